@@ -1,0 +1,42 @@
+// Bundles the CLI and the library. A bundle starts several times faster than the packages it is made of.
+import { execFileSync } from 'node:child_process';
+import { rmSync } from 'node:fs';
+import { build } from 'esbuild';
+
+const release = process.argv.includes('--release');
+if (release) rmSync('dist', { recursive: true, force: true });
+
+// Imported by ink and the Kubernetes client for features that refit never uses.
+const unusedPackages = {
+  name: 'unused-packages',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^(react-devtools-core|node-fetch)$/ }, ({ path }) => ({
+      path,
+      namespace: 'unused',
+    }));
+    bundler.onLoad({ filter: /./, namespace: 'unused' }, () => ({ contents: 'module.exports = {}' }));
+  },
+};
+
+await build({
+  entryPoints: { cli: 'src/cli/main.ts', index: 'src/index.ts' },
+  outdir: 'dist',
+  bundle: true,
+  splitting: true,
+  minify: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20',
+  legalComments: 'linked',
+  define: { 'process.env.NODE_ENV': '"production"' },
+  banner: {
+    js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
+  },
+  plugins: [unusedPackages],
+  logLevel: 'warning',
+});
+
+if (release) {
+  const tsc = ['node_modules/typescript/bin/tsc', '--declaration', '--emitDeclarationOnly'];
+  execFileSync(process.execPath, [...tsc, '--outDir', 'dist/types'], { stdio: 'inherit' });
+}

@@ -1,0 +1,61 @@
+import type { ResourceType } from './objects.js';
+
+const inGroup = (group: string) => (kind: string) => ({ group, kind }) satisfies ResourceType;
+
+const core = inGroup('');
+const apps = inGroup('apps');
+const eksAnywhere = inGroup('anywhere.eks.amazonaws.com');
+const clusterApi = inGroup('cluster.x-k8s.io');
+const infrastructure = inGroup('infrastructure.cluster.x-k8s.io');
+const tinkerbell = inGroup('tinkerbell.org');
+const rufio = inGroup('bmc.tinkerbell.org');
+
+/** The kinds that refit knows by name. */
+export const Kind = {
+  namespace: core('Namespace'),
+  secret: core('Secret'),
+  configMap: core('ConfigMap'),
+  node: core('Node'),
+  pod: core('Pod'),
+  persistentVolume: core('PersistentVolume'),
+  deployment: apps('Deployment'),
+  daemonSet: apps('DaemonSet'),
+  disruptionBudget: inGroup('policy')('PodDisruptionBudget'),
+  lease: inGroup('coordination.k8s.io')('Lease'),
+  crd: inGroup('apiextensions.k8s.io')('CustomResourceDefinition'),
+
+  eksaCluster: eksAnywhere('Cluster'),
+  datacenterConfig: eksAnywhere('TinkerbellDatacenterConfig'),
+  machineConfig: eksAnywhere('TinkerbellMachineConfig'),
+  templateConfig: eksAnywhere('TinkerbellTemplateConfig'),
+  oidcConfig: eksAnywhere('OIDCConfig'),
+  awsIamConfig: eksAnywhere('AWSIamConfig'),
+  fluxConfig: eksAnywhere('FluxConfig'),
+  gitOpsConfig: eksAnywhere('GitOpsConfig'),
+  bundles: eksAnywhere('Bundles'),
+  eksaRelease: eksAnywhere('EKSARelease'),
+  eksdRelease: inGroup('distro.eks.amazonaws.com')('Release'),
+
+  cluster: clusterApi('Cluster'),
+  clusterClass: clusterApi('ClusterClass'),
+  machineDeployment: clusterApi('MachineDeployment'),
+  machineSet: clusterApi('MachineSet'),
+  machinePool: clusterApi('MachinePool'),
+  machine: clusterApi('Machine'),
+  controlPlane: inGroup('controlplane.cluster.x-k8s.io')('KubeadmControlPlane'),
+  controlPlaneTemplate: inGroup('controlplane.cluster.x-k8s.io')('KubeadmControlPlaneTemplate'),
+  bootstrapTemplate: inGroup('bootstrap.cluster.x-k8s.io')('KubeadmConfigTemplate'),
+  provider: inGroup('clusterctl.cluster.x-k8s.io')('Provider'),
+
+  tinkerbellCluster: infrastructure('TinkerbellCluster'),
+  tinkerbellMachine: infrastructure('TinkerbellMachine'),
+  machineTemplate: infrastructure('TinkerbellMachineTemplate'),
+  hardware: tinkerbell('Hardware'),
+  workflow: tinkerbell('Workflow'),
+  bmc: rufio('Machine'),
+  bmcJob: rufio('Job'),
+  legacyBmc: rufio('BaseboardManagement'),
+} as const;
+
+/** Where EKS Anywhere keeps its Cluster API objects, hardware and releases. */
+export const EKSA_NAMESPACE = 'eksa-system';

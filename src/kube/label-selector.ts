@@ -1,0 +1,36 @@
+export type Requirement = {
+  key: string;
+  operator: 'In' | 'NotIn' | 'Exists' | 'DoesNotExist';
+  values?: string[];
+};
+export type LabelSelector = { matchLabels?: Record<string, string>; matchExpressions?: Requirement[] };
+export type Labels = Readonly<Record<string, string>>;
+
+export function requirementsOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector): Requirement[] {
+  const equalities = Object.entries(matchLabels).map(
+    ([key, value]): Requirement => ({ key, operator: 'In', values: [value] }),
+  );
+  return [...equalities, ...matchExpressions];
+}
+
+export function matchesLabels(selector: LabelSelector, labels: Labels): boolean {
+  return requirementsOf(selector).every(({ key, operator, values = [] }) => {
+    const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
+    const listed = value !== undefined && values.includes(value);
+    return { In: listed, NotIn: !listed, Exists: value !== undefined, DoesNotExist: value === undefined }[
+      operator
+    ];
+  });
+}
+
+/** The form that `kubectl -l` and the API server take. */
+export function formatSelector(selector: LabelSelector): string {
+  return requirementsOf(selector).map(formatRequirement).sort().join(',');
+}
+
+function formatRequirement({ key, operator, values = [] }: Requirement): string {
+  if (operator === 'Exists') return key;
+  if (operator === 'DoesNotExist') return `!${key}`;
+  if (values.length === 1) return `${key}${operator === 'In' ? '=' : '!='}${values[0]}`;
+  return `${key} ${operator.toLowerCase()} (${values.join(',')})`;
+}

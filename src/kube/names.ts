@@ -1,0 +1,28 @@
+/** Labels that upstream's controllers read and write. */
+export const Label = {
+  cluster: 'cluster.x-k8s.io/cluster-name',
+  controlPlane: 'cluster.x-k8s.io/control-plane',
+  deployment: 'cluster.x-k8s.io/deployment-name',
+  machineSet: 'cluster.x-k8s.io/set-name',
+  machinePool: 'cluster.x-k8s.io/pool-name',
+  topologyDeployment: 'topology.cluster.x-k8s.io/deployment-name',
+  topologyPool: 'topology.cluster.x-k8s.io/pool-name',
+  hardwareOwner: 'v1alpha1.tinkerbell.org/ownerName',
+  hardwareOwnerNamespace: 'v1alpha1.tinkerbell.org/ownerNamespace',
+  skipContactCheck: 'bmc.tinkerbell.org/skip-contact-check',
+} as const;
+
+/** Annotations that upstream's controllers read and write. */
+export const Annotation = {
+  paused: 'cluster.x-k8s.io/paused',
+  deleteMachine: 'cluster.x-k8s.io/delete-machine',
+  skipRemediation: 'cluster.x-k8s.io/skip-remediation',
+  clonedFrom: 'cluster.x-k8s.io/cloned-from-name',
+  autoscalerMin: 'cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size',
+  autoscalerMax: 'cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size',
+  replicasManagedBy: 'cluster.x-k8s.io/replicas-managed-by',
+  preDrainHookPrefix: 'pre-drain.delete.hook.machine.cluster.x-k8s.io',
+  eksaPaused: 'anywhere.eks.amazonaws.com/paused',
+  eksaManagedByCli: 'anywhere.eks.amazonaws.com/managed-by-cli',
+  eksaComponentsVersion: 'anywhere.eks.amazonaws.com/management-components-version',
+} as const;

@@ -1,0 +1,81 @@
+import { type Json, type JsonObject, objectsAt } from '../support/json.js';
+
+export type OwnerReference = {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+  controller?: boolean;
+};
+
+export type Metadata = {
+  name: string;
+  namespace?: string;
+  uid?: string;
+  resourceVersion?: string;
+  generation?: number;
+  creationTimestamp?: string;
+  deletionTimestamp?: string;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  finalizers?: string[];
+  ownerReferences?: OwnerReference[];
+  managedFields?: JsonObject[];
+};
+
+export type KubeObject = {
+  apiVersion: string;
+  kind: string;
+  metadata: Metadata;
+  [field: string]: Json | undefined;
+};
+
+/** Without a version, the one that the server stores is meant. The core group is `''`. */
+export type ResourceType = { group: string; kind: string; version?: string };
+export type ObjectRef = ResourceType & { namespace?: string; name: string };
+
+export function splitApiVersion(apiVersion: string): { group: string; version: string } {
+  const slash = apiVersion.indexOf('/');
+  return { group: slash < 0 ? '' : apiVersion.slice(0, slash), version: apiVersion.slice(slash + 1) };
+}
+
+export function refTo({ apiVersion, kind, metadata }: KubeObject): ObjectRef {
+  return { ...splitApiVersion(apiVersion), kind, namespace: metadata.namespace, name: metadata.name };
+}
+
+export function isType(object: KubeObject, type: ResourceType): boolean {
+  return object.kind === type.kind && splitApiVersion(object.apiVersion).group === type.group;
+}
+
+/** `Machine.bmc.tinkerbell.org`: three unrelated kinds are called Machine, so the group is part of it. */
+export function typeKey({ group, kind }: ResourceType): string {
+  return group === '' ? kind : `${kind}.${group}`;
+}
+
+/** An object's identity, whichever API version it is read in. */
+export function objectKey(ref: ObjectRef): string {
+  return `${typeKey(ref)}/${ref.namespace ?? ''}/${ref.name}`;
+}
+
+export function keyOf(object: KubeObject): string {
+  return objectKey(refTo(object));
+}
+
+/** `Cluster/prod`, as messages and diffs name an object. */
+export function objectName({ kind, name }: { kind: string; name: string }): string {
+  return `${kind}/${name}`;
+}
+
+/** Cluster API v1beta1 keeps its new-style conditions under `status.v1beta2`. */
+export function conditionOf(object: KubeObject | undefined, type: string): JsonObject | undefined {
+  const find = (path: string) => objectsAt(object, path).find((condition) => condition.type === type);
+  return find('status.conditions') ?? find('status.v1beta2.conditions');
+}
+
+export function hasCondition(
+  object: KubeObject | undefined,
+  type: string,
+  status: 'True' | 'False',
+): boolean {
+  return conditionOf(object, type)?.status === status;
+}

@@ -1,0 +1,124 @@
+import { isObject, type Json, type JsonObject, keysOfBoth, sameJson } from './json.js';
+
+/**
+ * Field paths read `spec.workerNodeGroupConfigurations[gpu].count`. A list item goes by its name where
+ * the items have one, so that a path still means the same thing after an insertion, and else by its index.
+ */
+export interface FieldChange {
+  path: string;
+  before?: Json;
+  after?: Json;
+}
+
+type Maybe = Json | undefined;
+
+const ITEM_KEYS = ['name', 'path', 'class'];
+
+function itemNames(list: Json[]): string[] | undefined {
+  for (const key of ITEM_KEYS) {
+    const names = list.map((item) => (isObject(item) ? item[key] : undefined));
+    if (names.every((name) => typeof name === 'string') && new Set(names).size === names.length) return names;
+  }
+  return undefined;
+}
+
+function itemsByKey(list: Json[]): Map<string, Json> {
+  const names = itemNames(list);
+  return new Map(list.map((item, index) => [names?.[index] ?? String(index), item]));
+}
+
+/** Whether two lists are best compared item by item. Otherwise one replaces the other whole. */
+function arePaired(before: Json[], after: Json[]): boolean {
+  const [old, next] = [itemNames(before), itemNames(after)];
+  if (!old && !next) return before.length === after.length && [...before, ...after].every(isObject);
+  if (!old || !next) return false;
+  const kept = (names: string[], others: string[]) => names.filter((name) => others.includes(name));
+  return sameJson(kept(old, next), kept(next, old));
+}
+
+const child = (path: string, key: string) => (path === '' ? key : `${path}.${key}`);
+
+/** Whether `path` is `ancestor` or lies under it. */
+export function isWithin(path: string, ancestor: string): boolean {
+  return path === ancestor || path.startsWith(`${ancestor}.`) || path.startsWith(`${ancestor}[`);
+}
+
+export function diffFields(before: Maybe, after: Maybe, path = ''): FieldChange[] {
+  if (sameJson(before, after)) return [];
+  if (isObject(before) && isObject(after)) {
+    return keysOfBoth(before, after)
+      .sort()
+      .flatMap((key) => diffFields(before[key], after[key], child(path, key)));
+  }
+  if (Array.isArray(before) && Array.isArray(after) && arePaired(before, after)) {
+    const [old, next] = [itemsByKey(before), itemsByKey(after)];
+    const keys = new Set([...old.keys(), ...next.keys()]);
+    return [...keys].flatMap((key) => diffFields(old.get(key), next.get(key), `${path}[${key}]`));
+  }
+  return [{ path, before, after }];
+}
+
+/** Makes in `live` just the changes that lead from `before` to `after`, and keeps all else that it holds. */
+export function rebase(live: Maybe, before: Maybe, after: Maybe): Maybe {
+  if (sameJson(before, after)) return live;
+  if (isObject(live) && isObject(after)) {
+    const old = isObject(before) ? before : {};
+    const result: JsonObject = { ...live };
+    for (const key of keysOfBoth(old, after)) result[key] = rebase(live[key], old[key], after[key]);
+    return result;
+  }
+  if (Array.isArray(live) && Array.isArray(before) && Array.isArray(after) && arePaired(before, after)) {
+    const [current, old] = [itemsByKey(live), itemsByKey(before)];
+    return [...itemsByKey(after)].map(([key, item]) => rebase(current.get(key), old.get(key), item) ?? item);
+  }
+  return after;
+}
+
+/** Go leaves these out when it writes an object back. */
+function isZero(value: Maybe): boolean {
+  return !value || (typeof value === 'object' && Object.values(value).every(isZero));
+}
+
+/** The fields of `expected` that `live` lacks or contradicts. What `live` adds is taken for a default. */
+export function uncovered(live: Maybe, expected: Maybe, path = ''): FieldChange[] {
+  if (expected === undefined || expected === live || (live === undefined && isZero(expected))) return [];
+  if (isObject(expected) && isObject(live)) {
+    return Object.keys(expected).flatMap((key) => uncovered(live[key], expected[key], child(path, key)));
+  }
+  if (Array.isArray(expected) && Array.isArray(live) && expected.length === live.length) {
+    return [...itemsByKey(expected)].flatMap(([key, item], index) =>
+      uncovered(live[index], item, `${path}[${key}]`),
+    );
+  }
+  return [{ path, before: expected, after: live }];
+}
+
+/** A copy of `value` with every string passed through `map`. */
+export function mapTexts<Value extends Json>(
+  value: Value,
+  map: (text: string, path: string) => string,
+  path = '',
+): Value {
+  const visit = (node: Json, at: string): Json => {
+    if (typeof node === 'string') return map(node, at);
+    if (Array.isArray(node)) return [...itemsByKey(node)].map(([key, item]) => visit(item, `${at}[${key}]`));
+    if (!isObject(node)) return node;
+    const members = Object.entries(node).filter(
+      (member): member is [string, Json] => member[1] !== undefined,
+    );
+    return Object.fromEntries(members.map(([key, member]) => [key, visit(member, child(at, key))]));
+  };
+  // Only strings are replaced, and by strings, so the shape is the one that came in.
+  return visit(value, path) as Value;
+}
+
+/** Every string in `value`, by its path. */
+export function textsOf(value: Json, path = ''): Map<string, string> {
+  const texts = new Map<string, string>();
+  const collect = (text: string, at: string) => {
+    texts.set(at, text);
+    return text;
+  };
+  mapTexts(value, collect, path);
+  return texts;
+}

@@ -1,0 +1,93 @@
+export type Json = string | number | boolean | null | Json[] | JsonObject;
+export type JsonObject = { [key: string]: Json | undefined };
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+const splitPaths = new Map<string, string[]>();
+
+/** The value at a dotted path written in the source, such as `status.nodeRef.name` or `spec.disks.0`. */
+export function valueAt(root: Json | undefined, path: string): Json | undefined {
+  let keys = splitPaths.get(path);
+  if (!keys) {
+    keys = path.split('.');
+    splitPaths.set(path, keys);
+  }
+  let value = root;
+  for (const key of keys) {
+    if (Array.isArray(value)) value = value[Number(key)];
+    else if (isObject(value)) value = value[key];
+    else return undefined;
+  }
+  return value;
+}
+
+/** Go writes an unset string as `""`, so that counts as absent. */
+export function textAt(root: Json | undefined, path: string): string | undefined {
+  const value = valueAt(root, path);
+  return typeof value === 'string' && value !== '' ? value : undefined;
+}
+
+export function numberAt(root: Json | undefined, path: string): number | undefined {
+  const value = valueAt(root, path);
+  return typeof value === 'number' ? value : undefined;
+}
+
+export function objectAt(root: Json | undefined, path: string): JsonObject | undefined {
+  const value = valueAt(root, path);
+  return isObject(value) ? value : undefined;
+}
+
+export function listAt(root: Json | undefined, path: string): Json[] {
+  const value = valueAt(root, path);
+  return Array.isArray(value) ? value : [];
+}
+
+export function objectsAt(root: Json | undefined, path: string): JsonObject[] {
+  return listAt(root, path).filter(isObject);
+}
+
+export function textsAt(root: Json | undefined, path: string): string[] {
+  return listAt(root, path).filter((item) => typeof item === 'string');
+}
+
+/** `nested('a.b', 1)` is `{a: {b: 1}}`. */
+export function nested(path: string, value: Json): JsonObject {
+  const [key = '', ...rest] = path.split('.');
+  return { [key]: rest.length === 0 ? value : nested(rest.join('.'), value) };
+}
+
+export function keysOfBoth(a: JsonObject, b: JsonObject): string[] {
+  return [...new Set([...Object.keys(a), ...Object.keys(b)])];
+}
+
+/** Equality as JSON sees it: key order and undefined members do not count. */
+export function sameJson(a: Json | undefined, b: Json | undefined): boolean {
+  if (a === b) return true;
+  if (Array.isArray(a) && Array.isArray(b)) {
+    return a.length === b.length && a.every((item, index) => sameJson(item, b[index]));
+  }
+  return isObject(a) && isObject(b) && keysOfBoth(a, b).every((key) => sameJson(a[key], b[key]));
+}
+
+/** RFC 7386. Neither argument is changed. */
+export function applyMergePatch(target: Json | undefined, patch: JsonObject): JsonObject {
+  const result = { ...(isObject(target) ? target : {}) };
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) delete result[key];
+    else if (value !== undefined) result[key] = isObject(value) ? applyMergePatch(result[key], value) : value;
+  }
+  return result;
+}
+
+/** The RFC 7386 patch that turns `before` into `after`. */
+export function mergePatchBetween(before: JsonObject, after: JsonObject): JsonObject {
+  const patch: JsonObject = {};
+  for (const key of keysOfBoth(before, after)) {
+    const [old, next] = [before[key], after[key]];
+    if (sameJson(old, next)) continue;
+    patch[key] = isObject(old) && isObject(next) ? mergePatchBetween(old, next) : (next ?? null);
+  }
+  return patch;
+}

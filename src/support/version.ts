@@ -1,0 +1,31 @@
+/** A Kubernetes version without its suffix. `1.31` has no patch. */
+export interface Version {
+  major: number;
+  minor: number;
+  patch?: number;
+}
+
+export function parseVersion(text: string | undefined): Version | undefined {
+  const match = /^v?(\d+)\.(\d+)(?:\.(\d+))?(?:[-+].*)?$/.exec(text ?? '');
+  if (!match) return undefined;
+  const [, major, minor, patch] = match;
+  return {
+    major: Number(major),
+    minor: Number(minor),
+    patch: patch === undefined ? undefined : Number(patch),
+  };
+}
+
+/** `v1.31.4-eks-1-31-9` gives `1.31`. */
+export function minorOf(text: string): string {
+  const version = parseVersion(text);
+  return version ? `${version.major}.${version.minor}` : text;
+}
+
+/** Whether `actual` is the `expected` version. An expected minor alone admits each of its patches. */
+export function isVersion(actual: string | undefined, expected: string): boolean {
+  if (actual === undefined) return false;
+  return parseVersion(expected)?.patch === undefined
+    ? minorOf(actual) === minorOf(expected)
+    : actual === expected;
+}
