@@ -1,0 +1,51 @@
+import type { KubeApi } from '../kube/api.js';
+import type { Fleet } from '../model/fleet.js';
+import type { SecretSource } from '../model/secrets.js';
+import type { Plan } from '../plan/plan.js';
+import type { Step, StepKind, StepOf } from '../plan/step.js';
+import type { Clock } from '../support/clock.js';
+import type { EventBody } from './events.js';
+import type { ProviderOptions } from './handlers/providers/options.js';
+import type { StackOptions } from './handlers/stack/options.js';
+
+export type StepState =
+  /** Not begun. Its preconditions are checked before it is advanced. */
+  | { state: 'pending' }
+  /** A step whose progress stands still for longer than its patience has stalled. */
+  | { state: 'running'; message: string; done?: number; total?: number }
+  | { state: 'done' }
+  /** The cluster is neither before this step nor after it. Says what was expected and what was found. */
+  | { state: 'stale'; message: string };
+
+/** What a handler has to work with. */
+export interface Run {
+  readonly plan: Plan;
+  /** Refuses to write unless this run holds the lock. A conflict or an outage ends the turn, and the next reads again. */
+  readonly api: KubeApi;
+  readonly clock: Clock;
+  readonly secrets: SecretSource;
+  readonly options: StackOptions & ProviderOptions;
+  /** The clusters under way and the spares that they could claim, as read at the start of this turn. */
+  readonly fleet: Fleet;
+  emit(event: EventBody): void;
+  /** Makes a value once a run for each key. Nothing that decides whether a step is done may rest on it. */
+  once<Value>(key: string, make: () => Value): Value;
+  /** Starts slow work, such as helm, unless it is under way or finished. If it fails, the run halts. */
+  background(key: string, work: () => Promise<void>): 'running' | 'finished';
+}
+
+/** Handlers never wait: each turn of the loop asks again. To halt the run, throw a `RefitError`. */
+export interface Handler<Kind extends Step, Context extends Run = Run> {
+  /** Before the run's first write, for every unfinished step: fetch and render all that it will need. */
+  prepare?(step: Kind, run: Context): Promise<void>;
+  /** Tells from live objects alone, so that running again is resuming. Only reads, and may be asked ahead of its turn. */
+  inspect(step: Kind, run: Context): Promise<StepState>;
+  /** Starts the step's next writes. Any of them may be the last thing this process does. */
+  advance(step: Kind, run: Context): Promise<void>;
+  /** Milliseconds without progress after which it has stalled, if not the run's host timeout. */
+  patience?(step: Kind, run: Context): number;
+}
+
+export type Handlers<Kinds extends StepKind, Context extends Run = Run> = {
+  [Kind in Kinds]: Handler<StepOf<Kind>, Context>;
+};

@@ -1,0 +1,35 @@
+import type { KubeObject } from '../kube/objects.js';
+import type { Location } from '../support/errors.js';
+
+export type DocumentPath = readonly (string | number)[];
+
+/** One YAML or JSON document of the user's, redacted. One that names no namespace is in `default`. */
+export interface Document {
+  object: KubeObject;
+  /** The line of that field, or of its nearest ancestor that the file has. */
+  locate(path?: DocumentPath): Location;
+  /** A scalar as it was typed, which tells `1.30` from `1.3`. */
+  sourceText(path: DocumentPath): string | undefined;
+}
+
+/** One valid row of a hardware CSV, normalised. Its BMC credentials are in the `SecretSource`. */
+export interface HostRow {
+  hostname: string;
+  mac: string;
+  ip: string;
+  netmask: string;
+  gateway: string;
+  nameservers: string[];
+  disk: string;
+  labels: Record<string, string>;
+  vlanId?: string;
+  bmcIp?: string;
+  location: Location;
+}
+
+/** What the user's files ask for. It holds no secret. */
+export interface Desired {
+  documents: Document[];
+  /** Absent when no CSV was given, which is not the same as one with no rows. */
+  hosts?: HostRow[];
+}

@@ -1,0 +1,73 @@
+import { Kind } from '../kube/kinds.js';
+import { Annotation } from '../kube/names.js';
+import { hasCondition, isType, type KubeObject } from '../kube/objects.js';
+import { textAt } from '../support/json.js';
+import { pathsOf, referenceAt } from './api-versions.js';
+import { hostId } from './host.js';
+import type { Objects } from './objects.js';
+
+/** A Cluster API Machine. */
+export interface Machine {
+  name: string;
+  object: KubeObject;
+  version?: string;
+  infrastructure?: KubeObject;
+  /** The id of the host it has claimed, on Tinkerbell. */
+  host?: string;
+  node?: string;
+  deleting: boolean;
+  /** It has a Node in good health, and is not on its way out. */
+  healthy: boolean;
+  /** Built from what its group asks for now. */
+  current: boolean;
+}
+
+export function ownerName(object: KubeObject, kind: string): string | undefined {
+  return object.metadata.ownerReferences?.find((owner) => owner.kind === kind)?.name;
+}
+
+export function readMachine(
+  object: KubeObject,
+  objects: Objects,
+  hardwareNamespace: string,
+): Omit<Machine, 'current'> {
+  const infrastructure = objects.get(referenceAt(object, 'spec.infrastructureRef'));
+  const node = textAt(object, 'status.nodeRef.name');
+  const deleting = object.metadata.deletionTimestamp !== undefined;
+  const hardware = claimedHardware(object, infrastructure);
+  return {
+    name: object.metadata.name,
+    object,
+    version: textAt(object, 'spec.version'),
+    infrastructure,
+    host: hardware && hostId(hardware, hardwareNamespace),
+    node,
+    deleting,
+    healthy:
+      node !== undefined && !deleting && hasCondition(object, pathsOf(object).healthyCondition, 'True'),
+  };
+}
+
+function claimedHardware(machine: KubeObject, infrastructure: KubeObject | undefined) {
+  const providerId = textAt(infrastructure, 'spec.providerID') ?? textAt(machine, 'spec.providerID');
+  const [, namespace, name] = /^tinkerbell:\/\/([^/]+)\/(.+)$/.exec(providerId ?? '') ?? [];
+  if (name) return { namespace, name };
+  if (!infrastructure || !isType(infrastructure, Kind.tinkerbellMachine)) return undefined;
+  const hardwareName = textAt(infrastructure, 'spec.hardwareName');
+  return hardwareName ? { namespace: infrastructure.metadata.namespace, name: hardwareName } : undefined;
+}
+
+export function templateOf(machine: Pick<Machine, 'infrastructure'>): string | undefined {
+  return machine.infrastructure?.metadata.annotations?.[Annotation.clonedFrom];
+}
+
+/** What a plan calls it: its host, or its own name where there are no hosts. */
+export function nameInPlan(machine: Machine): string {
+  return machine.host ?? machine.name;
+}
+
+/** A health check has condemned it, or its Node has failed. */
+export function hasFailed({ object, node }: Machine): boolean {
+  const failed = (type: string) => hasCondition(object, type, 'False');
+  return failed('HealthCheckSucceeded') || (node !== undefined && failed('NodeHealthy'));
+}

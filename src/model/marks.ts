@@ -1,0 +1,26 @@
+import { Annotation } from '../kube/names.js';
+import type { KubeObject } from '../kube/objects.js';
+
+/** The annotations that refit leaves on objects. They outlive a run, so their names and values are a stored format. */
+export const Mark = {
+  /** Beside a pause that refit set, on a group or an EKS Anywhere Cluster. Only such a pause is refit's to lift. */
+  hold: 'refit.dev/hold',
+  /** On a Machine: its Node is not drained while this stands. */
+  brake: `${Annotation.preDrainHookPrefix}/refit`,
+  /** Beside a `skip-remediation` that refit set on a Machine that has yet to join. */
+  shield: 'refit.dev/shield',
+  /** Beside a `delete-machine` that refit set on a Machine that is to leave. */
+  leaving: 'refit.dev/leaving',
+  /** Changing its value makes EKS Anywhere's controller look at the Cluster again. */
+  wake: 'refit.dev/wake',
+  /** On a regenerated template, for good: the name that it has in the user's files. */
+  templateOf: 'refit.dev/template-of',
+} as const;
+
+export function annotationOf(object: KubeObject | undefined, name: string): string | undefined {
+  return object?.metadata.annotations?.[name];
+}
+
+export function isHeldByRefit(object: KubeObject): boolean {
+  return annotationOf(object, Mark.hold) !== undefined;
+}

@@ -1,0 +1,53 @@
+import { z } from 'zod';
+import type { KubeObject } from '../kube/objects.js';
+import { isObject, type JsonObject, textAt } from '../support/json.js';
+
+// Parsed JSON needs no walk to be JSON, and a fleet's worth of it would make that walk slow.
+export const jsonObjectSchema = z.custom<JsonObject>(isObject, 'expected an object').meta({ type: 'object' });
+
+export const kubeObjectSchema = z
+  .custom<KubeObject>(
+    (value) =>
+      isObject(value) && ['apiVersion', 'kind', 'metadata.name'].every((path) => textAt(value, path)),
+    'expected an object with apiVersion, kind and metadata.name',
+  )
+  .meta({ type: 'object', required: ['apiVersion', 'kind', 'metadata'] });
+
+const workloadSchema = z.object({
+  /** Why it could not be read, if so. */
+  unreachable: z.string().optional(),
+  objects: z.array(kubeObjectSchema),
+});
+
+const helmReleaseSchema = z.object({
+  name: z.string(),
+  namespace: z.string(),
+  chart: z.string(),
+  version: z.string(),
+  /** Helm's own word, such as `deployed` or `pending-upgrade`. */
+  status: z.string(),
+  values: jsonObjectSchema,
+});
+
+/** What the planner knows of a management cluster. It holds no secret, nor the hash of one. */
+export const snapshotSchema = z.object({
+  kind: z.literal('RefitSnapshot'),
+  formatVersion: z.literal(1),
+  /** The uid of the `kube-system` namespace. Without it a plan can be read and rehearsed, but not applied. */
+  identity: z.string().optional(),
+  /** The Cluster API objects and the claims on hosts were not seen, but worked out from spec files. */
+  assumed: z.boolean(),
+  objects: z.array(kubeObjectSchema),
+  /** Kinds that could not be read, by `typeKey`. */
+  unreadable: z.array(z.string()),
+  /** By the key of a live object, the paths at which its secrets differ from the files'. No entry: unknown. */
+  secretDifferences: z.record(z.string(), z.array(z.string())),
+  /** By `clusterKey`. No entry: not looked at. */
+  workloads: z.record(z.string(), workloadSchema),
+  /** Absent when they were not read. */
+  helmReleases: z.array(helmReleaseSchema).optional(),
+});
+
+export type Snapshot = z.infer<typeof snapshotSchema>;
+export type Workload = z.infer<typeof workloadSchema>;
+export type HelmRelease = z.infer<typeof helmReleaseSchema>;

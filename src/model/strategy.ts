@@ -1,0 +1,31 @@
+import { type Json, textAt, valueAt } from '../support/json.js';
+
+export interface Strategy {
+  /** `RollingUpdate`, `OnDelete`, EKS Anywhere's `InPlace`, `Provider` for a MachinePool, or one refit does not know. */
+  type: string;
+  maxSurge: number;
+  maxUnavailable: number;
+}
+
+function resolve(value: Json | undefined, replicas: number, round: (share: number) => number) {
+  if (typeof value === 'number') return value;
+  const percent = typeof value === 'string' ? /^(\d+)%$/.exec(value)?.[1] : undefined;
+  return percent === undefined ? undefined : round((Number(percent) * replicas) / 100);
+}
+
+/** A MachineDeployment's strategy in whole machines, rounded as its controller rounds. */
+export function workerStrategy(strategy: Json | undefined, replicas: number): Strategy {
+  const type = textAt(strategy, 'type') ?? 'RollingUpdate';
+  if (type !== 'RollingUpdate') return { type, maxSurge: 0, maxUnavailable: 1 };
+  const maxSurge = resolve(valueAt(strategy, 'rollingUpdate.maxSurge'), replicas, Math.ceil) ?? 1;
+  const unavailable = resolve(valueAt(strategy, 'rollingUpdate.maxUnavailable'), replicas, Math.floor) ?? 0;
+  return { type, maxSurge, maxUnavailable: maxSurge === 0 && unavailable === 0 ? 1 : unavailable };
+}
+
+/** A control plane moves one machine at a time. Its controller reads a percentage as 0. */
+export function controlPlaneStrategy(strategy: Json | undefined): Strategy {
+  const type = textAt(strategy, 'type') ?? 'RollingUpdate';
+  const written = valueAt(strategy, 'rollingUpdate.maxSurge') ?? 1;
+  const maxSurge = type === 'RollingUpdate' && Number(written) === 1 ? 1 : 0;
+  return { type, maxSurge, maxUnavailable: 1 - maxSurge };
+}

@@ -1,0 +1,17 @@
+import { createHash } from 'node:crypto';
+import { canonicalize } from 'json-canonicalize';
+import type { Plan } from './plan.js';
+
+/** SHA-256 of the RFC 8785 form, so key order and white space play no part. */
+export function digestOfJson(value: unknown): string {
+  return `sha256:${createHash('sha256').update(canonicalize(value)).digest('hex')}`;
+}
+
+export function digestOf(plan: Omit<Plan, 'digest'>): string {
+  const findings = plan.findings.map((finding) => ({ ...finding, location: undefined }));
+  return digestOfJson({ ...plan, findings, digest: undefined, context: undefined });
+}
+
+export function shortDigest(digest: string): string {
+  return digest.slice('sha256:'.length, 'sha256:'.length + 12);
+}

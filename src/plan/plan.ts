@@ -1,0 +1,39 @@
+import { z } from 'zod';
+import { snapshotSchema } from '../model/snapshot.js';
+import { plannedClusterSchema } from './cluster.js';
+import { findingSchema } from './finding.js';
+import { forecastSchema } from './forecast.js';
+import { policySchema } from './policy.js';
+import { anyStepSchema } from './step.js';
+
+export const PLAN_FORMAT_VERSION = 1;
+
+export const planSchema = z.object({
+  formatVersion: z.literal(PLAN_FORMAT_VERSION),
+  /** Covers everything but `context` and the findings' locations. */
+  digest: z.string(),
+  /** The management cluster that the plan is for. Without one it cannot be applied. */
+  identity: z.string().optional(),
+  /** Hosts elsewhere are named `namespace/name`. */
+  hardwareNamespace: z.string(),
+  policy: policySchema,
+  /** The clusters that have steps. */
+  clusters: z.array(plannedClusterSchema),
+  /** In an order that could be run one by one. Where steps compete for spares, the earlier goes first. */
+  steps: z.array(anyStepSchema),
+  findings: z.array(findingSchema),
+  forecast: forecastSchema,
+  /** What differs between two makings of the same plan. */
+  context: z.object({
+    /** The files that apply reads secrets from, unless it is given others. */
+    sources: z.array(z.string()),
+    /** What a rehearsal starts from. A real apply never reads it. */
+    observed: snapshotSchema.optional(),
+  }),
+});
+
+export type Plan = z.infer<typeof planSchema>;
+
+export function isBlocked(plan: Pick<Plan, 'findings'>): boolean {
+  return plan.findings.some((finding) => finding.severity === 'error');
+}

@@ -1,0 +1,45 @@
+import { z } from 'zod';
+import { hostSelectorSchema } from '../model/selector.js';
+import { jsonObjectSchema } from '../model/snapshot.js';
+import { clusterIdSchema, objectRefSchema } from './write.js';
+
+const check = <Name extends string, Shape extends z.ZodRawShape>(name: Name, shape: Shape) =>
+  z.object({
+    check: z.literal(name),
+    /** Steps that bring this about. Checking ahead skips it until they are done. */
+    awaits: z.array(z.string()).optional(),
+    ...shape,
+  });
+
+/** What a step depends on, by meaning. Each of a step's writes adds the condition that its object is as it was. */
+export const preconditionSchema = z.discriminatedUnion('check', [
+  /** An object that the step does not write holds this content. Null: it does not exist. */
+  check('content', {
+    object: objectRefSchema,
+    expected: jsonObjectSchema.nullable(),
+    exact: z.boolean().optional(),
+  }),
+  /** Nobody but refit has paused the cluster or any of its groups. */
+  check('not-paused', { cluster: clusterIdSchema }),
+  /** No machine of the cluster is outdated, being built or being deleted. */
+  check('no-rollout', { cluster: clusterIdSchema }),
+  /** Every host that the group runs on is one of these. */
+  check('members', {
+    cluster: clusterIdSchema,
+    role: z.enum(['control-plane', 'worker']),
+    group: z.string().optional(),
+    within: z.array(z.string()),
+  }),
+  /** Enough hosts are free, or on loan to a rollout, and no free host outside `within` could be claimed. */
+  check('spares', {
+    selector: hostSelectorSchema,
+    needed: z.number(),
+    within: z.array(z.string()),
+    /** By step id, hosts that an earlier step frees or takes away. Checking ahead expects those in `within` to be free. */
+    changedBy: z.record(z.string(), z.array(z.string())).optional(),
+  }),
+  /** No BMC is known to be unreachable: those of these hosts, or else all in the hardware namespace. */
+  check('bmcs', { hosts: z.array(z.string()).optional() }),
+]);
+
+export type Precondition = z.infer<typeof preconditionSchema>;

@@ -1,0 +1,36 @@
+import { z } from 'zod';
+
+export const outcomeSchema = z.enum(['done', 'parked', 'halted', 'stale', 'interrupted', 'abandoned']);
+export type Outcome = z.infer<typeof outcomeSchema>;
+
+/** What became of a plan, over all the runs it has taken. Times are ISO 8601. */
+export const runRecordSchema = z.object({
+  formatVersion: z.literal(1),
+  digest: z.string(),
+  /** True of a rehearsal. */
+  simulated: z.boolean(),
+  runs: z.array(
+    z.object({
+      operator: z.string(),
+      startedAt: z.string(),
+      /** Absent while it runs, and after a crash. */
+      endedAt: z.string().optional(),
+      outcome: outcomeSchema.optional(),
+      message: z.string().optional(),
+    }),
+  ),
+  steps: z.array(
+    z.object({
+      id: z.string(),
+      summary: z.string(),
+      startedAt: z.string().optional(),
+      finishedAt: z.string().optional(),
+      /** Each host that was let go: when its brake was lifted, and when its Machine was gone. */
+      hosts: z.array(
+        z.object({ host: z.string(), startedAt: z.string(), finishedAt: z.string().optional() }),
+      ),
+    }),
+  ),
+});
+
+export type RunRecord = z.infer<typeof runRecordSchema>;

@@ -1,0 +1,37 @@
+import { z } from 'zod';
+import type { ClusterId } from '../model/cluster.js';
+import { clusterSteps } from './steps/cluster.js';
+import { hardwareSteps } from './steps/hardware.js';
+import { kubeadmSteps } from './steps/kubeadm.js';
+import { nodeSteps } from './steps/nodes.js';
+import { providerSteps } from './steps/providers.js';
+import { stackSteps } from './steps/stack.js';
+
+export const anyStepSchema = z.discriminatedUnion('kind', [
+  ...clusterSteps,
+  ...nodeSteps,
+  ...hardwareSteps,
+  ...kubeadmSteps,
+  ...stackSteps,
+  ...providerSteps,
+]);
+
+export type Step = z.infer<typeof anyStepSchema>;
+export type StepKind = Step['kind'];
+export type StepOf<Kind extends StepKind> = Extract<Step, { kind: Kind }>;
+
+/** The steps that drain or wipe hosts. */
+export type NodeStep = StepOf<'nodes.rollout' | 'nodes.scale'>;
+export type ClusterStep = Extract<Step, { cluster: string; namespace: string }>;
+
+export function isNodeStep(step: Step): step is NodeStep {
+  return step.kind === 'nodes.rollout' || step.kind === 'nodes.scale';
+}
+
+export function isClusterStep(step: Step): step is ClusterStep {
+  return 'cluster' in step;
+}
+
+export function clusterOf(step: ClusterStep): ClusterId {
+  return { namespace: step.namespace, name: step.cluster };
+}

@@ -1,0 +1,31 @@
+import { z } from 'zod';
+import { hostSelectorSchema } from '../../model/selector.js';
+import { certaintySchema, groupId, inCluster, stepSchema } from './base.js';
+
+const movesHosts = {
+  ...inCluster,
+  ...groupId,
+  /** Those that are drained. Where there are no hosts, these are Machine names. */
+  hosts: z.array(z.string()),
+  /** A disk is wiped when its host is claimed, so this is every host that could be. */
+  mayWipe: z.array(z.string()),
+  /** Where its hosts come from, and how many must be free for it to start. Absent when hosts are not counted. */
+  pool: z.object({ selector: hostSelectorSchema, needed: z.number(), free: z.number() }).optional(),
+};
+
+export const nodeSteps = [
+  stepSchema('nodes.rollout', {
+    ...movesHosts,
+    /** Under `OnDelete` refit deletes the Machines, one at a time. `Provider` is a MachinePool's own way. */
+    strategy: z.enum(['RollingUpdate', 'OnDelete', 'InPlace', 'Provider']),
+    maxSurge: z.number(),
+    maxUnavailable: z.number(),
+    certainty: certaintySchema,
+    /** Hosts that are being taken out of service, so their Machines go even if they are up to date. */
+    retires: z.array(z.string()).optional(),
+  }),
+  /** A new group grows from 0, and a removed one shrinks to it. */
+  stepSchema('nodes.scale', { ...movesHosts, from: z.number(), to: z.number() }),
+  /** Frees the hosts of Machines that never joined, under a hold, so that a repair has its spares back. */
+  stepSchema('nodes.discard', { ...inCluster, ...groupId, hosts: z.array(z.string()) }),
+] as const;

@@ -1,0 +1,108 @@
+import type { KubeObject } from '../kube/objects.js';
+import { type Cluster, groupsOf } from '../model/cluster.js';
+import type { Group } from '../model/group.js';
+import type { Host } from '../model/host.js';
+import type { HostSelector } from '../model/selector.js';
+import type { Strategy } from '../model/strategy.js';
+import type { GroupTarget, PlannedCluster, PlannedRound } from '../plan/cluster.js';
+import type { Precondition } from '../plan/precondition.js';
+import type { StepOf } from '../plan/step.js';
+import type { Certainty, Reason } from '../plan/steps/base.js';
+import type { ObjectWrite } from '../plan/write.js';
+import type { Contribution } from './context.js';
+
+/**
+ * What the three kinds of cluster have in common. Their planners say what is written and what that will do
+ * to each group. The scheduler puts hosts, order and time to it, and makes the steps.
+ */
+export interface ClusterChange extends Omit<PlannedCluster, 'rounds' | 'wave'> {
+  /** Absent for a cluster that is yet to be created. */
+  live?: Cluster;
+  /** None when the files describe the cluster as it is and nothing is pending. */
+  rounds: Round[];
+  /** Steps outside the cluster, such as a `class.apply`, that its first round needs. */
+  needs: string[];
+}
+
+export interface ClusterContribution extends Contribution {
+  /** Every cluster that the files describe or reach, changed or not. */
+  clusters: ClusterChange[];
+}
+
+/** One write of the specs and all that follows from it. A planner gives scaling and rolling a round each where it can. */
+export interface Round {
+  /** Such as `Shrink` or `Upgrade to 1.34`. */
+  title: string;
+  writes: ObjectWrite[];
+  preconditions: Precondition[];
+  /** Every group, the control plane first. */
+  groups: GroupChange[];
+  /** The worker groups receive their change one by one, in the order above. */
+  oneGroupAtATime?: boolean;
+  /** The spares that the cluster's controller demands before it acts, given the hosts that are then free. */
+  gate?: (spares: readonly Pick<Host, 'id' | 'labels'>[]) => PlannedRound['gate'];
+  /** The KubeadmControlPlane as it will be, as far as that can be foreseen. */
+  controlPlane?: KubeObject;
+  /** Follows the control plane and precedes the workers. The scheduler gives it its id, round and needs. */
+  kubeadm?: StepOf<'kubeadm.sync'>;
+}
+
+export interface GroupChange {
+  target: GroupTarget;
+  /** The group as it is today, before any round. */
+  live?: Group;
+  replicas: { from: number; to: number };
+  /** The one in force after the write. */
+  strategy: Strategy;
+  /** After the write. Absent when hosts are not counted. */
+  selector?: HostSelector;
+  /** `pending`: only the Machines that are already outdated go. */
+  roll?: { certainty: Certainty; reasons: Reason[]; pending?: boolean };
+  templates: TemplateChange[];
+}
+
+export interface TemplateChange {
+  templateKind: string;
+  from?: string;
+  to?: string;
+  certainty: Certainty;
+  reasons: Reason[];
+  /** Where refit regenerates the template itself: the new one before the round, the old one's deletion after. */
+  create?: ObjectWrite;
+  remove?: ObjectWrite;
+}
+
+/** A group that no edit touches. Machines that were already outdated still have to go. */
+export function unchangedGroup(live: Group): GroupChange {
+  const named = (template?: { name: string }) => template && { oneOf: [template.name] };
+  const isPending = live.machines.some((machine) => !machine.current);
+  const reasons = [{ message: 'a rollout was already pending' }];
+  return {
+    target: {
+      role: live.role,
+      group: live.name,
+      edited: 'no',
+      version: live.version,
+      replicas: live.autoscaled ? undefined : live.replicas,
+      infrastructureTemplate: named(live.infrastructureTemplate),
+      bootstrapTemplate: named(live.bootstrapTemplate),
+    },
+    live,
+    replicas: { from: live.replicas, to: live.replicas },
+    strategy: live.strategy,
+    selector: live.selector,
+    roll: isPending ? { certainty: 'certain', reasons, pending: true } : undefined,
+    templates: [],
+  };
+}
+
+/** A round that writes nothing, for work that needs no edit: a pending rollout, a retired host, a repair. */
+export function unchangedRound(live: Cluster, title: string): Round {
+  return {
+    title,
+    writes: [],
+    preconditions: [],
+    groups: groupsOf(live).map(unchangedGroup),
+    controlPlane: live.controlPlane?.object,
+  };
+}
