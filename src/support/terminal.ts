@@ -1,0 +1,7 @@
+/** Text that a terminal will show and not obey: control and direction-changing characters become escapes. */
+export function plainText(text: string): string {
+  return text.replace(
+    /(?!\n)[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
