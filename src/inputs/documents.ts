@@ -1,0 +1,120 @@
+import { Kind } from '../kube/kinds.js';
+import { isType, type KubeObject } from '../kube/objects.js';
+import type { Document, DocumentPath } from '../model/desired.js';
+import { RefitError } from '../support/errors.js';
+import {
+  isObject,
+  type Json,
+  type JsonObject,
+  objectAt,
+  objectsAt,
+  textAt,
+  valueAt,
+} from '../support/json.js';
+import { Limit } from './limits.js';
+import type { ParsedDocument } from './yaml.js';
+
+const CLUSTER_SCOPED = [
+  'Namespace',
+  'Node',
+  'PersistentVolume',
+  'CustomResourceDefinition',
+  'ClusterRole',
+  'ClusterRoleBinding',
+  'MutatingWebhookConfiguration',
+  'ValidatingWebhookConfiguration',
+];
+
+/** The objects in a document, as an API server would store them. They still hold their secrets. */
+export function objectsIn(parsed: ParsedDocument): Document[] {
+  const { value } = parsed;
+  const items = valueAt(value, 'items');
+  if (!textAt(value, 'kind')?.endsWith('List') || items === undefined) return [readObject(parsed)];
+  return (Array.isArray(items) ? items : []).map((item, index) =>
+    readObject({
+      value: item,
+      locate: (path = []) => parsed.locate(['items', index, ...path]),
+      sourceText: (path) => parsed.sourceText(['items', index, ...path]),
+    }),
+  );
+}
+
+function refusal(parsed: ParsedDocument, message: string, path?: DocumentPath): RefitError {
+  return new RefitError('bad-input', message, { location: parsed.locate(path) });
+}
+
+function readObject(parsed: ParsedDocument): Document {
+  const object = validated(withoutNulls(parsed.value, parsed), parsed);
+  if (!CLUSTER_SCOPED.includes(object.kind)) object.metadata.namespace ||= 'default';
+  if (isType(object, Kind.secret)) foldStringData(object, parsed);
+  if (isType(object, Kind.eksaCluster)) restoreVersions(object, parsed);
+  return { object, locate: parsed.locate, sourceText: parsed.sourceText };
+}
+
+/** A copy that shares nothing, not even what the file shared through an alias. A server drops null members too. */
+function withoutNulls(value: Json, parsed: ParsedDocument, depth = 0): Json {
+  if (typeof value !== 'object' || value === null) return value;
+  if (depth > Limit.nesting)
+    throw refusal(parsed, `nested deeper than the limit of ${Limit.nesting} levels.`);
+  if (Array.isArray(value)) return value.map((item) => withoutNulls(item, parsed, depth + 1));
+  const copy: JsonObject = {};
+  for (const [key, member] of Object.entries(value)) {
+    if (member === null || member === undefined || key === '__proto__') continue;
+    copy[key] = withoutNulls(member, parsed, depth + 1);
+  }
+  return copy;
+}
+
+function validated(value: Json, parsed: ParsedDocument): KubeObject {
+  if (!isObject(value)) {
+    throw refusal(
+      parsed,
+      'this document is not a Kubernetes object. It needs apiVersion, kind and metadata.',
+    );
+  }
+  for (const field of ['apiVersion', 'kind', 'metadata.name']) {
+    if ((valueAt(value, field) ?? '') !== '') continue;
+    throw refusal(parsed, `this document has no ${field}.`, field.split('.'));
+  }
+  const mappings = ['labels', 'annotations'].flatMap((field) => {
+    const mapping = valueAt(value, `metadata.${field}`) ?? {};
+    if (!isObject(mapping))
+      throw refusal(parsed, `metadata.${field} must be a mapping.`, ['metadata', field]);
+    return Object.entries(mapping).map(([key, text]) => ({ path: ['metadata', field, key], text }));
+  });
+  const names = ['apiVersion', 'kind', 'metadata.name', 'metadata.namespace'].map((field) => ({
+    path: field.split('.'),
+    text: valueAt(value, field) ?? '',
+  }));
+  const wrong = [...names, ...mappings].find(({ text }) => typeof text !== 'string');
+  if (wrong) throw refusal(parsed, `${wrong.path.join('.')} must be text. Put it in quotes.`, wrong.path);
+  return value as KubeObject;
+}
+
+function foldStringData(secret: KubeObject, parsed: ParsedDocument): void {
+  const data: JsonObject = {};
+  for (const field of ['data', 'stringData']) {
+    for (const [key, text] of Object.entries(objectAt(secret, field) ?? {})) {
+      if (typeof text !== 'string') {
+        throw refusal(parsed, `${field}.${key} must be text. Put it in quotes.`, [field, key]);
+      }
+      data[key] = field === 'data' ? text.replace(/\s/g, '') : Buffer.from(text).toString('base64');
+    }
+  }
+  secret.data = data;
+  delete secret.stringData;
+}
+
+/** YAML reads an unquoted 1.30 as the number 1.3. EKS Anywhere reads it as it was typed. */
+function restoreVersions(cluster: KubeObject, parsed: ParsedDocument): void {
+  const restore = (holder: JsonObject | undefined, path: DocumentPath) => {
+    if (typeof holder?.kubernetesVersion !== 'number') return;
+    const typed = parsed.sourceText([...path, 'kubernetesVersion']);
+    if (typed === undefined) throw refusal(parsed, 'put kubernetesVersion in quotes.', path);
+    holder.kubernetesVersion = typed;
+  };
+  restore(objectAt(cluster, 'spec'), ['spec']);
+  objectsAt(cluster, 'spec.workerNodeGroupConfigurations').forEach((group, index) => {
+    restore(group, ['spec', 'workerNodeGroupConfigurations', index]);
+  });
+}

@@ -1,0 +1,152 @@
+import { isIP } from 'node:net';
+import type { HostRow } from '../model/desired.js';
+import { formatLocation, type Location, RefitError } from '../support/errors.js';
+import { count } from '../support/words.js';
+import { readSheet } from './sheet.js';
+
+export interface CsvHost {
+  row: HostRow;
+  credentials?: { username: string; password: string };
+}
+
+const REQUIRED = [
+  'hostname',
+  'ip_address',
+  'netmask',
+  'gateway',
+  'nameservers',
+  'mac',
+  'disk',
+  'labels',
+] as const;
+const BMC = ['bmc_ip', 'bmc_username', 'bmc_password'] as const;
+const COLUMNS = [...REQUIRED, ...BMC, 'vlan_id'] as const;
+
+type Column = (typeof COLUMNS)[number];
+type Cells = (column: Column) => string;
+type Problem = { location: Location; message: string };
+
+const SUBDOMAIN = /^(?=.{1,253}$)[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$/;
+const LABEL_WORD = /^[a-z0-9](?:[-\w.]{0,61}[a-z0-9])?$/i;
+const MAC = /^(?:[\da-f]{2}(?:[:-][\da-f]{2}){5}|[\da-f]{4}(?:\.[\da-f]{4}){2}|[\da-f]{12})$/i;
+
+const itemsOf = (cell: string) => cell.split('|').map((item) => item.trim());
+const pairsOf = (cell: string) =>
+  cell === '' ? [] : itemsOf(cell).map((pair) => pair.split('=').map((side) => side.trim()));
+const isAddress = (cell: string) => isIP(cell) !== 0;
+
+function isLabel([key = '', value, ...surplus]: string[]): boolean {
+  const slash = key.indexOf('/');
+  const isKey = LABEL_WORD.test(key.slice(slash + 1)) && (slash < 0 || SUBDOMAIN.test(key.slice(0, slash)));
+  return isKey && value !== undefined && (value === '' || LABEL_WORD.test(value)) && surplus.length === 0;
+}
+
+const isVlan = (cell: string) => /^\d+$/.test(cell) && Number(cell) >= 1 && Number(cell) <= 4094;
+
+/** No message quotes its cell: in a row that has slipped sideways, any cell may hold the password. */
+const RULES: [column: Column, accepts: (cell: string) => boolean, expected: string][] = [
+  ['hostname', (cell) => SUBDOMAIN.test(cell), 'a name of lower-case letters, digits, "-" and "."'],
+  ['ip_address', isAddress, 'an IP address'],
+  ['netmask', isAddress, 'a mask such as 255.255.255.0'],
+  ['gateway', isAddress, 'an IP address'],
+  [
+    'nameservers',
+    (cell) => itemsOf(cell).every((item) => /^[\w.:-]+$/.test(item)),
+    'one or more addresses, with "|" between them',
+  ],
+  ['mac', (cell) => MAC.test(cell), 'a MAC address such as 3c:ec:ef:00:00:07'],
+  ['disk', (cell) => /^(?:\/dev\/[\w-]+)+$/.test(cell), 'a device such as /dev/sda or /dev/nvme0n1'],
+  ['labels', (cell) => pairsOf(cell).every(isLabel), 'Kubernetes labels, as in type=worker|rack=a'],
+  ['bmc_ip', (cell) => cell === '' || isAddress(cell), 'an IP address'],
+  ['vlan_id', (cell) => cell === '' || isVlan(cell), 'empty, or a whole number from 1 to 4094'],
+];
+
+const UNIQUE = { hostname: 'hostname', mac: 'mac', ip_address: 'ip', bmc_ip: 'bmcIp' } as const;
+
+function faultsOf(cell: Cells): string[] {
+  const faults = RULES.filter(([column, accepts]) => !accepts(cell(column))).map(
+    ([column, , expected]) => `${column} ${cell(column) === '' ? 'is empty. It ' : ''}must be ${expected}.`,
+  );
+  const empty = BMC.filter((column) => cell(column) === '');
+  if (empty.length > 0 && empty.length < BMC.length) {
+    faults.push(`a host with a BMC also needs ${empty.join(' and ')}.`);
+  }
+  if (BMC.some((column) => cell(column).includes('\ufffd'))) {
+    faults.push('the BMC credentials hold a character that is not UTF-8. Save the file as CSV UTF-8.');
+  }
+  return faults;
+}
+
+function hostOf(cell: Cells, location: Location): CsvHost {
+  const row: HostRow = {
+    hostname: cell('hostname'),
+    mac: cell('mac')
+      .toLowerCase()
+      .replace(/[:.-]/g, '')
+      .replace(/..(?!$)/g, '$&:'),
+    ip: cell('ip_address'),
+    netmask: cell('netmask'),
+    gateway: cell('gateway'),
+    nameservers: itemsOf(cell('nameservers')),
+    disk: cell('disk'),
+    labels: Object.fromEntries(pairsOf(cell('labels'))),
+    vlanId: cell('vlan_id') || undefined,
+    bmcIp: cell('bmc_ip') || undefined,
+    location,
+  };
+  if (!row.bmcIp) return { row };
+  return { row, credentials: { username: cell('bmc_username'), password: cell('bmc_password') } };
+}
+
+function readRows(text: string, file: string, problems: Problem[]): CsvHost[] {
+  const { columns, rows } = readSheet(text, file, REQUIRED);
+  const twice = COLUMNS.find((column) => columns.indexOf(column) !== columns.lastIndexOf(column));
+  if (twice)
+    throw new RefitError('bad-input', `the header has two ${twice} columns.`, { location: { file } });
+  const width = columns.findLastIndex((column) => column !== '') + 1;
+
+  return rows.flatMap(({ line, cells }) => {
+    const location = { file, line };
+    const cell: Cells = (column) => {
+      const content = cells[columns.indexOf(column)] ?? '';
+      return column === 'bmc_password' ? content : content.trim();
+    };
+    // An unquoted delimiter in a password shifts or cuts it, and nothing else might show that.
+    const isRagged = cells.length < width || cells.slice(columns.length).some((extra) => extra.trim() !== '');
+    const faults = isRagged
+      ? [
+          `this row has ${count(cells.length, 'cell')} and the header has ${width}. Give every column a cell, and quote one that holds the delimiter.`,
+        ]
+      : faultsOf(cell);
+    problems.push(...faults.map((message) => ({ location, message })));
+    return faults.length === 0 ? [hostOf(cell, location)] : [];
+  });
+}
+
+function repeatsAmong(hosts: CsvHost[]): Problem[] {
+  return Object.entries(UNIQUE).flatMap(([column, field]) => {
+    const seen = new Map<string | undefined, HostRow>();
+    return hosts.flatMap(({ row }) => {
+      const first = seen.get(row[field]);
+      if (!first && row[field]) seen.set(row[field], row);
+      if (!first) return [];
+      const message = `${column} ${row[field]} is already used at ${formatLocation(first.location)}.`;
+      return [{ location: row.location, message }];
+    });
+  });
+}
+
+const MOST_PROBLEMS_SHOWN = 50;
+
+/** Throws with every bad row at once, so that one pass through the spreadsheet mends them all. */
+export function readHardware(files: readonly { file: string; text: string }[]): CsvHost[] {
+  const faults: Problem[] = [];
+  const hosts = files.flatMap(({ file, text }) => readRows(text, file, faults));
+  const [first, ...others] = faults.concat(repeatsAmong(hosts));
+  if (!first) return hosts;
+  const lines = others
+    .slice(0, MOST_PROBLEMS_SHOWN - 1)
+    .map(({ location, message }) => `${formatLocation(location)}: ${message}`);
+  if (others.length > lines.length) lines.push(`and ${count(others.length - lines.length, 'more problem')}.`);
+  throw new RefitError('bad-input', [first.message, ...lines].join('\n'), { location: first.location });
+}

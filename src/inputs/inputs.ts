@@ -1,0 +1,117 @@
+import { basename } from 'node:path';
+import { objectName } from '../kube/objects.js';
+import type { Desired, Document } from '../model/desired.js';
+import { documentSource, hostSource, redact, type SecretSource } from '../model/secrets.js';
+import { formatLocation, RefitError } from '../support/errors.js';
+import { textsOf } from '../support/fields.js';
+import { type Json, sameJson } from '../support/json.js';
+import { objectsIn } from './documents.js';
+import { type InputFile, readFiles } from './files.js';
+import { type CsvHost, readHardware } from './hardware-csv.js';
+import { expand, type Variables } from './variables.js';
+import { parseDocuments, sourceOf } from './yaml.js';
+
+export interface Inputs {
+  desired: Desired;
+  secrets: SecretSource;
+  /** The files that were read. Given to `readInputs`, they yield the same secrets again. */
+  sources: string[];
+}
+
+export interface InputOptions {
+  /** For Cluster API files. `false` takes them as they are written, as for the output of `clusterctl generate`. */
+  variables?: Variables | false;
+}
+
+export async function readInputs(
+  paths: readonly string[],
+  options: InputOptions & { hardwareCsv?: string } = {},
+): Promise<Inputs> {
+  return inputsFrom(await readFiles(paths, options.hardwareCsv), options);
+}
+
+export function inputsFrom(all: readonly InputFile[], { variables = {} }: InputOptions = {}): Inputs {
+  const files = all
+    .map((file) => ({ ...file, text: file.text.replace(/^\ufeff+/, '') }))
+    .filter((file) => !isForAnotherProgram(file));
+  const sheets = files.filter(isSheet);
+  const hosts = readHardware(sheets);
+  const documents = bySource(
+    files.filter((file) => !isSheet(file)).flatMap((file) => documentsOf(file, variables)),
+  );
+  return {
+    desired: {
+      documents: [...documents.values()].map((document) => ({
+        ...document,
+        object: redact(document.object),
+      })),
+      hosts: sheets.length > 0 ? hosts.map((host) => host.row) : undefined,
+    },
+    secrets: secretsOf(documents, hosts),
+    sources: files.map(({ file }) => file),
+  };
+}
+
+function isSheet({ file, text, isHardware }: InputFile): boolean {
+  if (isHardware || /\.[ct]sv$/i.test(file)) return true;
+  return !/\.(ya?ml|json)$/i.test(file) && /hostname/i.test(text) && !text.includes('apiVersion');
+}
+
+const SAVED_BY_REFIT = /^\s*\{.*"formatVersion"\s*:/s;
+
+/** Only what cannot be a mistyped input is passed over: a broken cluster file must never go unnoticed. */
+export function isForAnotherProgram(input: InputFile): boolean {
+  const { file, text, isFound } = input;
+  if (!isFound) return false;
+  if (isSheet(input)) return !/hostname|ip.address/i.test(text);
+  return (
+    /^(kustomization|Chart|metadata)\.ya?ml$/.test(basename(file)) ||
+    SAVED_BY_REFIT.test(text) ||
+    /^current-context:/m.test(text) ||
+    !/^(?:apiVersion|kind)\s*:|["'](?:apiVersion|kind)["']\s*:/m.test(text)
+  );
+}
+
+/** EKS Anywhere has no variables, and what `kubectl get` prints has had them filled in already. */
+export function takesVariables(text: string): boolean {
+  return (
+    /apiVersion["']?:\s*["']?[\w.]*cluster\.x-k8s\.io\//.test(text) &&
+    !/apiVersion["']?:\s*["']?anywhere\.eks\.amazonaws\.com\/|\bresourceVersion["']?:/.test(text)
+  );
+}
+
+function documentsOf({ file, text }: InputFile, variables: Variables | false): Document[] {
+  if (SAVED_BY_REFIT.test(text)) {
+    const message = 'this is a saved plan or snapshot, not a spec file. A snapshot goes after --current.';
+    throw new RefitError('bad-input', message, { location: { file } });
+  }
+  const source = sourceOf(text.replace(/\r\n?/g, '\n'), file);
+  const expanded = variables && takesVariables(text) ? expand(source, variables) : source;
+  return parseDocuments(expanded).flatMap(objectsIn);
+}
+
+/** Clusters often share a config by each repeating it. Only copies that disagree leave the intent in doubt. */
+function bySource(documents: Document[]): Map<string, Document> {
+  const found = new Map<string, Document>();
+  for (const document of documents) {
+    const { kind, metadata } = document.object;
+    const first = found.get(documentSource(document.object));
+    if (!first) found.set(documentSource(document.object), document);
+    else if (!sameJson(first.object, document.object)) {
+      const message = `${objectName({ kind, name: metadata.name })} is also defined, differently, at ${formatLocation(first.locate())}. Keep one.`;
+      throw new RefitError('bad-input', message, { location: document.locate() });
+    }
+  }
+  return found;
+}
+
+function secretsOf(documents: Map<string, Document>, hosts: CsvHost[]): SecretSource {
+  const holders = new Map<string, Json>([...documents].map(([source, { object }]) => [source, object]));
+  const base64 = (text: string) => Buffer.from(text).toString('base64');
+  for (const { row, credentials } of hosts) {
+    if (!credentials) continue;
+    const data = { username: base64(credentials.username), password: base64(credentials.password) };
+    holders.set(hostSource(row.hostname), { data });
+  }
+  return (source, path) => textsOf(holders.get(source) ?? null).get(path);
+}

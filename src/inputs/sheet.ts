@@ -1,0 +1,79 @@
+import { CsvError, parse } from 'csv-parse/sync';
+import { RefitError } from '../support/errors.js';
+import { listOf } from '../support/words.js';
+import { Limit, mebibytes } from './limits.js';
+
+/** A table as a spreadsheet saves it, from its header down. */
+export interface Sheet {
+  /** In lower case, with `_` between words. */
+  columns: string[];
+  rows: { line: number; cells: string[] }[];
+}
+
+const DELIMITERS = [',', ';', '\t', '|'];
+const HEADER_WITHIN_LINES = 50;
+const LINE_BREAK = /\r\n|\n|\r/g;
+
+const QUOTING_FAULTS: Record<string, string> = {
+  CSV_QUOTE_NOT_CLOSED: 'a quote opens in this row and is never closed',
+  CSV_INVALID_CLOSING_QUOTE: 'text follows a closing quote',
+  INVALID_OPENING_QUOTE: 'a cell holds a quote but is not itself quoted',
+};
+
+function columnName(cell: string): string {
+  return (cell.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []).join('_');
+}
+
+/** Title rows may stand above the header, so it is the line that names the most columns, under any delimiter. */
+function findHeader(text: string, required: readonly string[], file: string) {
+  const candidates = text.split(LINE_BREAK, HEADER_WITHIN_LINES).flatMap((content, index) =>
+    DELIMITERS.map((delimiter) => {
+      const names = content.split(delimiter, 1000).map(columnName);
+      return { line: index + 1, delimiter, missing: required.filter((column) => !names.includes(column)) };
+    }),
+  );
+  const [best] = candidates.sort((a, b) => a.missing.length - b.missing.length);
+  if (!best || best.missing.length === required.length) {
+    const message = `no header row was found. A hardware CSV needs the columns ${listOf(required)}.`;
+    throw new RefitError('bad-input', message, { location: { file } });
+  }
+  if (best.missing.length > 0) {
+    const location = { file, line: best.line };
+    throw new RefitError('bad-input', `the header has no column ${listOf(best.missing)}.`, { location });
+  }
+  return best;
+}
+
+export function readSheet(text: string, file: string, required: readonly string[]): Sheet {
+  const refusal = (message: string, line?: number) =>
+    new RefitError('bad-input', message, { location: { file, line } });
+  if (text.length > Limit.textBytes)
+    throw refusal(`over the limit of ${mebibytes(Limit.textBytes)} for a CSV.`);
+  const header = findHeader(text, required, file);
+  if (text.split(LINE_BREAK, header.line + Limit.rows + 2).length > header.line + Limit.rows + 1) {
+    throw refusal(`over the limit of ${Limit.rows} rows.`);
+  }
+
+  const rows: Sheet['rows'] = [];
+  let line = header.line;
+  const keep = (cells: string[]) => {
+    if (cells.some((cell) => cell.trim() !== '')) rows.push({ line, cells });
+    line += 1 + (cells.join(' ').match(LINE_BREAK)?.length ?? 0);
+    return null;
+  };
+  const titles = new RegExp(`^(?:[^\\r\\n]*(?:${LINE_BREAK.source})){${header.line - 1}}`);
+  try {
+    parse(text.replace(titles, ''), {
+      delimiter: header.delimiter,
+      record_delimiter: ['\r\n', '\n', '\r'],
+      relax_column_count: true,
+      on_record: keep,
+    });
+  } catch (error) {
+    if (!(error instanceof CsvError)) throw error;
+    // The parser's own message quotes the cell, which may be a password.
+    const fault = QUOTING_FAULTS[error.code] ?? 'this row cannot be read';
+    throw refusal(`${fault}. Put the whole cell in quotes, and double each quote inside it.`, line);
+  }
+  return { columns: rows[0]?.cells.map(columnName) ?? [], rows: rows.slice(1) };
+}

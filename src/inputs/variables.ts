@@ -1,0 +1,122 @@
+import { groupBy, sortedBy } from '../support/collections.js';
+import { RefitError } from '../support/errors.js';
+import { count, listOf } from '../support/words.js';
+import { Limit } from './limits.js';
+import { DEFAULTING, OPERATORS } from './variable-operators.js';
+import { type Source, sourceOf } from './yaml.js';
+
+/** Values for clusterctl's `${NAME:=default}` variables. `process.env` is one. */
+export type Variables = Readonly<Record<string, string | undefined>>;
+
+export interface VariableUse {
+  name: string;
+  /** As it is written. A variable without one is required. */
+  default?: string;
+}
+
+type Span = { start: number; end: number };
+type Literal = Span & { text: string };
+type Reference = Span & { name: string; operator: string; argument: Part[] };
+type Part = Literal | Reference;
+
+const isReference = (part: Part) => 'name' in part;
+
+const PLAIN = /\$\{[ \t]*(\w+)[ \t]*\}/y;
+const LENGTH = /\$\{#(\w+)\}/y;
+const WITH_OPERATOR = /\$\{(\w+)(:[-=?+]?|=|\^\^?(?=\})|,,?(?=\})|##?|%%?|\/[/#%]?)/y;
+
+function parse({ text, locate }: Source): Part[] {
+  let at = 0;
+  const take = (pattern: RegExp) => {
+    pattern.lastIndex = at;
+    const match = pattern.exec(text);
+    if (match) at = pattern.lastIndex;
+    return match;
+  };
+
+  const reference = (depth: number): Reference => {
+    const start = at;
+    const [whole, name] = take(PLAIN) ?? take(LENGTH) ?? [];
+    if (name) return { start, end: at, name, operator: whole?.[2] === '#' ? 'length' : '', argument: [] };
+    const [, operand, operator] = take(WITH_OPERATOR) ?? [];
+    const argument = operand && depth < Limit.nesting ? parts(depth + 1) : undefined;
+    if (!operand || !operator || !argument || !take(/\}/y)) {
+      const message = `not a variable that clusterctl can read. Write \${NAME} or \${NAME:=default}, or $$ for a plain $.`;
+      throw new RefitError('bad-input', message, { location: locate(start) });
+    }
+    return { start, end: at, name: operand, operator, argument };
+  };
+
+  const parts = (depth: number): Part[] => {
+    const found: Part[] = [];
+    while (at < text.length && (depth === 0 || text[at] !== '}')) {
+      const start = at;
+      if (text.startsWith('${', at)) found.push(reference(depth));
+      else if (take(/\$\$?/y)) found.push({ start, end: at, text: '$' });
+      else found.push({ start, text: take(depth === 0 ? /[^$]+/y : /[^$}]+/y)?.[0] ?? '', end: at });
+    }
+    return found;
+  };
+  return parts(0);
+}
+
+function lookUp(variables: Variables, name: string): string | undefined {
+  return Object.hasOwn(variables, name) ? variables[name] : undefined;
+}
+
+function evaluate(part: Part, variables: Variables): string {
+  if (!isReference(part)) return part.text;
+  const value = lookUp(variables, part.name) ?? '';
+  const argument = part.argument.map((inner) => evaluate(inner, variables)).join('');
+  if (DEFAULTING.includes(part.operator)) return value || argument;
+  return OPERATORS[part.operator]?.(value, argument) ?? value;
+}
+
+/** clusterctl judges a variable by its first use alone, and does not look inside defaults. */
+function firstUses(parts: Part[]): Reference[] {
+  const uses = groupBy(parts.filter(isReference), (use) => use.name);
+  return sortedBy(
+    [...uses.values()].flatMap((all) => all.slice(0, 1)),
+    (use) => use.name,
+  );
+}
+
+export function variablesIn(text: string, file = 'template'): VariableUse[] {
+  return firstUses(parse(sourceOf(text, file))).map(({ name, argument, end }) =>
+    argument[0] ? { name, default: text.slice(argument[0].start, end - 1) } : { name },
+  );
+}
+
+/** Throws with the names of all the variables that are missing. */
+export function substitute(text: string, variables: Variables, file = 'template'): string {
+  return expand(sourceOf(text, file), variables).text;
+}
+
+/** The result still locates by the lines of the template, however many lines a value has. */
+export function expand(template: Source, variables: Variables): Source {
+  const parts = parse(template);
+  const missing = firstUses(parts).filter(
+    ({ name, argument }) => argument.length === 0 && lookUp(variables, name) === undefined,
+  );
+  if (missing[0]) {
+    const names = listOf(
+      missing.map((use) => use.name),
+      missing.length,
+    );
+    const message = `no value for ${count(missing.length, 'variable')}: ${names}. Set each in the environment or the clusterctl config file.`;
+    throw new RefitError('bad-input', message, { location: template.locate(missing[0].start) });
+  }
+
+  let text = '';
+  const placed = parts.map((part) => {
+    const at = text.length;
+    text += evaluate(part, variables);
+    return { part, at };
+  });
+  const locate = (offset?: number) => {
+    const origin = placed.findLast(({ at }) => offset !== undefined && at <= offset);
+    if (!origin || offset === undefined) return template.locate();
+    return template.locate(origin.part.start + (isReference(origin.part) ? 0 : offset - origin.at));
+  };
+  return { text, locate };
+}

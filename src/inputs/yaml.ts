@@ -1,0 +1,202 @@
+import {
+  Composer,
+  type CST,
+  type ErrorCode,
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  Lexer,
+  type Pair,
+  type ParsedNode,
+  Parser,
+  type Document as YamlDocument,
+} from 'yaml';
+import type { DocumentPath } from '../model/desired.js';
+import { type Location, RefitError } from '../support/errors.js';
+import { isObject, type Json, type JsonObject } from '../support/json.js';
+import { Limit, mebibytes } from './limits.js';
+import { kubectlTags } from './yaml-scalars.js';
+
+/** Text to be parsed, which knows where in the user's file each character came from. */
+export interface Source {
+  text: string;
+  locate(offset?: number): Location;
+}
+
+export interface ParsedDocument {
+  value: Json;
+  locate(path?: DocumentPath): Location;
+  sourceText(path: DocumentPath): string | undefined;
+}
+
+export function sourceOf(text: string, file: string): Source {
+  const locate = (offset?: number) => {
+    if (offset === undefined) return { file };
+    let line = 1;
+    for (let at = text.indexOf('\n'); at >= 0 && at < offset; at = text.indexOf('\n', at + 1)) line += 1;
+    return { file, line };
+  };
+  return { text, locate };
+}
+
+/** The documents of a YAML or JSON text as kubectl reads them, less the empty ones. Nothing is redacted. */
+export function parseYaml(text: string, file: string): Json[] {
+  return parseDocuments(sourceOf(text, file)).map((document) => document.value);
+}
+
+export function parseDocuments(source: Source): ParsedDocument[] {
+  const json = parseJsonObject(source.text);
+  if (json) return [{ value: json, ...positionsIn(source) }];
+  if (source.text.length > Limit.textBytes) {
+    throw refusal(
+      source,
+      `this is not valid JSON, and as YAML it is over the limit of ${mebibytes(Limit.textBytes)}.`,
+    );
+  }
+  const convert = converter(source);
+  const documents: ParsedDocument[] = [];
+  for (const { contents, errors, range } of compose(source)) {
+    const [error] = errors;
+    if (error) throw refusal(source, `not valid YAML: ${FAULTS[error.code] ?? UNKNOWN_FAULT}.`, error.pos[0]);
+    const value = convert(contents);
+    if (value !== null) documents.push({ value, ...positionsIn(slice(source, range[0], range[2])) });
+  }
+  return documents;
+}
+
+function parseJsonObject(text: string): JsonObject | undefined {
+  try {
+    return /^\s*\{/.test(text) ? JSON.parse(text) : undefined;
+  } catch {
+    // Flow-style YAML starts the same way, and the YAML parser can say where broken JSON breaks.
+    return undefined;
+  }
+}
+
+// The parser's own messages quote the text, which may be a password.
+const FAULTS: Partial<Record<ErrorCode, string>> = {
+  BAD_DQ_ESCAPE: 'a backslash between double quotes starts an escape. Use single quotes',
+  BAD_INDENT: 'the indentation is uneven, or a bracket is not closed',
+  BAD_SCALAR_START: 'a value that starts with this character needs quotes',
+  BLOCK_AS_IMPLICIT_KEY: 'check the indentation, and quote a value that holds ": "',
+  MISSING_CHAR: 'a colon, comma, dash, quote or bracket is missing',
+  MULTILINE_IMPLICIT_KEY: 'a key has no colon and space after it, or the indentation is uneven',
+  TAB_AS_INDENT: 'indent with spaces, not tabs',
+};
+const UNKNOWN_FAULT = 'check the indentation, quotes and brackets';
+
+function refusal(source: Source, message: string, offset?: number): RefitError {
+  return new RefitError('bad-input', message, { location: source.locate(offset) });
+}
+
+function compose(source: Source): Iterable<YamlDocument.Parsed> {
+  const composer = new Composer({
+    schema: 'core',
+    customTags: kubectlTags,
+    resolveKnownTags: false,
+    uniqueKeys: false,
+  });
+  return composer.compose(tokensWithinLimits(source));
+}
+
+function* tokensWithinLimits(source: Source): Generator<CST.Token> {
+  const parser = new Parser();
+  let tokens = 0;
+  for (const lexeme of new Lexer().lex(source.text)) {
+    yield* parser.next(lexeme);
+    tokens = lexeme === '---' ? 0 : tokens + 1;
+    if (parser.stack.length > Limit.nesting) {
+      throw refusal(source, `nested deeper than the limit of ${Limit.nesting} levels.`, parser.offset);
+    }
+    if (tokens > Limit.tokens) {
+      const message = `one document is over the limit of ${Limit.tokens} YAML tokens. Split it, or give it as JSON.`;
+      throw refusal(source, message, parser.offset);
+    }
+  }
+  yield* parser.end();
+}
+
+/** As in kubectl, the later of two equal keys wins, and a merge counts as written where it stands. */
+function converter(source: Source): (root: ParsedNode | null) => Json {
+  const anchors = new Map<string, { value: Json; size: number }>();
+  let [values, aliased] = [0, 0];
+
+  const membersOf = ({ key, value }: Pair<ParsedNode, ParsedNode | null>): [string, Json | undefined][] => {
+    const [name, content] = [convert(key), convert(value)];
+    if (typeof name === 'object' && name !== null) {
+      throw refusal(source, 'a key must be text. Quote a value that starts with "{{".', key.range[0]);
+    }
+    if (name !== '<<') return [[String(name), content]];
+    const merged = Array.isArray(content) ? content.toReversed() : [content];
+    if (!merged.every(isObject)) throw refusal(source, '"<<" merges only mappings.', key.range[0]);
+    return merged.flatMap(Object.entries);
+  };
+
+  const repeat = (name: string, offset: number): Json => {
+    const anchor = anchors.get(name);
+    if (!anchor)
+      throw refusal(source, 'this alias has no anchor. Quote a value that starts with "*".', offset);
+    values += anchor.size;
+    aliased += anchor.size;
+    if (aliased > Limit.aliasedValues) {
+      throw refusal(source, `aliases repeat more than the limit of ${Limit.aliasedValues} values.`, offset);
+    }
+    return anchor.value;
+  };
+
+  const contentOf = (node: ParsedNode): Json => {
+    if (isAlias(node)) return repeat(node.source, node.range[0]);
+    if (isMap(node)) return Object.fromEntries(node.items.flatMap(membersOf));
+    if (isSeq(node)) return node.items.map(convert);
+    // The schema above resolves a scalar to text, a number, a boolean or null.
+    return node.value as Json;
+  };
+
+  const convert = (node: ParsedNode | null): Json => {
+    if (!node) return null;
+    const before = values++;
+    const value = contentOf(node);
+    if (node.anchor) anchors.set(node.anchor, { value, size: values - before });
+    return value;
+  };
+  return convert;
+}
+
+function slice(source: Source, start: number, end: number): Source {
+  return { text: source.text.slice(start, end), locate: (offset = 0) => source.locate(start + offset) };
+}
+
+/** A syntax tree outweighs its text fifty times and few are ever consulted, so each is rebuilt on demand. */
+function positionsIn(source: Source): Omit<ParsedDocument, 'value'> {
+  let tree: YamlDocument.Parsed | undefined;
+  const find = (path: DocumentPath) => {
+    const isSmall = source.text.length <= Limit.tokens;
+    if (!tree && isSmall) [tree] = compose(source);
+    let node: unknown = tree?.contents;
+    let offset = tree?.contents?.range[0];
+    for (const step of path) {
+      const next = childOf(tree && isAlias(node) ? node.resolve(tree) : node, step);
+      offset = next?.offset ?? offset;
+      node = next?.node;
+    }
+    return { node: tree && isAlias(node) ? node.resolve(tree) : node, offset };
+  };
+  return {
+    locate: (path = []) => source.locate(find(path).offset),
+    sourceText: (path) => {
+      const { node } = find(path);
+      return isScalar(node) ? node.source : undefined;
+    },
+  };
+}
+
+function childOf(node: unknown, step: string | number): { node: unknown; offset?: number } | undefined {
+  if (isSeq<ParsedNode>(node)) {
+    const item = node.items[Number(step)];
+    return item && { node: item, offset: item.range[0] };
+  }
+  if (!isMap<ParsedNode, ParsedNode>(node)) return undefined;
+  const pair = node.items.findLast(({ key }) => isScalar(key) && String(key.value) === String(step));
+  return pair && { node: pair.value, offset: pair.key.range[0] };
+}
