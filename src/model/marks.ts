@@ -15,6 +15,8 @@ export const Mark = {
   wake: 'refit.dev/wake',
   /** On a regenerated template, for good: the name that it has in the user's files. */
   templateOf: 'refit.dev/template-of',
+  /** On a Cluster API object that refit wrote, for good: which fields the user's file set, without their values. */
+  fields: 'refit.dev/fields',
 } as const;
 
 export function annotationOf(object: KubeObject | undefined, name: string): string | undefined {

@@ -1,0 +1,104 @@
+import { type KubeObject, splitApiVersion } from '../kube/objects.js';
+import { isObject, type Json, type JsonObject, objectAt, textAt } from '../support/json.js';
+import { generationOf, inGeneration } from './conversion.js';
+import { annotationOf, Mark } from './marks.js';
+
+/**
+ * Which fields of an object the user's file set: the file's shape, with `0` for every value but the names of
+ * list items. It tells a field that the user has since removed from one that somebody else set, and can hold
+ * no secret.
+ */
+export type FieldRecord = JsonObject;
+
+/** Only ever in a snapshot, where it stands in for the bulky or secret-laden evidence that it came from. */
+const INFERRED = 'refit.dev/inferred-fields';
+const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+const ITEM_KEYS = ['name', 'path', 'class'];
+
+/** Field managers that write a whole file, unlike a controller, `kubectl edit` or `kubectl scale`. */
+const FILE_MANAGER =
+  /^(kubectl(-create|-replace|-client-side-apply)?|helm|(kustomize|helm|argocd)-controller)$/;
+
+/** The key that names each item of a list, if one does. */
+export function itemKeyOf(list: readonly Json[]): string | undefined {
+  return ITEM_KEYS.find((key) => {
+    const names = list.map((item) => textAt(item, key));
+    return !names.includes(undefined) && new Set(names).size === names.length;
+  });
+}
+
+function shapeOf(value: Json | undefined, keptKey?: string): Json {
+  if (Array.isArray(value)) {
+    const key = itemKeyOf(value);
+    return value.every(isObject) ? value.map((item) => shapeOf(item, key)) : 0;
+  }
+  if (!isObject(value)) return 0;
+  const members = Object.entries(value).filter(([, member]) => member !== undefined);
+  return Object.fromEntries(
+    members.map(([key, member]) => [key, key === keptKey ? member : shapeOf(member)]),
+  );
+}
+
+export function fieldsOf(file: JsonObject): FieldRecord {
+  const part = (path: string) => shapeOf(objectAt(file, path) ?? {});
+  return {
+    apiVersion: file.apiVersion,
+    metadata: { labels: part('metadata.labels'), annotations: part('metadata.annotations') },
+    spec: part('spec'),
+  };
+}
+
+function parsedObject(text: string | undefined): JsonObject | undefined {
+  if (text === undefined) return undefined;
+  try {
+    const value: unknown = JSON.parse(text);
+    return isObject(value) ? value : undefined;
+  } catch {
+    // Anyone may edit an annotation, and a damaged record is no record.
+    return undefined;
+  }
+}
+
+/** In the API server's notation `f:x` is a member, and `k:{"name":"x"}` a list item. */
+function shapeOfManaged(fields: Json | undefined): Json {
+  const entries = Object.entries(isObject(fields) ? fields : {});
+  const marked = (prefix: string) =>
+    entries
+      .filter(([key]) => key.startsWith(prefix))
+      .map(([key, member]) => [key.slice(prefix.length), shapeOfManaged(member)] as const);
+  const [members, items] = [marked('f:'), marked('k:')];
+  if (members.length > 0) return Object.fromEntries(members);
+  const named = items.map(([key, item]) => ({ ...(isObject(item) ? item : {}), ...parsedObject(key) }));
+  return named.length > 0 ? named : 0;
+}
+
+function inferredFields(live: KubeObject): FieldRecord | undefined {
+  const lastApplied = parsedObject(annotationOf(live, LAST_APPLIED));
+  if (lastApplied) return fieldsOf(lastApplied);
+  const entry = live.metadata.managedFields?.findLast(
+    ({ manager, fieldsV1 }) => FILE_MANAGER.test(String(manager)) && objectAt(fieldsV1, 'f:spec'),
+  );
+  const shape = entry && shapeOfManaged(entry.fieldsV1);
+  return isObject(shape) ? fieldsOf({ ...shape, apiVersion: entry?.apiVersion }) : undefined;
+}
+
+/**
+ * For `observe`, before it drops managed fields and kubectl's annotation: keeps what they say of a Cluster API
+ * object. Where the object was assumed from an old file, pass that `file`.
+ */
+export function withInferredFields(live: KubeObject, file?: KubeObject): KubeObject {
+  if (!splitApiVersion(live.apiVersion).group.endsWith('cluster.x-k8s.io')) return live;
+  const record = file ? fieldsOf(file) : !annotationOf(live, Mark.fields) && inferredFields(live);
+  if (!record) return live;
+  const annotations = { ...live.metadata.annotations, [INFERRED]: JSON.stringify(record) };
+  return { ...live, metadata: { ...live.metadata, annotations } };
+}
+
+/** In the generation that `live` was read in. */
+export function recordedFields(live: KubeObject): FieldRecord | undefined {
+  const record =
+    parsedObject(annotationOf(live, Mark.fields) ?? annotationOf(live, INFERRED)) ?? inferredFields(live);
+  if (!record) return undefined;
+  const written = { ...live, apiVersion: textAt(record, 'apiVersion') ?? live.apiVersion, spec: record.spec };
+  return { ...record, spec: inGeneration(written, generationOf(live)).spec };
+}
