@@ -2,7 +2,12 @@ import { RefitError } from '../support/errors.js';
 import type { JsonObject } from '../support/json.js';
 import type { KubeObject, ObjectRef, ResourceType } from './objects.js';
 
-export interface ListOptions {
+export interface ReadOptions {
+  /** Keeps `metadata.managedFields`, which is often half of an object and is otherwise dropped. */
+  managedFields?: boolean;
+}
+
+export interface ListOptions extends ReadOptions {
   /** All namespaces when absent. */
   namespace?: string;
   labelSelector?: string;
@@ -24,7 +29,7 @@ export interface KubeReader {
   list(type: ResourceType, options?: ListOptions): Promise<KubeObject[]>;
   /** The same, a page at a time, for work on more objects than should be held at once. */
   pages(type: ResourceType, options?: ListOptions): AsyncIterable<KubeObject[]>;
-  get(ref: ObjectRef): Promise<KubeObject | undefined>;
+  get(ref: ObjectRef, options?: ReadOptions): Promise<KubeObject | undefined>;
   /** Asks the server afresh which kinds it serves, and in which versions. Later calls go by the answer. */
   discover(): Promise<ServedType[]>;
   /** A workload cluster's API, from the kubeconfig Secret that Cluster API keeps. Throws when there is none. */

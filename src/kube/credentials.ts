@@ -1,0 +1,110 @@
+import { readFile } from 'node:fs/promises';
+import { Agent, type OutgoingHttpHeaders } from 'node:http';
+import type { RequestOptions } from 'node:https';
+import { SECOND } from '../support/duration.js';
+import { messageOf } from '../support/errors.js';
+import { KubeError } from './api.js';
+import type { Target } from './kubeconfig.js';
+
+/** Certificates, headers, and the pool of connections that were opened with them. */
+export type Login = RequestOptions & { agent: Agent; headers: OutgoingHttpHeaders };
+
+/** Load balancers forget idle connections without a word. */
+const IDLE_TIMEOUT = 30 * SECOND;
+
+/** Logs in once for any number of concurrent requests: an exec plugin may take seconds, or open a browser. */
+export class Credentials {
+  readonly #target: Target;
+  #login?: Promise<Login>;
+  readonly #rejected = new WeakSet<Agent>();
+
+  constructor(target: Target) {
+    this.#target = target;
+  }
+
+  async current(): Promise<Login> {
+    try {
+      this.#login ??= logIn(this.#target);
+      const login = await this.#login;
+      const { tokenFile } = this.#target.user;
+      if (!tokenFile || this.#target.server.protocol === 'http:') return login;
+      // The kubelet rotates a service account's token under a running process.
+      const token = (await readFile(tokenFile, 'utf8')).trim();
+      return { ...login, headers: { ...login.headers, Authorization: `Bearer ${token}` } };
+    } catch (error) {
+      this.#login = undefined;
+      // A JSON syntax error quotes its input, which here is a token.
+      const reason =
+        error instanceof SyntaxError ? 'the exec plugin printed no credential' : messageOf(error);
+      throw new KubeError(
+        'forbidden',
+        `Cannot get credentials for ${this.#target.server.host}: ${reason.trim()}`,
+      );
+    }
+  }
+
+  /** The server refused this login. However many requests report that, it is replaced once. */
+  reject({ agent }: Login): void {
+    if (this.#rejected.has(agent)) return;
+    this.#rejected.add(agent);
+    this.#login = undefined;
+  }
+}
+
+async function logIn(target: Target): Promise<Login> {
+  const { server, cluster, user } = target;
+  const plain = server.protocol === 'http:';
+  const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
+  const config = new KubeConfig();
+  config.loadFromClusterAndUser(
+    {
+      name: 'cluster',
+      server: server.href,
+      caFile: cluster['certificate-authority-data'] ? undefined : cluster['certificate-authority'],
+      caData: cluster['certificate-authority-data'],
+      // The library wants this as consent to plain HTTP, which is how `kubectl proxy` is reached.
+      skipTLSVerify: plain || (cluster['insecure-skip-tls-verify'] ?? false),
+      tlsServerName: cluster['tls-server-name'],
+      proxyUrl: cluster['proxy-url'],
+    },
+    // Like kubectl, send no credentials in the clear.
+    plain ? { name: 'user' } : libraryUser(target),
+  );
+  const options: RequestOptions = { timeout: IDLE_TIMEOUT };
+  await config.applyToHTTPSOptions(options);
+  if (!(options.agent instanceof Agent)) throw new Error('the Kubernetes client made no connection pool');
+  const impersonation = {
+    'Impersonate-User': user.as,
+    'Impersonate-Uid': user['as-uid'],
+    'Impersonate-Group': user['as-groups'],
+  };
+  const headers = [...Object.entries(options.headers ?? {}), ...Object.entries(impersonation)];
+  return {
+    ...options,
+    agent: Object.assign(options.agent, { keepAlive: true }),
+    headers: Object.fromEntries(headers.filter(([, value]) => value !== undefined)),
+  };
+}
+
+function libraryUser(target: Target) {
+  const { user } = target;
+  return {
+    name: 'user',
+    token: user.token,
+    certFile: user['client-certificate-data'] ? undefined : user['client-certificate'],
+    certData: user['client-certificate-data'],
+    keyFile: user['client-key-data'] ? undefined : user['client-key'],
+    keyData: user['client-key-data'],
+    username: user.username,
+    password: user.password,
+    authProvider: user['auth-provider'],
+    exec: user.exec && { ...user.exec, env: [...(user.exec.env ?? []), execInfo(target)] },
+  };
+}
+
+/** Plugins read from this which version of ExecCredential to print, and that they have no terminal. */
+function execInfo({ cluster, user: { exec } }: Target) {
+  const spec = { interactive: false, cluster: exec?.provideClusterInfo ? cluster : undefined };
+  const value = JSON.stringify({ apiVersion: exec?.apiVersion, kind: 'ExecCredential', spec });
+  return { name: 'KUBERNETES_EXEC_INFO', value };
+}

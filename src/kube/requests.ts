@@ -1,0 +1,81 @@
+import { KubeError, type KubeWrite, type ListOptions, type ServedType } from './api.js';
+import { versionPath } from './discovery.js';
+import { type ObjectRef, objectName } from './objects.js';
+import type { Request } from './transport.js';
+
+const FIELD_MANAGER = 'refit';
+const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
+
+export function describeRef(ref: ObjectRef): string {
+  return ref.namespace ? `${objectName(ref)} in ${ref.namespace}` : objectName(ref);
+}
+
+/** Left unchecked, an empty name or `..` would aim a delete at a whole collection or namespace. */
+function segment(name: string | undefined, noun: string, { kind }: ServedType): string {
+  if (name && name !== '.' && name !== '..') return encodeURIComponent(name);
+  throw new KubeError('invalid', `A ${kind} needs a ${noun}, and "${name ?? ''}" is not one.`);
+}
+
+function collectionPath(type: ServedType, namespace: string | undefined): string {
+  const scope = type.namespaced ? `/namespaces/${segment(namespace, 'namespace', type)}` : '';
+  return `${versionPath(type)}${scope}/${type.plural}`;
+}
+
+export function objectPath(type: ServedType, ref: ObjectRef): string {
+  return `${collectionPath(type, ref.namespace)}/${segment(ref.name, 'name', type)}`;
+}
+
+export function listRequest(type: ServedType, options: ListOptions, limit: number, token?: string): Request {
+  const { namespace, labelSelector, fieldSelector, metadataOnly } = options;
+  return {
+    method: 'GET',
+    path: namespace === undefined ? `${versionPath(type)}/${type.plural}` : collectionPath(type, namespace),
+    query: { labelSelector, fieldSelector, limit: String(limit), continue: token },
+    accept: metadataOnly ? METADATA_ONLY : undefined,
+  };
+}
+
+export function writeRequest(
+  type: ServedType,
+  ref: ObjectRef,
+  write: KubeWrite,
+  strictFields: boolean,
+): Request {
+  const { dryRun } = write;
+  const query = {
+    fieldManager: FIELD_MANAGER,
+    fieldValidation: strictFields ? 'Strict' : undefined,
+    dryRun: dryRun ? 'All' : undefined,
+  };
+  if (write.verb === 'create') {
+    return { method: 'POST', path: collectionPath(type, ref.namespace), query, dryRun, body: write.object };
+  }
+  const path = objectPath(type, ref);
+  switch (write.verb) {
+    case 'replace':
+      return { method: 'PUT', path, query, dryRun, body: write.object };
+    case 'apply':
+      return {
+        method: 'PATCH',
+        path,
+        query: { ...query, fieldManager: write.fieldManager ?? FIELD_MANAGER, force: 'true' },
+        dryRun,
+        contentType: 'application/apply-patch+yaml',
+        body: write.object,
+      };
+    case 'patch':
+      return {
+        method: 'PATCH',
+        path: write.subresource ? `${path}/${write.subresource}` : path,
+        query,
+        dryRun,
+        contentType: 'application/merge-patch+json',
+        body: write.patch,
+      };
+    case 'delete': {
+      // Once a delete has a body, the server ignores its query, `dryRun` included.
+      const options = { propagationPolicy: 'Background', preconditions: write.preconditions };
+      return { method: 'DELETE', path, dryRun, body: { ...options, dryRun: dryRun ? ['All'] : undefined } };
+    }
+  }
+}

@@ -1,0 +1,174 @@
+import { once } from 'node:events';
+import { request as httpRequest, type IncomingMessage } from 'node:http';
+import { request as httpsRequest } from 'node:https';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { gunzip } from 'node:zlib';
+import { formatDuration, SECOND } from '../support/duration.js';
+import { messageOf } from '../support/errors.js';
+import { isObject, type JsonObject } from '../support/json.js';
+import { KubeError } from './api.js';
+import { Credentials, type Login } from './credentials.js';
+import type { Target } from './kubeconfig.js';
+
+export interface Request {
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  path: string;
+  query?: Record<string, string | undefined>;
+  accept?: string;
+  body?: JsonObject;
+  contentType?: string;
+  dryRun?: boolean;
+}
+
+export interface Response {
+  status: number;
+  /** Absent when the answer is no JSON object, as from a proxy or an unknown path. */
+  body?: JsonObject;
+  warnings: string[];
+  retryAfter?: number;
+}
+
+export interface Patience {
+  /** Milliseconds in which a request ends, its retries included. */
+  deadline: number;
+  /** The pause before each retry, unless the server asks for a longer one. */
+  pauses: readonly number[];
+}
+
+/** Sends JSON to one server, and sends it again only where that cannot do a thing twice. */
+export class Transport {
+  readonly #target: Target;
+  readonly #patience: Patience;
+  readonly #credentials: Credentials;
+
+  constructor(target: Target, patience: Patience) {
+    this.#target = target;
+    this.#patience = patience;
+    this.#credentials = new Credentials(target);
+  }
+
+  /** Has no deadline, because a person may be logging in through a browser. */
+  async logIn(): Promise<void> {
+    await this.#credentials.current();
+  }
+
+  /** The server's last answer, of whatever status. Throws when there was none. */
+  async send(request: Request): Promise<Response> {
+    const { deadline, pauses } = this.#patience;
+    const end = performance.now() + deadline;
+    const expiry = new AbortController();
+    const timer = setTimeout(() => expiry.abort(), deadline);
+    try {
+      for (let attempt = 0; ; attempt++) {
+        const outcome = await this.#attempt(request, expiry.signal);
+        const asked = outcome instanceof Error ? 0 : (outcome.retryAfter ?? 0);
+        const pause = Math.max(pauses[attempt] ?? Number.POSITIVE_INFINITY, asked);
+        if (mayRepeat(request, outcome) && performance.now() + pause < end) await sleep(pause);
+        else if (outcome instanceof Error) throw this.#noAnswer(outcome, expiry.signal);
+        else return outcome;
+      }
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  async #attempt(request: Request, signal: AbortSignal, renewed = false): Promise<Response | Error> {
+    const login = await unlessAborted(this.#credentials.current(), signal);
+    if (!login) return new Error('the exec plugin is still running');
+    try {
+      const response = await this.#exchange(request, login, signal);
+      if (response.status !== 401 || renewed) return response;
+    } catch (error) {
+      // When the address moves to another node, every idle connection is as dead as this one.
+      for (const socket of Object.values(login.agent.freeSockets).flat()) socket?.destroy();
+      return error instanceof Error ? error : new Error(messageOf(error));
+    }
+    this.#credentials.reject(login);
+    return this.#attempt(request, signal, true);
+  }
+
+  async #exchange(request: Request, login: Login, signal: AbortSignal): Promise<Response> {
+    const { server, cluster } = this.#target;
+    const payload = request.body && Buffer.from(JSON.stringify(request.body));
+    const headers = {
+      ...login.headers,
+      'User-Agent': 'refit',
+      Accept: request.accept ?? 'application/json',
+      'Accept-Encoding': cluster['disable-compression'] ? 'identity' : 'gzip',
+      ...(payload && {
+        'Content-Type': request.contentType ?? 'application/json',
+        'Content-Length': payload.length,
+      }),
+    };
+    const open = server.protocol === 'http:' ? httpRequest : httpsRequest;
+    const incoming = new Promise<IncomingMessage>((resolve, reject) => {
+      const options = { ...login, method: request.method, headers, signal };
+      open(addressOf(server, request), options, resolve).on('error', reject).end(payload);
+    });
+    // A request that still waits for a proxy's tunnel does not notice its signal.
+    const response = await unlessAborted(incoming.then(readResponse), signal);
+    if (!response) throw new Error('no answer');
+    return response;
+  }
+
+  #noAnswer(error: NodeJS.ErrnoException, expiry: AbortSignal): KubeError {
+    const reason = expiry.aborted
+      ? `no answer within ${formatDuration(this.#patience.deadline)}`
+      : error.message || error.code;
+    return new KubeError(
+      'unavailable',
+      `Cannot reach the API server at ${this.#target.server.host}: ${reason}`,
+    );
+  }
+}
+
+async function unlessAborted<Value>(work: Promise<Value>, signal: AbortSignal): Promise<Value | undefined> {
+  return Promise.race([
+    work,
+    (signal.aborted ? Promise.resolve() : once(signal, 'abort')).then(() => undefined),
+  ]);
+}
+
+function addressOf(server: URL, { path, query = {} }: Request): URL {
+  const address = new URL(`${server.origin}${server.pathname.replace(/\/$/, '')}${path}`);
+  for (const [key, value] of Object.entries(query)) if (value) address.searchParams.set(key, value);
+  return address;
+}
+
+async function readResponse(message: IncomingMessage): Promise<Response> {
+  const received = Buffer.concat(await message.toArray());
+  const content =
+    message.headers['content-encoding'] === 'gzip' ? await promisify(gunzip)(received) : received;
+  const warnings = [...(message.headers.warning ?? '').matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)];
+  return {
+    status: message.statusCode ?? 0,
+    body: parseObject(content.toString()),
+    warnings: warnings.map(([, text = '']) => text.replace(/\\(.)/g, '$1')),
+    retryAfter: Number(message.headers['retry-after']) * SECOND || undefined,
+  };
+}
+
+function parseObject(text: string): JsonObject | undefined {
+  try {
+    const value: unknown = JSON.parse(text);
+    return isObject(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+const NEVER_CONNECTED = ['ECONNREFUSED', 'EAI_AGAIN'];
+const CONNECTION_LOST = ['ECONNRESET', 'EPIPE', 'ETIMEDOUT', 'EHOSTUNREACH', 'ENETUNREACH'];
+
+/** A write is repeated only when the server certainly did not act on it. */
+function mayRepeat(request: Request, outcome: Response | NodeJS.ErrnoException): boolean {
+  const harmless = request.method === 'GET' || request.dryRun === true;
+  if (outcome instanceof Error) {
+    const { code = '' } = outcome;
+    return NEVER_CONNECTED.includes(code) || (harmless && CONNECTION_LOST.includes(code));
+  }
+  // A 500 to a dry run is as likely to be about its content.
+  const passing = outcome.status > 500 || (outcome.status === 500 && request.method === 'GET');
+  return outcome.status === 429 || (harmless && passing);
+}

@@ -1,0 +1,74 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { parse } from 'yaml';
+import type { KubeObject } from '../../src/kube/objects.js';
+import type { ClusterApiVersion } from '../../src/model/api-versions.js';
+
+/** Kinds by group and version. `*` is the Cluster API generation, and `+` marks a status subresource. */
+const KINDS = {
+  'anywhere.eks.amazonaws.com/v1alpha1': `Cluster+ TinkerbellDatacenterConfig+ TinkerbellMachineConfig+
+    TinkerbellTemplateConfig+ OIDCConfig+ AWSIamConfig+ FluxConfig+ GitOpsConfig+ Bundles+ EKSARelease+
+    ControlPlaneUpgrade+ MachineDeploymentUpgrade+ NodeUpgrade+`,
+  'distro.eks.amazonaws.com/v1alpha1': 'Release',
+  'cluster.x-k8s.io/*': 'Cluster+ ClusterClass+ MachineDeployment+ MachineSet+ MachinePool+ Machine+',
+  'controlplane.cluster.x-k8s.io/*': 'KubeadmControlPlane+ KubeadmControlPlaneTemplate',
+  'bootstrap.cluster.x-k8s.io/*': 'KubeadmConfig+ KubeadmConfigTemplate',
+  'clusterctl.cluster.x-k8s.io/v1alpha3': 'Provider',
+  'infrastructure.cluster.x-k8s.io/v1beta1':
+    'TinkerbellCluster+ TinkerbellMachine+ TinkerbellMachineTemplate',
+  'infrastructure.cluster.x-k8s.io/*': `DockerCluster+ DockerClusterTemplate DockerMachine+ DockerMachineTemplate
+    DockerMachinePoolTemplate`,
+  'tinkerbell.org/v1alpha1': 'Hardware+ Workflow+ Template+',
+  'bmc.tinkerbell.org/v1alpha1': 'Machine+ Job+ BaseboardManagement+',
+};
+
+const PLURALS: Record<string, string> = {
+  Bundles: 'bundles',
+  Hardware: 'hardware',
+  ClusterClass: 'clusterclasses',
+};
+
+/** A CRD that takes any content. */
+export function minimalCrd(group: string, version: string, kind: string, status = true): KubeObject {
+  const plural = PLURALS[kind] ?? `${kind.toLowerCase()}s`;
+  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `${plural}.${group}` },
+    spec: {
+      group,
+      scope: 'Namespaced',
+      names: { kind, plural },
+      versions: [
+        { name: version, served: true, storage: true, schema, subresources: status ? { status: {} } : {} },
+      ],
+    },
+  };
+}
+
+/** The CRDs of a management cluster. Those in `$REFIT_UPSTREAM/crds` take the place of the minimal ones. */
+export function testCrds(generation: ClusterApiVersion, { legacyBmc = false } = {}): KubeObject[] {
+  return Object.entries(KINDS).flatMap(([apiVersion, kinds]) => {
+    const [group, version] = apiVersion.replace('*', generation).split('/');
+    return kinds
+      .split(/\s+/)
+      .filter((entry) => legacyBmc || entry !== 'BaseboardManagement+')
+      .map((entry) => minimalCrd(group, version, entry.replace('+', ''), entry.endsWith('+')))
+      .map((crd) => upstreamCrd(crd.metadata.name, generation) ?? crd);
+  });
+}
+
+/** Serves the storage version alone, since no conversion webhook runs here. */
+function upstreamCrd(name: string, generation: ClusterApiVersion): KubeObject | undefined {
+  if (!process.env.REFIT_UPSTREAM) return undefined;
+  const root = join(process.env.REFIT_UPSTREAM, 'crds');
+  const file = readdirSync(root)
+    .filter((folder) => !folder.startsWith('capi-') || folder === `capi-${generation}`)
+    .map((folder) => join(root, folder, name.replace(/^(\w+)\.(.*)$/, '$2_$1.yaml')))
+    .find((candidate) => existsSync(candidate));
+  if (!file) return undefined;
+  const { apiVersion, kind, spec } = parse(readFileSync(file, 'utf8'));
+  const versions = spec.versions.filter(({ storage }) => storage);
+  return { apiVersion, kind, metadata: { name }, spec: { ...spec, conversion: undefined, versions } };
+}
