@@ -1,0 +1,21 @@
+import { download, type Network } from './http.js';
+import type { Source } from './source.js';
+
+const PACKAGE_PATH =
+  /^(?<base>\/api\/v4\/projects\/[^/]+\/packages\/generic\/[^/]+)\/(?<tag>[^/]+)\/(?<file>[^/]+)$/;
+
+/** A generic package. As in clusterctl, the only version on offer is the one in the URL. */
+export function gitlabSource(url: URL, secret: string | undefined, network: Network): Source | undefined {
+  const { base, tag, file: componentsFile } = PACKAGE_PATH.exec(url.pathname)?.groups ?? {};
+  if (!base || !tag || !componentsFile) return undefined;
+  const token = { name: 'GITLAB_ACCESS_TOKEN', value: secret };
+  const locate = (version: string, file: string) =>
+    `${url.origin}${base}/${encodeURIComponent(version)}/${encodeURIComponent(file)}`;
+  return {
+    componentsFile,
+    locate,
+    tags: async () => [tag.replace(/%2b/gi, '+')],
+    read: async (version, file) =>
+      (await download(new URL(locate(version, file)), network, { token }))?.bytes,
+  };
+}

@@ -1,0 +1,96 @@
+import { createHash } from 'node:crypto';
+import { isAbsolute, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { isReleaseVersion } from '../model/provider.js';
+import { RefitError } from '../support/errors.js';
+import { BUILT_IN_URLS } from './built-in.js';
+import { type ClusterctlConfig, fillIn } from './config.js';
+import { githubSource } from './github.js';
+import { gitlabSource } from './gitlab.js';
+import { localSource, readLocalFile } from './local.js';
+import type { Source } from './source.js';
+
+/** A file of a release, as it was published: no variable is filled in. */
+export interface ReleaseFile {
+  text: string;
+  digest: string;
+  /** The URL or the path that it was read from. */
+  origin: string;
+  /** What a plan calls it. A local file goes by `<label>/<version>/<file>`, wherever the folder lies. */
+  reference: string;
+}
+
+export interface Repository {
+  label: string;
+  versions(): Promise<string[]>;
+  /** The components, unless another file is named. Nothing when the release has no such file. */
+  find(version: string, file?: string): Promise<ReleaseFile | undefined>;
+  /** The same, for a file that must exist. */
+  read(version: string, file?: string): Promise<ReleaseFile>;
+}
+
+function sourceAt(text: string, label: string, { variables, network }: ClusterctlConfig): Source | undefined {
+  if (isAbsolute(text)) return localSource(text, label);
+  if (!URL.canParse(text)) return undefined;
+  const url = new URL(text);
+  if (url.protocol === 'file:' && url.host === '') return localSource(fileURLToPath(url), label);
+  if (url.protocol !== 'https:' || url.username || url.password) return undefined;
+  if (url.host === 'github.com') return githubSource(url, variables.GITHUB_TOKEN, network);
+  if (url.host.startsWith('gitlab.')) return gitlabSource(url, variables.GITLAB_ACCESS_TOKEN, network);
+  return undefined;
+}
+
+function sourceFor(label: string, config: ClusterctlConfig): Source {
+  const entry = config.repositories.get(label);
+  const url = entry ? fillIn(entry.url, config.variables, entry.location) : BUILT_IN_URLS.get(label);
+  if (url === undefined) {
+    const message = `No repository is known for ${label}. Add it under "providers" in clusterctl.yaml, and name that file with --config.`;
+    throw new RefitError('bad-input', message);
+  }
+  const source = sourceAt(url, label, config);
+  if (source) return source;
+  // The URL is not repeated, since it may hold a password.
+  const message = [
+    `the URL of ${label} must have no user or password, and one of these forms:`,
+    `  /<folder>/${label}/<version or latest>/<file>`,
+    '  https://github.com/<owner>/<repository>/releases/<tag or latest>/<file>',
+    '  https://gitlab.<domain>/api/v4/projects/<project>/packages/generic/<package>/<version>/<file>',
+  ].join('\n');
+  throw new RefitError('bad-input', message, { location: entry?.location });
+}
+
+/** `label` is a `providerLabel`, or `cert-manager`. A file in the overrides folder stands in for the published one. */
+export function openRepository(config: ClusterctlConfig, label: string): Repository {
+  const source = sourceFor(label, config);
+
+  async function find(version: string, file = source.componentsFile): Promise<ReleaseFile | undefined> {
+    if (!isReleaseVersion(version)) {
+      throw new RefitError('bad-input', `${JSON.stringify(version)} is not a version of the form v1.2.3.`);
+    }
+    const overridePath = config.overridesFolder && join(config.overridesFolder, label, version, file);
+    const override = overridePath ? await readLocalFile(overridePath) : undefined;
+    const bytes = override ?? (await source.read(version, file));
+    if (!bytes) return undefined;
+    const origin = override && overridePath ? overridePath : source.locate(version, file);
+    return {
+      text: new TextDecoder().decode(bytes),
+      digest: `sha256:${createHash('sha256').update(bytes).digest('hex')}`,
+      origin,
+      reference: origin.startsWith('https://') ? origin : `${label}/${version}/${file}`,
+    };
+  }
+
+  return {
+    label,
+    find,
+    versions: async () => (await source.tags()).filter(isReleaseVersion),
+    async read(version, file = source.componentsFile) {
+      const found = await find(version, file);
+      if (found) return found;
+      throw new RefitError(
+        'bad-input',
+        `${label} ${version} has no ${file} at ${source.locate(version, file)}.`,
+      );
+    },
+  };
+}
