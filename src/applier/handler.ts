@@ -11,11 +11,18 @@ import type { StackOptions } from './handlers/stack/options.js';
 export type StepState =
   /** Not begun. Its preconditions are checked before it is advanced. */
   | { state: 'pending' }
-  /** A step whose progress stands still for longer than its patience has stalled. */
-  | { state: 'running'; message: string; done?: number; total?: number }
+  /** It has stalled once its `progress`, or else its message and count, stands still for longer than its patience. */
+  | { state: 'running'; message: string; done?: number; total?: number; progress?: string }
   | { state: 'done' }
   /** The cluster is neither before this step nor after it. Says what was expected and what was found. */
   | { state: 'stale'; message: string };
+
+/** Why a step cannot go on just now. */
+export interface Wait {
+  /** `turn`: for spares or a cap that other steps are using. `window`: for a later run. */
+  for: 'cluster' | 'turn' | 'window';
+  message: string;
+}
 
 /** What a handler has to work with. */
 export interface Run {
@@ -40,8 +47,12 @@ export interface Handler<Kind extends Step, Context extends Run = Run> {
   prepare?(step: Kind, run: Context): Promise<void>;
   /** Tells from live objects alone, so that running again is resuming. Only reads, and may be asked ahead of its turn. */
   inspect(step: Kind, run: Context): Promise<StepState>;
+  /** Asked of a pending step, before its preconditions. */
+  admit?(step: Kind, run: Context): Promise<Wait | undefined>;
   /** Starts the step's next writes. Any of them may be the last thing this process does. */
   advance(step: Kind, run: Context): Promise<void>;
+  /** What an operator needs to see once the step has stalled. */
+  explain?(step: Kind, run: Context): Promise<string>;
   /** Milliseconds without progress after which it has stalled, if not the run's host timeout. */
   patience?(step: Kind, run: Context): number;
 }

@@ -3,6 +3,13 @@ import { z } from 'zod';
 export const outcomeSchema = z.enum(['done', 'parked', 'halted', 'stale', 'interrupted', 'abandoned']);
 export type Outcome = z.infer<typeof outcomeSchema>;
 
+const hostTimesSchema = z.object({
+  host: z.string(),
+  startedAt: z.string(),
+  finishedAt: z.string().optional(),
+});
+export type HostTimes = z.infer<typeof hostTimesSchema>;
+
 /** What became of a plan, over all the runs it has taken. Times are ISO 8601. */
 export const runRecordSchema = z.object({
   formatVersion: z.literal(1),

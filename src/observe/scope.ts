@@ -1,0 +1,124 @@
+import type { KubeReader } from '../kube/api.js';
+import { Kind } from '../kube/kinds.js';
+import { formatSelector } from '../kube/label-selector.js';
+import { Label } from '../kube/names.js';
+import {
+  isType,
+  type KubeObject,
+  keyOf,
+  type ObjectRef,
+  objectKey,
+  type ResourceType,
+  typeKey,
+} from '../kube/objects.js';
+import { referenceAt } from '../model/api-versions.js';
+import type { ClusterId } from '../model/cluster.js';
+import { childrenOf } from '../model/eks-anywhere.js';
+import { type Fleet, readFleet } from '../model/fleet.js';
+import { bmcRefOf, hardwareRef } from '../model/host.js';
+import { Objects } from '../model/objects.js';
+import type { HostSelector } from '../model/selector.js';
+import { groupBy, isDefined, unique } from '../support/collections.js';
+
+/** The part of a fleet that a turn or a check looks at, so that its cost follows the plan and not the fleet. */
+export interface Scope {
+  hardwareNamespace: string;
+  clusters?: readonly ClusterId[];
+  objects?: readonly ObjectRef[];
+  /** The free hosts that these could claim. */
+  selectors?: readonly HostSelector[];
+  /** These hosts with their BMCs. */
+  hosts?: readonly string[];
+  allBmcs?: boolean;
+}
+
+/** Past this many objects of a kind, one list is cheaper than a read of each. */
+const MOST_SINGLE_READS = 12;
+const NAMES_PER_SELECTOR = 50;
+const MEMBER_KINDS = [Kind.machineDeployment, Kind.machinePool, Kind.machineSet, Kind.machine];
+
+/** Those of the objects that exist. */
+export async function readObjects(api: KubeReader, refs: readonly ObjectRef[]): Promise<KubeObject[]> {
+  const distinct = new Map(refs.map((ref) => [objectKey(ref), ref]));
+  const batches = groupBy(distinct.values(), (ref) => `${typeKey(ref)}/${ref.version}/${ref.namespace}`);
+  const found = await Promise.all(
+    [...batches.values()].map(async (batch) => {
+      const [first] = batch;
+      if (!first || batch.length <= MOST_SINGLE_READS) return Promise.all(batch.map((ref) => api.get(ref)));
+      const { group, kind, version, namespace } = first;
+      const listed = await api.list({ group, kind, version }, { namespace });
+      return listed.filter((object) => distinct.has(keyOf(object)));
+    }),
+  );
+  return found.flat().filter(isDefined);
+}
+
+/** Nothing is redacted: what this gives is for deciding, not for storing or showing. */
+export async function readScope(api: KubeReader, scope: Scope): Promise<Fleet> {
+  const { hardwareNamespace, clusters = [], objects = [], selectors = [], hosts = [] } = scope;
+  const found = await Promise.all([
+    readClusters(api, clusters),
+    readObjects(api, objects),
+    readHosts(api, hosts, hardwareNamespace),
+    scope.allBmcs ? api.list(Kind.bmc, { namespace: hardwareNamespace }) : [],
+  ]);
+  // Spares are read last, so that a host claimed meanwhile is never counted as both free and in use.
+  return readFleet([...found.flat(), ...(await readSpares(api, selectors))], hardwareNamespace);
+}
+
+async function readClusters(api: KubeReader, clusters: readonly ClusterId[]): Promise<KubeObject[]> {
+  const [roots, members] = await Promise.all([
+    readObjects(
+      api,
+      clusters.map(({ namespace, name }) => ({ ...Kind.cluster, namespace, name })),
+    ),
+    listMembers(api, MEMBER_KINDS, clusters),
+  ]);
+  const machineKinds = members
+    .filter((member) => isType(member, Kind.machine))
+    .map((machine) => referenceAt(machine, 'spec.infrastructureRef'))
+    .filter(isDefined)
+    .map(({ group, kind }) => [typeKey({ group, kind }), { group, kind }] as const);
+  const details = await Promise.all([
+    readObjects(api, roots.map((cluster) => referenceAt(cluster, 'spec.controlPlaneRef')).filter(isDefined)),
+    listMembers(api, [...new Map(machineKinds).values()], clusters),
+  ]);
+  return [...roots, ...members, ...details.flat()];
+}
+
+async function listMembers(api: KubeReader, types: readonly ResourceType[], clusters: readonly ClusterId[]) {
+  const lists = [...groupBy(clusters, ({ namespace }) => namespace)].flatMap(([namespace, neighbours]) => {
+    const names = unique(neighbours.map(({ name }) => name));
+    const chunks = groupBy(names, (name) => Math.floor(names.indexOf(name) / NAMES_PER_SELECTOR));
+    return [...chunks.values()].flatMap((values) => {
+      const labelSelector = formatSelector({
+        matchExpressions: [{ key: Label.cluster, operator: 'In', values }],
+      });
+      return types.map((type) => api.list(type, { namespace, labelSelector }));
+    });
+  });
+  return (await Promise.all(lists)).flat();
+}
+
+async function readHosts(api: KubeReader, hosts: readonly string[], hardwareNamespace: string) {
+  const hardware = await readObjects(
+    api,
+    hosts.map((host) => hardwareRef(host, hardwareNamespace)),
+  );
+  return [...hardware, ...(await readObjects(api, hardware.map(bmcRefOf).filter(isDefined)))];
+}
+
+async function readSpares(api: KubeReader, selectors: readonly HostSelector[]): Promise<KubeObject[]> {
+  const terms = unique(selectors.flat().map(formatSelector));
+  const lists = (terms.length > MOST_SINGLE_READS ? [''] : terms).map((term) =>
+    api.list(Kind.hardware, { labelSelector: [term, `!${Label.hardwareOwner}`].filter(Boolean).join(',') }),
+  );
+  return (await Promise.all(lists)).flat();
+}
+
+/** The configs of an EKS Anywhere Cluster. Its machine configs lead on to template configs. */
+export async function readChildren(api: KubeReader, cluster: KubeObject): Promise<Objects> {
+  const direct = new Objects(await readObjects(api, childrenOf(cluster, new Objects([]))));
+  const further = childrenOf(cluster, direct).filter((child) => child.kind === Kind.templateConfig.kind);
+  return new Objects([...direct.all, ...(await readObjects(api, further))]);
+}

@@ -1,0 +1,107 @@
+import { Kind } from '../kube/kinds.js';
+import { Annotation } from '../kube/names.js';
+import { type KubeObject, objectName } from '../kube/objects.js';
+import { clusterKey, findGroup, groupsOf } from '../model/cluster.js';
+import type { Fleet } from '../model/fleet.js';
+import { groupLabel } from '../model/group.js';
+import { contactOf } from '../model/host.js';
+import { annotationOf, isHeldByRefit } from '../model/marks.js';
+import { describeSelector } from '../model/selector.js';
+import { freeHosts, hostsOnLoan } from '../model/spares.js';
+import { isDefined } from '../support/collections.js';
+import { textAt, valueAt } from '../support/json.js';
+import { count, listOf } from '../support/words.js';
+import { departures, describeDepartures } from './comparison.js';
+import type { Precondition } from './precondition.js';
+
+/** How far the plan has come at the moment of checking. */
+export interface Progress {
+  isDone(step: string): boolean;
+  /** The step has run before, so it may have used up the spares that it asked for. */
+  resumed?: boolean;
+}
+
+type Check<Name> = (
+  condition: Extract<Precondition, { check: Name }>,
+  fleet: Fleet,
+  progress: Progress,
+) => string | undefined;
+
+const CHECKS: { [Name in Precondition['check']]: Check<Name> } = {
+  content({ object, expected, exact }, fleet) {
+    const live = fleet.objects.get(object);
+    if (expected === null) return live && `${objectName(object)}: expected none, found one`;
+    if (!live) return `${objectName(object)}: expected it to exist, found none`;
+    const changes = departures(live, expected, exact);
+    return changes.length > 0 ? `${objectName(object)} ${describeDepartures(changes)}` : undefined;
+  },
+
+  'not-paused'({ cluster: id }, fleet) {
+    const cluster = fleet.clusters.get(clusterKey(id));
+    if (!cluster) return undefined;
+    const objects = [cluster.eksaCluster, cluster.object, ...groupsOf(cluster).map((group) => group.object)];
+    const paused = objects.filter(isDefined).filter(isPausedByOthers);
+    if (paused.length === 0) return undefined;
+    const names = paused.map(({ kind, metadata }) => objectName({ kind, name: metadata.name }));
+    return `${id.name}: expected no pause but refit's own, found one on ${listOf(names)}`;
+  },
+
+  'no-rollout'({ cluster: id }, fleet) {
+    const cluster = fleet.clusters.get(clusterKey(id));
+    const machines = (cluster ? groupsOf(cluster) : []).flatMap((group) => group.machines);
+    const moving = machines.filter(({ current, deleting, node }) => !current || deleting || !node);
+    if (moving.length === 0) return undefined;
+    return `${id.name}: expected no rollout under way, found ${listOf(moving.map(({ name }) => name))} outdated or moving`;
+  },
+
+  members({ cluster, within, ...id }, fleet) {
+    const group = findGroup(fleet.clusters.get(clusterKey(cluster)), id);
+    const known = new Set(within);
+    const hosts = (group?.machines ?? []).map(({ host }) => host).filter(isDefined);
+    const strangers = hosts.filter((host) => !known.has(host));
+    if (strangers.length === 0) return undefined;
+    return `${cluster.name} ${groupLabel(id)}: expected it on hosts that the plan names, found it also on ${listOf(strangers)}`;
+  },
+
+  spares({ selector, needed, within, changedBy = {} }, fleet, progress) {
+    const pool = describeSelector(selector);
+    const allowed = new Set(within);
+    const changing = new Set(
+      Object.entries(changedBy).flatMap(([step, hosts]) => (progress.isDone(step) ? [] : hosts)),
+    );
+    const free = freeHosts(fleet, selector).filter((host) => !changing.has(host));
+    const strangers = free.filter((host) => !allowed.has(host));
+    if (strangers.length > 0) {
+      return `${pool}: expected no spares but those that the plan may wipe, found ${listOf(strangers)} free as well`;
+    }
+    const expected = free.length + [...changing].filter((host) => allowed.has(host)).length;
+    if (progress.resumed || expected >= needed || expected + hostsOnLoan(fleet, allowed) >= needed)
+      return undefined;
+    return `${pool}: expected ${count(needed, 'free spare')}, found ${expected}`;
+  },
+
+  bmcs({ hosts }, fleet) {
+    const bmcs = hosts
+      ? hosts.map((host) => fleet.hosts.get(host)?.bmc).filter(isDefined)
+      : fleet.objects.ofType(Kind.bmc).filter((bmc) => bmc.metadata.namespace === fleet.hardwareNamespace);
+    const dead = bmcs.filter((bmc) => contactOf(bmc) === 'unreachable');
+    if (dead.length === 0) return undefined;
+    const names = dead.map((bmc) => `${bmc.metadata.name} (${textAt(bmc, 'spec.connection.host')})`);
+    return `expected every BMC to answer, found ${listOf(names)} unreachable`;
+  },
+};
+
+function isPausedByOthers(object: KubeObject): boolean {
+  if (valueAt(object, 'spec.paused') === true) return true;
+  const annotated =
+    annotationOf(object, Annotation.paused) !== undefined ||
+    annotationOf(object, Annotation.eksaPaused) === 'true';
+  return annotated && !isHeldByRefit(object);
+}
+
+/** What was expected and what was found, if the condition does not hold. Plan, verify and apply all ask here. */
+export function unmet(condition: Precondition, fleet: Fleet, progress: Progress): string | undefined {
+  if (!(condition.awaits ?? []).every((step) => progress.isDone(step))) return undefined;
+  const check = CHECKS[condition.check] as Check<Precondition['check']>;
+  return check(condition, fleet, progress);
+}
