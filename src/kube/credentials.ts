@@ -7,7 +7,7 @@ import { KubeError } from './api.js';
 import type { Target } from './kubeconfig.js';
 
 /** Certificates, headers, and the pool of connections that were opened with them. */
-export type Login = RequestOptions & { agent: Agent; headers: OutgoingHttpHeaders };
+export type Login = Omit<RequestOptions, 'headers'> & { agent: Agent; headers: OutgoingHttpHeaders };
 
 /** Load balancers forget idle connections without a word. */
 const IDLE_TIMEOUT = 30 * SECOND;

@@ -1,0 +1,99 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { afterAll, afterEach, describe, expect, it, vi } from 'vitest';
+import { stringify } from 'yaml';
+import { Credentials } from '../../src/kube/credentials.js';
+import { findTarget } from '../../src/kube/kubeconfig.js';
+
+const folder = mkdtempSync(join(tmpdir(), 'refit-kubeconfig-'));
+afterAll(() => rmSync(folder, { recursive: true }));
+afterEach(() => vi.unstubAllEnvs());
+
+function save(name, content) {
+  writeFileSync(join(folder, name), content);
+  return join(folder, name);
+}
+
+const config = (name, user = {}, cluster = {}) =>
+  stringify({
+    'current-context': name,
+    contexts: [{ name, context: { cluster: name, user: 'admin' } }],
+    clusters: [{ name, cluster: { server: `https://${name}.invalid`, ...cluster } }],
+    users: [{ name: 'admin', user }],
+  });
+const credentialsFor = async (user) =>
+  new Credentials(await findTarget({ kubeconfig: save('c', config('c', user)) }));
+
+describe('finding the cluster', () => {
+  it('lets the first of several files win, and skips missing ones', async () => {
+    const [a, b] = ['a', 'b'].map((name) => save(name, config(name, { token: name })));
+    vi.stubEnv('KUBECONFIG', [join(folder, 'missing'), a, b].join(delimiter));
+    expect(await findTarget({})).toMatchObject({ server: { host: 'a.invalid' } });
+    expect(await findTarget({ context: 'b' })).toMatchObject({
+      server: { host: 'b.invalid' },
+      user: { token: 'a' },
+    });
+    expect(await findTarget({ kubeconfig: b })).toMatchObject({ user: { token: 'b' } });
+    await expect(findTarget({ context: 'c' })).rejects.toThrow('no context named "c". It has a and b.');
+  });
+
+  it('reads a file saved as UTF-16', async () => {
+    const kubeconfig = save('wide', Buffer.from(`\ufeff${config('a')}`, 'utf16le'));
+    expect((await findTarget({ kubeconfig })).server.host).toBe('a.invalid');
+  });
+
+  it('uses in-cluster credentials only for want of a kubeconfig, and else says there is no cluster', async () => {
+    await expect(findTarget({})).rejects.toMatchObject({ code: 'no-connection' });
+    vi.stubEnv('KUBERNETES_SERVICE_HOST', '::1');
+    vi.stubEnv('KUBERNETES_SERVICE_PORT', '6443');
+    expect((await findTarget({})).server.href).toBe('https://[::1]:6443/');
+    await expect(findTarget({ kubeconfig: join(folder, 'typo') })).rejects.toThrow('no such kubeconfig');
+    await expect(findTarget({ context: 'prod' })).rejects.toThrow('no context named');
+  });
+
+  it('names the line of a broken file without quoting it', async () => {
+    const kubeconfig = save('broken', 'users:\n- token: hunter2: x\n');
+    const { message } = await findTarget({ kubeconfig }).catch((error) => error);
+    expect(message).toBe(`${kubeconfig}:2: this kubeconfig is not valid YAML`);
+  });
+});
+
+describe('credentials', () => {
+  const plugin = (script) => ({
+    exec: { apiVersion: 'client.authentication.k8s.io/v1', command: process.execPath, args: ['-e', script] },
+  });
+
+  it('follows a token file, which is named relative to the kubeconfig', async () => {
+    const credentials = await credentialsFor({ tokenFile: 'token', as: 'ops', 'as-groups': ['a', 'b'] });
+    for (const token of ['first', 'second']) {
+      save('token', `${token}\n`);
+      expect((await credentials.current()).headers).toEqual({
+        Authorization: `Bearer ${token}`,
+        'Impersonate-User': 'ops',
+        'Impersonate-Group': ['a', 'b'],
+      });
+    }
+  });
+
+  it('runs an exec plugin once for many requests, and once more when they are refused', async () => {
+    const runs = save('runs', '');
+    const credentials = await credentialsFor(
+      plugin(`fs.appendFileSync(${JSON.stringify(runs)}, 'x');
+        console.log(JSON.stringify({ status: { token: JSON.parse(process.env.KUBERNETES_EXEC_INFO).kind } }))`),
+    );
+    const logins = await Promise.all(Array.from({ length: 10 }, () => credentials.current()));
+    expect(logins[0].headers.Authorization).toBe('Bearer ExecCredential');
+    expect(readFileSync(runs, 'utf8')).toBe('x');
+    for (const login of logins) {
+      credentials.reject(login);
+      await credentials.current();
+    }
+    expect(readFileSync(runs, 'utf8')).toBe('xx');
+  });
+
+  it('does not repeat what a faulty plugin printed', async () => {
+    const credentials = await credentialsFor(plugin('console.log("hunter2")'));
+    await expect(credentials.current()).rejects.toThrow(/c\.invalid: the exec plugin printed no credential$/);
+  });
+});
