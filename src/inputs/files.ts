@@ -2,6 +2,7 @@ import { createReadStream } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import writeFileAtomic from 'write-file-atomic';
 import { sortedBy } from '../support/collections.js';
 import { messageOf, RefitError } from '../support/errors.js';
 import { Limit, mebibytes } from './limits.js';
@@ -24,7 +25,7 @@ const REASONS: Record<string, string> = {
 };
 
 /** For the `catch` of a file operation. */
-export function failingAt(file: string): (error: NodeJS.ErrnoException) => never {
+function failingAt(file: string): (error: NodeJS.ErrnoException) => never {
   return (error) => {
     const reason = REASONS[error.code ?? ''] ?? messageOf(error);
     throw new RefitError('bad-input', `${reason}.`, { location: { file }, cause: error });
@@ -41,6 +42,11 @@ export async function readText(file: string): Promise<string> {
   const text = new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf-16le' : 'utf-8').decode(bytes);
   if (text.includes('\0')) throw refusal('this is not a text file. Save it as UTF-8 YAML, JSON or CSV.');
   return text;
+}
+
+/** A reader sees the old file or the new one, never a part. */
+export function writeText(file: string, text: string): Promise<void> {
+  return writeFileAtomic(file, text).catch(failingAt(file));
 }
 
 async function* filesUnder(folder: string): AsyncGenerator<string> {

@@ -57,7 +57,9 @@ function isSheet({ file, text, isHardware }: InputFile): boolean {
   return !/\.(ya?ml|json)$/i.test(file) && /hostname/i.test(text) && !text.includes('apiVersion');
 }
 
-const SAVED_BY_REFIT = /^\s*\{.*"formatVersion"\s*:/s;
+export function isSavedByRefit(text: string): boolean {
+  return /^\s*\{/.test(text) && /"formatVersion"\s*:/.test(text);
+}
 
 /** Only what cannot be a mistyped input is passed over: a broken cluster file must never go unnoticed. */
 export function isForAnotherProgram(input: InputFile): boolean {
@@ -66,7 +68,7 @@ export function isForAnotherProgram(input: InputFile): boolean {
   if (isSheet(input)) return !/hostname|ip.address/i.test(text);
   return (
     /^(kustomization|Chart|metadata)\.ya?ml$/.test(basename(file)) ||
-    SAVED_BY_REFIT.test(text) ||
+    isSavedByRefit(text) ||
     /^current-context:/m.test(text) ||
     !/^(?:apiVersion|kind)\s*:|["'](?:apiVersion|kind)["']\s*:/m.test(text)
   );
@@ -81,7 +83,7 @@ export function takesVariables(text: string): boolean {
 }
 
 function documentsOf({ file, text }: InputFile, variables: Variables | false): Document[] {
-  if (SAVED_BY_REFIT.test(text)) {
+  if (isSavedByRefit(text)) {
     const message = 'this is a saved plan or snapshot, not a spec file. A snapshot goes after --current.';
     throw new RefitError('bad-input', message, { location: { file } });
   }

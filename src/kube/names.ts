@@ -22,6 +22,7 @@ export const Annotation = {
   autoscalerMax: 'cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size',
   replicasManagedBy: 'cluster.x-k8s.io/replicas-managed-by',
   preDrainHookPrefix: 'pre-drain.delete.hook.machine.cluster.x-k8s.io',
+  lastApplied: 'kubectl.kubernetes.io/last-applied-configuration',
   eksaPaused: 'anywhere.eks.amazonaws.com/paused',
   eksaManagedByCli: 'anywhere.eks.amazonaws.com/managed-by-cli',
   eksaComponentsVersion: 'anywhere.eks.amazonaws.com/management-components-version',

@@ -1,9 +1,10 @@
+import { Annotation } from '../kube/names.js';
 import { type KubeObject, keyOf } from '../kube/objects.js';
 import { mapTexts, textsOf } from '../support/fields.js';
-import type { Json } from '../support/json.js';
+import type { Json, JsonObject } from '../support/json.js';
+import { isHarmless, isSecretName, REDACTED, redactFileContents, redactWithin } from './secret-text.js';
 
-/** Stands wherever a secret stood. It says nothing about the value, not even its length. */
-export const REDACTED = '(secret)';
+export { REDACTED };
 
 /** The real values behind the redacted ones in the user's files. Only `observe` and the applier see it. */
 export type SecretSource = (source: string, path: string) => string | undefined;
@@ -18,22 +19,88 @@ export function documentSource(object: KubeObject): string {
   return keyOf(object);
 }
 
-const SECRET_PATHS = [
-  /^(data|stringData)\./,
-  /^spec\.(userData|vendorData|licenseToken)$/,
-  /\.files\[.*\]\.content$/,
-  /\.passwd$/,
+/** Where a string stands. */
+interface Place {
+  key: string;
+  holder: JsonObject;
+  /** What the holder is called: its `name`, or else the key that leads to it. */
+  holderName: string;
+}
+
+/** Strings that are secret from end to end. */
+const WHOLE: ((place: Place) => boolean)[] = [
+  ({ key }) => key === 'userData' || key === 'vendorData' || key === 'userdata' || isSecretName(key),
+  // A kubeadm file.
+  ({ key, holder }) => key === 'content' && 'path' in holder,
+  // An argument, an environment or topology variable, and the default in a class's schema.
+  ({ key, holderName }) => VALUE_KEYS.includes(key) && isSecretName(holderName),
+  // A JSON patch that sets any of the above.
+  ({ key, holder }) => key === 'value' && setsSecret(holder),
 ];
+const VALUE_KEYS = ['value', 'default', 'example'];
 
-const URL_CREDENTIALS = /(\b[a-z][a-z0-9+.-]{1,15}:\/\/)[^\s/]+@/gi;
+/** Labels choose hosts and field sets describe ownership. Neither holds a secret, whatever its keys are called. */
+const NEVER_SECRET = ['labels', 'matchLabels', 'hardwareSelector', 'managedFields'];
 
-function redactText(text: string, path: string): string {
-  if (text !== '' && SECRET_PATHS.some((pattern) => pattern.test(path))) return REDACTED;
-  return text.replace(URL_CREDENTIALS, `$1${REDACTED}@`);
+function setsSecret({ op, path }: JsonObject): boolean {
+  const field =
+    typeof op === 'string' && typeof path === 'string' ? path.slice(path.lastIndexOf('/') + 1) : '';
+  return field === 'content' || isSecretName(field);
+}
+
+function redactText(text: string, place: Place): string {
+  if (place.key === Annotation.lastApplied) return redactLastApplied(text);
+  if (WHOLE.some((rule) => rule(place))) return isHarmless(text) ? text : REDACTED;
+  const isPatchTemplate = place.key === 'template' && place.holderName === 'valueFrom';
+  return redactWithin(isPatchTemplate ? redactFileContents(text) : text);
+}
+
+function redactLastApplied(text: string): string {
+  try {
+    return JSON.stringify(redact(JSON.parse(text)));
+  } catch {
+    return REDACTED;
+  }
+}
+
+function redactValue(value: Json, place: Place): Json {
+  if (typeof value === 'string') return redactText(value, place);
+  if (typeof value !== 'object' || value === null || NEVER_SECRET.includes(place.key)) return value;
+  if (place.key === 'value' && isSecretName(place.holderName)) return mapTexts(value, () => REDACTED);
+  if (!Array.isArray(value)) return redactMembers(value, place.key);
+  const items = value.map((item, index) =>
+    followsSecretFlag(value, index) ? REDACTED : redactValue(item, place),
+  );
+  return items.every((item, index) => item === value[index]) ? value : items;
+}
+
+function followsSecretFlag(words: Json[], index: number): boolean {
+  const [flag, word] = [words[index - 1], words[index]];
+  if (typeof flag !== 'string' || typeof word !== 'string' || word.startsWith('-')) return false;
+  return /^--[\w-]+$/.test(flag) && isSecretName(flag);
+}
+
+/** Copies only what it changes: a fleet is tens of thousands of objects, and most of each holds no secret. */
+function redactMembers<Holder extends JsonObject>(holder: Holder, name: string): Holder {
+  const holderName = typeof holder.name === 'string' ? holder.name : name;
+  let result = holder;
+  for (const key in holder) {
+    const value = holder[key];
+    const redacted = value === undefined ? value : redactValue(value, { key, holder, holderName });
+    if (redacted !== value) result = { ...result, [key]: redacted };
+  }
+  return result;
 }
 
 export function redact(object: KubeObject): KubeObject {
-  return mapTexts(object, redactText);
+  if (object.kind !== 'Secret') return redactMembers(object, '');
+  const hide = (value: Json | undefined) => value && mapTexts(value, (text) => text && REDACTED);
+  const { data, stringData, ...rest } = object;
+  return {
+    ...redactMembers(rest, ''),
+    ...(data && { data: hide(data) }),
+    ...(stringData && { stringData: hide(stringData) }),
+  };
 }
 
 /** The paths in a redacted value at which something was taken out. */

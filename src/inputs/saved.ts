@@ -1,0 +1,47 @@
+import type { z } from 'zod';
+import { RefitError } from '../support/errors.js';
+import { isObject, type JsonObject } from '../support/json.js';
+
+/** One of the JSON files that refit writes. */
+export interface SavedFormat<Value> {
+  name: 'plan' | 'snapshot';
+  version: number;
+  schema: z.ZodType<Value>;
+}
+
+function refusal(file: string, message: string): RefitError {
+  return new RefitError('bad-input', message, { location: { file } });
+}
+
+/** The version is checked before anything else, since another one may differ in every other field. */
+export function parseSaved({ name, version }: SavedFormat<unknown>, text: string, file: string): JsonObject {
+  let json: unknown;
+  try {
+    json = JSON.parse(text);
+  } catch {
+    // The parser's message quotes the text, and the wrong file may hold passwords.
+    throw refusal(file, `this is not a refit ${name}: it is not JSON, or it was cut short.`);
+  }
+  if (!isObject(json) || typeof json.formatVersion !== 'number') {
+    throw refusal(file, `this is not a refit ${name}: it has no formatVersion number.`);
+  }
+  const actual = json.kind === 'RefitSnapshot' ? 'snapshot' : 'plan';
+  if (actual !== name) throw refusal(file, `this is a ${actual}, and a ${name} is needed.`);
+  if (json.formatVersion === version) return json;
+  const remedy = `Use the refit that wrote it, or make the ${name} again.`;
+  throw refusal(
+    file,
+    `this ${name} has formatVersion ${json.formatVersion}, and this refit reads ${version}. ${remedy}`,
+  );
+}
+
+export function validateSaved<Value>(
+  { name, schema }: SavedFormat<Value>,
+  json: JsonObject,
+  file: string,
+): Value {
+  const result = schema.safeParse(json);
+  if (result.success) return result.data;
+  const [issue] = result.error.issues;
+  throw refusal(file, `this is not a valid ${name}. At ${issue?.path.join('.')}: ${issue?.message}.`);
+}

@@ -1,0 +1,145 @@
+import { stringify } from 'yaml';
+import { EKSA_NAMESPACE, Kind } from '../../kube/kinds.js';
+import { Annotation, Label } from '../../kube/names.js';
+import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
+import type { Objects } from '../../model/objects.js';
+import { isDefined, sum, unique } from '../../support/collections.js';
+import {
+  type Json,
+  type JsonObject,
+  numberAt,
+  objectAt,
+  objectsAt,
+  textAt,
+  valueAt,
+} from '../../support/json.js';
+import { apiVersionOf, controlPlaneOf, deploymentOf, referenceTo } from './cluster-api.js';
+
+/** What EKS Anywhere's controller has made of a Cluster that it has reconciled once, and the Cluster as it leaves it. */
+export function renderEksAnywhere(cluster: KubeObject, objects: Objects): KubeObject[] {
+  const { name } = cluster.metadata;
+  const groupConfig = objectAt(cluster, 'spec.controlPlaneConfiguration');
+  const template = machineTemplate(`${name}-control-plane-1`, groupConfig, cluster, objects);
+  const controlPlane = controlPlaneOf('v1beta2', {
+    metadata: { name, namespace: EKSA_NAMESPACE },
+    replicas: numberAt(groupConfig, 'count'),
+    version: fullVersion(textAt(cluster, 'spec.kubernetesVersion'), cluster, objects),
+    strategy: valueAt(groupConfig, 'upgradeRolloutStrategy'),
+    template,
+  });
+  const rendered: KubeObject = {
+    apiVersion: apiVersionOf(Kind.cluster, 'v1beta2'),
+    kind: Kind.cluster.kind,
+    metadata: { name, namespace: EKSA_NAMESPACE, labels: { [Label.cluster]: name } },
+    spec: { controlPlaneRef: referenceTo('v1beta2', controlPlane) },
+  };
+  const workers = objectsAt(cluster, 'spec.workerNodeGroupConfigurations').flatMap((group, index) =>
+    workerGroup(`${name}-${textAt(group, 'name') ?? `md-${index}`}`, group, cluster, objects),
+  );
+  return [...reconciled(cluster, objects), rendered, controlPlane, template, ...workers];
+}
+
+function workerGroup(name: string, group: JsonObject, cluster: KubeObject, objects: Objects): KubeObject[] {
+  const template = machineTemplate(`${name}-1`, group, cluster, objects);
+  const bootstrap: KubeObject = {
+    apiVersion: apiVersionOf(Kind.bootstrapTemplate, 'v1beta2'),
+    kind: Kind.bootstrapTemplate.kind,
+    metadata: { name: `${name}-1`, namespace: EKSA_NAMESPACE },
+    spec: { template: { spec: {} } },
+  };
+  const autoscaling = objectAt(group, 'autoscalingConfiguration');
+  const minimum = autoscaling && (numberAt(autoscaling, 'minCount') ?? 0);
+  const annotations = autoscaling && {
+    [Annotation.autoscalerMin]: String(minimum),
+    [Annotation.autoscalerMax]: String(numberAt(autoscaling, 'maxCount') ?? 0),
+  };
+  const minor = textAt(group, 'kubernetesVersion') ?? textAt(cluster, 'spec.kubernetesVersion');
+  const deployment = deploymentOf('v1beta2', {
+    metadata: { name, namespace: EKSA_NAMESPACE, annotations },
+    cluster: cluster.metadata.name,
+    replicas: numberAt(group, 'count') ?? minimum,
+    version: fullVersion(minor, cluster, objects),
+    strategy: withBothNumbers(objectAt(group, 'upgradeRolloutStrategy')),
+    template,
+    bootstrap,
+  });
+  return [deployment, template, bootstrap];
+}
+
+/** In EKS Anywhere a number that is left out is 0. In Cluster API it has a default. */
+function withBothNumbers(strategy: JsonObject | undefined): JsonObject | undefined {
+  const numbers = objectAt(strategy, 'rollingUpdate');
+  return numbers ? { ...strategy, rollingUpdate: { maxSurge: 0, maxUnavailable: 0, ...numbers } } : strategy;
+}
+
+function childOf(cluster: KubeObject, reference: Json | undefined, objects: Objects): KubeObject | undefined {
+  const [kind, name] = [textAt(reference, 'kind'), textAt(reference, 'name')];
+  if (!kind || !name) return undefined;
+  const { group } = splitApiVersion(cluster.apiVersion);
+  return objects.get({ group, kind, name, namespace: cluster.metadata.namespace });
+}
+
+function machineTemplate(
+  name: string,
+  group: Json | undefined,
+  cluster: KubeObject,
+  objects: Objects,
+): KubeObject {
+  const config = childOf(cluster, valueAt(group, 'machineGroupRef'), objects);
+  const datacenter = childOf(cluster, valueAt(cluster, 'spec.datacenterRef'), objects);
+  const image = textAt(config, 'spec.osImageURL') ?? textAt(datacenter, 'spec.osImageURL') ?? '';
+  const workflow = objectAt(
+    childOf(cluster, valueAt(config, 'spec.templateRef'), objects),
+    'spec.template',
+  ) ?? {
+    tasks: [{ actions: [{ environment: { IMG_URL: image } }] }],
+  };
+  const hardwareAffinity = objectAt(config, 'spec.hardwareAffinity') ?? {
+    required: [{ labelSelector: { matchLabels: objectAt(config, 'spec.hardwareSelector') ?? {} } }],
+  };
+  const bootOptions = { bootMode: valueAt(datacenter, 'spec.isoBoot') === true ? 'iso' : 'netboot' };
+  const templateOverride = stringify(workflow, { lineWidth: 0 });
+  return {
+    apiVersion: apiVersionOf(Kind.machineTemplate, 'v1beta1'),
+    kind: Kind.machineTemplate.kind,
+    metadata: { name, namespace: EKSA_NAMESPACE },
+    spec: { template: { spec: { hardwareAffinity, bootOptions, templateOverride } } },
+  };
+}
+
+/** Only the release's Bundles know the patch. Without them the version is the minor alone, as in `v1.33`. */
+function fullVersion(minor: string | undefined, cluster: KubeObject, objects: Objects): string | undefined {
+  const suffix = textAt(cluster, 'spec.eksaVersion')?.replace('+', '-plus-').replaceAll('.', '-');
+  const release = objects.get({ ...Kind.eksaRelease, namespace: EKSA_NAMESPACE, name: `eksa-${suffix}` });
+  const name = textAt(cluster, 'spec.bundlesRef.name') ?? textAt(release, 'spec.bundlesRef.name');
+  const bundles = objects.ofType(Kind.bundles).find(({ metadata }) => metadata.name === name);
+  const entry = objectsAt(bundles, 'spec.versionsBundles').find(({ kubeVersion }) => kubeVersion === minor);
+  if (!entry) return minor && `v${minor}`;
+  const distro = (field: string) => textAt(entry, `eksD.${field}`);
+  return `${distro('kubeVersion')}-eks-${distro('channel')}-${distro('name')?.split('-').at(-1)}`;
+}
+
+function reconciled(cluster: KubeObject, objects: Objects): KubeObject[] {
+  if (cluster.status) return [];
+  const follow = (references: (Json | undefined)[]) =>
+    references.map((reference) => childOf(cluster, reference, objects)).filter(isDefined);
+  const direct = follow([
+    valueAt(cluster, 'spec.datacenterRef'),
+    valueAt(cluster, 'spec.gitOpsRef'),
+    valueAt(cluster, 'spec.controlPlaneConfiguration.machineGroupRef'),
+    ...objectsAt(cluster, 'spec.workerNodeGroupConfigurations').map((group) => group.machineGroupRef),
+    ...objectsAt(cluster, 'spec.identityProviderRefs'),
+  ]);
+  const children = unique([...direct, ...follow(direct.map((child) => valueAt(child, 'spec.templateRef')))]);
+  const generationOf = ({ metadata }: KubeObject) => metadata.generation ?? 1;
+  const status = {
+    observedGeneration: generationOf(cluster),
+    reconciledGeneration: generationOf(cluster),
+    childrenReconciledGeneration: sum(children.map(generationOf)),
+    conditions: ['Ready', 'ControlPlaneReady', 'WorkersReady'].map((type) => ({ type, status: 'True' })),
+  };
+  return [{ ...cluster, status }, ...children].map((object) => ({
+    ...object,
+    metadata: { ...object.metadata, generation: generationOf(object) },
+  }));
+}

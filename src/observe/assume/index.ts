@@ -1,0 +1,38 @@
+import { EKSA_NAMESPACE, Kind } from '../../kube/kinds.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { groupsOf } from '../../model/cluster.js';
+import { readFleet } from '../../model/fleet.js';
+import { Objects } from '../../model/objects.js';
+import { objectAt } from '../../support/json.js';
+import { renderEksAnywhere } from './eks-anywhere.js';
+import { populate } from './machines.js';
+import { renderTopology } from './topology.js';
+
+/**
+ * What the controllers would have made of the clusters for which `known` has only a spec, if all went well.
+ * An object that comes back under a key of `known` replaces it.
+ */
+export function assumeHealthy(known: readonly KubeObject[]): KubeObject[] {
+  const objects = new Objects(known);
+  const rendered = [
+    ...objects
+      .ofType(Kind.eksaCluster)
+      .filter(
+        ({ metadata }) => !objects.get({ ...Kind.cluster, namespace: EKSA_NAMESPACE, name: metadata.name }),
+      )
+      .flatMap((cluster) => renderEksAnywhere(cluster, objects)),
+    ...objects
+      .ofType(Kind.cluster)
+      .filter((cluster) => objectAt(cluster, 'spec.topology') && !objectAt(cluster, 'spec.controlPlaneRef'))
+      .flatMap((cluster) => renderTopology(cluster, objects)),
+  ];
+
+  const fleet = readFleet([...known, ...rendered]);
+  const spares = new Set([...fleet.hosts.values()].filter((host) => !host.owner));
+  const machines = [...fleet.clusters.values()]
+    .filter((cluster) => groupsOf(cluster).every((group) => group.machines.length === 0))
+    .flatMap((cluster) =>
+      groupsOf(cluster).flatMap((group) => populate(cluster, group, fleet.objects, spares)),
+    );
+  return [...rendered, ...machines];
+}

@@ -1,0 +1,94 @@
+import { Kind } from '../../kube/kinds.js';
+import { Annotation, Label } from '../../kube/names.js';
+import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
+import { clusterApiVersionOf, pathsOf } from '../../model/api-versions.js';
+import type { Objects } from '../../model/objects.js';
+import { isDefined } from '../../support/collections.js';
+import { type Json, type JsonObject, numberAt, objectAt, objectsAt, textAt } from '../../support/json.js';
+import { controlPlaneOf, deploymentOf, referenceTo, withFields } from './cluster-api.js';
+
+const WORKERS = [
+  { list: 'machineDeployments', type: Kind.machineDeployment, label: Label.topologyDeployment },
+  { list: 'machinePools', type: Kind.machinePool, label: Label.topologyPool },
+];
+
+/** A class may be written in either generation, so each place is tried. */
+function firstAt(holder: Json | undefined, ...paths: string[]): JsonObject | undefined {
+  return paths.map((path) => objectAt(holder, path)).find(isDefined);
+}
+
+/** What the topology controller has made of a Cluster and its class. The class's patches are not applied. */
+export function renderTopology(cluster: KubeObject, objects: Objects): KubeObject[] {
+  const { name, namespace } = cluster.metadata;
+  const generation = clusterApiVersionOf(cluster);
+  const version = textAt(cluster, 'spec.topology.version');
+  const classNamespace = textAt(cluster, pathsOf(cluster).classNamespace) ?? namespace;
+  const className = textAt(cluster, pathsOf(cluster).className) ?? '';
+  const clusterClass = objects.get({ ...Kind.clusterClass, namespace: classNamespace, name: className });
+
+  const templateIn = (holder: Json | undefined, ...places: string[]) => {
+    const reference = firstAt(holder, ...places.flatMap((place) => [`${place}.templateRef`, `${place}.ref`]));
+    const text = (field: string) => textAt(reference, field) ?? '';
+    const { group } = splitApiVersion(text('apiVersion'));
+    return objects.get({ group, kind: text('kind'), namespace: classNamespace, name: text('name') });
+  };
+  const clone = (template: KubeObject | undefined, owner: string): KubeObject | undefined =>
+    template && {
+      ...template,
+      metadata: {
+        name: `${owner}-1`,
+        namespace,
+        annotations: { [Annotation.clonedFrom]: template.metadata.name },
+      },
+    };
+
+  const template = clone(
+    templateIn(clusterClass, 'spec.controlPlane.machineInfrastructure'),
+    `${name}-control-plane`,
+  );
+  const settings = objectAt(templateIn(clusterClass, 'spec.controlPlane'), 'spec.template.spec');
+  const controlPlane = controlPlaneOf(generation, {
+    metadata: { name: `${name}-control-plane`, namespace },
+    replicas: numberAt(cluster, 'spec.topology.controlPlane.replicas'),
+    version,
+    strategy: firstAt(settings, 'rollout.strategy', 'rolloutStrategy'),
+    template,
+  });
+
+  const workers = WORKERS.flatMap(({ list, type, label }) =>
+    objectsAt(cluster, `spec.topology.workers.${list}`).flatMap((group) => {
+      const workerClass = objectsAt(clusterClass, `spec.workers.${list}`).find(
+        (each) => each.class === group.class,
+      );
+      const groupName = textAt(group, 'name') ?? '';
+      const owner = `${name}-${groupName}`;
+      const parts = {
+        metadata: {
+          name: owner,
+          namespace,
+          labels: { [label]: groupName },
+          annotations: annotationsOf(group),
+        },
+        cluster: name,
+        replicas: numberAt(group, 'replicas'),
+        version,
+        strategy: [group, workerClass]
+          .map((each) => firstAt(each, 'rollout.strategy', 'strategy'))
+          .find(isDefined),
+        template: clone(templateIn(workerClass, 'infrastructure', 'template.infrastructure'), owner),
+        bootstrap: clone(templateIn(workerClass, 'bootstrap', 'template.bootstrap'), owner),
+      };
+      return [deploymentOf(generation, parts, type), parts.template, parts.bootstrap];
+    }),
+  );
+  const reconciled = withFields(cluster, {
+    'spec.controlPlaneRef': referenceTo(generation, controlPlane),
+    'status.conditions': [{ type: 'TopologyReconciled', status: 'True' }],
+  });
+  return [reconciled, controlPlane, template, ...workers].filter(isDefined);
+}
+
+function annotationsOf(group: JsonObject): Record<string, string> {
+  const entries = Object.entries(objectAt(group, 'metadata.annotations') ?? {});
+  return Object.fromEntries(entries.map(([key, value]) => [key, String(value)]));
+}

@@ -1,0 +1,71 @@
+import { readFiles } from '../inputs/files.js';
+import { type InputOptions, type Inputs, inputsFrom, isSavedByRefit } from '../inputs/inputs.js';
+import { Kind } from '../kube/kinds.js';
+import { Annotation } from '../kube/names.js';
+import { type KubeObject, keyOf, typeKey } from '../kube/objects.js';
+import { readFleet } from '../model/fleet.js';
+import { hostObjects } from '../model/host-objects.js';
+import { Objects } from '../model/objects.js';
+import { hostSource } from '../model/secrets.js';
+import type { Snapshot } from '../model/snapshot.js';
+import { isDefined } from '../support/collections.js';
+import { RefitError } from '../support/errors.js';
+import { assumeHealthy } from './assume/index.js';
+import { keepsFieldHistory, withoutNoise } from './noise.js';
+import { type Reveal, secretDifferences } from './secret-differences.js';
+import { parseSnapshot } from './snapshot-file.js';
+
+/** From a saved snapshot, the output of `kubectl get`, or the old spec files and CSV. */
+export async function observeFiles(
+  paths: readonly string[],
+  inputs?: Inputs,
+  options?: InputOptions,
+): Promise<Snapshot> {
+  const files = await readFiles(paths);
+  const saved = files.find(({ text, isFound }) => isSavedByRefit(text) && (!isFound || files.length === 1));
+  if (!saved) return snapshotFrom(inputsFrom(files, options), inputs);
+  const snapshot = parseSnapshot(saved.text, saved.file);
+  if (files.length === 1) return snapshot;
+  const message = 'a snapshot is the whole of the current side. Give no other path after --current.';
+  throw new RefitError('bad-input', message, { location: { file: saved.file } });
+}
+
+export function snapshotFrom(current: Inputs, desired?: Inputs): Snapshot {
+  const documents = current.desired.documents.map(({ object }) => withoutNoise(asApplied(object)));
+  const { hardwareNamespace } = readFleet(documents);
+  const hosts = (current.desired.hosts ?? []).map((row) => ({ row, ...hostObjects(row, hardwareNamespace) }));
+  const inventory = hosts.flatMap(({ hardware, bmc, secret }) => [hardware, bmc, secret]).filter(isDefined);
+  const assumed = assumeHealthy([...inventory, ...documents]);
+  const objects = new Objects([...inventory, ...documents, ...assumed]);
+
+  const sources = new Map(hosts.map(({ row, secret }) => [secret, hostSource(row.hostname)]));
+  const reveal: Reveal = (object, path) => current.secrets(sources.get(object) ?? keyOf(object), path);
+  const isAssumed = assumed.length > 0 || inventory.length > 0;
+  return {
+    kind: 'RefitSnapshot',
+    formatVersion: 1,
+    identity: isAssumed ? undefined : objects.get({ ...Kind.namespace, name: 'kube-system' })?.metadata.uid,
+    assumed: isAssumed,
+    objects: [...objects.all],
+    unreadable: leftOut(objects, current).map(typeKey),
+    secretDifferences: desired ? secretDifferences({ objects, hardwareNamespace, reveal }, desired) : {},
+    workloads: {},
+  };
+}
+
+/** An old spec file is what was last applied, so a field that the new one lacks was removed by its author. */
+function asApplied(object: KubeObject): KubeObject {
+  const { metadata } = object;
+  if (metadata.uid !== undefined || !keepsFieldHistory(object)) return object;
+  const annotations = { [Annotation.lastApplied]: JSON.stringify(object), ...metadata.annotations };
+  return { ...object, metadata: { ...metadata, annotations } };
+}
+
+/** Kinds that the cluster must have and the files lack. That is not the same as there being none. */
+function leftOut(objects: Objects, current: Inputs) {
+  const has = (type: { group: string; kind: string }) => objects.ofType(type).length > 0;
+  return [
+    ...(has(Kind.tinkerbellMachine) && !has(Kind.hardware) && !current.desired.hosts ? [Kind.hardware] : []),
+    ...(has(Kind.bmc) && !has(Kind.secret) ? [Kind.secret] : []),
+  ];
+}

@@ -1,0 +1,59 @@
+import type { Inputs } from '../inputs/inputs.js';
+import { Kind } from '../kube/kinds.js';
+import { type KubeObject, keyOf, objectKey, refTo } from '../kube/objects.js';
+import { bmcRefOf, credentialsRefOf } from '../model/host.js';
+import { hostObjects } from '../model/host-objects.js';
+import { annotationOf, Mark } from '../model/marks.js';
+import type { Objects } from '../model/objects.js';
+import { documentSource, hostSource, redactedPaths } from '../model/secrets.js';
+import type { Snapshot } from '../model/snapshot.js';
+import { groupBy } from '../support/collections.js';
+
+/** The real value at a path of one of the current objects. */
+export type Reveal = (object: KubeObject, path: string) => string | undefined;
+
+/** Cluster API v1beta2 turned maps of arguments into lists, and a file may be in the other generation. */
+function inOtherGeneration(path: string): string {
+  const asMap = path.replace(/(xtraArgs)\[(.+)\]\.value$/, '$1.$2');
+  return asMap === path ? path.replace(/(xtraArgs)\.(.+)$/, '$1[$2].value') : asMap;
+}
+
+/** Compares the files' secrets with the current ones. Only the paths that differ leave this function. */
+export function secretDifferences(
+  current: { objects: Objects; hardwareNamespace: string; reveal: Reveal },
+  { desired, secrets }: Inputs,
+): Snapshot['secretDifferences'] {
+  const { objects, hardwareNamespace, reveal } = current;
+  const differences: Snapshot['secretDifferences'] = {};
+  const compare = (object: KubeObject | undefined, source: string, paths: string[]) => {
+    if (!object || paths.length === 0) return;
+    const differing = paths.filter(
+      (path) => (reveal(object, path) ?? reveal(object, inOtherGeneration(path))) !== secrets(source, path),
+    );
+    // Hosts may share one Secret, and then one row that differs is enough.
+    differences[keyOf(object)] = [...new Set([...(differences[keyOf(object)] ?? []), ...differing])];
+  };
+
+  const regenerated = groupBy(
+    objects.all.filter((object) => annotationOf(object, Mark.templateOf)),
+    (template) => objectKey({ ...refTo(template), name: annotationOf(template, Mark.templateOf) ?? '' }),
+  );
+  for (const { object } of desired.documents) {
+    const paths = redactedPaths(object);
+    for (const live of [objects.get(refTo(object)), ...(regenerated.get(keyOf(object)) ?? [])]) {
+      compare(live, documentSource(object), paths);
+    }
+  }
+
+  for (const row of desired.hosts ?? []) {
+    if (row.bmcIp === undefined) continue;
+    const hardware = objects.get({ ...Kind.hardware, namespace: hardwareNamespace, name: row.hostname });
+    const bmc = objects.get(hardware && bmcRefOf(hardware));
+    const owner = bmc ?? hostObjects(row, hardwareNamespace).bmc;
+    compare(objects.get(owner && credentialsRefOf(owner)), hostSource(row.hostname), [
+      'data.username',
+      'data.password',
+    ]);
+  }
+  return differences;
+}
