@@ -17,6 +17,10 @@ export const Mark = {
   templateOf: 'refit.dev/template-of',
   /** On a Cluster API object that refit wrote, for good: which fields the user's file set, without their values. */
   fields: 'refit.dev/fields',
+  /** On a provider's inventory entry, or cert-manager's Namespace, until its new controllers have answered. */
+  upgrading: 'refit.dev/upgrading',
+  /** On the components of a provider or of cert-manager, for good: the version, and the plan that installed it. */
+  release: 'refit.dev/release',
 } as const;
 
 export function annotationOf(object: KubeObject | undefined, name: string): string | undefined {
