@@ -1,10 +1,12 @@
 import { basename } from 'node:path';
 import { objectName } from '../kube/objects.js';
+import type { ClusterApiVersion } from '../model/api-versions.js';
+import { inGeneration } from '../model/conversion.js';
 import type { Desired, Document } from '../model/desired.js';
 import { documentSource, hostSource, redact, type SecretSource } from '../model/secrets.js';
 import { formatLocation, RefitError } from '../support/errors.js';
 import { textsOf } from '../support/fields.js';
-import { type Json, sameJson } from '../support/json.js';
+import { sameJson } from '../support/json.js';
 import { objectsIn } from './documents.js';
 import { type InputFile, readFiles } from './files.js';
 import { type CsvHost, readHardware } from './hardware-csv.js';
@@ -108,12 +110,16 @@ function bySource(documents: Document[]): Map<string, Document> {
 }
 
 function secretsOf(documents: Map<string, Document>, hosts: CsvHost[]): SecretSource {
-  const holders = new Map<string, Json>([...documents].map(([source, { object }]) => [source, object]));
-  const base64 = (text: string) => Buffer.from(text).toString('base64');
-  for (const { row, credentials } of hosts) {
-    if (!credentials) continue;
-    const data = { username: base64(credentials.username), password: base64(credentials.password) };
-    holders.set(hostSource(row.hostname), { data });
-  }
-  return (source, path) => textsOf(holders.get(source) ?? null).get(path);
+  const credentials = new Map(hosts.map((host) => [hostSource(host.row.hostname), host.credentials]));
+  const base64 = (text: string | undefined) => text && Buffer.from(text).toString('base64');
+  return (source, path) => {
+    const object = documents.get(source)?.object;
+    if (object) {
+      // The cluster may serve the other generation of Cluster API, where some fields have other paths.
+      const textIn = (generation: ClusterApiVersion) => textsOf(inGeneration(object, generation)).get(path);
+      return textIn('v1beta2') ?? textIn('v1beta1');
+    }
+    if (path === 'data.username') return base64(credentials.get(source)?.username);
+    return path === 'data.password' ? base64(credentials.get(source)?.password) : undefined;
+  };
 }

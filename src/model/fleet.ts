@@ -55,7 +55,7 @@ function qualifiedName({ metadata }: KubeObject): string {
 }
 
 /** Where a CSV's hosts belong: EKS Anywhere's namespace, else wherever most hosts or clusters already are. */
-function hardwareNamespaceOf(objects: Objects): string {
+export function hardwareNamespaceOf(objects: Objects): string {
   if (objects.ofType(Kind.eksaCluster).length > 0) return EKSA_NAMESPACE;
   const hardware = objects.ofType(Kind.hardware);
   const residents = sortedBy(hardware.length > 0 ? hardware : objects.ofType(Kind.cluster), qualifiedName);

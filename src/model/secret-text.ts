@@ -2,7 +2,7 @@
 export const REDACTED = '(secret)';
 
 /** How the name of a secret ends. `secretName` and `token-file` name a place, and sudo's `NOPASSWD` is a keyword. */
-const ENDING = String.raw`(?:(?<!no)passwd|pass(?:word|phrase)(?:[-_]?hash)?|[-_]pass|[-_]pwd|secret|token|credentials?|(?:api|access|secret|private|encryption|activation|certificate)[-_]?key)s?`;
+const ENDING = `(?:(?<!no)passwd|pass(?:word|phrase)(?:[-_]?hash)?|[-_]pass|[-_]pwd|secret|token|credentials?|(?:api|access|secret|private|encryption|activation|certificate)[-_]?key)s?`;
 
 const SECRET_NAME = new RegExp(`${ENDING}$|^(?:auth|authorization|pass)$`, 'i');
 

@@ -1,6 +1,7 @@
 import type { Inputs } from '../inputs/inputs.js';
 import { Kind } from '../kube/kinds.js';
 import { type KubeObject, keyOf, objectKey, refTo } from '../kube/objects.js';
+import { generationOf, inGeneration } from '../model/conversion.js';
 import { bmcRefOf, credentialsRefOf } from '../model/host.js';
 import { hostObjects } from '../model/host-objects.js';
 import { annotationOf, Mark } from '../model/marks.js';
@@ -12,12 +13,6 @@ import { groupBy } from '../support/collections.js';
 /** The real value at a path of one of the current objects. */
 export type Reveal = (object: KubeObject, path: string) => string | undefined;
 
-/** Cluster API v1beta2 turned maps of arguments into lists, and a file may be in the other generation. */
-function inOtherGeneration(path: string): string {
-  const asMap = path.replace(/(xtraArgs)\[(.+)\]\.value$/, '$1.$2');
-  return asMap === path ? path.replace(/(xtraArgs)\.(.+)$/, '$1[$2].value') : asMap;
-}
-
 /** Compares the files' secrets with the current ones. Only the paths that differ leave this function. */
 export function secretDifferences(
   current: { objects: Objects; hardwareNamespace: string; reveal: Reveal },
@@ -27,9 +22,7 @@ export function secretDifferences(
   const differences: Snapshot['secretDifferences'] = {};
   const compare = (object: KubeObject | undefined, source: string, paths: string[]) => {
     if (!object || paths.length === 0) return;
-    const differing = paths.filter(
-      (path) => (reveal(object, path) ?? reveal(object, inOtherGeneration(path))) !== secrets(source, path),
-    );
+    const differing = paths.filter((path) => reveal(object, path) !== secrets(source, path));
     // Hosts may share one Secret, and then one row that differs is enough.
     differences[keyOf(object)] = [...new Set([...(differences[keyOf(object)] ?? []), ...differing])];
   };
@@ -39,9 +32,9 @@ export function secretDifferences(
     (template) => objectKey({ ...refTo(template), name: annotationOf(template, Mark.templateOf) ?? '' }),
   );
   for (const { object } of desired.documents) {
-    const paths = redactedPaths(object);
     for (const live of [objects.get(refTo(object)), ...(regenerated.get(keyOf(object)) ?? [])]) {
-      compare(live, documentSource(object), paths);
+      if (live)
+        compare(live, documentSource(object), redactedPaths(inGeneration(object, generationOf(live))));
     }
   }
 

@@ -2,8 +2,9 @@ import { stringify } from 'yaml';
 import { EKSA_NAMESPACE, Kind } from '../../kube/kinds.js';
 import { Annotation, Label } from '../../kube/names.js';
 import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
+import { childrenOf } from '../../model/eks-anywhere.js';
 import type { Objects } from '../../model/objects.js';
-import { isDefined, sum, unique } from '../../support/collections.js';
+import { sum } from '../../support/collections.js';
 import {
   type Json,
   type JsonObject,
@@ -121,16 +122,7 @@ function fullVersion(minor: string | undefined, cluster: KubeObject, objects: Ob
 
 function reconciled(cluster: KubeObject, objects: Objects): KubeObject[] {
   if (cluster.status) return [];
-  const follow = (references: (Json | undefined)[]) =>
-    references.map((reference) => childOf(cluster, reference, objects)).filter(isDefined);
-  const direct = follow([
-    valueAt(cluster, 'spec.datacenterRef'),
-    valueAt(cluster, 'spec.gitOpsRef'),
-    valueAt(cluster, 'spec.controlPlaneConfiguration.machineGroupRef'),
-    ...objectsAt(cluster, 'spec.workerNodeGroupConfigurations').map((group) => group.machineGroupRef),
-    ...objectsAt(cluster, 'spec.identityProviderRefs'),
-  ]);
-  const children = unique([...direct, ...follow(direct.map((child) => valueAt(child, 'spec.templateRef')))]);
+  const children = childrenOf(cluster, objects).flatMap((child) => objects.get(child) ?? []);
   const generationOf = ({ metadata }: KubeObject) => metadata.generation ?? 1;
   const status = {
     observedGeneration: generationOf(cluster),

@@ -1,0 +1,26 @@
+import type { ArgumentsCamelCase, Argv } from 'yargs';
+import type { ErrorCode } from '../support/errors.js';
+
+export const Exit = { done: 0, failed: 1, changes: 2, blocked: 3, refused: 4, parked: 5 } as const;
+export type ExitCode = (typeof Exit)[keyof typeof Exit];
+
+export const EXIT_OF_ERROR: Partial<Record<ErrorCode, ExitCode>> = {
+  'plan-blocked': Exit.blocked,
+  'plan-altered': Exit.refused,
+  'plan-stale': Exit.refused,
+  'wrong-cluster': Exit.refused,
+};
+
+/** Adds itself to the parser, under the usage and summary that `main` knows it by. */
+export type Command = (parser: Argv, usage: string, summary: string) => void;
+
+export function defineCommand<Flags>(
+  flags: (parser: Argv) => Argv<Flags>,
+  run: (argv: ArgumentsCamelCase<Flags>) => Promise<ExitCode>,
+): Command {
+  return (parser, usage, summary) => {
+    parser.command(usage, summary, flags, async (argv) => {
+      process.exitCode = await run(argv);
+    });
+  };
+}

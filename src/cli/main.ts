@@ -1,0 +1,74 @@
+import yargs, { type Arguments } from 'yargs';
+import { hideBin } from 'yargs/helpers';
+import manifest from '../../package.json' with { type: 'json' };
+import { messageOf, RefitError } from '../support/errors.js';
+import { plainText } from '../support/terminal.js';
+import { type Command, EXIT_OF_ERROR, Exit } from './command.js';
+
+const COMMANDS: [usage: string, summary: string, load: () => Promise<{ command: Command }>][] = [
+  ['plan', 'Say what a change would do, and to which hosts', () => import('./plan.js')],
+  ['show <plan>', 'Print a saved plan', () => import('./show.js')],
+  ['snapshot', 'Save what plan would read from the cluster, without secrets', () => import('./snapshot.js')],
+];
+
+/** yargs turns a repeated flag into a list, whatever its type. */
+function refuseRepeats(argv: Arguments, declared: Record<string, string | string[]>): true {
+  const repeated = [declared.string ?? [], declared.number ?? []]
+    .flat()
+    .find((flag) => Array.isArray(argv[flag]) && !declared.array?.includes(flag));
+  if (repeated) throw new RefitError('usage', `--${repeated} can be given only once.`);
+  return true;
+}
+
+async function main(words: string[]): Promise<void> {
+  const parser = yargs(words)
+    .scriptName('refit')
+    .usage('Plan and apply for bare-metal Kubernetes.\n\nUsage: $0 <command> [options]')
+    .locale('en')
+    .parserConfiguration({
+      'dot-notation': false,
+      'parse-numbers': false,
+      'parse-positional-numbers': false,
+    });
+
+  // Only a command that is named is loaded, which keeps --help and completion quick.
+  for (const [usage, summary, load] of COMMANDS) {
+    if (words.includes(usage.replace(/ .*/, ''))) (await load()).command(parser, usage, summary);
+    else parser.command(usage, summary);
+  }
+
+  await parser
+    .completion('completion', 'Print a completion script for bash or zsh')
+    .demandCommand(1, 'Name a command')
+    .recommendCommands()
+    .strict()
+    .check(refuseRepeats)
+    .version(manifest.version)
+    .alias('help', 'h')
+    .wrap(Math.min(process.stdout.columns || 100, 110))
+    .epilogue(
+      'Exit codes: 0 done, 1 could not run, 2 changes (with --detailed-exitcode), 3 blocked, 4 refused, 5 parked.',
+    )
+    .exitProcess(false)
+    .fail((message, error) => {
+      if (error && error.name !== 'YError') throw error;
+      throw new RefitError('usage', `${message}\nAdd --help to see the options and examples.`);
+    })
+    .parseAsync();
+}
+
+for (const stream of [process.stdout, process.stderr]) {
+  // A reader that has seen enough, such as head, is no reason to stop a run or to change its exit code.
+  stream.on('error', (error) => {
+    if (error.code !== 'EPIPE') throw error;
+  });
+}
+
+await main(hideBin(process.argv)).catch((error) => {
+  const isExpected = error instanceof RefitError;
+  const message = isExpected
+    ? error.message
+    : `this is a fault in refit: ${error?.stack ?? messageOf(error)}`;
+  process.stderr.write(`refit: ${plainText(message)}\n`);
+  process.exitCode = (isExpected && EXIT_OF_ERROR[error.code]) || Exit.failed;
+});

@@ -1,0 +1,45 @@
+import { formatPlan } from '../plan/file.js';
+import type { Plan } from '../plan/plan.js';
+import { plainText } from '../support/terminal.js';
+
+/** How text for that stream should look. chalk on its own ignores NO_COLOR. */
+export function styleOf(stream: NodeJS.WriteStream): { color: boolean; width: number } {
+  const { NO_COLOR, FORCE_COLOR, TERM } = process.env;
+  const isForced = FORCE_COLOR ? !['0', 'false'].includes(FORCE_COLOR) : undefined;
+  return {
+    color: isForced ?? (stream.isTTY === true && !NO_COLOR && TERM !== 'dumb'),
+    width: stream.columns || 100,
+  };
+}
+
+/** Progress and warnings go to stderr, so that stdout holds the result alone. */
+export function tell(message: string): void {
+  process.stderr.write(`${plainText(message)}\n`);
+}
+
+export function warn(message: string): void {
+  tell(`Warning: ${message}`);
+}
+
+const VIEWS = {
+  text: async (plan) => (await import('../render/text.js')).renderText(plan, styleOf(process.stdout)),
+  json: async (plan) => formatPlan(plan),
+  markdown: async (plan) => (await import('../render/markdown.js')).renderMarkdown(plan, {}),
+  html: async (plan) => (await import('../render/html.js')).renderHtml(plan),
+  dot: async (plan) => (await import('../render/dot.js')).renderDot(plan),
+} satisfies Record<string, (plan: Plan) => Promise<string>>;
+
+export const outputFlags = {
+  output: {
+    alias: 'o',
+    type: 'string',
+    requiresArg: true,
+    choices: ['text', 'json', 'markdown', 'html', 'dot'],
+    default: 'text',
+    describe: 'How to print the plan',
+  },
+} as const;
+
+export async function printPlan(plan: Plan, view: keyof typeof VIEWS = 'text'): Promise<void> {
+  process.stdout.write(`${(await VIEWS[view](plan)).trimEnd()}\n`);
+}

@@ -1,0 +1,68 @@
+import { plan } from '../engine/plan.js';
+import { type ListedVariable, listVariables } from '../engine/variables.js';
+import { writePlan } from '../plan/file.js';
+import { isBlocked } from '../plan/plan.js';
+import { plainText } from '../support/terminal.js';
+import { defineCommand, Exit } from './command.js';
+import { clusterFlags, currentFlags, fileFlags, pathFlag } from './options.js';
+import { outputFlags, printPlan, tell, warn } from './output.js';
+
+const planFlags = {
+  out: { ...pathFlag, describe: 'Save the plan, for show, verify and apply' },
+  'prune-hardware': { type: 'boolean', describe: 'Remove the hosts that the CSV no longer lists' },
+  'allow-create': { type: 'boolean', describe: 'Create a workload cluster that does not exist yet' },
+  'detailed-exitcode': { type: 'boolean', describe: 'Exit with 2 when there are changes' },
+  'list-variables': { type: 'boolean', describe: 'List the variables that the files use, and stop' },
+} as const;
+
+export const command = defineCommand(
+  (parser) =>
+    parser
+      .options({ ...fileFlags, ...currentFlags, ...planFlags, ...outputFlags, ...clusterFlags })
+      .example('$0 plan -f cluster.yaml -z hardware.csv --out plan.json', 'Plan against the live cluster')
+      .example('$0 plan -f site --current base/site -o markdown', "Plan against a pull request's base branch")
+      .example('$0 plan -z hardware.csv --prune-hardware', 'Make the inventory match the CSV'),
+  async (argv) => {
+    const {
+      filename: files = [],
+      hardwareCsv,
+      current,
+      pruneHardware,
+      allowCreate,
+      kubeconfig,
+      context,
+    } = argv;
+    const variableOptions = { variables: argv.variables ? undefined : (false as const) };
+    if (argv.listVariables) {
+      process.stdout.write(formatVariables(await listVariables(files, variableOptions)));
+      return Exit.done;
+    }
+
+    const made = await plan({
+      files,
+      hardwareCsv,
+      current,
+      pruneHardware,
+      allowCreate,
+      kubeconfig,
+      context,
+      onWarning: warn,
+      ...variableOptions,
+    });
+    if (argv.out !== undefined) await writePlan(argv.out, made);
+    await printPlan(made, argv.output);
+    if (argv.out !== undefined) tell(`Saved the plan to ${argv.out}.`);
+    if (isBlocked(made)) return Exit.blocked;
+    return argv.detailedExitcode && made.steps.length > 0 ? Exit.changes : Exit.done;
+  },
+);
+
+function formatVariables(variables: ListedVariable[]): string {
+  if (variables.length === 0) return 'The files use no variables.\n';
+  const width = Math.max(...variables.map(({ name }) => name.length));
+  const lines = variables.map(({ name, default: fallback, isSet }) => {
+    const need = fallback === undefined ? 'required' : `defaults to ${fallback}`;
+    return `${name.padEnd(width)}  ${isSet ? 'set    ' : 'not set'}  ${need}\n`;
+  });
+  return plainText(lines.join(''));
+}

@@ -1,0 +1,17 @@
+import { readPlan } from '../plan/file.js';
+import { defineCommand, Exit } from './command.js';
+import { planArgument } from './options.js';
+import { outputFlags, printPlan } from './output.js';
+
+export const command = defineCommand(
+  (parser) =>
+    parser
+      .positional('plan', planArgument)
+      .options(outputFlags)
+      .example('$0 show plan.json', 'Read a saved plan')
+      .example('$0 show plan.json -o html > plan.html', 'Make a page for the change ticket'),
+  async (argv) => {
+    await printPlan(await readPlan(argv.plan), argv.output);
+    return Exit.done;
+  },
+);

@@ -1,0 +1,21 @@
+import { snapshot } from '../engine/snapshot.js';
+import { writeSnapshot } from '../observe/snapshot-file.js';
+import { count } from '../support/words.js';
+import { defineCommand, Exit } from './command.js';
+import { clusterFlags, pathFlag } from './options.js';
+import { tell, warn } from './output.js';
+
+export const command = defineCommand(
+  (parser) =>
+    parser
+      .option('out', { ...pathFlag, demandOption: true, describe: 'The file to write' })
+      .options(clusterFlags)
+      .example('$0 snapshot --out snapshot.json', 'Save the state, then plan with --current snapshot.json'),
+  async ({ out, kubeconfig, context }) => {
+    const taken = await snapshot({ kubeconfig, context, onWarning: warn });
+    await writeSnapshot(out, taken);
+    for (const type of taken.unreadable) warn(`you may not read ${type}, so the snapshot lacks it.`);
+    tell(`Saved ${count(taken.objects.length, 'object')} to ${out}.`);
+    return Exit.done;
+  },
+);

@@ -1,0 +1,43 @@
+import { readFiles } from '../inputs/files.js';
+import { isForAnotherProgram, takesVariables } from '../inputs/inputs.js';
+import { type Variables, type VariableUse, variablesIn } from '../inputs/variables.js';
+import { isSecretName, REDACTED, redactWithin } from '../model/secret-text.js';
+import { readClusterctlConfig } from '../repository/config.js';
+import { groupBy, sortedBy } from '../support/collections.js';
+
+export interface VariableOptions {
+  /** For Cluster API files, in place of the environment and clusterctl's config. `false` fills in none. */
+  variables?: Variables | false;
+  /** clusterctl's config file, when it is not where clusterctl looks. */
+  config?: string;
+}
+
+export type ListedVariable = VariableUse & { isSet: boolean };
+
+export async function variablesFor({ variables, config }: VariableOptions): Promise<Variables | false> {
+  return variables ?? (await readClusterctlConfig({ path: config })).variables;
+}
+
+/** The variables that the files use. Their values are left out, since any may be a secret. */
+export async function listVariables(
+  files: readonly string[],
+  options: VariableOptions,
+): Promise<ListedVariable[]> {
+  const templates = (await readFiles(files)).filter(
+    (file) => !isForAnotherProgram(file) && takesVariables(file.text),
+  );
+  const variables = (await variablesFor(options)) || {};
+  const uses = groupBy(
+    templates.flatMap(({ text, file }) => variablesIn(text, file)),
+    ({ name }) => name,
+  );
+  return sortedBy(uses, ([name]) => name).map(([name, all]) => {
+    // One file that gives no default makes the variable required.
+    const fallback = all.every((use) => use.default !== undefined) ? all[0]?.default : undefined;
+    return {
+      name,
+      default: fallback && (isSecretName(name) ? REDACTED : redactWithin(fallback)),
+      isSet: Object.hasOwn(variables, name) && variables[name] !== undefined,
+    };
+  });
+}
