@@ -120,7 +120,8 @@ export class KubeClient implements KubeApi {
       this.#discovery.forget(type.group);
       return this.#send(type, requestFor, true);
     }
-    for (const warning of response.warnings) this.#warn(withoutSecrets(warning, request.body));
+    const content = { kind: type.kind, sent: request.body };
+    for (const warning of response.warnings) this.#warn(withoutSecrets(warning, content));
     return { served, request, response };
   }
 

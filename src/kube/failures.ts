@@ -1,14 +1,19 @@
+import { redactWithin } from '../model/secret-text.js';
 import { REDACTED, redact } from '../model/secrets.js';
 import { textsOf } from '../support/fields.js';
 import { type JsonObject, objectsAt, textAt } from '../support/json.js';
 import { KubeError, type KubeFailure } from './api.js';
 import type { Response } from './transport.js';
 
-/** What a request was for: `patch Secret/x in default`, and what it carried. */
-export interface Attempt {
-  action: string;
+/** What a request carried. */
+interface Content {
   kind?: string;
   sent?: JsonObject;
+}
+
+interface Attempt extends Content {
+  /** Completes "Cannot ...", as in `patch Secret/x in default`. */
+  action: string;
 }
 
 /** Answers whose status code misleads. */
@@ -40,7 +45,7 @@ export function bodyOf({ status, body }: Response, attempt: Attempt): JsonObject
   const reason =
     attempt.kind === 'Secret' && failure === 'invalid'
       ? fieldsAtFault(body)
-      : withoutSecrets(message, attempt.sent);
+      : withoutSecrets(message, attempt);
   const advice = status === 401 ? '. The credentials in the kubeconfig are wrong or have expired.' : '';
   throw new KubeError(failure, `Cannot ${attempt.action}: ${reason}${advice}`);
 }
@@ -52,26 +57,31 @@ function fieldsAtFault(status: JsonObject | undefined): string {
 }
 
 const QUOTED_STRUCTURE = /(value: )\S*?[{[].*[}\]]"?/s;
-const QUOTED_FIELD = /([\w.[\]/-]+)(: \w+ value: )"((?:[^"\\]|\\.)*)"/g;
+const QUOTED_FIELD = /\b(\w+)(: \w+ value: )"((?:[^"\\]|\\.)*)"/g;
 
 /** Servers and webhooks quote what they object to, be it what was sent or the stored object around it. */
-export function withoutSecrets(message: string, sent: JsonObject = {}): string {
-  const masked = secretsIn(sent)
+export function withoutSecrets(message: string, content: Content): string {
+  const masked = secretsIn(content)
     .reduce((text, secret) => text.replaceAll(secret, REDACTED), message)
     .replace(QUOTED_STRUCTURE, '$1(not shown)')
-    .replace(QUOTED_FIELD, (_, path, lead, value) => `${path}${lead}"${redactedAt(path, value)}"`);
-  return redactedAt('message', masked);
+    .replace(QUOTED_FIELD, (whole, key, lead, value) =>
+      // Beside a `path`, as in a kubeadm file, `content` counts as secret too.
+      redactFields({ path: '', [key]: value })[key] === REDACTED ? `${key}${lead}"${REDACTED}"` : whole,
+    );
+  return redactWithin(masked);
 }
 
-/** Each spelling in which a secret could come back, longest first. */
-function secretsIn(sent: JsonObject): string[] {
+/** Each spelling in which a text that holds a secret could come back, longest first. */
+function secretsIn({ kind, sent = {} }: Content): string[] {
+  const shown = textsOf(redactFields(sent, kind));
   return [...textsOf(sent)]
-    .filter(([path, text]) => redactedAt(path, text) === REDACTED)
+    .filter(([path, text]) => shown.get(path) !== text)
     .flatMap(([, text]) => [text, JSON.stringify(text).slice(1, -1), Buffer.from(text, 'base64').toString()])
     .map((secret) => (secret.length < 4 ? `"${secret}"` : secret))
     .sort((a, b) => b.length - a.length);
 }
 
-function redactedAt(path: string, text: string): string {
-  return String(redact({ apiVersion: '', kind: '', metadata: { name: '' }, [path]: text })[path]);
+/** A patch is only a part of an object, and does not say of which kind. */
+function redactFields(fields: JsonObject, kind = ''): JsonObject {
+  return redact({ apiVersion: '', kind, metadata: { name: '' }, ...fields });
 }
