@@ -1,17 +1,30 @@
 import { z } from 'zod';
+import { isReleaseVersion, PROVIDER_TYPES } from '../../model/provider.js';
 import { stepSchema } from './base.js';
 
+const version = z.string().refine(isReleaseVersion, 'expected a version such as v1.2.3');
+
+/** What apply holds the components to, since it fetches and renders them anew. */
+const pinnedReleaseSchema = z.object({
+  /** Of the components file as published. */
+  digest: z.string(),
+  /** The names of the variables that had a value. */
+  variables: z.array(z.string()),
+  /** By Deployment name, its settings, with any value that could be a secret hidden. */
+  deployments: z.record(z.string(), z.record(z.string(), z.string())),
+});
+
+/** `from` equals `to` where an earlier installation has to be finished or repaired. */
+const move = { from: version, to: version, release: pinnedReleaseSchema };
+
 export const providerSteps = [
-  stepSchema('cert-manager.upgrade', {}),
+  stepSchema('cert-manager.upgrade', { ...move, timeoutSeconds: z.number() }),
+  /** Stops all of its providers, then replaces them in order, so that old and new never run together. */
   stepSchema('provider.upgrade', {
     providers: z.array(
-      z.object({
-        name: z.string(),
-        type: z.string(),
-        namespace: z.string(),
-        from: z.string(),
-        to: z.string(),
-      }),
+      z.object({ name: z.string(), type: z.enum(PROVIDER_TYPES), namespace: z.string(), ...move }),
     ),
   }),
 ] as const;
+
+export type PinnedRelease = z.infer<typeof pinnedReleaseSchema>;

@@ -1,4 +1,10 @@
+import type { ConfigOptions } from '../../../repository/config.js';
+
 export interface ProviderOptions {
   /** Milliseconds to wait for each provider's controllers. */
   providerTimeout?: number;
+  /** Where the repositories, variables and image overrides come from. They must be those of the plan. */
+  clusterctl?: ConfigOptions;
+  /** For a rehearsal: fetch nothing, and install bare Deployments in place of the components. */
+  standInProviders?: boolean;
 }

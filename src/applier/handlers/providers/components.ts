@@ -1,0 +1,75 @@
+import type { KubeObject } from '../../../kube/objects.js';
+import type { Release } from '../../../model/provider-inputs.js';
+import { containerImages } from '../../../model/provider-settings.js';
+import { renderComponents } from '../../../repository/components.js';
+import { readClusterctlConfig } from '../../../repository/config.js';
+import { placeComponents } from '../../../repository/placement.js';
+import { openRepository } from '../../../repository/repository.js';
+import { unique } from '../../../support/collections.js';
+import { RefitError } from '../../../support/errors.js';
+import { diffFields } from '../../../support/fields.js';
+import { listOf } from '../../../support/words.js';
+import type { Run } from '../../handler.js';
+import type { Installation } from './installation.js';
+
+/** Apply may run on another machine, or in another shell, and must not install what nobody reviewed. */
+function checkAgainstPlan(found: Release, { title, release: pinned, images }: Installation): void {
+  if (found.file.digest !== pinned.digest) {
+    const message = `${found.file.reference} is not the file that was planned: expected ${pinned.digest}, found ${found.file.digest}. Restore it, or plan again.`;
+    throw new RefitError('plan-stale', message);
+  }
+  const unset = unique([
+    ...found.missingVariables,
+    ...pinned.variables.filter((name) => !found.variables.includes(name)),
+  ]);
+  if (unset.length > 0) {
+    const message = `${title} was planned with a value for ${listOf(unset, unset.length)}. Set the same again, in the environment or in the file given to --config.`;
+    throw new RefitError('bad-input', message);
+  }
+  const differences = [
+    ...diffFields(pinned.deployments, found.deployments).map(
+      ({ path, before = 'unset', after = 'unset' }) => `${path} is ${after}, not ${before}`,
+    ),
+    ...found.images.filter((image) => !images.includes(image)).map((image) => `it would pull ${image}`),
+  ];
+  if (differences.length > 0) {
+    const message = `${title} does not render as it did for the plan: ${listOf(differences)}. Give apply the same --config and variables, or plan again.`;
+    throw new RefitError('plan-stale', message);
+  }
+}
+
+async function fetchComponents(installation: Installation, run: Run): Promise<KubeObject[]> {
+  const { label, version } = installation;
+  const config = await run.once('clusterctl', () => readClusterctlConfig(run.options.clusterctl));
+  const { objects, release } = renderComponents(
+    await openRepository(config, label).read(version),
+    label,
+    config,
+  );
+  checkAgainstPlan(release, installation);
+  return placeComponents(objects, installation, await run.once('served kinds', () => run.api.discover()));
+}
+
+function standIns({ title, release, namespace, labels, annotations }: Installation, run: Run): KubeObject[] {
+  const message = `${title}: a rehearsal fetches no components, so bare Deployments stand in for them.`;
+  run.emit({ type: 'notice', severity: 'info', message });
+  return Object.entries(release.deployments).map(([name, settings]) => {
+    const containers = [...containerImages(settings)].map(([container, image]) => ({
+      name: container,
+      image,
+    }));
+    return {
+      apiVersion: 'apps/v1',
+      kind: 'Deployment',
+      metadata: { name, namespace, labels, annotations },
+      spec: { replicas: Number(settings.replicas), template: { spec: { containers } } },
+    };
+  });
+}
+
+/** The objects to write, in order. They are fetched once a run, before its first write. */
+export function componentsOf(installation: Installation, run: Run): Promise<KubeObject[]> {
+  return run.once(`components of ${installation.title}`, async () =>
+    run.options.standInProviders ? standIns(installation, run) : fetchComponents(installation, run),
+  );
+}

@@ -1,0 +1,138 @@
+import { Kind } from '../../../kube/kinds.js';
+import { Objects } from '../../../model/objects.js';
+import { Clusterctl, providerLabel } from '../../../model/provider.js';
+import { readCertManager } from '../../../model/provider-components.js';
+import type { Plan } from '../../../plan/plan.js';
+import type { StepOf } from '../../../plan/step.js';
+import { isDefined, unique } from '../../../support/collections.js';
+import { MINUTE, SECOND } from '../../../support/duration.js';
+import { objectsAt, textAt } from '../../../support/json.js';
+import type { Handler, Handlers, Run } from '../../handler.js';
+import { componentsOf } from './components.js';
+import {
+  certManagerInstallation,
+  type Installation,
+  isByPlan,
+  providerInstallation,
+} from './installation.js';
+import { isWritten } from './replace.js';
+import {
+  advanceAll,
+  isUnderWay,
+  markOf,
+  type Progress,
+  readProgress,
+  stateOf,
+  unavailable,
+} from './upgrade.js';
+
+const PROVIDER_TIMEOUT = 5 * MINUTE;
+
+type Verdict = 'unfinished' | 'finished' | { stale: string };
+
+/** How one kind of step differs from the other. */
+interface Upgrade<Step> {
+  installations(step: Step, plan: Plan): Installation[];
+  /** Asked only of an installation that this plan has not left halfway. */
+  judge(progress: Progress, step: Step, run: Run): Promise<Verdict> | Verdict;
+  patience(step: Step, run: Run): number;
+}
+
+/**
+ * The version is the right one. What this plan finished stays finished, even when a controller later moves with
+ * a drained node. What another tool installed counts only if it runs.
+ */
+function verdictAtTarget(progress: Progress, plan: Plan): Verdict {
+  const mark = markOf(progress);
+  if (mark !== undefined) return isByPlan(mark, plan) ? 'finished' : 'unfinished';
+  const isOurs = isWritten(progress.anchor, progress.installation);
+  return isOurs || unavailable(progress).length === 0 ? 'finished' : 'unfinished';
+}
+
+/** Every version that the plan takes a provider through, in order. */
+function versionsOf(label: string, plan: Plan): string[] {
+  const moves = plan.steps.flatMap((step) => (step.kind === 'provider.upgrade' ? step.providers : []));
+  return unique(moves.filter((move) => providerLabel(move) === label).flatMap(({ from, to }) => [from, to]));
+}
+
+const providers: Upgrade<StepOf<'provider.upgrade'>> = {
+  installations: (step, plan) => step.providers.map((move) => providerInstallation(step, move, plan)),
+  patience: (_step, run) => run.options.providerTimeout ?? PROVIDER_TIMEOUT,
+  judge(progress, _step, { plan }) {
+    const { label, version } = progress.installation;
+    const found = textAt(progress.anchor, 'version') ?? 'no inventory entry';
+    const versions = versionsOf(label, plan);
+    if (!versions.includes(found))
+      return { stale: `${label}: expected ${versions.join(' or ')}, found ${found}` };
+    if (found === version) return verdictAtTarget(progress, plan);
+    return versions.indexOf(found) > versions.indexOf(version) ? 'finished' : 'unfinished';
+  },
+};
+
+const certManager: Upgrade<StepOf<'cert-manager.upgrade'>> = {
+  installations: (step, plan) => [certManagerInstallation(step, plan)],
+  patience: (step) => step.timeoutSeconds * SECOND,
+  async judge(progress, { from, to }, { api, plan }) {
+    const { anchor, deployments, installation } = progress;
+    if (isWritten(anchor, installation)) return verdictAtTarget(progress, plan);
+    const crds = await api.list(Kind.crd, { labelSelector: installation.labelSelector, metadataOnly: true });
+    const found = readCertManager(new Objects([anchor, ...deployments, ...crds].filter(isDefined)))?.version;
+    if (found === from) return 'unfinished';
+    if (found === to) return verdictAtTarget(progress, plan);
+    return {
+      stale: `cert-manager: expected ${from}, found ${found ?? `nothing labelled ${Clusterctl.coreLabel}`}`,
+    };
+  },
+};
+
+/** The conditions that a Deployment fails, in its controller's words. */
+function troubles({ deployments, installation }: Progress): string[] {
+  return deployments.flatMap((deployment) =>
+    objectsAt(deployment, 'status.conditions')
+      .filter(({ type, status }) => (type === 'ReplicaFailure' ? status === 'True' : status === 'False'))
+      .map(
+        ({ reason, message }) =>
+          `${installation.namespace}/${deployment.metadata.name}: ${message ?? reason}`,
+      ),
+  );
+}
+
+function handlerFor<Step extends StepOf<'provider.upgrade' | 'cert-manager.upgrade'>>(
+  upgrade: Upgrade<Step>,
+): Handler<Step> {
+  async function survey(step: Step, run: Run) {
+    const all = await Promise.all(
+      upgrade.installations(step, run.plan).map((each) => readProgress(each, run)),
+    );
+    const verdicts = await Promise.all(
+      all.map((each) => (isUnderWay(each) ? 'unfinished' : upgrade.judge(each, step, run))),
+    );
+    return {
+      unfinished: all.filter((_, index) => verdicts[index] === 'unfinished'),
+      stale: verdicts.find((verdict) => typeof verdict === 'object')?.stale,
+    };
+  }
+  return {
+    patience: upgrade.patience,
+    async prepare(step, run) {
+      await Promise.all(upgrade.installations(step, run.plan).map((each) => componentsOf(each, run)));
+    },
+    async inspect(step, run) {
+      const { unfinished, stale } = await survey(step, run);
+      return stale ? { state: 'stale', message: stale } : stateOf(unfinished);
+    },
+    advance: async (step, run) => advanceAll((await survey(step, run)).unfinished, run),
+    async explain(step, run) {
+      const { unfinished } = await survey(step, run);
+      const looks = unfinished.map(
+        ({ installation }) => `See its pods: kubectl get pods -n ${installation.namespace}`,
+      );
+      return [...unfinished.flatMap(troubles), ...unique(looks)].join('\n');
+    },
+  };
+}
+
+export const providerHandlers: Handlers<'provider.upgrade' | 'cert-manager.upgrade'> = {
+  'provider.upgrade': handlerFor(providers),
+  'cert-manager.upgrade': handlerFor(certManager),
+};

@@ -1,0 +1,122 @@
+import pLimit from 'p-limit';
+import { failedWith, type KubeApi, type KubeWrite } from '../../../kube/api.js';
+import { Kind } from '../../../kube/kinds.js';
+import { Annotation } from '../../../kube/names.js';
+import { isType, type KubeObject, keyOf, refTo, typeKey } from '../../../kube/objects.js';
+import { annotationOf, Mark } from '../../../model/marks.js';
+import { Clusterctl } from '../../../model/provider.js';
+import { applyMergePatch, nested, objectAt, textAt } from '../../../support/json.js';
+import { type Installation, WEBHOOK_KINDS } from './installation.js';
+
+const CONCURRENT_LISTS = 8;
+
+/** These copy the labels of the Service that they follow, and go with it. */
+const DERIVED_KINDS = ['Endpoints', 'EndpointSlice.discovery.k8s.io'];
+
+/** The field managers under which releases are installed. What others set on an object is theirs. */
+const INSTALLERS = ['clusterctl', 'refit'];
+
+const CA_BUNDLE = 'conversion.webhook.clientConfig.caBundle';
+
+export function isWritten(object: KubeObject | undefined, { stamp }: Installation): boolean {
+  return annotationOf(object, Mark.release) === stamp;
+}
+
+/** Objects of the providers' own kinds are the user's clusters and machines, whatever labels they carry. */
+async function findComponents(installation: Installation, api: KubeApi): Promise<KubeObject[]> {
+  const { labelSelector, namespaces, keptKinds } = installation;
+  const [served, providerCrds, ownCrds] = await Promise.all([
+    api.discover(),
+    api.list(Kind.crd, { labelSelector: Clusterctl.providerLabel, metadataOnly: true }),
+    api.list(Kind.crd, { labelSelector, metadataOnly: true }),
+  ]);
+  const usersCrds = new Set([...providerCrds, ...ownCrds].map(({ metadata }) => metadata.name));
+  const candidates = served
+    .filter(({ verbs }) => verbs.includes('list') && verbs.includes('delete'))
+    .filter((type) => !usersCrds.has(`${type.plural}.${type.group}`))
+    .filter((type) => ![...keptKinds, ...DERIVED_KINDS].includes(typeKey(type)));
+  const kinds = new Map(candidates.map(({ group, kind }) => [typeKey({ group, kind }), { group, kind }]));
+  const lists = await pLimit(CONCURRENT_LISTS).map(kinds.values(), (kind) =>
+    api.list(kind, { labelSelector, metadataOnly: true }),
+  );
+  return lists
+    .flat()
+    .filter(({ metadata }) => metadata.namespace === undefined || namespaces.includes(metadata.namespace))
+    .filter(({ metadata }) => !metadata.ownerReferences?.some((owner) => owner.controller));
+}
+
+/** A shared object such as a ClusterRole is rewritten in place, as other providers may draw their rights from it. */
+export async function deleteOldComponents(installation: Installation, next: KubeObject[], api: KubeApi) {
+  const wanted = new Set(next.map(keyOf));
+  const isShared = (object: KubeObject) =>
+    object.metadata.namespace === undefined &&
+    !object.metadata.name.startsWith(`${installation.namespace}-`) &&
+    !WEBHOOK_KINDS.some((kind) => isType(object, kind));
+  for (const object of await findComponents(installation, api)) {
+    const stays = isWritten(object, installation) || (isShared(object) && wanted.has(keyOf(object)));
+    if (stays || object.metadata.deletionTimestamp) continue;
+    await api.write({ verb: 'delete', ref: refTo(object), preconditions: { uid: object.metadata.uid } });
+  }
+}
+
+function setByOthers(live: KubeObject, part: 'labels' | 'annotations'): Record<string, string> {
+  const installed = (live.metadata.managedFields ?? [])
+    .filter(({ manager }) => INSTALLERS.includes(String(manager)))
+    .flatMap((entry) => Object.keys(objectAt(entry, `fieldsV1.f:metadata.f:${part}`) ?? {}));
+  const entries = Object.entries(live.metadata[part] ?? {});
+  return Object.fromEntries(
+    entries.filter(([key]) => !installed.includes(`f:${key}`) && key !== Annotation.lastApplied),
+  );
+}
+
+/** Keeps what controllers fill in. It would be back in a moment, but requests would fail until then. */
+function withFilledIn(live: KubeObject, next: KubeObject): KubeObject {
+  const caBundle = textAt(live, `spec.${CA_BUNDLE}`);
+  if (caBundle && objectAt(next, 'spec.conversion.webhook')) {
+    return { ...next, spec: applyMergePatch(next.spec, nested(CA_BUNDLE, caBundle)) };
+  }
+  return next.aggregationRule ? { ...next, rules: live.rules } : next;
+}
+
+/** Replacing, unlike merging, drops what the new release has dropped. */
+function overwrite(live: KubeObject, next: KubeObject): KubeWrite {
+  const { uid, resourceVersion, finalizers, ownerReferences } = live.metadata;
+  // A namespace or a volume has a life of its own, which its place in a release is no reason to reset.
+  if (isType(live, Kind.namespace) || live.kind.startsWith('PersistentVolume')) {
+    const { labels, annotations } = next.metadata;
+    return { verb: 'patch', ref: refTo(next), patch: { metadata: { uid, labels, annotations } } };
+  }
+  // A binding's role cannot be changed.
+  if (textAt(live, 'roleRef.name') !== textAt(next, 'roleRef.name')) {
+    return { verb: 'delete', ref: refTo(live), preconditions: { uid } };
+  }
+  const metadata = {
+    ...next.metadata,
+    uid,
+    resourceVersion,
+    finalizers,
+    ownerReferences,
+    labels: { ...setByOthers(live, 'labels'), ...next.metadata.labels },
+    annotations: { ...setByOthers(live, 'annotations'), ...next.metadata.annotations },
+  };
+  return { verb: 'replace', object: { ...withFilledIn(live, next), metadata } };
+}
+
+/** Gives the object that has to wait for a later turn, if one does. */
+export async function writeComponents(installation: Installation, next: KubeObject[], api: KubeApi) {
+  for (const object of next) {
+    try {
+      const live = await api.get(refTo(object), { managedFields: true });
+      if (live?.metadata.deletionTimestamp) return { object, reason: 'the old one is still being deleted' };
+      if (isWritten(live, installation)) continue;
+      const write: KubeWrite = live ? overwrite(live, object) : { verb: 'create', object };
+      await api.write(write);
+      if (write.verb === 'delete') await api.write({ verb: 'create', object });
+    } catch (error) {
+      // Its CRD was written a moment ago, or it needs a webhook of a provider that is still starting.
+      if (!failedWith(error, 'not-found', 'unavailable')) throw error;
+      return { object, reason: error.message };
+    }
+  }
+  return undefined;
+}

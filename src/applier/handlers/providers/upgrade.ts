@@ -1,0 +1,173 @@
+import { Kind } from '../../../kube/kinds.js';
+import { hasCondition, isType, type KubeObject, objectName, refTo } from '../../../kube/objects.js';
+import { annotationOf, Mark } from '../../../model/marks.js';
+import { crdVersionsOf } from '../../../model/provider-components.js';
+import { RefitError } from '../../../support/errors.js';
+import { numberAt } from '../../../support/json.js';
+import { listOf } from '../../../support/words.js';
+import type { Run, StepState } from '../../handler.js';
+import { componentsOf } from './components.js';
+import type { Installation } from './installation.js';
+import { deleteOldComponents, isWritten, writeComponents } from './replace.js';
+import { silentWebhook } from './webhooks.js';
+
+/** An installation as the cluster has it now. */
+export interface Progress {
+  installation: Installation;
+  anchor?: KubeObject;
+  deployments: KubeObject[];
+}
+
+export async function readProgress(installation: Installation, { api }: Run): Promise<Progress> {
+  const { anchor: ref, namespace, labelSelector } = installation;
+  const [anchor, deployments] = await Promise.all([
+    api.get(ref),
+    api.list(Kind.deployment, { namespace, labelSelector }),
+  ]);
+  return { installation, anchor, deployments };
+}
+
+/** The two values of `Mark.upgrading`: before all components are written, and after. */
+const installing = ({ stamp }: Installation) => `installing ${stamp}`;
+const starting = ({ stamp }: Installation) => `starting ${stamp}`;
+
+export function markOf({ anchor }: Progress): string | undefined {
+  return annotationOf(anchor, Mark.upgrading);
+}
+
+export function isUnderWay(progress: Progress): boolean {
+  return [installing, starting].some((mark) => markOf(progress) === mark(progress.installation));
+}
+
+function oldControllers({ installation, deployments }: Progress): KubeObject[] {
+  const hasPods = (deployment: KubeObject) =>
+    numberAt(deployment, 'spec.replicas') !== 0 || Boolean(numberAt(deployment, 'status.replicas'));
+  return deployments.filter((deployment) => !isWritten(deployment, installation) && hasPods(deployment));
+}
+
+function isInstalled(progress: Progress): boolean {
+  const { installation, deployments } = progress;
+  const exists = (name: string) => deployments.some(({ metadata }) => metadata.name === name);
+  return markOf(progress) === starting(installation) && installation.awaited.every(exists);
+}
+
+export function unavailable({ installation, deployments }: Progress): string[] {
+  const isAvailable = (deployment: KubeObject) =>
+    hasCondition(deployment, 'Available', 'True') &&
+    (numberAt(deployment, 'status.observedGeneration') ?? 0) >= (deployment.metadata.generation ?? 0);
+  const available = deployments.filter(isAvailable).map(({ metadata }) => metadata.name);
+  return installation.awaited.filter((name) => !available.includes(name));
+}
+
+async function setMark({ anchor }: Installation, mark: string | null, run: Run): Promise<void> {
+  await run.api.write({
+    verb: 'patch',
+    ref: anchor,
+    patch: { metadata: { annotations: { [Mark.upgrading]: mark } } },
+  });
+}
+
+function tellOnce(message: string, run: Run): void {
+  run.once(message, () => run.emit({ type: 'notice', severity: 'info', message }));
+}
+
+/** The server would refuse such a CRD only after the controllers were gone. */
+async function checkStoredVersions(installation: Installation, run: Run): Promise<void> {
+  for (const crd of (await componentsOf(installation, run)).filter((object) => isType(object, Kind.crd))) {
+    const live = await run.api.get(refTo(crd));
+    const { name, versions } = crdVersionsOf(crd);
+    const dropped = (live ? crdVersionsOf(live).stored : []).filter((version) => !versions.includes(version));
+    if (dropped.length > 0) {
+      const message = `${name} may hold objects as ${listOf(dropped)}, which ${installation.title} drops. Plan again, and the plan will migrate them first.`;
+      throw new RefitError('plan-stale', message);
+    }
+  }
+}
+
+async function begin(all: Progress[], run: Run): Promise<void> {
+  for (const { installation } of all) await checkStoredVersions(installation, run);
+  for (const { installation } of all) await setMark(installation, installing(installation), run);
+}
+
+async function stop(all: Progress[], run: Run): Promise<void> {
+  for (const deployment of all.flatMap(oldControllers)) {
+    if (numberAt(deployment, 'spec.replicas') === 0) continue;
+    await run.api.write({ verb: 'patch', ref: refTo(deployment), patch: { spec: { replicas: 0 } } });
+  }
+}
+
+async function install(all: Progress[], run: Run): Promise<void> {
+  for (const { installation } of all) {
+    const components = await componentsOf(installation, run);
+    await deleteOldComponents(installation, components, run.api);
+    const waiting = await writeComponents(installation, components, run.api);
+    if (waiting) return tellOnce(`${objectName(refTo(waiting.object))} has to wait: ${waiting.reason}`, run);
+    const annotations = { [Mark.upgrading]: starting(installation), [Mark.release]: installation.stamp };
+    await run.api.write({
+      verb: 'patch',
+      ref: installation.anchor,
+      patch: { ...installation.record, metadata: { annotations } },
+    });
+  }
+}
+
+async function finish(all: Progress[], run: Run): Promise<void> {
+  // Probing discovers the API anew, so later steps find each kind in the version that is stored from now on.
+  for (const { installation } of all) {
+    const problem = await silentWebhook(installation, await componentsOf(installation, run), run.api);
+    if (problem) return tellOnce(`The webhooks of ${installation.title} do not answer yet: ${problem}`, run);
+  }
+  for (const { installation } of all) await setMark(installation, null, run);
+}
+
+interface Phase {
+  holds(progress: Progress): boolean;
+  describe(held: Progress[]): string;
+  act?(held: Progress[], run: Run): Promise<void>;
+}
+
+const titles = (all: Progress[]) => listOf(all.map(({ installation }) => installation.title));
+
+/** All installations pass each phase before any enters the next, so old and new controllers never run together. */
+const PHASES: Phase[] = [
+  { holds: (progress) => !isUnderWay(progress), describe: (held) => `preparing ${titles(held)}`, act: begin },
+  {
+    holds: (progress) => oldControllers(progress).length > 0,
+    describe: (held) =>
+      `stopping ${listOf(held.flatMap(oldControllers).map(({ metadata }) => metadata.name))}`,
+    act: stop,
+  },
+  {
+    holds: (progress) => !isInstalled(progress),
+    describe: (held) => `installing ${titles(held)}`,
+    act: install,
+  },
+  {
+    holds: (progress) => unavailable(progress).length > 0,
+    describe: (held) => `waiting for ${listOf(held.flatMap(unavailable))} to become available`,
+  },
+  { holds: () => true, describe: (held) => `waiting for the webhooks of ${titles(held)}`, act: finish },
+];
+
+function phaseOf(unfinished: Progress[]) {
+  const done = PHASES.findIndex(({ holds }) => unfinished.some(holds));
+  const phase = PHASES[done];
+  return phase && { phase, done, held: unfinished.filter(phase.holds) };
+}
+
+export function stateOf(unfinished: Progress[]): StepState {
+  const current = phaseOf(unfinished);
+  if (!current) return { state: 'done' };
+  if (!unfinished.some(isUnderWay)) return { state: 'pending' };
+  return {
+    state: 'running',
+    message: current.phase.describe(current.held),
+    done: current.done,
+    total: PHASES.length,
+  };
+}
+
+export async function advanceAll(unfinished: Progress[], run: Run): Promise<void> {
+  const current = phaseOf(unfinished);
+  await current?.phase.act?.(current.held, run);
+}

@@ -1,0 +1,70 @@
+import type { Options } from 'yargs';
+import type { ProviderOptions } from '../applier/handlers/providers/options.js';
+import { PROVIDER_TYPES, type ProviderType, TYPE_WORDS } from '../model/provider.js';
+import { type ProviderRequest, parseProviderReference } from '../model/provider-request.js';
+import { parseDuration, SECOND } from '../support/duration.js';
+import { RefitError } from '../support/errors.js';
+import { pathFlag } from './options.js';
+
+export const configFlags = {
+  config: { ...pathFlag, describe: "clusterctl's configuration file, as a path or a URL" },
+} as const satisfies Record<string, Options>;
+
+const textFlag = { type: 'string', requiresArg: true, group: 'Provider upgrades:' } as const;
+const referencesFlag = (describe: string) => ({ ...textFlag, array: true, describe }) as const;
+
+export const providerPlanFlags = {
+  ...configFlags,
+  contract: { ...textFlag, describe: 'Upgrade every provider to its newest release for this contract' },
+  core: referencesFlag('The core provider, as [namespace/]name:version'),
+  bootstrap: referencesFlag('Bootstrap providers, likewise'),
+  'control-plane': referencesFlag('Control plane providers'),
+  infrastructure: referencesFlag('Infrastructure providers'),
+  ipam: referencesFlag('IPAM providers'),
+  'runtime-extension': referencesFlag('Runtime extension providers'),
+  addon: referencesFlag('Add-on providers'),
+} as const satisfies Record<string, Options>;
+
+type PlanFlags = { contract?: string } & { [Word in (typeof TYPE_WORDS)[ProviderType]]?: string[] };
+
+/** As in clusterctl, a flag can be repeated or hold several references between commas. */
+export function providerRequestFrom(flags: PlanFlags): ProviderRequest | undefined {
+  const targets = PROVIDER_TYPES.flatMap((type) =>
+    (flags[TYPE_WORDS[type]] ?? [])
+      .flatMap((list) => list.split(','))
+      .map((text) => parseProviderReference(type, text)),
+  );
+  if (flags.contract === undefined) return targets.length > 0 ? { targets } : undefined;
+  if (targets.length > 0) {
+    throw new RefitError('usage', '--contract chooses every version, so no provider can be named beside it.');
+  }
+  return { contract: flags.contract.trim() };
+}
+
+export const providerApplyFlags = {
+  ...configFlags,
+  'wait-provider-timeout': {
+    type: 'string',
+    requiresArg: true,
+    defaultDescription: '5m',
+    describe: "How long to wait for each provider's controllers, in seconds or as a duration",
+  },
+} as const satisfies Record<string, Options>;
+
+type ApplyFlags = { config?: string; 'wait-provider-timeout'?: string; rehearse?: boolean };
+
+function timeoutOf(text: string): number {
+  // clusterctl's flag of the same name takes a bare number of seconds.
+  const timeout = /^\d+$/.test(text) ? Number(text) * SECOND : parseDuration(text);
+  if (timeout) return timeout;
+  throw new RefitError('usage', `--wait-provider-timeout takes a time such as 300 or 5m, not "${text}".`);
+}
+
+export function providerOptionsFrom(flags: ApplyFlags): ProviderOptions {
+  const timeout = flags['wait-provider-timeout'];
+  return {
+    providerTimeout: timeout === undefined ? undefined : timeoutOf(timeout),
+    clusterctl: { path: flags.config },
+    standInProviders: flags.rehearse,
+  };
+}

@@ -1,0 +1,100 @@
+import type { KubeReader } from '../kube/api.js';
+import { Kind } from '../kube/kinds.js';
+import { isType } from '../kube/objects.js';
+import { Objects } from '../model/objects.js';
+import { CERT_MANAGER, providerLabel, readInventory } from '../model/provider.js';
+import { type Catalogs, type ProviderInputs, type Release, releaseKey } from '../model/provider-inputs.js';
+import type { ProviderRequest } from '../model/provider-request.js';
+import { differingSettings } from '../model/provider-settings.js';
+import type { Snapshot } from '../model/snapshot.js';
+import { observeFiles } from '../observe/files.js';
+import { observeProviders } from '../observe/providers.js';
+import { certManagerTarget } from '../planner/providers/cert-manager.js';
+import { installedProviders, type ProviderReport, providerOffers } from '../planner/providers/offers.js';
+import { chooseRoute, settledRoute } from '../planner/providers/route.js';
+import { readCatalog } from '../repository/catalog.js';
+import { renderComponents } from '../repository/components.js';
+import { type ClusterctlConfig, type ConfigOptions, readClusterctlConfig } from '../repository/config.js';
+import { openRepository } from '../repository/repository.js';
+import { type ClusterOptions, reach } from './snapshot.js';
+
+async function readCatalogs(objects: Objects, config: ClusterctlConfig): Promise<Catalogs> {
+  const repositories = readInventory(objects).map((provider) =>
+    openRepository(config, providerLabel(provider)),
+  );
+  const catalogs = repositories.map(
+    async (repository) => [repository.label, await readCatalog(repository)] as const,
+  );
+  return new Map(await Promise.all(catalogs));
+}
+
+type Wanted = { label: string; version: string; namespace: string };
+
+async function readRelease(
+  { label, version, namespace }: Wanted,
+  config: ClusterctlConfig,
+  api?: KubeReader,
+) {
+  const { objects, release } = renderComponents(
+    await openRepository(config, label).read(version),
+    label,
+    config,
+  );
+  const hiddenChanges: Release['hiddenChanges'] = {};
+  for (const deployment of objects.filter((object) => isType(object, Kind.deployment))) {
+    const { name } = deployment.metadata;
+    const live = await api?.get({ ...Kind.deployment, namespace, name });
+    if (live) hiddenChanges[name] = differingSettings(live, deployment);
+  }
+  return { ...release, hiddenChanges };
+}
+
+/**
+ * Fetches and renders what the planner will ask for, since it does no I/O itself. With the cluster at hand,
+ * settings whose values a snapshot hides are compared too.
+ */
+export async function gatherProviderInputs(
+  request: ProviderRequest,
+  snapshot: Snapshot,
+  config: ClusterctlConfig,
+  api?: KubeReader,
+): Promise<ProviderInputs> {
+  const objects = new Objects(snapshot.objects);
+  const observed = { objects, unreadable: snapshot.unreadable };
+  const catalogs = settledRoute(observed, request) ? new Map() : await readCatalogs(objects, config);
+  const route = chooseRoute(observed, request, catalogs);
+  const asked = { request, certManager: config.certManager };
+  const certManager = certManagerTarget(objects, route, asked);
+  const wanted: Wanted[] = [
+    ...(certManager ? [{ label: CERT_MANAGER, version: certManager, namespace: CERT_MANAGER }] : []),
+    ...route.hops
+      .flat()
+      .map(({ provider, to }) => ({
+        label: providerLabel(provider),
+        version: to,
+        namespace: provider.namespace,
+      })),
+  ];
+  const releases = wanted.map(
+    async (each) => [releaseKey(each.label, each.version), await readRelease(each, config, api)] as const,
+  );
+  return { ...asked, catalogs, releases: new Map(await Promise.all(releases)) };
+}
+
+export interface ProvidersOptions extends ClusterOptions {
+  /** A snapshot or kubectl output, to be read in place of the cluster. */
+  current?: readonly string[];
+  clusterctl?: ConfigOptions;
+}
+
+/** The provider upgrades on offer. It only reads. */
+export async function providers(options: ProvidersOptions = {}): Promise<ProviderReport> {
+  const config = await readClusterctlConfig(options.clusterctl);
+  const seen = options.current
+    ? await observeFiles(options.current, undefined, { variables: false })
+    : await observeProviders(await reach(options));
+  const observed = { objects: new Objects(seen.objects), unreadable: seen.unreadable };
+  const installed = installedProviders(observed);
+  if (installed.findings.length > 0) return installed;
+  return providerOffers(observed, await readCatalogs(observed.objects, config), config.certManager.version);
+}

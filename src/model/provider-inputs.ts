@@ -1,0 +1,43 @@
+import type { CrdVersions } from './provider-components.js';
+import type { ProviderRequest } from './provider-request.js';
+import type { Settings } from './provider-settings.js';
+
+/** What a provider's repository offers. */
+export interface Catalog {
+  versions: string[];
+  series: { major: number; minor: number; contract: string }[];
+}
+
+/** By provider label. */
+export type Catalogs = ReadonlyMap<string, Catalog>;
+
+/** What a components file holds once it is rendered. */
+export interface Release {
+  /** The digest is that of the file as published, so it reveals nothing about a variable. */
+  file: { reference: string; digest: string };
+  /** The names of the variables that it uses and that have a value. */
+  variables: string[];
+  /** Those that it requires and that have none. With any, it cannot be rendered and the rest is empty. */
+  missingVariables: string[];
+  images: string[];
+  /** By Deployment name. */
+  deployments: Record<string, Settings>;
+  /** By Deployment name, the hidden settings known to differ from the live ones. No entry: not compared. */
+  hiddenChanges: Record<string, string[]>;
+  crds: CrdVersions[];
+  secrets: string[];
+}
+
+/** All that the planner needs from outside the cluster to plan provider upgrades. It holds no secret. */
+export interface ProviderInputs {
+  request: ProviderRequest;
+  catalogs: Catalogs;
+  /** By `releaseKey`. */
+  releases: ReadonlyMap<string, Release>;
+  /** What the clusterctl configuration asks for. The timeout is in milliseconds. */
+  certManager: { version?: string; timeout?: number };
+}
+
+export function releaseKey(label: string, version: string): string {
+  return `${label}/${version}`;
+}

@@ -1,0 +1,69 @@
+import { failedWith, type KubeReader, type ListOptions } from '../kube/api.js';
+import { Kind } from '../kube/kinds.js';
+import { isType, type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
+import { Mark } from '../model/marks.js';
+import { Clusterctl } from '../model/provider.js';
+import { EKSA_CRD, OPERATOR_KINDS } from '../model/provider-components.js';
+import { concealedSpec } from '../model/provider-settings.js';
+import { unique } from '../support/collections.js';
+import { type JsonObject, objectsAt, textAt, valueAt } from '../support/json.js';
+
+const INSTALLED = { labelSelector: Clusterctl.label };
+
+const LISTS: [ResourceType, ListOptions][] = [
+  [Kind.provider, {}],
+  [Kind.deployment, INSTALLED],
+  [Kind.crd, INSTALLED],
+  [Kind.namespace, INSTALLED],
+  [Kind.crd, { fieldSelector: `metadata.name=${EKSA_CRD}`, metadataOnly: true }],
+  ...OPERATOR_KINDS.map((kind): [ResourceType, ListOptions] => [kind, {}]),
+];
+
+const KEPT_ANNOTATIONS: string[] = [Clusterctl.certManagerVersion, Mark.upgrading, Mark.release];
+
+function withOnly({ apiVersion, kind, metadata }: KubeObject, content: JsonObject): KubeObject {
+  const { name, namespace, labels, generation } = metadata;
+  const kept = Object.entries(metadata.annotations ?? {}).filter(([key]) => KEPT_ANNOTATIONS.includes(key));
+  const annotations = kept.length > 0 ? Object.fromEntries(kept) : undefined;
+  return { apiVersion, kind, metadata: { name, namespace, labels, annotations, generation }, ...content };
+}
+
+function withoutSchemas(crd: KubeObject): JsonObject {
+  const [group, names, scope] = ['group', 'names', 'scope'].map((field) => valueAt(crd, `spec.${field}`));
+  const versions = objectsAt(crd, 'spec.versions').map(({ name, served, storage }) => ({
+    name,
+    served,
+    storage,
+  }));
+  return {
+    spec: { group, names, scope, versions },
+    status: { storedVersions: valueAt(crd, 'status.storedVersions') },
+  };
+}
+
+/** What a snapshot may keep of a provider's parts: no schema, and no argument or variable that could be a secret. */
+export function trimProviderObject(object: KubeObject): KubeObject {
+  const { providerName, type, version, status } = object;
+  if (isType(object, Kind.provider)) return withOnly(object, { providerName, type, version });
+  if (isType(object, Kind.deployment)) return withOnly(object, { spec: concealedSpec(object), status });
+  if (isType(object, Kind.crd)) return withOnly(object, withoutSchemas(object));
+  if (isType(object, Kind.namespace)) return withOnly(object, {});
+  if (!OPERATOR_KINDS.some((kind) => isType(object, kind))) return object;
+  return withOnly(object, { spec: { version: textAt(object, 'spec.version') } });
+}
+
+/** CRDs come with their schemas, several megabytes in all, so this is read only where providers matter. */
+export async function observeProviders(
+  api: KubeReader,
+): Promise<{ objects: KubeObject[]; unreadable: string[] }> {
+  const unreadable: string[] = [];
+  const lists = LISTS.map(([kind, options]) =>
+    api.list(kind, options).catch((error) => {
+      if (!failedWith(error, 'forbidden')) throw error;
+      unreadable.push(typeKey(kind));
+      return [];
+    }),
+  );
+  const objects = (await Promise.all(lists)).flat().map(trimProviderObject);
+  return { objects, unreadable: unique(unreadable).sort() };
+}

@@ -1,0 +1,61 @@
+import semver from 'semver';
+import type { Objects } from '../../model/objects.js';
+import { type ProviderId, readInventory } from '../../model/provider.js';
+import { type CertManager, readCertManager } from '../../model/provider-components.js';
+import type { ProviderInputs, Release } from '../../model/provider-inputs.js';
+import { containerImages, settingsOf } from '../../model/provider-settings.js';
+import { isBlocked } from '../../plan/plan.js';
+import { managerOf } from './management.js';
+import type { Route } from './route.js';
+import { isSameTag } from './targets.js';
+
+/** From which Cluster API release on, the cert-manager that its clusterctl installs. */
+const TESTED_WITH = [
+  ['1.13.0-0', 'v1.21.1'],
+  ['1.12.0-0', 'v1.21.0'],
+  ['1.11.0-0', 'v1.20.2'],
+  ['1.10.0-0', 'v1.19.1'],
+] as const;
+const TESTED_WITH_OLDER = 'v1.14.4';
+
+/** The configured version, or else the one that goes with the core at the end of the route. */
+export function certManagerFor(objects: Objects, { hops }: Route, configured?: string): string {
+  const isCore = ({ type }: ProviderId) => type === 'CoreProvider';
+  const core =
+    hops.flat().findLast((move) => isCore(move.provider))?.to ?? readInventory(objects).find(isCore)?.version;
+  const tested = TESTED_WITH.find(([since]) => core !== undefined && semver.gte(core, since));
+  return configured ?? tested?.[1] ?? TESTED_WITH_OLDER;
+}
+
+/** The release to compare the installed one with. Files that only restate the installed providers ask for none. */
+export function certManagerTarget(
+  objects: Objects,
+  route: Route,
+  { request, certManager }: Pick<ProviderInputs, 'request' | 'certManager'>,
+): string | undefined {
+  const installed = readCertManager(objects);
+  if (!installed || isBlocked(route) || managerOf(objects) !== 'clusterctl') return undefined;
+  const wanted = certManagerFor(objects, route, certManager.version);
+  if (semver.gt(installed.version, wanted)) return installed.interrupted ? installed.version : undefined;
+  const isAsked = route.hops.length > 0 || 'contract' in request || certManager.version !== undefined;
+  return isAsked || installed.interrupted ? wanted : undefined;
+}
+
+/** Why the installed cert-manager has to be replaced by this release, if it has. */
+export function certManagerReason(installed: CertManager, to: string, release: Release): string | undefined {
+  if (!isSameTag(installed.version, to)) return `${installed.version} is older than ${to}`;
+  if (installed.interrupted) return 'an earlier upgrade was not finished';
+  const names = new Set(installed.crds.map(({ metadata }) => metadata.name));
+  const missingCrd = release.crds.find(({ name }) => !names.has(name));
+  if (missingCrd) return `the CRD ${missingCrd.name} is missing`;
+  for (const [name, settings] of Object.entries(release.deployments)) {
+    const live = installed.deployments.find(({ metadata }) => metadata.name === name);
+    if (!live) return `Deployment/${name} is missing`;
+    const images = containerImages(settingsOf(live));
+    const isSame = [...containerImages(settings)].every(
+      ([container, image]) => images.get(container) === image,
+    );
+    if (!isSame) return `Deployment/${name} runs another image than the one configured`;
+  }
+  return undefined;
+}

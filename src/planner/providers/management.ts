@@ -1,0 +1,75 @@
+import semver from 'semver';
+import { Kind } from '../../kube/kinds.js';
+import { typeKey } from '../../kube/objects.js';
+import type { Objects } from '../../model/objects.js';
+import {
+  type InstalledProvider,
+  isReleaseVersion,
+  providerLabel,
+  readInventory,
+} from '../../model/provider.js';
+import { EKSA_CRD, OPERATOR_KINDS } from '../../model/provider-components.js';
+import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
+import { groupBy } from '../../support/collections.js';
+import { listOf } from '../../support/words.js';
+
+/** What is known of the management cluster. */
+export interface Observed {
+  objects: Objects;
+  unreadable: readonly string[];
+}
+
+export type ProviderManager = 'eks-anywhere' | 'operator' | 'clusterctl' | 'unknown';
+
+export const LEFT_ALONE: Record<Exclude<ProviderManager, 'clusterctl'>, string> = {
+  'eks-anywhere':
+    "EKS Anywhere runs this cluster's providers, in builds of its own, so refit leaves them alone. Upgrade them with `eksctl anywhere upgrade management-components`.",
+  operator:
+    "The Cluster API operator runs this cluster's providers, so refit leaves them alone. Upgrade them by changing spec.version on its CoreProvider and the like.",
+  unknown:
+    'There is no clusterctl inventory of providers, so refit leaves them alone. If Helm, GitOps or plain manifests installed them, upgrade them the same way.',
+};
+
+/** EKS Anywhere's inventory looks ordinary and the operator leaves an old one standing, so those come first. */
+export function managerOf(objects: Objects): ProviderManager {
+  const inventory = readInventory(objects);
+  const isEksAnywhere =
+    objects.get({ ...Kind.crd, name: EKSA_CRD }) !== undefined ||
+    objects.ofType(Kind.eksaCluster).length > 0 ||
+    inventory.some(({ type, version }) => type === 'CoreProvider' && semver.parse(version)?.build.length);
+  if (isEksAnywhere) return 'eks-anywhere';
+  if (OPERATOR_KINDS.some((kind) => objects.ofType(kind).length > 0)) return 'operator';
+  return inventory.length > 0 ? 'clusterctl' : 'unknown';
+}
+
+export function placeOf(provider: InstalledProvider): FindingPlace {
+  return { object: `Provider/${providerLabel(provider)}` };
+}
+
+/** Without these, refit could take another tool's providers for clusterctl's, or miss what an upgrade resets. */
+export function unreadableKinds({ unreadable }: Observed): Finding[] {
+  const needed = [Kind.provider, Kind.deployment, Kind.crd, Kind.namespace, ...OPERATOR_KINDS].map(typeKey);
+  const denied = needed.filter((key) => unreadable.includes(key));
+  const message = `Provider upgrades cannot be planned without reading ${listOf(denied)}. Use credentials that may list them.`;
+  return denied.length > 0 ? [blocker('providers-unreadable', message)] : [];
+}
+
+export function inventoryFaults(inventory: InstalledProvider[]): Finding[] {
+  const fault = (message: string, place?: FindingPlace) =>
+    blocker('provider-inventory-invalid', message, place);
+  const cores = inventory.filter(({ type }) => type === 'CoreProvider').length;
+  const repeated = [...groupBy(inventory, providerLabel)].filter(([, entries]) => entries.length > 1);
+  return [
+    ...(cores === 1 ? [] : [fault(`The inventory has ${cores} core providers, and must have exactly one.`)]),
+    ...repeated.map(([label, entries]) => {
+      const namespaces = listOf(entries.map(({ namespace }) => namespace));
+      return fault(`${label} is installed in ${namespaces}. Remove all but one before upgrading.`);
+    }),
+    ...inventory
+      .filter(({ version }) => !isReleaseVersion(version))
+      .map((provider) => {
+        const message = `The inventory gives ${providerLabel(provider)} the version "${provider.version}". Correct it to the release that is installed.`;
+        return fault(message, placeOf(provider));
+      }),
+  ];
+}

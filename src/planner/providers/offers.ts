@@ -1,0 +1,110 @@
+import semver from 'semver';
+import { type ProviderType, providerLabel, readInventory } from '../../model/provider.js';
+import { readCertManager } from '../../model/provider-components.js';
+import type { Catalogs } from '../../model/provider-inputs.js';
+import { type Finding, note, warning } from '../../plan/finding.js';
+import { isBlocked } from '../../plan/plan.js';
+import { isDefined, unique } from '../../support/collections.js';
+import { certManagerFor } from './cert-manager.js';
+import {
+  inventoryFaults,
+  LEFT_ALONE,
+  managerOf,
+  type Observed,
+  type ProviderManager,
+  placeOf,
+  unreadableKinds,
+} from './management.js';
+import { catalogOf, routeToContract } from './route.js';
+import { isInterrupted, newestFor } from './targets.js';
+import { contractOf, releasesAfter } from './versions.js';
+
+interface ProviderLine {
+  name: string;
+  type: ProviderType;
+  namespace: string;
+  version: string;
+}
+
+/** What `refit plan --contract` would do. */
+export interface Offer {
+  contract: string;
+  /** A provider that stays has no `next`. `via` are the releases on the way. */
+  providers: (ProviderLine & { next?: string; via: string[] })[];
+  /** Absent when something else manages it. */
+  certManager?: { version: string; next?: string };
+  /** With an error among them, the offer cannot be taken as it is. */
+  findings: Finding[];
+}
+
+export interface ProviderReport {
+  managedBy: ProviderManager;
+  installed: ProviderLine[];
+  offers: Offer[];
+  findings: Finding[];
+}
+
+/** The part of the report that the cluster alone gives. Offers are worth seeking only if it has no finding. */
+export function installedProviders(observed: Observed): ProviderReport {
+  const managedBy = managerOf(observed.objects);
+  const inventory = readInventory(observed.objects);
+  const unreadable = unreadableKinds(observed);
+  const findings =
+    managedBy === 'clusterctl'
+      ? inventoryFaults(inventory)
+      : [note('providers-managed-elsewhere', LEFT_ALONE[managedBy])];
+  // The operator keeps no inventory, so one that is found is from before its time.
+  const installed = (managedBy === 'operator' ? [] : inventory).map(({ object: _, ...line }) => line);
+  return { managedBy, installed, offers: [], findings: unreadable.length > 0 ? unreadable : findings };
+}
+
+function offerFor(contract: string, { objects }: Observed, catalogs: Catalogs, certManager?: string): Offer {
+  const inventory = readInventory(objects);
+  const route = routeToContract(contract, inventory, catalogs);
+  const providers = inventory.map((provider) => {
+    const { object: _, ...line } = provider;
+    const { version } = newestFor(contract, provider, catalogOf(catalogs, provider));
+    const moves = route.hops.flat().filter((move) => move.provider === provider);
+    const via = moves.slice(0, -1).map(({ to }) => to);
+    return { ...line, next: version === provider.version ? undefined : version, via };
+  });
+  const version = readCertManager(objects)?.version;
+  const wanted = certManagerFor(objects, route, certManager);
+  const next = version && !isBlocked(route) && semver.gt(wanted, version) ? wanted : undefined;
+  return {
+    contract,
+    providers,
+    certManager: version ? { version, next } : undefined,
+    findings: route.findings,
+  };
+}
+
+/** One offer for each contract that the core is on or has a release for. */
+export function providerOffers(observed: Observed, catalogs: Catalogs, certManager?: string): ProviderReport {
+  const inventory = readInventory(observed.objects);
+  const contracts = inventory
+    .filter(({ type }) => type === 'CoreProvider')
+    .flatMap((core) => {
+      const catalog = catalogOf(catalogs, core);
+      return [core.version, ...releasesAfter(catalog, core.version)].map((version) =>
+        contractOf(catalog, version),
+      );
+    });
+  const findings = inventory.flatMap((provider) => {
+    const name = `${providerLabel(provider)} ${provider.version}`;
+    const unlisted = `The newest metadata.yaml in its repository lists no release series for ${name}.`;
+    const unfinished = `An upgrade of ${name} was not finished. Apply its plan again, or make a new one.`;
+    return [
+      ...(contractOf(catalogOf(catalogs, provider), provider.version)
+        ? []
+        : [warning('provider-contract-unknown', unlisted, placeOf(provider))]),
+      ...(isInterrupted(provider)
+        ? [warning('provider-upgrade-unfinished', unfinished, placeOf(provider))]
+        : []),
+    ];
+  });
+  const offers = unique(contracts.filter(isDefined))
+    .sort()
+    .map((contract) => offerFor(contract, observed, catalogs, certManager));
+  return { ...installedProviders(observed), offers, findings };
+}

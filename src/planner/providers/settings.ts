@@ -1,0 +1,85 @@
+import type { Release } from '../../model/provider-inputs.js';
+import { HIDDEN, type Settings } from '../../model/provider-settings.js';
+import { type Finding, type FindingPlace, note, warning } from '../../plan/finding.js';
+import type { Effect } from '../../plan/steps/base.js';
+import { unique } from '../../support/collections.js';
+import { parseImage } from '../../support/image.js';
+import { listOf } from '../../support/words.js';
+
+/** One release of a provider or of cert-manager taking the place of another. */
+export interface Replacement {
+  /** Such as `cluster-api v1.11.2`. */
+  title: string;
+  place: FindingPlace;
+  /** By Deployment name. */
+  before: Record<string, Settings>;
+  release: Release;
+  /** `before` is what the cluster runs now, and not what an earlier hop will have installed. */
+  isLive: boolean;
+}
+
+type Change = { key: string; before?: string; after?: string };
+
+function changesOf({ before, release, isLive }: Replacement, name: string): Change[] {
+  const [old, next] = [before[name] ?? {}, release.deployments[name] ?? {}];
+  const differing = isLive ? release.hiddenChanges[name] : [];
+  return unique([...Object.keys(old), ...Object.keys(next)])
+    .map((key) => {
+      const isHiddenChange = old[key] === HIDDEN && next[key] === HIDDEN && differing?.includes(key);
+      return { key, before: old[key], after: isHiddenChange ? '(hidden, another value)' : next[key] };
+    })
+    .filter((change) => change.before !== change.after);
+}
+
+export function settingEffects(replacement: Replacement): Effect[] {
+  const { before, release } = replacement;
+  return unique([...Object.keys(before), ...Object.keys(release.deployments)]).flatMap((name) => {
+    const changes = changesOf(replacement, name);
+    const side = (which: 'before' | 'after') =>
+      Object.fromEntries(
+        changes.flatMap((change) => (change[which] === undefined ? [] : [[change.key, change[which]]])),
+      );
+    const effect = {
+      subject: `Deployment/${name}`,
+      before: before[name] ? side('before') : null,
+      after: release.deployments[name] ? side('after') : null,
+    };
+    return changes.length > 0 ? [effect] : [];
+  });
+}
+
+/** A new tag is the point of an upgrade, and a stopped controller is meant to start. The rest may be a surprise. */
+function isLoss({ key, before, after = '' }: Change): boolean {
+  if (before === undefined || (key === 'replicas' && before === '0')) return false;
+  return !/[ -]image$/.test(key) || parseImage(before)?.repository !== parseImage(after)?.repository;
+}
+
+/** What was set at install time, or by hand since, is stored nowhere, and an upgrade forgets it. */
+export function settingFindings(replacement: Replacement): Finding[] {
+  const { title, place, before, release, isLive } = replacement;
+  return Object.entries(release.deployments).flatMap(([name, settings]) => {
+    const lost = changesOf(replacement, name)
+      .filter(isLoss)
+      .map((change) => `${change.key} (${change.before} -> ${change.after ?? 'unset'})`);
+    const hidden = Object.keys(settings).filter(
+      (key) => settings[key] === HIDDEN && before[name]?.[key] === HIDDEN,
+    );
+    const findings: Finding[] = [];
+    if (lost.length > 0) {
+      const message = `${title} resets settings of Deployment/${name}: ${listOf(lost, 20)}. To keep one, set its variable or image override for clusterctl, or edit the Deployment again afterwards.`;
+      findings.push(warning('provider-settings-reset', message, place));
+    }
+    if (isLive && hidden.length > 0 && !release.hiddenChanges[name]) {
+      const message = `Whether ${title} changes ${listOf(hidden)} in Deployment/${name} is unknown, as a snapshot hides their values. Plan against the cluster to compare them.`;
+      findings.push(note('provider-settings-unknown', message, place));
+    }
+    return findings;
+  });
+}
+
+export function secretFindings({ title, place, release, isLive }: Replacement): Finding[] {
+  if (!isLive || release.secrets.length === 0) return [];
+  const secrets = listOf(release.secrets.map((name) => `Secret/${name}`));
+  const message = `${title} makes ${secrets} anew from its components and today's variables. Check that those hold the credentials in use.`;
+  return [warning('provider-secrets-replaced', message, place)];
+}

@@ -1,0 +1,43 @@
+import { Kind } from '../../kube/kinds.js';
+import type { Objects } from '../../model/objects.js';
+import { type CrdVersions, crdVersionsOf } from '../../model/provider-components.js';
+import { blocker, warning } from '../../plan/finding.js';
+import { unique } from '../../support/collections.js';
+import { listOf } from '../../support/words.js';
+import type { Contribution } from '../context.js';
+import { storageMigration } from '../stack/storage.js';
+import type { Replacement } from './settings.js';
+
+/** By name, the CRDs as the steps planned so far will leave them. */
+export type Storage = Map<string, CrdVersions>;
+
+export function storageOf(objects: Objects): Storage {
+  return new Map(objects.ofType(Kind.crd).map((crd) => [crd.metadata.name, crdVersionsOf(crd)]));
+}
+
+/**
+ * The API server refuses a CRD that drops a version in which objects may still be stored, and would do so with
+ * the controllers already deleted. Gives what must come first, and moves `storage` on past the replacement.
+ */
+export function migrateFor({ title, place, release, isLive }: Replacement, storage: Storage): Contribution {
+  const result: Contribution = { steps: [], findings: [] };
+  if (isLive && release.crds.length > 0 && !release.crds.some(({ name }) => storage.has(name))) {
+    const message = `None of the CRDs of ${title} was seen, so stored versions that it drops could not be planned for. Apply checks them before it stops anything.`;
+    result.findings.push(warning('crd-storage-unknown', message, place));
+  }
+  for (const next of release.crds) {
+    const current = storage.get(next.name) ?? next;
+    const drops = current.stored.filter((version) => version !== current.storage);
+    const unserved = drops.filter((version) => !next.served.includes(version));
+    if (!next.versions.includes(current.storage)) {
+      const message = `${next.name} is stored as ${current.storage}, which ${title} no longer has. Upgrade first to a release that has both it and ${next.storage}.`;
+      result.findings.push(blocker('crd-storage-dropped', message, place));
+    } else if (unserved.length > 0) {
+      const reason = `${title} does not serve ${listOf(unserved)}`;
+      result.steps.push(storageMigration({ crd: next.name, version: current.storage, drops, reason }));
+    }
+    const kept = unserved.length > 0 ? [] : drops;
+    storage.set(next.name, { ...next, stored: unique([...kept, current.storage, next.storage]) });
+  }
+  return result;
+}

@@ -1,0 +1,84 @@
+import { expand, variablesIn } from '../inputs/variables.js';
+import { parseDocuments, sourceOf } from '../inputs/yaml.js';
+import { Kind } from '../kube/kinds.js';
+import { isType, type KubeObject } from '../kube/objects.js';
+import { CERT_MANAGER } from '../model/provider.js';
+import { crdVersionsOf } from '../model/provider-components.js';
+import type { Release } from '../model/provider-inputs.js';
+import { containersOf, imagesOf, settingsOf } from '../model/provider-settings.js';
+import { kubeObjectSchema } from '../model/snapshot.js';
+import { unique } from '../support/collections.js';
+import { RefitError } from '../support/errors.js';
+import { formatImage, parseImage } from '../support/image.js';
+import type { ClusterctlConfig } from './config.js';
+import type { ReleaseFile } from './repository.js';
+
+/** A components file with its variables filled in and its images overridden. */
+export interface Components {
+  /** These may hold secrets. There are none while a variable is missing. */
+  objects: KubeObject[];
+  /** This holds none. */
+  release: Release;
+}
+
+const runsPods = (object: KubeObject) => isType(object, Kind.deployment) || isType(object, Kind.daemonSet);
+
+/** The overrides merge field by field, the more specific winning. A digest is kept. */
+function overridden(reference: string, label: string, { images }: ClusterctlConfig): string {
+  if (images.size === 0) return reference;
+  const image = parseImage(reference);
+  if (!image) throw new RefitError('bad-input', `${label} names "${reference}", which is not an image.`);
+  const overrides = ['all', label, `${label}/${image.name}`].map((key) => images.get(key));
+  const field = (name: 'repository' | 'name' | 'tag') => overrides.findLast((entry) => entry?.[name])?.[name];
+  const result = formatImage({
+    repository: field('repository')?.replace(/\/+$/, '') ?? image.repository,
+    name: field('name') ?? image.name,
+    tag: field('tag') ?? image.tag,
+    digest: image.digest,
+  });
+  if (parseImage(result)) return result;
+  const message = `The "images" in clusterctl.yaml turn ${reference} into something that is not an image. Write a repository as registry.example/path, with no scheme.`;
+  throw new RefitError('bad-input', message);
+}
+
+function objectsIn({ text, origin }: ReleaseFile, label: string, config: ClusterctlConfig): KubeObject[] {
+  const source = sourceOf(text, origin);
+  const documents = parseDocuments(label === CERT_MANAGER ? source : expand(source, config.variables));
+  const objects = documents.map(({ value, locate }) => {
+    const { data } = kubeObjectSchema.safeParse(value);
+    if (data) return structuredClone(data);
+    const message = 'expected an object with apiVersion, kind and metadata.name.';
+    throw new RefitError('bad-input', message, { location: locate() });
+  });
+  const refuse = (message: string) => new RefitError('bad-input', message, { location: { file: origin } });
+  // An upgrade deletes all that the new file lacks, so a cut-off download must not pass for a release.
+  if (!objects.some(runsPods)) throw refuse('these components have no Deployment. Is the file complete?');
+  if (objects.filter((object) => isType(object, Kind.namespace)).length > 1) {
+    throw refuse('components may have one Namespace at most.');
+  }
+  for (const container of objects.filter(runsPods).flatMap(containersOf)) {
+    if (typeof container.image === 'string') container.image = overridden(container.image, label, config);
+  }
+  return objects;
+}
+
+/** cert-manager's file is no template, so it is taken as it stands. */
+export function renderComponents(file: ReleaseFile, label: string, config: ClusterctlConfig): Components {
+  const uses = label === CERT_MANAGER ? [] : variablesIn(file.text, file.origin);
+  const missing = uses.filter((use) => use.default === undefined && config.variables[use.name] === undefined);
+  const objects = missing.length > 0 ? [] : objectsIn(file, label, config);
+  const ofType = (kind: { group: string; kind: string }) => objects.filter((object) => isType(object, kind));
+  const release: Release = {
+    file: { reference: file.reference, digest: file.digest },
+    variables: uses.map(({ name }) => name).filter((name) => config.variables[name]),
+    missingVariables: missing.map(({ name }) => name),
+    images: unique(objects.filter(runsPods).flatMap(imagesOf)).sort(),
+    deployments: Object.fromEntries(
+      ofType(Kind.deployment).map((object) => [object.metadata.name, settingsOf(object)]),
+    ),
+    hiddenChanges: {},
+    crds: ofType(Kind.crd).map(crdVersionsOf),
+    secrets: ofType(Kind.secret).map(({ metadata }) => metadata.name),
+  };
+  return { objects, release };
+}
