@@ -9,6 +9,7 @@ const COMMANDS: [usage: string, summary: string, load: () => Promise<{ command: 
   ['plan', 'Say what a change would do, and to which hosts', () => import('./plan.js')],
   ['show <plan>', 'Print a saved plan', () => import('./show.js')],
   ['snapshot', 'Save what plan would read from the cluster, without secrets', () => import('./snapshot.js')],
+  ['providers', 'List the Cluster API provider upgrades on offer', () => import('./providers.js')],
 ];
 
 /** yargs turns a repeated flag into a list, whatever its type. */

@@ -6,6 +6,7 @@ import { plainText } from '../support/terminal.js';
 import { defineCommand, Exit } from './command.js';
 import { clusterFlags, currentFlags, fileFlags, pathFlag } from './options.js';
 import { outputFlags, printPlan, tell, warn } from './output.js';
+import { providerPlanFlags, providerRequestFrom } from './provider-options.js';
 
 const planFlags = {
   out: { ...pathFlag, describe: 'Save the plan, for show, verify and apply' },
@@ -19,9 +20,11 @@ export const command = defineCommand(
   (parser) =>
     parser
       .options({ ...fileFlags, ...currentFlags, ...planFlags, ...outputFlags, ...clusterFlags })
+      .options(providerPlanFlags)
       .example('$0 plan -f cluster.yaml -z hardware.csv --out plan.json', 'Plan against the live cluster')
       .example('$0 plan -f site --current base/site -o markdown', "Plan against a pull request's base branch")
-      .example('$0 plan -z hardware.csv --prune-hardware', 'Make the inventory match the CSV'),
+      .example('$0 plan -z hardware.csv --prune-hardware', 'Make the inventory match the CSV')
+      .example('$0 plan --contract v1beta2 --out plan.json', 'Upgrade the Cluster API providers'),
   async (argv) => {
     const {
       filename: files = [],
@@ -32,7 +35,7 @@ export const command = defineCommand(
       kubeconfig,
       context,
     } = argv;
-    const variableOptions = { variables: argv.variables ? undefined : (false as const) };
+    const variableOptions = { variables: argv.variables ? undefined : (false as const), config: argv.config };
     if (argv.listVariables) {
       process.stdout.write(formatVariables(await listVariables(files, variableOptions)));
       return Exit.done;
@@ -46,6 +49,7 @@ export const command = defineCommand(
       allowCreate,
       kubeconfig,
       context,
+      providers: providerRequestFrom(argv),
       onWarning: warn,
       ...variableOptions,
     });

@@ -1,10 +1,12 @@
-import { type InputOptions, type Inputs, readInputs } from '../inputs/inputs.js';
-import type { Snapshot } from '../model/snapshot.js';
+import { readInputs } from '../inputs/inputs.js';
+import { type ProviderRequest, providerRequestOf } from '../model/provider-request.js';
 import { observeCluster } from '../observe/cluster.js';
 import { observeFiles } from '../observe/files.js';
 import type { Plan } from '../plan/plan.js';
 import { makePlan } from '../planner/planner.js';
+import { readClusterctlConfig } from '../repository/config.js';
 import { RefitError } from '../support/errors.js';
+import { gatherProviderInputs } from './providers.js';
 import { type ClusterOptions, reach } from './snapshot.js';
 import { type VariableOptions, variablesFor } from './variables.js';
 
@@ -16,6 +18,8 @@ export interface PlanOptions extends ClusterOptions, VariableOptions {
   current?: readonly string[];
   pruneHardware?: boolean;
   allowCreate?: boolean;
+  /** Provider upgrades, beside those that `Provider` objects among the files ask for. */
+  providers?: ProviderRequest;
 }
 
 /** Reads the files, observes the current side and plans. It sends the cluster nothing but reads. */
@@ -24,16 +28,23 @@ export async function plan(options: PlanOptions): Promise<Plan> {
   const variables = await variablesFor(options);
   const inputs = await readInputs(files, { hardwareCsv, variables });
   const { desired, sources } = inputs;
-  if (desired.documents.length === 0 && !desired.hosts) {
+  const request = providerRequestOf(desired, options.providers);
+  if (desired.documents.length === 0 && !desired.hosts && (files.length > 0 || !request)) {
     const fault =
       files.length > 0 ? 'the files hold no Kubernetes object and no hardware CSV' : 'nothing to plan';
     throw new RefitError('usage', `${fault}. Give spec files with -f, or a hardware CSV with -z.`);
   }
-  const snapshot = await observe(options, inputs, { variables });
-  return makePlan(desired, snapshot, { pruneHardware, allowCreate, sources });
-}
-
-async function observe(options: PlanOptions, inputs: Inputs, inputOptions: InputOptions): Promise<Snapshot> {
-  if (options.current) return observeFiles(options.current, inputs, inputOptions);
-  return observeCluster(await reach(options), inputs);
+  const api = options.current ? undefined : await reach(options);
+  const snapshot = api
+    ? await observeCluster(api, inputs, { providers: request !== undefined })
+    : await observeFiles(options.current ?? [], inputs, { variables });
+  const providers =
+    request &&
+    (await gatherProviderInputs(
+      request,
+      snapshot,
+      await readClusterctlConfig({ path: options.config }),
+      api,
+    ));
+  return makePlan(desired, snapshot, { pruneHardware, allowCreate, sources, providers });
 }

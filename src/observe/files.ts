@@ -12,6 +12,7 @@ import { isDefined } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { assumeHealthy } from './assume/index.js';
 import { withoutNoise } from './noise.js';
+import { trimProviderObject } from './providers.js';
 import { type Reveal, secretDifferences } from './secret-differences.js';
 import { parseSnapshot } from './snapshot-file.js';
 
@@ -31,7 +32,9 @@ export async function observeFiles(
 }
 
 export function snapshotFrom(current: Inputs, desired?: Inputs): Snapshot {
-  const documents = current.desired.documents.map(({ object }) => withoutNoise(asApplied(object)));
+  const documents = current.desired.documents.map(({ object }) =>
+    trimProviderObject(withoutNoise(asApplied(object))),
+  );
   const { hardwareNamespace } = readFleet(documents);
   const hosts = (current.desired.hosts ?? []).map((row) => ({ row, ...hostObjects(row, hardwareNamespace) }));
   const inventory = hosts.flatMap(({ hardware, bmc, secret }) => [hardware, bmc, secret]).filter(isDefined);

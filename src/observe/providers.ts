@@ -22,10 +22,15 @@ const LISTS: [ResourceType, ListOptions][] = [
 const KEPT_ANNOTATIONS: string[] = [Clusterctl.certManagerVersion, Mark.upgrading, Mark.release];
 
 function withOnly({ apiVersion, kind, metadata }: KubeObject, content: JsonObject): KubeObject {
-  const { name, namespace, labels, generation } = metadata;
+  const { name, namespace, uid, labels, generation } = metadata;
   const kept = Object.entries(metadata.annotations ?? {}).filter(([key]) => KEPT_ANNOTATIONS.includes(key));
   const annotations = kept.length > 0 ? Object.fromEntries(kept) : undefined;
-  return { apiVersion, kind, metadata: { name, namespace, labels, annotations, generation }, ...content };
+  return {
+    apiVersion,
+    kind,
+    metadata: { name, namespace, uid, labels, annotations, generation },
+    ...content,
+  };
 }
 
 function withoutSchemas(crd: KubeObject): JsonObject {
@@ -46,8 +51,11 @@ export function trimProviderObject(object: KubeObject): KubeObject {
   const { providerName, type, version, status } = object;
   if (isType(object, Kind.provider)) return withOnly(object, { providerName, type, version });
   if (isType(object, Kind.deployment)) return withOnly(object, { spec: concealedSpec(object), status });
-  if (isType(object, Kind.crd)) return withOnly(object, withoutSchemas(object));
-  if (isType(object, Kind.namespace)) return withOnly(object, {});
+  const isInstalled = object.metadata.labels?.[Clusterctl.label] !== undefined;
+  if (isType(object, Kind.crd) && (isInstalled || object.metadata.name === EKSA_CRD)) {
+    return withOnly(object, withoutSchemas(object));
+  }
+  if (isType(object, Kind.namespace) && isInstalled) return withOnly(object, {});
   if (!OPERATOR_KINDS.some((kind) => isType(object, kind))) return object;
   return withOnly(object, { spec: { version: textAt(object, 'spec.version') } });
 }
