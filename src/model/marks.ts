@@ -11,6 +11,8 @@ export const Mark = {
   shield: 'refit.dev/shield',
   /** Beside a `delete-machine` that refit set on a Machine that is to leave. */
   leaving: 'refit.dev/leaving',
+  /** On Hardware whose selector labels refit took off, so that a later plan still knows to remove it. */
+  fenced: 'refit.dev/fenced',
   /** Changing its value makes EKS Anywhere's controller look at the Cluster again. */
   wake: 'refit.dev/wake',
   /** On a regenerated template, for good: the name that it has in the user's files. */
