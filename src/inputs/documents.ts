@@ -52,15 +52,19 @@ function readObject(parsed: ParsedDocument): Document {
 }
 
 /** A copy that shares nothing, not even what the file shared through an alias. A server drops null members too. */
-function withoutNulls(value: Json, parsed: ParsedDocument, depth = 0): Json {
+function withoutNulls(value: Json, parsed: ParsedDocument, path: DocumentPath = []): Json {
+  // Only text can be redacted, and no password field takes a number.
+  if (typeof value === 'number' && /(passw(or)?d|licenseToken)$/i.test(String(path.at(-1)))) {
+    throw refusal(parsed, `${path.at(-1)} must be text. Put it in quotes.`, path);
+  }
   if (typeof value !== 'object' || value === null) return value;
-  if (depth > Limit.nesting)
+  if (path.length > Limit.nesting)
     throw refusal(parsed, `nested deeper than the limit of ${Limit.nesting} levels.`);
-  if (Array.isArray(value)) return value.map((item) => withoutNulls(item, parsed, depth + 1));
+  if (Array.isArray(value)) return value.map((item, index) => withoutNulls(item, parsed, [...path, index]));
   const copy: JsonObject = {};
   for (const [key, member] of Object.entries(value)) {
     if (member === null || member === undefined || key === '__proto__') continue;
-    copy[key] = withoutNulls(member, parsed, depth + 1);
+    copy[key] = withoutNulls(member, parsed, [...path, key]);
   }
   return copy;
 }

@@ -2,7 +2,15 @@
 export const REDACTED = '(secret)';
 
 /** How the name of a secret ends. `secretName` and `token-file` name a place, and sudo's `NOPASSWD` is a keyword. */
-const ENDING = `(?:(?<!no)passwd|pass(?:word|phrase)(?:[-_]?hash)?|[-_]pass|[-_]pwd|secret|token|credentials?|(?:api|access|secret|private|encryption|activation|certificate)[-_]?key)s?`;
+const ENDING = `(?:${[
+  '(?<!no)passwd',
+  'pass(?:word|phrase)(?:[-_]?hash)?',
+  '[-_](?:pass|pwd)',
+  'secret',
+  'token',
+  'credential',
+  '(?:api|access|secret|private|encryption|activation|certificate)[-_]?key',
+].join('|')})s?`;
 
 const SECRET_NAME = new RegExp(`${ENDING}$|^(?:auth|authorization|pass)$`, 'i');
 
@@ -18,50 +26,57 @@ export function isHarmless(value: string): boolean {
 const QUOTED = String.raw`"(?:[^"\\\n]|\\.){0,8192}"|'(?:[^'\n]|''){0,8192}'`;
 const KEY = String.raw`["']?[\w.-]{0,64}(?:${ENDING}|\bauth)["']?`;
 
-/** In each pattern the first group stays and the rest goes. */
+/** A YAML key, and its value with every line indented under it. A list item's first key stands after the dash. */
+function yamlEntries(key: string): RegExp[] {
+  return ['', '- '].map(
+    (dash) => new RegExp(String.raw`^(( *)${dash}${key}: +)\S.*(?:\n+\2 {${dash.length + 1}}.*)*`, 'gim'),
+  );
+}
+
+/** Of each match, the first group stays and the rest goes. */
 const IN_TEXT = [
-  /(\b[a-z][a-z0-9+.-]{1,15}:\/\/)(?:[^\s/]+)(?=@)/gi,
-  /(_proxy["']?\s{0,4}[:=]\s{0,4}["']?)(?:[^\s/:"']{1,256}:[^\s/]+)(?=@)/gi,
-  /([?&](?:sig|[\w-]{0,32}signature|x-amz-credential)=)(?:[^\s&"']+)/gi,
-  /(-----BEGIN [A-Z ]{0,32}PRIVATE KEY-----)(?:[\s\S]*?)(?=-----END |$)/g,
-  /(\bauthorization["']?: ["']?(?:bearer|basic|token) )(?:[^\s"']+)/gi,
-  /(\s(?:-u|--user|--proxy-user)[ =]["']?[^\s:"']{1,256}:)(?:[^\s"']+)/g,
-  /(\becho ["']?[\w.-]{1,64}:)(?:[^\n|]{1,512}?)(?=["']? ?\| ?(?:sudo )?chpasswd)/g,
-  // A YAML key with the lines that belong to it, a JSON or flow key, and a shell variable, flag or TOML key.
-  new RegExp(
-    String.raw`^((?<indent> *)(?:- )?${KEY}: +)(?:\S.*(?:\n+\k<indent> {2,}(?![\w.-]+:(?: |$)).*)*)`,
-    'gim',
-  ),
+  // URLs, and proxies written without a scheme.
+  /(\b[a-z][a-z0-9+.-]{1,15}:\/\/)[^\s/]+(?=@)/gi,
+  /(^|_proxy ?[:=] ?["']?)[^\s/:"']{1,256}:[^\s/]{1,256}(?=@[\w.-]+(?::\d{1,5})?(?![\w.:-]))/gi,
+  /([?&](?:sig|[\w-]{0,32}signature|x-amz-credential)=)[^\s&"']+/gi,
+  // Embedded files.
+  /(-----BEGIN [A-Z ]{0,32}PRIVATE KEY-----)[\s\S]*?(?=-----END |$)/g,
+  ...yamlEntries(KEY),
   new RegExp(String.raw`((?:[{,] ?|\\n *)${KEY}: ?)(?:${QUOTED}|[^\s,{}[\\"']+)`, 'gi'),
+  // Commands.
+  /(\bauthorization["']?: ["']?(?:bearer|basic|token) )[^\s"']+/gi,
+  /(\b(?:curl|ctr) .{0,256}?(?<=\s)(?:-u|--user|--proxy-user)[ =]["']?[^\s:"']{1,256}:)[^\s"']+/g,
+  /(\becho ["']?[\w.-]{1,64}:)[^\n|]{1,512}?(?=["']? ?\| ?(?:sudo )?chpasswd)/g,
   new RegExp(
-    String.raw`(${ENDING} ?= ?|--[\w-]{0,32}${ENDING} +(?!-))(?:${QUOTED}|\\"[^"\n]*"|[^\s"']+)`,
+    String.raw`(${ENDING} ?= ?|--[\w-]{0,32}${ENDING} +(?!-))(?:${QUOTED}|\\"[^"\n]*"|\{\{[^{}]*\}\}|[^\s"']+)`,
     'gi',
   ),
 ];
 
-const WORTH_A_LOOK = /@|PRIVATE KEY|pass|pwd|secret|token|credential|key|auth|sig|-u/i;
+const WORTH_A_LOOK = /@|pass|pwd|secret|token|credential|key|auth|sig|curl|ctr /i;
+
+function replaceValues(text: string, patterns: RegExp[], replacement: (value: string) => string): string {
+  const replace = (match: string, kept: string) => {
+    const value = match.slice(kept.length);
+    return isHarmless(value) ? match : kept + replacement(value);
+  };
+  return patterns.reduce((result, pattern) => result.replace(pattern, replace), text);
+}
 
 /** Takes the credentials out of a URL, a script or an embedded file, and leaves the rest of it readable. */
 export function redactWithin(text: string): string {
   if (!WORTH_A_LOOK.test(text)) return text;
-  return IN_TEXT.reduce(
-    (result, pattern) =>
-      result.replace(pattern, (match, kept: string) => {
-        const value = match.slice(kept.length);
-        const quote = /^(["']).*\1$/.exec(value)?.[1] ?? '';
-        const comma = /^(["']).*\1,$/.exec(value)?.[1];
-        if (comma) return `${kept}${comma}${REDACTED}${comma},`;
-        return isHarmless(value) ? match : `${kept}${quote}${REDACTED}${quote}`;
-      }),
-    text,
-  );
+  return replaceValues(text, IN_TEXT, (value) => {
+    const [, quote = '', comma = ''] = /^(["']).*\1(,?)$/.exec(value) ?? [];
+    return `${quote}${REDACTED}${quote}${comma}`;
+  });
 }
+
+const FILE_CONTENTS = yamlEntries('content');
 
 /** A file's `content` in a template that writes kubeadm files. Its actions stay, since they name the variables. */
 export function redactFileContents(template: string): string {
-  return template.replace(
-    /^(( *)(- )?content: +)(\S.*(?:\n+\2 {2,}(?!(?:path|owner|permissions|encoding|append): ).*)*)/gm,
-    (match, kept: string, _indent, _dash, value: string) =>
-      isHarmless(value) ? match : `${kept}${[REDACTED, ...(value.match(/\{\{.*?\}\}/g) ?? [])].join(' ')}`,
+  return replaceValues(template, FILE_CONTENTS, (value) =>
+    [REDACTED, ...(value.match(/\{\{.*?\}\}/g) ?? [])].join(' '),
   );
 }

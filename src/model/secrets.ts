@@ -38,6 +38,7 @@ const WHOLE: ((place: Place) => boolean)[] = [
   ({ key, holder }) => key === 'value' && setsSecret(holder),
 ];
 const VALUE_KEYS = ['value', 'default', 'example'];
+const SCHEMA_KEYS = ['schema', 'openAPIV3Schema'];
 
 /** Labels choose hosts and field sets describe ownership. Neither holds a secret, whatever its keys are called. */
 const NEVER_SECRET = ['labels', 'matchLabels', 'hardwareSelector', 'managedFields'];
@@ -50,6 +51,8 @@ function setsSecret({ op, path }: JsonObject): boolean {
 
 function redactText(text: string, place: Place): string {
   if (place.key === Annotation.lastApplied) return redactLastApplied(text);
+  // refit's own marks list the names of fields, and never their values.
+  if (place.key.startsWith('refit.dev/')) return text;
   if (WHOLE.some((rule) => rule(place))) return isHarmless(text) ? text : REDACTED;
   const isPatchTemplate = place.key === 'template' && place.holderName === 'valueFrom';
   return redactWithin(isPatchTemplate ? redactFileContents(text) : text);
@@ -67,7 +70,8 @@ function redactValue(value: Json, place: Place): Json {
   if (typeof value === 'string') return redactText(value, place);
   if (typeof value !== 'object' || value === null || NEVER_SECRET.includes(place.key)) return value;
   if (place.key === 'value' && isSecretName(place.holderName)) return mapTexts(value, () => REDACTED);
-  if (!Array.isArray(value)) return redactMembers(value, place.key);
+  if (!Array.isArray(value))
+    return redactMembers(value, SCHEMA_KEYS.includes(place.key) ? place.holderName : place.key);
   const items = value.map((item, index) =>
     followsSecretFlag(value, index) ? REDACTED : redactValue(item, place),
   );

@@ -1,0 +1,71 @@
+import {
+  cpSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, relative } from 'node:path';
+import { afterEach, beforeEach, expect, test } from 'vitest';
+import { readInputs } from '../../src/inputs/inputs.js';
+
+let folder;
+const write = (name, content) => {
+  writeFileSync(join(folder, name), content);
+  return join(folder, name);
+};
+
+beforeEach(() => {
+  folder = mkdtempSync(join(tmpdir(), 'refit-inputs-'));
+  cpSync('examples/upgrade/current', join(folder, 'site'), { recursive: true });
+});
+afterEach(() => rmSync(folder, { recursive: true }));
+
+test('a folder is read in order and once, without the files of other programs', async () => {
+  mkdirSync(join(folder, '.github'));
+  write('.github/ci.yaml', 'kind: broken');
+  write('kustomization.yaml', 'kind: Kustomization');
+  write('plan.json', '{"formatVersion": 1, "steps": [{"kind": "spec.update"}]}');
+  write('values.yaml', 'replicas: 2');
+  write('budget.csv', 'item,cost');
+  const { sources } = await readInputs([folder, join(folder, 'site')], {
+    hardwareCsv: join(folder, 'site/hardware.csv'),
+  });
+  expect(sources.map((file) => relative(folder, file))).toEqual(['site/cluster.yaml', 'site/hardware.csv']);
+});
+
+test('a spec file with a mistyped apiVersion is not passed over', async () => {
+  write('other.yaml', 'apiversion: v1\nkind: Cluster');
+  await expect(readInputs([folder])).rejects.toThrow('other.yaml:1: this document has no apiVersion');
+});
+
+test("Excel's Unicode text is read, and its sources give the same secrets again", async () => {
+  const text = readFileSync(join(folder, 'site/hardware.csv'), 'utf8').replaceAll(',', '\t');
+  const first = await readInputs([], {
+    hardwareCsv: write('hosts.txt', Buffer.from(`\ufeff${text}`, 'utf16le')),
+  });
+  const again = await readInputs(first.sources);
+  expect(again.secrets('host/cp-01', 'data.password')).toBe(btoa('example-password'));
+  expect(JSON.stringify(again.desired)).not.toContain('example-password');
+});
+
+test('a missing, binary or huge file is refused by name', async () => {
+  await expect(readInputs([join(folder, 'none.yaml')])).rejects.toThrow('none.yaml: no such file or folder');
+  await expect(readInputs([write('a.xlsx', 'PK\0\0')])).rejects.toThrow('a.xlsx: this is not a text file');
+  truncateSync(write('huge.yaml', ''), 2 ** 30);
+  await expect(readInputs([folder])).rejects.toThrow('huge.yaml: over the limit of 256 MiB');
+});
+
+test.skipIf(!process.env.REFIT_UPSTREAM)("upstream's cluster files and inventories are read", async () => {
+  for (const kind of ['clusters', 'hardware']) {
+    const samples = join(process.env.REFIT_UPSTREAM, 'samples/eks-anywhere', kind);
+    for (const name of readdirSync(samples)) {
+      const { documents, hosts } = (await readInputs([join(samples, name)])).desired;
+      expect((hosts ?? documents).length, name).toBeGreaterThan(0);
+    }
+  }
+});

@@ -1,0 +1,130 @@
+import { readFileSync } from 'node:fs';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { inputsFrom } from '../../src/inputs/inputs.js';
+import { connect } from '../../src/kube/connect.js';
+import { hostObjects } from '../../src/model/host-objects.js';
+import { observeCluster } from '../../src/observe/cluster.js';
+import { snapshotFrom } from '../../src/observe/files.js';
+import { hasServerTools, startApiServer } from '../support/api-server.js';
+
+const CSV = readFileSync('examples/upgrade/current/hardware.csv', 'utf8');
+const inventory = (text = CSV) => inputsFrom([{ file: 'a.csv', text }]);
+const bootstrap = (metadata, content) => ({
+  apiVersion: 'bootstrap.cluster.x-k8s.io/v1beta2',
+  kind: 'KubeadmConfigTemplate',
+  metadata: { namespace: 'default', ...metadata },
+  spec: { template: { spec: { files: [{ path: '/etc/key', content }] } } },
+});
+
+describe.skipIf(!hasServerTools)('a live cluster', () => {
+  let server;
+
+  beforeAll(async () => {
+    server = await startApiServer();
+    const hosts = inventory().desired.hosts.flatMap((row) => {
+      const { hardware, bmc, secret } = hostObjects(row, 'eksa-system');
+      const data = { username: btoa('admin'), password: btoa('example-password') };
+      return [
+        { ...hardware, spec: { ...hardware.spec, userData: 'planted-user-data' } },
+        bmc,
+        { ...secret, data },
+      ];
+    });
+    const items = [
+      { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'eksa-system' } },
+      { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'unrelated', namespace: 'eksa-system' } },
+      bootstrap({ name: 'workers-2', annotations: { 'refit.dev/template-of': 'workers' } }, 'planted-file'),
+      ...hosts,
+    ];
+    await server.kubectl(['apply', '-f', '-'], {
+      input: JSON.stringify({ apiVersion: 'v1', kind: 'List', items }),
+    });
+  });
+  afterAll(() => server?.stop());
+
+  test('the snapshot has its identity, and no secret, bookkeeping or unrelated Secret', async () => {
+    const snapshot = await observeCluster(server.api);
+    expect(snapshot.identity).toBe(
+      await server.kubectl(['get', 'ns', 'kube-system', '-o', 'jsonpath={.metadata.uid}']),
+    );
+    expect(snapshot.objects.filter(({ kind }) => kind === 'Secret')).toHaveLength(15);
+    const unwanted = [
+      'planted',
+      btoa('example-password'),
+      'unrelated',
+      'managedFields',
+      'resourceVersion',
+      'last-applied',
+    ];
+    for (const text of unwanted) expect(JSON.stringify(snapshot)).not.toContain(text);
+  });
+
+  test('a changed BMC password differs, and the others are the same', async () => {
+    const { secretDifferences } = await observeCluster(
+      server.api,
+      inventory(CSV.replace('example-password', 'new')),
+    );
+    expect(Object.keys(secretDifferences)).toHaveLength(15);
+    expect(Object.entries(secretDifferences).filter(([, paths]) => paths.length > 0)).toEqual([
+      ['Secret/eksa-system/bmc-cp-01-auth', ['data.password']],
+    ]);
+  });
+
+  test.each([
+    ['planted-file', []],
+    ['edited', ['spec.template.spec.files[/etc/key].content']],
+  ])('a regenerated template is compared with the document it came from (%s)', async (content, paths) => {
+    const inputs = inputsFrom([
+      { file: 'a.json', text: JSON.stringify(bootstrap({ name: 'workers' }, content)) },
+    ]);
+    expect((await observeCluster(server.api, inputs)).secretDifferences).toEqual({
+      'KubeadmConfigTemplate.bootstrap.cluster.x-k8s.io/default/workers-2': paths,
+    });
+  });
+
+  test('no host is read on its own', async () => {
+    const asked = [];
+    const counting = Object.fromEntries(
+      ['get', 'list', 'pages'].map((verb) => [
+        verb,
+        (type, options) => {
+          asked.push(`${verb} ${type.kind}.${type.group}`);
+          return server.api[verb](type, options);
+        },
+      ]),
+    );
+    await observeCluster(counting, inventory());
+    expect(asked.filter((request) => /^get|tinkerbell.org$/.test(request)).sort()).toEqual([
+      'get Namespace.',
+      'list BaseboardManagement.bmc.tinkerbell.org',
+      'pages Hardware.tinkerbell.org',
+      'pages Machine.bmc.tinkerbell.org',
+    ]);
+  });
+
+  test('Secrets that may not be read are unknown, but Machines must be readable', async () => {
+    const reader = async (name, apiGroups) =>
+      connect({
+        kubeconfig: await server.kubeconfigFor(name, [
+          { apiGroups, resources: ['*'], verbs: ['get', 'list'] },
+        ]),
+      });
+    const groups = ['bmc.tinkerbell.org', 'cluster.x-k8s.io', 'controlplane.cluster.x-k8s.io'];
+    const snapshot = await observeCluster(await reader('partial', groups), inventory());
+    expect(snapshot.unreadable).toContain('Secret');
+    expect(snapshot.secretDifferences).toEqual({});
+    await expect(observeCluster(await reader('blind', ['']))).rejects.toThrow(
+      'you may not list Cluster.cluster.x-k8s.io',
+    );
+  });
+
+  test('what kubectl prints stands in for it', async () => {
+    const text = await server.kubectl(['get', 'hardware,machines.bmc.tinkerbell.org', '-A', '-o', 'yaml']);
+    const snapshot = snapshotFrom(inputsFrom([{ file: 'all.yaml', text }]));
+    const live = (await observeCluster(server.api)).objects.filter(({ apiVersion }) =>
+      apiVersion.includes('tinkerbell'),
+    );
+    expect(snapshot).toMatchObject({ assumed: false, unreadable: ['Secret'] });
+    expect(snapshot.objects).toEqual(live);
+  });
+});
