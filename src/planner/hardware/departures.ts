@@ -1,0 +1,71 @@
+import { keyOf } from '../../kube/objects.js';
+import { groupsOf } from '../../model/cluster.js';
+import { type Group, groupLabel } from '../../model/group.js';
+import type { Host } from '../../model/host.js';
+import { hasFailed, type Machine } from '../../model/machine.js';
+import { blocker, type Finding } from '../../plan/finding.js';
+import { listOf } from '../../support/words.js';
+import type { ClusterChange } from '../change.js';
+import type { PlanContext } from '../context.js';
+import { leavingOrder, type Tenant, turnoversOf } from './leavers.js';
+import { unlistedHosts } from './prune.js';
+import { hasDeadBmc } from './retire.js';
+
+/** The hosts that go out of service, and how they get there. */
+export interface Departures {
+  /** To be deleted. */
+  pruned: Host[];
+  /** Not to be deleted, but unfit to be a spare: a scale-down lets them go, and their BMCs are dead. */
+  dead: Host[];
+  /** By the key of a group's object: pruned hosts that no scale-down or rollout would take away. */
+  stranded: Map<string, string[]>;
+  leavingOrder(group: Group): Machine[];
+  findings: Finding[];
+}
+
+export function planDepartures(
+  context: PlanContext,
+  changes: ClusterChange[],
+  tenants: ReadonlyMap<string, Tenant>,
+): Departures {
+  const { desired, fleet } = context;
+  const { hosts: pruned, findings } = unlistedHosts(context, changes, tenants);
+  const isPruned = new Set(pruned.map(({ id }) => id));
+  const listed = new Set(desired.hosts?.map((row) => row.hostname));
+  const inOrder = (group: Group) => {
+    // A CSV of new hosts alone says nothing of those in use.
+    const isListed = group.machines.some(({ host }) => host && listed.has(host));
+    return leavingOrder(group, (host) => isPruned.has(host) || (isListed && !listed.has(host)));
+  };
+  const isWrittenOff = (machine: Machine, host: Host) =>
+    hasDeadBmc(host) && !isPruned.has(host.id) && (desired.hosts ? !listed.has(host.id) : hasFailed(machine));
+
+  const turnoverOf = turnoversOf(changes);
+  const dead: Host[] = [];
+  const stranded = new Map<string, string[]>();
+  for (const { name, live } of changes) {
+    for (const group of live ? groupsOf(live) : []) {
+      const { shrinks, replaced } = turnoverOf(group);
+      const machines = inOrder(group);
+      for (const machine of machines.slice(0, shrinks)) {
+        const host = fleet.hosts.get(machine.host ?? '');
+        if (host && isWrittenOff(machine, host)) dead.push(host);
+      }
+      const staying = replaced ? [] : machines.slice(shrinks).flatMap(({ host }) => host ?? []);
+      const hosts = staying.filter((host) => isPruned.has(host)).sort();
+      if (hosts.length === 0) continue;
+      stranded.set(keyOf(group.object), hosts);
+      findings.push(...checkRetirement(name, group, hosts));
+    }
+  }
+  return { pruned, dead, stranded, leavingOrder: inOrder, findings };
+}
+
+/** Without a rollout to surge for it, a Machine is deleted before its replacement is built. */
+function checkRetirement(cluster: string, group: Group, hosts: string[]): Finding[] {
+  if (group.role !== 'control-plane' || group.replicas >= 3) return [];
+  const message =
+    `Removing ${listOf(hosts)} would take down the ${groupLabel(group)} of ${cluster}, which has fewer than 3 nodes. ` +
+    'Keep the row, or remove it along with a change that replaces the control plane.';
+  return [blocker('host-irreplaceable', message, { cluster })];
+}

@@ -1,0 +1,145 @@
+import { Kind } from '../../kube/kinds.js';
+import { requirementsOf } from '../../kube/label-selector.js';
+import { keyOf, typeKey } from '../../kube/objects.js';
+import { referenceAt } from '../../model/api-versions.js';
+import { groupsOf } from '../../model/cluster.js';
+import type { Fleet } from '../../model/fleet.js';
+import type { Group } from '../../model/group.js';
+import type { Machine } from '../../model/machine.js';
+import { describeSelector, type HostSelector, selectorOfTemplate } from '../../model/selector.js';
+import { type Finding, warning } from '../../plan/finding.js';
+import { groupBy, sortedBy } from '../../support/collections.js';
+import { numberAt } from '../../support/json.js';
+import type { ClusterChange } from '../change.js';
+import type { PlanContext } from '../context.js';
+import { planDepartures } from './departures.js';
+import { tenantsOf } from './leavers.js';
+import { type Pool, Pools, type StockedHost } from './pools.js';
+import { selectorsOf } from './prune.js';
+import { checkFence, type Fence, fence, removals } from './retire.js';
+import { checkRows } from './row-checks.js';
+import { compareRow, type RowChange } from './rows.js';
+import { addition, amendment, fencing, type HardwareStep, inSequence, removal } from './steps.js';
+
+export interface HardwarePlan {
+  /** They come before every cluster's steps. */
+  steps: HardwareStep[];
+  findings: Finding[];
+  /** Whether the inventory is known at all. */
+  counted: boolean;
+  /** The inventory once those steps are done. */
+  pools: Pools;
+  /** Hosts that must not be claimed again. */
+  retiring: ReadonlySet<string>;
+  /** The steps after which no BMC should be in the way, and the hosts whose BMCs they see to. */
+  bmcRepairs: string[];
+  repairedHosts: ReadonlySet<string>;
+  leavingOrder(group: Group): Machine[];
+  /** The hosts that have to leave a group in a round of their own. */
+  strandedIn(group: Group): string[];
+  /** By step, the spares that it puts into a pool or takes out of it. */
+  sparesChangedBy(pool: Pool): [step: string, hosts: string[]][];
+  /** Deletes the hosts that a cluster has let go. Its id and needs are the scheduler's to give. */
+  removalAfter(change: ClusterChange): HardwareStep | undefined;
+}
+
+/** Brings the inventory in line with the CSV, after the steps in `needs`. */
+export function planHardware(context: PlanContext, changes: ClusterChange[], needs: string[]): HardwarePlan {
+  const { fleet, desired, snapshot } = context;
+  const isReadable = !snapshot.unreadable.includes(typeKey(Kind.hardware));
+  const selectors = selectorsInUse(fleet, changes);
+  const tenants = tenantsOf(fleet);
+  const readKeys = labelKeys(selectors, ['In', 'Exists', 'NotIn', 'DoesNotExist']);
+  const rows = sortedBy((isReadable && desired.hosts) || [], (row) => row.hostname).map((row) =>
+    compareRow(context, row, readKeys),
+  );
+  const departures = planDepartures(context, changes, tenants);
+  const admittingKeys = labelKeys(selectors, ['In', 'Exists']);
+  const fences = [...departures.pruned, ...departures.dead].map((host) => fence(fleet, host, admittingKeys));
+  const deletions = [...removals(fleet, departures.pruned)].map(([host, writes]) => ({ host, writes }));
+  const deletionsAfter = groupBy(deletions, ({ host }) => {
+    const cluster = host.owner && tenants.get(host.id)?.cluster;
+    return cluster && keyOf(cluster.object);
+  });
+
+  const written = rows.filter(({ writes }) => writes.length > 0);
+  const steps = inSequence(needs, [
+    addition(written.filter(({ live }) => !live)),
+    amendment(written.filter(({ live }) => live)),
+    fencing(fences.filter(({ writes }) => writes.length > 0)),
+    removal(deletionsAfter.get(undefined) ?? []),
+  ]);
+  const repairedHosts = new Set([
+    ...rows.filter(({ live, touchesBmc }) => live && touchesBmc).map(({ row }) => row.hostname),
+    ...fences.filter(({ host, bypassesBmc }) => bypassesBmc || !host.owner).map(({ host }) => host.id),
+  ]);
+  const pools = new Pools(stockAfter(fleet, rows, fences));
+  return {
+    steps,
+    findings: [
+      ...(desired.hosts && !isReadable ? [inventoryUnknown()] : []),
+      ...checkRows(fleet, rows, tenants),
+      ...departures.findings,
+      ...fences.flatMap((each) => checkFence(each, selectors)),
+    ],
+    counted: isReadable,
+    pools,
+    retiring: new Set(departures.pruned.map(({ id }) => id)),
+    bmcRepairs: steps
+      .filter(({ hosts }) => hosts.some((host) => repairedHosts.has(host)))
+      .map(({ id }) => id),
+    repairedHosts,
+    leavingOrder: departures.leavingOrder,
+    strandedIn: (group) => departures.stranded.get(keyOf(group.object)) ?? [],
+    sparesChangedBy: spareChanges(fleet, steps),
+    removalAfter: ({ live }) => removal((live && deletionsAfter.get(keyOf(live.object))) ?? []),
+  };
+}
+
+/** Every selector that can claim a host while the plan runs. An old MachineSet replaces its Machines from its old template. */
+function selectorsInUse(fleet: Fleet, changes: ClusterChange[]): HostSelector[] {
+  const clusters = [...fleet.clusters.values()];
+  const ofOldSets = clusters
+    .flatMap(groupsOf)
+    .flatMap((group) => (group.selector ? group.machineSets : []))
+    .filter((set) => numberAt(set, 'spec.replicas') !== 0)
+    .flatMap((set) => fleet.objects.get(referenceAt(set, 'spec.template.spec.infrastructureRef')) ?? [])
+    .map(selectorOfTemplate);
+  const ofGroups = [...clusters.map((live) => ({ live, rounds: [] })), ...changes].flatMap(selectorsOf);
+  return [...new Map([...ofGroups, ...ofOldSets].map((each) => [describeSelector(each), each])).values()];
+}
+
+function labelKeys(selectors: HostSelector[], operators: string[]): Set<string> {
+  const requirements = selectors.flat().flatMap(requirementsOf);
+  return new Set(requirements.filter(({ operator }) => operators.includes(operator)).map(({ key }) => key));
+}
+
+function stockAfter(fleet: Fleet, rows: RowChange[], fences: Fence[]): StockedHost[] {
+  const stock = new Map(
+    [...fleet.hosts].map(([id, { labels, owner }]) => [id, { id, labels, spare: !owner }]),
+  );
+  for (const { row, live, labels } of rows)
+    stock.set(row.hostname, { id: row.hostname, labels, spare: !live?.owner });
+  for (const { host } of fences) stock.delete(host.id);
+  return sortedBy(stock.values(), ({ id }) => (id.includes('/') ? id : `${fleet.hardwareNamespace}/${id}`));
+}
+
+function spareChanges(fleet: Fleet, steps: HardwareStep[]): HardwarePlan['sparesChangedBy'] {
+  const stepOf = new Map(steps.flatMap(({ id, hosts }) => hosts.map((host) => [host, id])));
+  const touched = [...stepOf.keys()].flatMap((id) => fleet.hosts.get(id) ?? []);
+  const today = new Pools(touched.map(({ id, labels, owner }) => ({ id, labels, spare: !owner })));
+  return (pool) => {
+    const before = today.of(pool.selector);
+    const entering = pool.spares.filter((host) => stepOf.has(host) && !before.hosts.has(host));
+    const leaving = before.spares.filter((host) => !pool.hosts.has(host));
+    return [...groupBy([...entering, ...leaving], (host) => stepOf.get(host) ?? '')];
+  };
+}
+
+function inventoryUnknown(): Finding {
+  return warning(
+    'hardware-unknown',
+    'The hardware CSV was not compared with anything, so this plan changes no hardware. ' +
+      'Give the old CSV with --current, or let refit list the Hardware of the cluster.',
+  );
+}

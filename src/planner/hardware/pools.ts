@@ -1,0 +1,64 @@
+import { type LabelSelector, type Labels, requirementsOf } from '../../kube/label-selector.js';
+import { describeSelector, type HostSelector, selects } from '../../model/selector.js';
+import { groupBy, unique } from '../../support/collections.js';
+
+export interface StockedHost {
+  id: string;
+  labels: Labels;
+  spare: boolean;
+}
+
+/** The hosts that one selector admits, in the order in which the provider claims them. */
+export interface Pool {
+  name: string;
+  selector: HostSelector;
+  hosts: ReadonlySet<string>;
+  spares: string[];
+}
+
+/** Hosts by selector. A label index keeps the cost of a pool to its own size, and not the fleet's. */
+export class Pools {
+  readonly stock: ReadonlyMap<string, StockedHost>;
+  readonly #all: StockedHost[];
+  readonly #position: Map<string, number>;
+  readonly #byLabel: Map<string, { host: StockedHost }[]>;
+  readonly #byName = new Map<string, Pool>();
+
+  /** Takes the hosts in claim order. */
+  constructor(hosts: StockedHost[]) {
+    this.#all = hosts;
+    this.stock = new Map(hosts.map((host) => [host.id, host]));
+    this.#position = new Map(hosts.map((host, index) => [host.id, index]));
+    const labelled = hosts.flatMap((host) =>
+      Object.entries(host.labels).map(([key, value]) => ({ label: `${key}=${value}`, host })),
+    );
+    this.#byLabel = groupBy(labelled, ({ label }) => label);
+  }
+
+  /** Equal selectors give the same object. */
+  of(selector: HostSelector): Pool {
+    const name = describeSelector(selector);
+    const known = this.#byName.get(name);
+    if (known) return known;
+    const hosts = unique(selector.flatMap((term) => this.#candidates(term)))
+      .filter((host) => selects(selector, host.labels))
+      .sort((a, b) => this.claimOrder(a.id, b.id));
+    const spares = hosts.filter((host) => host.spare).map((host) => host.id);
+    const pool = { name, selector, hosts: new Set(hosts.map((host) => host.id)), spares };
+    this.#byName.set(name, pool);
+    return pool;
+  }
+
+  claimOrder(a: string, b: string): number {
+    return (this.#position.get(a) ?? 0) - (this.#position.get(b) ?? 0);
+  }
+
+  #candidates(term: LabelSelector): StockedHost[] {
+    const [narrowest] = requirementsOf(term)
+      .filter(({ operator }) => operator === 'In')
+      .map(({ key, values = [] }) => values.map((value) => this.#byLabel.get(`${key}=${value}`) ?? []))
+      .map((lists) => ({ lists, size: lists.reduce((size, list) => size + list.length, 0) }))
+      .sort((a, b) => a.size - b.size);
+    return narrowest ? narrowest.lists.flat().map(({ host }) => host) : this.#all;
+  }
+}

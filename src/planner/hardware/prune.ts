@@ -1,0 +1,61 @@
+import { keyOf, objectKey } from '../../kube/objects.js';
+import { groupsOf } from '../../model/cluster.js';
+import type { Host } from '../../model/host.js';
+import type { HostSelector } from '../../model/selector.js';
+import { blocker, type Finding, note, warning } from '../../plan/finding.js';
+import { isDefined, unique } from '../../support/collections.js';
+import { listOf } from '../../support/words.js';
+import type { ClusterChange } from '../change.js';
+import type { PlanContext } from '../context.js';
+import type { Tenant } from './leavers.js';
+import { Pools } from './pools.js';
+import { fencedBmc } from './retire.js';
+
+/** Those that the cluster has today and those that the plan gives it. */
+export function selectorsOf({ live, rounds }: Pick<ClusterChange, 'live' | 'rounds'>): HostSelector[] {
+  const groups = [...(live ? groupsOf(live) : []), ...rounds.flatMap((round) => round.groups)];
+  return groups.map((group) => group.selector).filter(isDefined);
+}
+
+/** The hosts that `--prune-hardware` removes: those that the CSV lacks, of the clusters that the files describe. */
+export function unlistedHosts(
+  { desired, fleet, pruneHardware }: PlanContext,
+  changes: ClusterChange[],
+  tenants: ReadonlyMap<string, Tenant>,
+): { hosts: Host[]; findings: Finding[] } {
+  if (!pruneHardware) return { hosts: [], findings: [] };
+  if (!desired.hosts) {
+    const message = '--prune-hardware needs a hardware CSV to say which hosts stay. Give one with -z.';
+    return { hosts: [], findings: [blocker('prune-without-csv', message)] };
+  }
+  const documents = new Set(desired.documents.map(({ object }) => keyOf(object)));
+  const described = changes.filter(({ object }) => documents.has(objectKey(object)));
+  if (described.length === 0) {
+    const message =
+      '--prune-hardware removes only hosts of the clusters in the files, and there is none. Give their files with -f.';
+    return { hosts: [], findings: [warning('prune-without-cluster', message)] };
+  }
+
+  const listed = new Set(desired.hosts.map((row) => row.hostname));
+  const unlisted = [...fleet.hosts.values()].filter(
+    ({ id, object }) => !listed.has(id) && object.metadata.namespace === fleet.hardwareNamespace,
+  );
+  const pools = new Pools(unlisted.map(({ id, labels }) => ({ id, labels, spare: true })));
+  const matching = new Set(
+    unique(described.flatMap(selectorsOf).map((selector) => pools.of(selector))).flatMap(
+      (pool) => pool.spares,
+    ),
+  );
+  const ours = new Set(described.flatMap(({ live }) => (live ? [keyOf(live.object)] : [])));
+  const isOurs = (host: Host) => {
+    if (!host.owner) return matching.has(host.id) || fencedBmc(host) !== undefined;
+    const cluster = tenants.get(host.id)?.cluster;
+    return cluster !== undefined && ours.has(keyOf(cluster.object));
+  };
+  const foreign = unlisted.filter((host) => matching.has(host.id) && !isOurs(host)).map(({ id }) => id);
+  const message = `Not pruned, because no cluster in the files owns them: ${listOf(foreign)}.`;
+  return {
+    hosts: unlisted.filter(isOurs),
+    findings: foreign.length > 0 ? [note('prune-skipped', message)] : [],
+  };
+}

@@ -1,0 +1,107 @@
+import { Kind } from '../../kube/kinds.js';
+import type { Labels } from '../../kube/label-selector.js';
+import { Label } from '../../kube/names.js';
+import { hasCondition, type KubeObject, keyOf, objectKey } from '../../kube/objects.js';
+import type { Fleet } from '../../model/fleet.js';
+import { credentialsRefOf, type Host } from '../../model/host.js';
+import { Mark } from '../../model/marks.js';
+import { describeSelector, type HostSelector, selects } from '../../model/selector.js';
+import { blocker, type Finding, warning } from '../../plan/finding.js';
+import { deletion, type ObjectWrite } from '../../plan/write.js';
+import { isDefined } from '../../support/collections.js';
+import { objectsAt, textAt } from '../../support/json.js';
+import { editFields } from './field-edits.js';
+import { withoutLabels } from './rows.js';
+
+export function hasDeadBmc({ bmc }: Host): boolean {
+  return hasCondition(bmc, 'Contactable', 'False');
+}
+
+/** A host taken out of every pool, so that nothing claims it once it is released. */
+export interface Fence {
+  host: Host;
+  labels: Labels;
+  writes: ObjectWrite[];
+  /** Its release does not wait for a power-off that cannot happen. */
+  bypassesBmc: boolean;
+}
+
+/** Harmless to a running host: the provider finds that by its owner labels. */
+export function fence(fleet: Fleet, host: Host, selectorKeys: ReadonlySet<string>): Fence {
+  const keys = Object.keys(host.labels).filter((key) => selectorKeys.has(key));
+  const bypassesBmc = host.owner !== undefined && hasDeadBmc(host);
+  const hardware = editFields(host.object, [
+    ...keys.map((key) => ({ path: ['metadata', 'labels', key] })),
+    {
+      path: ['metadata', 'annotations', Mark.fenced],
+      value: host.bmc?.metadata.name ?? fencedBmc(host) ?? '',
+    },
+    ...(bypassesBmc ? [{ path: ['spec', 'bmcRef'] }] : []),
+  ]);
+  const exemption =
+    bypassesBmc && host.bmc
+      ? editFields(host.bmc, [{ path: ['metadata', 'labels', Label.skipContactCheck], value: 'true' }])
+      : undefined;
+  const writes = [hardware, exemption, failedPowerOff(fleet, host)].filter(isDefined);
+  return { host, labels: withoutLabels(host.labels, keys), writes, bypassesBmc };
+}
+
+export function checkFence({ host, labels, bypassesBmc }: Fence, selectors: HostSelector[]): Finding[] {
+  const place = { object: `Hardware/${host.id}` };
+  const findings: Finding[] = [];
+  // A spare is deleted at once, and only if nothing has claimed it.
+  const open = host.owner && selectors.find((selector) => selects(selector, labels));
+  if (open) {
+    const message =
+      `${host.id} would still match "${describeSelector(open)}" with its labels off, so it could be claimed and wiped ` +
+      'as soon as it is released. First make that selector require a label.';
+    findings.push(blocker('host-not-fenced', message, place));
+  }
+  if (bypassesBmc) {
+    const message = `The BMC of ${host.id} does not answer, so it is released without being powered off. Make sure that it is off.`;
+    findings.push(warning('host-not-powered-off', message, place));
+  }
+  return findings;
+}
+
+/** The mark holds the name of the host's BMC, which the Hardware may no longer refer to. */
+export function fencedBmc({ object }: Host): string | undefined {
+  return object.metadata.annotations?.[Mark.fenced];
+}
+
+/** The provider never retries a failed Job, and never releases the host while one exists. */
+function failedPowerOff({ objects }: Fleet, { owner }: Host): ObjectWrite | undefined {
+  const job = objects.get(
+    owner && { ...Kind.bmcJob, namespace: owner.namespace, name: `${owner.name}-poweroff` },
+  );
+  return job && hasCondition(job, 'Failed', 'True') ? deletion(job) : undefined;
+}
+
+/** Deletes hosts: each Hardware, then its BMC, then the Secret, sparing what a host that stays still uses. */
+export function removals(fleet: Fleet, hosts: readonly Host[]): Map<Host, ObjectWrite[]> {
+  if (hosts.length === 0) return new Map();
+  const belongings = (host: Host): KubeObject[] => {
+    const { namespace } = host.object.metadata;
+    const bmc = host.bmc ?? fleet.objects.get({ ...Kind.bmc, namespace, name: fencedBmc(host) ?? '' });
+    return [bmc, fleet.objects.get(bmc && credentialsRefOf(bmc))].filter(isDefined);
+  };
+  const users = new Map<string, number>();
+  for (const key of [...fleet.hosts.values()].flatMap(belongings).map(keyOf)) {
+    users.set(key, (users.get(key) ?? 0) + 1);
+  }
+  return new Map(
+    hosts.map((host) => {
+      const own = belongings(host).map((object) => deletion(object));
+      const unshared = own.filter(({ object }) => users.get(objectKey(object)) === 1);
+      return [host, [deletion(host.object, identityOf(host)), ...unshared]];
+    }),
+  );
+}
+
+/** A name can be given to another server; a MAC address cannot. */
+function identityOf({ object }: Host) {
+  const interfaces = objectsAt(object, 'spec.interfaces').map((each) => ({
+    dhcp: { mac: textAt(each, 'dhcp.mac') },
+  }));
+  return { spec: { interfaces } };
+}

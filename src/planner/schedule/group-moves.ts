@@ -1,0 +1,161 @@
+import { groupLabel } from '../../model/group.js';
+import type { StepOf } from '../../plan/step.js';
+import { blankStep } from '../../plan/steps/base.js';
+import { isDefined } from '../../support/collections.js';
+import { count, listOf } from '../../support/words.js';
+import type { GroupChange } from '../change.js';
+import type { Ledger, Seat } from './ledger.js';
+import type { ClusterWork, Move } from './work.js';
+
+/** Where a step goes: `prefix` is `prod` or `prod/round-2`. */
+export interface Slot {
+  prefix: string;
+  round: number;
+  needs: string[];
+}
+
+const STRATEGIES = ['RollingUpdate', 'OnDelete', 'InPlace', 'Provider'] as const;
+
+export function groupStep(work: ClusterWork, { target }: GroupChange, slot: Slot, action: string) {
+  const path = target.role === 'worker' ? `workers/${target.group}` : 'control-plane';
+  return {
+    ...blankStep(),
+    id: `${slot.prefix}/${path}/${action}`,
+    cluster: work.change.name,
+    namespace: work.change.namespace,
+    role: target.role,
+    group: target.group,
+    round: slot.round,
+    needs: slot.needs,
+  };
+}
+
+function namesOf(seats: Seat[]): string[] {
+  return seats
+    .map((seat) => seat.host ?? (seat.machine?.node ? seat.machine.name : undefined))
+    .filter(isDefined)
+    .sort();
+}
+
+/** Makes one group's node steps, round after round, and keeps track of the seats that they leave it with. */
+export class GroupMoves {
+  #seats: Seat[];
+
+  constructor(
+    private readonly work: ClusterWork,
+    private readonly ledger: Ledger,
+    private readonly retiring: ReadonlySet<string>,
+    seats: Seat[],
+  ) {
+    this.#seats = seats;
+  }
+
+  /** A Machine that never joined may hold the very spare that its repair needs. */
+  discard(group: GroupChange, slot: Slot): string | undefined {
+    const isRepaired = group.target.role === 'worker' && group.roll && !group.roll.pending;
+    const stuck = this.#seats.filter(({ machine }) => machine?.host && !machine.node && !machine.deleting);
+    if (!isRepaired || stuck.length === 0) return undefined;
+    const hosts = namesOf(stuck);
+    const step: StepOf<'nodes.discard'> = {
+      ...groupStep(this.work, group, slot, 'discard'),
+      kind: 'nodes.discard',
+      summary: `Free ${count(hosts.length, 'host')} that never joined ${groupLabel(group.target)}`,
+      reasons: [{ message: `${listOf(hosts)} never became a Node, and the new rollout needs the spares` }],
+      hosts,
+    };
+    return this.#record({
+      ...this.ledger.exchange(this.#seats, stuck),
+      step,
+      group,
+      needed: 0,
+      wipes: false,
+    });
+  }
+
+  /** Scales first, so that no host is rebuilt only to be let go. Gives the last step, if there is one. */
+  change(group: GroupChange, slot: Slot): string | undefined {
+    if (group.roll && !group.roll.pending) {
+      this.#seats = this.#seats.map((seat) => ({ ...seat, outdated: true }));
+    }
+    const scale = this.#scale(group, slot);
+    return this.#roll(group, scale ? { ...slot, needs: [scale] } : slot) ?? scale;
+  }
+
+  /** Replaces the Machines on these hosts, and no others. */
+  retire(hosts: readonly string[]): void {
+    const named = new Set(hosts);
+    this.#seats = this.#seats.map((seat) =>
+      seat.host && named.has(seat.host) ? { ...seat, outdated: true } : seat,
+    );
+  }
+
+  #scale(group: GroupChange, slot: Slot): string | undefined {
+    const { from, to } = group.replicas;
+    if (from === to) return undefined;
+    const pool = this.ledger.poolOf(group.selector);
+    const claims = Math.max(0, to - from);
+    const leaving = to === 0 ? this.#seats : this.#seats.slice(0, Math.max(0, from - to));
+    const exchange = this.ledger.exchange(this.#seats, leaving, { pool, claims, ahead: claims });
+    const step: StepOf<'nodes.scale'> = {
+      ...groupStep(this.work, group, slot, 'scale'),
+      kind: 'nodes.scale',
+      summary: `${to > from ? 'Grow' : 'Shrink'} ${groupLabel(group.target)} from ${from} to ${to}`,
+      reasons: [{ message: scaleReason(group) }],
+      from,
+      to,
+      hosts: namesOf(leaving),
+      mayWipe: [],
+    };
+    // Lifting the hold starts the group's rollout too, if it has one.
+    const wipes = claims > 0 || (group.roll !== undefined && group.strategy.maxSurge > 0);
+    return this.#record({ ...exchange, step, group, pool, needed: claims, wipes });
+  }
+
+  #roll(group: GroupChange, slot: Slot): string | undefined {
+    const outdated = this.#seats.filter((seat) => seat.outdated);
+    if (!group.roll || outdated.length === 0) return undefined;
+    const { type, maxSurge, maxUnavailable } = group.strategy;
+    const pool = this.ledger.poolOf(group.selector);
+    const hosts = namesOf(outdated);
+    const retires = type === 'InPlace' ? [] : hosts.filter((host) => this.retiring.has(host));
+    const verb = type === 'InPlace' ? 'Upgrade in place' : 'Replace';
+    const step: StepOf<'nodes.rollout'> = {
+      ...groupStep(this.work, group, slot, 'rollout'),
+      kind: 'nodes.rollout',
+      summary: `${verb} ${count(outdated.length, 'node')} of ${group.target.group ?? 'the control plane'}`,
+      reasons: group.roll.reasons,
+      strategy: STRATEGIES.find((known) => known === type) ?? 'RollingUpdate',
+      maxSurge,
+      maxUnavailable,
+      certainty: group.roll.certainty,
+      hosts,
+      mayWipe: [],
+      retires: retires.length > 0 ? retires : undefined,
+    };
+    if (type === 'InPlace') {
+      const after = this.#seats.map((seat) => ({ ...seat, outdated: false }));
+      const exchange = { before: this.#seats, after, leaving: [], claims: 0 };
+      return this.#record({ ...exchange, step, group, pool, needed: 0, wipes: false });
+    }
+    const claims = Math.max(0, group.replicas.to - (this.#seats.length - outdated.length));
+    const comesBack = ({ host, claimedFrom }: Seat) =>
+      claimedFrom ? claimedFrom === pool : host !== undefined && pool?.hosts.has(host);
+    // At worst, the hosts that the group cannot use again are the first to be let go.
+    const needed = Math.min(claims, claims - outdated.filter(comesBack).length + maxSurge);
+    const ahead = claims - outdated.length + maxSurge;
+    const exchange = this.ledger.exchange(this.#seats, outdated, { pool, claims, ahead });
+    return this.#record({ ...exchange, step, group, pool, needed, wipes: true });
+  }
+
+  #record(move: Omit<Move, 'work'>): string {
+    this.#seats = move.after;
+    this.work.moves.push({ ...move, work: this.work });
+    return this.work.add(move.step);
+  }
+}
+
+function scaleReason({ target, replicas }: GroupChange): string {
+  if (target.edited === 'created') return 'the group is new';
+  if (target.edited === 'removed') return 'the group is removed';
+  return `its size changes from ${replicas.from} to ${replicas.to}`;
+}

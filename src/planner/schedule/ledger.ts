@@ -1,0 +1,112 @@
+import { groupsOf } from '../../model/cluster.js';
+import type { Fleet } from '../../model/fleet.js';
+import type { Group } from '../../model/group.js';
+import type { Machine } from '../../model/machine.js';
+import type { HostSelector } from '../../model/selector.js';
+import type { HardwarePlan } from '../hardware/index.js';
+import type { Pool, Pools, StockedHost } from '../hardware/pools.js';
+
+/** One machine's place in a group, at some point in the plan. */
+export interface Seat {
+  /** A fact, unless the seat has `claimedFrom`: then it is a prediction. */
+  host?: string;
+  /** The pool that it takes its host from during the plan. It could end up on any host of it. */
+  claimedFrom?: Pool;
+  /** Absent for a machine that is yet to be made. */
+  machine?: Machine;
+  outdated: boolean;
+}
+
+/** What one step does to a group's seats. */
+export interface Exchange {
+  before: Seat[];
+  after: Seat[];
+  leaving: Seat[];
+  claims: number;
+}
+
+/** Follows every host through the plan, claiming spares in the order that the provider does. */
+export class Ledger {
+  readonly pools: Pools;
+  /** Machines that already wait for a host, and will take the first spare that appears. */
+  readonly waiting = new Map<Pool, number>();
+  /** Hosts that Machines on their way out are about to give back. */
+  readonly releasing: string[] = [];
+  readonly #hardware: HardwarePlan;
+  readonly #free: Set<string>;
+
+  constructor(fleet: Fleet, hardware: HardwarePlan) {
+    this.#hardware = hardware;
+    this.pools = hardware.pools;
+    this.#free = new Set([...this.pools.stock.values()].filter((host) => host.spare).map((host) => host.id));
+    for (const group of [...fleet.clusters.values()].flatMap(groupsOf)) {
+      const pool = this.poolOf(group.selector);
+      const waiting = group.machines.filter(isWaiting).length;
+      if (pool && waiting > 0) this.waiting.set(pool, (this.waiting.get(pool) ?? 0) + waiting);
+      this.releasing.push(...group.machines.flatMap(({ deleting, host }) => (deleting && host) || []));
+    }
+  }
+
+  poolOf(selector: HostSelector | undefined): Pool | undefined {
+    return selector && this.#hardware.counted ? this.pools.of(selector) : undefined;
+  }
+
+  /** Those that should leave first come first. */
+  seatsOf(group: Group | undefined): Seat[] {
+    if (!group) return [];
+    const pool = this.poolOf(group.selector);
+    const seats = this.#hardware.leavingOrder(group).map((machine) => ({
+      machine,
+      host: machine.host,
+      claimedFrom: machine.host || machine.deleting ? undefined : pool,
+      outdated: !machine.current,
+    }));
+    // A snapshot can lack a group's Machines, and a MachinePool need not have any.
+    const unseen = () => ({ claimedFrom: pool, outdated: false });
+    return [...seats, ...Array.from({ length: group.replicas - seats.length }, unseen)];
+  }
+
+  spares(): StockedHost[] {
+    return [...this.#free].flatMap((id) => this.pools.stock.get(id) ?? []);
+  }
+
+  /** Lets `leaving` go and seats `claims` new machines, of which `ahead` come before the first one leaves. */
+  exchange(
+    before: Seat[],
+    leaving: Seat[],
+    intake?: { pool?: Pool; claims: number; ahead: number },
+  ): Exchange {
+    const { pool, claims = 0, ahead = 0 } = intake ?? {};
+    let spares = pool && claims > 0 ? this.#firstFree(pool, claims) : [];
+    const arriving: Seat[] = [];
+    const claimUpTo = (total: number) => {
+      while (arriving.length < Math.min(total, claims)) {
+        const host = spares.shift();
+        if (host) this.#free.delete(host);
+        arriving.push({ host, claimedFrom: pool, outdated: false });
+      }
+    };
+    for (const [index, { host }] of leaving.entries()) {
+      claimUpTo(ahead + index);
+      if (!host) continue;
+      this.#free.add(host);
+      if (pool?.hosts.has(host)) spares = [...spares, host].sort((a, b) => this.pools.claimOrder(a, b));
+    }
+    claimUpTo(claims);
+    const gone = new Set(leaving);
+    return { before, after: [...before.filter((seat) => !gone.has(seat)), ...arriving], leaving, claims };
+  }
+
+  #firstFree(pool: Pool, most: number): string[] {
+    const found: string[] = [];
+    for (const host of pool.hosts) {
+      if (found.length === most) break;
+      if (this.#free.has(host)) found.push(host);
+    }
+    return found;
+  }
+}
+
+function isWaiting({ host, node, deleting }: Machine): boolean {
+  return !host && !node && !deleting;
+}

@@ -1,0 +1,102 @@
+import { closest } from 'fastest-levenshtein';
+import { z } from 'zod';
+import { splitApiVersion } from '../../kube/objects.js';
+import type { Desired, Document, DocumentPath } from '../../model/desired.js';
+import { blocker, type Finding } from '../../plan/finding.js';
+import { DEFAULT_POLICY, type Policy } from '../../plan/policy.js';
+import { MINUTE, parseDuration } from '../../support/duration.js';
+import { objectsAt } from '../../support/json.js';
+import { minorOf } from '../../support/version.js';
+
+const API_GROUP = 'refit.dev';
+const MINUTES_IN_A_WEEK = 7 * 24 * 60;
+
+/** An unknown key is refused: a misspelt cap would otherwise mean no cap. */
+function strict<Shape extends z.ZodRawShape>(shape: Shape) {
+  const unknown = (key: string) => `unknown field ${key}; the nearest is ${closest(key, Object.keys(shape))}`;
+  return z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === 'unrecognized_keys' ? issue.keys.map(unknown).join('; ') : 'expected a mapping',
+  });
+}
+
+const name = z.string('expected a name').min(1, 'expected a name');
+const isDistinct = (names: string[]) => new Set(names).size === names.length;
+
+const DURATION = 'expected a duration of a minute or more, such as "4h" or "90m"';
+const MINOR = 'expected a Kubernetes minor, such as "1.33"';
+
+const specSchema = strict({
+  groupOrder: z.array(name, 'expected a list of group names').refine(isDistinct, 'a group is named twice'),
+  maxHostsDown: z.int('expected a whole number').min(1, 'expected 1 or more'),
+  minutesPerHost: z
+    .number('expected a number of minutes')
+    .min(1, 'expected 1 or more')
+    .max(MINUTES_IN_A_WEEK, 'expected a week or less'),
+  window: z
+    .string(DURATION)
+    .transform((text) => (parseDuration(text) ?? 0) / MINUTE)
+    .refine((minutes) => minutes >= 1, DURATION),
+  hopImages: z.array(
+    strict({
+      kubernetesVersion: z
+        .string(MINOR)
+        .regex(/^v?\d+\.\d+$/, MINOR)
+        .transform(minorOf),
+      osImageURL: z.string('expected a URL').min(1, 'expected a URL'),
+      cluster: name.optional(),
+      machineConfig: name.optional(),
+    }),
+    'expected a list of images',
+  ),
+  waves: z
+    .array(z.array(name, 'expected a list of cluster names, such as [edge-1, edge-2]'), 'expected a list')
+    .refine((waves) => isDistinct(waves.flat()), 'a cluster is named twice'),
+}).partial();
+
+const documentSchema = strict({
+  apiVersion: z.literal(`${API_GROUP}/v1`, `expected ${API_GROUP}/v1`),
+  kind: z.literal('Policy', 'expected Policy'),
+  metadata: z.unknown(),
+  spec: specSchema.nullish(),
+});
+
+export function policyDocuments({ documents }: Desired): Document[] {
+  return documents.filter(({ object }) => splitApiVersion(object.apiVersion).group === API_GROUP);
+}
+
+/** A policy with a mistake in it blocks the plan, which is then drawn with the defaults. */
+export function readPolicy(desired: Desired): { policy: Policy; findings: Finding[] } {
+  const [document, ...extra] = policyDocuments(desired);
+  if (!document) return { policy: DEFAULT_POLICY, findings: [] };
+  const findings = extra.map((other) => invalid(other, [], 'a plan takes one policy. Merge them'));
+  const parsed = documentSchema.safeParse(withVersionsAsTyped(document));
+  if (!parsed.success) {
+    const mistakes = parsed.error.issues.map((issue) => {
+      const path = issue.path.filter((key) => typeof key !== 'symbol');
+      const place = issue.code === 'unrecognized_keys' ? [...path, ...issue.keys.slice(0, 1)] : path;
+      const field = path.length > 0 ? `${z.core.toDotPath(path)}: ` : '';
+      return invalid(document, place, `${field}${issue.message}`);
+    });
+    return { policy: DEFAULT_POLICY, findings: [...mistakes, ...findings] };
+  }
+  const { window: windowMinutes = DEFAULT_POLICY.windowMinutes, ...given } = parsed.data.spec ?? {};
+  return { policy: { ...DEFAULT_POLICY, ...given, windowMinutes }, findings };
+}
+
+/** YAML reads an unquoted `1.30` as the number 1.3. */
+function withVersionsAsTyped(document: Document) {
+  const object = structuredClone(document.object);
+  for (const [index, image] of objectsAt(object, 'spec.hopImages').entries()) {
+    if (typeof image.kubernetesVersion !== 'number') continue;
+    image.kubernetesVersion = document.sourceText(['spec', 'hopImages', index, 'kubernetesVersion']);
+  }
+  return object;
+}
+
+function invalid(document: Document, path: DocumentPath, problem: string): Finding {
+  return blocker('policy-invalid', `The policy cannot be used: ${problem}.`, {
+    object: `Policy/${document.object.metadata.name}`,
+    location: document.locate(path),
+  });
+}

@@ -1,0 +1,198 @@
+import { groupLabel } from '../../model/group.js';
+import type { Policy } from '../../plan/policy.js';
+import type { Precondition } from '../../plan/precondition.js';
+import { blankStep } from '../../plan/steps/base.js';
+import { groupBy, isDefined } from '../../support/collections.js';
+import { count, listOf } from '../../support/words.js';
+import { type GroupChange, type Round, type TemplateChange, unchangedRound } from '../change.js';
+import type { HardwarePlan } from '../hardware/index.js';
+import { GroupMoves, groupStep, type Slot } from './group-moves.js';
+import type { Ledger } from './ledger.js';
+import { turnsOf } from './pace.js';
+import type { ClusterWork } from './work.js';
+
+interface Surroundings {
+  ledger: Ledger;
+  hardware: HardwarePlan;
+  policy: Policy;
+}
+
+/** Turns a cluster's rounds into steps. Each stage needs the whole of the stage before. */
+export class RoundWriter {
+  readonly #groups = new Map<string | undefined, GroupMoves>();
+  #slot: Slot;
+
+  constructor(
+    private readonly work: ClusterWork,
+    private readonly around: Surroundings,
+    needs: string[],
+  ) {
+    this.#slot = { prefix: work.name, round: 0, needs };
+  }
+
+  write(): void {
+    const retirement = this.#retirement();
+    if (retirement) this.#round(retirement);
+    for (const round of this.work.change.rounds) this.#round(round);
+  }
+
+  /** For hosts that no scale-down or rollout takes away. It comes first, while the specs are as they are today. */
+  #retirement(): Round | undefined {
+    const { live } = this.work.change;
+    const unchanged = live && unchangedRound(live, 'Retire hosts');
+    const strandedIn = (group: GroupChange) =>
+      (group.live && this.around.hardware.strandedIn(group.live)) ?? [];
+    if (!unchanged?.groups.some((group) => strandedIn(group).length > 0)) return undefined;
+    const groups = unchanged.groups.map((group): GroupChange => {
+      const hosts = strandedIn(group);
+      if (hosts.length === 0) return group;
+      this.#movesOf(group).retire(hosts);
+      const reasons = [{ message: `the hardware CSV no longer lists ${listOf(hosts)}` }];
+      const strategy = group.roll ? group.strategy : { type: 'OnDelete', maxSurge: 0, maxUnavailable: 1 };
+      return { ...group, strategy, roll: { certainty: 'certain', reasons, pending: true } };
+    });
+    return { ...unchanged, groups };
+  }
+
+  #round(round: Round): void {
+    const number = this.#slot.round + 1;
+    const prefix = number === 1 ? this.work.name : `${this.work.name}/round-${number}`;
+    this.#slot = { ...this.#slot, prefix, round: number };
+    const first = this.work.steps.length;
+    const controlPlane = round.groups.filter(({ target }) => target.role === 'control-plane');
+    const workers = round.groups.filter(({ target }) => target.role === 'worker');
+
+    this.#stage(workers.map((group) => this.#movesOf(group).discard(group, this.#slot)));
+    const preconditions = this.#awaiting(round.preconditions, first > 0 || this.work.steps.length > 0);
+    this.#templates(round.groups, (template) => template.create !== undefined);
+    this.#spec(round, preconditions);
+    this.#groupsSideBySide(controlPlane);
+    this.#kubeadm(round);
+    if (round.oneGroupAtATime) for (const group of workers) this.#groupsSideBySide([group]);
+    else this.#groupsSideBySide(this.#byPriority(workers));
+    this.#removeTemplates(round);
+
+    if (round.writes.length === 0) this.work.steps[first]?.preconditions.push(...preconditions);
+  }
+
+  #stage(ids: (string | undefined)[]): void {
+    const needs = ids.filter(isDefined);
+    if (needs.length > 0) this.#slot = { ...this.#slot, needs };
+  }
+
+  #common(action: string) {
+    const { prefix, round, needs } = this.#slot;
+    const { name: cluster, namespace } = this.work.change;
+    return { id: `${prefix}/${action}`, cluster, namespace, round, needs };
+  }
+
+  /** What earlier steps bring about cannot be checked ahead of them. */
+  #awaiting(preconditions: Precondition[], followsOwnSteps: boolean): Precondition[] {
+    return preconditions.map((precondition) => {
+      const awaits = [
+        ...(precondition.awaits ?? []),
+        ...(followsOwnSteps ? this.#slot.needs : []),
+        ...(precondition.check === 'bmcs' ? this.around.hardware.bmcRepairs : []),
+      ];
+      return awaits.length > 0 ? { ...precondition, awaits } : precondition;
+    });
+  }
+
+  #spec(round: Round, preconditions: Precondition[]): void {
+    const { ledger } = this.around;
+    const gate = (this.around.hardware.counted && round.gate?.(ledger.spares())) || [];
+    this.work.rounds.push({ groups: round.groups.map((group) => group.target), gate });
+    if (round.writes.length === 0) return;
+    const step = {
+      ...blankStep(),
+      ...this.#common('spec'),
+      kind: 'spec.update' as const,
+      summary: `${round.title}: write ${count(round.writes.length, 'object')}`,
+      preconditions,
+      writes: round.writes,
+    };
+    this.#stage([this.work.add(step)]);
+    for (const { selector, needed } of gate) {
+      this.work.gates.push({ work: this.work, step, pool: ledger.poolOf(selector), needed });
+    }
+  }
+
+  #templates(groups: GroupChange[], isWanted: (template: TemplateChange) => boolean): void {
+    const add = (group: GroupChange, template: TemplateChange) => {
+      const { templateKind, from, to, certainty, reasons, create } = template;
+      const verb = create ? 'Create' : 'Expect';
+      return this.work.add({
+        ...groupStep(this.work, group, this.#slot, templateKind),
+        kind: 'template.regenerate',
+        summary: `${verb} a new ${templateKind} for ${groupLabel(group.target)}${to ? `: ${to}` : ''}`,
+        templateKind,
+        from,
+        to,
+        certainty,
+        reasons,
+        writes: create ? [create] : [],
+      });
+    };
+    this.#stage(groups.flatMap((group) => group.templates.filter(isWanted).map((each) => add(group, each))));
+  }
+
+  /** A group that shrinks goes before those that could use the hosts that it frees. */
+  #groupsSideBySide(groups: GroupChange[]): void {
+    this.#templates(groups, (template) => !template.create && !isOnlyRemoved(template));
+    const isShrinking = ({ replicas }: GroupChange) => replicas.to < replicas.from;
+    const poolOf = (group: GroupChange) => this.around.ledger.poolOf(group.selector ?? group.live?.selector);
+    const shrinks = groups
+      .filter(isShrinking)
+      .map((group) => ({ pool: poolOf(group), id: this.#movesOf(group).change(group, this.#slot) }));
+    const shrinksByPool = groupBy(shrinks, ({ pool }) => pool);
+    const others = groups
+      .filter((group) => !isShrinking(group))
+      .map((group) => {
+        const pool = poolOf(group);
+        const donors = (pool && shrinksByPool.get(pool)?.flatMap(({ id }) => id ?? [])) ?? [];
+        return this.#movesOf(group).change(
+          group,
+          donors.length ? { ...this.#slot, needs: donors } : this.#slot,
+        );
+      });
+    this.#stage([...shrinks.map(({ id }) => id), ...others]);
+  }
+
+  #kubeadm({ kubeadm }: Round): void {
+    if (kubeadm) this.#stage([this.work.add({ ...kubeadm, ...this.#common('kubeadm') })]);
+  }
+
+  #removeTemplates({ groups }: Round): void {
+    const removals = groups.flatMap((group) => group.templates.flatMap(({ remove }) => remove ?? []));
+    // Groups can share a template.
+    const writes = [...new Map(removals.map((write) => [JSON.stringify(write.object), write])).values()];
+    if (writes.length === 0) return;
+    const summary = `Delete ${count(writes.length, 'superseded template')}`;
+    const common = this.#common('remove-templates');
+    this.#stage([this.work.add({ ...blankStep(), ...common, kind: 'template.remove', summary, writes })]);
+  }
+
+  /** The policy's order, then the longest first: a long group that starts late decides the duration alone. */
+  #byPriority(groups: GroupChange[]): GroupChange[] {
+    const { groupOrder } = this.around.policy;
+    const rank = ({ target }: GroupChange) => {
+      const index = groupOrder.indexOf(target.group ?? '');
+      return index < 0 ? groupOrder.length : index;
+    };
+    const length = ({ roll, replicas, strategy }: GroupChange) => (roll ? turnsOf(replicas.to, strategy) : 0);
+    return groups.toSorted((a, b) => rank(a) - rank(b) || length(b) - length(a));
+  }
+
+  #movesOf({ target, live }: GroupChange): GroupMoves {
+    const { ledger, hardware } = this.around;
+    const moves =
+      this.#groups.get(target.group) ??
+      new GroupMoves(this.work, ledger, hardware.retiring, ledger.seatsOf(live));
+    this.#groups.set(target.group, moves);
+    return moves;
+  }
+}
+
+function isOnlyRemoved({ remove, to }: TemplateChange): boolean {
+  return remove !== undefined && to === undefined;
+}

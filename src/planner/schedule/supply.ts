@@ -1,0 +1,135 @@
+import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
+import type { Pool } from '../hardware/pools.js';
+import type { Ledger, Seat } from './ledger.js';
+import type { ClusterWork, Demand, Move } from './work.js';
+
+/** By cluster, how many more of a pool's hosts each step leaves its group with. Negative when it frees some. */
+type Takings = Map<ClusterWork, { move: Move; taken: number }[]>;
+
+/**
+ * What each pool holds at each point of the plan, whichever order the steps that are free to run take.
+ * A host that is given back counts only once that is sure to have happened; one that is taken counts as
+ * soon as it might have been. Borrowed hosts do not count at all, because apply makes borrowers take turns.
+ */
+export class Supply {
+  readonly #ledger: Ledger;
+  readonly #releasing: Set<string>;
+  /** The first step that can free each host now in use. */
+  readonly #freedBy = new Map<string, Move>();
+  /** For two pools, the number of hosts that either could claim from under the other. */
+  readonly #shared = new Map<Pool, Map<Pool, number>>();
+  readonly #takings = new Map<Pool, Takings>();
+
+  constructor(works: ClusterWork[], ledger: Ledger) {
+    this.#ledger = ledger;
+    this.#releasing = new Set(ledger.releasing);
+    const moves = works.flatMap((work) => work.moves);
+    for (const move of moves) {
+      for (const { host, claimedFrom } of move.leaving)
+        if (host && !claimedFrom) this.#freedBy.set(host, move);
+    }
+    const demands = [...moves, ...works.flatMap((work) => work.gates)];
+    const pools = unique([...demands.map(({ pool }) => pool).filter(isDefined), ...ledger.waiting.keys()]);
+    const claimable = pools.flatMap((pool) => this.#claimable(pool).map((host) => ({ host, pool })));
+    const poolsByHost = new Map(
+      [...groupBy(claimable, ({ host }) => host)].map(([host, all]) => [host, all.map(({ pool }) => pool)]),
+    );
+    for (const pool of pools) this.#shared.set(pool, new Map([[pool, Number.POSITIVE_INFINITY]]));
+    for (const sharing of poolsByHost.values()) {
+      for (const pool of sharing) for (const other of sharing) increase(this.#shared.get(pool), other, 1);
+    }
+    const changes = moves.flatMap((move) => this.#changesBy(move, poolsByHost));
+    for (const [pool, ofPool] of groupBy(changes, (change) => change.pool)) {
+      this.#takings.set(
+        pool,
+        groupBy(ofPool, ({ move }) => move.work),
+      );
+    }
+  }
+
+  /** The pools that compete with this one for some host, itself included. */
+  rivalsOf(pool: Pool): Pool[] {
+    return [...(this.#shared.get(pool)?.keys() ?? [])];
+  }
+
+  /** Spares that are gone for good, at worst, when this point is reached. */
+  takenBefore(demand: Demand, pool: Pool): number {
+    const waiting = this.rivalsOf(pool).map((rival) =>
+      Math.min(this.#ledger.waiting.get(rival) ?? 0, this.#shared.get(pool)?.get(rival) ?? 0),
+    );
+    const byCluster = [...(this.#takings.get(pool) ?? [])].map(([work, takings]) => {
+      if (work === demand.work) return takenWithin(takings, demand);
+      if (work.wave < demand.work.wave) return sum(takings.map(({ taken }) => taken));
+      if (work.wave > demand.work.wave) return 0;
+      return Math.max(
+        0,
+        ...takings.map(({ move, taken }) => takenWithin(takings, move) + Math.max(0, taken)),
+      );
+    });
+    return sum(waiting) + sum(byCluster);
+  }
+
+  /** The steps that take some of a pool's hosts for good, or give some back. */
+  changesTo(pool: Pool): { move: Move; taken: number }[] {
+    return [...(this.#takings.get(pool)?.values() ?? [])].flat();
+  }
+
+  /** Every host of the pool that can be free before this step ends. */
+  reachOf({ work, step }: Demand, pool: Pool): string[] {
+    const isLater = (move: Move) =>
+      move.work === work ? work.precedes(step, move.step) : move.work.wave > work.wave;
+    return this.#claimable(pool).filter((host) => {
+      const move = this.#freedBy.get(host);
+      return !move || this.#releasing.has(host) || !isLater(move);
+    });
+  }
+
+  readonly #claimableByPool = new Map<Pool, string[]>();
+
+  #claimable(pool: Pool): string[] {
+    const hosts =
+      this.#claimableByPool.get(pool) ??
+      [...pool.hosts].filter(
+        (host) =>
+          this.#ledger.pools.stock.get(host)?.spare || this.#freedBy.has(host) || this.#releasing.has(host),
+      );
+    this.#claimableByPool.set(pool, hosts);
+    return hosts;
+  }
+
+  #changesBy(move: Move, poolsByHost: Map<string, Pool[]>) {
+    const [before, after] = [this.#held(move.before, poolsByHost), this.#held(move.after, poolsByHost)];
+    const isSure = move.step.kind !== 'nodes.rollout' || move.step.certainty === 'certain';
+    return unique([...before.keys(), ...after.keys()])
+      .map((pool) => ({ pool, move, taken: (after.get(pool) ?? 0) - (before.get(pool) ?? 0) }))
+      .filter(({ taken }) => taken > 0 || (taken < 0 && isSure));
+  }
+
+  /** The most hosts of each pool that these seats can hold. The provider gives no thought to who else needs a host. */
+  #held(seats: Seat[], poolsByHost: Map<string, Pool[]>): Map<Pool, number> {
+    const held = new Map<Pool, number>();
+    for (const [source, alike] of groupBy(seats, (seat) => seat.claimedFrom)) {
+      if (source) {
+        const shared = this.#shared.get(source) ?? [];
+        for (const [pool, most] of shared) increase(held, pool, Math.min(alike.length, most));
+      } else {
+        for (const pool of alike.flatMap(({ host }) => poolsByHost.get(host ?? '') ?? []))
+          increase(held, pool, 1);
+      }
+    }
+    return held;
+  }
+}
+
+function takenWithin(takings: { move: Move; taken: number }[], { work, step }: Demand): number {
+  return sum(
+    takings.map(({ move, taken }) => {
+      if (work.precedes(move.step, step)) return taken;
+      return move.step === step || work.precedes(step, move.step) ? 0 : Math.max(0, taken);
+    }),
+  );
+}
+
+function increase(counts: Map<Pool, number> | undefined, pool: Pool, amount: number): void {
+  counts?.set(pool, (counts.get(pool) ?? 0) + amount);
+}

@@ -1,0 +1,91 @@
+import { type Finding, warning } from '../../plan/finding.js';
+import { sum } from '../../support/collections.js';
+import { diffFields, isWithin } from '../../support/fields.js';
+import { textAt } from '../../support/json.js';
+import { listOf } from '../../support/words.js';
+import type { ClusterChange } from '../change.js';
+import type { PlanContext } from '../context.js';
+import { policyDocuments } from './policy.js';
+
+/** Each default wave is this many times the one before, until it holds a quarter of the clusters. */
+const GROWTH = 4;
+
+/** The policy's waves first. Of the clusters that it leaves out, a canary goes first and wider waves follow. */
+export function inWaves(context: PlanContext, changes: ClusterChange[]): ClusterChange[][] {
+  const named = context.policy.waves
+    .map((names) => changes.filter((change) => names.some((name) => isCalled(change, name))))
+    .map((wave, index, waves) => wave.filter((change) => !waves.slice(0, index).flat().includes(change)))
+    .filter((wave) => wave.length > 0);
+  const placed = new Set(named.flat());
+  const rest = changes.filter((change) => !placed.has(change));
+  const managers = managerNames(context);
+  const manager = rest.filter((change) => managers.has(change.name));
+  const others = rest.filter((change) => !managers.has(change.name));
+  const waves = [...named, ...widening(others, named.at(-1)?.length)];
+  // No cluster may run a newer EKS Anywhere than its manager. Otherwise the one that all depend on goes last.
+  const ordered = manager.some(changesRelease) ? [manager, ...waves] : [...waves, manager];
+  return ordered.filter((wave) => wave.length > 0);
+}
+
+function isCalled(cluster: { name: string; namespace: string }, name: string): boolean {
+  return name === cluster.name || name === `${cluster.namespace}/${cluster.name}`;
+}
+
+function hostsReplaced({ rounds }: ClusterChange): number {
+  return sum(rounds.flatMap((round) => round.groups.map((group) => (group.roll ? group.replicas.to : 0))));
+}
+
+function widening(changes: ClusterChange[], previous: number | undefined): ClusterChange[][] {
+  // The canary is the smallest cluster that puts the change to the test, so those that replace nothing go last.
+  const risk = new Map(changes.map((change) => [change, hostsReplaced(change) || Number.MAX_SAFE_INTEGER]));
+  const queue = changes.toSorted((a, b) => (risk.get(a) ?? 0) - (risk.get(b) ?? 0));
+  const widest = Math.max(GROWTH, Math.ceil(changes.length / GROWTH));
+  const waves: ClusterChange[][] = [];
+  for (let size = previous ? previous * GROWTH : 1; queue.length > 0; size *= GROWTH) {
+    const wave = queue.splice(0, Math.min(size, widest));
+    waves.push(wave.sort((a, b) => hostsReplaced(b) - hostsReplaced(a)));
+  }
+  return waves;
+}
+
+/** The clusters that some other cluster names as its manager. */
+function managerNames({ fleet }: PlanContext): Set<string> {
+  const names = [...fleet.clusters.values()].flatMap(({ name, eksaCluster }) => {
+    const manager = textAt(eksaCluster, 'spec.managementCluster.name');
+    return manager && manager !== name ? [manager] : [];
+  });
+  return new Set(names);
+}
+
+function changesRelease({ rounds }: ClusterChange): boolean {
+  return rounds
+    .flatMap((round) => round.writes)
+    .flatMap(({ before, after }) => diffFields(before, after))
+    .some(({ path }) => isWithin(path, 'spec.eksaVersion') || isWithin(path, 'spec.bundlesRef'));
+}
+
+/** A misspelt name would quietly lose its place in the order. */
+export function unknownPolicyNames(context: PlanContext, changes: ClusterChange[]): Finding[] {
+  const { policy, fleet, desired } = context;
+  const live = [...fleet.clusters.values()];
+  const groups = new Set([
+    ...live.flatMap((cluster) => cluster.workers.map((group) => group.name)),
+    ...changes.flatMap(({ rounds }) =>
+      rounds.flatMap((round) => round.groups.map(({ target }) => target.group)),
+    ),
+  ]);
+  const clusters = [...live, ...changes];
+  const unknown = {
+    groupOrder: policy.groupOrder.filter((name) => !groups.has(name)),
+    waves: policy.waves.flat().filter((name) => !clusters.some((cluster) => isCalled(cluster, name))),
+  };
+  return Object.entries(unknown)
+    .filter(([, names]) => names.length > 0)
+    .map(([field, names]) =>
+      warning(
+        'policy-unknown-name',
+        `The policy's ${field} names ${listOf(names)}, which refit did not find. Check the spelling.`,
+        { location: policyDocuments(desired)[0]?.locate(['spec', field]) },
+      ),
+    );
+}
