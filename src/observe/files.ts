@@ -1,8 +1,8 @@
 import { readFiles } from '../inputs/files.js';
 import { type InputOptions, type Inputs, inputsFrom, isSavedByRefit } from '../inputs/inputs.js';
 import { Kind } from '../kube/kinds.js';
-import { type KubeObject, keyOf, typeKey } from '../kube/objects.js';
-import { withInferredFields } from '../model/field-record.js';
+import { Annotation } from '../kube/names.js';
+import { type KubeObject, keyOf, refTo, typeKey } from '../kube/objects.js';
 import { readFleet } from '../model/fleet.js';
 import { hostObjects } from '../model/host-objects.js';
 import { Objects } from '../model/objects.js';
@@ -11,7 +11,7 @@ import type { Snapshot } from '../model/snapshot.js';
 import { isDefined } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { assumeHealthy } from './assume/index.js';
-import { withoutNoise } from './noise.js';
+import { keepsFieldHistory, withoutNoise } from './noise.js';
 import { trimProviderObject } from './providers.js';
 import { type Reveal, secretDifferences } from './secret-differences.js';
 import { parseSnapshot } from './snapshot-file.js';
@@ -58,7 +58,10 @@ export function snapshotFrom(current: Inputs, desired?: Inputs): Snapshot {
 
 /** An old spec file is what was last applied, so a field that the new one lacks was removed by its author. */
 function asApplied(object: KubeObject): KubeObject {
-  return withInferredFields(object, object.metadata.uid === undefined ? object : undefined);
+  const { metadata } = object;
+  if (metadata.uid !== undefined || !keepsFieldHistory(refTo(object))) return object;
+  const annotations = { [Annotation.lastApplied]: JSON.stringify(object), ...metadata.annotations };
+  return { ...object, metadata: { ...metadata, annotations } };
 }
 
 /** Kinds that the cluster must have and the files lack. That is not the same as there being none. */

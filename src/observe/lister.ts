@@ -1,7 +1,6 @@
 import { failedWith, type KubeReader, type ListOptions } from '../kube/api.js';
 import { type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
-import { withInferredFields } from '../model/field-record.js';
-import { withoutNoise } from './noise.js';
+import { keepsFieldHistory, withoutNoise } from './noise.js';
 
 /** Lists each kind once, however often it is asked for, and notes the kinds that it may not read. */
 export class Lister {
@@ -34,12 +33,11 @@ export class Lister {
     options: ListOptions,
     isWanted: (object: KubeObject) => boolean,
   ) {
-    // Machines are many, and are not written from files.
-    const managedFields = group.endsWith('cluster.x-k8s.io') && !/Machine(Set)?$/.test(kind);
+    const managedFields = keepsFieldHistory({ group, kind });
     const objects: KubeObject[] = [];
     try {
       for await (const page of this.#api.pages({ group, kind }, { ...options, managedFields })) {
-        for (const object of page.filter(isWanted)) objects.push(withoutNoise(withInferredFields(object)));
+        for (const object of page.filter(isWanted)) objects.push(withoutNoise(object));
       }
       return objects;
     } catch (error) {

@@ -48,15 +48,16 @@ describe.skipIf(!hasServerTools)('a live cluster', () => {
       await server.kubectl(['get', 'ns', 'kube-system', '-o', 'jsonpath={.metadata.uid}']),
     );
     expect(snapshot.objects.filter(({ kind }) => kind === 'Secret')).toHaveLength(15);
-    const unwanted = [
-      'planted',
-      btoa('example-password'),
-      'unrelated',
-      'managedFields',
-      'resourceVersion',
-      'last-applied',
-    ];
+    const unwanted = ['planted', btoa('example-password'), 'unrelated', 'resourceVersion'];
     for (const text of unwanted) expect(JSON.stringify(snapshot)).not.toContain(text);
+  });
+
+  test('only a kind that is written from files keeps the record of who set which field', async () => {
+    const { objects } = await observeCluster(server.api);
+    const keeping = objects.filter(({ metadata }) =>
+      /managedFields|last-applied/.test(JSON.stringify(metadata)),
+    );
+    expect(keeping.map(({ metadata }) => metadata.name)).toEqual(['workers-2']);
   });
 
   test('a changed BMC password differs, and the others are the same', async () => {
