@@ -1,0 +1,108 @@
+import { Kind } from '../../kube/kinds.js';
+import { isType, keyOf, objectName } from '../../kube/objects.js';
+import type { Snapshot } from '../../model/snapshot.js';
+import type { Reason } from '../../plan/steps/base.js';
+import type { ObjectWrite } from '../../plan/write.js';
+import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
+import type { JsonObject } from '../../support/json.js';
+import { type Effect, effectOf, type Scope, type Sides } from './effects.js';
+import { type Config, type NodeGroup, nameOf, workersOf } from './specs.js';
+
+/** One edit, and what it does to one group. */
+export interface Cause extends Effect {
+  reason: Reason;
+  /** The edit chooses the group's Kubernetes version. */
+  isVersion?: boolean;
+}
+
+/** The part of one object that a group is rendered from. */
+interface Input {
+  scope: Scope;
+  config: Config;
+  prefix: string;
+  before: JsonObject;
+  after: JsonObject;
+}
+
+const LONGEST_QUOTED_VALUE = 24;
+
+function inputsOf({ before, after, old, group }: Sides): Input[] {
+  const whole = (scope: Scope, from: Config | undefined, config: Config | undefined): Input[] =>
+    from && config ? [{ scope, config, prefix: 'spec', before: from.spec, after: config.spec }] : [];
+  const prefix = group.name
+    ? `spec.workerNodeGroupConfigurations[${group.name}]`
+    : 'spec.controlPlaneConfiguration';
+  const isSameTemplate = old.template && group.template && nameOf(old.template) === nameOf(group.template);
+  return [
+    ...whole('cluster', before.cluster, after.cluster),
+    { scope: 'group', config: after.cluster, prefix, before: old.spec, after: group.spec },
+    ...whole('datacenter', before.datacenter, after.datacenter),
+    ...whole('machine', old.machine, group.machine),
+    ...(isSameTemplate ? whole('template', old.template, group.template) : []),
+    ...after.others
+      .filter(({ object }) => isType(object, Kind.oidcConfig))
+      .flatMap((config) =>
+        whole(
+          'identity',
+          before.others.find((other) => nameOf(other) === nameOf(config)),
+          config,
+        ),
+      ),
+  ];
+}
+
+/** Every edit between the two sides that the group is rendered from. */
+export function causesOf(sides: Sides, secrets: Snapshot['secretDifferences']): Cause[] {
+  return inputsOf(sides).flatMap(({ scope, config, prefix, before, after }) => {
+    const hidden = (secrets[keyOf(config.object)] ?? []).filter((path) => isWithin(path, prefix));
+    const visible = diffFields(before, after, prefix);
+    const changes = [
+      ...visible,
+      ...hidden.filter((path) => !visible.some((change) => change.path === path)).map((path) => ({ path })),
+    ];
+    return changes.map((change): Cause => {
+      const field = change.path.slice(prefix.length + 1);
+      const effect = effectOf({ scope, field, isSecret: !visible.includes(change) }, sides);
+      const what = isWithin(field, 'workerNodeGroupConfigurations')
+        ? describeWorkerChange(sides)
+        : describeChange(field, change);
+      const message = effect.unknown ? `${what}, and refit has no rule for that field` : what;
+      const reason = { message, object: nameOf(config), field: change.path };
+      return {
+        ...effect,
+        reason,
+        isVersion: choosesVersion(scope, field, sides.group, sides.releaseChanges),
+      };
+    });
+  });
+}
+
+function choosesVersion(scope: Scope, field: string, group: NodeGroup, releaseChanges: boolean): boolean {
+  if (field === 'kubernetesVersion') return scope === 'group' || group.pin === undefined;
+  return releaseChanges && (field === 'eksaVersion' || isWithin(field, 'bundlesRef'));
+}
+
+function describeWorkerChange({ after }: Sides): string {
+  return workersOf(after).length === 0
+    ? 'the last worker group is removed'
+    : 'the first worker group is added';
+}
+
+function describeChange(field: string, change: FieldChange): string {
+  if ('before' in change && change.before === undefined) return `${field} is set`;
+  if ('after' in change && change.after === undefined) return `${field} is removed`;
+  const values = [change.before, change.after];
+  const isShort = values.every((value) => typeof value === 'string' && value.length <= LONGEST_QUOTED_VALUE);
+  return isShort ? `${field} changes from ${values.join(' to ')}` : `${field} changes`;
+}
+
+/** A write's diff is of the spec as it is stored, so it can name a field's parent or child instead. */
+export function spelledAsWritten(reason: Reason, writes: ObjectWrite[]): Reason {
+  const { field } = reason;
+  const write = writes.find(({ object }) => objectName(object) === reason.object);
+  if (!write || field === undefined) return reason;
+  const written = diffFields(write.before ?? {}, write.after ?? {}).find(
+    ({ path }) => isWithin(path, field) || isWithin(field, path),
+  );
+  return { ...reason, field: written?.path ?? field };
+}

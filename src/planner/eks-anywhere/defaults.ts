@@ -1,0 +1,104 @@
+import type { KubeObject } from '../../kube/objects.js';
+import { parseDuration } from '../../support/duration.js';
+import { sameJson } from '../../support/json.js';
+import type { ClusterSpec, MachineSpec } from './schema.js';
+
+/** What EKS Anywhere's CLI and webhooks do to a spec on its way in. */
+export interface Defaults<Spec> {
+  /** For both sides. */
+  fill(spec: Spec, object: KubeObject): Spec;
+  /** For the files: a value that only the CLI could have chosen stays as it is stored. */
+  inherit(spec: Spec, stored: Spec): Spec;
+}
+
+export const noDefaults = { fill: <Spec>(spec: Spec) => spec, inherit: <Spec>(spec: Spec) => spec };
+
+export const clusterDefaults: Defaults<ClusterSpec> = {
+  fill(spec, object) {
+    const { clusterNetwork: network, registryMirrorConfiguration: mirror } = spec;
+    const named = network?.cni === 'kindnetd' ? { kindnetd: {} } : { cilium: {} };
+    return {
+      ...spec,
+      managementCluster: spec.managementCluster ?? { name: object.metadata.name },
+      clusterNetwork: network?.cni
+        ? { ...network, cni: undefined, cniConfig: network.cniConfig ?? named }
+        : network,
+      registryMirrorConfiguration: mirror && { ...mirror, port: mirror.port ?? '443' },
+      workerNodeGroupConfigurations: spec.workerNodeGroupConfigurations?.map((group, index) =>
+        index === 0 && group.name === '' ? { ...group, name: 'md-0' } : group,
+      ),
+    };
+  },
+
+  inherit(spec, stored) {
+    const { registryMirrorConfiguration: mirror, proxyConfiguration: proxy } = spec;
+    const storedNoProxy = stored.proxyConfiguration?.noProxy;
+    // The CLI replaces a file's bundlesRef with its own version, and that can never be unset.
+    const namesRelease = spec.eksaVersion !== undefined || (spec.bundlesRef && !stored.eksaVersion);
+    const { eksaVersion, bundlesRef } = namesRelease ? spec : stored;
+    return {
+      ...withHealthCheck(spec, stored),
+      eksaVersion,
+      bundlesRef,
+      controlPlaneConfiguration: withHealthCheck(
+        spec.controlPlaneConfiguration,
+        stored.controlPlaneConfiguration,
+      ),
+      workerNodeGroupConfigurations: spec.workerNodeGroupConfigurations?.map((group) =>
+        withHealthCheck(
+          group,
+          stored.workerNodeGroupConfigurations?.find(({ name }) => name === group.name),
+        ),
+      ),
+      registryMirrorConfiguration: mirror && {
+        ...mirror,
+        caCertContent: mirror.caCertContent ?? stored.registryMirrorConfiguration?.caCertContent,
+      },
+      proxyConfiguration:
+        proxy && sameJson(proxy.noProxy?.toSorted(), storedNoProxy?.toSorted())
+          ? { ...proxy, noProxy: storedNoProxy }
+          : proxy,
+    };
+  },
+};
+
+type Checked = Pick<ClusterSpec, 'machineHealthCheck'>;
+
+function withHealthCheck<Holder extends Checked>(holder: Holder, stored: Checked | undefined): Holder {
+  const [wanted, kept] = [holder.machineHealthCheck, stored?.machineHealthCheck];
+  if (!kept) return holder;
+  const timeout = (field: 'nodeStartupTimeout' | 'unhealthyMachineTimeout') => {
+    const written = wanted?.[field];
+    const length = parseDuration(written ?? '');
+    const isSame = length !== undefined && length === parseDuration(kept[field] ?? '');
+    return written === undefined || isSame ? kept[field] : written;
+  };
+  const machineHealthCheck = {
+    maxUnhealthy: wanted?.maxUnhealthy ?? kept.maxUnhealthy,
+    nodeStartupTimeout: timeout('nodeStartupTimeout'),
+    unhealthyMachineTimeout: timeout('unhealthyMachineTimeout'),
+  };
+  return { ...holder, machineHealthCheck };
+}
+
+const PUBLIC_KEY = /(?:^|\s)((?:ssh|ecdsa|sk)-\S+)\s+(AAAA\S+)/;
+
+export const machineDefaults: Defaults<MachineSpec> = {
+  fill(spec) {
+    const [, type, key] = PUBLIC_KEY.exec(firstKeyOf(spec) ?? '') ?? [];
+    const filled = { ...spec, osFamily: spec.osFamily ?? 'bottlerocket' };
+    return withFirstKey(filled, key ? `${type} ${key}` : (firstKeyOf(spec) ?? ''));
+  },
+  inherit: (spec, stored) => withFirstKey(spec, firstKeyOf(spec) ?? firstKeyOf(stored) ?? ''),
+};
+
+/** The only key that ever reaches a node. */
+export function firstKeyOf(spec: MachineSpec): string | undefined {
+  return spec.users?.[0]?.sshAuthorizedKeys[0]?.trim() || undefined;
+}
+
+function withFirstKey(spec: MachineSpec, key: string): MachineSpec {
+  const [first, ...others] = spec.users ?? [];
+  const sshAuthorizedKeys = [key, ...(first?.sshAuthorizedKeys.slice(1) ?? [])];
+  return { ...spec, users: [{ name: first?.name || 'ec2-user', sshAuthorizedKeys }, ...others] };
+}

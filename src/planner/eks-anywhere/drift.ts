@@ -1,0 +1,73 @@
+import { Kind } from '../../kube/kinds.js';
+import type { ObjectRef } from '../../kube/objects.js';
+import type { Group } from '../../model/group.js';
+import { numberAt } from '../../support/json.js';
+import type { Cause } from './causes.js';
+import { imageOfTemplate } from './predict.js';
+import { controllerVersion, isNewer } from './releases.js';
+import type { NodeGroup, Specs } from './specs.js';
+import type { Subject } from './stages.js';
+import { childGenerations } from './writes.js';
+
+/** Whether the specs hold an edit that the controller has not yet carried through to every group. */
+export function isUnreconciled(current: Specs): boolean {
+  const { object } = current.cluster;
+  const pairs = [
+    [numberAt(object, 'status.reconciledGeneration'), object.metadata.generation],
+    [numberAt(object, 'status.childrenReconciledGeneration'), childGenerations(current)],
+  ];
+  return pairs.some(([seen, actual]) => seen !== undefined && Number.isInteger(actual) && seen !== actual);
+}
+
+/** The controller's release, if it is newer than the one that the cluster was rendered by. */
+export function newerController({ context, current }: Subject): string | undefined {
+  const controller = controllerVersion(current, context.fleet.objects);
+  return isNewer(controller, current.cluster.spec.eksaVersion) ? controller : undefined;
+}
+
+/**
+ * The controller compares its rendering with the live templates, not with the old spec. So in the first
+ * round, the edits' effects are corrected for all that is known to lie between those two.
+ */
+export function withDrift(subject: Subject, group: NodeGroup, live: Group, edits: Cause[]): Cause[] {
+  const { objects } = subject.context.fleet;
+  const anything = (message: string): Cause => ({
+    machine: 'possible',
+    config: 'possible',
+    reason: { message },
+  });
+  const unreconciled = isUnreconciled(subject.current);
+  const controller = newerController(subject);
+  const builtFrom = imageOfTemplate(objects.get(live.infrastructureTemplate));
+  const hasOtherImage = !group.template && group.imageUrl && builtFrom && builtFrom !== group.imageUrl;
+
+  // An edit that undoes an unreconciled one changes nothing.
+  const causes = unreconciled ? edits.map((edit) => doubt(edit, !hasOtherImage, true)) : [...edits];
+  if (unreconciled) causes.push(anything('an earlier edit has not been reconciled'));
+  if (controller) causes.push(anything(`EKS Anywhere ${controller} renders this cluster for the first time`));
+  if (hasOtherImage && !causes.some(({ machine }) => machine === 'certain')) {
+    causes.push({
+      machine: 'certain',
+      reason: { message: 'its template names another image than its spec' },
+    });
+  }
+
+  // A template that is gone is made again under its old name, which replaces no machine.
+  const isGone = (ref: ObjectRef | undefined, kind: typeof Kind.machineTemplate) =>
+    ref !== undefined && objects.ofType(kind).length > 0 && !objects.get(ref);
+  return causes.map((cause) =>
+    doubt(
+      cause,
+      isGone(live.infrastructureTemplate, Kind.machineTemplate),
+      isGone(live.bootstrapTemplate, Kind.bootstrapTemplate),
+    ),
+  );
+}
+
+function doubt(cause: Cause, machine: boolean, config: boolean): Cause {
+  return {
+    ...cause,
+    machine: machine && cause.machine ? 'possible' : cause.machine,
+    config: config && cause.config ? 'possible' : cause.config,
+  };
+}

@@ -1,0 +1,144 @@
+import { type KubeObject, objectName, refTo } from '../../kube/objects.js';
+import type { Document, DocumentPath } from '../../model/desired.js';
+import type { Role } from '../../model/group.js';
+import { controlPlaneStrategy, type Strategy, workerStrategy } from '../../model/strategy.js';
+import type { FindingPlace } from '../../plan/finding.js';
+import { isDefined, unique } from '../../support/collections.js';
+import type { JsonObject } from '../../support/json.js';
+import type {
+  ClusterSpec,
+  ControlPlaneSpec,
+  DatacenterSpec,
+  MachineSpec,
+  TemplateSpec,
+  WorkerSpec,
+} from './schema.js';
+
+/** One EKS Anywhere object, with its spec typed and defaulted. */
+export interface Config<Spec = JsonObject> {
+  object: KubeObject;
+  spec: Spec;
+  /** Absent when the files lack it, and it was taken from the cluster. */
+  document?: Document;
+  /** As the cluster holds it today. Absent when it is yet to be created. */
+  stored?: { object: KubeObject; spec: Spec };
+}
+
+/** A Cluster and the configs that it refers to, at one moment: today, after some round, or as the files want it. */
+export interface Specs {
+  cluster: Config<ClusterSpec>;
+  datacenter: Config<DatacenterSpec>;
+  /** By name. These two may hold configs that no group uses any more. */
+  machines: ReadonlyMap<string, Config<MachineSpec>>;
+  templates: ReadonlyMap<string, Config<TemplateSpec>>;
+  others: Config[];
+}
+
+/** The control plane or one worker group, with its references followed. */
+export interface NodeGroup {
+  role: Role;
+  name?: string;
+  spec: ControlPlaneSpec | WorkerSpec;
+  /** Where `spec` lies in the Cluster's document. */
+  path: DocumentPath;
+  /** Its pin, or else the cluster's version. */
+  minor: string;
+  pin?: string;
+  autoscaling?: WorkerSpec['autoscalingConfiguration'];
+  strategy: Strategy;
+  machine: Config<MachineSpec>;
+  /** Absent under the default workflow. */
+  template?: Config<TemplateSpec>;
+  /** The machine config's image, or else the datacenter's. */
+  imageUrl?: string;
+}
+
+export function workersOf({ cluster }: Pick<Specs, 'cluster'>): WorkerSpec[] {
+  return cluster.spec.workerNodeGroupConfigurations ?? [];
+}
+
+/** The control plane first. */
+export function nodeGroupsOf(specs: Specs): NodeGroup[] {
+  const { kubernetesVersion, controlPlaneConfiguration } = specs.cluster.spec;
+  const controlPlane = {
+    role: 'control-plane' as const,
+    spec: controlPlaneConfiguration,
+    path: ['spec', 'controlPlaneConfiguration'],
+    minor: kubernetesVersion,
+    strategy: controlPlaneStrategy(controlPlaneConfiguration.upgradeRolloutStrategy),
+  };
+  const workers = workersOf(specs).map((spec, index) => ({
+    role: 'worker' as const,
+    name: spec.name,
+    spec,
+    path: ['spec', 'workerNodeGroupConfigurations', index],
+    minor: spec.kubernetesVersion ?? kubernetesVersion,
+    pin: spec.kubernetesVersion,
+    autoscaling: spec.autoscalingConfiguration,
+    strategy: workerStrategy(spec.upgradeRolloutStrategy, spec.count),
+  }));
+  return [controlPlane, ...workers].flatMap((group) => {
+    const machine = specs.machines.get(group.spec.machineGroupRef.name);
+    if (!machine) return [];
+    const template = specs.templates.get(machine.spec.templateRef?.name ?? '');
+    return {
+      ...group,
+      machine,
+      template,
+      imageUrl: machine.spec.osImageURL ?? specs.datacenter.spec.osImageURL,
+    };
+  });
+}
+
+export function findNodeGroup(specs: Specs, name: string | undefined): NodeGroup | undefined {
+  return nodeGroupsOf(specs).find((group) => group.name === name);
+}
+
+export function machinesOf(specs: Specs): Config<MachineSpec>[] {
+  return unique(nodeGroupsOf(specs).map((group) => group.machine));
+}
+
+/** The configs in use, in the order in which they are written: each before whatever refers to it. */
+export function configsOf(specs: Specs): Config[] {
+  const templates = unique(nodeGroupsOf(specs).map((group) => group.template)).filter(isDefined);
+  return [...templates, ...machinesOf(specs), specs.datacenter, ...specs.others, specs.cluster];
+}
+
+export function withClusterSpec(specs: Specs, fields: Partial<ClusterSpec>): Specs {
+  return { ...specs, cluster: withSpec(specs.cluster, fields) };
+}
+
+export function withSpec<Spec>(config: Config<Spec>, fields: Partial<Spec>): Config<Spec> {
+  return { ...config, spec: { ...config.spec, ...fields } };
+}
+
+export function isSelfManaged({ cluster }: Specs): boolean {
+  return cluster.spec.managementCluster?.name === cluster.object.metadata.name;
+}
+
+/** A selector is rendered as an affinity of one term. */
+export function affinityOf({
+  hardwareSelector,
+  hardwareAffinity,
+}: MachineSpec): MachineSpec['hardwareAffinity'] {
+  return hardwareSelector
+    ? { required: [{ labelSelector: { matchLabels: hardwareSelector } }] }
+    : hardwareAffinity;
+}
+
+export function isBottlerocket(group: NodeGroup): boolean {
+  return group.machine.spec.osFamily === 'bottlerocket';
+}
+
+/** `the control plane`, or `group gpu`. */
+export function describeGroup({ name }: { name?: string }): string {
+  return name === undefined ? 'the control plane' : `group ${name}`;
+}
+
+export function nameOf({ object }: { object: KubeObject }): string {
+  return objectName(refTo(object));
+}
+
+export function placeOf(config: Pick<Config, 'object' | 'document'>, ...path: DocumentPath): FindingPlace {
+  return { object: nameOf(config), location: config.document?.locate(path) };
+}

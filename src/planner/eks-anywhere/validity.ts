@@ -1,0 +1,342 @@
+import { isIP } from 'node:net';
+import semver from 'semver';
+import { Kind } from '../../kube/kinds.js';
+import type { DocumentPath } from '../../model/desired.js';
+import { blocker, type Finding, warning } from '../../plan/finding.js';
+import { unique } from '../../support/collections.js';
+import { parseDuration } from '../../support/duration.js';
+import { listOf } from '../../support/words.js';
+import { firstKeyOf } from './defaults.js';
+import { minorsBetween } from './minors.js';
+import type { MachineSpec, WorkerSpec } from './schema.js';
+import {
+  type Config,
+  describeGroup,
+  isBottlerocket,
+  isSelfManaged,
+  machinesOf,
+  type NodeGroup,
+  nameOf,
+  nodeGroupsOf,
+  placeOf,
+  type Specs,
+  workersOf,
+} from './specs.js';
+
+const MINOR = /^1\.\d{1,3}$/;
+const DNS_NAME = /^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/;
+const OS_FAMILIES = ['ubuntu', 'redhat', 'bottlerocket'];
+const LAST_BOTTLEROCKET = '1.28';
+
+/** When it is broken, the field under the object's spec or group that is to blame, and what to say. */
+type Rule = [broken: unknown, field: string, message: string];
+
+function brokenRules(config: Config, path: DocumentPath, subject: string, rules: Rule[]): Finding[] {
+  return rules
+    .filter(([broken]) => broken)
+    .map(([, field, message]) =>
+      blocker('invalid-spec', `${subject}: ${message}.`, placeOf(config, ...path, ...field.split('.'))),
+    );
+}
+
+/** What the webhooks would refuse, and what the controller would stall on once the write had been accepted. */
+export function checkValidity(specs: Specs): Finding[] {
+  const { cluster, datacenter } = specs;
+  const inSpec = (config: Config, rules: Rule[]) => brokenRules(config, ['spec'], nameOf(config), rules);
+  const groups = nodeGroupsOf(specs);
+  return [
+    ...inSpec(cluster, clusterRules(specs)),
+    ...groups.flatMap((group) =>
+      brokenRules(cluster, group.path, `In ${describeGroup(group)}`, [
+        ...groupRules(group, groups),
+        ...(group.role === 'worker' ? workerRules(group, specs) : controlPlaneRules(specs)),
+      ]),
+    ),
+    ...inSpec(datacenter, datacenterRules(specs)),
+    ...machinesOf(specs).flatMap((machine) =>
+      inSpec(machine, [...machineRules(machine, specs), ...selectionRules(machine.spec)]),
+    ),
+    ...groups.flatMap((group) => checkImage(group, specs)),
+  ];
+}
+
+export function canRunAnyPod(group: WorkerSpec): boolean {
+  return !group.taints?.some(({ effect }) => effect === 'NoSchedule' || effect === 'NoExecute');
+}
+
+function isCidr(block: string): boolean {
+  const [, address = '', bits] = /^(.+)\/(\d{1,3})$/.exec(block) ?? [];
+  return isIP(address) !== 0 && Number(bits) <= (isIP(address) === 4 ? 32 : 128);
+}
+
+function healthCheckRules({ machineHealthCheck }: Pick<WorkerSpec, 'machineHealthCheck'>): Rule[] {
+  return (['nodeStartupTimeout', 'unhealthyMachineTimeout'] as const).map((field) => {
+    const written = machineHealthCheck?.[field] ?? '0';
+    const isDuration =
+      written === '0' || (parseDuration(written) !== undefined && /^[\d.hms]+$/.test(written));
+    return [!isDuration, `machineHealthCheck.${field}`, `${field} must be a duration such as 10m or 1h30m`];
+  });
+}
+
+function clusterRules(specs: Specs): Rule[] {
+  const { spec } = specs.cluster;
+  const workers = workersOf(specs);
+  const { pods, services, cniConfig } = spec.clusterNetwork ?? {};
+  const groupsField = 'workerNodeGroupConfigurations';
+  const mirror = spec.registryMirrorConfiguration;
+  const port = Number(mirror?.port);
+  return [
+    [
+      !MINOR.test(spec.kubernetesVersion),
+      'kubernetesVersion',
+      'kubernetesVersion must be a minor such as "1.34", with no v and no patch',
+    ],
+    [spec.kubernetesVersion === '1.20', 'kubernetesVersion', 'Kubernetes 1.20 does not run on bare metal'],
+    [
+      spec.eksaVersion && !semver.valid(spec.eksaVersion),
+      'eksaVersion',
+      'eksaVersion must be a release such as v0.26.1',
+    ],
+    [
+      spec.eksaVersion && spec.bundlesRef,
+      'bundlesRef',
+      'eksaVersion and bundlesRef exclude each other; remove bundlesRef',
+    ],
+    [
+      spec.externalEtcdConfiguration,
+      'externalEtcdConfiguration',
+      'external etcd is not supported on bare metal',
+    ],
+    [spec.etcdEncryption, 'etcdEncryption', 'etcdEncryption is not supported on bare metal'],
+    [
+      workers.length === 0 && minorsBetween('1.21', spec.kubernetesVersion) <= 0,
+      groupsField,
+      'up to Kubernetes 1.21 a cluster needs a worker group',
+    ],
+    [
+      workers.length > 0 && isSelfManaged(specs) && !workers.some(canRunAnyPod),
+      groupsField,
+      'a self-managed cluster needs one worker group with no NoSchedule or NoExecute taint',
+    ],
+    [
+      !pods?.cidrBlocks?.every(isCidr),
+      'clusterNetwork.pods',
+      'clusterNetwork.pods.cidrBlocks must list a CIDR block',
+    ],
+    [
+      !services?.cidrBlocks?.every(isCidr),
+      'clusterNetwork.services',
+      'clusterNetwork.services.cidrBlocks must list a CIDR block',
+    ],
+    [
+      cniConfig?.cilium && cniConfig.kindnetd,
+      'clusterNetwork.cniConfig',
+      'cniConfig must name only one plugin',
+    ],
+    [mirror && !mirror.endpoint, 'registryMirrorConfiguration', 'a registry mirror needs an endpoint'],
+    [
+      mirror && !(port >= 1 && port <= 65535),
+      'registryMirrorConfiguration.port',
+      "the mirror's port must be from 1 to 65535",
+    ],
+    ...healthCheckRules(spec),
+  ];
+}
+
+function groupRules(group: NodeGroup, [controlPlane]: NodeGroup[]): Rule[] {
+  const { machineGroupRef, upgradeRolloutStrategy: strategy } = group.spec;
+  const field = 'upgradeRolloutStrategy';
+  const inPlace = strategy?.type === 'InPlace';
+  return [
+    [
+      machineGroupRef.kind !== Kind.machineConfig.kind,
+      'machineGroupRef',
+      `machineGroupRef.kind must be ${Kind.machineConfig.kind}`,
+    ],
+    [
+      strategy && !inPlace && strategy.type !== 'RollingUpdate',
+      field,
+      `${field}.type must be RollingUpdate or InPlace`,
+    ],
+    // On a control plane the webhook lets this through, and the controller then crashes on it.
+    [
+      strategy?.type === 'RollingUpdate' && !strategy.rollingUpdate,
+      field,
+      'RollingUpdate needs rollingUpdate, with its maxSurge',
+    ],
+    [inPlace && strategy.rollingUpdate, `${field}.rollingUpdate`, 'InPlace takes no rollingUpdate'],
+    [
+      inPlace !== (controlPlane?.strategy.type === 'InPlace'),
+      field,
+      "the strategy type must be the same as the control plane's",
+    ],
+    [inPlace && group.autoscaling, 'autoscalingConfiguration', 'InPlace cannot be used with autoscaling'],
+    [inPlace && isBottlerocket(group), field, 'InPlace cannot be used with Bottlerocket'],
+    [
+      isBottlerocket(group) && minorsBetween(LAST_BOTTLEROCKET, group.minor) > 0,
+      'machineGroupRef',
+      `Bottlerocket, the default osFamily, stops at Kubernetes ${LAST_BOTTLEROCKET}`,
+    ],
+    ...healthCheckRules(group.spec),
+  ];
+}
+
+function controlPlaneRules(specs: Specs): Rule[] {
+  const { count, taints, endpoint, upgradeRolloutStrategy } = specs.cluster.spec.controlPlaneConfiguration;
+  const surge = upgradeRolloutStrategy?.rollingUpdate?.maxSurge ?? 1;
+  const surgeField = 'upgradeRolloutStrategy.rollingUpdate.maxSurge';
+  return [
+    [
+      count < 1 || count % 2 === 0,
+      'count',
+      `count must be positive and odd, for etcd's quorum, not ${count}`,
+    ],
+    [endpoint.host === '', 'endpoint', 'endpoint.host must be set'],
+    [
+      taints && workersOf(specs).length === 0,
+      'taints',
+      'taints are not allowed while there is no worker group',
+    ],
+    [surge !== 0 && surge !== 1, surgeField, 'maxSurge must be 0 or 1'],
+    [surge === 0 && count < 3, surgeField, 'maxSurge 0 needs at least 3 nodes; use 1, or InPlace'],
+  ];
+}
+
+function workerRules({ name = '', spec, pin, autoscaling }: NodeGroup, specs: Specs): Rule[] {
+  const { kubernetesVersion } = specs.cluster.spec;
+  const namesakes = workersOf(specs).filter((worker) => worker.name === name);
+  const numbers = Object.values(spec.upgradeRolloutStrategy?.rollingUpdate ?? {});
+  const { minCount = 0, maxCount = spec.count } = autoscaling ?? {};
+  const behind = minorsBetween(pin, kubernetesVersion);
+  const rollingField = 'upgradeRolloutStrategy.rollingUpdate';
+  return [
+    [!DNS_NAME.test(name), 'name', 'name must be given, in lower-case letters, digits and dashes'],
+    [namesakes[0] !== spec, 'name', 'another group has the same name'],
+    [spec.count < 0, 'count', 'count cannot be negative'],
+    [
+      autoscaling && (minCount < 0 || minCount > spec.count || spec.count > maxCount),
+      'autoscalingConfiguration',
+      'autoscaling needs 0 <= minCount <= count <= maxCount',
+    ],
+    [numbers.some((number) => number < 0), rollingField, 'maxSurge and maxUnavailable cannot be negative'],
+    [
+      numbers.length > 0 && numbers.every((number) => number === 0),
+      rollingField,
+      'maxSurge and maxUnavailable cannot both be 0',
+    ],
+    [
+      pin && !MINOR.test(pin),
+      'kubernetesVersion',
+      'kubernetesVersion must be a minor such as "1.34", with no v and no patch',
+    ],
+    [behind < 0, 'kubernetesVersion', `the pin ${pin} is ahead of the cluster's ${kubernetesVersion}`],
+    [
+      behind > 2,
+      'kubernetesVersion',
+      `the pin ${pin} is more than two minors behind the cluster's ${kubernetesVersion}; raise it`,
+    ],
+  ];
+}
+
+function urlRule(field: string, url: string | undefined): Rule {
+  return [url && !URL.canParse(url), field, `${field} must be a URL`];
+}
+
+function datacenterRules({ cluster, datacenter }: Specs): Rule[] {
+  const { tinkerbellIP, hookIsoURL, isoBoot, hookImagesURLPath, osImageURL } = datacenter.spec;
+  return [
+    [!isIP(tinkerbellIP), 'tinkerbellIP', 'tinkerbellIP must be an IP address'],
+    [
+      tinkerbellIP === cluster.spec.controlPlaneConfiguration.endpoint.host,
+      'tinkerbellIP',
+      "tinkerbellIP must differ from the control plane's endpoint",
+    ],
+    [hookIsoURL && !isoBoot, 'hookIsoURL', 'hookIsoURL needs isoBoot: true'],
+    [hookIsoURL && !hookIsoURL.endsWith('.iso'), 'hookIsoURL', 'hookIsoURL must end in .iso'],
+    [
+      cluster.spec.proxyConfiguration && !hookImagesURLPath,
+      'hookImagesURLPath',
+      'behind a proxy, hookImagesURLPath must be set, to a place that hosts reach without it',
+    ],
+    urlRule('osImageURL', osImageURL),
+    urlRule('hookImagesURLPath', hookImagesURLPath),
+  ];
+}
+
+function machineRules({ spec, stored }: Config<MachineSpec>, specs: Specs): Rule[] {
+  const { osFamily = '', osImageURL } = spec;
+  const machines = machinesOf(specs);
+  const shared = specs.datacenter.spec.osImageURL;
+  const needsImage = osFamily !== 'bottlerocket' || machines.some((other) => other.spec.osImageURL);
+  const family = machines[0]?.spec.osFamily;
+  return [
+    [!OS_FAMILIES.includes(osFamily), 'osFamily', `osFamily must be one of ${listOf(OS_FAMILIES)}`],
+    [osFamily !== family, 'osFamily', `osFamily must be ${family}, like the control plane's`],
+    [!stored && !firstKeyOf(spec), 'users', 'a new machine config needs an SSH key for its first user'],
+    [
+      osImageURL && shared,
+      'osImageURL',
+      'osImageURL is also set on the datacenter config; keep one of the two',
+    ],
+    [
+      !osImageURL && !shared && needsImage,
+      'osImageURL',
+      'osImageURL must be set, on the datacenter config or on every machine config',
+    ],
+    urlRule('osImageURL', osImageURL),
+  ];
+}
+
+function selectionRules({ hardwareSelector, hardwareAffinity }: MachineSpec): Rule[] {
+  const { required = [], preferred = [] } = hardwareAffinity ?? {};
+  const terms = [...required, ...preferred.map((preference) => preference.hardwareAffinityTerm)];
+  const expressions = terms.flatMap((term) => term.labelSelector.matchExpressions ?? []);
+  const field = 'hardwareAffinity';
+  return [
+    [
+      !hardwareSelector === !hardwareAffinity,
+      'hardwareSelector',
+      'set exactly one of hardwareSelector and hardwareAffinity',
+    ],
+    [
+      Object.keys(hardwareSelector ?? {}).length > 1,
+      'hardwareSelector',
+      'hardwareSelector takes exactly one label; use hardwareAffinity for more',
+    ],
+    [hardwareAffinity && required.length === 0, field, 'hardwareAffinity needs at least one required term'],
+    [
+      preferred.some(({ weight }) => weight < 1 || weight > 100),
+      `${field}.preferred`,
+      'a weight must be from 1 to 100',
+    ],
+    [
+      expressions.some(({ operator, values }) => operator.endsWith('In') === !values),
+      field,
+      'In and NotIn need values, and Exists and DoesNotExist take none',
+    ],
+  ];
+}
+
+/** Upstream looks for the version anywhere in the URL, so even the server's address can satisfy it. */
+function checkImage({ imageUrl, minor, machine }: NodeGroup, specs: Specs): Finding[] {
+  if (!imageUrl || !URL.canParse(imageUrl) || !MINOR.test(minor)) return [];
+  const holder = machine.spec.osImageURL ? machine : specs.datacenter;
+  const place = placeOf(holder, 'spec', 'osImageURL');
+  const names = (text: string) => text.replace(/[-._]/g, '').includes(minor.replace('.', ''));
+  if (!names(imageUrl)) {
+    const isShared = unique(nodeGroupsOf(specs).map((group) => group.minor)).length > 1;
+    const fix = isShared
+      ? 'Give each version a machine config with its own image'
+      : `Point it at an image built for ${minor}`;
+    return [
+      blocker(
+        'image-version',
+        `${nameOf(holder)}: osImageURL does not name Kubernetes ${minor}. ${fix}.`,
+        place,
+      ),
+    ];
+  }
+  if (names(new URL(imageUrl).pathname)) return [];
+  const message = `${nameOf(holder)}: osImageURL names Kubernetes ${minor} only outside its path. Check that the image is built for ${minor}.`;
+  return [warning('image-version', message, place)];
+}
