@@ -1,0 +1,141 @@
+import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { parse } from 'yaml';
+import { REDACTED } from '../model/secrets.js';
+import { redactValue } from '../model/stack.js';
+import type { Chart, ReleaseId } from '../plan/steps/stack.js';
+import { SECOND } from '../support/duration.js';
+import { messageOf, RefitError } from '../support/errors.js';
+import { textsOf } from '../support/fields.js';
+import { type JsonObject, textAt } from '../support/json.js';
+import { chartName, DEFAULT_HELM_TIMEOUT, type Helm, type Installation, type RegistryLogin } from './helm.js';
+import { type Invocation, runHelm } from './process.js';
+
+export interface HelmSettings {
+  /** As in `KUBECONFIG`. Empty for the credentials of the pod that refit runs in. */
+  kubeconfig: string;
+  /** Named outright, so that switching contexts in another terminal cannot send helm to another cluster. */
+  context?: string;
+  program?: string;
+  /** Holds `<chart>-<version>.tgz`, as `helm pull` writes them. With it no registry is contacted. */
+  chartDirectory?: string;
+  /** For a mirror that asks for them. Otherwise helm uses those of `helm registry login`. */
+  registryLogin?: RegistryLogin;
+  /** Milliseconds. */
+  timeout?: number;
+}
+
+/** These would send helm to another cluster, or keep its releases where refit does not look. */
+const OVERRIDES = /^HELM_(KUBE|NAMESPACE$|DRIVER|DEBUG$)/;
+
+/** The real helm, 3 or 4. */
+export class HelmCommand implements Helm {
+  readonly #settings: HelmSettings;
+  readonly #archives = new Map<string, Buffer>();
+
+  constructor(settings: HelmSettings) {
+    this.#settings = settings;
+  }
+
+  render(installation: Installation): Promise<string> {
+    return this.#withChart('render', ['template'], installation);
+  }
+
+  async upgrade(installation: Installation): Promise<void> {
+    const version = await this.#run('tell its version', ['version', '--template={{.Version}}']);
+    // Helm 4 would apply a new release server-side, and then refuse the fields of CRDs that it adopts.
+    const method = version.startsWith('v3.') ? [] : ['--server-side=false'];
+    const command = ['upgrade', '--install', '--reset-values', ...method, ...this.#againstCluster()];
+    await this.#withChart('install', command, installation);
+  }
+
+  async uninstall(release: ReleaseId): Promise<void> {
+    await this.#run(`uninstall ${release.name}`, ['uninstall', ...this.#againstCluster(), ...named(release)]);
+  }
+
+  #againstCluster(): string[] {
+    const { context, timeout = DEFAULT_HELM_TIMEOUT } = this.#settings;
+    const waiting = ['--wait', `--timeout=${Math.ceil(timeout / SECOND)}s`];
+    return context === undefined ? waiting : [...waiting, `--kube-context=${context}`];
+  }
+
+  async #withChart(verb: string, command: string[], installation: Installation): Promise<string> {
+    const { release, chart, values, skipCrds } = installation;
+    const key = `${chart.repository}:${chart.version}`;
+    const archive = this.#archives.get(key) ?? (await this.#fetch(chart));
+    this.#archives.set(key, archive);
+    return inPrivateFolder(async (folder) => {
+      const file = join(folder, 'chart.tgz');
+      await writeFile(file, archive);
+      const args = [...command, '--values=-', ...(skipCrds ? ['--skip-crds'] : []), ...named(release), file];
+      const secrets = secretsIn(values);
+      return this.#run(`${verb} ${release.name}`, args, { input: JSON.stringify(values), secrets });
+    });
+  }
+
+  #fetch(chart: Chart): Promise<Buffer> {
+    const { chartDirectory } = this.#settings;
+    return inPrivateFolder(async (folder) => {
+      if (chartDirectory === undefined) await this.#pull(chart, folder);
+      const file = join(chartDirectory ?? folder, `${chartName(chart)}-${chart.version}.tgz`);
+      const archive = await readFile(file).catch((cause) => {
+        const remedy = `helm pull ${chart.repository} --version ${chart.version}`;
+        throw new RefitError('bad-input', `${messageOf(cause)}. This fetches the chart: ${remedy}`, {
+          cause,
+        });
+      });
+      const description = await this.#run(`read ${file}`, ['show', 'chart', '--', file]);
+      const version = textAt(parse(description, { schema: 'failsafe' }), 'version');
+      if (version === chart.version) return archive;
+      const message = `The chart is version ${version}, where the plan needs ${chart.version}.`;
+      throw new RefitError('bad-input', message, { location: { file } });
+    });
+  }
+
+  async #pull({ repository, version, mirror }: Chart, folder: string): Promise<void> {
+    const args = ['pull', `--version=${version}`, `--destination=${folder}`];
+    const passFile = async (flag: string, content: string) => {
+      await writeFile(join(folder, flag), content, { mode: 0o600 });
+      args.push(`--${flag}=${join(folder, flag)}`);
+    };
+    const login = mirror?.authenticate ? this.#settings.registryLogin : undefined;
+    if (login) {
+      const auth = Buffer.from(`${login.username}:${login.password}`).toString('base64');
+      const [, , host = ''] = repository.split('/');
+      await passFile('registry-config', JSON.stringify({ auths: { [host]: { auth } } }));
+    }
+    if (mirror?.certificate) await passFile('ca-file', mirror.certificate);
+    if (mirror?.insecure) args.push('--insecure-skip-tls-verify');
+    const secrets = login && [login.password];
+    await this.#run(`fetch ${repository}:${version}`, [...args, '--', repository], { secrets });
+  }
+
+  #run(purpose: string, args: string[], rest?: Pick<Invocation, 'input' | 'secrets'>): Promise<string> {
+    const { program = 'helm', kubeconfig } = this.#settings;
+    const inherited = Object.entries(process.env).filter(([name]) => !OVERRIDES.test(name));
+    const env = { ...Object.fromEntries(inherited), KUBECONFIG: kubeconfig };
+    return runHelm(purpose, { program, args, env, ...rest });
+  }
+}
+
+function named({ namespace, name }: ReleaseId): string[] {
+  return [`--namespace=${namespace}`, '--', name];
+}
+
+/** The very parts that redaction takes out, since helm may quote a password without the text around it. */
+function secretsIn(values: JsonObject): string[] {
+  return [...textsOf(values)].flatMap(([path, text]) => {
+    const [before = '', ...after] = redactValue(text, path).split(REDACTED);
+    return after.length === 0 ? [] : text.slice(before.length, text.length - (after.at(-1)?.length ?? 0));
+  });
+}
+
+async function inPrivateFolder<Result>(work: (folder: string) => Promise<Result>): Promise<Result> {
+  const folder = await mkdtemp(join(tmpdir(), 'refit-helm-'));
+  try {
+    return await work(folder);
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,90 @@
+import { gunzipSync } from 'node:zlib';
+import { parseAllDocuments } from 'yaml';
+import { z } from 'zod';
+import type { KubeReader } from '../kube/api.js';
+import { Kind } from '../kube/kinds.js';
+import { type KubeObject, type ObjectRef, refTo } from '../kube/objects.js';
+import { jsonObjectSchema, kubeObjectSchema } from '../model/snapshot.js';
+import type { ReleaseId } from '../plan/steps/stack.js';
+import { groupBy, isDefined } from '../support/collections.js';
+import { RefitError } from '../support/errors.js';
+import { type JsonObject, textAt } from '../support/json.js';
+
+/** The latest revision of a release. Its values and its manifest hold secrets. */
+export interface Release extends ReleaseId {
+  chart: string;
+  version: string;
+  status: string;
+  values: JsonObject;
+  manifest: string;
+  /** When helm began this revision. */
+  startedAt: number;
+  /** The Secret that it is stored in. */
+  record: KubeObject;
+}
+
+const recordSchema = z.object({
+  name: z.string(),
+  namespace: z.string(),
+  info: z.object({ status: z.string(), last_deployed: z.string().default('') }),
+  chart: z.object({ metadata: z.object({ name: z.string(), version: z.string() }) }),
+  config: jsonObjectSchema.nullish(),
+  manifest: z.string().default(''),
+});
+
+/** The Secrets of all revisions, without their content, in which each carries a whole chart. */
+function listRecords(api: KubeReader, names: string[], namespace?: string): Promise<KubeObject[]> {
+  const labelSelector = `owner=helm,name in (${names.join(',')})`;
+  return api.list(Kind.secret, { namespace, labelSelector, metadataOnly: true });
+}
+
+export async function readReleases(api: KubeReader, names: string[], namespace?: string): Promise<Release[]> {
+  const histories = groupBy(
+    await listRecords(api, names, namespace),
+    ({ metadata }) => `${metadata.namespace}/${metadata.labels?.name}`,
+  );
+  const records = await Promise.all([...histories.values()].map((history) => api.get(latestOf(history))));
+  return records
+    .filter(isDefined)
+    .map(decode)
+    .filter((release) => release.status !== 'uninstalled');
+}
+
+export async function readRelease(api: KubeReader, id: ReleaseId): Promise<Release | undefined> {
+  return (await readReleases(api, [id.name], id.namespace))[0];
+}
+
+function latestOf(history: KubeObject[]): ObjectRef {
+  const revision = ({ metadata }: KubeObject) => Number(metadata.labels?.version);
+  return refTo(history.reduce((latest, record) => (revision(record) > revision(latest) ? record : latest)));
+}
+
+function decode(record: KubeObject): Release {
+  try {
+    // Helm encodes its gzipped JSON in base64, and the Secret does so again.
+    const stored = Buffer.from(textAt(record, 'data.release') ?? '', 'base64').toString();
+    const json = gunzipSync(Buffer.from(stored, 'base64')).toString();
+    const { name, namespace, info, chart, config, manifest } = recordSchema.parse(JSON.parse(json));
+    return {
+      name,
+      namespace,
+      chart: chart.metadata.name,
+      version: chart.metadata.version,
+      status: info.status,
+      values: config ?? {},
+      manifest,
+      startedAt: Date.parse(info.last_deployed),
+      record,
+    };
+  } catch {
+    // The cause is left out, since a parser's message quotes what it could not parse.
+    const { namespace, name } = record.metadata;
+    throw new RefitError('request-failed', `Secret ${namespace}/${name} holds no readable helm release.`);
+  }
+}
+
+export function objectsIn(manifest: string): KubeObject[] {
+  return parseAllDocuments(manifest, { uniqueKeys: false }).flatMap(
+    (document) => kubeObjectSchema.safeParse(document.toJS()).data ?? [],
+  );
+}

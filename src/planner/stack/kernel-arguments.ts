@@ -1,0 +1,28 @@
+import { REDACTED } from '../../model/secrets.js';
+import { unique } from '../../support/collections.js';
+import { sameJson } from '../../support/json.js';
+import type { Site } from './site.js';
+
+const DERIVED = /^(insecure_registries|registry_username|registry_password|HTTPS?_PROXY|NO_PROXY)=/;
+const NO_PROXY = 'NO_PROXY=';
+
+const sameItems = (a: string[], b: string[]) => sameJson(unique(a).sort(), unique(b).sort());
+
+/** What a booting host is told of the mirror and the proxy, followed by whatever else it is told today. */
+export function kernelArguments({ mirror, proxy }: Site, installed: string[]): string[] {
+  const wanted = [
+    mirror ? `insecure_registries=${mirror.address}` : [],
+    mirror?.authenticate ? [`registry_username=${REDACTED}`, `registry_password=${REDACTED}`] : [],
+    proxy ? [`HTTP_PROXY=${proxy.http}`, `HTTPS_PROXY=${proxy.https}`, noProxy(proxy.bypass, installed)] : [],
+    installed.filter((argument) => !DERIVED.test(argument)),
+  ].flat();
+  return sameItems(wanted, installed) ? installed : wanted;
+}
+
+/** Upstream's CLI ends the list with the address of the machine that it ran on, which only the release knows. */
+function noProxy(bypass: string[], installed: string[]): string {
+  const argument = installed.find((candidate) => candidate.startsWith(NO_PROXY));
+  const current = argument?.slice(NO_PROXY.length).split(',') ?? [];
+  const wanted = [...bypass, ...current.slice(-1).filter((last) => !bypass.includes(last))];
+  return NO_PROXY + (sameItems(wanted, current) ? current : wanted).join(',');
+}

@@ -1,0 +1,170 @@
+import { EKSA_NAMESPACE } from '../../kube/kinds.js';
+import { type KubeObject, keyOf, refTo } from '../../kube/objects.js';
+import { REDACTED } from '../../model/secrets.js';
+import type { HelmRelease } from '../../model/snapshot.js';
+import { crdRef, HELM_RELEASES, isPending, releaseOf, STACK_CRDS, StackRelease } from '../../model/stack.js';
+import { blocker, type Finding, note, warning } from '../../plan/finding.js';
+import type { Precondition } from '../../plan/precondition.js';
+import type { Step } from '../../plan/step.js';
+import { isDefined } from '../../support/collections.js';
+import { type JsonObject, sameJson } from '../../support/json.js';
+import type { Contribution, PlanContext } from '../context.js';
+import {
+  type ChartEntry,
+  chartOf,
+  controllersBundles,
+  isNewerChart,
+  newestBundles,
+  tinkerbellOf,
+} from './bundles.js';
+import { CHARTS } from './charts.js';
+import { findManagement, type Management } from './site.js';
+import { adoptStep, protectStep, uninstallStep, upgradeStep } from './steps.js';
+import { desiredValues, imagesIn } from './values.js';
+
+/** What there is of Tinkerbell in the cluster. A migration that was cut short may have left only CRDs. */
+interface Installed {
+  releases: HelmRelease[];
+  crds: KubeObject[];
+  legacy?: HelmRelease;
+  /** The newest generation that is there. */
+  stack?: HelmRelease;
+}
+
+const GENERATIONS = [...CHARTS.keys()];
+
+const only = (...findings: Finding[]): Contribution => ({ steps: [], findings });
+
+export function readInstalled({ snapshot, fleet }: PlanContext): Installed {
+  const releases = (snapshot.helmReleases ?? []).filter(
+    ({ namespace, name }) => namespace === EKSA_NAMESPACE || name === StackRelease.legacy,
+  );
+  const named = (name: string) => releases.find((release) => release.name === name);
+  return {
+    releases,
+    crds: STACK_CRDS.map((name) => fleet.objects.get(crdRef(name))).filter(isDefined),
+    legacy: named(StackRelease.legacy),
+    stack: GENERATIONS.map(named).findLast(isDefined),
+  };
+}
+
+export function isNewerStack(stack: { name: string; version: string }, than: ChartEntry): boolean {
+  if (stack.name === than.release) return isNewerChart(stack.version, than.chart.version);
+  return GENERATIONS.indexOf(stack.name) > GENERATIONS.indexOf(than.release);
+}
+
+export function planReleases(context: PlanContext): Contribution {
+  const management = findManagement(context);
+  if (!management?.described) return only();
+  if (!context.snapshot.helmReleases) return only(...unread(context, management));
+
+  const installed = readInstalled(context);
+  const owners: (string | undefined)[] = [StackRelease.legacy, StackRelease.crds];
+  if (installed.releases.length === 0 && !installed.crds.some((crd) => owners.includes(releaseOf(crd)))) {
+    return only();
+  }
+  const stuck = installed.releases.filter(({ status }) => isPending(status));
+  if (stuck.length > 0) return only(...stuck.map(stuckRelease));
+
+  const bundles = newestBundles(context, controllersBundles(management.live, context.fleet.objects));
+  const { steps, findings } = planCharts(management, installed, tinkerbellOf(bundles) ?? {});
+  return {
+    steps: guarded(steps, installed, context),
+    findings: [...findings, ...rotatedProxyLogin(context, management)],
+  };
+}
+
+function planCharts(management: Management, installed: Installed, tinkerbell: JsonObject): Contribution {
+  const { legacy, stack, releases } = installed;
+  const { mirror, proxy } = management.desired;
+  const [target, crds] = [
+    chartOf(tinkerbell, 'stack', mirror),
+    chartOf(tinkerbell, 'tinkerbellCrds', mirror),
+  ];
+  const rules = CHARTS.get(target?.release ?? '');
+  if (!target || !crds || !rules) {
+    const message =
+      'The Tinkerbell stack is left as it is, since no Bundles with a chart that refit knows was found. Give one from EKS Anywhere v0.20 or later with -f.';
+    return only(warning('stack-bundles-missing', message));
+  }
+  if (stack && isNewerStack(stack, target)) {
+    const message = `Release ${stack.name} ${stack.version} is newer than the Bundles' ${target.release} ${target.chart.version}, and is left as it is. To plan changes to it, give its Bundles with -f.`;
+    return only(warning('stack-not-downgraded', message));
+  }
+
+  const steps: Step[] = [];
+  if (legacy) {
+    const lastLegacy = chartOf(tinkerbell, 'tinkerbellChart', mirror);
+    if (!lastLegacy) {
+      const message = `Release ${legacy.name} cannot be removed safely, since the Bundles lack the version of its chart that keeps the CRDs. Go through a release of EKS Anywhere whose Bundles have a tinkerbellChart.`;
+      return only(blocker('stack-legacy-chart-missing', message));
+    }
+    // Helm upgrades no release that it has begun to uninstall.
+    if (legacy.status !== 'uninstalling') steps.push(protectStep(lastLegacy, legacy));
+    steps.push(uninstallStep(legacy, target.release, lastLegacy.chart.version));
+  }
+  if (legacy || installed.crds.some((crd) => releaseOf(crd) === StackRelease.legacy)) {
+    steps.push(adoptStep(installed.crds, crds.release));
+  }
+  const named = (name: string) => releases.find((release) => release.name === name);
+  const superseded = releases.filter(({ name }) => CHARTS.has(name) && name !== target.release);
+  steps.push(...superseded.map((release) => uninstallStep(release, target.release)));
+
+  const values = desiredValues({ ...management, tinkerbell, target, rules, installed: stack });
+  const upgrade = upgradeStep(target, named(target.release), values);
+  const images = imagesIn(values, rules).map((reference) => ({ type: 'image' as const, reference }));
+  const hasProxyLogin = [proxy?.http, proxy?.https].some((url) => url?.includes(REDACTED));
+  steps.push(upgradeStep(crds, named(crds.release)), {
+    ...upgrade,
+    skipCrds: true,
+    proxyFrom: hasProxyLogin ? refTo(management.live) : undefined,
+    artifacts: [...(upgrade.artifacts ?? []), ...images],
+  });
+  return { steps: steps.filter((step) => step.reasons.length > 0), findings: [] };
+}
+
+/**
+ * A working stack is not disturbed while any cluster is provisioning hosts. Once it is down or broken, a host
+ * that waits for it would wait for ever, so the steps that bring it back ask for nothing.
+ */
+function guarded(steps: Step[], { legacy, stack }: Installed, { fleet }: PlanContext): Step[] {
+  if ((stack ?? legacy)?.status !== 'deployed') return steps;
+  const preconditions = [...fleet.clusters.values()].map(
+    ({ namespace, name }): Precondition => ({ check: 'no-rollout', cluster: { namespace, name } }),
+  );
+  const takenDown = steps.findIndex((step) => step.kind === 'chart.uninstall');
+  return steps.map((step, index) =>
+    takenDown < 0 || index <= takenDown ? { ...step, preconditions } : step,
+  );
+}
+
+function stuckRelease({ namespace, name, status }: HelmRelease): Finding {
+  // Uninstalling would clear a first installation too, but could take CRDs with it.
+  const remedy =
+    status === 'pending-install'
+      ? `kubectl delete secret -n ${namespace} -l owner=helm,name=${name},status=${status}`
+      : `helm rollback ${name} -n ${namespace}`;
+  const message = `Release ${name} is ${status}, so helm will not change it. If no helm is still at work on it, run this and plan again: ${remedy}`;
+  return blocker('stack-release-pending', message, { object: `HelmRelease/${name}` });
+}
+
+function unread({ snapshot }: PlanContext, { live, current, desired }: Management): Finding[] {
+  const place = { cluster: live.metadata.name };
+  if (snapshot.unreadable.includes(HELM_RELEASES)) {
+    const message =
+      "The Tinkerbell stack was not checked, since helm's Secrets could not be read. Plan with the right to list Secrets in all namespaces.";
+    return [warning('stack-unreadable', message, place)];
+  }
+  const message =
+    "The edit reaches the Tinkerbell stack's values, which these files do not show. A plan against the cluster or a snapshot will include its upgrade.";
+  return sameJson(current, desired) ? [] : [note('stack-unchecked', message, place)];
+}
+
+function rotatedProxyLogin({ snapshot }: PlanContext, { live, current, desired }: Management): Finding[] {
+  const paths = snapshot.secretDifferences[keyOf(live)] ?? [];
+  const rotated = paths.some((path) => path.startsWith('spec.proxyConfiguration.'));
+  if (!rotated || !sameJson(current.proxy, desired.proxy)) return [];
+  const message =
+    "The proxy's credentials change, but the Tinkerbell stack keeps those that it has. Set the new ones in its kernel arguments with helm before a host is provisioned.";
+  return [warning('stack-proxy-login-kept', message, { cluster: live.metadata.name })];
+}

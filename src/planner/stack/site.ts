@@ -1,0 +1,125 @@
+import { Kind } from '../../kube/kinds.js';
+import { isType, type KubeObject, type ObjectRef, objectKey, refTo } from '../../kube/objects.js';
+import type { Document } from '../../model/desired.js';
+import { numberAt, objectsAt, textAt, textsAt, valueAt } from '../../support/json.js';
+import type { PlanContext } from '../context.js';
+
+/** What the stack's values take from the management cluster and its datacenter config. */
+export type Site = {
+  tinkerbellIp?: string;
+  podCidr?: string;
+  hookImagesUrl?: string;
+  hookIsoUrl?: string;
+  loadBalancer: boolean;
+  loadBalancerInterface?: string;
+  mirror?: Mirror;
+  proxy?: { http: string; https: string; bypass: string[] };
+};
+
+export type Mirror = {
+  /** `host:port`. */
+  address: string;
+  /** By the registry that it stands in for. */
+  namespaces: Record<string, string>;
+  authenticate: boolean;
+  insecure: boolean;
+  certificate?: string;
+};
+
+/** The self-managed cluster, on which the one stack runs. */
+export interface Management {
+  live: KubeObject;
+  /** Whether the files say anything of it, its datacenter or its release. Otherwise its stack is left alone. */
+  described: boolean;
+  current: Site;
+  desired: Site;
+}
+
+export function findManagement({ desired, fleet }: PlanContext): Management | undefined {
+  const live = fleet.objects.ofType(Kind.eksaCluster).find(runsStack);
+  if (!live) return undefined;
+  const inFiles = (ref: ObjectRef) => findDocument(desired.documents, ref)?.object;
+  const cluster = inFiles(refTo(live));
+  const datacenter = inFiles(datacenterOf(cluster ?? live));
+  const liveDatacenter = fleet.objects.get(datacenterOf(live));
+  const hasBundles = desired.documents.some(({ object }) => isType(object, Kind.bundles));
+  return {
+    live,
+    described: hasBundles || cluster !== undefined || datacenter !== undefined,
+    current: readSite(live, liveDatacenter),
+    desired: readSite(cluster ?? live, datacenter ?? liveDatacenter),
+  };
+}
+
+function findDocument(documents: Document[], ref: ObjectRef): Document | undefined {
+  return documents.find(({ object }) => objectKey(refTo(object)) === objectKey(ref));
+}
+
+function runsStack(cluster: KubeObject): boolean {
+  const { name } = cluster.metadata;
+  return (
+    textAt(cluster, 'spec.datacenterRef.kind') === Kind.datacenterConfig.kind &&
+    (textAt(cluster, 'spec.managementCluster.name') ?? name) === name
+  );
+}
+
+function datacenterOf(cluster: KubeObject): ObjectRef {
+  const name = textAt(cluster, 'spec.datacenterRef.name') ?? '';
+  return { ...Kind.datacenterConfig, namespace: cluster.metadata.namespace, name };
+}
+
+function readSite(cluster: KubeObject, datacenter: KubeObject | undefined): Site {
+  const tinkerbellIp = textAt(datacenter, 'spec.tinkerbellIP');
+  const hasWorkers = objectsAt(cluster, 'spec.workerNodeGroupConfigurations').length > 0;
+  return {
+    tinkerbellIp,
+    podCidr: textAt(cluster, 'spec.clusterNetwork.pods.cidrBlocks.0'),
+    hookImagesUrl: textAt(datacenter, 'spec.hookImagesURLPath'),
+    hookIsoUrl: textAt(datacenter, 'spec.hookIsoURL'),
+    loadBalancer: hasWorkers && valueAt(datacenter, 'spec.skipLoadBalancerDeployment') !== true,
+    loadBalancerInterface: textAt(datacenter, 'spec.loadBalancerInterface'),
+    mirror: readMirror(cluster),
+    proxy: readProxy(cluster, tinkerbellIp),
+  };
+}
+
+function readMirror(cluster: KubeObject): Mirror | undefined {
+  const mirror = valueAt(cluster, 'spec.registryMirrorConfiguration');
+  const endpoint = textAt(mirror, 'endpoint');
+  if (endpoint === undefined) return undefined;
+  const port = textAt(mirror, 'port') ?? numberAt(mirror, 'port') ?? 443;
+  const namespaces = objectsAt(mirror, 'ociNamespaces').map((entry) => [
+    textAt(entry, 'registry'),
+    textAt(entry, 'namespace') ?? '',
+  ]);
+  return {
+    address: `${endpoint.includes(':') ? `[${endpoint}]` : endpoint}:${port}`,
+    namespaces: Object.fromEntries(namespaces),
+    authenticate: valueAt(mirror, 'authenticate') === true,
+    insecure: valueAt(mirror, 'insecureSkipVerify') === true,
+    certificate: textAt(mirror, 'caCertContent'),
+  };
+}
+
+function readProxy(cluster: KubeObject, tinkerbellIp: string | undefined): Site['proxy'] {
+  const proxy = valueAt(cluster, 'spec.proxyConfiguration');
+  if (!proxy) return undefined;
+  const bypass = [
+    ...textsAt(cluster, 'spec.clusterNetwork.pods.cidrBlocks'),
+    ...textsAt(cluster, 'spec.clusterNetwork.services.cidrBlocks'),
+    ...textsAt(proxy, 'noProxy'),
+    'localhost',
+    '127.0.0.1',
+    '.svc',
+    textAt(cluster, 'spec.controlPlaneConfiguration.endpoint.host') ?? [],
+    tinkerbellIp ?? [],
+  ].flat();
+  return { http: textAt(proxy, 'httpProxy') ?? '', https: textAt(proxy, 'httpsProxy') ?? '', bypass };
+}
+
+/** Where the mirror keeps an image or a chart. */
+export function mirrored(reference: string, mirror: Mirror | undefined): string {
+  if (!mirror) return reference;
+  const [registry = '', ...path] = reference.split('/');
+  return [mirror.address, mirror.namespaces[registry], ...path].filter(Boolean).join('/');
+}

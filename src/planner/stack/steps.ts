@@ -1,0 +1,94 @@
+import { EKSA_NAMESPACE } from '../../kube/kinds.js';
+import type { KubeObject } from '../../kube/objects.js';
+import type { HelmRelease } from '../../model/snapshot.js';
+import { HelmAnnotation, releaseOf, STACK_CRDS, StackRelease } from '../../model/stack.js';
+import type { StepOf } from '../../plan/step.js';
+import { blankStep } from '../../plan/steps/base.js';
+import { isDefined, unique } from '../../support/collections.js';
+import { type JsonObject, sameJson } from '../../support/json.js';
+import type { ChartEntry } from './bundles.js';
+
+const subjectOf = (release: string) => `HelmRelease/${release}`;
+
+function whyUpgrade({ chart }: ChartEntry, values: JsonObject, installed?: HelmRelease): string[] {
+  if (!installed) return ['it is not installed'];
+  return [
+    installed.version === chart.version ? [] : `the Bundles name version ${chart.version}`,
+    sameJson(installed.values, values) ? [] : 'its values differ',
+    installed.status === 'deployed' ? [] : `its status is ${installed.status}`,
+  ].flat();
+}
+
+/** It has no reasons when the release is as it should be. */
+export function upgradeStep(
+  entry: ChartEntry,
+  installed: HelmRelease | undefined,
+  values = installed?.values ?? {},
+): StepOf<'chart.upgrade'> {
+  const { release: name, chart } = entry;
+  const from = installed && { version: installed.version, values: installed.values };
+  const verb = from?.version === chart.version ? 'Reconfigure' : from ? 'Upgrade' : 'Install';
+  return {
+    ...blankStep(),
+    id: `chart/${name}/upgrade`,
+    kind: 'chart.upgrade',
+    summary: `${verb} release ${name} ${verb === 'Upgrade' ? 'to' : 'at'} ${chart.version}`,
+    release: { namespace: installed?.namespace ?? EKSA_NAMESPACE, name },
+    chart,
+    values,
+    from,
+    reasons: whyUpgrade(entry, values, installed).map((message) => ({ message })),
+    effects: [{ subject: subjectOf(name), before: from ?? null, after: { version: chart.version, values } }],
+    artifacts: [{ type: 'chart', reference: `${chart.repository}:${chart.version}` }],
+  };
+}
+
+export function protectStep(entry: ChartEntry, legacy: HelmRelease): StepOf<'chart.upgrade'> {
+  return {
+    ...upgradeStep({ ...entry, release: legacy.name }, legacy),
+    summary: `Upgrade release ${legacy.name} to ${entry.chart.version}, so that its CRDs outlive it`,
+    reasons: [{ message: 'uninstalling it without the keep policy would delete every Hardware object' }],
+    protects: STACK_CRDS,
+  };
+}
+
+export function uninstallStep(
+  { namespace, name, version }: HelmRelease,
+  successor: string,
+  upgradedTo?: string,
+): StepOf<'chart.uninstall'> {
+  return {
+    ...blankStep(),
+    id: `chart/${name}/uninstall`,
+    kind: 'chart.uninstall',
+    summary: `Uninstall release ${name}`,
+    release: { namespace, name },
+    versions: unique([version, upgradedTo].filter(isDefined)),
+    reasons: [{ message: `release ${successor} takes its place` }],
+    effects: [{ subject: subjectOf(name), before: { version: upgradedTo ?? version }, after: null }],
+    irreversible: `The history of release ${name} is deleted, and no host can be provisioned until ${successor} is installed.`,
+  };
+}
+
+export function adoptStep(crds: KubeObject[], heir: string): StepOf<'crd.adopt'> {
+  const owned = (release: string | undefined) => ({
+    metadata: { annotations: { [HelmAnnotation.release]: release } },
+  });
+  return {
+    ...blankStep(),
+    id: `chart/${heir}/adopt`,
+    kind: 'crd.adopt',
+    summary: `Hand Tinkerbell's CRDs to release ${heir}`,
+    crds: STACK_CRDS,
+    from: StackRelease.legacy,
+    release: { namespace: EKSA_NAMESPACE, name: heir },
+    reasons: [{ message: 'helm will not install over CRDs that belong to another release' }],
+    effects: crds
+      .filter((crd) => releaseOf(crd) !== heir)
+      .map((crd) => ({
+        subject: `${crd.kind}/${crd.metadata.name}`,
+        before: owned(releaseOf(crd)),
+        after: owned(heir),
+      })),
+  };
+}

@@ -1,0 +1,114 @@
+import type { HelmRelease } from '../../model/snapshot.js';
+import { redactValues } from '../../model/stack.js';
+import { isDefined, unique } from '../../support/collections.js';
+import { formatImage, parseImage } from '../../support/image.js';
+import {
+  applyMergePatch,
+  isObject,
+  type Json,
+  type JsonObject,
+  nested,
+  sameJson,
+  textAt,
+  textsAt,
+  valueAt,
+} from '../../support/json.js';
+import type { ChartEntry } from './bundles.js';
+import { CHARTS, type ChartRules } from './charts.js';
+import { kernelArguments } from './kernel-arguments.js';
+import { type Management, mirrored, type Site } from './site.js';
+
+interface ValueSources extends Pick<Management, 'current' | 'desired'> {
+  /** The Bundles' `tinkerbell` entry. */
+  tinkerbell: JsonObject;
+  target: ChartEntry;
+  rules: ChartRules;
+  /** The running stack, which may be of the generation before. */
+  installed?: HelmRelease;
+}
+
+/** Null removes a value, and undefined leaves it as it is. */
+type Assignments = Record<string, Json | undefined>;
+
+/** The installed values, with those changed that follow from the spec and the Bundles. */
+export function desiredValues(sources: ValueSources): JsonObject {
+  const { target, rules, installed, current, desired } = sources;
+  const own = installed?.name === target.release ? installed : undefined;
+  const [before, after] = [assignments(sources, current, own), assignments(sources, desired, own)];
+  const sameChart = own?.version === target.chart.version;
+
+  // Releases of EKS Anywhere differ in what they set. A value that this very chart runs without is added only for an edit.
+  const applies = (path: string) =>
+    !sameChart || valueAt(own.values, path) !== undefined || !sameJson(before[path], after[path]);
+  const dropped = Object.keys(before).filter((path) => before[path] !== undefined && !(path in after));
+  const changes = { ...Object.fromEntries(dropped.map((path) => [path, null])), ...after };
+
+  const values = Object.entries(changes).reduce(
+    (result, [path, value]) =>
+      value !== undefined && applies(path) ? applyMergePatch(result, nested(path, value)) : result,
+    sameChart ? own.values : overlay(rules.defaults, own?.values ?? {}),
+  );
+  return redactValues(values);
+}
+
+/** Unlike a merge patch this keeps a null, which tells helm to drop one of the chart's own defaults. */
+function overlay(under: JsonObject, over: JsonObject): JsonObject {
+  const merged = Object.entries(over).map(([key, value]) => {
+    const other = under[key];
+    return [key, isObject(value) && isObject(other) ? overlay(other, value) : value];
+  });
+  return { ...under, ...Object.fromEntries(merged) };
+}
+
+function assignments(sources: ValueSources, site: Site, own?: HelmRelease): Assignments {
+  const { tinkerbell, rules, installed } = sources;
+  const initramfs = textAt(tinkerbell, 'tinkerbellStack.hook.initramfs.amd.uri');
+  const installedRules = CHARTS.get(installed?.name ?? '') ?? rules;
+  const interfacePaths = site.loadBalancerInterface ? rules.loadBalancerInterface : [];
+  return {
+    ...rules.settings({
+      ...site,
+      osieUrl: site.hookImagesUrl ?? initramfs?.slice(0, initramfs.lastIndexOf('/')),
+      isoUrl: site.hookIsoUrl ?? textAt(tinkerbell, 'tinkerbellStack.hook.iso.amd.uri'),
+    }),
+    ...Object.fromEntries(interfacePaths.map((path) => [path, site.loadBalancerInterface])),
+    ...imageValues(sources, site, own),
+    [rules.kernelArguments]: kernelArguments(
+      site,
+      textsAt(installed?.values, installedRules.kernelArguments),
+    ),
+  };
+}
+
+/** Nodes find the mirror by themselves, so an image names it only where the release already does, or must. */
+function imageValues(
+  { tinkerbell, rules, current }: ValueSources,
+  site: Site,
+  own?: HelmRelease,
+): Assignments {
+  const mirrors = [current.mirror, site.mirror].filter(isDefined);
+  const entries = Object.entries(rules.images).flatMap(([path, source]) => {
+    const uri = textAt(tinkerbell, `${source}.uri`);
+    if (uri === undefined) return [];
+    const installed = textAt(own?.values, path);
+    const namesMirror = mirrors.some(({ address }) => installed?.startsWith(`${address}/`));
+    const reference = namesMirror || rules.bootImages.includes(path) ? mirrored(uri, site.mirror) : uri;
+    const [tagPath, image] = [rules.tags[path], parseImage(reference)];
+    if (!tagPath || !image) return [[path, reference]];
+    return [
+      [path, formatImage({ repository: image.repository, name: image.name })],
+      [tagPath, image.tag],
+    ];
+  });
+  return Object.fromEntries(entries);
+}
+
+export function imagesIn(values: JsonObject, { images, tags }: ChartRules): string[] {
+  const references = Object.keys(images).flatMap((path) => {
+    const [image, tagPath] = [textAt(values, path), tags[path]];
+    const tag = tagPath && textAt(values, tagPath);
+    if (image === undefined) return [];
+    return tag ? `${image}:${tag}` : image;
+  });
+  return unique(references).sort();
+}
