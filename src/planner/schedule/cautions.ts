@@ -46,10 +46,10 @@ export function doubleClaims({ fleet }: PlanContext, moves: Move[], supply: Supp
 /** A held control plane cannot heal, so apply never parks one half done. */
 export function overlongControlPlanes(tasks: Task[], { windowMinutes }: Policy): Finding[] {
   const time = (minutes: number) => formatDuration(minutes * MINUTE);
-  return tasks.flatMap(({ step, unbroken, units, minutes }) => {
-    if (!unbroken || units * minutes <= windowMinutes || !('cluster' in step)) return [];
+  return tasks.flatMap(({ step, unbroken = 0 }) => {
+    if (unbroken <= windowMinutes * 60 || !('cluster' in step)) return [];
     const message =
-      `The control plane of ${step.cluster} takes about ${time(units * minutes)} and cannot be parked half done, ` +
+      `The control plane of ${step.cluster} takes about ${time(unbroken / 60)} and cannot be parked half done, ` +
       `so it does not fit a window of ${time(windowMinutes)}. Give it a longer window.`;
     return [warning('window-too-short', message, { cluster: step.cluster })];
   });

@@ -7,12 +7,13 @@ import type { Contribution, PlanContext } from '../context.js';
 import { type HardwarePlan, planHardware } from '../hardware/index.js';
 import { checkCapacity } from './capacity.js';
 import { doubleClaims, overlongControlPlanes, uncountedSpares } from './cautions.js';
-import { forecastOf, tasksOf } from './forecast.js';
+import { forecastOf } from './forecast.js';
 import { guardSteps } from './guards.js';
 import { checkHosts } from './host-checks.js';
 import { Ledger } from './ledger.js';
 import { RoundWriter } from './rounds.js';
 import { Supply } from './supply.js';
+import { tasksOf } from './tasks.js';
 import { inWaves, unknownPolicyNames } from './waves.js';
 import { ClusterWork } from './work.js';
 
@@ -39,11 +40,11 @@ export function schedule(context: PlanContext, changes: ClusterChange[], ahead: 
 
   const steps = [...ahead, ...hardware.steps, ...works.flatMap((work) => work.steps)];
   const moves = works.flatMap((work) => work.moves);
-  const tasks = tasksOf(steps, moves, supply, policy);
+  const tasks = tasksOf(steps, works, supply, policy);
   return {
     steps,
     clusters: works.map(plannedCluster),
-    forecast: { ...forecastOf(tasks, moves, policy), pools: capacity.pools },
+    forecast: { ...forecastOf(tasks, policy), pools: capacity.pools },
     findings: [
       ...capacity.findings,
       ...hardware.findings,

@@ -1,29 +1,31 @@
 import type { Step } from '../../plan/step.js';
-import { sum } from '../../support/collections.js';
+import { groupBy, sum } from '../../support/collections.js';
 import type { Pool } from '../hardware/pools.js';
+import { Flow, type Pace } from './pace.js';
 
-/** A step as the forecast sees it. */
+/** Spares that must be free for a task to start, and that nobody else can use until the step `until` ends. */
+export interface Reservation {
+  pool: Pool;
+  needed: number;
+  /** The pools that they are missing from meanwhile. */
+  rivals: Pool[];
+  until: string;
+}
+
+/** A step as the forecast sees it. Times are in seconds. */
 export interface Task {
   step: Step;
-  /** Done a batch at a time, each batch taking `minutes`. A step that moves no host is one unit. */
-  units: number;
-  minutes: number;
-  /** The size of its first batch, and of the others. */
-  first: number;
-  width: number;
-  /** Whether its units count against the cap on hosts down. */
-  takesDown: boolean;
-  /** It starts only in a window that has room for all of it. */
-  unbroken: boolean;
-  /** The spares that it holds while it runs, and the pools that they are missing from. */
-  claim?: { pool: Pool; needed: number; rivals: Pool[] };
+  pace: Pace;
+  /** What it takes, if it cannot be parked and so starts only in a window that has room for all of it. */
+  unbroken?: number;
+  reservations: Reservation[];
   /** The spares that each pool has lost for good when it ends. */
   takes: ReadonlyMap<Pool, number>;
 }
 
 export interface Limits {
   maxHostsDown?: number;
-  windowMinutes?: number;
+  window?: number;
   /** Beyond those that each pool has. */
   extraSpares?: ReadonlyMap<Pool, number>;
 }
@@ -36,12 +38,7 @@ export interface Span {
   after?: Span;
 }
 
-interface Progress extends Span {
-  left: number;
-  batch: number;
-}
-
-/** A list scheduler that follows apply's rules. Where tasks compete, the earlier in the list goes first. */
+/** A list scheduler that follows apply's rules. Where tasks compete, the earlier in the list goes first. Gives them as they end. */
 export function runTasks(tasks: readonly Task[], limits: Limits): Span[] {
   return new Timeline(tasks, limits).run();
 }
@@ -50,11 +47,14 @@ class Timeline {
   readonly #order: Map<Task, number>;
   readonly #unmet: Map<Task, number>;
   readonly #dependants = new Map<string, Task[]>();
-  readonly #unavailable = new Map<Pool, number>();
-  readonly #finished: Span[] = [];
+  readonly #releases: Map<string, Reservation[]>;
+  readonly #reserved = new Map<Pool, number>();
+  readonly #taken = new Map<Pool, number>();
+  readonly #lastRelease = new Map<Pool, Span>();
   readonly #readyAfter = new Map<Task, Span>();
+  readonly #finished: Span[] = [];
   #ready: Task[];
-  #running: Progress[] = [];
+  #running: { span: Span; flow: Flow }[] = [];
   #now = 0;
 
   constructor(
@@ -67,83 +67,81 @@ class Timeline {
     for (const task of tasks) for (const id of known(task)) this.#dependants.get(id)?.push(task);
     this.#unmet = new Map(tasks.map((task) => [task, known(task).length]));
     this.#ready = tasks.filter((task) => this.#unmet.get(task) === 0);
+    this.#releases = groupBy(
+      tasks.flatMap((task) => task.reservations),
+      ({ until }) => until,
+    );
   }
 
   run(): Span[] {
     while (this.#ready.length + this.#running.length > 0) {
-      this.#ready = this.#ready.filter((task) => !this.#start(task));
-      this.#startBatches();
-      const ends = this.#running.filter(({ batch }) => batch > 0).map(({ end }) => end);
-      this.#now = Math.min(...ends, this.#windowEnd());
-      this.#endBatches();
+      this.#ready = this.#ready.sort((a, b) => this.#byOrder(a, b)).filter((task) => !this.#start(task));
+      this.#advance();
+      const events = this.#running.map(({ flow }) => (flow.isDone ? this.#now : flow.nextEvent));
+      this.#now = Math.min(...events, this.#windowEnd());
+      if (this.#now === Number.POSITIVE_INFINITY)
+        throw new Error('the forecast has steps that can never end');
+      for (const { span, flow } of this.#running) {
+        flow.settle(this.#now);
+        if (flow.isDone) this.#finish(span);
+      }
+      this.#running = this.#running.filter(({ flow }) => !flow.isDone);
     }
     return this.#finished;
   }
 
   #start(task: Task): boolean {
-    const whole = task.minutes * (task.unbroken ? task.units : 1);
-    if (!this.#fits(whole) || !this.#hasSpares(task)) return false;
-    this.#reserve(task, 1);
-    const prior = this.#readyAfter.get(task);
-    const after = prior?.end === this.#now ? prior : (this.#lastRival(task) ?? prior);
-    this.#running.push({ task, start: this.#now, end: this.#now, after, left: task.units, batch: 0 });
+    const { reservations, unbroken = 0 } = task;
+    if (!this.#fits(unbroken) || !reservations.every((each) => this.#isAvailable(each))) return false;
+    for (const { rivals, needed } of reservations)
+      for (const pool of rivals) add(this.#reserved, pool, needed);
+    const causes = [
+      this.#readyAfter.get(task),
+      ...reservations.map(({ pool }) => this.#lastRelease.get(pool)),
+    ];
+    const after = causes.find((cause) => cause?.end === this.#now) ?? causes[0];
+    this.#running.push({
+      span: { task, start: this.#now, end: this.#now, after },
+      flow: new Flow(task.pace),
+    });
     return true;
   }
 
-  /** A plan that is short of spares is forecast as if they had been found. */
-  #hasSpares({ claim }: Task): boolean {
-    if (!claim || claim.needed === 0) return true;
-    const { pool, needed } = claim;
-    const spares = pool.spares.length + (this.limits.extraSpares?.get(pool) ?? 0);
-    if (spares - (this.#unavailable.get(pool) ?? 0) >= needed) return true;
-    return !this.#running.some(({ task }) => task.claim?.rivals.includes(pool));
+  /** With nobody to wait for, a plan that is short of spares is forecast as if they had been found. */
+  #isAvailable({ pool, needed }: Reservation): boolean {
+    const reserved = this.#reserved.get(pool) ?? 0;
+    const spares =
+      pool.spares.length + (this.limits.extraSpares?.get(pool) ?? 0) - (this.#taken.get(pool) ?? 0);
+    return reserved === 0 || spares - reserved >= needed;
   }
 
-  #lastRival({ claim }: Task): Span | undefined {
-    return claim && this.#finished.findLast(({ task }) => task.claim?.rivals.includes(claim.pool));
-  }
-
-  #reserve({ claim }: Task, sign: 1 | -1): void {
-    if (claim) for (const pool of claim.rivals) this.#withhold(pool, sign * claim.needed);
-  }
-
-  #withhold(pool: Pool, hosts: number): void {
-    this.#unavailable.set(pool, (this.#unavailable.get(pool) ?? 0) + hosts);
-  }
-
-  #startBatches(): void {
-    const down = sum(this.#running.map(({ task, batch }) => (task.takesDown ? batch : 0)));
-    let room = (this.limits.maxHostsDown ?? Number.POSITIVE_INFINITY) - down;
-    for (const progress of this.#running.sort((a, b) => this.#byOrder(a.task, b.task))) {
-      const { task, left, batch } = progress;
-      if (batch > 0 || !(task.unbroken || this.#fits(task.minutes))) continue;
-      const wanted = Math.min(left, left === task.units ? task.first : task.width);
-      progress.batch = task.takesDown ? Math.min(wanted, room) : wanted;
-      progress.end = this.#now + task.minutes;
-      if (task.takesDown) room -= progress.batch;
+  #advance(): void {
+    const { maxHostsDown = Number.POSITIVE_INFINITY } = this.limits;
+    let down = sum(this.#running.map(({ flow }) => flow.down));
+    for (const { span, flow } of this.#running.sort((a, b) => this.#byOrder(a.span.task, b.span.task))) {
+      const others = down - flow.down;
+      flow.advance(
+        this.#now,
+        maxHostsDown - down,
+        (seconds) => span.task.unbroken !== undefined || this.#fits(seconds),
+      );
+      down = others + flow.down;
     }
-  }
-
-  #endBatches(): void {
-    for (const progress of this.#running) {
-      if (progress.batch === 0 || progress.end > this.#now) continue;
-      progress.left -= progress.batch;
-      progress.batch = 0;
-      if (progress.left === 0) this.#finish(progress);
-    }
-    this.#running = this.#running.filter(({ left }) => left > 0);
-    this.#ready.sort((a, b) => this.#byOrder(a, b));
   }
 
   #finish(span: Span): void {
-    const { task } = span;
+    const { step, takes } = span.task;
+    span.end = this.#now;
     this.#finished.push(span);
-    this.#reserve(task, -1);
-    for (const [pool, hosts] of task.takes) this.#withhold(pool, hosts);
-    for (const dependant of this.#dependants.get(task.step.id) ?? []) {
-      const unmet = (this.#unmet.get(dependant) ?? 0) - 1;
-      this.#unmet.set(dependant, unmet);
-      if (unmet > 0) continue;
+    for (const [pool, hosts] of takes) add(this.#taken, pool, hosts);
+    for (const { rivals, needed } of this.#releases.get(step.id) ?? []) {
+      for (const pool of rivals) {
+        add(this.#reserved, pool, -needed);
+        this.#lastRelease.set(pool, span);
+      }
+    }
+    for (const dependant of this.#dependants.get(step.id) ?? []) {
+      if (add(this.#unmet, dependant, -1) > 0) continue;
       this.#ready.push(dependant);
       this.#readyAfter.set(dependant, span);
     }
@@ -154,12 +152,18 @@ class Timeline {
   }
 
   #windowEnd(): number {
-    const { windowMinutes: length } = this.limits;
-    return length ? (Math.floor(this.#now / length) + 1) * length : Number.POSITIVE_INFINITY;
+    const { window } = this.limits;
+    return window ? (Math.floor(this.#now / window) + 1) * window : Number.POSITIVE_INFINITY;
   }
 
   /** What fits in no window is counted as running over, so that there is a forecast at all. */
-  #fits(minutes: number): boolean {
-    return this.#now + minutes <= this.#windowEnd() || minutes > (this.limits.windowMinutes ?? 0);
+  #fits(seconds: number): boolean {
+    return this.#now + seconds <= this.#windowEnd() || seconds > (this.limits.window ?? 0);
   }
+}
+
+function add<Key>(counts: Map<Key, number>, key: Key, amount: number): number {
+  const total = (counts.get(key) ?? 0) + amount;
+  counts.set(key, total);
+  return total;
 }
