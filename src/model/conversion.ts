@@ -18,7 +18,8 @@ const SECONDS: Form = {
   },
 };
 
-function goDuration(seconds: number): string {
+/** `10m0s`, as the API server spells it back. */
+export function goDuration(seconds: number): string {
   const [hours, minutes] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60];
   return `${hours ? `${hours}h` : ''}${hours || minutes ? `${minutes}m` : ''}${seconds % 60}s`;
 }

@@ -1,4 +1,4 @@
-import { type KubeObject, splitApiVersion } from '../kube/objects.js';
+import type { KubeObject } from '../kube/objects.js';
 import { isObject, type Json, type JsonObject, objectAt, textAt } from '../support/json.js';
 import { generationOf, inGeneration } from './conversion.js';
 import { annotationOf, Mark } from './marks.js';
@@ -10,8 +10,6 @@ import { annotationOf, Mark } from './marks.js';
  */
 export type FieldRecord = JsonObject;
 
-/** Only ever in a snapshot, where it stands in for the bulky or secret-laden evidence that it came from. */
-const INFERRED = 'refit.dev/inferred-fields';
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const ITEM_KEYS = ['name', 'path', 'class'];
 
@@ -82,22 +80,9 @@ function inferredFields(live: KubeObject): FieldRecord | undefined {
   return isObject(shape) ? fieldsOf({ ...shape, apiVersion: entry?.apiVersion }) : undefined;
 }
 
-/**
- * For `observe`, before it drops managed fields and kubectl's annotation: keeps what they say of a Cluster API
- * object. Where the object was assumed from an old file, pass that `file`.
- */
-export function withInferredFields(live: KubeObject, file?: KubeObject): KubeObject {
-  if (!splitApiVersion(live.apiVersion).group.endsWith('cluster.x-k8s.io')) return live;
-  const record = file ? fieldsOf(file) : !annotationOf(live, Mark.fields) && inferredFields(live);
-  if (!record) return live;
-  const annotations = { ...live.metadata.annotations, [INFERRED]: JSON.stringify(record) };
-  return { ...live, metadata: { ...live.metadata, annotations } };
-}
-
-/** In the generation that `live` was read in. */
+/** refit's own record, else kubectl's, else the API server's; in the generation that `live` was read in. */
 export function recordedFields(live: KubeObject): FieldRecord | undefined {
-  const record =
-    parsedObject(annotationOf(live, Mark.fields) ?? annotationOf(live, INFERRED)) ?? inferredFields(live);
+  const record = parsedObject(annotationOf(live, Mark.fields)) ?? inferredFields(live);
   if (!record) return undefined;
   const written = { ...live, apiVersion: textAt(record, 'apiVersion') ?? live.apiVersion, spec: record.spec };
   return { ...record, spec: inGeneration(written, generationOf(live)).spec };

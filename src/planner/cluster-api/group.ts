@@ -1,0 +1,167 @@
+import { Kind } from '../../kube/kinds.js';
+import { Annotation } from '../../kube/names.js';
+import { isType, type KubeObject, type ObjectRef, objectKey, objectName, refTo } from '../../kube/objects.js';
+import { pathsOf, referenceAt } from '../../model/api-versions.js';
+import type { Document } from '../../model/desired.js';
+import { type Group, type Role, readControlPlane, readWorkerGroup } from '../../model/group.js';
+import { templateOf } from '../../model/machine.js';
+import { annotationOf } from '../../model/marks.js';
+import { Objects } from '../../model/objects.js';
+import type { Finding } from '../../plan/finding.js';
+import type { ObjectWrite } from '../../plan/write.js';
+import { isDefined } from '../../support/collections.js';
+import { diffFields, isWithin } from '../../support/fields.js';
+import { numberAt, sameJson } from '../../support/json.js';
+import { listOf } from '../../support/words.js';
+import type { GroupChange } from '../change.js';
+import { type Edit, editOf, placeIn, type Scope, withField, writeOf } from './edits.js';
+import { type ResolvedTemplate, resolveTemplate, secretsUnknown } from './templates.js';
+import { type Cause, causeOf, rollOf } from './triggers.js';
+
+/** A control plane, MachineDeployment or MachinePool that the files describe, and what they do to it. */
+export interface GroupPlan {
+  role: Role;
+  live?: Group;
+  /** Its `next` names the templates as they will be called. */
+  edit: Edit;
+  after: Group;
+  templates: TemplatePlan[];
+  /** To what it refers to: a template's labels, or a MachinePool's own objects, which are edited in place. */
+  sideWrites: ObjectWrite[];
+  roll?: GroupChange['roll'];
+  /** Its machines judged against the new spec, when that returns some of them to favour. */
+  reverted?: Group;
+  findings: Finding[];
+}
+
+export interface TemplatePlan extends ResolvedTemplate {
+  /** Of the reference. */
+  path: string;
+  current?: ObjectRef;
+}
+
+export function referencePaths(object: KubeObject, role: Role): string[] {
+  if (role === 'control-plane') return [pathsOf(object).controlPlaneTemplate];
+  return ['spec.template.spec.infrastructureRef', 'spec.template.spec.bootstrap.configRef'];
+}
+
+/** The group as it would be with this object for its own. */
+export function groupWith(
+  scope: Scope,
+  plan: Pick<GroupPlan, 'role' | 'live' | 'templates'>,
+  object: KubeObject,
+): Group {
+  const { machines = [], machineSets = [] } = plan.live ?? {};
+  const templates = plan.templates.flatMap(({ current, object }) => [
+    scope.fleet.objects.get(current),
+    object,
+  ]);
+  const objects = new Objects(templates.filter(isDefined));
+  if (plan.role === 'control-plane') return readControlPlane(object, machines, objects);
+  return readWorkerGroup(plan.live?.name ?? object.metadata.name, object, { machines, machineSets }, objects);
+}
+
+export function planGroup(
+  scope: Scope,
+  cluster: string,
+  role: Role,
+  document: Document,
+  live?: Group,
+): GroupPlan {
+  const merged = editOf(scope, document);
+  const references = referencePaths(merged.next, role).flatMap((path, index) => {
+    const wanted = referenceAt(merged.file, path) ?? referenceAt(merged.next, path);
+    const place = placeIn(document, referencePaths(document.object, role)[index], cluster);
+    return wanted ? [{ path, wanted, place, current: live && referenceAt(live.object, path) }] : [];
+  });
+  const templates = references
+    .filter(({ wanted }) => wanted.kind.endsWith('Template'))
+    .map(({ path, wanted, place, current }): TemplatePlan => {
+      const remembered = live && namesBuiltFrom(live, path);
+      return { path, current, ...resolveTemplate(scope, wanted, { current, remembered, place }) };
+    });
+  const poolParts = references
+    .filter(({ wanted }) => !wanted.kind.endsWith('Template'))
+    .flatMap(({ wanted }) => scope.documentFor(wanted) ?? [])
+    .flatMap((part) => writeOf(scope, editOf(scope, part)) ?? []);
+
+  const renamed = templates.reduce(
+    (object, { path, name }) => withField(object, `${path}.name`, name),
+    merged.next,
+  );
+  const next = withAutoscaledReplicas(groupWith(scope, { role, live, templates }, renamed), live);
+  const edit = { ...merged, next };
+  const after = groupWith(scope, { role, live, templates }, next);
+  const causes = live ? [...specCauses(edit, templates), ...poolParts.flatMap(poolCause)] : [];
+  return {
+    role,
+    live,
+    edit,
+    after,
+    templates,
+    sideWrites: [...templates.flatMap(({ relabel }) => relabel ?? []), ...poolParts],
+    ...(live && predictRoll(live, after, causes)),
+    findings: [...templates.flatMap(({ findings }) => findings), ...secretsUnknown(edit, cluster)],
+  };
+}
+
+function namesBuiltFrom(group: Group, path: string): string[] {
+  if (group.role === 'control-plane') return group.machines.map(templateOf).filter(isDefined);
+  return group.machineSets.map((set) => referenceAt(set, path)?.name).filter(isDefined);
+}
+
+/** The file's replicas are only where an autoscaled group starts. */
+function withAutoscaledReplicas({ object, autoscaled }: Group, live: Group | undefined): KubeObject {
+  if (!autoscaled) return object;
+  const smallest = Number(annotationOf(object, Annotation.autoscalerMin));
+  const initial = numberAt(object, 'spec.replicas') ?? (Number.isInteger(smallest) ? smallest : undefined);
+  return withField(object, 'spec.replicas', live ? live.replicas : initial);
+}
+
+function specCauses({ live, next, changedSecrets = [] }: Edit, templates: TemplatePlan[]): Cause[] {
+  const changes = [...diffFields(live?.spec, next.spec, 'spec'), ...changedSecrets.map((path) => ({ path }))];
+  return changes.flatMap((change) => {
+    const cause = causeOf(next.kind, change);
+    if (!cause) return [];
+    const template = templates.find(({ path, edited }) => edited.length > 0 && isWithin(change.path, path));
+    const message = template ? describeEdit(template) : cause.message;
+    return [{ ...cause, message, object: objectName(refTo(next)) }];
+  });
+}
+
+export function describeEdit({ wanted, edited }: ResolvedTemplate): string {
+  const fields = edited.map((path) => path.replace(/^spec\.template\.spec\./, ''));
+  return `${objectName(wanted)} changes in ${listOf(fields, 3)}`;
+}
+
+function poolCause({ object, before, after, secrets }: ObjectWrite): Cause[] {
+  if (!secrets && sameJson(before?.spec, after?.spec)) return [];
+  const message = `${objectName(object)} changes, and the pool's provider decides what follows`;
+  return [{ certainty: 'possible', message, object: objectName(object) }];
+}
+
+function predictRoll(live: Group, after: Group, causes: Cause[]): Pick<GroupPlan, 'roll' | 'reverted'> {
+  const roll = rollOf(causes);
+  if (!roll || (live.replicas === 0 && live.machines.length === 0)) return {};
+  const reverted = afterRevert(live, after, causes);
+  if (!reverted) return { roll };
+  return reverted.machines.every(({ current }) => current)
+    ? {}
+    : { roll: { ...roll, pending: true }, reverted };
+}
+
+/** Going back to what some machines were built from replaces only the others. */
+function afterRevert(live: Group, after: Group, causes: Cause[]): Group | undefined {
+  const paths = ['spec.version', 'spec.template.spec', ...referencePaths(after.object, after.role)];
+  const leavesTrace = ({ field = '' }: Cause) => paths.some((path) => isWithin(field, path));
+  if (isType(live.object, Kind.machinePool) || !causes.every(leavesTrace)) return undefined;
+  const [from, to] = [live, after].map(({ infrastructureTemplate }) => infrastructureTemplate);
+  const machines = after.machines.map((machine, index) => {
+    if (after.role === 'worker') return machine;
+    // The controller's verdict on a control-plane machine is about the spec that is being taken back.
+    const isSameTemplate = from && to && objectKey(from) === objectKey(to);
+    const fits = machine.version === after.version && (templateOf(machine) === to?.name || isSameTemplate);
+    return { ...machine, current: Boolean(fits) && !live.machines[index]?.current };
+  });
+  return machines.some(({ current }) => current) ? { ...live, machines } : undefined;
+}

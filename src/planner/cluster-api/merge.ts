@@ -1,0 +1,175 @@
+import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
+import { generationOf, inGeneration } from '../../model/conversion.js';
+import { fieldsOf, itemKeyOf, recordedFields } from '../../model/field-record.js';
+import { isDefined } from '../../support/collections.js';
+import { parseDuration } from '../../support/duration.js';
+import {
+  isObject,
+  type Json,
+  type JsonObject,
+  keysOfBoth,
+  sameJson,
+  textAt,
+  valueAt,
+} from '../../support/json.js';
+
+type Maybe = Json | undefined;
+
+/** One field as it is, as the file has it, and as the record of the previous file has it. */
+interface Sides {
+  live: Maybe;
+  file: Maybe;
+  owned: Maybe;
+}
+
+interface Rules {
+  defaults?: KubeObject;
+  /** Without a record nothing is known to be removed, and a list is taken to be the file's alone. */
+  recorded: boolean;
+}
+
+const NODE = { nodeRegistration: { imagePullPolicy: 'IfNotPresent' } };
+const KUBEADM = { format: 'cloud-config', initConfiguration: NODE, joinConfiguration: NODE };
+
+/** What the API server puts back when a field is taken out, as v1beta1 spells it. */
+const DEFAULTS = new Map<string, JsonObject>(
+  Object.entries({
+    KubeadmControlPlane: {
+      kubeadmConfigSpec: KUBEADM,
+      rolloutStrategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 1 } },
+    },
+    KubeadmConfigTemplate: { template: { spec: KUBEADM } },
+    MachineDeployment: {
+      strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } },
+      minReadySeconds: 0,
+      revisionHistoryLimit: 1,
+      progressDeadlineSeconds: 600,
+    },
+  }),
+);
+
+/** Controllers fill these in. A group whose replicas were taken out would fall back to one machine. */
+const NEVER_REMOVED =
+  /^spec\.(replicas|controlPlaneEndpoint)$|[rR]ef\.namespace$|[lL]abels\.cluster\.x-k8s\.io\/(cluster|deployment)-name$/;
+
+/** A v1beta1 controller moves a reference to its provider's newest version. */
+const REFERENCE_VERSION = /(infrastructureRef|configRef|controlPlaneRef|\.ref)\.apiVersion$/;
+
+export const DURATION_FIELD = /(Timeout|\.timeout|\.timeoutForControlPlane|\.ttl|Period)$/;
+
+/** The webhook adds the class's defaults to a topology's variables. */
+const VARIABLES = 'spec.topology.variables';
+
+/** The live object as the file would have it: what the file dropped goes, and what others set stays. */
+export function mergeFile(live: KubeObject, file: KubeObject): KubeObject {
+  const record = recordedFields(live);
+  const spec = DEFAULTS.get(live.kind);
+  const written = { ...live, apiVersion: `${splitApiVersion(live.apiVersion).group}/v1beta1`, spec };
+  const rules = {
+    defaults: spec && inGeneration(written, generationOf(live)),
+    recorded: record !== undefined,
+  };
+  const owned = record ?? fieldsOf(file);
+  const mergeAt = (path: string) =>
+    merge({ live: valueAt(live, path), file: valueAt(file, path), owned: valueAt(owned, path) }, path, rules);
+  const [labels, annotations] = ['metadata.labels', 'metadata.annotations'].map((path) =>
+    textMap(mergeAt(path)),
+  );
+  return { ...live, metadata: { ...live.metadata, labels, annotations }, spec: mergeAt('spec') };
+}
+
+function textMap(value: Maybe): Record<string, string> | undefined {
+  if (!isObject(value)) return undefined;
+  return Object.fromEntries(Object.entries(value).map(([key, text]) => [key, String(text)]));
+}
+
+function merge(sides: Sides, path: string, rules: Rules): Maybe {
+  const { live, file, owned } = sides;
+  if (file === undefined) return owned === undefined ? live : removed(sides, path, rules);
+  if (live === undefined) return added(sides, path, rules);
+  if (isObject(live) && isObject(file)) return mergeMembers(sides, path, rules);
+  if (Array.isArray(live) && Array.isArray(file)) return mergeItems(live, file, owned, path, rules);
+  return meansTheSame(live, file, path) ? live : file;
+}
+
+function meansTheSame(live: Json, file: Json, path: string): boolean {
+  if (typeof live !== 'string' || typeof file !== 'string') return false;
+  if (REFERENCE_VERSION.test(path)) return splitApiVersion(live).group === splitApiVersion(file).group;
+  return DURATION_FIELD.test(path) && (parseDuration(live) ?? live) === (parseDuration(file) ?? file);
+}
+
+export function isBlank(value: Maybe): boolean {
+  return (
+    value === '' || value === false || (typeof value === 'object' && Object.keys(value ?? {}).length === 0)
+  );
+}
+
+function added(sides: Sides, path: string, rules: Rules): Maybe {
+  const { file, owned } = sides;
+  // Go drops a blank value when it stores an object, so one that was written before is not missing.
+  if (isBlank(file)) return owned === undefined ? file : undefined;
+  if (isObject(file)) return unlessBlank(mergeMembers(sides, path, rules));
+  return sameJson(file, valueAt(rules.defaults, path)) ? undefined : file;
+}
+
+function removed(sides: Sides, path: string, rules: Rules): Maybe {
+  const { live, owned } = sides;
+  if (live === undefined || NEVER_REMOVED.test(path) || isBlank(live)) return live;
+  if (isObject(live) && isObject(owned)) return unlessBlank(mergeMembers(sides, path, rules));
+  if (Array.isArray(live)) return unlessBlank(mergeItems(live, [], owned, path, rules));
+  return valueAt(rules.defaults, path);
+}
+
+function unlessBlank(value: Json): Maybe {
+  return isBlank(value) ? undefined : value;
+}
+
+function mergeMembers(sides: Sides, path: string, rules: Rules): JsonObject {
+  const [live = {}, file = {}, owned = {}] = [sides.live, sides.file, sides.owned].map((side) =>
+    isObject(side) ? side : undefined,
+  );
+  const members = keysOfBoth(live, file).map((key) => [
+    key,
+    merge({ live: live[key], file: file[key], owned: owned[key] }, `${path}.${key}`, rules),
+  ]);
+  return Object.fromEntries(members.filter(([, value]) => value !== undefined));
+}
+
+function mergeItems(live: Json[], file: Json[], owned: Maybe, path: string, rules: Rules): Json[] {
+  const record = Array.isArray(owned) ? owned : undefined;
+  const mergeItem = (sides: Sides) => merge(sides, `${path}[]`, rules);
+  const key = itemKeyOf(live);
+  if (!key || (file.length > 0 && itemKeyOf(file) !== key)) {
+    const paired = file.map((item, index) =>
+      mergeItem({ live: live[index], file: item, owned: record?.[index] }),
+    );
+    const isSame =
+      paired.length === live.length && paired.every((item, index) => sameJson(item, live[index]));
+    return record && isSame ? live : file;
+  }
+
+  const twin = (list: Json[] | undefined, item: Json) =>
+    list?.find((other) => textAt(other, key) === textAt(item, key));
+  // A record that does not itemise the list says that the file had all of it.
+  const isWhollyOwned = path !== VARIABLES && (!rules.recorded || owned === 0);
+  const kept = file.map((item) => {
+    const current = twin(live, item);
+    const ownedItem = owned === 0 ? fieldsOf({ spec: current }).spec : twin(record, item);
+    return current === undefined
+      ? item
+      : (mergeItem({ live: current, file: item, owned: ownedItem }) ?? item);
+  });
+  const foreign = isWhollyOwned ? [] : live.filter((item) => !twin(file, item) && !twin(record, item));
+  const items = [...kept, ...foreign];
+
+  // Others' items keep their places, and so do those whose order means nothing.
+  const names = (list: Json[]) => list.map((item) => textAt(item, key) ?? '');
+  const isReordered =
+    !/xtraArgs$|variables$/.test(path) &&
+    !sameJson(names(live.filter((item) => twin(file, item))), names(file));
+  if (isReordered) return items;
+  return [
+    ...live.map((item) => twin(items, item)).filter(isDefined),
+    ...items.filter((item) => !twin(live, item)),
+  ];
+}

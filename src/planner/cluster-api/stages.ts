@@ -1,0 +1,57 @@
+import type { Cluster } from '../../model/cluster.js';
+import { minorOf } from '../../support/version.js';
+import type { GroupChange } from '../change.js';
+
+/** How much of a cluster's change has been written by the end of a round. */
+export interface Stage {
+  shrunk: boolean;
+  changed: boolean;
+  grown: boolean;
+}
+
+export const UNTOUCHED: Stage = { shrunk: false, changed: false, grown: false };
+const SHRUNK: Stage = { ...UNTOUCHED, shrunk: true };
+const CHANGED: Stage = { ...SHRUNK, changed: true };
+const COMPLETE: Stage = { ...CHANGED, grown: true };
+
+export interface Work {
+  shrinks: boolean;
+  rolls: boolean;
+  grows: boolean;
+  /** Machines start rolling with the first round, whatever it writes, so their spec must be right by then. */
+  rollsAtOnce: boolean;
+}
+
+/** Shrinking first frees spares and saves rebuilding what is about to go. Growing last builds each host once. */
+export function stagesOf({ shrinks, rolls, grows, rollsAtOnce }: Work): Stage[] {
+  return [
+    ...(shrinks && rolls && !rollsAtOnce ? [SHRUNK] : []),
+    ...(grows && (shrinks || rolls) ? [CHANGED] : []),
+    COMPLETE,
+  ];
+}
+
+export function replicasAt(stage: Stage, from: number, to: number): number {
+  if (stage.grown) return to;
+  return stage.shrunk ? Math.min(from, to) : from;
+}
+
+export function hasPendingRollout({ controlPlane, workers }: Cluster): boolean {
+  return [controlPlane, ...workers].some((group) => group?.machines.some((machine) => !machine.current));
+}
+
+/** What a round is called, after the weightiest thing that it does. */
+export function titleOf(groups: GroupChange[]): string {
+  const rolling = groups.filter(({ roll }) => roll);
+  const upgraded = rolling.find(({ live, target }) => live && target.version !== live.version);
+  if (groups.every(({ target }) => target.edited === 'created')) return 'Create';
+  if (upgraded?.target.version) {
+    const { version } = upgraded.target;
+    const isPatch = minorOf(version) === minorOf(upgraded.live?.version ?? '');
+    return `${upgraded.roll?.pending ? 'Return' : 'Upgrade'} to ${isPatch ? version : minorOf(version)}`;
+  }
+  if (rolling.some(({ roll }) => !roll?.pending)) return 'Replace machines';
+  if (rolling.length > 0) return 'Finish the pending rollout';
+  if (groups.some(({ replicas }) => replicas.to < replicas.from)) return 'Shrink';
+  return groups.some(({ replicas }) => replicas.to > replicas.from) ? 'Grow' : 'Update in place';
+}

@@ -1,0 +1,135 @@
+import type { Certainty, Reason } from '../../plan/steps/base.js';
+import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
+import { isObject, keysOfBoth } from '../../support/json.js';
+import { isBlank } from './merge.js';
+
+/** Something that may replace a group's machines. */
+export interface Cause extends Reason {
+  certainty: Certainty;
+}
+
+type Effect = Certainty | 'in-place';
+
+/** The first rule that covers a field decides. Paths are under `spec`, for both generations. */
+type Rule = { effect: Effect; fields: string[]; why?: string };
+
+const TIMEOUTS = ['nodeDrainTimeout', 'nodeVolumeDetachTimeout', 'nodeDeletionTimeout'];
+const MACHINE_SETTINGS = [...TIMEOUTS, 'deletion', 'readinessGates', 'taints', 'minReadySeconds'];
+const under = (parent: string, fields: string[]) => fields.map((field) => `${parent}.${field}`);
+
+const SCHEDULED: Rule = {
+  effect: 'possible',
+  fields: ['rolloutAfter', 'rolloutBefore', 'rollout.after', 'rollout.before'],
+  why: 'which replaces machines once the time has come',
+};
+
+const WORKER_SETTINGS: Rule = {
+  effect: 'in-place',
+  fields: [
+    ...['replicas', 'paused', 'strategy', 'rollout.strategy', 'deletion', 'remediation', 'minReadySeconds'],
+    ...['revisionHistoryLimit', 'progressDeadlineSeconds', 'machineNamingStrategy', 'machineNaming'],
+    'template.metadata',
+    ...under('template.spec', [
+      ...MACHINE_SETTINGS,
+      'infrastructureRef.namespace',
+      'bootstrap.configRef.namespace',
+    ]),
+  ],
+};
+
+const CONTROL_PLANE: Rule[] = [
+  SCHEDULED,
+  {
+    effect: 'in-place',
+    fields: [
+      ...['replicas', 'rolloutStrategy', 'rollout.strategy', 'remediationStrategy', 'remediation'],
+      ...['machineNamingStrategy', 'machineNaming'],
+      ...under('machineTemplate', ['metadata', 'infrastructureRef.namespace', ...MACHINE_SETTINGS]),
+      ...under('machineTemplate.spec', MACHINE_SETTINGS),
+      ...under('kubeadmConfigSpec', ['clusterConfiguration.dns', 'joinConfiguration.discovery']),
+    ],
+  },
+  {
+    effect: 'possible',
+    fields: ['kubeadmConfigSpec.initConfiguration'],
+    why: 'which only the machine that founded the cluster was built from',
+  },
+  {
+    effect: 'certain',
+    fields: [
+      'version',
+      'kubeadmConfigSpec',
+      'machineTemplate.infrastructureRef',
+      'machineTemplate.spec.infrastructureRef',
+    ],
+  },
+];
+
+const RULES: Record<string, Rule[]> = {
+  KubeadmControlPlane: CONTROL_PLANE,
+  MachineDeployment: [
+    SCHEDULED,
+    WORKER_SETTINGS,
+    {
+      effect: 'certain',
+      fields: under('template.spec', ['version', 'failureDomain', 'infrastructureRef', 'bootstrap']),
+    },
+  ],
+  MachinePool: [
+    WORKER_SETTINGS,
+    {
+      effect: 'possible',
+      fields: ['template', 'failureDomains'],
+      why: "and the pool's provider decides what follows",
+    },
+  ],
+};
+
+const OTHER_CONTROL_PLANE: Rule[] = [
+  { effect: 'in-place', fields: ['replicas'] },
+  { effect: 'certain', fields: ['version'] },
+];
+
+const UNKNOWN: Rule = { effect: 'possible', fields: [], why: 'and refit has no rule for that field' };
+
+/** A whole section that comes or goes is judged by the fields in it. */
+export function leavesOf(change: FieldChange): FieldChange[] {
+  const { path, before = {}, after = {} } = change;
+  if (!isObject(before) || !isObject(after)) return [change];
+  return keysOfBoth(before, after)
+    .flatMap((key) => diffFields(before[key], after[key], `${path}.${key}`))
+    .flatMap(leavesOf);
+}
+
+/** `spec.version changes from v1.33.1 to v1.34.0`, or without the values where they would not read well. */
+export function describeChange({ path, before, after }: FieldChange): string {
+  if (before !== undefined && after === undefined) return `${path} is removed`;
+  if (before === undefined && after !== undefined) return `${path} is added`;
+  const isShort = (value: unknown) =>
+    typeof value !== 'object' && /^[\w.+-]{1,64}$/.test(String(value ?? ''));
+  return isShort(before) && isShort(after) ? `${path} changes from ${before} to ${after}` : `${path} changes`;
+}
+
+/** What one change to a group's spec does to its machines. Nothing, if it is applied in place. */
+export function causeOf(kind: string, change: FieldChange): Cause | undefined {
+  const rules = RULES[kind] ?? OTHER_CONTROL_PLANE;
+  const isSecret = change.before === undefined && change.after === undefined;
+  const causes = (isSecret ? [change] : leavesOf(change)).flatMap((leaf): Cause[] => {
+    const rule =
+      rules.find(({ fields }) => fields.some((field) => isWithin(leaf.path, `spec.${field}`))) ?? UNKNOWN;
+    if (rule.effect === 'in-place') return [];
+    // A controller cannot always tell a blank value from none.
+    const isFaint =
+      !isSecret && [leaf.before, leaf.after].every((value) => value === undefined || isBlank(value));
+    const message = [describeChange(leaf), rule.why].filter(Boolean).join(', ');
+    return [{ certainty: isFaint ? 'possible' : rule.effect, message, field: change.path }];
+  });
+  return causes.find(({ certainty }) => certainty === 'certain') ?? causes[0];
+}
+
+export function rollOf(causes: Cause[]): { certainty: Certainty; reasons: Reason[] } | undefined {
+  if (causes.length === 0) return undefined;
+  const isCertain = causes.some(({ certainty }) => certainty === 'certain');
+  const reasons = new Map(causes.map(({ certainty: _certainty, ...reason }) => [reason.message, reason]));
+  return { certainty: isCertain ? 'certain' : 'possible', reasons: [...reasons.values()] };
+}

@@ -1,0 +1,102 @@
+import { Annotation } from '../../kube/names.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { WORKER_LISTS, type WorkerList } from '../../model/cluster-class.js';
+import {
+  isObject,
+  type Json,
+  type JsonObject,
+  listAt,
+  objectAt,
+  objectsAt,
+  textAt,
+} from '../../support/json.js';
+
+/** A worker group in a Cluster's topology, or a worker class in a ClusterClass. */
+export interface Entry {
+  list: WorkerList;
+  /** With its index, as in the object that it was read from. */
+  path: string;
+  name: string;
+  class: string;
+  content: JsonObject;
+}
+
+function entriesAt(object: KubeObject | undefined, workers: string): Entry[] {
+  return WORKER_LISTS.flatMap((list) =>
+    listAt(object, `${workers}.${list}`).map((item, index) => ({
+      list,
+      path: `${workers}.${list}.${index}`,
+      name: textAt(item, 'name') ?? '',
+      class: textAt(item, 'class') ?? '',
+      content: isObject(item) ? item : {},
+    })),
+  );
+}
+
+export const entriesOf = (cluster: KubeObject | undefined) => entriesAt(cluster, 'spec.topology.workers');
+export const workerClassesOf = (clusterClass: KubeObject | undefined) =>
+  entriesAt(clusterClass, 'spec.workers');
+
+export function twinIn(cluster: KubeObject | undefined, entry: Entry): Entry | undefined {
+  return entriesOf(cluster).find(({ list, name }) => list === entry.list && name === entry.name);
+}
+
+export function workerClassIn(clusterClass: KubeObject | undefined, entry: Entry): Entry | undefined {
+  return workerClassesOf(clusterClass).find((each) => each.list === entry.list && each.class === entry.class);
+}
+
+export function hasAnnotation(content: Json | undefined, ...names: string[]): boolean {
+  const annotations =
+    objectAt(content, 'metadata.annotations') ?? objectAt(content, 'template.metadata.annotations') ?? {};
+  return names.some((name) => name in annotations);
+}
+
+export function hasAutoscalerBounds(content: Json | undefined): boolean {
+  return hasAnnotation(content, Annotation.autoscalerMin, Annotation.autoscalerMax);
+}
+
+/** An annotation keeps the topology's version from it. */
+export function isDeferred(cluster: KubeObject, entry: Entry): boolean {
+  const list = entriesOf(cluster).filter((each) => each.list === entry.list);
+  const upToIt = list.slice(0, list.findIndex(({ name }) => name === entry.name) + 1);
+  return (
+    hasAnnotation(entry.content, 'topology.cluster.x-k8s.io/defer-upgrade') ||
+    upToIt.some(({ content }) => hasAnnotation(content, 'topology.cluster.x-k8s.io/hold-upgrade-sequence'))
+  );
+}
+
+export function variableSchemas(clusterClass: KubeObject | undefined): Map<string, JsonObject> {
+  const variables = objectsAt(clusterClass, 'spec.variables');
+  return new Map(
+    variables.map((variable) => [
+      textAt(variable, 'name') ?? '',
+      objectAt(variable, 'schema.openAPIV3Schema') ?? {},
+    ]),
+  );
+}
+
+/** The value with its schema's defaults filled in, at every depth. */
+export function defaulted(value: Json | undefined, schema: Json | undefined): Json | undefined {
+  if (!isObject(schema)) return value;
+  const given = value ?? schema.default;
+  if (Array.isArray(given)) return given.map((item) => defaulted(item, schema.items) ?? item);
+  if (!isObject(given)) return given;
+  const properties = objectAt(schema, 'properties') ?? {};
+  const members = Object.keys({ ...given, ...properties }).map((key) => [
+    key,
+    defaulted(given[key], properties[key] ?? schema.additionalProperties),
+  ]);
+  return Object.fromEntries(members.filter(([, member]) => member !== undefined));
+}
+
+/** A list of variables as a map, with the class's defaults. */
+export function variableValues(variables: JsonObject[], clusterClass: KubeObject | undefined): JsonObject {
+  const schemas = variableSchemas(clusterClass);
+  const given = new Map(variables.map((variable) => [textAt(variable, 'name') ?? '', variable.value]));
+  const names = new Set([...given.keys(), ...schemas.keys()]);
+  const values = [...names].map((name) => [name, defaulted(given.get(name), schemas.get(name))]);
+  return Object.fromEntries(values.filter(([, value]) => value !== undefined));
+}
+
+/** `spec.workers.machineDeployments[1].class`, which is how Kubernetes spells a path in its errors. */
+export const spelled = (path: string) => path.replace(/\.(\d+)(?=\.|$)/g, '[$1]');
