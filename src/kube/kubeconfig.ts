@@ -63,6 +63,8 @@ type Kubeconfig = z.infer<typeof kubeconfigSchema>;
 /** One server and one way to log in to it, in a kubeconfig's own words. File paths are absolute. */
 export interface Target {
   server: URL;
+  /** Absent for a pod's own credentials. */
+  context?: string;
   cluster: z.infer<typeof clusterSchema>;
   user: z.infer<typeof userSchema>;
 }
@@ -179,7 +181,7 @@ function select(configs: Kubeconfig[], wanted?: string): Target {
   const { context } = named(contexts, current, 'context');
   const { cluster } = named(clusters, context.cluster, 'cluster');
   const user = context.user ? named(users, context.user, 'user').user : undefined;
-  return { server: serverAddress(cluster.server ?? ''), cluster, user: user ?? {} };
+  return { server: serverAddress(cluster.server ?? ''), context: current, cluster, user: user ?? {} };
 }
 
 function named<Entry extends { name: string }>(entries: Entry[], wanted: string, noun: string): Entry {
