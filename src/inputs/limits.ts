@@ -8,6 +8,10 @@ export const Limit = {
   textBytes: 16 * MEBIBYTE,
   files: 10_000,
   rows: 100_000,
+  /** In one YAML file. */
+  documents: 50_000,
+  /** Variables and dollar signs in one file. */
+  substitutions: 100_000,
   nesting: 100,
   /** Words and punctuation in one YAML document. */
   tokens: 1_000_000,

@@ -26,6 +26,10 @@ const LENGTH = /\$\{#(\w+)\}/y;
 const WITH_OPERATOR = /\$\{(\w+)(:[-=?+]?|=|\^\^?(?=\})|,,?(?=\})|##?|%%?|\/[/#%]?)/y;
 
 function parse({ text, locate }: Source): Part[] {
+  if (text.split('$', Limit.substitutions + 2).length > Limit.substitutions + 1) {
+    const message = `over the limit of ${Limit.substitutions} variables in one file.`;
+    throw new RefitError('bad-input', message, { location: locate() });
+  }
   let at = 0;
   const take = (pattern: RegExp) => {
     pattern.lastIndex = at;

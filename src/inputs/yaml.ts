@@ -102,10 +102,14 @@ function compose(source: Source): Iterable<YamlDocument.Parsed> {
 
 function* tokensWithinLimits(source: Source): Generator<CST.Token> {
   const parser = new Parser();
-  let tokens = 0;
+  let [documents, tokens] = [0, 0];
   for (const lexeme of new Lexer().lex(source.text)) {
     yield* parser.next(lexeme);
-    tokens = lexeme === '---' ? 0 : tokens + 1;
+    const isBoundary = lexeme === '---' || lexeme === '...';
+    tokens = isBoundary ? 0 : tokens + 1;
+    if (isBoundary && ++documents > Limit.documents) {
+      throw refusal(source, `over the limit of ${Limit.documents} documents in one file.`, parser.offset);
+    }
     if (parser.stack.length > Limit.nesting) {
       throw refusal(source, `nested deeper than the limit of ${Limit.nesting} levels.`, parser.offset);
     }

@@ -92,6 +92,8 @@ describe('documents', () => {
 
   test.each([
     [`${CLUSTER}---\nkind: Cluster\n`, 'a.yaml:12: this document has no apiVersion'],
+    ['---\n'.repeat(50_001), 'over the limit of 50000 documents'],
+    [`apiVersion: cluster.x-k8s.io/v1beta1\n${'$'.repeat(100_001)}`, 'over the limit of 100000 variables'],
     ['just words', 'not a Kubernetes object'],
     [
       'apiVersion: v1\nkind: A\nmetadata:\n  name: a\n  labels:\n    rack: 7',
