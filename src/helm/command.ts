@@ -13,10 +13,11 @@ import { chartName, DEFAULT_HELM_TIMEOUT, type Helm, type Installation, type Reg
 import { type Invocation, runHelm } from './process.js';
 
 export interface HelmSettings {
-  /** As in `KUBECONFIG`. Empty for the credentials of the pod that refit runs in. */
-  kubeconfig: string;
-  /** Named outright, so that switching contexts in another terminal cannot send helm to another cluster. */
+  /** As in `KUBECONFIG`. Without it helm looks where kubectl does. */
+  kubeconfig?: string;
+  /** Both are named outright, so that editing the kubeconfig during a run cannot send helm to another cluster. */
   context?: string;
+  server?: string;
   program?: string;
   /** Holds `<chart>-<version>.tgz`, as `helm pull` writes them. With it no registry is contacted. */
   chartDirectory?: string;
@@ -112,9 +113,9 @@ export class HelmCommand implements Helm {
   }
 
   #run(purpose: string, args: string[], rest?: Pick<Invocation, 'input' | 'secrets'>): Promise<string> {
-    const { program = 'helm', kubeconfig } = this.#settings;
+    const { program = 'helm', kubeconfig, server } = this.#settings;
     const inherited = Object.entries(process.env).filter(([name]) => !OVERRIDES.test(name));
-    const env = { ...Object.fromEntries(inherited), KUBECONFIG: kubeconfig };
+    const env = { ...Object.fromEntries(inherited), KUBECONFIG: kubeconfig, HELM_KUBEAPISERVER: server };
     return runHelm(purpose, { program, args, env, ...rest });
   }
 }

@@ -3,7 +3,7 @@ import type { KubeObject, ObjectRef } from '../kube/objects.js';
 import { mapTexts } from '../support/fields.js';
 import { type JsonObject, objectAt, textAt } from '../support/json.js';
 import { annotationOf } from './marks.js';
-import { REDACTED } from './secrets.js';
+import { isHarmless, REDACTED, redactWithin } from './secret-text.js';
 
 /** The helm releases that EKS Anywhere has installed Tinkerbell as. */
 export const StackRelease = {
@@ -71,12 +71,11 @@ export function needsRepointing(hardware: KubeObject): boolean {
 const SECRET_NAME = 'passw|secret|token|credential|username|(?:api|access|private|host|ssh|tls)[._-]?key';
 const SECRET_PATH = new RegExp(SECRET_NAME, 'i');
 const SECRET_ARGUMENT = new RegExp(`((?:${SECRET_NAME})[\\w.-]{0,64}=).+`, 'i');
-const URL_CREDENTIALS = /(:\/\/|_proxy=(?!\w+:\/\/))[^\s/]+@/gi;
 
 /** Charts have no common way to mark a secret, so anything that is named like one goes. */
 export function redactValue(text: string, path: string): string {
-  if (text !== '' && (SECRET_PATH.test(path) || text.includes('PRIVATE KEY'))) return REDACTED;
-  return text.replace(URL_CREDENTIALS, `$1${REDACTED}@`).replace(SECRET_ARGUMENT, `$1${REDACTED}`);
+  if (SECRET_PATH.test(path) && !isHarmless(text)) return REDACTED;
+  return redactWithin(text).replace(SECRET_ARGUMENT, `$1${REDACTED}`);
 }
 
 export function redactValues(values: JsonObject): JsonObject {

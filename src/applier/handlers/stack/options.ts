@@ -1,4 +1,12 @@
+import type { Helm, RegistryLogin } from '../../../helm/helm.js';
+
 export interface StackOptions {
+  /** A plan with chart steps cannot be applied without it. It must reach the same cluster as the API. */
+  helm?: Helm;
+  /** The milliseconds that `helm` waits for a release. An unfinished revision older than that is abandoned. */
+  helmTimeout?: number;
+  /** What booting hosts log in to the registry mirror with, where the installed release does not say. */
+  registryLogin?: RegistryLogin;
   /** Where objects are saved before a step that could lose them. */
   backupDirectory?: string;
 }

@@ -1,0 +1,88 @@
+import pLimit from 'p-limit';
+import { failedWith } from '../../../kube/api.js';
+import { type KubeObject, refTo } from '../../../kube/objects.js';
+import { crdRef } from '../../../model/stack.js';
+import { RefitError } from '../../../support/errors.js';
+import { objectsAt, textAt, textsAt } from '../../../support/json.js';
+import type { Run, StepState } from '../../handler.js';
+
+interface Migration {
+  crd: string;
+  version: string;
+  drops: string[];
+}
+
+/** Nothing shows which objects have been stored anew, so a run that starts again begins at the first page. */
+interface Walk {
+  pages?: AsyncIterator<KubeObject[]>;
+  done: number;
+}
+
+/** Each write may call a conversion webhook, which is one small pod. */
+const CONCURRENT_WRITES = 8;
+
+function walkOf({ crd, version }: Migration, run: Run): Walk {
+  return run.once(`storing ${crd} as ${version}`, () => ({ done: 0 }));
+}
+
+export async function inspectStorage(migration: Migration, run: Run): Promise<StepState> {
+  const stored = textsAt(await run.api.get(crdRef(migration.crd)), 'status.storedVersions');
+  if (!stored.some((version) => migration.drops.includes(version))) return { state: 'done' };
+  const { pages, done } = walkOf(migration, run);
+  return pages
+    ? { state: 'running', message: `stored ${done} as ${migration.version}` }
+    : { state: 'pending' };
+}
+
+/** One page a turn. The old versions are struck off only after the last. */
+export async function advanceStorage(migration: Migration, run: Run): Promise<void> {
+  const { version } = migration;
+  const crd = await run.api.get(crdRef(migration.crd));
+  if (!crd) return;
+  const storage = objectsAt(crd, 'spec.versions').find((entry) => entry.storage === true)?.name;
+  if (storage !== version) {
+    throw new RefitError(
+      'plan-stale',
+      `CRD ${migration.crd}: expected it to store ${version}, found ${storage}`,
+    );
+  }
+
+  const walk = walkOf(migration, run);
+  if (!walk.pages) {
+    await run.api.discover();
+    const type = {
+      group: textAt(crd, 'spec.group') ?? '',
+      kind: textAt(crd, 'spec.names.kind') ?? '',
+      version,
+    };
+    walk.pages = run.api.pages(type, { metadataOnly: true })[Symbol.asyncIterator]();
+    walk.done = 0;
+  }
+  // Should anything below fail, a page has been missed, and the walk must start over.
+  const { pages } = walk;
+  walk.pages = undefined;
+  const page = await pages.next();
+  if (page.done) {
+    const patch = {
+      metadata: { resourceVersion: crd.metadata.resourceVersion },
+      status: { storedVersions: [version] },
+    };
+    await run.api.write({ verb: 'patch', ref: refTo(crd), patch, subresource: 'status' });
+    return;
+  }
+  await storeAnew(page.value, run);
+  walk.done += page.value.length;
+  walk.pages = pages;
+}
+
+/** An empty patch makes the server encode the object afresh, and cannot undo what a controller writes meanwhile. */
+async function storeAnew(objects: KubeObject[], run: Run): Promise<void> {
+  const failures: unknown[] = [];
+  await pLimit(CONCURRENT_WRITES).map(objects, async (object) => {
+    if (failures.length > 0) return;
+    await run.api.write({ verb: 'patch', ref: refTo(object), patch: {} }).catch((error) => {
+      if (!failedWith(error, 'not-found')) failures.push(error);
+    });
+  });
+  if (failures.length > 0) throw failures[0];
+}
