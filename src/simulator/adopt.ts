@@ -1,0 +1,57 @@
+import { Kind } from '../kube/kinds.js';
+import { Label } from '../kube/names.js';
+import { hasCondition, isType, type KubeObject, refTo } from '../kube/objects.js';
+import { referenceAt } from '../model/api-versions.js';
+import { numberAt } from '../support/json.js';
+import { hasHealthyNode, hasNode, hostOf } from './controllers/cluster-api/machines.js';
+import { Failure, generationsOf, liveControlPlane, readSpec } from './controllers/eks-anywhere/spec.js';
+import { Index } from './engine/cache.js';
+import type { Engine } from './engine/engine.js';
+import { patched } from './store/content.js';
+import type { MemoryApi } from './store/memory-api.js';
+
+/** A cluster that has a control plane and says nothing of its progress is taken to have caught up with its spec. */
+function asReconciled(cluster: KubeObject, { cache }: Engine): KubeObject[] {
+  if (numberAt(cluster, 'status.reconciledGeneration') !== undefined || !liveControlPlane(cluster, cache))
+    return [];
+  try {
+    return [patched(cluster, { status: generationsOf(readSpec(cluster, cache)) })];
+  } catch (error) {
+    // The controller will meet the same failure, and report it.
+    if (error instanceof Failure) return [];
+    throw error;
+  }
+}
+
+/** Bootstrap templates matter here only by name, so a bare one does where a snapshot has none. */
+function missingBootstrapTemplate(group: KubeObject, { cache }: Engine): KubeObject[] {
+  const ref = referenceAt(group, 'spec.template.spec.bootstrap.configRef');
+  if (!ref || cache.get(ref)) return [];
+  const { group: apiGroup, kind, name, namespace } = ref;
+  return [
+    { apiVersion: `${apiGroup}/${refTo(group).version}`, kind, metadata: { name, namespace }, spec: {} },
+  ];
+}
+
+function labelledControlPlane(cluster: KubeObject, { cache }: Engine): KubeObject[] {
+  const controlPlane = cache.get(referenceAt(cluster, 'spec.controlPlaneRef'));
+  if (!controlPlane || !isType(controlPlane, Kind.controlPlane)) return [];
+  return [patched(controlPlane, { metadata: { labels: { [Label.cluster]: cluster.metadata.name } } })];
+}
+
+/** Fills the gaps in a snapshot, and has what was broken in it stay broken. */
+export function adopt(api: MemoryApi, engine: Engine): void {
+  const groups = [...api.objects(Kind.machineDeployment), ...api.objects(Kind.machineSet)];
+  api.load([
+    ...groups.flatMap((group) => missingBootstrapTemplate(group, engine)),
+    ...api.objects(Kind.cluster).flatMap((cluster) => labelledControlPlane(cluster, engine)),
+    ...api.objects(Kind.eksaCluster).flatMap((cluster) => asReconciled(cluster, engine)),
+  ]);
+  for (const machine of api.objects(Kind.machine)) {
+    if (hasNode(machine) && !hasHealthyNode(machine)) engine.faults.failNode(hostOf(machine));
+  }
+  for (const bmc of api.objects(Kind.bmc).filter((object) => hasCondition(object, 'Contactable', 'False'))) {
+    const [hardware] = engine.cache.find(Index.behindBmc(bmc.metadata));
+    engine.faults.killBmc(hardware?.metadata.name ?? bmc.metadata.name.replace(/^bmc-/, ''));
+  }
+}

@@ -1,0 +1,61 @@
+import { Kind } from '../../../kube/kinds.js';
+import { Label } from '../../../kube/names.js';
+import { type KubeObject, refTo } from '../../../kube/objects.js';
+import { referenceAt } from '../../../model/api-versions.js';
+import { valueAt } from '../../../support/json.js';
+import { Index } from '../../engine/cache.js';
+import type { Pass } from '../../engine/pass.js';
+import { condition, controllerOf } from '../common.js';
+import { hasNode, isPaused } from './machines.js';
+import { report, reportPaused } from './status.js';
+
+export function isInitialized(cluster: KubeObject | undefined): boolean {
+  const paths = ['status.initialization.controlPlaneInitialized', 'status.controlPlaneReady'];
+  return paths.some((path) => valueAt(cluster, path) === true);
+}
+
+async function createKubeconfig({ metadata }: KubeObject, pass: Pass): Promise<void> {
+  const { workloadKubeconfig } = pass.settings;
+  if (workloadKubeconfig === undefined) return;
+  await pass.createIfAbsent({
+    apiVersion: 'v1',
+    kind: 'Secret',
+    type: 'cluster.x-k8s.io/secret',
+    metadata: {
+      name: `${metadata.name}-kubeconfig`,
+      namespace: metadata.namespace,
+      labels: { [Label.cluster]: metadata.name },
+    },
+    data: { value: Buffer.from(workloadKubeconfig).toString('base64') },
+  });
+}
+
+/** Tells the control plane whose it is, and the workers when there is a control plane to join. */
+export const clusterController = controllerOf(Kind.cluster, async (cluster, pass) => {
+  await pass.once('kubeconfig', 'created', () => createKubeconfig(cluster, pass));
+  if (isPaused(cluster, cluster)) return reportPaused(cluster, pass);
+
+  const reference = referenceAt(cluster, 'spec.controlPlaneRef');
+  const controlPlane = pass.get(reference);
+  if (controlPlane) {
+    await pass.patch(controlPlane, { metadata: { labels: { [Label.cluster]: cluster.metadata.name } } });
+  }
+  const hostedElsewhere = reference !== undefined && reference.kind !== Kind.controlPlane.kind;
+  const initialized =
+    isInitialized(cluster) ||
+    hostedElsewhere ||
+    pass.find(Index.inCluster(Kind.machine, refTo(cluster))).some(hasNode);
+  await report(
+    cluster,
+    {
+      fields: { phase: 'Provisioned', observedGeneration: cluster.metadata.generation },
+      conditions: [condition('Available', initialized), condition('Paused', false)],
+      v1beta1: {
+        fields: { infrastructureReady: true, controlPlaneReady: initialized },
+        conditions: [condition('Ready', initialized)],
+      },
+      v1beta2: { initialization: { infrastructureProvisioned: true, controlPlaneInitialized: initialized } },
+    },
+    pass,
+  );
+});

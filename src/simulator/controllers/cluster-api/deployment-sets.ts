@@ -1,0 +1,121 @@
+import { Kind } from '../../../kube/kinds.js';
+import { Label } from '../../../kube/names.js';
+import { type KubeObject, refTo } from '../../../kube/objects.js';
+import { clusterApiVersionOf, pathsOf, referenceAt } from '../../../model/api-versions.js';
+import { type JsonObject, numberAt, objectAt, textAt } from '../../../support/json.js';
+import { clusterNameOf, Index } from '../../engine/cache.js';
+import type { Pass } from '../../engine/pass.js';
+import { annotation, controlledBy, createdAt, textMap } from '../common.js';
+import { MACHINE_SET_FINALIZER, NO_NEW_MACHINES, REVISION } from './machine-set.js';
+import { machinesOf, replicasOf } from './machines.js';
+
+const NOT_COPIED = /^(machinedeployment\.clusters\.x-k8s\.io\/|kubectl\.kubernetes\.io\/)/;
+
+const revisionOf = (object: KubeObject | undefined) => Number(annotation(object, REVISION) ?? 0);
+
+/** Oldest revision first. */
+export function setsOf(deployment: KubeObject, pass: Pass): KubeObject[] {
+  const sets = pass.find(Index.ownedBy(Kind.machineSet, refTo(deployment)));
+  return sets.sort((a, b) => revisionOf(a) - revisionOf(b) || createdAt(a) - createdAt(b));
+}
+
+/** Templates count by name, never by content. */
+function recipeOf(object: KubeObject): string {
+  const targets = ['infrastructureRef', 'bootstrap.configRef'].map((field) =>
+    referenceAt(object, `spec.template.spec.${field}`),
+  );
+  const values = ['version', 'failureDomain', 'bootstrap.dataSecretName'].map((field) =>
+    textAt(object, `spec.template.spec.${field}`),
+  );
+  return JSON.stringify([targets, values]);
+}
+
+/** Whether a forced rollout has come due that is younger than `member`. */
+export function isForcedOut(member: KubeObject, group: KubeObject, pass: Pass): boolean {
+  const after = Date.parse(textAt(group, pathsOf(group).rolloutAfter) ?? '');
+  return !Number.isNaN(after) && pass.reached(after) && createdAt(member) < after;
+}
+
+export function currentSet(deployment: KubeObject, sets: KubeObject[], pass: Pass): KubeObject | undefined {
+  const recipe = recipeOf(deployment);
+  return sets.findLast((set) => recipeOf(set) === recipe && !isForcedOut(set, deployment, pass));
+}
+
+export function createSet(deployment: KubeObject, pass: Pass): Promise<KubeObject> {
+  const { namespace, name: owner } = deployment.metadata;
+  const name = pass.generateName(Kind.machineSet, namespace, owner);
+  const clusterName = clusterNameOf(deployment) ?? '';
+  const matchLabels = {
+    [Label.cluster]: clusterName,
+    [Label.deployment]: owner,
+    'machine-template-hash': name.slice(-5),
+  };
+  const labels = { ...textMap(objectAt(deployment, 'spec.template.metadata.labels')), ...matchLabels };
+  return pass.create({
+    apiVersion: deployment.apiVersion,
+    kind: Kind.machineSet.kind,
+    metadata: {
+      name,
+      namespace,
+      labels,
+      finalizers: [MACHINE_SET_FINALIZER],
+      ownerReferences: controlledBy(deployment),
+    },
+    spec: {
+      clusterName,
+      replicas: 0,
+      selector: { matchLabels },
+      template: { metadata: { labels }, spec: objectAt(deployment, 'spec.template.spec') },
+    },
+  });
+}
+
+/** Gives a set the highest revision. One that was current before and is again gets a new number. */
+export async function promote(set: KubeObject, deployment: KubeObject, pass: Pass): Promise<KubeObject> {
+  const others = setsOf(deployment, pass).filter(({ metadata }) => metadata.name !== set.metadata.name);
+  const revision = String(Math.max(revisionOf(set), revisionOf(others.at(-1)) + 1));
+  for (const object of [set, deployment]) await pass.annotate(object, { [REVISION]: revision });
+  return pass.latest(set);
+}
+
+export async function retarget(set: KubeObject, deployment: KubeObject, pass: Pass): Promise<KubeObject> {
+  const spec = objectAt(deployment, 'spec.template.spec');
+  return promote(await pass.patch(set, { spec: { template: { spec } } }), deployment, pass);
+}
+
+function deletionOrder(deployment: KubeObject): JsonObject {
+  return clusterApiVersionOf(deployment) === 'v1beta1'
+    ? { deletePolicy: textAt(deployment, 'spec.strategy.rollingUpdate.deletePolicy') }
+    : { deletion: objectAt(deployment, 'spec.deletion') };
+}
+
+/** Sizes a set and hands down the deployment's annotations, taking back those that the deployment has lost. */
+export async function syncSet(
+  deployment: KubeObject,
+  set: KubeObject,
+  { replicas, frozen }: { replicas: number; frozen: boolean },
+  pass: Pass,
+): Promise<void> {
+  const note = `annotations of ${set.metadata.name}`;
+  const copies = Object.entries(deployment.metadata.annotations ?? {}).filter(
+    ([name]) => !NOT_COPIED.test(name),
+  );
+  const earlier = String(pass.notes.get(note) ?? NO_NEW_MACHINES).split(' ');
+  await pass.annotate(set, {
+    ...Object.fromEntries([...earlier.map((name) => [name, null]), ...copies]),
+    [NO_NEW_MACHINES]: frozen ? 'true' : null,
+  });
+  pass.notes.set(note, [NO_NEW_MACHINES, ...copies.map(([name]) => name)].join(' '));
+  await pass.patch(set, { spec: { replicas, ...deletionOrder(deployment) } });
+}
+
+export async function pruneSets(deployment: KubeObject, old: KubeObject[], pass: Pass): Promise<void> {
+  const history =
+    clusterApiVersionOf(deployment) === 'v1beta1'
+      ? (numberAt(deployment, 'spec.revisionHistoryLimit') ?? 1)
+      : 0;
+  const emptied = old.filter(
+    (set) => replicasOf(pass.latest(set)) === 0 && machinesOf(set, pass).length === 0,
+  );
+  for (const set of emptied.slice(0, Math.max(0, emptied.length - history))) await pass.delete(set);
+}

@@ -1,0 +1,146 @@
+import { parseDocument, stringify } from 'yaml';
+import { Kind } from '../../../kube/kinds.js';
+import type { KubeObject } from '../../../kube/objects.js';
+import { sortedBy } from '../../../support/collections.js';
+import {
+  isObject,
+  type Json,
+  type JsonObject,
+  objectAt,
+  objectsAt,
+  sameJson,
+  textAt,
+} from '../../../support/json.js';
+import { parseVersion } from '../../../support/version.js';
+import { type Pass, Stall } from '../../engine/pass.js';
+import { annotation } from '../common.js';
+import { workloadOf } from './nodes.js';
+
+const NAMESPACE = 'kube-system';
+const KUBEADM_CONFIG = { ...Kind.configMap, namespace: NAMESPACE, name: 'kubeadm-config' };
+const KUBE_PROXY = { ...Kind.daemonSet, namespace: NAMESPACE, name: 'kube-proxy' };
+const DEFAULT_REPOSITORY = 'registry.k8s.io';
+
+const versionOf = (controlPlane: KubeObject) => textAt(controlPlane, 'spec.version') ?? '';
+const settingsOf = (controlPlane: KubeObject) =>
+  objectAt(controlPlane, 'spec.kubeadmConfigSpec.clusterConfiguration');
+
+/** Arguments are a map up to kubeadm's v1beta3, and a list from v1beta4. */
+function withArguments(component: Json | undefined, asList: boolean): JsonObject {
+  if (!isObject(component)) return {};
+  const { extraArgs, timeoutForControlPlane } = component;
+  const pairs = isObject(extraArgs)
+    ? sortedBy(Object.entries(extraArgs), ([name]) => name).map(([name, value]) => ({ name, value }))
+    : objectsAt(component, 'extraArgs');
+  const converted = asList
+    ? pairs
+    : Object.fromEntries(pairs.map(({ name, value }) => [String(name), value]));
+  return {
+    ...component,
+    extraArgs: pairs.length > 0 ? converted : undefined,
+    timeoutForControlPlane: asList ? undefined : timeoutForControlPlane,
+  };
+}
+
+/** The stored ClusterConfiguration after the controller has had its way with it. */
+function configured(stored: JsonObject, controlPlane: KubeObject): JsonObject {
+  const version = versionOf(controlPlane);
+  const minor = parseVersion(version)?.minor ?? 0;
+  const settings = settingsOf(controlPlane);
+  const source = settings ?? stored;
+  const component = (path: string, from = source) => withArguments(objectAt(from, path), minor >= 31);
+  const localMode = settings && minor >= 31 && minor <= 35 ? { ControlPlaneKubeletLocalMode: true } : {};
+  const featureGates = { ...localMode, ...objectAt(source, 'featureGates') };
+  const etcd = objectAt(settings, 'etcd') ?? objectAt(stored, 'etcd');
+  return {
+    ...stored,
+    apiVersion: `kubeadm.k8s.io/v1beta${[22, 31].filter((first) => minor >= first).length + 2}`,
+    kind: 'ClusterConfiguration',
+    kubernetesVersion: version,
+    imageRepository: textAt(settings, 'imageRepository') ?? stored.imageRepository,
+    featureGates: Object.keys(featureGates).length > 0 ? featureGates : undefined,
+    apiServer: component('apiServer'),
+    controllerManager: component('controllerManager'),
+    scheduler: component('scheduler'),
+    etcd: etcd?.local ? { local: component('local', etcd) } : (etcd ?? {}),
+  };
+}
+
+const serialized = (configuration: JsonObject) => stringify(configuration, { sortMapEntries: true });
+
+function proxyImage(present: string, controlPlane: KubeObject): string {
+  const name = present.replace(/:[^:/]*$/, '');
+  const repository = textAt(settingsOf(controlPlane), 'imageRepository');
+  const tag = versionOf(controlPlane).replace(/[^\w.-]/g, '_');
+  return `${repository ? `${repository}/${name.split('/').at(-1)}` : name}:${tag}`;
+}
+
+/** Leaves what `kubeadm init` would, where the workload cluster does not have it already. */
+export async function initializeKubeadm(controlPlane: KubeObject, pass: Pass): Promise<void> {
+  const workload = await workloadOf(controlPlane, pass);
+  if (!workload) return;
+  const configMap = (name: string, data: JsonObject) => ({
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { name, namespace: NAMESPACE },
+    data,
+  });
+  const initial = {
+    imageRepository: DEFAULT_REPOSITORY,
+    dns: objectAt(settingsOf(controlPlane), 'dns') ?? {},
+  };
+  const kubelet =
+    'apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\ncgroupDriver: systemd\n';
+  const labels = { 'k8s-app': KUBE_PROXY.name };
+  const containers = [
+    { name: KUBE_PROXY.name, image: proxyImage(`${DEFAULT_REPOSITORY}/kube-proxy`, controlPlane) },
+  ];
+  const objects = [
+    configMap(KUBEADM_CONFIG.name, { ClusterConfiguration: serialized(configured(initial, controlPlane)) }),
+    configMap('kubelet-config', { kubelet }),
+    {
+      apiVersion: 'apps/v1',
+      kind: 'DaemonSet',
+      metadata: { name: KUBE_PROXY.name, namespace: NAMESPACE, labels },
+      spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: { containers } } },
+    },
+  ];
+  for (const object of objects) await pass.createIfAbsent(object, workload);
+}
+
+/** Done before any Machine moves, so the stored version says nothing about whether a rollout has ended. */
+export async function updateKubeadmConfig(controlPlane: KubeObject, pass: Pass): Promise<void> {
+  const workload = await workloadOf(controlPlane, pass);
+  if (!workload) return;
+  const document = parseDocument(
+    textAt(await workload.get(KUBEADM_CONFIG), 'data.ClusterConfiguration') ?? '',
+  );
+  const stored: unknown = document.errors.length === 0 && document.toJS();
+  if (!isObject(stored)) throw new Stall('kubeadm-config holds no ClusterConfiguration');
+  const next = configured(stored, controlPlane);
+  if (sameJson(stored, next)) return;
+  await workload.write({
+    verb: 'patch',
+    ref: KUBEADM_CONFIG,
+    patch: { data: { ClusterConfiguration: serialized(next) } },
+  });
+}
+
+/** Done only once every Machine is up to date. */
+export async function updateKubeProxy(controlPlane: KubeObject, pass: Pass): Promise<void> {
+  if (annotation(controlPlane, 'controlplane.cluster.x-k8s.io/skip-kube-proxy') !== undefined) return;
+  const workload = await workloadOf(controlPlane, pass);
+  const present = objectsAt(await workload?.get(KUBE_PROXY), 'spec.template.spec.containers');
+  const containers = present.map((container) => {
+    if (container.name !== KUBE_PROXY.name) return container;
+    const image = textAt(container, 'image');
+    if (!image || image.includes('@')) throw new Stall('the kube-proxy image cannot be given a new tag');
+    return { ...container, image: proxyImage(image, controlPlane) };
+  });
+  if (sameJson(present, containers)) return;
+  await workload?.write({
+    verb: 'patch',
+    ref: KUBE_PROXY,
+    patch: { spec: { template: { spec: { containers } } } },
+  });
+}

@@ -1,0 +1,106 @@
+import { Kind } from '../../../kube/kinds.js';
+import { Annotation } from '../../../kube/names.js';
+import type { KubeObject } from '../../../kube/objects.js';
+import { referenceAt } from '../../../model/api-versions.js';
+import { parseDuration, SECOND } from '../../../support/duration.js';
+import { numberAt, textAt } from '../../../support/json.js';
+import type { Pass } from '../../engine/pass.js';
+import { timestamp } from '../../store/content.js';
+import { condition } from '../common.js';
+import { hostOf, isControlPlaneMachine, MACHINE_FINALIZER, nodeOf, PRE_TERMINATE_HOOK } from './machines.js';
+import { evictPods, workloadOf } from './nodes.js';
+import { report } from './status.js';
+
+/** The stages at which a deletion can wait, in order, each with the old-style condition that tells of it. */
+const STAGES = [
+  ['WaitingForPreDrainHook', 'PreDrainDeleteHookSucceeded'],
+  ['DrainingNode', 'DrainingSucceeded'],
+  ['WaitingForPreTerminateHook', 'PreTerminateDeleteHookSucceeded'],
+  ['WaitingForInfrastructureDeletion', undefined],
+] as const;
+
+type Wait = { stage: (typeof STAGES)[number][0]; message: string };
+
+function waitForHooks(machine: KubeObject, prefix: string, stage: Wait['stage']): Wait | undefined {
+  const hooks = Object.keys(machine.metadata.annotations ?? {}).filter((name) => name.startsWith(prefix));
+  return hooks.length > 0 ? { stage, message: `Waiting for hooks: ${hooks.join(', ')}` } : undefined;
+}
+
+function drainTimeout(machine: KubeObject): number {
+  const seconds = numberAt(machine, 'spec.deletion.nodeDrainTimeoutSeconds') ?? 0;
+  const legacy = parseDuration(textAt(machine, 'spec.nodeDrainTimeout') ?? '');
+  return seconds * SECOND || legacy || Number.POSITIVE_INFINITY;
+}
+
+async function drain(machine: KubeObject, node: string, pass: Pass): Promise<Wait | undefined> {
+  const { timing } = pass.settings;
+  if (pass.waited('drain', drainTimeout(machine))) return undefined;
+  if (!pass.notes.has('evicted')) {
+    const workload = await workloadOf(machine, pass);
+    const refusals = workload ? await evictPods(workload, node) : [];
+    if (refusals.length > 0) {
+      pass.reached(pass.now + timing.evictionRetry);
+      return { stage: 'DrainingNode', message: refusals.join('\n') };
+    }
+  }
+  if (pass.waited('evicted', timing.drain)) return undefined;
+  return { stage: 'DrainingNode', message: 'Waiting for pods to terminate' };
+}
+
+async function removeInfrastructure(machine: KubeObject, pass: Pass): Promise<Wait | undefined> {
+  const reference = referenceAt(machine, 'spec.infrastructureRef');
+  const infrastructure = pass.get(reference);
+  if (infrastructure) await pass.delete(infrastructure);
+  if (!pass.get(reference)) return undefined;
+  return {
+    stage: 'WaitingForInfrastructureDeletion',
+    message: `Waiting for ${reference?.kind} to be deleted`,
+  };
+}
+
+async function reportWait(machine: KubeObject, { stage, message }: Wait, pass: Pass): Promise<void> {
+  const reached = STAGES.slice(0, STAGES.findIndex(([name]) => name === stage) + 1);
+  const legacy = reached.flatMap(([name, type]) =>
+    type ? [name === stage ? condition(type, false, stage, message) : condition(type, true)] : [],
+  );
+  const etcd = isControlPlaneMachine(machine) ? [condition('EtcdMemberHealthy', false, 'Deleting')] : [];
+  const drainStart = pass.notes.get('drain');
+  await report(
+    machine,
+    {
+      fields: {
+        observedGeneration: machine.metadata.generation,
+        phase: 'Deleting',
+        deletion:
+          drainStart === undefined ? undefined : { nodeDrainStartTime: timestamp(Number(drainStart)) },
+      },
+      conditions: [
+        condition('Deleting', true, stage, message),
+        condition('Ready', false, 'Deleting'),
+        condition('Available', false, 'Deleting'),
+        ...etcd,
+      ],
+      v1beta1: { conditions: [...legacy, ...etcd] },
+    },
+    pass,
+  );
+}
+
+/** A Machine that has no Node has nothing to drain, so it does not stop for pre-drain hooks either. */
+export async function removeMachine(machine: KubeObject, pass: Pass): Promise<void> {
+  const node = nodeOf(machine);
+  const drainWait = node
+    ? (waitForHooks(machine, Annotation.preDrainHookPrefix, 'WaitingForPreDrainHook') ??
+      (await drain(machine, node, pass)))
+    : undefined;
+  const wait =
+    drainWait ??
+    waitForHooks(machine, PRE_TERMINATE_HOOK, 'WaitingForPreTerminateHook') ??
+    (await removeInfrastructure(machine, pass));
+  if (wait) return reportWait(machine, wait, pass);
+
+  if (node)
+    await (await workloadOf(machine, pass))?.write({ verb: 'delete', ref: { ...Kind.node, name: node } });
+  pass.troubles.failedNodes.delete(hostOf(machine));
+  await pass.removeFinalizer(machine, MACHINE_FINALIZER);
+}

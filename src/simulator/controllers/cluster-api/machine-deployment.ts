@@ -1,0 +1,141 @@
+import { Kind } from '../../../kube/kinds.js';
+import { Annotation } from '../../../kube/names.js';
+import type { KubeObject } from '../../../kube/objects.js';
+import { clusterApiVersionOf, pathsOf, referenceAt } from '../../../model/api-versions.js';
+import { numberAt, textAt, valueAt } from '../../../support/json.js';
+import { type Pass, Stall } from '../../engine/pass.js';
+import { annotation, condition, controllerOf } from '../common.js';
+import { createSet, currentSet, promote, pruneSets, retarget, setsOf, syncSet } from './deployment-sets.js';
+import { upgradeInPlace } from './in-place.js';
+import { clusterOf, isAvailable, isDeleting, isPaused, machinesOf, replicasOf } from './machines.js';
+import { type Limits, limitsOf, onDelete, rollingUpdate, type SetSize } from './rolling-update.js';
+import { census, report, reportPaused, reportUpToDate } from './status.js';
+
+const FINALIZER = 'cluster.x-k8s.io/machinedeployment';
+const IN_PLACE_MARKER = 'machinedeployment.clusters.x-k8s.io/in-place-upgrade-needed';
+
+const strategyAt = (deployment: KubeObject, path: string) =>
+  valueAt(deployment, `${pathsOf(deployment).workerStrategy}.${path}`);
+
+function limitsFor(deployment: KubeObject): Limits {
+  const limit = (name: string) => strategyAt(deployment, `rollingUpdate.${name}`);
+  return limitsOf(replicasOf(deployment), limit('maxSurge'), limit('maxUnavailable'));
+}
+
+function sizeOf(set: KubeObject, pass: Pass): SetSize {
+  const machines = machinesOf(set, pass);
+  return {
+    wanted: replicasOf(set),
+    machines: machines.length,
+    leaving: machines.filter(isDeleting).length,
+    available: machines.filter(isAvailable).length,
+  };
+}
+
+async function tearDown(deployment: KubeObject, pass: Pass): Promise<void> {
+  for (const set of setsOf(deployment, pass)) await pass.delete(set);
+  if (setsOf(deployment, pass).length === 0) await pass.removeFinalizer(deployment, FINALIZER);
+}
+
+/**
+ * In v1beta2 the counters come from conditions that other controllers write later. So for a moment the status
+ * owns up to the new generation and still shows every Machine up to date.
+ */
+async function claimsCompletion(deployment: KubeObject, pass: Pass): Promise<boolean> {
+  const { generation } = deployment.metadata;
+  if (clusterApiVersionOf(deployment) === 'v1beta1') return false;
+  if (pass.waited(`generation ${generation}`, pass.settings.timing.falseCompletion)) return false;
+  await report(
+    deployment,
+    { fields: { observedGeneration: generation }, conditions: [condition('Paused', false)] },
+    pass,
+  );
+  return true;
+}
+
+async function step(deployment: KubeObject, current: KubeObject, pass: Pass): Promise<void> {
+  const old = setsOf(deployment, pass).filter(({ metadata }) => metadata.name !== current.metadata.name);
+  const waitsForDeletion = strategyAt(deployment, 'type') === 'OnDelete';
+  const sizes = (waitsForDeletion ? onDelete : rollingUpdate)(
+    sizeOf(current, pass),
+    old.map((set) => sizeOf(set, pass)),
+    limitsFor(deployment),
+  );
+  if (valueAt(deployment, 'spec.paused') === true && old.some((set) => replicasOf(set) > 0)) return;
+  await syncSet(deployment, current, { replicas: sizes.current, frozen: false }, pass);
+  for (const [index, set] of old.entries()) {
+    await syncSet(deployment, set, { replicas: sizes.old[index] ?? 0, frozen: waitsForDeletion }, pass);
+  }
+  await pruneSets(deployment, old, pass);
+}
+
+async function reportOn(deployment: KubeObject, isUpToDate: (machine: KubeObject) => boolean, pass: Pass) {
+  const machines = setsOf(deployment, pass).flatMap((set) => machinesOf(set, pass));
+  for (const machine of machines) await reportUpToDate(machine, isUpToDate(machine), pass);
+  const { replicas, maxUnavailable } = limitsFor(deployment);
+  const upToDate = machines.filter(isUpToDate).length;
+  const { fields, legacyFields, v1beta2, conditions, available } = census(
+    deployment,
+    replicas,
+    machines,
+    upToDate,
+  );
+  const availability = condition('Available', available >= replicas - maxUnavailable);
+  const steadyPhase = machines.length > replicas ? 'ScalingDown' : 'Running';
+  await report(
+    deployment,
+    {
+      fields: { ...fields, phase: available < replicas ? 'ScalingUp' : steadyPhase },
+      // It stops saying `RollingOut` when the last old Machine is gone, though the last new one may not be up.
+      conditions: [...conditions, availability, condition('RollingOut', upToDate < machines.length)],
+      v1beta1: {
+        fields: {
+          ...legacyFields,
+          updatedReplicas: upToDate,
+          availableReplicas: available,
+          unavailableReplicas: Math.max(0, replicas - available),
+        },
+        conditions: [availability, condition('Ready', availability.status === 'True')],
+      },
+      v1beta2,
+    },
+    pass,
+  );
+}
+
+async function keepInPlace(deployment: KubeObject, set: KubeObject, pass: Pass): Promise<void> {
+  const version = textAt(deployment, 'spec.template.spec.version');
+  const template = referenceAt(deployment, 'spec.template.spec.infrastructureRef')?.name;
+  const isUpToDate = (machine: KubeObject) => textAt(machine, 'spec.version') === version;
+  const outdated = machinesOf(set, pass).filter((machine) => !isUpToDate(machine));
+  await upgradeInPlace({ group: deployment, marker: IN_PLACE_MARKER, outdated, version, template }, pass);
+  if (outdated.length === 0) await step(deployment, await retarget(set, deployment, pass), pass);
+  await reportOn(deployment, isUpToDate, pass);
+}
+
+async function roll(deployment: KubeObject, pass: Pass): Promise<void> {
+  const sets = setsOf(deployment, pass);
+  const newest = sets.at(-1);
+  if (newest && strategyAt(deployment, 'type') === 'InPlace') return keepInPlace(deployment, newest, pass);
+
+  const existing = currentSet(deployment, sets, pass);
+  if (newest && !existing) {
+    if (valueAt(deployment, 'spec.paused') === true) throw new Stall('panic: nil pointer dereference');
+    if (await claimsCompletion(deployment, pass)) return;
+  }
+  pass.require(referenceAt(deployment, 'spec.template.spec.infrastructureRef'), 'machine template');
+  const current = await promote(existing ?? (await createSet(deployment, pass)), deployment, pass);
+  await step(deployment, current, pass);
+  const members = new Set(machinesOf(current, pass).map(({ metadata }) => metadata.name));
+  await reportOn(deployment, ({ metadata }) => members.has(metadata.name), pass);
+}
+
+export const machineDeploymentController = controllerOf(Kind.machineDeployment, async (deployment, pass) => {
+  await pass.addFinalizer(deployment, FINALIZER);
+  if (isPaused(deployment, clusterOf(deployment, pass))) return reportPaused(deployment, pass);
+  if (isDeleting(deployment)) return tearDown(deployment, pass);
+  // Upstream's webhook fills this in.
+  const replicas =
+    numberAt(deployment, 'spec.replicas') ?? Number(annotation(deployment, Annotation.autoscalerMin) ?? 1);
+  await roll(await pass.patch(deployment, { spec: { replicas } }), pass);
+});

@@ -1,0 +1,127 @@
+import { Kind } from '../../../kube/kinds.js';
+import { Label } from '../../../kube/names.js';
+import { hasCondition, type KubeObject } from '../../../kube/objects.js';
+import { referenceAt } from '../../../model/api-versions.js';
+import { compareText } from '../../../support/collections.js';
+import { objectAt, textAt } from '../../../support/json.js';
+import { clusterNameOf } from '../../engine/cache.js';
+import type { Pass } from '../../engine/pass.js';
+import { annotation, condition, controllerOf, createdAt, ownerOf, textMap } from '../common.js';
+import {
+  awaitsRemediation,
+  clusterOf,
+  createMachine,
+  hasHealthyNode,
+  isChosenToLeave,
+  isDeleting,
+  isPaused,
+  machinesOf,
+  replicasOf,
+} from './machines.js';
+import { failedPreflight } from './preflight.js';
+import { census, report, reportPaused } from './status.js';
+
+export const MACHINE_SET_FINALIZER = 'cluster.x-k8s.io/machineset';
+export const REVISION = 'machinedeployment.clusters.x-k8s.io/revision';
+export const NO_NEW_MACHINES = 'cluster.x-k8s.io/disable-machine-create';
+
+const FIRST_TO_GO = [
+  isDeleting,
+  isChosenToLeave,
+  (machine: KubeObject) => !hasHealthyNode(machine),
+  () => true,
+];
+const AGE_WEIGHT: Record<string, number> = { Oldest: 1, Newest: -1 };
+
+/** Ties go by name, which makes the default order, `Random`, alphabetical. */
+function inDeletionOrder(set: KubeObject, machines: KubeObject[]): KubeObject[] {
+  const weight =
+    AGE_WEIGHT[textAt(set, 'spec.deletion.order') ?? textAt(set, 'spec.deletePolicy') ?? ''] ?? 0;
+  const rank = (machine: KubeObject) => FIRST_TO_GO.findIndex((applies) => applies(machine));
+  return machines.toSorted(
+    (a, b) =>
+      rank(a) - rank(b) ||
+      weight * (createdAt(a) - createdAt(b)) ||
+      compareText(a.metadata.name, b.metadata.name),
+  );
+}
+
+async function addMachines(set: KubeObject, count: number, pass: Pass): Promise<void> {
+  const template = pass.require(referenceAt(set, 'spec.template.spec.infrastructureRef'), 'machine template');
+  const bootstrap = referenceAt(set, 'spec.template.spec.bootstrap.configRef');
+  if (bootstrap) pass.require(bootstrap, 'bootstrap template');
+  const deployment = set.metadata.ownerReferences?.find(({ kind }) => kind === Kind.machineDeployment.kind);
+  const order = {
+    owner: set,
+    cluster: clusterNameOf(set) ?? '',
+    template,
+    labels: {
+      ...textMap(objectAt(set, 'spec.template.metadata.labels')),
+      ...(deployment && { [Label.deployment]: deployment.name }),
+      [Label.machineSet]: set.metadata.name,
+    },
+    annotations: textMap(objectAt(set, 'spec.template.metadata.annotations')),
+    spec: objectAt(set, 'spec.template.spec') ?? {},
+  };
+  for (let made = 0; made < count; made++) await createMachine(order, pass);
+}
+
+/** Only a deployment's newest set replaces its failed machines, whether or not the deployment is paused. */
+function remediates(set: KubeObject, pass: Pass): boolean {
+  const deployment = ownerOf(set, Kind.machineDeployment, pass);
+  return !deployment || annotation(deployment, REVISION) === annotation(set, REVISION);
+}
+
+/** Gives the preflight check that stands in the way, if one does. */
+async function resize(
+  set: KubeObject,
+  cluster: KubeObject | undefined,
+  pass: Pass,
+): Promise<string | undefined> {
+  const machines = machinesOf(set, pass);
+  // A Machine on its way out keeps its place until it is gone.
+  const surplus = machines.length - (isDeleting(set) ? 0 : replicasOf(set));
+  if (surplus > 0) {
+    for (const machine of inDeletionOrder(set, machines).slice(0, surplus)) await pass.delete(machine);
+  }
+  const failed = machinesOf(set, pass).filter(awaitsRemediation);
+  if (surplus >= 0 && failed.length === 0) return undefined;
+
+  const obstacle = failedPreflight(set, cluster, pass);
+  if (obstacle) return obstacle;
+  if (failed.length > 0 && remediates(set, pass)) for (const machine of failed) await pass.delete(machine);
+  if (surplus < 0 && annotation(set, NO_NEW_MACHINES) === undefined) await addMachines(set, -surplus, pass);
+  return undefined;
+}
+
+export const machineSetController = controllerOf(Kind.machineSet, async (set, pass) => {
+  await pass.addFinalizer(set, MACHINE_SET_FINALIZER);
+  const cluster = clusterOf(set, pass);
+  if (isPaused(set, cluster)) return reportPaused(set, pass);
+  const obstacle = await resize(set, cluster, pass);
+  const machines = machinesOf(set, pass);
+  if (isDeleting(set) && machines.length === 0) return pass.removeFinalizer(set, MACHINE_SET_FINALIZER);
+
+  const upToDate = machines.filter((machine) => hasCondition(machine, 'UpToDate', 'True')).length;
+  const { fields, legacyFields, v1beta2, conditions, available } = census(
+    set,
+    replicasOf(set),
+    machines,
+    upToDate,
+  );
+  const message = obstacle && `Blocked by the preflight check ${obstacle}`;
+  const growing = condition('ScalingUp', machines.length < replicasOf(set), undefined, message);
+  await report(
+    set,
+    {
+      fields,
+      conditions: [...conditions.filter(({ type }) => type !== growing.type), growing],
+      v1beta1: {
+        fields: { ...legacyFields, availableReplicas: available },
+        conditions: [condition('MachinesCreated', !obstacle, obstacle && 'PreflightCheckFailed', message)],
+      },
+      v1beta2,
+    },
+    pass,
+  );
+});

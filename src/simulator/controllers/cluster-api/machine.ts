@@ -1,0 +1,100 @@
+import { Kind } from '../../../kube/kinds.js';
+import type { KubeObject } from '../../../kube/objects.js';
+import { referenceAt } from '../../../model/api-versions.js';
+import { textAt, valueAt } from '../../../support/json.js';
+import type { Pass } from '../../engine/pass.js';
+import { condition, controlledBy, controllerOf } from '../common.js';
+import { isInitialized } from './cluster.js';
+import { removeMachine } from './machine-deletion.js';
+import {
+  clusterOf,
+  hasNode,
+  hostOf,
+  isControlPlaneMachine,
+  isDeleting,
+  isPaused,
+  MACHINE_FINALIZER,
+  nodeOf,
+} from './machines.js';
+import { nodeInfo, runKubelet } from './nodes.js';
+import { report } from './status.js';
+
+const COMPONENTS = ['APIServerPod', 'ControllerManagerPod', 'SchedulerPod', 'EtcdPod', 'EtcdMember'];
+
+interface Progress {
+  bootstrapped: boolean;
+  provisioned: boolean;
+  node?: string;
+  healthy: boolean;
+}
+
+function phaseOf({ bootstrapped, provisioned, node }: Progress): string {
+  if (node) return 'Running';
+  if (provisioned) return 'Provisioned';
+  return bootstrapped ? 'Provisioning' : 'Pending';
+}
+
+function reportProgress(machine: KubeObject, progress: Progress, pass: Pass): Promise<KubeObject> {
+  const { bootstrapped, provisioned, node, healthy } = progress;
+  const components = node && isControlPlaneMachine(machine) ? COMPONENTS : [];
+  const shared = [
+    condition('Ready', healthy),
+    condition('InfrastructureReady', provisioned),
+    condition('NodeHealthy', healthy, node ? undefined : 'NodeDoesNotExist'),
+    ...components.map((component) => condition(`${component}Healthy`, healthy)),
+  ];
+  return report(
+    machine,
+    {
+      fields: {
+        observedGeneration: machine.metadata.generation,
+        phase: phaseOf(progress),
+        ...(node && { nodeRef: { name: node }, nodeInfo: nodeInfo(machine) }),
+      },
+      conditions: [...shared, condition('Available', healthy), condition('Deleting', false)],
+      v1beta1: {
+        fields: { bootstrapReady: bootstrapped, infrastructureReady: provisioned },
+        conditions: shared,
+      },
+      v1beta2: {
+        initialization: { bootstrapDataSecretCreated: bootstrapped, infrastructureProvisioned: provisioned },
+      },
+    },
+    pass,
+  );
+}
+
+function joins(infrastructure: KubeObject | undefined, pass: Pass): boolean {
+  const built = JSON.stringify(infrastructure?.spec ?? {});
+  const doomed = [...pass.troubles.badImages].some((image) => built.includes(image));
+  return !doomed && pass.waited('join', pass.settings.timing.join);
+}
+
+async function bringUp(stored: KubeObject, cluster: KubeObject | undefined, pass: Pass): Promise<void> {
+  const infrastructure = pass.get(referenceAt(stored, 'spec.infrastructureRef'));
+  if (infrastructure)
+    await pass.patch(infrastructure, { metadata: { ownerReferences: controlledBy(stored) } });
+
+  const bootstrapped = hasNode(stored) || isControlPlaneMachine(stored) || isInitialized(cluster);
+  const provisioned = hasNode(stored) || valueAt(infrastructure, 'status.ready') === true;
+  const dataSecretName = textAt(stored, 'spec.bootstrap.dataSecretName') ?? stored.metadata.name;
+  const machine = await pass.patch(stored, {
+    spec: {
+      bootstrap: bootstrapped ? { dataSecretName } : undefined,
+      providerID: provisioned ? textAt(infrastructure, 'spec.providerID') : undefined,
+    },
+  });
+
+  const host = hostOf(machine);
+  const node = nodeOf(machine) ?? (provisioned && joins(infrastructure, pass) ? host : undefined);
+  const healthy = node !== undefined && !pass.troubles.failedNodes.has(host);
+  if (node) await runKubelet(machine, node, healthy, pass);
+  await reportProgress(machine, { bootstrapped, provisioned, node, healthy }, pass);
+}
+
+export const machineController = controllerOf(Kind.machine, async (machine, pass) => {
+  await pass.addFinalizer(machine, MACHINE_FINALIZER);
+  const cluster = clusterOf(machine, pass);
+  if (isPaused(machine, cluster)) return;
+  await (isDeleting(machine) ? removeMachine(machine, pass) : bringUp(machine, cluster, pass));
+});

@@ -1,0 +1,116 @@
+import { Kind } from '../../../kube/kinds.js';
+import { Annotation, Label } from '../../../kube/names.js';
+import { conditionOf, hasCondition, type KubeObject, refTo, typeKey } from '../../../kube/objects.js';
+import { clusterApiVersionOf } from '../../../model/api-versions.js';
+import { type JsonObject, numberAt, objectAt, textAt } from '../../../support/json.js';
+import { clusterNameOf, Index } from '../../engine/cache.js';
+import type { Pass } from '../../engine/pass.js';
+import { annotation, controlledBy, textMap } from '../common.js';
+
+export const MACHINE_FINALIZER = 'machine.cluster.x-k8s.io';
+export const PRE_TERMINATE_HOOK = 'pre-terminate.delete.hook.machine.cluster.x-k8s.io';
+
+export const isDeleting = (object: KubeObject) => object.metadata.deletionTimestamp !== undefined;
+export const nodeOf = (machine: KubeObject) => textAt(machine, 'status.nodeRef.name');
+export const hasNode = (machine: KubeObject) => nodeOf(machine) !== undefined;
+export const hasHealthyNode = (machine: KubeObject) =>
+  hasNode(machine) && (conditionOf(machine, 'NodeHealthy')?.status ?? 'True') === 'True';
+export const isAvailable = (machine: KubeObject) => hasHealthyNode(machine) && !isDeleting(machine);
+export const awaitsRemediation = (machine: KubeObject) =>
+  hasCondition(machine, 'OwnerRemediated', 'False') && !isDeleting(machine);
+export const isChosenToLeave = (machine: KubeObject) =>
+  annotation(machine, Annotation.deleteMachine) !== undefined;
+export const isControlPlaneMachine = ({ metadata }: KubeObject) =>
+  Label.controlPlane in (metadata.labels ?? {});
+export const replicasOf = (object: KubeObject) => numberAt(object, 'spec.replicas') ?? 1;
+
+/** The name of the Hardware under a Machine, or its own name where it has none. */
+export function hostOf(machine: KubeObject): string {
+  const providerId = textAt(machine, 'spec.providerID') ?? '';
+  return /^tinkerbell:\/\/[^/]+\/(.+)$/.exec(providerId)?.[1] ?? machine.metadata.name;
+}
+
+export function machinesOf(owner: KubeObject, pass: Pass): KubeObject[] {
+  return pass.find(Index.ownedBy(Kind.machine, refTo(owner)));
+}
+
+export function clusterOf(object: KubeObject, pass: Pass): KubeObject | undefined {
+  return pass.get({
+    ...Kind.cluster,
+    namespace: object.metadata.namespace,
+    name: clusterNameOf(object) ?? '',
+  });
+}
+
+/** The annotation stops one object's controller, whatever its value. `spec.paused` stops a whole cluster's. */
+export function isPaused(object: KubeObject, cluster: KubeObject | undefined): boolean {
+  return annotation(object, Annotation.paused) !== undefined || objectAt(cluster, 'spec')?.paused === true;
+}
+
+/** A reference to `target` in the form that `holder`'s generation takes. */
+export function referenceTo(
+  target: Pick<KubeObject, 'apiVersion' | 'kind' | 'metadata'>,
+  holder: Pick<KubeObject, 'apiVersion'>,
+): JsonObject {
+  const { apiVersion, kind, metadata } = target;
+  return holder.apiVersion.endsWith('/v1beta1')
+    ? { apiVersion, kind, name: metadata.name, namespace: metadata.namespace }
+    : { apiGroup: refTo(target).group, kind, name: metadata.name };
+}
+
+export interface MachineOrder {
+  owner: KubeObject;
+  cluster: string;
+  /** An infrastructure machine template. */
+  template: KubeObject;
+  labels: Record<string, string>;
+  annotations?: Record<string, string>;
+  spec: JsonObject;
+}
+
+/** Clones the template and makes a Machine of it. The two get different names, as they may upstream. */
+export async function createMachine(order: MachineOrder, pass: Pass): Promise<KubeObject> {
+  const { owner, cluster, template } = order;
+  const { namespace } = owner.metadata;
+  const labels = { ...order.labels, [Label.cluster]: cluster };
+  const type = { ...refTo(template), kind: template.kind.replace(/(Template|Pool)$/, '') };
+  const infrastructure = await pass.create({
+    apiVersion: template.apiVersion,
+    kind: type.kind,
+    metadata: {
+      name: pass.generateName(type, namespace, template.metadata.name),
+      namespace,
+      labels: { ...textMap(objectAt(template, 'spec.template.metadata.labels')), ...labels },
+      annotations: {
+        [Annotation.clonedFrom]: template.metadata.name,
+        'cluster.x-k8s.io/cloned-from-groupkind': typeKey(refTo(template)),
+      },
+    },
+    spec: objectAt(template, 'spec.template.spec') ?? {},
+  });
+  const name = pass.generateName(Kind.machine, namespace, owner.metadata.name);
+  const generation = clusterApiVersionOf(owner);
+  const config = {
+    apiVersion: `${Kind.bootstrapTemplate.group}/${generation}`,
+    kind: 'KubeadmConfig',
+    metadata: { name, namespace },
+  };
+  return pass.create({
+    apiVersion: `${Kind.machine.group}/${generation}`,
+    kind: Kind.machine.kind,
+    metadata: {
+      name,
+      namespace,
+      labels,
+      annotations: order.annotations,
+      finalizers: [MACHINE_FINALIZER],
+      ownerReferences: controlledBy(owner),
+    },
+    spec: {
+      ...order.spec,
+      clusterName: cluster,
+      bootstrap: { configRef: referenceTo(config, owner) },
+      infrastructureRef: referenceTo(infrastructure, owner),
+    },
+  });
+}

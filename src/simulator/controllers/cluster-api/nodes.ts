@@ -1,0 +1,98 @@
+import type { KubeApi } from '../../../kube/api.js';
+import { Kind } from '../../../kube/kinds.js';
+import { matchesLabels } from '../../../kube/label-selector.js';
+import { type KubeObject, refTo } from '../../../kube/objects.js';
+import { labelSelectorSchema } from '../../../model/selector.js';
+import { type JsonObject, numberAt, objectAt, textAt } from '../../../support/json.js';
+import { clusterNameOf } from '../../engine/cache.js';
+import type { Pass } from '../../engine/pass.js';
+import { isControlPlaneMachine } from './machines.js';
+
+export function workloadOf(object: KubeObject, pass: Pass): Promise<KubeApi | undefined> {
+  return pass.workload(object.metadata.namespace, clusterNameOf(object));
+}
+
+export function nodeInfo(machine: KubeObject): JsonObject {
+  const unknown = [
+    'bootID',
+    'containerRuntimeVersion',
+    'kernelVersion',
+    'kubeProxyVersion',
+    'machineID',
+    'systemUUID',
+  ];
+  return {
+    ...Object.fromEntries(unknown.map((field) => [field, ''])),
+    architecture: 'amd64',
+    operatingSystem: 'linux',
+    osImage: 'simulated',
+    kubeletVersion: textAt(machine, 'spec.version') ?? '',
+  };
+}
+
+/** Plays the kubelet: registers the Node, and reports its readiness and version whenever they change. */
+export async function runKubelet(
+  machine: KubeObject,
+  name: string,
+  ready: boolean,
+  pass: Pass,
+): Promise<void> {
+  await pass.once('kubelet', `${ready} ${textAt(machine, 'spec.version')}`, async () => {
+    const workload = await workloadOf(machine, pass);
+    if (!workload) return;
+    const role: Record<string, string> = isControlPlaneMachine(machine)
+      ? { 'node-role.kubernetes.io/control-plane': '' }
+      : {};
+    const status = {
+      conditions: [{ type: 'Ready', status: ready ? 'True' : 'False' }],
+      nodeInfo: nodeInfo(machine),
+    };
+    const node = {
+      apiVersion: 'v1',
+      kind: 'Node',
+      metadata: { name, labels: { 'kubernetes.io/hostname': name.slice(0, 63), ...role } },
+      spec: { providerID: textAt(machine, 'spec.providerID') },
+      status,
+    };
+    if (await pass.createIfAbsent(node, workload)) return;
+    await workload.write({ verb: 'patch', ref: refTo(node), patch: { status }, subresource: 'status' });
+  });
+}
+
+function needsEviction(pod: KubeObject): boolean {
+  const { ownerReferences = [], annotations = {}, deletionTimestamp } = pod.metadata;
+  const staysWithNode =
+    ownerReferences.some(({ kind }) => kind === 'DaemonSet') || 'kubernetes.io/config.mirror' in annotations;
+  return !staysWithNode && deletionTimestamp === undefined;
+}
+
+function forbidsEviction(budget: KubeObject, pod: KubeObject): boolean {
+  const selector = labelSelectorSchema.safeParse(objectAt(budget, 'spec.selector')).data;
+  return (
+    selector !== undefined &&
+    budget.metadata.namespace === pod.metadata.namespace &&
+    matchesLabels(selector, pod.metadata.labels ?? {}) &&
+    !['Succeeded', 'Failed'].includes(textAt(pod, 'status.phase') ?? '') &&
+    (numberAt(budget, 'status.disruptionsAllowed') ?? 0) < 1
+  );
+}
+
+/** Cordons the Node and evicts what it can. Gives a line for each pod that a disruption budget keeps there. */
+export async function evictPods(workload: KubeApi, node: string): Promise<string[]> {
+  const ref = { ...Kind.node, name: node };
+  if (await workload.get(ref))
+    await workload.write({ verb: 'patch', ref, patch: { spec: { unschedulable: true } } });
+  const pods = (await workload.list(Kind.pod, { fieldSelector: `spec.nodeName=${node}` })).filter(
+    needsEviction,
+  );
+  const budgets = pods.length > 0 ? await workload.list(Kind.disruptionBudget) : [];
+  const refusals: string[] = [];
+  for (const pod of pods) {
+    const budget = budgets.find((candidate) => forbidsEviction(candidate, pod));
+    const { namespace, name } = pod.metadata;
+    if (budget)
+      refusals.push(`Pod ${namespace}/${name}: disruption budget ${budget.metadata.name} allows no eviction`);
+    else await workload.write({ verb: 'delete', ref: refTo(pod) });
+  }
+  return refusals;
+}

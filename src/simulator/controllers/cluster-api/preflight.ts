@@ -1,0 +1,44 @@
+import { Kind } from '../../../kube/kinds.js';
+import { type KubeObject, refTo } from '../../../kube/objects.js';
+import { referenceAt } from '../../../model/api-versions.js';
+import { textAt } from '../../../support/json.js';
+import { parseVersion } from '../../../support/version.js';
+import { Index } from '../../engine/cache.js';
+import type { Pass } from '../../engine/pass.js';
+import { annotation } from '../common.js';
+
+/** Orders versions by minor, then patch. */
+export function versionRank(version: string | undefined): number {
+  const { minor = 0, patch = 0 } = parseVersion(version) ?? {};
+  return minor * 1000 + patch;
+}
+
+/** The check that keeps a MachineSet from creating or remediating Machines. It never holds back a deletion. */
+export function failedPreflight(
+  set: KubeObject,
+  cluster: KubeObject | undefined,
+  pass: Pass,
+): string | undefined {
+  // EKS Anywhere builds Cluster API with these checks turned off.
+  if (!cluster || pass.unwatched.find(Index.eksaClusterOf(refTo(cluster))).length > 0) return undefined;
+  const controlPlane = pass.get(referenceAt(cluster, 'spec.controlPlaneRef'));
+  const [own, wanted] = [textAt(set, 'spec.template.spec.version'), textAt(controlPlane, 'spec.version')];
+  if (!own || !wanted) return undefined;
+
+  const running = textAt(controlPlane, 'status.version');
+  const topology = textAt(cluster, 'spec.topology.version');
+  const lag = (parseVersion(wanted)?.minor ?? 0) - (parseVersion(own)?.minor ?? 0);
+  const usesKubeadm =
+    textAt(set, 'spec.template.spec.bootstrap.configRef.kind') === Kind.bootstrapTemplate.kind;
+  const failures = {
+    ControlPlaneIsStable:
+      !running || versionRank(wanted) > versionRank(running) || (topology ?? wanted) !== wanted,
+    KubernetesVersionSkew: lag < 0 || lag > 3,
+    KubeadmVersionSkew: usesKubeadm && lag !== 0,
+    ControlPlaneVersionSkew: topology !== undefined && own !== wanted,
+  };
+  const skipped =
+    annotation(set, 'machineset.cluster.x-k8s.io/skip-preflight-checks')?.split(/\s*,\s*/) ?? [];
+  if (skipped.includes('All')) return undefined;
+  return Object.entries(failures).find(([name, failed]) => failed && !skipped.includes(name))?.[0];
+}

@@ -1,0 +1,62 @@
+import type { KubeObject, OwnerReference, ResourceType } from '../../kube/objects.js';
+import { type Json, type JsonObject, objectsAt, textAt } from '../../support/json.js';
+import type { Controller, Pass } from '../engine/pass.js';
+import { timestamp } from '../store/content.js';
+
+export function controllerOf(managed: ResourceType, reconcile: Controller['reconcile']): Controller {
+  return { manages: ({ group, kind }) => group === managed.group && kind === managed.kind, reconcile };
+}
+
+export function annotation(object: KubeObject | undefined, name: string): string | undefined {
+  return object?.metadata.annotations?.[name];
+}
+
+export function controlledBy({ apiVersion, kind, metadata }: KubeObject): OwnerReference[] {
+  return [{ apiVersion, kind, name: metadata.name, uid: metadata.uid ?? '', controller: true }];
+}
+
+export function ownerOf(object: KubeObject, type: ResourceType, pass: Pass): KubeObject | undefined {
+  const owner = object.metadata.ownerReferences?.find(({ kind }) => kind === type.kind);
+  return owner && pass.get({ ...type, namespace: object.metadata.namespace, name: owner.name });
+}
+
+/** The members of a map of labels or annotations. */
+export function textMap(value: Json | undefined): Record<string, string> {
+  const members = Object.entries(typeof value === 'object' ? (value ?? {}) : {});
+  return Object.fromEntries(members.map(([key, text]) => [key, String(text)]));
+}
+
+export function createdAt(object: KubeObject): number {
+  return Date.parse(object.metadata.creationTimestamp ?? '');
+}
+
+export type Condition = { type: string; status: 'True' | 'False'; reason: string; message?: string };
+
+export function condition(type: string, holds: boolean, reason?: string, message?: string): Condition {
+  return { type, status: holds ? 'True' : 'False', reason: reason ?? (holds ? type : `Not${type}`), message };
+}
+
+/** The list at `path` with these conditions set in it. Those of other types stay. */
+export function withConditions(
+  object: KubeObject,
+  path: string,
+  conditions: Condition[],
+  now: number,
+  observedGeneration?: number,
+): JsonObject[] {
+  const byType = new Map(objectsAt(object, path).map((entry) => [entry.type, entry]));
+  for (const { type, status, reason, message } of conditions) {
+    const old = byType.get(type);
+    const since = old?.status === status ? textAt(old, 'lastTransitionTime') : undefined;
+    byType.set(type, {
+      type,
+      status,
+      reason,
+      // New-style conditions, which carry a generation, must have a message. Old-style ones may not have an empty one.
+      message: observedGeneration === undefined ? message : (message ?? ''),
+      observedGeneration,
+      lastTransitionTime: since ?? timestamp(now),
+    });
+  }
+  return [...byType.values()];
+}

@@ -1,0 +1,133 @@
+import { Kind } from '../../../kube/kinds.js';
+import { Annotation } from '../../../kube/names.js';
+import { hasCondition, type KubeObject } from '../../../kube/objects.js';
+import { clusterApiVersionOf } from '../../../model/api-versions.js';
+import { unique } from '../../../support/collections.js';
+import { type JsonObject, objectAt, textAt, valueAt } from '../../../support/json.js';
+import { type Controller, type Pass, Stall } from '../../engine/pass.js';
+import { annotation, controllerOf, withConditions } from '../common.js';
+import { conditionsOf, isStatusCurrent } from './conditions.js';
+import { writeControlPlane, writeWorkers } from './groups.js';
+import { checkHardware } from './hardware-gate.js';
+import { releaseOf } from './releases.js';
+import { type Renderer, render } from './rendering.js';
+import {
+  type ClusterSpec,
+  Failure,
+  generationsOf,
+  imageOf,
+  isInPlace,
+  liveControlPlane,
+  liveDeployments,
+  liveGroup,
+  readSpec,
+} from './spec.js';
+import { type Baselines, bootstrapTemplateOf, draft, machineTemplateOf } from './templates.js';
+
+const NO_FAILURE = { failureReason: null, failureMessage: null };
+
+function rendererFor(spec: ClusterSpec, newerController: boolean, pass: Pass): Renderer {
+  const release = releaseOf(spec.cluster, pass.unwatched);
+  return { spec, release, clusterApi: pass.settings.clusterApi, newerController };
+}
+
+/** Takes what is in use for the rendering of the spec as it stands. */
+function adopt(spec: ClusterSpec, baselines: Baselines, pass: Pass): void {
+  for (const part of [spec.controlPlane, ...spec.workers]) {
+    const live = liveGroup(part, pass.unwatched);
+    if (!live) continue;
+    const { machine, kubeadm } = render(rendererFor(spec, false, pass), part);
+    const machineTemplate = pass.unwatched.get(machineTemplateOf(live));
+    const kubeadmHolder = part.group === undefined ? live : pass.unwatched.get(bootstrapTemplateOf(live));
+    if (machineTemplate) baselines.set(machineTemplate.metadata.uid, machine);
+    if (kubeadmHolder) baselines.set(kubeadmHolder.metadata.uid, kubeadm);
+  }
+}
+
+/** What the provider finds wrong only after the write has been accepted. */
+function invalidity(spec: ClusterSpec): string | undefined {
+  const parts = [spec.controlPlane, ...spec.workers];
+  const squeezed = (text: string) => text.replace(/[._-]/g, '');
+  const mismatched = parts.find(
+    (part) => !squeezed(imageOf(spec, part) ?? part.minor).includes(squeezed(part.minor)),
+  );
+  if (mismatched) return `missing kube version from OSImageURL: version=${mismatched.minor}`;
+  if (unique(parts.map(isInPlace)).length > 1)
+    return 'all groups must have the same upgrade rollout strategy type';
+  const families = unique(parts.map((part) => textAt(part.machineConfig, 'spec.osFamily')));
+  return families.length > 1
+    ? 'worker node group osFamily cannot be different from control plane osFamily'
+    : undefined;
+}
+
+/** `Available` holds throughout a rollout, so in v1beta2 the workers wait only for a change of version. */
+function isGateOpen(controlPlane: KubeObject | undefined): boolean {
+  if (!controlPlane || annotation(controlPlane, Annotation.paused) !== undefined) return false;
+  return (
+    isStatusCurrent(controlPlane) &&
+    textAt(controlPlane, 'status.version') === textAt(controlPlane, 'spec.version') &&
+    hasCondition(
+      controlPlane,
+      clusterApiVersionOf(controlPlane) === 'v1beta1' ? 'Ready' : 'Available',
+      'True',
+    )
+  );
+}
+
+/** One pass over a spec that has changed. Gives what it has to say in the status. */
+async function carryOut(spec: ClusterSpec, baselines: Baselines, pass: Pass): Promise<JsonObject> {
+  const renderer = rendererFor(spec, pass.hasNewerEksaController, pass);
+  const failureMessage = invalidity(spec);
+  if (failureMessage) return { failureReason: 'ClusterInvalid', failureMessage };
+  const strategy = objectAt(spec.controlPlane.config, 'upgradeRolloutStrategy');
+  if (strategy?.type === 'RollingUpdate' && !strategy.rollingUpdate)
+    throw new Stall('panic: nil pointer dereference');
+
+  const controlPlane = draft(spec.controlPlane, render(renderer, spec.controlPlane), baselines, pass);
+  const workers = spec.workers.map((part) => draft(part, render(renderer, part), baselines, pass));
+  checkHardware(spec, [controlPlane, ...workers], pass.unwatched);
+  await writeControlPlane(spec, controlPlane, baselines, pass);
+  if (!isGateOpen(liveControlPlane(spec.cluster, pass.unwatched))) return NO_FAILURE;
+
+  for (const worker of workers) await writeWorkers(spec, worker, baselines, pass);
+  for (const deployment of liveDeployments(spec.cluster, pass.unwatched)) {
+    if (!spec.workers.some(({ name }) => name === deployment.metadata.name)) await pass.delete(deployment);
+  }
+  return { ...NO_FAILURE, ...generationsOf(spec) };
+}
+
+async function reconcile(cluster: KubeObject, baselines: Baselines, pass: Pass): Promise<JsonObject> {
+  const spec = readSpec(cluster, pass, pass.unwatched);
+  await pass.once('adoption', 'done', async () => adopt(spec, baselines, pass));
+  if (annotation(cluster, Annotation.eksaPaused) === 'true') return {};
+  const generations = Object.entries(generationsOf(spec));
+  const reconciled = generations.every(([field, value]) => valueAt(cluster, `status.${field}`) === value);
+  return reconciled ? NO_FAILURE : carryOut(spec, baselines, pass);
+}
+
+export function eksAnywhereController(): Controller {
+  const baselines: Baselines = new Map();
+
+  return controllerOf(Kind.eksaCluster, async (cluster, pass) => {
+    if (textAt(cluster, 'spec.datacenterRef.kind') !== Kind.datacenterConfig.kind) return;
+    const report = (status: JsonObject, reader = pass.unwatched) => {
+      const conditions = withConditions(
+        cluster,
+        'status.conditions',
+        conditionsOf(cluster, reader),
+        pass.now,
+      );
+      return pass.patch(cluster, { status: { ...status, conditions } }, 'status');
+    };
+    try {
+      const status = await reconcile(cluster, baselines, pass);
+      // The real controller polls its groups while it is content. Watching them costs less and comes to the same.
+      await report({ ...status, observedGeneration: cluster.metadata.generation }, pass);
+    } catch (error) {
+      // After an error it only backs off. Nothing but a change to the Cluster or its configs cuts that short.
+      if (error instanceof Failure)
+        await report({ failureReason: error.reason, failureMessage: error.message });
+      throw error;
+    }
+  });
+}

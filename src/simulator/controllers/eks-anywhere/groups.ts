@@ -1,0 +1,124 @@
+import { EKSA_NAMESPACE, Kind } from '../../../kube/kinds.js';
+import { Annotation, Label } from '../../../kube/names.js';
+import { type KubeObject, type ResourceType, refTo } from '../../../kube/objects.js';
+import { pathsOf } from '../../../model/api-versions.js';
+import {
+  type JsonObject,
+  mergePatchBetween,
+  nested,
+  numberAt,
+  objectAt,
+  textAt,
+  valueAt,
+} from '../../../support/json.js';
+import type { Pass } from '../../engine/pass.js';
+import { patched } from '../../store/content.js';
+import { referenceTo } from '../cluster-api/machines.js';
+import { type ClusterSpec, isInPlace, type Part, rollingUpdateOf } from './spec.js';
+import { type Baselines, type Draft, patchBetween, writeTemplate } from './templates.js';
+
+function blank(type: ResourceType, version: string, name: string, cluster: string): KubeObject {
+  const metadata = { name, namespace: EKSA_NAMESPACE, labels: { [Label.cluster]: cluster } };
+  return { apiVersion: `${type.group}/${version}`, kind: type.kind, metadata };
+}
+
+/** Forces the rendered fields, and touches no others: somebody else's annotation, such as a pause, survives. */
+function force(object: KubeObject, fields: JsonObject[], pass: Pass): Promise<KubeObject> {
+  const live = pass.unwatched.get(refTo(object));
+  const wanted = fields.reduce<KubeObject>(patched, live ?? object);
+  return live ? pass.patch(live, mergePatchBetween(live, wanted)) : pass.create(wanted);
+}
+
+function strategyOf(part: Part): JsonObject {
+  if (isInPlace(part)) return { type: 'InPlace', rollingUpdate: null };
+  const { maxSurge, maxUnavailable } = rollingUpdateOf(part);
+  return {
+    type: 'RollingUpdate',
+    rollingUpdate: part.group === undefined ? { maxSurge } : { maxSurge, maxUnavailable },
+  };
+}
+
+async function writeCluster({ cluster }: ClusterSpec, controlPlane: KubeObject, pass: Pass): Promise<void> {
+  const { name } = cluster.metadata;
+  const object = blank(Kind.cluster, pass.settings.clusterApi, name, name);
+  if (pass.unwatched.get(refTo(object))) return;
+  const infrastructure = await force(
+    blank(Kind.tinkerbellCluster, 'v1beta1', name, name),
+    [{ spec: {} }],
+    pass,
+  );
+  const spec = {
+    controlPlaneEndpoint: {
+      host: textAt(cluster, 'spec.controlPlaneConfiguration.endpoint.host'),
+      port: 6443,
+    },
+    controlPlaneRef: referenceTo(controlPlane, object),
+    infrastructureRef: referenceTo(infrastructure, object),
+  };
+  await pass.create({ ...object, spec });
+}
+
+export async function writeControlPlane(spec: ClusterSpec, draft: Draft, baselines: Baselines, pass: Pass) {
+  const { part, live, rendering, machineTemplate } = draft;
+  const object = live ?? blank(Kind.controlPlane, pass.settings.clusterApi, part.name, part.name);
+  const content = objectAt(live, 'spec.kubeadmConfigSpec') ?? {};
+  const kubeadmConfigSpec = patchBetween(
+    content,
+    baselines.get(live?.metadata.uid) ?? content,
+    rendering.kubeadm,
+  );
+  const paths = pathsOf(object);
+  const fields = [
+    { spec: { version: rendering.version, replicas: part.count, kubeadmConfigSpec } },
+    nested(paths.controlPlaneTemplate, referenceTo(machineTemplate, object)),
+    nested(paths.controlPlaneStrategy, strategyOf(part)),
+  ];
+  const written = await force(object, fields, pass);
+  baselines.set(written.metadata.uid, rendering.kubeadm);
+  await writeCluster(spec, written, pass);
+  await writeTemplate(machineTemplate, baselines, pass);
+}
+
+/** An autoscaled group is given bounds, and its replicas are left to the autoscaler. */
+function sizeOf({ config, count }: Part): JsonObject {
+  const bound = (name: string) => numberAt(config, `autoscalingConfiguration.${name}`) ?? 0;
+  if (!valueAt(config, 'autoscalingConfiguration')) {
+    const annotations = { [Annotation.autoscalerMin]: null, [Annotation.autoscalerMax]: null };
+    return { metadata: { annotations }, spec: { replicas: count } };
+  }
+  const annotations = {
+    [Annotation.autoscalerMin]: String(bound('minCount')),
+    [Annotation.autoscalerMax]: String(bound('maxCount')),
+  };
+  return { metadata: { annotations } };
+}
+
+/** The MachineDeployment goes first, so it can come to name an old template that the new one then fails to replace. */
+export async function writeWorkers({ cluster }: ClusterSpec, draft: Draft, baselines: Baselines, pass: Pass) {
+  const { part, live, rendering, machineTemplate, bootstrapTemplate } = draft;
+  const clusterName = cluster.metadata.name;
+  const object = live ?? blank(Kind.machineDeployment, pass.settings.clusterApi, part.name, clusterName);
+  const labels = { [Label.cluster]: clusterName, pool: part.group };
+  const machine = {
+    version: rendering.version,
+    infrastructureRef: referenceTo(machineTemplate, object),
+    bootstrap: { configRef: bootstrapTemplate && referenceTo(bootstrapTemplate, object) },
+  };
+  const identity = {
+    metadata: { labels },
+    spec: {
+      clusterName,
+      selector: { matchLabels: {} },
+      template: { metadata: { labels }, spec: { clusterName } },
+    },
+  };
+  const fields = [
+    live ? {} : identity,
+    sizeOf(part),
+    nested('spec.template.spec', machine),
+    nested(pathsOf(object).workerStrategy, strategyOf(part)),
+  ];
+  await force(object, fields, pass);
+  if (bootstrapTemplate) await writeTemplate(bootstrapTemplate, baselines, pass);
+  await writeTemplate(machineTemplate, baselines, pass);
+}

@@ -1,0 +1,86 @@
+import { EKSA_NAMESPACE, Kind } from '../../../kube/kinds.js';
+import type { KubeObject } from '../../../kube/objects.js';
+import { objectsAt, textAt } from '../../../support/json.js';
+import { minorOf } from '../../../support/version.js';
+import { Index, type Reader } from '../../engine/cache.js';
+import { Stall } from '../../engine/pass.js';
+import { Failure, liveControlPlane, liveDeployments, liveVersion } from './spec.js';
+
+/** The EKS Anywhere release that a cluster asks for. */
+export interface Release {
+  name: string;
+  /** The full Kubernetes version that it ships for a minor. */
+  versionOf(minor: string): string;
+}
+
+export function releaseObjectName(eksaVersion: string): string {
+  return `eksa-${eksaVersion.replaceAll('+', '-plus-').replaceAll('.', '-')}`;
+}
+
+function eksaVersionOf(cluster: KubeObject, reader: Reader): string | undefined {
+  const name = textAt(cluster, 'spec.managementCluster.name') ?? '';
+  const [manager] = reader.find(Index.eksaClusterOf({ namespace: EKSA_NAMESPACE, name }));
+  return textAt(cluster, 'spec.eksaVersion') ?? textAt(manager, 'spec.eksaVersion');
+}
+
+function bundlesOf(
+  cluster: KubeObject,
+  eksaVersion: string | undefined,
+  reader: Reader,
+): KubeObject | undefined {
+  const release = {
+    ...Kind.eksaRelease,
+    namespace: EKSA_NAMESPACE,
+    name: releaseObjectName(eksaVersion ?? ''),
+  };
+  const holder = textAt(cluster, 'spec.bundlesRef.name') ? cluster : reader.get(release);
+  if (!holder && !eksaVersion) return undefined;
+  const name = textAt(holder, 'spec.bundlesRef.name') ?? '';
+  const bundles = reader.get({
+    ...Kind.bundles,
+    namespace: textAt(holder, 'spec.bundlesRef.namespace'),
+    name,
+  });
+  if (!bundles && reader.find(Index.all(Kind.bundles)).length > 0) {
+    throw new Failure(
+      holder ? 'BundleNotFoundForCluster' : 'EksaVersionInvalid',
+      'its release is not installed',
+    );
+  }
+  return bundles;
+}
+
+function shippedVersion(bundles: KubeObject, minor: string, reader: Reader): string {
+  const entry = objectsAt(bundles, 'spec.versionsBundles').find(({ kubeVersion }) => kubeVersion === minor);
+  if (!entry) throw new Stall(`kubernetes version ${minor} is not supported by ${bundles.metadata.name}`);
+  const name = textAt(entry, 'eksD.name') ?? '';
+  const distribution = reader.get({ ...Kind.eksdRelease, namespace: EKSA_NAMESPACE, name });
+  const assets = objectsAt(distribution, 'status.components').flatMap((component) =>
+    objectsAt(component, 'assets'),
+  );
+  const image = textAt(
+    assets.find((asset) => asset.name === 'kube-apiserver-image'),
+    'image.uri',
+  );
+  const fromBundles = `${textAt(entry, 'eksD.kubeVersion')}-eks-${textAt(entry, 'eksD.channel')}-${name.split('-').at(-1)}`;
+  return image?.split(':').at(-1) ?? fromBundles;
+}
+
+/** With no Bundles to go by, a minor that is in use keeps its version, and another gets a made-up one. */
+function assumedVersion(cluster: KubeObject, minor: string, reader: Reader): string {
+  const inUse = [liveControlPlane(cluster, reader), ...liveDeployments(cluster, reader)].map(liveVersion);
+  return (
+    inUse.find((version) => version && minorOf(version) === minor) ??
+    `v${minor}.0-eks-${minor.replace('.', '-')}-1`
+  );
+}
+
+export function releaseOf(cluster: KubeObject, reader: Reader): Release {
+  const eksaVersion = eksaVersionOf(cluster, reader);
+  const bundles = bundlesOf(cluster, eksaVersion, reader);
+  return {
+    name: bundles?.metadata.name ?? eksaVersion ?? 'assumed',
+    versionOf: (minor) =>
+      bundles ? shippedVersion(bundles, minor, reader) : assumedVersion(cluster, minor, reader),
+  };
+}

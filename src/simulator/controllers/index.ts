@@ -1,0 +1,64 @@
+import type { KubeApi } from '../../kube/api.js';
+import type { ClusterApiVersion } from '../../model/api-versions.js';
+import { Engine } from '../engine/engine.js';
+import { type Timing, timingFor } from '../timing.js';
+import { clusterController } from './cluster-api/cluster.js';
+import { controlPlaneController } from './cluster-api/control-plane.js';
+import { healthCheckController } from './cluster-api/health-check.js';
+import { machineController } from './cluster-api/machine.js';
+import { machineDeploymentController } from './cluster-api/machine-deployment.js';
+import { machinePoolController } from './cluster-api/machine-pool.js';
+import { machineSetController } from './cluster-api/machine-set.js';
+import { eksAnywhereController } from './eks-anywhere/controller.js';
+import {
+  bmcController,
+  bmcJobController,
+  genericMachineController,
+  workflowController,
+} from './metal/hosts.js';
+import { tinkerbellMachineController } from './metal/tinkerbell-machine.js';
+
+export interface ControllerOptions {
+  /** One host's whole cycle: provision, join, drain and release. 20 unless given. */
+  minutesPerHost?: number;
+  /** Single durations, in place of those that follow from `minutesPerHost`. */
+  timing?: Partial<Timing>;
+  /** Decides the generated names, and with them the order in which a group's machines are replaced. */
+  seed?: number;
+  /** Whether failed Machines are replaced. They are unless this is false. */
+  healthChecks?: boolean;
+  /** Lets groups that claim from one pool at the same instant be given the same host. */
+  doubleClaims?: boolean;
+}
+
+export function engineFor(
+  api: KubeApi,
+  now: () => number,
+  options: ControllerOptions & { clusterApi: ClusterApiVersion; workloadKubeconfig?: string },
+): Engine {
+  const { clusterApi, workloadKubeconfig, seed = 0, healthChecks = true, doubleClaims = false } = options;
+  const controllers = [
+    eksAnywhereController(),
+    clusterController,
+    controlPlaneController(),
+    machineDeploymentController,
+    machineSetController,
+    machinePoolController,
+    machineController,
+    healthCheckController,
+    tinkerbellMachineController(),
+    genericMachineController,
+    workflowController,
+    bmcController,
+    bmcJobController,
+  ];
+  const timing = { ...timingFor(options.minutesPerHost), ...options.timing };
+  return new Engine(api, now, controllers, {
+    timing,
+    seed,
+    clusterApi,
+    healthChecks,
+    doubleClaims,
+    workloadKubeconfig,
+  });
+}

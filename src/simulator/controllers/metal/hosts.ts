@@ -1,0 +1,88 @@
+import { Kind } from '../../../kube/kinds.js';
+import { conditionOf, type KubeObject } from '../../../kube/objects.js';
+import { objectsAt, textAt, valueAt } from '../../../support/json.js';
+import { Index } from '../../engine/cache.js';
+import type { Controller, Pass } from '../../engine/pass.js';
+import { controllerOf, ownerOf } from '../common.js';
+
+function provisions(host: string, pass: Pass): boolean {
+  const factor = pass.troubles.slowHosts.get(host) ?? 1;
+  return pass.waited('provision', pass.settings.timing.provision * factor);
+}
+
+function isDead(bmc: { namespace?: string; name: string }, pass: Pass): boolean {
+  const [hardware] = pass.find(Index.behindBmc(bmc));
+  return pass.troubles.deadBmcs.has(hardware?.metadata.name ?? bmc.name.replace(/^bmc-/, ''));
+}
+
+function stateOf(workflow: KubeObject, pass: Pass): string {
+  const host = textAt(workflow, 'spec.hardwareRef') ?? '';
+  const providerId = textAt(ownerOf(workflow, Kind.tinkerbellMachine, pass), 'spec.providerID');
+  const contested = providerId !== undefined && pass.find(Index.claimantsOf(providerId)).length > 1;
+  if (pass.troubles.deadBmcs.has(host) && !pass.notes.has('provision')) return 'PREPARING';
+  if (pass.troubles.deadHosts.has(host) || contested) return 'PENDING';
+  return provisions(host, pass) ? 'SUCCESS' : 'RUNNING';
+}
+
+/** A host that netboots and writes its image. */
+export const workflowController = controllerOf(Kind.workflow, async (workflow, pass) => {
+  if (/(SUCCESS|FAILED|TIMEOUT)$/.test(textAt(workflow, 'status.state') ?? '')) return;
+  // The older Tinkerbell stack ships with the older Cluster API.
+  const prefix = pass.settings.clusterApi === 'v1beta1' ? 'STATE_' : '';
+  await pass.patch(workflow, { status: { state: prefix + stateOf(workflow, pass) } }, 'status');
+});
+
+export const bmcController = controllerOf(Kind.bmc, async (bmc, pass) => {
+  const known = conditionOf(bmc, 'Contactable')?.status;
+  if (!known && !pass.waited('contact', pass.settings.timing.bmcContact)) return;
+  const verdict = isDead(bmc.metadata, pass)
+    ? { status: 'False', message: 'connection timed out' }
+    : { status: 'True' };
+  if (verdict.status === known) return;
+  await pass.patch(bmc, { status: { conditions: [{ type: 'Contactable', ...verdict }] } }, 'status');
+});
+
+export const bmcJobController = controllerOf(Kind.bmcJob, async (job, pass) => {
+  const finished = objectsAt(job, 'status.conditions').some(
+    ({ type }) => type === 'Completed' || type === 'Failed',
+  );
+  if (finished || !pass.waited('power', pass.settings.timing.powerOff)) return;
+  const bmc = {
+    namespace: textAt(job, 'spec.machineRef.namespace'),
+    name: textAt(job, 'spec.machineRef.name') ?? '',
+  };
+  const outcome = isDead(bmc, pass)
+    ? { type: 'Failed', message: 'connection timed out' }
+    : { type: 'Completed' };
+  await pass.patch(job, { status: { conditions: [{ ...outcome, status: 'True' }] } }, 'status');
+});
+
+const GENERIC_FINALIZER = 'infrastructure.cluster.x-k8s.io/machine';
+
+/** Any other provider's machines, such as Docker's. There is always room for one more. */
+export const genericMachineController: Controller = {
+  manages: ({ group, kind }) =>
+    group === Kind.tinkerbellMachine.group &&
+    kind.endsWith('Machine') &&
+    kind !== Kind.tinkerbellMachine.kind,
+
+  async reconcile(infrastructure, pass) {
+    const { deletionTimestamp, finalizers = [], name } = infrastructure.metadata;
+    if (deletionTimestamp) {
+      const [finalizer] = finalizers;
+      if (finalizer && pass.waited('release', pass.settings.timing.powerOff)) {
+        await pass.removeFinalizer(infrastructure, finalizer);
+      }
+      return;
+    }
+    await pass.addFinalizer(infrastructure, GENERIC_FINALIZER);
+    if (valueAt(infrastructure, 'status.ready') === true) return;
+    const machine = ownerOf(infrastructure, Kind.machine, pass);
+    if (!machine || !textAt(machine, 'spec.bootstrap.dataSecretName')) return;
+    if (pass.troubles.deadHosts.has(machine.metadata.name) || !provisions(machine.metadata.name, pass))
+      return;
+    const providerID = textAt(infrastructure, 'spec.providerID') ?? `simulated:///${name}`;
+    await pass.patch(infrastructure, { spec: { providerID } });
+    await pass.patch(infrastructure, { status: { ready: true } }, 'status');
+  },
+};

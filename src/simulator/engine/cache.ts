@@ -1,0 +1,147 @@
+import { EKSA_NAMESPACE, Kind } from '../../kube/kinds.js';
+import { Label } from '../../kube/names.js';
+import {
+  hasCondition,
+  type KubeObject,
+  keyOf,
+  type ObjectRef,
+  objectKey,
+  type ResourceType,
+  refTo,
+  typeKey,
+} from '../../kube/objects.js';
+import { textAt } from '../../support/json.js';
+
+type Named = { namespace?: string; name: string };
+
+/** The questions that controllers ask, each the name of a set of objects that the cache keeps up to date. */
+export const Index = {
+  all: (type: ResourceType) => typeKey(type),
+  ownedBy: (type: ResourceType, owner: Named & { kind: string }) =>
+    `${typeKey(type)} of ${owner.kind} ${owner.namespace}/${owner.name}`,
+  inCluster: (type: ResourceType, cluster: Named) =>
+    `${typeKey(type)} in ${cluster.namespace}/${cluster.name}`,
+  controlPlaneOf: (cluster: Named) => `control plane of ${cluster.namespace}/${cluster.name}`,
+  eksaClusterOf: (cluster: Named) => `source of ${cluster.namespace}/${cluster.name}`,
+  spares: 'spare hardware',
+  claimedBy: (machine: Named) => `hardware of ${machine.namespace}/${machine.name}`,
+  behindBmc: (bmc: Named) => `hardware behind ${bmc.namespace}/${bmc.name}`,
+  claimantsOf: (providerId: string) => `claimants of ${providerId}`,
+  unreachableBmcs: 'unreachable BMCs',
+};
+
+function hardwareIndexes(hardware: KubeObject): string[] {
+  const { namespace, labels = {} } = hardware.metadata;
+  const [owner, bmc] = [labels[Label.hardwareOwner], textAt(hardware, 'spec.bmcRef.name')];
+  const ownerNamespace = labels[Label.hardwareOwnerNamespace] ?? namespace;
+  return [
+    owner === undefined ? Index.spares : Index.claimedBy({ namespace: ownerNamespace, name: owner }),
+    ...(bmc ? [Index.behindBmc({ namespace, name: bmc })] : []),
+  ];
+}
+
+function machineIndexes(machine: KubeObject): string[] {
+  const { namespace, labels = {} } = machine.metadata;
+  return Label.controlPlane in labels
+    ? [Index.controlPlaneOf({ namespace, name: clusterNameOf(machine) ?? '' })]
+    : [];
+}
+
+const SPECIAL_INDEXES = new Map<string, (object: KubeObject) => string[]>([
+  [typeKey(Kind.machine), machineIndexes],
+  [typeKey(Kind.hardware), hardwareIndexes],
+  [typeKey(Kind.bmc), (bmc) => (hasCondition(bmc, 'Contactable', 'False') ? [Index.unreachableBmcs] : [])],
+  [
+    typeKey(Kind.tinkerbellMachine),
+    (machine) => [Index.claimantsOf(textAt(machine, 'spec.providerID') ?? '')],
+  ],
+  [
+    typeKey(Kind.eksaCluster),
+    ({ metadata }) => [Index.eksaClusterOf({ namespace: EKSA_NAMESPACE, name: metadata.name })],
+  ],
+]);
+
+export function clusterNameOf(object: KubeObject): string | undefined {
+  return textAt(object, 'spec.clusterName') ?? object.metadata.labels?.[Label.cluster];
+}
+
+function indexesOf(object: KubeObject): string[] {
+  const type = refTo(object);
+  const { namespace, ownerReferences = [] } = object.metadata;
+  const cluster = clusterNameOf(object);
+  return [
+    Index.all(type),
+    ...ownerReferences.map(({ kind, name }) => Index.ownedBy(type, { kind, namespace, name })),
+    ...(cluster ? [Index.inCluster(type, { namespace, name: cluster })] : []),
+    ...(SPECIAL_INDEXES.get(typeKey(type))?.(object) ?? []),
+  ];
+}
+
+export interface Reader {
+  get(ref: ObjectRef | undefined): KubeObject | undefined;
+  /** The members of one of the sets that `Index` names. */
+  find(index: string): KubeObject[];
+}
+
+export interface Change {
+  key: string;
+  before?: KubeObject;
+  after?: KubeObject;
+  /** The indexes that held the object before, or hold it now. */
+  indexes: string[];
+}
+
+/** The controllers' copy of the cluster, as an informer keeps one. */
+export class Cache implements Reader {
+  readonly #entries = new Map<string, { object: KubeObject; indexes: string[] }>();
+  readonly #indexes = new Map<string, Map<string, KubeObject>>();
+  readonly #onChange: (change: Change) => void;
+
+  constructor(onChange: (change: Change) => void) {
+    this.#onChange = onChange;
+  }
+
+  get(ref: ObjectRef | undefined): KubeObject | undefined {
+    return ref && this.byKey(objectKey(ref));
+  }
+
+  byKey(key: string): KubeObject | undefined {
+    return this.#entries.get(key)?.object;
+  }
+
+  find(index: string): KubeObject[] {
+    return [...(this.#indexes.get(index)?.values() ?? [])];
+  }
+
+  /** Takes note of an object as the server last gave it, and says whether that was news. */
+  see(object: KubeObject, gone = false): boolean {
+    const key = keyOf(object);
+    const old = this.#entries.get(key);
+    if (gone ? !old : old?.object.metadata.resourceVersion === object.metadata.resourceVersion) return false;
+    const indexes = gone ? [] : indexesOf(object);
+    const left = old?.indexes.filter((index) => !indexes.includes(index)) ?? [];
+    for (const index of left) this.#indexes.get(index)?.delete(key);
+    for (const index of indexes)
+      this.#indexes.set(index, (this.#indexes.get(index) ?? new Map()).set(key, object));
+    if (gone) this.#entries.delete(key);
+    else this.#entries.set(key, { object, indexes });
+    this.#onChange({
+      key,
+      before: old?.object,
+      after: gone ? undefined : object,
+      indexes: [...left, ...indexes],
+    });
+    return true;
+  }
+
+  /** The same for a fresh list of one kind. */
+  seeAll(type: ResourceType, objects: KubeObject[]): boolean {
+    const listed = new Set(objects.map(keyOf));
+    const vanished = this.find(Index.all(type)).filter((object) => !listed.has(keyOf(object)));
+    const news = [
+      ...vanished.map((object) => this.see(object, true)),
+      ...objects.map((object) => this.see(object)),
+    ];
+    return news.includes(true);
+  }
+}

@@ -1,0 +1,140 @@
+import { failedWith, type KubeApi, KubeError } from '../../kube/api.js';
+import { refTo } from '../../kube/objects.js';
+import { Faults, Troubles } from '../faults.js';
+import { Log } from '../log.js';
+import { Cache, type Change } from './cache.js';
+import { type Controller, Pass, type Settings, Stall, TROUBLES, type World } from './pass.js';
+
+/** One controller's standing duty towards one object. */
+interface Task {
+  controller: Controller;
+  key: string;
+  notes: Pass['notes'];
+  watched: string[];
+  failures: number;
+}
+
+/** More passes than any object needs at one instant. Beyond it, two controllers are undoing each other's work. */
+const MOST_PASSES = 5000;
+
+/** Runs controllers, each only when something that it read has changed or a time that it waits for has come. */
+export class Engine {
+  readonly cache = new Cache((change) => this.#changed(change));
+  readonly log = new Log();
+  readonly faults: Faults;
+  readonly #world: World;
+  readonly #controllers: Controller[];
+  readonly #now: () => number;
+  readonly #tasks = new Map<string, Task[]>();
+  readonly #watchers = new Map<string, Set<Task>>();
+  readonly #queue = new Set<Task>();
+  readonly #timers = new Map<Task, number>();
+  #nextTimer = Number.POSITIVE_INFINITY;
+
+  constructor(api: KubeApi, now: () => number, controllers: Controller[], settings: Settings) {
+    const troubles = new Troubles();
+    this.#now = now;
+    this.#controllers = controllers;
+    this.#world = { api, cache: this.cache, settings, troubles, log: this.log, names: new Map() };
+    this.faults = new Faults(api, (edit) => {
+      edit(troubles);
+      this.#wake(TROUBLES);
+    });
+  }
+
+  /** When there may next be work, if nothing changes from outside. */
+  get nextDue(): number {
+    if (this.#queue.size > 0) return this.#now();
+    return this.#timers.size > 0 ? this.#nextTimer : Number.POSITIVE_INFINITY;
+  }
+
+  /** Does all that is due now. After a failed request the cache may be wrong, so `refresh` is called to mend it. */
+  async settle(refresh?: () => Promise<unknown>): Promise<void> {
+    const now = this.#now();
+    if (this.#nextTimer <= now) this.#fireTimers(now);
+    const passes = new Map<Task, number>();
+    for (const task of this.#queue) {
+      this.#queue.delete(task);
+      passes.set(task, (passes.get(task) ?? 0) + 1);
+      if (passes.get(task) === MOST_PASSES)
+        throw new Error(`The simulated controllers never settle on ${task.key}.`);
+      const error = await this.#run(task, now);
+      if (error instanceof KubeError) await refresh?.();
+    }
+  }
+
+  async #run(task: Task, now: number): Promise<Error | undefined> {
+    const object = this.cache.byKey(task.key);
+    this.#forget(task);
+    if (!object) return undefined;
+    const pass = new Pass(this.#world, now, task.notes, (subject) => this.#watch(task, subject));
+    try {
+      await task.controller.reconcile(object, pass);
+      if (task.failures > 0) this.log.errors.delete(task.key);
+      task.failures = 0;
+      this.#setTimer(task, pass.wakeAt);
+      return undefined;
+    } catch (error) {
+      if (!(error instanceof Stall || error instanceof KubeError)) throw error;
+      const { firstBackOff, longestBackOff } = this.#world.settings.timing;
+      this.#setTimer(task, now + Math.min(longestBackOff, firstBackOff * 2 ** task.failures++));
+      if (!failedWith(error, 'conflict') && this.#tasks.has(task.key))
+        this.log.errors.set(task.key, error.message);
+      return error;
+    }
+  }
+
+  #changed({ key, before, after, indexes }: Change): void {
+    this.log.observe(this.#now(), before, after);
+    if (before?.metadata.uid !== after?.metadata.uid) {
+      for (const task of this.#tasks.get(key) ?? []) {
+        this.#forget(task);
+        this.#queue.delete(task);
+      }
+      this.#tasks.delete(key);
+      this.log.errors.delete(key);
+      if (after) {
+        const controllers = this.#controllers.filter((controller) => controller.manages(refTo(after)));
+        const tasks = controllers.map((controller) => ({
+          controller,
+          key,
+          notes: new Map(),
+          watched: [],
+          failures: 0,
+        }));
+        this.#tasks.set(key, tasks);
+      }
+    }
+    for (const task of this.#tasks.get(key) ?? []) this.#queue.add(task);
+    for (const subject of [key, ...indexes]) this.#wake(subject);
+  }
+
+  #watch(task: Task, subject: string): void {
+    task.watched.push(subject);
+    this.#watchers.set(subject, (this.#watchers.get(subject) ?? new Set()).add(task));
+  }
+
+  #wake(subject: string): void {
+    for (const task of this.#watchers.get(subject) ?? []) this.#queue.add(task);
+  }
+
+  #forget(task: Task): void {
+    for (const subject of task.watched) this.#watchers.get(subject)?.delete(task);
+    task.watched = [];
+    this.#timers.delete(task);
+  }
+
+  #setTimer(task: Task, time: number): void {
+    if (!Number.isFinite(time)) return;
+    this.#timers.set(task, time);
+    this.#nextTimer = Math.min(this.#nextTimer, time);
+  }
+
+  #fireTimers(now: number): void {
+    this.#nextTimer = Number.POSITIVE_INFINITY;
+    for (const [task, time] of this.#timers) {
+      if (time <= now) this.#queue.add(task);
+      else this.#nextTimer = Math.min(this.#nextTimer, time);
+    }
+  }
+}

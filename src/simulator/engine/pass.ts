@@ -1,0 +1,204 @@
+import { createHash } from 'node:crypto';
+import { failedWith, type KubeApi, type KubeWrite } from '../../kube/api.js';
+import {
+  type KubeObject,
+  keyOf,
+  type ObjectRef,
+  objectKey,
+  type ResourceType,
+  refTo,
+} from '../../kube/objects.js';
+import type { ClusterApiVersion } from '../../model/api-versions.js';
+import { applyMergePatch, type JsonObject, sameJson } from '../../support/json.js';
+import type { Troubles } from '../faults.js';
+import type { Log } from '../log.js';
+import type { Timing } from '../timing.js';
+import type { Cache, Reader } from './cache.js';
+
+export interface Settings {
+  timing: Timing;
+  seed: number;
+  /** The generation in which new Cluster API objects are written. */
+  clusterApi: ClusterApiVersion;
+  healthChecks: boolean;
+  doubleClaims: boolean;
+  /** What goes in each cluster's kubeconfig Secret. Without it there are no workload clusters to write to. */
+  workloadKubeconfig?: string;
+}
+
+/** What all passes share. */
+export interface World {
+  api: KubeApi;
+  cache: Cache;
+  settings: Settings;
+  troubles: Troubles;
+  log: Log;
+  /** How many names have been generated from each prefix. */
+  names: Map<string, number>;
+}
+
+export interface Controller {
+  manages(type: ResourceType): boolean;
+  reconcile(object: KubeObject, pass: Pass): Promise<void>;
+}
+
+/** A pass cannot go on. It is tried again after a back-off, or when something that it watched changes. */
+export class Stall extends Error {}
+
+export const TROUBLES = 'troubles';
+const NAME_LETTERS = 'bcdfghjklmnpqrstvwxz2456789';
+
+/** One look by one controller at one object. It is repeated when anything that it read changes. */
+export class Pass implements Reader {
+  readonly now: number;
+  readonly settings: Settings;
+  readonly log: Log;
+  /** Reads that wake nobody, for what the real controller does not watch. */
+  readonly unwatched: Reader;
+  /** What this controller remembers of this object from earlier passes. */
+  readonly notes: Map<string, string | number>;
+  wakeAt = Number.POSITIVE_INFINITY;
+  readonly #world: World;
+  readonly #watch: (subject: string) => void;
+
+  constructor(world: World, now: number, notes: Pass['notes'], watch: (subject: string) => void) {
+    this.#world = world;
+    this.#watch = watch;
+    this.now = now;
+    this.notes = notes;
+    this.settings = world.settings;
+    this.log = world.log;
+    this.unwatched = world.cache;
+  }
+
+  get troubles(): Troubles {
+    this.#watch(TROUBLES);
+    return this.#world.troubles;
+  }
+
+  /** Not watched: a new controller does nothing about a cluster until its spec is next edited. */
+  get hasNewerEksaController(): boolean {
+    return this.#world.troubles.newerController;
+  }
+
+  get(ref: ObjectRef | undefined): KubeObject | undefined {
+    if (!ref) return undefined;
+    const key = objectKey(ref);
+    this.#watch(key);
+    return this.#world.cache.byKey(key);
+  }
+
+  require(ref: ObjectRef | undefined, what: string): KubeObject {
+    const object = this.get(ref);
+    if (!object) throw new Stall(`${what} ${ref?.name ?? 'reference'} not found`);
+    return object;
+  }
+
+  find(index: string): KubeObject[] {
+    this.#watch(index);
+    return this.#world.cache.find(index);
+  }
+
+  /** Whether `time` has come. If not, the pass is repeated when it does. */
+  reached(time: number): boolean {
+    if (time > this.now) this.wakeAt = Math.min(this.wakeAt, time);
+    return time <= this.now;
+  }
+
+  /** Whether `duration` has passed since a pass first asked about `activity`. */
+  waited(activity: string, duration: number): boolean {
+    const since = Number(this.notes.get(activity) ?? this.now);
+    this.notes.set(activity, since);
+    return this.reached(since + duration);
+  }
+
+  /** Does `work` unless it was last done for the same `occasion`. */
+  async once(task: string, occasion: string, work: () => Promise<unknown>): Promise<void> {
+    if (this.notes.get(task) === occasion) return;
+    await work();
+    this.notes.set(task, occasion);
+  }
+
+  /** An unused name. It depends on the seed and the prefix, and not on what other objects were doing. */
+  generateName(type: ResourceType, namespace: string | undefined, prefix: string): string {
+    const series = objectKey({ ...type, namespace, name: prefix });
+    const serial = (this.#world.names.get(series) ?? 0) + 1;
+    this.#world.names.set(series, serial);
+    const bytes = createHash('sha256').update(`${this.settings.seed} ${series} ${serial}`).digest();
+    const suffix = [...bytes.subarray(0, 5)].map((byte) => NAME_LETTERS[byte % NAME_LETTERS.length]).join('');
+    const name = `${prefix.slice(0, 57)}-${suffix}`;
+    return this.unwatched.get({ ...type, namespace, name })
+      ? this.generateName(type, namespace, prefix)
+      : name;
+  }
+
+  create(object: KubeObject): Promise<KubeObject> {
+    return this.#write({ verb: 'create', object }, object);
+  }
+
+  /** Writes nothing if nothing would change, and fails if somebody else has written since the cache last heard. */
+  async patch(object: KubeObject, patch: JsonObject, subresource?: 'status'): Promise<KubeObject> {
+    const latest = this.latest(object);
+    if (sameJson(applyMergePatch(latest, patch), latest)) return latest;
+    const { resourceVersion } = latest.metadata;
+    const guarded = { ...patch, metadata: applyMergePatch(patch.metadata, { resourceVersion }) };
+    return this.#write({ verb: 'patch', ref: refTo(latest), patch: guarded, subresource }, latest);
+  }
+
+  async delete(object: KubeObject): Promise<void> {
+    if (object.metadata.deletionTimestamp) return;
+    const { api, cache } = this.#world;
+    await api.write({ verb: 'delete', ref: refTo(object), preconditions: { uid: object.metadata.uid } });
+    const remains = await api.get(refTo(object));
+    cache.see(remains ?? object, !remains);
+  }
+
+  /** Sets annotations, and removes those given as `null`. */
+  async annotate(object: KubeObject, annotations: Record<string, string | null>): Promise<void> {
+    const present = this.latest(object).metadata.annotations ?? {};
+    if (Object.entries(annotations).every(([name, value]) => (present[name] ?? null) === value)) return;
+    await this.patch(object, { metadata: { annotations } });
+  }
+
+  async addFinalizer(object: KubeObject, finalizer: string): Promise<void> {
+    const { finalizers = [], deletionTimestamp } = this.latest(object).metadata;
+    if (deletionTimestamp || finalizers.includes(finalizer)) return;
+    await this.patch(object, { metadata: { finalizers: [...finalizers, finalizer] } });
+  }
+
+  async removeFinalizer(object: KubeObject, finalizer: string): Promise<void> {
+    const latest = this.latest(object);
+    const { finalizers = [], deletionTimestamp, resourceVersion } = latest.metadata;
+    if (!finalizers.includes(finalizer)) return;
+    const others = finalizers.filter((name) => name !== finalizer);
+    const patch = { metadata: { finalizers: others, resourceVersion } };
+    const stored = await this.#world.api.write({ verb: 'patch', ref: refTo(latest), patch });
+    this.#world.cache.see(stored ?? latest, deletionTimestamp !== undefined && others.length === 0);
+  }
+
+  /** The object with this pass's own writes in it. */
+  latest(object: KubeObject): KubeObject {
+    return this.#world.cache.byKey(keyOf(object)) ?? object;
+  }
+
+  /** For objects that are not cached, on this cluster or another. Says whether it made one. */
+  async createIfAbsent(object: KubeObject, api = this.#world.api): Promise<boolean> {
+    if (await api.get(refTo(object))) return false;
+    await api.write({ verb: 'create', object });
+    return true;
+  }
+
+  async workload(namespace = 'default', name = ''): Promise<KubeApi | undefined> {
+    if (this.settings.workloadKubeconfig === undefined) return undefined;
+    return this.#world.api.workload({ namespace, name }).catch((error) => {
+      if (failedWith(error, 'not-found')) return undefined;
+      throw error;
+    });
+  }
+
+  async #write(write: KubeWrite, sent: KubeObject): Promise<KubeObject> {
+    const stored = (await this.#world.api.write(write)) ?? sent;
+    this.#world.cache.see(stored);
+    return stored;
+  }
+}

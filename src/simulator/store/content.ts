@@ -1,0 +1,66 @@
+import { Kind } from '../../kube/kinds.js';
+import { isType, type KubeObject } from '../../kube/objects.js';
+import { sum } from '../../support/collections.js';
+import {
+  applyMergePatch,
+  isObject,
+  type Json,
+  type JsonObject,
+  objectAt,
+  sameJson,
+} from '../../support/json.js';
+
+const NAME = /^[a-z0-9]([a-z0-9.:-]{0,251}[a-z0-9])?$/;
+const LABEL_VALUE = /^([a-z0-9]([\w.-]{0,61}[a-z0-9])?)?$/i;
+const DATA_LIMIT = 1024 * 1024;
+const ANNOTATIONS_LIMIT = 256 * 1024;
+
+/** What arrives after a trip over the wire: a copy, without undefined members. */
+export function transmitted<Value extends JsonObject>(value: Value): Value {
+  return JSON.parse(JSON.stringify(value));
+}
+
+export function patched(object: KubeObject, patch: JsonObject): KubeObject {
+  // The store puts back the identity that a patch may have removed before anyone reads the result.
+  return applyMergePatch(object, patch) as KubeObject;
+}
+
+/** RFC 3339 in whole seconds, as Kubernetes writes times. */
+export function timestamp(milliseconds: number): string {
+  return new Date(milliseconds).toISOString().replace(/\.\d+Z$/, 'Z');
+}
+
+/** The patch that takes out what a field manager no longer lists, unless somebody has changed it since. */
+export function abandonedFields(live: JsonObject, applied: JsonObject, next: Json | undefined): JsonObject {
+  const patch: JsonObject = {};
+  for (const [key, was] of Object.entries(applied)) {
+    const [current, wanted] = [live[key], isObject(next) ? next[key] : undefined];
+    if (wanted === undefined && sameJson(current, was)) patch[key] = null;
+    else if (isObject(was) && isObject(current)) patch[key] = abandonedFields(current, was, wanted);
+  }
+  return patch;
+}
+
+export function withEncodedStringData(object: KubeObject): KubeObject {
+  if (!isObject(object.stringData) || !isType(object, Kind.secret)) return object;
+  const encoded = Object.entries(object.stringData).map(([key, text]) => [
+    key,
+    Buffer.from(String(text)).toString('base64'),
+  ]);
+  return patched(object, { stringData: null, data: Object.fromEntries(encoded) });
+}
+
+const sizeOf = (members: JsonObject = {}) =>
+  sum(Object.values(members).map((value) => Buffer.byteLength(String(value))));
+
+/** What every API server refuses, whatever the kind. */
+export function contentProblem(object: KubeObject): string | undefined {
+  const { name, labels = {}, annotations } = object.metadata;
+  if (!NAME.test(name)) return 'metadata.name: must be a lowercase RFC 1123 subdomain';
+  const badLabel = Object.entries(labels).find(([, value]) => !LABEL_VALUE.test(value));
+  if (badLabel) return `metadata.labels: the value of ${badLabel[0]} is not a valid label value`;
+  if (sizeOf(annotations) > ANNOTATIONS_LIMIT)
+    return `metadata.annotations: more than ${ANNOTATIONS_LIMIT} bytes`;
+  if (sizeOf(objectAt(object, 'data')) > DATA_LIMIT) return `data: more than ${DATA_LIMIT} bytes`;
+  return undefined;
+}

@@ -1,0 +1,290 @@
+import {
+  type KubeApi,
+  KubeError,
+  type KubeWrite,
+  type ListOptions,
+  type ServedType,
+} from '../../kube/api.js';
+import { Kind } from '../../kube/kinds.js';
+import {
+  isType,
+  type KubeObject,
+  type Metadata,
+  type ObjectRef,
+  objectName,
+  type ResourceType,
+  refTo,
+  typeKey,
+} from '../../kube/objects.js';
+import type { ClusterApiVersion } from '../../model/api-versions.js';
+import { isDefined, sortedBy } from '../../support/collections.js';
+import { type JsonObject, keysOfBoth, sameJson } from '../../support/json.js';
+import {
+  abandonedFields,
+  contentProblem,
+  patched,
+  timestamp,
+  transmitted,
+  withEncodedStringData,
+} from './content.js';
+import { listFilter } from './selectors.js';
+import { countsGenerations, isBuiltIn, isNamespaced, servedTypes } from './served.js';
+
+/** Stands in for admission webhooks: gives the reasons to refuse a write. */
+export type Admission = (next: KubeObject, stored: KubeObject | undefined, api: MemoryApi) => string[];
+
+export interface MemoryOptions {
+  now?: () => number;
+  clusterApi?: ClusterApiVersion;
+  admission?: Admission;
+  /** Takes every namespace to exist. A snapshot does not say which do. */
+  anyNamespace?: boolean;
+}
+
+type Listener = (object: KubeObject, gone: boolean) => void;
+type Guard = { uid?: string; resourceVersion?: string };
+
+const slotOf = (ref: ObjectRef) => `${isNamespaced(ref) ? (ref.namespace ?? 'default') : ''}/${ref.name}`;
+const namespaceObject = (name: string) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
+
+/** An API server in memory. A stored object is never changed, only replaced, so reads copy nothing. */
+export class MemoryApi implements KubeApi {
+  readonly #options: MemoryOptions;
+  readonly #shelves = new Map<string, Map<string, KubeObject>>();
+  readonly #lists = new Map<string, KubeObject[]>();
+  /** By uid, what each field manager last applied. */
+  readonly #applied = new Map<string | undefined, Map<string, JsonObject>>();
+  readonly #workloads = new Map<string, MemoryApi>();
+  readonly #listeners: Listener[] = [];
+  #revision = 0;
+
+  constructor(options: MemoryOptions = {}) {
+    this.#options = options;
+    this.load(['default', 'kube-system'].map(namespaceObject));
+  }
+
+  /** Puts objects in as they are, status and all, as a restore from backup would. */
+  load(objects: readonly KubeObject[]): void {
+    for (const given of objects) {
+      const object = withEncodedStringData(transmitted(given));
+      const fresh = this.#newMetadata(object);
+      const { uid, generation, creationTimestamp, deletionTimestamp } = { ...fresh, ...object.metadata };
+      if (fresh.namespace && !this.#hasNamespace(fresh.namespace))
+        this.load([namespaceObject(fresh.namespace)]);
+      const metadata = { ...fresh, uid: uid || fresh.uid, generation, creationTimestamp, deletionTimestamp };
+      this.#store({ ...object, metadata });
+    }
+  }
+
+  onChange(listener: Listener): void {
+    this.#listeners.push(listener);
+  }
+
+  /** Everything stored, of one kind or of all, in the order in which a server lists. */
+  objects(type?: ResourceType): readonly KubeObject[] {
+    return type ? this.#sorted(typeKey(type)) : [...this.#shelves.keys()].flatMap((key) => this.#sorted(key));
+  }
+
+  async list(type: ResourceType, options: ListOptions = {}): Promise<KubeObject[]> {
+    const found = this.objects(type).filter(listFilter(options));
+    if (!options.metadataOnly) return found;
+    return found.map(({ apiVersion, kind, metadata }) => ({ apiVersion, kind, metadata }));
+  }
+
+  async *pages(type: ResourceType, options?: ListOptions): AsyncIterable<KubeObject[]> {
+    yield await this.list(type, options);
+  }
+
+  async get(ref: ObjectRef): Promise<KubeObject | undefined> {
+    return this.#find(ref);
+  }
+
+  async discover(): Promise<ServedType[]> {
+    const samples = [...this.#shelves.keys()].map((key) => this.#sorted(key)[0]).filter(isDefined);
+    return servedTypes(samples.map(refTo), this.#options.clusterApi ?? 'v1beta2');
+  }
+
+  async workload({ namespace, name }: { namespace: string; name: string }): Promise<MemoryApi> {
+    if (!this.#find({ ...Kind.secret, namespace, name: `${name}-kubeconfig` })) {
+      throw new KubeError('not-found', `Secret ${namespace}/${name}-kubeconfig does not exist.`);
+    }
+    return this.workloadStore(`${namespace}/${name}`);
+  }
+
+  /** The store behind `workload`, by `namespace/name`, whether or not its kubeconfig exists yet. */
+  workloadStore(cluster: string): MemoryApi {
+    const store =
+      this.#workloads.get(cluster) ?? new MemoryApi({ now: this.#options.now, anyNamespace: true });
+    this.#workloads.set(cluster, store);
+    return store;
+  }
+
+  async write(write: KubeWrite): Promise<KubeObject | undefined> {
+    const ref = 'ref' in write ? write.ref : refTo(write.object);
+    const stored = this.#find(ref);
+    const next = this.#outcome(write, ref, stored);
+    if (next && next !== stored && !write.dryRun) this.#store(next);
+    if (next && write.verb === 'apply' && !write.dryRun) {
+      this.#managersOf(next).set(write.fieldManager ?? '', transmitted(write.object));
+    }
+    return write.verb === 'delete' ? undefined : next;
+  }
+
+  #outcome(write: KubeWrite, ref: ObjectRef, stored: KubeObject | undefined): KubeObject | undefined {
+    if (write.verb === 'delete') return stored && this.#condemned(stored, write.preconditions);
+    if (!stored) {
+      if (write.verb === 'create' || write.verb === 'apply') return this.#created(transmitted(write.object));
+      throw new KubeError('not-found', `${objectName(ref)} does not exist.`);
+    }
+    switch (write.verb) {
+      case 'create':
+        throw new KubeError('conflict', `${objectName(ref)} already exists.`);
+      case 'replace':
+        if (!isBuiltIn(ref) && !write.object.metadata.resourceVersion) {
+          throw invalid(stored, ['metadata.resourceVersion: must be specified for an update']);
+        }
+        return this.#updated(stored, transmitted(write.object));
+      case 'apply': {
+        const before = this.#managersOf(stored).get(write.fieldManager ?? '') ?? {};
+        const trimmed = patched(stored, abandonedFields(stored, before, write.object));
+        return this.#updated(stored, patched(trimmed, transmitted(write.object)));
+      }
+      case 'patch': {
+        const next = patched(stored, transmitted(write.patch));
+        return write.subresource ? withStatus(stored, next) : this.#updated(stored, next);
+      }
+    }
+  }
+
+  #created(object: KubeObject): KubeObject {
+    const metadata = this.#newMetadata(object);
+    if (metadata.namespace && !this.#options.anyNamespace && !this.#hasNamespace(metadata.namespace)) {
+      throw new KubeError('not-found', `Namespace/${metadata.namespace} does not exist.`);
+    }
+    // A kubelet registers its Node with a status. Every other status has to come through the subresource.
+    const { status: _, ...withoutStatus } = object;
+    const content = isType(object, Kind.node) ? object : withoutStatus;
+    return this.#admitted(withEncodedStringData({ ...content, metadata }), undefined);
+  }
+
+  #updated(stored: KubeObject, written: KubeObject): KubeObject {
+    checkGuard(stored, written.metadata);
+    const { name, namespace, uid, resourceVersion, generation, creationTimestamp, deletionTimestamp } =
+      stored.metadata;
+    const owned = { name, namespace, uid, resourceVersion, generation, creationTimestamp, deletionTimestamp };
+    const next = withEncodedStringData({
+      ...written,
+      apiVersion: stored.apiVersion,
+      kind: stored.kind,
+      metadata: { ...withoutEmptyMembers(written.metadata), ...owned },
+      status: stored.status,
+    });
+    if (sameJson(stored, next)) return stored;
+    const edited = keysOfBoth(stored, next).some(
+      (key) => key !== 'metadata' && !sameJson(stored[key], next[key]),
+    );
+    if (edited && generation !== undefined) next.metadata.generation = generation + 1;
+    return this.#admitted(next, stored);
+  }
+
+  #condemned(stored: KubeObject, guard: Guard = {}): KubeObject {
+    checkGuard(stored, guard);
+    const { deletionTimestamp, generation } = stored.metadata;
+    if (deletionTimestamp) return stored;
+    const mark = { deletionTimestamp: this.#timestamp(), generation: generation && generation + 1 };
+    return { ...stored, metadata: { ...stored.metadata, ...mark } };
+  }
+
+  #admitted(next: KubeObject, stored: KubeObject | undefined): KubeObject {
+    const problems = [contentProblem(next), ...(this.#options.admission?.(next, stored, this) ?? [])];
+    if (problems.some(isDefined)) throw invalid(next, problems.filter(isDefined));
+    return next;
+  }
+
+  #newMetadata(object: KubeObject): Metadata {
+    const ref = refTo(object);
+    return {
+      ...withoutEmptyMembers(object.metadata),
+      namespace: isNamespaced(ref) ? (ref.namespace ?? 'default') : undefined,
+      uid: `00000000-0000-4000-8000-${String(++this.#revision).padStart(12, '0')}`,
+      generation: countsGenerations(ref) ? 1 : undefined,
+      creationTimestamp: this.#timestamp(),
+      deletionTimestamp: undefined,
+    };
+  }
+
+  /** Takes an object that nobody has seen yet, with metadata of its own. */
+  #store(object: KubeObject): void {
+    const ref = refTo(object);
+    const type = typeKey(ref);
+    const shelf = this.#shelves.get(type) ?? new Map<string, KubeObject>();
+    const gone = object.metadata.deletionTimestamp !== undefined && !object.metadata.finalizers?.length;
+    dropUndefined(object);
+    dropUndefined(object.metadata);
+    object.metadata.resourceVersion = String(++this.#revision);
+    if (gone) shelf.delete(slotOf(ref));
+    else shelf.set(slotOf(ref), object);
+    this.#shelves.set(type, shelf);
+    this.#lists.delete(type);
+    for (const listener of this.#listeners) listener(object, gone);
+  }
+
+  #sorted(type: string): KubeObject[] {
+    const list =
+      this.#lists.get(type) ??
+      sortedBy(this.#shelves.get(type) ?? [], ([slot]) => slot).map(([, object]) => object);
+    this.#lists.set(type, list);
+    return list;
+  }
+
+  #managersOf({ metadata }: KubeObject): Map<string, JsonObject> {
+    const managers = this.#applied.get(metadata.uid) ?? new Map<string, JsonObject>();
+    this.#applied.set(metadata.uid, managers);
+    return managers;
+  }
+
+  #find(ref: ObjectRef): KubeObject | undefined {
+    return this.#shelves.get(typeKey(ref))?.get(slotOf(ref));
+  }
+
+  #hasNamespace(name: string): boolean {
+    return this.#find({ ...Kind.namespace, name }) !== undefined;
+  }
+
+  #timestamp(): string {
+    return timestamp((this.#options.now ?? Date.now)());
+  }
+}
+
+function withStatus(stored: KubeObject, written: KubeObject): KubeObject {
+  checkGuard(stored, written.metadata);
+  if (sameJson(stored.status, written.status)) return stored;
+  return { ...stored, metadata: { ...stored.metadata }, status: written.status };
+}
+
+function checkGuard(stored: KubeObject, guard: Guard): void {
+  for (const field of ['resourceVersion', 'uid'] as const) {
+    if (guard[field] && guard[field] !== stored.metadata[field]) {
+      throw new KubeError(
+        'conflict',
+        `${objectName(refTo(stored))} has been modified: its ${field} differs.`,
+      );
+    }
+  }
+}
+
+function invalid(object: KubeObject, problems: string[]): KubeError {
+  return new KubeError('invalid', `${objectName(refTo(object))} is invalid: ${problems.join('; ')}`);
+}
+
+function withoutEmptyMembers(metadata: Metadata): Metadata {
+  const result = { ...metadata };
+  for (const member of ['labels', 'annotations', 'finalizers', 'ownerReferences'] as const) {
+    if (Object.keys(result[member] ?? {}).length === 0) delete result[member];
+  }
+  return result;
+}
+
+function dropUndefined(object: JsonObject): void {
+  for (const key of Object.keys(object)) if (object[key] === undefined) delete object[key];
+}
