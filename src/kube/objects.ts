@@ -40,7 +40,9 @@ export function splitApiVersion(apiVersion: string): { group: string; version: s
 }
 
 export function refTo({ apiVersion, kind, metadata }: KubeObject): ObjectRef {
-  return { ...splitApiVersion(apiVersion), kind, namespace: metadata.namespace, name: metadata.name };
+  // Not spread: that is much slower, and this runs several times for every object of a fleet.
+  const { group, version } = splitApiVersion(apiVersion);
+  return { group, version, kind, namespace: metadata.namespace, name: metadata.name };
 }
 
 export function isType(object: KubeObject, type: ResourceType): boolean {
