@@ -51,7 +51,7 @@ export const providerApplyFlags = {
   },
 } as const satisfies Record<string, Options>;
 
-type ApplyFlags = { config?: string; 'wait-provider-timeout'?: string; rehearse?: boolean };
+type ApplyFlags = { config?: string; 'wait-provider-timeout'?: string };
 
 function timeoutOf(text: string): number {
   // clusterctl's flag of the same name takes a bare number of seconds.
@@ -65,6 +65,5 @@ export function providerOptionsFrom(flags: ApplyFlags): ProviderOptions {
   return {
     providerTimeout: timeout === undefined ? undefined : timeoutOf(timeout),
     clusterctl: { path: flags.config },
-    standInProviders: flags.rehearse,
   };
 }

@@ -67,13 +67,11 @@ export async function gatherProviderInputs(
   const certManager = certManagerTarget(objects, route, asked);
   const wanted: Wanted[] = [
     ...(certManager ? [{ label: CERT_MANAGER, version: certManager, namespace: CERT_MANAGER }] : []),
-    ...route.hops
-      .flat()
-      .map(({ provider, to }) => ({
-        label: providerLabel(provider),
-        version: to,
-        namespace: provider.namespace,
-      })),
+    ...route.hops.flat().map(({ provider, to }) => ({
+      label: providerLabel(provider),
+      version: to,
+      namespace: provider.namespace,
+    })),
   ];
   const releases = wanted.map(
     async (each) => [releaseKey(each.label, each.version), await readRelease(each, config, api)] as const,

@@ -70,6 +70,6 @@ function standIns({ title, release, namespace, labels, annotations }: Installati
 /** The objects to write, in order. They are fetched once a run, before its first write. */
 export function componentsOf(installation: Installation, run: Run): Promise<KubeObject[]> {
   return run.once(`components of ${installation.title}`, async () =>
-    run.options.standInProviders ? standIns(installation, run) : fetchComponents(installation, run),
+    run.simulated ? standIns(installation, run) : fetchComponents(installation, run),
   );
 }

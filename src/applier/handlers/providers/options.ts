@@ -5,6 +5,4 @@ export interface ProviderOptions {
   providerTimeout?: number;
   /** Where the repositories, variables and image overrides come from. They must be those of the plan. */
   clusterctl?: ConfigOptions;
-  /** For a rehearsal: fetch nothing, and install bare Deployments in place of the components. */
-  standInProviders?: boolean;
 }

@@ -1,13 +1,12 @@
 import { Kind } from '../../../kube/kinds.js';
-import { hasCondition, isType, type KubeObject, objectName, refTo } from '../../../kube/objects.js';
+import { hasCondition, type KubeObject, objectName, refTo } from '../../../kube/objects.js';
 import { annotationOf, Mark } from '../../../model/marks.js';
-import { crdVersionsOf } from '../../../model/provider-components.js';
-import { RefitError } from '../../../support/errors.js';
 import { numberAt } from '../../../support/json.js';
 import { listOf } from '../../../support/words.js';
 import type { Run, StepState } from '../../handler.js';
 import { componentsOf } from './components.js';
 import type { Installation } from './installation.js';
+import { checkAcceptable } from './preflight.js';
 import { deleteOldComponents, isWritten, writeComponents } from './replace.js';
 import { silentWebhook } from './webhooks.js';
 
@@ -71,21 +70,9 @@ function tellOnce(message: string, run: Run): void {
   run.once(message, () => run.emit({ type: 'notice', severity: 'info', message }));
 }
 
-/** The server would refuse such a CRD only after the controllers were gone. */
-async function checkStoredVersions(installation: Installation, run: Run): Promise<void> {
-  for (const crd of (await componentsOf(installation, run)).filter((object) => isType(object, Kind.crd))) {
-    const live = await run.api.get(refTo(crd));
-    const { name, versions } = crdVersionsOf(crd);
-    const dropped = (live ? crdVersionsOf(live).stored : []).filter((version) => !versions.includes(version));
-    if (dropped.length > 0) {
-      const message = `${name} may hold objects as ${listOf(dropped)}, which ${installation.title} drops. Plan again, and the plan will migrate them first.`;
-      throw new RefitError('plan-stale', message);
-    }
-  }
-}
-
 async function begin(all: Progress[], run: Run): Promise<void> {
-  for (const { installation } of all) await checkStoredVersions(installation, run);
+  for (const { installation } of all)
+    await checkAcceptable(installation, await componentsOf(installation, run), run.api);
   for (const { installation } of all) await setMark(installation, installing(installation), run);
 }
 

@@ -1,0 +1,51 @@
+import { failedWith, type KubeApi } from '../../../kube/api.js';
+import { Kind } from '../../../kube/kinds.js';
+import { isType, type KubeObject, refTo } from '../../../kube/objects.js';
+import { crdVersionsOf } from '../../../model/provider-components.js';
+import { RefitError } from '../../../support/errors.js';
+import { listOf } from '../../../support/words.js';
+import type { Installation } from './installation.js';
+
+const BUILT_IN_GROUP = /^[^.]*$|\.k8s\.io$/;
+
+/** Refusals that the old objects cause, and that will go with them. */
+const WHILE_OLD_ONES_EXIST = /already allocated|exceeded quota/;
+
+async function checkStoredVersions(title: string, crd: KubeObject, api: KubeApi): Promise<void> {
+  const live = await api.get(refTo(crd));
+  const { name, versions } = crdVersionsOf(crd);
+  const dropped = (live ? crdVersionsOf(live).stored : []).filter((version) => !versions.includes(version));
+  if (dropped.length === 0) return;
+  const message = `${name} may hold objects as ${listOf(dropped)}, which ${title} drops. Plan again, and the plan will migrate them first.`;
+  throw new RefitError('plan-stale', message);
+}
+
+/** The server validates an object before it looks for one of that name, so a conflict means that it is sound. */
+async function checkValid(title: string, object: KubeObject, api: KubeApi): Promise<void> {
+  try {
+    await api.write({ verb: 'create', object, dryRun: true });
+  } catch (error) {
+    if (failedWith(error, 'conflict', 'not-found')) return;
+    if (!failedWith(error, 'invalid', 'forbidden')) throw error;
+    if (WHILE_OLD_ONES_EXIST.test(error.message)) return;
+    throw new RefitError(
+      'step-failed',
+      `${title} would be refused, so its upgrade was not begun. ${error.message}`,
+    );
+  }
+}
+
+/**
+ * Finds out now what the server would otherwise say with the controllers already gone. Custom resources are left
+ * out, since they would be judged by CRDs and webhooks that may be about to change.
+ */
+export async function checkAcceptable(
+  { title }: Installation,
+  components: KubeObject[],
+  api: KubeApi,
+): Promise<void> {
+  for (const object of components.filter((each) => BUILT_IN_GROUP.test(refTo(each).group))) {
+    if (isType(object, Kind.crd)) await checkStoredVersions(title, object, api);
+    await checkValid(title, object, api);
+  }
+}
