@@ -12,6 +12,11 @@ const planFlags = {
   out: { ...pathFlag, describe: 'Save the plan, for show, verify and apply' },
   'prune-hardware': { type: 'boolean', describe: 'Remove the hosts that the CSV no longer lists' },
   'allow-create': { type: 'boolean', describe: 'Create a workload cluster that does not exist yet' },
+  'class-from': {
+    type: 'string',
+    requiresArg: true,
+    describe: 'Take a missing ClusterClass from this provider, as name:version',
+  },
   'detailed-exitcode': { type: 'boolean', describe: 'Exit with 2 when there are changes' },
   'list-variables': { type: 'boolean', describe: 'List the variables that the files use, and stop' },
 } as const;
@@ -32,12 +37,14 @@ export const command = defineCommand(
       current,
       pruneHardware,
       allowCreate,
+      classFrom,
       kubeconfig,
       context,
     } = argv;
     const variableOptions = { variables: argv.variables ? undefined : (false as const), config: argv.config };
     if (argv.listVariables) {
-      process.stdout.write(formatVariables(await listVariables(files, variableOptions)));
+      const options = { ...variableOptions, classFrom, current, kubeconfig, context, onWarning: warn };
+      process.stdout.write(formatVariables(await listVariables(files, options)));
       return Exit.done;
     }
 
@@ -47,6 +54,7 @@ export const command = defineCommand(
       current,
       pruneHardware,
       allowCreate,
+      classFrom,
       kubeconfig,
       context,
       providers: providerRequestFrom(argv),

@@ -6,11 +6,12 @@ import type { Plan } from '../plan/plan.js';
 import { makePlan } from '../planner/planner.js';
 import { readClusterctlConfig } from '../repository/config.js';
 import { RefitError } from '../support/errors.js';
+import { type ClassOptions, type Observe, observeWithClasses } from './classes.js';
 import { gatherProviderInputs } from './providers.js';
 import { type ClusterOptions, reach } from './snapshot.js';
 import { type VariableOptions, variablesFor } from './variables.js';
 
-export interface PlanOptions extends ClusterOptions, VariableOptions {
+export interface PlanOptions extends ClassOptions, ClusterOptions, VariableOptions {
   /** Files or folders that say what is wanted. */
   files?: readonly string[];
   hardwareCsv?: string;
@@ -35,9 +36,11 @@ export async function plan(options: PlanOptions): Promise<Plan> {
     throw new RefitError('usage', `${fault}. Give spec files with -f, or a hardware CSV with -z.`);
   }
   const api = options.current ? undefined : await reach(options);
-  const snapshot = api
-    ? await observeCluster(api, inputs, { providers: request !== undefined })
-    : await observeFiles(options.current ?? [], inputs, { variables });
+  const observe: Observe = (known, needsProviders = request !== undefined) =>
+    api
+      ? observeCluster(api, known, { providers: needsProviders })
+      : observeFiles(options.current ?? [], known, { variables });
+  const { snapshot, inputs: complete } = await observeWithClasses(inputs, observe, { ...options, variables });
   const providers =
     request &&
     (await gatherProviderInputs(
@@ -46,5 +49,5 @@ export async function plan(options: PlanOptions): Promise<Plan> {
       await readClusterctlConfig({ path: options.config }),
       api,
     ));
-  return makePlan(desired, snapshot, { pruneHardware, allowCreate, sources, providers });
+  return makePlan(complete.desired, snapshot, { pruneHardware, allowCreate, sources, providers });
 }

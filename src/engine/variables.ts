@@ -4,6 +4,7 @@ import { type Variables, type VariableUse, variablesIn } from '../inputs/variabl
 import { isSecretName, REDACTED, redactWithin } from '../model/secret-text.js';
 import { readClusterctlConfig } from '../repository/config.js';
 import { groupBy, sortedBy } from '../support/collections.js';
+import { type ClassListOptions, classFilesOf } from './classes.js';
 
 export interface VariableOptions {
   /** For Cluster API files, in place of the environment and clusterctl's config. `false` fills in none. */
@@ -21,14 +22,16 @@ export async function variablesFor({ variables, config }: VariableOptions): Prom
 /** The variables that the files use. Their values are left out, since any may be a secret. */
 export async function listVariables(
   files: readonly string[],
-  options: VariableOptions,
+  options: VariableOptions & ClassListOptions,
 ): Promise<ListedVariable[]> {
   const templates = (await readFiles(files)).filter(
     (file) => !isForAnotherProgram(file) && takesVariables(file.text),
   );
   const variables = (await variablesFor(options)) || {};
   const uses = groupBy(
-    templates.flatMap(({ text, file }) => variablesIn(text, file)),
+    [...templates, ...(await classFilesOf(templates, variables, options))].flatMap(({ text, file }) =>
+      variablesIn(text, file),
+    ),
     ({ name }) => name,
   );
   return sortedBy(uses, ([name]) => name).map(([name, all]) => {

@@ -11,7 +11,7 @@ export interface Document {
   /** A scalar as it was typed, which tells `1.30` from `1.3`. */
   sourceText(path: DocumentPath): string | undefined;
   /** It came with a missing ClusterClass from a provider's repository, so it may be created and never changed. */
-  fetched?: boolean;
+  fetched?: { reference: string; digest: string; secretSource: string };
 }
 
 /** One valid row of a hardware CSV, normalised. Its BMC credentials are in the `SecretSource`. */

@@ -102,6 +102,10 @@ function changedSecrets({ snapshot }: Scope, file: KubeObject, live: KubeObject)
   return snapshot.secretDifferences[keyOf(live)]?.filter((path) => isWithin(path, 'spec'));
 }
 
+function sourceOf({ document }: Edit): string {
+  return document.fetched?.secretSource ?? documentSource(document.object);
+}
+
 function withRecord(scope: Scope, edit: Edit, object: KubeObject): KubeObject {
   if (scope.gitOps) return object;
   const annotations = { ...object.metadata.annotations, [Mark.fields]: JSON.stringify(fieldsOf(edit.file)) };
@@ -110,7 +114,7 @@ function withRecord(scope: Scope, edit: Edit, object: KubeObject): KubeObject {
 
 export function creationOf(scope: Scope, edit: Edit, object = edit.next): ObjectWrite {
   const { apiVersion, kind, metadata, spec } = withRecord(scope, edit, object);
-  return creation({ apiVersion, kind, metadata, spec }, { source: documentSource(edit.document.object) });
+  return creation({ apiVersion, kind, metadata, spec }, { source: sourceOf(edit) });
 }
 
 export interface Transition {
@@ -131,7 +135,7 @@ export function writeOf(
   const { from, to, scalesOnly, volatile = [] } = transition;
   if (!from) return creationOf(scope, edit, to);
   const origin = {
-    source: documentSource(edit.document.object),
+    source: sourceOf(edit),
     changed: scalesOnly ? [] : edit.changedSecrets,
   };
   const writeTo = (object: KubeObject) =>

@@ -16,9 +16,8 @@ export function classStep(plan: ClassPlan): StepOf<'class.apply'> {
   const { edit, writes, users, templates } = plan;
   const { name, namespace = 'default' } = edit.next.metadata;
   const edits = [...templates.values()].filter(({ edited }) => edited.length > 0).map(describeEdit);
-  const fetched = edit.document.fetched
-    ? ["a cluster needs it, so it is taken from the provider's repository"]
-    : [];
+  const { fetched } = edit.document;
+  const origin = fetched ? [`a cluster needs it, so it is taken from ${fetched.reference}`] : [];
   return {
     ...blankStep(),
     id: stepIdOf(plan),
@@ -28,8 +27,9 @@ export function classStep(plan: ClassPlan): StepOf<'class.apply'> {
       : `Add ClusterClass ${name}`,
     class: { namespace, name },
     reaches: users.map((user) => ({ namespace: user.namespace, name: user.name })),
-    reasons: unique([...fetched, ...edits]).map((message) => ({ message })),
+    reasons: unique([...origin, ...edits]).map((message) => ({ message })),
     writes,
+    artifacts: fetched && [{ type: 'file', reference: fetched.reference, digest: fetched.digest }],
   };
 }
 

@@ -1,0 +1,180 @@
+import { type InputOptions, type Inputs, inputsFrom } from '../inputs/inputs.js';
+import { Kind } from '../kube/kinds.js';
+import { isType, type KubeObject, keyOf, type ObjectRef, objectKey, refTo } from '../kube/objects.js';
+import { classOf } from '../model/cluster-class.js';
+import type { Desired, Document } from '../model/desired.js';
+import { Objects } from '../model/objects.js';
+import { isReleaseVersion, providerLabel, readInventory } from '../model/provider.js';
+import { documentSource, type SecretSource } from '../model/secrets.js';
+import type { Snapshot } from '../model/snapshot.js';
+import type { Step } from '../plan/step.js';
+import type { ClusterctlConfig } from '../repository/config.js';
+import { openRepository, type ReleaseFile } from '../repository/repository.js';
+import { isDefined } from '../support/collections.js';
+import { RefitError } from '../support/errors.js';
+import { mapTexts } from '../support/fields.js';
+import { sameJson } from '../support/json.js';
+import { listOf } from '../support/words.js';
+
+/** A release of an infrastructure provider. */
+export interface Release {
+  label: string;
+  version: string;
+}
+
+export interface ClassFile {
+  class: ObjectRef;
+  release: Release;
+  file: ReleaseFile;
+}
+
+const fileOf = (className: string) => `clusterclass-${className}.yaml`;
+
+/** The classes that the files' Clusters name and neither the files nor the cluster have, each once. */
+export function missingClasses({ documents }: Desired, snapshot?: Snapshot): ObjectRef[] {
+  const [files, live] = [
+    new Objects(documents.map(({ object }) => object)),
+    new Objects(snapshot?.objects ?? []),
+  ];
+  const missing = files.ofType(Kind.cluster).flatMap((cluster) => {
+    const wanted = classOf(cluster);
+    const current = live.get(refTo(cluster));
+    // Old spec files need not include a class that their cluster has had all along.
+    const isPresumed = snapshot?.assumed && current && sameJson(classOf(current), wanted);
+    return !wanted || isPresumed || files.get(wanted) || live.get(wanted) ? [] : [wanted];
+  });
+  return [...new Map(missing.map((ref) => [objectKey(ref), ref])).values()];
+}
+
+/** `name:version`, or the installed version of `name`, or else every installed infrastructure provider. */
+export function releasesFor(classFrom: string | undefined, snapshot?: Snapshot): Release[] {
+  const installed = readInventory(new Objects(snapshot?.objects ?? []))
+    .filter(({ type }) => type === 'InfrastructureProvider')
+    .map((provider) => ({ label: providerLabel(provider), version: provider.version }));
+  if (classFrom === undefined) return installed;
+  const [, name, given] = /^([a-z0-9][a-z0-9.-]*)(?::(.*))?$/.exec(classFrom) ?? [];
+  const label = name && providerLabel({ name, type: 'InfrastructureProvider' });
+  const version = given ?? installed.find((release) => release.label === label)?.version;
+  if (label && version && isReleaseVersion(version)) return [{ label, version }];
+  const message =
+    '--class-from takes an infrastructure provider and a version, such as docker:v1.11.2. The version may be left out if the provider is installed.';
+  throw new RefitError('usage', message);
+}
+
+export async function fetchClasses(
+  classes: ObjectRef[],
+  releases: Release[],
+  config: ClusterctlConfig,
+): Promise<ClassFile[]> {
+  // With no provider to ask, the planner reports the class as missing, at the line that names it.
+  if (releases.length === 0) return [];
+  return Promise.all(classes.map((wanted) => fetchClass(wanted, releases, config)));
+}
+
+async function fetchClass(
+  wanted: ObjectRef,
+  releases: Release[],
+  config: ClusterctlConfig,
+): Promise<ClassFile> {
+  // The name becomes part of a path or a URL.
+  if (!/^[a-z0-9][a-z0-9.-]*$/.test(wanted.name)) {
+    throw new RefitError('bad-input', `${JSON.stringify(wanted.name)} cannot be the name of a ClusterClass.`);
+  }
+  const lookUp = async (release: Release) => {
+    const file = await openRepository(config, release.label).find(release.version, fileOf(wanted.name));
+    return file && { class: wanted, release, file };
+  };
+  const [found, ...rivals] = (await Promise.all(releases.map(lookUp))).filter(isDefined);
+  if (found && rivals.length === 0) return found;
+  const asked = listOf(releases.map(({ label, version }) => `${label} ${version}`));
+  const fault = found ? `more than one of ${asked} has` : `there is none in ${asked} by the name`;
+  const message = `ClusterClass ${wanted.namespace}/${wanted.name} is missing, and ${fault} ${fileOf(wanted.name)}. Add the class to your files, or name a provider with --class-from.`;
+  throw new RefitError('bad-input', message);
+}
+
+/** Leads the source of a fetched document's secrets, so that apply can fetch the same file again. */
+const prefixOf = ({ release, class: { name } }: ClassFile) =>
+  `class/${release.label}/${release.version}/${name}/`;
+
+function movedTo(object: KubeObject, namespace = 'default'): KubeObject {
+  const moved = mapTexts(object, (text, path) => (path.endsWith('.ref.namespace') ? namespace : text));
+  return { ...moved, metadata: { ...moved.metadata, namespace } };
+}
+
+function contentOf(
+  found: ClassFile,
+  options: InputOptions,
+): { documents: Document[]; secrets: SecretSource } {
+  const { origin, text, reference, digest } = found.file;
+  const { desired, secrets } = inputsFrom([{ file: origin, text }], options);
+  const prefix = prefixOf(found);
+  const isWanted = ({ object }: Document) =>
+    isType(object, Kind.clusterClass) && object.metadata.name === found.class.name;
+  if (!desired.documents.some(isWanted)) {
+    throw new RefitError('bad-input', `it holds no ClusterClass named ${found.class.name}.`, {
+      location: { file: origin },
+    });
+  }
+  return {
+    documents: desired.documents.map((document) => ({
+      ...document,
+      object: movedTo(document.object, found.class.namespace),
+      fetched: { reference, digest, secretSource: `${prefix}${documentSource(document.object)}` },
+    })),
+    secrets: (source, path) =>
+      source.startsWith(prefix) ? secrets(source.slice(prefix.length), path) : undefined,
+  };
+}
+
+function firstOf(sources: SecretSource[]): SecretSource {
+  return (source, path) => sources.map((secrets) => secrets(source, path)).find(isDefined);
+}
+
+/** The inputs with the classes' documents ahead of the user's, which win where both describe an object. */
+export function withClasses(inputs: Inputs, files: ClassFile[], options: InputOptions): Inputs {
+  const contents = files.map((found) => contentOf(found, options));
+  const documents = new Map<string, Document>();
+  for (const document of [...contents.flatMap((content) => content.documents), ...inputs.desired.documents]) {
+    const rival = documents.get(keyOf(document.object));
+    if (rival && document.fetched && !sameJson(rival.object, document.object)) {
+      const message = `${keyOf(document.object)} comes with two missing classes, with different content. Put one of them in your files.`;
+      throw new RefitError('bad-input', message, { location: document.locate() });
+    }
+    documents.set(keyOf(document.object), document);
+  }
+  const secrets = firstOf([inputs.secrets, ...contents.map((content) => content.secrets)]);
+  return {
+    ...inputs,
+    desired: { ...inputs.desired, documents: [...documents.values()] },
+    secrets: (source, path) => secrets(documents.get(source)?.fetched?.secretSource ?? source, path),
+  };
+}
+
+/** For apply: adds the secrets of the classes that a plan took from a repository, which are fetched again. */
+export async function withClassSecrets(
+  secrets: SecretSource,
+  steps: readonly Step[],
+  config: ClusterctlConfig,
+  options: InputOptions = { variables: config.variables },
+): Promise<SecretSource> {
+  const fetches = steps.map(async (step) => {
+    if (step.kind !== 'class.apply') return undefined;
+    const source = step.writes
+      .map((write) => write.secrets?.source)
+      .find((text) => text?.startsWith('class/'));
+    const [, label, version, name] = source?.split('/') ?? [];
+    if (!label || !version || !name) return undefined;
+    const found = await fetchClass(
+      { ...Kind.clusterClass, ...step.class, name },
+      [{ label, version }],
+      config,
+    );
+    if (step.artifacts?.some(({ digest }) => digest === found.file.digest))
+      return contentOf(found, options).secrets;
+    throw new RefitError(
+      'plan-stale',
+      `${found.file.reference} has changed since the plan was made. Plan again.`,
+    );
+  });
+  return firstOf([secrets, ...(await Promise.all(fetches)).filter(isDefined)]);
+}
