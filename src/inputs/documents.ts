@@ -1,5 +1,5 @@
 import { Kind } from '../kube/kinds.js';
-import { isType, type KubeObject } from '../kube/objects.js';
+import { isType, type KubeObject, type ResourceType, refTo } from '../kube/objects.js';
 import type { Document, DocumentPath } from '../model/desired.js';
 import { RefitError } from '../support/errors.js';
 import {
@@ -45,6 +45,7 @@ function refusal(parsed: ParsedDocument, message: string, path?: DocumentPath): 
 
 function readObject(parsed: ParsedDocument): Document {
   const object = validated(withoutNulls(parsed.value, parsed), parsed);
+  checkKind(object, parsed);
   if (!CLUSTER_SCOPED.includes(object.kind)) object.metadata.namespace ||= 'default';
   if (isType(object, Kind.secret)) foldStringData(object, parsed);
   if (isType(object, Kind.eksaCluster)) restoreVersions(object, parsed);
@@ -93,6 +94,19 @@ function validated(value: Json, parsed: ParsedDocument): KubeObject {
   const wrong = [...names, ...mappings].find(({ text }) => typeof text !== 'string');
   if (wrong) throw refusal(parsed, `${wrong.path.join('.')} must be text. Put it in quotes.`, wrong.path);
   return value as KubeObject;
+}
+
+const looseKey = ({ group, kind }: ResourceType) =>
+  `${group}/${kind.normalize('NFKC').replace(/\W/g, '')}`.toLowerCase();
+const KNOWN_KINDS = new Map(Object.values(Kind).map((type) => [looseKey(type), type]));
+
+/** A server would refuse `kind: cluster`. A planner would take it for some other program's, and see no change. */
+function checkKind(object: KubeObject, parsed: ParsedDocument): void {
+  const meant = KNOWN_KINDS.get(looseKey(refTo(object)));
+  if (!meant || isType(object, meant)) return;
+  throw refusal(parsed, `write the kind exactly as ${meant.kind}, and its apiVersion in lower case.`, [
+    'kind',
+  ]);
 }
 
 function foldStringData(secret: KubeObject, parsed: ParsedDocument): void {

@@ -77,6 +77,13 @@ export async function readFiles(paths: readonly string[], hardwareCsv?: string):
   if (hardwareCsv !== undefined) await add({ file: hardwareCsv, isHardware: true });
 
   const read: InputFile[] = [];
-  for (const entry of files.values()) read.push({ ...entry, text: await readText(entry.file) });
+  for (const entry of files.values()) {
+    const text = await readText(entry.file);
+    // A command that failed to write the file leaves it so, and it would plan as "no changes".
+    if (!entry.isFound && text.trim() === '') {
+      throw new RefitError('bad-input', 'this file is empty.', { location: { file: entry.file } });
+    }
+    read.push({ ...entry, text });
+  }
   return read;
 }

@@ -63,7 +63,7 @@ const RULES: [column: Column, accepts: (cell: string) => boolean, expected: stri
 
 const UNIQUE = { hostname: 'hostname', mac: 'mac', ip_address: 'ip', bmc_ip: 'bmcIp' } as const;
 
-function faultsOf(cell: Cells): string[] {
+function faultsOf(cell: Cells, typed: Cells): string[] {
   const faults = RULES.filter(([column, accepts]) => !accepts(cell(column))).map(
     ([column, , expected]) => `${column} ${cell(column) === '' ? 'is empty. It ' : ''}must be ${expected}.`,
   );
@@ -73,6 +73,12 @@ function faultsOf(cell: Cells): string[] {
   }
   if (BMC.some((column) => cell(column).includes('\ufffd'))) {
     faults.push('the BMC credentials hold a character that is not UTF-8. Save the file as CSV UTF-8.');
+  }
+  const isPadded = (column: Column) => typed(column) !== typed(column).trim();
+  if (isPadded('bmc_password') && COLUMNS.filter(isPadded).length > 1) {
+    faults.push(
+      'cells are padded with spaces, so it is unclear where bmc_password starts and ends. Remove the padding.',
+    );
   }
   return faults;
 }
@@ -107,17 +113,15 @@ function readRows(text: string, file: string, problems: Problem[]): CsvHost[] {
 
   return rows.flatMap(({ line, cells }) => {
     const location = { file, line };
-    const cell: Cells = (column) => {
-      const content = cells[columns.indexOf(column)] ?? '';
-      return column === 'bmc_password' ? content : content.trim();
-    };
+    const typed: Cells = (column) => cells[columns.indexOf(column)] ?? '';
+    const cell: Cells = (column) => (column === 'bmc_password' ? typed(column) : typed(column).trim());
     // An unquoted delimiter in a password shifts or cuts it, and nothing else might show that.
     const isRagged = cells.length < width || cells.slice(columns.length).some((extra) => extra.trim() !== '');
     const faults = isRagged
       ? [
           `this row has ${count(cells.length, 'cell')} and the header has ${width}. Give every column a cell, and quote one that holds the delimiter.`,
         ]
-      : faultsOf(cell);
+      : faultsOf(cell, typed);
     problems.push(...faults.map((message) => ({ location, message })));
     return faults.length === 0 ? [hostOf(cell, location)] : [];
   });

@@ -1,7 +1,6 @@
 import {
   Composer,
   type CST,
-  type ErrorCode,
   isAlias,
   isMap,
   isScalar,
@@ -16,6 +15,7 @@ import type { DocumentPath } from '../model/desired.js';
 import { type Location, RefitError } from '../support/errors.js';
 import { isObject, type Json, type JsonObject } from '../support/json.js';
 import { Limit, mebibytes } from './limits.js';
+import { causeOf } from './yaml-faults.js';
 import { kubectlTags } from './yaml-scalars.js';
 
 /** Text to be parsed, which knows where in the user's file each character came from. */
@@ -58,7 +58,7 @@ export function parseDocuments(source: Source): ParsedDocument[] {
   const documents: ParsedDocument[] = [];
   for (const { contents, errors, range } of compose(source)) {
     const [error] = errors;
-    if (error) throw refusal(source, `not valid YAML: ${FAULTS[error.code] ?? UNKNOWN_FAULT}.`, error.pos[0]);
+    if (error) throw refusal(source, `not valid YAML: ${causeOf(error, source.text)}.`, error.pos[0]);
     const value = convert(contents);
     if (value !== null) documents.push({ value, ...positionsIn(slice(source, range[0], range[2])) });
   }
@@ -73,18 +73,6 @@ function parseJsonObject(text: string): JsonObject | undefined {
     return undefined;
   }
 }
-
-// The parser's own messages quote the text, which may be a password.
-const FAULTS: Partial<Record<ErrorCode, string>> = {
-  BAD_DQ_ESCAPE: 'a backslash between double quotes starts an escape. Use single quotes',
-  BAD_INDENT: 'the indentation is uneven, or a bracket is not closed',
-  BAD_SCALAR_START: 'a value that starts with this character needs quotes',
-  BLOCK_AS_IMPLICIT_KEY: 'check the indentation, and quote a value that holds ": "',
-  MISSING_CHAR: 'a colon, comma, dash, quote or bracket is missing',
-  MULTILINE_IMPLICIT_KEY: 'a key has no colon and space after it, or the indentation is uneven',
-  TAB_AS_INDENT: 'indent with spaces, not tabs',
-};
-const UNKNOWN_FAULT = 'check the indentation, quotes and brackets';
 
 function refusal(source: Source, message: string, offset?: number): RefitError {
   return new RefitError('bad-input', message, { location: source.locate(offset) });

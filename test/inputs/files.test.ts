@@ -53,9 +53,10 @@ test("Excel's Unicode text is read, and its sources give the same secrets again"
   expect(JSON.stringify(again.desired)).not.toContain('example-password');
 });
 
-test('a missing, binary or huge file is refused by name', async () => {
+test('a missing, empty, binary or huge file is refused by name', async () => {
   await expect(readInputs([join(folder, 'none.yaml')])).rejects.toThrow('none.yaml: no such file or folder');
   await expect(readInputs([write('a.xlsx', 'PK\0\0')])).rejects.toThrow('a.xlsx: this is not a text file');
+  await expect(readInputs([write('a.yaml', '\n')])).rejects.toThrow('a.yaml: this file is empty');
   truncateSync(write('huge.yaml', ''), 2 ** 30);
   await expect(readInputs([folder])).rejects.toThrow('huge.yaml: over the limit of 256 MiB');
 });

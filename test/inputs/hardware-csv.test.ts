@@ -83,6 +83,7 @@ test.each([
   [csv(host(1, { bmc_password: 'p\ufffdss' })), /not UTF-8/],
   [csv(host(1)).replace('gateway', 'router'), /h.csv:1: the header has no column gateway/],
   [csv(host(1)).replace('vlan_id', 'MAC'), /two mac columns/],
+  [csv(host(1)).replaceAll(',', ', '), /unclear where bmc_password starts/],
   ['', /no header row/],
   [csv(host(1)) + '\nx'.repeat(100_001), /limit of 100000 rows/],
 ])('a sheet that cannot be read is refused for its reason (%#)', (text, message) => {

@@ -94,6 +94,9 @@ describe('documents', () => {
     [`${CLUSTER}---\nkind: Cluster\n`, 'a.yaml:12: this document has no apiVersion'],
     ['---\n'.repeat(50_001), 'over the limit of 50000 documents'],
     [`apiVersion: cluster.x-k8s.io/v1beta1\n${'$'.repeat(100_001)}`, 'over the limit of 100000 variables'],
+    [CLUSTER.replace('kind: Cluster', 'kind: cluster'), 'a.yaml:2: write the kind exactly as Cluster'],
+    [`\`\`\`yaml\n${CLUSTER}`, 'Markdown code fence'],
+    [CLUSTER.replace(': ', ':\u00a0'), 'non-breaking space'],
     ['just words', 'not a Kubernetes object'],
     [
       'apiVersion: v1\nkind: A\nmetadata:\n  name: a\n  labels:\n    rack: 7',
