@@ -1,0 +1,207 @@
+import type { ChalkInstance } from 'chalk';
+import { isDefined } from '../support/collections.js';
+import { hanging, type Paint, paletteOf, type TextStyle, visibleLength, widest, wrap } from './terminal.js';
+import { changeOf, type FieldDiff, type ObjectDiff } from './view/diffs.js';
+import { type FindingView, SEVERITY_WORDS } from './view/findings.js';
+import type { RoundView, Section } from './view/sections.js';
+import type { StepView } from './view/steps.js';
+import type { Fact, Tone } from './view/summary.js';
+import { type PlanData, viewOf } from './view/view.js';
+
+/** Sentences are hard to read on longer lines, however wide the terminal. */
+const WIDEST_PROSE = 120;
+
+const SIGN_COLORS = {
+  '+': 'green',
+  '-': 'red',
+  '~': 'yellow',
+  '±': 'magenta',
+  '·': 'dim',
+  ' ': 'dim',
+} as const;
+const SEVERITY_COLORS = { error: 'red', warning: 'yellow', info: 'cyan' } as const;
+const TONE_COLORS = { danger: 'red', caution: 'yellow', calm: 'green', plain: undefined } as const;
+
+export function renderText(plan: PlanData, style: TextStyle): string {
+  const view = viewOf(plan);
+  const page = new TextLayout(style);
+  const { verdict } = view;
+  return paragraphs([
+    page.headline(view.headline),
+    page.facts(view.facts),
+    ...view.sections.flatMap((section) => page.section(section)),
+    page.titled('Forecast', page.facts(view.forecast)),
+    page.titled(
+      'Fetched during apply',
+      view.artifacts.map((artifact) => `  ${artifact}`),
+    ),
+    page.titled(
+      'Findings',
+      view.findings.flatMap((finding) => page.finding(finding)),
+    ),
+    [
+      ...(verdict ? page.toned(verdict.text, verdict.tone) : []),
+      ...(view.sections.length > 0 ? [page.ink.dim(`Plan ${view.digest}`)] : []),
+    ],
+  ]);
+}
+
+export function paragraphs(blocks: string[][]): string {
+  const texts = blocks.filter((lines) => lines.length > 0).map((lines) => lines.join('\n'));
+  return `${texts.join('\n\n')}\n`;
+}
+
+/** Lays out the parts of a view as lines for a terminal. */
+export class TextLayout {
+  readonly ink: ChalkInstance;
+  readonly #width: number;
+  readonly #prose: number;
+
+  constructor({ color, width }: TextStyle) {
+    this.ink = paletteOf(color);
+    this.#width = width;
+    this.#prose = Math.min(width, WIDEST_PROSE);
+  }
+
+  headline(text: string): string[] {
+    return hanging('', text, this.#prose, this.ink.bold);
+  }
+
+  toned(text: string, tone: Tone): string[] {
+    return hanging('', text, this.#prose, this.#paintOf(tone));
+  }
+
+  titled(title: string, lines: string[]): string[] {
+    return lines.length > 0 ? [this.ink.bold(title), ...lines] : [];
+  }
+
+  facts(facts: Fact[]): string[] {
+    const column = widest(facts.map(({ label }) => label)) + 2;
+    return facts.flatMap(({ label, tone, lines }) =>
+      lines.flatMap((line, index) => {
+        const lead = index === 0 ? this.#paintOf(tone)(label.padEnd(column)) : ' '.repeat(column);
+        const paint = index === 0 && tone === 'danger' ? this.ink.bold : String;
+        const [first = '', ...rest] = wrap(line, this.#prose - column - 4);
+        return [`  ${lead}${paint(first)}`, ...rest.map((more) => ' '.repeat(column + 4) + paint(more))];
+      }),
+    );
+  }
+
+  section({ title, tags, notes, oddity, rounds }: Section): string[][] {
+    const heading = [
+      ...this.#annotated(this.ink.bold(title), tags.join(', '), 2, this.ink.dim),
+      ...notes.flatMap((note) => hanging('  ', note, this.#prose, this.ink.dim)),
+      ...(oddity ? hanging(this.ink.cyan('  ! '), oddity, this.#prose, this.ink.cyan) : []),
+    ];
+    const [first = [], ...rest] = rounds.flatMap((round) => this.#round(round));
+    return heading.length > 1 ? [heading, first, ...rest] : [[...heading, ...first], ...rest];
+  }
+
+  finding({ severity, code, message, place, also }: FindingView): string[] {
+    const word = this.ink[SEVERITY_COLORS[severity]].bold(SEVERITY_WORDS[severity]);
+    return [
+      ...this.#annotated(`  ${word} ${code}`, place, 4, this.ink.dim),
+      ...hanging('    ', message, this.#prose),
+      ...(also ? hanging('    ', also, this.#prose, this.ink.dim) : []),
+    ];
+  }
+
+  #round({ title, diffs, steps }: RoundView): string[][] {
+    const timed = steps.filter((step) => columnsOf(step).some(isDefined));
+    const widths = [0, 1, 2].map((index) => widest(timed.map((step) => columnsOf(step)[index])));
+    const summaryWidth = widest(timed.map(titleOf));
+    const blocks = [
+      diffs.flatMap((diff) => this.#object(diff)),
+      steps.flatMap((step) => this.#step(step, summaryWidth, widths)),
+    ].filter((lines) => lines.length > 0);
+    if (title) blocks[0]?.unshift(`  ${this.ink.underline(title)}`);
+    return blocks;
+  }
+
+  #object({ sign, subject, note, forces, fields }: ObjectDiff): string[] {
+    const lines = hanging(`  ${this.#sign(sign)} `, subject, this.#prose);
+    const noted = [...lines.slice(0, -1), ...this.#annotated(lines.at(-1) ?? '', note, 6, this.ink.dim)];
+    return [...this.#forcing(noted, forces, 6), ...fields.flatMap((field) => this.#field(field))];
+  }
+
+  #field(field: FieldDiff): string[] {
+    const { sign, path, before, after, note, forces } = field;
+    const head = `      ${this.#sign(sign)} ${path}:`;
+    const fits = visibleLength(head) + 1 + changeOf(field).length <= this.#width;
+    if (field.lines.length === 0 && (fits || note)) {
+      const sides = [before && this.ink.red(before), after && this.ink.green(after)].filter(isDefined);
+      return this.#forcing([`${head} ${note ? changeOf(field) : sides.join(' → ')}`], forces, 10);
+    }
+    const sides = [
+      ...(before ? [{ sign: '-', text: before } as const] : []),
+      ...(after ? [{ sign: '+', text: after } as const] : []),
+    ];
+    return [
+      ...this.#forcing([head], forces, 10),
+      ...[...sides, ...field.lines].map(
+        ({ sign, text }) => `          ${this.ink[SIGN_COLORS[sign]](`${sign} ${text}`)}`,
+      ),
+    ];
+  }
+
+  #step(step: StepView, summaryWidth: number, widths: number[]): string[] {
+    const { dim, red } = this.ink;
+    const lead = `  ${this.#sign(step.sign)} `;
+    const columns = columnsOf(step);
+    const paint = step.sign === '·' ? dim : step.drains || step.mayWipe ? this.ink.bold : String;
+    const table = columns
+      .map((cell = '', index) => cell.padEnd(widths[index] ?? 0))
+      .filter(Boolean)
+      .join('   ');
+    const isTabled = table.trim() !== '' && 4 + summaryWidth + 3 + table.length <= this.#width;
+    const pacing = step.isShort ? red : String;
+    const detail = (label: string, text: string | undefined, tint: Paint = String) =>
+      text ? hanging(`      ${dim(label.padEnd(10))}`, text, this.#prose, tint) : [];
+    return [
+      ...(isTabled
+        ? [`${lead}${paint(titleOf(step).padEnd(summaryWidth))}   ${pacing(table.trimEnd())}`]
+        : [
+            ...hanging(lead, titleOf(step), this.#prose, paint),
+            ...detail('takes', columns.filter(isDefined).join(', '), pacing),
+          ]),
+      ...detail('drains', step.drains),
+      ...detail('may wipe', step.mayWipe, red),
+      ...step.reasons.flatMap((reason, index) => detail(index === 0 ? 'because' : 'and', reason)),
+      ...detail('no undo', step.irreversible, this.ink.yellow),
+    ];
+  }
+
+  #forcing(lines: string[], forces: string | undefined, indent: number): string[] {
+    const marked = this.#annotated(
+      lines.at(-1) ?? '',
+      forces && `# ${forces}`,
+      indent,
+      this.ink.magenta.bold,
+    );
+    return [...lines.slice(0, -1), ...marked];
+  }
+
+  /** The remark goes beside the line if there is room, and else below it. */
+  #annotated(line: string, remark: string | undefined, indent: number, paint: Paint): string[] {
+    if (!remark) return [line];
+    if (visibleLength(line) + 2 + remark.length <= this.#width) return [`${line}  ${paint(remark)}`];
+    return [line, ...hanging(' '.repeat(indent), remark, this.#prose, paint)];
+  }
+
+  #sign(sign: keyof typeof SIGN_COLORS): string {
+    return this.ink[SIGN_COLORS[sign]](sign);
+  }
+
+  #paintOf(tone: Tone): Paint {
+    const color = TONE_COLORS[tone];
+    return color ? this.ink[color] : String;
+  }
+}
+
+function titleOf({ summary, isPossible }: StepView): string {
+  return isPossible ? `${summary} (possible)` : summary;
+}
+
+function columnsOf({ duration, pace, spares }: StepView): (string | undefined)[] {
+  return [duration, pace, spares];
+}

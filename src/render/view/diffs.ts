@@ -1,0 +1,120 @@
+import { structuredPatch } from 'diff';
+import { stringify } from 'yaml';
+import { objectName } from '../../kube/objects.js';
+import { Mark } from '../../model/marks.js';
+import type { Step } from '../../plan/step.js';
+import type { Effect } from '../../plan/steps/base.js';
+import type { ObjectWrite } from '../../plan/write.js';
+import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
+import { isObject, type Json, type JsonObject, objectAt } from '../../support/json.js';
+import type { Causes } from './causes.js';
+
+export type Sign = '+' | '-' | '~';
+export type DiffLine = { sign: '+' | '-' | ' '; text: string };
+
+/** Short values come as `before` and `after`, long ones as `lines`, and a secret as neither. */
+export type FieldDiff = {
+  sign: Sign;
+  path: string;
+  before?: string;
+  after?: string;
+  lines: DiffLine[];
+  note?: string;
+  /** Such as `replaces gpu`. */
+  forces?: string;
+};
+
+export type ObjectDiff = {
+  sign: Sign;
+  subject: string;
+  note?: string;
+  forces?: string;
+  fields: FieldDiff[];
+};
+
+const LONGEST_INLINE_COLLECTION = 60;
+const CONTEXT_LINES = 2;
+/** Past this many edits a line diff is slow to find and no help to read. */
+const MOST_LINE_EDITS = 2000;
+
+/** An effect on an object that the step also writes says what is new in it, so it stands for the write. */
+export function diffsOf(step: Step, causes: Causes): ObjectDiff[] {
+  const effects = new Map(step.effects.map((effect) => [effect.subject, effect]));
+  const written = step.writes.map((write) => {
+    const subject = objectName(write.object);
+    const likeness = write.before === null ? effects.get(subject) : undefined;
+    if (!likeness) return objectDiff({ subject, ...write }, causes);
+    effects.delete(subject);
+    const diff = objectDiff({ ...likeness, secrets: write.secrets }, causes);
+    return { ...diff, sign: '+' as const, note: 'new, shown against the one that it succeeds' };
+  });
+  const others = [...effects.values()].map((effect) => objectDiff(effect, causes));
+  return [...written, ...others].filter((diff) => diff.sign !== '~' || diff.fields.length > 0);
+}
+
+function objectDiff(change: Effect & Pick<ObjectWrite, 'secrets'>, causes: Causes): ObjectDiff {
+  const { subject, before, after } = change;
+  if (after === null) return { sign: '-', subject, fields: [] };
+  const fields = fieldsOf(change).map((field) => ({ ...field, forces: causes.of(subject, field.path) }));
+  const forces = fields.some((field) => field.forces) ? undefined : causes.of(subject);
+  return { sign: before === null ? '+' : '~', subject, forces, fields };
+}
+
+export function fieldsOf({ before, after, secrets }: Omit<ObjectWrite, 'object'>): FieldDiff[] {
+  const changes = diffFields(withoutBookkeeping(before ?? {}), withoutBookkeeping(after ?? {}));
+  // A changed secret reads the same on both sides, so no comparison finds it.
+  const hidden = (secrets?.paths ?? []).filter((path) => !changes.some((each) => isWithin(path, each.path)));
+  return [
+    ...changes.map(fieldDiff),
+    ...hidden.map((path): FieldDiff => ({ sign: '~', path, lines: [], note: 'secret changes' })),
+  ];
+}
+
+function withoutBookkeeping(object: JsonObject): JsonObject {
+  const { [Mark.fields]: _fields, ...annotations } = objectAt(object, 'metadata.annotations') ?? {};
+  const metadata = { ...objectAt(object, 'metadata'), annotations };
+  return { ...object, metadata };
+}
+
+function fieldDiff({ path, before, after }: FieldChange): FieldDiff {
+  const sign = before === undefined ? '+' : after === undefined ? '-' : '~';
+  if (isShort(before) && isShort(after)) {
+    return { sign, path, before: JSON.stringify(before), after: JSON.stringify(after), lines: [] };
+  }
+  return { sign, path, lines: lineDiff(asText(before), asText(after)) };
+}
+
+function isShort(value: Json | undefined): boolean {
+  if (typeof value === 'string') return !value.includes('\n');
+  return (
+    !(isObject(value) || Array.isArray(value)) || JSON.stringify(value).length <= LONGEST_INLINE_COLLECTION
+  );
+}
+
+function asText(value: Json | undefined): string {
+  if (value === undefined) return '';
+  return typeof value === 'string' ? value : stringify(value, { lineWidth: 0, aliasDuplicateObjects: false });
+}
+
+function lineDiff(before: string, after: string): DiffLine[] {
+  const options = { context: CONTEXT_LINES, maxEditLength: MOST_LINE_EDITS };
+  const patch = before && after ? structuredPatch('', '', before, after, '', '', options) : undefined;
+  if (!patch) return [...allLines('-', before), ...allLines('+', after)];
+  return patch.hunks.flatMap(({ oldStart, lines }): DiffLine[] => [
+    ...(oldStart > 1 ? [{ sign: ' ' as const, text: '…' }] : []),
+    ...lines.map((line): DiffLine => {
+      const sign = line.startsWith('+') ? '+' : line.startsWith('-') ? '-' : ' ';
+      return { sign, text: line.slice(1) };
+    }),
+  ]);
+}
+
+function allLines(sign: '+' | '-', text: string): DiffLine[] {
+  const lines = text === '' ? [] : text.replace(/\n$/, '').split('\n');
+  return lines.map((line) => ({ sign, text: line }));
+}
+
+/** `"1.33" → "1.34"`, or the one side that there is. */
+export function changeOf({ before, after, note }: FieldDiff): string {
+  return note ? `(${note})` : [before, after].filter((side) => side !== undefined).join(' → ');
+}

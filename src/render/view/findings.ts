@@ -1,0 +1,50 @@
+import type { Finding } from '../../plan/finding.js';
+import { groupBy, isDefined, unique } from '../../support/collections.js';
+import { formatLocation } from '../../support/errors.js';
+import { count } from '../../support/words.js';
+import { blanking, foldNames } from './names.js';
+
+export type Severity = Finding['severity'];
+
+export type FindingView = {
+  severity: Severity;
+  code: string;
+  message: string;
+  /** File and line, object and cluster, as far as they are known. */
+  place?: string;
+  /** The other clusters of which the very same is true. */
+  also?: string;
+};
+
+export const SEVERITY_WORDS: Record<Severity, string> = { error: 'error', warning: 'warning', info: 'note' };
+const ORDER: Severity[] = ['error', 'warning', 'info'];
+
+/** The gravest first. */
+export function findingViews(findings: Finding[]): FindingView[] {
+  const sorted = findings.toSorted((a, b) => ORDER.indexOf(a.severity) - ORDER.indexOf(b.severity));
+  return [...groupBy(sorted, likenessOf).values()].flatMap(([first, ...others]) => {
+    if (!first) return [];
+    const { severity, code, message } = first;
+    const clusters = unique(others.flatMap(({ cluster }) => cluster ?? []));
+    const also = `The same for ${count(clusters.length, 'more cluster')}: ${foldNames(clusters, Number.POSITIVE_INFINITY)}`;
+    return { severity, code, message, place: placeOf(first), also: clusters.length > 0 ? also : undefined };
+  });
+}
+
+function likenessOf({ severity, code, message, object, cluster, location }: Finding): string {
+  if (cluster === undefined) return JSON.stringify([severity, code, message, object, location]);
+  return blanking([cluster])(JSON.stringify([severity, code, message, object]));
+}
+
+function placeOf({ location, object, cluster }: Finding): string | undefined {
+  const parts = [location && formatLocation(location), object ?? (cluster && `cluster ${cluster}`)];
+  return parts.filter(isDefined).join(', ') || undefined;
+}
+
+/** `2 errors`, `1 note`: only those that there are. */
+export function tallyOf(findings: Pick<Finding, 'severity'>[]): string[] {
+  return ORDER.flatMap((severity) => {
+    const amount = findings.filter((finding) => finding.severity === severity).length;
+    return amount > 0 ? count(amount, SEVERITY_WORDS[severity]) : [];
+  });
+}

@@ -1,0 +1,64 @@
+import { groupLabel } from '../../model/group.js';
+import { isNodeStep } from '../../plan/step.js';
+import { groupBy, unique } from '../../support/collections.js';
+import { count } from '../../support/words.js';
+import { foldNames } from './names.js';
+import { formatMinutes, type Spans } from './steps.js';
+import type { Fact } from './summary.js';
+import type { PlanData } from './view.js';
+
+const LONGEST_PATH = 6;
+
+/** What decides the duration, and what would shorten it. */
+export function forecastOf(plan: PlanData, spans: Spans): Fact[] {
+  const { minutes, advice } = plan.forecast;
+  if (minutes === 0) return [];
+  const facts: Fact[] = [
+    { label: 'Assumes', tone: 'plain', lines: assumptionsOf(plan) },
+    { label: 'Waves', tone: 'plain', lines: wavesOf(plan) },
+    { label: 'Critical path', tone: 'plain', lines: criticalPathOf(plan, spans) },
+    { label: 'To go faster', tone: 'plain', lines: advice.map(({ message }) => message) },
+  ];
+  return facts.filter(({ lines }) => lines.length > 0);
+}
+
+function assumptionsOf({ policy, steps }: PlanData): string[] {
+  if (!steps.some(isNodeStep)) return [];
+  const cap =
+    policy.maxHostsDown === undefined ? '' : `, at most ${count(policy.maxHostsDown, 'host')} down at once`;
+  return [`${formatMinutes(policy.minutesPerHost)} a host${cap}`];
+}
+
+function wavesOf({ clusters }: PlanData): string[] {
+  const waves = [...groupBy(clusters, ({ wave }) => wave)].sort(([a], [b]) => a - b);
+  if (waves.length < 2) return [];
+  return waves.map(
+    ([wave, members]) =>
+      `${wave}: ${foldNames(
+        members.map(({ name }) => name),
+        8,
+      )}`,
+  );
+}
+
+function criticalPathOf({ steps, forecast, clusters }: PlanData, spans: Spans): string[] {
+  const byId = new Map(steps.map((step) => [step.id, step]));
+  const legs = forecast.criticalPath.flatMap((id) => {
+    const [step, span] = [byId.get(id), spans.get(id)];
+    if (!step || !span || span.end === span.start) return [];
+    const name = isNodeStep(step)
+      ? `${clusters.length > 1 ? `${step.cluster} ` : ''}${groupLabel(step)}`
+      : id;
+    return `${name} (${formatMinutes(span.end - span.start)})`;
+  });
+  const more = count(legs.length - LONGEST_PATH + 1, 'more step');
+  const shown = legs.length > LONGEST_PATH ? [...legs.slice(0, LONGEST_PATH - 1), more] : legs;
+  return legs.length > 1 ? [shown.join(' → ')] : [];
+}
+
+export function artifactsOf({ steps }: PlanData): string[] {
+  const artifacts = steps.flatMap((step) => step.artifacts ?? []);
+  return unique(
+    artifacts.map(({ type, reference, digest }) => `${type} ${reference}${digest ? ` ${digest}` : ''}`),
+  ).sort();
+}

@@ -1,0 +1,82 @@
+import { objectName } from '../../kube/objects.js';
+import type { Step, StepOf } from '../../plan/step.js';
+import type { ObjectWrite } from '../../plan/write.js';
+import { groupBy, isDefined } from '../../support/collections.js';
+import { objectAt, textAt } from '../../support/json.js';
+import { changeOf, fieldsOf, type ObjectDiff, type Sign } from './diffs.js';
+import { foldNames } from './names.js';
+
+type HardwareStep = StepOf<'hardware.add' | 'hardware.update' | 'hardware.remove'>;
+
+const SIGNS: Record<HardwareStep['kind'], Sign> = {
+  'hardware.add': '+',
+  'hardware.update': '~',
+  'hardware.remove': '-',
+};
+
+/** Past this many new hosts, their addresses are left out so that those with the same labels share a line. */
+const MOST_ADDRESSES = 24;
+
+export function isHardwareStep(step: Step): step is HardwareStep {
+  return step.kind in SIGNS;
+}
+
+/** A host is up to three objects, but an operator thinks of it as one row. Hosts that change alike share a line. */
+export function hostDiffsOf(step: HardwareStep): ObjectDiff[] {
+  const hosts = new Set(step.hosts);
+  const withAddresses = hosts.size <= MOST_ADDRESSES;
+  const rows = [...groupBy(step.writes, (write) => hostOf(write, hosts))].map(([host, writes]) => {
+    const hardwareFirst = writes.toSorted((a, b) => Number(isHardware(b)) - Number(isHardware(a)));
+    return { host, facts: hardwareFirst.flatMap((write) => factsOf(write, step, withAddresses)).join(', ') };
+  });
+  return [...groupBy(rows, ({ facts }) => facts)].map(([facts, alike]) => ({
+    sign: SIGNS[step.kind],
+    subject: foldNames(
+      alike.map(({ host }) => host),
+      Number.POSITIVE_INFINITY,
+    ),
+    note: facts || undefined,
+    fields: [],
+  }));
+}
+
+function isHardware({ object }: ObjectWrite): boolean {
+  return object.kind === 'Hardware';
+}
+
+/** A BMC or Secret that is not named after its host goes by its own name. */
+function hostOf(write: ObjectWrite, hosts: Set<string>): string {
+  const { name, namespace } = write.object;
+  const host = isHardware(write) ? name : name.replace(/^bmc-|-auth$/g, '');
+  return [`${namespace}/${host}`, host].find((each) => hosts.has(each)) ?? objectName(write.object);
+}
+
+function factsOf(write: ObjectWrite, step: HardwareStep, withAddresses: boolean): string[] {
+  const { before, after, object } = write;
+  if (after === null) return step.kind === 'hardware.remove' ? [] : [`${objectName(object)} is deleted`];
+  if (before === null && step.kind === 'hardware.add') return newHostFacts(write, withAddresses);
+  if (object.kind === 'Secret' && write.secrets) {
+    return write.secrets.paths.map((path) => `BMC ${path.replace(/^data\./, '')} (secret changes)`);
+  }
+  if (before === null) return [`new ${objectName(object)}`, ...newHostFacts(write, true)];
+  return fieldsOf(write).map((field) => {
+    const path = `${isHardware(write) ? '' : 'BMC '}${field.path.replace(/^(metadata|spec)\./, '')}`;
+    const change = changeOf(field) || field.lines.map(({ sign, text }) => sign + text.trim()).join(' ');
+    return `${path}: ${field.sign === '-' ? 'no longer ' : ''}${change}`;
+  });
+}
+
+function newHostFacts({ after }: ObjectWrite, withAddresses: boolean): string[] {
+  const labels = after?.data ? {} : (objectAt(after, 'metadata.labels') ?? {});
+  const bmc = textAt(after, 'spec.connection.host');
+  const addresses = [
+    textAt(after, 'spec.interfaces.0.dhcp.ip.address'),
+    textAt(after, 'spec.interfaces.0.dhcp.mac'),
+    bmc && `BMC ${bmc}`,
+  ];
+  return [
+    ...Object.entries(labels).map(([key, value]) => `${key}=${value}`),
+    textAt(after, 'spec.disks.0.device'),
+    ...(withAddresses ? addresses : []),
+  ].filter(isDefined);
+}

@@ -1,0 +1,45 @@
+import { unique } from '../../support/collections.js';
+
+const SHORTEST_RANGE = 3;
+const natural = new Intl.Collator('en', { numeric: true });
+
+export function inNaturalOrder(names: Iterable<string>): string[] {
+  return unique(names).sort(natural.compare);
+}
+
+/** `n-09` gives `n-10`. */
+function successorOf(name: string): string | undefined {
+  const match = /(?<!\d)\d{1,15}(?=\D*$)/.exec(name);
+  if (!match) return undefined;
+  const [digits] = match;
+  const next = String(Number(digits) + 1).padStart(digits.length, '0');
+  return name.slice(0, match.index) + next + name.slice(match.index + digits.length);
+}
+
+function runsOf(names: Iterable<string>): string[][] {
+  const runs: string[][] = [];
+  const awaiting = new Map<string | undefined, string[]>();
+  for (const name of inNaturalOrder(names)) {
+    const run = awaiting.get(name) ?? [];
+    if (run.push(name) === 1) runs.push(run);
+    awaiting.set(successorOf(name), run);
+  }
+  return runs.flatMap((run) => (run.length < SHORTEST_RANGE ? run.map((name) => [name]) : [run]));
+}
+
+/** `cp-01..cp-03 n-07`. A range has no gaps. What lies past `most` entries is counted. */
+export function foldNames(names: Iterable<string>, most = 40): string {
+  const runs = runsOf(names);
+  const shown = runs.slice(0, most).map((run) => (run.length === 1 ? run[0] : `${run[0]}..${run.at(-1)}`));
+  const rest = runs.slice(most).flat().length;
+  return [...shown, ...(rest > 0 ? [`and ${rest} more`] : [])].join(' ');
+}
+
+/** Blanks these names wherever they stand as words, so that what two clusters say can be compared. */
+export function blanking(names: readonly string[]): (text: string) => string {
+  const literals = names
+    .toSorted((a, b) => b.length - a.length)
+    .map((name) => name.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
+  const words = new RegExp(`(?<![a-z0-9])(?:${literals.join('|')})(?![a-z0-9])`, 'g');
+  return (text) => (names.length > 0 ? text.replace(words, '*') : text);
+}

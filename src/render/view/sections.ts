@@ -1,0 +1,149 @@
+import { clusterKey } from '../../model/cluster.js';
+import type { PlannedCluster } from '../../plan/cluster.js';
+import { clusterOf, isClusterStep, type Step } from '../../plan/step.js';
+import { groupBy, isDefined, unique } from '../../support/collections.js';
+import { count, listOf } from '../../support/words.js';
+import { Causes } from './causes.js';
+import { diffsOf, type ObjectDiff } from './diffs.js';
+import { hostDiffsOf, isHardwareStep } from './hardware.js';
+import { blanking, foldNames } from './names.js';
+import { type Spans, type StepView, stepViews } from './steps.js';
+import type { PlanData } from './view.js';
+
+/** `title` is set where there are several. */
+export type RoundView = { title?: string; diffs: ObjectDiff[]; steps: StepView[] };
+
+/** A cluster, a set of clusters that change alike, or a part of the management cluster. */
+export type Section = {
+  title: string;
+  /** Such as the versions and the wave. */
+  tags: string[];
+  notes: string[];
+  /** How it departs from what most clusters do. */
+  oddity?: string;
+  /** The ids of the steps that each step shown stands for, itself first. */
+  standsFor: string[][];
+  rounds: RoundView[];
+};
+
+/** One cluster's part of the plan, and what it says with its own names left out. */
+interface Draft {
+  cluster: PlannedCluster;
+  name: string;
+  rounds: RoundView[];
+  /** From a comparable statement to the words for it. */
+  traits: Map<string, string>;
+}
+
+const AREAS: Record<string, string> = { hardware: 'Hardware', class: 'Cluster classes' };
+
+export function sectionsOf(plan: PlanData, spans: Spans): Section[] {
+  const shared = plan.steps.filter((step) => !isClusterStep(step));
+  const causes = new Causes(plan.steps);
+  const areas = groupBy(shared, ({ kind }) => AREAS[kind.split('.')[0] ?? ''] ?? 'Management cluster');
+  const sharedSections = [...areas].map(([title, steps]) => ({
+    title,
+    tags: [],
+    notes: [],
+    standsFor: steps.map(({ id }) => [id]),
+    rounds: [roundOf(steps, causes, spans)],
+  }));
+  return [...sharedSections, ...clusterSections(plan, spans)];
+}
+
+function roundOf(steps: Step[], causes: Causes, spans: Spans): RoundView {
+  const diffs = steps.flatMap((step) => (isHardwareStep(step) ? hostDiffsOf(step) : diffsOf(step, causes)));
+  return { diffs, steps: stepViews(steps, spans) };
+}
+
+function clusterSections(plan: PlanData, spans: Spans): Section[] {
+  const stepsOf = groupBy(plan.steps.filter(isClusterStep), (step) => clusterKey(clusterOf(step)));
+  const namesakes = groupBy(plan.clusters, ({ name }) => name);
+  const drafts = plan.clusters.map((cluster) => {
+    const name = namesakes.get(cluster.name)?.length === 1 ? cluster.name : clusterKey(cluster);
+    return draftOf(cluster, name, stepsOf.get(clusterKey(cluster)) ?? [], spans);
+  });
+  const folds = [...groupBy(drafts, ({ traits }) => JSON.stringify([...traits.keys()])).values()];
+  folds.sort((a, b) => b.length - a.length);
+  const usual = folds[0] ?? [];
+  const hasWaves = plan.clusters.some(({ wave }) => wave > 1);
+  return folds.flatMap((alike) => foldedSection(alike, usual, hasWaves) ?? []);
+}
+
+function draftOf(cluster: PlannedCluster, name: string, steps: Step[], spans: Spans): Draft {
+  const byRound = groupBy(steps, ({ round }) => round);
+  const rounds = [...byRound].map(([round, ofRound]) => ({
+    title: byRound.size > 1 && round > 0 ? `Round ${round} of ${cluster.rounds.length}` : undefined,
+    ...roundOf(ofRound, new Causes(ofRound, cluster.rounds[round - 1]?.groups.length), spans),
+  }));
+  const templates = steps.flatMap((step) =>
+    step.kind === 'template.regenerate' ? [step.from, step.to] : [],
+  );
+  const blank = blanking([cluster.name, ...templates.filter(isDefined)]);
+  const traits = [...tagsOf(cluster).map((tag): Trait => [tag, tag]), ...rounds.flatMap(traitsOf)];
+  const seen = new Map<string, number>();
+  const numbered = traits.map(([statement, words]): Trait => {
+    const key = blank(JSON.stringify(statement));
+    seen.set(key, (seen.get(key) ?? 0) + 1);
+    return [`${seen.get(key)} ${key}`, words];
+  });
+  return { cluster, name, rounds, traits: new Map(numbered.map(([key, words]) => [String(key), words])) };
+}
+
+type Trait = [statement: unknown, words: string];
+
+/** All that is shown of a round, but for which hosts, how many spares are on hand, and how long it must wait. */
+function traitsOf({ diffs, steps }: RoundView): Trait[] {
+  return [
+    ...steps.map(({ summary, pace, isPossible, isShort, reasons, irreversible }): Trait => {
+      const words = [summary, pace, isShort ? 'short of spares' : undefined].filter(isDefined).join(', ');
+      return [[summary, pace, isPossible, isShort, reasons, irreversible], words];
+    }),
+    ...diffs.flatMap(({ fields, ...object }): Trait[] => [
+      [object, object.subject],
+      ...fields.map((field): Trait => [[object.subject, field], `${object.subject} ${field.path}`]),
+    ]),
+  ];
+}
+
+export function versionsOf({ from, to }: PlannedCluster): string | undefined {
+  return from && to && from !== to ? `${from} → ${to}` : undefined;
+}
+
+function tagsOf(cluster: PlannedCluster): string[] {
+  const versions = versionsOf(cluster);
+  return [
+    versions && `Kubernetes ${versions}`,
+    cluster.from === undefined && cluster.to !== undefined ? `new, Kubernetes ${cluster.to}` : undefined,
+    cluster.gitOps ? 'written by Flux' : undefined,
+  ].filter(isDefined);
+}
+
+function foldedSection(alike: Draft[], usual: Draft[], hasWaves: boolean): Section | undefined {
+  const [shown] = alike;
+  if (!shown) return undefined;
+  const waves = unique(alike.map(({ cluster }) => cluster.wave)).sort((a, b) => a - b);
+  const wave = waves.length > 1 ? `waves ${listOf(waves.map(String))}` : `wave ${waves[0]}`;
+  const ids = alike.map(({ rounds }) => rounds.flatMap(({ steps }) => steps.map(({ id }) => id)));
+  const names = foldNames(
+    alike.map(({ name }) => name),
+    Number.POSITIVE_INFINITY,
+  );
+  return {
+    title: alike.length > 1 ? `${alike.length} clusters alike` : `Cluster ${shown.name}`,
+    tags: [...tagsOf(shown.cluster), ...(hasWaves ? [wave] : [])],
+    notes: alike.length > 1 ? [names, `Shown for ${shown.name}. The others differ in names and hosts.`] : [],
+    oddity: usual.length > alike.length && usual[0] ? oddityOf(shown, usual[0], usual.length) : undefined,
+    standsFor: (ids[0] ?? []).map((_, index) => ids.flatMap((ofCluster) => ofCluster[index] ?? [])),
+    rounds: shown.rounds,
+  };
+}
+
+function oddityOf(odd: Draft, usual: Draft, many: number): string {
+  const beyond = (draft: Draft, other: Draft) =>
+    unique([...draft.traits].filter(([key]) => !other.traits.has(key)).map(([, words]) => words));
+  const [extra, missing] = [beyond(odd, usual), beyond(usual, odd)];
+  const words = extra.length > 0 ? extra : missing.map((each) => `no "${each}"`);
+  const shown = words.length > 3 ? [...words.slice(0, 3), count(words.length - 3, 'more difference')] : words;
+  return `Unlike the ${many} alike: ${shown.join('; ') || 'its steps come in another order'}.`;
+}

@@ -1,0 +1,90 @@
+import type { Forecast } from '../../plan/forecast.js';
+import { isNodeStep, type Step } from '../../plan/step.js';
+import { isDefined, unique } from '../../support/collections.js';
+import { formatDuration, MINUTE } from '../../support/duration.js';
+import { count } from '../../support/words.js';
+import { foldNames } from './names.js';
+
+export type StepSign = '+' | '-' | '~' | '±' | '·';
+
+export type StepView = {
+  id: string;
+  /** `±` replaces nodes, and `·` writes nothing: refit only checks that a controller has done it. */
+  sign: StepSign;
+  summary: string;
+  isPossible: boolean;
+  duration?: string;
+  /** Such as `surge 2`. */
+  pace?: string;
+  spares?: string;
+  isShort: boolean;
+  drains?: string;
+  mayWipe?: string;
+  reasons: string[];
+  irreversible?: string;
+};
+
+export type Spans = Map<string, Forecast['timeline'][number]>;
+
+export function formatMinutes(minutes: number): string {
+  return formatDuration(minutes * MINUTE);
+}
+
+/** Steps that lead up to a rollout share its reasons, which are given once, where the hosts are. */
+export function stepViews(steps: Step[], spans: Spans): StepView[] {
+  const given = new Set(steps.filter(isNodeStep).flatMap(messagesOf));
+  return steps.map((step) => {
+    const span = spans.get(step.id);
+    const pool = isNodeStep(step) ? step.pool : undefined;
+    return {
+      id: step.id,
+      sign: signOf(step),
+      summary: step.summary,
+      isPossible: isPossible(step),
+      duration: span && span.end > span.start ? formatMinutes(span.end - span.start) : undefined,
+      pace: paceOf(step),
+      spares: pool && pool.needed > 0 ? `needs ${count(pool.needed, 'spare')}, has ${pool.free}` : undefined,
+      isShort: pool !== undefined && pool.free < pool.needed,
+      drains: foldNames(drainedBy(step)) || undefined,
+      mayWipe: foldNames(wipedBy(step)) || undefined,
+      reasons: messagesOf(step).filter((message) => isNodeStep(step) || !given.has(message)),
+      irreversible: step.irreversible,
+    };
+  });
+}
+
+export function messagesOf(step: Step): string[] {
+  return unique(step.reasons.map(({ message }) => message));
+}
+
+export function isPossible(step: Step): boolean {
+  return 'certainty' in step && step.certainty === 'possible';
+}
+
+export function drainedBy(step: Step): string[] {
+  return isNodeStep(step) ? step.hosts : [];
+}
+
+export function wipedBy(step: Step): string[] {
+  return 'mayWipe' in step ? step.mayWipe : [];
+}
+
+export function signOf(step: Step): StepSign {
+  if (step.kind === 'nodes.rollout') return step.strategy === 'InPlace' ? '~' : '±';
+  if (step.kind === 'nodes.scale') return step.to > step.from ? '+' : '-';
+  if (step.kind === 'nodes.discard') return '-';
+  const changes = [...step.writes, ...step.effects];
+  if (changes.length === 0) return 'certainty' in step ? '·' : '~';
+  if (changes.every(({ after }) => after === null)) return '-';
+  const writes = step.writes.length > 0 ? step.writes : changes;
+  return writes.every(({ before }) => before === null) ? '+' : '~';
+}
+
+const PACES = { OnDelete: 'one at a time', InPlace: 'no reimage', Provider: 'paced by its provider' };
+
+function paceOf(step: Step): string | undefined {
+  if (step.kind !== 'nodes.rollout') return undefined;
+  if (step.strategy !== 'RollingUpdate') return PACES[step.strategy];
+  const down = step.maxUnavailable > 0 ? `${step.maxUnavailable} down` : undefined;
+  return [`surge ${step.maxSurge}`, down].filter(isDefined).join(', ');
+}

@@ -1,0 +1,163 @@
+import { clusterKey } from '../../model/cluster.js';
+import { isBlocked } from '../../plan/plan.js';
+import { clusterOf, isNodeStep, type Step, type StepOf } from '../../plan/step.js';
+import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
+import { minorOf } from '../../support/version.js';
+import { count, listOf } from '../../support/words.js';
+import { tallyOf } from './findings.js';
+import { blanking, foldNames } from './names.js';
+import { versionsOf } from './sections.js';
+import { drainedBy, formatMinutes, isPossible, messagesOf, wipedBy } from './steps.js';
+import type { PlanData } from './view.js';
+
+export type Tone = 'danger' | 'caution' | 'calm' | 'plain';
+
+/** One of the questions that a reviewer has, answered. The first line is the answer and the rest bear it out. */
+export type Fact = { label: string; tone: Tone; lines: string[] };
+
+type Rollout = StepOf<'nodes.rollout'>;
+
+const MOST_LINES = 4;
+const MOST_RANGES = 12;
+
+export function headlineOf(plan: PlanData): string {
+  if (plan.steps.length === 0) {
+    return isBlocked(plan) ? 'This plan is blocked.' : 'No changes. Everything already matches the files.';
+  }
+  const outcomes = nodeOutcomes(plan);
+  const work =
+    outcomes.length > 0 ? listOf(outcomes) : `${count(plan.steps.length, 'step')}, and no node is replaced`;
+  const { minutes } = plan.forecast;
+  const sentence = `${work}${outcomes.length > 0 && minutes > 0 ? ` in about ${formatMinutes(minutes)}` : ''}.`;
+  const names = unique(plan.clusters.map(({ name }) => name));
+  if (names.length === 0) return sentence;
+  const subject = plan.clusters.length > 3 ? count(plan.clusters.length, 'cluster') : listOf(names);
+  const versions = unique(plan.clusters.map(versionsOf).filter(isDefined));
+  return `${subject}: ${versions.length > 0 ? `Kubernetes ${listOf(versions, 3)}. ` : ''}${sentence}`;
+}
+
+/** `12 nodes will be replaced`, `2 added`. A node that rolls in several rounds counts once. */
+function nodeOutcomes({ steps }: PlanData): string[] {
+  const rollouts = steps.filter((step) => step.kind === 'nodes.rollout');
+  const byGroup = groupBy(rollouts, (step) => `${clusterKey(clusterOf(step))}/${step.group ?? ''}`);
+  const fates = [...byGroup.values()].map((rounds) => ({
+    fate: fateOf(rounds),
+    nodes: Math.max(...rounds.map(({ hosts }) => hosts.length)),
+  }));
+  const growth = steps.flatMap((step) => (step.kind === 'nodes.scale' ? step.to - step.from : []));
+  const amounts = [
+    ...[...groupBy(fates, ({ fate }) => fate)].map(([fate, all]) => ({
+      fate,
+      nodes: sum(all.map(({ nodes }) => nodes)),
+    })),
+    { fate: 'will be added', nodes: sum(growth.filter((by) => by > 0)) },
+    { fate: 'will be removed', nodes: -sum(growth.filter((by) => by < 0)) },
+  ];
+  return amounts
+    .filter(({ nodes }) => nodes > 0)
+    .sort((a, b) => Number(a.fate.startsWith('may')) - Number(b.fate.startsWith('may')))
+    .map(({ fate, nodes }, index) =>
+      index === 0 ? `${count(nodes, 'node')} ${fate}` : `${nodes} ${fate.replace('will be ', '')}`,
+    );
+}
+
+function fateOf(rounds: Rollout[]): string {
+  const certain = rounds.filter((step) => !isPossible(step));
+  const counted = certain.length > 0 ? certain : rounds;
+  const replacing = counted.filter(({ strategy }) => strategy !== 'InPlace').length;
+  const times = replacing < 2 ? '' : replacing === 2 ? ' twice' : ` ${replacing} times`;
+  return `${certain.length > 0 ? 'will' : 'may'} be ${replacing > 0 ? `replaced${times}` : 'upgraded in place'}`;
+}
+
+export function factsOf(plan: PlanData): Fact[] {
+  const facts = plan.steps.length > 0 ? [wipes(plan), why(plan), time(plan), noUndo(plan)] : [];
+  return [...facts, findings(plan)].filter(isDefined);
+}
+
+function wipes({ steps }: PlanData): Fact {
+  const wiped = new Set(steps.flatMap(wipedBy));
+  const drained = new Set(steps.flatMap(drainedBy));
+  const lists: [hosts: string[], singular: string, plural: string][] = [
+    [[...wiped].filter((host) => drained.has(host)), 'in use', 'in use'],
+    [[...wiped].filter((host) => !drained.has(host)), 'spare', 'spares'],
+    [[...drained].filter((host) => !wiped.has(host)), 'other is drained', 'others are drained'],
+  ];
+  const lines = lists
+    .filter(([hosts]) => hosts.length > 0)
+    .map(([hosts, ...words]) => `${count(hosts.length, ...words)}: ${foldNames(hosts, MOST_RANGES)}`);
+  if (wiped.size > 0) {
+    return { label: 'Wipes', tone: 'danger', lines: [`Up to ${count(wiped.size, 'host')}`, ...lines] };
+  }
+  const drains = drained.size > 0 ? [`${drained.size} drained: ${foldNames(drained, MOST_RANGES)}`] : [];
+  // Without an inventory there are no hosts to name, which is not to say that no disk is touched.
+  return steps.some(buildsMachines)
+    ? {
+        label: 'Wipes',
+        tone: 'danger',
+        lines: ['New machines are built, on hosts that this plan cannot name', ...drains],
+      }
+    : { label: 'Wipes', tone: 'calm', lines: ['No host', ...drains] };
+}
+
+function buildsMachines(step: Step): boolean {
+  if (step.kind === 'nodes.scale') return step.to > step.from;
+  return step.kind === 'nodes.rollout' && step.strategy !== 'InPlace';
+}
+
+/** The reasons that move the most hosts first. */
+function why({ steps }: PlanData): Fact | undefined {
+  const reasons = steps.filter(isNodeStep).flatMap((step) => {
+    const blank = blanking([step.cluster]);
+    const messages = step.kind === 'nodes.scale' ? [step.summary] : messagesOf(step);
+    return messages.map((message) => ({ message, step, key: blank(message) }));
+  });
+  const lines = [...groupBy(reasons, ({ key }) => key).values()]
+    .map((alike) => ({ alike, weight: sum(alike.map(({ step }) => step.hosts.length)) }))
+    .sort((a, b) => b.weight - a.weight)
+    .map(({ alike }) => {
+      const others = unique(alike.map(({ step }) => step.cluster)).length - 1;
+      return `${alike[0]?.message}${others > 0 ? ` (and so in ${count(others, 'more cluster')})` : ''}`;
+    });
+  return lines.length > 0
+    ? { label: 'Why', tone: 'plain', lines: abridged(lines, 'more reason') }
+    : undefined;
+}
+
+function time({ forecast, policy, clusters }: PlanData): Fact {
+  const { minutes, windows } = forecast;
+  if (minutes === 0) return { label: 'Time', tone: 'plain', lines: ['Under a minute'] };
+  const waves = unique(clusters.map(({ wave }) => wave)).length;
+  const parts = [
+    `About ${formatMinutes(minutes)}`,
+    `in ${count(windows, 'window')} of ${formatMinutes(policy.windowMinutes)}`,
+    ...(waves > 1 ? [`in ${waves} waves`] : []),
+  ];
+  return { label: 'Time', tone: windows > 1 ? 'caution' : 'plain', lines: [parts.join(', ')] };
+}
+
+function noUndo({ steps, clusters }: PlanData): Fact | undefined {
+  const losses = unique(steps.flatMap(({ irreversible }) => irreversible ?? []));
+  if (steps.some((step) => wipedBy(step).length > 0))
+    losses.push('What is on the disk of a wiped host is lost.');
+  if (clusters.some(({ from, to }) => from && to && minorOf(from) !== minorOf(to))) {
+    losses.push('A control plane cannot go back to an older minor.');
+  }
+  return losses.length > 0 ? { label: 'No undo', tone: 'caution', lines: losses } : undefined;
+}
+
+function findings(plan: PlanData): Fact | undefined {
+  const tally = listOf(tallyOf(plan.findings));
+  if (isBlocked(plan)) {
+    const codes = unique(
+      plan.findings.filter(({ severity }) => severity === 'error').map(({ code }) => code),
+    );
+    return { label: 'Blocked', tone: 'danger', lines: [`By ${listOf(codes, 4)}; ${tally} in all`] };
+  }
+  const isWarned = plan.findings.some(({ severity }) => severity === 'warning');
+  return isWarned ? { label: 'Findings', tone: 'caution', lines: [tally] } : undefined;
+}
+
+function abridged(lines: string[], noun: string): string[] {
+  if (lines.length <= MOST_LINES + 1) return lines;
+  return [...lines.slice(0, MOST_LINES), `and ${count(lines.length - MOST_LINES, noun)}`];
+}

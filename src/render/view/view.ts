@@ -1,0 +1,50 @@
+import { isBlocked, type Plan } from '../../plan/plan.js';
+import { mapTexts } from '../../support/fields.js';
+import { oneLine } from '../terminal.js';
+import { type FindingView, findingViews } from './findings.js';
+import { artifactsOf, forecastOf } from './forecast.js';
+import { type Section, sectionsOf } from './sections.js';
+import { type Fact, factsOf, headlineOf, type Tone } from './summary.js';
+
+/** What the digest covers. No view may draw on anything else. */
+export type PlanData = Omit<Plan, 'context'>;
+
+/** All that is said about a plan. Text, Markdown and HTML only lay it out, so they cannot disagree. */
+export type PlanView = {
+  headline: string;
+  facts: Fact[];
+  sections: Section[];
+  findings: FindingView[];
+  forecast: Fact[];
+  /** What apply fetches, or makes the cluster fetch. */
+  artifacts: string[];
+  /** Whether it can be applied. */
+  verdict?: { tone: Tone; text: string };
+  digest: string;
+};
+
+/** Every string in it is one line, free of control characters. */
+export function viewOf(plan: PlanData): PlanView {
+  const spans = new Map(plan.forecast.timeline.map((span) => [span.step, span]));
+  const view: PlanView = {
+    headline: headlineOf(plan),
+    facts: factsOf(plan),
+    sections: sectionsOf(plan, spans),
+    findings: findingViews(plan.findings),
+    forecast: forecastOf(plan, spans),
+    artifacts: artifactsOf(plan),
+    verdict: verdictOf(plan),
+    digest: plan.digest,
+  };
+  return mapTexts(view, oneLine);
+}
+
+function verdictOf(plan: PlanData): PlanView['verdict'] {
+  if (isBlocked(plan))
+    return { tone: 'danger', text: 'Blocked: apply refuses this plan until its errors are fixed.' };
+  if (plan.identity !== undefined || plan.steps.length === 0) return undefined;
+  return {
+    tone: 'caution',
+    text: 'This plan is tied to no cluster, so it can be reviewed and rehearsed but cannot be applied.',
+  };
+}
