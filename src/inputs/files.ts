@@ -45,8 +45,14 @@ export async function readText(file: string): Promise<string> {
 }
 
 /** A reader sees the old file or the new one, never a part. */
-export function writeText(file: string, text: string): Promise<void> {
-  return writeFileAtomic(file, text).catch(failingAt(file));
+export async function writeText(file: string, text: string): Promise<void> {
+  // The new file is renamed into place, which would replace a device or a pipe.
+  if ((await stat(file).catch(() => undefined))?.isFile() === false) {
+    throw new RefitError('bad-input', 'this is not a regular file, so it cannot be written.', {
+      location: { file },
+    });
+  }
+  await writeFileAtomic(file, text).catch(failingAt(file));
 }
 
 async function* filesUnder(folder: string): AsyncGenerator<string> {

@@ -72,7 +72,7 @@ export function isForAnotherProgram(input: InputFile): boolean {
     /^(kustomization|Chart|metadata)\.ya?ml$/.test(basename(file)) ||
     isSavedByRefit(text) ||
     /^current-context:/m.test(text) ||
-    !/^(?:apiVersion|kind)\s*:|["'](?:apiVersion|kind)["']\s*:/m.test(text)
+    !/^kind\s*:|\bapiVersion["']?\s*:/im.test(text)
   );
 }
 

@@ -11,6 +11,7 @@ import {
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
+import { writeText } from '../../src/inputs/files.js';
 import { readInputs } from '../../src/inputs/inputs.js';
 
 let folder;
@@ -59,6 +60,11 @@ test('a missing, empty, binary or huge file is refused by name', async () => {
   await expect(readInputs([write('a.yaml', '\n')])).rejects.toThrow('a.yaml: this file is empty');
   truncateSync(write('huge.yaml', ''), 2 ** 30);
   await expect(readInputs([folder])).rejects.toThrow('huge.yaml: over the limit of 256 MiB');
+});
+
+test('only a regular file is replaced by a write', async () => {
+  await expect(writeText(join(folder, 'site'), 'x')).rejects.toThrow('site: this is not a regular file');
+  await expect(writeText(join(folder, 'none/a.json'), 'x')).rejects.toThrow('a.json: no such file or folder');
 });
 
 test.skipIf(!process.env.REFIT_UPSTREAM)("upstream's cluster files and inventories are read", async () => {
