@@ -1,0 +1,138 @@
+import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
+import { Annotation } from '../kube/names.js';
+import { isType, type KubeObject } from '../kube/objects.js';
+import type { ClusterApiVersion } from '../model/api-versions.js';
+import { isDefined, unique } from '../support/collections.js';
+import { type JsonObject, textAt } from '../support/json.js';
+import { parseVersion } from '../support/version.js';
+import { releaseObjectName } from './controllers/eks-anywhere/releases.js';
+import { patched } from './store/content.js';
+
+export interface SeedOptions {
+  clusterApi: ClusterApiVersion;
+  /** Kubernetes minors that the made-up releases ship. Unless given, from two below those in use to three above. */
+  minors?: string[];
+  /** EKS Anywhere releases to install besides those that the clusters name. */
+  eksaVersions?: string[];
+}
+
+const EKSA_API = `${Kind.eksaCluster.group}/v1alpha1`;
+const USUAL_RELEASE = { v1beta1: 'v0.23.0', v1beta2: 'v0.26.1' };
+
+/** What the Bundles schema insists on. */
+const PROVIDER = 'components controller kubeProxy metadata version';
+const REQUIRED_BUNDLES = {
+  bootstrap: PROVIDER,
+  clusterAPI: PROVIDER,
+  controlPlane: PROVIDER,
+  etcdadmBootstrap: PROVIDER,
+  etcdadmController: PROVIDER,
+  bottlerocketHostContainers: 'admin control kubeadmBootstrap',
+  certManager: 'acmesolver cainjector controller manifest startupapicheck webhook',
+  cilium: 'cilium operator',
+  docker: 'clusterTemplate components kubeProxy manager metadata version',
+  eksa: 'cliTools clusterController components diagnosticCollector',
+  flux: 'helmController kustomizeController notificationController sourceController',
+  kindnetd: 'manifest',
+  packageController: 'packageController tokenRefresher',
+  vSphere: 'clusterAPIController clusterTemplate components kubeProxy kubeVip manager metadata version',
+};
+
+function emptyBundles(): JsonObject {
+  const membersOf = (names: string) =>
+    Object.fromEntries(names.split(' ').map((name) => [name, name === 'version' ? '' : {}]));
+  return Object.fromEntries(
+    Object.entries(REQUIRED_BUNDLES).map(([name, members]) => [name, membersOf(members)]),
+  );
+}
+
+/** Each later release ships a later patch of every minor. */
+function releaseObjects(eksaVersion: string, number: number, minors: string[]): KubeObject[] {
+  const metadata = (name: string) => ({ name, namespace: EKSA_NAMESPACE });
+  const distributions = minors.map((minor) => {
+    const channel = minor.replace('.', '-');
+    return {
+      minor,
+      channel,
+      kubeVersion: `v${minor}.${number}`,
+      name: `kubernetes-${channel}-eks-${number}`,
+    };
+  });
+  const versionsBundles = distributions.map(({ minor, ...eksD }) => ({
+    ...emptyBundles(),
+    kubeVersion: minor,
+    eksD,
+  }));
+  const bundlesRef = { apiVersion: EKSA_API, ...metadata(`bundles-${number}`) };
+  const provenance = {
+    bundleManifestUrl: 'https://releases.example/bundles.yaml',
+    gitCommit: '',
+    releaseDate: '',
+  };
+  return [
+    {
+      apiVersion: EKSA_API,
+      kind: Kind.bundles.kind,
+      metadata: metadata(bundlesRef.name),
+      spec: { number, cliMinVersion: eksaVersion, cliMaxVersion: eksaVersion, versionsBundles },
+    },
+    {
+      apiVersion: EKSA_API,
+      kind: Kind.eksaRelease.kind,
+      metadata: metadata(releaseObjectName(eksaVersion)),
+      spec: { ...provenance, version: eksaVersion, bundlesRef },
+    },
+    ...distributions.map(({ name, channel, kubeVersion }) => {
+      const image = { uri: `registry.example/kube-apiserver:${kubeVersion}-eks-${channel}-${number}` };
+      return {
+        apiVersion: `${Kind.eksdRelease.group}/v1alpha1`,
+        kind: Kind.eksdRelease.kind,
+        metadata: metadata(name),
+        spec: { channel, number },
+        status: { components: [{ name: 'kubernetes', assets: [{ name: 'kube-apiserver-image', image }] }] },
+      };
+    }),
+  ];
+}
+
+function minorsAround(clusters: KubeObject[]): string[] {
+  const inUse = clusters.map((cluster) => parseVersion(textAt(cluster, 'spec.kubernetesVersion'))?.minor);
+  const minors = inUse.filter(isDefined).flatMap((minor) => [-2, -1, 0, 1, 2, 3].map((step) => minor + step));
+  return unique(minors.sort((a, b) => a - b)).map((minor) => `1.${minor}`);
+}
+
+/** What `eksctl anywhere create cluster` adds to a Cluster. */
+function asCreated(cluster: KubeObject, usualRelease: string): KubeObject {
+  const { name } = cluster.metadata;
+  const eksaVersion = textAt(cluster, 'spec.eksaVersion') ?? usualRelease;
+  const manager = textAt(cluster, 'spec.managementCluster.name') ?? name;
+  const annotations = { [Annotation.eksaComponentsVersion]: eksaVersion, ...cluster.metadata.annotations };
+  return patched(cluster, {
+    metadata: manager === name ? { annotations } : {},
+    spec: { eksaVersion, managementCluster: { name: manager } },
+  });
+}
+
+/**
+ * All that has to be in an empty management cluster for the controllers to grow these specs into running
+ * clusters: their namespaces, made-up EKS Anywhere releases, and the specs themselves, in that order.
+ */
+export function seedObjects(specs: readonly KubeObject[], options: SeedOptions): KubeObject[] {
+  const isCluster = (object: KubeObject) => isType(object, Kind.eksaCluster);
+  const clusters = specs
+    .filter(isCluster)
+    .map((cluster) => asCreated(cluster, USUAL_RELEASE[options.clusterApi]));
+  const named = clusters.map((cluster) => textAt(cluster, 'spec.eksaVersion')).filter(isDefined);
+  const releases = unique([...named, ...(options.eksaVersions ?? [])]).flatMap((version, index) =>
+    releaseObjects(version, index + 1, options.minors ?? minorsAround(clusters)),
+  );
+  const objects = [...releases, ...specs.filter((object) => !isCluster(object)), ...clusters];
+  const namespaces = unique(objects.map(({ metadata }) => metadata.namespace).filter(isDefined))
+    .filter(
+      (name) =>
+        name !== 'default' &&
+        !specs.some((spec) => isType(spec, Kind.namespace) && spec.metadata.name === name),
+    )
+    .map((name) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } }));
+  return [...namespaces, ...objects];
+}
