@@ -12,6 +12,8 @@ const pinnedReleaseSchema = z.object({
   variables: z.array(z.string()),
   /** By Deployment name, its settings, with any value that could be a secret hidden. */
   deployments: z.record(z.string(), z.record(z.string(), z.string())),
+  /** By CRD name, the version in which its objects will be stored. */
+  storage: z.record(z.string(), z.string()),
 });
 
 /** `from` equals `to` where an earlier installation has to be finished or repaired. */

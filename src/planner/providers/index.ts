@@ -8,6 +8,7 @@ import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import { isBlocked } from '../../plan/plan.js';
 import type { Step } from '../../plan/step.js';
 import { type Artifact, blankStep } from '../../plan/steps/base.js';
+import type { PinnedRelease } from '../../plan/steps/providers.js';
 import { sortedBy, unique } from '../../support/collections.js';
 import { MINUTE, SECOND } from '../../support/duration.js';
 import { count, listOf } from '../../support/words.js';
@@ -38,8 +39,9 @@ function settingsByName(deployments: KubeObject[]): Replacement['before'] {
   return Object.fromEntries(sorted.map((deployment) => [deployment.metadata.name, settingsOf(deployment)]));
 }
 
-function pinned({ file, variables, deployments }: Release) {
-  return { digest: file.digest, variables, deployments };
+function pinned({ file, variables, deployments, crds }: Release): PinnedRelease {
+  const storage = Object.fromEntries(crds.map((crd) => [crd.name, crd.storage]));
+  return { digest: file.digest, variables, deployments, storage };
 }
 
 function replacing(replacements: Replacement[]) {

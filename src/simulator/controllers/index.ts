@@ -1,5 +1,6 @@
 import type { KubeApi } from '../../kube/api.js';
 import type { ClusterApiVersion } from '../../model/api-versions.js';
+import { deploymentController } from '../deployments.js';
 import { Engine } from '../engine/engine.js';
 import { type Timing, timingFor } from '../timing.js';
 import { clusterController } from './cluster-api/cluster.js';
@@ -51,6 +52,7 @@ export function engineFor(
     workflowController,
     bmcController,
     bmcJobController,
+    deploymentController,
   ];
   const timing = { ...timingFor(options.minutesPerHost), ...options.timing };
   return new Engine(api, now, controllers, {

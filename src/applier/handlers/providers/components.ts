@@ -1,6 +1,5 @@
 import type { KubeObject } from '../../../kube/objects.js';
 import type { Release } from '../../../model/provider-inputs.js';
-import { containerImages } from '../../../model/provider-settings.js';
 import { renderComponents } from '../../../repository/components.js';
 import { readClusterctlConfig } from '../../../repository/config.js';
 import { placeComponents } from '../../../repository/placement.js';
@@ -11,6 +10,7 @@ import { diffFields } from '../../../support/fields.js';
 import { listOf } from '../../../support/words.js';
 import type { Run } from '../../handler.js';
 import type { Installation } from './installation.js';
+import { standIns } from './stand-ins.js';
 
 /** Apply may run on another machine, or in another shell, and must not install what nobody reviewed. */
 function checkAgainstPlan(found: Release, { title, release: pinned, images }: Installation): void {
@@ -50,26 +50,9 @@ async function fetchComponents(installation: Installation, run: Run): Promise<Ku
   return placeComponents(objects, installation, await run.once('served kinds', () => run.api.discover()));
 }
 
-function standIns({ title, release, namespace, labels, annotations }: Installation, run: Run): KubeObject[] {
-  const message = `${title}: a rehearsal fetches no components, so bare Deployments stand in for them.`;
-  run.emit({ type: 'notice', severity: 'info', message });
-  return Object.entries(release.deployments).map(([name, settings]) => {
-    const containers = [...containerImages(settings)].map(([container, image]) => ({
-      name: container,
-      image,
-    }));
-    return {
-      apiVersion: 'apps/v1',
-      kind: 'Deployment',
-      metadata: { name, namespace, labels, annotations },
-      spec: { replicas: Number(settings.replicas), template: { spec: { containers } } },
-    };
-  });
-}
-
 /** The objects to write, in order. They are fetched once a run, before its first write. */
 export function componentsOf(installation: Installation, run: Run): Promise<KubeObject[]> {
-  return run.once(`components of ${installation.title}`, async () =>
+  return run.once(`components of ${installation.title}`, () =>
     run.simulated ? standIns(installation, run) : fetchComponents(installation, run),
   );
 }
