@@ -1,0 +1,127 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { copyFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { HelmCommand } from '../../src/helm/command.js';
+import { objectsIn } from '../../src/helm/releases.js';
+import { textAt } from '../../src/support/json.js';
+import { findTool } from '../support/tools.js';
+import { writeChart } from './charts.js';
+
+const folder = mkdtempSync(join(tmpdir(), 'refit-charts-'));
+const kubeconfig = join(folder, 'no-cluster');
+afterAll(() => rmSync(folder, { recursive: true }));
+
+const release = { namespace: 'eksa-system', name: 'stack' };
+const chart = { repository: 'oci://registry.example/eksa/stack', version: '1.0.0' };
+const valuesIn = (manifest) => JSON.parse(textAt(objectsIn(manifest)[0], 'data.values'));
+
+describe.skipIf(!findTool('helm'))('the real helm', () => {
+  const local = (settings = {}) => new HelmCommand({ kubeconfig, chartDirectory: folder, ...settings });
+  let archive;
+  beforeAll(() => {
+    archive = writeChart(folder, 'stack', '1.0.0');
+  });
+
+  test('gets values as they are, and none of them as an argument', async () => {
+    const [program, log] = [join(folder, 'logged-helm'), join(folder, 'arguments')];
+    writeFileSync(program, `#!/bin/sh\necho "$@" >> '${log}'\nexec '${findTool('helm')}' "$@"\n`, {
+      mode: 0o755,
+    });
+    const values = { password: 'hunter2 $(id) a,b=c', port: '443', on: 'yes', mac: '00:00:00:00:00:01' };
+    expect(valuesIn(await local({ program }).render({ release, chart, values }))).toEqual(values);
+    expect(readFileSync(log, 'utf8')).toContain('template');
+    expect(readFileSync(log, 'utf8')).not.toContain('hunter2');
+  });
+
+  test('is not repeated when it quotes a secret', async () => {
+    const values = { refuse: 'registry_password=hunter2' };
+    await expect(local().render({ release, chart, values })).rejects.toThrow(
+      'will not have registry_password=(secret)',
+    );
+  });
+
+  test('says how to fetch a chart that the folder lacks', async () => {
+    await expect(
+      local().render({ release, chart: { ...chart, version: '2.0.0' }, values: {} }),
+    ).rejects.toThrow('helm pull oci://registry.example/eksa/stack --version 2.0.0');
+  });
+
+  test('refuses a chart that is not the version its name says', async () => {
+    copyFileSync(archive, join(folder, 'stack-3.0.0.tgz'));
+    await expect(
+      local().render({ release, chart: { ...chart, version: '3.0.0' }, values: {} }),
+    ).rejects.toThrow('The chart is version 1.0.0, where the plan needs 3.0.0');
+  });
+
+  test('is asked for by name when it is missing', async () => {
+    const helm = local({ program: join(folder, 'no-such-helm') });
+    await expect(helm.render({ release, chart, values: {} })).rejects.toThrow('Install helm 3 or 4');
+  });
+
+  test.skipIf(!findTool('docker-registry') || !findTool('openssl'))(
+    'pulls once from a mirror with its own certificate and a password',
+    async () => {
+      const { address, certificate, stop } = await startRegistry();
+      try {
+        const login = ['--username=ops', '--password=hunter2', `--ca-file=${certificate}`];
+        const env = { ...process.env, KUBECONFIG: kubeconfig };
+        execFileSync('helm', ['push', archive, `oci://${address}/eksa`, ...login], { env, stdio: 'pipe' });
+
+        const mirror = {
+          authenticate: true,
+          insecure: false,
+          certificate: readFileSync(certificate, 'utf8'),
+        };
+        const mirrored = { repository: `oci://${address}/eksa/stack`, version: '1.0.0', mirror };
+        const installation = { release, chart: mirrored, values: { from: 'afar' } };
+        const withPassword = (password) =>
+          new HelmCommand({ kubeconfig, registryLogin: { username: 'ops', password } });
+        await expect(withPassword('wrong').render(installation)).rejects.toThrow('helm could not fetch');
+
+        const helm = withPassword('hunter2');
+        await helm.render(installation);
+        await stop();
+        expect(valuesIn(await helm.render(installation))).toEqual({ from: 'afar' });
+      } finally {
+        await stop();
+      }
+    },
+  );
+});
+
+async function startRegistry() {
+  const [key, certificate, users, config] = ['key', 'certificate', 'users', 'registry.yml'].map((name) =>
+    join(folder, name),
+  );
+  const subject = ['-subj', '/CN=mirror', '-addext', 'subjectAltName=IP:127.0.0.1'];
+  const files = ['-keyout', key, '-out', certificate];
+  execFileSync('openssl', ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', ...subject, ...files], {
+    stdio: 'pipe',
+  });
+  // The bcrypt hash of "hunter2".
+  writeFileSync(users, 'ops:$2b$04$abcdefghijklmnopqrstuuV3duMsC0HpUex6N9qapiuOHHWkwRXVm\n');
+  const settings = {
+    version: '0.1',
+    storage: { inmemory: {} },
+    http: { addr: '127.0.0.1:0', tls: { certificate, key } },
+    auth: { htpasswd: { realm: 'mirror', path: users } },
+  };
+  writeFileSync(config, JSON.stringify(settings));
+
+  const registry = spawn('docker-registry', ['serve', config], { stdio: ['ignore', 'ignore', 'pipe'] });
+  const closed = once(registry, 'close');
+  let log = '';
+  registry.stderr.on('data', (text) => {
+    log += text;
+  });
+  const listening = /listening on (127\.0\.0\.1:\d+)/;
+  await vi.waitFor(() => expect(log).toMatch(listening), { timeout: 60_000 });
+  const stop = async () => {
+    registry.kill();
+    await closed;
+  };
+  return { address: listening.exec(log)[1], certificate, stop };
+}
