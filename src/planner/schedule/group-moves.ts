@@ -1,7 +1,7 @@
 import { groupLabel } from '../../model/group.js';
 import type { StepOf } from '../../plan/step.js';
 import { blankStep } from '../../plan/steps/base.js';
-import { isDefined } from '../../support/collections.js';
+import { isDefined, sortedBy } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import type { GroupChange } from '../change.js';
 import type { Ledger, Seat } from './ledger.js';
@@ -112,7 +112,10 @@ export class GroupMoves {
   }
 
   #roll(group: GroupChange, slot: Slot): string | undefined {
-    const outdated = this.#seats.filter((seat) => seat.outdated);
+    const outdated = sortedBy(
+      this.#seats.filter((seat) => seat.outdated),
+      (seat) => seat.host ?? '',
+    );
     if (!group.roll || outdated.length === 0) return undefined;
     const { type, maxSurge, maxUnavailable } = group.strategy;
     const pool = this.ledger.poolOf(group.selector);
