@@ -45,7 +45,10 @@ class Mirror {
 
   constructor(api: KubeApi, engine: Engine, served: ServedType[]) {
     this.#list = async (type) => engine.cache.seeAll(type, await api.list(type));
-    const watched = served.filter(({ group }) => WATCHED_GROUPS.test(group) && group !== Kind.provider.group);
+    const watched = [
+      Kind.deployment,
+      ...served.filter(({ group }) => WATCHED_GROUPS.test(group) && group !== Kind.provider.group),
+    ];
     this.#all = [
       ...new Map(watched.map(({ group, kind }) => [typeKey({ group, kind }), { group, kind }])).values(),
     ];
