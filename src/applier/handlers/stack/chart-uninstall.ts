@@ -7,7 +7,7 @@ import { RefitError } from '../../../support/errors.js';
 import { listOf } from '../../../support/words.js';
 import type { Handler, Run } from '../../handler.js';
 import { backUp, prepareBackups } from './backup.js';
-import { helmOf, helmPatience } from './helm.js';
+import { helmOf, helmPatience, startHelm, untouched } from './helm.js';
 
 /** Deleting one of these deletes everything in it. */
 const CONTAINERS = [Kind.crd, Kind.namespace];
@@ -37,7 +37,8 @@ export const chartUninstall: Handler<StepOf<'chart.uninstall'>> = {
     await prepareBackups(run);
   },
 
-  async inspect({ release: id, versions }, run) {
+  async inspect(step, run) {
+    const { release: id, versions } = step;
     const release = await readRelease(run.api, id);
     if (!release) return { state: 'done' };
     if (!versions.includes(release.version)) {
@@ -46,11 +47,11 @@ export const chartUninstall: Handler<StepOf<'chart.uninstall'>> = {
     }
     return release.status === 'uninstalling'
       ? { state: 'running', message: 'waiting for helm (uninstalling)' }
-      : { state: 'pending' };
+      : untouched(step, run);
   },
 
   async advance(step, run) {
-    run.background(step.id, async () => {
+    startHelm(step, run, async () => {
       const release = await readRelease(run.api, step.release);
       if (!release) return;
       if (isPending(release.status)) {

@@ -10,7 +10,7 @@ import { diffFields } from '../../../support/fields.js';
 import { sameJson } from '../../../support/json.js';
 import { listOf } from '../../../support/words.js';
 import type { Handler, Run, StepState } from '../../handler.js';
-import { helmLifetime, helmOf, helmPatience } from './helm.js';
+import { helmLifetime, helmOf, helmPatience, startHelm, untouched } from './helm.js';
 import { revealValues } from './values.js';
 
 type Upgrade = StepOf<'chart.upgrade'>;
@@ -33,16 +33,16 @@ async function inspect(step: Upgrade, run: Run): Promise<StepState> {
   const release = await readRelease(run.api, step.release);
   if (step.protects && (!release || release.status === 'uninstalling')) return { state: 'done' };
   if (!release)
-    return step.from ? stale(step, 'expected it to be installed, found none') : { state: 'pending' };
+    return step.from ? stale(step, 'expected it to be installed, found none') : untouched(step, run);
 
   const { status } = release;
   if (isAt(release, targetOf(step))) {
     if (isPending(status)) return { state: 'running', message: `waiting for helm (${status})` };
     const isDone = status === 'deployed' && (await unprotected(step, run)).length === 0;
-    return { state: isDone ? 'done' : 'pending' };
+    return isDone ? { state: 'done' } : untouched(step, run);
   }
   if (isPending(status)) return stale(step, `somebody else has left it ${status}`);
-  if (step.from && isAt(release, step.from)) return { state: 'pending' };
+  if (step.from && isAt(release, step.from)) return untouched(step, run);
   return stale(step, departure(release, step.from));
 }
 
@@ -98,7 +98,7 @@ export const chartUpgrade: Handler<Upgrade> = {
       return;
     }
     const installation = await installationOf(step, run);
-    run.background(step.id, async () => {
+    startHelm(step, run, async () => {
       await helmOf(run).upgrade(installation);
       const exposed = await unprotected(step, run);
       if (exposed.length === 0) return;

@@ -1,7 +1,8 @@
 import { DEFAULT_HELM_TIMEOUT, type Helm } from '../../../helm/helm.js';
+import type { Step } from '../../../plan/step.js';
 import { MINUTE } from '../../../support/duration.js';
 import { RefitError } from '../../../support/errors.js';
-import type { Run } from '../../handler.js';
+import type { Run, StepState } from '../../handler.js';
 
 export function helmOf({ options }: Run): Helm {
   if (options.helm) return options.helm;
@@ -16,4 +17,18 @@ export function helmLifetime({ options }: Run): number {
 /** Enough to wait out the helm of a run that was killed, and then to run it again. */
 export function helmPatience(_step: unknown, run: Run): number {
   return 2 * helmLifetime(run);
+}
+
+const busySteps = (run: Run) => run.once('steps with helm at work', () => new Set<string>());
+
+export function startHelm({ id }: Step, run: Run, work: () => Promise<void>): void {
+  run.background(id, () => {
+    busySteps(run).add(id);
+    return work().finally(() => busySteps(run).delete(id));
+  });
+}
+
+/** For a release that shows no sign of the step. Helm takes a moment to leave one, and the run must not park in it. */
+export function untouched({ id }: Step, run: Run): StepState {
+  return busySteps(run).has(id) ? { state: 'running', message: 'waiting for helm' } : { state: 'pending' };
 }
