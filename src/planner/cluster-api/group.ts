@@ -1,10 +1,9 @@
-import { Kind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
-import { isType, type KubeObject, type ObjectRef, objectKey, objectName, refTo } from '../../kube/objects.js';
+import { type KubeObject, type ObjectRef, objectName, refTo } from '../../kube/objects.js';
 import { pathsOf, referenceAt } from '../../model/api-versions.js';
 import type { Document } from '../../model/desired.js';
 import { type Group, type Role, readControlPlane, readWorkerGroup } from '../../model/group.js';
-import { templateOf } from '../../model/machine.js';
+import { type Machine, templateOf } from '../../model/machine.js';
 import { annotationOf } from '../../model/marks.js';
 import { Objects } from '../../model/objects.js';
 import type { Finding } from '../../plan/finding.js';
@@ -152,16 +151,16 @@ function predictRoll(live: Group, after: Group, causes: Cause[]): Pick<GroupPlan
 
 /** Going back to what some machines were built from replaces only the others. */
 function afterRevert(live: Group, after: Group, causes: Cause[]): Group | undefined {
-  const paths = ['spec.version', 'spec.template.spec', ...referencePaths(after.object, after.role)];
-  const leavesTrace = ({ field = '' }: Cause) => paths.some((path) => isWithin(field, path));
-  if (isType(live.object, Kind.machinePool) || !causes.every(leavesTrace)) return undefined;
-  const [from, to] = [live, after].map(({ infrastructureTemplate }) => infrastructureTemplate);
-  const machines = after.machines.map((machine, index) => {
-    if (after.role === 'worker') return machine;
-    // The controller's verdict on a control-plane machine is about the spec that is being taken back.
-    const isSameTemplate = from && to && objectKey(from) === objectKey(to);
-    const fits = machine.version === after.version && (templateOf(machine) === to?.name || isSameTemplate);
-    return { ...machine, current: Boolean(fits) && !live.machines[index]?.current };
-  });
-  return machines.some(({ current }) => current) ? { ...live, machines } : undefined;
+  const recorded = ['spec.version', 'spec.template.spec', pathsOf(after.object).controlPlaneTemplate];
+  const showsOnMachines = ({ certainty, field = '' }: Cause) =>
+    certainty === 'certain' && recorded.some((path) => isWithin(field, path));
+  if (!causes.every(showsOnMachines)) return undefined;
+  // A control-plane machine's own condition is a verdict on the spec that is being taken back.
+  const fits = (machine: Machine) =>
+    after.role === 'worker'
+      ? machine.current
+      : machine.version === after.version && templateOf(machine) === after.infrastructureTemplate?.name;
+  const machines = after.machines.map((machine) => ({ ...machine, current: fits(machine) }));
+  const isSpared = ({ current }: Machine, index: number) => current && !live.machines[index]?.current;
+  return machines.some(isSpared) ? { ...live, machines } : undefined;
 }

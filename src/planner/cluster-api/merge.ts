@@ -48,9 +48,9 @@ const DEFAULTS = new Map<string, JsonObject>(
   }),
 );
 
-/** Controllers fill these in. A group whose replicas were taken out would fall back to one machine. */
+/** Controllers and refit fill these in. A group whose replicas were taken out would fall back to one machine. */
 const NEVER_REMOVED =
-  /^spec\.(replicas|controlPlaneEndpoint)$|[rR]ef\.namespace$|[lL]abels\.cluster\.x-k8s\.io\/(cluster|deployment)-name$/;
+  /^spec\.(replicas|controlPlaneEndpoint)$|[rR]ef\.namespace$|[lL]abels\.cluster\.x-k8s\.io\/(cluster|deployment)-name$|\.refit\.dev\//;
 
 /** A v1beta1 controller moves a reference to its provider's newest version. */
 const REFERENCE_VERSION = /(infrastructureRef|configRef|controlPlaneRef|\.ref)\.apiVersion$/;

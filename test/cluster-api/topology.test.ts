@@ -1,0 +1,380 @@
+import { describe, expect, it } from 'vitest';
+import { DEFAULT_POLICY } from '../../src/plan/policy.js';
+import { addClass, bootstrap, classSpec, GENERATIONS, planEdit, set, topology } from './site.js';
+
+const plan = (edit?, options?) => planEdit('cluster-class', edit, options);
+const entry = (index) => (site) => topology(site).workers.machineDeployments[index];
+const workerClass = (site) => classSpec(site).workers.machineDeployments[0];
+const machineRef = (site) => workerClass(site).infrastructure.templateRef;
+const patch = (site) => classSpec(site).patches[0];
+const kubeadm = (site) =>
+  site.get('KubeadmControlPlaneTemplate').spec.template.spec.kubeadmConfigSpec.clusterConfiguration;
+const machines = (site) => site.get('DockerMachineTemplate', 'standard-general').spec.template.spec;
+const upgrade = set(topology, { version: 'v1.34.2' });
+const classEdit = set(bootstrap, { preKubeadmCommands: ['true'] });
+const newImage = set(topology, { variables: [{ name: 'workerImage', value: 'node:next' }] });
+const rebase = (site) => site.edit(addClass, set(topology, { classRef: { name: 'next' } }));
+const byTemplate = (text) => (site) =>
+  Object.assign(patch(site).definitions[0].jsonPatches[0], { valueFrom: { template: text } });
+const targets = (round) => round.groups.map(({ target }) => [target.group, target.edited]);
+const WORKERS = { web: 'certain', batch: 'certain' };
+
+describe.each(GENERATIONS)('against a %s cluster', (generation) => {
+  it('has nothing to do when nothing changed', () => {
+    expect(plan(undefined, { generation })).toMatchObject({
+      steps: [],
+      findings: [],
+      clusters: [{ rounds: [] }, { rounds: [] }],
+    });
+  });
+
+  it('upgrades the groups one at a time, in the order of the list', () => {
+    const [round] = plan(upgrade, { generation }).roundsOf('staging');
+    expect(round.oneGroupAtATime).toBe(true);
+    expect(targets(round)).toEqual([
+      [undefined, 'yes'],
+      ['web', 'yes'],
+      ['batch', 'yes'],
+    ]);
+    expect(round.groups[1].target.infrastructureTemplate).toEqual({ oneOf: ['staging-web-1'] });
+  });
+
+  it('regenerates an edited template, and reaches clusters that are not in the files', () => {
+    const old = (site) =>
+      Object.assign(site.get('Cluster', 'shop').metadata, { namespace: 'other' }) &&
+      Object.assign(topology(site, 'shop').classRef, { namespace: 'fleet' });
+    const result = plan((site) => site.edit(classEdit).drop('Cluster', 'shop'), { generation, old });
+    const [step] = result.steps;
+    expect(step.reaches).toEqual([
+      { namespace: 'fleet', name: 'staging' },
+      { namespace: 'other', name: 'shop' },
+    ]);
+    expect(
+      step.writes.map(({ object, before, after }) => [object.kind, before !== null, after !== null]),
+    ).toEqual([
+      ['KubeadmConfigTemplate', false, true],
+      ['ClusterClass', true, true],
+      ['KubeadmConfigTemplate', true, false],
+    ]);
+    expect(result.clusters.map(({ needs }) => needs)).toEqual([[step.id], [step.id]]);
+    expect([result.rolls('staging'), result.rolls('shop')]).toEqual([WORKERS, { web: 'certain' }]);
+    expect(result.roundsOf('shop')[0].groups[1].target).toMatchObject({
+      bootstrapTemplate: { otherThan: ['shop-web-1'] },
+      infrastructureTemplate: { oneOf: ['shop-web-1'] },
+    });
+  });
+});
+
+describe('which groups roll', () => {
+  const override = set(entry(1), {
+    variables: { overrides: [{ name: 'workerImage', value: 'node:batch' }] },
+  });
+  const external = (site) =>
+    classSpec(site).patches.push({ name: 'hook', external: { generatePatchesExtension: 'hook' } });
+
+  it.each([
+    ['a variable that a patch copies', newImage, undefined, WORKERS],
+    ['a variable that one group overrides', newImage, override, { web: 'certain' }],
+    [
+      'a variable spelt out at its default',
+      set(topology, { variables: [{ name: 'workerImage', value: 'images.example.com/node:stable' }] }),
+      undefined,
+      {},
+    ],
+    [
+      'a variable in a Go template',
+      newImage,
+      byTemplate('{{ .workerImage | lower }}'),
+      { web: 'possible', batch: 'possible' },
+    ],
+    ['a variable that no template mentions', newImage, byTemplate('{{ .builtin.cluster.name }}'), {}],
+    [
+      'a variable behind a condition',
+      newImage,
+      set(patch, { enabledIf: '{{ ne .workerImage "" }}' }),
+      { web: 'possible', batch: 'possible' },
+    ],
+    [
+      'a variable with an external patch',
+      newImage,
+      external,
+      { 'control plane': 'possible', web: 'possible', batch: 'possible' },
+    ],
+    ['a template field', set(machines, { preLoadImages: ['x'] }), undefined, WORKERS],
+    ['a template field that a patch overwrites', set(machines, { customImage: 'x' }), undefined, {}],
+    [
+      'a kubeadm setting',
+      set(kubeadm, { imageRepository: 'mirror' }),
+      undefined,
+      { 'control plane': 'certain' },
+    ],
+    ['CoreDNS', set(kubeadm, { dns: { imageTag: 'v1.12.0' } }), undefined, {}],
+    ['a failure domain', set(entry(0), { failureDomain: 'b' }), undefined, { web: 'certain' }],
+    ['a drain timeout', set(workerClass, { deletion: { nodeDrainTimeoutSeconds: 60 } }), undefined, {}],
+    ['a rebase', rebase, undefined, WORKERS],
+  ])('%s', (_, edit, both, rolls) => {
+    const result = plan(edit, { both });
+    expect([result.errors, result.rolls('staging')]).toEqual([[], rolls]);
+  });
+
+  it('admits any template name where a patch depends on the version', () => {
+    const [round] = plan(upgrade, {
+      both: byTemplate('node:{{ .builtin.machineDeployment.version }}'),
+    }).roundsOf('staging');
+    expect(round.groups[1]).toMatchObject({
+      target: { infrastructureTemplate: { otherThan: [] } },
+      templates: [{ certainty: 'possible' }],
+    });
+  });
+
+  it("foresees the control plane's kubeadm settings", () => {
+    const [round] = plan(set(kubeadm, { imageRepository: 'mirror' })).roundsOf('staging');
+    expect(round.controlPlane.spec.kubeadmConfigSpec.clusterConfiguration.imageRepository).toBe('mirror');
+  });
+
+  it.each([
+    ['defer-upgrade', { 'control plane': 'certain', batch: 'certain' }],
+    ['hold-upgrade-sequence', { 'control plane': 'certain' }],
+  ])('honours %s', (name, rolls) => {
+    const both = set(entry(0), { metadata: { annotations: { [`topology.cluster.x-k8s.io/${name}`]: '' } } });
+    expect(plan(upgrade, { both }).rolls('staging')).toEqual(rolls);
+  });
+
+  it('removes a group first and adds one last', () => {
+    const rounds = plan((site) => site.edit(upgrade, set(entry(1), { name: 'jobs' }))).roundsOf('staging');
+    expect(rounds.map(targets)).toEqual([
+      [
+        [undefined, 'no'],
+        ['web', 'no'],
+        ['batch', 'removed'],
+      ],
+      [
+        [undefined, 'yes'],
+        ['web', 'yes'],
+      ],
+      [
+        [undefined, 'no'],
+        ['web', 'no'],
+        ['jobs', 'created'],
+      ],
+    ]);
+  });
+
+  it('keeps the variables that the webhook filled in', () => {
+    const live = ({ get }) =>
+      Object.assign(get('Cluster', 'staging').spec.topology, {
+        variables: [{ name: 'workerImage', value: 'an earlier default' }],
+      });
+    expect(plan(undefined, { live }).roundsOf('staging')).toEqual([]);
+  });
+
+  it('makes a rebased cluster, and no other, wait for the new class', () => {
+    const { clusters, steps } = plan(rebase);
+    expect(steps).toMatchObject([{ id: 'class/fleet/next', reaches: [] }]);
+    expect(clusters.map(({ name, needs }) => [name, needs])).toEqual([
+      ['shop', []],
+      ['staging', ['class/fleet/next']],
+    ]);
+  });
+});
+
+describe('checks', () => {
+  const annotated = {
+    metadata: { annotations: { 'cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size': '1' } },
+  };
+  const versions = (...kubernetesVersions) => set(classSpec, { kubernetesVersions });
+  const realCluster = ({ snapshot }) => Object.assign(snapshot, { assumed: false });
+
+  it.each([
+    [
+      'class-invalid',
+      set(classSpec, { infrastructure: {} }),
+      'spec.infrastructure.templateRef is missing',
+      'infrastructure: {}',
+    ],
+    [
+      'class-invalid',
+      set(machineRef, { name: '' }),
+      'machineDeployments[0].infrastructure.templateRef.name',
+      'name: ""',
+    ],
+    ['class-invalid', set(machineRef, { kind: 'Template' }), 'templateRef.kind', 'kind: Template'],
+    ['class-invalid', set(machineRef, { apiVersion: 'a/b/c' }), 'group/version', 'apiVersion: a/b/c'],
+    [
+      'class-invalid',
+      set(machineRef, { kind: 'TinkerbellMachineTemplate' }),
+      'cannot back',
+      'kind: TinkerbellMachineTemplate',
+    ],
+    [
+      'class-invalid',
+      (site) => classSpec(site).workers.machineDeployments.push(workerClass(site)),
+      'machineDeployments[1].class repeats',
+      '- class: general',
+    ],
+    [
+      'class-invalid',
+      versions('v1.33.4', 'v1.33.5', 'v1.35.0'),
+      'kubernetesVersions[2] skips 1.34',
+      '- v1.35.0',
+    ],
+    ['class-invalid', versions('v1.33.5', 'v1.33.4'), 'must be higher', '- v1.33.4'],
+    [
+      'class-incompatible',
+      set(machineRef, { apiVersion: 'metal.example.com/v1' }),
+      'API group',
+      'apiVersion: metal.example.com/v1',
+    ],
+    ['class-incompatible', set(machineRef, { kind: 'OtherTemplate' }), 'changes kind', 'kind: OtherTemplate'],
+    [
+      'class-incompatible',
+      (site) => delete classSpec(site).controlPlane.machineInfrastructure,
+      'added or removed',
+      'controlPlane:',
+    ],
+    [
+      'class-incompatible',
+      (site) =>
+        Object.assign(site.edit(rebase).get('ClusterClass', 'next').spec.infrastructure.templateRef, {
+          kind: 'OtherTemplate',
+        }),
+      'Rebasing',
+      'name: next',
+    ],
+    [
+      'class-in-use',
+      set(workerClass, { class: 'renamed' }),
+      'web of cluster fleet/shop uses it',
+      'machineDeployments:',
+    ],
+    ['class-in-use', versions('v1.33.5'), 'must list v1.33.4', 'kubernetesVersions:'],
+    ['class-in-use', set(workerClass, annotated), 'sets replicas', 'annotations:'],
+    ['topology-invalid', set(entry(0), { name: 'rack/1' }), 'machineDeployments[0].name', '- name: rack/1'],
+    ['topology-invalid', set(entry(0), { name: '' }), 'must not be empty', '- name: ""'],
+    ['topology-invalid', set(entry(1), { name: 'web' }), 'machineDeployments[1].name repeats', '- name: web'],
+    ['topology-invalid', set(entry(0), { class: 'gpu' }), 'must be one of', 'class: gpu'],
+    [
+      'topology-invalid',
+      set(entry(0), { healthCheck: { enabled: true } }),
+      'neither it nor the class',
+      'healthCheck:',
+    ],
+    ['topology-invalid', set(entry(0), annotated), 'autoscaler', 'replicas: 2'],
+    [
+      'topology-fixed',
+      (site) => delete site.get('Cluster', 'staging').spec.topology,
+      'removed from',
+      'spec: {}',
+    ],
+    [
+      'strategy-invalid',
+      set(workerClass, { rollout: { strategy: { rollingUpdate: { maxSurge: 0 } } } }),
+      'both be 0',
+      'maxSurge: 0',
+    ],
+    ['replicas-invalid', set(topology, { controlPlane: { replicas: 2 } }), 'odd', 'replicas: 2'],
+    [
+      'variable-missing',
+      (site) => classSpec(site).variables.push({ name: 'site', required: true }),
+      'cluster shop does not set',
+      'topology:',
+    ],
+    [
+      'variable-unknown',
+      set(topology, { variables: [{ name: 'typo', value: 1 }] }),
+      'does not define',
+      '- name: typo',
+    ],
+    ['version-downgrade', set(topology, { version: 'v1.33.1' }), 'cannot go back', 'version: v1.33.1'],
+    ['version-skips-minor', set(topology, { version: 'v1.35.0' }), 'Upgrade to 1.34', 'version: v1.35.0'],
+    [
+      'immutable-field',
+      set(kubeadm, { certificatesDir: '/pki' }),
+      'certificatesDir',
+      'apiVersion: cluster.x-k8s.io/v1beta2',
+    ],
+    ['class-missing', set(topology, { classRef: { name: 'absent' } }), '--class-from', 'name: absent'],
+  ])('%s: %#', (code, edit, words, line) => {
+    const { findings, lineOf } = plan(edit, { live: realCluster });
+    const finding = findings.find((each) => each.code === code && each.message.includes(words));
+    expect(finding, JSON.stringify(findings)).toMatchObject({ severity: 'error' });
+    expect(lineOf(finding)).toBe(line);
+  });
+
+  it("reports everything together, in the paths of a v1beta1 file and at the new list's index", () => {
+    const { findings } = plan((site) => {
+      site.in('v1beta1');
+      const [general] = classSpec(site).workers.machineDeployments;
+      classSpec(site).workers.machineDeployments.unshift({ ...structuredClone(general), class: 'first' });
+      general.template.infrastructure.ref.kind = 'OtherTemplate';
+      classSpec(site).controlPlane.ref.namespace = 'shared';
+    });
+    expect(findings.map(({ message }) => message.split(' ')[0])).toEqual(
+      expect.arrayContaining([
+        'spec.controlPlane.ref.namespace',
+        'spec.workers.machineDeployments[1].template.infrastructure.ref.kind',
+      ]),
+    );
+  });
+
+  it('lets a bootstrap template change its kind, and any template its API version', () => {
+    const edit = (site) => {
+      site.get('KubeadmConfigTemplate').kind = 'TalosConfigTemplate';
+      workerClass(site).bootstrap.templateRef.kind = 'TalosConfigTemplate';
+      machineRef(site).apiVersion = 'infrastructure.cluster.x-k8s.io/v1beta1';
+    };
+    expect(plan(edit).errors).toEqual([]);
+  });
+
+  it('keeps a health check that a cluster relies on', () => {
+    const old = set(workerClass, { healthCheck: { checks: { nodeStartupTimeoutSeconds: 600 } } });
+    expect(
+      plan(undefined, { old, both: set(entry(0), { healthCheck: { enabled: true } }) }).errors,
+    ).toContain('class-in-use');
+  });
+
+  it('takes no new version until the last has been reached', () => {
+    const live = ({ get }) =>
+      Object.assign(get('MachineDeployment', 'staging-web').spec.template.spec, { version: 'v1.33.1' });
+    expect(plan(upgrade, { live }).errors).toEqual(['version-change-pending']);
+  });
+
+  it('warns of a class that is not ready', () => {
+    const live = ({ get }) =>
+      Object.assign(get('ClusterClass'), {
+        status: { conditions: [{ type: 'VariablesReady', status: 'False' }] },
+      });
+    expect(plan(upgrade, { live }).codes).toEqual(['class-not-ready']);
+  });
+
+  it('blocks when the feature gate is off', () => {
+    const metadata = { name: 'capi', labels: { 'cluster.x-k8s.io/provider': 'cluster-api' } };
+    const spec = {
+      template: {
+        spec: { containers: [{ args: ['--feature-gates=MachinePool=true,ClusterTopology=false'] }] },
+      },
+    };
+    const live = ({ snapshot }) =>
+      snapshot.objects.push({ apiVersion: 'apps/v1', kind: 'Deployment', metadata, spec });
+    expect(plan(upgrade, { live }).errors).toEqual(['topology-disabled']);
+  });
+
+  it('refuses a class edit that spans waves, or that Flux would undo', () => {
+    expect(plan(classEdit, { policy: { ...DEFAULT_POLICY, waves: [['staging'], ['shop']] } }).errors).toEqual(
+      ['class-spans-waves'],
+    );
+    const live = ({ get }) =>
+      Object.assign(get('ClusterClass').metadata, { labels: { 'kustomize.toolkit.fluxcd.io/name': 'x' } });
+    expect(plan(classEdit, { live }).errors).toEqual(['gitops-class-edited']);
+  });
+
+  it('refuses to write what the topology controller generates', () => {
+    const generated = {
+      apiVersion: 'cluster.x-k8s.io/v1beta2',
+      kind: 'MachineDeployment',
+      metadata: { name: 'shop-web', namespace: 'fleet' },
+      spec: { clusterName: 'shop' },
+    };
+    expect(plan((site) => site.objects.push(generated)).errors).toEqual(['object-generated']);
+  });
+});
