@@ -1,5 +1,4 @@
 import { groupBy, isDefined, sum } from '../support/collections.js';
-import { RefitError } from '../support/errors.js';
 import { count, listOf } from '../support/words.js';
 import { changeOf, type ObjectDiff } from './view/diffs.js';
 import { type FindingView, SEVERITY_WORDS, type Severity } from './view/findings.js';
@@ -24,7 +23,10 @@ type Detail = (typeof DETAILS)[number];
 const ICONS: Record<Severity, string> = { error: '⛔', warning: '⚠️', info: 'ℹ️' };
 
 /** Room for the sentence that says what was left out. */
-const OMISSION_NOTE_LENGTH = 300;
+const OMISSION_NOTE_LENGTH = 220;
+
+const OVERFLOW_NOTE =
+  '> The summary and the findings are never left out, and they alone pass the size limit.';
 
 export function renderMarkdown(
   plan: PlanData,
@@ -34,12 +36,8 @@ export function renderMarkdown(
   const blocks = blocksOf(view);
   if (lengthOf(blocks) <= limit) return pageOf(blocks);
   const kept = fitted(blocks, limit - OMISSION_NOTE_LENGTH);
-  const page = pageOf([...kept, omissionNote(blocks, kept)]);
-  if (page.length <= limit) return page;
-  throw new RefitError(
-    'usage',
-    `The summary and findings alone take ${page.length} characters, and the limit is ${limit}. Findings are never left out: raise --max-length.`,
-  );
+  const page = pageOf([...kept, ...omissionNote(blocks, kept)]);
+  return page.length <= limit ? page : `${page}\n${OVERFLOW_NOTE}\n`;
 }
 
 function pageOf(blocks: Block[]): string {
@@ -68,7 +66,7 @@ function fitted(blocks: Block[], limit: number): Block[] {
   return [...kept];
 }
 
-function omissionNote(blocks: Block[], kept: Block[]): Block {
+function omissionNote(blocks: Block[], kept: Block[]): Block[] {
   const shown = new Set(kept);
   const dropped = groupBy(
     blocks.filter((block) => !shown.has(block)),
@@ -77,9 +75,8 @@ function omissionNote(blocks: Block[], kept: Block[]): Block {
   const tally = [...dropped].map(([detail, all]) =>
     count(all.length, detail, detail.startsWith('list') ? detail.replace('list', 'lists') : undefined),
   );
-  return {
-    text: `> Left out to fit the size limit: ${listOf(tally)}. \`refit show\` prints the whole plan.`,
-  };
+  const text = `> Left out to fit the size limit: ${listOf(tally)}. \`refit show\` prints the whole plan.`;
+  return tally.length > 0 ? [{ text }] : [];
 }
 
 function blocksOf(view: PlanView): Block[] {

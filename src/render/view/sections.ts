@@ -21,8 +21,6 @@ export type Section = {
   notes: string[];
   /** How it departs from what most clusters do. */
   oddity?: string;
-  /** The ids of the steps that each step shown stands for, itself first. */
-  standsFor: string[][];
   rounds: RoundView[];
 };
 
@@ -45,7 +43,6 @@ export function sectionsOf(plan: PlanData, spans: Spans): Section[] {
     title,
     tags: [],
     notes: [],
-    standsFor: steps.map(({ id }) => [id]),
     rounds: [roundOf(steps, causes, spans)],
   }));
   return [...sharedSections, ...clusterSections(plan, spans)];
@@ -124,7 +121,6 @@ function foldedSection(alike: Draft[], usual: Draft[], hasWaves: boolean): Secti
   if (!shown) return undefined;
   const waves = unique(alike.map(({ cluster }) => cluster.wave)).sort((a, b) => a - b);
   const wave = waves.length > 1 ? `waves ${listOf(waves.map(String))}` : `wave ${waves[0]}`;
-  const ids = alike.map(({ rounds }) => rounds.flatMap(({ steps }) => steps.map(({ id }) => id)));
   const names = foldNames(
     alike.map(({ name }) => name),
     Number.POSITIVE_INFINITY,
@@ -134,7 +130,6 @@ function foldedSection(alike: Draft[], usual: Draft[], hasWaves: boolean): Secti
     tags: [...tagsOf(shown.cluster), ...(hasWaves ? [wave] : [])],
     notes: alike.length > 1 ? [names, `Shown for ${shown.name}. The others differ in names and hosts.`] : [],
     oddity: usual.length > alike.length && usual[0] ? oddityOf(shown, usual[0], usual.length) : undefined,
-    standsFor: (ids[0] ?? []).map((_, index) => ids.flatMap((ofCluster) => ofCluster[index] ?? [])),
     rounds: shown.rounds,
   };
 }

@@ -1,0 +1,82 @@
+import type { ApplyEvent, HostPhase } from '../../applier/events.js';
+import { sum } from '../../support/collections.js';
+import type { PlanData } from '../view/view.js';
+
+export interface RunningStep {
+  id: string;
+  message?: string;
+  done?: number;
+  total?: number;
+  /** Those in mid-move, and since when each has been in its phase. */
+  hosts: Map<string, { phase: HostPhase; since: number }>;
+}
+
+const SETTLED: HostPhase[] = ['ready', 'released', 'braked'];
+
+/** Where a run stands, going by its events alone. Times are the events' own, which a rehearsal makes up. */
+export class Progress {
+  readonly running = new Map<string, RunningStep>();
+  readonly finished = new Set<string>();
+  simulated = false;
+  deadline?: number;
+  minutesLeft: number;
+  startedAt = 0;
+  now = 0;
+  readonly #minutes: Map<string, number>;
+
+  constructor({ forecast, steps }: PlanData) {
+    this.minutesLeft = forecast.minutes;
+    const lengths = new Map(forecast.timeline.map(({ step, start, end }) => [step, end - start]));
+    this.#minutes = new Map(steps.map(({ id }) => [id, Math.max(1, lengths.get(id) ?? 0)]));
+  }
+
+  /** From 0 to 1, each step weighing as much as it was forecast to last. */
+  get share(): number {
+    const weight = (id: string) => this.#minutes.get(id) ?? 0;
+    const partly = [...this.running.values()].map(({ id, done = 0, total }) =>
+      total ? (weight(id) * done) / total : 0,
+    );
+    return Math.min(
+      1,
+      sum([...[...this.finished].map(weight), ...partly]) / Math.max(1, sum([...this.#minutes.values()])),
+    );
+  }
+
+  take(event: ApplyEvent): void {
+    this.now = Date.parse(event.at);
+    this.startedAt ||= this.now;
+    switch (event.type) {
+      case 'run-started':
+        this.simulated = event.simulated;
+        this.deadline = event.deadline ? Date.parse(event.deadline) : undefined;
+        break;
+      case 'step-started':
+        this.#step(event.step);
+        break;
+      case 'step-progress':
+        Object.assign(this.#step(event.step), {
+          message: event.message,
+          done: event.done,
+          total: event.total,
+        });
+        break;
+      case 'step-done':
+        this.running.delete(event.step);
+        this.finished.add(event.step);
+        break;
+      case 'host':
+        if (SETTLED.includes(event.phase)) this.running.get(event.step)?.hosts.delete(event.host);
+        else this.#step(event.step).hosts.set(event.host, { phase: event.phase, since: this.now });
+        break;
+      case 'estimate':
+        this.minutesLeft = event.minutesLeft;
+        break;
+    }
+  }
+
+  #step(id: string): RunningStep {
+    const step = this.running.get(id) ?? { id, hosts: new Map() };
+    if (!this.finished.has(id)) this.running.set(id, step);
+    return step;
+  }
+}

@@ -1,0 +1,78 @@
+import { groupLabel } from '../../model/group.js';
+import { isNodeStep, type NodeStep, type Step } from '../../plan/step.js';
+import { groupBy, unique } from '../../support/collections.js';
+import { count, listOf } from '../../support/words.js';
+import { isHardwareStep } from './hardware.js';
+import { foldNames, inNaturalOrder } from './names.js';
+import { isPossible } from './steps.js';
+import type { PlanData } from './view.js';
+
+export type HostRow = { host: string; now: string; fate: string; mayWipeFor: string };
+export type PoolRow = { selectors: string; needed: number; free: number; spares: string };
+
+const HARDWARE_FATES = {
+  'hardware.add': 'added',
+  'hardware.update': 'updated',
+  'hardware.remove': 'removed',
+};
+
+/** Past this many pools, those with the same figures share a row. */
+const MOST_POOL_ROWS = 12;
+
+/** Every host that the plan names. */
+export function hostRows({ steps }: PlanData): HostRow[] {
+  const touches = steps.flatMap((step) =>
+    'hosts' in step ? step.hosts.map((host) => ({ host, step })) : [],
+  );
+  const claims = steps.filter(isNodeStep).flatMap((step) => step.mayWipe.map((host) => ({ host, step })));
+  const touchesOf = groupBy(touches, ({ host }) => host);
+  const claimsOf = groupBy(claims, ({ host }) => host);
+  return inNaturalOrder([...touchesOf.keys(), ...claimsOf.keys()]).map((host) => {
+    const touching = (touchesOf.get(host) ?? []).map(({ step }) => step);
+    const claiming = (claimsOf.get(host) ?? []).map(({ step }) => step);
+    const holder = touching.find(isNodeStep);
+    return {
+      host,
+      now: holder ? placeOf(holder) : claiming.length > 0 ? 'spare' : '',
+      fate: unique(touching.map(fateOf)).join(', '),
+      mayWipeFor: listOf(unique(claiming.map(placeOf)), 4),
+    };
+  });
+}
+
+function placeOf(step: NodeStep): string {
+  return `${step.cluster} ${groupLabel(step)}`;
+}
+
+function fateOf(step: Step): string {
+  if (isHardwareStep(step)) return HARDWARE_FATES[step.kind];
+  if (step.kind === 'nodes.scale') return 'drained, leaves its group';
+  if (step.kind !== 'nodes.rollout') return 'freed';
+  const fate = step.strategy === 'InPlace' ? 'upgraded in place' : 'drained';
+  return isPossible(step) ? `possibly ${fate}` : fate;
+}
+
+/** The tightest first. */
+export function poolRows({ forecast }: PlanData): PoolRow[] {
+  const isCrowded = forecast.pools.length > MOST_POOL_ROWS;
+  const rows = groupBy(forecast.pools, ({ selector, needed, spares }) =>
+    isCrowded ? `${needed}/${spares.length}` : selector,
+  );
+  return [...rows.values()]
+    .map((alike) => {
+      const selectors = listOf(
+        alike.map(({ selector }) => selector),
+        3,
+      );
+      return {
+        selectors: alike.length > 1 ? `Each of ${count(alike.length, 'pool')}: ${selectors}` : selectors,
+        needed: alike[0]?.needed ?? 0,
+        free: alike[0]?.spares.length ?? 0,
+        spares: foldNames(
+          alike.flatMap(({ spares }) => spares),
+          8,
+        ),
+      };
+    })
+    .sort((a, b) => a.free - a.needed - (b.free - b.needed));
+}

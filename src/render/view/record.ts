@@ -1,0 +1,168 @@
+import type { Outcome, RunRecord } from '../../plan/record.js';
+import { isDefined, sum } from '../../support/collections.js';
+import { formatDuration, MINUTE } from '../../support/duration.js';
+import { mapTexts } from '../../support/fields.js';
+import { count } from '../../support/words.js';
+import { SIMULATION_NOTICE, stepTitle } from '../events.js';
+import { oneLine } from '../terminal.js';
+import { foldNames } from './names.js';
+import { drainedBy, formatMinutes, type Spans } from './steps.js';
+import type { Fact, Tone } from './summary.js';
+import { type Lane, lanesOf } from './timeline.js';
+import type { PlanData } from './view.js';
+
+export type Table = { title: string; head: string[]; rows: string[][] };
+
+/** What a run did, beside what its plan said. */
+export type RecordView = {
+  headline: string;
+  /** Set for a rehearsal. */
+  simulation?: string;
+  facts: Fact[];
+  lanes: Lane[];
+  runs: Table;
+  steps: Table;
+  hosts: Table;
+  digest: string;
+};
+
+const OUTCOMES: Record<Outcome | 'unfinished', { words: string; tone: Tone }> = {
+  done: { words: 'done', tone: 'calm' },
+  parked: { words: 'parked', tone: 'caution' },
+  halted: { words: 'halted', tone: 'danger' },
+  stale: { words: 'refused as stale', tone: 'danger' },
+  interrupted: { words: 'interrupted', tone: 'caution' },
+  abandoned: { words: 'abandoned', tone: 'danger' },
+  unfinished: { words: 'with no end recorded', tone: 'caution' },
+};
+
+export function recordViewOf(plan: PlanData, record: RunRecord): RecordView {
+  const work = new WorkClock(record);
+  const actual: Spans = new Map(
+    record.steps.flatMap(({ id, startedAt, finishedAt }) =>
+      startedAt ? [[id, { step: id, start: work.at(startedAt), end: work.at(finishedAt) }]] : [],
+    ),
+  );
+  const outcome = OUTCOMES[record.runs.at(-1)?.outcome ?? 'unfinished'];
+  const finished = record.steps.filter(({ finishedAt }) => finishedAt).length;
+  const view: RecordView = {
+    headline: `${record.simulated ? 'Rehearsal' : 'Run'} ${outcome.words}: ${finished} of ${count(plan.steps.length, 'step')} finished.`,
+    simulation: record.simulated ? SIMULATION_NOTICE : undefined,
+    facts: [
+      {
+        label: 'Outcome',
+        tone: outcome.tone,
+        lines: (record.runs.at(-1)?.message ?? outcome.words).split('\n'),
+      },
+      timeFact(plan, record, work),
+      ...hostFacts(plan, record),
+    ],
+    lanes: lanesOf(plan, actual),
+    runs: runTable(record),
+    steps: stepTable(plan, record, actual),
+    hosts: hostTable(record),
+    digest: record.digest,
+  };
+  return mapTexts(view, oneLine);
+}
+
+/** Turns a time of day into minutes of work, leaving out the gaps between runs, as the forecast does. */
+class WorkClock {
+  readonly #runs: { start: number; end: number }[];
+
+  constructor({ runs, steps }: RunRecord) {
+    const marks = [...steps, ...steps.flatMap(({ hosts }) => hosts)]
+      .flatMap(({ startedAt, finishedAt }) => [startedAt, finishedAt])
+      .filter(isDefined)
+      .map(Date.parse)
+      .sort((a, b) => a - b);
+    this.#runs = runs.map(({ startedAt, endedAt }, index) => {
+      const start = Date.parse(startedAt);
+      const next = runs[index + 1];
+      // A run that crashed lasted until the last thing that it is known to have done.
+      const lastSeen = marks.findLast((mark) => !next || mark < Date.parse(next.startedAt)) ?? start;
+      return { start, end: endedAt ? Date.parse(endedAt) : Math.max(start, lastSeen) };
+    });
+  }
+
+  /** Without a time, all the work so far. */
+  at(time?: string): number {
+    const until = time ? Date.parse(time) : Number.POSITIVE_INFINITY;
+    return sum(this.#runs.map(({ start, end }) => Math.max(0, Math.min(end, until) - start))) / MINUTE;
+  }
+}
+
+function timeFact({ forecast }: PlanData, { runs }: RunRecord, work: WorkClock): Fact {
+  const planned = `planned: ${formatMinutes(forecast.minutes)} in ${count(forecast.windows, 'window')}`;
+  const line = `${formatMinutes(work.at())} of work in ${count(runs.length, 'run')} (${planned})`;
+  return { label: 'Time', tone: 'plain', lines: [line] };
+}
+
+function hostFacts({ steps }: PlanData, record: RunRecord): Fact[] {
+  const hosts = record.steps.flatMap((step) => step.hosts);
+  const planned = steps.flatMap(drainedBy).length;
+  if (hosts.length + planned === 0) return [];
+  const named = (label: string, all: typeof hosts) =>
+    all.length > 0
+      ? [
+          `${label}: ${foldNames(
+            all.map(({ host }) => host),
+            12,
+          )}`,
+        ]
+      : [];
+  const lines = [
+    `${hosts.length} let go (planned: ${planned})`,
+    ...named(
+      'Released',
+      hosts.filter(({ finishedAt }) => finishedAt),
+    ),
+    ...named(
+      'Not yet released',
+      hosts.filter(({ finishedAt }) => !finishedAt),
+    ),
+  ];
+  return [{ label: 'Hosts', tone: 'plain', lines }];
+}
+
+function timeOf(time: string | undefined): string {
+  return time?.replace(/^([\d-]{10})T([\d:]{8})(\.\d+)?Z$/, '$1 $2') ?? '';
+}
+
+function runTable({ runs }: RunRecord): Table {
+  return {
+    title: 'Runs',
+    head: ['Operator', 'Started (UTC)', 'Ended', 'Outcome'],
+    rows: runs.map((run) => [
+      run.operator,
+      timeOf(run.startedAt),
+      timeOf(run.endedAt),
+      run.outcome ?? 'no end recorded',
+    ]),
+  };
+}
+
+function stepTable(plan: PlanData, record: RunRecord, actual: Spans): Table {
+  const planned: Spans = new Map(plan.forecast.timeline.map((span) => [span.step, span]));
+  const recorded = new Map(record.steps.map((step) => [step.id, step]));
+  const lengthIn = (spans: Spans, id: string) => {
+    const span = spans.get(id);
+    return span && span.end > span.start ? formatMinutes(span.end - span.start) : '';
+  };
+  const rows = plan.steps.map(({ id }) => {
+    const { startedAt, finishedAt } = recorded.get(id) ?? {};
+    const state = finishedAt ? 'done' : startedAt ? 'unfinished' : 'not started';
+    return [stepTitle(plan, id), lengthIn(planned, id), lengthIn(actual, id), state];
+  });
+  return { title: 'Steps', head: ['Step', 'Planned', 'Actual', 'State'], rows };
+}
+
+function hostTable({ steps }: RunRecord): Table {
+  const rows = steps.flatMap(({ id, hosts }) =>
+    hosts.map(({ host, startedAt, finishedAt }) => {
+      const took = finishedAt && formatDuration(Date.parse(finishedAt) - Date.parse(startedAt));
+      return [host, id, timeOf(startedAt), took ?? 'not yet'];
+    }),
+  );
+  return { title: 'Hosts', head: ['Host', 'Step', 'Let go (UTC)', 'Released after'], rows };
+}
