@@ -8,7 +8,7 @@ import { CERT_MANAGER, isReleaseVersion, PROVIDER_TYPES, providerLabel } from '.
 import { parseDuration } from '../support/duration.js';
 import { type Location, RefitError } from '../support/errors.js';
 import { isObject } from '../support/json.js';
-import { directNetwork, download, type Network, publicUrl } from './http.js';
+import { download, type Network, networkOf, publicUrl } from './http.js';
 import { isPresent } from './local.js';
 
 const imageOverrideSchema = z.object({
@@ -112,7 +112,7 @@ function mergeVariables(fromFile: [string, string][], env: Variables): Variables
 }
 
 export async function readClusterctlConfig(options: ConfigOptions = {}): Promise<ClusterctlConfig> {
-  const { env = process.env, network = directNetwork } = options;
+  const { env = process.env, network = networkOf(env) } = options;
   const path = options.path ?? (await findAtHome('clusterctl.yaml', env));
   const source = path === undefined ? sourceOf('', 'clusterctl.yaml') : await readSource(path, network);
   const [document] = parseDocuments(source);

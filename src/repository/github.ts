@@ -25,7 +25,7 @@ export function githubSource(url: URL, secret: string | undefined, network: Netw
     const reply = await download(apiUrl(path), network, { token, accept: 'application/vnd.github+json' });
     if (!reply) return undefined;
     try {
-      const hasMore = /rel="next"/.test(reply.headers.get('link') ?? '');
+      const hasMore = /rel="next"/.test(reply.links);
       return { body: schema.parse(JSON.parse(reply.bytes.toString())), hasMore };
     } catch {
       throw new RefitError('request-failed', `${publicUrl(apiUrl(path))} did not answer as GitHub does.`);

@@ -1,3 +1,5 @@
+import type { Response } from 'undici';
+import type { Variables } from '../inputs/variables.js';
 import { type Clock, systemClock } from '../support/clock.js';
 import { formatDuration, MINUTE, SECOND } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
@@ -7,9 +9,22 @@ export interface Network {
   /** Where a request for this URL is really sent. */
   route(url: URL): URL;
   clock: Clock;
+  proxies?: { httpProxy: string; httpsProxy: string; noProxy: string };
 }
 
-export const directNetwork: Network = { route: (url) => url, clock: systemClock };
+const NO_PROXIES = { httpProxy: '', httpsProxy: '', noProxy: '' };
+
+/** The real network, through the proxies that the environment names. As in Go, one without a scheme is HTTP. */
+export function networkOf(env: Variables): Network {
+  const read = (name: string) => env[name] || env[name.toLowerCase()] || '';
+  const proxy = (name: string) => read(name).replace(/^(?!$|\w+:\/\/)/, 'http://');
+  const proxies = {
+    httpProxy: proxy('HTTP_PROXY'),
+    httpsProxy: proxy('HTTPS_PROXY'),
+    noProxy: read('NO_PROXY'),
+  };
+  return { route: (url) => url, clock: systemClock, proxies };
+}
 
 export interface Download {
   accept?: string;
@@ -83,22 +98,42 @@ function causeOf(error: unknown): string {
   return error.cause instanceof Error && 'code' in error.cause ? String(error.cause.code) : 'no answer';
 }
 
-export interface Reply {
+function checked(proxies: typeof NO_PROXIES): typeof NO_PROXIES {
+  const isUsable = (proxy: string) => proxy === '' || (URL.canParse(proxy) && /^https?:/i.test(proxy));
+  if (isUsable(proxies.httpProxy) && isUsable(proxies.httpsProxy)) return proxies;
+  throw new RefitError(
+    'bad-input',
+    'HTTP_PROXY and HTTPS_PROXY must be URLs such as http://proxy.example:3128.',
+  );
+}
+
+interface Reply {
   bytes: Buffer;
-  headers: Headers;
+  /** The `Link` header. */
+  links: string;
 }
 
 async function attempt(url: URL, options: Download, network: Network): Promise<Reply | Failure | undefined> {
-  // fetch drops the token when a redirect leads to another origin, as downloads of release assets do.
-  const request = new Request(network.route(url), { headers: headersOf(options) });
+  const [target, headers] = [network.route(url), headersOf(options)];
+  // Node's own fetch knows no proxy. This one is a large import, which most commands never need.
+  const { default: undici } = await import('undici');
+  const dispatcher = new undici.EnvHttpProxyAgent(checked(network.proxies ?? NO_PROXIES));
   try {
-    const response = await fetch(request, { signal: AbortSignal.timeout(TIMEOUT) });
-    if (response.ok) return { bytes: await readBody(response, url), headers: response.headers };
+    // fetch drops the token when a redirect leads to another origin, as downloads of release assets do.
+    const response = await undici.fetch(target, {
+      headers,
+      dispatcher,
+      signal: AbortSignal.timeout(TIMEOUT),
+    });
+    if (response.ok)
+      return { bytes: await readBody(response, url), links: response.headers.get('link') ?? '' };
     await response.body?.cancel();
     return response.status === 404 ? undefined : failureOf(response, options, network.clock.now());
   } catch (error) {
     if (error instanceof RefitError) throw error;
     return { problem: causeOf(error), retryIn: SECOND };
+  } finally {
+    await dispatcher.destroy();
   }
 }
 

@@ -1,5 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { connect } from 'node:net';
+import { pipeline } from 'node:stream';
 import { pathToFileURL } from 'node:url';
 import { afterEach, beforeEach, describe, expect, it } from 'vitest';
 import { readCatalog } from '../../src/repository/catalog.js';
@@ -79,6 +81,26 @@ describe('clusterctl.yaml', () => {
     const { origin } = await serve(() => [200, 'WHERE: web']);
     const config = await readClusterctlConfig({ path: `${origin}/c.yaml`, env: { HOME: site.folder } });
     expect(config.variables.WHERE).toBe('web');
+  });
+
+  it('is fetched through the proxy that the environment names', async () => {
+    const { origin } = await serve(() => [200, 'WHERE: web']);
+    const proxy = await serve(() => undefined);
+    const tunnels = [];
+    servers.at(-1).on('connect', (request, client) => {
+      tunnels.push(request.url);
+      client.write('HTTP/1.1 200 OK\r\n\r\n');
+      pipeline(client, connect(Number(new URL(origin).port), '127.0.0.1'), client, () => undefined);
+    });
+    const read = (env) =>
+      readClusterctlConfig({ path: `${origin}/c.yaml`, env: { HOME: site.folder, ...env } });
+    const http_proxy = new URL(proxy.origin).host;
+    expect((await read({ http_proxy })).variables.WHERE).toBe('web');
+    await read({ http_proxy, NO_PROXY: '127.0.0.1' });
+    expect(tunnels).toEqual([new URL(origin).host]);
+    await expect(read({ HTTP_PROXY: `http://me:${TOKEN}@[` })).rejects.toThrow(
+      /^HTTP_PROXY and HTTPS_PROXY must be/,
+    );
   });
 
   it.each([

@@ -6,6 +6,7 @@ import { type ProviderInputs, type Release, releaseKey } from '../../model/provi
 import { settingsOf } from '../../model/provider-settings.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import { isBlocked } from '../../plan/plan.js';
+import type { Precondition } from '../../plan/precondition.js';
 import type { Step } from '../../plan/step.js';
 import { type Artifact, blankStep } from '../../plan/steps/base.js';
 import type { PinnedRelease } from '../../plan/steps/providers.js';
@@ -157,6 +158,20 @@ function omissions(objects: Objects, { hops }: Route): Finding[] {
   return [...findings, note('cert-manager-managed-elsewhere', message)];
 }
 
+/** Checking ahead must not stop a run whose controllers are down for the sake of a later step. */
+function inSequence(steps: Step[], preconditions: Precondition[]): Step[] {
+  return steps.map((step, index) => {
+    const previous = steps[index - 1];
+    if (!previous) return { ...step, preconditions };
+    const needs = [previous.id];
+    return {
+      ...step,
+      needs,
+      preconditions: preconditions.map((condition) => ({ ...condition, awaits: needs })),
+    };
+  });
+}
+
 /** cert-manager, then each hop, every one after the storage migrations that it needs. They run one by one. */
 export function planProviders({ fleet, snapshot }: PlanContext, inputs?: ProviderInputs): Contribution {
   if (!inputs) return { steps: [], findings: [] };
@@ -177,11 +192,7 @@ export function planProviders({ fleet, snapshot }: PlanContext, inputs?: Provide
   const steps = parts.flatMap((part) => part.steps);
   const quiet = quietClusters(fleet);
   return {
-    steps: steps.map((step, index) => ({
-      ...step,
-      needs: steps.slice(Math.max(0, index - 1), index).map(({ id }) => id),
-      preconditions: step.kind === 'crd.migrate' ? [] : quiet.preconditions,
-    })),
+    steps: inSequence(steps, quiet.preconditions),
     findings: [
       ...route.findings,
       ...(steps.length > 0 ? quiet.findings : []),
