@@ -1,15 +1,14 @@
 import { objectName } from '../../kube/objects.js';
-import { groupsOf } from '../../model/cluster.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { diffFields } from '../../support/fields.js';
 import { sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import { type Round, unchangedGroup, unchangedRound } from '../change.js';
+import type { Round } from '../change.js';
 import { isUnreconciled } from './drift.js';
 import { checkImmutable } from './immutable.js';
 import { minorsBetween } from './minors.js';
 import { checkAgainstManager, checkRelease, controllerVersion } from './releases.js';
-import { roundsOf } from './rounds.js';
+import { leftoverRound, roundsOf } from './rounds.js';
 import { checkClimb, checkReleaseSkew, checkRunning } from './skew.js';
 import { nodeGroupsOf, placeOf, workersOf } from './specs.js';
 import { type Stage, type Subject, singleStage, stagesOf } from './stages.js';
@@ -30,14 +29,10 @@ export function planCluster(
   const findings = [...invalid, ...checkCoverage(subject)];
 
   const { writes } = writesFor(desired, new Map(), { exact: true, secrets: snapshot.secretDifferences });
-  if (writes.length === 0 && !isUnreconciled(current)) {
-    const isPending = groupsOf(live).some((group) => unchangedGroup(group).roll);
-    if (!isPending) return { rounds: [], findings };
-    const blockers = [...checkLiveState(subject)].filter(isError);
-    return {
-      rounds: [unchangedRound(live, 'Finish the pending rollout')],
-      findings: [...findings, ...blockers],
-    };
+  if (writes.length === 0 && !isUnreconciled(subject)) {
+    const leftover = leftoverRound(subject);
+    if (!leftover) return { rounds: [], findings };
+    return { rounds: [leftover], findings: [...findings, ...[...checkLiveState(subject)].filter(isError)] };
   }
 
   const unclimbable = [...checkClimb(current, desired)];

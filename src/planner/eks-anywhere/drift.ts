@@ -1,22 +1,19 @@
 import { Kind } from '../../kube/kinds.js';
 import type { ObjectRef } from '../../kube/objects.js';
+import { isReconciled } from '../../model/eks-anywhere.js';
 import type { Group } from '../../model/group.js';
 import { numberAt } from '../../support/json.js';
 import type { Cause } from './causes.js';
 import { imageOfTemplate } from './predict.js';
 import { controllerVersion, isNewer } from './releases.js';
-import type { NodeGroup, Specs } from './specs.js';
+import type { NodeGroup } from './specs.js';
 import type { Subject } from './stages.js';
-import { childGenerations } from './writes.js';
 
 /** Whether the specs hold an edit that the controller has not yet carried through to every group. */
-export function isUnreconciled(current: Specs): boolean {
+export function isUnreconciled({ context, current }: Subject): boolean {
   const { object } = current.cluster;
-  const pairs = [
-    [numberAt(object, 'status.reconciledGeneration'), object.metadata.generation],
-    [numberAt(object, 'status.childrenReconciledGeneration'), childGenerations(current)],
-  ];
-  return pairs.some(([seen, actual]) => seen !== undefined && Number.isInteger(actual) && seen !== actual);
+  const hasStatus = numberAt(object, 'status.reconciledGeneration') !== undefined;
+  return hasStatus && !isReconciled(object, context.fleet.objects);
 }
 
 /** The controller's release, if it is newer than the one that the cluster was rendered by. */
@@ -36,7 +33,7 @@ export function withDrift(subject: Subject, group: NodeGroup, live: Group, edits
     config: 'possible',
     reason: { message },
   });
-  const unreconciled = isUnreconciled(subject.current);
+  const unreconciled = isUnreconciled(subject);
   const controller = newerController(subject);
   const builtFrom = imageOfTemplate(objects.get(live.infrastructureTemplate));
   const hasOtherImage = !group.template && group.imageUrl && builtFrom && builtFrom !== group.imageUrl;

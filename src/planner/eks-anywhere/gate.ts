@@ -6,7 +6,7 @@ import { groupBy } from '../../support/collections.js';
 import { minorOf } from '../../support/version.js';
 import type { Round } from '../change.js';
 import type { GroupInput, Prediction } from './predict.js';
-import { affinityOf, type NodeGroup } from './specs.js';
+import { affinityOf, type NodeGroup, selectorOf } from './specs.js';
 
 // The controller counts spares before it applies anything, and stalls if it finds too few. Its sums are often
 // wrong, but they are the ones to get past, so this file makes the same mistakes on purpose.
@@ -85,12 +85,13 @@ function pass(groups: Standing[], clusterMinor: string): Demands {
 export function gateOf(groups: Standing[]): Round['gate'] {
   const [controlPlane, ...workers] = groups;
   if (!controlPlane) return undefined;
-  const { minor, machine, spec } = controlPlane.group;
-  const terms = affinityOf(machine.spec)?.required?.map(({ labelSelector }) => labelSelector) ?? [];
+  const { minor, spec } = controlPlane.group;
   const growth = Math.max(0, spec.count - controlPlane.replicas);
 
   return (spares: readonly { labels: Labels }[]) => {
-    const claimed = spares.filter(({ labels }) => selects(terms, labels)).slice(0, growth);
+    const claimed = spares
+      .filter(({ labels }) => selects(selectorOf(controlPlane.group), labels))
+      .slice(0, growth);
     const second = pass(workers, minor).map(({ selector, needed }) => ({
       selector,
       needed: needed && needed + claimed.filter(({ labels }) => selects(selector, labels)).length,

@@ -5,10 +5,11 @@ import type { Document } from '../../model/desired.js';
 import type { Objects } from '../../model/objects.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import { isDefined, unique } from '../../support/collections.js';
+import { type Json, objectAt, objectsAt, textAt } from '../../support/json.js';
 import { clusterDefaults, type Defaults, machineDefaults, noDefaults } from './defaults.js';
 import { readSpec } from './read.js';
 import { clusterSchema, datacenterSchema, machineSchema, otherSchema, templateSchema } from './schema.js';
-import { type Config, nameOf, placeOf, type Specs, workersOf } from './specs.js';
+import { type Config, nameOf, placeOf, type Specs } from './specs.js';
 
 /** Where configs are looked for: in the documents first, by `objectKey`, and then in the cluster. */
 export interface Sources {
@@ -43,19 +44,22 @@ export function loadSpecs(ref: ObjectRef, sources: Sources): Loaded {
     };
     keys.push(objectKey(at));
     const [document, live] = [sources.documents.get(objectKey(at)), sources.objects.get(at)];
+    const wanted = document && read(document.object, document);
+    if (document && !wanted) return undefined;
     const stored = live && read(live);
-    if (!document) return stored && { ...stored, stored };
-    const wanted = read(document.object, document);
-    if (!wanted) return undefined;
+    if (!wanted) return stored && { ...stored, stored };
     const spec = stored ? defaults.inherit(wanted.spec, stored.spec) : wanted.spec;
     return { object: wanted.object, spec, document, stored };
   }
 
   const cluster = load(ref, clusterSchema, clusterDefaults);
-  if (!cluster) return { findings, keys };
+  // References are followed as they are written, so that one fault in the Cluster hides none in its configs.
+  const document = sources.documents.get(objectKey(ref));
+  const object = document?.object ?? sources.objects.get(ref);
+  if (!object) return { findings, keys };
 
   const child = <Spec>(at: ObjectRef, schema: z.ZodType<Spec>, defaults: Defaults<Spec> = noDefaults) => {
-    if (!exists(at)) findings.push(missing(cluster, at));
+    if (!exists(at)) findings.push(missing({ object, document }, at));
     return load(at, schema, defaults);
   };
   const beside = (kind: string, name: string): ObjectRef => ({ ...ref, kind, name });
@@ -65,15 +69,24 @@ export function loadSpecs(ref: ObjectRef, sources: Sources): Loaded {
     return [expected, { ...expected, namespace: 'default' }].find(exists) ?? expected;
   };
 
-  const { datacenterRef, controlPlaneConfiguration, identityProviderRefs = [], gitOpsRef } = cluster.spec;
-  const datacenter = child(beside(Kind.datacenterConfig.kind, datacenterRef.name), datacenterSchema);
-  const groups = [controlPlaneConfiguration, ...workersOf({ cluster })];
-  const machines = unique(groups.map((group) => group.machineGroupRef.name)).map((name) =>
+  const namesAt = (holders: (Json | undefined)[], path: string) =>
+    unique(holders.map((holder) => textAt(holder, `${path}.name`))).filter(isDefined);
+
+  const [datacenter] = namesAt([object], 'spec.datacenterRef').map((name) =>
+    child(beside(Kind.datacenterConfig.kind, name), datacenterSchema),
+  );
+  const groups = [
+    objectAt(object, 'spec.controlPlaneConfiguration'),
+    ...objectsAt(object, 'spec.workerNodeGroupConfigurations'),
+  ];
+  const machines = namesAt(groups, 'machineGroupRef').map((name) =>
     child(beside(Kind.machineConfig.kind, name), machineSchema, machineDefaults),
   );
-  const templates = unique(machines.map((machine) => machine?.spec.templateRef?.name))
-    .filter(isDefined)
-    .map((name) => child(templateRef(name), templateSchema));
+  const templates = namesAt(
+    machines.map((machine) => machine?.spec),
+    'templateRef',
+  ).map((name) => child(templateRef(name), templateSchema));
+  const { identityProviderRefs = [], gitOpsRef } = cluster?.spec ?? {};
   const others = [...identityProviderRefs, gitOpsRef].flatMap((other) => {
     if (!other?.kind || !other.name) return [];
     const at = beside(other.kind, other.name);
@@ -81,7 +94,8 @@ export function loadSpecs(ref: ObjectRef, sources: Sources): Loaded {
     return other === gitOpsRef && !exists(at) ? [] : [child(at, otherSchema)];
   });
 
-  if (!datacenter || findings.some(({ severity }) => severity === 'error')) return { findings, keys };
+  if (!cluster || !datacenter || findings.some(({ severity }) => severity === 'error'))
+    return { findings, keys };
   const specs = {
     cluster,
     datacenter,
@@ -96,7 +110,7 @@ function byName<Spec>(configs: (Config<Spec> | undefined)[]): Map<string, Config
   return new Map(configs.filter(isDefined).map((config) => [refTo(config.object).name, config]));
 }
 
-function missing(cluster: Config, ref: ObjectRef): Finding {
+function missing(cluster: Pick<Config, 'object' | 'document'>, ref: ObjectRef): Finding {
   const message =
     `${nameOf(cluster)} needs ${objectName(ref)} in namespace ${ref.namespace}, which is neither in the files ` +
     'nor in the cluster. Add it, or correct the name or the namespace.';

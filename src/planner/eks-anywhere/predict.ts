@@ -1,7 +1,7 @@
 import { Kind } from '../../kube/kinds.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { Group } from '../../model/group.js';
-import { selectorOfAffinity } from '../../model/selector.js';
+import { isHeldByRefit } from '../../model/marks.js';
 import type { GroupTarget } from '../../plan/cluster.js';
 import type { Certainty, Reason } from '../../plan/steps/base.js';
 import { unique } from '../../support/collections.js';
@@ -9,7 +9,7 @@ import { sameJson, textAt } from '../../support/json.js';
 import { minorOf } from '../../support/version.js';
 import { type GroupChange, type TemplateChange, unchangedGroup } from '../change.js';
 import type { Cause } from './causes.js';
-import { affinityOf, type NodeGroup } from './specs.js';
+import { type NodeGroup, selectorOf } from './specs.js';
 import { sizeOf } from './stages.js';
 
 /** A group's Cluster API object between two rounds. */
@@ -116,12 +116,22 @@ function targetOf(
   };
 }
 
-function commonParts({ group, live, state }: GroupInput) {
+/** A group that was parked before it could scale has its new `replicas`, but still its old machines. */
+export function presentSize(live: Group): number {
+  const isParkedAtRest =
+    isHeldByRefit(live.object) && !live.autoscaled && live.machines.every(({ current }) => current);
+  return isParkedAtRest ? live.machines.length : live.replicas;
+}
+
+function commonParts({ group, live, state, isFirstRound }: GroupInput) {
   return {
     live,
-    replicas: { from: state?.replicas ?? 0, to: sizeOf(group, state) },
+    replicas: {
+      from: isFirstRound && live ? presentSize(live) : (state?.replicas ?? 0),
+      to: sizeOf(group, state),
+    },
     strategy: group.strategy,
-    selector: selectorOfAffinity(affinityOf(group.machine.spec)),
+    selector: selectorOf(group),
   };
 }
 
@@ -196,7 +206,7 @@ export function predictGroup(input: GroupInput, before: GroupState): Prediction 
   };
 }
 
-export function predictRemoval(live: Group, { replicas }: GroupState): GroupChange {
+export function predictRemoval(live: Group, replicas: number): GroupChange {
   return {
     ...unchangedGroup(live),
     target: { role: live.role, group: live.name, edited: 'removed', replicas: 0 },

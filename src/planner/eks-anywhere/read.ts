@@ -84,7 +84,7 @@ export function readSpec<Spec>(
 }
 
 function complaint(issue: z.core.$ZodIssue): string {
-  if (issue.input === undefined) return 'is required';
+  if (issue.input === undefined || issue.input === '') return 'is required';
   if (issue.code === 'invalid_type') return `must be ${EXPECTED[issue.expected] ?? issue.expected}`;
   if (issue.code === 'invalid_value') return `must be one of ${issue.values.join(', ')}`;
   return 'has a value that this field cannot hold';

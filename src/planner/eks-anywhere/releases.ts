@@ -50,7 +50,7 @@ export function releaseChanges(before: ClusterSpec, after: ClusterSpec, objects:
 }
 
 /** The Cluster that runs the controller for this one, which may be itself. */
-export function managerOf(specs: Specs, objects: Objects): KubeObject | undefined {
+function managerOf(specs: Specs, objects: Objects): KubeObject | undefined {
   const { spec, object } = specs.cluster;
   const namesakes = objects
     .ofType(Kind.eksaCluster)

@@ -1,11 +1,12 @@
 import { objectName } from '../../kube/objects.js';
-import { findGroup, groupsOf } from '../../model/cluster.js';
+import { type Cluster, findGroup, groupsOf } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
 import { blocker, type Finding } from '../../plan/finding.js';
+import type { Precondition } from '../../plan/precondition.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { isDefined } from '../../support/collections.js';
 import { minorOf } from '../../support/version.js';
-import type { Round } from '../change.js';
+import { type Round, unchangedGroup, unchangedRound } from '../change.js';
 import { causesOf, spelledAsWritten } from './causes.js';
 import { withDrift } from './drift.js';
 import { gateOf, standingOf } from './gate.js';
@@ -16,6 +17,7 @@ import {
   predictGroup,
   predictNewGroup,
   predictRemoval,
+  presentSize,
 } from './predict.js';
 import { fullVersion, releaseChanges } from './releases.js';
 import { findNodeGroup, type NodeGroup, nameOf, nodeGroupsOf, placeOf, type Specs } from './specs.js';
@@ -42,6 +44,27 @@ export function roundsOf(subject: Subject, stages: Stage[]): { rounds: Round[]; 
     progress = next.progress;
   }
   return { rounds, findings };
+}
+
+/** What is left to do when the specs are written and reconciled, as after a run that was parked. */
+export function leftoverRound({ live, current }: Subject): Round | undefined {
+  const groups = groupsOf(live).map((group) => {
+    if (group.object.metadata.deletionTimestamp && !findNodeGroup(current, group.name)) {
+      return predictRemoval(group, group.machines.length);
+    }
+    return { ...unchangedGroup(group), replicas: { from: presentSize(group), to: group.replicas } };
+  });
+  if (!groups.some(({ roll, replicas }) => roll || replicas.from !== replicas.to)) return undefined;
+  const { unwritten } = writesFor(current, new Map(), { exact: true, secrets: {} });
+  return {
+    ...unchangedRound(live, 'Finish pending work'),
+    groups,
+    preconditions: [...unwritten, ...readiness(live)],
+  };
+}
+
+function readiness({ namespace, name }: Cluster): Precondition[] {
+  return [{ check: 'not-paused', cluster: { namespace, name } }, { check: 'bmcs' }];
 }
 
 function stateOf({ context, current }: Subject, group: Group): GroupState {
@@ -89,17 +112,13 @@ function advance(subject: Subject, before: Progress, { title, specs, isMain }: S
   const states = new Map(groups.map(({ input, state }) => [input.group.name, state]));
   const removals = cluster.workers.flatMap((worker) => {
     const state = before.states.get(worker.name);
-    return state && !states.has(worker.name) ? [predictRemoval(worker, state)] : [];
+    return state && !states.has(worker.name) ? [predictRemoval(worker, state.replicas)] : [];
   });
 
   const round: Round = {
     title,
     writes,
-    preconditions: [
-      ...unwritten,
-      { check: 'not-paused', cluster: { namespace: cluster.namespace, name: cluster.name } },
-      { check: 'bmcs' },
-    ],
+    preconditions: [...unwritten, ...readiness(cluster)],
     groups: [...groups.map(({ change }) => change), ...removals],
     gate: gateOf(groups.map(({ standing }) => standing)),
     controlPlane: cluster.controlPlane?.object,

@@ -25,7 +25,7 @@ const freeForm = z.record(z.string(), z.json()).optional();
 const zeroIfAbsent = z.int().default(0);
 const emptyIfAbsent = z.string().default('');
 
-const reference = z.object({ kind: text, name: z.string() });
+const reference = z.object({ kind: text, name: z.string().min(1) });
 const optionalReference = section({ kind: text, name: text });
 const cidrs = section({ cidrBlocks: texts });
 const resources = section({ cpu: text, memory: text });

@@ -1,6 +1,7 @@
 import { type KubeObject, objectName, refTo } from '../../kube/objects.js';
 import type { Document, DocumentPath } from '../../model/desired.js';
 import type { Role } from '../../model/group.js';
+import { type HostSelector, selectorOfAffinity } from '../../model/selector.js';
 import { controlPlaneStrategy, type Strategy, workerStrategy } from '../../model/strategy.js';
 import type { FindingPlace } from '../../plan/finding.js';
 import { isDefined, unique } from '../../support/collections.js';
@@ -124,6 +125,10 @@ export function affinityOf({
   return hardwareSelector
     ? { required: [{ labelSelector: { matchLabels: hardwareSelector } }] }
     : hardwareAffinity;
+}
+
+export function selectorOf(group: NodeGroup): HostSelector {
+  return selectorOfAffinity(affinityOf(group.machine.spec));
 }
 
 export function isBottlerocket(group: NodeGroup): boolean {

@@ -1,5 +1,5 @@
 import { type Cluster, findGroup } from '../../model/cluster.js';
-import { describeSelector, type HostSelector, selectorOfAffinity, selects } from '../../model/selector.js';
+import { describeSelector, selects } from '../../model/selector.js';
 import type { Finding } from '../../plan/finding.js';
 import { groupBy, sum } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
@@ -9,13 +9,13 @@ import { hopsBetween, withHopImages } from './hops.js';
 import { releaseChanges } from './releases.js';
 import type { WorkerSpec } from './schema.js';
 import {
-  affinityOf,
   configsOf,
   findNodeGroup,
   isSelfManaged,
   type NodeGroup,
   nodeGroupsOf,
   type Specs,
+  selectorOf,
   withClusterSpec,
   withSpec,
   workersOf,
@@ -122,10 +122,6 @@ function direction(subject: Subject, group: NodeGroup): number {
   if (!old) return 1;
   const isResized = old.spec.count !== group.spec.count || !sameJson(old.autoscaling, group.autoscaling);
   return isResized ? machinesGained(subject, group) || group.spec.count - old.spec.count : 0;
-}
-
-function selectorOf(group: NodeGroup): HostSelector {
-  return selectorOfAffinity(affinityOf(group.machine.spec));
 }
 
 /** Whether some pool is too small to grow until another group has given hosts back to it. */

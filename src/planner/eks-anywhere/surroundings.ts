@@ -37,7 +37,7 @@ export function* checkLiveState(subject: Subject): Generator<Finding> {
   if (stored.metadata.deletionTimestamp)
     yield blocker('cluster-deleting', `${place.object} is being deleted.`, place);
 
-  if (isUnreconciled(current)) {
+  if (isUnreconciled(subject)) {
     const failure = textAt(stored, 'status.failureReason');
     const message =
       `EKS Anywhere has not finished with an earlier edit${failure ? `, and reports ${failure}` : ''}. ` +

@@ -1,14 +1,12 @@
 import { isIP } from 'node:net';
 import semver from 'semver';
 import { Kind } from '../../kube/kinds.js';
-import type { DocumentPath } from '../../model/desired.js';
-import { blocker, type Finding, warning } from '../../plan/finding.js';
-import { unique } from '../../support/collections.js';
+import type { Finding } from '../../plan/finding.js';
 import { parseDuration } from '../../support/duration.js';
-import { listOf } from '../../support/words.js';
-import { firstKeyOf } from './defaults.js';
+import { checkImage, datacenterRules, machineRules, selectionRules } from './config-validity.js';
 import { minorsBetween } from './minors.js';
-import type { MachineSpec, WorkerSpec } from './schema.js';
+import { brokenRules, MINOR, type Rule } from './rule.js';
+import type { WorkerSpec } from './schema.js';
 import {
   type Config,
   describeGroup,
@@ -18,26 +16,12 @@ import {
   type NodeGroup,
   nameOf,
   nodeGroupsOf,
-  placeOf,
   type Specs,
   workersOf,
 } from './specs.js';
 
-const MINOR = /^1\.\d{1,3}$/;
 const DNS_NAME = /^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/;
-const OS_FAMILIES = ['ubuntu', 'redhat', 'bottlerocket'];
 const LAST_BOTTLEROCKET = '1.28';
-
-/** When it is broken, the field under the object's spec or group that is to blame, and what to say. */
-type Rule = [broken: unknown, field: string, message: string];
-
-function brokenRules(config: Config, path: DocumentPath, subject: string, rules: Rule[]): Finding[] {
-  return rules
-    .filter(([broken]) => broken)
-    .map(([, field, message]) =>
-      blocker('invalid-spec', `${subject}: ${message}.`, placeOf(config, ...path, ...field.split('.'))),
-    );
-}
 
 /** What the webhooks would refuse, and what the controller would stall on once the write had been accepted. */
 export function checkValidity(specs: Specs): Finding[] {
@@ -236,107 +220,4 @@ function workerRules({ name = '', spec, pin, autoscaling }: NodeGroup, specs: Sp
       `the pin ${pin} is more than two minors behind the cluster's ${kubernetesVersion}; raise it`,
     ],
   ];
-}
-
-function urlRule(field: string, url: string | undefined): Rule {
-  return [url && !URL.canParse(url), field, `${field} must be a URL`];
-}
-
-function datacenterRules({ cluster, datacenter }: Specs): Rule[] {
-  const { tinkerbellIP, hookIsoURL, isoBoot, hookImagesURLPath, osImageURL } = datacenter.spec;
-  return [
-    [!isIP(tinkerbellIP), 'tinkerbellIP', 'tinkerbellIP must be an IP address'],
-    [
-      tinkerbellIP === cluster.spec.controlPlaneConfiguration.endpoint.host,
-      'tinkerbellIP',
-      "tinkerbellIP must differ from the control plane's endpoint",
-    ],
-    [hookIsoURL && !isoBoot, 'hookIsoURL', 'hookIsoURL needs isoBoot: true'],
-    [hookIsoURL && !hookIsoURL.endsWith('.iso'), 'hookIsoURL', 'hookIsoURL must end in .iso'],
-    [
-      cluster.spec.proxyConfiguration && !hookImagesURLPath,
-      'hookImagesURLPath',
-      'behind a proxy, hookImagesURLPath must be set, to a place that hosts reach without it',
-    ],
-    urlRule('osImageURL', osImageURL),
-    urlRule('hookImagesURLPath', hookImagesURLPath),
-  ];
-}
-
-function machineRules({ spec, stored }: Config<MachineSpec>, specs: Specs): Rule[] {
-  const { osFamily = '', osImageURL } = spec;
-  const machines = machinesOf(specs);
-  const shared = specs.datacenter.spec.osImageURL;
-  const needsImage = osFamily !== 'bottlerocket' || machines.some((other) => other.spec.osImageURL);
-  const family = machines[0]?.spec.osFamily;
-  return [
-    [!OS_FAMILIES.includes(osFamily), 'osFamily', `osFamily must be one of ${listOf(OS_FAMILIES)}`],
-    [osFamily !== family, 'osFamily', `osFamily must be ${family}, like the control plane's`],
-    [!stored && !firstKeyOf(spec), 'users', 'a new machine config needs an SSH key for its first user'],
-    [
-      osImageURL && shared,
-      'osImageURL',
-      'osImageURL is also set on the datacenter config; keep one of the two',
-    ],
-    [
-      !osImageURL && !shared && needsImage,
-      'osImageURL',
-      'osImageURL must be set, on the datacenter config or on every machine config',
-    ],
-    urlRule('osImageURL', osImageURL),
-  ];
-}
-
-function selectionRules({ hardwareSelector, hardwareAffinity }: MachineSpec): Rule[] {
-  const { required = [], preferred = [] } = hardwareAffinity ?? {};
-  const terms = [...required, ...preferred.map((preference) => preference.hardwareAffinityTerm)];
-  const expressions = terms.flatMap((term) => term.labelSelector.matchExpressions ?? []);
-  const field = 'hardwareAffinity';
-  return [
-    [
-      !hardwareSelector === !hardwareAffinity,
-      'hardwareSelector',
-      'set exactly one of hardwareSelector and hardwareAffinity',
-    ],
-    [
-      Object.keys(hardwareSelector ?? {}).length > 1,
-      'hardwareSelector',
-      'hardwareSelector takes exactly one label; use hardwareAffinity for more',
-    ],
-    [hardwareAffinity && required.length === 0, field, 'hardwareAffinity needs at least one required term'],
-    [
-      preferred.some(({ weight }) => weight < 1 || weight > 100),
-      `${field}.preferred`,
-      'a weight must be from 1 to 100',
-    ],
-    [
-      expressions.some(({ operator, values }) => operator.endsWith('In') === !values),
-      field,
-      'In and NotIn need values, and Exists and DoesNotExist take none',
-    ],
-  ];
-}
-
-/** Upstream looks for the version anywhere in the URL, so even the server's address can satisfy it. */
-function checkImage({ imageUrl, minor, machine }: NodeGroup, specs: Specs): Finding[] {
-  if (!imageUrl || !URL.canParse(imageUrl) || !MINOR.test(minor)) return [];
-  const holder = machine.spec.osImageURL ? machine : specs.datacenter;
-  const place = placeOf(holder, 'spec', 'osImageURL');
-  const names = (text: string) => text.replace(/[-._]/g, '').includes(minor.replace('.', ''));
-  if (!names(imageUrl)) {
-    const isShared = unique(nodeGroupsOf(specs).map((group) => group.minor)).length > 1;
-    const fix = isShared
-      ? 'Give each version a machine config with its own image'
-      : `Point it at an image built for ${minor}`;
-    return [
-      blocker(
-        'image-version',
-        `${nameOf(holder)}: osImageURL does not name Kubernetes ${minor}. ${fix}.`,
-        place,
-      ),
-    ];
-  }
-  if (names(new URL(imageUrl).pathname)) return [];
-  const message = `${nameOf(holder)}: osImageURL names Kubernetes ${minor} only outside its path. Check that the image is built for ${minor}.`;
-  return [warning('image-version', message, place)];
 }

@@ -29,7 +29,7 @@ function entryOf({ object, stored }: Config, ledger: Ledger): Entry | undefined 
 }
 
 /** The controller knows that a child has changed only by this sum. NaN when generations are not known. */
-export function childGenerations(specs: Specs, ledger: Ledger = new Map()): number {
+export function childGenerations(specs: Specs, ledger: Ledger): number {
   const children = configsOf(specs).filter((config) => config !== specs.cluster);
   return sum(children.map((config) => entryOf(config, ledger)?.generation ?? Number.NaN));
 }

@@ -1,0 +1,16 @@
+import type { DocumentPath } from '../../model/desired.js';
+import { blocker, type Finding } from '../../plan/finding.js';
+import { type Config, placeOf } from './specs.js';
+
+/** When it is broken, the field under the object's spec or group that is to blame, and what to say. */
+export type Rule = [broken: unknown, field: string, message: string];
+
+export function brokenRules(config: Config, path: DocumentPath, subject: string, rules: Rule[]): Finding[] {
+  return rules
+    .filter(([broken]) => broken)
+    .map(([, field, message]) =>
+      blocker('invalid-spec', `${subject}: ${message}.`, placeOf(config, ...path, ...field.split('.'))),
+    );
+}
+
+export const MINOR = /^1\.\d{1,3}$/;

@@ -1,0 +1,419 @@
+import { describe, expect, test } from 'vitest';
+import { CLUSTER_YAML, imageFor, outcome, plan, workflow, written } from './scenario.js';
+
+const set = Object.assign;
+const lineOf = (text, part) => text.split('\n').findIndex((line) => line.includes(part)) + 1;
+const release = (eksaVersion) => (f) => set(f.cluster, { eksaVersion });
+const rolling = (rollingUpdate) => ({ upgradeRolloutStrategy: { type: 'RollingUpdate', rollingUpdate } });
+const taints = [{ key: 'a', effect: 'NoSchedule' }];
+const gpuTerm = { labelSelector: { matchLabels: { type: 'gpu' } } };
+const affinity = (hardwareAffinity) => (f) =>
+  set(f.machine('gpu'), { hardwareSelector: undefined, hardwareAffinity });
+const iam =
+  (name, awsRegion = 'a') =>
+  (f) => [
+    set(f.cluster, { identityProviderRefs: [{ kind: 'AWSIamConfig', name }] }),
+    f.add('AWSIamConfig', name, { awsRegion }),
+  ];
+const proxy = (more) => (f) => [
+  set(f.cluster, { proxyConfiguration: { httpProxy: 'http://proxy.example.com', ...more } }),
+  set(f.datacenter, { hookImagesURLPath: 'http://192.0.2.9/hook' }),
+];
+
+function expectOnly(findings, code, words) {
+  expect(findings).toMatchObject([{ code, message: expect.stringContaining(words) }]);
+}
+
+describe('reading', () => {
+  test('an unchanged file gives nothing, whatever was defaulted on the way in', () => {
+    const given = (f) => set(f.cluster, { registryMirrorConfiguration: { endpoint: 'mirror.example.com' } });
+    const stored = (f) => {
+      set(f.cluster, {
+        eksaVersion: 'v0.26.1',
+        machineHealthCheck: {
+          nodeStartupTimeout: '20m0s',
+          unhealthyMachineTimeout: '5m0s',
+          maxUnhealthy: '100%',
+        },
+      });
+      set(f.cluster.registryMirrorConfiguration, { port: '443', caCertContent: 'CA' });
+      set(f.group('gpu'), { count: 1, machineHealthCheck: { maxUnhealthy: '40%' } });
+      set(f.group('general'), { name: 'md-0' });
+      for (const machine of f.machines()) set(machine, { osImageURL: '', templateRef: {} });
+    };
+    const edit = (f) => {
+      set(f.cluster, { managementCluster: undefined, machineHealthCheck: { nodeStartupTimeout: '20m' } });
+      set(f.cluster.clusterNetwork, { cni: 'cilium', cniConfig: undefined });
+      delete f.group('gpu').count;
+      delete f.group('gpu').upgradeRolloutStrategy.rollingUpdate.maxUnavailable;
+      delete f.group('general').name;
+      delete f.machine('cp').users;
+      f.machine('gpu').users[0].sshAuthorizedKeys[0] += ' ops@example.com\n';
+      f.machine('storage').users[0].sshAuthorizedKeys = [''];
+    };
+    expect(plan({ given, stored, edit })).toMatchObject({ rounds: [], findings: [] });
+    const { rounds } = plan({ given, stored, edit: (f) => [edit(f), set(f.group('storage'), { count: 1 })] });
+    expect(written(rounds[0])).toEqual({
+      'Cluster/prod spec.workerNodeGroupConfigurations[storage].count': 1,
+    });
+  });
+
+  test('an unquoted 1.30 is not 1.3', () => {
+    const text = CLUSTER_YAML.replace('"1.33"', '1.30').replace('1-33', '1-30');
+    const { clusters, errors } = plan({ stored: (f) => f.upgrade('1.29'), text });
+    expect([clusters[0].to, errors]).toEqual(['1.30', []]);
+  });
+
+  test('an unknown field is a warning with its line and the nearest name, and is not written', () => {
+    const text = CLUSTER_YAML.replace('    count: 3\n', '    count: 3\n    certSan: [a]\n');
+    const { findings, rounds } = plan({ text });
+    expectOnly(findings, 'unknown-field', 'nearest valid name is certSans');
+    expect([findings[0].location.line, rounds]).toEqual([lineOf(text, 'certSan'), []]);
+  });
+
+  test('every wrong type is an error with its line', () => {
+    const text = CLUSTER_YAML.replace('count: 4', 'count: four').replace('type: gpu', 'type: 7');
+    expect(plan({ text }).errors.map(({ code, location }) => [code, location.line])).toEqual([
+      ['invalid-spec', lineOf(text, 'four')],
+      ['invalid-spec', lineOf(text, 'type: 7')],
+    ]);
+  });
+
+  test('a config that the files lack is taken from the cluster, and a stored field unknown to refit is kept', () => {
+    const { rounds, errors } = plan({
+      stored: (f) => set(f.cluster, { future: true }),
+      edit: (f) => [f.drop('TinkerbellMachineConfig', 'prod-gpu'), f.upgrade('1.34')],
+    });
+    expect([errors, outcome(rounds[0]).gpu, rounds[0].writes[1].after.spec.future]).toEqual([
+      [],
+      'roll machine',
+      true,
+    ]);
+  });
+
+  test('a changed secret is written from the files, in one round only, and never shown', () => {
+    const edit = (f) => [
+      set(f.cluster, { licenseToken: 'new-token' }),
+      f.upgrade('1.34'),
+      set(f.group('gpu'), { count: 2 }),
+    ];
+    const { rounds } = plan({ stored: (f) => set(f.cluster, { licenseToken: 'old-token' }), edit });
+    expect(rounds.map(({ writes }) => writes.at(-1).secrets?.paths)).toEqual([
+      undefined,
+      ['spec.licenseToken'],
+    ]);
+    expect(JSON.stringify(rounds)).not.toMatch(/new-token|old-token/);
+  });
+});
+
+test.each([
+  ['odd', (f) => set(f.controlPlane, { count: 2 })],
+  ['same name', (f) => f.addGroup('gpu', 1)],
+  ['name must be given', (f) => f.addGroup(undefined, 1)],
+  ['negative', (f) => set(f.group('gpu'), { count: -1 })],
+  ['taints are not allowed', (f) => [f.keepGroups(), set(f.controlPlane, { taints })]],
+  ['no NoSchedule', (f) => [f.keepGroups('gpu'), set(f.group('gpu'), { taints })]],
+  ['external etcd', (f) => set(f.cluster, { externalEtcdConfiguration: { count: 3 } })],
+  ['etcdEncryption', (f) => set(f.cluster, { etcdEncryption: [{ resources: ['secrets'] }] })],
+  ['must be a release', release('latest')],
+  ['must be a minor', (f) => set(f.cluster, { kubernetesVersion: 'v1.33.2' })],
+  ['exclude each other', (f) => set(f.cluster, { eksaVersion: 'v0.26.0', bundlesRef: { name: 'b' } })],
+  ['RollingUpdate or InPlace', (f) => set(f.group('gpu'), { upgradeRolloutStrategy: { type: 'OnDelete' } })],
+  ['needs rollingUpdate', (f) => set(f.controlPlane, rolling(undefined))],
+  ['0 or 1', (f) => set(f.controlPlane, rolling({ maxSurge: 2 }))],
+  ['at least 3', (f) => set(f.controlPlane, { count: 1, ...rolling({ maxSurge: 0 }) })],
+  ['both be 0', (f) => set(f.group('gpu'), rolling({}))],
+  [
+    'takes no rollingUpdate',
+    (f) => [f.inPlace(), set(f.controlPlane.upgradeRolloutStrategy, { rollingUpdate: { maxSurge: 1 } })],
+  ],
+  ['same as the control plane', (f) => set(f.group('gpu'), { upgradeRolloutStrategy: { type: 'InPlace' } })],
+  [
+    'with autoscaling',
+    (f) => [f.inPlace(), set(f.group('gpu'), { autoscalingConfiguration: { maxCount: 3 } })],
+  ],
+  ['<= maxCount', (f) => set(f.group('gpu'), { autoscalingConfiguration: { minCount: 1, maxCount: 2 } })],
+  ['a duration', (f) => set(f.cluster, { machineHealthCheck: { nodeStartupTimeout: '20' } })],
+  ['an IP address', (f) => set(f.datacenter, { tinkerbellIP: 'tink' })],
+  ['must differ', (f) => set(f.datacenter, { tinkerbellIP: '192.0.2.10' })],
+  ['needs isoBoot', (f) => set(f.datacenter, { hookIsoURL: 'http://example.com/hook.iso' })],
+  ['end in .iso', (f) => set(f.datacenter, { isoBoot: true, hookIsoURL: 'http://example.com/hook' })],
+  [
+    'behind a proxy',
+    (f) => set(f.cluster, { proxyConfiguration: { httpProxy: 'http://proxy.example.com' } }),
+  ],
+  ["like the control plane's", (f) => set(f.machine('gpu'), { osFamily: 'redhat' })],
+  ['stops at Kubernetes 1.28', (f) => [f.keepGroups(), delete f.machine('cp').osFamily]],
+  ['keep one of the two', (f) => set(f.machine('gpu'), { osImageURL: imageFor('1.33') })],
+  ['osImageURL must be set', (f) => [f.imagePerMachine(), delete f.machine('gpu').osImageURL]],
+  ['exactly one label', (f) => set(f.machine('gpu').hardwareSelector, { rack: 'a' })],
+  ['exactly one of', (f) => set(f.machine('gpu'), { hardwareAffinity: { required: [gpuTerm] } })],
+  [
+    'from 1 to 100',
+    affinity({ required: [gpuTerm], preferred: [{ weight: 0, hardwareAffinityTerm: gpuTerm }] }),
+  ],
+  [
+    'need values',
+    affinity({ required: [{ labelSelector: { matchExpressions: [{ key: 'a', operator: 'In' }] } }] }),
+  ],
+  ...[
+    ['1.34', 'ahead of'],
+    ['1.30', 'more than two minors'],
+  ].map(([pin, words]) => [
+    words,
+    (f) => [
+      f.imagePerMachine(),
+      set(f.group('gpu'), { kubernetesVersion: pin }),
+      set(f.machine('gpu'), { osImageURL: imageFor(pin) }),
+    ],
+  ]),
+])('an invalid spec is refused: %s', (words, given) => {
+  expectOnly(plan({ given }).errors, 'invalid-spec', words);
+});
+
+test.each([
+  ['tinkerbellIP', { edit: (f) => set(f.datacenter, { tinkerbellIP: '192.0.2.12' }) }],
+  ['hookImagesURLPath', { edit: (f) => set(f.datacenter, { hookImagesURLPath: 'http://example.com/hook' }) }],
+  ['osFamily', { given: (f) => f.keepGroups(), edit: (f) => set(f.machine('cp'), { osFamily: 'redhat' }) }],
+  ['users[0].name', { edit: (f) => set(f.machine('gpu').users[0], { name: 'ops' }) }],
+  [
+    'sshAuthorizedKeys[0]',
+    {
+      edit: (f) => [
+        f.addGroup('more', 1, 'gpu'),
+        set(f.machine('gpu').users[0], { sshAuthorizedKeys: ['ssh-rsa AAAAB'] }),
+      ],
+    },
+  ],
+  [
+    'number of users',
+    { edit: (f) => f.machine('gpu').users.push({ name: 'ops', sshAuthorizedKeys: ['k'] }) },
+  ],
+  [
+    'before EKS Anywhere v0.25.0',
+    { stored: release('v0.24.6'), edit: (f) => set(f.machine('gpu'), { hardwareSelector: { type: 'x' } }) },
+  ],
+  [
+    'machineGroupRef of group gpu',
+    { edit: (f) => set(f.group('gpu').machineGroupRef, { name: 'prod-general' }) },
+  ],
+  ['labels of the control plane', { edit: (f) => set(f.controlPlane, { labels: { a: 'b' } }) }],
+  ['taints of group gpu', { edit: (f) => set(f.group('gpu'), { taints }) }],
+  ['endpoint', { edit: (f) => set(f.controlPlane.endpoint, { host: '192.0.2.9' }) }],
+  [
+    'clusterNetwork.pods',
+    { edit: (f) => set(f.cluster.clusterNetwork.pods, { cidrBlocks: ['10.0.0.0/16'] }) },
+  ],
+  [
+    'clusterNetwork.dns',
+    { edit: (f) => set(f.cluster.clusterNetwork, { dns: { resolvConf: { path: '/etc/r' } } }) },
+  ],
+  [
+    'proxyConfiguration',
+    {
+      stored: proxy({ httpsProxy: 'http://a:one@example.com' }),
+      edit: proxy({ httpsProxy: 'http://a:two@example.com' }),
+    },
+  ],
+  ['another plugin', { edit: (f) => set(f.cluster.clusterNetwork, { cniConfig: { kindnetd: {} } }) }],
+  [
+    'skipUpgrade',
+    {
+      stored: (f) => [
+        release('v0.22.0')(f),
+        set(f.cluster.clusterNetwork.cniConfig.cilium, { skipUpgrade: true }),
+      ],
+    },
+  ],
+  ['gitOpsRef', { stored: (f) => set(f.cluster, { gitOpsRef: { kind: 'FluxConfig', name: 'a' } }) }],
+  ['AWSIamConfig', { stored: iam('a'), edit: iam('b') }],
+  ['AWSIamConfig/a cannot be edited', { stored: iam('a'), edit: iam('a', 'b') }],
+  ['identityProviderRefs', { stored: release('v0.22.0'), edit: iam('a') }],
+])('an immutable field is refused, and its round still predicted: %s', (words, scenario) => {
+  const { errors, rounds } = plan(scenario);
+  expectOnly(errors, 'immutable-field', words);
+  expect(rounds).not.toEqual([]);
+});
+
+test.each([
+  [
+    'a selector from v0.25',
+    { stored: release('v0.25.0'), edit: (f) => set(f.machine('gpu'), { hardwareSelector: { type: 'x' } }) },
+  ],
+  [
+    'the hook images along with the version',
+    { edit: (f) => [f.upgrade('1.34'), set(f.datacenter, { hookImagesURLPath: 'http://example.com/hook' })] },
+  ],
+  ['the order of noProxy', { stored: proxy({ noProxy: ['a', 'b'] }), edit: proxy({ noProxy: ['b', 'a'] }) }],
+  ['a lower patch of the release', { stored: release('v0.25.3'), edit: release('v0.25.1') }],
+  [
+    'a release that the controller refused',
+    {
+      stored: release('v0.26.0'),
+      edit: release('v0.25.0'),
+      live: (get) => set(get('Cluster', 'prod').status, { failureReason: 'EksaVersionInvalid' }),
+    },
+  ],
+])('%s may change', (_name, scenario) => {
+  expect(plan(scenario).errors).toEqual([]);
+});
+
+const installed = (f) => [release('v0.25.0')(f), f.install('v0.25.0', ['v1.32.1', 'v1.33.4'])];
+const secondCluster = (f, more = {}) => f.add('Cluster', 'edge', { ...structuredClone(f.cluster), ...more });
+const managed = (f) => [
+  secondCluster(f, { managementCluster: { name: 'edge' }, eksaVersion: 'v0.25.0' }),
+  set(f.cluster, { managementCluster: { name: 'edge' }, eksaVersion: 'v0.25.0' }),
+];
+const stale = (name, image) => (get, all) => {
+  const template = structuredClone(get('TinkerbellMachineTemplate', 'prod-general-1'));
+  template.spec.template.spec.templateOverride = `IMG_URL: ${image}`;
+  all.push({ ...template, metadata: { ...template.metadata, name } });
+};
+const preferring = affinity({
+  required: [gpuTerm],
+  preferred: [{ weight: 5, hardwareAffinityTerm: gpuTerm }],
+});
+const pause = (kind, name, annotation) => (get) =>
+  set(get(kind, name).metadata, { annotations: { [annotation]: 'true' } });
+
+test.each([
+  [
+    'image-version',
+    'does not name Kubernetes 1.34',
+    { edit: (f) => set(f.cluster, { kubernetesVersion: '1.34' }) },
+  ],
+  ['version-skew', 'downgrade', { edit: (f) => f.upgrade('1.32') }],
+  ['version-skew', 'at most 10 minors', { edit: (f) => f.upgrade('1.340') }],
+  ['version-skew', 'one minor at a time', { stored: release('v0.24.0'), edit: release('v0.26.0') }],
+  ['version-skew', 'cannot be lowered', { stored: release('v0.26.0'), edit: release('v0.25.0') }],
+  ['version-skew', 'ahead of the manager', { given: managed, edit: release('v0.25.1') }],
+  [
+    'version-skew',
+    'still run 1.32',
+    {
+      edit: (f) => f.upgrade('1.34'),
+      live: (_get, all) =>
+        set(all.find(({ kind, spec }) => kind === 'Machine' && spec.version).spec, { version: 'v1.32.1' }),
+    },
+  ],
+  ['release-not-installed', 'upgrade management-components', { given: installed, edit: release('v0.26.0') }],
+  ['version-not-installed', 'it has 1.32 and 1.33', { given: installed, edit: (f) => f.upgrade('1.34') }],
+  [
+    'stale-template',
+    'prod-batch-1',
+    { edit: (f) => f.addGroup('batch', 1), live: stale('prod-batch-1', imageFor('1.30')) },
+  ],
+  [
+    'stale-template',
+    'prod-general-2',
+    { edit: (f) => f.upgrade('1.34'), live: stale('prod-general-2', imageFor('1.30')) },
+  ],
+  ['removal-overlooked', 'affinity', { stored: preferring, edit: affinity({ required: [gpuTerm] }) }],
+  [
+    'group-name-clash',
+    'prod-gpu',
+    { given: (f) => set(f.group('gpu'), { name: 'prod-gpu' }), edit: (f) => f.newImage() },
+  ],
+  [
+    'edit-unnoticed',
+    'generations',
+    {
+      stored: (f) => [
+        f.useWorkflow('gpu', 'a'),
+        set(f.find('TinkerbellTemplateConfig', 'a').metadata, { generation: 2 }),
+      ],
+      edit: (f) => f.useWorkflow('gpu', 'b', workflow('https://example.com/b.gz')),
+    },
+  ],
+  ['config-shared', 'edge', { stored: secondCluster, edit: (f) => f.newImage() }],
+  ['config-missing', 'TinkerbellMachineConfig/prod-none', { edit: (f) => f.addGroup('more', 1, 'none') }],
+  [
+    'invalid-spec',
+    'SSH key',
+    {
+      edit: (f) => [
+        f.add('TinkerbellMachineConfig', 'prod-new', { ...f.machine('gpu'), users: undefined }),
+        f.addGroup('more', 1, 'new'),
+      ],
+    },
+  ],
+  ['invalid-spec', 'kubernetesVersion is required', { edit: (f) => delete f.cluster.kubernetesVersion }],
+  [
+    'cluster-not-found',
+    'there is default/prod',
+    { edit: (f) => set(f.find('Cluster', 'prod').metadata, { name: 'prdo' }) },
+  ],
+  [
+    'provider-unsupported',
+    'VSphereDatacenterConfig',
+    { edit: (f) => set(f.cluster.datacenterRef, { kind: 'VSphereDatacenterConfig' }) },
+  ],
+  [
+    'cluster-paused',
+    'Cluster/prod',
+    { edit: (f) => f.newImage(), live: pause('Cluster', 'prod', 'anywhere.eks.amazonaws.com/paused') },
+  ],
+  [
+    'cluster-paused',
+    'prod-gpu',
+    { edit: (f) => f.newImage(), live: pause('MachineDeployment', 'prod-gpu', 'cluster.x-k8s.io/paused') },
+  ],
+])('%s blocks: %s', (code, words, scenario) => {
+  expectOnly(plan(scenario).errors, code, words);
+});
+
+test('a leftover template is harmless when it is the one wanted, and so is a removal beside a new image', () => {
+  expect(
+    plan({ edit: (f) => f.addGroup('batch', 1), live: stale('prod-batch-1', imageFor('1.33')) }).errors,
+  ).toEqual([]);
+  expect(
+    plan({ stored: preferring, edit: (f) => [affinity({ required: [gpuTerm] })(f), f.newImage()] }).errors,
+  ).toEqual([]);
+});
+
+const servers =
+  (...names) =>
+  (f) =>
+    set(f.machine('gpu'), { hostOSConfiguration: { ntpConfiguration: { servers: names } } });
+const secondKey = (key) => (f) => f.machine('gpu').users[0].sshAuthorizedKeys.push(key);
+
+test.each([
+  ['image-version', { edit: (f) => set(f.datacenter, { osImageURL: 'http://10.0.1.33/ubuntu-1-30.gz' }) }],
+  ['no-effect', { stored: secondKey('a'), edit: secondKey('b') }],
+  ['no-effect', { given: (f) => f.useWorkflow('gpu', 'custom'), edit: (f) => f.upgrade('1.34') }],
+  ['no-effect', { stored: release('v0.25.0'), edit: (f) => set(f.cluster, { bundlesRef: { name: 'old' } }) }],
+  ['removal-overlooked', { stored: servers('a', 'b'), edit: servers('a') }],
+  [
+    'in-place-no-reimage',
+    {
+      given: (f) => [f.keepGroups(), f.drop('TinkerbellMachineConfig', 'prod-gpu'), f.inPlace()],
+      edit: (f) => f.newImage(),
+    },
+  ],
+  [
+    'metadata-not-written',
+    { edit: (f) => set(f.find('Cluster', 'prod').metadata, { labels: { team: 'a' } }) },
+  ],
+  ['config-unused', { edit: (f) => f.add('TinkerbellMachineConfig', 'spare', f.machine('gpu')) }],
+])('%s is a warning (%#)', (code, scenario) => {
+  const { errors, warningCodes } = plan(scenario);
+  expect(errors).toEqual([]);
+  expect(warningCodes).toContain(code);
+});
+
+test('every cause is reported at once, for each cluster by name', () => {
+  const edit = (f) => [
+    secondCluster(f),
+    set(f.controlPlane, { count: 4, labels: { a: 'b' } }),
+    set(f.cluster, { kubernetesVersion: '1.32' }),
+  ];
+  const { errors, clusters } = plan({ edit });
+  expect(clusters.map(({ name }) => name)).toEqual(['edge', 'prod']);
+  expect(errors.map(({ cluster, code }) => `${cluster} ${code}`)).toEqual([
+    'edge cluster-not-found',
+    'prod invalid-spec',
+    'prod image-version',
+    'prod immutable-field',
+    'prod version-skew',
+  ]);
+});
