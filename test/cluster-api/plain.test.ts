@@ -298,7 +298,8 @@ describe('findings', () => {
   });
 
   it('judge a skipped minor by the running machines, not the last spec', () => {
-    const live = ({ all }) => Object.assign(all('Machine')[0].spec, { version: 'v1.32.4' });
+    const live = ({ get }) =>
+      Object.assign(get('Machine', 'edge-control-plane-m1').spec, { version: 'v1.32.4' });
     expect(plan(upgradeTo('v1.34.2'), { live }).errors).toEqual(['version-skips-minor']);
   });
 
