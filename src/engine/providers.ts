@@ -10,6 +10,7 @@ import type { Snapshot } from '../model/snapshot.js';
 import { observeFiles } from '../observe/files.js';
 import { observeProviders } from '../observe/providers.js';
 import { certManagerTarget } from '../planner/providers/cert-manager.js';
+import { observedIn } from '../planner/providers/management.js';
 import { installedProviders, type ProviderReport, providerOffers } from '../planner/providers/offers.js';
 import { chooseRoute, settledRoute } from '../planner/providers/route.js';
 import { readCatalog } from '../repository/catalog.js';
@@ -60,7 +61,7 @@ export async function gatherProviderInputs(
   api?: KubeReader,
 ): Promise<ProviderInputs> {
   const objects = new Objects(snapshot.objects);
-  const observed = { objects, unreadable: snapshot.unreadable };
+  const observed = observedIn(snapshot, objects);
   const catalogs = settledRoute(observed, request) ? new Map() : await readCatalogs(objects, config);
   const route = chooseRoute(observed, request, catalogs);
   const asked = { request, certManager: config.certManager };
@@ -91,7 +92,7 @@ export async function providers(options: ProvidersOptions = {}): Promise<Provide
   const seen = options.current
     ? await observeFiles(options.current, undefined, { variables: false })
     : await observeProviders(await reach(options));
-  const observed = { objects: new Objects(seen.objects), unreadable: seen.unreadable };
+  const observed = observedIn(seen, new Objects(seen.objects));
   const installed = installedProviders(observed);
   if (installed.findings.length > 0) return installed;
   return providerOffers(observed, await readCatalogs(observed.objects, config), config.certManager.version);

@@ -24,9 +24,9 @@ const find = (objects, kind, name) =>
   objects.find((object) => object.kind === kind && object.metadata.name.startsWith(name));
 const CORE = { core: ['cluster-api:v1.11.2'] };
 
-async function plan(flags, all = usual(), { yaml = '', unreadable = [], ...clusterctl } = {}) {
+async function plan(flags, all = usual(), { yaml = '', unreadable = [], isLive = true, ...clusterctl } = {}) {
   const objects = all.map(trimProviderObject);
-  const snapshot = { objects, unreadable };
+  const snapshot = { objects, unreadable, identity: isLive ? 'uid' : undefined };
   const request = providerRequestOf(
     inputsFrom([{ file: 'p.yaml', text: yaml }]).desired,
     providerRequestFrom(flags),
@@ -132,6 +132,18 @@ describe('Provider documents', () => {
     await expect(plan({}, usual(), { yaml: document('1.11') })).rejects.toThrow(
       'p.yaml:6: Provider/cluster-api has a version',
     );
+  });
+
+  it("can be planned against a pull request's base, which names only some providers", async () => {
+    const base = usual().filter(
+      ({ kind, providerName }) => kind === 'Provider' && providerName === 'tinkerbell',
+    );
+    const made = await plan({ infrastructure: ['tinkerbell:v0.7.0'] }, base, {
+      yaml: document('v1.11.2'),
+      isLive: false,
+    });
+    expect(made).toMatchObject({ errors: [], hops: ['tinkerbell v0.7.0'], steps: [{ effects: [] }] });
+    expect(made.message('providers-not-seen')).toContain('no version of cluster-api');
   });
 
   it('need no repository when they restate what is installed', async () => {

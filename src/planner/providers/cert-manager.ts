@@ -23,7 +23,7 @@ export function certManagerFor(objects: Objects, { hops }: Route, configured?: s
   const isCore = ({ type }: ProviderId) => type === 'CoreProvider';
   const core =
     hops.flat().findLast((move) => isCore(move.provider))?.to ?? readInventory(objects).find(isCore)?.version;
-  const tested = TESTED_WITH.find(([since]) => core !== undefined && semver.gte(core, since));
+  const tested = TESTED_WITH.find(([since]) => core && semver.valid(core) && semver.gte(core, since));
   return configured ?? tested?.[1] ?? TESTED_WITH_OLDER;
 }
 

@@ -9,6 +9,7 @@ import {
   readInventory,
 } from '../../model/provider.js';
 import { EKSA_CRD, OPERATOR_KINDS } from '../../model/provider-components.js';
+import type { Snapshot } from '../../model/snapshot.js';
 import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
 import { groupBy } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
@@ -17,6 +18,13 @@ import { listOf } from '../../support/words.js';
 export interface Observed {
   objects: Objects;
   unreadable: readonly string[];
+  /** It is the old spec files, as in a pull request: some providers' versions, and nothing of what they run. */
+  isSketch: boolean;
+}
+
+export function observedIn(snapshot: Pick<Snapshot, 'identity' | 'unreadable'>, objects: Objects): Observed {
+  const isSketch = snapshot.identity === undefined && objects.ofType(Kind.deployment).length === 0;
+  return { objects, unreadable: snapshot.unreadable, isSketch };
 }
 
 export type ProviderManager = 'eks-anywhere' | 'operator' | 'clusterctl' | 'unknown';
@@ -54,13 +62,16 @@ export function unreadableKinds({ unreadable }: Observed): Finding[] {
   return denied.length > 0 ? [blocker('providers-unreadable', message)] : [];
 }
 
-export function inventoryFaults(inventory: InstalledProvider[]): Finding[] {
+export function inventoryFaults({ objects, isSketch }: Observed): Finding[] {
+  const inventory = readInventory(objects);
   const fault = (message: string, place?: FindingPlace) =>
     blocker('provider-inventory-invalid', message, place);
   const cores = inventory.filter(({ type }) => type === 'CoreProvider').length;
   const repeated = [...groupBy(inventory, providerLabel)].filter(([, entries]) => entries.length > 1);
   return [
-    ...(cores === 1 ? [] : [fault(`The inventory has ${cores} core providers, and must have exactly one.`)]),
+    ...(cores === 1 || (cores === 0 && isSketch)
+      ? []
+      : [fault(`The inventory has ${cores} core providers, and must have exactly one.`)]),
     ...repeated.map(([label, entries]) => {
       const namespaces = listOf(entries.map(({ namespace }) => namespace));
       return fault(`${label} is installed in ${namespaces}. Remove all but one before upgrading.`);

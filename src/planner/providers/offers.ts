@@ -51,7 +51,7 @@ export function installedProviders(observed: Observed): ProviderReport {
   const unreadable = unreadableKinds(observed);
   const findings =
     managedBy === 'clusterctl'
-      ? inventoryFaults(inventory)
+      ? inventoryFaults(observed)
       : [note('providers-managed-elsewhere', LEFT_ALONE[managedBy])];
   // The operator keeps no inventory, so one that is found is from before its time.
   const installed = (managedBy === 'operator' ? [] : inventory).map(({ object: _, ...line }) => line);
@@ -64,7 +64,7 @@ function offerFor(contract: string, { objects }: Observed, catalogs: Catalogs, c
   const providers = inventory.map((provider) => {
     const { object: _, ...line } = provider;
     const { version } = newestFor(contract, provider, catalogOf(catalogs, provider));
-    const moves = route.hops.flat().filter((move) => move.provider === provider);
+    const moves = route.hops.flat().filter((move) => move.provider.object === provider.object);
     const via = moves.slice(0, -1).map(({ to }) => to);
     return { ...line, next: version === provider.version ? undefined : version, via };
   });

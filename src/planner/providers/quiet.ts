@@ -1,20 +1,18 @@
+import type { KubeObject } from '../../kube/objects.js';
 import type { Fleet } from '../../model/fleet.js';
 import { readInventory } from '../../model/provider.js';
 import { providerDeployments } from '../../model/provider-components.js';
 import { unmet } from '../../plan/checks.js';
-import { blocker, type Finding } from '../../plan/finding.js';
+import { blocker, type Finding, warning } from '../../plan/finding.js';
 import type { Precondition } from '../../plan/precondition.js';
 import { numberAt } from '../../support/json.js';
 import { isInterrupted } from './targets.js';
 
 /** An upgrade, by refit or by clusterctl, was cut short and has left some provider without its controllers. */
 function isHalfway({ objects }: Fleet): boolean {
+  const isStopped = (deployment: KubeObject) => numberAt(deployment, 'spec.replicas') === 0;
   return readInventory(objects).some(
-    (provider) =>
-      isInterrupted(provider) ||
-      providerDeployments(objects, provider).some(
-        (deployment) => numberAt(deployment, 'spec.replicas') === 0,
-      ),
+    (provider) => isInterrupted(provider) || providerDeployments(objects, provider).every(isStopped),
   );
 }
 
@@ -23,15 +21,17 @@ function isHalfway({ objects }: Fleet): boolean {
  * rollout cannot end before the upgrade does, and waiting for it would be waiting for ever.
  */
 export function quietClusters(fleet: Fleet): { preconditions: Precondition[]; findings: Finding[] } {
-  const clusters = isHalfway(fleet) ? [] : [...fleet.clusters.values()];
-  const preconditions = clusters.map(({ namespace, name }) => ({
-    check: 'no-rollout' as const,
-    cluster: { namespace, name },
-  }));
-  const findings = preconditions.flatMap((condition) => {
+  const preconditions: Precondition[] = [];
+  const findings: Finding[] = [];
+  const report = isHalfway(fleet)
+    ? { finding: warning, remedy: 'Some controllers are stopped already, so the upgrade goes first.' }
+    : { finding: blocker, remedy: 'Let it finish, or apply a plan without the providers first.' };
+  for (const { namespace, name } of fleet.clusters.values()) {
+    const condition: Precondition = { check: 'no-rollout', cluster: { namespace, name } };
     const problem = unmet(condition, fleet, { isDone: () => true });
-    const message = `Providers cannot be upgraded during a rollout. ${problem}. Let it finish, or apply a plan without the providers first.`;
-    return problem ? [blocker('provider-during-rollout', message, { cluster: condition.cluster.name })] : [];
-  });
+    const message = `Providers should not be upgraded during a rollout. ${problem}. ${report.remedy}`;
+    if (problem) findings.push(report.finding('provider-during-rollout', message, { cluster: name }));
+    else preconditions.push(condition);
+  }
   return { preconditions, findings };
 }

@@ -1,7 +1,7 @@
 import semver from 'semver';
 import { type InstalledProvider, providerLabel, readInventory } from '../../model/provider.js';
 import type { Catalog, Catalogs } from '../../model/provider-inputs.js';
-import type { ProviderRequest } from '../../model/provider-request.js';
+import type { ProviderRequest, ProviderTarget } from '../../model/provider-request.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { isBlocked } from '../../plan/plan.js';
 import { listOf } from '../../support/words.js';
@@ -34,18 +34,34 @@ export function catalogOf(catalogs: Catalogs, provider: InstalledProvider): Cata
   return catalogs.get(providerLabel(provider)) ?? { versions: [], series: [] };
 }
 
+/** A provider that old spec files do not mention may well be installed, but at a version that nobody knows. */
+export function unseenTargets({ objects, isSketch }: Observed, request: ProviderRequest): ProviderTarget[] {
+  const seen = readInventory(objects).map(providerLabel);
+  return isSketch && 'targets' in request
+    ? request.targets.filter((target) => !seen.includes(providerLabel(target)))
+    : [];
+}
+
+function goalsNamed(observed: Observed, request: { targets: ProviderTarget[] }) {
+  const unseen = unseenTargets(observed, request);
+  return namedGoals(
+    readInventory(observed.objects),
+    request.targets.filter((target) => !unseen.includes(target)),
+  );
+}
+
 /** The answer where the cluster alone gives it, so that no repository need be reached. */
 export function settledRoute(observed: Observed, request: ProviderRequest): Route | undefined {
-  const unreadable = unreadableKinds(observed);
-  if (unreadable.length > 0) return stay(...unreadable);
-  const inventory = readInventory(observed.objects);
+  const named = 'targets' in request ? goalsNamed(observed, request) : undefined;
+  if (named?.goals.length === 0 && named.findings.length === 0) return stay();
   const manager = managerOf(observed.objects);
-  const faults = inventoryFaults(inventory);
-  const named = 'targets' in request && faults.length === 0 && namedGoals(inventory, request.targets);
-  if (named && named.goals.length === 0 && named.findings.length === 0) return stay();
-  if (manager !== 'clusterctl') return stay(blocker('providers-managed-elsewhere', LEFT_ALONE[manager]));
-  const findings = named ? named.findings : faults;
-  return findings.length > 0 ? stay(...findings) : undefined;
+  const obstacles = [
+    unreadableKinds(observed),
+    manager === 'clusterctl' ? [] : [blocker('providers-managed-elsewhere', LEFT_ALONE[manager])],
+    inventoryFaults(observed),
+    named?.findings ?? [],
+  ].find((findings) => findings.length > 0);
+  return obstacles && stay(...obstacles);
 }
 
 function movesOf({ provider, version, location }: Goal, catalog: Catalog): Move[] | Finding {
@@ -113,8 +129,8 @@ function routeTo(goals: Goal[], inventory: InstalledProvider[], catalogs: Catalo
     const made = hops.slice(0, hop + 1).flat();
     return inventory.map((provider) => ({
       provider,
-      version: made.findLast((move) => move.provider === provider)?.to ?? provider.version,
-      location: goals.find((goal) => goal.provider === provider)?.location,
+      version: made.findLast((move) => move.provider.object === provider.object)?.to ?? provider.version,
+      location: goals.find((goal) => goal.provider.object === provider.object)?.location,
     }));
   });
   const all = statesAfterEachHop.flatMap((state) => contractFindings(state, catalogs));
@@ -138,5 +154,5 @@ export function chooseRoute(observed: Observed, request: ProviderRequest, catalo
   const inventory = readInventory(observed.objects);
   return 'contract' in request
     ? routeToContract(request.contract, inventory, catalogs)
-    : routeTo(namedGoals(inventory, request.targets).goals, inventory, catalogs);
+    : routeTo(goalsNamed(observed, request).goals, inventory, catalogs);
 }

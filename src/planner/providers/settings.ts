@@ -33,6 +33,8 @@ function changesOf({ before, release, isLive }: Replacement, name: string): Chan
 
 export function settingEffects(replacement: Replacement): Effect[] {
   const { before, release } = replacement;
+  // With no Deployment to compare with, every setting would pass for a change.
+  if (Object.keys(before).length === 0) return [];
   return unique([...Object.keys(before), ...Object.keys(release.deployments)]).flatMap((name) => {
     const changes = changesOf(replacement, name);
     const side = (which: 'before' | 'after') =>

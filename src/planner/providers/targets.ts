@@ -1,6 +1,6 @@
 import semver from 'semver';
 import { annotationOf, Mark } from '../../model/marks.js';
-import { type InstalledProvider, providerLabel } from '../../model/provider.js';
+import { type InstalledProvider, isReleaseVersion, providerLabel } from '../../model/provider.js';
 import type { Catalog } from '../../model/provider-inputs.js';
 import type { ProviderTarget } from '../../model/provider-request.js';
 import { blocker, type Finding } from '../../plan/finding.js';
@@ -51,7 +51,7 @@ function goalOf(
     const message = `${label} is installed in ${provider.namespace}, not in ${namespace}. Correct the namespace, or leave it out.`;
     return refuse('provider-not-installed', message);
   }
-  if (semver.lt(version, provider.version)) {
+  if (isReleaseVersion(provider.version) && semver.lt(version, provider.version)) {
     const message = `${label} is at ${provider.version}, and providers cannot go back to ${version}. Ask for ${provider.version} or later.`;
     return refuse('provider-downgrade', message);
   }
@@ -65,7 +65,7 @@ export function namedGoals(inventory: InstalledProvider[], targets: ProviderTarg
   );
   const goals = results.filter((result) => 'provider' in result).filter(isWork);
   return {
-    goals: inventory.flatMap((provider) => goals.filter((goal) => goal.provider === provider)),
+    goals: inventory.flatMap((provider) => goals.filter((goal) => goal.provider.object === provider.object)),
     findings: results.filter((result) => 'severity' in result),
   };
 }
