@@ -19,7 +19,7 @@ const unusedPackages = {
 };
 
 await build({
-  entryPoints: { cli: 'src/cli/main.ts', index: 'src/index.ts' },
+  entryPoints: { cli: 'src/cli/main.ts', index: 'src/index.ts', action: 'src/action/main.ts' },
   outdir: 'dist',
   bundle: true,
   splitting: true,
@@ -28,7 +28,8 @@ await build({
   platform: 'node',
   target: 'node20',
   legalComments: 'linked',
-  define: { 'process.env.NODE_ENV': '"production"' },
+  // write-file-atomic is CommonJS, and seeds its temporary names with __filename.
+  define: { 'process.env.NODE_ENV': '"production"', __filename: 'import.meta.url' },
   banner: {
     js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
   },
