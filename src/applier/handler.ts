@@ -30,6 +30,8 @@ export interface Run {
   /** Refuses to write unless this run holds the lock. A conflict or an outage ends the turn, and the next reads again. */
   readonly api: KubeApi;
   readonly clock: Clock;
+  /** A rehearsal fetches nothing, saves nothing and runs no command. */
+  readonly simulated: boolean;
   readonly secrets: SecretSource;
   readonly options: StackOptions & ProviderOptions;
   /** The clusters under way and the spares that they could claim, as read at the start of this turn. */

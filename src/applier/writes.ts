@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import type { KubeApi, KubeWrite } from '../kube/api.js';
-import { type KubeObject, objectKey, objectName } from '../kube/objects.js';
+import { type KubeObject, type ObjectRef, objectKey, objectName } from '../kube/objects.js';
 import { Objects } from '../model/objects.js';
 import { readObjects } from '../observe/scope.js';
 import { departures, describeDepartures } from '../plan/comparison.js';
@@ -174,35 +174,39 @@ function requestFor(
   const { object: ref, before, after } = write;
   const { uid, resourceVersion } = live?.metadata ?? {};
   if (!after) return { verb: 'delete', ref, preconditions: { uid, resourceVersion } };
-  if (!live) {
-    const { group, version, kind, namespace, name } = ref;
-    const metadata = { ...objectAt(after, 'metadata'), namespace, name };
-    const apiVersion = group === '' ? `${version}` : `${group}/${version}`;
-    return { verb: 'create', object: withSecrets({ ...after, apiVersion, kind, metadata }, write, run) };
-  }
+  const fault = secretsFault(write, run);
+  if (fault) throw missingSecrets(fault);
+  if (!live) return { verb: 'create', object: withSecrets(asObject(ref, after), write, run) };
   const rebased = rebase(live, before, after);
   const patch = mergePatchBetween(live, withSecrets(isObject(rebased) ? rebased : after, write, run));
   const metadata = applyMergePatch(patch.metadata, { resourceVersion, annotations });
   return { verb: 'patch', ref, patch: { ...patch, metadata } };
 }
 
-function withSecrets<Value extends JsonObject>(object: Value, write: ObjectWrite, run: Run): Value {
-  if (!write.secrets) return object;
-  const { source, paths } = write.secrets;
-  requireSecrets([write], run);
+function asObject({ group, version, kind, namespace, name }: ObjectRef, content: JsonObject): KubeObject {
+  const apiVersion = group === '' ? `${version}` : `${group}/${version}`;
+  return { ...content, apiVersion, kind, metadata: { ...objectAt(content, 'metadata'), namespace, name } };
+}
+
+function withSecrets<Value extends JsonObject>(object: Value, { secrets }: ObjectWrite, run: Run): Value {
+  if (!secrets) return object;
   return mapTexts(object, (text, path) =>
-    paths.includes(path) ? (run.secrets(source, path) ?? text) : text,
+    secrets.paths.includes(path) ? (run.secrets(secrets.source, path) ?? text) : text,
   );
 }
 
-export function requireSecrets(writes: readonly ObjectWrite[], run: Run): void {
-  for (const { object, secrets } of writes) {
-    const missing = secrets?.paths.find((path) => run.secrets(secrets.source, path) === undefined);
-    if (missing === undefined) continue;
-    throw new RefitError(
-      'bad-input',
-      `The plan holds no secrets, and ${missing} of ${objectName(object)} is in none of the files that apply could ` +
-        'read. Give it the files that the plan was made from, with -f and -z.',
-    );
-  }
+/** Why the files that apply was given cannot supply this write's secrets. A rehearsal needs none. */
+export function secretsFault(write: ObjectWrite, run: Run): string | undefined {
+  const { object, after, secrets } = write;
+  if (!secrets || !after || run.simulated) return undefined;
+  const missing = secrets.paths.find((path) => run.secrets(secrets.source, path) === undefined);
+  if (missing) return `${missing} of ${objectName(object)} is in none of the files that apply could read`;
+  // A secret can be part of a longer value, such as a URL, and the rest of that is the plan's to say.
+  const [edited] = departures(withSecrets(asObject(object, after), write, run), after);
+  return edited && `${edited.path} of ${objectName(object)} has changed in the files since the plan was made`;
+}
+
+export function missingSecrets(fault: string): RefitError {
+  const advice = 'Give it the files that the plan was made from, with -f and -z.';
+  return new RefitError('bad-input', `The plan holds no secrets, and ${fault}. ${advice}`);
 }

@@ -1,4 +1,5 @@
 import type { Options } from 'yargs';
+import { RefitError } from '../support/errors.js';
 
 export const pathFlag = { type: 'string', requiresArg: true } as const satisfies Options;
 const pathsFlag = { ...pathFlag, array: true } as const satisfies Options;
@@ -30,3 +31,30 @@ export const currentFlags = {
     describe: 'Contact no cluster. Read a snapshot, kubectl output, or the old spec files and CSV',
   },
 } as const satisfies Record<string, Options>;
+
+export const clusterChoiceFlags = {
+  cluster: { ...pathsFlag, describe: 'Only this cluster' },
+} as const satisfies Record<string, Options>;
+
+export const textOrJsonFlags = {
+  output: {
+    alias: 'o',
+    ...pathFlag,
+    choices: ['text', 'json'],
+    default: 'text',
+    describe: 'How to print it',
+  },
+} as const satisfies Record<string, Options>;
+
+export const digestFlags = {
+  digest: { ...pathFlag, describe: 'Refuse any plan but the one with this digest, as on the ticket' },
+} as const satisfies Record<string, Options>;
+
+export function requireDigest(plan: { digest: string }, approved: string | undefined): void {
+  const typed = approved?.trim().toLowerCase();
+  if (typed === undefined || plan.digest === typed || plan.digest === `sha256:${typed}`) return;
+  throw new RefitError(
+    'plan-altered',
+    `This is not the approved plan: expected ${approved}, found ${plan.digest}.`,
+  );
+}

@@ -1,5 +1,6 @@
 import { formatPlan } from '../plan/file.js';
 import type { Plan } from '../plan/plan.js';
+import { RefitError } from '../support/errors.js';
 import { plainText } from '../support/terminal.js';
 
 /** How text for that stream should look. chalk on its own ignores NO_COLOR. */
@@ -24,10 +25,10 @@ export function warn(message: string): void {
 const VIEWS = {
   text: async (plan) => (await import('../render/text.js')).renderText(plan, styleOf(process.stdout)),
   json: async (plan) => formatPlan(plan),
-  markdown: async (plan) => (await import('../render/markdown.js')).renderMarkdown(plan, {}),
+  markdown: async (plan, limit) => (await import('../render/markdown.js')).renderMarkdown(plan, { limit }),
   html: async (plan) => (await import('../render/html.js')).renderHtml(plan),
   dot: async (plan) => (await import('../render/dot.js')).renderDot(plan),
-} satisfies Record<string, (plan: Plan) => Promise<string>>;
+} satisfies Record<string, (plan: Plan, limit?: number) => Promise<string>>;
 
 export const outputFlags = {
   output: {
@@ -38,8 +39,28 @@ export const outputFlags = {
     default: 'text',
     describe: 'How to print the plan',
   },
+  'max-length': {
+    type: 'string',
+    requiresArg: true,
+    coerce: parseLength,
+    describe: 'The most characters of Markdown. Detail gives way, and findings never do',
+    defaultDescription: '65000',
+  },
 } as const;
 
-export async function printPlan(plan: Plan, view: keyof typeof VIEWS = 'text'): Promise<void> {
-  process.stdout.write(`${(await VIEWS[view](plan)).trimEnd()}\n`);
+function parseLength(text: string): number {
+  if (/^[1-9]\d*$/.test(text)) return Number(text);
+  throw new RefitError('usage', '--max-length takes one whole number of characters, such as 65000.');
+}
+
+export async function printPlan(
+  plan: Plan,
+  view: keyof typeof VIEWS = 'text',
+  limit?: number,
+): Promise<void> {
+  process.stdout.write(`${(await VIEWS[view](plan, limit)).trimEnd()}\n`);
+}
+
+export function printJson(value: unknown): void {
+  process.stdout.write(`${plainText(JSON.stringify(value, null, 2))}\n`);
 }

@@ -1,4 +1,4 @@
-import type { KubeReader } from '../kube/api.js';
+import type { KubeApi } from '../kube/api.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { observeCluster } from '../observe/cluster.js';
 
@@ -10,7 +10,7 @@ export interface ClusterOptions {
 }
 
 /** The client is a large import, and a plan from files never needs it. */
-export async function reach({ kubeconfig, context, onWarning }: ClusterOptions): Promise<KubeReader> {
+export async function reach({ kubeconfig, context, onWarning }: ClusterOptions): Promise<KubeApi> {
   const { connect } = await import('../kube/connect.js');
   return connect({ kubeconfig, context, onWarning });
 }

@@ -11,7 +11,7 @@ import {
   type ResourceType,
   typeKey,
 } from '../kube/objects.js';
-import { referenceAt } from '../model/api-versions.js';
+import { pathsOf, referenceAt } from '../model/api-versions.js';
 import type { ClusterId } from '../model/cluster.js';
 import { childrenOf } from '../model/eks-anywhere.js';
 import { type Fleet, readFleet } from '../model/fleet.js';
@@ -24,6 +24,7 @@ import { groupBy, isDefined, unique } from '../support/collections.js';
 export interface Scope {
   hardwareNamespace: string;
   clusters?: readonly ClusterId[];
+  /** An EKS Anywhere Cluster among these comes with its configs. */
   objects?: readonly ObjectRef[];
   /** The free hosts that these could claim. */
   selectors?: readonly HostSelector[];
@@ -35,6 +36,7 @@ export interface Scope {
 /** Past this many objects of a kind, one list is cheaper than a read of each. */
 const MOST_SINGLE_READS = 12;
 const NAMES_PER_SELECTOR = 50;
+const WORKER_TEMPLATE = 'spec.template.spec.infrastructureRef';
 const MEMBER_KINDS = [Kind.machineDeployment, Kind.machinePool, Kind.machineSet, Kind.machine];
 
 /** Those of the objects that exist. */
@@ -58,7 +60,7 @@ export async function readScope(api: KubeReader, scope: Scope): Promise<Fleet> {
   const { hardwareNamespace, clusters = [], objects = [], selectors = [], hosts = [] } = scope;
   const found = await Promise.all([
     readClusters(api, clusters),
-    readObjects(api, objects),
+    readWithChildren(api, objects),
     readHosts(api, hosts, hardwareNamespace),
     scope.allBmcs ? api.list(Kind.bmc, { namespace: hardwareNamespace }) : [],
   ]);
@@ -83,7 +85,27 @@ async function readClusters(api: KubeReader, clusters: readonly ClusterId[]): Pr
     readObjects(api, roots.map((cluster) => referenceAt(cluster, 'spec.controlPlaneRef')).filter(isDefined)),
     listMembers(api, [...new Map(machineKinds).values()], clusters),
   ]);
-  return [...roots, ...members, ...details.flat()];
+  const groups = [...details[0], ...members.filter((member) => isType(member, Kind.machineDeployment))];
+  const templates = groups
+    .map(
+      (group) =>
+        referenceAt(group, pathsOf(group).controlPlaneTemplate) ?? referenceAt(group, WORKER_TEMPLATE),
+    )
+    .filter(isDefined)
+    .filter((template) => template.kind === Kind.machineTemplate.kind);
+  return [...roots, ...members, ...details.flat(), ...(await readObjects(api, templates))];
+}
+
+async function readWithChildren(api: KubeReader, refs: readonly ObjectRef[]): Promise<KubeObject[]> {
+  const found = await readObjects(api, refs);
+  const clusters = found.filter((object) => isType(object, Kind.eksaCluster));
+  const childrenGiven = (known: KubeObject[]) => {
+    const objects = new Objects(known);
+    return clusters.flatMap((cluster) => childrenOf(cluster, objects));
+  };
+  const configs = await readObjects(api, childrenGiven([]));
+  const templateConfigs = childrenGiven(configs).filter((child) => child.kind === Kind.templateConfig.kind);
+  return [...found, ...configs, ...(await readObjects(api, templateConfigs))];
 }
 
 async function listMembers(api: KubeReader, types: readonly ResourceType[], clusters: readonly ClusterId[]) {
@@ -114,11 +136,4 @@ async function readSpares(api: KubeReader, selectors: readonly HostSelector[]): 
     api.list(Kind.hardware, { labelSelector: [term, `!${Label.hardwareOwner}`].filter(Boolean).join(',') }),
   );
   return (await Promise.all(lists)).flat();
-}
-
-/** The configs of an EKS Anywhere Cluster. Its machine configs lead on to template configs. */
-export async function readChildren(api: KubeReader, cluster: KubeObject): Promise<Objects> {
-  const direct = new Objects(await readObjects(api, childrenOf(cluster, new Objects([]))));
-  const further = childrenOf(cluster, direct).filter((child) => child.kind === Kind.templateConfig.kind);
-  return new Objects([...direct.all, ...(await readObjects(api, further))]);
 }

@@ -33,9 +33,9 @@ export const runRecordSchema = z.object({
       startedAt: z.string().optional(),
       finishedAt: z.string().optional(),
       /** Each host that was let go: when its brake was lifted, and when its Machine was gone. */
-      hosts: z.array(
-        z.object({ host: z.string(), startedAt: z.string(), finishedAt: z.string().optional() }),
-      ),
+      hosts: z.array(hostTimesSchema),
+      /** Each host that was claimed, and so wiped: when that was first seen, and when its Node was healthy. */
+      wiped: z.array(hostTimesSchema),
     }),
   ),
 });

@@ -2,6 +2,7 @@ import type { KubeObject } from '../kube/objects.js';
 import { type Cluster, groupsOf } from '../model/cluster.js';
 import type { Group } from '../model/group.js';
 import type { Host } from '../model/host.js';
+import { annotationOf, Mark } from '../model/marks.js';
 import type { HostSelector } from '../model/selector.js';
 import type { Strategy } from '../model/strategy.js';
 import type { GroupTarget, PlannedCluster, PlannedRound } from '../plan/cluster.js';
@@ -72,10 +73,13 @@ export interface TemplateChange {
   remove?: ObjectWrite;
 }
 
-/** A group that no edit touches. Machines that were already outdated still have to go. */
+/** A group that no edit touches. Machines that were already outdated, or left at a brake, still have to go. */
 export function unchangedGroup(live: Group): GroupChange {
   const named = (template?: { name: string }) => template && { oneOf: [template.name] };
-  const isPending = live.machines.some((machine) => !machine.current);
+  const isPending = live.machines.some(
+    (machine) =>
+      !machine.current || (machine.deleting && annotationOf(machine.object, Mark.brake) !== undefined),
+  );
   const reasons = [{ message: 'a rollout was already pending' }];
   return {
     target: {

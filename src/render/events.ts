@@ -1,8 +1,10 @@
 import type { ApplyEvent, HostPhase } from '../applier/events.js';
+import type { Plan } from '../plan/plan.js';
 import { isClusterStep, type Step } from '../plan/step.js';
 import { oneLine, type Paint, paletteOf } from './terminal.js';
 import { formatMinutes } from './view/steps.js';
-import type { PlanData } from './view/view.js';
+
+type Outline = Pick<Plan, 'steps' | 'clusters'>;
 
 export const SIMULATION_NOTICE = 'This is a simulation: no cluster is contacted and no host is touched.';
 
@@ -16,10 +18,10 @@ const PHASE_WORDS: Record<HostPhase, string | undefined> = {
   released: 'is released',
 };
 
-const stepsById = new WeakMap<PlanData, Map<string, Step>>();
+const stepsById = new WeakMap<Outline, Map<string, Step>>();
 
 /** A step's summary, led by its cluster where the plan has several. */
-export function stepTitle(plan: PlanData, id: string): string {
+export function stepTitle(plan: Outline, id: string): string {
   const steps = stepsById.get(plan) ?? new Map(plan.steps.map((step) => [step.id, step]));
   stepsById.set(plan, steps);
   const step = steps.get(id);
@@ -30,7 +32,7 @@ export function stepTitle(plan: PlanData, id: string): string {
 /** One line of a log, or nothing for an event that needs none. The caller prints how the run ended. */
 export function eventLine(
   event: ApplyEvent,
-  plan: PlanData,
+  plan: Outline,
   { color }: { color: boolean },
 ): string | undefined {
   const ink = paletteOf(color);

@@ -1,0 +1,63 @@
+import { Kind } from '../../kube/kinds.js';
+import { Label } from '../../kube/names.js';
+import { isType, type KubeObject } from '../../kube/objects.js';
+import { contactOf } from '../../model/host.js';
+import type { StepOf } from '../../plan/step.js';
+import { isDefined } from '../../support/collections.js';
+import { MINUTE } from '../../support/duration.js';
+import { RefitError } from '../../support/errors.js';
+import { listOf } from '../../support/words.js';
+import type { Handler } from '../handler.js';
+import type { PacedRun } from '../run.js';
+import { makeWritesByKind, readWrites, summarise, type WriteState } from '../writes.js';
+
+/** A host can be claimed the moment its Hardware exists, so its credentials and its BMC come first. */
+const ARRIVAL_ORDER = [Kind.secret.kind, Kind.bmc.kind, Kind.hardware.kind, Kind.bmcJob.kind];
+const DEPARTURE_ORDER = [Kind.bmcJob.kind, Kind.hardware.kind, Kind.bmc.kind, Kind.secret.kind];
+/** As long as EKS Anywhere's own CLI waits for a BMC. */
+const BMC_PATIENCE = 5 * MINUTE;
+
+const liveOf = (states: readonly WriteState[]): KubeObject[] =>
+  states.map(({ live }) => live).filter(isDefined);
+
+/** A step of a thousand hosts is read once a turn: `advance` goes by what `inspect` has just seen. */
+function lastSeen(step: { id: string }, run: PacedRun): { states: WriteState[] } {
+  return run.once(`writes of ${step.id}`, () => ({ states: [] }));
+}
+
+export const hardwareHandler: Handler<StepOf<'hardware.add' | 'hardware.update'>, PacedRun> = {
+  async inspect(step, run) {
+    const states = await readWrites(step.writes, run);
+    lastSeen(step, run).states = states;
+    const state = summarise(states);
+    if (state.state !== 'done') return state;
+    const bmcs = liveOf(states).filter((object) => isType(object, Kind.bmc));
+    const silent = bmcs.filter((bmc) => ['unchecked', 'unreachable'].includes(contactOf(bmc)));
+    if (silent.length === 0) return state;
+    const message = `waiting for an answer from ${listOf(
+      silent.map(({ metadata }) => metadata.name),
+      4,
+    )}`;
+    return { state: 'running', message, done: bmcs.length - silent.length, total: bmcs.length };
+  },
+  advance: (step, run) => makeWritesByKind(lastSeen(step, run).states, run, ARRIVAL_ORDER),
+  explain: async () => "Check each BMC's address and credentials, and that Rufio is running.",
+  patience: (_step, run) => Math.min(BMC_PATIENCE, run.hostTimeout),
+};
+
+export const hardwareRemovalHandler: Handler<StepOf<'hardware.remove'>, PacedRun> = {
+  inspect: async (step, run) => summarise(await readWrites(step.writes, run)),
+
+  /** Each deletion is guarded by the version that was seen to be free, so a claim in between makes it fail. */
+  async advance(step, run) {
+    const states = await readWrites(step.writes, run);
+    const claimed = liveOf(states).filter(
+      ({ metadata }) => metadata.labels?.[Label.hardwareOwner] !== undefined,
+    );
+    if (claimed.length > 0) {
+      const names = listOf(claimed.map(({ metadata }) => metadata.name));
+      throw new RefitError('plan-stale', `${step.id}: expected ${names} to be free, found a machine on it.`);
+    }
+    await makeWritesByKind(states, run, DEPARTURE_ORDER);
+  },
+};

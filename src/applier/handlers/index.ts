@@ -1,0 +1,37 @@
+import type { Step, StepKind } from '../../plan/step.js';
+import type { Handler, Handlers } from '../handler.js';
+import type { PacedRun } from '../run.js';
+import { classHandler } from './class.js';
+import { discardHandler } from './discard.js';
+import { hardwareHandler, hardwareRemovalHandler } from './hardware.js';
+import { kubeadmHandler } from './kubeadm.js';
+import { nodesHandler } from './nodes/index.js';
+import { providerHandlers } from './providers/index.js';
+import { specHandler } from './spec.js';
+import { stackHandlers } from './stack/index.js';
+import { regenerateHandler, removeTemplatesHandler } from './templates.js';
+
+const HANDLERS: Handlers<StepKind, PacedRun> = {
+  'spec.update': specHandler,
+  'template.regenerate': regenerateHandler,
+  'template.remove': removeTemplatesHandler,
+  'class.apply': classHandler,
+  'kubeadm.sync': kubeadmHandler,
+  'nodes.rollout': nodesHandler,
+  'nodes.scale': nodesHandler,
+  'nodes.discard': discardHandler,
+  'hardware.add': hardwareHandler,
+  'hardware.update': hardwareHandler,
+  'hardware.remove': hardwareRemovalHandler,
+  ...stackHandlers,
+  ...providerHandlers,
+};
+
+export function handlerOf(step: Step): Handler<Step, PacedRun> {
+  return HANDLERS[step.kind];
+}
+
+/** Charts, CRDs and providers: the management cluster is not to be left halfway between two of these. */
+export function isComponentStep(step: Step): boolean {
+  return step.kind in stackHandlers || step.kind in providerHandlers;
+}

@@ -1,0 +1,84 @@
+import { Kind } from '../../../kube/kinds.js';
+import type { KubeObject } from '../../../kube/objects.js';
+import { pathsOf } from '../../../model/api-versions.js';
+import type { Group } from '../../../model/group.js';
+import { hasFailed, type Machine, nameInPlan } from '../../../model/machine.js';
+import { readObjects } from '../../../observe/scope.js';
+import { clusterOf, type NodeStep, type StepOf } from '../../../plan/step.js';
+import { isDefined } from '../../../support/collections.js';
+import { numberAt, objectsAt, textAt } from '../../../support/json.js';
+import { parseVersion } from '../../../support/version.js';
+import type { PacedRun } from '../../run.js';
+
+type Rollout = StepOf<'nodes.rollout'>;
+
+export function mustGo(machine: Machine, step: Rollout): boolean {
+  return !machine.current || (step.retires ?? []).includes(nameInPlan(machine));
+}
+
+/** Distributions put different suffixes on the same release. */
+function runs(version: string | undefined, reporter: KubeObject): boolean {
+  const [wanted, kubelet] = [version, textAt(reporter, 'status.nodeInfo.kubeletVersion')].map(parseVersion);
+  if (!wanted || !kubelet) return true;
+  return wanted.minor === kubelet.minor && (wanted.patch ?? kubelet.patch) === kubelet.patch;
+}
+
+const isUpgradingInPlace = ({ metadata }: KubeObject) =>
+  Object.keys(metadata.annotations ?? {}).some((name) => name.endsWith('/in-place-upgrade-needed'));
+
+/**
+ * Proved from the Machines. A group's own counters and conditions say "complete" for a moment after each
+ * write, and again well before the end, so they can only ever say no.
+ */
+async function isRolledOut(step: Rollout, group: Group, run: PacedRun): Promise<boolean> {
+  const { object, machines, replicas, version } = group;
+  if ((numberAt(object, 'status.observedGeneration') ?? 0) < (object.metadata.generation ?? 0)) return false;
+  if (step.strategy === 'Provider') return isPoolRolledOut(step, group, run);
+  if (isUpgradingInPlace(object)) return false;
+  if (group.role === 'control-plane' && numberAt(object, pathsOf(object).upToDateReplicas) !== replicas)
+    return false;
+  return (
+    machines.length === replicas &&
+    machines.every((machine) => machine.healthy && !mustGo(machine, step) && runs(version, machine.object))
+  );
+}
+
+/** A MachinePool may have no Machines, and its counters say nothing of versions. Its Nodes do. */
+async function isPoolRolledOut(step: Rollout, { object, replicas, version }: Group, run: PacedRun) {
+  const names = objectsAt(object, 'status.nodeRefs')
+    .map((node) => textAt(node, 'name'))
+    .filter(isDefined);
+  if (names.length !== replicas || (numberAt(object, 'status.readyReplicas') ?? 0) !== replicas) return false;
+  const workload = await run.api.workload(clusterOf(step));
+  const nodes = await readObjects(
+    workload,
+    names.map((name) => ({ ...Kind.node, name })),
+  );
+  return nodes.length === replicas && nodes.every((node) => runs(version, node));
+}
+
+/** A node that had failed beforehand does not keep a scaling from being done. */
+function isScaled(step: StepOf<'nodes.scale'>, { object, machines, strategy }: Group): boolean {
+  if (strategy.type === 'Provider') return (numberAt(object, 'status.readyReplicas') ?? 0) === step.to;
+  if (step.to < step.from) {
+    const isLeaving = (machine: Machine) => step.hosts.includes(nameInPlan(machine));
+    const isRolling = machines.some((machine) => !machine.current);
+    return machines.length <= step.to || (isRolling && !machines.some(isLeaving));
+  }
+  const isUp = (machine: Machine) =>
+    machine.healthy || (hasFailed(machine) && !step.mayWipe.includes(nameInPlan(machine)));
+  return machines.filter((machine) => !machine.deleting && isUp(machine)).length >= step.to;
+}
+
+export async function isComplete(step: NodeStep, group: Group, run: PacedRun): Promise<boolean> {
+  return step.kind === 'nodes.scale' ? isScaled(step, group) : isRolledOut(step, group, run);
+}
+
+export function progressOf(step: NodeStep, { machines }: Group): { done: number; total: number } {
+  const total = step.kind === 'nodes.scale' ? Math.abs(step.to - step.from) : step.hosts.length;
+  const left =
+    step.kind === 'nodes.rollout'
+      ? machines.filter((machine) => mustGo(machine, step)).length
+      : Math.abs(step.to - machines.filter((machine) => machine.node).length);
+  return { done: Math.max(0, total - left), total };
+}

@@ -1,0 +1,122 @@
+import type { Group } from '../../../model/group.js';
+import { nameInPlan } from '../../../model/machine.js';
+import { Mark } from '../../../model/marks.js';
+import type { NodeStep } from '../../../plan/step.js';
+import { listOf } from '../../../support/words.js';
+import type { Handler, StepState, Wait } from '../../handler.js';
+import { isStamped, markedObjects, stampOn } from '../../pacing/marks.js';
+import { fingerprintOf, motionOf } from '../../pacing/motion.js';
+import { liveCluster, liveGroup, roundOf, stepsLeftFor, targetOf } from '../../pacing/round.js';
+import { explainStall } from '../../pacing/stall.js';
+import { runsToItsEnd } from '../../pacing/timing.js';
+import { SILENCE, verdictOn } from '../../pacing/verdict.js';
+import type { PacedRun } from '../../run.js';
+import { isComplete, progressOf } from './completion.js';
+import { deleteMachine, letGo, nextToDelete } from './letting-go.js';
+import { admit, release, waitForTime } from './starting.js';
+import { trackHosts } from './tracking.js';
+import { isWindingDown, windDown } from './winding-down.js';
+
+/** Rollouts and scalings alike: the controller moves the machines, and refit lets it, one host at a time. */
+export const nodesHandler: Handler<NodeStep, PacedRun> = {
+  async inspect(step, run): Promise<StepState> {
+    const round = roundOf(step, run);
+    const group = liveGroup(step, run);
+    const edited = targetOf(round, step)?.edited;
+    if (run.running.has(step.id)) trackHosts(step, group, run);
+    if (!group) {
+      return edited === 'removed'
+        ? { state: 'done' }
+        : { state: 'running', message: 'waiting for the group to be created' };
+    }
+    if (edited !== 'removed' && (await isDone(step, group, run))) return { state: 'done' };
+    if (!isUnderWay(step, group, run) && edited !== 'created') return { state: 'pending' };
+    const message = run.waits.get(step.id)?.message ?? describe(group);
+    return { state: 'running', message, ...progressOf(step, group), progress: fingerprintOf(group) };
+  },
+
+  async admit(step, run) {
+    const group = liveGroup(step, run);
+    return waitForTime(step, run) ?? waitForController(step, run) ?? (group && admit(step, group, run));
+  },
+
+  async advance(step, run) {
+    const group = liveGroup(step, run);
+    const wait = waitForController(step, run) ?? (group && (await move(step, group, run)));
+    if (wait) run.waits.set(step.id, wait);
+    else run.waits.delete(step.id);
+  },
+
+  async explain(step, run) {
+    const group = liveGroup(step, run);
+    return group ? explainStall(step, group, run) : '';
+  },
+};
+
+/** Nothing is released or let go unless the group's object is what the plan said it would be. */
+function waitForController(step: NodeStep, run: PacedRun): Wait | undefined {
+  const round = roundOf(step, run);
+  const target = targetOf(round, step);
+  const verdict = target && verdictOn(target, round, run);
+  return verdict && verdict.is !== 'as-planned' ? { for: 'cluster', message: verdict.message } : undefined;
+}
+
+async function isDone(step: NodeStep, group: Group, run: PacedRun): Promise<boolean> {
+  const round = roundOf(step, run);
+  const hold = stampOn(group.object, Mark.hold);
+  if (hold?.plan === round.stamp.plan && hold.round > step.round) return true;
+  const isHeld = isStamped(group.object, Mark.hold, round.stamp);
+  // A group that grows while it rolls gets its new machines from the rollout.
+  const rollsNext = step.kind === 'nodes.scale' && stepsLeftFor(round, step, run).length > 1;
+  if (rollsNext && step.to > step.from) return true;
+  // While it is held, its controller has not had its say on which machines are outdated.
+  if ((isHeld && step.kind === 'nodes.rollout') || waitForController(step, run)) return false;
+  const complete = await isComplete(step, group, run);
+
+  const record = run.journal.step(step.id);
+  const cluster = liveCluster(round, run);
+  const wasProved =
+    record?.finishedAt !== undefined || !cluster || markedObjects(cluster, round.stamp).length === 0;
+  if (wasProved) return complete;
+  const mayYetStart =
+    step.role === 'control-plane' &&
+    step.kind === 'nodes.rollout' &&
+    !record?.hosts.length &&
+    !record?.wiped.length;
+  return run.readings.steady(`complete ${step.id}`, complete, mayYetStart ? SILENCE : 0);
+}
+
+function isUnderWay(step: NodeStep, group: Group, run: PacedRun): boolean {
+  const begun = run.journal.step(step.id)?.startedAt !== undefined;
+  if (!group.held) return begun || motionOf(group).isMoving;
+  return (
+    begun && isStamped(group.object, Mark.hold, roundOf(step, run).stamp) && isWindingDown(step, group, run)
+  );
+}
+
+async function move(step: NodeStep, group: Group, run: PacedRun): Promise<Wait | undefined> {
+  if (run.starting.has(step.id)) {
+    trackHosts(step, group, run);
+    await release(step, group, run);
+    return undefined;
+  }
+  if (run.stopping && runsToItsEnd(step)) {
+    run.notice('warning', `${step.id} cannot be parked halfway, so it runs to its end first.`, step.id);
+  }
+  if (isWindingDown(step, group, run)) return windDown(step, group, run);
+  const next = nextToDelete(step, group);
+  return next && step.kind === 'nodes.rollout'
+    ? deleteMachine(next, step, group, run)
+    : letGo(step, group, run);
+}
+
+function describe(group: Group): string {
+  const { going, building } = motionOf(group);
+  const claimed = building.filter((machine) => machine.host !== undefined || !group.selector);
+  const parts = [
+    going.length > 0 && `draining ${listOf(going.map(nameInPlan), 3)}`,
+    claimed.length > 0 && `building ${listOf(claimed.map(nameInPlan), 3)}`,
+    building.length > claimed.length && 'claiming a host',
+  ].filter((part) => typeof part === 'string');
+  return parts.join(', ') || 'watching the machines';
+}

@@ -1,0 +1,104 @@
+import { refTo } from '../../../kube/objects.js';
+import type { Group } from '../../../model/group.js';
+import { hasFailed, type Machine, nameInPlan } from '../../../model/machine.js';
+import { Mark } from '../../../model/marks.js';
+import type { NodeStep, StepOf } from '../../../plan/step.js';
+import { listOf } from '../../../support/words.js';
+import type { Wait } from '../../handler.js';
+import { waitForCap } from '../../pacing/admission.js';
+import { clear, type Obstacle } from '../../pacing/clearance.js';
+import { isAnnounced } from '../../pacing/departures.js';
+import { whyIndispensable } from '../../pacing/floor.js';
+import { unmark } from '../../pacing/marks.js';
+import { isRoutineDeletion, motionOf } from '../../pacing/motion.js';
+import type { PacedRun } from '../../run.js';
+import { mustGo } from './completion.js';
+
+type Rollout = StepOf<'nodes.rollout'>;
+
+const until = (message: string): Wait => ({ for: 'cluster', message });
+
+/** The new recipe has made a machine, and that machine has stayed healthy for several readings. */
+export function isProven(step: NodeStep, group: Group, run: PacedRun): boolean {
+  if (step.kind === 'nodes.scale') return true;
+  const hasHealthyNew = group.machines.some((machine) => machine.current && machine.healthy);
+  return run.readings.steady(`canary of ${step.id}`, hasHealthyNew);
+}
+
+/** Those that wait for this step. The guard sees to the ones that are none of the plan's business. */
+export function candidatesOf(step: NodeStep, group: Group): Machine[] {
+  return motionOf(group).waiting.filter(
+    (machine) => isAnnounced(machine, step) && !isRoutineDeletion(machine, group),
+  );
+}
+
+function floorOf(step: NodeStep, group: Group, machine: Machine): number {
+  if (step.kind === 'nodes.scale' || step.strategy === 'Provider') return 0;
+  // A machine that refit deletes is replaced only after it has gone, whatever the strategy.
+  return group.replicas - Math.max(step.maxUnavailable, machine.current ? 1 : 0);
+}
+
+function waitForPace(
+  step: NodeStep,
+  group: Group,
+  proven: boolean,
+  going: readonly Machine[],
+): Wait | undefined {
+  if (step.kind === 'nodes.scale')
+    return going.length > 0 ? until(`draining ${listOf(going.map(nameInPlan))}`) : undefined;
+  if (proven || step.strategy === 'Provider') return undefined;
+  // With no surge there is no replacement until a host has gone, so the first goes alone.
+  const isFirst = step.maxUnavailable > 0 && going.length === 0 && motionOf(group).serving >= group.replicas;
+  return isFirst ? undefined : until('waiting for the first new machine to prove healthy');
+}
+
+/** Lifts the brakes that may be lifted now, and gives what stopped it from lifting more. */
+export async function letGo(
+  step: NodeStep,
+  group: Group,
+  run: PacedRun,
+): Promise<Wait | Obstacle | undefined> {
+  const proven = isProven(step, group, run);
+  const gone: Machine[] = [];
+  let obstacle: Wait | undefined;
+  for (const machine of candidatesOf(step, group)) {
+    const wait = waitForPace(step, group, proven, [...motionOf(group).going, ...gone]) ?? waitForCap(run);
+    if (wait) return obstacle ?? wait;
+    const indispensable = whyIndispensable(machine, group, floorOf(step, group, machine), gone);
+    const refusal = indispensable === undefined ? await clear(machine, step, run) : until(indispensable);
+    if (refusal) {
+      obstacle ??= refusal;
+      continue;
+    }
+    run.letGoThisTurn += 1;
+    await unmark(run.api, machine.object, [Mark.brake]);
+    gone.push(machine);
+  }
+  return obstacle;
+}
+
+/** The next Machine that only refit will delete: an outdated one under OnDelete, or one on a retiring host. */
+export function nextToDelete(step: NodeStep, group: Group): Machine | undefined {
+  if (step.kind !== 'nodes.rollout' || motionOf(group).isMoving || group.machines.length < group.replicas)
+    return undefined;
+  const left = group.machines.filter((machine) => mustGo(machine, step));
+  if (step.strategy !== 'OnDelete' && left.some((machine) => !machine.current)) return undefined;
+  return left.find(hasFailed) ?? left[0];
+}
+
+/** A deletion cannot be taken back, so it passes the checks first. Its brake has them run again before the drain. */
+export async function deleteMachine(machine: Machine, step: Rollout, group: Group, run: PacedRun) {
+  const isSteady = group.machines.every((other) => other.healthy || mustGo(other, step));
+  if (!run.readings.steady(`rest of ${step.id}`, isSteady))
+    return until('waiting for the last new machine to prove healthy');
+  const indispensable = whyIndispensable(machine, group, group.replicas - 1);
+  const wait = indispensable === undefined ? waitForCap(run) : until(indispensable);
+  const obstacle = wait ?? (hasFailed(machine) ? undefined : await clear(machine, step, run));
+  if (obstacle) return obstacle;
+  await run.api.write({
+    verb: 'delete',
+    ref: refTo(machine.object),
+    preconditions: { uid: machine.object.metadata.uid },
+  });
+  return undefined;
+}

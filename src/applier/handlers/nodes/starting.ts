@@ -1,0 +1,81 @@
+import { Annotation } from '../../../kube/names.js';
+import type { Group } from '../../../model/group.js';
+import { hasFailed, nameInPlan } from '../../../model/machine.js';
+import { annotationOf, isHeldByRefit, Mark } from '../../../model/marks.js';
+import type { NodeStep } from '../../../plan/step.js';
+import { sortedBy } from '../../../support/collections.js';
+import { formatDuration } from '../../../support/duration.js';
+import { RefitError } from '../../../support/errors.js';
+import { listOf } from '../../../support/words.js';
+import type { Wait } from '../../handler.js';
+import { admitMoving } from '../../pacing/admission.js';
+import { clear } from '../../pacing/clearance.js';
+import { isAnnounced, strangerInPool } from '../../pacing/departures.js';
+import { mark, unmark } from '../../pacing/marks.js';
+import { roundOf } from '../../pacing/round.js';
+import { hasNoBrakes, runsToItsEnd, timeToStart } from '../../pacing/timing.js';
+import type { PacedRun } from '../../run.js';
+
+export function waitForWindow(what: string, needed: number, run: PacedRun): Wait | undefined {
+  if (!run.stopping && run.fits(needed)) return undefined;
+  return { for: 'window', message: `${what} needs about ${formatDuration(needed)} of a window` };
+}
+
+/** A control plane's time is checked before its spec is written. From then on it is held, and cannot heal. */
+export function waitForTime(step: NodeStep, run: PacedRun): Wait | undefined {
+  const spec = roundOf(step, run).spec?.id ?? '';
+  if (step.role === 'control-plane' && run.admitted.has(spec)) return undefined;
+  return waitForWindow(runsToItsEnd(step) ? 'the whole group' : 'the next host', timeToStart(step, run), run);
+}
+
+export async function admit(step: NodeStep, group: Group, run: PacedRun): Promise<Wait | undefined> {
+  if (group.held && !isHeldByRefit(group.object)) {
+    return {
+      for: 'cluster',
+      message: 'somebody else has paused the group, and refit lifts only its own pauses',
+    };
+  }
+  return admitMoving(step, run) ?? (runsToItsEnd(step) ? await clearAhead(step, group, run) : undefined);
+}
+
+/**
+ * Without brakes, this is the only chance to check each host. A control plane has brakes, but it heals nothing
+ * while one of its Machines waits at one, so the host that it will take first is checked before it is released.
+ */
+async function clearAhead(step: NodeStep, group: Group, run: PacedRun): Promise<Wait | undefined> {
+  const cleared = run.once(`cleared ahead ${step.id}`, () => new Set<string>());
+  const outgoing = group.machines.filter(
+    (machine) => isAnnounced(machine, step) && !hasFailed(machine) && machine.node,
+  );
+  const oldestFirst = sortedBy(outgoing, ({ object }) => object.metadata.creationTimestamp ?? '');
+  for (const machine of hasNoBrakes(step) ? oldestFirst : oldestFirst.slice(0, 1)) {
+    const obstacle = cleared.has(machine.name) ? undefined : await clear(machine, step, run);
+    if (obstacle) return run.stopping && obstacle.refused ? { ...obstacle, for: 'window' } : obstacle;
+    cleared.add(machine.name);
+  }
+  return undefined;
+}
+
+/** Hands the group back to its controller, which may now go as far as the brakes. */
+export async function release(step: NodeStep, group: Group, run: PacedRun): Promise<void> {
+  const stranger = strangerInPool(step, run);
+  if (stranger) throw new RefitError('plan-stale', stranger);
+  if (step.kind === 'nodes.scale' && step.to > 0 && step.to < step.from) await nameLeavers(step, group, run);
+  await unmark(run.api, group.object, [Mark.hold]);
+}
+
+async function nameLeavers(step: NodeStep, group: Group, run: PacedRun): Promise<void> {
+  const staying = group.machines.filter((machine) => !isAnnounced(machine, step) && !machine.deleting);
+  const rivals = staying.filter(
+    (machine) => annotationOf(machine.object, Annotation.deleteMachine) !== undefined,
+  );
+  if (rivals.length > 0) {
+    throw new RefitError(
+      'plan-stale',
+      `${step.id}: expected ${listOf(step.hosts)} to leave, found ${listOf(rivals.map(nameInPlan))} annotated to leave first.`,
+    );
+  }
+  for (const machine of group.machines.filter((each) => isAnnounced(each, step))) {
+    await mark(run.api, machine.object, [Mark.leaving], roundOf(step, run).stamp);
+  }
+}

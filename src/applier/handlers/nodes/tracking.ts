@@ -1,0 +1,59 @@
+import type { Group } from '../../../model/group.js';
+import { type Machine, nameInPlan } from '../../../model/machine.js';
+import type { NodeStep } from '../../../plan/step.js';
+import { valueAt } from '../../../support/json.js';
+import type { HostPhase } from '../../events.js';
+import { isBraked } from '../../pacing/marks.js';
+import type { PacedRun } from '../../run.js';
+
+type Sighting = { host: string; phase: HostPhase };
+
+export function phaseOf(machine: Machine): HostPhase {
+  if (machine.deleting) return isBraked(machine) && machine.node ? 'braked' : 'draining';
+  if (machine.healthy) return 'ready';
+  return machine.node || valueAt(machine.infrastructure, 'status.ready') === true
+    ? 'joining'
+    : 'provisioning';
+}
+
+/** Tells the journal and the listeners what each of the step's hosts is doing. */
+export function trackHosts(step: NodeStep, group: Group | undefined, run: PacedRun): void {
+  const machines = (group?.machines ?? []).filter((machine) => machine.host !== undefined || !step.pool);
+  const settled = run.once(
+    `settled machines of ${step.id}`,
+    () => new Set(machines.filter(({ node }) => node).map(({ name }) => name)),
+  );
+  const seen = run.once(`phases of ${step.id}`, () => new Map<string, Sighting>());
+  const tell = ({ host, phase }: Sighting) =>
+    run.emit({ type: 'host', step: step.id, cluster: step.cluster, group: step.group, host, phase });
+
+  const present = new Set(machines.map(({ name }) => name));
+  for (const [name, { host }] of seen) {
+    if (present.has(name)) continue;
+    seen.delete(name);
+    tell({ host, phase: 'released' });
+  }
+
+  const moving = machines.filter((machine) => machine.deleting || !settled.has(machine.name));
+  for (const machine of moving) {
+    const sighting = { host: nameInPlan(machine), phase: phaseOf(machine) };
+    const last = seen.get(machine.name)?.phase;
+    if (last === sighting.phase || (last === 'ready' && !machine.deleting)) continue;
+    if (last === undefined && !machine.deleting) run.journal.openHost(step.id, 'wiped', sighting.host);
+    if (sighting.phase === 'draining') run.journal.openHost(step.id, 'hosts', sighting.host);
+    seen.set(machine.name, sighting);
+    tell(sighting);
+  }
+
+  const hostsWhere = (test: (machine: Machine) => boolean) => new Set(moving.filter(test).map(nameInPlan));
+  run.journal.closeHosts(
+    step.id,
+    'hosts',
+    hostsWhere((machine) => machine.deleting),
+  );
+  run.journal.closeHosts(
+    step.id,
+    'wiped',
+    hostsWhere((machine) => !machine.healthy && !machine.deleting),
+  );
+}

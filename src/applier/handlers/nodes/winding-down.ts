@@ -1,0 +1,70 @@
+import type { Group } from '../../../model/group.js';
+import { Mark } from '../../../model/marks.js';
+import type { NodeStep } from '../../../plan/step.js';
+import type { Wait } from '../../handler.js';
+import { mark } from '../../pacing/marks.js';
+import { motionOf, provenMachineSet, shortfallOf } from '../../pacing/motion.js';
+import { topUp } from '../../pacing/parking.js';
+import { roundOf } from '../../pacing/round.js';
+import { drainTime, hostTime, runsToItsEnd, timeToCarryOn } from '../../pacing/timing.js';
+import type { PacedRun } from '../../run.js';
+import { candidatesOf, isProven, letGo, nextToDelete } from './letting-go.js';
+
+const PARKED: Wait = { for: 'window', message: 'parked' };
+
+/** Letting the next host go would make the controller start on another. */
+function hasMoreToMark(step: NodeStep, group: Group): boolean {
+  const isRolling = step.kind === 'nodes.rollout' && step.strategy === 'RollingUpdate';
+  return isRolling && group.machines.some((machine) => !machine.current && !machine.deleting);
+}
+
+function timeToLetGo(step: NodeStep, group: Group, run: PacedRun): number {
+  const isReplaced = group.machines.filter((machine) => machine.healthy).length >= group.replicas;
+  return isReplaced ? drainTime(step, run) : hostTime(step, run);
+}
+
+/** Decided when a host is about to be let go, and then for the rest of the run. */
+export function isWindingDown(step: NodeStep, group: Group, run: PacedRun): boolean {
+  if (runsToItsEnd(step)) return false;
+  const outOfTime = run.once('steps out of time', () => new Set<string>());
+  if (candidatesOf(step, group).length > 0 || nextToDelete(step, group)) {
+    const needed = hasMoreToMark(step, group) ? timeToCarryOn(step, run) : timeToLetGo(step, group, run);
+    if (!run.fits(nextToDelete(step, group) ? hostTime(step, run) : needed)) outOfTime.add(step.id);
+  }
+  return run.stopping || outOfTime.has(step.id);
+}
+
+/** Brings a group to rest between hosts, at full strength. */
+export async function windDown(step: NodeStep, group: Group, run: PacedRun): Promise<Wait | undefined> {
+  const proven = isProven(step, group, run);
+  if (hasMoreToMark(step, group) && !group.held) {
+    // A MachineSet that has made no healthy machine is never topped up, so its controller must ask for the first.
+    if (provenMachineSet(group) || shortfallOf(group) <= 0) {
+      await mark(run.api, group.object, [Mark.hold], roundOf(step, run).stamp);
+    }
+    return undefined;
+  }
+  if (group.held) await topUp(group, run);
+
+  // A marked machine cannot be unmarked. It goes if it may, and else it keeps its brake and goes on serving.
+  const mayGo = step.kind === 'nodes.rollout' && proven && run.fits(timeToLetGo(step, group, run));
+  if (mayGo && candidatesOf(step, group).length > 0) {
+    const obstacle = await letGo(step, group, run);
+    const givesUp = obstacle && run.stopping && !('refused' in obstacle && !obstacle.refused);
+    if (!givesUp) return obstacle;
+  }
+  return run.readings.steady(`at rest ${step.id}`, isAtRest(group, run)) ? PARKED : undefined;
+}
+
+/** A machine that has been stuck for longer than the host timeout is not waited for again. */
+function isAtRest(group: Group, run: PacedRun): boolean {
+  const isStuck = (since: string | undefined) => run.clock.now() - Date.parse(since ?? '') > run.hostTimeout;
+  const isArriving = group.machines.some(
+    ({ object, current, healthy, deleting }) =>
+      current && !healthy && !deleting && !isStuck(object.metadata.creationTimestamp),
+  );
+  const isLeaving = motionOf(group).going.some(({ object }) => !isStuck(object.metadata.deletionTimestamp));
+  const isShort =
+    group.machines.length < group.replicas && (!group.held || provenMachineSet(group) !== undefined);
+  return !isArriving && !isLeaving && !isShort;
+}

@@ -1,0 +1,62 @@
+import { Kind } from '../../kube/kinds.js';
+import { objectKey } from '../../kube/objects.js';
+import { referenceAt } from '../../model/api-versions.js';
+import { clusterKey, groupsOf } from '../../model/cluster.js';
+import { readScope } from '../../observe/scope.js';
+import type { StepOf } from '../../plan/step.js';
+import { isDefined } from '../../support/collections.js';
+import { MINUTE } from '../../support/duration.js';
+import { numberAt } from '../../support/json.js';
+import type { Handler } from '../handler.js';
+import { roundOf, targetOf } from '../pacing/round.js';
+import { verdictOn } from '../pacing/verdict.js';
+import type { PacedRun } from '../run.js';
+import { inspectWrites, makeWrites } from '../writes.js';
+
+/** A control plane is held for this wait, and cannot heal meanwhile. */
+const CONTROL_PLANE_PATIENCE = 10 * MINUTE;
+
+export const regenerateHandler: Handler<StepOf<'template.regenerate'>, PacedRun> = {
+  async inspect(step, run) {
+    if (step.writes.length > 0) return inspectWrites(step.writes, run);
+    const round = roundOf(step, run);
+    const target = targetOf(round, step);
+    const verdict = target && verdictOn(target, round, run);
+    return verdict && verdict.is !== 'as-planned'
+      ? { state: 'running', message: verdict.message }
+      : { state: 'done' };
+  },
+  advance: (step, run) => makeWrites(step.writes, run),
+  patience: (step, run) =>
+    Math.min(
+      run.hostTimeout,
+      step.role === 'control-plane' ? CONTROL_PLANE_PATIENCE : Number.POSITIVE_INFINITY,
+    ),
+};
+
+/** A template that anything still refers to is left in place, which harms nothing. */
+export const removeTemplatesHandler: Handler<StepOf<'template.remove'>, PacedRun> = {
+  inspect: async (step, run) => inspectWrites(await unreferenced(step, run), run),
+  advance: async (step, run) => makeWrites(await unreferenced(step, run), run),
+};
+
+async function unreferenced(step: StepOf<'template.remove'>, run: PacedRun) {
+  // Templates can be shared by the clusters of a namespace.
+  const neighbours = await run.api.list(Kind.cluster, { namespace: step.namespace, metadataOnly: true });
+  const clusters = neighbours.map(({ metadata }) => ({ namespace: step.namespace, name: metadata.name }));
+  const fleet = await readScope(run.api, { hardwareNamespace: run.plan.hardwareNamespace, clusters });
+  const groups = clusters.flatMap((id) => fleet.clusters.get(clusterKey(id)) ?? []).flatMap(groupsOf);
+  const references = groups.flatMap((group) => [
+    group.infrastructureTemplate,
+    group.bootstrapTemplate,
+    ...group.machineSets
+      .filter((set) => (numberAt(set, 'spec.replicas') ?? 0) > 0)
+      .flatMap((set) =>
+        ['infrastructureRef', 'bootstrap.configRef'].map((field) =>
+          referenceAt(set, `spec.template.spec.${field}`),
+        ),
+      ),
+  ]);
+  const inUse = new Set(references.filter(isDefined).map(objectKey));
+  return step.writes.filter((write) => !inUse.has(objectKey(write.object)));
+}

@@ -1,0 +1,48 @@
+import { type ClusterId, clusterKey } from '../../model/cluster.js';
+import type { Plan } from '../../plan/plan.js';
+import { clusterOf, isClusterStep, type Step } from '../../plan/step.js';
+import { groupBy } from '../../support/collections.js';
+
+export interface Share {
+  cluster?: ClusterId;
+  plan: Plan;
+}
+
+/** A plan cut up by cluster. Each piece keeps the digest of the whole, as its name. */
+export function sharesOf(plan: Plan): Share[] {
+  const owner = (step: Step) => (isClusterStep(step) ? clusterKey(clusterOf(step)) : undefined);
+  return [...groupBy(plan.steps, owner)].map(([key, steps]) => {
+    const clusters = plan.clusters.filter((cluster) => clusterKey(cluster) === key);
+    const ids = new Set(steps.map((step) => step.id));
+    const forecast = { ...plan.forecast, timeline: [], criticalPath: [], advice: [], pools: [] };
+    const [first] = steps;
+    return {
+      cluster: first && isClusterStep(first) ? clusterOf(first) : undefined,
+      plan: {
+        ...plan,
+        clusters,
+        steps: steps.map((step) => ({
+          ...step,
+          needs: step.needs.filter((need) => ids.has(need)),
+          // Parking starts nothing, and it is the writes of a cluster that tell how far it has come.
+          preconditions: [],
+          effects: [],
+          writes: key === undefined ? [] : step.writes,
+        })),
+        findings: [],
+        forecast,
+        context: { sources: [] },
+      },
+    };
+  });
+}
+
+/** The shares of one plan put together again. */
+export function joinShares(first: Plan, others: readonly Plan[]): Plan {
+  const all = [first, ...others];
+  return {
+    ...first,
+    clusters: all.flatMap((plan) => plan.clusters),
+    steps: all.flatMap((plan) => plan.steps),
+  };
+}

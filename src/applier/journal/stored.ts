@@ -1,0 +1,111 @@
+import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
+import { z } from 'zod';
+import type { KubeApi, KubeReader } from '../../kube/api.js';
+import { Kind } from '../../kube/kinds.js';
+import type { KubeObject } from '../../kube/objects.js';
+import type { ClusterId } from '../../model/cluster.js';
+import { type Plan, planSchema } from '../../plan/plan.js';
+import { type RunRecord, runRecordSchema } from '../../plan/record.js';
+import { RefitError } from '../../support/errors.js';
+import { textAt } from '../../support/json.js';
+import { HOME_NAMESPACE } from '../home.js';
+
+const JOURNAL_LABEL = 'refit.dev/journal';
+const JOURNAL_FORMAT_VERSION = '1';
+/** A ConfigMap holds 1 MiB. */
+const MOST_BYTES = 1_000_000;
+const MOST_UNPACKED_BYTES = 256 * 1024 * 1024;
+
+/** One cluster's share of a run, or, without a cluster, the share that is about the management cluster itself. */
+export interface StoredJournal {
+  cluster?: ClusterId;
+  /** The steps of that share, which is enough to show its state and to park it from any machine. */
+  plan: Plan;
+  record: RunRecord;
+}
+
+export function journalName(cluster: ClusterId | undefined): string {
+  return cluster ? `journal.${cluster.namespace}.${cluster.name}` : 'journal';
+}
+
+/** Host lists repeat from step to step, far apart, so the window is as wide as Brotli allows. */
+export function pack(value: unknown): string {
+  const params = { [constants.BROTLI_PARAM_QUALITY]: 4, [constants.BROTLI_PARAM_LGWIN]: 24 };
+  return brotliCompressSync(JSON.stringify(value), { params }).toString('base64');
+}
+
+function unpack<Value>(configMap: KubeObject, key: string, schema: z.ZodType<Value>): Value {
+  try {
+    const packed = Buffer.from(textAt(configMap, `binaryData.${key}`) ?? '', 'base64');
+    return schema.parse(
+      JSON.parse(brotliDecompressSync(packed, { maxOutputLength: MOST_UNPACKED_BYTES }).toString()),
+    );
+  } catch (cause) {
+    throw unreadable(configMap, 'is damaged. Deleting it loses only the history of its last plan', cause);
+  }
+}
+
+function unreadable({ metadata }: KubeObject, why: string, cause?: unknown): RefitError {
+  return new RefitError('bad-input', `The journal in ConfigMap ${HOME_NAMESPACE}/${metadata.name} ${why}.`, {
+    cause,
+  });
+}
+
+const clusterSchema = z.object({ namespace: z.string(), name: z.string() });
+
+export async function readJournals(api: KubeReader): Promise<StoredJournal[]> {
+  const configMaps = await api.list(Kind.configMap, {
+    namespace: HOME_NAMESPACE,
+    labelSelector: JOURNAL_LABEL,
+  });
+  return configMaps.map((configMap) => {
+    const data = (key: string) => textAt(configMap, `data.${key}`);
+    if (data('formatVersion') !== JOURNAL_FORMAT_VERSION) {
+      throw unreadable(configMap, 'was written by a later refit. Upgrade this one');
+    }
+    return {
+      cluster: clusterSchema.safeParse({ namespace: data('namespace'), name: data('cluster') }).data,
+      plan: unpack(configMap, 'plan', planSchema),
+      record: unpack(configMap, 'record', runRecordSchema),
+    };
+  });
+}
+
+/** `packedPlan` is the plan through `pack`, which a run does once and not at every save. */
+export async function writeJournal(api: KubeApi, journal: Omit<StoredJournal, 'plan'>, packedPlan: string) {
+  const { cluster, record } = journal;
+  const object = {
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { namespace: HOME_NAMESPACE, name: journalName(cluster), labels: { [JOURNAL_LABEL]: '' } },
+    data: {
+      formatVersion: JOURNAL_FORMAT_VERSION,
+      namespace: cluster?.namespace,
+      cluster: cluster?.name,
+      digest: record.digest,
+    },
+    binaryData: {
+      plan: packedPlan,
+      record: packWithin(record, MOST_BYTES - Buffer.byteLength(packedPlan, 'base64')),
+    },
+  };
+  await api.write({ verb: 'apply', object });
+}
+
+/** Past the limit the oldest host times go first. Nothing that resuming needs is among them. */
+function packWithin(record: RunRecord, bytes: number): string {
+  const longest = Math.max(
+    0,
+    ...record.steps.map(({ hosts, wiped }) => Math.max(hosts.length, wiped.length)),
+  );
+  for (let kept = longest; ; kept = Math.floor(kept / 2)) {
+    const newest = <Item>(items: Item[]) => items.slice(Math.max(0, items.length - kept));
+    const steps = record.steps.map((step) => ({
+      ...step,
+      hosts: newest(step.hosts),
+      wiped: newest(step.wiped),
+    }));
+    const packed = pack({ ...record, steps });
+    if (kept === 0 || Buffer.byteLength(packed, 'base64') <= bytes) return packed;
+  }
+}

@@ -1,0 +1,44 @@
+import type { KubeApi } from '../kube/api.js';
+import type { SecretSource } from '../model/secrets.js';
+import type { Clock } from '../support/clock.js';
+import type { ApplyEvent } from './events.js';
+import type { ProviderOptions } from './handlers/providers/options.js';
+import type { StackOptions } from './handlers/stack/options.js';
+
+export interface GateRequest {
+  cluster: string;
+  /** `control-plane` for the control plane. */
+  group: string;
+  host: string;
+  node?: string;
+}
+
+/** The operator's own check before a host is let go. It is asked again until it passes. */
+export type Gate = (
+  request: GateRequest,
+  signal: AbortSignal,
+) => Promise<{ passed: boolean; detail?: string }>;
+
+/** Durations are in milliseconds. */
+export interface ApplyOptions extends StackOptions, ProviderOptions {
+  api: KubeApi;
+  clock?: Clock;
+  secrets?: SecretSource;
+  onEvent?: (event: ApplyEvent) => void;
+  /** Who to name in the lock and the journal. */
+  operator?: string;
+  simulated?: boolean;
+  /** When the window closes, on the clock. */
+  deadline?: number;
+  gate?: Gate;
+  gateTimeout?: number;
+  hostTimeout?: number;
+  lockTimeout?: number;
+  /** How long it stays safe to merge, under GitOps. */
+  mergeTimeout?: number;
+  pollInterval?: number;
+  /** Park as soon as possible. */
+  park?: AbortSignal;
+  /** Leave at once, with the brakes on. */
+  leave?: AbortSignal;
+}

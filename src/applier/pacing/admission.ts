@@ -1,0 +1,142 @@
+import { isReconciled } from '../../model/eks-anywhere.js';
+import { describeSelector, type HostSelector } from '../../model/selector.js';
+import { freeHosts, surplusOf } from '../../model/spares.js';
+import { isNodeStep, type NodeStep } from '../../plan/step.js';
+import { groupBy, sum } from '../../support/collections.js';
+import { count, listOf } from '../../support/words.js';
+import type { Wait } from '../handler.js';
+import type { PacedRun } from '../run.js';
+import { hostsDown, motionOf } from './motion.js';
+import { type ClusterRound, liveCluster, liveGroup, roundOf, roundsOf } from './round.js';
+import { hasNoBrakes } from './timing.js';
+
+/** Spares that somebody is counting on and has not claimed yet. */
+interface Demand {
+  by: string;
+  selector: HostSelector;
+  hosts: number;
+}
+
+function demandOf(step: NodeStep, run: PacedRun): Demand[] {
+  if (!step.pool || step.mayWipe.length === 0) return [];
+  const group = liveGroup(step, run);
+  const demand = (hosts: number) => [
+    { by: step.id, selector: step.pool?.selector ?? [], hosts: Math.max(0, hosts) },
+  ];
+  if (!group) return demand(step.pool.needed);
+  if (step.kind === 'nodes.scale') return demand(step.to - group.replicas - surplusOf(group));
+  // Before the write every machine looks current. After it, the need falls as the outdated ones run out.
+  const outdated = group.machines.filter((machine) => !machine.current).length;
+  const begun = run.journal.step(step.id)?.startedAt !== undefined;
+  return demand(Math.min(step.pool.needed, begun ? outdated : Number.POSITIVE_INFINITY) - surplusOf(group));
+}
+
+/** What a round counts on from the moment its specs are written: its control plane's spare, and its controller's gate. */
+function demandsOfWriting(round: ClusterRound, run: PacedRun): Demand[] {
+  const eksaCluster = liveCluster(round, run)?.eksaCluster;
+  const isPastGate =
+    run.done.has(round.spec?.id ?? '') && eksaCluster && isReconciled(eksaCluster, run.fleet.objects);
+  const gate = isPastGate
+    ? []
+    : round.gate.map(({ selector, needed }) => ({ by: round.cluster.name, selector, hosts: needed }));
+  const startsByItself = (step: NodeStep) =>
+    step.role === 'control-plane' || (step.kind === 'nodes.scale' && !liveGroup(step, run));
+  const unstarted = round.nodeSteps.filter(
+    (step) => startsByItself(step) && !run.running.has(step.id) && !run.done.has(step.id),
+  );
+  const all = [...gate, ...unstarted.flatMap((step) => demandOf(step, run))];
+  const byPool = groupBy(all, ({ selector }) => describeSelector(selector));
+  return [...byPool.values()].flatMap((demands) => demands.sort((a, b) => b.hosts - a.hosts).slice(0, 1));
+}
+
+export function runningNodeSteps(run: PacedRun): NodeStep[] {
+  return run
+    .once('node steps', () => run.plan.steps.filter(isNodeStep))
+    .filter((step) => run.running.has(step.id));
+}
+
+function othersDemands(round: ClusterRound, run: PacedRun): Demand[] {
+  const hasWritten = ({ spec }: ClusterRound) => spec && (run.running.has(spec.id) || run.done.has(spec.id));
+  const underWay = [...roundsOf(run).values()].filter(
+    (other) => other !== round && hasWritten(other) && other.steps.some((step) => !run.done.has(step.id)),
+  );
+  return [
+    ...runningNodeSteps(run).flatMap((step) => demandOf(step, run)),
+    ...underWay.flatMap((other) => demandsOfWriting(other, run)),
+  ];
+}
+
+function sharesPool(a: HostSelector, b: HostSelector, run: PacedRun): boolean {
+  if (describeSelector(a) === describeSelector(b)) return true;
+  const free = new Set(freeHosts(run.fleet, a));
+  return freeHosts(run.fleet, b).some((host) => free.has(host));
+}
+
+/** A shortage that no other step causes is for the preconditions to report: waiting would not mend it. */
+function waitForSpares(demands: readonly Demand[], round: ClusterRound, run: PacedRun): Wait | undefined {
+  const others = othersDemands(round, run);
+  for (const { selector, hosts } of demands.filter((demand) => demand.hosts > 0)) {
+    const rivals = others.filter((other) => sharesPool(selector, other.selector, run));
+    const available = freeHosts(run.fleet, selector).length - sum(rivals.map((rival) => rival.hosts));
+    if (available >= hosts) continue;
+    const users = [...rivals.map((rival) => rival.by), ...borrowersOf(selector, run)];
+    if (users.length === 0) continue;
+    const message = `waiting for ${count(hosts, 'spare')} of ${describeSelector(selector)}, in use by ${listOf([...new Set(users)], 3)}`;
+    return { for: 'turn', message };
+  }
+  return undefined;
+}
+
+/** Steps whose groups hold a host of this pool on loan. A selector may overlap with no spare free to show it. */
+function borrowersOf(selector: HostSelector, run: PacedRun): string[] {
+  const pool = describeSelector(selector);
+  const nodeSteps = run.once('node steps', () => run.plan.steps.filter(isNodeStep));
+  const hosts = run.once(`hosts of ${pool}`, () => {
+    const drawing = nodeSteps.filter((step) => step.pool && describeSelector(step.pool.selector) === pool);
+    return new Set(drawing.flatMap((step) => step.mayWipe));
+  });
+  const borrows = (step: NodeStep) => step.mayWipe.some((host) => hosts.has(host));
+  return runningNodeSteps(run)
+    .filter(borrows)
+    .map((step) => step.id);
+}
+
+export function admitWriting(round: ClusterRound, run: PacedRun): Wait | undefined {
+  return waitForSpares(demandsOfWriting(round, run), round, run);
+}
+
+export function admitMoving(step: NodeStep, run: PacedRun): Wait | undefined {
+  const demands = demandOf(step, run);
+  return (
+    waitForSpares(demands, roundOf(step, run), run) ??
+    waitForClaims(demands, run) ??
+    (hasNoBrakes(step) ? waitForCap(run) : undefined)
+  );
+}
+
+/** The provider can give one host to two machines that ask at once, so groups on one pool start one claim at a time. */
+function waitForClaims(demands: readonly Demand[], run: PacedRun): Wait | undefined {
+  const claiming = runningNodeSteps(run).find((other) => {
+    const isRival = demandOf(other, run).some((theirs) =>
+      demands.some((ours) => sharesPool(ours.selector, theirs.selector, run)),
+    );
+    const group = liveGroup(other, run);
+    const hasUnclaimed = group && motionOf(group).building.some((machine) => !machine.host);
+    // A step that has just been released has not had time to ask.
+    return isRival && !run.readings.steady(`claims of ${other.id}`, !hasUnclaimed);
+  });
+  return claiming && { for: 'turn', message: `waiting for ${claiming.id} to claim its host` };
+}
+
+export function waitForCap(run: PacedRun): Wait | undefined {
+  const { maxHostsDown } = run.plan.policy;
+  if (maxHostsDown === undefined) return undefined;
+  const down = runningNodeSteps(run).map((step) => {
+    const group = liveGroup(step, run);
+    if (hasNoBrakes(step)) return 1;
+    if (!group) return 0;
+    return step.kind === 'nodes.scale' ? motionOf(group).going.length : hostsDown(group);
+  });
+  if (sum(down) + run.letGoThisTurn < maxHostsDown) return undefined;
+  return { for: 'turn', message: `waiting: the policy allows ${count(maxHostsDown, 'host')} down at once` };
+}

@@ -1,0 +1,105 @@
+import { type Cluster, groupsOf } from '../../model/cluster.js';
+import { type Group, groupLabel } from '../../model/group.js';
+import { type Machine, nameInPlan } from '../../model/machine.js';
+import { describeSelector } from '../../model/selector.js';
+import { freeHosts } from '../../model/spares.js';
+import type { NodeStep } from '../../plan/step.js';
+import { groupBy, isDefined } from '../../support/collections.js';
+import { listOf } from '../../support/words.js';
+import type { PacedRun } from '../run.js';
+import { isRoutineDeletion, motionOf } from './motion.js';
+import { type ClusterRound, idOf, stepsLeftFor } from './round.js';
+import { verdictOn } from './verdict.js';
+
+/** Everything that is happening, or about to, and that the plan did not announce. Each one halts the run. */
+export function departuresIn(round: ClusterRound, cluster: Cluster, run: PacedRun): string[] {
+  const running = round.nodeSteps.filter((step) => run.running.has(step.id));
+  // These compare objects that were not read in the same instant, so they must last to count.
+  const suspected = [
+    ...round.groups.map((target) => {
+      const verdict = verdictOn(target, round, run);
+      if (verdict.is !== 'departed') return undefined;
+      return `${cluster.name} ${groupLabel(target)} is not what the plan predicted: ${verdict.message}.`;
+    }),
+    ...groupsOf(cluster).flatMap((group) => {
+      const steps = stepsLeftFor(round, idOf(group), run);
+      const subject = `${cluster.name} ${groupLabel(idOf(group))}`;
+      return [unplannedReplacement(subject, group, steps), outdatedOnArrival(subject, group, steps, run)];
+    }),
+    doubleClaim(cluster, run),
+  ].filter(isDefined);
+  return [
+    ...running.map((step) => strangerInPool(step, run)).filter(isDefined),
+    ...suspected.filter((message) => run.readings.steady(message, true)),
+  ];
+}
+
+export function strangerInPool(step: NodeStep, run: PacedRun): string | undefined {
+  if (!step.pool || step.mayWipe.length === 0) return undefined;
+  const announced = run.once(`may wipe ${step.id}`, () => new Set(step.mayWipe));
+  const strangers = freeHosts(run.fleet, step.pool.selector).filter((host) => !announced.has(host));
+  if (strangers.length === 0) return undefined;
+  return (
+    `${step.id} could claim and wipe ${listOf(strangers)}, which the plan does not list. ` +
+    `Take ${describeSelector(step.pool.selector)} off that hardware, or make a new plan.`
+  );
+}
+
+/** Whether the plan has this step drain this machine. A group that healed itself has outdated ones on other hosts. */
+export function isAnnounced(machine: Machine, step: NodeStep): boolean {
+  if (step.hosts.includes(nameInPlan(machine))) return true;
+  if (step.kind === 'nodes.scale') return step.to === 0;
+  if (step.strategy === 'Provider') return true;
+  return !machine.current || (step.retires ?? []).includes(nameInPlan(machine));
+}
+
+function unplannedReplacement(subject: string, group: Group, steps: readonly NodeStep[]): string | undefined {
+  const marked = motionOf(group).waiting.filter((machine) => !isRoutineDeletion(machine, group));
+  const unannounced = marked.filter((machine) => !steps.some((step) => isAnnounced(machine, step)));
+  if (unannounced.length > 0) {
+    return (
+      `In ${subject}, ${listOf(unannounced.map(nameInPlan))} got marked for deletion, which the plan does not ask for. ` +
+      'The brake has stopped the drain. Make a new plan.'
+    );
+  }
+  const outdated = group.machines.filter((machine) => !machine.current && !machine.deleting);
+  if (outdated.length === 0 || steps.some((step) => step.kind === 'nodes.rollout' || step.to === 0))
+    return undefined;
+  return `In ${subject}, ${listOf(outdated.map(nameInPlan))} would be replaced, which the plan does not ask for. Make a new plan.`;
+}
+
+/** A machine that is outdated when new means that the group would roll again, perhaps without end. */
+function outdatedOnArrival(subject: string, group: Group, steps: readonly NodeStep[], run: PacedRun) {
+  const step = steps.find(({ id }) => run.running.has(id));
+  if (!step) return undefined;
+  const names = (machines: Machine[]) => machines.map((machine) => machine.name);
+  const thereAtFirst = run.once(`first machines of ${step.id}`, () => new Set(names(group.machines)));
+  const onceCurrent = run.once(`current machines of ${step.id}`, () => new Set<string>());
+  for (const name of names(group.machines.filter((machine) => machine.current))) onceCurrent.add(name);
+  // An old MachineSet rightly replaces a lost machine with another old one.
+  const mustBeCurrent = ({ name }: Machine) =>
+    !thereAtFirst.has(name) && (group.role === 'control-plane' || onceCurrent.has(name));
+  const outdated = group.machines.filter(
+    (machine) => mustBeCurrent(machine) && !machine.current && !machine.deleting,
+  );
+  if (outdated.length === 0) return undefined;
+  return `In ${subject}, ${listOf(names(outdated))} has just been built and is already outdated. Something else is editing the group.`;
+}
+
+function doubleClaim(cluster: Cluster, run: PacedRun): string | undefined {
+  const building = groupsOf(cluster)
+    .flatMap((group) => motionOf(group).building)
+    .filter(({ host }) => host);
+  if (building.length === 0) return undefined;
+  const all = [...run.fleet.clusters.values()].flatMap(groupsOf).flatMap((group) => group.machines);
+  const byHost = groupBy(
+    all.filter((machine) => !machine.deleting),
+    (machine) => machine.host,
+  );
+  const rivals = building.map(({ host }) => byHost.get(host) ?? []).find((machines) => machines.length > 1);
+  if (!rivals) return undefined;
+  return (
+    `Machines ${listOf(rivals.map(({ name }) => name))} have all claimed ${rivals[0]?.host}. Delete the ones that its ` +
+    "Hardware's owner label does not name, and run the provider with --tinkerbellmachine-concurrency=1."
+  );
+}

@@ -1,0 +1,26 @@
+import type { Group } from '../../model/group.js';
+import { hasFailed, type Machine, nameInPlan } from '../../model/machine.js';
+import { count } from '../../support/words.js';
+import { isServing } from './motion.js';
+
+/**
+ * Why the group cannot spare this machine now. Its controller judged that when it marked the machine,
+ * which may have been a window ago. `gone` are those let go since the group was read.
+ */
+export function whyIndispensable(
+  machine: Machine,
+  group: Group,
+  floor: number,
+  gone: readonly Machine[] = [],
+) {
+  const others = group.machines.filter((other) => other !== machine && !gone.includes(other));
+  const serving = others.filter(isServing).length;
+  if (group.role === 'control-plane') {
+    const members = others.filter((other) => other.node !== undefined).length;
+    if (serving <= members / 2) {
+      return `without ${nameInPlan(machine)}, etcd would have ${serving} of ${count(members, 'member')} healthy`;
+    }
+  }
+  if (hasFailed(machine) || serving >= floor) return undefined;
+  return `without ${nameInPlan(machine)}, ${count(serving, 'node')} would serve, and the strategy wants ${floor}`;
+}

@@ -1,0 +1,110 @@
+import { type Cluster, groupsOf } from '../../model/cluster.js';
+import { type Group, groupLabel } from '../../model/group.js';
+import { hasFailed, nameInPlan } from '../../model/machine.js';
+import { isHeldByRefit, Mark } from '../../model/marks.js';
+import { MINUTE } from '../../support/duration.js';
+import { RefitError } from '../../support/errors.js';
+import type { PacedRun } from '../run.js';
+import { checkBmc } from './clearance.js';
+import { departuresIn } from './departures.js';
+import { whyIndispensable } from './floor.js';
+import { annotate, isStamped, mark, markedObjects, type Stamp, unmark } from './marks.js';
+import { isRoutineDeletion, motionOf } from './motion.js';
+import { type ClusterRound, idOf, isWritten, liveCluster, stepsLeftFor, targetOf } from './round.js';
+import { failureOf, verdictOn } from './verdict.js';
+
+/** Brakes every Machine, and keeps health checks off those that have yet to join: a bad image would eat the spares. */
+export async function brakeAll(cluster: Cluster, stamp: Stamp, run: PacedRun): Promise<void> {
+  for (const { object, node, deleting } of groupsOf(cluster).flatMap((group) => group.machines)) {
+    // One that is deleting without a brake has been let go.
+    if (deleting && object.metadata.annotations?.[Mark.brake] === undefined) continue;
+    await mark(run.api, object, node === undefined ? [Mark.brake, Mark.shield] : [Mark.brake], stamp);
+    if (node !== undefined) await unmark(run.api, object, [Mark.shield]);
+  }
+}
+
+/** Holds every group, noting its generation so that the controller's next edit shows. Then brakes every Machine. */
+export async function secure(cluster: Cluster, stamp: Stamp, run: PacedRun): Promise<void> {
+  await brakeAll(cluster, stamp, run);
+  for (const group of groupsOf(cluster)) {
+    // A hold would strand the Machine, whose etcd member only the controller removes. The brake stops it as well.
+    if (group.role === 'control-plane' && group.machines.some((machine) => machine.deleting)) continue;
+    if (isStamped(group.object, Mark.hold, stamp)) continue;
+    await mark(run.api, group.object, [Mark.hold], {
+      ...stamp,
+      generation: group.object.metadata.generation,
+    });
+  }
+}
+
+/** What must be done for a cluster under way on every turn, whichever of its steps are running. */
+export async function guard(round: ClusterRound, run: PacedRun): Promise<void> {
+  const cluster = liveCluster(round, run);
+  if (!cluster || round.inert) return;
+  const written = isWritten(round, run);
+  if (!written && markedObjects(cluster, round.stamp).length === 0) return;
+  // With only its last marks left to clear, braking again would undo that.
+  if (run.closing.has(round.key)) return;
+
+  await brakeAll(cluster, round.stamp, run);
+  for (const group of groupsOf(cluster)) await letRoutineDeletionsGo(group, run);
+  if (!written) return;
+
+  const [departure] = departuresIn(round, cluster, run);
+  if (departure) throw new RefitError('step-failed', departure);
+  await takeOver(cluster, round, run);
+  await releaseUntouched(cluster, round, run);
+  await wakeController(cluster, round, run);
+}
+
+async function letRoutineDeletionsGo(group: Group, run: PacedRun): Promise<void> {
+  for (const machine of motionOf(group).waiting.filter((each) => isRoutineDeletion(each, group))) {
+    const obstacle = whyIndispensable(machine, group, 0) ?? (await checkBmc(machine, run))?.message;
+    if (obstacle) {
+      run.notice('warning', `A failed or surplus machine keeps its brake: ${obstacle}.`);
+      continue;
+    }
+    await unmark(run.api, machine.object, [Mark.brake]);
+    const why = hasFailed(machine) ? 'has failed' : 'is surplus to its autoscaler';
+    run.notice(
+      'info',
+      `${nameInPlan(machine)} in ${groupLabel(idOf(group))} ${why}, so its brake was lifted.`,
+    );
+  }
+}
+
+/** Makes an earlier plan's holds this one's. A plan with specs to write has done so already. */
+async function takeOver(cluster: Cluster, round: ClusterRound, run: PacedRun): Promise<void> {
+  for (const { object } of groupsOf(cluster)) {
+    if (isHeldByRefit(object) && !isStamped(object, Mark.hold, round.stamp)) {
+      await mark(run.api, object, [Mark.hold], round.stamp);
+    }
+  }
+  if (cluster.eksaCluster) await unmark(run.api, cluster.eksaCluster, [Mark.hold]);
+}
+
+/** The groups that have no hosts to move and are still held, with the reason. */
+export function unverifiedGroups(cluster: Cluster, round: ClusterRound, run: PacedRun) {
+  return groupsOf(cluster)
+    .filter((group) => isHeldByRefit(group.object) && stepsLeftFor(round, idOf(group), run).length === 0)
+    .map((group) => {
+      const target = targetOf(round, idOf(group));
+      const verdict = target && verdictOn(target, round, run);
+      return { group, message: verdict && verdict.is !== 'as-planned' ? verdict.message : undefined };
+    });
+}
+
+/** A held group cannot scale, and a held control plane cannot heal, so each is released as soon as it is verified. */
+async function releaseUntouched(cluster: Cluster, round: ClusterRound, run: PacedRun): Promise<void> {
+  for (const { group, message } of unverifiedGroups(cluster, round, run)) {
+    const isUnplanned = group.machines.some((machine) => !machine.current);
+    if (message === undefined && !isUnplanned) await unmark(run.api, group.object, [Mark.hold]);
+  }
+}
+
+/** After a failure the controller backs off for up to 17 minutes, and a spare coming back does not wake it. */
+async function wakeController(cluster: Cluster, round: ClusterRound, run: PacedRun): Promise<void> {
+  if (!cluster.eksaCluster || failureOf(cluster) === undefined) return;
+  const minute = Math.floor(run.clock.now() / MINUTE);
+  await annotate(run.api, cluster.eksaCluster, { [Mark.wake]: JSON.stringify({ ...round.stamp, minute }) });
+}

@@ -1,0 +1,122 @@
+import { z } from 'zod';
+import { failedWith, type KubeApi } from '../../kube/api.js';
+import { Kind } from '../../kube/kinds.js';
+import { Annotation } from '../../kube/names.js';
+import { isType, type KubeObject, refTo } from '../../kube/objects.js';
+import { type Cluster, groupsOf } from '../../model/cluster.js';
+import type { Machine } from '../../model/machine.js';
+import { annotationOf, isHeldByRefit, Mark } from '../../model/marks.js';
+import { isDefined } from '../../support/collections.js';
+
+/** The value of a hold or a brake: whose it is. */
+export interface Stamp {
+  /** The plan's short digest. */
+  plan: string;
+  round: number;
+  /** On a hold whose object has yet to be verified: its generation before the round's write. */
+  generation?: number;
+}
+
+const stampSchema = z.object({ plan: z.string(), round: z.number(), generation: z.number().optional() });
+const UNKNOWN_OWNER: Stamp = { plan: 'unknown', round: 0 };
+
+export function stampOn(object: KubeObject | undefined, mark: string): Stamp | undefined {
+  const value = annotationOf(object, mark);
+  if (value === undefined) return undefined;
+  try {
+    return stampSchema.parse(JSON.parse(value));
+  } catch {
+    return UNKNOWN_OWNER;
+  }
+}
+
+export function isStamped(object: KubeObject | undefined, mark: string, stamp: Stamp): boolean {
+  const found = stampOn(object, mark);
+  return found?.plan === stamp.plan && found.round === stamp.round;
+}
+
+/** Whether its spec has been written since it was held, and before anyone verified it. */
+export function isEditedUnderHold(object: KubeObject): boolean {
+  const { generation } = object.metadata;
+  return (stampOn(object, Mark.hold)?.generation ?? generation) !== generation;
+}
+
+/** Each mark goes on and comes off together with the upstream annotation that it vouches for. */
+function companionOf(object: KubeObject, mark: string): string | undefined {
+  if (mark === Mark.shield) return Annotation.skipRemediation;
+  if (mark === Mark.leaving) return Annotation.deleteMachine;
+  if (mark !== Mark.hold) return undefined;
+  if (isType(object, Kind.datacenterConfig)) return Annotation.eksaManagedByCli;
+  return isType(object, Kind.eksaCluster) ? Annotation.eksaPaused : Annotation.paused;
+}
+
+/** The annotations that set these marks. One whose companion somebody else has set is left out: it is not refit's. */
+export function annotationsFor(
+  object: KubeObject,
+  marks: readonly string[],
+  stamp: Stamp,
+): Record<string, string> {
+  const entries = marks.flatMap((mark) => {
+    const companion = companionOf(object, mark);
+    if (!companion) return [[mark, JSON.stringify(stamp)]];
+    const value = annotationOf(object, companion);
+    const isSet = companion === Annotation.eksaPaused ? value === 'true' : value !== undefined;
+    if (isSet && annotationOf(object, mark) === undefined) return [];
+    return [
+      [mark, JSON.stringify(stamp)],
+      [companion, 'true'],
+    ];
+  });
+  return Object.fromEntries(entries);
+}
+
+export async function annotate(api: KubeApi, object: KubeObject, annotations: Record<string, string | null>) {
+  const changes = Object.entries(annotations).filter(
+    ([name, value]) => (annotationOf(object, name) ?? null) !== value,
+  );
+  if (changes.length === 0) return;
+  const patch = { metadata: { uid: object.metadata.uid, annotations: Object.fromEntries(changes) } };
+  await api.write({ verb: 'patch', ref: refTo(object), patch }).catch((error) => {
+    if (!failedWith(error, 'not-found')) throw error;
+  });
+}
+
+export function mark(
+  api: KubeApi,
+  object: KubeObject,
+  marks: readonly string[],
+  stamp: Stamp,
+): Promise<void> {
+  return annotate(api, object, annotationsFor(object, marks, stamp));
+}
+
+const TRANSIENT_MARKS = [Mark.hold, Mark.brake, Mark.shield, Mark.leaving, Mark.wake];
+
+export function unmark(
+  api: KubeApi,
+  object: KubeObject,
+  marks: readonly string[] = TRANSIENT_MARKS,
+): Promise<void> {
+  const present = marks.filter((each) => annotationOf(object, each) !== undefined);
+  const names = present.flatMap((each) => [each, companionOf(object, each)]).filter(isDefined);
+  return annotate(api, object, Object.fromEntries(names.map((name) => [name, null])));
+}
+
+export function isBraked(machine: Machine): boolean {
+  return annotationOf(machine.object, Mark.brake) !== undefined;
+}
+
+/** The objects of a cluster that bear a mark of refit's, in the order in which it is safe to clear them. */
+export function markedObjects(cluster: Cluster, stamp?: Stamp): KubeObject[] {
+  const groups = groupsOf(cluster);
+  const objects = [
+    cluster.eksaCluster,
+    ...groups.map((group) => group.object),
+    // A MachineDeployment copies its annotations to its MachineSets whenever it runs with them on.
+    ...groups.flatMap((group) => group.machineSets.filter(isHeldByRefit)),
+    ...groups.flatMap((group) => group.machines.map((machine) => machine.object)),
+  ];
+  const bears = (object: KubeObject, each: string) =>
+    stamp ? isStamped(object, each, stamp) : annotationOf(object, each) !== undefined;
+  return objects.filter(isDefined).filter((object) => TRANSIENT_MARKS.some((each) => bears(object, each)));
+}

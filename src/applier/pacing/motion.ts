@@ -1,0 +1,74 @@
+import { currentMachineSet, type Group } from '../../model/group.js';
+import { hasFailed, type Machine, ownerName } from '../../model/machine.js';
+import { sum } from '../../support/collections.js';
+import { numberAt } from '../../support/json.js';
+import { isBraked } from './marks.js';
+
+/** Where a group's machines are on their way in or out. */
+export interface Motion {
+  /** Marked for deletion and stopped by the brake. They cannot be unmarked, but their Nodes still serve. */
+  waiting: Machine[];
+  /** Let go: being drained, or giving back their host. */
+  going: Machine[];
+  /** Yet to join. */
+  building: Machine[];
+  /** Machines whose Nodes take work, the waiting ones included. */
+  serving: number;
+  isMoving: boolean;
+}
+
+export function isServing(machine: Machine): boolean {
+  return (
+    machine.healthy ||
+    (machine.deleting && isBraked(machine) && machine.node !== undefined && !hasFailed(machine))
+  );
+}
+
+export function motionOf({ machines }: Group): Motion {
+  // Hooks do not hold a Machine that has no Node.
+  const isStopped = (machine: Machine) => isBraked(machine) && machine.node !== undefined;
+  const waiting = machines.filter((machine) => machine.deleting && isStopped(machine));
+  const going = machines.filter((machine) => machine.deleting && !isStopped(machine));
+  const building = machines.filter((machine) => !machine.deleting && machine.node === undefined);
+  const isMoving = waiting.length + going.length + building.length > 0;
+  return { waiting, going, building, serving: machines.filter(isServing).length, isMoving };
+}
+
+/** Hosts drained and not yet replaced. */
+export function hostsDown(group: Group): number {
+  const { going, serving } = motionOf(group);
+  return Math.max(going.length, group.replicas - serving);
+}
+
+/** How many machines the group would stay short of, if its controller did nothing more. */
+export function shortfallOf(group: Group): number {
+  const wanted = sum(group.machineSets.map((set) => numberAt(set, 'spec.replicas') ?? 0));
+  return group.replicas - wanted - motionOf(group).waiting.filter(isServing).length;
+}
+
+/** The group's current MachineSet, once it has shown that it can make a healthy machine. */
+export function provenMachineSet(group: Group) {
+  const set = currentMachineSet(group);
+  const isOfSet = (machine: Machine) => ownerName(machine.object, 'MachineSet') === set?.metadata.name;
+  return group.machines.some((machine) => machine.healthy && isOfSet(machine)) ? set : undefined;
+}
+
+/** Changes whenever any machine gets anywhere. Cluster API never calls a rollout stuck, so this has to. */
+export function fingerprintOf({ machines }: Group): string {
+  const states = machines.map((machine) => [
+    machine.name,
+    machine.host,
+    machine.version,
+    machine.node !== undefined,
+    machine.deleting,
+    machine.deleting && isBraked(machine),
+  ]);
+  return JSON.stringify(states);
+}
+
+/** Remediation and an autoscaler's scale-down are the cluster's own business, which a brake must not hold up. */
+export function isRoutineDeletion(machine: Machine, group: Group): boolean {
+  if (hasFailed(machine)) return true;
+  const staying = group.machines.filter((other) => !other.deleting).length;
+  return group.autoscaled && machine.current && staying >= group.replicas;
+}

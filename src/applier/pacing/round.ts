@@ -1,0 +1,96 @@
+import { type Cluster, clusterKey, findGroup } from '../../model/cluster.js';
+import type { Group, Role } from '../../model/group.js';
+import type { GroupTarget, PlannedCluster, PlannedRound } from '../../plan/cluster.js';
+import { shortDigest } from '../../plan/digest.js';
+import {
+  type ClusterStep,
+  clusterOf,
+  isClusterStep,
+  isNodeStep,
+  type NodeStep,
+  type StepOf,
+} from '../../plan/step.js';
+import { groupBy } from '../../support/collections.js';
+import { RefitError } from '../../support/errors.js';
+import type { PacedRun } from '../run.js';
+import type { Stamp } from './marks.js';
+
+/** One round of one cluster, with its steps. Marks are set as it opens and are gone when it closes. */
+export interface ClusterRound extends PlannedRound {
+  key: string;
+  cluster: PlannedCluster;
+  stamp: Stamp;
+  steps: ClusterStep[];
+  spec?: StepOf<'spec.update'>;
+  nodeSteps: NodeStep[];
+  /** Nothing in it can move a machine, so it needs no holds or brakes. */
+  inert: boolean;
+}
+
+const roundKey = (step: ClusterStep) => `${clusterKey(clusterOf(step))}#${step.round}`;
+
+export function roundsOf(run: PacedRun): Map<string, ClusterRound> {
+  return run.once('rounds', () => {
+    const { plan } = run;
+    const clusters = new Map(plan.clusters.map((cluster) => [clusterKey(cluster), cluster]));
+    const reached = new Set(
+      plan.steps.flatMap((step) => (step.kind === 'class.apply' ? step.reaches : [])).map(clusterKey),
+    );
+    const rounds = new Map<string, ClusterRound>();
+    for (const [key, steps] of groupBy(plan.steps.filter(isClusterStep), roundKey)) {
+      const [first] = steps;
+      const cluster = first && clusters.get(clusterKey(clusterOf(first)));
+      const planned = first && cluster?.rounds[first.round - 1];
+      if (!first || !cluster || !planned) {
+        throw new RefitError(
+          'bad-input',
+          `The plan has steps for a round that it does not describe: ${key}.`,
+        );
+      }
+      const spec = steps.find((step) => step.kind === 'spec.update');
+      const nodeSteps = steps.filter(isNodeStep);
+      const inert = !spec && nodeSteps.length === 0 && !reached.has(clusterKey(cluster));
+      const stamp = { plan: shortDigest(plan.digest), round: first.round };
+      rounds.set(key, { ...planned, key, cluster, stamp, steps, spec, nodeSteps, inert });
+    }
+    return rounds;
+  });
+}
+
+export function roundOf(step: ClusterStep, run: PacedRun): ClusterRound {
+  const round = roundsOf(run).get(roundKey(step));
+  if (!round) throw new Error(`step ${step.id} is not in the plan`);
+  return round;
+}
+
+export function liveCluster(round: ClusterRound, run: PacedRun): Cluster | undefined {
+  return run.fleet.clusters.get(clusterKey(round.cluster));
+}
+
+export function liveGroup(step: ClusterStep & GroupId, run: PacedRun): Group | undefined {
+  return findGroup(run.fleet.clusters.get(clusterKey(clusterOf(step))), step);
+}
+
+/** Its specs are written, or it has none to write. */
+export function isWritten(round: ClusterRound, run: PacedRun): boolean {
+  return round.spec === undefined || run.done.has(round.spec.id) || run.finishing.has(round.spec.id);
+}
+
+export type GroupId = { role: Role; group?: string };
+
+export function idOf(group: Group): GroupId {
+  return { role: group.role, group: group.name };
+}
+
+const isSameGroup = (a: GroupId, b: GroupId) => a.role === b.role && a.group === b.group;
+
+export function targetOf(round: ClusterRound, id: GroupId): GroupTarget | undefined {
+  return round.groups.find((target) => isSameGroup(target, id));
+}
+
+/** The round's steps that have yet to finish moving this group's hosts. */
+export function stepsLeftFor(round: ClusterRound, id: GroupId, run: PacedRun): NodeStep[] {
+  return round.nodeSteps.filter(
+    (step) => isSameGroup(step, id) && !run.done.has(step.id) && !run.finishing.has(step.id),
+  );
+}

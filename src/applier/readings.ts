@@ -1,0 +1,37 @@
+import type { Clock } from '../support/clock.js';
+
+interface Streak {
+  since: number;
+  firstTurn: number;
+  lastTurn: number;
+}
+
+const SEVERAL = 3;
+
+/** One reading proves little: status is written piecemeal, and two lists are never of the same instant. */
+export class Readings {
+  readonly #clock: Clock;
+  readonly #streaks = new Map<string, Streak>();
+  #turn = 0;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  nextTurn(): void {
+    for (const [key, { lastTurn }] of this.#streaks) if (lastTurn < this.#turn) this.#streaks.delete(key);
+    this.#turn += 1;
+  }
+
+  /** Whether this has held for several turns in a row, and for at least that many milliseconds. */
+  steady(key: string, holds: boolean, atLeast = 0): boolean {
+    if (!holds) {
+      this.#streaks.delete(key);
+      return false;
+    }
+    const streak = this.#streaks.get(key) ?? { since: this.#clock.now(), firstTurn: this.#turn, lastTurn: 0 };
+    streak.lastTurn = this.#turn;
+    this.#streaks.set(key, streak);
+    return this.#turn - streak.firstTurn + 1 >= SEVERAL && this.#clock.now() - streak.since >= atLeast;
+  }
+}

@@ -1,0 +1,116 @@
+import type { KubeApi } from '../kube/api.js';
+import { type Fleet, readFleet } from '../model/fleet.js';
+import type { SecretSource } from '../model/secrets.js';
+import type { Plan } from '../plan/plan.js';
+import { type Clock, systemClock } from '../support/clock.js';
+import { HOUR, MINUTE } from '../support/duration.js';
+import type { EventBody } from './events.js';
+import type { Run, Wait } from './handler.js';
+import { Journal } from './journal/journal.js';
+import type { StoredJournal } from './journal/stored.js';
+import type { ApplyOptions } from './options.js';
+import { Readings } from './readings.js';
+
+type Task = { state: 'running' | 'finished' } | { state: 'failed'; error: unknown };
+
+/** What one run knows beyond the cluster. All of it may be lost at any moment, and none of it is needed to resume. */
+export class PacedRun implements Run {
+  readonly plan: Plan;
+  readonly api: KubeApi;
+  readonly clock: Clock;
+  readonly simulated: boolean;
+  readonly secrets: SecretSource;
+  readonly options: ApplyOptions;
+  readonly journal: Journal;
+  readonly readings: Readings;
+  fleet: Fleet;
+
+  /** Step ids. */
+  readonly done = new Set<string>();
+  readonly running = new Set<string>();
+  /** Those that this run has let start, having checked the window. */
+  readonly admitted = new Set<string>();
+  /** Those that this run has advanced. */
+  readonly advanced = new Set<string>();
+  /** Those that are being advanced for the first time, in this turn. */
+  readonly starting = new Set<string>();
+  /** Those that have done their work and are the last of their round. */
+  readonly finishing = new Set<string>();
+  /** Hosts let go in this turn, which no reading shows yet. */
+  letGoThisTurn = 0;
+  /** The keys of rounds that have only their marks left to clear. */
+  readonly closing = new Set<string>();
+  /** What kept a running step from its next move when it was last advanced. */
+  readonly waits = new Map<string, Wait>();
+
+  /** Aborted when the run is over, so that nothing it started outlives it. */
+  readonly ended = new AbortController();
+
+  readonly #values = new Map<string, unknown>();
+  readonly #tasks = new Map<string, Task>();
+
+  constructor(plan: Plan, options: ApplyOptions, api: KubeApi, journals: readonly StoredJournal[]) {
+    this.plan = plan;
+    this.api = api;
+    this.options = options;
+    this.clock = options.clock ?? systemClock;
+    this.simulated = options.simulated ?? false;
+    this.secrets = options.secrets ?? (() => undefined);
+    this.journal = new Journal(plan, journals, this.clock, this.simulated);
+    this.readings = new Readings(this.clock);
+    this.fleet = readFleet([], plan.hardwareNamespace);
+  }
+
+  /** Nothing new is to be started: the operator has said so, or the window has closed. */
+  get stopping(): boolean {
+    return this.options.park?.aborted === true || !this.fits(0);
+  }
+
+  get hostTimeout(): number {
+    return this.options.hostTimeout ?? Math.max(HOUR, 2 * this.plan.policy.minutesPerHost * MINUTE);
+  }
+
+  nextTurn(): void {
+    this.readings.nextTurn();
+    this.starting.clear();
+    this.letGoThisTurn = 0;
+  }
+
+  fits(milliseconds: number): boolean {
+    return this.clock.now() + milliseconds <= (this.options.deadline ?? Number.POSITIVE_INFINITY);
+  }
+
+  emit(event: EventBody): void {
+    this.options.onEvent?.({ at: new Date(this.clock.now()).toISOString(), ...event });
+  }
+
+  /** Says it the first time only. */
+  notice(severity: 'info' | 'warning', message: string, step?: string): void {
+    this.once(`notice ${message}`, () => this.emit({ type: 'notice', severity, message, step }));
+  }
+
+  once<Value>(key: string, make: () => Value): Value {
+    if (!this.#values.has(key)) this.#values.set(key, make());
+    return this.#values.get(key) as Value;
+  }
+
+  background(key: string, work: () => Promise<void>): 'running' | 'finished' {
+    const task = this.#tasks.get(key);
+    if (task) return task.state === 'finished' ? 'finished' : 'running';
+    this.#tasks.set(key, { state: 'running' });
+    work().then(
+      () => this.#tasks.set(key, { state: 'finished' }),
+      (error) => this.#tasks.set(key, { state: 'failed', error }),
+    );
+    return 'running';
+  }
+
+  /** Throws the error of any background work that has failed. If the loop rides it out, the work starts afresh. */
+  collectFailures(): void {
+    for (const [key, task] of this.#tasks) {
+      if (task.state !== 'failed') continue;
+      this.#tasks.delete(key);
+      throw task.error;
+    }
+  }
+}

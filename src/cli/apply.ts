@@ -1,0 +1,148 @@
+import { access, constants } from 'node:fs/promises';
+import { dirname, extname, resolve } from 'node:path';
+import writeFileAtomic from 'write-file-atomic';
+import { requireSound } from '../applier/apply.js';
+import { describeProblems } from '../applier/reading.js';
+import { apply, type RunOptions, rehearse, verify } from '../engine/apply.js';
+import { readPlan } from '../plan/file.js';
+import type { Plan } from '../plan/plan.js';
+import type { RunRecord } from '../plan/record.js';
+import { RefitError } from '../support/errors.js';
+import { defineCommand, Exit } from './command.js';
+import { approveFlags, confirm, requireTerminal } from './confirm.js';
+import {
+  clusterFlags,
+  currentFlags,
+  digestFlags,
+  fileFlags,
+  pathFlag,
+  planArgument,
+  requireDigest,
+} from './options.js';
+import { printPlan, tell, warn } from './output.js';
+import { providerApplyFlags, providerOptionsFrom } from './provider-options.js';
+import {
+  EXIT_OF_OUTCOME,
+  listenForSignals,
+  printEnding,
+  runFlags,
+  runOptionsFrom,
+  textFlag,
+  watch,
+} from './running.js';
+import { stackFlags, stackOptionsFrom } from './stack-options.js';
+import { durationFlag, parseUntil } from './times.js';
+
+const applyFlags = {
+  ...approveFlags,
+  ...digestFlags,
+  window: {
+    ...textFlag,
+    conflicts: 'until',
+    describe: 'Start no host that cannot finish within this time, then park',
+  },
+  until: { ...textFlag, describe: 'The same, up to a time such as 04:30 or 2027-01-09T04:30Z' },
+  'merge-timeout': {
+    ...textFlag,
+    defaultDescription: '30m',
+    describe: 'Under GitOps, how long to wait for the merge',
+  },
+  report: { ...pathFlag, describe: 'Write the record of the run, as .html, .md, .json or text' },
+  rehearse: { type: 'boolean', describe: 'Apply to a simulation of the cluster, which contacts nothing' },
+  current: { ...currentFlags.current, implies: 'rehearse', describe: 'What the rehearsal starts from' },
+} as const;
+
+export const command = defineCommand(
+  (parser) =>
+    parser
+      .positional('plan', planArgument)
+      .options({
+        ...applyFlags,
+        ...runFlags,
+        ...fileFlags,
+        ...clusterFlags,
+        ...providerApplyFlags,
+        ...stackFlags,
+      })
+      .example(
+        '$0 apply plan.json --window 4h',
+        'Work for four hours, then park. The same command carries on',
+      )
+      .example('$0 apply plan.json --gate ./ceph-ok.sh', 'Ask a script before each host')
+      .example('$0 apply plan.json --rehearse', 'Watch it on the simulator first'),
+  async (argv) => {
+    const plan = await readPlan(argv.plan);
+    requireDigest(plan, argv.digest);
+    requireSound(plan);
+    if (argv.report !== undefined) await requireWritable(argv.report);
+    const { kubeconfig, context, filename: files, hardwareCsv, config } = argv;
+    const where = {
+      kubeconfig,
+      context,
+      files,
+      hardwareCsv,
+      config,
+      onWarning: warn,
+      variables: argv.variables ? undefined : (false as const),
+    };
+    const pace: RunOptions = {
+      ...runOptionsFrom(argv),
+      ...providerOptionsFrom(argv),
+      window:
+        argv.until === undefined ? durationFlag('window', argv.window) : parseUntil(argv.until, new Date()),
+      mergeTimeout: durationFlag('merge-timeout', argv.mergeTimeout),
+    };
+
+    const asks = !argv.rehearse && !argv.autoApprove;
+    // Nobody should read a plan and say yes, only to be told that it is stale or finished.
+    const isWorthAsking = asks && (await hasWorkLeft(plan, where));
+    if (isWorthAsking) requireTerminal();
+    if (!argv.json) await printPlan(plan);
+    if (isWorthAsking && !(await confirm('\nApply this plan?'))) {
+      tell('Nothing was changed.');
+      return Exit.failed;
+    }
+
+    const needsHelm = !argv.rehearse && plan.steps.some(({ kind }) => /^(chart|crd)\./.test(kind));
+    const stack = needsHelm ? await stackOptionsFrom(argv) : {};
+    const watcher = await watch(plan, argv.json);
+    const signals = listenForSignals(watcher);
+    // Unasked, it may only find that nothing is left to do.
+    const park = asks && !isWorthAsking ? AbortSignal.abort() : signals.park;
+    const options = { ...pace, ...signals, park, onEvent: watcher.onEvent };
+    const run = argv.rehearse
+      ? rehearse(plan, { ...options, current: argv.current })
+      : apply(plan, { ...options, ...where, ...stack });
+    const result = await run.finally(watcher.close);
+
+    printEnding(result, argv.json);
+    if (argv.report !== undefined) await writeReport(argv.report, plan, result.record);
+    return EXIT_OF_OUTCOME[result.outcome];
+  },
+);
+
+async function hasWorkLeft(plan: Plan, where: Parameters<typeof verify>[1]): Promise<boolean> {
+  const { problems, done } = await verify(plan, where);
+  if (problems.length > 0) throw new RefitError('plan-stale', describeProblems(problems));
+  return done.length < plan.steps.length;
+}
+
+/** Found out before the window, and not at the end of it. */
+async function requireWritable(path: string): Promise<void> {
+  await access(dirname(resolve(path)), constants.W_OK).catch(() => {
+    throw new RefitError(
+      'usage',
+      `--report cannot be written to ${path}: its folder is missing or read-only.`,
+    );
+  });
+}
+
+async function writeReport(path: string, plan: Plan, record: RunRecord): Promise<void> {
+  const { renderReport } = await import('../render/report.js');
+  const extension = extname(path).toLowerCase();
+  const format = ({ '.html': 'html', '.htm': 'html', '.md': 'markdown' } as const)[extension] ?? 'text';
+  const report =
+    extension === '.json' ? `${JSON.stringify(record, null, 2)}\n` : await renderReport(plan, record, format);
+  await writeFileAtomic(path, report);
+  tell(`Saved the report to ${path}.`);
+}

@@ -1,0 +1,28 @@
+import { createInterface } from 'node:readline/promises';
+import { RefitError } from '../support/errors.js';
+
+export const approveFlags = {
+  'auto-approve': { type: 'boolean', describe: 'Do not ask first. Needed where there is no terminal' },
+} as const;
+
+/** Silence is never consent: with nobody to ask, this throws. */
+export function requireTerminal(): void {
+  if (!process.stdin.isTTY) {
+    throw new RefitError(
+      'usage',
+      'There is no terminal to ask for approval. Add --auto-approve to go ahead without it.',
+    );
+  }
+}
+
+export async function confirm(question: string): Promise<boolean> {
+  requireTerminal();
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const closed = new Promise<string>((resolve) => terminal.once('close', () => resolve('')));
+  const answer = await Promise.race([
+    terminal.question(`${question} Only "yes" will do: `).catch(() => ''),
+    closed,
+  ]);
+  terminal.close();
+  return answer.trim().toLowerCase() === 'yes';
+}

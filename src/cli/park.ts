@@ -1,0 +1,34 @@
+import { park } from '../engine/runs.js';
+import { defineCommand, Exit } from './command.js';
+import { clusterChoiceFlags, clusterFlags } from './options.js';
+import { warn } from './output.js';
+import {
+  EXIT_OF_OUTCOME,
+  listenForSignals,
+  printEnding,
+  runFlags,
+  runOptionsFrom,
+  watchByLine,
+} from './running.js';
+
+export const command = defineCommand(
+  (parser) =>
+    parser
+      .options({ ...clusterChoiceFlags, ...runFlags, ...clusterFlags })
+      .example(
+        '$0 park',
+        'After a crash: finish the hosts that are moving, and leave every group at full strength',
+      )
+      .example('$0 park --gate ./ceph-ok.sh', 'The same, with the gate that the run had'),
+  async (argv) => {
+    const { kubeconfig, context, cluster: clusters } = argv;
+    const watcher = watchByLine({ steps: [], clusters: [] }, argv.json);
+    const options = { ...runOptionsFrom(argv), ...listenForSignals(watcher), onEvent: watcher.onEvent };
+    const results = await park({ ...options, kubeconfig, context, clusters, onWarning: warn });
+    if (results.length === 0 && !argv.json)
+      process.stdout.write('Nothing to park: no cluster bears a mark of refit.\n');
+    for (const result of results) printEnding(result, argv.json);
+    const failure = results.find(({ outcome }) => outcome !== 'parked' && outcome !== 'done');
+    return failure ? EXIT_OF_OUTCOME[failure.outcome] : Exit.done;
+  },
+);

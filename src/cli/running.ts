@@ -1,0 +1,111 @@
+import type { ArgumentsCamelCase, InferredOptionTypes, Options } from 'yargs';
+import type { ApplyResult } from '../applier/apply.js';
+import type { ApplyEvent } from '../applier/events.js';
+import type { RunOptions } from '../engine/apply.js';
+import type { Plan } from '../plan/plan.js';
+import type { Outcome } from '../plan/record.js';
+import { eventLine } from '../render/events.js';
+import { plainText } from '../support/terminal.js';
+import { Exit, type ExitCode } from './command.js';
+import { commandGate } from './gate.js';
+import { styleOf, tell } from './output.js';
+import { durationFlag } from './times.js';
+
+export const textFlag = { type: 'string', requiresArg: true } as const satisfies Options;
+
+export const lockFlags = {
+  'lock-timeout': {
+    ...textFlag,
+    defaultDescription: '60s',
+    describe: "How long to wait for another run's lock",
+  },
+} as const satisfies Record<string, Options>;
+
+/** What `apply` and `park` have in common: both let hosts go. */
+export const runFlags = {
+  gate: {
+    ...textFlag,
+    describe:
+      'A shell command that must succeed before each host is let go. It gets REFIT_CLUSTER, REFIT_GROUP, REFIT_HOST and REFIT_NODE',
+  },
+  'gate-timeout': {
+    ...textFlag,
+    defaultDescription: '30m',
+    describe: 'How long to retry the gate for one host',
+  },
+  'host-timeout': {
+    ...textFlag,
+    defaultDescription: '1h',
+    describe: 'Halt when no machine of a group has moved for this long',
+  },
+  ...lockFlags,
+  json: { type: 'boolean', describe: 'Print one JSON event a line' },
+} as const satisfies Record<string, Options>;
+
+type RunFlags = ArgumentsCamelCase<InferredOptionTypes<typeof runFlags>>;
+
+export function runOptionsFrom(flags: RunFlags): RunOptions {
+  return {
+    gate: flags.gate === undefined ? undefined : commandGate(flags.gate),
+    gateTimeout: durationFlag('gate-timeout', flags.gateTimeout),
+    hostTimeout: durationFlag('host-timeout', flags.hostTimeout),
+    lockTimeout: durationFlag('lock-timeout', flags.lockTimeout),
+  };
+}
+
+export const EXIT_OF_OUTCOME: Record<Outcome, ExitCode> = {
+  done: Exit.done,
+  parked: Exit.parked,
+  stale: Exit.refused,
+  halted: Exit.failed,
+  interrupted: Exit.failed,
+  abandoned: Exit.failed,
+};
+
+export interface Watcher {
+  onEvent(event: ApplyEvent): void;
+  close(): Promise<void>;
+}
+
+export async function watch(plan: Plan, json: boolean | undefined): Promise<Watcher> {
+  const isLive = !json && process.stderr.isTTY && process.env.TERM !== 'dumb' && !process.env.CI;
+  if (!isLive) return watchByLine(plan, json);
+  const { showLive } = await import('../render/live.js');
+  return showLive(plan, { stream: process.stderr, color: styleOf(process.stderr).color });
+}
+
+export function watchByLine(plan: Pick<Plan, 'steps' | 'clusters'>, json: boolean | undefined): Watcher {
+  const { color } = styleOf(process.stderr);
+  const onEvent = (event: ApplyEvent) => {
+    const line = json ? plainText(JSON.stringify(event)) : eventLine(event, plan, { color });
+    if (line !== undefined) (json ? process.stdout : process.stderr).write(`${line}\n`);
+  };
+  return { onEvent, close: async () => {} };
+}
+
+/** How a run ended is its result when it is good news, and its error otherwise. */
+export function printEnding({ outcome, message }: ApplyResult, json: boolean | undefined): void {
+  if (outcome !== 'done' && outcome !== 'parked') tell(`refit: ${message}`);
+  else if (!json) process.stdout.write(`${plainText(message)}\n`);
+}
+
+/** How long leaving may take to tell the journal and give back the lock. */
+const LEAVING_GRACE = 5000;
+
+/** Ctrl-C parks. A second one, SIGTERM or a lost terminal leaves at once, which the brakes make safe. */
+export function listenForSignals(watcher: Watcher): Pick<RunOptions, 'park' | 'leave'> {
+  const [park, leave] = [new AbortController(), new AbortController()];
+  const leaveNow = () => {
+    leave.abort();
+    setTimeout(() => process.exit(Exit.failed), LEAVING_GRACE).unref();
+  };
+  process.on('SIGINT', () => {
+    if (park.signal.aborted) return leaveNow();
+    park.abort();
+    const message =
+      'Parking: hosts that are on their way will finish. Press Ctrl-C again to leave now, with the brakes on.';
+    watcher.onEvent({ at: new Date().toISOString(), type: 'notice', severity: 'warning', message });
+  });
+  for (const signal of ['SIGTERM', 'SIGHUP']) process.on(signal, leaveNow);
+  return { park: park.signal, leave: leave.signal };
+}

@@ -1,0 +1,30 @@
+import { parseDuration } from '../support/duration.js';
+import { RefitError } from '../support/errors.js';
+
+export function durationFlag(name: string, text: string | undefined): number | undefined {
+  if (text === undefined) return undefined;
+  const duration = text.trim() === '0' ? 0 : parseDuration(text);
+  if (duration !== undefined) return duration;
+  throw new RefitError(
+    'usage',
+    `--${name} takes a duration with its unit, such as 90s, 20m or 4h, not "${text}".`,
+  );
+}
+
+/** `04:30` is the next time that this machine's clock says so. A date must be ISO 8601, and in the future. */
+export function parseUntil(text: string, now: Date): Date {
+  const [, hours, minutes] = /^([01]?\d|2[0-3]):([0-5]\d)$/.exec(text.trim()) ?? [];
+  if (hours !== undefined) {
+    const until = new Date(now);
+    until.setHours(Number(hours), Number(minutes), 0, 0);
+    if (until <= now) until.setDate(until.getDate() + 1);
+    return until;
+  }
+  const isIso = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?$/.test(text.trim());
+  const until = new Date(isIso ? text.trim().replace(' ', 'T') : Number.NaN);
+  if (until > now) return until;
+  const fault = Number.isNaN(until.getTime())
+    ? 'takes a time such as 04:30 or 2027-01-09T04:30Z, not'
+    : 'is in the past:';
+  throw new RefitError('usage', `--until ${fault} "${text}".`);
+}

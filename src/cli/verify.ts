@@ -1,0 +1,34 @@
+import { describeProblems } from '../applier/reading.js';
+import { verify } from '../engine/apply.js';
+import { readPlan } from '../plan/file.js';
+import { plainText } from '../support/terminal.js';
+import { count } from '../support/words.js';
+import { defineCommand, Exit } from './command.js';
+import {
+  clusterFlags,
+  currentFlags,
+  digestFlags,
+  planArgument,
+  requireDigest,
+  textOrJsonFlags,
+} from './options.js';
+import { printJson, warn } from './output.js';
+
+export const command = defineCommand(
+  (parser) =>
+    parser
+      .positional('plan', planArgument)
+      .options({ ...digestFlags, ...currentFlags, ...textOrJsonFlags, ...clusterFlags })
+      .example('$0 verify plan.json', 'The day before the window: does the approved plan still hold?')
+      .example('$0 verify plan.json --current snapshot.json', 'The same, against a snapshot'),
+  async ({ plan: path, digest, current, kubeconfig, context, output }) => {
+    const plan = await readPlan(path);
+    requireDigest(plan, digest);
+    const { problems, done } = await verify(plan, { current, kubeconfig, context, onWarning: warn });
+    const holds = problems.length === 0;
+    const verdict = `The plan still holds, with ${done.length} of ${count(plan.steps.length, 'step')} done.`;
+    if (output === 'json') printJson({ digest: plan.digest, holds, problems, done });
+    else process.stdout.write(`${plainText(holds ? verdict : describeProblems(problems))}\n`);
+    return holds ? Exit.done : Exit.refused;
+  },
+);

@@ -1,0 +1,147 @@
+import { hostname, userInfo } from 'node:os';
+import {
+  type ApplyResult,
+  applyPlan,
+  requireSameCluster,
+  requireSound,
+  type Verification,
+  verifyPlan,
+} from '../applier/apply.js';
+import type { ApplyOptions } from '../applier/options.js';
+import { readInputs } from '../inputs/inputs.js';
+import type { KubeApi } from '../kube/api.js';
+import { clusterIdentity, whoAmI } from '../kube/identity.js';
+import type { SecretSource } from '../model/secrets.js';
+import type { Snapshot } from '../model/snapshot.js';
+import { withClassSecrets } from '../observe/classes.js';
+import { observeFiles } from '../observe/files.js';
+import type { Plan } from '../plan/plan.js';
+import { readClusterctlConfig } from '../repository/config.js';
+import { SECOND } from '../support/duration.js';
+import { RefitError } from '../support/errors.js';
+import { type ClusterOptions, reach } from './snapshot.js';
+import { type VariableOptions, variablesFor } from './variables.js';
+
+export interface SecretOptions extends VariableOptions {
+  /** Where the plan's secrets are, when they are no longer where the plan was made from. */
+  files?: readonly string[];
+  hardwareCsv?: string;
+}
+
+/** How a run is paced and watched. Durations are in milliseconds. */
+export interface RunOptions
+  extends Omit<ApplyOptions, 'api' | 'clock' | 'secrets' | 'simulated' | 'deadline' | 'pollInterval'> {
+  /** How long the run may take, or the moment by which it must have parked. */
+  window?: number | Date;
+}
+
+export interface CurrentOptions {
+  /** A snapshot, kubectl output or old spec files to stand in for the cluster. */
+  current?: readonly string[];
+}
+
+/** Virtual time is cheap, but each turn reads the simulated cluster. */
+const REHEARSAL_POLL_INTERVAL = 10 * SECOND;
+
+function deadlineOf(window: RunOptions['window'], now: number): number | undefined {
+  return typeof window === 'number' ? now + window : window?.getTime();
+}
+
+/** Connects, and names the operator as the cluster and this machine know them. */
+export async function runOptionsFor(options: ClusterOptions & RunOptions): Promise<ApplyOptions> {
+  const api = await reach(options);
+  const operator = options.operator ?? (await operatorOf(api));
+  return { ...options, api, operator, deadline: deadlineOf(options.window, Date.now()) };
+}
+
+async function operatorOf(api: KubeApi): Promise<string> {
+  return `${(await whoAmI(api)) ?? userInfo().username} on ${hostname()}`;
+}
+
+async function secretsFor(plan: Plan, options: SecretOptions): Promise<SecretSource | undefined> {
+  const { files = [], hardwareCsv } = options;
+  const isNeeded = plan.steps.some(
+    (step) => step.kind === 'chart.upgrade' || step.writes.some((write) => write.secrets),
+  );
+  if (!isNeeded) return undefined;
+  const variables = await variablesFor(options);
+  const given =
+    files.length > 0 || hardwareCsv ? await readInputs(files, { hardwareCsv, variables }) : undefined;
+  // On another machine the recorded files are gone. That matters only if a secret is still to be written.
+  const recorded = await readInputs(plan.context.sources, { variables }).catch((error) => {
+    if (!(error instanceof RefitError)) throw error;
+    return undefined;
+  });
+  const secrets: SecretSource = (source, path) =>
+    given?.secrets(source, path) ?? recorded?.secrets(source, path);
+  return withClassSecrets(secrets, plan.steps, await readClusterctlConfig({ path: options.config }), {
+    variables,
+  });
+}
+
+/** Carries out a plan, or carries it on. Throws a `RefitError` if it cannot begin. */
+export async function apply(
+  plan: Plan,
+  options: ClusterOptions & SecretOptions & RunOptions = {},
+): Promise<ApplyResult> {
+  requireSound(plan);
+  return applyPlan(plan, { ...(await runOptionsFor(options)), secrets: await secretsFor(plan, options) });
+}
+
+async function simulationOf(plan: Plan, snapshot: Snapshot | undefined) {
+  const { simulate } = await import('../simulator/simulation.js');
+  const { objects = [], identity, workloads } = snapshot ?? {};
+  return simulate(objects, { identity, workloads, minutesPerHost: plan.policy.minutesPerHost });
+}
+
+/** Applies a plan to a simulation of the cluster, on a virtual clock. It contacts nothing and runs no gate. */
+export async function rehearse(plan: Plan, options: CurrentOptions & RunOptions = {}): Promise<ApplyResult> {
+  requireSound(plan);
+  const snapshot = options.current ? await observeFiles(options.current) : plan.context.observed;
+  if (!snapshot && plan.steps.length > 0) {
+    throw new RefitError(
+      'usage',
+      'The plan no longer holds what it observed. Give a starting point with --current.',
+    );
+  }
+  const { api, clock } = await simulationOf(plan, snapshot);
+  const { rehearsalStack } = await import('../simulator/helm.js');
+  const { window } = options;
+  return applyPlan(plan, {
+    ...options,
+    ...(await rehearsalStack({ api, clock }, snapshot ?? { objects: [] })),
+    api,
+    clock,
+    simulated: true,
+    operator: 'rehearsal',
+    gate: undefined,
+    deadline: deadlineOf(window instanceof Date ? window.getTime() - Date.now() : window, clock.now()),
+    pollInterval: REHEARSAL_POLL_INTERVAL,
+  });
+}
+
+/** Whether a plan would still apply, and if not, each reason why. It only reads. */
+export async function verify(
+  plan: Plan,
+  options: ClusterOptions & CurrentOptions & SecretOptions = {},
+): Promise<Verification> {
+  requireSound(plan);
+  const api = options.current ? await readerOf(await observeFiles(options.current)) : await reach(options);
+  // Files that say nothing of which cluster they describe can still be compared with any plan.
+  if (!options.current || (plan.identity && (await clusterIdentity(api))))
+    await requireSameCluster(plan, api);
+  return verifyPlan(plan, { api, secrets: options.current ? undefined : await secretsFor(plan, options) });
+}
+
+/** The snapshot as it is, with no controller to move it on. */
+async function readerOf({ objects, identity, workloads }: Snapshot): Promise<KubeApi> {
+  const { MemoryApi } = await import('../simulator/store/memory-api.js');
+  const api = new MemoryApi({ now: Date.now, anyNamespace: true });
+  api.load([
+    ...objects,
+    { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'kube-system', uid: identity } },
+  ]);
+  for (const [cluster, workload] of Object.entries(workloads))
+    api.workloadStore(cluster).load(workload.objects);
+  return api;
+}

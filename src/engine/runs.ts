@@ -1,0 +1,40 @@
+import { type Abandonment, abandonRuns, previewAbandonment } from '../applier/abandon.js';
+import type { ApplyResult } from '../applier/apply.js';
+import { parkRuns } from '../applier/park.js';
+import { readStatus, type Status } from '../applier/status.js';
+import { type RunOptions, runOptionsFor } from './apply.js';
+import { type ClusterOptions, reach } from './snapshot.js';
+
+export interface ClusterChoice {
+  /** Cluster names. Without them, every cluster that bears marks of refit's. */
+  clusters?: readonly string[];
+}
+
+/** What is done, moving and held in each cluster that refit has worked on. It only reads. */
+export async function status(options: ClusterOptions = {}): Promise<Status> {
+  return readStatus(await reach(options));
+}
+
+/** Brings to rest what a crashed or halted run left moving. Gives a result for each plan that was involved. */
+export async function park(
+  options: ClusterOptions & ClusterChoice & RunOptions = {},
+): Promise<ApplyResult[]> {
+  return parkRuns(await runOptionsFor(options), options.clusters);
+}
+
+export interface AbandonOptions
+  extends ClusterOptions,
+    ClusterChoice,
+    Pick<RunOptions, 'lockTimeout' | 'operator'> {
+  /** Is told what will roll once the marks are gone. Nothing is removed unless it answers true. */
+  approve(abandonments: Abandonment[]): boolean | Promise<boolean>;
+}
+
+/** Removes refit's holds and brakes, which leaves any pending rollout to the controllers. Says whether it did. */
+export async function abandon(options: AbandonOptions): Promise<boolean> {
+  const run = await runOptionsFor(options);
+  const abandonments = await previewAbandonment(run.api, options.clusters);
+  if (!(await options.approve(abandonments))) return false;
+  await abandonRuns(abandonments, run, options.clusters);
+  return true;
+}

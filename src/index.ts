@@ -1,0 +1,17 @@
+export type { Abandonment } from './applier/abandon.js';
+export type { ApplyResult, Verification } from './applier/apply.js';
+export type { ApplyEvent } from './applier/events.js';
+export type { Gate } from './applier/options.js';
+export type { Status } from './applier/status.js';
+export { apply, rehearse, verify } from './engine/apply.js';
+export { plan } from './engine/plan.js';
+export { providers } from './engine/providers.js';
+export { abandon, park, status } from './engine/runs.js';
+export { snapshot } from './engine/snapshot.js';
+export type { Snapshot } from './model/snapshot.js';
+export { readPlan, writePlan } from './plan/file.js';
+export type { Finding } from './plan/finding.js';
+export { isBlocked, type Plan } from './plan/plan.js';
+export type { RunRecord } from './plan/record.js';
+export type { Step } from './plan/step.js';
+export { RefitError } from './support/errors.js';

@@ -1,0 +1,43 @@
+import { type KubeObject, keyOf, objectKey } from '../kube/objects.js';
+import { type Cluster, clusterKey, groupsOf } from '../model/cluster.js';
+import { credentialsRefOf } from '../model/host.js';
+import type { Snapshot } from '../model/snapshot.js';
+import type { Plan } from '../plan/plan.js';
+import { isDefined } from '../support/collections.js';
+import { textAt } from '../support/json.js';
+import type { PlanContext } from './context.js';
+
+/** The snapshot without the clusters that the plan leaves alone, which in a large fleet is nearly all of it. */
+export function observedBy(
+  plan: Pick<Plan, 'clusters' | 'steps'>,
+  { snapshot, fleet }: PlanContext,
+): Snapshot {
+  const planned = new Set(plan.clusters.map(clusterKey));
+  const managers = new Set(
+    [...planned].map((key) => textAt(fleet.clusters.get(key)?.eksaCluster, 'spec.managementCluster.name')),
+  );
+  const partsOf = (cluster: Cluster): (KubeObject | undefined)[] => [
+    cluster.object,
+    cluster.eksaCluster,
+    ...groupsOf(cluster).flatMap((group) => [
+      group.object,
+      ...group.machineSets,
+      ...group.machines.flatMap(({ object, infrastructure, host: id }) => {
+        const { object: hardware, bmc } = fleet.hosts.get(id ?? '') ?? {};
+        return [object, infrastructure, hardware, bmc, fleet.objects.get(bmc && credentialsRefOf(bmc))];
+      }),
+    ]),
+  ];
+  const written = new Set(plan.steps.flatMap((step) => step.writes).map((write) => objectKey(write.object)));
+  const bystanders = [...fleet.clusters.values()]
+    .filter((cluster) => !planned.has(clusterKey(cluster)) && !managers.has(cluster.name))
+    .map((cluster) => partsOf(cluster).filter(isDefined))
+    .filter((parts) => !parts.some((part) => written.has(keyOf(part))));
+  const dropped = new Set(bystanders.flat());
+  return {
+    ...snapshot,
+    objects: snapshot.objects.filter((object) => !dropped.has(object)),
+    secretDifferences: {},
+    workloads: Object.fromEntries(Object.entries(snapshot.workloads).filter(([key]) => planned.has(key))),
+  };
+}

@@ -1,0 +1,93 @@
+import type { Desired } from '../model/desired.js';
+import { readFleet } from '../model/fleet.js';
+import type { ProviderInputs } from '../model/provider-inputs.js';
+import type { Snapshot } from '../model/snapshot.js';
+import { unmet } from '../plan/checks.js';
+import { digestOf } from '../plan/digest.js';
+import { blocker, type Finding, note } from '../plan/finding.js';
+import { isBlocked, PLAN_FORMAT_VERSION, type Plan } from '../plan/plan.js';
+import type { Step } from '../plan/step.js';
+import { isDefined, unique } from '../support/collections.js';
+import { listOf } from '../support/words.js';
+import { planClusterApi } from './cluster-api/index.js';
+import { planClusterClass } from './cluster-class/index.js';
+import type { PlanContext } from './context.js';
+import { planEksAnywhere } from './eks-anywhere/index.js';
+import { observedBy } from './observed.js';
+import { findObstacles } from './obstacles.js';
+import { planProviders } from './providers/index.js';
+import { schedule } from './schedule/index.js';
+import { readPolicy } from './schedule/policy.js';
+import { checkStackSkew, planStack } from './stack/index.js';
+
+export interface PlannerOptions {
+  pruneHardware?: boolean;
+  allowCreate?: boolean;
+  /** The files that `desired` came from. */
+  sources?: readonly string[];
+  /** What the provider repositories hold, when an upgrade is asked for. */
+  providers?: ProviderInputs;
+}
+
+const SEVERITIES = ['error', 'warning', 'info'];
+
+/** A pure function: the same files and snapshot give the same plan, wherever and whenever it runs. */
+export function makePlan(desired: Desired, snapshot: Snapshot, options: PlannerOptions = {}): Plan {
+  const { pruneHardware = false, allowCreate = false, sources = [] } = options;
+  const { policy, findings: policyFindings } = readPolicy(desired);
+  const fleet = readFleet(snapshot.objects);
+  const context: PlanContext = { desired, snapshot, fleet, policy, pruneHardware, allowCreate };
+
+  const components = [planStack(context), planProviders(context, options.providers)];
+  const managers = [planEksAnywhere(context), planClusterApi(context), planClusterClass(context)];
+  const changes = managers.flatMap((manager) => manager.clusters);
+  const ahead = inSequence([...components.map(({ steps }) => steps), managers.flatMap(({ steps }) => steps)]);
+  const { steps, clusters, forecast, ...scheduled } = schedule(context, changes, ahead);
+
+  const findings = [
+    ...policyFindings,
+    ...[...components, ...managers, scheduled].flatMap((part) => part.findings),
+    ...checkStackSkew(context, steps),
+    ...findObstacles(context, steps),
+    ...limitsOf(snapshot),
+  ];
+  if (!isBlocked({ findings })) findings.push(...unmetNow(steps, context));
+  findings.sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
+
+  const observed = steps.length > 0 ? observedBy({ clusters, steps }, context) : undefined;
+  const { identity } = snapshot;
+  const { hardwareNamespace } = fleet;
+  const body = { identity, hardwareNamespace, policy, clusters, steps, findings, forecast };
+  const rest = { ...body, context: { sources: [...sources], observed } };
+  const formatVersion = PLAN_FORMAT_VERSION;
+  return { formatVersion, digest: digestOf({ formatVersion, ...rest }), ...rest };
+}
+
+/** Makes each batch of steps wait for the batch before it. */
+function inSequence(batches: readonly Step[][]): Step[] {
+  const filled = batches.filter((batch) => batch.length > 0);
+  return filled.flatMap((batch, index) => {
+    const last = filled[index - 1]?.at(-1);
+    return batch.map((step) => (last && step.needs.length === 0 ? { ...step, needs: [last.id] } : step));
+  });
+}
+
+/** A plan that apply would refuse at once is no plan. */
+function unmetNow(steps: readonly Step[], { fleet }: PlanContext): Finding[] {
+  const conditions = steps.flatMap((step) => step.preconditions);
+  const problems = conditions.map((condition) => unmet(condition, fleet, { isDone: () => false }));
+  return unique(problems.filter(isDefined)).map((problem) =>
+    blocker('precondition-unmet', `Apply would refuse this plan. ${problem}.`),
+  );
+}
+
+function limitsOf({ assumed, unreadable }: Snapshot): Finding[] {
+  if (assumed) {
+    const message =
+      'Planned from files. Assumed: every cluster is healthy and up to date, and hosts were claimed in name order, ' +
+      'so the rest are spares. Not checked: BMCs, disruption budgets, pauses and rollouts under way.';
+    return [note('cluster-assumed', message)];
+  }
+  if (unreadable.length === 0) return [];
+  return [note('kinds-unread', `Not allowed to read, and so not compared: ${listOf(unreadable)}.`)];
+}
