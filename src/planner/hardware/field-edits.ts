@@ -20,12 +20,9 @@ export function fieldOf(root: Json, path: FieldPath): Json | undefined {
 }
 
 export function changes(live: KubeObject, { path, value }: FieldEdit): boolean {
-  return !sameJson(fieldOf(live, path) || undefined, value || undefined) || isBlankLabel(live, path, value);
-}
-
-/** An empty field is an absent one, but an empty label is a label. */
-function isBlankLabel(live: KubeObject, path: FieldPath, value: Json | undefined): boolean {
-  return path[0] === 'metadata' && fieldOf(live, path) !== value;
+  const found = fieldOf(live, path);
+  // An empty field is an absent one, but an empty label is a label.
+  return path[0] === 'metadata' ? found !== value : !sameJson(found || undefined, value);
 }
 
 /** A list keeps its length, with `{}` for the items that are left alone, so that apply can pair them up. */

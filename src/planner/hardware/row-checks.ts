@@ -61,8 +61,8 @@ function reusedAddresses(fleet: Fleet, changes: RowChange[]): Finding[] {
   );
 }
 
-function deferredEdits({ row, live, labels, bootColumns }: RowChange, tenant?: Tenant): Finding[] {
-  if (!live?.owner) return [];
+function deferredEdits({ row, live, labels, bootColumns, writes }: RowChange, tenant?: Tenant): Finding[] {
+  if (!live?.owner || writes.length === 0) return [];
   const place = { ...placeOf(row), cluster: tenant?.cluster.name };
   const selector = tenant?.group.selector;
   const messages = [

@@ -64,7 +64,7 @@ export function compareRow(context: PlanContext, row: HostRow, selectorKeys: Rea
   const dropped = Object.keys(live.labels).filter(
     (key) => !Object.hasOwn(row.labels, key) && (!key.includes('/') || selectorKeys.has(key)),
   );
-  const boot = bootEdits(live.object, row).filter((edit) => changes(live.object, edit));
+  const boot = bootEdits(live.object, row);
   const write = editFields(live.object, [
     ...boot,
     ...unique([...dropped, ...Object.keys(row.labels)]).map((key) => ({
@@ -94,12 +94,14 @@ function bootEdits(hardware: KubeObject, row: HostRow): (FieldEdit & { column: s
   );
   const network = NETWORK_COLUMNS.flatMap(({ column, value, dhcp, instance }) => {
     const path = ['spec', 'interfaces', index, 'dhcp', ...dhcp];
+    if (!changes(hardware, { path, value: value(row) })) return [];
     const copy = instance && ['spec', 'metadata', 'instance', ...instance];
     const old = fieldOf(hardware, path);
     const isRepeated = copy && old !== undefined && fieldOf(hardware, copy) === old;
     return (isRepeated ? [path, copy] : [path]).map((each) => ({ column, path: each, value: value(row) }));
   });
-  return [...network, { column: 'disk', path: ['spec', 'disks', 0, 'device'], value: row.disk }];
+  const disk = { column: 'disk', path: ['spec', 'disks', 0, 'device'], value: row.disk };
+  return changes(hardware, disk) ? [...network, disk] : network;
 }
 
 interface BmcChange extends Pick<RowChange, 'writes' | 'credentials'> {

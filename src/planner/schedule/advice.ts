@@ -53,7 +53,8 @@ export function alternatives(tasks: Task[], critical: Task[], limits: Limits): A
 
 function withSpares(pool: Pool, amount: number, limits: Limits) {
   return {
-    phrase: amount === 1 ? `One more ${pool.name} spare` : count(amount, `more ${pool.name} spare`),
+    phrase:
+      amount === 1 ? `One more ${pool.name} spare` : `Having ${count(amount, `more ${pool.name} spare`)}`,
     limits: { ...limits, extraSpares: new Map([[pool, amount]]) },
   };
 }

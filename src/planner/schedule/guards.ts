@@ -19,7 +19,7 @@ export function guardSteps(work: ClusterWork, supply: Supply, hardware: Hardware
       step.pool = { selector: pool.selector, needed: Math.max(0, needed), free };
       if (move.wipes) step.mayWipe = supply.reachOf(move, pool);
       const isWaiting = move.before.some((seat) => seat.claimedFrom && seat.machine);
-      within = unique([...within, ...(isWaiting ? supply.reachOf(move, pool) : step.mayWipe)]).sort();
+      within = unique([...within, ...(isWaiting ? supply.reachOf(move, pool) : step.mayWipe)]);
       if (move.group.live) membership.set(move, members(move, within));
       step.preconditions.push(
         ...[

@@ -3,6 +3,7 @@ import type { Fleet } from '../../model/fleet.js';
 import type { Group } from '../../model/group.js';
 import type { Machine } from '../../model/machine.js';
 import type { HostSelector } from '../../model/selector.js';
+import { isDefined } from '../../support/collections.js';
 import type { HardwarePlan } from '../hardware/index.js';
 import type { Pool, Pools, StockedHost } from '../hardware/pools.js';
 
@@ -67,7 +68,7 @@ export class Ledger {
   }
 
   spares(): StockedHost[] {
-    return [...this.#free].flatMap((id) => this.pools.stock.get(id) ?? []);
+    return [...this.#free].map((id) => this.pools.stock.get(id)).filter(isDefined);
   }
 
   /** Lets `leaving` go and seats `claims` new machines, of which `ahead` come before the first one leaves. */

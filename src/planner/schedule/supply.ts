@@ -6,6 +6,13 @@ import type { ClusterWork, Demand, Move } from './work.js';
 /** By cluster, how many more of a pool's hosts each step leaves its group with. Negative when it frees some. */
 type Takings = Map<ClusterWork, { move: Move; taken: number }[]>;
 
+/** A host that is free at some point: from the start, or once a step has let it go. */
+interface Claimable {
+  host: string;
+  pool: Pool;
+  freedBy?: Move;
+}
+
 /**
  * What each pool holds at each point of the plan, whichever order the steps that are free to run take.
  * A host that is given back counts only once that is sure to have happened; one that is taken counts as
@@ -18,6 +25,7 @@ export class Supply {
   readonly #freedBy = new Map<string, Move>();
   /** For two pools, the number of hosts that either could claim from under the other. */
   readonly #shared = new Map<Pool, Map<Pool, number>>();
+  readonly #claimable = new Map<Pool, Claimable[]>();
   readonly #takings = new Map<Pool, Takings>();
 
   constructor(works: ClusterWork[], ledger: Ledger) {
@@ -30,7 +38,7 @@ export class Supply {
     }
     const demands = [...moves, ...works.flatMap((work) => work.gates)];
     const pools = unique([...demands.map(({ pool }) => pool).filter(isDefined), ...ledger.waiting.keys()]);
-    const claimable = pools.flatMap((pool) => this.#claimable(pool).map((host) => ({ host, pool })));
+    const claimable = pools.flatMap((pool) => this.#claimableIn(pool));
     const poolsByHost = new Map(
       [...groupBy(claimable, ({ host }) => host)].map(([host, all]) => [host, all.map(({ pool }) => pool)]),
     );
@@ -78,22 +86,20 @@ export class Supply {
   reachOf({ work, step }: Demand, pool: Pool): string[] {
     const isLater = (move: Move) =>
       move.work === work ? work.precedes(step, move.step) : move.work.wave > work.wave;
-    return this.#claimable(pool).filter((host) => {
-      const move = this.#freedBy.get(host);
-      return !move || this.#releasing.has(host) || !isLater(move);
-    });
+    return this.#claimableIn(pool)
+      .filter(({ freedBy }) => !freedBy || !isLater(freedBy))
+      .map(({ host }) => host);
   }
 
-  readonly #claimableByPool = new Map<Pool, string[]>();
-
-  #claimable(pool: Pool): string[] {
-    const hosts =
-      this.#claimableByPool.get(pool) ??
-      [...pool.hosts].filter(
-        (host) =>
-          this.#ledger.pools.stock.get(host)?.spare || this.#freedBy.has(host) || this.#releasing.has(host),
-      );
-    this.#claimableByPool.set(pool, hosts);
+  #claimableIn(pool: Pool): Claimable[] {
+    const known = this.#claimable.get(pool);
+    if (known) return known;
+    const hosts = [...pool.hosts].flatMap((host): Claimable[] => {
+      if (this.#ledger.pools.stock.get(host)?.spare || this.#releasing.has(host)) return [{ host, pool }];
+      const freedBy = this.#freedBy.get(host);
+      return freedBy ? [{ host, pool, freedBy }] : [];
+    });
+    this.#claimable.set(pool, hosts);
     return hosts;
   }
 

@@ -1,0 +1,35 @@
+import { snapshotFrom } from '../../src/observe/files.js';
+import type { Plan } from '../../src/plan/plan.js';
+import { makePlan } from '../../src/planner/planner.js';
+import { type FleetSketch, inputsOf } from '../support/fleet-files.js';
+
+/** From the old files alone, as on a pull request. */
+export function planBetween(
+  current: FleetSketch,
+  desired: FleetSketch,
+  options: { pruneHardware?: boolean } = {},
+) {
+  const inputs = inputsOf(desired);
+  return makePlan(inputs.desired, snapshotFrom(inputsOf(current), inputs), options);
+}
+
+export function stepOf(plan: Plan, id: string) {
+  const step = plan.steps.find((each) => each.id === id);
+  if (!step) throw new Error(`no step ${id} among ${plan.steps.map((each) => each.id).join(', ')}`);
+  return step;
+}
+
+export function messagesOf(plan: Plan, code: string): string[] {
+  return plan.findings.filter((finding) => finding.code === code).map(({ message }) => message);
+}
+
+export function errorsOf(plan: Plan): string[] {
+  return plan.findings
+    .filter(({ severity }) => severity === 'error')
+    .map(({ code, message }) => `${code}: ${message}`);
+}
+
+export function precedes(plan: Plan, first: string, second: string): boolean {
+  stepOf(plan, first);
+  return stepOf(plan, second).needs.some((id) => id === first || precedes(plan, first, id));
+}
