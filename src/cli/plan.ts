@@ -62,7 +62,7 @@ export const command = defineCommand(
       ...variableOptions,
     });
     if (argv.out !== undefined) await writePlan(argv.out, made);
-    await printPlan(made, argv.output);
+    await printPlan(made, argv.output, argv.maxLength);
     if (argv.out !== undefined) tell(`Saved the plan to ${argv.out}.`);
     if (isBlocked(made)) return Exit.blocked;
     return argv.detailedExitcode && made.steps.length > 0 ? Exit.changes : Exit.done;

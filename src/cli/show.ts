@@ -11,7 +11,7 @@ export const command = defineCommand(
       .example('$0 show plan.json', 'Read a saved plan')
       .example('$0 show plan.json -o html > plan.html', 'Make a page for the change ticket'),
   async (argv) => {
-    await printPlan(await readPlan(argv.plan), argv.output);
+    await printPlan(await readPlan(argv.plan), argv.output, argv.maxLength);
     return Exit.done;
   },
 );

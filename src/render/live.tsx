@@ -27,7 +27,6 @@ function Frame({ kept, panel }: { kept: string[]; panel: string[] }) {
       <Static items={kept}>{(line, index) => <Text key={index}>{line}</Text>}</Static>
       <Box flexDirection="column">
         {panel.map((line, row) => (
-          // biome-ignore lint/suspicious/noArrayIndexKey: a row of the screen is known by its position alone.
           <Text key={row} wrap="truncate-end">
             {line || ' '}
           </Text>

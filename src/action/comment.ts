@@ -1,0 +1,102 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { SECOND } from '../support/duration.js';
+import { messageOf, RefitError } from '../support/errors.js';
+import { annotate, given, optional, readEnvironment } from './runner.js';
+
+export const COMMENT_FILE = 'plan.md';
+
+/** GitHub takes 65,536 characters. The rest is for the marker and the link. */
+export const COMMENT_LIMIT = 64_000;
+
+const PAGE_SIZE = 100;
+const DEADLINE = 30 * SECOND;
+const FORBIDDEN = 403;
+
+const userSchema = z.object({ login: z.string(), type: z.string() });
+const commentsSchema = z.array(
+  z.object({ id: z.number(), body: z.string().default(''), user: userSchema.nullable() }),
+);
+
+type Request = (method: string, path: string, body?: object) => Promise<Response>;
+
+/** Keeps one comment for each `name` on the pull request. */
+export async function commentStep(): Promise<boolean> {
+  const inputs = readEnvironment({
+    INPUT_TOKEN: given,
+    INPUT_NAME: given.max(200),
+    GITHUB_API_URL: given,
+    GITHUB_REPOSITORY: given,
+    PULL_REQUEST: given.regex(/^\d+$/),
+    PLAN_FOLDER: given,
+    PLAN_URL: optional,
+  });
+  const request = client(inputs.GITHUB_API_URL, inputs.INPUT_TOKEN);
+  const issues = `/repos/${inputs.GITHUB_REPOSITORY}/issues`;
+  const comments = `${issues}/${inputs.PULL_REQUEST}/comments`;
+  const marker = `<!-- refit: ${encodeURIComponent(inputs.INPUT_NAME)} -->\n`;
+  const link = inputs.PLAN_URL ? `\n[Download the plan and its printable page](${inputs.PLAN_URL})\n` : '';
+  const body = marker + fitted(await readFile(join(inputs.PLAN_FOLDER, COMMENT_FILE), 'utf8')) + link;
+
+  const id = await findComment(request, comments, marker);
+  const response = await (id === undefined
+    ? request('POST', comments, { body })
+    : request('PATCH', `${issues}/comments/${id}`, { body }));
+  // The token of a fork's pull request is read-only, which is no fault of the plan.
+  if (response.status === FORBIDDEN) {
+    annotate(
+      'warning',
+      'GitHub refused the comment: it needs pull-requests: write. The plan is in the job summary.',
+    );
+  } else await bodyOf(response);
+  return true;
+}
+
+/** Only findings can make it too long, and GitHub would refuse the whole for them. */
+function fitted(markdown: string): string {
+  if (markdown.length <= COMMENT_LIMIT) return markdown;
+  const whole = markdown.slice(0, markdown.lastIndexOf('\n', COMMENT_LIMIT));
+  return `${whole}\n\n> **There are more findings than a comment can hold.** The uploaded plan has them all.\n`;
+}
+
+/** Anyone can paste the marker, so the author must match too. An app's token has no user, and posts as a bot. */
+async function findComment(request: Request, path: string, marker: string): Promise<number | undefined> {
+  const answer = await request('GET', '/user');
+  const self = answer.status === FORBIDDEN ? undefined : userSchema.parse(await bodyOf(answer));
+  for (let page = 1; ; page++) {
+    const comments = commentsSchema.parse(
+      await bodyOf(await request('GET', `${path}?per_page=${PAGE_SIZE}&page=${page}`)),
+    );
+    const own = comments.find(
+      ({ body, user }) =>
+        body.startsWith(marker.trim()) && (self ? user?.login === self.login : user?.type === 'Bot'),
+    );
+    if (own || comments.length < PAGE_SIZE) return own?.id;
+  }
+}
+
+function client(url: string, token: string): Request {
+  const headers = {
+    accept: 'application/vnd.github+json',
+    authorization: `Bearer ${token}`,
+    'content-type': 'application/json',
+  };
+  return (method, path, body) =>
+    fetch(url + path, {
+      method,
+      headers,
+      body: JSON.stringify(body),
+      signal: AbortSignal.timeout(DEADLINE),
+    }).catch((error) => {
+      throw new RefitError('no-connection', `Could not reach ${url}: ${messageOf(error.cause ?? error)}`);
+    });
+}
+
+async function bodyOf(response: Response): Promise<unknown> {
+  if (response.ok) return response.json();
+  throw new RefitError(
+    'request-failed',
+    `GitHub answered ${response.status} for ${new URL(response.url).pathname}.`,
+  );
+}
