@@ -3,6 +3,7 @@ import { failedWith, type KubeReader } from '../kube/api.js';
 import { clusterIdentity } from '../kube/identity.js';
 import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
 import {
+  hasCondition,
   isType,
   type KubeObject,
   keyOf,
@@ -105,6 +106,7 @@ async function listFleet(lister: Lister, desired: Desired = { documents: [] }): 
     listAll(documents.map(refTo).filter(isClusterApi)),
     kindsReached(documents),
     listSecrets(lister, desired),
+    lister.list(Kind.bmcJob, {}, (job) => hasCondition(job, 'Failed', 'True')),
   ]);
   return new Objects(await lister.objects());
 }

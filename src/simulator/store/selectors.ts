@@ -3,7 +3,7 @@ import { matchesLabels, type Requirement } from '../../kube/label-selector.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { valueAt } from '../../support/json.js';
 
-const EQUALITY = /^([\w./-]+)\s*(!=|==?)\s*([\w.:-]*)$/;
+const EQUALITY = /^([\w./-]+)\s*(!=|==?)\s*([\w./:-]*)$/;
 const MEMBERSHIP = /^([\w./-]+)\s+(in|notin)\s*\((.*)\)$/;
 const PRESENCE = /^(!?)([\w./-]+)$/;
 
