@@ -1,0 +1,82 @@
+import { expect } from 'vitest';
+import { applyPlan } from '../../src/applier/apply.js';
+import type { ApplyOptions } from '../../src/applier/options.js';
+import type { KubeApi, KubeWrite } from '../../src/kube/api.js';
+import { Kind } from '../../src/kube/kinds.js';
+import type { Plan } from '../../src/plan/plan.js';
+import type { Simulation } from '../../src/simulator/simulation.js';
+import { intercepting, marksIn, POLL_INTERVAL } from './operator.js';
+
+export interface Scene {
+  world: Simulation;
+  plan: Plan;
+  /** For each run. `api` is the one that dies, for anything else that writes, such as helm. */
+  options?: Partial<ApplyOptions> | ((api: KubeApi) => Partial<ApplyOptions>);
+}
+
+class Death extends Error {}
+
+/** Renewals are all alike, and each lies next to a write that is swept. */
+const isRenewal = (write: KubeWrite) => write.verb === 'replace' && write.object.kind === Kind.lease.kind;
+
+function describe(write: KubeWrite): string {
+  const { kind, name } = 'object' in write ? { kind: write.object.kind, ...write.object.metadata } : write.ref;
+  return `${write.verb} ${kind}/${name} ${'patch' in write ? JSON.stringify(write.patch) : ''}`;
+}
+
+function run({ world, plan, options }: Scene, api: KubeApi) {
+  const extra = typeof options === 'function' ? options(api) : options;
+  return applyPlan(plan, { clock: world.clock, pollInterval: POLL_INTERVAL, ...extra, api });
+}
+
+/** Runs until the process "dies" at that write. From then on it can neither read nor write. */
+async function runAndDie(scene: Scene, index: number, moment: 'before' | 'after'): Promise<void> {
+  let [seen, isDead] = [0, false];
+  const api = intercepting(scene.world.api, async (call, write) => {
+    if (isDead) throw new Death();
+    if (!write || write.dryRun || isRenewal(write) || seen++ !== index) return call();
+    isDead = true;
+    if (moment === 'after') await call();
+    throw new Death();
+  });
+  await run(scene, api).catch((error) => {
+    if (!(error instanceof Death)) throw error;
+  });
+  expect(isDead, `write ${index} was reached`).toBe(true);
+}
+
+/**
+ * For every write of a clean run: dies just before it, and just after it, then runs again. Each must end in the
+ * state that `stateOf` finds after the clean run, with no more wipes than that, and with no mark of refit's left.
+ * Gives the number of writes.
+ */
+export async function sweep<Made extends Scene>(
+  setUp: () => Promise<Made>,
+  stateOf: (scene: Made) => unknown,
+): Promise<number> {
+  const clean = await setUp();
+  const writes: string[] = [];
+  const recording = intercepting(clean.world.api, (call, write) => {
+    if (write && !write.dryRun && !isRenewal(write)) writes.push(describe(write));
+    return call();
+  });
+  expect(await run(clean, recording)).toMatchObject({ outcome: 'done' });
+  const expected = await stateOf(clean);
+
+  for (const [index, write] of writes.entries()) {
+    for (const moment of ['before', 'after'] as const) {
+      const where = `dying ${moment} write ${index}: ${write}`;
+      const scene = await setUp();
+      const { world } = scene;
+      await runAndDie(scene, index, moment);
+      // The controllers get as far as they can with nobody watching.
+      await world.clock.sleep(20 * 60_000);
+      const { outcome, message } = await run(scene, world.api);
+      expect(outcome, `${where}\n${message}`).toBe('done');
+      expect(await stateOf(scene), where).toEqual(expected);
+      expect(world.log.wiped.length, where).toBeLessThanOrEqual(clean.world.log.wiped.length);
+      expect(marksIn(world.api.objects()), where).toEqual([]);
+    }
+  }
+  return writes.length;
+}
