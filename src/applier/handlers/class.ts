@@ -64,7 +64,7 @@ export const classHandler: Handler<ClassApply, PacedRun> = {
     }
     const hasWaited = run.readings.steady(`silence ${step.id}`, true, SILENCE);
     for (const cluster of bystanders(step, run)) {
-      refuseUnplannedRollout(cluster);
+      refuseUnplannedRollout(cluster, run);
       if (hasWaited) for (const object of markedObjects(cluster)) await unmark(run.api, object);
     }
   },
@@ -95,10 +95,15 @@ function bystanders(step: ClassApply, run: PacedRun): Cluster[] {
   );
 }
 
-function refuseUnplannedRollout(cluster: Cluster): void {
+function refuseUnplannedRollout(cluster: Cluster, run: PacedRun): void {
+  const planned = run.plan.clusters.find((each) => clusterKey(each) === clusterKey(cluster));
+  const expectsEdit = planned?.rounds[0]?.groups.some(
+    ({ role, edited }) => role === 'control-plane' && edited !== 'no',
+  );
   const changed = groupsOf(cluster).filter(
     ({ role, object, machines }) =>
-      machines.some((machine) => !machine.current) || (role === 'control-plane' && isEditedUnderHold(object)),
+      machines.some((machine) => !machine.current) ||
+      (role === 'control-plane' && !expectsEdit && isEditedUnderHold(object)),
   );
   if (changed.length === 0) return;
   const names = listOf(changed.map((group) => groupLabel(idOf(group))));

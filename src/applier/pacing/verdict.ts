@@ -1,9 +1,10 @@
-import { type Cluster, findGroup } from '../../model/cluster.js';
+import { type Cluster, clusterKey, findGroup } from '../../model/cluster.js';
 import { isReconciled } from '../../model/eks-anywhere.js';
 import type { Group } from '../../model/group.js';
 import { Mark } from '../../model/marks.js';
 import { redact } from '../../model/secrets.js';
 import type { GroupTarget, TemplateName } from '../../plan/cluster.js';
+import type { Step } from '../../plan/step.js';
 import { SECOND } from '../../support/duration.js';
 import { textAt } from '../../support/json.js';
 import { isVersion } from '../../support/version.js';
@@ -32,6 +33,12 @@ export function verdictOn(target: GroupTarget, round: ClusterRound, run: PacedRu
     cluster !== undefined && (controllerIsDone(cluster, run) || (edited && !group?.autoscaled));
   const awaited = { is: 'awaited', message: waitingFor(cluster) } as const;
   const differences = differencesFrom(target, group, run);
+  if (edited && isRenderedTwice(round, run)) {
+    if (differences.length > 0)
+      return { is: 'awaited', message: `${awaited.message}: ${differences.join('; ')}` };
+    const key = `generation ${group.object.metadata.generation} ${round.key} ${target.group}`;
+    return run.readings.steady(key, true, SILENCE) ? { is: 'as-planned' } : awaited;
+  }
   if (differences.length > 0) return hasActed ? { is: 'departed', message: differences.join('; ') } : awaited;
   if (hasActed || generationAtHold === undefined) return { is: 'as-planned' };
 
@@ -40,6 +47,18 @@ export function verdictOn(target: GroupTarget, round: ClusterRound, run: PacedRu
   const silent = target.edited !== 'yes' && failureOf(cluster) === undefined;
   const key = `silence ${round.key} ${target.group}`;
   return run.readings.steady(key, silent, SILENCE) ? { is: 'as-planned' } : awaited;
+}
+
+/** A topology is rendered once for an edit to its class and again for its own, so one edit proves nothing. */
+function isRenderedTwice({ spec, stamp, cluster }: ClusterRound, run: PacedRun): boolean {
+  const reaches = (step: Step) =>
+    step.kind === 'class.apply' && step.reaches.some((id) => clusterKey(id) === clusterKey(cluster));
+  return (
+    spec !== undefined &&
+    stamp.round === 1 &&
+    cluster.manager === 'cluster-class' &&
+    run.plan.steps.some(reaches)
+  );
 }
 
 function controllerIsDone({ manager, eksaCluster }: Cluster, run: PacedRun): boolean {

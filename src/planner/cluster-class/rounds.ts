@@ -37,7 +37,7 @@ export function roundsOf(scope: Scope, plan: TopologyPlan): Round[] {
   }
   return rounds.filter(
     ({ writes, groups }) =>
-      writes.length > 0 || groups.some(({ roll, target }) => roll || target.edited === 'yes'),
+      writes.length > 0 || groups.some(({ roll, target }) => roll || target.edited !== 'no'),
   );
 }
 
