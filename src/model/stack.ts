@@ -70,11 +70,13 @@ export function needsRepointing(hardware: KubeObject): boolean {
 
 const SECRET_NAME = 'passw|secret|token|credential|username|(?:api|access|private|host|ssh|tls)[._-]?key';
 const SECRET_PATH = new RegExp(SECRET_NAME, 'i');
+/** A list item's name is part of the path of its value, by which apply finds that again. */
+const ITEM_NAME = /\]\.(name|path|class)$/;
 const SECRET_ARGUMENT = new RegExp(`((?:${SECRET_NAME})[\\w.-]{0,64}=).+`, 'i');
 
 /** Charts have no common way to mark a secret, so anything that is named like one goes. */
 export function redactValue(text: string, path: string): string {
-  if (SECRET_PATH.test(path) && !isHarmless(text)) return REDACTED;
+  if (SECRET_PATH.test(path) && !ITEM_NAME.test(path) && !isHarmless(text)) return REDACTED;
   return redactWithin(text).replace(SECRET_ARGUMENT, `$1${REDACTED}`);
 }
 

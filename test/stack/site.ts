@@ -1,0 +1,26 @@
+import type { Helm } from '../../src/helm/helm.js';
+import type { KubeApi } from '../../src/kube/api.js';
+import { Kind } from '../../src/kube/kinds.js';
+import { observeCluster } from '../../src/observe/cluster.js';
+import { makePlan } from '../../src/planner/planner.js';
+import { bundles, inputsOf, NAMESPACE, versionIn } from './fixtures.js';
+
+export const HOSTS = ['n1', 'n2', 'n3'];
+export const LEGACY = { namespace: 'default', name: 'tinkerbell-chart' };
+
+export async function planFor(api: KubeApi, number: number) {
+  const inputs = inputsOf(bundles(number));
+  return makePlan(inputs.desired, await observeCluster(api, inputs));
+}
+
+export function install(helm: Helm, name: string, number: number, values = {}) {
+  const release = name === LEGACY.name ? LEGACY : { namespace: NAMESPACE, name };
+  const chart = { repository: `oci://registry.example/eksa/${name}`, version: versionIn(number) };
+  return helm.upgrade({ release, chart, values });
+}
+
+/** Each Hardware's identity, and all of its spec but the kind of its BMC. */
+export async function inventory(api: KubeApi) {
+  const hardware = await api.list(Kind.hardware);
+  return hardware.map(({ metadata, spec }) => [metadata.uid, { ...Object(spec), bmcRef: undefined }]);
+}
