@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { parseAllDocuments, stringify } from 'yaml';
+import { parseAllDocuments } from 'yaml';
 import { inputsFrom } from '../../src/inputs/inputs.js';
 import { readFleet } from '../../src/model/fleet.js';
 import { describeSelector } from '../../src/model/selector.js';
@@ -11,7 +11,7 @@ import { diffFields } from '../../src/support/fields.js';
 const example = (name) =>
   readFileSync(new URL(`../../examples/upgrade/current/${name}`, import.meta.url), 'utf8');
 export const CLUSTER_YAML = example('cluster.yaml');
-const HARDWARE = { file: 'hardware.csv', text: example('hardware.csv') };
+export const HARDWARE = { file: 'hardware.csv', text: example('hardware.csv') };
 const DOCUMENTS = parseAllDocuments(CLUSTER_YAML).map((document) => document.toJS());
 const API_VERSION = 'anywhere.eks.amazonaws.com/v1alpha1';
 
@@ -107,25 +107,19 @@ function filesOf(documents) {
   return files;
 }
 
-const asText = (documents) => documents.map((one) => JSON.stringify(one)).join('\n---\n');
-
 /**
  * Plans an edit of the example cluster. `given` shapes both sides, `stored` only the old files, `edit` only
  * the new ones, and `live` the objects that the cluster is then found to hold.
  */
 export function plan({ given, stored, edit, live, text, hopImages = [] }) {
-  const side = (change) => {
-    const documents = structuredClone(DOCUMENTS);
-    given?.(filesOf(documents));
-    change?.(filesOf(documents));
-    return documents;
-  };
-  const desiredText =
-    text ??
-    side(edit)
-      .map((one) => stringify(one))
-      .join('---\n');
-  return planTexts(asText(side(stored)), desiredText, { live, hopImages });
+  return planTexts(clusterFile(given, stored), text ?? clusterFile(given, edit), { live, hopImages });
+}
+
+/** The example's cluster file after these edits. */
+export function clusterFile(...edits) {
+  const documents = structuredClone(DOCUMENTS);
+  for (const edit of edits) edit?.(filesOf(documents));
+  return documents.map((one) => JSON.stringify(one)).join('\n---\n');
 }
 
 export function planTexts(currentText, desiredText, { live = undefined, hopImages = [] } = {}) {
