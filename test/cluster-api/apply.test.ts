@@ -1,0 +1,202 @@
+import { describe, expect, it } from 'vitest';
+import { applyPlan } from '../../src/applier/apply.js';
+import { Kind } from '../../src/kube/kinds.js';
+import { observeCluster } from '../../src/observe/cluster.js';
+import { makePlan } from '../../src/planner/planner.js';
+import { MINUTE } from '../../src/support/duration.js';
+import { memoryWorld } from '../support/world.js';
+import {
+  addClass,
+  addGroup,
+  bootstrap,
+  controlPlane,
+  GENERATIONS,
+  Site,
+  set,
+  topology,
+  upgradeTo,
+  workers,
+  workerTemplate,
+} from './site.js';
+
+async function worldOf(site, clusterApi) {
+  const world = await memoryWorld({ files: site.files, clusterApi, minutesPerHost: 5 });
+  const plan = async ({ inputs }) =>
+    makePlan(inputs.desired, await observeCluster(world.api, inputs), { allowCreate: true });
+  const apply = (made, { inputs }) =>
+    applyPlan(made, {
+      api: world.api,
+      clock: world.clock,
+      secrets: inputs.secrets,
+      hostTimeout: 30 * MINUTE,
+      pollInterval: 15_000,
+    });
+
+  /** Plans and applies, and holds the plan to what the controllers then did. */
+  async function converge(desired) {
+    world.log.reset();
+    const made = await plan(desired);
+    expect(made.findings.filter(({ severity }) => severity === 'error')).toEqual([]);
+    const { outcome, message } = await apply(made, desired);
+    expect(outcome, message).toBe('done');
+    await world.runUntilIdle();
+
+    const hostsIn = (steps) => steps.flatMap((step) => step.hosts ?? []);
+    const moves = made.steps.filter(({ kind }) => kind.startsWith('nodes.'));
+    const certain = moves.filter(
+      ({ kind, certainty }) => kind !== 'nodes.discard' && certainty !== 'possible',
+    );
+    expect(world.log.drained).toEqual(expect.arrayContaining(hostsIn(certain)));
+    expect(hostsIn(moves)).toEqual(expect.arrayContaining(world.log.drained));
+    if (desired.csv)
+      expect(moves.flatMap((step) => step.mayWipe ?? [])).toEqual(expect.arrayContaining(world.log.wiped));
+    expect((await plan(desired)).steps).toEqual([]);
+    return made;
+  }
+  const names = async (kind) => (await world.api.list(kind)).map(({ metadata }) => metadata.name).sort();
+  return { ...world, plan, apply, converge, names };
+}
+
+describe.each(GENERATIONS)('plain Cluster API in %s', (generation) => {
+  const site = (...edits) => new Site('cluster-api').edit(...edits);
+
+  it('takes the example through an upgrade, a new image and growth, and back to the old image', async () => {
+    const world = await worldOf(site(), generation);
+    const desired = new Site('cluster-api', 'desired');
+    await world.converge(desired);
+    expect(world.log.drained).toHaveLength(6);
+    expect(await world.names(Kind.machineTemplate)).toEqual([
+      'edge-control-plane',
+      expect.stringMatching(/^edge-workers-\w{8}$/),
+    ]);
+    await world.converge(desired.edit(set(workerTemplate, { imageLookupOSVersion: '22.04' })));
+    expect(world.log.drained).toHaveLength(4);
+  });
+
+  it('replaces machines for a secret alone, and writes the real value', async () => {
+    const withToken = (content) =>
+      site(set(bootstrap, { files: [{ path: '/etc/token', content }] }), set(workers, { replicas: 1 }));
+    const world = await worldOf(withToken('first-token'), generation);
+    for (const token of ['second-token', 'third-token']) {
+      expect(JSON.stringify(await world.converge(withToken(token)))).not.toContain('-token"');
+      const [template, ...others] = await world.api.list(Kind.bootstrapTemplate);
+      expect([template.spec.template.spec.files[0].content, others, world.log.drained.length]).toEqual([
+        token,
+        [],
+        1,
+      ]);
+    }
+  });
+
+  it('removes a field that it wrote earlier, without replacing a machine', async () => {
+    const world = await worldOf(site(), generation);
+    const readinessGates = [{ conditionType: 'Ready' }];
+    await world.converge(
+      site(set((each) => workers(each).template.spec, { readinessGates, nodeDrainTimeout: '5m' })),
+    );
+    await world.converge(site());
+    const [deployment] = await world.api.list(Kind.machineDeployment);
+    expect(JSON.stringify(deployment.spec)).not.toMatch(/readinessGates|nodeDrain/);
+    expect(world.log.drained).toEqual([]);
+  });
+
+  it('replaces the control plane for a kubeadm setting, after shrinking and before adding a group', async () => {
+    const world = await worldOf(site(), generation);
+    const command = set((each) => controlPlane(each).kubeadmConfigSpec, { preKubeadmCommands: ['true'] });
+    const made = await world.converge(site(command, addGroup('edge-new', 2), set(workers, { replicas: 2 })));
+    expect([made.clusters[0].rounds.length, world.log.drained.length]).toEqual([3, 4]);
+  });
+
+  it('takes back an upgrade that is stuck, and spares the machines that it had not reached', async () => {
+    const world = await worldOf(site(), generation);
+    world.faults.neverBoot('w-04');
+    const broken = site(set(workerTemplate, { imageLookupOSVersion: '24.04' }));
+    expect((await world.apply(await world.plan(broken), broken)).outcome).toBe('halted');
+    world.log.reset();
+    const made = await world.plan(site());
+    const { outcome, message } = await world.apply(made, site());
+    expect(outcome, message).toBe('done');
+    expect(world.log.wiped).toEqual([]);
+    expect(world.log.drained.filter((host) => host !== 'w-04')).toEqual([]);
+    expect(await world.names(Kind.machineTemplate)).toEqual(['edge-control-plane', 'edge-workers']);
+    expect((await world.plan(site())).steps).toEqual([]);
+  });
+
+  it('deletes the Machines of an OnDelete group itself', async () => {
+    const onDelete = set(workers, { strategy: { type: 'OnDelete' } });
+    const world = await worldOf(site(onDelete), generation);
+    await world.converge(site(onDelete, upgradeTo('v1.33.6')));
+    expect(world.log.drained).toHaveLength(6);
+  });
+
+  it('creates a second cluster on the spares, and refuses one that does not fit', async () => {
+    const world = await worldOf(site(), generation);
+    const second = (replicas) => {
+      const made = site(set(controlPlane, { replicas: 1 }), set(workers, { replicas }));
+      return Object.assign(made, {
+        objects: JSON.parse(JSON.stringify(made.objects).replaceAll('"edge', '"lab')),
+      });
+    };
+    expect((await world.plan(second(2))).findings).toContainEqual(
+      expect.objectContaining({ code: 'spares-short' }),
+    );
+    await world.converge(second(1));
+    expect(world.log.wiped.toSorted()).toEqual(['cp-04', 'w-04']);
+  });
+});
+
+describe.each(GENERATIONS)('a ClusterClass in %s', (generation) => {
+  const site = (...edits) => new Site('cluster-class').edit(...edits);
+  const upgrade = set(topology, { version: 'v1.34.2' });
+
+  it('takes the example through a class edit and an upgrade, and back to the old class', async () => {
+    const world = await worldOf(site(), generation);
+    await world.converge(new Site('cluster-class', 'desired'));
+    expect(world.log.drained).toHaveLength(6);
+    await world.converge(site(upgrade));
+    expect(world.log.drained).toHaveLength(5);
+  });
+
+  it('edits the control plane of every cluster, first in place and then not', async () => {
+    const world = await worldOf(site(), generation);
+    const kubeadm = (each) =>
+      each.get('KubeadmControlPlaneTemplate').spec.template.spec.kubeadmConfigSpec.clusterConfiguration;
+    const dns = set(kubeadm, { dns: { imageTag: 'v1.12.0' } });
+    await world.converge(site(dns));
+    expect(world.log.drained).toEqual([]);
+    await world.converge(site(dns, set(kubeadm, { scheduler: { extraArgs: [{ name: 'v', value: '2' }] } })));
+    expect(world.log.drained).toHaveLength(4);
+  });
+
+  it('rebases one cluster onto a new class, and sets a variable and takes it out', async () => {
+    const world = await worldOf(site(), generation);
+    const rebased = (...edits) => site(addClass, set(topology, { classRef: { name: 'next' } }), ...edits);
+    for (const desired of [
+      rebased(),
+      rebased(set(topology, { variables: [{ name: 'workerImage', value: 'node:next' }] })),
+      rebased(),
+    ]) {
+      await world.converge(desired);
+      expect(world.log.drained).toHaveLength(3);
+    }
+  });
+
+  it('removes a group, upgrades, and adds a group', async () => {
+    const world = await worldOf(site(), generation);
+    await world.converge(
+      site(
+        upgrade,
+        set((each) => topology(each).workers.machineDeployments[1], { name: 'jobs' }),
+      ),
+    );
+    expect(await world.names(Kind.machineDeployment)).toEqual(
+      ['shop-web', 'staging-jobs', 'staging-web'].map((name) => expect.stringContaining(name)),
+    );
+  });
+
+  it('creates a cluster', async () => {
+    const world = await worldOf(site(), generation);
+    await world.converge(site((each) => each.copy('Cluster', 'staging', 'lab')));
+    expect(world.log.events.filter(({ type }) => type === 'ready')).toHaveLength(4);
+  });
+});
