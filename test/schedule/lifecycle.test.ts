@@ -1,0 +1,155 @@
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { EKSA_NAMESPACE, Kind } from '../../src/kube/kinds.js';
+import { isBlocked } from '../../src/plan/plan.js';
+import { MINUTE } from '../../src/support/duration.js';
+import { type FleetSketch, hostsOf, upgraded } from '../support/fleet-files.js';
+import { liveFleet } from '../support/fleet-runs.js';
+import { tightChanges } from '../support/random-fleets.js';
+import { errorsOf, messagesOf, stepOf } from './plans.js';
+
+const prune = { pruneHardware: true };
+const sized = (count: number, pool = 'w'): FleetSketch => ({
+  clusters: [{ name: 'prod', controlPlane: { count: 1 }, groups: [{ name: 'w', count, pool }] }],
+  hosts: hostsOf({ cp: 2, w: 5, next: 3 }),
+});
+const without = (fleet: FleetSketch, host: string) => ({
+  ...fleet,
+  hosts: fleet.hosts.filter(({ name }) => name !== host),
+});
+const read = (world, kind, name: string) => world.api.get({ ...kind, namespace: EKSA_NAMESPACE, name });
+
+/** Applies the plan, and holds it to its word: no host wiped that it does not name, and nothing left to do. */
+async function carryOut(world, desired: FleetSketch, options = {}, made?) {
+  const plan = made ?? (await world.plan(desired, options));
+  expect(errorsOf(plan)).toEqual([]);
+  const { outcome, message, minutes } = await world.apply(plan, desired);
+  expect(outcome, message).toBe('done');
+  expect(plan.steps.flatMap((step) => step.mayWipe ?? [])).toEqual(expect.arrayContaining(world.log.wiped));
+  expect((await world.plan(desired, options)).steps).toEqual([]);
+  return { plan, minutes };
+}
+
+describe('hardware, from plan to an empty plan', () => {
+  it('scales down by the very host whose row was deleted', async () => {
+    const world = await liveFleet(sized(3));
+    await carryOut(world, without(sized(2), 'w-02'));
+    expect(world.log.drained).toEqual(['w-02']);
+    expect(await read(world, Kind.hardware, 'w-02')).toBeDefined();
+  });
+
+  it('scales down by an unhealthy host before a healthy one', async () => {
+    const world = await liveFleet(sized(3));
+    world.faults.failNode('w-01');
+    await world.clock.sleep(MINUTE);
+    expect(stepOf(await world.plan(sized(2)), 'prod/workers/w/scale').hosts).toEqual(['w-01']);
+  });
+
+  it.each([
+    ['a scale-down', sized(2)],
+    ['an upgrade', upgraded(sized(3))],
+    ['nothing else', sized(3)],
+  ])('prunes a host in use along with %s', async (_, desired) => {
+    const world = await liveFleet(sized(3));
+    await carryOut(world, without(desired, 'w-01'), prune);
+    expect(world.log.drained).toContain('w-01');
+    expect(world.log.wiped).not.toContain('w-01');
+    expect(await read(world, Kind.hardware, 'w-01')).toBeUndefined();
+    expect(await read(world, Kind.bmc, 'bmc-w-01')).toBeUndefined();
+    expect(await read(world, Kind.secret, 'bmc-w-01-auth')).toBeUndefined();
+  });
+
+  it('blocks on a dead BMC, and removes its dead host once the row is gone', async () => {
+    const world = await liveFleet(sized(3));
+    world.faults.killBmc('w-02');
+    world.faults.failNode('w-02');
+    await world.clock.sleep(MINUTE);
+    expect(messagesOf(await world.plan(sized(2)), 'bmc-unreachable')).toEqual([
+      expect.stringContaining('w-02'),
+    ]);
+
+    const { plan } = await carryOut(world, without(sized(2), 'w-02'), prune);
+    expect(messagesOf(plan, 'host-not-powered-off')).toHaveLength(1);
+    expect(await read(world, Kind.bmc, 'bmc-w-02')).toBeUndefined();
+  });
+
+  it('frees a Machine that is stuck on a failed power-off', async () => {
+    const world = await liveFleet(sized(3));
+    world.faults.killBmc('w-02');
+    world.faults.failNode('w-02');
+    await world.clock.sleep(60 * MINUTE);
+    const { plan } = await carryOut(world, without(sized(3), 'w-02'), prune);
+    expect(stepOf(plan, 'hardware/fence').writes.map(({ object }) => object.kind)).toEqual([
+      'Hardware',
+      'Machine',
+      'Job',
+    ]);
+    expect(await read(world, Kind.hardware, 'w-02')).toBeUndefined();
+  });
+
+  it('keeps a dead host out of the pool without deleting it, until a later plan prunes it', async () => {
+    const world = await liveFleet(sized(3));
+    world.faults.killBmc('w-02');
+    await world.clock.sleep(MINUTE);
+    const desired = without(sized(2), 'w-02');
+    await carryOut(world, desired);
+    expect((await read(world, Kind.hardware, 'w-02')).metadata.labels?.type).toBeUndefined();
+    await carryOut(world, desired, prune);
+    expect(await read(world, Kind.bmc, 'bmc-w-02')).toBeUndefined();
+  });
+
+  it('rotates a password and edits a row of a host in use, and keeps what the CSV cannot say', async () => {
+    const world = await liveFleet(sized(3));
+    const before = await read(world, Kind.hardware, 'w-01');
+    const edit = { password: 'second-password', addressesOf: 'elsewhere' };
+    await carryOut(world, { clusters: [], hosts: [{ name: 'w-01', labels: 'type=w', ...edit }] });
+    expect(atob((await read(world, Kind.secret, 'bmc-w-01-auth')).data.password)).toBe('second-password');
+    const { spec, metadata } = await read(world, Kind.hardware, 'w-01');
+    expect(spec.interfaces[0].dhcp.mac).not.toBe(before.spec.interfaces[0].dhcp.mac);
+    expect(spec.metadata.instance.id).toBe(spec.interfaces[0].dhcp.mac);
+    expect(spec.interfaces[0].netboot).toEqual(before.spec.interfaces[0].netboot);
+    expect([spec.userData, metadata.labels]).toEqual([before.spec.userData, before.metadata.labels]);
+    expect(world.log.events).toEqual([]);
+  });
+
+  it('moves a group to the hosts of another selector', async () => {
+    const world = await liveFleet(sized(3));
+    await carryOut(world, sized(3, 'next'));
+    expect(world.log.wiped.toSorted()).toEqual(['next-01', 'next-02', 'next-03']);
+  });
+});
+
+describe('a schedule, from plan to an empty plan', () => {
+  it('has groups take turns with one spare, in about the time forecast', async () => {
+    const groups = ['a', 'b', 'c'].map((name) => ({ name, count: 3, pool: 'w' }));
+    const fleet = { clusters: [{ name: 'prod', groups }], hosts: hostsOf({ cp: 4, w: 10 }) };
+    const { plan, minutes } = await carryOut(await liveFleet(fleet), upgraded(fleet));
+    expect(Math.abs(plan.forecast.minutes / minutes - 1)).toBeLessThan(0.1);
+  });
+
+  it('finishes the canary before it touches another cluster', async () => {
+    const clusters = [2, 1, 2].map((count, index) => ({
+      name: `edge-${index}`,
+      controlPlane: { count: 1 },
+      groups: [{ name: 'w', count }],
+    }));
+    const fleet = { clusters, hosts: hostsOf({ cp: 4, w: 6 }) };
+    const world = await liveFleet(fleet);
+    await carryOut(world, upgraded(fleet));
+    const isCanary = world.log.events.map(({ group }) => group.includes('edge-1'));
+    expect(isCanary.lastIndexOf(true)).toBeLessThan(isCanary.indexOf(false));
+  });
+
+  it('never runs out of hosts with a plan that it accepts', { timeout: 600_000 }, async () => {
+    const numRuns = Number(process.env.REFIT_RANDOM_FLEETS ?? 16);
+    const verdicts = new Set<boolean>();
+    const property = fc.asyncProperty(tightChanges, async ({ current, desired, ...options }) => {
+      const world = await liveFleet(current, 2 * MINUTE);
+      const plan = await world.plan(desired, options);
+      verdicts.add(isBlocked(plan));
+      if (!isBlocked(plan)) await carryOut(world, desired, options, plan);
+    });
+    await fc.assert(property, { seed: 1, numRuns, endOnFailure: true });
+    expect(verdicts.size).toBe(2);
+  });
+});
