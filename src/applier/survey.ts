@@ -1,3 +1,4 @@
+import { failedWith } from '../kube/api.js';
 import { objectKey } from '../kube/objects.js';
 import { clusterKey } from '../model/cluster.js';
 import { Mark } from '../model/marks.js';
@@ -33,6 +34,34 @@ export async function inspect(step: Step, run: PacedRun): Promise<StepState & { 
  * Checking ahead skips whatever an unfinished earlier step has yet to bring about.
  */
 export async function survey(run: PacedRun): Promise<Problem[]> {
+  try {
+    return await surveyAll(run);
+  } catch (error) {
+    if (!failedWith(error, 'unavailable') || !(await isReplacingProviders(run))) throw error;
+    return [];
+  }
+}
+
+/**
+ * Midway through a provider upgrade no cluster can be read, for want of conversion webhooks, and only going on
+ * brings those back. The steps after it are still checked, each when its turn comes.
+ */
+async function isReplacingProviders(run: PacedRun): Promise<boolean> {
+  const passNeedsOf = (step: Step): void => {
+    for (const need of run.plan.steps.filter(({ id }) => step.needs.includes(id))) {
+      run.done.add(need.id);
+      passNeedsOf(need);
+    }
+  };
+  for (const step of run.plan.steps.filter(({ kind }) => kind === 'provider.upgrade')) {
+    if ((await handlerOf(step).inspect(step, run)).state !== 'running') continue;
+    passNeedsOf(step);
+    return true;
+  }
+  return false;
+}
+
+async function surveyAll(run: PacedRun): Promise<Problem[]> {
   run.done.clear();
   run.finishing.clear();
   run.fleet = await readFleetFor(run.plan.steps, run);
