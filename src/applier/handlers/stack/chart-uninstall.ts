@@ -7,7 +7,7 @@ import { RefitError } from '../../../support/errors.js';
 import { listOf } from '../../../support/words.js';
 import type { Handler, Run } from '../../handler.js';
 import { backUp, prepareBackups } from './backup.js';
-import { helmOf, helmPatience, startHelm, untouched } from './helm.js';
+import { helmOf, helmPatience, isHelmBusy, startHelm, untouched } from './helm.js';
 
 /** Deleting one of these deletes everything in it. */
 const CONTAINERS = [Kind.crd, Kind.namespace];
@@ -51,19 +51,18 @@ export const chartUninstall: Handler<StepOf<'chart.uninstall'>> = {
   },
 
   async advance(step, run) {
-    startHelm(step, run, async () => {
-      const release = await readRelease(run.api, step.release);
-      if (!release) return;
-      if (isPending(release.status)) {
-        throw new RefitError(
-          'plan-stale',
-          `Release ${release.name}: somebody else has left it ${release.status}`,
-        );
-      }
-      await refuseToLoseObjects(release, run);
-      await backUp(step, run, [release.record]);
-      await helmOf(run).uninstall(step.release);
-    });
+    if (isHelmBusy(step, run)) return;
+    const release = await readRelease(run.api, step.release);
+    if (!release) return;
+    if (isPending(release.status)) {
+      throw new RefitError(
+        'plan-stale',
+        `Release ${release.name}: somebody else has left it ${release.status}`,
+      );
+    }
+    await refuseToLoseObjects(release, run);
+    await backUp(step, run, [release.record]);
+    startHelm(step, run, () => helmOf(run).uninstall(step.release));
   },
 
   patience: helmPatience,

@@ -21,6 +21,10 @@ export function helmPatience(_step: unknown, run: Run): number {
 
 const busySteps = (run: Run) => run.once('steps with helm at work', () => new Set<string>());
 
+export function isHelmBusy({ id }: Step, run: Run): boolean {
+  return busySteps(run).has(id);
+}
+
 export function startHelm({ id }: Step, run: Run, work: () => Promise<void>): void {
   run.background(id, () => {
     busySteps(run).add(id);
@@ -29,6 +33,6 @@ export function startHelm({ id }: Step, run: Run, work: () => Promise<void>): vo
 }
 
 /** For a release that shows no sign of the step. Helm takes a moment to leave one, and the run must not park in it. */
-export function untouched({ id }: Step, run: Run): StepState {
-  return busySteps(run).has(id) ? { state: 'running', message: 'waiting for helm' } : { state: 'pending' };
+export function untouched(step: Step, run: Run): StepState {
+  return isHelmBusy(step, run) ? { state: 'running', message: 'waiting for helm' } : { state: 'pending' };
 }
