@@ -10,7 +10,7 @@ import { documentsOf, placeIn, type Scope } from './edits.js';
 import { referencePaths } from './group.js';
 
 /** Other parts of the planner answer for every kind in these groups. */
-const OTHERS = ['anywhere.eks.amazonaws.com', 'refit.dev'];
+const OTHERS = ['anywhere.eks.amazonaws.com', 'refit.dev', Kind.provider.group];
 const ROOTS = [Kind.cluster, Kind.clusterClass, Kind.machineDeployment, Kind.machinePool];
 
 function referencesOf(object: KubeObject): (ObjectRef | undefined)[] {
