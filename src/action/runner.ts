@@ -18,7 +18,7 @@ export const flag = optional.pipe(z.stringbool('must be true or false').default(
 /** Inputs arrive in the environment, as `INPUT_HARDWARE_CSV` for `hardware-csv`, and never pass through a shell. */
 export function readEnvironment<Shape extends z.ZodRawShape>(shape: Shape) {
   const { data, error } = z.object(shape).safeParse(process.env);
-  if (data) return data;
+  if (!error) return data;
   const faults = error.issues.map(({ path, message }) => {
     const name = String(path[0]).replace(
       /^INPUT_(.*)/,

@@ -28,6 +28,8 @@ export const objectWriteSchema = z.object({
   after: jsonObjectSchema.nullable(),
   /** `before` is the whole of the spec, so even an added field makes the write stale. */
   exact: z.boolean().optional(),
+  /** For a new object that takes another's place, so that views can show what is new in it. Apply ignores it. */
+  succeeds: z.object({ name: z.string(), spec: jsonObjectSchema }).optional(),
   /** Redacted values to be read from the user's files at apply. The others stay as they are live. */
   secrets: z.object({ source: z.string(), paths: z.array(z.string()) }).optional(),
 });

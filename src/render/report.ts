@@ -24,7 +24,7 @@ function asHtml(view: RecordView, { policy }: PlanData): string {
     part('Timeline', timeline(view.lanes, policy.windowMinutes, caption)),
     part(runs.title, table(runs.head, runs.rows)),
     part(steps.title, filterableTable('steps', steps.head, steps.rows)),
-    part(hosts.title, filterableTable('hosts', hosts.head, hosts.rows)),
+    part(hosts.title, filterableTable('entries', hosts.head, hosts.rows)),
   ]);
 }
 

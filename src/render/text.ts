@@ -166,7 +166,7 @@ export class TextLayout {
           ]),
       ...detail('drains', step.drains),
       ...detail('may wipe', step.mayWipe, red),
-      ...step.reasons.flatMap((reason, index) => detail(index === 0 ? 'because' : 'and', reason)),
+      ...step.reasons.flatMap((reason, index) => detail(index === 0 ? 'why' : 'and', reason)),
       ...detail('no undo', step.irreversible, this.ink.yellow),
     ];
   }

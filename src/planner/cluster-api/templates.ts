@@ -17,7 +17,7 @@ import { blocker, type Finding, type FindingPlace, warning } from '../../plan/fi
 import { deletion, type ObjectWrite } from '../../plan/write.js';
 import { isDefined, sortedBy, unique } from '../../support/collections.js';
 import { diffFields } from '../../support/fields.js';
-import { sameJson } from '../../support/json.js';
+import { objectAt, sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import { creationOf, type Edit, editOf, placeIn, type Scope, writeOf } from './edits.js';
 
@@ -102,7 +102,10 @@ export function resolveTemplate(scope: Scope, wanted: ObjectRef, use: TemplateUs
     wanted,
     name,
     object,
-    create: creationOf(scope, edit, object),
+    create: {
+      ...creationOf(scope, edit, object),
+      succeeds: current && { name: current.metadata.name, spec: objectAt(current, 'spec') ?? {} },
+    },
     edited,
     changedSecrets,
     findings: [...findings, ...foreignSecrets(edit, use)],

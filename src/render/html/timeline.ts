@@ -1,6 +1,6 @@
 import { sum } from '../../support/collections.js';
 import { widest } from '../terminal.js';
-import { formatMinutes } from '../view/steps.js';
+import { formatMinutes, roundMinutes } from '../view/steps.js';
 import type { Bar, Lane } from '../view/timeline.js';
 import { type Content, html } from './markup.js';
 
@@ -35,7 +35,7 @@ export function timeline(lanes: Lane[], windowMinutes: number, caption: string):
     TICK_MINUTES.find((each) => end / each <= MOST_TICKS) ?? Math.ceil(end / MOST_TICKS / 1440) * 1440;
   const ticks = multiplesBelow(end + 1, tick).map(
     (at) => html`<line class="rule" x1="${x(at)}" x2="${x(at)}" y1="${TOP}" y2="${bottom + 4}"/>
-<text class="faint" x="${x(at)}" y="${bottom + 17}" text-anchor="middle">${at === 0 ? 0 : formatMinutes(at).replace(' 00m', '')}</text>`,
+<text class="faint" x="${x(at)}" y="${bottom + 17}" text-anchor="middle">${at === 0 ? 0 : roundMinutes(at)}</text>`,
   );
   const rows = lanes.map((lane, index) => {
     const top = TOP + index * LANE_HEIGHT + (LANE_HEIGHT - BAR_HEIGHT) / 2;

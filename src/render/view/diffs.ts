@@ -37,19 +37,26 @@ const CONTEXT_LINES = 2;
 /** Past this many edits a line diff is slow to find and no help to read. */
 const MOST_LINE_EDITS = 2000;
 
-/** An effect on an object that the step also writes says what is new in it, so it stands for the write. */
-export function diffsOf(step: Step, causes: Causes): ObjectDiff[] {
-  const effects = new Map(step.effects.map((effect) => [effect.subject, effect]));
-  const written = step.writes.map((write) => {
-    const subject = objectName(write.object);
-    const likeness = write.before === null ? effects.get(subject) : undefined;
-    if (!likeness) return objectDiff({ subject, ...write }, causes);
-    effects.delete(subject);
-    const diff = objectDiff({ ...likeness, secrets: write.secrets }, causes);
-    return { ...diff, sign: '+' as const, note: 'new, shown against the one that it succeeds' };
-  });
-  const others = [...effects.values()].map((effect) => objectDiff(effect, causes));
-  return [...written, ...others].filter((diff) => diff.sign !== '~' || diff.fields.length > 0);
+export function diffsOf({ writes, effects }: Step, causes: Causes): ObjectDiff[] {
+  const diffs = [
+    ...writes.map((write) => writeDiff(write, causes)),
+    ...effects.map((effect) => objectDiff(effect, causes)),
+  ];
+  return diffs.filter(({ sign, fields }) => sign !== '~' || fields.length > 0);
+}
+
+function writeDiff({ object, before, after, secrets, succeeds }: ObjectWrite, causes: Causes): ObjectDiff {
+  const subject = objectName(object);
+  if (!succeeds) return objectDiff({ subject, before, after, secrets }, causes);
+  const diff = objectDiff(
+    { subject, before: { spec: succeeds.spec }, after: { spec: after?.spec }, secrets },
+    causes,
+  );
+  // A new object is given all of its secrets, whether or not they differ from those of the old one.
+  const fields = diff.fields.map((field) =>
+    field.note ? { ...field, note: 'secret, from the files' } : field,
+  );
+  return { ...diff, sign: '+', note: `new, shown against ${succeeds.name}`, fields };
 }
 
 function objectDiff(change: Effect & Pick<ObjectWrite, 'secrets'>, causes: Causes): ObjectDiff {

@@ -1,5 +1,5 @@
 import { groupLabel } from '../../model/group.js';
-import { isNodeStep } from '../../plan/step.js';
+import { isClusterStep, isNodeStep } from '../../plan/step.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { count } from '../../support/words.js';
 import { foldNames } from './names.js';
@@ -46,8 +46,9 @@ function criticalPathOf({ steps, forecast, clusters }: PlanData, spans: Spans): 
   const legs = forecast.criticalPath.flatMap((id) => {
     const [step, span] = [byId.get(id), spans.get(id)];
     if (!step || !span || span.end === span.start) return [];
+    const cluster = isClusterStep(step) && clusters.length > 1 ? `${step.cluster} ` : '';
     const name = isNodeStep(step)
-      ? `${clusters.length > 1 ? `${step.cluster} ` : ''}${groupLabel(step)}`
+      ? `${cluster}${step.kind === 'nodes.scale' ? 'scaling ' : ''}${groupLabel(step)}`
       : id;
     return `${name} (${formatMinutes(span.end - span.start)})`;
   });

@@ -1,6 +1,8 @@
 import { unique } from '../../support/collections.js';
 
 const SHORTEST_RANGE = 3;
+/** Up to this many names are spelt out, so that a search for one of them finds it. */
+const MOST_UNFOLDED = 8;
 const natural = new Intl.Collator('en', { numeric: true });
 
 export function inNaturalOrder(names: Iterable<string>): string[] {
@@ -17,9 +19,11 @@ function successorOf(name: string): string | undefined {
 }
 
 function runsOf(names: Iterable<string>): string[][] {
+  const sorted = inNaturalOrder(names);
+  if (sorted.length <= MOST_UNFOLDED) return sorted.map((name) => [name]);
   const runs: string[][] = [];
   const awaiting = new Map<string | undefined, string[]>();
-  for (const name of inNaturalOrder(names)) {
+  for (const name of sorted) {
     const run = awaiting.get(name) ?? [];
     if (run.push(name) === 1) runs.push(run);
     awaiting.set(successorOf(name), run);
@@ -41,5 +45,5 @@ export function blanking(names: readonly string[]): (text: string) => string {
     .toSorted((a, b) => b.length - a.length)
     .map((name) => name.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
   const words = new RegExp(`(?<![a-z0-9])(?:${literals.join('|')})(?![a-z0-9])`, 'g');
-  return (text) => (names.length > 0 ? text.replace(words, '*') : text);
+  return (text) => text.replace(words, '*');
 }

@@ -1,12 +1,12 @@
-import type { Outcome, RunRecord } from '../../plan/record.js';
-import { isDefined, sum } from '../../support/collections.js';
+import type { HostTimes, Outcome, RunRecord } from '../../plan/record.js';
+import { isDefined, sortedBy, sum, unique } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
 import { mapTexts } from '../../support/fields.js';
 import { count } from '../../support/words.js';
 import { SIMULATION_NOTICE, stepTitle } from '../events.js';
 import { oneLine } from '../terminal.js';
 import { foldNames } from './names.js';
-import { drainedBy, formatMinutes, type Spans } from './steps.js';
+import { drainedBy, formatMinutes, type Spans, wipedBy } from './steps.js';
 import type { Fact, Tone } from './summary.js';
 import { type Lane, lanesOf } from './timeline.js';
 import type { PlanData } from './view.js';
@@ -71,7 +71,7 @@ class WorkClock {
   readonly #runs: { start: number; end: number }[];
 
   constructor({ runs, steps }: RunRecord) {
-    const marks = [...steps, ...steps.flatMap(({ hosts }) => hosts)]
+    const marks = [...steps, ...steps.flatMap(({ hosts, wiped }) => [...hosts, ...wiped])]
       .flatMap(({ startedAt, finishedAt }) => [startedAt, finishedAt])
       .filter(isDefined)
       .map(Date.parse)
@@ -99,30 +99,27 @@ function timeFact({ forecast }: PlanData, { runs }: RunRecord, work: WorkClock):
 }
 
 function hostFacts({ steps }: PlanData, record: RunRecord): Fact[] {
-  const hosts = record.steps.flatMap((step) => step.hosts);
-  const planned = steps.flatMap(drainedBy).length;
-  if (hosts.length + planned === 0) return [];
-  const named = (label: string, all: typeof hosts) =>
-    all.length > 0
-      ? [
-          `${label}: ${foldNames(
-            all.map(({ host }) => host),
-            12,
-          )}`,
-        ]
-      : [];
-  const lines = [
-    `${hosts.length} let go (planned: ${planned})`,
-    ...named(
-      'Released',
-      hosts.filter(({ finishedAt }) => finishedAt),
-    ),
-    ...named(
-      'Not yet released',
-      hosts.filter(({ finishedAt }) => !finishedAt),
-    ),
+  const letGo = record.steps.flatMap((step) => step.hosts);
+  const wiped = unique(record.steps.flatMap((step) => step.wiped.map(({ host }) => host)));
+  const [mayWipe, drains] = [unique(steps.flatMap(wipedBy)), steps.flatMap(drainedBy)];
+  const named = (lead: string, hosts: string[]) => (hosts.length > 0 ? [lead + foldNames(hosts)] : []);
+  const moving = letGo.filter(({ finishedAt }) => !finishedAt).map(({ host }) => host);
+  const facts: (Fact | false)[] = [
+    wiped.length + mayWipe.length > 0 && {
+      label: 'Wiped',
+      tone: 'plain',
+      lines: [`${count(wiped.length, 'host')} (planned: up to ${mayWipe.length})`, ...named('', wiped)],
+    },
+    letGo.length + drains.length > 0 && {
+      label: 'Drained',
+      tone: moving.length > 0 ? 'caution' : 'plain',
+      lines: [
+        `${count(letGo.length, 'node')} (planned: ${drains.length})`,
+        ...named('Not yet released: ', moving),
+      ],
+    },
   ];
-  return [{ label: 'Hosts', tone: 'plain', lines }];
+  return facts.flatMap((fact) => fact || []);
 }
 
 function timeOf(time: string | undefined): string {
@@ -158,11 +155,19 @@ function stepTable(plan: PlanData, record: RunRecord, actual: Spans): Table {
 }
 
 function hostTable({ steps }: RunRecord): Table {
-  const rows = steps.flatMap(({ id, hosts }) =>
-    hosts.map(({ host, startedAt, finishedAt }) => {
+  const row =
+    (step: string, what: string, end: string) =>
+    ({ host, startedAt, finishedAt }: HostTimes) => {
       const took = finishedAt && formatDuration(Date.parse(finishedAt) - Date.parse(startedAt));
-      return [host, id, timeOf(startedAt), took ?? 'not yet'];
-    }),
-  );
-  return { title: 'Hosts', head: ['Host', 'Step', 'Let go (UTC)', 'Released after'], rows };
+      return [timeOf(startedAt), host, what, took ? `${end} after ${took}` : `not yet ${end}`, step];
+    };
+  const rows = steps.flatMap(({ id, hosts, wiped }) => [
+    ...hosts.map(row(id, 'drained', 'released')),
+    ...wiped.map(row(id, 'wiped', 'healthy')),
+  ]);
+  return {
+    title: 'Hosts',
+    head: ['At (UTC)', 'Host', 'Was', 'Then', 'Step'],
+    rows: sortedBy(rows, ([at = '']) => at),
+  };
 }

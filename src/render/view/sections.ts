@@ -19,6 +19,7 @@ export type Section = {
   /** Such as the versions and the wave. */
   tags: string[];
   notes: string[];
+  clusters: string[];
   /** How it departs from what most clusters do. */
   oddity?: string;
   rounds: RoundView[];
@@ -29,8 +30,7 @@ interface Draft {
   cluster: PlannedCluster;
   name: string;
   rounds: RoundView[];
-  /** From a comparable statement to the words for it. */
-  traits: Map<string, string>;
+  traits: { key: string; words: string }[];
 }
 
 const AREAS: Record<string, string> = { hardware: 'Hardware', class: 'Cluster classes' };
@@ -43,6 +43,7 @@ export function sectionsOf(plan: PlanData, spans: Spans): Section[] {
     title,
     tags: [],
     notes: [],
+    clusters: [],
     rounds: [roundOf(steps, causes, spans)],
   }));
   return [...sharedSections, ...clusterSections(plan, spans)];
@@ -60,11 +61,10 @@ function clusterSections(plan: PlanData, spans: Spans): Section[] {
     const name = namesakes.get(cluster.name)?.length === 1 ? cluster.name : clusterKey(cluster);
     return draftOf(cluster, name, stepsOf.get(clusterKey(cluster)) ?? [], spans);
   });
-  const folds = [...groupBy(drafts, ({ traits }) => JSON.stringify([...traits.keys()])).values()];
-  folds.sort((a, b) => b.length - a.length);
-  const usual = folds[0] ?? [];
+  const folds = [...groupBy(drafts, ({ traits }) => traits.map(({ key }) => key).join('\n')).values()];
+  const usual = folds.find((alike) => alike.length > drafts.length / 2) ?? [];
   const hasWaves = plan.clusters.some(({ wave }) => wave > 1);
-  return folds.flatMap((alike) => foldedSection(alike, usual, hasWaves) ?? []);
+  return unique([usual, ...folds]).flatMap((alike) => foldedSection(alike, usual, hasWaves) ?? []);
 }
 
 function draftOf(cluster: PlannedCluster, name: string, steps: Step[], spans: Spans): Draft {
@@ -78,21 +78,21 @@ function draftOf(cluster: PlannedCluster, name: string, steps: Step[], spans: Sp
   );
   const blank = blanking([cluster.name, ...templates.filter(isDefined)]);
   const traits = [...tagsOf(cluster).map((tag): Trait => [tag, tag]), ...rounds.flatMap(traitsOf)];
-  const seen = new Map<string, number>();
-  const numbered = traits.map(([statement, words]): Trait => {
-    const key = blank(JSON.stringify(statement));
-    seen.set(key, (seen.get(key) ?? 0) + 1);
-    return [`${seen.get(key)} ${key}`, words];
-  });
-  return { cluster, name, rounds, traits: new Map(numbered.map(([key, words]) => [String(key), words])) };
+  return {
+    cluster,
+    name,
+    rounds,
+    traits: traits.map(([statement, words]) => ({ key: blank(JSON.stringify(statement)), words })),
+  };
 }
 
 type Trait = [statement: unknown, words: string];
 
 /** All that is shown of a round, but for which hosts, how many spares are on hand, and how long it must wait. */
 function traitsOf({ diffs, steps }: RoundView): Trait[] {
+  const weightiestFirst = steps.toSorted((a, b) => Number(a.sign === '·') - Number(b.sign === '·'));
   return [
-    ...steps.map(({ summary, pace, isPossible, isShort, reasons, irreversible }): Trait => {
+    ...weightiestFirst.map(({ summary, pace, isPossible, isShort, reasons, irreversible }): Trait => {
       const words = [summary, pace, isShort ? 'short of spares' : undefined].filter(isDefined).join(', ');
       return [[summary, pace, isPossible, isShort, reasons, irreversible], words];
     }),
@@ -119,24 +119,31 @@ function tagsOf(cluster: PlannedCluster): string[] {
 function foldedSection(alike: Draft[], usual: Draft[], hasWaves: boolean): Section | undefined {
   const [shown] = alike;
   if (!shown) return undefined;
-  const waves = unique(alike.map(({ cluster }) => cluster.wave)).sort((a, b) => a - b);
-  const wave = waves.length > 1 ? `waves ${listOf(waves.map(String))}` : `wave ${waves[0]}`;
-  const names = foldNames(
-    alike.map(({ name }) => name),
-    Number.POSITIVE_INFINITY,
-  );
+  const clusters = alike.map(({ name }) => name);
+  const names = foldNames(clusters, Number.POSITIVE_INFINITY);
   return {
     title: alike.length > 1 ? `${alike.length} clusters alike` : `Cluster ${shown.name}`,
-    tags: [...tagsOf(shown.cluster), ...(hasWaves ? [wave] : [])],
+    tags: [...tagsOf(shown.cluster), ...(hasWaves ? [wavesOf(alike)] : [])],
     notes: alike.length > 1 ? [names, `Shown for ${shown.name}. The others differ in names and hosts.`] : [],
+    clusters,
     oddity: usual.length > alike.length && usual[0] ? oddityOf(shown, usual[0], usual.length) : undefined,
     rounds: shown.rounds,
   };
 }
 
+function wavesOf(alike: Draft[]): string {
+  const waves = unique(alike.map(({ cluster }) => cluster.wave)).sort((a, b) => a - b);
+  const [first = 0, last = 0] = [waves[0], waves.at(-1)];
+  if (first === last) return `wave ${first}`;
+  const isUnbroken = waves.length > 2 && last - first + 1 === waves.length;
+  return `waves ${isUnbroken ? `${first} to ${last}` : listOf(waves.map(String))}`;
+}
+
 function oddityOf(odd: Draft, usual: Draft, many: number): string {
-  const beyond = (draft: Draft, other: Draft) =>
-    unique([...draft.traits].filter(([key]) => !other.traits.has(key)).map(([, words]) => words));
+  const beyond = (draft: Draft, other: Draft) => {
+    const shared = new Set(other.traits.map(({ key }) => key));
+    return unique(draft.traits.filter(({ key }) => !shared.has(key)).map(({ words }) => words));
+  };
   const [extra, missing] = [beyond(odd, usual), beyond(usual, odd)];
   const words = extra.length > 0 ? extra : missing.map((each) => `no "${each}"`);
   const shown = words.length > 3 ? [...words.slice(0, 3), count(words.length - 3, 'more difference')] : words;

@@ -2,6 +2,7 @@ import type { Forecast } from '../../plan/forecast.js';
 import { isNodeStep, type Step } from '../../plan/step.js';
 import { isDefined, unique } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
+import { sameJson } from '../../support/json.js';
 import { count } from '../../support/words.js';
 import { foldNames } from './names.js';
 
@@ -30,10 +31,18 @@ export function formatMinutes(minutes: number): string {
   return formatDuration(minutes * MINUTE);
 }
 
+/** `4h`, for a length that somebody chose. */
+export function roundMinutes(minutes: number): string {
+  return formatMinutes(minutes).replace(' 00m', '');
+}
+
 /** Steps that lead up to a rollout share its reasons, which are given once, where the hosts are. */
 export function stepViews(steps: Step[], spans: Spans): StepView[] {
   const given = new Set(steps.filter(isNodeStep).flatMap(messagesOf));
-  return steps.map((step) => {
+  const reasons = steps.map((step) =>
+    messagesOf(step).filter((message) => isNodeStep(step) || !given.has(message)),
+  );
+  return steps.map((step, index) => {
     const span = spans.get(step.id);
     const pool = isNodeStep(step) ? step.pool : undefined;
     return {
@@ -47,10 +56,16 @@ export function stepViews(steps: Step[], spans: Spans): StepView[] {
       isShort: pool !== undefined && pool.free < pool.needed,
       drains: foldNames(drainedBy(step)) || undefined,
       mayWipe: foldNames(wipedBy(step)) || undefined,
-      reasons: messagesOf(step).filter((message) => isNodeStep(step) || !given.has(message)),
+      reasons: unlessRepeated(reasons, index),
       irreversible: step.irreversible,
     };
   });
+}
+
+function unlessRepeated(reasons: string[][], index: number): string[] {
+  const own = reasons[index] ?? [];
+  const previous = reasons.slice(0, index).findLast((each) => each.length > 0);
+  return sameJson(own, previous) ? ['as above'] : own;
 }
 
 export function messagesOf(step: Step): string[] {

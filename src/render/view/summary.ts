@@ -1,13 +1,14 @@
 import { clusterKey } from '../../model/cluster.js';
+import { groupLabel } from '../../model/group.js';
 import { isBlocked } from '../../plan/plan.js';
-import { clusterOf, isNodeStep, type Step, type StepOf } from '../../plan/step.js';
+import { clusterOf, isNodeStep, type NodeStep, type Step, type StepOf } from '../../plan/step.js';
 import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
 import { minorOf } from '../../support/version.js';
 import { count, listOf } from '../../support/words.js';
 import { tallyOf } from './findings.js';
 import { blanking, foldNames } from './names.js';
-import { versionsOf } from './sections.js';
-import { drainedBy, formatMinutes, isPossible, messagesOf, wipedBy } from './steps.js';
+import { type Section, versionsOf } from './sections.js';
+import { drainedBy, formatMinutes, isPossible, messagesOf, roundMinutes, wipedBy } from './steps.js';
 import type { PlanData } from './view.js';
 
 export type Tone = 'danger' | 'caution' | 'calm' | 'plain';
@@ -32,8 +33,9 @@ export function headlineOf(plan: PlanData): string {
   const names = unique(plan.clusters.map(({ name }) => name));
   if (names.length === 0) return sentence;
   const subject = plan.clusters.length > 3 ? count(plan.clusters.length, 'cluster') : listOf(names);
-  const versions = unique(plan.clusters.map(versionsOf).filter(isDefined));
-  return `${subject}: ${versions.length > 0 ? `Kubernetes ${listOf(versions, 3)}. ` : ''}${sentence}`;
+  const upgrades = plan.clusters.map(versionsOf).filter(isDefined);
+  const share = upgrades.length < plan.clusters.length ? ` in ${upgrades.length} of them` : '';
+  return `${subject}: ${upgrades.length > 0 ? `Kubernetes ${listOf(unique(upgrades), 3)}${share}. ` : ''}${sentence}`;
 }
 
 /** `12 nodes will be replaced`, `2 added`. A node that rolls in several rounds counts once. */
@@ -69,9 +71,9 @@ function fateOf(rounds: Rollout[]): string {
   return `${certain.length > 0 ? 'will' : 'may'} be ${replacing > 0 ? `replaced${times}` : 'upgraded in place'}`;
 }
 
-export function factsOf(plan: PlanData): Fact[] {
+export function factsOf(plan: PlanData, sections: Section[]): Fact[] {
   const facts = plan.steps.length > 0 ? [wipes(plan), why(plan), time(plan), noUndo(plan)] : [];
-  return [...facts, findings(plan)].filter(isDefined);
+  return [...facts, oddOnes(sections), findings(plan)].filter(isDefined);
 }
 
 function wipes({ steps }: PlanData): Fact {
@@ -106,21 +108,32 @@ function buildsMachines(step: Step): boolean {
 
 /** The reasons that move the most hosts first. */
 function why({ steps }: PlanData): Fact | undefined {
-  const reasons = steps.filter(isNodeStep).flatMap((step) => {
+  const moving = steps.filter(isNodeStep);
+  const reasons = moving.flatMap((step) => {
     const blank = blanking([step.cluster]);
     const messages = step.kind === 'nodes.scale' ? [step.summary] : messagesOf(step);
     return messages.map((message) => ({ message, step, key: blank(message) }));
   });
   const lines = [...groupBy(reasons, ({ key }) => key).values()]
-    .map((alike) => ({ alike, weight: sum(alike.map(({ step }) => step.hosts.length)) }))
-    .sort((a, b) => b.weight - a.weight)
-    .map(({ alike }) => {
-      const others = unique(alike.map(({ step }) => step.cluster)).length - 1;
-      return `${alike[0]?.message}${others > 0 ? ` (and so in ${count(others, 'more cluster')})` : ''}`;
+    .map((alike) => ({ message: alike[0]?.message, moved: alike.map(({ step }) => step) }))
+    .sort((a, b) => b.moved.flatMap(drainedBy).length - a.moved.flatMap(drainedBy).length)
+    .map(({ message, moved }) => {
+      const reach = reachOf(moved, moving);
+      return reach ? `${message} (${reach})` : `${message}`;
     });
   return lines.length > 0
     ? { label: 'Why', tone: 'plain', lines: abridged(lines, 'more reason') }
     : undefined;
+}
+
+/** Where a reason holds, unless that is everywhere or goes without saying. */
+function reachOf(moved: NodeStep[], all: NodeStep[]): string | undefined {
+  if (moved.length === all.length) return undefined;
+  if (all.every(({ cluster }) => cluster === all[0]?.cluster)) {
+    return listOf(unique(moved.filter(({ kind }) => kind === 'nodes.rollout').map(groupLabel)), 4);
+  }
+  const clusters = unique(moved.map(({ cluster }) => cluster));
+  return clusters.length > 3 ? count(clusters.length, 'cluster') : listOf(clusters);
 }
 
 function time({ forecast, policy, clusters }: PlanData): Fact {
@@ -129,7 +142,7 @@ function time({ forecast, policy, clusters }: PlanData): Fact {
   const waves = unique(clusters.map(({ wave }) => wave)).length;
   const parts = [
     `About ${formatMinutes(minutes)}`,
-    `in ${count(windows, 'window')} of ${formatMinutes(policy.windowMinutes)}`,
+    `in ${count(windows, 'window')} of ${roundMinutes(policy.windowMinutes)}`,
     ...(waves > 1 ? [`in ${waves} waves`] : []),
   ];
   return { label: 'Time', tone: windows > 1 ? 'caution' : 'plain', lines: [parts.join(', ')] };
@@ -137,12 +150,18 @@ function time({ forecast, policy, clusters }: PlanData): Fact {
 
 function noUndo({ steps, clusters }: PlanData): Fact | undefined {
   const losses = unique(steps.flatMap(({ irreversible }) => irreversible ?? []));
-  if (steps.some((step) => wipedBy(step).length > 0))
+  if (steps.some((step) => buildsMachines(step) || wipedBy(step).length > 0))
     losses.push('What is on the disk of a wiped host is lost.');
   if (clusters.some(({ from, to }) => from && to && minorOf(from) !== minorOf(to))) {
     losses.push('A control plane cannot go back to an older minor.');
   }
   return losses.length > 0 ? { label: 'No undo', tone: 'caution', lines: losses } : undefined;
+}
+
+function oddOnes(sections: Section[]): Fact | undefined {
+  const odd = sections.flatMap(({ oddity, clusters }) => (oddity ? clusters : []));
+  const line = `${count(odd.length, 'cluster differs', 'clusters differ')} from the rest: ${foldNames(odd, MOST_RANGES)}`;
+  return odd.length > 0 ? { label: 'Odd ones', tone: 'caution', lines: [line] } : undefined;
 }
 
 function findings(plan: PlanData): Fact | undefined {

@@ -26,10 +26,11 @@ export type PlanView = {
 /** Every string in it is one line, free of control characters. */
 export function viewOf(plan: PlanData): PlanView {
   const spans = new Map(plan.forecast.timeline.map((span) => [span.step, span]));
+  const sections = sectionsOf(plan, spans);
   const view: PlanView = {
     headline: headlineOf(plan),
-    facts: factsOf(plan),
-    sections: sectionsOf(plan, spans),
+    facts: factsOf(plan, sections),
+    sections,
     findings: findingViews(plan.findings),
     forecast: forecastOf(plan, spans),
     artifacts: artifactsOf(plan),
