@@ -204,6 +204,7 @@ describe('applying provider upgrades', () => {
       get: converting('get'),
       list: converting('list'),
     };
-    expect(await apply(plan, world, { api })).toMatchObject({ outcome: 'done' });
+    const { outcome, message } = await apply(plan, world, { api });
+    expect(outcome, message).toBe('done');
   });
 });

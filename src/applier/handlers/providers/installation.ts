@@ -37,6 +37,10 @@ export const WEBHOOK_KINDS: ResourceType[] = ['Mutating', 'Validating'].map((eff
   kind: `${effect}WebhookConfiguration`,
 }));
 
+export function isBuiltIn({ group }: ResourceType): boolean {
+  return !group.includes('.') || group.endsWith('.k8s.io');
+}
+
 /** Deleting one of these would take data with it. */
 const HOLD_DATA = [
   Kind.crd,
@@ -63,7 +67,7 @@ function common(step: UpgradeStep, label: string, move: { to: string; release: P
   };
 }
 
-export type ProviderMove = StepOf<'provider.upgrade'>['providers'][number];
+type ProviderMove = StepOf<'provider.upgrade'>['providers'][number];
 
 export function providerInstallation(step: UpgradeStep, move: ProviderMove, plan: Plan): Installation {
   const base = common(step, providerLabel(move), move, plan);

@@ -4,9 +4,7 @@ import { isType, type KubeObject, refTo } from '../../../kube/objects.js';
 import { crdVersionsOf } from '../../../model/provider-components.js';
 import { RefitError } from '../../../support/errors.js';
 import { listOf } from '../../../support/words.js';
-import type { Installation } from './installation.js';
-
-const BUILT_IN_GROUP = /^[^.]*$|\.k8s\.io$/;
+import { type Installation, isBuiltIn } from './installation.js';
 
 /** Refusals that the old objects cause, and that will go with them. */
 const WHILE_OLD_ONES_EXIST = /already allocated|exceeded quota/;
@@ -44,7 +42,7 @@ export async function checkAcceptable(
   components: KubeObject[],
   api: KubeApi,
 ): Promise<void> {
-  for (const object of components.filter((each) => BUILT_IN_GROUP.test(refTo(each).group))) {
+  for (const object of components.filter((each) => isBuiltIn(refTo(each)))) {
     if (isType(object, Kind.crd)) await checkStoredVersions(title, object, api);
     await checkValid(title, object, api);
   }

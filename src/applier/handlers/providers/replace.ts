@@ -6,7 +6,7 @@ import { isType, type KubeObject, keyOf, refTo, typeKey } from '../../../kube/ob
 import { annotationOf, Mark } from '../../../model/marks.js';
 import { Clusterctl } from '../../../model/provider.js';
 import { applyMergePatch, nested, objectAt, textAt } from '../../../support/json.js';
-import { type Installation, WEBHOOK_KINDS } from './installation.js';
+import { type Installation, isBuiltIn, WEBHOOK_KINDS } from './installation.js';
 
 const CONCURRENT_LISTS = 8;
 
@@ -23,7 +23,11 @@ export function isWritten(object: KubeObject | undefined, { stamp }: Installatio
 }
 
 /** Objects of the providers' own kinds are the user's clusters and machines, whatever labels they carry. */
-async function findComponents(installation: Installation, api: KubeApi): Promise<KubeObject[]> {
+async function findComponents(
+  installation: Installation,
+  next: KubeObject[],
+  api: KubeApi,
+): Promise<KubeObject[]> {
   const { labelSelector, namespaces, keptKinds } = installation;
   const [served, providerCrds, ownCrds] = await Promise.all([
     api.discover(),
@@ -37,7 +41,12 @@ async function findComponents(installation: Installation, api: KubeApi): Promise
     .filter((type) => ![...keptKinds, ...DERIVED_KINDS].includes(typeKey(type)));
   const kinds = new Map(candidates.map(({ group, kind }) => [typeKey({ group, kind }), { group, kind }]));
   const lists = await pLimit(CONCURRENT_LISTS).map(kinds.values(), (kind) =>
-    api.list(kind, { labelSelector, metadataOnly: true }),
+    api.list(kind, { labelSelector, metadataOnly: true }).catch((error) => {
+      // The controllers are down by now, and some stranger's broken conversion webhook must not keep them so.
+      const isStranger = !isBuiltIn(kind) && !next.some((object) => isType(object, kind));
+      if (isStranger && failedWith(error, 'unavailable', 'forbidden')) return [];
+      throw error;
+    }),
   );
   return lists
     .flat()
@@ -52,7 +61,7 @@ export async function deleteOldComponents(installation: Installation, next: Kube
     object.metadata.namespace === undefined &&
     !object.metadata.name.startsWith(`${installation.namespace}-`) &&
     !WEBHOOK_KINDS.some((kind) => isType(object, kind));
-  for (const object of await findComponents(installation, api)) {
+  for (const object of await findComponents(installation, next, api)) {
     const stays = isWritten(object, installation) || (isShared(object) && wanted.has(keyOf(object)));
     if (stays || object.metadata.deletionTimestamp) continue;
     await api.write({ verb: 'delete', ref: refTo(object), preconditions: { uid: object.metadata.uid } });
