@@ -9,6 +9,7 @@ export class Troubles {
   readonly failedNodes = new Set<string>();
   readonly slowHosts = new Map<string, number>();
   newerController = false;
+  doubleClaims = false;
 }
 
 /** Ways to make the world misbehave. A host goes by its Hardware's name, or its Machine's where it has none. */
@@ -50,6 +51,13 @@ export class Faults {
   upgradeEksaController(): void {
     this.#change((troubles) => {
       troubles.newerController = true;
+    });
+  }
+
+  /** From now on, groups that claim from one pool at the same instant are given the same host. */
+  raceClaims(): void {
+    this.#change((troubles) => {
+      troubles.doubleClaims = true;
     });
   }
 

@@ -34,6 +34,7 @@ const BUSY_KINDS: ResourceType[] = [
 ];
 const WATCHED_GROUPS =
   /(^|infrastructure\.|controlplane\.|bootstrap\.)cluster\.x-k8s\.io$|eks\.amazonaws\.com$|tinkerbell\.org$/;
+const UNUSED_KINDS = /^(Provider|KubeadmConfig|Template|Task|BaseboardManagement|\w+Upgrade)$/;
 const TURN = 150;
 const FULL_READ_INTERVAL = 2 * SECOND;
 
@@ -47,7 +48,7 @@ class Mirror {
     this.#list = async (type) => engine.cache.seeAll(type, await api.list(type));
     const watched = [
       Kind.deployment,
-      ...served.filter(({ group }) => WATCHED_GROUPS.test(group) && group !== Kind.provider.group),
+      ...served.filter(({ group, kind }) => WATCHED_GROUPS.test(group) && !UNUSED_KINDS.test(kind)),
     ];
     this.#all = [
       ...new Map(watched.map(({ group, kind }) => [typeKey({ group, kind }), { group, kind }])).values(),

@@ -13,6 +13,8 @@ export interface Timing {
   bmcContact: number;
   /** Between two attempts to evict a pod. */
   evictionRetry: number;
+  /** Between two looks by EKS Anywhere at a control plane that it waits for. */
+  poll: number;
   firstBackOff: number;
   longestBackOff: number;
   /** A health check's patience with a Machine that has no Node, and with a Node that is not ready. */
@@ -38,6 +40,7 @@ export function timingFor(minutesPerHost = USUAL_CYCLE / MINUTE): Timing {
     falseCompletion: scaled(20 * SECOND, 200),
     bmcContact: scaled(5 * SECOND, 0),
     evictionRetry: scaled(20 * SECOND, 200),
+    poll: scaled(10 * SECOND, 100),
     firstBackOff: scaled(5 * SECOND, 100),
     longestBackOff: scaled(1000 * SECOND, SECOND),
     nodeStartupTimeout: Math.max(cycle, USUAL_CYCLE),

@@ -71,8 +71,13 @@ function assertGrown(idle: boolean, log: Log): void {
 
 /** Converged clusters in memory, on a virtual clock. The log starts empty. */
 export async function memoryWorld(options: WorldOptions & SimulationOptions): Promise<Simulation> {
-  const simulation = await simulate(await worldObjects(options), { strictNamespaces: true, ...options });
+  const simulation = await simulate(await worldObjects(options), {
+    strictNamespaces: true,
+    ...options,
+    doubleClaims: false,
+  });
   assertGrown(await simulation.runUntilIdle(), simulation.log);
+  if (options.doubleClaims) simulation.faults.raceClaims();
   return simulation;
 }
 
@@ -98,9 +103,15 @@ export async function realWorld(options: WorldOptions & { workload?: boolean }):
     });
     const workloadKubeconfig = workload && readFileSync(workload.kubeconfig, 'utf8');
     const controllers = keep(
-      await runControllers(api, { minutesPerHost: 0.2 / 60, ...options, workloadKubeconfig }),
+      await runControllers(api, {
+        minutesPerHost: 0.2 / 60,
+        ...options,
+        doubleClaims: false,
+        workloadKubeconfig,
+      }),
     );
     assertGrown(await controllers.runUntilIdle(), controllers.log);
+    if (options.doubleClaims) controllers.faults.raceClaims();
     return { ...server, ...controllers, workload, stop };
   } catch (error) {
     await stop();

@@ -18,6 +18,7 @@ import {
   workflowController,
 } from './metal/hosts.js';
 import { tinkerbellMachineController } from './metal/tinkerbell-machine.js';
+import { clusterClassController, topologyController } from './topology/controller.js';
 
 export interface ControllerOptions {
   /** One host's whole cycle: provision, join, drain and release. 20 unless given. */
@@ -28,7 +29,7 @@ export interface ControllerOptions {
   seed?: number;
   /** Whether failed Machines are replaced. They are unless this is false. */
   healthChecks?: boolean;
-  /** Lets groups that claim from one pool at the same instant be given the same host. */
+  /** Starts with `faults.raceClaims` in force. */
   doubleClaims?: boolean;
 }
 
@@ -37,9 +38,11 @@ export function engineFor(
   now: () => number,
   options: ControllerOptions & { clusterApi: ClusterApiVersion; workloadKubeconfig?: string },
 ): Engine {
-  const { clusterApi, workloadKubeconfig, seed = 0, healthChecks = true, doubleClaims = false } = options;
+  const { clusterApi, workloadKubeconfig, seed = 0, healthChecks = true } = options;
   const controllers = [
     eksAnywhereController(),
+    clusterClassController,
+    topologyController(),
     clusterController,
     controlPlaneController(),
     machineDeploymentController,
@@ -55,12 +58,13 @@ export function engineFor(
     deploymentController,
   ];
   const timing = { ...timingFor(options.minutesPerHost), ...options.timing };
-  return new Engine(api, now, controllers, {
+  const engine = new Engine(api, now, controllers, {
     timing,
     seed,
     clusterApi,
     healthChecks,
-    doubleClaims,
     workloadKubeconfig,
   });
+  if (options.doubleClaims) engine.faults.raceClaims();
+  return engine;
 }

@@ -9,7 +9,7 @@ import {
   refTo,
 } from '../../kube/objects.js';
 import type { ClusterApiVersion } from '../../model/api-versions.js';
-import { applyMergePatch, type JsonObject, sameJson } from '../../support/json.js';
+import { applyMergePatch, type JsonObject, mergePatchBetween, sameJson } from '../../support/json.js';
 import type { Troubles } from '../faults.js';
 import type { Log } from '../log.js';
 import type { Timing } from '../timing.js';
@@ -21,7 +21,6 @@ export interface Settings {
   /** The generation in which new Cluster API objects are written. */
   clusterApi: ClusterApiVersion;
   healthChecks: boolean;
-  doubleClaims: boolean;
   /** What goes in each cluster's kubeconfig Secret. Without it there are no workload clusters to write to. */
   workloadKubeconfig?: string;
 }
@@ -76,9 +75,9 @@ export class Pass implements Reader {
     return this.#world.troubles;
   }
 
-  /** Not watched: a new controller does nothing about a cluster until its spec is next edited. */
-  get hasNewerEksaController(): boolean {
-    return this.#world.troubles.newerController;
+  /** The troubles that lie dormant until something else makes a controller act. */
+  get latent(): Pick<Troubles, 'newerController' | 'doubleClaims'> {
+    return this.#world.troubles;
   }
 
   get(ref: ObjectRef | undefined): KubeObject | undefined {
@@ -151,6 +150,12 @@ export class Pass implements Reader {
     await api.write({ verb: 'delete', ref: refTo(object), preconditions: { uid: object.metadata.uid } });
     const remains = await api.get(refTo(object));
     cache.see(remains ?? object, !remains);
+  }
+
+  /** Makes the object what is given: an edited copy of the cached one, or a new one. */
+  put(object: KubeObject): Promise<KubeObject> {
+    const live = this.unwatched.get(refTo(object));
+    return live ? this.patch(live, mergePatchBetween(live, object)) : this.create(object);
   }
 
   /** Sets annotations, and removes those given as `null`. */

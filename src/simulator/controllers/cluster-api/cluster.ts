@@ -6,7 +6,7 @@ import { valueAt } from '../../../support/json.js';
 import { Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
 import { condition, controllerOf } from '../common.js';
-import { hasNode, isPaused } from './machines.js';
+import { hasNode, isPaused, labelAsMember } from './machines.js';
 import { report, reportPaused } from './status.js';
 
 export function isInitialized(cluster: KubeObject | undefined): boolean {
@@ -37,9 +37,7 @@ export const clusterController = controllerOf(Kind.cluster, async (cluster, pass
 
   const reference = referenceAt(cluster, 'spec.controlPlaneRef');
   const controlPlane = pass.get(reference);
-  if (controlPlane) {
-    await pass.patch(controlPlane, { metadata: { labels: { [Label.cluster]: cluster.metadata.name } } });
-  }
+  if (controlPlane) await labelAsMember(controlPlane, cluster.metadata.name, pass);
   const hostedElsewhere = reference !== undefined && reference.kind !== Kind.controlPlane.kind;
   const initialized =
     isInitialized(cluster) ||

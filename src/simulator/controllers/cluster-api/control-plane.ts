@@ -19,6 +19,7 @@ import {
   isChosenToLeave,
   isDeleting,
   isPaused,
+  machineTemplateOf,
   PRE_TERMINATE_HOOK,
   replicasOf,
 } from './machines.js';
@@ -36,7 +37,6 @@ interface ControlPlane {
   outdated: KubeObject[];
 }
 
-const templateOf = (object: KubeObject) => referenceAt(object, pathsOf(object).controlPlaneTemplate);
 const strategyAt = (object: KubeObject, path: string) =>
   valueAt(object, `${pathsOf(object).controlPlaneStrategy}.${path}`);
 
@@ -54,7 +54,7 @@ function matchesSpec(machine: KubeObject, object: KubeObject, pass: Pass): boole
   const origin = annotation(pass.get(referenceAt(machine, 'spec.infrastructureRef')), Annotation.clonedFrom);
   return (
     textAt(machine, 'spec.version') === textAt(object, 'spec.version') &&
-    (origin === undefined || origin === templateOf(object)?.name) &&
+    (origin === undefined || origin === machineTemplateOf(object)?.name) &&
     !isForcedOut(machine, object, pass)
   );
 }
@@ -76,7 +76,7 @@ async function addMachine({ object, cluster }: ControlPlane, pass: Pass): Promis
     {
       owner: object,
       cluster,
-      template: pass.require(templateOf(object), 'machine template'),
+      template: pass.require(machineTemplateOf(object), 'machine template'),
       labels: {
         ...textMap(objectAt(machineTemplate, 'metadata.labels')),
         [Label.controlPlane]: '',
@@ -210,7 +210,7 @@ export function controlPlaneController(): Controller {
     }
     await tendWorkload(before, pass);
     if (strategyAt(object, 'type') === 'InPlace') {
-      const target = { version: textAt(object, 'spec.version'), template: templateOf(object)?.name };
+      const target = { version: textAt(object, 'spec.version'), template: machineTemplateOf(object)?.name };
       const done = await upgradeInPlace(
         { group: object, marker: IN_PLACE_MARKER, outdated: before.outdated, ...target },
         pass,

@@ -3,11 +3,20 @@ import { Annotation } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { clusterApiVersionOf, pathsOf, referenceAt } from '../../../model/api-versions.js';
 import { numberAt, textAt, valueAt } from '../../../support/json.js';
+import { clusterNameOf } from '../../engine/cache.js';
 import { type Pass, Stall } from '../../engine/pass.js';
 import { annotation, condition, controllerOf } from '../common.js';
 import { createSet, currentSet, promote, pruneSets, retarget, setsOf, syncSet } from './deployment-sets.js';
 import { upgradeInPlace } from './in-place.js';
-import { clusterOf, isAvailable, isDeleting, isPaused, machinesOf, replicasOf } from './machines.js';
+import {
+  clusterOf,
+  isAvailable,
+  isDeleting,
+  isPaused,
+  labelAsMember,
+  machinesOf,
+  replicasOf,
+} from './machines.js';
 import { type Limits, limitsOf, onDelete, rollingUpdate, type SetSize } from './rolling-update.js';
 import { census, report, reportPaused, reportUpToDate } from './status.js';
 
@@ -131,6 +140,7 @@ async function roll(deployment: KubeObject, pass: Pass): Promise<void> {
 }
 
 export const machineDeploymentController = controllerOf(Kind.machineDeployment, async (deployment, pass) => {
+  await labelAsMember(deployment, clusterNameOf(deployment), pass);
   await pass.addFinalizer(deployment, FINALIZER);
   if (isPaused(deployment, clusterOf(deployment, pass))) return reportPaused(deployment, pass);
   if (isDeleting(deployment)) return tearDown(deployment, pass);

@@ -3,7 +3,6 @@ import { Label } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { referenceAt } from '../../../model/api-versions.js';
 import { isDefined } from '../../../support/collections.js';
-import { textAt } from '../../../support/json.js';
 import { clusterNameOf } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
 import { condition, controllerOf } from '../common.js';
@@ -13,15 +12,15 @@ import {
   isAvailable,
   isDeleting,
   isPaused,
+  labelAsMember,
   machinesOf,
   nodeOf,
   replicasOf,
+  versionOf,
 } from './machines.js';
 import { census, report, reportPaused } from './status.js';
 
 const FINALIZER = 'machinepool.cluster.x-k8s.io';
-
-const versionOf = (pool: KubeObject) => textAt(pool, 'spec.template.spec.version');
 
 async function addMachines(pool: KubeObject, count: number, pass: Pass): Promise<void> {
   const provider = pass.require(
@@ -40,6 +39,7 @@ async function addMachines(pool: KubeObject, count: number, pass: Pass): Promise
 
 /** How a pool rolls is up to its provider. This one follows the version alone, with one extra machine at a time. */
 export const machinePoolController = controllerOf(Kind.machinePool, async (pool, pass) => {
+  await labelAsMember(pool, clusterNameOf(pool), pass);
   await pass.addFinalizer(pool, FINALIZER);
   if (isPaused(pool, clusterOf(pool, pass))) return reportPaused(pool, pass);
   const machines = machinesOf(pool, pass);
@@ -49,7 +49,7 @@ export const machinePoolController = controllerOf(Kind.machinePool, async (pool,
   }
 
   const replicas = replicasOf(pool);
-  const outdated = machines.filter((machine) => textAt(machine, 'spec.version') !== versionOf(pool));
+  const outdated = machines.filter((machine) => versionOf(machine) !== versionOf(pool));
   const settled = machines.every(isAvailable);
   const surplus = machines.length > replicas ? (outdated[0] ?? machines[0]) : undefined;
   if (machines.length < replicas) await addMachines(pool, replicas - machines.length, pass);

@@ -1,7 +1,14 @@
 import { Kind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
-import { conditionOf, hasCondition, type KubeObject, refTo, typeKey } from '../../../kube/objects.js';
-import { clusterApiVersionOf } from '../../../model/api-versions.js';
+import {
+  conditionOf,
+  hasCondition,
+  type KubeObject,
+  type ObjectRef,
+  refTo,
+  typeKey,
+} from '../../../kube/objects.js';
+import { clusterApiVersionOf, pathsOf, referenceAt } from '../../../model/api-versions.js';
 import { type JsonObject, numberAt, objectAt, textAt } from '../../../support/json.js';
 import { clusterNameOf, Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
@@ -28,6 +35,29 @@ export const replicasOf = (object: KubeObject) => numberAt(object, 'spec.replica
 export function hostOf(machine: KubeObject): string {
   const providerId = textAt(machine, 'spec.providerID') ?? '';
   return /^tinkerbell:\/\/[^/]+\/(.+)$/.exec(providerId)?.[1] ?? machine.metadata.name;
+}
+
+/** The version that a Machine, a control plane or a worker group asks for. */
+export function versionOf(object: KubeObject | undefined): string | undefined {
+  return textAt(object, 'spec.version') ?? textAt(object, 'spec.template.spec.version');
+}
+
+export function machineTemplateOf(group: KubeObject): ObjectRef | undefined {
+  const worker = referenceAt(group, 'spec.template.spec.infrastructureRef');
+  return worker ?? referenceAt(group, pathsOf(group).controlPlaneTemplate);
+}
+
+export function bootstrapTemplateOf(group: KubeObject): ObjectRef | undefined {
+  return referenceAt(group, 'spec.template.spec.bootstrap.configRef');
+}
+
+/** Upstream's webhooks and controllers put this label on every member of a cluster. */
+export function labelAsMember(
+  object: KubeObject,
+  cluster: string | undefined,
+  pass: Pass,
+): Promise<KubeObject> {
+  return pass.patch(object, { metadata: { labels: { [Label.cluster]: cluster } } });
 }
 
 export function machinesOf(owner: KubeObject, pass: Pass): KubeObject[] {

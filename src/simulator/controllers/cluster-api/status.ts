@@ -1,6 +1,6 @@
 import type { KubeObject } from '../../../kube/objects.js';
 import { clusterApiVersionOf } from '../../../model/api-versions.js';
-import type { JsonObject } from '../../../support/json.js';
+import { type JsonObject, numberAt } from '../../../support/json.js';
 import type { Pass } from '../../engine/pass.js';
 import { type Condition, condition, withConditions } from '../common.js';
 import { hasHealthyNode, isAvailable, isDeleting } from './machines.js';
@@ -31,6 +31,10 @@ export async function report(object: KubeObject, status: Report, pass: Pass): Pr
     v1beta2: newStyle && { conditions: newStyle },
   };
   return pass.patch(latest, { status: legacy }, 'status');
+}
+
+export function isStatusCurrent(object: KubeObject): boolean {
+  return numberAt(object, 'status.observedGeneration') === object.metadata.generation;
 }
 
 export function reportUpToDate(machine: KubeObject, upToDate: boolean, pass: Pass): Promise<KubeObject> {

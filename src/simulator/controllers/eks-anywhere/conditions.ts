@@ -3,12 +3,9 @@ import { pathsOf } from '../../../model/api-versions.js';
 import { sum } from '../../../support/collections.js';
 import { numberAt, objectsAt, textAt } from '../../../support/json.js';
 import type { Reader } from '../../engine/cache.js';
+import { isStatusCurrent } from '../cluster-api/status.js';
 import { type Condition, condition } from '../common.js';
 import { liveControlPlane, liveDeployments } from './spec.js';
-
-export function isStatusCurrent(object: KubeObject): boolean {
-  return numberAt(object, 'status.observedGeneration') === object.metadata.generation;
-}
 
 /** Counts and nothing else, added up over the groups. Whether the new spec has reached them is not asked. */
 function readiness(type: string, groups: KubeObject[], expected: number): Condition {

@@ -5,8 +5,11 @@ import { clusterApiVersionOf } from '../../../model/api-versions.js';
 import { unique } from '../../../support/collections.js';
 import { type JsonObject, objectAt, textAt, valueAt } from '../../../support/json.js';
 import { type Controller, type Pass, Stall } from '../../engine/pass.js';
+import { bootstrapTemplateOf, machineTemplateOf } from '../cluster-api/machines.js';
+import { isStatusCurrent } from '../cluster-api/status.js';
 import { annotation, controllerOf, withConditions } from '../common.js';
-import { conditionsOf, isStatusCurrent } from './conditions.js';
+import type { Baselines } from '../generated.js';
+import { conditionsOf } from './conditions.js';
 import { writeControlPlane, writeWorkers } from './groups.js';
 import { checkHardware } from './hardware-gate.js';
 import { releaseOf } from './releases.js';
@@ -22,7 +25,7 @@ import {
   liveGroup,
   readSpec,
 } from './spec.js';
-import { type Baselines, bootstrapTemplateOf, draft, machineTemplateOf } from './templates.js';
+import { draft } from './templates.js';
 
 const NO_FAILURE = { failureReason: null, failureMessage: null };
 
@@ -76,7 +79,7 @@ function isGateOpen(controlPlane: KubeObject | undefined): boolean {
 
 /** One pass over a spec that has changed. Gives what it has to say in the status. */
 async function carryOut(spec: ClusterSpec, baselines: Baselines, pass: Pass): Promise<JsonObject> {
-  const renderer = rendererFor(spec, pass.hasNewerEksaController, pass);
+  const renderer = rendererFor(spec, pass.latent.newerController, pass);
   const failureMessage = invalidity(spec);
   if (failureMessage) return { failureReason: 'ClusterInvalid', failureMessage };
   const strategy = objectAt(spec.controlPlane.config, 'upgradeRolloutStrategy');
@@ -87,7 +90,12 @@ async function carryOut(spec: ClusterSpec, baselines: Baselines, pass: Pass): Pr
   const workers = spec.workers.map((part) => draft(part, render(renderer, part), baselines, pass));
   checkHardware(spec, [controlPlane, ...workers], pass.unwatched);
   await writeControlPlane(spec, controlPlane, baselines, pass);
-  if (!isGateOpen(liveControlPlane(spec.cluster, pass.unwatched))) return NO_FAILURE;
+  const written = liveControlPlane(spec.cluster, pass.unwatched);
+  if (!isGateOpen(written)) {
+    // One more poll after each move, by when the new Machine has taken its spare.
+    pass.waited(`poll ${written?.metadata.resourceVersion}`, pass.settings.timing.poll);
+    return NO_FAILURE;
+  }
 
   for (const worker of workers) await writeWorkers(spec, worker, baselines, pass);
   for (const deployment of liveDeployments(spec.cluster, pass.unwatched)) {

@@ -2,20 +2,13 @@ import { EKSA_NAMESPACE, Kind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import { type KubeObject, type ResourceType, refTo } from '../../../kube/objects.js';
 import { pathsOf } from '../../../model/api-versions.js';
-import {
-  type JsonObject,
-  mergePatchBetween,
-  nested,
-  numberAt,
-  objectAt,
-  textAt,
-  valueAt,
-} from '../../../support/json.js';
+import { type JsonObject, nested, numberAt, objectAt, textAt, valueAt } from '../../../support/json.js';
 import type { Pass } from '../../engine/pass.js';
 import { patched } from '../../store/content.js';
 import { referenceTo } from '../cluster-api/machines.js';
+import { type Baselines, patchBetween } from '../generated.js';
 import { type ClusterSpec, isInPlace, type Part, rollingUpdateOf } from './spec.js';
-import { type Baselines, type Draft, patchBetween, writeTemplate } from './templates.js';
+import { type Draft, writeTemplate } from './templates.js';
 
 function blank(type: ResourceType, version: string, name: string, cluster: string): KubeObject {
   const metadata = { name, namespace: EKSA_NAMESPACE, labels: { [Label.cluster]: cluster } };
@@ -24,9 +17,7 @@ function blank(type: ResourceType, version: string, name: string, cluster: strin
 
 /** Forces the rendered fields, and touches no others: somebody else's annotation, such as a pause, survives. */
 function force(object: KubeObject, fields: JsonObject[], pass: Pass): Promise<KubeObject> {
-  const live = pass.unwatched.get(refTo(object));
-  const wanted = fields.reduce<KubeObject>(patched, live ?? object);
-  return live ? pass.patch(live, mergePatchBetween(live, wanted)) : pass.create(wanted);
+  return pass.put(fields.reduce<KubeObject>(patched, pass.latest(object)));
 }
 
 function strategyOf(part: Part): JsonObject {

@@ -6,17 +6,9 @@ import { objectsAt, textAt, valueAt } from '../../../support/json.js';
 import { minorOf } from '../../../support/version.js';
 import { Index, type Reader } from '../../engine/cache.js';
 import { Stall } from '../../engine/pass.js';
-import { replicasOf } from '../cluster-api/machines.js';
+import { replicasOf, versionOf } from '../cluster-api/machines.js';
 import { textMap } from '../common.js';
-import {
-  affinityOf,
-  type ClusterSpec,
-  Failure,
-  isInPlace,
-  liveVersion,
-  type Part,
-  rollingUpdateOf,
-} from './spec.js';
+import { affinityOf, type ClusterSpec, Failure, isInPlace, type Part, rollingUpdateOf } from './spec.js';
 import type { Draft } from './templates.js';
 
 /* The controller's own count of spares. Its mistakes are kept on purpose, since a plan has to get past them. */
@@ -59,7 +51,7 @@ function versionDemands(spec: ClusterSpec, drafts: Draft[]): Demand[] {
   return drafts
     .filter(({ part, live }) => {
       minor = textAt(part.config, 'kubernetesVersion') ?? minor;
-      return !live || minorOf(liveVersion(live) ?? '') !== minor;
+      return !live || minorOf(versionOf(live) ?? '') !== minor;
     })
     .map(surgeOf);
 }
@@ -93,7 +85,7 @@ function refuseOverlap(parts: Part[], spares: KubeObject[]): void {
 export function checkHardware(spec: ClusterSpec, drafts: Draft[], reader: Reader): void {
   const spares = reader.find(Index.spares).filter(inEksaSystem);
   refuseOverlap([spec.controlPlane, ...spec.workers], spares);
-  if (drafts.some(({ live, rendering }) => live && liveVersion(live) !== rendering.version)) {
+  if (drafts.some(({ live, rendering }) => live && versionOf(live) !== rendering.version)) {
     if (!isInPlace(spec.controlPlane)) requireSpares(versionDemands(spec, drafts), spares);
   } else {
     requireSpares(growthDemands(drafts), spares);

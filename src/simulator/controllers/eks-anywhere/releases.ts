@@ -4,7 +4,8 @@ import { objectsAt, textAt } from '../../../support/json.js';
 import { minorOf } from '../../../support/version.js';
 import { Index, type Reader } from '../../engine/cache.js';
 import { Stall } from '../../engine/pass.js';
-import { Failure, liveControlPlane, liveDeployments, liveVersion } from './spec.js';
+import { versionOf } from '../cluster-api/machines.js';
+import { Failure, liveControlPlane, liveDeployments } from './spec.js';
 
 /** The EKS Anywhere release that a cluster asks for. */
 export interface Release {
@@ -68,7 +69,7 @@ function shippedVersion(bundles: KubeObject, minor: string, reader: Reader): str
 
 /** With no Bundles to go by, a minor that is in use keeps its version, and another gets a made-up one. */
 function assumedVersion(cluster: KubeObject, minor: string, reader: Reader): string {
-  const inUse = [liveControlPlane(cluster, reader), ...liveDeployments(cluster, reader)].map(liveVersion);
+  const inUse = [liveControlPlane(cluster, reader), ...liveDeployments(cluster, reader)].map(versionOf);
   return (
     inUse.find((version) => version && minorOf(version) === minor) ??
     `v${minor}.0-eks-${minor.replace('.', '-')}-1`

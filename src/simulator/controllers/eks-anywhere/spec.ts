@@ -102,10 +102,6 @@ export function liveGroup(part: Part, reader: Reader): KubeObject | undefined {
   return reader.get({ ...type, namespace: EKSA_NAMESPACE, name: part.name });
 }
 
-export function liveVersion(group: KubeObject | undefined): string | undefined {
-  return textAt(group, 'spec.version') ?? textAt(group, 'spec.template.spec.version');
-}
-
 export function imageOf({ datacenter }: ClusterSpec, part: Part): string | undefined {
   return textAt(part.machineConfig, 'spec.osImageURL') ?? textAt(datacenter, 'spec.osImageURL');
 }

@@ -1,25 +1,11 @@
 import { EKSA_NAMESPACE, Kind } from '../../../kube/kinds.js';
 import { type KubeObject, type ObjectRef, refTo } from '../../../kube/objects.js';
-import { pathsOf, referenceAt } from '../../../model/api-versions.js';
-import { rebase } from '../../../support/fields.js';
-import {
-  isObject,
-  type Json,
-  type JsonObject,
-  mergePatchBetween,
-  objectAt,
-  sameJson,
-  valueAt,
-} from '../../../support/json.js';
+import { isObject, type Json, type JsonObject, objectAt, sameJson, valueAt } from '../../../support/json.js';
 import { type Pass, Stall } from '../../engine/pass.js';
+import { bootstrapTemplateOf, machineTemplateOf } from '../cluster-api/machines.js';
+import { type Baselines, contentOf, patchBetween } from '../generated.js';
 import type { Rendering } from './rendering.js';
 import { liveGroup, type Part } from './spec.js';
-
-/**
- * By uid, what this simulator would have rendered for an object that it did not render itself. Comparing with
- * that, and not with the object's real content, rotates only what an edit changes.
- */
-export type Baselines = Map<string | undefined, JsonObject>;
 
 /** One part as the controller is about to write it. */
 export interface Draft {
@@ -29,15 +15,6 @@ export interface Draft {
   machineTemplate: KubeObject;
   bootstrapTemplate?: KubeObject;
   rotatesMachineTemplate: boolean;
-}
-
-export function machineTemplateOf(group: KubeObject): ObjectRef | undefined {
-  const worker = referenceAt(group, 'spec.template.spec.infrastructureRef');
-  return worker ?? referenceAt(group, pathsOf(group).controlPlaneTemplate);
-}
-
-export function bootstrapTemplateOf(group: KubeObject): ObjectRef | undefined {
-  return referenceAt(group, 'spec.template.spec.bootstrap.configRef');
 }
 
 /** Upstream's equality is one-sided: it overlooks whatever the rendering has left out or cut off the end of a list. */
@@ -55,10 +32,6 @@ function covers(live: Json | undefined, rendered: Json | undefined): boolean {
 }
 
 const COMPARED_EXACTLY = ['files', 'joinConfiguration.nodeRegistration'];
-
-function contentOf(template: KubeObject, baselines: Baselines): JsonObject {
-  return baselines.get(template.metadata.uid) ?? objectAt(template, 'spec.template.spec') ?? {};
-}
 
 function nameFor(inUse: ObjectRef | undefined, rendered: JsonObject, baselines: Baselines, pass: Pass) {
   const template = pass.unwatched.get(inUse);
@@ -97,12 +70,6 @@ export function draft(part: Part, rendering: Rendering, baselines: Baselines, pa
         : template(bootstrapVersion, bootstrap.kind, live && bootstrapTemplateOf(live), rendering.kubeadm),
     rotatesMachineTemplate: inUse !== undefined && inUse.name !== machineTemplate.metadata.name,
   };
-}
-
-/** The patch that makes in `content` the changes between two renderings, and leaves the rest of it alone. */
-export function patchBetween(content: JsonObject, before: JsonObject, after: JsonObject): JsonObject {
-  const next = rebase(content, before, after);
-  return mergePatchBetween(content, isObject(next) ? next : after);
 }
 
 export async function writeTemplate(template: KubeObject, baselines: Baselines, pass: Pass): Promise<void> {

@@ -1,0 +1,146 @@
+import { Kind } from '../../../kube/kinds.js';
+import { Label } from '../../../kube/names.js';
+import { type KubeObject, refTo } from '../../../kube/objects.js';
+import { classOf, slotsOf, WORKER_LISTS } from '../../../model/cluster-class.js';
+import { objectAt, textAt } from '../../../support/json.js';
+import { Index } from '../../engine/cache.js';
+import { type Controller, type Pass, Stall } from '../../engine/pass.js';
+import { isPaused, machinesOf, referenceTo, versionOf } from '../cluster-api/machines.js';
+import { isStatusCurrent, report } from '../cluster-api/status.js';
+import { annotation, type Condition, condition, controllerOf } from '../common.js';
+import type { Baselines } from '../generated.js';
+import {
+  type Blueprint,
+  generatedWorkers,
+  type Member,
+  readBlueprint,
+  renderInfrastructure,
+  renderMember,
+  templateInUse,
+} from './blueprint.js';
+import { Generator } from './generate.js';
+
+const TOPOLOGY = 'topology.cluster.x-k8s.io';
+
+const verdict = (reason?: string, message?: string) =>
+  condition('TopologyReconciled', !reason, reason, message);
+const asks = ({ entry }: Member, name: string) =>
+  `${TOPOLOGY}/${name}` in (objectAt(entry, 'metadata.annotations') ?? {});
+
+/** A class is ready once all its templates exist. */
+export const clusterClassController = controllerOf(Kind.clusterClass, async (clusterClass, pass) => {
+  for (const { template } of slotsOf(clusterClass)) if (template) pass.require(template, template.kind);
+  const status = {
+    fields: { observedGeneration: clusterClass.metadata.generation },
+    conditions: [condition('VariablesReady', true)],
+    v1beta1: { conditions: [condition('VariablesReconciled', true)] },
+  };
+  await report(clusterClass, status, pass);
+});
+
+/** Takes what is in use for the rendering of the class and variables as they stand. */
+function adopt(blueprint: Blueprint, baselines: Baselines, pass: Pass): void {
+  for (const member of [blueprint.controlPlane, ...blueprint.workers]) {
+    for (const use of ['machine', 'kubeadm'] as const) {
+      const inUse = pass.get(templateInUse(member, use));
+      const rendered = inUse && renderMember(blueprint, member, use, versionOf(member.live) ?? '', pass);
+      if (inUse && rendered) baselines.set(inUse.metadata.uid, rendered.content);
+    }
+  }
+}
+
+/** It goes by Machines, so a group that has been given a version and is paused keeps its turn. */
+function isUpgrading({ live }: Member, pass: Pass): boolean {
+  if (!live) return false;
+  const owners = [live, ...pass.find(Index.ownedBy(Kind.machineSet, refTo(live)))];
+  return owners
+    .flatMap((owner) => machinesOf(owner, pass))
+    .some((machine) => versionOf(machine) !== versionOf(live));
+}
+
+const runsItsVersion = (controlPlane: KubeObject) =>
+  textAt(controlPlane, 'status.version') === versionOf(controlPlane);
+
+/** A version goes to the groups in list order, a few at a time. One that waits for it gets no other change either. */
+async function generateWorkers(
+  blueprint: Blueprint,
+  generator: Generator,
+  stable: boolean,
+  pass: Pass,
+): Promise<Condition> {
+  const { cluster, workers } = blueprint;
+  const version = textAt(cluster, 'spec.topology.version') ?? '';
+  const concurrency = Number(annotation(cluster, `${TOPOLOGY}/upgrade-concurrency`) ?? 1);
+  let outcome = verdict();
+  for (const list of WORKER_LISTS) {
+    const members = workers.filter((member) => member.list === list);
+    let upgrading = members.filter((member) => isUpgrading(member, pass)).length;
+    let sequenceHeld = false;
+    for (const member of members) {
+      sequenceHeld ||= asks(member, 'hold-upgrade-sequence');
+      const behind = member.live !== undefined && versionOf(member.live) !== version;
+      if (behind && (sequenceHeld || asks(member, 'defer-upgrade')))
+        outcome = verdict('MachineDeploymentsUpgradeDeferred');
+      else if (behind && (!stable || upgrading >= concurrency))
+        outcome = verdict('MachineDeploymentsUpgradePending');
+      else if (!member.live && !stable) outcome = verdict('MachineDeploymentsCreatePending');
+      else {
+        await generator.worker(member, version);
+        if (behind) upgrading++;
+      }
+    }
+    for (const group of generatedWorkers(cluster, list, pass)) {
+      const name =
+        group.metadata.labels?.[Label.topologyDeployment] ?? group.metadata.labels?.[Label.topologyPool];
+      if (!members.some((member) => member.name === name)) await pass.delete(group);
+    }
+  }
+  return outcome;
+}
+
+async function generate(blueprint: Blueprint, baselines: Baselines, pass: Pass): Promise<Condition> {
+  const { cluster, controlPlane, workers } = blueprint;
+  const generator = new Generator(blueprint, baselines, pass);
+  const version = textAt(cluster, 'spec.topology.version') ?? '';
+  const infrastructure = objectAt(cluster, 'spec.infrastructureRef')
+    ? undefined
+    : renderInfrastructure(blueprint, pass);
+  if (infrastructure) {
+    const created = await generator.instantiate(infrastructure, cluster.metadata.name);
+    await pass.patch(cluster, { spec: { infrastructureRef: referenceTo(created, cluster) } });
+  }
+
+  const { live } = controlPlane;
+  const waits =
+    live &&
+    versionOf(live) !== version &&
+    (!runsItsVersion(live) || workers.some((member) => isUpgrading(member, pass)));
+  const written = waits ? live : await generator.controlPlane(version);
+  if (!live) await pass.patch(cluster, { spec: { controlPlaneRef: referenceTo(written, cluster) } });
+  const outcome = await generateWorkers(blueprint, generator, !waits && runsItsVersion(written), pass);
+  await generator.sweep();
+  return waits ? verdict('ControlPlaneUpgradePending') : outcome;
+}
+
+export function topologyController(): Controller {
+  const baselines: Baselines = new Map();
+
+  return controllerOf(Kind.cluster, async (cluster, pass) => {
+    const classRef = classOf(cluster);
+    if (!classRef) return;
+    const conclude = (outcome: Condition) =>
+      report(cluster, { conditions: [outcome], v1beta1: { conditions: [outcome] } }, pass);
+    try {
+      const blueprint = readBlueprint(cluster, pass.require(classRef, 'ClusterClass'), pass);
+      await pass.once('adoption', 'done', async () => adopt(blueprint, baselines, pass));
+      if (isPaused(cluster, cluster)) return;
+      const ready = isStatusCurrent(blueprint.clusterClass);
+      await conclude(
+        ready ? await generate(blueprint, baselines, pass) : verdict('ClusterClassNotReconciled'),
+      );
+    } catch (error) {
+      if (error instanceof Stall) await conclude(verdict('ReconcileFailed', error.message));
+      throw error;
+    }
+  });
+}
