@@ -5,8 +5,8 @@ import { isBlocked } from '../../src/plan/plan.js';
 import { MINUTE } from '../../src/support/duration.js';
 import { type FleetSketch, hostsOf, upgraded } from '../support/fleet-files.js';
 import { liveFleet } from '../support/fleet-runs.js';
-import { tightChanges } from '../support/random-fleets.js';
-import { errorsOf, messagesOf, stepOf } from './plans.js';
+import { tightChanges, withMissingSpares } from '../support/random-fleets.js';
+import { errorsOf, messagesOf, precedes, stepOf } from './plans.js';
 
 const prune = { pruneHardware: true };
 const sized = (count: number, pool = 'w'): FleetSketch => ({
@@ -140,16 +140,50 @@ describe('a schedule, from plan to an empty plan', () => {
     expect(isCanary.lastIndexOf(true)).toBeLessThan(isCanary.indexOf(false));
   });
 
-  it('never runs out of hosts with a plan that it accepts', { timeout: 600_000 }, async () => {
-    const numRuns = Number(process.env.REFIT_RANDOM_FLEETS ?? 16);
-    const verdicts = new Set<boolean>();
-    const property = fc.asyncProperty(tightChanges, async ({ current, desired, ...options }) => {
-      const world = await liveFleet(current, 2 * MINUTE);
-      const plan = await world.plan(desired, options);
-      verdicts.add(isBlocked(plan));
-      if (!isBlocked(plan)) await carryOut(world, desired, options, plan);
+  it('keeps to a cap on hosts down, in about the time forecast', async () => {
+    const groups = ['a', 'b'].map((name) => ({ name, count: 3, surge: 0, unavailable: 2 }));
+    const fleet = {
+      clusters: [{ name: 'prod', controlPlane: { count: 1 }, groups }],
+      hosts: hostsOf({ cp: 2, a: 3, b: 3 }),
+    };
+    const world = await liveFleet(fleet);
+    const { plan, minutes } = await carryOut(world, { ...upgraded(fleet), policy: { maxHostsDown: 1 } });
+    const turns = world.log.events.filter(
+      ({ group, type }) => /-[ab]$/.test(group) && ['drained', 'ready'].includes(type),
+    );
+    expect(turns.map(({ type }) => type)).toEqual(Array(6).fill(['drained', 'ready']).flat());
+    expect(Math.abs(plan.forecast.minutes / minutes - 1)).toBeLessThan(0.1);
+  });
+
+  it('takes the only spare back from a machine that never joined, to repair its group', async () => {
+    const withImage = (image?: string) => ({
+      clusters: [{ name: 'prod', controlPlane: { count: 1 }, groups: [{ name: 'w', count: 2, image }] }],
+      hosts: hostsOf({ cp: 2, w: 3 }),
     });
-    await fc.assert(property, { seed: 1, numRuns, endOnFailure: true });
-    expect(verdicts.size).toBe(2);
+    const [good, bad] = ['good', 'bad'].map((name) =>
+      withImage(`https://images.example.com/${name}-1-33.gz`),
+    );
+    const world = await liveFleet(good, 2 * MINUTE);
+    world.faults.breakImage('bad-1-33');
+    expect((await world.apply(await world.plan(bad), bad)).outcome).toBe('halted');
+
+    const { plan } = await carryOut(world, good);
+    expect(stepOf(plan, 'prod/workers/w/discard').hosts).toEqual(['w-03']);
+    expect(precedes(plan, 'prod/workers/w/discard', 'prod/spec')).toBe(true);
+  });
+
+  it('never runs out of hosts, given just the spares that it asks for', { timeout: 3_600_000 }, async () => {
+    const numRuns = Number(process.env.REFIT_RANDOM_FLEETS ?? 12);
+    let applied = 0;
+    const property = fc.asyncProperty(tightChanges, async ({ current, desired: wanted, ...options }) => {
+      const world = await liveFleet(current, 2 * MINUTE);
+      const desired = withMissingSpares(wanted, await world.plan(wanted, options));
+      const plan = await world.plan(desired, options);
+      if (isBlocked(plan)) return;
+      await carryOut(world, desired, options, plan);
+      applied += 1;
+    });
+    await fc.assert(property, { seed: 1, numRuns, unbiased: true, endOnFailure: true });
+    expect(applied).toBeGreaterThan(numRuns / 2);
   });
 });

@@ -25,6 +25,8 @@ export interface GroupSketch {
   pool?: string | object;
   surge?: number;
   unavailable?: number;
+  /** Unless given, the stock image of the cluster's version. */
+  image?: string;
 }
 
 export interface HostSketch {
@@ -123,7 +125,8 @@ function documentsOf({
     metadata: { name: objectName },
     spec,
   });
-  const plane = { name: 'cp', count: 3, ...controlPlane };
+  const hasOwnImages = groups.some((group) => group.image);
+  const plane: GroupSketch = { name: 'cp', count: 3, ...controlPlane };
   const configuration = (group: GroupSketch, rollingUpdate: object) => ({
     count: group.count,
     machineGroupRef: { kind: 'TinkerbellMachineConfig', name: `${name}-${group.name}` },
@@ -154,11 +157,12 @@ function documentsOf({
     }),
     document('TinkerbellDatacenterConfig', name, {
       tinkerbellIP: '10.0.0.3',
-      osImageURL: imageFor(version),
+      osImageURL: hasOwnImages ? undefined : imageFor(version),
     }),
     ...[plane, ...groups].map((group) =>
       document('TinkerbellMachineConfig', `${name}-${group.name}`, {
         ...selection(group),
+        osImageURL: hasOwnImages ? (group.image ?? imageFor(version)) : undefined,
         osFamily: 'ubuntu',
         users: [{ name: 'ec2-user', sshAuthorizedKeys: ['ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIEXAMPLE'] }],
       }),

@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import type { Plan } from '../../src/plan/plan.js';
 import { type FleetSketch, type GroupSketch, hostsOf, upgraded } from './fleet-files.js';
 
 export interface FleetChange {
@@ -88,3 +89,21 @@ export const tightChanges: fc.Arbitrary<FleetChange> = fc
       pruneHardware: pruned !== undefined,
     };
   });
+
+/** Adds the hosts that a plan of `tightChanges` says are missing, and not one more. */
+export function withMissingSpares(fleet: FleetSketch, { forecast }: Plan): FleetSketch {
+  const missing = (selector: string) =>
+    Math.max(
+      0,
+      ...forecast.pools
+        .filter((pool) => pool.selector === selector)
+        .map(({ needed, spares }) => needed - spares.length),
+    );
+  const b = missing('type=b');
+  const a = Math.max(missing('type=a'), missing('type in (a,b)') - b);
+  const added = hostsOf({ cp: missing('type=cp'), a, b }).map((host) => ({
+    ...host,
+    name: `new-${host.name}`,
+  }));
+  return { ...fleet, hosts: [...(fleet.hosts ?? []), ...added] };
+}

@@ -82,7 +82,8 @@ function describeNeed(move: Move): string {
   const { step, needed } = move;
   if (step.kind !== 'nodes.rollout') return `${moveLabel(move)} grows by ${needed}`;
   const kept = needed - borrowed(move);
-  if (kept > 0) return `${moveLabel(move)} needs ${needed}, as ${kept} of its hosts cannot be used again`;
+  if (kept > 0) return `${moveLabel(move)} leaves ${count(kept, 'host')} that it cannot use again`;
+  if (needed <= 0) return `${moveLabel(move)} waits for a host`;
   const verb = step.certainty === 'certain' ? 'rolls' : 'may roll';
   return `${moveLabel(move)} ${verb} with maxSurge ${step.maxSurge}`;
 }

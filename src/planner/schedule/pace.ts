@@ -3,6 +3,8 @@ import type { Move } from './work.js';
 
 /** Draining a host and powering it off, as a share of its whole turn. Building one is the rest. */
 const DRAIN_SHARE = 0.2;
+/** Replacing a node's binaries, with no reimage. */
+const IN_PLACE_SHARE = 0.25;
 
 /** How a step moves its machines. Times are in whole seconds, so that equal ones compare equal. */
 export interface Pace {
@@ -43,7 +45,7 @@ export function paceOf({ step, before, leaving, claims }: Move, minutesPerHost: 
       arriving: 0,
       unavailable: before.length,
       oneDrain: true,
-      drain: turn,
+      drain: step.strategy === 'InPlace' ? Math.round(turn * IN_PLACE_SHARE) : turn,
     };
   }
   // A rollout that is under way has made some of its machines already.
