@@ -14,7 +14,7 @@ import type { ClusterctlConfig } from './config.js';
 import type { ReleaseFile } from './repository.js';
 
 /** A components file with its variables filled in and its images overridden. */
-export interface Components {
+interface Components {
   /** These may hold secrets. There are none while a variable is missing. */
   objects: KubeObject[];
   /** This holds none. */

@@ -45,7 +45,7 @@ const fileSchema = z.object({
     .nullish(),
 });
 
-export type ImageOverride = z.infer<typeof imageOverrideSchema>;
+type ImageOverride = z.infer<typeof imageOverrideSchema>;
 
 /** The user's `clusterctl.yaml` and environment. It holds secrets, so none of it goes into a plan as it is. */
 export interface ClusterctlConfig {

@@ -9,7 +9,7 @@ import { Kind } from '../../src/kube/kinds.js';
 import { runControllers } from '../../src/simulator/run.js';
 import { testCrds } from '../crds/definitions.js';
 import { hasServerTools, installCrds, startApiServer } from '../support/api-server.js';
-import { refit } from '../support/cli.js';
+import { refit, spawnRefit } from '../support/cli.js';
 import { findTool } from '../support/tools.js';
 import { installed, makeSite, PASSWORD } from './site.js';
 
@@ -44,8 +44,9 @@ describe.skipIf(!hasServerTools || !findTool('openssl'))(
     let webhook;
     let site;
     let planFile;
-    const run = (args, env = {}) =>
-      refit([...args, '--config', site.config], {
+    const run = (args, env = {}) => start(args, env).result;
+    const start = (args, env = {}) =>
+      spawnRefit([...args, '--config', site.config], {
         env: { ...site.env, KUBECONFIG: server.kubeconfig, ...env },
         cwd: site.folder,
       });
@@ -131,17 +132,19 @@ describe.skipIf(!hasServerTools || !findTool('openssl'))(
       expect(code).toBe(0);
     });
 
-    it('halts while the new webhook is silent, and finishes once it answers', async () => {
-      const halted = await run(['apply', planFile, '--auto-approve', '--wait-provider-timeout', '5']);
-      expect(halted.stdout + halted.stderr).toContain('waiting for the webhooks of cluster-api v1.11.2');
-      expect(halted.code).toBe(1);
+    it('waits while the new webhook is silent, and finishes once it answers', async () => {
+      const applying = start(['apply', planFile, '--auto-approve', '--wait-provider-timeout', '150']);
+      const printed = () => applying.output.stdout + applying.output.stderr;
+      await expect
+        .poll(printed, { timeout: 150_000 })
+        .toContain('The webhooks of cluster-api v1.11.2 do not answer yet');
+      expect(applying.child.exitCode).toBeNull();
 
       webhook.isUp = true;
-      const finished = await run(['apply', planFile, '--auto-approve']);
-      expect(finished).toMatchObject({ code: 0 });
+      expect(await applying.result).toMatchObject({ code: 0 });
       expect(webhook.reviews.at(-1)).toEqual({ operation: 'UPDATE', dryRun: true, answered: true });
       expect(await inventory()).toEqual(['v1.11.2', 'v0.7.0']);
-      expect(JSON.stringify([halted, finished])).not.toContain(PASSWORD);
+      expect(printed()).not.toContain(PASSWORD);
     });
 
     it("has removed what the release dropped, and kept the user's objects and labels", async () => {

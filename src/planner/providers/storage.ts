@@ -9,7 +9,7 @@ import { storageMigration } from '../stack/storage.js';
 import type { Replacement } from './settings.js';
 
 /** By name, the CRDs as the steps planned so far will leave them. */
-export type Storage = Map<string, CrdVersions>;
+type Storage = Map<string, CrdVersions>;
 
 export function storageOf(objects: Objects): Storage {
   return new Map(objects.ofType(Kind.crd).map((crd) => [crd.metadata.name, crdVersionsOf(crd)]));
