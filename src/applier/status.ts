@@ -2,7 +2,7 @@ import type { KubeReader } from '../kube/api.js';
 import { type Cluster, clusterKey, groupsOf } from '../model/cluster.js';
 import type { Fleet } from '../model/fleet.js';
 import { groupLabel } from '../model/group.js';
-import { nameInPlan } from '../model/machine.js';
+import { isBraked, nameInPlan } from '../model/machine.js';
 import { isHeldByRefit } from '../model/marks.js';
 import { readScope } from '../observe/scope.js';
 import type { Outcome } from '../plan/record.js';
@@ -12,7 +12,6 @@ import type { HostPhase } from './events.js';
 import { phaseOf } from './handlers/nodes/tracking.js';
 import { journalName, readJournals, type StoredJournal } from './journal/stored.js';
 import { lockHolder } from './lock.js';
-import { isBraked } from './pacing/marks.js';
 import { describeLeftovers } from './pacing/parking.js';
 import { idOf } from './pacing/round.js';
 

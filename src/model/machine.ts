@@ -4,6 +4,7 @@ import { hasCondition, isType, type KubeObject } from '../kube/objects.js';
 import { textAt } from '../support/json.js';
 import { pathsOf, referenceAt } from './api-versions.js';
 import { hostId } from './host.js';
+import { annotationOf, Mark } from './marks.js';
 import type { Objects } from './objects.js';
 
 /** A Cluster API Machine. */
@@ -70,4 +71,13 @@ export function nameInPlan(machine: Machine): string {
 export function hasFailed({ object, node }: Machine): boolean {
   const failed = (type: string) => hasCondition(object, type, 'False');
   return failed('HealthCheckSucceeded') || (node !== undefined && failed('NodeHealthy'));
+}
+
+export function isBraked(machine: Machine): boolean {
+  return annotationOf(machine.object, Mark.brake) !== undefined;
+}
+
+/** Outdated, or marked for deletion and left at a brake by an earlier run. */
+export function isDueToGo(machine: Machine): boolean {
+  return !machine.current || (machine.deleting && isBraked(machine));
 }

@@ -2,7 +2,7 @@ import type { KubeObject } from '../kube/objects.js';
 import { type Cluster, groupsOf } from '../model/cluster.js';
 import type { Group } from '../model/group.js';
 import type { Host } from '../model/host.js';
-import { annotationOf, Mark } from '../model/marks.js';
+import { isDueToGo } from '../model/machine.js';
 import type { HostSelector } from '../model/selector.js';
 import type { Strategy } from '../model/strategy.js';
 import type { GroupTarget, PlannedCluster, PlannedRound } from '../plan/cluster.js';
@@ -76,10 +76,7 @@ export interface TemplateChange {
 /** A group that no edit touches. Machines that were already outdated, or left at a brake, still have to go. */
 export function unchangedGroup(live: Group): GroupChange {
   const named = (template?: { name: string }) => template && { oneOf: [template.name] };
-  const isPending = live.machines.some(
-    (machine) =>
-      !machine.current || (machine.deleting && annotationOf(machine.object, Mark.brake) !== undefined),
-  );
+  const isPending = live.machines.some(isDueToGo);
   const reasons = [{ message: 'a rollout was already pending' }];
   return {
     target: {

@@ -1,14 +1,19 @@
+import { clusterKey, groupsOf } from '../model/cluster.js';
 import type { Desired } from '../model/desired.js';
 import { readFleet } from '../model/fleet.js';
+import { isBraked } from '../model/machine.js';
+import { isHeldByRefit } from '../model/marks.js';
 import type { ProviderInputs } from '../model/provider-inputs.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { unmet } from '../plan/checks.js';
+import type { PlannedCluster } from '../plan/cluster.js';
 import { digestOf } from '../plan/digest.js';
-import { blocker, type Finding, note } from '../plan/finding.js';
+import { blocker, type Finding, note, warning } from '../plan/finding.js';
 import { isBlocked, PLAN_FORMAT_VERSION, type Plan } from '../plan/plan.js';
 import type { Step } from '../plan/step.js';
 import { isDefined, unique } from '../support/collections.js';
 import { listOf } from '../support/words.js';
+import type { ClusterChange } from './change.js';
 import { planClusterApi } from './cluster-api/index.js';
 import { planClusterClass } from './cluster-class/index.js';
 import type { PlanContext } from './context.js';
@@ -49,6 +54,7 @@ export function makePlan(desired: Desired, snapshot: Snapshot, options: PlannerO
     ...[...components, ...managers, scheduled].flatMap((part) => part.findings),
     ...checkStackSkew(context, steps),
     ...findObstacles(context, steps),
+    ...marksLeft(changes, clusters),
     ...limitsOf(snapshot),
   ];
   if (!isBlocked({ findings })) findings.push(...unmetNow(steps, context));
@@ -79,6 +85,18 @@ function unmetNow(steps: readonly Step[], { fleet }: PlanContext): Finding[] {
   return unique(problems.filter(isDefined)).map((problem) =>
     blocker('precondition-unmet', `Apply would refuse this plan. ${problem}.`),
   );
+}
+
+/** A plan with steps for such a cluster takes its marks over. One without would leave them unmentioned. */
+function marksLeft(changes: readonly ClusterChange[], planned: readonly PlannedCluster[]): Finding[] {
+  const busy = new Set(planned.map(clusterKey));
+  return changes.flatMap(({ live }) => {
+    const groups = live && !busy.has(clusterKey(live)) ? groupsOf(live) : [];
+    if (!groups.some((group) => isHeldByRefit(group.object) || group.machines.some(isBraked))) return [];
+    const message =
+      'An earlier run left holds or brakes here, and nothing is left to roll. Apply its plan again, or run "refit abandon".';
+    return [warning('marks-left', message, { cluster: live?.name })];
+  });
 }
 
 function limitsOf({ assumed, unreadable }: Snapshot): Finding[] {

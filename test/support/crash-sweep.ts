@@ -20,7 +20,8 @@ class Death extends Error {}
 const isRenewal = (write: KubeWrite) => write.verb === 'replace' && write.object.kind === Kind.lease.kind;
 
 function describe(write: KubeWrite): string {
-  const { kind, name } = 'object' in write ? { kind: write.object.kind, ...write.object.metadata } : write.ref;
+  const { kind, name } =
+    'object' in write ? { kind: write.object.kind, ...write.object.metadata } : write.ref;
   return `${write.verb} ${kind}/${name} ${'patch' in write ? JSON.stringify(write.patch) : ''}`;
 }
 

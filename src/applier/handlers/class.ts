@@ -1,6 +1,7 @@
 import { Kind } from '../../kube/kinds.js';
 import { hasCondition, type KubeObject } from '../../kube/objects.js';
 import { type Cluster, clusterKey, groupsOf } from '../../model/cluster.js';
+import { classOf } from '../../model/cluster-class.js';
 import { groupLabel } from '../../model/group.js';
 import { shortDigest } from '../../plan/digest.js';
 import type { StepOf } from '../../plan/step.js';
@@ -9,7 +10,7 @@ import { MINUTE } from '../../support/duration.js';
 import { RefitError } from '../../support/errors.js';
 import { numberAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import type { Handler } from '../handler.js';
+import type { Handler, StepState } from '../handler.js';
 import { secure } from '../pacing/guard.js';
 import { isEditedUnderHold, markedObjects, type Stamp, unmark } from '../pacing/marks.js';
 import { idOf, roundsOf } from '../pacing/round.js';
@@ -25,6 +26,8 @@ type ClassApply = StepOf<'class.apply'>;
 export const classHandler: Handler<ClassApply, PacedRun> = {
   async inspect(step, run) {
     const state = await inspectWrites(step.writes, run);
+    if (state.state === 'pending' || state.state === 'running')
+      return (await unplannedUsers(step, run)) ?? state;
     if (state.state !== 'done') return state;
     const clusterClass = await run.api.get({ ...Kind.clusterClass, ...step.class });
     if (!isReady(clusterClass))
@@ -81,6 +84,24 @@ function isReady(clusterClass: KubeObject | undefined): boolean {
     isCurrent === true &&
     ['VariablesReady', 'VariablesReconciled'].some((type) => hasCondition(clusterClass, type, 'True'))
   );
+}
+
+/** A cluster that has taken up the class since the plan was made would roll unheld. */
+async function unplannedUsers(step: ClassApply, run: PacedRun): Promise<StepState | undefined> {
+  const planned = new Set(step.reaches.map(clusterKey));
+  const keyOf = ({ namespace = '', name }: { namespace?: string; name: string }) =>
+    clusterKey({ namespace, name });
+  const usesIt = (cluster: KubeObject) => {
+    const used = classOf(cluster);
+    return used !== undefined && keyOf(used) === keyOf(step.class);
+  };
+  const users = (await run.api.list(Kind.cluster)).filter(usesIt).map(({ metadata }) => keyOf(metadata));
+  const unplanned = users.filter((user) => !planned.has(user));
+  if (unplanned.length === 0) return undefined;
+  return {
+    state: 'stale',
+    message: `ClusterClass/${step.class.name} is now also used by ${listOf(unplanned)}`,
+  };
 }
 
 function reachedBy(step: ClassApply, run: PacedRun): Cluster[] {

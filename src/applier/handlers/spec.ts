@@ -1,5 +1,6 @@
 import { Kind } from '../../kube/kinds.js';
 import { isType, objectName } from '../../kube/objects.js';
+import { isBraked } from '../../model/machine.js';
 import { isHeldByRefit, Mark } from '../../model/marks.js';
 import { departures, describeDepartures } from '../../plan/comparison.js';
 import type { StepOf } from '../../plan/step.js';
@@ -9,7 +10,7 @@ import { diffFields } from '../../support/fields.js';
 import type { Handler, StepState } from '../handler.js';
 import { admitWriting } from '../pacing/admission.js';
 import { secure } from '../pacing/guard.js';
-import { annotationsFor, isBraked, mark, markedObjects, unmark } from '../pacing/marks.js';
+import { annotationsFor, mark, markedObjects, unmark } from '../pacing/marks.js';
 import { standDown } from '../pacing/parking.js';
 import { type ClusterRound, liveCluster, liveGroup, roundOf } from '../pacing/round.js';
 import { timeToStart } from '../pacing/timing.js';

@@ -70,10 +70,11 @@ function unplannedReplacement(subject: string, group: Group, steps: readonly Nod
 
 /** A machine that is outdated when new means that the group would roll again, perhaps without end. */
 function outdatedOnArrival(subject: string, group: Group, steps: readonly NodeStep[], run: PacedRun) {
-  const step = steps.find(({ id }) => run.running.has(id));
+  const [step] = steps;
   if (!step) return undefined;
   const names = (machines: Machine[]) => machines.map((machine) => machine.name);
   const thereAtFirst = run.once(`first machines of ${step.id}`, () => new Set(names(group.machines)));
+  if (!run.running.has(step.id)) return undefined;
   const onceCurrent = run.once(`current machines of ${step.id}`, () => new Set<string>());
   for (const name of names(group.machines.filter((machine) => machine.current))) onceCurrent.add(name);
   // An old MachineSet rightly replaces a lost machine with another old one.

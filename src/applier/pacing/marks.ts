@@ -4,7 +4,6 @@ import { Kind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
 import { isType, type KubeObject, refTo } from '../../kube/objects.js';
 import { type Cluster, groupsOf } from '../../model/cluster.js';
-import type { Machine } from '../../model/machine.js';
 import { annotationOf, isHeldByRefit, Mark } from '../../model/marks.js';
 import { isDefined } from '../../support/collections.js';
 
@@ -100,10 +99,6 @@ export function unmark(
   const present = marks.filter((each) => annotationOf(object, each) !== undefined);
   const names = present.flatMap((each) => [each, companionOf(object, each)]).filter(isDefined);
   return annotate(api, object, Object.fromEntries(names.map((name) => [name, null])));
-}
-
-export function isBraked(machine: Machine): boolean {
-  return annotationOf(machine.object, Mark.brake) !== undefined;
 }
 
 /** The objects of a cluster that bear a mark of refit's, in the order in which it is safe to clear them. */

@@ -1,8 +1,7 @@
 import { currentMachineSet, type Group } from '../../model/group.js';
-import { hasFailed, type Machine, ownerName } from '../../model/machine.js';
+import { hasFailed, isBraked, type Machine, ownerName } from '../../model/machine.js';
 import { sum } from '../../support/collections.js';
 import { numberAt } from '../../support/json.js';
-import { isBraked } from './marks.js';
 
 /** Where a group's machines are on their way in or out. */
 export interface Motion {

@@ -2,7 +2,7 @@ import { Kind } from '../../kube/kinds.js';
 import { conditionOf, type KubeObject } from '../../kube/objects.js';
 import type { Group } from '../../model/group.js';
 import { contactOf } from '../../model/host.js';
-import type { Machine } from '../../model/machine.js';
+import { isBraked, type Machine } from '../../model/machine.js';
 import { describeSelector } from '../../model/selector.js';
 import { freeHosts } from '../../model/spares.js';
 import { readScope } from '../../observe/scope.js';
@@ -10,7 +10,6 @@ import { clusterOf, type NodeStep } from '../../plan/step.js';
 import { isDefined } from '../../support/collections.js';
 import { numberAt, textAt, valueAt } from '../../support/json.js';
 import type { PacedRun } from '../run.js';
-import { isBraked } from './marks.js';
 
 const MOST_ROWS = 12;
 

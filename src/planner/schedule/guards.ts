@@ -1,6 +1,11 @@
+import { refTo } from '../../kube/objects.js';
+import { pathsOf } from '../../model/api-versions.js';
+import { groupsOf } from '../../model/cluster.js';
+import type { Group } from '../../model/group.js';
 import type { Precondition } from '../../plan/precondition.js';
 import { isNodeStep } from '../../plan/step.js';
 import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
+import { applyMergePatch, nested } from '../../support/json.js';
 import type { HardwarePlan } from '../hardware/index.js';
 import type { Pool } from '../hardware/pools.js';
 import type { Supply } from './supply.js';
@@ -41,12 +46,39 @@ export function guardSteps(work: ClusterWork, supply: Supply, hardware: Hardware
       moves.filter((move) => move.wipes),
       (move) => move.pool,
     );
+    // A class edit that comes first changes the groups by itself.
+    const isFirstWord = spec.round === 1 && work.change.needs.length === 0;
     spec.preconditions = [
       ...spec.preconditions,
+      ...(isFirstWord && work.change.live ? groupsOf(work.change.live).map(startingPoint) : []),
       ...firstOfEachGroup,
       ...[...claimers].flatMap(([pool, ofPool]) => (pool ? [spares(ofPool, pool, supply, hardware)] : [])),
     ];
   }
+}
+
+/** Predictions count on from the version and the template names that a group has today. */
+function startingPoint({
+  role,
+  object,
+  version,
+  infrastructureTemplate,
+  bootstrapTemplate,
+}: Group): Precondition {
+  const named = (template?: { name: string }) => template && { name: template.name };
+  const machines = {
+    version,
+    infrastructureRef: named(infrastructureTemplate),
+    bootstrap: bootstrapTemplate && { configRef: named(bootstrapTemplate) },
+  };
+  const expected =
+    role === 'worker'
+      ? nested('spec.template.spec', machines)
+      : applyMergePatch(
+          { spec: { version } },
+          nested(pathsOf(object).controlPlaneTemplate, named(infrastructureTemplate) ?? {}),
+        );
+  return { check: 'content', object: refTo(object), expected };
 }
 
 function members({ work, step }: Move, within: string[]): Precondition {

@@ -1,7 +1,7 @@
 import { groupsOf } from '../../model/cluster.js';
 import type { Fleet } from '../../model/fleet.js';
 import type { Group } from '../../model/group.js';
-import type { Machine } from '../../model/machine.js';
+import { isDueToGo, type Machine } from '../../model/machine.js';
 import type { HostSelector } from '../../model/selector.js';
 import { isDefined } from '../../support/collections.js';
 import type { HardwarePlan } from '../hardware/index.js';
@@ -60,7 +60,7 @@ export class Ledger {
       machine,
       host: machine.host,
       claimedFrom: machine.host || machine.deleting ? undefined : pool,
-      outdated: !machine.current,
+      outdated: isDueToGo(machine),
     }));
     // A snapshot can lack a group's Machines, and a MachinePool need not have any.
     const unseen = () => ({ claimedFrom: pool, outdated: false });

@@ -72,6 +72,7 @@ export async function letGo(
     }
     run.letGoThisTurn += 1;
     await unmark(run.api, machine.object, [Mark.brake]);
+    run.journal.openHost(step.id, 'hosts', nameInPlan(machine));
     gone.push(machine);
   }
   return obstacle;

@@ -1,9 +1,8 @@
 import type { Group } from '../../../model/group.js';
-import { type Machine, nameInPlan } from '../../../model/machine.js';
+import { isBraked, type Machine, nameInPlan } from '../../../model/machine.js';
 import type { NodeStep } from '../../../plan/step.js';
 import { valueAt } from '../../../support/json.js';
 import type { HostPhase } from '../../events.js';
-import { isBraked } from '../../pacing/marks.js';
 import type { PacedRun } from '../../run.js';
 
 type Sighting = { host: string; phase: HostPhase };

@@ -1,0 +1,59 @@
+import { expect, test } from 'vitest';
+import { Kind } from '../../src/kube/kinds.js';
+import { HOUR, MINUTE } from '../../src/support/duration.js';
+import { filesOf, imageFor, upgraded } from '../support/fleet-files.js';
+import { intercepting, marksIn, planOn } from '../support/operator.js';
+import { PROD, scene, site } from './scene.js';
+
+const SITE = site([{ name: 'web', count: 2 }]);
+
+async function underFlux() {
+  const s = await scene(SITE);
+  await s.patch(PROD, {
+    metadata: {
+      labels: {
+        'kustomize.toolkit.fluxcd.io/name': 'site',
+        'kustomize.toolkit.fluxcd.io/namespace': 'flux-system',
+      },
+    },
+  });
+  const planned = await planOn(s.world, filesOf(upgraded(SITE)));
+  const says = (text) => planned.events.some(({ message }) => message?.includes(text));
+  const merge = (extra = {}) =>
+    s.meanwhile(
+      () => says('It is safe to merge'),
+      async () => {
+        await s.patch(PROD, { spec: { kubernetesVersion: '1.34', ...extra } });
+        await s.world.clock.sleep(5000);
+        await s.patch({ ...PROD, ...Kind.datacenterConfig }, { spec: { osImageURL: imageFor('1.34') } });
+      },
+    );
+  return { ...s, ...planned, says, merge };
+}
+
+test('apply writes no spec, waits for the merge, and then paces the rollout', async () => {
+  const s = await underFlux();
+  const specs = [];
+  const api = intercepting(s.world.api, (call, write) => {
+    if (write?.patch?.spec) specs.push(write);
+    return call();
+  });
+  expect(await s.apply({ api, clock: s.merge() })).toMatchObject({ outcome: 'done' });
+  expect([specs, s.world.log.drained.length, marksIn(s.world.api.objects())]).toEqual([[], 3, []]);
+});
+
+test('with no merge by the deadline, it removes its marks and says that merging is no longer safe', async () => {
+  const s = await underFlux();
+  expect(await s.apply({ mergeTimeout: 5 * MINUTE })).toMatchObject({ outcome: 'parked' });
+  expect([s.says('Merging is no longer safe'), marksIn(s.world.api.objects())]).toEqual([true, []]);
+});
+
+test('if something else arrives, it stays held and says what differs', async () => {
+  const s = await underFlux();
+  const { outcome, message } = await s.apply({
+    clock: s.merge({ controlPlaneConfiguration: { certSans: ['extra'] } }),
+  });
+  await s.world.clock.sleep(HOUR);
+  expect([outcome, s.group('web').held, s.world.log.events]).toEqual(['stale', true, []]);
+  expect(message).toContain('certSans: expected nothing, found ["extra"]');
+});

@@ -1,0 +1,90 @@
+import { randomBytes } from 'node:crypto';
+import { expect, test } from 'vitest';
+import { pack, readJournals, writeJournal } from '../../src/applier/journal/stored.js';
+import { Lock } from '../../src/applier/lock.js';
+import { KubeError } from '../../src/kube/api.js';
+import { Kind } from '../../src/kube/kinds.js';
+import { MINUTE } from '../../src/support/duration.js';
+import { intercepting } from '../support/operator.js';
+import { scene, site } from './scene.js';
+
+const SITE = site([{ name: 'web', count: 2 }]);
+const LEASE = { ...Kind.lease, namespace: 'refit-system', name: 'refit' };
+
+test("a live run's lock refuses another, and a dead run's lapses by itself", async () => {
+  const s = await scene(SITE);
+  await new Lock(s.world.api, s.world.clock, 'night shift').acquire(0, () => {});
+  await expect(s.apply({ lockTimeout: 10_000 })).rejects.toMatchObject({
+    code: 'lock-held',
+    message: expect.stringContaining('night shift'),
+  });
+  expect(await s.apply()).toMatchObject({ outcome: 'done' });
+  expect(await s.world.api.get(LEASE)).toBeUndefined();
+});
+
+test('a run that has lost its lock writes nothing more', async () => {
+  const s = await scene(SITE);
+  const later = [];
+  let isLost = false;
+  const api = intercepting(s.world.api, (call, write) => {
+    if (isLost && write) later.push(write);
+    return call();
+  });
+  const usurp = async () => {
+    await s.world.clock.sleep(MINUTE);
+    await new Lock(s.world.api, s.world.clock, 'day shift').acquire(0, () => {});
+    isLost = true;
+  };
+  const { outcome, message } = await s.apply({
+    api,
+    clock: s.meanwhile(() => s.world.log.wiped.length > 0, usurp),
+  });
+  expect([outcome, later]).toEqual(['halted', []]);
+  expect(message).toContain('lost the lock to day shift');
+});
+
+test('an outage longer than the lease is ridden out', async () => {
+  const s = await scene(SITE);
+  let backAt = 0;
+  const api = intercepting(s.world.api, (call) =>
+    s.world.clock.now() < backAt
+      ? Promise.reject(new KubeError('unavailable', 'The server is away.'))
+      : call(),
+  );
+  const goAway = () => {
+    backAt = s.world.clock.now() + 8 * MINUTE;
+  };
+  const clock = s.meanwhile(() => s.world.log.drained.length > 0, goAway);
+  expect(await s.apply({ api, clock })).toMatchObject({ outcome: 'done' });
+  expect(s.events.filter(({ type }) => type === 'notice').map(({ message }) => message)).toEqual([
+    'The server is away. Trying again.',
+    'The API server answers again.',
+  ]);
+});
+
+test('a journal of 10,000 hosts with long names is stored whole, within the size of a ConfigMap', async () => {
+  const s = await scene(SITE);
+  await s.apply();
+  const [{ cluster, plan, record }] = await readJournals(s.world.api);
+  const hosts = Array.from({ length: 10_000 }, () => `${randomBytes(8).toString('hex')}.rack.example.com`);
+  const at = (minutes) =>
+    new Date(Date.UTC(2027, 0, 1) + minutes * MINUTE + ((minutes * 7919) % 1000)).toISOString();
+  const times = (offset) =>
+    hosts.map((host, index) => ({
+      host,
+      startedAt: at(index * 20 + offset),
+      finishedAt: at(index * 20 + offset + 9),
+    }));
+  const large = {
+    ...plan,
+    steps: plan.steps.map((step) => ('mayWipe' in step ? { ...step, hosts, mayWipe: hosts } : step)),
+  };
+  const steps = [{ ...record.steps[0], hosts: times(0), wiped: times(5) }];
+  await writeJournal(s.world.api, { cluster, record: { ...record, steps } }, pack(large));
+
+  const [{ binaryData }] = await s.world.api.list(Kind.configMap, { namespace: 'refit-system' });
+  expect(
+    Buffer.byteLength(binaryData.plan, 'base64') + Buffer.byteLength(binaryData.record, 'base64'),
+  ).toBeLessThan(2 ** 20);
+  expect((await readJournals(s.world.api))[0].record.steps).toEqual(steps);
+});
