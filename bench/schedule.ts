@@ -20,7 +20,7 @@ import { upgrades } from '../test/support/random-fleets.js';
 const SEED = 1;
 const CASES = Number(process.argv[2] ?? 200);
 const REHEARSALS = Number(process.argv[3] ?? 10);
-const POLL_INTERVAL = 5 * SECOND;
+const POLL_INTERVAL = 15 * SECOND;
 const { minutesPerHost } = DEFAULT_POLICY;
 
 function planUpgrade(fleet: FleetSketch): Plan {
@@ -57,10 +57,11 @@ function report(title: string, shares: number[]): void {
   );
 }
 
-async function randomCases(): Promise<void> {
-  const fleets = fc
-    .sample(upgrades, { seed: SEED, numRuns: CASES, unbiased: true })
-    .map(({ current }) => current);
+function randomFleets(numRuns: number): FleetSketch[] {
+  return fc.sample(upgrades, { seed: SEED, numRuns, unbiased: true }).map(({ current }) => current);
+}
+
+function againstLowerBound(fleets: FleetSketch[]): void {
   const controlPlane = 3 * minutesPerHost;
   const cases = fleets.map((fleet) => ({
     forecast: planUpgrade(fleet).forecast.minutes,
@@ -74,16 +75,18 @@ async function randomCases(): Promise<void> {
     'The same, for the workers alone',
     cases.map(({ forecast, bound }) => (forecast - controlPlane) / (bound - controlPlane) - 1),
   );
+}
 
+async function againstRehearsal(fleets: FleetSketch[]): Promise<void> {
   const errors: number[] = [];
-  for (const fleet of fleets.slice(0, REHEARSALS)) {
+  for (const fleet of fleets) {
     const world = await liveFleet(fleet, POLL_INTERVAL);
     const plan = await world.plan(upgraded(fleet));
     const { outcome, message, minutes } = await world.apply(plan, upgraded(fleet));
     if (outcome !== 'done') throw new Error(message);
     errors.push(Math.abs(plan.forecast.minutes / minutes - 1));
   }
-  if (errors.length > 0) report('Forecast against the rehearsal', errors);
+  report('Forecast against the rehearsal', errors);
 }
 
 /** With the spares that `sparesFor` gives each pool, from the surges of the groups that share it. */
@@ -151,16 +154,18 @@ function planningTime(): void {
   const fleet = stocked(sites(36, 10), (surges) => Math.max(...surges));
   const inputs = inputsOf(upgraded(fleet));
   const snapshot = snapshotFrom(inputsOf(fleet), inputs);
-  const start = performance.now();
+  const start = process.cpuUsage();
   const { steps } = makePlan(inputs.desired, snapshot);
-  const seconds = ((performance.now() - start) / SECOND).toFixed(1);
+  const { user, system } = process.cpuUsage(start);
+  const seconds = ((user + system) / 1e6).toFixed(1);
   console.log(
-    `\nPlanning ${fleet.hosts?.length} hosts in 200 clusters: ${steps.length} steps in ${seconds} s`,
+    `\nPlanning ${fleet.hosts?.length} hosts in 200 clusters: ${steps.length} steps in ${seconds} s of CPU`,
   );
 }
 
 console.log(`${cpus().length} x ${cpus()[0]?.model}, Node ${process.version}, seed ${SEED}\n`);
-await randomCases();
+againstLowerBound(randomFleets(CASES));
+await againstRehearsal(randomFleets(REHEARSALS));
 compare('60 hosts in one cluster', sixtyHosts);
 compare('200 clusters of 9 hosts', sites(4, 2));
 planningTime();

@@ -98,6 +98,20 @@ describe('hardware, from plan to an empty plan', () => {
     expect(await read(world, Kind.bmc, 'bmc-w-02')).toBeUndefined();
   });
 
+  it('takes a fenced host back when its row returns', async () => {
+    const world = await liveFleet(sized(3));
+    world.faults.killBmc('w-02');
+    await world.clock.sleep(MINUTE);
+    await carryOut(world, without(sized(2), 'w-02'));
+    world.faults.repair();
+    await carryOut(world, sized(2));
+    expect(await read(world, Kind.hardware, 'w-02')).toMatchObject({
+      metadata: { labels: { type: 'w' } },
+      spec: { bmcRef: { name: 'bmc-w-02' } },
+    });
+    expect(JSON.stringify(await read(world, Kind.bmc, 'bmc-w-02'))).not.toContain('skip-contact-check');
+  });
+
   it('rotates a password and edits a row of a host in use, and keeps what the CSV cannot say', async () => {
     const world = await liveFleet(sized(3));
     const before = await read(world, Kind.hardware, 'w-01');

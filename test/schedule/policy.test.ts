@@ -63,6 +63,19 @@ describe('waves', () => {
     expect(precedes(plan, 'edge-3/workers/w/rollout', 'edge-0/spec')).toBe(true);
   });
 
+  it('keep apart the clusters that would compete for spares', () => {
+    const clusters = ['east', 'east', 'west', 'west', 'north', 'north', 'south', 'south', 'mid'].map(
+      (pool, index) => ({
+        name: `site-${index}`,
+        controlPlane: { count: 1 },
+        groups: [{ name: 'w', count: 1, pool }],
+      }),
+    );
+    const sites = { clusters, hosts: hostsOf({ cp: 10, east: 3, west: 3, north: 3, south: 3, mid: 2 }) };
+    const waves = wavesOf(planBetween(sites, upgraded(sites)));
+    expect(clusters.map(({ name }) => waves[name])).toEqual([1, 3, 2, 3, 2, 3, 2, 3, 2]);
+  });
+
   it('follow the policy, and warn of a name that matches nothing', () => {
     const plan = planBetween(fleet, {
       ...upgraded(fleet),

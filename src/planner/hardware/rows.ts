@@ -1,10 +1,11 @@
 import { Kind } from '../../kube/kinds.js';
 import type { Labels } from '../../kube/label-selector.js';
+import { Label } from '../../kube/names.js';
 import { type KubeObject, keyOf, refTo, typeKey } from '../../kube/objects.js';
 import type { HostRow } from '../../model/desired.js';
 import { bmcRefOf, credentialsRefOf, type Host } from '../../model/host.js';
 import { hostObjects } from '../../model/host-objects.js';
-import { Mark } from '../../model/marks.js';
+import { annotationOf, Mark } from '../../model/marks.js';
 import { hostSource, REDACTED } from '../../model/secrets.js';
 import { creation, type ObjectWrite, update } from '../../plan/write.js';
 import { isDefined, unique } from '../../support/collections.js';
@@ -128,8 +129,11 @@ function compareBmc(
   const origin = { source: hostSource(row.hostname) };
   const secretRef = credentialsRefOf(live ?? wanted.bmc);
   const secret = fleet.objects.get(secretRef);
+  // A fenced host whose row is back must show that its BMC answers again.
+  const wasFenced = annotationOf(host?.object, Mark.fenced) !== undefined;
+  const recheck = wasFenced ? [{ path: ['metadata', 'labels', Label.skipContactCheck] }] : [];
   const address = live
-    ? editFields(live, [{ path: ['spec', 'connection', 'host'], value: row.bmcIp }])
+    ? editFields(live, [{ path: ['spec', 'connection', 'host'], value: row.bmcIp }, ...recheck])
     : creation(wanted.bmc);
   const result = (write?: ObjectWrite, credentials?: RowChange['credentials']) => ({
     writes: [write, address].filter(isDefined),

@@ -1,5 +1,5 @@
 import { Kind } from '../../kube/kinds.js';
-import { keyOf } from '../../kube/objects.js';
+import { hasCondition, type KubeObject, keyOf } from '../../kube/objects.js';
 import { type Cluster, clusterKey, groupsOf } from '../../model/cluster.js';
 import { contactOf, type Host } from '../../model/host.js';
 import type { HostSelector } from '../../model/selector.js';
@@ -33,7 +33,7 @@ function unreachableBmcs(
   hardware: HardwarePlan,
   wiped: ReadonlySet<string>,
 ): Finding[] {
-  const dead = fleet.objects.ofType(Kind.bmc).filter((bmc) => contactOf(bmc) === 'unreachable');
+  const dead = fleet.objects.ofType(Kind.bmc).filter((bmc) => hasCondition(bmc, 'Contactable', 'False'));
   if (dead.length === 0) return [];
   const hostsOf = groupBy(fleet.hosts.values(), ({ bmc }) => bmc && keyOf(bmc));
   const released = new Set(
@@ -43,24 +43,25 @@ function unreachableBmcs(
     ({ change, steps }) =>
       change.manager === 'eks-anywhere' && steps.some(({ kind }) => kind === 'spec.update'),
   );
-  const consequence = (host: Host | undefined, namespace?: string) => {
+  const consequence = (host: Host | undefined, bmc: KubeObject) => {
     if (host && released.has(host.id)) return 'The host cannot be released until it is powered off';
     if (host && wiped.has(host.id)) return 'The host could be claimed, and would never boot';
-    const isGated = writesEksAnywhere && namespace === fleet.hardwareNamespace;
+    const isGated =
+      writesEksAnywhere && bmc.metadata.namespace === fleet.hardwareNamespace && contactOf(bmc) !== 'exempt';
     return isGated ? "EKS Anywhere's controller changes no cluster while any BMC is unreachable" : undefined;
   };
   return dead.flatMap((bmc) => {
-    const { name, namespace } = bmc.metadata;
+    const { name } = bmc.metadata;
     const [host] = hostsOf.get(keyOf(bmc)) ?? [];
-    const harm = consequence(host, namespace);
+    const harm = consequence(host, bmc);
     if (!harm || (host && hardware.repairedHosts.has(host.id))) return [];
     const fix = host
       ? `Repair it, correct its address or password in the CSV, or delete the row of ${host.id} and plan with --prune-hardware`
       : 'No host uses it, so delete it';
     const message = `The BMC ${name} (${textAt(bmc, 'spec.connection.host')}) is unreachable. ${harm}. ${fix}.`;
-    return [
-      blocker('bmc-unreachable', message, { object: host ? `Hardware/${host.id}` : `Machine/${name}` }),
-    ];
+    // The skip label gets a plan past the checks, but it does not make the host answer.
+    const report = contactOf(bmc) === 'exempt' ? warning : blocker;
+    return [report('bmc-unreachable', message, { object: host ? `Hardware/${host.id}` : `Machine/${name}` })];
   });
 }
 

@@ -1,10 +1,12 @@
+import { describeSelector } from '../../model/selector.js';
 import { type Finding, warning } from '../../plan/finding.js';
-import { sum } from '../../support/collections.js';
+import { groupBy, sum, unique } from '../../support/collections.js';
 import { diffFields, isWithin } from '../../support/fields.js';
 import { textAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterChange } from '../change.js';
 import type { PlanContext } from '../context.js';
+import { selectorsOf } from '../hardware/prune.js';
 import { policyDocuments } from './policy.js';
 
 /** Each default wave is this many times the one before, until it holds a quarter of the clusters. */
@@ -38,7 +40,7 @@ function hostsReplaced({ rounds }: ClusterChange): number {
 function widening(changes: ClusterChange[], previous: number | undefined): ClusterChange[][] {
   // The canary is the smallest cluster that puts the change to the test, so those that replace nothing go last.
   const risk = new Map(changes.map((change) => [change, hostsReplaced(change) || Number.MAX_SAFE_INTEGER]));
-  const queue = changes.toSorted((a, b) => (risk.get(a) ?? 0) - (risk.get(b) ?? 0));
+  const queue = spreadOverPools(changes.toSorted((a, b) => (risk.get(a) ?? 0) - (risk.get(b) ?? 0)));
   const widest = Math.max(GROWTH, Math.ceil(changes.length / GROWTH));
   const waves: ClusterChange[][] = [];
   for (let size = previous ? previous * GROWTH : 1; queue.length > 0; size *= GROWTH) {
@@ -46,6 +48,18 @@ function widening(changes: ClusterChange[], previous: number | undefined): Clust
     waves.push(wave.sort((a, b) => hostsReplaced(b) - hostsReplaced(a)));
   }
   return waves;
+}
+
+/** Clusters on the same pools would only take turns within a wave, so one of each set comes before a second of any. */
+function spreadOverPools(changes: ClusterChange[]): ClusterChange[] {
+  const poolsOf = (change: ClusterChange) =>
+    unique(selectorsOf(change).map(describeSelector)).sort().join('\n');
+  const turn = new Map(
+    [...groupBy(changes, poolsOf).values()].flatMap((alike) =>
+      alike.map((change, index) => [change, index] as const),
+    ),
+  );
+  return changes.toSorted((a, b) => (turn.get(a) ?? 0) - (turn.get(b) ?? 0));
 }
 
 /** The clusters that some other cluster names as its manager. */
