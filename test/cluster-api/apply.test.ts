@@ -23,8 +23,9 @@ async function worldOf(site, clusterApi) {
   const world = await memoryWorld({ files: site.files, clusterApi, minutesPerHost: 5 });
   const plan = async ({ inputs }) =>
     makePlan(inputs.desired, await observeCluster(world.api, inputs), { allowCreate: true });
-  const apply = (made, { inputs }) =>
+  const apply = (made, { inputs }, options?) =>
     applyPlan(made, {
+      ...options,
       api: world.api,
       clock: world.clock,
       secrets: inputs.secrets,
@@ -122,6 +123,33 @@ describe.each(GENERATIONS)('plain Cluster API in %s', (generation) => {
     expect((await world.plan(site())).steps).toEqual([]);
   });
 
+  it('waits for Flux to write the spec, and then paces the rollout', async () => {
+    const labels = { 'kustomize.toolkit.fluxcd.io/name': 'clusters' };
+    const world = await worldOf(site(), generation);
+    await world.api.write({
+      verb: 'patch',
+      ref: { ...Kind.cluster, namespace: 'metal', name: 'edge' },
+      patch: { metadata: { labels } },
+    });
+    const desired = site(set((each) => workers(each).template.spec, { version: 'v1.33.6' }));
+    const ref = { ...Kind.machineDeployment, namespace: 'metal', name: 'edge-workers' };
+    const merges = [];
+    const onEvent = ({ message }) => {
+      if (merges.length > 0 || !message?.includes('safe to merge')) return;
+      merges.push(
+        world.api.write({
+          verb: 'patch',
+          ref,
+          patch: { spec: { template: { spec: { version: 'v1.33.6' } } } },
+        }),
+      );
+    };
+    const { outcome, message } = await world.apply(await world.plan(desired), desired, { onEvent });
+    expect(outcome, message).toBe('done');
+    expect([(await Promise.all(merges)).length, world.log.drained.length]).toEqual([1, 3]);
+    expect(JSON.stringify((await world.api.get(ref)).metadata)).not.toContain('refit.dev');
+  });
+
   it('deletes the Machines of an OnDelete group itself', async () => {
     const onDelete = set(workers, { strategy: { type: 'OnDelete' } });
     const world = await worldOf(site(onDelete), generation);
@@ -192,6 +220,33 @@ describe.each(GENERATIONS)('a ClusterClass in %s', (generation) => {
     expect(await world.names(Kind.machineDeployment)).toEqual(
       ['shop-web', 'staging-jobs', 'staging-web'].map((name) => expect.stringContaining(name)),
     );
+  });
+
+  it('upgrades a deferred group once its annotation is taken out', async () => {
+    const world = await worldOf(site(), generation);
+    const annotations = { 'topology.cluster.x-k8s.io/defer-upgrade': '' };
+    const defer = set((each) => topology(each).workers.machineDeployments[0], { metadata: { annotations } });
+    await world.converge(site(upgrade, defer));
+    expect(world.log.drained.join()).not.toContain('web');
+    await world.converge(site(upgrade));
+    expect(world.log.drained).toEqual([expect.stringContaining('web'), expect.stringContaining('web')]);
+  });
+
+  it('refuses a plan once a template has changed, or another cluster has taken up the class', async () => {
+    const world = await worldOf(site(), generation);
+    const [upgraded, edited] = [site(upgrade), site(set(bootstrap, { preKubeadmCommands: ['true'] }))];
+    const [upgradePlan, editPlan] = [await world.plan(upgraded), await world.plan(edited)];
+    await world.converge(site((each) => each.copy('Cluster', 'staging', 'lab')));
+    expect(await world.apply(editPlan, edited)).toMatchObject({
+      outcome: 'stale',
+      message: expect.stringContaining('fleet/lab'),
+    });
+    const ref = { ...Kind.controlPlaneTemplate, namespace: 'fleet', name: 'standard' };
+    await world.api.write({ verb: 'delete', ref });
+    expect(await world.apply(upgradePlan, upgraded)).toMatchObject({
+      outcome: 'stale',
+      message: expect.stringContaining('KubeadmControlPlaneTemplate'),
+    });
   });
 
   it('creates a cluster', async () => {

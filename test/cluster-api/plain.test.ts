@@ -271,7 +271,7 @@ describe('findings', () => {
     ],
     ['strategy-unsupported', strategy({ type: 'InPlace' }), 'type: InPlace'],
     ['strategy-invalid', strategy({ rollingUpdate: { maxSurge: '2' } }), 'maxSurge: "2"'],
-    ['strategy-invalid', strategy({ rollingUpdate: { maxSurge: 0 } }), 'maxSurge: 0'],
+    ['version-invalid', upgradeTo(1.34), 'version: 1.34'],
     [
       'strategy-invalid',
       set(controlPlane, { rolloutStrategy: { rollingUpdate: { maxSurge: '100%' } } }),
@@ -301,6 +301,12 @@ describe('findings', () => {
     const live = ({ get }) =>
       Object.assign(get('Machine', 'edge-control-plane-m1').spec, { version: 'v1.32.4' });
     expect(plan(upgradeTo('v1.34.2'), { live }).errors).toEqual(['version-skips-minor']);
+  });
+
+  it('refuse no surge and no unavailability only where the webhook does', () => {
+    const errorsIn = (generation) =>
+      plan(strategy({ rollingUpdate: { maxSurge: 0 } }), { generation }).errors;
+    expect(GENERATIONS.map(errorsIn)).toEqual([[], ['strategy-invalid']]);
   });
 
   it('keep workers within three minors of the control plane', () => {

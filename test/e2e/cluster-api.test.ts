@@ -1,7 +1,7 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { afterAll, describe, expect, it } from 'vitest';
 import { Kind } from '../../src/kube/kinds.js';
 import { hasServerTools } from '../support/api-server.js';
 import { refit } from '../support/cli.js';
@@ -10,16 +10,19 @@ import { realWorld } from '../support/world.js';
 const upstream = process.env.REFIT_UPSTREAM;
 const TIMEOUT = 300_000;
 
+const cleanUps = [];
+afterAll(() => Promise.all(cleanUps.map((cleanUp) => cleanUp())), TIMEOUT);
+
 function scratch() {
   const folder = mkdtempSync(join(tmpdir(), 'refit-cluster-api-'));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
+  cleanUps.push(() => rmSync(folder, { recursive: true }));
   return folder;
 }
 
 /** Plans, applies and plans again with the built CLI. Gives the plan, and the world as it was left. */
 async function converge(current, desired: string[], variables = {}) {
   const world = await realWorld({ ...current, workload: true });
-  onTestFinished(world.stop);
+  cleanUps.push(world.stop);
   const saved = join(scratch(), 'plan.json');
   const run = async (...args) => {
     const { code, stdout, stderr } = await refit(args, {
@@ -57,7 +60,8 @@ function fromUpstream() {
   return converge(current, [edited], { ...variables, KUBERNETES_VERSION: 'v1.34.2' });
 }
 
-describe.skipIf(!hasServerTools)('against a real API server', () => {
+// Most of the time goes on waiting for controllers to fall silent, so the two run side by side.
+describe.skipIf(!hasServerTools).concurrent('against a real API server', () => {
   it(
     'upgrades a Tinkerbell cluster, written in v1beta1 and stored in v1beta2, and regenerates its template',
     async () => {

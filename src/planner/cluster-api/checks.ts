@@ -1,7 +1,7 @@
 import { Kind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
 import { isType, type KubeObject, objectName, refTo } from '../../kube/objects.js';
-import { pathsOf } from '../../model/api-versions.js';
+import { type ClusterApiVersion, clusterApiVersionOf, pathsOf } from '../../model/api-versions.js';
 import { type Cluster, groupsOf } from '../../model/cluster.js';
 import { groupLabel } from '../../model/group.js';
 import { annotationOf, isHeldByRefit } from '../../model/marks.js';
@@ -10,17 +10,20 @@ import { unique } from '../../support/collections.js';
 import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
 import { type Json, objectAt, textAt, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import type { GroupChange, Round } from '../change.js';
+import type { ClusterContribution, GroupChange, Round } from '../change.js';
 import { type Edit, placeIn, type Scope } from './edits.js';
 import type { GroupPlan } from './group.js';
 import { isBlank } from './merge.js';
 import { leavesOf } from './triggers.js';
 
+/** The most that Kubernetes supports in one cluster. */
+const MOST_NODES = 5000;
 const SURGE_FIELDS = ['maxSurge', 'maxUnavailable'];
 
 /** A worker group's strategy, wherever it is written. `placeOf` takes a path under the strategy. */
 export function checkStrategy(
   strategy: Json | undefined,
+  generation: ClusterApiVersion,
   placeOf: (path: string) => FindingPlace,
 ): Finding[] {
   const type = textAt(strategy, 'type') ?? 'RollingUpdate';
@@ -32,7 +35,8 @@ export function checkStrategy(
   const [maxSurge = 1, maxUnavailable = 0] = SURGE_FIELDS.map((field) =>
     valueAt(strategy, `rollingUpdate.${field}`),
   );
-  if (maxSurge === 0 && maxUnavailable === 0) {
+  // Under v1beta1 the webhook lets that through, and the controller takes maxUnavailable for 1.
+  if (maxSurge === 0 && maxUnavailable === 0 && generation === 'v1beta2') {
     const message =
       'maxSurge and maxUnavailable cannot both be 0. To roll without a spare, set maxUnavailable to 1.';
     return [blocker('strategy-invalid', message, placeOf('rollingUpdate.maxSurge'))];
@@ -48,12 +52,26 @@ export function checkStrategy(
 }
 
 function isCount(value: Json): boolean {
-  return typeof value === 'number' && Number.isInteger(value) && value >= 0;
+  return typeof value === 'number' && Number.isInteger(value) && value >= 0 && value <= MOST_NODES;
 }
 
 export function checkReplicas(replicas: Json | undefined, place: FindingPlace): Finding[] {
   if (replicas === undefined || isCount(replicas)) return [];
-  return [blocker('replicas-invalid', 'replicas must be a whole number without quotes, 0 or more.', place)];
+  return [
+    blocker(
+      'replicas-invalid',
+      `replicas must be a whole number from 0 to ${MOST_NODES}, without quotes.`,
+      place,
+    ),
+  ];
+}
+
+/** Hosts cannot be counted from sizes that are not counts, so such a plan has findings and no rounds. */
+export function ifCountable(contribution: ClusterContribution): ClusterContribution {
+  const { clusters, findings } = contribution;
+  if (!findings.some(({ code }) => code === 'replicas-invalid' || code === 'strategy-invalid'))
+    return contribution;
+  return { ...contribution, clusters: clusters.map((cluster) => ({ ...cluster, rounds: [] })) };
 }
 
 /** What the KubeadmControlPlane's webhook demands of its size and surge. */
@@ -152,7 +170,7 @@ export function checkGroup({ role, edit, after, roll }: GroupPlan, cluster: stri
   const at = (path: string) => placeIn(document, path, cluster);
   const common = [
     ...checkImmutable(edit, cluster),
-    ...checkReplicas(valueAt(edit.file, 'spec.replicas'), at('spec.replicas')),
+    ...checkReplicas(valueAt(next, 'spec.replicas'), at('spec.replicas')),
   ];
   if (role === 'control-plane') {
     const placeOf = (field: string) =>
@@ -163,7 +181,7 @@ export function checkGroup({ role, edit, after, roll }: GroupPlan, cluster: stri
   const onDelete = `${after.name} rolls only as its Machines are deleted, so refit will delete them one at a time.`;
   return [
     ...common,
-    ...checkStrategy(strategy, (path) => at(`${paths.workerStrategy}.${path}`)),
+    ...checkStrategy(strategy, clusterApiVersionOf(next), (path) => at(`${paths.workerStrategy}.${path}`)),
     ...(roll && after.strategy.type === 'OnDelete'
       ? [note('strategy-on-delete', onDelete, at(paths.workerStrategy))]
       : []),

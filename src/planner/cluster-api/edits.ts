@@ -15,7 +15,9 @@ import { fieldsOf } from '../../model/field-record.js';
 import { Mark } from '../../model/marks.js';
 import { documentSource, redactedPaths } from '../../model/secrets.js';
 import type { Finding, FindingPlace } from '../../plan/finding.js';
+import type { Precondition } from '../../plan/precondition.js';
 import { creation, type ObjectWrite, update } from '../../plan/write.js';
+import { isDefined, unique } from '../../support/collections.js';
 import { parseDuration, SECOND } from '../../support/duration.js';
 import { isWithin, mapTexts } from '../../support/fields.js';
 import { type JsonObject, objectAt, sameJson } from '../../support/json.js';
@@ -153,6 +155,16 @@ function partOf(object: KubeObject, other: KubeObject, volatile: string[]): Json
   });
   const spec = Object.entries(objectAt(object, 'spec') ?? {}).filter(([key]) => !volatile.includes(key));
   return { ...(maps.length > 0 && { metadata: Object.fromEntries(maps) }), spec: Object.fromEntries(spec) };
+}
+
+/** The plan rests on these objects without writing them, so it is stale once their specs change. */
+export function unchanged({ fleet }: Scope, objects: (KubeObject | undefined)[]): Precondition[] {
+  const live = objects.map((object) => object && fleet.objects.get(refTo(object))).filter(isDefined);
+  return unique(live).map((object) => ({
+    check: 'content',
+    object: refTo(object),
+    expected: { spec: object.spec },
+  }));
 }
 
 /** Several groups may share an object, which is written once. */

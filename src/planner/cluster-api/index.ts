@@ -6,7 +6,7 @@ import type { Document } from '../../model/desired.js';
 import { groupLabel } from '../../model/group.js';
 import { blocker, type Finding, note } from '../../plan/finding.js';
 import { groupBy, isDefined, sortedBy } from '../../support/collections.js';
-import { objectAt, textAt } from '../../support/json.js';
+import { objectAt, textAt, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import { type ClusterChange, type ClusterContribution, unchangedGroup } from '../change.js';
 import type { PlanContext } from '../context.js';
@@ -17,6 +17,7 @@ import {
   checkPaceable,
   checkPaused,
   clusterNotFound,
+  ifCountable,
 } from './checks.js';
 import { distinctFindings, documentsOf, editOf, placeIn, type Scope, scopeOf } from './edits.js';
 import { checkOneMerge, checkTemplatesCommitted, isOwnedByFlux } from './gitops.js';
@@ -42,11 +43,11 @@ export function planClusterApi(context: PlanContext): ClusterContribution {
   const outcomes = describedClusters(scope).map(
     (files) => refusal(scope, files) ?? planCluster(scope, files),
   );
-  return {
+  return ifCountable({
     steps: [],
     clusters: outcomes.flatMap(({ change }) => change ?? []),
     findings: distinctFindings([...outcomes.flatMap(({ findings }) => findings), ...checkDocuments(scope)]),
-  };
+  });
 }
 
 function describedClusters(scope: Scope): ClusterFiles[] {
@@ -194,13 +195,15 @@ function planCluster(outer: Scope, files: ClusterFiles): Outcome {
 
 function versionPlan({ role, live, after, edit, roll }: GroupPlan, cluster: string): VersionPlan {
   const path = role === 'worker' ? 'spec.template.spec.version' : 'spec.version';
+  const written = valueAt(after.object, path);
   const builds = roll !== undefined || after.replicas > (live?.replicas ?? 0);
   return {
     role,
     group: after.name,
     live,
     after,
-    version: after.version,
+    // YAML reads an unquoted 1.34 as a number.
+    version: after.version ?? (written === undefined ? undefined : JSON.stringify(written)),
     builds,
     place: placeIn(edit.document, path, cluster),
   };

@@ -57,6 +57,9 @@ const REFERENCE_VERSION = /(infrastructureRef|configRef|controlPlaneRef|\.ref)\.
 
 export const DURATION_FIELD = /(Timeout|\.timeout|\.timeoutForControlPlane|\.ttl|Period)$/;
 
+/** In a map, a blank value is a value. */
+const MAP_ENTRY = /([lL]abels|annotations|xtraArgs|featureGates)\./;
+
 /** The webhook adds the class's defaults to a topology's variables. */
 const VARIABLES = 'spec.topology.variables';
 
@@ -107,14 +110,15 @@ export function isBlank(value: Maybe): boolean {
 function added(sides: Sides, path: string, rules: Rules): Maybe {
   const { file, owned } = sides;
   // Go drops a blank value when it stores an object, so one that was written before is not missing.
-  if (isBlank(file)) return owned === undefined ? file : undefined;
+  if (isBlank(file)) return owned === undefined || MAP_ENTRY.test(path) ? file : undefined;
   if (isObject(file)) return unlessBlank(mergeMembers(sides, path, rules));
   return sameJson(file, valueAt(rules.defaults, path)) ? undefined : file;
 }
 
 function removed(sides: Sides, path: string, rules: Rules): Maybe {
   const { live, owned } = sides;
-  if (live === undefined || NEVER_REMOVED.test(path) || isBlank(live)) return live;
+  // Go writes an empty section back, whatever it is told.
+  if (live === undefined || NEVER_REMOVED.test(path) || (isObject(live) && isBlank(live))) return live;
   if (isObject(live) && isObject(owned)) return unlessBlank(mergeMembers(sides, path, rules));
   if (Array.isArray(live)) return unlessBlank(mergeItems(live, [], owned, path, rules));
   return valueAt(rules.defaults, path);

@@ -6,7 +6,7 @@ import type { ObjectWrite } from '../../plan/write.js';
 import { isDefined } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
 import { type GroupChange, type Round, type TemplateChange, unchangedGroup } from '../change.js';
-import { distinctWrites, type Edit, type Scope, withField, writeOf } from './edits.js';
+import { distinctWrites, type Edit, type Scope, unchanged, withField, writeOf } from './edits.js';
 import { describeEdit, type GroupPlan, groupWith, type TemplatePlan } from './group.js';
 import { hasPendingRollout, replicasAt, type Stage, stagesOf, titleOf, UNTOUCHED } from './stages.js';
 import { removalOf } from './templates.js';
@@ -50,7 +50,10 @@ function roundOf(scope: Scope, plan: ClusterPlan, span: Span): Round {
   return {
     title: titleOf(groups),
     writes: distinctWrites([...ownWrites, ...parts.flatMap(({ writes }) => writes)]),
-    preconditions: [],
+    preconditions: unchanged(
+      scope,
+      plan.groups.flatMap(({ templates }) => templates.map(({ object }) => object)),
+    ),
     groups,
     controlPlane: controlPlane ? objectBy(scope, controlPlane, span.to) : plan.live?.controlPlane?.object,
   };

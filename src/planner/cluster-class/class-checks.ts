@@ -1,6 +1,6 @@
 import semver from 'semver';
 import { type KubeObject, objectName, refTo, splitApiVersion } from '../../kube/objects.js';
-import { clusterApiVersionOf, pathsOf } from '../../model/api-versions.js';
+import { type ClusterApiVersion, clusterApiVersionOf, pathsOf } from '../../model/api-versions.js';
 import { type Cluster, clusterKey } from '../../model/cluster.js';
 import { type Slot, slotsOf } from '../../model/cluster-class.js';
 import type { Document } from '../../model/desired.js';
@@ -24,7 +24,7 @@ export function checkClass({ edit, users }: ClassPlan): Finding[] {
   };
   return [
     ...slotsOf(document.object).flatMap((slot) => checkSlot(document, slot)),
-    ...checkWorkerClasses(document),
+    ...checkWorkerClasses(document, clusterApiVersionOf(next)),
     ...checkKubernetesVersions(document),
     ...(live ? checkCompatible(live, next, inDocument) : []),
     ...(live ? users.flatMap((user) => checkAgainstUser(document, live, next, user)) : []),
@@ -53,7 +53,7 @@ function checkSlot(document: Document, { path, written, template }: Slot): Findi
   return rules.filter(([fails]) => fails).map(([, field, problem]) => fault(`${path}.${field}`, problem));
 }
 
-function checkWorkerClasses(document: Document): Finding[] {
+function checkWorkerClasses(document: Document, generation: ClusterApiVersion): Finding[] {
   const strategyPath = pathsOf(document.object).workerStrategy.replace(/^spec\./, '');
   return workerClassesOf(document.object).flatMap((entry) => {
     const first = workerClassIn(document.object, entry);
@@ -62,7 +62,7 @@ function checkWorkerClasses(document: Document): Finding[] {
       ...(first?.path === entry.path
         ? []
         : [blocker('class-invalid', message, placeIn(document, `${entry.path}.class`))]),
-      ...checkStrategy(valueAt(entry.content, strategyPath), (path) =>
+      ...checkStrategy(valueAt(entry.content, strategyPath), generation, (path) =>
         placeIn(document, `${entry.path}.${strategyPath}.${path}`),
       ),
     ];

@@ -1,7 +1,7 @@
 import { Kind } from '../../kube/kinds.js';
 import { objectName, refTo } from '../../kube/objects.js';
 import { clusterKey } from '../../model/cluster.js';
-import { blocker, type Finding, note } from '../../plan/finding.js';
+import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import type { StepOf } from '../../plan/step.js';
 import { blankStep } from '../../plan/steps/base.js';
 import { unique } from '../../support/collections.js';
@@ -58,9 +58,9 @@ export function checkReach({ policy }: Scope, { edit, users }: ClassPlan): Findi
         place,
       ),
     ];
-  const advice =
-    users.length > 1 ? ` at once, and all are held until their turn. To go one by one, ${instead}` : '';
-  return [note('class-reach', `${reach}${advice}.`, place)];
+  if (users.length === 1) return [note('class-reach', `${reach}.`, place)];
+  const message = `${reach} at once. Each is held until its turn, and a held control plane cannot heal. To go one by one, ${instead}.`;
+  return [warning('class-reach', message, place)];
 }
 
 /** Known only when the snapshot holds the core provider's Deployment. */

@@ -102,7 +102,7 @@ export function checkTopology(
         .filter(([fails]) => fails)
         .map(([, field, problem]) => fault(`${entry.path}.${field}`, problem)),
       ...checkReplicas(entry.content.replicas, at(`${entry.path}.replicas`)),
-      ...checkStrategy(valueAt(entry.content, strategyPath), (path) =>
+      ...checkStrategy(valueAt(entry.content, strategyPath), clusterApiVersionOf(next), (path) =>
         at(`${entry.path}.${strategyPath}.${path}`),
       ),
     ];
@@ -110,7 +110,7 @@ export function checkTopology(
   const allowed = textsAt(clusterClass, 'spec.kubernetesVersions');
   const version = textAt(next, 'spec.topology.version');
   const rules = [
-    [version === undefined, 'version', 'is missing'],
+    [version === undefined, 'version', 'must be a full Kubernetes version, such as v1.34.2'],
     [
       version && allowed.length > 0 && !allowed.includes(version),
       'version',

@@ -7,7 +7,7 @@ import { blocker, type Finding } from '../../plan/finding.js';
 import { isDefined, sortedBy, unique } from '../../support/collections.js';
 import { objectAt, objectsAt, sameJson, textAt } from '../../support/json.js';
 import type { ClusterChange, ClusterContribution } from '../change.js';
-import { clusterNotFound } from '../cluster-api/checks.js';
+import { clusterNotFound, ifCountable } from '../cluster-api/checks.js';
 import {
   distinctFindings,
   documentsOf,
@@ -43,7 +43,7 @@ export function planClusterClass(context: PlanContext): ClusterContribution {
   const outcomes = clusters.map((object) => planCluster(scope, classes, object));
   const changes = outcomes.flatMap(({ change }) => change ?? []);
   const writes = edited.length > 0 || changes.some(({ rounds }) => rounds.length > 0);
-  return {
+  return ifCountable({
     steps: sortedBy(edited, stepIdOf).map(classStep),
     clusters: changes,
     findings: distinctFindings([
@@ -52,7 +52,7 @@ export function planClusterClass(context: PlanContext): ClusterContribution {
       ...edited.flatMap((plan) => checkReach(scope, plan)),
       ...outcomes.flatMap(({ findings }) => findings),
     ]),
-  };
+  });
 }
 
 function planCluster(outer: Scope, classes: Classes, object: KubeObject): Outcome {

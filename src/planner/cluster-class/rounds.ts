@@ -3,7 +3,14 @@ import type { Cluster } from '../../model/cluster.js';
 import { WORKER_LISTS } from '../../model/cluster-class.js';
 import { type JsonObject, numberAt, objectAt, textAt } from '../../support/json.js';
 import type { GroupChange, Round } from '../change.js';
-import { distinctWrites, type Edit, type Scope, withField, writeOf } from '../cluster-api/edits.js';
+import {
+  distinctWrites,
+  type Edit,
+  type Scope,
+  unchanged,
+  withField,
+  writeOf,
+} from '../cluster-api/edits.js';
 import { replicasAt, type Stage, stagesOf, titleOf, UNTOUCHED } from '../cluster-api/stages.js';
 import type { Blueprint, ClassPlan } from './classes.js';
 import { foreseenControlPlane } from './control-plane.js';
@@ -57,7 +64,7 @@ function roundOf(scope: Scope, plan: TopologyPlan, from: Stage, to: Stage, previ
   return {
     title: titleOf(groups),
     writes: distinctWrites([plan.edit && writeOf(scope, plan.edit, transition)]),
-    preconditions: [],
+    preconditions: unchanged(scope, partsOfClass(plan)),
     groups,
     oneGroupAtATime: groups.some(
       (group) =>
@@ -70,6 +77,11 @@ function roundOf(scope: Scope, plan: TopologyPlan, from: Stage, to: Stage, previ
       start &&
       foreseenControlPlane(plan.live?.controlPlane?.object, start, { ...after, version: versionOf(after) }),
   };
+}
+
+/** Those that the plan does not write. A class has a write of its own to go stale. */
+function partsOfClass({ blueprints: { next }, classPlan }: TopologyPlan): (KubeObject | undefined)[] {
+  return [classPlan?.writes.length ? undefined : next?.object, ...(next?.templates.values() ?? [])];
 }
 
 /** An edit to the class is made before the first round, and so belongs to it. */
