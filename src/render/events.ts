@@ -1,4 +1,5 @@
 import type { ApplyEvent, HostPhase } from '../applier/events.js';
+import { shortDigest } from '../plan/digest.js';
 import type { Plan } from '../plan/plan.js';
 import { isClusterStep, type Step } from '../plan/step.js';
 import { oneLine, type Paint, paletteOf } from './terminal.js';
@@ -41,10 +42,11 @@ export function eventLine(
   switch (event.type) {
     case 'run-started': {
       const until = event.deadline ? `, until ${event.deadline}` : '';
-      const text = event.simulated
-        ? `Rehearsing ${event.digest}${until}. ${SIMULATION_NOTICE}`
-        : `Applying ${event.digest}${until}.`;
-      return line('»', text, ink.bold);
+      const text = `${event.simulated ? 'Rehearsing' : 'Applying'} plan ${shortDigest(event.digest)}${until}. Times are UTC.`;
+      return [
+        line('»', text, ink.bold),
+        ...(event.simulated ? [line('!', SIMULATION_NOTICE, ink.yellow)] : []),
+      ].join('\n');
     }
     case 'step-started':
       return line('›', stepTitle(plan, event.step));

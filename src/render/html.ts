@@ -3,7 +3,7 @@ import { count } from '../support/words.js';
 import { stepTitle } from './events.js';
 import { graph } from './html/graph.js';
 import { type Content, html } from './html/markup.js';
-import { callout, factList, filterableTable, page, part, table } from './html/page.js';
+import { callout, factList, filterableTable, page, part, table, unbroken } from './html/page.js';
 import { section } from './html/sections.js';
 import { timeline } from './html/timeline.js';
 import { type FindingView, SEVERITY_WORDS } from './view/findings.js';
@@ -20,14 +20,14 @@ const MOST_STEPS_IN_A_SECTION_GRAPH = 150;
 const MOST_GRAPHS = 4;
 
 const TIMELINE_CAPTION =
-  'Dark bars decide the duration, and dashed ones may not happen. This is working time: no host starts that cannot finish in its window, so work can slip into a later one.';
+  'Bars in the stronger blue decide the duration, and dashed ones may not happen. This is working time: no host starts that cannot finish in its window, so work can slip into a later one.';
 const GRAPH_CAPTION =
   'A step starts once all that point to it have finished. Red steps may wipe hosts, and those with a heavy border decide the duration.';
 
 export function renderHtml(plan: PlanData): string {
   const view = viewOf(plan);
   const hosts = hostRows(plan).map(({ host, now, fate, mayWipeFor }) => [
-    html`<code>${host}</code>`,
+    html`<code class="tight">${host}</code>`,
     now,
     fate,
     mayWipeFor ? html`<span class="danger toned">may be wiped</span> for ${mayWipeFor}` : 'kept',
@@ -67,8 +67,8 @@ function poolRow({ selectors, needed, free, spares }: PoolRow): Content[] {
     selectors,
     needed,
     free,
-    html`<b class="tight toned ${tone}">${words}</b>`,
-    html`<code>${spares}</code>`,
+    needed > 0 && html`<b class="tight toned ${tone}">${words}</b>`,
+    html`<code>${unbroken(spares)}</code>`,
   ];
 }
 

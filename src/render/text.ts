@@ -1,7 +1,7 @@
 import type { ChalkInstance } from 'chalk';
 import { isDefined } from '../support/collections.js';
 import { hanging, type Paint, paletteOf, type TextStyle, visibleLength, widest, wrap } from './terminal.js';
-import { changeOf, type FieldDiff, type ObjectDiff } from './view/diffs.js';
+import { changeOf, type FieldDiff, linesOf, type ObjectDiff } from './view/diffs.js';
 import { type FindingView, SEVERITY_WORDS } from './view/findings.js';
 import type { RoundView, Section } from './view/sections.js';
 import type { StepView } from './view/steps.js';
@@ -132,13 +132,9 @@ export class TextLayout {
       const sides = [before && this.ink.red(before), after && this.ink.green(after)].filter(isDefined);
       return this.#forcing([`${head} ${note ? changeOf(field) : sides.join(' → ')}`], forces, 10);
     }
-    const sides = [
-      ...(before ? [{ sign: '-', text: before } as const] : []),
-      ...(after ? [{ sign: '+', text: after } as const] : []),
-    ];
     return [
       ...this.#forcing([head], forces, 10),
-      ...[...sides, ...field.lines].map(
+      ...linesOf(field).map(
         ({ sign, text }) => `          ${this.ink[SIGN_COLORS[sign]](`${sign} ${text}`)}`,
       ),
     ];

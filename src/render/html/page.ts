@@ -17,6 +17,8 @@ for (const box of document.querySelectorAll('.filterable')) {
 }
 `;
 
+const MOST_UNSCROLLED = 40;
+
 function hashOf(source: string): string {
   return `'sha256-${createHash('sha256').update(source).digest('base64')}'`;
 }
@@ -53,6 +55,13 @@ export function part(title: Content, ...contents: Content[]): Content {
   return body.source !== '' && html`<section><h2>${title}</h2>\n${body}</section>\n`;
 }
 
+/** A browser would break `n-06` at its hyphen, and half a name reads as another host's. */
+export function unbroken(text: string): Content {
+  return text
+    .split(/(\S*-\S*)/)
+    .map((piece, index) => (index % 2 ? html`<span class="word">${piece}</span>` : piece));
+}
+
 export function callout(tone: Tone, content: Content): Markup {
   return html`<p class="callout ${tone}">${content}</p>\n`;
 }
@@ -60,7 +69,7 @@ export function callout(tone: Tone, content: Content): Markup {
 export function factList(facts: Fact[]): Content {
   const items = facts.map(
     ({ label, tone, lines }) =>
-      html`<div class="${tone}"><dt>${label}</dt>${lines.map((line) => html`<dd>${line}</dd>`)}</div>\n`,
+      html`<div class="${tone}"><dt>${label}</dt>${lines.map((line) => html`<dd>${unbroken(line)}</dd>`)}</div>\n`,
   );
   return facts.length > 0 && html`<dl class="facts">${items}</dl>\n`;
 }
@@ -79,6 +88,6 @@ export function filterableTable(noun: string, head: string[], rows: Content[][])
     rows.length > 0 &&
     html`<div class="filterable">
 <p><input type="search" aria-label="Filter ${noun}" placeholder="Filter ${noun}"><small><output>${rows.length}</output> ${noun}</small></p>
-<div class="scroll">${bareTable(head, rows)}</div></div>\n`
+<div class="${rows.length > MOST_UNSCROLLED ? 'scroll' : 'wide'}">${bareTable(head, rows)}</div></div>\n`
   );
 }

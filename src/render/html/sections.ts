@@ -1,10 +1,11 @@
 import { isDefined } from '../../support/collections.js';
-import { changeOf, type FieldDiff, type ObjectDiff } from '../view/diffs.js';
+import { changeOf, type FieldDiff, linesOf, type ObjectDiff } from '../view/diffs.js';
 import type { Section } from '../view/sections.js';
 import type { StepView } from '../view/steps.js';
 import { type Content, html } from './markup.js';
-import { callout, part, table } from './page.js';
+import { callout, part, table, unbroken } from './page.js';
 
+const LONGEST_INLINE_CHANGE = 60;
 const LINE_CLASSES = { '+': 'added', '-': 'removed', ' ': '' };
 
 export function section({ title, tags, notes, oddity, rounds }: Section): Content {
@@ -30,21 +31,24 @@ function objectDiff({ sign, subject, note, forces, fields }: ObjectDiff): Conten
 }
 
 function fieldDiff(field: FieldDiff): Content {
-  const { sign, path, before, after, lines, note, forces } = field;
+  const { sign, path, before, after, note, forces } = field;
+  const isInline = changeOf(field).length <= LONGEST_INLINE_CHANGE;
   const sides = [
     before && html`<del>${before}</del>`,
     before && after && ' → ',
     after && html`<ins>${after}</ins>`,
   ];
   return [
-    html`<div>${sign} ${path}: ${note ? changeOf(field) : sides}${forcing(forces)}</div>\n`,
-    lines.map((line) => html`<div class="line ${LINE_CLASSES[line.sign]}">${line.sign} ${line.text}</div>\n`),
+    html`<div>${sign} ${path}: ${note ? changeOf(field) : isInline && sides}${forcing(forces)}</div>\n`,
+    (isInline ? field.lines : linesOf(field)).map(
+      (line) => html`<div class="line ${LINE_CLASSES[line.sign]}">${line.sign} ${line.text}</div>\n`,
+    ),
   ];
 }
 
 function stepRow(step: StepView): Content[] {
   const { sign, summary, duration, pace, spares, drains, mayWipe, irreversible } = step;
-  const title = drains || mayWipe ? html`<b>${summary}</b>` : summary;
+  const title = drains || mayWipe ? html`<b>${unbroken(summary)}</b>` : unbroken(summary);
   return [
     [
       html`<div class="${sign === '·' && 'faint'}">${sign} ${title}${step.isPossible && html`<span class="tag">possible</span>`}</div>`,
@@ -56,8 +60,9 @@ function stepRow(step: StepView): Content[] {
       spares && html`<div class="tight toned ${step.isShort ? 'danger' : 'plain'}">${spares}</div>`,
     ],
     [
-      drains && html`<div>drains <span class="names">${drains}</span></div>`,
-      mayWipe && html`<div class="danger toned">may wipe <span class="names">${mayWipe}</span></div>`,
+      drains && html`<div>drains <span class="names">${unbroken(drains)}</span></div>`,
+      mayWipe &&
+        html`<div class="danger toned">may wipe <span class="names">${unbroken(mayWipe)}</span></div>`,
     ],
   ];
 }

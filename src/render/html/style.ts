@@ -42,6 +42,7 @@ table { width: 100%; border-collapse: collapse; font-size: 14px; }
 th { color: var(--faint); font-size: 12px; text-align: left; background: var(--page); white-space: nowrap; }
 th, td { padding: .35rem .6rem; border-bottom: 1px solid var(--line); vertical-align: top; }
 td { overflow-wrap: break-word; }
+.word { display: inline-block; }
 .tight { white-space: nowrap; }
 .scroll { max-height: 32rem; overflow: auto; }
 .scroll th { position: sticky; top: 0; }
@@ -54,7 +55,7 @@ input { width: min(100%, 22rem); margin-right: .6rem; padding: .35rem .6rem; fon
 .diff > .line { padding-left: 5.4rem; }
 del, .removed { color: var(--danger); background: var(--danger-wash); text-decoration: none; }
 ins, .added { color: var(--calm); background: var(--calm-wash); text-decoration: none; }
-.forces { color: var(--forces); font-weight: 700; }
+.forces { display: inline-block; text-indent: 0; color: var(--forces); font-weight: 700; }
 svg { display: block; max-width: 100%; height: auto; margin: 0 auto; font-size: 12px; fill: var(--ink); }
 svg .faint { fill: var(--faint); font-size: 11px; }
 .timeline { min-width: 40rem; }

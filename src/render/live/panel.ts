@@ -4,7 +4,7 @@ import { groupBy, isDefined } from '../../support/collections.js';
 import { formatDuration } from '../../support/duration.js';
 import { count } from '../../support/words.js';
 import { stepTitle } from '../events.js';
-import { oneLine, widest } from '../terminal.js';
+import { oneLine, visibleLength, widest } from '../terminal.js';
 import { formatMinutes } from '../view/steps.js';
 import type { PlanData } from '../view/view.js';
 import type { Progress, RunningStep } from './progress.js';
@@ -30,10 +30,7 @@ export function panelLines(plan: PlanData, progress: Progress, now: number, scre
   const room = Math.max(1, screen.rows - footer.length);
   const steps = [...progress.running.values()];
   if (steps.length <= room) {
-    const detailed = steps.flatMap((step) => [
-      stepLine(plan, step, screen),
-      ...detailLines(step, now, screen),
-    ]);
+    const detailed = steps.flatMap((step) => detailLines(stepLine(plan, step, screen), step, now, screen));
     if (detailed.length <= room) return [...detailed, ...footer];
   }
   // The steps that have hosts in motion are the ones to watch.
@@ -55,10 +52,17 @@ function stepLine(plan: PlanData, { id, done = 0, total }: RunningStep, { ink, c
   return `${ink.cyan('›')} ${ink.bold(title.length > room ? `${title.slice(0, room - 1)}…` : title)}${tally}`;
 }
 
-function detailLines({ message, hosts }: RunningStep, now: number, { ink }: Screen): string[] {
+function detailLines(
+  head: string,
+  { message, hosts }: RunningStep,
+  now: number,
+  { ink, columns }: Screen,
+): string[] {
   const width = widest([...hosts.keys()]);
+  const remark = ink.dim(oneLine(message ?? ''));
+  const isBeside = visibleLength(`${head}  ${remark}`) <= columns;
   return [
-    ...(message ? [ink.dim(`    ${oneLine(message)}`)] : []),
+    ...(isBeside || !message ? [`${head}  ${remark}`] : [head, `    ${remark}`]),
     ...[...hosts].map(([host, { phase, since }]) => {
       const lasted = formatDuration(Math.max(0, now - since));
       return `    ${oneLine(host.padEnd(width))}  ${ink[PHASE_COLORS[phase]](phase.padEnd(12))}  ${ink.dim(lasted)}`;

@@ -11,8 +11,6 @@ export interface RunningStep {
   hosts: Map<string, { phase: HostPhase; since: number }>;
 }
 
-const SETTLED: HostPhase[] = ['ready', 'released', 'braked'];
-
 /** Where a run stands, going by its events alone. Times are the events' own, which a rehearsal makes up. */
 export class Progress {
   readonly running = new Map<string, RunningStep>();
@@ -43,6 +41,8 @@ export class Progress {
   }
 
   take(event: ApplyEvent): void {
+    // A notice may be the caller's own, dated by another clock than a rehearsal's.
+    if (event.type === 'notice') return;
     this.now = Date.parse(event.at);
     this.startedAt ||= this.now;
     switch (event.type) {
@@ -65,13 +65,20 @@ export class Progress {
         this.finished.add(event.step);
         break;
       case 'host':
-        if (SETTLED.includes(event.phase)) this.running.get(event.step)?.hosts.delete(event.host);
-        else this.#step(event.step).hosts.set(event.host, { phase: event.phase, since: this.now });
+        this.#move(event.step, event.host, event.phase);
         break;
       case 'estimate':
         this.minutesLeft = event.minutesLeft;
         break;
     }
+  }
+
+  /** A host can be claimed again before its old Machine is seen to be gone, so `released` ends only a drain. */
+  #move(step: string, host: string, phase: HostPhase): void {
+    const { hosts } = this.#step(step);
+    if (phase === 'ready' || (phase === 'released' && hosts.get(host)?.phase === 'draining'))
+      hosts.delete(host);
+    else if (phase !== 'braked' && phase !== 'released') hosts.set(host, { phase, since: this.now });
   }
 
   #step(id: string): RunningStep {

@@ -125,3 +125,8 @@ function allLines(sign: '+' | '-', text: string): DiffLine[] {
 export function changeOf({ before, after, note }: FieldDiff): string {
   return note ? `(${note})` : [before, after].filter((side) => side !== undefined).join(' → ');
 }
+
+/** The change with each side on a line of its own. */
+export function linesOf({ before, after, lines }: FieldDiff): DiffLine[] {
+  return [...allLines('-', before ?? ''), ...allLines('+', after ?? ''), ...lines];
+}

@@ -1,0 +1,166 @@
+import { execFile, execFileSync } from 'node:child_process';
+import { cpSync, existsSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { parse } from 'yaml';
+import { readPlan } from '../../src/plan/file.js';
+import { findTool } from '../support/tools.js';
+import { BOT, startGitHub } from './github.js';
+
+const action = parse(readFileSync('action.yml', 'utf8'));
+
+/** A pull request that makes the example upgrade, and a runner for the action's own two steps as action.yml has them. */
+async function pullRequest(options = {}) {
+  const temp = mkdtempSync(join(tmpdir(), 'refit-action-'));
+  const github = await startGitHub(options);
+  onTestFinished(() => {
+    github.stop();
+    rmSync(temp, { recursive: true });
+  });
+  const site = join(temp, 'workspace/site');
+  cpSync('examples/upgrade/desired', site, { recursive: true });
+  cpSync('examples/upgrade/current', join(temp, 'base/site'), { recursive: true });
+  const outputs = () => {
+    const lines = readFileSync(join(temp, 'outputs'), 'utf8').trim().split('\n');
+    return Object.fromEntries(lines.map((line) => line.split('=')));
+  };
+
+  const run = (name, given = {}) => {
+    const step = action.runs.steps.find((each) => each.name === name);
+    const inputs = { files: './site\n', token: 'test-token', ...given };
+    const context = {
+      'steps.base.outputs.folder': join(temp, 'base'),
+      'steps.plan.outputs.folder': name === 'Comment' && outputs().folder,
+      'steps.upload.outputs.artifact-url': 'https://forge.example/artifacts/1',
+      'github.event.pull_request.number': '7',
+    };
+    for (const [input, { default: fallback = '' }] of Object.entries(action.inputs)) {
+      context[`inputs.${input}`] = inputs[input] ?? fallback;
+    }
+    const env = {
+      ...Object.fromEntries(
+        Object.entries(step.env).map(([key, value]) => [key, context[value.slice(4, -3)]]),
+      ),
+      PATH: process.env.PATH,
+      HOME: temp,
+      RUNNER_TEMP: temp,
+      GITHUB_ACTION_PATH: resolve('.'),
+      GITHUB_API_URL: github.url,
+      GITHUB_REPOSITORY: 'acme/metal',
+      GITHUB_OUTPUT: join(temp, 'outputs'),
+      GITHUB_STEP_SUMMARY: join(temp, 'summary'),
+    };
+    return new Promise((done) => {
+      execFile('bash', ['-c', step.run], { env, cwd: join(temp, 'workspace') }, (error, stdout) =>
+        done({ code: error?.code ?? 0, stdout }),
+      );
+    });
+  };
+  const edit = (from, to) => {
+    const file = join(site, 'cluster.yaml');
+    writeFileSync(file, readFileSync(file, 'utf8').replace(from, to));
+  };
+  return { site, github, run, edit, outputs };
+}
+
+test('it plans against the base branch, and keeps its own comment up to date among many', async () => {
+  const { github, run, edit, outputs } = await pullRequest();
+  const person = { login: 'person', type: 'User' };
+  for (let id = 1; id <= 120; id++)
+    github.comments.push({ id, user: person, body: '<!-- refit: refit-plan -->' });
+
+  expect(await run('Plan')).toMatchObject({ code: 0 });
+  const { digest } = await readPlan(outputs().plan);
+  expect(outputs()).toMatchObject({ digest, changes: 'true', blocked: 'false' });
+  expect(existsSync(join(outputs().folder, 'plan.html'))).toBe(true);
+  expect(await run('Comment')).toMatchObject({ code: 0 });
+  expect(github.comments[120].body).toMatch(/12 nodes will be replaced.*forge.example\/artifacts\/1/s);
+
+  edit('kind: Cluster', 'kind: [Cluster');
+  expect(await run('Plan')).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/^::error file=site\/cluster.yaml,line=\d+::/),
+  });
+  await run('Comment');
+  expect(github.comments).toHaveLength(121);
+  expect(github.comments[120].body).toContain('could not make a plan');
+
+  await run('Comment', { name: 'other site' });
+  expect(github.comments).toHaveLength(122);
+});
+
+test('a blocked plan fails, and its findings are annotations on their lines that no text breaks out of', async () => {
+  const { site, run, edit, outputs } = await pullRequest();
+  edit(/^( +)kubernetesVersion: .*$/m, '$1kubernetesVersion: "1.36"\n$1"100%\\n::error::forged": 1');
+  const line = readFileSync(join(site, 'cluster.yaml'), 'utf8')
+    .split('\n')
+    .findIndex((text) => text.includes('forged'));
+  renameSync(join(site, 'cluster.yaml'), join(site, 'a,b.yaml'));
+
+  const { code, stdout } = await run('Plan');
+  expect([code, outputs().blocked]).toEqual([1, 'true']);
+  const obeyed = stdout
+    .replace(/^::stop-commands::(\S+)\n.*?^::\1::\n/ms, '')
+    .trim()
+    .split('\n');
+  expect(obeyed.filter((command) => !/^::(error|warning|notice) title=/.test(command))).toEqual([]);
+  expect(obeyed).toContainEqual(expect.stringMatching(/^::error title=/));
+  expect(obeyed).toContainEqual(
+    expect.stringMatching(`^::warning .*file=site/a%2Cb.yaml,line=${line + 1}::.*100%25`),
+  );
+});
+
+test("with a person's token it edits only that person's comment, cut to what GitHub takes", async () => {
+  const { github, run, outputs } = await pullRequest({ user: { login: 'operator', type: 'User' } });
+  github.comments.push({ id: 1, user: BOT, body: '<!-- refit: refit-plan -->' });
+  await run('Plan');
+  await run('Comment');
+  writeFileSync(join(outputs().folder, 'plan.md'), '- a finding\n'.repeat(9000));
+  expect(await run('Comment')).toMatchObject({ code: 0 });
+  expect(github.comments.map(({ body }) => body.includes('more findings than a comment can hold'))).toEqual([
+    false,
+    true,
+  ]);
+});
+
+test("a fork's read-only token gives a warning, a bad token an error, and a bad input its name", async () => {
+  const { run } = await pullRequest({ readOnly: true });
+  expect(await run('Plan', { against: 'live' })).toEqual({
+    code: 1,
+    stdout: '::error::The input against: must be base or cluster\n',
+  });
+  expect(await run('Comment')).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('pull-requests: write'),
+  });
+  expect(await run('Comment', { token: 'expired' })).toEqual({
+    code: 1,
+    stdout: '::error::GitHub answered 401 for /user.\n',
+  });
+});
+
+test('no script of the action has an expression in it, and only the comment step is given the token', () => {
+  const { steps } = action.runs;
+  expect(steps.filter(({ run }) => run?.includes('${{'))).toEqual([]);
+  expect(steps.filter((step) => JSON.stringify(step).includes('token')).map(({ name }) => name)).toEqual([
+    'Comment',
+  ]);
+});
+
+const actionlint = findTool('actionlint');
+if (!actionlint)
+  console.warn('SKIPPED: checking the workflows. Put actionlint (conda-forge) on PATH to run it.');
+
+test.skipIf(!actionlint)(
+  'actionlint accepts the workflows, the example with the inputs that the action has',
+  () => {
+    const example = readFileSync('examples/ci/github-workflow.yml', 'utf8').replace(
+      'OWNER/refit@COMMIT',
+      './',
+    );
+    const lint = (args, input) => execFileSync(actionlint, args, { input, encoding: 'utf8' });
+    expect(lint(['.github/workflows/ci.yml'])).toBe('');
+    expect(lint(['-stdin-filename', resolve('.github/workflows/ci.yml'), '-'], example)).toBe('');
+  },
+);
