@@ -1,5 +1,5 @@
 import { groupLabel } from '../../model/group.js';
-import type { StepOf } from '../../plan/step.js';
+import type { ClusterStep, StepOf } from '../../plan/step.js';
 import { groupBy, sum, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import type { Pool } from '../hardware/pools.js';
@@ -79,7 +79,12 @@ function widerSurge(tasks: Task[], pool: Pool, onPath: Task[], limits: Limits): 
         step.group === group && step.maxSurge === maxSurge && reservations[0]?.pool === pool,
     );
   const isWidened = new Set<Task>(alike);
-  const widened = tasks.map((task) => (isWidened.has(task) ? widen(task) : task));
+  const rounds = new Set(alike.map(({ step }) => roundOf(step)));
+  const widened = tasks.map((task) => {
+    if (isWidened.has(task)) return widen(task);
+    const isTheirSpec = task.step.kind === 'spec.update' && rounds.has(roundOf(task.step));
+    return isTheirSpec ? raiseGate(task, pool, maxSurge + 1) : task;
+  });
   const names = unique(alike.map(({ step }) => `${step.cluster} ${groupLabel(step)}`));
   const surge = `maxSurge ${maxSurge + 1} on ${listOf(names, 3)}`;
   if (alike.every(({ step }) => step.pool && step.pool.free > step.pool.needed)) {
@@ -95,4 +100,16 @@ function widen({ pace, reservations, ...task }: Task): Task {
     pace: { ...pace, surge: pace.surge + 1 },
     reservations: reservations.map((each) => ({ ...each, needed: Math.min(pace.arriving, each.needed + 1) })),
   };
+}
+
+function roundOf({ namespace, cluster, round }: ClusterStep): string {
+  return `${namespace}/${cluster}/${round}`;
+}
+
+/** A controller that counts spares before it acts will ask for the wider surge too. */
+function raiseGate(task: Task, pool: Pool, surge: number): Task {
+  const reservations = task.reservations.map((each) =>
+    each.pool === pool ? { ...each, needed: Math.max(each.needed, surge) } : each,
+  );
+  return { ...task, reservations };
 }
