@@ -8,7 +8,7 @@ import { annotationOf, Mark } from './marks.js';
  * list items. It tells a field that the user has since removed from one that somebody else set, and can hold
  * no secret.
  */
-export type FieldRecord = JsonObject;
+type FieldRecord = JsonObject;
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const ITEM_KEYS = ['name', 'path', 'class'];

@@ -22,7 +22,7 @@ export interface Release {
   version: string;
 }
 
-export interface ClassFile {
+interface ClassFile {
   class: ObjectRef;
   release: Release;
   file: ReleaseFile;

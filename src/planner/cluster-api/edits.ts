@@ -119,7 +119,7 @@ export function creationOf(scope: Scope, edit: Edit, object = edit.next): Object
   return creation({ apiVersion, kind, metadata, spec }, { source: sourceOf(edit) });
 }
 
-export interface Transition {
+interface Transition {
   from?: KubeObject;
   to: KubeObject;
   /** Only scales: the file's other edits come in another write. */

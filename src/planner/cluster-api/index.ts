@@ -8,7 +8,13 @@ import { blocker, type Finding, note } from '../../plan/finding.js';
 import { groupBy, isDefined, sortedBy } from '../../support/collections.js';
 import { objectAt, textAt, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import { type ClusterChange, type ClusterContribution, unchangedGroup } from '../change.js';
+import {
+  type ClusterChange,
+  type ClusterContribution,
+  type GroupChange,
+  type Round,
+  unchangedGroup,
+} from '../change.js';
 import type { PlanContext } from '../context.js';
 import {
   checkClusterWide,
@@ -22,7 +28,7 @@ import {
 import { distinctFindings, documentsOf, editOf, placeIn, type Scope, scopeOf } from './edits.js';
 import { checkOneMerge, checkTemplatesCommitted, isOwnedByFlux } from './gitops.js';
 import { type GroupPlan, planGroup } from './group.js';
-import { roundsOf } from './rounds.js';
+import { type ClusterPlan, roundsOf, undescribedGroups } from './rounds.js';
 import { checkDocuments } from './unclaimed.js';
 import { checkVersions, type VersionPlan } from './versions.js';
 
@@ -146,51 +152,45 @@ function planCluster(outer: Scope, files: ClusterFiles): Outcome {
   const edits = [files.infrastructure, files.cluster]
     .filter(isDefined)
     .map((document) => editOf(scope, document));
-  const rounds = roundsOf(scope, { live, edits, groups });
-  const place = placeIn(documentsIn(files)[0], '', name);
-  const undescribed = liveGroups.filter((group) => !groups.some((plan) => plan.live === group));
-  const versions = [
-    ...groups.map((plan) => versionPlan(plan, name)),
-    ...undescribed.map((group) => ({
-      role: group.role,
-      group: group.name,
-      live: group,
-      version: group.version,
-      builds: false,
-      place,
-    })),
-  ];
-  const leftAlone = `The files do not describe ${listOf(undescribed.map((group) => groupLabel({ role: group.role, group: group.name })))} of ${name}, which refit leaves alone. To remove a group, scale it to 0 and then delete it with kubectl.`;
-  const findings = [
-    ...groups.flatMap((plan) => [...plan.findings, ...checkGroup(plan, name)]),
-    ...edits.flatMap((edit) => [...checkImmutable(edit, name), ...checkClusterWide(edit, name)]),
-    ...checkVersions(versions),
-    ...checkPaceable(undescribed.map(unchangedGroup), name),
-    ...checkPaused(
-      live,
-      [...edits, ...groups.map(({ edit }) => edit)].map(({ next }) => next),
-      rounds,
-      place,
-    ),
-    ...(undescribed.length > 0 ? [note('group-left-alone', leftAlone, { cluster: name })] : []),
-    ...(gitOps
-      ? [
-          ...checkOneMerge(rounds, place),
-          ...checkTemplatesCommitted(
-            scope,
-            groups.flatMap(({ templates }) => templates),
-            name,
-          ),
-        ]
-      : []),
-  ];
+  const plan = { live, edits, groups };
+  const rounds = roundsOf(scope, plan);
   const from = live?.controlPlane?.version;
-  const to = versions.find(({ role }) => role === 'control-plane')?.version;
+  const to = groups.find(({ role }) => role === 'control-plane')?.after.version ?? from;
   const object = { ...Kind.cluster, namespace, name };
   return {
     change: { name, namespace, manager: 'cluster-api', object, gitOps, from, to, live, rounds, needs: [] },
-    findings,
+    findings: checkCluster(scope, files, plan, rounds),
   };
+}
+
+function checkCluster(scope: Scope, files: ClusterFiles, plan: ClusterPlan, rounds: Round[]): Finding[] {
+  const { name } = files;
+  const { live, edits, groups } = plan;
+  const place = placeIn(documentsIn(files)[0], '', name);
+  const leftAlone = undescribedGroups(plan).map(unchangedGroup);
+  const versions = [
+    ...groups.map((group) => versionPlan(group, name)),
+    ...leftAlone.map((group) => ({ ...group.target, live: group.live, builds: false, place })),
+  ];
+  const objects = [...edits, ...groups.map(({ edit }) => edit)].map(({ next }) => next);
+  const templates = groups.flatMap((group) => group.templates);
+  return [
+    ...groups.flatMap((group) => [...group.findings, ...checkGroup(group, name)]),
+    ...edits.flatMap((edit) => [...checkImmutable(edit, name), ...checkClusterWide(edit, name)]),
+    ...checkVersions(versions),
+    ...checkPaused(live, objects, rounds, place),
+    ...checkPaceable(leftAlone, name),
+    ...noteLeftAlone(leftAlone, name),
+    ...(scope.gitOps ? checkOneMerge(rounds, place) : []),
+    ...(scope.gitOps ? checkTemplatesCommitted(scope, templates, name) : []),
+  ];
+}
+
+function noteLeftAlone(groups: GroupChange[], cluster: string): Finding[] {
+  if (groups.length === 0) return [];
+  const names = listOf(groups.map(({ target }) => groupLabel(target)));
+  const message = `The files do not describe ${names} of ${cluster}, which refit leaves alone. To remove a worker group, scale it to 0 and then delete it with kubectl.`;
+  return [note('group-left-alone', message, { cluster })];
 }
 
 function versionPlan({ role, live, after, edit, roll }: GroupPlan, cluster: string): VersionPlan {

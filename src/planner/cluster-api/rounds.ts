@@ -18,6 +18,10 @@ export interface ClusterPlan {
   groups: GroupPlan[];
 }
 
+export function undescribedGroups({ live, groups }: ClusterPlan): Group[] {
+  return (live ? groupsOf(live) : []).filter((group) => !groups.some((plan) => plan.live === group));
+}
+
 interface Span {
   from: Stage;
   to: Stage;
@@ -38,9 +42,10 @@ export function roundsOf(scope: Scope, plan: ClusterPlan): Round[] {
 
 function roundOf(scope: Scope, plan: ClusterPlan, span: Span): Round {
   const parts = plan.groups.flatMap((group) => groupRound(scope, plan, group, span) ?? []);
-  const leftAlone = (plan.live ? groupsOf(plan.live) : [])
-    .filter((live) => !plan.groups.some((group) => group.live === live))
-    .map((live) => ({ ...unchangedGroup(live), roll: pendingRoll(live, span) }));
+  const leftAlone = undescribedGroups(plan).map((live) => ({
+    ...unchangedGroup(live),
+    roll: pendingRoll(live, span),
+  }));
   const isWorker = ({ target }: GroupChange) => Number(target.role === 'worker');
   const groups = withSharedTemplatesOnce([...parts.map(({ change }) => change), ...leftAlone]).sort(
     (a, b) => isWorker(a) - isWorker(b),

@@ -38,7 +38,7 @@ export interface ResolvedTemplate {
   findings: Finding[];
 }
 
-export interface TemplateUse {
+interface TemplateUse {
   current?: ObjectRef;
   /** Names that machines of the group were built from. Going back to one of them spares those machines. */
   remembered?: string[];

@@ -117,7 +117,7 @@ function origin(before: GroupSource, after: GroupSource, part: Part): Pick<Reaso
   };
 }
 
-export function writtenStrategy(source: GroupSource): Json | undefined {
+function writtenStrategy(source: GroupSource): Json | undefined {
   const paths = pathsOf(source.cluster);
   if (source.entry) return setting(source, paths.workerStrategy.replace(/^spec\./, ''));
   return valueAt({ spec: generated(source, 'controlPlane')?.spec }, paths.controlPlaneStrategy);

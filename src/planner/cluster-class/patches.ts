@@ -27,7 +27,7 @@ export function isUncertain(value: Json | undefined): boolean {
   return value !== undefined && [...textsOf(value).values()].some(isToken);
 }
 
-export interface PatchTarget {
+interface PatchTarget {
   template: KubeObject;
   /** The worker group that it is for, or the part of the cluster. */
   user: Entry | 'controlPlane' | 'infrastructureCluster';

@@ -95,7 +95,7 @@ export function generated(
   return { ...rendering, spec: valueAt(patched, 'spec.template.spec'), template: patched };
 }
 
-export interface Difference {
+interface Difference {
   /** With paths under `spec`, as they are in a generated control plane. */
   changes: FieldChange[];
   causes: Cause[];

@@ -45,7 +45,7 @@ export function workerClassIn(clusterClass: KubeObject | undefined, entry: Entry
   return workerClassesOf(clusterClass).find((each) => each.list === entry.list && each.class === entry.class);
 }
 
-export function hasAnnotation(content: Json | undefined, ...names: string[]): boolean {
+function hasAnnotation(content: Json | undefined, ...names: string[]): boolean {
   const annotations =
     objectAt(content, 'metadata.annotations') ?? objectAt(content, 'template.metadata.annotations') ?? {};
   return names.some((name) => name in annotations);
