@@ -17,6 +17,12 @@ const ITEM_KEYS = ['name', 'path', 'class'];
 const FILE_MANAGER =
   /^(kubectl(-create|-replace|-client-side-apply)?|helm|(kustomize|helm|argocd)-controller)$/;
 
+/**
+ * Except under server-side apply, a manager is also credited with the schema's defaults. Only for these kinds
+ * does the planner know those, and so not take one for a field that the user removed.
+ */
+const KNOWN_DEFAULTS = ['KubeadmControlPlane', 'KubeadmConfigTemplate', 'MachineDeployment'];
+
 /** The key that names each item of a list, if one does. */
 export function itemKeyOf(list: readonly Json[]): string | undefined {
   return ITEM_KEYS.find((key) => {
@@ -74,7 +80,10 @@ function inferredFields(live: KubeObject): FieldRecord | undefined {
   const lastApplied = parsedObject(annotationOf(live, LAST_APPLIED));
   if (lastApplied) return fieldsOf(lastApplied);
   const entry = live.metadata.managedFields?.findLast(
-    ({ manager, fieldsV1 }) => FILE_MANAGER.test(String(manager)) && objectAt(fieldsV1, 'f:spec'),
+    ({ manager, operation, fieldsV1 }) =>
+      FILE_MANAGER.test(String(manager)) &&
+      (operation === 'Apply' || KNOWN_DEFAULTS.includes(live.kind)) &&
+      objectAt(fieldsV1, 'f:spec'),
   );
   const shape = entry && shapeOfManaged(entry.fieldsV1);
   return isObject(shape) ? fieldsOf({ ...shape, apiVersion: entry?.apiVersion }) : undefined;
