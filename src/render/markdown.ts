@@ -8,7 +8,7 @@ import type { Fact } from './view/summary.js';
 import { type PlanData, type PlanView, viewOf } from './view/view.js';
 
 /** A GitHub comment holds 65,536 characters. */
-export const DEFAULT_MARKDOWN_LIMIT = 65_000;
+const DEFAULT_MARKDOWN_LIMIT = 65_000;
 
 /** A piece of the page. One with a `detail` may be left out, and is then reported by that name. */
 interface Block {

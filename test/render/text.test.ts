@@ -5,7 +5,7 @@ import { blankStep } from '../../src/plan/steps/base.js';
 import { renderDot } from '../../src/render/dot.js';
 import { renderText } from '../../src/render/text.js';
 import { foldNames } from '../../src/render/view/names.js';
-import { hostsOf, upgraded } from '../support/fleet-files.js';
+import { hostsOf, imageFor, upgraded } from '../support/fleet-files.js';
 import { edgeFleet, examplePlan, planBetween } from './plans.js';
 
 const text = (plan, width = 200) => renderText(plan, { color: false, width });
@@ -51,9 +51,16 @@ describe('the summary', () => {
     expect(summaryOf(await examplePlan('cluster-class'))).toContain('on hosts that this plan cannot name');
   });
 
+  test('counts a node once over several rounds, and a spare as a spare though a later round drains it', () => {
+    const policy = { hopImages: [{ kubernetesVersion: '1.34', osImageURL: imageFor('1.34') }] };
+    const summary = summaryOf(planBetween(site, { ...upgraded(site, '1.35'), policy }));
+    expect(summary).toContain('3 nodes will be replaced twice');
+    expect(summary).toContain('2 spares: cp-02 gpu-03');
+  });
+
   test('of a blocked plan names the error, and the steps still show', () => {
     const shown = text(planBetween({ ...site, hosts: hostsOf({ cp: 2, gpu: 2 }) }));
-    expect(shown).toMatch(/Blocked +By spares-short/);
+    expect(shown).toMatch(/\n\n +Blocked +By 1 error: spares-short/);
     expect(shown).toContain('needs 1 spare, has 0');
   });
 

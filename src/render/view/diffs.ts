@@ -10,7 +10,7 @@ import { isObject, type Json, type JsonObject, objectAt } from '../../support/js
 import type { Causes } from './causes.js';
 
 export type Sign = '+' | '-' | '~';
-export type DiffLine = { sign: '+' | '-' | ' '; text: string };
+type DiffLine = { sign: '+' | '-' | ' '; text: string };
 
 /** Short values come as `before` and `after`, long ones as `lines`, and a secret as neither. */
 export type FieldDiff = {

@@ -40,11 +40,3 @@ function placeOf({ location, object, cluster }: Finding): string | undefined {
   const parts = [location && formatLocation(location), object ?? (cluster && `cluster ${cluster}`)];
   return parts.filter(isDefined).join(', ') || undefined;
 }
-
-/** `2 errors`, `1 note`: only those that there are. */
-export function tallyOf(findings: Pick<Finding, 'severity'>[]): string[] {
-  return ORDER.flatMap((severity) => {
-    const amount = findings.filter((finding) => finding.severity === severity).length;
-    return amount > 0 ? count(amount, SEVERITY_WORDS[severity]) : [];
-  });
-}

@@ -14,6 +14,8 @@ const SIGNS: Record<HardwareStep['kind'], Sign> = {
   'hardware.remove': '-',
 };
 
+const LEADS: Record<Sign, string> = { '+': 'now ', '-': 'no longer ', '~': '' };
+
 /** Past this many new hosts, their addresses are left out so that those with the same labels share a line. */
 const MOST_ADDRESSES = 24;
 
@@ -62,7 +64,7 @@ function factsOf(write: ObjectWrite, step: HardwareStep, withAddresses: boolean)
   return fieldsOf(write).map((field) => {
     const path = `${isHardware(write) ? '' : 'BMC '}${field.path.replace(/^(metadata|spec)\./, '')}`;
     const change = changeOf(field) || field.lines.map(({ sign, text }) => sign + text.trim()).join(' ');
-    return `${path}: ${field.sign === '-' ? 'no longer ' : ''}${change}`;
+    return `${path}: ${LEADS[field.sign]}${change}`;
   });
 }
 

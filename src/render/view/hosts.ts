@@ -4,10 +4,10 @@ import { groupBy, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import { isHardwareStep } from './hardware.js';
 import { foldNames, inNaturalOrder } from './names.js';
-import { isPossible } from './steps.js';
+import { drainedBy, isPossible } from './steps.js';
 import type { PlanData } from './view.js';
 
-export type HostRow = { host: string; now: string; fate: string; mayWipeFor: string };
+type HostRow = { host: string; now: string; fate: string; mayWipeFor: string };
 export type PoolRow = { selectors: string; needed: number; free: number; spares: string };
 
 const HARDWARE_FATES = {
@@ -19,8 +19,16 @@ const HARDWARE_FATES = {
 /** Past this many pools, those with the same figures share a row. */
 const MOST_POOL_ROWS = 12;
 
+/** Those that run a node today. A spare that one round claims and a later one drains is not among them. */
+export function hostsInUse({ steps, forecast }: PlanData): Set<string> {
+  const spares = new Set(forecast.pools.flatMap((pool) => pool.spares));
+  return new Set(steps.flatMap(drainedBy).filter((host) => !spares.has(host)));
+}
+
 /** Every host that the plan names. */
-export function hostRows({ steps }: PlanData): HostRow[] {
+export function hostRows(plan: PlanData): HostRow[] {
+  const { steps } = plan;
+  const inUse = hostsInUse(plan);
   const touches = steps.flatMap((step) =>
     'hosts' in step ? step.hosts.map((host) => ({ host, step })) : [],
   );
@@ -30,7 +38,7 @@ export function hostRows({ steps }: PlanData): HostRow[] {
   return inNaturalOrder([...touchesOf.keys(), ...claimsOf.keys()]).map((host) => {
     const touching = (touchesOf.get(host) ?? []).map(({ step }) => step);
     const claiming = (claimsOf.get(host) ?? []).map(({ step }) => step);
-    const holder = touching.find(isNodeStep);
+    const holder = inUse.has(host) ? touching.find(isNodeStep) : undefined;
     return {
       host,
       now: holder ? placeOf(holder) : claiming.length > 0 ? 'spare' : '',

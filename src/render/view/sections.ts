@@ -1,6 +1,6 @@
 import { clusterKey } from '../../model/cluster.js';
 import type { PlannedCluster } from '../../plan/cluster.js';
-import { clusterOf, isClusterStep, type Step } from '../../plan/step.js';
+import { clusterOf, isClusterStep, isNodeStep, type Step } from '../../plan/step.js';
 import { groupBy, isDefined, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import { Causes } from './causes.js';
@@ -29,7 +29,7 @@ export type Section = {
 interface Draft {
   cluster: PlannedCluster;
   name: string;
-  rounds: RoundView[];
+  steps: Step[];
   traits: { key: string; words: string }[];
 }
 
@@ -59,20 +59,26 @@ function clusterSections(plan: PlanData, spans: Spans): Section[] {
   const namesakes = groupBy(plan.clusters, ({ name }) => name);
   const drafts = plan.clusters.map((cluster) => {
     const name = namesakes.get(cluster.name)?.length === 1 ? cluster.name : clusterKey(cluster);
-    return draftOf(cluster, name, stepsOf.get(clusterKey(cluster)) ?? [], spans);
+    return draftOf(cluster, name, stepsOf.get(clusterKey(cluster)) ?? []);
   });
   const folds = [...groupBy(drafts, ({ traits }) => traits.map(({ key }) => key).join('\n')).values()];
   const usual = folds.find((alike) => alike.length > drafts.length / 2) ?? [];
   const hasWaves = plan.clusters.some(({ wave }) => wave > 1);
-  return unique([usual, ...folds]).flatMap((alike) => foldedSection(alike, usual, hasWaves) ?? []);
+  return unique([usual, ...folds]).flatMap((alike) => foldedSection(alike, usual, hasWaves, spans) ?? []);
 }
 
-function draftOf(cluster: PlannedCluster, name: string, steps: Step[], spans: Spans): Draft {
+function roundsOf(cluster: PlannedCluster, steps: Step[], spans: Spans): RoundView[] {
   const byRound = groupBy(steps, ({ round }) => round);
-  const rounds = [...byRound].map(([round, ofRound]) => ({
+  return [...byRound].map(([round, ofRound]) => ({
     title: byRound.size > 1 && round > 0 ? `Round ${round} of ${cluster.rounds.length}` : undefined,
     ...roundOf(ofRound, new Causes(ofRound, cluster.rounds[round - 1]?.groups.length), spans),
   }));
+}
+
+function draftOf(cluster: PlannedCluster, name: string, steps: Step[]): Draft {
+  // Hosts and times are not compared, and in a fleet that shares its pools the hosts are slow to sort.
+  const hostless = steps.map((step) => (isNodeStep(step) ? { ...step, hosts: [], mayWipe: [] } : step));
+  const rounds = roundsOf(cluster, hostless, new Map());
   const templates = steps.flatMap((step) =>
     step.kind === 'template.regenerate' ? [step.from, step.to] : [],
   );
@@ -81,7 +87,7 @@ function draftOf(cluster: PlannedCluster, name: string, steps: Step[], spans: Sp
   return {
     cluster,
     name,
-    rounds,
+    steps,
     traits: traits.map(([statement, words]) => ({ key: blank(JSON.stringify(statement)), words })),
   };
 }
@@ -116,7 +122,7 @@ function tagsOf(cluster: PlannedCluster): string[] {
   ].filter(isDefined);
 }
 
-function foldedSection(alike: Draft[], usual: Draft[], hasWaves: boolean): Section | undefined {
+function foldedSection(alike: Draft[], usual: Draft[], hasWaves: boolean, spans: Spans): Section | undefined {
   const [shown] = alike;
   if (!shown) return undefined;
   const clusters = alike.map(({ name }) => name);
@@ -127,7 +133,7 @@ function foldedSection(alike: Draft[], usual: Draft[], hasWaves: boolean): Secti
     notes: alike.length > 1 ? [names, `Shown for ${shown.name}. The others differ in names and hosts.`] : [],
     clusters,
     oddity: usual.length > alike.length && usual[0] ? oddityOf(shown, usual[0], usual.length) : undefined,
-    rounds: shown.rounds,
+    rounds: roundsOf(shown.cluster, shown.steps, spans),
   };
 }
 

@@ -6,7 +6,7 @@ import { sameJson } from '../../support/json.js';
 import { count } from '../../support/words.js';
 import { foldNames } from './names.js';
 
-export type StepSign = '+' | '-' | '~' | '±' | '·';
+type StepSign = '+' | '-' | '~' | '±' | '·';
 
 export type StepView = {
   id: string;
@@ -84,7 +84,7 @@ export function wipedBy(step: Step): string[] {
   return 'mayWipe' in step ? step.mayWipe : [];
 }
 
-export function signOf(step: Step): StepSign {
+function signOf(step: Step): StepSign {
   if (step.kind === 'nodes.rollout') return step.strategy === 'InPlace' ? '~' : '±';
   if (step.kind === 'nodes.scale') return step.to > step.from ? '+' : '-';
   if (step.kind === 'nodes.discard') return '-';

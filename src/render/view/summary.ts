@@ -5,7 +5,7 @@ import { clusterOf, isNodeStep, type NodeStep, type Step, type StepOf } from '..
 import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
 import { minorOf } from '../../support/version.js';
 import { count, listOf } from '../../support/words.js';
-import { tallyOf } from './findings.js';
+import { hostsInUse } from './hosts.js';
 import { blanking, foldNames } from './names.js';
 import { type Section, versionsOf } from './sections.js';
 import { drainedBy, formatMinutes, isPossible, messagesOf, roundMinutes, wipedBy } from './steps.js';
@@ -73,15 +73,20 @@ function fateOf(rounds: Rollout[]): string {
 
 export function factsOf(plan: PlanData, sections: Section[]): Fact[] {
   const facts = plan.steps.length > 0 ? [wipes(plan), why(plan), time(plan), noUndo(plan)] : [];
-  return [...facts, oddOnes(sections), findings(plan)].filter(isDefined);
+  const all = isBlocked(plan)
+    ? [blocked(plan), ...facts, oddOnes(sections)]
+    : [...facts, oddOnes(sections), warned(plan)];
+  return all.filter(isDefined);
 }
 
-function wipes({ steps }: PlanData): Fact {
+function wipes(plan: PlanData): Fact {
+  const { steps } = plan;
+  const inUse = hostsInUse(plan);
   const wiped = new Set(steps.flatMap(wipedBy));
   const drained = new Set(steps.flatMap(drainedBy));
   const lists: [hosts: string[], singular: string, plural: string][] = [
-    [[...wiped].filter((host) => drained.has(host)), 'in use', 'in use'],
-    [[...wiped].filter((host) => !drained.has(host)), 'spare', 'spares'],
+    [[...wiped].filter((host) => inUse.has(host)), 'in use', 'in use'],
+    [[...wiped].filter((host) => !inUse.has(host)), 'spare', 'spares'],
     [[...drained].filter((host) => !wiped.has(host)), 'other is drained', 'others are drained'],
   ];
   const lines = lists
@@ -164,16 +169,15 @@ function oddOnes(sections: Section[]): Fact | undefined {
   return odd.length > 0 ? { label: 'Odd ones', tone: 'caution', lines: [line] } : undefined;
 }
 
-function findings(plan: PlanData): Fact | undefined {
-  const tally = listOf(tallyOf(plan.findings));
-  if (isBlocked(plan)) {
-    const codes = unique(
-      plan.findings.filter(({ severity }) => severity === 'error').map(({ code }) => code),
-    );
-    return { label: 'Blocked', tone: 'danger', lines: [`By ${listOf(codes, 4)}; ${tally} in all`] };
-  }
-  const isWarned = plan.findings.some(({ severity }) => severity === 'warning');
-  return isWarned ? { label: 'Findings', tone: 'caution', lines: [tally] } : undefined;
+function blocked({ findings }: PlanData): Fact {
+  const errors = findings.filter(({ severity }) => severity === 'error');
+  const codes = listOf(unique(errors.map(({ code }) => code)), 4);
+  return { label: 'Blocked', tone: 'danger', lines: [`By ${count(errors.length, 'error')}: ${codes}`] };
+}
+
+function warned({ findings }: PlanData): Fact | undefined {
+  const codes = unique(findings.filter(({ severity }) => severity === 'warning').map(({ code }) => code));
+  return codes.length > 0 ? { label: 'Warnings', tone: 'caution', lines: [listOf(codes, 4)] } : undefined;
 }
 
 function abridged(lines: string[], noun: string): string[] {
