@@ -1,8 +1,9 @@
 export type { Abandonment } from './applier/abandon.js';
-export type { ApplyResult, Verification } from './applier/apply.js';
+export type { ApplyResult } from './applier/apply.js';
 export type { ApplyEvent } from './applier/events.js';
 export type { Gate } from './applier/options.js';
 export type { Status } from './applier/status.js';
+export type { Verification } from './applier/verify.js';
 export { apply, rehearse, verify } from './engine/apply.js';
 export { plan } from './engine/plan.js';
 export { providers } from './engine/providers.js';

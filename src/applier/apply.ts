@@ -1,4 +1,4 @@
-import { failedWith, type KubeApi } from '../kube/api.js';
+import type { KubeApi } from '../kube/api.js';
 import { clusterIdentity } from '../kube/identity.js';
 import { digestOf } from '../plan/digest.js';
 import { isBlocked, type Plan } from '../plan/plan.js';
@@ -12,7 +12,7 @@ import { readJournals } from './journal/stored.js';
 import { DEFAULT_LOCK_TIMEOUT, Lock, lockHolder } from './lock.js';
 import { loop } from './loop.js';
 import type { ApplyOptions } from './options.js';
-import { describeProblems, type Problem } from './reading.js';
+import { describeProblems } from './reading.js';
 import { PacedRun } from './run.js';
 import { survey } from './survey.js';
 import { missingSecrets, readWrites, secretsFault } from './writes.js';
@@ -22,13 +22,6 @@ export interface ApplyResult {
   /** What happened and what to do next. It may run over several lines. */
   message: string;
   record: RunRecord;
-}
-
-export interface Verification {
-  /** Empty when the plan still holds. */
-  problems: Problem[];
-  /** The ids of the steps that are done already. */
-  done: string[];
 }
 
 type Ending = Omit<ApplyResult, 'record'>;
@@ -61,19 +54,6 @@ export async function requireSameCluster(plan: Plan, api: KubeApi): Promise<void
       ? 'The plan was made from files and is tied to no cluster. It can be rehearsed; to apply, plan against the cluster.'
       : `The plan is for another cluster: expected a kube-system namespace with uid ${plan.identity}, found ${found ?? 'none'}.`,
   );
-}
-
-/** Whether the plan would still apply. It only reads. */
-export async function verifyPlan(
-  plan: Plan,
-  options: Pick<ApplyOptions, 'api' | 'secrets' | 'clock'>,
-): Promise<Verification> {
-  const journals = await readJournals(options.api).catch((error) => {
-    if (!failedWith(error, 'forbidden')) throw error;
-    return [];
-  });
-  const run = new PacedRun(plan, options, options.api, journals);
-  return { problems: await survey(run), done: [...run.done] };
 }
 
 /** Throws a `RefitError` if it cannot begin. Once it has begun, the result says how it ended. */

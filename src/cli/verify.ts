@@ -2,7 +2,7 @@ import { describeProblems } from '../applier/reading.js';
 import { verify } from '../engine/apply.js';
 import { readPlan } from '../plan/file.js';
 import { plainText } from '../support/terminal.js';
-import { count } from '../support/words.js';
+import { count, listOf } from '../support/words.js';
 import { defineCommand, Exit } from './command.js';
 import {
   clusterFlags,
@@ -24,10 +24,16 @@ export const command = defineCommand(
   async ({ plan: path, digest, current, kubeconfig, context, output }) => {
     const plan = await readPlan(path);
     requireDigest(plan, digest);
-    const { problems, done } = await verify(plan, { current, kubeconfig, context, onWarning: warn });
+    const { problems, done, unchecked } = await verify(plan, {
+      current,
+      kubeconfig,
+      context,
+      onWarning: warn,
+    });
+    if (unchecked.length > 0) warn(`Not allowed to read, and so not checked: ${listOf(unchecked)}.`);
     const holds = problems.length === 0;
     const verdict = `The plan still holds, with ${done.length} of ${count(plan.steps.length, 'step')} done.`;
-    if (output === 'json') printJson({ digest: plan.digest, holds, problems, done });
+    if (output === 'json') printJson({ digest: plan.digest, holds, problems, done, unchecked });
     else process.stdout.write(`${plainText(holds ? verdict : describeProblems(problems))}\n`);
     return holds ? Exit.done : Exit.refused;
   },

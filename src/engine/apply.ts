@@ -1,13 +1,7 @@
 import { hostname, userInfo } from 'node:os';
-import {
-  type ApplyResult,
-  applyPlan,
-  requireSameCluster,
-  requireSound,
-  type Verification,
-  verifyPlan,
-} from '../applier/apply.js';
+import { type ApplyResult, applyPlan, requireSameCluster, requireSound } from '../applier/apply.js';
 import type { ApplyOptions } from '../applier/options.js';
+import { type Verification, verifyPlan } from '../applier/verify.js';
 import { readInputs } from '../inputs/inputs.js';
 import type { KubeApi } from '../kube/api.js';
 import { clusterIdentity, whoAmI } from '../kube/identity.js';

@@ -17,7 +17,7 @@ export const planSchema = z.object({
   /** Hosts elsewhere are named `namespace/name`. */
   hardwareNamespace: z.string(),
   policy: policySchema,
-  /** The clusters that have steps. */
+  /** The clusters that have steps, or that an edit to their class reaches. */
   clusters: z.array(plannedClusterSchema),
   /** In an order that could be run one by one. Where steps compete for spares, the earlier goes first. */
   steps: z.array(anyStepSchema),

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { applyPlan, verifyPlan } from '../../src/applier/apply.js';
+import { applyPlan } from '../../src/applier/apply.js';
+import { verifyPlan } from '../../src/applier/verify.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { filesOf, hostsOf, upgraded } from '../support/fleet-files.js';
 import { intercepting, marksIn, planOn } from '../support/operator.js';

@@ -31,7 +31,7 @@ const specSchema = strict({
   maxHostsDown: z.int('expected a whole number').min(1, 'expected 1 or more'),
   minutesPerHost: z
     .number('expected a number of minutes')
-    .min(1, 'expected 1 or more')
+    .positive('expected more than 0')
     .max(MINUTES_IN_A_WEEK, 'expected a week or less'),
   window: z
     .string(DURATION)
