@@ -74,8 +74,8 @@ describe('reading', () => {
   test('every wrong type is an error with its line', () => {
     const text = CLUSTER_YAML.replace('count: 4', 'count: four').replace('type: gpu', 'type: 7');
     expect(plan({ text }).errors.map(({ code, location }) => [code, location.line])).toEqual([
-      ['invalid-spec', lineOf(text, 'four')],
-      ['invalid-spec', lineOf(text, 'type: 7')],
+      ['spec-invalid', lineOf(text, 'four')],
+      ['spec-invalid', lineOf(text, 'type: 7')],
     ]);
   });
 
@@ -168,7 +168,7 @@ test.each([
     ],
   ]),
 ])('an invalid spec is refused: %s', (words, given) => {
-  expectOnly(plan({ given }).errors, 'invalid-spec', words);
+  expectOnly(plan({ given }).errors, 'spec-invalid', words);
 });
 
 test.each([
@@ -299,12 +299,12 @@ test.each([
   ['release-not-installed', 'upgrade management-components', { given: installed, edit: release('v0.26.0') }],
   ['version-not-installed', 'it has 1.32 and 1.33', { given: installed, edit: (f) => f.upgrade('1.34') }],
   [
-    'stale-template',
+    'template-name-taken',
     'prod-batch-1',
     { edit: (f) => f.addGroup('batch', 1), live: stale('prod-batch-1', imageFor('1.30')) },
   ],
   [
-    'stale-template',
+    'template-name-taken',
     'prod-general-2',
     { edit: (f) => f.upgrade('1.34'), live: stale('prod-general-2', imageFor('1.30')) },
   ],
@@ -328,7 +328,7 @@ test.each([
   ['config-shared', 'edge', { stored: secondCluster, edit: (f) => f.newImage() }],
   ['config-missing', 'TinkerbellMachineConfig/prod-none', { edit: (f) => f.addGroup('more', 1, 'none') }],
   [
-    'invalid-spec',
+    'spec-invalid',
     'SSH key',
     {
       edit: (f) => [
@@ -337,7 +337,7 @@ test.each([
       ],
     },
   ],
-  ['invalid-spec', 'kubernetesVersion is required', { edit: (f) => delete f.cluster.kubernetesVersion }],
+  ['spec-invalid', 'kubernetesVersion is required', { edit: (f) => delete f.cluster.kubernetesVersion }],
   [
     'cluster-not-found',
     'there is default/prod',
@@ -411,7 +411,7 @@ test('every cause is reported at once, for each cluster by name', () => {
   expect(clusters.map(({ name }) => name)).toEqual(['edge', 'prod']);
   expect(errors.map(({ cluster, code }) => `${cluster} ${code}`)).toEqual([
     'edge cluster-not-found',
-    'prod invalid-spec',
+    'prod spec-invalid',
     'prod image-version',
     'prod immutable-field',
     'prod version-skew',

@@ -270,7 +270,7 @@ describe('under Flux', () => {
       edit: (f) => [f.upgrade('1.34'), set(f.group('gpu'), { count: 2 })],
     });
     expect(errors).toMatchObject([
-      { code: 'gitops-rounds', message: expect.stringContaining('[gpu].count: 2') },
+      { code: 'gitops-several-rounds', message: expect.stringContaining('[gpu].count: 2') },
     ]);
   });
 });

@@ -120,5 +120,5 @@ function* checkOneMerge({ desired }: Subject, rounds: Round[]): Generator<Findin
   const message =
     `Flux applies a merge in one write, and this change needs ${rounds.length} (${rounds.map(({ title }) => title).join(', then ')}). ` +
     `First commit only ${listOf(edits)}. Apply that, then plan the rest.`;
-  yield blocker('gitops-rounds', message, placeOf(desired.cluster));
+  yield blocker('gitops-several-rounds', message, placeOf(desired.cluster));
 }

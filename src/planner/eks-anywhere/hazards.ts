@@ -46,7 +46,9 @@ function staleTemplate(scene: Scene): Finding | undefined {
   const message =
     `The next template of ${describeGroup(group)} is ${rotation.to}, and an old one of that name is still there, so ` +
     `hosts would be built from it. Delete it: kubectl delete tinkerbellmachinetemplate -n ${EKSA_NAMESPACE} ${rotation.to}`;
-  return blocker('stale-template', message, { object: objectName({ kind: stale.kind, name: rotation.to }) });
+  return blocker('template-name-taken', message, {
+    object: objectName({ kind: stale.kind, name: rotation.to }),
+  });
 }
 
 function overlookedRemoval(scene: Scene): Finding | undefined {

@@ -93,7 +93,7 @@ export function* checkImmutable(
       predates(SINCE.inPlaceOnRedHat)
     ) {
       const message = `In ${describeGroup(group)}: EKS Anywhere ${controller} supports InPlace on Ubuntu only.`;
-      yield blocker('invalid-spec', message, placeOf(cluster, ...group.path, 'upgradeRolloutStrategy'));
+      yield blocker('spec-invalid', message, placeOf(cluster, ...group.path, 'upgradeRolloutStrategy'));
     }
   }
 

@@ -77,7 +77,7 @@ export function readSpec<Spec>(
     const path = ['spec', ...issue.path.filter((key) => typeof key !== 'symbol')];
     const subject = document ? nameOf(source) : `The current ${nameOf(source)}`;
     findings.push(
-      blocker('invalid-spec', `${subject}: ${spell(path)} ${complaint(issue)}.`, placeOf(source, ...path)),
+      blocker('spec-invalid', `${subject}: ${spell(path)} ${complaint(issue)}.`, placeOf(source, ...path)),
     );
   }
   return { spec: parsed.data, findings };

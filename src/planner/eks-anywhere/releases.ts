@@ -138,6 +138,6 @@ export function* checkAgainstManager(specs: Specs, objects: Objects, assumed: bo
   const address = textAt(shared, 'spec.tinkerbellIP');
   if (address && address !== datacenter.spec.tinkerbellIP) {
     const message = `tinkerbellIP must be ${address}, the same as that of the manager ${name}.`;
-    yield blocker('invalid-spec', message, placeOf(datacenter, 'spec', 'tinkerbellIP'));
+    yield blocker('spec-invalid', message, placeOf(datacenter, 'spec', 'tinkerbellIP'));
   }
 }

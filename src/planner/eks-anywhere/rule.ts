@@ -9,7 +9,7 @@ export function brokenRules(config: Config, path: DocumentPath, subject: string,
   return rules
     .filter(([broken]) => broken)
     .map(([, field, message]) =>
-      blocker('invalid-spec', `${subject}: ${message}.`, placeOf(config, ...path, ...field.split('.'))),
+      blocker('spec-invalid', `${subject}: ${message}.`, placeOf(config, ...path, ...field.split('.'))),
     );
 }
 

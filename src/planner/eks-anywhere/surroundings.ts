@@ -72,7 +72,7 @@ export function* checkCoverage({ context, desired }: Subject): Generator<Finding
     const secrets = redactedPaths(config.spec, 'spec').filter((path) => storedSecrets.includes(path));
     if (secrets.length > 0 && !context.snapshot.secretDifferences[keyOf(object)]) {
       const message = `${nameOf(config)}: the secret in ${listOf(secrets)} could not be compared, and is taken to be unchanged.`;
-      yield note('secret-not-compared', message, placeOf(config, 'spec'));
+      yield note('secrets-not-compared', message, placeOf(config, 'spec'));
     }
   }
   const { cluster } = desired;
@@ -98,7 +98,7 @@ export function* checkReach(
     }
     if (config.object.kind === Kind.templateConfig.kind && config.object.metadata.namespace !== namespace) {
       const message = `${nameOf(config)} must be in its Cluster's namespace, ${namespace}, for the controller to find it.`;
-      yield blocker('invalid-spec', message, placeOf(config, 'metadata'));
+      yield blocker('spec-invalid', message, placeOf(config, 'metadata'));
     }
   }
 }
