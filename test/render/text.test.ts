@@ -106,6 +106,16 @@ describe('diffs', () => {
     expect(shown).not.toContain('refit.dev/fields');
   });
 
+  test('show many objects that change alike once, and one that does not apart', () => {
+    const writes = Array.from({ length: 12 }, (_, index) => ({
+      object: { group: '', kind: 'Thing', name: `t-${index}` },
+      before: { spec: { size: 1 } },
+      after: { spec: { size: index === 11 ? 3 : 2 } },
+    }));
+    const shown = text(withStep({ writes }));
+    expect(shown).toMatch(/11 × Thing: t-0..t-10\n.*size: 1 → 2\n.*Thing\/t-11\n.*size: 1 → 3/);
+  });
+
   test('give a host one line, and hosts that change alike the same line', () => {
     const hosts = [...site.hosts.map((host) => ({ ...host, password: 'rotated' })), ...hostsOf({ new: 1 })];
     const shown = text(planBetween(site, { ...site, hosts }));
@@ -125,7 +135,7 @@ test('a step of a kind that no view knows is drawn in full', () => {
   );
   expect(shown).toContain('Do a new thing');
   expect(shown).toContain('version: "1" → "2"');
-  expect(shown).toMatch(/No undo +Its history is deleted/);
+  expect(shown).toMatch(/Does +Do a new thing.*No undo +Do a new thing. Its history is deleted/s);
   expect(shown).toContain('chart oci://registry.example/a:2');
 });
 

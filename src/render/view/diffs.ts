@@ -5,9 +5,11 @@ import { Mark } from '../../model/marks.js';
 import type { Step } from '../../plan/step.js';
 import type { Effect } from '../../plan/steps/base.js';
 import type { ObjectWrite } from '../../plan/write.js';
+import { groupBy } from '../../support/collections.js';
 import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
 import { isObject, type Json, type JsonObject, objectAt } from '../../support/json.js';
 import type { Causes } from './causes.js';
+import { foldNames } from './names.js';
 
 export type Sign = '+' | '-' | '~';
 type DiffLine = { sign: '+' | '-' | ' '; text: string };
@@ -33,6 +35,7 @@ export type ObjectDiff = {
 };
 
 const LONGEST_INLINE_COLLECTION = 60;
+const FEWEST_FOLDED = 4;
 const CONTEXT_LINES = 2;
 /** Past this many edits a line diff is slow to find and no help to read. */
 const MOST_LINE_EDITS = 2000;
@@ -42,7 +45,23 @@ export function diffsOf({ writes, effects }: Step, causes: Causes): ObjectDiff[]
     ...writes.map((write) => writeDiff(write, causes)),
     ...effects.map((effect) => objectDiff(effect, causes)),
   ];
-  return diffs.filter(({ sign, fields }) => sign !== '~' || fields.length > 0);
+  return folded(diffs.filter(({ sign, fields }) => sign !== '~' || fields.length > 0));
+}
+
+/** Many objects of one kind that change in the very same way are shown once. */
+function folded(diffs: ObjectDiff[]): ObjectDiff[] {
+  const kindOf = (subject: string) => subject.slice(0, subject.indexOf('/') + 1);
+  const groups = groupBy(diffs, (diff) => JSON.stringify({ ...diff, subject: kindOf(diff.subject) }));
+  return [...groups.values()].flatMap((alike) => {
+    const [first] = alike;
+    if (!first || alike.length < FEWEST_FOLDED) return alike;
+    const kind = kindOf(first.subject);
+    const names = foldNames(
+      alike.map(({ subject }) => subject.slice(kind.length)),
+      Number.POSITIVE_INFINITY,
+    );
+    return { ...first, subject: `${alike.length} × ${kind.replace('/', ': ')}${names}` };
+  });
 }
 
 function writeDiff({ object, before, after, secrets, succeeds }: ObjectWrite, causes: Causes): ObjectDiff {

@@ -1,7 +1,14 @@
 import { clusterKey } from '../../model/cluster.js';
 import { groupLabel } from '../../model/group.js';
 import { isBlocked } from '../../plan/plan.js';
-import { clusterOf, isNodeStep, type NodeStep, type Step, type StepOf } from '../../plan/step.js';
+import {
+  clusterOf,
+  isClusterStep,
+  isNodeStep,
+  type NodeStep,
+  type Step,
+  type StepOf,
+} from '../../plan/step.js';
 import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
 import { minorOf } from '../../support/version.js';
 import { count, listOf } from '../../support/words.js';
@@ -72,7 +79,8 @@ function fateOf(rounds: Rollout[]): string {
 }
 
 export function factsOf(plan: PlanData, sections: Section[]): Fact[] {
-  const facts = plan.steps.length > 0 ? [wipes(plan), why(plan), time(plan), noUndo(plan)] : [];
+  const facts =
+    plan.steps.length > 0 ? [wipes(plan), why(plan), otherWork(plan), time(plan), noUndo(plan)] : [];
   const all = isBlocked(plan)
     ? [blocked(plan), ...facts, oddOnes(sections)]
     : [...facts, oddOnes(sections), warned(plan)];
@@ -141,6 +149,16 @@ function reachOf(moved: NodeStep[], all: NodeStep[]): string | undefined {
   return clusters.length > 3 ? count(clusters.length, 'cluster') : listOf(clusters);
 }
 
+/** Beside a rollout, what is done outside the clusters. Without one, all that is done. */
+function otherWork({ steps }: PlanData): Fact | undefined {
+  const movesNodes = steps.some(isNodeStep);
+  const lines = unique(
+    steps.filter((step) => !(movesNodes && isClusterStep(step))).map(({ summary }) => summary),
+  );
+  const label = movesNodes ? 'Also' : 'Does';
+  return lines.length > 0 ? { label, tone: 'plain', lines: abridged(lines, 'more step') } : undefined;
+}
+
 function time({ forecast, policy, clusters }: PlanData): Fact {
   const { minutes, windows } = forecast;
   if (minutes === 0) return { label: 'Time', tone: 'plain', lines: ['Under a minute'] };
@@ -154,7 +172,9 @@ function time({ forecast, policy, clusters }: PlanData): Fact {
 }
 
 function noUndo({ steps, clusters }: PlanData): Fact | undefined {
-  const losses = unique(steps.flatMap(({ irreversible }) => irreversible ?? []));
+  const losses = unique(
+    steps.flatMap(({ summary, irreversible }) => (irreversible ? `${summary}. ${irreversible}` : [])),
+  );
   if (steps.some((step) => buildsMachines(step) || wipedBy(step).length > 0))
     losses.push('What is on the disk of a wiped host is lost.');
   if (clusters.some(({ from, to }) => from && to && minorOf(from) !== minorOf(to))) {
