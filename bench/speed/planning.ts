@@ -1,0 +1,111 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Kind } from '../../src/kube/kinds.js';
+import { isType, type KubeObject } from '../../src/kube/objects.js';
+import { sum, unique } from '../../src/support/collections.js';
+import type { ApiServer } from '../../test/support/api-server.js';
+import { convergedObjects, fleetOf, HOSTS_PER_CLUSTER, serverHolding, writeFleet } from './fleet.js';
+import { atLeast, atMost, type Figure, inSeconds, median, race, run, runRefit } from './measure.js';
+import { download, type Exchange, startProxy } from './wire.js';
+
+/** A converged fleet on a server of its own, and the files that describe it. */
+export interface Site {
+  server: ApiServer;
+  clusters: number;
+  files: string;
+  /** The hosts and the specs as kubectl takes them, in JSON, which it reads fastest. */
+  manifest: string;
+}
+
+const FROM_FILES = [Kind.hardware, Kind.bmc, Kind.eksaCluster, Kind.datacenterConfig, Kind.machineConfig];
+
+const isFromFiles = (object: KubeObject) =>
+  FROM_FILES.some((type) => isType(object, type)) || object.type === 'kubernetes.io/basic-auth';
+
+export async function openSite(hosts: number, folder: string): Promise<Site> {
+  const files = writeFleet(fleetOf(hosts), join(folder, `fleet-${hosts}`));
+  const objects = await convergedObjects(hosts);
+  const items = objects.filter(isFromFiles).map(({ status: _status, ...object }) => object);
+  const manifest = `${files}.json`;
+  writeFileSync(manifest, JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
+  return { server: await serverHolding(objects), clusters: hosts / HOSTS_PER_CLUSTER, files, manifest };
+}
+
+/** With `--detailed-exitcode`, a plan that finds changes fails the run. */
+function plan({ server, files }: Site, env = {}) {
+  return runRefit(['plan', '-f', files, '--detailed-exitcode'], { KUBECONFIG: server.kubeconfig, ...env });
+}
+
+function kubectl({ server }: Site, ...args: string[]): Promise<void> {
+  return run('kubectl', args, { KUBECONFIG: server.kubeconfig, KUBECACHEDIR: `${server.kubeconfig}.cache` });
+}
+
+async function requestsOfPlan(site: Site): Promise<Exchange[]> {
+  const proxy = await startProxy(site.server);
+  await plan(site, { KUBECONFIG: proxy.kubeconfig }).finally(proxy.stop);
+  return proxy.exchanges;
+}
+
+export async function planBesideDiff(site: Site): Promise<Figure[]> {
+  const [own] = await race(5, [() => plan(site)]);
+  const [peer] = await race(1, [() => kubectl(site, 'diff', '--server-side', '-f', site.manifest)]);
+  return [
+    {
+      what: 'plan, 1,000 hosts, beside kubectl diff',
+      measured: `${inSeconds(own)} to ${inSeconds(peer)}: ${(peer / own).toFixed(1)}x faster`,
+      target: atLeast(peer / own, 15, 'x'),
+    },
+  ];
+}
+
+const REPORT_USAGE = `process.on('exit', () => console.error(JSON.stringify(process.resourceUsage())))`;
+
+export async function planAtScale(small: Site, large: Site): Promise<Figure[]> {
+  const lists = (await requestsOfPlan(large)).filter(({ url }) => url.searchParams.has('limit'));
+  const paths = unique(lists.map(({ url }) => url.pathname));
+  const usages: NodeJS.ResourceUsage[] = [];
+  const NODE_OPTIONS = `--import=data:text/javascript,${encodeURIComponent(REPORT_USAGE)}`;
+  const [own, tenth, peer, floor] = await race(3, [
+    async () => usages.push(JSON.parse((await plan(large, { NODE_OPTIONS })).stderr)),
+    () => plan(small),
+    async () => {
+      for (const path of paths) await kubectl(large, 'get', '--raw', path);
+    },
+    () => download(large.server, paths),
+  ]);
+  const megabytes = (Math.max(...usages.map(({ maxRSS }) => maxRSS)) * 1024) / 1e6;
+  const cpu = median(usages.map(({ userCPUTime, systemCPUTime }) => (userCPUTime + systemCPUTime) / 1000));
+  const beside = (other: number) => `${inSeconds(own)} to ${inSeconds(other)}: ${(own / other).toFixed(1)}x`;
+  return [
+    {
+      what: `plan, 10,000 hosts, beside ${paths.length} bare lists`,
+      measured: beside(peer),
+      target: atMost(own / peer, 2, 'x'),
+    },
+    { what: '  beside those lists fetched all at once', measured: beside(floor) },
+    { what: '  beside 1,000 hosts', measured: beside(tenth), target: atMost(own / tenth, 12, 'x') },
+    { what: '  peak memory', measured: `${megabytes.toFixed(0)} MB`, target: atMost(megabytes, 800, ' MB') },
+    { what: '  CPU time', measured: inSeconds(cpu) },
+  ];
+}
+
+export async function planRequests(small: Site, large: Site): Promise<Figure[]> {
+  const [few, many] = [await requestsOfPlan(small), await requestsOfPlan(large)];
+  const isFirstPage = ({ url }: Exchange) => !url.searchParams.has('continue');
+  const [before, after] = [few, many].map((exchanges) => exchanges.filter(isFirstPage).length);
+  const megabytes = (exchanges: Exchange[]) => (sum(exchanges.map(({ bytes }) => bytes)) / 1e6).toFixed(0);
+  return [
+    {
+      what: 'requests of plan, less further pages',
+      measured: `${before} at 1,000 hosts, ${after} at 10,000`,
+      target: {
+        text: 'at most 1 more per cluster',
+        isMet: after - before <= large.clusters - small.clusters,
+      },
+    },
+    {
+      what: '  with them',
+      measured: `${few.length} for ${megabytes(few)} MB, ${many.length} for ${megabytes(many)} MB`,
+    },
+  ];
+}
