@@ -1,6 +1,7 @@
 import type { z } from 'zod';
 import { RefitError } from '../support/errors.js';
-import { isObject, type JsonObject } from '../support/json.js';
+import { isObject, type Json, type JsonObject } from '../support/json.js';
+import { Limit } from './limits.js';
 
 /** One of the JSON files that refit writes. */
 export interface SavedFormat<Value> {
@@ -11,6 +12,14 @@ export interface SavedFormat<Value> {
 
 function refusal(file: string, message: string): RefitError {
   return new RefitError('bad-input', message, { location: { file } });
+}
+
+/** A saved file holds documents, which may be as deep as their own limit allows, some levels down. */
+const MOST_LEVELS = 2 * Limit.nesting;
+
+function isDeeperThan(levels: number, value: Json | undefined): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return levels === 0 || Object.values(value).some((member) => isDeeperThan(levels - 1, member));
 }
 
 /** The version is checked before anything else, since another one may differ in every other field. */
@@ -24,6 +33,9 @@ export function parseSaved({ name, version }: SavedFormat<unknown>, text: string
   }
   if (!isObject(json) || typeof json.formatVersion !== 'number') {
     throw refusal(file, `this is not a refit ${name}: it has no formatVersion number.`);
+  }
+  if (isDeeperThan(MOST_LEVELS, json)) {
+    throw refusal(file, `nested deeper than the limit of ${MOST_LEVELS} levels.`);
   }
   const actual = json.kind === 'RefitSnapshot' ? 'snapshot' : 'plan';
   if (actual !== name) throw refusal(file, `this is a ${actual}, and a ${name} is needed.`);

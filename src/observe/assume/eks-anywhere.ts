@@ -25,7 +25,7 @@ export function renderEksAnywhere(cluster: KubeObject, objects: Objects): KubeOb
     metadata: { name, namespace: EKSA_NAMESPACE },
     replicas: numberAt(groupConfig, 'count'),
     version: fullVersion(textAt(cluster, 'spec.kubernetesVersion'), cluster, objects),
-    strategy: valueAt(groupConfig, 'upgradeRolloutStrategy'),
+    strategy: strategyOf(groupConfig, { maxSurge: 1 }),
     template,
   });
   const rendered: KubeObject = {
@@ -60,17 +60,19 @@ function workerGroup(name: string, group: JsonObject, cluster: KubeObject, objec
     cluster: cluster.metadata.name,
     replicas: numberAt(group, 'count') ?? minimum,
     version: fullVersion(minor, cluster, objects),
-    strategy: withBothNumbers(objectAt(group, 'upgradeRolloutStrategy')),
+    strategy: strategyOf(group, { maxSurge: 1, maxUnavailable: 0 }),
     template,
     bootstrap,
   });
   return [deployment, template, bootstrap];
 }
 
-/** In EKS Anywhere a number that is left out is 0. In Cluster API it has a default. */
-function withBothNumbers(strategy: JsonObject | undefined): JsonObject | undefined {
-  const numbers = objectAt(strategy, 'rollingUpdate');
-  return numbers ? { ...strategy, rollingUpdate: { maxSurge: 0, maxUnavailable: 0, ...numbers } } : strategy;
+/** The controller always writes a strategy. The defaults hold only when no number is given: beside one, the other is 0. */
+function strategyOf(group: JsonObject | undefined, defaults: Record<string, number>): JsonObject {
+  if (textAt(group, 'upgradeRolloutStrategy.type') === 'InPlace') return { type: 'InPlace' };
+  const given = objectAt(group, 'upgradeRolloutStrategy.rollingUpdate');
+  const numbers = Object.keys(defaults).map((name) => [name, numberAt(given ?? defaults, name) ?? 0]);
+  return { type: 'RollingUpdate', rollingUpdate: Object.fromEntries(numbers) };
 }
 
 function childOf(cluster: KubeObject, reference: Json | undefined, objects: Objects): KubeObject | undefined {

@@ -1,0 +1,74 @@
+import { readFileSync } from 'node:fs';
+import { build } from 'esbuild';
+import { expect, test } from 'vitest';
+
+// What each file imports when it runs. An import of types alone leaves no trace here.
+const { metafile } = await build({
+  entryPoints: ['src/cli/main.ts', 'src/index.ts', 'src/action/main.ts', 'src/simulator/run.ts'],
+  bundle: true,
+  write: false,
+  outdir: 'unused',
+  metafile: true,
+  packages: 'external',
+  format: 'esm',
+  platform: 'node',
+  tsconfigRaw: {},
+});
+const files = Object.keys(metafile.inputs);
+const importsOf = (file) => metafile.inputs[file]?.imports.map(({ path }) => path) ?? [];
+const under = (...folders) => files.filter((file) => folders.some((name) => file.startsWith(`src/${name}/`)));
+const codeOf = (file) => readFileSync(file, 'utf8').replace(/^\s*(\/\/|\/?\*).*/gm, '');
+const foldersOf = (found) => [...new Set(found.map((file) => file.split('/')[1]))].sort();
+
+/** Everything that these files import, however indirectly, each with the chain that leads to it. */
+function reach(roots) {
+  const chains = new Map(roots.map((root) => [root, root]));
+  for (const [file, chain] of chains) {
+    for (const next of importsOf(file)) if (!chains.has(next)) chains.set(next, `${chain} -> ${next}`);
+  }
+  return chains;
+}
+
+const chainsTo = (pattern, roots) =>
+  [...reach(roots)].flatMap(([to, chain]) => (pattern.test(to) ? chain : []));
+
+const IO =
+  /^src\/(inputs|observe|applier|repository|helm|engine|cli|simulator)\/|^src\/kube\/(client|transport)/;
+/** Every other module, Node's or a package, counts as I/O until it is listed. Of `node:net`, `isIP` is used. */
+const IMPURE_MODULE =
+  /^(?!src\/|(zod|semver|yaml|json-canonicalize|fastest-levenshtein|node:(crypto|net))(\/|$))/;
+const AMBIENT =
+  /\bDate\.now\b|\bnew Date\b(?!\([^)])|\bMath\.random\b|\brandom(UUID|Bytes|Int)\b|\b(performance|process)\.\w|\bset(Timeout|Interval)\(|\blocaleCompare\(|\btoLocale\w+\(/;
+const SOCKETS =
+  /from 'node:(https?|http2|tls|dgram)'|^import (?!\{ isIP \}).* from 'node:net'|'undici'|(?<![#.\w])fetch\(/m;
+
+test('the planner reaches no I/O', () => {
+  expect(chainsTo(IO, under('planner'))).toEqual([]);
+  expect(chainsTo(IMPURE_MODULE, under('planner'))).toEqual([]);
+  expect(chainsTo(IO, ['src/engine/plan.ts'])).not.toEqual([]);
+  expect(chainsTo(IMPURE_MODULE, ['src/plan/file.ts'])).not.toEqual([]);
+});
+
+test('the planner reads no clock, randomness, locale or environment', () => {
+  const isAmbient = (file) => file.startsWith('src/') && AMBIENT.test(codeOf(file));
+  expect([...reach(under('planner')).keys()].filter(isAmbient)).toEqual([]);
+  expect(isAmbient('src/support/clock.ts')).toBe(true);
+});
+
+test('the simulator takes nothing from the planner or the applier, not even a type', () => {
+  expect(under('simulator').length).toBeGreaterThan(0);
+  expect(chainsTo(/^src\/(planner|applier)\//, under('simulator'))).toEqual([]);
+  expect(under('simulator').filter((file) => /\.\.\/(planner|applier)\//.test(codeOf(file)))).toEqual([]);
+});
+
+test('only the Kubernetes client, the provider repositories and the Action make requests', () => {
+  expect(foldersOf(files.filter((file) => SOCKETS.test(codeOf(file))))).toEqual([
+    'action',
+    'kube',
+    'repository',
+  ]);
+});
+
+test('no file imports itself, however indirectly', () => {
+  expect(files.flatMap((file) => reach(importsOf(file)).get(file) ?? [])).toEqual([]);
+});
