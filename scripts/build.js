@@ -1,7 +1,8 @@
 // Bundles the CLI and the library. A bundle starts several times faster than the packages it is made of.
 import { execFileSync } from 'node:child_process';
-import { rmSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
+import { licencesOf } from './licences.js';
 
 const release = process.argv.includes('--release');
 if (release) rmSync('dist', { recursive: true, force: true });
@@ -18,7 +19,7 @@ const unusedPackages = {
   },
 };
 
-await build({
+const { metafile } = await build({
   entryPoints: { cli: 'src/cli/main.ts', index: 'src/index.ts', action: 'src/action/main.ts' },
   outdir: 'dist',
   bundle: true,
@@ -28,6 +29,7 @@ await build({
   platform: 'node',
   target: 'node20',
   legalComments: 'linked',
+  metafile: true,
   // write-file-atomic is CommonJS, and seeds its temporary names with __filename.
   define: { 'process.env.NODE_ENV': '"production"', __filename: 'import.meta.url' },
   banner: {
@@ -36,6 +38,7 @@ await build({
   plugins: [unusedPackages],
   logLevel: 'warning',
 });
+writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licencesOf(metafile));
 
 if (release) {
   const tsc = ['node_modules/typescript/bin/tsc', '--declaration', '--emitDeclarationOnly'];

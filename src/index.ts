@@ -1,18 +1,23 @@
-export type { Abandonment } from './applier/abandon.js';
+// The library. Every name here is a promise, and docs/library.md describes each.
 export type { ApplyResult } from './applier/apply.js';
 export type { ApplyEvent } from './applier/events.js';
 export type { Gate } from './applier/options.js';
 export type { Status } from './applier/status.js';
 export type { Verification } from './applier/verify.js';
 export { apply, rehearse, verify } from './engine/apply.js';
-export { plan } from './engine/plan.js';
-export { providers } from './engine/providers.js';
-export { abandon, park, status } from './engine/runs.js';
-export { snapshot } from './engine/snapshot.js';
+export type { ApplyOptions, RehearseOptions, VerifyOptions } from './engine/options.js';
+export { type PlanOptions, plan } from './engine/plan.js';
+export { type ProvidersOptions, providers } from './engine/providers.js';
+export { type RenderOptions, renderPlan, renderReport } from './engine/render.js';
+export { type AbandonOptions, abandon, type ParkOptions, park, status } from './engine/runs.js';
+export { type ClusterOptions, snapshot } from './engine/snapshot.js';
+export type { ProviderRequest } from './model/provider-request.js';
 export type { Snapshot } from './model/snapshot.js';
+export { writeSnapshot } from './observe/snapshot-file.js';
 export { readPlan, writePlan } from './plan/file.js';
 export type { Finding } from './plan/finding.js';
 export { isBlocked, type Plan } from './plan/plan.js';
 export type { RunRecord } from './plan/record.js';
 export type { Step } from './plan/step.js';
+export type { ProviderReport } from './planner/providers/offers.js';
 export { RefitError } from './support/errors.js';

@@ -3,7 +3,9 @@ import { dirname, extname, resolve } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
 import { requireSound } from '../applier/apply.js';
 import { describeProblems } from '../applier/reading.js';
-import { apply, type RunOptions, rehearse, verify } from '../engine/apply.js';
+import { apply, rehearse, verify } from '../engine/apply.js';
+import type { ApplyOptions } from '../engine/options.js';
+import { renderReport } from '../engine/render.js';
 import { readPlan } from '../plan/file.js';
 import type { Plan } from '../plan/plan.js';
 import type { RunRecord } from '../plan/record.js';
@@ -30,7 +32,7 @@ import {
   textFlag,
   watch,
 } from './running.js';
-import { stackFlags, stackOptionsFrom } from './stack-options.js';
+import { chartOptionsFrom, stackFlags } from './stack-options.js';
 import { durationFlag, parseUntil } from './times.js';
 
 const applyFlags = {
@@ -85,7 +87,8 @@ export const command = defineCommand(
       onWarning: warn,
       variables: argv.variables ? undefined : (false as const),
     };
-    const pace: RunOptions = {
+    const pace: ApplyOptions = {
+      ...chartOptionsFrom(argv),
       ...runOptionsFrom(argv),
       ...providerOptionsFrom(argv),
       window:
@@ -103,8 +106,6 @@ export const command = defineCommand(
       return Exit.failed;
     }
 
-    const needsHelm = !argv.rehearse && plan.steps.some(({ kind }) => /^(chart|crd)\./.test(kind));
-    const stack = needsHelm ? await stackOptionsFrom(argv) : {};
     const watcher = await watch(plan, argv.json);
     const signals = listenForSignals(watcher);
     // Unasked, it may only find that nothing is left to do.
@@ -112,7 +113,7 @@ export const command = defineCommand(
     const options = { ...pace, ...signals, park, onEvent: watcher.onEvent };
     const run = argv.rehearse
       ? rehearse(plan, { ...options, current: argv.current })
-      : apply(plan, { ...options, ...where, ...stack });
+      : apply(plan, { ...options, ...where });
     const result = await run.finally(watcher.close);
 
     printEnding(result, argv.json);
@@ -138,7 +139,6 @@ async function requireWritable(path: string): Promise<void> {
 }
 
 async function writeReport(path: string, plan: Plan, record: RunRecord): Promise<void> {
-  const { renderReport } = await import('../render/report.js');
   const extension = extname(path).toLowerCase();
   const format = ({ '.html': 'html', '.htm': 'html', '.md': 'markdown' } as const)[extension] ?? 'text';
   const report =

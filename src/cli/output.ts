@@ -1,4 +1,4 @@
-import { formatPlan } from '../plan/file.js';
+import { type PlanFormat, renderPlan } from '../engine/render.js';
 import type { Plan } from '../plan/plan.js';
 import { RefitError } from '../support/errors.js';
 import { plainText } from '../support/terminal.js';
@@ -21,14 +21,6 @@ export function tell(message: string): void {
 export function warn(message: string): void {
   tell(`Warning: ${message}`);
 }
-
-const VIEWS = {
-  text: async (plan) => (await import('../render/text.js')).renderText(plan, styleOf(process.stdout)),
-  json: async (plan) => formatPlan(plan),
-  markdown: async (plan, limit) => (await import('../render/markdown.js')).renderMarkdown(plan, { limit }),
-  html: async (plan) => (await import('../render/html.js')).renderHtml(plan),
-  dot: async (plan) => (await import('../render/dot.js')).renderDot(plan),
-} satisfies Record<string, (plan: Plan, limit?: number) => Promise<string>>;
 
 export const outputFlags = {
   output: {
@@ -53,12 +45,8 @@ function parseLength(text: string): number {
   throw new RefitError('usage', '--max-length takes one whole number of characters, such as 65000.');
 }
 
-export async function printPlan(
-  plan: Plan,
-  view: keyof typeof VIEWS = 'text',
-  limit?: number,
-): Promise<void> {
-  process.stdout.write(`${(await VIEWS[view](plan, limit)).trimEnd()}\n`);
+export async function printPlan(plan: Plan, format?: PlanFormat, maxLength?: number): Promise<void> {
+  process.stdout.write(await renderPlan(plan, format, { ...styleOf(process.stdout), maxLength }));
 }
 
 export function printJson(value: unknown): void {

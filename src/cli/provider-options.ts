@@ -1,5 +1,5 @@
 import type { Options } from 'yargs';
-import type { ProviderOptions } from '../applier/handlers/providers/options.js';
+import type { TimeOptions } from '../engine/options.js';
 import { PROVIDER_TYPES, type ProviderType, TYPE_WORDS } from '../model/provider.js';
 import { type ProviderRequest, parseProviderReference } from '../model/provider-request.js';
 import { parseDuration, SECOND } from '../support/duration.js';
@@ -51,7 +51,7 @@ export const providerApplyFlags = {
   },
 } as const satisfies Record<string, Options>;
 
-type ApplyFlags = { config?: string; 'wait-provider-timeout'?: string };
+type ApplyFlags = { 'wait-provider-timeout'?: string };
 
 function timeoutOf(text: string): number {
   // clusterctl's flag of the same name takes a bare number of seconds.
@@ -60,10 +60,7 @@ function timeoutOf(text: string): number {
   throw new RefitError('usage', `--wait-provider-timeout takes a time such as 300 or 5m, not "${text}".`);
 }
 
-export function providerOptionsFrom(flags: ApplyFlags): ProviderOptions {
+export function providerOptionsFrom(flags: ApplyFlags): Pick<TimeOptions, 'providerTimeout'> {
   const timeout = flags['wait-provider-timeout'];
-  return {
-    providerTimeout: timeout === undefined ? undefined : timeoutOf(timeout),
-    clusterctl: { path: flags.config },
-  };
+  return { providerTimeout: timeout === undefined ? undefined : timeoutOf(timeout) };
 }

@@ -21,7 +21,7 @@ export const command = defineCommand(
       kubeconfig,
       context,
       current,
-      clusterctl: { path: config },
+      config,
       onWarning: warn,
     });
     process.stdout.write(`${output === 'json' ? JSON.stringify(report, null, 2) : renderOffers(report)}\n`);

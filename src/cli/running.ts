@@ -1,7 +1,7 @@
 import type { ArgumentsCamelCase, InferredOptionTypes, Options } from 'yargs';
 import type { ApplyResult } from '../applier/apply.js';
 import type { ApplyEvent } from '../applier/events.js';
-import type { RunOptions } from '../engine/apply.js';
+import type { RunOptions } from '../engine/options.js';
 import type { Plan } from '../plan/plan.js';
 import type { Outcome } from '../plan/record.js';
 import { eventLine } from '../render/events.js';

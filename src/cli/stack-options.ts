@@ -1,7 +1,5 @@
 import type { Options } from 'yargs';
-import type { StackOptions } from '../applier/handlers/stack/options.js';
-import { HelmCommand } from '../helm/command.js';
-import { findTarget, type TargetOptions } from '../kube/kubeconfig.js';
+import type { ChartOptions } from '../engine/options.js';
 import { parseDuration } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
 import { pathFlag } from './options.js';
@@ -22,7 +20,7 @@ export const stackFlags = {
   'helm-timeout': { ...flag, defaultDescription: '10m', describe: 'How long helm waits for a release' },
 } as const satisfies Record<string, Options>;
 
-type Flags = TargetOptions & { [Name in keyof typeof stackFlags]?: string };
+type Flags = { [Name in keyof typeof stackFlags]?: string };
 
 function timeoutOf(text: string): number {
   const timeout = parseDuration(text);
@@ -30,21 +28,11 @@ function timeoutOf(text: string): number {
   throw new RefitError('usage', `--helm-timeout takes a time such as 10m, not "${text}".`);
 }
 
-/** For a real run: it reads the kubeconfig. */
-export async function stackOptionsFrom(flags: Flags): Promise<StackOptions> {
-  const helmTimeout = flags['helm-timeout'] === undefined ? undefined : timeoutOf(flags['helm-timeout']);
-  const { REGISTRY_USERNAME: username, REGISTRY_PASSWORD: password, KUBECONFIG } = process.env;
-  const registryLogin = username && password ? { username, password } : undefined;
-  const { context, server } = await findTarget(flags);
-  const helm = new HelmCommand({
-    kubeconfig: flags.kubeconfig ?? KUBECONFIG,
-    context,
-    // Helm would take a server without a context for a reason to leave the pod's credentials unused.
-    server: context && server.href.replace(/\/$/, ''),
-    program: flags.helm,
+export function chartOptionsFrom(flags: Flags): ChartOptions {
+  return {
+    helmProgram: flags.helm,
+    helmTimeout: flags['helm-timeout'] === undefined ? undefined : timeoutOf(flags['helm-timeout']),
     chartDirectory: flags['chart-dir'],
-    registryLogin,
-    timeout: helmTimeout,
-  });
-  return { helm, helmTimeout, registryLogin, backupDirectory: flags['backup-dir'] };
+    backupDirectory: flags['backup-dir'],
+  };
 }

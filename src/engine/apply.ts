@@ -1,6 +1,6 @@
 import { hostname, userInfo } from 'node:os';
 import { type ApplyResult, applyPlan, requireSameCluster, requireSound } from '../applier/apply.js';
-import type { ApplyOptions } from '../applier/options.js';
+import type { ApplyOptions as ApplierOptions } from '../applier/options.js';
 import { type Verification, verifyPlan } from '../applier/verify.js';
 import { readInputs } from '../inputs/inputs.js';
 import type { KubeApi } from '../kube/api.js';
@@ -13,36 +13,28 @@ import type { Plan } from '../plan/plan.js';
 import { readClusterctlConfig } from '../repository/config.js';
 import { SECOND } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
+import type {
+  ApplyOptions,
+  RehearseOptions,
+  RunOptions,
+  SecretOptions,
+  TimeOptions,
+  VerifyOptions,
+} from './options.js';
 import { type ClusterOptions, reach } from './snapshot.js';
-import { type VariableOptions, variablesFor } from './variables.js';
-
-export interface SecretOptions extends VariableOptions {
-  /** Where the plan's secrets are, when they are no longer where the plan was made from. */
-  files?: readonly string[];
-  hardwareCsv?: string;
-}
-
-/** How a run is paced and watched. Durations are in milliseconds. */
-export interface RunOptions
-  extends Omit<ApplyOptions, 'api' | 'clock' | 'secrets' | 'simulated' | 'deadline' | 'pollInterval'> {
-  /** How long the run may take, or the moment by which it must have parked. */
-  window?: number | Date;
-}
-
-export interface CurrentOptions {
-  /** A snapshot, kubectl output or old spec files to stand in for the cluster. */
-  current?: readonly string[];
-}
+import { variablesFor } from './variables.js';
 
 /** Virtual time is cheap, but each turn reads the simulated cluster. */
 const REHEARSAL_POLL_INTERVAL = 10 * SECOND;
 
-function deadlineOf(window: RunOptions['window'], now: number): number | undefined {
+function deadlineOf(window: TimeOptions['window'], now: number): number | undefined {
   return typeof window === 'number' ? now + window : window?.getTime();
 }
 
 /** Connects, and names the operator as the cluster and this machine know them. */
-export async function runOptionsFor(options: ClusterOptions & RunOptions): Promise<ApplyOptions> {
+export async function runOptionsFor(
+  options: ClusterOptions & RunOptions & TimeOptions,
+): Promise<ApplierOptions> {
   const api = await reach(options);
   const operator = options.operator ?? (await operatorOf(api));
   return { ...options, api, operator, deadline: deadlineOf(options.window, Date.now()) };
@@ -74,12 +66,15 @@ async function secretsFor(plan: Plan, options: SecretOptions): Promise<SecretSou
 }
 
 /** Carries out a plan, or carries it on. Throws a `RefitError` if it cannot begin. */
-export async function apply(
-  plan: Plan,
-  options: ClusterOptions & SecretOptions & RunOptions = {},
-): Promise<ApplyResult> {
+export async function apply(plan: Plan, options: ApplyOptions = {}): Promise<ApplyResult> {
   requireSound(plan);
-  return applyPlan(plan, { ...(await runOptionsFor(options)), secrets: await secretsFor(plan, options) });
+  const changesStack = plan.steps.some(({ kind }) => /^(chart|crd)\./.test(kind));
+  return applyPlan(plan, {
+    ...(await runOptionsFor(options)),
+    ...(changesStack && (await (await import('./stack.js')).stackOptionsFor(options))),
+    clusterctl: { path: options.config },
+    secrets: await secretsFor(plan, options),
+  });
 }
 
 async function simulationOf(plan: Plan, snapshot: Snapshot | undefined) {
@@ -89,7 +84,7 @@ async function simulationOf(plan: Plan, snapshot: Snapshot | undefined) {
 }
 
 /** Applies a plan to a simulation of the cluster, on a virtual clock. It contacts nothing and runs no gate. */
-export async function rehearse(plan: Plan, options: CurrentOptions & RunOptions = {}): Promise<ApplyResult> {
+export async function rehearse(plan: Plan, options: RehearseOptions = {}): Promise<ApplyResult> {
   requireSound(plan);
   const snapshot = options.current ? await observeFiles(options.current) : plan.context.observed;
   if (!snapshot && plan.steps.length > 0) {
@@ -115,10 +110,7 @@ export async function rehearse(plan: Plan, options: CurrentOptions & RunOptions 
 }
 
 /** Whether a plan would still apply, and if not, each reason why. It only reads. */
-export async function verify(
-  plan: Plan,
-  options: ClusterOptions & CurrentOptions & SecretOptions = {},
-): Promise<Verification> {
+export async function verify(plan: Plan, options: VerifyOptions = {}): Promise<Verification> {
   requireSound(plan);
   const api = options.current ? await readerOf(await observeFiles(options.current)) : await reach(options);
   // Files that say nothing of which cluster they describe can still be compared with any plan.

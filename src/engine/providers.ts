@@ -15,7 +15,7 @@ import { installedProviders, type ProviderReport, providerOffers } from '../plan
 import { chooseRoute, settledRoute } from '../planner/providers/route.js';
 import { readCatalog } from '../repository/catalog.js';
 import { renderComponents } from '../repository/components.js';
-import { type ClusterctlConfig, type ConfigOptions, readClusterctlConfig } from '../repository/config.js';
+import { type ClusterctlConfig, readClusterctlConfig } from '../repository/config.js';
 import { openRepository } from '../repository/repository.js';
 import { type ClusterOptions, reach } from './snapshot.js';
 
@@ -83,12 +83,13 @@ export async function gatherProviderInputs(
 export interface ProvidersOptions extends ClusterOptions {
   /** A snapshot or kubectl output, to be read in place of the cluster. */
   current?: readonly string[];
-  clusterctl?: ConfigOptions;
+  /** clusterctl's config file, when it is not where clusterctl looks. */
+  config?: string;
 }
 
 /** The provider upgrades on offer. It only reads. */
 export async function providers(options: ProvidersOptions = {}): Promise<ProviderReport> {
-  const config = await readClusterctlConfig(options.clusterctl);
+  const config = await readClusterctlConfig({ path: options.config });
   const seen = options.current
     ? await observeFiles(options.current, undefined, { variables: false })
     : await observeProviders(await reach(options));

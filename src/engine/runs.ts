@@ -2,7 +2,8 @@ import { type Abandonment, abandonRuns, previewAbandonment } from '../applier/ab
 import type { ApplyResult } from '../applier/apply.js';
 import { parkRuns } from '../applier/park.js';
 import { readStatus, type Status } from '../applier/status.js';
-import { type RunOptions, runOptionsFor } from './apply.js';
+import { runOptionsFor } from './apply.js';
+import type { RunOptions } from './options.js';
 import { type ClusterOptions, reach } from './snapshot.js';
 
 export interface ClusterChoice {
@@ -15,10 +16,10 @@ export async function status(options: ClusterOptions = {}): Promise<Status> {
   return readStatus(await reach(options));
 }
 
+export interface ParkOptions extends ClusterOptions, ClusterChoice, Omit<RunOptions, 'park'> {}
+
 /** Brings to rest what a crashed or halted run left moving. Gives a result for each plan that was involved. */
-export async function park(
-  options: ClusterOptions & ClusterChoice & RunOptions = {},
-): Promise<ApplyResult[]> {
+export async function park(options: ParkOptions = {}): Promise<ApplyResult[]> {
   return parkRuns(await runOptionsFor(options), options.clusters);
 }
 

@@ -1,5 +1,5 @@
-import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { EXAMPLES } from '../../scripts/saved-plans.js';
 import { rehearse } from '../../src/engine/apply.js';
 import { plan } from '../../src/engine/plan.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
@@ -32,15 +32,12 @@ test.for([
   }
 });
 
-test.each(readdirSync('examples').filter((name) => name !== 'ci'))(
-  'the example %s plans from its files and rehearses to the end',
-  async (name) => {
-    const made = await plan({
-      files: [`examples/${name}/desired`],
-      current: [`examples/${name}/current`],
-      variables: {},
-    });
-    expect(made.steps).not.toEqual([]);
-    await expectToRehearse(made);
-  },
-);
+test.each(EXAMPLES)('the example %s plans from its files and rehearses to the end', async (name) => {
+  const made = await plan({
+    files: [`examples/${name}/desired`],
+    current: [`examples/${name}/current`],
+    variables: {},
+  });
+  expect(made.steps).not.toEqual([]);
+  await expectToRehearse(made);
+});

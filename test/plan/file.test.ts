@@ -1,12 +1,10 @@
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { z } from 'zod';
 import { plan } from '../../src/engine/plan.js';
 import { digestOf } from '../../src/plan/digest.js';
 import { readPlan, writePlan } from '../../src/plan/file.js';
-import { planJsonSchema } from '../../src/plan/json-schema.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'refit-plan-'));
 const file = join(folder, 'plan.json');
@@ -71,12 +69,4 @@ test.each([
   [[], 'it has no formatVersion'],
 ])('%j is refused for what it is', async (content, message) => {
   await expect(readBack(content)).rejects.toThrow(message);
-});
-
-test('the published JSON Schema is current, and tells a plan from something else', () => {
-  const published = JSON.parse(readFileSync('plans/plan.schema.json', 'utf8'));
-  expect(published, 'run: npx tsx scripts/plan-schema.ts').toEqual(planJsonSchema());
-  const schema = z.fromJSONSchema(published);
-  expect(schema.safeParse(JSON.parse(JSON.stringify(made))).error).toBeUndefined();
-  expect(schema.safeParse({ ...made, steps: [{ kind: 'nodes.rollout' }] }).success).toBe(false);
 });

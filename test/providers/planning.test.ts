@@ -1,4 +1,4 @@
-import { afterEach, beforeEach, describe, expect, it } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
 import { providerRequestFrom } from '../../src/cli/provider-options.js';
 import { gatherProviderInputs, providers } from '../../src/engine/providers.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
@@ -319,7 +319,8 @@ describe('the offers', () => {
     const current = [
       site.write('current.json', JSON.stringify({ apiVersion: 'v1', kind: 'List', items: objects })),
     ];
-    return providers({ current, clusterctl: site.clusterctl });
+    for (const [name, value] of Object.entries(site.env)) vi.stubEnv(name, value);
+    return providers({ current, config: site.config }).finally(() => vi.unstubAllEnvs());
   };
 
   it('are listed by contract, with cert-manager and the hops', async () => {

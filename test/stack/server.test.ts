@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { applyPlan } from '../../src/applier/apply.js';
-import { stackOptionsFrom } from '../../src/cli/stack-options.js';
+import { stackOptionsFor } from '../../src/engine/stack.js';
 import { readRelease } from '../../src/helm/releases.js';
 import { connect } from '../../src/kube/connect.js';
 import { Kind } from '../../src/kube/kinds.js';
@@ -47,11 +47,11 @@ describe.skipIf(!hasServerTools)('with the real helm and a real API server', () 
     const { api, kubeconfig } = server;
     const flags = {
       kubeconfig,
-      helm: process.env.REFIT_TEST_HELM,
-      'chart-dir': folder,
-      'backup-dir': backups,
+      helmProgram: process.env.REFIT_TEST_HELM,
+      chartDirectory: folder,
+      backupDirectory: backups,
     };
-    options = { api, pollInterval: 100, ...(await stackOptionsFrom(flags)) };
+    options = { api, pollInterval: 100, ...(await stackOptionsFor(flags)) };
 
     const kinds = ['Cluster', 'TinkerbellDatacenterConfig', 'Bundles', 'EKSARelease'];
     const definitions = kinds.map((kind) => minimalCrd('anywhere.eks.amazonaws.com', 'v1alpha1', kind));

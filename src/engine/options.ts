@@ -1,0 +1,63 @@
+// What a caller may ask of a run. These are public, so each field is written out. Durations are in milliseconds.
+import type { ApplyEvent } from '../applier/events.js';
+import type { Gate } from '../applier/options.js';
+import type { ClusterOptions } from './snapshot.js';
+import type { VariableOptions } from './variables.js';
+
+export interface SecretOptions extends VariableOptions {
+  /** Where the plan's secrets are, when they are no longer where the plan was made from. */
+  files?: readonly string[];
+  hardwareCsv?: string;
+}
+
+export interface CurrentOptions {
+  /** A snapshot, kubectl output or old spec files to stand in for the cluster. */
+  current?: readonly string[];
+}
+
+/** How a run is watched and stopped. */
+export interface RunOptions {
+  onEvent?: (event: ApplyEvent) => void;
+  /** Who to name in the lock and the journal. */
+  operator?: string;
+  gate?: Gate;
+  gateTimeout?: number;
+  hostTimeout?: number;
+  lockTimeout?: number;
+  /** Park as soon as possible. */
+  park?: AbortSignal;
+  /** Leave at once, with the brakes on. */
+  leave?: AbortSignal;
+}
+
+export interface TimeOptions {
+  /** How long the run may take, or the moment by which it must have parked. */
+  window?: number | Date;
+  /** How long it stays safe to merge, under GitOps. */
+  mergeTimeout?: number;
+  /** How long to wait for each provider's controllers. */
+  providerTimeout?: number;
+}
+
+/** For the steps that change the Tinkerbell stack. */
+export interface ChartOptions {
+  /** Helm 3 or 4. Unless given, `helm` on the PATH. */
+  helmProgram?: string;
+  /** How long helm waits for a release. */
+  helmTimeout?: number;
+  /** Holds charts as `helm pull` names them. With it no registry is contacted. */
+  chartDirectory?: string;
+  /** Where objects are saved before a release or a CRD is deleted. */
+  backupDirectory?: string;
+  /** For the registry mirror. Unless given, `REGISTRY_USERNAME` and `REGISTRY_PASSWORD`. */
+  registryLogin?: { username: string; password: string };
+}
+
+export interface ApplyOptions extends ClusterOptions, SecretOptions, RunOptions, TimeOptions, ChartOptions {}
+
+export interface RehearseOptions
+  extends CurrentOptions,
+    Pick<RunOptions, 'onEvent' | 'hostTimeout' | 'park' | 'leave'>,
+    TimeOptions {}
+
+export interface VerifyOptions extends ClusterOptions, CurrentOptions, SecretOptions {}

@@ -1,0 +1,27 @@
+import type { StackOptions } from '../applier/handlers/stack/options.js';
+import { HelmCommand } from '../helm/command.js';
+import { findTarget } from '../kube/kubeconfig.js';
+import type { ChartOptions } from './options.js';
+import type { ClusterOptions } from './snapshot.js';
+
+function loginFromEnvironment(): ChartOptions['registryLogin'] {
+  const { REGISTRY_USERNAME: username, REGISTRY_PASSWORD: password } = process.env;
+  return username && password ? { username, password } : undefined;
+}
+
+/** The real helm, tied to the cluster that the same options reach. */
+export async function stackOptionsFor(options: ClusterOptions & ChartOptions): Promise<StackOptions> {
+  const { helmTimeout, backupDirectory, registryLogin = loginFromEnvironment() } = options;
+  const { context, server } = await findTarget(options);
+  const helm = new HelmCommand({
+    kubeconfig: options.kubeconfig ?? process.env.KUBECONFIG,
+    context,
+    // Helm would take a server without a context for a reason to leave the pod's credentials unused.
+    server: context && server.href.replace(/\/$/, ''),
+    program: options.helmProgram,
+    chartDirectory: options.chartDirectory,
+    registryLogin,
+    timeout: helmTimeout,
+  });
+  return { helm, helmTimeout, registryLogin, backupDirectory };
+}
