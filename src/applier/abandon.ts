@@ -34,6 +34,11 @@ function consequencesFor(cluster: Cluster, fleet: Fleet): string[] {
     const label = groupLabel(idOf(group));
     const { waiting } = motionOf(group);
     const outdated = group.machines.filter((machine) => !machine.current && !machine.deleting);
+    if (group.object.metadata.deletionTimestamp && group.machines.length > 0) {
+      return [
+        `${label}: it is being removed, so ${listOf(group.machines.map(nameInPlan))} will be drained at once.`,
+      ];
+    }
     const size = group.machines.filter((machine) => !machine.deleting && machine.node).length;
     return [
       waiting.length > 0 && `${label}: ${listOf(waiting.map(nameInPlan))} will be drained at once.`,

@@ -43,10 +43,10 @@ export async function leaveAtRest(run: PacedRun, how: 'parked' | 'halted'): Prom
   return [...(await readFleetFor(unfinished, run)).clusters.values()].flatMap(describeLeftovers);
 }
 
-/** Under a class, or after a merge of something else, the holds are what keeps an edit from rolling. */
+/** Under a class the holds are what keeps its edit from rolling, and under GitOps a merge may be on its way. */
 async function isUntouched({ spec, cluster }: ClusterRound, run: PacedRun): Promise<boolean> {
-  if (cluster.manager === 'cluster-class' && run.plan.steps.some((step) => step.kind === 'class.apply'))
-    return false;
-  const states = await readWrites(spec?.writes ?? [], run);
-  return states.every(({ state }) => state === 'pending' || (state === 'stale' && !cluster.gitOps));
+  const hasClassEdit =
+    cluster.manager === 'cluster-class' && run.plan.steps.some(({ kind }) => kind === 'class.apply');
+  if (hasClassEdit || cluster.gitOps) return false;
+  return (await readWrites(spec?.writes ?? [], run)).every(({ state }) => state !== 'landed');
 }

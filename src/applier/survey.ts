@@ -4,7 +4,7 @@ import { clusterKey } from '../model/cluster.js';
 import { Mark } from '../model/marks.js';
 import { isClusterStep, type Step } from '../plan/step.js';
 import type { StepState } from './handler.js';
-import { handlerOf } from './handlers/index.js';
+import { handlerOf, isComponentStep } from './handlers/index.js';
 import { whyStillOpen } from './pacing/closing.js';
 import { markedObjects, stampOn } from './pacing/marks.js';
 import { type ClusterRound, liveCluster, roundOf, roundsOf } from './pacing/round.js';
@@ -66,6 +66,7 @@ async function surveyAll(run: PacedRun): Promise<Problem[]> {
   run.finishing.clear();
   run.fleet = await readFleetFor(run.plan.steps, run);
   const written = await passOvertakenSteps(run);
+  await passFinishedSteps(run);
 
   const problems: Problem[] = [];
   const unbegun: Step[] = [];
@@ -74,10 +75,8 @@ async function surveyAll(run: PacedRun): Promise<Problem[]> {
     const state = isStartable(step, run) ? await inspect(step, run) : undefined;
     if (state?.state === 'done') run.done.add(step.id);
     else if (state?.state === 'stale') problems.push({ step: step.id, message: state.message });
-    const isPassed = state
-      ? state.state === 'done' || state.state === 'running'
-      : hasRunBefore(step, written, run);
-    if (!isPassed) unbegun.push(step);
+    const isJudged = state !== undefined && state.state !== 'stale';
+    if (isJudged ? state.state === 'pending' : !hasRunBefore(step, written, run)) unbegun.push(step);
   }
   return [
     ...takeovers(written, run),
@@ -110,6 +109,18 @@ async function passOvertakenSteps(run: PacedRun): Promise<ClusterRound[]> {
   return written;
 }
 
+/** What has befallen a cluster since a plan ended is not that plan's business, so long as its writes stand. */
+async function passFinishedSteps(run: PacedRun): Promise<void> {
+  // These are told from objects that `writes` does not show, so their handlers are asked as ever.
+  const isAsked = (step: Step) =>
+    isComponentStep(step) || (step.kind === 'kubeadm.sync' && step.writes.length > 0);
+  const finished = run.plan.steps.filter((step) => run.journal.seenThrough.has(step.id) && !isAsked(step));
+  // A template that is still in use is left in place.
+  const writes = finished.filter(({ kind }) => kind !== 'template.remove').flatMap((step) => step.writes);
+  if ((await readWrites(writes, run)).some(({ state }) => state !== 'landed')) return;
+  for (const { id } of finished) run.done.add(id);
+}
+
 /** A plan may take over a cluster before it writes its specs. If they are written, the marks are its successor's. */
 function takeovers(written: readonly ClusterRound[], run: PacedRun): Problem[] {
   return written.flatMap((round) => {
@@ -129,8 +140,7 @@ function takeovers(written: readonly ClusterRound[], run: PacedRun): Problem[] {
 
 async function staleWritesAhead(run: PacedRun): Promise<Problem[]> {
   const touched = new Set<string>();
-  // The writes of `kubeadm.sync` are to a workload cluster, which its own handler looks at.
-  const unfinished = run.plan.steps.filter((step) => !run.done.has(step.id) && step.kind !== 'kubeadm.sync');
+  const unfinished = run.plan.steps.filter((step) => !run.done.has(step.id));
   const stepOf = new Map(
     unfinished.flatMap((step) => {
       const untouched = step.writes.filter((write) => !touched.has(objectKey(write.object)));

@@ -7,8 +7,15 @@ import { departures, describeDepartures } from '../plan/comparison.js';
 import type { ObjectWrite } from '../plan/write.js';
 import { groupBy } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
-import { diffFields, mapTexts, rebase, textsOf } from '../support/fields.js';
-import { applyMergePatch, isObject, type JsonObject, mergePatchBetween, objectAt } from '../support/json.js';
+import { diffFields, type FieldChange, mapTexts, rebase, textsOf } from '../support/fields.js';
+import {
+  applyMergePatch,
+  isObject,
+  type JsonObject,
+  mergePatchBetween,
+  objectAt,
+  sameJson,
+} from '../support/json.js';
 import { count } from '../support/words.js';
 import type { Run, StepState } from './handler.js';
 
@@ -82,18 +89,20 @@ function hasLanded(write: ObjectWrite, live: KubeObject | undefined, run: Run): 
       (path) => values.get(path) === run.secrets(secrets?.source ?? '', path),
     );
   }
-  const removed = new Set(
-    changes.filter((change) => change.after === undefined).map((change) => change.path),
+  // Absent passes for empty above, which cannot tell that a field was removed or that an empty one was added.
+  const due = new Map(diffFields(live, rebase(live, before, after)).map((change) => [change.path, change]));
+  const isUnmade = ({ path, before: old }: FieldChange) =>
+    due.has(path) && sameJson(due.get(path)?.before, old);
+  return (
+    !changes.some((change) => change.after === undefined && due.has(change.path)) && !changes.every(isUnmade)
   );
-  return diffFields(live, rebase(live, before, after)).every((change) => !removed.has(change.path));
 }
 
 /** The plan's later writes to the same object. Once one of them has landed, this one is history. */
 function laterWrites(write: ObjectWrite, run: Run): ObjectWrite[] {
   const byObject = run.once('writes by object', () =>
     groupBy(
-      // The writes of `kubeadm.sync` are to other clusters, whose objects all have the same names.
-      run.plan.steps.filter((step) => step.kind !== 'kubeadm.sync').flatMap((step) => step.writes),
+      run.plan.steps.flatMap((step) => step.writes),
       (each) => objectKey(each.object),
     ),
   );
@@ -207,6 +216,6 @@ export function secretsFault(write: ObjectWrite, run: Run): string | undefined {
 }
 
 export function missingSecrets(fault: string): RefitError {
-  const advice = 'Give it the files that the plan was made from, with -f and -z.';
+  const advice = 'Give apply the files that the plan was made from, with -f and -z.';
   return new RefitError('bad-input', `The plan holds no secrets, and ${fault}. ${advice}`);
 }

@@ -120,3 +120,8 @@ export function currentMachineSet(group: Pick<Group, 'object' | 'machineSets'>):
 export function groupLabel(group: { role: Role; group?: string }): string {
   return group.group ?? 'control plane';
 }
+
+/** A held controller reads nothing, so its verdicts on the Machines are those from before the hold. */
+export function hasReadItsSpec({ object }: Pick<Group, 'object'>): boolean {
+  return (numberAt(object, 'status.observedGeneration') ?? 0) >= (object.metadata.generation ?? 0);
+}

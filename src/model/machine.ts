@@ -67,10 +67,17 @@ export function nameInPlan(machine: Machine): string {
   return machine.host ?? machine.name;
 }
 
-/** A health check has condemned it, or its Node has failed. */
-export function hasFailed({ object, node }: Machine): boolean {
-  const failed = (type: string) => hasCondition(object, type, 'False');
-  return failed('HealthCheckSucceeded') || (node !== undefined && failed('NodeHealthy'));
+/** A health check has given it up, so it is replaced whatever any plan says. */
+export function isCondemned({ object }: Machine): boolean {
+  return hasCondition(object, 'HealthCheckSucceeded', 'False');
+}
+
+/** Its Node is not well, though pressure on its disk is enough for that. */
+export function hasFailed(machine: Machine): boolean {
+  return (
+    isCondemned(machine) ||
+    (machine.node !== undefined && hasCondition(machine.object, 'NodeHealthy', 'False'))
+  );
 }
 
 export function isBraked(machine: Machine): boolean {

@@ -1,8 +1,9 @@
 import type { KubeObject } from '../kube/objects.js';
 import { type Cluster, groupsOf } from '../model/cluster.js';
-import type { Group } from '../model/group.js';
+import { type Group, hasReadItsSpec } from '../model/group.js';
 import type { Host } from '../model/host.js';
 import { isDueToGo } from '../model/machine.js';
+import { isHeldByRefit } from '../model/marks.js';
 import type { HostSelector } from '../model/selector.js';
 import type { Strategy } from '../model/strategy.js';
 import type { GroupTarget, PlannedCluster, PlannedRound } from '../plan/cluster.js';
@@ -73,11 +74,19 @@ export interface TemplateChange {
   remove?: ObjectWrite;
 }
 
+function pendingRoll(live: Group): GroupChange['roll'] {
+  if (live.machines.some(isDueToGo)) {
+    return { certainty: 'certain', reasons: [{ message: 'a rollout was already pending' }], pending: true };
+  }
+  // Only its controller can tell whether kubeadm's settings have changed, and that has not been allowed to look.
+  const isUnjudged = live.role === 'control-plane' && isHeldByRefit(live.object) && !hasReadItsSpec(live);
+  const message = 'its spec changed while an earlier run held it';
+  return isUnjudged ? { certainty: 'possible', reasons: [{ message }] } : undefined;
+}
+
 /** A group that no edit touches. Machines that were already outdated, or left at a brake, still have to go. */
 export function unchangedGroup(live: Group): GroupChange {
   const named = (template?: { name: string }) => template && { oneOf: [template.name] };
-  const isPending = live.machines.some(isDueToGo);
-  const reasons = [{ message: 'a rollout was already pending' }];
   return {
     target: {
       role: live.role,
@@ -92,7 +101,7 @@ export function unchangedGroup(live: Group): GroupChange {
     replicas: { from: live.replicas, to: live.replicas },
     strategy: live.strategy,
     selector: live.selector,
-    roll: isPending ? { certainty: 'certain', reasons, pending: true } : undefined,
+    roll: pendingRoll(live),
     templates: [],
   };
 }

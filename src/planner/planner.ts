@@ -18,6 +18,7 @@ import { planClusterApi } from './cluster-api/index.js';
 import { planClusterClass } from './cluster-class/index.js';
 import type { PlanContext } from './context.js';
 import { planEksAnywhere } from './eks-anywhere/index.js';
+import { withKubeadm } from './kubeadm/index.js';
 import { observedBy } from './observed.js';
 import { findObstacles } from './obstacles.js';
 import { planProviders } from './providers/index.js';
@@ -45,13 +46,14 @@ export function makePlan(desired: Desired, snapshot: Snapshot, options: PlannerO
 
   const components = [planStack(context), planProviders(context, options.providers)];
   const managers = [planEksAnywhere(context), planClusterApi(context), planClusterClass(context)];
-  const changes = managers.flatMap((manager) => manager.clusters);
+  const kubeadm = managers.flatMap(({ clusters }) => clusters).map((change) => withKubeadm(context, change));
+  const changes = kubeadm.map(({ change }) => change);
   const ahead = inSequence([...components.map(({ steps }) => steps), managers.flatMap(({ steps }) => steps)]);
   const { steps, clusters, forecast, ...scheduled } = schedule(context, changes, ahead);
 
   const findings = [
     ...policyFindings,
-    ...[...components, ...managers, scheduled].flatMap((part) => part.findings),
+    ...[...components, ...managers, ...kubeadm, scheduled].flatMap((part) => part.findings),
     ...checkStackSkew(context, steps),
     ...findObstacles(context, steps),
     ...marksLeft(changes, clusters),

@@ -15,7 +15,7 @@ import { secure } from '../pacing/guard.js';
 import { isEditedUnderHold, markedObjects, type Stamp, unmark } from '../pacing/marks.js';
 import { idOf, roundsOf } from '../pacing/round.js';
 import { timeToStart } from '../pacing/timing.js';
-import { SILENCE } from '../pacing/verdict.js';
+import { longSilence } from '../pacing/verdict.js';
 import type { PacedRun } from '../run.js';
 import { inspectWrites, makeWrites, pendingOf, readWrites, send } from '../writes.js';
 import { waitForWindow } from './nodes/starting.js';
@@ -65,7 +65,7 @@ export const classHandler: Handler<ClassApply, PacedRun> = {
       for (const cluster of reachedBy(step, run)) await secure(cluster, stampOf(run), run);
       return makeWrites(step.writes, run);
     }
-    const hasWaited = run.readings.steady(`silence ${step.id}`, true, SILENCE);
+    const hasWaited = run.readings.steady(`silence ${step.id}`, true, longSilence(run));
     for (const cluster of bystanders(step, run)) {
       refuseUnplannedRollout(cluster, run);
       if (hasWaited) for (const object of markedObjects(cluster)) await unmark(run.api, object);

@@ -1,9 +1,176 @@
-import type { StepOf } from '../../plan/step.js';
-import { clusterOf } from '../../plan/step.js';
-import type { Handler } from '../handler.js';
-import { inspectWrites, makeWrites } from '../writes.js';
+import { failedWith, type KubeApi, type KubeWrite } from '../../kube/api.js';
+import { type KubeObject, refTo } from '../../kube/objects.js';
+import { clusterKey } from '../../model/cluster.js';
+import type { Group } from '../../model/group.js';
+import { endpointsIn } from '../../model/kubeadm/cluster-status.js';
+import { configurationAfter } from '../../model/kubeadm/configuration.js';
+import { type Drift, driftOf, PROXY_IMAGE, repairedConfiguration } from '../../model/kubeadm/drift.js';
+import { type Intent, intentOf, Wedge } from '../../model/kubeadm/intent.js';
+import { proxyImageAfter } from '../../model/kubeadm/kube-proxy.js';
+import { missingKubeletConfig } from '../../model/kubeadm/kubelet.js';
+import {
+  containersOf,
+  controlPlaneNodes,
+  findKubeadmConfig,
+  findKubeProxy,
+  KUBE_PROXY,
+  type KubeadmState,
+  readKubeadmState,
+  yamlDocument,
+} from '../../model/kubeadm/state.js';
+import { redact } from '../../model/secrets.js';
+import { readKubeadmObjects, trimKubeadmObjects } from '../../observe/workload.js';
+import { unmet } from '../../plan/checks.js';
+import { clusterOf, type StepOf } from '../../plan/step.js';
+import { isDefined } from '../../support/collections.js';
+import { RefitError } from '../../support/errors.js';
+import { isObject, type Json, type JsonObject, keysOfBoth, sameJson, textAt } from '../../support/json.js';
+import { listOf } from '../../support/words.js';
+import type { Handler, StepState } from '../handler.js';
+import type { PacedRun } from '../run.js';
 
-export const kubeadmHandler: Handler<StepOf<'kubeadm.sync'>> = {
-  inspect: async (step, run) => inspectWrites(step.writes, run, await run.api.workload(clusterOf(step))),
-  advance: async (step, run) => makeWrites(step.writes, run, await run.api.workload(clusterOf(step))),
+type Sync = StepOf<'kubeadm.sync'>;
+
+/** A workload cluster as it is now, beside its control plane as it is now. */
+interface Reading {
+  workload: KubeApi;
+  controlPlane: Group;
+  /** As they were read, for writing. */
+  objects: KubeObject[];
+  /** Without secrets, as a plan sees them, for deciding and for messages. */
+  state: KubeadmState;
+  intent: Intent;
+}
+
+/** One reason for waiting that gives way to another is no progress. */
+const waiting = (message: string): StepState => ({ state: 'running', message, progress: 'waiting' });
+
+/** Gives the reason when the workload cluster cannot be read: it is often away for a moment around a rollout. */
+async function read(step: Sync, run: PacedRun): Promise<Reading | string> {
+  const controlPlane = run.fleet.clusters.get(clusterKey(clusterOf(step)))?.controlPlane;
+  if (!controlPlane) return `waiting for the control plane of ${step.cluster} to exist`;
+  try {
+    const workload = await run.api.workload(clusterOf(step));
+    const objects = await readKubeadmObjects(workload);
+    const state = readKubeadmState(trimKubeadmObjects(objects));
+    return { workload, controlPlane, objects, state, intent: intentOf(redact(controlPlane.object)) };
+  } catch (error) {
+    if (!(error instanceof RefitError)) throw error;
+    return `waiting for the workload cluster: ${error.message}`;
+  }
+}
+
+function shortfalls(step: Sync, { controlPlane, state, intent }: Reading): string[] {
+  const members = controlPlane.machines.map(({ node }) => node).filter(isDefined);
+  const nodes = controlPlaneNodes(state, intent.release);
+  const drifted = driftOf(state, intent).filter(({ field }) => !step.excused.includes(field));
+  const kubelet = missingKubeletConfig(state.kubelets, intent);
+  const left = step.leaving.filter(
+    (node) => node in endpointsIn(state.clusterStatus) && !members.includes(node),
+  );
+  return [
+    ...drifted.map(({ field }) => `${field} to match the control plane`),
+    ...(kubelet ? [`ConfigMap ${kubelet}`] : []),
+    ...left.map((node) => `${node} to leave ClusterStatus`),
+    ...members
+      .filter((member) => !nodes.some(({ name, ready }) => name === member && ready))
+      .map((node) => `Node ${node} to be a Ready control-plane node`),
+  ];
+}
+
+function verdict(step: Sync, reading: Reading): StepState {
+  const { state, intent } = reading;
+  const outcomes = [
+    configurationAfter(state.configuration, intent),
+    proxyImageAfter(state.proxyImage, intent),
+  ];
+  const wedge = outcomes.find((outcome) => outcome instanceof Wedge);
+  if (wedge) return waiting(wedge.message);
+  const awaited = shortfalls(step, reading);
+  return awaited.length === 0 ? { state: 'done' } : waiting(`waiting for ${listOf(awaited, 4)}`);
+}
+
+function plannedAmong(drift: readonly Drift[], step: Sync): Drift[] {
+  return drift.filter(({ field }) => step.repairs.some((repair) => repair.field === field));
+}
+
+function repairState(step: Sync, { state, intent }: Reading, run: PacedRun): StepState {
+  const left = plannedAmong(driftOf(state, intent), step);
+  if (left.length === 0) return { state: 'done' };
+  const changed = left.filter((drift) => !step.repairs.some((repair) => sameJson(repair, drift)));
+  const problems = [
+    ...step.preconditions.map((each) => unmet(each, run.fleet, { isDone: () => true })).filter(isDefined),
+    ...changed.map(({ field }) => `${field} has changed since the plan, in the cluster or its control plane`),
+  ];
+  return problems.length > 0 ? { state: 'stale', message: problems.join('\n') } : { state: 'pending' };
+}
+
+/** Edits the text where the values differ, which keeps its comments and its order. */
+function edited(text: string, before: JsonObject, after: JsonObject): string {
+  const document = yamlDocument(text);
+  const edit = (path: string[], old: Json | undefined, next: Json | undefined): void => {
+    if (isObject(old) && isObject(next)) {
+      for (const key of keysOfBoth(old, next)) edit([...path, key], old[key], next[key]);
+    } else if (next === undefined) document.deleteIn(path);
+    else if (!sameJson(old, next)) document.setIn(path, document.createNode(next));
+  };
+  edit([], before, after);
+  return document.toString({ lineWidth: 0 });
+}
+
+function guardedPatch(object: KubeObject, patch: JsonObject): KubeWrite {
+  const { resourceVersion } = object.metadata;
+  return { verb: 'patch', ref: refTo(object), patch: { ...patch, metadata: { resourceVersion } } };
+}
+
+/** Worked out afresh from the live objects, so no value comes from the plan and none is a redacted one. */
+function repairWrites(step: Sync, { objects, controlPlane }: Reading): KubeWrite[] {
+  const [state, intent] = [readKubeadmState(objects), intentOf(controlPlane.object)];
+  const drift = plannedAmong(driftOf(state, intent), step);
+  const [config, proxy] = [findKubeadmConfig(objects), findKubeProxy(objects)];
+  const image = drift.find(({ field }) => field === PROXY_IMAGE)?.wanted;
+  const writes: KubeWrite[] = [];
+  if (config && state.configuration && drift.some(({ field }) => field !== PROXY_IMAGE)) {
+    const text = textAt(config, 'data.ClusterConfiguration') ?? '';
+    const repaired = repairedConfiguration(state.configuration, drift, intent);
+    writes.push(
+      guardedPatch(config, { data: { ClusterConfiguration: edited(text, state.configuration, repaired) } }),
+    );
+  }
+  if (proxy && image) {
+    const containers = containersOf(proxy).map((each) =>
+      each.name === KUBE_PROXY ? { ...each, image } : each,
+    );
+    writes.push(guardedPatch(proxy, { spec: { template: { spec: { containers } } } }));
+  }
+  return writes;
+}
+
+/** What becomes of the cluster after a check has passed does not undo the check, unless its rollout is run again. */
+function hasPassed(step: Sync, run: PacedRun): boolean {
+  return (
+    run.journal.step(step.id)?.finishedAt !== undefined && !step.needs.some((need) => run.advanced.has(need))
+  );
+}
+
+export const kubeadmHandler: Handler<Sync, PacedRun> = {
+  async inspect(step, run) {
+    const isRepair = step.repairs.length > 0;
+    if (!isRepair && hasPassed(step, run)) return { state: 'done' };
+    const reading = await read(step, run);
+    if (typeof reading === 'string') return hasPassed(step, run) ? { state: 'done' } : waiting(reading);
+    return isRepair ? repairState(step, reading, run) : verdict(step, reading);
+  },
+
+  async advance(step, run) {
+    if (step.repairs.length === 0) return;
+    const reading = await read(step, run);
+    if (typeof reading === 'string' || repairState(step, reading, run).state !== 'pending') return;
+    try {
+      for (const write of repairWrites(step, reading)) await reading.workload.write(write);
+    } catch (error) {
+      // The next turn finds out whether the write landed. Other clusters' steps need not wait for that.
+      if (!failedWith(error, 'unavailable')) throw error;
+    }
+  },
 };

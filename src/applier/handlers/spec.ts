@@ -1,26 +1,24 @@
 import { Kind } from '../../kube/kinds.js';
-import { isType, objectName } from '../../kube/objects.js';
+import { isType, type ObjectRef, objectKey, typeKey } from '../../kube/objects.js';
 import { isBraked } from '../../model/machine.js';
 import { isHeldByRefit, Mark } from '../../model/marks.js';
-import { departures, describeDepartures } from '../../plan/comparison.js';
 import type { StepOf } from '../../plan/step.js';
-import { formatDuration, MINUTE } from '../../support/duration.js';
-import { RefitError } from '../../support/errors.js';
 import { diffFields } from '../../support/fields.js';
 import type { Handler, StepState } from '../handler.js';
 import { admitWriting } from '../pacing/admission.js';
 import { secure } from '../pacing/guard.js';
-import { annotationsFor, mark, markedObjects, unmark } from '../pacing/marks.js';
-import { standDown } from '../pacing/parking.js';
-import { type ClusterRound, liveCluster, liveGroup, roundOf } from '../pacing/round.js';
-import { timeToStart } from '../pacing/timing.js';
+import { annotationsFor, mark, unmark } from '../pacing/marks.js';
+import { type ClusterRound, liveCluster, roundOf } from '../pacing/round.js';
+import { timeToWrite } from '../pacing/timing.js';
+import { unmetPreconditions } from '../reading.js';
 import type { PacedRun } from '../run.js';
 import { pendingOf, readWrites, send, summarise, type WriteState } from '../writes.js';
+import { awaitMerge, hasMissedMerge, isAwaitingMerge, mergeTimeoutOf, unapprovedIn } from './merge.js';
 import { waitForWindow } from './nodes/starting.js';
 
 type SpecUpdate = StepOf<'spec.update'>;
 
-const DEFAULT_MERGE_TIMEOUT = 30 * MINUTE;
+const GROUP_KINDS = [Kind.controlPlane, Kind.machineDeployment, Kind.machinePool].map(typeKey);
 /** The datacenter's webhook lets these change only while the object says that EKS Anywhere's CLI is at work. */
 const CLI_ONLY_FIELDS = ['spec.hookImagesURLPath', 'spec.skipLoadBalancerDeployment'];
 
@@ -29,24 +27,27 @@ export const specHandler: Handler<SpecUpdate, PacedRun> = {
     const round = roundOf(step, run);
     const states = await readWrites(step.writes, run);
     const state = summarise(states);
-    if (round.cluster.gitOps) {
-      const extras = unapprovedIn(states);
-      if (extras.length > 0) return { state: 'stale', message: extras.join('\n') };
-      if (state.state === 'pending' && isSecured(round, run))
-        return { state: 'running', message: 'waiting for the merge' };
+    const { gitOps } = round.cluster;
+    if (state.state === 'stale') return state;
+    if (state.state === 'pending') {
+      return gitOps && isAwaitingMerge(round, run)
+        ? { state: 'running', message: 'waiting for the merge' }
+        : state;
     }
+    const extras = [...(gitOps ? unapprovedIn(states) : []), ...(await editsToUnwritten(step, run))];
+    if (extras.length > 0) return { state: 'stale', message: extras.join('\n') };
     const isPaused = pausedObjects(round, states, run).length > 0;
     return state.state === 'done' && isPaused ? { state: 'running', message: 'lifting the pause' } : state;
   },
 
   async admit(step, run) {
     const round = roundOf(step, run);
-    if (mergeOf(step, run).missed) return { for: 'window', message: 'the change was not merged' };
+    if (hasMissedMerge(round, run)) return { for: 'window', message: 'the change was not merged' };
     const leaving = liveCluster(round, run)?.controlPlane?.machines.find(
       (machine) => machine.deleting && !isBraked(machine),
     );
     return (
-      waitForWindow('writing this spec', timeCommitted(round, run), run) ??
+      waitForWindow('writing this spec', timeToWrite(round, run), run) ??
       (leaving && {
         for: 'cluster',
         message: `waiting for control-plane Machine ${leaving.name} to finish deleting`,
@@ -67,7 +68,7 @@ export const specHandler: Handler<SpecUpdate, PacedRun> = {
       if (cluster) await secure(cluster, round.stamp, run);
       // Unpaused, the controller could render a half-written set and roll every node twice.
       if (cluster?.eksaCluster) await mark(run.api, cluster.eksaCluster, [Mark.hold], round.stamp);
-      if (gitOps) return awaitMerge(step, states, run);
+      if (gitOps) return awaitMerge(round, states, run);
       for (const planned of step.writes) {
         for (const state of pendingOf(await readWrites([planned], run)))
           await write(state, round, run, false);
@@ -77,16 +78,8 @@ export const specHandler: Handler<SpecUpdate, PacedRun> = {
     for (const object of pausedObjects(round, states, run)) await unmark(run.api, object, [Mark.hold]);
   },
 
-  patience: (_step, run) => run.hostTimeout + (run.options.mergeTimeout ?? DEFAULT_MERGE_TIMEOUT),
+  patience: (_step, run) => run.hostTimeout + mergeTimeoutOf(run),
 };
-
-/** The control plane must fit whole, and new groups start unasked. Otherwise any one group is reason enough. */
-function timeCommitted(round: ClusterRound, run: PacedRun): number {
-  const bound = round.nodeSteps.filter((step) => step.role === 'control-plane' || !liveGroup(step, run));
-  const times = (steps: typeof bound) => steps.map((step) => timeToStart(step, run));
-  if (bound.length > 0) return Math.max(...times(bound));
-  return round.nodeSteps.length > 0 ? Math.min(...times(round.nodeSteps)) : 0;
-}
 
 function write(state: WriteState, round: ClusterRound, run: PacedRun, dryRun: boolean): Promise<void> {
   const { live, write: planned } = state;
@@ -109,51 +102,15 @@ function pausedObjects(round: ClusterRound, states: readonly WriteState[], run: 
   return [...datacenters, ...(eksaCluster ? [eksaCluster] : [])].filter(isHeldByRefit);
 }
 
-function isSecured(round: ClusterRound, run: PacedRun): boolean {
-  const cluster = liveCluster(round, run);
-  return (
-    cluster !== undefined &&
-    markedObjects(cluster, round.stamp).length > 0 &&
-    !mergeOf(round.spec, run).missed
+/** The rest of what the round is rendered from must stay as it was for as long as the round lasts. */
+async function editsToUnwritten(step: SpecUpdate, run: PacedRun): Promise<string[]> {
+  const written = run.once(
+    'written objects',
+    () => new Set(run.plan.steps.flatMap(({ writes }) => writes).map(({ object }) => objectKey(object))),
   );
-}
-
-/** What refit writes itself cannot bring anything else along. A merge can. */
-function unapprovedIn(states: readonly WriteState[]): string[] {
-  return states.flatMap(({ state, live, write: { object, after, exact } }) => {
-    const extras = state === 'landed' && live && after ? departures(live, after, exact) : [];
-    return extras.length > 0 ? [`${objectName(object)} ${describeDepartures(extras)}`] : [];
-  });
-}
-
-function mergeOf(step: SpecUpdate | undefined, run: PacedRun): { deadline?: number; missed?: boolean } {
-  return run.once(`merge of ${step?.id}`, () => ({}));
-}
-
-async function awaitMerge(step: SpecUpdate, states: readonly WriteState[], run: PacedRun): Promise<void> {
-  const merge = mergeOf(step, run);
-  const { mergeTimeout = DEFAULT_MERGE_TIMEOUT } = run.options;
-  merge.deadline ??= run.clock.now() + mergeTimeout;
-  run.notice(
-    'info',
-    `${step.cluster} is held and braked. It is safe to merge now, and for the next ${formatDuration(mergeTimeout)}.`,
-    step.id,
+  const isRewritten = (ref: ObjectRef) => written.has(objectKey(ref)) || GROUP_KINDS.includes(typeKey(ref));
+  const preconditions = step.preconditions.filter(
+    (each) => each.check === 'content' && !isRewritten(each.object),
   );
-  if (run.clock.now() < merge.deadline && !run.stopping) return;
-
-  const missing = pendingOf(states).map((state) => objectName(state.write.object));
-  if (missing.length < states.length) {
-    throw new RefitError(
-      'step-failed',
-      `Only part of the change to ${step.cluster} has arrived. Missing: ${missing.join(', ')}.`,
-    );
-  }
-  await standDown(roundOf(step, run), run);
-  merge.missed = true;
-  run.notice(
-    'warning',
-    `The change to ${step.cluster} has not arrived, and refit has removed its marks. Merging is no longer safe: ` +
-      'run apply again first.',
-    step.id,
-  );
+  return (await unmetPreconditions([{ ...step, preconditions }], run)).map(({ message }) => message);
 }

@@ -22,9 +22,12 @@ export const regenerateHandler: Handler<StepOf<'template.regenerate'>, PacedRun>
     const round = roundOf(step, run);
     const target = targetOf(round, step);
     const verdict = target && verdictOn(target, round, run);
-    return verdict && verdict.is !== 'as-planned'
-      ? { state: 'running', message: verdict.message }
-      : { state: 'done' };
+    if (!verdict || verdict.is === 'as-planned') return { state: 'done' };
+    // A run that is parking waits only for a control plane that it has just committed itself to.
+    const isCommitted = step.role === 'control-plane' && run.admitted.has(round.spec?.id ?? '');
+    return run.stopping && !isCommitted
+      ? { state: 'pending' }
+      : { state: 'running', message: verdict.message };
   },
   advance: (step, run) => makeWrites(step.writes, run),
   patience: (step, run) =>

@@ -18,11 +18,13 @@ export function isFinished({ runs }: RunRecord): boolean {
 const historyOf = (stored: readonly StoredJournal[]) =>
   JSON.stringify(stored.map(({ record }) => record.runs));
 
-/** The record of a plan's runs. It informs people and estimates; whether a step is done is asked of the cluster. */
+/** The record of a plan's runs. It informs people and estimates, and a run can resume without it. */
 export class Journal {
   readonly record: RunRecord;
   /** An earlier run of this plan left it unfinished. */
   readonly resumes: boolean;
+  /** The steps of this plan that a run saw through to its end. */
+  readonly seenThrough: ReadonlySet<string>;
   readonly #clock: Clock;
   readonly #history: string;
   readonly #steps: Map<string, StepRecord>;
@@ -44,6 +46,10 @@ export class Journal {
 
     this.record = { formatVersion: 1, digest: plan.digest, simulated, runs: runs.slice(-MOST_RUNS), steps };
     this.resumes = earlier.length > 0;
+    const completed = stored.filter(
+      ({ record }) => record.digest === plan.digest && record.runs.at(-1)?.outcome === 'done',
+    );
+    this.seenThrough = new Set(completed.flatMap(({ record }) => record.steps.map(({ id }) => id)));
     this.#clock = clock;
     this.#history = historyOf(stored);
     this.#steps = new Map(steps.map((step) => [step.id, step]));

@@ -3,7 +3,8 @@ import { type Group, groupLabel } from '../../model/group.js';
 import { type Machine, nameInPlan } from '../../model/machine.js';
 import { describeSelector } from '../../model/selector.js';
 import { freeHosts } from '../../model/spares.js';
-import type { NodeStep } from '../../plan/step.js';
+import { unmet } from '../../plan/checks.js';
+import { clusterOf, type NodeStep } from '../../plan/step.js';
 import { groupBy, isDefined } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { PacedRun } from '../run.js';
@@ -30,6 +31,7 @@ export function departuresIn(round: ClusterRound, cluster: Cluster, run: PacedRu
   ].filter(isDefined);
   return [
     ...running.map((step) => strangerInPool(step, run)).filter(isDefined),
+    ...running.map((step) => strangerInGroup(step, run)).filter(isDefined),
     ...suspected.filter((message) => run.readings.steady(message, true)),
   ];
 }
@@ -43,6 +45,17 @@ export function strangerInPool(step: NodeStep, run: PacedRun): string | undefine
     `${step.id} could claim and wipe ${listOf(strangers)}, which the plan does not list. ` +
     `Take ${describeSelector(step.pool.selector)} off that hardware, or make a new plan.`
   );
+}
+
+/** A spare can arrive and be claimed between two readings. It is wiped by then, but the next one need not be. */
+function strangerInGroup(step: NodeStep, run: PacedRun): string | undefined {
+  const isNew = step.kind === 'nodes.scale' && step.from === 0;
+  const { role, group, mayWipe } = step;
+  const members = isNew
+    ? ({ check: 'members', cluster: clusterOf(step), role, group, within: mayWipe } as const)
+    : step.preconditions.find(({ check }) => check === 'members');
+  const problem = members && unmet(members, run.fleet, { isDone: () => true });
+  return problem && `${problem}. That host was claimed, and so wiped, though the plan does not list it.`;
 }
 
 /** Whether the plan has this step drain this machine. A group that healed itself has outdated ones on other hosts. */

@@ -1,6 +1,6 @@
 import { type Cluster, groupsOf } from '../../model/cluster.js';
 import { type Group, groupLabel } from '../../model/group.js';
-import { hasFailed, nameInPlan } from '../../model/machine.js';
+import { isCondemned, nameInPlan } from '../../model/machine.js';
 import { isHeldByRefit, Mark } from '../../model/marks.js';
 import { MINUTE } from '../../support/duration.js';
 import { RefitError } from '../../support/errors.js';
@@ -8,7 +8,7 @@ import type { PacedRun } from '../run.js';
 import { checkBmc } from './clearance.js';
 import { departuresIn } from './departures.js';
 import { whyIndispensable } from './floor.js';
-import { annotate, isStamped, mark, markedObjects, type Stamp, unmark } from './marks.js';
+import { annotate, isStamped, mark, markedObjects, type Stamp, stampOn, unmark } from './marks.js';
 import { isRoutineDeletion, motionOf } from './motion.js';
 import { type ClusterRound, idOf, isWritten, liveCluster, stepsLeftFor, targetOf } from './round.js';
 import { failureOf, verdictOn } from './verdict.js';
@@ -65,7 +65,7 @@ async function letRoutineDeletionsGo(group: Group, run: PacedRun): Promise<void>
       continue;
     }
     await unmark(run.api, machine.object, [Mark.brake]);
-    const why = hasFailed(machine) ? 'has failed' : 'is surplus to its autoscaler';
+    const why = isCondemned(machine) ? 'has failed' : 'is surplus to its autoscaler';
     run.notice(
       'info',
       `${nameInPlan(machine)} in ${groupLabel(idOf(group))} ${why}, so its brake was lifted.`,
@@ -77,7 +77,11 @@ async function letRoutineDeletionsGo(group: Group, run: PacedRun): Promise<void>
 async function takeOver(cluster: Cluster, round: ClusterRound, run: PacedRun): Promise<void> {
   for (const { object } of groupsOf(cluster)) {
     if (isHeldByRefit(object) && !isStamped(object, Mark.hold, round.stamp)) {
-      await mark(run.api, object, [Mark.hold], round.stamp);
+      const isVerified = stampOn(object, Mark.hold)?.generation === undefined;
+      await mark(run.api, object, [Mark.hold], {
+        ...round.stamp,
+        generation: isVerified ? undefined : object.metadata.generation,
+      });
     }
   }
   if (cluster.eksaCluster) await unmark(run.api, cluster.eksaCluster, [Mark.hold]);

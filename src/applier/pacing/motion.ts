@@ -1,6 +1,6 @@
-import { currentMachineSet, type Group } from '../../model/group.js';
-import { hasFailed, isBraked, type Machine, ownerName } from '../../model/machine.js';
-import { sum } from '../../support/collections.js';
+import { currentMachineSet, type Group, hasReadItsSpec } from '../../model/group.js';
+import { hasFailed, isBraked, isCondemned, type Machine, ownerName } from '../../model/machine.js';
+import { groupBy, sum } from '../../support/collections.js';
 import { numberAt } from '../../support/json.js';
 
 /** Where a group's machines are on their way in or out. */
@@ -67,7 +67,29 @@ export function fingerprintOf({ machines }: Group): string {
 
 /** Remediation and an autoscaler's scale-down are the cluster's own business, which a brake must not hold up. */
 export function isRoutineDeletion(machine: Machine, group: Group): boolean {
-  if (hasFailed(machine)) return true;
+  if (isCondemned(machine)) return true;
   const staying = group.machines.filter((other) => !other.deleting).length;
   return group.autoscaled && machine.current && staying >= group.replicas;
+}
+
+/** A MachineSet has been told to shrink and has yet to pick its machine. No hold on the group stops that. */
+export function isAboutToMark({ machineSets, machines }: Group): boolean {
+  const staying = groupBy(
+    machines.filter((machine) => !machine.deleting),
+    (machine) => ownerName(machine.object, 'MachineSet'),
+  );
+  return machineSets.some(
+    (set) => (staying.get(set.metadata.name)?.length ?? 0) > (numberAt(set, 'spec.replicas') ?? 0),
+  );
+}
+
+/** Left to itself, its controller would neither add a machine nor take one away. */
+export function isSettled(group: Group): boolean {
+  const { object, machines, replicas } = group;
+  return (
+    object.metadata.deletionTimestamp === undefined &&
+    hasReadItsSpec(group) &&
+    (group.strategy.type === 'Provider' || machines.length === replicas) &&
+    machines.every((machine) => machine.current && !machine.deleting)
+  );
 }

@@ -9,7 +9,7 @@ import { minorOf } from '../../support/version.js';
 import { listOf } from '../../support/words.js';
 import type { PacedRun } from '../run.js';
 import { isEditedUnderHold, mark, markedObjects, unmark } from './marks.js';
-import { motionOf, provenMachineSet, shortfallOf } from './motion.js';
+import { isAboutToMark, isSettled, motionOf, provenMachineSet, shortfallOf } from './motion.js';
 import { type ClusterRound, idOf, isWritten, liveCluster, stepsLeftFor } from './round.js';
 
 /** Under a hold nobody replaces the machines that were let go, so their MachineSet is raised by hand. */
@@ -37,7 +37,7 @@ export async function standDown(round: ClusterRound, run: PacedRun): Promise<voi
   if (!cluster || (cluster.eksaCluster && !isReconciled(cluster.eksaCluster, run.fleet.objects))) return;
   if (groupsOf(cluster).some(({ object }) => isEditedUnderHold(object))) return;
   const needed = groupsOf(cluster)
-    .filter((group) => hasOutdated(group) || motionOf(group).waiting.length > 0)
+    .filter((group) => !isSettled(group))
     .flatMap((group) => [group.object, ...group.machines.map((machine) => machine.object)]);
   for (const object of markedObjects(cluster, round.stamp)) {
     if (!needed.includes(object)) await unmark(run.api, object);
@@ -50,7 +50,7 @@ export async function liftIdleBrakes(round: ClusterRound, run: PacedRun): Promis
   for (const group of cluster && !round.inert ? groupsOf(cluster) : []) {
     const isUnfinished = stepsLeftFor(round, idOf(group), run).length > 0;
     if (group.role === 'control-plane' && isUnfinished) continue;
-    if (isUnfinished && !group.held && !hasOutdated(group)) continue;
+    if ((isUnfinished && !group.held && !hasOutdated(group)) || isAboutToMark(group)) continue;
     for (const { object, deleting, node } of group.machines) {
       if (!deleting)
         await unmark(run.api, object, node === undefined ? [Mark.brake] : [Mark.brake, Mark.shield]);
@@ -72,7 +72,7 @@ export function describeLeftovers(cluster: Cluster): string[] {
   return [
     eksaCluster &&
       isHeldByRefit(eksaCluster) &&
-      `${name}: EKS Anywhere is paused, since its specs are only part written.`,
+      `${name}: EKS Anywhere stays paused until its specs are as planned.`,
     controlPlane &&
       isHeldByRefit(controlPlane.object) &&
       `${name}: the control plane is held, and cannot heal itself until the plan is carried on or abandoned.`,

@@ -1,6 +1,6 @@
 import { Kind } from '../../kube/kinds.js';
 import { conditionOf, type KubeObject } from '../../kube/objects.js';
-import type { Group } from '../../model/group.js';
+import { type Group, hasReadItsSpec } from '../../model/group.js';
 import { contactOf } from '../../model/host.js';
 import { isBraked, type Machine } from '../../model/machine.js';
 import { describeSelector } from '../../model/selector.js';
@@ -8,7 +8,7 @@ import { freeHosts } from '../../model/spares.js';
 import { readScope } from '../../observe/scope.js';
 import { clusterOf, type NodeStep } from '../../plan/step.js';
 import { isDefined } from '../../support/collections.js';
-import { numberAt, textAt, valueAt } from '../../support/json.js';
+import { textAt, valueAt } from '../../support/json.js';
 import type { PacedRun } from '../run.js';
 
 const MOST_ROWS = 12;
@@ -42,8 +42,7 @@ export async function explainStall(step: NodeStep, group: Group, run: PacedRun):
 function whyIdle({ object, held }: Group): string {
   const name = `${object.kind} ${object.metadata.name}`;
   if (held) return `Every machine is healthy, and ${name} is paused.`;
-  const isBehind = (numberAt(object, 'status.observedGeneration') ?? 0) < (object.metadata.generation ?? 0);
-  if (isBehind)
+  if (!hasReadItsSpec({ object }))
     return `Every machine is healthy, and the controller of ${name} has not read its spec: it is down or failing.`;
   const hints = ['ScalingUp', 'ScalingDown', 'RollingOut'].map((type) =>
     textAt(conditionOf(object, type), 'message'),

@@ -3,6 +3,7 @@ import { isNodeStep, type NodeStep, type Step } from '../../plan/step.js';
 import { sum } from '../../support/collections.js';
 import { MINUTE } from '../../support/duration.js';
 import type { PacedRun } from '../run.js';
+import { type ClusterRound, liveGroup } from './round.js';
 
 const RECENT_HOSTS = 8;
 /** Until a drain has been timed, the share of a host's time that it is taken to need. */
@@ -64,6 +65,14 @@ export function timeToStart(step: NodeStep, run: PacedRun): number {
   // Without surge, the controller marks the next host as soon as the first is replaced, and a marked host must go.
   const commits = step.strategy === 'RollingUpdate' && step.maxUnavailable > 0 ? Math.min(2, hosts) : 1;
   return commits * hostTime(step, run);
+}
+
+/** The control plane must fit whole, and new groups start unasked. Otherwise any one group is reason enough. */
+export function timeToWrite(round: ClusterRound, run: PacedRun): number {
+  const bound = round.nodeSteps.filter((step) => step.role === 'control-plane' || !liveGroup(step, run));
+  const times = (steps: NodeStep[]) => steps.map((step) => timeToStart(step, run));
+  if (bound.length > 0) return Math.max(...times(bound));
+  return round.nodeSteps.length > 0 ? Math.min(...times(round.nodeSteps)) : 0;
 }
 
 /** What letting a host go commits the run to, unless the group is held first: its controller starts on the next. */

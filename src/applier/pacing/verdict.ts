@@ -5,8 +5,8 @@ import { Mark } from '../../model/marks.js';
 import { redact } from '../../model/secrets.js';
 import type { GroupTarget, TemplateName } from '../../plan/cluster.js';
 import type { Step } from '../../plan/step.js';
-import { SECOND } from '../../support/duration.js';
-import { textAt } from '../../support/json.js';
+import { MINUTE, SECOND } from '../../support/duration.js';
+import { objectsAt, textAt } from '../../support/json.js';
 import { isVersion } from '../../support/version.js';
 import type { PacedRun } from '../run.js';
 import { isEditedUnderHold, stampOn } from './marks.js';
@@ -37,16 +37,39 @@ export function verdictOn(target: GroupTarget, round: ClusterRound, run: PacedRu
     if (differences.length > 0)
       return { is: 'awaited', message: `${awaited.message}: ${differences.join('; ')}` };
     const key = `generation ${group.object.metadata.generation} ${round.key} ${target.group}`;
-    return run.readings.steady(key, true, SILENCE) ? { is: 'as-planned' } : awaited;
+    return run.readings.steady(key, hasReadTopology(cluster) !== false, SILENCE)
+      ? { is: 'as-planned' }
+      : awaited;
   }
   if (differences.length > 0) return hasActed ? { is: 'departed', message: differences.join('; ') } : awaited;
-  if (hasActed || generationAtHold === undefined) return { is: 'as-planned' };
+  if (hasActed) return { is: 'as-planned' };
 
   // EKS Anywhere says when it has written the workers. Of an untouched control plane, and of a topology, nothing does.
   if (cluster?.eksaCluster && !isControlPlane) return awaited;
-  const silent = target.edited !== 'yes' && failureOf(cluster) === undefined;
+  if (generationAtHold === undefined) return { is: 'as-planned' };
+  const isSilent =
+    target.edited !== 'yes' && failureOf(cluster) === undefined && hasReadTopology(cluster) !== false;
+  const isInferred = cluster?.manager === 'cluster-class' && (!round.spec || !hasReadTopology(cluster));
   const key = `silence ${round.key} ${target.group}`;
-  return run.readings.steady(key, silent, SILENCE) ? { is: 'as-planned' } : awaited;
+  return run.readings.steady(key, isSilent, isInferred ? longSilence(run) : SILENCE)
+    ? { is: 'as-planned' }
+    : awaited;
+}
+
+/** Nothing says when an edit to a class has been rendered, and each cluster that it reaches waits its turn. */
+export function longSilence(run: PacedRun): number {
+  return MINUTE + run.plan.clusters.length * SECOND;
+}
+
+/** Whether the topology controller has been through the Cluster as it stands. Releases before 1.9 do not say. */
+function hasReadTopology(cluster: Cluster | undefined): boolean | undefined {
+  const conditions = ['status.v1beta2.conditions', 'status.conditions'].flatMap((path) =>
+    objectsAt(cluster?.object, path),
+  );
+  const { observedGeneration, reason } = conditions.find(({ type }) => type === 'TopologyReconciled') ?? {};
+  if (observedGeneration === undefined) return undefined;
+  const isStuck = reason === 'ReconcileFailed' || reason === 'ClusterClassNotReconciled';
+  return observedGeneration === cluster?.object.metadata.generation && !isStuck;
 }
 
 /** A topology is rendered once for an edit to its class and again for its own, so one edit proves nothing. */
@@ -69,7 +92,7 @@ export function failureOf(cluster: Cluster | undefined): string | undefined {
   return cluster?.eksaCluster && textAt(redact(cluster.eksaCluster), 'status.failureMessage');
 }
 
-function waitingFor(cluster: Cluster | undefined): string {
+export function waitingFor(cluster: Cluster | undefined): string {
   const failure = failureOf(cluster);
   return `waiting for the controller${failure ? `, which reports: ${failure}` : ' to render the new spec'}`;
 }

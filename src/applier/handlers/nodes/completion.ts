@@ -1,7 +1,7 @@
 import { Kind } from '../../../kube/kinds.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { pathsOf } from '../../../model/api-versions.js';
-import type { Group } from '../../../model/group.js';
+import { type Group, hasReadItsSpec } from '../../../model/group.js';
 import { hasFailed, type Machine, nameInPlan } from '../../../model/machine.js';
 import { readObjects } from '../../../observe/scope.js';
 import { clusterOf, type NodeStep, type StepOf } from '../../../plan/step.js';
@@ -32,7 +32,7 @@ const isUpgradingInPlace = ({ metadata }: KubeObject) =>
  */
 async function isRolledOut(step: Rollout, group: Group, run: PacedRun): Promise<boolean> {
   const { object, machines, replicas, version } = group;
-  if ((numberAt(object, 'status.observedGeneration') ?? 0) < (object.metadata.generation ?? 0)) return false;
+  if (!hasReadItsSpec(group)) return false;
   if (step.strategy === 'Provider') return isPoolRolledOut(step, group, run);
   if (isUpgradingInPlace(object)) return false;
   if (group.role === 'control-plane' && numberAt(object, pathsOf(object).upToDateReplicas) !== replicas)

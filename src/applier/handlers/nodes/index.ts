@@ -30,6 +30,13 @@ export const nodesHandler: Handler<NodeStep, PacedRun> = {
         : { state: 'running', message: 'waiting for the group to be created' };
     }
     if (edited !== 'removed' && (await isDone(step, group, run))) return { state: 'done' };
+    const outdated = group.machines.filter((machine) => !machine.current).map(nameInPlan);
+    if (step.kind === 'nodes.rollout' && run.journal.step(step.id)?.finishedAt && outdated.length > 0) {
+      return {
+        state: 'stale',
+        message: `expected the finished group up to date, found ${listOf(outdated)} outdated again`,
+      };
+    }
     if (!isUnderWay(step, group, run) && edited !== 'created') return { state: 'pending' };
     const message = run.waits.get(step.id)?.message ?? describe(group);
     return { state: 'running', message, ...progressOf(step, group), progress: fingerprintOf(group) };

@@ -3,7 +3,7 @@ import { Mark } from '../../../model/marks.js';
 import type { NodeStep } from '../../../plan/step.js';
 import type { Wait } from '../../handler.js';
 import { mark } from '../../pacing/marks.js';
-import { motionOf, provenMachineSet, shortfallOf } from '../../pacing/motion.js';
+import { isAboutToMark, motionOf, provenMachineSet, shortfallOf } from '../../pacing/motion.js';
 import { topUp } from '../../pacing/parking.js';
 import { roundOf } from '../../pacing/round.js';
 import { drainTime, hostTime, runsToItsEnd, timeToCarryOn } from '../../pacing/timing.js';
@@ -66,5 +66,5 @@ function isAtRest(group: Group, run: PacedRun): boolean {
   const isLeaving = motionOf(group).going.some(({ object }) => !isStuck(object.metadata.deletionTimestamp));
   const isShort =
     group.machines.length < group.replicas && (!group.held || provenMachineSet(group) !== undefined);
-  return !isArriving && !isLeaving && !isShort;
+  return !isArriving && !isLeaving && !isShort && !isAboutToMark(group);
 }

@@ -1,0 +1,72 @@
+import { objectName } from '../../kube/objects.js';
+import { departures, describeDepartures } from '../../plan/comparison.js';
+import { formatDuration, MINUTE } from '../../support/duration.js';
+import { RefitError } from '../../support/errors.js';
+import { listOf } from '../../support/words.js';
+import { markedObjects } from '../pacing/marks.js';
+import { standDown } from '../pacing/parking.js';
+import { type ClusterRound, liveCluster } from '../pacing/round.js';
+import { timeToWrite } from '../pacing/timing.js';
+import type { PacedRun } from '../run.js';
+import { pendingOf, type WriteState } from '../writes.js';
+
+const DEFAULT_MERGE_TIMEOUT = 30 * MINUTE;
+
+export const mergeTimeoutOf = (run: PacedRun) => run.options.mergeTimeout ?? DEFAULT_MERGE_TIMEOUT;
+
+function mergeOf(round: ClusterRound, run: PacedRun): { deadline?: number; missed?: boolean } {
+  return run.once(`merge of ${round.key}`, () => ({}));
+}
+
+export function hasMissedMerge(round: ClusterRound, run: PacedRun): boolean {
+  return mergeOf(round, run).missed === true;
+}
+
+export function isAwaitingMerge(round: ClusterRound, run: PacedRun): boolean {
+  const cluster = liveCluster(round, run);
+  return (
+    cluster !== undefined && markedObjects(cluster, round.stamp).length > 0 && !hasMissedMerge(round, run)
+  );
+}
+
+/** What refit writes itself cannot bring anything else along. A merge can. */
+export function unapprovedIn(states: readonly WriteState[]): string[] {
+  return states.flatMap(({ state, live, write: { object, after, exact } }) => {
+    const extras = state === 'landed' && live && after ? departures(live, after, exact) : [];
+    return extras.length > 0 ? [`${objectName(object)} ${describeDepartures(extras)}`] : [];
+  });
+}
+
+/** Under GitOps, this takes the place of writing the specs. The cluster is held and braked already. */
+export async function awaitMerge(
+  round: ClusterRound,
+  states: readonly WriteState[],
+  run: PacedRun,
+): Promise<void> {
+  const { name } = round.cluster;
+  const merge = mergeOf(round, run);
+  const now = run.clock.now();
+  if (merge.deadline === undefined) {
+    // A merge that came later would leave the control plane too little of the window.
+    const lastMoment = (run.options.deadline ?? Number.POSITIVE_INFINITY) - timeToWrite(round, run);
+    merge.deadline = run.stopping ? now : Math.min(now + mergeTimeoutOf(run), lastMoment);
+    const time = formatDuration(merge.deadline - now);
+    if (merge.deadline > now)
+      run.notice('info', `${name} is held and braked. It is safe to merge now, and for the next ${time}.`);
+  }
+  if (now < merge.deadline && !run.stopping) return;
+
+  const missing = pendingOf(states).map((state) => objectName(state.write.object));
+  if (missing.length < states.length) {
+    throw new RefitError(
+      'step-failed',
+      `Only part of the change to ${name} has arrived. Missing: ${listOf(missing)}.`,
+    );
+  }
+  await standDown(round, run);
+  merge.missed = true;
+  run.notice(
+    'warning',
+    `The change to ${name} has not arrived. Merging is no longer safe: run apply again first.`,
+  );
+}
