@@ -16,6 +16,8 @@ export const kubeObjectSchema = z
 const workloadSchema = z.object({
   /** Why it could not be read, if so. */
   unreachable: z.string().optional(),
+  /** Why its budgets, volumes and pods could not be read, when the rest could. */
+  drainsUnread: z.string().optional(),
   objects: z.array(kubeObjectSchema),
 });
 

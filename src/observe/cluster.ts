@@ -30,6 +30,7 @@ import { Lister } from './lister.js';
 import { observeProviders } from './providers.js';
 import { type Reveal, secretDifferences } from './secret-differences.js';
 import { observeStack } from './stack.js';
+import { observeWorkloads } from './workload.js';
 
 /** Without these a rollout would seem to touch no machine, so no plan is better than one made blind. */
 const ESSENTIAL = [Kind.cluster, Kind.controlPlane, Kind.machineDeployment, Kind.machineSet, Kind.machine];
@@ -90,7 +91,7 @@ export async function observeCluster(
     objects: sortedBy([...objects.all.map(redact), ...stack.objects, ...installed.objects], keyOf),
     unreadable: unique([...lister.unreadable, ...stack.unreadable, ...installed.unreadable]).sort(),
     secretDifferences: inputs ? secretDifferences(current, inputs) : {},
-    workloads: {},
+    workloads: await observeWorkloads(api, objects.all, inputs?.desired),
     helmReleases: stack.helmReleases,
   };
 }

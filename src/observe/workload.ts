@@ -1,0 +1,141 @@
+import pLimit from 'p-limit';
+import { stringify } from 'yaml';
+import type { KubeReader } from '../kube/api.js';
+import { Kind } from '../kube/kinds.js';
+import { conditionOf, type KubeObject, keyOf, objectKey } from '../kube/objects.js';
+import { type Cluster, type ClusterId, clusterKey, groupsOf } from '../model/cluster.js';
+import { classOf, slotsOf } from '../model/cluster-class.js';
+import type { Desired } from '../model/desired.js';
+import { childrenOf } from '../model/eks-anywhere.js';
+import { type Fleet, readFleet } from '../model/fleet.js';
+import {
+  CONTROL_PLANE_LABEL,
+  containersOf,
+  findKubeadmConfig,
+  findKubeProxy,
+  isKubeletConfig,
+  KUBE_PROXY,
+  KUBE_SYSTEM,
+  MASTER_LABEL,
+  parseMapping,
+} from '../model/kubeadm/state.js';
+import { redact } from '../model/secrets.js';
+import type { Snapshot, Workload } from '../model/snapshot.js';
+import { isDefined, sortedBy } from '../support/collections.js';
+import { messageOf } from '../support/errors.js';
+import { type JsonObject, textAt } from '../support/json.js';
+import { observeDrains } from './drains.js';
+
+/** Each has an API server of its own, and one that is down takes seconds to give up on. */
+const CLUSTERS_AT_ONCE = 50;
+const ROLE_LABELS = [MASTER_LABEL, CONTROL_PLANE_LABEL];
+
+/** kubeadm's objects and the control-plane Nodes, whole and with their secrets. */
+export async function readKubeadmObjects(workload: KubeReader): Promise<KubeObject[]> {
+  const [configMaps, proxy, ...nodes] = await Promise.all([
+    workload.list(Kind.configMap, { namespace: KUBE_SYSTEM }),
+    workload.get({ ...Kind.daemonSet, namespace: KUBE_SYSTEM, name: KUBE_PROXY }),
+    ...ROLE_LABELS.map((labelSelector) => workload.list(Kind.node, { labelSelector })),
+  ]);
+  const distinctNodes = new Map(nodes.flat().map((node) => [node.metadata.name, node])).values();
+  return [
+    findKubeadmConfig(configMaps),
+    ...configMaps.filter(isKubeletConfig),
+    proxy,
+    ...distinctNodes,
+  ].filter(isDefined);
+}
+
+function withOnly(
+  { apiVersion, kind, metadata }: KubeObject,
+  content: JsonObject,
+  labels?: Record<string, string>,
+) {
+  const { name, namespace } = metadata;
+  return { apiVersion, kind, metadata: { name, namespace, labels }, ...content };
+}
+
+/** Secrets are told by the names around them, so a document is parsed first. One that does not parse is left out. */
+function trimKubeadmConfig(configMap: KubeObject): KubeObject {
+  const data = ['ClusterConfiguration', 'ClusterStatus'].flatMap((key) => {
+    const document = parseMapping(textAt(configMap, `data.${key}`));
+    return document ? [[key, stringify(redact(withOnly(configMap, { document })).document)]] : [];
+  });
+  return withOnly(configMap, { data: Object.fromEntries(data) });
+}
+
+function trimKubeletConfig(configMap: KubeObject): KubeObject {
+  const kubelet = parseMapping(textAt(configMap, 'data.kubelet'));
+  const data = kubelet ? { kubelet: stringify({ cgroupDriver: textAt(kubelet, 'cgroupDriver') }) } : {};
+  return withOnly(configMap, { data });
+}
+
+function trimKubeProxy(daemonSet: KubeObject): KubeObject {
+  const containers = containersOf(daemonSet).map(({ name, image }) => ({ name, image }));
+  return withOnly(daemonSet, { spec: { template: { spec: { containers } } } });
+}
+
+function trimNode(node: KubeObject): KubeObject {
+  const roles = Object.entries(node.metadata.labels ?? {}).filter(([label]) => ROLE_LABELS.includes(label));
+  const conditions = [{ type: 'Ready', status: conditionOf(node, 'Ready')?.status ?? 'Unknown' }];
+  return withOnly(node, { status: { conditions } }, Object.fromEntries(roles));
+}
+
+/** What a snapshot may keep of them. */
+export function trimKubeadmObjects(objects: readonly KubeObject[]): KubeObject[] {
+  const [config, proxy] = [findKubeadmConfig(objects), findKubeProxy(objects)];
+  return objects.map((object) => {
+    if (object === config) return trimKubeadmConfig(object);
+    if (object === proxy) return trimKubeProxy(object);
+    return isKubeletConfig(object) ? trimKubeletConfig(object) : trimNode(object);
+  });
+}
+
+/** Never fails. A denial or a timeout makes the cluster unreachable, so what is absent here is truly absent. */
+export async function observeWorkload(api: KubeReader, cluster: ClusterId): Promise<Workload> {
+  try {
+    const workload = await api.workload(cluster);
+    const [kubeadm, drains] = await Promise.all([
+      readKubeadmObjects(workload),
+      observeDrains(workload).then(
+        (objects): Workload => ({ objects }),
+        (error): Workload => ({ objects: [], drainsUnread: messageOf(error) }),
+      ),
+    ]);
+    return { ...drains, objects: sortedBy([...trimKubeadmObjects(kubeadm), ...drains.objects], keyOf) };
+  } catch (error) {
+    return { unreachable: messageOf(error), objects: [] };
+  }
+}
+
+/** The keys of the objects whose edit can reach the cluster. */
+function sourcesOf(cluster: Cluster, { objects }: Fleet): string[] {
+  const { object, eksaCluster } = cluster;
+  const groups = groupsOf(cluster);
+  const clusterClass = objects.get(classOf(object));
+  const referred = [
+    ...groups.flatMap((group) => [group.infrastructureTemplate, group.bootstrapTemplate]),
+    ...(eksaCluster ? childrenOf(eksaCluster, objects) : []),
+    ...(clusterClass ? slotsOf(clusterClass).map((slot) => slot.template) : []),
+  ];
+  const own = [object, eksaCluster, clusterClass, ...groups.map((group) => group.object)];
+  return [...own.filter(isDefined).map(keyOf), ...referred.filter(isDefined).map(objectKey)];
+}
+
+/** The clusters that the files describe or reach, or all of them when there are no files. */
+export async function observeWorkloads(
+  api: KubeReader,
+  objects: readonly KubeObject[],
+  desired?: Desired,
+): Promise<Snapshot['workloads']> {
+  const fleet = readFleet(objects);
+  const described = new Set(desired?.documents.map(({ object }) => keyOf(object)));
+  const clusters = [...fleet.clusters.values()].filter(
+    (cluster) => !desired || sourcesOf(cluster, fleet).some((key) => described.has(key)),
+  );
+  const entries = await pLimit(CLUSTERS_AT_ONCE).map(
+    clusters,
+    async (cluster) => [clusterKey(cluster), await observeWorkload(api, cluster)] as const,
+  );
+  return Object.fromEntries(entries);
+}
