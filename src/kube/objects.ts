@@ -45,6 +45,10 @@ export function refTo({ apiVersion, kind, metadata }: KubeObject): ObjectRef {
   return { group, version, kind, namespace: metadata.namespace, name: metadata.name };
 }
 
+export function refOf({ group, kind }: ResourceType, namespace: string | undefined, name: string): ObjectRef {
+  return { group, kind, namespace, name };
+}
+
 export function isType(object: KubeObject, type: ResourceType): boolean {
   return object.kind === type.kind && splitApiVersion(object.apiVersion).group === type.group;
 }

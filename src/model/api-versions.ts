@@ -1,5 +1,5 @@
 import { type KubeObject, type ObjectRef, splitApiVersion } from '../kube/objects.js';
-import { textAt } from '../support/json.js';
+import { objectAt, textAt } from '../support/json.js';
 
 /** Where Cluster API's two generations keep the same fact. */
 const PATHS = {
@@ -37,7 +37,8 @@ export function pathsOf(object: KubeObject) {
 
 /** The target of a reference in either generation. It lies in its holder's namespace. */
 export function referenceAt(holder: KubeObject, path: string): ObjectRef | undefined {
-  const text = (field: string) => textAt(holder, `${path}.${field}`);
+  const reference = objectAt(holder, path);
+  const text = (field: string) => textAt(reference, field);
   const [kind, name] = [text('kind'), text('name')];
   if (!kind || !name) return undefined;
   const group = text('apiGroup') ?? splitApiVersion(text('apiVersion') ?? '').group;

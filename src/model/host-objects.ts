@@ -13,12 +13,19 @@ const LONGEST_LEASE_SECONDS = 2 ** 32 - 2;
 
 /** What `eksctl anywhere` makes of a CSV row, less the BMC's port, which is left to its default. */
 export function hostObjects(row: HostRow, namespace: string): HostObjects {
-  if (row.bmcIp === undefined) return { hardware: hardwareOf(row, namespace) };
-  const name = `bmc-${row.hostname}`;
+  return { hardware: hardwareOf(row, namespace), ...bmcObjects(row, namespace) };
+}
+
+function bmcNameOf({ bmcIp, hostname }: HostRow): string | undefined {
+  return bmcIp === undefined ? undefined : `bmc-${hostname}`;
+}
+
+export function bmcObjects(row: HostRow, namespace: string): Omit<HostObjects, 'hardware'> {
+  const name = bmcNameOf(row);
+  if (!name) return {};
   const authSecretRef = { name: `${name}-auth`, namespace };
   const providerOptions = { preferredOrder: ['gofish'] };
   return {
-    hardware: hardwareOf(row, namespace, name),
     bmc: {
       apiVersion: 'bmc.tinkerbell.org/v1alpha1',
       kind: 'Machine',
@@ -28,14 +35,19 @@ export function hostObjects(row: HostRow, namespace: string): HostObjects {
     secret: {
       apiVersion: 'v1',
       kind: 'Secret',
-      metadata: { ...authSecretRef, labels: { 'clusterctl.cluster.x-k8s.io/move': 'true' } },
+      metadata: {
+        name: authSecretRef.name,
+        namespace,
+        labels: { 'clusterctl.cluster.x-k8s.io/move': 'true' },
+      },
       type: 'kubernetes.io/basic-auth',
       data: { username: REDACTED, password: REDACTED },
     },
   };
 }
 
-function hardwareOf(row: HostRow, namespace: string, bmcName?: string): KubeObject {
+export function hardwareOf(row: HostRow, namespace: string): KubeObject {
+  const bmcName = bmcNameOf(row);
   const { hostname, mac, netmask, gateway } = row;
   const ip = { address: row.ip, netmask, gateway, family: 4 };
   const dhcp = {

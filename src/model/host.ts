@@ -1,7 +1,7 @@
 import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
 import type { Labels } from '../kube/label-selector.js';
 import { Label } from '../kube/names.js';
-import { conditionOf, type KubeObject, type ObjectRef } from '../kube/objects.js';
+import { conditionOf, type KubeObject, type ObjectRef, refOf } from '../kube/objects.js';
 import { textAt } from '../support/json.js';
 import type { Objects } from './objects.js';
 import { type HostSelector, selects } from './selector.js';
@@ -33,13 +33,13 @@ export function hardwareRef(id: string, hardwareNamespace: string): ObjectRef {
 
 export function bmcRefOf(hardware: KubeObject): ObjectRef | undefined {
   const name = textAt(hardware, 'spec.bmcRef.name');
-  return name === undefined ? undefined : { ...Kind.bmc, namespace: hardware.metadata.namespace, name };
+  return name === undefined ? undefined : refOf(Kind.bmc, hardware.metadata.namespace, name);
 }
 
 export function credentialsRefOf(bmc: KubeObject): ObjectRef | undefined {
   const name = textAt(bmc, 'spec.connection.authSecretRef.name');
   const namespace = textAt(bmc, 'spec.connection.authSecretRef.namespace') ?? bmc.metadata.namespace;
-  return name === undefined ? undefined : { ...Kind.secret, namespace, name };
+  return name === undefined ? undefined : refOf(Kind.secret, namespace, name);
 }
 
 export function readHost(object: KubeObject, objects: Objects, hardwareNamespace = EKSA_NAMESPACE): Host {
@@ -50,7 +50,7 @@ export function readHost(object: KubeObject, objects: Objects, hardwareNamespace
     id: hostId(object.metadata, hardwareNamespace),
     object,
     labels,
-    owner: owner === undefined ? undefined : { ...Kind.tinkerbellMachine, namespace, name: owner },
+    owner: owner === undefined ? undefined : refOf(Kind.tinkerbellMachine, namespace, owner),
     bmc: objects.get(bmcRefOf(object)),
   };
 }

@@ -53,6 +53,8 @@ const IN_TEXT = [
   ),
 ];
 
+/** Every pattern above needs one of these characters, which no object's name has. */
+const SEPARATOR = /[ :=]/;
 const WORTH_A_LOOK = /@|pass|pwd|secret|token|credential|key|auth|sig|curl|ctr /i;
 
 function replaceValues(text: string, patterns: RegExp[], replacement: (value: string) => string): string {
@@ -65,7 +67,7 @@ function replaceValues(text: string, patterns: RegExp[], replacement: (value: st
 
 /** Takes the credentials out of a URL, a script or an embedded file, and leaves the rest of it readable. */
 export function redactWithin(text: string): string {
-  if (!WORTH_A_LOOK.test(text)) return text;
+  if (!SEPARATOR.test(text) || !WORTH_A_LOOK.test(text)) return text;
   return replaceValues(text, IN_TEXT, (value) => {
     const [, quote = '', comma = ''] = /^(["']).*\1(,?)$/.exec(value) ?? [];
     return `${quote}${REDACTED}${quote}${comma}`;
@@ -79,4 +81,25 @@ export function redactFileContents(template: string): string {
   return replaceValues(template, FILE_CONTENTS, (value) =>
     [REDACTED, ...(value.match(/\{\{.*?\}\}/g) ?? [])].join(' '),
   );
+}
+
+const jsonEscaped = (text: string) => JSON.stringify(text).slice(1, -1);
+
+/** How a program may write a text that it quotes. Go's JSON also escapes what means something in HTML. */
+const QUOTINGS: ((text: string) => string)[] = [
+  (text) => text,
+  jsonEscaped,
+  (text) => jsonEscaped(text).replace(/[<>&]/g, (mark) => `\\u00${mark.charCodeAt(0).toString(16)}`),
+  (text) => text.replaceAll("'", "''"),
+  (text) => Buffer.from(text).toString('base64'),
+];
+
+/** Takes known secrets out of what another program said, though it quoted them once or twice over. */
+export function maskSecrets(message: string, secrets: readonly string[]): string {
+  const quoted = (texts: readonly string[]) => [
+    ...new Set(texts.flatMap((text) => QUOTINGS.map((quote) => quote(text)))),
+  ];
+  return quoted(quoted(secrets.filter((secret) => secret !== '')))
+    .sort((a, b) => b.length - a.length)
+    .reduce((text, spelling) => text.replaceAll(spelling, REDACTED), message);
 }

@@ -32,10 +32,9 @@ const fileOf = (className: string) => `clusterclass-${className}.yaml`;
 
 /** The classes that the files' Clusters name and neither the files nor the cluster have, each once. */
 export function missingClasses({ documents }: Desired, snapshot?: Snapshot): ObjectRef[] {
-  const [files, live] = [
-    new Objects(documents.map(({ object }) => object)),
-    new Objects(snapshot?.objects ?? []),
-  ];
+  const files = new Objects(documents.map(({ object }) => object));
+  if (!files.ofType(Kind.cluster).some(classOf)) return [];
+  const live = new Objects(snapshot?.objects ?? []);
   const missing = files.ofType(Kind.cluster).flatMap((cluster) => {
     const wanted = classOf(cluster);
     const current = live.get(refTo(cluster));

@@ -18,7 +18,7 @@ import { slotsOf } from '../model/cluster-class.js';
 import type { Desired } from '../model/desired.js';
 import { hardwareNamespaceOf } from '../model/fleet.js';
 import { credentialsRefOf } from '../model/host.js';
-import { hostObjects } from '../model/host-objects.js';
+import { bmcObjects } from '../model/host-objects.js';
 import { Objects } from '../model/objects.js';
 import { redact } from '../model/secrets.js';
 import type { Snapshot } from '../model/snapshot.js';
@@ -139,7 +139,7 @@ async function listSecrets(lister: Lister, { documents, hosts = [] }: Desired): 
   const keys = new Set(wanted.map(objectKey));
   // An interrupted run may have left a row's Secret without its BMC.
   const ofRows = new Set(
-    hosts.map((row) => hostObjects(row, EKSA_NAMESPACE).secret?.metadata.name).filter(isDefined),
+    hosts.map((row) => bmcObjects(row, EKSA_NAMESPACE).secret?.metadata.name).filter(isDefined),
   );
   const namespaces = wanted.map(({ namespace }) => namespace);
   if (ofRows.size > 0 && bmcs.length === 0) namespaces.push(hardwareNamespaceOf(await placesOfHosts(lister)));

@@ -1,9 +1,9 @@
 import type { Inputs } from '../inputs/inputs.js';
 import { Kind } from '../kube/kinds.js';
-import { type KubeObject, keyOf, objectKey, refTo } from '../kube/objects.js';
+import { type KubeObject, keyOf, objectKey, refOf, refTo } from '../kube/objects.js';
 import { generationOf, inGeneration } from '../model/conversion.js';
 import { bmcRefOf, credentialsRefOf } from '../model/host.js';
-import { hostObjects } from '../model/host-objects.js';
+import { bmcObjects } from '../model/host-objects.js';
 import { annotationOf, Mark } from '../model/marks.js';
 import type { Objects } from '../model/objects.js';
 import { documentSource, hostSource, redactedPaths } from '../model/secrets.js';
@@ -40,9 +40,9 @@ export function secretDifferences(
 
   for (const row of desired.hosts ?? []) {
     if (row.bmcIp === undefined) continue;
-    const hardware = objects.get({ ...Kind.hardware, namespace: hardwareNamespace, name: row.hostname });
+    const hardware = objects.get(refOf(Kind.hardware, hardwareNamespace, row.hostname));
     const bmc = objects.get(hardware && bmcRefOf(hardware));
-    const owner = bmc ?? hostObjects(row, hardwareNamespace).bmc;
+    const owner = bmc ?? bmcObjects(row, hardwareNamespace).bmc;
     compare(objects.get(owner && credentialsRefOf(owner)), hostSource(row.hostname), [
       'data.username',
       'data.password',

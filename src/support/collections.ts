@@ -24,7 +24,9 @@ export function compareText(a: string, b: string): number {
 }
 
 export function sortedBy<Item>(items: Iterable<Item>, keyOf: (item: Item) => string): Item[] {
-  return [...items].sort((a, b) => compareText(keyOf(a), keyOf(b)));
+  return Array.from(items, (item) => ({ item, key: keyOf(item) }))
+    .sort((a, b) => compareText(a.key, b.key))
+    .map(({ item }) => item);
 }
 
 export function isDefined<Value>(value: Value | undefined): value is Value {

@@ -115,10 +115,11 @@ export function mapTexts<Value extends Json>(
 /** Every string in `value`, by its path. */
 export function textsOf(value: Json, path = ''): Map<string, string> {
   const texts = new Map<string, string>();
-  const collect = (text: string, at: string) => {
-    texts.set(at, text);
-    return text;
+  const visit = (node: Maybe, at: string): void => {
+    if (typeof node === 'string') texts.set(at, node);
+    else if (Array.isArray(node)) for (const [key, item] of itemsByKey(node)) visit(item, `${at}[${key}]`);
+    else if (isObject(node)) for (const key of Object.keys(node)) visit(node[key], child(at, key));
   };
-  mapTexts(value, collect, path);
+  visit(value, path);
   return texts;
 }

@@ -100,7 +100,7 @@ export function selectionRules({ hardwareSelector, hardwareAffinity }: MachineSp
 export function checkImage({ imageUrl, minor, machine }: NodeGroup, specs: Specs): Finding[] {
   if (!imageUrl || !URL.canParse(imageUrl) || !MINOR.test(minor)) return [];
   const holder = machine.spec.osImageURL ? machine : specs.datacenter;
-  const place = placeOf(holder, 'spec', 'osImageURL');
+  const place = () => placeOf(holder, 'spec', 'osImageURL');
   const names = (text: string) => text.replace(/[-._]/g, '').includes(minor.replace('.', ''));
   if (!names(imageUrl)) {
     const isShared = unique(nodeGroupsOf(specs).map((group) => group.minor)).length > 1;
@@ -111,11 +111,11 @@ export function checkImage({ imageUrl, minor, machine }: NodeGroup, specs: Specs
       blocker(
         'image-version',
         `${nameOf(holder)}: osImageURL does not name Kubernetes ${minor}. ${fix}.`,
-        place,
+        place(),
       ),
     ];
   }
   if (names(new URL(imageUrl).pathname)) return [];
   const message = `${nameOf(holder)}: osImageURL names Kubernetes ${minor} only outside its path. Check that the image is built for ${minor}.`;
-  return [warning('image-version', message, place)];
+  return [warning('image-version', message, place())];
 }

@@ -4,7 +4,7 @@ import { Label } from '../../kube/names.js';
 import { type KubeObject, keyOf, refTo, typeKey } from '../../kube/objects.js';
 import type { HostRow } from '../../model/desired.js';
 import { bmcRefOf, credentialsRefOf, type Host } from '../../model/host.js';
-import { hostObjects } from '../../model/host-objects.js';
+import { bmcObjects, hardwareOf } from '../../model/host-objects.js';
 import { annotationOf, Mark } from '../../model/marks.js';
 import { hostSource, REDACTED } from '../../model/secrets.js';
 import { creation, type ObjectWrite, update } from '../../plan/write.js';
@@ -54,12 +54,13 @@ const NETWORK_COLUMNS: {
 
 /** `selectorKeys` are the label keys that some selector reads. */
 export function compareRow(context: PlanContext, row: HostRow, selectorKeys: ReadonlySet<string>): RowChange {
-  const { hardware, ...wanted } = hostObjects(row, context.fleet.hardwareNamespace);
+  const { hardwareNamespace } = context.fleet;
+  const hardware = () => hardwareOf(row, hardwareNamespace);
   const live = context.fleet.hosts.get(row.hostname);
-  const bmc = compareBmc(context, row, live, wanted);
+  const bmc = compareBmc(context, row, live, bmcObjects(row, hardwareNamespace));
   const common = { row, live, credentials: bmc.credentials, touchesBmc: bmc.writes.length > 0 };
   if (!live)
-    return { ...common, labels: row.labels, writes: [...bmc.writes, creation(hardware)], bootColumns: [] };
+    return { ...common, labels: row.labels, writes: [...bmc.writes, creation(hardware())], bootColumns: [] };
 
   // Labels with a prefix belong to other tools, unless a selector shows that they are the operator's.
   const dropped = Object.keys(live.labels).filter(
@@ -73,7 +74,7 @@ export function compareRow(context: PlanContext, row: HostRow, selectorKeys: Rea
       value: fieldOf(row.labels, [key]),
     })),
     { path: ['metadata', 'annotations', Mark.fenced] },
-    ...(bmc.isNew ? [{ path: ['spec', 'bmcRef'], value: objectAt(hardware, 'spec.bmcRef') }] : []),
+    ...(bmc.isNew ? [{ path: ['spec', 'bmcRef'], value: objectAt(hardware(), 'spec.bmcRef') }] : []),
   ]);
   return {
     ...common,
