@@ -48,7 +48,9 @@ export function adopt(api: MemoryApi, engine: Engine): void {
     ...api.objects(Kind.eksaCluster).flatMap((cluster) => asReconciled(cluster, engine)),
   ]);
   for (const machine of api.objects(Kind.machine)) {
-    if (hasNode(machine) && !hasHealthyNode(machine)) engine.faults.failNode(hostOf(machine));
+    if (!hasNode(machine) || hasHealthyNode(machine)) continue;
+    if (hasCondition(machine, 'NodeHealthy', 'False')) engine.faults.failNode(hostOf(machine));
+    else engine.faults.silenceNode(hostOf(machine));
   }
   for (const bmc of api.objects(Kind.bmc).filter((object) => hasCondition(object, 'Contactable', 'False'))) {
     const [hardware] = engine.cache.find(Index.behindBmc(bmc.metadata));

@@ -6,7 +6,8 @@ export class Troubles {
   readonly deadBmcs = new Set<string>();
   readonly deadHosts = new Set<string>();
   readonly badImages = new Set<string>();
-  readonly failedNodes = new Set<string>();
+  /** The status of each failed Node's `Ready` condition. */
+  readonly failedNodes = new Map<string, 'False' | 'Unknown'>();
   readonly slowHosts = new Map<string, number>();
   newerController = false;
   doubleClaims = false;
@@ -37,9 +38,14 @@ export class Faults {
     this.#change(({ badImages }) => badImages.add(url));
   }
 
-  /** The host's Node stops being ready, until its Machine is replaced. */
+  /** The host's kubelet says that its Node is not ready, until its Machine is replaced. */
   failNode(host: string): void {
-    this.#change(({ failedNodes }) => failedNodes.add(host));
+    this.#change(({ failedNodes }) => failedNodes.set(host, 'False'));
+  }
+
+  /** The host's kubelet falls silent, as when the host dies. Its Node's health is then unknown, and never false. */
+  silenceNode(host: string): void {
+    this.#change(({ failedNodes }) => failedNodes.set(host, 'Unknown'));
   }
 
   /** Provisioning the host takes `factor` times as long. */

@@ -30,7 +30,8 @@ export function createdAt(object: KubeObject): number {
   return Date.parse(object.metadata.creationTimestamp ?? '');
 }
 
-export type Condition = { type: string; status: 'True' | 'False'; reason: string; message?: string };
+export type Status = 'True' | 'False' | 'Unknown';
+export type Condition = { type: string; status: Status; reason: string; message?: string };
 
 export function condition(type: string, holds: boolean, reason?: string, message?: string): Condition {
   return { type, status: holds ? 'True' : 'False', reason: reason ?? (holds ? type : `Not${type}`), message };

@@ -4,7 +4,7 @@ import { hasCondition, type KubeObject } from '../../../kube/objects.js';
 import type { Pass } from '../../engine/pass.js';
 import { annotation, condition, controllerOf } from '../common.js';
 import { isInitialized } from './cluster.js';
-import { clusterOf, hasHealthyNode, hasNode, isDeleting, isPaused } from './machines.js';
+import { awaitsRemediation, clusterOf, hasHealthyNode, hasNode, isDeleting, isPaused } from './machines.js';
 import { report } from './status.js';
 
 /** Why the Machine should be replaced, if it has been in trouble for long enough. */
@@ -26,11 +26,10 @@ export const healthCheckController = controllerOf(Kind.machine, async (machine, 
   if (!pass.settings.healthChecks || isDeleting(machine) || !isInitialized(cluster)) return;
   const verdict = verdictOn(machine, pass);
   if (isPaused(machine, cluster) || annotation(machine, Annotation.skipRemediation) !== undefined) return;
-  const recovered = hasHealthyNode(machine) && hasCondition(machine, 'HealthCheckSucceeded', 'False');
-  if (!verdict && !recovered) return;
-  const conditions = [
-    condition('HealthCheckSucceeded', recovered, verdict),
-    condition('OwnerRemediated', recovered, verdict && 'WaitingForRemediation'),
-  ];
+  const passes = hasHealthyNode(machine);
+  if (passes ? hasCondition(machine, 'HealthCheckSucceeded', 'True') : !verdict) return;
+  const conditions = [condition('HealthCheckSucceeded', passes, verdict)];
+  if (verdict || awaitsRemediation(machine))
+    conditions.push(condition('OwnerRemediated', passes, verdict && 'WaitingForRemediation'));
   await report(machine, { conditions, v1beta1: { conditions } }, pass);
 });

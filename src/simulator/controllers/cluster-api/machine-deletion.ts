@@ -8,7 +8,7 @@ import type { Pass } from '../../engine/pass.js';
 import { timestamp } from '../../store/content.js';
 import { condition } from '../common.js';
 import { hostOf, isControlPlaneMachine, MACHINE_FINALIZER, nodeOf, PRE_TERMINATE_HOOK } from './machines.js';
-import { evictPods, workloadOf } from './nodes.js';
+import { evictPods, nodeHealth, readinessOf, runKubelet, workloadOf } from './nodes.js';
 import { report } from './status.js';
 
 /** The stages at which a deletion can wait, in order, each with the old-style condition that tells of it. */
@@ -64,6 +64,7 @@ async function reportWait(machine: KubeObject, { stage, message }: Wait, pass: P
     type ? [name === stage ? condition(type, false, stage, message) : condition(type, true)] : [],
   );
   const etcd = isControlPlaneMachine(machine) ? [condition('EtcdMemberHealthy', false, 'Deleting')] : [];
+  const readiness = nodeOf(machine) ? readinessOf(machine, pass) : undefined;
   const drainStart = pass.notes.get('drain');
   await report(
     machine,
@@ -78,9 +79,10 @@ async function reportWait(machine: KubeObject, { stage, message }: Wait, pass: P
         condition('Deleting', true, stage, message),
         condition('Ready', false, 'Deleting'),
         condition('Available', false, 'Deleting'),
+        nodeHealth('v1beta2', readiness),
         ...etcd,
       ],
-      v1beta1: { conditions: [...legacy, ...etcd] },
+      v1beta1: { conditions: [...legacy, nodeHealth('v1beta1', readiness), ...etcd] },
     },
     pass,
   );
@@ -97,6 +99,7 @@ export async function removeMachine(machine: KubeObject, pass: Pass): Promise<vo
     drainWait ??
     waitForHooks(machine, PRE_TERMINATE_HOOK, 'WaitingForPreTerminateHook') ??
     (await removeInfrastructure(machine, pass));
+  if (node && drainWait) await runKubelet(machine, node, pass);
   if (wait) return reportWait(machine, wait, pass);
 
   if (node)

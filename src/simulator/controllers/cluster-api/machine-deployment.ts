@@ -91,10 +91,12 @@ async function reportOn(deployment: KubeObject, isUpToDate: (machine: KubeObject
   );
   const availability = condition('Available', available >= replicas - maxUnavailable);
   const steadyPhase = machines.length > replicas ? 'ScalingDown' : 'Running';
+  // In v1beta2 a Machine counts here from the moment it exists.
+  const counted = clusterApiVersionOf(deployment) === 'v1beta1' ? available : machines.length;
   await report(
     deployment,
     {
-      fields: { ...fields, phase: available < replicas ? 'ScalingUp' : steadyPhase },
+      fields: { ...fields, phase: counted < replicas ? 'ScalingUp' : steadyPhase },
       // It stops saying `RollingOut` when the last old Machine is gone, though the last new one may not be up.
       conditions: [...conditions, availability, condition('RollingOut', upToDate < machines.length)],
       v1beta1: {
@@ -139,10 +141,25 @@ async function roll(deployment: KubeObject, pass: Pass): Promise<void> {
   await reportOn(deployment, ({ metadata }) => members.has(metadata.name), pass);
 }
 
+/** In v1beta2 it is the Machine's own controller that judges `UpToDate`, and a paused deployment does not stop it. */
+async function judgeWhilePaused(deployment: KubeObject, pass: Pass): Promise<void> {
+  if (clusterApiVersionOf(deployment) === 'v1beta1' || strategyAt(deployment, 'type') === 'InPlace') return;
+  const sets = setsOf(deployment, pass);
+  const current = currentSet(deployment, sets, pass);
+  for (const set of sets) {
+    for (const machine of machinesOf(set, pass)) {
+      if (!isPaused(machine, clusterOf(machine, pass))) await reportUpToDate(machine, set === current, pass);
+    }
+  }
+}
+
 export const machineDeploymentController = controllerOf(Kind.machineDeployment, async (deployment, pass) => {
   await labelAsMember(deployment, clusterNameOf(deployment), pass);
   await pass.addFinalizer(deployment, FINALIZER);
-  if (isPaused(deployment, clusterOf(deployment, pass))) return reportPaused(deployment, pass);
+  if (isPaused(deployment, clusterOf(deployment, pass))) {
+    await judgeWhilePaused(deployment, pass);
+    return reportPaused(deployment, pass);
+  }
   if (isDeleting(deployment)) return tearDown(deployment, pass);
   // Upstream's webhook fills this in.
   const replicas =

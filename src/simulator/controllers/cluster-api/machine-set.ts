@@ -11,7 +11,7 @@ import {
   awaitsRemediation,
   clusterOf,
   createMachine,
-  hasHealthyNode,
+  hasNode,
   isChosenToLeave,
   isDeleting,
   isPaused,
@@ -25,12 +25,12 @@ export const MACHINE_SET_FINALIZER = 'cluster.x-k8s.io/machineset';
 export const REVISION = 'machinedeployment.clusters.x-k8s.io/revision';
 export const NO_NEW_MACHINES = 'cluster.x-k8s.io/disable-machine-create';
 
-const FIRST_TO_GO = [
-  isDeleting,
-  isChosenToLeave,
-  (machine: KubeObject) => !hasHealthyNode(machine),
-  () => true,
-];
+/** A silent Node does not count, so a healthy Machine may be taken ahead of a dead one. */
+const isKnownToBeUnwell = (machine: KubeObject) =>
+  !hasNode(machine) ||
+  ['NodeHealthy', 'HealthCheckSucceeded'].some((type) => hasCondition(machine, type, 'False'));
+
+const FIRST_TO_GO = [isDeleting, isChosenToLeave, isKnownToBeUnwell, () => true];
 const AGE_WEIGHT: Record<string, number> = { Oldest: 1, Newest: -1 };
 
 /** Ties go by name, which makes the default order, `Random`, alphabetical. */

@@ -16,7 +16,7 @@ import {
   MACHINE_FINALIZER,
   nodeOf,
 } from './machines.js';
-import { nodeInfo, runKubelet } from './nodes.js';
+import { nodeHealth, nodeInfo, readinessOf, runKubelet } from './nodes.js';
 import { report } from './status.js';
 
 const COMPONENTS = ['APIServerPod', 'ControllerManagerPod', 'SchedulerPod', 'EtcdPod', 'EtcdMember'];
@@ -25,7 +25,6 @@ interface Progress {
   bootstrapped: boolean;
   provisioned: boolean;
   node?: string;
-  healthy: boolean;
 }
 
 function phaseOf({ bootstrapped, provisioned, node }: Progress): string {
@@ -35,12 +34,13 @@ function phaseOf({ bootstrapped, provisioned, node }: Progress): string {
 }
 
 function reportProgress(machine: KubeObject, progress: Progress, pass: Pass): Promise<KubeObject> {
-  const { bootstrapped, provisioned, node, healthy } = progress;
+  const { bootstrapped, provisioned, node } = progress;
+  const readiness = node ? readinessOf(machine, pass) : undefined;
+  const healthy = readiness === 'True';
   const components = node && isControlPlaneMachine(machine) ? COMPONENTS : [];
   const shared = [
     condition('Ready', healthy),
     condition('InfrastructureReady', provisioned),
-    condition('NodeHealthy', healthy, node ? undefined : 'NodeDoesNotExist'),
     ...components.map((component) => condition(`${component}Healthy`, healthy)),
   ];
   return report(
@@ -51,10 +51,15 @@ function reportProgress(machine: KubeObject, progress: Progress, pass: Pass): Pr
         phase: phaseOf(progress),
         ...(node && { nodeRef: { name: node }, nodeInfo: nodeInfo(machine) }),
       },
-      conditions: [...shared, condition('Available', healthy), condition('Deleting', false)],
+      conditions: [
+        ...shared,
+        nodeHealth('v1beta2', readiness),
+        condition('Available', healthy),
+        condition('Deleting', false),
+      ],
       v1beta1: {
         fields: { bootstrapReady: bootstrapped, infrastructureReady: provisioned },
-        conditions: shared,
+        conditions: [...shared, nodeHealth('v1beta1', readiness)],
       },
       v1beta2: {
         initialization: { bootstrapDataSecretCreated: bootstrapped, infrastructureProvisioned: provisioned },
@@ -85,11 +90,9 @@ async function bringUp(stored: KubeObject, cluster: KubeObject | undefined, pass
     },
   });
 
-  const host = hostOf(machine);
-  const node = nodeOf(machine) ?? (provisioned && joins(infrastructure, pass) ? host : undefined);
-  const healthy = node !== undefined && !pass.troubles.failedNodes.has(host);
-  if (node) await runKubelet(machine, node, healthy, pass);
-  await reportProgress(machine, { bootstrapped, provisioned, node, healthy }, pass);
+  const node = nodeOf(machine) ?? (provisioned && joins(infrastructure, pass) ? hostOf(machine) : undefined);
+  if (node) await runKubelet(machine, node, pass);
+  await reportProgress(machine, { bootstrapped, provisioned, node }, pass);
 }
 
 export const machineController = controllerOf(Kind.machine, async (machine, pass) => {

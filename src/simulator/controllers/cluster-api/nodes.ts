@@ -2,11 +2,13 @@ import type { KubeApi } from '../../../kube/api.js';
 import { Kind } from '../../../kube/kinds.js';
 import { matchesLabels } from '../../../kube/label-selector.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
+import type { ClusterApiVersion } from '../../../model/api-versions.js';
 import { labelSelectorSchema } from '../../../model/selector.js';
 import { type JsonObject, numberAt, objectAt, textAt } from '../../../support/json.js';
 import { clusterNameOf } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
-import { isControlPlaneMachine } from './machines.js';
+import type { Condition, Status } from '../common.js';
+import { hostOf, isControlPlaneMachine } from './machines.js';
 
 export function workloadOf(object: KubeObject, pass: Pass): Promise<KubeApi | undefined> {
   return pass.workload(object.metadata.namespace, clusterNameOf(object));
@@ -30,13 +32,33 @@ export function nodeInfo(machine: KubeObject): JsonObject {
   };
 }
 
+export function readinessOf(machine: KubeObject, pass: Pass): Status {
+  return pass.troubles.failedNodes.get(hostOf(machine)) ?? 'True';
+}
+
+/** `NodeHealthy` for each readiness of a Node, and for no Node. */
+const NODE_HEALTH = {
+  v1beta1: {
+    True: { status: 'True', reason: 'NodeHealthy' },
+    False: { status: 'False', reason: 'NodeConditionsFailed' },
+    Unknown: { status: 'Unknown', reason: 'NodeConditionsFailed' },
+    absent: { status: 'False', reason: 'NodeProvisioning' },
+  },
+  v1beta2: {
+    True: { status: 'True', reason: 'NodeHealthy' },
+    False: { status: 'False', reason: 'NodeNotHealthy' },
+    Unknown: { status: 'Unknown', reason: 'NodeHealthyUnknown' },
+    absent: { status: 'Unknown', reason: 'InspectionFailed' },
+  },
+} as const;
+
+export function nodeHealth(generation: ClusterApiVersion, readiness: Status | undefined): Condition {
+  return { type: 'NodeHealthy', ...NODE_HEALTH[generation][readiness ?? 'absent'] };
+}
+
 /** Plays the kubelet: registers the Node, and reports its readiness and version whenever they change. */
-export async function runKubelet(
-  machine: KubeObject,
-  name: string,
-  ready: boolean,
-  pass: Pass,
-): Promise<void> {
+export async function runKubelet(machine: KubeObject, name: string, pass: Pass): Promise<void> {
+  const ready = readinessOf(machine, pass);
   await pass.once('kubelet', `${ready} ${textAt(machine, 'spec.version')}`, async () => {
     const workload = await workloadOf(machine, pass);
     if (!workload) return;
@@ -44,7 +66,7 @@ export async function runKubelet(
       ? { 'node-role.kubernetes.io/control-plane': '' }
       : {};
     const status = {
-      conditions: [{ type: 'Ready', status: ready ? 'True' : 'False' }],
+      conditions: [{ type: 'Ready', status: ready }],
       nodeInfo: nodeInfo(machine),
     };
     const node = {
