@@ -4,6 +4,7 @@ import { digestOf } from '../plan/digest.js';
 import { isBlocked, type Plan } from '../plan/plan.js';
 import type { Outcome, RunRecord } from '../plan/record.js';
 import { systemClock } from '../support/clock.js';
+import { isDefined } from '../support/collections.js';
 import { messageOf, RefitError } from '../support/errors.js';
 import { count } from '../support/words.js';
 import { leaveAtRest, persevere } from './ending.js';
@@ -87,7 +88,12 @@ export async function runPlan(plan: Plan, options: ApplyOptions): Promise<ApplyR
 
   try {
     const onWait = (holder: string) => run.notice('info', `Waiting for the lock, which ${holder} holds.`);
-    await lock.acquire(lockTimeout, onWait, options.park);
+    // A run that came to park is not cancelled by that.
+    await lock.acquire(
+      lockTimeout,
+      onWait,
+      run.stopping ? options.leave : anyOf(options.park, options.leave),
+    );
     if (isContested || (await hasChanged(run))) {
       ({ run, problems } = await begin());
       if (problems.length > 0) return end(run, { outcome: 'stale', message: describeProblems(problems) });
@@ -99,6 +105,10 @@ export async function runPlan(plan: Plan, options: ApplyOptions): Promise<ApplyR
     // A lease that cannot be given back lapses by itself.
     await lock.release().catch(() => undefined);
   }
+}
+
+function anyOf(...signals: (AbortSignal | undefined)[]): AbortSignal {
+  return AbortSignal.any(signals.filter(isDefined));
 }
 
 /** Whether another run came and went between this one's survey and its lock. */
