@@ -118,12 +118,12 @@ async function hasChanged(run: PacedRun): Promise<boolean> {
 
 /** Everything that could be found missing later is fetched now, while nothing has been written. */
 async function prepare(run: PacedRun): Promise<void> {
-  if (run.stopping) return;
   const unfinished = run.plan.steps.filter((step) => !run.done.has(step.id));
   const lacking = unfinished.flatMap((step) => step.writes).filter((write) => secretsFault(write, run));
   const needed = (await readWrites(lacking, run)).find(({ state }) => state !== 'landed');
   const fault = needed && secretsFault(needed.write, run);
-  if (fault) throw missingSecrets(fault);
+  // A run that has come to park starts no write that would need them.
+  if (fault && !run.stopping) throw missingSecrets(fault);
   for (const step of unfinished) await handlerOf(step).prepare?.(step, run);
 }
 
