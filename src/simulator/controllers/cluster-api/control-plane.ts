@@ -9,7 +9,7 @@ import type { Controller, Pass } from '../../engine/pass.js';
 import { annotation, condition, controllerOf, createdAt, textMap } from '../common.js';
 import { isForcedOut } from './deployment-sets.js';
 import { upgradeInPlace } from './in-place.js';
-import { initializeKubeadm, updateKubeadmConfig, updateKubeProxy } from './kubeadm.js';
+import { initializeKubeadm, pruneClusterStatus, updateKubeadmConfig, updateKubeProxy } from './kubeadm.js';
 import {
   awaitsRemediation,
   clusterOf,
@@ -174,6 +174,7 @@ async function tendWorkload({ object, machines, outdated }: ControlPlane, pass: 
   const occasion = `${object.metadata.generation} ${machines.length} ${outdated.length}`;
   await pass.once('kubeadm init', 'done', () => initializeKubeadm(object, pass));
   await pass.once('workload', occasion, async () => {
+    await pruneClusterStatus(object, machines, pass);
     if (outdated.length > 0) await updateKubeadmConfig(object, pass);
     else if (machines.length === replicasOf(object)) await updateKubeProxy(object, pass);
   });

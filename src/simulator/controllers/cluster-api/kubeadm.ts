@@ -25,6 +25,15 @@ const versionOf = (controlPlane: KubeObject) => textAt(controlPlane, 'spec.versi
 const settingsOf = (controlPlane: KubeObject) =>
   objectAt(controlPlane, 'spec.kubeadmConfigSpec.clusterConfiguration');
 
+const minorOf = (controlPlane: KubeObject) => parseVersion(versionOf(controlPlane))?.minor ?? 0;
+const kubeletConfigOf = (minor: number) => (minor < 24 ? `kubelet-config-1.${minor}` : 'kubelet-config');
+const configMap = (name: string, data: JsonObject) => ({
+  apiVersion: 'v1',
+  kind: 'ConfigMap',
+  metadata: { name, namespace: NAMESPACE },
+  data,
+});
+
 /** Arguments are a map up to kubeadm's v1beta3, and a list from v1beta4. */
 function withArguments(component: Json | undefined, asList: boolean): JsonObject {
   if (!isObject(component)) return {};
@@ -45,7 +54,7 @@ function withArguments(component: Json | undefined, asList: boolean): JsonObject
 /** The stored ClusterConfiguration after the controller has had its way with it. */
 function configured(stored: JsonObject, controlPlane: KubeObject): JsonObject {
   const version = versionOf(controlPlane);
-  const minor = parseVersion(version)?.minor ?? 0;
+  const minor = minorOf(controlPlane);
   const settings = settingsOf(controlPlane);
   const source = settings ?? stored;
   const component = (path: string, from = source) => withArguments(objectAt(from, path), minor >= 31);
@@ -79,12 +88,6 @@ function proxyImage(present: string, controlPlane: KubeObject): string {
 export async function initializeKubeadm(controlPlane: KubeObject, pass: Pass): Promise<void> {
   const workload = await workloadOf(controlPlane, pass);
   if (!workload) return;
-  const configMap = (name: string, data: JsonObject) => ({
-    apiVersion: 'v1',
-    kind: 'ConfigMap',
-    metadata: { name, namespace: NAMESPACE },
-    data,
-  });
   const initial = {
     imageRepository: DEFAULT_REPOSITORY,
     dns: objectAt(settingsOf(controlPlane), 'dns') ?? {},
@@ -97,7 +100,7 @@ export async function initializeKubeadm(controlPlane: KubeObject, pass: Pass): P
   ];
   const objects = [
     configMap(KUBEADM_CONFIG.name, { ClusterConfiguration: serialized(configured(initial, controlPlane)) }),
-    configMap('kubelet-config', { kubelet }),
+    configMap(kubeletConfigOf(minorOf(controlPlane)), { kubelet }),
     {
       apiVersion: 'apps/v1',
       kind: 'DaemonSet',
@@ -112,6 +115,11 @@ export async function initializeKubeadm(controlPlane: KubeObject, pass: Pass): P
 export async function updateKubeadmConfig(controlPlane: KubeObject, pass: Pass): Promise<void> {
   const workload = await workloadOf(controlPlane, pass);
   if (!workload) return;
+  const minor = minorOf(controlPlane);
+  const older =
+    minor <= 24 ? await workload.get({ ...KUBEADM_CONFIG, name: kubeletConfigOf(minor - 1) }) : undefined;
+  if (older)
+    await pass.createIfAbsent(configMap(kubeletConfigOf(minor), objectAt(older, 'data') ?? {}), workload);
   const document = parseDocument(
     textAt(await workload.get(KUBEADM_CONFIG), 'data.ClusterConfiguration') ?? '',
   );
@@ -123,6 +131,27 @@ export async function updateKubeadmConfig(controlPlane: KubeObject, pass: Pass):
     verb: 'patch',
     ref: KUBEADM_CONFIG,
     patch: { data: { ClusterConfiguration: serialized(next) } },
+  });
+}
+
+/** Before 1.22, a node's entry in ClusterStatus goes with its Machine. */
+export async function pruneClusterStatus(
+  controlPlane: KubeObject,
+  machines: KubeObject[],
+  pass: Pass,
+): Promise<void> {
+  const workload = minorOf(controlPlane) < 22 ? await workloadOf(controlPlane, pass) : undefined;
+  const status = parseDocument(textAt(await workload?.get(KUBEADM_CONFIG), 'data.ClusterStatus') ?? '');
+  const nodes = machines.map((machine) => textAt(machine, 'status.nodeRef.name'));
+  const gone = Object.keys(objectAt(status.toJS(), 'apiEndpoints') ?? {}).filter(
+    (node) => !nodes.includes(node),
+  );
+  if (gone.length === 0) return;
+  for (const node of gone) status.deleteIn(['apiEndpoints', node]);
+  await workload?.write({
+    verb: 'patch',
+    ref: KUBEADM_CONFIG,
+    patch: { data: { ClusterStatus: String(status) } },
   });
 }
 
