@@ -1,6 +1,6 @@
 import { Kind } from '../kube/kinds.js';
 import { Annotation } from '../kube/names.js';
-import { hasCondition, isType, type KubeObject } from '../kube/objects.js';
+import { conditionOf, hasCondition, isType, type KubeObject } from '../kube/objects.js';
 import { textAt } from '../support/json.js';
 import { pathsOf, referenceAt } from './api-versions.js';
 import { hostId } from './host.js';
@@ -72,10 +72,20 @@ export function isCondemned({ object }: Machine): boolean {
   return hasCondition(object, 'HealthCheckSucceeded', 'False');
 }
 
+/** The other reasons for an unknown health say only that Cluster API could not look at the Node. */
+const SILENT_NODE_REASONS = ['NodeHealthyUnknown', 'NodeConditionsFailed'];
+
+/** Its kubelet has stopped reporting, which is how a dead host shows. */
+export function isSilent({ object, node }: Machine): boolean {
+  const { status, reason } = conditionOf(object, 'NodeHealthy') ?? {};
+  return node !== undefined && status === 'Unknown' && SILENT_NODE_REASONS.some((each) => each === reason);
+}
+
 /** Its Node is not well, though pressure on its disk is enough for that. */
 export function hasFailed(machine: Machine): boolean {
   return (
     isCondemned(machine) ||
+    isSilent(machine) ||
     (machine.node !== undefined && hasCondition(machine.object, 'NodeHealthy', 'False'))
   );
 }

@@ -13,7 +13,7 @@ import { SILENCE, verdictOn } from '../../pacing/verdict.js';
 import type { PacedRun } from '../../run.js';
 import { isComplete, progressOf } from './completion.js';
 import { deleteMachine, letGo, nextToDelete } from './letting-go.js';
-import { admit, release, waitForTime } from './starting.js';
+import { admit, putSilentFirst, release, waitForTime } from './starting.js';
 import { trackHosts } from './tracking.js';
 import { isWindingDown, windDown } from './winding-down.js';
 
@@ -102,6 +102,7 @@ function isUnderWay(step: NodeStep, group: Group, run: PacedRun): boolean {
 }
 
 async function move(step: NodeStep, group: Group, run: PacedRun): Promise<Wait | undefined> {
+  await putSilentFirst(step, group, run);
   if (run.starting.has(step.id)) {
     trackHosts(step, group, run);
     await release(step, group, run);

@@ -1,6 +1,6 @@
 import { Annotation } from '../../../kube/names.js';
 import type { Group } from '../../../model/group.js';
-import { hasFailed, nameInPlan } from '../../../model/machine.js';
+import { hasFailed, isSilent, nameInPlan } from '../../../model/machine.js';
 import { annotationOf, isHeldByRefit, Mark } from '../../../model/marks.js';
 import type { NodeStep } from '../../../plan/step.js';
 import { sortedBy } from '../../../support/collections.js';
@@ -62,6 +62,14 @@ export async function release(step: NodeStep, group: Group, run: PacedRun): Prom
   if (stranger) throw new RefitError('plan-stale', stranger);
   if (step.kind === 'nodes.scale' && step.to > 0 && step.to < step.from) await nameLeavers(step, group, run);
   await unmark(run.api, group.object, [Mark.hold]);
+}
+
+/** A MachineSet takes a silent Node for a healthy one. It would mark a host that the group cannot spare, and wait for good. */
+export async function putSilentFirst(step: NodeStep, group: Group, run: PacedRun): Promise<void> {
+  if (step.kind !== 'nodes.rollout' || step.role !== 'worker' || step.strategy !== 'RollingUpdate') return;
+  for (const machine of group.machines.filter((each) => isSilent(each) && !each.current && !each.deleting)) {
+    await mark(run.api, machine.object, [Mark.leaving], roundOf(step, run).stamp);
+  }
 }
 
 async function nameLeavers(step: NodeStep, group: Group, run: PacedRun): Promise<void> {

@@ -1,0 +1,38 @@
+import { describe, expect, test } from 'vitest';
+import { isServing } from '../../src/applier/pacing/motion.js';
+import { sortedBy } from '../../src/support/collections.js';
+import { MINUTE } from '../../src/support/duration.js';
+import { marksIn } from '../support/operator.js';
+import { scene, site } from './scene.js';
+
+describe.each(['v1beta1', 'v1beta2'])('a Node that has fallen silent, in %s', (clusterApi) => {
+  const start = () =>
+    scene(site([{ name: 'web', count: 3 }]), undefined, { clusterApi, healthChecks: false });
+
+  test('is replaced first, where its MachineSet would take a healthy one that cannot be spared', async () => {
+    const s = await start();
+    const { host } = sortedBy(s.group('web').machines, ({ name }) => name).at(-1);
+    s.world.faults.silenceNode(host);
+    await s.world.clock.sleep(MINUTE);
+    expect(await s.apply({ hostTimeout: 10 * MINUTE })).toMatchObject({ outcome: 'done' });
+    expect(s.drainedOf('web')[0]).toBe(host);
+    expect(marksIn(s.world.api.objects())).toEqual([]);
+  });
+
+  test('does not count as serving while it waits at a brake', async () => {
+    const s = await start();
+    const waiting = () => s.group('web').machines.find(({ deleting }) => deleting);
+    const leave = new AbortController();
+    await s.apply({
+      leave: leave.signal,
+      clock: s.meanwhile(
+        () => waiting() !== undefined,
+        () => leave.abort(),
+      ),
+    });
+    expect(isServing(waiting())).toBe(true);
+    s.world.faults.silenceNode(waiting().host);
+    await s.world.clock.sleep(MINUTE);
+    expect(isServing(waiting())).toBe(false);
+  });
+});
