@@ -83,7 +83,11 @@ function inSequence(batches: readonly Step[][]): Step[] {
 /** A plan that apply would refuse at once is no plan. */
 function unmetNow(steps: readonly Step[], { fleet }: PlanContext): Finding[] {
   const conditions = steps.flatMap((step) => step.preconditions);
-  const problems = conditions.map((condition) => unmet(condition, fleet, { isDone: () => false }));
+  // Every cluster of a fleet asks the same of all its BMCs.
+  const distinct = new Map(conditions.map((condition) => [JSON.stringify(condition), condition]));
+  const problems = [...distinct.values()].map((condition) =>
+    unmet(condition, fleet, { isDone: () => false }),
+  );
   return unique(problems.filter(isDefined)).map((problem) =>
     blocker('precondition-unmet', `Apply would refuse this plan. ${problem}.`),
   );

@@ -79,18 +79,18 @@ export function* checkRelease(specs: Specs, objects: Objects): Generator<Finding
   const { cluster } = specs;
   const { eksaVersion, bundlesRef } = cluster.spec;
   const release = eksaVersion ?? bundlesRef?.name;
-  const place = placeOf(cluster, 'spec', 'eksaVersion');
+  const place = () => placeOf(cluster, 'spec', 'eksaVersion');
   if (release === undefined || objects.ofType(Kind.bundles).length === 0) {
     const message =
       'No EKS Anywhere release could be read, so versions are compared by minor. It was not checked that the ' +
       'release is installed and supports them. A plan against the live cluster checks both.';
-    yield note('release-unchecked', message, { object: place.object });
+    yield note('release-unchecked', message, { object: place().object });
     return;
   }
   const bundles = bundlesOf(cluster.spec, objects);
   if (!bundles) {
     const message = `EKS Anywhere ${release} is not installed on the management cluster. Run ${INSTALL_COMMAND} with that release's CLI, then plan again.`;
-    yield blocker('release-not-installed', message, place);
+    yield blocker('release-not-installed', message, place());
     return;
   }
   const offered = objectsAt(bundles, 'spec.versionsBundles').map((entry) => textAt(entry, 'kubeVersion'));
