@@ -1,6 +1,5 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeApi } from '../../src/kube/api.js';
 import { connect } from '../../src/kube/connect.js';
 import { EKSA_NAMESPACE, Kind } from '../../src/kube/kinds.js';
@@ -83,7 +82,7 @@ export async function applyNewHosts(folder: string): Promise<Figure[]> {
 
 const WORKERS = 12;
 const REPLACEMENTS_WATCHED = 10;
-const LISTENING_TIME = 10 * SECOND;
+const TURNS_HEARD = 10;
 
 function rollingFleet(image: string): FleetSketch {
   return {
@@ -108,14 +107,15 @@ async function notingControllers({ kubeconfig }: ApiServer) {
 /** What a waiting apply asks for in one turn. Each turn lists the cluster's MachineDeployments once. */
 async function loadPerTurn(exchanges: Exchange[]) {
   const start = exchanges.length;
-  await sleep(LISTENING_TIME);
-  const heard = exchanges.slice(start);
-  const turns = heard.flatMap(({ url }, index) =>
-    url.pathname.endsWith('/machinedeployments') ? index : [],
-  );
-  const whole = heard.slice(turns[0], turns.at(-1));
-  const perTurn = (total: number) => total / (turns.length - 1);
-  return { requests: perTurn(whole.length), bytes: perTurn(sum(whole.map(({ bytes }) => bytes))) };
+  const turns = () =>
+    exchanges.flatMap(({ url }, index) =>
+      index >= start && url.pathname.endsWith('/machinedeployments') ? index : [],
+    );
+  await until('further turns', () => turns().length > TURNS_HEARD + 1);
+  // The first may still hold the end of some work.
+  const [, first, ...later] = turns();
+  const heard = exchanges.slice(first, later[TURNS_HEARD - 1]);
+  return { requests: heard.length / TURNS_HEARD, bytes: sum(heard.map(({ bytes }) => bytes)) / TURNS_HEARD };
 }
 
 /** Rolls a worker group for a while, then stops the controllers, so that refit is left waiting. */
