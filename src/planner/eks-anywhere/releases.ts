@@ -9,7 +9,7 @@ import { isDefined, unique } from '../../support/collections.js';
 import { type JsonObject, objectAt, objectsAt, sameJson, textAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterSpec } from './schema.js';
-import { isSelfManaged, nodeGroupsOf, placeOf, type Specs } from './specs.js';
+import { isSelfManaged, nameOf, nodeGroupsOf, placeOf, type Specs } from './specs.js';
 
 const INSTALL_COMMAND = '`eksctl anywhere upgrade management-components`';
 
@@ -79,18 +79,17 @@ export function* checkRelease(specs: Specs, objects: Objects): Generator<Finding
   const { cluster } = specs;
   const { eksaVersion, bundlesRef } = cluster.spec;
   const release = eksaVersion ?? bundlesRef?.name;
-  const place = () => placeOf(cluster, 'spec', 'eksaVersion');
   if (release === undefined || objects.ofType(Kind.bundles).length === 0) {
     const message =
       'No EKS Anywhere release could be read, so versions are compared by minor. It was not checked that the ' +
       'release is installed and supports them. A plan against the live cluster checks both.';
-    yield note('release-unchecked', message, { object: place().object });
+    yield note('release-unchecked', message, { object: nameOf(cluster) });
     return;
   }
   const bundles = bundlesOf(cluster.spec, objects);
   if (!bundles) {
     const message = `EKS Anywhere ${release} is not installed on the management cluster. Run ${INSTALL_COMMAND} with that release's CLI, then plan again.`;
-    yield blocker('release-not-installed', message, place());
+    yield blocker('release-not-installed', message, placeOf(cluster, 'spec', 'eksaVersion'));
     return;
   }
   const offered = objectsAt(bundles, 'spec.versionsBundles').map((entry) => textAt(entry, 'kubeVersion'));
