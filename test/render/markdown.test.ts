@@ -16,7 +16,7 @@ test('the summary comes first, and diffs and steps are in folds', () => {
   const page = marked.parse(renderMarkdown(fleet));
   expect(page).toMatch(/^<h3>5 clusters: Kubernetes 1.33 → 1.34/);
   expect(page.indexOf('Up to 38 hosts')).toBeLessThan(page.indexOf('<details>'));
-  expect(page).toMatch(/<details><summary>2 changes<\/summary>\s*<pre><code class="language-diff">/);
+  expect(page).toMatch(/<details><summary>3 changes<\/summary>\s*<pre><code class="language-diff">/);
   expect(page).not.toContain('Left out');
 });
 

@@ -39,7 +39,7 @@ describe('the live view', () => {
     const moving = panelAfter(upTo('cp-01', 'draining'), 24).join('\n');
     expect(moving).toMatch(/Replace 3 nodes of the control plane.*cp-01 +draining.*about .* left/s);
     expect(moving).not.toMatch(/cp-04 +(joining|provisioning)/);
-    expect(panelAfter(events, 24).join('\n')).toContain('100%  10/10 steps');
+    expect(panelAfter(events, 24).join('\n')).toContain('100%  11/11 steps');
   });
 
   test('fits the terminal while 200 clusters move, and counts what it leaves out', () => {
