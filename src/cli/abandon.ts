@@ -38,7 +38,7 @@ export const command = defineCommand(
       lockTimeout: durationFlag('lock-timeout', lockTimeout),
     };
     const isDone = await abandon({ ...options, approve });
-    tell(isDone ? 'The controllers are on their own.' : 'Nothing was changed.');
+    tell(isDone ? 'Done.' : 'Nothing was changed.');
     return isDone ? Exit.done : Exit.failed;
   },
 );

@@ -4,20 +4,18 @@ import { parseDuration } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
 import { pathFlag } from './options.js';
 
-const flag = { ...pathFlag, group: 'The Tinkerbell stack:' } as const;
-
 export const stackFlags = {
   'chart-dir': {
-    ...flag,
+    ...pathFlag,
     describe: 'Take charts from this folder, as helm pull names them, and not from a registry',
   },
   'backup-dir': {
-    ...flag,
+    ...pathFlag,
     defaultDescription: 'refit-backups',
     describe: 'Where to save objects before a release or a CRD is deleted',
   },
-  helm: { ...flag, defaultDescription: 'helm', describe: 'The helm program, version 3 or 4' },
-  'helm-timeout': { ...flag, defaultDescription: '10m', describe: 'How long helm waits for a release' },
+  helm: { ...pathFlag, defaultDescription: 'helm', describe: 'The helm program, version 3 or 4' },
+  'helm-timeout': { ...pathFlag, defaultDescription: '10m', describe: 'How long helm waits for a release' },
 } as const satisfies Record<string, Options>;
 
 type Flags = { [Name in keyof typeof stackFlags]?: string };

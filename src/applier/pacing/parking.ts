@@ -77,7 +77,7 @@ export function describeLeftovers(cluster: Cluster): string[] {
       isHeldByRefit(controlPlane.object) &&
       `${name}: the control plane is held, and cannot heal itself until the plan is carried on or abandoned.`,
     held.length > 0 &&
-      `${name}: held: ${names(held)}. A held group does not scale, even for an autoscaler, and an old node that fails may stay failed.`,
+      `${name}: ${names(held)} ${held.length === 1 ? 'is' : 'are'} held. A held group does not scale, even for an autoscaler, and an old node that fails may stay failed.`,
     behind.length > 0 &&
       `${name}: a minor behind the control plane, and so unable to replace an old machine: ${names(behind)}.`,
     waiting.length > 0 &&
