@@ -43,12 +43,15 @@ interface ClusterFiles extends ClusterId {
 
 type Outcome = { change?: ClusterChange; findings: Finding[] };
 
+/** What the files do to one cluster's objects, before that is cut into rounds. */
+type Draft = Pick<ClusterPlan, 'edits' | 'groups'> & { scope: Scope; files: ClusterFiles };
+
 /** Plans the clusters whose control plane and worker groups the user writes directly. */
 export function planClusterApi(context: PlanContext): ClusterContribution {
   const scope = scopeOf(context);
-  const outcomes = describedClusters(scope).map(
-    (files) => refusal(scope, files) ?? planCluster(scope, files),
-  );
+  const drafts = describedClusters(scope).map((files) => refusal(scope, files) ?? draftOf(scope, files));
+  const allGroups = drafts.flatMap((draft) => ('groups' in draft ? draft.groups : []));
+  const outcomes = drafts.map((draft) => ('groups' in draft ? planCluster(draft, allGroups) : draft));
   return ifCountable({
     steps: [],
     clusters: outcomes.flatMap(({ change }) => change ?? []),
@@ -136,8 +139,8 @@ function refusal(scope: Scope, files: ClusterFiles): Outcome | undefined {
   return findings.length > 0 ? { findings } : undefined;
 }
 
-function planCluster(outer: Scope, files: ClusterFiles): Outcome {
-  const { live, name, namespace } = files;
+function draftOf(outer: Scope, files: ClusterFiles): Draft {
+  const { live, name } = files;
   const liveGroups = live ? groupsOf(live) : [];
   const gitOps = [live, ...liveGroups].some((part) => isOwnedByFlux(part?.object));
   const scope = { ...outer, gitOps };
@@ -152,7 +155,13 @@ function planCluster(outer: Scope, files: ClusterFiles): Outcome {
   const edits = [files.infrastructure, files.cluster]
     .filter(isDefined)
     .map((document) => editOf(scope, document));
-  const plan = { live, edits, groups };
+  return { scope, files, edits, groups };
+}
+
+function planCluster({ scope, files, edits, groups }: Draft, allGroups: GroupPlan[]): Outcome {
+  const { live, name, namespace } = files;
+  const { gitOps = false } = scope;
+  const plan = { live, edits, groups, allGroups };
   const rounds = roundsOf(scope, plan);
   const from = live?.controlPlane?.version;
   const to = groups.find(({ role }) => role === 'control-plane')?.after.version ?? from;

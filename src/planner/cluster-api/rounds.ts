@@ -16,6 +16,8 @@ export interface ClusterPlan {
   /** The infrastructure cluster and the Cluster itself. */
   edits: Edit[];
   groups: GroupPlan[];
+  /** Of every cluster in the files, since clusters can share a template. */
+  allGroups: GroupPlan[];
 }
 
 export function undescribedGroups({ live, groups }: ClusterPlan): Group[] {
@@ -143,12 +145,13 @@ function templateChange(
   const { current, wanted, name, create, edited, path } = template;
   const isSame = current !== undefined && objectKey(current) === objectKey({ ...wanted, name });
   if (!create && (isSame || !current)) return [];
-  const keepsOld = ({ after }: GroupPlan) =>
-    [after.infrastructureTemplate, after.bootstrapTemplate].some(
+  const namesOld = (group: Group | undefined) =>
+    [group?.infrastructureTemplate, group?.bootstrapTemplate].some(
       (ref) => ref && current && objectKey(ref) === objectKey(current),
     );
-  const leaving = cluster.groups
-    .filter((group) => !keepsOld(group))
+  // Each cluster that leaves a shared template plans its deletion. Apply leaves that to the last of them.
+  const leaving = cluster.allGroups
+    .filter(({ live, after }) => namesOld(live) && !namesOld(after))
     .flatMap(({ live }) => live?.object ?? []);
   const message = edited.length > 0 ? describeEdit(template) : `the files name ${objectName(wanted)}`;
   const reason = { message, object: objectName(refTo(plan.after.object)), field: `${path}.name` };
