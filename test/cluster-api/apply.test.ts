@@ -60,6 +60,7 @@ async function worldOf(site, clusterApi) {
 
 describe.each(GENERATIONS)('plain Cluster API in %s', (generation) => {
   const site = (...edits) => new Site('cluster-api').edit(...edits);
+  const small = (each) => each.edit(set(controlPlane, { replicas: 1 }), set(workers, { replicas: 1 }));
 
   it('takes the example through an upgrade, a new image and growth, and back to the old image', async () => {
     const world = await worldOf(site(), generation);
@@ -155,6 +156,29 @@ describe.each(GENERATIONS)('plain Cluster API in %s', (generation) => {
     const world = await worldOf(site(onDelete), generation);
     await world.converge(site(onDelete, upgradeTo('v1.33.6')));
     expect(world.log.drained).toHaveLength(6);
+  });
+
+  it('deletes a template that two clusters share, once both have left it', async () => {
+    const withLab = (each) => {
+      const lab = JSON.parse(JSON.stringify(each.objects).replaceAll('"edge', '"lab'));
+      each.objects.push(...lab);
+      each.drop('TinkerbellMachineTemplate', 'lab-workers');
+      each.get('MachineDeployment', 'lab-workers').spec.template.spec.infrastructureRef.name = 'edge-workers';
+    };
+    const world = await worldOf(site(small, withLab), generation);
+    await world.converge(site(small, withLab, set(workerTemplate, { imageLookupOSVersion: '24.04' })));
+    expect(await world.names(Kind.machineTemplate)).toEqual([
+      'edge-control-plane',
+      expect.stringMatching(/^edge-workers-\w{8}$/),
+      'lab-control-plane',
+    ]);
+  });
+
+  it('replaces the control plane for its health-check timeout only under v1beta1', async () => {
+    const apiServer = (each) => controlPlane(each).kubeadmConfigSpec.clusterConfiguration.apiServer;
+    const world = await worldOf(site(small), generation);
+    await world.converge(site(small, set(apiServer, { timeoutForControlPlane: '8m' })));
+    expect(world.log.drained).toHaveLength(generation === 'v1beta1' ? 1 : 0);
   });
 
   it('creates a second cluster on the spares, and refuses one that does not fit', async () => {

@@ -15,6 +15,7 @@ type Rule = { effect: Effect; fields: string[]; why?: string };
 
 const TIMEOUTS = ['nodeDrainTimeout', 'nodeVolumeDetachTimeout', 'nodeDeletionTimeout'];
 const MACHINE_SETTINGS = [...TIMEOUTS, 'deletion', 'readinessGates', 'taints', 'minReadySeconds'];
+const HEALTH_CHECK_TIMEOUT = 'timeouts.controlPlaneComponentHealthCheckSeconds';
 const under = (parent: string, fields: string[]) => fields.map((field) => `${parent}.${field}`);
 
 const SCHEDULED: Rule = {
@@ -47,6 +48,8 @@ const CONTROL_PLANE: Rule[] = [
       ...under('machineTemplate', ['metadata', 'infrastructureRef.namespace', ...MACHINE_SETTINGS]),
       ...under('machineTemplate.spec', MACHINE_SETTINGS),
       ...under('kubeadmConfigSpec', ['clusterConfiguration.dns', 'joinConfiguration.discovery']),
+      ...under('kubeadmConfigSpec.initConfiguration', [HEALTH_CHECK_TIMEOUT]),
+      ...under('kubeadmConfigSpec.joinConfiguration', [HEALTH_CHECK_TIMEOUT]),
     ],
   },
   {

@@ -40,13 +40,21 @@ interface ControlPlane {
 const strategyAt = (object: KubeObject, path: string) =>
   valueAt(object, `${pathsOf(object).controlPlaneStrategy}.${path}`);
 
-/** The kubeadm settings that a Machine must have been built with. CoreDNS and discovery are not among them. */
+/** The kubeadm settings that a Machine must have been built with. CoreDNS, discovery and one timeout are not among them. */
 function settingsOf(object: KubeObject): JsonObject {
   const settings = objectAt(object, 'spec.kubeadmConfigSpec');
+  const kubeadmRun = (part: string) => ({
+    ...objectAt(settings, part),
+    timeouts: {
+      ...objectAt(settings, `${part}.timeouts`),
+      controlPlaneComponentHealthCheckSeconds: undefined,
+    },
+  });
   return {
     ...settings,
+    initConfiguration: kubeadmRun('initConfiguration'),
     clusterConfiguration: { ...objectAt(settings, 'clusterConfiguration'), dns: undefined },
-    joinConfiguration: { ...objectAt(settings, 'joinConfiguration'), discovery: undefined },
+    joinConfiguration: { ...kubeadmRun('joinConfiguration'), discovery: undefined },
   };
 }
 
