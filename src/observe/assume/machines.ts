@@ -111,7 +111,7 @@ function machineOf(name: string, parts: MachineParts): (KubeObject | undefined)[
   const providerID = hardware && `tinkerbell://${hardware.namespace}/${hardware.name}`;
   const infrastructure = template && {
     apiVersion: template.apiVersion,
-    kind: template.kind.replace(/Template$/, ''),
+    kind: template.kind.replace(/(Template|Pool)$/, ''),
     metadata: { ...metadata, annotations: { [Annotation.clonedFrom]: template.metadata.name } },
     spec: { providerID, hardwareName: hardware?.name },
     status: { ready: true },

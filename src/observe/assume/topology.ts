@@ -62,6 +62,10 @@ export function renderTopology(cluster: KubeObject, objects: Objects): KubeObjec
       );
       const groupName = textAt(group, 'name') ?? '';
       const owner = `${name}-${groupName}`;
+      const partFor = (use: string) => {
+        const template = clone(templateIn(workerClass, use, `template.${use}`), owner);
+        return template && type === Kind.machinePool ? instanceOf(template) : template;
+      };
       const parts = {
         metadata: {
           name: owner,
@@ -75,8 +79,8 @@ export function renderTopology(cluster: KubeObject, objects: Objects): KubeObjec
         strategy: [group, workerClass]
           .map((each) => firstAt(each, 'rollout.strategy', 'strategy'))
           .find(isDefined),
-        template: clone(templateIn(workerClass, 'infrastructure', 'template.infrastructure'), owner),
-        bootstrap: clone(templateIn(workerClass, 'bootstrap', 'template.bootstrap'), owner),
+        template: partFor('infrastructure'),
+        bootstrap: partFor('bootstrap'),
       };
       return [deploymentOf(generation, parts, type), parts.template, parts.bootstrap];
     }),
@@ -86,6 +90,12 @@ export function renderTopology(cluster: KubeObject, objects: Objects): KubeObjec
     'status.conditions': [{ type: 'TopologyReconciled', status: 'True' }],
   });
   return [reconciled, controlPlane, template, ...workers].filter(isDefined);
+}
+
+/** A pool has objects of its own where a MachineDeployment has templates. */
+function instanceOf(template: KubeObject): KubeObject {
+  const kind = template.kind.replace(/Template$/, '');
+  return { ...template, kind, spec: objectAt(template, 'spec.template.spec') };
 }
 
 function annotationsOf(group: JsonObject): Record<string, string> {

@@ -10,6 +10,7 @@ import {
   clusterOf,
   createMachine,
   isAvailable,
+  isChosenToLeave,
   isDeleting,
   isPaused,
   labelAsMember,
@@ -51,7 +52,8 @@ export const machinePoolController = controllerOf(Kind.machinePool, async (pool,
   const replicas = replicasOf(pool);
   const outdated = machines.filter((machine) => versionOf(machine) !== versionOf(pool));
   const settled = machines.every(isAvailable);
-  const surplus = machines.length > replicas ? (outdated[0] ?? machines[0]) : undefined;
+  const firstToGo = machines.find(isChosenToLeave) ?? outdated[0] ?? machines[0];
+  const surplus = machines.length > replicas ? firstToGo : undefined;
   if (machines.length < replicas) await addMachines(pool, replicas - machines.length, pass);
   else if (settled && surplus) await pass.delete(surplus);
   else if (settled && outdated.length > 0) await addMachines(pool, 1, pass);
