@@ -28,6 +28,18 @@ describe.each(GENERATIONS)('against a %s cluster', (generation) => {
     });
   });
 
+  it('refuses to drop a size, which would reset the group to 1, unless an autoscaler takes it over', () => {
+    const unsized = (part) => (site) => delete part(site).replicas;
+    const errorsOf = (...edits) => plan((site) => site.edit(...edits), { generation }).errors;
+    const bound = (name) => `cluster.x-k8s.io/cluster-api-autoscaler-node-group-${name}-size`;
+    const bounded = (annotations) => set(entry(0), { metadata: { annotations } });
+    expect(errorsOf(unsized((site) => topology(site, 'shop').controlPlane))).toEqual(['replicas-dropped']);
+    expect(errorsOf(unsized(entry(0)))).toEqual(['replicas-dropped']);
+    expect(errorsOf(unsized(entry(0)), bounded({ [bound('min')]: '1' }))).toEqual(['replicas-dropped']);
+    expect(errorsOf(unsized(entry(0)), bounded({ [bound('min')]: '1', [bound('max')]: '5' }))).toEqual([]);
+    expect(errorsOf(unsized(entry(1)))).toEqual([]);
+  });
+
   it('upgrades the groups one at a time, in the order of the list', () => {
     const [round] = plan(upgrade, { generation }).roundsOf('staging');
     expect(round.oneGroupAtATime).toBe(true);

@@ -1,4 +1,5 @@
 import { Kind } from '../../kube/kinds.js';
+import { Annotation } from '../../kube/names.js';
 import { objectKey, objectName } from '../../kube/objects.js';
 import { pathsOf } from '../../model/api-versions.js';
 import { classOf } from '../../model/cluster-class.js';
@@ -24,9 +25,11 @@ import {
   checkVariables,
   checkVersionChange,
 } from './cluster-checks.js';
+import { liveGroup } from './groups.js';
 import { isUncertain } from './patches.js';
-import { compare } from './rendering.js';
+import { compare, settingsOf } from './rendering.js';
 import type { TopologyPlan } from './rounds.js';
+import { annotationNames, type Entry, entriesOf, twinIn, workerClassIn } from './topology.js';
 
 /** Everything that can be held against one cluster's plan. */
 export function checkCluster(scope: Scope, plan: TopologyPlan, rounds: Round[]): Finding[] {
@@ -60,6 +63,7 @@ export function checkCluster(scope: Scope, plan: TopologyPlan, rounds: Round[]):
         ]
       : []),
     ...(refused.length > 0 ? refused : checkVersions(versions)),
+    ...checkDroppedReplicas(plan, at),
     ...checkControlPlane(plan, rounds, at),
     ...checkPaused(live, [next], rounds, at('')),
     ...(scope.gitOps ? checkOneMerge(rounds, at('')) : []),
@@ -100,6 +104,31 @@ function checkClassOf(scope: Scope, plan: TopologyPlan, rounds: Round[], place: 
     ...(isRebase && was ? checkCompatible(was, is, describe) : []),
     ...(classPlan?.writes.length ? [] : checkClassReady(is, place)),
   ];
+}
+
+/** Once the topology stops giving a size, the group's webhook sets it to 1, unless it has an autoscaler's bounds. */
+function checkDroppedReplicas(
+  { live, next, blueprints }: TopologyPlan,
+  at: (path: string) => FindingPlace,
+): Finding[] {
+  if (!live) return [];
+  const isAutoscaled = (entry: Entry) => {
+    const holders = [entry, workerClassIn(blueprints.next?.object, entry)];
+    const annotations = holders.flatMap((holder) => annotationNames(holder?.content));
+    return [Annotation.autoscalerMin, Annotation.autoscalerMax].every((name) => annotations.includes(name));
+  };
+  return [undefined, ...entriesOf(next)].flatMap((entry) => {
+    const group = liveGroup(live, entry);
+    const before = settingsOf({
+      cluster: live.object,
+      entry: entry && (twinIn(live.object, entry) ?? entry),
+    });
+    const isDropped =
+      before.replicas !== undefined && settingsOf({ cluster: next, entry }).replicas === undefined;
+    if (!group || group.replicas === 1 || !isDropped || (entry && isAutoscaled(entry))) return [];
+    const message = `Without replicas, Cluster API would take ${entry?.name ?? 'the control plane'} from ${group.replicas} machines to 1. Write the size that you want${entry ? ', or give the group both autoscaler annotations' : ''}.`;
+    return blocker('replicas-dropped', message, at(entry?.path ?? 'spec.topology.controlPlane'));
+  });
 }
 
 /** The topology controller's own write to the control plane would be refused, and retried for ever. */

@@ -45,10 +45,14 @@ export function workerClassIn(clusterClass: KubeObject | undefined, entry: Entry
   return workerClassesOf(clusterClass).find((each) => each.list === entry.list && each.class === entry.class);
 }
 
+export function annotationNames(content: Json | undefined): string[] {
+  return Object.keys(
+    objectAt(content, 'metadata.annotations') ?? objectAt(content, 'template.metadata.annotations') ?? {},
+  );
+}
+
 function hasAnnotation(content: Json | undefined, ...names: string[]): boolean {
-  const annotations =
-    objectAt(content, 'metadata.annotations') ?? objectAt(content, 'template.metadata.annotations') ?? {};
-  return names.some((name) => name in annotations);
+  return annotationNames(content).some((name) => names.includes(name));
 }
 
 export function hasAutoscalerBounds(content: Json | undefined): boolean {
