@@ -15,7 +15,7 @@ import { describeProblems, readFleetFor, unmetPreconditions } from './reading.js
 import type { PacedRun } from './run.js';
 import { inspect, isStartable } from './survey.js';
 
-export const DEFAULT_POLL_INTERVAL = SECOND;
+const DEFAULT_POLL_INTERVAL = SECOND;
 /** A management cluster that replaces its own control plane is away for a while. It is not away this long. */
 const LONGEST_OUTAGE = 15 * MINUTE;
 

@@ -4,7 +4,6 @@ import { Label } from '../kube/names.js';
 import { conditionOf, type KubeObject, type ObjectRef, refOf } from '../kube/objects.js';
 import { textAt } from '../support/json.js';
 import type { Objects } from './objects.js';
-import { type HostSelector, selects } from './selector.js';
 
 /** A server: its Hardware and its BMC. */
 export interface Host {
@@ -53,10 +52,6 @@ export function readHost(object: KubeObject, objects: Objects, hardwareNamespace
     owner: owner === undefined ? undefined : refOf(Kind.tinkerbellMachine, namespace, owner),
     bmc: objects.get(bmcRefOf(object)),
   };
-}
-
-export function sparesFor(selector: HostSelector, hosts: Iterable<Host>): Host[] {
-  return [...hosts].filter((host) => !host.owner && selects(selector, host.labels));
 }
 
 /** `unchecked` until Rufio has tried it. `exempt` when it is labelled to be left out of the checks. */

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-export const outcomeSchema = z.enum(['done', 'parked', 'halted', 'stale', 'interrupted', 'abandoned']);
+const outcomeSchema = z.enum(['done', 'parked', 'halted', 'stale', 'interrupted', 'abandoned']);
 export type Outcome = z.infer<typeof outcomeSchema>;
 
 const hostTimesSchema = z.object({

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { isServing } from '../../src/applier/pacing/motion.js';
+import { refTo } from '../../src/kube/objects.js';
 import { sortedBy } from '../../src/support/collections.js';
 import { MINUTE } from '../../src/support/duration.js';
 import { marksIn } from '../support/operator.js';
@@ -17,6 +18,19 @@ describe.each(['v1beta1', 'v1beta2'])('a Node that has fallen silent, in %s', (c
     expect(await s.apply({ hostTimeout: 10 * MINUTE })).toMatchObject({ outcome: 'done' });
     expect(s.drainedOf('web')[0]).toBe(host);
     expect(marksIn(s.world.api.objects())).toEqual([]);
+  });
+
+  test('is named in the halt when a healthy Machine had been marked already, and deleting it ends the wait', async () => {
+    const s = await start();
+    const spared = () => s.group('web').machines.find(({ deleting, current }) => !deleting && !current);
+    const clock = s.meanwhile(
+      () => s.group('web').machines.some(({ deleting }) => deleting),
+      () => s.world.faults.silenceNode(spared().host),
+    );
+    const { message } = await s.apply({ clock, hostTimeout: 10 * MINUTE });
+    expect(message).toMatch(new RegExp(`${spared().host} .* has stopped reporting`));
+    await s.world.api.write({ verb: 'delete', ref: refTo(spared().object) });
+    expect(await s.apply()).toMatchObject({ outcome: 'done' });
   });
 
   test('does not count as serving while it waits at a brake', async () => {

@@ -7,7 +7,11 @@ import { MINUTE } from '../../src/support/duration.js';
 import { RefitError } from '../../src/support/errors.js';
 import { filesOf, hostsOf } from '../support/fleet-files.js';
 import { intercepting, marksIn, planOn } from '../support/operator.js';
+import { tightChanges } from '../support/random-fleets.js';
+import { memoryWorld } from '../support/world.js';
 import { scene, site } from './scene.js';
+
+const RUNS = Number(process.env.REFIT_PROPERTY_RUNS ?? 30);
 
 const group = fc.record({
   count: fc.integer({ min: 1, max: 4 }),
@@ -106,8 +110,52 @@ test('under faults, wipes stay within the plan, groups stay above their floor, a
   });
   await fc.assert(property, {
     seed: 1933,
-    numRuns: Number(process.env.REFIT_PROPERTY_RUNS ?? 30),
+    numRuns: RUNS,
     endOnFailure: true,
   });
   expect(applied).toBeGreaterThan(15);
+}, 900_000);
+
+test('clusters that share few spares finish over any mix of short windows and Ctrl-Cs', async () => {
+  let parks = 0;
+  const stops = fc.array(
+    fc.record({ by: fc.constantFrom('window', 'park', 'leave'), after: fc.integer({ min: 1, max: 9 }) }),
+    { minLength: 4, maxLength: 4 },
+  );
+  const property = fc.asyncProperty(
+    tightChanges,
+    stops,
+    async ({ current, desired, pruneHardware }, drawn) => {
+      const world = await memoryWorld({ files: filesOf(current), minutesPerHost: 2 });
+      const files = filesOf({ ...desired, policy: { ...desired.policy, minutesPerHost: 2 } });
+      const { plan, apply } = await planOn(world, files, { pruneHardware });
+      if (isBlocked(plan)) return;
+      for (const { by, after } of drawn) {
+        const [stop, at] = [new AbortController(), world.clock.now() + after * MINUTE];
+        const sleep = (milliseconds) =>
+          world.clock.sleep(milliseconds).then(() => world.clock.now() >= at && stop.abort());
+        const { outcome, message } = await apply({
+          clock: { ...world.clock, sleep },
+          ...(by === 'window' ? { deadline: at } : { [by]: stop.signal }),
+        });
+        expect(['done', 'parked', 'interrupted'], message).toContain(outcome);
+        parks += Number(outcome === 'parked');
+        await world.clock.sleep(MINUTE);
+        const drained = world.log.drained.length;
+        await world.clock.sleep(60 * MINUTE);
+        expect(world.log.drained, 'nothing is drained between runs').toHaveLength(drained);
+      }
+      const { outcome, message } = await apply();
+      expect(outcome, message).toBe('done');
+      expect(plan.steps.flatMap((step) => step.mayWipe ?? [])).toEqual(
+        expect.arrayContaining(world.log.wiped),
+      );
+      expect([
+        marksIn(world.api.objects()),
+        (await planOn(world, files, { pruneHardware })).plan.steps,
+      ]).toEqual([[], []]);
+    },
+  );
+  await fc.assert(property, { seed: 77, numRuns: RUNS, endOnFailure: true });
+  expect(parks).toBeGreaterThan(10);
 }, 900_000);

@@ -49,10 +49,12 @@ function demandsOfWriting(round: ClusterRound, run: PacedRun): Demand[] {
   return [...byPool.values()].flatMap((demands) => demands.sort((a, b) => b.hosts - a.hosts).slice(0, 1));
 }
 
-export function runningNodeSteps(run: PacedRun): NodeStep[] {
-  return run
-    .once('node steps', () => run.plan.steps.filter(isNodeStep))
-    .filter((step) => run.running.has(step.id));
+function nodeStepsOf(run: PacedRun): NodeStep[] {
+  return run.once('node steps', () => run.plan.steps.filter(isNodeStep));
+}
+
+function runningNodeSteps(run: PacedRun): NodeStep[] {
+  return nodeStepsOf(run).filter((step) => run.running.has(step.id));
 }
 
 function othersDemands(round: ClusterRound, run: PacedRun): Demand[] {
@@ -75,11 +77,14 @@ function sharesPool(a: HostSelector, b: HostSelector, run: PacedRun): boolean {
 /** A shortage that no other step causes is for the preconditions to report: waiting would not mend it. */
 function waitForSpares(demands: readonly Demand[], round: ClusterRound, run: PacedRun): Wait | undefined {
   const others = othersDemands(round, run);
-  for (const { selector, hosts } of demands.filter((demand) => demand.hosts > 0)) {
+  for (const { by, selector, hosts } of demands.filter((demand) => demand.hosts > 0)) {
     const rivals = others.filter((other) => sharesPool(selector, other.selector, run));
     const available = freeHosts(run.fleet, selector).length - sum(rivals.map((rival) => rival.hosts));
     if (available >= hosts) continue;
-    const users = [...rivals.map((rival) => rival.by), ...borrowersOf(selector, run)];
+    const users = [
+      ...rivals.map((rival) => rival.by),
+      ...borrowersOf(selector, run).filter((id) => id !== by),
+    ];
     if (users.length === 0) continue;
     const message = `waiting for ${count(hosts, 'spare')} of ${describeSelector(selector)}, in use by ${listOf([...new Set(users)], 3)}`;
     return { for: 'turn', message };
@@ -90,14 +95,19 @@ function waitForSpares(demands: readonly Demand[], round: ClusterRound, run: Pac
 /** Steps whose groups hold a host of this pool on loan. A selector may overlap with no spare free to show it. */
 function borrowersOf(selector: HostSelector, run: PacedRun): string[] {
   const pool = describeSelector(selector);
-  const nodeSteps = run.once('node steps', () => run.plan.steps.filter(isNodeStep));
+  const nodeSteps = nodeStepsOf(run);
   const hosts = run.once(`hosts of ${pool}`, () => {
     const drawing = nodeSteps.filter((step) => step.pool && describeSelector(step.pool.selector) === pool);
     return new Set(drawing.flatMap((step) => step.mayWipe));
   });
-  const borrows = (step: NodeStep) => step.mayWipe.some((host) => hosts.has(host));
-  return runningNodeSteps(run)
-    .filter(borrows)
+  // A group can be parked with its surge machine built, and gives a host back only once it has resumed.
+  const isParkedWithOne = (step: NodeStep) => {
+    const group = run.journal.step(step.id)?.startedAt && !run.done.has(step.id) && liveGroup(step, run);
+    return group && surplusOf(group) > 0;
+  };
+  return nodeSteps
+    .filter((step) => run.running.has(step.id) || isParkedWithOne(step))
+    .filter((step) => step.mayWipe.some((host) => hosts.has(host)))
     .map((step) => step.id);
 }
 
@@ -109,7 +119,10 @@ export function admitMoving(step: NodeStep, run: PacedRun): Wait | undefined {
   const demands = demandOf(step, run);
   return (
     waitForSpares(demands, roundOf(step, run), run) ??
-    waitForClaims(demands, run) ??
+    waitForClaims(
+      demands.filter(({ hosts }) => hosts > 0),
+      run,
+    ) ??
     (hasNoBrakes(step) ? waitForCap(run) : undefined)
   );
 }

@@ -2,7 +2,7 @@ import { Kind } from '../../kube/kinds.js';
 import { conditionOf, type KubeObject } from '../../kube/objects.js';
 import { type Group, hasReadItsSpec } from '../../model/group.js';
 import { contactOf } from '../../model/host.js';
-import { isBraked, type Machine } from '../../model/machine.js';
+import { isBraked, isSilent, type Machine } from '../../model/machine.js';
 import { describeSelector } from '../../model/selector.js';
 import { freeHosts } from '../../model/spares.js';
 import { readScope } from '../../observe/scope.js';
@@ -89,6 +89,7 @@ function causeOf(
   if (machine.deleting && isBraked(machine)) return 'braked by refit, and still serving';
   if (machine.deleting)
     return `its deletion is at ${textAt(conditionOf(machine.object, 'Deleting'), 'reason') ?? 'the drain or after'}`;
+  if (isSilent(machine)) return 'its Node has stopped reporting: revive the host, or delete this Machine';
   if (machine.node) return 'its Node is not healthy';
   if (!machine.host && step.pool) {
     const isEmpty = freeHosts(run.fleet, step.pool.selector).length === 0;

@@ -23,7 +23,7 @@ const effectSchema = z.object({
 export type Effect = z.infer<typeof effectSchema>;
 
 /** Something that apply fetches, or makes the cluster fetch, so that a mirror can be filled beforehand. */
-export const artifactSchema = z.object({
+const artifactSchema = z.object({
   type: z.enum(['chart', 'image', 'file']),
   reference: z.string(),
   digest: z.string().optional(),

@@ -1,0 +1,104 @@
+import { expect, test } from 'vitest';
+import { HOUR, MINUTE } from '../../src/support/duration.js';
+import { filesOf, hostsOf, upgraded } from '../support/fleet-files.js';
+import { marksIn, planOn } from '../support/operator.js';
+import { memoryWorld } from '../support/world.js';
+import { HOST_TIME, PROD, scene, site } from './scene.js';
+
+const edited = (fleet, edit) => filesOf(fleet).map((file) => ({ ...file, text: edit(file.text) }));
+
+async function sceneOf(fleet, edit) {
+  const world = await memoryWorld({ files: edited(fleet, edit), minutesPerHost: HOST_TIME / MINUTE });
+  return { world, ...(await planOn(world, edited(upgraded(fleet), edit))) };
+}
+
+test('InPlace groups are gated and started whole, and wipe nothing', async () => {
+  const fleet = { ...site([{ name: 'web', count: 6 }]), hosts: hostsOf({ cp: 1, web: 6 }) };
+  const inPlace = (text) =>
+    text.replace(/type: RollingUpdate\n +rollingUpdate:\n( +max\w+: \d\n)+/g, 'type: InPlace\n');
+  const { world, apply } = await sceneOf(fleet, inPlace);
+  const asked = new Set();
+  const gate = async ({ host }) => ({ passed: asked.add(host).size > 0 });
+
+  const first = await apply({ gate, deadline: world.clock.now() + 2 * HOST_TIME });
+  expect([first.outcome, [...asked]]).toEqual(['parked', ['cp-01']]);
+  expect(first.message).toContain('the whole group needs about');
+  expect(await apply({ gate })).toMatchObject({ outcome: 'done' });
+  expect([asked.size, world.log.wiped, marksIn(world.api.objects())]).toEqual([7, [], []]);
+  expect((await planOn(world, edited(upgraded(fleet), inPlace))).plan.steps).toEqual([]);
+});
+
+test.each([5, 2])('an autoscaler that takes a rolling group to %i is no departure', async (replicas) => {
+  const fleet = { ...site([{ name: 'web', count: 4 }]), hosts: hostsOf({ cp: 2, web: 7 }) };
+  const autoscaled = (text) =>
+    text.replace(
+      '- name: web\n',
+      '- name: web\n      autoscalingConfiguration: {minCount: 1, maxCount: 6}\n',
+    );
+  const world = await memoryWorld({ files: edited(fleet, autoscaled), minutesPerHost: HOST_TIME / MINUTE });
+  const group = { namespace: 'eksa-system', name: 'prod-web' };
+  await world.faults.autoscale(group, 4);
+  await world.clock.sleep(HOUR);
+  const { apply } = await planOn(world, edited(upgraded(fleet), autoscaled));
+  const resize = ({ type, phase, group: name }) =>
+    type === 'host' && name === 'web' && phase === 'released' && world.faults.autoscale(group, replicas);
+  const { outcome, message } = await apply({ onEvent: resize });
+  expect(outcome, message).toBe('done');
+  expect(world.log.groups.get('eksa-system/prod-web').machines).toBe(replicas);
+});
+
+test("EKS Anywhere's controller is woken, and not left to its back-off", async () => {
+  const s = await scene({
+    ...site([{ name: 'web', count: 1 }]),
+    hosts: hostsOf({ cp: 2, web: 2, other: 1 }),
+  });
+  let diedAt = Number.POSITIVE_INFINITY;
+  const kill = s.meanwhile(
+    () => s.world.log.wiped.length > 0,
+    () => {
+      diedAt = s.world.clock.now();
+      s.world.faults.killBmc('other-01');
+    },
+  );
+  const mend = s.meanwhile(
+    () => s.world.clock.now() > diedAt + 25 * MINUTE,
+    () => s.world.faults.repair(),
+  );
+  const sleep = (milliseconds) => kill.sleep(milliseconds).then(() => mend.sleep(0));
+  expect(await s.apply({ clock: { ...kill, sleep } })).toMatchObject({ outcome: 'done' });
+  expect(s.events).toContainEqual(
+    expect.objectContaining({ message: expect.stringMatching(/controller, which reports/) }),
+  );
+  expect(s.world.log.events.find(({ host }) => host === 'web-02').at).toBeLessThan(diedAt + 29 * MINUTE);
+  expect((await s.world.api.get(PROD)).metadata.annotations).not.toHaveProperty(['refit.dev/wake']);
+});
+
+test("a removed group's hosts are all marked at once, and go one at a time", async () => {
+  const both = site([
+    { name: 'web', count: 1 },
+    { name: 'old', count: 3 },
+  ]);
+  const s = await scene(both, { ...site([{ name: 'web', count: 1 }]), hosts: both.hosts });
+  expect(await s.apply()).toMatchObject({ outcome: 'done' });
+  const order = s.world.log.events.filter(({ type }) => type !== 'marked').map(({ type }) => type);
+  expect(order).toEqual(['drained', 'gone', 'drained', 'gone', 'drained', 'gone']);
+});
+
+test('a pause that somebody else sets during the run is never lifted', async () => {
+  const s = await scene(site([{ name: 'web', count: 3 }]));
+  const { metadata } = s.group('web').object;
+  const ref = {
+    group: 'cluster.x-k8s.io',
+    kind: 'MachineDeployment',
+    namespace: metadata.namespace,
+    name: metadata.name,
+  };
+  const pause = () => s.patch(ref, { metadata: { annotations: { 'cluster.x-k8s.io/paused': 'on call' } } });
+  const clock = s.meanwhile(() => s.drainedOf('web').length === 1, pause);
+  const { outcome, message } = await s.apply({ clock, hostTimeout: 10 * MINUTE });
+  expect([outcome, s.group('web').object.metadata.annotations['cluster.x-k8s.io/paused']]).toEqual([
+    'halted',
+    'on call',
+  ]);
+  expect(message).toContain('somebody else has paused the group');
+});
