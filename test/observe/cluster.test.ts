@@ -99,6 +99,7 @@ describe.skipIf(!hasServerTools)('a live cluster', () => {
       'get Namespace.',
       'list BaseboardManagement.bmc.tinkerbell.org',
       'pages Hardware.tinkerbell.org',
+      'pages Job.bmc.tinkerbell.org',
       'pages Machine.bmc.tinkerbell.org',
     ]);
   });
