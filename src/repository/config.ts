@@ -8,8 +8,9 @@ import { CERT_MANAGER, isReleaseVersion, PROVIDER_TYPES, providerLabel } from '.
 import { parseDuration } from '../support/duration.js';
 import { type Location, RefitError } from '../support/errors.js';
 import { isObject } from '../support/json.js';
-import { download, type Network, networkOf, publicUrl } from './http.js';
+import { download, networkOf, publicUrl } from './http.js';
 import { isPresent } from './local.js';
+import type { Network } from './network.js';
 
 const imageOverrideSchema = z.object({
   repository: z.string().optional(),

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { RefitError } from '../support/errors.js';
-import { download, type Network, publicUrl } from './http.js';
+import { download, publicUrl } from './http.js';
+import type { Network } from './network.js';
 import type { Source } from './source.js';
 
 const RELEASE_PATH = /^\/(?<project>[^/]+\/[^/]+)\/releases\/(?:download\/)?[^/]+\/(?<file>[^/]+)$/;

@@ -1,4 +1,5 @@
-import { download, type Network } from './http.js';
+import { download } from './http.js';
+import type { Network } from './network.js';
 import type { Source } from './source.js';
 
 const PACKAGE_PATH =

@@ -1,16 +1,9 @@
 import type { Response } from 'undici';
 import type { Variables } from '../inputs/variables.js';
-import { type Clock, systemClock } from '../support/clock.js';
+import { systemClock } from '../support/clock.js';
 import { formatDuration, MINUTE, SECOND } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
-
-/** How repositories are reached. */
-export interface Network {
-  /** Where a request for this URL is really sent. */
-  route(url: URL): URL;
-  clock: Clock;
-  proxies?: { httpProxy: string; httpsProxy: string; noProxy: string };
-}
+import type { Network } from './network.js';
 
 const NO_PROXIES = { httpProxy: '', httpsProxy: '', noProxy: '' };
 

@@ -1,0 +1,9 @@
+import type { Clock } from '../support/clock.js';
+
+/** How repositories are reached. */
+export interface Network {
+  /** Where a request for this URL is really sent. */
+  route(url: URL): URL;
+  clock: Clock;
+  proxies?: { httpProxy: string; httpsProxy: string; noProxy: string };
+}
