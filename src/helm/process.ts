@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
-import { REDACTED } from '../model/secrets.js';
+import { maskSecrets } from '../model/secret-text.js';
 import { messageOf, RefitError } from '../support/errors.js';
 
 export interface Invocation {
@@ -29,17 +29,5 @@ export async function runHelm(purpose: string, invocation: Invocation): Promise<
     throw new RefitError('usage', `Could not run helm: ${messageOf(cause)}. ${advice}`, { cause });
   });
   if (code === 0) return stdout;
-  throw new RefitError('step-failed', `helm could not ${purpose}: ${without(secrets, stderr.trim())}`);
-}
-
-function without(secrets: string[], output: string): string {
-  const forms = secrets.flatMap((secret) => [
-    secret,
-    JSON.stringify(secret).slice(1, -1),
-    Buffer.from(secret).toString('base64'),
-  ]);
-  return forms
-    .filter((form) => form !== '')
-    .sort((a, b) => b.length - a.length)
-    .reduce((said, form) => said.replaceAll(form, REDACTED), output);
+  throw new RefitError('step-failed', `helm could not ${purpose}: ${maskSecrets(stderr.trim(), secrets)}`);
 }

@@ -1,4 +1,4 @@
-import { redactWithin } from '../model/secret-text.js';
+import { maskSecrets, redactWithin } from '../model/secret-text.js';
 import { REDACTED, redact } from '../model/secrets.js';
 import { textsOf } from '../support/fields.js';
 import { type JsonObject, objectsAt, textAt } from '../support/json.js';
@@ -61,8 +61,7 @@ const QUOTED_FIELD = /\b(\w+)(: \w+ value: )"((?:[^"\\]|\\.)*)"/g;
 
 /** Servers and webhooks quote what they object to, be it what was sent or the stored object around it. */
 export function withoutSecrets(message: string, content: Content): string {
-  const masked = secretsIn(content)
-    .reduce((text, secret) => text.replaceAll(secret, REDACTED), message)
+  const masked = maskSecrets(message, secretsIn(content))
     .replace(QUOTED_STRUCTURE, '$1(not shown)')
     .replace(QUOTED_FIELD, (whole, key, lead, value) =>
       // Beside a `path`, as in a kubeadm file, `content` counts as secret too.
@@ -71,14 +70,13 @@ export function withoutSecrets(message: string, content: Content): string {
   return redactWithin(masked);
 }
 
-/** Each spelling in which a text that holds a secret could come back, longest first. */
+/** Each text that holds a secret, and what it stands for if it is base64. */
 function secretsIn({ kind, sent = {} }: Content): string[] {
   const shown = textsOf(redactFields(sent, kind));
   return [...textsOf(sent)]
     .filter(([path, text]) => shown.get(path) !== text)
-    .flatMap(([, text]) => [text, JSON.stringify(text).slice(1, -1), Buffer.from(text, 'base64').toString()])
-    .map((secret) => (secret.length < 4 ? `"${secret}"` : secret))
-    .sort((a, b) => b.length - a.length);
+    .flatMap(([, text]) => [text, Buffer.from(text, 'base64').toString()])
+    .map((secret) => (secret.length < 4 ? `"${secret}"` : secret));
 }
 
 /** A patch is only a part of an object, and does not say of which kind. */

@@ -2,6 +2,7 @@ import { readReleases } from '../helm/releases.js';
 import { failedWith, type KubeReader } from '../kube/api.js';
 import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
 import { type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
+import { redact } from '../model/secrets.js';
 import type { HelmRelease } from '../model/snapshot.js';
 import {
   crdRef,
@@ -38,7 +39,7 @@ export async function observeStack(api: KubeReader): Promise<ObservedStack> {
     objectsOf(Kind.crd, readCrds(api)),
     objectsOf(Kind.legacyBmc, api.list(Kind.legacyBmc)),
   ]);
-  return { objects: [...crds, ...legacyBmcs], helmReleases, unreadable: unreadable.sort() };
+  return { objects: [...crds, ...legacyBmcs.map(redact)], helmReleases, unreadable: unreadable.sort() };
 }
 
 async function readStackReleases(api: KubeReader): Promise<HelmRelease[]> {
