@@ -36,6 +36,8 @@ const WATCHED_GROUPS =
   /(^|infrastructure\.|controlplane\.|bootstrap\.)cluster\.x-k8s\.io$|eks\.amazonaws\.com$|tinkerbell\.org$/;
 const UNUSED_KINDS = /^(Provider|KubeadmConfig|Template|Task|BaseboardManagement|\w+Upgrade)$/;
 const TURN = 150;
+/** Between turns once nobody else has written for a second. */
+const QUIET_TURN = 450;
 const FULL_READ_INTERVAL = 2 * SECOND;
 
 /** Keeps an engine's cache in step with a server. */
@@ -43,6 +45,7 @@ class Mirror {
   readonly #list: (type: ResourceType) => Promise<boolean>;
   readonly #all: ResourceType[];
   #fullReadDue = 0;
+  lastNews = 0;
 
   constructor(api: KubeApi, engine: Engine, served: ServedType[]) {
     this.#list = async (type) => engine.cache.seeAll(type, await api.list(type));
@@ -67,7 +70,9 @@ class Mirror {
     // A list that is still under way when another fails must not land in the cache later, when it is stale.
     const results = await Promise.allSettled(types.map(this.#list));
     for (const result of results) if (result.status === 'rejected') throw result.reason;
-    return results.some((result) => result.status === 'fulfilled' && result.value);
+    const hasNews = results.some((result) => result.status === 'fulfilled' && result.value);
+    if (hasNews) this.lastNews = Date.now();
+    return hasNews;
   }
 }
 
@@ -101,7 +106,8 @@ export async function runControllers(api: KubeApi, options: RunOptions = {}): Pr
   async function loop(): Promise<void> {
     while (running) {
       await turn();
-      await setTimeout(Math.max(0, Math.min(TURN, engine.nextDue - Date.now())));
+      const isQuiet = Date.now() - mirror.lastNews > SECOND && !mustReadAll;
+      await setTimeout(Math.max(0, Math.min(isQuiet ? QUIET_TURN : TURN, engine.nextDue - Date.now())));
     }
   }
 
