@@ -25,5 +25,6 @@ export const Annotation = {
   lastApplied: 'kubectl.kubernetes.io/last-applied-configuration',
   eksaPaused: 'anywhere.eks.amazonaws.com/paused',
   eksaManagedByCli: 'anywhere.eks.amazonaws.com/managed-by-cli',
+  eksaBootstrapIp: 'anywhere.eks.amazonaws.com/tinkerbell-bootstrap-ip',
   eksaComponentsVersion: 'anywhere.eks.amazonaws.com/management-components-version',
 } as const;

@@ -220,7 +220,7 @@ test.each([
     'skipUpgrade',
     {
       stored: (f) => [
-        release('v0.22.0')(f),
+        release('v0.23.7')(f),
         set(f.cluster.clusterNetwork.cniConfig.cilium, { skipUpgrade: true }),
       ],
     },
@@ -228,7 +228,7 @@ test.each([
   ['gitOpsRef', { stored: (f) => set(f.cluster, { gitOpsRef: { kind: 'FluxConfig', name: 'a' } }) }],
   ['AWSIamConfig', { stored: iam('a'), edit: iam('b') }],
   ['AWSIamConfig/a cannot be edited', { stored: iam('a'), edit: iam('a', 'b') }],
-  ['identityProviderRefs', { stored: release('v0.22.0'), edit: iam('a') }],
+  ['identityProviderRefs', { stored: release('v0.23.7'), edit: iam('a') }],
 ])('an immutable field is refused, and its round still predicted: %s', (words, scenario) => {
   const { errors, rounds } = plan(scenario);
   expectOnly(errors, 'immutable-field', words);
@@ -307,6 +307,17 @@ test.each([
     'template-name-taken',
     'prod-general-2',
     { edit: (f) => f.upgrade('1.34'), live: stale('prod-general-2', imageFor('1.30')) },
+  ],
+  [
+    'template-name-taken',
+    'delete kubeadmconfigtemplate -n eksa-system prod-batch-1',
+    {
+      edit: (f) => f.addGroup('batch', 1),
+      live: (get, all) => {
+        const template = get('KubeadmConfigTemplate', 'prod-gpu-1');
+        all.push({ ...template, metadata: { ...template.metadata, name: 'prod-batch-1' } });
+      },
+    },
   ],
   ['removal-overlooked', 'affinity', { stored: preferring, edit: affinity({ required: [gpuTerm] }) }],
   [
@@ -416,4 +427,33 @@ test('every cause is reported at once, for each cluster by name', () => {
     'prod immutable-field',
     'prod version-skew',
   ]);
+});
+
+test.each([
+  ['v0.23.4', ['spec-invalid']],
+  ['v0.23.5', []],
+])('InPlace on Red Hat under %s gives %j', (version, codes) => {
+  const given = (f) => [release(version)(f), f.keepGroups(), set(f.machine('cp'), { osFamily: 'redhat' })];
+  expect(plan({ given, edit: (f) => f.inPlace() }).errorCodes).toEqual(codes);
+});
+
+describe('the bootstrap IP', () => {
+  const annotations = { 'anywhere.eks.amazonaws.com/tinkerbell-bootstrap-ip': '192.0.2.200' };
+
+  test('left in a generated file is not written, and nobody is told to set it', () => {
+    const { rounds, findings } = plan({
+      edit: (f) => set(f.find('Cluster', 'prod').metadata, { annotations }),
+    });
+    expect(rounds).toEqual([]);
+    expectOnly(findings, 'no-effect', 'Remove it from the file');
+  });
+
+  test('set by hand on the Cluster lets any edit roll the groups with the default workflow', () => {
+    const { rounds } = plan({
+      given: (f) => [f.keepGroups('gpu'), f.useWorkflow('gpu', 'custom')],
+      edit: (f) => set(f.group('gpu'), { count: 2 }),
+      live: (get) => set(get('Cluster', 'prod').metadata, { annotations }),
+    });
+    expect(outcome(rounds[0])).toEqual({ cp: 'roll? machine?', gpu: '3>2' });
+  });
 });

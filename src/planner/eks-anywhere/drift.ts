@@ -1,7 +1,9 @@
 import { Kind } from '../../kube/kinds.js';
+import { Annotation } from '../../kube/names.js';
 import type { ObjectRef } from '../../kube/objects.js';
 import { isReconciled } from '../../model/eks-anywhere.js';
 import type { Group } from '../../model/group.js';
+import { annotationOf } from '../../model/marks.js';
 import { numberAt } from '../../support/json.js';
 import type { Cause } from './causes.js';
 import { imageOfTemplate } from './predict.js';
@@ -20,6 +22,15 @@ export function isUnreconciled({ context, current }: Subject): boolean {
 export function newerController({ context, current }: Subject): string | undefined {
   const controller = controllerVersion(current, context.fleet.objects);
   return isNewer(controller, current.cluster.spec.eksaVersion) ? controller : undefined;
+}
+
+/** An annotation wakes no controller, so one that was set by hand waits for the next edit. */
+function awaitsBootstrapIp({ context, current }: Subject, group: NodeGroup, live: Group): boolean {
+  const address = annotationOf(current.cluster.object, Annotation.eksaBootstrapIp);
+  const isRendered = !group.template || current.datacenter.spec.isoBoot;
+  if (!address || !isRendered || context.snapshot.assumed) return false;
+  const template = context.fleet.objects.get(live.infrastructureTemplate);
+  return !JSON.stringify(template?.spec ?? {}).includes(`//${address}:`);
 }
 
 /**
@@ -42,6 +53,10 @@ export function withDrift(subject: Subject, group: NodeGroup, live: Group, edits
   const causes = unreconciled ? edits.map((edit) => doubt(edit, !hasOtherImage, true)) : [...edits];
   if (unreconciled) causes.push(anything('an earlier edit has not been reconciled'));
   if (controller) causes.push(anything(`EKS Anywhere ${controller} renders this cluster for the first time`));
+  if (awaitsBootstrapIp(subject, group, live)) {
+    const message = `the Cluster's annotation ${Annotation.eksaBootstrapIp} has yet to reach its template`;
+    causes.push({ machine: 'possible', reason: { message } });
+  }
   if (hasOtherImage && !causes.some(({ machine }) => machine === 'certain')) {
     causes.push({
       machine: 'certain',

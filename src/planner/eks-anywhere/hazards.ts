@@ -19,9 +19,15 @@ interface Scene extends GroupInput {
 
 /** Ways in which the controller would accept a write and then not do what it says. */
 export function hazardsOf(scene: Scene): Finding[] {
-  return [staleTemplate, overlookedRemoval, inPlaceLimits, unusedImage, confusingName, revert].flatMap(
-    (check) => check(scene) ?? [],
-  );
+  return [
+    staleTemplate,
+    staleBootstrapTemplate,
+    overlookedRemoval,
+    inPlaceLimits,
+    unusedImage,
+    confusingName,
+    revert,
+  ].flatMap((check) => check(scene) ?? []);
 }
 
 function rotationOf({ change }: Scene, { kind } = Kind.machineTemplate) {
@@ -49,6 +55,17 @@ function staleTemplate(scene: Scene): Finding | undefined {
   return blocker('template-name-taken', message, {
     object: objectName({ kind: stale.kind, name: rotation.to }),
   });
+}
+
+/** The controller writes over it, but fields that another manager set survive, and refit cannot tell which. */
+function staleBootstrapTemplate(scene: Scene): Finding | undefined {
+  const name = rotationOf(scene, Kind.bootstrapTemplate)?.to;
+  if (!name || !scene.objects.get({ ...Kind.bootstrapTemplate, namespace: EKSA_NAMESPACE, name }))
+    return undefined;
+  const message =
+    `The next bootstrap template of ${describeGroup(scene.group)} is ${name}, and an old one of that name is still there, so ` +
+    `its settings could reach the new nodes. Delete it: kubectl delete kubeadmconfigtemplate -n ${EKSA_NAMESPACE} ${name}`;
+  return blocker('template-name-taken', message, { object: objectName({ ...Kind.bootstrapTemplate, name }) });
 }
 
 function overlookedRemoval(scene: Scene): Finding | undefined {

@@ -36,9 +36,9 @@ const FIXED_IN_MACHINE = ['osFamily', 'users.0.name', 'users.0.sshAuthorizedKeys
 /** The first release in which each of these is allowed. */
 const SINCE = {
   selectorChange: 'v0.25.0',
-  iamChange: 'v0.23.0',
-  managingCiliumAgain: 'v0.23.0',
-  inPlaceOnRedHat: 'v0.23.0',
+  iamChange: 'v0.24.0',
+  managingCiliumAgain: 'v0.24.0',
+  inPlaceOnRedHat: 'v0.23.5',
 };
 
 const PUT_BACK = 'Put the old value back';

@@ -14,7 +14,7 @@ import type { Subject } from './stages.js';
 
 /** Annotations that EKS Anywhere's CLI and kubectl keep for themselves. */
 const TOOL_ANNOTATIONS =
-  /\/(management-components-version|managed-by(-cli)?|skip-ip-check|last-applied-configuration)$/;
+  /\/(management-components-version|managed-by(-cli)?|skip-ip-check|tinkerbell-bootstrap-ip|last-applied-configuration)$/;
 
 /** What about the live cluster stands in the way of any work on it, or makes that work less certain. */
 export function* checkLiveState(subject: Subject): Generator<Finding> {
@@ -76,6 +76,13 @@ export function* checkCoverage({ context, desired }: Subject): Generator<Finding
     }
   }
   const { cluster } = desired;
+  const bootstrapIp = annotationOf(cluster.object, Annotation.eksaBootstrapIp);
+  if (bootstrapIp && bootstrapIp !== annotationOf(cluster.stored?.object, Annotation.eksaBootstrapIp)) {
+    const message =
+      `${Annotation.eksaBootstrapIp} is not written. It names the machine that created the cluster, and on a ` +
+      'running one it would replace every node with one that boots from there. Remove it from the file.';
+    yield warning('no-effect', message, placeOf(cluster, 'metadata', 'annotations'));
+  }
   if (valueAt(cluster.object, 'spec.bundlesRef') && !cluster.spec.bundlesRef) {
     const message = `bundlesRef is ignored: the cluster goes by eksaVersion ${cluster.spec.eksaVersion}, which cannot be unset.`;
     yield warning('no-effect', message, placeOf(cluster, 'spec', 'bundlesRef'));

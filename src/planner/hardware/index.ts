@@ -16,7 +16,7 @@ import { planDepartures } from './departures.js';
 import { tenantsOf } from './leavers.js';
 import { type Pool, Pools, type StockedHost } from './pools.js';
 import { selectorsOf } from './prune.js';
-import { checkFence, type Fence, fence, removals } from './retire.js';
+import { checkFence, checkLeftovers, type Fence, fence, removals } from './retire.js';
 import { checkRows } from './row-checks.js';
 import { compareRow, type RowChange } from './rows.js';
 import { addition, amendment, fencing, type HardwareStep, inSequence, removal } from './steps.js';
@@ -80,6 +80,7 @@ export function planHardware(context: PlanContext, changes: ClusterChange[], nee
       ...(desired.hosts && !isReadable ? [inventoryUnknown()] : []),
       ...checkRows(fleet, rows, tenants),
       ...departures.findings,
+      ...checkLeftovers(context, departures.pruned),
       ...fences.flatMap((each) => checkFence(each, selectors)),
     ],
     counted: isReadable,

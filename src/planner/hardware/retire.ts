@@ -1,15 +1,25 @@
 import { Kind } from '../../kube/kinds.js';
 import type { Labels } from '../../kube/label-selector.js';
 import { Label } from '../../kube/names.js';
-import { hasCondition, type KubeObject, keyOf, objectKey } from '../../kube/objects.js';
+import {
+  hasCondition,
+  type KubeObject,
+  keyOf,
+  type ObjectRef,
+  objectKey,
+  objectName,
+  typeKey,
+} from '../../kube/objects.js';
 import type { Fleet } from '../../model/fleet.js';
-import { credentialsRefOf, type Host } from '../../model/host.js';
+import { bmcRefOf, credentialsRefOf, type Host } from '../../model/host.js';
 import { Mark } from '../../model/marks.js';
 import { describeSelector, type HostSelector, selects } from '../../model/selector.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { deletion, type ObjectWrite } from '../../plan/write.js';
-import { isDefined } from '../../support/collections.js';
+import { isDefined, unique } from '../../support/collections.js';
 import { objectsAt, textAt } from '../../support/json.js';
+import { listOf } from '../../support/words.js';
+import type { PlanContext } from '../context.js';
 import { editFields } from './field-edits.js';
 import { withoutLabels } from './rows.js';
 
@@ -96,6 +106,20 @@ export function removals(fleet: Fleet, hosts: readonly Host[]): Map<Host, Object
       return [host, [deletion(host.object, identityOf(host)), ...unshared]];
     }),
   );
+}
+
+/** What refit could not read it does not delete. */
+export function checkLeftovers({ fleet, snapshot }: PlanContext, hosts: readonly Host[]): Finding[] {
+  const isUnread = (ref: ObjectRef | undefined): ref is ObjectRef =>
+    ref !== undefined && snapshot.unreadable.includes(typeKey(ref)) && !fleet.objects.get(ref);
+  const left = hosts.flatMap(({ object, bmc }) =>
+    [bmcRefOf(object), bmc && credentialsRefOf(bmc)].filter(isUnread),
+  );
+  if (left.length === 0) return [];
+  const message =
+    `Removing these hosts leaves behind ${listOf(unique(left.map(objectName)))}, which could not be read. ` +
+    'Plan with leave to read BMCs and Secrets, or afterwards delete those that no other host uses.';
+  return [warning('prune-incomplete', message)];
 }
 
 /** A name can be given to another server; a MAC address cannot. */

@@ -54,7 +54,7 @@ function shortage(
   const clusters = unique([...moves, ...gates].map(({ demand }) => demand.work.change.name));
   const ways = [
     `Add ${count(needed - free, 'host')} matching ${pool.name} to the hardware CSV`,
-    ...(isGateStricter ? [] : otherWaysOut(moves, free)),
+    ...(isGateStricter ? smallerSurge(gates, needs.moves, free) : otherWaysOut(moves, free)),
   ];
   const sentences = [
     `Too few spares for ${pool.name}: needed ${needed}, free ${free}, missing ${needed - free}`,
@@ -95,6 +95,17 @@ function describeTakers(pool: Pool, short: Need<Move>[], supply: Supply): string
   return names.length > 0
     ? `The count includes hosts that ${listOf(names, 4)} can take and keep`
     : 'The count includes machines that already wait for a host';
+}
+
+/** The controller asks for the whole of a surge, even one that is larger than its group. */
+function smallerSurge(gates: Need[], moves: Need<Move>[], free: number): string[] {
+  const surgeOf = ({ step }: Move) => (step.kind === 'nodes.rollout' ? step.maxSurge : 0);
+  const affordable = Math.min(...gates.map(({ demand, total }) => demand.needed - (total - free)));
+  const wide = moves.map(({ demand }) => demand).filter((move) => surgeOf(move) > affordable);
+  const isForSurge = ({ demand: { work, step, needed } }: Need) =>
+    wide.some((move) => move.work === work && move.step.round === step.round && surgeOf(move) === needed);
+  if (affordable < 1 || !gates.every(isForSurge) || most(moves) > free) return [];
+  return [`lower maxSurge to ${affordable} on ${listOf(unique(wide.map(moveLabel)), 4)}`];
 }
 
 /** Only those that would, alone, get every step of the pool through. */

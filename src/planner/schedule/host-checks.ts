@@ -1,7 +1,10 @@
+import semver from 'semver';
 import { Kind } from '../../kube/kinds.js';
+import { Annotation } from '../../kube/names.js';
 import { hasCondition, type KubeObject, keyOf } from '../../kube/objects.js';
 import { type Cluster, clusterKey, groupsOf } from '../../model/cluster.js';
 import { contactOf, type Host } from '../../model/host.js';
+import { annotationOf } from '../../model/marks.js';
 import type { HostSelector } from '../../model/selector.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { isNodeStep } from '../../plan/step.js';
@@ -13,6 +16,8 @@ import type { PlanContext } from '../context.js';
 import type { HardwarePlan } from '../hardware/index.js';
 import type { Pool } from '../hardware/pools.js';
 import type { ClusterWork } from './work.js';
+
+const HONOURS_SKIP_LABEL_SINCE = 'v0.24.1';
 
 /** What is wrong with the hosts that the plan will meet. */
 export function checkHosts(context: PlanContext, works: ClusterWork[], hardware: HardwarePlan): Finding[] {
@@ -50,18 +55,36 @@ function unreachableBmcs(
       writesEksAnywhere && bmc.metadata.namespace === fleet.hardwareNamespace && contactOf(bmc) !== 'exempt';
     return isGated ? "EKS Anywhere's controller changes no cluster while any BMC is unreachable" : undefined;
   };
+  const oldController = fleet.objects
+    .ofType(Kind.eksaCluster)
+    .map((cluster) => annotationOf(cluster, Annotation.eksaComponentsVersion))
+    .find(
+      (version) => version && semver.valid(version) && semver.lt(version, `${HONOURS_SKIP_LABEL_SINCE}-0`),
+    );
+  const countsOnSkipLabel = (host: Host | undefined, bmc: KubeObject) =>
+    host && hardware.repairedHosts.has(host.id)
+      ? host.owner && !hardware.pools.stock.has(host.id)
+      : contactOf(bmc) === 'exempt';
   return dead.flatMap((bmc) => {
     const { name } = bmc.metadata;
     const [host] = hostsOf.get(keyOf(bmc)) ?? [];
+    const subject = `The BMC ${name} (${textAt(bmc, 'spec.connection.host')}) is unreachable`;
+    const place = { object: host ? `Hardware/${host.id}` : `Machine/${name}` };
+    if (writesEksAnywhere && oldController && countsOnSkipLabel(host, bmc)) {
+      const message =
+        `${subject}. EKS Anywhere ${oldController} changes no cluster until it is gone: the label that skips it works from ` +
+        `${HONOURS_SKIP_LABEL_SINCE}. Repair it, or first remove its host with --prune-hardware in a plan that changes no spec.`;
+      return [blocker('bmc-unreachable', message, place)];
+    }
     const harm = consequence(host, bmc);
     if (!harm || (host && hardware.repairedHosts.has(host.id))) return [];
     const fix = host
       ? `Repair it, correct its address or password in the CSV, or delete the row of ${host.id} and plan with --prune-hardware`
       : 'No host uses it, so delete it';
-    const message = `The BMC ${name} (${textAt(bmc, 'spec.connection.host')}) is unreachable. ${harm}. ${fix}.`;
+    const message = `${subject}. ${harm}. ${fix}.`;
     // The skip label gets a plan past the checks, but it does not make the host answer.
     const report = contactOf(bmc) === 'exempt' ? warning : blocker;
-    return [report('bmc-unreachable', message, { object: host ? `Hardware/${host.id}` : `Machine/${name}` })];
+    return [report('bmc-unreachable', message, place)];
   });
 }
 

@@ -131,9 +131,16 @@ function takenWithin(takings: { move: Move; taken: number }[], { work, step }: D
   return sum(
     takings.map(({ move, taken }) => {
       if (work.precedes(move.step, step)) return taken;
+      if (startsWithItsSpec(move) && step.kind === 'nodes.rollout' && step.round === move.step.round)
+        return Math.max(0, taken);
       return move.step === step || work.precedes(step, move.step) ? 0 : Math.max(0, taken);
     }),
   );
+}
+
+/** A group that EKS Anywhere's controller creates cannot be held, so it claims hosts while the control plane rolls. */
+function startsWithItsSpec({ work, group }: Move): boolean {
+  return work.change.manager === 'eks-anywhere' && group.target.edited === 'created';
 }
 
 function increase(counts: Map<Pool, number> | undefined, pool: Pool, amount: number): void {

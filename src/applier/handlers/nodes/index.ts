@@ -23,7 +23,8 @@ export const nodesHandler: Handler<NodeStep, PacedRun> = {
     const round = roundOf(step, run);
     const group = liveGroup(step, run);
     const edited = targetOf(round, step)?.edited;
-    if (run.running.has(step.id)) trackHosts(step, group, run);
+    if (run.running.has(step.id) || (edited === 'created' && isAwaited(step, run)))
+      trackHosts(step, group, run);
     if (!group) {
       return edited === 'removed'
         ? { state: 'done' }
@@ -59,6 +60,16 @@ export const nodesHandler: Handler<NodeStep, PacedRun> = {
     return group ? explainStall(step, group, run) : '';
   },
 };
+
+function isAwaited(step: NodeStep, run: PacedRun): boolean {
+  const round = roundOf(step, run);
+  const cluster = liveCluster(round, run);
+  return (
+    !run.journal.step(step.id)?.finishedAt &&
+    cluster !== undefined &&
+    markedObjects(cluster, round.stamp).length > 0
+  );
+}
 
 /** Nothing is released or let go unless the group's object is what the plan said it would be. */
 function waitForController(step: NodeStep, run: PacedRun): Wait | undefined {

@@ -3,6 +3,7 @@ import { isBraked, type Machine, nameInPlan } from '../../../model/machine.js';
 import type { NodeStep } from '../../../plan/step.js';
 import { valueAt } from '../../../support/json.js';
 import type { HostPhase } from '../../events.js';
+import { roundOf, targetOf } from '../../pacing/round.js';
 import type { PacedRun } from '../../run.js';
 
 type Sighting = { host: string; phase: HostPhase };
@@ -18,9 +19,16 @@ export function phaseOf(machine: Machine): HostPhase {
 /** Tells the journal and the listeners what each of the step's hosts is doing. */
 export function trackHosts(step: NodeStep, group: Group | undefined, run: PacedRun): void {
   const machines = (group?.machines ?? []).filter((machine) => machine.host !== undefined || !step.pool);
+  // A new group is not held, so its machines can be up before its step begins.
+  const isNew = targetOf(roundOf(step, run), step)?.edited === 'created';
+  const isRecorded = (machine: Machine) =>
+    run.journal.step(step.id)?.wiped.some(({ host }) => host === nameInPlan(machine));
   const settled = run.once(
     `settled machines of ${step.id}`,
-    () => new Set(machines.filter(({ node }) => node).map(({ name }) => name)),
+    () =>
+      new Set(
+        machines.filter((machine) => machine.node && (!isNew || isRecorded(machine))).map(({ name }) => name),
+      ),
   );
   const seen = run.once(`phases of ${step.id}`, () => new Map<string, Sighting>());
   const tell = ({ host, phase }: Sighting) =>

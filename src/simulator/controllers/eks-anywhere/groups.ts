@@ -5,7 +5,7 @@ import { pathsOf } from '../../../model/api-versions.js';
 import { type JsonObject, nested, numberAt, objectAt, textAt, valueAt } from '../../../support/json.js';
 import type { Pass } from '../../engine/pass.js';
 import { patched } from '../../store/content.js';
-import { referenceTo } from '../cluster-api/machines.js';
+import { referenceTo, replicasOf } from '../cluster-api/machines.js';
 import { type Baselines, patchBetween } from '../generated.js';
 import { type ClusterSpec, isInPlace, type Part, rollingUpdateOf } from './spec.js';
 import { type Draft, writeTemplate } from './templates.js';
@@ -71,7 +71,7 @@ export async function writeControlPlane(spec: ClusterSpec, draft: Draft, baselin
 }
 
 /** An autoscaled group is given bounds, and its replicas are left to the autoscaler. */
-function sizeOf({ config, count }: Part): JsonObject {
+function sizeOf({ config, count }: Part, live: KubeObject | undefined): JsonObject {
   const bound = (name: string) => numberAt(config, `autoscalingConfiguration.${name}`) ?? 0;
   if (!valueAt(config, 'autoscalingConfiguration')) {
     const annotations = { [Annotation.autoscalerMin]: null, [Annotation.autoscalerMax]: null };
@@ -81,7 +81,11 @@ function sizeOf({ config, count }: Part): JsonObject {
     [Annotation.autoscalerMin]: String(bound('minCount')),
     [Annotation.autoscalerMax]: String(bound('maxCount')),
   };
-  return { metadata: { annotations } };
+  if (!live || live.metadata.annotations?.[Annotation.autoscalerMin] !== undefined)
+    return { metadata: { annotations } };
+  // The controller gives up the replicas that it set, and the webhook puts them back within the bounds.
+  const replicas = Math.min(Math.max(replicasOf(live), bound('minCount')), bound('maxCount'));
+  return { metadata: { annotations }, spec: { replicas } };
 }
 
 /** The MachineDeployment goes first, so it can come to name an old template that the new one then fails to replace. */
@@ -105,7 +109,7 @@ export async function writeWorkers({ cluster }: ClusterSpec, draft: Draft, basel
   };
   const fields = [
     live ? {} : identity,
-    sizeOf(part),
+    sizeOf(part, live),
     nested('spec.template.spec', machine),
     nested(pathsOf(object).workerStrategy, strategyOf(part)),
   ];

@@ -1,4 +1,5 @@
 import { stringify } from 'yaml';
+import { Annotation } from '../../../kube/names.js';
 import type { ClusterApiVersion } from '../../../model/api-versions.js';
 import { isDefined, sortedBy } from '../../../support/collections.js';
 import {
@@ -78,8 +79,7 @@ function proxyOf(renderer: Renderer): JsonObject | undefined {
 }
 
 function tinkerbellAddresses({ spec }: Renderer): string[] {
-  const bootstrap =
-    spec.datacenter.metadata.annotations?.['anywhere.eks.amazonaws.com/tinkerbell-bootstrap-ip'];
+  const bootstrap = spec.cluster.metadata.annotations?.[Annotation.eksaBootstrapIp];
   return [bootstrap, textAt(spec.datacenter, 'spec.tinkerbellIP')].filter(isDefined);
 }
 
