@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { KubeApi } from '../../src/kube/api.js';
 import { connect } from '../../src/kube/connect.js';
 import { EKSA_NAMESPACE, Kind } from '../../src/kube/kinds.js';
-import { isType, type KubeObject } from '../../src/kube/objects.js';
+import { type ResourceType, refOf } from '../../src/kube/objects.js';
 import { runControllers } from '../../src/simulator/run.js';
 import { sum } from '../../src/support/collections.js';
 import { SECOND } from '../../src/support/duration.js';
@@ -12,7 +12,17 @@ import { spawnRefit } from '../../test/support/cli.js';
 import { type FleetSketch, filesOf, hostsOf, imageFor } from '../../test/support/fleet-files.js';
 import { worldObjects } from '../../test/support/world.js';
 import { convergedObjects, createAll, writeFleet } from './fleet.js';
-import { atLeast, atMost, type Figure, inSeconds, median, runRefit, timed, until } from './measure.js';
+import {
+  atLeast,
+  atMost,
+  type Figure,
+  inSeconds,
+  median,
+  medians,
+  runRefit,
+  timed,
+  until,
+} from './measure.js';
 import { type Exchange, startProxy } from './wire.js';
 
 async function withServer<Result>(work: (server: ApiServer) => Promise<Result>): Promise<Result> {
@@ -30,47 +40,54 @@ async function savedPlan(files: string, { kubeconfig }: ApiServer): Promise<stri
 async function duringApply<Result>(
   plan: string,
   kubeconfig: string,
-  work: (hasSaid: (text: string) => boolean) => Promise<Result>,
+  work: () => Promise<Result>,
 ): Promise<Result> {
-  const args = ['apply', plan, '--auto-approve', '--json'];
+  const args = ['apply', plan, '--auto-approve'];
   const { child, output, result } = spawnRefit(args, { env: { KUBECONFIG: kubeconfig } });
   const ended = result.then(() => Promise.reject(new Error(`The apply ended early.\n${output.stderr}`)));
-  const watching = work((text) => output.stdout.includes(text));
-  return Promise.race([watching, ended]).finally(() => child.kill('SIGKILL'));
+  return Promise.race([work(), ended]).finally(() => child.kill('SIGKILL'));
 }
 
-const isNamespace = (object: KubeObject) => isType(object, Kind.namespace);
+const NEW_HOSTS = hostsOf({ rack: 1000 });
+const HOST_KINDS = [Kind.secret, Kind.bmc, Kind.hardware];
 
-/** Each tool gets an empty server. refit's time ends when it has read every object back and begins to wait for the BMCs. */
+async function countOf(api: KubeApi, types: ResourceType[]): Promise<number> {
+  const lists = types.map((type) => api.list(type, { namespace: EKSA_NAMESPACE, metadataOnly: true }));
+  return (await Promise.all(lists)).flat().length;
+}
+
+/** Hardware is written last and in name order, so nothing need be listed until the last name is there. */
+async function allWritten(api: KubeApi): Promise<void> {
+  const last = refOf(Kind.hardware, EKSA_NAMESPACE, NEW_HOSTS[NEW_HOSTS.length - 1].name);
+  await until(
+    'the writes',
+    async () =>
+      (await api.get(last)) !== undefined && (await countOf(api, [Kind.hardware])) === NEW_HOSTS.length,
+  );
+}
+
+/** Each run gets an empty server. refit's time ends at its last write, after which it would wait for the BMCs. */
 export async function applyNewHosts(folder: string): Promise<Figure[]> {
-  const fleet = { clusters: [], hosts: hostsOf({ rack: 1000 }) };
-  const files = writeFleet(fleet, join(folder, 'new-hosts'));
-  const objects = await worldObjects({ files });
-  const items = objects.filter((object) => !isNamespace(object));
+  const files = writeFleet({ clusters: [], hosts: NEW_HOSTS }, join(folder, 'new-hosts'));
+  const [namespace, ...items] = await worldObjects({ files });
   const manifest = `${files}.json`;
   writeFileSync(manifest, JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
 
-  const timeOn = (prepare: (server: ApiServer) => Promise<() => Promise<unknown>>) =>
+  const onEmptyServer = (measure: (server: ApiServer) => Promise<number>) =>
     withServer(async (server) => {
-      await createAll(server.api, objects.filter(isNamespace));
-      const time = await timed(await prepare(server));
-      const lists = [Kind.hardware, Kind.bmc, Kind.secret].map((type) =>
-        server.api.list(type, { namespace: EKSA_NAMESPACE }),
-      );
-      const written = (await Promise.all(lists)).flat().length;
+      await createAll(server.api, [namespace]);
+      const time = await measure(server);
+      const written = await countOf(server.api, HOST_KINDS);
       if (written !== items.length) throw new Error(`${written} of ${items.length} objects were written.`);
       return time;
     });
-  const own = await timeOn(async (server) => {
+  const withRefit = async (server: ApiServer) => {
     const plan = await savedPlan(files, server);
-    return () =>
-      duringApply(plan, server.kubeconfig, (hasSaid) =>
-        until('the writes', () => hasSaid('waiting for an answer')),
-      );
-  });
-  const peer = await timeOn(
-    async (server) => () => server.kubectl(['apply', '--server-side', '-f', manifest]),
-  );
+    return timed(() => duringApply(plan, server.kubeconfig, () => allWritten(server.api)));
+  };
+  const withKubectl = (server: ApiServer) =>
+    timed(() => server.kubectl(['apply', '--server-side', '-f', manifest]));
+  const [own, peer] = await medians(3, [() => onEmptyServer(withRefit), () => onEmptyServer(withKubectl)]);
   return [
     {
       what: 'apply, 1,000 new hosts, beside kubectl apply',

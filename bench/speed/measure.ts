@@ -34,13 +34,21 @@ export async function timed(work: () => Promise<unknown>): Promise<number> {
   return performance.now() - start;
 }
 
-/** The median time of each rival. They take turns, so that a busy minute slows them all. */
-export async function race(rounds: number, rivals: (() => Promise<unknown>)[]): Promise<number[]> {
-  const times = rivals.map((): number[] => []);
+/** The median of each measurement. They take turns, so that a busy minute slows them all. */
+export async function medians(rounds: number, measurements: (() => Promise<number>)[]): Promise<number[]> {
+  const results = measurements.map((): number[] => []);
   for (let round = 0; round < rounds; round++) {
-    for (const [index, rival] of rivals.entries()) times[index].push(await timed(rival));
+    for (const [index, measure] of measurements.entries()) results[index].push(await measure());
   }
-  return times.map(median);
+  return results.map(median);
+}
+
+/** The median time of each rival. */
+export function race(rounds: number, rivals: (() => Promise<unknown>)[]): Promise<number[]> {
+  return medians(
+    rounds,
+    rivals.map((rival) => () => timed(rival)),
+  );
 }
 
 /** Runs a program and discards what it prints. A run that fails measures nothing, so that throws. */
@@ -60,10 +68,10 @@ export async function runRefit(args: string[], env: Record<string, string> = {})
   return result;
 }
 
-export async function until(subject: string, holds: () => boolean): Promise<void> {
+export async function until(subject: string, holds: () => boolean | Promise<boolean>): Promise<void> {
   const end = Date.now() + 5 * MINUTE;
-  while (!holds()) {
+  while (!(await holds())) {
     if (Date.now() > end) throw new Error(`Gave up waiting for ${subject}.`);
-    await sleep(10);
+    await sleep(50);
   }
 }
