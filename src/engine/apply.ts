@@ -5,6 +5,8 @@ import { type Verification, verifyPlan } from '../applier/verify.js';
 import { readInputs } from '../inputs/inputs.js';
 import type { KubeApi } from '../kube/api.js';
 import { clusterIdentity, whoAmI } from '../kube/identity.js';
+import { Kind } from '../kube/kinds.js';
+import { typeKey } from '../kube/objects.js';
 import type { SecretSource } from '../model/secrets.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { withClassSecrets } from '../observe/classes.js';
@@ -79,8 +81,9 @@ export async function apply(plan: Plan, options: ApplyOptions = {}): Promise<App
 
 async function simulationOf(plan: Plan, snapshot: Snapshot | undefined) {
   const { simulate } = await import('../simulator/simulation.js');
-  const { objects = [], identity, workloads } = snapshot ?? {};
-  return simulate(objects, { identity, workloads, minutesPerHost: plan.policy.minutesPerHost });
+  const { objects = [], identity, workloads, unreadable = [] } = snapshot ?? {};
+  const endlessHosts = unreadable.includes(typeKey(Kind.hardware));
+  return simulate(objects, { identity, workloads, endlessHosts, minutesPerHost: plan.policy.minutesPerHost });
 }
 
 /** Applies a plan to a simulation of the cluster, on a virtual clock. It contacts nothing and runs no gate. */

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { rehearse } from '../../src/engine/apply.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { typeKey } from '../../src/kube/objects.js';
@@ -86,4 +87,11 @@ test('pruning names the Secret that it may not read, and so leaves behind', () =
   expect(warnings({ ...snapshot, objects, unreadable: [typeKey(Kind.secret)] })).toEqual([
     expect.stringContaining('Secret/bmc-n-06-auth'),
   ]);
+});
+
+test('a plan made without any hardware CSV can be rehearsed', async () => {
+  const edit = (f) => [f.upgrade('1.34'), set(f.group('general'), { count: 3 })];
+  const plan = planFiles([specs(small)], [specs(small, edit)]);
+  expect(messagesOf(plan, 'spares-not-counted')).toHaveLength(1);
+  expect((await rehearse(plan)).outcome).toBe('done');
 });

@@ -29,6 +29,8 @@ export interface ControllerOptions {
   seed?: number;
   /** Whether failed Machines are replaced. They are unless this is false. */
   healthChecks?: boolean;
+  /** For a snapshot whose inventory is not known: every machine finds a host, and none is named. */
+  endlessHosts?: boolean;
   /** Starts with `faults.raceClaims` in force. */
   doubleClaims?: boolean;
 }
@@ -38,7 +40,7 @@ export function engineFor(
   now: () => number,
   options: ControllerOptions & { clusterApi: ClusterApiVersion; workloadKubeconfig?: string },
 ): Engine {
-  const { clusterApi, workloadKubeconfig, seed = 0, healthChecks = true } = options;
+  const { clusterApi, workloadKubeconfig, seed = 0, healthChecks = true, endlessHosts } = options;
   const controllers = [
     eksAnywhereController(),
     clusterClassController,
@@ -63,6 +65,7 @@ export function engineFor(
     seed,
     clusterApi,
     healthChecks,
+    endlessHosts,
     workloadKubeconfig,
   });
   if (options.doubleClaims) engine.faults.raceClaims();

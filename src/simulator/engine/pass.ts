@@ -21,6 +21,7 @@ export interface Settings {
   /** The generation in which new Cluster API objects are written. */
   clusterApi: ClusterApiVersion;
   healthChecks: boolean;
+  endlessHosts?: boolean;
   /** What goes in each cluster's kubeconfig Secret. Without it there are no workload clusters to write to. */
   workloadKubeconfig?: string;
 }

@@ -88,7 +88,7 @@ async function carryOut(spec: ClusterSpec, baselines: Baselines, pass: Pass): Pr
 
   const controlPlane = draft(spec.controlPlane, render(renderer, spec.controlPlane), baselines, pass);
   const workers = spec.workers.map((part) => draft(part, render(renderer, part), baselines, pass));
-  checkHardware(spec, [controlPlane, ...workers], pass.unwatched);
+  if (!pass.settings.endlessHosts) checkHardware(spec, [controlPlane, ...workers], pass.unwatched);
   await writeControlPlane(spec, controlPlane, baselines, pass);
   const written = liveControlPlane(spec.cluster, pass.unwatched);
   if (!isGateOpen(written)) {

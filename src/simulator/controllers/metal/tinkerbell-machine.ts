@@ -9,6 +9,7 @@ import { Index } from '../../engine/cache.js';
 import { type Controller, type Pass, Stall } from '../../engine/pass.js';
 import { clusterOf, hasNode, isDeleting, isPaused } from '../cluster-api/machines.js';
 import { controlledBy, controllerOf, ownerOf } from '../common.js';
+import { genericMachineController } from './hosts.js';
 
 const FINALIZER = 'tinkerbellmachine.infrastructure.cluster.x-k8s.io';
 const PROVISIONED = 'v1alpha1.tinkerbell.org/provisioned';
@@ -116,6 +117,7 @@ export function tinkerbellMachineController(): Controller {
   }
 
   return controllerOf(Kind.tinkerbellMachine, async (claimant, pass) => {
+    if (pass.settings.endlessHosts) return genericMachineController.reconcile(claimant, pass);
     await pass.addFinalizer(claimant, FINALIZER);
     if (isPaused(claimant, clusterOf(claimant, pass))) return;
     const [claimed] = pass.find(Index.claimedBy(refTo(claimant)));
