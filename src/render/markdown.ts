@@ -203,7 +203,11 @@ function stepTable(steps: StepView[]): string {
     cell(`${step.sign} ${step.summary}${step.isPossible ? ' (possible)' : ''}`),
     cell(step.duration, step.pace, step.spares),
     cell(step.drains && `drains ${step.drains}`, step.mayWipe && `may wipe ${step.mayWipe}`),
-    cell(...step.reasons, step.irreversible && `No undo: ${step.irreversible}`),
+    cell(
+      ...step.reasons,
+      step.recovery && `On a rerun: ${step.recovery}`,
+      step.irreversible && `No undo: ${step.irreversible}`,
+    ),
   ]);
   return markdownTable(['Step', 'Takes', 'Hosts', 'Why'], rows);
 }

@@ -163,6 +163,7 @@ export class TextLayout {
       ...detail('drains', step.drains),
       ...detail('may wipe', step.mayWipe, red),
       ...step.reasons.flatMap((reason, index) => detail(index === 0 ? 'why' : 'and', reason)),
+      ...detail('on rerun', step.recovery),
       ...detail('no undo', step.irreversible, this.ink.yellow),
     ];
   }

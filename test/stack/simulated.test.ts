@@ -12,6 +12,7 @@ import { crdRef, LEGACY_BMC_CRD } from '../../src/model/stack.js';
 import { observeStack } from '../../src/observe/stack.js';
 import { digestOf } from '../../src/plan/digest.js';
 import { storageMigration } from '../../src/planner/stack/storage.js';
+import { renderText } from '../../src/render/text.js';
 import { StandInHelm } from '../../src/simulator/helm.js';
 import { simulate } from '../../src/simulator/simulation.js';
 import { textAt, textsAt } from '../../src/support/json.js';
@@ -114,6 +115,21 @@ test("somebody else's pending revision is left alone", async () => {
     outcome: 'stale',
     message: expect.stringContaining('pending-upgrade'),
   });
+});
+
+test('its own abandoned revision is deleted, as the plan and the run both say', async () => {
+  const { api, helm, apply } = await stackSite();
+  const plan = await planFor(api, 95);
+  const { release, chart, values } = plan.steps.at(-1);
+  const own = { ...release, chart: 'stack', version: chart.version, values, status: 'pending-upgrade' };
+  await helm.store(own, [], 2);
+  const notices = [];
+  const { outcome, message } = await apply(plan, { onEvent: (event) => notices.push(event.message) });
+  expect(outcome, message).toBe('done');
+  expect(renderText(plan, { color: false, width: 120 })).toMatch(/on rerun +If its helm was killed/);
+  expect(notices).toContainEqual(
+    expect.stringMatching(/^Deleted \S+stack\.v2, the pending-upgrade revision/),
+  );
 });
 
 test("the proxy's password reaches helm, though the plan lacks it", async () => {

@@ -46,6 +46,8 @@ const baseSchema = z.object({
   effects: z.array(effectSchema),
   /** What is lost for good, when the step cannot be undone. */
   irreversible: z.string().optional(),
+  /** A write that is made only to clear up after an interrupted run. */
+  recovery: z.string().optional(),
   artifacts: z.array(artifactSchema).optional(),
 });
 

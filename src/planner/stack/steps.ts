@@ -39,6 +39,7 @@ export function upgradeStep(
     from,
     reasons: whyUpgrade(entry, values, installed).map((message) => ({ message })),
     effects: [{ subject: subjectOf(name), before: from ?? null, after: { version: chart.version, values } }],
+    recovery: 'If its helm was killed, the pending revision that it left is deleted first.',
     artifacts: [{ type: 'chart', reference: `${chart.repository}:${chart.version}` }],
   };
 }

@@ -53,6 +53,7 @@ function stepRow(step: StepView): Content[] {
     [
       html`<div class="${sign === '·' && 'faint'}">${sign} ${title}${step.isPossible && html`<span class="tag">possible</span>`}</div>`,
       step.reasons.map((reason) => html`<div class="faint">${reason}</div>`),
+      step.recovery && html`<div class="faint">On a rerun: ${step.recovery}</div>`,
       irreversible && html`<div class="caution toned">No undo: ${irreversible}</div>`,
     ],
     [

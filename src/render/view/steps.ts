@@ -23,6 +23,7 @@ export type StepView = {
   mayWipe?: string;
   reasons: string[];
   irreversible?: string;
+  recovery?: string;
 };
 
 export type Spans = Map<string, Forecast['timeline'][number]>;
@@ -58,6 +59,7 @@ export function stepViews(steps: Step[], spans: Spans): StepView[] {
       mayWipe: foldNames(wipedBy(step)) || undefined,
       reasons: unlessRepeated(reasons, index),
       irreversible: step.irreversible,
+      recovery: step.recovery,
     };
   });
 }

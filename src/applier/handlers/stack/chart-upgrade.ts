@@ -94,6 +94,8 @@ export const chartUpgrade: Handler<Upgrade> = {
         const { uid, resourceVersion } = release.record.metadata;
         const ref = refTo(release.record);
         await run.api.write({ verb: 'delete', ref, preconditions: { uid, resourceVersion } });
+        const message = `Deleted ${ref.name}, the ${release.status} revision that an interrupted helm left.`;
+        run.emit({ type: 'notice', severity: 'info', step: step.id, message });
       }
       return;
     }
