@@ -3,7 +3,7 @@ import { objectName } from '../kube/objects.js';
 import type { ClusterApiVersion } from '../model/api-versions.js';
 import { inGeneration } from '../model/conversion.js';
 import type { Desired, Document } from '../model/desired.js';
-import { documentSource, hostSource, redact, type SecretSource } from '../model/secrets.js';
+import { documentSource, hostSource, REDACTED, redact, type SecretSource } from '../model/secrets.js';
 import { formatLocation, RefitError } from '../support/errors.js';
 import { textsOf } from '../support/fields.js';
 import { sameJson } from '../support/json.js';
@@ -109,6 +109,11 @@ function bySource(documents: Document[]): Map<string, Document> {
   return found;
 }
 
+/** A value copied from a plan or a snapshot must never be written over the real one. */
+function isPlaceholder(text = ''): boolean {
+  return text === REDACTED || text.includes(`://${REDACTED}@`);
+}
+
 function secretsOf(documents: Map<string, Document>, hosts: CsvHost[]): SecretSource {
   const credentials = new Map(hosts.map((host) => [hostSource(host.row.hostname), host.credentials]));
   const base64 = (text: string | undefined) => text && Buffer.from(text).toString('base64');
@@ -117,7 +122,8 @@ function secretsOf(documents: Map<string, Document>, hosts: CsvHost[]): SecretSo
     if (object) {
       // The cluster may serve the other generation of Cluster API, where some fields have other paths.
       const textIn = (generation: ClusterApiVersion) => textsOf(inGeneration(object, generation)).get(path);
-      return textIn('v1beta2') ?? textIn('v1beta1');
+      const text = textIn('v1beta2') ?? textIn('v1beta1');
+      return isPlaceholder(text) ? undefined : text;
     }
     if (path === 'data.username') return base64(credentials.get(source)?.username);
     return path === 'data.password' ? base64(credentials.get(source)?.password) : undefined;

@@ -92,3 +92,13 @@ test('what only sounds like a secret is left, and is not copied', () => {
   });
   expect(redact(object)).toBe(object);
 });
+
+test.each([
+  ['password', '(secret)', undefined],
+  ['url', 'https://(secret)@example.org', undefined],
+  ['password', 'print(secret)', 'print(secret)'],
+])('a placeholder copied from a plan is not offered as the secret: %s is %s', (key, text, offered) => {
+  const object = holding({ [key]: text });
+  const { secrets } = inputsFrom([{ file: 'a.json', text: JSON.stringify(object) }]);
+  expect(secrets(documentSource(object), `spec.${key}`)).toBe(offered);
+});
