@@ -148,6 +148,28 @@ describe('applying provider upgrades', () => {
     expect(world.api.objects()).toEqual(before);
   });
 
+  it('stops no controller while cert-manager does not answer', async () => {
+    const path = 'infrastructure-tinkerbell/v0.7.0/components.yaml';
+    const issuer =
+      'apiVersion: cert-manager.io/v1\nkind: Issuer\nmetadata: { name: own, namespace: capt-system }';
+    site.write(path, `${readFileSync(`${site.folder}/${path}`)}\n---\n${issuer}\n`);
+    const running = installed({ 'cluster-api': 'v1.9.11', 'infrastructure-tinkerbell': 'v0.6.1' });
+    const world = await simulate(running, { minutesPerHost: 1 });
+    const plan = await planFor(world);
+    await world.runUntilIdle();
+    const before = componentsIn(world);
+    const api = intercepting(world.api, (call, write) =>
+      write?.object?.kind === 'Issuer' ? Promise.reject(new KubeError('unavailable', 'no answer')) : call(),
+    );
+    const issuers = { group: 'cert-manager.io', version: 'v1', kind: 'Issuer', namespaced: true, verbs: [] };
+    api.discover = async () => [...(await world.api.discover()), issuers];
+    expect(await apply(plan, world, { api })).toMatchObject({
+      outcome: 'halted',
+      message: expect.stringContaining('needs a working cert-manager'),
+    });
+    expect(componentsIn(world)).toEqual(before);
+  });
+
   it('is stale once somebody else has moved a provider', async () => {
     const world = await oldWorld();
     const plan = await planFor(world);

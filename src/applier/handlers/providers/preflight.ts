@@ -9,6 +9,9 @@ import { type Installation, isBuiltIn } from './installation.js';
 /** Refusals that the old objects cause, and that will go with them. */
 const WHILE_OLD_ONES_EXIST = /already allocated|exceeded quota/;
 
+/** A provider's pods mount the certificates of its webhooks, and cannot start without them. */
+const isForCertManager = (object: KubeObject) => refTo(object).group === 'cert-manager.io';
+
 async function checkStoredVersions(title: string, crd: KubeObject, api: KubeApi): Promise<void> {
   const live = await api.get(refTo(crd));
   const { name, versions } = crdVersionsOf(crd);
@@ -23,6 +26,10 @@ async function checkValid(title: string, object: KubeObject, api: KubeApi): Prom
   try {
     await api.write({ verb: 'create', object, dryRun: true });
   } catch (error) {
+    if (isForCertManager(object) && failedWith(error, 'unavailable')) {
+      const message = `${title} needs a working cert-manager, so its upgrade was not begun. ${error.message}`;
+      throw new RefitError('step-failed', message);
+    }
     if (failedWith(error, 'conflict', 'not-found')) return;
     if (!failedWith(error, 'invalid', 'forbidden')) throw error;
     if (WHILE_OLD_ONES_EXIST.test(error.message)) return;
@@ -34,15 +41,15 @@ async function checkValid(title: string, object: KubeObject, api: KubeApi): Prom
 }
 
 /**
- * Finds out now what the server would otherwise say with the controllers already gone. Custom resources are left
- * out, since they would be judged by CRDs and webhooks that may be about to change.
+ * Finds out now what the server would otherwise say with the controllers already gone. Custom resources other than
+ * cert-manager's are left out, since they would be judged by CRDs and webhooks that may be about to change.
  */
 export async function checkAcceptable(
   { title }: Installation,
   components: KubeObject[],
   api: KubeApi,
 ): Promise<void> {
-  for (const object of components.filter((each) => isBuiltIn(refTo(each)))) {
+  for (const object of components.filter((each) => isBuiltIn(refTo(each)) || isForCertManager(each))) {
     if (isType(object, Kind.crd)) await checkStoredVersions(title, object, api);
     await checkValid(title, object, api);
   }
