@@ -28,6 +28,21 @@ describe.each(GENERATIONS)('against a %s cluster', (generation) => {
     });
   });
 
+  it('replaces no machine for a new default, since each Cluster holds the old one', () => {
+    const schema = (site) => classSpec(site).variables[0].schema.openAPIV3Schema;
+    const result = plan(set(schema, { default: 'node:next' }), { generation });
+    expect([result.steps.length, result.errors, result.rolls('staging')]).toEqual([1, [], {}]);
+  });
+
+  it('takes out a default that was filled in, when rebasing onto a class without that variable', () => {
+    const bare = (site) =>
+      Object.assign(site.get('ClusterClass', 'next').spec, { variables: undefined, patches: undefined });
+    const result = plan((site) => site.edit(rebase, bare), { generation });
+    const [{ before, after }] = result.roundsOf('staging')[0].writes;
+    expect(result.errors).toEqual([]);
+    expect([before, after].map(({ spec }) => spec.topology.variables?.length)).toEqual([1, undefined]);
+  });
+
   it('refuses to drop a size, which would reset the group to 1, unless an autoscaler takes it over', () => {
     const unsized = (part) => (site) => delete part(site).replicas;
     const errorsOf = (...edits) => plan((site) => site.edit(...edits), { generation }).errors;

@@ -2,6 +2,7 @@ import { Kind } from '../../kube/kinds.js';
 import { Annotation, Label } from '../../kube/names.js';
 import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
 import { clusterApiVersionOf, pathsOf } from '../../model/api-versions.js';
+import { variableValues } from '../../model/class-variables.js';
 import type { Objects } from '../../model/objects.js';
 import { isDefined } from '../../support/collections.js';
 import { type Json, type JsonObject, numberAt, objectAt, objectsAt, textAt } from '../../support/json.js';
@@ -87,9 +88,22 @@ export function renderTopology(cluster: KubeObject, objects: Objects): KubeObjec
   );
   const reconciled = withFields(cluster, {
     'spec.controlPlaneRef': referenceTo(generation, controlPlane),
+    'spec.topology.variables': storedVariables(cluster, clusterClass),
     'status.conditions': [{ type: 'TopologyReconciled', status: 'True' }],
   });
   return [reconciled, controlPlane, template, ...workers].filter(isDefined);
+}
+
+/** The webhook writes the class's defaults into the Cluster, which a later change of default does not reach. */
+function storedVariables(
+  cluster: KubeObject,
+  clusterClass: KubeObject | undefined,
+): JsonObject[] | undefined {
+  const given = objectsAt(cluster, 'spec.topology.variables');
+  const defaults = Object.entries(variableValues([], clusterClass))
+    .filter(([name]) => !given.some((variable) => variable.name === name))
+    .map(([name, value]) => ({ name, value }));
+  return defaults.length > 0 ? [...given, ...defaults] : undefined;
 }
 
 /** A pool has objects of its own where a MachineDeployment has templates. */

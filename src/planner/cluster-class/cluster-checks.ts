@@ -1,6 +1,7 @@
 import semver from 'semver';
 import { hasCondition, type KubeObject, objectName, refTo } from '../../kube/objects.js';
 import { clusterApiVersionOf, pathsOf } from '../../model/api-versions.js';
+import { variableSchemas, variableValues } from '../../model/class-variables.js';
 import { groupsOf } from '../../model/cluster.js';
 import { slotsOf } from '../../model/cluster-class.js';
 import type { Document } from '../../model/desired.js';
@@ -18,8 +19,6 @@ import {
   hasAutoscalerBounds,
   spelled,
   twinIn,
-  variableSchemas,
-  variableValues,
   workerClassesOf,
   workerClassIn,
 } from './topology.js';

@@ -1,5 +1,6 @@
 import { Kind } from '../../kube/kinds.js';
 import { type KubeObject, keyOf, objectKey, refTo } from '../../kube/objects.js';
+import { variableSchemas, variableValues } from '../../model/class-variables.js';
 import { type Cluster, clusterKey } from '../../model/cluster.js';
 import { classOf } from '../../model/cluster-class.js';
 import type { Document } from '../../model/desired.js';
@@ -11,6 +12,7 @@ import { clusterNotFound, ifCountable } from '../cluster-api/checks.js';
 import {
   distinctFindings,
   documentsOf,
+  type Edit,
   editOf,
   placeIn,
   type Scope,
@@ -24,7 +26,6 @@ import { checkClass } from './class-checks.js';
 import { checkFeatureGate, checkReach, classStep } from './class-step.js';
 import { type ClassPlan, liveBlueprint, planClasses, stepIdOf } from './classes.js';
 import { roundsOf, type TopologyPlan } from './rounds.js';
-import { variableValues } from './topology.js';
 
 type Classes = ReadonlyMap<string, ClassPlan>;
 type Outcome = { change?: ClusterChange; findings: Finding[] };
@@ -117,7 +118,11 @@ function topologyPlan(
     edited,
     next: isSameClass ? edited : blueprintFor(wanted),
   };
-  const next = merged && live ? withDefaults(wanted, live.object, blueprints.next?.object) : wanted;
+  const nextClass = blueprints.next?.object;
+  const next =
+    merged && live
+      ? withDefaults(withoutLeftovers(merged, blueprints.live?.object, nextClass), live.object, nextClass)
+      : wanted;
   return {
     live,
     edit: merged && { ...merged, next },
@@ -125,6 +130,20 @@ function topologyPlan(
     blueprints,
     classPlan: classPlanFor(classes, next),
   };
+}
+
+/** A default that the webhook filled in is in no file, and must go once the class has no such variable. */
+function withoutLeftovers({ file, next }: Edit, was?: KubeObject, is?: KubeObject): KubeObject {
+  if (!is) return next;
+  const [given = [], stored = []] = [file, next].map((cluster) =>
+    objectsAt(cluster, 'spec.topology.variables'),
+  );
+  const defaults = variableValues([], was);
+  const kept = stored.filter(({ name }) => {
+    const isFilledIn = String(name) in defaults && !given.some((variable) => variable.name === name);
+    return !isFilledIn || variableSchemas(is).has(String(name));
+  });
+  return kept.length === stored.length ? next : withField(next, 'spec.topology.variables', kept);
 }
 
 /** The webhook would put back the defaults that it once filled in, so taking them out is no change. */

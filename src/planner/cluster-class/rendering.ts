@@ -1,4 +1,5 @@
 import { type KubeObject, objectName, refTo, splitApiVersion } from '../../kube/objects.js';
+import { variableValues } from '../../model/class-variables.js';
 import { classOf, slotsOf, workerSlotId } from '../../model/cluster-class.js';
 import { generationOf, inGeneration } from '../../model/conversion.js';
 import { annotationOf, Mark } from '../../model/marks.js';
@@ -10,7 +11,7 @@ import { isBlank } from '../cluster-api/merge.js';
 import { type Cause, causeOf, leavesOf } from '../cluster-api/triggers.js';
 import type { Blueprint } from './classes.js';
 import { isUncertain, type Rendering, render } from './patches.js';
-import { type Entry, variableValues } from './topology.js';
+import type { Entry } from './topology.js';
 
 /** One group at one moment: all that the topology controller builds it from. */
 export interface GroupSource {

@@ -1,0 +1,35 @@
+import type { KubeObject } from '../kube/objects.js';
+import { isObject, type Json, type JsonObject, objectAt, objectsAt, textAt } from '../support/json.js';
+
+export function variableSchemas(clusterClass: KubeObject | undefined): Map<string, JsonObject> {
+  const variables = objectsAt(clusterClass, 'spec.variables');
+  return new Map(
+    variables.map((variable) => [
+      textAt(variable, 'name') ?? '',
+      objectAt(variable, 'schema.openAPIV3Schema') ?? {},
+    ]),
+  );
+}
+
+/** The value with its schema's defaults filled in, at every depth. */
+function defaulted(value: Json | undefined, schema: Json | undefined): Json | undefined {
+  if (!isObject(schema)) return value;
+  const given = value ?? schema.default;
+  if (Array.isArray(given)) return given.map((item) => defaulted(item, schema.items) ?? item);
+  if (!isObject(given)) return given;
+  const properties = objectAt(schema, 'properties') ?? {};
+  const members = Object.keys({ ...given, ...properties }).map((key) => [
+    key,
+    defaulted(given[key], properties[key] ?? schema.additionalProperties),
+  ]);
+  return Object.fromEntries(members.filter(([, member]) => member !== undefined));
+}
+
+/** A list of variables as a map, with the class's defaults. */
+export function variableValues(variables: JsonObject[], clusterClass: KubeObject | undefined): JsonObject {
+  const schemas = variableSchemas(clusterClass);
+  const given = new Map(variables.map((variable) => [textAt(variable, 'name') ?? '', variable.value]));
+  const names = new Set([...given.keys(), ...schemas.keys()]);
+  const values = [...names].map((name) => [name, defaulted(given.get(name), schemas.get(name))]);
+  return Object.fromEntries(values.filter(([, value]) => value !== undefined));
+}
