@@ -58,11 +58,16 @@ export async function planBesideDiff(site: Site): Promise<Figure[]> {
   ];
 }
 
+function withoutPaging({ url }: Exchange): string {
+  const selectors = [...url.searchParams].filter(([name]) => name.endsWith('Selector'));
+  return `${url.pathname}?${new URLSearchParams(selectors)}`;
+}
+
 const REPORT_USAGE = `process.on('exit', () => console.error(JSON.stringify(process.resourceUsage())))`;
 
 export async function planAtScale(small: Site, large: Site): Promise<Figure[]> {
   const lists = (await requestsOfPlan(large)).filter(({ url }) => url.searchParams.has('limit'));
-  const paths = unique(lists.map(({ url }) => url.pathname));
+  const paths = unique(lists.map(withoutPaging));
   const usages: NodeJS.ResourceUsage[] = [];
   const NODE_OPTIONS = `--import=data:text/javascript,${encodeURIComponent(REPORT_USAGE)}`;
   const [own, tenth, peer, floor] = await race(3, [
