@@ -73,6 +73,21 @@ test('measured host times overrule the policy', async () => {
   expect(s.drainedOf('web')).toHaveLength(2);
 });
 
+test('Ctrl-C while a replacement is being built finishes that swap, and gives the spare back', async () => {
+  const s = await scene(site([{ name: 'web', count: 3 }]));
+  const park = new AbortController();
+  const clock = s.meanwhile(
+    () => s.world.log.wiped.includes('web-04'),
+    () => park.abort(),
+  );
+  expect(await s.apply({ park: park.signal, clock })).toMatchObject({ outcome: 'parked' });
+  expect([s.group('web').machines.length, s.drainedOf('web').length, s.world.log.wiped]).toEqual([
+    3,
+    1,
+    ['cp-02', 'web-04'],
+  ]);
+});
+
 test('a control plane is never parked halfway', async () => {
   const s = await scene(site([{ name: 'web', count: 2 }], 3));
   const park = new AbortController();

@@ -39,10 +39,14 @@ export function hostsDown(group: Group): number {
   return Math.max(going.length, group.replicas - serving);
 }
 
+/** The machines that the group's MachineSets ask for together. */
+export function wantedBy({ machineSets }: Group): number {
+  return sum(machineSets.map((set) => numberAt(set, 'spec.replicas') ?? 0));
+}
+
 /** How many machines the group would stay short of, if its controller did nothing more. */
 export function shortfallOf(group: Group): number {
-  const wanted = sum(group.machineSets.map((set) => numberAt(set, 'spec.replicas') ?? 0));
-  return group.replicas - wanted - motionOf(group).waiting.filter(isServing).length;
+  return group.replicas - wantedBy(group) - motionOf(group).waiting.filter(isServing).length;
 }
 
 /** The group's current MachineSet, once it has shown that it can make a healthy machine. */

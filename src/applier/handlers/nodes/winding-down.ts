@@ -3,7 +3,7 @@ import { Mark } from '../../../model/marks.js';
 import type { NodeStep } from '../../../plan/step.js';
 import type { Wait } from '../../handler.js';
 import { mark } from '../../pacing/marks.js';
-import { isAboutToMark, motionOf, provenMachineSet, shortfallOf } from '../../pacing/motion.js';
+import { isAboutToMark, motionOf, provenMachineSet, shortfallOf, wantedBy } from '../../pacing/motion.js';
 import { topUp } from '../../pacing/parking.js';
 import { roundOf } from '../../pacing/round.js';
 import { drainTime, hostTime, runsToItsEnd, timeToCarryOn } from '../../pacing/timing.js';
@@ -38,6 +38,7 @@ export function isWindingDown(step: NodeStep, group: Group, run: PacedRun): bool
 export async function windDown(step: NodeStep, group: Group, run: PacedRun): Promise<Wait | undefined> {
   const proven = isProven(step, group, run);
   if (hasMoreToMark(step, group) && !group.held) {
+    if (isMidSwap(step, group, run)) return undefined;
     // A MachineSet that has made no healthy machine is never topped up, so its controller must ask for the first.
     if (provenMachineSet(group) || shortfallOf(group) <= 0) {
       await mark(run.api, group.object, [Mark.hold], roundOf(step, run).stamp);
@@ -56,9 +57,25 @@ export async function windDown(step: NodeStep, group: Group, run: PacedRun): Pro
   return run.readings.steady(`at rest ${step.id}`, isAtRest(group, run)) ? PARKED : undefined;
 }
 
+/**
+ * A replacement is being built, and no host is marked for it yet. Held now, the group would keep both, and a spare
+ * with them. While no brake is lifted its controller can start on no other, so the hold can wait.
+ */
+function isMidSwap(step: NodeStep, group: Group, run: PacedRun): boolean {
+  const { going, building } = motionOf(group);
+  const isOnItsWay = !building.some(({ object }) => isStuckSince(object.metadata.creationTimestamp, run));
+  return (
+    wantedBy(group) > group.replicas && going.length === 0 && isOnItsWay && run.fits(drainTime(step, run))
+  );
+}
+
 /** A machine that has been stuck for longer than the host timeout is not waited for again. */
+function isStuckSince(time: string | undefined, run: PacedRun): boolean {
+  return run.clock.now() - Date.parse(time ?? '') > run.hostTimeout;
+}
+
 function isAtRest(group: Group, run: PacedRun): boolean {
-  const isStuck = (since: string | undefined) => run.clock.now() - Date.parse(since ?? '') > run.hostTimeout;
+  const isStuck = (time: string | undefined) => isStuckSince(time, run);
   const isArriving = group.machines.some(
     ({ object, current, healthy, deleting }) =>
       current && !healthy && !deleting && !isStuck(object.metadata.creationTimestamp),
