@@ -11,6 +11,7 @@ import { objectsIn } from './documents.js';
 import { type InputFile, readFiles } from './files.js';
 import { type CsvHost, readHardware } from './hardware-csv.js';
 import { expand, type Variables } from './variables.js';
+import { withWorkflowsPlaced } from './workflows.js';
 import { parseDocuments, sourceOf } from './yaml.js';
 
 export interface Inputs {
@@ -39,7 +40,9 @@ export function inputsFrom(all: readonly InputFile[], { variables = {} }: InputO
   const sheets = files.filter(isSheet);
   const hosts = readHardware(sheets);
   const documents = bySource(
-    files.filter((file) => !isSheet(file)).flatMap((file) => documentsOf(file, variables)),
+    withWorkflowsPlaced(
+      files.filter((file) => !isSheet(file)).flatMap((file) => documentsOf(file, variables)),
+    ),
   );
   return {
     desired: {

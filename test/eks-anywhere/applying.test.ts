@@ -9,7 +9,7 @@ import { MINUTE } from '../../src/support/duration.js';
 import { errorsOf, messagesOf } from '../schedule/plans.js';
 import { planOn } from '../support/operator.js';
 import { memoryWorld } from '../support/world.js';
-import { clusterFile, HARDWARE } from './scenario.js';
+import { clusterFile, HARDWARE, imageFor, workflow } from './scenario.js';
 
 const set = Object.assign;
 const small = (f) => [
@@ -93,5 +93,21 @@ test('a plan made without any hardware CSV can be rehearsed', async () => {
   const edit = (f) => [f.upgrade('1.34'), set(f.group('general'), { count: 3 })];
   const plan = planFiles([specs(small)], [specs(small, edit)]);
   expect(messagesOf(plan, 'spares-not-counted')).toHaveLength(1);
+  expect((await rehearse(plan)).outcome).toBe('done');
+});
+
+test('a workflow without a namespace is edited beside its Cluster', async () => {
+  const using = (image) => (f) => {
+    for (const { metadata } of f.documents) metadata.namespace = 'sites';
+    f.useWorkflow('general', 'custom', workflow(image));
+  };
+  const plan = planFiles(
+    [specs(small, using(imageFor('1.33'))), HARDWARE],
+    [specs(small, using(`${imageFor('1.33')}.b`))],
+  );
+  expect(errorsOf(plan)).toEqual([]);
+  expect(plan.steps.flatMap(({ writes }) => writes)).toMatchObject([
+    { object: { name: 'custom', namespace: 'sites' } },
+  ]);
   expect((await rehearse(plan)).outcome).toBe('done');
 });

@@ -201,3 +201,29 @@ describe('a schedule, from plan to an empty plan', () => {
     expect(applied).toBeGreaterThan(numRuns / 2);
   });
 });
+
+describe("while another cluster's machine waits for a host", () => {
+  const cluster = (name: string, count: number) => ({
+    name,
+    manager: 'a',
+    controlPlane: { count: 1 },
+    groups: [{ name: 'w', count }],
+  });
+
+  it.each([
+    ['a new row', 'w-04', { clusters: [], hosts: hostsOf({ cp: 2, w: 4 }) }],
+    ['a scale-down', 'w-02', { clusters: [cluster('a', 1)] }],
+  ])('%s says that %s may be wiped', async (_edit, host, desired) => {
+    const world = await liveFleet({
+      clusters: [cluster('a', 2), cluster('b', 1)],
+      hosts: hostsOf({ cp: 2, w: 3 }),
+    });
+    await world.faults.autoscale({ namespace: EKSA_NAMESPACE, name: 'b-w' }, 2);
+    await world.clock.sleep(MINUTE);
+    const { plan } = await carryOut(world, desired);
+    await world.clock.sleep(30 * MINUTE);
+    expect(new Set(world.log.wiped)).toEqual(new Set([host]));
+    expect(plan.steps.flatMap((step) => step.mayWipe ?? [])).toEqual([host]);
+    expect(messagesOf(plan, 'host-awaited')).toEqual([expect.stringContaining(host)]);
+  });
+});

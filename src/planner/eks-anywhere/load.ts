@@ -63,11 +63,6 @@ export function loadSpecs(ref: ObjectRef, sources: Sources): Loaded {
     return load(at, schema, defaults);
   };
   const beside = (kind: string, name: string): ObjectRef => ({ ...ref, kind, name });
-  // Upstream's own examples leave the namespace off their template configs.
-  const templateRef = (name: string) => {
-    const expected = beside(Kind.templateConfig.kind, name);
-    return [expected, { ...expected, namespace: 'default' }].find(exists) ?? expected;
-  };
 
   const namesAt = (holders: (Json | undefined)[], path: string) =>
     unique(holders.map((holder) => textAt(holder, `${path}.name`))).filter(isDefined);
@@ -85,7 +80,7 @@ export function loadSpecs(ref: ObjectRef, sources: Sources): Loaded {
   const templates = namesAt(
     machines.map((machine) => machine?.spec),
     'templateRef',
-  ).map((name) => child(templateRef(name), templateSchema));
+  ).map((name) => child(beside(Kind.templateConfig.kind, name), templateSchema));
   const { identityProviderRefs = [], gitOpsRef } = cluster?.spec ?? {};
   const others = [...identityProviderRefs, gitOpsRef].flatMap((other) => {
     if (!other?.kind || !other.name) return [];

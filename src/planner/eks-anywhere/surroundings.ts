@@ -1,4 +1,3 @@
-import { Kind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
 import { keyOf, objectKey, objectName, refTo } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
@@ -89,23 +88,19 @@ export function* checkCoverage({ context, desired }: Subject): Generator<Finding
   }
 }
 
-/** Writes that would reach another cluster, or not reach this one. */
+/** Writes that would reach another cluster. */
 export function* checkReach(
   { desired }: Subject,
   writes: ObjectWrite[],
   usersOf: (key: string) => string[],
 ): Generator<Finding> {
-  const { name, namespace } = desired.cluster.object.metadata;
+  const { name } = desired.cluster.object.metadata;
   const written = new Set(writes.map(({ object }) => objectKey(object)));
   for (const config of configsOf(desired).filter(({ object }) => written.has(keyOf(object)))) {
     const others = usersOf(keyOf(config.object)).filter((user) => user !== name);
     if (others.length > 0) {
       const message = `${nameOf(config)} is also used by ${listOf(others)}, whose nodes this edit could replace with nothing to pace them. Give each cluster a config of its own.`;
       yield blocker('config-shared', message, placeOf(config));
-    }
-    if (config.object.kind === Kind.templateConfig.kind && config.object.metadata.namespace !== namespace) {
-      const message = `${nameOf(config)} must be in its Cluster's namespace, ${namespace}, for the controller to find it.`;
-      yield blocker('spec-invalid', message, placeOf(config, 'metadata'));
     }
   }
 }

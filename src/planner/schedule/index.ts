@@ -14,6 +14,7 @@ import { Ledger } from './ledger.js';
 import { RoundWriter } from './rounds.js';
 import { Supply } from './supply.js';
 import { tasksOf } from './tasks.js';
+import { offerToWaiting } from './waiting.js';
 import { inWaves, unknownPolicyNames } from './waves.js';
 import { ClusterWork } from './work.js';
 
@@ -36,10 +37,11 @@ export function schedule(context: PlanContext, changes: ClusterChange[], ahead: 
 
   const supply = new Supply(works, ledger);
   for (const work of works) guardSteps(work, supply, hardware);
+  const moves = works.flatMap((work) => work.moves);
+  const awaited = offerToWaiting(moves, hardware, ledger, supply);
   const capacity = checkCapacity(works, supply);
 
   const steps = [...ahead, ...hardware.steps, ...works.flatMap((work) => work.steps)];
-  const moves = works.flatMap((work) => work.moves);
   const tasks = tasksOf(steps, works, supply, policy);
   return {
     steps,
@@ -48,6 +50,7 @@ export function schedule(context: PlanContext, changes: ClusterChange[], ahead: 
     findings: [
       ...capacity.findings,
       ...hardware.findings,
+      ...awaited,
       ...checkHosts(context, works, hardware),
       ...uncountedSpares(moves),
       ...doubleClaims(context, moves, supply),

@@ -83,7 +83,7 @@ export function drainedBy(step: Step): string[] {
 }
 
 export function wipedBy(step: Step): string[] {
-  return 'mayWipe' in step ? step.mayWipe : [];
+  return ('mayWipe' in step && step.mayWipe) || [];
 }
 
 function signOf(step: Step): StepSign {
