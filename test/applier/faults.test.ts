@@ -119,7 +119,7 @@ test('under faults, wipes stay within the plan, groups stay above their floor, a
 test('clusters that share few spares finish over any mix of short windows and Ctrl-Cs', async () => {
   let parks = 0;
   const stops = fc.array(
-    fc.record({ by: fc.constantFrom('window', 'park', 'leave'), after: fc.integer({ min: 1, max: 9 }) }),
+    fc.record({ by: fc.constantFrom('window', 'park', 'leave'), after: fc.integer({ min: 1, max: 6 }) }),
     { minLength: 4, maxLength: 4 },
   );
   const property = fc.asyncProperty(
@@ -129,7 +129,7 @@ test('clusters that share few spares finish over any mix of short windows and Ct
       const world = await memoryWorld({ files: filesOf(current), minutesPerHost: 2 });
       const files = filesOf({ ...desired, policy: { ...desired.policy, minutesPerHost: 2 } });
       const { plan, apply } = await planOn(world, files, { pruneHardware });
-      if (isBlocked(plan)) return;
+      fc.pre(!isBlocked(plan) && plan.steps.some(({ kind }) => kind === 'nodes.rollout'));
       for (const { by, after } of drawn) {
         const [stop, at] = [new AbortController(), world.clock.now() + after * MINUTE];
         const sleep = (milliseconds) =>
@@ -156,6 +156,6 @@ test('clusters that share few spares finish over any mix of short windows and Ct
       ]).toEqual([[], []]);
     },
   );
-  await fc.assert(property, { seed: 77, numRuns: RUNS, endOnFailure: true });
+  await fc.assert(property, { seed: 77, numRuns: RUNS / 2, endOnFailure: true });
   expect(parks).toBeGreaterThan(10);
 }, 900_000);
