@@ -236,6 +236,10 @@ describe('rounds', () => {
     ]);
   });
 
+  it('are not rebuilt without a version because the file has lost that line', () => {
+    expect(plan((site) => delete workers(site).template.spec.version).errors).toEqual(['version-invalid']);
+  });
+
   it("leave a pool's machines to its provider", () => {
     const both = (site) => {
       const pool = site.copy('MachineDeployment', 'edge-workers', 'edge-pool');

@@ -17,6 +17,7 @@ const rebase = (site) => site.edit(addClass, set(topology, { classRef: { name: '
 const byTemplate = (text) => (site) =>
   Object.assign(patch(site).definitions[0].jsonPatches[0], { valueFrom: { template: text } });
 const targets = (round) => round.groups.map(({ target }) => [target.group, target.edited]);
+const bound = (name) => `cluster.x-k8s.io/cluster-api-autoscaler-node-group-${name}-size`;
 const WORKERS = { web: 'certain', batch: 'certain' };
 
 describe.each(GENERATIONS)('against a %s cluster', (generation) => {
@@ -43,10 +44,23 @@ describe.each(GENERATIONS)('against a %s cluster', (generation) => {
     expect([before, after].map(({ spec }) => spec.topology.variables?.length)).toEqual([1, undefined]);
   });
 
+  it('starts a new autoscaled group at its lower bound', () => {
+    const annotations = { [bound('min')]: '3', [bound('max')]: '5' };
+    const add = (site) =>
+      topology(site).workers.machineDeployments.push({
+        name: 'auto',
+        class: 'general',
+        metadata: { annotations },
+      });
+    expect(plan(add, { generation }).roundsOf('staging')[0].groups.at(-1).replicas).toEqual({
+      from: 0,
+      to: 3,
+    });
+  });
+
   it('refuses to drop a size, which would reset the group to 1, unless an autoscaler takes it over', () => {
     const unsized = (part) => (site) => delete part(site).replicas;
     const errorsOf = (...edits) => plan((site) => site.edit(...edits), { generation }).errors;
-    const bound = (name) => `cluster.x-k8s.io/cluster-api-autoscaler-node-group-${name}-size`;
     const bounded = (annotations) => set(entry(0), { metadata: { annotations } });
     expect(errorsOf(unsized((site) => topology(site, 'shop').controlPlane))).toEqual(['replicas-dropped']);
     expect(errorsOf(unsized(entry(0)))).toEqual(['replicas-dropped']);

@@ -34,7 +34,7 @@ export function checkVersions(groups: VersionPlan[]): Finding[] {
   return groups
     .flatMap((group) => {
       const { version, place } = group;
-      if (version === undefined) return [];
+      if (version === undefined) return droppedVersion(group);
       if (!isValid(version)) {
         return blocker(
           'version-invalid',
@@ -47,6 +47,12 @@ export function checkVersions(groups: VersionPlan[]): Finding[] {
       return [downgrade(group, version), hasLeader ? skew(group, version, controlPlane) : undefined];
     })
     .filter(isDefined);
+}
+
+function droppedVersion(group: VersionPlan): Finding | undefined {
+  if (!group.after || !group.live?.version) return undefined;
+  const message = `${groupLabel(group)} runs ${group.live.version}, and would be rebuilt with no version at all. Put its version back.`;
+  return blocker('version-invalid', message, group.place);
 }
 
 function downgrade(group: VersionPlan, version: string): Finding | undefined {

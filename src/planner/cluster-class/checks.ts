@@ -1,5 +1,4 @@
 import { Kind } from '../../kube/kinds.js';
-import { Annotation } from '../../kube/names.js';
 import { objectKey, objectName } from '../../kube/objects.js';
 import { pathsOf } from '../../model/api-versions.js';
 import { classOf } from '../../model/cluster-class.js';
@@ -29,7 +28,7 @@ import { liveGroup } from './groups.js';
 import { isUncertain } from './patches.js';
 import { compare, settingsOf } from './rendering.js';
 import type { TopologyPlan } from './rounds.js';
-import { annotationNames, type Entry, entriesOf, twinIn, workerClassIn } from './topology.js';
+import { autoscalerBounds, entriesOf, twinIn } from './topology.js';
 
 /** Everything that can be held against one cluster's plan. */
 export function checkCluster(scope: Scope, plan: TopologyPlan, rounds: Round[]): Finding[] {
@@ -112,11 +111,6 @@ function checkDroppedReplicas(
   at: (path: string) => FindingPlace,
 ): Finding[] {
   if (!live) return [];
-  const isAutoscaled = (entry: Entry) => {
-    const holders = [entry, workerClassIn(blueprints.next?.object, entry)];
-    const annotations = holders.flatMap((holder) => annotationNames(holder?.content));
-    return [Annotation.autoscalerMin, Annotation.autoscalerMax].every((name) => annotations.includes(name));
-  };
   return [undefined, ...entriesOf(next)].flatMap((entry) => {
     const group = liveGroup(live, entry);
     const before = settingsOf({
@@ -125,7 +119,8 @@ function checkDroppedReplicas(
     });
     const isDropped =
       before.replicas !== undefined && settingsOf({ cluster: next, entry }).replicas === undefined;
-    if (!group || group.replicas === 1 || !isDropped || (entry && isAutoscaled(entry))) return [];
+    const isAutoscaled = entry && autoscalerBounds(entry, blueprints.next?.object);
+    if (!group || group.replicas === 1 || !isDropped || isAutoscaled) return [];
     const message = `Without replicas, Cluster API would take ${entry?.name ?? 'the control plane'} from ${group.replicas} machines to 1. Write the size that you want${entry ? ', or give the group both autoscaler annotations' : ''}.`;
     return blocker('replicas-dropped', message, at(entry?.path ?? 'spec.topology.controlPlane'));
   });

@@ -9,7 +9,7 @@ import { type Cause, rollOf } from '../cluster-api/triggers.js';
 import { type CausesByPart, inPlaceSettings, predict, type SecretChanges, strategyOf } from './causes.js';
 import type { Blueprint } from './classes.js';
 import { type GroupSource, type Part, settingsOf } from './rendering.js';
-import { type Entry, entriesOf, isDeferred, twinIn } from './topology.js';
+import { autoscalerBounds, type Entry, entriesOf, isDeferred, twinIn } from './topology.js';
 
 /** A Cluster and its class, between two rounds. */
 export interface State {
@@ -66,7 +66,7 @@ function groupChange(passage: Passage, entry?: Entry): GroupChange {
   const after: GroupSource = { ...passage.after, entry, version };
   const wanted = numberAt(settingsOf(after), 'replicas');
   if (!standing || !passage.before) {
-    const to = wanted ?? 1;
+    const to = wanted ?? initialSize(after);
     const target: GroupTarget = { ...id, edited: 'created', version, replicas: wanted };
     return { target, replicas: { from: 0, to }, strategy: strategyOf(after, to), templates: [] };
   }
@@ -112,6 +112,12 @@ function groupChange(passage: Passage, entry?: Entry): GroupChange {
     roll: roll ? { ...roll, ...(isPool && { certainty: 'possible' }) } : pending,
     templates: isPool ? [] : templateChanges(live, parts),
   };
+}
+
+/** An autoscaled group starts at its lower bound. */
+function initialSize({ entry, blueprint }: GroupSource): number {
+  const bounds = entry && autoscalerBounds(entry, blueprint?.object);
+  return bounds && Number.isInteger(bounds.min) ? bounds.min : 1;
 }
 
 /** The controller picks a random name for a template that it regenerates. */

@@ -37,14 +37,23 @@ export function workerClassIn(clusterClass: KubeObject | undefined, entry: Entry
   return workerClassesOf(clusterClass).find((each) => each.list === entry.list && each.class === entry.class);
 }
 
-export function annotationNames(content: Json | undefined): string[] {
-  return Object.keys(
-    objectAt(content, 'metadata.annotations') ?? objectAt(content, 'template.metadata.annotations') ?? {},
+function annotationsOf(content: Json | undefined): JsonObject {
+  return (
+    objectAt(content, 'metadata.annotations') ?? objectAt(content, 'template.metadata.annotations') ?? {}
   );
 }
 
 function hasAnnotation(content: Json | undefined, ...names: string[]): boolean {
-  return annotationNames(content).some((name) => names.includes(name));
+  return names.some((name) => name in annotationsOf(content));
+}
+
+/** A group is an autoscaler's only with both bounds, from its own annotations or its class's. */
+export function autoscalerBounds(entry: Entry, clusterClass: KubeObject | undefined) {
+  const { [Annotation.autoscalerMin]: min, [Annotation.autoscalerMax]: max } = {
+    ...annotationsOf(workerClassIn(clusterClass, entry)?.content),
+    ...annotationsOf(entry.content),
+  };
+  return min === undefined || max === undefined ? undefined : { min: Number(min), max: Number(max) };
 }
 
 export function hasAutoscalerBounds(content: Json | undefined): boolean {
