@@ -457,3 +457,12 @@ describe('the bootstrap IP', () => {
     expect(outcome(rounds[0])).toEqual({ cp: 'roll? machine?', gpu: '3>2' });
   });
 });
+
+test("two minors are refused while a workflow would end on today's image", () => {
+  const { errors } = plan({
+    given: (f) => f.useWorkflow('gpu', 'custom'),
+    edit: (f) => f.upgrade('1.35'),
+    hopImages: [{ kubernetesVersion: '1.34', osImageURL: imageFor('1.34') }],
+  });
+  expectOnly(errors, 'image-version', 'back on that image');
+});

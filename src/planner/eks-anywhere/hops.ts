@@ -1,7 +1,8 @@
 import { REDACTED } from '../../model/secrets.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import type { Policy } from '../../plan/policy.js';
-import { mapTexts } from '../../support/fields.js';
+import { mapTexts, textsOf } from '../../support/fields.js';
+import { type Json, sameJson } from '../../support/json.js';
 import { minorsBetween, stepTowards } from './minors.js';
 import type { WorkerSpec } from './schema.js';
 import {
@@ -74,9 +75,17 @@ export function withHopImages(
     if (!JSON.stringify(spec).includes('"IMG_URL"')) {
       const message = `The workflow has no IMG_URL in which to put the image for ${minor}. Upgrade one minor a plan.`;
       findings.push(blocker('hop-image-missing', message, placeOf(template, 'spec')));
+    } else if (template.stored && sameJson(imagesIn(template.stored.spec), imagesIn(template.spec))) {
+      const message =
+        "The workflow's IMG_URL is still today's, so the last round would put nodes back on that image. Point it at one built for the final version.";
+      findings.push(blocker('image-version', message, placeOf(template, 'spec')));
     }
   }
   return { specs: { ...hop, datacenter, machines, templates }, findings };
+}
+
+function imagesIn(workflow: Json): string[] {
+  return [...textsOf(workflow)].filter(([path]) => path.endsWith('.IMG_URL')).map(([, url]) => url);
 }
 
 function hopImage(policy: Policy, wanted: { minor: string; cluster: string; machineConfig?: string }) {
