@@ -14,7 +14,7 @@ interface Report {
 export class Progress {
   readonly #run: PacedRun;
   readonly #started = new Set<string>();
-  readonly #last = new Map<string, { report: Report; sign: string; since: number }>();
+  readonly #last = new Map<string, { report: Report; sign: string; since: number; seenAt: number }>();
   #anyProgressAt: number;
   #minutesLeft: number | undefined;
   #outageSince: number | undefined;
@@ -27,7 +27,8 @@ export class Progress {
   start({ id }: Step): void {
     if (this.#started.has(id)) return;
     this.#started.add(id);
-    this.#last.set(id, { report: { message: 'starting' }, sign: '', since: this.#run.clock.now() });
+    const now = this.#run.clock.now();
+    this.#last.set(id, { report: { message: 'starting' }, sign: '', since: now, seenAt: now });
     this.#run.journal.stamp(id, 'startedAt');
     this.#run.emit({ type: 'step-started', step: id });
   }
@@ -49,7 +50,7 @@ export class Progress {
     const sign = this.#run.running.has(id) ? (report.progress ?? `${message} ${done}`) : 'waiting';
     const since = last?.sign === sign ? last.since : this.#run.clock.now();
     this.#anyProgressAt = Math.max(this.#anyProgressAt, since);
-    this.#last.set(id, { report, sign, since });
+    this.#last.set(id, { report, sign, since, seenAt: this.#run.clock.now() });
   }
 
   /** Ends each turn that reached the cluster. */
@@ -82,8 +83,10 @@ export class Progress {
     );
   }
 
+  /** Up to its last reading: the time that its writes have taken since then was not idle. */
   idleTime({ id }: Step): number {
-    return this.#run.clock.now() - (this.#last.get(id)?.since ?? this.#run.clock.now());
+    const last = this.#last.get(id);
+    return last ? last.seenAt - last.since : 0;
   }
 
   lastMessage({ id }: Step): string {

@@ -113,7 +113,7 @@ async function passOvertakenSteps(run: PacedRun): Promise<ClusterRound[]> {
 async function passFinishedSteps(run: PacedRun): Promise<void> {
   // These are told from objects that `writes` does not show, so their handlers are asked as ever.
   const isAsked = (step: Step) =>
-    isComponentStep(step) || (step.kind === 'kubeadm.sync' && step.writes.length > 0);
+    isComponentStep(step) || (step.kind === 'kubeadm.sync' && step.repairs.length > 0);
   const finished = run.plan.steps.filter((step) => run.journal.seenThrough.has(step.id) && !isAsked(step));
   // A template that is still in use is left in place.
   const writes = finished.filter(({ kind }) => kind !== 'template.remove').flatMap((step) => step.writes);
