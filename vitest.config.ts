@@ -10,6 +10,9 @@ export default defineConfig({
     // Deadlines catch hangs, not slowness: speed is the benchmark's business.
     testTimeout: 240_000,
     hookTimeout: 240_000,
-    maxWorkers: 2,
+    // The end-to-end tests mostly wait, and the others share what one worker has already imported and compiled.
+    maxWorkers: 4,
+    isolate: false,
+    unstubEnvs: true,
   },
 });

@@ -9,8 +9,8 @@ import type { Faults } from './faults.js';
 import type { Log } from './log.js';
 
 export interface RunOptions extends ControllerOptions {
-  /** Goes in each cluster's kubeconfig Secret. Without it, clusters have no Secret and no Node objects. */
-  workloadKubeconfig?: string;
+  /** Goes in a cluster's kubeconfig Secret. A cluster without one has no Secret and no Node objects. */
+  workloadKubeconfig?: (cluster: string) => string | undefined;
 }
 
 export interface RunningControllers {

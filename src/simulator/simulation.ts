@@ -81,7 +81,7 @@ export async function simulate(
     admission: upstreamAdmission,
     anyNamespace: !options.strictNamespaces,
   });
-  const engine = engineFor(api, now, { ...options, clusterApi, workloadKubeconfig: 'simulated' });
+  const engine = engineFor(api, now, { ...options, clusterApi, workloadKubeconfig: () => 'simulated' });
   api.onChange((object, gone) => engine.cache.see(object, gone));
 
   // Clusters go first, so that their kubeconfigs exist by the time anything looks for a workload cluster.

@@ -59,6 +59,11 @@ export function testCrds(generation: ClusterApiVersion, { legacyBmc = false } = 
   });
 }
 
+const parsed = new Map();
+
+/** Descriptions are most of a CRD's weight, and validate nothing. */
+const withoutProse = (key, value) => (key === 'description' && typeof value === 'string' ? undefined : value);
+
 /** Serves the storage version alone, since no conversion webhook runs here. */
 function upstreamCrd(name: string, generation: ClusterApiVersion): KubeObject | undefined {
   if (!process.env.REFIT_UPSTREAM) return undefined;
@@ -68,7 +73,8 @@ function upstreamCrd(name: string, generation: ClusterApiVersion): KubeObject | 
     .map((folder) => join(root, folder, name.replace(/^(\w+)\.(.*)$/, '$2_$1.yaml')))
     .find((candidate) => existsSync(candidate));
   if (!file) return undefined;
-  const { apiVersion, kind, spec } = parse(readFileSync(file, 'utf8'));
+  if (!parsed.has(file)) parsed.set(file, parse(readFileSync(file, 'utf8'), withoutProse));
+  const { apiVersion, kind, spec } = parsed.get(file);
   const versions = spec.versions.filter(({ storage }) => storage);
   return { apiVersion, kind, metadata: { name }, spec: { ...spec, conversion: undefined, versions } };
 }

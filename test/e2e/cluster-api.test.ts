@@ -21,7 +21,7 @@ function scratch() {
 
 /** Plans, applies and plans again with the built CLI. Gives the plan, and the world as it was left. */
 async function converge(current, desired: string[], variables = {}) {
-  const world = await realWorld({ ...current, workload: true });
+  const world = await realWorld({ workload: true, ...current });
   cleanUps.push(world.stop);
   const saved = join(scratch(), 'plan.json');
   const run = async (...args) => {
@@ -95,9 +95,10 @@ describe.skipIf(!hasServerTools).concurrent('against a real API server', () => {
   it(
     'edits a ClusterClass and upgrades one of its two clusters',
     async () => {
-      const { world, plan } = await converge({ files: 'examples/cluster-class/current' }, [
-        'examples/cluster-class/desired',
-      ]);
+      const { world, plan } = await converge(
+        { files: 'examples/cluster-class/current', workload: 'staging' },
+        ['examples/cluster-class/desired'],
+      );
       expect(plan.steps.find(({ kind }) => kind === 'class.apply').reaches).toHaveLength(2);
       const machines = await world.api.list(Kind.machine);
       expect(new Set(machines.map(({ spec }) => `${spec.clusterName} ${spec.version}`))).toEqual(

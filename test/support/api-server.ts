@@ -186,7 +186,8 @@ function accountWith(name: string, rules: object[]) {
 function launch(program: string, flags: Record<string, unknown>) {
   const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
   // etcd 3.4 refuses to start on Arm unless it is told the architecture.
-  const env = { PATH: toolsPath, ETCD_UNSUPPORTED_ARCH: process.arch };
+  // Short-lived servers are better off collecting garbage seldom.
+  const env = { PATH: toolsPath, ETCD_UNSUPPORTED_ARCH: process.arch, GOGC: '400' };
   const child = spawn(program, args, { env, stdio: ['ignore', 'ignore', 'pipe'] });
   let log = '';
   child.stderr.on('data', (text) => {

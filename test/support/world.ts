@@ -26,7 +26,7 @@ export interface WorldOptions extends ControllerOptions, InputOptions, Partial<S
 }
 
 export interface RealWorld extends ApiServer, Omit<RunningControllers, 'stop'> {
-  /** The server behind every cluster's kubeconfig Secret, if one was asked for. */
+  /** The server behind the kubeconfig Secret of the cluster that `workload` names, or of every cluster if it is true. */
   workload?: ApiServer;
 }
 
@@ -82,7 +82,7 @@ export async function memoryWorld(options: WorldOptions & SimulationOptions): Pr
 }
 
 /** Converged clusters on a real API server, where a host takes 0.2 s. The log starts empty. Call `stop` when done. */
-export async function realWorld(options: WorldOptions & { workload?: boolean }): Promise<RealWorld> {
+export async function realWorld(options: WorldOptions & { workload?: boolean | string }): Promise<RealWorld> {
   const objects = await worldObjects(options);
   const started: { stop(): Promise<void> }[] = [];
   const keep = <Part extends (typeof started)[number]>(part: Part) => {
@@ -101,7 +101,10 @@ export async function realWorld(options: WorldOptions & { workload?: boolean }):
       kubeconfig: server.kubeconfig,
       strictFields: Boolean(process.env.REFIT_UPSTREAM),
     });
-    const workloadKubeconfig = workload && readFileSync(workload.kubeconfig, 'utf8');
+    const workloadKubeconfig = (cluster: string) =>
+      workload && [true, cluster].includes(options.workload)
+        ? readFileSync(workload.kubeconfig, 'utf8')
+        : undefined;
     const controllers = keep(
       await runControllers(api, {
         minutesPerHost: 0.2 / 60,

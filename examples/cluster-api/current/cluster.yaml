@@ -74,6 +74,7 @@ spec:
   clusterName: edge
   replicas: 3
   strategy:
+    type: RollingUpdate
     rollingUpdate: { maxSurge: 1, maxUnavailable: 0 }
   selector:
     matchLabels: { pool: workers }

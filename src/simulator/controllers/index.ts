@@ -1,7 +1,7 @@
 import type { KubeApi } from '../../kube/api.js';
-import type { ClusterApiVersion } from '../../model/api-versions.js';
 import { deploymentController } from '../deployments.js';
 import { Engine } from '../engine/engine.js';
+import type { Settings } from '../engine/pass.js';
 import { type Timing, timingFor } from '../timing.js';
 import { clusterController } from './cluster-api/cluster.js';
 import { controlPlaneController } from './cluster-api/control-plane.js';
@@ -38,7 +38,7 @@ export interface ControllerOptions {
 export function engineFor(
   api: KubeApi,
   now: () => number,
-  options: ControllerOptions & { clusterApi: ClusterApiVersion; workloadKubeconfig?: string },
+  options: ControllerOptions & Pick<Settings, 'clusterApi' | 'workloadKubeconfig'>,
 ): Engine {
   const { clusterApi, workloadKubeconfig, seed = 0, healthChecks = true, endlessHosts } = options;
   const controllers = [

@@ -23,7 +23,7 @@ export interface Settings {
   healthChecks: boolean;
   endlessHosts?: boolean;
   /** What goes in each cluster's kubeconfig Secret. Without it there are no workload clusters to write to. */
-  workloadKubeconfig?: string;
+  workloadKubeconfig?: (cluster: string) => string | undefined;
 }
 
 /** What all passes share. */
@@ -195,7 +195,7 @@ export class Pass implements Reader {
   }
 
   async workload(namespace = 'default', name = ''): Promise<KubeApi | undefined> {
-    if (this.settings.workloadKubeconfig === undefined) return undefined;
+    if (this.settings.workloadKubeconfig?.(name) === undefined) return undefined;
     return this.#world.api.workload({ namespace, name }).catch((error) => {
       if (failedWith(error, 'not-found')) return undefined;
       throw error;

@@ -15,7 +15,7 @@ export function isInitialized(cluster: KubeObject | undefined): boolean {
 }
 
 async function createKubeconfig({ metadata }: KubeObject, pass: Pass): Promise<void> {
-  const { workloadKubeconfig } = pass.settings;
+  const workloadKubeconfig = pass.settings.workloadKubeconfig?.(metadata.name);
   if (workloadKubeconfig === undefined) return;
   await pass.createIfAbsent({
     apiVersion: 'v1',
