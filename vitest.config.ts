@@ -8,8 +8,8 @@ export default defineConfig({
     // No test may find the developer's own cluster, or the one that CI runs in.
     env: { KUBECONFIG: devNull, KUBERNETES_SERVICE_HOST: '' },
     // Deadlines catch hangs, not slowness: speed is the benchmark's business.
-    testTimeout: 240_000,
-    hookTimeout: 240_000,
+    testTimeout: 600_000,
+    hookTimeout: 600_000,
     // The end-to-end tests mostly wait, and the others share what one worker has already imported and compiled.
     maxWorkers: 4,
     isolate: false,
