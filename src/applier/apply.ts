@@ -46,14 +46,22 @@ export function requireSound(plan: Plan): void {
   }
 }
 
+/** Known from the plan alone, so it can be said before any cluster is contacted. */
+export function requireIdentity({ identity }: Plan): void {
+  if (identity !== undefined) return;
+  throw new RefitError(
+    'wrong-cluster',
+    'The plan was made from files and is tied to no cluster. It can be rehearsed; to apply, plan against the cluster.',
+  );
+}
+
 export async function requireSameCluster(plan: Plan, api: KubeApi): Promise<void> {
+  requireIdentity(plan);
   const found = await clusterIdentity(api);
   if (found === plan.identity) return;
   throw new RefitError(
     'wrong-cluster',
-    plan.identity === undefined
-      ? 'The plan was made from files and is tied to no cluster. It can be rehearsed; to apply, plan against the cluster.'
-      : `The plan is for another cluster: expected a kube-system namespace with uid ${plan.identity}, found ${found ?? 'none'}.`,
+    `The plan is for another cluster: expected a kube-system namespace with uid ${plan.identity}, found ${found ?? 'none'}.`,
   );
 }
 

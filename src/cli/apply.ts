@@ -1,7 +1,7 @@
 import { access, constants } from 'node:fs/promises';
 import { dirname, extname, resolve } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
-import { requireSound } from '../applier/apply.js';
+import { requireIdentity, requireSound } from '../applier/apply.js';
 import { describeProblems } from '../applier/reading.js';
 import { apply, rehearse, verify } from '../engine/apply.js';
 import type { ApplyOptions } from '../engine/options.js';
@@ -76,6 +76,7 @@ export const command = defineCommand(
     const plan = await readPlan(argv.plan);
     requireDigest(plan, argv.digest);
     requireSound(plan);
+    if (!argv.rehearse) requireIdentity(plan);
     if (argv.report !== undefined) await requireWritable(argv.report);
     const { kubeconfig, context, filename: files, hardwareCsv, config } = argv;
     const where = {

@@ -1,5 +1,11 @@
 import { hostname, userInfo } from 'node:os';
-import { type ApplyResult, applyPlan, requireSameCluster, requireSound } from '../applier/apply.js';
+import {
+  type ApplyResult,
+  applyPlan,
+  requireIdentity,
+  requireSameCluster,
+  requireSound,
+} from '../applier/apply.js';
 import type { ApplyOptions as ApplierOptions } from '../applier/options.js';
 import { type Verification, verifyPlan } from '../applier/verify.js';
 import { readInputs } from '../inputs/inputs.js';
@@ -70,6 +76,7 @@ async function secretsFor(plan: Plan, options: SecretOptions): Promise<SecretSou
 /** Carries out a plan, or carries it on. Throws a `RefitError` if it cannot begin. */
 export async function apply(plan: Plan, options: ApplyOptions = {}): Promise<ApplyResult> {
   requireSound(plan);
+  requireIdentity(plan);
   const changesStack = plan.steps.some(({ kind }) => /^(chart|crd)\./.test(kind));
   return applyPlan(plan, {
     ...(await runOptionsFor(options)),
@@ -115,6 +122,7 @@ export async function rehearse(plan: Plan, options: RehearseOptions = {}): Promi
 /** Whether a plan would still apply, and if not, each reason why. It only reads. */
 export async function verify(plan: Plan, options: VerifyOptions = {}): Promise<Verification> {
   requireSound(plan);
+  if (!options.current) requireIdentity(plan);
   const api = options.current ? await readerOf(await observeFiles(options.current)) : await reach(options);
   // Files that say nothing of which cluster they describe can still be compared with any plan.
   if (!options.current || (plan.identity && (await clusterIdentity(api))))

@@ -45,6 +45,10 @@ test('the exit code tells no change from changes, a blocked plan and an altered 
   const planned = await refit([...UPGRADE, '--detailed-exitcode', '--out', out]);
   expect(planned.code).toBe(2);
   expect((await refit(['show', out])).stdout).toBe(planned.stdout);
+  expect(await refit(['apply', out, '--auto-approve'])).toMatchObject({
+    code: 4,
+    stderr: expect.stringContaining('tied to no cluster'),
+  });
   expect((await refit(['plan', '-f', `${DESIRED}/cluster.yaml`, '--current', CURRENT])).code).toBe(3);
   writeFileSync(out, readFileSync(out, 'utf8').replaceAll('gpu-01', 'gpu-09'));
   expect((await refit(['show', out])).code).toBe(4);

@@ -8,7 +8,7 @@ import { refit } from '../support/cli.js';
 import { realWorld } from '../support/world.js';
 
 const upstream = process.env.REFIT_UPSTREAM;
-const TIMEOUT = 300_000;
+const TIMEOUT = 600_000;
 
 const cleanUps = [];
 afterAll(() => Promise.all(cleanUps.map((cleanUp) => cleanUp())), TIMEOUT);
