@@ -92,7 +92,7 @@ export function trimKubeadmObjects(objects: readonly KubeObject[]): KubeObject[]
 }
 
 /** Never fails. A denial or a timeout makes the cluster unreachable, so what is absent here is truly absent. */
-export async function observeWorkload(api: KubeReader, cluster: ClusterId): Promise<Workload> {
+async function observeWorkload(api: KubeReader, cluster: ClusterId): Promise<Workload> {
   try {
     const workload = await api.workload(cluster);
     const [kubeadm, drains] = await Promise.all([

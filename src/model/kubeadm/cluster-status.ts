@@ -2,7 +2,7 @@ import { type JsonObject, objectAt } from '../../support/json.js';
 import { type Intent, Wedge } from './intent.js';
 
 /** kubeadm gave up its list of API endpoints in 1.22, and Cluster API stopped tending it after 1.8. */
-export function tendsClusterStatus({ minor, release }: Intent): boolean {
+function tendsClusterStatus({ minor, release }: Intent): boolean {
   return minor < 22 && release <= 8;
 }
 

@@ -4,7 +4,7 @@ import { KUBELET_CONFIG, type KubeadmState } from './state.js';
 
 type Kubelets = KubeadmState['kubelets'];
 
-export function kubeletConfigName(minor: number): string {
+function kubeletConfigName(minor: number): string {
   return minor < 24 ? `${KUBELET_CONFIG}-1.${minor}` : KUBELET_CONFIG;
 }
 
