@@ -1,4 +1,4 @@
-import { failedWith } from '../kube/api.js';
+import { unlessForbidden } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
 import { objectName } from '../kube/objects.js';
 import { readObjects } from '../observe/scope.js';
@@ -22,15 +22,6 @@ export interface Verification {
 const isOfSecret = ({ object }: ObjectWrite) =>
   object.group === Kind.secret.group && object.kind === Kind.secret.kind;
 
-async function unlessForbidden<Result>(reading: Promise<Result>): Promise<Result | undefined> {
-  try {
-    return await reading;
-  } catch (error) {
-    if (!failedWith(error, 'forbidden')) throw error;
-    return undefined;
-  }
-}
-
 /** Whether the plan would still apply. It only reads, and does with what a read-only role may see. */
 export async function verifyPlan(
   plan: Plan,
@@ -38,7 +29,10 @@ export async function verifyPlan(
 ): Promise<Verification> {
   const { api } = options;
   const secrets = plan.steps.flatMap((step) => step.writes.filter(isOfSecret)).map(({ object }) => object);
-  const unchecked = (await unlessForbidden(readObjects(api, secrets))) ? [] : secrets.map(objectName);
+  const unchecked = await unlessForbidden(
+    readObjects(api, secrets).then((): string[] => []),
+    () => secrets.map(objectName),
+  );
   const steps = plan.steps.map((step) =>
     unchecked.length > 0 ? { ...step, writes: step.writes.filter((write) => !isOfSecret(write)) } : step,
   );
@@ -46,7 +40,7 @@ export async function verifyPlan(
     { ...plan, steps },
     options,
     api,
-    (await unlessForbidden(readJournals(api))) ?? [],
+    await unlessForbidden(readJournals(api), () => []),
   );
   return { problems: await survey(run), done: [...run.done], unchecked };
 }

@@ -31,36 +31,17 @@ export const command = defineCommand(
       .example('$0 plan -z hardware.csv --prune-hardware', 'Make the inventory match the CSV')
       .example('$0 plan --contract v1beta2 --out plan.json', 'Upgrade the Cluster API providers'),
   async (argv) => {
-    const {
-      filename: files = [],
-      hardwareCsv,
-      current,
-      pruneHardware,
-      allowCreate,
-      classFrom,
-      kubeconfig,
-      context,
-    } = argv;
-    const variableOptions = { variables: argv.variables ? undefined : (false as const), config: argv.config };
+    const { filename: files = [], hardwareCsv, pruneHardware, allowCreate } = argv;
+    const { classFrom, current, kubeconfig, context, config } = argv;
+    const variables = argv.variables ? undefined : (false as const);
+    const options = { classFrom, current, kubeconfig, context, config, variables, onWarning: warn };
     if (argv.listVariables) {
-      const options = { ...variableOptions, classFrom, current, kubeconfig, context, onWarning: warn };
       process.stdout.write(formatVariables(await listVariables(files, options)));
       return Exit.done;
     }
 
-    const made = await plan({
-      files,
-      hardwareCsv,
-      current,
-      pruneHardware,
-      allowCreate,
-      classFrom,
-      kubeconfig,
-      context,
-      providers: providerRequestFrom(argv),
-      onWarning: warn,
-      ...variableOptions,
-    });
+    const providers = providerRequestFrom(argv);
+    const made = await plan({ ...options, files, hardwareCsv, pruneHardware, allowCreate, providers });
     if (argv.out !== undefined) await writePlan(argv.out, made);
     await printPlan(made, argv.output, argv.maxLength);
     if (argv.out !== undefined) tell(`Saved the plan to ${argv.out}.`);

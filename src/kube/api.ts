@@ -76,3 +76,14 @@ export class KubeError extends RefitError {
 export function failedWith(error: unknown, ...failures: KubeFailure[]): error is KubeError {
   return error instanceof KubeError && failures.includes(error.failure);
 }
+
+/** For a read that a narrow role may not make. `instead` notes that, and gives what stands in for the answer. */
+export function unlessForbidden<Result, Instead>(
+  reading: Promise<Result>,
+  instead: () => Instead,
+): Promise<Result | Instead> {
+  return reading.catch((error) => {
+    if (!failedWith(error, 'forbidden')) throw error;
+    return instead();
+  });
+}

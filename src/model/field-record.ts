@@ -1,4 +1,6 @@
+import { Annotation } from '../kube/names.js';
 import type { KubeObject } from '../kube/objects.js';
+import { ITEM_KEYS } from '../support/fields.js';
 import { isObject, type Json, type JsonObject, objectAt, textAt } from '../support/json.js';
 import { generationOf, inGeneration } from './conversion.js';
 import { annotationOf, Mark } from './marks.js';
@@ -9,9 +11,6 @@ import { annotationOf, Mark } from './marks.js';
  * no secret.
  */
 type FieldRecord = JsonObject;
-
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
-const ITEM_KEYS = ['name', 'path', 'class'];
 
 /** Field managers that write a whole file, unlike a controller, `kubectl edit` or `kubectl scale`. */
 const FILE_MANAGER =
@@ -77,7 +76,7 @@ function shapeOfManaged(fields: Json | undefined): Json {
 }
 
 function inferredFields(live: KubeObject): FieldRecord | undefined {
-  const lastApplied = parsedObject(annotationOf(live, LAST_APPLIED));
+  const lastApplied = parsedObject(annotationOf(live, Annotation.lastApplied));
   if (lastApplied) return fieldsOf(lastApplied);
   const entry = live.metadata.managedFields?.findLast(
     ({ manager, operation, fieldsV1 }) =>

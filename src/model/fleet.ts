@@ -17,7 +17,7 @@ export interface Fleet {
   hosts: ReadonlyMap<string, Host>;
 }
 
-const MEMBER_KINDS = [Kind.machineDeployment, Kind.machinePool, Kind.machineSet, Kind.machine];
+export const MEMBER_KINDS = [Kind.machineDeployment, Kind.machinePool, Kind.machineSet, Kind.machine];
 
 export function readFleet(all: readonly KubeObject[], knownHardwareNamespace?: string): Fleet {
   const objects = new Objects(all);

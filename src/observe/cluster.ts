@@ -1,5 +1,5 @@
 import type { Inputs } from '../inputs/inputs.js';
-import { failedWith, type KubeReader } from '../kube/api.js';
+import { type KubeReader, unlessForbidden } from '../kube/api.js';
 import { clusterIdentity } from '../kube/identity.js';
 import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
 import {
@@ -66,8 +66,7 @@ export async function observeCluster(
 ): Promise<Snapshot> {
   const lister = new Lister(api);
   const [identity, objects, stack, installed] = await Promise.all([
-    clusterIdentity(api).catch((error) => {
-      if (!failedWith(error, 'forbidden')) throw error;
+    unlessForbidden(clusterIdentity(api), () => {
       lister.unreadable.add(typeKey(Kind.namespace));
       return undefined;
     }),

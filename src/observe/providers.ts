@@ -1,4 +1,4 @@
-import { failedWith, type KubeReader, type ListOptions } from '../kube/api.js';
+import { type KubeReader, type ListOptions, unlessForbidden } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
 import { isType, type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
 import { Mark } from '../model/marks.js';
@@ -66,8 +66,7 @@ export async function observeProviders(
 ): Promise<{ objects: KubeObject[]; unreadable: string[] }> {
   const unreadable: string[] = [];
   const lists = LISTS.map(([kind, options]) =>
-    api.list(kind, options).catch((error) => {
-      if (!failedWith(error, 'forbidden')) throw error;
+    unlessForbidden(api.list(kind, options), () => {
       unreadable.push(typeKey(kind));
       return [];
     }),

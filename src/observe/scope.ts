@@ -14,7 +14,7 @@ import {
 import { pathsOf, referenceAt } from '../model/api-versions.js';
 import type { ClusterId } from '../model/cluster.js';
 import { childrenOf } from '../model/eks-anywhere.js';
-import { type Fleet, readFleet } from '../model/fleet.js';
+import { type Fleet, MEMBER_KINDS, readFleet } from '../model/fleet.js';
 import { bmcRefOf, hardwareRef } from '../model/host.js';
 import { Objects } from '../model/objects.js';
 import type { HostSelector } from '../model/selector.js';
@@ -37,7 +37,6 @@ export interface Scope {
 const MOST_SINGLE_READS = 12;
 const NAMES_PER_SELECTOR = 50;
 const WORKER_TEMPLATE = 'spec.template.spec.infrastructureRef';
-const MEMBER_KINDS = [Kind.machineDeployment, Kind.machinePool, Kind.machineSet, Kind.machine];
 
 /** Those of the objects that exist. */
 export async function readObjects(api: KubeReader, refs: readonly ObjectRef[]): Promise<KubeObject[]> {

@@ -1,5 +1,5 @@
 import { readReleases } from '../helm/releases.js';
-import { failedWith, type KubeReader } from '../kube/api.js';
+import { type KubeReader, unlessForbidden } from '../kube/api.js';
 import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
 import { type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
 import { redact } from '../model/secrets.js';
@@ -26,8 +26,7 @@ interface ObservedStack {
 export async function observeStack(api: KubeReader): Promise<ObservedStack> {
   const unreadable: string[] = [];
   const ifAllowed = <Result>(what: string, reading: Promise<Result>) =>
-    reading.catch((error) => {
-      if (!failedWith(error, 'forbidden')) throw error;
+    unlessForbidden(reading, () => {
       unreadable.push(what);
       return undefined;
     });

@@ -30,3 +30,6 @@ export const DEFAULT_POLICY: Policy = {
   hopImages: [],
   waves: [],
 };
+
+/** The part of `minutesPerHost` taken to be the drain: by the forecast, and by apply until it has timed one. */
+export const DRAIN_SHARE = 0.2;

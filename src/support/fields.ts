@@ -12,7 +12,7 @@ export interface FieldChange {
 
 type Maybe = Json | undefined;
 
-const ITEM_KEYS = ['name', 'path', 'class'];
+export const ITEM_KEYS = ['name', 'path', 'class'];
 
 function itemNames(list: Json[]): string[] | undefined {
   for (const key of ITEM_KEYS) {

@@ -1,11 +1,12 @@
 import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
-import { z } from 'zod';
+import type { z } from 'zod';
 import type { KubeApi, KubeReader } from '../../kube/api.js';
 import { Kind } from '../../kube/kinds.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { ClusterId } from '../../model/cluster.js';
 import { type Plan, planSchema } from '../../plan/plan.js';
 import { type RunRecord, runRecordSchema } from '../../plan/record.js';
+import { clusterIdSchema } from '../../plan/write.js';
 import { RefitError } from '../../support/errors.js';
 import { textAt } from '../../support/json.js';
 import { HOME_NAMESPACE } from '../home.js';
@@ -51,8 +52,6 @@ function unreadable({ metadata }: KubeObject, why: string, cause?: unknown): Ref
   });
 }
 
-const clusterSchema = z.object({ namespace: z.string(), name: z.string() });
-
 export async function readJournals(api: KubeReader): Promise<StoredJournal[]> {
   const configMaps = await api.list(Kind.configMap, {
     namespace: HOME_NAMESPACE,
@@ -64,7 +63,7 @@ export async function readJournals(api: KubeReader): Promise<StoredJournal[]> {
       throw unreadable(configMap, 'was written by a later refit. Upgrade this one');
     }
     return {
-      cluster: clusterSchema.safeParse({ namespace: data('namespace'), name: data('cluster') }).data,
+      cluster: clusterIdSchema.safeParse({ namespace: data('namespace'), name: data('cluster') }).data,
       plan: unpack(configMap, 'plan', planSchema),
       record: unpack(configMap, 'record', runRecordSchema),
     };

@@ -1,3 +1,4 @@
+import { DRAIN_SHARE } from '../../plan/policy.js';
 import type { HostTimes } from '../../plan/record.js';
 import { isNodeStep, type NodeStep, type Step } from '../../plan/step.js';
 import { sum } from '../../support/collections.js';
@@ -6,8 +7,6 @@ import type { PacedRun } from '../run.js';
 import { type ClusterRound, liveGroup } from './round.js';
 
 const RECENT_HOSTS = 8;
-/** Until a drain has been timed, the share of a host's time that it is taken to need. */
-const DRAIN_SHARE = 0.2;
 
 /** The slower end of the recent times. One that began in an earlier run spans the gap between windows. */
 function typical(entries: readonly HostTimes[], run: PacedRun): number | undefined {

@@ -1,14 +1,8 @@
-import { type KubeObject, objectName } from '../../kube/objects.js';
+import { objectName } from '../../kube/objects.js';
 import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
 import type { Round } from '../change.js';
 import { placeIn, type Scope } from './edits.js';
 import type { ResolvedTemplate } from './templates.js';
-
-const FLUX_LABELS = ['kustomize.toolkit.fluxcd.io/name', 'helm.toolkit.fluxcd.io/name'];
-
-export function isOwnedByFlux(object: KubeObject | undefined): boolean {
-  return FLUX_LABELS.some((label) => object?.metadata.labels?.[label] !== undefined);
-}
 
 /** Flux applies a merge as it stands, all at once. */
 export function checkOneMerge(rounds: Round[], place: FindingPlace): Finding[] {

@@ -3,6 +3,7 @@ import { type KubeObject, keyOf, objectName, refTo } from '../../kube/objects.js
 import { referenceAt } from '../../model/api-versions.js';
 import { type Cluster, type ClusterId, clusterKey, groupsOf } from '../../model/cluster.js';
 import type { Document } from '../../model/desired.js';
+import { isOwnedByFlux } from '../../model/flux.js';
 import { groupLabel } from '../../model/group.js';
 import { blocker, type Finding, note } from '../../plan/finding.js';
 import { groupBy, isDefined, sortedBy } from '../../support/collections.js';
@@ -26,7 +27,7 @@ import {
   ifCountable,
 } from './checks.js';
 import { distinctFindings, documentsOf, editOf, placeIn, type Scope, scopeOf } from './edits.js';
-import { checkOneMerge, checkTemplatesCommitted, isOwnedByFlux } from './gitops.js';
+import { checkOneMerge, checkTemplatesCommitted } from './gitops.js';
 import { type GroupPlan, planGroup } from './group.js';
 import { type ClusterPlan, roundsOf, undescribedGroups } from './rounds.js';
 import { checkDocuments } from './unclaimed.js';

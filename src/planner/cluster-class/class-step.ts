@@ -1,6 +1,7 @@
 import { Kind } from '../../kube/kinds.js';
 import { objectName, refTo } from '../../kube/objects.js';
 import { clusterKey } from '../../model/cluster.js';
+import { isOwnedByFlux } from '../../model/flux.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import type { StepOf } from '../../plan/step.js';
 import { blankStep } from '../../plan/steps/base.js';
@@ -8,7 +9,6 @@ import { unique } from '../../support/collections.js';
 import { objectsAt, textsAt } from '../../support/json.js';
 import { count, listOf } from '../../support/words.js';
 import { placeIn, type Scope } from '../cluster-api/edits.js';
-import { isOwnedByFlux } from '../cluster-api/gitops.js';
 import { describeEdit } from '../cluster-api/group.js';
 import { type ClassPlan, stepIdOf } from './classes.js';
 

@@ -4,6 +4,7 @@ import { variableSchemas, variableValues } from '../../model/class-variables.js'
 import { type Cluster, clusterKey } from '../../model/cluster.js';
 import { classOf } from '../../model/cluster-class.js';
 import type { Document } from '../../model/desired.js';
+import { isOwnedByFlux } from '../../model/flux.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import { isDefined, sortedBy, unique } from '../../support/collections.js';
 import { objectAt, objectsAt, sameJson, textAt } from '../../support/json.js';
@@ -19,7 +20,6 @@ import {
   scopeOf,
   withField,
 } from '../cluster-api/edits.js';
-import { isOwnedByFlux } from '../cluster-api/gitops.js';
 import type { PlanContext } from '../context.js';
 import { checkCluster } from './checks.js';
 import { checkClass } from './class-checks.js';

@@ -2,6 +2,7 @@ import { EKSA_NAMESPACE, Kind } from '../../kube/kinds.js';
 import { isType, type KubeObject, keyOf, refTo } from '../../kube/objects.js';
 import { clusterKey } from '../../model/cluster.js';
 import type { Document } from '../../model/desired.js';
+import { isOwnedByFlux } from '../../model/flux.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { groupBy, sortedBy } from '../../support/collections.js';
 import { textAt } from '../../support/json.js';
@@ -13,7 +14,6 @@ import { type Loaded, loadSpecs } from './load.js';
 import { nameOf, placeOf } from './specs.js';
 import { checkValidity } from './validity.js';
 
-const FLUX_LABELS = ['kustomize.toolkit.fluxcd.io/name', 'helm.toolkit.fluxcd.io/name'];
 const CONFIG_KINDS = [
   Kind.datacenterConfig,
   Kind.machineConfig,
@@ -109,8 +109,7 @@ function planDocument(
 }
 
 function isUnderFlux(cluster: KubeObject): boolean {
-  const labels = cluster.metadata.labels ?? {};
-  return textAt(cluster, 'spec.gitOpsRef.name') !== undefined || FLUX_LABELS.some((label) => label in labels);
+  return textAt(cluster, 'spec.gitOpsRef.name') !== undefined || isOwnedByFlux(cluster);
 }
 
 function notFound({ fleet }: PlanContext, document: Document, stored: KubeObject | undefined): Finding {

@@ -1,8 +1,7 @@
 import type { Strategy } from '../../model/strategy.js';
+import { DRAIN_SHARE } from '../../plan/policy.js';
 import type { Move } from './work.js';
 
-/** Draining a host and powering it off, as a share of its whole turn. Building one is the rest. */
-const DRAIN_SHARE = 0.2;
 /** Replacing a node's binaries, with no reimage. */
 const IN_PLACE_SHARE = 0.25;
 

@@ -1,4 +1,5 @@
 import { Kind } from '../../kube/kinds.js';
+import { Annotation } from '../../kube/names.js';
 import { type KubeObject, keyOf, refTo, typeKey } from '../../kube/objects.js';
 import { BMC_CRD, connectionOf, crdRef, LEGACY_BMC_CRD, needsRepointing } from '../../model/stack.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
@@ -10,9 +11,6 @@ import { uncovered } from '../../support/fields.js';
 import { textAt } from '../../support/json.js';
 import { count } from '../../support/words.js';
 import type { Contribution, PlanContext } from '../context.js';
-
-/** It describes the old object, and kubectl would take it for the new one's past. */
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 /** Turns each BaseboardManagement into a Machine, and then deletes the CRD with all of them. */
 export function planRufio({ fleet, snapshot }: PlanContext, installsCrds: boolean): Contribution {
@@ -67,7 +65,9 @@ function obstacleTo(unreadable: string[], servesMachines: boolean): string | und
 
 function asMachine(old: KubeObject): KubeObject {
   const { name, namespace, labels } = old.metadata;
-  const kept = Object.entries(old.metadata.annotations ?? {}).filter(([key]) => key !== LAST_APPLIED);
+  const kept = Object.entries(old.metadata.annotations ?? {}).filter(
+    ([key]) => key !== Annotation.lastApplied,
+  );
   return {
     apiVersion: `${Kind.bmc.group}/v1alpha1`,
     kind: Kind.bmc.kind,
