@@ -1,11 +1,11 @@
 import { access, constants } from 'node:fs/promises';
 import { dirname, extname, resolve } from 'node:path';
-import writeFileAtomic from 'write-file-atomic';
 import { requireIdentity, requireSound } from '../applier/apply.js';
 import { describeProblems } from '../applier/reading.js';
 import { apply, rehearse, verify } from '../engine/apply.js';
 import type { ApplyOptions } from '../engine/options.js';
 import { renderReport } from '../engine/render.js';
+import { writeText } from '../inputs/files.js';
 import { readPlan } from '../plan/file.js';
 import type { Plan } from '../plan/plan.js';
 import type { RunRecord } from '../plan/record.js';
@@ -144,6 +144,6 @@ async function writeReport(path: string, plan: Plan, record: RunRecord): Promise
   const format = ({ '.html': 'html', '.htm': 'html', '.md': 'markdown' } as const)[extension] ?? 'text';
   const report =
     extension === '.json' ? `${JSON.stringify(record, null, 2)}\n` : await renderReport(plan, record, format);
-  await writeFileAtomic(path, report);
+  await writeText(path, report);
   tell(`Saved the report to ${path}.`);
 }
