@@ -8,6 +8,7 @@ import {
 } from '../applier/apply.js';
 import type { ApplyOptions as ApplierOptions } from '../applier/options.js';
 import { type Verification, verifyPlan } from '../applier/verify.js';
+import { readClusterctlConfig } from '../inputs/clusterctl.js';
 import { readInputs } from '../inputs/inputs.js';
 import type { KubeApi } from '../kube/api.js';
 import { clusterIdentity, whoAmI } from '../kube/identity.js';
@@ -18,7 +19,6 @@ import type { Snapshot } from '../model/snapshot.js';
 import { withClassSecrets } from '../observe/classes.js';
 import { observeFiles } from '../observe/files.js';
 import type { Plan } from '../plan/plan.js';
-import { readClusterctlConfig } from '../repository/config.js';
 import { SECOND } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
 import type {

@@ -1,10 +1,10 @@
+import { readClusterctlConfig } from '../inputs/clusterctl.js';
 import { readInputs } from '../inputs/inputs.js';
 import { type ProviderRequest, providerRequestOf } from '../model/provider-request.js';
 import { observeCluster } from '../observe/cluster.js';
 import { observeFiles } from '../observe/files.js';
 import type { Plan } from '../plan/plan.js';
 import { makePlan } from '../planner/planner.js';
-import { readClusterctlConfig } from '../repository/config.js';
 import { RefitError } from '../support/errors.js';
 import { type ClassOptions, type Observe, observeWithClasses } from './classes.js';
 import { gatherProviderInputs } from './providers.js';

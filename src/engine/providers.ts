@@ -1,3 +1,4 @@
+import { type ClusterctlConfig, readClusterctlConfig } from '../inputs/clusterctl.js';
 import type { KubeReader } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
 import { isType } from '../kube/objects.js';
@@ -13,20 +14,15 @@ import { certManagerTarget } from '../planner/providers/cert-manager.js';
 import { observedIn } from '../planner/providers/management.js';
 import { installedProviders, type ProviderReport, providerOffers } from '../planner/providers/offers.js';
 import { chooseRoute, settledRoute } from '../planner/providers/route.js';
-import { readCatalog } from '../repository/catalog.js';
-import { renderComponents } from '../repository/components.js';
-import { type ClusterctlConfig, readClusterctlConfig } from '../repository/config.js';
-import { openRepository } from '../repository/repository.js';
 import { type ClusterOptions, reach } from './snapshot.js';
 
+// The repositories' code is imported on demand: most plans change no provider, and need none of it.
+
 async function readCatalogs(objects: Objects, config: ClusterctlConfig): Promise<Catalogs> {
-  const repositories = readInventory(objects).map((provider) =>
-    openRepository(config, providerLabel(provider)),
-  );
-  const catalogs = repositories.map(
-    async (repository) => [repository.label, await readCatalog(repository)] as const,
-  );
-  return new Map(await Promise.all(catalogs));
+  const { fetchCatalog } = await import('../repository/catalog.js');
+  const labels = readInventory(objects).map(providerLabel);
+  const entries = labels.map(async (label) => [label, await fetchCatalog(config, label)] as const);
+  return new Map(await Promise.all(entries));
 }
 
 type Wanted = { label: string; version: string; namespace: string };
@@ -35,12 +31,9 @@ async function readRelease(
   { label, version, namespace }: Wanted,
   config: ClusterctlConfig,
   api?: KubeReader,
-) {
-  const { objects, release } = renderComponents(
-    await openRepository(config, label).read(version),
-    label,
-    config,
-  );
+): Promise<Release> {
+  const { fetchComponents } = await import('../repository/components.js');
+  const { objects, release } = await fetchComponents(config, label, version);
   const hiddenChanges: Release['hiddenChanges'] = {};
   for (const deployment of objects.filter((object) => isType(object, Kind.deployment))) {
     const { name } = deployment.metadata;

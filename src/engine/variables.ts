@@ -1,8 +1,8 @@
+import { readClusterctlConfig } from '../inputs/clusterctl.js';
 import { readFiles } from '../inputs/files.js';
 import { isForAnotherProgram, takesVariables } from '../inputs/inputs.js';
 import { type Variables, type VariableUse, variablesIn } from '../inputs/variables.js';
 import { isSecretName, REDACTED, redactWithin } from '../model/secret-text.js';
-import { readClusterctlConfig } from '../repository/config.js';
 import { groupBy, sortedBy } from '../support/collections.js';
 import { type ClassListOptions, classFilesOf } from './classes.js';
 

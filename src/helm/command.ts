@@ -3,13 +3,13 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import { REDACTED } from '../model/secrets.js';
-import { redactValue } from '../model/stack.js';
+import { DEFAULT_HELM_TIMEOUT, redactValue } from '../model/stack.js';
 import type { Chart, ReleaseId } from '../plan/steps/stack.js';
 import { SECOND } from '../support/duration.js';
 import { messageOf, RefitError } from '../support/errors.js';
 import { textsOf } from '../support/fields.js';
 import { type JsonObject, textAt } from '../support/json.js';
-import { chartName, DEFAULT_HELM_TIMEOUT, type Helm, type Installation, type RegistryLogin } from './helm.js';
+import { chartName, type Helm, type Installation, type RegistryLogin } from './helm.js';
 import { type Invocation, runHelm } from './process.js';
 
 export interface HelmSettings {

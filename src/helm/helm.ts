@@ -1,8 +1,5 @@
 import type { Chart, ReleaseId } from '../plan/steps/stack.js';
-import { MINUTE } from '../support/duration.js';
 import type { JsonObject } from '../support/json.js';
-
-export const DEFAULT_HELM_TIMEOUT = 10 * MINUTE;
 
 export interface Installation {
   release: ReleaseId;

@@ -85,18 +85,16 @@ function firstUses(parts: Part[]): Reference[] {
   );
 }
 
-export function variablesIn(text: string, file = 'template'): VariableUse[] {
+export function variablesIn(text: string, file: string): VariableUse[] {
   return firstUses(parse(sourceOf(text, file))).map(({ name, argument, end }) =>
     argument[0] ? { name, default: text.slice(argument[0].start, end - 1) } : { name },
   );
 }
 
-/** Throws with the names of all the variables that are missing. */
-export function substitute(text: string, variables: Variables, file = 'template'): string {
-  return expand(sourceOf(text, file), variables).text;
-}
-
-/** The result still locates by the lines of the template, however many lines a value has. */
+/**
+ * Throws with the names of all the variables that are missing. The result still locates by the lines of the
+ * template, however many lines a value has.
+ */
 export function expand(template: Source, variables: Variables): Source {
   const parts = parse(template);
   const missing = firstUses(parts).filter(

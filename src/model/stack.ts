@@ -1,5 +1,6 @@
 import { Kind } from '../kube/kinds.js';
 import type { KubeObject, ObjectRef } from '../kube/objects.js';
+import { MINUTE } from '../support/duration.js';
 import { mapTexts } from '../support/fields.js';
 import { type JsonObject, objectAt, textAt } from '../support/json.js';
 import { annotationOf } from './marks.js';
@@ -16,6 +17,8 @@ export const StackRelease = {
   /** From v0.25. */
   tinkerbell: 'tinkerbell',
 } as const;
+
+export const DEFAULT_HELM_TIMEOUT = 10 * MINUTE;
 
 /** Stands among a snapshot's unreadable kinds when helm's Secrets could not be listed. */
 export const HELM_RELEASES = 'HelmRelease';

@@ -1,3 +1,4 @@
+import type { ClusterctlConfig } from '../inputs/clusterctl.js';
 import { type InputOptions, type Inputs, inputsFrom } from '../inputs/inputs.js';
 import { Kind } from '../kube/kinds.js';
 import { isType, type KubeObject, keyOf, type ObjectRef, objectKey, refTo } from '../kube/objects.js';
@@ -8,8 +9,7 @@ import { isReleaseVersion, providerLabel, readInventory } from '../model/provide
 import { documentSource, type SecretSource } from '../model/secrets.js';
 import type { Snapshot } from '../model/snapshot.js';
 import type { Step } from '../plan/step.js';
-import type { ClusterctlConfig } from '../repository/config.js';
-import { openRepository, type ReleaseFile } from '../repository/repository.js';
+import type { ReleaseFile } from '../repository/repository.js';
 import { isDefined } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { mapTexts } from '../support/fields.js';
@@ -79,6 +79,7 @@ async function fetchClass(
   if (!/^[a-z0-9][a-z0-9.-]*$/.test(wanted.name)) {
     throw new RefitError('bad-input', `${JSON.stringify(wanted.name)} cannot be the name of a ClusterClass.`);
   }
+  const { openRepository } = await import('../repository/repository.js');
   const lookUp = async (release: Release) => {
     const file = await openRepository(config, release.label).find(release.version, fileOf(wanted.name));
     return file && { class: wanted, release, file };

@@ -1,4 +1,3 @@
-import { readReleases } from '../helm/releases.js';
 import { type KubeReader, unlessForbidden } from '../kube/api.js';
 import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
 import { type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
@@ -15,6 +14,7 @@ import {
 } from '../model/stack.js';
 import { isDefined, sortedBy } from '../support/collections.js';
 import { objectAt, objectsAt, valueAt } from '../support/json.js';
+import { readReleases } from './helm-releases.js';
 
 interface ObservedStack {
   objects: KubeObject[];

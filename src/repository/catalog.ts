@@ -1,9 +1,10 @@
 import semver from 'semver';
 import { z } from 'zod';
+import type { ClusterctlConfig } from '../inputs/clusterctl.js';
 import { parseYaml } from '../inputs/yaml.js';
 import type { Catalog } from '../model/provider-inputs.js';
 import { RefitError } from '../support/errors.js';
-import type { ReleaseFile, Repository } from './repository.js';
+import { openRepository, type ReleaseFile } from './repository.js';
 
 const metadataSchema = z.object({
   apiVersion: z.literal('clusterctl.cluster.x-k8s.io/v1alpha3'),
@@ -26,12 +27,13 @@ function seriesIn({ text, origin }: ReleaseFile): Catalog['series'] {
 }
 
 /** Contracts come from the highest version, pre-releases included, since only that one knows all series. */
-export async function readCatalog(repository: Repository): Promise<Catalog> {
+export async function fetchCatalog(config: ClusterctlConfig, label: string): Promise<Catalog> {
+  const repository = openRepository(config, label);
   const versions = semver.rsort(await repository.versions());
   for (const [index, version] of versions.slice(0, RELEASES_TRIED).entries()) {
     const metadata = await repository.find(version, 'metadata.yaml');
     if (metadata) return { versions: versions.slice(index), series: seriesIn(metadata) };
   }
   const lack = versions[0] ? `no metadata.yaml in ${versions[0]}` : 'no release named like v1.2.3';
-  throw new RefitError('bad-input', `The repository of ${repository.label} has ${lack}.`);
+  throw new RefitError('bad-input', `The repository of ${label} has ${lack}.`);
 }

@@ -1,7 +1,8 @@
+import type { ClusterctlConfig } from '../inputs/clusterctl.js';
 import { expand, variablesIn } from '../inputs/variables.js';
 import { parseDocuments, sourceOf } from '../inputs/yaml.js';
 import { Kind } from '../kube/kinds.js';
-import { isType, type KubeObject } from '../kube/objects.js';
+import { isType, type KubeObject, type ResourceType } from '../kube/objects.js';
 import { CERT_MANAGER } from '../model/provider.js';
 import { crdVersionsOf } from '../model/provider-components.js';
 import type { Release } from '../model/provider-inputs.js';
@@ -10,8 +11,7 @@ import { kubeObjectSchema } from '../model/snapshot.js';
 import { unique } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { formatImage, parseImage } from '../support/image.js';
-import type { ClusterctlConfig } from './config.js';
-import type { ReleaseFile } from './repository.js';
+import { openRepository, type ReleaseFile } from './repository.js';
 
 /** A components file with its variables filled in and its images overridden. */
 interface Components {
@@ -62,12 +62,17 @@ function objectsIn({ text, origin }: ReleaseFile, label: string, config: Cluster
   return objects;
 }
 
-/** cert-manager's file is no template, so it is taken as it stands. */
-export function renderComponents(file: ReleaseFile, label: string, config: ClusterctlConfig): Components {
+export async function fetchComponents(
+  config: ClusterctlConfig,
+  label: string,
+  version: string,
+): Promise<Components> {
+  const file = await openRepository(config, label).read(version);
+  // cert-manager's file is no template, so it is taken as it stands.
   const uses = label === CERT_MANAGER ? [] : variablesIn(file.text, file.origin);
   const missing = uses.filter((use) => use.default === undefined && config.variables[use.name] === undefined);
   const objects = missing.length > 0 ? [] : objectsIn(file, label, config);
-  const ofType = (kind: { group: string; kind: string }) => objects.filter((object) => isType(object, kind));
+  const ofType = (kind: ResourceType) => objects.filter((object) => isType(object, kind));
   const release: Release = {
     file: { reference: file.reference, digest: file.digest },
     variables: uses.map(({ name }) => name).filter((name) => config.variables[name]),

@@ -1,25 +1,9 @@
 import type { Response } from 'undici';
-import type { Variables } from '../inputs/variables.js';
-import { systemClock } from '../support/clock.js';
 import { formatDuration, MINUTE, SECOND } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
 import type { Network } from './network.js';
 
-const NO_PROXIES = { httpProxy: '', httpsProxy: '', noProxy: '' };
-
-/** The real network, through the proxies that the environment names. As in Go, one without a scheme is HTTP. */
-export function networkOf(env: Variables): Network {
-  const read = (name: string) => env[name] || env[name.toLowerCase()] || '';
-  const proxy = (name: string) => read(name).replace(/^(?!$|\w+:\/\/)/, 'http://');
-  const proxies = {
-    httpProxy: proxy('HTTP_PROXY'),
-    httpsProxy: proxy('HTTPS_PROXY'),
-    noProxy: read('NO_PROXY'),
-  };
-  return { route: (url) => url, clock: systemClock, proxies };
-}
-
-export interface Download {
+interface Download {
   accept?: string;
   /** The variable that holds a bearer token for this host, and its value if it is set. */
   token?: { name: string; value?: string };
@@ -91,13 +75,15 @@ function causeOf(error: unknown): string {
   return error.cause instanceof Error && 'code' in error.cause ? String(error.cause.code) : 'no answer';
 }
 
-function checked(proxies: typeof NO_PROXIES): typeof NO_PROXIES {
-  const isUsable = (proxy: string) => proxy === '' || (URL.canParse(proxy) && /^https?:/i.test(proxy));
-  if (isUsable(proxies.httpProxy) && isUsable(proxies.httpsProxy)) return proxies;
-  throw new RefitError(
-    'bad-input',
-    'HTTP_PROXY and HTTPS_PROXY must be URLs such as http://proxy.example:3128.',
-  );
+/** As in Go, a proxy without a scheme is HTTP. */
+function proxiesOf({ env = {} }: Network) {
+  const read = (name: string) => env[name] || env[name.toLowerCase()] || '';
+  const proxy = (name: string) => {
+    const url = read(name).replace(/^(?!$|\w+:\/\/)/, 'http://');
+    if (url === '' || (URL.canParse(url) && /^https?:/i.test(url))) return url;
+    throw new RefitError('bad-input', `${name} must be a URL such as http://proxy.example:3128.`);
+  };
+  return { httpProxy: proxy('HTTP_PROXY'), httpsProxy: proxy('HTTPS_PROXY'), noProxy: read('NO_PROXY') };
 }
 
 interface Reply {
@@ -108,9 +94,9 @@ interface Reply {
 
 async function attempt(url: URL, options: Download, network: Network): Promise<Reply | Failure | undefined> {
   const [target, headers] = [network.route(url), headersOf(options)];
-  // Node's own fetch knows no proxy. This one is a large import, which most commands never need.
+  // Node's own fetch knows no proxy. This one is a large import, which a local repository never needs.
   const { default: undici } = await import('undici');
-  const dispatcher = new undici.EnvHttpProxyAgent(checked(network.proxies ?? NO_PROXIES));
+  const dispatcher = new undici.EnvHttpProxyAgent(proxiesOf(network));
   try {
     // fetch drops the token when a redirect leads to another origin, as downloads of release assets do.
     const response = await undici.fetch(target, {

@@ -16,10 +16,6 @@ async function ifPresent<Value>(path: string, read: (path: string) => Promise<Va
   }
 }
 
-export async function isPresent(path: string): Promise<boolean> {
-  return (await ifPresent(path, (at) => stat(at))) !== undefined;
-}
-
 export function readLocalFile(path: string): Promise<Buffer | undefined> {
   return ifPresent(path, async () => {
     if ((await stat(path)).size > MAX_FILE_BYTES) throw new Error('it is larger than 64 MiB');

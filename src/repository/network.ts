@@ -1,3 +1,4 @@
+import type { Variables } from '../inputs/variables.js';
 import type { Clock } from '../support/clock.js';
 
 /** How repositories are reached. */
@@ -5,5 +6,6 @@ export interface Network {
   /** Where a request for this URL is really sent. */
   route(url: URL): URL;
   clock: Clock;
-  proxies?: { httpProxy: string; httpsProxy: string; noProxy: string };
+  /** The environment that names the proxies. */
+  env?: Variables;
 }

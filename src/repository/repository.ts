@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import { isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { type ClusterctlConfig, fillIn } from '../inputs/clusterctl.js';
 import { isReleaseVersion } from '../model/provider.js';
 import { RefitError } from '../support/errors.js';
 import { BUILT_IN_URLS } from './built-in.js';
-import { type ClusterctlConfig, fillIn } from './config.js';
 import { githubSource } from './github.js';
 import { gitlabSource } from './gitlab.js';
 import { localSource, readLocalFile } from './local.js';
@@ -20,20 +20,28 @@ export interface ReleaseFile {
   reference: string;
 }
 
-export interface Repository {
-  label: string;
+interface Repository {
   versions(): Promise<string[]>;
   /** The components, unless another file is named. Nothing when the release has no such file. */
   find(version: string, file?: string): Promise<ReleaseFile | undefined>;
-  /** The same, for a file that must exist. */
-  read(version: string, file?: string): Promise<ReleaseFile>;
+  /** The components, which must exist. */
+  read(version: string): Promise<ReleaseFile>;
+}
+
+/** Empty for a URL that names another host, or is badly escaped. */
+function pathOf(url: URL): string {
+  try {
+    return fileURLToPath(url);
+  } catch {
+    return '';
+  }
 }
 
 function sourceAt(text: string, label: string, { variables, network }: ClusterctlConfig): Source | undefined {
   if (isAbsolute(text)) return localSource(text, label);
   if (!URL.canParse(text)) return undefined;
   const url = new URL(text);
-  if (url.protocol === 'file:' && url.host === '') return localSource(fileURLToPath(url), label);
+  if (url.protocol === 'file:') return localSource(pathOf(url), label);
   if (url.protocol !== 'https:' || url.username || url.password) return undefined;
   if (url.host === 'github.com') return githubSource(url, variables.GITHUB_TOKEN, network);
   if (url.host.startsWith('gitlab.')) return gitlabSource(url, variables.GITLAB_ACCESS_TOKEN, network);
@@ -42,7 +50,7 @@ function sourceAt(text: string, label: string, { variables, network }: Clusterct
 
 function sourceFor(label: string, config: ClusterctlConfig): Source {
   const entry = config.repositories.get(label);
-  const url = entry ? fillIn(entry.url, config.variables, entry.location) : BUILT_IN_URLS.get(label);
+  const url = entry ? fillIn(entry, config.variables) : BUILT_IN_URLS.get(label);
   if (url === undefined) {
     const message = `No repository is known for ${label}. Add it under "providers" in clusterctl.yaml, and name that file with --config.`;
     throw new RefitError('bad-input', message);
@@ -62,12 +70,13 @@ function sourceFor(label: string, config: ClusterctlConfig): Source {
 /** `label` is a `providerLabel`, or `cert-manager`. A file in the overrides folder stands in for the published one. */
 export function openRepository(config: ClusterctlConfig, label: string): Repository {
   const source = sourceFor(label, config);
+  const overrides = config.overridesFolder && fillIn(config.overridesFolder, config.variables);
 
   async function find(version: string, file = source.componentsFile): Promise<ReleaseFile | undefined> {
     if (!isReleaseVersion(version)) {
       throw new RefitError('bad-input', `${JSON.stringify(version)} is not a version of the form v1.2.3.`);
     }
-    const overridePath = config.overridesFolder && join(config.overridesFolder, label, version, file);
+    const overridePath = overrides && join(overrides, label, version, file);
     const override = overridePath ? await readLocalFile(overridePath) : undefined;
     const bytes = override ?? (await source.read(version, file));
     if (!bytes) return undefined;
@@ -81,16 +90,14 @@ export function openRepository(config: ClusterctlConfig, label: string): Reposit
   }
 
   return {
-    label,
     find,
     versions: async () => (await source.tags()).filter(isReleaseVersion),
-    async read(version, file = source.componentsFile) {
-      const found = await find(version, file);
+    async read(version) {
+      const found = await find(version);
       if (found) return found;
-      throw new RefitError(
-        'bad-input',
-        `${label} ${version} has no ${file} at ${source.locate(version, file)}.`,
-      );
+      const file = source.componentsFile;
+      const message = `${label} ${version} has no ${file} at ${source.locate(version, file)}.`;
+      throw new RefitError('bad-input', message);
     },
   };
 }

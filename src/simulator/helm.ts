@@ -1,11 +1,11 @@
 import { gzipSync } from 'node:zlib';
 import { chartName, type Helm, type Installation } from '../helm/helm.js';
-import { objectsIn, readRelease } from '../helm/releases.js';
 import type { KubeApi } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
 import { isType, type KubeObject, keyOf, refTo } from '../kube/objects.js';
 import type { HelmRelease, Snapshot } from '../model/snapshot.js';
 import { HelmAnnotation, isKept, releaseOf, STACK_CRDS, StackRelease } from '../model/stack.js';
+import { objectsIn, readRelease } from '../observe/helm-releases.js';
 import type { ReleaseId } from '../plan/steps/stack.js';
 import type { Clock } from '../support/clock.js';
 import { RefitError } from '../support/errors.js';

@@ -5,11 +5,11 @@ import { afterAll, describe, expect, it } from 'vitest';
 import { applyPlan } from '../../src/applier/apply.js';
 import { observeWithClasses } from '../../src/engine/classes.js';
 import { listVariables } from '../../src/engine/variables.js';
+import { readClusterctlConfig } from '../../src/inputs/clusterctl.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { withClassSecrets } from '../../src/observe/classes.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import { makePlan } from '../../src/planner/planner.js';
-import { readClusterctlConfig } from '../../src/repository/config.js';
 import { memoryWorld } from '../support/world.js';
 import { bootstrap, GENERATIONS, Site, set, topology } from './site.js';
 

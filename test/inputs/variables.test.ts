@@ -1,8 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { inputsFrom } from '../../src/inputs/inputs.js';
-import { substitute, variablesIn } from '../../src/inputs/variables.js';
+import { expand, variablesIn } from '../../src/inputs/variables.js';
+import { sourceOf } from '../../src/inputs/yaml.js';
 import { RefitError } from '../../src/support/errors.js';
+
+const substitute = (text, variables) => expand(sourceOf(text, 'a.yaml'), variables).text;
 
 const VALUES = { V: 'v1.31.4', EMPTY: '', WORD: 'Prod' };
 
@@ -21,16 +24,17 @@ test.each([
 
 test('every missing name is reported at once, each judged by its first use', () => {
   const template = 'a\n${B} ${A:=} ${B:=late} ${C:=c} ${C} ${D:=${NESTED}} ${constructor}';
-  expect(() => substitute(template, {}, 'a.yaml')).toThrow(
-    'a.yaml:2: no value for 3 variables: A, B and constructor.',
-  );
-  expect(variablesIn('${B} ${A:=["x"]} ${B:=b}')).toEqual([{ name: 'A', default: '["x"]' }, { name: 'B' }]);
+  expect(() => substitute(template, {})).toThrow('a.yaml:2: no value for 3 variables: A, B and constructor.');
+  expect(variablesIn('${B} ${A:=["x"]} ${B:=b}', 'a.yaml')).toEqual([
+    { name: 'A', default: '["x"]' },
+    { name: 'B' },
+  ]);
 });
 
 test.each(['${V-d}', '${V+d}', '${V', '${}', '${ V:=d }', '${V:=d'])(
   '%s is refused with its line',
   (template) => {
-    expect(() => substitute(`\n${template}`, VALUES, 'a.yaml')).toThrow('a.yaml:2: not a variable');
+    expect(() => substitute(`\n${template}`, VALUES)).toThrow('a.yaml:2: not a variable');
   },
 );
 

@@ -1,6 +1,7 @@
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
 import { providerRequestFrom } from '../../src/cli/provider-options.js';
 import { gatherProviderInputs, providers } from '../../src/engine/providers.js';
+import { readClusterctlConfig } from '../../src/inputs/clusterctl.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
 import { readFleet } from '../../src/model/fleet.js';
 import { providerRequestOf } from '../../src/model/provider-request.js';
@@ -9,7 +10,6 @@ import { anyStepSchema } from '../../src/plan/step.js';
 import { planProviders } from '../../src/planner/providers/index.js';
 import { pathTo } from '../../src/planner/providers/versions.js';
 import { renderOffers } from '../../src/render/offers.js';
-import { readClusterctlConfig } from '../../src/repository/config.js';
 import { installed, makeSite, PASSWORD } from './site.js';
 
 let site;

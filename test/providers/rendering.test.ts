@@ -1,9 +1,9 @@
 import { afterAll, describe, expect, it } from 'vitest';
+import { placeComponents } from '../../src/applier/handlers/providers/placement.js';
+import { readClusterctlConfig } from '../../src/inputs/clusterctl.js';
 import { settingsOf } from '../../src/model/provider-settings.js';
 import { trimProviderObject } from '../../src/observe/providers.js';
-import { renderComponents } from '../../src/repository/components.js';
-import { readClusterctlConfig } from '../../src/repository/config.js';
-import { placeComponents } from '../../src/repository/placement.js';
+import { fetchComponents } from '../../src/repository/components.js';
 import { makeSite, PASSWORD } from './site.js';
 
 const site = makeSite();
@@ -18,13 +18,11 @@ const workload = (containers, initContainers = []) => ({
 });
 
 async function render(objects, settings = {}, label = 'addon-x') {
-  const config = await readClusterctlConfig({ ...site.clusterctl, path: site.configure(settings) });
-  const text = objects.map((object) => JSON.stringify(object)).join('\n---\n');
-  return renderComponents(
-    { text: `---\n${text}`, origin: 'c.yaml', reference: 'c.yaml', digest: '' },
-    label,
-    config,
-  );
+  const text = objects.map((object) => `---\n${JSON.stringify(object)}\n`).join('');
+  const url = site.write(`${label}/v1.0.0/c.yaml`, text);
+  const providers = [{ name: 'x', type: 'AddonProvider', url }];
+  const path = site.configure({ providers, 'cert-manager': { url }, ...settings });
+  return fetchComponents(await readClusterctlConfig({ ...site.clusterctl, path }), label, 'v1.0.0');
 }
 
 describe('rendering', () => {

@@ -4,8 +4,8 @@ import { connect } from 'node:net';
 import { pipeline } from 'node:stream';
 import { pathToFileURL } from 'node:url';
 import { afterEach, beforeEach, describe, expect, it } from 'vitest';
-import { readCatalog } from '../../src/repository/catalog.js';
-import { readClusterctlConfig } from '../../src/repository/config.js';
+import { readClusterctlConfig } from '../../src/inputs/clusterctl.js';
+import { fetchCatalog } from '../../src/repository/catalog.js';
 import { openRepository } from '../../src/repository/repository.js';
 import { makeSite, noNetwork } from './site.js';
 
@@ -77,6 +77,10 @@ describe('clusterctl.yaml', () => {
     expect(await found()).toBe('xdg');
   });
 
+  it("gives its variables although a provider's setting lacks one", async () => {
+    expect((await read('overridesFolder: ${UNSET}/mine\nA: b')).variables.A).toBe('b');
+  });
+
   it('can be read from a URL', async () => {
     const { origin } = await serve(() => [200, 'WHERE: web']);
     const config = await readClusterctlConfig({ path: `${origin}/c.yaml`, env: { HOME: site.folder } });
@@ -98,9 +102,7 @@ describe('clusterctl.yaml', () => {
     expect((await read({ http_proxy })).variables.WHERE).toBe('web');
     await read({ http_proxy, NO_PROXY: '127.0.0.1' });
     expect(tunnels).toEqual([new URL(origin).host]);
-    await expect(read({ HTTP_PROXY: `http://me:${TOKEN}@[` })).rejects.toThrow(
-      /^HTTP_PROXY and HTTPS_PROXY must be/,
-    );
+    await expect(read({ HTTP_PROXY: `http://me:${TOKEN}@[` })).rejects.toThrow(/^HTTP_PROXY must be a URL/);
   });
 
   it.each([
@@ -113,13 +115,13 @@ describe('clusterctl.yaml', () => {
 });
 
 describe('a local repository', () => {
-  const core = async (options = site.clusterctl) =>
-    openRepository(await readClusterctlConfig(options), 'cluster-api');
+  const core = async (options) => openRepository(await readClusterctlConfig(options), 'cluster-api');
+  const catalog = async () => fetchCatalog(await readClusterctlConfig(site.clusterctl), 'cluster-api');
 
   it('offers the folders that are versions, with the contracts of the highest that has metadata', async () => {
     site.write('cluster-api/notes/metadata.yaml', '');
     site.write('cluster-api/v1.13.0/components.yaml', 'still being uploaded');
-    const { versions, series } = await readCatalog(await core());
+    const { versions, series } = await catalog();
     expect(versions).toEqual(['v1.12.0-rc.1', 'v1.11.2', 'v1.10.10', 'v1.9.11', 'v1.9.4', 'v1.6.3']);
     expect(series).toContainEqual({ major: 1, minor: 12, contract: 'v1beta2' });
   });
@@ -129,7 +131,7 @@ describe('a local repository', () => {
       'cluster-api/v1.12.0-rc.1/metadata.yaml',
       'apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3\nreleaseSeries: []',
     );
-    await expect(readCatalog(await core())).rejects.toThrow(/metadata.yaml: .*releaseSeries/);
+    await expect(catalog()).rejects.toThrow(/metadata.yaml: .*releaseSeries/);
   });
 
   it('lets an override replace a file but add no version', async () => {
@@ -156,6 +158,7 @@ describe('a local repository', () => {
   it.each([
     'relative/addon-x/v1.0.0/c.yaml',
     '/repo/other-label/v1.0.0/c.yaml',
+    'file:///100%/addon-x/v1.0.0/c.yaml',
     'http://github.com/o/r/releases/latest/c.yaml',
     'https://files.example/o/r/releases/latest/c.yaml',
     `https://me:${TOKEN}@github.com/o/r/releases/latest/c.yaml`,
@@ -267,7 +270,7 @@ describe('GitLab', () => {
     );
     const repository = await openAt(gitlab, { GITLAB_ACCESS_TOKEN: TOKEN, GITHUB_TOKEN: 'other' });
     expect(await repository.versions()).toEqual(['v1.2.0']);
-    expect((await repository.read('v1.2.0', 'metadata.yaml')).text).toBe('text');
+    expect((await repository.find('v1.2.0', 'metadata.yaml')).text).toBe('text');
     expect(gitlab.requests.map(({ authorization }) => authorization)).toEqual([`Bearer ${TOKEN}`]);
   });
 

@@ -2,8 +2,8 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { stringify } from 'yaml';
-import { substitute } from '../../src/inputs/variables.js';
-import { parseYaml } from '../../src/inputs/yaml.js';
+import { expand } from '../../src/inputs/variables.js';
+import { parseYaml, sourceOf } from '../../src/inputs/yaml.js';
 import { systemClock } from '../../src/support/clock.js';
 
 export const PASSWORD = 'hunter2-the-bmc-password';
@@ -208,7 +208,7 @@ export function makeSite({ webhook = undefined, settings = {} } = {}) {
 export function installed(versions) {
   return Object.entries(versions).flatMap(([label, version]) => {
     const { entry, components, namespace: home } = PROJECTS[label];
-    const text = substitute(asYaml(components(version, {})), {
+    const { text } = expand(sourceOf(asYaml(components(version, {})), label), {
       BMC_PASSWORD: PASSWORD,
       CLUSTER_TOPOLOGY: 'true',
     });

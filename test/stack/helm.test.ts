@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { HelmCommand } from '../../src/helm/command.js';
-import { objectsIn } from '../../src/helm/releases.js';
+import { objectsIn } from '../../src/observe/helm-releases.js';
 import { textAt } from '../../src/support/json.js';
 import { findTool } from '../support/tools.js';
 import { writeChart } from './charts.js';

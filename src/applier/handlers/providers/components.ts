@@ -1,15 +1,13 @@
+import { readClusterctlConfig } from '../../../inputs/clusterctl.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import type { Release } from '../../../model/provider-inputs.js';
-import { renderComponents } from '../../../repository/components.js';
-import { readClusterctlConfig } from '../../../repository/config.js';
-import { placeComponents } from '../../../repository/placement.js';
-import { openRepository } from '../../../repository/repository.js';
 import { unique } from '../../../support/collections.js';
 import { RefitError } from '../../../support/errors.js';
 import { diffFields } from '../../../support/fields.js';
 import { listOf } from '../../../support/words.js';
 import type { Run } from '../../handler.js';
 import type { Installation } from './installation.js';
+import { placeComponents } from './placement.js';
 import { standIns } from './stand-ins.js';
 
 /** Apply may run on another machine, or in another shell, and must not install what nobody reviewed. */
@@ -38,14 +36,11 @@ function checkAgainstPlan(found: Release, { title, release: pinned, images }: In
   }
 }
 
-async function fetchComponents(installation: Installation, run: Run): Promise<KubeObject[]> {
+async function plannedComponents(installation: Installation, run: Run): Promise<KubeObject[]> {
   const { label, version } = installation;
   const config = await run.once('clusterctl', () => readClusterctlConfig(run.options.clusterctl));
-  const { objects, release } = renderComponents(
-    await openRepository(config, label).read(version),
-    label,
-    config,
-  );
+  const { fetchComponents } = await import('../../../repository/components.js');
+  const { objects, release } = await fetchComponents(config, label, version);
   checkAgainstPlan(release, installation);
   return placeComponents(objects, installation, await run.once('served kinds', () => run.api.discover()));
 }
@@ -53,6 +48,6 @@ async function fetchComponents(installation: Installation, run: Run): Promise<Ku
 /** The objects to write, in order. They are fetched once a run, before its first write. */
 export function componentsOf(installation: Installation, run: Run): Promise<KubeObject[]> {
   return run.once(`components of ${installation.title}`, () =>
-    run.simulated ? standIns(installation, run) : fetchComponents(installation, run),
+    run.simulated ? standIns(installation, run) : plannedComponents(installation, run),
   );
 }

@@ -7,8 +7,8 @@ import { shortDigest } from '../../../plan/digest.js';
 import type { Plan } from '../../../plan/plan.js';
 import type { StepOf } from '../../../plan/step.js';
 import type { PinnedRelease } from '../../../plan/steps/providers.js';
-import type { Placement } from '../../../repository/placement.js';
 import type { JsonObject } from '../../../support/json.js';
+import type { Placement } from './placement.js';
 
 /** One release of a provider, or of cert-manager, that a step puts in place of whatever is there. */
 export interface Installation extends Placement {

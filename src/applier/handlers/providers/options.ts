@@ -1,4 +1,4 @@
-import type { ConfigOptions } from '../../../repository/config.js';
+import type { ConfigOptions } from '../../../inputs/clusterctl.js';
 
 export interface ProviderOptions {
   /** Milliseconds to wait for each provider's controllers. */

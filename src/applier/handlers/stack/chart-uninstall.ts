@@ -1,7 +1,7 @@
-import { objectsIn, type Release, readRelease } from '../../../helm/releases.js';
 import { Kind } from '../../../kube/kinds.js';
 import { isType, objectName, refTo } from '../../../kube/objects.js';
 import { isKept, isPending } from '../../../model/stack.js';
+import { objectsIn, type Release, readRelease } from '../../../observe/helm-releases.js';
 import type { StepOf } from '../../../plan/step.js';
 import { RefitError } from '../../../support/errors.js';
 import { listOf } from '../../../support/words.js';

@@ -1,8 +1,8 @@
 import type { Installation } from '../../../helm/helm.js';
-import { objectsIn, type Release, readRelease } from '../../../helm/releases.js';
 import { Kind } from '../../../kube/kinds.js';
 import { isType, refTo } from '../../../kube/objects.js';
 import { crdRef, isKept, isPending, redactValues, releaseOf } from '../../../model/stack.js';
+import { objectsIn, type Release, readRelease } from '../../../observe/helm-releases.js';
 import type { StepOf } from '../../../plan/step.js';
 import type { Revision } from '../../../plan/steps/stack.js';
 import { RefitError } from '../../../support/errors.js';

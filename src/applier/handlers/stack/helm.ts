@@ -1,4 +1,5 @@
-import { DEFAULT_HELM_TIMEOUT, type Helm } from '../../../helm/helm.js';
+import type { Helm } from '../../../helm/helm.js';
+import { DEFAULT_HELM_TIMEOUT } from '../../../model/stack.js';
 import type { Step } from '../../../plan/step.js';
 import { MINUTE } from '../../../support/duration.js';
 import { RefitError } from '../../../support/errors.js';

@@ -1,7 +1,7 @@
-import { readReleases } from '../../../helm/releases.js';
 import { objectKey } from '../../../kube/objects.js';
 import { REDACTED } from '../../../model/secrets.js';
 import { redactValue, StackRelease } from '../../../model/stack.js';
+import { readReleases } from '../../../observe/helm-releases.js';
 import type { StepOf } from '../../../plan/step.js';
 import { RefitError } from '../../../support/errors.js';
 import { mapTexts, textsOf } from '../../../support/fields.js';

@@ -1,10 +1,10 @@
-import type { ServedType } from '../kube/api.js';
-import { Kind } from '../kube/kinds.js';
-import { isType, type KubeObject, refTo, typeKey } from '../kube/objects.js';
-import { unique } from '../support/collections.js';
-import { RefitError } from '../support/errors.js';
-import { type JsonObject, objectAt, objectsAt, textAt, textsAt } from '../support/json.js';
-import { listOf } from '../support/words.js';
+import type { ServedType } from '../../../kube/api.js';
+import { Kind } from '../../../kube/kinds.js';
+import { isType, type KubeObject, refTo, typeKey } from '../../../kube/objects.js';
+import { unique } from '../../../support/collections.js';
+import { RefitError } from '../../../support/errors.js';
+import { type JsonObject, objectAt, objectsAt, textAt, textsAt } from '../../../support/json.js';
+import { listOf } from '../../../support/words.js';
 
 const INJECT_CA_FROM = 'cert-manager.io/inject-ca-from';
 

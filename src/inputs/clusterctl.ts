@@ -1,16 +1,16 @@
+import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { readText } from '../inputs/files.js';
-import { expand, type Variables } from '../inputs/variables.js';
-import { type ParsedDocument, parseDocuments, sourceOf } from '../inputs/yaml.js';
 import { CERT_MANAGER, isReleaseVersion, PROVIDER_TYPES, providerLabel } from '../model/provider.js';
+import type { Network } from '../repository/network.js';
+import { systemClock } from '../support/clock.js';
 import { parseDuration } from '../support/duration.js';
 import { type Location, RefitError } from '../support/errors.js';
 import { isObject } from '../support/json.js';
-import { download, networkOf, publicUrl } from './http.js';
-import { isPresent } from './local.js';
-import type { Network } from './network.js';
+import { readText } from './files.js';
+import { expand, type Variables } from './variables.js';
+import { type ParsedDocument, parseDocuments, sourceOf } from './yaml.js';
 
 const imageOverrideSchema = z.object({
   repository: z.string().optional(),
@@ -48,16 +48,23 @@ const fileSchema = z.object({
 
 type ImageOverride = z.infer<typeof imageOverrideSchema>;
 
+/** A setting whose variables are filled in only when it is used, so that one which is not may lack them. */
+interface Template {
+  text: string;
+  location: Location;
+}
+
 /** The user's `clusterctl.yaml` and environment. It holds secrets, so none of it goes into a plan as it is. */
 export interface ClusterctlConfig {
   variables: Variables;
-  /** By provider label, the repositories that the file names. A URL's variables are yet to be filled in. */
-  repositories: ReadonlyMap<string, { url: string; location: Location }>;
+  /** By provider label, the repositories that the file names, as URLs or paths. */
+  repositories: ReadonlyMap<string, Template>;
   /** By `all`, `<label>` or `<label>/<image name>`. */
   images: ReadonlyMap<string, ImageOverride>;
   /** The timeout is in milliseconds. */
   certManager: { version?: string; timeout?: number };
-  overridesFolder?: string;
+  /** Holds `<label>/<version>/<file>` to be read in place of a published file. */
+  overridesFolder?: Template;
   network: Network;
 }
 
@@ -68,20 +75,20 @@ export interface ConfigOptions {
   network?: Network;
 }
 
-async function findAtHome(name: string, env: Variables): Promise<string | undefined> {
+function findAtHome(name: string, env: Variables): string | undefined {
   const home = env.HOME || homedir();
   const folders = [
     join(env.XDG_CONFIG_HOME || join(home, '.config'), 'cluster-api'),
     join(home, '.cluster-api'),
   ];
-  for (const folder of folders) if (await isPresent(join(folder, name))) return join(folder, name);
-  return undefined;
+  return folders.map((folder) => join(folder, name)).find(existsSync);
 }
 
 async function readSource(path: string, network: Network) {
   if (!/^https?:\/\//i.test(path)) return sourceOf(await readText(path), path);
   if (!URL.canParse(path)) throw new RefitError('usage', '--config is not a valid URL.');
   const url = new URL(path);
+  const { download, publicUrl } = await import('../repository/http.js');
   const reply = await download(url, network);
   if (!reply) throw new RefitError('bad-input', `${publicUrl(url)} was not found.`);
   return sourceOf(new TextDecoder().decode(reply.bytes), publicUrl(url));
@@ -113,35 +120,32 @@ function mergeVariables(fromFile: [string, string][], env: Variables): Variables
 }
 
 export async function readClusterctlConfig(options: ConfigOptions = {}): Promise<ClusterctlConfig> {
-  const { env = process.env, network = networkOf(env) } = options;
-  const path = options.path ?? (await findAtHome('clusterctl.yaml', env));
+  const { env = process.env, network = { route: (url: URL) => url, clock: systemClock, env } } = options;
+  const path = options.path ?? findAtHome('clusterctl.yaml', env);
   const source = path === undefined ? sourceOf('', 'clusterctl.yaml') : await readSource(path, network);
   const [document] = parseDocuments(source);
   const { providers, images, overridesFolder, 'cert-manager': certManager } = settingsIn(document);
-  const variables = mergeVariables(variablesIn(document), env);
 
-  const at = (...field: (string | number)[]) => document?.locate(field) ?? source.locate();
-  const repositories = new Map(
-    providers?.map((provider, index) => [
-      providerLabel(provider),
-      { url: provider.url, location: at('providers', index, 'url') },
-    ]),
-  );
-  if (certManager?.url)
-    repositories.set(CERT_MANAGER, { url: certManager.url, location: at(CERT_MANAGER, 'url') });
+  const templateAt = (field: (string | number)[], text: string): Template => ({
+    text,
+    location: document?.locate(field) ?? source.locate(),
+  });
+  const repositories = new Map<string, Template>();
+  for (const [index, provider] of (providers ?? []).entries()) {
+    repositories.set(providerLabel(provider), templateAt(['providers', index, 'url'], provider.url));
+  }
+  if (certManager?.url) repositories.set(CERT_MANAGER, templateAt([CERT_MANAGER, 'url'], certManager.url));
+  const overrides = overridesFolder || findAtHome('overrides', env);
   return {
-    variables,
+    variables: mergeVariables(variablesIn(document), env),
     repositories,
     images: new Map(Object.entries(images ?? {})),
     certManager: { version: certManager?.version, timeout: certManager?.timeout },
-    overridesFolder: overridesFolder
-      ? fillIn(overridesFolder, variables, at('overridesFolder'))
-      : await findAtHome('overrides', env),
+    overridesFolder: overrides === undefined ? undefined : templateAt(['overridesFolder'], overrides),
     network,
   };
 }
 
-/** A setting with its variables substituted. */
-export function fillIn(text: string, variables: Variables, location: Location): string {
+export function fillIn({ text, location }: Template, variables: Variables): string {
   return expand({ text, locate: () => location }, variables).text;
 }
