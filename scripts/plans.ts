@@ -5,6 +5,7 @@ import { parseArgs } from 'node:util';
 import { HOME_NAMESPACE } from '../src/applier/home.js';
 import { Kind } from '../src/kube/kinds.js';
 import { observeCluster } from '../src/observe/cluster.js';
+import { planJsonSchema } from '../src/plan/json-schema.js';
 import { PLAN_FORMAT_VERSION } from '../src/plan/plan.js';
 import { exampleFiles, planOn } from '../test/support/operator.js';
 import { memoryWorld } from '../test/support/world.js';
@@ -35,7 +36,12 @@ async function freeze(folder: string): Promise<void> {
   });
   if (!journal) throw new Error('The run left no journal.');
   mkdirSync(folder, { recursive: true });
-  for (const [name, content] of Object.entries({ plan, snapshot, journal })) {
+  for (const [name, content] of Object.entries({
+    plan,
+    snapshot,
+    journal,
+    'plan.schema': planJsonSchema(),
+  })) {
     writeFileSync(`${folder}/${name}.json`, `${JSON.stringify(content)}\n`);
   }
 }

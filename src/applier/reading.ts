@@ -57,8 +57,11 @@ export async function unmetPreconditions(steps: readonly Step[], run: PacedRun):
   const conditions = steps.flatMap((step) => step.preconditions);
   if (conditions.length === 0) return [];
   const fleet = await readScope(run.api, scopeOf(conditions, [...run.fleet.clusters.values()], run));
+  const atStart = run.done.size === 0 && !run.plan.steps.some(({ id }) => run.journal.step(id)?.startedAt);
   return steps.flatMap((step) => {
     const progress = {
+      steps: run.plan.steps,
+      atStart,
       isDone: (id: string) => run.done.has(id),
       resumed: run.journal.step(step.id)?.startedAt !== undefined,
     };

@@ -13,12 +13,17 @@ import { textAt, valueAt } from '../support/json.js';
 import { count, listOf } from '../support/words.js';
 import { departures, describeDepartures } from './comparison.js';
 import type { Precondition } from './precondition.js';
+import { hostsAtRisk, type Step } from './step.js';
 
 /** How far the plan has come at the moment of checking. */
 export interface Progress {
   isDone(step: string): boolean;
   /** The step has run before, so it may have used up the spares that it asked for. */
   resumed?: boolean;
+  /** No step of the plan has begun. */
+  atStart?: boolean;
+  /** The plan's steps, for the conditions that refer to their `mayWipe`. */
+  steps?: readonly Step[];
 }
 
 type Check<Name> = (
@@ -54,18 +59,18 @@ const CHECKS: { [Name in Precondition['check']]: Check<Name> } = {
     return `${id.name}: expected no rollout under way, found ${listOf(moving.map(({ name }) => name))} outdated or moving`;
   },
 
-  members({ cluster, within, ...id }, fleet) {
+  members({ cluster, within, mayWipeOf = [], ...id }, fleet, progress) {
     const group = findGroup(fleet.clusters.get(clusterKey(cluster)), id);
-    const known = new Set(within);
+    const known = new Set([...within, ...announcedBy(mayWipeOf, progress)]);
     const hosts = (group?.machines ?? []).map(({ host }) => host).filter(isDefined);
     const strangers = hosts.filter((host) => !known.has(host));
     if (strangers.length === 0) return undefined;
     return `${cluster.name} ${groupLabel(id)}: expected it on hosts that the plan names, found it also on ${listOf(strangers)}`;
   },
 
-  spares({ selector, needed, within, changedBy = {} }, fleet, progress) {
+  spares({ selector, mayWipeOf, changedBy = {}, ...counts }, fleet, progress) {
     const pool = describeSelector(selector);
-    const allowed = new Set(within);
+    const allowed = new Set(announcedBy(mayWipeOf, progress));
     const changing = new Set(
       Object.entries(changedBy).flatMap(([step, hosts]) => (progress.isDone(step) ? [] : hosts)),
     );
@@ -74,6 +79,7 @@ const CHECKS: { [Name in Precondition['check']]: Check<Name> } = {
     if (strangers.length > 0) {
       return `${pool}: expected no spares but those that the plan may wipe, found ${listOf(strangers)} free as well`;
     }
+    const needed = (progress.atStart && counts.neededAtStart) || counts.needed;
     const expected = free.length + [...changing].filter((host) => allowed.has(host)).length;
     if (progress.resumed || expected >= needed || expected + hostsOnLoan(fleet, allowed) >= needed)
       return undefined;
@@ -90,6 +96,10 @@ const CHECKS: { [Name in Precondition['check']]: Check<Name> } = {
     return `expected every BMC to answer, found ${listOf(names)} unreachable`;
   },
 };
+
+function announcedBy(ids: readonly string[], { steps = [] }: Progress): string[] {
+  return steps.filter(({ id }) => ids.includes(id)).flatMap(hostsAtRisk);
+}
 
 function isPausedByOthers(object: KubeObject): boolean {
   if (valueAt(object, 'spec.paused') === true) return true;

@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { hostSelectorSchema } from '../model/selector.js';
-import { groupId } from './steps/base.js';
-import { objectRefSchema } from './write.js';
+import { groupId, objectRefSchema } from './write.js';
 
 /** The name that a template reference will have. `otherThan: []` admits any. */
 const templateNameSchema = z.union([

@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
 import { canonicalize } from 'json-canonicalize';
-import type { Plan } from './plan.js';
 
 /** SHA-256 of the RFC 8785 form, so key order and white space play no part. */
 export function digestOfJson(value: unknown): string {
   return `sha256:${createHash('sha256').update(canonicalize(value)).digest('hex')}`;
 }
 
-export function digestOf(plan: Omit<Plan, 'digest'>): string {
+/** Of a plan, or of what a file claims to be one. */
+export function digestOf<Content extends { findings: readonly object[] }>(plan: Content): string {
   const findings = plan.findings.map((finding) => ({ ...finding, location: undefined }));
   return digestOfJson({ ...plan, findings, digest: undefined, context: undefined });
 }

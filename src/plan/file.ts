@@ -1,55 +1,64 @@
 import { readText, writeText } from '../inputs/files.js';
 import { parseSaved, type SavedFormat, validateSaved } from '../inputs/saved.js';
 import { RefitError } from '../support/errors.js';
-import { type JsonObject, objectsAt } from '../support/json.js';
-import { listOf } from '../support/words.js';
-import { digestOfJson } from './digest.js';
+import { diffFields } from '../support/fields.js';
+import { objectsAt, textAt } from '../support/json.js';
+import { digestOf } from './digest.js';
 import { PLAN_FORMAT_VERSION, type Plan, planSchema } from './plan.js';
-import type { Step } from './step.js';
+import { anyStepSchema, type Step } from './step.js';
 
 const FORMAT: SavedFormat<Plan> = { name: 'plan', version: PLAN_FORMAT_VERSION, schema: planSchema };
+const STEP_KINDS = new Set<string>(anyStepSchema.options.map(({ shape }) => shape.kind.value));
 
 export async function readPlan(file: string): Promise<Plan> {
   const json = parseSaved(FORMAT, await readText(file), file);
-  if (json.digest !== digestAsRead(json)) {
-    const message =
-      'this plan was changed after it was made: its content does not match its digest. Plan again.';
-    throw new RefitError('plan-altered', message, { location: { file } });
+  const refusal = (code: 'plan-altered' | 'bad-input', message: string) =>
+    new RefitError(code, message, { location: { file } });
+  const fromLaterRefit = (what: string) =>
+    refusal(
+      'bad-input',
+      `this plan has ${what}, which this refit does not know. Use the refit that wrote it.`,
+    );
+
+  // The schema drops the fields that it does not know, so the digest comes first: an added field is a change too.
+  if (json.digest !== digestOf({ ...json, findings: objectsAt(json, 'findings') })) {
+    throw refusal(
+      'plan-altered',
+      'this plan was changed after it was made: its content does not match its digest. Plan again.',
+    );
   }
+  const kinds = objectsAt(json, 'steps').flatMap((step) => textAt(step, 'kind') ?? []);
+  const unknownKind = kinds.find((kind) => !STEP_KINDS.has(kind));
+  if (unknownKind !== undefined) throw fromLaterRefit(`a step of kind ${unknownKind}`);
+
   const plan = validateSaved(FORMAT, json, file);
+  // To show or apply the rest of such a plan would be to do less than was approved.
+  const [dropped] = diffFields({ ...json, context: undefined }, { ...plan, context: undefined });
+  if (dropped) throw fromLaterRefit(`the field ${dropped.path}`);
+
   const fault = faultInGraph(plan.steps);
-  if (fault) throw new RefitError('bad-input', `this is not a valid plan: ${fault}.`, { location: { file } });
+  if (fault) throw refusal('bad-input', `this is not a valid plan: ${fault}.`);
   return plan;
 }
 
+/** Each step begins with what it is, for whoever reads the file. */
 export function formatPlan(plan: Plan): string {
-  return `${JSON.stringify(plan, null, 2)}\n`;
+  const steps = plan.steps.map(({ id, kind, summary, ...rest }) => ({ id, kind, summary, ...rest }));
+  return `${JSON.stringify({ ...plan, steps }, null, 2)}\n`;
 }
 
 export function writePlan(file: string, plan: Plan): Promise<void> {
   return writeText(file, formatPlan(plan));
 }
 
-/** Taken before the schema drops the fields that it does not know, so that an added one counts as a change. */
-function digestAsRead(json: JsonObject): string {
-  const findings = objectsAt(json, 'findings').map((finding) => ({ ...finding, location: undefined }));
-  return digestOfJson({ ...json, findings, digest: undefined, context: undefined });
-}
-
+/** Steps are listed after those that they need, which also rules out a cycle. */
 function faultInGraph(steps: Step[]): string | undefined {
-  const ids = new Set<string>();
-  for (const { id } of steps) {
-    if (ids.has(id)) return `two steps are called ${id}`;
-    ids.add(id);
-  }
+  const earlier = new Set<string>();
   for (const { id, needs } of steps) {
-    const unknown = needs.find((need) => !ids.has(need));
-    if (unknown !== undefined) return `step ${id} needs ${unknown}, which is not in it`;
+    if (earlier.has(id)) return `two steps are called ${id}`;
+    const missing = needs.find((need) => !earlier.has(need));
+    if (missing !== undefined) return `step ${id} needs ${missing}, which does not come before it`;
+    earlier.add(id);
   }
-  let stuck = steps;
-  for (let before = Infinity; stuck.length < before; ) {
-    before = stuck.length;
-    stuck = stuck.filter(({ id, needs }) => needs.some((need) => ids.has(need)) || !ids.delete(id));
-  }
-  return stuck.length > 0 ? `a cycle of needs holds up ${listOf([...ids])}` : undefined;
+  return undefined;
 }

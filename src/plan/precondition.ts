@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { hostSelectorSchema } from '../model/selector.js';
 import { jsonObjectSchema } from '../model/snapshot.js';
-import { clusterIdSchema, objectRefSchema } from './write.js';
+import { clusterIdSchema, groupId, objectRefSchema } from './write.js';
 
 const check = <Name extends string, Shape extends z.ZodRawShape>(name: Name, shape: Shape) =>
   z.object({
@@ -23,19 +23,21 @@ export const preconditionSchema = z.discriminatedUnion('check', [
   check('not-paused', { cluster: clusterIdSchema }),
   /** No machine of the cluster is outdated, being built or being deleted. */
   check('no-rollout', { cluster: clusterIdSchema }),
-  /** Every host that the group runs on is one of these. */
+  /** Every host that the group runs on is one of `within`, or in the `mayWipe` of one of the steps `mayWipeOf`. */
   check('members', {
     cluster: clusterIdSchema,
-    role: z.enum(['control-plane', 'worker']),
-    group: z.string().optional(),
+    ...groupId,
     within: z.array(z.string()),
+    mayWipeOf: z.array(z.string()).optional(),
   }),
-  /** Enough hosts are free, or on loan to a rollout, and no free host outside `within` could be claimed. */
+  /** Enough hosts are free, or on loan to a rollout, and each free one is in the `mayWipe` of a step of `mayWipeOf`. */
   check('spares', {
     selector: hostSelectorSchema,
     needed: z.number(),
-    within: z.array(z.string()),
-    /** By step id, hosts that an earlier step frees or takes away. Checking ahead expects those in `within` to be free. */
+    /** Until the plan has begun, the hosts that its other steps will take and keep must be free as well. */
+    neededAtStart: z.number().optional(),
+    mayWipeOf: z.array(z.string()),
+    /** By step id, hosts that an earlier step frees or takes away. Checking ahead expects those that may be wiped to be free. */
     changedBy: z.record(z.string(), z.array(z.string())).optional(),
   }),
   /** No BMC is known to be unreachable: those of these hosts, or else all in the hardware namespace. */

@@ -28,6 +28,11 @@ export function isNodeStep(step: Step): step is NodeStep {
   return step.kind === 'nodes.rollout' || step.kind === 'nodes.scale';
 }
 
+/** Its `mayWipe`, whatever its kind. */
+export function hostsAtRisk(step: Step): string[] {
+  return ('mayWipe' in step && step.mayWipe) || [];
+}
+
 export function isClusterStep(step: Step): step is ClusterStep {
   return 'cluster' in step;
 }

@@ -16,6 +16,9 @@ export const objectRefSchema = z.object({
 
 export const clusterIdSchema = z.object({ namespace: z.string(), name: z.string() });
 
+/** A control plane has no `group`. */
+export const groupId = { role: z.enum(['control-plane', 'worker']), group: z.string().optional() };
+
 /**
  * One change to one object. Views draw their diff from it and apply makes exactly that diff, on the live
  * object, so fields that it does not mention are kept. It is stale once the object is neither before nor after.

@@ -86,7 +86,7 @@ function unmetNow(steps: readonly Step[], { fleet }: PlanContext): Finding[] {
   // Every cluster of a fleet asks the same of all its BMCs.
   const distinct = new Map(conditions.map((condition) => [JSON.stringify(condition), condition]));
   const problems = [...distinct.values()].map((condition) =>
-    unmet(condition, fleet, { isDone: () => false }),
+    unmet(condition, fleet, { isDone: () => false, steps }),
   );
   return unique(problems.filter(isDefined)).map((problem) =>
     blocker('precondition-unmet', `Apply would refuse this plan. ${problem}.`),

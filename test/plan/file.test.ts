@@ -48,15 +48,17 @@ test.each([
 
 test.each([
   ['two steps are called', ([first]) => [first, first]],
-  ['needs nowhere, which is not in it', ([first]) => [{ ...first, needs: ['nowhere'] }]],
+  ['needs nowhere, which does not come before it', ([first]) => [{ ...first, needs: ['nowhere'] }]],
   [
-    'a cycle of needs',
+    'needs prod/spec, which does not come before it',
     ([a, b]) => [
       { ...a, needs: [b.id] },
       { ...b, needs: [a.id] },
     ],
   ],
-  ['At steps.0.kind', ([first]) => [{ ...first, kind: 'unheard.of' }]],
+  ['At steps.0.round', ([first]) => [{ ...first, round: 'first' }]],
+  ['a step of kind unheard.of, which this refit does not', ([first]) => [{ ...first, kind: 'unheard.of' }]],
+  ['the field steps[0].timeout, which this refit does not', ([first]) => [{ ...first, timeout: 5 }]],
 ])('a plan that matches its digest is still checked: %s', async (message, alter) => {
   const altered = { ...made, steps: alter(made.steps) };
   await expect(readBack({ ...altered, digest: digestOf(altered) })).rejects.toThrow(message);

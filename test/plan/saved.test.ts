@@ -7,6 +7,7 @@ import { readJournals } from '../../src/applier/journal/stored.js';
 import { readPlan, rehearse, renderPlan, verify } from '../../src/index.js';
 import { observeFiles } from '../../src/observe/files.js';
 import { PLAN_FORMAT_VERSION } from '../../src/plan/plan.js';
+import { narrowings } from './narrowings.js';
 
 const read = (file) => readFileSync(`plans/${file}`, 'utf8');
 const json = (file) => JSON.parse(read(file));
@@ -23,6 +24,28 @@ test('the published schema is current, and tells a plan from something else', ()
 test.each(EXAMPLES)('the saved plan of the example %s is current, and meets the schema', async (name) => {
   expect(json(`${name}.json`), REMEDY).toEqual(JSON.parse(await savedPlanOf(name)));
   expect(schema.safeParse(json(`${name}.json`)).error).toBeUndefined();
+});
+
+test.each([
+  ['a new kind of step', (kinds) => kinds.push({ properties: { kind: { const: 'new.kind' } } }), []],
+  ['an optional field', ([spec]) => Object.assign(spec.properties, { note: { type: 'string' } }), []],
+  ['a required field', ([spec]) => spec.required.push('note'), ['steps[spec.update].note is now required']],
+  [
+    'a default',
+    ([spec]) => Object.assign(spec.properties, { note: { default: '' } }),
+    ['steps[spec.update].note has a default'],
+  ],
+  ['a dropped field', ([spec]) => delete spec.properties.recovery, ['steps[spec.update].recovery is gone']],
+  ['a dropped kind', (kinds) => kinds.shift(), ['steps[spec.update] is gone']],
+  [
+    'another type',
+    ([spec]) => Object.assign(spec.properties.round, { type: 'string' }),
+    ['steps[spec.update].round has another type'],
+  ],
+])('what %s would do to saved plans is noticed', (_, edit, expected) => {
+  const later = json('plan.schema.json');
+  edit(later.properties.steps.items.oneOf);
+  expect(narrowings(json('plan.schema.json'), later)).toEqual(expected);
 });
 
 const versions = readdirSync('plans/formats');
@@ -46,6 +69,10 @@ describe.each(versions)('format %s', (version) => {
       done: [],
     });
     expect(await rehearse(opened)).toMatchObject({ outcome: 'done' });
+  });
+
+  test("whatever its schema admitted, today's does, for every kind of step", () => {
+    expect(narrowings(json(`formats/${version}/plan.schema.json`), json('plan.schema.json'))).toEqual([]);
   });
 
   test('its snapshot opens whole', async () => {

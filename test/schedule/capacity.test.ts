@@ -164,7 +164,10 @@ describe('the count of spares', () => {
     expect(neededOf(plan, 'type=gpu')).toBe(1);
     const second = stepOf(plan, 'prod/round-2/workers/gpu/rollout');
     expect(second.hosts).toEqual(['gpu-01', 'gpu-02', 'gpu-04']);
-    expect(second.preconditions.find(({ check }) => check === 'members').within).toHaveLength(4);
+    expect(second.preconditions.find(({ check }) => check === 'members')).toMatchObject({
+      within: ['gpu-01', 'gpu-02', 'gpu-03'],
+      mayWipeOf: ['prod/workers/gpu/rollout', second.id],
+    });
     expect(precedes(plan, 'prod/workers/gpu/rollout', 'prod/round-2/spec')).toBe(true);
   });
 });

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { verifyPlan } from '../../src/applier/verify.js';
 import { EKSA_NAMESPACE, Kind } from '../../src/kube/kinds.js';
 import { isBlocked } from '../../src/plan/plan.js';
 import { MINUTE } from '../../src/support/duration.js';
@@ -199,6 +200,43 @@ describe('a schedule, from plan to an empty plan', () => {
     });
     await fc.assert(property, { seed: 1, numRuns, unbiased: true, endOnFailure: true });
     expect(applied).toBeGreaterThan(numRuns / 2);
+  });
+});
+
+describe('a spare that is lost before the window', () => {
+  const problemsWithout = async (host: string, current: FleetSketch, desired: FleetSketch) => {
+    const world = await liveFleet(current);
+    const plan = await world.plan(desired);
+    expect([errorsOf(plan), (await verifyPlan(plan, world)).problems]).toEqual([[], []]);
+    await world.api.write({
+      verb: 'delete',
+      ref: { ...Kind.hardware, namespace: EKSA_NAMESPACE, name: host },
+    });
+    return (await verifyPlan(plan, world)).problems.map(({ message }) => message);
+  };
+
+  it('fails verification when each cluster would have enough alone, but not all of them', async () => {
+    const fleet = (count: number) => ({
+      clusters: ['a', 'b'].map((name) => ({
+        name,
+        controlPlane: { count: 1 },
+        groups: [{ name: 'w', count }],
+      })),
+      hosts: hostsOf({ cp: 2, w: 4 }),
+    });
+    expect(await problemsWithout('w-04', fleet(1), fleet(2))).toEqual([
+      'type=w: expected 2 free spares, found 1',
+    ]);
+  });
+
+  it("fails verification when only the controller's gate wants it", async () => {
+    const fleet = {
+      clusters: [{ name: 'prod', controlPlane: { count: 1 }, groups: [{ name: 'w', count: 1, surge: 2 }] }],
+      hosts: hostsOf({ cp: 2, w: 3 }),
+    };
+    expect(await problemsWithout('w-03', fleet, upgraded(fleet))).toEqual([
+      'type=w: expected 2 free spares, found 1',
+    ]);
   });
 });
 

@@ -54,7 +54,7 @@ function strangerInGroup(step: NodeStep, run: PacedRun): string | undefined {
   const members = isNew
     ? ({ check: 'members', cluster: clusterOf(step), role, group, within: mayWipe } as const)
     : step.preconditions.find(({ check }) => check === 'members');
-  const problem = members && unmet(members, run.fleet, { isDone: () => true });
+  const problem = members && unmet(members, run.fleet, { isDone: () => true, steps: run.plan.steps });
   return problem && `${problem}. That host was claimed, and so wiped, though the plan does not list it.`;
 }
 

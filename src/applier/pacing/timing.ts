@@ -51,7 +51,7 @@ export function hasNoBrakes(step: NodeStep): boolean {
 }
 
 function hostsLeft(step: NodeStep, run: PacedRun): number {
-  const total = step.kind === 'nodes.scale' ? Math.abs(step.to - step.from) : step.hosts.length;
+  const total = step.kind === 'nodes.scale' ? Math.abs(step.to - step.from) : step.nodes;
   const gone = run.journal.step(step.id)?.hosts.filter((entry) => entry.finishedAt).length ?? 0;
   return Math.max(0, total - gone);
 }

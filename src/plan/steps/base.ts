@@ -6,7 +6,7 @@ import { objectWriteSchema } from '../write.js';
 export const certaintySchema = z.enum(['certain', 'possible']);
 export type Certainty = z.infer<typeof certaintySchema>;
 
-const reasonSchema = z.object({
+export const reasonSchema = z.object({
   message: z.string(),
   /** The edit behind it, if there is one: `Cluster/prod` and `spec.kubernetesVersion`. Views mark that field. */
   object: z.string().optional(),
@@ -15,7 +15,7 @@ const reasonSchema = z.object({
 export type Reason = z.infer<typeof reasonSchema>;
 
 /** A change that is not one of the step's writes: what a controller or helm will do. Views diff it all the same. */
-const effectSchema = z.object({
+export const effectSchema = z.object({
   subject: z.string(),
   before: jsonObjectSchema.nullable(),
   after: jsonObjectSchema.nullable(),
@@ -23,7 +23,7 @@ const effectSchema = z.object({
 export type Effect = z.infer<typeof effectSchema>;
 
 /** Something that apply fetches, or makes the cluster fetch, so that a mirror can be filled beforehand. */
-const artifactSchema = z.object({
+export const artifactSchema = z.object({
   type: z.enum(['chart', 'image', 'file']),
   reference: z.string(),
   digest: z.string().optional(),
@@ -62,6 +62,3 @@ export function blankStep(): Omit<z.infer<typeof baseSchema>, 'id' | 'summary'> 
 }
 
 export const inCluster = { cluster: z.string(), namespace: z.string() };
-
-/** A control plane has no `group`. */
-export const groupId = { role: z.enum(['control-plane', 'worker']), group: z.string().optional() };

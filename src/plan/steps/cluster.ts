@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { clusterIdSchema } from '../write.js';
-import { certaintySchema, groupId, inCluster, stepSchema } from './base.js';
+import { clusterIdSchema, groupId } from '../write.js';
+import { certaintySchema, inCluster, stepSchema } from './base.js';
 
 export const clusterSteps = [
   /** Writes a round's specs with every group held and every Machine braked, so that nothing moves yet. */

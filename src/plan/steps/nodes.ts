@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { hostSelectorSchema } from '../../model/selector.js';
-import { certaintySchema, groupId, inCluster, stepSchema } from './base.js';
+import { groupId } from '../write.js';
+import { certaintySchema, inCluster, stepSchema } from './base.js';
 
 const movesHosts = {
   ...inCluster,
@@ -16,6 +17,8 @@ const movesHosts = {
 export const nodeSteps = [
   stepSchema('nodes.rollout', {
     ...movesHosts,
+    /** How many it replaces. `hosts` is shorter where they have no names: in a MachinePool, or when yet to be built. */
+    nodes: z.number(),
     /** Under `OnDelete` refit deletes the Machines, one at a time. `Provider` is a MachinePool's own way. */
     strategy: z.enum(['RollingUpdate', 'OnDelete', 'InPlace', 'Provider']),
     maxSurge: z.number(),

@@ -8,7 +8,7 @@ import { listOf } from '../../support/words.js';
 import type { PlanContext } from '../context.js';
 import type { Supply } from './supply.js';
 import type { Task } from './timeline.js';
-import { type Move, moveLabel } from './work.js';
+import { endsBefore, type Move, moveLabel } from './work.js';
 
 const ONE_CLAIM_AT_A_TIME = '--tinkerbellmachine-concurrency=1';
 
@@ -23,10 +23,7 @@ export function doubleClaims({ fleet }: PlanContext, moves: Move[], supply: Supp
     moves.filter((move) => move.claims > 0),
     (move) => move.pool,
   );
-  const areSideBySide = (a: Move, b: Move) =>
-    a.work === b.work
-      ? a !== b && !a.work.precedes(a.step, b.step) && !a.work.precedes(b.step, a.step)
-      : a.work.wave === b.work.wave;
+  const areSideBySide = (a: Move, b: Move) => a !== b && !endsBefore(a, b) && !endsBefore(b, a);
   const racing = [...claimers].flatMap(([pool, ofPool]) => {
     if (!pool) return [];
     const rivals = supply.rivalsOf(pool).flatMap((rival) => claimers.get(rival) ?? []);

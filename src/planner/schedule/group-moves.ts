@@ -131,6 +131,7 @@ export class GroupMoves {
       maxSurge,
       maxUnavailable,
       certainty: group.roll.certainty,
+      nodes: outdated.length,
       hosts,
       mayWipe: [],
       retires: retires.length > 0 ? retires : undefined,

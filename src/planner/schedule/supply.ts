@@ -1,7 +1,7 @@
 import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
 import type { Pool } from '../hardware/pools.js';
 import type { Ledger, Seat } from './ledger.js';
-import type { ClusterWork, Demand, Move } from './work.js';
+import { type ClusterWork, type Demand, endsBefore, type Move } from './work.js';
 
 /** By cluster, how many more of a pool's hosts each step leaves its group with. Negative when it frees some. */
 type Takings = Map<ClusterWork, { move: Move; taken: number }[]>;
@@ -62,19 +62,23 @@ export class Supply {
 
   /** Spares that are gone for good, at worst, when this point is reached. */
   takenBefore(demand: Demand, pool: Pool): number {
-    const waiting = this.rivalsOf(pool).map((rival) =>
+    const byWaitingMachines = this.rivalsOf(pool).map((rival) =>
       Math.min(this.#ledger.waiting.get(rival) ?? 0, this.#shared.get(pool)?.get(rival) ?? 0),
     );
+    return sum(byWaitingMachines) + this.takenByPlanBefore(demand, pool);
+  }
+
+  /** The part of that which the plan's own steps take. */
+  takenByPlanBefore(demand: Demand, pool: Pool): number {
     const byCluster = [...(this.#takings.get(pool) ?? [])].map(([work, takings]) => {
       if (work === demand.work) return takenWithin(takings, demand);
       if (work.wave < demand.work.wave) return sum(takings.map(({ taken }) => taken));
       if (work.wave > demand.work.wave) return 0;
-      return Math.max(
-        0,
-        ...takings.map(({ move, taken }) => takenWithin(takings, move) + Math.max(0, taken)),
-      );
+      // A cluster of the same wave could be at any of its steps.
+      const atEachStep = takings.map(({ move, taken }) => takenWithin(takings, move) + Math.max(0, taken));
+      return Math.max(0, ...atEachStep);
     });
-    return sum(waiting) + sum(byCluster);
+    return sum(byCluster);
   }
 
   /** The steps that take some of a pool's hosts for good, or give some back. */
@@ -83,11 +87,9 @@ export class Supply {
   }
 
   /** Every host of the pool that can be free before this step ends. */
-  reachOf({ work, step }: Demand, pool: Pool): string[] {
-    const isLater = (move: Move) =>
-      move.work === work ? work.precedes(step, move.step) : move.work.wave > work.wave;
+  reachOf(demand: Demand, pool: Pool): string[] {
     return this.#claimableIn(pool)
-      .filter(({ freedBy }) => !freedBy || !isLater(freedBy))
+      .filter(({ freedBy }) => !freedBy || !endsBefore(demand, freedBy))
       .map(({ host }) => host);
   }
 

@@ -51,6 +51,13 @@ export class ClusterWork {
   }
 }
 
+/** Whether one is sure to have ended when the other starts, in whichever clusters they are. */
+export function endsBefore(first: Demand, second: Demand): boolean {
+  return first.work === second.work
+    ? first.work.precedes(first.step, second.step)
+    : first.work.wave < second.work.wave;
+}
+
 /** `prod gpu`, or `prod control plane`. */
 export function moveLabel({ work, step }: Move): string {
   return `${work.name} ${groupLabel(step)}`;

@@ -1,8 +1,8 @@
 import dagre from '@dagrejs/dagre';
-import type { Step } from '../../plan/step.js';
+import { hostsAtRisk, type Step } from '../../plan/step.js';
 import { groupBy } from '../../support/collections.js';
 import { wrap } from '../terminal.js';
-import { isPossible, wipedBy } from '../view/steps.js';
+import { isPossible } from '../view/steps.js';
 import { type Content, html } from './markup.js';
 
 const NODE_WIDTH = 190;
@@ -51,7 +51,7 @@ export function graph(steps: Step[], title: (step: Step) => string, critical: Re
   dagre.layout(layout);
 
   const nodes = placed.map(({ step, lines, box: { x, y, width, height } }) => {
-    const tone = wipedBy(step).length > 0 ? 'danger' : step.irreversible ? 'caution' : 'plain';
+    const tone = hostsAtRisk(step).length > 0 ? 'danger' : step.irreversible ? 'caution' : 'plain';
     const top = y - height / 2;
     return html`<g><title>${step.id}</title>
 <rect class="node ${tone} ${critical.has(step.id) && 'critical'} ${isPossible(step) && 'possible'}" x="${x - width / 2}" y="${top}" width="${width}" height="${height}" rx="6"/>

@@ -1,10 +1,10 @@
 import { groupLabel } from '../../model/group.js';
-import { isNodeStep, type Step } from '../../plan/step.js';
+import { hostsAtRisk, isNodeStep, type Step } from '../../plan/step.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import { isHardwareStep } from './hardware.js';
 import { foldNames, inNaturalOrder } from './names.js';
-import { drainedBy, isPossible, wipedBy } from './steps.js';
+import { drainedBy, isPossible } from './steps.js';
 import type { PlanData } from './view.js';
 
 type HostRow = { host: string; now: string; fate: string; mayWipeFor: string };
@@ -32,7 +32,7 @@ export function hostRows(plan: PlanData): HostRow[] {
   const touches = steps.flatMap((step) =>
     'hosts' in step ? step.hosts.map((host) => ({ host, step })) : [],
   );
-  const claims = steps.flatMap((step) => wipedBy(step).map((host) => ({ host, step })));
+  const claims = steps.flatMap((step) => hostsAtRisk(step).map((host) => ({ host, step })));
   const touchesOf = groupBy(touches, ({ host }) => host);
   const claimsOf = groupBy(claims, ({ host }) => host);
   return inNaturalOrder([...touchesOf.keys(), ...claimsOf.keys()]).map((host) => {

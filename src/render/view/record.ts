@@ -1,4 +1,5 @@
 import type { HostTimes, Outcome, RunRecord } from '../../plan/record.js';
+import { hostsAtRisk } from '../../plan/step.js';
 import { isDefined, sortedBy, sum, unique } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
 import { mapTexts } from '../../support/fields.js';
@@ -6,7 +7,7 @@ import { count } from '../../support/words.js';
 import { SIMULATION_NOTICE, stepTitle } from '../events.js';
 import { oneLine } from '../terminal.js';
 import { foldNames } from './names.js';
-import { drainedBy, formatMinutes, type Spans, wipedBy } from './steps.js';
+import { drainedBy, formatMinutes, type Spans } from './steps.js';
 import type { Fact, Tone } from './summary.js';
 import { type Lane, lanesOf } from './timeline.js';
 import type { PlanData } from './view.js';
@@ -101,7 +102,7 @@ function timeFact({ forecast }: PlanData, { runs }: RunRecord, work: WorkClock):
 function hostFacts({ steps }: PlanData, record: RunRecord): Fact[] {
   const letGo = record.steps.flatMap((step) => step.hosts);
   const wiped = unique(record.steps.flatMap((step) => step.wiped.map(({ host }) => host)));
-  const [mayWipe, drains] = [unique(steps.flatMap(wipedBy)), steps.flatMap(drainedBy)];
+  const [mayWipe, drains] = [unique(steps.flatMap(hostsAtRisk)), steps.flatMap(drainedBy)];
   const named = (lead: string, hosts: string[]) => (hosts.length > 0 ? [lead + foldNames(hosts)] : []);
   const moving = letGo.filter(({ finishedAt }) => !finishedAt).map(({ host }) => host);
   const facts: (Fact | false)[] = [

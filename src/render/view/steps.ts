@@ -1,5 +1,5 @@
 import type { Forecast } from '../../plan/forecast.js';
-import { isNodeStep, type Step } from '../../plan/step.js';
+import { hostsAtRisk, isNodeStep, type Step } from '../../plan/step.js';
 import { isDefined, unique } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
 import { sameJson } from '../../support/json.js';
@@ -56,7 +56,7 @@ export function stepViews(steps: Step[], spans: Spans): StepView[] {
       spares: pool && pool.needed > 0 ? `needs ${count(pool.needed, 'spare')}, has ${pool.free}` : undefined,
       isShort: pool !== undefined && pool.free < pool.needed,
       drains: foldNames(drainedBy(step)) || undefined,
-      mayWipe: foldNames(wipedBy(step)) || undefined,
+      mayWipe: foldNames(hostsAtRisk(step)) || undefined,
       reasons: unlessRepeated(reasons, index),
       irreversible: step.irreversible,
       recovery: step.recovery,
@@ -80,10 +80,6 @@ export function isPossible(step: Step): boolean {
 
 export function drainedBy(step: Step): string[] {
   return isNodeStep(step) ? step.hosts : [];
-}
-
-export function wipedBy(step: Step): string[] {
-  return ('mayWipe' in step && step.mayWipe) || [];
 }
 
 function signOf(step: Step): StepSign {

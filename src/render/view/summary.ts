@@ -3,6 +3,7 @@ import { groupLabel } from '../../model/group.js';
 import { isBlocked } from '../../plan/plan.js';
 import {
   clusterOf,
+  hostsAtRisk,
   isClusterStep,
   isNodeStep,
   type NodeStep,
@@ -15,7 +16,7 @@ import { count, listOf } from '../../support/words.js';
 import { hostsInUse } from './hosts.js';
 import { blanking, foldNames } from './names.js';
 import { type Section, versionsOf } from './sections.js';
-import { drainedBy, formatMinutes, isPossible, messagesOf, roundMinutes, wipedBy } from './steps.js';
+import { drainedBy, formatMinutes, isPossible, messagesOf, roundMinutes } from './steps.js';
 import type { PlanData } from './view.js';
 
 export type Tone = 'danger' | 'caution' | 'calm' | 'plain';
@@ -51,7 +52,7 @@ function nodeOutcomes({ steps }: PlanData): string[] {
   const byGroup = groupBy(rollouts, (step) => `${clusterKey(clusterOf(step))}/${step.group ?? ''}`);
   const fates = [...byGroup.values()].map((rounds) => ({
     fate: fateOf(rounds),
-    nodes: Math.max(...rounds.map(({ hosts }) => hosts.length)),
+    nodes: Math.max(...rounds.map(({ nodes }) => nodes)),
   }));
   const growth = steps.flatMap((step) => (step.kind === 'nodes.scale' ? step.to - step.from : []));
   const amounts = [
@@ -90,7 +91,7 @@ export function factsOf(plan: PlanData, sections: Section[]): Fact[] {
 function wipes(plan: PlanData): Fact {
   const { steps } = plan;
   const inUse = hostsInUse(plan);
-  const wiped = new Set(steps.flatMap(wipedBy));
+  const wiped = new Set(steps.flatMap(hostsAtRisk));
   const drained = new Set(steps.flatMap(drainedBy));
   const lists: [hosts: string[], singular: string, plural: string][] = [
     [[...wiped].filter((host) => inUse.has(host)), 'in use', 'in use'],
@@ -175,7 +176,7 @@ function noUndo({ steps, clusters }: PlanData): Fact | undefined {
   const losses = unique(
     steps.flatMap(({ summary, irreversible }) => (irreversible ? `${summary}. ${irreversible}` : [])),
   );
-  if (steps.some((step) => buildsMachines(step) || wipedBy(step).length > 0))
+  if (steps.some((step) => buildsMachines(step) || hostsAtRisk(step).length > 0))
     losses.push('What is on the disk of a wiped host is lost.');
   if (clusters.some(({ from, to }) => from && to && minorOf(from) !== minorOf(to))) {
     losses.push('A control plane cannot go back to an older minor.');
