@@ -3,7 +3,6 @@ import type { KubeObject } from '../kube/objects.js';
 import { type Cluster, clusterKey, groupsOf } from '../model/cluster.js';
 import { childrenOf, isReconciled } from '../model/eks-anywhere.js';
 import type { Fleet } from '../model/fleet.js';
-import { groupLabel } from '../model/group.js';
 import { nameInPlan } from '../model/machine.js';
 import { isHeldByRefit } from '../model/marks.js';
 import { systemClock } from '../support/clock.js';
@@ -17,7 +16,7 @@ import { DEFAULT_LOCK_TIMEOUT, Lock } from './lock.js';
 import type { ApplyOptions } from './options.js';
 import { isEditedUnderHold, markedObjects, unmark } from './pacing/marks.js';
 import { motionOf } from './pacing/motion.js';
-import { idOf } from './pacing/round.js';
+import { labelOf } from './pacing/round.js';
 import { readRuns } from './status.js';
 
 /** What the controllers will do to a cluster once refit's marks are off it. */
@@ -31,7 +30,7 @@ function marksIn(cluster: Cluster, fleet: Fleet): KubeObject[] {
 
 function consequencesFor(cluster: Cluster, fleet: Fleet): string[] {
   const ofGroups = groupsOf(cluster).flatMap((group) => {
-    const label = groupLabel(idOf(group));
+    const label = labelOf(group);
     const { waiting } = motionOf(group);
     const outdated = group.machines.filter((machine) => !machine.current && !machine.deleting);
     if (group.object.metadata.deletionTimestamp && group.machines.length > 0) {

@@ -43,10 +43,8 @@ export async function leaveAtRest(run: PacedRun, how: 'parked' | 'halted'): Prom
   return [...(await readFleetFor(unfinished, run)).clusters.values()].flatMap(describeLeftovers);
 }
 
-/** Under a class the holds are what keeps its edit from rolling, and under GitOps a merge may be on its way. */
+/** Under GitOps there is no telling, since a merge may be on its way. */
 async function isUntouched({ spec, cluster }: ClusterRound, run: PacedRun): Promise<boolean> {
-  const hasClassEdit =
-    cluster.manager === 'cluster-class' && run.plan.steps.some(({ kind }) => kind === 'class.apply');
-  if (hasClassEdit || cluster.gitOps) return false;
+  if (cluster.gitOps) return false;
   return (await readWrites(spec?.writes ?? [], run)).every(({ state }) => state !== 'landed');
 }

@@ -57,6 +57,8 @@ export interface Handler<Kind extends Step, Context extends Run = Run> {
   explain?(step: Kind, run: Context): Promise<string>;
   /** Milliseconds without progress after which it has stalled, if not the run's host timeout. */
   patience?(step: Kind, run: Context): number;
+  /** No cluster can be read while the step is halfway, as when it takes conversion webhooks down. */
+  disruptsReads?: boolean;
 }
 
 export type Handlers<Kinds extends StepKind, Context extends Run = Run> = {

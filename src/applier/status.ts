@@ -1,7 +1,6 @@
 import type { KubeReader } from '../kube/api.js';
 import { type Cluster, clusterKey, groupsOf } from '../model/cluster.js';
 import type { Fleet } from '../model/fleet.js';
-import { groupLabel } from '../model/group.js';
 import { isBraked, nameInPlan } from '../model/machine.js';
 import { isHeldByRefit } from '../model/marks.js';
 import { readScope } from '../observe/scope.js';
@@ -13,7 +12,7 @@ import { phaseOf } from './handlers/nodes/tracking.js';
 import { journalName, readJournals, type StoredJournal } from './journal/stored.js';
 import { lockHolder } from './lock.js';
 import { describeLeftovers } from './pacing/parking.js';
-import { idOf } from './pacing/round.js';
+import { labelOf } from './pacing/round.js';
 
 /** One cluster's latest plan. Without `cluster`, the steps on hardware and management components. */
 export interface JournalStatus {
@@ -112,12 +111,12 @@ function marksOn(
       group.machines
         .filter((machine) => machine.deleting || machine.node === undefined)
         .map((machine) => ({
-          group: groupLabel(idOf(group)),
+          group: labelOf(group),
           host: nameInPlan(machine),
           phase: phaseOf(machine),
         })),
     ),
-    held: groups.filter((group) => isHeldByRefit(group.object)).map((group) => groupLabel(idOf(group))),
+    held: groups.filter((group) => isHeldByRefit(group.object)).map((group) => labelOf(group)),
     brakes: groups.flatMap((group) => group.machines).filter(isBraked).length,
     cautions: cluster ? describeLeftovers(cluster) : [],
   };

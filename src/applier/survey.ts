@@ -2,6 +2,7 @@ import { failedWith } from '../kube/api.js';
 import { objectKey } from '../kube/objects.js';
 import { clusterKey } from '../model/cluster.js';
 import { Mark } from '../model/marks.js';
+import type { Plan } from '../plan/plan.js';
 import { isClusterStep, type Step } from '../plan/step.js';
 import type { StepState } from './handler.js';
 import { handlerOf, isComponentStep } from './handlers/index.js';
@@ -37,28 +38,29 @@ export async function survey(run: PacedRun): Promise<Problem[]> {
   try {
     return await surveyAll(run);
   } catch (error) {
-    if (!failedWith(error, 'unavailable') || !(await isReplacingProviders(run))) throw error;
+    const cause = failedWith(error, 'unavailable') ? await disruptingStep(run) : undefined;
+    if (!cause) throw error;
+    // Only going on with that step ends the outage. The steps after it are checked when their turn comes.
+    for (const id of allNeedsOf(cause, run.plan)) run.done.add(id);
     return [];
   }
 }
 
-/**
- * Midway through a provider upgrade no cluster can be read, for want of conversion webhooks, and only going on
- * brings those back. The steps after it are still checked, each when its turn comes.
- */
-async function isReplacingProviders(run: PacedRun): Promise<boolean> {
-  const passNeedsOf = (step: Step): void => {
-    for (const need of run.plan.steps.filter(({ id }) => step.needs.includes(id))) {
-      run.done.add(need.id);
-      passNeedsOf(need);
-    }
-  };
-  for (const step of run.plan.steps.filter(({ kind }) => kind === 'provider.upgrade')) {
-    if ((await handlerOf(step).inspect(step, run)).state !== 'running') continue;
-    passNeedsOf(step);
-    return true;
+async function disruptingStep(run: PacedRun): Promise<Step | undefined> {
+  for (const step of run.plan.steps) {
+    const handler = handlerOf(step);
+    if (handler.disruptsReads && (await handler.inspect(step, run)).state === 'running') return step;
   }
-  return false;
+  return undefined;
+}
+
+/** A step comes after those that it needs, so one pass from the end finds them all. */
+function allNeedsOf({ needs }: Step, { steps }: Plan): Set<string> {
+  const found = new Set(needs);
+  for (const step of steps.toReversed()) {
+    if (found.has(step.id)) for (const need of step.needs) found.add(need);
+  }
+  return found;
 }
 
 async function surveyAll(run: PacedRun): Promise<Problem[]> {

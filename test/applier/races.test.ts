@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { previewAbandonment } from '../../src/applier/abandon.js';
 import { parkRuns } from '../../src/applier/park.js';
 import { Kind } from '../../src/kube/kinds.js';
@@ -13,6 +13,18 @@ import { inSystem, PROD, scene, site } from './scene.js';
 const web = (count) => site([{ name: 'web', count }]);
 const pause = (value) => ({ metadata: { annotations: { 'cluster.x-k8s.io/paused': value } } });
 
+/** Time passes, and no controller gets to run. */
+function laggingClock(world, onSleep = (_lag: number) => {}) {
+  let lag = 0;
+  return {
+    now: () => world.clock.now() + lag,
+    async sleep(milliseconds) {
+      lag += milliseconds;
+      onSleep(lag);
+    },
+  };
+}
+
 function parkingAfter(suffix) {
   const park = new AbortController();
   const onEvent = ({ type, step }) => type === 'step-done' && step.endsWith(suffix) && park.abort();
@@ -26,16 +38,66 @@ test('a topology controller that lags is not taken to have found nothing to do',
   const image = (each) =>
     Object.assign(topology(each), { variables: [{ name: 'workerImage', value: 'node:next' }] });
   const { apply } = await planOn(world, new Site('cluster-class').edit(opaque, image).files);
-  let lag = 0;
-  const clock = {
-    now: () => world.clock.now() + lag,
-    async sleep(milliseconds) {
-      lag += milliseconds;
-    },
-  };
+  const clock = laggingClock(world);
   expect(await apply({ clock, hostTimeout: 5 * MINUTE })).toMatchObject({ outcome: 'halted' });
   await world.clock.sleep(HOUR);
   expect(world.log.drained).toEqual([]);
+});
+
+test('park keeps the holds of a cluster whose class was edited, though that has not been rendered yet', async () => {
+  const world = await memoryWorld({ files: new Site('cluster-class').files });
+  const { apply } = await planOn(world, new Site('cluster-class', 'desired').files);
+  let isDead = false;
+  const api = intercepting(world.api, (call, write) => {
+    if (isDead) return Promise.reject(new Error('killed'));
+    isDead = write?.ref?.kind === 'ClusterClass' && !write.dryRun;
+    return call();
+  });
+  await expect(apply({ api })).rejects.toThrow('killed');
+  await parkRuns({ api: world.api, clock: laggingClock(world), pollInterval: POLL_INTERVAL });
+  await world.clock.sleep(HOUR);
+  expect(world.log.events).toEqual([]);
+});
+
+describe("parked while EKS Anywhere's controller is away, which comes back with other templates", () => {
+  const withImage = (name) => site([{ name: 'web', count: 2, image: `https://example.com/${name}-1-33.gz` }]);
+
+  async function parkedAndUpgraded(desired) {
+    const s = await scene({ ...withImage('old'), hosts: web(3).hosts }, { ...desired, hosts: web(3).hosts });
+    const park = new AbortController();
+    const clock = laggingClock(s.world, (lag) => lag > 2 * MINUTE && park.abort());
+    const result = await s.apply({ clock, park: park.signal });
+    s.world.faults.upgradeEksaController();
+    await s.world.clock.sleep(HOUR);
+    return { ...result, log: s.world.log };
+  }
+
+  test('a control plane that was released on its silence is still braked', async () => {
+    const { outcome, message, log } = await parkedAndUpgraded(withImage('new'));
+    expect([outcome, log.drained]).toEqual(['parked', []]);
+    expect(message).toContain('brakes stay on in control plane');
+  });
+
+  test('a control plane is not released while the Cluster shows that it has not been read', async () => {
+    const desired = withImage('new');
+    desired.clusters[0].groups[0].surge = 2;
+    const { outcome, log } = await parkedAndUpgraded(desired);
+    expect([outcome, log.events]).toEqual(['parked', []]);
+  });
+});
+
+test('parking keeps the brakes of a group that somebody else has paused', async () => {
+  const s = await scene(web(3));
+  const deployment = inSystem(Kind.machineDeployment, 'prod-web');
+  const park = new AbortController();
+  const clock = s.meanwhile(
+    () => s.drainedOf('web').length === 1,
+    () => s.patch(deployment, pause('on call')).then(() => park.abort()),
+  );
+  expect(await s.apply({ clock, park: park.signal })).toMatchObject({ outcome: 'parked' });
+  await s.patch(deployment, pause(null));
+  await s.world.clock.sleep(HOUR);
+  expect(s.drainedOf('web')).toHaveLength(1);
 });
 
 test('parking keeps the brakes of a MachineSet that has yet to pick its machine', async () => {

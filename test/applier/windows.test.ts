@@ -111,7 +111,7 @@ test('parking does not lift a brake that the gate has refused', async () => {
   const { outcome, message } = await s.apply({ gate, park: park.signal });
   await s.world.clock.sleep(HOUR);
   expect([outcome, s.drainedOf('web')]).toEqual(['parked', []]);
-  expect(message).toMatch(/braked and still serving: web-0\d/);
+  expect(message).toMatch(/stopped at a brake: web-0\d/);
 });
 
 describe('ways out', () => {

@@ -62,7 +62,8 @@ export const classHandler: Handler<ClassApply, PacedRun> = {
     const pending = pendingOf(await readWrites(step.writes, run));
     if (pending.length > 0) {
       for (const state of pending) await send(state, run, { dryRun: true });
-      for (const cluster of reachedBy(step, run)) await secure(cluster, stampOf(run), run);
+      for (const cluster of reachedBy(step, run))
+        await secure(cluster, { ...stampOf(run), classEdit: true }, run);
       return makeWrites(step.writes, run);
     }
     const hasWaited = run.readings.steady(`silence ${step.id}`, true, longSilence(run));

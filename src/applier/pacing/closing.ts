@@ -1,13 +1,11 @@
 import { groupsOf } from '../../model/cluster.js';
-import { isReconciled } from '../../model/eks-anywhere.js';
-import { groupLabel } from '../../model/group.js';
 import { nameInPlan } from '../../model/machine.js';
 import type { PacedRun } from '../run.js';
 import { unverifiedGroups } from './guard.js';
 import { markedObjects, unmark } from './marks.js';
 import { motionOf } from './motion.js';
-import { type ClusterRound, idOf, liveCluster } from './round.js';
-import { waitingFor } from './verdict.js';
+import { type ClusterRound, labelOf, liveCluster } from './round.js';
+import { isUnrendered, waitingFor } from './verdict.js';
 
 /**
  * The last step of a round is not done until the round's marks are gone. Gives what it still waits for.
@@ -17,9 +15,8 @@ export function whyStillOpen(round: ClusterRound, run: PacedRun): string | undef
   const cluster = liveCluster(round, run);
   if (!cluster || round.inert || markedObjects(cluster, round.stamp).length === 0) return undefined;
   const [held] = unverifiedGroups(cluster, round, run);
-  if (held) return `${groupLabel(idOf(held.group))}: ${held.message ?? 'lifting its hold'}`;
-  if (cluster.eksaCluster && !isReconciled(cluster.eksaCluster, run.fleet.objects))
-    return waitingFor(cluster);
+  if (held) return `${labelOf(held.group)}: ${held.message ?? 'lifting its hold'}`;
+  if (isUnrendered(cluster, run.fleet)) return waitingFor(cluster);
   const [waiting] = groupsOf(cluster).flatMap((group) => motionOf(group).waiting);
   if (waiting) return `${nameInPlan(waiting)} is marked for deletion`;
   const isUpToDate = groupsOf(cluster).every((group) => group.machines.every((machine) => machine.current));

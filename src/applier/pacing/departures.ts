@@ -9,7 +9,7 @@ import { groupBy, isDefined } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { PacedRun } from '../run.js';
 import { isRoutineDeletion, motionOf } from './motion.js';
-import { type ClusterRound, idOf, stepsLeftFor } from './round.js';
+import { type ClusterRound, idOf, labelOf, stepsLeftFor } from './round.js';
 import { verdictOn } from './verdict.js';
 
 /** Everything that is happening, or about to, and that the plan did not announce. Each one halts the run. */
@@ -24,7 +24,7 @@ export function departuresIn(round: ClusterRound, cluster: Cluster, run: PacedRu
     }),
     ...groupsOf(cluster).flatMap((group) => {
       const steps = stepsLeftFor(round, idOf(group), run);
-      const subject = `${cluster.name} ${groupLabel(idOf(group))}`;
+      const subject = `${cluster.name} ${labelOf(group)}`;
       return [unplannedReplacement(subject, group, steps), outdatedOnArrival(subject, group, steps, run)];
     }),
     doubleClaim(cluster, run),

@@ -1,5 +1,5 @@
 import { type Cluster, groupsOf } from '../../model/cluster.js';
-import { type Group, groupLabel } from '../../model/group.js';
+import type { Group } from '../../model/group.js';
 import { isCondemned, nameInPlan } from '../../model/machine.js';
 import { isHeldByRefit, Mark } from '../../model/marks.js';
 import { MINUTE } from '../../support/duration.js';
@@ -10,7 +10,7 @@ import { departuresIn } from './departures.js';
 import { whyIndispensable } from './floor.js';
 import { annotate, isStamped, mark, markedObjects, type Stamp, stampOn, unmark } from './marks.js';
 import { isRoutineDeletion, motionOf } from './motion.js';
-import { type ClusterRound, idOf, isWritten, liveCluster, stepsLeftFor, targetOf } from './round.js';
+import { type ClusterRound, idOf, isWritten, labelOf, liveCluster, stepsLeftFor, targetOf } from './round.js';
 import { failureOf, verdictOn } from './verdict.js';
 
 /** Brakes every Machine, and keeps health checks off those that have yet to join: a bad image would eat the spares. */
@@ -25,7 +25,7 @@ export async function brakeAll(cluster: Cluster, stamp: Stamp, run: PacedRun): P
 
 /** Holds every group, noting its generation so that the controller's next edit shows. Then brakes every Machine. */
 export async function secure(cluster: Cluster, stamp: Stamp, run: PacedRun): Promise<void> {
-  await brakeAll(cluster, stamp, run);
+  await brakeAll(cluster, { plan: stamp.plan, round: stamp.round }, run);
   for (const group of groupsOf(cluster)) {
     // A hold would strand the Machine, whose etcd member only the controller removes. The brake stops it as well.
     if (group.role === 'control-plane' && group.machines.some((machine) => machine.deleting)) continue;
@@ -66,10 +66,7 @@ async function letRoutineDeletionsGo(group: Group, run: PacedRun): Promise<void>
     }
     await unmark(run.api, machine.object, [Mark.brake]);
     const why = isCondemned(machine) ? 'has failed' : 'is surplus to its autoscaler';
-    run.notice(
-      'info',
-      `${nameInPlan(machine)} in ${groupLabel(idOf(group))} ${why}, so its brake was lifted.`,
-    );
+    run.notice('info', `${nameInPlan(machine)} in ${labelOf(group)} ${why}, so its brake was lifted.`);
   }
 }
 

@@ -14,9 +14,16 @@ export interface Stamp {
   round: number;
   /** On a hold whose object has yet to be verified: its generation before the round's write. */
   generation?: number;
+  /** On a hold that was set ahead of an edit to the cluster's class. */
+  classEdit?: boolean;
 }
 
-const stampSchema = z.object({ plan: z.string(), round: z.number(), generation: z.number().optional() });
+const stampSchema = z.object({
+  plan: z.string(),
+  round: z.number(),
+  generation: z.number().optional(),
+  classEdit: z.boolean().optional(),
+});
 const UNKNOWN_OWNER: Stamp = { plan: 'unknown', round: 0 };
 
 export function stampOn(object: KubeObject | undefined, mark: string): Stamp | undefined {
@@ -38,6 +45,11 @@ export function isStamped(object: KubeObject | undefined, mark: string, stamp: S
 export function isEditedUnderHold(object: KubeObject): boolean {
   const { generation } = object.metadata;
   return (stampOn(object, Mark.hold)?.generation ?? generation) !== generation;
+}
+
+/** Nothing on the cluster shows that such an edit is on its way, until its controller has rendered it. */
+export function isHeldForClassEdit(object: KubeObject): boolean {
+  return stampOn(object, Mark.hold)?.classEdit === true;
 }
 
 /** Each mark goes on and comes off together with the upstream annotation that it vouches for. */

@@ -1,16 +1,16 @@
 import { refTo } from '../../kube/objects.js';
 import { type Cluster, groupsOf } from '../../model/cluster.js';
-import { isReconciled } from '../../model/eks-anywhere.js';
 import type { Group } from '../../model/group.js';
-import { nameInPlan } from '../../model/machine.js';
+import { isBraked, nameInPlan } from '../../model/machine.js';
 import { isHeldByRefit, Mark } from '../../model/marks.js';
 import { numberAt } from '../../support/json.js';
 import { minorOf } from '../../support/version.js';
 import { listOf } from '../../support/words.js';
 import type { PacedRun } from '../run.js';
-import { isEditedUnderHold, mark, markedObjects, unmark } from './marks.js';
+import { isEditedUnderHold, isHeldForClassEdit, mark, markedObjects, unmark } from './marks.js';
 import { isAboutToMark, isSettled, motionOf, provenMachineSet, shortfallOf } from './motion.js';
-import { type ClusterRound, idOf, isWritten, liveCluster, stepsLeftFor } from './round.js';
+import { type ClusterRound, idOf, labelOf, liveCluster, stepsFor, stepsLeftFor } from './round.js';
+import { isUnrendered } from './verdict.js';
 
 /** Under a hold nobody replaces the machines that were let go, so their MachineSet is raised by hand. */
 export async function topUp(group: Group, run: PacedRun): Promise<void> {
@@ -26,7 +26,7 @@ const hasOutdated = (group: Group) => group.machines.some((machine) => !machine.
 
 /** Holds each worker group that would otherwise go on replacing machines. */
 export async function holdWorkers(round: ClusterRound, run: PacedRun): Promise<void> {
-  const workers = isWritten(round, run) && !round.inert ? (liveCluster(round, run)?.workers ?? []) : [];
+  const workers = round.inert ? [] : (liveCluster(round, run)?.workers ?? []);
   const unfinished = workers.filter((group) => hasOutdated(group) && !group.held);
   for (const group of unfinished) await mark(run.api, group.object, [Mark.hold], round.stamp);
 }
@@ -34,8 +34,8 @@ export async function holdWorkers(round: ClusterRound, run: PacedRun): Promise<v
 /** Takes back the marks of a round that wrote nothing, but for those that an earlier plan's work still needs. */
 export async function standDown(round: ClusterRound, run: PacedRun): Promise<void> {
   const cluster = liveCluster(round, run);
-  if (!cluster || (cluster.eksaCluster && !isReconciled(cluster.eksaCluster, run.fleet.objects))) return;
-  if (groupsOf(cluster).some(({ object }) => isEditedUnderHold(object))) return;
+  if (!cluster || isUnrendered(cluster, run.fleet)) return;
+  if (groupsOf(cluster).some(({ object }) => isEditedUnderHold(object) || isHeldForClassEdit(object))) return;
   const needed = groupsOf(cluster)
     .filter((group) => !isSettled(group))
     .flatMap((group) => [group.object, ...group.machines.map((machine) => machine.object)]);
@@ -44,43 +44,71 @@ export async function standDown(round: ClusterRound, run: PacedRun): Promise<voi
   }
 }
 
-/** The end of parking: with the groups held, brakes would only keep failed machines from being replaced. */
+/** The end of parking. Where nothing can roll, brakes would only keep failed machines from being replaced. */
 export async function liftIdleBrakes(round: ClusterRound, run: PacedRun): Promise<void> {
   const cluster = liveCluster(round, run);
-  for (const group of cluster && !round.inert ? groupsOf(cluster) : []) {
-    const isUnfinished = stepsLeftFor(round, idOf(group), run).length > 0;
-    if (group.role === 'control-plane' && isUnfinished) continue;
-    if ((isUnfinished && !group.held && !hasOutdated(group)) || isAboutToMark(group)) continue;
-    for (const { object, deleting, node } of group.machines) {
-      if (!deleting)
-        await unmark(run.api, object, node === undefined ? [Mark.brake] : [Mark.brake, Mark.shield]);
-    }
+  if (!cluster || round.inert) return;
+  const idle = groupsOf(cluster).filter((group) => !needsBrakes(group, cluster, round, run));
+  for (const { object, deleting, node } of idle.flatMap((group) => group.machines)) {
+    if (!deleting)
+      await unmark(run.api, object, node === undefined ? [Mark.brake] : [Mark.brake, Mark.shield]);
   }
+}
+
+/** Whether a machine of the group could be marked for deletion before the next run. */
+function needsBrakes(group: Group, cluster: Cluster, round: ClusterRound, run: PacedRun): boolean {
+  if (isAboutToMark(group)) return true;
+  // Somebody else's pause does not count: it may be lifted at any moment.
+  if (group.role === 'worker' && group.held && isHeldByRefit(group.object)) return false;
+  if (hasOutdated(group) || stepsLeftFor(round, idOf(group), run).length > 0) return true;
+  // A group with no steps was released on its controller's silence, and the controller may yet edit it.
+  return stepsFor(round, idOf(group)).length === 0 && isUnrendered(cluster, run.fleet);
 }
 
 /** What the operator must know about a cluster that is left with marks on it. */
 export function describeLeftovers(cluster: Cluster): string[] {
+  const { controlPlane, eksaCluster } = cluster;
   const held = cluster.workers.filter((group) => isHeldByRefit(group.object));
-  const names = (groups: Group[]) => listOf(groups.map((group) => group.name ?? ''));
-  const { name, controlPlane, eksaCluster } = cluster;
-  const isBehind = (group: Group) =>
-    group.machines.some(
-      ({ version }) => version && minorOf(version) !== minorOf(controlPlane?.version ?? version),
-    );
-  const behind = eksaCluster ? [] : held.filter(isBehind);
+  // EKS Anywhere turns off the check that stops these.
+  const behind = eksaCluster ? [] : held.filter((group) => isMinorBehind(group, controlPlane));
+  const braked = groupsOf(cluster).filter((group) =>
+    group.machines.some((each) => isBraked(each) && !each.deleting),
+  );
   const waiting = groupsOf(cluster).flatMap((group) => motionOf(group).waiting);
-  return [
-    eksaCluster &&
-      isHeldByRefit(eksaCluster) &&
-      `${name}: EKS Anywhere stays paused until its specs are as planned.`,
-    controlPlane &&
-      isHeldByRefit(controlPlane.object) &&
-      `${name}: the control plane is held, and cannot heal itself until the plan is carried on or abandoned.`,
-    held.length > 0 &&
-      `${name}: ${names(held)} ${held.length === 1 ? 'is' : 'are'} held. A held group does not scale, even for an autoscaler, and an old node that fails may stay failed.`,
-    behind.length > 0 &&
-      `${name}: a minor behind the control plane, and so unable to replace an old machine: ${names(behind)}.`,
-    waiting.length > 0 &&
-      `${name}: marked for deletion, but braked and still serving: ${listOf(waiting.map(nameInPlan))}.`,
-  ].filter((line) => typeof line === 'string');
+  const names = (groups: Group[]) => listOf(groups.map(labelOf));
+
+  const lines: string[] = [];
+  if (eksaCluster && isHeldByRefit(eksaCluster)) {
+    lines.push('EKS Anywhere stays paused until its specs are as planned.');
+  }
+  if (controlPlane && isHeldByRefit(controlPlane.object)) {
+    lines.push(
+      'the control plane is held, and cannot heal itself until the plan is carried on or abandoned.',
+    );
+  }
+  if (held.length > 0) {
+    lines.push(
+      `${names(held)} ${held.length === 1 ? 'is' : 'are'} held. ` +
+        'A held group does not scale, even for an autoscaler, and an old node that fails may stay failed.',
+    );
+  }
+  if (behind.length > 0) {
+    lines.push(
+      `a minor behind the control plane, and so unable to replace an old machine: ${names(behind)}.`,
+    );
+  }
+  if (braked.length > 0) {
+    lines.push(
+      `brakes stay on in ${names(braked)}, where a node that fails is not replaced until the next run.`,
+    );
+  }
+  if (waiting.length > 0) {
+    lines.push(`marked for deletion, and stopped at a brake: ${listOf(waiting.map(nameInPlan))}.`);
+  }
+  return lines.map((line) => `${cluster.name}: ${line}`);
+}
+
+function isMinorBehind({ machines }: Group, controlPlane: Group | undefined): boolean {
+  const ahead = controlPlane?.version;
+  return ahead !== undefined && machines.some(({ version = ahead }) => minorOf(version) !== minorOf(ahead));
 }

@@ -1,5 +1,5 @@
 import { type Cluster, clusterKey, findGroup } from '../../model/cluster.js';
-import type { Group, Role } from '../../model/group.js';
+import { type Group, groupLabel, type Role } from '../../model/group.js';
 import type { GroupTarget, PlannedCluster, PlannedRound } from '../../plan/cluster.js';
 import { shortDigest } from '../../plan/digest.js';
 import {
@@ -82,15 +82,21 @@ export function idOf(group: Group): GroupId {
   return { role: group.role, group: group.name };
 }
 
+export function labelOf(group: Group): string {
+  return groupLabel(idOf(group));
+}
+
 const isSameGroup = (a: GroupId, b: GroupId) => a.role === b.role && a.group === b.group;
 
 export function targetOf(round: ClusterRound, id: GroupId): GroupTarget | undefined {
   return round.groups.find((target) => isSameGroup(target, id));
 }
 
-/** The round's steps that have yet to finish moving this group's hosts. */
+/** The round's steps that move this group's hosts. */
+export function stepsFor(round: ClusterRound, id: GroupId): NodeStep[] {
+  return round.nodeSteps.filter((step) => isSameGroup(step, id));
+}
+
 export function stepsLeftFor(round: ClusterRound, id: GroupId, run: PacedRun): NodeStep[] {
-  return round.nodeSteps.filter(
-    (step) => isSameGroup(step, id) && !run.done.has(step.id) && !run.finishing.has(step.id),
-  );
+  return stepsFor(round, id).filter((step) => !run.done.has(step.id) && !run.finishing.has(step.id));
 }

@@ -1,15 +1,15 @@
-import { type Cluster, clusterKey, findGroup } from '../../model/cluster.js';
+import { type Cluster, findGroup } from '../../model/cluster.js';
 import { isReconciled } from '../../model/eks-anywhere.js';
-import type { Group } from '../../model/group.js';
+import type { Fleet } from '../../model/fleet.js';
+import { type Group, hasReadItsSpec } from '../../model/group.js';
 import { Mark } from '../../model/marks.js';
 import { redact } from '../../model/secrets.js';
 import type { GroupTarget, TemplateName } from '../../plan/cluster.js';
-import type { Step } from '../../plan/step.js';
 import { MINUTE, SECOND } from '../../support/duration.js';
 import { objectsAt, textAt } from '../../support/json.js';
 import { isVersion } from '../../support/version.js';
 import type { PacedRun } from '../run.js';
-import { isEditedUnderHold, stampOn } from './marks.js';
+import { isEditedUnderHold, isHeldForClassEdit, stampOn } from './marks.js';
 import { type ClusterRound, liveCluster } from './round.js';
 
 /** How a group's object compares with what the plan said it would become. */
@@ -18,42 +18,50 @@ export type Verdict = { is: 'as-planned' } | { is: 'awaited' | 'departed'; messa
 /** How long a controller's silence must last to mean that it had nothing to do. */
 export const SILENCE = 20 * SECOND;
 
+const AS_PLANNED: Verdict = { is: 'as-planned' };
+
 export function verdictOn(target: GroupTarget, round: ClusterRound, run: PacedRun): Verdict {
   const cluster = liveCluster(round, run);
   const group = findGroup(cluster, target);
-  const generationAtHold = stampOn(group?.object, Mark.hold)?.generation;
-  const edited = group !== undefined && isEditedUnderHold(group.object);
-  const isControlPlane = target.role === 'control-plane';
+  const isEdited = group !== undefined && isEditedUnderHold(group.object);
+  const differences = differencesFrom(target, group, run).join('; ');
+  const awaited: Verdict = { is: 'awaited', message: waitingFor(cluster) };
 
   // A control plane's kubeadm settings are not predicted one by one, so any edit but a planned one counts.
-  if (isControlPlane && edited && target.edited === 'no') {
+  if (target.role === 'control-plane' && isEdited && target.edited === 'no') {
     return { is: 'departed', message: 'its spec was rewritten, and the plan expected no change to it' };
   }
-  const hasActed =
-    cluster !== undefined && (controllerIsDone(cluster, run) || (edited && !group?.autoscaled));
-  const awaited = { is: 'awaited', message: waitingFor(cluster) } as const;
-  const differences = differencesFrom(target, group, run);
-  if (edited && isRenderedTwice(round, run)) {
-    if (differences.length > 0)
-      return { is: 'awaited', message: `${awaited.message}: ${differences.join('; ')}` };
-    const key = `generation ${group.object.metadata.generation} ${round.key} ${target.group}`;
-    return run.readings.steady(key, hasReadTopology(cluster) !== false, SILENCE)
-      ? { is: 'as-planned' }
-      : awaited;
-  }
-  if (differences.length > 0) return hasActed ? { is: 'departed', message: differences.join('; ') } : awaited;
-  if (hasActed) return { is: 'as-planned' };
 
-  // EKS Anywhere says when it has written the workers. Of an untouched control plane, and of a topology, nothing does.
-  if (cluster?.eksaCluster && !isControlPlane) return awaited;
-  if (generationAtHold === undefined) return { is: 'as-planned' };
-  const isSilent =
-    target.edited !== 'yes' && failureOf(cluster) === undefined && hasReadTopology(cluster) !== false;
-  const isInferred = cluster?.manager === 'cluster-class' && (!round.spec || !hasReadTopology(cluster));
-  const key = `silence ${round.key} ${target.group}`;
-  return run.readings.steady(key, isSilent, isInferred ? longSilence(run) : SILENCE)
-    ? { is: 'as-planned' }
-    : awaited;
+  // A topology is rendered once for an edit to its class and again for its own, so one edit proves nothing.
+  if (isEdited && round.spec && isHeldForClassEdit(group.object)) {
+    if (differences) return { is: 'awaited', message: `${awaited.message}: ${differences}` };
+    const key = `generation ${group.object.metadata.generation} ${round.key} ${target.group}`;
+    return run.readings.steady(key, hasReadTopology(cluster) !== false, SILENCE) ? AS_PLANNED : awaited;
+  }
+
+  // An autoscaler edits its group too.
+  const isRendered = (isEdited && !group.autoscaled) || (cluster && controllerIsDone(cluster, run));
+  if (isRendered) return differences ? { is: 'departed', message: differences } : AS_PLANNED;
+  return cluster && !differences && isLeftAlone(target, cluster, round, run) ? AS_PLANNED : awaited;
+}
+
+/** No controller says that it will not edit a group. Having read the new spec and done nothing must stand for that. */
+function isLeftAlone(target: GroupTarget, cluster: Cluster, round: ClusterRound, run: PacedRun): boolean {
+  // EKS Anywhere does say when it has written the workers, but not until the control plane is released.
+  if (cluster.eksaCluster && target.role === 'worker') return false;
+  const isVerified = stampOn(findGroup(cluster, target)?.object, Mark.hold)?.generation === undefined;
+  if (isVerified) return true;
+
+  const hasRead = cluster.eksaCluster
+    ? hasReadItsSpec({ object: cluster.eksaCluster }) && failureOf(cluster) === undefined
+    : hasReadTopology(cluster);
+  // An edit to a class alone does not show on the Cluster, so nothing says that it has been read.
+  const isUnconfirmed = cluster.manager === 'cluster-class' && (!round.spec || !hasRead);
+  return run.readings.steady(
+    `silence ${round.key} ${target.group}`,
+    target.edited !== 'yes' && hasRead !== false,
+    isUnconfirmed ? longSilence(run) : SILENCE,
+  );
 }
 
 /** Nothing says when an edit to a class has been rendered, and each cluster that it reaches waits its turn. */
@@ -72,20 +80,13 @@ function hasReadTopology(cluster: Cluster | undefined): boolean | undefined {
   return observedGeneration === cluster?.object.metadata.generation && !isStuck;
 }
 
-/** A topology is rendered once for an edit to its class and again for its own, so one edit proves nothing. */
-function isRenderedTwice({ spec, stamp, cluster }: ClusterRound, run: PacedRun): boolean {
-  const reaches = (step: Step) =>
-    step.kind === 'class.apply' && step.reaches.some((id) => clusterKey(id) === clusterKey(cluster));
-  return (
-    spec !== undefined &&
-    stamp.round === 1 &&
-    cluster.manager === 'cluster-class' &&
-    run.plan.steps.some(reaches)
-  );
-}
-
 function controllerIsDone({ manager, eksaCluster }: Cluster, run: PacedRun): boolean {
   return eksaCluster ? isReconciled(eksaCluster, run.fleet.objects) : manager === 'cluster-api';
+}
+
+/** EKS Anywhere has yet to render the cluster's specs as they stand. */
+export function isUnrendered({ eksaCluster }: Cluster, { objects }: Fleet): boolean {
+  return eksaCluster !== undefined && !isReconciled(eksaCluster, objects);
 }
 
 export function failureOf(cluster: Cluster | undefined): string | undefined {

@@ -114,6 +114,7 @@ function handlerFor<Step extends StepOf<'provider.upgrade' | 'cert-manager.upgra
   }
   return {
     patience: upgrade.patience,
+    disruptsReads: true,
     async prepare(step, run) {
       await Promise.all(upgrade.installations(step, run.plan).map((each) => componentsOf(each, run)));
     },
