@@ -3,9 +3,9 @@ import { Label } from '../kube/names.js';
 import { hasCondition, isType, type KubeObject, refTo } from '../kube/objects.js';
 import { referenceAt } from '../model/api-versions.js';
 import { numberAt } from '../support/json.js';
-import { hasHealthyNode, hasNode, hostOf } from './controllers/cluster-api/machines.js';
+import { bootstrapTemplateOf, hasHealthyNode, hasNode, hostOf } from './controllers/cluster-api/machines.js';
 import { Failure, generationsOf, liveControlPlane, readSpec } from './controllers/eks-anywhere/spec.js';
-import { Index } from './engine/cache.js';
+import { hostBehind } from './controllers/metal/hosts.js';
 import type { Engine } from './engine/engine.js';
 import { patched } from './store/content.js';
 import type { MemoryApi } from './store/memory-api.js';
@@ -25,7 +25,7 @@ function asReconciled(cluster: KubeObject, { cache }: Engine): KubeObject[] {
 
 /** Bootstrap templates matter here only by name, so a bare one does where a snapshot has none. */
 function missingBootstrapTemplate(group: KubeObject, { cache }: Engine): KubeObject[] {
-  const ref = referenceAt(group, 'spec.template.spec.bootstrap.configRef');
+  const ref = bootstrapTemplateOf(group);
   if (!ref || cache.get(ref)) return [];
   const { group: apiGroup, kind, name, namespace } = ref;
   return [
@@ -53,7 +53,6 @@ export function adopt(api: MemoryApi, engine: Engine): void {
     else engine.faults.silenceNode(hostOf(machine));
   }
   for (const bmc of api.objects(Kind.bmc).filter((object) => hasCondition(object, 'Contactable', 'False'))) {
-    const [hardware] = engine.cache.find(Index.behindBmc(bmc.metadata));
-    engine.faults.killBmc(hardware?.metadata.name ?? bmc.metadata.name.replace(/^bmc-/, ''));
+    engine.faults.killBmc(hostBehind(bmc.metadata, engine.cache));
   }
 }

@@ -12,8 +12,6 @@ import { upstreamAdmission } from './store/admission.js';
 import { MemoryApi } from './store/memory-api.js';
 
 export interface SimulationOptions extends ControllerOptions {
-  /** Milliseconds since the epoch. Unless given, the start of 2026 or the newest object's creation, if later. */
-  startTime?: number;
   /** The uid of the `kube-system` namespace. */
   identity?: string;
   /** What each workload cluster holds, by `namespace/name`. Missing Nodes and kubeadm objects are filled in. */
@@ -36,6 +34,7 @@ export interface Simulation {
 
 const DEFAULT_START = Date.UTC(2026, 0, 1);
 
+/** No object may have been created in the simulation's future. */
 function startTimeOf(objects: readonly KubeObject[]): number {
   const created = objects.map(({ metadata }) => Date.parse(metadata.creationTimestamp ?? '') || 0);
   return created.reduce((latest, time) => Math.max(latest, time), DEFAULT_START);
@@ -71,7 +70,7 @@ export async function simulate(
   objects: readonly KubeObject[],
   options: SimulationOptions = {},
 ): Promise<Simulation> {
-  const timeline = new Timeline(options.startTime ?? startTimeOf(objects));
+  const timeline = new Timeline(startTimeOf(objects));
   const now = () => timeline.now;
   const sample = objects.find((object) => isType(object, Kind.cluster));
   const clusterApi = sample ? clusterApiVersionOf(sample) : (options.clusterApi ?? 'v1beta2');

@@ -19,7 +19,7 @@ const KINDS = {
   'infrastructure.cluster.x-k8s.io/*': `DockerCluster+ DockerClusterTemplate DockerMachine+ DockerMachineTemplate
     DockerMachinePoolTemplate`,
   'tinkerbell.org/v1alpha1': 'Hardware+ Workflow+ Template+',
-  'bmc.tinkerbell.org/v1alpha1': 'Machine+ Job+ BaseboardManagement+',
+  'bmc.tinkerbell.org/v1alpha1': 'Machine+ Job+',
 };
 
 const PLURALS: Record<string, string> = {
@@ -48,12 +48,11 @@ export function minimalCrd(group: string, version: string, kind: string, status 
 }
 
 /** The CRDs of a management cluster. Those in `$REFIT_UPSTREAM/crds` take the place of the minimal ones. */
-export function testCrds(generation: ClusterApiVersion, { legacyBmc = false } = {}): KubeObject[] {
+export function testCrds(generation: ClusterApiVersion): KubeObject[] {
   return Object.entries(KINDS).flatMap(([apiVersion, kinds]) => {
     const [group, version] = apiVersion.replace('*', generation).split('/');
     return kinds
       .split(/\s+/)
-      .filter((entry) => legacyBmc || entry !== 'BaseboardManagement+')
       .map((entry) => minimalCrd(group, version, entry.replace('+', ''), entry.endsWith('+')))
       .map((crd) => upstreamCrd(crd.metadata.name, generation) ?? crd);
   });

@@ -104,7 +104,8 @@ it.each([
   [true, ['w-3', 'w-3'], 0],
   [false, ['w-3', 'w-4'], 2],
 ])('groups that start together on one pool, with double claims %s', async (doubleClaims, wiped, drained) => {
-  const lab = await site({ groups: [group('a', 1), group('b', 1)], spares: 2, doubleClaims });
+  const lab = await site({ groups: [group('a', 1), group('b', 1)], spares: 2 });
+  if (doubleClaims) lab.faults.raceClaims();
   await lab.setImage('worker', 'new');
   await lab.wait(120);
   expect([lab.log.wiped, lab.log.drained.length]).toEqual([wiped, drained]);

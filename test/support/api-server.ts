@@ -20,8 +20,6 @@ export { hasServerTools } from './tools.js';
 
 export interface ApiServerOptions {
   crds?: ClusterApiVersion | 'none';
-  /** Also installs BaseboardManagement, the kind that old releases kept BMCs in. */
-  legacyBmc?: boolean;
 }
 
 export interface ApiServer {
@@ -39,10 +37,7 @@ export interface ApiServer {
 }
 
 /** A real etcd and kube-apiserver on loopback, with RBAC and without controllers. */
-export async function startApiServer({
-  crds = 'v1beta2',
-  legacyBmc,
-}: ApiServerOptions = {}): Promise<ApiServer> {
+export async function startApiServer({ crds = 'v1beta2' }: ApiServerOptions = {}): Promise<ApiServer> {
   installTools();
   const folder = mkdtempSync(join(tmpdir(), 'refit-server-'));
   const [port, etcdPort, peerPort] = await freePorts(3);
@@ -63,7 +58,7 @@ export async function startApiServer({
   };
 
   try {
-    const definitions = crds === 'none' ? [] : testCrds(crds, { legacyBmc });
+    const definitions = crds === 'none' ? [] : testCrds(crds);
     await ready();
     const kubeconfig = writeKubeconfig(site, 'admin', site.token);
     const api = await connect({ kubeconfig, strictFields: Boolean(process.env.REFIT_UPSTREAM) });

@@ -14,10 +14,13 @@ export interface Scene {
   options?: Partial<ApplyOptions> | ((api: KubeApi) => Partial<ApplyOptions>);
 }
 
+type Moment = 'before' | 'after';
+
 class Death extends Error {}
 
 /** Renewals are all alike, and each lies next to a write that is swept. */
 const isRenewal = (write: KubeWrite) => write.verb === 'replace' && write.object.kind === Kind.lease.kind;
+const isSwept = (write?: KubeWrite) => write !== undefined && !write.dryRun && !isRenewal(write);
 
 function describe(write: KubeWrite): string {
   const { kind, name } =
@@ -31,11 +34,11 @@ function run({ world, plan, options }: Scene, api: KubeApi) {
 }
 
 /** Runs until the process "dies" at that write. From then on it can neither read nor write. */
-async function runAndDie(scene: Scene, index: number, moment: 'before' | 'after'): Promise<void> {
+async function runAndDie(scene: Scene, index: number, moment: Moment): Promise<void> {
   let [seen, isDead] = [0, false];
   const api = intercepting(scene.world.api, async (call, write) => {
     if (isDead) throw new Death();
-    if (!write || write.dryRun || isRenewal(write) || seen++ !== index) return call();
+    if (!isSwept(write) || seen++ !== index) return call();
     isDead = true;
     if (moment === 'after') await call();
     throw new Death();
@@ -46,29 +49,39 @@ async function runAndDie(scene: Scene, index: number, moment: 'before' | 'after'
   expect(isDead, `write ${index} was reached`).toBe(true);
 }
 
+/** The writes of a clean run, each with the time at which it was made. */
+async function runCleanly(scene: Scene): Promise<{ what: string; at: number }[]> {
+  const { api, clock } = scene.world;
+  const writes = [];
+  const recording = intercepting(api, (call, write) => {
+    if (isSwept(write)) writes.push({ what: describe(write), at: clock.now() });
+    return call();
+  });
+  expect(await run(scene, recording)).toMatchObject({ outcome: 'done' });
+  return writes;
+}
+
 /**
  * For every write of a clean run: dies just before it, and just after it, then runs again. Each must end in the
- * state that `stateOf` finds after the clean run, with no more wipes than that, and with no mark of refit's left.
- * Gives the number of writes.
+ * state that `stateOf` finds after the clean run, with no more wipes than that, none that the plan does not
+ * announce, and no mark of refit's left. Gives the number of writes.
  */
 export async function sweep<Made extends Scene>(
   setUp: () => Promise<Made>,
   stateOf: (scene: Made) => unknown,
 ): Promise<number> {
   const clean = await setUp();
-  const writes: string[] = [];
-  const recording = intercepting(clean.world.api, (call, write) => {
-    if (write && !write.dryRun && !isRenewal(write)) writes.push(describe(write));
-    return call();
-  });
-  expect(await run(clean, recording)).toMatchObject({ outcome: 'done' });
+  const writes = await runCleanly(clean);
   const expected = await stateOf(clean);
 
-  for (const [index, write] of writes.entries()) {
-    for (const moment of ['before', 'after'] as const) {
-      const where = `dying ${moment} write ${index}: ${write}`;
+  for (const [index, { what, at }] of writes.entries()) {
+    // With no time between two writes, dying before the second leaves just what dying after the first does.
+    const moments: Moment[] = at === writes[index - 1]?.at ? ['after'] : ['before', 'after'];
+    for (const moment of moments) {
+      const where = `dying ${moment} write ${index}: ${what}`;
       const scene = await setUp();
-      const { world } = scene;
+      const { world, plan } = scene;
+      const announced = plan.steps.flatMap((step) => step.mayWipe ?? []);
       await runAndDie(scene, index, moment);
       // The controllers get as far as they can with nobody watching.
       await world.clock.sleep(20 * 60_000);
@@ -76,6 +89,7 @@ export async function sweep<Made extends Scene>(
       expect(outcome, `${where}\n${message}`).toBe('done');
       expect(await stateOf(scene), where).toEqual(expected);
       expect(world.log.wiped.length, where).toBeLessThanOrEqual(clean.world.log.wiped.length);
+      expect(announced, where).toEqual(expect.arrayContaining(world.log.wiped));
       expect(marksIn(world.api.objects()), where).toEqual([]);
     }
   }

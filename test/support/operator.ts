@@ -49,7 +49,9 @@ export function intercepting(api: KubeApi, around: Interceptor): KubeApi {
   return {
     list: (...request) => around(() => api.list(...request)),
     get: (...request) => around(() => api.get(...request)),
-    pages: (...request) => api.pages(...request),
+    async *pages(...request) {
+      for await (const page of api.pages(...request)) yield await around(async () => page);
+    },
     discover: () => around(() => api.discover()),
     workload: async (cluster) => intercepting(await around(() => api.workload(cluster)), around),
     write: (write) => around(() => api.write(write), write),

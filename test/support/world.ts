@@ -71,13 +71,8 @@ function assertGrown(idle: boolean, log: Log): void {
 
 /** Converged clusters in memory, on a virtual clock. The log starts empty. */
 export async function memoryWorld(options: WorldOptions & SimulationOptions): Promise<Simulation> {
-  const simulation = await simulate(await worldObjects(options), {
-    strictNamespaces: true,
-    ...options,
-    doubleClaims: false,
-  });
+  const simulation = await simulate(await worldObjects(options), { strictNamespaces: true, ...options });
   assertGrown(await simulation.runUntilIdle(), simulation.log);
-  if (options.doubleClaims) simulation.faults.raceClaims();
   return simulation;
 }
 
@@ -106,15 +101,9 @@ export async function realWorld(options: WorldOptions & { workload?: boolean | s
         ? readFileSync(workload.kubeconfig, 'utf8')
         : undefined;
     const controllers = keep(
-      await runControllers(api, {
-        minutesPerHost: 0.2 / 60,
-        ...options,
-        doubleClaims: false,
-        workloadKubeconfig,
-      }),
+      await runControllers(api, { minutesPerHost: 0.2 / 60, ...options, workloadKubeconfig }),
     );
     assertGrown(await controllers.runUntilIdle(), controllers.log);
-    if (options.doubleClaims) controllers.faults.raceClaims();
     return { ...server, ...controllers, workload, stop };
   } catch (error) {
     await stop();

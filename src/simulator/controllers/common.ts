@@ -1,4 +1,4 @@
-import type { KubeObject, OwnerReference, ResourceType } from '../../kube/objects.js';
+import { type KubeObject, type OwnerReference, type ResourceType, refOf } from '../../kube/objects.js';
 import { type Json, type JsonObject, objectsAt, textAt } from '../../support/json.js';
 import type { Controller, Pass } from '../engine/pass.js';
 import { timestamp } from '../store/content.js';
@@ -17,7 +17,7 @@ export function controlledBy({ apiVersion, kind, metadata }: KubeObject): OwnerR
 
 export function ownerOf(object: KubeObject, type: ResourceType, pass: Pass): KubeObject | undefined {
   const owner = object.metadata.ownerReferences?.find(({ kind }) => kind === type.kind);
-  return owner && pass.get({ ...type, namespace: object.metadata.namespace, name: owner.name });
+  return owner && pass.get(refOf(type, object.metadata.namespace, owner.name));
 }
 
 /** The members of a map of labels or annotations. */

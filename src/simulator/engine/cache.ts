@@ -12,7 +12,7 @@ import {
 } from '../../kube/objects.js';
 import { textAt } from '../../support/json.js';
 
-type Named = { namespace?: string; name: string };
+export type Named = { namespace?: string; name: string };
 
 /** The questions that controllers ask, each the name of a set of objects that the cache keeps up to date. */
 export const Index = {

@@ -1,16 +1,17 @@
 import { failedWith, type KubeApi, KubeError } from '../../kube/api.js';
-import { refTo } from '../../kube/objects.js';
+import { type ResourceType, refTo } from '../../kube/objects.js';
 import { Faults, Troubles } from '../faults.js';
 import { Log } from '../log.js';
 import { Cache, type Change } from './cache.js';
 import { type Controller, Pass, type Settings, Stall, TROUBLES, type World } from './pass.js';
 
-/** One controller's standing duty towards one object. */
+/** One controller's work on one object, kept for as long as the object exists. */
 interface Task {
   controller: Controller;
   key: string;
   notes: Pass['notes'];
-  watched: string[];
+  /** The sets of watchers that its last pass joined. */
+  watched: Set<Task>[];
   failures: number;
 }
 
@@ -87,31 +88,34 @@ export class Engine {
   #changed({ key, before, after, indexes }: Change): void {
     this.log.observe(this.#now(), before, after);
     if (before?.metadata.uid !== after?.metadata.uid) {
-      for (const task of this.#tasks.get(key) ?? []) {
-        this.#forget(task);
-        this.#queue.delete(task);
-      }
-      this.#tasks.delete(key);
-      this.log.errors.delete(key);
-      if (after) {
-        const controllers = this.#controllers.filter((controller) => controller.manages(refTo(after)));
-        const tasks = controllers.map((controller) => ({
-          controller,
-          key,
-          notes: new Map(),
-          watched: [],
-          failures: 0,
-        }));
-        this.#tasks.set(key, tasks);
-      }
+      this.#endTasks(key);
+      if (after) this.#startTasks(key, refTo(after));
     }
     for (const task of this.#tasks.get(key) ?? []) this.#queue.add(task);
     for (const subject of [key, ...indexes]) this.#wake(subject);
   }
 
+  #startTasks(key: string, type: ResourceType): void {
+    const tasks = this.#controllers
+      .filter((controller) => controller.manages(type))
+      .map((controller) => ({ controller, key, notes: new Map(), watched: [], failures: 0 }));
+    this.#tasks.set(key, tasks);
+  }
+
+  #endTasks(key: string): void {
+    for (const task of this.#tasks.get(key) ?? []) {
+      this.#forget(task);
+      this.#queue.delete(task);
+    }
+    this.#tasks.delete(key);
+    this.log.errors.delete(key);
+  }
+
   #watch(task: Task, subject: string): void {
-    task.watched.push(subject);
-    this.#watchers.set(subject, (this.#watchers.get(subject) ?? new Set()).add(task));
+    const watchers = this.#watchers.get(subject) ?? new Set();
+    if (watchers.has(task)) return;
+    this.#watchers.set(subject, watchers.add(task));
+    task.watched.push(watchers);
   }
 
   #wake(subject: string): void {
@@ -119,7 +123,7 @@ export class Engine {
   }
 
   #forget(task: Task): void {
-    for (const subject of task.watched) this.#watchers.get(subject)?.delete(task);
+    for (const watchers of task.watched) watchers.delete(task);
     task.watched = [];
     this.#timers.delete(task);
   }

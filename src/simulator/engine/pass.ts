@@ -9,9 +9,10 @@ import {
   refTo,
 } from '../../kube/objects.js';
 import type { ClusterApiVersion } from '../../model/api-versions.js';
-import { applyMergePatch, type JsonObject, mergePatchBetween, sameJson } from '../../support/json.js';
+import { applyMergePatch, type JsonObject, mergePatchBetween } from '../../support/json.js';
 import type { Troubles } from '../faults.js';
 import type { Log } from '../log.js';
+import { isApplied } from '../store/content.js';
 import type { Timing } from '../timing.js';
 import type { Cache, Reader } from './cache.js';
 
@@ -139,7 +140,7 @@ export class Pass implements Reader {
   /** Writes nothing if nothing would change, and fails if somebody else has written since the cache last heard. */
   async patch(object: KubeObject, patch: JsonObject, subresource?: 'status'): Promise<KubeObject> {
     const latest = this.latest(object);
-    if (sameJson(applyMergePatch(latest, patch), latest)) return latest;
+    if (isApplied(patch, latest)) return latest;
     const { resourceVersion } = latest.metadata;
     const guarded = { ...patch, metadata: applyMergePatch(patch.metadata, { resourceVersion }) };
     return this.#write({ verb: 'patch', ref: refTo(latest), patch: guarded, subresource }, latest);

@@ -2,16 +2,9 @@ import { Kind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
 import { type KubeObject, refTo, typeKey } from '../../kube/objects.js';
 import { pathsOf } from '../../model/api-versions.js';
-import {
-  type Json,
-  type JsonObject,
-  objectsAt,
-  sameJson,
-  textAt,
-  textsAt,
-  valueAt,
-} from '../../support/json.js';
+import { type JsonObject, objectsAt, sameJson, textAt, textsAt, valueAt } from '../../support/json.js';
 import { parseVersion } from '../../support/version.js';
+import { isEmpty } from './content.js';
 import type { Admission, MemoryApi } from './memory-api.js';
 
 type Rule = (next: KubeObject, stored: KubeObject, api: MemoryApi) => string[];
@@ -20,11 +13,6 @@ const GROUPS = 'spec.workerNodeGroupConfigurations';
 
 const minor = (version: string | undefined) => parseVersion(version)?.minor ?? Number.NaN;
 const refuse = (condition: boolean, message: string) => (condition ? [message] : []);
-
-/** Go cannot tell an empty value from an absent one. */
-function isEmpty(value: Json | undefined): boolean {
-  return !value || (typeof value === 'object' && Object.values(value).every(isEmpty));
-}
 
 function immutable(next: JsonObject, stored: JsonObject, paths: string[], prefix = ''): string[] {
   return paths.flatMap((path) => {

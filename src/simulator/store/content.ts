@@ -16,8 +16,30 @@ const DATA_LIMIT = 1024 * 1024;
 const ANNOTATIONS_LIMIT = 256 * 1024;
 
 /** What arrives after a trip over the wire: a copy, without undefined members. */
-export function transmitted<Value extends JsonObject>(value: Value): Value {
-  return JSON.parse(JSON.stringify(value));
+export function transmitted<Value extends Json>(value: Value): Value {
+  // Every write comes through here, and a round trip through text takes several times as long.
+  if (Array.isArray(value)) return value.map(transmitted) as Value;
+  if (!isObject(value)) return value;
+  const copy: JsonObject = {};
+  for (const key in value) if (value[key] !== undefined) copy[key] = transmitted(value[key]);
+  return copy as Value;
+}
+
+/** Go cannot tell an empty value from an absent one. */
+export function isEmpty(value: Json | undefined): boolean {
+  return !value || (typeof value === 'object' && Object.values(value).every(isEmpty));
+}
+
+/** Whether a merge patch would leave `target` as it is. Most that controllers send would, so this copies nothing. */
+export function isApplied(patch: JsonObject, target: Json | undefined): boolean {
+  if (!isObject(target)) return false;
+  for (const key in patch) {
+    const [wanted, present] = [patch[key], target[key]];
+    if (wanted === undefined) continue;
+    if (!(isObject(wanted) ? isApplied(wanted, present) : sameJson(wanted ?? undefined, present)))
+      return false;
+  }
+  return true;
 }
 
 export function patched(object: KubeObject, patch: JsonObject): KubeObject {

@@ -131,7 +131,7 @@ export class MemoryApi implements KubeApi {
   }
 
   #outcome(write: KubeWrite, ref: ObjectRef, stored: KubeObject | undefined): KubeObject | undefined {
-    if (write.verb === 'delete') return stored && this.#condemned(stored, write.preconditions);
+    if (write.verb === 'delete') return stored && this.#markedForDeletion(stored, write.preconditions);
     if (!stored) {
       if (write.verb === 'create' || write.verb === 'apply') return this.#created(transmitted(write.object));
       throw new KubeError('not-found', `${objectName(ref)} does not exist.`);
@@ -187,7 +187,7 @@ export class MemoryApi implements KubeApi {
     return this.#admitted(next, stored);
   }
 
-  #condemned(stored: KubeObject, guard: Guard = {}): KubeObject {
+  #markedForDeletion(stored: KubeObject, guard: Guard = {}): KubeObject {
     checkGuard(stored, guard);
     const { deletionTimestamp, generation } = stored.metadata;
     if (deletionTimestamp) return stored;

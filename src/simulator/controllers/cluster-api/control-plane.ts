@@ -189,7 +189,7 @@ async function tendWorkload({ object, machines, outdated }: ControlPlane, pass: 
 }
 
 export function controlPlaneController(): Controller {
-  /** By Machine uid, in place of KubeadmConfig objects. One first met is taken at its `UpToDate` condition's word. */
+  /** By Machine uid, in place of KubeadmConfig objects. For a Machine from a snapshot, its `UpToDate` condition decides. */
   const builtWith = new Map<string | undefined, JsonObject>();
 
   function read(object: KubeObject, cluster: string, pass: Pass): ControlPlane {

@@ -1,13 +1,13 @@
 import { Kind } from '../../../kube/kinds.js';
 import { Label } from '../../../kube/names.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
-import { clusterApiVersionOf, pathsOf, referenceAt } from '../../../model/api-versions.js';
+import { clusterApiVersionOf, pathsOf } from '../../../model/api-versions.js';
 import { type JsonObject, numberAt, objectAt, textAt } from '../../../support/json.js';
 import { clusterNameOf, Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
 import { annotation, controlledBy, createdAt, textMap } from '../common.js';
 import { MACHINE_SET_FINALIZER, NO_NEW_MACHINES, REVISION } from './machine-set.js';
-import { machinesOf, replicasOf } from './machines.js';
+import { bootstrapTemplateOf, machinesOf, machineTemplateOf, replicasOf } from './machines.js';
 
 const NOT_COPIED = /^(machinedeployment\.clusters\.x-k8s\.io\/|kubectl\.kubernetes\.io\/)/;
 
@@ -21,9 +21,7 @@ export function setsOf(deployment: KubeObject, pass: Pass): KubeObject[] {
 
 /** Templates count by name, never by content. */
 function recipeOf(object: KubeObject): string {
-  const targets = ['infrastructureRef', 'bootstrap.configRef'].map((field) =>
-    referenceAt(object, `spec.template.spec.${field}`),
-  );
+  const targets = [machineTemplateOf(object), bootstrapTemplateOf(object)];
   const values = ['version', 'failureDomain', 'bootstrap.dataSecretName'].map((field) =>
     textAt(object, `spec.template.spec.${field}`),
   );

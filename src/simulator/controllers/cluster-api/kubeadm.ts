@@ -34,6 +34,11 @@ const configMap = (name: string, data: JsonObject) => ({
   data,
 });
 
+function kubeadmApiOf(minor: number): string {
+  if (minor >= 31) return 'v1beta4';
+  return minor >= 22 ? 'v1beta3' : 'v1beta2';
+}
+
 /** Arguments are a map up to kubeadm's v1beta3, and a list from v1beta4. */
 function withArguments(component: Json | undefined, asList: boolean): JsonObject {
   if (!isObject(component)) return {};
@@ -51,7 +56,7 @@ function withArguments(component: Json | undefined, asList: boolean): JsonObject
   };
 }
 
-/** The stored ClusterConfiguration after the controller has had its way with it. */
+/** The stored ClusterConfiguration as the controller rewrites it. */
 function configured(stored: JsonObject, controlPlane: KubeObject): JsonObject {
   const version = versionOf(controlPlane);
   const minor = minorOf(controlPlane);
@@ -63,7 +68,7 @@ function configured(stored: JsonObject, controlPlane: KubeObject): JsonObject {
   const etcd = objectAt(settings, 'etcd') ?? objectAt(stored, 'etcd');
   return {
     ...stored,
-    apiVersion: `kubeadm.k8s.io/v1beta${[22, 31].filter((first) => minor >= first).length + 2}`,
+    apiVersion: `kubeadm.k8s.io/${kubeadmApiOf(minor)}`,
     kind: 'ClusterConfiguration',
     kubernetesVersion: version,
     imageRepository: textAt(settings, 'imageRepository') ?? stored.imageRepository,

@@ -1,8 +1,8 @@
 import { Kind } from '../../../kube/kinds.js';
 import { Annotation } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
-import { clusterApiVersionOf, pathsOf, referenceAt } from '../../../model/api-versions.js';
-import { numberAt, textAt, valueAt } from '../../../support/json.js';
+import { clusterApiVersionOf, pathsOf } from '../../../model/api-versions.js';
+import { numberAt, valueAt } from '../../../support/json.js';
 import { clusterNameOf } from '../../engine/cache.js';
 import { type Pass, Stall } from '../../engine/pass.js';
 import { annotation, condition, controllerOf } from '../common.js';
@@ -15,7 +15,9 @@ import {
   isPaused,
   labelAsMember,
   machinesOf,
+  machineTemplateOf,
   replicasOf,
+  versionOf,
 } from './machines.js';
 import { type Limits, limitsOf, onDelete, rollingUpdate, type SetSize } from './rolling-update.js';
 import { census, report, reportPaused, reportUpToDate } from './status.js';
@@ -48,7 +50,7 @@ async function tearDown(deployment: KubeObject, pass: Pass): Promise<void> {
 
 /**
  * In v1beta2 the counters come from conditions that other controllers write later. So for a moment the status
- * owns up to the new generation and still shows every Machine up to date.
+ * reports the new generation and still shows every Machine up to date.
  */
 async function claimsCompletion(deployment: KubeObject, pass: Pass): Promise<boolean> {
   const { generation } = deployment.metadata;
@@ -115,9 +117,9 @@ async function reportOn(deployment: KubeObject, isUpToDate: (machine: KubeObject
 }
 
 async function keepInPlace(deployment: KubeObject, set: KubeObject, pass: Pass): Promise<void> {
-  const version = textAt(deployment, 'spec.template.spec.version');
-  const template = referenceAt(deployment, 'spec.template.spec.infrastructureRef')?.name;
-  const isUpToDate = (machine: KubeObject) => textAt(machine, 'spec.version') === version;
+  const version = versionOf(deployment);
+  const template = machineTemplateOf(deployment)?.name;
+  const isUpToDate = (machine: KubeObject) => versionOf(machine) === version;
   const outdated = machinesOf(set, pass).filter((machine) => !isUpToDate(machine));
   await upgradeInPlace({ group: deployment, marker: IN_PLACE_MARKER, outdated, version, template }, pass);
   if (outdated.length === 0) await step(deployment, await retarget(set, deployment, pass), pass);
@@ -134,7 +136,7 @@ async function roll(deployment: KubeObject, pass: Pass): Promise<void> {
     if (valueAt(deployment, 'spec.paused') === true) throw new Stall('panic: nil pointer dereference');
     if (await claimsCompletion(deployment, pass)) return;
   }
-  pass.require(referenceAt(deployment, 'spec.template.spec.infrastructureRef'), 'machine template');
+  pass.require(machineTemplateOf(deployment), 'machine template');
   const current = await promote(existing ?? (await createSet(deployment, pass)), deployment, pass);
   await step(deployment, current, pass);
   const members = new Set(machinesOf(current, pass).map(({ metadata }) => metadata.name));

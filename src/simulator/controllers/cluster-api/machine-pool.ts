@@ -1,7 +1,6 @@
 import { Kind } from '../../../kube/kinds.js';
 import { Label } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
-import { referenceAt } from '../../../model/api-versions.js';
 import { isDefined } from '../../../support/collections.js';
 import { clusterNameOf } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
@@ -15,6 +14,7 @@ import {
   isPaused,
   labelAsMember,
   machinesOf,
+  machineTemplateOf,
   nodeOf,
   replicasOf,
   versionOf,
@@ -24,10 +24,7 @@ import { census, report, reportPaused } from './status.js';
 const FINALIZER = 'machinepool.cluster.x-k8s.io';
 
 async function addMachines(pool: KubeObject, count: number, pass: Pass): Promise<void> {
-  const provider = pass.require(
-    referenceAt(pool, 'spec.template.spec.infrastructureRef'),
-    'infrastructure pool',
-  );
+  const provider = pass.require(machineTemplateOf(pool), 'infrastructure pool');
   const order = {
     owner: pool,
     cluster: clusterNameOf(pool) ?? '',

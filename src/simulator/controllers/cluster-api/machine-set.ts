@@ -1,7 +1,6 @@
 import { Kind } from '../../../kube/kinds.js';
 import { Label } from '../../../kube/names.js';
 import { hasCondition, type KubeObject } from '../../../kube/objects.js';
-import { referenceAt } from '../../../model/api-versions.js';
 import { compareText } from '../../../support/collections.js';
 import { objectAt, textAt } from '../../../support/json.js';
 import { clusterNameOf } from '../../engine/cache.js';
@@ -9,6 +8,7 @@ import type { Pass } from '../../engine/pass.js';
 import { annotation, condition, controllerOf, createdAt, ownerOf, textMap } from '../common.js';
 import {
   awaitsRemediation,
+  bootstrapTemplateOf,
   clusterOf,
   createMachine,
   hasNode,
@@ -16,6 +16,7 @@ import {
   isDeleting,
   isPaused,
   machinesOf,
+  machineTemplateOf,
   replicasOf,
 } from './machines.js';
 import { failedPreflight } from './preflight.js';
@@ -47,8 +48,8 @@ function inDeletionOrder(set: KubeObject, machines: KubeObject[]): KubeObject[] 
 }
 
 async function addMachines(set: KubeObject, count: number, pass: Pass): Promise<void> {
-  const template = pass.require(referenceAt(set, 'spec.template.spec.infrastructureRef'), 'machine template');
-  const bootstrap = referenceAt(set, 'spec.template.spec.bootstrap.configRef');
+  const template = pass.require(machineTemplateOf(set), 'machine template');
+  const bootstrap = bootstrapTemplateOf(set);
   if (bootstrap) pass.require(bootstrap, 'bootstrap template');
   const deployment = set.metadata.ownerReferences?.find(({ kind }) => kind === Kind.machineDeployment.kind);
   const order = {

@@ -5,6 +5,7 @@ import {
   hasCondition,
   type KubeObject,
   type ObjectRef,
+  refOf,
   refTo,
   typeKey,
 } from '../../../kube/objects.js';
@@ -65,11 +66,7 @@ export function machinesOf(owner: KubeObject, pass: Pass): KubeObject[] {
 }
 
 export function clusterOf(object: KubeObject, pass: Pass): KubeObject | undefined {
-  return pass.get({
-    ...Kind.cluster,
-    namespace: object.metadata.namespace,
-    name: clusterNameOf(object) ?? '',
-  });
+  return pass.get(refOf(Kind.cluster, object.metadata.namespace, clusterNameOf(object) ?? ''));
 }
 
 /** The annotation stops one object's controller, whatever its value. `spec.paused` stops a whole cluster's. */

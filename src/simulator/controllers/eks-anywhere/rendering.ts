@@ -12,6 +12,7 @@ import {
   textsAt,
   valueAt,
 } from '../../../support/json.js';
+import { isEmpty } from '../../store/content.js';
 import { textMap } from '../common.js';
 import type { Release } from './releases.js';
 import { affinityOf, type ClusterSpec, imageOf, type Part } from './spec.js';
@@ -40,16 +41,21 @@ const PUBLIC_REGISTRY = 'public.ecr.aws';
 
 const clusterField = ({ spec }: Renderer, path: string) => valueAt(spec.cluster, `spec.${path}`);
 const osFamilyOf = (part: Part) => textAt(part.machineConfig, 'spec.osFamily') ?? 'bottlerocket';
-const yaml = (value: Json) => stringify(value, { sortMapEntries: true, lineWidth: 0 });
 
-function isBlank(value: Json | undefined): boolean {
-  return !value || (typeof value === 'object' && Object.values(value).every(isBlank));
+const yamlTexts = new Map<string, string>();
+
+/** Every pass renders the same few values again, and writing YAML would be most of its cost. */
+function yaml(value: Json): string {
+  const key = JSON.stringify(value);
+  const text = yamlTexts.get(key) ?? stringify(value, { sortMapEntries: true, lineWidth: 0 });
+  yamlTexts.set(key, text);
+  return text;
 }
 
-const unlessBlank = <Value extends Json | undefined>(value: Value) => (isBlank(value) ? undefined : value);
+const unlessBlank = <Value extends Json | undefined>(value: Value) => (isEmpty(value) ? undefined : value);
 
 function file(path: string, content: Json | undefined): JsonObject | undefined {
-  if (content === undefined || isBlank(content)) return undefined;
+  if (content === undefined || isEmpty(content)) return undefined;
   return { path, content: typeof content === 'string' ? content : yaml(content) };
 }
 

@@ -1,7 +1,7 @@
 import { Kind } from '../../../kube/kinds.js';
 import { conditionOf, type KubeObject } from '../../../kube/objects.js';
 import { objectsAt, textAt, valueAt } from '../../../support/json.js';
-import { Index } from '../../engine/cache.js';
+import { Index, type Named, type Reader } from '../../engine/cache.js';
 import type { Controller, Pass } from '../../engine/pass.js';
 import { controllerOf, ownerOf } from '../common.js';
 
@@ -10,10 +10,12 @@ function provisions(host: string, pass: Pass): boolean {
   return pass.waited('provision', pass.settings.timing.provision * factor);
 }
 
-function isDead(bmc: { namespace?: string; name: string }, pass: Pass): boolean {
-  const [hardware] = pass.find(Index.behindBmc(bmc));
-  return pass.troubles.deadBmcs.has(hardware?.metadata.name ?? bmc.name.replace(/^bmc-/, ''));
+export function hostBehind(bmc: Named, reader: Reader): string {
+  const [hardware] = reader.find(Index.behindBmc(bmc));
+  return hardware?.metadata.name ?? bmc.name.replace(/^bmc-/, '');
 }
+
+const isDead = (bmc: Named, pass: Pass) => pass.troubles.deadBmcs.has(hostBehind(bmc, pass));
 
 function stateOf(workflow: KubeObject, pass: Pass): string {
   const host = textAt(workflow, 'spec.hardwareRef') ?? '';

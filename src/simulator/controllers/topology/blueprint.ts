@@ -1,11 +1,12 @@
 import { Kind } from '../../../kube/kinds.js';
 import { Label } from '../../../kube/names.js';
 import { type KubeObject, type ObjectRef, refTo } from '../../../kube/objects.js';
-import { pathsOf, referenceAt } from '../../../model/api-versions.js';
+import { referenceAt } from '../../../model/api-versions.js';
 import { slotsOf, type WorkerList, workerSlotId } from '../../../model/cluster-class.js';
 import { type JsonObject, objectAt, objectsAt, textAt } from '../../../support/json.js';
 import { Index } from '../../engine/cache.js';
 import { type Pass, Stall } from '../../engine/pass.js';
+import { bootstrapTemplateOf, machineTemplateOf } from '../cluster-api/machines.js';
 import { patchedContent, type Target, variableValues } from './patches.js';
 
 export const OWNED = 'topology.cluster.x-k8s.io/owned';
@@ -79,11 +80,8 @@ export type Use = 'machine' | 'kubeadm';
 
 export function templateInUse({ list, live }: Member, use: Use): ObjectRef | undefined {
   if (!live) return undefined;
-  if (!list) return use === 'kubeadm' ? refTo(live) : referenceAt(live, pathsOf(live).controlPlaneTemplate);
-  return referenceAt(
-    live,
-    `spec.template.spec.${use === 'machine' ? 'infrastructureRef' : 'bootstrap.configRef'}`,
-  );
+  if (use === 'machine') return machineTemplateOf(live);
+  return list ? bootstrapTemplateOf(live) : refTo(live);
 }
 
 function renderSlot(blueprint: Blueprint, slot: string, target: Target, values: JsonObject, pass: Pass) {

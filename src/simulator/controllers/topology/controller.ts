@@ -1,5 +1,4 @@
 import { Kind } from '../../../kube/kinds.js';
-import { Label } from '../../../kube/names.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
 import { classOf, slotsOf, WORKER_LISTS } from '../../../model/cluster-class.js';
 import { objectAt, textAt } from '../../../support/json.js';
@@ -17,6 +16,7 @@ import {
   renderInfrastructure,
   renderMember,
   templateInUse,
+  WORKER_SORTS,
 } from './blueprint.js';
 import { Generator } from './generate.js';
 
@@ -90,8 +90,7 @@ async function generateWorkers(
       }
     }
     for (const group of generatedWorkers(cluster, list, pass)) {
-      const name =
-        group.metadata.labels?.[Label.topologyDeployment] ?? group.metadata.labels?.[Label.topologyPool];
+      const name = group.metadata.labels?.[WORKER_SORTS[list].label];
       if (!members.some((member) => member.name === name)) await pass.delete(group);
     }
   }

@@ -7,6 +7,8 @@ const isTrue = (value: Value) =>
   Boolean(value) && (typeof value !== 'object' || Object.keys(value ?? {}).length > 0);
 const textOf = (value: Value) => (typeof value === 'object' ? JSON.stringify(value) : String(value ?? ''));
 
+const TOKEN = /"[^"]*"|[()|]|[^\s()|]+/g;
+
 const FUNCTIONS = new Map<string, (...values: Value[]) => Value>([
   ['eq', (a, ...others) => others.includes(a)],
   ['ne', (a, b) => a !== b],
@@ -55,16 +57,26 @@ export function expandTemplate(template: string, values: JsonObject): string {
   const branches: { open: boolean; taken: boolean }[] = [];
   let output = '';
   for (const [index, piece] of pieces.entries()) {
-    const tokens = index % 2 === 1 ? [...(piece.match(/"[^"]*"|[()|]|[^\s()|]+/g) ?? [])] : undefined;
-    const keyword = tokens?.[0] ?? '';
-    if (keyword === 'end') branches.pop();
-    else if (tokens && ['if', 'with', 'range', 'else'].includes(keyword)) {
-      const taken = keyword === 'else' && (branches.pop()?.taken ?? false);
-      const open =
-        !taken && (tokens.length === 1 || isTrue(pipeline(tokens.slice(keyword === 'else' ? 2 : 1), values)));
+    const isWriting = branches.every(({ open }) => open);
+    // Text and actions alternate.
+    if (index % 2 === 0) {
+      if (isWriting) output += piece;
+      continue;
+    }
+    const tokens = [...(piece.match(TOKEN) ?? [])];
+    const [keyword = '', ...rest] = tokens;
+    if (keyword === 'end') {
+      branches.pop();
+    } else if (keyword === 'else') {
+      const taken = branches.pop()?.taken ?? false;
+      const open = !taken && (rest.length === 0 || isTrue(pipeline(rest.slice(1), values)));
       branches.push({ open, taken: taken || open });
-    } else if (branches.every(({ open }) => open))
-      output += tokens ? textOf(pipeline(tokens, values)) : piece;
+    } else if (['if', 'with', 'range'].includes(keyword)) {
+      const open = isTrue(pipeline(rest, values));
+      branches.push({ open, taken: open });
+    } else if (isWriting) {
+      output += textOf(pipeline(tokens, values));
+    }
   }
   return output;
 }

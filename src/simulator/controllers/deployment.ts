@@ -1,7 +1,7 @@
-import { Kind } from '../kube/kinds.js';
-import { hasCondition } from '../kube/objects.js';
-import { numberAt, objectsAt, textAt } from '../support/json.js';
-import { controllerOf } from './controllers/common.js';
+import { Kind } from '../../kube/kinds.js';
+import { hasCondition } from '../../kube/objects.js';
+import { numberAt, objectsAt, textAt } from '../../support/json.js';
+import { controllerOf } from './common.js';
 
 /** Reports pods as stopping and starting, each in a fraction of the time that a node takes to join. No Pod object is made. */
 export const deploymentController = controllerOf(Kind.deployment, async (deployment, pass) => {
