@@ -3,7 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import { REDACTED } from '../model/secrets.js';
-import { DEFAULT_HELM_TIMEOUT, redactValue } from '../model/stack.js';
+import { DEFAULT_HELM_TIMEOUT, helmLifetime } from '../model/stack.js';
+import { redactValues } from '../model/stack-values.js';
 import type { Chart, ReleaseId } from '../plan/steps/stack.js';
 import { SECOND } from '../support/duration.js';
 import { messageOf, RefitError } from '../support/errors.js';
@@ -12,7 +13,7 @@ import { type JsonObject, textAt } from '../support/json.js';
 import { chartName, type Helm, type Installation, type RegistryLogin } from './helm.js';
 import { type Invocation, runHelm } from './process.js';
 
-export interface HelmSettings {
+interface HelmSettings {
   /** As in `KUBECONFIG`. Without it helm looks where kubectl does. */
   kubeconfig?: string;
   /** Both are named outright, so that editing the kubeconfig during a run cannot send helm to another cluster. */
@@ -40,7 +41,7 @@ export class HelmCommand implements Helm {
   }
 
   render(installation: Installation): Promise<string> {
-    return this.#withChart('render', ['template'], installation);
+    return this.#withChart('render', ['template', '--is-upgrade', '--no-hooks'], installation);
   }
 
   async upgrade(installation: Installation): Promise<void> {
@@ -113,10 +114,10 @@ export class HelmCommand implements Helm {
   }
 
   #run(purpose: string, args: string[], rest?: Pick<Invocation, 'input' | 'secrets'>): Promise<string> {
-    const { program = 'helm', kubeconfig, server } = this.#settings;
+    const { program = 'helm', kubeconfig, server, timeout } = this.#settings;
     const inherited = Object.entries(process.env).filter(([name]) => !OVERRIDES.test(name));
     const env = { ...Object.fromEntries(inherited), KUBECONFIG: kubeconfig, HELM_KUBEAPISERVER: server };
-    return runHelm(purpose, { program, args, env, ...rest });
+    return runHelm(purpose, { program, args, env, lifetime: helmLifetime(timeout), ...rest });
   }
 }
 
@@ -126,8 +127,9 @@ function named({ namespace, name }: ReleaseId): string[] {
 
 /** The very parts that redaction takes out, since helm may quote a password without the text around it. */
 function secretsIn(values: JsonObject): string[] {
+  const shown = textsOf(redactValues(values));
   return [...textsOf(values)].flatMap(([path, text]) => {
-    const [before = '', ...after] = redactValue(text, path).split(REDACTED);
+    const [before = '', ...after] = (shown.get(path) ?? REDACTED).split(REDACTED);
     return after.length === 0 ? [] : text.slice(before.length, text.length - (after.at(-1)?.length ?? 0));
   });
 }

@@ -11,7 +11,7 @@ export interface Installation {
 
 /** What refit asks of helm. Releases are read from their Secrets instead, which needs no helm. */
 export interface Helm {
-  /** The manifest that the installation would have. Fetches the chart once, and touches no cluster. */
+  /** The manifest that an upgrade would store, so without hooks. Fetches the chart once, and touches no cluster. */
   render(installation: Installation): Promise<string>;
   /** Installs or upgrades, and waits until the release is ready. */
   upgrade(installation: Installation): Promise<void>;

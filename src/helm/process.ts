@@ -1,13 +1,16 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
-import { maskSecrets } from '../model/secret-text.js';
+import { maskSecrets, redactWithin } from '../model/secret-text.js';
+import { formatDuration } from '../support/duration.js';
 import { messageOf, RefitError } from '../support/errors.js';
 
 export interface Invocation {
   program: string;
   args: string[];
   env: NodeJS.ProcessEnv;
+  /** Milliseconds after which it is ended. */
+  lifetime: number;
   /** The only way in for a secret, besides a private file. */
   input?: string;
   /** Taken out of whatever helm says. */
@@ -16,8 +19,9 @@ export interface Invocation {
 
 /** What helm printed. `purpose` completes "helm could not". */
 export async function runHelm(purpose: string, invocation: Invocation): Promise<string> {
-  const { program, args, env, input, secrets = [] } = invocation;
-  const child = spawn(program, args, { env });
+  const { program, args, env, lifetime, input, secrets = [] } = invocation;
+  // In a group of its own, helm is spared the Ctrl-C that parks the run, and finishes the release.
+  const child = spawn(program, args, { env, detached: true, timeout: lifetime });
   // A helm that gives up early never reads its input, and its exit code says why.
   child.stdin.on('error', () => {}).end(input);
   const [[code], stdout, stderr] = await Promise.all([
@@ -29,5 +33,8 @@ export async function runHelm(purpose: string, invocation: Invocation): Promise<
     throw new RefitError('usage', `Could not run helm: ${messageOf(cause)}. ${advice}`, { cause });
   });
   if (code === 0) return stdout;
-  throw new RefitError('step-failed', `helm could not ${purpose}: ${maskSecrets(stderr.trim(), secrets)}`);
+  // Helm may also quote the values that it replaces, which are not among `secrets`.
+  const said = redactWithin(maskSecrets(stderr.trim(), secrets));
+  const reason = child.killed ? `it was ended after ${formatDuration(lifetime)}. ${said}` : said;
+  throw new RefitError('step-failed', `helm could not ${purpose}: ${reason}`);
 }

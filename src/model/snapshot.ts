@@ -29,6 +29,8 @@ const helmReleaseSchema = z.object({
   /** Helm's own word, such as `deployed` or `pending-upgrade`. */
   status: z.string(),
   values: jsonObjectSchema,
+  /** The redacted values whose secrets differ from those that the cluster or the files now give. */
+  outdatedSecrets: z.array(z.string()).optional(),
 });
 
 /** What the planner knows of a management cluster. It holds no secret, nor the hash of one. */

@@ -1,10 +1,8 @@
 import { Kind } from '../kube/kinds.js';
 import type { KubeObject, ObjectRef } from '../kube/objects.js';
 import { MINUTE } from '../support/duration.js';
-import { mapTexts } from '../support/fields.js';
 import { type JsonObject, objectAt, textAt } from '../support/json.js';
 import { annotationOf } from './marks.js';
-import { isHarmless, REDACTED, redactWithin } from './secret-text.js';
 
 /** The helm releases that EKS Anywhere has installed Tinkerbell as. */
 export const StackRelease = {
@@ -19,6 +17,11 @@ export const StackRelease = {
 } as const;
 
 export const DEFAULT_HELM_TIMEOUT = 10 * MINUTE;
+
+/** How long a helm that waits `timeout` for a release may run before refit ends it. */
+export function helmLifetime(timeout = DEFAULT_HELM_TIMEOUT): number {
+  return timeout + MINUTE;
+}
 
 /** Stands among a snapshot's unreadable kinds when helm's Secrets could not be listed. */
 export const HELM_RELEASES = 'HelmRelease';
@@ -42,12 +45,32 @@ export const HelmAnnotation = {
   policy: 'helm.sh/resource-policy',
 } as const;
 
+/** Whether this EKS Anywhere Cluster manages itself on Tinkerbell, and so runs the one stack. */
+export function runsStack(cluster: KubeObject): boolean {
+  const { name } = cluster.metadata;
+  return (
+    textAt(cluster, 'spec.datacenterRef.kind') === Kind.datacenterConfig.kind &&
+    (textAt(cluster, 'spec.managementCluster.name') ?? name) === name
+  );
+}
+
+export function datacenterOf(cluster: KubeObject): ObjectRef {
+  const name = textAt(cluster, 'spec.datacenterRef.name') ?? '';
+  return { ...Kind.datacenterConfig, namespace: cluster.metadata.namespace, name };
+}
+
 export function crdRef(name: string): ObjectRef {
   return { ...Kind.crd, name };
 }
 
 export function releaseOf(object: KubeObject | undefined): string | undefined {
   return annotationOf(object, HelmAnnotation.release);
+}
+
+export function belongsTo(object: KubeObject, release: { namespace: string; name: string }): boolean {
+  return (
+    releaseOf(object) === release.name && annotationOf(object, HelmAnnotation.namespace) === release.namespace
+  );
 }
 
 export function isKept(object: KubeObject | undefined): boolean {
@@ -69,20 +92,4 @@ export function needsRepointing(hardware: KubeObject): boolean {
     textAt(hardware, 'spec.bmcRef.name') !== undefined &&
     textAt(hardware, 'spec.bmcRef.kind') !== Kind.bmc.kind
   );
-}
-
-const SECRET_NAME = 'passw|secret|token|credential|username|(?:api|access|private|host|ssh|tls)[._-]?key';
-const SECRET_PATH = new RegExp(SECRET_NAME, 'i');
-/** A list item's name is part of the path of its value, by which apply finds that again. */
-const ITEM_NAME = /\]\.(name|path|class)$/;
-const SECRET_ARGUMENT = new RegExp(`((?:${SECRET_NAME})[\\w.-]{0,64}=).+`, 'i');
-
-/** Charts have no common way to mark a secret, so anything that is named like one goes. */
-export function redactValue(text: string, path: string): string {
-  if (SECRET_PATH.test(path) && !ITEM_NAME.test(path) && !isHarmless(text)) return REDACTED;
-  return redactWithin(text).replace(SECRET_ARGUMENT, `$1${REDACTED}`);
-}
-
-export function redactValues(values: JsonObject): JsonObject {
-  return mapTexts(values, redactValue);
 }

@@ -71,7 +71,7 @@ export async function observeCluster(
       return undefined;
     }),
     listFleet(lister, inputs?.desired),
-    observeStack(api),
+    observeStack(api, inputs?.secrets),
     providers ? observeProviders(api) : { objects: [], unreadable: [] },
   ]);
   const forbidden = ESSENTIAL.map(typeKey).filter((type) => lister.unreadable.has(type));

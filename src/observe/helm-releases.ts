@@ -8,7 +8,7 @@ import { jsonObjectSchema, kubeObjectSchema } from '../model/snapshot.js';
 import type { ReleaseId } from '../plan/steps/stack.js';
 import { groupBy, isDefined } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
-import { type JsonObject, textAt } from '../support/json.js';
+import { type Json, type JsonObject, objectAt, objectsAt, textAt } from '../support/json.js';
 
 /** The latest revision of a release. Its values and its manifest hold secrets. */
 export interface Release extends ReleaseId {
@@ -83,8 +83,18 @@ function decode(record: KubeObject): Release {
   }
 }
 
-export function objectsIn(manifest: string): KubeObject[] {
-  return parseAllDocuments(manifest, { uniqueKeys: false }).flatMap(
-    (document) => kubeObjectSchema.safeParse(document.toJS()).data ?? [],
+/** Helm installs the items of a List too, but looks for a keep policy on the List alone. */
+function withItems(document: Json): Json[] {
+  const items = objectsAt(document, 'items');
+  if (items.length === 0) return [document];
+  const annotations = objectAt(document, 'metadata.annotations');
+  return items.flatMap((item) =>
+    withItems({ ...item, metadata: { ...objectAt(item, 'metadata'), annotations } }),
   );
+}
+
+export function objectsIn(manifest: string): KubeObject[] {
+  return parseAllDocuments(manifest, { uniqueKeys: false, merge: true })
+    .flatMap((document) => withItems(document.toJS({ maxAliasCount: -1 })))
+    .flatMap((object) => kubeObjectSchema.safeParse(object).data ?? []);
 }

@@ -1,12 +1,12 @@
 import { type KubeReader, type ListOptions, unlessForbidden } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
 import { isType, type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
-import { Mark } from '../model/marks.js';
 import { Clusterctl } from '../model/provider.js';
 import { EKSA_CRD, OPERATOR_KINDS } from '../model/provider-components.js';
 import { concealedSpec } from '../model/provider-settings.js';
 import { unique } from '../support/collections.js';
-import { type JsonObject, objectsAt, textAt, valueAt } from '../support/json.js';
+import { textAt } from '../support/json.js';
+import { withOnly, withoutSchemas } from './components.js';
 
 const INSTALLED = { labelSelector: Clusterctl.label };
 
@@ -19,33 +19,6 @@ const LISTS: [ResourceType, ListOptions][] = [
   ...OPERATOR_KINDS.map((kind): [ResourceType, ListOptions] => [kind, {}]),
 ];
 
-const KEPT_ANNOTATIONS: string[] = [Clusterctl.certManagerVersion, Mark.upgrading, Mark.release];
-
-function withOnly({ apiVersion, kind, metadata }: KubeObject, content: JsonObject): KubeObject {
-  const { name, namespace, uid, labels, generation } = metadata;
-  const kept = Object.entries(metadata.annotations ?? {}).filter(([key]) => KEPT_ANNOTATIONS.includes(key));
-  const annotations = kept.length > 0 ? Object.fromEntries(kept) : undefined;
-  return {
-    apiVersion,
-    kind,
-    metadata: { name, namespace, uid, labels, annotations, generation },
-    ...content,
-  };
-}
-
-function withoutSchemas(crd: KubeObject): JsonObject {
-  const [group, names, scope] = ['group', 'names', 'scope'].map((field) => valueAt(crd, `spec.${field}`));
-  const versions = objectsAt(crd, 'spec.versions').map(({ name, served, storage }) => ({
-    name,
-    served,
-    storage,
-  }));
-  return {
-    spec: { group, names, scope, versions },
-    status: { storedVersions: valueAt(crd, 'status.storedVersions') },
-  };
-}
-
 /** What a snapshot may keep of a provider's parts: no schema, and no argument or variable that could be a secret. */
 export function trimProviderObject(object: KubeObject): KubeObject {
   const { providerName, type, version, status } = object;
@@ -53,7 +26,7 @@ export function trimProviderObject(object: KubeObject): KubeObject {
   if (isType(object, Kind.deployment)) return withOnly(object, { spec: concealedSpec(object), status });
   const isInstalled = object.metadata.labels?.[Clusterctl.label] !== undefined;
   if (isType(object, Kind.crd) && (isInstalled || object.metadata.name === EKSA_CRD)) {
-    return withOnly(object, withoutSchemas(object));
+    return withoutSchemas(object);
   }
   if (isType(object, Kind.namespace) && isInstalled) return withOnly(object, {});
   if (!OPERATOR_KINDS.some((kind) => isType(object, kind))) return object;

@@ -1,20 +1,23 @@
 import { type KubeReader, unlessForbidden } from '../kube/api.js';
 import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
 import { type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
-import { redact } from '../model/secrets.js';
+import { redact, type SecretSource } from '../model/secrets.js';
 import type { HelmRelease } from '../model/snapshot.js';
 import {
   crdRef,
   HELM_RELEASES,
   HelmAnnotation,
   LEGACY_BMC_CRD,
-  redactValues,
   STACK_CRDS,
   StackRelease,
 } from '../model/stack.js';
+import { redactArgument, redactValues } from '../model/stack-values.js';
 import { isDefined, sortedBy } from '../support/collections.js';
-import { objectAt, objectsAt, valueAt } from '../support/json.js';
+import { textsOf } from '../support/fields.js';
+import type { JsonObject } from '../support/json.js';
+import { withoutSchemas } from './components.js';
 import { readReleases } from './helm-releases.js';
+import { readStackSecrets } from './stack-secrets.js';
 
 interface ObservedStack {
   objects: KubeObject[];
@@ -23,7 +26,7 @@ interface ObservedStack {
 }
 
 /** Tinkerbell's helm releases, the CRDs that they own, and what is left of Rufio's former API. */
-export async function observeStack(api: KubeReader): Promise<ObservedStack> {
+export async function observeStack(api: KubeReader, files?: SecretSource): Promise<ObservedStack> {
   const unreadable: string[] = [];
   const ifAllowed = <Result>(what: string, reading: Promise<Result>) =>
     unlessForbidden(reading, () => {
@@ -34,25 +37,38 @@ export async function observeStack(api: KubeReader): Promise<ObservedStack> {
     (await ifAllowed(typeKey(type), reading)) ?? [];
 
   const [helmReleases, crds, legacyBmcs] = await Promise.all([
-    ifAllowed(HELM_RELEASES, readStackReleases(api)),
+    ifAllowed(HELM_RELEASES, readStackReleases(api, files)),
     objectsOf(Kind.crd, readCrds(api)),
     objectsOf(Kind.legacyBmc, api.list(Kind.legacyBmc)),
   ]);
   return { objects: [...crds, ...legacyBmcs.map(redact)], helmReleases, unreadable: unreadable.sort() };
 }
 
-async function readStackReleases(api: KubeReader): Promise<HelmRelease[]> {
-  const releases = await readReleases(api, Object.values(StackRelease));
-  return sortedBy(releases, ({ namespace, name }) => `${namespace}/${name}`)
-    .filter(({ namespace, name }) => namespace === EKSA_NAMESPACE || name === StackRelease.legacy)
-    .map(({ name, namespace, chart, version, status, values }) => ({
+async function readStackReleases(api: KubeReader, files?: SecretSource): Promise<HelmRelease[]> {
+  const releases = (await readReleases(api, Object.values(StackRelease))).filter(
+    ({ namespace, name }) => namespace === EKSA_NAMESPACE || name === StackRelease.legacy,
+  );
+  const secrets = releases.length > 0 ? await readStackSecrets(api, files) : [];
+  return sortedBy(releases, ({ namespace, name }) => `${namespace}/${name}`).map(
+    ({ name, namespace, chart, version, status, values }) => ({
       name,
       namespace,
       chart,
       version,
       status,
       values: redactValues(values),
-    }));
+      outdatedSecrets: outdatedIn(values, secrets),
+    }),
+  );
+}
+
+/** The values that read like one of these texts once redacted, and yet are another. */
+function outdatedIn(values: JsonObject, secrets: string[]): string[] | undefined {
+  const installed = [...textsOf(values).values()];
+  const differsFrom = (secret: string) => (text: string) =>
+    text !== secret && redactArgument(text) === redactArgument(secret);
+  const outdated = secrets.filter((secret) => installed.some(differsFrom(secret))).map(redactArgument);
+  return outdated.length > 0 ? outdated : undefined;
 }
 
 /** A CRD is large, so only those are fetched that helm owns or that Rufio's migration is about. */
@@ -64,24 +80,4 @@ async function readCrds(api: KubeReader): Promise<KubeObject[]> {
     .filter(({ annotations }) => migrating || annotations?.[HelmAnnotation.release] !== undefined);
   const crds = await Promise.all(wanted.map(({ name }) => api.get(crdRef(name))));
   return crds.filter(isDefined).map(withoutSchemas);
-}
-
-function withoutSchemas(crd: KubeObject): KubeObject {
-  const { name, uid, labels, annotations = {} } = crd.metadata;
-  const helmKeys: string[] = Object.values(HelmAnnotation);
-  const ofHelm = Object.entries(annotations).filter(([key]) => helmKeys.includes(key));
-  const { group, names, scope } = objectAt(crd, 'spec') ?? {};
-  const versions = objectsAt(crd, 'spec.versions').map(({ name, served, storage, subresources }) => ({
-    name,
-    served,
-    storage,
-    subresources,
-  }));
-  return {
-    apiVersion: crd.apiVersion,
-    kind: crd.kind,
-    metadata: { name, uid, labels, annotations: Object.fromEntries(ofHelm) },
-    spec: { group, names, scope, versions },
-    status: { storedVersions: valueAt(crd, 'status.storedVersions') },
-  };
 }

@@ -14,14 +14,19 @@ data:
 `;
 
 /** Writes a chart into the folder as `helm pull` would. It renders the objects, and its values as a ConfigMap. */
-export function writeChart(folder: string, name: string, version: string, objects: object[] = []): string {
+export function writeChart(
+  folder: string,
+  name: string,
+  version: string,
+  objects: (object | string)[] = [],
+): string {
   const source = mkdtempSync(join(folder, 'source-'));
   const write = (path, text) => writeFileSync(join(source, name, path), text);
   mkdirSync(join(source, name, 'templates'), { recursive: true });
   write('Chart.yaml', JSON.stringify({ apiVersion: 'v2', name, version }));
   write('templates/settings.yaml', SETTINGS);
   for (const [index, object] of objects.entries())
-    write(`templates/${index}.yaml`, JSON.stringify(object, null, 1));
+    write(`templates/${index}.yaml`, typeof object === 'string' ? object : JSON.stringify(object, null, 1));
   const archive = join(folder, `${name}-${version}.tgz`);
   execFileSync('tar', ['-czf', archive, '-C', source, name]);
   rmSync(source, { recursive: true });

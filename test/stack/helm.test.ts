@@ -5,10 +5,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { HelmCommand } from '../../src/helm/command.js';
+import { runHelm } from '../../src/helm/process.js';
 import { objectsIn } from '../../src/observe/helm-releases.js';
 import { textAt } from '../../src/support/json.js';
 import { findTool } from '../support/tools.js';
 import { writeChart } from './charts.js';
+import { stackCrds } from './fixtures.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'refit-charts-'));
 const kubeconfig = join(folder, 'no-cluster');
@@ -41,6 +43,17 @@ describe.skipIf(!findTool('helm'))('the real helm', () => {
     await expect(local().render({ release, chart, values })).rejects.toThrow(
       'will not have registry_password=(secret)',
     );
+  });
+
+  test('renders what an upgrade would store, which is neither a hook nor what only an installation has', async () => {
+    const [hook, firstTime] = stackCrds();
+    const annotations = { 'helm.sh/hook': 'pre-install' };
+    writeChart(folder, 'stack', '1.1.0', [
+      { ...hook, metadata: { ...hook.metadata, annotations } },
+      `{{ if .Release.IsInstall }}${JSON.stringify(firstTime, null, 1)}{{ end }}`,
+    ]);
+    const manifest = await local().render({ release, chart: { ...chart, version: '1.1.0' }, values: {} });
+    expect(objectsIn(manifest).map(({ kind }) => kind)).toEqual(['ConfigMap']);
   });
 
   test('says how to fetch a chart that the folder lacks', async () => {
@@ -90,6 +103,25 @@ describe.skipIf(!findTool('helm'))('the real helm', () => {
       }
     },
   );
+});
+
+describe("helm's process", () => {
+  const run = (script, lifetime = 60_000) =>
+    runHelm('do it', { program: 'sh', args: ['-c', script], env: process.env, lifetime });
+
+  test("leads a process group of its own, which the terminal's Ctrl-C does not reach", async () => {
+    expect(await run('kill -0 -$$ && echo leader')).toBe('leader\n');
+  });
+
+  test('is ended when it hangs', async () => {
+    await expect(run('exec sleep 60', 1)).rejects.toThrow('helm could not do it: it was ended after');
+  });
+
+  test('is not repeated when it quotes a password that it was to replace', async () => {
+    await expect(run('echo "cannot patch registry_password=old-one" >&2; exit 1')).rejects.toThrow(
+      /cannot patch registry_password=\(secret\)$/,
+    );
+  });
 });
 
 async function startRegistry() {

@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { readFleet } from '../../src/model/fleet.js';
 import { redact } from '../../src/model/secrets.js';
-import { redactValues } from '../../src/model/stack.js';
+import { redactValues } from '../../src/model/stack-values.js';
 import { DEFAULT_POLICY } from '../../src/plan/policy.js';
 import { anyStepSchema } from '../../src/plan/step.js';
 import type { PlanContext } from '../../src/planner/context.js';
@@ -158,7 +158,6 @@ describe('values', () => {
     expect(step.values.smee.http.additionalKernelArgs).toEqual([...kernelArguments, `NO_PROXY=${bypass}`]);
     expect(step.chart.repository).toBe('oci://mirror.example:443/aws/eksa/stack');
     expect(step.values.smee.tinkWorkerImage).toMatch(/^mirror\.example:443\/aws\/eksa\/tinkworker:/);
-    expect(step.proxyFrom.name).toBe('mgmt');
     expect(JSON.stringify(step)).not.toContain('hunter2');
   });
 
@@ -176,10 +175,12 @@ describe('values', () => {
       args: ['registry_username=hunter2', 'registry_password=a hunter2', 'HTTP_PROXY=ops:hunter2@proxy:3128'],
       env: [{ name: 'REGISTRY_PASSWORD', value: 'hunter2' }],
       ssh: { hostKey: 'hunter2' },
+      command: ['login', '--password', 'hunter2'],
+      bmc: { pass: 'hunter2', auth: 'hunter2', passphrase: 'hunter2', password: 90210 },
       tolerations: [{ key: 'readable' }],
     };
     const redacted = JSON.stringify(redactValues(values));
-    expect(redacted).not.toContain('hunter2');
+    expect(redacted).not.toMatch(/hunter2|90210/);
     expect(redacted).toContain('readable');
   });
 });
@@ -243,6 +244,7 @@ describe('findings', () => {
   test.each([
     ['stack-not-downgraded', { releases: installed(95) }],
     ['stack-not-downgraded', { releases: installed(100) }],
+    ['stack-not-downgraded', { releases: [installed(95)[0], installed(90)[1]] }],
     ['stack-bundles-missing', { live: [cluster({ eksaVersion: 'v0.1.0' })], releases: installed(90) }],
     ['stack-unreadable', { unreadable: ['HelmRelease'] }],
     ['stack-unchecked', { files: [datacenter({ skipLoadBalancerDeployment: true })] }],

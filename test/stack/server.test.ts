@@ -159,7 +159,9 @@ describe.skipIf(!hasServerTools)('with the real helm and a real API server', () 
     const name = 'tasks.bmc.tinkerbell.org';
     await server.kubectl(['annotate', 'crd', name, 'helm.sh/resource-policy-']);
     chart('tinkerbell-crds', 93, crdsIn('tinkerbell-crds', '').slice(0, -1));
-    await expect(apply(await planFor(server.api, 93))).rejects.toThrow(`lacks the CRD ${name}`);
+    await expect(apply(await planFor(server.api, 93))).rejects.toThrow(
+      `lacks CustomResourceDefinition/${name}`,
+    );
   });
 
   test('stack makes way for tinkerbell, which inherits its password', async () => {
@@ -176,7 +178,9 @@ describe.skipIf(!hasServerTools)('with the real helm and a real API server', () 
   });
 
   test('backups are private, and kubectl brings back from one what its CRD took with it', async () => {
-    const files = readdirSync(backups).map((name) => join(backups, name));
+    const files = readdirSync(backups)
+      .filter((name) => name !== '.gitignore')
+      .map((name) => join(backups, name));
     expect(files.map((file) => statSync(file).mode & 0o777)).toEqual([0o600, 0o600, 0o600]);
     const file = files.find((name) => name.includes('baseboardmanagements'));
     expect(readFileSync(file, 'utf8')).not.toContain('resourceVersion');

@@ -1,16 +1,20 @@
-import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, expect, test } from 'vitest';
+import { afterAll, describe, expect, test } from 'vitest';
 import { applyPlan } from '../../src/applier/apply.js';
 import { rehearse } from '../../src/engine/apply.js';
 import { chartName } from '../../src/helm/helm.js';
+import { readFiles } from '../../src/inputs/files.js';
 import { KubeError } from '../../src/kube/api.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { refTo } from '../../src/kube/objects.js';
 import { crdRef, LEGACY_BMC_CRD } from '../../src/model/stack.js';
+import { observeCluster } from '../../src/observe/cluster.js';
+import { readRelease } from '../../src/observe/helm-releases.js';
 import { observeStack } from '../../src/observe/stack.js';
 import { digestOf } from '../../src/plan/digest.js';
+import { makePlan } from '../../src/planner/planner.js';
 import { storageMigration } from '../../src/planner/stack/storage.js';
 import { renderText } from '../../src/render/text.js';
 import { StandInHelm } from '../../src/simulator/helm.js';
@@ -25,9 +29,12 @@ import {
   cluster,
   controllers,
   datacenter,
+  inputsOf,
+  KEEP,
   legacyBmcCrd,
   legacyHost,
   NAMESPACE,
+  stackCrds,
   versionIn,
 } from './fixtures.js';
 import { HOSTS, install, inventory, LEGACY, planFor } from './site.js';
@@ -54,14 +61,15 @@ async function legacySite() {
   return { ...made, plan: await planFor(made.api, 90) };
 }
 
-async function stackSite(live = cluster()) {
-  const made = await site(
-    HOSTS.map((name) => legacyHost(name)[0]),
-    live,
-  );
+async function stackSite(live = cluster(), objects = []) {
+  const made = await site([...HOSTS.map((name) => legacyHost(name)[0]), ...objects], live);
   await install(made.helm, 'tinkerbell-crds', 90);
   await install(made.helm, 'stack', 90);
   return { ...made, plan: await planFor(made.api, 100) };
+}
+
+function revision(name, number, status = 'deployed') {
+  return { namespace: NAMESPACE, name, chart: name, version: versionIn(number), status, values: {} };
 }
 
 async function stateOf({ api }) {
@@ -96,24 +104,134 @@ test('a rehearsal needs no chart and leaves no backup', async () => {
   expect(existsSync(backupDirectory)).toBe(false);
 });
 
-test('a release that somebody has reconfigured since makes the plan stale', async () => {
+test('a release that somebody has reconfigured since is found out before the first write', async () => {
   const { api, helm, apply } = await stackSite();
   const plan = await planFor(api, 95);
   await install(helm, 'stack', 90, { replicas: 2 });
-  expect(await apply(plan)).toMatchObject({
-    outcome: 'stale',
+  const before = api.objects();
+  await expect(apply(plan)).rejects.toMatchObject({
+    code: 'plan-stale',
     message: expect.stringContaining('at replicas'),
   });
+  expect(api.objects()).toEqual(before);
 });
 
 test("somebody else's pending revision is left alone", async () => {
   const { api, helm, apply } = await stackSite();
   const plan = await planFor(api, 95);
-  const theirs = { namespace: NAMESPACE, name: 'stack', chart: 'stack', version: versionIn(91), values: {} };
-  await helm.store({ ...theirs, status: 'pending-upgrade' }, [], 2);
-  expect(await apply(plan)).toMatchObject({
-    outcome: 'stale',
-    message: expect.stringContaining('pending-upgrade'),
+  await helm.store(revision('stack', 91, 'pending-upgrade'), [], 2);
+  await expect(apply(plan)).rejects.toThrow('somebody else has left it pending-upgrade');
+});
+
+test('the legacy release stays when its CRDs could not be adopted afterwards', async () => {
+  const { api, plan, apply } = await legacySite();
+  const metadata = { annotations: { 'meta.helm.sh/release-name': 'other' } };
+  await api.write({ verb: 'patch', ref: crdRef('tasks.bmc.tinkerbell.org'), patch: { metadata } });
+  await expect(apply(plan)).rejects.toThrow('expected it to belong to release tinkerbell-chart, found other');
+  expect(await readRelease(api, LEGACY)).toMatchObject({ version: versionIn(50) });
+});
+
+test("a snapshot knows who owns Tinkerbell's CRDs, although clusterctl's label is on them too", async () => {
+  const labels = { 'clusterctl.cluster.x-k8s.io': '' };
+  const crds = stackCrds({ 'meta.helm.sh/release-name': LEGACY.name });
+  const { api } = await site(crds.map((crd) => ({ ...crd, metadata: { ...crd.metadata, labels } })));
+  const plan = makePlan(inputsOf(bundles(90)).desired, await observeCluster(api));
+  expect(plan.steps[0].kind).toBe('crd.adopt');
+});
+
+test('backups are kept from git, and are not read as spec files', async () => {
+  const { plan, apply } = await stackSite();
+  const backupDirectory = join(folder, 'site', 'refit-backups');
+  await apply(plan, { backupDirectory });
+  expect(readdirSync(backupDirectory)).toHaveLength(2);
+  expect(readFileSync(join(backupDirectory, '.gitignore'), 'utf8')).toBe('*\n');
+  expect(await readFiles([join(folder, 'site')])).toEqual([]);
+});
+
+describe('a CRD or a namespace that helm would delete', () => {
+  const [hardwareCrd] = stackCrds();
+  const home = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: NAMESPACE } };
+  const listed = (item) => ({ apiVersion: 'v1', kind: 'List', metadata: {}, items: [item] });
+
+  test('stops an uninstall when it is an item of a List, whose keep policy helm ignores', async () => {
+    const { api, helm, plan, apply } = await stackSite();
+    await helm.store(revision('stack', 90), [listed(stackCrds(KEEP)[0])]);
+    expect((await apply(plan)).message).toContain('could delete CustomResourceDefinition/hardware');
+    expect(await inventory(api)).toHaveLength(HOSTS.length);
+  });
+
+  test('stops an upgrade that drops the namespace', async () => {
+    const { api, helm, apply } = await stackSite(cluster(), [home]);
+    await helm.store(revision('stack', 90), [home]);
+    await expect(apply(await planFor(api, 95))).rejects.toThrow(`lacks Namespace/${NAMESPACE}`);
+  });
+
+  test('stops an upgrade although a failed revision has dropped it already', async () => {
+    const { world, api, helm, apply } = await site();
+    await install(new StandInHelm(api, world.clock, () => [hardwareCrd]), 'stack', 80);
+    await helm.store(revision('stack', 85, 'failed'), [], 2);
+    await expect(apply(await planFor(api, 90))).rejects.toThrow('lacks CustomResourceDefinition/hardware');
+  });
+});
+
+describe('secrets in the values', () => {
+  const mirrored = cluster({
+    registryMirrorConfiguration: { endpoint: 'mirror.example', authenticate: true },
+  });
+  const login = (password) => ({
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: { namespace: NAMESPACE, name: 'registry-credentials' },
+    data: { username: btoa('robot'), password: btoa(password) },
+  });
+  const valuesIn = async (api) => (await readRelease(api, { namespace: NAMESPACE, name: 'stack' })).values;
+  const kernelArguments = async (api) => textsAt(await valuesIn(api), 'smee.http.additionalKernelArgs');
+
+  async function rotated() {
+    const made = await stackSite(mirrored, [login('old-password')]);
+    await made.apply(await planFor(made.api, 91));
+    expect((await planFor(made.api, 91)).steps).toEqual([]);
+    await made.api.write({ verb: 'patch', ref: refTo(login('')), patch: login('new-password') });
+    return { ...made, plan: await planFor(made.api, 91) };
+  }
+
+  test('a new password for the mirror is planned, though nothing else changes, and reaches the stack', async () => {
+    const { api, plan, apply } = await rotated();
+    expect(plan.steps).toMatchObject([{ id: 'chart/stack/upgrade', renews: ['registry_password=(secret)'] }]);
+    expect(JSON.stringify(plan)).not.toMatch(/old-password|new-password|robot/);
+    expect((await rehearse(plan)).message).toBe('Done: 1 of 1 step.');
+    expect((await apply(plan)).outcome).toBe('done');
+    expect(await kernelArguments(api)).toContain('registry_password=new-password');
+    expect((await planFor(api, 91)).steps).toEqual([]);
+  });
+
+  test('one that changes after the plan was made stays as it is installed', async () => {
+    const { api, apply } = await stackSite(mirrored, [login('old-password')]);
+    await apply(await planFor(api, 91));
+    const plan = await planFor(api, 95);
+    await api.write({ verb: 'patch', ref: refTo(login('')), patch: login('new-password') });
+    expect((await apply(plan)).outcome).toBe('done');
+    expect(await kernelArguments(api)).toContain('registry_password=old-password');
+  });
+
+  test('the signature of an ISO URL comes from the files, and a new one is planned', async () => {
+    const { api, apply } = await stackSite();
+    for (const signature of ['first', 'second']) {
+      const hookIsoURL = `https://blobs.example/hook.iso?sig=${signature}`;
+      const file = datacenter({ hookIsoURL });
+      const plan = await planFor(api, 90, file);
+      expect(JSON.stringify(plan)).not.toContain(`sig=${signature}`);
+      expect((await apply(plan, { secrets: inputsOf(file).secrets })).outcome).toBe('done');
+      expect(textAt(await valuesIn(api), 'smee.iso.url')).toBe(hookIsoURL);
+    }
+  });
+
+  test("an operator's own are handed back to helm as they were", async () => {
+    const { api, helm, apply } = await stackSite();
+    const own = { bmc: { password: 90210 }, command: ['login', '--password', 'hunter2'] };
+    await install(helm, 'stack', 90, own);
+    expect((await apply(await planFor(api, 95))).outcome).toBe('done');
+    expect(await valuesIn(api)).toMatchObject(own);
   });
 });
 

@@ -1,6 +1,7 @@
 import type { Helm } from '../../src/helm/helm.js';
 import type { KubeApi } from '../../src/kube/api.js';
 import { Kind } from '../../src/kube/kinds.js';
+import type { KubeObject } from '../../src/kube/objects.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import { makePlan } from '../../src/planner/planner.js';
 import { bundles, inputsOf, NAMESPACE, versionIn } from './fixtures.js';
@@ -8,8 +9,8 @@ import { bundles, inputsOf, NAMESPACE, versionIn } from './fixtures.js';
 export const HOSTS = ['n1', 'n2', 'n3'];
 export const LEGACY = { namespace: 'default', name: 'tinkerbell-chart' };
 
-export async function planFor(api: KubeApi, number: number) {
-  const inputs = inputsOf(bundles(number));
+export async function planFor(api: KubeApi, number: number, ...files: KubeObject[]) {
+  const inputs = inputsOf(bundles(number), ...files);
   return makePlan(inputs.desired, await observeCluster(api, inputs));
 }
 

@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { jsonObjectSchema } from '../../model/snapshot.js';
-import { objectRefSchema } from '../write.js';
 import { stepSchema } from './base.js';
 
 const releaseSchema = z.object({ namespace: z.string(), name: z.string() });
@@ -26,8 +25,8 @@ export const stackSteps = [
     /** All of them, redacted. A secret is taken from the installed release where that has it. */
     values: jsonObjectSchema,
     from: revisionSchema.optional(),
-    /** The EKS Anywhere Cluster whose proxy settings hold credentials that the values need. */
-    proxyFrom: objectRefSchema.optional(),
+    /** The redacted values whose secrets are taken anew from the cluster or the files. */
+    renews: z.array(z.string()).optional(),
     skipCrds: z.boolean().optional(),
     /** The release is upgraded only so that these CRDs outlive it, and a later step uninstalls it. */
     protects: z.array(z.string()).optional(),

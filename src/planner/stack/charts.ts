@@ -3,7 +3,7 @@ import type { JsonObject } from '../../support/json.js';
 import type { Site } from './site.js';
 
 /** Everything that a chart's values are worked out from. */
-export interface Facts extends Site {
+interface Facts extends Site {
   osieUrl?: string;
   isoUrl?: string;
 }

@@ -4,7 +4,7 @@ import { isNodeStep, type Step } from '../../plan/step.js';
 import type { Contribution, PlanContext } from '../context.js';
 import { chartOf, controllersBundles, tinkerbellOf } from './bundles.js';
 import { CHARTS } from './charts.js';
-import { isNewerStack, planReleases, readInstalled } from './releases.js';
+import { isNewerRelease, planReleases, readInstalled } from './releases.js';
 import { planRufio } from './rufio.js';
 import { findManagement } from './site.js';
 
@@ -13,17 +13,11 @@ export function planStack(context: PlanContext): Contribution {
   const releases = planReleases(context);
   const installsCrds = upgradesIn(releases.steps).some(({ release }) => release.name === StackRelease.crds);
   const rufio = planRufio(context, installsCrds);
-  const steps = [...releases.steps, ...rufio.steps];
-  return {
-    steps: steps.map((step, index) => ({
-      ...step,
-      needs: steps
-        .slice(0, index)
-        .slice(-1)
-        .map(({ id }) => id),
-    })),
-    findings: [...releases.findings, ...rufio.findings],
-  };
+  const steps = [...releases.steps, ...rufio.steps].map((step, index, all) => {
+    const previous = all[index - 1];
+    return previous ? { ...step, needs: [previous.id] } : step;
+  });
+  return { steps, findings: [...releases.findings, ...rufio.findings] };
 }
 
 /** Given all of a plan's steps. No host may be provisioned by a stack that the controllers predate. */
@@ -40,7 +34,7 @@ export function checkStackSkew(context: PlanContext, steps: readonly Step[]): Fi
     'stack',
   );
   // Where the controllers' Bundles name no such chart, only the one that already runs is known to suit them.
-  const isAhead = supported ? isNewerStack(stack, supported) : stack.version !== installed?.version;
+  const isAhead = supported ? isNewerRelease(stack, supported) : stack.version !== installed?.version;
   if (!isAhead) return [];
   const message = `The Tinkerbell stack at ${stack.name} ${stack.version} would be newer than EKS Anywhere's controllers, so no node may change. Run "eksctl anywhere upgrade management-components" from the stack's release first, or plan the stack without the node changes.`;
   return [blocker('stack-ahead-of-controllers', message, { cluster: management.live.metadata.name })];

@@ -10,12 +10,12 @@ const sameItems = (a: string[], b: string[]) => sameJson(unique(a).sort(), uniqu
 
 /** What a booting host is told of the mirror and the proxy, followed by whatever else it is told today. */
 export function kernelArguments({ mirror, proxy }: Site, installed: string[]): string[] {
-  const wanted = [
-    mirror ? `insecure_registries=${mirror.address}` : [],
-    mirror?.authenticate ? [`registry_username=${REDACTED}`, `registry_password=${REDACTED}`] : [],
-    proxy ? [`HTTP_PROXY=${proxy.http}`, `HTTPS_PROXY=${proxy.https}`, noProxy(proxy.bypass, installed)] : [],
-    installed.filter((argument) => !DERIVED.test(argument)),
-  ].flat();
+  const wanted: string[] = [];
+  if (mirror) wanted.push(`insecure_registries=${mirror.address}`);
+  if (mirror?.authenticate) wanted.push(`registry_username=${REDACTED}`, `registry_password=${REDACTED}`);
+  if (proxy)
+    wanted.push(`HTTP_PROXY=${proxy.http}`, `HTTPS_PROXY=${proxy.https}`, noProxy(proxy.bypass, installed));
+  wanted.push(...installed.filter((argument) => !DERIVED.test(argument)));
   return sameItems(wanted, installed) ? installed : wanted;
 }
 

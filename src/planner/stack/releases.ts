@@ -1,6 +1,4 @@
-import { EKSA_NAMESPACE } from '../../kube/kinds.js';
-import { type KubeObject, keyOf, refTo } from '../../kube/objects.js';
-import { REDACTED } from '../../model/secrets.js';
+import type { KubeObject } from '../../kube/objects.js';
 import type { HelmRelease } from '../../model/snapshot.js';
 import { crdRef, HELM_RELEASES, isPending, releaseOf, STACK_CRDS, StackRelease } from '../../model/stack.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
@@ -19,8 +17,7 @@ import {
 } from './bundles.js';
 import { CHARTS } from './charts.js';
 import { findManagement, type Management } from './site.js';
-import { adoptStep, protectStep, uninstallStep, upgradeStep } from './steps.js';
-import { desiredValues, imagesIn } from './values.js';
+import { adoptStep, protectStep, stackStep, uninstallStep, upgradeStep } from './steps.js';
 
 /** What there is of Tinkerbell in the cluster. A migration that was cut short may have left only CRDs. */
 interface Installed {
@@ -33,12 +30,10 @@ interface Installed {
 
 const GENERATIONS = [...CHARTS.keys()];
 
-const only = (...findings: Finding[]): Contribution => ({ steps: [], findings });
+const noSteps = (...findings: Finding[]): Contribution => ({ steps: [], findings });
 
 export function readInstalled({ snapshot, fleet }: PlanContext): Installed {
-  const releases = (snapshot.helmReleases ?? []).filter(
-    ({ namespace, name }) => namespace === EKSA_NAMESPACE || name === StackRelease.legacy,
-  );
+  const releases = snapshot.helmReleases ?? [];
   const named = (name: string) => releases.find((release) => release.name === name);
   return {
     releases,
@@ -48,56 +43,53 @@ export function readInstalled({ snapshot, fleet }: PlanContext): Installed {
   };
 }
 
-export function isNewerStack(stack: { name: string; version: string }, than: ChartEntry): boolean {
-  if (stack.name === than.release) return isNewerChart(stack.version, than.chart.version);
-  return GENERATIONS.indexOf(stack.name) > GENERATIONS.indexOf(than.release);
+export function isNewerRelease(release: { name: string; version: string }, than: ChartEntry): boolean {
+  if (release.name === than.release) return isNewerChart(release.version, than.chart.version);
+  return GENERATIONS.indexOf(release.name) > GENERATIONS.indexOf(than.release);
+}
+
+function hasStack({ releases, crds }: Installed): boolean {
+  const owners = crds.map(releaseOf);
+  return releases.length > 0 || owners.includes(StackRelease.legacy) || owners.includes(StackRelease.crds);
 }
 
 export function planReleases(context: PlanContext): Contribution {
   const management = findManagement(context);
-  if (!management?.described) return only();
-  if (!context.snapshot.helmReleases) return only(...unread(context, management));
+  if (!management?.described) return noSteps();
+  if (!context.snapshot.helmReleases) return noSteps(...unread(context, management));
 
   const installed = readInstalled(context);
-  const owners: (string | undefined)[] = [StackRelease.legacy, StackRelease.crds];
-  if (installed.releases.length === 0 && !installed.crds.some((crd) => owners.includes(releaseOf(crd)))) {
-    return only();
-  }
+  if (!hasStack(installed)) return noSteps();
   const stuck = installed.releases.filter(({ status }) => isPending(status));
-  if (stuck.length > 0) return only(...stuck.map(stuckRelease));
+  if (stuck.length > 0) return noSteps(...stuck.map(stuckRelease));
 
   const bundles = newestBundles(context, controllersBundles(management.live, context.fleet.objects));
   const { steps, findings } = planCharts(management, installed, tinkerbellOf(bundles) ?? {});
-  return {
-    steps: guarded(steps, installed, context),
-    findings: [...findings, ...rotatedProxyLogin(context, management)],
-  };
+  return { steps: guarded(steps, installed, context), findings };
 }
 
 function planCharts(management: Management, installed: Installed, tinkerbell: JsonObject): Contribution {
   const { legacy, stack, releases } = installed;
-  const { mirror, proxy } = management.desired;
-  const [target, crds] = [
-    chartOf(tinkerbell, 'stack', mirror),
-    chartOf(tinkerbell, 'tinkerbellCrds', mirror),
-  ];
+  const named = (name: string) => releases.find((release) => release.name === name);
+  const { mirror } = management.desired;
+  const target = chartOf(tinkerbell, 'stack', mirror);
+  const crds = chartOf(tinkerbell, 'tinkerbellCrds', mirror);
+  const lastLegacy = chartOf(tinkerbell, 'tinkerbellChart', mirror);
   const rules = CHARTS.get(target?.release ?? '');
   if (!target || !crds || !rules) {
     const message =
       'The Tinkerbell stack is left as it is, since no Bundles with a chart that refit knows was found. Give one from EKS Anywhere v0.20 or later with -f.';
-    return only(warning('stack-bundles-missing', message));
+    return noSteps(warning('stack-bundles-missing', message));
   }
-  if (stack && isNewerStack(stack, target)) {
-    const message = `Release ${stack.name} ${stack.version} is newer than the Bundles' ${target.release} ${target.chart.version}, and is left as it is. To plan changes to it, give its Bundles with -f.`;
-    return only(warning('stack-not-downgraded', message));
-  }
+  // An upgrade that stopped halfway leaves the CRDs ahead of the stack, and older ones would prune stored fields.
+  const downgrade = downgradeOf(stack, target) ?? downgradeOf(named(crds.release), crds);
+  if (downgrade) return noSteps(downgrade);
 
   const steps: Step[] = [];
   if (legacy) {
-    const lastLegacy = chartOf(tinkerbell, 'tinkerbellChart', mirror);
     if (!lastLegacy) {
       const message = `Release ${legacy.name} cannot be removed safely, since the Bundles lack the version of its chart that keeps the CRDs. Go through a release of EKS Anywhere whose Bundles have a tinkerbellChart.`;
-      return only(blocker('stack-legacy-chart-missing', message));
+      return noSteps(blocker('stack-legacy-chart-missing', message));
     }
     // Helm upgrades no release that it has begun to uninstall.
     if (legacy.status !== 'uninstalling') steps.push(protectStep(lastLegacy, legacy));
@@ -106,21 +98,19 @@ function planCharts(management: Management, installed: Installed, tinkerbell: Js
   if (legacy || installed.crds.some((crd) => releaseOf(crd) === StackRelease.legacy)) {
     steps.push(adoptStep(installed.crds, crds.release));
   }
-  const named = (name: string) => releases.find((release) => release.name === name);
   const superseded = releases.filter(({ name }) => CHARTS.has(name) && name !== target.release);
-  steps.push(...superseded.map((release) => uninstallStep(release, target.release)));
-
-  const values = desiredValues({ ...management, tinkerbell, target, rules, installed: stack });
-  const upgrade = upgradeStep(target, named(target.release), values);
-  const images = imagesIn(values, rules).map((reference) => ({ type: 'image' as const, reference }));
-  const hasProxyLogin = [proxy?.http, proxy?.https].some((url) => url?.includes(REDACTED));
-  steps.push(upgradeStep(crds, named(crds.release)), {
-    ...upgrade,
-    skipCrds: true,
-    proxyFrom: hasProxyLogin ? refTo(management.live) : undefined,
-    artifacts: [...(upgrade.artifacts ?? []), ...images],
-  });
+  steps.push(
+    ...superseded.map((release) => uninstallStep(release, target.release)),
+    upgradeStep(crds, named(crds.release)),
+    stackStep({ ...management, tinkerbell, target, rules, installed: stack }, named(target.release)),
+  );
   return { steps: steps.filter((step) => step.reasons.length > 0), findings: [] };
+}
+
+function downgradeOf(release: HelmRelease | undefined, entry: ChartEntry): Finding | undefined {
+  if (!release || !isNewerRelease(release, entry)) return undefined;
+  const message = `Release ${release.name} ${release.version} is newer than the Bundles' ${entry.release} ${entry.chart.version}, so the Tinkerbell stack is left as it is. To plan changes to it, give that release's Bundles with -f.`;
+  return warning('stack-not-downgraded', message);
 }
 
 /**
@@ -158,13 +148,4 @@ function unread({ snapshot }: PlanContext, { live, current, desired }: Managemen
   const message =
     "The edit reaches the Tinkerbell stack's values, which these files do not show. A plan against the cluster or a snapshot will include its upgrade.";
   return sameJson(current, desired) ? [] : [note('stack-unchecked', message, place)];
-}
-
-function rotatedProxyLogin({ snapshot }: PlanContext, { live, current, desired }: Management): Finding[] {
-  const paths = snapshot.secretDifferences[keyOf(live)] ?? [];
-  const rotated = paths.some((path) => path.startsWith('spec.proxyConfiguration.'));
-  if (!rotated || !sameJson(current.proxy, desired.proxy)) return [];
-  const message =
-    "The proxy's credentials change, but the Tinkerbell stack keeps those that it has. Set the new ones in its kernel arguments with helm before a host is provisioned.";
-  return [warning('stack-proxy-login-kept', message, { cluster: live.metadata.name })];
 }

@@ -1,6 +1,7 @@
 import { Kind } from '../../kube/kinds.js';
-import { isType, type KubeObject, type ObjectRef, objectKey, refTo } from '../../kube/objects.js';
-import type { Document } from '../../model/desired.js';
+import { type KubeObject, refTo } from '../../kube/objects.js';
+import { Objects } from '../../model/objects.js';
+import { datacenterOf, runsStack } from '../../model/stack.js';
 import { numberAt, objectsAt, textAt, textsAt, valueAt } from '../../support/json.js';
 import type { PlanContext } from '../context.js';
 
@@ -38,34 +39,17 @@ export interface Management {
 export function findManagement({ desired, fleet }: PlanContext): Management | undefined {
   const live = fleet.objects.ofType(Kind.eksaCluster).find(runsStack);
   if (!live) return undefined;
-  const inFiles = (ref: ObjectRef) => findDocument(desired.documents, ref)?.object;
-  const cluster = inFiles(refTo(live));
-  const datacenter = inFiles(datacenterOf(cluster ?? live));
+  const files = new Objects(desired.documents.map(({ object }) => object));
+  const cluster = files.get(refTo(live));
+  const datacenter = files.get(datacenterOf(cluster ?? live));
   const liveDatacenter = fleet.objects.get(datacenterOf(live));
-  const hasBundles = desired.documents.some(({ object }) => isType(object, Kind.bundles));
+  const hasBundles = files.ofType(Kind.bundles).length > 0;
   return {
     live,
     described: hasBundles || cluster !== undefined || datacenter !== undefined,
     current: readSite(live, liveDatacenter),
     desired: readSite(cluster ?? live, datacenter ?? liveDatacenter),
   };
-}
-
-function findDocument(documents: Document[], ref: ObjectRef): Document | undefined {
-  return documents.find(({ object }) => objectKey(refTo(object)) === objectKey(ref));
-}
-
-function runsStack(cluster: KubeObject): boolean {
-  const { name } = cluster.metadata;
-  return (
-    textAt(cluster, 'spec.datacenterRef.kind') === Kind.datacenterConfig.kind &&
-    (textAt(cluster, 'spec.managementCluster.name') ?? name) === name
-  );
-}
-
-function datacenterOf(cluster: KubeObject): ObjectRef {
-  const name = textAt(cluster, 'spec.datacenterRef.name') ?? '';
-  return { ...Kind.datacenterConfig, namespace: cluster.metadata.namespace, name };
 }
 
 function readSite(cluster: KubeObject, datacenter: KubeObject | undefined): Site {

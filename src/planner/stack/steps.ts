@@ -3,20 +3,28 @@ import type { KubeObject } from '../../kube/objects.js';
 import type { HelmRelease } from '../../model/snapshot.js';
 import { HelmAnnotation, releaseOf, STACK_CRDS, StackRelease } from '../../model/stack.js';
 import type { StepOf } from '../../plan/step.js';
-import { blankStep } from '../../plan/steps/base.js';
+import { type Artifact, blankStep } from '../../plan/steps/base.js';
 import { isDefined, unique } from '../../support/collections.js';
+import { textsOf } from '../../support/fields.js';
 import { type JsonObject, sameJson } from '../../support/json.js';
 import type { ChartEntry } from './bundles.js';
+import { desiredValues, imagesIn, type ValueSources } from './values.js';
 
 const subjectOf = (release: string) => `HelmRelease/${release}`;
 
 function whyUpgrade({ chart }: ChartEntry, values: JsonObject, installed?: HelmRelease): string[] {
   if (!installed) return ['it is not installed'];
-  return [
-    installed.version === chart.version ? [] : `the Bundles name version ${chart.version}`,
-    sameJson(installed.values, values) ? [] : 'its values differ',
-    installed.status === 'deployed' ? [] : `its status is ${installed.status}`,
-  ].flat();
+  const reasons: string[] = [];
+  if (installed.version !== chart.version) reasons.push(`the Bundles name version ${chart.version}`);
+  if (!sameJson(installed.values, values)) reasons.push('its values differ');
+  if (installed.status !== 'deployed') reasons.push(`its status is ${installed.status}`);
+  return reasons;
+}
+
+function summaryOf({ release, chart }: ChartEntry, installed?: HelmRelease): string {
+  if (!installed) return `Install release ${release} at ${chart.version}`;
+  if (installed.version === chart.version) return `Reconfigure release ${release} at ${chart.version}`;
+  return `Upgrade release ${release} to ${chart.version}`;
 }
 
 /** It has no reasons when the release is as it should be. */
@@ -27,12 +35,11 @@ export function upgradeStep(
 ): StepOf<'chart.upgrade'> {
   const { release: name, chart } = entry;
   const from = installed && { version: installed.version, values: installed.values };
-  const verb = from?.version === chart.version ? 'Reconfigure' : from ? 'Upgrade' : 'Install';
   return {
     ...blankStep(),
     id: `chart/${name}/upgrade`,
     kind: 'chart.upgrade',
-    summary: `${verb} release ${name} ${verb === 'Upgrade' ? 'to' : 'at'} ${chart.version}`,
+    summary: summaryOf(entry, installed),
     release: { namespace: installed?.namespace ?? EKSA_NAMESPACE, name },
     chart,
     values,
@@ -42,6 +49,27 @@ export function upgradeStep(
     recovery: 'If its helm was killed, the pending revision that it left is deleted first.',
     artifacts: [{ type: 'chart', reference: `${chart.repository}:${chart.version}` }],
   };
+}
+
+/** The upgrade of the stack itself. `sources.installed` may be the release that it succeeds. */
+export function stackStep(sources: ValueSources, own: HelmRelease | undefined): StepOf<'chart.upgrade'> {
+  const values = desiredValues(sources);
+  const step = upgradeStep(sources.target, own, values);
+  const texts = [...textsOf(values).values()];
+  const renews = (sources.installed?.outdatedSecrets ?? []).filter((text) => texts.includes(text));
+  const images = imagesIn(values, sources.rules).map((reference): Artifact => ({ type: 'image', reference }));
+  return {
+    ...step,
+    skipCrds: true,
+    renews: renews.length > 0 ? renews : undefined,
+    reasons: [...step.reasons, ...renews.map((text) => ({ message: whyRenew(text) }))],
+    artifacts: [...(step.artifacts ?? []), ...images],
+  };
+}
+
+function whyRenew(text: string): string {
+  const source = text.startsWith('registry_') ? 'Secret/registry-credentials' : "the cluster's spec";
+  return `${text} takes the value that ${source} now has`;
 }
 
 export function protectStep(entry: ChartEntry, legacy: HelmRelease): StepOf<'chart.upgrade'> {

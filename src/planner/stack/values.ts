@@ -1,5 +1,5 @@
 import type { HelmRelease } from '../../model/snapshot.js';
-import { redactValues } from '../../model/stack.js';
+import { redactValues } from '../../model/stack-values.js';
 import { isDefined, unique } from '../../support/collections.js';
 import { formatImage, parseImage } from '../../support/image.js';
 import {
@@ -18,7 +18,7 @@ import { CHARTS, type ChartRules } from './charts.js';
 import { kernelArguments } from './kernel-arguments.js';
 import { type Management, mirrored, type Site } from './site.js';
 
-interface ValueSources extends Pick<Management, 'current' | 'desired'> {
+export interface ValueSources extends Pick<Management, 'current' | 'desired'> {
   /** The Bundles' `tinkerbell` entry. */
   tinkerbell: JsonObject;
   target: ChartEntry;
@@ -27,27 +27,27 @@ interface ValueSources extends Pick<Management, 'current' | 'desired'> {
   installed?: HelmRelease;
 }
 
-/** Null removes a value, and undefined leaves it as it is. */
+/** By dotted path. Null removes a value, and undefined leaves it as it is. */
 type Assignments = Record<string, Json | undefined>;
 
 /** The installed values, with those changed that follow from the spec and the Bundles. */
 export function desiredValues(sources: ValueSources): JsonObject {
   const { target, rules, installed, current, desired } = sources;
   const own = installed?.name === target.release ? installed : undefined;
-  const [before, after] = [assignments(sources, current, own), assignments(sources, desired, own)];
-  const sameChart = own?.version === target.chart.version;
-
-  // Releases of EKS Anywhere differ in what they set. A value that this very chart runs without is added only for an edit.
-  const applies = (path: string) =>
-    !sameChart || valueAt(own.values, path) !== undefined || !sameJson(before[path], after[path]);
+  const before = assignments(sources, current, own);
+  const after = assignments(sources, desired, own);
   const dropped = Object.keys(before).filter((path) => before[path] !== undefined && !(path in after));
-  const changes = { ...Object.fromEntries(dropped.map((path) => [path, null])), ...after };
+  const changes: Assignments = { ...Object.fromEntries(dropped.map((path) => [path, null])), ...after };
 
-  const values = Object.entries(changes).reduce(
-    (result, [path, value]) =>
-      value !== undefined && applies(path) ? applyMergePatch(result, nested(path, value)) : result,
-    sameChart ? own.values : overlay(rules.defaults, own?.values ?? {}),
-  );
+  const isSameChart = own?.version === target.chart.version;
+  let values = isSameChart ? own.values : overlay(rules.defaults, own?.values ?? {});
+  for (const [path, value] of Object.entries(changes)) {
+    // Releases of EKS Anywhere differ in what they set. A value that this very chart runs without is added only for an edit.
+    const runsWithout = isSameChart && valueAt(own.values, path) === undefined;
+    const isEdited = !sameJson(before[path], after[path]);
+    if (value !== undefined && (isEdited || !runsWithout))
+      values = applyMergePatch(values, nested(path, value));
+  }
   return redactValues(values);
 }
 

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { access, constants, mkdir } from 'node:fs/promises';
+import { access, constants, mkdir, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
 import { Kind } from '../../../kube/kinds.js';
@@ -30,8 +30,11 @@ function unwritable(cause: unknown): never {
 
 export async function prepareBackups(run: Run): Promise<void> {
   if (run.simulated) return;
-  await mkdir(folderOf(run), { recursive: true, mode: 0o700 }).catch(unwritable);
-  await access(folderOf(run), constants.W_OK).catch(unwritable);
+  const folder = folderOf(run);
+  const made = await mkdir(folder, { recursive: true, mode: 0o700 }).catch(unwritable);
+  // Apply is often run in the repository that holds the specs.
+  if (made) await writeFile(join(folder, '.gitignore'), '*\n').catch(unwritable);
+  await access(folder, constants.W_OK).catch(unwritable);
 }
 
 /** Saves Tinkerbell's CRDs and inventory, and `others`. An earlier backup is never replaced: it may be the good one. */
@@ -42,7 +45,8 @@ export async function backUp(step: Step, run: Run, others: KubeObject[] = []): P
   const objects = [...crds.filter(isDefined), ...inventory.flat(), ...others];
 
   const time = new Date(run.clock.now()).toISOString().replace(/[-:]|\.\d+/g, '');
-  const name = `${time}-${step.id.replace(/[^\w.-]+/g, '-')}-${randomBytes(3).toString('hex')}.yaml`;
+  // Named .yaml, it would pass for a spec file when refit or kubectl is next given the folder around it.
+  const name = `${time}-${step.id.replace(/[^\w.-]+/g, '-')}-${randomBytes(3).toString('hex')}.backup`;
   const file = join(folderOf(run), name);
   // JSON is YAML that every parser reads alike, MAC addresses included.
   const documents = objects.map((object) => `---\n${JSON.stringify(restorable(object), null, 2)}\n`);

@@ -1,28 +1,23 @@
-import { Kind } from '../../../kube/kinds.js';
-import { isType, objectName, refTo } from '../../../kube/objects.js';
+import { objectName, refTo } from '../../../kube/objects.js';
 import { isKept, isPending } from '../../../model/stack.js';
 import { objectsIn, type Release, readRelease } from '../../../observe/helm-releases.js';
 import type { StepOf } from '../../../plan/step.js';
 import { RefitError } from '../../../support/errors.js';
 import { listOf } from '../../../support/words.js';
-import type { Handler, Run } from '../../handler.js';
+import type { Handler, Run, StepState } from '../../handler.js';
+import { refuseIfStale } from '../ahead.js';
 import { backUp, prepareBackups } from './backup.js';
+import { containersOf, isAmong } from './containers.js';
 import { helmOf, helmPatience, isHelmBusy, startHelm, untouched } from './helm.js';
 
-/** Deleting one of these deletes everything in it. */
-const CONTAINERS = [Kind.crd, Kind.namespace];
+type Uninstall = StepOf<'chart.uninstall'>;
 
 /** An uninstall goes by the stored manifest, so a keep policy on the live object alone protects nothing. */
 async function refuseToLoseObjects(release: Release, run: Run): Promise<void> {
-  const containers = objectsIn(release.manifest).filter((object) =>
-    CONTAINERS.some((type) => isType(object, type)),
-  );
-  const atRisk: string[] = [];
-  for (const object of containers) {
-    const ref = { ...refTo(object), namespace: undefined };
-    const live = await run.api.get(ref);
-    if (live && !(isKept(object) && isKept(live))) atRisk.push(objectName(ref));
-  }
+  const unprotected = objectsIn(release.manifest).filter((stored) => !isKept(stored));
+  const atRisk = (await containersOf(release, run))
+    .filter((live) => !isKept(live) || isAmong(unprotected, live))
+    .map((live) => objectName(refTo(live)));
   if (atRisk.length === 0) return;
   throw new RefitError(
     'step-failed',
@@ -31,24 +26,27 @@ async function refuseToLoseObjects(release: Release, run: Run): Promise<void> {
   );
 }
 
-export const chartUninstall: Handler<StepOf<'chart.uninstall'>> = {
-  async prepare(_step, run) {
+async function inspect(step: Uninstall, run: Run): Promise<StepState> {
+  const { release: id, versions } = step;
+  const release = await readRelease(run.api, id);
+  if (!release) return { state: 'done' };
+  if (!versions.includes(release.version)) {
+    const message = `Release ${id.name}: expected ${versions.join(' or ')}, found ${release.version}`;
+    return { state: 'stale', message };
+  }
+  return release.status === 'uninstalling'
+    ? { state: 'running', message: 'waiting for helm (uninstalling)' }
+    : untouched(step, run);
+}
+
+export const chartUninstall: Handler<Uninstall> = {
+  async prepare(step, run) {
     helmOf(run);
+    refuseIfStale(step, await inspect(step, run));
     await prepareBackups(run);
   },
 
-  async inspect(step, run) {
-    const { release: id, versions } = step;
-    const release = await readRelease(run.api, id);
-    if (!release) return { state: 'done' };
-    if (!versions.includes(release.version)) {
-      const message = `Release ${id.name}: expected ${versions.join(' or ')}, found ${release.version}`;
-      return { state: 'stale', message };
-    }
-    return release.status === 'uninstalling'
-      ? { state: 'running', message: 'waiting for helm (uninstalling)' }
-      : untouched(step, run);
-  },
+  inspect,
 
   async advance(step, run) {
     if (isHelmBusy(step, run)) return;

@@ -1,7 +1,7 @@
 import type { Installation } from '../../../helm/helm.js';
-import { Kind } from '../../../kube/kinds.js';
-import { isType, refTo } from '../../../kube/objects.js';
-import { crdRef, isKept, isPending, redactValues, releaseOf } from '../../../model/stack.js';
+import { objectName, refTo } from '../../../kube/objects.js';
+import { crdRef, HelmAnnotation, helmLifetime, isKept, isPending, releaseOf } from '../../../model/stack.js';
+import { redactValues } from '../../../model/stack-values.js';
 import { objectsIn, type Release, readRelease } from '../../../observe/helm-releases.js';
 import type { StepOf } from '../../../plan/step.js';
 import type { Revision } from '../../../plan/steps/stack.js';
@@ -10,7 +10,9 @@ import { diffFields } from '../../../support/fields.js';
 import { sameJson } from '../../../support/json.js';
 import { listOf } from '../../../support/words.js';
 import type { Handler, Run, StepState } from '../../handler.js';
-import { helmLifetime, helmOf, helmPatience, startHelm, untouched } from './helm.js';
+import { refuseIfStale } from '../ahead.js';
+import { containersOf, isAmong } from './containers.js';
+import { helmOf, helmPatience, startHelm, untouched } from './helm.js';
 import { revealValues } from './values.js';
 
 type Upgrade = StepOf<'chart.upgrade'>;
@@ -22,24 +24,33 @@ function isAt(release: Release, { version, values }: Revision): boolean {
 }
 
 /** Worked out once, before the first write, while a release that this one replaces still holds its secrets. */
-async function installationOf(step: Upgrade, run: Run): Promise<Installation> {
+function installationOf(step: Upgrade, run: Run): Promise<Installation> {
   const { release, chart, skipCrds } = step;
-  const known = run.once(`installation ${step.id}`, (): { installation?: Installation } => ({}));
-  known.installation ??= { release, chart, skipCrds, values: await revealValues(step, run) };
-  return known.installation;
+  return run.once(`installation ${step.id}`, async () => ({
+    release,
+    chart,
+    skipCrds,
+    values: await revealValues(step, run),
+  }));
+}
+
+/** Of a release that has the step's version and redacted values, which say nothing of a secret that is renewed. */
+async function isFinished(release: Release, step: Upgrade, run: Run): Promise<boolean> {
+  if (release.status !== 'deployed' || (await unprotected(step, run)).length > 0) return false;
+  return !step.renews || sameJson(release.values, await revealValues(step, run));
 }
 
 async function inspect(step: Upgrade, run: Run): Promise<StepState> {
   const release = await readRelease(run.api, step.release);
   if (step.protects && (!release || release.status === 'uninstalling')) return { state: 'done' };
-  if (!release)
+  if (!release) {
     return step.from ? stale(step, 'expected it to be installed, found none') : untouched(step, run);
+  }
 
   const { status } = release;
   if (isAt(release, targetOf(step))) {
     if (isPending(status)) return { state: 'running', message: `waiting for helm (${status})` };
-    const isDone = status === 'deployed' && (await unprotected(step, run)).length === 0;
-    return isDone ? { state: 'done' } : untouched(step, run);
+    return (await isFinished(release, step, run)) ? { state: 'done' } : untouched(step, run);
   }
   if (isPending(status)) return stale(step, `somebody else has left it ${status}`);
   if (step.from && isAt(release, step.from)) return untouched(step, run);
@@ -63,52 +74,54 @@ async function unprotected({ protects = [], release }: Upgrade, run: Run): Promi
 }
 
 /** An upgrade deletes what the new chart no longer has, unless the live object says to keep it. */
-async function refuseToDropCrds(step: Upgrade, manifest: string, run: Run): Promise<void> {
-  const crdsIn = (text = '') =>
-    objectsIn(text).flatMap((object) => (isType(object, Kind.crd) ? object.metadata.name : []));
-  const staying = crdsIn(manifest);
-  const installed = await readRelease(run.api, step.release);
-  for (const name of crdsIn(installed?.manifest).filter((crd) => !staying.includes(crd))) {
-    const live = await run.api.get(crdRef(name));
-    if (!live || isKept(live)) continue;
-    throw new RefitError(
-      'step-failed',
-      `Version ${step.chart.version} of release ${step.release.name} lacks the CRD ${name}, so helm would delete it with all its objects. ` +
-        `To keep it, run this and apply again: kubectl annotate crd ${name} helm.sh/resource-policy=keep`,
-    );
-  }
+async function refuseToLoseObjects(step: Upgrade, run: Run): Promise<void> {
+  const next = objectsIn(await helmOf(run).render(await installationOf(step, run)));
+  const release = await readRelease(run.api, step.release);
+  const containers = release ? await containersOf(release, run) : [];
+  const dropped = containers
+    .filter((live) => !isAmong(next, live) && !isKept(live))
+    .map((live) => objectName(refTo(live)));
+  if (dropped.length === 0) return;
+  throw new RefitError(
+    'step-failed',
+    `Version ${step.chart.version} of release ${step.release.name} lacks ${listOf(dropped)}, which helm would delete with every object in them. ` +
+      `To keep them, run this and apply again: kubectl annotate ${dropped.join(' ')} ${HelmAnnotation.policy}=keep`,
+  );
+}
+
+/** Helm does nothing while a pending revision stands. One that is the step's own, and has outlived any helm, goes. */
+async function clearIfAbandoned(release: Release, step: Upgrade, run: Run): Promise<void> {
+  const isOld = run.clock.now() > release.startedAt + helmLifetime(run.options.helmTimeout);
+  if (!isOld || !isAt(release, targetOf(step))) return;
+  const { uid, resourceVersion } = release.record.metadata;
+  const ref = refTo(release.record);
+  await run.api.write({ verb: 'delete', ref, preconditions: { uid, resourceVersion } });
+  const message = `Deleted ${ref.name}, the ${release.status} revision that an interrupted helm left.`;
+  run.emit({ type: 'notice', severity: 'info', step: step.id, message });
+}
+
+async function upgrade(step: Upgrade, run: Run): Promise<void> {
+  await helmOf(run).upgrade(await installationOf(step, run));
+  const exposed = await unprotected(step, run);
+  if (exposed.length === 0) return;
+  throw new RefitError(
+    'step-failed',
+    `Version ${step.chart.version} of release ${step.release.name} did not put the keep policy on ${listOf(exposed)}. It was not uninstalled, which would delete them.`,
+  );
 }
 
 export const chartUpgrade: Handler<Upgrade> = {
   async prepare(step, run) {
-    await refuseToDropCrds(step, await helmOf(run).render(await installationOf(step, run)), run);
+    refuseIfStale(step, await inspect(step, run));
+    await refuseToLoseObjects(step, run);
   },
 
   inspect,
 
   async advance(step, run) {
     const release = await readRelease(run.api, step.release);
-    if (release && isPending(release.status)) {
-      // Its helm was killed. The revision is this step's own, and helm does nothing while it stands.
-      if (isAt(release, targetOf(step)) && run.clock.now() > release.startedAt + helmLifetime(run)) {
-        const { uid, resourceVersion } = release.record.metadata;
-        const ref = refTo(release.record);
-        await run.api.write({ verb: 'delete', ref, preconditions: { uid, resourceVersion } });
-        const message = `Deleted ${ref.name}, the ${release.status} revision that an interrupted helm left.`;
-        run.emit({ type: 'notice', severity: 'info', step: step.id, message });
-      }
-      return;
-    }
-    const installation = await installationOf(step, run);
-    startHelm(step, run, async () => {
-      await helmOf(run).upgrade(installation);
-      const exposed = await unprotected(step, run);
-      if (exposed.length === 0) return;
-      throw new RefitError(
-        'step-failed',
-        `Version ${step.chart.version} of release ${step.release.name} did not put the keep policy on ${listOf(exposed)}. It was not uninstalled, which would delete them.`,
-      );
-    });
+    if (release && isPending(release.status)) await clearIfAbandoned(release, step, run);
+    else startHelm(step, run, () => upgrade(step, run));
   },
 
   patience: helmPatience,

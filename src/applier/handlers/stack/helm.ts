@@ -1,7 +1,6 @@
 import type { Helm } from '../../../helm/helm.js';
-import { DEFAULT_HELM_TIMEOUT } from '../../../model/stack.js';
+import { helmLifetime } from '../../../model/stack.js';
 import type { Step } from '../../../plan/step.js';
-import { MINUTE } from '../../../support/duration.js';
 import { RefitError } from '../../../support/errors.js';
 import type { Run, StepState } from '../../handler.js';
 
@@ -10,14 +9,9 @@ export function helmOf({ options }: Run): Helm {
   throw new RefitError('usage', 'The plan changes helm releases, so applying it needs the option "helm".');
 }
 
-/** No helm that refit started is at work for longer than this. */
-export function helmLifetime({ options }: Run): number {
-  return (options.helmTimeout ?? DEFAULT_HELM_TIMEOUT) + MINUTE;
-}
-
 /** Enough to wait out the helm of a run that was killed, and then to run it again. */
 export function helmPatience(_step: unknown, run: Run): number {
-  return 2 * helmLifetime(run);
+  return 2 * helmLifetime(run.options.helmTimeout);
 }
 
 const busySteps = (run: Run) => run.once('steps with helm at work', () => new Set<string>());

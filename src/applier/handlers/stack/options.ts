@@ -5,7 +5,7 @@ export interface StackOptions {
   helm?: Helm;
   /** The milliseconds that `helm` waits for a release. An unfinished revision older than that is abandoned. */
   helmTimeout?: number;
-  /** What booting hosts log in to the registry mirror with, where the installed release does not say. */
+  /** What booting hosts log in to the registry mirror with, where neither the release nor the cluster says. */
   registryLogin?: RegistryLogin;
   /** Where objects are saved before a step that could lose them. */
   backupDirectory?: string;

@@ -1,0 +1,33 @@
+import { type KubeReader, unlessForbidden } from '../kube/api.js';
+import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
+import { type KubeObject, keyOf } from '../kube/objects.js';
+import type { SecretSource } from '../model/secrets.js';
+import { datacenterOf, runsStack } from '../model/stack.js';
+import { isDefined } from '../support/collections.js';
+import { textAt } from '../support/json.js';
+
+/** Where EKS Anywhere keeps the login that its nodes use for the registry mirror. */
+const MIRROR_LOGIN = { ...Kind.secret, namespace: EKSA_NAMESPACE, name: 'registry-credentials' };
+
+/**
+ * The kernel arguments and URLs that can hold a secret, in full, as the stack should have them now. The files
+ * win over the cluster. One whose source is missing or may not be read is left out.
+ */
+export async function readStackSecrets(api: KubeReader, files?: SecretSource): Promise<string[]> {
+  const cluster = (await unlessForbidden(api.list(Kind.eksaCluster), () => [])).find(runsStack);
+  const datacenter = cluster && (await unlessForbidden(api.get(datacenterOf(cluster)), () => undefined));
+  const login = await unlessForbidden(api.get(MIRROR_LOGIN), () => undefined);
+
+  const field = (object: KubeObject | undefined, path: string) =>
+    object && (files?.(keyOf(object), path) ?? textAt(object, path));
+  const decoded = (path: string) => Buffer.from(textAt(login, path) ?? '', 'base64').toString();
+  const argument = (name: string, value?: string) => (value ? `${name}=${value}` : undefined);
+  return [
+    argument('registry_username', decoded('data.username')),
+    argument('registry_password', decoded('data.password')),
+    argument('HTTP_PROXY', field(cluster, 'spec.proxyConfiguration.httpProxy')),
+    argument('HTTPS_PROXY', field(cluster, 'spec.proxyConfiguration.httpsProxy')),
+    field(datacenter, 'spec.hookImagesURLPath'),
+    field(datacenter, 'spec.hookIsoURL'),
+  ].filter(isDefined);
+}
