@@ -2,7 +2,7 @@ import type { KubeObject } from '../kube/objects.js';
 import type { HostRow } from './desired.js';
 import { REDACTED } from './secrets.js';
 
-export interface HostObjects {
+interface HostObjects {
   hardware: KubeObject;
   /** These two come together, for a row that has a BMC. The Secret's values are those of `hostSource`. */
   bmc?: KubeObject;

@@ -58,6 +58,20 @@ describe('a CSV alone', () => {
     ]);
   });
 
+  it('keeps the owner labels even when a selector reads them', () => {
+    const unowned = { key: 'v1alpha1.tinkerbell.org/ownerName', operator: 'DoesNotExist' };
+    const cautious = sized(3, { matchLabels: { type: 'w' }, matchExpressions: [unowned] });
+    expect(planBetween(cautious, { clusters: [], hosts }).steps).toEqual([]);
+  });
+
+  it('refuses a row that would give a host another owner', () => {
+    const plan = planBetween(
+      fleet,
+      edited('w-01', { labels: 'type=w|v1alpha1.tinkerbell.org/ownerName=old' }),
+    );
+    expect(errorsOf(plan)).toEqual([expect.stringContaining('host-label-reserved')]);
+  });
+
   it('refuses a new row with the addresses of a live host, at its line', () => {
     const plan = planBetween(fleet, {
       clusters: [],

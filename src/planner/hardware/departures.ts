@@ -46,6 +46,7 @@ export function planDepartures(
   for (const { name, live } of changes) {
     for (const group of live ? groupsOf(live) : []) {
       const { shrinks, replaced } = turnoverOf(group);
+      if (shrinks === 0 && pruned.length === 0) continue;
       const machines = inOrder(group);
       for (const machine of machines.slice(0, shrinks)) {
         const host = fleet.hosts.get(machine.host ?? '');

@@ -10,22 +10,29 @@ export interface FieldEdit {
   value?: Json;
 }
 
+export function labelEdit(key: string, value?: string): FieldEdit {
+  return { path: ['metadata', 'labels', key], value };
+}
+
 function member(parent: Json | undefined, key: string | number): Json | undefined {
   if (Array.isArray(parent)) return parent[Number(key)];
   return isObject(parent) && Object.hasOwn(parent, key) ? parent[key] : undefined;
 }
 
-export function fieldOf(root: Json, path: FieldPath): Json | undefined {
+export function fieldOf(root: Json | undefined, path: FieldPath): Json | undefined {
   return path.reduce(member, root);
 }
 
-export function changes(live: KubeObject, { path, value }: FieldEdit): boolean {
+function changes(live: KubeObject, { path, value }: FieldEdit): boolean {
   const found = fieldOf(live, path);
   // An empty field is an absent one, but an empty label is a label.
   return path[0] === 'metadata' ? found !== value : !sameJson(found || undefined, value);
 }
 
-/** A list keeps its length, with `{}` for the items that are left alone, so that apply can pair them up. */
+/**
+ * `part` with one more field set. A list keeps the length that it has in `live`, with `{}` for the items that
+ * are left alone, so that apply can pair them up.
+ */
 function withField(
   part: Json | undefined,
   live: Json | undefined,
@@ -35,8 +42,10 @@ function withField(
   const [key, ...rest] = path;
   if (key === undefined) return value;
   const inner = withField(member(part, key), member(live, key), rest, value);
-  if (typeof key === 'string')
-    return { ...(isObject(part) && part), ...(inner !== undefined && { [key]: inner }) };
+  if (typeof key === 'string') {
+    const siblings = isObject(part) ? part : {};
+    return inner === undefined ? siblings : { ...siblings, [key]: inner };
+  }
   const length = Math.max(key + 1, Array.isArray(live) ? live.length : 0);
   return Array.from({ length }, (_, index) => (index === key ? inner : member(part, index)) ?? {});
 }

@@ -1,25 +1,24 @@
 import { Kind } from '../../kube/kinds.js';
-import { requirementsOf } from '../../kube/label-selector.js';
+import { type Requirement, requirementsOf } from '../../kube/label-selector.js';
 import { keyOf, typeKey } from '../../kube/objects.js';
 import { referenceAt } from '../../model/api-versions.js';
-import { groupsOf } from '../../model/cluster.js';
+import { clusterKey, groupsOf } from '../../model/cluster.js';
 import type { Fleet } from '../../model/fleet.js';
 import type { Group } from '../../model/group.js';
 import type { Machine } from '../../model/machine.js';
-import { describeSelector, type HostSelector, selectorOfTemplate } from '../../model/selector.js';
+import { type HostSelector, selectorOfTemplate } from '../../model/selector.js';
 import { type Finding, warning } from '../../plan/finding.js';
-import { groupBy, sortedBy } from '../../support/collections.js';
+import { groupBy, isDefined, sortedBy } from '../../support/collections.js';
 import { numberAt } from '../../support/json.js';
 import type { ClusterChange } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { planDepartures } from './departures.js';
 import { tenantsOf } from './leavers.js';
 import { type Pool, Pools, type StockedHost } from './pools.js';
-import { selectorsOf } from './prune.js';
-import { checkFence, checkLeftovers, type Fence, fence, removals } from './retire.js';
-import { checkRows } from './row-checks.js';
-import { compareRow, type RowChange } from './rows.js';
-import { addition, amendment, fencing, type HardwareStep, inSequence, removal } from './steps.js';
+import { checkFence, checkLeftovers, type Fence, fence, removalsOf } from './retire.js';
+import { checkRows, uncomparedCredentials } from './row-checks.js';
+import { compareRow, OWNER_LABELS, type RowChange } from './rows.js';
+import { addStep, fenceStep, type HardwareStep, inSequence, removeStep, updateStep } from './steps.js';
 
 export interface HardwarePlan {
   /** They come before every cluster's steps. */
@@ -46,81 +45,86 @@ export interface HardwarePlan {
 /** Brings the inventory in line with the CSV, after the steps in `needs`. */
 export function planHardware(context: PlanContext, changes: ClusterChange[], needs: string[]): HardwarePlan {
   const { fleet, desired, snapshot } = context;
-  const isReadable = !snapshot.unreadable.includes(typeKey(Kind.hardware));
+  const counted = !snapshot.unreadable.includes(typeKey(Kind.hardware));
   const selectors = selectorsInUse(fleet, changes);
   const tenants = tenantsOf(fleet);
+
   const readKeys = labelKeys(selectors, ['In', 'Exists', 'NotIn', 'DoesNotExist']);
-  const rows = sortedBy((isReadable && desired.hosts) || [], (row) => row.hostname).map((row) =>
-    compareRow(context, row, readKeys),
+  const rows = counted ? (desired.hosts ?? []).map((row) => compareRow(context, row, readKeys)) : [];
+  const written = sortedBy(
+    rows.filter(({ writes }) => writes.length > 0),
+    ({ row }) => row.hostname,
   );
+
   const departures = planDepartures(context, changes, tenants);
   const admittingKeys = labelKeys(selectors, ['In', 'Exists']);
   const fences = [...departures.pruned, ...departures.dead].map((host) => fence(fleet, host, admittingKeys));
-  const deletions = [...removals(fleet, departures.pruned)].map(([host, writes]) => ({ host, writes }));
-  const deletionsAfter = groupBy(deletions, ({ host }) => {
-    const cluster = host.owner && tenants.get(host.id)?.cluster;
-    return cluster && keyOf(cluster.object);
+  // A host in use is deleted after the cluster that runs on it has let it go, and a spare at once.
+  const removalsAfter = groupBy(removalsOf(fleet, departures.pruned), ({ host }) => {
+    const tenant = host.owner && tenants.get(host.id);
+    return tenant && clusterKey(tenant.cluster);
   });
 
-  const written = rows.filter(({ writes }) => writes.length > 0);
   const steps = inSequence(needs, [
-    addition(written.filter(({ live }) => !live)),
-    amendment(written.filter(({ live }) => live)),
-    fencing(fences.filter(({ writes }) => writes.length > 0)),
-    removal(deletionsAfter.get(undefined) ?? []),
+    addStep(written.filter(({ live }) => !live)),
+    updateStep(written.filter(({ live }) => live)),
+    fenceStep(fences.filter(({ writes }) => writes.length > 0)),
+    removeStep(removalsAfter.get(undefined) ?? []),
   ]);
   const repairedHosts = new Set([
-    ...rows.filter(({ live, touchesBmc }) => live && touchesBmc).map(({ row }) => row.hostname),
+    ...written.filter(({ live, touchesBmc }) => live && touchesBmc).map(({ row }) => row.hostname),
     ...fences.filter(({ host, bypassesBmc }) => bypassesBmc || !host.owner).map(({ host }) => host.id),
   ]);
-  const pools = new Pools(stockAfter(fleet, rows, fences));
+  const repairs = steps.filter(({ hosts }) => hosts.some((host) => repairedHosts.has(host)));
   return {
     steps,
     findings: [
-      ...(desired.hosts && !isReadable ? [inventoryUnknown()] : []),
-      ...checkRows(fleet, rows, tenants),
+      ...(desired.hosts && !counted ? [inventoryUnknown()] : []),
+      ...checkRows(fleet, written, tenants),
+      ...uncomparedCredentials(rows),
       ...departures.findings,
       ...checkLeftovers(context, departures.pruned),
       ...fences.flatMap((each) => checkFence(each, selectors)),
     ],
-    counted: isReadable,
-    pools,
+    counted,
+    pools: new Pools(stockAfter(fleet, written, fences)),
     retiring: new Set(departures.pruned.map(({ id }) => id)),
-    bmcRepairs: steps
-      .filter(({ hosts }) => hosts.some((host) => repairedHosts.has(host)))
-      .map(({ id }) => id),
+    bmcRepairs: repairs.map(({ id }) => id),
     repairedHosts,
     leavingOrder: departures.leavingOrder,
     strandedIn: (group) => departures.stranded.get(keyOf(group.object)) ?? [],
     sparesChangedBy: spareChanges(fleet, steps),
-    removalAfter: ({ live }) => removal((live && deletionsAfter.get(keyOf(live.object))) ?? []),
+    removalAfter: ({ live }) => live && removeStep(removalsAfter.get(clusterKey(live)) ?? []),
   };
 }
 
 /** Every selector that can claim a host while the plan runs. An old MachineSet replaces its Machines from its old template. */
 function selectorsInUse(fleet: Fleet, changes: ClusterChange[]): HostSelector[] {
-  const clusters = [...fleet.clusters.values()];
-  const ofOldSets = clusters
-    .flatMap(groupsOf)
+  const groups = [...fleet.clusters.values()].flatMap(groupsOf);
+  const ofOldSets = groups
     .flatMap((group) => (group.selector ? group.machineSets : []))
     .filter((set) => numberAt(set, 'spec.replicas') !== 0)
     .flatMap((set) => fleet.objects.get(referenceAt(set, 'spec.template.spec.infrastructureRef')) ?? [])
     .map(selectorOfTemplate);
-  const ofGroups = [...clusters.map((live) => ({ live, rounds: [] })), ...changes].flatMap(selectorsOf);
-  return [...new Map([...ofGroups, ...ofOldSets].map((each) => [describeSelector(each), each])).values()];
+  const planned = changes.flatMap(({ rounds }) => rounds).flatMap((round) => round.groups);
+  const ofGroups = [...groups, ...planned].map(({ selector }) => selector).filter(isDefined);
+  return [...ofGroups, ...ofOldSets];
 }
 
-function labelKeys(selectors: HostSelector[], operators: string[]): Set<string> {
+/** The labels that these selectors test with these operators, less those that are never refit's to remove. */
+function labelKeys(selectors: HostSelector[], operators: Requirement['operator'][]): Set<string> {
   const requirements = selectors.flat().flatMap(requirementsOf);
-  return new Set(requirements.filter(({ operator }) => operators.includes(operator)).map(({ key }) => key));
+  const keys = requirements.filter(({ operator }) => operators.includes(operator)).map(({ key }) => key);
+  return new Set(keys.filter((key) => !OWNER_LABELS.includes(key)));
 }
 
-function stockAfter(fleet: Fleet, rows: RowChange[], fences: Fence[]): StockedHost[] {
-  const stock = new Map(
-    [...fleet.hosts].map(([id, { labels, owner }]) => [id, { id, labels, spare: !owner }]),
-  );
-  for (const { row, live, labels } of rows)
+/** In the order in which the provider claims hosts. */
+function stockAfter(fleet: Fleet, written: RowChange[], fences: Fence[]): StockedHost[] {
+  const stock = new Map<string, StockedHost>();
+  for (const { id, labels, owner } of fleet.hosts.values()) stock.set(id, { id, labels, spare: !owner });
+  for (const { row, live, labels } of written) {
     stock.set(row.hostname, { id: row.hostname, labels, spare: !live?.owner });
+  }
   for (const { host } of fences) stock.delete(host.id);
   return sortedBy(stock.values(), ({ id }) => (id.includes('/') ? id : `${fleet.hardwareNamespace}/${id}`));
 }

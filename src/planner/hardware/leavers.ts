@@ -1,5 +1,5 @@
 import { Annotation } from '../../kube/names.js';
-import { type KubeObject, keyOf } from '../../kube/objects.js';
+import { keyOf } from '../../kube/objects.js';
 import { type Cluster, groupsOf } from '../../model/cluster.js';
 import type { Fleet } from '../../model/fleet.js';
 import type { Group } from '../../model/group.js';
@@ -12,14 +12,17 @@ import type { ClusterChange, GroupChange } from '../change.js';
 export interface Tenant {
   cluster: Cluster;
   group: Group;
-  machine: Machine;
 }
 
+/** By host. */
 export function tenantsOf(fleet: Fleet): Map<string, Tenant> {
-  const tenants = [...fleet.clusters.values()].flatMap((cluster) =>
-    groupsOf(cluster).flatMap((group) => group.machines.map((machine) => ({ cluster, group, machine }))),
-  );
-  return new Map(tenants.flatMap((tenant) => (tenant.machine.host ? [[tenant.machine.host, tenant]] : [])));
+  const tenants = new Map<string, Tenant>();
+  for (const cluster of fleet.clusters.values()) {
+    for (const group of groupsOf(cluster)) {
+      for (const machine of group.machines) if (machine.host) tenants.set(machine.host, { cluster, group });
+    }
+  }
+  return tenants;
 }
 
 /** Which of a group's Machines a scale-down takes first. */
@@ -47,7 +50,7 @@ interface Turnover {
   replaced: boolean;
 }
 
-export function turnoversOf(changes: ClusterChange[]): (group: { object: KubeObject }) => Turnover {
+export function turnoversOf(changes: ClusterChange[]): (group: Group) => Turnover {
   const rounds = groupBy(
     changes.flatMap((change) => change.rounds.flatMap((round) => round.groups)),
     ({ live }) => live && keyOf(live.object),

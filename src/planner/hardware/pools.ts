@@ -1,6 +1,6 @@
 import { type LabelSelector, type Labels, requirementsOf } from '../../kube/label-selector.js';
 import { describeSelector, type HostSelector, selects } from '../../model/selector.js';
-import { groupBy, unique } from '../../support/collections.js';
+import { unique } from '../../support/collections.js';
 
 export interface StockedHost {
   id: string;
@@ -21,7 +21,7 @@ export class Pools {
   readonly stock: ReadonlyMap<string, StockedHost>;
   readonly #all: StockedHost[];
   readonly #position: Map<string, number>;
-  readonly #byLabel: Map<string, { host: StockedHost }[]>;
+  readonly #byLabel = new Map<string, StockedHost[]>();
   readonly #byName = new Map<string, Pool>();
 
   /** Takes the hosts in claim order. */
@@ -29,10 +29,13 @@ export class Pools {
     this.#all = hosts;
     this.stock = new Map(hosts.map((host) => [host.id, host]));
     this.#position = new Map(hosts.map((host, index) => [host.id, index]));
-    const labelled = hosts.flatMap((host) =>
-      Object.entries(host.labels).map(([key, value]) => ({ label: `${key}=${value}`, host })),
-    );
-    this.#byLabel = groupBy(labelled, ({ label }) => label);
+    for (const host of hosts) {
+      for (const key of Object.keys(host.labels)) {
+        const label = `${key}=${host.labels[key]}`;
+        if (!this.#byLabel.has(label)) this.#byLabel.set(label, []);
+        this.#byLabel.get(label)?.push(host);
+      }
+    }
   }
 
   /** Equal selectors give the same object. */
@@ -53,12 +56,12 @@ export class Pools {
     return (this.#position.get(a) ?? 0) - (this.#position.get(b) ?? 0);
   }
 
+  /** The hosts that meet the term's narrowest `In`, which every match must. */
   #candidates(term: LabelSelector): StockedHost[] {
-    const [narrowest] = requirementsOf(term)
+    const [narrowest = this.#all] = requirementsOf(term)
       .filter(({ operator }) => operator === 'In')
-      .map(({ key, values = [] }) => values.map((value) => this.#byLabel.get(`${key}=${value}`) ?? []))
-      .map((lists) => ({ lists, size: lists.reduce((size, list) => size + list.length, 0) }))
-      .sort((a, b) => a.size - b.size);
-    return narrowest ? narrowest.lists.flat().map(({ host }) => host) : this.#all;
+      .map(({ key, values = [] }) => values.flatMap((value) => this.#byLabel.get(`${key}=${value}`) ?? []))
+      .sort((a, b) => a.length - b.length);
+    return narrowest;
   }
 }

@@ -12,7 +12,7 @@ import { Pools } from './pools.js';
 import { fencedBmc } from './retire.js';
 
 /** Those that the cluster has today and those that the plan gives it. */
-export function selectorsOf({ live, rounds }: Pick<ClusterChange, 'live' | 'rounds'>): HostSelector[] {
+export function selectorsOf({ live, rounds }: ClusterChange): HostSelector[] {
   const groups = [...(live ? groupsOf(live) : []), ...rounds.flatMap((round) => round.groups)];
   return groups.map((group) => group.selector).filter(isDefined);
 }
@@ -41,11 +41,8 @@ export function unlistedHosts(
     ({ id, object }) => !listed.has(id) && object.metadata.namespace === fleet.hardwareNamespace,
   );
   const pools = new Pools(unlisted.map(({ id, labels }) => ({ id, labels, spare: true })));
-  const matching = new Set(
-    unique(described.flatMap(selectorsOf).map((selector) => pools.of(selector))).flatMap(
-      (pool) => pool.spares,
-    ),
-  );
+  const ourPools = unique(described.flatMap(selectorsOf).map((selector) => pools.of(selector)));
+  const matching = new Set(ourPools.flatMap((pool) => pool.spares));
   const ours = new Set(described.flatMap(({ live }) => (live ? [keyOf(live.object)] : [])));
   const isOurs = (host: Host) => {
     if (!host.owner) return matching.has(host.id) || fencedBmc(host) !== undefined;

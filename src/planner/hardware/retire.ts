@@ -1,26 +1,18 @@
 import { Kind } from '../../kube/kinds.js';
 import type { Labels } from '../../kube/label-selector.js';
 import { Label } from '../../kube/names.js';
-import {
-  hasCondition,
-  type KubeObject,
-  keyOf,
-  type ObjectRef,
-  objectKey,
-  objectName,
-  typeKey,
-} from '../../kube/objects.js';
+import { hasCondition, type KubeObject, type ObjectRef, objectName, typeKey } from '../../kube/objects.js';
 import type { Fleet } from '../../model/fleet.js';
 import { bmcRefOf, credentialsRefOf, type Host } from '../../model/host.js';
-import { Mark } from '../../model/marks.js';
+import { annotationOf, Mark } from '../../model/marks.js';
 import { describeSelector, type HostSelector, selects } from '../../model/selector.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { deletion, type ObjectWrite } from '../../plan/write.js';
-import { isDefined, unique } from '../../support/collections.js';
-import { objectsAt, textAt } from '../../support/json.js';
+import { groupBy, isDefined, unique } from '../../support/collections.js';
+import { type JsonObject, objectsAt, textAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { PlanContext } from '../context.js';
-import { editFields } from './field-edits.js';
+import { editFields, type FieldEdit, labelEdit } from './field-edits.js';
 import { withoutLabels } from './rows.js';
 
 export function hasDeadBmc({ bmc }: Host): boolean {
@@ -40,19 +32,15 @@ export interface Fence {
 export function fence(fleet: Fleet, host: Host, selectorKeys: ReadonlySet<string>): Fence {
   const keys = Object.keys(host.labels).filter((key) => selectorKeys.has(key));
   const bypassesBmc = host.owner !== undefined && hasDeadBmc(host);
-  const hardware = editFields(host.object, [
-    ...keys.map((key) => ({ path: ['metadata', 'labels', key] })),
-    {
-      path: ['metadata', 'annotations', Mark.fenced],
-      value: host.bmc?.metadata.name ?? fencedBmc(host) ?? '',
-    },
-    ...(bypassesBmc ? [{ path: ['spec', 'bmcRef'] }] : []),
-  ]);
+  const bmcName = host.bmc?.metadata.name ?? fencedBmc(host) ?? '';
+  const edits: FieldEdit[] = [
+    ...keys.map((key) => labelEdit(key)),
+    { path: ['metadata', 'annotations', Mark.fenced], value: bmcName },
+  ];
+  if (bypassesBmc) edits.push({ path: ['spec', 'bmcRef'] });
   const exemption =
-    bypassesBmc && host.bmc
-      ? editFields(host.bmc, [{ path: ['metadata', 'labels', Label.skipContactCheck], value: 'true' }])
-      : undefined;
-  const writes = [hardware, exemption, failedPowerOff(fleet, host)].filter(isDefined);
+    bypassesBmc && host.bmc ? editFields(host.bmc, [labelEdit(Label.skipContactCheck, 'true')]) : undefined;
+  const writes = [editFields(host.object, edits), exemption, failedPowerOff(fleet, host)].filter(isDefined);
   return { host, labels: withoutLabels(host.labels, keys), writes, bypassesBmc };
 }
 
@@ -76,7 +64,7 @@ export function checkFence({ host, labels, bypassesBmc }: Fence, selectors: Host
 
 /** The mark holds the name of the host's BMC, which the Hardware may no longer refer to. */
 export function fencedBmc({ object }: Host): string | undefined {
-  return object.metadata.annotations?.[Mark.fenced];
+  return annotationOf(object, Mark.fenced);
 }
 
 /** The provider never retries a failed Job, and never releases the host while one exists. */
@@ -87,25 +75,25 @@ function failedPowerOff({ objects }: Fleet, { owner }: Host): ObjectWrite | unde
   return job && hasCondition(job, 'Failed', 'True') ? deletion(job) : undefined;
 }
 
-/** Deletes hosts: each Hardware, then its BMC, then the Secret, sparing what a host that stays still uses. */
-export function removals(fleet: Fleet, hosts: readonly Host[]): Map<Host, ObjectWrite[]> {
-  if (hosts.length === 0) return new Map();
+export interface Removal {
+  host: Host;
+  writes: ObjectWrite[];
+}
+
+/** Deletes hosts: each Hardware, then its BMC, then the Secret, sparing what another host uses too. */
+export function removalsOf(fleet: Fleet, hosts: readonly Host[]): Removal[] {
+  if (hosts.length === 0) return [];
   const belongings = (host: Host): KubeObject[] => {
     const { namespace } = host.object.metadata;
     const bmc = host.bmc ?? fleet.objects.get({ ...Kind.bmc, namespace, name: fencedBmc(host) ?? '' });
     return [bmc, fleet.objects.get(bmc && credentialsRefOf(bmc))].filter(isDefined);
   };
-  const users = new Map<string, number>();
-  for (const key of [...fleet.hosts.values()].flatMap(belongings).map(keyOf)) {
-    users.set(key, (users.get(key) ?? 0) + 1);
-  }
-  return new Map(
-    hosts.map((host) => {
-      const own = belongings(host).map((object) => deletion(object));
-      const unshared = own.filter(({ object }) => users.get(objectKey(object)) === 1);
-      return [host, [deletion(host.object, identityOf(host)), ...unshared]];
-    }),
-  );
+  const uses = groupBy([...fleet.hosts.values()].flatMap(belongings), (object) => object);
+  return hosts.map((host) => {
+    const unshared = belongings(host).filter((object) => uses.get(object)?.length === 1);
+    const writes = [deletion(host.object, identityOf(host)), ...unshared.map((object) => deletion(object))];
+    return { host, writes };
+  });
 }
 
 /** What refit could not read it does not delete. */
@@ -123,7 +111,7 @@ export function checkLeftovers({ fleet, snapshot }: PlanContext, hosts: readonly
 }
 
 /** A name can be given to another server; a MAC address cannot. */
-function identityOf({ object }: Host) {
+function identityOf({ object }: Host): JsonObject {
   const interfaces = objectsAt(object, 'spec.interfaces').map((each) => ({
     dhcp: { mac: textAt(each, 'dhcp.mac') },
   }));

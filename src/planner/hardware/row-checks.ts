@@ -8,20 +8,21 @@ import { groupBy, isDefined } from '../../support/collections.js';
 import { objectsAt, textAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { Tenant } from './leavers.js';
-import type { RowChange } from './rows.js';
+import { OWNER_LABELS, type RowChange } from './rows.js';
 
 const placeOf = (row: HostRow) => ({ object: `Hardware/${row.hostname}`, location: row.location });
 
+/** What is wrong with the rows that change something. */
 export function checkRows(
   fleet: Fleet,
-  changes: RowChange[],
+  written: RowChange[],
   tenants: ReadonlyMap<string, Tenant>,
 ): Finding[] {
   return [
-    ...reusedAddresses(fleet, changes),
-    ...changes.flatMap((change) => deferredEdits(change, tenants.get(change.row.hostname))),
-    ...sharedCredentials(fleet, changes),
-    ...uncomparedCredentials(changes),
+    ...reusedAddresses(fleet, written),
+    ...written.flatMap(forgedOwner),
+    ...written.flatMap((change) => deferredEdits(change, tenants.get(change.row.hostname))),
+    ...sharedCredentials(fleet, written),
   ];
 }
 
@@ -41,8 +42,7 @@ function addressesOfHost({ object, bmc }: Host): string[] {
 }
 
 /** Two Hardware objects for one server would let a claim on either wipe it. */
-function reusedAddresses(fleet: Fleet, changes: RowChange[]): Finding[] {
-  const written = changes.filter(({ writes }) => writes.length > 0);
+function reusedAddresses(fleet: Fleet, written: RowChange[]): Finding[] {
   if (written.length === 0) return [];
   const holders = groupBy(
     [...fleet.hosts.values()].flatMap((host) => addressesOfHost(host).map((address) => ({ address, host }))),
@@ -61,20 +61,31 @@ function reusedAddresses(fleet: Fleet, changes: RowChange[]): Finding[] {
   );
 }
 
-function deferredEdits({ row, live, labels, bootColumns, writes }: RowChange, tenant?: Tenant): Finding[] {
-  if (!live?.owner || writes.length === 0) return [];
-  const place = { ...placeOf(row), cluster: tenant?.cluster.name };
-  const selector = tenant?.group.selector;
-  const messages = [
-    bootColumns.length > 0 &&
+/** A CSV exported from the cluster may carry the owner that a host had then. */
+function forgedOwner({ row, live }: RowChange): Finding[] {
+  const keys = OWNER_LABELS.filter((key) => key in row.labels && row.labels[key] !== live?.labels[key]);
+  if (keys.length === 0) return [];
+  const message = `The row of ${row.hostname} sets ${listOf(keys)}, with which Tinkerbell's provider records who has claimed a host. Take that out of its labels.`;
+  return [blocker('host-label-reserved', message, placeOf(row))];
+}
+
+function deferredEdits({ row, live, labels, bootColumns }: RowChange, tenant?: Tenant): Finding[] {
+  if (!live?.owner) return [];
+  const messages: string[] = [];
+  if (bootColumns.length > 0) {
+    messages.push(
       `${row.hostname} is running, so its new ${listOf(bootColumns)} cannot take effect until it is next provisioned.`,
-    selector &&
-      selects(selector, live.labels) &&
-      !selects(selector, labels) &&
+    );
+  }
+  const selector = tenant?.group.selector;
+  if (selector && selects(selector, live.labels) && !selects(selector, labels)) {
+    messages.push(
       `${row.hostname} will no longer match ${describeSelector(selector)}, but a label does not move a running host: ` +
         'it stays in its group until its Machine is replaced.',
-  ];
-  return messages.flatMap((message) => (message ? [warning('host-edit-deferred', message, place)] : []));
+    );
+  }
+  const place = { ...placeOf(row), cluster: tenant?.cluster.name };
+  return messages.map((message) => warning('host-edit-deferred', message, place));
 }
 
 /** One row's new password would be written for every BMC that uses the Secret. */
@@ -96,11 +107,11 @@ function sharedCredentials(fleet: Fleet, changes: RowChange[]): Finding[] {
   });
 }
 
-function uncomparedCredentials(changes: RowChange[]): Finding[] {
+export function uncomparedCredentials(changes: RowChange[]): Finding[] {
   const hosts = changes.filter(({ credentials }) => credentials === 'unknown').map(({ row }) => row.hostname);
   if (hosts.length === 0) return [];
   const message =
-    `The BMC credentials of ${listOf(hosts)} could not be compared with the CSV, so this plan leaves them as they are. ` +
+    `The BMC credentials of ${listOf(hosts.sort())} could not be compared with the CSV, so this plan leaves them as they are. ` +
     'To change them, plan against the live cluster with leave to read its BMCs and their Secrets.';
   return [note('bmc-credentials-unknown', message)];
 }

@@ -1,17 +1,16 @@
-import { Kind } from '../../kube/kinds.js';
 import type { Labels } from '../../kube/label-selector.js';
 import { Label } from '../../kube/names.js';
-import { type KubeObject, keyOf, refTo, typeKey } from '../../kube/objects.js';
+import type { KubeObject } from '../../kube/objects.js';
 import type { HostRow } from '../../model/desired.js';
-import { bmcRefOf, credentialsRefOf, type Host } from '../../model/host.js';
-import { bmcObjects, hardwareOf } from '../../model/host-objects.js';
-import { annotationOf, Mark } from '../../model/marks.js';
-import { hostSource, REDACTED } from '../../model/secrets.js';
-import { creation, type ObjectWrite, update } from '../../plan/write.js';
-import { isDefined, unique } from '../../support/collections.js';
-import { type Json, objectAt, objectsAt, textAt } from '../../support/json.js';
+import type { Host } from '../../model/host.js';
+import { hardwareOf } from '../../model/host-objects.js';
+import { Mark } from '../../model/marks.js';
+import { creation, type ObjectWrite } from '../../plan/write.js';
+import { unique } from '../../support/collections.js';
+import { type Json, objectsAt, sameJson, textAt } from '../../support/json.js';
 import type { PlanContext } from '../context.js';
-import { changes, editFields, type FieldEdit, type FieldPath, fieldOf } from './field-edits.js';
+import { type BmcChange, compareBmc } from './bmcs.js';
+import { editFields, type FieldEdit, type FieldPath, fieldOf, labelEdit } from './field-edits.js';
 
 /** What it takes to bring one host in line with its row. */
 export interface RowChange {
@@ -22,8 +21,7 @@ export interface RowChange {
   writes: ObjectWrite[];
   /** The columns that differ and that a host reads only while it is provisioned. */
   bootColumns: string[];
-  /** Absent for a host without a BMC, and for one whose credentials are as the row has them. */
-  credentials?: 'changed' | 'unknown';
+  credentials?: BmcChange['credentials'];
   touchesBmc: boolean;
 }
 
@@ -52,99 +50,65 @@ const NETWORK_COLUMNS: {
   { column: 'vlan_id', value: (row) => row.vlanId, dhcp: ['vlan_id'] },
 ];
 
+const DISK: FieldPath = ['spec', 'disks', 0, 'device'];
+
+/** The provider marks a claim with these. Without them a running host is a spare, which any rollout may wipe. */
+export const OWNER_LABELS: readonly string[] = [Label.hardwareOwner, Label.hardwareOwnerNamespace];
+
 /** `selectorKeys` are the label keys that some selector reads. */
 export function compareRow(context: PlanContext, row: HostRow, selectorKeys: ReadonlySet<string>): RowChange {
-  const { hardwareNamespace } = context.fleet;
-  const hardware = () => hardwareOf(row, hardwareNamespace);
-  const live = context.fleet.hosts.get(row.hostname);
-  const bmc = compareBmc(context, row, live, bmcObjects(row, hardwareNamespace));
-  const common = { row, live, credentials: bmc.credentials, touchesBmc: bmc.writes.length > 0 };
-  if (!live)
-    return { ...common, labels: row.labels, writes: [...bmc.writes, creation(hardware())], bootColumns: [] };
+  const { hosts, hardwareNamespace } = context.fleet;
+  const live = hosts.get(row.hostname);
+  const { writes, credentials, newBmcRef } = compareBmc(context, row, live);
+  const touchesBmc = writes.length > 0;
+  if (!live) {
+    writes.push(creation(hardwareOf(row, hardwareNamespace)));
+    return { row, labels: row.labels, writes, bootColumns: [], credentials, touchesBmc };
+  }
 
   // Labels with a prefix belong to other tools, unless a selector shows that they are the operator's.
   const dropped = Object.keys(live.labels).filter(
     (key) => !Object.hasOwn(row.labels, key) && (!key.includes('/') || selectorKeys.has(key)),
   );
   const boot = bootEdits(live.object, row);
-  const write = editFields(live.object, [
+  const edits: FieldEdit[] = [
     ...boot,
-    ...unique([...dropped, ...Object.keys(row.labels)]).map((key) => ({
-      path: ['metadata', 'labels', key],
-      value: fieldOf(row.labels, [key]),
-    })),
+    ...dropped.map((key) => labelEdit(key)),
+    ...Object.keys(row.labels).map((key) => labelEdit(key, row.labels[key])),
     { path: ['metadata', 'annotations', Mark.fenced] },
-    ...(bmc.isNew ? [{ path: ['spec', 'bmcRef'], value: objectAt(hardware(), 'spec.bmcRef') }] : []),
-  ]);
-  return {
-    ...common,
-    labels: { ...withoutLabels(live.labels, dropped), ...row.labels },
-    writes: [...bmc.writes, write].filter(isDefined),
-    bootColumns: unique(boot.map(({ column }) => column)),
-  };
+  ];
+  if (newBmcRef) edits.push({ path: ['spec', 'bmcRef'], value: newBmcRef });
+  const write = editFields(live.object, edits);
+  if (write) writes.push(write);
+  const labels = write ? { ...withoutLabels(live.labels, dropped), ...row.labels } : live.labels;
+  const bootColumns = unique(boot.map(({ column }) => column));
+  return { row, live, labels, writes, bootColumns, credentials, touchesBmc };
 }
 
 export function withoutLabels(labels: Labels, keys: readonly string[]): Labels {
   return Object.fromEntries(Object.entries(labels).filter(([key]) => !keys.includes(key)));
 }
 
-function bootEdits(hardware: KubeObject, row: HostRow): (FieldEdit & { column: string })[] {
+type ColumnEdit = FieldEdit & { column: string };
+
+function bootEdits(hardware: KubeObject, row: HostRow): ColumnEdit[] {
+  // The row describes the interface that has its MAC, or else the first.
   const interfaces = objectsAt(hardware, 'spec.interfaces');
   const index = Math.max(
     0,
     interfaces.findIndex((each) => textAt(each, 'dhcp.mac') === row.mac),
   );
-  const network = NETWORK_COLUMNS.flatMap(({ column, value, dhcp, instance }) => {
-    const path = ['spec', 'interfaces', index, 'dhcp', ...dhcp];
-    if (!changes(hardware, { path, value: value(row) })) return [];
+  const liveDhcp = interfaces[index]?.dhcp;
+  const edits: ColumnEdit[] = [];
+  for (const { column, value: valueIn, dhcp, instance } of NETWORK_COLUMNS) {
+    const old = fieldOf(liveDhcp, dhcp);
+    const value = valueIn(row);
+    if (sameJson(old || undefined, value)) continue;
+    edits.push({ column, path: ['spec', 'interfaces', index, 'dhcp', ...dhcp], value });
     const copy = instance && ['spec', 'metadata', 'instance', ...instance];
-    const old = fieldOf(hardware, path);
-    const isRepeated = copy && old !== undefined && fieldOf(hardware, copy) === old;
-    return (isRepeated ? [path, copy] : [path]).map((each) => ({ column, path: each, value: value(row) }));
-  });
-  const disk = { column: 'disk', path: ['spec', 'disks', 0, 'device'], value: row.disk };
-  return changes(hardware, disk) ? [...network, disk] : network;
-}
-
-interface BmcChange extends Pick<RowChange, 'writes' | 'credentials'> {
-  /** The Hardware does not refer to it yet. */
-  isNew?: boolean;
-}
-
-/** A row without a BMC leaves a live one alone. Objects that an earlier host of the name left behind are reused. */
-function compareBmc(
-  context: PlanContext,
-  row: HostRow,
-  host: Host | undefined,
-  wanted: { bmc?: KubeObject; secret?: KubeObject },
-): BmcChange {
-  const { fleet, snapshot } = context;
-  if (!wanted.bmc || !wanted.secret) return { writes: [] };
-  const reference = host && bmcRefOf(host.object);
-  const isUnseen =
-    snapshot.unreadable.includes(typeKey(Kind.bmc)) ||
-    fleet.objects.get(reference && { ...reference, ...Kind.legacyBmc }) !== undefined;
-  if (reference && !host.bmc && isUnseen) return { writes: [], credentials: 'unknown' };
-
-  const live = host?.bmc ?? fleet.objects.get(refTo(wanted.bmc));
-  const origin = { source: hostSource(row.hostname) };
-  const secretRef = credentialsRefOf(live ?? wanted.bmc);
-  const secret = fleet.objects.get(secretRef);
-  // A fenced host whose row is back must show that its BMC answers again.
-  const wasFenced = annotationOf(host?.object, Mark.fenced) !== undefined;
-  const recheck = wasFenced ? [{ path: ['metadata', 'labels', Label.skipContactCheck] }] : [];
-  const address = live
-    ? editFields(live, [{ path: ['spec', 'connection', 'host'], value: row.bmcIp }, ...recheck])
-    : creation(wanted.bmc);
-  const result = (write?: ObjectWrite, credentials?: RowChange['credentials']) => ({
-    writes: [write, address].filter(isDefined),
-    credentials,
-    isNew: !host?.bmc,
-  });
-  if (!live && !secret) return result(creation(wanted.secret, origin));
-  const changed = secret && snapshot.secretDifferences[keyOf(secret)];
-  if (!secret || !changed) return result(undefined, 'unknown');
-  const data = { data: { username: REDACTED, password: REDACTED } };
-  const rotation = update(secret, { before: data, after: data }, { ...origin, changed });
-  return result(rotation, rotation && 'changed');
+    if (copy && old !== undefined && fieldOf(hardware, copy) === old)
+      edits.push({ column, path: copy, value });
+  }
+  if (fieldOf(hardware, DISK) !== row.disk) edits.push({ column: 'disk', path: DISK, value: row.disk });
+  return edits;
 }
