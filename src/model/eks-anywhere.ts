@@ -1,27 +1,37 @@
-import { Kind } from '../kube/kinds.js';
-import type { KubeObject, ObjectRef } from '../kube/objects.js';
-import { sum } from '../support/collections.js';
-import { type Json, listAt, numberAt, objectAt, objectsAt, textAt } from '../support/json.js';
+import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
+import { type KubeObject, type ObjectRef, objectKey, refOf } from '../kube/objects.js';
+import { isDefined, sum } from '../support/collections.js';
+import { type Json, type JsonObject, numberAt, objectAt, objectsAt, textAt } from '../support/json.js';
 import type { Objects } from './objects.js';
+
+/** The config that a reference names. It is always in its Cluster's namespace. */
+export function configRef(
+  cluster: KubeObject,
+  reference: Json | undefined,
+  kind = textAt(reference, 'kind'),
+): ObjectRef | undefined {
+  const name = textAt(reference, 'name');
+  if (!kind || !name) return undefined;
+  return refOf({ group: Kind.eksaCluster.group, kind }, cluster.metadata.namespace, name);
+}
+
+/** The controller reads only the name in a `templateRef`, so its kind may be left out. */
+export function templateRefOf(cluster: KubeObject, machineConfig?: KubeObject): ObjectRef | undefined {
+  return configRef(cluster, objectAt(machineConfig, 'spec.templateRef'), Kind.templateConfig.kind);
+}
 
 /** The configs that an EKS Anywhere Cluster is rendered from. Template configs are found through `objects`. */
 export function childrenOf(cluster: KubeObject, objects: Objects): ObjectRef[] {
-  const resolve = (reference: Json | undefined): ObjectRef[] => {
-    const [kind, name] = [textAt(reference, 'kind'), textAt(reference, 'name')];
-    const { namespace } = cluster.metadata;
-    return kind && name ? [{ group: Kind.eksaCluster.group, kind, namespace, name }] : [];
-  };
   const direct = [
     objectAt(cluster, 'spec.datacenterRef'),
     objectAt(cluster, 'spec.gitOpsRef'),
     objectAt(cluster, 'spec.controlPlaneConfiguration.machineGroupRef'),
     ...objectsAt(cluster, 'spec.workerNodeGroupConfigurations').map((group) => group.machineGroupRef),
-    ...listAt(cluster, 'spec.identityProviderRefs'),
-  ].flatMap(resolve);
-  const templates = direct.flatMap((child) => resolve(objectAt(objects.get(child), 'spec.templateRef')));
-  return [
-    ...new Map([...direct, ...templates].map((child) => [`${child.kind}/${child.name}`, child])).values(),
-  ];
+    ...objectsAt(cluster, 'spec.identityProviderRefs'),
+  ].map((reference) => configRef(cluster, reference));
+  const templates = direct.map((child) => templateRefOf(cluster, objects.get(child)));
+  const children = [...direct, ...templates].filter(isDefined);
+  return [...new Map(children.map((child) => [objectKey(child), child])).values()];
 }
 
 /**
@@ -36,4 +46,36 @@ export function isReconciled(cluster: KubeObject, objects: Objects): boolean {
     numberAt(cluster, 'status.reconciledGeneration') === cluster.metadata.generation &&
     numberAt(cluster, 'status.childrenReconciledGeneration') === sum(generations)
   );
+}
+
+/** The installed Bundles that a Cluster's spec names, by `bundlesRef` or else by `eksaVersion`. */
+export function bundlesOf(spec: Json | undefined, objects: Objects): KubeObject | undefined {
+  const version = textAt(spec, 'eksaVersion')?.replaceAll('+', '-plus-').replaceAll('.', '-');
+  const release = objects.get(refOf(Kind.eksaRelease, EKSA_NAMESPACE, `eksa-${version}`));
+  const reference = objectAt(spec, 'bundlesRef') ?? objectAt(release, 'spec.bundlesRef');
+  const name = textAt(reference, 'name');
+  if (name === undefined) return undefined;
+  return objects.get(refOf(Kind.bundles, textAt(reference, 'namespace') ?? EKSA_NAMESPACE, name));
+}
+
+/** What a release has for one minor of Kubernetes. */
+export function bundleFor(bundles: KubeObject | undefined, minor: string): JsonObject | undefined {
+  return objectsAt(bundles, 'spec.versionsBundles').find(({ kubeVersion }) => kubeVersion === minor);
+}
+
+/** The version that the controller gives to machines of that minor, such as `v1.31.14-eks-1-31-47`. */
+export function fullVersion(spec: Json | undefined, minor: string, objects: Objects): string | undefined {
+  const distribution = objectAt(bundleFor(bundlesOf(spec, objects), minor), 'eksD');
+  const name = textAt(distribution, 'name');
+  if (name === undefined) return undefined;
+  const release = objects.get(refOf(Kind.eksdRelease, EKSA_NAMESPACE, name));
+  const apiServer = objectsAt(release, 'status.components')
+    .flatMap((component) => objectsAt(component, 'assets'))
+    .find((asset) => asset.name === 'kube-apiserver-image');
+  const tag = textAt(apiServer, 'image.uri')?.split(':').at(-1);
+  if (tag) return tag;
+
+  const version = textAt(distribution, 'kubeVersion');
+  const channel = textAt(distribution, 'channel');
+  return version && channel && `${version}-eks-${channel}-${name.split('-').at(-1)}`;
 }

@@ -111,3 +111,31 @@ test('a workflow without a namespace is edited beside its Cluster', async () => 
   ]);
   expect((await rehearse(plan)).outcome).toBe('done');
 });
+
+test('an old cluster of another provider is not taken to run on the hosts', () => {
+  const virtual = (f) =>
+    f.add('Cluster', 'lab', {
+      ...structuredClone(f.cluster),
+      datacenterRef: { kind: 'VSphereDatacenterConfig', name: 'lab' },
+      controlPlaneConfiguration: { count: 3, machineGroupRef: { kind: 'VSphereMachineConfig', name: 'lab' } },
+      workerNodeGroupConfigurations: [],
+    });
+  const plan = planFiles([specs(small, virtual), HARDWARE], [specs(small, (f) => f.upgrade('1.34'))]);
+  expect(plan.steps.find(({ id }) => id === 'prod/control-plane/rollout').hosts).toEqual(['cp-01']);
+});
+
+test('growth waits for the hosts that a shrink frees when the spares are being pruned', () => {
+  const move = (f) => [set(f.group('general'), { count: 1 }), f.addGroup('batch', 1)];
+  const csv = { ...HARDWARE, text: HARDWARE.text.replace(/^n-0[3-9],.*\n/gm, '') };
+  const inputs = inputsFrom([specs(small, move), csv]);
+  const snapshot = snapshotFrom(inputsFrom([specs(small), HARDWARE]), inputs);
+  expect(errorsOf(makePlan(inputs.desired, snapshot, { pruneHardware: true }))).toEqual([]);
+});
+
+test("a BMC's Secret that has gone missing is made again from its row", async () => {
+  const world = await worldOf();
+  const secret = { ...Kind.secret, version: 'v1', namespace: 'eksa-system', name: 'bmc-n-01-auth' };
+  await world.api.write({ verb: 'delete', ref: secret });
+  const { plan } = await planOn(world, [HARDWARE]);
+  expect(plan.steps.flatMap(({ writes }) => writes)).toMatchObject([{ object: secret, before: null }]);
+});

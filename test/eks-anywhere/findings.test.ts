@@ -15,6 +15,16 @@ const iam =
     set(f.cluster, { identityProviderRefs: [{ kind: 'AWSIamConfig', name }] }),
     f.add('AWSIamConfig', name, { awsRegion }),
   ];
+const flux = (branch) => (f) => [
+  set(f.cluster, { gitOpsRef: { kind: 'FluxConfig', name: 'a' } }),
+  f.add('FluxConfig', 'a', { branch }),
+];
+const oidc = (clientId) => (f) => [
+  set(f.cluster, { identityProviderRefs: [{ kind: 'OIDCConfig', name: 'sso' }] }),
+  f.add('OIDCConfig', 'sso', { clientId }),
+];
+const mirror = (authenticate) => (f) =>
+  set(f.cluster, { registryMirrorConfiguration: { endpoint: 'mirror.example.com', authenticate } });
 const proxy = (more) => (f) => [
   set(f.cluster, { proxyConfiguration: { httpProxy: 'http://proxy.example.com', ...more } }),
   set(f.datacenter, { hookImagesURLPath: 'http://192.0.2.9/hook' }),
@@ -56,6 +66,38 @@ describe('reading', () => {
     expect(written(rounds[0])).toEqual({
       'Cluster/prod spec.workerNodeGroupConfigurations[storage].count': 1,
     });
+  });
+
+  test.each([
+    ['AWSIamConfig', { awsRegion: 'a', mapUsers: [] }, { awsRegion: 'a', partition: 'aws' }],
+    ['OIDCConfig', { clientId: 'a', groupsPrefix: '' }, { clientId: 'a' }],
+    [
+      'FluxConfig',
+      { github: { owner: 'a', personal: false } },
+      {
+        github: { owner: 'a' },
+        branch: 'main',
+        systemNamespace: 'flux-system',
+        clusterConfigPath: 'clusters/prod',
+      },
+    ],
+  ])('so does an unchanged %s', (kind, typed, stored) => {
+    const using = (spec) => (f) => {
+      const ref = { kind, name: 'a' };
+      set(f.cluster, kind === 'FluxConfig' ? { gitOpsRef: ref } : { identityProviderRefs: [ref] });
+      f.add(kind, 'a', spec);
+    };
+    expect(plan({ stored: using(stored), edit: using(typed) })).toMatchObject({ rounds: [], findings: [] });
+  });
+
+  test('a templateRef needs no kind', () => {
+    const given = (f) => [f.useWorkflow('gpu', 'custom'), delete f.machine('gpu').templateRef.kind];
+    // The datacenter config, four machine configs and the workflow, each at generation 1.
+    const live = (get) => {
+      get('TinkerbellTemplateConfig', 'custom').metadata.generation = 1;
+      get('Cluster', 'prod').status.childrenReconciledGeneration = 6;
+    };
+    expect(plan({ given, live })).toMatchObject({ rounds: [], findings: [] });
   });
 
   test('an unquoted 1.30 is not 1.3', () => {
@@ -117,6 +159,13 @@ test.each([
   ['etcdEncryption', (f) => set(f.cluster, { etcdEncryption: [{ resources: ['secrets'] }] })],
   ['must be a release', release('latest')],
   ['must be a minor', (f) => set(f.cluster, { kubernetesVersion: 'v1.33.2' })],
+  ['must be a minor', (f) => set(f.group('gpu'), { kubernetesVersion: '1.33.2' })],
+  ['an IP address or a domain name', (f) => set(f.controlPlane, { certSans: ['api'] })],
+  ['providerID', (f) => set(f.group('gpu'), { kubeletConfiguration: { providerID: 'a' } })],
+  [
+    'only for Bottlerocket',
+    (f) => set(f.machine('gpu'), { hostOSConfiguration: { certBundles: [{ name: 'a', data: 'b' }] } }),
+  ],
   ['exclude each other', (f) => set(f.cluster, { eksaVersion: 'v0.26.0', bundlesRef: { name: 'b' } })],
   ['RollingUpdate or InPlace', (f) => set(f.group('gpu'), { upgradeRolloutStrategy: { type: 'OnDelete' } })],
   ['needs rollingUpdate', (f) => set(f.controlPlane, rolling(undefined))],
@@ -228,6 +277,7 @@ test.each([
   ['gitOpsRef', { stored: (f) => set(f.cluster, { gitOpsRef: { kind: 'FluxConfig', name: 'a' } }) }],
   ['AWSIamConfig', { stored: iam('a'), edit: iam('b') }],
   ['AWSIamConfig/a cannot be edited', { stored: iam('a'), edit: iam('a', 'b') }],
+  ['FluxConfig/a cannot be edited', { stored: flux('main'), edit: flux('next') }],
   ['identityProviderRefs', { stored: release('v0.23.7'), edit: iam('a') }],
 ])('an immutable field is refused, and its round still predicted: %s', (words, scenario) => {
   const { errors, rounds } = plan(scenario);
@@ -326,6 +376,39 @@ test.each([
     { given: (f) => set(f.group('gpu'), { name: 'prod-gpu' }), edit: (f) => f.newImage() },
   ],
   [
+    'group-name-clash',
+    'gpu-prod',
+    { given: (f) => set(f.group('gpu'), { name: 'gpu-prod' }), edit: (f) => f.newImage() },
+  ],
+  [
+    'template-name-taken',
+    'prod-batch-1',
+    {
+      given: (f) => set(f.datacenter, { isoBoot: true }),
+      edit: (f) => f.addGroup('batch', 1),
+      live: (get, all) => {
+        stale('prod-batch-1', imageFor('1.33'))(get, all);
+        all.at(-1).spec.template.spec.bootOptions = { bootMode: 'netboot' };
+      },
+    },
+  ],
+  ['spec-invalid', 'must be a minor', { edit: (f) => set(f.group('gpu'), { kubernetesVersion: '1.033' }) }],
+  [
+    'spec-invalid',
+    'auditPolicyContent needs EKS Anywhere v0.24.0',
+    { stored: release('v0.23.7'), edit: (f) => set(f.controlPlane, { auditPolicyContent: 'rules: []' }) },
+  ],
+  [
+    'spec-invalid',
+    'hardwareAffinity needs EKS Anywhere v0.25.0',
+    { stored: release('v0.24.6'), edit: affinity({ required: [gpuTerm] }) },
+  ],
+  [
+    'config-missing',
+    'The current Cluster/prod refers to TinkerbellMachineConfig/prod-gpu',
+    { stored: (f) => f.drop('TinkerbellMachineConfig', 'prod-gpu') },
+  ],
+  [
     'edit-unnoticed',
     'generations',
     {
@@ -405,6 +488,8 @@ test.each([
     'metadata-not-written',
     { edit: (f) => set(f.find('Cluster', 'prod').metadata, { labels: { team: 'a' } }) },
   ],
+  ['registry-credentials', { stored: mirror(false), edit: mirror(true) }],
+  ['oidc-edit', { stored: oidc('a'), edit: oidc('b') }],
   ['config-unused', { edit: (f) => f.add('TinkerbellMachineConfig', 'spare', f.machine('gpu')) }],
 ])('%s is a warning (%#)', (code, scenario) => {
   const { errors, warningCodes } = plan(scenario);
@@ -435,6 +520,34 @@ test.each([
 ])('InPlace on Red Hat under %s gives %j', (version, codes) => {
   const given = (f) => [release(version)(f), f.keepGroups(), set(f.machine('cp'), { osFamily: 'redhat' })];
   expect(plan({ given, edit: (f) => f.inPlace() }).errorCodes).toEqual(codes);
+});
+
+describe('a version under extended support', () => {
+  const licence = (edit, installedOn) => {
+    const { findings } = plan({
+      given: (f) => [release('v0.25.0')(f), f.install('v0.25.0', ['v1.33.4', 'v1.34.1'])],
+      edit,
+      live: (get) => {
+        const { metadata, spec } = get('Bundles', 'bundles-v0.25.0');
+        metadata.creationTimestamp = `${installedOn}T09:00:00Z`;
+        spec.versionsBundles[0].endOfStandardSupport = '2026-08-31';
+        spec.versionsBundles[1].endOfStandardSupport = '2026-12-31';
+      },
+    });
+    return findings.filter(({ code }) => code === 'license-missing').map(({ severity }) => severity);
+  };
+  const shrink = (f) => set(f.group('gpu'), { count: 2 });
+
+  test('blocks without a licence once the cluster shows that the day has passed, and is a note until then', () => {
+    expect(licence(shrink, '2026-09-01')).toEqual(['error']);
+    expect(licence(shrink, '2026-08-31')).toEqual(['info']);
+    expect(licence((f) => [shrink(f), set(f.cluster, { licenseToken: 'token' })], '2026-09-01')).toEqual([]);
+  });
+
+  test('can be left behind, unless a round has to come first', () => {
+    expect(licence((f) => f.upgrade('1.34'), '2026-09-01')).toEqual(['info']);
+    expect(licence((f) => [shrink(f), f.upgrade('1.34')], '2026-09-01')).toEqual(['error']);
+  });
 });
 
 describe('the bootstrap IP', () => {

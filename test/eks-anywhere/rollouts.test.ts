@@ -100,6 +100,26 @@ test.each([
     {},
   ],
   [
+    'renaming a workflow that holds a secret',
+    {
+      stored: (f) => f.useWorkflow('gpu', 'a', workflow('https://ops:one@example.com/a.gz')),
+      edit: (f) => f.useWorkflow('gpu', 'b', workflow('https://ops:two@example.com/a.gz')),
+    },
+    { gpu: 'roll? machine?' },
+  ],
+  [
+    'moving an image that holds a secret to the machine configs',
+    {
+      given: (f) => f.keepGroups(),
+      stored: (f) => set(f.datacenter, { osImageURL: 'https://ops:one@example.com/1-33.gz' }),
+      edit: (f) => [
+        set(f.datacenter, { osImageURL: 'https://ops:two@example.com/1-33.gz' }),
+        f.imagePerMachine(),
+      ],
+    },
+    { cp: 'roll? machine?' },
+  ],
+  [
     'a selector',
     { edit: (f) => set(f.machine('gpu'), { hardwareSelector: { type: 'gpu2' } }) },
     { gpu: 'roll machine' },
@@ -394,6 +414,27 @@ describe('what lies between the specs and the live objects', () => {
       expect(rounds.map(outcome)).toEqual([{ gpu: '3>4' }]);
       expect(groupIn(rounds[0], 'gpu').target.edited).toBe('no');
     }
+  });
+
+  test('a group that was parked before it could shrink to nothing still loses its hosts when it is removed', () => {
+    const live = (get) => {
+      get('Cluster', 'prod').spec.workerNodeGroupConfigurations[1].count = 0;
+      const { spec, metadata } = get('MachineDeployment', 'prod-gpu');
+      spec.replicas = 0;
+      metadata.annotations = { 'cluster.x-k8s.io/paused': 'true', 'refit.dev/hold': 'true' };
+    };
+    const { rounds } = plan({ edit: (f) => f.keepGroups('general', 'storage'), live });
+    expect(rounds.map(outcome)).toEqual([{ gpu: '3>0' }]);
+  });
+
+  test('leaving InPlace may replace the machines that an earlier edit never reached', () => {
+    const stored = (f) => f.inPlace();
+    const live = (get, all) => {
+      const next = structuredClone(get('TinkerbellMachineTemplate', 'prod-gpu-1'));
+      all.push({ ...next, metadata: { ...next.metadata, name: 'prod-gpu-2' } });
+      get('MachineDeployment', 'prod-gpu').spec.template.spec.infrastructureRef.name = 'prod-gpu-2';
+    };
+    expect(plan({ stored, live }).rounds.map(outcome)).toEqual([{ gpu: 'roll?' }]);
   });
 
   test('a revert gets a third template, and replaces the untouched nodes too', () => {

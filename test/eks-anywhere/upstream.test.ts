@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { outlineOf } from '../../src/planner/eks-anywhere/read.js';
+import { z } from 'zod';
 import {
   clusterSchema,
   datacenterSchema,
@@ -33,7 +33,7 @@ describe.skipIf(!upstream)("against upstream's files", () => {
     ['tinkerbelltemplateconfigs', templateSchema],
   ])('the fields of %s are those of the CRD', (plural, schema) => {
     const crd = parse(read('crds/eks-anywhere', `anywhere.eks.amazonaws.com_${plural}.yaml`));
-    expect(fieldsOf(outlineOf(schema))).toEqual(
+    expect(fieldsOf(z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' }))).toEqual(
       fieldsOf(crd.spec.versions[0].schema.openAPIV3Schema.properties.spec),
     );
   });

@@ -1,8 +1,8 @@
 import { stringify } from 'yaml';
 import { EKSA_NAMESPACE, Kind } from '../../kube/kinds.js';
 import { Annotation, Label } from '../../kube/names.js';
-import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
-import { childrenOf } from '../../model/eks-anywhere.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { childrenOf, configRef, fullVersion, templateRefOf } from '../../model/eks-anywhere.js';
 import type { Objects } from '../../model/objects.js';
 import { sum } from '../../support/collections.js';
 import {
@@ -24,7 +24,7 @@ export function renderEksAnywhere(cluster: KubeObject, objects: Objects): KubeOb
   const controlPlane = controlPlaneOf('v1beta2', {
     metadata: { name, namespace: EKSA_NAMESPACE },
     replicas: numberAt(groupConfig, 'count'),
-    version: fullVersion(textAt(cluster, 'spec.kubernetesVersion'), cluster, objects),
+    version: versionOf(groupConfig, cluster, objects),
     strategy: strategyOf(groupConfig, { maxSurge: 1 }),
     template,
   });
@@ -54,12 +54,11 @@ function workerGroup(name: string, group: JsonObject, cluster: KubeObject, objec
     [Annotation.autoscalerMin]: String(minimum),
     [Annotation.autoscalerMax]: String(numberAt(autoscaling, 'maxCount') ?? 0),
   };
-  const minor = textAt(group, 'kubernetesVersion') ?? textAt(cluster, 'spec.kubernetesVersion');
   const deployment = deploymentOf('v1beta2', {
     metadata: { name, namespace: EKSA_NAMESPACE, annotations },
     cluster: cluster.metadata.name,
     replicas: numberAt(group, 'count') ?? minimum,
-    version: fullVersion(minor, cluster, objects),
+    version: versionOf(group, cluster, objects),
     strategy: strategyOf(group, { maxSurge: 1, maxUnavailable: 0 }),
     template,
     bootstrap,
@@ -75,28 +74,17 @@ function strategyOf(group: JsonObject | undefined, defaults: Record<string, numb
   return { type: 'RollingUpdate', rollingUpdate: Object.fromEntries(numbers) };
 }
 
-function childOf(cluster: KubeObject, reference: Json | undefined, objects: Objects): KubeObject | undefined {
-  const [kind, name] = [textAt(reference, 'kind'), textAt(reference, 'name')];
-  if (!kind || !name) return undefined;
-  const { group } = splitApiVersion(cluster.apiVersion);
-  return objects.get({ group, kind, name, namespace: cluster.metadata.namespace });
-}
-
 function machineTemplate(
   name: string,
   group: Json | undefined,
   cluster: KubeObject,
   objects: Objects,
 ): KubeObject {
-  const config = childOf(cluster, valueAt(group, 'machineGroupRef'), objects);
-  const datacenter = childOf(cluster, valueAt(cluster, 'spec.datacenterRef'), objects);
+  const config = objects.get(configRef(cluster, valueAt(group, 'machineGroupRef')));
+  const datacenter = objects.get(configRef(cluster, valueAt(cluster, 'spec.datacenterRef')));
   const image = textAt(config, 'spec.osImageURL') ?? textAt(datacenter, 'spec.osImageURL') ?? '';
-  const workflow = objectAt(
-    childOf(cluster, valueAt(config, 'spec.templateRef'), objects),
-    'spec.template',
-  ) ?? {
-    tasks: [{ actions: [{ environment: { IMG_URL: image } }] }],
-  };
+  const defaultWorkflow = { tasks: [{ actions: [{ environment: { IMG_URL: image } }] }] };
+  const workflow = objectAt(objects.get(templateRefOf(cluster, config)), 'spec.template') ?? defaultWorkflow;
   const hardwareAffinity = objectAt(config, 'spec.hardwareAffinity') ?? {
     required: [{ labelSelector: { matchLabels: objectAt(config, 'spec.hardwareSelector') ?? {} } }],
   };
@@ -111,17 +99,12 @@ function machineTemplate(
 }
 
 /** Only the release's Bundles know the patch. Without them the version is the minor alone, as in `v1.33`. */
-function fullVersion(minor: string | undefined, cluster: KubeObject, objects: Objects): string | undefined {
-  const suffix = textAt(cluster, 'spec.eksaVersion')?.replace('+', '-plus-').replaceAll('.', '-');
-  const release = objects.get({ ...Kind.eksaRelease, namespace: EKSA_NAMESPACE, name: `eksa-${suffix}` });
-  const name = textAt(cluster, 'spec.bundlesRef.name') ?? textAt(release, 'spec.bundlesRef.name');
-  const bundles = objects.ofType(Kind.bundles).find(({ metadata }) => metadata.name === name);
-  const entry = objectsAt(bundles, 'spec.versionsBundles').find(({ kubeVersion }) => kubeVersion === minor);
-  if (!entry) return minor && `v${minor}`;
-  const distro = (field: string) => textAt(entry, `eksD.${field}`);
-  return `${distro('kubeVersion')}-eks-${distro('channel')}-${distro('name')?.split('-').at(-1)}`;
+function versionOf(group: Json | undefined, cluster: KubeObject, objects: Objects): string | undefined {
+  const minor = textAt(group, 'kubernetesVersion') ?? textAt(cluster, 'spec.kubernetesVersion');
+  return minor && (fullVersion(cluster.spec, minor, objects) ?? `v${minor}`);
 }
 
+/** The Cluster and its configs, with the generations and status that say nothing is left to do. */
 function reconciled(cluster: KubeObject, objects: Objects): KubeObject[] {
   if (cluster.status) return [];
   const children = childrenOf(cluster, objects).flatMap((child) => objects.get(child) ?? []);

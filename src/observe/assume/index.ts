@@ -1,9 +1,9 @@
 import { EKSA_NAMESPACE, Kind } from '../../kube/kinds.js';
-import type { KubeObject } from '../../kube/objects.js';
+import { type KubeObject, refOf } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import { readFleet } from '../../model/fleet.js';
 import { Objects } from '../../model/objects.js';
-import { objectAt } from '../../support/json.js';
+import { objectAt, textAt } from '../../support/json.js';
 import { renderEksAnywhere } from './eks-anywhere.js';
 import { populate } from './machines.js';
 import { renderTopology } from './topology.js';
@@ -14,17 +14,17 @@ import { renderTopology } from './topology.js';
  */
 export function assumeHealthy(known: readonly KubeObject[]): KubeObject[] {
   const objects = new Objects(known);
+  // A cluster of another provider has no selector, and would seem to claim any host.
+  const eksAnywhere = objects
+    .ofType(Kind.eksaCluster)
+    .filter((cluster) => textAt(cluster, 'spec.datacenterRef.kind') === Kind.datacenterConfig.kind)
+    .filter(({ metadata }) => !objects.get(refOf(Kind.cluster, EKSA_NAMESPACE, metadata.name)));
+  const topologies = objects
+    .ofType(Kind.cluster)
+    .filter((cluster) => objectAt(cluster, 'spec.topology') && !objectAt(cluster, 'spec.controlPlaneRef'));
   const rendered = [
-    ...objects
-      .ofType(Kind.eksaCluster)
-      .filter(
-        ({ metadata }) => !objects.get({ ...Kind.cluster, namespace: EKSA_NAMESPACE, name: metadata.name }),
-      )
-      .flatMap((cluster) => renderEksAnywhere(cluster, objects)),
-    ...objects
-      .ofType(Kind.cluster)
-      .filter((cluster) => objectAt(cluster, 'spec.topology') && !objectAt(cluster, 'spec.controlPlaneRef'))
-      .flatMap((cluster) => renderTopology(cluster, objects)),
+    ...eksAnywhere.flatMap((cluster) => renderEksAnywhere(cluster, objects)),
+    ...topologies.flatMap((cluster) => renderTopology(cluster, objects)),
   ];
 
   const fleet = readFleet([...known, ...rendered]);

@@ -26,8 +26,8 @@ export function populate(cluster: Cluster, group: Group, objects: Objects, spare
   const template = objects.get(group.infrastructureTemplate);
   const set = isType(object, Kind.machineDeployment) ? machineSetOf(cluster, group) : undefined;
   const hosts = claim(group, template, spares);
+  const prefix = group.role === 'worker' ? object.metadata.name : `${cluster.name}-control-plane`;
   const machines = Array.from({ length: replicas }, (_, index) => {
-    const prefix = group.role === 'worker' ? object.metadata.name : `${cluster.name}-control-plane`;
     const name = `${prefix}-m${String(index + 1).padStart(String(replicas).length, '0')}`;
     return machineOf(name, { cluster, group, owner: set ?? object, template, host: hosts[index] });
   });
@@ -43,16 +43,17 @@ function claim({ selector, replicas }: Group, template: KubeObject | undefined, 
   }));
   const weightOf = (host: Host) =>
     preferences.findLast((preference) => matchesLabels(preference.selector, host.labels))?.weight ?? 0;
-  const claimed: Host[] = [];
+  const candidates: Host[] = [];
   for (const host of spares) {
-    if (preferences.length === 0 && claimed.length === replicas) break;
-    if (selects(selector, host.labels)) claimed.push(host);
+    if (preferences.length === 0 && candidates.length === replicas) break;
+    if (selects(selector, host.labels)) candidates.push(host);
   }
-  const best = claimed.sort((a, b) => weightOf(b) - weightOf(a)).slice(0, replicas);
+  const best = candidates.sort((a, b) => weightOf(b) - weightOf(a)).slice(0, replicas);
   for (const host of best) spares.delete(host);
   return best;
 }
 
+/** The object with the status of one whose controller has nothing left to do. */
 function settled(object: KubeObject, { replicas, version, role }: Group): KubeObject {
   const generation = object.metadata.generation ?? 1;
   return withFields(object, {

@@ -6,7 +6,7 @@ import type { ObjectWrite } from '../../plan/write.js';
 import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
 import type { JsonObject } from '../../support/json.js';
 import { type Effect, effectOf, type Scope, type Sides } from './effects.js';
-import { type Config, type NodeGroup, nameOf, workersOf } from './specs.js';
+import { type Config, hasWorkers, nameOf, type Specs } from './specs.js';
 
 /** One edit, and what it does to one group. */
 export interface Cause extends Effect {
@@ -27,65 +27,62 @@ interface Input {
 const LONGEST_QUOTED_VALUE = 24;
 
 function inputsOf({ before, after, old, group }: Sides): Input[] {
+  // An object that takes another's place is judged by the rule for the reference to it.
   const whole = (scope: Scope, from: Config | undefined, config: Config | undefined): Input[] =>
-    from && config ? [{ scope, config, prefix: 'spec', before: from.spec, after: config.spec }] : [];
+    from && config && nameOf(from) === nameOf(config)
+      ? [{ scope, config, prefix: 'spec', before: from.spec, after: config.spec }]
+      : [];
+  const oidcOf = ({ addOns }: Specs) => addOns.find(({ object }) => isType(object, Kind.oidcConfig));
   const prefix = group.name
     ? `spec.workerNodeGroupConfigurations[${group.name}]`
     : 'spec.controlPlaneConfiguration';
-  const isSameTemplate = old.template && group.template && nameOf(old.template) === nameOf(group.template);
   return [
     ...whole('cluster', before.cluster, after.cluster),
     { scope: 'group', config: after.cluster, prefix, before: old.spec, after: group.spec },
     ...whole('datacenter', before.datacenter, after.datacenter),
     ...whole('machine', old.machine, group.machine),
-    ...(isSameTemplate ? whole('template', old.template, group.template) : []),
-    ...after.others
-      .filter(({ object }) => isType(object, Kind.oidcConfig))
-      .flatMap((config) =>
-        whole(
-          'identity',
-          before.others.find((other) => nameOf(other) === nameOf(config)),
-          config,
-        ),
-      ),
+    ...whole('template', old.template, group.template),
+    ...whole('identity', oidcOf(before), oidcOf(after)),
   ];
 }
 
 /** Every edit between the two sides that the group is rendered from. */
 export function causesOf(sides: Sides, secrets: Snapshot['secretDifferences']): Cause[] {
-  return inputsOf(sides).flatMap(({ scope, config, prefix, before, after }) => {
-    const hidden = (secrets[keyOf(config.object)] ?? []).filter((path) => isWithin(path, prefix));
-    const visible = diffFields(before, after, prefix);
-    const changes = [
-      ...visible,
-      ...hidden.filter((path) => !visible.some((change) => change.path === path)).map((path) => ({ path })),
+  return inputsOf(sides).flatMap((input) => {
+    const visible = diffFields(input.before, input.after, input.prefix);
+    const hidden = (secrets[keyOf(input.config.object)] ?? []).filter(
+      (path) => isWithin(path, input.prefix) && !visible.some((change) => change.path === path),
+    );
+    return [
+      ...visible.map((change) => causeOf(sides, input, change, false)),
+      ...hidden.map((path) => causeOf(sides, input, { path }, true)),
     ];
-    return changes.map((change): Cause => {
-      const field = change.path.slice(prefix.length + 1);
-      const effect = effectOf({ scope, field, isSecret: !visible.includes(change) }, sides);
-      const what = isWithin(field, 'workerNodeGroupConfigurations')
-        ? describeWorkerChange(sides)
-        : describeChange(field, change);
-      const message = effect.unknown ? `${what}, and refit has no rule for that field` : what;
-      const reason = { message, object: nameOf(config), field: change.path };
-      return {
-        ...effect,
-        reason,
-        isVersion: choosesVersion(scope, field, sides.group, sides.releaseChanges),
-      };
-    });
   });
 }
 
-function choosesVersion(scope: Scope, field: string, group: NodeGroup, releaseChanges: boolean): boolean {
+function causeOf(
+  sides: Sides,
+  { scope, config, prefix }: Input,
+  change: FieldChange,
+  isSecret: boolean,
+): Cause {
+  const field = change.path.slice(prefix.length + 1);
+  const effect = effectOf({ scope, field, isSecret }, sides);
+  const what = isWithin(field, 'workerNodeGroupConfigurations')
+    ? describeWorkerChange(sides)
+    : describeChange(field, change);
+  const message = effect.unknown ? `${what}, and refit has no rule for that field` : what;
+  const reason = { message, object: nameOf(config), field: change.path };
+  return { ...effect, reason, isVersion: choosesVersion(scope, field, sides) };
+}
+
+function choosesVersion(scope: Scope, field: string, { group, releaseChanges }: Sides): boolean {
   if (field === 'kubernetesVersion') return scope === 'group' || group.pin === undefined;
   return releaseChanges && (field === 'eksaVersion' || isWithin(field, 'bundlesRef'));
 }
 
 function describeWorkerChange({ after }: Sides): string {
-  return workersOf(after).length === 0
-    ? 'the last worker group is removed'
-    : 'the first worker group is added';
+  return hasWorkers(after) ? 'the first worker group is added' : 'the last worker group is removed';
 }
 
 function describeChange(field: string, change: FieldChange): string {

@@ -3,17 +3,10 @@ import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import { firstKeyOf } from './defaults.js';
-import { MINOR, type Rule } from './rule.js';
-import type { MachineSpec } from './schema.js';
-import {
-  type Config,
-  machinesOf,
-  type NodeGroup,
-  nameOf,
-  nodeGroupsOf,
-  placeOf,
-  type Specs,
-} from './specs.js';
+import { MINOR } from './minors.js';
+import type { Rule } from './rule.js';
+import type { DatacenterSpec, MachineSpec } from './schema.js';
+import { type Config, type NodeGroup, nameOf, nodeGroupsOf, placeOf, type Specs } from './specs.js';
 
 const OS_FAMILIES = ['ubuntu', 'redhat', 'bottlerocket'];
 
@@ -42,10 +35,14 @@ export function datacenterRules({ cluster, datacenter }: Specs): Rule[] {
   ];
 }
 
-export function machineRules({ spec, stored }: Config<MachineSpec>, specs: Specs): Rule[] {
-  const { osFamily = '', osImageURL } = spec;
-  const machines = machinesOf(specs);
-  const shared = specs.datacenter.spec.osImageURL;
+/** `machines` are all that the cluster uses, the control plane's first. */
+export function machineRules(
+  { spec, stored }: Config<MachineSpec>,
+  machines: Config<MachineSpec>[],
+  datacenter: DatacenterSpec,
+): Rule[] {
+  const { osFamily = '', osImageURL, hostOSConfiguration: host } = spec;
+  const shared = datacenter.osImageURL;
   const needsImage = osFamily !== 'bottlerocket' || machines.some((other) => other.spec.osImageURL);
   const family = machines[0]?.spec.osFamily;
   return [
@@ -61,6 +58,11 @@ export function machineRules({ spec, stored }: Config<MachineSpec>, specs: Specs
       !osImageURL && !shared && needsImage,
       'osImageURL',
       'osImageURL must be set, on the datacenter config or on every machine config',
+    ],
+    [
+      (host?.certBundles || host?.bottlerocketConfiguration) && osFamily !== 'bottlerocket',
+      'hostOSConfiguration',
+      'certBundles and bottlerocketConfiguration are only for Bottlerocket',
     ],
     urlRule('osImageURL', osImageURL),
   ];
@@ -107,13 +109,8 @@ export function checkImage({ imageUrl, minor, machine }: NodeGroup, specs: Specs
     const fix = isShared
       ? 'Give each version a machine config with its own image'
       : `Point it at an image built for ${minor}`;
-    return [
-      blocker(
-        'image-version',
-        `${nameOf(holder)}: osImageURL does not name Kubernetes ${minor}. ${fix}.`,
-        place(),
-      ),
-    ];
+    const message = `${nameOf(holder)}: osImageURL does not name Kubernetes ${minor}. ${fix}.`;
+    return [blocker('image-version', message, place())];
   }
   if (names(new URL(imageUrl).pathname)) return [];
   const message = `${nameOf(holder)}: osImageURL names Kubernetes ${minor} only outside its path. Check that the image is built for ${minor}.`;

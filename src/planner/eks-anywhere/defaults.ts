@@ -1,6 +1,6 @@
 import type { KubeObject } from '../../kube/objects.js';
 import { parseDuration } from '../../support/duration.js';
-import { sameJson } from '../../support/json.js';
+import { isObject, type Json, type JsonObject, sameJson } from '../../support/json.js';
 import type { ClusterSpec, MachineSpec } from './schema.js';
 
 /** What EKS Anywhere's CLI and webhooks do to a spec on its way in. */
@@ -79,6 +79,29 @@ function withHealthCheck<Holder extends Checked>(holder: Holder, stored: Checked
     unhealthyMachineTimeout: timeout('unhealthyMachineTimeout'),
   };
   return { ...holder, machineHealthCheck };
+}
+
+/** The fields of an AWSIamConfig and a FluxConfig that the CLI fills in. */
+const DEFAULTED_IN_ADD_ONS = ['partition', 'branch', 'systemNamespace', 'clusterConfigPath'];
+
+export const addOnDefaults: Defaults<JsonObject> = {
+  fill: withoutEmpty,
+  inherit: (spec, stored) => ({
+    ...Object.fromEntries(DEFAULTED_IN_ADD_ONS.map((field) => [field, stored[field]])),
+    ...spec,
+  }),
+};
+
+/** Go leaves out "", false and [] when it stores an object. */
+function withoutEmpty(object: JsonObject): JsonObject {
+  const tidy = (value: Json): Json => {
+    if (Array.isArray(value)) return value.map(tidy);
+    return isObject(value) ? withoutEmpty(value) : value;
+  };
+  const members = Object.entries(object).flatMap(([key, value]) =>
+    !value || sameJson(value, []) ? [] : [[key, tidy(value)]],
+  );
+  return Object.fromEntries(members);
 }
 
 const PUBLIC_KEY = /(?:^|\s)((?:ssh|ecdsa|sk)-\S+)\s+(AAAA\S+)/;

@@ -1,6 +1,6 @@
 import { Kind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
-import type { ObjectRef } from '../../kube/objects.js';
+import type { ObjectRef, ResourceType } from '../../kube/objects.js';
 import { isReconciled } from '../../model/eks-anywhere.js';
 import type { Group } from '../../model/group.js';
 import { annotationOf } from '../../model/marks.js';
@@ -9,7 +9,7 @@ import type { Cause } from './causes.js';
 import { imageOfTemplate } from './predict.js';
 import { controllerVersion, isNewer } from './releases.js';
 import type { NodeGroup } from './specs.js';
-import type { Subject } from './stages.js';
+import type { Subject } from './subject.js';
 
 /** Whether the specs hold an edit that the controller has not yet carried through to every group. */
 export function isUnreconciled({ context, current }: Subject): boolean {
@@ -19,9 +19,9 @@ export function isUnreconciled({ context, current }: Subject): boolean {
 }
 
 /** The controller's release, if it is newer than the one that the cluster was rendered by. */
-export function newerController({ context, current }: Subject): string | undefined {
-  const controller = controllerVersion(current, context.fleet.objects);
-  return isNewer(controller, current.cluster.spec.eksaVersion) ? controller : undefined;
+export function newerController(subject: Subject): string | undefined {
+  const controller = controllerVersion(subject);
+  return isNewer(controller, subject.current.cluster.spec.eksaVersion) ? controller : undefined;
 }
 
 /** An annotation wakes no controller, so one that was set by hand waits for the next edit. */
@@ -39,47 +39,53 @@ function awaitsBootstrapIp({ context, current }: Subject, group: NodeGroup, live
  */
 export function withDrift(subject: Subject, group: NodeGroup, live: Group, edits: Cause[]): Cause[] {
   const { objects } = subject.context.fleet;
-  const anything = (message: string): Cause => ({
-    machine: 'possible',
-    config: 'possible',
-    reason: { message },
-  });
-  const unreconciled = isUnreconciled(subject);
-  const controller = newerController(subject);
   const builtFrom = imageOfTemplate(objects.get(live.infrastructureTemplate));
-  const hasOtherImage = !group.template && group.imageUrl && builtFrom && builtFrom !== group.imageUrl;
+  const hasOtherImage = Boolean(
+    !group.template && group.imageUrl && builtFrom && builtFrom !== group.imageUrl,
+  );
 
   // An edit that undoes an unreconciled one changes nothing.
-  const causes = unreconciled ? edits.map((edit) => doubt(edit, !hasOtherImage, true)) : [...edits];
-  if (unreconciled) causes.push(anything('an earlier edit has not been reconciled'));
-  if (controller) causes.push(anything(`EKS Anywhere ${controller} renders this cluster for the first time`));
-  if (awaitsBootstrapIp(subject, group, live)) {
-    const message = `the Cluster's annotation ${Annotation.eksaBootstrapIp} has yet to reach its template`;
-    causes.push({ machine: 'possible', reason: { message } });
-  }
+  const known = isUnreconciled(subject)
+    ? edits.map((edit) => lessCertain(edit, { machine: !hasOtherImage, config: true }))
+    : edits;
+  const causes = [...known, ...latentCauses(subject, group, live)];
   if (hasOtherImage && !causes.some(({ machine }) => machine === 'certain')) {
-    causes.push({
-      machine: 'certain',
-      reason: { message: 'its template names another image than its spec' },
-    });
+    const message = 'its template names another image than its spec';
+    causes.push({ machine: 'certain', reason: { message } });
   }
 
   // A template that is gone is made again under its old name, which replaces no machine.
-  const isGone = (ref: ObjectRef | undefined, kind: typeof Kind.machineTemplate) =>
+  const isGone = (ref: ObjectRef | undefined, kind: ResourceType) =>
     ref !== undefined && objects.ofType(kind).length > 0 && !objects.get(ref);
-  return causes.map((cause) =>
-    doubt(
-      cause,
-      isGone(live.infrastructureTemplate, Kind.machineTemplate),
-      isGone(live.bootstrapTemplate, Kind.bootstrapTemplate),
-    ),
-  );
+  const gone = {
+    machine: isGone(live.infrastructureTemplate, Kind.machineTemplate),
+    config: isGone(live.bootstrapTemplate, Kind.bootstrapTemplate),
+  };
+  return causes.map((cause) => lessCertain(cause, gone));
 }
 
-function doubt(cause: Cause, machine: boolean, config: boolean): Cause {
+/** What is waiting for the controller's next pass, whichever edit brings that about. */
+function* latentCauses(subject: Subject, group: NodeGroup, live: Group): Generator<Cause> {
+  const anything = { machine: 'possible', config: 'possible' } as const;
+  if (isUnreconciled(subject)) {
+    yield { ...anything, reason: { message: 'an earlier edit has not been reconciled' } };
+  }
+  const controller = newerController(subject);
+  if (controller) {
+    const message = `EKS Anywhere ${controller} renders this cluster for the first time`;
+    yield { ...anything, reason: { message } };
+  }
+  if (awaitsBootstrapIp(subject, group, live)) {
+    const message = `the Cluster's annotation ${Annotation.eksaBootstrapIp} has yet to reach its template`;
+    yield { machine: 'possible', reason: { message } };
+  }
+}
+
+/** The cause, with its effects on these parts no more than possible. */
+function lessCertain(cause: Cause, parts: { machine: boolean; config: boolean }): Cause {
   return {
     ...cause,
-    machine: machine && cause.machine ? 'possible' : cause.machine,
-    config: config && cause.config ? 'possible' : cause.config,
+    machine: parts.machine && cause.machine ? 'possible' : cause.machine,
+    config: parts.config && cause.config ? 'possible' : cause.config,
   };
 }

@@ -1,8 +1,9 @@
+import { REDACTED } from '../../model/secrets.js';
 import type { Certainty } from '../../plan/steps/base.js';
 import { isWithin } from '../../support/fields.js';
 import { isObject, type Json, sameJson } from '../../support/json.js';
 import { firstKeyOf } from './defaults.js';
-import { affinityOf, isBottlerocket, type NodeGroup, type Specs, workersOf } from './specs.js';
+import { affinityOf, hasWorkers, isBottlerocket, type NodeGroup, type Specs } from './specs.js';
 
 /** Where an edit lands among the objects that the controller renders for one group. */
 export interface Effect {
@@ -26,9 +27,12 @@ export interface Sides {
 }
 
 export type Scope = 'cluster' | 'group' | 'datacenter' | 'machine' | 'template' | 'identity';
+
+/** `isSecret`: the edit is to the value of a secret, so both sides look the same. */
 type Rule = (sides: Sides, isSecret: boolean) => Effect;
 
 const certainIf = (condition: unknown): Certainty | undefined => (condition ? 'certain' : undefined);
+const possibleIf = (condition: unknown): Certainty | undefined => (condition ? 'possible' : undefined);
 const isControlPlane = ({ group }: Sides) => group.role === 'control-plane';
 
 const nothing: Rule = () => ({});
@@ -39,35 +43,46 @@ const configAndDefaultWorkflow: Rule = ({ group }) => ({
   machine: certainIf(!group.template),
 });
 
-/** Bottlerocket's bootstrap images, and its OS image unless one is given, come with the release. */
-function bundledImages({ group }: Sides, osImage: Certainty, bootstrapImages: Certainty): Effect {
-  if (!isBottlerocket(group)) return {};
-  return { config: bootstrapImages, machine: group.imageUrl || group.template ? undefined : osImage };
+/** Bottlerocket's OS image comes with the release, unless the specs name one. */
+function usesBundledImage(group: NodeGroup): boolean {
+  return isBottlerocket(group) && !group.imageUrl && !group.template;
 }
 
+/** A control plane's settings name its own components' images, and Bottlerocket's name its bootstrap images. */
 const version: Rule = (sides) => {
-  if (sides.old.minor === sides.group.minor) return {};
+  const { old, group } = sides;
+  if (old.minor === group.minor) return {};
   return {
-    ...bundledImages(sides, 'certain', 'possible'),
-    ...(isControlPlane(sides) && { config: 'certain' }),
+    machine: certainIf(usesBundledImage(group)),
+    config: certainIf(isControlPlane(sides)) ?? possibleIf(isBottlerocket(group)),
   };
 };
 
 const release: Rule = (sides) => {
   if (!sides.releaseChanges) return {};
   return {
-    ...bundledImages(sides, 'possible', 'certain'),
-    ...(isControlPlane(sides) && { config: 'certain' }),
+    machine: possibleIf(usesBundledImage(sides.group)),
+    config: certainIf(isControlPlane(sides) || isBottlerocket(sides.group)),
   };
 };
 
-const image: Rule = ({ old, group }, isSecret) => ({
-  machine: certainIf(!group.template && (isSecret || old.imageUrl !== group.imageUrl)),
-});
+/** Secrets are compared where they stand. One that moves to another object may have changed on the way. */
+function holdsSecret(value: Json = ''): boolean {
+  return JSON.stringify(value).includes(REDACTED);
+}
 
-const workflow: Rule = ({ old, group }, isSecret) => ({
-  machine: certainIf(isSecret || !sameJson(old.template?.spec, group.template?.spec)),
-});
+const image: Rule = ({ old, group }, isSecret) => {
+  if (group.template) return {};
+  if (isSecret || old.imageUrl !== group.imageUrl) return { machine: 'certain' };
+  const hasMoved = old.machine.spec.osImageURL !== group.machine.spec.osImageURL;
+  return { machine: possibleIf(hasMoved && holdsSecret(group.imageUrl)) };
+};
+
+const workflow: Rule = ({ old, group }, isSecret) => {
+  if (isSecret || !sameJson(old.template?.spec, group.template?.spec)) return { machine: 'certain' };
+  const hasMoved = old.template?.object.metadata.name !== group.template?.object.metadata.name;
+  return { machine: possibleIf(hasMoved && holdsSecret(group.template?.spec)) };
+};
 
 const selection: Rule = ({ old, group }) => {
   const [before, after] = [affinityOf(old.machine.spec), affinityOf(group.machine.spec)];
@@ -87,42 +102,39 @@ const firstUser: Rule = ({ old, group }) => {
   return { config: certainIf(login(old) !== login(group)) };
 };
 
-/** A workflow is rewritten to pull through the mirror. The default one may or may not pull anything. */
 const mirror: Rule = (sides) => {
-  const { template } = sides.group;
-  const [before, after] = [sides.before, sides.after].map(
-    ({ cluster }) => cluster.spec.registryMirrorConfiguration,
-  );
+  const { group } = sides;
+  const before = sides.before.cluster.spec.registryMirrorConfiguration;
+  const after = sides.after.cluster.spec.registryMirrorConfiguration;
   const hasMoved = before?.endpoint !== after?.endpoint || before?.port !== after?.port;
-  const isRewritten = hasMoved || !sameJson(before?.ociNamespaces, after?.ociNamespaces);
-  const pullsPublicImages = !template || JSON.stringify(template.spec).includes('public.ecr.aws');
-  const mayBeOverlooked = isBottlerocket(sides.group) && !isControlPlane(sides) && onlyRemoves(before, after);
-  return {
-    config: mayBeOverlooked ? 'possible' : 'certain',
-    machine: isRewritten && pullsPublicImages ? (certainIf(template && hasMoved) ?? 'possible') : undefined,
-  };
+  // Bottlerocket's settings hold little but the mirror's address, and the controller overlooks its removal.
+  const config = isBottlerocket(group) && !(hasMoved && after) ? 'possible' : 'certain';
+  if (!hasMoved && sameJson(before?.ociNamespaces, after?.ociNamespaces)) return { config };
+
+  // A workflow is rewritten to pull through the mirror. The default one may or may not pull anything.
+  if (!group.template) return { config, machine: 'possible' };
+  if (!JSON.stringify(group.template.spec).includes('public.ecr.aws')) return { config };
+  return { config, machine: hasMoved ? 'certain' : 'possible' };
 };
 
+/** By kind, since their names and their order are not rendered. */
+function identityProvidersOf({ cluster, addOns }: Specs): Json {
+  const kinds = cluster.spec.identityProviderRefs?.map(({ kind }) => kind) ?? [];
+  const providers = addOns.filter(({ object }) => kinds.includes(object.kind));
+  return Object.fromEntries(providers.map(({ object, spec }) => [object.kind, spec]));
+}
+
 const identityProviders: Rule = (sides) => {
-  const [before, after] = [sides.before, sides.after].map(({ cluster, others }) =>
-    others
-      .filter(({ object }) => cluster.spec.identityProviderRefs?.some(({ kind }) => kind === object.kind))
-      .map(({ object, spec }) => [object.kind, spec]),
-  );
-  return {
-    config: certainIf(
-      isControlPlane(sides) && !sameJson(Object.fromEntries(before ?? []), Object.fromEntries(after ?? [])),
-    ),
-  };
+  const isSame = sameJson(identityProvidersOf(sides.before), identityProvidersOf(sides.after));
+  return { config: certainIf(isControlPlane(sides) && !isSame) };
 };
 
 /** With no worker group the control plane is untainted, and its kube-vip also serves Services. */
-const hasWorkers: Rule = (sides) => {
-  const [had, has] = [sides.before, sides.after].map((specs) => workersOf(specs).length > 0);
-  return { config: certainIf(isControlPlane(sides) && had !== has) };
-};
+const firstOrLastWorkerGroup: Rule = (sides) => ({
+  config: certainIf(isControlPlane(sides) && hasWorkers(sides.before) !== hasWorkers(sides.after)),
+});
 
-/** By the object that holds a field, and the field's path under its spec or its group. */
+/** By the object that holds a field, and the field's path under its spec or its group. `''` is any field. */
 const RULES: Record<Scope, Record<string, Rule>> = {
   cluster: {
     kubernetesVersion: version,
@@ -134,7 +146,7 @@ const RULES: Record<Scope, Record<string, Rule>> = {
     'clusterNetwork.cniConfig': nothing,
     podIamConfig: controlPlaneConfig,
     identityProviderRefs: identityProviders,
-    workerNodeGroupConfigurations: hasWorkers,
+    workerNodeGroupConfigurations: firstOrLastWorkerGroup,
     controlPlaneConfiguration: nothing,
     machineHealthCheck: nothing,
     packages: nothing,
@@ -163,7 +175,7 @@ const RULES: Record<Scope, Record<string, Rule>> = {
     tinkerbellIP: ({ group, after }) => ({
       machine: certainIf(!group.template || after.datacenter.spec.isoBoot),
     }),
-    skipLoadBalancerDeployment: ({ after }) => ({ config: certainIf(workersOf(after).length === 0) }),
+    skipLoadBalancerDeployment: ({ after }) => ({ config: certainIf(!hasWorkers(after)) }),
     hookImagesURLPath: nothing,
     hookIsoURL: nothing,
     loadBalancerInterface: nothing,
@@ -182,10 +194,9 @@ const RULES: Record<Scope, Record<string, Rule>> = {
 };
 
 export function effectOf(edit: { scope: Scope; field: string; isSecret: boolean }, sides: Sides): Effect {
-  const rule = Object.entries(RULES[edit.scope]).find(
-    ([field]) => field === '' || isWithin(edit.field, field),
-  );
-  return rule ? rule[1](sides, edit.isSecret) : { machine: 'possible', config: 'possible', unknown: true };
+  const rules = Object.entries(RULES[edit.scope]);
+  const [, rule] = rules.find(([field]) => field === '' || isWithin(edit.field, field)) ?? [];
+  return rule ? rule(sides, edit.isSecret) : { machine: 'possible', config: 'possible', unknown: true };
 }
 
 /** The controller's test for "unchanged": unset fields are ignored, and a list matches a longer one that starts with it. */

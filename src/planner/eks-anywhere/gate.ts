@@ -1,25 +1,24 @@
 import { Kind } from '../../kube/kinds.js';
-import type { Labels } from '../../kube/label-selector.js';
 import { describeSelector, selects } from '../../model/selector.js';
 import type { PlannedRound } from '../../plan/cluster.js';
 import { groupBy } from '../../support/collections.js';
 import { minorOf } from '../../support/version.js';
 import type { Round } from '../change.js';
-import type { GroupInput, Prediction } from './predict.js';
+import { type Prediction, rotationOf } from './predict.js';
 import { affinityOf, type NodeGroup, selectorOf } from './specs.js';
 
 // The controller counts spares before it applies anything, and stalls if it finds too few. Its sums are often
 // wrong, but they are the ones to get past, so this file makes the same mistakes on purpose.
 
-type Demands = PlannedRound['gate'];
+type Demand = PlannedRound['gate'][number];
 
 function surgeOf({ spec }: NodeGroup): number {
   return spec.upgradeRolloutStrategy?.rollingUpdate?.maxSurge ?? 1;
 }
 
 /** Of groups that share a selector, the last overwrites the others. Each term counts alone, by its labels only. */
-function tally(needs: [NodeGroup, number][]): Demands {
-  const bySelector = new Map<string, Demands[number]>();
+function tally(needs: [NodeGroup, number][]): Demand[] {
+  const bySelector = new Map<string, Demand>();
   for (const [group, needed] of needs) {
     for (const { labelSelector } of affinityOf(group.machine.spec)?.required ?? []) {
       const selector = [{ matchLabels: labelSelector.matchLabels }];
@@ -30,74 +29,64 @@ function tally(needs: [NodeGroup, number][]): Demands {
 }
 
 /** Only a change of minor asks for spares, and a pin carries over to the unpinned groups after it. */
-function upgradeDemands(groups: Standing[], clusterMinor: string): Demands {
+function upgradeDemands(groups: Prediction[], clusterMinor: string): Demand[] {
   let minor = clusterMinor;
   const needs: [NodeGroup, number][] = [];
-  for (const { group, version } of groups) {
+  for (const { group, state } of groups) {
     minor = group.pin ?? minor;
-    if (group.strategy.type !== 'InPlace' && minorOf(version ?? '') !== minor)
-      needs.push([group, surgeOf(group)]);
+    const changesMinor = minorOf(state?.version ?? '') !== minor;
+    if (changesMinor && group.strategy.type !== 'InPlace') needs.push([group, surgeOf(group)]);
   }
   return tally(needs);
 }
 
-/** Growth and new templates are checked apart, against the same spares. An autoscaled group's count is believed. */
-function otherDemands(groups: Standing[]): Demands {
-  const growing = groups.filter(({ group, replicas }) => group.spec.count > replicas);
-  const rotating = groups.filter(({ rotates }) => rotates);
+/** An autoscaled group's count is believed. */
+function growthOf({ group, state }: Prediction): number {
+  return Math.max(0, group.spec.count - (state?.replicas ?? 0));
+}
+
+/** Growth and new templates are checked apart, against the same spares. */
+function otherDemands(groups: Prediction[]): Demand[] {
+  const growing = groups.filter((each) => growthOf(each) > 0);
+  const rotating = groups.filter((each) => each.state && rotationOf(each, Kind.machineTemplate));
   return [
-    ...tally(growing.map(({ group, replicas }) => [group, group.spec.count - replicas])),
+    ...tally(growing.map((each) => [each.group, growthOf(each)])),
     ...tally(rotating.map(({ group }) => [group, surgeOf(group)])),
   ];
 }
 
-/** A group that the controller has yet to write. */
-export interface Standing {
-  group: NodeGroup;
-  version?: string;
-  replicas: number;
-  upgrades: boolean;
-  rotates: boolean;
+/** Whether the controller is sure to find the group at another version than it renders. */
+export function isUpgraded({ group, state, next }: Prediction): boolean {
+  if (!state) return false;
+  const arePatchesKnown = state.version !== group.minor && next.version !== group.minor;
+  return minorOf(state.version ?? '') !== group.minor || (arePatchesKnown && state.version !== next.version);
 }
 
-export function standingOf({ group, state }: GroupInput, { change, state: next }: Prediction): Standing {
-  const version = state?.version;
-  const isKnownExactly = next.version !== group.minor && version !== group.minor;
-  const upgrades = minorOf(version ?? '') !== group.minor || (isKnownExactly && version !== next.version);
-  return {
-    group,
-    version,
-    replicas: state?.replicas ?? 0,
-    upgrades: state !== undefined && upgrades,
-    rotates:
-      state !== undefined &&
-      change.templates.some(({ templateKind }) => templateKind === Kind.machineTemplate.kind),
-  };
-}
-
-function pass(groups: Standing[], clusterMinor: string): Demands {
-  return groups.some(({ upgrades }) => upgrades)
-    ? upgradeDemands(groups, clusterMinor)
-    : otherDemands(groups);
+/** One count by the controller, of the groups that it has yet to write. */
+function demandsOf(groups: Prediction[], clusterMinor: string): Demand[] {
+  return groups.some(isUpgraded) ? upgradeDemands(groups, clusterMinor) : otherDemands(groups);
 }
 
 /** The larger of the controller's two counts: before it writes the control plane, and before it writes the workers. */
-export function gateOf(groups: Standing[]): Round['gate'] {
+export function gateOf(groups: Prediction[]): Round['gate'] {
   const [controlPlane, ...workers] = groups;
   if (!controlPlane) return undefined;
-  const { minor, spec } = controlPlane.group;
-  const growth = Math.max(0, spec.count - controlPlane.replicas);
+  const { minor } = controlPlane.group;
+  const ownPool = selectorOf(controlPlane.group);
 
-  return (spares: readonly { labels: Labels }[]) => {
-    const claimed = spares
-      .filter(({ labels }) => selects(selectorOf(controlPlane.group), labels))
-      .slice(0, growth);
-    const second = pass(workers, minor).map(({ selector, needed }) => ({
-      selector,
-      needed: needed && needed + claimed.filter(({ labels }) => selects(selector, labels)).length,
-    }));
-    const demands = [...pass(groups, minor), ...second].filter(({ needed }) => needed > 0);
-    return [...groupBy(demands, ({ selector }) => describeSelector(selector)).values()].map((alike) =>
+  return (spares) => {
+    // By the second count, a control plane that grows has taken its hosts.
+    const taken = spares.filter(({ labels }) => selects(ownPool, labels)).slice(0, growthOf(controlPlane));
+    const isAsked = ({ needed }: Demand) => needed > 0;
+    const first = demandsOf(groups, minor).filter(isAsked);
+    const second = demandsOf(workers, minor)
+      .filter(isAsked)
+      .map(({ selector, needed }) => ({
+        selector,
+        needed: needed + taken.filter(({ labels }) => selects(selector, labels)).length,
+      }));
+    const byPool = groupBy([...first, ...second], ({ selector }) => describeSelector(selector));
+    return [...byPool.values()].map((alike) =>
       alike.reduce((most, demand) => (demand.needed > most.needed ? demand : most)),
     );
   };

@@ -4,8 +4,9 @@ import type { Policy } from '../../plan/policy.js';
 import { mapTexts, textsOf } from '../../support/fields.js';
 import { type Json, sameJson } from '../../support/json.js';
 import { minorsBetween, stepTowards } from './minors.js';
-import type { WorkerSpec } from './schema.js';
+import type { TemplateSpec, WorkerSpec } from './schema.js';
 import {
+  type Config,
   findNodeGroup,
   type NodeGroup,
   nodeGroupsOf,
@@ -30,6 +31,7 @@ export function hopsBetween(start: Specs, goal: Specs): Specs[] {
   return laggards(hop, goal).length === 0 ? [hop] : [hop, ...hopsBetween(hop, goal)];
 }
 
+/** A group's pin in the hop that takes the cluster to `clusterMinor`. */
 function nextPin(wanted: WorkerSpec, start: Specs, goal: Specs, clusterMinor: string): string | undefined {
   const old = workersOf(start).find(({ name }) => name === wanted.name);
   if (!old) return wanted.kubernetesVersion;
@@ -69,25 +71,36 @@ export function withHopImages(
     }
     if (machineConfig) machines.set(machineConfig, withSpec(machine, { osImageURL }));
     if (setsDatacenter) datacenter = withSpec(datacenter, { osImageURL });
-    if (!template) continue;
-    const spec = mapTexts(template.spec, (text, path) => (path.endsWith('.IMG_URL') ? osImageURL : text));
-    templates.set(template.object.metadata.name, { ...template, spec });
-    if (!JSON.stringify(spec).includes('"IMG_URL"')) {
-      const message = `The workflow has no IMG_URL in which to put the image for ${minor}. Upgrade one minor a plan.`;
-      findings.push(blocker('hop-image-missing', message, placeOf(template, 'spec')));
-    } else if (template.stored && sameJson(imagesIn(template.stored.spec), imagesIn(template.spec))) {
-      const message =
-        "The workflow's IMG_URL is still today's, so the last round would put nodes back on that image. Point it at one built for the final version.";
-      findings.push(blocker('image-version', message, placeOf(template, 'spec')));
+    if (template) {
+      const spec = mapTexts(template.spec, (text, path) => (isImagePath(path) ? osImageURL : text));
+      templates.set(template.object.metadata.name, { ...template, spec });
+      findings.push(...checkWorkflow(template, minor));
     }
   }
   return { specs: { ...hop, datacenter, machines, templates }, findings };
 }
 
-function imagesIn(workflow: Json): string[] {
-  return [...textsOf(workflow)].filter(([path]) => path.endsWith('.IMG_URL')).map(([, url]) => url);
+function checkWorkflow(template: Config<TemplateSpec>, minor: string): Finding[] {
+  const images = imagesIn(template.spec);
+  if (images.length === 0) {
+    const message = `The workflow has no IMG_URL in which to put the image for ${minor}. Upgrade one minor a plan.`;
+    return [blocker('hop-image-missing', message, placeOf(template, 'spec'))];
+  }
+  if (!template.stored || !sameJson(imagesIn(template.stored.spec), images)) return [];
+  const message =
+    "The workflow's IMG_URL is still today's, so the last round would put nodes back on that image. Point it at one built for the final version.";
+  return [blocker('image-version', message, placeOf(template, 'spec'))];
 }
 
+function isImagePath(path: string): boolean {
+  return path.endsWith('.IMG_URL');
+}
+
+function imagesIn(workflow: Json): string[] {
+  return [...textsOf(workflow)].filter(([path]) => isImagePath(path)).map(([, url]) => url);
+}
+
+/** The most specific entry wins: one for the machine config, then one for the cluster. */
 function hopImage(policy: Policy, wanted: { minor: string; cluster: string; machineConfig?: string }) {
   const weight = (entry: Policy['hopImages'][number]) =>
     (entry.machineConfig ? 2 : 0) + (entry.cluster ? 1 : 0);

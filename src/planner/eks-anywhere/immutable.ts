@@ -1,24 +1,24 @@
-import semver from 'semver';
 import { Kind } from '../../kube/kinds.js';
 import { isType, keyOf } from '../../kube/objects.js';
 import type { DocumentPath } from '../../model/desired.js';
-import type { Snapshot } from '../../model/snapshot.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { isWithin } from '../../support/fields.js';
-import { type Json, keysOfBoth, sameJson, valueAt } from '../../support/json.js';
+import { type Json, sameJson, valueAt } from '../../support/json.js';
+import { controllerVersion, predates, SINCE } from './releases.js';
 import type { MachineSpec } from './schema.js';
 import {
   affinityOf,
   type Config,
   describeGroup,
   findNodeGroup,
+  isEdited,
   isSelfManaged,
   machinesOf,
   nameOf,
   nodeGroupsOf,
   placeOf,
-  type Specs,
 } from './specs.js';
+import type { Subject } from './subject.js';
 
 const FIXED_IN_CLUSTER = [
   'datacenterRef',
@@ -32,14 +32,7 @@ const FIXED_IN_CLUSTER = [
 ];
 const FIXED_IN_GROUP = ['machineGroupRef', 'labels', 'taints'];
 const FIXED_IN_MACHINE = ['osFamily', 'users.0.name', 'users.0.sshAuthorizedKeys.0'];
-
-/** The first release in which each of these is allowed. */
-const SINCE = {
-  selectorChange: 'v0.25.0',
-  iamChange: 'v0.24.0',
-  managingCiliumAgain: 'v0.24.0',
-  inPlaceOnRedHat: 'v0.23.5',
-};
+const FIXED_KINDS = [Kind.awsIamConfig, Kind.fluxConfig];
 
 const PUT_BACK = 'Put the old value back';
 const NEW_GROUP = 'Put the old value back, or replace the group with one of another name';
@@ -66,103 +59,86 @@ function changes({ stored, spec }: Config, field: string): boolean {
  * What EKS Anywhere's CLI or its webhooks forbid. The Cluster's webhook checks none of its share while
  * the Cluster is paused, as it is during refit's write, so nothing else would catch these.
  */
-export function* checkImmutable(
-  { current, desired }: { current: Specs; desired: Specs },
-  controller: string | undefined,
-  secretDifferences: Snapshot['secretDifferences'],
-): Generator<Finding> {
-  const { cluster, datacenter } = desired;
-  const predates = (release: string) => controller !== undefined && semver.lt(controller, `${release}-0`);
-  const secrets = secretDifferences[keyOf(cluster.object)] ?? [];
+export function* checkImmutable(subject: Subject): Generator<Finding> {
+  const controller = controllerVersion(subject);
+  yield* checkCluster(subject, controller);
+  yield* checkAddOns(subject, controller);
+  yield* checkGroups(subject);
+  yield* checkDatacenter(subject);
+  for (const machine of machinesOf(subject.desired)) {
+    yield* checkMachine(machine);
+    yield* checkSelector(machine, controller);
+  }
+}
 
+function* checkCluster({ context, current, desired }: Subject, controller?: string): Generator<Finding> {
+  const { cluster } = desired;
+  const secrets = context.snapshot.secretDifferences[keyOf(cluster.object)] ?? [];
   for (const field of FIXED_IN_CLUSTER) {
     const isChanged = changes(cluster, field) || secrets.some((path) => isWithin(path, `spec.${field}`));
     if (isChanged) yield fixed(cluster, field, PUT_BACK);
   }
-  yield* checkAddOns(current, desired, predates);
 
+  const oldCni = current.cluster.spec.clusterNetwork?.cniConfig ?? {};
+  const cni = cluster.spec.clusterNetwork?.cniConfig ?? {};
+  if (!oldCni.cilium !== !cni.cilium || !oldCni.kindnetd !== !cni.kindnetd) {
+    yield fixed(cluster, 'clusterNetwork.cniConfig', PUT_BACK, ' to another plugin');
+  }
+  if (oldCni.cilium?.skipUpgrade && !cni.cilium?.skipUpgrade && predates(controller, 'managingCiliumAgain')) {
+    const field = 'clusterNetwork.cniConfig.cilium.skipUpgrade';
+    yield fixed(cluster, field, PUT_BACK, ' back to false in this release');
+  }
+}
+
+function* checkAddOns({ current, desired }: Subject, controller?: string): Generator<Finding> {
+  const { cluster } = desired;
+  if (changes(cluster, 'gitOpsRef') && (current.cluster.spec.gitOpsRef || !isSelfManaged(desired))) {
+    yield fixed(cluster, 'gitOpsRef', PUT_BACK);
+  }
+
+  const [oldIam, iam] = [current, desired].map(({ addOns }) =>
+    addOns.find(({ object }) => isType(object, Kind.awsIamConfig)),
+  );
+  const isSwapped = oldIam && iam && nameOf(oldIam) !== nameOf(iam);
+  if (isSwapped || (!oldIam !== !iam && predates(controller, 'iamChange'))) {
+    yield fixed(cluster, 'identityProviderRefs', PUT_BACK, ' where it names an AWSIamConfig');
+  }
+
+  for (const addOn of desired.addOns) {
+    if (!addOn.stored || !isEdited(addOn) || !FIXED_KINDS.some((kind) => isType(addOn.object, kind)))
+      continue;
+    const message = `${nameOf(addOn)} cannot be edited. Put the old values back.`;
+    yield blocker('immutable-field', message, placeOf(addOn, 'spec'));
+  }
+}
+
+function* checkGroups({ current, desired }: Subject): Generator<Finding> {
   for (const group of nodeGroupsOf(desired)) {
     const old = findNodeGroup(current, group.name);
     for (const field of FIXED_IN_GROUP.filter((field) => old && differs(old.spec, group.spec, field))) {
       const message = `The ${field} of ${describeGroup(group)} cannot be changed. ${group.name ? NEW_GROUP : PUT_BACK}.`;
-      yield blocker('immutable-field', message, placeOf(cluster, ...group.path, field));
-    }
-    if (
-      group.strategy.type === 'InPlace' &&
-      group.machine.spec.osFamily === 'redhat' &&
-      predates(SINCE.inPlaceOnRedHat)
-    ) {
-      const message = `In ${describeGroup(group)}: EKS Anywhere ${controller} supports InPlace on Ubuntu only.`;
-      yield blocker('spec-invalid', message, placeOf(cluster, ...group.path, 'upgradeRolloutStrategy'));
-    }
-  }
-
-  if (changes(datacenter, 'tinkerbellIP')) yield fixed(datacenter, 'tinkerbellIP', PUT_BACK);
-  if (changes(datacenter, 'hookImagesURLPath') && !changes(cluster, 'kubernetesVersion')) {
-    yield fixed(
-      datacenter,
-      'hookImagesURLPath',
-      'Leave it for the next upgrade',
-      ' except along with kubernetesVersion',
-    );
-  }
-
-  for (const machine of machinesOf(desired)) {
-    yield* checkMachine(machine);
-    if (!machine.stored || sameJson(affinityOf(machine.stored.spec), affinityOf(machine.spec))) continue;
-    const field = machine.spec.hardwareSelector ? 'hardwareSelector' : 'hardwareAffinity';
-    if (predates(SINCE.selectorChange)) {
-      yield fixed(
-        machine,
-        field,
-        NEW_MACHINE,
-        ` before EKS Anywhere ${SINCE.selectorChange}, and ${controller} is running`,
-      );
-    } else if (controller === undefined) {
-      const message = `${nameOf(machine)}: changing ${field} needs EKS Anywhere ${SINCE.selectorChange} or later, and the running release is not known.`;
-      yield warning('release-unchecked', message, placeOf(machine, 'spec', field));
+      yield blocker('immutable-field', message, placeOf(desired.cluster, ...group.path, field));
     }
   }
 }
 
-function* checkAddOns(
-  current: Specs,
-  desired: Specs,
-  predates: (release: string) => boolean,
-): Generator<Finding> {
-  const { cluster } = desired;
-  const [old, next] = [current.cluster.spec, cluster.spec];
+function* checkDatacenter({ desired: { cluster, datacenter } }: Subject): Generator<Finding> {
+  if (changes(datacenter, 'tinkerbellIP')) yield fixed(datacenter, 'tinkerbellIP', PUT_BACK);
+  if (changes(datacenter, 'hookImagesURLPath') && !changes(cluster, 'kubernetesVersion')) {
+    const when = ' except along with kubernetesVersion';
+    yield fixed(datacenter, 'hookImagesURLPath', 'Leave it for the next upgrade', when);
+  }
+}
 
-  const [oldCni = {}, cni = {}] = [old, next].map((spec) => spec.clusterNetwork?.cniConfig);
-  if (keysOfBoth(oldCni, cni).some((plugin) => !valueAt(oldCni, plugin) !== !valueAt(cni, plugin))) {
-    yield fixed(cluster, 'clusterNetwork.cniConfig', PUT_BACK, ' to another plugin');
-  }
-  if (oldCni.cilium?.skipUpgrade && !cni.cilium?.skipUpgrade && predates(SINCE.managingCiliumAgain)) {
-    yield fixed(
-      cluster,
-      'clusterNetwork.cniConfig.cilium.skipUpgrade',
-      PUT_BACK,
-      ' back to false in this release',
-    );
-  }
-
-  if (changes(cluster, 'gitOpsRef') && (old.gitOpsRef || !isSelfManaged(desired))) {
-    yield fixed(cluster, 'gitOpsRef', PUT_BACK);
-  }
-
-  const [oldIam, iam] = [current, desired].map(({ others }) =>
-    others.find(({ object }) => isType(object, Kind.awsIamConfig)),
-  );
-  const isSwapped = oldIam && iam && nameOf(oldIam) !== nameOf(iam);
-  if (isSwapped || (!oldIam !== !iam && predates(SINCE.iamChange))) {
-    yield fixed(cluster, 'identityProviderRefs', PUT_BACK, ' where it names an AWSIamConfig');
-  }
-  if (iam?.stored && !sameJson(iam.stored.spec, iam.spec)) {
-    yield blocker(
-      'immutable-field',
-      `${nameOf(iam)} cannot be edited. Put the old values back.`,
-      placeOf(iam, 'spec'),
-    );
+function* checkSelector(machine: Config<MachineSpec>, controller?: string): Generator<Finding> {
+  if (!machine.stored || sameJson(affinityOf(machine.stored.spec), affinityOf(machine.spec))) return;
+  const field = machine.spec.hardwareSelector ? 'hardwareSelector' : 'hardwareAffinity';
+  if (predates(controller, 'selectorChange')) {
+    const when = ` before EKS Anywhere ${SINCE.selectorChange}, and ${controller} is running`;
+    yield fixed(machine, field, NEW_MACHINE, when);
+  } else if (controller === undefined) {
+    const message = `${nameOf(machine)}: changing ${field} needs EKS Anywhere ${SINCE.selectorChange} or later, and the running release is not known.`;
+    yield warning('release-unchecked', message, placeOf(machine, 'spec', field));
   }
 }
 

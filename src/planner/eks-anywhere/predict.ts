@@ -1,6 +1,7 @@
 import { Kind } from '../../kube/kinds.js';
-import type { KubeObject } from '../../kube/objects.js';
+import { hasCondition, type KubeObject, type ResourceType } from '../../kube/objects.js';
 import type { Group } from '../../model/group.js';
+import { templateOf } from '../../model/machine.js';
 import { isHeldByRefit } from '../../model/marks.js';
 import type { GroupTarget } from '../../plan/cluster.js';
 import type { Certainty, Reason } from '../../plan/steps/base.js';
@@ -9,13 +10,15 @@ import { sameJson, textAt } from '../../support/json.js';
 import { minorOf } from '../../support/version.js';
 import { type GroupChange, type TemplateChange, unchangedGroup } from '../change.js';
 import type { Cause } from './causes.js';
+import { sizeOf } from './sizes.js';
 import { type NodeGroup, selectorOf } from './specs.js';
-import { sizeOf } from './stages.js';
 
 /** A group's Cluster API object between two rounds. */
 export interface GroupState {
   version?: string;
   replicas: number;
+  /** Differs from `replicas` in a group that was parked before it could scale. */
+  machines: number;
   autoscaled: boolean;
   /** The names that each template may have: more than one after a rotation that was only possible. */
   machineTemplates: string[];
@@ -41,6 +44,7 @@ interface Verdict {
   reasons: Reason[];
 }
 
+/** The OS image that a machine template's workflow installs. */
 export function imageOfTemplate(template: KubeObject | undefined): string | undefined {
   const workflow = textAt(template, 'spec.template.spec.templateOverride') ?? '';
   return /\bIMG_URL"?: *["']?([^\s"']+)/.exec(workflow)?.[1];
@@ -71,21 +75,35 @@ function verdictOn(part: 'machine' | 'config', causes: Cause[]): Verdict | undef
   );
 }
 
-function versionAfter({ group, causes, fullVersion }: GroupInput, from: string | undefined) {
+/** The group's version after the round, and why it changes if it does. */
+function versionAfter(
+  { group, causes, fullVersion }: GroupInput,
+  from: string | undefined,
+): { version?: string; upgrade?: Verdict } {
   const edits = causes.filter((cause) => cause.isVersion).map((cause) => cause.reason);
   const version = fullVersion ?? group.minor;
-  const keepsMinor = minorOf(from ?? '') === group.minor;
-  if (keepsMinor && (fullVersion === undefined || from === group.minor)) {
-    // Without the release, a new one may or may not bring another patch.
+  const arePatchesKnown = fullVersion !== undefined && from !== group.minor;
+  if (minorOf(from ?? '') === group.minor && !arePatchesKnown) {
+    // A new release may or may not bring another patch.
     const reasons = edits.filter(({ field }) => !field?.endsWith('kubernetesVersion'));
-    return reasons.length > 0
-      ? { version, verdict: { certainty: 'possible' as const, reasons } }
-      : { version: from };
+    return reasons.length > 0 ? { version, upgrade: { certainty: 'possible', reasons } } : { version: from };
   }
   if (version === from) return { version };
   const reasons =
     edits.length > 0 ? edits : [{ message: `its spec asks for ${version}, and it is at ${from}` }];
-  return { version, verdict: { certainty: 'certain' as const, reasons } };
+  return { version, upgrade: { certainty: 'certain', reasons } };
+}
+
+/** InPlace leaves machines on the template that they were built from, and RollingUpdate then finds them outdated. */
+function leavingInPlace({ group, old, live }: GroupInput): Verdict | undefined {
+  if (!live || old?.strategy.type !== 'InPlace' || group.strategy.type === 'InPlace') return undefined;
+  const template = live.infrastructureTemplate?.name;
+  const hasLaggards = live.machines.some(
+    (machine) =>
+      (templateOf(machine) ?? template) !== template || hasCondition(machine.object, 'UpToDate', 'False'),
+  );
+  const message = 'InPlace left machines on older templates or settings, which RollingUpdate does not accept';
+  return hasLaggards ? { certainty: 'possible', reasons: [{ message }] } : undefined;
 }
 
 function templateChange(
@@ -123,31 +141,38 @@ export function presentSize(live: Group): number {
   return isParkedAtRest ? live.machines.length : live.replicas;
 }
 
-function commonParts({ group, live, state, isFirstRound }: GroupInput) {
+function commonParts({ group, live, state }: GroupInput) {
   return {
     live,
-    replicas: {
-      from: isFirstRound && live ? presentSize(live) : (state?.replicas ?? 0),
-      to: sizeOf(group, state),
-    },
+    replicas: { from: state?.machines ?? 0, to: sizeOf(group, state) },
     strategy: group.strategy,
     selector: selectorOf(group),
   };
 }
 
-export interface Prediction {
+function sizeAfter({ group, state }: GroupInput): Pick<GroupState, 'replicas' | 'machines' | 'autoscaled'> {
+  const replicas = sizeOf(group, state);
+  return { replicas, machines: replicas, autoscaled: group.autoscaling !== undefined };
+}
+
+/** What one round does to one group, and all that decided it. */
+export interface Prediction extends GroupInput {
   change: GroupChange;
-  state: GroupState;
+  /** The group once the round is over. */
+  next: GroupState;
+}
+
+/** The regeneration of the group's template of that kind, if the round has one. */
+export function rotationOf({ change }: Prediction, { kind }: ResourceType): TemplateChange | undefined {
+  return change.templates.find(({ templateKind }) => templateKind === kind);
 }
 
 export function predictNewGroup(input: GroupInput, cluster: string): Prediction {
   const { group, fullVersion } = input;
-  const common = commonParts(input);
   const name = `${cluster}-${group.name}-1`;
-  const state = {
+  const next = {
+    ...sizeAfter(input),
     version: fullVersion ?? group.minor,
-    replicas: common.replicas.to,
-    autoscaled: group.autoscaling !== undefined,
     machineTemplates: [name],
     bootstrapTemplates: [name],
   };
@@ -159,58 +184,60 @@ export function predictNewGroup(input: GroupInput, cluster: string): Prediction 
       reasons: [{ message: 'the group is new' }],
     }),
   );
-  return {
-    state,
-    change: { ...common, target: targetOf(group, state, 'created', group.imageUrl), templates },
-  };
+  const target = targetOf(group, next, 'created', group.imageUrl);
+  return { ...input, next, change: { ...commonParts(input), target, templates } };
 }
 
 export function predictGroup(input: GroupInput, before: GroupState): Prediction {
   const { group, old, causes, live } = input;
-  const common = commonParts(input);
-  const { version, verdict: upgrade } = versionAfter(input, before.version);
-  const [machine, config] = [verdictOn('machine', causes), verdictOn('config', causes)];
+  const { version, upgrade } = versionAfter(input, before.version);
+  const machine = verdictOn('machine', causes);
+  const config = verdictOn('config', causes);
+  // A control plane's settings are edited where they stand.
   const bootstrap = group.role === 'worker' ? config : undefined;
-  const state = {
+  const next = {
+    ...sizeAfter(input),
     version,
-    replicas: common.replicas.to,
-    autoscaled: group.autoscaling !== undefined,
     machineTemplates: namesAfter(before.machineTemplates, machine),
     bootstrapTemplates: namesAfter(before.bootstrapTemplates, bootstrap),
   };
+  const templates = [
+    ...templateChange(Kind.machineTemplate.kind, before.machineTemplates, machine),
+    ...templateChange(Kind.bootstrapTemplate.kind, before.bootstrapTemplates, bootstrap),
+  ];
 
   const rendering = strongest([upgrade, machine, config]);
-  const isResized = !state.autoscaled && state.replicas !== before.replicas;
+  const hasNewImage = machine?.certainty === 'certain' && old?.imageUrl !== group.imageUrl;
+  const edited = editedBy(input, rendering, before, next);
+  const target = targetOf(group, next, edited, hasNewImage ? group.imageUrl : undefined);
+
+  // An in-place upgrade swaps the Kubernetes binaries and nothing else.
+  const cause = group.strategy.type === 'InPlace' ? upgrade : strongest([rendering, leavingInPlace(input)]);
+  const pending = input.isFirstRound && live ? unchangedGroup(live).roll : undefined;
+  const roll = before.machines > 0 && next.machines > 0 ? (cause ?? pending) : undefined;
+  return { ...input, next, change: { ...commonParts(input), target, roll, templates } };
+}
+
+/** Whether the controller rewrites the group's Cluster API object. */
+function editedBy(
+  { group, old }: GroupInput,
+  rendering: Verdict | undefined,
+  before: GroupState,
+  next: GroupState,
+): GroupTarget['edited'] {
+  const isResized = !next.autoscaled && next.replicas !== before.replicas;
+  if (isResized || rendering?.certainty === 'certain') return 'yes';
   const isRetuned =
     !sameJson(old?.spec.upgradeRolloutStrategy, group.spec.upgradeRolloutStrategy) ||
     !sameJson(old?.autoscaling, group.autoscaling);
-  let edited: GroupTarget['edited'] = rendering || isRetuned ? 'maybe' : 'no';
-  if (isResized || rendering?.certainty === 'certain') edited = 'yes';
-
-  // An in-place upgrade swaps the Kubernetes binaries and nothing else.
-  const cause = group.strategy.type === 'InPlace' ? upgrade : rendering;
-  const pending = input.isFirstRound && live ? unchangedGroup(live).roll : undefined;
-  const hasMachines = Math.min(before.replicas, state.replicas) > 0;
-  const hasNewImage = machine?.certainty === 'certain' && old?.imageUrl !== group.imageUrl;
-  return {
-    state,
-    change: {
-      ...common,
-      target: targetOf(group, state, edited, hasNewImage ? group.imageUrl : undefined),
-      roll: hasMachines ? (cause ?? pending) : undefined,
-      templates: [
-        ...templateChange(Kind.machineTemplate.kind, before.machineTemplates, machine),
-        ...templateChange(Kind.bootstrapTemplate.kind, before.bootstrapTemplates, bootstrap),
-      ],
-    },
-  };
+  return rendering || isRetuned ? 'maybe' : 'no';
 }
 
-export function predictRemoval(live: Group, replicas: number): GroupChange {
+export function predictRemoval(live: Group, machines: number): GroupChange {
   return {
     ...unchangedGroup(live),
     target: { role: live.role, group: live.name, edited: 'removed', replicas: 0 },
-    replicas: { from: replicas, to: 0 },
+    replicas: { from: machines, to: 0 },
     roll: undefined,
   };
 }

@@ -1,6 +1,8 @@
 import { objectName } from '../../kube/objects.js';
 import { type Cluster, findGroup, groupsOf } from '../../model/cluster.js';
+import { fullVersion } from '../../model/eks-anywhere.js';
 import type { Group } from '../../model/group.js';
+import type { Snapshot } from '../../model/snapshot.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import type { Precondition } from '../../plan/precondition.js';
 import type { ObjectWrite } from '../../plan/write.js';
@@ -9,32 +11,33 @@ import { minorOf } from '../../support/version.js';
 import { type Round, unchangedGroup, unchangedRound } from '../change.js';
 import { causesOf, spelledAsWritten } from './causes.js';
 import { withDrift } from './drift.js';
-import { gateOf, standingOf } from './gate.js';
-import { hazardsOf } from './hazards.js';
+import { gateOf } from './gate.js';
+import { checkHazards } from './hazards.js';
 import {
-  type GroupInput,
   type GroupState,
+  type Prediction,
   predictGroup,
   predictNewGroup,
   predictRemoval,
   presentSize,
 } from './predict.js';
-import { fullVersion, releaseChanges } from './releases.js';
-import { findNodeGroup, type NodeGroup, nameOf, nodeGroupsOf, placeOf, type Specs } from './specs.js';
-import type { Stage, Subject } from './stages.js';
-import { childGenerations, type Ledger, writesFor } from './writes.js';
+import { releaseChanges } from './releases.js';
+import { findNodeGroup, nameOf, nodeGroupsOf, placeOf, type Specs } from './specs.js';
+import type { Stage } from './stages.js';
+import type { Subject } from './subject.js';
+import { childGenerations, type Revisions, writesFor } from './writes.js';
 
 /** Where the rounds so far have left the cluster. */
 interface Progress {
   specs: Specs;
-  ledger: Ledger;
+  written: Revisions;
   /** By group name. The control plane has none. */
   states: ReadonlyMap<string | undefined, GroupState>;
 }
 
 export function roundsOf(subject: Subject, stages: Stage[]): { rounds: Round[]; findings: Finding[] } {
   const states = new Map(groupsOf(subject.live).map((group) => [group.name, stateOf(subject, group)]));
-  let progress: Progress = { specs: subject.current, ledger: new Map(), states };
+  let progress: Progress = { specs: subject.current, written: new Map(), states };
   const rounds: Round[] = [];
   const findings: Finding[] = [];
   for (const stage of stages) {
@@ -74,27 +77,62 @@ function stateOf({ context, current }: Subject, group: Group): GroupState {
   return {
     version: context.snapshot.assumed ? assumedVersion : group.version,
     replicas: group.replicas,
+    machines: presentSize(group),
     autoscaled: group.autoscaled,
     machineTemplates: [group.infrastructureTemplate?.name].filter(isDefined),
     bootstrapTemplates: [group.bootstrapTemplate?.name].filter(isDefined),
   };
 }
 
-function advance(subject: Subject, before: Progress, { title, specs, isMain }: Stage, isFirstRound: boolean) {
+function advance(subject: Subject, before: Progress, stage: Stage, isFirstRound: boolean) {
   const { context, live: cluster } = subject;
-  const { objects } = context.fleet;
-  const secrets = isMain ? context.snapshot.secretDifferences : {};
-  const { writes, unwritten, ledger } = writesFor(specs, before.ledger, { exact: isFirstRound, secrets });
+  const { title, specs } = stage;
+  const secrets = stage.isMain ? context.snapshot.secretDifferences : {};
+  const { writes, unwritten, written } = writesFor(specs, before.written, { exact: isFirstRound, secrets });
+  const groups = predictGroups(subject, before, { specs, writes, secrets, isFirstRound });
+  const states = new Map(groups.map(({ group, next }) => [group.name, next]));
+  const removals = cluster.workers.flatMap((worker) => {
+    const state = before.states.get(worker.name);
+    return state && !states.has(worker.name) ? [predictRemoval(worker, state.machines)] : [];
+  });
+
+  const round: Round = {
+    title,
+    writes,
+    preconditions: [...unwritten, ...readiness(cluster)],
+    groups: [...groups.map(({ change }) => change), ...removals],
+    gate: gateOf(groups),
+    controlPlane: cluster.controlPlane?.object,
+  };
+  const progress = { specs, written, states };
+  const findings = [
+    ...checkHazards({ specs, groups, objects: context.fleet.objects }),
+    ...checkNoticed(writes, before, progress),
+  ];
+  return { round, progress, findings };
+}
+
+/** What one round writes. */
+interface Edit {
+  specs: Specs;
+  writes: ObjectWrite[];
+  secrets: Snapshot['secretDifferences'];
+  isFirstRound: boolean;
+}
+
+function predictGroups(subject: Subject, before: Progress, edit: Edit): Prediction[] {
+  const { specs, writes, secrets, isFirstRound } = edit;
+  const { objects } = subject.context.fleet;
   const newRelease = releaseChanges(before.specs.cluster.spec, specs.cluster.spec, objects);
 
-  const inputOf = (group: NodeGroup): GroupInput => {
+  return nodeGroupsOf(specs).map((group) => {
     const old = findNodeGroup(before.specs, group.name);
-    const live = findGroup(cluster, { role: group.role, group: group.name });
+    const live = findGroup(subject.live, { role: group.role, group: group.name });
     const sides = old && { before: before.specs, after: specs, old, group, releaseChanges: newRelease };
     const edits = (sides ? causesOf(sides, secrets) : [])
       .filter((cause) => cause.machine || cause.config || cause.overlooked || cause.isVersion)
       .map((cause) => ({ ...cause, reason: spelledAsWritten(cause.reason, writes) }));
-    return {
+    const input = {
       group,
       old,
       live,
@@ -103,39 +141,14 @@ function advance(subject: Subject, before: Progress, { title, specs, isMain }: S
       causes: isFirstRound && live ? withDrift(subject, group, live, edits) : edits,
       fullVersion: fullVersion(specs.cluster.spec, group.minor, objects),
     };
-  };
-  const groups = nodeGroupsOf(specs).map((group) => {
-    const input = inputOf(group);
-    const prediction = input.state ? predictGroup(input, input.state) : predictNewGroup(input, cluster.name);
-    return { input, ...prediction, standing: standingOf(input, prediction) };
+    return input.state ? predictGroup(input, input.state) : predictNewGroup(input, subject.live.name);
   });
-  const states = new Map(groups.map(({ input, state }) => [input.group.name, state]));
-  const removals = cluster.workers.flatMap((worker) => {
-    const state = before.states.get(worker.name);
-    return state && !states.has(worker.name) ? [predictRemoval(worker, state.replicas)] : [];
-  });
-
-  const round: Round = {
-    title,
-    writes,
-    preconditions: [...unwritten, ...readiness(cluster)],
-    groups: [...groups.map(({ change }) => change), ...removals],
-    gate: gateOf(groups.map(({ standing }) => standing)),
-    controlPlane: cluster.controlPlane?.object,
-  };
-  const progress = { specs, ledger, states };
-  const workersUpgrade = groups.some(({ standing }) => standing.upgrades && standing.group.role === 'worker');
-  const findings = [
-    ...groups.flatMap(({ input, change }) => hazardsOf({ ...input, change, specs, objects, workersUpgrade })),
-    ...checkNoticed(writes, before, progress),
-  ];
-  return { round, progress, findings };
 }
 
 function* checkNoticed(writes: ObjectWrite[], before: Progress, after: Progress): Generator<Finding> {
   const { cluster } = after.specs;
   if (writes.length === 0 || writes.some(({ object }) => objectName(object) === nameOf(cluster))) return;
-  if (childGenerations(before.specs, before.ledger) !== childGenerations(after.specs, after.ledger)) return;
+  if (childGenerations(before.specs, before.written) !== childGenerations(after.specs, after.written)) return;
   const message =
     "EKS Anywhere notices an edit by the sum of its configs' generations, and this one leaves that sum as it is, " +
     "so it would be ignored. Edit the Cluster's spec as well, for instance a machineHealthCheck timeout.";

@@ -2,7 +2,7 @@ import type { DocumentPath } from '../../model/desired.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import { type Config, placeOf } from './specs.js';
 
-/** When it is broken, the field under the object's spec or group that is to blame, and what to say. */
+/** Whether it is broken; the field to blame, under the object's spec or its group; and what to say. */
 export type Rule = [broken: unknown, field: string, message: string];
 
 export function brokenRules(config: Config, path: DocumentPath, subject: string, rules: Rule[]): Finding[] {
@@ -12,5 +12,3 @@ export function brokenRules(config: Config, path: DocumentPath, subject: string,
       blocker('spec-invalid', `${subject}: ${message}.`, placeOf(config, ...path, ...field.split('.'))),
     );
 }
-
-export const MINOR = /^1\.\d{1,3}$/;

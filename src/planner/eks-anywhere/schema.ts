@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { jsonObjectSchema } from '../../model/snapshot.js';
 
 // Go stores an unset value as "", false, [] or {}. Reading all of those as absent lets two specs be compared.
 const unlessEmpty = <Value extends object>(value: Value) =>
@@ -106,7 +105,8 @@ export const clusterSchema = z.object({
   proxyConfiguration: section({ httpProxy: text, httpsProxy: text, noProxy: texts }),
   registryMirrorConfiguration: section({
     endpoint: text,
-    port: text,
+    // Often left unquoted, which EKS Anywhere accepts.
+    port: z.coerce.string().pipe(text.unwrap()).optional(),
     authenticate: flag,
     caCertContent: text,
     insecureSkipVerify: flag,
@@ -240,9 +240,6 @@ export const templateSchema = z.object({
     ),
   }),
 });
-
-/** Identity and GitOps configs, whose fields refit has no need to tell apart. */
-export const otherSchema = jsonObjectSchema;
 
 export type ClusterSpec = z.output<typeof clusterSchema>;
 export type ControlPlaneSpec = z.output<typeof controlPlane>;

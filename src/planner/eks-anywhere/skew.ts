@@ -1,10 +1,11 @@
-import { type Cluster, findGroup } from '../../model/cluster.js';
+import { findGroup } from '../../model/cluster.js';
 import { annotationOf } from '../../model/marks.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import { textAt } from '../../support/json.js';
 import { minorOf, parseVersion } from '../../support/version.js';
 import { minorsBetween } from './minors.js';
 import { describeGroup, findNodeGroup, type NodeGroup, nodeGroupsOf, placeOf, type Specs } from './specs.js';
+import type { Subject } from './subject.js';
 
 const SKIP_RELEASE_SKEW = 'anywhere.eks.amazonaws.com/skip-eksa-version-skew-check';
 
@@ -16,7 +17,7 @@ function versionPlace({ cluster }: Specs, group: NodeGroup) {
 }
 
 /** Version changes that no series of rounds can make. */
-export function* checkClimb(current: Specs, desired: Specs): Generator<Finding> {
+export function* checkClimb({ current, desired }: Subject): Generator<Finding> {
   for (const group of nodeGroupsOf(desired)) {
     const old = findNodeGroup(current, group.name);
     // A group that follows the cluster's version would only repeat the control plane's finding.
@@ -27,17 +28,14 @@ export function* checkClimb(current: Specs, desired: Specs): Generator<Finding> 
       const message = `${move}: EKS Anywhere refuses every downgrade, even of an upgrade that has not finished. Keep ${old.minor}.`;
       yield blocker('version-skew', message, versionPlace(desired, group));
     } else if (hops > MOST_HOPS) {
-      yield blocker(
-        'version-skew',
-        `${move}: one plan covers at most ${MOST_HOPS} minors.`,
-        versionPlace(desired, group),
-      );
+      const message = `${move}: one plan covers at most ${MOST_HOPS} minors.`;
+      yield blocker('version-skew', message, versionPlace(desired, group));
     }
   }
 }
 
 /** The webhook measures from the stored spec, so on its own it lets an unfinished upgrade skip a minor. */
-export function* checkRunning(live: Cluster, current: Specs, next: Specs): Generator<Finding> {
+export function* checkRunning({ live, current }: Subject, next: Specs): Generator<Finding> {
   for (const group of nodeGroupsOf(next)) {
     const stored = findNodeGroup(current, group.name)?.minor;
     const machines = findGroup(live, { role: group.role, group: group.name })?.machines ?? [];
@@ -50,7 +48,8 @@ export function* checkRunning(live: Cluster, current: Specs, next: Specs): Gener
   }
 }
 
-export function* checkReleaseSkew(current: Specs, { cluster }: Specs): Generator<Finding> {
+export function* checkReleaseSkew({ current, desired }: Subject): Generator<Finding> {
+  const { cluster } = desired;
   const [from, to] = [current.cluster.spec.eksaVersion, cluster.spec.eksaVersion];
   const stored = current.cluster.object;
   if (!parseVersion(from) || !parseVersion(to) || annotationOf(stored, SKIP_RELEASE_SKEW) === 'true') return;
@@ -59,9 +58,6 @@ export function* checkReleaseSkew(current: Specs, { cluster }: Specs): Generator
   if (hops === 0 || hops === 1 || isRepair) return;
   const rule =
     hops < 0 ? 'its minor cannot be lowered' : 'it rises by one minor at a time, each in a plan of its own';
-  yield blocker(
-    'version-skew',
-    `eksaVersion cannot go from ${from} to ${to}: ${rule}.`,
-    placeOf(cluster, 'spec', 'eksaVersion'),
-  );
+  const message = `eksaVersion cannot go from ${from} to ${to}: ${rule}.`;
+  yield blocker('version-skew', message, placeOf(cluster, 'spec', 'eksaVersion'));
 }

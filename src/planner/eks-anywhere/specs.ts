@@ -5,7 +5,7 @@ import { type HostSelector, selectorOfAffinity } from '../../model/selector.js';
 import { controlPlaneStrategy, type Strategy, workerStrategy } from '../../model/strategy.js';
 import type { FindingPlace } from '../../plan/finding.js';
 import { isDefined, unique } from '../../support/collections.js';
-import type { JsonObject } from '../../support/json.js';
+import { type JsonObject, sameJson } from '../../support/json.js';
 import type {
   ClusterSpec,
   ControlPlaneSpec,
@@ -15,12 +15,16 @@ import type {
   WorkerSpec,
 } from './schema.js';
 
-/** One EKS Anywhere object, with its spec typed and defaulted. */
-export interface Config<Spec = JsonObject> {
+/** An object, and where it was read. */
+export interface Source {
   object: KubeObject;
-  spec: Spec;
   /** Absent when the files lack it, and it was taken from the cluster. */
   document?: Document;
+}
+
+/** One EKS Anywhere object, with its spec typed and defaulted. */
+export interface Config<Spec = JsonObject> extends Source {
+  spec: Spec;
   /** As the cluster holds it today. Absent when it is yet to be created. */
   stored?: { object: KubeObject; spec: Spec };
 }
@@ -32,7 +36,8 @@ export interface Specs {
   /** By name. These two may hold configs that no group uses any more. */
   machines: ReadonlyMap<string, Config<MachineSpec>>;
   templates: ReadonlyMap<string, Config<TemplateSpec>>;
-  others: Config[];
+  /** Identity providers and the GitOps config. */
+  addOns: Config[];
 }
 
 /** The control plane or one worker group, with its references followed. */
@@ -54,8 +59,21 @@ export interface NodeGroup {
   imageUrl?: string;
 }
 
-export function workersOf({ cluster }: Pick<Specs, 'cluster'>): WorkerSpec[] {
+/** Whether it is new, or differs from the stored one in anything but the value of a secret. */
+export function isEdited({ spec, stored }: Config): boolean {
+  return !sameJson(stored?.spec, spec);
+}
+
+export function workersOf({ cluster }: Specs): WorkerSpec[] {
   return cluster.spec.workerNodeGroupConfigurations ?? [];
+}
+
+export function hasWorkers(specs: Specs): boolean {
+  return workersOf(specs).length > 0;
+}
+
+export function canRunAnyPod({ taints = [] }: WorkerSpec): boolean {
+  return !taints.some(({ effect }) => effect === 'NoSchedule' || effect === 'NoExecute');
 }
 
 /** The control plane first. */
@@ -91,6 +109,7 @@ export function nodeGroupsOf(specs: Specs): NodeGroup[] {
   });
 }
 
+/** Without a name, the control plane. */
 export function findNodeGroup(specs: Specs, name: string | undefined): NodeGroup | undefined {
   return nodeGroupsOf(specs).find((group) => group.name === name);
 }
@@ -101,8 +120,9 @@ export function machinesOf(specs: Specs): Config<MachineSpec>[] {
 
 /** The configs in use, in the order in which they are written: each before whatever refers to it. */
 export function configsOf(specs: Specs): Config[] {
-  const templates = unique(nodeGroupsOf(specs).map((group) => group.template)).filter(isDefined);
-  return [...templates, ...machinesOf(specs), specs.datacenter, ...specs.others, specs.cluster];
+  const groups = nodeGroupsOf(specs);
+  const ofGroups = [...groups.map(({ template }) => template), ...groups.map(({ machine }) => machine)];
+  return [...unique(ofGroups).filter(isDefined), specs.datacenter, ...specs.addOns, specs.cluster];
 }
 
 export function withClusterSpec(specs: Specs, fields: Partial<ClusterSpec>): Specs {
@@ -118,13 +138,9 @@ export function isSelfManaged({ cluster }: Specs): boolean {
 }
 
 /** A selector is rendered as an affinity of one term. */
-export function affinityOf({
-  hardwareSelector,
-  hardwareAffinity,
-}: MachineSpec): MachineSpec['hardwareAffinity'] {
-  return hardwareSelector
-    ? { required: [{ labelSelector: { matchLabels: hardwareSelector } }] }
-    : hardwareAffinity;
+export function affinityOf(spec: MachineSpec): MachineSpec['hardwareAffinity'] {
+  const matchLabels = spec.hardwareSelector;
+  return matchLabels ? { required: [{ labelSelector: { matchLabels } }] } : spec.hardwareAffinity;
 }
 
 export function selectorOf(group: NodeGroup): HostSelector {
@@ -144,6 +160,6 @@ export function nameOf({ object }: { object: KubeObject }): string {
   return objectName(refTo(object));
 }
 
-export function placeOf(config: Pick<Config, 'object' | 'document'>, ...path: DocumentPath): FindingPlace {
-  return { object: nameOf(config), location: config.document?.locate(path) };
+export function placeOf(source: Source, ...path: DocumentPath): FindingPlace {
+  return { object: nameOf(source), location: source.document?.locate(path) };
 }

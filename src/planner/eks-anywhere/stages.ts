@@ -1,26 +1,25 @@
-import { type Cluster, findGroup } from '../../model/cluster.js';
-import { describeSelector, selects } from '../../model/selector.js';
 import type { Finding } from '../../plan/finding.js';
-import { groupBy, sum } from '../../support/collections.js';
+import { unique } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
-import type { PlanContext } from '../context.js';
 import { causesOf } from './causes.js';
 import { hopsBetween, withHopImages } from './hops.js';
+import { MINOR, minorsBetween } from './minors.js';
 import { releaseChanges } from './releases.js';
 import type { WorkerSpec } from './schema.js';
+import { atSmallerSizes, growthNeedsShrinkage, growthOf } from './sizes.js';
 import {
+  canRunAnyPod,
   configsOf,
   findNodeGroup,
+  hasWorkers,
   isSelfManaged,
-  type NodeGroup,
   nodeGroupsOf,
   type Specs,
-  selectorOf,
   withClusterSpec,
   withSpec,
   workersOf,
 } from './specs.js';
-import { canRunAnyPod } from './validity.js';
+import type { Subject } from './subject.js';
 
 /** What the specs are to be after one round. */
 export interface Stage {
@@ -30,61 +29,57 @@ export interface Stage {
   isMain?: boolean;
 }
 
-/** One cluster: as it runs, as its specs are stored, and as the files want it. */
-export interface Subject {
-  context: PlanContext;
-  live: Cluster;
-  current: Specs;
-  desired: Specs;
+interface Staging {
+  stages: Stage[];
+  findings: Finding[];
 }
 
-/** How many machines a group has once its spec is written. An autoscaler keeps the number it has chosen. */
-export function sizeOf(
-  { spec, autoscaling }: NodeGroup,
-  now?: { replicas: number; autoscaled: boolean },
-): number {
-  if (!autoscaling) return spec.count;
-  if (now?.autoscaled) return now.replicas;
-  return Math.min(Math.max(now?.replicas ?? 0, autoscaling.minCount), autoscaling.maxCount);
-}
+const namesOf = (workers: WorkerSpec[]) => workers.map(({ name }) => name);
 
 /** Everything in one write, whether or not that is allowed. */
-export function singleStage({ current, desired }: Subject): Stage {
-  return { title: titleOf(current, desired), specs: desired, isMain: true };
+export function singleStage({ current, desired }: Subject): Staging {
+  return { stages: [{ title: titleOf(current, desired), specs: desired, isMain: true }], findings: [] };
+}
+
+/** Stages need groups that can be told apart, and versions that can be counted, with none ahead of the goal. */
+export function canStage({ current, desired }: Subject): boolean {
+  const goal = desired.cluster.spec.kubernetesVersion;
+  const names = namesOf(workersOf(desired));
+  const minors = [current, desired].flatMap(nodeGroupsOf).map(({ minor }) => minor);
+  return (
+    unique(names).length === names.length &&
+    minors.every((minor) => MINOR.test(minor) && minorsBetween(minor, goal) >= 0)
+  );
 }
 
 /** Shrinks, then rolls a minor at a time, then grows: the order that needs the fewest spares. */
-export function stagesOf(subject: Subject): { stages: Stage[]; findings: Finding[] } {
+export function stagesOf(subject: Subject): Staging {
   const { context, current, desired } = subject;
-  const keepsVersion = current.cluster.spec.kubernetesVersion === desired.cluster.spec.kubernetesVersion;
   const rolls = editsRoll(subject);
-  if (!rolls && !growthNeedsShrinkage(subject)) return { stages: [singleStage(subject)], findings: [] };
+  if (!rolls && !growthNeedsShrinkage(subject)) return singleStage(subject);
 
-  const { kept, leaving } = membership(subject, keepsVersion);
-  const shrunk = resized(subject, current, [...kept, ...leaving]);
-  const stages: Stage[] = [{ title: 'Shrink', specs: shrunk }];
+  const lingering = lingeringGroup(subject);
+  const survivors = namesOf(lingering ? [...keptGroups(subject), lingering] : keptGroups(subject));
+  const shrunk = atSmallerSizes(subject, current, survivors);
+  const stages: Stage[] = [];
   const findings: Finding[] = [];
+  const latest = () => stages.at(-1)?.specs ?? current;
+  const add = (stage: Stage) => {
+    if (stage.isMain || !sameSpecs(latest(), stage.specs)) stages.push(stage);
+  };
+
+  add({ title: 'Shrink', specs: shrunk });
   if (rolls) {
-    // A first or last worker group rolls the control plane, so it comes or goes with the other edits if it may.
-    const changesMembers = keepsVersion && (leaving.length > 0 || workersOf(current).length === 0);
-    const goal = changesMembers
-      ? resized(
-          subject,
-          desired,
-          workersOf(desired).map(({ name }) => name),
-        )
-      : resized(subject, withGroupsKept(subject, leaving), [...kept, ...leaving]);
+    const goal = goalOfRollouts(subject, survivors, lingering);
     for (const [index, hop] of hopsBetween(shrunk, goal).entries()) {
-      const { specs, findings: missing } = withHopImages(hop, goal, context.policy);
-      stages.push({ title: titleOf(stages.at(-1)?.specs ?? current, specs), specs, isMain: index === 0 });
-      findings.push(...missing);
+      const { specs, findings: missingImages } = withHopImages(hop, goal, context.policy);
+      add({ title: titleOf(latest(), specs), specs, isMain: index === 0 });
+      findings.push(...missingImages);
     }
   }
-  const grows = nodeGroupsOf(desired).some((group) => direction(subject, group) > 0);
-  stages.push({ title: grows ? 'Grow' : 'Finish the upgrade', specs: desired, isMain: !rolls });
-  const isNeeded = (stage: Stage, index: number) =>
-    stage.isMain || !sameSpecs(stages[index - 1]?.specs ?? current, stage.specs);
-  return { stages: stages.filter(isNeeded), findings };
+  const grows = nodeGroupsOf(desired).some((group) => growthOf(subject, group) > 0);
+  add({ title: grows ? 'Grow' : 'Finish the upgrade', specs: desired, isMain: !rolls });
+  return { stages, findings };
 }
 
 function sameSpecs(a: Specs, b: Specs): boolean {
@@ -93,9 +88,11 @@ function sameSpecs(a: Specs, b: Specs): boolean {
 }
 
 function titleOf(before: Specs, after: Specs): string {
-  const groups = nodeGroupsOf(after).map((group) => ({ group, old: findNodeGroup(before, group.name) }));
-  const upgraded = groups.find(({ group, old }) => old && old.minor !== group.minor);
-  if (upgraded) return `Upgrade to ${upgraded.group.minor}`;
+  const upgraded = nodeGroupsOf(after).find(({ name, minor }) => {
+    const old = findNodeGroup(before, name);
+    return old && old.minor !== minor;
+  });
+  if (upgraded) return `Upgrade to ${upgraded.minor}`;
   const sizes = (specs: Specs) => nodeGroupsOf(specs).map(({ name = '', spec }) => [name, spec.count]);
   return sameJson(sizes(before), sizes(after)) ? 'Update' : 'Scale';
 }
@@ -111,108 +108,53 @@ function editsRoll({ context, current, desired }: Subject): boolean {
   });
 }
 
-function machinesGained({ live }: Subject, group: NodeGroup): number {
-  const now = findGroup(live, { role: group.role, group: group.name });
-  return sizeOf(group, now) - (now?.replicas ?? 0);
+function keepsVersion({ current, desired }: Subject): boolean {
+  return current.cluster.spec.kubernetesVersion === desired.cluster.spec.kubernetesVersion;
 }
 
-/** Above 0 for a group that grows. Even a count that an autoscaler overrides may not change with the version. */
-function direction(subject: Subject, group: NodeGroup): number {
-  const old = findNodeGroup(subject.current, group.name);
-  if (!old) return 1;
-  const isResized = old.spec.count !== group.spec.count || !sameJson(old.autoscaling, group.autoscaling);
-  return isResized ? machinesGained(subject, group) || group.spec.count - old.spec.count : 0;
-}
-
-/** Whether some pool is too small to grow until another group has given hosts back to it. */
-function growthNeedsShrinkage(subject: Subject): boolean {
-  const { context, live, current, desired } = subject;
-  const { hosts } = context.fleet;
-  const newRows = context.desired.hosts?.filter(({ hostname }) => !hosts.has(hostname)) ?? [];
-  const spares = [...[...hosts.values()].filter(({ owner }) => !owner), ...newRows];
-  const released = nodeGroupsOf(current)
-    .filter(({ name }) => {
-      const group = findNodeGroup(desired, name);
-      return !group || machinesGained(subject, group) < 0;
-    })
-    .flatMap(({ role, name }) => findGroup(live, { role, group: name })?.machines ?? [])
-    .flatMap(({ host }) => hosts.get(host ?? '') ?? []);
-  const growing = nodeGroupsOf(desired).filter((group) => machinesGained(subject, group) > 0);
-  return [...groupBy(growing, (group) => describeSelector(selectorOf(group))).values()].some((groups) => {
-    const matches = ({ labels }: (typeof spares)[number]) =>
-      groups.some((group) => selects(selectorOf(group), labels));
-    const needed = sum(groups.map((group) => machinesGained(subject, group)));
-    return needed > spares.filter(matches).length && released.some(matches);
-  });
+function keptGroups({ current, desired }: Subject): WorkerSpec[] {
+  const wanted = namesOf(workersOf(desired));
+  return workersOf(current).filter(({ name }) => wanted.includes(name));
 }
 
 /**
- * The groups that outlive the shrinking. `leaving` holds one that the files remove, when going without it for
- * a while would roll the control plane once more, or leave a manager's own pods nowhere to run.
+ * A group that the files remove but that outlives the shrinking, because going without it for a while would roll
+ * the control plane once more, or leave a manager's own pods nowhere to run.
  */
-function membership(
-  { current, desired }: Subject,
-  keepsVersion: boolean,
-): { kept: string[]; leaving: string[] } {
-  const wanted = workersOf(desired).map(({ name }) => name);
-  const kept = workersOf(current).filter(({ name }) => wanted.includes(name));
-  const removed = workersOf(current).filter(({ name }) => !wanted.includes(name));
-  const standsAlone = isSelfManaged(current) ? kept.some(canRunAnyPod) : kept.length > 0;
-  const mustGoFirst = wanted.length === 0 && !keepsVersion;
-  const last = standsAlone || mustGoFirst ? undefined : (removed.find(canRunAnyPod) ?? removed[0]);
-  return { kept: kept.map(({ name }) => name), leaving: last ? [last.name] : [] };
+function lingeringGroup(subject: Subject): WorkerSpec | undefined {
+  const { current, desired } = subject;
+  const kept = keptGroups(subject);
+  const keptSuffice = isSelfManaged(current) ? kept.some(canRunAnyPod) : kept.length > 0;
+  const allMustGoFirst = !hasWorkers(desired) && !keepsVersion(subject);
+  if (keptSuffice || allMustGoFirst) return undefined;
+  const removed = workersOf(current).filter((worker) => !kept.includes(worker));
+  return removed.find(canRunAnyPod) ?? removed[0];
 }
 
-/** The desired specs, plus groups that are still to be removed. Those take the control plane's new image. */
-function withGroupsKept({ current, desired }: Subject, names: string[]): Specs {
-  const lingering = workersOf(current).filter(({ name }) => names.includes(name));
-  const [controlPlane] = nodeGroupsOf(desired);
+/** The specs once every rollout is over, and before anything grows. */
+function goalOfRollouts(subject: Subject, survivors: string[], lingering: WorkerSpec | undefined): Specs {
+  const { current, desired } = subject;
+  // A first or last worker group rolls the control plane, so it comes or goes with the other edits if it may.
+  if (keepsVersion(subject) && (lingering || !hasWorkers(current))) {
+    return atSmallerSizes(subject, desired, namesOf(workersOf(desired)));
+  }
+  return atSmallerSizes(subject, lingering ? withGroup(subject, lingering) : desired, survivors);
+}
+
+/** The desired specs, plus a group that is still to be removed. Unless pinned, it takes the control plane's new image. */
+function withGroup({ current, desired }: Subject, worker: WorkerSpec): Specs {
   const machines = new Map(desired.machines);
-  for (const { machineGroupRef, kubernetesVersion } of lingering) {
-    const machine = current.machines.get(machineGroupRef.name);
-    if (!machine || machines.has(machineGroupRef.name)) continue;
-    const { osImageURL, templateRef } = (kubernetesVersion ? machine : (controlPlane?.machine ?? machine))
-      .spec;
+  const { name } = worker.machineGroupRef;
+  const machine = current.machines.get(name);
+  const controlPlane = findNodeGroup(desired, undefined)?.machine;
+  if (machine && controlPlane && !machines.has(name)) {
+    const { osImageURL, templateRef } = worker.kubernetesVersion ? machine.spec : controlPlane.spec;
     machines.set(
-      machineGroupRef.name,
+      name,
       withSpec(machine, { osImageURL, templateRef: machine.spec.templateRef && templateRef }),
     );
   }
   const templates = new Map([...current.templates, ...desired.templates]);
-  const workerNodeGroupConfigurations = [...workersOf(desired), ...lingering];
+  const workerNodeGroupConfigurations = [...workersOf(desired), worker];
   return withClusterSpec({ ...desired, machines, templates }, { workerNodeGroupConfigurations });
-}
-
-/** `specs` with only the named worker groups, and every group at the smaller of its two sizes. */
-function resized(subject: Subject, specs: Specs, names: string[]): Specs {
-  const smaller = (name: string | undefined) => {
-    const [old, group] = [findNodeGroup(subject.current, name), findNodeGroup(subject.desired, name)];
-    if (!old || !group) return old ?? group;
-    const change = direction(subject, group);
-    return change === 0 ? findNodeGroup(specs, name) : change < 0 ? group : old;
-  };
-  const workers = workersOf(specs)
-    .filter(({ name }) => names.includes(name))
-    .map((worker): WorkerSpec => {
-      const group = smaller(worker.name);
-      return {
-        ...worker,
-        count: group?.spec.count ?? worker.count,
-        autoscalingConfiguration: group?.autoscaling,
-      };
-    });
-
-  const controlPlane = specs.cluster.spec.controlPlaneConfiguration;
-  const count = smaller(undefined)?.spec.count ?? controlPlane.count;
-  const strategy = controlPlane.upgradeRolloutStrategy;
-  // Cluster API refuses maxSurge 0 on fewer than three nodes.
-  const needsSurge = count < 3 && controlPlane.count >= 3 && strategy?.rollingUpdate;
-  return withClusterSpec(specs, {
-    controlPlaneConfiguration: {
-      ...controlPlane,
-      count,
-      upgradeRolloutStrategy: needsSurge ? { ...strategy, rollingUpdate: { maxSurge: 1 } } : strategy,
-    },
-    workerNodeGroupConfigurations: workers.length > 0 ? workers : undefined,
-  });
 }

@@ -2,14 +2,15 @@ import { isIP } from 'node:net';
 import semver from 'semver';
 import { Kind } from '../../kube/kinds.js';
 import type { Finding } from '../../plan/finding.js';
-import { parseDuration } from '../../support/duration.js';
 import { checkImage, datacenterRules, machineRules, selectionRules } from './config-validity.js';
-import { minorsBetween } from './minors.js';
-import { brokenRules, MINOR, type Rule } from './rule.js';
+import { MINOR, minorsBetween } from './minors.js';
+import { brokenRules, type Rule } from './rule.js';
 import type { WorkerSpec } from './schema.js';
 import {
   type Config,
+  canRunAnyPod,
   describeGroup,
+  hasWorkers,
   isBottlerocket,
   isSelfManaged,
   machinesOf,
@@ -21,6 +22,7 @@ import {
 } from './specs.js';
 
 const DNS_NAME = /^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/;
+const GO_DURATION = /^(0|(\d+(\.\d+)?(h|m|s|ms))+)$/;
 const LAST_BOTTLEROCKET = '1.28';
 
 /** What the webhooks would refuse, and what the controller would stall on once the write had been accepted. */
@@ -28,24 +30,21 @@ export function checkValidity(specs: Specs): Finding[] {
   const { cluster, datacenter } = specs;
   const inSpec = (config: Config, rules: Rule[]) => brokenRules(config, ['spec'], nameOf(config), rules);
   const groups = nodeGroupsOf(specs);
+  const inGroup = (group: NodeGroup) => {
+    const ofRole = group.role === 'worker' ? workerRules(group, specs) : controlPlaneRules(specs);
+    const rules = [...groupRules(group, specs), ...ofRole];
+    return brokenRules(cluster, group.path, `In ${describeGroup(group)}`, rules);
+  };
+  const machines = machinesOf(specs);
   return [
     ...inSpec(cluster, clusterRules(specs)),
-    ...groups.flatMap((group) =>
-      brokenRules(cluster, group.path, `In ${describeGroup(group)}`, [
-        ...groupRules(group, groups),
-        ...(group.role === 'worker' ? workerRules(group, specs) : controlPlaneRules(specs)),
-      ]),
-    ),
+    ...groups.flatMap(inGroup),
     ...inSpec(datacenter, datacenterRules(specs)),
-    ...machinesOf(specs).flatMap((machine) =>
-      inSpec(machine, [...machineRules(machine, specs), ...selectionRules(machine.spec)]),
+    ...machines.flatMap((machine) =>
+      inSpec(machine, [...machineRules(machine, machines, datacenter.spec), ...selectionRules(machine.spec)]),
     ),
     ...groups.flatMap((group) => checkImage(group, specs)),
   ];
-}
-
-export function canRunAnyPod(group: WorkerSpec): boolean {
-  return !group.taints?.some(({ effect }) => effect === 'NoSchedule' || effect === 'NoExecute');
 }
 
 function isCidr(block: string): boolean {
@@ -53,12 +52,15 @@ function isCidr(block: string): boolean {
   return isIP(address) !== 0 && Number(bits) <= (isIP(address) === 4 ? 32 : 128);
 }
 
+function minorRule(version: string | undefined): Rule {
+  const message = 'kubernetesVersion must be a minor such as "1.34", with no v and no patch';
+  return [version !== undefined && !MINOR.test(version), 'kubernetesVersion', message];
+}
+
 function healthCheckRules({ machineHealthCheck }: Pick<WorkerSpec, 'machineHealthCheck'>): Rule[] {
   return (['nodeStartupTimeout', 'unhealthyMachineTimeout'] as const).map((field) => {
-    const written = machineHealthCheck?.[field] ?? '0';
-    const isDuration =
-      written === '0' || (parseDuration(written) !== undefined && /^[\d.hms]+$/.test(written));
-    return [!isDuration, `machineHealthCheck.${field}`, `${field} must be a duration such as 10m or 1h30m`];
+    const isBroken = !GO_DURATION.test(machineHealthCheck?.[field] ?? '0');
+    return [isBroken, `machineHealthCheck.${field}`, `${field} must be a duration such as 10m or 1h30m`];
   });
 }
 
@@ -70,11 +72,7 @@ function clusterRules(specs: Specs): Rule[] {
   const mirror = spec.registryMirrorConfiguration;
   const port = Number(mirror?.port);
   return [
-    [
-      !MINOR.test(spec.kubernetesVersion),
-      'kubernetesVersion',
-      'kubernetesVersion must be a minor such as "1.34", with no v and no patch',
-    ],
+    minorRule(spec.kubernetesVersion),
     [spec.kubernetesVersion === '1.20', 'kubernetesVersion', 'Kubernetes 1.20 does not run on bare metal'],
     [
       spec.eksaVersion && !semver.valid(spec.eksaVersion),
@@ -127,7 +125,8 @@ function clusterRules(specs: Specs): Rule[] {
   ];
 }
 
-function groupRules(group: NodeGroup, [controlPlane]: NodeGroup[]): Rule[] {
+function groupRules(group: NodeGroup, { cluster }: Specs): Rule[] {
+  const controlPlane = cluster.spec.controlPlaneConfiguration;
   const { machineGroupRef, upgradeRolloutStrategy: strategy } = group.spec;
   const field = 'upgradeRolloutStrategy';
   const inPlace = strategy?.type === 'InPlace';
@@ -150,7 +149,7 @@ function groupRules(group: NodeGroup, [controlPlane]: NodeGroup[]): Rule[] {
     ],
     [inPlace && strategy.rollingUpdate, `${field}.rollingUpdate`, 'InPlace takes no rollingUpdate'],
     [
-      inPlace !== (controlPlane?.strategy.type === 'InPlace'),
+      inPlace !== (controlPlane.upgradeRolloutStrategy?.type === 'InPlace'),
       field,
       "the strategy type must be the same as the control plane's",
     ],
@@ -161,12 +160,18 @@ function groupRules(group: NodeGroup, [controlPlane]: NodeGroup[]): Rule[] {
       'machineGroupRef',
       `Bottlerocket, the default osFamily, stops at Kubernetes ${LAST_BOTTLEROCKET}`,
     ],
+    [
+      group.spec.kubeletConfiguration?.providerID !== undefined,
+      'kubeletConfiguration.providerID',
+      "providerID is EKS Anywhere's to set",
+    ],
     ...healthCheckRules(group.spec),
   ];
 }
 
 function controlPlaneRules(specs: Specs): Rule[] {
-  const { count, taints, endpoint, upgradeRolloutStrategy } = specs.cluster.spec.controlPlaneConfiguration;
+  const { count, taints, endpoint, certSans, upgradeRolloutStrategy } =
+    specs.cluster.spec.controlPlaneConfiguration;
   const surge = upgradeRolloutStrategy?.rollingUpdate?.maxSurge ?? 1;
   const surgeField = 'upgradeRolloutStrategy.rollingUpdate.maxSurge';
   return [
@@ -177,10 +182,11 @@ function controlPlaneRules(specs: Specs): Rule[] {
     ],
     [endpoint.host === '', 'endpoint', 'endpoint.host must be set'],
     [
-      taints && workersOf(specs).length === 0,
-      'taints',
-      'taints are not allowed while there is no worker group',
+      certSans?.some((name) => !isIP(name) && !name.includes('.')),
+      'certSans',
+      'each of certSans must be an IP address or a domain name',
     ],
+    [taints && !hasWorkers(specs), 'taints', 'taints are not allowed while there is no worker group'],
     [surge !== 0 && surge !== 1, surgeField, 'maxSurge must be 0 or 1'],
     [surge === 0 && count < 3, surgeField, 'maxSurge 0 needs at least 3 nodes; use 1, or InPlace'],
   ];
@@ -208,11 +214,7 @@ function workerRules({ name = '', spec, pin, autoscaling }: NodeGroup, specs: Sp
       rollingField,
       'maxSurge and maxUnavailable cannot both be 0',
     ],
-    [
-      pin && !MINOR.test(pin),
-      'kubernetesVersion',
-      'kubernetesVersion must be a minor such as "1.34", with no v and no patch',
-    ],
+    minorRule(pin),
     [behind < 0, 'kubernetesVersion', `the pin ${pin} is ahead of the cluster's ${kubernetesVersion}`],
     [
       behind > 2,

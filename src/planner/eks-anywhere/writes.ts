@@ -2,14 +2,17 @@ import { keyOf, refTo } from '../../kube/objects.js';
 import { documentSource, redactedPaths } from '../../model/secrets.js';
 import type { Snapshot } from '../../model/snapshot.js';
 import type { Precondition } from '../../plan/precondition.js';
-import { creation, type ObjectWrite, update } from '../../plan/write.js';
+import { creation, type ObjectWrite, type SecretOrigin, update } from '../../plan/write.js';
 import { sum } from '../../support/collections.js';
 import { rebase } from '../../support/fields.js';
 import type { Json, JsonObject } from '../../support/json.js';
-import { type Config, configsOf, type Specs } from './specs.js';
+import { type Config, configsOf, isEdited, type Specs } from './specs.js';
+import type { Subject } from './subject.js';
+
+type SecretDifferences = Snapshot['secretDifferences'];
 
 /** One config as the API server holds it between two rounds. */
-interface Entry {
+interface Revision {
   /** As it is stored, with whatever was defaulted and whatever refit does not know. */
   raw: Json | undefined;
   spec: JsonObject;
@@ -17,55 +20,65 @@ interface Entry {
 }
 
 /** The configs that earlier rounds have written, by key. The others are as they are stored today. */
-export type Ledger = ReadonlyMap<string, Entry>;
+export type Revisions = ReadonlyMap<string, Revision>;
 
-function entryOf({ object, stored }: Config, ledger: Ledger): Entry | undefined {
+/** The configs that some round has to write. */
+export function editedConfigs({ context, desired }: Subject): Config[] {
+  const secrets = context.snapshot.secretDifferences;
+  return configsOf(desired).filter(
+    (config) => isEdited(config) || changedSecrets(config, config.spec, secrets).length > 0,
+  );
+}
+
+function changedSecrets({ object }: Config, spec: Json | undefined, secrets: SecretDifferences): string[] {
+  const differing = secrets[keyOf(object)] ?? [];
+  return differing.filter((path) => redactedPaths({ spec }).includes(path));
+}
+
+function revisionOf({ object, stored }: Config, written: Revisions): Revision | undefined {
   const today = stored && {
     raw: stored.object.spec,
     spec: stored.spec,
     generation: stored.object.metadata.generation ?? Number.NaN,
   };
-  return ledger.get(keyOf(object)) ?? today;
+  return written.get(keyOf(object)) ?? today;
 }
 
 /** The controller knows that a child has changed only by this sum. NaN when generations are not known. */
-export function childGenerations(specs: Specs, ledger: Ledger): number {
+export function childGenerations(specs: Specs, written: Revisions): number {
   const children = configsOf(specs).filter((config) => config !== specs.cluster);
-  return sum(children.map((config) => entryOf(config, ledger)?.generation ?? Number.NaN));
+  return sum(children.map((config) => revisionOf(config, written)?.generation ?? Number.NaN));
 }
 
 /** The writes that bring the configs to `specs`, and the conditions on those that need none. */
 export function writesFor(
   specs: Specs,
-  earlier: Ledger,
-  options: { exact: boolean; secrets: Snapshot['secretDifferences'] },
-): { writes: ObjectWrite[]; unwritten: Precondition[]; ledger: Ledger } {
+  earlier: Revisions,
+  options: { exact: boolean; secrets: SecretDifferences },
+): { writes: ObjectWrite[]; unwritten: Precondition[]; written: Revisions } {
   const exact = options.exact || undefined;
-  const ledger = new Map(earlier);
+  const written = new Map(earlier);
   const writes: ObjectWrite[] = [];
   const unwritten: Precondition[] = [];
 
   for (const config of configsOf(specs)) {
     const { object, spec, document } = config;
-    const entry = entryOf(config, earlier);
-    const raw = rebase(entry?.raw, entry?.spec, spec);
-    const secretPaths = redactedPaths({ spec: raw });
-    const origin = document && {
+    const { apiVersion, kind, metadata } = object;
+    const old = revisionOf(config, earlier);
+    const raw = rebase(old?.raw, old?.spec, spec);
+    const origin: SecretOrigin | undefined = document && {
       source: documentSource(document.object),
-      changed: options.secrets[keyOf(object)]?.filter((path) => secretPaths.includes(path)),
+      changed: changedSecrets(config, raw, options.secrets),
     };
-    const write = entry
-      ? update(object, { before: { spec: entry.raw }, after: { spec: raw }, exact }, origin)
-      : creation(
-          { apiVersion: object.apiVersion, kind: object.kind, metadata: object.metadata, spec },
-          origin,
-        );
+    const write = old
+      ? update(object, { before: { spec: old.raw }, after: { spec: raw }, exact }, origin)
+      : creation({ apiVersion, kind, metadata, spec }, origin);
     if (write) {
       writes.push(write);
-      ledger.set(keyOf(object), { raw, spec, generation: (entry?.generation ?? 0) + 1 });
+      written.set(keyOf(object), { raw, spec, generation: (old?.generation ?? 0) + 1 });
     } else {
       unwritten.push({ check: 'content', object: refTo(object), expected: { spec: raw }, exact });
     }
   }
-  return { writes, unwritten, ledger };
+  return { writes, unwritten, written };
 }

@@ -1,0 +1,70 @@
+import { Kind } from '../../kube/kinds.js';
+import { Annotation } from '../../kube/names.js';
+import { type KubeObject, keyOf, objectKey } from '../../kube/objects.js';
+import { groupsOf } from '../../model/cluster.js';
+import { childrenOf } from '../../model/eks-anywhere.js';
+import { annotationOf, isHeldByRefit } from '../../model/marks.js';
+import { blocker, type Finding, warning } from '../../plan/finding.js';
+import { textAt, valueAt } from '../../support/json.js';
+import { listOf } from '../../support/words.js';
+import { isUnreconciled, newerController } from './drift.js';
+import { nameOf, placeOf } from './specs.js';
+import type { Subject } from './subject.js';
+import { editedConfigs } from './writes.js';
+
+/** What about the live cluster stands in the way of any work on it, or makes that work less certain. */
+export function* checkLiveState(subject: Subject): Generator<Finding> {
+  const { live, current } = subject;
+  const stored = current.cluster.object;
+  const place = { object: nameOf(current.cluster) };
+
+  const pausable = [stored, live.object, ...groupsOf(live).map(({ object }) => object)];
+  for (const object of pausable.filter(isPausedByOthers)) {
+    const name = nameOf({ object });
+    const message = `${name} in namespace ${object.metadata.namespace} is paused, and not by refit, which lifts only its own pauses. Find out why, and unpause it.`;
+    yield blocker('cluster-paused', message, { object: name });
+  }
+  if (stored.metadata.deletionTimestamp) {
+    yield blocker('cluster-deleting', `${place.object} is being deleted.`, place);
+  }
+  if (isUnreconciled(subject)) {
+    const failure = textAt(stored, 'status.failureReason');
+    const message =
+      `EKS Anywhere has not finished with an earlier edit${failure ? `, and reports ${failure}` : ''}. ` +
+      'What that edit changed is not known, so every group may be replaced.';
+    yield warning('unreconciled-edit', message, place);
+  }
+  const controller = newerController(subject);
+  if (controller) {
+    const message =
+      `The controller is at ${controller} and this cluster at ${current.cluster.spec.eksaVersion}. Any edit makes ` +
+      'the newer controller render the cluster afresh, which may replace every node.';
+    yield warning('latent-rollout', message, place);
+  }
+}
+
+function isPausedByOthers(object: KubeObject): boolean {
+  if (valueAt(object, 'spec.paused') === true) return true;
+  const annotated =
+    annotationOf(object, Annotation.paused) !== undefined ||
+    annotationOf(object, Annotation.eksaPaused) === 'true';
+  return annotated && !isHeldByRefit(object);
+}
+
+/** Edits that would reach another cluster. */
+export function* checkSharedConfigs(subject: Subject): Generator<Finding> {
+  const { objects } = subject.context.fleet;
+  const own = subject.current.cluster.object;
+  const neighbours = objects
+    .ofType(Kind.eksaCluster)
+    .filter((cluster) => cluster !== own && cluster.metadata.namespace === own.metadata.namespace)
+    .map((cluster) => ({ name: cluster.metadata.name, keys: childrenOf(cluster, objects).map(objectKey) }));
+
+  for (const config of editedConfigs(subject)) {
+    const key = keyOf(config.object);
+    const users = neighbours.filter(({ keys }) => keys.includes(key)).map(({ name }) => name);
+    if (users.length === 0) continue;
+    const message = `${nameOf(config)} is also used by ${listOf(users.sort())}, whose nodes this edit could replace with nothing to pace them. Give each cluster a config of its own.`;
+    yield blocker('config-shared', message, placeOf(config));
+  }
+}
