@@ -1,15 +1,66 @@
 import { failedWith } from '../kube/api.js';
-import { isClusterStep } from '../plan/step.js';
-import { unique } from '../support/collections.js';
+import type { Outcome } from '../plan/record.js';
+import { isNodeStep } from '../plan/step.js';
 import { SECOND } from '../support/duration.js';
+import { messageOf, RefitError } from '../support/errors.js';
+import { count, listOf } from '../support/words.js';
+import type { LoopEnd } from './loop.js';
 import { describeLeftovers, holdWorkers, liftIdleBrakes, standDown } from './pacing/parking.js';
-import { type ClusterRound, isWritten, roundOf } from './pacing/round.js';
-import { readFleetFor } from './reading.js';
+import { type ClusterRound, isWritten, roundsWith } from './pacing/round.js';
+import { hasNoBrakes } from './pacing/timing.js';
 import type { PacedRun } from './run.js';
+import { readFleetFor } from './scope.js';
 import { isStartable } from './survey.js';
 import { readWrites } from './writes.js';
 
+export interface Ending {
+  outcome: Outcome;
+  /** What happened and what to do next. It may run over several lines. */
+  message: string;
+}
+
 const MOST_ATTEMPTS = 5;
+const MOST_REASONS = 10;
+
+const ending = (outcome: Outcome, ...lines: string[]): Ending => ({ outcome, message: lines.join('\n') });
+
+export async function endingOf(end: LoopEnd, run: PacedRun): Promise<Ending> {
+  const tally = `${run.done.size} of ${count(run.plan.steps.length, 'step')}`;
+  switch (end.outcome) {
+    case 'done':
+      return ending('done', `Done: ${tally}.`);
+    case 'parked': {
+      const leftovers = await persevere(run, () => leaveAtRest(run, 'parked'));
+      const reasons = run.options.park?.aborted ? [] : end.waits.slice(0, MOST_REASONS);
+      const next = 'Run the same command to carry on.';
+      return ending('parked', `Parked with ${tally} done.`, ...reasons, ...leftovers, next);
+    }
+    case 'interrupted':
+      return ending(
+        'interrupted',
+        `Left with ${tally} done and the brakes on. ${whatStillDrains(run)}`,
+        'Run the same command to carry on, or "refit park" to bring the cluster to rest.',
+      );
+  }
+}
+
+function whatStillDrains(run: PacedRun): string {
+  const unbraked = run.plan.steps.filter(
+    (step) => run.running.has(step.id) && isNodeStep(step) && hasNoBrakes(step),
+  );
+  if (unbraked.length === 0) return 'No further node is drained.';
+  return `Having no brakes, this goes on to its end: ${listOf(unbraked.map(({ id }) => id))}.`;
+}
+
+export async function halt(error: unknown, run: PacedRun): Promise<Ending> {
+  const leftovers = await persevere(run, () => leaveAtRest(run, 'halted')).catch((failure) => [
+    `The worker groups could not be held: ${messageOf(failure)}`,
+  ]);
+  if (!(error instanceof RefitError)) throw error;
+  if (error.code === 'plan-stale') return ending('stale', error.message, ...leftovers);
+  const next = 'Halted, with any brakes still on. Once the cause is mended, the same command carries on.';
+  return ending('halted', error.message, ...leftovers, next);
+}
 
 /** The last writes of a run have no next turn to put them right. */
 export async function persevere<Result>(run: PacedRun, work: () => Promise<Result>): Promise<Result> {
@@ -27,9 +78,9 @@ export async function persevere<Result>(run: PacedRun, work: () => Promise<Resul
  * Leaves the clusters so that nothing moves until the next run: worker groups held, and after a halt every
  * brake on. Gives what the operator must know of what is left.
  */
-export async function leaveAtRest(run: PacedRun, how: 'parked' | 'halted'): Promise<string[]> {
+async function leaveAtRest(run: PacedRun, how: 'parked' | 'halted'): Promise<string[]> {
   const steps = run.plan.steps.filter((step) => isStartable(step, run));
-  const rounds = unique(steps.filter(isClusterStep).map((step) => roundOf(step, run)));
+  const rounds = roundsWith(steps, run);
   run.fleet = await readFleetFor(steps, run);
   for (const round of rounds) {
     if (isWritten(round, run)) await holdWorkers(round, run);

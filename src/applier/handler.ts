@@ -20,8 +20,10 @@ export type StepState =
 /** Why a step cannot go on just now. */
 export interface Wait {
   /** `turn`: for spares or a cap that other steps are using. `window`: for a later run. */
-  for: 'cluster' | 'turn' | 'window';
+  for: 'cluster' | 'gate' | 'turn' | 'window';
   message: string;
+  /** Nothing has said no: a check has yet to answer. */
+  undecided?: boolean;
 }
 
 /** What a handler has to work with. */

@@ -27,6 +27,11 @@ export async function lockHolder(api: KubeReader, clock: Clock): Promise<string 
   return holderOf(await api.get(LEASE), clock.now());
 }
 
+interface Waiting {
+  onWait?: (holder: string) => void;
+  cancel?: AbortSignal;
+}
+
 /** One run at a time on a management cluster. */
 export class Lock {
   readonly #api: KubeApi;
@@ -41,7 +46,7 @@ export class Lock {
     this.#identity = `${operator} (run ${randomUUID().slice(0, 8)})`;
   }
 
-  async acquire(timeout: number, onWait: (holder: string) => void, cancel?: AbortSignal): Promise<void> {
+  async acquire(timeout: number, { onWait, cancel }: Waiting = {}): Promise<void> {
     const deadline = this.#clock.now() + timeout;
     await ensureHome(this.#api);
     for (;;) {
@@ -58,7 +63,7 @@ export class Lock {
             `lapses by itself within ${LEASE_SECONDS} seconds.`,
         );
       }
-      onWait(holder);
+      onWait?.(holder);
       await this.#clock.sleep(RETRY_AFTER);
     }
   }

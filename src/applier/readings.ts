@@ -18,6 +18,10 @@ export class Readings {
     this.#clock = clock;
   }
 
+  get turn(): number {
+    return this.#turn;
+  }
+
   nextTurn(): void {
     for (const [key, { lastTurn }] of this.#streaks) if (lastTurn < this.#turn) this.#streaks.delete(key);
     this.#turn += 1;

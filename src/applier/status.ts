@@ -5,14 +5,16 @@ import { isBraked, nameInPlan } from '../model/machine.js';
 import { isHeldByRefit } from '../model/marks.js';
 import { readScope } from '../observe/scope.js';
 import type { Outcome } from '../plan/record.js';
+import { isNodeStep } from '../plan/step.js';
 import { type Clock, systemClock } from '../support/clock.js';
-import { isDefined, sortedBy } from '../support/collections.js';
+import { isDefined } from '../support/collections.js';
 import type { HostPhase } from './events.js';
 import { phaseOf } from './handlers/nodes/tracking.js';
-import { journalName, readJournals, type StoredJournal } from './journal/stored.js';
+import { readJournals, type StoredJournal } from './journal/stored.js';
 import { lockHolder } from './lock.js';
 import { describeLeftovers } from './pacing/parking.js';
 import { labelOf } from './pacing/round.js';
+import { clustersOf, scopeOfClusters } from './scope.js';
 
 /** One cluster's latest plan. Without `cluster`, the steps on hardware and management components. */
 export interface JournalStatus {
@@ -43,48 +45,43 @@ export interface Status {
   journals: JournalStatus[];
 }
 
-/** The journals, and the clusters that they are about as they are now. */
-export async function readRuns(api: KubeReader): Promise<{ journals: StoredJournal[]; fleet: Fleet }> {
-  const journals = sortedBy(await readJournals(api), ({ cluster }) => journalName(cluster));
-  const planned = journals.flatMap(({ plan }) => plan.clusters);
-  const fleet = await readScope(api, {
-    hardwareNamespace: journals[0]?.plan.hardwareNamespace ?? '',
-    clusters: [
-      ...planned,
-      ...journals
-        .flatMap(({ plan }) => plan.steps)
-        .flatMap((step) => (step.kind === 'class.apply' ? step.reaches : [])),
-    ],
-    objects: planned.filter(({ manager }) => manager === 'eks-anywhere').map(({ object }) => object),
-  });
-  return { journals, fleet };
-}
-
 export async function readStatus(api: KubeReader, clock: Clock = systemClock): Promise<Status> {
-  const [{ journals, fleet }, holder] = await Promise.all([readRuns(api), lockHolder(api, clock)]);
-  const newest = journals
-    .map(({ record }) => record.runs.at(-1)?.startedAt)
-    .filter(isDefined)
+  const [journals, holder] = await Promise.all([readJournals(api), lockHolder(api, clock)]);
+  const fleet = await readClustersOf(journals, api);
+  const newestStart = journals
+    .flatMap(({ record }) => record.runs.at(-1)?.startedAt ?? [])
     .sort()
     .at(-1);
-  return {
-    lockHolder: holder,
-    journals: journals.map((journal) => {
-      const last = journal.record.runs.at(-1);
-      const isAlive = holder !== undefined && last?.startedAt === newest;
-      return {
-        cluster: journal.cluster?.name,
-        namespace: journal.cluster?.namespace,
-        digest: journal.record.digest,
-        state: last?.outcome ?? (isAlive ? 'running' : 'crashed'),
-        operator: last?.operator,
-        since: last?.endedAt ?? last?.startedAt,
-        message: last?.message,
-        steps: stepsOf(journal),
-        ...marksOn(journal.cluster && fleet.clusters.get(clusterKey(journal.cluster))),
-      };
-    }),
+  const withJournals = new Set(journals.flatMap(({ cluster }) => (cluster ? clusterKey(cluster) : [])));
+  // An edit to a class holds clusters that have no steps, and so no journal of their own.
+  const bystanders = [...fleet.clusters.values()].filter((cluster) => !withJournals.has(clusterKey(cluster)));
+
+  const statusOf = (journal: StoredJournal): JournalStatus => {
+    const { cluster, record } = journal;
+    const last = record.runs.at(-1);
+    const isAlive = holder !== undefined && last?.startedAt === newestStart;
+    return {
+      cluster: cluster?.name,
+      namespace: cluster?.namespace,
+      digest: record.digest,
+      state: last?.outcome ?? (isAlive ? 'running' : 'crashed'),
+      operator: last?.operator,
+      since: last?.endedAt ?? last?.startedAt,
+      message: last?.message,
+      steps: stepsOf(journal),
+      ...marksOn(cluster ? [fleet.clusters.get(clusterKey(cluster))].filter(isDefined) : bystanders),
+    };
   };
+  return { lockHolder: holder, journals: journals.map(statusOf) };
+}
+
+function readClustersOf(journals: readonly StoredJournal[], api: KubeReader): Promise<Fleet> {
+  const scopes = journals.map(({ plan }) => scopeOfClusters(plan.steps.flatMap(clustersOf), plan));
+  return readScope(api, {
+    hardwareNamespace: scopes[0]?.hardwareNamespace ?? '',
+    clusters: scopes.flatMap(({ clusters }) => clusters),
+    objects: scopes.flatMap(({ objects }) => objects),
+  });
 }
 
 function stepsOf({ plan, record }: StoredJournal): JournalStatus['steps'] {
@@ -97,15 +94,15 @@ function stepsOf({ plan, record }: StoredJournal): JournalStatus['steps'] {
       summary,
       state: finishedAt ? 'done' : begun,
       hostsDone: hosts.filter((host) => host.finishedAt).length,
-      hostsPlanned: step?.kind === 'nodes.rollout' || step?.kind === 'nodes.scale' ? step.hosts.length : 0,
+      hostsPlanned: step && isNodeStep(step) ? step.hosts.length : 0,
     };
   });
 }
 
 function marksOn(
-  cluster: Cluster | undefined,
+  clusters: readonly Cluster[],
 ): Pick<JournalStatus, 'moving' | 'held' | 'brakes' | 'cautions'> {
-  const groups = cluster ? groupsOf(cluster) : [];
+  const groups = clusters.flatMap(groupsOf);
   return {
     moving: groups.flatMap((group) =>
       group.machines
@@ -116,8 +113,8 @@ function marksOn(
           phase: phaseOf(machine),
         })),
     ),
-    held: groups.filter((group) => isHeldByRefit(group.object)).map((group) => labelOf(group)),
+    held: groups.filter((group) => isHeldByRefit(group.object)).map(labelOf),
     brakes: groups.flatMap((group) => group.machines).filter(isBraked).length,
-    cautions: cluster ? describeLeftovers(cluster) : [],
+    cautions: clusters.flatMap(describeLeftovers),
   };
 }

@@ -9,9 +9,10 @@ import { handlerOf, isComponentStep } from './handlers/index.js';
 import { whyStillOpen } from './pacing/closing.js';
 import { markedObjects, stampOn } from './pacing/marks.js';
 import { type ClusterRound, liveCluster, roundOf, roundsOf } from './pacing/round.js';
-import { type Problem, readFleetFor, unmetPreconditions } from './reading.js';
+import { type Problem, unmetPreconditions } from './preconditions.js';
 import type { PacedRun } from './run.js';
-import { readWrites } from './writes.js';
+import { readFleetFor } from './scope.js';
+import { readWrites, rememberSent } from './writes.js';
 
 export function isStartable(step: Step, run: PacedRun): boolean {
   return !run.done.has(step.id) && step.needs.every((need) => run.done.has(need));
@@ -64,8 +65,11 @@ function allNeedsOf({ needs }: Step, { steps }: Plan): Set<string> {
 }
 
 async function surveyAll(run: PacedRun): Promise<Problem[]> {
-  run.done.clear();
-  run.finishing.clear();
+  const finished = run.plan.steps.filter(({ id }) => run.journal.step(id)?.finishedAt);
+  rememberSent(
+    finished.flatMap((step) => step.writes),
+    run,
+  );
   run.fleet = await readFleetFor(run.plan.steps, run);
   const written = await passOvertakenSteps(run);
   await passFinishedSteps(run);

@@ -6,7 +6,7 @@ import type { Plan } from '../plan/plan.js';
 import type { ObjectWrite } from '../plan/write.js';
 import { readJournals } from './journal/stored.js';
 import type { ApplyOptions } from './options.js';
-import type { Problem } from './reading.js';
+import type { Problem } from './preconditions.js';
 import { PacedRun } from './run.js';
 import { survey } from './survey.js';
 

@@ -27,8 +27,15 @@ export type WriteState = { write: ObjectWrite; live?: KubeObject } & (
 /** Enough to keep an API server busy, and few enough that its other clients do not notice. */
 const CONCURRENT_WRITES = 24;
 
-/** A server may put a default back into a field that a write removed, so a run remembers what it has sent. */
+/**
+ * Two writes leave no proof on the object: one that removes a field, since the server may put a default back, and
+ * one that changes only a secret, where the files are not at hand. So a run remembers what has been sent.
+ */
 const sentBy = (run: Run) => run.once('sent writes', () => new Set<ObjectWrite>());
+
+export function rememberSent(writes: readonly ObjectWrite[], run: Run): void {
+  for (const write of writes) sentBy(run).add(write);
+}
 
 export async function readWrites(
   writes: readonly ObjectWrite[],
@@ -161,7 +168,7 @@ export function pendingOf(states: readonly WriteState[]): WriteState[] {
   return states.filter((each) => each.state === 'pending');
 }
 
-export interface SendOptions {
+interface SendOptions {
   api?: KubeApi;
   dryRun?: boolean;
   /** Annotations to set in the same request. */
@@ -170,8 +177,16 @@ export interface SendOptions {
 
 export async function send({ write, live }: WriteState, run: Run, options: SendOptions = {}): Promise<void> {
   const { api = run.api, dryRun, annotations } = options;
-  await api.write({ ...requestFor(write, live, run, annotations), dryRun });
-  if (!dryRun) sentBy(run).add(write);
+  const stored = await api.write({ ...requestFor(write, live, run, annotations), dryRun });
+  const dropped = stored && write.after ? departures(stored, write.after) : [];
+  if (dropped.length > 0) {
+    throw new RefitError(
+      'step-failed',
+      `The server accepts the write to ${objectName(write.object)}, but does not keep it: ` +
+        `${describeDepartures(dropped)}. Its CRD may lack the field, or a webhook may be changing it.`,
+    );
+  }
+  if (!dryRun) rememberSent([write], run);
 }
 
 function requestFor(

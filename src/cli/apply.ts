@@ -1,15 +1,9 @@
-import { access, constants } from 'node:fs/promises';
-import { dirname, extname, resolve } from 'node:path';
-import { requireIdentity, requireSound } from '../applier/apply.js';
-import { describeProblems } from '../applier/reading.js';
+import { stalePlan } from '../applier/preconditions.js';
+import { requireIdentity, requireSound } from '../applier/refusals.js';
 import { apply, rehearse, verify } from '../engine/apply.js';
-import type { ApplyOptions } from '../engine/options.js';
-import { renderReport } from '../engine/render.js';
-import { writeText } from '../inputs/files.js';
+import type { ApplyOptions, VerifyOptions } from '../engine/options.js';
 import { readPlan } from '../plan/file.js';
 import type { Plan } from '../plan/plan.js';
-import type { RunRecord } from '../plan/record.js';
-import { RefitError } from '../support/errors.js';
 import { defineCommand, Exit } from './command.js';
 import { approveFlags, confirm, requireTerminal } from './confirm.js';
 import {
@@ -17,19 +11,19 @@ import {
   currentFlags,
   digestFlags,
   fileFlags,
-  pathFlag,
   planArgument,
   requireDigest,
+  textFlag,
 } from './options.js';
 import { printPlan, tell, warn } from './output.js';
 import { providerApplyFlags, providerOptionsFrom } from './provider-options.js';
+import { checkReportPath, writeReport } from './report.js';
 import {
   EXIT_OF_OUTCOME,
   listenForSignals,
   printEnding,
   runFlags,
   runOptionsFrom,
-  textFlag,
   watch,
 } from './running.js';
 import { chartOptionsFrom, stackFlags } from './stack-options.js';
@@ -49,7 +43,7 @@ const applyFlags = {
     defaultDescription: '30m',
     describe: 'Under GitOps, how long to wait for the merge',
   },
-  report: { ...pathFlag, describe: 'Write the record of the run, as .html, .md, .json or text' },
+  report: { ...textFlag, describe: 'Write the record of the run, as .html, .md, .json or text' },
   rehearse: { type: 'boolean', describe: 'Apply to a simulation of the cluster, which contacts nothing' },
   current: { ...currentFlags.current, implies: 'rehearse', describe: 'What the rehearsal starts from' },
 } as const;
@@ -77,16 +71,16 @@ export const command = defineCommand(
     requireDigest(plan, argv.digest);
     requireSound(plan);
     if (!argv.rehearse) requireIdentity(plan);
-    if (argv.report !== undefined) await requireWritable(argv.report);
+    if (argv.report !== undefined) await checkReportPath(argv.report, argv.plan);
     const { kubeconfig, context, filename: files, hardwareCsv, config } = argv;
-    const where = {
+    const where: VerifyOptions = {
       kubeconfig,
       context,
       files,
       hardwareCsv,
       config,
       onWarning: warn,
-      variables: argv.variables ? undefined : (false as const),
+      variables: argv.variables ? undefined : false,
     };
     const pace: ApplyOptions = {
       ...chartOptionsFrom(argv),
@@ -109,7 +103,7 @@ export const command = defineCommand(
 
     const watcher = await watch(plan, argv.json);
     const signals = listenForSignals(watcher);
-    // Unasked, it may only find that nothing is left to do.
+    // Nobody has approved this run, so if it finds work after all, it starts none.
     const park = asks && !isWorthAsking ? AbortSignal.abort() : signals.park;
     const options = { ...pace, ...signals, park, onEvent: watcher.onEvent };
     const run = argv.rehearse
@@ -123,27 +117,8 @@ export const command = defineCommand(
   },
 );
 
-async function hasWorkLeft(plan: Plan, where: Parameters<typeof verify>[1]): Promise<boolean> {
+async function hasWorkLeft(plan: Plan, where: VerifyOptions): Promise<boolean> {
   const { problems, done } = await verify(plan, where);
-  if (problems.length > 0) throw new RefitError('plan-stale', describeProblems(problems));
+  if (problems.length > 0) throw stalePlan(problems);
   return done.length < plan.steps.length;
-}
-
-/** Found out before the window, and not at the end of it. */
-async function requireWritable(path: string): Promise<void> {
-  await access(dirname(resolve(path)), constants.W_OK).catch(() => {
-    throw new RefitError(
-      'usage',
-      `--report cannot be written to ${path}: its folder is missing or read-only.`,
-    );
-  });
-}
-
-async function writeReport(path: string, plan: Plan, record: RunRecord): Promise<void> {
-  const extension = extname(path).toLowerCase();
-  const format = ({ '.html': 'html', '.htm': 'html', '.md': 'markdown' } as const)[extension] ?? 'text';
-  const report =
-    extension === '.json' ? `${JSON.stringify(record, null, 2)}\n` : await renderReport(plan, record, format);
-  await writeText(path, report);
-  tell(`Saved the report to ${path}.`);
 }

@@ -1,8 +1,8 @@
 import type { Options } from 'yargs';
 import { RefitError } from '../support/errors.js';
 
-export const pathFlag = { type: 'string', requiresArg: true } as const satisfies Options;
-const pathsFlag = { ...pathFlag, array: true } as const satisfies Options;
+export const textFlag = { type: 'string', requiresArg: true } as const satisfies Options;
+const textsFlag = { ...textFlag, array: true } as const satisfies Options;
 
 export const planArgument = {
   type: 'string',
@@ -11,13 +11,13 @@ export const planArgument = {
 } as const;
 
 export const clusterFlags = {
-  kubeconfig: { ...pathFlag, describe: "The management cluster's kubeconfig, as in kubectl" },
-  context: { type: 'string', requiresArg: true, describe: 'The kubeconfig context to use' },
+  kubeconfig: { ...textFlag, describe: "The management cluster's kubeconfig, as in kubectl" },
+  context: { ...textFlag, describe: 'The kubeconfig context to use' },
 } as const satisfies Record<string, Options>;
 
 export const fileFlags = {
-  filename: { ...pathsFlag, alias: 'f', describe: 'Files or folders of YAML, JSON and hardware CSV' },
-  'hardware-csv': { ...pathFlag, alias: 'z', describe: 'The hardware inventory' },
+  filename: { ...textsFlag, alias: 'f', describe: 'Files or folders of YAML, JSON and hardware CSV' },
+  'hardware-csv': { ...textFlag, alias: 'z', describe: 'The hardware inventory' },
   variables: {
     type: 'boolean',
     default: true,
@@ -27,19 +27,19 @@ export const fileFlags = {
 
 export const currentFlags = {
   current: {
-    ...pathsFlag,
+    ...textsFlag,
     describe: 'Contact no cluster. Read a snapshot, kubectl output, or the old spec files and CSV',
   },
 } as const satisfies Record<string, Options>;
 
 export const clusterChoiceFlags = {
-  cluster: { ...pathsFlag, describe: 'Only this cluster' },
+  cluster: { ...textsFlag, describe: 'Only this cluster' },
 } as const satisfies Record<string, Options>;
 
 export const textOrJsonFlags = {
   output: {
     alias: 'o',
-    ...pathFlag,
+    ...textFlag,
     choices: ['text', 'json'],
     default: 'text',
     describe: 'How to print it',
@@ -47,7 +47,7 @@ export const textOrJsonFlags = {
 } as const satisfies Record<string, Options>;
 
 export const digestFlags = {
-  digest: { ...pathFlag, describe: 'Refuse any plan but the one with this digest, as on the ticket' },
+  digest: { ...textFlag, describe: 'Refuse any plan but the one with this digest, as on the ticket' },
 } as const satisfies Record<string, Options>;
 
 export function requireDigest(plan: { digest: string }, approved: string | undefined): void {

@@ -26,7 +26,7 @@ export const command = defineCommand(
     const options = { ...runOptionsFrom(argv), ...listenForSignals(watcher), onEvent: watcher.onEvent };
     const results = await park({ ...options, kubeconfig, context, clusters, onWarning: warn });
     if (results.length === 0 && !argv.json)
-      process.stdout.write('Nothing to park: no cluster bears a mark of refit.\n');
+      process.stdout.write('Nothing to park: no run has left a cluster moving.\n');
     for (const result of results) printEnding(result, argv.json);
     const failure = results.find(({ outcome }) => outcome !== 'parked' && outcome !== 'done');
     return failure ? EXIT_OF_OUTCOME[failure.outcome] : Exit.done;

@@ -4,12 +4,12 @@ import { writePlan } from '../plan/file.js';
 import { isBlocked } from '../plan/plan.js';
 import { plainText } from '../support/terminal.js';
 import { defineCommand, Exit } from './command.js';
-import { clusterFlags, currentFlags, fileFlags, pathFlag } from './options.js';
+import { clusterFlags, currentFlags, fileFlags, textFlag } from './options.js';
 import { outputFlags, printPlan, tell, warn } from './output.js';
 import { providerPlanFlags, providerRequestFrom } from './provider-options.js';
 
 const planFlags = {
-  out: { ...pathFlag, describe: 'Save the plan, for show, verify and apply' },
+  out: { ...textFlag, describe: 'Save the plan, for show, verify and apply' },
   'prune-hardware': { type: 'boolean', describe: 'Remove the hosts that the CSV no longer lists' },
   'allow-create': { type: 'boolean', describe: 'Create a workload cluster that does not exist yet' },
   'class-from': {

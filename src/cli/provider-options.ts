@@ -4,18 +4,18 @@ import { PROVIDER_TYPES, type ProviderType, TYPE_WORDS } from '../model/provider
 import { type ProviderRequest, parseProviderReference } from '../model/provider-request.js';
 import { parseDuration, SECOND } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
-import { pathFlag } from './options.js';
+import { textFlag } from './options.js';
 
 export const configFlags = {
-  config: { ...pathFlag, describe: "clusterctl's configuration file, as a path or a URL" },
+  config: { ...textFlag, describe: "clusterctl's configuration file, as a path or a URL" },
 } as const satisfies Record<string, Options>;
 
-const textFlag = { type: 'string', requiresArg: true, group: 'Provider upgrades:' } as const;
-const referencesFlag = (describe: string) => ({ ...textFlag, array: true, describe }) as const;
+const upgradeFlag = { ...textFlag, group: 'Provider upgrades:' } as const;
+const referencesFlag = (describe: string) => ({ ...upgradeFlag, array: true, describe }) as const;
 
 export const providerPlanFlags = {
   ...configFlags,
-  contract: { ...textFlag, describe: 'Upgrade every provider to its newest release for this contract' },
+  contract: { ...upgradeFlag, describe: 'Upgrade every provider to its newest release for this contract' },
   core: referencesFlag('The core provider, as [namespace/]name:version'),
   bootstrap: referencesFlag('Bootstrap providers, likewise'),
   'control-plane': referencesFlag('Control plane providers'),

@@ -8,10 +8,9 @@ import { eventLine } from '../render/events.js';
 import { plainText } from '../support/terminal.js';
 import { Exit, type ExitCode } from './command.js';
 import { commandGate } from './gate.js';
+import { textFlag } from './options.js';
 import { styleOf, tell } from './output.js';
 import { durationFlag } from './times.js';
-
-export const textFlag = { type: 'string', requiresArg: true } as const satisfies Options;
 
 export const lockFlags = {
   'lock-timeout': {

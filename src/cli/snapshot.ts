@@ -2,13 +2,13 @@ import { snapshot } from '../engine/snapshot.js';
 import { writeSnapshot } from '../observe/snapshot-file.js';
 import { count } from '../support/words.js';
 import { defineCommand, Exit } from './command.js';
-import { clusterFlags, pathFlag } from './options.js';
+import { clusterFlags, textFlag } from './options.js';
 import { tell, warn } from './output.js';
 
 export const command = defineCommand(
   (parser) =>
     parser
-      .option('out', { ...pathFlag, demandOption: true, describe: 'The file to write' })
+      .option('out', { ...textFlag, demandOption: true, describe: 'The file to write' })
       .options(clusterFlags)
       .example('$0 snapshot --out snapshot.json', 'Save the state, then plan with --current snapshot.json'),
   async ({ out, kubeconfig, context }) => {

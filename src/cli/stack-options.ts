@@ -2,20 +2,20 @@ import type { Options } from 'yargs';
 import type { ChartOptions } from '../engine/options.js';
 import { parseDuration } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
-import { pathFlag } from './options.js';
+import { textFlag } from './options.js';
 
 export const stackFlags = {
   'chart-dir': {
-    ...pathFlag,
+    ...textFlag,
     describe: 'Take charts from this folder, as helm pull names them, and not from a registry',
   },
   'backup-dir': {
-    ...pathFlag,
+    ...textFlag,
     defaultDescription: 'refit-backups',
     describe: 'Where to save objects before a release or a CRD is deleted',
   },
-  helm: { ...pathFlag, defaultDescription: 'helm', describe: 'The helm program, version 3 or 4' },
-  'helm-timeout': { ...pathFlag, defaultDescription: '10m', describe: 'How long helm waits for a release' },
+  helm: { ...textFlag, defaultDescription: 'helm', describe: 'The helm program, version 3 or 4' },
+  'helm-timeout': { ...textFlag, defaultDescription: '10m', describe: 'How long helm waits for a release' },
 } as const satisfies Record<string, Options>;
 
 type Flags = { [Name in keyof typeof stackFlags]?: string };

@@ -1,4 +1,4 @@
-import { describeProblems } from '../applier/reading.js';
+import { describeProblems } from '../applier/preconditions.js';
 import { verify } from '../engine/apply.js';
 import { readPlan } from '../plan/file.js';
 import { plainText } from '../support/terminal.js';

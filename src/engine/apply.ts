@@ -1,12 +1,8 @@
 import { hostname, userInfo } from 'node:os';
-import {
-  type ApplyResult,
-  applyPlan,
-  requireIdentity,
-  requireSameCluster,
-  requireSound,
-} from '../applier/apply.js';
+import { setImmediate } from 'node:timers/promises';
+import { type ApplyResult, applyPlan } from '../applier/apply.js';
 import type { ApplyOptions as ApplierOptions } from '../applier/options.js';
+import { requireIdentity, requireSameCluster, requireSound } from '../applier/refusals.js';
 import { type Verification, verifyPlan } from '../applier/verify.js';
 import { readClusterctlConfig } from '../inputs/clusterctl.js';
 import { readInputs } from '../inputs/inputs.js';
@@ -110,7 +106,8 @@ export async function rehearse(plan: Plan, options: RehearseOptions = {}): Promi
     ...options,
     ...(await rehearsalStack({ api, clock }, snapshot ?? { objects: [] })),
     api,
-    clock,
+    // Virtual time alone never yields to the event loop, where signals are heard and the live view is drawn.
+    clock: { now: clock.now, sleep: (milliseconds) => clock.sleep(milliseconds).then(() => setImmediate()) },
     simulated: true,
     operator: 'rehearsal',
     gate: undefined,

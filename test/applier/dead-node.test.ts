@@ -50,3 +50,31 @@ describe.each(['v1beta1', 'v1beta2'])('a Node that has fallen silent, in %s', (c
     expect(isServing(waiting())).toBe(false);
   });
 });
+
+describe('a dead Node in a group with no surge', () => {
+  async function start(policy = {}) {
+    const fleet = site([{ name: 'web', count: 2, surge: 0, unavailable: 1 }], 1, policy);
+    const s = await scene(fleet, undefined, { healthChecks: false });
+    s.world.faults.silenceNode('web-02');
+    await s.world.clock.sleep(MINUTE);
+    return s;
+  }
+
+  test.each([{}, { maxHostsDown: 1 }])('is the first host to go, under the policy %j', async (policy) => {
+    const s = await start(policy);
+    expect(await s.apply({ hostTimeout: 10 * MINUTE })).toMatchObject({ outcome: 'done' });
+    expect(s.drainedOf('web')).toEqual(['web-02', 'web-01']);
+  });
+
+  test('does not keep the group from parking', async () => {
+    const s = await start();
+    const park = new AbortController();
+    const clock = s.meanwhile(
+      () => s.group('web').machines.some(({ deleting }) => deleting),
+      () => park.abort(),
+    );
+    expect(await s.apply({ clock, park: park.signal, hostTimeout: 10 * MINUTE })).toMatchObject({
+      outcome: 'parked',
+    });
+  });
+});

@@ -1,10 +1,12 @@
 import { randomBytes } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { pack, readJournals, writeJournal } from '../../src/applier/journal/stored.js';
 import { Lock } from '../../src/applier/lock.js';
 import { KubeError } from '../../src/kube/api.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { MINUTE } from '../../src/support/duration.js';
+import { applyMergePatch } from '../../src/support/json.js';
 import { intercepting } from '../support/operator.js';
 import { scene, site } from './scene.js';
 
@@ -13,13 +15,23 @@ const LEASE = { ...Kind.lease, namespace: 'refit-system', name: 'refit' };
 
 test("a live run's lock refuses another, and a dead run's lapses by itself", async () => {
   const s = await scene(SITE);
-  await new Lock(s.world.api, s.world.clock, 'night shift').acquire(0, () => {});
+  await new Lock(s.world.api, s.world.clock, 'night shift').acquire(0);
   await expect(s.apply({ lockTimeout: 10_000 })).rejects.toMatchObject({
     code: 'lock-held',
     message: expect.stringContaining('night shift'),
   });
   expect(await s.apply()).toMatchObject({ outcome: 'done' });
   expect(await s.world.api.get(LEASE)).toBeUndefined();
+});
+
+test('a run that waited for the lock leaves the journal of the one that finished the plan', async () => {
+  const s = await scene(SITE);
+  const first = new Lock(s.world.api, s.world.clock, 'night shift');
+  await first.acquire(0);
+  const finishPlan = () => first.release().then(() => s.apply({ operator: 'night shift' }));
+  const { message } = await s.apply({ clock: s.meanwhile(() => true, finishPlan) });
+  expect(message).toContain('Nothing to do');
+  expect((await readJournals(s.world.api))[0].record.runs).toMatchObject([{ operator: 'night shift' }]);
 });
 
 test('a run that has lost its lock writes nothing more', async () => {
@@ -32,7 +44,7 @@ test('a run that has lost its lock writes nothing more', async () => {
   });
   const usurp = async () => {
     await s.world.clock.sleep(MINUTE);
-    await new Lock(s.world.api, s.world.clock, 'day shift').acquire(0, () => {});
+    await new Lock(s.world.api, s.world.clock, 'day shift').acquire(0);
     isLost = true;
   };
   const { outcome, message } = await s.apply({
@@ -87,4 +99,14 @@ test('a journal of 10,000 hosts with long names is stored whole, within the size
     Buffer.byteLength(binaryData.plan, 'base64') + Buffer.byteLength(binaryData.record, 'base64'),
   ).toBeLessThan(2 ** 20);
   expect((await readJournals(s.world.api))[0].record.steps).toEqual(steps);
+});
+
+test.each([
+  ['of a later format', { data: { formatVersion: '2' } }, 'was written by a later refit'],
+  ['that is damaged', { binaryData: { record: 'AAAA' } }, 'is damaged'],
+])('a journal %s is refused by name', async (_name, damage, message) => {
+  const frozen = JSON.parse(readFileSync('plans/formats/1/journal.json', 'utf8'));
+  await expect(readJournals({ list: async () => [applyMergePatch(frozen, damage)] })).rejects.toThrow(
+    `refit-system/journal.eksa-system.prod ${message}`,
+  );
 });

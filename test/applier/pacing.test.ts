@@ -3,7 +3,7 @@ import { Kind } from '../../src/kube/kinds.js';
 import { refTo } from '../../src/kube/objects.js';
 import { HOUR, MINUTE } from '../../src/support/duration.js';
 import { filesOf, hostsOf, upgraded } from '../support/fleet-files.js';
-import { marksIn, planOn } from '../support/operator.js';
+import { marksIn, POLL_INTERVAL, planOn } from '../support/operator.js';
 import { HOST_TIME, inSystem, scene, site } from './scene.js';
 
 const WEB = site([{ name: 'web', count: 4 }]);
@@ -36,6 +36,16 @@ describe('brakes', () => {
     expect(s.world.log.wiped.filter((host) => host.startsWith('web'))).toHaveLength(1);
     expect(message).toMatch(/HOST +MACHINE +WORKFLOW +BMC +NODE +LIKELY CAUSE/);
     expect(message).toMatch(/web-0\d +prod-web-\S+ \w+ +SUCCESS +reachable +none +the image is written, but/);
+  });
+
+  test('with no surge, the second host waits until the first replacement has stayed healthy', async () => {
+    const s = await scene(site([{ name: 'web', count: 2, surge: 0, unavailable: 1 }]));
+    await s.apply();
+    const times = (wanted) =>
+      s.world.log.events
+        .filter(({ type, host }) => type === wanted && host.startsWith('web'))
+        .map(({ at }) => at);
+    expect(times('drained')[1] - times('ready')[0]).toBeGreaterThanOrEqual(2 * POLL_INTERVAL);
   });
 
   test('the policy caps the hosts that are down at once', async () => {
@@ -174,6 +184,39 @@ describe('checks before each host', () => {
     });
     expect([outcome, s.world.log.events]).toEqual(['halted', []]);
     expect(message).toContain('The gate did not pass for cp-01 within 5m: HEALTH_WARN');
+  });
+
+  test('a gate may take longer than the host timeout, up to its own', async () => {
+    const s = await scene(site([{ name: 'web', count: 1 }]));
+    const healthyAt = s.world.clock.now() + 15 * MINUTE;
+    const gate = async ({ group }) => ({ passed: group !== 'web' || s.world.clock.now() > healthyAt });
+    expect(await s.apply({ gate, gateTimeout: HOUR, hostTimeout: 5 * MINUTE })).toMatchObject({
+      outcome: 'done',
+    });
+  });
+
+  describe('hosts that are marked together and go one at a time', () => {
+    const kept = { name: 'web', count: 1 };
+    const both = site([kept, { name: 'old', count: 2 }]);
+    const removing = (options?) => scene(both, { ...site([kept]), hosts: both.hosts }, options);
+
+    test('do not go on a pass from before the last one went', async () => {
+      const s = await removing();
+      const gate = async () => ({ passed: s.drainedOf('old').length === 0 });
+      expect(await s.apply({ gate, gateTimeout: 3 * MINUTE })).toMatchObject({ outcome: 'halted' });
+      expect(s.drainedOf('old')).toHaveLength(1);
+    });
+
+    test("do not spend their gate's time on each other's drains", async () => {
+      const s = await removing({ minutesPerHost: 30 });
+      const asked = new Set();
+      const gate = async ({ host }) => {
+        const passed = asked.has(host) && (host === 'old-01' || s.drainedOf('old').length > 0);
+        asked.add(host);
+        return { passed };
+      };
+      expect(await s.apply({ gate, gateTimeout: 2 * MINUTE })).toMatchObject({ outcome: 'done' });
+    });
   });
 
   test('a budget that would block the drain is named, and a harmless one is not', async () => {

@@ -93,6 +93,32 @@ describe('before the first write', () => {
   });
 });
 
+describe('a write that the server accepts and does not keep', () => {
+  const growing = () => scene(SITE, { ...site([{ name: 'web', count: 3 }]), hosts: SITE.hosts });
+  const through = ({ world }, write) => ({ ...intercepting(world.api, (call) => call()), write });
+
+  test('is found out by the dry run, before any mark is set', async () => {
+    const s = await growing();
+    const pruned = (write) =>
+      write.patch?.spec ? { ...write, patch: { metadata: write.patch.metadata } } : write;
+    const { outcome, message } = await s.apply({
+      api: through(s, (write) => s.world.api.write(pruned(write))),
+    });
+    expect([outcome, marksIn(s.world.api.objects())]).toEqual(['halted', []]);
+    expect(message).toMatch(/Cluster\/prod, but does not keep it: .*count: expected 3, found 2/);
+  });
+
+  test('ends the run as a stall when it is undone at once, again and again', async () => {
+    const s = await growing();
+    const api = through(s, (write) =>
+      s.world.api.write(write.patch?.spec ? { ...write, dryRun: true } : write),
+    );
+    const { outcome, message } = await s.apply({ api, hostTimeout: 60_000, mergeTimeout: 0 });
+    expect([outcome, marksIn(s.world.api.objects())]).toEqual(['halted', []]);
+    expect(message).toContain('prod/spec has made no progress');
+  });
+});
+
 test('a precondition is checked again before its step', async () => {
   const s = await scene(SITE);
   const clock = s.meanwhile(
@@ -105,11 +131,11 @@ test('a precondition is checked again before its step', async () => {
   expect(s.drainedOf('web')).toEqual([]);
 });
 
-test('a finished plan changes nothing and succeeds, and the next plan is empty', async () => {
+test('a finished plan changes nothing and succeeds with its record, and the next plan is empty', async () => {
   const s = await scene(SITE);
-  await s.apply();
+  const { record } = await s.apply();
   const { api, writes } = counting(s.world);
-  expect(await s.apply({ api })).toMatchObject({ outcome: 'done' });
+  expect(await s.apply({ api })).toMatchObject({ outcome: 'done', record });
   expect(writes).toEqual([]);
   expect(marksIn(s.world.api.objects())).toEqual([]);
   expect((await planOn(s.world, filesOf(upgraded(SITE)))).plan.steps).toEqual([]);

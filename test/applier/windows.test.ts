@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { abandonRuns, previewAbandonment } from '../../src/applier/abandon.js';
 import { parkRuns } from '../../src/applier/park.js';
 import { readStatus } from '../../src/applier/status.js';
+import { Kind } from '../../src/kube/kinds.js';
 import { HOUR, MINUTE } from '../../src/support/duration.js';
 import { filesOf, hostsOf, imageFor, upgraded } from '../support/fleet-files.js';
 import { marksIn, POLL_INTERVAL, planOn } from '../support/operator.js';
@@ -167,6 +168,30 @@ describe('ways out', () => {
     await s.world.clock.sleep(HOUR);
     expect(s.drainedOf('web')).toHaveLength(5);
     expect((await readStatus(s.world.api, s.world.clock)).journals[0].state).toBe('abandoned');
+  });
+
+  test('abandon finds the marks when the journal is gone', async () => {
+    const s = await interrupted();
+    const ref = { ...Kind.configMap, namespace: 'refit-system', name: 'journal.eksa-system.prod' };
+    await s.world.api.write({ verb: 'delete', ref });
+    await abandonRuns(await previewAbandonment(s.world.api), optionsOf(s));
+    expect(marksIn(s.world.api.objects())).toEqual([]);
+  });
+
+  test('a misspelt cluster is refused, and not found to be at rest', async () => {
+    const s = await scene(SITE);
+    await expect(parkRuns(optionsOf(s), ['prdo'])).rejects.toThrow('There is no cluster called prdo.');
+    await expect(previewAbandonment(s.world.api, ['prod', 'prdo'])).rejects.toThrow('prdo');
+  });
+
+  test('a plan carries on without its files once its new passwords are written', async () => {
+    const small = site([{ name: 'web', count: 1 }]);
+    const hosts = small.hosts.map((host) => ({ ...host, password: 'second-password' }));
+    const s = await scene(small, { ...upgraded(small), hosts });
+    expect(await s.apply({ deadline: s.world.clock.now() + 1.5 * HOST_TIME })).toMatchObject({
+      outcome: 'parked',
+    });
+    expect(await s.apply({ secrets: undefined })).toMatchObject({ outcome: 'done' });
   });
 
   test('a new plan from the same files takes over, and drains only what is left', async () => {

@@ -63,6 +63,16 @@ describe('--gate', () => {
     });
   });
 
+  test('a daemon that the command leaves behind does not hold up its answer', async () => {
+    const answer = await commandGate('sleep 600 & echo $!')(request, new AbortController().signal);
+    process.kill(Number(answer.detail));
+    expect(answer.passed).toBe(true);
+  });
+
+  test('an empty command is refused, since a shell would pass it', () => {
+    expect(() => commandGate(' ')).toThrow('--gate takes a command');
+  });
+
   test('a command that hangs is ended with the run', async () => {
     const run = new AbortController();
     const answer = commandGate('sleep 600; true')(request, run.signal);

@@ -10,7 +10,7 @@ import { secure } from '../pacing/guard.js';
 import { annotationsFor, mark, unmark } from '../pacing/marks.js';
 import { type ClusterRound, liveCluster, roundOf } from '../pacing/round.js';
 import { timeToWrite } from '../pacing/timing.js';
-import { unmetPreconditions } from '../reading.js';
+import { unmetPreconditions } from '../preconditions.js';
 import type { PacedRun } from '../run.js';
 import { pendingOf, readWrites, send, summarise, type WriteState } from '../writes.js';
 import { awaitMerge, hasMissedMerge, isAwaitingMerge, mergeTimeoutOf, unapprovedIn } from './merge.js';

@@ -5,7 +5,7 @@ import type { Clock } from '../../support/clock.js';
 import { type Share, sharesOf } from './shares.js';
 import { journalName, pack, type StoredJournal, writeJournal } from './stored.js';
 
-export type StepRecord = RunRecord['steps'][number];
+type StepRecord = RunRecord['steps'][number];
 
 const MOST_RUNS = 200;
 const MOST_MESSAGE_LENGTH = 4000;
@@ -18,11 +18,28 @@ export function isFinished({ runs }: RunRecord): boolean {
 const historyOf = (stored: readonly StoredJournal[]) =>
   JSON.stringify(stored.map(({ record }) => record.runs));
 
+/** The records of a plan's shares, put together again. */
+function joinRecords(plan: Plan, records: readonly RunRecord[], simulated: boolean): RunRecord {
+  const known = new Map(records.flatMap(({ steps }) => steps).map((step) => [step.id, step]));
+  // A run that parks one cluster is recorded in that share alone.
+  const [longest = []] = records.map(({ runs }) => runs).sort((a, b) => b.length - a.length);
+  return {
+    formatVersion: 1,
+    digest: plan.digest,
+    simulated,
+    runs: longest.slice(-MOST_RUNS),
+    steps: plan.steps.map(({ id, summary }) => known.get(id) ?? { id, summary, hosts: [], wiped: [] }),
+  };
+}
+
 /** The record of a plan's runs. It informs people and estimates, and a run can resume without it. */
 export class Journal {
+  /** Carries on from the runs that left this plan unfinished. */
   readonly record: RunRecord;
-  /** An earlier run of this plan left it unfinished. */
+  /** There were such runs. */
   readonly resumes: boolean;
+  /** That of the runs which finished or abandoned this plan. */
+  readonly finishedRecord: RunRecord;
   /** The steps of this plan that a run saw through to its end. */
   readonly seenThrough: ReadonlySet<string>;
   readonly #clock: Clock;
@@ -33,35 +50,30 @@ export class Journal {
   readonly #packedPlans = new Map<Share, string>();
   readonly #unsaved = new Set<Share>();
   /** Another plan's unfinished journal is kept until this one reaches its cluster. */
-  readonly #notReached = new Set<Share>();
+  readonly #notReached: Set<Share>;
 
   constructor(plan: Plan, stored: readonly StoredJournal[], clock: Clock, simulated: boolean) {
-    const unfinished = stored.filter(({ record }) => !isFinished(record));
-    const earlier = unfinished
-      .filter(({ record }) => record.digest === plan.digest)
-      .map(({ record }) => record);
-    const known = new Map(earlier.flatMap(({ steps }) => steps).map((step) => [step.id, step]));
-    const runs = earlier.map((record) => record.runs).sort((a, b) => b.length - a.length)[0] ?? [];
-    const steps = plan.steps.map(({ id, summary }) => known.get(id) ?? { id, summary, hosts: [], wiped: [] });
+    const own = stored.map(({ record }) => record).filter(({ digest }) => digest === plan.digest);
+    const unfinished = own.filter((record) => !isFinished(record));
+    const completed = own.filter(({ runs }) => runs.at(-1)?.outcome === 'done');
+    this.record = joinRecords(plan, unfinished, simulated);
+    this.resumes = unfinished.length > 0;
+    this.finishedRecord = joinRecords(plan, own.filter(isFinished), simulated);
+    this.seenThrough = new Set(completed.flatMap(({ steps }) => steps.map(({ id }) => id)));
 
-    this.record = { formatVersion: 1, digest: plan.digest, simulated, runs: runs.slice(-MOST_RUNS), steps };
-    this.resumes = earlier.length > 0;
-    const completed = stored.filter(
-      ({ record }) => record.digest === plan.digest && record.runs.at(-1)?.outcome === 'done',
-    );
-    this.seenThrough = new Set(completed.flatMap(({ record }) => record.steps.map(({ id }) => id)));
     this.#clock = clock;
     this.#history = historyOf(stored);
-    this.#steps = new Map(steps.map((step) => [step.id, step]));
+    this.#steps = new Map(this.record.steps.map((step) => [step.id, step]));
     this.#shares = sharesOf(plan);
     this.#shareOfStep = new Map(
       this.#shares.flatMap((share) => share.plan.steps.map(({ id }) => [id, share])),
     );
-    const foreign = unfinished.filter(({ record }) => record.digest !== plan.digest);
+    const foreign = stored.filter(({ record }) => record.digest !== plan.digest && !isFinished(record));
     const taken = new Set(foreign.map(({ cluster }) => journalName(cluster)));
-    for (const share of this.#shares) if (taken.has(journalName(share.cluster))) this.#notReached.add(share);
+    this.#notReached = new Set(this.#shares.filter(({ cluster }) => taken.has(journalName(cluster))));
   }
 
+  /** False once another run has come and gone. */
   wasReadFrom(stored: readonly StoredJournal[]): boolean {
     return historyOf(stored) === this.#history;
   }

@@ -7,6 +7,7 @@ import type { ClusterId } from '../../model/cluster.js';
 import { type Plan, planSchema } from '../../plan/plan.js';
 import { type RunRecord, runRecordSchema } from '../../plan/record.js';
 import { clusterIdSchema } from '../../plan/write.js';
+import { sortedBy } from '../../support/collections.js';
 import { RefitError } from '../../support/errors.js';
 import { textAt } from '../../support/json.js';
 import { HOME_NAMESPACE } from '../home.js';
@@ -42,7 +43,11 @@ function unpack<Value>(configMap: KubeObject, key: string, schema: z.ZodType<Val
       JSON.parse(brotliDecompressSync(packed, { maxOutputLength: MOST_UNPACKED_BYTES }).toString()),
     );
   } catch (cause) {
-    throw unreadable(configMap, 'is damaged. Deleting it loses only the history of its last plan', cause);
+    throw unreadable(
+      configMap,
+      'is damaged, or holds steps that only a later refit knows. Deleting it loses the history of its plan, and what "refit park" needs',
+      cause,
+    );
   }
 }
 
@@ -57,7 +62,7 @@ export async function readJournals(api: KubeReader): Promise<StoredJournal[]> {
     namespace: HOME_NAMESPACE,
     labelSelector: JOURNAL_LABEL,
   });
-  return configMaps.map((configMap) => {
+  return sortedBy(configMaps, ({ metadata }) => metadata.name).map((configMap) => {
     const data = (key: string) => textAt(configMap, `data.${key}`);
     if (data('formatVersion') !== JOURNAL_FORMAT_VERSION) {
       throw unreadable(configMap, 'was written by a later refit. Upgrade this one');

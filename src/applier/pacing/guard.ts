@@ -59,7 +59,7 @@ export async function guard(round: ClusterRound, run: PacedRun): Promise<void> {
 
 async function letRoutineDeletionsGo(group: Group, run: PacedRun): Promise<void> {
   for (const machine of motionOf(group).waiting.filter((each) => isRoutineDeletion(each, group))) {
-    const obstacle = whyIndispensable(machine, group, 0) ?? (await checkBmc(machine, run))?.message;
+    const obstacle = whyIndispensable(machine, group, 0) ?? (await checkBmc(machine, run));
     if (obstacle) {
       run.notice('warning', `A failed or surplus machine keeps its brake: ${obstacle}.`);
       continue;

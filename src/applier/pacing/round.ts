@@ -8,9 +8,10 @@ import {
   isClusterStep,
   isNodeStep,
   type NodeStep,
+  type Step,
   type StepOf,
 } from '../../plan/step.js';
-import { groupBy } from '../../support/collections.js';
+import { groupBy, unique } from '../../support/collections.js';
 import { RefitError } from '../../support/errors.js';
 import type { PacedRun } from '../run.js';
 import type { Stamp } from './marks.js';
@@ -61,6 +62,11 @@ export function roundOf(step: ClusterStep, run: PacedRun): ClusterRound {
   const round = roundsOf(run).get(roundKey(step));
   if (!round) throw new Error(`step ${step.id} is not in the plan`);
   return round;
+}
+
+/** The rounds that these steps belong to. */
+export function roundsWith(steps: readonly Step[], run: PacedRun): ClusterRound[] {
+  return unique(steps.filter(isClusterStep).map((step) => roundOf(step, run)));
 }
 
 export function liveCluster(round: ClusterRound, run: PacedRun): Cluster | undefined {

@@ -2,7 +2,7 @@ import { Kind } from '../../kube/kinds.js';
 import { conditionOf, type KubeObject } from '../../kube/objects.js';
 import { type Group, hasReadItsSpec } from '../../model/group.js';
 import { contactOf } from '../../model/host.js';
-import { isBraked, isSilent, type Machine } from '../../model/machine.js';
+import { hasFailed, isBraked, isSilent, type Machine } from '../../model/machine.js';
 import { describeSelector } from '../../model/selector.js';
 import { freeHosts } from '../../model/spares.js';
 import { readScope } from '../../observe/scope.js';
@@ -86,7 +86,10 @@ function causeOf(
   if (powerOffFailed)
     return 'its power-off Job failed, and is not retried: mend the BMC, then delete the Job';
   if (bmc && contactOf(bmc) === 'unreachable') return 'its BMC does not answer';
-  if (machine.deleting && isBraked(machine)) return 'braked by refit, and still serving';
+  if (machine.deleting && isBraked(machine))
+    return hasFailed(machine)
+      ? 'its Node has failed, and it waits at its brake'
+      : 'braked by refit, and still serving';
   if (machine.deleting)
     return `its deletion is at ${textAt(conditionOf(machine.object, 'Deleting'), 'reason') ?? 'the drain or after'}`;
   if (isSilent(machine)) return 'its Node has stopped reporting: revive the host, or delete this Machine';

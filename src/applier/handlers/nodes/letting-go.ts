@@ -1,12 +1,12 @@
 import { refTo } from '../../../kube/objects.js';
 import type { Group } from '../../../model/group.js';
-import { hasFailed, type Machine, nameInPlan } from '../../../model/machine.js';
+import { hasFailed, isDueToGo, type Machine, nameInPlan } from '../../../model/machine.js';
 import { Mark } from '../../../model/marks.js';
 import type { NodeStep, StepOf } from '../../../plan/step.js';
 import { listOf } from '../../../support/words.js';
 import type { Wait } from '../../handler.js';
 import { waitForCap } from '../../pacing/admission.js';
-import { clear, type Obstacle } from '../../pacing/clearance.js';
+import { checkHost } from '../../pacing/clearance.js';
 import { isAnnounced } from '../../pacing/departures.js';
 import { whyIndispensable } from '../../pacing/floor.js';
 import { unmark } from '../../pacing/marks.js';
@@ -48,26 +48,37 @@ function waitForPace(
     return going.length > 0 ? until(`draining ${listOf(going.map(nameInPlan))}`) : undefined;
   if (proven || step.strategy === 'Provider') return undefined;
   // With no surge there is no replacement until a host has gone, so the first goes alone.
-  const isFirst = step.maxUnavailable > 0 && going.length === 0 && motionOf(group).serving >= group.replicas;
+  const isFirst = step.maxUnavailable > 0 && going.length === 0 && hasLostNone(group);
   return isFirst ? undefined : until('waiting for the first new machine to prove healthy');
 }
 
-/** Lifts the brakes that may be lifted now, and gives what stopped it from lifting more. */
-export async function letGo(
-  step: NodeStep,
-  group: Group,
-  run: PacedRun,
-): Promise<Wait | Obstacle | undefined> {
+/** All its old machines are still there, in whatever health. */
+export function hasLostNone(group: Group): boolean {
+  return group.machines.filter(isDueToGo).length >= group.replicas && motionOf(group).going.length === 0;
+}
+
+/** A host that has failed is down already. Kept by the cap, it would use up the cap for good. */
+function waitForCapOn(machine: Machine, run: PacedRun): Wait | undefined {
+  return hasFailed(machine) ? undefined : waitForCap(run);
+}
+
+/** Lifts the brakes that may be lifted now, and gives the first thing that stopped it from lifting more. */
+export async function letGo(step: NodeStep, group: Group, run: PacedRun): Promise<Wait | undefined> {
   const proven = isProven(step, group, run);
+  const { going } = motionOf(group);
   const gone: Machine[] = [];
-  let obstacle: Wait | undefined;
+  let firstObstacle: Wait | undefined;
   for (const machine of candidatesOf(step, group)) {
-    const wait = waitForPace(step, group, proven, [...motionOf(group).going, ...gone]) ?? waitForCap(run);
-    if (wait) return obstacle ?? wait;
-    const indispensable = whyIndispensable(machine, group, floorOf(step, group, machine), gone);
-    const refusal = indispensable === undefined ? await clear(machine, step, run) : until(indispensable);
-    if (refusal) {
-      obstacle ??= refusal;
+    const pace = waitForPace(step, group, proven, [...going, ...gone]);
+    if (pace) return firstObstacle ?? pace;
+    const obstacle =
+      waitForCapOn(machine, run) ??
+      waitForFloor(machine, group, floorOf(step, group, machine), gone) ??
+      (await checkHost(machine, step, run));
+    // The gate is asked about the next host only when it has answered for this one.
+    if (obstacle?.undecided) return obstacle;
+    if (obstacle) {
+      firstObstacle ??= obstacle;
       continue;
     }
     run.letGoThisTurn += 1;
@@ -75,7 +86,12 @@ export async function letGo(
     run.journal.openHost(step.id, 'hosts', nameInPlan(machine));
     gone.push(machine);
   }
-  return obstacle;
+  return firstObstacle;
+}
+
+function waitForFloor(machine: Machine, group: Group, floor: number, gone?: readonly Machine[]) {
+  const reason = whyIndispensable(machine, group, floor, gone);
+  return reason === undefined ? undefined : until(reason);
 }
 
 /** The next Machine that only refit will delete: an outdated one under OnDelete, or one on a retiring host. */
@@ -92,9 +108,8 @@ export async function deleteMachine(machine: Machine, step: Rollout, group: Grou
   const isSteady = group.machines.every((other) => other.healthy || mustGo(other, step));
   if (!run.readings.steady(`rest of ${step.id}`, isSteady))
     return until('waiting for the last new machine to prove healthy');
-  const indispensable = whyIndispensable(machine, group, group.replicas - 1);
-  const wait = indispensable === undefined ? waitForCap(run) : until(indispensable);
-  const obstacle = wait ?? (hasFailed(machine) ? undefined : await clear(machine, step, run));
+  const wait = waitForFloor(machine, group, group.replicas - 1) ?? waitForCapOn(machine, run);
+  const obstacle = wait ?? (hasFailed(machine) ? undefined : await checkHost(machine, step, run));
   if (obstacle) return obstacle;
   await run.api.write({
     verb: 'delete',

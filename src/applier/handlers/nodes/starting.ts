@@ -9,7 +9,7 @@ import { RefitError } from '../../../support/errors.js';
 import { listOf } from '../../../support/words.js';
 import type { Wait } from '../../handler.js';
 import { admitMoving } from '../../pacing/admission.js';
-import { clear } from '../../pacing/clearance.js';
+import { checkHost } from '../../pacing/clearance.js';
 import { isAnnounced, strangerInPool } from '../../pacing/departures.js';
 import { mark, unmark } from '../../pacing/marks.js';
 import { roundOf } from '../../pacing/round.js';
@@ -49,8 +49,8 @@ async function clearAhead(step: NodeStep, group: Group, run: PacedRun): Promise<
   );
   const oldestFirst = sortedBy(outgoing, ({ object }) => object.metadata.creationTimestamp ?? '');
   for (const machine of hasNoBrakes(step) ? oldestFirst : oldestFirst.slice(0, 1)) {
-    const obstacle = cleared.has(machine.name) ? undefined : await clear(machine, step, run);
-    if (obstacle) return run.stopping && obstacle.refused ? { ...obstacle, for: 'window' } : obstacle;
+    const obstacle = cleared.has(machine.name) ? undefined : await checkHost(machine, step, run);
+    if (obstacle) return run.stopping && !obstacle.undecided ? { ...obstacle, for: 'window' } : obstacle;
     cleared.add(machine.name);
   }
   return undefined;

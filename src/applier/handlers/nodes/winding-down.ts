@@ -8,7 +8,7 @@ import { topUp } from '../../pacing/parking.js';
 import { roundOf } from '../../pacing/round.js';
 import { drainTime, hostTime, runsToItsEnd, timeToCarryOn } from '../../pacing/timing.js';
 import type { PacedRun } from '../../run.js';
-import { candidatesOf, isProven, letGo, nextToDelete } from './letting-go.js';
+import { candidatesOf, hasLostNone, isProven, letGo, nextToDelete } from './letting-go.js';
 
 const PARKED: Wait = { for: 'window', message: 'parked' };
 
@@ -23,14 +23,18 @@ function timeToLetGo(step: NodeStep, group: Group, run: PacedRun): number {
   return isReplaced ? drainTime(step, run) : hostTime(step, run);
 }
 
-/** Decided when a host is about to be let go, and then for the rest of the run. */
+/** What the step's next move commits the run to, if it has one to make now. */
+function timeOfNextMove(step: NodeStep, group: Group, run: PacedRun): number {
+  if (nextToDelete(step, group)) return hostTime(step, run);
+  if (candidatesOf(step, group).length === 0) return 0;
+  return hasMoreToMark(step, group) ? timeToCarryOn(step, run) : timeToLetGo(step, group, run);
+}
+
+/** Once a move has not fitted, the step winds down for the rest of the run, whatever later estimates say. */
 export function isWindingDown(step: NodeStep, group: Group, run: PacedRun): boolean {
   if (runsToItsEnd(step)) return false;
   const outOfTime = run.once('steps out of time', () => new Set<string>());
-  if (candidatesOf(step, group).length > 0 || nextToDelete(step, group)) {
-    const needed = hasMoreToMark(step, group) ? timeToCarryOn(step, run) : timeToLetGo(step, group, run);
-    if (!run.fits(nextToDelete(step, group) ? hostTime(step, run) : needed)) outOfTime.add(step.id);
-  }
+  if (!run.fits(timeOfNextMove(step, group, run))) outOfTime.add(step.id);
   return run.stopping || outOfTime.has(step.id);
 }
 
@@ -40,7 +44,7 @@ export async function windDown(step: NodeStep, group: Group, run: PacedRun): Pro
   if (hasMoreToMark(step, group) && !group.held) {
     if (isMidSwap(step, group, run)) return undefined;
     // A MachineSet that has made no healthy machine is never topped up, so its controller must ask for the first.
-    if (provenMachineSet(group) || shortfallOf(group) <= 0) {
+    if (provenMachineSet(group) || shortfallOf(group) <= 0 || hasLostNone(group)) {
       await mark(run.api, group.object, [Mark.hold], roundOf(step, run).stamp);
     }
     return undefined;
@@ -51,7 +55,7 @@ export async function windDown(step: NodeStep, group: Group, run: PacedRun): Pro
   const mayGo = step.kind === 'nodes.rollout' && proven && run.fits(timeToLetGo(step, group, run));
   if (mayGo && candidatesOf(step, group).length > 0) {
     const obstacle = await letGo(step, group, run);
-    const givesUp = obstacle && run.stopping && !('refused' in obstacle && !obstacle.refused);
+    const givesUp = obstacle && !obstacle.undecided && run.stopping;
     if (!givesUp) return obstacle;
   }
   return run.readings.steady(`at rest ${step.id}`, isAtRest(group, run)) ? PARKED : undefined;

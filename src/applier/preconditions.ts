@@ -1,39 +1,14 @@
-import { type ClusterId, clusterKey } from '../model/cluster.js';
-import type { Fleet } from '../model/fleet.js';
+import type { ClusterId } from '../model/cluster.js';
 import { readScope, type Scope } from '../observe/scope.js';
 import { unmet } from '../plan/checks.js';
 import type { Precondition } from '../plan/precondition.js';
-import { clusterOf, isClusterStep, type Step } from '../plan/step.js';
-import { isDefined } from '../support/collections.js';
-import { roundsOf } from './pacing/round.js';
+import type { Step } from '../plan/step.js';
+import { groupBy, isDefined } from '../support/collections.js';
+import { RefitError } from '../support/errors.js';
 import type { PacedRun } from './run.js';
+import { scopeOfClusters } from './scope.js';
 
-function withOwners(clusters: readonly ClusterId[], run: PacedRun): Scope {
-  const keys = new Set(clusters.map(clusterKey));
-  const owned = run.plan.clusters.filter(
-    (each) => each.manager === 'eks-anywhere' && keys.has(clusterKey(each)),
-  );
-  return {
-    hardwareNamespace: run.plan.hardwareNamespace,
-    clusters,
-    objects: owned.map(({ object }) => object),
-  };
-}
-
-function clustersOf(step: Step): ClusterId[] {
-  if (step.kind === 'class.apply') return step.reaches;
-  return isClusterStep(step) ? [clusterOf(step)] : [];
-}
-
-/** The clusters that these steps work on, and the spares that their rounds could claim. */
-export function readFleetFor(steps: readonly Step[], run: PacedRun): Promise<Fleet> {
-  const wanted = new Set(steps);
-  const rounds = [...roundsOf(run).values()].filter((round) => round.steps.some((step) => wanted.has(step)));
-  const pools = rounds.flatMap((round) => [...round.gate, ...round.nodeSteps.map((step) => step.pool)]);
-  const selectors = pools.filter(isDefined).map((pool) => pool.selector);
-  return readScope(run.api, { ...withOwners(steps.flatMap(clustersOf), run), selectors });
-}
-
+/** `borrowers` are the clusters that may have a spare on loan. */
 function scopeOf(conditions: readonly Precondition[], borrowers: readonly ClusterId[], run: PacedRun): Scope {
   const all = <Name extends Precondition['check']>(name: Name) =>
     conditions.filter(
@@ -42,10 +17,10 @@ function scopeOf(conditions: readonly Precondition[], borrowers: readonly Cluste
   const clusters = [...all('not-paused'), ...all('no-rollout'), ...all('members')].map(
     ({ cluster }) => cluster,
   );
-  const scope = withOwners([...clusters, ...(all('spares').length > 0 ? borrowers : [])], run);
+  const scope = scopeOfClusters(all('spares').length > 0 ? [...clusters, ...borrowers] : clusters, run.plan);
   return {
     ...scope,
-    objects: [...(scope.objects ?? []), ...all('content').map(({ object }) => object)],
+    objects: [...scope.objects, ...all('content').map(({ object }) => object)],
     selectors: all('spares').map(({ selector }) => selector),
     hosts: all('bmcs').flatMap(({ hosts }) => hosts ?? []),
     allBmcs: all('bmcs').some(({ hosts }) => hosts === undefined),
@@ -78,11 +53,14 @@ export interface Problem {
   message: string;
 }
 
+/** Steps share preconditions, so each message is given once, with the first step that has it. */
 export function describeProblems(problems: readonly Problem[]): string {
-  const distinct = new Map(problems.toReversed().map((problem) => [problem.message, problem]));
-  const lines = problems.filter((problem) => distinct.get(problem.message) === problem);
-  return [
-    'The plan no longer holds. Make a new one.',
-    ...lines.map(({ step, message }) => `  ${step}: ${message}`),
-  ].join('\n');
+  const lines = [...groupBy(problems, ({ message }) => message)].map(
+    ([message, [first]]) => `  ${first?.step}: ${message}`,
+  );
+  return ['The plan no longer holds. Make a new one.', ...lines].join('\n');
+}
+
+export function stalePlan(problems: readonly Problem[]): RefitError {
+  return new RefitError('plan-stale', describeProblems(problems));
 }

@@ -1,0 +1,64 @@
+import type { KubeReader } from '../kube/api.js';
+import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
+import { type ResourceType, refTo } from '../kube/objects.js';
+import { type ClusterId, clusterKey } from '../model/cluster.js';
+import type { Fleet } from '../model/fleet.js';
+import { readScope } from '../observe/scope.js';
+import type { Plan } from '../plan/plan.js';
+import { clusterOf, isClusterStep, type Step } from '../plan/step.js';
+import { isDefined } from '../support/collections.js';
+import { RefitError } from '../support/errors.js';
+import type { StoredJournal } from './journal/stored.js';
+import { roundsOf } from './pacing/round.js';
+import type { PacedRun } from './run.js';
+
+/** These clusters, with the EKS Anywhere objects that they are rendered from. */
+export function scopeOfClusters(clusters: readonly ClusterId[], plan: Plan) {
+  const keys = new Set(clusters.map(clusterKey));
+  const rendered = plan.clusters.filter(
+    (each) => each.manager === 'eks-anywhere' && keys.has(clusterKey(each)),
+  );
+  return {
+    hardwareNamespace: plan.hardwareNamespace,
+    clusters,
+    objects: rendered.map(({ object }) => object),
+  };
+}
+
+/** The clusters that a step can leave marks on. */
+export function clustersOf(step: Step): ClusterId[] {
+  if (step.kind === 'class.apply') return step.reaches;
+  return isClusterStep(step) ? [clusterOf(step)] : [];
+}
+
+/** The clusters that these steps work on, and the spares that their rounds could claim. */
+export function readFleetFor(steps: readonly Step[], run: PacedRun): Promise<Fleet> {
+  const wanted = new Set(steps);
+  const rounds = [...roundsOf(run).values()].filter((round) => round.steps.some((step) => wanted.has(step)));
+  const pools = rounds.flatMap((round) => [...round.gate, ...round.nodeSteps.map((step) => step.pool)]);
+  const selectors = pools.filter(isDefined).map((pool) => pool.selector);
+  return readScope(run.api, { ...scopeOfClusters(steps.flatMap(clustersOf), run.plan), selectors });
+}
+
+/** The clusters of these names, or else all of them. */
+export async function readChosenClusters(
+  api: KubeReader,
+  journals: readonly StoredJournal[],
+  only?: readonly string[],
+): Promise<Fleet> {
+  const listChosen = async (type: ResourceType) =>
+    (await api.list(type, { metadataOnly: true })).filter(
+      ({ metadata }) => only?.includes(metadata.name) ?? true,
+    );
+  const [clusters, eksaClusters] = await Promise.all([
+    listChosen(Kind.cluster),
+    listChosen(Kind.eksaCluster),
+  ]);
+  const ids = clusters.map(({ metadata: { namespace = '', name } }) => ({ namespace, name }));
+  // A slip of the finger must not read as "nothing is held".
+  const known = [...ids, ...journals.map(({ cluster }) => cluster)].map((id) => id?.name);
+  const unknown = only?.find((name) => !known.includes(name));
+  if (unknown !== undefined) throw new RefitError('usage', `There is no cluster called ${unknown}.`);
+  const hardwareNamespace = journals[0]?.plan.hardwareNamespace ?? EKSA_NAMESPACE;
+  return readScope(api, { hardwareNamespace, clusters: ids, objects: eksaClusters.map(refTo) });
+}

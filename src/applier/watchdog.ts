@@ -1,0 +1,60 @@
+import type { Step } from '../plan/step.js';
+import { formatDuration } from '../support/duration.js';
+import { RefitError } from '../support/errors.js';
+import type { Wait } from './handler.js';
+import { handlerOf } from './handlers/index.js';
+import type { PacedRun } from './run.js';
+
+interface Watch {
+  /** Changes when the step gets anywhere. */
+  sign: string;
+  since: number;
+  seenAt: number;
+  message: string;
+}
+
+/** Notices a step that gets nowhere. No controller ever says so. */
+export class Watchdog {
+  readonly #run: PacedRun;
+  readonly #watches = new Map<Step, Watch>();
+  #anyProgressAt = 0;
+
+  constructor(run: PacedRun) {
+    this.#run = run;
+  }
+
+  /** Called when the step has been read and before it writes, so that the time its writes take is not idle time. */
+  see(step: Step, sign: string, message: string): void {
+    const now = this.#run.clock.now();
+    const last = this.#watches.get(step);
+    const since = last?.sign === sign ? last.since : now;
+    this.#watches.set(step, { sign, since, seenAt: now, message });
+    this.#anyProgressAt = Math.max(this.#anyProgressAt, since);
+  }
+
+  /** Throws if the step has stood still for too long, given what it is waiting for. */
+  async check(step: Step, waitsFor: Wait['for']): Promise<void> {
+    const watch = this.#watches.get(step);
+    if (!watch) return;
+    const run = this.#run;
+    // The gate has a timeout of its own.
+    if (waitsFor === 'gate') this.#anyProgressAt = run.clock.now();
+    // A step that waits for its turn has stalled only when all the others have.
+    if (waitsFor !== 'cluster') watch.since = Math.max(watch.since, this.#anyProgressAt);
+    const idleTime = watch.seenAt - watch.since;
+    if (idleTime <= this.#patience(step, waitsFor)) return;
+
+    const headline = `${step.id} has made no progress for ${formatDuration(idleTime)}: ${watch.message}.`;
+    const explanation = await handlerOf(step)
+      .explain?.(step, run)
+      .catch(() => undefined);
+    throw new RefitError('step-failed', explanation ? `${headline}\n${explanation}` : headline);
+  }
+
+  #patience(step: Step, waitsFor: Wait['for']): number {
+    const { hostTimeout } = this.#run;
+    if (waitsFor === 'cluster') return handlerOf(step).patience?.(step, this.#run) ?? hostTimeout;
+    // Longer, so that the step which holds it up is the one to be named.
+    return waitsFor === 'turn' ? 2 * hostTimeout : Number.POSITIVE_INFINITY;
+  }
+}
