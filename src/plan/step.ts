@@ -28,6 +28,16 @@ export function isNodeStep(step: Step): step is NodeStep {
   return step.kind === 'nodes.rollout' || step.kind === 'nodes.scale';
 }
 
+/** Its nodes are not drained through Machines, so refit cannot hold them back one by one. */
+export function hasNoBrakes(step: Step): boolean {
+  return step.kind === 'nodes.rollout' && (step.strategy === 'InPlace' || step.strategy === 'Provider');
+}
+
+/** A control plane is never parked, and a group with no brakes cannot be. */
+export function runsToItsEnd(step: Step): boolean {
+  return isNodeStep(step) && (step.role === 'control-plane' || hasNoBrakes(step));
+}
+
 /** Its `mayWipe`, whatever its kind. */
 export function hostsAtRisk(step: Step): string[] {
   return ('mayWipe' in step && step.mayWipe) || [];

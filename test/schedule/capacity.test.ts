@@ -1,6 +1,14 @@
 import { describe, expect, it } from 'vitest';
-import { type FleetSketch, type GroupSketch, hostsOf, imageFor, upgraded } from '../support/fleet-files.js';
-import { errorsOf, messagesOf, planBetween, precedes, stepOf } from './plans.js';
+import { Site, topology } from '../cluster-api/site.js';
+import {
+  type FleetSketch,
+  filesOf,
+  type GroupSketch,
+  hostsOf,
+  imageFor,
+  upgraded,
+} from '../support/fleet-files.js';
+import { errorsOf, messagesOf, planBetween, planFromFiles, precedes, stepOf } from './plans.js';
 
 const prod = (groups: GroupSketch[], pools: Record<string, number>): FleetSketch => ({
   clusters: [{ name: 'prod', groups }],
@@ -42,12 +50,43 @@ describe('an upgrade', () => {
     expect(precedes(mended, 'hardware/add', 'prod/spec')).toBe(true);
   });
 
+  it('is blocked, and does not fill the memory, when a count is absurd', () => {
+    const plan = planBetween(fleet, prod([{ name: 'gpu', count: 400_000_000 }], { gpu: 4 }));
+    expect(errorsOf(plan)).toEqual([expect.stringMatching(/^group-too-large: .*gpu.* 400000000 nodes/)]);
+  });
+
   it('says that it counted nothing when it has seen no hardware', () => {
     const blind = { ...fleet, hosts: undefined };
     const plan = planBetween(blind, upgraded(blind));
     expect(errorsOf(plan)).toEqual([]);
     expect(messagesOf(plan, 'spares-not-counted')).toHaveLength(1);
   });
+});
+
+it("a group that leaves a class's topology says that a waiting machine may wipe its hosts", () => {
+  const onMetal = (edit?) => {
+    const site = new Site('cluster-class').edit(edit);
+    const text = site.yaml.replaceAll('DockerMachineTemplate', 'TinkerbellMachineTemplate');
+    return [{ file: 'site.yaml', text }, ...filesOf({ clusters: [], hosts: hostsOf({ n: 7 }) })];
+  };
+  const withoutBatch = (site) => {
+    const { workers } = topology(site);
+    workers.machineDeployments = workers.machineDeployments.filter(({ name }) => name !== 'batch');
+  };
+  const plan = planFromFiles(onMetal(), onMetal(withoutBatch), ({ objects }) => {
+    const machine = objects.find(
+      ({ kind, metadata }) => kind === 'Machine' && /^shop-web/.test(metadata.name),
+    );
+    objects.push({
+      ...machine,
+      metadata: { ...machine.metadata, name: 'waiting' },
+      spec: { ...machine.spec, providerID: undefined, infrastructureRef: undefined },
+      status: {},
+    });
+  });
+  const { hosts, mayWipe } = stepOf(plan, 'staging/workers/batch/scale');
+  expect(hosts).toEqual([expect.stringMatching(/^n-/)]);
+  expect(mayWipe).toContain(hosts[0]);
 });
 
 describe('groups that share a pool', () => {

@@ -1,3 +1,4 @@
+import { inputsFrom } from '../../src/inputs/inputs.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import type { Plan } from '../../src/plan/plan.js';
 import { makePlan } from '../../src/planner/planner.js';
@@ -11,6 +12,14 @@ export function planBetween(
 ) {
   const inputs = inputsOf(desired);
   return makePlan(inputs.desired, snapshotFrom(inputsOf(current), inputs), options);
+}
+
+/** The same from files of any kind. `edit` changes what was observed. */
+export function planFromFiles(current, desired, edit = (_snapshot) => {}) {
+  const inputs = inputsFrom(desired);
+  const snapshot = snapshotFrom(inputsFrom(current), inputs);
+  edit(snapshot);
+  return makePlan(inputs.desired, snapshot);
 }
 
 export function stepOf(plan: Plan, id: string) {

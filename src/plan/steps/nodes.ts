@@ -3,6 +3,9 @@ import { hostSelectorSchema } from '../../model/selector.js';
 import { groupId } from '../write.js';
 import { certaintySchema, inCluster, stepSchema } from './base.js';
 
+/** Under `OnDelete` refit deletes the Machines, one at a time. `Provider` is a MachinePool's own way. */
+export const ROLLOUT_STRATEGIES = ['RollingUpdate', 'OnDelete', 'InPlace', 'Provider'] as const;
+
 const movesHosts = {
   ...inCluster,
   ...groupId,
@@ -19,8 +22,7 @@ export const nodeSteps = [
     ...movesHosts,
     /** How many it replaces. `hosts` is shorter where they have no names: in a MachinePool, or when yet to be built. */
     nodes: z.number(),
-    /** Under `OnDelete` refit deletes the Machines, one at a time. `Provider` is a MachinePool's own way. */
-    strategy: z.enum(['RollingUpdate', 'OnDelete', 'InPlace', 'Provider']),
+    strategy: z.enum(ROLLOUT_STRATEGIES),
     maxSurge: z.number(),
     maxUnavailable: z.number(),
     certainty: certaintySchema,

@@ -4,7 +4,7 @@ import { groupBy, sortedBy, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import type { Pool } from '../hardware/pools.js';
 import type { Supply } from './supply.js';
-import { type ClusterWork, type Demand, type Move, moveLabel } from './work.js';
+import { type ClusterWork, type Demand, listMoves, type Move, moveLabel } from './work.js';
 
 /** `total` is the spares that its pool must start with for the demand to be met. */
 interface Need<Kind extends Demand = Demand> {
@@ -13,22 +13,23 @@ interface Need<Kind extends Demand = Demand> {
   total: number;
 }
 
+/** What the plan asks of one pool: for the hosts that its steps claim, and for its controllers' gates. */
+interface PoolNeeds {
+  pool: Pool;
+  needed: number;
+  moves: Need<Move>[];
+  gates: Need[];
+}
+
 export function checkCapacity(
   works: ClusterWork[],
   supply: Supply,
 ): { pools: Forecast['pools']; findings: Finding[] } {
-  const needsOf = <Kind extends Demand>(demands: Kind[]) =>
-    groupBy(
-      demands.flatMap((demand): Need<Kind>[] => {
-        const { pool, needed } = demand;
-        return pool ? [{ demand, pool, total: needed + supply.takenBefore(demand, pool) }] : [];
-      }),
-      (need) => need.pool,
-    );
-  const physical = needsOf(works.flatMap((work) => work.moves.filter((move) => move.claims > 0)));
-  const gated = needsOf(works.flatMap((work) => work.gates.filter((gate) => gate.needed > 0)));
-  const pools = sortedBy(unique([...physical.keys(), ...gated.keys()]), (pool) => pool.name).map((pool) => {
-    const [moves, gates] = [physical.get(pool) ?? [], gated.get(pool) ?? []];
+  const claims = works.flatMap((work) => work.moves).filter((move) => move.claims > 0);
+  const gated = works.flatMap((work) => work.gates).filter((gate) => gate.needed > 0);
+  const [movesOf, gatesOf] = [needsByPool(claims, supply), needsByPool(gated, supply)];
+  const pools = sortedBy(unique([...movesOf.keys(), ...gatesOf.keys()]), ({ name }) => name).map((pool) => {
+    const [moves, gates] = [movesOf.get(pool) ?? [], gatesOf.get(pool) ?? []];
     return { pool, moves, gates, needed: Math.max(most(moves), most(gates)) };
   });
   return {
@@ -39,14 +40,19 @@ export function checkCapacity(
   };
 }
 
+function needsByPool<Kind extends Demand>(demands: Kind[], supply: Supply): Map<Pool, Need<Kind>[]> {
+  const needs = demands.flatMap((demand) => {
+    const { pool, needed } = demand;
+    return pool ? [{ demand, pool, total: needed + supply.takenBefore(demand, pool) }] : [];
+  });
+  return groupBy(needs, ({ pool }) => pool);
+}
+
 function most(needs: Need[]): number {
   return needs.reduce((highest, { total }) => Math.max(highest, total), 0);
 }
 
-function shortage(
-  { pool, needed, ...needs }: { pool: Pool; needed: number; moves: Need<Move>[]; gates: Need[] },
-  supply: Supply,
-): Finding {
+function shortage({ pool, needed, ...needs }: PoolNeeds, supply: Supply): Finding {
   const free = pool.spares.length;
   const moves = needs.moves.filter(({ total }) => total > free);
   const gates = needs.gates.filter(({ total }) => total > free);
@@ -69,19 +75,10 @@ function shortage(
   });
 }
 
-/** The part of a rollout's need that a smaller surge would do away with. */
-function borrowed({ step, needed, claims, leaving, pool }: Move): number {
-  if (step.kind !== 'nodes.rollout') return 0;
-  const returned = leaving.filter(({ host, claimedFrom }) =>
-    claimedFrom ? claimedFrom === pool : pool?.hosts.has(host ?? ''),
-  );
-  return needed - (claims - returned.length);
-}
-
 function describeNeed(move: Move): string {
-  const { step, needed } = move;
+  const { step, needed, borrowed = 0 } = move;
   if (step.kind !== 'nodes.rollout') return `${moveLabel(move)} grows by ${needed}`;
-  const kept = needed - borrowed(move);
+  const kept = needed - borrowed;
   if (kept > 0) return `${moveLabel(move)} leaves ${count(kept, 'host')} that it cannot use again`;
   if (needed <= 0) return `${moveLabel(move)} waits for a host`;
   const verb = step.certainty === 'certain' ? 'rolls' : 'may roll';
@@ -91,9 +88,8 @@ function describeNeed(move: Move): string {
 function describeTakers(pool: Pool, short: Need<Move>[], supply: Supply): string {
   const lastWave = Math.max(...short.map(({ demand }) => demand.work.wave));
   const takers = supply.changesTo(pool).filter(({ move, taken }) => taken > 0 && move.work.wave <= lastWave);
-  const names = unique(takers.map(({ move }) => moveLabel(move)));
-  return names.length > 0
-    ? `The count includes hosts that ${listOf(names, 4)} can take and keep`
+  return takers.length > 0
+    ? `The count includes hosts that ${listMoves(takers.map(({ move }) => move))} can take and keep`
     : 'The count includes machines that already wait for a host';
 }
 
@@ -105,17 +101,17 @@ function smallerSurge(gates: Need[], moves: Need<Move>[], free: number): string[
   const isForSurge = ({ demand: { work, step, needed } }: Need) =>
     wide.some((move) => move.work === work && move.step.round === step.round && surgeOf(move) === needed);
   if (affordable < 1 || !gates.every(isForSurge) || most(moves) > free) return [];
-  return [`lower maxSurge to ${affordable} on ${listOf(unique(wide.map(moveLabel)), 4)}`];
+  return [`lower maxSurge to ${affordable} on ${listMoves(wide)}`];
 }
 
 /** Only those that would, alone, get every step of the pool through. */
 function otherWaysOut(short: Need<Move>[], free: number): string[] {
   const surges = short.map(({ demand, total }) => ({
     move: demand,
-    surge: borrowed(demand) - (total - free),
+    surge: (demand.borrowed ?? 0) - (total - free),
   }));
   if (surges.some(({ move, surge }) => move.step.kind !== 'nodes.rollout' || surge < 0)) return [];
-  const names = listOf(unique(surges.map(({ move }) => moveLabel(move))), 4);
+  const names = listMoves(surges.map(({ move }) => move));
   const affordable = Math.min(...surges.map(({ surge }) => surge));
   if (affordable > 0) return [`lower maxSurge to ${affordable} on ${names}`];
   const controlPlanes = surges.filter(({ move }) => move.step.role === 'control-plane');

@@ -1,6 +1,8 @@
 import { Kind } from '../../kube/kinds.js';
+import { groupLabel } from '../../model/group.js';
 import { type Finding, note, warning } from '../../plan/finding.js';
 import type { Policy } from '../../plan/policy.js';
+import { hostsAtRisk, isNodeStep } from '../../plan/step.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
 import { objectsAt, textsAt } from '../../support/json.js';
@@ -8,7 +10,7 @@ import { listOf } from '../../support/words.js';
 import type { PlanContext } from '../context.js';
 import type { Supply } from './supply.js';
 import type { Task } from './timeline.js';
-import { endsBefore, type Move, moveLabel } from './work.js';
+import { endsBefore, listMoves, type Move } from './work.js';
 
 const ONE_CLAIM_AT_A_TIME = '--tinkerbellmachine-concurrency=1';
 
@@ -33,38 +35,62 @@ export function doubleClaims({ fleet }: PlanContext, moves: Move[], supply: Supp
   return [
     warning(
       'double-claim',
-      `${listOf(unique(racing.map(moveLabel)), 4)} draw on the same spares, and Tinkerbell's provider can give one host ` +
+      `${listMoves(racing)} draw on the same spares, and Tinkerbell's provider can give one host ` +
         'to two machines that ask at once. Apply staggers their starts and halts if it happens. ' +
         `Run the provider with ${ONE_CLAIM_AT_A_TIME} to rule it out.`,
     ),
   ];
 }
 
-/** A held control plane cannot heal, so apply never parks one half done. */
-export function overlongControlPlanes(tasks: Task[], { windowMinutes }: Policy): Finding[] {
+/** Apply starts nothing that it could not finish or park within its window. */
+export function overlongSteps(tasks: Task[], { windowMinutes, minutesPerHost }: Policy): Finding[] {
   const time = (minutes: number) => formatDuration(minutes * MINUTE);
+  const tooLong = (subject: string, cluster?: string) =>
+    warning(
+      'window-too-short',
+      `${subject}, so it does not fit a window of ${time(windowMinutes)}. Give it a longer window.`,
+      { cluster },
+    );
+  if (minutesPerHost > windowMinutes && tasks.some(({ step }) => isNodeStep(step))) {
+    return [tooLong(`One host takes about ${time(minutesPerHost)}`)];
+  }
   return tasks.flatMap(({ step, unbroken = 0 }) => {
-    if (unbroken <= windowMinutes * 60 || !('cluster' in step)) return [];
-    const message =
-      `The control plane of ${step.cluster} takes about ${time(unbroken / 60)} and cannot be parked half done, ` +
-      `so it does not fit a window of ${time(windowMinutes)}. Give it a longer window.`;
-    return [warning('window-too-short', message, { cluster: step.cluster })];
+    if (unbroken <= windowMinutes * 60 || !isNodeStep(step)) return [];
+    const group = `${step.cluster} ${groupLabel(step)}`;
+    return tooLong(
+      `${group} takes about ${time(unbroken / 60)} and cannot be parked half done`,
+      step.cluster,
+    );
   });
 }
 
 export function uncountedSpares(moves: Move[]): Finding[] {
   const uncounted = moves.filter((move) => move.claims > 0 && !move.pool);
-  const [onTinkerbell, elsewhere] = [true, false].map((hasSelector) =>
-    unique(uncounted.filter((move) => (move.group.selector !== undefined) === hasSelector).map(moveLabel)),
-  );
+  const onTinkerbell = uncounted.filter(({ group }) => group.selector);
+  const elsewhere = uncounted.filter(({ group }) => !group.selector);
   const findings: Finding[] = [];
-  if (onTinkerbell?.length) {
-    const message = `Spares were not counted for ${listOf(onTinkerbell, 4)}, and no host is named: refit saw no Hardware. Give it the hardware CSV or let it read the cluster.`;
+  if (onTinkerbell.length > 0) {
+    const message = `Spares were not counted for ${listMoves(onTinkerbell)}, and no host is named: refit saw no Hardware. Give it the hardware CSV or let it read the cluster.`;
     findings.push(warning('spares-not-counted', message));
   }
-  if (elsewhere?.length) {
-    const message = `Spares were not counted for ${listOf(elsewhere, 4)}: there is no Tinkerbell hardware selector, so steps name Machines. Make sure that the infrastructure has room for the new ones.`;
+  if (elsewhere.length > 0) {
+    const message = `Spares were not counted for ${listMoves(elsewhere)}: there is no Tinkerbell hardware selector, so steps name Machines. Make sure that the infrastructure has room for the new ones.`;
     findings.push(note('spares-not-counted', message));
   }
   return findings;
+}
+
+/** A server that was dropped from the CSV may since have been put to another use. */
+export function unlistedSpares({ desired, fleet }: PlanContext, moves: Move[]): Finding[] {
+  if (!desired.hosts) return [];
+  const listed = new Set(desired.hosts.map((row) => row.hostname));
+  const scaledAway = new Set(moves.flatMap(({ step }) => (step.kind === 'nodes.scale' ? step.hosts : [])));
+  const hosts = unique(moves.flatMap(({ step }) => hostsAtRisk(step).filter((host) => !listed.has(host))))
+    .filter((host) => scaledAway.has(host) || !fleet.hosts.get(host)?.owner)
+    .sort();
+  if (hosts.length === 0) return [];
+  const message =
+    `This plan could wipe ${listOf(hosts)}, which the hardware CSV does not list. ` +
+    'A spare stays claimable until its Hardware is deleted. Add the rows back, or plan with --prune-hardware.';
+  return [warning('spare-not-listed', message)];
 }

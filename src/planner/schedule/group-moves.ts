@@ -1,9 +1,11 @@
 import { groupLabel } from '../../model/group.js';
 import type { StepOf } from '../../plan/step.js';
 import { blankStep } from '../../plan/steps/base.js';
+import { ROLLOUT_STRATEGIES } from '../../plan/steps/nodes.js';
 import { isDefined, sortedBy } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import type { GroupChange } from '../change.js';
+import type { Pool } from '../hardware/pools.js';
 import type { Ledger, Seat } from './ledger.js';
 import type { ClusterWork, Move } from './work.js';
 
@@ -13,8 +15,6 @@ export interface Slot {
   round: number;
   needs: string[];
 }
-
-const STRATEGIES = ['RollingUpdate', 'OnDelete', 'InPlace', 'Provider'] as const;
 
 export function groupStep(work: ClusterWork, { target }: GroupChange, slot: Slot, action: string) {
   const path = target.role === 'worker' ? `workers/${target.group}` : 'control-plane';
@@ -92,7 +92,7 @@ export class GroupMoves {
   #scale(group: GroupChange, slot: Slot): string | undefined {
     const { from, to } = group.replicas;
     if (from === to) return undefined;
-    const pool = this.ledger.poolOf(group.selector);
+    const pool = this.ledger.poolFor(group);
     const claims = Math.max(0, to - from);
     const leaving = to === 0 ? this.#seats : this.#seats.slice(0, Math.max(0, from - to));
     const exchange = this.ledger.exchange(this.#seats, leaving, { pool, claims, ahead: claims });
@@ -118,7 +118,6 @@ export class GroupMoves {
     );
     if (!group.roll || outdated.length === 0) return undefined;
     const { type, maxSurge, maxUnavailable } = group.strategy;
-    const pool = this.ledger.poolOf(group.selector);
     const hosts = namesOf(outdated);
     const retires = type === 'InPlace' ? [] : hosts.filter((host) => this.retiring.has(host));
     const verb = type === 'InPlace' ? 'Upgrade in place' : 'Replace';
@@ -127,7 +126,7 @@ export class GroupMoves {
       kind: 'nodes.rollout',
       summary: `${verb} ${count(outdated.length, 'node')} of ${group.target.group ?? 'the control plane'}`,
       reasons: group.roll.reasons,
-      strategy: STRATEGIES.find((known) => known === type) ?? 'RollingUpdate',
+      strategy: ROLLOUT_STRATEGIES.find((known) => known === type) ?? 'RollingUpdate',
       maxSurge,
       maxUnavailable,
       certainty: group.roll.certainty,
@@ -136,19 +135,27 @@ export class GroupMoves {
       mayWipe: [],
       retires: retires.length > 0 ? retires : undefined,
     };
-    if (type === 'InPlace') {
-      const after = this.#seats.map((seat) => ({ ...seat, outdated: false }));
-      const exchange = { before: this.#seats, after, leaving: [], claims: 0 };
-      return this.#record({ ...exchange, step, group, pool, needed: 0, wipes: false });
-    }
+    const pool = this.ledger.poolFor(group);
+    const move = type === 'InPlace' ? this.#upgradeInPlace() : this.#replace(outdated, group, pool);
+    return this.#record({ ...move, step, group, pool });
+  }
+
+  #upgradeInPlace() {
+    const after = this.#seats.map((seat) => ({ ...seat, outdated: false }));
+    return { before: this.#seats, after, leaving: [], claims: 0, needed: 0, wipes: false };
+  }
+
+  #replace(outdated: Seat[], group: GroupChange, pool: Pool | undefined) {
+    const { maxSurge } = group.strategy;
     const claims = Math.max(0, group.replicas.to - (this.#seats.length - outdated.length));
     const comesBack = ({ host, claimedFrom }: Seat) =>
       claimedFrom ? claimedFrom === pool : host !== undefined && pool?.hosts.has(host);
     // At worst, the hosts that the group cannot use again are the first to be let go.
-    const needed = Math.min(claims, claims - outdated.filter(comesBack).length + maxSurge);
+    const kept = claims - outdated.filter(comesBack).length;
+    const needed = Math.min(claims, kept + maxSurge);
     const ahead = claims - outdated.length + maxSurge;
     const exchange = this.ledger.exchange(this.#seats, outdated, { pool, claims, ahead });
-    return this.#record({ ...exchange, step, group, pool, needed, wipes: true });
+    return { ...exchange, needed, borrowed: needed - kept, wipes: true };
   }
 
   #record(move: Omit<Move, 'work'>): string {

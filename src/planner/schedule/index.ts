@@ -1,17 +1,21 @@
+import { clusterKey } from '../../model/cluster.js';
+import { groupLabel } from '../../model/group.js';
 import type { PlannedCluster } from '../../plan/cluster.js';
+import { blocker, type Finding } from '../../plan/finding.js';
 import type { Forecast } from '../../plan/forecast.js';
 import type { Step } from '../../plan/step.js';
 import { groupBy, unique } from '../../support/collections.js';
 import type { ClusterChange } from '../change.js';
 import type { Contribution, PlanContext } from '../context.js';
-import { type HardwarePlan, planHardware } from '../hardware/index.js';
+import { planHardware } from '../hardware/index.js';
+import { ambiguousHosts } from './ambiguous-hosts.js';
 import { checkCapacity } from './capacity.js';
-import { doubleClaims, overlongControlPlanes, uncountedSpares } from './cautions.js';
+import { doubleClaims, overlongSteps, uncountedSpares, unlistedSpares } from './cautions.js';
+import { checkBmcs } from './dead-bmcs.js';
 import { forecastOf } from './forecast.js';
 import { guardSteps } from './guards.js';
-import { checkHosts } from './host-checks.js';
 import { Ledger } from './ledger.js';
-import { RoundWriter } from './rounds.js';
+import { RoundWriter, type Surroundings } from './rounds.js';
 import { Supply } from './supply.js';
 import { tasksOf } from './tasks.js';
 import { offerToWaiting } from './waiting.js';
@@ -23,17 +27,21 @@ export interface Schedule extends Contribution {
   forecast: Forecast;
 }
 
+/** Ten times what Kubernetes supports in a cluster. Every node is followed through the plan, so a typo could fill the memory. */
+const MOST_NODES = 50_000;
+
 /**
  * Puts hosts, order and time to what the cluster planners found. The steps `ahead` come first, then the
  * hardware, then the clusters wave by wave.
  */
-export function schedule(context: PlanContext, changes: ClusterChange[], ahead: Step[]): Schedule {
-  const { policy } = context;
+export function schedule(context: PlanContext, wanted: ClusterChange[], ahead: Step[]): Schedule {
+  const { policy, fleet } = context;
+  const changes = wanted.filter((change) => oversizedGroups(change).length === 0);
   const components = lastOf(ahead.filter((step) => step.kind !== 'class.apply'));
   const hardware = planHardware(context, changes, components);
-  const ledger = new Ledger(context.fleet, hardware);
+  const ledger = new Ledger(fleet, hardware);
   const groundwork = hardware.steps.length > 0 ? lastOf(hardware.steps) : components;
-  const works = writeClusters(context, changes, { ledger, hardware }, groundwork);
+  const works = writeWaves(context, changes, { ledger, hardware, policy }, groundwork);
 
   const supply = new Supply(works, ledger);
   for (const work of works) guardSteps(work, supply, hardware);
@@ -48,52 +56,65 @@ export function schedule(context: PlanContext, changes: ClusterChange[], ahead: 
     clusters: works.map(plannedCluster),
     forecast: { ...forecastOf(tasks, policy), pools: capacity.pools },
     findings: [
+      ...wanted.flatMap(oversizedGroups),
       ...capacity.findings,
       ...hardware.findings,
       ...awaited,
-      ...checkHosts(context, works, hardware),
+      ...checkBmcs(fleet, works, hardware),
+      ...ambiguousHosts(context, works, hardware),
+      ...unlistedSpares(context, moves),
       ...uncountedSpares(moves),
       ...doubleClaims(context, moves, supply),
-      ...overlongControlPlanes(tasks, policy),
-      ...unknownPolicyNames(context, changes),
+      ...overlongSteps(tasks, policy),
+      ...unknownPolicyNames(context, wanted),
     ],
   };
 }
 
+function oversizedGroups({ name: cluster, rounds }: ClusterChange): Finding[] {
+  const groups = rounds.at(-1)?.groups.filter(({ replicas }) => replicas.to > MOST_NODES) ?? [];
+  return groups.map(({ target, replicas }) => {
+    const message = `${cluster} ${groupLabel(target)} would have ${replicas.to} nodes, and refit plans for ${MOST_NODES} at most. Check its count.`;
+    return blocker('group-too-large', message, { cluster });
+  });
+}
+
+/** The steps that no other of them needs. */
 function lastOf(steps: Step[]): string[] {
   const needed = new Set(steps.flatMap((step) => step.needs));
   return steps.map((step) => step.id).filter((id) => !needed.has(id));
 }
 
-function writeClusters(
+function writeWaves(
   context: PlanContext,
   changes: ClusterChange[],
-  hosts: { ledger: Ledger; hardware: HardwarePlan },
+  around: Surroundings,
   groundwork: string[],
 ): ClusterWork[] {
-  const { hardware } = hosts;
   const namesakes = groupBy(changes, (change) => change.name);
-  const nameOf = ({ name, namespace }: ClusterChange) =>
-    namesakes.get(name)?.length === 1 ? name : `${namespace}/${name}`;
-  const busy = changes.filter((change) => change.rounds.length > 0 || hardware.removalAfter(change));
+  const nameOf = (change: ClusterChange) =>
+    namesakes.get(change.name)?.length === 1 ? change.name : clusterKey(change);
+  const busy = changes.filter((change) => change.rounds.length > 0 || around.hardware.removalAfter(change));
+  const written: ClusterWork[] = [];
   let needs = groundwork;
-  return inWaves(context, busy).flatMap((wave, index) => {
-    const works = wave.map((change) => {
-      const work = new ClusterWork(change, nameOf(change), index + 1);
-      new RoundWriter(
-        work,
-        { ...hosts, policy: context.policy },
-        unique([...needs, ...change.needs]),
-      ).write();
-      const removal = hardware.removalAfter(change);
-      if (removal) work.add({ ...removal, id: `${work.name}/hardware/remove`, needs: lastOf(work.steps) });
-      return work;
-    });
+  for (const [index, wave] of inWaves(context, busy).entries()) {
+    const works = wave.map((change) => new ClusterWork(change, nameOf(change), index + 1));
+    for (const work of works) writeCluster(work, around, needs);
     const last = works.flatMap((work) => lastOf(work.steps));
     if (last.length > 0) needs = last;
-    // A cluster that a class edit reaches is verified by that step, even if it has none of its own.
-    return works.filter((work) => work.steps.length > 0 || work.change.needs.length > 0);
-  });
+    written.push(...works);
+  }
+  // A cluster that a class edit reaches is verified by that step, even if it has none of its own.
+  return written.filter((work) => work.steps.length > 0 || work.change.needs.length > 0);
+}
+
+function writeCluster(work: ClusterWork, around: Surroundings, needs: string[]): void {
+  const first = unique([...needs, ...work.change.needs]);
+  new RoundWriter(work, around, first).write();
+  const removal = around.hardware.removalAfter(work.change);
+  if (!removal) return;
+  const last = work.steps.length > 0 ? lastOf(work.steps) : first;
+  work.add({ ...removal, id: `${work.name}/hardware/remove`, needs: last });
 }
 
 function plannedCluster({ change, wave, rounds }: ClusterWork): PlannedCluster {

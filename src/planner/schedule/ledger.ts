@@ -4,6 +4,7 @@ import type { Group } from '../../model/group.js';
 import { isDueToGo, type Machine } from '../../model/machine.js';
 import type { HostSelector } from '../../model/selector.js';
 import { isDefined } from '../../support/collections.js';
+import type { GroupChange } from '../change.js';
 import type { HardwarePlan } from '../hardware/index.js';
 import type { Pool, Pools, StockedHost } from '../hardware/pools.js';
 
@@ -50,6 +51,11 @@ export class Ledger {
 
   poolOf(selector: HostSelector | undefined): Pool | undefined {
     return selector && this.#hardware.counted ? this.pools.of(selector) : undefined;
+  }
+
+  /** A group that is removed has no selector after the write, and its hosts go back to the pool that it had. */
+  poolFor({ target, selector, live }: GroupChange): Pool | undefined {
+    return this.poolOf(target.edited === 'removed' ? live?.selector : selector);
   }
 
   /** Those that should leave first come first. */

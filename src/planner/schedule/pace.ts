@@ -1,5 +1,6 @@
 import type { Strategy } from '../../model/strategy.js';
 import { DRAIN_SHARE } from '../../plan/policy.js';
+import { hasNoBrakes } from '../../plan/step.js';
 import type { Move } from './work.js';
 
 /** Replacing a node's binaries, with no reimage. */
@@ -23,7 +24,7 @@ export function fixedPace(seconds: number): Pace {
   return { leaving: 0, arriving: 1, surge: 1, unavailable: 0, build: seconds, drain: 0 };
 }
 
-export function paceOf({ step, before, leaving, claims }: Move, minutesPerHost: number): Pace {
+export function paceOf({ step, leaving, claims }: Move, minutesPerHost: number): Pace {
   const turn = Math.round(minutesPerHost * 60);
   const drain = Math.round(turn * DRAIN_SHARE);
   const pace = { leaving: leaving.length, arriving: claims, build: turn - drain, drain };
@@ -37,15 +38,10 @@ export function paceOf({ step, before, leaving, claims }: Move, minutesPerHost: 
       oneDrain: step.kind === 'nodes.scale',
     };
   }
-  if (step.strategy === 'InPlace' || step.strategy === 'Provider') {
-    return {
-      ...fixedPace(0),
-      leaving: before.length,
-      arriving: 0,
-      unavailable: before.length,
-      oneDrain: true,
-      drain: step.strategy === 'InPlace' ? Math.round(turn * IN_PLACE_SHARE) : turn,
-    };
+  if (hasNoBrakes(step)) {
+    const perNode = step.strategy === 'InPlace' ? Math.round(turn * IN_PLACE_SHARE) : turn;
+    const oneByOne = { leaving: step.nodes, unavailable: step.nodes, oneDrain: true, drain: perNode };
+    return { ...oneByOne, arriving: 0, surge: 0, build: 0 };
   }
   // A rollout that is under way has made some of its machines already.
   const made = pace.leaving - claims;

@@ -1,8 +1,9 @@
+import { objectKey } from '../../kube/objects.js';
 import { groupLabel } from '../../model/group.js';
 import type { Policy } from '../../plan/policy.js';
 import type { Precondition } from '../../plan/precondition.js';
 import { blankStep } from '../../plan/steps/base.js';
-import { groupBy, isDefined } from '../../support/collections.js';
+import { isDefined } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import { type GroupChange, type Round, type TemplateChange, unchangedRound } from '../change.js';
 import type { HardwarePlan } from '../hardware/index.js';
@@ -11,7 +12,7 @@ import type { Ledger } from './ledger.js';
 import { turnsOf } from './pace.js';
 import type { ClusterWork } from './work.js';
 
-interface Surroundings {
+export interface Surroundings {
   ledger: Ledger;
   hardware: HardwarePlan;
   policy: Policy;
@@ -38,11 +39,10 @@ export class RoundWriter {
 
   /** For hosts that no scale-down or rollout takes away. It comes first, while the specs are as they are today. */
   #retirement(): Round | undefined {
-    const { live } = this.work.change;
-    const unchanged = live && unchangedRound(live, 'Retire hosts');
-    const strandedIn = (group: GroupChange) =>
-      (group.live && this.around.hardware.strandedIn(group.live)) ?? [];
-    if (!unchanged?.groups.some((group) => strandedIn(group).length > 0)) return undefined;
+    if (!this.work.change.live) return undefined;
+    const unchanged = unchangedRound(this.work.change.live, 'Retire hosts');
+    const strandedIn = ({ live }: GroupChange) => (live ? this.around.hardware.strandedIn(live) : []);
+    if (!unchanged.groups.some((group) => strandedIn(group).length > 0)) return undefined;
     const groups = unchanged.groups.map((group): GroupChange => {
       const hosts = strandedIn(group);
       if (hosts.length === 0) return group;
@@ -58,12 +58,12 @@ export class RoundWriter {
     const number = this.#slot.round + 1;
     const prefix = number === 1 ? this.work.name : `${this.work.name}/round-${number}`;
     this.#slot = { ...this.#slot, prefix, round: number };
-    const first = this.work.steps.length;
     const controlPlane = round.groups.filter(({ target }) => target.role === 'control-plane');
     const workers = round.groups.filter(({ target }) => target.role === 'worker');
 
     this.#stage(workers.map((group) => this.#movesOf(group).discard(group, this.#slot)));
-    const preconditions = this.#awaiting(round.preconditions, first > 0 || this.work.steps.length > 0);
+    const first = this.work.steps.length;
+    const preconditions = this.#awaiting(round.preconditions, first > 0);
     this.#templates(round.groups, (template) => template.create !== undefined);
     this.#spec(round, preconditions);
     this.#groupsSideBySide(controlPlane);
@@ -72,9 +72,11 @@ export class RoundWriter {
     else this.#groupsSideBySide(this.#byPriority(workers));
     this.#removeTemplates(round);
 
+    // With no spec to write, the round's first step carries its preconditions.
     if (round.writes.length === 0) this.work.steps[first]?.preconditions.push(...preconditions);
   }
 
+  /** The steps that come next will need these. */
   #stage(ids: (string | undefined)[]): void {
     const needs = ids.filter(isDefined);
     if (needs.length > 0) this.#slot = { ...this.#slot, needs };
@@ -99,8 +101,8 @@ export class RoundWriter {
   }
 
   #spec(round: Round, preconditions: Precondition[]): void {
-    const { ledger } = this.around;
-    const gate = (this.around.hardware.counted && round.gate?.(ledger.spares())) || [];
+    const { ledger, hardware } = this.around;
+    const gate = hardware.counted && round.gate ? round.gate(ledger.spares()) : [];
     this.work.rounds.push({ groups: round.groups.map((group) => group.target), gate });
     if (round.writes.length === 0) return;
     const step = {
@@ -140,20 +142,17 @@ export class RoundWriter {
   #groupsSideBySide(groups: GroupChange[]): void {
     this.#templates(groups, (template) => !template.create && !isOnlyRemoved(template));
     const isShrinking = ({ replicas }: GroupChange) => replicas.to < replicas.from;
-    const poolOf = (group: GroupChange) => this.around.ledger.poolOf(group.selector ?? group.live?.selector);
-    const shrinks = groups
-      .filter(isShrinking)
-      .map((group) => ({ pool: poolOf(group), id: this.#movesOf(group).change(group, this.#slot) }));
-    const shrinksByPool = groupBy(shrinks, ({ pool }) => pool);
+    const { ledger } = this.around;
+    const shrinks = groups.filter(isShrinking).flatMap((group) => {
+      const id = this.#movesOf(group).change(group, this.#slot);
+      return id ? [{ id, pool: ledger.poolFor(group) }] : [];
+    });
     const others = groups
       .filter((group) => !isShrinking(group))
       .map((group) => {
-        const pool = poolOf(group);
-        const donors = (pool && shrinksByPool.get(pool)?.flatMap(({ id }) => id ?? [])) ?? [];
-        return this.#movesOf(group).change(
-          group,
-          donors.length ? { ...this.#slot, needs: donors } : this.#slot,
-        );
+        const donors = shrinks.filter(({ pool }) => pool && pool === ledger.poolFor(group));
+        const needs = donors.length > 0 ? donors.map(({ id }) => id) : this.#slot.needs;
+        return this.#movesOf(group).change(group, { ...this.#slot, needs });
       });
     this.#stage([...shrinks.map(({ id }) => id), ...others]);
   }
@@ -165,7 +164,7 @@ export class RoundWriter {
   #removeTemplates({ groups }: Round): void {
     const removals = groups.flatMap((group) => group.templates.flatMap(({ remove }) => remove ?? []));
     // Groups can share a template.
-    const writes = [...new Map(removals.map((write) => [JSON.stringify(write.object), write])).values()];
+    const writes = [...new Map(removals.map((write) => [objectKey(write.object), write])).values()];
     if (writes.length === 0) return;
     const summary = `Delete ${count(writes.length, 'superseded template')}`;
     const common = this.#common('remove-templates');

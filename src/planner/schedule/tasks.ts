@@ -1,5 +1,5 @@
 import type { Policy } from '../../plan/policy.js';
-import type { Step, StepKind } from '../../plan/step.js';
+import { runsToItsEnd, type Step, type StepKind } from '../../plan/step.js';
 import { groupBy, isDefined, unique } from '../../support/collections.js';
 import { fixedPace, paceOf, secondsAlone } from './pace.js';
 import type { Supply } from './supply.js';
@@ -19,45 +19,43 @@ export function tasksOf(steps: Step[], works: ClusterWork[], supply: Supply, pol
   const takings = unique(moves.map((move) => move.pool).filter(isDefined)).flatMap((pool) =>
     supply.changesTo(pool).map((change) => ({ ...change, pool })),
   );
-  const takingsOf = groupBy(takings, ({ move }) => move);
-  const reservationsOf = new Map(works.flatMap((work) => reservationsIn(work, supply)));
+  const takingsOf = groupBy(takings, ({ move }): Step => move.step);
+  const reservationsOf = reservationsByStep(works, supply);
   return steps.map((step): Task => {
     const move = moveOf.get(step);
+    const takes = takingsOf.get(step) ?? [];
     const pace = move ? paceOf(move, policy.minutesPerHost) : fixedPace(STEP_SECONDS[step.kind] ?? 0);
     return {
       step,
       pace,
-      unbroken: move?.step.role === 'control-plane' ? secondsAlone(pace) : undefined,
+      unbroken: runsToItsEnd(step) ? secondsAlone(pace) : undefined,
       reservations: reservationsOf.get(step) ?? [],
-      takes: new Map((move && takingsOf.get(move))?.map(({ pool, taken }) => [pool, taken])),
+      takes: new Map(takes.map(({ pool, taken }) => [pool, taken])),
     };
   });
 }
 
 /** From the moment that its specs are written, a round holds what its control plane and its controller's gate will want. */
-function reservationsIn({ steps, moves, gates }: ClusterWork, supply: Supply): [Step, Reservation[]][] {
-  const reserve = (demands: Demand[], until: Step) =>
-    [...groupBy(demands, ({ pool }) => pool)].flatMap(([pool, alike]) => {
-      const needed = Math.max(...alike.map((demand) => demand.needed));
-      return pool && needed > 0 ? [{ pool, needed, rivals: supply.rivalsOf(pool), until: until.id }] : [];
-    });
-  const specs = steps
-    .filter((step) => step.kind === 'spec.update')
-    .map((spec) => ({
-      spec,
-      controlPlane: moves.filter(({ step }) => step.round === spec.round && step.role === 'control-plane'),
-    }));
-  const covered = new Set(specs.flatMap(({ controlPlane }) => controlPlane));
-  return [
-    ...specs.map(({ spec, controlPlane }): [Step, Reservation[]] => [
-      spec,
-      reserve(
-        [...gates.filter(({ step }) => step === spec), ...controlPlane],
-        controlPlane.at(-1)?.step ?? spec,
-      ),
-    ]),
-    ...moves
-      .filter((move) => !covered.has(move))
-      .map((move): [Step, Reservation[]] => [move.step, reserve([move], move.step)]),
-  ];
+function reservationsByStep(works: ClusterWork[], supply: Supply): Map<Step, Reservation[]> {
+  const reservations = new Map<Step, Reservation[]>();
+  for (const { steps, moves, gates } of works) {
+    for (const move of moves) reservations.set(move.step, reserve([move], move.step, supply));
+    for (const spec of steps.filter((step) => step.kind === 'spec.update')) {
+      const controlPlane = moves.filter(
+        ({ step }) => step.round === spec.round && step.role === 'control-plane',
+      );
+      const demands = [...gates.filter(({ step }) => step === spec), ...controlPlane];
+      reservations.set(spec, reserve(demands, controlPlane.at(-1)?.step ?? spec, supply));
+      for (const { step } of controlPlane) reservations.delete(step);
+    }
+  }
+  return reservations;
+}
+
+/** Of each pool, the largest of the demands. */
+function reserve(demands: Demand[], until: Step, supply: Supply): Reservation[] {
+  return [...groupBy(demands, ({ pool }) => pool)].flatMap(([pool, ofPool]) => {
+    const needed = Math.max(...ofPool.map((demand) => demand.needed));
+    return pool && needed > 0 ? [{ pool, needed, rivals: supply.rivalsOf(pool), until: until.id }] : [];
+  });
 }

@@ -1,6 +1,6 @@
 import { describeSelector } from '../../model/selector.js';
 import { type Finding, warning } from '../../plan/finding.js';
-import { groupBy, sum, unique } from '../../support/collections.js';
+import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
 import { diffFields, isWithin } from '../../support/fields.js';
 import { textAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
@@ -14,12 +14,12 @@ const GROWTH = 4;
 
 /** The policy's waves first. Of the clusters that it leaves out, a canary goes first and wider waves follow. */
 export function inWaves(context: PlanContext, changes: ClusterChange[]): ClusterChange[][] {
-  const named = context.policy.waves
-    .map((names) => changes.filter((change) => names.some((name) => isCalled(change, name))))
-    .map((wave, index, waves) => wave.filter((change) => !waves.slice(0, index).flat().includes(change)))
-    .filter((wave) => wave.length > 0);
-  const placed = new Set(named.flat());
-  const rest = changes.filter((change) => !placed.has(change));
+  const { waves: listed } = context.policy;
+  const byIndex = groupBy(changes, (change) =>
+    listed.findIndex((names) => names.some((name) => isCalled(change, name))),
+  );
+  const named = listed.map((_, index) => byIndex.get(index)).filter(isDefined);
+  const rest = byIndex.get(-1) ?? [];
   const managers = managerNames(context);
   const manager = rest.filter((change) => managers.has(change.name));
   const others = rest.filter((change) => !managers.has(change.name));

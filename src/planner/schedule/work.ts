@@ -1,6 +1,8 @@
 import { groupLabel } from '../../model/group.js';
 import type { PlannedRound } from '../../plan/cluster.js';
 import type { NodeStep, Step, StepOf } from '../../plan/step.js';
+import { unique } from '../../support/collections.js';
+import { listOf } from '../../support/words.js';
 import type { ClusterChange, GroupChange } from '../change.js';
 import type { Pool } from '../hardware/pools.js';
 import type { Exchange } from './ledger.js';
@@ -20,6 +22,8 @@ export interface Move extends Demand, Exchange {
   group: GroupChange;
   /** Whether any host can be claimed, and so wiped, while it runs. */
   wipes: boolean;
+  /** The part of `needed` that is a rollout's surge, and is given back. */
+  borrowed?: number;
 }
 
 /** The steps of one cluster, and the order among them. */
@@ -61,4 +65,8 @@ export function endsBefore(first: Demand, second: Demand): boolean {
 /** `prod gpu`, or `prod control plane`. */
 export function moveLabel({ work, step }: Move): string {
   return `${work.name} ${groupLabel(step)}`;
+}
+
+export function listMoves(moves: Move[]): string {
+  return listOf(unique(moves.map(moveLabel)), 4);
 }

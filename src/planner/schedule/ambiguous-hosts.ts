@@ -1,0 +1,78 @@
+import { type Cluster, clusterKey, groupsOf } from '../../model/cluster.js';
+import type { Desired } from '../../model/desired.js';
+import type { HostSelector } from '../../model/selector.js';
+import { blocker, type Finding, warning } from '../../plan/finding.js';
+import { groupBy, unique } from '../../support/collections.js';
+import { listOf } from '../../support/words.js';
+import type { PlanContext } from '../context.js';
+import type { HardwarePlan } from '../hardware/index.js';
+import type { Pool, Pools } from '../hardware/pools.js';
+import type { ClusterWork } from './work.js';
+
+/** A cluster's groups, and the hosts of a pool that its controller may find free. */
+interface Outlook {
+  cluster: Pick<Cluster, 'name' | 'manager'>;
+  groups: { selector?: HostSelector }[];
+  freeIn(pool: Pool): string[];
+}
+
+/** EKS Anywhere's controller refuses a cluster while a spare matches two of its selectors, even one that it has no use for. */
+export function ambiguousHosts(
+  { fleet, desired }: PlanContext,
+  works: ClusterWork[],
+  { steps, pools }: HardwarePlan,
+): Finding[] {
+  const busy = new Set(works.map(({ change }) => clusterKey(change)));
+  // A cluster that the plan leaves alone is its business only for the hosts that it adds or edits.
+  const written = new Set(steps.flatMap((step) => step.hosts));
+  const freeIn = (pool: Pool) => pool.spares.filter((host) => written.has(host));
+  const idle = [...fleet.clusters.values()]
+    .filter((cluster) => written.size > 0 && !busy.has(clusterKey(cluster)))
+    .map((cluster) => ({ cluster, groups: groupsOf(cluster), freeIn }));
+  return [...works.map(outlookOf), ...idle].flatMap((outlook) => overlapsIn(outlook, pools, desired));
+}
+
+function outlookOf({ change, moves, rounds }: ClusterWork): Outlook {
+  // The controller looks again after the control plane has rolled, and in every later round.
+  const early = moves.filter(({ step }) => step.role === 'control-plane' || step.round < rounds.length);
+  const released = early.flatMap(({ leaving }) => leaving.flatMap(({ host }) => host ?? []));
+  return {
+    cluster: change,
+    groups: change.rounds.at(-1)?.groups.filter(({ target }) => target.edited !== 'removed') ?? [],
+    freeIn: (pool) => unique([...pool.spares, ...released.filter((host) => pool.hosts.has(host))]),
+  };
+}
+
+function overlapsIn({ cluster, groups, freeIn }: Outlook, pools: Pools, desired: Desired): Finding[] {
+  const isRefused = cluster.manager === 'eks-anywhere';
+  const selectors = groups.flatMap(({ selector }) => (selector ? [selector] : []));
+  const distinct = unique(
+    (isRefused ? asEksAnywhereReads(selectors) : selectors).map((each) => pools.of(each)),
+  );
+  const matches = distinct.flatMap((pool) => freeIn(pool).map((host) => ({ host, pool: pool.name })));
+  const ambiguous = [...groupBy(matches, ({ host }) => host)]
+    .filter(([, ofHost]) => ofHost.length > 1)
+    .map(([host, ofHost]) => ({ host, overlap: listOf(ofHost.map(({ pool }) => pool).sort()) }));
+
+  return [...groupBy(ambiguous, ({ overlap }) => overlap)].map(([overlap, alike]) => {
+    const hosts = alike.map(({ host }) => host);
+    const subject = `${listOf(hosts)} ${hosts.length === 1 ? 'matches' : 'match'} more than one selector of ${cluster.name}`;
+    const once = hosts.every((host) => pools.stock.get(host)?.spare) ? '' : ', once released';
+    const harm = isRefused
+      ? "EKS Anywhere's controller refuses that of any spare"
+      : 'Either group can claim such a host';
+    const location = desired.hosts?.find((row) => row.hostname === hosts[0])?.location;
+    return (isRefused ? blocker : warning)(
+      'host-matches-two-selectors',
+      `${subject}${once}: ${overlap}. ${harm}. Change the labels or the selectors so that one matches.`,
+      { cluster: cluster.name, object: `Hardware/${hosts[0]}`, location },
+    );
+  });
+}
+
+/** It takes each term's `matchLabels` for a selector of its own, and reads no expression. */
+function asEksAnywhereReads(selectors: HostSelector[]): HostSelector[] {
+  return selectors
+    .flat()
+    .flatMap(({ matchLabels = {} }) => (Object.keys(matchLabels).length > 0 ? [[{ matchLabels }]] : []));
+}
