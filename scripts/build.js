@@ -3,21 +3,10 @@ import { execFileSync } from 'node:child_process';
 import { rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
 import { licencesOf } from './licences.js';
+import { trimDependencies } from './trim.js';
 
 const release = process.argv.includes('--release');
 if (release) rmSync('dist', { recursive: true, force: true });
-
-// Imported by ink and the Kubernetes client for features that refit never uses.
-const unusedPackages = {
-  name: 'unused-packages',
-  setup(bundler) {
-    bundler.onResolve({ filter: /^(react-devtools-core|node-fetch)$/ }, ({ path }) => ({
-      path,
-      namespace: 'unused',
-    }));
-    bundler.onLoad({ filter: /./, namespace: 'unused' }, () => ({ contents: 'module.exports = {}' }));
-  },
-};
 
 const { metafile } = await build({
   entryPoints: { cli: 'src/cli/main.ts', index: 'src/index.ts', action: 'src/action/main.ts' },
@@ -35,7 +24,7 @@ const { metafile } = await build({
   banner: {
     js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
   },
-  plugins: [unusedPackages],
+  plugins: [trimDependencies],
   logLevel: 'warning',
 });
 writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licencesOf(metafile));

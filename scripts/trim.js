@@ -1,0 +1,26 @@
+// Keeps out of the bundle what its packages import and refit never uses. Each would be loaded at every start.
+const NOTHING = 'module.exports = {}';
+
+const TRIMS = [
+  { by: 'ink', path: 'react-devtools-core', instead: NOTHING },
+  // Of the Kubernetes client, only the credentials are used.
+  { by: '@kubernetes/client-node', path: 'node-fetch', instead: NOTHING },
+  { by: '@kubernetes/client-node', path: './gen/index.js', instead: NOTHING },
+  { by: 'zod', path: '../locales/index.js', instead: 'export {}' },
+  // The help is ASCII, and Unicode's tables of widths take longer to load than all of yargs.
+  { by: 'yargs', path: 'string-width', instead: 'export default (text) => text.length' },
+  { by: 'cliui', path: 'string-width', instead: 'export default (text) => text.length' },
+];
+
+export const trimDependencies = {
+  name: 'trim-dependencies',
+  setup(bundler) {
+    bundler.onResolve({ filter: /./ }, ({ path, importer }) => {
+      const trim = TRIMS.find((each) => each.path === path && importer.includes(`node_modules/${each.by}/`));
+      return trim && { path: `${trim.by}:${path}`, namespace: 'trimmed', pluginData: trim };
+    });
+    bundler.onLoad({ filter: /./, namespace: 'trimmed' }, ({ pluginData }) => ({
+      contents: pluginData.instead,
+    }));
+  },
+};
