@@ -2,6 +2,7 @@ import { createReadStream } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import writeFileAtomic from 'write-file-atomic';
 import { sortedBy } from '../support/collections.js';
 import { messageOf, RefitError } from '../support/errors.js';
@@ -39,7 +40,7 @@ export async function readText(file: string): Promise<string> {
   if ((await stat(file).catch(failingAt(file))).size > Limit.fileBytes) throw refusal(tooLarge);
   const bytes = await buffer(createReadStream(file, { end: Limit.fileBytes })).catch(failingAt(file));
   if (bytes.length > Limit.fileBytes) throw refusal(tooLarge);
-  const text = new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf-16le' : 'utf-8').decode(bytes);
+  const text = legacyHookDecode(bytes);
   if (text.includes('\0')) throw refusal('this is not a text file. Save it as UTF-8 YAML, JSON or CSV.');
   return text;
 }

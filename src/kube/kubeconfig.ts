@@ -1,72 +1,23 @@
-import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
-import { delimiter, dirname, join, resolve } from 'node:path';
-import { LineCounter, parseDocument } from 'yaml';
-import { z } from 'zod';
+import { delimiter, join } from 'node:path';
 import { isDefined } from '../support/collections.js';
-import { messageOf, RefitError } from '../support/errors.js';
+import { RefitError } from '../support/errors.js';
 import { listOf } from '../support/words.js';
-
-/** Go writes what is unset as `null` or `""`. */
-const optional = <Schema extends z.ZodType>(schema: Schema) =>
-  schema.nullish().transform((value) => value || undefined);
-const text = optional(z.string());
-const name = z.coerce.string();
-
-const clusterSchema = z
-  .object({
-    server: text,
-    'certificate-authority': text,
-    'certificate-authority-data': text,
-    'insecure-skip-tls-verify': optional(z.boolean()),
-    'tls-server-name': text,
-    'proxy-url': text,
-    'disable-compression': optional(z.boolean()),
-  })
-  .partial();
-
-const execSchema = z.object({
-  apiVersion: text,
-  command: z.string(),
-  args: optional(z.array(name)),
-  env: optional(z.array(z.object({ name, value: name }))),
-  provideClusterInfo: optional(z.boolean()),
-});
-
-const userSchema = z
-  .object({
-    token: text,
-    tokenFile: text,
-    'client-certificate': text,
-    'client-certificate-data': text,
-    'client-key': text,
-    'client-key-data': text,
-    username: text,
-    password: text,
-    as: text,
-    'as-uid': text,
-    'as-groups': optional(z.array(z.string())),
-    exec: optional(execSchema),
-    'auth-provider': optional(z.looseObject({ name: z.string() })),
-  })
-  .partial();
-
-const kubeconfigSchema = z.object({
-  'current-context': optional(name),
-  clusters: optional(z.array(z.object({ name, cluster: clusterSchema }))),
-  users: optional(z.array(z.object({ name, user: optional(userSchema) }))),
-  contexts: optional(z.array(z.object({ name, context: z.object({ cluster: name, user: optional(name) }) }))),
-});
-
-type Kubeconfig = z.infer<typeof kubeconfigSchema>;
+import {
+  type ClusterEntry,
+  type Kubeconfig,
+  parseKubeconfig,
+  readKubeconfig,
+  type UserEntry,
+} from './kubeconfig-file.js';
 
 /** One server and one way to log in to it, in a kubeconfig's own words. File paths are absolute. */
 export interface Target {
   server: URL;
   /** Absent for a pod's own credentials. */
   context?: string;
-  cluster: z.infer<typeof clusterSchema>;
-  user: z.infer<typeof userSchema>;
+  cluster: ClusterEntry;
+  user: UserEntry;
 }
 
 export interface TargetOptions {
@@ -119,51 +70,6 @@ export function embeddedTarget(content: string, source: string): Target {
   if (used.length === 0) return target;
   const message = `uses ${listOf(used)}, but a kubeconfig from a cluster must hold its credentials inline`;
   throw new RefitError('bad-input', message, { location: { file: source } });
-}
-
-async function readKubeconfig(file: string): Promise<Kubeconfig | undefined> {
-  const content = await readFile(file).catch((error: NodeJS.ErrnoException) => {
-    if (error.code === 'ENOENT') return undefined;
-    throw new RefitError('bad-input', `cannot read this kubeconfig: ${messageOf(error)}`, {
-      location: { file },
-    });
-  });
-  if (!content) return undefined;
-  // PowerShell's `>` writes UTF-16.
-  const decoded = new TextDecoder(content[0] === 0xff ? 'utf-16le' : 'utf-8').decode(content);
-  return withAbsolutePaths(parseKubeconfig(decoded, file), dirname(file));
-}
-
-/** Errors name the place alone, since the text there may be a key. */
-function parseKubeconfig(content: string, file: string): Kubeconfig {
-  const lineCounter = new LineCounter();
-  const document = parseDocument(content, { lineCounter, uniqueKeys: false, merge: true });
-  const [flaw] = document.errors;
-  if (flaw) {
-    const location = { file, line: lineCounter.linePos(flaw.pos[0]).line };
-    throw new RefitError('bad-input', 'this kubeconfig is not valid YAML', { location });
-  }
-  const { data, error } = kubeconfigSchema.safeParse(document.toJS() ?? {});
-  if (data) return data;
-  const problems = error.issues.map(
-    ({ path, message }) => `${path.join('.') || 'the top level'}: ${message}`,
-  );
-  throw new RefitError('bad-input', `this is not a kubeconfig (${listOf(problems, 3)})`, {
-    location: { file },
-  });
-}
-
-function withAbsolutePaths(config: Kubeconfig, folder: string): Kubeconfig {
-  const absolute = (path: string | undefined) => path && resolve(folder, path);
-  for (const { cluster } of config.clusters ?? []) {
-    cluster['certificate-authority'] = absolute(cluster['certificate-authority']);
-  }
-  for (const { user = {} } of config.users ?? []) {
-    for (const key of ['tokenFile', 'client-certificate', 'client-key'] as const)
-      user[key] = absolute(user[key]);
-    if (user.exec?.command.includes('/')) user.exec.command = resolve(folder, user.exec.command);
-  }
-  return config;
 }
 
 /** Of several files, the first to give a name or a current context wins. */

@@ -52,10 +52,11 @@ describe('finding the cluster', () => {
     await expect(findTarget({ context: 'prod' })).rejects.toThrow('no context named');
   });
 
-  it('names the line of a broken file without quoting it', async () => {
-    const kubeconfig = save('broken', 'users:\n- token: hunter2: x\n');
+  it.each(['hunter2: x', '*hunter2'])('names the line of a broken file without quoting %s', async (token) => {
+    const kubeconfig = save('broken', `users:\n- token: ${token}\n`);
     const { message } = await findTarget({ kubeconfig }).catch((error) => error);
-    expect(message).toBe(`${kubeconfig}:2: this kubeconfig is not valid YAML`);
+    expect(message).toContain(`${kubeconfig}:2: `);
+    expect(message).not.toContain('hunter2');
   });
 });
 
