@@ -30,7 +30,9 @@ export function objectsIn(parsed: ParsedDocument): Document[] {
   const { value } = parsed;
   const items = valueAt(value, 'items');
   if (!textAt(value, 'kind')?.endsWith('List') || items === undefined) return [readObject(parsed)];
-  return (Array.isArray(items) ? items : []).map((item, index) =>
+  if (items === null) return [];
+  if (!Array.isArray(items)) throw refusal(parsed, 'items must be a list. Start each with "- ".', ['items']);
+  return items.map((item, index) =>
     readObject({
       value: item,
       locate: (path = []) => parsed.locate(['items', index, ...path]),

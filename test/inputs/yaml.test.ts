@@ -78,6 +78,12 @@ describe('documents', () => {
     expect(documents[1].locate().line).toBe(13);
   });
 
+  test('a List whose item has lost its dash is refused, and not taken for an empty one', () => {
+    expect(() => documentsOf('apiVersion: v1\nkind: List\nitems:\n  kind: Secret\n', 'a.yaml')).toThrow(
+      'a.yaml:3: items must be a list.',
+    );
+  });
+
   test('an object may be repeated, but not with other content', () => {
     const twice = (text) =>
       inputsFrom([
