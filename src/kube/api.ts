@@ -14,6 +14,8 @@ export interface ListOptions extends ReadOptions {
   fieldSelector?: string;
   /** Lets the server leave out everything but `metadata`. A CRD's schema can weigh half a megabyte. */
   metadataOnly?: boolean;
+  /** Lets the server answer from its cache, which may be a moment behind and is not paged, and spare etcd the read. */
+  fromCache?: boolean;
 }
 
 export interface ServedType extends ResourceType {

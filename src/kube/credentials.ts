@@ -1,13 +1,18 @@
 import { readFile } from 'node:fs/promises';
 import { Agent, type OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
+import { createSecureContext, type SecureContext } from 'node:tls';
 import { SECOND } from '../support/duration.js';
 import { messageOf } from '../support/errors.js';
 import { KubeError } from './api.js';
 import type { Target } from './kubeconfig.js';
 
 /** Certificates, headers, and the pool of connections that were opened with them. */
-export type Login = Omit<RequestOptions, 'headers'> & { agent: Agent; headers: OutgoingHttpHeaders };
+export interface Login extends RequestOptions {
+  agent: Agent;
+  headers: OutgoingHttpHeaders;
+  secureContext?: SecureContext;
+}
 
 /** Load balancers forget idle connections without a word. */
 const IDLE_TIMEOUT = 30 * SECOND;
@@ -81,6 +86,8 @@ async function logIn(target: Target): Promise<Login> {
   const headers = [...Object.entries(options.headers ?? {}), ...Object.entries(impersonation)];
   return {
     ...options,
+    // Or each connection would parse the certificates again.
+    secureContext: plain ? undefined : createSecureContext(options),
     agent: Object.assign(options.agent, { keepAlive: true }),
     headers: Object.fromEntries(headers.filter(([, value]) => value !== undefined)),
   };

@@ -27,21 +27,32 @@ interface Place {
   holderName: string;
 }
 
-/** Strings that are secret from end to end. */
-const WHOLE: ((place: Place) => boolean)[] = [
-  ({ key }) => key === 'userData' || key === 'vendorData' || key === 'userdata' || isSecretName(key),
-  // A kubeadm file.
-  ({ key, holder }) => key === 'content' && 'path' in holder,
-  // An argument, an environment or topology variable, and the default in a class's schema.
-  ({ key, holderName }) => VALUE_KEYS.includes(key) && isSecretName(holderName),
-  // A JSON patch that sets any of the above.
-  ({ key, holder }) => key === 'value' && setsSecret(holder),
-];
-const VALUE_KEYS = ['value', 'default', 'example'];
+/** Whether a string there is secret from end to end. */
+function isSecretPlace({ key, holder, holderName }: Place): boolean {
+  switch (key) {
+    case 'userData':
+    case 'userdata':
+    case 'vendorData':
+      return true;
+    // A kubeadm file.
+    case 'content':
+      return 'path' in holder;
+    // An argument, an environment or topology variable, or a JSON patch that sets a secret.
+    case 'value':
+      return isSecretName(holderName) || setsSecret(holder);
+    // A variable's schema in a class.
+    case 'default':
+    case 'example':
+      return isSecretName(holderName);
+    default:
+      return isSecretName(key);
+  }
+}
+
 const SCHEMA_KEYS = ['schema', 'openAPIV3Schema'];
 
 /** Labels choose hosts and field sets describe ownership. Neither holds a secret, whatever its keys are called. */
-const NEVER_SECRET = ['labels', 'matchLabels', 'hardwareSelector', 'managedFields'];
+const NEVER_SECRET = new Set(['labels', 'matchLabels', 'hardwareSelector', 'managedFields']);
 
 function setsSecret({ op, path }: JsonObject): boolean {
   const field =
@@ -53,7 +64,7 @@ function redactText(text: string, place: Place): string {
   if (place.key === Annotation.lastApplied) return redactLastApplied(text);
   // refit's own marks list the names of fields, and never their values.
   if (place.key.startsWith('refit.dev/')) return text;
-  if (WHOLE.some((rule) => rule(place))) return isHarmless(text) ? text : REDACTED;
+  if (isSecretPlace(place)) return isHarmless(text) ? text : REDACTED;
   const isPatchTemplate = place.key === 'template' && place.holderName === 'valueFrom';
   return redactWithin(isPatchTemplate ? redactFileContents(text) : text);
 }
@@ -68,7 +79,7 @@ function redactLastApplied(text: string): string {
 
 function redactValue(value: Json, place: Place): Json {
   if (typeof value === 'string') return redactText(value, place);
-  if (typeof value !== 'object' || value === null || NEVER_SECRET.includes(place.key)) return value;
+  if (typeof value !== 'object' || value === null || NEVER_SECRET.has(place.key)) return value;
   if (place.key === 'value' && isSecretName(place.holderName)) return mapTexts(value, () => REDACTED);
   if (!Array.isArray(value))
     return redactMembers(value, SCHEMA_KEYS.includes(place.key) ? place.holderName : place.key);
@@ -79,7 +90,8 @@ function redactValue(value: Json, place: Place): Json {
 }
 
 function followsSecretFlag(words: Json[], index: number): boolean {
-  const [flag, word] = [words[index - 1], words[index]];
+  const flag = words[index - 1];
+  const word = words[index];
   if (typeof flag !== 'string' || typeof word !== 'string' || word.startsWith('-')) return false;
   return /^--[\w-]+$/.test(flag) && isSecretName(flag);
 }

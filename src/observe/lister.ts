@@ -1,49 +1,61 @@
-import { failedWith, type KubeReader, type ListOptions } from '../kube/api.js';
+import pLimit from 'p-limit';
+import { type KubeReader, type ListOptions, unlessForbidden } from '../kube/api.js';
 import { type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
+import { redact } from '../model/secrets.js';
 import { keepsFieldHistory, withoutNoise } from './noise.js';
 
-/** Lists each kind once, however often it is asked for, and notes the kinds that it may not read. */
+/** Each needs a connection, and opening one costs both sides more than a short list does. */
+const LISTS_AT_ONCE = 8;
+
+type Filter = (object: KubeObject) => boolean;
+
+/** Lists each kind once, however often it is asked for, and redacts each list as it arrives. */
 export class Lister {
+  /** Everything listed so far. */
+  readonly objects: KubeObject[] = [];
+  /** The kinds that it was not allowed to list. */
   readonly unreadable = new Set<string>();
   readonly #api: KubeReader;
   readonly #lists = new Map<string, Promise<KubeObject[]>>();
+  readonly #originals = new Map<KubeObject, KubeObject>();
+  readonly #inTurn = pLimit(LISTS_AT_ONCE);
 
   constructor(api: KubeReader) {
     this.#api = api;
   }
 
-  list(
-    type: ResourceType,
-    options: ListOptions = {},
-    isWanted = (_: KubeObject) => true,
-  ): Promise<KubeObject[]> {
+  list({ group, kind }: ResourceType, options: ListOptions = {}, isWanted: Filter = () => true) {
+    const type = { group, kind };
     const key = `${typeKey(type)}/${options.namespace ?? ''}`;
-    const listing = this.#lists.get(key) ?? this.#read(type, options, isWanted);
+    const listing =
+      this.#lists.get(key) ??
+      unlessForbidden(
+        this.#inTurn(() => this.#read(type, options, isWanted)),
+        () => this.#noteUnreadable(type),
+      );
     this.#lists.set(key, listing);
     return listing;
   }
 
-  /** Everything listed so far. It still holds its secrets. */
-  async objects(): Promise<KubeObject[]> {
-    return (await Promise.all(this.#lists.values())).flat();
+  /** A listed object with its secrets, for comparing them. */
+  unredacted(object: KubeObject): KubeObject {
+    return this.#originals.get(object) ?? object;
   }
 
-  async #read(
-    { group, kind }: ResourceType,
-    options: ListOptions,
-    isWanted: (object: KubeObject) => boolean,
-  ) {
-    const managedFields = keepsFieldHistory({ group, kind });
-    const objects: KubeObject[] = [];
-    try {
-      for await (const page of this.#api.pages({ group, kind }, { ...options, managedFields })) {
-        for (const object of page.filter(isWanted)) objects.push(withoutNoise(object));
-      }
-      return objects;
-    } catch (error) {
-      if (!failedWith(error, 'forbidden')) throw error;
-      this.unreadable.add(typeKey({ group, kind }));
-      return [];
-    }
+  async #read(type: ResourceType, options: ListOptions, isWanted: Filter): Promise<KubeObject[]> {
+    const listed = await this.#api.list(type, { ...options, managedFields: keepsFieldHistory(type) });
+    return listed.filter(isWanted).map((object) => this.#admit(withoutNoise(object)));
+  }
+
+  #admit(original: KubeObject): KubeObject {
+    const object = redact(original);
+    if (object !== original) this.#originals.set(object, original);
+    this.objects.push(object);
+    return object;
+  }
+
+  #noteUnreadable(type: ResourceType): KubeObject[] {
+    this.unreadable.add(typeKey(type));
+    return [];
   }
 }

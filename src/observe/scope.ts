@@ -18,7 +18,7 @@ import { type Fleet, MEMBER_KINDS, readFleet } from '../model/fleet.js';
 import { bmcRefOf, hardwareRef } from '../model/host.js';
 import { Objects } from '../model/objects.js';
 import type { HostSelector } from '../model/selector.js';
-import { groupBy, isDefined, unique } from '../support/collections.js';
+import { groupBy, isDefined, unique, uniqueBy } from '../support/collections.js';
 
 /** The part of a fleet that a turn or a check looks at, so that its cost follows the plan and not the fleet. */
 export interface Scope {
@@ -78,13 +78,12 @@ async function readClusters(api: KubeReader, clusters: readonly ClusterId[]): Pr
   const machineKinds = members
     .filter((member) => isType(member, Kind.machine))
     .map((machine) => referenceAt(machine, 'spec.infrastructureRef'))
-    .filter(isDefined)
-    .map(({ group, kind }) => [typeKey({ group, kind }), { group, kind }] as const);
-  const details = await Promise.all([
+    .filter(isDefined);
+  const [controlPlanes, infrastructure] = await Promise.all([
     readObjects(api, roots.map((cluster) => referenceAt(cluster, 'spec.controlPlaneRef')).filter(isDefined)),
-    listMembers(api, [...new Map(machineKinds).values()], clusters),
+    listMembers(api, uniqueBy(machineKinds, typeKey), clusters),
   ]);
-  const groups = [...details[0], ...members.filter((member) => isType(member, Kind.machineDeployment))];
+  const groups = [...controlPlanes, ...members.filter((member) => isType(member, Kind.machineDeployment))];
   const templates = groups
     .map(
       (group) =>
@@ -92,7 +91,7 @@ async function readClusters(api: KubeReader, clusters: readonly ClusterId[]): Pr
     )
     .filter(isDefined)
     .filter((template) => template.kind === Kind.machineTemplate.kind);
-  return [...roots, ...members, ...details.flat(), ...(await readObjects(api, templates))];
+  return [roots, members, controlPlanes, infrastructure, await readObjects(api, templates)].flat();
 }
 
 async function readWithChildren(api: KubeReader, refs: readonly ObjectRef[]): Promise<KubeObject[]> {

@@ -21,7 +21,7 @@ import {
 } from '../model/kubeadm/state.js';
 import { redact } from '../model/secrets.js';
 import type { Snapshot, Workload } from '../model/snapshot.js';
-import { isDefined, sortedBy } from '../support/collections.js';
+import { isDefined, sortedBy, uniqueBy } from '../support/collections.js';
 import { messageOf } from '../support/errors.js';
 import { type JsonObject, textAt } from '../support/json.js';
 import { observeDrains } from './drains.js';
@@ -37,7 +37,7 @@ export async function readKubeadmObjects(workload: KubeReader): Promise<KubeObje
     workload.get({ ...Kind.daemonSet, namespace: KUBE_SYSTEM, name: KUBE_PROXY }),
     ...ROLE_LABELS.map((labelSelector) => workload.list(Kind.node, { labelSelector })),
   ]);
-  const distinctNodes = new Map(nodes.flat().map((node) => [node.metadata.name, node])).values();
+  const distinctNodes = uniqueBy(nodes.flat(), keyOf);
   return [
     findKubeadmConfig(configMaps),
     ...configMaps.filter(isKubeletConfig),

@@ -11,7 +11,7 @@ import { digestOf } from '../plan/digest.js';
 import { blocker, type Finding, note, warning } from '../plan/finding.js';
 import { isBlocked, PLAN_FORMAT_VERSION, type Plan } from '../plan/plan.js';
 import type { Step } from '../plan/step.js';
-import { isDefined, unique } from '../support/collections.js';
+import { isDefined, unique, uniqueBy } from '../support/collections.js';
 import { listOf } from '../support/words.js';
 import type { ClusterChange } from './change.js';
 import { planClusterApi } from './cluster-api/index.js';
@@ -84,8 +84,7 @@ function inSequence(batches: readonly Step[][]): Step[] {
 function unmetNow(steps: readonly Step[], { fleet }: PlanContext): Finding[] {
   const conditions = steps.flatMap((step) => step.preconditions);
   // Every cluster of a fleet asks the same of all its BMCs.
-  const distinct = new Map(conditions.map((condition) => [JSON.stringify(condition), condition]));
-  const problems = [...distinct.values()].map((condition) =>
+  const problems = uniqueBy(conditions, (condition) => JSON.stringify(condition)).map((condition) =>
     unmet(condition, fleet, { isDone: () => false, steps }),
   );
   return unique(problems.filter(isDefined)).map((problem) =>

@@ -49,6 +49,13 @@ describe.skipIf(!hasServerTools)('the client against a real API server', () => {
     expect(pages[1][0]).toMatchObject({ apiVersion: 'v1', kind: 'ConfigMap', data: { name: 'page-500' } });
     expect(pages[1][0].metadata).not.toHaveProperty('managedFields');
 
+    // The server's cache knows no pages.
+    const firstCachedPage = async () => {
+      const options = { labelSelector: 'paged', fromCache: true };
+      for await (const page of api.pages(Kind.configMap, options)) return page;
+    };
+    await expect.poll(firstCachedPage, { timeout: 60_000 }).toEqual(pages.flat());
+
     const options = { fieldSelector: 'metadata.name=page-007', metadataOnly: true, managedFields: true };
     expect(await api.list(Kind.configMap, options)).toEqual([
       {

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { inputsFrom } from '../../src/inputs/inputs.js';
 import { connect } from '../../src/kube/connect.js';
+import { Kind } from '../../src/kube/kinds.js';
 import { hostObjects } from '../../src/model/host-objects.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import { snapshotFrom } from '../../src/observe/files.js';
@@ -83,10 +84,20 @@ describe.skipIf(!hasServerTools)('a live cluster', () => {
     });
   });
 
+  test('only Machines may come from the cache: what the files are compared with is read at its latest', async () => {
+    const cached = [];
+    const list = (type, options) => {
+      if (options?.fromCache) cached.push(type);
+      return server.api.list(type, options);
+    };
+    await observeCluster({ list, get: (ref) => server.api.get(ref) }, inventory());
+    expect(cached).toEqual([Kind.machine, Kind.tinkerbellMachine]);
+  });
+
   test('no host is read on its own', async () => {
     const asked = [];
     const counting = Object.fromEntries(
-      ['get', 'list', 'pages'].map((verb) => [
+      ['get', 'list'].map((verb) => [
         verb,
         (type, options) => {
           asked.push(`${verb} ${type.kind}.${type.group}`);
@@ -98,9 +109,9 @@ describe.skipIf(!hasServerTools)('a live cluster', () => {
     expect(asked.filter((request) => /^get|tinkerbell.org$/.test(request)).sort()).toEqual([
       'get Namespace.',
       'list BaseboardManagement.bmc.tinkerbell.org',
-      'pages Hardware.tinkerbell.org',
-      'pages Job.bmc.tinkerbell.org',
-      'pages Machine.bmc.tinkerbell.org',
+      'list Hardware.tinkerbell.org',
+      'list Job.bmc.tinkerbell.org',
+      'list Machine.bmc.tinkerbell.org',
     ]);
   });
 

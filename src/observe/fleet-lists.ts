@@ -1,0 +1,121 @@
+// Which kinds a plan lists. Whatever the files are compared with is read at its latest.
+import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
+import {
+  hasCondition,
+  isType,
+  type KubeObject,
+  keyOf,
+  type ObjectRef,
+  objectKey,
+  type ResourceType,
+  refTo,
+  typeKey,
+} from '../kube/objects.js';
+import { pathsOf, referenceAt } from '../model/api-versions.js';
+import { slotsOf } from '../model/cluster-class.js';
+import type { Desired } from '../model/desired.js';
+import { hardwareNamespaceOf } from '../model/fleet.js';
+import { credentialsRefOf } from '../model/host.js';
+import { bmcObjects } from '../model/host-objects.js';
+import { Objects } from '../model/objects.js';
+import { isDefined, unique, uniqueBy } from '../support/collections.js';
+import type { Lister } from './lister.js';
+
+const DEFINITIONS = [
+  Kind.cluster,
+  Kind.controlPlane,
+  Kind.machineDeployment,
+  Kind.machineSet,
+  Kind.machinePool,
+  Kind.clusterClass,
+  Kind.controlPlaneTemplate,
+  Kind.bootstrapTemplate,
+  { group: Kind.cluster.group, kind: 'MachineHealthCheck' },
+  Kind.tinkerbellCluster,
+  Kind.machineTemplate,
+  ...Object.values(Kind).filter(({ group }) => group.endsWith('.eks.amazonaws.com')),
+];
+
+/** Helm's records and Cluster API's keys are most of a namespace's Secrets by weight, and never a BMC's. */
+const NOT_CREDENTIALS = 'type!=helm.sh/release.v1,type!=cluster.x-k8s.io/secret';
+
+/** The clusters, their groups, and the classes, configs and templates that those are made from. */
+export async function listDefinitions(lister: Lister, { documents }: Desired): Promise<KubeObject[]> {
+  const listAll = async (types: (ResourceType | undefined)[]) =>
+    (await Promise.all(clusterApiKinds(types).map((type) => lister.list(type)))).flat();
+  const withReferred = async (objects: KubeObject[]) => [
+    ...objects,
+    ...(await listAll(objects.flatMap(referencesOf))),
+  ];
+  const inFiles = documents.flatMap(({ object }) => [refTo(object), ...referencesOf(object)]);
+  const lists = DEFINITIONS.map((type) => lister.list(type).then(withReferred));
+  return (await Promise.all([...lists, listAll(inFiles)])).flat();
+}
+
+/**
+ * Machines are most of a fleet by weight, and cost the server five times as much from etcd as from its cache.
+ * They may change a moment after any reading, so apply checks again whatever it relies on.
+ */
+export async function listMachines(lister: Lister): Promise<void> {
+  const list = (type: ResourceType) => lister.list(type, { fromCache: true });
+  const [machines] = await Promise.all([list(Kind.machine), list(Kind.tinkerbellMachine)]);
+  const infrastructure = machines.map((machine) => referenceAt(machine, 'spec.infrastructureRef'));
+  await Promise.all(clusterApiKinds(infrastructure).map(list));
+}
+
+export async function listHosts(lister: Lister, desired: Desired): Promise<void> {
+  await Promise.all([
+    lister.list(Kind.hardware),
+    listSecrets(lister, desired),
+    lister.list(Kind.bmcJob, {}, (job) => hasCondition(job, 'Failed', 'True')),
+  ]);
+}
+
+function isClusterApi(type: ResourceType | undefined): type is ResourceType {
+  return type?.group.endsWith('cluster.x-k8s.io') === true;
+}
+
+function clusterApiKinds(types: (ResourceType | undefined)[]): ResourceType[] {
+  return uniqueBy(types.filter(isClusterApi), typeKey);
+}
+
+/** Each infrastructure provider brings kinds of its own, and only references tell which. */
+function referencesOf(object: KubeObject): (ResourceType | undefined)[] {
+  if (!isClusterApi(refTo(object))) return [];
+  if (isType(object, Kind.clusterClass)) return slotsOf(object).map((slot) => slot.template);
+  return [
+    'spec.infrastructureRef',
+    'spec.controlPlaneRef',
+    'spec.template.spec.infrastructureRef',
+    'spec.template.spec.bootstrap.configRef',
+    pathsOf(object).controlPlaneTemplate,
+  ].map((path) => referenceAt(object, path));
+}
+
+/** Keeps only the Secrets of BMCs, and those in the user's files. */
+async function listSecrets(lister: Lister, { documents, hosts = [] }: Desired): Promise<void> {
+  const bmcs = await lister.list(Kind.bmc);
+  const wanted: ObjectRef[] = [
+    ...bmcs.map(credentialsRefOf).filter(isDefined),
+    ...documents.filter(({ object }) => isType(object, Kind.secret)).map(({ object }) => refTo(object)),
+  ];
+  const keys = new Set(wanted.map(objectKey));
+  // An interrupted run may have left a row's Secret without its BMC.
+  const ofRows = new Set(
+    hosts.map((row) => bmcObjects(row, EKSA_NAMESPACE).secret?.metadata.name).filter(isDefined),
+  );
+  const namespaces = wanted.map(({ namespace }) => namespace);
+  if (ofRows.size > 0 && bmcs.length === 0) namespaces.push(hardwareNamespaceOf(await placesOfHosts(lister)));
+
+  const isWanted = (secret: KubeObject) => ofRows.has(secret.metadata.name) || keys.has(keyOf(secret));
+  await Promise.all(
+    unique(namespaces).map((namespace) =>
+      lister.list(Kind.secret, { namespace, fieldSelector: NOT_CREDENTIALS }, isWanted),
+    ),
+  );
+}
+
+async function placesOfHosts(lister: Lister): Promise<Objects> {
+  const lists = [Kind.eksaCluster, Kind.hardware, Kind.cluster].map((type) => lister.list(type));
+  return new Objects((await Promise.all(lists)).flat());
+}
