@@ -1,7 +1,7 @@
 import type { Step } from '../../plan/step.js';
 import { RefitError } from '../../support/errors.js';
 import type { StepState } from '../handler.js';
-import { describeProblems } from '../reading.js';
+import { describeProblems } from '../preconditions.js';
 
 /**
  * For the `prepare` of a step whose objects no `writes` show. Were it found stale only in its turn, the steps
