@@ -47,8 +47,10 @@ async function requestsOfPlan(site: Site): Promise<Exchange[]> {
 }
 
 export async function planBesideDiff(site: Site): Promise<Figure[]> {
-  const [own] = await race(5, [() => plan(site)]);
-  const [peer] = await race(1, [() => kubectl(site, 'diff', '--server-side', '-f', site.manifest)]);
+  const [own, peer] = await race(5, [
+    () => plan(site),
+    () => kubectl(site, 'diff', '--server-side', '-f', site.manifest),
+  ]);
   return [
     {
       what: 'plan, 1,000 hosts, beside kubectl diff',
