@@ -12,6 +12,14 @@ const PATHS = {
     className: 'spec.topology.class',
     classNamespace: 'spec.topology.classNamespace',
     healthyCondition: 'NodeHealthy',
+    // The rest are relative to a group's entry in a topology or a class.
+    entry: { strategy: 'strategy', healthCheck: 'machineHealthCheck' },
+    workerClass: {
+      annotations: 'template.metadata.annotations',
+      infrastructure: 'template.infrastructure',
+      bootstrap: 'template.bootstrap',
+    },
+    templateRef: 'ref',
   },
   v1beta2: {
     controlPlaneTemplate: 'spec.machineTemplate.spec.infrastructureRef',
@@ -22,6 +30,13 @@ const PATHS = {
     className: 'spec.topology.classRef.name',
     classNamespace: 'spec.topology.classRef.namespace',
     healthyCondition: 'Available',
+    entry: { strategy: 'rollout.strategy', healthCheck: 'healthCheck' },
+    workerClass: {
+      annotations: 'metadata.annotations',
+      infrastructure: 'infrastructure',
+      bootstrap: 'bootstrap',
+    },
+    templateRef: 'templateRef',
   },
 } as const;
 

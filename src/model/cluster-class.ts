@@ -1,7 +1,15 @@
 import { Kind } from '../kube/kinds.js';
-import { type KubeObject, type ObjectRef, splitApiVersion } from '../kube/objects.js';
+import {
+  hasCondition,
+  type KubeObject,
+  type ObjectRef,
+  objectKey,
+  splitApiVersion,
+} from '../kube/objects.js';
 import { type JsonObject, listAt, objectAt, textAt } from '../support/json.js';
-import { clusterApiVersionOf, pathsOf } from './api-versions.js';
+import { pathsOf } from './api-versions.js';
+
+export const CONTROL_PLANE_MACHINES = 'controlPlane.machineInfrastructure';
 
 export const WORKER_LISTS = ['machineDeployments', 'machinePools'] as const;
 export type WorkerList = (typeof WORKER_LISTS)[number];
@@ -23,27 +31,23 @@ export function workerSlotId(list: WorkerList, workerClass: string, part: 'infra
 }
 
 export function slotsOf(clusterClass: KubeObject): Slot[] {
-  const isOld = clusterApiVersionOf(clusterClass) === 'v1beta1';
+  const paths = pathsOf(clusterClass);
   const slot = (id: string, holder: string, fixed = true): Slot => {
-    const path = `${holder}.${isOld ? 'ref' : 'templateRef'}`;
+    const path = `${holder}.${paths.templateRef}`;
     const written = objectAt(clusterClass, path);
     const [apiVersion = '', kind, name] = ['apiVersion', 'kind', 'name'].map((key) => textAt(written, key));
     const { namespace } = clusterClass.metadata;
     const template = kind && name ? { ...splitApiVersion(apiVersion), kind, namespace, name } : undefined;
     return { id, path, fixed, written, template };
   };
-  const hasMachines = objectAt(clusterClass, 'spec.controlPlane.machineInfrastructure') !== undefined;
-  const own = [
-    'infrastructure',
-    'controlPlane',
-    ...(hasMachines ? ['controlPlane.machineInfrastructure'] : []),
-  ];
+  const own = ['infrastructure', 'controlPlane'];
+  if (objectAt(clusterClass, `spec.${CONTROL_PLANE_MACHINES}`)) own.push(CONTROL_PLANE_MACHINES);
   const workers = WORKER_LISTS.flatMap((list) =>
     listAt(clusterClass, `spec.workers.${list}`).flatMap((entry, index) =>
       (['infrastructure', 'bootstrap'] as const).map((part) =>
         slot(
           workerSlotId(list, textAt(entry, 'class') ?? '', part),
-          `spec.workers.${list}.${index}.${isOld ? 'template.' : ''}${part}`,
+          `spec.workers.${list}.${index}.${paths.workerClass[part]}`,
           part === 'infrastructure',
         ),
       ),
@@ -52,10 +56,24 @@ export function slotsOf(clusterClass: KubeObject): Slot[] {
   return [...own.map((id) => slot(id, `spec.${id}`)), ...workers];
 }
 
+export function slotIn(clusterClass: KubeObject | undefined, id: string): Slot | undefined {
+  return clusterClass && slotsOf(clusterClass).find((slot) => slot.id === id);
+}
+
+/** What the class's controller made of its variables, under the condition's name in either generation. */
+export function hasVariablesCondition(clusterClass: KubeObject, status: 'True' | 'False'): boolean {
+  return ['VariablesReady', 'VariablesReconciled'].some((type) => hasCondition(clusterClass, type, status));
+}
+
 /** The class that a Cluster's topology names. */
 export function classOf(cluster: KubeObject): ObjectRef | undefined {
   const paths = pathsOf(cluster);
   const name = textAt(cluster, paths.className);
   const namespace = textAt(cluster, paths.classNamespace) ?? cluster.metadata.namespace;
   return name === undefined ? undefined : { ...Kind.clusterClass, namespace, name };
+}
+
+export function usesClass(cluster: KubeObject, clusterClass: ObjectRef): boolean {
+  const used = classOf(cluster);
+  return used !== undefined && objectKey(used) === objectKey(clusterClass);
 }

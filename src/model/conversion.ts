@@ -1,8 +1,8 @@
 import { type KubeObject, splitApiVersion } from '../kube/objects.js';
-import { compareText } from '../support/collections.js';
 import { parseDuration, SECOND } from '../support/duration.js';
 import { applyMergePatch, isObject, type Json, type JsonObject, nested, valueAt } from '../support/json.js';
 import type { ClusterApiVersion } from './api-versions.js';
+import { argumentList, argumentMap } from './kubeadm/extra-args.js';
 
 /** A value of another shape than expected passes through, for the API server to refuse. */
 type Form = Record<ClusterApiVersion, (value: Json) => Json>;
@@ -25,16 +25,8 @@ export function goDuration(seconds: number): string {
 }
 
 const ARGUMENTS: Form = {
-  v1beta1: (value) =>
-    Array.isArray(value)
-      ? Object.fromEntries(value.filter(isObject).map((item) => [item.name, item.value ?? '']))
-      : value,
-  v1beta2: (value) =>
-    isObject(value)
-      ? Object.entries(value)
-          .sort(([a], [b]) => compareText(a, b))
-          .map(([name, text]) => ({ name, value: text }))
-      : value,
+  v1beta1: (value) => (Array.isArray(value) ? argumentMap(value) : value),
+  v1beta2: (value) => (isObject(value) ? argumentList(value) : value),
 };
 
 const onObjects = (convert: (value: JsonObject) => JsonObject) => (value: Json) =>

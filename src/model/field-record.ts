@@ -30,7 +30,7 @@ export function itemKeyOf(list: readonly Json[]): string | undefined {
   });
 }
 
-function shapeOf(value: Json | undefined, keptKey?: string): Json {
+export function shapeOf(value: Json | undefined, keptKey?: string): Json {
   if (Array.isArray(value)) {
     const key = itemKeyOf(value);
     return value.every(isObject) ? value.map((item) => shapeOf(item, key)) : 0;

@@ -6,7 +6,7 @@ import { pathsOf, referenceAt } from './api-versions.js';
 import { type Machine, ownerName, templateOf } from './machine.js';
 import type { Objects } from './objects.js';
 import { type HostSelector, selectorOfTemplate } from './selector.js';
-import { controlPlaneStrategy, type Strategy, workerStrategy } from './strategy.js';
+import { controlPlaneStrategy, POOL_STRATEGY, type Strategy, workerStrategy } from './strategy.js';
 
 export type Role = 'control-plane' | 'worker';
 
@@ -62,7 +62,7 @@ export function readWorkerGroup(
   const common = commonParts(object, referenceAt(object, 'spec.template.spec.infrastructureRef'), objects);
   const version = textAt(object, 'spec.template.spec.version');
   const strategy = isType(object, Kind.machinePool)
-    ? { type: 'Provider', maxSurge: 0, maxUnavailable: 0 }
+    ? POOL_STRATEGY
     : workerStrategy(valueAt(object, pathsOf(object).workerStrategy), common.replicas);
   const currentSet = currentMachineSet({ object, machineSets: members.machineSets })?.metadata.name;
   const isCurrent = (machine: BareMachine) =>

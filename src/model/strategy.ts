@@ -7,6 +7,9 @@ export interface Strategy {
   maxUnavailable: number;
 }
 
+/** A MachinePool rolls as its provider sees fit. */
+export const POOL_STRATEGY: Strategy = { type: 'Provider', maxSurge: 0, maxUnavailable: 0 };
+
 function resolve(value: Json | undefined, replicas: number, round: (share: number) => number) {
   if (typeof value === 'number') return value;
   const percent = typeof value === 'string' ? /^(\d+)%$/.exec(value)?.[1] : undefined;

@@ -17,7 +17,7 @@ import { sameJson } from '../support/json.js';
 import { listOf } from '../support/words.js';
 
 /** A release of an infrastructure provider. */
-export interface Release {
+interface Release {
   label: string;
   version: string;
 }
@@ -95,6 +95,7 @@ async function fetchClass(
 /** Leads the source of a fetched document's secrets, so that apply can fetch the same file again. */
 const prefixOf = ({ release, class: { name } }: ClassFile) =>
   `class/${release.label}/${release.version}/${name}/`;
+const SOURCE_PREFIX = /^class\/([^/]+)\/([^/]+)\/([^/]+)\//;
 
 function movedTo(object: KubeObject, namespace = 'default'): KubeObject {
   const moved = mapTexts(object, (text, path) => (path.endsWith('.ref.namespace') ? namespace : text));
@@ -157,24 +158,21 @@ export async function withClassSecrets(
   config: ClusterctlConfig,
   options: InputOptions = { variables: config.variables },
 ): Promise<SecretSource> {
-  const fetches = steps.map(async (step) => {
-    if (step.kind !== 'class.apply') return undefined;
-    const source = step.writes
-      .map((write) => write.secrets?.source)
-      .find((text) => text?.startsWith('class/'));
-    const [, label, version, name] = source?.split('/') ?? [];
-    if (!label || !version || !name) return undefined;
-    const found = await fetchClass(
-      { ...Kind.clusterClass, ...step.class, name },
-      [{ label, version }],
-      config,
-    );
-    if (step.artifacts?.some(({ digest }) => digest === found.file.digest))
-      return contentOf(found, options).secrets;
-    throw new RefitError(
-      'plan-stale',
-      `${found.file.reference} has changed since the plan was made. Plan again.`,
-    );
+  const added = steps.filter((step) => step.kind === 'class.apply');
+  const digests = added.flatMap(({ artifacts = [] }) => artifacts.map(({ digest }) => digest));
+  // Two classes can bring the same template, so a step's secrets need not come from its own class's file.
+  const files = added.flatMap(({ writes, class: { namespace } }) =>
+    writes.flatMap(({ secrets }) => {
+      const [prefix, label = '', version = '', name = ''] = SOURCE_PREFIX.exec(secrets?.source ?? '') ?? [];
+      const wanted = { ...Kind.clusterClass, namespace, name };
+      return prefix ? [[prefix, { wanted, release: { label, version } }] as const] : [];
+    }),
+  );
+  const fetches = [...new Map(files).values()].map(async ({ wanted, release }) => {
+    const found = await fetchClass(wanted, [release], config);
+    if (digests.includes(found.file.digest)) return contentOf(found, options).secrets;
+    const message = `${found.file.reference} has changed since the plan was made. Plan again.`;
+    throw new RefitError('plan-stale', message);
   });
-  return firstOf([secrets, ...(await Promise.all(fetches)).filter(isDefined)]);
+  return firstOf([secrets, ...(await Promise.all(fetches))]);
 }

@@ -101,7 +101,7 @@ function announcedBy(ids: readonly string[], { steps = [] }: Progress): string[]
   return steps.filter(({ id }) => ids.includes(id)).flatMap(hostsAtRisk);
 }
 
-function isPausedByOthers(object: KubeObject): boolean {
+export function isPausedByOthers(object: KubeObject): boolean {
   if (valueAt(object, 'spec.paused') === true) return true;
   const annotated =
     annotationOf(object, Annotation.paused) !== undefined ||

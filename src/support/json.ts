@@ -52,10 +52,31 @@ export function textsAt(root: Json | undefined, path: string): string[] {
   return listAt(root, path).filter((item) => typeof item === 'string');
 }
 
+/** Labels or annotations, with every value as text. */
+export function textMap(value: Json | undefined): Record<string, string> | undefined {
+  if (!isObject(value)) return undefined;
+  return Object.fromEntries(Object.entries(value).map(([key, text]) => [key, String(text)]));
+}
+
 /** `nested('a.b', 1)` is `{a: {b: 1}}`. */
 export function nested(path: string, value: Json): JsonObject {
   const [key = '', ...rest] = path.split('.');
   return { [key]: rest.length === 0 ? value : nested(rest.join('.'), value) };
+}
+
+/** A copy with `value` at a dotted path, or without that field if it is undefined. List items go by index. */
+export function withValue<Root extends JsonObject>(root: Root, path: string, value: Json | undefined): Root {
+  if (value === undefined && valueAt(root, path) === undefined) return root;
+  const set = (node: Json | undefined, [key, ...rest]: string[]): Json | undefined => {
+    if (key === undefined) return value;
+    if (Array.isArray(node))
+      return node.map((item, at) => (`${at}` === key ? (set(item, rest) ?? null) : item));
+    const members = isObject(node) ? { ...node } : {};
+    members[key] = set(members[key], rest);
+    if (members[key] === undefined) delete members[key];
+    return members;
+  };
+  return set(root, path.split('.')) as Root;
 }
 
 export function keysOfBoth(a: JsonObject, b: JsonObject): string[] {

@@ -4,6 +4,7 @@ import { Kind } from '../../src/kube/kinds.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import { makePlan } from '../../src/planner/planner.js';
 import { MINUTE } from '../../src/support/duration.js';
+import { intercepting, marksIn, planOn } from '../support/operator.js';
 import { memoryWorld } from '../support/world.js';
 import {
   addClass,
@@ -278,4 +279,43 @@ describe.each(GENERATIONS)('a ClusterClass in %s', (generation) => {
     await world.converge(site((each) => each.copy('Cluster', 'staging', 'lab')));
     expect(world.log.events.filter(({ type }) => type === 'ready')).toHaveLength(4);
   });
+});
+
+it('keeps the clusters that a class edit reaches held until the class has been reconciled', async () => {
+  const world = await memoryWorld({ files: new Site('cluster-class').files, minutesPerHost: 1 });
+  const edit = (site) =>
+    Object.assign(site.get('ClusterClass').spec.patches[0], { description: 'The image' });
+  const { apply } = await planOn(world, new Site('cluster-class').edit(edit).files);
+  const [start, marksWhileUnready] = [world.clock.now(), []];
+  const api = intercepting(world.api, async (call) => {
+    const answer = await call();
+    if (answer?.kind !== 'ClusterClass' || world.clock.now() > start + 3 * MINUTE) return answer;
+    marksWhileUnready.push(marksIn(world.api.objects()).length);
+    return { ...answer, status: {} };
+  });
+  expect(await apply({ api })).toMatchObject({ outcome: 'done' });
+  expect(marksWhileUnready.at(-1)).toBeGreaterThan(0);
+});
+
+it.each([
+  ['cluster-api', { namespace: 'metal', name: 'edge' }],
+  ['cluster-class', { namespace: 'fleet', name: 'staging' }],
+])('refuses the plan of the %s example once somebody has paused the cluster', async (example, id) => {
+  const world = await memoryWorld({ files: new Site(example).files, minutesPerHost: 1 });
+  const { apply } = await planOn(world, new Site(example, 'desired').files);
+  await world.api.write({
+    verb: 'patch',
+    ref: { ...Kind.cluster, ...id },
+    patch: { spec: { paused: true } },
+  });
+  expect(await apply()).toMatchObject({ outcome: 'stale', message: expect.stringContaining('pause') });
+  expect(marksIn(world.api.objects())).toEqual([]);
+});
+
+it('deletes a template that two classes share, once both have left it', async () => {
+  const site = (...edits) =>
+    new Site('cluster-class').edit(addClass, (each) => each.drop('Cluster', 'shop'), ...edits);
+  const world = await worldOf(site(), 'v1beta2');
+  await world.converge(site(set(bootstrap, { preKubeadmCommands: ['true'] })));
+  expect(await world.names(Kind.bootstrapTemplate)).not.toContain('standard-general');
 });

@@ -132,6 +132,19 @@ describe('a missing class', () => {
     await expect(secretsFor(plan).finally(publish)).rejects.toThrow('has changed since the plan was made');
   });
 
+  it('has its secrets at apply when it shares a template with another missing class', async () => {
+    const twin = classText.replace(
+      'ClusterClass\nmetadata:\n  name: offered',
+      'ClusterClass\nmetadata:\n  name: twin',
+    );
+    write('infrastructure-docker/v1.11.2/clusterclass-twin.yaml', twin);
+    const site = wanting('offered');
+    topology(site, 'test').classRef.name = 'twin';
+    const plan = await planIn(await worldWith([installed]), site);
+    const { source, paths } = plan.steps[0].writes.find(({ secrets }) => secrets).secrets;
+    expect((await secretsFor(plan))(source, paths[0])).toBe(variables.JOIN_TOKEN);
+  });
+
   it("adds its variables to the files' own", async () => {
     const file = write('cluster.yaml', wanting('offered').yaml.replace('name: lab', 'name: ${CLUSTER_NAME}'));
     const listed = await listVariables([file], { config, variables: {}, classFrom: 'docker:v1.11.2' });

@@ -118,6 +118,12 @@ describe('what counts as a change', () => {
     expect(write.after.spec).toMatchObject({ replicas: 3, strategy: { rollingUpdate: { maxSurge: 1 } } });
   });
 
+  it('takes an empty list of taints for a value, even with no record of the last file', () => {
+    const live = ({ get }) => Object.assign(get('KubeadmControlPlane').metadata, { annotations: {} });
+    const untainted = set((site) => kubeadm(site).joinConfiguration.nodeRegistration, { taints: [] });
+    expect(plan(untainted, { live }).rolls()).toEqual({ 'control plane': 'possible' });
+  });
+
   it("leaves an autoscaler's replicas out of the write and the target", () => {
     const prefix = 'cluster.x-k8s.io/cluster-api-autoscaler-node-group';
     const both = set((site) => site.get('MachineDeployment').metadata, {
@@ -183,6 +189,19 @@ describe('templates', () => {
     expect(result.codes).toEqual(['group-left-alone']);
   });
 
+  it('are kept for a group that is about to name them', () => {
+    const old = (site) => {
+      const { metadata } = site.get('TinkerbellMachineTemplate', 'edge-workers');
+      Object.assign(metadata, { name: 'jammy', annotations: { 'refit.dev/template-of': 'edge-workers' } });
+      machineSpec(site).infrastructureRef.name = 'jammy';
+    };
+    const edit = (site) => {
+      site.edit(newImage, addGroup('edge-new', 1));
+      site.get('MachineDeployment', 'edge-new').spec.template.spec.infrastructureRef.name = 'jammy';
+    };
+    expect(workerChange(plan(edit, { old })).templates).toMatchObject([{ from: 'jammy', remove: undefined }]);
+  });
+
   it('keep their name when only a label changes', () => {
     const [round] = plan(
       set((site) => site.get('KubeadmConfigTemplate').metadata, { labels: { team: 'a' } }),
@@ -236,6 +255,30 @@ describe('rounds', () => {
     ]);
   });
 
+  it('may have to roll a control plane whose spec changed while an earlier run held it', () => {
+    const live = ({ get }) => {
+      const { metadata } = get('KubeadmControlPlane');
+      metadata.generation += 1;
+      Object.assign(metadata.annotations, { 'cluster.x-k8s.io/paused': '', 'refit.dev/hold': 'x' });
+    };
+    expect(plan(undefined, { live }).rolls()).toEqual({ 'control plane': 'possible' });
+  });
+
+  it('take back an upgrade that has built nothing without replacing a machine', () => {
+    const live = ({ get, all }) => {
+      get('KubeadmControlPlane').spec.version = 'v1.34.2';
+      for (const { metadata, status } of all('Machine')) {
+        if (metadata.name.includes('control-plane'))
+          status.conditions = [{ type: 'UpToDate', status: 'False' }];
+      }
+    };
+    const result = plan(undefined, { live });
+    expect([result.roundsOf()[0].writes.map(changedFields), result.rolls()]).toEqual([
+      [['spec.version']],
+      {},
+    ]);
+  });
+
   it('are not rebuilt without a version because the file has lost that line', () => {
     expect(plan((site) => delete workers(site).template.spec.version).errors).toEqual(['version-invalid']);
   });
@@ -267,6 +310,7 @@ describe('findings', () => {
     ['version-skips-minor', upgradeTo('v1.35.0'), 'version: v1.35.0'],
     ['version-downgrade', upgradeTo('v1.32.9'), 'version: v1.32.9'],
     ['version-invalid', upgradeTo('v1.34'), 'version: v1.34'],
+    ['version-invalid', upgradeTo('v11.33.6'), 'version: v11.33.6'],
     ['version-skew', set(machineSpec, { version: 'v1.34.0' }), 'version: v1.34.0'],
     [
       'version-cannot-join',
@@ -294,6 +338,7 @@ describe('findings', () => {
       set((site) => machineSpec(site).infrastructureRef, { name: 'typo' }),
       'infrastructureRef:',
     ],
+    ['template-missing', set(machineSpec, { bootstrap: {} }), 'bootstrap: {}'],
     ['cluster-not-found', set(workers, { clusterName: 'egde' }), 'name: edge-workers'],
   ])('%s blocks, at the line that causes it', (code, edit, line) => {
     const { findings, errors, lineOf } = plan(edit);
@@ -305,6 +350,23 @@ describe('findings', () => {
     const live = ({ get }) =>
       Object.assign(get('Machine', 'edge-control-plane-m1').spec, { version: 'v1.32.4' });
     expect(plan(upgradeTo('v1.34.2'), { live }).errors).toEqual(['version-skips-minor']);
+  });
+
+  it("refuse to move the control plane away from a group's pending rollout", () => {
+    const live = ({ get }) => Object.assign(get('MachineSet').spec.template.spec, { failureDomain: 'old' });
+    expect(plan(set(controlPlane, { version: 'v1.34.0' }), { live }).errors).toEqual(['version-cannot-join']);
+  });
+
+  it('refuse to work on a cluster that is being deleted', () => {
+    const live = ({ get }) =>
+      Object.assign(get('Cluster').metadata, { deletionTimestamp: '2031-01-01T00:00:00Z' });
+    expect(plan(newImage, { live }).errors).toEqual(['cluster-deleting']);
+  });
+
+  it('refuse a MachinePool that is named like a MachineDeployment', () => {
+    const pool = (site) =>
+      Object.assign(site.copy('MachineDeployment', 'edge-workers', 'edge-workers'), { kind: 'MachinePool' });
+    expect(plan(pool).errors).toEqual(['group-name-shared']);
   });
 
   it('refuse no surge and no unavailability only where the webhook does', () => {

@@ -15,7 +15,7 @@ function plain(replicas, version) {
   return site.files;
 }
 
-function fromClass(replicas, version) {
+function fromClass(replicas, version, edit?) {
   const site = new Site('cluster-class');
   site.drop('Cluster', 'shop');
   const kind = 'DockerMachinePoolTemplate';
@@ -24,7 +24,7 @@ function fromClass(replicas, version) {
   Object.assign(pooled.infrastructure.templateRef, { kind, name: 'pooled' });
   classSpec(site).workers.machinePools = [pooled];
   const workers = { machinePools: [{ name: 'pool', class: 'general', replicas }] };
-  return site.edit(set(topology, { version, workers })).files;
+  return site.edit(set(topology, { version, workers }), edit).files;
 }
 
 describe.each([
@@ -53,4 +53,13 @@ describe.each([
     const { outcome, message } = await rehearse(current, desired);
     expect(outcome, message).toBe('done');
   });
+});
+
+it("applies a class edit that changes a pool's own objects, and not the MachinePool", async () => {
+  const world = await memoryWorld({ files: fromClass(2, 'v1.33.5'), minutesPerHost: 1 });
+  const edit = set((site) => site.get('DockerMachinePoolTemplate').spec.template.spec, {
+    preLoadImages: ['x'],
+  });
+  const { outcome, message } = await (await planOn(world, fromClass(2, 'v1.33.5', edit))).apply();
+  expect(outcome, message).toBe('done');
 });

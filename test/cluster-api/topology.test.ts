@@ -110,6 +110,14 @@ describe('which groups roll', () => {
   const override = set(entry(1), {
     variables: { overrides: [{ name: 'workerImage', value: 'node:batch' }] },
   });
+  const secretPatch = (site) => {
+    const [{ selector }] = patch(site).definitions;
+    const value = [{ path: '/etc/token', content: 'first' }];
+    const { apiVersion, kind } = site.get('KubeadmConfigTemplate');
+    const jsonPatches = [{ op: 'add', path: '/spec/template/spec/files', value }];
+    const definitions = [{ selector: { ...selector, apiVersion, kind }, jsonPatches }];
+    classSpec(site).patches.push({ name: 'token', definitions });
+  };
   const external = (site) =>
     classSpec(site).patches.push({ name: 'hook', external: { generatePatchesExtension: 'hook' } });
 
@@ -140,6 +148,38 @@ describe('which groups roll', () => {
       newImage,
       external,
       { 'control plane': 'possible', web: 'possible', batch: 'possible' },
+    ],
+    [
+      'the metadata that a template gives its machines',
+      set((site) => site.get('KubeadmConfigTemplate').spec.template, { metadata: { labels: { a: 'b' } } }),
+      undefined,
+      { web: 'possible', batch: 'possible' },
+    ],
+    ['a field that refit has no rule for', set(entry(0), { novelty: 'on' }), undefined, { web: 'possible' }],
+    [
+      'scaling, with a Go template that loops over another variable',
+      set(entry(0), { replicas: 3 }),
+      byTemplate('{{ range .workerImage }}{{ . }}{{ end }}'),
+      {},
+    ],
+    ...['{{.}}', '{{ toYaml $ }}', '{{ with .a }}{{ else }}{{ . }}{{ end }}'].map((text) => [
+      `a variable, with a Go template that takes them all as ${text}`,
+      newImage,
+      byTemplate(text),
+      { web: 'possible', batch: 'possible' },
+    ]),
+    [
+      'a rebase onto a class whose patch holds another secret',
+      (site) => {
+        site.copy(
+          'ClusterClass',
+          'standard',
+          'next',
+        ).spec.patches[1].definitions[0].jsonPatches[0].value[0].content = 'second';
+        topology(site).classRef.name = 'next';
+      },
+      secretPatch,
+      { web: 'possible', batch: 'possible' },
     ],
     ['a template field', set(machines, { preLoadImages: ['x'] }), undefined, WORKERS],
     ['a template field that a patch overwrites', set(machines, { customImage: 'x' }), undefined, {}],
@@ -207,6 +247,22 @@ describe('which groups roll', () => {
         variables: [{ name: 'workerImage', value: 'an earlier default' }],
       });
     expect(plan(undefined, { live }).roundsOf('staging')).toEqual([]);
+  });
+
+  it('deletes a template that two classes share, once both have left it', () => {
+    const [first, last] = plan(classEdit, { both: addClass }).steps;
+    const deletedBy = ({ writes }) => writes.filter(({ after }) => !after).map(({ object }) => object.name);
+    expect([deletedBy(first), deletedBy(last), last.needs]).toEqual([[], ['standard-general'], [first.id]]);
+  });
+
+  it('takes an autoscaled group in old files to be at its lower bound', () => {
+    const annotations = { [bound('min')]: '3', [bound('max')]: '5' };
+    const both = (site) =>
+      site.edit(set(workerClass, { metadata: { annotations } }), set(entry(0), { replicas: undefined }));
+    expect(plan(upgrade, { both }).roundsOf('staging')[0].groups[1].live).toMatchObject({
+      autoscaled: true,
+      replicas: 3,
+    });
   });
 
   it('makes a rebased cluster, and no other, wait for the new class', () => {
@@ -300,6 +356,19 @@ describe('checks', () => {
       'neither it nor the class',
       'healthCheck:',
     ],
+    [
+      'topology-invalid',
+      set(topology, { workers: { machineDeployments: { name: 'web' } } }),
+      'must be a list',
+      'machineDeployments:',
+    ],
+    [
+      'topology-invalid',
+      set(topology, { workers: { machineDeployment: [] } }),
+      'must be machineDeployments or',
+      'machineDeployment: []',
+    ],
+    ['topology-invalid', set(topology, { workers: [{ name: 'web' }] }), 'must hold', 'workers:'],
     ['topology-invalid', set(entry(0), annotated), 'autoscaler', 'replicas: 2'],
     [
       'topology-fixed',
@@ -378,6 +447,55 @@ describe('checks', () => {
     const live = ({ get }) =>
       Object.assign(get('MachineDeployment', 'staging-web').spec.template.spec, { version: 'v1.33.1' });
     expect(plan(upgrade, { live }).errors).toEqual(['version-change-pending']);
+  });
+
+  it.each([
+    [
+      'defers the group',
+      set(entry(0), { metadata: { annotations: { 'topology.cluster.x-k8s.io/defer-upgrade': '' } } }),
+    ],
+    [
+      'is rebased onto the class as it was',
+      (site) => {
+        site.copy('KubeadmConfigTemplate', 'standard-general', 'pinned');
+        const [general] = site.copy('ClusterClass', 'standard', 'next').spec.workers.machineDeployments;
+        general.bootstrap.templateRef.name = 'pinned';
+        Object.assign(topology(site), { classRef: { name: 'next' }, version: 'v1.33.5' });
+      },
+    ],
+  ])('refuses a class edit that would roll a group before its Cluster %s', (_, spare) => {
+    const { errors } = plan((site) => site.edit(upgrade, spare, classEdit));
+    expect(new Set(errors)).toEqual(new Set(['class-written-first']));
+  });
+
+  it("warns that an edit to the cluster's infrastructure reaches only new machines", () => {
+    const edit = set((site) => site.get('DockerClusterTemplate').spec.template.spec, {
+      loadBalancer: { imageRepository: 'mirror' },
+    });
+    const warnings = plan(edit).findings.filter(({ code }) => code === 'new-machines-only');
+    expect(warnings.map(({ cluster }) => cluster)).toEqual(['shop', 'staging']);
+    expect(warnings[0].message).toContain('loadBalancer.imageRepository');
+  });
+
+  it('holds the control plane that the class would generate to the rules of size and surge', () => {
+    const settings = (site) => site.get('KubeadmControlPlaneTemplate').spec.template.spec;
+    const noSurge = set(settings, { rollout: { strategy: { rollingUpdate: { maxSurge: 0 } } } });
+    const pair = (name) => (site) => Object.assign(topology(site, name).controlPlane, { replicas: 2 });
+    const create = (site) => site.copy('Cluster', 'staging', 'lab');
+    const ownEtcd = set(kubeadm, { etcd: { external: { endpoints: ['https://etcd.example.com'] } } });
+    expect(plan(noSurge).errors).toEqual(['strategy-invalid']);
+    expect(plan((site) => site.edit(create, pair('lab')), { allowCreate: true }).errors).toEqual([
+      'replicas-invalid',
+    ]);
+    expect(plan(pair('staging'), { both: ownEtcd }).errors).toEqual([]);
+  });
+
+  it("keeps a variable that a group's override still sets", () => {
+    const old = (site) => classSpec(site).variables.push({ name: 'rack' });
+    const both = set(entry(0), { variables: { overrides: [{ name: 'rack', value: 'b' }] } });
+    expect(plan((site) => site.drop('Cluster', 'staging'), { both, old }).errors).toEqual([
+      'variable-unknown',
+    ]);
   });
 
   it('warns of a class that is not ready', () => {

@@ -1,14 +1,12 @@
 import { Kind } from '../../kube/kinds.js';
-import { hasCondition, type KubeObject } from '../../kube/objects.js';
 import { type Cluster, clusterKey, groupsOf } from '../../model/cluster.js';
-import { classOf } from '../../model/cluster-class.js';
-import { groupLabel } from '../../model/group.js';
+import { hasVariablesCondition, usesClass } from '../../model/cluster-class.js';
+import { groupLabel, hasReadItsSpec } from '../../model/group.js';
 import { shortDigest } from '../../plan/digest.js';
 import type { StepOf } from '../../plan/step.js';
 import { isDefined } from '../../support/collections.js';
 import { MINUTE } from '../../support/duration.js';
 import { RefitError } from '../../support/errors.js';
-import { numberAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { Handler, StepState } from '../handler.js';
 import { secure } from '../pacing/guard.js';
@@ -29,18 +27,11 @@ export const classHandler: Handler<ClassApply, PacedRun> = {
     if (state.state === 'pending' || state.state === 'running')
       return (await unplannedUsers(step, run)) ?? state;
     if (state.state !== 'done') return state;
-    const clusterClass = await run.api.get({ ...Kind.clusterClass, ...step.class });
-    if (!isReady(clusterClass))
+    if (!(await isReconciled(step, run)))
       return { state: 'running', message: 'waiting for the class to be reconciled' };
-    const held = bystanders(step, run);
+    const held = bystanders(step, run).map(({ name }) => name);
     if (held.length === 0) return { state: 'done' };
-    return {
-      state: 'running',
-      message: `verifying that nothing rolls in ${listOf(
-        held.map(({ name }) => name),
-        3,
-      )}`,
-    };
+    return { state: 'running', message: `verifying that nothing rolls in ${listOf(held, 3)}` };
   },
 
   async admit(step, run) {
@@ -66,7 +57,12 @@ export const classHandler: Handler<ClassApply, PacedRun> = {
         await secure(cluster, { ...stampOf(run), classEdit: true }, run);
       return makeWrites(step.writes, run);
     }
-    const hasWaited = run.readings.steady(`silence ${step.id}`, true, longSilence(run));
+    // The topology controller renders nothing from a class that is not reconciled, so silence until then proves nothing.
+    const hasWaited = run.readings.steady(
+      `silence ${step.id}`,
+      await isReconciled(step, run),
+      longSilence(run),
+    );
     for (const cluster of bystanders(step, run)) {
       refuseUnplannedRollout(cluster, run);
       if (hasWaited) for (const object of markedObjects(cluster)) await unmark(run.api, object);
@@ -78,26 +74,20 @@ export const classHandler: Handler<ClassApply, PacedRun> = {
 
 const stampOf = (run: PacedRun): Stamp => ({ plan: shortDigest(run.plan.digest), round: 1 });
 
-function isReady(clusterClass: KubeObject | undefined): boolean {
-  const isCurrent =
-    clusterClass && numberAt(clusterClass, 'status.observedGeneration') === clusterClass.metadata.generation;
-  return (
-    isCurrent === true &&
-    ['VariablesReady', 'VariablesReconciled'].some((type) => hasCondition(clusterClass, type, 'True'))
-  );
+const classRefOf = (step: ClassApply) => ({ ...Kind.clusterClass, ...step.class });
+
+async function isReconciled(step: ClassApply, run: PacedRun): Promise<boolean> {
+  const object = await run.api.get(classRefOf(step));
+  return object !== undefined && hasReadItsSpec({ object }) && hasVariablesCondition(object, 'True');
 }
 
 /** A cluster that has taken up the class since the plan was made would roll unheld. */
 async function unplannedUsers(step: ClassApply, run: PacedRun): Promise<StepState | undefined> {
   const planned = new Set(step.reaches.map(clusterKey));
-  const keyOf = ({ namespace = '', name }: { namespace?: string; name: string }) =>
-    clusterKey({ namespace, name });
-  const usesIt = (cluster: KubeObject) => {
-    const used = classOf(cluster);
-    return used !== undefined && keyOf(used) === keyOf(step.class);
-  };
-  const users = (await run.api.list(Kind.cluster)).filter(usesIt).map(({ metadata }) => keyOf(metadata));
-  const unplanned = users.filter((user) => !planned.has(user));
+  const unplanned = (await run.api.list(Kind.cluster))
+    .filter((cluster) => usesClass(cluster, classRefOf(step)))
+    .map(({ metadata: { namespace = 'default', name } }) => clusterKey({ namespace, name }))
+    .filter((user) => !planned.has(user));
   if (unplanned.length === 0) return undefined;
   return {
     state: 'stale',

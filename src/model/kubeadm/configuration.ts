@@ -1,17 +1,15 @@
-import { sortedBy } from '../../support/collections.js';
 import {
-  applyMergePatch,
-  isObject,
   type Json,
   type JsonObject,
-  nested,
   numberAt,
   objectAt,
   objectsAt,
   sameJson,
   textAt,
   valueAt,
+  withValue,
 } from '../../support/json.js';
+import { argumentList, argumentMap } from './extra-args.js';
 import { type Intent, repositoryOf, Wedge } from './intent.js';
 
 const V1BETA2 = 'kubeadm.k8s.io/v1beta2';
@@ -28,37 +26,24 @@ export function kubeadmApiFor({ minor, release }: Intent): string {
   return minor < 31 || release < 8 ? V1BETA3 : V1BETA4;
 }
 
-/** Of a repeated name, the last wins. */
-export function argumentMap(extraArgs: Json | undefined): JsonObject {
-  if (!Array.isArray(extraArgs)) return isObject(extraArgs) ? extraArgs : {};
-  return Object.fromEntries(extraArgs.filter(isObject).map(({ name, value }) => [name, value ?? '']));
-}
-
 /** Arguments are a map up to v1beta3 and a list from v1beta4, whichever form they come in. */
 export function argumentsIn(api: Json | undefined, extraArgs: Json | undefined): Json | undefined {
   const map = argumentMap(extraArgs);
   if (Object.keys(map).length === 0) return undefined;
   if (api !== V1BETA4) return map;
-  if (Array.isArray(extraArgs)) return extraArgs;
-  return sortedBy(Object.entries(map), ([name]) => name).map(([name, value]) => ({ name, value }));
+  return Array.isArray(extraArgs) ? extraArgs : argumentList(map);
 }
 
-/** Replaces or removes what stands at a dotted path. */
-export function withValue(document: JsonObject, path: string, value: Json | undefined): JsonObject {
-  const isThere = valueAt(document, path) !== undefined;
-  const cleared = isThere ? applyMergePatch(document, nested(path, null)) : document;
-  return value === undefined ? cleared : applyMergePatch(cleared, nested(path, value));
-}
-
-function withValues(document: JsonObject, values: JsonObject): JsonObject {
-  return Object.entries(values).reduce((result, [path, value]) => withValue(result, path, value), document);
-}
+const ARGUMENT_FIELDS = COMPONENTS.map((component) => `${component}.extraArgs`);
+export const ONLY_IN_V1BETA4 = [
+  'encryptionAlgorithm',
+  ...COMPONENTS.map((component) => `${component}.extraEnvs`),
+];
 
 export function withArgumentsIn(api: Json | undefined, document: JsonObject): JsonObject {
-  const paths = COMPONENTS.map((component) => `${component}.extraArgs`);
-  return withValues(
+  return ARGUMENT_FIELDS.reduce(
+    (result, field) => withValue(result, field, argumentsIn(api, valueAt(document, field))),
     document,
-    Object.fromEntries(paths.map((path) => [path, argumentsIn(api, valueAt(document, path))])),
   );
 }
 
@@ -66,13 +51,9 @@ export function inKubeadmApi(api: string, document: JsonObject): JsonObject {
   const lacking =
     api === V1BETA4
       ? ['apiServer.timeoutForControlPlane']
-      : [
-          'certificateValidityPeriod',
-          'encryptionAlgorithm',
-          ...COMPONENTS.map((each) => `${each}.extraEnvs`),
-        ];
-  const removals = Object.fromEntries(lacking.map((path) => [path, undefined]));
-  return withValues(withArgumentsIn(api, document), { ...removals, apiVersion: api });
+      : ['certificateValidityPeriod', ...ONLY_IN_V1BETA4];
+  const kept = lacking.reduce((result, field) => withValue(result, field, undefined), document);
+  return { ...withArgumentsIn(api, kept), apiVersion: api };
 }
 
 /** An empty section and an absent one mean the same. */
@@ -158,8 +139,6 @@ export function fieldsErased(stored: JsonObject, { release }: Intent): string[] 
       .filter(isLost)
       .map(([field]) => field),
     ...(valueAt(stored, 'dns.disabled') ? ['dns.disabled'] : []),
-    ...COMPONENTS.map((component) => `${component}.extraArgs`)
-      .filter(repeats)
-      .map((path) => `the repeats in ${path}`),
+    ...ARGUMENT_FIELDS.filter(repeats).map((path) => `the repeats in ${path}`),
   ];
 }

@@ -1,17 +1,25 @@
 import { uncovered } from '../../support/fields.js';
-import { type Json, type JsonObject, objectAt, sameJson, textAt, valueAt } from '../../support/json.js';
+import {
+  type Json,
+  type JsonObject,
+  objectAt,
+  sameJson,
+  textAt,
+  valueAt,
+  withValue,
+} from '../../support/json.js';
 import { minorOf } from '../../support/version.js';
 import {
-  argumentMap,
   argumentsIn,
   COMPONENTS,
   inKubeadmApi,
   kubeadmApiFor,
   LOCAL_MODE,
+  ONLY_IN_V1BETA4,
   SECTIONS,
   V1BETA4,
-  withValue,
 } from './configuration.js';
+import { argumentMap } from './extra-args.js';
 import { type Intent, Wedge } from './intent.js';
 import { proxyImageAfter } from './kube-proxy.js';
 import type { KubeadmState } from './state.js';
@@ -35,7 +43,6 @@ const PLAIN_FIELDS = [
   ),
   ...['endpoints', 'caFile', 'certFile', 'keyFile'].map((field) => `etcd.external.${field}`),
 ];
-const V1BETA4_FIELDS = ['encryptionAlgorithm', ...COMPONENTS.map((component) => `${component}.extraEnvs`)];
 
 /** Older releases of kubeadm store this argument though nobody asked for it. */
 const ADDED_BY_KUBEADM = 'authorization-mode';
@@ -50,7 +57,7 @@ function covers(found: Json | undefined, wanted: Json | undefined): boolean {
 }
 
 function plainDrift(stored: JsonObject, settings: JsonObject): Drift[] {
-  return [...PLAIN_FIELDS, ...(stored.apiVersion === V1BETA4 ? V1BETA4_FIELDS : [])]
+  return [...PLAIN_FIELDS, ...(stored.apiVersion === V1BETA4 ? ONLY_IN_V1BETA4 : [])]
     .map((field) => ({ field, found: valueAt(stored, field), wanted: valueAt(settings, field) }))
     .filter(({ found, wanted }) => !covers(found, wanted));
 }

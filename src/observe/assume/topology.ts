@@ -1,97 +1,85 @@
 import { Kind } from '../../kube/kinds.js';
 import { Annotation, Label } from '../../kube/names.js';
-import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
-import { clusterApiVersionOf, pathsOf } from '../../model/api-versions.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { clusterApiVersionOf } from '../../model/api-versions.js';
 import { variableValues } from '../../model/class-variables.js';
+import { CONTROL_PLANE_MACHINES, classOf, slotIn, workerSlotId } from '../../model/cluster-class.js';
 import type { Objects } from '../../model/objects.js';
+import { annotationsOf, classSettings, type Entry, entriesOf, initialSize } from '../../model/topology.js';
 import { isDefined } from '../../support/collections.js';
-import { type Json, type JsonObject, numberAt, objectAt, objectsAt, textAt } from '../../support/json.js';
+import { type JsonObject, objectAt, objectsAt, textAt, textMap } from '../../support/json.js';
 import { controlPlaneOf, deploymentOf, referenceTo, withFields } from './cluster-api.js';
 
-const WORKERS = [
-  { list: 'machineDeployments', type: Kind.machineDeployment, label: Label.topologyDeployment },
-  { list: 'machinePools', type: Kind.machinePool, label: Label.topologyPool },
-];
+const WORKERS = {
+  machineDeployments: { type: Kind.machineDeployment, label: Label.topologyDeployment },
+  machinePools: { type: Kind.machinePool, label: Label.topologyPool },
+};
 
-/** A class may be written in either generation, so each place is tried. */
-function firstAt(holder: Json | undefined, ...paths: string[]): JsonObject | undefined {
-  return paths.map((path) => objectAt(holder, path)).find(isDefined);
+interface Topology {
+  cluster: KubeObject;
+  clusterClass?: KubeObject;
+  templateIn(slotId: string): KubeObject | undefined;
 }
 
 /** What the topology controller has made of a Cluster and its class. The class's patches are not applied. */
 export function renderTopology(cluster: KubeObject, objects: Objects): KubeObject[] {
-  const { name, namespace } = cluster.metadata;
+  const clusterClass = objects.get(classOf(cluster));
+  const templateIn = (slotId: string) => objects.get(slotIn(clusterClass, slotId)?.template);
+  const topology = { cluster, clusterClass, templateIn };
   const generation = clusterApiVersionOf(cluster);
-  const version = textAt(cluster, 'spec.topology.version');
-  const classNamespace = textAt(cluster, pathsOf(cluster).classNamespace) ?? namespace;
-  const className = textAt(cluster, pathsOf(cluster).className) ?? '';
-  const clusterClass = objects.get({ ...Kind.clusterClass, namespace: classNamespace, name: className });
+  const metadata = { name: `${cluster.metadata.name}-control-plane`, namespace: cluster.metadata.namespace };
 
-  const templateIn = (holder: Json | undefined, ...places: string[]) => {
-    const reference = firstAt(holder, ...places.flatMap((place) => [`${place}.templateRef`, `${place}.ref`]));
-    const text = (field: string) => textAt(reference, field) ?? '';
-    const { group } = splitApiVersion(text('apiVersion'));
-    return objects.get({ group, kind: text('kind'), namespace: classNamespace, name: text('name') });
-  };
-  const clone = (template: KubeObject | undefined, owner: string): KubeObject | undefined =>
-    template && {
-      ...template,
-      metadata: {
-        name: `${owner}-1`,
-        namespace,
-        annotations: { [Annotation.clonedFrom]: template.metadata.name },
-      },
-    };
-
-  const template = clone(
-    templateIn(clusterClass, 'spec.controlPlane.machineInfrastructure'),
-    `${name}-control-plane`,
-  );
-  const settings = objectAt(templateIn(clusterClass, 'spec.controlPlane'), 'spec.template.spec');
+  const template = cloneOf(templateIn(CONTROL_PLANE_MACHINES), metadata);
+  const settings = objectAt(templateIn('controlPlane'), 'spec.template.spec');
   const controlPlane = controlPlaneOf(generation, {
-    metadata: { name: `${name}-control-plane`, namespace },
-    replicas: numberAt(cluster, 'spec.topology.controlPlane.replicas'),
-    version,
-    strategy: firstAt(settings, 'rollout.strategy', 'rolloutStrategy'),
+    metadata,
+    replicas: initialSize(cluster, clusterClass),
+    version: textAt(cluster, 'spec.topology.version'),
+    strategy: objectAt(settings, 'rollout.strategy') ?? objectAt(settings, 'rolloutStrategy'),
     template,
   });
-
-  const workers = WORKERS.flatMap(({ list, type, label }) =>
-    objectsAt(cluster, `spec.topology.workers.${list}`).flatMap((group) => {
-      const workerClass = objectsAt(clusterClass, `spec.workers.${list}`).find(
-        (each) => each.class === group.class,
-      );
-      const groupName = textAt(group, 'name') ?? '';
-      const owner = `${name}-${groupName}`;
-      const partFor = (use: string) => {
-        const template = clone(templateIn(workerClass, use, `template.${use}`), owner);
-        return template && type === Kind.machinePool ? instanceOf(template) : template;
-      };
-      const parts = {
-        metadata: {
-          name: owner,
-          namespace,
-          labels: { [label]: groupName },
-          annotations: annotationsOf(group),
-        },
-        cluster: name,
-        replicas: numberAt(group, 'replicas'),
-        version,
-        strategy: [group, workerClass]
-          .map((each) => firstAt(each, 'rollout.strategy', 'strategy'))
-          .find(isDefined),
-        template: partFor('infrastructure'),
-        bootstrap: partFor('bootstrap'),
-      };
-      return [deploymentOf(generation, parts, type), parts.template, parts.bootstrap];
-    }),
-  );
   const reconciled = withFields(cluster, {
     'spec.controlPlaneRef': referenceTo(generation, controlPlane),
     'spec.topology.variables': storedVariables(cluster, clusterClass),
     'status.conditions': [{ type: 'TopologyReconciled', status: 'True' }],
   });
+  const workers = entriesOf(cluster).flatMap((entry) => renderWorkers(entry, topology));
   return [reconciled, controlPlane, template, ...workers].filter(isDefined);
+}
+
+/** A MachineDeployment or MachinePool, and the two objects that it refers to. */
+function renderWorkers(entry: Entry, { cluster, clusterClass, templateIn }: Topology) {
+  const { type, label } = WORKERS[entry.list];
+  const metadata = {
+    name: `${cluster.metadata.name}-${entry.name}`,
+    namespace: cluster.metadata.namespace,
+    labels: { [label]: entry.name },
+    annotations: textMap(annotationsOf(entry, clusterClass)),
+  };
+  const [template, bootstrap] = (['infrastructure', 'bootstrap'] as const).map((part) => {
+    const clone = cloneOf(templateIn(workerSlotId(entry.list, entry.class, part)), metadata);
+    return clone && type === Kind.machinePool ? instanceOf(clone) : clone;
+  });
+  // The class need not be written in the Cluster's generation.
+  const strategy = [entry.content, classSettings(clusterClass, entry)]
+    .map((settings) => objectAt(settings, 'rollout.strategy') ?? objectAt(settings, 'strategy'))
+    .find(isDefined);
+  const parts = {
+    metadata,
+    cluster: cluster.metadata.name,
+    replicas: initialSize(cluster, clusterClass, entry),
+    version: textAt(cluster, 'spec.topology.version'),
+    strategy,
+    template,
+    bootstrap,
+  };
+  return [deploymentOf(clusterApiVersionOf(cluster), parts, type), template, bootstrap];
+}
+
+function cloneOf(template: KubeObject | undefined, owner: KubeObject['metadata']): KubeObject | undefined {
+  if (!template) return undefined;
+  const annotations = { [Annotation.clonedFrom]: template.metadata.name };
+  return { ...template, metadata: { name: `${owner.name}-1`, namespace: owner.namespace, annotations } };
 }
 
 /** The webhook writes the class's defaults into the Cluster, which a later change of default does not reach. */
@@ -110,9 +98,4 @@ function storedVariables(
 function instanceOf(template: KubeObject): KubeObject {
   const kind = template.kind.replace(/Template$/, '');
   return { ...template, kind, spec: objectAt(template, 'spec.template.spec') };
-}
-
-function annotationsOf(group: JsonObject): Record<string, string> {
-  const entries = Object.entries(objectAt(group, 'metadata.annotations') ?? {});
-  return Object.fromEntries(entries.map(([key, value]) => [key, String(value)]));
 }

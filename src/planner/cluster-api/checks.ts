@@ -1,232 +1,116 @@
-import { Kind } from '../../kube/kinds.js';
-import { Annotation } from '../../kube/names.js';
-import { isType, type KubeObject, objectName, refTo } from '../../kube/objects.js';
-import { type ClusterApiVersion, clusterApiVersionOf, pathsOf } from '../../model/api-versions.js';
-import { type Cluster, groupsOf } from '../../model/cluster.js';
-import { groupLabel } from '../../model/group.js';
-import { annotationOf, isHeldByRefit } from '../../model/marks.js';
-import { blocker, type Finding, type FindingPlace, note, warning } from '../../plan/finding.js';
-import { unique } from '../../support/collections.js';
-import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
-import { type Json, objectAt, textAt, valueAt } from '../../support/json.js';
+import { objectName } from '../../kube/objects.js';
+import { clusterApiVersionOf, pathsOf, referenceAt } from '../../model/api-versions.js';
+import { groupLabel, type Role } from '../../model/group.js';
+import { blocker, type Finding, type FindingPlace, note } from '../../plan/finding.js';
+import { textAt, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import type { ClusterContribution, GroupChange, Round } from '../change.js';
-import { type Edit, placeIn, type Scope } from './edits.js';
+import { type GroupChange, type Round, unchangedGroup } from '../change.js';
+import { checkClusterWide, checkImmutable } from './edit-checks.js';
+import { type Edit, secretsUnknown } from './edits.js';
 import type { GroupPlan } from './group.js';
-import { isBlank } from './merge.js';
-import { leavesOf } from './triggers.js';
+import { referencePaths } from './references.js';
+import { checkRounds } from './round-checks.js';
+import { type ClusterPlan, undescribedGroups } from './rounds.js';
+import { placeIn, type Scope } from './scope.js';
+import { checkControlPlaneSize, checkReplicas, checkStrategy } from './size-checks.js';
+import { checkVersions, type VersionPlan } from './versions.js';
 
-/** The most that Kubernetes supports in one cluster. */
-const MOST_NODES = 5000;
-const SURGE_FIELDS = ['maxSurge', 'maxUnavailable'];
-
-/** A worker group's strategy, wherever it is written. `placeOf` takes a path under the strategy. */
-export function checkStrategy(
-  strategy: Json | undefined,
-  generation: ClusterApiVersion,
-  placeOf: (path: string) => FindingPlace,
-): Finding[] {
-  const type = textAt(strategy, 'type') ?? 'RollingUpdate';
-  if (type === 'OnDelete') return [];
-  if (type !== 'RollingUpdate') {
-    const message = `refit cannot pace the strategy ${type}. Use RollingUpdate or OnDelete.`;
-    return [blocker('strategy-unsupported', message, placeOf('type'))];
+/** Everything that can be held against a plain cluster's plan. `place` is for what belongs to no one field. */
+export function* checkCluster(
+  scope: Scope,
+  plan: ClusterPlan,
+  rounds: Round[],
+  place: FindingPlace,
+): Generator<Finding> {
+  const { name, live, edits, groups } = plan;
+  for (const group of groups) yield* checkGroup(group, name);
+  for (const edit of edits) {
+    yield* checkImmutable(edit, name);
+    yield* checkClusterWide(edit, name);
   }
-  const [maxSurge = 1, maxUnavailable = 0] = SURGE_FIELDS.map((field) =>
-    valueAt(strategy, `rollingUpdate.${field}`),
-  );
-  // Under v1beta1 the webhook lets that through, and the controller takes maxUnavailable for 1.
-  if (maxSurge === 0 && maxUnavailable === 0 && generation === 'v1beta2') {
-    const message =
-      'maxSurge and maxUnavailable cannot both be 0. To roll without a spare, set maxUnavailable to 1.';
-    return [blocker('strategy-invalid', message, placeOf('rollingUpdate.maxSurge'))];
-  }
-  const isValid = (value: Json) => (typeof value === 'string' ? /^\d+%$/.test(value) : isCount(value));
-  return SURGE_FIELDS.filter((_, index) => !isValid(index === 0 ? maxSurge : maxUnavailable)).map((field) =>
-    blocker(
-      'strategy-invalid',
-      `${field} must be a whole number without quotes, or a percentage such as 25%.`,
-      placeOf(`rollingUpdate.${field}`),
-    ),
-  );
-}
-
-function isCount(value: Json): boolean {
-  return typeof value === 'number' && Number.isInteger(value) && value >= 0 && value <= MOST_NODES;
-}
-
-export function checkReplicas(replicas: Json | undefined, place: FindingPlace): Finding[] {
-  if (replicas === undefined || isCount(replicas)) return [];
-  return [
-    blocker(
-      'replicas-invalid',
-      `replicas must be a whole number from 0 to ${MOST_NODES}, without quotes.`,
-      place,
-    ),
+  const leftAlone = undescribedGroups(plan).map(unchangedGroup);
+  const versions = [
+    ...groups.map((group) => versionPlan(group, name)),
+    ...leftAlone.map((group) => ({ ...group.target, live: group.live, place })),
   ];
+  yield* checkVersions(versions, rounds);
+  yield* checkLeftAlone(leftAlone, name);
+  const written = [...edits, ...groups.map(({ edit }) => edit)].map(({ next }) => next);
+  yield* checkRounds(scope, { live, written, rounds }, place);
+  if (scope.gitOps) yield* checkTemplatesCommitted(scope, plan);
 }
 
-/** Hosts cannot be counted from sizes that are not counts, so such a plan has findings and no rounds. */
-export function ifCountable(contribution: ClusterContribution): ClusterContribution {
-  const { clusters, findings } = contribution;
-  if (!findings.some(({ code }) => code === 'replicas-invalid' || code === 'strategy-invalid'))
-    return contribution;
-  return { ...contribution, clusters: clusters.map((cluster) => ({ ...cluster, rounds: [] })) };
-}
-
-/** What the KubeadmControlPlane's webhook demands of its size and surge. */
-export function checkControlPlaneSize(
-  object: KubeObject,
-  placeOf: (field: 'replicas' | 'strategy') => FindingPlace,
-): Finding[] {
-  if (!isType(object, Kind.controlPlane)) return [];
-  const replicas = Number(valueAt(object, 'spec.replicas') ?? 1);
-  const strategy = valueAt(object, pathsOf(object).controlPlaneStrategy);
-  const maxSurge = valueAt(strategy, 'rollingUpdate.maxSurge') ?? 1;
-  const isStacked = !objectAt(object, 'spec.kubeadmConfigSpec.clusterConfiguration.etcd.external');
-  const rules = [
-    [replicas < 1, 'replicas', 'A control plane needs at least one replica.'],
-    [
-      replicas > 0 && isStacked && replicas % 2 === 0,
-      'replicas',
-      'A control plane that runs etcd needs an odd number of replicas.',
-    ],
-    [
-      (textAt(strategy, 'type') ?? 'RollingUpdate') !== 'RollingUpdate',
-      'strategy',
-      'The only strategy for a control plane is RollingUpdate.',
-    ],
-    [
-      !/^[01]$/.test(String(maxSurge)),
-      'strategy',
-      "A control plane's maxSurge must be 0 or 1. Its controller would take a percentage for 0.",
-    ],
-    [
-      String(maxSurge) === '0' && replicas < 3,
-      'strategy',
-      'A control plane needs three replicas to roll with maxSurge 0. Set it to 1.',
-    ],
-  ] as const;
-  return rules
-    .filter(([fails]) => fails)
-    .map(([, field, message]) => blocker(`${field}-invalid`, message, placeOf(field)));
-}
-
-const KUBEADM_CLUSTER = 'spec.kubeadmConfigSpec.clusterConfiguration';
-const FIXED_AT_CREATION = [
-  'controlPlaneEndpoint',
-  'certificatesDir',
-  'caCertificateValidityPeriodDays',
-  'networking',
-  'clusterName',
-  'kubernetesVersion',
-];
-
-const IMMUTABLE: Record<string, string[]> = {
-  KubeadmControlPlane: FIXED_AT_CREATION.map((field) => `${KUBEADM_CLUSTER}.${field}`),
-  MachineDeployment: ['spec.clusterName'],
-  MachinePool: ['spec.clusterName'],
-  Cluster: ['controlPlaneRef', 'infrastructureRef'].flatMap((ref) => [
-    `spec.${ref}.kind`,
-    `spec.${ref}.name`,
-  ]),
-};
-
-/** The fields among those changed that the object keeps for life. */
-export function immutableFields(kind: string, changes: FieldChange[]): string[] {
-  const leaves = changes.flatMap(leavesOf).filter(({ before, after }) => !isBlank(before ?? after));
-  const fixed = leaves
-    .map(({ path }) => path)
-    .filter((path) => IMMUTABLE[kind]?.some((field) => isWithin(path, field)));
-  const endpoints = `${KUBEADM_CLUSTER}.etcd.external.endpoints`;
-  const movesEtcd = leaves.some(({ path, before, after }) => path === endpoints && !(before && after));
-  return movesEtcd ? [...fixed, `${KUBEADM_CLUSTER}.etcd.external`] : fixed;
-}
-
-export function checkImmutable({ document, live, next }: Edit, cluster: string): Finding[] {
-  if (!live) return [];
-  return immutableFields(next.kind, diffFields(live.spec, next.spec, 'spec')).map((path) => {
-    const message = `${path} of ${objectName(refTo(next))} cannot change once the cluster exists. Put it back as it was.`;
-    return blocker('immutable-field', message, placeIn(document, path, cluster));
-  });
-}
-
-/** A cluster's own settings reach a machine only when it is built. */
-export function checkClusterWide({ document, live, next }: Edit, cluster: string): Finding[] {
-  const isElsewhere = (path: string) => /^spec\.(topology|paused|availabilityGates|\w+Ref)\b/.test(path);
-  const paths = live
-    ? diffFields(live.spec, next.spec, 'spec')
-        .map(({ path }) => path)
-        .filter((path) => !isElsewhere(path))
-    : [];
-  if (paths.length === 0) return [];
-  const message = `Changing ${listOf(paths, 3)} of ${objectName(refTo(next))} replaces no machine, so only those built afterwards will follow it.`;
-  return [warning('new-machines-only', message, placeIn(document, paths[0], cluster))];
-}
-
-export function checkGroup({ role, edit, after, roll }: GroupPlan, cluster: string): Finding[] {
+function* checkGroup({ role, edit, templates, after, roll }: GroupPlan, cluster: string): Generator<Finding> {
   const { document, next } = edit;
   const paths = pathsOf(document.object);
   const at = (path: string) => placeIn(document, path, cluster);
-  const common = [
-    ...checkImmutable(edit, cluster),
-    ...checkReplicas(valueAt(next, 'spec.replicas'), at('spec.replicas')),
-  ];
+  for (const { findings } of templates) yield* findings;
+  yield* checkReferencesKept(edit, role, cluster);
+  yield* secretsUnknown(edit, cluster);
+  yield* checkImmutable(edit, cluster);
+  yield* checkReplicas(valueAt(next, 'spec.replicas'), at('spec.replicas'));
   if (role === 'control-plane') {
-    const placeOf = (field: string) =>
-      at(field === 'replicas' ? 'spec.replicas' : paths.controlPlaneStrategy);
-    return [...common, ...checkControlPlaneSize(next, placeOf)];
+    yield* checkControlPlaneSize(next, {
+      replicas: at('spec.replicas'),
+      strategy: at(paths.controlPlaneStrategy),
+    });
+    return;
   }
   const strategy = valueAt(next, pathsOf(next).workerStrategy);
-  const onDelete = `${after.name} rolls only as its Machines are deleted, so refit will delete them one at a time.`;
-  return [
-    ...common,
-    ...checkStrategy(strategy, clusterApiVersionOf(next), (path) => at(`${paths.workerStrategy}.${path}`)),
-    ...(roll && after.strategy.type === 'OnDelete'
-      ? [note('strategy-on-delete', onDelete, at(paths.workerStrategy))]
-      : []),
-  ];
+  yield* checkStrategy(strategy, clusterApiVersionOf(next), (path) => at(`${paths.workerStrategy}.${path}`));
+  if (roll && after.strategy.type === 'OnDelete') {
+    const message = `${after.name} rolls only as its Machines are deleted, so refit will delete them one at a time.`;
+    yield note('strategy-on-delete', message, at(paths.workerStrategy));
+  }
 }
 
-/** Groups that the files do not describe can have a strategy that refit does not know, too. */
-export function checkPaceable(changes: GroupChange[], cluster: string): Finding[] {
-  const known = ['RollingUpdate', 'OnDelete', 'Provider'];
-  const groups = changes.filter(({ roll, strategy }) => roll && !known.includes(strategy.type));
-  return groups.map(({ target, strategy }) =>
-    blocker(
-      'strategy-unsupported',
-      `refit cannot pace the strategy ${strategy.type} of ${groupLabel(target)}. Use RollingUpdate or OnDelete.`,
-      { cluster },
-    ),
-  );
+/** A group without its template would drain machines that it cannot build again. */
+function* checkReferencesKept(
+  { document, live, next }: Edit,
+  role: Role,
+  cluster: string,
+): Generator<Finding> {
+  const hasBootstrapData = textAt(next, 'spec.template.spec.bootstrap.dataSecretName') !== undefined;
+  for (const [index, path] of referencePaths(next, role).entries()) {
+    const old = live && referenceAt(live, path);
+    if (!old || referenceAt(next, path) || (hasBootstrapData && path.endsWith('configRef'))) continue;
+    const written = referencePaths(document.object, role)[index];
+    const message = `${written} no longer gives the kind and name of a ${old.kind}. Put the reference back.`;
+    yield blocker('template-missing', message, placeIn(document, written, cluster));
+  }
 }
 
-function isPaused(object: KubeObject): boolean {
-  const isAnnotated = annotationOf(object, Annotation.paused) !== undefined && !isHeldByRefit(object);
-  return isAnnotated || valueAt(object, 'spec.paused') === true;
+function versionPlan({ role, live, after, edit }: GroupPlan, cluster: string): VersionPlan {
+  const path = role === 'worker' ? 'spec.template.spec.version' : 'spec.version';
+  const written = valueAt(after.object, path);
+  // YAML reads an unquoted 1.34 as a number.
+  const version = after.version ?? (written === undefined ? undefined : JSON.stringify(written));
+  return { role, group: after.name, live, after, version, place: placeIn(edit.document, path, cluster) };
 }
 
-/** refit lifts no pause but its own, and under anybody else's a rollout would wait for ever. */
-export function checkPaused(
-  live: Cluster | undefined,
-  next: KubeObject[],
-  rounds: Round[],
-  place: FindingPlace,
-): Finding[] {
-  const objects = [...(live ? [live.object, ...groupsOf(live).map(({ object }) => object)] : []), ...next];
-  const paused = unique(objects.filter(isPaused).map((object) => objectName(refTo(object))));
-  if (paused.length === 0 || rounds.length === 0) return [];
-  const message = `Nothing can be rolled out while ${listOf(paused)} ${paused.length === 1 ? 'is' : 'are'} paused. Lift the pause, in the cluster and in the files, and plan again.`;
-  return [blocker('cluster-paused', message, place)];
+const PACEABLE = ['RollingUpdate', 'OnDelete', 'Provider'];
+
+/** A group that the files do not describe still has its pending rollout finished. */
+function* checkLeftAlone(groups: GroupChange[], cluster: string): Generator<Finding> {
+  if (groups.length === 0) return;
+  for (const { target, strategy, roll } of groups) {
+    if (!roll || PACEABLE.includes(strategy.type)) continue;
+    const message = `refit cannot pace the strategy ${strategy.type} of ${groupLabel(target)}. Use RollingUpdate or OnDelete.`;
+    yield blocker('strategy-unsupported', message, { cluster });
+  }
+  const names = listOf(groups.map(({ target }) => groupLabel(target)));
+  const message = `The files do not describe ${names} of ${cluster}, which refit leaves alone. To remove a worker group, scale it to 0 and then delete it with kubectl.`;
+  yield note('group-left-alone', message, { cluster });
 }
 
-export function clusterNotFound(
-  { fleet }: Scope,
-  { namespace, name }: { namespace?: string; name: string },
-  place: FindingPlace,
-): Finding {
-  const known = [...fleet.clusters.keys()];
-  const there = known.length > 0 ? `It has ${listOf(known, 5)}.` : 'It has no clusters.';
-  const message = `The management cluster has no cluster ${namespace}/${name}. ${there} Correct the name or the namespace, or pass --allow-create with the Cluster's manifests to create it.`;
-  return blocker('cluster-not-found', message, place);
+function* checkTemplatesCommitted(scope: Scope, plan: ClusterPlan): Generator<Finding> {
+  for (const { wanted, name } of plan.groups.flatMap(({ templates }) => templates)) {
+    if (name === wanted.name) continue;
+    const message = `Flux would write ${objectName(wanted)} under that name, which replaces no machine if it is accepted at all. Commit it under a new name, such as ${name}, along with every reference to it.`;
+    yield blocker(
+      'gitops-template-edited',
+      message,
+      placeIn(scope.documentFor(wanted), 'metadata.name', plan.name),
+    );
+  }
 }

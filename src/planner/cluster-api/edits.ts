@@ -1,61 +1,16 @@
-import { Kind } from '../../kube/kinds.js';
-import {
-  isType,
-  type KubeObject,
-  keyOf,
-  type ObjectRef,
-  objectKey,
-  objectName,
-  refTo,
-} from '../../kube/objects.js';
-import type { ClusterApiVersion } from '../../model/api-versions.js';
+import { type KubeObject, keyOf, objectKey, objectName, refTo } from '../../kube/objects.js';
 import { generationOf, goDuration, inGeneration } from '../../model/conversion.js';
 import type { Document } from '../../model/desired.js';
 import { fieldsOf } from '../../model/field-record.js';
 import { Mark } from '../../model/marks.js';
 import { documentSource, redactedPaths } from '../../model/secrets.js';
-import type { Finding, FindingPlace } from '../../plan/finding.js';
-import type { Precondition } from '../../plan/precondition.js';
+import { type Finding, warning } from '../../plan/finding.js';
 import { creation, type ObjectWrite, update } from '../../plan/write.js';
-import { isDefined, unique } from '../../support/collections.js';
 import { parseDuration, SECOND } from '../../support/duration.js';
-import { isWithin, mapTexts } from '../../support/fields.js';
+import { diffFields, type FieldChange, isWithin, mapTexts } from '../../support/fields.js';
 import { type JsonObject, objectAt, sameJson } from '../../support/json.js';
-import type { PlanContext } from '../context.js';
 import { DURATION_FIELD, mergeFile } from './merge.js';
-
-/** The planning context, with the user's documents at hand. */
-export interface Scope extends PlanContext {
-  documentFor(ref: ObjectRef | undefined): Document | undefined;
-  /** Unknown on a management cluster that has no Cluster yet. */
-  generation?: ClusterApiVersion;
-  /** Flux will make the writes, so they can carry nothing of refit's own. */
-  gitOps?: boolean;
-}
-
-export function scopeOf(context: PlanContext): Scope {
-  const documents = new Map(context.desired.documents.map((document) => [keyOf(document.object), document]));
-  const [sample] = [Kind.cluster, Kind.clusterClass].flatMap((kind) => context.fleet.objects.ofType(kind));
-  return {
-    ...context,
-    documentFor: (ref) => ref && documents.get(objectKey(ref)),
-    generation: sample && generationOf(sample),
-  };
-}
-
-export function documentsOf(context: PlanContext, ...kinds: { group: string; kind: string }[]): Document[] {
-  return context.desired.documents.filter(({ object }) => kinds.some((kind) => isType(object, kind)));
-}
-
-/** Where a finding points: at a dotted path of a document, with list items by index. */
-export function placeIn(document: Document | undefined, path = '', cluster?: string): FindingPlace {
-  const keys = path.split('.').map((key) => (/^\d+$/.test(key) ? Number(key) : key));
-  return {
-    cluster,
-    object: document && objectName(refTo(document.object)),
-    location: document?.locate(path === '' ? [] : keys),
-  };
-}
+import { placeIn, type Scope } from './scope.js';
 
 /** One of the user's documents, set against the object that it describes. */
 export interface Edit {
@@ -86,6 +41,7 @@ export function editOf(
 }
 
 const VERSION_FIELD = /^spec\.(template\.spec\.|topology\.)?version$/;
+/** Under these, a field that is named like a duration is the user's own text. */
 const USER_DATA = /\.(variables|patches)\b|xtraArgs/;
 
 /** Spelt as the webhooks will spell it, so that what is written can be found there afterwards. */
@@ -102,6 +58,18 @@ function asStored(file: KubeObject): KubeObject {
 function changedSecrets({ snapshot }: Scope, file: KubeObject, live: KubeObject): string[] | undefined {
   if (redactedPaths(file.spec ?? null).length === 0) return [];
   return snapshot.secretDifferences[keyOf(live)]?.filter((path) => isWithin(path, 'spec'));
+}
+
+/** What the edit changes in the spec. A changed secret has a path, and neither value. */
+export function changesOf({ live, next, changedSecrets = [] }: Edit): FieldChange[] {
+  if (!live) return [];
+  return [...diffFields(live.spec, next.spec, 'spec'), ...changedSecrets.map((path) => ({ path }))];
+}
+
+export function secretsUnknown({ document, changedSecrets }: Edit, cluster?: string): Finding[] {
+  if (changedSecrets) return [];
+  const message = `The secrets in ${objectName(refTo(document.object))} could not be compared, and are taken to be unchanged. Plan against the cluster to be sure.`;
+  return [warning('secrets-not-compared', message, placeIn(document, 'spec', cluster))];
 }
 
 function sourceOf({ document }: Edit): string {
@@ -157,43 +125,10 @@ function partOf(object: KubeObject, other: KubeObject, volatile: string[]): Json
   return { ...(maps.length > 0 && { metadata: Object.fromEntries(maps) }), spec: Object.fromEntries(spec) };
 }
 
-/** The plan rests on these objects without writing them, so it is stale once their specs change. */
-export function unchanged({ fleet }: Scope, objects: (KubeObject | undefined)[]): Precondition[] {
-  const live = objects.map((object) => object && fleet.objects.get(refTo(object))).filter(isDefined);
-  return unique(live).map((object) => ({
-    check: 'content',
-    object: refTo(object),
-    expected: { spec: object.spec },
-  }));
-}
-
 /** Several groups may share an object, which is written once. */
 export function distinctWrites(writes: (ObjectWrite | undefined)[]): ObjectWrite[] {
   const byKey = new Map(
     writes.flatMap((write) => (write ? [[objectKey(write.object), write] as const] : [])),
   );
   return [...byKey.values()];
-}
-
-/** Groups that share a template or a version would each report its faults. */
-export function distinctFindings(findings: Finding[]): Finding[] {
-  return [...new Map(findings.map((finding) => [JSON.stringify(finding), finding])).values()];
-}
-
-/** A copy with one field set. The path is dotted, with list items by index. */
-export function withField<Value extends JsonObject>(
-  object: Value,
-  path: string,
-  value: JsonObject[string],
-): Value {
-  const copy = structuredClone(object);
-  const keys = path.split('.');
-  const last = keys.pop() ?? '';
-  // Every container on the way is an object or a list, and both take text keys.
-  const parent = keys.reduce<JsonObject>((node, key) => {
-    node[key] ??= {};
-    return node[key] as JsonObject;
-  }, copy);
-  parent[last] = value;
-  return copy;
 }

@@ -6,16 +6,16 @@ import { type Group, type Role, readControlPlane, readWorkerGroup } from '../../
 import { type Machine, templateOf } from '../../model/machine.js';
 import { annotationOf } from '../../model/marks.js';
 import { Objects } from '../../model/objects.js';
-import type { Finding } from '../../plan/finding.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { isDefined } from '../../support/collections.js';
-import { diffFields, isWithin } from '../../support/fields.js';
-import { numberAt, sameJson } from '../../support/json.js';
-import { listOf } from '../../support/words.js';
+import { isWithin } from '../../support/fields.js';
+import { numberAt, sameJson, withValue } from '../../support/json.js';
 import type { GroupChange } from '../change.js';
-import { type Edit, editOf, placeIn, type Scope, withField, writeOf } from './edits.js';
-import { type ResolvedTemplate, resolveTemplate, secretsUnknown } from './templates.js';
-import { type Cause, causeOf, rollOf } from './triggers.js';
+import { changesOf, type Edit, editOf, writeOf } from './edits.js';
+import { referencePaths } from './references.js';
+import { placeIn, type Scope } from './scope.js';
+import { describeEdit, type ResolvedTemplate, resolveTemplate } from './templates.js';
+import { type Cause, causeOf, POOL_PROVIDER_DECIDES, rollOf } from './triggers.js';
 
 /** A control plane, MachineDeployment or MachinePool that the files describe, and what they do to it. */
 export interface GroupPlan {
@@ -28,20 +28,14 @@ export interface GroupPlan {
   /** To what it refers to: a template's labels, or a MachinePool's own objects, which are edited in place. */
   sideWrites: ObjectWrite[];
   roll?: GroupChange['roll'];
-  /** Its machines judged against the new spec, when that returns some of them to favour. */
+  /** The live group judged against the new spec, when that makes outdated machines current again. */
   reverted?: Group;
-  findings: Finding[];
 }
 
 export interface TemplatePlan extends ResolvedTemplate {
   /** Of the reference. */
   path: string;
   current?: ObjectRef;
-}
-
-export function referencePaths(object: KubeObject, role: Role): string[] {
-  if (role === 'control-plane') return [pathsOf(object).controlPlaneTemplate];
-  return ['spec.template.spec.infrastructureRef', 'spec.template.spec.bootstrap.configRef'];
 }
 
 /** The group as it would be with this object for its own. */
@@ -85,7 +79,7 @@ export function planGroup(
     .flatMap((part) => writeOf(scope, editOf(scope, part)) ?? []);
 
   const renamed = templates.reduce(
-    (object, { path, name }) => withField(object, `${path}.name`, name),
+    (object, { path, name }) => withValue(object, `${path}.name`, name),
     merged.next,
   );
   const next = withAutoscaledReplicas(groupWith(scope, { role, live, templates }, renamed), live);
@@ -100,7 +94,6 @@ export function planGroup(
     templates,
     sideWrites: [...templates.flatMap(({ relabel }) => relabel ?? []), ...poolParts],
     ...(live && predictRoll(live, after, causes)),
-    findings: [...templates.flatMap(({ findings }) => findings), ...secretsUnknown(edit, cluster)],
   };
 }
 
@@ -114,12 +107,12 @@ function withAutoscaledReplicas({ object, autoscaled }: Group, live: Group | und
   if (!autoscaled) return object;
   const smallest = Number(annotationOf(object, Annotation.autoscalerMin));
   const initial = numberAt(object, 'spec.replicas') ?? (Number.isInteger(smallest) ? smallest : undefined);
-  return withField(object, 'spec.replicas', live ? live.replicas : initial);
+  return withValue(object, 'spec.replicas', live ? live.replicas : initial);
 }
 
-function specCauses({ live, next, changedSecrets = [] }: Edit, templates: TemplatePlan[]): Cause[] {
-  const changes = [...diffFields(live?.spec, next.spec, 'spec'), ...changedSecrets.map((path) => ({ path }))];
-  return changes.flatMap((change) => {
+function specCauses(edit: Edit, templates: TemplatePlan[]): Cause[] {
+  const { next } = edit;
+  return changesOf(edit).flatMap((change) => {
     const cause = causeOf(next.kind, change);
     if (!cause) return [];
     const template = templates.find(({ path, edited }) => edited.length > 0 && isWithin(change.path, path));
@@ -128,14 +121,9 @@ function specCauses({ live, next, changedSecrets = [] }: Edit, templates: Templa
   });
 }
 
-export function describeEdit({ wanted, edited }: ResolvedTemplate): string {
-  const fields = edited.map((path) => path.replace(/^spec\.template\.spec\./, ''));
-  return `${objectName(wanted)} changes in ${listOf(fields, 3)}`;
-}
-
 function poolCause({ object, before, after, secrets }: ObjectWrite): Cause[] {
   if (!secrets && sameJson(before?.spec, after?.spec)) return [];
-  const message = `${objectName(object)} changes, and the pool's provider decides what follows`;
+  const message = `${objectName(object)} changes, ${POOL_PROVIDER_DECIDES}`;
   return [{ certainty: 'possible', message, object: objectName(object) }];
 }
 
@@ -144,9 +132,8 @@ function predictRoll(live: Group, after: Group, causes: Cause[]): Pick<GroupPlan
   if (!roll || (live.replicas === 0 && live.machines.length === 0)) return {};
   const reverted = afterRevert(live, after, causes);
   if (!reverted) return { roll };
-  return reverted.machines.every(({ current }) => current)
-    ? {}
-    : { roll: { ...roll, pending: true }, reverted };
+  const isSettled = reverted.machines.every(({ current }) => current);
+  return { roll: isSettled ? undefined : { ...roll, pending: true }, reverted };
 }
 
 /** Going back to what some machines were built from replaces only the others. */

@@ -1,6 +1,6 @@
 import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
 import { generationOf, inGeneration } from '../../model/conversion.js';
-import { fieldsOf, itemKeyOf, recordedFields } from '../../model/field-record.js';
+import { fieldsOf, itemKeyOf, recordedFields, shapeOf } from '../../model/field-record.js';
 import { isDefined } from '../../support/collections.js';
 import { parseDuration } from '../../support/duration.js';
 import {
@@ -10,6 +10,7 @@ import {
   keysOfBoth,
   sameJson,
   textAt,
+  textMap,
   valueAt,
 } from '../../support/json.js';
 
@@ -57,8 +58,10 @@ const REFERENCE_VERSION = /(infrastructureRef|configRef|controlPlaneRef|\.ref)\.
 
 export const DURATION_FIELD = /(Timeout|\.timeout|\.timeoutForControlPlane|\.ttl|Period)$/;
 
-/** In a map, a blank value is a value. */
-const MAP_ENTRY = /([lL]abels|annotations|xtraArgs|featureGates)\./;
+/** A blank value is a value in a map, and so is an empty list of taints, which overrides kubeadm's default. */
+const KEPT_WHEN_BLANK = /([lL]abels|annotations|xtraArgs|featureGates)\.|nodeRegistration\.taints$/;
+
+const UNORDERED = /xtraArgs$|variables$/;
 
 /** The webhook adds the class's defaults to a topology's variables. */
 const VARIABLES = 'spec.topology.variables';
@@ -79,11 +82,6 @@ export function mergeFile(live: KubeObject, file: KubeObject): KubeObject {
     textMap(mergeAt(path)),
   );
   return { ...live, metadata: { ...live.metadata, labels, annotations }, spec: mergeAt('spec') };
-}
-
-function textMap(value: Maybe): Record<string, string> | undefined {
-  if (!isObject(value)) return undefined;
-  return Object.fromEntries(Object.entries(value).map(([key, text]) => [key, String(text)]));
 }
 
 function merge(sides: Sides, path: string, rules: Rules): Maybe {
@@ -110,7 +108,7 @@ export function isBlank(value: Maybe): boolean {
 function added(sides: Sides, path: string, rules: Rules): Maybe {
   const { file, owned } = sides;
   // Go drops a blank value when it stores an object, so one that was written before is not missing.
-  if (isBlank(file)) return owned === undefined || MAP_ENTRY.test(path) ? file : undefined;
+  if (isBlank(file)) return owned === undefined || KEPT_WHEN_BLANK.test(path) ? file : undefined;
   if (isObject(file)) return unlessBlank(mergeMembers(sides, path, rules));
   return sameJson(file, valueAt(rules.defaults, path)) ? undefined : file;
 }
@@ -140,40 +138,46 @@ function mergeMembers(sides: Sides, path: string, rules: Rules): JsonObject {
 }
 
 function mergeItems(live: Json[], file: Json[], owned: Maybe, path: string, rules: Rules): Json[] {
-  const record = Array.isArray(owned) ? owned : undefined;
-  const mergeItem = (sides: Sides) => merge(sides, `${path}[]`, rules);
   const key = itemKeyOf(live);
-  if (!key || (file.length > 0 && itemKeyOf(file) !== key)) {
-    const paired = file.map((item, index) =>
-      mergeItem({ live: live[index], file: item, owned: record?.[index] }),
-    );
-    const isSame =
-      paired.length === live.length && paired.every((item, index) => sameJson(item, live[index]));
-    return record && isSame ? live : file;
+  if (key && (file.length === 0 || itemKeyOf(file) === key)) {
+    return mergeNamedItems({ live, file, owned }, key, path, rules);
   }
+  // Items without names cannot be told apart, so the file's list wins unless it only lacks what others added.
+  if (!Array.isArray(owned)) return file;
+  const merged = file.map(
+    (item, index) =>
+      merge({ live: live[index], file: item, owned: owned[index] }, `${path}[]`, rules) ?? null,
+  );
+  return sameJson(merged, live) ? live : file;
+}
 
-  const twin = (list: Json[] | undefined, item: Json) =>
-    list?.find((other) => textAt(other, key) === textAt(item, key));
+interface ListSides extends Sides {
+  live: Json[];
+  file: Json[];
+}
+
+function mergeNamedItems({ live, file, owned }: ListSides, key: string, path: string, rules: Rules): Json[] {
+  const nameOf = (item: Json) => textAt(item, key) ?? '';
+  const namesake = (list: Maybe, item: Json) =>
+    Array.isArray(list) ? list.find((other) => nameOf(other) === nameOf(item)) : undefined;
   // A record that does not itemise the list says that the file had all of it.
-  const isWhollyOwned = path !== VARIABLES && (!rules.recorded || owned === 0);
-  const kept = file.map((item) => {
-    const current = twin(live, item);
-    const ownedItem = owned === 0 ? fieldsOf({ spec: current }).spec : twin(record, item);
-    return current === undefined
-      ? item
-      : (mergeItem({ live: current, file: item, owned: ownedItem }) ?? item);
-  });
-  const foreign = isWhollyOwned ? [] : live.filter((item) => !twin(file, item) && !twin(record, item));
-  const items = [...kept, ...foreign];
+  const isOwnedWhole = owned === 0;
 
-  // Others' items keep their places, and so do those whose order means nothing.
-  const names = (list: Json[]) => list.map((item) => textAt(item, key) ?? '');
-  const isReordered =
-    !/xtraArgs$|variables$/.test(path) &&
-    !sameJson(names(live.filter((item) => twin(file, item))), names(file));
-  if (isReordered) return items;
-  return [
-    ...live.map((item) => twin(items, item)).filter(isDefined),
-    ...items.filter((item) => !twin(live, item)),
-  ];
+  const fromFile = file.map((item) => {
+    const current = namesake(live, item);
+    if (current === undefined) return item;
+    const ownedItem = isOwnedWhole ? shapeOf(current) : namesake(owned, item);
+    return merge({ live: current, file: item, owned: ownedItem }, `${path}[]`, rules) ?? item;
+  });
+  const keepsOthers = path === VARIABLES || (rules.recorded && !isOwnedWhole);
+  const fromOthers = keepsOthers
+    ? live.filter((item) => !namesake(file, item) && !namesake(owned, item))
+    : [];
+  const items = [...fromFile, ...fromOthers];
+
+  const liveOrder = live.filter((item) => namesake(file, item)).map(nameOf);
+  if (!UNORDERED.test(path) && !sameJson(liveOrder, file.map(nameOf))) return items;
+  // Where the file moves nothing, others' items keep their places.
+  const staying = live.map((item) => namesake(items, item)).filter(isDefined);
+  return [...staying, ...items.filter((item) => !namesake(live, item))];
 }

@@ -1,4 +1,3 @@
-import type { Cluster } from '../../model/cluster.js';
 import { minorOf } from '../../support/version.js';
 import type { GroupChange } from '../change.js';
 
@@ -12,9 +11,15 @@ export interface Stage {
 export const UNTOUCHED: Stage = { shrunk: false, changed: false, grown: false };
 const SHRUNK: Stage = { ...UNTOUCHED, shrunk: true };
 const CHANGED: Stage = { ...SHRUNK, changed: true };
-const COMPLETE: Stage = { ...CHANGED, grown: true };
+export const COMPLETE: Stage = { ...CHANGED, grown: true };
 
-export interface Work {
+/** One round's share of the change. */
+export interface Span {
+  from: Stage;
+  to: Stage;
+}
+
+interface Work {
   shrinks: boolean;
   rolls: boolean;
   grows: boolean;
@@ -23,12 +28,17 @@ export interface Work {
 }
 
 /** Shrinking first frees spares and saves rebuilding what is about to go. Growing last builds each host once. */
-export function stagesOf({ shrinks, rolls, grows, rollsAtOnce }: Work): Stage[] {
-  return [
-    ...(shrinks && rolls && !rollsAtOnce ? [SHRUNK] : []),
-    ...(grows && (shrinks || rolls) ? [CHANGED] : []),
-    COMPLETE,
-  ];
+export function spansOf({ shrinks, rolls, grows, rollsAtOnce }: Work): Span[] {
+  const stages: Stage[] = [];
+  if (shrinks && rolls && !rollsAtOnce) stages.push(SHRUNK);
+  if (grows && (shrinks || rolls)) stages.push(CHANGED);
+  stages.push(COMPLETE);
+  return stages.map((to, index) => ({ from: stages[index - 1] ?? UNTOUCHED, to }));
+}
+
+/** Whether this is the round that writes all that is not scaling. */
+export function carriesEdits({ from, to }: Span): boolean {
+  return to.changed && !from.changed;
 }
 
 export function replicasAt(stage: Stage, from: number, to: number): number {
@@ -36,11 +46,7 @@ export function replicasAt(stage: Stage, from: number, to: number): number {
   return stage.shrunk ? Math.min(from, to) : from;
 }
 
-export function hasPendingRollout({ controlPlane, workers }: Cluster): boolean {
-  return [controlPlane, ...workers].some((group) => group?.machines.some((machine) => !machine.current));
-}
-
-/** What a round is called, after the weightiest thing that it does. */
+/** What a round is called, after the most disruptive thing that it does. */
 export function titleOf(groups: GroupChange[]): string {
   const rolling = groups.filter(({ roll }) => roll);
   const upgraded = rolling.find(({ live, target }) => live && target.version !== live.version);

@@ -1,4 +1,3 @@
-import { Kind } from '../../kube/kinds.js';
 import {
   type KubeObject,
   keyOf,
@@ -8,18 +7,17 @@ import {
   refTo,
   typeKey,
 } from '../../kube/objects.js';
-import { groupsOf } from '../../model/cluster.js';
-import { slotsOf } from '../../model/cluster-class.js';
+import type { Document } from '../../model/desired.js';
 import { annotationOf, Mark } from '../../model/marks.js';
 import { redactedPaths } from '../../model/secrets.js';
 import { digestOfJson, shortDigest } from '../../plan/digest.js';
-import { blocker, type Finding, type FindingPlace, warning } from '../../plan/finding.js';
+import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
 import { deletion, type ObjectWrite } from '../../plan/write.js';
-import { isDefined, sortedBy, unique } from '../../support/collections.js';
-import { diffFields } from '../../support/fields.js';
+import { sortedBy, unique } from '../../support/collections.js';
 import { objectAt, sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import { creationOf, type Edit, editOf, placeIn, type Scope, writeOf } from './edits.js';
+import { changesOf, creationOf, type Edit, editOf, secretsUnknown, writeOf } from './edits.js';
+import { placeIn, type Scope } from './scope.js';
 
 /** What a reference in the user's files comes to. */
 export interface ResolvedTemplate {
@@ -49,6 +47,7 @@ interface TemplateUse {
 /** Leaves room for a digest and a counter within a name's 253 characters. */
 const LONGEST_STEM = 236;
 
+/** It is the template that the files call by this name, or was regenerated from it. */
 const standsFor = (template: KubeObject | undefined, name: string) =>
   template?.metadata.name === name || annotationOf(template, Mark.templateOf) === name;
 
@@ -70,50 +69,42 @@ export function resolveTemplate(scope: Scope, wanted: ObjectRef, use: TemplateUs
   if (!document) return undescribed(scope, wanted, current ?? objects.get(wanted), use);
 
   const inUse = current && editOf(scope, document, current);
-  const edited = inUse ? editedFields(inUse) : [];
-  const changedSecrets = inUse?.changedSecrets;
-  const reuse = (edit: Edit, findings: Finding[] = []): ResolvedTemplate => {
-    const { next } = edit;
-    return {
-      wanted,
-      name: next.metadata.name,
-      object: next,
-      relabel: writeOf(scope, edit),
-      edited,
-      changedSecrets,
-      findings,
-    };
-  };
-  if (inUse && edited.length === 0) return reuse(inUse, secretsUnknown(inUse, use.place.cluster));
-
-  const rank = ({ metadata }: KubeObject) =>
-    `${use.remembered?.includes(metadata.name) ? 0 : 1}${metadata.name}`;
-  const equal = sortedBy(family, rank)
-    .filter((template) => !template.metadata.deletionTimestamp)
-    .map((template) => editOf(scope, document, template))
-    .find((edit) => sameSpec(edit) && edit.changedSecrets?.length === 0);
-  if (equal) return reuse(equal);
+  const edited = inUse ? unique(changesOf(inUse).map(({ path }) => path)) : [];
+  const common = { wanted, edited, changedSecrets: inUse?.changedSecrets };
+  const existing = inUse && edited.length === 0 ? inUse : findEqual(scope, document, family, use);
+  if (existing) {
+    const { next: object } = existing;
+    const findings = secretsUnknown(existing, use.place.cluster);
+    return { ...common, name: object.metadata.name, object, relabel: writeOf(scope, existing), findings };
+  }
 
   const edit = inUse ?? editOf(scope, document);
   const { name, findings } =
     family.length === 0 ? { name: wanted.name, findings: [] } : newName(scope, edit, use);
   const object = regenerated(edit, name);
-  return {
-    wanted,
-    name,
-    object,
-    create: {
-      ...creationOf(scope, edit, object),
-      succeeds: current && { name: current.metadata.name, spec: objectAt(current, 'spec') ?? {} },
-    },
-    edited,
-    changedSecrets,
-    findings: [...findings, ...foreignSecrets(edit, use)],
-  };
+  const succeeds = current && { name: current.metadata.name, spec: objectAt(current, 'spec') ?? {} };
+  const create = { ...creationOf(scope, edit, object), succeeds };
+  return { ...common, name, object, create, findings: [...findings, ...foreignSecrets(edit, use)] };
 }
 
-function editedFields({ live, next, changedSecrets = [] }: Edit): string[] {
-  return unique([...diffFields(live?.spec, next.spec, 'spec').map(({ path }) => path), ...changedSecrets]);
+/** A template that already holds what the document says, and by preference one that machines were built from. */
+function findEqual(
+  scope: Scope,
+  document: Document,
+  family: KubeObject[],
+  use: TemplateUse,
+): Edit | undefined {
+  const rank = ({ metadata: { name } }: KubeObject) => `${use.remembered?.includes(name) ? 0 : 1}${name}`;
+  return sortedBy(family, rank)
+    .filter((template) => !template.metadata.deletionTimestamp)
+    .map((template) => editOf(scope, document, template))
+    .find((edit) => sameSpec(edit) && edit.changedSecrets?.length === 0);
+}
+
+/** `KubeadmConfigTemplate/gpu changes in files and users`. */
+export function describeEdit({ wanted, edited }: ResolvedTemplate): string {
+  const fields = edited.map((path) => path.replace(/^spec\.template\.spec\./, ''));
+  return `${objectName(wanted)} changes in ${listOf(fields, 3)}`;
 }
 
 function undescribed(scope: Scope, wanted: ObjectRef, object: KubeObject | undefined, use: TemplateUse) {
@@ -122,12 +113,6 @@ function undescribed(scope: Scope, wanted: ObjectRef, object: KubeObject | undef
   const message = `${objectName(wanted)} is neither in the files nor in namespace ${wanted.namespace}. Add it, or correct the reference.`;
   const findings = object || isUnchanged || isUnseen ? [] : [blocker('template-missing', message, use.place)];
   return { wanted, name: object?.metadata.name ?? wanted.name, object, edited: [], findings };
-}
-
-export function secretsUnknown({ document, changedSecrets }: Edit, cluster?: string): Finding[] {
-  if (changedSecrets) return [];
-  const message = `The secrets in ${objectName(refTo(document.object))} could not be compared, and are taken to be unchanged. Plan against the cluster to be sure.`;
-  return [warning('secrets-not-compared', message, placeIn(document, 'spec', cluster))];
 }
 
 /** The digest covers redacted content, so templates that differ only in a secret are told apart by a counter. */
@@ -166,27 +151,14 @@ function foreignSecrets({ document, file, next }: Edit, use: TemplateUse): Findi
   return [blocker('template-has-foreign-secret', message, placeIn(document, 'spec', use.place.cluster))];
 }
 
-/** The deletion of a template that `successor` replaces, unless something other than `leaving` refers to it. */
+/** The deletion of a template that `successor` was regenerated to replace, unless it is among those `inUse`. */
 export function removalOf(
   { fleet }: Scope,
   old: ObjectRef | undefined,
-  successor: ResolvedTemplate,
-  leaving: KubeObject[],
+  { wanted }: ResolvedTemplate,
+  inUse: ReadonlySet<string>,
 ): ObjectWrite | undefined {
   const template = fleet.objects.get(old);
-  if (!template || template.metadata.name === successor.name) return undefined;
-  if (template.kind !== successor.wanted.kind || !standsFor(template, successor.wanted.name))
-    return undefined;
-  const stays = (holder: KubeObject) => !leaving.includes(holder);
-  const groups = [...fleet.clusters.values()].flatMap(groupsOf).filter((group) => stays(group.object));
-  const references = [
-    ...groups.flatMap((group) => [group.infrastructureTemplate, group.bootstrapTemplate]),
-    ...fleet.objects
-      .ofType(Kind.clusterClass)
-      .filter(stays)
-      .flatMap(slotsOf)
-      .map((slot) => slot.template),
-  ];
-  const isNeeded = references.filter(isDefined).some((reference) => objectKey(reference) === keyOf(template));
-  return isNeeded ? undefined : deletion(template);
+  const isSuperseded = template?.kind === wanted.kind && standsFor(template, wanted.name);
+  return isSuperseded && !inUse.has(keyOf(template)) ? deletion(template) : undefined;
 }

@@ -10,13 +10,15 @@ export interface Cause extends Reason {
 
 type Effect = Certainty | 'in-place';
 
-/** The first rule that covers a field decides. Paths are under `spec`, for both generations. */
+/** The first rule that covers a field decides. Both generations' spellings are listed. */
 type Rule = { effect: Effect; fields: string[]; why?: string };
 
 const TIMEOUTS = ['nodeDrainTimeout', 'nodeVolumeDetachTimeout', 'nodeDeletionTimeout'];
 const MACHINE_SETTINGS = [...TIMEOUTS, 'deletion', 'readinessGates', 'taints', 'minReadySeconds'];
 const HEALTH_CHECK_TIMEOUT = 'timeouts.controlPlaneComponentHealthCheckSeconds';
 const under = (parent: string, fields: string[]) => fields.map((field) => `${parent}.${field}`);
+
+export const POOL_PROVIDER_DECIDES = "and the pool's provider decides what follows";
 
 const SCHEDULED: Rule = {
   effect: 'possible',
@@ -68,6 +70,30 @@ const CONTROL_PLANE: Rule[] = [
   },
 ];
 
+/** What a topology and its class say of a group. Its templates and variables are judged by what they generate. */
+const TOPOLOGY_GROUP: Rule[] = [
+  SCHEDULED,
+  {
+    effect: 'in-place',
+    fields: [
+      ...MACHINE_SETTINGS,
+      ...['name', 'class', 'replicas', 'metadata', 'strategy', 'rollout.strategy'],
+      ...['machineHealthCheck', 'healthCheck', 'namingStrategy', 'naming'],
+      ...[
+        'variables',
+        'template',
+        'ref',
+        'templateRef',
+        'infrastructure',
+        'machineInfrastructure',
+        'bootstrap',
+      ],
+    ],
+  },
+  { effect: 'certain', fields: ['failureDomain'] },
+  { effect: 'possible', fields: ['failureDomains'], why: POOL_PROVIDER_DECIDES },
+];
+
 const RULES: Record<string, Rule[]> = {
   KubeadmControlPlane: CONTROL_PLANE,
   MachineDeployment: [
@@ -83,7 +109,7 @@ const RULES: Record<string, Rule[]> = {
     {
       effect: 'possible',
       fields: ['template', 'failureDomains'],
-      why: "and the pool's provider decides what follows",
+      why: POOL_PROVIDER_DECIDES,
     },
   ],
 };
@@ -105,7 +131,7 @@ export function leavesOf(change: FieldChange): FieldChange[] {
 }
 
 /** `spec.version changes from v1.33.1 to v1.34.0`, or without the values where they would not read well. */
-export function describeChange({ path, before, after }: FieldChange): string {
+function describeChange({ path, before, after }: FieldChange): string {
   if (before !== undefined && after === undefined) return `${path} is removed`;
   if (before === undefined && after !== undefined) return `${path} is added`;
   const isShort = (value: unknown) =>
@@ -113,19 +139,29 @@ export function describeChange({ path, before, after }: FieldChange): string {
   return isShort(before) && isShort(after) ? `${path} changes from ${before} to ${after}` : `${path} changes`;
 }
 
+/** From nothing to a blank value or back, which a controller cannot always tell apart. */
+export function isBlankChange({ before, after }: FieldChange): boolean {
+  return before !== after && [before, after].every((value) => value === undefined || isBlank(value));
+}
+
 /** What one change to a group's spec does to its machines. Nothing, if it is applied in place. */
 export function causeOf(kind: string, change: FieldChange): Cause | undefined {
-  const rules = RULES[kind] ?? OTHER_CONTROL_PLANE;
+  return judge(change, RULES[kind] ?? OTHER_CONTROL_PLANE, 'spec');
+}
+
+/** The same for a group's settings in a topology, which stand at `root`. */
+export function causeOfSetting(change: FieldChange, root: string): Cause | undefined {
+  return judge(change, TOPOLOGY_GROUP, root);
+}
+
+function judge(change: FieldChange, rules: Rule[], root: string): Cause | undefined {
   const isSecret = change.before === undefined && change.after === undefined;
   const causes = (isSecret ? [change] : leavesOf(change)).flatMap((leaf): Cause[] => {
-    const rule =
-      rules.find(({ fields }) => fields.some((field) => isWithin(leaf.path, `spec.${field}`))) ?? UNKNOWN;
-    if (rule.effect === 'in-place') return [];
-    // A controller cannot always tell a blank value from none.
-    const isFaint =
-      !isSecret && [leaf.before, leaf.after].every((value) => value === undefined || isBlank(value));
-    const message = [describeChange(leaf), rule.why].filter(Boolean).join(', ');
-    return [{ certainty: isFaint ? 'possible' : rule.effect, message, field: change.path }];
+    const covers = ({ fields }: Rule) => fields.some((field) => isWithin(leaf.path, `${root}.${field}`));
+    const { effect, why } = rules.find(covers) ?? UNKNOWN;
+    if (effect === 'in-place') return [];
+    const message = why ? `${describeChange(leaf)}, ${why}` : describeChange(leaf);
+    return [{ certainty: isBlankChange(leaf) ? 'possible' : effect, message, field: change.path }];
   });
   return causes.find(({ certainty }) => certainty === 'certain') ?? causes[0];
 }

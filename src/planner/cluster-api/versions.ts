@@ -2,8 +2,8 @@ import semver from 'semver';
 import { type Group, groupLabel, type Role } from '../../model/group.js';
 import { annotationOf } from '../../model/marks.js';
 import { blocker, type Finding, type FindingPlace, warning } from '../../plan/finding.js';
-import { isDefined } from '../../support/collections.js';
 import { minorOf, parseVersion } from '../../support/version.js';
+import type { Round } from '../change.js';
 
 export interface VersionPlan {
   role: Role;
@@ -12,15 +12,13 @@ export interface VersionPlan {
   /** The group as it will be, where that is known. */
   after?: Group;
   version?: string;
-  /** It will have to build machines. */
-  builds: boolean;
   place: FindingPlace;
 }
 
 const SKIP_PREFLIGHT = 'machineset.cluster.x-k8s.io/skip-preflight-checks';
 
 const minor = (version: string) => parseVersion(version)?.minor ?? 0;
-const isValid = (version: string | undefined): version is string => semver.valid(version) !== null;
+const isValid = (version: string | undefined): version is string => semver.parse(version)?.major === 1;
 
 /** Oldest first. A Machine that never joined runs nothing, so an upgrade stuck on it can be taken back. */
 function running(group: Group | undefined): string[] {
@@ -29,78 +27,91 @@ function running(group: Group | undefined): string[] {
 }
 
 /** The webhooks compare a version with the previous spec at most. These rules go by the running Machines. */
-export function checkVersions(groups: VersionPlan[]): Finding[] {
+export function* checkVersions(groups: VersionPlan[], rounds: Round[]): Generator<Finding> {
   const controlPlane = groups.find(({ role }) => role === 'control-plane');
-  return groups
-    .flatMap((group) => {
-      const { version, place } = group;
-      if (version === undefined) return droppedVersion(group);
-      if (!isValid(version)) {
-        return blocker(
-          'version-invalid',
-          `${version} is not a full Kubernetes version. Write one like v1.34.2.`,
-          place,
-        );
-      }
-      if (group === controlPlane) return [downgrade(group, version), skippedMinor(group, version)];
-      const hasLeader = controlPlane !== undefined && isValid(controlPlane.version);
-      return [downgrade(group, version), hasLeader ? skew(group, version, controlPlane) : undefined];
-    })
-    .filter(isDefined);
+  const building = rounds
+    .flatMap((round) => round.groups)
+    .filter(({ roll, replicas }) => roll || replicas.to > replicas.from);
+  for (const group of groups) {
+    const { version, live, place } = group;
+    if (!isValid(version)) {
+      yield* checkUnusable(group);
+      continue;
+    }
+    yield* checkDowngrade(group, version);
+    if (group === controlPlane) {
+      const [oldest] = running(live);
+      if (!oldest || minor(version) <= minor(oldest) + 1) continue;
+      const message = `The control plane has machines that run ${oldest}, and can move up only one minor version at a time. Upgrade to 1.${minor(oldest) + 1} before ${minorOf(version)}.`;
+      yield blocker('version-skips-minor', message, place);
+    } else if (isValid(controlPlane?.version)) {
+      yield* checkSkew(group, {
+        version,
+        leader: controlPlane.version,
+        isMoving: controlPlane.version !== controlPlane.live?.version || version !== live?.version,
+        builds: building.some(({ target }) => target.group === group.group),
+      });
+    }
+  }
 }
 
-function droppedVersion(group: VersionPlan): Finding | undefined {
-  if (!group.after || !group.live?.version) return undefined;
-  const message = `${groupLabel(group)} runs ${group.live.version}, and would be rebuilt with no version at all. Put its version back.`;
-  return blocker('version-invalid', message, group.place);
+function checkUnusable(group: VersionPlan): Finding[] {
+  const { version, live, after, place } = group;
+  if (version !== undefined) {
+    return [
+      blocker(
+        'version-invalid',
+        `${version} is not a full Kubernetes version. Write one like v1.34.2.`,
+        place,
+      ),
+    ];
+  }
+  if (!after || !live?.version) return [];
+  const message = `${groupLabel(group)} runs ${live.version}, and would be rebuilt with no version at all. Put its version back.`;
+  return [blocker('version-invalid', message, place)];
 }
 
-function downgrade(group: VersionPlan, version: string): Finding | undefined {
+function checkDowngrade(group: VersionPlan, version: string): Finding[] {
   const newest = running(group.live).at(-1);
-  if (!newest || version === group.live?.version || semver.gte(version, newest)) return undefined;
+  if (!newest || version === group.live?.version || semver.gte(version, newest)) return [];
   const fact = `${groupLabel(group)} has machines that run ${newest}, and ${version} is older`;
-  return minorOf(version) === minorOf(newest)
-    ? warning('version-patch-downgrade', `${fact}. Check that this is meant.`, group.place)
-    : blocker(
-        'version-downgrade',
-        `${fact}. Kubernetes cannot go back a minor version: ask for ${minorOf(newest)}.`,
-        group.place,
-      );
+  if (minorOf(version) === minorOf(newest)) {
+    return [warning('version-patch-downgrade', `${fact}. Check that this is meant.`, group.place)];
+  }
+  const message = `${fact}. Kubernetes cannot go back a minor version: ask for ${minorOf(newest)}.`;
+  return [blocker('version-downgrade', message, group.place)];
 }
 
-function skippedMinor({ live, place }: VersionPlan, version: string): Finding | undefined {
-  const [oldest] = running(live);
-  if (!oldest || minor(version) <= minor(oldest) + 1) return undefined;
-  const message = `The control plane has machines that run ${oldest}, and can move up only one minor version at a time. Upgrade to 1.${minor(oldest) + 1} before ${minorOf(version)}.`;
-  return blocker('version-skips-minor', message, place);
+/** A worker group beside its control plane, once the plan is done. */
+interface Skew {
+  version: string;
+  /** The control plane's version. */
+  leader: string;
+  /** The plan changes either version. */
+  isMoving: boolean;
+  /** The group has to build machines on the way. */
+  builds: boolean;
 }
 
-function skew(group: VersionPlan, version: string, controlPlane: VersionPlan): Finding | undefined {
-  const { version: leader = '' } = controlPlane;
+function checkSkew(group: VersionPlan, { version, leader, isMoving, builds }: Skew): Finding[] {
+  const { place } = group;
   const [label, leading] = [groupLabel(group), minorOf(leader)];
   if (minor(version) > minor(leader)) {
     const message = `${label} would run ${minorOf(version)}, ahead of its control plane's ${leading}. Upgrade the control plane too.`;
-    return blocker('version-skew', message, group.place);
+    return [blocker('version-skew', message, place)];
   }
   // The control plane goes first, so it must also tolerate the workers as they are today.
   const [oldest = version] = [...running(group.live), version].sort(semver.compare);
   const allowed = minor(leader) < 28 ? 2 : 3;
-  const isMoving = leader !== controlPlane.live?.version || version !== group.live?.version;
   if (minor(leader) - minor(oldest) > allowed && isMoving) {
     const message = `${label} would run ${minorOf(oldest)}, more than ${allowed} minor versions behind its control plane's ${leading}. Upgrade it first.`;
-    return blocker('version-skew', message, group.place);
+    return [blocker('version-skew', message, place)];
   }
-  if (minor(version) === minor(leader) || !needsEqualMinor(group.after ?? group.live)) return undefined;
+  if (minor(version) === minor(leader) || !needsEqualMinor(group.after ?? group.live)) return [];
   const fact = `Cluster API builds no kubeadm machine for ${label} at ${minorOf(version)} while the control plane is at ${leading}`;
-  if (group.builds)
-    return blocker('version-cannot-join', `${fact}. Move the group to ${leading}.`, group.place);
-  return isMoving
-    ? warning(
-        'version-left-behind',
-        `${fact}, so the group will neither heal nor grow until it is upgraded.`,
-        group.place,
-      )
-    : undefined;
+  if (builds) return [blocker('version-cannot-join', `${fact}. Move the group to ${leading}.`, place)];
+  const message = `${fact}, so the group will neither heal nor grow until it is upgraded.`;
+  return isMoving ? [warning('version-left-behind', message, place)] : [];
 }
 
 function needsEqualMinor(group: Group | undefined): boolean {

@@ -1,155 +1,209 @@
-import { Kind } from '../../kube/kinds.js';
-import { objectKey, objectName } from '../../kube/objects.js';
+import semver from 'semver';
+import { type KubeObject, objectName, refTo } from '../../kube/objects.js';
 import { pathsOf } from '../../model/api-versions.js';
-import { classOf } from '../../model/cluster-class.js';
-import { blocker, type Finding, type FindingPlace, warning } from '../../plan/finding.js';
-import { isDefined } from '../../support/collections.js';
-import type { Round } from '../change.js';
+import { groupsOf } from '../../model/cluster.js';
 import {
-  checkClusterWide,
-  checkControlPlaneSize,
-  checkImmutable,
-  checkPaused,
-  immutableFields,
-} from '../cluster-api/checks.js';
-import { placeIn, type Scope } from '../cluster-api/edits.js';
-import { checkOneMerge } from '../cluster-api/gitops.js';
-import { secretsUnknown } from '../cluster-api/templates.js';
+  classOf,
+  hasVariablesCondition,
+  slotIn,
+  usesClass,
+  workerSlotId,
+} from '../../model/cluster-class.js';
+import { groupLabel, hasReadItsSpec } from '../../model/group.js';
+import { annotationOf } from '../../model/marks.js';
+import { entriesOf, isAutoscaled, sameEntryIn, topologySettings } from '../../model/topology.js';
+import { blocker, type Finding, type FindingPlace, warning } from '../../plan/finding.js';
+import { textAt } from '../../support/json.js';
+import { listOf } from '../../support/words.js';
+import type { Round } from '../change.js';
+import { checkClusterWide, checkImmutable, warnNewMachinesOnly } from '../cluster-api/edit-checks.js';
+import { secretsUnknown } from '../cluster-api/edits.js';
+import { checkRounds } from '../cluster-api/round-checks.js';
+import { placeIn, type Scope } from '../cluster-api/scope.js';
 import { checkVersions } from '../cluster-api/versions.js';
 import { checkCompatible } from './class-checks.js';
-import {
-  checkClassReady,
-  checkGeneratedKinds,
-  checkTopology,
-  checkVariables,
-  checkVersionChange,
-} from './cluster-checks.js';
+import { isWritten } from './classes.js';
+import { checkControlPlane } from './control-plane.js';
 import { liveGroup } from './groups.js';
-import { isUncertain } from './patches.js';
-import { compare, settingsOf } from './rendering.js';
-import type { TopologyPlan } from './rounds.js';
-import { autoscalerBounds, entriesOf, twinIn } from './topology.js';
+import { changesBetween, generated } from './rendering.js';
+import { changesByClassAlone, type TopologyPlan } from './rounds.js';
+import { checkTopology } from './topology-checks.js';
+import { checkVariables } from './variables.js';
 
-/** Everything that can be held against one cluster's plan. */
-export function checkCluster(scope: Scope, plan: TopologyPlan, rounds: Round[]): Finding[] {
-  const { live, edit, next, blueprints, classPlan } = plan;
+/** The place of a field in the Cluster's document. A cluster that is not in the files has its class's place. */
+type At = (path: string) => FindingPlace;
+
+/** Everything that can be held against the plan of a cluster that is built from a class. */
+export function* checkCluster(scope: Scope, plan: TopologyPlan, rounds: Round[]): Generator<Finding> {
+  const { live, edit, next, blueprints, classPlans } = plan;
   const { name } = next.metadata;
-  const at = (path: string) =>
-    edit ? placeIn(edit.document, path, name) : placeIn(classPlan?.edit.document, '', name);
+  const at: At = (path) =>
+    edit ? placeIn(edit.document, path, name) : placeIn(classPlans.next?.edit.document, '', name);
   const clusterClass = blueprints.next?.object;
-  const versionPlace = at('spec.topology.version');
-  const refused = checkVersionChange(plan, versionPlace);
-  const versions = (rounds.at(-1)?.groups ?? []).map(({ target, live }) => ({
-    ...target,
-    live,
-    builds: false,
-    place: versionPlace,
-  }));
-  return [
-    ...(edit
-      ? [
-          ...checkTopology(edit.document, next, clusterClass),
-          ...checkImmutable(edit, name),
-          ...checkClusterWide(edit, name),
-          ...secretsUnknown(edit, name),
-        ]
-      : []),
-    ...checkClassOf(scope, plan, rounds, at(pathsOf(edit?.document.object ?? next).className)),
-    ...(clusterClass
-      ? [
-          ...checkVariables(plan, clusterClass, at('')),
-          ...checkGeneratedKinds(plan, clusterClass, next, at('spec.topology.workers')),
-        ]
-      : []),
-    ...(refused.length > 0 ? refused : checkVersions(versions)),
-    ...checkDroppedReplicas(plan, at),
-    ...checkControlPlane(plan, rounds, at),
-    ...checkPaused(live, [next], rounds, at('')),
-    ...(scope.gitOps ? checkOneMerge(rounds, at('')) : []),
-  ];
+  if (edit) {
+    yield* checkTopology(edit, clusterClass);
+    yield* checkImmutable(edit, name);
+    yield* checkClusterWide(edit, name);
+    yield* secretsUnknown(edit, name);
+  }
+  const classPlace = at(pathsOf(edit?.document.object ?? next).className);
+  yield* checkClassesExist(scope, plan, classPlace);
+  if (clusterClass) yield* checkVariables(plan, clusterClass, at);
+  yield* checkInfrastructure(plan, at(''));
+  if (rounds.length === 0) return;
+
+  if (clusterClass) yield* checkClassUsable(plan, clusterClass, classPlace);
+  yield* checkWorkerClassChanges(plan, at('spec.topology.workers'));
+  yield* checkVersion(plan, rounds, at('spec.topology.version'));
+  yield* checkDroppedReplicas(plan, at);
+  yield* checkControlPlane(live?.controlPlane?.object, sidesOf(plan), at);
+  yield* checkClassWrittenFirst(plan, rounds, at(''));
+  yield* checkRounds(scope, { live, written: [next], rounds }, at(''));
 }
 
-function checkClassOf(scope: Scope, plan: TopologyPlan, rounds: Round[], place: FindingPlace): Finding[] {
-  const { live, next, blueprints, classPlan } = plan;
-  const [was, is] = [blueprints.edited?.object, blueprints.next?.object];
+function sidesOf({ live, next, blueprints }: TopologyPlan) {
+  return {
+    before: live && { cluster: live.object, blueprint: blueprints.live },
+    after: { cluster: next, blueprint: blueprints.next },
+  };
+}
+
+/** The class that it ends up with must exist, and on a rebase so must the one that it leaves. */
+function* checkClassesExist(
+  { snapshot }: Scope,
+  plan: TopologyPlan,
+  place: FindingPlace,
+): Generator<Finding> {
+  const { live, next, blueprints } = plan;
+  const { name } = next.metadata;
   const [old, wanted] = [live && classOf(live.object), classOf(next)];
-  if (!wanted)
-    return [blocker('topology-invalid', `The topology of ${next.metadata.name} must name a class.`, place)];
-  const isRebase = old !== undefined && objectKey(old) !== objectKey(wanted);
-  const absent = [isRebase && !was ? old : undefined, is ? undefined : wanted].filter(isDefined);
-  if (absent.length > 0) {
-    // Old spec files need not include a class that the cluster has had all along.
-    const isUnseen = scope.snapshot.assumed;
-    return absent.map((ref) =>
-      isUnseen
-        ? warning(
-            'class-not-seen',
-            `${objectName(ref)} is in neither set of files, so ${next.metadata.name} was not checked against it.`,
-            place,
-          )
-        : blocker(
-            'class-missing',
-            `${objectName(ref)} is neither in the files nor in namespace ${ref.namespace}. Add it to the files, or pass --class-from PROVIDER:VERSION.`,
-            place,
-          ),
-    );
+  if (!wanted) {
+    yield blocker('topology-invalid', `The topology of ${name} must name a class.`, place);
+    return;
   }
-  if (!is || rounds.length === 0) return [];
-  const describe = ({ id }: { id: string }) => ({
-    subject: `Rebasing onto ${objectName(wanted)}, the template for ${id}`,
-    place,
-  });
-  return [
-    ...(isRebase && was ? checkCompatible(was, is, describe) : []),
-    ...(classPlan?.writes.length ? [] : checkClassReady(is, place)),
-  ];
+  const absent = blueprints.next ? [] : [wanted];
+  if (old && !usesClass(next, old) && !blueprints.edited) absent.unshift(old);
+  for (const ref of absent) {
+    // Old spec files need not include a class that the cluster has had all along.
+    if (snapshot.assumed) {
+      const message = `${objectName(ref)} is in neither set of files, so ${name} was not checked against it.`;
+      yield warning('class-not-seen', message, place);
+    } else {
+      const message = `${objectName(ref)} is neither in the files nor in namespace ${ref.namespace}. Add it to the files, or pass --class-from PROVIDER:VERSION.`;
+      yield blocker('class-missing', message, place);
+    }
+  }
+}
+
+function* checkClassUsable(
+  { blueprints, classPlans }: TopologyPlan,
+  object: KubeObject,
+  place: FindingPlace,
+): Generator<Finding> {
+  const className = objectName(refTo(object));
+  if (blueprints.edited && blueprints.edited !== blueprints.next) {
+    yield* checkCompatible(blueprints.edited.object, object, ({ id }) => ({
+      subject: `Rebasing onto ${className}, the template for ${id}`,
+      place,
+    }));
+  }
+  // Until its controller has seen a class, a Cluster's variables are neither defaulted nor checked.
+  const isReady = hasReadItsSpec({ object }) && !hasVariablesCondition(object, 'False');
+  if (!isReady && !isWritten(classPlans.next)) {
+    const message = `${className} is not ready, and its clusters are not reconciled until it is. Look at its conditions.`;
+    yield warning('class-not-ready', message, place);
+  }
+}
+
+/** The controller patches the cluster's infrastructure in place, which replaces no machine. */
+function checkInfrastructure(plan: TopologyPlan, place: FindingPlace): Finding[] {
+  const { before, after } = sidesOf(plan);
+  const [old, next] = [before, after].map((side) => side && generated(side, 'infrastructureCluster'));
+  const paths = changesBetween(old, next).map(({ path }) => path);
+  const subject = `${plan.next.metadata.name}'s ${next?.template.kind.replace(/Template$/, '')}`;
+  return warnNewMachinesOnly(paths, subject, place);
+}
+
+/** The controller will not turn a template that it generated into one of another kind. */
+function* checkWorkerClassChanges(
+  { live, next, blueprints }: TopologyPlan,
+  place: FindingPlace,
+): Generator<Finding> {
+  for (const entry of entriesOf(next)) {
+    if (entry.list !== 'machineDeployments' || entry.class === sameEntryIn(live?.object, entry)?.class)
+      continue;
+    const current = liveGroup(live, entry)?.infrastructureTemplate?.kind;
+    const wanted = slotIn(blueprints.next?.object, workerSlotId(entry.list, entry.class, 'infrastructure'))
+      ?.template?.kind;
+    if (!current || !wanted || current === wanted) continue;
+    const message = `${entry.name} is built from a ${current}, and the worker class ${entry.class} has a ${wanted}. Add a group of another name instead.`;
+    yield blocker('class-incompatible', message, place);
+  }
+}
+
+function checkVersion(plan: TopologyPlan, rounds: Round[], place: FindingPlace): Iterable<Finding> {
+  const refusal = versionRefusal(plan, place);
+  if (refusal) return [refusal];
+  const groups = rounds.at(-1)?.groups ?? [];
+  return checkVersions(
+    groups.map(({ target, live }) => ({ ...target, live, place })),
+    rounds,
+  );
+}
+
+const SKIP_VERSION_CHECK = 'unsafe.topology.cluster.x-k8s.io/disable-update-version-check';
+
+/** The Cluster's webhook takes no lower version, and no new one until every group has reached the last. */
+function versionRefusal({ live, next }: TopologyPlan, place: FindingPlace): Finding | undefined {
+  const [from = '', to = ''] = [live?.object, next].map((cluster) =>
+    textAt(cluster, 'spec.topology.version'),
+  );
+  if (!live || from === to || !semver.valid(from) || !semver.valid(to)) return undefined;
+  if (annotationOf(next, SKIP_VERSION_CHECK) !== undefined) return undefined;
+  if (semver.lt(to, from)) {
+    const message = `A topology's version cannot go back, from ${from} to ${to}. Ask for ${from} or later.`;
+    return blocker('version-downgrade', message, place);
+  }
+  const behind = groupsOf(live)
+    .filter((group) => [group, ...group.machines].some(({ version = from }) => version !== from))
+    .map(({ role, name }) => groupLabel({ role, group: name }));
+  if (behind.length === 0) return undefined;
+  const message = `The version cannot change until ${listOf(behind)} ${behind.length === 1 ? 'has' : 'have'} reached ${from}. Finish that upgrade first.`;
+  return blocker('version-change-pending', message, place);
 }
 
 /** Once the topology stops giving a size, the group's webhook sets it to 1, unless it has an autoscaler's bounds. */
-function checkDroppedReplicas(
-  { live, next, blueprints }: TopologyPlan,
-  at: (path: string) => FindingPlace,
-): Finding[] {
-  if (!live) return [];
-  return [undefined, ...entriesOf(next)].flatMap((entry) => {
-    const group = liveGroup(live, entry);
-    const before = settingsOf({
-      cluster: live.object,
-      entry: entry && (twinIn(live.object, entry) ?? entry),
-    });
-    const isDropped =
-      before.replicas !== undefined && settingsOf({ cluster: next, entry }).replicas === undefined;
-    const isAutoscaled = entry && autoscalerBounds(entry, blueprints.next?.object);
-    if (!group || group.replicas === 1 || !isDropped || isAutoscaled) return [];
-    const message = `Without replicas, Cluster API would take ${entry?.name ?? 'the control plane'} from ${group.replicas} machines to 1. Write the size that you want${entry ? ', or give the group both autoscaler annotations' : ''}.`;
-    return blocker('replicas-dropped', message, at(entry?.path ?? 'spec.topology.controlPlane'));
-  });
+function* checkDroppedReplicas({ live, next, blueprints }: TopologyPlan, at: At): Generator<Finding> {
+  if (!live) return;
+  for (const entry of [undefined, ...entriesOf(next)]) {
+    const before = topologySettings(live.object, entry && (sameEntryIn(live.object, entry) ?? entry));
+    const isDropped = before.replicas !== undefined && topologySettings(next, entry).replicas === undefined;
+    const replicas = liveGroup(live, entry)?.replicas ?? 1;
+    if (!isDropped || replicas === 1 || (entry && isAutoscaled(entry, blueprints.next?.object))) continue;
+    const orAutoscale = entry ? ', or give the group both autoscaler annotations' : '';
+    const message = `Without replicas, Cluster API would take ${entry?.name ?? 'the control plane'} from ${replicas} machines to 1. Write the size that you want${orAutoscale}.`;
+    yield blocker('replicas-dropped', message, at(entry?.path ?? 'spec.topology.controlPlane'));
+  }
 }
 
-/** The topology controller's own write to the control plane would be refused, and retried for ever. */
-function checkControlPlane(
-  { live, next, blueprints }: TopologyPlan,
+/**
+ * The controller renders an edited class before the Cluster's own edit lands. A template that it has once
+ * rotated keeps its new name, so a rebase, a variable or a deferral comes too late to spare the group.
+ */
+function* checkClassWrittenFirst(
+  plan: TopologyPlan,
   rounds: Round[],
-  at: (path: string) => FindingPlace,
-): Finding[] {
-  const foreseen = rounds.at(-1)?.controlPlane;
-  const sizes = foreseen
-    ? checkControlPlaneSize(foreseen, () => at('spec.topology.controlPlane.replicas'))
-    : [];
-  if (!live) return sizes;
-  const { changes } = compare(
-    { cluster: live.object, blueprint: blueprints.live },
-    { cluster: next, blueprint: blueprints.next },
-    'controlPlane',
-    [],
-  );
-  const known = changes.filter(({ before, after }) => !isUncertain(before) && !isUncertain(after));
-  const fixed = immutableFields(Kind.controlPlane.kind, known).map((path) =>
-    blocker(
-      'immutable-field',
-      `The class would change ${path} of ${live.name}'s control plane, which cannot change once the cluster exists. Put it back as it was.`,
-      at(''),
-    ),
-  );
-  return [...sizes, ...fixed];
+  place: FindingPlace,
+): Generator<Finding> {
+  if (!plan.edit || !isWritten(plan.classPlans.live)) return;
+  const leaving = rounds
+    .flatMap(({ groups }) => groups)
+    .filter(({ roll, target }) => roll || target.edited === 'removed');
+  for (const { target, roll, templates } of changesByClassAlone(plan)) {
+    if (!roll || templates.length === 0 || leaving.some((group) => group.target.group === target.group))
+      continue;
+    const [report, verb] = roll.certainty === 'certain' ? [blocker, 'would'] : [warning, 'may'];
+    const message = `The class is written first, so its edit ${verb} replace the machines of ${groupLabel(target)} before the edit to ${plan.next.metadata.name} can spare them. Apply the two edits one at a time, or add the edited class under a new name.`;
+    yield report('class-written-first', message, place);
+  }
 }

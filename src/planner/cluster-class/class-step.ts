@@ -8,8 +8,8 @@ import { blankStep } from '../../plan/steps/base.js';
 import { unique } from '../../support/collections.js';
 import { objectsAt, textsAt } from '../../support/json.js';
 import { count, listOf } from '../../support/words.js';
-import { placeIn, type Scope } from '../cluster-api/edits.js';
-import { describeEdit } from '../cluster-api/group.js';
+import { placeIn, type Scope } from '../cluster-api/scope.js';
+import { describeEdit } from '../cluster-api/templates.js';
 import { type ClassPlan, stepIdOf } from './classes.js';
 
 export function classStep(plan: ClassPlan): StepOf<'class.apply'> {
@@ -25,6 +25,7 @@ export function classStep(plan: ClassPlan): StepOf<'class.apply'> {
     summary: edit.live
       ? `Update ClusterClass ${name}, which reaches ${count(users.length, 'cluster')}`
       : `Add ClusterClass ${name}`,
+    needs: unique(plan.needs),
     class: { namespace, name },
     reaches: users.map((user) => ({ namespace: user.namespace, name: user.name })),
     reasons: unique([...origin, ...edits]).map((message) => ({ message })),
@@ -39,25 +40,16 @@ export function checkReach({ policy }: Scope, { edit, users }: ClassPlan): Findi
   const place = placeIn(edit.document);
   const instead = 'add the edited class under a new name, and rebase the clusters onto it';
   if (isOwnedByFlux(edit.live)) {
-    return [
-      blocker(
-        'gitops-class-edited',
-        `Flux would undo refit's edit to ${subject}. Instead ${instead}.`,
-        place,
-      ),
-    ];
+    const message = `Flux would undo refit's edit to ${subject}. Instead ${instead}.`;
+    return [blocker('gitops-class-edited', message, place)];
   }
   if (users.length === 0) return [];
   const reach = `The edit to ${subject} reaches ${listOf(users.map(clusterKey), users.length)}`;
   const waves = unique(users.map(({ name }) => policy.waves.findIndex((wave) => wave.includes(name))));
-  if (waves.length > 1)
-    return [
-      blocker(
-        'class-spans-waves',
-        `${reach} at once, and they are in different waves. Instead ${instead}.`,
-        place,
-      ),
-    ];
+  if (waves.length > 1) {
+    const message = `${reach} at once, and they are in different waves. Instead ${instead}.`;
+    return [blocker('class-spans-waves', message, place)];
+  }
   if (users.length === 1) return [note('class-reach', `${reach}.`, place)];
   const message = `${reach} at once. Each is held until its turn, and a held control plane cannot heal. To go one by one, ${instead}.`;
   return [warning('class-reach', message, place)];

@@ -1,27 +1,15 @@
 import { Kind } from '../../kube/kinds.js';
-import { type KubeObject, keyOf, type ObjectRef, objectKey, objectName, refTo } from '../../kube/objects.js';
+import { type KubeObject, keyOf, type ObjectRef, objectKey, refTo } from '../../kube/objects.js';
 import type { Cluster } from '../../model/cluster.js';
-import { classOf, slotsOf } from '../../model/cluster-class.js';
-import { blocker, type Finding } from '../../plan/finding.js';
+import { slotIn, slotsOf, usesClass } from '../../model/cluster-class.js';
+import type { Document } from '../../model/desired.js';
 import type { ObjectWrite } from '../../plan/write.js';
-import { isDefined } from '../../support/collections.js';
-import { sameJson } from '../../support/json.js';
-import {
-  distinctWrites,
-  documentsOf,
-  type Edit,
-  editOf,
-  placeIn,
-  type Scope,
-  withField,
-  writeOf,
-} from '../cluster-api/edits.js';
-import {
-  type ResolvedTemplate,
-  removalOf,
-  resolveTemplate,
-  secretsUnknown,
-} from '../cluster-api/templates.js';
+import { sortedBy } from '../../support/collections.js';
+import { withValue } from '../../support/json.js';
+import { distinctWrites, type Edit, editOf, writeOf } from '../cluster-api/edits.js';
+import { referencesOf, templatesInUse } from '../cluster-api/references.js';
+import { documentsOf, placeIn, type Scope } from '../cluster-api/scope.js';
+import { type ResolvedTemplate, removalOf, resolveTemplate } from '../cluster-api/templates.js';
 
 /** A ClusterClass with its templates, by slot id. */
 export interface Blueprint {
@@ -37,83 +25,79 @@ export interface ClassPlan {
   templates: ReadonlyMap<string, ResolvedTemplate>;
   /** New templates, then the class, then the deletion of the templates that it no longer names. */
   writes: ObjectWrite[];
+  /** The steps of other classes that must have left a template before this one deletes it. */
+  needs: string[];
   /** The clusters that use it today, in every namespace. */
   users: Cluster[];
-  findings: Finding[];
+}
+
+export function isWritten(plan: ClassPlan | undefined): plan is ClassPlan {
+  return plan !== undefined && plan.writes.length > 0;
 }
 
 export function liveBlueprint({ fleet }: Scope, ref: ObjectRef | undefined): Blueprint | undefined {
   const object = fleet.objects.get(ref);
-  return (
-    object && {
-      object,
-      templates: new Map(slotsOf(object).map(({ id, template }) => [id, fleet.objects.get(template)])),
-    }
-  );
+  if (!object) return undefined;
+  return {
+    object,
+    templates: new Map(slotsOf(object).map(({ id, template }) => [id, fleet.objects.get(template)])),
+  };
 }
 
 export function stepIdOf({ edit }: ClassPlan): string {
   return `class/${edit.next.metadata.namespace}/${edit.next.metadata.name}`;
 }
 
-/** By the class's key. */
+/** By the class's key, in the order of their steps. */
 export function planClasses(scope: Scope): Map<string, ClassPlan> {
-  return new Map(
-    documentsOf(scope, Kind.clusterClass).map((document) => [
-      keyOf(document.object),
-      planClass(scope, editOf(scope, document)),
-    ]),
+  const documents = documentsOf(scope, Kind.clusterClass);
+  const plans = sortedBy(
+    documents.map((document) => planClass(scope, document)),
+    stepIdOf,
   );
+  addRemovals(scope, plans);
+  return new Map(plans.map((plan) => [keyOf(plan.edit.next), plan]));
 }
 
-function planClass(scope: Scope, merged: Edit): ClassPlan {
-  const { document, live } = merged;
-  const slotIn = (object: KubeObject | undefined, id: string) =>
-    object && slotsOf(object).find((slot) => slot.id === id);
-  const slots = slotsOf(merged.next).flatMap(({ id, path, template }) => {
-    const current = slotIn(live, id)?.template;
+function planClass(scope: Scope, document: Document): ClassPlan {
+  const merged = editOf(scope, document);
+  const templates = new Map<string, ResolvedTemplate>();
+  let { next } = merged;
+  for (const { id, path, template } of slotsOf(merged.next)) {
+    if (!template) continue;
     const place = placeIn(document, slotIn(document.object, id)?.path);
-    return template
-      ? [{ id, path, current, resolved: resolveTemplate(scope, template, { current, place }) }]
-      : [];
-  });
-  const next = slots.reduce(
-    (object, { path, resolved }) => withField(object, `${path}.name`, resolved.name),
-    merged.next,
-  );
+    const resolved = resolveTemplate(scope, template, { current: slotIn(merged.live, id)?.template, place });
+    templates.set(id, resolved);
+    next = withValue(next, `${path}.name`, resolved.name);
+  }
   const edit = { ...merged, next };
-  const templates = slots.map(({ resolved }) => resolved);
-  const stillNamed = slotsOf(next).map(({ template }) => template && objectKey(template));
-  const removals = slots
-    .filter(({ current }) => current && !stillNamed.includes(objectKey(current)))
-    .map(({ current, resolved }) => removalOf(scope, current, resolved, [live].filter(isDefined)));
-  const usesIt = ({ object }: Cluster) => {
-    const used = classOf(object);
-    return used !== undefined && objectKey(used) === keyOf(next);
-  };
+  const templateWrites = [...templates.values()].map(({ create, relabel }) => create ?? relabel);
   return {
     edit,
-    after: { object: next, templates: new Map(slots.map(({ id, resolved }) => [id, resolved.object])) },
-    templates: new Map(slots.map(({ id, resolved }) => [id, resolved])),
-    writes: distinctWrites([
-      ...templates.map(({ create, relabel }) => create ?? relabel),
-      writeOf(scope, edit),
-      ...removals,
-    ]),
-    users: [...scope.fleet.clusters.values()].filter(usesIt),
-    findings: [
-      ...templates.flatMap((template) => [...template.findings, ...collision(scope, template)]),
-      ...secretsUnknown(edit),
-    ],
+    after: { object: next, templates: new Map([...templates].map(([id, { object }]) => [id, object])) },
+    templates,
+    writes: distinctWrites([...templateWrites, writeOf(scope, edit)]),
+    needs: [],
+    users: [...scope.fleet.clusters.values()].filter(({ object }) => usesClass(object, refTo(next))),
   };
 }
 
-/** A class from a repository must never come to rest on a template of unknown content. */
-function collision(scope: Scope, { wanted }: ResolvedTemplate): Finding[] {
-  const document = scope.documentFor(wanted);
-  if (!document?.fetched) return [];
-  const { live, next, changedSecrets } = editOf(scope, document);
-  if (!live || (sameJson(live.spec, next.spec) && !changedSecrets?.length)) return [];
-  const message = `${objectName(refTo(live))} comes with the missing class, but exists in ${wanted.namespace} with other content. Delete it, or put the class and its templates in your files.`;
-  return [blocker('class-object-exists', message, placeIn(document))];
+/** A superseded template is deleted by the last of the classes that leave it. */
+function addRemovals(scope: Scope, plans: ClassPlan[]): void {
+  const inUse = templatesInUse(
+    scope,
+    plans.map(({ edit }) => edit.next),
+  );
+  const removals = plans.flatMap(({ edit, templates }) =>
+    [...templates].map(([id, successor]) =>
+      removalOf(scope, slotIn(edit.live, id)?.template, successor, inUse),
+    ),
+  );
+  for (const removal of distinctWrites(removals)) {
+    const isRemoved = (ref: ObjectRef) => objectKey(ref) === objectKey(removal.object);
+    const leaving = plans.filter(({ edit }) => edit.live && referencesOf(edit.live).some(isRemoved));
+    const last = leaving.pop();
+    last?.writes.push(removal);
+    last?.needs.push(...leaving.map(stepIdOf));
+  }
 }

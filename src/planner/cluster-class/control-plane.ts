@@ -1,32 +1,61 @@
+import { Kind } from '../../kube/kinds.js';
 import type { KubeObject } from '../../kube/objects.js';
+import { pathsOf } from '../../model/api-versions.js';
+import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
 import { type FieldChange, isWithin, rebase } from '../../support/fields.js';
-import { numberAt, valueAt } from '../../support/json.js';
-import { withField } from '../cluster-api/edits.js';
-import { isUncertain } from './patches.js';
-import { compare, type GroupSource, generated, settingsOf } from './rendering.js';
+import { numberAt, valueAt, withValue } from '../../support/json.js';
+import { immutableFields } from '../cluster-api/edit-checks.js';
+import { checkControlPlaneSize, ETCD } from '../cluster-api/size-checks.js';
+import { isKnown, isUncertain, renderedAt } from './patches.js';
+import { changesBetween, type GroupSource, generated } from './rendering.js';
+import { templateCauses } from './template-causes.js';
 
-const KUBEADM_SETTINGS = 'kubeadmConfigSpec.clusterConfiguration';
+const KUBEADM_SETTINGS = 'spec.kubeadmConfigSpec.clusterConfiguration';
+const REPLICAS = 'spec.topology.controlPlane.replicas';
 
 /** The live control plane with what the class and topology change in it. Nothing if a patch hides kubeadm's settings. */
 export function foreseenControlPlane(
-  live: KubeObject | undefined,
-  start: GroupSource,
-  end: GroupSource,
+  live: KubeObject,
+  before: GroupSource,
+  after: GroupSource,
 ): KubeObject | undefined {
-  if (!live) return undefined;
-  const [old, next] = [generated(start, 'controlPlane'), generated(end, 'controlPlane')];
-  const settings = [old, next].map((side) => valueAt(side?.spec, KUBEADM_SETTINGS));
-  const { changes, causes } = compare(start, end, 'controlPlane', []);
-  const overlaps = ({ path }: FieldChange) =>
-    isWithin(path, `spec.${KUBEADM_SETTINGS}`) || isWithin(`spec.${KUBEADM_SETTINGS}`, path);
-  const isHidden = changes.some(
-    (change) => overlaps(change) && (isUncertain(change.before) || isUncertain(change.after)),
+  const [old, next] = [generated(before, 'controlPlane'), generated(after, 'controlPlane')];
+  const hidesSettings = (change: FieldChange) =>
+    !isKnown(change) && (isWithin(change.path, KUBEADM_SETTINGS) || isWithin(KUBEADM_SETTINGS, change.path));
+  if (changesBetween(old, next).some(hidesSettings) || old?.external !== next?.external) return undefined;
+  if (!next && [...templateCauses({ before, after }, 'controlPlane')].length > 0) return undefined;
+
+  const [from, to] = [old, next].map((side) => valueAt({ spec: side?.spec }, KUBEADM_SETTINGS));
+  const settings = rebase(valueAt(live, KUBEADM_SETTINGS), from, to);
+  return withValue(withValue(live, 'spec.version', after.version), KUBEADM_SETTINGS, settings);
+}
+
+/** The control plane that the class would generate, unless a patch hides what its size is judged by. */
+function generatedControlPlane(source: GroupSource): KubeObject | undefined {
+  const made = generated(source, 'controlPlane');
+  if (!made || made.external) return undefined;
+  const object = { ...made.template, kind: made.template.kind.replace(/Template$/, ''), spec: made.spec };
+  const decisive = [`${ETCD}.external`, pathsOf(object).controlPlaneStrategy];
+  return decisive.some((path) => isUncertain(renderedAt(object, path))) ? undefined : object;
+}
+
+/** The topology controller's own write to the control plane would be refused, and retried for ever. */
+export function* checkControlPlane(
+  live: KubeObject | undefined,
+  { before, after }: { before?: GroupSource; after: GroupSource },
+  at: (path: string) => FindingPlace,
+): Generator<Finding> {
+  const object = generatedControlPlane(after) ?? live;
+  const replicas = numberAt(after.cluster, REPLICAS) ?? numberAt(live, 'spec.replicas');
+  const places = { replicas: at(REPLICAS), strategy: at(REPLICAS) };
+  if (object) yield* checkControlPlaneSize(withValue(object, 'spec.replicas', replicas), places);
+
+  const changes = changesBetween(
+    before && generated(before, 'controlPlane'),
+    generated(after, 'controlPlane'),
   );
-  if (isHidden || old?.external !== next?.external || (!next && causes.length > 0)) return undefined;
-  const fields = {
-    'spec.version': end.version,
-    'spec.replicas': numberAt(settingsOf(end), 'replicas') ?? numberAt(live, 'spec.replicas'),
-    [`spec.${KUBEADM_SETTINGS}`]: rebase(valueAt(live, `spec.${KUBEADM_SETTINGS}`), settings[0], settings[1]),
-  };
-  return Object.entries(fields).reduce((object, [path, value]) => withField(object, path, value), live);
+  for (const path of immutableFields(Kind.controlPlane.kind, changes.filter(isKnown))) {
+    const message = `The class would change ${path} of ${after.cluster.metadata.name}'s control plane, which cannot change once the cluster exists. Put it back as it was.`;
+    yield blocker('immutable-field', message, at(''));
+  }
 }

@@ -1,15 +1,27 @@
 import { Kind } from '../../kube/kinds.js';
 import { isType, type KubeObject } from '../../kube/objects.js';
+import { pathsOf } from '../../model/api-versions.js';
 import type { Cluster } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
+import { controlPlaneStrategy, POOL_STRATEGY, type Strategy, workerStrategy } from '../../model/strategy.js';
+import {
+  classSettings,
+  type Entry,
+  entriesOf,
+  initialSize,
+  isDeferred,
+  sameEntryIn,
+  topologySettings,
+} from '../../model/topology.js';
 import type { GroupTarget, TemplateName } from '../../plan/cluster.js';
-import { numberAt, sameJson, textAt } from '../../support/json.js';
+import { type Json, numberAt, sameJson, textAt, valueAt } from '../../support/json.js';
 import { type GroupChange, type TemplateChange, unchangedGroup } from '../change.js';
 import { type Cause, rollOf } from '../cluster-api/triggers.js';
-import { type CausesByPart, inPlaceSettings, predict, type SecretChanges, strategyOf } from './causes.js';
+import { type CausesByPart, predict } from './causes.js';
 import type { Blueprint } from './classes.js';
-import { type GroupSource, type Part, settingsOf } from './rendering.js';
-import { autoscalerBounds, type Entry, entriesOf, isDeferred, twinIn } from './topology.js';
+import { isUncertain } from './patches.js';
+import { type GroupSource, generated } from './rendering.js';
+import type { SecretChanges, Sides } from './template-causes.js';
 
 /** A Cluster and its class, between two rounds. */
 export interface State {
@@ -17,27 +29,30 @@ export interface State {
   blueprint?: Blueprint;
 }
 
-export interface Passage extends SecretChanges {
+/** What one round changes. */
+export interface StateChange {
   live?: Cluster;
   /** Absent for a cluster that the round creates. */
   before?: State;
   after: State;
-  /** The groups as the previous round left them. Absent in the first. */
-  previous?: GroupChange[];
+  secrets: SecretChanges;
 }
 
-/** Every group in the order in which the controller hands out a version, then those that are removed. */
-export function groupChanges(passage: Passage): GroupChange[] {
-  const { live, before, after } = passage;
-  const entries = entriesOf(after.cluster);
-  const removed = entriesOf(before?.cluster).filter((entry) => !twinIn(after.cluster, entry));
+/**
+ * Every group in the order in which the controller hands out a version, then those that are removed.
+ * `previous` is the same for the round before, if there is one.
+ */
+export function groupChanges(change: StateChange, previous?: GroupChange[]): GroupChange[] {
+  const { live, before, after } = change;
+  const removed = entriesOf(before?.cluster).filter((entry) => !sameEntryIn(after.cluster, entry));
   const known = [live?.object, before?.cluster, after.cluster].flatMap(entriesOf);
   const strangers = live?.workers.filter((group) => !known.some((entry) => isGroupOf(group, entry))) ?? [];
   return [
-    groupChange(passage),
-    ...entries.map((entry) => groupChange(passage, entry)),
+    ...[undefined, ...entriesOf(after.cluster)].map((entry) => groupChange(change, entry, previous)),
     ...removed.flatMap((entry) => removal(liveGroup(live, entry))),
-    ...strangers.map((group) => ({ ...unchangedGroup(group), ...(passage.previous && { roll: undefined }) })),
+    ...strangers.map((group) =>
+      previous ? { ...unchangedGroup(group), roll: undefined } : unchangedGroup(group),
+    ),
   ];
 }
 
@@ -45,6 +60,7 @@ function isGroupOf(group: Group, { name, list }: Entry): boolean {
   return group.name === name && isType(group.object, Kind.machinePool) === (list === 'machinePools');
 }
 
+/** No entry means the control plane. */
 export function liveGroup(live: Cluster | undefined, entry: Entry | undefined): Group | undefined {
   return entry ? live?.workers.find((group) => isGroupOf(group, entry)) : live?.controlPlane;
 }
@@ -55,69 +71,129 @@ function removal(live: Group | undefined): GroupChange[] {
   return [{ target, live, replicas: { from: live.replicas, to: 0 }, strategy: live.strategy, templates: [] }];
 }
 
-function groupChange(passage: Passage, entry?: Entry): GroupChange {
-  const live = liveGroup(passage.live, entry);
-  const id = { role: entry ? 'worker' : 'control-plane', group: entry?.name } as const;
-  const previous = passage.previous?.find(
-    ({ target }) => target.role === id.role && target.group === id.group,
-  );
-  const standing = previous ?? (live && unchangedGroup(live));
-  const version = textAt(passage.after.cluster, 'spec.topology.version');
-  const after: GroupSource = { ...passage.after, entry, version };
-  const wanted = numberAt(settingsOf(after), 'replicas');
-  if (!standing || !passage.before) {
-    const to = wanted ?? initialSize(after);
-    const target: GroupTarget = { ...id, edited: 'created', version, replicas: wanted };
-    return { target, replicas: { from: 0, to }, strategy: strategyOf(after, to), templates: [] };
-  }
-
-  const from = standing.replicas.to;
-  const pending = previous ? undefined : standing.roll;
+function groupChange(change: StateChange, entry: Entry | undefined, previous?: GroupChange[]): GroupChange {
+  const after = { ...change.after, entry, version: textAt(change.after.cluster, 'spec.topology.version') };
+  const standing = standingGroup(liveGroup(change.live, entry), entry, previous);
+  if (!standing || !change.before) return createdGroup(after);
+  const { version } = standing.target;
   // A group that waits for its version is given no other change either.
-  if (entry && isDeferred(after.cluster, entry) && standing.target.version !== version) {
-    return {
-      ...standing,
-      target: { ...standing.target, edited: 'no' },
-      replicas: { from, to: from },
-      roll: pending,
-      templates: [],
-    };
-  }
-  const before: GroupSource = {
-    ...passage.before,
-    entry: entry && (twinIn(passage.before.cluster, entry) ?? entry),
-    version: standing.target.version,
+  if (entry && isDeferred(after.cluster, entry) && version !== after.version) return standing;
+  const before = {
+    ...change.before,
+    entry: entry && (sameEntryIn(change.before.cluster, entry) ?? entry),
+    version,
   };
-  const to = wanted ?? from;
-  const { parts, causes } = predict(passage, before, after);
-  const roll = from > 0 ? rollOf(causes) : undefined;
-  const isEdited = to !== from || causes.some(({ certainty }) => certainty === 'certain');
-  const mayBeEdited = causes.length > 0 || !sameJson(inPlaceSettings(before), inPlaceSettings(after));
-  const strategy = mayBeEdited || isEdited ? strategyOf(after, to, before, live) : standing.strategy;
-  const isPool = entry?.list === 'machinePools';
-  const nameAfter = (part: Part, known: TemplateName | undefined) =>
-    isPool ? undefined : templateName(known, parts[part]);
-  return {
-    target: {
-      ...id,
-      edited: isEdited ? 'yes' : mayBeEdited ? 'maybe' : 'no',
-      version,
-      replicas: wanted,
-      infrastructureTemplate: nameAfter('infrastructure', standing.target.infrastructureTemplate),
-      bootstrapTemplate: nameAfter('bootstrap', standing.target.bootstrapTemplate),
-    },
+  return editedGroup(standing, { before, after, secrets: change.secrets });
+}
+
+/** The group as the round finds it, and would leave it if it changed nothing. */
+function standingGroup(live: Group | undefined, entry: Entry | undefined, previous?: GroupChange[]) {
+  const last = previous?.find(({ target }) => target.group === entry?.name);
+  if (!last) return live && unchangedGroup(live);
+  const { target, replicas, strategy } = last;
+  const standing: GroupChange = {
+    target: { ...target, edited: 'no' },
     live,
-    replicas: { from, to },
+    replicas: { from: replicas.to, to: replicas.to },
     strategy,
-    roll: roll ? { ...roll, ...(isPool && { certainty: 'possible' }) } : pending,
-    templates: isPool ? [] : templateChanges(live, parts),
+    templates: [],
+  };
+  return standing;
+}
+
+/** Absent when an autoscaler decides. */
+const replicasOf = ({ cluster, entry }: GroupSource) =>
+  numberAt(topologySettings(cluster, entry), 'replicas');
+
+function createdGroup(source: GroupSource): GroupChange {
+  const { cluster, blueprint, entry, version } = source;
+  const to = initialSize(cluster, blueprint?.object, entry);
+  const role = entry ? 'worker' : 'control-plane';
+  return {
+    target: { role, group: entry?.name, edited: 'created', version, replicas: replicasOf(source) },
+    replicas: { from: 0, to },
+    strategy: strategyFrom(writtenStrategy(source), source.entry, to),
+    templates: [],
   };
 }
 
-/** An autoscaled group starts at its lower bound. */
-function initialSize({ entry, blueprint }: GroupSource): number {
-  const bounds = entry && autoscalerBounds(entry, blueprint?.object);
-  return bounds && Number.isInteger(bounds.min) ? bounds.min : 1;
+function editedGroup(standing: GroupChange, sides: Sides): GroupChange {
+  const { live, target } = standing;
+  const { after } = sides;
+  const replicas = { from: standing.replicas.to, to: replicasOf(after) ?? standing.replicas.to };
+  const { parts, causes } = predict(sides);
+  const edited = editedBy(sides, causes, replicas);
+  const roll = replicas.from > 0 ? rollOf(causes) : undefined;
+  const change: GroupChange = {
+    target: {
+      role: target.role,
+      group: target.group,
+      edited,
+      version: after.version,
+      replicas: replicasOf(after),
+    },
+    live,
+    replicas,
+    strategy:
+      edited === 'no'
+        ? standing.strategy
+        : strategyFrom(strategyAfter(sides, live), after.entry, replicas.to),
+    roll: roll ?? standing.roll,
+    templates: [],
+  };
+  // A pool has no templates, and its provider decides what an edit does.
+  if (after.entry?.list === 'machinePools')
+    return roll ? { ...change, roll: { ...roll, certainty: 'possible' } } : change;
+  const infrastructureTemplate = templateName(target.infrastructureTemplate, parts.infrastructure);
+  const bootstrapTemplate = templateName(target.bootstrapTemplate, parts.bootstrap);
+  return {
+    ...change,
+    target: { ...change.target, infrastructureTemplate, bootstrapTemplate },
+    templates: templateChanges(live, parts),
+  };
+}
+
+function editedBy(
+  { before, after }: Sides,
+  causes: Cause[],
+  replicas: GroupChange['replicas'],
+): GroupTarget['edited'] {
+  if (replicas.to !== replicas.from || causes.some(({ certainty }) => certainty === 'certain')) return 'yes';
+  return causes.length > 0 || !sameJson(allSettings(before), allSettings(after)) ? 'maybe' : 'no';
+}
+
+/** All that reaches the group's own object, whether or not it replaces machines. */
+function allSettings(source: GroupSource): Json {
+  const { cluster, blueprint, entry } = source;
+  return {
+    own: topologySettings(cluster, entry),
+    ofClass: classSettings(blueprint?.object, entry),
+    controlPlane: entry ? undefined : generated(source, 'controlPlane')?.template.spec,
+  };
+}
+
+function writtenStrategy(source: GroupSource): Json | undefined {
+  const { cluster, blueprint, entry } = source;
+  const paths = pathsOf(cluster);
+  if (!entry) return valueAt({ spec: generated(source, 'controlPlane')?.spec }, paths.controlPlaneStrategy);
+  return (
+    valueAt(entry.content, paths.entry.strategy) ??
+    valueAt(classSettings(blueprint?.object, entry), paths.entry.strategy)
+  );
+}
+
+/** The group keeps its own where neither class nor topology has ever given one, or a patch hides it. */
+function strategyAfter({ before, after }: Sides, live: Group | undefined): Json | undefined {
+  const written = writtenStrategy(after);
+  const isUnsaid = isUncertain(written) || (written ?? writtenStrategy(before)) === undefined;
+  if (!live || !isUnsaid) return written;
+  const paths = pathsOf(live.object);
+  return valueAt(live.object, after.entry ? paths.workerStrategy : paths.controlPlaneStrategy);
+}
+
+function strategyFrom(written: Json | undefined, entry: Entry | undefined, replicas: number): Strategy {
+  if (!entry) return controlPlaneStrategy(written);
+  return entry.list === 'machinePools' ? POOL_STRATEGY : workerStrategy(written, replicas);
 }
 
 /** The controller picks a random name for a template that it regenerates. */

@@ -1,6 +1,8 @@
 import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
+import { redactedPaths } from '../../model/secrets.js';
+import type { Entry } from '../../model/topology.js';
 import { digestOfJson } from '../../plan/digest.js';
-import { textsOf } from '../../support/fields.js';
+import { type FieldChange, textsOf } from '../../support/fields.js';
 import {
   isObject,
   type Json,
@@ -11,7 +13,6 @@ import {
   textsAt,
   valueAt,
 } from '../../support/json.js';
-import type { Entry } from './topology.js';
 
 /**
  * refit does not run Go templates or call extensions. Where a patch needs one, the value becomes a token made
@@ -25,6 +26,15 @@ const isToken = (value: Json | undefined) => typeof value === 'string' && value.
 
 export function isUncertain(value: Json | undefined): boolean {
   return value !== undefined && [...textsOf(value).values()].some(isToken);
+}
+
+export function isKnown({ before, after }: FieldChange): boolean {
+  return !isUncertain(before) && !isUncertain(after);
+}
+
+/** As `valueAt`, except that a token on the way stands for all that lies under it. */
+export function renderedAt(root: Json | undefined, path: string): Json | undefined {
+  return path.split('.').reduce((node, key) => (isObject(node) ? node[key] : node), root);
 }
 
 interface PatchTarget {
@@ -41,6 +51,7 @@ export interface Rendering {
   /** Stands for whatever external patches do. */
   external?: string;
   isPatched: boolean;
+  patchesHoldSecrets: boolean;
 }
 
 export function render(clusterClass: KubeObject, target: PatchTarget): Rendering {
@@ -57,14 +68,11 @@ export function render(clusterClass: KubeObject, target: PatchTarget): Rendering
   );
   const external = patches.filter((patch) => objectAt(patch, 'external'));
   return {
-    spec: isToken(patched) ? patched : subtree(patched, ['spec', 'template', 'spec']),
+    spec: renderedAt(patched, 'spec.template.spec'),
     external: external.length > 0 ? tokenFor(external, target.variables) : undefined,
     isPatched: operations.length + external.length > 0,
+    patchesHoldSecrets: redactedPaths([...operations, ...external]).length > 0,
   };
-}
-
-function subtree(value: Json | undefined, keys: string[]): Json | undefined {
-  return keys.reduce((node, key) => (isObject(node) ? node[key] : node), value);
 }
 
 function selects(selector: Json | undefined, { template, user }: PatchTarget): boolean {
@@ -79,9 +87,24 @@ function selects(selector: Json | undefined, { template, user }: PatchTarget): b
   });
 }
 
-/** The values of the variables that a Go template mentions. A lone dot hands over all of them. */
+/** Whether a Go template hands all its variables to something, as `$` or as a lone dot outside `range` and `with`. */
+function takesAllVariables(text: string): boolean {
+  // For each open block, whether the dot means something narrower inside it.
+  const narrowed: boolean[] = [];
+  for (const [, action = ''] of text.matchAll(/\{\{-?(.*?)-?\}\}/gs)) {
+    const [keyword = '', ...rest] = action.trim().split(/[\s()|]+/);
+    if (keyword === 'else' || keyword === 'end') narrowed.pop();
+    const words = [keyword, ...rest];
+    if (words.includes('$') || (words.includes('.') && !narrowed.includes(true))) return true;
+    if (keyword === 'range' || keyword === 'with') narrowed.push(true);
+    if (['if', 'else', 'define', 'block'].includes(keyword)) narrowed.push(false);
+  }
+  return false;
+}
+
+/** The values of the variables that a Go template mentions. */
 function inputsOf(text: string, variables: JsonObject): Json {
-  if (/[\s(]\$?\.[\s)}|]/.test(text)) return variables;
+  if (takesAllVariables(text)) return variables;
   const { builtin: _builtin, ...own } = variables;
   const words = new Set(text.split(/[^\w-]+/));
   const builtins = [...text.matchAll(/\.(builtin(?:\.\w+)*)/g)].map(

@@ -1,21 +1,25 @@
 import type { KubeObject } from '../../kube/objects.js';
 import type { Cluster } from '../../model/cluster.js';
 import { WORKER_LISTS } from '../../model/cluster-class.js';
-import { type JsonObject, numberAt, objectAt, textAt } from '../../support/json.js';
+import { type Entry, entriesOf, sameEntryIn, topologySettings } from '../../model/topology.js';
+import { type JsonObject, numberAt, objectAt, textAt, withValue } from '../../support/json.js';
 import type { GroupChange, Round } from '../change.js';
+import { type Edit, writeOf } from '../cluster-api/edits.js';
+import { preconditionsOf } from '../cluster-api/preconditions.js';
+import type { Scope } from '../cluster-api/scope.js';
 import {
-  distinctWrites,
-  type Edit,
-  type Scope,
-  unchanged,
-  withField,
-  writeOf,
-} from '../cluster-api/edits.js';
-import { replicasAt, type Stage, stagesOf, titleOf, UNTOUCHED } from '../cluster-api/stages.js';
-import type { Blueprint, ClassPlan } from './classes.js';
+  COMPLETE,
+  carriesEdits,
+  replicasAt,
+  type Span,
+  type Stage,
+  spansOf,
+  titleOf,
+  UNTOUCHED,
+} from '../cluster-api/stages.js';
+import { type Blueprint, type ClassPlan, isWritten } from './classes.js';
 import { foreseenControlPlane } from './control-plane.js';
-import { groupChanges, liveGroup, type Passage, type State } from './groups.js';
-import { type Entry, entriesOf, twinIn } from './topology.js';
+import { groupChanges, liveGroup, type State, type StateChange } from './groups.js';
 
 /** A cluster that is built from a class, as it is and as it will be. */
 export interface TopologyPlan {
@@ -25,86 +29,91 @@ export interface TopologyPlan {
   next: KubeObject;
   /** Its class today, that same class once it is edited, and the class that it ends up with. */
   blueprints: { live?: Blueprint; edited?: Blueprint; next?: Blueprint };
-  /** The class that it ends up with, if the files describe it. */
-  classPlan?: ClassPlan;
+  /** Its class today and the one that it ends up with, where the files describe them. */
+  classPlans: { live?: ClassPlan; next?: ClassPlan };
 }
 
+/** What happens to the groups once the class is written, before the Cluster is. */
+export function changesByClassAlone(plan: TopologyPlan): GroupChange[] {
+  return plan.live ? groupChanges(stateChangeOf(plan, { from: UNTOUCHED, to: UNTOUCHED })) : [];
+}
+
+const isTouched = ({ roll, target }: GroupChange) => roll !== undefined || target.edited !== 'no';
+
 export function roundsOf(scope: Scope, plan: TopologyPlan): Round[] {
-  const whole = groupChanges(passageOf(plan, UNTOUCHED, { shrunk: true, changed: true, grown: true }));
-  const byClassAlone = plan.live ? groupChanges(passageOf(plan, UNTOUCHED, UNTOUCHED)) : [];
-  const stages = stagesOf({
+  const whole = groupChanges(stateChangeOf(plan, { from: UNTOUCHED, to: COMPLETE }));
+  const spans = spansOf({
     shrinks: whole.some(({ replicas }) => replicas.to < replicas.from),
     grows: whole.some(({ replicas, target }) => replicas.to > replicas.from || target.edited === 'created'),
     rolls: whole.some(({ roll }) => roll),
-    rollsAtOnce: byClassAlone.some(({ roll, target }) => roll || target.edited !== 'no'),
+    rollsAtOnce: changesByClassAlone(plan).some(isTouched),
   });
   const rounds: Round[] = [];
-  for (const [index, to] of stages.entries()) {
-    rounds.push(roundOf(scope, plan, stages[index - 1] ?? UNTOUCHED, to, rounds.at(-1)?.groups));
-  }
-  return rounds.filter(
-    ({ writes, groups }) =>
-      writes.length > 0 || groups.some(({ roll, target }) => roll || target.edited !== 'no'),
-  );
+  for (const span of spans) rounds.push(roundOf(scope, plan, span, rounds.at(-1)?.groups));
+  return rounds.filter(({ writes, groups }) => writes.length > 0 || groups.some(isTouched));
 }
 
-function roundOf(scope: Scope, plan: TopologyPlan, from: Stage, to: Stage, previous?: GroupChange[]): Round {
-  const passage = { ...passageOf(plan, from, to), previous };
-  const { before, after } = passage;
-  const groups = groupChanges(passage);
-  const transition = { from: before?.cluster, to: after.cluster, scalesOnly: from.changed || !to.changed };
-  const versionOf = ({ cluster }: State) => textAt(cluster, 'spec.topology.version');
-  const standing = (group: GroupChange) =>
-    (previous?.find(({ live }) => live === group.live)?.target ?? group.live)?.version;
-  const start = plan.live && {
-    cluster: plan.live.object,
-    blueprint: plan.blueprints.live,
-    version: plan.live.controlPlane?.version,
+function roundOf(scope: Scope, plan: TopologyPlan, span: Span, previous?: GroupChange[]): Round {
+  const { live, edit, blueprints, classPlans } = plan;
+  const change = stateChangeOf(plan, span);
+  const groups = groupChanges(change, previous);
+  const transition = {
+    from: change.before?.cluster,
+    to: change.after.cluster,
+    scalesOnly: !carriesEdits(span),
   };
+  const write = edit && writeOf(scope, edit, transition);
+  // A class that the plan writes has that write to go stale.
+  const unwrittenClass = isWritten(classPlans.next) ? undefined : blueprints.next?.object;
   return {
     title: titleOf(groups),
-    writes: distinctWrites([plan.edit && writeOf(scope, plan.edit, transition)]),
-    preconditions: unchanged(scope, partsOfClass(plan)),
+    writes: write ? [write] : [],
+    preconditions: preconditionsOf(scope, live, [
+      unwrittenClass,
+      ...(blueprints.next?.templates.values() ?? []),
+    ]),
     groups,
-    oneGroupAtATime: groups.some(
-      (group) =>
-        group.live &&
-        group.target.role === 'worker' &&
-        group.target.edited === 'yes' &&
-        group.target.version !== standing(group),
-    ),
-    controlPlane:
-      start &&
-      foreseenControlPlane(plan.live?.controlPlane?.object, start, { ...after, version: versionOf(after) }),
+    oneGroupAtATime: groups.some((group) => upgradesWorkers(group, previous)),
+    controlPlane: controlPlaneAt(plan, change.after),
   };
 }
 
-/** Those that the plan does not write. A class has a write of its own to go stale. */
-function partsOfClass({ blueprints: { next }, classPlan }: TopologyPlan): (KubeObject | undefined)[] {
-  return [classPlan?.writes.length ? undefined : next?.object, ...(next?.templates.values() ?? [])];
+function upgradesWorkers({ live, target }: GroupChange, previous?: GroupChange[]): boolean {
+  if (!live || target.role !== 'worker' || target.edited !== 'yes') return false;
+  const before = previous?.find((group) => group.live === live)?.target ?? live;
+  return target.version !== before.version;
+}
+
+function controlPlaneAt({ live, blueprints }: TopologyPlan, state: State): KubeObject | undefined {
+  if (!live?.controlPlane) return undefined;
+  const { object, version } = live.controlPlane;
+  const today = { cluster: live.object, blueprint: blueprints.live, version };
+  return foreseenControlPlane(object, today, {
+    ...state,
+    version: textAt(state.cluster, 'spec.topology.version'),
+  });
 }
 
 /** An edit to the class is made before the first round, and so belongs to it. */
-function passageOf(plan: TopologyPlan, from: Stage, to: Stage): Passage {
-  const { live, edit, blueprints, classPlan } = plan;
+function stateChangeOf(plan: TopologyPlan, span: Span): StateChange {
+  const { live, edit, blueprints, classPlans } = plan;
   const stateAt = (stage: Stage): State => ({
     cluster: clusterAt(plan, stage),
     blueprint: stage.changed ? blueprints.next : blueprints.edited,
   });
-  const [isFirst, carriesEdits] = [from === UNTOUCHED, to.changed && !from.changed];
-  const isRebase = blueprints.next !== blueprints.edited;
-  const takesClass = isRebase ? carriesEdits : isFirst;
-  const secretsIn = (paths: string[] | undefined, arrives: boolean) => (arrives ? (paths ?? []) : []);
+  const isFirst = span.from === UNTOUCHED;
+  const rebases = carriesEdits(span) && blueprints.next !== blueprints.edited;
+  const editedClass = isFirst ? classPlans.live : undefined;
+  const arrivingClass = rebases ? classPlans.next : editedClass;
+  const arrivingEdits = [carriesEdits(span) ? edit : undefined, arrivingClass?.edit];
   return {
     live,
-    before: live && (isFirst ? { cluster: live.object, blueprint: blueprints.live } : stateAt(from)),
-    after: stateAt(to),
-    changedSecrets: (slotId) => secretsIn(classPlan?.templates.get(slotId)?.changedSecrets, takesClass),
-    hasHiddenChange:
-      [
-        ...secretsIn(edit?.changedSecrets, carriesEdits),
-        ...secretsIn(classPlan?.edit.changedSecrets, takesClass),
-      ].length > 0,
+    before: live && (isFirst ? { cluster: live.object, blueprint: blueprints.live } : stateAt(span.from)),
+    after: stateAt(span.to),
+    secrets: {
+      inTemplate: (slotId) => arrivingClass?.templates.get(slotId)?.changedSecrets ?? [],
+      forPatches: arrivingEdits.some((each) => each?.changedSecrets?.length),
+    },
   };
 }
 
@@ -113,28 +122,25 @@ function clusterAt({ live, next }: TopologyPlan, stage: Stage): KubeObject {
   if (!live || stage.grown) return next;
   if (!stage.shrunk) return live.object;
   const base = stage.changed ? next : live.object;
-  const scaled = (content: JsonObject, wanted: JsonObject | undefined, entry?: Entry): JsonObject => {
-    const [from, to] = [liveGroup(live, entry)?.replicas, numberAt(wanted, 'replicas')];
-    if (from === undefined || to === undefined || content.replicas === undefined) return content;
-    return { ...content, replicas: replicasAt(stage, from, to) };
+  const sized = (entry?: Entry): JsonObject => {
+    const settings = topologySettings(base, entry);
+    const from = liveGroup(live, entry)?.replicas;
+    const to = numberAt(topologySettings(next, entry && sameEntryIn(next, entry)), 'replicas');
+    if (from === undefined || to === undefined || settings.replicas === undefined) return settings;
+    return { ...settings, replicas: replicasAt(stage, from, to) };
   };
-  const staying = entriesOf(base).filter((entry) => twinIn(live.object, entry) && twinIn(next, entry));
-  const withWorkers = WORKER_LISTS.filter((list) =>
-    entriesOf(base).some((entry) => entry.list === list),
-  ).reduce((cluster, list) => {
-    const items = staying
-      .filter((entry) => entry.list === list)
-      .map((entry) => scaled(entry.content, twinIn(next, entry)?.content, entry));
-    return withField(cluster, `spec.topology.workers.${list}`, items.length > 0 ? items : undefined);
-  }, base);
-  const [controlPlane, wanted] = [base, next].map((cluster) =>
-    objectAt(cluster, 'spec.topology.controlPlane'),
-  );
-  const sized = controlPlane
-    ? withField(withWorkers, 'spec.topology.controlPlane', scaled(controlPlane, wanted))
-    : withWorkers;
-  // v1beta2 refuses an empty `workers`.
-  return staying.length > 0 || entriesOf(base).length === 0
-    ? sized
-    : withField(sized, 'spec.topology.workers', undefined);
+
+  let cluster = base;
+  if (objectAt(base, 'spec.topology.controlPlane'))
+    cluster = withValue(cluster, 'spec.topology.controlPlane', sized());
+  const entries = entriesOf(base);
+  if (entries.length === 0) return cluster;
+  const staying = entries.filter((entry) => sameEntryIn(live.object, entry) && sameEntryIn(next, entry));
+  // v1beta2 refuses an empty list, and an empty `workers`.
+  if (staying.length === 0) return withValue(cluster, 'spec.topology.workers', undefined);
+  for (const list of WORKER_LISTS) {
+    const items = staying.filter((entry) => entry.list === list).map(sized);
+    cluster = withValue(cluster, `spec.topology.workers.${list}`, items.length > 0 ? items : undefined);
+  }
+  return cluster;
 }

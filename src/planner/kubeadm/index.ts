@@ -10,12 +10,12 @@ import { controlPlaneNodes, type KubeadmState, readKubeadmState } from '../../mo
 import type { Workload } from '../../model/snapshot.js';
 import { unmet } from '../../plan/checks.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
-import { isDefined, unique } from '../../support/collections.js';
+import { unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterChange, Round } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { effectsBetween, stateAfter } from './effects.js';
-import { type Roll, rollsOf } from './rolls.js';
+import { nodesOf, type Roll, rollsOf, shownVersion } from './rolls.js';
 import { repairRound, verification } from './steps.js';
 
 interface Subject {
@@ -89,8 +89,7 @@ function assumed(subject: Subject): Outcome {
     ...readKubeadmState([]),
     configuration: { kubernetesVersion },
   });
-  const { patch, version } = subject.intent;
-  let present = patch === undefined ? `${version}.x` : version;
+  let present = shownVersion(subject.intent);
   const rounds = withSteps(subject, (roll) => {
     const effects = effectsBetween(stateAt(present), stateAt(roll.intent.version));
     present = roll.intent.version;
@@ -99,10 +98,8 @@ function assumed(subject: Subject): Outcome {
   return { rounds, findings: [] };
 }
 
-const nodesOf = (machines: Group['machines']) => machines.map(({ node }) => node).filter(isDefined);
-
 function rolling(subject: Subject, today: KubeadmState): Outcome {
-  const { cluster, controlPlane, intent } = subject;
+  const { cluster, intent } = subject;
   const wedged: string[] = [];
   const erased: string[] = [];
   let excused = driftOf(today, intent)
@@ -110,10 +107,8 @@ function rolling(subject: Subject, today: KubeadmState): Outcome {
     .filter((field) => field !== PROXY_IMAGE);
   let state = today;
   const rounds = withSteps(subject, (roll) => {
-    const isPending = roll.round.groups.some((group) => group.live === controlPlane && group.roll?.pending);
-    const nodes = nodesOf(controlPlane.machines.filter(({ current }) => !isPending || !current));
     const before = state;
-    const { after, wedges } = stateAfter(before, roll.intent, nodes);
+    const { after, wedges } = stateAfter(before, roll.intent, roll.leaving);
     wedged.push(...wedges);
     if (before.configuration && after.configuration !== before.configuration) {
       erased.push(...fieldsErased(before.configuration, roll.intent));

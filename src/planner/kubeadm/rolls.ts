@@ -1,5 +1,7 @@
 import type { KubeObject } from '../../kube/objects.js';
 import { type Intent, intentOf } from '../../model/kubeadm/intent.js';
+import type { Machine } from '../../model/machine.js';
+import { isDefined } from '../../support/collections.js';
 import { isVersion } from '../../support/version.js';
 import type { ClusterChange, Round } from '../change.js';
 
@@ -9,34 +11,48 @@ export interface Roll {
   intent: Intent;
   /** Its controller is sure to rewrite kubeadm-config. */
   rewrites: boolean;
+  /** The Nodes that it replaces. */
+  leaving: string[];
   /** What the forecast cannot show. */
   unknown?: string;
 }
 
-const UNKNOWN = {
-  eksAnywhere:
-    "EKS Anywhere sets the patch version, the etcd and CoreDNS tags and each minor's flags, so only today's settings are forecast",
-  patched: "the class's patches decide kubeadm's settings, so only today's are forecast",
-};
-
 export function rollsOf(change: ClusterChange, today: KubeObject, release: number | undefined): Roll[] {
-  let known = today;
+  let lastForeseen = today;
   return change.rounds.flatMap((round) => {
-    known = round.controlPlane ?? known;
-    const { roll, target } = round.groups.find((group) => group.target.role === 'control-plane') ?? {};
-    if (!roll) return [];
-    const foreseen = intentOf(known, { release });
-    const version = target?.version ?? foreseen.version;
-    const intent = isVersion(foreseen.version, version) ? foreseen : intentOf(known, { release, version });
-    const unknown =
-      change.manager === 'eks-anywhere' ? UNKNOWN.eksAnywhere : !round.controlPlane && UNKNOWN.patched;
-    return [
-      {
-        round,
-        intent: intent.patch === undefined ? { ...intent, version: `${intent.version}.x` } : intent,
-        rewrites: roll.certainty === 'certain',
-        unknown: unknown || undefined,
-      },
-    ];
+    lastForeseen = round.controlPlane ?? lastForeseen;
+    const group = round.groups.find(({ target }) => target.role === 'control-plane');
+    if (!group?.roll) return [];
+    const { roll, target, live } = group;
+    const foreseen = intentOf(lastForeseen, { release });
+    const version = target.version ?? foreseen.version;
+    const intent = isVersion(foreseen.version, version)
+      ? foreseen
+      : intentOf(lastForeseen, { release, version });
+    return {
+      round,
+      intent: { ...intent, version: shownVersion(intent) },
+      rewrites: roll.certainty === 'certain',
+      leaving: nodesOf(live?.machines.filter(({ current }) => !roll.pending || !current) ?? []),
+      unknown: limitOfForecast(change, round),
+    };
   });
+}
+
+/** `v1.34.x` while the patch is not known. */
+export function shownVersion({ version, patch }: Intent): string {
+  return patch === undefined ? `${version}.x` : version;
+}
+
+export function nodesOf(machines: readonly Machine[]): string[] {
+  return machines.map(({ node }) => node).filter(isDefined);
+}
+
+function limitOfForecast({ manager }: ClusterChange, { controlPlane }: Round): string | undefined {
+  if (manager === 'eks-anywhere') {
+    return "EKS Anywhere sets the patch version, the etcd and CoreDNS tags and each minor's flags, so only today's settings are forecast";
+  }
+  return controlPlane
+    ? undefined
+    : "the class's patches decide kubeadm's settings, so only today's are forecast";
 }

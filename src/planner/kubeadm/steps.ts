@@ -26,15 +26,13 @@ export function verification(cluster: Cluster, { unknown }: Roll, fields: Partia
 }
 
 export function repairRound(cluster: Cluster, state: KubeadmState, drift: Drift[], intent: Intent): Round {
+  const imageDrift = drift.find(({ field }) => field === PROXY_IMAGE);
   const repaired = {
     ...state,
     configuration: state.configuration && repairedConfiguration(state.configuration, drift, intent),
-    proxyImage:
-      textAt(
-        drift.find(({ field }) => field === PROXY_IMAGE),
-        'wanted',
-      ) ?? state.proxyImage,
+    proxyImage: textAt(imageDrift, 'wanted') ?? state.proxyImage,
   };
+  const fields = drift.map(({ field }) => field);
   const id = { namespace: cluster.namespace, name: cluster.name };
   return {
     ...unchangedRound(cluster, 'Repair kubeadm state'),
@@ -42,17 +40,10 @@ export function repairRound(cluster: Cluster, state: KubeadmState, drift: Drift[
       { check: 'no-rollout', cluster: id },
       { check: 'not-paused', cluster: id },
     ],
-    kubeadm: syncStep(
-      cluster,
-      `Repair kubeadm state: ${listOf(
-        drift.map(({ field }) => field),
-        4,
-      )}`,
-      {
-        reasons: [{ message: 'the cluster has drifted from its KubeadmControlPlane' }],
-        repairs: drift,
-        effects: effectsBetween(state, repaired),
-      },
-    ),
+    kubeadm: syncStep(cluster, `Repair kubeadm state: ${listOf(fields, 4)}`, {
+      reasons: [{ message: 'the cluster has drifted from its KubeadmControlPlane' }],
+      repairs: drift,
+      effects: effectsBetween(state, repaired),
+    }),
   };
 }
