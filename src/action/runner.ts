@@ -15,7 +15,7 @@ export const optional = z
 
 export const flag = optional.pipe(z.stringbool('must be true or false').default(false));
 
-/** Inputs arrive in the environment, as `INPUT_HARDWARE_CSV` for `hardware-csv`, and never pass through a shell. */
+/** Inputs arrive in the environment, as `INPUT_PRUNE_HARDWARE` for `prune-hardware`, and never pass through a shell. */
 export function readEnvironment<Shape extends z.ZodRawShape>(shape: Shape) {
   const { data, error } = z.object(shape).safeParse(process.env);
   if (!error) return data;

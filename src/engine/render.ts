@@ -1,6 +1,7 @@
 import { formatPlan } from '../plan/file.js';
 import type { Plan } from '../plan/plan.js';
 import type { RunRecord } from '../plan/record.js';
+import type { ReportFormat } from '../render/report.js';
 
 export type PlanFormat = 'text' | 'json' | 'markdown' | 'html' | 'dot';
 
@@ -37,7 +38,7 @@ export async function renderPlan(
 export async function renderReport(
   plan: Plan,
   record: RunRecord,
-  format: 'text' | 'markdown' | 'html' = 'text',
+  format: ReportFormat = 'text',
 ): Promise<string> {
   return (await import('../render/report.js')).renderReport(plan, record, format);
 }

@@ -1,8 +1,8 @@
 import { clusterKey } from '../model/cluster.js';
-import { clusterOf, hostsAtRisk, isClusterStep, type Step } from '../plan/step.js';
+import { clusterOf, isClusterStep, type Step } from '../plan/step.js';
 import { groupBy } from '../support/collections.js';
 import { oneLine, wrap } from './terminal.js';
-import { isPossible } from './view/steps.js';
+import { canWipe, isPossible } from './view/steps.js';
 import type { PlanData } from './view/view.js';
 
 const LABEL_WIDTH = 36;
@@ -39,7 +39,7 @@ export function renderDot(plan: PlanData): string {
 function nodeOf(step: Step, isCritical: boolean): string {
   const attributes = [
     `label="${wrap(oneLine(step.summary), LABEL_WIDTH).map(escaped).join('\\n')}"`,
-    ...(hostsAtRisk(step).length > 0 || step.irreversible ? ['fillcolor=mistyrose'] : []),
+    ...(canWipe(step) || step.irreversible ? ['fillcolor=mistyrose'] : []),
     ...(isPossible(step) ? ['style="rounded,filled,dashed"'] : []),
     ...(isCritical ? ['penwidth=2'] : []),
   ];

@@ -7,8 +7,9 @@ import { callout, factList, filterableTable, page, part, table, unbroken } from 
 import { section } from './html/sections.js';
 import { timeline } from './html/timeline.js';
 import { type FindingView, SEVERITY_WORDS } from './view/findings.js';
-import { hostRows, type PoolRow, poolRows } from './view/hosts.js';
+import { type HostRow, hostRows, type PoolRow, poolRows } from './view/hosts.js';
 import type { Section } from './view/sections.js';
+import type { Tone } from './view/summary.js';
 import { lanesOf } from './view/timeline.js';
 import { type PlanData, viewOf } from './view/view.js';
 
@@ -26,12 +27,7 @@ const GRAPH_CAPTION =
 
 export function renderHtml(plan: PlanData): string {
   const view = viewOf(plan);
-  const hosts = hostRows(plan).map(({ host, now, fate, mayWipeFor }) => [
-    html`<code class="tight">${host}</code>`,
-    now,
-    fate,
-    mayWipeFor ? html`<span class="danger toned">may be wiped</span> for ${mayWipeFor}` : 'kept',
-  ]);
+  const hosts = hostRows(plan).map(hostRow);
   return page({ kind: 'refit plan', ...view }, [
     factList(view.facts),
     view.verdict && callout(view.verdict.tone, view.verdict.text),
@@ -59,17 +55,25 @@ function finding({ severity, code, message, place, also }: FindingView): Content
   ]);
 }
 
+function hostRow({ host, now, fate, mayWipeFor, isUncounted }: HostRow): Content[] {
+  const wiped = mayWipeFor && html`<span class="danger toned">may be wiped</span> for ${mayWipeFor}`;
+  return [html`<code class="tight">${host}</code>`, now, fate, wiped || (isUncounted ? 'unknown' : 'kept')];
+}
+
 function poolRow({ selectors, needed, free, spares }: PoolRow): Content[] {
-  const margin = free - needed;
-  const tone = margin < 0 ? 'danger' : margin === 0 ? 'caution' : 'calm';
-  const words = margin < 0 ? `${-margin} short` : margin === 0 ? 'none' : `${margin} over`;
   return [
     selectors,
     needed,
     free,
-    needed > 0 && html`<b class="tight toned ${tone}">${words}</b>`,
+    needed > 0 && marginOf(free - needed),
     html`<code>${unbroken(spares)}</code>`,
   ];
+}
+
+function marginOf(spares: number): Content {
+  const cell = (tone: Tone, words: string) => html`<b class="tight toned ${tone}">${words}</b>`;
+  if (spares < 0) return cell('danger', `${-spares} short`);
+  return spares === 0 ? cell('caution', 'none') : cell('calm', `${spares} over`);
 }
 
 function graphs(plan: PlanData, sections: Section[]): Content {

@@ -143,14 +143,8 @@ export function markdownTable(head: string[], rows: string[][]): string {
 }
 
 export function factTable(facts: Fact[]): string {
-  const [head = [], ...rows] = facts.map(({ label, lines }) => [
-    `**${label}**`,
-    lines.map(escapeMarkdown).join('<br>'),
-  ]);
-  return markdownTable(
-    head.map(() => ''),
-    [head, ...rows],
-  );
+  const rows = facts.map(({ label, lines }) => [`**${label}**`, lines.map(escapeMarkdown).join('<br>')]);
+  return markdownTable(['', ''], rows);
 }
 
 function findingItem({ severity, code, message, place, also }: FindingView): string {
@@ -162,8 +156,7 @@ function findingItem({ severity, code, message, place, also }: FindingView): str
 function sectionBlocks({ title, tags, notes, oddity, rounds }: Section): Block[] {
   const heading = [
     `#### ${escapeMarkdown([title, ...tags].join(' · '))}`,
-    // A name at the start of a line could open a list.
-    ...(notes.length > 0 ? [`Clusters ${notes.map(escapeMarkdown).join('<br>')}`] : []),
+    ...(notes.length > 0 ? [notes.map(escapeMarkdown).join('<br>')] : []),
     ...(oddity ? [`❗ ${escapeMarkdown(oddity)}`] : []),
   ];
   const folds = rounds.flatMap(({ title: round, diffs, steps }): Block[] => {

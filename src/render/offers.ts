@@ -4,15 +4,9 @@ import { isBlocked } from '../plan/plan.js';
 import type { Offer, ProviderReport } from '../planner/providers/offers.js';
 import { plainText } from '../support/terminal.js';
 import { listOf } from '../support/words.js';
+import { aligned, paragraphs } from './terminal.js';
 
 const HEADINGS = ['PROVIDER', 'NAMESPACE', 'INSTALLED'];
-
-function table(rows: string[][]): string[] {
-  const width = (column: number) => Math.max(...rows.map((row) => row[column]?.length ?? 0));
-  return rows.map((row) =>
-    `  ${row.map((cell, column) => cell.padEnd(width(column))).join('   ')}`.trimEnd(),
-  );
-}
 
 function findingLines(findings: Finding[]): string[] {
   return findings.map(({ severity, message }) => (severity === 'info' ? message : `${severity}: ${message}`));
@@ -46,15 +40,15 @@ function offerBlocks(offer: Offer): string[][] {
     ]),
   ];
   const notes = [...findingLines(findings), adviceOn(offer)].map((line) => `  ${line}`);
-  return [[`Contract ${contract}`, ...table(rows)], notes];
+  return [[`Contract ${contract}`, ...aligned(rows)], notes];
 }
 
 export function renderOffers({ installed, offers, findings }: ProviderReport): string {
   const inventory = installed.map((line) => [providerLabel(line), line.namespace, line.version]);
   const blocks = [
-    offers.length === 0 && installed.length > 0 ? table([HEADINGS, ...inventory]) : [],
+    offers.length === 0 && installed.length > 0 ? aligned([HEADINGS, ...inventory]) : [],
     ...offers.flatMap(offerBlocks),
     findingLines(findings),
   ];
-  return plainText(blocks.flatMap((lines) => (lines.length > 0 ? lines.join('\n') : [])).join('\n\n'));
+  return plainText(paragraphs(blocks).trimEnd());
 }

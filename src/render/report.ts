@@ -2,8 +2,8 @@ import type { RunRecord } from '../plan/record.js';
 import { callout, factList, filterableTable, page, part, table } from './html/page.js';
 import { timeline } from './html/timeline.js';
 import { escapeMarkdown, factTable, markdownTable } from './markdown.js';
-import { widest } from './terminal.js';
-import { paragraphs, TextLayout } from './text.js';
+import { aligned, paragraphs } from './terminal.js';
+import { TextLayout } from './text.js';
 import { type RecordView, recordViewOf, type Table } from './view/record.js';
 import type { PlanData } from './view/view.js';
 
@@ -37,15 +37,10 @@ function asMarkdown(view: RecordView): string {
     [`### ${escapeMarkdown(view.headline)}`],
     view.simulation ? [`> **${view.simulation}**`] : [],
     [factTable(view.facts)],
-    ...tablesOf(view).flatMap(({ title, head, rows }) => [
-      [`#### ${title}`],
-      [
-        markdownTable(
-          head,
-          rows.map((cells) => cells.map(escapeMarkdown)),
-        ),
-      ],
-    ]),
+    ...tablesOf(view).map(({ title, head, rows }) => {
+      const escaped = rows.map((cells) => cells.map(escapeMarkdown));
+      return [`#### ${title}`, '', markdownTable(head, escaped)];
+    }),
     [`<sub>Plan ${escapeMarkdown(view.digest)}</sub>`],
   ]);
 }
@@ -58,11 +53,4 @@ function asText(view: RecordView): string {
     ...tablesOf(view).map(({ title, head, rows }) => layout.titled(title, aligned([head, ...rows]))),
     [`Plan ${view.digest}`],
   ]);
-}
-
-function aligned(rows: string[][]): string[] {
-  const widths = (rows[0] ?? []).map((_, column) => widest(rows.map((cells) => cells[column])));
-  return rows.map((cells) =>
-    `  ${cells.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('   ')}`.trimEnd(),
-  );
 }

@@ -50,3 +50,17 @@ export function hanging(lead: string, text: string, width: number, paint: Paint 
 export function widest(texts: readonly (string | undefined)[]): number {
   return texts.reduce((most, text = '') => Math.max(most, text.length), 0);
 }
+
+/** Rows as an indented table. */
+export function aligned(rows: readonly string[][]): string[] {
+  const widths = (rows[0] ?? []).map((_, column) => widest(rows.map((cells) => cells[column])));
+  return rows.map((cells) =>
+    `  ${cells.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('   ')}`.trimEnd(),
+  );
+}
+
+/** Blocks of lines, with a blank line between them. */
+export function paragraphs(blocks: readonly string[][]): string {
+  const texts = blocks.filter((lines) => lines.length > 0).map((lines) => lines.join('\n'));
+  return `${texts.join('\n\n')}\n`;
+}

@@ -1,6 +1,15 @@
 import type { ChalkInstance } from 'chalk';
 import { isDefined } from '../support/collections.js';
-import { hanging, type Paint, paletteOf, type TextStyle, visibleLength, widest, wrap } from './terminal.js';
+import {
+  hanging,
+  type Paint,
+  paletteOf,
+  paragraphs,
+  type TextStyle,
+  visibleLength,
+  widest,
+  wrap,
+} from './terminal.js';
 import { changeOf, type FieldDiff, linesOf, type ObjectDiff } from './view/diffs.js';
 import { type FindingView, SEVERITY_WORDS } from './view/findings.js';
 import type { RoundView, Section } from './view/sections.js';
@@ -44,11 +53,6 @@ export function renderText(plan: PlanData, style: TextStyle): string {
       ...(view.sections.length > 0 ? [page.ink.dim(`Plan ${view.digest}`)] : []),
     ],
   ]);
-}
-
-export function paragraphs(blocks: string[][]): string {
-  const texts = blocks.filter((lines) => lines.length > 0).map((lines) => lines.join('\n'));
-  return `${texts.join('\n\n')}\n`;
 }
 
 /** Lays out the parts of a view as lines for a terminal. */
@@ -144,7 +148,7 @@ export class TextLayout {
     const { dim, red } = this.ink;
     const lead = `  ${this.#sign(step.sign)} `;
     const columns = columnsOf(step);
-    const paint = step.sign === '·' ? dim : step.drains || step.mayWipe ? this.ink.bold : String;
+    const paint = this.#emphasisOf(step);
     const table = columns
       .map((cell = '', index) => cell.padEnd(widths[index] ?? 0))
       .filter(Boolean)
@@ -166,6 +170,11 @@ export class TextLayout {
       ...detail('on rerun', step.recovery),
       ...detail('no undo', step.irreversible, this.ink.yellow),
     ];
+  }
+
+  #emphasisOf({ sign, drains, mayWipe }: StepView): Paint {
+    if (sign === '·') return this.ink.dim;
+    return drains || mayWipe ? this.ink.bold : String;
   }
 
   #forcing(lines: string[], forces: string | undefined, indent: number): string[] {

@@ -5,6 +5,13 @@ import { hasBrowser, startBrowser } from './browser.js';
 import { edgeFleet, examplePlan, planBetween } from './plans.js';
 import { plantedRun } from './planted.js';
 
+test('the disk of a machine that is replaced on hosts unknown is not said to be kept', async () => {
+  const page = renderHtml(await examplePlan('cluster-class'));
+  expect(page).toMatch(/shop-web-m1<.*<td>unknown<\/td><\/tr>/);
+  expect(page).not.toContain('<td>kept</td>');
+  expect(page.match(/class="node danger/g)).toHaveLength(4);
+});
+
 describe.skipIf(!hasBrowser)('in Chromium', () => {
   let browser;
   beforeAll(async () => {

@@ -51,6 +51,26 @@ describe('the summary', () => {
     expect(summaryOf(await examplePlan('cluster-class'))).toContain('on hosts that this plan cannot name');
   });
 
+  test('nor that the hosts it names are all, when another group has none to name', () => {
+    const steps = upgrade.steps.map((step) =>
+      step.group === 'gpu' ? { ...step, pool: undefined, mayWipe: [] } : step,
+    );
+    expect(summaryOf({ ...upgrade, steps })).toMatch(
+      /Wipes +Up to 12 hosts, and others that this plan cannot name/,
+    );
+  });
+
+  test('counts the nodes of a MachinePool, though they have no names', () => {
+    const steps = upgrade.steps
+      .filter((step) => step.group === 'gpu')
+      .map((step) => ({ ...step, hosts: [] }));
+    expect(summaryOf({ ...upgrade, steps })).toContain('3 nodes will be replaced');
+  });
+
+  test('names the clusters that change version, when not all do', async () => {
+    expect(summaryOf(await examplePlan('cluster-class'))).toContain('v1.33.5 → v1.34.2 in staging.');
+  });
+
   test('counts a node once over several rounds, and a spare as a spare though a later round drains it', () => {
     const policy = { hopImages: [{ kubernetesVersion: '1.34', osImageURL: imageFor('1.34') }] };
     const summary = summaryOf(planBetween(site, { ...upgraded(site, '1.35'), policy }));
@@ -79,6 +99,13 @@ describe('diffs', () => {
     const shown = text(await examplePlan('cluster-api'));
     expect(shown).toMatch(/spec.version: "v1.33.5" → "v1.34.2" +# replaces control plane/);
     expect(shown).toMatch(/spec.replicas: 3 → 4\n\n/);
+  });
+
+  test('tell what a controller will write from what refit does', () => {
+    const shown = text(upgrade);
+    expect(shown).toContain('~ ConfigMap/kubeadm-config  written by a controller');
+    expect(shown).toContain('· Verify kubeadm-config');
+    expect(shown).toMatch(/~ Cluster\/prod\n/);
   });
 
   test('show a rotated template against the one that it succeeds', async () => {

@@ -1,8 +1,9 @@
 import dagre from '@dagrejs/dagre';
-import { hostsAtRisk, type Step } from '../../plan/step.js';
+import type { Step } from '../../plan/step.js';
 import { groupBy } from '../../support/collections.js';
 import { wrap } from '../terminal.js';
-import { isPossible } from '../view/steps.js';
+import { canWipe, isPossible } from '../view/steps.js';
+import type { Tone } from '../view/summary.js';
 import { type Content, html } from './markup.js';
 
 const NODE_WIDTH = 190;
@@ -51,15 +52,19 @@ export function graph(steps: Step[], title: (step: Step) => string, critical: Re
   dagre.layout(layout);
 
   const nodes = placed.map(({ step, lines, box: { x, y, width, height } }) => {
-    const tone = hostsAtRisk(step).length > 0 ? 'danger' : step.irreversible ? 'caution' : 'plain';
     const top = y - height / 2;
     return html`<g><title>${step.id}</title>
-<rect class="node ${tone} ${critical.has(step.id) && 'critical'} ${isPossible(step) && 'possible'}" x="${x - width / 2}" y="${top}" width="${width}" height="${height}" rx="6"/>
+<rect class="node ${toneOf(step)} ${critical.has(step.id) && 'critical'} ${isPossible(step) && 'possible'}" x="${x - width / 2}" y="${top}" width="${width}" height="${height}" rx="6"/>
 ${lines.map((line, row) => html`<text x="${x}" y="${top + 18 + row * LINE_HEIGHT}" text-anchor="middle">${line}</text>`)}</g>\n`;
   });
   const { width = 0, height = 0 } = layout.graph();
   return html`<figure><svg role="img" aria-label="Step graph" width="${width}" viewBox="0 0 ${width} ${height}">
 ${links.map(({ from, to, route }) => arrow(from, route.points.slice(1, -1), to))}${nodes}</svg></figure>\n`;
+}
+
+function toneOf(step: Step): Tone {
+  if (canWipe(step)) return 'danger';
+  return step.irreversible ? 'caution' : 'plain';
 }
 
 function clipped(line: string): string {

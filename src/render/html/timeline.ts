@@ -42,15 +42,19 @@ export function timeline(lanes: Lane[], windowMinutes: number, caption: string):
     const height = hasActual ? BAR_HEIGHT / 2 : BAR_HEIGHT;
     const draw = (bar: Bar, kind: string, y: number) =>
       html`<rect class="bar ${kind}" x="${x(bar.start)}" y="${y}" width="${Math.max(3, x(bar.end) - x(bar.start))}" height="${height}" rx="3"/>`;
-    const kindOf = (bar: Bar) =>
-      bar.isPossible ? 'possible' : bar.isCritical && !hasActual ? 'critical' : '';
     const label = lane.label.length > LONGEST_LABEL ? `…${lane.label.slice(1 - LONGEST_LABEL)}` : lane.label;
     return html`<text x="${left - 10}" y="${top + 13}" text-anchor="end">${label}</text>
-${lane.planned.map((bar) => draw(bar, kindOf(bar), top))}${lane.actual.map((bar) => draw(bar, 'actual', top + height))}
+${lane.planned.map((bar) => draw(bar, kindOf(bar, hasActual), top))}${lane.actual.map((bar) => draw(bar, 'actual', top + height))}
 <text class="faint" x="${x(endOf(lane)) + 6}" y="${top + 13}">${lengthOf(hasActual ? lane.actual : lane.planned)}</text>\n`;
   });
   return html`<figure><svg class="timeline" role="img" aria-label="Timeline" viewBox="0 0 ${WIDTH} ${bottom + AXIS_HEIGHT}">
 ${windows}${ticks}${rows}</svg><figcaption>${caption}</figcaption></figure>\n`;
+}
+
+/** Beside actual times, the forecast's critical path would mislead. */
+function kindOf({ isPossible, isCritical }: Bar, hasActual: boolean): string {
+  if (isPossible) return 'possible';
+  return isCritical && !hasActual ? 'critical' : '';
 }
 
 function endOf({ planned, actual }: Lane): number {

@@ -9,7 +9,8 @@ import { groupBy } from '../../support/collections.js';
 import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
 import { isObject, type Json, type JsonObject, objectAt } from '../../support/json.js';
 import type { Causes } from './causes.js';
-import { foldNames } from './names.js';
+import { foldAll } from './names.js';
+import { onlyChecks } from './steps.js';
 
 export type Sign = '+' | '-' | '~';
 type DiffLine = { sign: '+' | '-' | ' '; text: string };
@@ -40,10 +41,11 @@ const CONTEXT_LINES = 2;
 /** Past this many edits a line diff is slow to find and no help to read. */
 const MOST_LINE_EDITS = 2000;
 
-export function diffsOf({ writes, effects }: Step, causes: Causes): ObjectDiff[] {
+export function diffsOf(step: Step, causes: Causes): ObjectDiff[] {
+  const note = onlyChecks(step) ? 'written by a controller' : undefined;
   const diffs = [
-    ...writes.map((write) => writeDiff(write, causes)),
-    ...effects.map((effect) => objectDiff(effect, causes)),
+    ...step.writes.map((write) => writeDiff(write, causes)),
+    ...step.effects.map((effect) => ({ ...objectDiff(effect, causes), note })),
   ];
   return folded(diffs.filter(({ sign, fields }) => sign !== '~' || fields.length > 0));
 }
@@ -56,10 +58,7 @@ function folded(diffs: ObjectDiff[]): ObjectDiff[] {
     const [first] = alike;
     if (!first || alike.length < FEWEST_FOLDED) return alike;
     const kind = kindOf(first.subject);
-    const names = foldNames(
-      alike.map(({ subject }) => subject.slice(kind.length)),
-      Number.POSITIVE_INFINITY,
-    );
+    const names = foldAll(alike.map(({ subject }) => subject.slice(kind.length)));
     return { ...first, subject: `${alike.length} × ${kind.replace('/', ': ')}${names}` };
   });
 }
@@ -102,8 +101,13 @@ function withoutBookkeeping(object: JsonObject): JsonObject {
   return { ...object, metadata };
 }
 
+function signOf(before: Json | undefined, after: Json | undefined): Sign {
+  if (before === undefined) return '+';
+  return after === undefined ? '-' : '~';
+}
+
 function fieldDiff({ path, before, after }: FieldChange): FieldDiff {
-  const sign = before === undefined ? '+' : after === undefined ? '-' : '~';
+  const sign = signOf(before, after);
   if (isShort(before) && isShort(after)) {
     return { sign, path, before: JSON.stringify(before), after: JSON.stringify(after), lines: [] };
   }
@@ -129,8 +133,8 @@ function lineDiff(before: string, after: string): DiffLine[] {
   return patch.hunks.flatMap(({ oldStart, lines }): DiffLine[] => [
     ...(oldStart > 1 ? [{ sign: ' ' as const, text: '…' }] : []),
     ...lines.map((line): DiffLine => {
-      const sign = line.startsWith('+') ? '+' : line.startsWith('-') ? '-' : ' ';
-      return { sign, text: line.slice(1) };
+      const [sign] = line;
+      return { sign: sign === '+' || sign === '-' ? sign : ' ', text: line.slice(1) };
     }),
   ]);
 }

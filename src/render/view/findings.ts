@@ -2,7 +2,7 @@ import type { Finding } from '../../plan/finding.js';
 import { groupBy, isDefined, unique } from '../../support/collections.js';
 import { formatLocation } from '../../support/errors.js';
 import { count } from '../../support/words.js';
-import { blanking, foldNames } from './names.js';
+import { blanking, foldAll } from './names.js';
 
 export type Severity = Finding['severity'];
 
@@ -26,7 +26,7 @@ export function findingViews(findings: Finding[]): FindingView[] {
     if (!first) return [];
     const { severity, code, message } = first;
     const clusters = unique(others.flatMap(({ cluster }) => cluster ?? []));
-    const also = `The same for ${count(clusters.length, 'more cluster')}: ${foldNames(clusters, Number.POSITIVE_INFINITY)}`;
+    const also = `The same for ${count(clusters.length, 'more cluster')}: ${foldAll(clusters)}`;
     return { severity, code, message, place: placeOf(first), also: clusters.length > 0 ? also : undefined };
   });
 }

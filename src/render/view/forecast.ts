@@ -1,9 +1,9 @@
 import { groupLabel } from '../../model/group.js';
-import { isClusterStep, isNodeStep } from '../../plan/step.js';
+import { isNodeStep } from '../../plan/step.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { count } from '../../support/words.js';
 import { foldNames } from './names.js';
-import { formatMinutes, type Spans } from './steps.js';
+import { durationOf, formatMinutes, type Spans } from './steps.js';
 import type { Fact } from './summary.js';
 import type { PlanData } from './view.js';
 
@@ -32,25 +32,20 @@ function assumptionsOf({ policy, steps }: PlanData): string[] {
 function wavesOf({ clusters }: PlanData): string[] {
   const waves = [...groupBy(clusters, ({ wave }) => wave)].sort(([a], [b]) => a - b);
   if (waves.length < 2) return [];
-  return waves.map(
-    ([wave, members]) =>
-      `${wave}: ${foldNames(
-        members.map(({ name }) => name),
-        8,
-      )}`,
-  );
+  return waves.map(([wave, members]) => {
+    const names = members.map(({ name }) => name);
+    return `${wave}: ${foldNames(names, 8)}`;
+  });
 }
 
 function criticalPathOf({ steps, forecast, clusters }: PlanData, spans: Spans): string[] {
   const byId = new Map(steps.map((step) => [step.id, step]));
   const legs = forecast.criticalPath.flatMap((id) => {
-    const [step, span] = [byId.get(id), spans.get(id)];
-    if (!step || !span || span.end === span.start) return [];
-    const cluster = isClusterStep(step) && clusters.length > 1 ? `${step.cluster} ` : '';
-    const name = isNodeStep(step)
-      ? `${cluster}${step.kind === 'nodes.scale' ? 'scaling ' : ''}${groupLabel(step)}`
-      : id;
-    return `${name} (${formatMinutes(span.end - span.start)})`;
+    const [step, duration] = [byId.get(id), durationOf(id, spans)];
+    if (!step || !duration) return [];
+    if (!isNodeStep(step)) return `${id} (${duration})`;
+    const group = clusters.length > 1 ? `${step.cluster} ${groupLabel(step)}` : groupLabel(step);
+    return `${step.kind === 'nodes.scale' ? 'scaling ' : ''}${group} (${duration})`;
   });
   const more = count(legs.length - LONGEST_PATH + 1, 'more step');
   const shown = legs.length > LONGEST_PATH ? [...legs.slice(0, LONGEST_PATH - 1), more] : legs;

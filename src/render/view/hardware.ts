@@ -4,7 +4,7 @@ import type { ObjectWrite } from '../../plan/write.js';
 import { groupBy, isDefined } from '../../support/collections.js';
 import { objectAt, textAt } from '../../support/json.js';
 import { changeOf, fieldsOf, type ObjectDiff, type Sign } from './diffs.js';
-import { foldNames } from './names.js';
+import { foldAll } from './names.js';
 
 type HardwareStep = StepOf<'hardware.add' | 'hardware.update' | 'hardware.remove'>;
 
@@ -33,10 +33,7 @@ export function hostDiffsOf(step: HardwareStep): ObjectDiff[] {
   });
   return [...groupBy(rows, ({ facts }) => facts)].map(([facts, alike]) => ({
     sign: SIGNS[step.kind],
-    subject: foldNames(
-      alike.map(({ host }) => host),
-      Number.POSITIVE_INFINITY,
-    ),
+    subject: foldAll(alike.map(({ host }) => host)),
     note: facts || undefined,
     fields: [],
   }));

@@ -7,7 +7,15 @@ import { foldNames, inNaturalOrder } from './names.js';
 import { drainedBy, isPossible } from './steps.js';
 import type { PlanData } from './view.js';
 
-type HostRow = { host: string; now: string; fate: string; mayWipeFor: string };
+export type HostRow = {
+  host: string;
+  now: string;
+  fate: string;
+  /** The groups that could claim it. */
+  mayWipeFor: string;
+  /** It is drained where hosts are not counted, so the plan cannot say what becomes of its disk. */
+  isUncounted: boolean;
+};
 export type PoolRow = { selectors: string; needed: number; free: number; spares: string };
 
 const HARDWARE_FATES = {
@@ -39,13 +47,19 @@ export function hostRows(plan: PlanData): HostRow[] {
     const touching = (touchesOf.get(host) ?? []).map(({ step }) => step);
     const claiming = (claimsOf.get(host) ?? []).map(({ step }) => step);
     const holder = inUse.has(host) ? touching.find(isNodeStep) : undefined;
+    const idle = claiming.length > 0 ? 'spare' : '';
     return {
       host,
-      now: holder ? placeOf(holder) : claiming.length > 0 ? 'spare' : '',
+      now: holder ? placeOf(holder) : idle,
       fate: unique(touching.map(fateOf)).join(', '),
       mayWipeFor: listOf(unique(claiming.map(placeOf)), 4),
+      isUncounted: touching.some((step) => isNodeStep(step) && !step.pool && !isInPlace(step)),
     };
   });
+}
+
+function isInPlace(step: Step): boolean {
+  return step.kind === 'nodes.rollout' && step.strategy === 'InPlace';
 }
 
 function placeOf(step: Step): string {
@@ -56,7 +70,7 @@ function fateOf(step: Step): string {
   if (isHardwareStep(step)) return HARDWARE_FATES[step.kind];
   if (step.kind === 'nodes.scale') return 'drained, leaves its group';
   if (step.kind !== 'nodes.rollout') return 'freed';
-  const fate = step.strategy === 'InPlace' ? 'upgraded in place' : 'drained';
+  const fate = isInPlace(step) ? 'upgraded in place' : 'drained';
   return isPossible(step) ? `possibly ${fate}` : fate;
 }
 
@@ -68,18 +82,14 @@ export function poolRows({ forecast }: PlanData): PoolRow[] {
   );
   return [...rows.values()]
     .map((alike) => {
-      const selectors = listOf(
-        alike.map(({ selector }) => selector),
-        3,
-      );
+      const selectors = alike.map(({ selector }) => selector);
+      const spares = alike.flatMap((pool) => pool.spares);
+      const lead = alike.length > 1 ? `Each of ${count(alike.length, 'pool')}: ` : '';
       return {
-        selectors: alike.length > 1 ? `Each of ${count(alike.length, 'pool')}: ${selectors}` : selectors,
+        selectors: lead + listOf(selectors, 3),
         needed: alike[0]?.needed ?? 0,
         free: alike[0]?.spares.length ?? 0,
-        spares: foldNames(
-          alike.flatMap(({ spares }) => spares),
-          8,
-        ),
+        spares: foldNames(spares, 8),
       };
     })
     .sort((a, b) => a.free - a.needed - (b.free - b.needed));

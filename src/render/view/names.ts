@@ -25,7 +25,8 @@ function runsOf(names: Iterable<string>): string[][] {
   const awaiting = new Map<string | undefined, string[]>();
   for (const name of sorted) {
     const run = awaiting.get(name) ?? [];
-    if (run.push(name) === 1) runs.push(run);
+    if (run.length === 0) runs.push(run);
+    run.push(name);
     awaiting.set(successorOf(name), run);
   }
   return runs.flatMap((run) => (run.length < SHORTEST_RANGE ? run.map((name) => [name]) : [run]));
@@ -37,6 +38,10 @@ export function foldNames(names: Iterable<string>, most = 40): string {
   const shown = runs.slice(0, most).map((run) => (run.length === 1 ? run[0] : `${run[0]}..${run.at(-1)}`));
   const rest = runs.slice(most).flat().length;
   return [...shown, ...(rest > 0 ? [`and ${rest} more`] : [])].join(' ');
+}
+
+export function foldAll(names: Iterable<string>): string {
+  return foldNames(names, Number.POSITIVE_INFINITY);
 }
 
 /** Blanks these names wherever they stand as words, so that what two clusters say can be compared. */

@@ -7,7 +7,7 @@ import { count } from '../../support/words.js';
 import { SIMULATION_NOTICE, stepTitle } from '../events.js';
 import { oneLine } from '../terminal.js';
 import { foldNames } from './names.js';
-import { drainedBy, formatMinutes, type Spans } from './steps.js';
+import { drainedBy, durationOf, formatMinutes, plannedSpans, type Spans } from './steps.js';
 import type { Fact, Tone } from './summary.js';
 import { type Lane, lanesOf } from './timeline.js';
 import type { PlanData } from './view.js';
@@ -103,24 +103,19 @@ function hostFacts({ steps }: PlanData, record: RunRecord): Fact[] {
   const letGo = record.steps.flatMap((step) => step.hosts);
   const wiped = unique(record.steps.flatMap((step) => step.wiped.map(({ host }) => host)));
   const [mayWipe, drains] = [unique(steps.flatMap(hostsAtRisk)), steps.flatMap(drainedBy)];
-  const named = (lead: string, hosts: string[]) => (hosts.length > 0 ? [lead + foldNames(hosts)] : []);
   const moving = letGo.filter(({ finishedAt }) => !finishedAt).map(({ host }) => host);
-  const facts: (Fact | false)[] = [
-    wiped.length + mayWipe.length > 0 && {
-      label: 'Wiped',
-      tone: 'plain',
-      lines: [`${count(wiped.length, 'host')} (planned: up to ${mayWipe.length})`, ...named('', wiped)],
-    },
-    letGo.length + drains.length > 0 && {
-      label: 'Drained',
-      tone: moving.length > 0 ? 'caution' : 'plain',
-      lines: [
-        `${count(letGo.length, 'node')} (planned: ${drains.length})`,
-        ...named('Not yet released: ', moving),
-      ],
-    },
-  ];
-  return facts.flatMap((fact) => fact || []);
+  const facts: Fact[] = [];
+  if (wiped.length + mayWipe.length > 0) {
+    const lines = [`${count(wiped.length, 'host')} (planned: up to ${mayWipe.length})`];
+    if (wiped.length > 0) lines.push(foldNames(wiped));
+    facts.push({ label: 'Wiped', tone: 'plain', lines });
+  }
+  if (letGo.length + drains.length > 0) {
+    const lines = [`${count(letGo.length, 'node')} (planned: ${drains.length})`];
+    if (moving.length > 0) lines.push(`Not yet released: ${foldNames(moving)}`);
+    facts.push({ label: 'Drained', tone: moving.length > 0 ? 'caution' : 'plain', lines });
+  }
+  return facts;
 }
 
 function timeOf(time: string | undefined): string {
@@ -141,17 +136,19 @@ function runTable({ runs }: RunRecord): Table {
 }
 
 function stepTable(plan: PlanData, record: RunRecord, actual: Spans): Table {
-  const planned: Spans = new Map(plan.forecast.timeline.map((span) => [span.step, span]));
+  const planned = plannedSpans(plan);
   const recorded = new Map(record.steps.map((step) => [step.id, step]));
-  const lengthIn = (spans: Spans, id: string) => {
-    const span = spans.get(id);
-    return span && span.end > span.start ? formatMinutes(span.end - span.start) : '';
+  const stateOf = (id: string) => {
+    const step = recorded.get(id);
+    if (step?.finishedAt) return 'done';
+    return step?.startedAt ? 'unfinished' : 'not started';
   };
-  const rows = plan.steps.map(({ id }) => {
-    const { startedAt, finishedAt } = recorded.get(id) ?? {};
-    const state = finishedAt ? 'done' : startedAt ? 'unfinished' : 'not started';
-    return [stepTitle(plan, id), lengthIn(planned, id), lengthIn(actual, id), state];
-  });
+  const rows = plan.steps.map(({ id }) => [
+    stepTitle(plan, id),
+    durationOf(id, planned) ?? '',
+    durationOf(id, actual) ?? '',
+    stateOf(id),
+  ]);
   return { title: 'Steps', head: ['Step', 'Planned', 'Actual', 'State'], rows };
 }
 

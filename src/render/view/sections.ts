@@ -6,7 +6,7 @@ import { count, listOf } from '../../support/words.js';
 import { Causes } from './causes.js';
 import { diffsOf, type ObjectDiff } from './diffs.js';
 import { hostDiffsOf, isHardwareStep } from './hardware.js';
-import { blanking, foldNames } from './names.js';
+import { blanking, foldAll } from './names.js';
 import { type Spans, type StepView, stepViews } from './steps.js';
 import type { PlanData } from './view.js';
 
@@ -25,8 +25,8 @@ export type Section = {
   rounds: RoundView[];
 };
 
-/** One cluster's part of the plan, and what it says with its own names left out. */
-interface Draft {
+/** One cluster's part of the plan. Its traits are what it says with its own names left out, for comparing. */
+interface Outline {
   cluster: PlannedCluster;
   name: string;
   steps: Step[];
@@ -57,12 +57,12 @@ function roundOf(steps: Step[], causes: Causes, spans: Spans): RoundView {
 function clusterSections(plan: PlanData, spans: Spans): Section[] {
   const stepsOf = groupBy(plan.steps.filter(isClusterStep), (step) => clusterKey(clusterOf(step)));
   const namesakes = groupBy(plan.clusters, ({ name }) => name);
-  const drafts = plan.clusters.map((cluster) => {
+  const outlines = plan.clusters.map((cluster) => {
     const name = namesakes.get(cluster.name)?.length === 1 ? cluster.name : clusterKey(cluster);
-    return draftOf(cluster, name, stepsOf.get(clusterKey(cluster)) ?? []);
+    return outlineOf(cluster, name, stepsOf.get(clusterKey(cluster)) ?? []);
   });
-  const folds = [...groupBy(drafts, ({ traits }) => traits.map(({ key }) => key).join('\n')).values()];
-  const usual = folds.find((alike) => alike.length > drafts.length / 2) ?? [];
+  const folds = [...groupBy(outlines, ({ traits }) => traits.map(({ key }) => key).join('\n')).values()];
+  const usual = folds.find((alike) => alike.length > outlines.length / 2) ?? [];
   const hasWaves = plan.clusters.some(({ wave }) => wave > 1);
   return unique([usual, ...folds]).flatMap((alike) => foldedSection(alike, usual, hasWaves, spans) ?? []);
 }
@@ -75,7 +75,7 @@ function roundsOf(cluster: PlannedCluster, steps: Step[], spans: Spans): RoundVi
   }));
 }
 
-function draftOf(cluster: PlannedCluster, name: string, steps: Step[]): Draft {
+function outlineOf(cluster: PlannedCluster, name: string, steps: Step[]): Outline {
   // Hosts and times are not compared, and in a fleet that shares its pools the hosts are slow to sort.
   const hostless = steps.map((step) => (isNodeStep(step) ? { ...step, hosts: [], mayWipe: [] } : step));
   const rounds = roundsOf(cluster, hostless, new Map());
@@ -122,22 +122,30 @@ function tagsOf(cluster: PlannedCluster): string[] {
   ].filter(isDefined);
 }
 
-function foldedSection(alike: Draft[], usual: Draft[], hasWaves: boolean, spans: Spans): Section | undefined {
+function foldedSection(
+  alike: Outline[],
+  usual: Outline[],
+  hasWaves: boolean,
+  spans: Spans,
+): Section | undefined {
   const [shown] = alike;
   if (!shown) return undefined;
   const clusters = alike.map(({ name }) => name);
-  const names = foldNames(clusters, Number.POSITIVE_INFINITY);
+  const notes = [
+    `Clusters ${foldAll(clusters)}`,
+    `Shown for ${shown.name}. The others differ in names and hosts.`,
+  ];
   return {
     title: alike.length > 1 ? `${alike.length} clusters alike` : `Cluster ${shown.name}`,
     tags: [...tagsOf(shown.cluster), ...(hasWaves ? [wavesOf(alike)] : [])],
-    notes: alike.length > 1 ? [names, `Shown for ${shown.name}. The others differ in names and hosts.`] : [],
+    notes: alike.length > 1 ? notes : [],
     clusters,
     oddity: usual.length > alike.length && usual[0] ? oddityOf(shown, usual[0], usual.length) : undefined,
     rounds: roundsOf(shown.cluster, shown.steps, spans),
   };
 }
 
-function wavesOf(alike: Draft[]): string {
+function wavesOf(alike: Outline[]): string {
   const waves = unique(alike.map(({ cluster }) => cluster.wave)).sort((a, b) => a - b);
   const [first = 0, last = 0] = [waves[0], waves.at(-1)];
   if (first === last) return `wave ${first}`;
@@ -145,10 +153,10 @@ function wavesOf(alike: Draft[]): string {
   return `waves ${isUnbroken ? `${first} to ${last}` : listOf(waves.map(String))}`;
 }
 
-function oddityOf(odd: Draft, usual: Draft, many: number): string {
-  const beyond = (draft: Draft, other: Draft) => {
+function oddityOf(odd: Outline, usual: Outline, many: number): string {
+  const beyond = (outline: Outline, other: Outline) => {
     const shared = new Set(other.traits.map(({ key }) => key));
-    return unique(draft.traits.filter(({ key }) => !shared.has(key)).map(({ words }) => words));
+    return unique(outline.traits.filter(({ key }) => !shared.has(key)).map(({ words }) => words));
   };
   const [extra, missing] = [beyond(odd, usual), beyond(usual, odd)];
   const words = extra.length > 0 ? extra : missing.map((each) => `no "${each}"`);

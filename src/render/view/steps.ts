@@ -1,4 +1,5 @@
 import type { Forecast } from '../../plan/forecast.js';
+import type { Plan } from '../../plan/plan.js';
 import { hostsAtRisk, isNodeStep, type Step } from '../../plan/step.js';
 import { isDefined, unique } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
@@ -28,6 +29,16 @@ export type StepView = {
 
 export type Spans = Map<string, Forecast['timeline'][number]>;
 
+export function plannedSpans({ forecast }: Pick<Plan, 'forecast'>): Spans {
+  return new Map(forecast.timeline.map((span) => [span.step, span]));
+}
+
+/** Nothing for a step that takes no time. */
+export function durationOf(id: string, spans: Spans): string | undefined {
+  const span = spans.get(id);
+  return span && span.end > span.start ? formatMinutes(span.end - span.start) : undefined;
+}
+
 export function formatMinutes(minutes: number): string {
   return formatDuration(minutes * MINUTE);
 }
@@ -44,14 +55,13 @@ export function stepViews(steps: Step[], spans: Spans): StepView[] {
     messagesOf(step).filter((message) => isNodeStep(step) || !given.has(message)),
   );
   return steps.map((step, index) => {
-    const span = spans.get(step.id);
     const pool = isNodeStep(step) ? step.pool : undefined;
     return {
       id: step.id,
       sign: signOf(step),
       summary: step.summary,
       isPossible: isPossible(step),
-      duration: span && span.end > span.start ? formatMinutes(span.end - span.start) : undefined,
+      duration: durationOf(step.id, spans),
       pace: paceOf(step),
       spares: pool && pool.needed > 0 ? `needs ${count(pool.needed, 'spare')}, has ${pool.free}` : undefined,
       isShort: pool !== undefined && pool.free < pool.needed,
@@ -82,12 +92,29 @@ export function drainedBy(step: Step): string[] {
   return isNodeStep(step) ? step.hosts : [];
 }
 
+/** It builds machines where hosts are not counted, so it may wipe some that it cannot name. */
+export function wipesUnnamed(step: Step): boolean {
+  if (!isNodeStep(step) || step.mayWipe.length > 0) return false;
+  return step.kind === 'nodes.scale' ? step.to > step.from : step.strategy !== 'InPlace';
+}
+
+export function canWipe(step: Step): boolean {
+  return hostsAtRisk(step).length > 0 || wipesUnnamed(step);
+}
+
+/** refit writes nothing, and waits for a controller to. */
+export function onlyChecks(step: Step): boolean {
+  if (step.kind === 'kubeadm.sync') return step.repairs.length === 0;
+  return step.kind === 'template.regenerate' && step.writes.length === 0;
+}
+
 function signOf(step: Step): StepSign {
   if (step.kind === 'nodes.rollout') return step.strategy === 'InPlace' ? '~' : '±';
   if (step.kind === 'nodes.scale') return step.to > step.from ? '+' : '-';
   if (step.kind === 'nodes.discard') return '-';
+  if (onlyChecks(step)) return '·';
   const changes = [...step.writes, ...step.effects];
-  if (changes.length === 0) return 'certainty' in step ? '·' : '~';
+  if (changes.length === 0) return '~';
   if (changes.every(({ after }) => after === null)) return '-';
   const writes = step.writes.length > 0 ? step.writes : changes;
   return writes.every(({ before }) => before === null) ? '+' : '~';

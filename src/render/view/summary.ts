@@ -1,22 +1,13 @@
-import { clusterKey } from '../../model/cluster.js';
 import { groupLabel } from '../../model/group.js';
 import { isBlocked } from '../../plan/plan.js';
-import {
-  clusterOf,
-  hostsAtRisk,
-  isClusterStep,
-  isNodeStep,
-  type NodeStep,
-  type Step,
-  type StepOf,
-} from '../../plan/step.js';
-import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
+import { hostsAtRisk, isClusterStep, isNodeStep, type NodeStep } from '../../plan/step.js';
+import { groupBy, isDefined, unique } from '../../support/collections.js';
 import { minorOf } from '../../support/version.js';
 import { count, listOf } from '../../support/words.js';
 import { hostsInUse } from './hosts.js';
 import { blanking, foldNames } from './names.js';
-import { type Section, versionsOf } from './sections.js';
-import { drainedBy, formatMinutes, isPossible, messagesOf, roundMinutes } from './steps.js';
+import type { Section } from './sections.js';
+import { canWipe, drainedBy, formatMinutes, messagesOf, roundMinutes, wipesUnnamed } from './steps.js';
 import type { PlanData } from './view.js';
 
 export type Tone = 'danger' | 'caution' | 'calm' | 'plain';
@@ -24,60 +15,8 @@ export type Tone = 'danger' | 'caution' | 'calm' | 'plain';
 /** One of the questions that a reviewer has, answered. The first line is the answer and the rest bear it out. */
 export type Fact = { label: string; tone: Tone; lines: string[] };
 
-type Rollout = StepOf<'nodes.rollout'>;
-
 const MOST_LINES = 4;
 const MOST_RANGES = 12;
-
-export function headlineOf(plan: PlanData): string {
-  if (plan.steps.length === 0) {
-    return isBlocked(plan) ? 'This plan is blocked.' : 'No changes. Everything already matches the files.';
-  }
-  const outcomes = nodeOutcomes(plan);
-  const work =
-    outcomes.length > 0 ? listOf(outcomes) : `${count(plan.steps.length, 'step')}, and no node is replaced`;
-  const { minutes } = plan.forecast;
-  const sentence = `${work}${outcomes.length > 0 && minutes > 0 ? ` in about ${formatMinutes(minutes)}` : ''}.`;
-  const names = unique(plan.clusters.map(({ name }) => name));
-  if (names.length === 0) return sentence;
-  const subject = plan.clusters.length > 3 ? count(plan.clusters.length, 'cluster') : listOf(names);
-  const upgrades = plan.clusters.map(versionsOf).filter(isDefined);
-  const share = upgrades.length < plan.clusters.length ? ` in ${upgrades.length} of them` : '';
-  return `${subject}: ${upgrades.length > 0 ? `Kubernetes ${listOf(unique(upgrades), 3)}${share}. ` : ''}${sentence}`;
-}
-
-/** `12 nodes will be replaced`, `2 added`. A node that rolls in several rounds counts once. */
-function nodeOutcomes({ steps }: PlanData): string[] {
-  const rollouts = steps.filter((step) => step.kind === 'nodes.rollout');
-  const byGroup = groupBy(rollouts, (step) => `${clusterKey(clusterOf(step))}/${step.group ?? ''}`);
-  const fates = [...byGroup.values()].map((rounds) => ({
-    fate: fateOf(rounds),
-    nodes: Math.max(...rounds.map(({ nodes }) => nodes)),
-  }));
-  const growth = steps.flatMap((step) => (step.kind === 'nodes.scale' ? step.to - step.from : []));
-  const amounts = [
-    ...[...groupBy(fates, ({ fate }) => fate)].map(([fate, all]) => ({
-      fate,
-      nodes: sum(all.map(({ nodes }) => nodes)),
-    })),
-    { fate: 'will be added', nodes: sum(growth.filter((by) => by > 0)) },
-    { fate: 'will be removed', nodes: -sum(growth.filter((by) => by < 0)) },
-  ];
-  return amounts
-    .filter(({ nodes }) => nodes > 0)
-    .sort((a, b) => Number(a.fate.startsWith('may')) - Number(b.fate.startsWith('may')))
-    .map(({ fate, nodes }, index) =>
-      index === 0 ? `${count(nodes, 'node')} ${fate}` : `${nodes} ${fate.replace('will be ', '')}`,
-    );
-}
-
-function fateOf(rounds: Rollout[]): string {
-  const certain = rounds.filter((step) => !isPossible(step));
-  const counted = certain.length > 0 ? certain : rounds;
-  const replacing = counted.filter(({ strategy }) => strategy !== 'InPlace').length;
-  const times = replacing < 2 ? '' : replacing === 2 ? ' twice' : ` ${replacing} times`;
-  return `${certain.length > 0 ? 'will' : 'may'} be ${replacing > 0 ? `replaced${times}` : 'upgraded in place'}`;
-}
 
 export function factsOf(plan: PlanData, sections: Section[]): Fact[] {
   const facts =
@@ -93,31 +32,33 @@ function wipes(plan: PlanData): Fact {
   const inUse = hostsInUse(plan);
   const wiped = new Set(steps.flatMap(hostsAtRisk));
   const drained = new Set(steps.flatMap(drainedBy));
-  const lists: [hosts: string[], singular: string, plural: string][] = [
-    [[...wiped].filter((host) => inUse.has(host)), 'in use', 'in use'],
-    [[...wiped].filter((host) => !inUse.has(host)), 'spare', 'spares'],
-    [[...drained].filter((host) => !wiped.has(host)), 'other is drained', 'others are drained'],
-  ];
-  const lines = lists
-    .filter(([hosts]) => hosts.length > 0)
-    .map(([hosts, ...words]) => `${count(hosts.length, ...words)}: ${foldNames(hosts, MOST_RANGES)}`);
-  if (wiped.size > 0) {
-    return { label: 'Wipes', tone: 'danger', lines: [`Up to ${count(wiped.size, 'host')}`, ...lines] };
-  }
-  const drains = drained.size > 0 ? [`${drained.size} drained: ${foldNames(drained, MOST_RANGES)}`] : [];
-  // Without an inventory there are no hosts to name, which is not to say that no disk is touched.
-  return steps.some(buildsMachines)
-    ? {
-        label: 'Wipes',
-        tone: 'danger',
-        lines: ['New machines are built, on hosts that this plan cannot name', ...drains],
-      }
-    : { label: 'Wipes', tone: 'calm', lines: ['No host', ...drains] };
-}
+  const isPartial = steps.some(wipesUnnamed);
+  const line = (hosts: string[], singular: string, plural = singular) =>
+    hosts.length > 0
+      ? `${count(hosts.length, singular, plural)}: ${foldNames(hosts, MOST_RANGES)}`
+      : undefined;
+  const fact = (tone: Tone, ...lines: (string | undefined)[]) => ({
+    label: 'Wipes',
+    tone,
+    lines: lines.filter(isDefined),
+  });
 
-function buildsMachines(step: Step): boolean {
-  if (step.kind === 'nodes.scale') return step.to > step.from;
-  return step.kind === 'nodes.rollout' && step.strategy !== 'InPlace';
+  if (wiped.size === 0) {
+    const drains = line([...drained], 'drained');
+    return isPartial
+      ? fact('danger', 'New machines are built, on hosts that this plan cannot name', drains)
+      : fact('calm', 'No host', drains);
+  }
+  const running = [...wiped].filter((host) => inUse.has(host));
+  const spares = [...wiped].filter((host) => !inUse.has(host));
+  const others = [...drained].filter((host) => !wiped.has(host));
+  return fact(
+    'danger',
+    `Up to ${count(wiped.size, 'host')}${isPartial ? ', and others that this plan cannot name' : ''}`,
+    line(running, 'in use'),
+    line(spares, 'spare', 'spares'),
+    line(others, 'other is drained', 'others are drained'),
+  );
 }
 
 /** The reasons that move the most hosts first. */
@@ -129,11 +70,11 @@ function why({ steps }: PlanData): Fact | undefined {
     return messages.map((message) => ({ message, step, key: blank(message) }));
   });
   const lines = [...groupBy(reasons, ({ key }) => key).values()]
-    .map((alike) => ({ message: alike[0]?.message, moved: alike.map(({ step }) => step) }))
+    .map((alike) => ({ message: alike[0]?.message ?? '', moved: alike.map(({ step }) => step) }))
     .sort((a, b) => b.moved.flatMap(drainedBy).length - a.moved.flatMap(drainedBy).length)
     .map(({ message, moved }) => {
       const reach = reachOf(moved, moving);
-      return reach ? `${message} (${reach})` : `${message}`;
+      return reach ? `${message} (${reach})` : message;
     });
   return lines.length > 0
     ? { label: 'Why', tone: 'plain', lines: abridged(lines, 'more reason') }
@@ -176,8 +117,7 @@ function noUndo({ steps, clusters }: PlanData): Fact | undefined {
   const losses = unique(
     steps.flatMap(({ summary, irreversible }) => (irreversible ? `${summary}. ${irreversible}` : [])),
   );
-  if (steps.some((step) => buildsMachines(step) || hostsAtRisk(step).length > 0))
-    losses.push('What is on the disk of a wiped host is lost.');
+  if (steps.some(canWipe)) losses.push('What is on the disk of a wiped host is lost.');
   if (clusters.some(({ from, to }) => from && to && minorOf(from) !== minorOf(to))) {
     losses.push('A control plane cannot go back to an older minor.');
   }

@@ -2,7 +2,7 @@ import { groupLabel } from '../../model/group.js';
 import { isClusterStep, isNodeStep, type Step } from '../../plan/step.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { count } from '../../support/words.js';
-import { isPossible, type Spans } from './steps.js';
+import { durationOf, isPossible, plannedSpans, type Spans } from './steps.js';
 import type { PlanData } from './view.js';
 
 /** In minutes of work. */
@@ -13,10 +13,9 @@ const MOST_LANES = 40;
 
 /** A lane for each group. Where those are too many to take in, one for each cluster, or else for each wave. */
 export function lanesOf(plan: PlanData, actual: Spans = new Map()): Lane[] {
-  const planned: Spans = new Map(plan.forecast.timeline.map((span) => [span.step, span]));
+  const planned = plannedSpans(plan);
   const critical = new Set(plan.forecast.criticalPath);
-  const lasts = (step: Step) => (planned.get(step.id)?.end ?? 0) > (planned.get(step.id)?.start ?? 0);
-  const steps = plan.steps.filter(lasts);
+  const steps = plan.steps.filter(({ id }) => durationOf(id, planned));
   const barsOf = (members: Step[], spans: Spans) =>
     merged(
       members.flatMap((step) => {

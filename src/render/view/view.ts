@@ -3,8 +3,10 @@ import { mapTexts } from '../../support/fields.js';
 import { oneLine } from '../terminal.js';
 import { type FindingView, findingViews } from './findings.js';
 import { artifactsOf, forecastOf } from './forecast.js';
+import { headlineOf } from './headline.js';
 import { type Section, sectionsOf } from './sections.js';
-import { type Fact, factsOf, headlineOf, type Tone } from './summary.js';
+import { plannedSpans } from './steps.js';
+import { type Fact, factsOf, type Tone } from './summary.js';
 
 /** What the digest covers. No view may draw on anything else. */
 export type PlanData = Omit<Plan, 'context'>;
@@ -25,7 +27,7 @@ export type PlanView = {
 
 /** Every string in it is one line, free of control characters. */
 export function viewOf(plan: PlanData): PlanView {
-  const spans = new Map(plan.forecast.timeline.map((span) => [span.step, span]));
+  const spans = plannedSpans(plan);
   const sections = sectionsOf(plan, spans);
   const view: PlanView = {
     headline: headlineOf(plan),

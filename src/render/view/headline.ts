@@ -1,0 +1,74 @@
+import { clusterKey } from '../../model/cluster.js';
+import { isBlocked } from '../../plan/plan.js';
+import { clusterOf, type StepOf } from '../../plan/step.js';
+import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
+import { count, listOf } from '../../support/words.js';
+import { versionsOf } from './sections.js';
+import { formatMinutes, isPossible } from './steps.js';
+import type { PlanData } from './view.js';
+
+const MOST_CLUSTERS_NAMED = 3;
+
+/** `prod: Kubernetes 1.33 → 1.34. 12 nodes will be replaced in about 2h 00m.` */
+export function headlineOf(plan: PlanData): string {
+  if (plan.steps.length === 0) {
+    return isBlocked(plan) ? 'This plan is blocked.' : 'No changes. Everything already matches the files.';
+  }
+  const sentences = [upgradesOf(plan), workOf(plan)].filter(isDefined).join(' ');
+  return plan.clusters.length > 0 ? `${namesOf(plan.clusters)}: ${sentences}` : sentences;
+}
+
+function namesOf(clusters: PlanData['clusters']): string {
+  if (clusters.length > MOST_CLUSTERS_NAMED) return count(clusters.length, 'cluster');
+  return listOf(unique(clusters.map(({ name }) => name)));
+}
+
+function upgradesOf({ clusters }: PlanData): string | undefined {
+  const upgraded = clusters.filter(versionsOf);
+  if (upgraded.length === 0) return undefined;
+  const versions = listOf(unique(upgraded.map(versionsOf).filter(isDefined)), 3);
+  return `Kubernetes ${versions}${upgraded.length < clusters.length ? ` in ${namesOf(upgraded)}` : ''}.`;
+}
+
+function workOf(plan: PlanData): string {
+  const outcomes = nodeOutcomes(plan);
+  if (outcomes.length === 0) return `${count(plan.steps.length, 'step')}, and no node is replaced.`;
+  const { minutes } = plan.forecast;
+  return `${listOf(outcomes)}${minutes > 0 ? ` in about ${formatMinutes(minutes)}` : ''}.`;
+}
+
+/** `12 nodes will be replaced`, `2 added`. A node that rolls in several rounds counts once. */
+function nodeOutcomes({ steps }: PlanData): string[] {
+  const rollouts = steps.filter((step) => step.kind === 'nodes.rollout');
+  const byGroup = groupBy(rollouts, (step) => `${clusterKey(clusterOf(step))}/${step.group ?? ''}`);
+  const rolled = [...groupBy(byGroup.values(), fateOf)].map(([fate, groups]) => ({
+    fate,
+    nodes: sum(groups.map((rounds) => Math.max(...rounds.map(({ nodes }) => nodes)))),
+  }));
+  const growth = steps.flatMap((step) => (step.kind === 'nodes.scale' ? step.to - step.from : []));
+  const scaled = [
+    { fate: 'will be added', nodes: sum(growth.filter((by) => by > 0)) },
+    { fate: 'will be removed', nodes: -sum(growth.filter((by) => by < 0)) },
+  ];
+  return [...rolled, ...scaled]
+    .filter(({ nodes }) => nodes > 0)
+    .sort((a, b) => Number(a.fate.startsWith('may')) - Number(b.fate.startsWith('may')))
+    .map(({ fate, nodes }, index) =>
+      index === 0 ? `${count(nodes, 'node')} ${fate}` : `${nodes} ${fate.replace('will be ', '')}`,
+    );
+}
+
+/** Of one group's nodes, over all its rounds. Any chance of a reimage is said before an upgrade in place. */
+function fateOf(rounds: StepOf<'nodes.rollout'>[]): string {
+  const replacing = rounds.filter(({ strategy }) => strategy !== 'InPlace');
+  if (replacing.length === 0) return `${rounds.every(isPossible) ? 'may' : 'will'} be upgraded in place`;
+  const certain = replacing.filter((step) => !isPossible(step));
+  return certain.length > 0
+    ? `will be replaced${timesOf(certain.length)}`
+    : `may be replaced${timesOf(replacing.length)}`;
+}
+
+function timesOf(times: number): string {
+  if (times === 1) return '';
+  return times === 2 ? ' twice' : ` ${times} times`;
+}
