@@ -57,12 +57,15 @@ runs:
       working-directory: ${{ github.action_path }}
       run: npm ci --include=dev --ignore-scripts --no-audit --no-fund && node scripts/build.js
 
+    # The workspace is the pull request merged into its base as that was then. The branch may have moved on since,
+    # and comparing with its tip would show others' commits as reverted. So the base is the merge's first parent.
     - name: Check out the base branch
       id: checkout
       if: inputs.against == 'base' && github.event.pull_request
       uses: actions/checkout@v4
       with:
-        ref: ${{ github.event.pull_request.base.ref }}
+        ref: ${{ github.event_name == 'pull_request' && github.sha || github.event.pull_request.base.ref }}
+        fetch-depth: 2
         path: .refit-base
         persist-credentials: false
 
@@ -72,6 +75,7 @@ runs:
       if: steps.checkout.outcome == 'success'
       shell: bash
       run: |
+        if [ "$GITHUB_EVENT_NAME" = pull_request ]; then git -C .refit-base checkout --quiet HEAD^; fi
         folder="$(mktemp -d "$RUNNER_TEMP/refit-XXXXXX")/base"
         mv .refit-base "$folder"
         echo "folder=$folder" >> "$GITHUB_OUTPUT"

@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import { snapshotFrom } from '../src/observe/files.js';
 import { isBlocked, type Plan } from '../src/plan/plan.js';
 import { DEFAULT_POLICY } from '../src/plan/policy.js';
+import { isNodeStep } from '../src/plan/step.js';
 import { makePlan } from '../src/planner/planner.js';
 import { groupBy, sum } from '../src/support/collections.js';
 import { formatDuration, MINUTE, SECOND } from '../src/support/duration.js';
@@ -48,6 +49,35 @@ function workersLowerBound({ clusters, hosts = [] }: FleetSketch): number {
   return Math.max(...ofPools, ...groups.map((group) => turns([group], group.surge ?? 1))) * minutesPerHost;
 }
 
+/**
+ * The best that any order of a pool's groups achieves, when each starts only once its whole surge is free and
+ * keeps it to its end. Every order is tried, which a few groups allow.
+ */
+function workersBestOrder({ steps, forecast }: Plan): number {
+  const minutesOf = new Map(forecast.timeline.map(({ step, start, end }) => [step, end - start]));
+  const rollouts = steps.filter(isNodeStep).filter(({ role }) => role === 'worker');
+  const byPool = groupBy(rollouts, ({ pool }) => JSON.stringify(pool?.selector));
+  const ofPools = [...byPool.values()].map((sharing) => {
+    const jobs = sharing.map(({ id, pool }) => ({
+      minutes: minutesOf.get(id) ?? 0,
+      spares: pool?.needed ?? 0,
+    }));
+    return bestEnd(jobs, Array(sharing[0]?.pool?.free).fill(0));
+  });
+  return Math.max(...ofPools);
+}
+
+/** `freeAt` is when each spare is next free, earliest first. */
+function bestEnd(jobs: { minutes: number; spares: number }[], freeAt: number[]): number {
+  if (jobs.length === 0) return 0;
+  const ends = jobs.map(({ minutes, spares }, index) => {
+    const end = (freeAt[spares - 1] ?? 0) + minutes;
+    const next = [...freeAt.slice(spares), ...Array(spares).fill(end)].sort((a, b) => a - b);
+    return Math.max(end, bestEnd(jobs.toSpliced(index, 1), next));
+  });
+  return Math.min(...ends);
+}
+
 function report(title: string, shares: number[]): void {
   const percent = (share: number) => `${(share * 100).toFixed(1)}%`;
   const within = shares.filter((share) => share <= 0.1).length;
@@ -63,10 +93,14 @@ function randomFleets(numRuns: number): FleetSketch[] {
 
 function againstLowerBound(fleets: FleetSketch[]): void {
   const controlPlane = 3 * minutesPerHost;
-  const cases = fleets.map((fleet) => ({
-    forecast: planUpgrade(fleet).forecast.minutes,
-    bound: controlPlane + workersLowerBound(fleet),
-  }));
+  const cases = fleets.map((fleet) => {
+    const plan = planUpgrade(fleet);
+    return {
+      forecast: plan.forecast.minutes,
+      bound: controlPlane + workersLowerBound(fleet),
+      best: controlPlane + workersBestOrder(plan),
+    };
+  });
   report(
     'Forecast over the lower bound',
     cases.map(({ forecast, bound }) => forecast / bound - 1),
@@ -74,6 +108,10 @@ function againstLowerBound(fleets: FleetSketch[]): void {
   report(
     'The same, for the workers alone',
     cases.map(({ forecast, bound }) => (forecast - controlPlane) / (bound - controlPlane) - 1),
+  );
+  report(
+    'Forecast over the best order of the groups',
+    cases.map(({ forecast, best }) => forecast / best - 1),
   );
 }
 

@@ -17,6 +17,17 @@ const NEXT: Record<JournalStatus['state'], string | undefined> = {
   abandoned: undefined,
 };
 
+const COLORS: Record<JournalStatus['state'], 'green' | 'yellow' | 'red' | 'dim'> = {
+  running: 'green',
+  parked: 'yellow',
+  interrupted: 'red',
+  crashed: 'red',
+  halted: 'red',
+  stale: 'red',
+  done: 'green',
+  abandoned: 'dim',
+};
+
 const SIGNS = { done: '✓', started: '▸', pending: '·' };
 
 export function renderStatus({ lockHolder, journals }: Status, { color }: { color: boolean }): string {
@@ -27,16 +38,20 @@ export function renderStatus({ lockHolder, journals }: Status, { color }: { colo
 }
 
 function describe(journal: JournalStatus, ink: ChalkInstance): string {
-  const { cluster = 'hardware and components', state, steps, moving, held, brakes } = journal;
+  const { cluster = 'hardware and components', state, steps } = journal;
   const done = steps.filter((step) => step.state === 'done').length;
-  const paint =
-    { done: ink.green, running: ink.green, parked: ink.yellow, abandoned: ink.dim }[state as string] ??
-    ink.red;
-  const headline = `${ink.bold(plainText(cluster))}: ${paint(state)}, ${done} of ${count(steps.length, 'step')} done`;
-  const field = (name: string, value: string | false | undefined) =>
-    value ? [`${name.padEnd(7)} ${value}`] : [];
-  const summary = [...field('plan', journal.digest), ...field('by', `${journal.operator}, ${journal.since}`)];
-  const details = [
+  const headline = `${ink.bold(plainText(cluster))}: ${ink[COLORS[state]](state)}, ${done} of ${count(steps.length, 'step')} done`;
+  const lines = [
+    ...field('plan', journal.digest),
+    ...field('by', `${journal.operator}, ${journal.since}`),
+    ...(NEXT[state] === undefined ? [] : unfinishedWork(journal)),
+  ];
+  return [headline, ...lines.map((line) => `  ${plainText(line)}`)].join('\n');
+}
+
+function unfinishedWork(journal: JournalStatus): string[] {
+  const { steps, moving, held, brakes } = journal;
+  return [
     ...steps.map(({ summary, state, hostsDone, hostsPlanned }) => {
       const hosts = state === 'started' && hostsPlanned > 0 ? ` (${hostsDone} of ${hostsPlanned} hosts)` : '';
       return `${SIGNS[state]} ${summary}${hosts}`;
@@ -44,13 +59,16 @@ function describe(journal: JournalStatus, ink: ChalkInstance): string {
     ...field('moving', listOf(moving.map(({ group, host, phase }) => `${host} (${group}, ${phase})`))),
     ...field('held', listOf(held)),
     ...field('brakes', brakes > 0 && `on ${count(brakes, 'machine')}`),
-    ...(state === 'halted' || state === 'stale'
-      ? (journal.message ?? '').split('\n')
-      : state === 'running'
-        ? []
-        : journal.cautions),
-    ...field('next', NEXT[state]),
+    ...remarksOn(journal),
+    ...field('next', NEXT[journal.state]),
   ];
-  const lines = NEXT[state] === undefined ? summary : [...summary, ...details];
-  return [headline, ...lines.map((line) => `  ${plainText(line)}`)].join('\n');
+}
+
+function remarksOn({ state, message = '', cautions }: JournalStatus): string[] {
+  if (state === 'halted' || state === 'stale') return message.split('\n');
+  return state === 'running' ? [] : cautions;
+}
+
+function field(name: string, value: string | false | undefined): string[] {
+  return value ? [`${name.padEnd(7)} ${value}`] : [];
 }

@@ -140,6 +140,27 @@ test("a fork's read-only token gives a warning, a bad token an error, and a bad 
   });
 });
 
+test('the base is what the pull request was merged into, though its branch has moved on', () => {
+  const temp = mkdtempSync(join(tmpdir(), 'refit-action-'));
+  onTestFinished(() => rmSync(temp, { recursive: true }));
+  const history = `git init -qb main .refit-base && cd .refit-base
+    git config user.name test && git config user.email test@example.com
+    commit() { echo "$1" > site; git add site; git commit -qm "$1"; }
+    commit base && git checkout -qb change && commit change
+    git checkout -q --detach main && git merge -q --no-ff -m merge change && git tag merge
+    git checkout -q main && commit later && git checkout -q merge`;
+  const { run } = action.runs.steps.find(({ id }) => id === 'base');
+  const runner = {
+    RUNNER_TEMP: temp,
+    GITHUB_OUTPUT: join(temp, 'outputs'),
+    GITHUB_EVENT_NAME: 'pull_request',
+  };
+  const env = { PATH: process.env.PATH, HOME: temp, ...runner };
+  for (const script of [history, run]) execFileSync('bash', ['-ec', script], { env, cwd: temp });
+  const [, folder] = readFileSync(runner.GITHUB_OUTPUT, 'utf8').trim().split('=');
+  expect(readFileSync(join(folder, 'site'), 'utf8')).toBe('base\n');
+});
+
 test('no script of the action has an expression in it, and only the comment step is given the token', () => {
   const { steps } = action.runs;
   expect(steps.filter(({ run }) => run?.includes('${{'))).toEqual([]);

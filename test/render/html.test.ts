@@ -1,8 +1,9 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { renderHtml } from '../../src/render/html.js';
 import { renderReport } from '../../src/render/report.js';
+import { planBetween } from '../schedule/plans.js';
 import { hasBrowser, startBrowser } from './browser.js';
-import { edgeFleet, examplePlan, planBetween } from './plans.js';
+import { edgeFleet, examplePlan } from './plans.js';
 import { plantedRun } from './planted.js';
 
 test('the disk of a machine that is replaced on hosts unknown is not said to be kept', async () => {

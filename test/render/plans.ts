@@ -1,15 +1,8 @@
 import { plan } from '../../src/engine/plan.js';
-import { snapshotFrom } from '../../src/observe/files.js';
-import { makePlan } from '../../src/planner/planner.js';
-import { type FleetSketch, hostsOf, inputsOf, upgraded } from '../support/fleet-files.js';
+import { type FleetSketch, hostsOf } from '../support/fleet-files.js';
 
 export function examplePlan(name: string) {
   return plan({ files: [`examples/${name}/desired`], current: [`examples/${name}/current`] });
-}
-
-export function planBetween(current: FleetSketch, desired: FleetSketch = upgraded(current)) {
-  const inputs = inputsOf(desired);
-  return makePlan(inputs.desired, snapshotFrom(inputsOf(current), inputs));
 }
 
 /** Sites that are all alike, each with its own hosts, but for edge-007, which has GPUs too. */

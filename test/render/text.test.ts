@@ -5,8 +5,9 @@ import { blankStep } from '../../src/plan/steps/base.js';
 import { renderDot } from '../../src/render/dot.js';
 import { renderText } from '../../src/render/text.js';
 import { foldNames } from '../../src/render/view/names.js';
+import { planBetween } from '../schedule/plans.js';
 import { hostsOf, imageFor, upgraded } from '../support/fleet-files.js';
-import { edgeFleet, examplePlan, planBetween } from './plans.js';
+import { edgeFleet, examplePlan } from './plans.js';
 
 const text = (plan, width = 200) => renderText(plan, { color: false, width });
 const summaryOf = (plan) => text(plan).split('\n\n').slice(0, 2).join('\n');
@@ -164,6 +165,12 @@ test('a step of a kind that no view knows is drawn in full', () => {
   expect(shown).toContain('version: "1" → "2"');
   expect(shown).toMatch(/Does +Do a new thing.*No undo +Do a new thing. Its history is deleted/s);
   expect(shown).toContain('chart oci://registry.example/a:2');
+});
+
+test('a cluster that has no steps says why it is in the plan', async () => {
+  const plan = await examplePlan('cluster-class');
+  const steps = plan.steps.filter(({ cluster }) => cluster !== 'shop');
+  expect(text({ ...plan, steps })).toMatch(/Cluster shop.*\n +An edit to its class reaches it/);
 });
 
 describe('identical clusters', () => {

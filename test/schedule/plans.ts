@@ -2,12 +2,12 @@ import { inputsFrom } from '../../src/inputs/inputs.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import type { Plan } from '../../src/plan/plan.js';
 import { makePlan } from '../../src/planner/planner.js';
-import { type FleetSketch, inputsOf } from '../support/fleet-files.js';
+import { type FleetSketch, inputsOf, upgraded } from '../support/fleet-files.js';
 
-/** From the old files alone, as on a pull request. */
+/** From the old files alone, as on a pull request. Unless another is given, the change is an upgrade. */
 export function planBetween(
   current: FleetSketch,
-  desired: FleetSketch,
+  desired: FleetSketch = upgraded(current),
   options: { pruneHardware?: boolean } = {},
 ) {
   const inputs = inputsOf(desired);

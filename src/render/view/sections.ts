@@ -131,14 +131,18 @@ function foldedSection(
   const [shown] = alike;
   if (!shown) return undefined;
   const clusters = alike.map(({ name }) => name);
-  const notes = [
-    `Clusters ${foldAll(clusters)}`,
-    `Shown for ${shown.name}. The others differ in names and hosts.`,
-  ];
+  const notes = [];
+  if (alike.length > 1) {
+    notes.push(
+      `Clusters ${foldAll(clusters)}`,
+      `Shown for ${shown.name}. The others differ in names and hosts.`,
+    );
+  }
+  if (shown.steps.length === 0) notes.push('An edit to its class reaches it, and should replace no node.');
   return {
     title: alike.length > 1 ? `${alike.length} clusters alike` : `Cluster ${shown.name}`,
     tags: [...tagsOf(shown.cluster), ...(hasWaves ? [wavesOf(alike)] : [])],
-    notes: alike.length > 1 ? notes : [],
+    notes,
     clusters,
     oddity: usual.length > alike.length && usual[0] ? oddityOf(shown, usual[0], usual.length) : undefined,
     rounds: roundsOf(shown.cluster, shown.steps, spans),
