@@ -1,13 +1,12 @@
 import { failedWith } from '../kube/api.js';
 import type { Outcome } from '../plan/record.js';
-import { isNodeStep } from '../plan/step.js';
+import { hasNoBrakes, isNodeStep } from '../plan/step.js';
 import { SECOND } from '../support/duration.js';
 import { messageOf, RefitError } from '../support/errors.js';
 import { count, listOf } from '../support/words.js';
 import type { LoopEnd } from './loop.js';
 import { describeLeftovers, holdWorkers, liftIdleBrakes, standDown } from './pacing/parking.js';
 import { type ClusterRound, isWritten, roundsWith } from './pacing/round.js';
-import { hasNoBrakes } from './pacing/timing.js';
 import type { PacedRun } from './run.js';
 import { readFleetFor } from './scope.js';
 import { isStartable } from './survey.js';

@@ -33,3 +33,6 @@ export const DEFAULT_POLICY: Policy = {
 
 /** The part of `minutesPerHost` taken to be the drain: by the forecast, and by apply until it has timed one. */
 export const DRAIN_SHARE = 0.2;
+
+/** The part that an upgrade in place takes, which replaces a node's binaries with no reimage. */
+export const IN_PLACE_SHARE = 0.25;

@@ -6,8 +6,10 @@ import { isBlocked } from '../../src/plan/plan.js';
 import { MINUTE } from '../../src/support/duration.js';
 import { type FleetSketch, hostsOf, upgraded } from '../support/fleet-files.js';
 import { liveFleet } from '../support/fleet-runs.js';
+import { planOn } from '../support/operator.js';
 import { tightChanges, withMissingSpares } from '../support/random-fleets.js';
-import { errorsOf, messagesOf, precedes, stepOf } from './plans.js';
+import { memoryWorld } from '../support/world.js';
+import { errorsOf, inPlace, messagesOf, precedes, stepOf } from './plans.js';
 
 const prune = { pruneHardware: true };
 const sized = (count: number, pool = 'w'): FleetSketch => ({
@@ -168,6 +170,17 @@ describe('a schedule, from plan to an empty plan', () => {
     );
     expect(turns.map(({ type }) => type)).toEqual(Array(6).fill(['drained', 'ready']).flat());
     expect(Math.abs(plan.forecast.minutes / minutes - 1)).toBeLessThan(0.1);
+  });
+
+  it('upgrades in place within the one window that was forecast', async () => {
+    const [current, desired] = [sized(4), upgraded(sized(4))].map((fleet) =>
+      inPlace({ ...fleet, policy: { window: '45m' } }),
+    );
+    const world = await memoryWorld({ files: current });
+    const { plan, apply } = await planOn(world, desired);
+    expect(plan.forecast.windows).toBe(1);
+    const { outcome, message } = await apply({ deadline: world.clock.now() + 45 * MINUTE });
+    expect(outcome, message).toBe('done');
   });
 
   it('takes the only spare back from a machine that never joined, to repair its group', async () => {

@@ -2,7 +2,7 @@ import { inputsFrom } from '../../src/inputs/inputs.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import type { Plan } from '../../src/plan/plan.js';
 import { makePlan } from '../../src/planner/planner.js';
-import { type FleetSketch, inputsOf, upgraded } from '../support/fleet-files.js';
+import { type FleetSketch, filesOf, inputsOf, upgraded } from '../support/fleet-files.js';
 
 /** From the old files alone, as on a pull request. Unless another is given, the change is an upgrade. */
 export function planBetween(
@@ -20,6 +20,14 @@ export function planFromFiles(current, desired, edit = (_snapshot) => {}) {
   const snapshot = snapshotFrom(inputsFrom(current), inputs);
   edit(snapshot);
   return makePlan(inputs.desired, snapshot);
+}
+
+/** The files of a fleet whose groups all upgrade in place. */
+export function inPlace(fleet: FleetSketch) {
+  return filesOf(fleet).map(({ file, text }) => ({
+    file,
+    text: text.replace(/type: RollingUpdate\n +rollingUpdate:\n( +max.*\n)+/g, 'type: InPlace\n'),
+  }));
 }
 
 export function stepOf(plan: Plan, id: string) {

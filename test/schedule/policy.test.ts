@@ -2,8 +2,8 @@ import { describe, expect, it } from 'vitest';
 import { inputsFrom } from '../../src/inputs/inputs.js';
 import { DEFAULT_POLICY } from '../../src/plan/policy.js';
 import { readPolicy } from '../../src/planner/schedule/policy.js';
-import { type FleetSketch, filesOf, hostsOf, upgraded } from '../support/fleet-files.js';
-import { errorsOf, messagesOf, planBetween, planFromFiles, precedes } from './plans.js';
+import { type FleetSketch, hostsOf, upgraded } from '../support/fleet-files.js';
+import { errorsOf, inPlace, messagesOf, planBetween, planFromFiles, precedes } from './plans.js';
 
 const HEAD = 'apiVersion: refit.dev/v1\nkind: Policy\nmetadata:\n  name: fleet\nspec:\n';
 const read = (spec: string) => readPolicy(inputsFrom([{ file: 'policy.yaml', text: HEAD + spec }]).desired);
@@ -142,11 +142,6 @@ describe('the forecast', () => {
   });
 
   it('warns of a worker group that has no brakes and fits no window', () => {
-    const inPlace = (sketch: FleetSketch) =>
-      filesOf(sketch).map(({ file, text }) => ({
-        file,
-        text: text.replace(/type: RollingUpdate\n +rollingUpdate:\n( +max.*\n)+/g, 'type: InPlace\n'),
-      }));
     const current = fleet(1, 21, { window: '1h' });
     const plan = planFromFiles(inPlace(current), inPlace(upgraded(current)));
     expect(messagesOf(plan, 'window-too-short')).toEqual([expect.stringMatching(/^prod gpu takes about/)]);

@@ -1,14 +1,13 @@
 import { isReconciled } from '../../model/eks-anywhere.js';
 import { describeSelector, type HostSelector } from '../../model/selector.js';
 import { freeHosts, surplusOf } from '../../model/spares.js';
-import { isNodeStep, type NodeStep } from '../../plan/step.js';
+import { hasNoBrakes, isNodeStep, type NodeStep } from '../../plan/step.js';
 import { groupBy, sum } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import type { Wait } from '../handler.js';
 import type { PacedRun } from '../run.js';
 import { hostsDown, motionOf } from './motion.js';
 import { type ClusterRound, liveCluster, liveGroup, roundOf, roundsOf } from './round.js';
-import { hasNoBrakes } from './timing.js';
 
 /** Spares that somebody is counting on and has not claimed yet. */
 interface Demand {

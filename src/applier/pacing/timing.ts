@@ -1,6 +1,6 @@
-import { DRAIN_SHARE } from '../../plan/policy.js';
+import { DRAIN_SHARE, IN_PLACE_SHARE } from '../../plan/policy.js';
 import type { HostTimes } from '../../plan/record.js';
-import { isNodeStep, type NodeStep, type Step } from '../../plan/step.js';
+import { isNodeStep, type NodeStep, runsToItsEnd, type Step } from '../../plan/step.js';
 import { sum } from '../../support/collections.js';
 import { MINUTE } from '../../support/duration.js';
 import type { PacedRun } from '../run.js';
@@ -41,15 +41,6 @@ export function hostTime(step: Step, run: PacedRun): number {
   return build + (measured('hosts', step, run) ?? (build * DRAIN_SHARE) / (1 - DRAIN_SHARE));
 }
 
-/** A control plane is never parked, and a group with no brakes cannot be. */
-export function runsToItsEnd(step: NodeStep): boolean {
-  return step.role === 'control-plane' || hasNoBrakes(step);
-}
-
-export function hasNoBrakes(step: NodeStep): boolean {
-  return step.kind === 'nodes.rollout' && (step.strategy === 'InPlace' || step.strategy === 'Provider');
-}
-
 function hostsLeft(step: NodeStep, run: PacedRun): number {
   const total = step.kind === 'nodes.scale' ? Math.abs(step.to - step.from) : step.nodes;
   const gone = run.journal.step(step.id)?.hosts.filter((entry) => entry.finishedAt).length ?? 0;
@@ -59,7 +50,8 @@ function hostsLeft(step: NodeStep, run: PacedRun): number {
 /** What starting the step commits the run to, before it could next park. */
 export function timeToStart(step: NodeStep, run: PacedRun): number {
   const hosts = Math.max(1, hostsLeft(step, run));
-  if (runsToItsEnd(step)) return hosts * hostTime(step, run);
+  const share = step.kind === 'nodes.rollout' && step.strategy === 'InPlace' ? IN_PLACE_SHARE : 1;
+  if (runsToItsEnd(step)) return hosts * share * hostTime(step, run);
   if (step.kind === 'nodes.scale') return step.to < step.from ? drainTime(step, run) : hostTime(step, run);
   // Without surge, the controller marks the next host as soon as the first is replaced, and a marked host must go.
   const commits = step.strategy === 'RollingUpdate' && step.maxUnavailable > 0 ? Math.min(2, hosts) : 1;

@@ -1,10 +1,7 @@
 import type { Strategy } from '../../model/strategy.js';
-import { DRAIN_SHARE } from '../../plan/policy.js';
+import { DRAIN_SHARE, IN_PLACE_SHARE } from '../../plan/policy.js';
 import { hasNoBrakes } from '../../plan/step.js';
 import type { Move } from './work.js';
-
-/** Replacing a node's binaries, with no reimage. */
-const IN_PLACE_SHARE = 0.25;
 
 /** How a step moves its machines. Times are in whole seconds, so that equal ones compare equal. */
 export interface Pace {

@@ -1,14 +1,13 @@
 import type { Group } from '../../../model/group.js';
 import { nameInPlan } from '../../../model/machine.js';
 import { Mark } from '../../../model/marks.js';
-import type { NodeStep } from '../../../plan/step.js';
+import { type NodeStep, runsToItsEnd } from '../../../plan/step.js';
 import { listOf } from '../../../support/words.js';
 import type { Handler, StepState, Wait } from '../../handler.js';
 import { isStamped, markedObjects, stampOn } from '../../pacing/marks.js';
 import { fingerprintOf, motionOf } from '../../pacing/motion.js';
 import { liveCluster, liveGroup, roundOf, stepsLeftFor, targetOf } from '../../pacing/round.js';
 import { explainStall } from '../../pacing/stall.js';
-import { runsToItsEnd } from '../../pacing/timing.js';
 import { SILENCE, verdictOn } from '../../pacing/verdict.js';
 import type { PacedRun } from '../../run.js';
 import { isComplete, progressOf } from './completion.js';

@@ -2,7 +2,7 @@ import { Annotation } from '../../../kube/names.js';
 import type { Group } from '../../../model/group.js';
 import { hasFailed, isSilent, nameInPlan } from '../../../model/machine.js';
 import { annotationOf, isHeldByRefit, Mark } from '../../../model/marks.js';
-import type { NodeStep } from '../../../plan/step.js';
+import { hasNoBrakes, type NodeStep, runsToItsEnd } from '../../../plan/step.js';
 import { sortedBy } from '../../../support/collections.js';
 import { formatDuration } from '../../../support/duration.js';
 import { RefitError } from '../../../support/errors.js';
@@ -13,7 +13,7 @@ import { checkHost } from '../../pacing/clearance.js';
 import { isAnnounced, strangerInPool } from '../../pacing/departures.js';
 import { mark, unmark } from '../../pacing/marks.js';
 import { roundOf } from '../../pacing/round.js';
-import { hasNoBrakes, runsToItsEnd, timeToStart } from '../../pacing/timing.js';
+import { timeToStart } from '../../pacing/timing.js';
 import type { PacedRun } from '../../run.js';
 
 export function waitForWindow(what: string, needed: number, run: PacedRun): Wait | undefined {

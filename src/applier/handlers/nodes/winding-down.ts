@@ -1,12 +1,12 @@
 import type { Group } from '../../../model/group.js';
 import { Mark } from '../../../model/marks.js';
-import type { NodeStep } from '../../../plan/step.js';
+import { type NodeStep, runsToItsEnd } from '../../../plan/step.js';
 import type { Wait } from '../../handler.js';
 import { mark } from '../../pacing/marks.js';
 import { isAboutToMark, motionOf, provenMachineSet, shortfallOf, wantedBy } from '../../pacing/motion.js';
 import { topUp } from '../../pacing/parking.js';
 import { roundOf } from '../../pacing/round.js';
-import { drainTime, hostTime, runsToItsEnd, timeToCarryOn } from '../../pacing/timing.js';
+import { drainTime, hostTime, timeToCarryOn } from '../../pacing/timing.js';
 import type { PacedRun } from '../../run.js';
 import { candidatesOf, hasLostNone, isProven, letGo, nextToDelete } from './letting-go.js';
 
