@@ -2,9 +2,9 @@ import type { Options } from 'yargs';
 import type { TimeOptions } from '../engine/options.js';
 import { PROVIDER_TYPES, type ProviderType, TYPE_WORDS } from '../model/provider.js';
 import { type ProviderRequest, parseProviderReference } from '../model/provider-request.js';
-import { parseDuration, SECOND } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
 import { textFlag } from './options.js';
+import { timeoutFlag } from './times.js';
 
 export const configFlags = {
   config: { ...textFlag, describe: "clusterctl's configuration file, as a path or a URL" },
@@ -53,14 +53,8 @@ export const providerApplyFlags = {
 
 type ApplyFlags = { 'wait-provider-timeout'?: string };
 
-function timeoutOf(text: string): number {
-  // clusterctl's flag of the same name takes a bare number of seconds.
-  const timeout = /^\d+$/.test(text) ? Number(text) * SECOND : parseDuration(text);
-  if (timeout) return timeout;
-  throw new RefitError('usage', `--wait-provider-timeout takes a time such as 300 or 5m, not "${text}".`);
-}
-
 export function providerOptionsFrom(flags: ApplyFlags): Pick<TimeOptions, 'providerTimeout'> {
-  const timeout = flags['wait-provider-timeout'];
-  return { providerTimeout: timeout === undefined ? undefined : timeoutOf(timeout) };
+  // clusterctl's flag of the same name takes a bare number of seconds.
+  const withUnit = flags['wait-provider-timeout']?.replace(/^\d+$/, '$&s');
+  return { providerTimeout: timeoutFlag('wait-provider-timeout', withUnit) };
 }

@@ -1,8 +1,7 @@
 import type { Options } from 'yargs';
 import type { ChartOptions } from '../engine/options.js';
-import { parseDuration } from '../support/duration.js';
-import { RefitError } from '../support/errors.js';
 import { textFlag } from './options.js';
+import { timeoutFlag } from './times.js';
 
 export const stackFlags = {
   'chart-dir': {
@@ -20,16 +19,10 @@ export const stackFlags = {
 
 type Flags = { [Name in keyof typeof stackFlags]?: string };
 
-function timeoutOf(text: string): number {
-  const timeout = parseDuration(text);
-  if (timeout) return timeout;
-  throw new RefitError('usage', `--helm-timeout takes a time such as 10m, not "${text}".`);
-}
-
 export function chartOptionsFrom(flags: Flags): ChartOptions {
   return {
     helmProgram: flags.helm,
-    helmTimeout: flags['helm-timeout'] === undefined ? undefined : timeoutOf(flags['helm-timeout']),
+    helmTimeout: timeoutFlag('helm-timeout', flags['helm-timeout']),
     chartDirectory: flags['chart-dir'],
     backupDirectory: flags['backup-dir'],
   };

@@ -64,6 +64,11 @@ function readTarget({ object, locate, sourceText }: Document): ProviderTarget {
 
 /** What the flags and the `Provider` documents ask for together. Nothing when neither asks. */
 export function providerRequestOf(desired: Desired, flags?: ProviderRequest): ProviderRequest | undefined {
+  // The CLI has parsed its flags by now. A caller of the library has not.
+  for (const { name, version } of flags && 'targets' in flags ? flags.targets : []) {
+    const problem = versionProblem(version);
+    if (problem) throw new RefitError('usage', `Provider ${name} ${problem}.`);
+  }
   const targets = desired.documents.filter(({ object }) => isType(object, Kind.provider)).map(readTarget);
   if (targets.length === 0) return flags;
   if (flags && 'contract' in flags) {

@@ -170,16 +170,48 @@ describe('applying provider upgrades', () => {
     expect(componentsIn(world)).toEqual(before);
   });
 
-  it('is stale once somebody else has moved a provider', async () => {
+  it('is stale, before cert-manager is touched, once somebody else has moved a provider', async () => {
     const world = await oldWorld();
     const plan = await planFor(world);
     const ref = { ...Kind.provider, namespace: 'capt-system', name: 'infrastructure-tinkerbell' };
     await world.api.write({ verb: 'patch', ref, patch: { version: 'v0.6.4' } });
-    const { outcome, message } = await apply(plan, world);
-    expect([outcome, message]).toEqual([
-      'stale',
-      expect.stringContaining('expected v0.6.1 or v0.7.0, found v0.6.4'),
-    ]);
+    const before = world.api.objects();
+    await expect(apply(plan, world)).rejects.toMatchObject({
+      code: 'plan-stale',
+      message: expect.stringContaining('expected v0.6.1 or v0.7.0, found v0.6.4'),
+    });
+    expect(world.api.objects()).toEqual(before);
+  });
+
+  it('brings the core back before it finds a later step stale', async () => {
+    const world = await oldWorld();
+    const plan = await planFor(world);
+    await interrupt(plan, world, creates('cluster-api/controller:v1.9.11'));
+    const ref = { ...Kind.provider, namespace: 'capt-system', name: 'infrastructure-tinkerbell' };
+    await world.api.write({ verb: 'patch', ref, patch: { version: 'v0.6.4' } });
+    expect(await apply(plan, world)).toMatchObject({ outcome: 'stale' });
+    expect(versionsIn(world)).toEqual(['v1.9.11', 'v0.6.4']);
+  });
+
+  it("deletes no Hardware, though it has the provider's labels and another tool's CRD", async () => {
+    const labels = {
+      'clusterctl.cluster.x-k8s.io': '',
+      'cluster.x-k8s.io/provider': 'infrastructure-tinkerbell',
+    };
+    const metadata = { namespace: 'capt-system', name: 'n1', labels };
+    const world = await oldWorld({ apiVersion: 'tinkerbell.org/v1alpha1', kind: 'Hardware', metadata });
+    expect(await apply(await planFor(world), world)).toMatchObject({ outcome: 'done' });
+    expect(world.api.objects(Kind.hardware)).toHaveLength(1);
+  });
+
+  it('refuses a variable that the plan did without, though its value is hidden', async () => {
+    const path = 'infrastructure-tinkerbell/v0.7.0/components.yaml';
+    const text = readFileSync(`${site.folder}/${path}`, 'utf8');
+    site.write(path, text.replace('--bmc-password=${BMC_PASSWORD}', '--address=${ADDRESS:=here}'));
+    const world = await oldWorld();
+    const plan = await planFor(world);
+    site.env.ADDRESS = 'elsewhere';
+    await expect(apply(plan, world)).rejects.toThrow('ADDRESS is now set');
   });
 
   it('halts on a controller that never starts, and carries on once it does', async () => {

@@ -117,6 +117,7 @@ describe('flags', () => {
   it("reads the timeout as clusterctl's seconds or as a duration", () => {
     const timeout = (text) => providerOptionsFrom({ 'wait-provider-timeout': text }).providerTimeout;
     expect([timeout('300'), timeout('2m')]).toEqual([300_000, 120_000]);
-    expect(() => timeout('soon')).toThrow('such as 300 or 5m');
+    expect(() => timeout('soon')).toThrow('--wait-provider-timeout takes a duration');
+    expect(() => timeout('0')).toThrow('longer than 0');
   });
 });

@@ -113,6 +113,11 @@ describe('choosing versions', () => {
     }
   });
 
+  it("refuses a version from the library's caller that is not one", () => {
+    const targets = [{ type: 'CoreProvider', name: 'cluster-api', version: 'latest' }];
+    expect(() => providerRequestOf({ documents: [] }, { targets })).toThrow('not of the form v1.2.3');
+  });
+
   it('blocks on an inventory with a provider in two namespaces', async () => {
     const objects = usual();
     const twin = structuredClone(find(objects, 'Provider', 'infrastructure'));
@@ -237,6 +242,12 @@ describe('the step', () => {
       find(objects, 'Deployment', 'capi').spec.replicas = 0;
       expect(await plan(CORE, objects)).toMatchObject({ errors: [], steps: [{ preconditions: [] }] });
     });
+
+    it('waits all the same when it would not start the stopped ones', async () => {
+      const objects = [...usual(), cluster, ...building];
+      find(objects, 'Deployment', 'capt').spec.replicas = 0;
+      expect((await plan(CORE, objects)).errors).toEqual(['provider-during-rollout']);
+    });
   });
 
   it('finishes an interrupted upgrade although the inventory has the new version', async () => {
@@ -248,6 +259,19 @@ describe('the step', () => {
     expect((await plan(CORE, objects)).steps[0].providers).toMatchObject([
       { from: 'v1.11.2', to: 'v1.11.2' },
     ]);
+  });
+
+  it('warns when it goes back over an upgrade that was begun', async () => {
+    const objects = usual();
+    find(objects, 'Provider', 'cluster-api').metadata.annotations = {
+      'refit.dev/upgrading': 'installing v1.10.10 abc',
+    };
+    const warningOf = async (flags) => (await plan(flags, objects)).message('provider-upgrade-unfinished');
+    expect(await warningOf({ core: ['cluster-api:v1.9.4'] })).toContain(
+      'puts the older v1.9.4 over the CRDs',
+    );
+    expect(await warningOf({ infrastructure: ['tinkerbell:v0.6.4'] })).toContain('Name it in this plan too');
+    expect(await warningOf(CORE)).toBeUndefined();
   });
 });
 

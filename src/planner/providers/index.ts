@@ -1,4 +1,5 @@
-import { providerLabel, readInventory } from '../../model/provider.js';
+import semver from 'semver';
+import { type InstalledProvider, providerLabel, readInventory } from '../../model/provider.js';
 import { readCertManager } from '../../model/provider-components.js';
 import type { ProviderInputs } from '../../model/provider-inputs.js';
 import type { ProviderRequest } from '../../model/provider-request.js';
@@ -14,38 +15,43 @@ import { chooseRoute, type Route, unseenTargets } from './route.js';
 import { type Replacement, secretFindings, settingFindings } from './settings.js';
 import { certManagerStages, providerStages } from './stages.js';
 import { migrateFor, storageOf } from './storage.js';
-import { isInterrupted } from './targets.js';
+import { unfinishedVersion } from './targets.js';
 
 function missingVariables({ title, place, release: { missingVariables: names } }: Replacement): Finding[] {
   const message = `${title} needs ${count(names.length, 'variable')}: ${listOf(names, names.length)}. Set each in the environment or in clusterctl.yaml.`;
   return names.length > 0 ? [blocker('provider-variables-missing', message, place)] : [];
 }
 
-/** What the request leaves out and the user may have counted on. */
-function omissions({ objects, isSketch }: Observed, { hops }: Route): Finding[] {
-  const moving = new Set(hops.flat().map(({ provider }) => providerLabel(provider)));
-  const findings = readInventory(objects)
-    .filter((provider) => isInterrupted(provider) && !moving.has(providerLabel(provider)))
-    .map((provider) => {
-      const message = `An upgrade of ${providerLabel(provider)} was not finished, and its controllers may be stopped. Name it in this plan too.`;
-      return warning('provider-upgrade-unfinished', message, placeOf(provider));
-    });
-  if (hops.length === 0 || isSketch || readCertManager(objects)) return findings;
-  const message =
-    'clusterctl did not install cert-manager here, so refit leaves it alone. See that it suits the new providers.';
-  return [...findings, note('cert-manager-managed-elsewhere', message)];
+/** An upgrade that was cut short, and that this plan does not see to its end. */
+function unfinishedUpgrade(provider: InstalledProvider, { hops }: Route): Finding[] {
+  const begun = unfinishedVersion(provider);
+  const planned = hops.flat().findLast((move) => move.provider.object === provider.object)?.to;
+  if (begun === undefined || (planned !== undefined && semver.gte(planned, begun))) return [];
+  const consequence = planned
+    ? `this plan puts the older ${planned} over the CRDs that it may have written. Ask for ${begun} to finish it instead`
+    : 'its controllers may be stopped. Name it in this plan too';
+  const message = `An upgrade of ${providerLabel(provider)} to ${begun} was not finished, and ${consequence}.`;
+  return [warning('provider-upgrade-unfinished', message, placeOf(provider))];
 }
 
-function limitsOfSketch(observed: Observed, { hops }: Route, request: ProviderRequest): Finding[] {
+function certManagerElsewhere({ objects, isVersionsOnly }: Observed, { hops }: Route): Finding[] {
+  if (hops.length === 0 || isVersionsOnly || readCertManager(objects)) return [];
+  const message =
+    'clusterctl did not install cert-manager here, so refit leaves it alone. See that it suits the new providers.';
+  return [note('cert-manager-managed-elsewhere', message)];
+}
+
+function uncheckedFromFiles(observed: Observed, { hops }: Route, request: ProviderRequest): Finding[] {
+  const gaps: string[] = [];
   const unseen = unseenTargets(observed, request).map(providerLabel);
-  const messages = [
-    unseen.length > 0 && `The current files give no version of ${listOf(unseen)}, so no upgrade is shown.`,
-    observed.isSketch &&
-      hops.length > 0 &&
-      'The current files give only versions, so other providers, cert-manager, stored versions and settings were not checked.',
-  ];
-  return messages.flatMap((message) =>
-    message ? note('providers-not-seen', `${message} A plan against the cluster will know.`) : [],
+  if (unseen.length > 0) gaps.push(`no version of ${listOf(unseen)}, so no upgrade is shown`);
+  if (observed.isVersionsOnly && hops.length > 0) {
+    gaps.push(
+      'only versions, so other providers, cert-manager, stored versions and settings were not checked',
+    );
+  }
+  return gaps.map((gap) =>
+    note('providers-not-seen', `The current files give ${gap}. A plan against the cluster will know.`),
   );
 }
 
@@ -82,19 +88,20 @@ export function planProviders({ fleet, snapshot }: PlanContext, inputs?: Provide
     { steps: [stage.step], findings: [] },
   ]);
   const steps = parts.flatMap((part) => part.steps);
-  const quiet = quietClusters(fleet);
+  const quiet = quietClusters(fleet, route);
   return {
     steps: inSequence(steps, quiet.preconditions),
     findings: [
       ...route.findings,
       ...(steps.length > 0 ? quiet.findings : []),
-      ...(observed.isSketch ? [] : parts.flatMap((part) => part.findings)),
+      ...(observed.isVersionsOnly ? [] : parts.flatMap((part) => part.findings)),
       ...replacements.flatMap((replacement) => [
         ...settingFindings(replacement),
         ...secretFindings(replacement),
       ]),
-      ...omissions(observed, route),
-      ...limitsOfSketch(observed, route, inputs.request),
+      ...readInventory(objects).flatMap((provider) => unfinishedUpgrade(provider, route)),
+      ...certManagerElsewhere(observed, route),
+      ...uncheckedFromFiles(observed, route, inputs.request),
     ],
   };
 }

@@ -19,12 +19,12 @@ export interface Observed {
   objects: Objects;
   unreadable: readonly string[];
   /** It is the old spec files, as in a pull request: some providers' versions, and nothing of what they run. */
-  isSketch: boolean;
+  isVersionsOnly: boolean;
 }
 
 export function observedIn(snapshot: Pick<Snapshot, 'identity' | 'unreadable'>, objects: Objects): Observed {
-  const isSketch = snapshot.identity === undefined && objects.ofType(Kind.deployment).length === 0;
-  return { objects, unreadable: snapshot.unreadable, isSketch };
+  const isVersionsOnly = snapshot.identity === undefined && objects.ofType(Kind.deployment).length === 0;
+  return { objects, unreadable: snapshot.unreadable, isVersionsOnly };
 }
 
 export type ProviderManager = 'eks-anywhere' | 'operator' | 'clusterctl' | 'unknown';
@@ -62,25 +62,24 @@ export function unreadableKinds({ unreadable }: Observed): Finding[] {
   return denied.length > 0 ? [blocker('providers-unreadable', message)] : [];
 }
 
-export function inventoryFaults({ objects, isSketch }: Observed): Finding[] {
+export function inventoryFaults({ objects, isVersionsOnly }: Observed): Finding[] {
   const inventory = readInventory(objects);
+  const findings: Finding[] = [];
   const fault = (message: string, place?: FindingPlace) =>
-    blocker('provider-inventory-invalid', message, place);
+    findings.push(blocker('provider-inventory-invalid', message, place));
+
   const cores = inventory.filter(({ type }) => type === 'CoreProvider').length;
-  const repeated = [...groupBy(inventory, providerLabel)].filter(([, entries]) => entries.length > 1);
-  return [
-    ...(cores === 1 || (cores === 0 && isSketch)
-      ? []
-      : [fault(`The inventory has ${cores} core providers, and must have exactly one.`)]),
-    ...repeated.map(([label, entries]) => {
-      const namespaces = listOf(entries.map(({ namespace }) => namespace));
-      return fault(`${label} is installed in ${namespaces}. Remove all but one before upgrading.`);
-    }),
-    ...inventory
-      .filter(({ version }) => !isReleaseVersion(version))
-      .map((provider) => {
-        const message = `The inventory gives ${providerLabel(provider)} the version "${provider.version}". Correct it to the release that is installed.`;
-        return fault(message, placeOf(provider));
-      }),
-  ];
+  if (cores > 1 || (cores === 0 && !isVersionsOnly)) {
+    fault(`The inventory has ${cores} core providers, and must have exactly one.`);
+  }
+  for (const [label, entries] of groupBy(inventory, providerLabel)) {
+    const namespaces = listOf(entries.map(({ namespace }) => namespace));
+    if (entries.length > 1)
+      fault(`${label} is installed in ${namespaces}. Remove all but one before upgrading.`);
+  }
+  for (const provider of inventory.filter(({ version }) => !isReleaseVersion(version))) {
+    const message = `The inventory gives ${providerLabel(provider)} the version "${provider.version}". Correct it to the release that is installed.`;
+    fault(message, placeOf(provider));
+  }
+  return findings;
 }

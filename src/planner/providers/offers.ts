@@ -1,7 +1,12 @@
 import semver from 'semver';
-import { type ProviderType, providerLabel, readInventory } from '../../model/provider.js';
+import {
+  type InstalledProvider,
+  type ProviderType,
+  providerLabel,
+  readInventory,
+} from '../../model/provider.js';
 import { readCertManager } from '../../model/provider-components.js';
-import type { Catalogs } from '../../model/provider-inputs.js';
+import type { Catalog, Catalogs } from '../../model/provider-inputs.js';
 import { type Finding, note, warning } from '../../plan/finding.js';
 import { isBlocked } from '../../plan/plan.js';
 import { isDefined, unique } from '../../support/collections.js';
@@ -16,7 +21,7 @@ import {
   unreadableKinds,
 } from './management.js';
 import { catalogOf, routeToContract } from './route.js';
-import { isInterrupted, newestFor } from './targets.js';
+import { newestFor, unfinishedVersion } from './targets.js';
 import { contractOf, releasesAfter } from './versions.js';
 
 interface ProviderLine {
@@ -79,6 +84,21 @@ function offerFor(contract: string, { objects }: Observed, catalogs: Catalogs, c
   };
 }
 
+function cautionsAbout(provider: InstalledProvider, catalog: Catalog): Finding[] {
+  const label = providerLabel(provider);
+  const findings: Finding[] = [];
+  if (!contractOf(catalog, provider.version)) {
+    const message = `The newest metadata.yaml in its repository lists no release series for ${label} ${provider.version}.`;
+    findings.push(warning('provider-contract-unknown', message, placeOf(provider)));
+  }
+  const begun = unfinishedVersion(provider);
+  if (begun) {
+    const message = `An upgrade of ${label} to ${begun} was not finished. Apply its plan again, or make a new one.`;
+    findings.push(warning('provider-upgrade-unfinished', message, placeOf(provider)));
+  }
+  return findings;
+}
+
 /** One offer for each contract that the core is on or has a release for. */
 export function providerOffers(observed: Observed, catalogs: Catalogs, certManager?: string): ProviderReport {
   const inventory = readInventory(observed.objects);
@@ -90,19 +110,7 @@ export function providerOffers(observed: Observed, catalogs: Catalogs, certManag
         contractOf(catalog, version),
       );
     });
-  const findings = inventory.flatMap((provider) => {
-    const name = `${providerLabel(provider)} ${provider.version}`;
-    const unlisted = `The newest metadata.yaml in its repository lists no release series for ${name}.`;
-    const unfinished = `An upgrade of ${name} was not finished. Apply its plan again, or make a new one.`;
-    return [
-      ...(contractOf(catalogOf(catalogs, provider), provider.version)
-        ? []
-        : [warning('provider-contract-unknown', unlisted, placeOf(provider))]),
-      ...(isInterrupted(provider)
-        ? [warning('provider-upgrade-unfinished', unfinished, placeOf(provider))]
-        : []),
-    ];
-  });
+  const findings = inventory.flatMap((provider) => cautionsAbout(provider, catalogOf(catalogs, provider)));
   const offers = unique(contracts.filter(isDefined))
     .sort()
     .map((contract) => offerFor(contract, observed, catalogs, certManager));

@@ -35,9 +35,12 @@ export function catalogOf(catalogs: Catalogs, provider: InstalledProvider): Cata
 }
 
 /** A provider that old spec files do not mention may well be installed, but at a version that nobody knows. */
-export function unseenTargets({ objects, isSketch }: Observed, request: ProviderRequest): ProviderTarget[] {
+export function unseenTargets(
+  { objects, isVersionsOnly }: Observed,
+  request: ProviderRequest,
+): ProviderTarget[] {
   const seen = readInventory(objects).map(providerLabel);
-  return isSketch && 'targets' in request
+  return isVersionsOnly && 'targets' in request
     ? request.targets.filter((target) => !seen.includes(providerLabel(target)))
     : [];
 }

@@ -2,7 +2,7 @@ import type { Release } from '../../model/provider-inputs.js';
 import { HIDDEN, type Settings } from '../../model/provider-settings.js';
 import { type Finding, type FindingPlace, note, warning } from '../../plan/finding.js';
 import type { Effect } from '../../plan/steps/base.js';
-import { unique } from '../../support/collections.js';
+import { isDefined, unique } from '../../support/collections.js';
 import { parseImage } from '../../support/image.js';
 import { listOf } from '../../support/words.js';
 
@@ -37,16 +37,16 @@ export function settingEffects(replacement: Replacement): Effect[] {
   if (Object.keys(before).length === 0) return [];
   return unique([...Object.keys(before), ...Object.keys(release.deployments)]).flatMap((name) => {
     const changes = changesOf(replacement, name);
+    if (changes.length === 0) return [];
     const side = (which: 'before' | 'after') =>
       Object.fromEntries(
-        changes.flatMap((change) => (change[which] === undefined ? [] : [[change.key, change[which]]])),
+        changes.map((change) => [change.key, change[which]]).filter(([, value]) => isDefined(value)),
       );
-    const effect = {
+    return {
       subject: `Deployment/${name}`,
       before: before[name] ? side('before') : null,
       after: release.deployments[name] ? side('after') : null,
     };
-    return changes.length > 0 ? [effect] : [];
   });
 }
 

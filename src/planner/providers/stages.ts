@@ -23,9 +23,8 @@ type Stage = { step: Step; replacements: Replacement[] };
 
 function releaseOf({ releases }: ProviderInputs, label: string, version: string): Release {
   const release = releases.get(releaseKey(label, version));
-  if (!release)
-    throw new Error(`The provider inputs lack ${label} ${version}: they are for another snapshot.`);
-  return release;
+  if (release) return release;
+  throw new Error(`The provider inputs lack ${label} ${version}: they are for another snapshot.`);
 }
 
 function settingsByName(deployments: KubeObject[]): Replacement['before'] {
@@ -97,9 +96,10 @@ function replacementOf({ provider, from, to }: Move, objects: Objects, inputs: P
 
 function reasonFor({ provider, from, to }: Move, isLast: boolean, { request }: ProviderInputs): string {
   const label = providerLabel(provider);
-  if (from === to) return `an earlier upgrade of ${label} to ${to} was not finished`;
-  if (!isLast)
+  if (from === to) return `an earlier upgrade of ${label} was not finished`;
+  if (!isLast) {
     return `${label} goes from ${from} by way of ${to}, as it may skip ahead ${MAX_MINORS} minors at most`;
+  }
   const why = 'contract' in request ? `the newest release for contract ${request.contract}` : 'as asked';
   return `${label} goes from ${from} to ${to}, ${why}`;
 }

@@ -20,28 +20,28 @@ export function isSameTag(a: string, b: string): boolean {
   return a.replace(/^v/, '') === b.replace(/^v/, '');
 }
 
-/** The inventory changes before the new controllers have answered, so its version alone proves too little. */
+/**
+ * The version that an unfinished upgrade was installing. The inventory changes before the new controllers have
+ * answered, so its own version proves too little.
+ */
+export function unfinishedVersion({ object, version }: InstalledProvider): string | undefined {
+  const mark = annotationOf(object, Mark.upgrading);
+  return mark === undefined ? undefined : (mark.split(' ').find(isReleaseVersion) ?? version);
+}
+
 export function isInterrupted(provider: InstalledProvider): boolean {
-  return annotationOf(provider.object, Mark.upgrading) !== undefined;
+  return unfinishedVersion(provider) !== undefined;
 }
 
 export function isWork({ provider, version }: Goal): boolean {
   return !isSameTag(provider.version, version) || isInterrupted(provider);
 }
 
-function goalOf(
-  targets: ProviderTarget[],
-  target: ProviderTarget,
-  inventory: InstalledProvider[],
-): Goal | Finding {
+function goalOf(target: ProviderTarget, inventory: InstalledProvider[]): Goal | Finding {
   const { version, namespace, location } = target;
   const label = providerLabel(target);
   const refuse = (code: string, message: string) =>
     blocker(code, message, { object: `Provider/${label}`, location });
-  if (targets.length > 1) {
-    const versions = listOf(targets.map((each) => each.version));
-    return refuse('provider-repeated', `${label} is named more than once, with ${versions}. Name it once.`);
-  }
   const provider = inventory.find((installed) => providerLabel(installed) === label);
   if (!provider) {
     const message = `${label} is not installed, and refit only upgrades. The inventory has ${listOf(inventory.map(providerLabel))}.`;
@@ -58,14 +58,21 @@ function goalOf(
   return { provider, version, location };
 }
 
+function repeated(label: string, targets: ProviderTarget[]): Finding {
+  const versions = listOf(targets.map(({ version }) => version));
+  const message = `${label} is named more than once, with ${versions}. Name it once.`;
+  const location = targets.findLast((target) => target.location)?.location;
+  return blocker('provider-repeated', message, { object: `Provider/${label}`, location });
+}
+
 /** The named providers that have work to do, in upgrade order. This much needs no repository. */
 export function namedGoals(inventory: InstalledProvider[], targets: ProviderTarget[]) {
-  const results = [...groupBy(targets, providerLabel).values()].flatMap((same) =>
-    same.slice(-1).map((target) => goalOf(same, target, inventory)),
+  const results = [...groupBy(targets, providerLabel)].flatMap(([label, same]) =>
+    same.length > 1 ? repeated(label, same) : same.map((target) => goalOf(target, inventory)),
   );
   const goals = results.filter((result) => 'provider' in result).filter(isWork);
   return {
-    goals: inventory.flatMap((provider) => goals.filter((goal) => goal.provider.object === provider.object)),
+    goals: goals.sort((a, b) => inventory.indexOf(a.provider) - inventory.indexOf(b.provider)),
     findings: results.filter((result) => 'severity' in result),
   };
 }

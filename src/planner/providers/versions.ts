@@ -42,7 +42,7 @@ function isWithinReach(catalog: Catalog, from: string, to: string): boolean {
     .every((between) => isSameSeries(between, from) || isSameSeries(between, to));
 }
 
-/** The versions to install in turn, ending with `to`. Nothing when the repository lacks a stepping stone. */
+/** The versions to install in turn, ending with `to`. Nothing when the repository lacks a release on the way. */
 export function pathTo(
   provider: ProviderId,
   catalog: Catalog,
@@ -51,10 +51,11 @@ export function pathTo(
 ): string[] | undefined {
   const isLimited = provider.type === 'CoreProvider' || provider.name === 'kubeadm';
   if (!isLimited || isWithinReach(catalog, from, to)) return [to];
-  const stone = releasesAfter(catalog, from).find(
+  const hop = releasesAfter(catalog, from).find(
     (version) =>
       semver.lt(version, to) && !isSameSeries(version, from) && isWithinReach(catalog, from, version),
   );
-  const rest = stone && pathTo(provider, catalog, stone, to);
-  return stone && rest ? [stone, ...rest] : undefined;
+  if (hop === undefined) return undefined;
+  const rest = pathTo(provider, catalog, hop, to);
+  return rest && [hop, ...rest];
 }

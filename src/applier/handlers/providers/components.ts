@@ -28,6 +28,7 @@ function checkAgainstPlan(found: Release, { title, release: pinned, images }: In
     ...diffFields(pinned.deployments, found.deployments).map(
       ({ path, before = 'unset', after = 'unset' }) => `${path} is ${after}, not ${before}`,
     ),
+    ...found.variables.filter((name) => !pinned.variables.includes(name)).map((name) => `${name} is now set`),
     ...found.images.filter((image) => !images.includes(image)).map((image) => `it would pull ${image}`),
   ];
   if (differences.length > 0) {

@@ -7,7 +7,8 @@ import type { StepOf } from '../../../plan/step.js';
 import { isDefined, unique } from '../../../support/collections.js';
 import { MINUTE, SECOND } from '../../../support/duration.js';
 import { objectsAt, textAt } from '../../../support/json.js';
-import type { Handler, Handlers, Run } from '../../handler.js';
+import type { Handler, Handlers, Run, StepState } from '../../handler.js';
+import { refuseIfStale } from '../ahead.js';
 import { componentsOf } from './components.js';
 import {
   certManagerInstallation,
@@ -62,8 +63,9 @@ const providers: Upgrade<StepOf<'provider.upgrade'>> = {
     const { label, version } = progress.installation;
     const found = textAt(progress.anchor, 'version') ?? 'no inventory entry';
     const versions = versionsOf(label, plan);
-    if (!versions.includes(found))
+    if (!versions.includes(found)) {
       return { stale: `${label}: expected ${versions.join(' or ')}, found ${found}` };
+    }
     if (found === version) return verdictAtTarget(progress, plan);
     return versions.indexOf(found) > versions.indexOf(version) ? 'finished' : 'unfinished';
   },
@@ -97,6 +99,13 @@ function troubles({ deployments, installation }: Progress): string[] {
   );
 }
 
+async function areControllersDown(run: Run): Promise<boolean> {
+  const installations = run.plan.steps.flatMap((step) =>
+    step.kind === 'provider.upgrade' ? providers.installations(step, run.plan) : [],
+  );
+  return (await Promise.all(installations.map((each) => readProgress(each, run)))).some(isUnderWay);
+}
+
 function handlerFor<Step extends StepOf<'provider.upgrade' | 'cert-manager.upgrade'>>(
   upgrade: Upgrade<Step>,
 ): Handler<Step> {
@@ -112,16 +121,19 @@ function handlerFor<Step extends StepOf<'provider.upgrade' | 'cert-manager.upgra
       stale: verdicts.find((verdict) => typeof verdict === 'object')?.stale,
     };
   }
+  async function inspect(step: Step, run: Run): Promise<StepState> {
+    const { unfinished, stale } = await survey(step, run);
+    return stale ? { state: 'stale', message: stale } : stateOf(unfinished);
+  }
   return {
     patience: upgrade.patience,
     disruptsReads: true,
     async prepare(step, run) {
+      // With controllers down no new plan can be made, so a later step must not keep them so.
+      if (!(await areControllersDown(run))) refuseIfStale(step, await inspect(step, run));
       await Promise.all(upgrade.installations(step, run.plan).map((each) => componentsOf(each, run)));
     },
-    async inspect(step, run) {
-      const { unfinished, stale } = await survey(step, run);
-      return stale ? { state: 'stale', message: stale } : stateOf(unfinished);
-    },
+    inspect,
     advance: async (step, run) => advanceAll((await survey(step, run)).unfinished, run),
     async explain(step, run) {
       const { unfinished } = await survey(step, run);

@@ -1,5 +1,11 @@
 import { Kind } from '../../../kube/kinds.js';
-import { type ObjectRef, type ResourceType, typeKey } from '../../../kube/objects.js';
+import {
+  isType,
+  type KubeObject,
+  type ObjectRef,
+  type ResourceType,
+  typeKey,
+} from '../../../kube/objects.js';
 import { Mark } from '../../../model/marks.js';
 import { CERT_MANAGER, Clusterctl, inventoryRef, providerLabel } from '../../../model/provider.js';
 import { containerImages } from '../../../model/provider-settings.js';
@@ -32,10 +38,19 @@ export interface Installation extends Placement {
   keptKinds: string[];
 }
 
-export const WEBHOOK_KINDS: ResourceType[] = ['Mutating', 'Validating'].map((effect) => ({
+const WEBHOOK_KINDS: ResourceType[] = ['Mutating', 'Validating'].map((effect) => ({
   group: 'admissionregistration.k8s.io',
   kind: `${effect}WebhookConfiguration`,
 }));
+
+export function isWebhookConfiguration(object: KubeObject): boolean {
+  return WEBHOOK_KINDS.some((kind) => isType(object, kind));
+}
+
+/** A provider's pods mount the certificates of its webhooks, and cannot start without them. */
+export function isForCertManager({ group }: ResourceType): boolean {
+  return group === 'cert-manager.io';
+}
 
 export function isBuiltIn({ group }: ResourceType): boolean {
   return !group.includes('.') || group.endsWith('.k8s.io');

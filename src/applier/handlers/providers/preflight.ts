@@ -4,13 +4,10 @@ import { isType, type KubeObject, refTo } from '../../../kube/objects.js';
 import { crdVersionsOf } from '../../../model/provider-components.js';
 import { RefitError } from '../../../support/errors.js';
 import { listOf } from '../../../support/words.js';
-import { type Installation, isBuiltIn } from './installation.js';
+import { type Installation, isBuiltIn, isForCertManager } from './installation.js';
 
 /** Refusals that the old objects cause, and that will go with them. */
 const WHILE_OLD_ONES_EXIST = /already allocated|exceeded quota/;
-
-/** A provider's pods mount the certificates of its webhooks, and cannot start without them. */
-const isForCertManager = (object: KubeObject) => refTo(object).group === 'cert-manager.io';
 
 async function checkStoredVersions(title: string, crd: KubeObject, api: KubeApi): Promise<void> {
   const live = await api.get(refTo(crd));
@@ -26,7 +23,7 @@ async function checkValid(title: string, object: KubeObject, api: KubeApi): Prom
   try {
     await api.write({ verb: 'create', object, dryRun: true });
   } catch (error) {
-    if (isForCertManager(object) && failedWith(error, 'unavailable')) {
+    if (isForCertManager(refTo(object)) && failedWith(error, 'unavailable')) {
       const message = `${title} needs a working cert-manager, so its upgrade was not begun. ${error.message}`;
       throw new RefitError('step-failed', message);
     }
@@ -49,7 +46,7 @@ export async function checkAcceptable(
   components: KubeObject[],
   api: KubeApi,
 ): Promise<void> {
-  for (const object of components.filter((each) => isBuiltIn(refTo(each)) || isForCertManager(each))) {
+  for (const object of components.filter((each) => isBuiltIn(refTo(each)) || isForCertManager(refTo(each)))) {
     if (isType(object, Kind.crd)) await checkStoredVersions(title, object, api);
     await checkValid(title, object, api);
   }

@@ -1,12 +1,12 @@
 import pLimit from 'p-limit';
-import { failedWith, type KubeApi, type KubeWrite } from '../../../kube/api.js';
+import { failedWith, type KubeApi, type KubeWrite, type ServedType } from '../../../kube/api.js';
 import { Kind } from '../../../kube/kinds.js';
 import { Annotation } from '../../../kube/names.js';
 import { isType, type KubeObject, keyOf, refTo, typeKey } from '../../../kube/objects.js';
 import { annotationOf, Mark } from '../../../model/marks.js';
-import { Clusterctl } from '../../../model/provider.js';
+import { CERT_MANAGER } from '../../../model/provider.js';
 import { applyMergePatch, nested, objectAt, textAt } from '../../../support/json.js';
-import { type Installation, isBuiltIn, WEBHOOK_KINDS } from './installation.js';
+import { type Installation, isBuiltIn, isForCertManager, isWebhookConfiguration } from './installation.js';
 
 const CONCURRENT_LISTS = 8;
 
@@ -22,31 +22,19 @@ export function isWritten(object: KubeObject | undefined, { stamp }: Installatio
   return annotationOf(object, Mark.release) === stamp;
 }
 
-/** Objects of the providers' own kinds are the user's clusters and machines, whatever labels they carry. */
-async function findComponents(
-  installation: Installation,
-  next: KubeObject[],
-  api: KubeApi,
-): Promise<KubeObject[]> {
-  const { labelSelector, namespaces, keptKinds } = installation;
-  const [served, providerCrds, ownCrds] = await Promise.all([
-    api.discover(),
-    api.list(Kind.crd, { labelSelector: Clusterctl.providerLabel, metadataOnly: true }),
-    api.list(Kind.crd, { labelSelector, metadataOnly: true }),
-  ]);
-  const usersCrds = new Set([...providerCrds, ...ownCrds].map(({ metadata }) => metadata.name));
-  const candidates = served
-    .filter(({ verbs }) => verbs.includes('list') && verbs.includes('delete'))
-    .filter((type) => !usersCrds.has(`${type.plural}.${type.group}`))
-    .filter((type) => ![...keptKinds, ...DERIVED_KINDS].includes(typeKey(type)));
-  const kinds = new Map(candidates.map(({ group, kind }) => [typeKey({ group, kind }), { group, kind }]));
+/** Objects of custom kinds are the user's clusters, machines and hardware, whatever labels they carry. */
+function isDeletable(type: ServedType, { label, keptKinds }: Installation): boolean {
+  const isComponentKind = isBuiltIn(type) || (isForCertManager(type) && label !== CERT_MANAGER);
+  const isKept = [...keptKinds, ...DERIVED_KINDS].includes(typeKey(type));
+  return isComponentKind && !isKept && type.verbs.includes('list') && type.verbs.includes('delete');
+}
+
+async function findComponents(installation: Installation, api: KubeApi): Promise<KubeObject[]> {
+  const { labelSelector, namespaces } = installation;
+  const types = (await api.discover()).filter((type) => isDeletable(type, installation));
+  const kinds = new Map(types.map(({ group, kind }) => [typeKey({ group, kind }), { group, kind }]));
   const lists = await pLimit(CONCURRENT_LISTS).map(kinds.values(), (kind) =>
-    api.list(kind, { labelSelector, metadataOnly: true }).catch((error) => {
-      // The controllers are down by now, and some stranger's broken conversion webhook must not keep them so.
-      const isStranger = !isBuiltIn(kind) && !next.some((object) => isType(object, kind));
-      if (isStranger && failedWith(error, 'unavailable', 'forbidden')) return [];
-      throw error;
-    }),
+    api.list(kind, { labelSelector, metadataOnly: true }),
   );
   return lists
     .flat()
@@ -60,8 +48,8 @@ export async function deleteOldComponents(installation: Installation, next: Kube
   const isShared = (object: KubeObject) =>
     object.metadata.namespace === undefined &&
     !object.metadata.name.startsWith(`${installation.namespace}-`) &&
-    !WEBHOOK_KINDS.some((kind) => isType(object, kind));
-  for (const object of await findComponents(installation, next, api)) {
+    !isWebhookConfiguration(object);
+  for (const object of await findComponents(installation, api)) {
     const stays = isWritten(object, installation) || (isShared(object) && wanted.has(keyOf(object)));
     if (stays || object.metadata.deletionTimestamp) continue;
     await api.write({ verb: 'delete', ref: refTo(object), preconditions: { uid: object.metadata.uid } });
@@ -96,7 +84,7 @@ function overwrite(live: KubeObject, next: KubeObject): KubeWrite {
     return { verb: 'patch', ref: refTo(next), patch: { metadata: { uid, labels, annotations } } };
   }
   // A binding's role cannot be changed.
-  if (textAt(live, 'roleRef.name') !== textAt(next, 'roleRef.name')) {
+  if (live.kind.endsWith('RoleBinding') && textAt(live, 'roleRef.name') !== textAt(next, 'roleRef.name')) {
     return { verb: 'delete', ref: refTo(live), preconditions: { uid } };
   }
   const metadata = {

@@ -71,8 +71,9 @@ function tellOnce(message: string, run: Run): void {
 }
 
 async function begin(all: Progress[], run: Run): Promise<void> {
-  for (const { installation } of all)
+  for (const { installation } of all) {
     await checkAcceptable(installation, await componentsOf(installation, run), run.api);
+  }
   for (const { installation } of all) await setMark(installation, installing(installation), run);
 }
 
@@ -108,6 +109,7 @@ async function finish(all: Progress[], run: Run): Promise<void> {
 }
 
 interface Phase {
+  /** Whether an installation has yet to get past this phase. */
   holds(progress: Progress): boolean;
   describe(held: Progress[]): string;
   act?(held: Progress[], run: Run): Promise<void>;

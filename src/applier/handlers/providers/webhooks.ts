@@ -1,7 +1,7 @@
 import { failedWith, type KubeApi, type KubeWrite, type ServedType } from '../../../kube/api.js';
-import { isType, type KubeObject, refTo, typeKey } from '../../../kube/objects.js';
+import { type KubeObject, refTo, typeKey } from '../../../kube/objects.js';
 import { type JsonObject, objectsAt, textsAt } from '../../../support/json.js';
-import { type Installation, WEBHOOK_KINDS } from './installation.js';
+import { type Installation, isWebhookConfiguration } from './installation.js';
 
 function covers(rule: JsonObject, { group, version, plural }: ServedType): boolean {
   const has = (field: string, value: string) =>
@@ -27,11 +27,12 @@ async function probeOf(type: ServedType, namespace: string, api: KubeApi): Promi
  */
 export async function silentWebhook(installation: Installation, components: KubeObject[], api: KubeApi) {
   const rules = components
-    .filter((object) => WEBHOOK_KINDS.some((kind) => isType(object, kind)))
+    .filter(isWebhookConfiguration)
     .flatMap((configuration) => objectsAt(configuration, 'webhooks'))
     .flatMap((webhook) => objectsAt(webhook, 'rules'));
   const guarded = (await api.discover()).filter((type) => rules.some((rule) => covers(rule, type)));
-  for (const type of new Map(guarded.toReversed().map((each) => [typeKey(each), each])).values()) {
+  const oneVersionEach = new Map(guarded.toReversed().map((type) => [typeKey(type), type]));
+  for (const type of oneVersionEach.values()) {
     try {
       await api.write({ ...(await probeOf(type, installation.namespace, api)), dryRun: true });
     } catch (error) {
