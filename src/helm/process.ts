@@ -17,11 +17,15 @@ export interface Invocation {
   secrets?: string[];
 }
 
+/** Node fires a longer one at once. */
+const LONGEST_TIMER = 2 ** 31 - 1;
+
 /** What helm printed. `purpose` completes "helm could not". */
 export async function runHelm(purpose: string, invocation: Invocation): Promise<string> {
   const { program, args, env, lifetime, input, secrets = [] } = invocation;
+  const timeout = Math.min(Math.ceil(lifetime), LONGEST_TIMER);
   // In a group of its own, helm is spared the Ctrl-C that parks the run, and finishes the release.
-  const child = spawn(program, args, { env, detached: true, timeout: lifetime });
+  const child = spawn(program, args, { env, detached: true, timeout });
   // A helm that gives up early never reads its input, and its exit code says why.
   child.stdin.on('error', () => {}).end(input);
   const [[code], stdout, stderr] = await Promise.all([

@@ -117,6 +117,10 @@ describe("helm's process", () => {
     await expect(run('exec sleep 60', 1)).rejects.toThrow('helm could not do it: it was ended after');
   });
 
+  test.each([66_000.5, 2 ** 40])('may be given %d ms', async (lifetime) => {
+    expect(await run('sleep 0.05; echo done', lifetime)).toBe('done\n');
+  });
+
   test('is not repeated when it quotes a password that it was to replace', async () => {
     await expect(run('echo "cannot patch registry_password=old-one" >&2; exit 1')).rejects.toThrow(
       /cannot patch registry_password=\(secret\)$/,
