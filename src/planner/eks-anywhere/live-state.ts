@@ -1,11 +1,10 @@
 import { Kind } from '../../kube/kinds.js';
-import { Annotation } from '../../kube/names.js';
-import { type KubeObject, keyOf, objectKey } from '../../kube/objects.js';
+import { keyOf, objectKey } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import { childrenOf } from '../../model/eks-anywhere.js';
-import { annotationOf, isHeldByRefit } from '../../model/marks.js';
+import { isPausedByOthers } from '../../plan/checks.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
-import { textAt, valueAt } from '../../support/json.js';
+import { textAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import { isUnreconciled, newerController } from './drift.js';
 import { nameOf, placeOf } from './specs.js';
@@ -41,14 +40,6 @@ export function* checkLiveState(subject: Subject): Generator<Finding> {
       'the newer controller render the cluster afresh, which may replace every node.';
     yield warning('latent-rollout', message, place);
   }
-}
-
-function isPausedByOthers(object: KubeObject): boolean {
-  if (valueAt(object, 'spec.paused') === true) return true;
-  const annotated =
-    annotationOf(object, Annotation.paused) !== undefined ||
-    annotationOf(object, Annotation.eksaPaused) === 'true';
-  return annotated && !isHeldByRefit(object);
 }
 
 /** Edits that would reach another cluster. */
