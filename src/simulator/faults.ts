@@ -6,6 +6,7 @@ export class Troubles {
   readonly deadBmcs = new Set<string>();
   readonly deadHosts = new Set<string>();
   readonly badImages = new Set<string>();
+  readonly unreadyImages = new Set<string>();
   /** The status of each failed Node's `Ready` condition. */
   readonly failedNodes = new Map<string, 'False' | 'Unknown'>();
   readonly slowHosts = new Map<string, number>();
@@ -36,6 +37,11 @@ export class Faults {
   /** Hosts take an image whose URL contains this text, and then never join. */
   breakImage(url: string): void {
     this.#change(({ badImages }) => badImages.add(url));
+  }
+
+  /** Hosts that take such an image join, and their Nodes never become ready, as when the CNI cannot run on it. */
+  breakNetworking(url: string): void {
+    this.#change(({ unreadyImages }) => unreadyImages.add(url));
   }
 
   /** The host's kubelet says that its Node is not ready, until its Machine is replaced. */
@@ -75,8 +81,9 @@ export class Faults {
 
   /** Repairs every BMC, host, image and Node. A power-off Job that has failed stays failed. */
   repair(): void {
-    this.#change(({ deadBmcs, deadHosts, badImages, failedNodes, slowHosts }) => {
-      for (const broken of [deadBmcs, deadHosts, badImages, failedNodes, slowHosts]) broken.clear();
+    this.#change(({ deadBmcs, deadHosts, badImages, unreadyImages, failedNodes, slowHosts }) => {
+      for (const broken of [deadBmcs, deadHosts, badImages, unreadyImages, failedNodes, slowHosts])
+        broken.clear();
     });
   }
 }

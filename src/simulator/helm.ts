@@ -9,7 +9,6 @@ import { objectsIn, readRelease } from '../observe/helm-releases.js';
 import type { ReleaseId } from '../plan/steps/stack.js';
 import type { Clock } from '../support/clock.js';
 import { RefitError } from '../support/errors.js';
-import { textAt } from '../support/json.js';
 
 /** The objects that a chart renders to. */
 type Renderer = (installation: Installation) => KubeObject[];
@@ -115,14 +114,6 @@ export class StandInHelm implements Helm {
   }
 
   async #delete(object: KubeObject): Promise<void> {
-    if (isType(object, Kind.crd)) {
-      const type = {
-        group: textAt(object, 'spec.group') ?? '',
-        kind: textAt(object, 'spec.names.kind') ?? '',
-      };
-      for (const each of await this.#api.list(type))
-        await this.#api.write({ verb: 'delete', ref: refTo(each) });
-    }
     await this.#api.write({ verb: 'delete', ref: refTo(object) });
   }
 }

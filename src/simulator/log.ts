@@ -2,7 +2,7 @@ import { Kind } from '../kube/kinds.js';
 import { Label } from '../kube/names.js';
 import { isType, type KubeObject } from '../kube/objects.js';
 import { textAt } from '../support/json.js';
-import { hasHealthyNode, hasNode, hostOf, isDeleting } from './controllers/cluster-api/machines.js';
+import { hasHealthyNode, hostOf, isDeleting } from './controllers/cluster-api/machines.js';
 
 export interface MachineEvent {
   at: number;
@@ -29,7 +29,7 @@ const serves = (machine: KubeObject | undefined) =>
 
 const MILESTONES = [
   ['created', () => true],
-  ['ready', hasNode],
+  ['ready', hasHealthyNode],
   ['marked', isDeleting],
   ['drained', isDraining],
 ] as const;

@@ -8,8 +8,8 @@ import { type ControllerOptions, engineFor } from './controllers/index.js';
 import type { Engine } from './engine/engine.js';
 import type { Faults } from './faults.js';
 import type { Log } from './log.js';
-import { upstreamAdmission } from './store/admission.js';
 import { MemoryApi } from './store/memory-api.js';
+import { webhookRefusals } from './webhooks/index.js';
 
 export interface SimulationOptions extends ControllerOptions {
   /** The uid of the `kube-system` namespace. */
@@ -77,10 +77,14 @@ export async function simulate(
   const api = new MemoryApi({
     now,
     clusterApi,
-    admission: upstreamAdmission,
+    admission: (next, stored) => webhookRefusals(next, stored, engine.cache),
     anyNamespace: !options.strictNamespaces,
   });
-  const engine = engineFor(api, now, { ...options, clusterApi, workloadKubeconfig: () => 'simulated' });
+  const engine: Engine = engineFor(api, now, {
+    ...options,
+    clusterApi,
+    workloadKubeconfig: () => 'simulated',
+  });
   api.onChange((object, gone) => engine.cache.see(object, gone));
 
   // Clusters go first, so that their kubeconfigs exist by the time anything looks for a workload cluster.

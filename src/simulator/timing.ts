@@ -6,6 +6,8 @@ export interface Timing {
   join: number;
   drain: number;
   powerOff: number;
+  /** The last part of `join`, for which the Node has registered and is not ready. */
+  notReady: number;
   /** Upgrading one node's binaries without reimaging it. */
   inPlace: number;
   /** For how long a MachineDeployment's status calls a rollout complete that has yet to begin. */
@@ -35,6 +37,7 @@ export function timingFor(minutesPerHost = USUAL_CYCLE / MINUTE): Timing {
     join: share(10),
     drain: share(15),
     powerOff: share(5),
+    notReady: scaled(MINUTE, 0),
     inPlace: share(25),
     // The real lie lasts about a second. This one lasts long enough for anything that polls to be told it.
     falseCompletion: scaled(20 * SECOND, 200),

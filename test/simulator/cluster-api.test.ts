@@ -114,6 +114,38 @@ describe('a cluster with a class', () => {
   });
 });
 
+describe('admission', () => {
+  const cluster = (lab) => lab.find(Kind.cluster, 'shop');
+  const clusterClass = (lab) => lab.find(Kind.clusterClass, 'basic');
+  const controlPlane = (lab) => lab.api.objects(Kind.controlPlane)[0];
+
+  it.each([
+    ['cannot be decreased', cluster, { topology: { version: 'v1.33.0' } }],
+    ['cannot be removed', cluster, { topology: null }],
+    ['does not exist', cluster, { topology: { classRef: { name: 'other' } } }],
+    [
+      'is not defined',
+      cluster,
+      { topology: { workers: { machinePools: [{ class: 'worker', name: 'c' }] } } },
+    ],
+    ['is not defined', clusterClass, { workers: { machineDeployments: [] } }],
+    ['group and kind', clusterClass, { infrastructure: { templateRef: { kind: 'OtherClusterTemplate' } } }],
+    ['immutable', controlPlane, { kubeadmConfigSpec: { clusterConfiguration: { certificatesDir: '/pki' } } }],
+  ])('refuses an edit with "%s"', async (words, target, spec) => {
+    const lab = await shop({}, { version: 'v1.33.1' });
+    await expect(lab.patch(target(lab), { spec })).rejects.toThrow(words);
+  });
+
+  it('takes the next version only when the last one has reached every Machine', async () => {
+    const lab = await shop();
+    await lab.edit({ version: 'v1.34.0' });
+    await lab.wait(30);
+    await expect(lab.edit({ version: 'v1.35.0' })).rejects.toThrow('previous upgrade');
+    await lab.runUntilIdle();
+    expect((await lab.edit({ version: 'v1.35.0' })).spec.topology.version).toBe('v1.35.0');
+  });
+});
+
 describe('Cluster API on its own', () => {
   async function plain() {
     const lab = await shop();

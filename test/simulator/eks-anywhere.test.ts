@@ -5,7 +5,7 @@ import { Kind } from '../../src/kube/kinds.js';
 import { Annotation } from '../../src/kube/names.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import { simulate } from '../../src/simulator/simulation.js';
-import { controls, group, site } from './site.js';
+import { controls, group, image, site } from './site.js';
 
 const editCluster = (spec) => (lab) => lab.patch(lab.cluster(), { spec });
 const editDatacenter = (spec) => (lab) => lab.patch(lab.find(Kind.datacenterConfig, 'lab'), { spec });
@@ -148,12 +148,26 @@ describe("the controller's count of spares", () => {
   });
 });
 
+it('accepts an image on both the datacenter and a machine config, and then does nothing', async () => {
+  const lab = await site();
+  await editDatacenter({ osImageURL: image('new') })(lab);
+  await lab.wait(60);
+  expect([lab.cluster().status.failureReason, lab.order()]).toEqual(['ClusterInvalid', '']);
+});
+
 describe('admission', () => {
   const labelled = { workerNodeGroupConfigurations: [{ ...group('md', 4), labels: { a: 'b' } }] };
 
   it.each([
     [{ kubernetesVersion: '1.35' }, 'skew', true],
     [{ kubernetesVersion: '1.34', workerNodeGroupConfigurations: [group('md', 5)] }, 'scale', true],
+    [{ controlPlaneConfiguration: { count: 2 } }, 'even', true],
+    [{ workerNodeGroupConfigurations: [group('md', 4, 0, 0)] }, 'both be 0', true],
+    [
+      { workerNodeGroupConfigurations: [{ ...group('md', 4), autoscalingConfiguration: { maxCount: 3 } }] },
+      'bounds',
+      true,
+    ],
     [labelled, 'immutable', false],
   ])('refuses %j', async (spec, words, evenPaused) => {
     const lab = await site();
@@ -165,6 +179,14 @@ describe('admission', () => {
         () => true,
       ),
     ).toBe(evenPaused);
+  });
+
+  it('refuses a selector that has kept its old key', async () => {
+    const lab = await site();
+    const edit = lab.patch(lab.find(Kind.machineConfig, 'worker'), {
+      spec: { hardwareSelector: { rack: 'a' } },
+    });
+    await expect(edit).rejects.toThrow('one key');
   });
 
   it('refuses an edit to a machine template', async () => {

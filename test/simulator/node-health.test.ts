@@ -1,9 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { conditionOf } from '../../src/kube/objects.js';
 import { simulate } from '../../src/simulator/simulation.js';
-import { controls, group, site } from './site.js';
+import { controls, group, hostOf, site } from './site.js';
 
-const hostOf = (machine) => machine.spec.providerID.split('/').at(-1);
 const lastByName = (machines) =>
   machines.toSorted((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1)).at(-1);
 
@@ -29,6 +28,21 @@ describe.each([
     await lab.wait(5);
     const building = lab.machines('md').filter(({ status }) => !status.nodeRef);
     expect(building.map((machine) => lab.status(machine, 'NodeHealthy'))).toEqual([beforeJoining]);
+  });
+
+  it('is false for a while after its Node has registered', async () => {
+    const lab = await site({ clusterApi, groups: [group('md', 1)] });
+    const health = () =>
+      lab
+        .machines('md')
+        .filter(({ status }) => status.nodeRef)
+        .map((machine) => lab.status(machine, 'NodeHealthy'))
+        .sort();
+    await lab.setImage('worker', 'new');
+    await lab.wait(15.5);
+    expect([health(), lab.order()]).toEqual([['False', 'True'], 'C']);
+    await lab.wait(1);
+    expect([health(), lab.order()]).toEqual([['True', 'True'], 'CRD']);
   });
 
   it('has passed its health check when all is well', async () => {

@@ -3,9 +3,8 @@ import { Kind } from '../../src/kube/kinds.js';
 import { Annotation, Label } from '../../src/kube/names.js';
 import { refTo } from '../../src/kube/objects.js';
 import { HOUR, MINUTE } from '../../src/support/duration.js';
-import { BRAKE, group, hardware, image, site } from './site.js';
-
-const hostOf = (machine) => machine.spec.providerID.split('/').at(-1);
+import { memoryWorld } from '../support/world.js';
+import { BRAKE, group, hardware, hostOf, image, site } from './site.js';
 
 describe.each(['v1beta1', 'v1beta2'])('rollouts as measured on the real controllers, in %s', (clusterApi) => {
   it.each([
@@ -135,18 +134,30 @@ describe('a hold', () => {
     expect(lab.sets()[0].metadata.annotations).toHaveProperty(['example.com/marker']);
   });
 
-  it('on a control plane stops its healing and keeps the workers unwritten', async () => {
+  it('on a control plane stops its healing', async () => {
     const lab = await site({ healthChecks: true });
     await lab.hold(lab.controlPlane());
     lab.faults.failNode('cp-1');
-    await lab.setImage('worker', 'new');
     await lab.wait(120);
-    expect([lab.templateOf(), lab.order()]).toEqual(['lab-md-1', '']);
+    expect(lab.order()).toBe('');
     await lab.release(lab.controlPlane());
     await lab.runUntilIdle();
-    expect(lab.templateOf()).toBe('lab-md-2');
-    expect(lab.log.drained).toContain('cp-1');
+    expect(lab.log.drained).toEqual(['cp-1']);
   });
+
+  it.each([
+    [['cp', 'worker'], 'lab-md-1'],
+    [['worker'], 'lab-md-2'],
+  ])(
+    'on a control plane keeps the workers unwritten only if its own spec changes: %j',
+    async (configs, template) => {
+      const lab = await site();
+      await lab.hold(lab.controlPlane());
+      for (const config of configs) await lab.setImage(config, 'new');
+      await lab.wait(120);
+      expect(lab.templateOf()).toBe(template);
+    },
+  );
 
   it('on a control plane strands a Machine that is being deleted', async () => {
     const lab = await site();
@@ -374,6 +385,51 @@ it('lets a dead BMC block the scale-down that would remove it, and never retries
   await lab.api.write({ verb: 'delete', ref: refTo(job) });
   await lab.runUntilIdle();
   expect([lab.order(), lab.log.drained]).toEqual(['DG', ['w-2']]);
+});
+
+it('cannot power off a host whose BMC object has been deleted', async () => {
+  const lab = await site();
+  await lab.api.write({ verb: 'delete', ref: refTo(lab.find(Kind.bmc, 'bmc-w-2')) });
+  await lab.api.write({
+    verb: 'delete',
+    ref: refTo(lab.machines('md').find((each) => hostOf(each) === 'w-2')),
+  });
+  await lab.wait(60);
+  expect([lab.order(), lab.status(lab.api.objects(Kind.bmcJob)[0], 'Failed')]).toEqual(['D', 'True']);
+});
+
+it('turns netboot off on the hosts that it has provisioned', async () => {
+  const { api } = await memoryWorld({ files: 'examples/upgrade/current' });
+  const hosts = api.objects(Kind.hardware);
+  expect(hosts.map(({ spec }) => spec.interfaces[0].netboot.allowPXE)).toEqual(
+    hosts.map(({ metadata }) => !metadata.labels[Label.hardwareOwner]),
+  );
+});
+
+it.each([
+  ['v1beta1', 1],
+  ['v1beta2', 2],
+])(
+  'in %s, two new Nodes that are ready in turn get %i braked Machines marked',
+  async (clusterApi, marked) => {
+    const lab = await site({ clusterApi, groups: [group('md', 4, 2)], spares: 2 });
+    lab.faults.slowHost('w-6', 2);
+    await lab.brake('md');
+    await lab.setImage('worker', 'new');
+    await lab.wait(120);
+    expect(lab.marked('md')).toHaveLength(marked);
+  },
+);
+
+it('replaces hosts in an order that the seed decides', async () => {
+  const orders = [];
+  for (const seed of [1, 1, 2]) {
+    const lab = await site({ seed });
+    await lab.setImage('worker', 'new');
+    await lab.runUntilIdle();
+    orders.push(lab.log.drained.join());
+  }
+  expect(orders.map((order) => order === orders[0])).toEqual([true, true, false]);
 });
 
 it('counts spares again after the control plane, backs off, and is woken by an annotation but not by hardware', async () => {

@@ -2,6 +2,7 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { Kind } from '../../src/kube/kinds.js';
 import { refTo } from '../../src/kube/objects.js';
 import { MemoryApi } from '../../src/simulator/store/memory-api.js';
+import { minimalCrd } from '../crds/definitions.js';
 import { hasServerTools } from '../support/tools.js';
 import { realWorld } from '../support/world.js';
 import { classObjects } from './class.js';
@@ -73,6 +74,9 @@ describe.for([
       noNamespace: await failure(create(hardware('lost', { namespace: 'nowhere' }))),
       badName: await failure(create(hardware('Bad_Name'))),
       badLabel: await failure(create(hardware('label', { labels: { a: 'b/c' } }))),
+      badKey: await failure(create(hardware('key', { annotations: { 'a/b/c': '' } }))),
+      createWithVersion: await failure(create(hardware('copy', { resourceVersion }))),
+      applyOfDeleted: await failure(api().write({ verb: 'apply', object: hardware('gone', { uid: 'old' }) })),
     };
     expect(outcomes).toEqual({
       again: 'conflict',
@@ -87,6 +91,9 @@ describe.for([
       noNamespace: 'not-found',
       badName: 'invalid',
       badLabel: 'invalid',
+      badKey: 'invalid',
+      createWithVersion: 'unavailable',
+      applyOfDeleted: 'conflict',
     });
   });
 
@@ -97,6 +104,7 @@ describe.for([
       deletionTimestamp: expect.any(String),
       generation: 2,
     });
+    expect(await failure(patch(object, { metadata: { finalizers: ['example.com/late'] } }))).toBe('invalid');
     await patch(object, { metadata: { finalizers: [] } });
     expect(await get(object)).toBeUndefined();
     expect((await create(hardware('finalized'))).metadata.uid).not.toBe(object.metadata.uid);
@@ -130,6 +138,32 @@ describe.for([
     expect(await names({ namespace: 'kube-system' })).toEqual([]);
   });
 
+  test('keeps every version that a CRD has stored, and deletes its objects with it', async () => {
+    const crd = minimalCrd('example.org', 'v1', 'Widget');
+    const [first] = crd.spec.versions;
+    const second = { ...first, name: 'v2' };
+    const widget = {
+      apiVersion: 'example.org/v1',
+      kind: 'Widget',
+      metadata: { name: 'w', namespace: 'default' },
+    };
+    await create(crd);
+    await expect
+      .poll(
+        () =>
+          api()
+            .discover()
+            .then(() => failure(create(widget))),
+        { timeout: 60_000 },
+      )
+      .toBe('none');
+    const both = await patch(crd, { spec: { versions: [{ ...first, storage: false }, second] } });
+    expect(both.status.storedVersions).toEqual(['v1', 'v2']);
+    expect(await failure(patch(crd, { spec: { versions: [second] } }))).toBe('invalid');
+    await remove(crd);
+    await expect.poll(() => get(widget), { timeout: 60_000 }).toBeUndefined();
+  });
+
   test('treats built-in kinds as a server does', async () => {
     const metadata = { name: 'built-in', namespace: 'kube-system' };
     const secret = await create({ apiVersion: 'v1', kind: 'Secret', metadata, stringData: { a: 'b' } });
@@ -143,6 +177,7 @@ describe.for([
         create({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { a: 'x'.repeat(2 ** 20 + 1) } }),
       ),
     ).toBe('invalid');
+    expect(await failure(patch(secret, { type: 'example.com/other' }))).toBe('invalid');
     expect((await api().get({ ...Kind.namespace, name: 'kube-system' })).metadata.uid).toBeTruthy();
     await expect(api().workload({ namespace: 'default', name: 'absent' })).rejects.toThrow();
   });

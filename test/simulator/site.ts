@@ -7,6 +7,7 @@ import { memoryWorld } from '../support/world.js';
 
 export const BRAKE = `${Annotation.preDrainHookPrefix}/test`;
 export const image = (name: string) => `https://images.example/${name}-1-33.gz`;
+export const hostOf = (machine) => machine.spec.providerID.split('/').at(-1);
 
 const namespace = 'eksa-system';
 const apiVersion = 'anywhere.eks.amazonaws.com/v1alpha1';

@@ -1,19 +1,15 @@
 import { Kind } from '../../kube/kinds.js';
 import { isType, type KubeObject } from '../../kube/objects.js';
-import { sum } from '../../support/collections.js';
+import { unique } from '../../support/collections.js';
 import {
   applyMergePatch,
   isObject,
   type Json,
   type JsonObject,
-  objectAt,
+  objectsAt,
   sameJson,
+  textsAt,
 } from '../../support/json.js';
-
-const NAME = /^[a-z0-9]([a-z0-9.:-]{0,251}[a-z0-9])?$/;
-const LABEL_VALUE = /^([a-z0-9]([\w.-]{0,61}[a-z0-9])?)?$/i;
-const DATA_LIMIT = 1024 * 1024;
-const ANNOTATIONS_LIMIT = 256 * 1024;
 
 /** What arrives after a trip over the wire: a copy, without undefined members. */
 export function transmitted<Value extends Json>(value: Value): Value {
@@ -72,17 +68,10 @@ export function withEncodedStringData(object: KubeObject): KubeObject {
   return patched(object, { stringData: null, data: Object.fromEntries(encoded) });
 }
 
-const sizeOf = (members: JsonObject = {}) =>
-  sum(Object.values(members).map((value) => Buffer.byteLength(String(value))));
-
-/** What every API server refuses, whatever the kind. */
-export function contentProblem(object: KubeObject): string | undefined {
-  const { name, labels = {}, annotations } = object.metadata;
-  if (!NAME.test(name)) return 'metadata.name: must be a lowercase RFC 1123 subdomain';
-  const badLabel = Object.entries(labels).find(([, value]) => !LABEL_VALUE.test(value));
-  if (badLabel) return `metadata.labels: the value of ${badLabel[0]} is not a valid label value`;
-  if (sizeOf(annotations) > ANNOTATIONS_LIMIT)
-    return `metadata.annotations: more than ${ANNOTATIONS_LIMIT} bytes`;
-  if (sizeOf(objectAt(object, 'data')) > DATA_LIMIT) return `data: more than ${DATA_LIMIT} bytes`;
-  return undefined;
+/** A CRD keeps a list of every version that it has ever stored. */
+export function withStoredVersion(object: KubeObject): KubeObject {
+  if (!isType(object, Kind.crd)) return object;
+  const storing = objectsAt(object, 'spec.versions').filter(({ storage }) => storage);
+  const versions = [...textsAt(object, 'status.storedVersions'), ...storing.map(({ name }) => String(name))];
+  return patched(object, { status: { storedVersions: unique(versions) } });
 }

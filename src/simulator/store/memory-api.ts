@@ -18,25 +18,24 @@ import {
 } from '../../kube/objects.js';
 import type { ClusterApiVersion } from '../../model/api-versions.js';
 import { isDefined, sortedBy } from '../../support/collections.js';
-import { type JsonObject, keysOfBoth, sameJson } from '../../support/json.js';
+import { type JsonObject, keysOfBoth, sameJson, textAt } from '../../support/json.js';
 import {
   abandonedFields,
-  contentProblem,
   patched,
   timestamp,
   transmitted,
   withEncodedStringData,
+  withStoredVersion,
 } from './content.js';
 import { listFilter } from './selectors.js';
 import { countsGenerations, isBuiltIn, isNamespaced, servedTypes } from './served.js';
+import { validationProblem } from './validation.js';
 
-/** Stands in for admission webhooks: gives the reasons to refuse a write. */
-export type Admission = (next: KubeObject, stored: KubeObject | undefined, api: MemoryApi) => string[];
-
-export interface MemoryOptions {
+interface MemoryOptions {
   now?: () => number;
   clusterApi?: ClusterApiVersion;
-  admission?: Admission;
+  /** Stands in for admission webhooks: gives the reasons to refuse a write. */
+  admission?: (next: KubeObject, stored: KubeObject | undefined) => string[];
   /** Takes every namespace to exist. A snapshot does not say which do. */
   anyNamespace?: boolean;
 }
@@ -123,16 +122,30 @@ export class MemoryApi implements KubeApi {
     const ref = 'ref' in write ? write.ref : refTo(write.object);
     const stored = this.#find(ref);
     const next = this.#outcome(write, ref, stored);
-    if (next && next !== stored && !write.dryRun) this.#store(next);
-    if (next && write.verb === 'apply' && !write.dryRun) {
-      this.#managersOf(next).set(write.fieldManager ?? '', transmitted(write.object));
+    if (next && !write.dryRun) {
+      if (write.verb === 'delete' && isType(next, Kind.crd)) this.#deleteInstances(next);
+      if (write.verb === 'apply')
+        this.#managersOf(next).set(write.fieldManager ?? '', transmitted(write.object));
+      if (next !== stored) this.#store(next);
     }
     return write.verb === 'delete' ? undefined : next;
+  }
+
+  #deleteInstances(crd: KubeObject): void {
+    const type = { group: textAt(crd, 'spec.group') ?? '', kind: textAt(crd, 'spec.names.kind') ?? '' };
+    const present = this.objects(type).filter(({ metadata }) => !metadata.deletionTimestamp);
+    for (const object of present) this.#store(this.#markedForDeletion(object));
   }
 
   #outcome(write: KubeWrite, ref: ObjectRef, stored: KubeObject | undefined): KubeObject | undefined {
     if (write.verb === 'delete') return stored && this.#markedForDeletion(stored, write.preconditions);
     if (!stored) {
+      if (write.verb === 'create' && write.object.metadata.resourceVersion) {
+        throw new KubeError('unavailable', 'resourceVersion should not be set on objects to be created');
+      }
+      if (write.verb === 'apply' && write.object.metadata.uid) {
+        throw new KubeError('conflict', `${objectName(ref)} has been deleted.`);
+      }
       if (write.verb === 'create' || write.verb === 'apply') return this.#created(transmitted(write.object));
       throw new KubeError('not-found', `${objectName(ref)} does not exist.`);
     }
@@ -196,9 +209,9 @@ export class MemoryApi implements KubeApi {
   }
 
   #admitted(next: KubeObject, stored: KubeObject | undefined): KubeObject {
-    const problems = [contentProblem(next), ...(this.#options.admission?.(next, stored, this) ?? [])];
+    const problems = [validationProblem(next, stored), ...(this.#options.admission?.(next, stored) ?? [])];
     if (problems.some(isDefined)) throw invalid(next, problems.filter(isDefined));
-    return next;
+    return withStoredVersion(next);
   }
 
   #newMetadata(object: KubeObject): Metadata {

@@ -10,6 +10,7 @@ import { createSet, currentSet, promote, pruneSets, retarget, setsOf, syncSet } 
 import { upgradeInPlace } from './in-place.js';
 import {
   clusterOf,
+  hasHealthyNode,
   isAvailable,
   isDeleting,
   isPaused,
@@ -64,6 +65,16 @@ async function claimsCompletion(deployment: KubeObject, pass: Pass): Promise<boo
   return true;
 }
 
+/** In v1beta1 a leaving Machine is available while its Node is ready, and a set with more of those than it wants stops the scale-down. */
+function awaitsLeavingNode(deployment: KubeObject, old: KubeObject[], pass: Pass): boolean {
+  return (
+    clusterApiVersionOf(deployment) === 'v1beta1' &&
+    old.some(
+      (set) => replicasOf(set) > 0 && machinesOf(set, pass).filter(hasHealthyNode).length > replicasOf(set),
+    )
+  );
+}
+
 async function step(deployment: KubeObject, current: KubeObject, pass: Pass): Promise<void> {
   const old = setsOf(deployment, pass).filter(({ metadata }) => metadata.name !== current.metadata.name);
   const waitsForDeletion = strategyAt(deployment, 'type') === 'OnDelete';
@@ -73,9 +84,11 @@ async function step(deployment: KubeObject, current: KubeObject, pass: Pass): Pr
     limitsFor(deployment),
   );
   if (valueAt(deployment, 'spec.paused') === true && old.some((set) => replicasOf(set) > 0)) return;
+  const stays = !waitsForDeletion && awaitsLeavingNode(deployment, old, pass);
   await syncSet(deployment, current, { replicas: sizes.current, frozen: false }, pass);
   for (const [index, set] of old.entries()) {
-    await syncSet(deployment, set, { replicas: sizes.old[index] ?? 0, frozen: waitsForDeletion }, pass);
+    const replicas = stays ? replicasOf(set) : (sizes.old[index] ?? 0);
+    await syncSet(deployment, set, { replicas, frozen: waitsForDeletion }, pass);
   }
   await pruneSets(deployment, old, pass);
 }
@@ -105,8 +118,8 @@ async function reportOn(deployment: KubeObject, isUpToDate: (machine: KubeObject
         fields: {
           ...legacyFields,
           updatedReplicas: upToDate,
-          availableReplicas: available,
-          unavailableReplicas: Math.max(0, replicas - available),
+          availableReplicas: legacyFields.readyReplicas,
+          unavailableReplicas: Math.max(0, replicas - legacyFields.readyReplicas),
         },
         conditions: [availability, condition('Ready', availability.status === 'True')],
       },

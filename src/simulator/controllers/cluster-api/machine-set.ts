@@ -104,12 +104,7 @@ export const machineSetController = controllerOf(Kind.machineSet, async (set, pa
   if (isDeleting(set) && machines.length === 0) return pass.removeFinalizer(set, MACHINE_SET_FINALIZER);
 
   const upToDate = machines.filter((machine) => hasCondition(machine, 'UpToDate', 'True')).length;
-  const { fields, legacyFields, v1beta2, conditions, available } = census(
-    set,
-    replicasOf(set),
-    machines,
-    upToDate,
-  );
+  const { fields, legacyFields, v1beta2, conditions } = census(set, replicasOf(set), machines, upToDate);
   const message = obstacle && `Blocked by the preflight check ${obstacle}`;
   const growing = condition('ScalingUp', machines.length < replicasOf(set), undefined, message);
   await report(
@@ -118,7 +113,7 @@ export const machineSetController = controllerOf(Kind.machineSet, async (set, pa
       fields,
       conditions: [...conditions.filter(({ type }) => type !== growing.type), growing],
       v1beta1: {
-        fields: { ...legacyFields, availableReplicas: available },
+        fields: { ...legacyFields, availableReplicas: legacyFields.readyReplicas },
         conditions: [condition('MachinesCreated', !obstacle, obstacle && 'PreflightCheckFailed', message)],
       },
       v1beta2,

@@ -16,7 +16,7 @@ import {
   MACHINE_FINALIZER,
   nodeOf,
 } from './machines.js';
-import { nodeHealth, nodeInfo, readinessOf, runKubelet } from './nodes.js';
+import { nodeHealth, nodeInfo, readinessOf, registers, runKubelet } from './nodes.js';
 import { report } from './status.js';
 
 const COMPONENTS = ['APIServerPod', 'ControllerManagerPod', 'SchedulerPod', 'EtcdPod', 'EtcdMember'];
@@ -69,12 +69,6 @@ function reportProgress(machine: KubeObject, progress: Progress, pass: Pass): Pr
   );
 }
 
-function joins(infrastructure: KubeObject | undefined, pass: Pass): boolean {
-  const built = JSON.stringify(infrastructure?.spec ?? {});
-  const doomed = [...pass.troubles.badImages].some((image) => built.includes(image));
-  return !doomed && pass.waited('join', pass.settings.timing.join);
-}
-
 async function bringUp(stored: KubeObject, cluster: KubeObject | undefined, pass: Pass): Promise<void> {
   const infrastructure = pass.get(referenceAt(stored, 'spec.infrastructureRef'));
   if (infrastructure)
@@ -90,7 +84,7 @@ async function bringUp(stored: KubeObject, cluster: KubeObject | undefined, pass
     },
   });
 
-  const node = nodeOf(machine) ?? (provisioned && joins(infrastructure, pass) ? hostOf(machine) : undefined);
+  const node = nodeOf(machine) ?? (provisioned && registers(machine, pass) ? hostOf(machine) : undefined);
   if (node) await runKubelet(machine, node, pass);
   await reportProgress(machine, { bootstrapped, provisioned, node }, pass);
 }

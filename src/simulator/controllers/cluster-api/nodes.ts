@@ -2,13 +2,15 @@ import type { KubeApi } from '../../../kube/api.js';
 import { Kind } from '../../../kube/kinds.js';
 import { matchesLabels } from '../../../kube/label-selector.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
-import type { ClusterApiVersion } from '../../../model/api-versions.js';
+import { type ClusterApiVersion, referenceAt } from '../../../model/api-versions.js';
 import { labelSelectorSchema } from '../../../model/selector.js';
 import { type JsonObject, numberAt, objectAt, textAt } from '../../../support/json.js';
 import { clusterNameOf } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
 import type { Condition, Status } from '../common.js';
 import { hostOf, isControlPlaneMachine } from './machines.js';
+
+const JOINING = 'joining';
 
 export function workloadOf(object: KubeObject, pass: Pass): Promise<KubeApi | undefined> {
   return pass.workload(object.metadata.namespace, clusterNameOf(object));
@@ -32,8 +34,29 @@ export function nodeInfo(machine: KubeObject): JsonObject {
   };
 }
 
+function runsOneOf(images: Set<string>, machine: KubeObject, pass: Pass): boolean {
+  if (images.size === 0) return false;
+  const built = JSON.stringify(pass.get(referenceAt(machine, 'spec.infrastructureRef'))?.spec ?? {});
+  return [...images].some((image) => built.includes(image));
+}
+
+/** Whether the kubelet of a provisioned host has got as far as creating its Node. */
+export function registers(machine: KubeObject, pass: Pass): boolean {
+  const { join, notReady } = pass.settings.timing;
+  return !runsOneOf(pass.troubles.badImages, machine, pass) && pass.waited(JOINING, join - notReady);
+}
+
+/** A Node is not ready at first, until its network plugin runs. */
+function isStarting(machine: KubeObject, pass: Pass): boolean {
+  if (!pass.notes.has(JOINING)) return false;
+  if (runsOneOf(pass.troubles.unreadyImages, machine, pass)) return true;
+  if (!pass.waited(JOINING, pass.settings.timing.join)) return true;
+  pass.notes.delete(JOINING);
+  return false;
+}
+
 export function readinessOf(machine: KubeObject, pass: Pass): Status {
-  return pass.troubles.failedNodes.get(hostOf(machine)) ?? 'True';
+  return pass.troubles.failedNodes.get(hostOf(machine)) ?? (isStarting(machine, pass) ? 'False' : 'True');
 }
 
 /** `NodeHealthy` for each readiness of a Node, and for no Node. */

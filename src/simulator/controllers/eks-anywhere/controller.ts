@@ -55,6 +55,11 @@ function invalidity(spec: ClusterSpec): string | undefined {
     (part) => !squeezed(imageOf(spec, part) ?? part.minor).includes(squeezed(part.minor)),
   );
   if (mismatched) return `missing kube version from OSImageURL: version=${mismatched.minor}`;
+  const hasImage = (config: KubeObject) => textAt(config, 'spec.osImageURL') !== undefined;
+  if (hasImage(spec.datacenter) && parts.some((part) => hasImage(part.machineConfig)))
+    return 'cannot specify OSImageURL on both TinkerbellMachineConfig and TinkerbellDatacenterConfig';
+  if (parts.some((part) => isInPlace(part) && part.config.autoscalingConfiguration))
+    return 'autoscaling is not supported with InPlace upgrades';
   if (unique(parts.map(isInPlace)).length > 1)
     return 'all groups must have the same upgrade rollout strategy type';
   const families = unique(parts.map((part) => textAt(part.machineConfig, 'spec.osFamily')));
@@ -63,9 +68,12 @@ function invalidity(spec: ClusterSpec): string | undefined {
     : undefined;
 }
 
-/** `Available` holds throughout a rollout, so in v1beta2 the workers wait only for a change of version. */
+/**
+ * `Available` holds throughout a rollout, so in v1beta2 the workers wait only for a change of version. A hold is
+ * not looked at: it shuts the gate only if the spec has changed under it, which leaves the status behind.
+ */
 function isGateOpen(controlPlane: KubeObject | undefined): boolean {
-  if (!controlPlane || annotation(controlPlane, Annotation.paused) !== undefined) return false;
+  if (!controlPlane) return false;
   return (
     isStatusCurrent(controlPlane) &&
     textAt(controlPlane, 'status.version') === textAt(controlPlane, 'spec.version') &&

@@ -44,6 +44,13 @@ export const bmcController = controllerOf(Kind.bmc, async (bmc, pass) => {
   await pass.patch(bmc, { status: { conditions: [{ type: 'Contactable', ...verdict }] } }, 'status');
 });
 
+function powerFailure(bmc: Named, pass: Pass): string | undefined {
+  // A snapshot that holds no BMC at all has only left them out.
+  const isMissing = !pass.get({ ...Kind.bmc, ...bmc }) && pass.find(Index.all(Kind.bmc)).length > 0;
+  if (isMissing) return `Machine ${bmc.name} not found`;
+  return isDead(bmc, pass) ? 'connection timed out' : undefined;
+}
+
 export const bmcJobController = controllerOf(Kind.bmcJob, async (job, pass) => {
   const finished = objectsAt(job, 'status.conditions').some(
     ({ type }) => type === 'Completed' || type === 'Failed',
@@ -53,9 +60,8 @@ export const bmcJobController = controllerOf(Kind.bmcJob, async (job, pass) => {
     namespace: textAt(job, 'spec.machineRef.namespace'),
     name: textAt(job, 'spec.machineRef.name') ?? '',
   };
-  const outcome = isDead(bmc, pass)
-    ? { type: 'Failed', message: 'connection timed out' }
-    : { type: 'Completed' };
+  const message = powerFailure(bmc, pass);
+  const outcome = message ? { type: 'Failed', message } : { type: 'Completed' };
   await pass.patch(job, { status: { conditions: [{ ...outcome, status: 'True' }] } }, 'status');
 });
 

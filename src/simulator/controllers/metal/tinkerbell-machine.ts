@@ -4,7 +4,7 @@ import { Label } from '../../../kube/names.js';
 import { hasCondition, type KubeObject, keyOf, refTo } from '../../../kube/objects.js';
 import { labelSelectorSchema } from '../../../model/selector.js';
 import { compareText } from '../../../support/collections.js';
-import { type Json, numberAt, objectsAt, textAt, valueAt } from '../../../support/json.js';
+import { applyMergePatch, type Json, numberAt, objectsAt, textAt, valueAt } from '../../../support/json.js';
 import { Index } from '../../engine/cache.js';
 import { type Controller, type Pass, Stall } from '../../engine/pass.js';
 import { clusterOf, hasNode, isDeleting, isPaused } from '../cluster-api/machines.js';
@@ -43,10 +43,19 @@ const providerIdOf = ({ metadata }: KubeObject) => `tinkerbell://${metadata.name
 const workflowOf = ({ metadata }: KubeObject, pass: Pass) =>
   pass.get({ ...Kind.workflow, namespace: metadata.namespace, name: metadata.name });
 
+/** A Workflow turns netboot on for its run and off after it. It stays off when the host is released. */
+async function allowNetboot(host: KubeObject, allowPXE: boolean, pass: Pass): Promise<void> {
+  const interfaces = objectsAt(pass.latest(host), 'spec.interfaces').map((each) =>
+    applyMergePatch(each, { netboot: { allowPXE } }),
+  );
+  if (interfaces.length > 0) await pass.patch(host, { spec: { interfaces } });
+}
+
 async function provision(claimant: KubeObject, host: KubeObject, pass: Pass): Promise<void> {
   const { name, namespace } = claimant.metadata;
   const workflow = workflowOf(claimant, pass);
   if (!workflow) {
+    await allowNetboot(host, true, pass);
     await pass.create({
       apiVersion: `${Kind.workflow.group}/v1alpha1`,
       kind: Kind.workflow.kind,
@@ -54,6 +63,7 @@ async function provision(claimant: KubeObject, host: KubeObject, pass: Pass): Pr
       spec: { templateRef: name, hardwareRef: host.metadata.name },
     });
   } else if (textAt(workflow, 'status.state')?.endsWith('SUCCESS')) {
+    await allowNetboot(host, false, pass);
     await pass.annotate(host, { [PROVISIONED]: 'true' });
     await pass.patch(claimant, { status: { ready: true } }, 'status');
   }

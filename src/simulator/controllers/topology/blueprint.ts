@@ -4,7 +4,7 @@ import { type KubeObject, type ObjectRef, refTo } from '../../../kube/objects.js
 import { referenceAt } from '../../../model/api-versions.js';
 import { slotsOf, type WorkerList, workerSlotId } from '../../../model/cluster-class.js';
 import { type JsonObject, objectAt, objectsAt, textAt } from '../../../support/json.js';
-import { Index } from '../../engine/cache.js';
+import { Index, type Reader } from '../../engine/cache.js';
 import { type Pass, Stall } from '../../engine/pass.js';
 import { bootstrapTemplateOf, machineTemplateOf } from '../cluster-api/machines.js';
 import { patchedContent, type Target, variableValues } from './patches.js';
@@ -44,9 +44,11 @@ export interface Rendered {
   content: JsonObject;
 }
 
-export function generatedWorkers(cluster: KubeObject, list: WorkerList, pass: Pass): KubeObject[] {
+export function generatedWorkers(cluster: KubeObject, list: WorkerList, reader: Reader): KubeObject[] {
   const { type, label } = WORKER_SORTS[list];
-  return pass.find(Index.inCluster(type, refTo(cluster))).filter(({ metadata }) => metadata.labels?.[label]);
+  return reader
+    .find(Index.inCluster(type, refTo(cluster)))
+    .filter(({ metadata }) => metadata.labels?.[label]);
 }
 
 function workersIn(list: WorkerList, cluster: KubeObject, clusterClass: KubeObject, pass: Pass): Member[] {

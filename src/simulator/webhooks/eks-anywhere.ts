@@ -1,31 +1,20 @@
 import { Kind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
-import { type KubeObject, refTo, typeKey } from '../../kube/objects.js';
-import { pathsOf } from '../../model/api-versions.js';
-import { type JsonObject, objectsAt, sameJson, textAt, textsAt, valueAt } from '../../support/json.js';
-import { parseVersion } from '../../support/version.js';
-import { isEmpty } from './content.js';
-import type { Admission, MemoryApi } from './memory-api.js';
-
-type Rule = (next: KubeObject, stored: KubeObject, api: MemoryApi) => string[];
+import type { KubeObject, ResourceType } from '../../kube/objects.js';
+import {
+  type JsonObject,
+  numberAt,
+  objectAt,
+  objectsAt,
+  sameJson,
+  textAt,
+  textsAt,
+  valueAt,
+} from '../../support/json.js';
+import { Index } from '../engine/cache.js';
+import { immutable, minor, oneMinorUp, type Rule, refuse } from './rules.js';
 
 const GROUPS = 'spec.workerNodeGroupConfigurations';
-
-const minor = (version: string | undefined) => parseVersion(version)?.minor ?? Number.NaN;
-const refuse = (condition: boolean, message: string) => (condition ? [message] : []);
-
-function immutable(next: JsonObject, stored: JsonObject, paths: string[], prefix = ''): string[] {
-  return paths.flatMap((path) => {
-    const [before, after] = [valueAt(stored, path), valueAt(next, path)];
-    const same = sameJson(before, after) || (isEmpty(before) && isEmpty(after));
-    return refuse(!same, `${prefix}${path}: field is immutable`);
-  });
-}
-
-function oneMinorUp(path: string, before: string | undefined, after: string | undefined): string[] {
-  const step = minor(after) - minor(before);
-  return refuse(step < 0 || step > 1, `${path}: only +1 minor version skew is supported`);
-}
 
 function survivingGroups(next: KubeObject, stored: KubeObject) {
   return objectsAt(next, GROUPS).flatMap((group) => {
@@ -35,6 +24,32 @@ function survivingGroups(next: KubeObject, stored: KubeObject) {
 }
 
 const clusterVersion = (cluster: KubeObject) => textAt(cluster, 'spec.kubernetesVersion');
+
+function groupProblems(group: JsonObject): string[] {
+  const path = `${GROUPS}[${group.name}]`;
+  const count = numberAt(group, 'count') ?? Number.NaN;
+  const bound = (name: string) => numberAt(group, `autoscalingConfiguration.${name}`) ?? Number.NaN;
+  const strategy = objectAt(group, 'upgradeRolloutStrategy');
+  const moves = ['maxSurge', 'maxUnavailable'].some((name) => numberAt(strategy, `rollingUpdate.${name}`));
+  return [
+    ...refuse(
+      count < bound('minCount') || count > bound('maxCount'),
+      `${path}.count: must be within its bounds`,
+    ),
+    ...refuse(
+      strategy?.type === 'RollingUpdate' && !moves,
+      `${path}: maxSurge and maxUnavailable cannot both be 0`,
+    ),
+  ];
+}
+
+const soundGroups: Rule = (next) => {
+  const count = numberAt(next, 'spec.controlPlaneConfiguration.count') ?? 1;
+  return [
+    ...refuse(count % 2 === 0, 'spec.controlPlaneConfiguration.count: cannot be even'),
+    ...objectsAt(next, GROUPS).flatMap(groupProblems),
+  ];
+};
 
 const scalingWithUpgrade: Rule = (next, stored) => {
   const sizes = (cluster: KubeObject) => ({
@@ -102,10 +117,12 @@ const datacenterFields: Rule = (next, stored) => {
   return immutable(next, stored, ['spec.tinkerbellIP', ...cliOnly]);
 };
 
-const machineConfigFields: Rule = (next, stored, api) => {
+const machineConfigFields: Rule = (next, stored, reader) => {
   const isOldController = ({ metadata }: KubeObject) =>
     minor(metadata.annotations?.[Annotation.eksaComponentsVersion]) < 25;
-  const selector = api.objects(Kind.eksaCluster).some(isOldController) ? ['spec.hardwareSelector'] : [];
+  const selector = reader.find(Index.all(Kind.eksaCluster)).some(isOldController)
+    ? ['spec.hardwareSelector']
+    : [];
   const login = (config: KubeObject) => {
     const keys = textsAt(config, 'spec.users.0.sshAuthorizedKeys');
     const key = keys[0]?.split(' ').slice(0, 2) ?? [];
@@ -122,50 +139,15 @@ const machineConfigFields: Rule = (next, stored, api) => {
   ];
 };
 
-const controlPlaneLimits: Rule = (next, stored) => {
-  const replicas = Number(valueAt(next, 'spec.replicas') ?? 1);
-  const surge = valueAt(next, `${pathsOf(next).controlPlaneStrategy}.rollingUpdate.maxSurge`);
-  const step = minor(textAt(next, 'spec.version')) - minor(textAt(stored, 'spec.version'));
-  const externalEtcd = valueAt(next, 'spec.kubeadmConfigSpec.clusterConfiguration.etcd.external');
-  return [
-    ...refuse(step > 1, 'spec.version: cannot skip a minor version'),
-    ...refuse(replicas % 2 === 0 && !externalEtcd, 'spec.replicas: cannot be even when etcd is stacked'),
-    ...refuse(surge === 0 && replicas < 3, 'spec.replicas: must be at least 3 when maxSurge is 0'),
-  ];
+/** A write that leaves an old key or selector beside the new one fails here. */
+const oneWayToSelect: Rule = (next) => {
+  const keys = Object.keys(objectAt(next, 'spec.hardwareSelector') ?? {}).length;
+  const wanted = objectAt(next, 'spec.hardwareAffinity') ? 0 : 1;
+  return refuse(keys !== wanted, 'spec: needs either a hardwareSelector with one key, or a hardwareAffinity');
 };
 
-const canMakeProgress: Rule = (next) => {
-  const limit = (name: string) => valueAt(next, `${pathsOf(next).workerStrategy}.rollingUpdate.${name}`);
-  return refuse(
-    next.apiVersion.endsWith('v1beta2') && limit('maxSurge') === 0 && (limit('maxUnavailable') ?? 0) === 0,
-    'spec.rollout.strategy: maxSurge and maxUnavailable cannot both be 0',
-  );
-};
-
-const topologySkew: Rule = (next, stored) => {
-  const path = 'spec.topology.version';
-  const unchecked = 'unsafe.topology.cluster.x-k8s.io/disable-update-version-check';
-  if (next.metadata.annotations?.[unchecked] !== undefined) return [];
-  return oneMinorUp(path, textAt(stored, path), textAt(next, path));
-};
-
-const fixedTemplate: Rule = (next, stored) => immutable(next, stored, ['spec.template.spec']);
-
-const UPDATE_RULES = new Map<string, Rule[]>([
-  [typeKey(Kind.eksaCluster), [scalingWithUpgrade, versionSkew, releaseSkew, fixedUnlessPaused]],
-  [typeKey(Kind.datacenterConfig), [datacenterFields]],
-  [typeKey(Kind.machineConfig), [machineConfigFields]],
-  [typeKey(Kind.controlPlane), [controlPlaneLimits]],
-  [typeKey(Kind.controlPlaneTemplate), [fixedTemplate]],
-  [typeKey(Kind.machineDeployment), [canMakeProgress]],
-  [typeKey(Kind.cluster), [topologySkew]],
-]);
-
-/** The refusals of upstream's webhooks that an upgrade can run into. */
-export const upstreamAdmission: Admission = (next, stored, api) => {
-  if (!stored || sameJson(stored.spec, next.spec)) return [];
-  const rules = next.kind.endsWith('MachineTemplate')
-    ? [fixedTemplate]
-    : UPDATE_RULES.get(typeKey(refTo(next)));
-  return rules?.flatMap((rule) => rule(next, stored, api)) ?? [];
-};
+export const EKS_ANYWHERE_RULES: [ResourceType, Rule[]][] = [
+  [Kind.eksaCluster, [soundGroups, scalingWithUpgrade, versionSkew, releaseSkew, fixedUnlessPaused]],
+  [Kind.datacenterConfig, [datacenterFields]],
+  [Kind.machineConfig, [machineConfigFields, oneWayToSelect]],
+];

@@ -1,0 +1,119 @@
+import { Kind } from '../../kube/kinds.js';
+import { type KubeObject, keyOf, objectKey, type ResourceType, refTo, typeKey } from '../../kube/objects.js';
+import { clusterApiVersionOf, pathsOf, referenceAt } from '../../model/api-versions.js';
+import { classOf, slotsOf, WORKER_LISTS } from '../../model/cluster-class.js';
+import { objectsAt, textAt, valueAt } from '../../support/json.js';
+import { replicasOf, versionOf } from '../controllers/cluster-api/machines.js';
+import { versionRank } from '../controllers/cluster-api/preflight.js';
+import { generatedWorkers } from '../controllers/topology/blueprint.js';
+import { Index } from '../engine/cache.js';
+import { immutable, minor, oneMinorUp, type Rule, refuse } from './rules.js';
+
+const CLUSTER_CONFIGURATION = 'spec.kubeadmConfigSpec.clusterConfiguration';
+
+export const fixedTemplate: Rule = (next, stored) => immutable(next, stored, ['spec.template.spec']);
+
+const controlPlaneLimits: Rule = (next, stored) => {
+  const replicas = replicasOf(next);
+  const surge = valueAt(next, `${pathsOf(next).controlPlaneStrategy}.rollingUpdate.maxSurge`);
+  const step = minor(versionOf(next)) - minor(versionOf(stored));
+  const externalEtcd = valueAt(next, `${CLUSTER_CONFIGURATION}.etcd.external`);
+  return [
+    ...refuse(step > 1, 'spec.version: cannot skip a minor version'),
+    ...refuse(replicas % 2 === 0 && !externalEtcd, 'spec.replicas: cannot be even when etcd is stacked'),
+    ...refuse(surge === 0 && replicas < 3, 'spec.replicas: must be at least 3 when maxSurge is 0'),
+  ];
+};
+
+const fixedKubeadmSettings: Rule = (next, stored) => {
+  const fields = [
+    'controlPlaneEndpoint',
+    'certificatesDir',
+    'networking',
+    'clusterName',
+    'kubernetesVersion',
+  ];
+  return immutable(
+    next,
+    stored,
+    fields.map((field) => `${CLUSTER_CONFIGURATION}.${field}`),
+  );
+};
+
+const canMakeProgress: Rule = (next) => {
+  const limit = (name: string) => valueAt(next, `${pathsOf(next).workerStrategy}.rollingUpdate.${name}`);
+  return refuse(
+    clusterApiVersionOf(next) === 'v1beta2' &&
+      limit('maxSurge') === 0 &&
+      (limit('maxUnavailable') ?? 0) === 0,
+    'spec.rollout.strategy: maxSurge and maxUnavailable cannot both be 0',
+  );
+};
+
+/** A version rises, by one minor at most, and only once every group and Machine has the one before. */
+const topologyVersion: Rule = (next, stored, reader) => {
+  const path = 'spec.topology.version';
+  const [before, after] = [textAt(stored, path), textAt(next, path)];
+  const unchecked = 'unsafe.topology.cluster.x-k8s.io/disable-update-version-check';
+  if (!before || before === after || next.metadata.annotations?.[unchecked] !== undefined) return [];
+  const members = [
+    reader.get(referenceAt(stored, 'spec.controlPlaneRef')),
+    ...WORKER_LISTS.flatMap((list) => generatedWorkers(stored, list, reader)),
+    ...reader.find(Index.inCluster(Kind.machine, refTo(stored))),
+  ];
+  return [
+    ...oneMinorUp(path, before, after),
+    ...refuse(versionRank(after) < versionRank(before), `${path}: cannot be decreased`),
+    ...refuse(
+      members.some((member) => versionOf(member) !== before),
+      `${path}: cannot be changed before the previous upgrade is complete`,
+    ),
+  ];
+};
+
+function unknownWorkerClasses(cluster: KubeObject, clusterClass: KubeObject): string[] {
+  return WORKER_LISTS.flatMap((list) => {
+    const defined = objectsAt(clusterClass, `spec.workers.${list}`).map((entry) => entry.class);
+    return objectsAt(cluster, `spec.topology.workers.${list}`)
+      .filter((entry) => !defined.includes(entry.class))
+      .map(
+        (entry) => `Cluster ${cluster.metadata.name} uses worker class ${entry.class}, which is not defined`,
+      );
+  });
+}
+
+function changedTemplateKinds(next: KubeObject, stored: KubeObject): string[] {
+  const before = new Map(slotsOf(stored).map(({ id, template }) => [id, template]));
+  return slotsOf(next).flatMap(({ id, path, fixed, template }) => {
+    const old = before.get(id);
+    if (!fixed || !old || !template) return [];
+    return refuse(typeKey(old) !== typeKey(template), `${path}: group and kind cannot be changed`);
+  });
+}
+
+/** A Cluster can be created ahead of its class, but not updated. */
+const fitsItsClass: Rule = (next, stored, reader) => {
+  if (!classOf(next)) return refuse(classOf(stored) !== undefined, 'spec.topology: cannot be removed');
+  const [before, after] = [reader.get(classOf(stored)), reader.get(classOf(next))];
+  if (!before || !after) return refuse(next !== stored, 'spec.topology: its ClusterClass does not exist');
+  return [...unknownWorkerClasses(next, after), ...changedTemplateKinds(after, before)];
+};
+
+const fitsItsClusters: Rule = (next, stored, reader) => {
+  const users = reader.find(Index.all(Kind.cluster)).filter((cluster) => {
+    const used = classOf(cluster);
+    return used !== undefined && objectKey(used) === keyOf(next);
+  });
+  return [
+    ...changedTemplateKinds(next, stored),
+    ...users.flatMap((user) => unknownWorkerClasses(user, next)),
+  ];
+};
+
+export const CLUSTER_API_RULES: [ResourceType, Rule[]][] = [
+  [Kind.controlPlane, [controlPlaneLimits, fixedKubeadmSettings]],
+  [Kind.controlPlaneTemplate, [fixedTemplate]],
+  [Kind.machineDeployment, [canMakeProgress]],
+  [Kind.cluster, [topologyVersion, fitsItsClass]],
+  [Kind.clusterClass, [fitsItsClusters]],
+];
