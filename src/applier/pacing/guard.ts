@@ -13,13 +13,13 @@ import { isRoutineDeletion, motionOf } from './motion.js';
 import { type ClusterRound, idOf, isWritten, labelOf, liveCluster, stepsLeftFor, targetOf } from './round.js';
 import { failureOf, verdictOn } from './verdict.js';
 
-/** Brakes every Machine, and keeps health checks off those that have yet to join: a bad image would eat the spares. */
+/** Brakes every Machine, and keeps health checks off new ones until they are healthy: a bad image would eat the spares. */
 export async function brakeAll(cluster: Cluster, stamp: Stamp, run: PacedRun): Promise<void> {
-  for (const { object, node, deleting } of groupsOf(cluster).flatMap((group) => group.machines)) {
+  for (const { object, node, deleting, healthy } of groupsOf(cluster).flatMap((group) => group.machines)) {
     // One that is deleting without a brake has been let go.
     if (deleting && object.metadata.annotations?.[Mark.brake] === undefined) continue;
     await mark(run.api, object, node === undefined ? [Mark.brake, Mark.shield] : [Mark.brake], stamp);
-    if (node !== undefined) await unmark(run.api, object, [Mark.shield]);
+    if (healthy) await unmark(run.api, object, [Mark.shield]);
   }
 }
 

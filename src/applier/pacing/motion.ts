@@ -1,5 +1,6 @@
 import { currentMachineSet, type Group, hasReadItsSpec } from '../../model/group.js';
 import { hasFailed, isBraked, isCondemned, type Machine, ownerName } from '../../model/machine.js';
+import { annotationOf, Mark } from '../../model/marks.js';
 import { groupBy, sum } from '../../support/collections.js';
 import { numberAt } from '../../support/json.js';
 
@@ -9,7 +10,7 @@ export interface Motion {
   waiting: Machine[];
   /** Let go: being drained, or giving back their host. */
   going: Machine[];
-  /** Yet to join. */
+  /** Yet to join, or to be healthy for the first time. */
   building: Machine[];
   /** Machines whose Nodes take work, the waiting ones included. */
   serving: number;
@@ -28,7 +29,9 @@ export function motionOf({ machines }: Group): Motion {
   const isStopped = (machine: Machine) => isBraked(machine) && machine.node !== undefined;
   const waiting = machines.filter((machine) => machine.deleting && isStopped(machine));
   const going = machines.filter((machine) => machine.deleting && !isStopped(machine));
-  const building = machines.filter((machine) => !machine.deleting && machine.node === undefined);
+  const isNew = ({ node, healthy, object }: Machine) =>
+    node === undefined || (!healthy && annotationOf(object, Mark.shield) !== undefined);
+  const building = machines.filter((machine) => !machine.deleting && isNew(machine));
   const isMoving = waiting.length + going.length + building.length > 0;
   return { waiting, going, building, serving: machines.filter(isServing).length, isMoving };
 }

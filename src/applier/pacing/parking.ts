@@ -49,9 +49,8 @@ export async function liftIdleBrakes(round: ClusterRound, run: PacedRun): Promis
   const cluster = liveCluster(round, run);
   if (!cluster || round.inert) return;
   const idle = groupsOf(cluster).filter((group) => !needsBrakes(group, cluster, round, run));
-  for (const { object, deleting, node } of idle.flatMap((group) => group.machines)) {
-    if (!deleting)
-      await unmark(run.api, object, node === undefined ? [Mark.brake] : [Mark.brake, Mark.shield]);
+  for (const { object, deleting, healthy } of idle.flatMap((group) => group.machines)) {
+    if (!deleting) await unmark(run.api, object, healthy ? [Mark.brake, Mark.shield] : [Mark.brake]);
   }
 }
 
