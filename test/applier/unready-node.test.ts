@@ -1,5 +1,8 @@
 import { expect, test } from 'vitest';
 import { HOUR } from '../../src/support/duration.js';
+import { filesOf, hostsOf, imageFor } from '../support/fleet-files.js';
+import { planOn } from '../support/operator.js';
+import { memoryWorld } from '../support/world.js';
 import { scene, site } from './scene.js';
 
 test.each([
@@ -25,3 +28,15 @@ test.each([
     expect(message).toContain('its Node is not healthy');
   },
 );
+
+test('a revert lets the unready Machine go first, since it takes up the surge', async () => {
+  const good = filesOf({ ...site([{ name: 'web', count: 2 }]), hosts: hostsOf({ cp: 2, web: 4 }) });
+  const image = imageFor('1.33');
+  const bad = good.map((file) => ({ ...file, text: file.text.replace(image, `${image}.bad`) }));
+  const world = await memoryWorld({ files: good, minutesPerHost: 2 });
+  const onEvent = ({ type, step }) =>
+    type === 'step-done' && step.endsWith('control-plane/rollout') && world.faults.breakNetworking('.bad');
+  expect(await (await planOn(world, bad)).apply({ onEvent })).toMatchObject({ outcome: 'halted' });
+  expect(await (await planOn(world, good)).apply()).toMatchObject({ outcome: 'done' });
+  expect(world.log.groups.get('eksa-system/prod-web').fewestAvailable).toBe(2);
+});

@@ -48,7 +48,9 @@ function waitForPace(
     return going.length > 0 ? until(`draining ${listOf(going.map(nameInPlan))}`) : undefined;
   if (proven || step.strategy === 'Provider') return undefined;
   // With no surge there is no replacement until a host has gone, so the first goes alone.
-  const isFirst = step.maxUnavailable > 0 && going.length === 0 && hasLostNone(group);
+  // The same holds while an earlier rollout's machine takes up the surge.
+  const needsRoom = step.maxUnavailable > 0 || group.machines.filter(isDueToGo).length > group.replicas;
+  const isFirst = needsRoom && going.length === 0 && hasLostNone(group);
   return isFirst ? undefined : until('waiting for the first new machine to prove healthy');
 }
 
