@@ -1,10 +1,14 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { build } from 'esbuild';
 import { expect, test } from 'vitest';
 
+const files = readdirSync('src', { recursive: true })
+  .filter((file) => /\.tsx?$/.test(file))
+  .map((file) => `src/${file}`);
+
 // What each file imports when it runs. An import of types alone leaves no trace here.
 const { metafile } = await build({
-  entryPoints: ['src/cli/main.ts', 'src/index.ts', 'src/action/main.ts', 'src/simulator/run.ts'],
+  stdin: { contents: files.map((file) => `import './${file}';`).join('\n'), resolveDir: '.' },
   bundle: true,
   write: false,
   outdir: 'unused',
@@ -14,7 +18,6 @@ const { metafile } = await build({
   platform: 'node',
   tsconfigRaw: {},
 });
-const files = Object.keys(metafile.inputs);
 const importsOf = (file) => metafile.inputs[file]?.imports.map(({ path }) => path) ?? [];
 const under = (...folders) => files.filter((file) => folders.some((name) => file.startsWith(`src/${name}/`)));
 const codeOf = (file) => readFileSync(file, 'utf8').replace(/^\s*(\/\/|\/?\*).*/gm, '');
@@ -38,7 +41,7 @@ const IO =
 const IMPURE_MODULE =
   /^(?!src\/|(zod|semver|yaml|json-canonicalize|fastest-levenshtein|node:(crypto|net))(\/|$))/;
 const AMBIENT =
-  /\bDate\.now\b|\bnew Date\b(?!\([^)])|\bMath\.random\b|\brandom(UUID|Bytes|Int)\b|\b(performance|process)\.\w|\bset(Timeout|Interval)\(|\blocaleCompare\(|\btoLocale\w+\(/;
+  /\bDate\.now\b|\bnew Date\b(?!\([^)])|\bMath\.random\b|\brandom(UUID|Bytes|Int)\b|\b(console|performance|process)\.\w|\bset(Timeout|Interval)\(|\blocaleCompare\(|\btoLocale\w+\(/;
 const SOCKETS =
   /from 'node:(https?|http2|tls|dgram)'|^import (?!\{ isIP \}).* from 'node:net'|'undici'|(?<![#.\w])fetch\(/m;
 
@@ -49,7 +52,7 @@ test('the planner reaches no I/O', () => {
   expect(chainsTo(IMPURE_MODULE, ['src/plan/file.ts'])).not.toEqual([]);
 });
 
-test('the planner reads no clock, randomness, locale or environment', () => {
+test('the planner uses no clock, randomness, locale, environment or console', () => {
   const isAmbient = (file) => file.startsWith('src/') && AMBIENT.test(codeOf(file));
   expect([...reach(under('planner')).keys()].filter(isAmbient)).toEqual([]);
   expect(isAmbient('src/support/clock.ts')).toBe(true);
