@@ -7,10 +7,6 @@ export function controllerOf(managed: ResourceType, reconcile: Controller['recon
   return { manages: ({ group, kind }) => group === managed.group && kind === managed.kind, reconcile };
 }
 
-export function annotation(object: KubeObject | undefined, name: string): string | undefined {
-  return object?.metadata.annotations?.[name];
-}
-
 export function controlledBy({ apiVersion, kind, metadata }: KubeObject): OwnerReference[] {
   return [{ apiVersion, kind, name: metadata.name, uid: metadata.uid ?? '', controller: true }];
 }

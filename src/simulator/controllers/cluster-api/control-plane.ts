@@ -2,11 +2,12 @@ import { Kind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import { conditionOf, hasCondition, type KubeObject } from '../../../kube/objects.js';
 import { pathsOf, referenceAt } from '../../../model/api-versions.js';
+import { annotationOf } from '../../../model/marks.js';
 import { compareText } from '../../../support/collections.js';
 import { type JsonObject, objectAt, sameJson, textAt, valueAt } from '../../../support/json.js';
 import { Index } from '../../engine/cache.js';
 import type { Controller, Pass } from '../../engine/pass.js';
-import { annotation, condition, controllerOf, createdAt, textMap } from '../common.js';
+import { condition, controllerOf, createdAt, textMap } from '../common.js';
 import { isForcedOut } from './deployment-sets.js';
 import { upgradeInPlace } from './in-place.js';
 import { initializeKubeadm, pruneClusterStatus, updateKubeadmConfig, updateKubeProxy } from './kubeadm.js';
@@ -59,7 +60,10 @@ function settingsOf(object: KubeObject): JsonObject {
 }
 
 function matchesSpec(machine: KubeObject, object: KubeObject, pass: Pass): boolean {
-  const origin = annotation(pass.get(referenceAt(machine, 'spec.infrastructureRef')), Annotation.clonedFrom);
+  const origin = annotationOf(
+    pass.get(referenceAt(machine, 'spec.infrastructureRef')),
+    Annotation.clonedFrom,
+  );
   return (
     textAt(machine, 'spec.version') === textAt(object, 'spec.version') &&
     (origin === undefined || origin === machineTemplateOf(object)?.name) &&

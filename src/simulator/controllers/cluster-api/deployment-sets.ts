@@ -2,16 +2,17 @@ import { Kind } from '../../../kube/kinds.js';
 import { Label } from '../../../kube/names.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
 import { clusterApiVersionOf, pathsOf } from '../../../model/api-versions.js';
+import { annotationOf } from '../../../model/marks.js';
 import { type JsonObject, numberAt, objectAt, textAt } from '../../../support/json.js';
 import { clusterNameOf, Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
-import { annotation, controlledBy, createdAt, textMap } from '../common.js';
+import { controlledBy, createdAt, textMap } from '../common.js';
 import { MACHINE_SET_FINALIZER, NO_NEW_MACHINES, REVISION } from './machine-set.js';
 import { bootstrapTemplateOf, machinesOf, machineTemplateOf, replicasOf } from './machines.js';
 
 const NOT_COPIED = /^(machinedeployment\.clusters\.x-k8s\.io\/|kubectl\.kubernetes\.io\/)/;
 
-const revisionOf = (object: KubeObject | undefined) => Number(annotation(object, REVISION) ?? 0);
+const revisionOf = (object: KubeObject | undefined) => Number(annotationOf(object, REVISION) ?? 0);
 
 /** Oldest revision first. */
 export function setsOf(deployment: KubeObject, pass: Pass): KubeObject[] {

@@ -1,8 +1,9 @@
 import { Kind } from '../../../kube/kinds.js';
 import { Annotation } from '../../../kube/names.js';
 import { hasCondition, type KubeObject } from '../../../kube/objects.js';
+import { annotationOf } from '../../../model/marks.js';
 import type { Pass } from '../../engine/pass.js';
-import { annotation, condition, controllerOf } from '../common.js';
+import { condition, controllerOf } from '../common.js';
 import { isInitialized } from './cluster.js';
 import { awaitsRemediation, clusterOf, hasHealthyNode, hasNode, isDeleting, isPaused } from './machines.js';
 import { report } from './status.js';
@@ -25,7 +26,7 @@ export const healthCheckController = controllerOf(Kind.machine, async (machine, 
   const cluster = clusterOf(machine, pass);
   if (!pass.settings.healthChecks || isDeleting(machine) || !isInitialized(cluster)) return;
   const verdict = verdictOn(machine, pass);
-  if (isPaused(machine, cluster) || annotation(machine, Annotation.skipRemediation) !== undefined) return;
+  if (isPaused(machine, cluster) || annotationOf(machine, Annotation.skipRemediation) !== undefined) return;
   const passes = hasHealthyNode(machine);
   if (passes ? hasCondition(machine, 'HealthCheckSucceeded', 'True') : !verdict) return;
   const conditions = [condition('HealthCheckSucceeded', passes, verdict)];

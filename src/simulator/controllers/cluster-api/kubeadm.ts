@@ -1,6 +1,7 @@
 import { parseDocument, stringify } from 'yaml';
 import { Kind } from '../../../kube/kinds.js';
 import type { KubeObject } from '../../../kube/objects.js';
+import { annotationOf } from '../../../model/marks.js';
 import { sortedBy } from '../../../support/collections.js';
 import {
   isObject,
@@ -13,7 +14,6 @@ import {
 } from '../../../support/json.js';
 import { parseVersion } from '../../../support/version.js';
 import { type Pass, Stall } from '../../engine/pass.js';
-import { annotation } from '../common.js';
 import { workloadOf } from './nodes.js';
 
 const NAMESPACE = 'kube-system';
@@ -162,7 +162,7 @@ export async function pruneClusterStatus(
 
 /** Done only once every Machine is up to date. */
 export async function updateKubeProxy(controlPlane: KubeObject, pass: Pass): Promise<void> {
-  if (annotation(controlPlane, 'controlplane.cluster.x-k8s.io/skip-kube-proxy') !== undefined) return;
+  if (annotationOf(controlPlane, 'controlplane.cluster.x-k8s.io/skip-kube-proxy') !== undefined) return;
   const workload = await workloadOf(controlPlane, pass);
   const present = objectsAt(await workload?.get(KUBE_PROXY), 'spec.template.spec.containers');
   const containers = present.map((container) => {

@@ -2,10 +2,11 @@ import { Kind } from '../../../kube/kinds.js';
 import { Annotation } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { clusterApiVersionOf, pathsOf } from '../../../model/api-versions.js';
+import { annotationOf } from '../../../model/marks.js';
 import { numberAt, valueAt } from '../../../support/json.js';
 import { clusterNameOf } from '../../engine/cache.js';
 import { type Pass, Stall } from '../../engine/pass.js';
-import { annotation, condition, controllerOf } from '../common.js';
+import { condition, controllerOf } from '../common.js';
 import { createSet, currentSet, promote, pruneSets, retarget, setsOf, syncSet } from './deployment-sets.js';
 import { upgradeInPlace } from './in-place.js';
 import {
@@ -178,6 +179,6 @@ export const machineDeploymentController = controllerOf(Kind.machineDeployment, 
   if (isDeleting(deployment)) return tearDown(deployment, pass);
   // Upstream's webhook fills this in.
   const replicas =
-    numberAt(deployment, 'spec.replicas') ?? Number(annotation(deployment, Annotation.autoscalerMin) ?? 1);
+    numberAt(deployment, 'spec.replicas') ?? Number(annotationOf(deployment, Annotation.autoscalerMin) ?? 1);
   await roll(await pass.patch(deployment, { spec: { replicas } }), pass);
 });

@@ -1,11 +1,12 @@
 import { Kind } from '../../../kube/kinds.js';
 import { Label } from '../../../kube/names.js';
 import { hasCondition, type KubeObject } from '../../../kube/objects.js';
+import { annotationOf } from '../../../model/marks.js';
 import { compareText } from '../../../support/collections.js';
 import { objectAt, textAt } from '../../../support/json.js';
 import { clusterNameOf } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
-import { annotation, condition, controllerOf, createdAt, ownerOf, textMap } from '../common.js';
+import { condition, controllerOf, createdAt, ownerOf, textMap } from '../common.js';
 import {
   awaitsRemediation,
   bootstrapTemplateOf,
@@ -70,7 +71,7 @@ async function addMachines(set: KubeObject, count: number, pass: Pass): Promise<
 /** Only a deployment's newest set replaces its failed machines, whether or not the deployment is paused. */
 function remediates(set: KubeObject, pass: Pass): boolean {
   const deployment = ownerOf(set, Kind.machineDeployment, pass);
-  return !deployment || annotation(deployment, REVISION) === annotation(set, REVISION);
+  return !deployment || annotationOf(deployment, REVISION) === annotationOf(set, REVISION);
 }
 
 /** Gives the preflight check that stands in the way, if one does. */
@@ -91,7 +92,7 @@ async function resize(
   const obstacle = failedPreflight(set, cluster, pass);
   if (obstacle) return obstacle;
   if (failed.length > 0 && remediates(set, pass)) for (const machine of failed) await pass.delete(machine);
-  if (surplus < 0 && annotation(set, NO_NEW_MACHINES) === undefined) await addMachines(set, -surplus, pass);
+  if (surplus < 0 && annotationOf(set, NO_NEW_MACHINES) === undefined) await addMachines(set, -surplus, pass);
   return undefined;
 }
 

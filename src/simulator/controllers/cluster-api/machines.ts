@@ -10,10 +10,11 @@ import {
   typeKey,
 } from '../../../kube/objects.js';
 import { clusterApiVersionOf, pathsOf, referenceAt } from '../../../model/api-versions.js';
+import { annotationOf } from '../../../model/marks.js';
 import { type JsonObject, numberAt, objectAt, textAt } from '../../../support/json.js';
 import { clusterNameOf, Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
-import { annotation, controlledBy, textMap } from '../common.js';
+import { controlledBy, textMap } from '../common.js';
 
 export const MACHINE_FINALIZER = 'machine.cluster.x-k8s.io';
 export const PRE_TERMINATE_HOOK = 'pre-terminate.delete.hook.machine.cluster.x-k8s.io';
@@ -27,7 +28,7 @@ export const isAvailable = (machine: KubeObject) => hasHealthyNode(machine) && !
 export const awaitsRemediation = (machine: KubeObject) =>
   hasCondition(machine, 'OwnerRemediated', 'False') && !isDeleting(machine);
 export const isChosenToLeave = (machine: KubeObject) =>
-  annotation(machine, Annotation.deleteMachine) !== undefined;
+  annotationOf(machine, Annotation.deleteMachine) !== undefined;
 export const isControlPlaneMachine = ({ metadata }: KubeObject) =>
   Label.controlPlane in (metadata.labels ?? {});
 export const replicasOf = (object: KubeObject) => numberAt(object, 'spec.replicas') ?? 1;
@@ -71,7 +72,7 @@ export function clusterOf(object: KubeObject, pass: Pass): KubeObject | undefine
 
 /** The annotation stops one object's controller, whatever its value. `spec.paused` stops a whole cluster's. */
 export function isPaused(object: KubeObject, cluster: KubeObject | undefined): boolean {
-  return annotation(object, Annotation.paused) !== undefined || objectAt(cluster, 'spec')?.paused === true;
+  return annotationOf(object, Annotation.paused) !== undefined || objectAt(cluster, 'spec')?.paused === true;
 }
 
 /** A reference to `target` in the form that `holder`'s generation takes. */

@@ -1,11 +1,11 @@
 import { Kind } from '../../../kube/kinds.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
 import { referenceAt } from '../../../model/api-versions.js';
+import { annotationOf } from '../../../model/marks.js';
 import { textAt } from '../../../support/json.js';
 import { parseVersion } from '../../../support/version.js';
 import { Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
-import { annotation } from '../common.js';
 
 /** Orders versions by minor, then patch. */
 export function versionRank(version: string | undefined): number {
@@ -38,7 +38,7 @@ export function failedPreflight(
     ControlPlaneVersionSkew: topology !== undefined && own !== wanted,
   };
   const skipped =
-    annotation(set, 'machineset.cluster.x-k8s.io/skip-preflight-checks')?.split(/\s*,\s*/) ?? [];
+    annotationOf(set, 'machineset.cluster.x-k8s.io/skip-preflight-checks')?.split(/\s*,\s*/) ?? [];
   if (skipped.includes('All')) return undefined;
   return Object.entries(failures).find(([name, failed]) => failed && !skipped.includes(name))?.[0];
 }

@@ -2,12 +2,13 @@ import { Kind } from '../../../kube/kinds.js';
 import { Annotation } from '../../../kube/names.js';
 import { hasCondition, type KubeObject } from '../../../kube/objects.js';
 import { clusterApiVersionOf } from '../../../model/api-versions.js';
+import { annotationOf } from '../../../model/marks.js';
 import { unique } from '../../../support/collections.js';
 import { type JsonObject, objectAt, textAt, valueAt } from '../../../support/json.js';
 import { type Controller, type Pass, Stall } from '../../engine/pass.js';
 import { bootstrapTemplateOf, machineTemplateOf } from '../cluster-api/machines.js';
 import { isStatusCurrent } from '../cluster-api/status.js';
-import { annotation, controllerOf, withConditions } from '../common.js';
+import { controllerOf, withConditions } from '../common.js';
 import type { Baselines } from '../generated.js';
 import { conditionsOf } from './conditions.js';
 import { writeControlPlane, writeWorkers } from './groups.js';
@@ -115,7 +116,7 @@ async function carryOut(spec: ClusterSpec, baselines: Baselines, pass: Pass): Pr
 async function reconcile(cluster: KubeObject, baselines: Baselines, pass: Pass): Promise<JsonObject> {
   const spec = readSpec(cluster, pass, pass.unwatched);
   await pass.once('adoption', 'done', async () => adopt(spec, baselines, pass));
-  if (annotation(cluster, Annotation.eksaPaused) === 'true') return {};
+  if (annotationOf(cluster, Annotation.eksaPaused) === 'true') return {};
   const generations = Object.entries(generationsOf(spec));
   const reconciled = generations.every(([field, value]) => valueAt(cluster, `status.${field}`) === value);
   return reconciled ? NO_FAILURE : carryOut(spec, baselines, pass);

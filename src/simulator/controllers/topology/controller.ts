@@ -1,12 +1,13 @@
 import { Kind } from '../../../kube/kinds.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
 import { classOf, slotsOf, WORKER_LISTS } from '../../../model/cluster-class.js';
+import { annotationOf } from '../../../model/marks.js';
 import { objectAt, textAt } from '../../../support/json.js';
 import { Index } from '../../engine/cache.js';
 import { type Controller, type Pass, Stall } from '../../engine/pass.js';
 import { isPaused, machinesOf, referenceTo, versionOf } from '../cluster-api/machines.js';
 import { isStatusCurrent, report } from '../cluster-api/status.js';
-import { annotation, type Condition, condition, controllerOf } from '../common.js';
+import { type Condition, condition, controllerOf } from '../common.js';
 import type { Baselines } from '../generated.js';
 import {
   type Blueprint,
@@ -70,7 +71,7 @@ async function generateWorkers(
 ): Promise<Condition> {
   const { cluster, workers } = blueprint;
   const version = textAt(cluster, 'spec.topology.version') ?? '';
-  const concurrency = Number(annotation(cluster, `${TOPOLOGY}/upgrade-concurrency`) ?? 1);
+  const concurrency = Number(annotationOf(cluster, `${TOPOLOGY}/upgrade-concurrency`) ?? 1);
   let outcome = verdict();
   for (const list of WORKER_LISTS) {
     const members = workers.filter((member) => member.list === list);
