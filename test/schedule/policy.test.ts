@@ -141,6 +141,24 @@ describe('the forecast', () => {
     ]);
   });
 
+  it('counts on two hosts at least from a group that drains before it builds', () => {
+    const site = (window: string) => ({
+      clusters: [
+        {
+          name: 'prod',
+          controlPlane: { count: 1 },
+          groups: [{ name: 'w', count: 3, surge: 0, unavailable: 1 }],
+        },
+      ],
+      hosts: hostsOf({ cp: 2, w: 3 }),
+      policy: { window },
+    });
+    expect(planOf(site('45m')).forecast).toMatchObject({ minutes: 80, windows: 3 });
+    expect(messagesOf(planOf(site('30m')), 'window-too-short')).toEqual([
+      expect.stringContaining('prod w takes about 40m before it can be parked'),
+    ]);
+  });
+
   it('warns of a worker group that has no brakes and fits no window', () => {
     const current = fleet(1, 21, { window: '1h' });
     const plan = planFromFiles(inPlace(current), inPlace(upgraded(current)));

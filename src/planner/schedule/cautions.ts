@@ -54,13 +54,10 @@ export function overlongSteps(tasks: Task[], { windowMinutes, minutesPerHost }: 
   if (minutesPerHost > windowMinutes && tasks.some(({ step }) => isNodeStep(step))) {
     return [tooLong(`One host takes about ${time(minutesPerHost)}`)];
   }
-  return tasks.flatMap(({ step, unbroken = 0 }) => {
-    if (unbroken <= windowMinutes * 60 || !isNodeStep(step)) return [];
+  return tasks.flatMap(({ step, commitment }) => {
+    if (commitment <= windowMinutes * 60 || !isNodeStep(step)) return [];
     const group = `${step.cluster} ${groupLabel(step)}`;
-    return tooLong(
-      `${group} takes about ${time(unbroken / 60)} and cannot be parked half done`,
-      step.cluster,
-    );
+    return tooLong(`${group} takes about ${time(commitment / 60)} before it can be parked`, step.cluster);
   });
 }
 

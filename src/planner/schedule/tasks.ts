@@ -1,7 +1,7 @@
 import type { Policy } from '../../plan/policy.js';
 import { runsToItsEnd, type Step, type StepKind } from '../../plan/step.js';
 import { groupBy, isDefined, unique } from '../../support/collections.js';
-import { fixedPace, paceOf, secondsAlone } from './pace.js';
+import { fixedPace, type Pace, paceOf, secondsAlone } from './pace.js';
 import type { Supply } from './supply.js';
 import type { Reservation, Task } from './timeline.js';
 import type { ClusterWork, Demand, Move } from './work.js';
@@ -28,11 +28,19 @@ export function tasksOf(steps: Step[], works: ClusterWork[], supply: Supply, pol
     return {
       step,
       pace,
-      unbroken: runsToItsEnd(step) ? secondsAlone(pace) : undefined,
+      commitment: commitmentOf(step, pace),
       reservations: reservationsOf.get(step) ?? [],
       takes: new Map(takes.map(({ pool, taken }) => [pool, taken])),
     };
   });
+}
+
+function commitmentOf(step: Step, pace: Pace): number {
+  if (runsToItsEnd(step)) return secondsAlone(pace);
+  // Its controller marks the second host as soon as the first is replaced, and a marked host must go.
+  const marksAhead =
+    step.kind === 'nodes.rollout' && step.strategy === 'RollingUpdate' && step.maxUnavailable > 0;
+  return marksAhead ? Math.min(2, step.nodes) * (pace.build + pace.drain) : 0;
 }
 
 /** From the moment that its specs are written, a round holds what its control plane and its controller's gate will want. */

@@ -1,4 +1,4 @@
-import type { Step } from '../../plan/step.js';
+import { runsToItsEnd, type Step } from '../../plan/step.js';
 import { groupBy, sum } from '../../support/collections.js';
 import type { Pool } from '../hardware/pools.js';
 import { Flow, type Pace } from './pace.js';
@@ -16,8 +16,8 @@ export interface Reservation {
 export interface Task {
   step: Step;
   pace: Pace;
-  /** What it takes, if it cannot be parked and so starts only in a window that has room for all of it. */
-  unbroken?: number;
+  /** It starts only in a window that has this much left, since it could not be parked any sooner. */
+  commitment: number;
   reservations: Reservation[];
   /** The spares that each pool has lost for good when it ends. */
   takes: ReadonlyMap<Pool, number>;
@@ -91,8 +91,8 @@ class Timeline {
   }
 
   #start(task: Task): boolean {
-    const { reservations, unbroken = 0 } = task;
-    if (!this.#fits(unbroken) || !reservations.every((each) => this.#isAvailable(each))) return false;
+    const { reservations, commitment } = task;
+    if (!this.#fits(commitment) || !reservations.every((each) => this.#isAvailable(each))) return false;
     for (const { rivals, needed } of reservations)
       for (const pool of rivals) add(this.#reserved, pool, needed);
     const causes = [
@@ -123,7 +123,7 @@ class Timeline {
       flow.advance(
         this.#now,
         maxHostsDown - down,
-        (seconds) => span.task.unbroken !== undefined || this.#fits(seconds),
+        (seconds) => runsToItsEnd(span.task.step) || this.#fits(seconds),
       );
       down = others + flow.down;
     }
