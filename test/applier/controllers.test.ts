@@ -1,4 +1,7 @@
 import { expect, test } from 'vitest';
+import { Kind } from '../../src/kube/kinds.js';
+import { refTo } from '../../src/kube/objects.js';
+import { isNodeStep } from '../../src/plan/step.js';
 import { HOUR, MINUTE } from '../../src/support/duration.js';
 import { filesOf, hostsOf, upgraded } from '../support/fleet-files.js';
 import { marksIn, planOn } from '../support/operator.js';
@@ -84,15 +87,48 @@ test("a removed group's hosts are all marked at once, and go one at a time", asy
   expect(order).toEqual(['drained', 'gone', 'drained', 'gone', 'drained', 'gone']);
 });
 
+test('the removal of a group parks between two of its hosts', async () => {
+  const kept = { name: 'web', count: 1 };
+  const both = site([kept, { name: 'old', count: 2 }]);
+  const s = await scene(both, { ...site([kept]), hosts: both.hosts });
+  const park = new AbortController();
+  const clock = s.meanwhile(
+    () => s.drainedOf('old').length === 1,
+    () => park.abort(),
+  );
+  expect(await s.apply({ clock, park: park.signal, hostTimeout: 5 * MINUTE })).toMatchObject({
+    outcome: 'parked',
+  });
+  await s.world.clock.sleep(HOUR);
+  expect(s.drainedOf('old')).toHaveLength(1);
+  expect(await s.apply()).toMatchObject({ outcome: 'done' });
+});
+
+test('a group that shrinks while it rolls may build its new machines on the hosts that left', async () => {
+  const imageOf = (name) => `https://example.com/${name}-1-33.gz`;
+  const fleet = (count, image) => ({
+    ...site([{ name: 'web', count, surge: 2, image: imageOf(image) }]),
+    hosts: hostsOf({ cp: 2, web: 6 }),
+  });
+  const s = await scene(fleet(4, 'old'), fleet(2, 'new'));
+  // As an earlier plan would leave it, with the new image written and the group held.
+  const held = { metadata: { annotations: { 'cluster.x-k8s.io/paused': 'true', 'refit.dev/hold': '' } } };
+  await s.patch(refTo(s.group('web').object), held);
+  await s.patch(
+    { ...PROD, ...Kind.machineConfig, name: 'prod-web' },
+    { spec: { osImageURL: imageOf('new') } },
+  );
+  await s.world.clock.sleep(MINUTE);
+  const { plan, apply } = await planOn(s.world, filesOf(fleet(2, 'new')));
+  expect(plan.steps.filter(isNodeStep).map(({ round }) => round)).toEqual([1, 1]);
+  const { outcome, message } = await apply({ hostTimeout: 5 * MINUTE });
+  expect(outcome, message).toBe('done');
+  expect(s.drainedOf('web').sort()).toEqual(['web-01', 'web-02', 'web-03', 'web-04']);
+});
+
 test('a pause that somebody else sets during the run is never lifted', async () => {
   const s = await scene(site([{ name: 'web', count: 3 }]));
-  const { metadata } = s.group('web').object;
-  const ref = {
-    group: 'cluster.x-k8s.io',
-    kind: 'MachineDeployment',
-    namespace: metadata.namespace,
-    name: metadata.name,
-  };
+  const ref = refTo(s.group('web').object);
   const pause = () => s.patch(ref, { metadata: { annotations: { 'cluster.x-k8s.io/paused': 'on call' } } });
   const clock = s.meanwhile(() => s.drainedOf('web').length === 1, pause);
   const { outcome, message } = await s.apply({ clock, hostTimeout: 10 * MINUTE });

@@ -124,6 +124,31 @@ describe('never more than the plan', () => {
     expect(marksIn(s.world.api.objects())).toEqual([]);
   });
 
+  describe('a new machine that somebody deletes, on a host that the plan has drained once', () => {
+    async function deleting(before = (_s) => {}) {
+      const s = await scene(WEB, undefined, { healthChecks: false });
+      const rebuilt = () =>
+        s.group('web').machines.find(({ host, healthy }) => healthy && s.drainedOf('web')[0] === host);
+      const remove = async () => {
+        const { object } = rebuilt();
+        await before(s);
+        await s.world.api.write({ verb: 'delete', ref: refTo(object) });
+      };
+      const { outcome } = await s.apply({ clock: s.meanwhile(rebuilt, remove) });
+      const [first, ...later] = s.drainedOf('web');
+      return { outcome, isDrainedAgain: later.includes(first) };
+    }
+
+    test('halts it if the machine is healthy', async () => {
+      expect(await deleting()).toEqual({ outcome: 'halted', isDrainedAgain: false });
+    });
+
+    test('is replaced if it has failed', async () => {
+      const fail = (s) => s.world.faults.silenceNode(s.drainedOf('web')[0]) ?? s.world.clock.sleep(MINUTE);
+      expect(await deleting(fail)).toEqual({ outcome: 'done', isDrainedAgain: true });
+    });
+  });
+
   test('a fresh machine that is already outdated halts it', async () => {
     const s = await scene(WEB);
     const edit = () =>

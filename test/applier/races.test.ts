@@ -142,6 +142,25 @@ test('a step that was finished does not drain again for an edit made between win
   expect(s.world.log.drained).toEqual(['cp-01']);
 });
 
+test('a group that is edited while it is parked does not have its new machines replaced again', async () => {
+  const s = await scene(web(3));
+  const park = new AbortController();
+  const clock = s.meanwhile(
+    () => s.drainedOf('web').length === 1,
+    () => park.abort(),
+  );
+  await s.apply({ clock, park: park.signal });
+  const drained = s.drainedOf('web');
+  await s.patch(inSystem(Kind.machineDeployment, 'prod-web'), {
+    spec: { template: { spec: { failureDomain: 'b' } } },
+  });
+  expect(await s.apply()).toMatchObject({
+    outcome: 'stale',
+    message: expect.stringMatching(/web-04.* outdated again/),
+  });
+  expect(s.drainedOf('web')).toEqual(drained);
+});
+
 test("pressure on a node does not overrule the gate's refusal", async () => {
   const s = await scene(web(2));
   const marked = () => s.group('web').machines.find(({ deleting }) => deleting);

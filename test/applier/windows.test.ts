@@ -202,6 +202,16 @@ describe('ways out', () => {
     expect([s.drainedOf('web').length, marksIn(s.world.api.objects())]).toEqual([5, []]);
   });
 
+  test('a new plan that takes the marks over takes the journal too, though it parks before any step', async () => {
+    const s = await interrupted();
+    await parkRuns(optionsOf(s));
+    const next = await planOn(s.world, filesOf(upgraded(SITE)));
+    await next.apply({ park: AbortSignal.abort() });
+    expect(await parkRuns(optionsOf(s))).toMatchObject([
+      { outcome: 'parked', record: { digest: next.plan.digest } },
+    ]);
+  });
+
   test('a plan that reverts a bad image frees the only spare, and the plan it replaced is then stale', async () => {
     const web = { ...site([{ name: 'web', count: 2 }]), hosts: hostsOf({ cp: 2, web: 3 }) };
     const s = await scene(web, web);

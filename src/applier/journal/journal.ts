@@ -128,6 +128,12 @@ export class Journal {
     }
   }
 
+  /** Call before marking the step's cluster. Its journal is this plan's from then on. */
+  reach(id: string): void {
+    const share = this.#shareOfStep.get(id);
+    if (share && this.#notReached.has(share)) this.#touch(id);
+  }
+
   #touch(id: string): void {
     const share = this.#shareOfStep.get(id);
     if (!share) return;

@@ -1,13 +1,14 @@
 import { type Cluster, groupsOf } from '../../model/cluster.js';
 import { type Group, groupLabel } from '../../model/group.js';
-import { type Machine, nameInPlan } from '../../model/machine.js';
+import { nameInPlan } from '../../model/machine.js';
 import { describeSelector } from '../../model/selector.js';
 import { freeHosts } from '../../model/spares.js';
 import { unmet } from '../../plan/checks.js';
 import { clusterOf, type NodeStep } from '../../plan/step.js';
-import { groupBy, isDefined } from '../../support/collections.js';
+import { groupBy, isDefined, unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { PacedRun } from '../run.js';
+import { isAnnounced, outdatedAgain } from './announced.js';
 import { isRoutineDeletion, motionOf } from './motion.js';
 import { type ClusterRound, idOf, labelOf, stepsLeftFor } from './round.js';
 import { verdictOn } from './verdict.js';
@@ -24,8 +25,13 @@ export function departuresIn(round: ClusterRound, cluster: Cluster, run: PacedRu
     }),
     ...groupsOf(cluster).flatMap((group) => {
       const steps = stepsLeftFor(round, idOf(group), run);
-      const subject = `${cluster.name} ${labelOf(group)}`;
-      return [unplannedReplacement(subject, group, steps), outdatedOnArrival(subject, group, steps, run)];
+      return [
+        unplannedDeletion(group, steps, run),
+        unplannedRollout(group, steps),
+        outdatedOnArrival(group, steps, run),
+      ]
+        .filter(isDefined)
+        .map((message) => `In ${cluster.name} ${labelOf(group)}, ${message}`);
     }),
     doubleClaim(cluster, run),
   ].filter(isDefined);
@@ -58,46 +64,40 @@ function strangerInGroup(step: NodeStep, run: PacedRun): string | undefined {
   return problem && `${problem}. That host was claimed, and so wiped, though the plan does not list it.`;
 }
 
-/** Whether the plan has this step drain this machine. A group that healed itself has outdated ones on other hosts. */
-export function isAnnounced(machine: Machine, step: NodeStep): boolean {
-  if (step.hosts.includes(nameInPlan(machine))) return true;
-  if (step.kind === 'nodes.scale') return step.to === 0;
-  if (step.strategy === 'Provider') return true;
-  return !machine.current || (step.retires ?? []).includes(nameInPlan(machine));
+function unplannedDeletion(group: Group, steps: readonly NodeStep[], run: PacedRun): string | undefined {
+  const unannounced = motionOf(group).waiting.filter(
+    (machine) => !isRoutineDeletion(machine, group) && !steps.some((step) => isAnnounced(machine, step, run)),
+  );
+  if (unannounced.length === 0) return undefined;
+  return (
+    `${listOf(unannounced.map(nameInPlan))} got marked for deletion, which the plan does not ask for. ` +
+    'The brake has stopped the drain. Make a new plan.'
+  );
 }
 
-function unplannedReplacement(subject: string, group: Group, steps: readonly NodeStep[]): string | undefined {
-  const marked = motionOf(group).waiting.filter((machine) => !isRoutineDeletion(machine, group));
-  const unannounced = marked.filter((machine) => !steps.some((step) => isAnnounced(machine, step)));
-  if (unannounced.length > 0) {
-    return (
-      `In ${subject}, ${listOf(unannounced.map(nameInPlan))} got marked for deletion, which the plan does not ask for. ` +
-      'The brake has stopped the drain. Make a new plan.'
-    );
-  }
+function unplannedRollout(group: Group, steps: readonly NodeStep[]): string | undefined {
   const outdated = group.machines.filter((machine) => !machine.current && !machine.deleting);
-  if (outdated.length === 0 || steps.some((step) => step.kind === 'nodes.rollout' || step.to === 0))
-    return undefined;
-  return `In ${subject}, ${listOf(outdated.map(nameInPlan))} would be replaced, which the plan does not ask for. Make a new plan.`;
+  const isPlanned = steps.some((step) => step.kind === 'nodes.rollout' || step.to === 0);
+  if (outdated.length === 0 || isPlanned) return undefined;
+  return `${listOf(outdated.map(nameInPlan))} would be replaced, which the plan does not ask for. Make a new plan.`;
 }
 
 /** A machine that is outdated when new means that the group would roll again, perhaps without end. */
-function outdatedOnArrival(subject: string, group: Group, steps: readonly NodeStep[], run: PacedRun) {
-  const [step] = steps;
+function outdatedOnArrival(group: Group, [step]: readonly NodeStep[], run: PacedRun): string | undefined {
   if (!step) return undefined;
-  const names = (machines: Machine[]) => machines.map((machine) => machine.name);
-  const thereAtFirst = run.once(`first machines of ${step.id}`, () => new Set(names(group.machines)));
-  if (!run.running.has(step.id)) return undefined;
-  const onceCurrent = run.once(`current machines of ${step.id}`, () => new Set<string>());
-  for (const name of names(group.machines.filter((machine) => machine.current))) onceCurrent.add(name);
-  // An old MachineSet rightly replaces a lost machine with another old one.
-  const mustBeCurrent = ({ name }: Machine) =>
-    !thereAtFirst.has(name) && (group.role === 'control-plane' || onceCurrent.has(name));
-  const outdated = group.machines.filter(
-    (machine) => mustBeCurrent(machine) && !machine.current && !machine.deleting,
+  const thereAtFirst = run.once(
+    `first machines of ${step.id}`,
+    () => new Set(group.machines.map(({ name }) => name)),
   );
+  if (!run.running.has(step.id)) return undefined;
+  // An old MachineSet rightly replaces a lost machine with another old one. A control plane builds only new ones.
+  const neverCurrent =
+    group.role === 'control-plane'
+      ? group.machines.filter(({ name, current }) => !current && !thereAtFirst.has(name))
+      : [];
+  const outdated = unique([...outdatedAgain(step, group, run), ...neverCurrent]);
   if (outdated.length === 0) return undefined;
-  return `In ${subject}, ${listOf(names(outdated))} has just been built and is already outdated. Something else is editing the group.`;
+  return `${listOf(outdated.map(nameInPlan))} has just been built and is already outdated. Something else is editing the group.`;
 }
 
 function doubleClaim(cluster: Cluster, run: PacedRun): string | undefined {

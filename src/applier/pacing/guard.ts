@@ -46,6 +46,9 @@ export async function guard(round: ClusterRound, run: PacedRun): Promise<void> {
   // With only its last marks left to clear, braking again would undo that.
   if (run.closing.has(round.key)) return;
 
+  // Whoever's marks are on a cluster, theirs must be its journal, or `park` would go by another plan.
+  for (const { id } of round.steps) run.journal.reach(id);
+  await run.journal.save(run.api);
   await brakeAll(cluster, round.stamp, run);
   for (const group of groupsOf(cluster)) await letRoutineDeletionsGo(group, run);
   if (!written) return;

@@ -93,7 +93,7 @@ function causeOf(
   if (machine.deleting)
     return `its deletion is at ${textAt(conditionOf(machine.object, 'Deleting'), 'reason') ?? 'the drain or after'}`;
   if (isSilent(machine)) return 'its Node has stopped reporting: revive the host, or delete this Machine';
-  if (machine.node) return 'its Node is not healthy';
+  if (machine.node) return 'its Node is not healthy: mend the host, or delete this Machine';
   if (!machine.host && step.pool) {
     const isEmpty = freeHosts(run.fleet, step.pool.selector).length === 0;
     return isEmpty

@@ -8,13 +8,10 @@ import { clusterOf, type NodeStep, type StepOf } from '../../../plan/step.js';
 import { isDefined } from '../../../support/collections.js';
 import { numberAt, objectsAt, textAt } from '../../../support/json.js';
 import { parseVersion } from '../../../support/version.js';
+import { isNamed, mustGo } from '../../pacing/announced.js';
 import type { PacedRun } from '../../run.js';
 
 type Rollout = StepOf<'nodes.rollout'>;
-
-export function mustGo(machine: Machine, step: Rollout): boolean {
-  return !machine.current || (step.retires ?? []).includes(nameInPlan(machine));
-}
 
 /** Distributions put different suffixes on the same release. */
 function runs(version: string | undefined, reporter: KubeObject): boolean {
@@ -58,12 +55,18 @@ async function isPoolRolledOut(step: Rollout, { object, replicas, version }: Gro
 }
 
 /** A node that had failed beforehand does not keep a scaling from being done. */
-function isScaled(step: StepOf<'nodes.scale'>, { object, machines, strategy }: Group): boolean {
+function isScaled(
+  step: StepOf<'nodes.scale'>,
+  { object, machines, strategy }: Group,
+  run: PacedRun,
+): boolean {
   if (strategy.type === 'Provider') return (numberAt(object, 'status.readyReplicas') ?? 0) === step.to;
   if (step.to < step.from) {
-    const isLeaving = (machine: Machine) => step.hosts.includes(nameInPlan(machine));
+    // A group that also rolls is above its size until the rollout ends, and that waits for this step.
     const isRolling = machines.some((machine) => !machine.current);
-    return machines.length <= step.to || (isRolling && !machines.some(isLeaving));
+    return (
+      machines.length <= step.to || (isRolling && !machines.some((machine) => isNamed(machine, step, run)))
+    );
   }
   const isUp = (machine: Machine) =>
     machine.healthy || (hasFailed(machine) && !step.mayWipe.includes(nameInPlan(machine)));
@@ -71,7 +74,7 @@ function isScaled(step: StepOf<'nodes.scale'>, { object, machines, strategy }: G
 }
 
 export async function isComplete(step: NodeStep, group: Group, run: PacedRun): Promise<boolean> {
-  return step.kind === 'nodes.scale' ? isScaled(step, group) : isRolledOut(step, group, run);
+  return step.kind === 'nodes.scale' ? isScaled(step, group, run) : isRolledOut(step, group, run);
 }
 
 export function progressOf(step: NodeStep, { machines }: Group): { done: number; total: number } {

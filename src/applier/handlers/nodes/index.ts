@@ -1,9 +1,10 @@
 import type { Group } from '../../../model/group.js';
-import { nameInPlan } from '../../../model/machine.js';
+import { type Machine, nameInPlan } from '../../../model/machine.js';
 import { Mark } from '../../../model/marks.js';
 import { type NodeStep, runsToItsEnd } from '../../../plan/step.js';
 import { listOf } from '../../../support/words.js';
 import type { Handler, StepState, Wait } from '../../handler.js';
+import { outdatedAgain } from '../../pacing/announced.js';
 import { isStamped, markedObjects, stampOn } from '../../pacing/marks.js';
 import { fingerprintOf, motionOf } from '../../pacing/motion.js';
 import { liveCluster, liveGroup, roundOf, stepsLeftFor, targetOf } from '../../pacing/round.js';
@@ -30,11 +31,11 @@ export const nodesHandler: Handler<NodeStep, PacedRun> = {
         : { state: 'running', message: 'waiting for the group to be created' };
     }
     if (edited !== 'removed' && (await isDone(step, group, run))) return { state: 'done' };
-    const outdated = group.machines.filter((machine) => !machine.current).map(nameInPlan);
-    if (step.kind === 'nodes.rollout' && run.journal.step(step.id)?.finishedAt && outdated.length > 0) {
+    const outdated = outdatedSinceLastRun(step, group, run).map(nameInPlan);
+    if (outdated.length > 0) {
       return {
         state: 'stale',
-        message: `expected the finished group up to date, found ${listOf(outdated)} outdated again`,
+        message: `expected its new machines up to date, found ${listOf(outdated)} outdated again`,
       };
     }
     if (!isUnderWay(step, group, run) && edited !== 'created') return { state: 'pending' };
@@ -60,14 +61,19 @@ export const nodesHandler: Handler<NodeStep, PacedRun> = {
   },
 };
 
+/** The plan replaces each machine once. While the step runs, the guard sees to that. */
+function outdatedSinceLastRun(step: NodeStep, group: Group, run: PacedRun): Machine[] {
+  if (step.kind !== 'nodes.rollout' || run.running.has(step.id)) return [];
+  const isFinished = run.journal.step(step.id)?.finishedAt !== undefined;
+  return isFinished ? group.machines.filter((machine) => !machine.current) : outdatedAgain(step, group, run);
+}
+
+/** The step has yet to finish, in a round that is open. */
 function isAwaited(step: NodeStep, run: PacedRun): boolean {
   const round = roundOf(step, run);
   const cluster = liveCluster(round, run);
-  return (
-    !run.journal.step(step.id)?.finishedAt &&
-    cluster !== undefined &&
-    markedObjects(cluster, round.stamp).length > 0
-  );
+  const isOpen = cluster !== undefined && markedObjects(cluster, round.stamp).length > 0;
+  return isOpen && !run.journal.step(step.id)?.finishedAt;
 }
 
 /** Nothing is released or let go unless the group's object is what the plan said it would be. */
@@ -81,7 +87,8 @@ function waitForController(step: NodeStep, run: PacedRun): Wait | undefined {
 async function isDone(step: NodeStep, group: Group, run: PacedRun): Promise<boolean> {
   const round = roundOf(step, run);
   const hold = stampOn(group.object, Mark.hold);
-  if (hold?.plan === round.stamp.plan && hold.round > step.round) return true;
+  const isInLaterRound = hold?.plan === round.stamp.plan && hold.round > step.round;
+  if (isInLaterRound) return true;
   const isHeld = isStamped(group.object, Mark.hold, round.stamp);
   // A group that grows while it rolls gets its new machines from the rollout.
   const rollsNext = step.kind === 'nodes.scale' && stepsLeftFor(round, step, run).length > 1;
@@ -90,16 +97,12 @@ async function isDone(step: NodeStep, group: Group, run: PacedRun): Promise<bool
   if ((isHeld && step.kind === 'nodes.rollout') || waitForController(step, run)) return false;
   const complete = await isComplete(step, group, run);
 
-  const record = run.journal.step(step.id);
-  const cluster = liveCluster(round, run);
-  const wasProved =
-    record?.finishedAt !== undefined || !cluster || markedObjects(cluster, round.stamp).length === 0;
-  if (wasProved) return complete;
+  // An earlier run has proved it over several readings, so one will do.
+  if (!isAwaited(step, run)) return complete;
+  // A control plane that has moved no host may only have yet to notice a change of its kubeadm settings.
+  const { hosts = [], wiped = [] } = run.journal.step(step.id) ?? {};
   const mayYetStart =
-    step.role === 'control-plane' &&
-    step.kind === 'nodes.rollout' &&
-    !record?.hosts.length &&
-    !record?.wiped.length;
+    step.role === 'control-plane' && step.kind === 'nodes.rollout' && hosts.length + wiped.length === 0;
   return run.readings.steady(`complete ${step.id}`, complete, mayYetStart ? SILENCE : 0);
 }
 

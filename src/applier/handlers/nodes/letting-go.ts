@@ -6,13 +6,12 @@ import type { NodeStep, StepOf } from '../../../plan/step.js';
 import { listOf } from '../../../support/words.js';
 import type { Wait } from '../../handler.js';
 import { waitForCap } from '../../pacing/admission.js';
+import { isAnnounced, mustGo } from '../../pacing/announced.js';
 import { checkHost } from '../../pacing/clearance.js';
-import { isAnnounced } from '../../pacing/departures.js';
 import { whyIndispensable } from '../../pacing/floor.js';
 import { unmark } from '../../pacing/marks.js';
 import { isRoutineDeletion, motionOf } from '../../pacing/motion.js';
 import type { PacedRun } from '../../run.js';
-import { mustGo } from './completion.js';
 
 type Rollout = StepOf<'nodes.rollout'>;
 
@@ -26,9 +25,9 @@ export function isProven(step: NodeStep, group: Group, run: PacedRun): boolean {
 }
 
 /** Those that wait for this step. The guard sees to the ones that are none of the plan's business. */
-export function candidatesOf(step: NodeStep, group: Group): Machine[] {
+export function candidatesOf(step: NodeStep, group: Group, run: PacedRun): Machine[] {
   return motionOf(group).waiting.filter(
-    (machine) => isAnnounced(machine, step) && !isRoutineDeletion(machine, group),
+    (machine) => isAnnounced(machine, step, run) && !isRoutineDeletion(machine, group),
   );
 }
 
@@ -70,7 +69,7 @@ export async function letGo(step: NodeStep, group: Group, run: PacedRun): Promis
   const { going } = motionOf(group);
   const gone: Machine[] = [];
   let firstObstacle: Wait | undefined;
-  for (const machine of candidatesOf(step, group)) {
+  for (const machine of candidatesOf(step, group, run)) {
     const pace = waitForPace(step, group, proven, [...going, ...gone]);
     if (pace) return firstObstacle ?? pace;
     const obstacle =
@@ -84,8 +83,10 @@ export async function letGo(step: NodeStep, group: Group, run: PacedRun): Promis
       continue;
     }
     run.letGoThisTurn += 1;
-    await unmark(run.api, machine.object, [Mark.brake]);
+    // Recorded first, so that the run after a crash can tell this machine from the next on its host.
     run.journal.openHost(step.id, 'hosts', nameInPlan(machine));
+    await run.journal.save(run.api);
+    await unmark(run.api, machine.object, [Mark.brake]);
     gone.push(machine);
   }
   return firstObstacle;

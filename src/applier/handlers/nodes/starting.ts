@@ -9,8 +9,9 @@ import { RefitError } from '../../../support/errors.js';
 import { listOf } from '../../../support/words.js';
 import type { Wait } from '../../handler.js';
 import { admitMoving } from '../../pacing/admission.js';
+import { isAnnounced } from '../../pacing/announced.js';
 import { checkHost } from '../../pacing/clearance.js';
-import { isAnnounced, strangerInPool } from '../../pacing/departures.js';
+import { strangerInPool } from '../../pacing/departures.js';
 import { mark, unmark } from '../../pacing/marks.js';
 import { roundOf } from '../../pacing/round.js';
 import { timeToStart } from '../../pacing/timing.js';
@@ -45,7 +46,7 @@ export async function admit(step: NodeStep, group: Group, run: PacedRun): Promis
 async function clearAhead(step: NodeStep, group: Group, run: PacedRun): Promise<Wait | undefined> {
   const cleared = run.once(`cleared ahead ${step.id}`, () => new Set<string>());
   const outgoing = group.machines.filter(
-    (machine) => isAnnounced(machine, step) && !hasFailed(machine) && machine.node,
+    (machine) => isAnnounced(machine, step, run) && !hasFailed(machine) && machine.node,
   );
   const oldestFirst = sortedBy(outgoing, ({ object }) => object.metadata.creationTimestamp ?? '');
   for (const machine of hasNoBrakes(step) ? oldestFirst : oldestFirst.slice(0, 1)) {
@@ -73,7 +74,7 @@ export async function putSilentFirst(step: NodeStep, group: Group, run: PacedRun
 }
 
 async function nameLeavers(step: NodeStep, group: Group, run: PacedRun): Promise<void> {
-  const staying = group.machines.filter((machine) => !isAnnounced(machine, step) && !machine.deleting);
+  const staying = group.machines.filter((machine) => !isAnnounced(machine, step, run) && !machine.deleting);
   const rivals = staying.filter(
     (machine) => annotationOf(machine.object, Annotation.deleteMachine) !== undefined,
   );
@@ -83,7 +84,7 @@ async function nameLeavers(step: NodeStep, group: Group, run: PacedRun): Promise
       `${step.id}: expected ${listOf(step.hosts)} to leave, found ${listOf(rivals.map(nameInPlan))} annotated to leave first.`,
     );
   }
-  for (const machine of group.machines.filter((each) => isAnnounced(each, step))) {
+  for (const machine of group.machines.filter((each) => isAnnounced(each, step, run))) {
     await mark(run.api, machine.object, [Mark.leaving], roundOf(step, run).stamp);
   }
 }

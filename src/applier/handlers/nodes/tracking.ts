@@ -19,17 +19,7 @@ export function phaseOf(machine: Machine): HostPhase {
 /** Tells the journal and the listeners what each of the step's hosts is doing. */
 export function trackHosts(step: NodeStep, group: Group | undefined, run: PacedRun): void {
   const machines = (group?.machines ?? []).filter((machine) => machine.host !== undefined || !step.pool);
-  // A new group is not held, so its machines can be up before its step begins.
-  const isNew = targetOf(roundOf(step, run), step)?.edited === 'created';
-  const isRecorded = (machine: Machine) =>
-    run.journal.step(step.id)?.wiped.some(({ host }) => host === nameInPlan(machine));
-  const settled = run.once(
-    `settled machines of ${step.id}`,
-    () =>
-      new Set(
-        machines.filter((machine) => machine.node && (!isNew || isRecorded(machine))).map(({ name }) => name),
-      ),
-  );
+  const settled = run.once(`settled machines of ${step.id}`, () => settledAmong(machines, step, run));
   const seen = run.once(`phases of ${step.id}`, () => new Map<string, Sighting>());
   const tell = ({ host, phase }: Sighting) =>
     run.emit({ type: 'host', step: step.id, cluster: step.cluster, group: step.group, host, phase });
@@ -46,21 +36,29 @@ export function trackHosts(step: NodeStep, group: Group | undefined, run: PacedR
     const sighting = { host: nameInPlan(machine), phase: phaseOf(machine) };
     const last = seen.get(machine.name)?.phase;
     if (last === sighting.phase || (last === 'ready' && !machine.deleting)) continue;
-    if (last === undefined && !machine.deleting) run.journal.openHost(step.id, 'wiped', sighting.host);
+    if (last === undefined && isBuiltBy(step, machine, run))
+      run.journal.openHost(step.id, 'wiped', sighting.host);
     if (sighting.phase === 'draining') run.journal.openHost(step.id, 'hosts', sighting.host);
     seen.set(machine.name, sighting);
     tell(sighting);
   }
 
-  const hostsWhere = (test: (machine: Machine) => boolean) => new Set(moving.filter(test).map(nameInPlan));
-  run.journal.closeHosts(
-    step.id,
-    'hosts',
-    hostsWhere((machine) => machine.deleting),
-  );
-  run.journal.closeHosts(
-    step.id,
-    'wiped',
-    hostsWhere((machine) => !machine.healthy && !machine.deleting),
-  );
+  const leaving = moving.filter((machine) => machine.deleting);
+  const arriving = moving.filter((machine) => !machine.healthy && !machine.deleting);
+  run.journal.closeHosts(step.id, 'hosts', new Set(leaving.map(nameInPlan)));
+  run.journal.closeHosts(step.id, 'wiped', new Set(arriving.map(nameInPlan)));
+}
+
+/** Not one that was there before the group was released, nor one with which an old MachineSet heals itself. */
+function isBuiltBy(step: NodeStep, machine: Machine, run: PacedRun): boolean {
+  return machine.current && !machine.deleting && !run.starting.has(step.id);
+}
+
+/** The names of those whose arrival is no news. */
+function settledAmong(machines: readonly Machine[], step: NodeStep, run: PacedRun): Set<string> {
+  // A new group is not held, so its machines can be up before its step begins.
+  const isNew = targetOf(roundOf(step, run), step)?.edited === 'created';
+  const recorded = new Set(run.journal.step(step.id)?.wiped.map(({ host }) => host));
+  const settled = machines.filter((machine) => machine.node && (!isNew || recorded.has(nameInPlan(machine))));
+  return new Set(settled.map(({ name }) => name));
 }

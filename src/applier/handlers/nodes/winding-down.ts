@@ -26,7 +26,7 @@ function timeToLetGo(step: NodeStep, group: Group, run: PacedRun): number {
 /** What the step's next move commits the run to, if it has one to make now. */
 function timeOfNextMove(step: NodeStep, group: Group, run: PacedRun): number {
   if (nextToDelete(step, group)) return hostTime(step, run);
-  if (candidatesOf(step, group).length === 0) return 0;
+  if (candidatesOf(step, group, run).length === 0) return 0;
   return hasMoreToMark(step, group) ? timeToCarryOn(step, run) : timeToLetGo(step, group, run);
 }
 
@@ -53,7 +53,7 @@ export async function windDown(step: NodeStep, group: Group, run: PacedRun): Pro
 
   // A marked machine cannot be unmarked. It goes if it may, and else it keeps its brake and goes on serving.
   const mayGo = step.kind === 'nodes.rollout' && proven && run.fits(timeToLetGo(step, group, run));
-  if (mayGo && candidatesOf(step, group).length > 0) {
+  if (mayGo && candidatesOf(step, group, run).length > 0) {
     const obstacle = await letGo(step, group, run);
     const givesUp = obstacle && !obstacle.undecided && run.stopping;
     if (!givesUp) return obstacle;
@@ -85,7 +85,11 @@ function isAtRest(group: Group, run: PacedRun): boolean {
       current && !healthy && !deleting && !isStuck(object.metadata.creationTimestamp),
   );
   const isLeaving = motionOf(group).going.some(({ object }) => !isStuck(object.metadata.deletionTimestamp));
-  const isShort =
-    group.machines.length < group.replicas && (!group.held || provenMachineSet(group) !== undefined);
-  return !isArriving && !isLeaving && !isShort && !isAboutToMark(group);
+  return !isArriving && !isLeaving && !isDueMachines(group) && !isAboutToMark(group);
+}
+
+/** It is short of machines, and its controller or a top-up is going to make them. */
+function isDueMachines(group: Group): boolean {
+  if (group.machines.length >= group.replicas || group.object.metadata.deletionTimestamp) return false;
+  return !group.held || provenMachineSet(group) !== undefined;
 }

@@ -1,0 +1,30 @@
+import type { Group } from '../../model/group.js';
+import { hasFailed, type Machine, nameInPlan } from '../../model/machine.js';
+import type { NodeStep, StepOf } from '../../plan/step.js';
+import type { PacedRun } from '../run.js';
+
+/** Whether the plan has this step drain this machine. */
+export function isAnnounced(machine: Machine, step: NodeStep, run: PacedRun): boolean {
+  if (isNamed(machine, step, run)) return true;
+  if (step.kind === 'nodes.scale') return step.to === 0;
+  // A group that healed itself has outdated machines on other hosts. A failed one is the operator's to delete.
+  return step.strategy === 'Provider' || mustGo(machine, step) || (machine.deleting && hasFailed(machine));
+}
+
+/** A plan names hosts, and hosts are claimed again. The next machine on one is not the machine that it meant. */
+export function isNamed(machine: Machine, step: NodeStep, run: PacedRun): boolean {
+  const host = nameInPlan(machine);
+  if (!step.hosts.includes(host)) return false;
+  const drains = run.journal.step(step.id)?.hosts.filter((entry) => entry.host === host) ?? [];
+  return drains.every(({ finishedAt }) => machine.deleting && !finishedAt);
+}
+
+export function mustGo(machine: Machine, step: StepOf<'nodes.rollout'>): boolean {
+  return !machine.current || (step.retires ?? []).includes(nameInPlan(machine));
+}
+
+/** Machines that this step has built, and that an edit to the group has made outdated since. */
+export function outdatedAgain(step: NodeStep, group: Group, run: PacedRun): Machine[] {
+  const built = new Set(run.journal.step(step.id)?.wiped.map(({ host }) => host));
+  return group.machines.filter((machine) => !machine.current && built.has(nameInPlan(machine)));
+}
