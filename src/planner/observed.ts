@@ -1,6 +1,8 @@
 import { type KubeObject, keyOf, objectKey } from '../kube/objects.js';
 import { type Cluster, clusterKey, groupsOf } from '../model/cluster.js';
+import type { Fleet } from '../model/fleet.js';
 import { credentialsRefOf } from '../model/host.js';
+import type { Machine } from '../model/machine.js';
 import type { Snapshot } from '../model/snapshot.js';
 import type { Plan } from '../plan/plan.js';
 import { isDefined } from '../support/collections.js';
@@ -16,22 +18,10 @@ export function observedBy(
   const managers = new Set(
     [...planned].map((key) => textAt(fleet.clusters.get(key)?.eksaCluster, 'spec.managementCluster.name')),
   );
-  const partsOf = (cluster: Cluster): (KubeObject | undefined)[] => [
-    cluster.object,
-    cluster.eksaCluster,
-    ...groupsOf(cluster).flatMap((group) => [
-      group.object,
-      ...group.machineSets,
-      ...group.machines.flatMap(({ object, infrastructure, host: id }) => {
-        const { object: hardware, bmc } = fleet.hosts.get(id ?? '') ?? {};
-        return [object, infrastructure, hardware, bmc, fleet.objects.get(bmc && credentialsRefOf(bmc))];
-      }),
-    ]),
-  ];
   const written = new Set(plan.steps.flatMap((step) => step.writes).map((write) => objectKey(write.object)));
   const bystanders = [...fleet.clusters.values()]
     .filter((cluster) => !planned.has(clusterKey(cluster)) && !managers.has(cluster.name))
-    .map((cluster) => partsOf(cluster).filter(isDefined))
+    .map((cluster) => partsOf(cluster, fleet))
     .filter((parts) => !parts.some((part) => written.has(keyOf(part))));
   const dropped = new Set(bystanders.flat());
   return {
@@ -40,4 +30,18 @@ export function observedBy(
     secretDifferences: {},
     workloads: Object.fromEntries(Object.entries(snapshot.workloads).filter(([key]) => planned.has(key))),
   };
+}
+
+/** Its own objects, and those of the hosts that it runs on. */
+function partsOf(cluster: Cluster, fleet: Fleet): KubeObject[] {
+  const ofMachine = ({ object, infrastructure, host }: Machine) => {
+    const { object: hardware, bmc } = fleet.hosts.get(host ?? '') ?? {};
+    return [object, infrastructure, hardware, bmc, fleet.objects.get(bmc && credentialsRefOf(bmc))];
+  };
+  const ofGroups = groupsOf(cluster).flatMap(({ object, machineSets, machines }) => [
+    object,
+    ...machineSets,
+    ...machines.flatMap(ofMachine),
+  ]);
+  return [cluster.object, cluster.eksaCluster, ...ofGroups].filter(isDefined);
 }

@@ -7,7 +7,7 @@ import { Progress } from './live/progress.js';
 import { paletteOf } from './terminal.js';
 import type { PlanData } from './view/view.js';
 
-export interface LiveView {
+interface LiveView {
   onEvent(event: ApplyEvent): void;
   /** Takes the panel away and leaves the lines above it. */
   close(): Promise<void>;

@@ -22,7 +22,7 @@ import { offerToWaiting } from './waiting.js';
 import { inWaves, unknownPolicyNames } from './waves.js';
 import { ClusterWork } from './work.js';
 
-export interface Schedule extends Contribution {
+interface Schedule extends Contribution {
   clusters: PlannedCluster[];
   forecast: Forecast;
 }

@@ -3,8 +3,12 @@ import type { Pool } from '../hardware/pools.js';
 import type { Ledger, Seat } from './ledger.js';
 import { type ClusterWork, type Demand, endsBefore, type Move } from './work.js';
 
-/** By cluster, how many more of a pool's hosts each step leaves its group with. Negative when it frees some. */
-type Takings = Map<ClusterWork, { move: Move; taken: number }[]>;
+/** How many more of a pool's hosts a step leaves its group with. Negative when it frees some. */
+interface Taking {
+  pool: Pool;
+  move: Move;
+  taken: number;
+}
 
 /** A host that is free at some point: from the start, or once a step has let it go. */
 interface Claimable {
@@ -26,7 +30,9 @@ export class Supply {
   /** For two pools, the number of hosts that either could claim from under the other. */
   readonly #shared = new Map<Pool, Map<Pool, number>>();
   readonly #claimable = new Map<Pool, Claimable[]>();
-  readonly #takings = new Map<Pool, Takings>();
+  /** The pools that could claim each host. */
+  readonly #poolsOf = new Map<string, Pool[]>();
+  readonly #takings = new Map<Pool, Map<ClusterWork, Taking[]>>();
 
   constructor(works: ClusterWork[], ledger: Ledger) {
     this.#ledger = ledger;
@@ -39,19 +45,19 @@ export class Supply {
     const demands = [...moves, ...works.flatMap((work) => work.gates)];
     const pools = unique([...demands.map(({ pool }) => pool).filter(isDefined), ...ledger.waiting.keys()]);
     const claimable = pools.flatMap((pool) => this.#claimableIn(pool));
-    const poolsByHost = new Map(
-      [...groupBy(claimable, ({ host }) => host)].map(([host, all]) => [host, all.map(({ pool }) => pool)]),
-    );
+    for (const [host, ofHost] of groupBy(claimable, ({ host }) => host)) {
+      this.#poolsOf.set(host, unique(ofHost.map(({ pool }) => pool)));
+    }
+
     for (const pool of pools) this.#shared.set(pool, new Map([[pool, Number.POSITIVE_INFINITY]]));
-    for (const sharing of poolsByHost.values()) {
+    for (const sharing of this.#poolsOf.values()) {
       for (const pool of sharing) for (const other of sharing) increase(this.#shared.get(pool), other, 1);
     }
-    const changes = moves.flatMap((move) => this.#changesBy(move, poolsByHost));
-    for (const [pool, ofPool] of groupBy(changes, (change) => change.pool)) {
-      this.#takings.set(
-        pool,
-        groupBy(ofPool, ({ move }) => move.work),
-      );
+
+    const takings = moves.flatMap((move) => this.#takingsOf(move));
+    for (const [pool, ofPool] of groupBy(takings, ({ pool }) => pool)) {
+      const byCluster = groupBy(ofPool, ({ move }) => move.work);
+      this.#takings.set(pool, byCluster);
     }
   }
 
@@ -82,7 +88,7 @@ export class Supply {
   }
 
   /** The steps that take some of a pool's hosts for good, or give some back. */
-  changesTo(pool: Pool): { move: Move; taken: number }[] {
+  changesTo(pool: Pool): Taking[] {
     return [...(this.#takings.get(pool)?.values() ?? [])].flat();
   }
 
@@ -105,8 +111,8 @@ export class Supply {
     return hosts;
   }
 
-  #changesBy(move: Move, poolsByHost: Map<string, Pool[]>) {
-    const [before, after] = [this.#held(move.before, poolsByHost), this.#held(move.after, poolsByHost)];
+  #takingsOf(move: Move): Taking[] {
+    const [before, after] = [this.#held(move.before), this.#held(move.after)];
     const isSure = move.step.kind !== 'nodes.rollout' || move.step.certainty === 'certain';
     return unique([...before.keys(), ...after.keys()])
       .map((pool) => ({ pool, move, taken: (after.get(pool) ?? 0) - (before.get(pool) ?? 0) }))
@@ -114,14 +120,14 @@ export class Supply {
   }
 
   /** The most hosts of each pool that these seats can hold. The provider gives no thought to who else needs a host. */
-  #held(seats: Seat[], poolsByHost: Map<string, Pool[]>): Map<Pool, number> {
+  #held(seats: Seat[]): Map<Pool, number> {
     const held = new Map<Pool, number>();
     for (const [source, alike] of groupBy(seats, (seat) => seat.claimedFrom)) {
       if (source) {
         const shared = this.#shared.get(source) ?? [];
         for (const [pool, most] of shared) increase(held, pool, Math.min(alike.length, most));
       } else {
-        for (const pool of alike.flatMap(({ host }) => poolsByHost.get(host ?? '') ?? []))
+        for (const pool of alike.flatMap(({ host }) => this.#poolsOf.get(host ?? '') ?? []))
           increase(held, pool, 1);
       }
     }
@@ -129,15 +135,16 @@ export class Supply {
   }
 }
 
-function takenWithin(takings: { move: Move; taken: number }[], { work, step }: Demand): number {
-  return sum(
-    takings.map(({ move, taken }) => {
-      if (work.precedes(move.step, step)) return taken;
-      if (startsWithItsSpec(move) && step.kind === 'nodes.rollout' && step.round === move.step.round)
-        return Math.max(0, taken);
-      return move.step === step || work.precedes(step, move.step) ? 0 : Math.max(0, taken);
-    }),
-  );
+/** What a cluster's own steps have taken, at worst, when one of them starts. */
+function takenWithin(takings: Taking[], { work, step }: Demand): number {
+  const counted = ({ move, taken }: Taking) => {
+    if (work.precedes(move.step, step)) return taken;
+    const isEarly =
+      startsWithItsSpec(move) && step.kind === 'nodes.rollout' && step.round === move.step.round;
+    const mayHaveRun = isEarly || (move.step !== step && !work.precedes(step, move.step));
+    return mayHaveRun ? Math.max(0, taken) : 0;
+  };
+  return sum(takings.map(counted));
 }
 
 /** A group that EKS Anywhere's controller creates cannot be held, so it claims hosts while the control plane rolls. */

@@ -17,7 +17,7 @@ export function tasksOf(steps: Step[], works: ClusterWork[], supply: Supply, pol
   const moves = works.flatMap((work) => work.moves);
   const moveOf = new Map<Step, Move>(moves.map((move) => [move.step, move]));
   const takings = unique(moves.map((move) => move.pool).filter(isDefined)).flatMap((pool) =>
-    supply.changesTo(pool).map((change) => ({ ...change, pool })),
+    supply.changesTo(pool),
   );
   const takingsOf = groupBy(takings, ({ move }): Step => move.step);
   const reservationsOf = reservationsByStep(works, supply);

@@ -9,7 +9,7 @@ import { formatMinutes } from '../view/steps.js';
 import type { PlanData } from '../view/view.js';
 import type { Progress, RunningStep } from './progress.js';
 
-export interface Screen {
+interface Screen {
   ink: ChalkInstance;
   columns: number;
   rows: number;
