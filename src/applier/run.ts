@@ -34,7 +34,7 @@ export class PacedRun implements Run {
   readonly advanced = new Set<string>();
   /** Those that are being advanced for the first time, in this turn. */
   readonly starting = new Set<string>();
-  /** Those that have done their work and are the last of their round. */
+  /** Those that have done their work, and run on only until their round's marks are gone. */
   readonly finishing = new Set<string>();
   /** Hosts let go in this turn, which no reading shows yet. */
   letGoThisTurn = 0;

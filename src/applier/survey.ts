@@ -1,9 +1,9 @@
 import { failedWith } from '../kube/api.js';
 import { objectKey } from '../kube/objects.js';
-import { clusterKey } from '../model/cluster.js';
 import { Mark } from '../model/marks.js';
 import type { Plan } from '../plan/plan.js';
 import { isClusterStep, type Step } from '../plan/step.js';
+import type { ObjectWrite } from '../plan/write.js';
 import type { StepState } from './handler.js';
 import { handlerOf, isComponentStep } from './handlers/index.js';
 import { whyStillOpen } from './pacing/closing.js';
@@ -65,54 +65,57 @@ function allNeedsOf({ needs }: Step, { steps }: Plan): Set<string> {
 }
 
 async function surveyAll(run: PacedRun): Promise<Problem[]> {
-  const finished = run.plan.steps.filter(({ id }) => run.journal.step(id)?.finishedAt);
-  rememberSent(
-    finished.flatMap((step) => step.writes),
-    run,
-  );
+  const hasFinished = ({ id }: Step) => run.journal.step(id)?.finishedAt !== undefined;
+  for (const step of run.plan.steps.filter(hasFinished)) rememberSent(step.writes, run);
   run.fleet = await readFleetFor(run.plan.steps, run);
-  const written = await passOvertakenSteps(run);
+  const written = await writtenRounds(run);
+  for (const round of written) passOvertakenSteps(round, run);
   await passFinishedSteps(run);
 
-  const problems: Problem[] = [];
+  const stale: Problem[] = [];
   const unbegun: Step[] = [];
-  for (const step of run.plan.steps) {
-    if (run.done.has(step.id)) continue;
-    const state = isStartable(step, run) ? await inspect(step, run) : undefined;
-    if (state?.state === 'done') run.done.add(step.id);
-    else if (state?.state === 'stale') problems.push({ step: step.id, message: state.message });
-    const isJudged = state !== undefined && state.state !== 'stale';
-    if (isJudged ? state.state === 'pending' : !hasRunBefore(step, written, run)) unbegun.push(step);
+  const hasRunBefore = (step: Step) => hasFinished(step) || written.some(({ spec }) => spec === step);
+  for (const step of run.plan.steps.filter(({ id }) => !run.done.has(id))) {
+    if (!isStartable(step, run)) {
+      if (!hasRunBefore(step)) unbegun.push(step);
+      continue;
+    }
+    const found = await inspect(step, run);
+    if (found.state === 'done') run.done.add(step.id);
+    if (found.state === 'stale') stale.push({ step: step.id, message: found.message });
+    if (found.state === 'pending' || (found.state === 'stale' && !hasRunBefore(step))) unbegun.push(step);
   }
   return [
-    ...takeovers(written, run),
-    ...problems,
+    ...written.flatMap((round) => takeoverOf(round, run) ?? []),
+    ...stale,
     ...(await staleWritesAhead(run)),
     ...(await unmetPreconditions(unbegun, run)),
   ];
 }
 
-function hasRunBefore(step: Step, written: readonly ClusterRound[], run: PacedRun): boolean {
-  return run.journal.step(step.id)?.finishedAt !== undefined || written.some((round) => round.spec === step);
+/** The rounds whose specs have begun to land. One that somebody has written out of turn is not among them. */
+async function writtenRounds(run: PacedRun): Promise<ClusterRound[]> {
+  const rounds = [...roundsOf(run).values()];
+  const writesOf = ({ spec }: ClusterRound) => spec?.writes ?? [];
+  const states = await readWrites(rounds.flatMap(writesOf), run);
+  const landed = new Set(states.filter(({ state }) => state === 'landed').map(({ write }) => write));
+  const hasLanded = (write: ObjectWrite) => landed.has(write);
+  return rounds.filter(
+    (round) => writesOf(round).some(hasLanded) && roundsBefore(round, run).flatMap(writesOf).every(hasLanded),
+  );
+}
+
+function roundsBefore({ cluster, stamp }: ClusterRound, run: PacedRun): ClusterRound[] {
+  return [...roundsOf(run).values()].filter(
+    (other) => other.cluster === cluster && other.stamp.round < stamp.round,
+  );
 }
 
 /** Once a round's specs have landed, the cluster no longer looks as the steps before them left it. */
-async function passOvertakenSteps(run: PacedRun): Promise<ClusterRound[]> {
-  const rounds = [...roundsOf(run).values()];
-  const states = await readWrites(
-    rounds.flatMap(({ spec }) => spec?.writes ?? []),
-    run,
-  );
-  const landed = new Set(states.filter(({ state }) => state === 'landed').map(({ write }) => write));
-  const written = rounds.filter(({ spec }) => spec?.writes.some((write) => landed.has(write)));
-  for (const round of written) {
-    const isEarlier = (other: ClusterRound) =>
-      clusterKey(other.cluster) === clusterKey(round.cluster) && other.stamp.round < round.stamp.round;
-    const discards = round.steps.filter((step) => step.kind === 'nodes.discard');
-    for (const step of [...rounds.filter(isEarlier).flatMap((other) => other.steps), ...discards])
-      run.done.add(step.id);
-  }
-  return written;
+function passOvertakenSteps(round: ClusterRound, run: PacedRun): void {
+  const earlier = roundsBefore(round, run).flatMap(({ steps }) => steps);
+  const discards = round.steps.filter(({ kind }) => kind === 'nodes.discard');
+  for (const { id } of [...earlier, ...discards]) run.done.add(id);
 }
 
 /** What has befallen a cluster since a plan ended is not that plan's business, so long as its writes stand. */
@@ -128,32 +131,26 @@ async function passFinishedSteps(run: PacedRun): Promise<void> {
 }
 
 /** A plan may take over a cluster before it writes its specs. If they are written, the marks are its successor's. */
-function takeovers(written: readonly ClusterRound[], run: PacedRun): Problem[] {
-  return written.flatMap((round) => {
-    const cluster = liveCluster(round, run);
-    const unfinished = round.steps.find((step) => !run.done.has(step.id));
-    const holders = (cluster ? markedObjects(cluster) : []).map((object) => stampOn(object, Mark.hold)?.plan);
-    const successor = holders.find((plan) => plan !== undefined && plan !== round.stamp.plan);
-    if (!unfinished || !successor) return [];
-    return [
-      {
-        step: unfinished.id,
-        message: `expected this plan's holds on ${round.cluster.name}, found those of plan ${successor}`,
-      },
-    ];
-  });
+function takeoverOf(round: ClusterRound, run: PacedRun): Problem | undefined {
+  const cluster = liveCluster(round, run);
+  const unfinished = round.steps.find((step) => !run.done.has(step.id));
+  if (!cluster || !unfinished) return undefined;
+  const holders = markedObjects(cluster).flatMap((object) => stampOn(object, Mark.hold)?.plan ?? []);
+  const successor = holders.find((plan) => plan !== round.stamp.plan);
+  if (successor === undefined) return undefined;
+  const message = `expected this plan's holds on ${cluster.name}, found those of plan ${successor}`;
+  return { step: unfinished.id, message };
 }
 
+/** The writes of steps that cannot start yet, to objects that no unfinished step writes first. */
 async function staleWritesAhead(run: PacedRun): Promise<Problem[]> {
   const touched = new Set<string>();
-  const unfinished = run.plan.steps.filter((step) => !run.done.has(step.id));
-  const stepOf = new Map(
-    unfinished.flatMap((step) => {
-      const untouched = step.writes.filter((write) => !touched.has(objectKey(write.object)));
-      for (const write of step.writes) touched.add(objectKey(write.object));
-      return isStartable(step, run) ? [] : untouched.map((write) => [write, step.id] as const);
-    }),
-  );
+  const stepOf = new Map<ObjectWrite, string>();
+  for (const step of run.plan.steps.filter(({ id }) => !run.done.has(id))) {
+    const first = step.writes.filter((write) => !touched.has(objectKey(write.object)));
+    for (const write of first) touched.add(objectKey(write.object));
+    if (!isStartable(step, run)) for (const write of first) stepOf.set(write, step.id);
+  }
   const states = await readWrites([...stepOf.keys()], run);
   return states.flatMap((each) =>
     each.state === 'stale' ? [{ step: stepOf.get(each.write) ?? '', message: each.message }] : [],

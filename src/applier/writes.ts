@@ -26,6 +26,7 @@ export type WriteState = { write: ObjectWrite; live?: KubeObject } & (
 
 /** Enough to keep an API server busy, and few enough that its other clients do not notice. */
 const CONCURRENT_WRITES = 24;
+const MOST_STALE_SHOWN = 20;
 
 /**
  * Two writes leave no proof on the object: one that removes a field, since the server may put a default back, and
@@ -72,9 +73,10 @@ function stateOf(write: ObjectWrite, live: KubeObject | undefined, run: Run): Wr
     );
   }
   const changes = departures(live, write.before, write.exact);
-  const isAfter = () =>
+  // It has all that the write sets, and a field is yet to be removed or a secret to be changed.
+  const isAlmostThere = () =>
     write.after !== null && departures(live, write.after).length === 0 && !onlyRemoves(write);
-  return changes.length === 0 || isAfter()
+  return changes.length === 0 || isAlmostThere()
     ? { write, live, state: 'pending' }
     : stale(` ${describeDepartures(changes)}`);
 }
@@ -84,25 +86,25 @@ function onlyRemoves({ before, after }: ObjectWrite): boolean {
 }
 
 function hasLanded(write: ObjectWrite, live: KubeObject | undefined, run: Run): boolean {
-  const { before, after, secrets } = write;
+  const { before, after } = write;
   if (!live || !after) return !live && !after;
   if (departures(live, after).length > 0) return false;
   if (!before || sentBy(run).has(write)) return true;
   const changes = diffFields(before, after);
-  if (changes.length === 0) {
-    // Only a secret changes, and nothing but the values themselves can tell.
-    const values = textsOf(live);
-    return (secrets?.paths ?? []).every(
-      (path) => values.get(path) === run.secrets(secrets?.source ?? '', path),
-    );
-  }
+  if (changes.length === 0) return holdsSecretsOf(write, live, run);
+
   // Absent passes for empty above, which cannot tell that a field was removed or that an empty one was added.
   const due = new Map(diffFields(live, rebase(live, before, after)).map((change) => [change.path, change]));
+  const isRemovalDue = ({ path, after: value }: FieldChange) => value === undefined && due.has(path);
   const isUnmade = ({ path, before: old }: FieldChange) =>
     due.has(path) && sameJson(due.get(path)?.before, old);
-  return (
-    !changes.some((change) => change.after === undefined && due.has(change.path)) && !changes.every(isUnmade)
-  );
+  return !changes.some(isRemovalDue) && !changes.every(isUnmade);
+}
+
+/** When only a secret changes, nothing but the values themselves can tell. */
+function holdsSecretsOf({ secrets }: ObjectWrite, live: KubeObject, run: Run): boolean {
+  const values = textsOf(live);
+  return !secrets || secrets.paths.every((path) => values.get(path) === run.secrets(secrets.source, path));
 }
 
 /** The plan's later writes to the same object. Once one of them has landed, this one is history. */
@@ -121,7 +123,7 @@ function laterWrites(write: ObjectWrite, run: Run): ObjectWrite[] {
 
 export function summarise(states: readonly WriteState[]): StepState {
   const stale = states.flatMap((each) => (each.state === 'stale' ? [each.message] : []));
-  if (stale.length > 0) return { state: 'stale', message: stale.slice(0, 20).join('\n') };
+  if (stale.length > 0) return { state: 'stale', message: stale.slice(0, MOST_STALE_SHOWN).join('\n') };
   const done = states.filter((each) => each.state === 'landed').length;
   if (done === states.length) return { state: 'done' };
   if (done === 0) return { state: 'pending' };

@@ -26,6 +26,11 @@ test('InPlace groups are gated and started whole, and wipe nothing', async () =>
   const first = await apply({ gate, deadline: world.clock.now() + 2 * HOST_TIME });
   expect([first.outcome, [...asked]]).toEqual(['parked', ['cp-01']]);
   expect(first.message).toContain('the whole group needs about');
+  const leave = new AbortController();
+  const onEvent = ({ type, step }) =>
+    type === 'step-started' && step.endsWith('web/rollout') && leave.abort();
+  const second = await apply({ gate, leave: leave.signal, onEvent });
+  expect(second.message).toContain('Having no brakes, this goes on to its end: prod/workers/web/rollout');
   expect(await apply({ gate })).toMatchObject({ outcome: 'done' });
   expect([asked.size, world.log.wiped, marksIn(world.api.objects())]).toEqual([7, [], []]);
   expect((await planOn(world, edited(upgraded(fleet), inPlace))).plan.steps).toEqual([]);

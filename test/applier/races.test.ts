@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { previewAbandonment } from '../../src/applier/abandon.js';
 import { parkRuns } from '../../src/applier/park.js';
+import { readStatus } from '../../src/applier/status.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { refTo } from '../../src/kube/objects.js';
 import { HOUR, MINUTE } from '../../src/support/duration.js';
@@ -57,6 +58,19 @@ test('park keeps the holds of a cluster whose class was edited, though that has 
   await parkRuns({ api: world.api, clock: laggingClock(world), pollInterval: POLL_INTERVAL });
   await world.clock.sleep(HOUR);
   expect(world.log.events).toEqual([]);
+});
+
+test('status names the clusters that an edit to their class has left held, though they have no steps', async () => {
+  const world = await memoryWorld({ files: new Site('cluster-class').files });
+  const variable = { name: 'unused', required: false, schema: { openAPIV3Schema: { type: 'string' } } };
+  const { apply } = await planOn(
+    world,
+    new Site('cluster-class').edit((each) => classSpec(each).variables.push(variable)).files,
+  );
+  const leave = new AbortController();
+  await apply({ leave: leave.signal, onEvent: ({ type }) => type === 'step-started' && leave.abort() });
+  const [{ cautions }] = (await readStatus(world.api, world.clock)).journals;
+  expect(cautions).toContainEqual(expect.stringContaining('shop: the control plane is held'));
 });
 
 describe("parked while EKS Anywhere's controller is away, which comes back with other templates", () => {

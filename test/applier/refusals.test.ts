@@ -59,6 +59,15 @@ describe('before the first write', () => {
     expect(writes).toEqual([]);
   });
 
+  test("a later round's edit, made by hand, does not pass for the rounds before it", async () => {
+    const fleet = (count, image) => ({ ...site([{ name: 'web', count, image }]), hosts: SITE.hosts });
+    const osImageURL = 'https://example.com/new-1-33.gz';
+    const s = await scene(fleet(2, 'https://example.com/old-1-33.gz'), fleet(1, osImageURL));
+    await s.patch({ ...PROD, ...Kind.machineConfig, name: 'prod-web' }, { spec: { osImageURL } });
+    const { problems, done } = await verifyPlan(s.plan, { api: s.world.api });
+    expect([done, problems[0]?.message]).toEqual([[], expect.stringContaining('osImageURL')]);
+  });
+
   test('status churn and unrelated edits do not', async () => {
     const s = await scene(SITE);
     await s.patch(PROD, { metadata: { labels: { team: 'a' }, annotations: { ticket: '7' } } });
@@ -126,7 +135,7 @@ test('a precondition is checked again before its step', async () => {
     () => s.patch(inSystem(Kind.hardware, 'web-03'), { metadata: { labels: { type: 'other' } } }),
   );
   const { outcome, message } = await s.apply({ clock, hostTimeout: 600_000 });
-  expect(outcome).not.toBe('done');
+  expect(outcome).toBe('halted');
   expect(message).toMatch(/type.*web/);
   expect(s.drainedOf('web')).toEqual([]);
 });
@@ -146,7 +155,7 @@ test('the spec is dry-run unpaused, then written with every Machine braked, ever
   const seen = [];
   const api = intercepting(s.world.api, (call, write) => {
     if (write?.verb === 'patch' && write.patch.spec)
-      seen.push({ dryRun: write.dryRun, marks: marksIn(s.world.api.objects()) });
+      seen.push({ dryRun: write.dryRun === true, marks: marksIn(s.world.api.objects()) });
     return call();
   });
   await s.apply({ api });

@@ -6,7 +6,7 @@ import { numberAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { Handler } from '../handler.js';
 import { brakeAll } from '../pacing/guard.js';
-import { isStamped, mark } from '../pacing/marks.js';
+import { holdUnverified, isStamped, mark } from '../pacing/marks.js';
 import { liveCluster, liveGroup, roundOf } from '../pacing/round.js';
 import type { PacedRun } from '../run.js';
 
@@ -21,22 +21,19 @@ export const discardHandler: Handler<StepOf<'nodes.discard'>, PacedRun> = {
 
   async advance(step, run) {
     const round = roundOf(step, run);
-    const [cluster, group] = [liveCluster(round, run), liveGroup(step, run)];
+    const cluster = liveCluster(round, run);
+    const group = liveGroup(step, run);
     if (!cluster || !group) return;
     if (!isStamped(group.object, Mark.hold, round.stamp)) {
       await brakeAll(cluster, round.stamp, run);
-      await mark(run.api, group.object, [Mark.hold], {
-        ...round.stamp,
-        generation: group.object.metadata.generation,
-      });
-      return;
+      return holdUnverified(run.api, group.object, round.stamp);
     }
     for (const set of group.machineSets) {
       const members = group.machines.filter(
         ({ object }) => ownerName(object, 'MachineSet') === set.metadata.name,
       );
-      const [joined, failed] = [members.filter(({ node }) => node), members.filter(({ node }) => !node)];
-      const replicas = joined.filter((machine) => !machine.deleting).length;
+      const failed = members.filter(({ node }) => !node);
+      const replicas = members.filter(({ node, deleting }) => node && !deleting).length;
       if (failed.length === 0 || (numberAt(set, 'spec.replicas') ?? 0) <= replicas) continue;
       for (const { object } of failed) await mark(run.api, object, [Mark.leaving], round.stamp);
       await run.api.write({ verb: 'patch', ref: refTo(set), patch: { spec: { replicas } } });

@@ -34,10 +34,8 @@ export const hardwareHandler: Handler<StepOf<'hardware.add' | 'hardware.update'>
     const bmcs = liveOf(states).filter((object) => isType(object, Kind.bmc));
     const silent = bmcs.filter((bmc) => ['unchecked', 'unreachable'].includes(contactOf(bmc)));
     if (silent.length === 0) return state;
-    const message = `waiting for an answer from ${listOf(
-      silent.map(({ metadata }) => metadata.name),
-      4,
-    )}`;
+    const names = silent.map(({ metadata }) => metadata.name);
+    const message = `waiting for an answer from ${listOf(names, 4)}`;
     return { state: 'running', message, done: bmcs.length - silent.length, total: bmcs.length };
   },
   advance: (step, run) => makeWritesByKind(lastSeen(step, run).states, run, ARRIVAL_ORDER),

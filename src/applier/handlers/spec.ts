@@ -4,7 +4,7 @@ import { isBraked } from '../../model/machine.js';
 import { isHeldByRefit, Mark } from '../../model/marks.js';
 import type { StepOf } from '../../plan/step.js';
 import { diffFields } from '../../support/fields.js';
-import type { Handler, StepState } from '../handler.js';
+import type { Handler, StepState, Wait } from '../handler.js';
 import { admitWriting } from '../pacing/admission.js';
 import { secure } from '../pacing/guard.js';
 import { annotationsFor, mark, unmark } from '../pacing/marks.js';
@@ -43,54 +43,71 @@ export const specHandler: Handler<SpecUpdate, PacedRun> = {
   async admit(step, run) {
     const round = roundOf(step, run);
     if (hasMissedMerge(round, run)) return { for: 'window', message: 'the change was not merged' };
-    const leaving = liveCluster(round, run)?.controlPlane?.machines.find(
-      (machine) => machine.deleting && !isBraked(machine),
-    );
     return (
       waitForWindow('writing this spec', timeToWrite(round, run), run) ??
-      (leaving && {
-        for: 'cluster',
-        message: `waiting for control-plane Machine ${leaving.name} to finish deleting`,
-      }) ??
+      waitForControlPlane(round, run) ??
       admitWriting(round, run)
     );
   },
 
   async advance(step, run) {
     const round = roundOf(step, run);
-    const cluster = liveCluster(round, run);
-    const { gitOps } = round.cluster;
     const states = await readWrites(step.writes, run);
-    if (pendingOf(states).length > 0) {
-      // A pause switches off some of the webhook's checks, so the dry run comes first.
-      const isPaused = cluster?.eksaCluster !== undefined && isHeldByRefit(cluster.eksaCluster);
-      if (!gitOps && !isPaused) for (const state of pendingOf(states)) await write(state, round, run, true);
-      if (cluster) await secure(cluster, round.stamp, run);
-      // Unpaused, the controller could render a half-written set and roll every node twice.
-      if (cluster?.eksaCluster) await mark(run.api, cluster.eksaCluster, [Mark.hold], round.stamp);
-      if (gitOps) return awaitMerge(round, states, run);
-      for (const planned of step.writes) {
-        for (const state of pendingOf(await readWrites([planned], run)))
-          await write(state, round, run, false);
-      }
-      return;
+    const pending = pendingOf(states);
+    if (pending.length === 0) {
+      for (const object of pausedObjects(round, states, run)) await unmark(run.api, object, [Mark.hold]);
+    } else if (round.cluster.gitOps) {
+      await freeze(round, run);
+      await awaitMerge(round, states, run);
+    } else {
+      await dryRun(pending, round, run);
+      await freeze(round, run);
+      await writeAll(step, round, run);
     }
-    for (const object of pausedObjects(round, states, run)) await unmark(run.api, object, [Mark.hold]);
   },
 
   patience: (_step, run) => run.hostTimeout + mergeTimeoutOf(run),
 };
 
-function write(state: WriteState, round: ClusterRound, run: PacedRun, dryRun: boolean): Promise<void> {
-  const { live, write: planned } = state;
-  const needsCliMark =
-    live &&
-    isType(live, Kind.datacenterConfig) &&
-    diffFields(planned.before, planned.after).some(({ path }) => CLI_ONLY_FIELDS.includes(path));
-  return send(state, run, {
-    dryRun,
-    annotations: needsCliMark ? annotationsFor(live, [Mark.hold], round.stamp) : undefined,
-  });
+/** A hold would strand a control-plane Machine that is on its way out. */
+function waitForControlPlane(round: ClusterRound, run: PacedRun): Wait | undefined {
+  const machines = liveCluster(round, run)?.controlPlane?.machines ?? [];
+  const leaving = machines.find((machine) => machine.deleting && !isBraked(machine));
+  return (
+    leaving && {
+      for: 'cluster',
+      message: `waiting for control-plane Machine ${leaving.name} to finish deleting`,
+    }
+  );
+}
+
+/** A pause switches off some of the webhook's checks, so this comes before it, and is no use after. */
+async function dryRun(pending: readonly WriteState[], round: ClusterRound, run: PacedRun): Promise<void> {
+  const eksaCluster = liveCluster(round, run)?.eksaCluster;
+  if (eksaCluster && isHeldByRefit(eksaCluster)) return;
+  for (const state of pending)
+    await send(state, run, { dryRun: true, annotations: cliMarkFor(state, round) });
+}
+
+async function freeze(round: ClusterRound, run: PacedRun): Promise<void> {
+  const cluster = liveCluster(round, run);
+  if (cluster) await secure(cluster, round.stamp, run);
+  // Unpaused, EKS Anywhere could render a half-written set and roll every node twice.
+  if (cluster?.eksaCluster) await mark(run.api, cluster.eksaCluster, [Mark.hold], round.stamp);
+}
+
+/** Each object is read just before its write, which is guarded by a version that the marks have changed. */
+async function writeAll(step: SpecUpdate, round: ClusterRound, run: PacedRun): Promise<void> {
+  for (const write of step.writes) {
+    const [state] = pendingOf(await readWrites([write], run));
+    if (state) await send(state, run, { annotations: cliMarkFor(state, round) });
+  }
+}
+
+function cliMarkFor({ live, write }: WriteState, round: ClusterRound): Record<string, string> | undefined {
+  if (!live || !isType(live, Kind.datacenterConfig)) return undefined;
+  const isNeeded = diffFields(write.before, write.after).some(({ path }) => CLI_ONLY_FIELDS.includes(path));
+  return isNeeded ? annotationsFor(live, [Mark.hold], round.stamp) : undefined;
 }
 
 /** The datacenter config, then the EKS Anywhere Cluster, if they still bear refit's mark. */

@@ -8,8 +8,8 @@ import { isDefined } from '../../support/collections.js';
 import { MINUTE } from '../../support/duration.js';
 import { numberAt } from '../../support/json.js';
 import type { Handler } from '../handler.js';
-import { roundOf, targetOf } from '../pacing/round.js';
-import { verdictOn } from '../pacing/verdict.js';
+import { isCommittedTo, roundOf } from '../pacing/round.js';
+import { whyUnverified } from '../pacing/verdict.js';
 import type { PacedRun } from '../run.js';
 import { inspectWrites, makeWrites } from '../writes.js';
 
@@ -19,22 +19,14 @@ const CONTROL_PLANE_PATIENCE = 10 * MINUTE;
 export const regenerateHandler: Handler<StepOf<'template.regenerate'>, PacedRun> = {
   async inspect(step, run) {
     if (step.writes.length > 0) return inspectWrites(step.writes, run);
-    const round = roundOf(step, run);
-    const target = targetOf(round, step);
-    const verdict = target && verdictOn(target, round, run);
-    if (!verdict || verdict.is === 'as-planned') return { state: 'done' };
+    const message = whyUnverified(step, roundOf(step, run), run);
+    if (message === undefined) return { state: 'done' };
     // A run that is parking waits only for a control plane that it has just committed itself to.
-    const isCommitted = step.role === 'control-plane' && run.admitted.has(round.spec?.id ?? '');
-    return run.stopping && !isCommitted
-      ? { state: 'pending' }
-      : { state: 'running', message: verdict.message };
+    return run.stopping && !isCommittedTo(step, run) ? { state: 'pending' } : { state: 'running', message };
   },
   advance: (step, run) => makeWrites(step.writes, run),
-  patience: (step, run) =>
-    Math.min(
-      run.hostTimeout,
-      step.role === 'control-plane' ? CONTROL_PLANE_PATIENCE : Number.POSITIVE_INFINITY,
-    ),
+  patience: ({ role }, { hostTimeout }) =>
+    role === 'control-plane' ? Math.min(CONTROL_PLANE_PATIENCE, hostTimeout) : hostTimeout,
 };
 
 /** A template that anything still refers to is left in place, which harms nothing. */

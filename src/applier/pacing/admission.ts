@@ -1,13 +1,13 @@
-import { isReconciled } from '../../model/eks-anywhere.js';
 import { describeSelector, type HostSelector } from '../../model/selector.js';
 import { freeHosts, surplusOf } from '../../model/spares.js';
 import { hasNoBrakes, isNodeStep, type NodeStep } from '../../plan/step.js';
-import { groupBy, sum } from '../../support/collections.js';
+import { groupBy, sum, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import type { Wait } from '../handler.js';
 import type { PacedRun } from '../run.js';
 import { hostsDown, motionOf } from './motion.js';
 import { type ClusterRound, liveCluster, liveGroup, roundOf, roundsOf } from './round.js';
+import { isUnrendered } from './verdict.js';
 
 /** Spares that somebody is counting on and has not claimed yet. */
 interface Demand {
@@ -16,25 +16,29 @@ interface Demand {
   hosts: number;
 }
 
+const isOpen = ({ hosts }: Demand) => hosts > 0;
+
 function demandOf(step: NodeStep, run: PacedRun): Demand[] {
   if (!step.pool || step.mayWipe.length === 0) return [];
+  const hosts = Math.max(0, sparesToClaim(step, step.pool.needed, run));
+  return [{ by: step.id, selector: step.pool.selector, hosts }];
+}
+
+function sparesToClaim(step: NodeStep, needed: number, run: PacedRun): number {
   const group = liveGroup(step, run);
-  const demand = (hosts: number) => [
-    { by: step.id, selector: step.pool?.selector ?? [], hosts: Math.max(0, hosts) },
-  ];
-  if (!group) return demand(step.pool.needed);
-  if (step.kind === 'nodes.scale') return demand(step.to - group.replicas - surplusOf(group));
+  if (!group) return needed;
+  if (step.kind === 'nodes.scale') return step.to - group.replicas - surplusOf(group);
   // Before the write every machine looks current. After it, the need falls as the outdated ones run out.
+  const hasBegun = run.journal.step(step.id)?.startedAt !== undefined;
   const outdated = group.machines.filter((machine) => !machine.current).length;
-  const begun = run.journal.step(step.id)?.startedAt !== undefined;
-  return demand(Math.min(step.pool.needed, begun ? outdated : Number.POSITIVE_INFINITY) - surplusOf(group));
+  return (hasBegun ? Math.min(needed, outdated) : needed) - surplusOf(group);
 }
 
 /** What a round counts on from the moment its specs are written: its control plane's spare, and its controller's gate. */
 function demandsOfWriting(round: ClusterRound, run: PacedRun): Demand[] {
-  const eksaCluster = liveCluster(round, run)?.eksaCluster;
+  const cluster = liveCluster(round, run);
   const isPastGate =
-    run.done.has(round.spec?.id ?? '') && eksaCluster && isReconciled(eksaCluster, run.fleet.objects);
+    round.spec && run.done.has(round.spec.id) && cluster && !isUnrendered(cluster, run.fleet);
   const gate = isPastGate
     ? []
     : round.gate.map(({ selector, needed }) => ({ by: round.cluster.name, selector, hosts: needed }));
@@ -43,6 +47,7 @@ function demandsOfWriting(round: ClusterRound, run: PacedRun): Demand[] {
   const unstarted = round.nodeSteps.filter(
     (step) => startsByItself(step) && !run.running.has(step.id) && !run.done.has(step.id),
   );
+  // The gate wants to see the very spares that are then claimed, so on each pool the largest demand counts.
   const all = [...gate, ...unstarted.flatMap((step) => demandOf(step, run))];
   const byPool = groupBy(all, ({ selector }) => describeSelector(selector));
   return [...byPool.values()].flatMap((demands) => demands.sort((a, b) => b.hosts - a.hosts).slice(0, 1));
@@ -76,7 +81,7 @@ function sharesPool(a: HostSelector, b: HostSelector, run: PacedRun): boolean {
 /** A shortage that no other step causes is for the preconditions to report: waiting would not mend it. */
 function waitForSpares(demands: readonly Demand[], round: ClusterRound, run: PacedRun): Wait | undefined {
   const others = othersDemands(round, run);
-  for (const { by, selector, hosts } of demands.filter((demand) => demand.hosts > 0)) {
+  for (const { by, selector, hosts } of demands.filter(isOpen)) {
     const rivals = others.filter((other) => sharesPool(selector, other.selector, run));
     const available = freeHosts(run.fleet, selector).length - sum(rivals.map((rival) => rival.hosts));
     if (available >= hosts) continue;
@@ -85,7 +90,7 @@ function waitForSpares(demands: readonly Demand[], round: ClusterRound, run: Pac
       ...borrowersOf(selector, run).filter((id) => id !== by),
     ];
     if (users.length === 0) continue;
-    const message = `waiting for ${count(hosts, 'spare')} of ${describeSelector(selector)}, in use by ${listOf([...new Set(users)], 3)}`;
+    const message = `waiting for ${count(hosts, 'spare')} of ${describeSelector(selector)}, in use by ${listOf(unique(users), 3)}`;
     return { for: 'turn', message };
   }
   return undefined;
@@ -115,13 +120,10 @@ export function admitWriting(round: ClusterRound, run: PacedRun): Wait | undefin
 }
 
 export function admitMoving(step: NodeStep, run: PacedRun): Wait | undefined {
-  const demands = demandOf(step, run);
+  const demands = demandOf(step, run).filter(isOpen);
   return (
     waitForSpares(demands, roundOf(step, run), run) ??
-    waitForClaims(
-      demands.filter(({ hosts }) => hosts > 0),
-      run,
-    ) ??
+    waitForClaims(demands, run) ??
     (hasNoBrakes(step) ? waitForCap(run) : undefined)
   );
 }

@@ -8,10 +8,19 @@ import type { PacedRun } from '../run.js';
 import { checkBmc } from './clearance.js';
 import { departuresIn } from './departures.js';
 import { whyIndispensable } from './floor.js';
-import { annotate, isStamped, mark, markedObjects, type Stamp, stampOn, unmark } from './marks.js';
+import {
+  annotate,
+  holdUnverified,
+  isStamped,
+  mark,
+  markedObjects,
+  type Stamp,
+  stampOn,
+  unmark,
+} from './marks.js';
 import { isRoutineDeletion, motionOf } from './motion.js';
-import { type ClusterRound, idOf, isWritten, labelOf, liveCluster, stepsLeftFor, targetOf } from './round.js';
-import { failureOf, verdictOn } from './verdict.js';
+import { type ClusterRound, idOf, isWritten, labelOf, liveCluster, stepsLeftFor } from './round.js';
+import { failureOf, whyUnverified } from './verdict.js';
 
 /** Brakes every Machine, and keeps health checks off new ones until they are healthy: a bad image would eat the spares. */
 export async function brakeAll(cluster: Cluster, stamp: Stamp, run: PacedRun): Promise<void> {
@@ -23,17 +32,13 @@ export async function brakeAll(cluster: Cluster, stamp: Stamp, run: PacedRun): P
   }
 }
 
-/** Holds every group, noting its generation so that the controller's next edit shows. Then brakes every Machine. */
+/** Brakes every Machine and holds every group, so that a write to the cluster's specs moves nothing. */
 export async function secure(cluster: Cluster, stamp: Stamp, run: PacedRun): Promise<void> {
   await brakeAll(cluster, { plan: stamp.plan, round: stamp.round }, run);
   for (const group of groupsOf(cluster)) {
     // A hold would strand the Machine, whose etcd member only the controller removes. The brake stops it as well.
     if (group.role === 'control-plane' && group.machines.some((machine) => machine.deleting)) continue;
-    if (isStamped(group.object, Mark.hold, stamp)) continue;
-    await mark(run.api, group.object, [Mark.hold], {
-      ...stamp,
-      generation: group.object.metadata.generation,
-    });
+    if (!isStamped(group.object, Mark.hold, stamp)) await holdUnverified(run.api, group.object, stamp);
   }
 }
 
@@ -76,13 +81,10 @@ async function letRoutineDeletionsGo(group: Group, run: PacedRun): Promise<void>
 /** Makes an earlier plan's holds this one's. A plan with specs to write has done so already. */
 async function takeOver(cluster: Cluster, round: ClusterRound, run: PacedRun): Promise<void> {
   for (const { object } of groupsOf(cluster)) {
-    if (isHeldByRefit(object) && !isStamped(object, Mark.hold, round.stamp)) {
-      const isVerified = stampOn(object, Mark.hold)?.generation === undefined;
-      await mark(run.api, object, [Mark.hold], {
-        ...round.stamp,
-        generation: isVerified ? undefined : object.metadata.generation,
-      });
-    }
+    if (!isHeldByRefit(object) || isStamped(object, Mark.hold, round.stamp)) continue;
+    const isVerified = stampOn(object, Mark.hold)?.generation === undefined;
+    if (isVerified) await mark(run.api, object, [Mark.hold], round.stamp);
+    else await holdUnverified(run.api, object, round.stamp);
   }
   if (cluster.eksaCluster) await unmark(run.api, cluster.eksaCluster, [Mark.hold]);
 }
@@ -92,9 +94,7 @@ export function unverifiedGroups(cluster: Cluster, round: ClusterRound, run: Pac
   return groupsOf(cluster)
     .filter((group) => isHeldByRefit(group.object) && stepsLeftFor(round, idOf(group), run).length === 0)
     .map((group) => {
-      const target = targetOf(round, idOf(group));
-      const verdict = target && verdictOn(target, round, run);
-      return { group, message: verdict && verdict.is !== 'as-planned' ? verdict.message : undefined };
+      return { group, message: whyUnverified(idOf(group), round, run) };
     });
 }
 

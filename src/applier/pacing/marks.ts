@@ -7,23 +7,18 @@ import { type Cluster, groupsOf } from '../../model/cluster.js';
 import { annotationOf, isHeldByRefit, Mark } from '../../model/marks.js';
 import { isDefined } from '../../support/collections.js';
 
-/** The value of a hold or a brake: whose it is. */
-export interface Stamp {
-  /** The plan's short digest. */
-  plan: string;
-  round: number;
-  /** On a hold whose object has yet to be verified: its generation before the round's write. */
-  generation?: number;
-  /** On a hold that was set ahead of an edit to the cluster's class. */
-  classEdit?: boolean;
-}
-
+/** The value of a hold or a brake: whose it is. It outlives a run, so this is a stored format. */
 const stampSchema = z.object({
+  /** The plan's short digest. */
   plan: z.string(),
   round: z.number(),
+  /** On a hold whose object has yet to be verified: its generation before the round's write. */
   generation: z.number().optional(),
+  /** On a hold that was set ahead of an edit to the cluster's class. */
   classEdit: z.boolean().optional(),
 });
+export type Stamp = z.infer<typeof stampSchema>;
+
 const UNKNOWN_OWNER: Stamp = { plan: 'unknown', round: 0 };
 
 export function stampOn(object: KubeObject | undefined, mark: string): Stamp | undefined {
@@ -67,18 +62,25 @@ export function annotationsFor(
   marks: readonly string[],
   stamp: Stamp,
 ): Record<string, string> {
-  const entries = marks.flatMap((mark) => {
+  const annotations: Record<string, string> = {};
+  for (const mark of marks) {
     const companion = companionOf(object, mark);
-    if (!companion) return [[mark, JSON.stringify(stamp)]];
-    const value = annotationOf(object, companion);
-    const isSet = companion === Annotation.eksaPaused ? value === 'true' : value !== undefined;
-    if (isSet && annotationOf(object, mark) === undefined) return [];
-    return [
-      [mark, JSON.stringify(stamp)],
-      [companion, 'true'],
-    ];
-  });
-  return Object.fromEntries(entries);
+    if (companion && isSet(object, companion) && annotationOf(object, mark) === undefined) continue;
+    annotations[mark] = JSON.stringify(stamp);
+    if (companion) annotations[companion] = 'true';
+  }
+  return annotations;
+}
+
+/** EKS Anywhere's pause counts only when it says `true`. Cluster API's annotations count by being there. */
+function isSet(object: KubeObject, name: string): boolean {
+  const value = annotationOf(object, name);
+  return name === Annotation.eksaPaused ? value === 'true' : value !== undefined;
+}
+
+/** Holds a group and notes its generation, so that its controller's next edit shows. */
+export function holdUnverified(api: KubeApi, object: KubeObject, stamp: Stamp): Promise<void> {
+  return mark(api, object, [Mark.hold], { ...stamp, generation: object.metadata.generation });
 }
 
 export async function annotate(api: KubeApi, object: KubeObject, annotations: Record<string, string | null>) {

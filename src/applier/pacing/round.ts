@@ -82,6 +82,12 @@ export function isWritten(round: ClusterRound, run: PacedRun): boolean {
   return round.spec === undefined || run.done.has(round.spec.id) || run.finishing.has(round.spec.id);
 }
 
+/** A control plane's time is checked before its spec is written. From then on it is held, so it must go ahead. */
+export function isCommittedTo(step: ClusterStep & GroupId, run: PacedRun): boolean {
+  const { spec } = roundOf(step, run);
+  return step.role === 'control-plane' && spec !== undefined && run.admitted.has(spec.id);
+}
+
 export type GroupId = { role: Role; group?: string };
 
 export function idOf(group: Group): GroupId {

@@ -10,10 +10,10 @@ import { objectsAt, textAt } from '../../support/json.js';
 import { isVersion } from '../../support/version.js';
 import type { PacedRun } from '../run.js';
 import { isEditedUnderHold, isHeldForClassEdit, stampOn } from './marks.js';
-import { type ClusterRound, liveCluster } from './round.js';
+import { type ClusterRound, type GroupId, liveCluster, targetOf } from './round.js';
 
 /** How a group's object compares with what the plan said it would become. */
-export type Verdict = { is: 'as-planned' } | { is: 'awaited' | 'departed'; message: string };
+type Verdict = { is: 'as-planned' } | { is: 'awaited' | 'departed'; message: string };
 
 /** How long a controller's silence must last to mean that it had nothing to do. */
 export const SILENCE = 20 * SECOND;
@@ -43,6 +43,13 @@ export function verdictOn(target: GroupTarget, round: ClusterRound, run: PacedRu
   const isRendered = (isEdited && !group.autoscaled) || (cluster && controllerIsDone(cluster, run));
   if (isRendered) return differences ? { is: 'departed', message: differences } : AS_PLANNED;
   return cluster && !differences && isLeftAlone(target, cluster, round, run) ? AS_PLANNED : awaited;
+}
+
+/** Nothing once the group's object is what the plan said it would be. */
+export function whyUnverified(id: GroupId, round: ClusterRound, run: PacedRun): string | undefined {
+  const target = targetOf(round, id);
+  const verdict = target ? verdictOn(target, round, run) : AS_PLANNED;
+  return verdict.is === 'as-planned' ? undefined : verdict.message;
 }
 
 /** No controller says that it will not edit a group. Having read the new spec and done nothing must stand for that. */

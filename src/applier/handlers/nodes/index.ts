@@ -9,7 +9,7 @@ import { isStamped, markedObjects, stampOn } from '../../pacing/marks.js';
 import { fingerprintOf, motionOf } from '../../pacing/motion.js';
 import { liveCluster, liveGroup, roundOf, stepsLeftFor, targetOf } from '../../pacing/round.js';
 import { explainStall } from '../../pacing/stall.js';
-import { SILENCE, verdictOn } from '../../pacing/verdict.js';
+import { SILENCE, whyUnverified } from '../../pacing/verdict.js';
 import type { PacedRun } from '../../run.js';
 import { isComplete, progressOf } from './completion.js';
 import { deleteMachine, letGo, nextToDelete } from './letting-go.js';
@@ -78,10 +78,8 @@ function isAwaited(step: NodeStep, run: PacedRun): boolean {
 
 /** Nothing is released or let go unless the group's object is what the plan said it would be. */
 function waitForController(step: NodeStep, run: PacedRun): Wait | undefined {
-  const round = roundOf(step, run);
-  const target = targetOf(round, step);
-  const verdict = target && verdictOn(target, round, run);
-  return verdict && verdict.is !== 'as-planned' ? { for: 'cluster', message: verdict.message } : undefined;
+  const message = whyUnverified(step, roundOf(step, run), run);
+  return message === undefined ? undefined : { for: 'cluster', message };
 }
 
 async function isDone(step: NodeStep, group: Group, run: PacedRun): Promise<boolean> {

@@ -13,7 +13,7 @@ import { isAnnounced } from '../../pacing/announced.js';
 import { checkHost } from '../../pacing/clearance.js';
 import { strangerInPool } from '../../pacing/departures.js';
 import { mark, unmark } from '../../pacing/marks.js';
-import { roundOf } from '../../pacing/round.js';
+import { isCommittedTo, roundOf } from '../../pacing/round.js';
 import { timeToStart } from '../../pacing/timing.js';
 import type { PacedRun } from '../../run.js';
 
@@ -22,10 +22,8 @@ export function waitForWindow(what: string, needed: number, run: PacedRun): Wait
   return { for: 'window', message: `${what} needs about ${formatDuration(needed)} of a window` };
 }
 
-/** A control plane's time is checked before its spec is written. From then on it is held, and cannot heal. */
 export function waitForTime(step: NodeStep, run: PacedRun): Wait | undefined {
-  const spec = roundOf(step, run).spec?.id ?? '';
-  if (step.role === 'control-plane' && run.admitted.has(spec)) return undefined;
+  if (isCommittedTo(step, run)) return undefined;
   return waitForWindow(runsToItsEnd(step) ? 'the whole group' : 'the next host', timeToStart(step, run), run);
 }
 
