@@ -1,5 +1,5 @@
 import { maskSecrets, redactWithin } from '../model/secret-text.js';
-import { REDACTED, redact } from '../model/secrets.js';
+import { REDACTED, redactFields } from '../model/secrets.js';
 import { textsOf } from '../support/fields.js';
 import { type JsonObject, objectsAt, textAt } from '../support/json.js';
 import { KubeError, type KubeFailure } from './api.js';
@@ -77,9 +77,4 @@ function secretsIn({ kind, sent = {} }: Content): string[] {
     .filter(([path, text]) => shown.get(path) !== text)
     .flatMap(([, text]) => [text, Buffer.from(text, 'base64').toString()])
     .map((secret) => (secret.length < 4 ? `"${secret}"` : secret));
-}
-
-/** A patch is only a part of an object, and does not say of which kind. */
-function redactFields(fields: JsonObject, kind = ''): JsonObject {
-  return redact({ apiVersion: '', kind, metadata: { name: '' }, ...fields });
 }

@@ -1,6 +1,6 @@
 import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
 import { type KubeObject, type ObjectRef, objectKey, refOf } from '../kube/objects.js';
-import { isDefined, sum } from '../support/collections.js';
+import { isDefined, sum, uniqueBy } from '../support/collections.js';
 import { type Json, type JsonObject, numberAt, objectAt, objectsAt, textAt } from '../support/json.js';
 import type { Objects } from './objects.js';
 
@@ -31,7 +31,7 @@ export function childrenOf(cluster: KubeObject, objects: Objects): ObjectRef[] {
   ].map((reference) => configRef(cluster, reference));
   const templates = direct.map((child) => templateRefOf(cluster, objects.get(child)));
   const children = [...direct, ...templates].filter(isDefined);
-  return [...new Map(children.map((child) => [objectKey(child), child])).values()];
+  return uniqueBy(children, objectKey);
 }
 
 /**

@@ -109,11 +109,17 @@ function redactMembers<Holder extends JsonObject>(holder: Holder, name: string):
 }
 
 export function redact(object: KubeObject): KubeObject {
-  if (object.kind !== 'Secret') return redactMembers(object, '');
-  const hide = (value: Json | undefined) => value && mapTexts(value, (text) => text && REDACTED);
-  const { data, stringData, ...rest } = object;
+  return redactFields(object, object.kind);
+}
+
+/** For what is less than an object, such as a patch or a chart's values. */
+export function redactFields<Fields extends JsonObject>(fields: Fields, kind?: string): Fields {
+  const redacted = redactMembers(fields, '');
+  if (kind !== 'Secret') return redacted;
+  const hide = (value: Json) => mapTexts(value, (text) => text && REDACTED);
+  const { data, stringData } = fields;
   return {
-    ...redactMembers(rest, ''),
+    ...redacted,
     ...(data && { data: hide(data) }),
     ...(stringData && { stringData: hide(stringData) }),
   };

@@ -1,7 +1,7 @@
 import { mapTexts } from '../support/fields.js';
-import { type JsonObject, objectAt } from '../support/json.js';
+import type { JsonObject } from '../support/json.js';
 import { isHarmless, isSecretName, REDACTED, redactWithin } from './secret-text.js';
-import { redact } from './secrets.js';
+import { redactFields } from './secrets.js';
 
 /** A chart has no schema to go by, so its values are also judged by these, anywhere in a name. */
 const SUSPECT = 'passw|secret|token|credential|username|(?:api|access|private|host|ssh|tls)[._-]?key';
@@ -25,8 +25,7 @@ function withoutSecretNumbers(values: JsonObject): JsonObject {
 
 /** Takes out all that would be taken out of an object, and whatever else is named like a secret. */
 export function redactValues(values: JsonObject): JsonObject {
-  const asObject = { apiVersion: '', kind: '', metadata: { name: '' }, values: withoutSecretNumbers(values) };
-  return mapTexts(objectAt(redact(asObject), 'values') ?? {}, (text, path) => {
+  return mapTexts(redactFields(withoutSecretNumbers(values)), (text, path) => {
     const isSuspect = SUSPECT_PATH.test(path) && !ITEM_NAME.test(path) && !isHarmless(text);
     return isSuspect ? REDACTED : redactArgument(text);
   });

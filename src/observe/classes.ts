@@ -10,7 +10,7 @@ import { documentSource, type SecretSource } from '../model/secrets.js';
 import type { Snapshot } from '../model/snapshot.js';
 import type { Step } from '../plan/step.js';
 import type { ReleaseFile } from '../repository/repository.js';
-import { isDefined } from '../support/collections.js';
+import { isDefined, uniqueBy } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { mapTexts } from '../support/fields.js';
 import { sameJson } from '../support/json.js';
@@ -42,7 +42,7 @@ export function missingClasses({ documents }: Desired, snapshot?: Snapshot): Obj
     const isPresumed = snapshot?.assumed && current && sameJson(classOf(current), wanted);
     return !wanted || isPresumed || files.get(wanted) || live.get(wanted) ? [] : [wanted];
   });
-  return [...new Map(missing.map((ref) => [objectKey(ref), ref])).values()];
+  return uniqueBy(missing, objectKey);
 }
 
 /** `name:version`, or the installed version of `name`, or else every installed infrastructure provider. */

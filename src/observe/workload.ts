@@ -19,7 +19,7 @@ import {
   MASTER_LABEL,
   parseMapping,
 } from '../model/kubeadm/state.js';
-import { redact } from '../model/secrets.js';
+import { redactFields } from '../model/secrets.js';
 import type { Snapshot, Workload } from '../model/snapshot.js';
 import { isDefined, sortedBy, uniqueBy } from '../support/collections.js';
 import { messageOf } from '../support/errors.js';
@@ -59,7 +59,7 @@ function withOnly(
 function trimKubeadmConfig(configMap: KubeObject): KubeObject {
   const data = ['ClusterConfiguration', 'ClusterStatus'].flatMap((key) => {
     const document = parseMapping(textAt(configMap, `data.${key}`));
-    return document ? [[key, stringify(redact(withOnly(configMap, { document })).document)]] : [];
+    return document ? [[key, stringify(redactFields(document))]] : [];
   });
   return withOnly(configMap, { data: Object.fromEntries(data) });
 }

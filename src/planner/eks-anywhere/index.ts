@@ -4,7 +4,7 @@ import { clusterKey } from '../../model/cluster.js';
 import type { Document } from '../../model/desired.js';
 import { isOwnedByFlux } from '../../model/flux.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
-import { sortedBy } from '../../support/collections.js';
+import { sortedBy, uniqueBy } from '../../support/collections.js';
 import { textAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterChange, ClusterContribution } from '../change.js';
@@ -121,5 +121,5 @@ function unusedConfigs(documents: Document[], clusters: Loaded[]): Finding[] {
 
 /** Groups and rounds that share a config would each report its faults. */
 function distinct(findings: Finding[]): Finding[] {
-  return [...new Map(findings.map((finding) => [`${finding.object} ${finding.message}`, finding])).values()];
+  return uniqueBy(findings, (finding) => `${finding.object} ${finding.message}`);
 }

@@ -4,6 +4,7 @@ import type { Catalog, Catalogs } from '../../model/provider-inputs.js';
 import type { ProviderRequest, ProviderTarget } from '../../model/provider-request.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { isBlocked } from '../../plan/plan.js';
+import { uniqueBy } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import {
   inventoryFaults,
@@ -137,7 +138,7 @@ function routeTo(goals: Goal[], inventory: InstalledProvider[], catalogs: Catalo
     }));
   });
   const all = statesAfterEachHop.flatMap((state) => contractFindings(state, catalogs));
-  const findings = [...new Map(all.map((finding) => [finding.message, finding])).values()];
+  const findings = uniqueBy(all, (finding) => finding.message);
   return isBlocked({ findings }) ? stay(...findings) : { hops, findings };
 }
 

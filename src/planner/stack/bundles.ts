@@ -1,7 +1,8 @@
 import semver from 'semver';
-import { EKSA_NAMESPACE, Kind } from '../../kube/kinds.js';
+import { Kind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
 import { isType, type KubeObject } from '../../kube/objects.js';
+import { bundlesOf } from '../../model/eks-anywhere.js';
 import { annotationOf } from '../../model/marks.js';
 import type { Objects } from '../../model/objects.js';
 import type { Chart } from '../../plan/steps/stack.js';
@@ -14,13 +15,7 @@ import { type Mirror, mirrored } from './site.js';
 export function controllersBundles(cluster: KubeObject, objects: Objects): KubeObject | undefined {
   const version =
     annotationOf(cluster, Annotation.eksaComponentsVersion) ?? textAt(cluster, 'spec.eksaVersion');
-  const name = `eksa-${version?.replaceAll('+', '-plus-').replaceAll('.', '-')}`;
-  const owner = version ? objects.get({ ...Kind.eksaRelease, namespace: EKSA_NAMESPACE, name }) : cluster;
-  return objects.get({
-    ...Kind.bundles,
-    namespace: textAt(owner, 'spec.bundlesRef.namespace') ?? EKSA_NAMESPACE,
-    name: textAt(owner, 'spec.bundlesRef.name') ?? '',
-  });
+  return bundlesOf(version ? { eksaVersion: version } : cluster.spec, objects);
 }
 
 /** The newest of the installed Bundles and those among the files. An older one there is some workload cluster's. */
