@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { readInputs } from '../../src/inputs/inputs.js';
 import { Kind } from '../../src/kube/kinds.js';
-import { Annotation } from '../../src/kube/names.js';
+import { Annotation, Label } from '../../src/kube/names.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import { simulate } from '../../src/simulator/simulation.js';
 import { controls, group, image, site } from './site.js';
@@ -153,6 +153,21 @@ it('accepts an image on both the datacenter and a machine config, and then does 
   await editDatacenter({ osImageURL: image('new') })(lab);
   await lab.wait(60);
   expect([lab.cluster().status.failureReason, lab.order()]).toEqual(['ClusterInvalid', '']);
+});
+
+it.each([
+  ['v1beta1', 'MachineInvalid'],
+  ['v1beta2', undefined],
+])("heeds a BMC's skip label only in recent releases: %s", async (clusterApi, failureReason) => {
+  const lab = await site({ clusterApi });
+  lab.faults.killBmc('w-2');
+  await lab.patch(lab.find(Kind.bmc, 'bmc-w-2'), {
+    metadata: { labels: { [Label.skipContactCheck]: 'true' } },
+  });
+  await lab.wait(1);
+  await lab.setGroups([group('md', 3)]);
+  await lab.wait(1);
+  expect(lab.cluster().status.failureReason).toBe(failureReason);
 });
 
 describe('admission', () => {

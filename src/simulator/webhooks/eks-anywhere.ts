@@ -11,7 +11,7 @@ import {
   textsAt,
   valueAt,
 } from '../../support/json.js';
-import { Index } from '../engine/cache.js';
+import { isControllerBefore } from '../controllers/eks-anywhere/releases.js';
 import { immutable, minor, oneMinorUp, type Rule, refuse } from './rules.js';
 
 const GROUPS = 'spec.workerNodeGroupConfigurations';
@@ -118,11 +118,7 @@ const datacenterFields: Rule = (next, stored) => {
 };
 
 const machineConfigFields: Rule = (next, stored, reader) => {
-  const isOldController = ({ metadata }: KubeObject) =>
-    minor(metadata.annotations?.[Annotation.eksaComponentsVersion]) < 25;
-  const selector = reader.find(Index.all(Kind.eksaCluster)).some(isOldController)
-    ? ['spec.hardwareSelector']
-    : [];
+  const selector = isControllerBefore('v0.25.0', reader) ? ['spec.hardwareSelector'] : [];
   const login = (config: KubeObject) => {
     const keys = textsAt(config, 'spec.users.0.sshAuthorizedKeys');
     const key = keys[0]?.split(' ').slice(0, 2) ?? [];

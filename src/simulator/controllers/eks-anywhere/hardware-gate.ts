@@ -8,6 +8,7 @@ import { Index, type Reader } from '../../engine/cache.js';
 import { Stall } from '../../engine/pass.js';
 import { replicasOf, versionOf } from '../cluster-api/machines.js';
 import { textMap } from '../common.js';
+import { isControllerBefore } from './releases.js';
 import { affinityOf, type ClusterSpec, Failure, isInPlace, type Part, rollingUpdateOf } from './spec.js';
 import type { Draft } from './templates.js';
 
@@ -81,6 +82,13 @@ function refuseOverlap(parts: Part[], spares: KubeObject[]): void {
     throw new Failure('HardwareInvalid', `hardware must only satisfy 1 selector: ${torn.metadata.name}`);
 }
 
+function requireBmcs(reader: Reader): void {
+  const isExempt = ({ metadata }: KubeObject) =>
+    metadata.labels?.[Label.skipContactCheck] === 'true' && !isControllerBefore('v0.24.1', reader);
+  const unreachable = reader.find(Index.unreachableBmcs).find((bmc) => inEksaSystem(bmc) && !isExempt(bmc));
+  if (unreachable) throw new Failure('MachineInvalid', `BMC ${unreachable.metadata.name} is not contactable`);
+}
+
 /** The control plane's draft comes first. */
 export function checkHardware(spec: ClusterSpec, drafts: Draft[], reader: Reader): void {
   const spares = reader.find(Index.spares).filter(inEksaSystem);
@@ -91,9 +99,5 @@ export function checkHardware(spec: ClusterSpec, drafts: Draft[], reader: Reader
     requireSpares(growthDemands(drafts), spares);
     requireSpares(templateDemands(spec, drafts), spares);
   }
-
-  const unreachable = reader
-    .find(Index.unreachableBmcs)
-    .find((bmc) => inEksaSystem(bmc) && bmc.metadata.labels?.[Label.skipContactCheck] !== 'true');
-  if (unreachable) throw new Failure('MachineInvalid', `BMC ${unreachable.metadata.name} is not contactable`);
+  requireBmcs(reader);
 }

@@ -1,10 +1,13 @@
 import { EKSA_NAMESPACE, Kind } from '../../../kube/kinds.js';
+import { Annotation } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
+import { annotationOf } from '../../../model/marks.js';
 import { objectsAt, textAt } from '../../../support/json.js';
 import { minorOf } from '../../../support/version.js';
 import { Index, type Reader } from '../../engine/cache.js';
 import { Stall } from '../../engine/pass.js';
 import { versionOf } from '../cluster-api/machines.js';
+import { versionRank } from '../cluster-api/preflight.js';
 import { Failure, liveControlPlane, liveDeployments } from './spec.js';
 
 /** The EKS Anywhere release that a cluster asks for. */
@@ -16,6 +19,14 @@ export interface Release {
 
 export function releaseObjectName(eksaVersion: string): string {
   return `eksa-${eksaVersion.replaceAll('+', '-plus-').replaceAll('.', '-')}`;
+}
+
+/** The running controller's version is noted on the management cluster. Without that note it is taken to be recent. */
+export function isControllerBefore(version: string, reader: Reader): boolean {
+  return reader.find(Index.all(Kind.eksaCluster)).some((cluster) => {
+    const running = annotationOf(cluster, Annotation.eksaComponentsVersion);
+    return running !== undefined && versionRank(running) < versionRank(version);
+  });
 }
 
 function eksaVersionOf(cluster: KubeObject, reader: Reader): string | undefined {
