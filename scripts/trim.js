@@ -6,6 +6,7 @@ const TRIMS = [
   // Of the Kubernetes client, only the credentials are used.
   { by: '@kubernetes/client-node', path: 'node-fetch', instead: NOTHING },
   { by: '@kubernetes/client-node', path: './gen/index.js', instead: NOTHING },
+  { by: '@kubernetes/client-node', path: 'js-yaml', instead: NOTHING },
   { by: 'zod', path: '../locales/index.js', instead: 'export {}' },
   // The help is ASCII, and Unicode's tables of widths take longer to load than all of yargs.
   { by: 'yargs', path: 'string-width', instead: 'export default (text) => text.length' },

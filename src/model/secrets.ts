@@ -102,7 +102,8 @@ function redactMembers<Holder extends JsonObject>(holder: Holder, name: string):
   let result = holder;
   for (const key in holder) {
     const value = holder[key];
-    const redacted = value === undefined ? value : redactValue(value, { key, holder, holderName });
+    if (typeof value !== 'string' && typeof value !== 'object') continue;
+    const redacted = redactValue(value, { key, holder, holderName });
     if (redacted !== value) result = { ...result, [key]: redacted };
   }
   return result;
