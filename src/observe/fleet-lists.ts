@@ -1,4 +1,3 @@
-// Which kinds a plan lists. Whatever the files are compared with is read at its latest.
 import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
 import {
   hasCondition,
@@ -36,6 +35,12 @@ const DEFINITIONS = [
   ...Object.values(Kind).filter(({ group }) => group.endsWith('.eks.amazonaws.com')),
 ];
 
+/**
+ * For the kinds that grow with the hosts, which cost the server five times as much from etcd. Their controllers
+ * read them from a cache too, and apply reads again, at its latest, whatever it relies on.
+ */
+const CACHED = { fromCache: true };
+
 /** Helm's records and Cluster API's keys are most of a namespace's Secrets by weight, and never a BMC's. */
 const NOT_CREDENTIALS = 'type!=helm.sh/release.v1,type!=cluster.x-k8s.io/secret';
 
@@ -52,12 +57,8 @@ export async function listDefinitions(lister: Lister, { documents }: Desired): P
   return (await Promise.all([...lists, listAll(inFiles)])).flat();
 }
 
-/**
- * Machines are most of a fleet by weight, and cost the server five times as much from etcd as from its cache.
- * They may change a moment after any reading, so apply checks again whatever it relies on.
- */
 export async function listMachines(lister: Lister): Promise<void> {
-  const list = (type: ResourceType) => lister.list(type, { fromCache: true });
+  const list = (type: ResourceType) => lister.list(type, CACHED);
   const [machines] = await Promise.all([list(Kind.machine), list(Kind.tinkerbellMachine)]);
   const infrastructure = machines.map((machine) => referenceAt(machine, 'spec.infrastructureRef'));
   await Promise.all(clusterApiKinds(infrastructure).map(list));
@@ -65,7 +66,7 @@ export async function listMachines(lister: Lister): Promise<void> {
 
 export async function listHosts(lister: Lister, desired: Desired): Promise<void> {
   await Promise.all([
-    lister.list(Kind.hardware),
+    lister.list(Kind.hardware, CACHED),
     listSecrets(lister, desired),
     lister.list(Kind.bmcJob, {}, (job) => hasCondition(job, 'Failed', 'True')),
   ]);
@@ -94,7 +95,7 @@ function referencesOf(object: KubeObject): (ResourceType | undefined)[] {
 
 /** Keeps only the Secrets of BMCs, and those in the user's files. */
 async function listSecrets(lister: Lister, { documents, hosts = [] }: Desired): Promise<void> {
-  const bmcs = await lister.list(Kind.bmc);
+  const bmcs = await lister.list(Kind.bmc, CACHED);
   const wanted: ObjectRef[] = [
     ...bmcs.map(credentialsRefOf).filter(isDefined),
     ...documents.filter(({ object }) => isType(object, Kind.secret)).map(({ object }) => refTo(object)),

@@ -84,14 +84,14 @@ describe.skipIf(!hasServerTools)('a live cluster', () => {
     });
   });
 
-  test('only Machines may come from the cache: what the files are compared with is read at its latest', async () => {
+  test('only hosts and Machines may come from the cache, and never a spec', async () => {
     const cached = [];
     const list = (type, options) => {
       if (options?.fromCache) cached.push(type);
       return server.api.list(type, options);
     };
     await observeCluster({ list, get: (ref) => server.api.get(ref) }, inventory());
-    expect(cached).toEqual([Kind.machine, Kind.tinkerbellMachine]);
+    expect(cached).toEqual([Kind.hardware, Kind.bmc, Kind.machine, Kind.tinkerbellMachine]);
   });
 
   test('no host is read on its own', async () => {
