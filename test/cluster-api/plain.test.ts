@@ -264,18 +264,23 @@ describe('rounds', () => {
     expect(plan(undefined, { live }).rolls()).toEqual({ 'control plane': 'possible' });
   });
 
-  it('take back an upgrade that has built nothing without replacing a machine', () => {
+  const VERSION_DIFFERS = '* Version v1.33.5, v1.34.2 required';
+  it.each([
+    ['the version alone differs', VERSION_DIFFERS, undefined],
+    ['a kubeadm edit stays', `${VERSION_DIFFERS}\n* KubeadmConfig is not up-to-date`, 'certain'],
+    ['the Machines do not say what differs', undefined, 'possible'],
+  ])('take back an upgrade that has built nothing, where %s', (_, message, certainty) => {
     const live = ({ get, all }) => {
       get('KubeadmControlPlane').spec.version = 'v1.34.2';
       for (const { metadata, status } of all('Machine')) {
         if (metadata.name.includes('control-plane'))
-          status.conditions = [{ type: 'UpToDate', status: 'False' }];
+          status.conditions = [{ type: 'UpToDate', status: 'False', message }];
       }
     };
     const result = plan(undefined, { live });
-    expect([result.roundsOf()[0].writes.map(changedFields), result.rolls()]).toEqual([
+    expect([result.roundsOf()[0].writes.map(changedFields), result.rolls()['control plane']]).toEqual([
       [['spec.version']],
-      {},
+      certainty,
     ]);
   });
 

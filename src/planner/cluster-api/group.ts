@@ -1,15 +1,21 @@
 import { Annotation } from '../../kube/names.js';
-import { type KubeObject, type ObjectRef, objectName, refTo } from '../../kube/objects.js';
+import { conditionOf, type KubeObject, type ObjectRef, objectName, refTo } from '../../kube/objects.js';
 import { pathsOf, referenceAt } from '../../model/api-versions.js';
 import type { Document } from '../../model/desired.js';
-import { type Group, type Role, readControlPlane, readWorkerGroup } from '../../model/group.js';
+import {
+  type Group,
+  hasReadItsSpec,
+  type Role,
+  readControlPlane,
+  readWorkerGroup,
+} from '../../model/group.js';
 import { type Machine, templateOf } from '../../model/machine.js';
 import { annotationOf } from '../../model/marks.js';
 import { Objects } from '../../model/objects.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { isDefined } from '../../support/collections.js';
 import { isWithin } from '../../support/fields.js';
-import { numberAt, sameJson, withValue } from '../../support/json.js';
+import { numberAt, sameJson, textAt, withValue } from '../../support/json.js';
 import type { GroupChange } from '../change.js';
 import { changesOf, type Edit, editOf, writeOf } from './edits.js';
 import { referencePaths } from './references.js';
@@ -132,6 +138,10 @@ function predictRoll(live: Group, after: Group, causes: Cause[]): Pick<GroupPlan
   if (!roll || (live.replicas === 0 && live.machines.length === 0)) return {};
   const reverted = afterRevert(live, after, causes);
   if (!reverted) return { roll };
+  if (live.role === 'control-plane' && !isKubeadmJudged(reverted)) {
+    const message = 'its kubeadm settings may have changed too, and its Machines do not say';
+    return { roll: { certainty: 'possible', reasons: [...roll.reasons, { message }] } };
+  }
   const isSettled = reverted.machines.every(({ current }) => current);
   return { roll: isSettled ? undefined : { ...roll, pending: true }, reverted };
 }
@@ -142,12 +152,25 @@ function afterRevert(live: Group, after: Group, causes: Cause[]): Group | undefi
   const showsOnMachines = ({ certainty, field = '' }: Cause) =>
     certainty === 'certain' && recorded.some((path) => isWithin(field, path));
   if (!causes.every(showsOnMachines)) return undefined;
-  // A control-plane machine's own condition is a verdict on the spec that is being taken back.
+  // A control-plane machine's own condition is a verdict on the spec that is being taken back, of which a part may stay.
   const fits = (machine: Machine) =>
     after.role === 'worker'
       ? machine.current
-      : machine.version === after.version && templateOf(machine) === after.infrastructureTemplate?.name;
+      : machine.version === after.version &&
+        templateOf(machine) === after.infrastructureTemplate?.name &&
+        !whyOutdated(machine).includes('KubeadmConfig');
   const machines = after.machines.map((machine) => ({ ...machine, current: fits(machine) }));
   const isSpared = ({ current }: Machine, index: number) => current && !live.machines[index]?.current;
   return machines.some(isSpared) ? { ...live, machines } : undefined;
+}
+
+/** Its controller lists each difference from the spec here. Nothing else on a Machine shows its kubeadm settings. */
+function whyOutdated({ object }: Machine): string {
+  return textAt(conditionOf(object, 'UpToDate'), 'message') ?? '';
+}
+
+/** The controller has compared the machines that would be spared with today's spec, and has said how they differ. */
+function isKubeadmJudged(controlPlane: Group): boolean {
+  const spared = controlPlane.machines.filter(({ current }) => current);
+  return hasReadItsSpec(controlPlane) && spared.every((machine) => whyOutdated(machine) !== '');
 }
