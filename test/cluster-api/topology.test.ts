@@ -198,6 +198,37 @@ describe('which groups roll', () => {
     expect([result.errors, result.rolls('staging')]).toEqual([[], rolls]);
   });
 
+  describe('with a secret default', () => {
+    const token = [{ name: 'joinToken', value: 'its-own' }];
+    const both = (site) => {
+      const openAPIV3Schema = { type: 'string', default: 'from-the-class' };
+      classSpec(site).variables.push({ name: 'joinToken', schema: { openAPIV3Schema } });
+      patch(site).definitions[0].jsonPatches[0].valueFrom.variable = 'joinToken';
+    };
+    const writeTo = (result, cluster) => result.roundsOf(cluster)[0].writes[0];
+
+    it('may roll for a secret variable that is taken out, and leaves its value to the webhook', () => {
+      const result = plan(undefined, { both, old: set(topology, { variables: token }) });
+      expect(result.rolls('staging')).toEqual({ web: 'possible', batch: 'possible' });
+      const { after, secrets } = writeTo(result, 'staging');
+      expect([after.spec.topology.variables[0], secrets]).toEqual([{ name: 'joinToken' }, undefined]);
+    });
+
+    it('may roll the one group whose secret override is taken out', () => {
+      const old = set(entry(1), { variables: { overrides: token } });
+      expect(plan(undefined, { both, old }).rolls('staging')).toEqual({ batch: 'possible' });
+    });
+
+    it('lists the variables that the webhook would add to a new cluster', () => {
+      const create = (site) => site.edit(newImage).copy('Cluster', 'staging', 'lab');
+      const { after } = writeTo(plan(create, { both, allowCreate: true }), 'lab');
+      expect(after.spec.topology.variables).toEqual([
+        { name: 'workerImage', value: 'node:next' },
+        { name: 'joinToken' },
+      ]);
+    });
+  });
+
   it('admits any template name where a patch depends on the version', () => {
     const [round] = plan(upgrade, {
       both: byTemplate('node:{{ .builtin.machineDeployment.version }}'),

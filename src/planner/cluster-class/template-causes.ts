@@ -2,6 +2,7 @@ import { keyOf, objectName, refTo } from '../../kube/objects.js';
 import { classOf, slotIn } from '../../model/cluster-class.js';
 import { annotationOf, Mark } from '../../model/marks.js';
 import { redactedPaths } from '../../model/secrets.js';
+import { topologySettings } from '../../model/topology.js';
 import type { Certainty } from '../../plan/steps/base.js';
 import type { FieldChange } from '../../support/fields.js';
 import { type Json, sameJson, valueAt, withValue } from '../../support/json.js';
@@ -38,7 +39,7 @@ const possibly = (message: string): Cause => ({ certainty: 'possible', message }
 /** Why one of a group's generated objects may change in a way that replaces machines. */
 export function* templateCauses({ before, after, secrets }: Sides, part: Part): Generator<Cause> {
   const [old, next] = [generated(before, part), generated(after, part)];
-  if (secrets?.forPatches && next?.isPatched !== false)
+  if ((secrets?.forPatches || dropsSecret(before, after)) && next?.isPatched !== false)
     yield possibly('a secret changes that a patch may use');
   if (!old || !next) {
     if (sameJson(inputsOf(before, part), inputsOf(after, part))) return;
@@ -66,6 +67,17 @@ export function* templateCauses({ before, after, secrets }: Sides, part: Part): 
   if (patchesOf(before) !== patchesOf(after) && next.patchesHoldSecrets) {
     yield possibly(`the patches for its ${kind} hold secrets, which were not compared with the old class's`);
   }
+}
+
+/** What takes its place, a default or the Cluster's own value, may be a secret too, and then looks the same. */
+function dropsSecret(before: GroupSource, after: GroupSource): boolean {
+  const secretsOf = ({ cluster, entry }: GroupSource) =>
+    redactedPaths({
+      variables: valueAt(cluster, 'spec.topology.variables'),
+      own: topologySettings(cluster, entry).variables,
+    });
+  const kept = secretsOf(after);
+  return secretsOf(before).some((path) => !kept.includes(path));
 }
 
 /** One cause for the fields that are sure to replace machines, and one for those that may. */

@@ -1,5 +1,7 @@
 import { type KubeObject, objectName, refTo } from '../../kube/objects.js';
 import { variableSchemas, variableValues } from '../../model/class-variables.js';
+import { classOf } from '../../model/cluster-class.js';
+import { redactedPaths } from '../../model/secrets.js';
 import { entriesOf, topologySettings } from '../../model/topology.js';
 import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
 import { unique } from '../../support/collections.js';
@@ -17,7 +19,6 @@ export function withStoredVariables(
   oldClass?: KubeObject,
   newClass?: KubeObject,
 ): KubeObject {
-  if (!live) return next;
   // A default that the webhook filled in is in no file, and must go once the class has no such variable.
   const [defaults, given] = [variableValues([], oldClass), namesOf(variablesOf(file))];
   const isLeftover = (name: string) =>
@@ -27,18 +28,32 @@ export function withStoredVariables(
     !variableSchemas(newClass).has(name);
   const before = variablesOf(live);
   const after = variablesOf(next).filter(({ name }) => !isLeftover(String(name)));
-  if (sameJson(before, after)) return next;
+  const rebases = !sameJson(classOf(live ?? next), classOf(next));
+  if (sameJson(before, after) && (!rebases || after.length === 0)) return next;
 
-  // The webhook would put back the defaults that it once filled in, so taking them out is no change.
+  // The webhook appends every default that the list lacks, and apply expects to find the list that it wrote.
   const values = variableValues(after, newClass);
-  const variables = unique(namesOf([...before, ...after]))
+  const variables = unique([...namesOf([...before, ...after]), ...Object.keys(values)])
     .filter((name) => values[name] !== undefined)
     .map((name) => {
-      const current = before.find((variable) => variable.name === name);
-      const isSame = current && sameJson(variableValues([current], newClass)[name], values[name]);
-      return isSame ? current : { name, value: values[name] };
+      const [current, wanted] = [before, after].map((list) => list.find((each) => each.name === name));
+      return storedVariable(name, { current, wanted }, newClass);
     });
   return withValue(next, VARIABLES, variables.length > 0 ? variables : undefined);
+}
+
+/** Taking out a value that the webhook would put back is no change. */
+function storedVariable(
+  name: string,
+  { current, wanted }: { current?: JsonObject; wanted?: JsonObject },
+  clusterClass: KubeObject | undefined,
+): JsonObject {
+  const defaulted = (variable?: JsonObject) => variableValues(variable ? [variable] : [], clusterClass)[name];
+  const value = defaulted(wanted);
+  // A secret default can be neither compared nor copied. The webhook fills it in where the value is left out.
+  const hasSecretDefault = redactedPaths(value ?? null).length > redactedPaths(wanted?.value ?? null).length;
+  if (hasSecretDefault) return wanted ?? { name };
+  return current && sameJson(defaulted(current), value) ? current : { ...wanted, name, value };
 }
 
 /** No webhook checks a class's users against its variables, and a cluster that does not fit stops being reconciled. */
