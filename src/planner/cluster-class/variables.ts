@@ -5,7 +5,7 @@ import { redactedPaths } from '../../model/secrets.js';
 import { entriesOf, topologySettings } from '../../model/topology.js';
 import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
 import { unique } from '../../support/collections.js';
-import { type JsonObject, objectsAt, sameJson, withValue } from '../../support/json.js';
+import { type Json, type JsonObject, objectsAt, sameJson, withValue } from '../../support/json.js';
 import type { Edit } from '../cluster-api/edits.js';
 
 const VARIABLES = 'spec.topology.variables';
@@ -49,11 +49,14 @@ function storedVariable(
   clusterClass: KubeObject | undefined,
 ): JsonObject {
   const defaulted = (variable?: JsonObject) => variableValues(variable ? [variable] : [], clusterClass)[name];
-  const value = defaulted(wanted);
+  const secretsIn = (value: Json | undefined) => redactedPaths(value ?? null).length;
+  const takesSecretDefault = (variable?: JsonObject) =>
+    secretsIn(defaulted(variable)) > secretsIn(variable?.value);
   // A secret default can be neither compared nor copied. The webhook fills it in where the value is left out.
-  const hasSecretDefault = redactedPaths(value ?? null).length > redactedPaths(wanted?.value ?? null).length;
-  if (hasSecretDefault) return wanted ?? { name };
-  return current && sameJson(defaulted(current), value) ? current : { ...wanted, name, value };
+  if (takesSecretDefault(wanted)) return wanted ?? { name };
+  const value = defaulted(wanted);
+  const isSame = current && !takesSecretDefault(current) && sameJson(defaulted(current), value);
+  return isSame ? current : { ...wanted, name, value };
 }
 
 /** No webhook checks a class's users against its variables, and a cluster that does not fit stops being reconciled. */
