@@ -229,6 +229,16 @@ describe('which groups roll', () => {
     });
   });
 
+  it('admits any template for a group that has been waiting for its version', () => {
+    const live = ({ get }) =>
+      Object.assign(get('MachineDeployment', 'staging-batch').spec.template.spec, { version: 'v1.33.4' });
+    const [round] = plan(undefined, { live }).roundsOf('staging');
+    expect(round.groups[2]).toMatchObject({
+      roll: { certainty: 'certain' },
+      target: { infrastructureTemplate: { otherThan: [] }, bootstrapTemplate: { otherThan: [] } },
+    });
+  });
+
   it('admits any template name where a patch depends on the version', () => {
     const [round] = plan(upgrade, {
       both: byTemplate('node:{{ .builtin.machineDeployment.version }}'),

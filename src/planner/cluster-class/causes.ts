@@ -2,7 +2,7 @@ import { objectName, refTo } from '../../kube/objects.js';
 import { classSettings, topologySettings } from '../../model/topology.js';
 import type { Reason } from '../../plan/steps/base.js';
 import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
-import { applyMergePatch, type JsonObject } from '../../support/json.js';
+import { applyMergePatch, type JsonObject, textAt } from '../../support/json.js';
 import { type Cause, causeOfSetting } from '../cluster-api/triggers.js';
 import { type GroupSource, type Part, slotIdOf } from './rendering.js';
 import { type Sides, templateCauses } from './template-causes.js';
@@ -14,7 +14,7 @@ export function predict(sides: Sides): { causes: Cause[]; parts: CausesByPart } 
   const { entry } = sides.after;
   const parts: CausesByPart = {};
   for (const part of ['infrastructure', entry ? 'bootstrap' : 'controlPlane'] as const) {
-    parts[part] = [...templateCauses(sides, part)].map((cause) => ({
+    parts[part] = causesIn(sides, part).map((cause) => ({
       ...cause,
       ...likeliestEdit(sides, part),
       // A pool's objects are patched in place, which leaves the MachinePool itself as it is.
@@ -22,6 +22,14 @@ export function predict(sides: Sides): { causes: Cause[]; parts: CausesByPart } 
     }));
   }
   return { parts, causes: [...topologyCauses(sides), ...Object.values(parts).flat()] };
+}
+
+/** A group that waits for its version is given no other change, so there is no telling what it was last built from. */
+function causesIn(sides: Sides, part: Part): Cause[] {
+  const { cluster, version } = sides.before;
+  if (version === textAt(cluster, 'spec.topology.version')) return [...templateCauses(sides, part)];
+  const message = 'it has been waiting for its version, and other changes may have waited with that';
+  return [{ certainty: 'possible', message }];
 }
 
 /** The group's settings in a field path, as views name them. */
