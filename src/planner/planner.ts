@@ -1,6 +1,7 @@
 import { clusterKey, groupsOf } from '../model/cluster.js';
 import type { Desired } from '../model/desired.js';
-import { readFleet } from '../model/fleet.js';
+import { type Fleet, readFleet } from '../model/fleet.js';
+import type { Group } from '../model/group.js';
 import { isBraked } from '../model/machine.js';
 import { isHeldByRefit } from '../model/marks.js';
 import type { ProviderInputs } from '../model/provider-inputs.js';
@@ -13,7 +14,6 @@ import { isBlocked, PLAN_FORMAT_VERSION, type Plan } from '../plan/plan.js';
 import type { Step } from '../plan/step.js';
 import { isDefined, unique, uniqueBy } from '../support/collections.js';
 import { listOf } from '../support/words.js';
-import type { ClusterChange } from './change.js';
 import { planClusterApi } from './cluster-api/index.js';
 import { planClusterClass } from './cluster-class/index.js';
 import type { PlanContext } from './context.js';
@@ -56,7 +56,7 @@ export function makePlan(desired: Desired, snapshot: Snapshot, options: PlannerO
     ...[...components, ...managers, ...kubeadm, scheduled].flatMap((part) => part.findings),
     ...checkStackSkew(context, steps),
     ...findObstacles(context, steps),
-    ...marksLeft(changes, clusters),
+    ...marksLeft(fleet, clusters),
     ...limitsOf(snapshot),
   ];
   if (!isBlocked({ findings })) findings.push(...unmetNow(steps, context));
@@ -93,15 +93,15 @@ function unmetNow(steps: readonly Step[], { fleet }: PlanContext): Finding[] {
 }
 
 /** A plan with steps for such a cluster takes its marks over. One without would leave them unmentioned. */
-function marksLeft(changes: readonly ClusterChange[], planned: readonly PlannedCluster[]): Finding[] {
-  const busy = new Set(planned.map(clusterKey));
-  return changes.flatMap(({ live }) => {
-    const groups = live && !busy.has(clusterKey(live)) ? groupsOf(live) : [];
-    if (!groups.some((group) => isHeldByRefit(group.object) || group.machines.some(isBraked))) return [];
-    const message =
-      'An earlier run left holds or brakes here, and nothing is left to roll. Apply its plan again, or run "refit abandon".';
-    return [warning('marks-left', message, { cluster: live?.name })];
-  });
+function marksLeft(fleet: Fleet, planned: readonly PlannedCluster[]): Finding[] {
+  const takenOver = new Set(planned.map(clusterKey));
+  const isMarked = (group: Group) => isHeldByRefit(group.object) || group.machines.some(isBraked);
+  const marked = [...fleet.clusters.values()]
+    .filter((cluster) => !takenOver.has(clusterKey(cluster)) && groupsOf(cluster).some(isMarked))
+    .map(({ name }) => name);
+  if (marked.length === 0) return [];
+  const message = `Another run has holds or brakes on ${listOf(marked)}, which this plan leaves in place. "refit status" says how to finish it.`;
+  return [warning('marks-left', message)];
 }
 
 function limitsOf({ assumed, unreadable }: Snapshot): Finding[] {

@@ -236,3 +236,15 @@ describe('ways out', () => {
     expect([again.outcome, marksIn(s.world.api.objects())], again.message).toEqual(['stale', []]);
   });
 });
+
+test('a plan with no steps for a parked cluster says that it is still held', async () => {
+  const SITE = site([{ name: 'web', count: 6 }]);
+  const s = await scene(SITE);
+  const inventory = filesOf(SITE).filter(({ file }) => file.endsWith('.csv'));
+  const codesFor = async (files) => (await planOn(s.world, files)).plan.findings.map(({ code }) => code);
+  expect(await codesFor(inventory)).not.toContain('marks-left');
+  const deadline = s.world.clock.now() + 3 * HOST_TIME;
+  expect(await s.apply({ deadline })).toMatchObject({ outcome: 'parked' });
+  expect(await codesFor(inventory)).toContain('marks-left');
+  expect(await codesFor(filesOf(upgraded(SITE)))).not.toContain('marks-left');
+});
