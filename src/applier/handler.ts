@@ -51,6 +51,8 @@ export interface Handler<Kind extends Step, Context extends Run = Run> {
   prepare?(step: Kind, run: Context): Promise<void>;
   /** Tells from live objects alone, so that running again is resuming. Only reads, and may be asked ahead of its turn. */
   inspect(step: Kind, run: Context): Promise<StepState>;
+  /** The same, of a step that cannot start yet and whose objects no `writes` show. Only `stale` counts. */
+  inspectAhead?(step: Kind, run: Context): Promise<StepState>;
   /** Asked of a pending step, before its preconditions. */
   admit?(step: Kind, run: Context): Promise<Wait | undefined>;
   /** Starts the step's next writes. Any of them may be the last thing this process does. */

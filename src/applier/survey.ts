@@ -77,6 +77,8 @@ async function surveyAll(run: PacedRun): Promise<Problem[]> {
   const hasRunBefore = (step: Step) => hasFinished(step) || written.some(({ spec }) => spec === step);
   for (const step of run.plan.steps.filter(({ id }) => !run.done.has(id))) {
     if (!isStartable(step, run)) {
+      const ahead = await handlerOf(step).inspectAhead?.(step, run);
+      if (ahead?.state === 'stale') stale.push({ step: step.id, message: ahead.message });
       if (!hasRunBefore(step)) unbegun.push(step);
       continue;
     }

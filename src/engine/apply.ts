@@ -15,6 +15,7 @@ import type { Snapshot } from '../model/snapshot.js';
 import { withClassSecrets } from '../observe/classes.js';
 import { observeFiles } from '../observe/files.js';
 import type { Plan } from '../plan/plan.js';
+import { systemClock } from '../support/clock.js';
 import { SECOND } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
 import type {
@@ -128,7 +129,9 @@ export async function verify(plan: Plan, options: VerifyOptions = {}): Promise<V
 }
 
 /** The snapshot as it is, with no controller to move it on. */
-async function readerOf({ objects, identity, workloads }: Snapshot): Promise<KubeApi> {
+async function readerOf(snapshot: Snapshot): Promise<KubeApi> {
+  const { objects, identity, workloads } = snapshot;
+  const { rehearsalStack } = await import('../simulator/helm.js');
   const { MemoryApi } = await import('../simulator/store/memory-api.js');
   const api = new MemoryApi({ now: Date.now, anyNamespace: true });
   api.load([
@@ -137,5 +140,7 @@ async function readerOf({ objects, identity, workloads }: Snapshot): Promise<Kub
   ]);
   for (const [cluster, workload] of Object.entries(workloads))
     api.workloadStore(cluster).load(workload.objects);
+  // Puts the helm releases where the steps look for them.
+  await rehearsalStack({ api, clock: systemClock }, snapshot);
   return api;
 }

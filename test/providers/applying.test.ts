@@ -176,8 +176,8 @@ describe('applying provider upgrades', () => {
     const ref = { ...Kind.provider, namespace: 'capt-system', name: 'infrastructure-tinkerbell' };
     await world.api.write({ verb: 'patch', ref, patch: { version: 'v0.6.4' } });
     const before = world.api.objects();
-    await expect(apply(plan, world)).rejects.toMatchObject({
-      code: 'plan-stale',
+    expect(await apply(plan, world)).toMatchObject({
+      outcome: 'stale',
       message: expect.stringContaining('expected v0.6.1 or v0.7.0, found v0.6.4'),
     });
     expect(world.api.objects()).toEqual(before);

@@ -3,7 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { applyPlan } from '../../src/applier/apply.js';
-import { rehearse } from '../../src/engine/apply.js';
+import { verifyPlan } from '../../src/applier/verify.js';
+import { rehearse, verify } from '../../src/engine/apply.js';
 import { chartName } from '../../src/helm/helm.js';
 import { readFiles } from '../../src/inputs/files.js';
 import { KubeError } from '../../src/kube/api.js';
@@ -12,6 +13,7 @@ import { refTo } from '../../src/kube/objects.js';
 import { crdRef, LEGACY_BMC_CRD } from '../../src/model/stack.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import { readRelease } from '../../src/observe/helm-releases.js';
+import { writeSnapshot } from '../../src/observe/snapshot-file.js';
 import { observeStack } from '../../src/observe/stack.js';
 import { digestOf } from '../../src/plan/digest.js';
 import { makePlan } from '../../src/planner/planner.js';
@@ -104,15 +106,30 @@ test('a rehearsal needs no chart and leaves no backup', async () => {
   expect(existsSync(backupDirectory)).toBe(false);
 });
 
+test('a plan is verified against the releases that a snapshot holds', async () => {
+  const { api, helm } = await stackSite();
+  const plan = await planFor(api, 95);
+  const problemsNow = async () => {
+    const current = [join(folder, 'snapshot.json')];
+    await writeSnapshot(current[0], await observeCluster(api));
+    return (await verify(plan, { current })).problems;
+  };
+  expect(await problemsNow()).toEqual([]);
+  await install(helm, 'stack', 90, { replicas: 2 });
+  expect(await problemsNow()).toContainEqual({
+    step: 'chart/stack/upgrade',
+    message: expect.stringContaining('at replicas'),
+  });
+});
+
 test('a release that somebody has reconfigured since is found out before the first write', async () => {
   const { api, helm, apply } = await stackSite();
   const plan = await planFor(api, 95);
   await install(helm, 'stack', 90, { replicas: 2 });
   const before = api.objects();
-  await expect(apply(plan)).rejects.toMatchObject({
-    code: 'plan-stale',
-    message: expect.stringContaining('at replicas'),
-  });
+  const departure = { message: expect.stringContaining('at replicas') };
+  expect((await verifyPlan(plan, { api })).problems).toMatchObject([departure]);
+  expect(await apply(plan)).toMatchObject({ outcome: 'stale', ...departure });
   expect(api.objects()).toEqual(before);
 });
 
@@ -120,14 +137,20 @@ test("somebody else's pending revision is left alone", async () => {
   const { api, helm, apply } = await stackSite();
   const plan = await planFor(api, 95);
   await helm.store(revision('stack', 91, 'pending-upgrade'), [], 2);
-  await expect(apply(plan)).rejects.toThrow('somebody else has left it pending-upgrade');
+  expect(await apply(plan)).toMatchObject({
+    outcome: 'stale',
+    message: expect.stringContaining('somebody else has left it pending-upgrade'),
+  });
 });
 
 test('the legacy release stays when its CRDs could not be adopted afterwards', async () => {
   const { api, plan, apply } = await legacySite();
   const metadata = { annotations: { 'meta.helm.sh/release-name': 'other' } };
   await api.write({ verb: 'patch', ref: crdRef('tasks.bmc.tinkerbell.org'), patch: { metadata } });
-  await expect(apply(plan)).rejects.toThrow('expected it to belong to release tinkerbell-chart, found other');
+  expect(await apply(plan)).toMatchObject({
+    outcome: 'stale',
+    message: expect.stringContaining('expected it to belong to release tinkerbell-chart, found other'),
+  });
   expect(await readRelease(api, LEGACY)).toMatchObject({ version: versionIn(50) });
 });
 

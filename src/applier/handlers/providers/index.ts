@@ -8,7 +8,6 @@ import { isDefined, unique } from '../../../support/collections.js';
 import { MINUTE, SECOND } from '../../../support/duration.js';
 import { objectsAt, textAt } from '../../../support/json.js';
 import type { Handler, Handlers, Run, StepState } from '../../handler.js';
-import { refuseIfStale } from '../ahead.js';
 import { componentsOf } from './components.js';
 import {
   certManagerInstallation,
@@ -129,11 +128,12 @@ function handlerFor<Step extends StepOf<'provider.upgrade' | 'cert-manager.upgra
     patience: upgrade.patience,
     disruptsReads: true,
     async prepare(step, run) {
-      // With controllers down no new plan can be made, so a later step must not keep them so.
-      if (!(await areControllersDown(run))) refuseIfStale(step, await inspect(step, run));
       await Promise.all(upgrade.installations(step, run.plan).map((each) => componentsOf(each, run)));
     },
     inspect,
+    // With controllers down no new plan can be made, so a later step must not keep them so.
+    inspectAhead: async (step, run) =>
+      (await areControllersDown(run)) ? { state: 'pending' } : inspect(step, run),
     advance: async (step, run) => advanceAll((await survey(step, run)).unfinished, run),
     async explain(step, run) {
       const { unfinished } = await survey(step, run);

@@ -5,7 +5,6 @@ import type { StepOf } from '../../../plan/step.js';
 import { RefitError } from '../../../support/errors.js';
 import { listOf } from '../../../support/words.js';
 import type { Handler, Run, StepState } from '../../handler.js';
-import { refuseIfStale } from '../ahead.js';
 import { backUp, prepareBackups } from './backup.js';
 import { containersOf, isAmong } from './containers.js';
 import { helmOf, helmPatience, isHelmBusy, startHelm, untouched } from './helm.js';
@@ -40,13 +39,13 @@ async function inspect(step: Uninstall, run: Run): Promise<StepState> {
 }
 
 export const chartUninstall: Handler<Uninstall> = {
-  async prepare(step, run) {
+  async prepare(_step, run) {
     helmOf(run);
-    refuseIfStale(step, await inspect(step, run));
     await prepareBackups(run);
   },
 
   inspect,
+  inspectAhead: inspect,
 
   async advance(step, run) {
     if (isHelmBusy(step, run)) return;

@@ -10,7 +10,6 @@ import { diffFields } from '../../../support/fields.js';
 import { sameJson } from '../../../support/json.js';
 import { listOf } from '../../../support/words.js';
 import type { Handler, Run, StepState } from '../../handler.js';
-import { refuseIfStale } from '../ahead.js';
 import { containersOf, isAmong } from './containers.js';
 import { helmOf, helmPatience, startHelm, untouched } from './helm.js';
 import { revealValues } from './values.js';
@@ -111,12 +110,9 @@ async function upgrade(step: Upgrade, run: Run): Promise<void> {
 }
 
 export const chartUpgrade: Handler<Upgrade> = {
-  async prepare(step, run) {
-    refuseIfStale(step, await inspect(step, run));
-    await refuseToLoseObjects(step, run);
-  },
-
+  prepare: refuseToLoseObjects,
   inspect,
+  inspectAhead: inspect,
 
   async advance(step, run) {
     const release = await readRelease(run.api, step.release);

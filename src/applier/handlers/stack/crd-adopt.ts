@@ -3,7 +3,6 @@ import { belongsTo, crdRef, HelmAnnotation, releaseOf } from '../../../model/sta
 import type { StepOf } from '../../../plan/step.js';
 import { isDefined } from '../../../support/collections.js';
 import type { Handler, Run, StepState } from '../../handler.js';
-import { refuseIfStale } from '../ahead.js';
 
 type Adoption = StepOf<'crd.adopt'>;
 
@@ -23,9 +22,8 @@ async function inspect(step: Adoption, run: Run): Promise<StepState> {
 }
 
 export const crdAdopt: Handler<Adoption> = {
-  prepare: async (step, run) => refuseIfStale(step, await inspect(step, run)),
-
   inspect,
+  inspectAhead: inspect,
 
   async advance(step, run) {
     const { name, namespace } = step.release;
