@@ -559,6 +559,18 @@ describe('checks', () => {
     expect(plan(upgrade, { live }).errors).toEqual(['topology-disabled']);
   });
 
+  it('refuses a class edit that reaches a deferred group first, even if that group is already rolling', () => {
+    const annotations = { 'topology.cluster.x-k8s.io/defer-upgrade': '' };
+    const both = set(entry(0), { metadata: { annotations } });
+    const live = ({ get }) =>
+      Object.assign(get('MachineDeployment', 'staging-web').spec.template.spec, { failureDomain: 'b' });
+    const result = plan((site) => site.edit(classEdit, set(topology, { version: 'v1.33.6' })), {
+      both,
+      live,
+    });
+    expect(result.errors).toEqual(['class-written-first']);
+  });
+
   it('refuses a class edit that spans waves, or that Flux would undo', () => {
     expect(plan(classEdit, { policy: { ...DEFAULT_POLICY, waves: [['staging'], ['shop']] } }).errors).toEqual(
       ['class-spans-waves'],

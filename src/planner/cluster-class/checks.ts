@@ -196,12 +196,16 @@ function* checkClassWrittenFirst(
   place: FindingPlace,
 ): Generator<Finding> {
   if (!plan.edit || !isWritten(plan.classPlans.live)) return;
-  const leaving = rounds
-    .flatMap(({ groups }) => groups)
-    .filter(({ roll, target }) => roll || target.edited === 'removed');
+  const planned = rounds.flatMap(({ groups }) => groups);
+  // A rollout for another reason is not enough: apply halts on a new template that the plan does not expect.
+  const isPlanned = (group: string | undefined, templateKind: string) =>
+    planned.some(
+      ({ target, templates }) =>
+        target.group === group &&
+        (target.edited === 'removed' || templates.some((each) => each.templateKind === templateKind)),
+    );
   for (const { target, roll, templates } of changesByClassAlone(plan)) {
-    if (!roll || templates.length === 0 || leaving.some((group) => group.target.group === target.group))
-      continue;
+    if (!roll || templates.every(({ templateKind }) => isPlanned(target.group, templateKind))) continue;
     const [report, verb] = roll.certainty === 'certain' ? [blocker, 'would'] : [warning, 'may'];
     const message = `The class is written first, so its edit ${verb} replace the machines of ${groupLabel(target)} before the edit to ${plan.next.metadata.name} can spare them. Apply the two edits one at a time, or add the edited class under a new name.`;
     yield report('class-written-first', message, place);
