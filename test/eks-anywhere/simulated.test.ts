@@ -66,6 +66,10 @@ test.each([
       ],
     },
   ],
+  [
+    'a kubelet setting of zero',
+    { edit: (f) => set(f.group('gpu'), { kubeletConfiguration: { maxPods: 0 } }) },
+  ],
   ['a custom workflow', { edit: (f) => f.useWorkflow('gpu', 'custom') }],
   [
     'ISO boot and a new group',

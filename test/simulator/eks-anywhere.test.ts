@@ -127,6 +127,19 @@ describe("the controller's count of spares", () => {
     expect(lab.cluster().status.failureReason).toBe(failureReason);
   });
 
+  it.each(['lab-gpu', 'biolab'])(
+    "crashes on a new image for %s, whose name contains the cluster's",
+    async (name) => {
+      const lab = await site({ groups: [group(name, 1)] });
+      await lab.setImage('worker', 'new');
+      await lab.wait(60);
+      expect([[...lab.log.errors.values()], lab.order()]).toEqual([
+        [expect.stringContaining('nil pointer')],
+        '',
+      ]);
+    },
+  );
+
   it("holds an autoscaled group's count against its replicas", async () => {
     const lab = await site({ spares: 0 });
     await lab.setGroups([{ ...group('md', 4), autoscalingConfiguration: { minCount: 1, maxCount: 6 } }]);

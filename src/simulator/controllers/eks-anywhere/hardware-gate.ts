@@ -67,7 +67,7 @@ function growthDemands(drafts: Draft[]): Demand[] {
 /** It finds a group by deleting the cluster's name wherever that occurs in the MachineDeployment's. */
 function templateDemands(spec: ClusterSpec, drafts: Draft[]): Demand[] {
   const rotating = drafts.filter((draft) => draft.rotatesMachineTemplate);
-  if (rotating.some(({ part }) => part.group?.includes(`${spec.cluster.metadata.name}-`))) {
+  if (rotating.some(({ part }) => part.group?.includes(spec.cluster.metadata.name))) {
     throw new Stall('panic: nil pointer dereference');
   }
   return rotating.map(surgeOf);

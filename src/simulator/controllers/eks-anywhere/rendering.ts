@@ -114,6 +114,11 @@ function machineOf(renderer: Renderer, part: Part, version: string): JsonObject 
   };
 }
 
+/** The setting is free-form, so a zero or a `false` in it is kept. */
+function kubeletFileOf({ config }: Part): string | undefined {
+  return isObject(config.kubeletConfiguration) ? yaml(config.kubeletConfiguration) : undefined;
+}
+
 /** What control-plane and worker nodes have in common. Only the first user's first key is ever rendered. */
 function nodeOf(renderer: Renderer, part: Part, ownFiles: (JsonObject | undefined)[] = []): JsonObject {
   const { config, machineConfig } = part;
@@ -132,7 +137,7 @@ function nodeOf(renderer: Renderer, part: Part, ownFiles: (JsonObject | undefine
     file('/etc/host-os.yaml', hostOs),
     file('/etc/containerd/proxy.yaml', proxyOf(renderer)),
     file('/etc/containerd/mirror.yaml', clusterField(renderer, 'registryMirrorConfiguration')),
-    file('/etc/kubernetes/kubelet.yaml', bottlerocket ? undefined : config.kubeletConfiguration),
+    file('/etc/kubernetes/kubelet.yaml', bottlerocket ? undefined : kubeletFileOf(part)),
     ...ownFiles,
   ];
   return {
