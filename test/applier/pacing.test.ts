@@ -61,8 +61,14 @@ describe('brakes', () => {
     expect(most).toBe(2);
   });
 
-  test('groups on one pool start one claim at a time', async () => {
-    const groups = ['a', 'b', 'c'].map((name) => ({ name, count: 1, pool: 'w' }));
+  test.each([1, 0])('groups on one pool start one claim at a time, with maxSurge %i', async (surge) => {
+    const groups = ['a', 'b', 'c'].map((name) => ({
+      name,
+      count: 1,
+      pool: 'w',
+      surge,
+      unavailable: 1 - surge,
+    }));
     const s = await scene({ ...site(groups), hosts: hostsOf({ cp: 2, w: 6 }) });
     s.world.faults.raceClaims();
     expect(await s.apply()).toMatchObject({ outcome: 'done' });

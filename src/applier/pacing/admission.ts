@@ -120,7 +120,7 @@ export function admitWriting(round: ClusterRound, run: PacedRun): Wait | undefin
 }
 
 export function admitMoving(step: NodeStep, run: PacedRun): Wait | undefined {
-  const demands = demandOf(step, run).filter(isOpen);
+  const demands = demandOf(step, run);
   return (
     waitForSpares(demands, roundOf(step, run), run) ??
     waitForClaims(demands, run) ??
@@ -128,7 +128,10 @@ export function admitMoving(step: NodeStep, run: PacedRun): Wait | undefined {
   );
 }
 
-/** The provider can give one host to two machines that ask at once, so groups on one pool start one claim at a time. */
+/**
+ * The provider can give one host to two machines that ask at once, so groups on one pool start one after another.
+ * That goes for a group that needs no spare too: started together, such groups would free and claim hosts in step.
+ */
 function waitForClaims(demands: readonly Demand[], run: PacedRun): Wait | undefined {
   const claiming = runningNodeSteps(run).find((other) => {
     const isRival = demandOf(other, run).some((theirs) =>
