@@ -90,6 +90,12 @@ export function hasFailed(machine: Machine): boolean {
   );
 }
 
+/** It has no Node, or an unwell one that no run has seen healthy: the first to do so takes the shield off. */
+export function hasNeverServed(machine: Machine): boolean {
+  const isShielded = annotationOf(machine.object, Mark.shield) !== undefined;
+  return machine.node === undefined || (isShielded && hasFailed(machine));
+}
+
 export function isBraked(machine: Machine): boolean {
   return annotationOf(machine.object, Mark.brake) !== undefined;
 }

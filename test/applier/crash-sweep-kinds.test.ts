@@ -39,7 +39,7 @@ test('a revert that frees a stuck spare', async () => {
   }));
   const before = async (world) => {
     const onEvent = ({ type, step }) =>
-      type === 'step-done' && step.endsWith('control-plane/rollout') && world.faults.breakImage('.bad');
+      type === 'step-done' && step.endsWith('control-plane/rollout') && world.faults.breakNetworking('.bad');
     expect(await (await planOn(world, broken)).apply({ onEvent, hostTimeout: MINUTE })).toMatchObject({
       outcome: 'halted',
     });

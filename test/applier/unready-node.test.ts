@@ -1,8 +1,10 @@
-import { expect, test } from 'vitest';
-import { HOUR } from '../../src/support/duration.js';
+import { describe, expect, test } from 'vitest';
+import { refTo } from '../../src/kube/objects.js';
+import { Mark } from '../../src/model/marks.js';
+import { isBlocked } from '../../src/plan/plan.js';
+import { HOUR, MINUTE } from '../../src/support/duration.js';
 import { filesOf, hostsOf, imageFor } from '../support/fleet-files.js';
-import { planOn } from '../support/operator.js';
-import { memoryWorld } from '../support/world.js';
+import { marksIn, planOn } from '../support/operator.js';
 import { scene, site } from './scene.js';
 
 test.each([
@@ -29,14 +31,61 @@ test.each([
   },
 );
 
-test('a revert lets the unready Machine go first, since it takes up the surge', async () => {
-  const good = filesOf({ ...site([{ name: 'web', count: 2 }]), hosts: hostsOf({ cp: 2, web: 4 }) });
-  const image = imageFor('1.33');
-  const bad = good.map((file) => ({ ...file, text: file.text.replace(image, `${image}.bad`) }));
-  const world = await memoryWorld({ files: good, minutesPerHost: 2 });
-  const onEvent = ({ type, step }) =>
-    type === 'step-done' && step.endsWith('control-plane/rollout') && world.faults.breakNetworking('.bad');
-  expect(await (await planOn(world, bad)).apply({ onEvent })).toMatchObject({ outcome: 'halted' });
-  expect(await (await planOn(world, good)).apply()).toMatchObject({ outcome: 'done' });
-  expect(world.log.groups.get('eksa-system/prod-web').fewestAvailable).toBe(2);
+describe('a revert of such an image', () => {
+  /** The unready Machine is on web-03. */
+  async function halted(spares = 1) {
+    const fleet = { ...site([{ name: 'web', count: 2 }]), hosts: hostsOf({ cp: 2, web: 2 + spares }) };
+    const [good, image] = [filesOf(fleet), imageFor('1.33')];
+    const bad = good.map((file) => ({ ...file, text: file.text.replace(image, `${image}.bad`) }));
+    const { world, group } = await scene(fleet, fleet);
+    const onEvent = ({ type, step }) =>
+      type === 'step-done' && step.endsWith('control-plane/rollout') && world.faults.breakNetworking('.bad');
+    const ending = await (await planOn(world, bad)).apply({ onEvent, hostTimeout: 5 * MINUTE });
+    expect(ending).toMatchObject({ outcome: 'halted' });
+    world.log.reset();
+    const unready = () => group('web').machines.find(({ host }) => host === 'web-03');
+    return { world, unready, revert: () => planOn(world, good) };
+  }
+  const discardedBy = ({ steps }) =>
+    steps.flatMap(({ kind, hosts }) => (kind === 'nodes.discard' ? hosts : []));
+
+  test('takes back the only spare, and says so', async () => {
+    const { world, revert } = await halted();
+    const { plan, apply } = await revert();
+    expect([isBlocked(plan), discardedBy(plan)]).toEqual([false, ['web-03']]);
+    expect(await apply()).toMatchObject({ outcome: 'done' });
+    expect(world.log.drained[0]).toBe('web-03');
+    expect(world.log.groups.get('eksa-system/prod-web').fewestAvailable).toBe(2);
+    expect([marksIn(world.api.objects()), (await revert()).plan.steps]).toEqual([[], []]);
+  });
+
+  test('drains nothing past a gate, between runs or when parking, and a new plan carries on', async () => {
+    const { world, unready, revert } = await halted();
+    const { apply } = await revert();
+    const gate = async () => ({ passed: false });
+    expect((await apply({ gate, gateTimeout: MINUTE })).message).toContain('did not pass for web-03');
+    expect(await apply({ park: AbortSignal.abort() })).toMatchObject({ outcome: 'parked' });
+    await world.clock.sleep(HOUR);
+    expect([unready().deleting, world.log.drained]).toEqual([true, []]);
+    expect(await (await revert()).apply()).toMatchObject({ outcome: 'done' });
+  });
+
+  test('keeps a Machine that has become healthy since the plan', async () => {
+    const { world, unready, revert } = await halted();
+    const { apply } = await revert();
+    world.faults.repair();
+    await world.clock.sleep(5 * MINUTE);
+    expect(await apply()).toMatchObject({ outcome: 'stale' });
+    expect([unready().healthy, world.log.drained]).toEqual([true, []]);
+  });
+
+  test('leaves a failed Machine with no shield to the rollout, where it goes first', async () => {
+    const { world, unready, revert } = await halted(2);
+    const patch = { metadata: { annotations: { [Mark.shield]: null } } };
+    await world.api.write({ verb: 'patch', ref: refTo(unready().object), patch });
+    const { plan, apply } = await revert();
+    expect(discardedBy(plan)).toEqual([]);
+    expect(await apply()).toMatchObject({ outcome: 'done' });
+    expect(world.log.groups.get('eksa-system/prod-web').fewestAvailable).toBe(2);
+  });
 });

@@ -1,22 +1,35 @@
 import { refTo } from '../../kube/objects.js';
-import { ownerName } from '../../model/machine.js';
+import type { Group } from '../../model/group.js';
+import { hasNeverServed, isBraked, type Machine, nameInPlan, ownerName } from '../../model/machine.js';
 import { Mark } from '../../model/marks.js';
 import type { StepOf } from '../../plan/step.js';
 import { numberAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import type { Handler } from '../handler.js';
+import type { Handler, Wait } from '../handler.js';
+import { checkHost } from '../pacing/clearance.js';
 import { brakeAll } from '../pacing/guard.js';
-import { holdUnverified, isStamped, mark } from '../pacing/marks.js';
+import { holdUnverified, isStamped, mark, unmark } from '../pacing/marks.js';
+import { motionOf } from '../pacing/motion.js';
 import { liveCluster, liveGroup, roundOf } from '../pacing/round.js';
 import type { PacedRun } from '../run.js';
 
+type Discard = StepOf<'nodes.discard'>;
+
 /** Deleting such Machines would only have them made again, so their MachineSets are shrunk, under a hold. */
-export const discardHandler: Handler<StepOf<'nodes.discard'>, PacedRun> = {
+export const discardHandler: Handler<Discard, PacedRun> = {
   async inspect(step, run) {
     const group = liveGroup(step, run);
-    if (!group?.machines.some((machine) => machine.node === undefined)) return { state: 'done' };
+    const joined = joinedSincePlan(step, group, run).map(nameInPlan);
+    if (joined.length > 0) {
+      return {
+        state: 'stale',
+        message: `expected no ready Node on ${listOf(joined)}, found one that may be serving`,
+      };
+    }
+    if (!group?.machines.some((machine) => isDiscarded(machine, step))) return { state: 'done' };
     if (!isStamped(group.object, Mark.hold, roundOf(step, run).stamp)) return { state: 'pending' };
-    return { state: 'running', message: `releasing ${listOf(step.hosts)}` };
+    const message = run.waits.get(step.id)?.message ?? `releasing ${listOf(step.hosts)}`;
+    return { state: 'running', message };
   },
 
   async advance(step, run) {
@@ -28,15 +41,48 @@ export const discardHandler: Handler<StepOf<'nodes.discard'>, PacedRun> = {
       await brakeAll(cluster, round.stamp, run);
       return holdUnverified(run.api, group.object, round.stamp);
     }
-    for (const set of group.machineSets) {
-      const members = group.machines.filter(
-        ({ object }) => ownerName(object, 'MachineSet') === set.metadata.name,
-      );
-      const failed = members.filter(({ node }) => !node);
-      const replicas = members.filter(({ node, deleting }) => node && !deleting).length;
-      if (failed.length === 0 || (numberAt(set, 'spec.replicas') ?? 0) <= replicas) continue;
-      for (const { object } of failed) await mark(run.api, object, [Mark.leaving], round.stamp);
-      await run.api.write({ verb: 'patch', ref: refTo(set), patch: { spec: { replicas } } });
-    }
+    await shrinkMachineSets(step, group, run);
+    const wait = await liftBrakes(step, group, run);
+    if (wait) run.waits.set(step.id, wait);
+    else run.waits.delete(step.id);
   },
 };
+
+/** A Machine with a Node goes only if the plan names it. Once let go, it is waited for whatever its Node reports. */
+function isDiscarded(machine: Machine, step: Discard): boolean {
+  if (machine.node === undefined) return true;
+  const isLetGo = machine.deleting && !isBraked(machine);
+  return step.hosts.includes(nameInPlan(machine)) && (hasNeverServed(machine) || isLetGo);
+}
+
+/** These are kept, so the spares that the plan counts on will not come. Once freed, a host is rightly claimed again. */
+function joinedSincePlan(step: Discard, group: Group | undefined, run: PacedRun): Machine[] {
+  if (!group || run.journal.step(step.id)?.finishedAt) return [];
+  return group.machines.filter(
+    (machine) => step.hosts.includes(nameInPlan(machine)) && !isDiscarded(machine, step),
+  );
+}
+
+async function shrinkMachineSets(step: Discard, group: Group, run: PacedRun): Promise<void> {
+  for (const set of group.machineSets) {
+    const members = group.machines.filter(
+      ({ object }) => ownerName(object, 'MachineSet') === set.metadata.name,
+    );
+    const discarded = members.filter((machine) => isDiscarded(machine, step));
+    const replicas = members.filter((machine) => !machine.deleting && !discarded.includes(machine)).length;
+    if (discarded.length === 0 || (numberAt(set, 'spec.replicas') ?? 0) <= replicas) continue;
+    for (const { object } of discarded) await mark(run.api, object, [Mark.leaving], roundOf(step, run).stamp);
+    await run.api.write({ verb: 'patch', ref: refTo(set), patch: { spec: { replicas } } });
+  }
+}
+
+/** A Machine with a Node stops at its brake, and passes the same checks as any other before it is drained. */
+async function liftBrakes(step: Discard, group: Group, run: PacedRun): Promise<Wait | undefined> {
+  for (const machine of motionOf(group).waiting.filter((each) => isDiscarded(each, step))) {
+    if (run.stopping) return { for: 'window', message: 'left for the next run' };
+    const obstacle = await checkHost(machine, step, run);
+    if (obstacle) return obstacle;
+    await unmark(run.api, machine.object, [Mark.brake]);
+  }
+  return undefined;
+}

@@ -3,15 +3,19 @@ import { type Machine, nameInPlan } from '../../model/machine.js';
 import { observeDrains } from '../../observe/drains.js';
 import { readScope } from '../../observe/scope.js';
 import { unmet } from '../../plan/checks.js';
-import { clusterOf, type NodeStep } from '../../plan/step.js';
+import { clusterOf } from '../../plan/step.js';
 import { RefitError } from '../../support/errors.js';
 import { listOf } from '../../support/words.js';
 import type { Wait } from '../handler.js';
 import type { PacedRun } from '../run.js';
-import { checkGate } from './gate.js';
+import { checkGate, type DrainingStep } from './gate.js';
 
 /** The last look before a host is let go: its BMC, its pods, and the operator's gate. */
-export async function checkHost(machine: Machine, step: NodeStep, run: PacedRun): Promise<Wait | undefined> {
+export async function checkHost(
+  machine: Machine,
+  step: DrainingStep,
+  run: PacedRun,
+): Promise<Wait | undefined> {
   const refusal = (await checkBmc(machine, run)) ?? (await checkPods(machine, step, run));
   return refusal === undefined ? checkGate(machine, step, run) : { for: 'cluster', message: refusal };
 }
@@ -24,7 +28,7 @@ export async function checkBmc({ host }: Machine, run: PacedRun): Promise<string
   return problem && `${host} could not be powered off after its drain: ${problem}`;
 }
 
-async function checkPods(machine: Machine, step: NodeStep, run: PacedRun): Promise<string | undefined> {
+async function checkPods(machine: Machine, step: DrainingStep, run: PacedRun): Promise<string | undefined> {
   if (machine.node === undefined) return undefined;
   const host = nameInPlan(machine);
   const warn = (message: string) => run.notice('warning', message, step.id);

@@ -31,6 +31,6 @@ export const nodeSteps = [
   }),
   /** A new group grows from 0, and a removed one shrinks to it. */
   stepSchema('nodes.scale', { ...movesHosts, from: z.number(), to: z.number() }),
-  /** Frees the hosts of Machines that never joined, under a hold, so that a repair has its spares back. */
+  /** Frees the hosts of Machines that never became ready, under a hold, so that a repair has its spares back. */
   stepSchema('nodes.discard', { ...inCluster, ...groupId, hosts: z.array(z.string()) }),
 ] as const;

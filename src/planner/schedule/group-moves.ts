@@ -1,4 +1,5 @@
 import { groupLabel } from '../../model/group.js';
+import { hasNeverServed, isBraked } from '../../model/machine.js';
 import type { StepOf } from '../../plan/step.js';
 import { blankStep } from '../../plan/steps/base.js';
 import { ROLLOUT_STRATEGIES } from '../../plan/steps/nodes.js';
@@ -37,6 +38,12 @@ function namesOf(seats: Seat[]): string[] {
     .sort();
 }
 
+/** It has a host that it has never put to use, and will not give it back by itself. */
+function isStuck({ machine }: Seat): boolean {
+  if (!machine?.host || !hasNeverServed(machine)) return false;
+  return !machine.deleting || (isBraked(machine) && machine.node !== undefined);
+}
+
 /** Makes one group's node steps, round after round, and keeps track of the seats that they leave it with. */
 export class GroupMoves {
   #seats: Seat[];
@@ -50,17 +57,19 @@ export class GroupMoves {
     this.#seats = seats;
   }
 
-  /** A Machine that never joined may hold the very spare that its repair needs. */
+  /** A Machine that never became ready may hold the very spare that its repair needs. */
   discard(group: GroupChange, slot: Slot): string | undefined {
     const isRepaired = group.target.role === 'worker' && group.roll && !group.roll.pending;
-    const stuck = this.#seats.filter(({ machine }) => machine?.host && !machine.node && !machine.deleting);
+    const stuck = this.#seats.filter(isStuck);
     if (!isRepaired || stuck.length === 0) return undefined;
     const hosts = namesOf(stuck);
     const step: StepOf<'nodes.discard'> = {
       ...groupStep(this.work, group, slot, 'discard'),
       kind: 'nodes.discard',
-      summary: `Free ${count(hosts.length, 'host')} that never joined ${groupLabel(group.target)}`,
-      reasons: [{ message: `${listOf(hosts)} never became a Node, and the new rollout needs the spares` }],
+      summary: `Free ${count(hosts.length, 'host')} that never became ready in ${groupLabel(group.target)}`,
+      reasons: [
+        { message: `${listOf(hosts)} never became a ready Node, and the new rollout needs the spares` },
+      ],
       hosts,
     };
     return this.#record({
