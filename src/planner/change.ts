@@ -84,6 +84,13 @@ function pendingRoll(live: Group): GroupChange['roll'] {
   return isUnjudged ? { certainty: 'possible', reasons: [{ message }] } : undefined;
 }
 
+/** A group that was parked before it could scale has its new `replicas`, but still its old machines. */
+export function presentSize(live: Group): number {
+  const isParkedAtRest =
+    isHeldByRefit(live.object) && !live.autoscaled && live.machines.every(({ current }) => current);
+  return isParkedAtRest ? live.machines.length : live.replicas;
+}
+
 /** A group that no edit touches. Machines that were already outdated, or left at a brake, still have to go. */
 export function unchangedGroup(live: Group): GroupChange {
   const named = (template?: { name: string }) => template && { oneOf: [template.name] };

@@ -319,3 +319,23 @@ it('deletes a template that two classes share, once both have left it', async ()
   await world.converge(site(set(bootstrap, { preKubeadmCommands: ['true'] })));
   expect(await world.names(Kind.bootstrapTemplate)).not.toContain('standard-general');
 });
+
+it.each([
+  ['cluster-api', set(workers, { replicas: 4 }), 'edge/workers/edge-workers/scale'],
+  [
+    'cluster-class',
+    set((site) => topology(site).workers.machineDeployments[0], { replicas: 1 }),
+    'staging/workers/web/scale',
+  ],
+])(
+  'plans the scaling that a parked run of the %s example had written but not begun',
+  async (example, edit, id) => {
+    const world = await worldOf(new Site(example), 'v1beta2');
+    const desired = new Site(example).edit(edit);
+    const park = new AbortController();
+    const onEvent = ({ type, step }) => type === 'step-done' && step.endsWith('/spec') && park.abort();
+    const { outcome } = await world.apply(await world.plan(desired), desired, { park: park.signal, onEvent });
+    expect(outcome).toBe('parked');
+    expect((await world.converge(desired)).steps.map((step) => step.id)).toEqual([id]);
+  },
+);

@@ -10,7 +10,17 @@ import { distinctWrites, type Edit, writeOf } from './edits.js';
 import { type GroupPlan, groupWith, type TemplatePlan } from './group.js';
 import { preconditionsOf } from './preconditions.js';
 import type { Scope } from './scope.js';
-import { carriesEdits, replicasAt, type Span, type Stage, spansOf, titleOf, UNTOUCHED } from './stages.js';
+import {
+  carriesEdits,
+  movesHosts,
+  replicasAt,
+  type Span,
+  type Stage,
+  spansOf,
+  titleOf,
+  UNTOUCHED,
+  withParkedScaling,
+} from './stages.js';
 import { describeEdit, removalOf } from './templates.js';
 
 /** What the files do to one cluster's objects, before that is cut into rounds. */
@@ -42,7 +52,7 @@ export function roundsOf(scope: RoundScope, plan: ClusterPlan): Round[] {
   });
   return spans
     .map((span) => roundOf(scope, plan, span))
-    .filter(({ writes, groups }) => writes.length > 0 || groups.some(({ roll }) => roll));
+    .filter(({ writes, groups }) => writes.length > 0 || groups.some(movesHosts));
 }
 
 function roundOf(scope: RoundScope, plan: ClusterPlan, span: Span): Round {
@@ -52,9 +62,8 @@ function roundOf(scope: RoundScope, plan: ClusterPlan, span: Span): Round {
     roll: pendingRoll(live, span),
   }));
   const isWorker = ({ target }: GroupChange) => Number(target.role === 'worker');
-  const groups = withSharedTemplatesOnce([...parts.map(({ change }) => change), ...leftAlone]).sort(
-    (a, b) => isWorker(a) - isWorker(b),
-  );
+  const changes = withParkedScaling([...parts.map(({ change }) => change), ...leftAlone], span);
+  const groups = withSharedTemplatesOnce(changes).sort((a, b) => isWorker(a) - isWorker(b));
   const ownWrites = carriesEdits(span) ? plan.edits.map((edit) => writeOf(scope, edit)) : [];
   const templates = plan.groups.flatMap((group) => group.templates.map(({ object }) => object));
   const controlPlane = plan.groups.find(({ role }) => role === 'control-plane');

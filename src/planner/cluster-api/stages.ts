@@ -1,5 +1,5 @@
 import { minorOf } from '../../support/version.js';
-import type { GroupChange } from '../change.js';
+import { type GroupChange, presentSize } from '../change.js';
 
 /** How much of a cluster's change has been written by the end of a round. */
 export interface Stage {
@@ -44,6 +44,22 @@ export function carriesEdits({ from, to }: Span): boolean {
 export function replicasAt(stage: Stage, from: number, to: number): number {
   if (stage.grown) return to;
   return stage.shrunk ? Math.min(from, to) : from;
+}
+
+/** The first round releases a group that was parked before it could scale, so that scaling is part of it. */
+export function withParkedScaling(groups: GroupChange[], span: Span): GroupChange[] {
+  if (span.from !== UNTOUCHED) return groups;
+  return groups.map((group) => {
+    const { live, replicas } = group;
+    // A pool need not have Machines, and those that are already marked go as a pending rollout.
+    const isCountable =
+      live && live.strategy.type !== 'Provider' && !live.machines.some(({ deleting }) => deleting);
+    return isCountable ? { ...group, replicas: { ...replicas, from: presentSize(live) } } : group;
+  });
+}
+
+export function movesHosts({ roll, replicas }: GroupChange): boolean {
+  return roll !== undefined || replicas.from !== replicas.to;
 }
 
 /** What a round is called, after the most disruptive thing that it does. */

@@ -10,12 +10,14 @@ import type { Scope } from '../cluster-api/scope.js';
 import {
   COMPLETE,
   carriesEdits,
+  movesHosts,
   replicasAt,
   type Span,
   type Stage,
   spansOf,
   titleOf,
   UNTOUCHED,
+  withParkedScaling,
 } from '../cluster-api/stages.js';
 import { type Blueprint, type ClassPlan, isWritten } from './classes.js';
 import { foreseenControlPlane } from './control-plane.js';
@@ -38,7 +40,7 @@ export function changesByClassAlone(plan: TopologyPlan): GroupChange[] {
   return plan.live ? groupChanges(stateChangeOf(plan, { from: UNTOUCHED, to: UNTOUCHED })) : [];
 }
 
-const isTouched = ({ roll, target }: GroupChange) => roll !== undefined || target.edited !== 'no';
+const isTouched = (group: GroupChange) => movesHosts(group) || group.target.edited !== 'no';
 
 export function roundsOf(scope: Scope, plan: TopologyPlan): Round[] {
   const whole = groupChanges(stateChangeOf(plan, { from: UNTOUCHED, to: COMPLETE }));
@@ -56,7 +58,7 @@ export function roundsOf(scope: Scope, plan: TopologyPlan): Round[] {
 function roundOf(scope: Scope, plan: TopologyPlan, span: Span, previous?: GroupChange[]): Round {
   const { live, edit, blueprints, classPlans } = plan;
   const change = stateChangeOf(plan, span);
-  const groups = groupChanges(change, previous);
+  const groups = withParkedScaling(groupChanges(change, previous), span);
   const transition = {
     from: change.before?.cluster,
     to: change.after.cluster,

@@ -2,7 +2,6 @@ import { Kind } from '../../kube/kinds.js';
 import { hasCondition, type KubeObject, type ResourceType } from '../../kube/objects.js';
 import type { Group } from '../../model/group.js';
 import { templateOf } from '../../model/machine.js';
-import { isHeldByRefit } from '../../model/marks.js';
 import type { GroupTarget } from '../../plan/cluster.js';
 import type { Certainty, Reason } from '../../plan/steps/base.js';
 import { unique } from '../../support/collections.js';
@@ -132,13 +131,6 @@ function targetOf(
     bootstrapTemplate: oneOf(state.bootstrapTemplates),
     image: group.template ? undefined : image,
   };
-}
-
-/** A group that was parked before it could scale has its new `replicas`, but still its old machines. */
-export function presentSize(live: Group): number {
-  const isParkedAtRest =
-    isHeldByRefit(live.object) && !live.autoscaled && live.machines.every(({ current }) => current);
-  return isParkedAtRest ? live.machines.length : live.replicas;
 }
 
 function commonParts({ group, live, state }: GroupInput) {

@@ -8,7 +8,7 @@ import type { Precondition } from '../../plan/precondition.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { isDefined } from '../../support/collections.js';
 import { minorOf } from '../../support/version.js';
-import { type Round, unchangedGroup, unchangedRound } from '../change.js';
+import { presentSize, type Round, unchangedGroup, unchangedRound } from '../change.js';
 import { causesOf, spelledAsWritten } from './causes.js';
 import { withDrift } from './drift.js';
 import { gateOf } from './gate.js';
@@ -19,7 +19,6 @@ import {
   predictGroup,
   predictNewGroup,
   predictRemoval,
-  presentSize,
 } from './predict.js';
 import { releaseChanges } from './releases.js';
 import { findNodeGroup, nameOf, nodeGroupsOf, placeOf, type Specs } from './specs.js';
