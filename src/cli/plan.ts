@@ -21,10 +21,14 @@ const planFlags = {
   'list-variables': { type: 'boolean', describe: 'List the variables that the files use, and stop' },
 } as const;
 
+const mainFlags = { ...fileFlags, ...currentFlags, ...planFlags, ...outputFlags, ...clusterFlags };
+
 export const command = defineCommand(
   (parser) =>
     parser
-      .options({ ...fileFlags, ...currentFlags, ...planFlags, ...outputFlags, ...clusterFlags })
+      .options(mainFlags)
+      // Or the help would begin with the providers' flags.
+      .group(Object.keys(mainFlags), 'Options:')
       .options(providerPlanFlags)
       .example('$0 plan -f cluster.yaml -z hardware.csv --out plan.json', 'Plan against the live cluster')
       .example('$0 plan -f site --current base/site -o markdown', "Plan against a pull request's base branch")
