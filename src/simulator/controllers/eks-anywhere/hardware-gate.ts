@@ -2,6 +2,7 @@ import { EKSA_NAMESPACE } from '../../../kube/kinds.js';
 import { formatSelector, matchesLabels } from '../../../kube/label-selector.js';
 import { Label } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
+import { uniqueBy } from '../../../support/collections.js';
 import { objectsAt, textAt, valueAt } from '../../../support/json.js';
 import { minorOf } from '../../../support/version.js';
 import { Index, type Reader } from '../../engine/cache.js';
@@ -35,7 +36,7 @@ function requireSpares(demands: Demand[], spares: KubeObject[]): void {
   const entries = demands.flatMap(({ part, hosts }) =>
     selectorsOf(part).map((selector) => ({ ...selector, hosts })),
   );
-  for (const { text, matches, hosts } of new Map(entries.map((entry) => [entry.text, entry])).values()) {
+  for (const { text, matches, hosts } of uniqueBy(entries, (entry) => entry.text)) {
     const have = spares.filter(matches).length;
     if (have < hosts) {
       throw new Failure(
@@ -74,9 +75,7 @@ function templateDemands(spec: ClusterSpec, drafts: Draft[]): Demand[] {
 }
 
 function refuseOverlap(parts: Part[], spares: KubeObject[]): void {
-  const selectors = [
-    ...new Map(parts.flatMap(selectorsOf).map((selector) => [selector.text, selector])).values(),
-  ];
+  const selectors = uniqueBy(parts.flatMap(selectorsOf), (selector) => selector.text);
   const torn = spares.find((spare) => selectors.filter(({ matches }) => matches(spare)).length > 1);
   if (torn)
     throw new Failure('HardwareInvalid', `hardware must only satisfy 1 selector: ${torn.metadata.name}`);

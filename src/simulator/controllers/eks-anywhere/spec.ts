@@ -1,6 +1,6 @@
 import { EKSA_NAMESPACE, Kind } from '../../../kube/kinds.js';
 import { type KubeObject, keyOf, type ResourceType } from '../../../kube/objects.js';
-import { isDefined, sum } from '../../../support/collections.js';
+import { isDefined, sum, uniqueBy } from '../../../support/collections.js';
 import { type JsonObject, numberAt, objectAt, objectsAt, textAt } from '../../../support/json.js';
 import { Index, type Reader } from '../../engine/cache.js';
 import { Stall } from '../../engine/pass.js';
@@ -75,7 +75,7 @@ export function readSpec(cluster: KubeObject, watched: Reader, unwatched = watch
     ...identityProviders,
     optional(objectAt(cluster, 'spec.gitOpsRef')),
   ].filter(isDefined);
-  const children = [...new Map(named.map((object) => [keyOf(object), object])).values()];
+  const children = uniqueBy(named, keyOf);
   return { cluster, datacenter, controlPlane, workers, identityProviders, children };
 }
 
