@@ -327,6 +327,7 @@ it.each([
     set((site) => topology(site).workers.machineDeployments[0], { replicas: 1 }),
     'staging/workers/web/scale',
   ],
+  ['cluster-class', (site) => topology(site).workers.machineDeployments.pop(), 'staging/workers/batch/scale'],
 ])(
   'plans the scaling that a parked run of the %s example had written but not begun',
   async (example, edit, id) => {

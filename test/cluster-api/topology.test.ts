@@ -484,6 +484,14 @@ describe('checks', () => {
     ).toContain('class-in-use');
   });
 
+  it('does not take back a group whose removal has begun', () => {
+    const live = ({ get }) =>
+      Object.assign(get('MachineDeployment', 'staging-batch').metadata, {
+        deletionTimestamp: '2026-01-01T00:00:00Z',
+      });
+    expect(plan(undefined, { live }).errors).toEqual(['group-being-removed']);
+  });
+
   it('takes no new version until the last has been reached', () => {
     const live = ({ get }) =>
       Object.assign(get('MachineDeployment', 'staging-web').spec.template.spec, { version: 'v1.33.1' });

@@ -50,6 +50,7 @@ export function* checkCluster(scope: Scope, plan: TopologyPlan, rounds: Round[])
   yield* checkClassesExist(scope, plan, classPlace);
   if (clusterClass) yield* checkVariables(plan, clusterClass, at);
   yield* checkInfrastructure(plan, at(''));
+  yield* checkNotBeingRemoved(plan, at('spec.topology.workers'));
   if (rounds.length === 0) return;
 
   if (clusterClass) yield* checkClassUsable(plan, clusterClass, classPlace);
@@ -59,6 +60,15 @@ export function* checkCluster(scope: Scope, plan: TopologyPlan, rounds: Round[])
   yield* checkControlPlane(live?.controlPlane?.object, sidesOf(plan), at);
   yield* checkClassWrittenFirst(plan, rounds, at(''));
   yield* checkRounds(scope, { live, written: [next], rounds }, at(''));
+}
+
+/** A deletion cannot be taken back, so listing the group again would not keep its machines. */
+function* checkNotBeingRemoved({ live, next }: TopologyPlan, place: FindingPlace): Generator<Finding> {
+  for (const entry of entriesOf(next)) {
+    if (!liveGroup(live, entry)?.object.metadata.deletionTimestamp) continue;
+    const message = `Group ${entry.name} is being removed, and that cannot be undone. Apply a plan without it first, or give the new group another name.`;
+    yield blocker('group-being-removed', message, place);
+  }
 }
 
 function sidesOf({ live, next, blueprints }: TopologyPlan) {

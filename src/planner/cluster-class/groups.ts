@@ -50,10 +50,14 @@ export function groupChanges(change: StateChange, previous?: GroupChange[]): Gro
   return [
     ...[undefined, ...entriesOf(after.cluster)].map((entry) => groupChange(change, entry, previous)),
     ...removed.flatMap((entry) => removal(liveGroup(live, entry))),
-    ...strangers.map((group) =>
-      previous ? { ...unchangedGroup(group), roll: undefined } : unchangedGroup(group),
-    ),
+    ...strangers.flatMap((group) => strangerChange(group, previous === undefined)),
   ];
+}
+
+/** A group that the topology does not list. If a parked run had begun to remove it, the first round finishes that. */
+function strangerChange(group: Group, isFirstRound: boolean): GroupChange[] {
+  if (group.object.metadata.deletionTimestamp) return isFirstRound ? removal(group) : [];
+  return [isFirstRound ? unchangedGroup(group) : { ...unchangedGroup(group), roll: undefined }];
 }
 
 function isGroupOf(group: Group, { name, list }: Entry): boolean {
