@@ -125,6 +125,20 @@ describe.each(GENERATIONS)('plain Cluster API in %s', (generation) => {
     expect((await world.plan(site())).steps).toEqual([]);
   });
 
+  it('parks a group whose surge is built while an old machine waits at its brake', async () => {
+    const strategy = { type: 'RollingUpdate', rollingUpdate: { maxSurge: 2, maxUnavailable: 1 } };
+    const pair = set(workers, { replicas: 2, strategy });
+    const world = await worldOf(site(pair), generation);
+    const desired = site(pair, set(workerTemplate, { imageLookupOSVersion: '24.04' }));
+    const park = new AbortController();
+    const onEvent = ({ phase }) => phase === 'braked' && park.abort();
+    const { outcome, message } = await world.apply(await world.plan(desired), desired, {
+      park: park.signal,
+      onEvent,
+    });
+    expect(outcome, message).toBe('parked');
+  });
+
   it('waits for Flux to write the spec, and then paces the rollout', async () => {
     const labels = { 'kustomize.toolkit.fluxcd.io/name': 'clusters' };
     const world = await worldOf(site(), generation);

@@ -66,7 +66,9 @@ export async function windDown(step: NodeStep, group: Group, run: PacedRun): Pro
  * with them. While no brake is lifted its controller can start on no other, so the hold can wait.
  */
 function isMidSwap(step: NodeStep, group: Group, run: PacedRun): boolean {
-  const { going, building } = motionOf(group);
+  const { waiting, going, building } = motionOf(group);
+  // Under v1beta1 the controller marks no second machine while one waits at its brake.
+  if (building.length === 0 && waiting.length > 0) return false;
   const isOnItsWay = !building.some(({ object }) => isStuckSince(object.metadata.creationTimestamp, run));
   return (
     wantedBy(group) > group.replicas && going.length === 0 && isOnItsWay && run.fits(drainTime(step, run))
