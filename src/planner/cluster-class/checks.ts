@@ -216,8 +216,8 @@ function* checkClassWrittenFirst(
     );
   for (const { target, roll, templates } of changesByClassAlone(plan)) {
     if (!roll || templates.every(({ templateKind }) => isPlanned(target.group, templateKind))) continue;
-    const [report, verb] = roll.certainty === 'certain' ? [blocker, 'would'] : [warning, 'may'];
+    const verb = roll.certainty === 'certain' ? 'would' : 'may';
     const message = `The class is written first, so its edit ${verb} replace the machines of ${groupLabel(target)} before the edit to ${plan.next.metadata.name} can spare them. Apply the two edits one at a time, or add the edited class under a new name.`;
-    yield report('class-written-first', message, place);
+    yield blocker('class-written-first', message, place);
   }
 }
