@@ -5,7 +5,7 @@ import { type Cluster, type ClusterId, clusterKey, groupsOf } from '../../model/
 import type { Document } from '../../model/desired.js';
 import { isOwnedByFlux } from '../../model/flux.js';
 import { blocker, type Finding } from '../../plan/finding.js';
-import { groupBy, isDefined, sortedBy } from '../../support/collections.js';
+import { groupBy, isDefined, sortedBy, uniqueBy } from '../../support/collections.js';
 import { objectAt, textAt } from '../../support/json.js';
 import type { ClusterContribution } from '../change.js';
 import type { PlanContext } from '../context.js';
@@ -70,7 +70,7 @@ function describedClusters(scope: Scope): ClusterFiles[] {
     ...scope.fleet.clusters.values(),
     ...[...documentsOf(scope, Kind.cluster), ...workers].map(clusterIdOf),
   ];
-  return sortedBy(new Map(ids.map((id) => [clusterKey(id), id])).values(), clusterKey)
+  return sortedBy(uniqueBy(ids, clusterKey), clusterKey)
     .map((id) => filesOf(scope, id, workersByCluster.get(clusterKey(id))))
     .filter((files) => documentsIn(files).length > 0);
 }

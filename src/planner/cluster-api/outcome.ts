@@ -1,5 +1,6 @@
 import { type ClusterId, clusterKey } from '../../model/cluster.js';
 import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
+import { uniqueBy } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterChange, ClusterContribution } from '../change.js';
 import type { Contribution } from '../context.js';
@@ -25,7 +26,7 @@ const UNCOUNTABLE = ['replicas-invalid', 'strategy-invalid', 'group-name-shared'
 export function contributionOf(outcomes: Outcome[], shared: Contribution): ClusterContribution {
   const all = [...shared.findings, ...outcomes.flatMap(({ findings }) => findings)];
   // Groups that share a template or a version each report its faults.
-  const findings = [...new Map(all.map((finding) => [JSON.stringify(finding), finding])).values()];
+  const findings = uniqueBy(all, (finding) => JSON.stringify(finding));
   const changes = outcomes.flatMap(({ change }) => change ?? []);
   const isCountable = !findings.some(({ code }) => UNCOUNTABLE.includes(code));
   const clusters = isCountable ? changes : changes.map((change) => ({ ...change, rounds: [] }));
