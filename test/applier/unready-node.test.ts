@@ -33,11 +33,12 @@ test.each([
 
 describe('a revert of such an image', () => {
   /** The unready Machine is on web-03. */
-  async function halted(spares = 1) {
+  async function halted(spares = 1, edit = (text: string) => text) {
     const fleet = { ...site([{ name: 'web', count: 2 }]), hosts: hostsOf({ cp: 2, web: 2 + spares }) };
-    const [good, image] = [filesOf(fleet), imageFor('1.33')];
+    const good = filesOf(fleet).map((file) => ({ ...file, text: edit(file.text) }));
+    const image = imageFor('1.33');
     const bad = good.map((file) => ({ ...file, text: file.text.replace(image, `${image}.bad`) }));
-    const { world, group } = await scene(fleet, fleet);
+    const { world, group } = await scene(fleet, fleet, { files: good });
     const onEvent = ({ type, step }) =>
       type === 'step-done' && step.endsWith('control-plane/rollout') && world.faults.breakNetworking('.bad');
     const ending = await (await planOn(world, bad)).apply({ onEvent, hostTimeout: 5 * MINUTE });
@@ -68,6 +69,20 @@ describe('a revert of such an image', () => {
     await world.clock.sleep(HOUR);
     expect([unready().deleting, world.log.drained]).toEqual([true, []]);
     expect(await (await revert()).apply()).toMatchObject({ outcome: 'done' });
+  });
+
+  test("asks the gate in an autoscaled group too, where that Machine could pass for the autoscaler's surplus", async () => {
+    const autoscaled = (text) =>
+      text.replace(
+        '- name: web\n',
+        '- name: web\n      autoscalingConfiguration: {minCount: 2, maxCount: 6}\n',
+      );
+    const { world, revert } = await halted(1, autoscaled);
+    const { apply } = await revert();
+    const { message } = await apply({ gate: async () => ({ passed: false }), gateTimeout: MINUTE });
+    expect(message).toContain('did not pass for web-03');
+    expect(world.log.drained).toEqual([]);
+    expect(await apply()).toMatchObject({ outcome: 'done' });
   });
 
   test('keeps a Machine that has become healthy since the plan', async () => {

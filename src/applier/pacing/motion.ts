@@ -75,6 +75,8 @@ export function fingerprintOf({ machines }: Group): string {
 /** Remediation and an autoscaler's scale-down are the cluster's own business, which a brake must not hold up. */
 export function isRoutineDeletion(machine: Machine, group: Group): boolean {
   if (isCondemned(machine)) return true;
+  // refit chose this one, so it is no autoscaler's surplus.
+  if (annotationOf(machine.object, Mark.leaving) !== undefined) return false;
   const staying = group.machines.filter((other) => !other.deleting).length;
   return group.autoscaled && machine.current && staying >= group.replicas;
 }
