@@ -1,7 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Kind } from '../../src/kube/kinds.js';
-import { isType, type KubeObject } from '../../src/kube/objects.js';
+import { isType, type KubeObject, refTo } from '../../src/kube/objects.js';
+import { Objects } from '../../src/model/objects.js';
 import { sum, unique } from '../../src/support/collections.js';
 import type { ApiServer } from '../../test/support/api-server.js';
 import { convergedObjects, fleetOf, HOSTS_PER_CLUSTER, serverHolding, writeFleet } from './fleet.js';
@@ -25,10 +26,15 @@ const isFromFiles = (object: KubeObject) =>
 export async function openSite(hosts: number, folder: string): Promise<Site> {
   const files = writeFleet(fleetOf(hosts), join(folder, `fleet-${hosts}`));
   const objects = await convergedObjects(hosts);
-  const items = objects.filter(isFromFiles).map(({ status: _status, ...object }) => object);
+  const server = await serverHolding(objects);
+  // As stored, or the defaults in a CRD's schema would show as differences.
+  const stored = new Objects((await Promise.all(FROM_FILES.map((type) => server.api.list(type)))).flat());
+  const items = objects
+    .filter(isFromFiles)
+    .map(({ status: _status, ...object }) => ({ ...object, spec: stored.get(refTo(object))?.spec }));
   const manifest = `${files}.json`;
   writeFileSync(manifest, JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
-  return { server: await serverHolding(objects), clusters: hosts / HOSTS_PER_CLUSTER, files, manifest };
+  return { server, clusters: hosts / HOSTS_PER_CLUSTER, files, manifest };
 }
 
 /** With `--detailed-exitcode`, a plan that finds changes fails the run. */
