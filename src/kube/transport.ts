@@ -18,6 +18,8 @@ export interface Request {
   body?: JsonObject;
   contentType?: string;
   dryRun?: boolean;
+  /** Applied to the answer's text before it is parsed. */
+  abridge?: (json: string) => string;
 }
 
 export interface Response {
@@ -106,7 +108,10 @@ export class Transport {
       open(addressOf(server, request), options, resolve).on('error', reject).end(payload);
     });
     // A request that still waits for a proxy's tunnel does not notice its signal.
-    const response = await unlessAborted(incoming.then(readResponse), signal);
+    const response = await unlessAborted(
+      incoming.then((message) => readResponse(message, request)),
+      signal,
+    );
     if (!response) throw new Error('no answer');
     return response;
   }
@@ -137,14 +142,17 @@ function addressOf(server: URL, { path, query = {} }: Request): URL {
   return address;
 }
 
-async function readResponse(message: IncomingMessage): Promise<Response> {
+async function readResponse(
+  message: IncomingMessage,
+  { abridge = (json) => json }: Request,
+): Promise<Response> {
   const received = Buffer.concat(await message.toArray());
   const content =
     message.headers['content-encoding'] === 'gzip' ? await promisify(gunzip)(received) : received;
   const warnings = [...(message.headers.warning ?? '').matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)];
   return {
     status: message.statusCode ?? 0,
-    body: parseObject(content.toString()),
+    body: parseObject(abridge(content.toString())),
     warnings: warnings.map(([, text = '']) => text.replace(/\\(.)/g, '$1')),
     retryAfter: Number(message.headers['retry-after']) * SECOND || undefined,
   };
