@@ -9,6 +9,7 @@ import type { Engine } from './engine/engine.js';
 import type { Faults } from './faults.js';
 import type { Log } from './log.js';
 import { MemoryApi } from './store/memory-api.js';
+import { withWebhookDefaults } from './webhooks/cluster-api.js';
 import { webhookRefusals } from './webhooks/index.js';
 
 export interface SimulationOptions extends ControllerOptions {
@@ -77,6 +78,7 @@ export async function simulate(
   const api = new MemoryApi({
     now,
     clusterApi,
+    defaulting: (object) => withWebhookDefaults(object, engine.cache),
     admission: (next, stored) => webhookRefusals(next, stored, engine.cache),
     anyNamespace: !options.strictNamespaces,
   });

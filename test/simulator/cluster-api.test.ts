@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { Kind } from '../../src/kube/kinds.js';
 import { Annotation, Label } from '../../src/kube/names.js';
-import { refTo } from '../../src/kube/objects.js';
+import { conditionOf, refTo } from '../../src/kube/objects.js';
 import { expandTemplate } from '../../src/simulator/controllers/topology/go-template.js';
 import { simulate } from '../../src/simulator/simulation.js';
 import { memoryWorld } from '../support/world.js';
@@ -82,10 +82,36 @@ describe('a cluster with a class', () => {
     expect([lab.group('b').spec.replicas, lab.log.drained.length]).toEqual([1, 3]);
   });
 
+  it('stores defaults in the Cluster, where a later default does not reach them', async () => {
+    const lab = await shop();
+    const text = (value) => ({ type: 'string', default: value });
+    const variable = (name, openAPIV3Schema) => ({ name, schema: { openAPIV3Schema } });
+    const variables = [
+      variable('zone', text('east')),
+      variable('image', text('new')),
+      variable('disk', { type: 'object', default: {}, properties: { device: text('sda') } }),
+      variable('rack', { type: 'string' }),
+    ];
+    await lab.patch(lab.find(Kind.clusterClass, 'basic'), { spec: { variables } });
+    await lab.runUntilIdle();
+    expect(lab.order()).toBe('');
+    const [disk, zone] = [
+      { name: 'disk', value: { device: 'sda' } },
+      { name: 'zone', value: 'east' },
+    ];
+    expect(lab.find(Kind.cluster, 'shop').spec.topology.variables).toEqual([
+      { name: 'image', value: 'old' },
+      disk,
+      zone,
+    ]);
+    const stored = await lab.edit({ variables: null });
+    expect(stored.spec.topology.variables).toEqual([disk, { name: 'image', value: 'new' }, zone]);
+  });
+
   it('stops reconciling when its class demands a variable that it lacks', async () => {
     const lab = await shop();
     await lab.patch(lab.find(Kind.clusterClass, 'basic'), {
-      spec: { variables: [{ name: 'rack', required: true }] },
+      spec: { variables: [{ name: 'image' }, { name: 'rack', required: true }] },
     });
     await lab.wait(1);
     expect(lab.reason(lab.find(Kind.cluster, 'shop'), 'TopologyReconciled')).toBe('ReconcileFailed');
@@ -122,6 +148,7 @@ describe('admission', () => {
   it.each([
     ['cannot be decreased', cluster, { topology: { version: 'v1.33.0' } }],
     ['cannot be removed', cluster, { topology: null }],
+    ['variable typo is not defined', cluster, { topology: { variables: [{ name: 'typo', value: 1 }] } }],
     ['does not exist', cluster, { topology: { classRef: { name: 'other' } } }],
     [
       'is not defined',
@@ -164,6 +191,17 @@ describe('Cluster API on its own', () => {
     });
     await lab.runUntilIdle();
     expect(lab.order()).toBe('DG');
+  });
+
+  it('says how a control-plane Machine differs from its spec', async () => {
+    const lab = await plain();
+    const spec = { version: 'v1.34.0', kubeadmConfigSpec: { preKubeadmCommands: ['true'] } };
+    await lab.patch(lab.api.objects(Kind.controlPlane)[0], { spec });
+    await lab.wait(1);
+    const verdicts = lab.api.objects(Kind.machine).map((machine) => conditionOf(machine, 'UpToDate'));
+    expect(verdicts.filter((verdict) => verdict?.status === 'False').map(({ message }) => message)).toEqual([
+      '* Version v1.33.0, v1.34.0 required\n* KubeadmConfig is not up-to-date',
+    ]);
   });
 
   it('replaces a machine under OnDelete only when somebody deletes it', async () => {

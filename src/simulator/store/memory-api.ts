@@ -34,7 +34,9 @@ import { validationProblem } from './validation.js';
 interface MemoryOptions {
   now?: () => number;
   clusterApi?: ClusterApiVersion;
-  /** Stands in for admission webhooks: gives the reasons to refuse a write. */
+  /** Stands in for mutating webhooks: gives what is stored for a write. */
+  defaulting?: (object: KubeObject) => KubeObject;
+  /** Stands in for validating webhooks: gives the reasons to refuse a write. */
   admission?: (next: KubeObject, stored: KubeObject | undefined) => string[];
   /** Takes every namespace to exist. A snapshot does not say which do. */
   anyNamespace?: boolean;
@@ -177,7 +179,7 @@ export class MemoryApi implements KubeApi {
     // A kubelet registers its Node with a status. Every other status has to come through the subresource.
     const { status: _, ...withoutStatus } = object;
     const content = isType(object, Kind.node) ? object : withoutStatus;
-    return this.#admitted(withEncodedStringData({ ...content, metadata }), undefined);
+    return this.#admitted(this.#defaulted({ ...content, metadata }), undefined);
   }
 
   #updated(stored: KubeObject, written: KubeObject): KubeObject {
@@ -185,7 +187,7 @@ export class MemoryApi implements KubeApi {
     const { name, namespace, uid, resourceVersion, generation, creationTimestamp, deletionTimestamp } =
       stored.metadata;
     const owned = { name, namespace, uid, resourceVersion, generation, creationTimestamp, deletionTimestamp };
-    const next = withEncodedStringData({
+    const next = this.#defaulted({
       ...written,
       apiVersion: stored.apiVersion,
       kind: stored.kind,
@@ -206,6 +208,10 @@ export class MemoryApi implements KubeApi {
     if (deletionTimestamp) return stored;
     const mark = { deletionTimestamp: this.#timestamp(), generation: generation && generation + 1 };
     return { ...stored, metadata: { ...stored.metadata, ...mark } };
+  }
+
+  #defaulted(object: KubeObject): KubeObject {
+    return withEncodedStringData(this.#options.defaulting?.(object) ?? object);
   }
 
   #admitted(next: KubeObject, stored: KubeObject | undefined): KubeObject {

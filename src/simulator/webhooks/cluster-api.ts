@@ -1,12 +1,22 @@
 import { Kind } from '../../kube/kinds.js';
-import { type KubeObject, keyOf, objectKey, type ResourceType, refTo, typeKey } from '../../kube/objects.js';
+import {
+  isType,
+  type KubeObject,
+  keyOf,
+  objectKey,
+  type ResourceType,
+  refTo,
+  typeKey,
+} from '../../kube/objects.js';
 import { clusterApiVersionOf, pathsOf, referenceAt } from '../../model/api-versions.js';
 import { classOf, slotsOf, WORKER_LISTS } from '../../model/cluster-class.js';
 import { objectsAt, textAt, valueAt } from '../../support/json.js';
 import { replicasOf, versionOf } from '../controllers/cluster-api/machines.js';
 import { versionRank } from '../controllers/cluster-api/preflight.js';
+import { isStatusCurrent } from '../controllers/cluster-api/status.js';
 import { generatedWorkers } from '../controllers/topology/blueprint.js';
-import { Index } from '../engine/cache.js';
+import { variableProblems, withDefaultVariables } from '../controllers/topology/variables.js';
+import { Index, type Reader } from '../engine/cache.js';
 import { immutable, minor, oneMinorUp, type Rule, refuse } from './rules.js';
 
 const CLUSTER_CONFIGURATION = 'spec.kubeadmConfigSpec.clusterConfiguration';
@@ -99,6 +109,22 @@ const fitsItsClass: Rule = (next, stored, reader) => {
   return [...unknownWorkerClasses(next, after), ...changedTemplateKinds(after, before)];
 };
 
+/** Variables are neither defaulted nor checked against a class that its controller has yet to read. */
+function readyClassOf(cluster: KubeObject, reader: Reader): KubeObject | undefined {
+  const clusterClass = reader.get(classOf(cluster));
+  return clusterClass && isStatusCurrent(clusterClass) ? clusterClass : undefined;
+}
+
+export function withWebhookDefaults(object: KubeObject, reader: Reader): KubeObject {
+  const clusterClass = isType(object, Kind.cluster) && readyClassOf(object, reader);
+  return clusterClass ? withDefaultVariables(object, clusterClass) : object;
+}
+
+const variablesFit: Rule = (next, _stored, reader) => {
+  const clusterClass = readyClassOf(next, reader);
+  return clusterClass ? variableProblems(next, clusterClass) : [];
+};
+
 const fitsItsClusters: Rule = (next, stored, reader) => {
   const users = reader.find(Index.all(Kind.cluster)).filter((cluster) => {
     const used = classOf(cluster);
@@ -114,6 +140,6 @@ export const CLUSTER_API_RULES: [ResourceType, Rule[]][] = [
   [Kind.controlPlane, [controlPlaneLimits, fixedKubeadmSettings]],
   [Kind.controlPlaneTemplate, [fixedTemplate]],
   [Kind.machineDeployment, [canMakeProgress]],
-  [Kind.cluster, [topologyVersion, fitsItsClass]],
+  [Kind.cluster, [topologyVersion, fitsItsClass, variablesFit]],
   [Kind.clusterClass, [fitsItsClusters]],
 ];

@@ -29,6 +29,7 @@ import { census, report, reportPaused, reportUpToDate } from './status.js';
 
 const ETCD_HOOK = `${PRE_TERMINATE_HOOK}/kcp-cleanup`;
 const IN_PLACE_MARKER = 'controlplane.clusters.x-k8s.io/in-place-upgrade-needed';
+const OTHER_SETTINGS = 'KubeadmConfig is not up-to-date';
 
 interface ControlPlane {
   object: KubeObject;
@@ -36,6 +37,7 @@ interface ControlPlane {
   /** Oldest first. */
   machines: KubeObject[];
   outdated: KubeObject[];
+  differences(machine: KubeObject): string[];
 }
 
 const strategyAt = (object: KubeObject, path: string) =>
@@ -59,16 +61,25 @@ function settingsOf(object: KubeObject): JsonObject {
   };
 }
 
-function matchesSpec(machine: KubeObject, object: KubeObject, pass: Pass): boolean {
-  const origin = annotationOf(
-    pass.get(referenceAt(machine, 'spec.infrastructureRef')),
-    Annotation.clonedFrom,
-  );
-  return (
-    textAt(machine, 'spec.version') === textAt(object, 'spec.version') &&
-    (origin === undefined || origin === machineTemplateOf(object)?.name) &&
-    !isForcedOut(machine, object, pass)
-  );
+/** How a Machine differs from the spec, as its `UpToDate` condition words it. */
+function differencesOf(machine: KubeObject, object: KubeObject, hasSettings: boolean, pass: Pass): string[] {
+  const infrastructure = referenceAt(machine, 'spec.infrastructureRef');
+  const origin = annotationOf(pass.get(infrastructure), Annotation.clonedFrom);
+  const [version, wanted] = [machine, object].map((each) => textAt(each, 'spec.version'));
+  const hasTemplate = origin === undefined || origin === machineTemplateOf(object)?.name;
+  return [
+    isForcedOut(machine, object, pass) && 'KubeadmControlPlane spec.rolloutAfter expired',
+    version !== wanted && `Version ${version}, ${wanted} required`,
+    !hasSettings && OTHER_SETTINGS,
+    !hasTemplate && `${infrastructure?.kind} is not up-to-date`,
+  ].filter((difference) => difference !== false);
+}
+
+/** For a Machine from a snapshot. A verdict that gives no reason is put down to its settings if nothing else differs. */
+function reportsOtherSettings(machine: KubeObject, object: KubeObject, pass: Pass): boolean {
+  if (!hasCondition(machine, 'UpToDate', 'False')) return false;
+  const message = textAt(conditionOf(machine, 'UpToDate'), 'message');
+  return message?.includes(OTHER_SETTINGS) || differencesOf(machine, object, true, pass).length === 0;
 }
 
 function nextToLeave({ machines, outdated }: ControlPlane): KubeObject | undefined {
@@ -202,12 +213,12 @@ export function controlPlaneController(): Controller {
       .sort((a, b) => createdAt(a) - createdAt(b) || compareText(a.metadata.name, b.metadata.name));
     const settings = settingsOf(object);
     for (const machine of machines.filter(({ metadata }) => !builtWith.has(metadata.uid))) {
-      const differs = hasCondition(machine, 'UpToDate', 'False') && matchesSpec(machine, object, pass);
-      builtWith.set(machine.metadata.uid, differs ? {} : settings);
+      builtWith.set(machine.metadata.uid, reportsOtherSettings(machine, object, pass) ? {} : settings);
     }
-    const isCurrent = (machine: KubeObject) =>
-      matchesSpec(machine, object, pass) && sameJson(builtWith.get(machine.metadata.uid), settings);
-    return { object, cluster, machines, outdated: machines.filter((machine) => !isCurrent(machine)) };
+    const differences = (machine: KubeObject) =>
+      differencesOf(machine, object, sameJson(builtWith.get(machine.metadata.uid), settings), pass);
+    const outdated = machines.filter((machine) => differences(machine).length > 0);
+    return { object, cluster, machines, outdated, differences };
   }
 
   return controllerOf(Kind.controlPlane, async (object, pass) => {
@@ -218,7 +229,8 @@ export function controlPlaneController(): Controller {
 
     await reportOn(before, pass);
     for (const machine of before.machines) {
-      await reportUpToDate(machine, !before.outdated.includes(machine), pass);
+      const differences = before.differences(machine);
+      await reportUpToDate(machine, differences.length === 0, pass, differences);
       await tendEtcdHook(machine, pass);
     }
     await tendWorkload(before, pass);

@@ -37,8 +37,14 @@ export function isStatusCurrent(object: KubeObject): boolean {
   return numberAt(object, 'status.observedGeneration') === object.metadata.generation;
 }
 
-export function reportUpToDate(machine: KubeObject, upToDate: boolean, pass: Pass): Promise<KubeObject> {
-  return report(machine, { conditions: [condition('UpToDate', upToDate)] }, pass);
+export function reportUpToDate(
+  machine: KubeObject,
+  upToDate: boolean,
+  pass: Pass,
+  differences: string[] = [],
+): Promise<KubeObject> {
+  const message = differences.map((difference) => `* ${difference}`).join('\n');
+  return report(machine, { conditions: [condition('UpToDate', upToDate, undefined, message)] }, pass);
 }
 
 /** The counters and conditions that every kind of group has. Machines on their way out still count as replicas. */

@@ -7,7 +7,7 @@ import { type JsonObject, objectAt, objectsAt, textAt } from '../../../support/j
 import { Index, type Reader } from '../../engine/cache.js';
 import { type Pass, Stall } from '../../engine/pass.js';
 import { bootstrapTemplateOf, machineTemplateOf } from '../cluster-api/machines.js';
-import { patchedContent, type Target, variableValues } from './patches.js';
+import { patchedContent, type Target } from './patches.js';
 
 export const OWNED = 'topology.cluster.x-k8s.io/owned';
 
@@ -101,7 +101,8 @@ function valuesFor({ cluster, clusterClass }: Blueprint, entry: JsonObject, buil
     ...objectsAt(entry, 'variables.overrides'),
   ];
   return {
-    ...variableValues(clusterClass, settings),
+    // Later settings win.
+    ...Object.fromEntries(settings.map(({ name, value }) => [name, value])),
     builtin: { cluster: { name, namespace, topology }, ...builtin },
   };
 }

@@ -20,6 +20,7 @@ import {
   WORKER_SORTS,
 } from './blueprint.js';
 import { Generator } from './generate.js';
+import { variableProblems, withDefaultVariables } from './variables.js';
 
 const TOPOLOGY = 'topology.cluster.x-k8s.io';
 
@@ -131,13 +132,18 @@ export function topologyController(): Controller {
     const conclude = (outcome: Condition) =>
       report(cluster, { conditions: [outcome], v1beta1: { conditions: [outcome] } }, pass);
     try {
-      const blueprint = readBlueprint(cluster, pass.require(classRef, 'ClusterClass'), pass);
+      const clusterClass = pass.require(classRef, 'ClusterClass');
+      const blueprint = readBlueprint(withDefaultVariables(cluster, clusterClass), clusterClass, pass);
       await pass.once('adoption', 'done', async () => adopt(blueprint, baselines, pass));
       if (isPaused(cluster, cluster)) return;
-      const ready = isStatusCurrent(blueprint.clusterClass);
-      await conclude(
-        ready ? await generate(blueprint, baselines, pass) : verdict('ClusterClassNotReconciled'),
-      );
+      if (!isStatusCurrent(clusterClass)) {
+        await conclude(verdict('ClusterClassNotReconciled'));
+        return;
+      }
+      const [problem] = variableProblems(blueprint.cluster, clusterClass);
+      if (problem) throw new Stall(problem);
+      await pass.patch(cluster, { spec: { topology: objectAt(blueprint.cluster, 'spec.topology') } });
+      await conclude(await generate(blueprint, baselines, pass));
     } catch (error) {
       if (error instanceof Stall) await conclude(verdict('ReconcileFailed', error.message));
       throw error;

@@ -10,35 +10,12 @@ import {
   textsAt,
   valueAt,
 } from '../../../support/json.js';
-import { Stall } from '../../engine/pass.js';
 import { expandTemplate } from './go-template.js';
 
 /** What a template is being rendered for, as a patch's `matchResources` names it. */
 export interface Target {
   resource: 'controlPlane' | 'infrastructureCluster' | 'machineDeploymentClass' | 'machinePoolClass';
   workerClass?: string;
-}
-
-function withDefaults(value: Json | undefined, schema: Json | undefined): Json | undefined {
-  const given = value ?? valueAt(schema, 'default');
-  if (!isObject(given)) return given;
-  const members = Object.entries(objectAt(schema, 'properties') ?? {});
-  return {
-    ...given,
-    ...Object.fromEntries(members.map(([name, member]) => [name, withDefaults(given[name], member)])),
-  };
-}
-
-/** Later settings win. A class may demand a variable that its clusters lack, and they then stop reconciling. */
-export function variableValues(clusterClass: KubeObject, settings: JsonObject[]): JsonObject {
-  const given = new Map(settings.map(({ name, value }) => [name, value]));
-  const values = objectsAt(clusterClass, 'spec.variables').map((variable) => {
-    const value = withDefaults(given.get(variable.name), valueAt(variable, 'schema.openAPIV3Schema'));
-    if (value === undefined && variable.required)
-      throw new Stall(`required variable ${variable.name} must be set`);
-    return [variable.name, value];
-  });
-  return { ...Object.fromEntries(given), ...Object.fromEntries(values) };
 }
 
 function selects(
