@@ -3,7 +3,7 @@ import type { KubeApi, KubeWrite } from '../kube/api.js';
 import { type KubeObject, type ObjectRef, objectKey, objectName } from '../kube/objects.js';
 import { Objects } from '../model/objects.js';
 import { readObjects } from '../observe/scope.js';
-import { departures, describeDepartures } from '../plan/comparison.js';
+import { departures, describeDepartures, withoutEarlyVariables } from '../plan/comparison.js';
 import type { ObjectWrite } from '../plan/write.js';
 import { groupBy } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
@@ -72,7 +72,7 @@ function stateOf(write: ObjectWrite, live: KubeObject | undefined, run: Run): Wr
       ` already exists with other content. ${describeDepartures(departures(live, write.after ?? {}))}`,
     );
   }
-  const changes = departures(live, write.before, write.exact);
+  const changes = departures(withoutEarlyVariables(live, write), write.before, write.exact);
   // It has all that the write sets, and a field is yet to be removed or a secret to be changed.
   const isAlmostThere = () =>
     write.after !== null && departures(live, write.after).length === 0 && !onlyRemoves(write);
@@ -203,7 +203,7 @@ function requestFor(
   const fault = secretsFault(write, run);
   if (fault) throw missingSecrets(fault);
   if (!live) return { verb: 'create', object: withSecrets(asObject(ref, after), write, run) };
-  const rebased = rebase(live, before, after);
+  const rebased = rebase(withoutEarlyVariables(live, write), before, after);
   const patch = mergePatchBetween(live, withSecrets(isObject(rebased) ? rebased : after, write, run));
   const metadata = applyMergePatch(patch.metadata, { resourceVersion, annotations });
   return { verb: 'patch', ref, patch: { ...patch, metadata } };

@@ -1,15 +1,39 @@
 import type { KubeObject } from '../kube/objects.js';
 import { redact } from '../model/secrets.js';
 import { diffFields, type FieldChange, uncovered } from '../support/fields.js';
-import type { Json, JsonObject } from '../support/json.js';
+import { type Json, type JsonObject, objectsAt, withValue } from '../support/json.js';
 import { listOf } from '../support/words.js';
+import type { ObjectWrite } from './write.js';
 
 /** Provisioning a host turns these off. They are the controllers' to set. */
 const NETBOOT_FLAGS = /\.(netboot|allow_pxe|always_pxe)\b/;
 
+const VARIABLES = 'spec.topology.variables';
+
+const variableNames = (cluster: JsonObject | null) => objectsAt(cluster, VARIABLES).map(({ name }) => name);
+
+/**
+ * A class that is written first has its new defaults appended to its Clusters. This is the live object without the
+ * variables that the write itself adds. Any other variable that has appeared is still a departure.
+ */
+export function withoutEarlyVariables(live: KubeObject, { before, after }: ObjectWrite): KubeObject {
+  const [old, next] = [variableNames(before), variableNames(after)];
+  const variables = objectsAt(live, VARIABLES);
+  const others = variables.filter(({ name }) => old.includes(name) || !next.includes(name));
+  return others.length < variables.length ? withValue(live, VARIABLES, others) : live;
+}
+
+/** The order of a Cluster's variables means nothing, and its webhook has one of its own for those that it adds. */
+function withVariablesInOrder(live: KubeObject, expected: JsonObject): KubeObject {
+  const [names, variables] = [variableNames(expected), objectsAt(live, VARIABLES)];
+  if (variables.length < 2) return live;
+  const inOrder = variables.toSorted((a, b) => names.indexOf(a.name) - names.indexOf(b.name));
+  return withValue(live, VARIABLES, inOrder);
+}
+
 /** Where a live object departs from what a plan recorded of it: `before` is expected, `after` found. */
 export function departures(live: KubeObject, expected: JsonObject, exact = false): FieldChange[] {
-  const found = redact(live);
+  const found = withVariablesInOrder(redact(live), expected);
   const missing = uncovered(found, expected);
   const added = exact && missing.length === 0 ? additions(found, expected) : [];
   return [...missing, ...added].filter(({ path }) => !NETBOOT_FLAGS.test(path));

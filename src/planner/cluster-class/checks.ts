@@ -13,7 +13,7 @@ import { groupLabel, hasReadItsSpec } from '../../model/group.js';
 import { annotationOf } from '../../model/marks.js';
 import { entriesOf, isAutoscaled, sameEntryIn, topologySettings } from '../../model/topology.js';
 import { blocker, type Finding, type FindingPlace, warning } from '../../plan/finding.js';
-import { textAt } from '../../support/json.js';
+import { objectsAt, textAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { Round } from '../change.js';
 import { checkClusterWide, checkImmutable, warnNewMachinesOnly } from '../cluster-api/edit-checks.js';
@@ -28,7 +28,7 @@ import { liveGroup } from './groups.js';
 import { changesBetween, generated } from './rendering.js';
 import { changesByClassAlone, type TopologyPlan } from './rounds.js';
 import { checkTopology } from './topology-checks.js';
-import { checkVariables } from './variables.js';
+import { checkVariables, missingDefaults } from './variables.js';
 
 /** The place of a field in the Cluster's document. A cluster that is not in the files has its class's place. */
 type At = (path: string) => FindingPlace;
@@ -59,6 +59,7 @@ export function* checkCluster(scope: Scope, plan: TopologyPlan, rounds: Round[])
   yield* checkDroppedReplicas(plan, at);
   yield* checkControlPlane(live?.controlPlane?.object, sidesOf(plan), at);
   yield* checkClassWrittenFirst(plan, rounds, at(''));
+  yield* checkDefaultsLeftBehind(plan, classPlace);
   yield* checkRounds(scope, { live, written: [next], rounds }, at(''));
 }
 
@@ -194,6 +195,22 @@ function* checkDroppedReplicas({ live, next, blueprints }: TopologyPlan, at: At)
     const message = `Without replicas, Cluster API would take ${entry?.name ?? 'the control plane'} from ${replicas} machines to 1. Write the size that you want${orAutoscale}.`;
     yield blocker('replicas-dropped', message, at(entry?.path ?? 'spec.topology.controlPlane'));
   }
+}
+
+/** A default that the old class gains is in the Cluster before its rebase, whose write could not take it out. */
+function* checkDefaultsLeftBehind(
+  { live, next, blueprints }: TopologyPlan,
+  place: FindingPlace,
+): Generator<Finding> {
+  if (!live || blueprints.edited === blueprints.live) return;
+  const given = objectsAt(next, 'spec.topology.variables').map(({ name }) => name);
+  const kept = [...given, ...missingDefaults(next, blueprints.next?.object)];
+  const strays = missingDefaults(live.object, blueprints.edited?.object).filter(
+    (name) => !kept.includes(name),
+  );
+  if (strays.length === 0) return;
+  const message = `The class that ${live.name} leaves is written first, and would give it a value for ${listOf(strays)} that its new class does not. Apply the rebase before that edit.`;
+  yield blocker('class-written-first', message, place);
 }
 
 /**

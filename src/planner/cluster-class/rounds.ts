@@ -2,6 +2,7 @@ import type { KubeObject } from '../../kube/objects.js';
 import type { Cluster } from '../../model/cluster.js';
 import { WORKER_LISTS } from '../../model/cluster-class.js';
 import { type Entry, entriesOf, sameEntryIn, topologySettings } from '../../model/topology.js';
+import type { ObjectWrite } from '../../plan/write.js';
 import { type JsonObject, numberAt, objectAt, textAt, withValue } from '../../support/json.js';
 import type { GroupChange, Round } from '../change.js';
 import { type Edit, writeOf } from '../cluster-api/edits.js';
@@ -22,6 +23,7 @@ import {
 import { type Blueprint, type ClassPlan, isWritten } from './classes.js';
 import { foreseenControlPlane } from './control-plane.js';
 import { groupChanges, liveGroup, type State, type StateChange } from './groups.js';
+import { fittedToClass } from './variables.js';
 
 /** A cluster that is built from a class, as it is and as it will be. */
 export interface TopologyPlan {
@@ -51,20 +53,16 @@ export function roundsOf(scope: Scope, plan: TopologyPlan): Round[] {
     rollsAtOnce: changesByClassAlone(plan).some(isTouched),
   });
   const rounds: Round[] = [];
-  for (const span of spans) rounds.push(roundOf(scope, plan, span, rounds.at(-1)?.groups));
+  for (const span of spans) rounds.push(roundOf(scope, plan, span, rounds));
   return rounds.filter(({ writes, groups }) => writes.length > 0 || groups.some(isTouched));
 }
 
-function roundOf(scope: Scope, plan: TopologyPlan, span: Span, previous?: GroupChange[]): Round {
-  const { live, edit, blueprints, classPlans } = plan;
+function roundOf(scope: Scope, plan: TopologyPlan, span: Span, earlier: Round[]): Round {
+  const { live, blueprints, classPlans } = plan;
+  const previous = earlier.at(-1)?.groups;
   const change = stateChangeOf(plan, span);
   const groups = withParkedScaling(groupChanges(change, previous), span);
-  const transition = {
-    from: change.before?.cluster,
-    to: change.after.cluster,
-    scalesOnly: !carriesEdits(span),
-  };
-  const write = edit && writeOf(scope, edit, transition);
+  const write = clusterWrite(scope, plan, span, earlier);
   // A class that the plan writes has that write to go stale.
   const unwrittenClass = isWritten(classPlans.next) ? undefined : blueprints.next?.object;
   return {
@@ -78,6 +76,25 @@ function roundOf(scope: Scope, plan: TopologyPlan, span: Span, previous?: GroupC
     oneGroupAtATime: groups.some((group) => upgradesWorkers(group, previous)),
     controlPlane: controlPlaneAt(plan, change.after),
   };
+}
+
+/** A change to the class's variables is no reason to write a Cluster, but a write has to go along with it. */
+function clusterWrite(
+  scope: Scope,
+  plan: TopologyPlan,
+  span: Span,
+  earlier: Round[],
+): ObjectWrite | undefined {
+  const { edit, blueprints } = plan;
+  if (!edit) return undefined;
+  const { before, after } = stateChangeOf(plan, span);
+  const scalesOnly = !carriesEdits(span);
+  const write = writeOf(scope, edit, { from: before?.cluster, to: after.cluster, scalesOnly });
+  if (!write || !before) return write;
+  const fitted = ({ cluster, blueprint }: State) =>
+    fittedToClass(cluster, blueprints.live?.object, blueprint?.object);
+  const from = earlier.some(({ writes }) => writes.length > 0) ? fitted(before) : before.cluster;
+  return writeOf(scope, edit, { from, to: fitted(after), scalesOnly });
 }
 
 function upgradesWorkers({ live, target }: GroupChange, previous?: GroupChange[]): boolean {

@@ -42,6 +42,40 @@ export function withStoredVariables(
   return withValue(next, VARIABLES, variables.length > 0 ? variables : undefined);
 }
 
+/** The defaults of a class that a Cluster lacks. The controller appends them as soon as the class is written. */
+export function missingDefaults(cluster: KubeObject, clusterClass: KubeObject | undefined): string[] {
+  const given = namesOf(variablesOf(cluster));
+  return Object.keys(variableValues([], clusterClass)).filter((name) => !given.includes(name));
+}
+
+/** A Cluster as it must be written once its class has gone from `oldClass` to `newClass`, whatever the write is for. */
+export function fittedToClass(cluster: KubeObject, oldClass?: KubeObject, newClass?: KubeObject): KubeObject {
+  if (!newClass) return cluster;
+  const [old, next] = [variableSchemas(oldClass), variableSchemas(newClass)];
+  const mayComeFromOutside = hasExternalPatch(newClass);
+  const isDropped = ({ name }: JsonObject) =>
+    old.has(String(name)) && !next.has(String(name)) && !mayComeFromOutside;
+
+  // The webhook refuses a variable that the class no longer defines. v1beta2 refuses an empty list or section.
+  let fitted = cluster;
+  for (const path of ['spec.topology.controlPlane', ...entriesOf(cluster).map((entry) => entry.path)]) {
+    const given = objectsAt(cluster, `${path}.variables.overrides`);
+    const overrides = given.filter((variable) => !isDropped(variable));
+    if (overrides.length < given.length)
+      fitted = withValue(fitted, `${path}.variables`, overrides.length > 0 ? { overrides } : undefined);
+  }
+  const variables = [
+    ...variablesOf(cluster).filter((variable) => !isDropped(variable)),
+    ...missingDefaults(cluster, newClass).map((name) => storedVariable(name, {}, newClass)),
+  ];
+  return withValue(fitted, VARIABLES, variables.length > 0 ? variables : undefined);
+}
+
+/** An external patch may bring variables of its own. */
+function hasExternalPatch(clusterClass: KubeObject): boolean {
+  return objectsAt(clusterClass, 'spec.patches').some((patch) => patch.external);
+}
+
 /** Taking out a value that the webhook would put back is no change. */
 function storedVariable(
   name: string,
@@ -73,8 +107,7 @@ export function* checkVariables(
     yield blocker('variable-missing', message, at(VARIABLES));
   }
 
-  // An external patch may bring variables of its own.
-  if (objectsAt(clusterClass, 'spec.patches').some((patch) => patch.external)) return;
+  if (hasExternalPatch(clusterClass)) return;
   const schemas = variableSchemas(clusterClass);
   const overrides = [undefined, ...entriesOf(next)].flatMap((entry) =>
     objectsAt(topologySettings(next, entry), 'variables.overrides'),
