@@ -125,6 +125,17 @@ describe.each(GENERATIONS)('plain Cluster API in %s', (generation) => {
     expect((await world.plan(site())).steps).toEqual([]);
   });
 
+  it('takes back a control-plane upgrade that is stuck, and plans to spare the old machines', async () => {
+    const world = await worldOf(site(), generation);
+    world.faults.neverBoot('cp-04');
+    const broken = site(set(controlPlane, { version: 'v1.33.6' }));
+    expect((await world.apply(await world.plan(broken), broken)).outcome).toBe('halted');
+    const made = await world.plan(site());
+    expect(made.steps.flatMap((step) => step.hosts ?? [])).toEqual(['cp-04']);
+    const { outcome, message } = await world.apply(made, site());
+    expect([outcome, world.log.drained], message).toEqual(['done', []]);
+  });
+
   it('parks a group whose surge is built while an old machine waits at its brake', async () => {
     const strategy = { type: 'RollingUpdate', rollingUpdate: { maxSurge: 2, maxUnavailable: 1 } };
     const pair = set(workers, { replicas: 2, strategy });
@@ -269,6 +280,18 @@ describe.each(GENERATIONS)('a ClusterClass in %s', (generation) => {
     expect(world.log.drained.join()).not.toContain('web');
     await world.converge(site(upgrade));
     expect(world.log.drained).toEqual([expect.stringContaining('web'), expect.stringContaining('web')]);
+  });
+
+  it('blocks a patch upgrade that would strand a deferred group in the middle of a rollout', async () => {
+    const world = await worldOf(site(), generation);
+    const command = set(bootstrap, { preKubeadmCommands: ['true'] });
+    const park = new AbortController();
+    const onEvent = ({ type, step }) => type === 'step-done' && step.startsWith('class/') && park.abort();
+    await world.apply(await world.plan(site(command)), site(command), { park: park.signal, onEvent });
+    const annotations = { 'topology.cluster.x-k8s.io/defer-upgrade': '' };
+    const defer = set((each) => topology(each).workers.machineDeployments[0], { metadata: { annotations } });
+    const { findings } = await world.plan(site(command, defer, set(topology, { version: 'v1.33.6' })));
+    expect(findings).toContainEqual(expect.objectContaining({ code: 'version-cannot-join' }));
   });
 
   it('refuses a plan once a template has changed, or another cluster has taken up the class', async () => {

@@ -576,7 +576,7 @@ describe('checks', () => {
       both,
       live,
     });
-    expect(result.errors).toEqual(['class-written-first']);
+    expect(result.errors).toEqual(['version-cannot-join', 'class-written-first']);
   });
 
   it('refuses a class edit that spans waves, or that Flux would undo', () => {

@@ -20,6 +20,13 @@ const rebase = set(topology, { classRef: { name: 'next' } });
 const upgrade = set(topology, { version: 'v1.34.2' });
 const zone = define('zone', 'east');
 
+const patchZone = (each) =>
+  classSpec(each).patches[0].definitions[0].jsonPatches.push({
+    op: 'add',
+    path: '/spec/template/spec/zone',
+    valueFrom: { variable: 'zone' },
+  });
+
 const worldOf = (edits) => memoryWorld({ files: site(...edits).files, minutesPerHost: 1 });
 
 describe("a class's variables and its Cluster, in one plan", () => {
@@ -55,6 +62,17 @@ describe("a class's variables and its Cluster, in one plan", () => {
       [resize(0, 1), upgrade],
       {},
     ],
+    [
+      'a new required variable, shrinking and an upgrade',
+      [],
+      [
+        (each) => classSpec(each).variables.push({ name: 'rack', required: true }),
+        give('rack', 'a'),
+        resize(0, 1),
+        upgrade,
+      ],
+      { rack: 'a' },
+    ],
     ['a new default and a rebase', [], [zone, addClass, rebase], { zone: 'east' }],
   ])('applies %s', async (_, old, edits, values) => {
     const world = await worldOf(old);
@@ -68,6 +86,22 @@ describe("a class's variables and its Cluster, in one plan", () => {
     });
     expect((await planOn(world, files)).plan.steps).toEqual([]);
   });
+
+  it.each([
+    ['carries on', [], 3],
+    ['goes back', [zone, patchZone], 0],
+  ])(
+    '%s after a run that was parked with a dropped variable still in the Cluster',
+    async (_, edits, drained) => {
+      const world = await worldOf([zone, patchZone]);
+      const park = new AbortController();
+      const onEvent = ({ type, step }) => type === 'step-done' && step.startsWith('class/') && park.abort();
+      const first = await planOn(world, site().files);
+      expect(await first.apply({ park: park.signal, onEvent })).toMatchObject({ outcome: 'parked' });
+      const { outcome, message } = await (await planOn(world, site(...edits).files)).apply();
+      expect([outcome, world.log.drained.length], message).toEqual(['done', drained]);
+    },
+  );
 
   it('refuses the plan once somebody has set a variable that it does not foresee', async () => {
     const world = await worldOf([define('rack')]);

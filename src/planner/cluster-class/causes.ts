@@ -24,9 +24,14 @@ export function predict(sides: Sides): { causes: Cause[]; parts: CausesByPart } 
   return { parts, causes: [...topologyCauses(sides), ...Object.values(parts).flat()] };
 }
 
-/** A group that waits for its version is given no other change, so there is no telling what it was last built from. */
+/** There is no telling what a group was last built from if its cluster has stalled, or it waits for its version. */
 function causesIn(sides: Sides, part: Part): Cause[] {
-  const { cluster, version } = sides.before;
+  const { cluster, version, stalled } = sides.before;
+  if (stalled) {
+    const message =
+      "its cluster's variables do not fit the class, and changes to the class may have waited for that";
+    return [{ certainty: 'possible', message }];
+  }
   if (version === textAt(cluster, 'spec.topology.version')) return [...templateCauses(sides, part)];
   const message = 'it has been waiting for its version, and other changes may have waited with that';
   return [{ certainty: 'possible', message }];

@@ -14,6 +14,7 @@ import { annotationOf } from '../../model/marks.js';
 import { entriesOf, isAutoscaled, sameEntryIn, topologySettings } from '../../model/topology.js';
 import { blocker, type Finding, type FindingPlace, warning } from '../../plan/finding.js';
 import { objectsAt, textAt } from '../../support/json.js';
+import { minorOf } from '../../support/version.js';
 import { listOf } from '../../support/words.js';
 import type { Round } from '../change.js';
 import { checkClusterWide, checkImmutable, warnNewMachinesOnly } from '../cluster-api/edit-checks.js';
@@ -56,6 +57,7 @@ export function* checkCluster(scope: Scope, plan: TopologyPlan, rounds: Round[])
   if (clusterClass) yield* checkClassUsable(plan, clusterClass, classPlace);
   yield* checkWorkerClassChanges(plan, at('spec.topology.workers'));
   yield* checkVersion(plan, rounds, at('spec.topology.version'));
+  for (const round of rounds) yield* checkDeferredRollouts(round, at('spec.topology.workers'));
   yield* checkDroppedReplicas(plan, at);
   yield* checkControlPlane(live?.controlPlane?.object, sidesOf(plan), at);
   yield* checkClassWrittenFirst(plan, rounds, at(''));
@@ -160,6 +162,19 @@ function checkVersion(plan: TopologyPlan, rounds: Round[], place: FindingPlace):
     groups.map(({ target, live }) => ({ ...target, live, place })),
     rounds,
   );
+}
+
+/** A topology's MachineSets build only at the control plane's very version. `checkVersions` covers another minor. */
+function* checkDeferredRollouts({ groups }: Round, place: FindingPlace): Generator<Finding> {
+  const leader = groups.find(({ target }) => target.role === 'control-plane')?.target.version ?? '';
+  for (const { target, live, roll } of groups) {
+    const { version = leader } = target;
+    if (!roll || version === leader || minorOf(version) !== minorOf(leader)) continue;
+    const skipped = annotationOf(live?.object, 'machineset.cluster.x-k8s.io/skip-preflight-checks') ?? '';
+    if (live?.strategy.type === 'Provider' || /\b(All|ControlPlaneVersionSkew)\b/.test(skipped)) continue;
+    const message = `${groupLabel(target)} has machines to replace, and Cluster API builds none at ${version} while the control plane is at ${leader}. Stop deferring its upgrade, or finish its rollout first.`;
+    yield blocker('version-cannot-join', message, place);
+  }
 }
 
 const SKIP_VERSION_CHECK = 'unsafe.topology.cluster.x-k8s.io/disable-update-version-check';

@@ -27,6 +27,8 @@ import type { SecretChanges, Sides } from './template-causes.js';
 export interface State {
   cluster: KubeObject;
   blueprint?: Blueprint;
+  /** Its variables do not fit the class, so the controller has stopped rendering it. */
+  stalled?: boolean;
 }
 
 /** What one round changes. */

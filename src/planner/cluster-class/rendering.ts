@@ -13,6 +13,7 @@ import { type Rendering, render } from './patches.js';
 export interface GroupSource {
   cluster: KubeObject;
   blueprint?: Blueprint;
+  stalled?: boolean;
   /** Absent for the control plane. */
   entry?: Entry;
   version?: string;

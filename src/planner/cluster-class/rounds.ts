@@ -23,7 +23,7 @@ import {
 import { type Blueprint, type ClassPlan, isWritten } from './classes.js';
 import { foreseenControlPlane } from './control-plane.js';
 import { groupChanges, liveGroup, type State, type StateChange } from './groups.js';
-import { fittedToClass } from './variables.js';
+import { misfitsClass, withMissingDefaults } from './variables.js';
 
 /** A cluster that is built from a class, as it is and as it will be. */
 export interface TopologyPlan {
@@ -46,11 +46,13 @@ const isTouched = (group: GroupChange) => movesHosts(group) || group.target.edit
 
 export function roundsOf(scope: Scope, plan: TopologyPlan): Round[] {
   const whole = groupChanges(stateChangeOf(plan, { from: UNTOUCHED, to: COMPLETE }));
+  const mustEditFirst =
+    plan.live !== undefined && misfitsClass(plan.live.object, plan.blueprints.edited?.object);
   const spans = spansOf({
     shrinks: whole.some(({ replicas }) => replicas.to < replicas.from),
     grows: whole.some(({ replicas, target }) => replicas.to > replicas.from || target.edited === 'created'),
     rolls: whole.some(({ roll }) => roll),
-    rollsAtOnce: changesByClassAlone(plan).some(isTouched),
+    rollsAtOnce: mustEditFirst || changesByClassAlone(plan).some(isTouched),
   });
   const rounds: Round[] = [];
   for (const span of spans) rounds.push(roundOf(scope, plan, span, rounds));
@@ -78,23 +80,22 @@ function roundOf(scope: Scope, plan: TopologyPlan, span: Span, earlier: Round[])
   };
 }
 
-/** A change to the class's variables is no reason to write a Cluster, but a write has to go along with it. */
+/** A new default is no reason to write a Cluster, but a write has to name it, since it will be there by then. */
 function clusterWrite(
   scope: Scope,
   plan: TopologyPlan,
   span: Span,
   earlier: Round[],
 ): ObjectWrite | undefined {
-  const { edit, blueprints } = plan;
+  const { edit } = plan;
   if (!edit) return undefined;
   const { before, after } = stateChangeOf(plan, span);
   const scalesOnly = !carriesEdits(span);
   const write = writeOf(scope, edit, { from: before?.cluster, to: after.cluster, scalesOnly });
   if (!write || !before) return write;
-  const fitted = ({ cluster, blueprint }: State) =>
-    fittedToClass(cluster, blueprints.live?.object, blueprint?.object);
-  const from = earlier.some(({ writes }) => writes.length > 0) ? fitted(before) : before.cluster;
-  return writeOf(scope, edit, { from, to: fitted(after), scalesOnly });
+  const stored = ({ cluster, blueprint }: State) => withMissingDefaults(cluster, blueprint?.object);
+  const from = earlier.some(({ writes }) => writes.length > 0) ? stored(before) : before.cluster;
+  return writeOf(scope, edit, { from, to: stored(after), scalesOnly });
 }
 
 function upgradesWorkers({ live, target }: GroupChange, previous?: GroupChange[]): boolean {
@@ -113,6 +114,10 @@ function controlPlaneAt({ live, blueprints }: TopologyPlan, state: State): KubeO
   });
 }
 
+function stateToday({ object }: Cluster, blueprint: Blueprint | undefined): State {
+  return { cluster: object, blueprint, stalled: misfitsClass(object, blueprint?.object) };
+}
+
 /** An edit to the class is made before the first round, and so belongs to it. */
 function stateChangeOf(plan: TopologyPlan, span: Span): StateChange {
   const { live, edit, blueprints, classPlans } = plan;
@@ -127,7 +132,7 @@ function stateChangeOf(plan: TopologyPlan, span: Span): StateChange {
   const arrivingEdits = [carriesEdits(span) ? edit : undefined, arrivingClass?.edit];
   return {
     live,
-    before: live && (isFirst ? { cluster: live.object, blueprint: blueprints.live } : stateAt(span.from)),
+    before: live && (isFirst ? stateToday(live, blueprints.live) : stateAt(span.from)),
     after: stateAt(span.to),
     secrets: {
       inTemplate: (slotId) => arrivingClass?.templates.get(slotId)?.changedSecrets ?? [],

@@ -21,9 +21,11 @@ export function withStoredVariables(
 ): KubeObject {
   // A default that the webhook filled in is in no file, and must go once the class has no such variable.
   const [defaults, given] = [variableValues([], oldClass), namesOf(variablesOf(file))];
+  // A parked run may have written the class already.
+  const dropped = live && oldClass ? unknownVariables(live, oldClass) : [];
   const isLeftover = (name: string) =>
     newClass !== undefined &&
-    name in defaults &&
+    (name in defaults || dropped.includes(name)) &&
     !given.includes(name) &&
     !variableSchemas(newClass).has(name);
   const before = variablesOf(live);
@@ -48,32 +50,9 @@ export function missingDefaults(cluster: KubeObject, clusterClass: KubeObject | 
   return Object.keys(variableValues([], clusterClass)).filter((name) => !given.includes(name));
 }
 
-/** A Cluster as it must be written once its class has gone from `oldClass` to `newClass`, whatever the write is for. */
-export function fittedToClass(cluster: KubeObject, oldClass?: KubeObject, newClass?: KubeObject): KubeObject {
-  if (!newClass) return cluster;
-  const [old, next] = [variableSchemas(oldClass), variableSchemas(newClass)];
-  const mayComeFromOutside = hasExternalPatch(newClass);
-  const isDropped = ({ name }: JsonObject) =>
-    old.has(String(name)) && !next.has(String(name)) && !mayComeFromOutside;
-
-  // The webhook refuses a variable that the class no longer defines. v1beta2 refuses an empty list or section.
-  let fitted = cluster;
-  for (const path of ['spec.topology.controlPlane', ...entriesOf(cluster).map((entry) => entry.path)]) {
-    const given = objectsAt(cluster, `${path}.variables.overrides`);
-    const overrides = given.filter((variable) => !isDropped(variable));
-    if (overrides.length < given.length)
-      fitted = withValue(fitted, `${path}.variables`, overrides.length > 0 ? { overrides } : undefined);
-  }
-  const variables = [
-    ...variablesOf(cluster).filter((variable) => !isDropped(variable)),
-    ...missingDefaults(cluster, newClass).map((name) => storedVariable(name, {}, newClass)),
-  ];
-  return withValue(fitted, VARIABLES, variables.length > 0 ? variables : undefined);
-}
-
-/** An external patch may bring variables of its own. */
-function hasExternalPatch(clusterClass: KubeObject): boolean {
-  return objectsAt(clusterClass, 'spec.patches').some((patch) => patch.external);
+export function withMissingDefaults(cluster: KubeObject, clusterClass: KubeObject | undefined): KubeObject {
+  const added = missingDefaults(cluster, clusterClass).map((name) => storedVariable(name, {}, clusterClass));
+  return added.length > 0 ? withValue(cluster, VARIABLES, [...variablesOf(cluster), ...added]) : cluster;
 }
 
 /** Taking out a value that the webhook would put back is no change. */
@@ -93,6 +72,28 @@ function storedVariable(
   return isSame ? current : { ...wanted, name, value };
 }
 
+function unsetVariables(cluster: KubeObject, clusterClass: KubeObject): string[] {
+  const values = variableValues(variablesOf(cluster), clusterClass);
+  const required = objectsAt(clusterClass, 'spec.variables').filter(({ required }) => required === true);
+  return namesOf(required).filter((name) => values[name] === undefined);
+}
+
+function unknownVariables(cluster: KubeObject, clusterClass: KubeObject): string[] {
+  // An external patch may bring variables of its own.
+  if (objectsAt(clusterClass, 'spec.patches').some((patch) => patch.external)) return [];
+  const schemas = variableSchemas(clusterClass);
+  const overrides = [undefined, ...entriesOf(cluster)].flatMap((entry) =>
+    objectsAt(topologySettings(cluster, entry), 'variables.overrides'),
+  );
+  return unique(namesOf([...variablesOf(cluster), ...overrides])).filter((name) => !schemas.has(name));
+}
+
+/** Such a Cluster is not reconciled, and its webhook takes no write that leaves it so. */
+export function misfitsClass(cluster: KubeObject, clusterClass: KubeObject | undefined): boolean {
+  if (!clusterClass) return false;
+  return [...unsetVariables(cluster, clusterClass), ...unknownVariables(cluster, clusterClass)].length > 0;
+}
+
 /** No webhook checks a class's users against its variables, and a cluster that does not fit stops being reconciled. */
 export function* checkVariables(
   { next, edit }: { next: KubeObject; edit?: Edit },
@@ -100,20 +101,11 @@ export function* checkVariables(
   at: (path: string) => FindingPlace,
 ): Generator<Finding> {
   const [cluster, className] = [next.metadata.name, objectName(refTo(clusterClass))];
-  const values = variableValues(variablesOf(next), clusterClass);
-  for (const { name, required } of objectsAt(clusterClass, 'spec.variables')) {
-    if (required !== true || values[String(name)] !== undefined) continue;
+  for (const name of unsetVariables(next, clusterClass)) {
     const message = `${className} requires the variable ${name}, which cluster ${cluster} does not set. Set it, or give it a default.`;
     yield blocker('variable-missing', message, at(VARIABLES));
   }
-
-  if (hasExternalPatch(clusterClass)) return;
-  const schemas = variableSchemas(clusterClass);
-  const overrides = [undefined, ...entriesOf(next)].flatMap((entry) =>
-    objectsAt(topologySettings(next, entry), 'variables.overrides'),
-  );
-  for (const name of unique(namesOf([...variablesOf(next), ...overrides]))) {
-    if (schemas.has(name)) continue;
+  for (const name of unknownVariables(next, clusterClass)) {
     const index = namesOf(variablesOf(edit?.document.object)).indexOf(name);
     const message = `Cluster ${cluster} has the variable ${name}, which ${className} does not define. Take it out of the cluster, or define it.`;
     yield blocker('variable-unknown', message, at(index < 0 ? VARIABLES : `${VARIABLES}.${index}`));
