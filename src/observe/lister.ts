@@ -5,7 +5,7 @@ import { redact } from '../model/secrets.js';
 import { keepsFieldHistory, withoutNoise } from './noise.js';
 
 /** Each needs a connection, and opening one costs both sides more than a short list does. */
-const LISTS_AT_ONCE = 8;
+const LISTS_AT_ONCE = 6;
 
 type Filter = (object: KubeObject) => boolean;
 

@@ -28,6 +28,8 @@ import { observeDrains } from './drains.js';
 
 /** Each has an API server of its own, and one that is down takes seconds to give up on. */
 const CLUSTERS_AT_ONCE = 50;
+/** Their kubeconfigs all come from one server, where a few connections that are open serve them soonest. */
+const KUBECONFIGS_AT_ONCE = 6;
 const ROLE_LABELS = [MASTER_LABEL, CONTROL_PLANE_LABEL];
 
 /** kubeadm's objects and the control-plane Nodes, whole and with their secrets. */
@@ -92,9 +94,9 @@ export function trimKubeadmObjects(objects: readonly KubeObject[]): KubeObject[]
 }
 
 /** Never fails. A denial or a timeout makes the cluster unreachable, so what is absent here is truly absent. */
-async function observeWorkload(api: KubeReader, cluster: ClusterId): Promise<Workload> {
+async function observeWorkload(reach: () => Promise<KubeReader>): Promise<Workload> {
   try {
-    const workload = await api.workload(cluster);
+    const workload = await reach();
     const [kubeadm, drains] = await Promise.all([
       readKubeadmObjects(workload),
       observeDrains(workload).then(
@@ -133,9 +135,11 @@ export async function observeWorkloads(
   const clusters = [...fleet.clusters.values()].filter(
     (cluster) => !desired || sourcesOf(cluster, fleet).some((key) => described.has(key)),
   );
+  const inTurn = pLimit(KUBECONFIGS_AT_ONCE);
+  const observe = (cluster: ClusterId) => observeWorkload(() => inTurn(() => api.workload(cluster)));
   const entries = await pLimit(CLUSTERS_AT_ONCE).map(
     clusters,
-    async (cluster) => [clusterKey(cluster), await observeWorkload(api, cluster)] as const,
+    async (cluster) => [clusterKey(cluster), await observe(cluster)] as const,
   );
   return Object.fromEntries(entries);
 }
