@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Kind } from '../../src/kube/kinds.js';
 import { isType, type KubeObject, refTo } from '../../src/kube/objects.js';
 import { Objects } from '../../src/model/objects.js';
-import { sum, unique } from '../../src/support/collections.js';
+import { sum } from '../../src/support/collections.js';
 import type { ApiServer } from '../../test/support/api-server.js';
 import { convergedObjects, fleetOf, HOSTS_PER_CLUSTER, serverHolding, writeFleet } from './fleet.js';
 import { atLeast, atMost, type Figure, inSeconds, median, race, run, runRefit } from './measure.js';
@@ -67,15 +67,20 @@ export async function planBesideDiff(site: Site): Promise<Figure[]> {
 }
 
 function withoutPaging({ url }: Exchange): string {
-  const selectors = [...url.searchParams].filter(([name]) => name.endsWith('Selector'));
-  return `${url.pathname}?${new URLSearchParams(selectors)}`;
+  const rest = [...url.searchParams].filter(([name]) => name !== 'limit');
+  return `${url.pathname}?${new URLSearchParams(rest)}`;
 }
+
+const isFirstPage = ({ url }: Exchange) => !url.searchParams.has('continue');
+
+/** Asking what the server serves is repeated a few times more or less, as the lists happen to overlap. */
+const isDiscovery = ({ url }: Exchange) => /^\/(readyz|api\/v1|apis(\/[^/]+){0,2})$/.test(url.pathname);
 
 const REPORT_USAGE = `process.on('exit', () => console.error(JSON.stringify(process.resourceUsage())))`;
 
 export async function planAtScale(small: Site, large: Site): Promise<Figure[]> {
   const lists = (await requestsOfPlan(large)).filter(({ url }) => url.searchParams.has('limit'));
-  const paths = unique(lists.map(withoutPaging));
+  const paths = lists.filter(isFirstPage).map(withoutPaging);
   const usages: NodeJS.ResourceUsage[] = [];
   const NODE_OPTIONS = `--import=data:text/javascript,${encodeURIComponent(REPORT_USAGE)}`;
   const [own, tenth, peer, floor] = await race(3, [
@@ -104,12 +109,12 @@ export async function planAtScale(small: Site, large: Site): Promise<Figure[]> {
 
 export async function planRequests(small: Site, large: Site): Promise<Figure[]> {
   const [few, many] = [await requestsOfPlan(small), await requestsOfPlan(large)];
-  const isFirstPage = ({ url }: Exchange) => !url.searchParams.has('continue');
-  const [before, after] = [few, many].map((exchanges) => exchanges.filter(isFirstPage).length);
+  const isCounted = (exchange: Exchange) => isFirstPage(exchange) && !isDiscovery(exchange);
+  const [before, after] = [few, many].map((exchanges) => exchanges.filter(isCounted).length);
   const megabytes = (exchanges: Exchange[]) => (sum(exchanges.map(({ bytes }) => bytes)) / 1e6).toFixed(0);
   return [
     {
-      what: 'requests of plan, less further pages',
+      what: 'requests of plan, less discovery and pages',
       measured: `${before} at 1,000 hosts, ${after} at 10,000`,
       target: {
         text: 'at most 1 more per cluster',
