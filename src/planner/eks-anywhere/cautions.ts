@@ -80,7 +80,7 @@ export function* checkPrerequisites({ current, desired }: Subject): Generator<Fi
   if (next.registryMirrorConfiguration?.authenticate && !old.registryMirrorConfiguration?.authenticate) {
     const message =
       `The controller applies nothing until the Secret ${EKSA_NAMESPACE}/registry-credentials holds the mirror's ` +
-      'username and password. refit neither reads nor writes it, so create it before you apply.';
+      'username and password. refit does not write it, so create it before you apply.';
     yield warning('registry-credentials', message, at('registryMirrorConfiguration', 'authenticate'));
   }
   const oidc = desired.addOns.find(({ object }) => isType(object, Kind.oidcConfig));
