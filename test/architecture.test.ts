@@ -75,3 +75,14 @@ test('only the Kubernetes client, the provider repositories and the Action make 
 test('no file imports itself, however indirectly', () => {
   expect(files.flatMap((file) => reach(importsOf(file)).get(file) ?? [])).toEqual([]);
 });
+
+test("planning and applying load the repositories' code and helm's only on demand", () => {
+  const loaded = new Set(['src/cli/plan.ts', 'src/cli/apply.ts']);
+  for (const file of loaded) {
+    for (const { path, kind } of metafile.inputs[file]?.imports ?? []) {
+      if (kind === 'import-statement') loaded.add(path);
+    }
+  }
+  expect(loaded).toContain('src/planner/providers/index.ts');
+  expect([...loaded].filter((file) => /^src\/(repository|helm)\/|^undici/.test(file))).toEqual([]);
+});

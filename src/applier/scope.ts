@@ -9,7 +9,7 @@ import { clusterOf, isClusterStep, type Step } from '../plan/step.js';
 import { isDefined } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import type { StoredJournal } from './journal/stored.js';
-import { roundsOf } from './pacing/round.js';
+import { roundsWith } from './pacing/round.js';
 import type { PacedRun } from './run.js';
 
 /** These clusters, with the EKS Anywhere objects that they are rendered from. */
@@ -33,9 +33,10 @@ export function clustersOf(step: Step): ClusterId[] {
 
 /** The clusters that these steps work on, and the spares that their rounds could claim. */
 export function readFleetFor(steps: readonly Step[], run: PacedRun): Promise<Fleet> {
-  const wanted = new Set(steps);
-  const rounds = [...roundsOf(run).values()].filter((round) => round.steps.some((step) => wanted.has(step)));
-  const pools = rounds.flatMap((round) => [...round.gate, ...round.nodeSteps.map((step) => step.pool)]);
+  const pools = roundsWith(steps, run).flatMap((round) => [
+    ...round.gate,
+    ...round.nodeSteps.map((step) => step.pool),
+  ]);
   const selectors = pools.filter(isDefined).map((pool) => pool.selector);
   return readScope(run.api, { ...scopeOfClusters(steps.flatMap(clustersOf), run.plan), selectors });
 }

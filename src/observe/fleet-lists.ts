@@ -10,13 +10,13 @@ import {
   refTo,
   typeKey,
 } from '../kube/objects.js';
-import { pathsOf, referenceAt } from '../model/api-versions.js';
-import { slotsOf } from '../model/cluster-class.js';
+import { referenceAt } from '../model/api-versions.js';
 import type { Desired } from '../model/desired.js';
 import { hardwareNamespaceOf } from '../model/fleet.js';
 import { credentialsRefOf } from '../model/host.js';
 import { bmcObjects } from '../model/host-objects.js';
 import { Objects } from '../model/objects.js';
+import { referencesOf } from '../model/references.js';
 import { isDefined, unique, uniqueBy } from '../support/collections.js';
 import type { Lister } from './lister.js';
 
@@ -50,9 +50,9 @@ export async function listDefinitions(lister: Lister, { documents }: Desired): P
     (await Promise.all(clusterApiKinds(types).map((type) => lister.list(type)))).flat();
   const withReferred = async (objects: KubeObject[]) => [
     ...objects,
-    ...(await listAll(objects.flatMap(referencesOf))),
+    ...(await listAll(objects.flatMap(kindsReferredTo))),
   ];
-  const inFiles = documents.flatMap(({ object }) => [refTo(object), ...referencesOf(object)]);
+  const inFiles = documents.flatMap(({ object }) => [refTo(object), ...kindsReferredTo(object)]);
   const lists = DEFINITIONS.map((type) => lister.list(type).then(withReferred));
   return (await Promise.all([...lists, listAll(inFiles)])).flat();
 }
@@ -81,16 +81,8 @@ function clusterApiKinds(types: (ResourceType | undefined)[]): ResourceType[] {
 }
 
 /** Each infrastructure provider brings kinds of its own, and only references tell which. */
-function referencesOf(object: KubeObject): (ResourceType | undefined)[] {
-  if (!isClusterApi(refTo(object))) return [];
-  if (isType(object, Kind.clusterClass)) return slotsOf(object).map((slot) => slot.template);
-  return [
-    'spec.infrastructureRef',
-    'spec.controlPlaneRef',
-    'spec.template.spec.infrastructureRef',
-    'spec.template.spec.bootstrap.configRef',
-    pathsOf(object).controlPlaneTemplate,
-  ].map((path) => referenceAt(object, path));
+function kindsReferredTo(object: KubeObject): ResourceType[] {
+  return isClusterApi(refTo(object)) ? referencesOf(object) : [];
 }
 
 /** Keeps only the Secrets of BMCs, and those in the user's files. */

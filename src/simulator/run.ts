@@ -2,6 +2,7 @@ import { setTimeout } from 'node:timers/promises';
 import { type KubeApi, KubeError, type ServedType } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
 import { type ResourceType, typeKey } from '../kube/objects.js';
+import { uniqueBy } from '../support/collections.js';
 import { SECOND } from '../support/duration.js';
 import { type ControllerOptions, engineFor } from './controllers/index.js';
 import type { Engine } from './engine/engine.js';
@@ -53,9 +54,7 @@ class Mirror {
       Kind.deployment,
       ...served.filter(({ group, kind }) => WATCHED_GROUPS.test(group) && !UNUSED_KINDS.test(kind)),
     ];
-    this.#all = [
-      ...new Map(watched.map(({ group, kind }) => [typeKey({ group, kind }), { group, kind }])).values(),
-    ];
+    this.#all = uniqueBy(watched, typeKey).map(({ group, kind }) => ({ group, kind }));
   }
 
   /** Reads until a whole round brings no news, so that nobody's later write is seen without their earlier ones. */

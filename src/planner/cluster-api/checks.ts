@@ -1,6 +1,7 @@
 import { objectName } from '../../kube/objects.js';
 import { clusterApiVersionOf, pathsOf, referenceAt } from '../../model/api-versions.js';
 import { groupLabel, type Role } from '../../model/group.js';
+import { referencePaths } from '../../model/references.js';
 import { blocker, type Finding, type FindingPlace, note } from '../../plan/finding.js';
 import { textAt, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
@@ -8,7 +9,6 @@ import { type GroupChange, type Round, unchangedGroup } from '../change.js';
 import { checkClusterWide, checkImmutable } from './edit-checks.js';
 import { type Edit, secretsUnknown } from './edits.js';
 import type { GroupPlan } from './group.js';
-import { referencePaths } from './references.js';
 import { checkRounds } from './round-checks.js';
 import { type ClusterPlan, undescribedGroups } from './rounds.js';
 import { placeIn, type Scope } from './scope.js';

@@ -12,13 +12,13 @@ import {
 import { type Machine, templateOf } from '../../model/machine.js';
 import { annotationOf } from '../../model/marks.js';
 import { Objects } from '../../model/objects.js';
+import { referencePaths } from '../../model/references.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { isDefined } from '../../support/collections.js';
 import { isWithin } from '../../support/fields.js';
 import { numberAt, sameJson, textAt, withValue } from '../../support/json.js';
 import type { GroupChange } from '../change.js';
 import { changesOf, type Edit, editOf, writeOf } from './edits.js';
-import { referencePaths } from './references.js';
 import { placeIn, type Scope } from './scope.js';
 import { describeEdit, type ResolvedTemplate, resolveTemplate } from './templates.js';
 import { type Cause, causeOf, POOL_PROVIDER_DECIDES, rollOf } from './triggers.js';

@@ -13,9 +13,9 @@ import { checkCluster } from './checks.js';
 import { editOf } from './edits.js';
 import { planGroup } from './group.js';
 import { clusterNotFound, contributionOf, type Outcome } from './outcome.js';
-import { templatesInUse } from './references.js';
 import { type ClusterPlan, roundsOf } from './rounds.js';
 import { documentsOf, placeIn, type Scope, scopeOf } from './scope.js';
+import { templatesInUse } from './templates.js';
 import { checkDocuments } from './unclaimed.js';
 
 /** The documents that describe one cluster. Any of them may be missing from the files. */

@@ -1,3 +1,4 @@
+import { Kind } from '../../kube/kinds.js';
 import {
   type KubeObject,
   keyOf,
@@ -7,8 +8,11 @@ import {
   refTo,
   typeKey,
 } from '../../kube/objects.js';
+import { groupsOf } from '../../model/cluster.js';
 import type { Document } from '../../model/desired.js';
 import { annotationOf, Mark } from '../../model/marks.js';
+import { Objects } from '../../model/objects.js';
+import { referencesOf } from '../../model/references.js';
 import { redactedPaths } from '../../model/secrets.js';
 import { digestOfJson, shortDigest } from '../../plan/digest.js';
 import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
@@ -161,4 +165,11 @@ export function removalOf(
   const template = fleet.objects.get(old);
   const isSuperseded = template?.kind === wanted.kind && standsFor(template, wanted.name);
   return isSuperseded && !inUse.has(keyOf(template)) ? deletion(template) : undefined;
+}
+
+/** The keys of the templates that some group or class will name, once those that are `planned` are written. */
+export function templatesInUse({ fleet }: Scope, planned: KubeObject[]): Set<string> {
+  const groups = [...fleet.clusters.values()].flatMap(groupsOf).map(({ object }) => object);
+  const holders = new Objects([...groups, ...fleet.objects.ofType(Kind.clusterClass), ...planned]);
+  return new Set(holders.all.flatMap(referencesOf).map(objectKey));
 }

@@ -1,10 +1,10 @@
 import { Kind } from '../../kube/kinds.js';
 import { type KubeObject, objectName, refTo, typeKey } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
+import { referencesOf } from '../../model/references.js';
 import { blocker, type Finding, note } from '../../plan/finding.js';
 import { groupBy, isDefined } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
-import { referencesOf } from './references.js';
 import { documentsOf, placeIn, type Scope } from './scope.js';
 
 /** Other parts of the planner answer for every kind in these groups. */

@@ -3,13 +3,18 @@ import { type KubeObject, keyOf, type ObjectRef, objectKey, refTo } from '../../
 import type { Cluster } from '../../model/cluster.js';
 import { slotIn, slotsOf, usesClass } from '../../model/cluster-class.js';
 import type { Document } from '../../model/desired.js';
+import { referencesOf } from '../../model/references.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { sortedBy } from '../../support/collections.js';
 import { withValue } from '../../support/json.js';
 import { distinctWrites, type Edit, editOf, writeOf } from '../cluster-api/edits.js';
-import { referencesOf, templatesInUse } from '../cluster-api/references.js';
 import { documentsOf, placeIn, type Scope } from '../cluster-api/scope.js';
-import { type ResolvedTemplate, removalOf, resolveTemplate } from '../cluster-api/templates.js';
+import {
+  type ResolvedTemplate,
+  removalOf,
+  resolveTemplate,
+  templatesInUse,
+} from '../cluster-api/templates.js';
 
 /** A ClusterClass with its templates, by slot id. */
 export interface Blueprint {

@@ -6,7 +6,7 @@ import { configRef, templateRefOf } from '../../model/eks-anywhere.js';
 import type { Objects } from '../../model/objects.js';
 import { jsonObjectSchema } from '../../model/snapshot.js';
 import { blocker, type Finding } from '../../plan/finding.js';
-import { isDefined } from '../../support/collections.js';
+import { isDefined, uniqueBy } from '../../support/collections.js';
 import { objectAt, objectsAt, valueAt } from '../../support/json.js';
 import { addOnDefaults, clusterDefaults, type Defaults, machineDefaults, noDefaults } from './defaults.js';
 import { readSpec } from './read.js';
@@ -75,8 +75,9 @@ class ConfigLoader {
     schema: z.ZodType<Spec>,
     defaults: Defaults<Spec> = noDefaults,
   ): Config<Spec>[] {
-    const distinct = new Map(refs.filter(isDefined).map((ref) => [objectKey(ref), ref]));
-    return [...distinct.values()].map((ref) => this.#loadOne(ref, schema, defaults)).filter(isDefined);
+    return uniqueBy(refs.filter(isDefined), objectKey)
+      .map((ref) => this.#loadOne(ref, schema, defaults))
+      .filter(isDefined);
   }
 
   #loadOne<Spec>(

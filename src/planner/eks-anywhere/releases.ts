@@ -6,6 +6,7 @@ import { groupsOf } from '../../model/cluster.js';
 import { bundleFor, bundlesOf } from '../../model/eks-anywhere.js';
 import { annotationOf } from '../../model/marks.js';
 import type { Objects } from '../../model/objects.js';
+import { datacenterOf } from '../../model/stack.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import { isDefined, unique } from '../../support/collections.js';
 import { objectsAt, sameJson, textAt } from '../../support/json.js';
@@ -32,6 +33,7 @@ export const SINCE = {
   skipAdmissionForSystemResources: 'v0.24.0',
   iamChange: 'v0.24.0',
   managingCiliumAgain: 'v0.24.0',
+  skipContactCheck: 'v0.24.1',
   hardwareAffinity: 'v0.25.0',
   selectorChange: 'v0.25.0',
 };
@@ -166,18 +168,13 @@ export function* checkAgainstManager({ context, desired }: Subject): Generator<F
     yield missingManager(desired, context.snapshot.assumed);
     return;
   }
-  const { name, namespace } = manager.metadata;
+  const { name } = manager.metadata;
   const ceiling = textAt(manager, 'spec.eksaVersion');
   if (isNewer(cluster.spec.eksaVersion, ceiling)) {
     const message = `eksaVersion ${cluster.spec.eksaVersion} is ahead of the manager ${name}, which is at ${ceiling}. Upgrade the manager first, in a plan of its own.`;
     yield blocker('version-skew', message, placeOf(cluster, 'spec', 'eksaVersion'));
   }
-  const datacenterRef = refOf(
-    Kind.datacenterConfig,
-    namespace,
-    textAt(manager, 'spec.datacenterRef.name') ?? '',
-  );
-  const address = textAt(objects.get(datacenterRef), 'spec.tinkerbellIP');
+  const address = textAt(objects.get(datacenterOf(manager)), 'spec.tinkerbellIP');
   if (address && address !== datacenter.spec.tinkerbellIP) {
     const message = `tinkerbellIP must be ${address}, the same as that of the manager ${name}.`;
     yield blocker('spec-invalid', message, placeOf(datacenter, 'spec', 'tinkerbellIP'));

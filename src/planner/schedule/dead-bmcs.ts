@@ -1,4 +1,3 @@
-import semver from 'semver';
 import { Kind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
 import { hasCondition, type KubeObject, keyOf } from '../../kube/objects.js';
@@ -9,10 +8,9 @@ import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { hostsAtRisk } from '../../plan/step.js';
 import { groupBy } from '../../support/collections.js';
 import { textAt } from '../../support/json.js';
+import { predates, SINCE } from '../eks-anywhere/releases.js';
 import type { HardwarePlan } from '../hardware/index.js';
 import type { ClusterWork } from './work.js';
-
-const HONOURS_SKIP_LABEL_SINCE = 'v0.24.1';
 
 interface DeadBmc {
   bmc: KubeObject;
@@ -64,9 +62,7 @@ function controllerThatIgnoresSkipLabel(fleet: Fleet): string | undefined {
   return fleet.objects
     .ofType(Kind.eksaCluster)
     .map((cluster) => annotationOf(cluster, Annotation.eksaComponentsVersion))
-    .find(
-      (version) => version && semver.valid(version) && semver.lt(version, `${HONOURS_SKIP_LABEL_SINCE}-0`),
-    );
+    .find((version) => predates(version, 'skipContactCheck'));
 }
 
 /** A host in use that the plan fences is given the label, and keeps its BMC until it has been let go. */
@@ -78,7 +74,7 @@ function reliesOnSkipLabel({ host, isExempt, isSeenTo }: DeadBmc, { pools }: Har
 function skipLabelIgnored(dead: DeadBmc, controller: string): Finding {
   const problem =
     `EKS Anywhere ${controller} changes no cluster until it is gone: the label that skips it works from ` +
-    `${HONOURS_SKIP_LABEL_SINCE}. Repair it, or first remove its host with --prune-hardware in a plan that changes no spec`;
+    `${SINCE.skipContactCheck}. Repair it, or first remove its host with --prune-hardware in a plan that changes no spec`;
   return report(blocker, dead, problem);
 }
 

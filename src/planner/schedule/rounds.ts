@@ -3,7 +3,7 @@ import { groupLabel } from '../../model/group.js';
 import type { Policy } from '../../plan/policy.js';
 import type { Precondition } from '../../plan/precondition.js';
 import { blankStep } from '../../plan/steps/base.js';
-import { isDefined } from '../../support/collections.js';
+import { isDefined, uniqueBy } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import { type GroupChange, type Round, type TemplateChange, unchangedRound } from '../change.js';
 import type { HardwarePlan } from '../hardware/index.js';
@@ -164,7 +164,7 @@ export class RoundWriter {
   #removeTemplates({ groups }: Round): void {
     const removals = groups.flatMap((group) => group.templates.flatMap(({ remove }) => remove ?? []));
     // Groups can share a template.
-    const writes = [...new Map(removals.map((write) => [objectKey(write.object), write])).values()];
+    const writes = uniqueBy(removals, (write) => objectKey(write.object));
     if (writes.length === 0) return;
     const summary = `Delete ${count(writes.length, 'superseded template')}`;
     const common = this.#common('remove-templates');

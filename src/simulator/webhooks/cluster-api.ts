@@ -1,15 +1,7 @@
 import { Kind } from '../../kube/kinds.js';
-import {
-  isType,
-  type KubeObject,
-  keyOf,
-  objectKey,
-  type ResourceType,
-  refTo,
-  typeKey,
-} from '../../kube/objects.js';
+import { isType, type KubeObject, type ResourceType, refTo, typeKey } from '../../kube/objects.js';
 import { clusterApiVersionOf, pathsOf, referenceAt } from '../../model/api-versions.js';
-import { classOf, slotsOf, WORKER_LISTS } from '../../model/cluster-class.js';
+import { classOf, slotsOf, usesClass, WORKER_LISTS } from '../../model/cluster-class.js';
 import { objectsAt, textAt, valueAt } from '../../support/json.js';
 import { replicasOf, versionOf } from '../controllers/cluster-api/machines.js';
 import { versionRank } from '../controllers/cluster-api/preflight.js';
@@ -126,10 +118,7 @@ const variablesFit: Rule = (next, _stored, reader) => {
 };
 
 const fitsItsClusters: Rule = (next, stored, reader) => {
-  const users = reader.find(Index.all(Kind.cluster)).filter((cluster) => {
-    const used = classOf(cluster);
-    return used !== undefined && objectKey(used) === keyOf(next);
-  });
+  const users = reader.find(Index.all(Kind.cluster)).filter((cluster) => usesClass(cluster, refTo(next)));
   return [
     ...changedTemplateKinds(next, stored),
     ...users.flatMap((user) => unknownWorkerClasses(user, next)),

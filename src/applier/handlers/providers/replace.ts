@@ -5,6 +5,7 @@ import { Annotation } from '../../../kube/names.js';
 import { isType, type KubeObject, keyOf, refTo, typeKey } from '../../../kube/objects.js';
 import { annotationOf, Mark } from '../../../model/marks.js';
 import { CERT_MANAGER } from '../../../model/provider.js';
+import { uniqueBy } from '../../../support/collections.js';
 import { applyMergePatch, nested, objectAt, textAt } from '../../../support/json.js';
 import { type Installation, isBuiltIn, isForCertManager, isWebhookConfiguration } from './installation.js';
 
@@ -32,8 +33,8 @@ function isDeletable(type: ServedType, { label, keptKinds }: Installation): bool
 async function findComponents(installation: Installation, api: KubeApi): Promise<KubeObject[]> {
   const { labelSelector, namespaces } = installation;
   const types = (await api.discover()).filter((type) => isDeletable(type, installation));
-  const kinds = new Map(types.map(({ group, kind }) => [typeKey({ group, kind }), { group, kind }]));
-  const lists = await pLimit(CONCURRENT_LISTS).map(kinds.values(), (kind) =>
+  const kinds = uniqueBy(types, typeKey).map(({ group, kind }) => ({ group, kind }));
+  const lists = await pLimit(CONCURRENT_LISTS).map(kinds, (kind) =>
     api.list(kind, { labelSelector, metadataOnly: true }),
   );
   return lists
