@@ -24,6 +24,8 @@ const { metafile } = await build({
   banner: {
     js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
   },
+  // This build of yaml leaves out a debugging switch that is read at every token, and that would print secrets.
+  alias: { yaml: './node_modules/yaml/browser/index.js' },
   plugins: [trimDependencies],
   logLevel: 'warning',
 });

@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { SECOND } from '../support/duration.js';
 import { messageOf, RefitError } from '../support/errors.js';
 import { annotate, given, optional, readEnvironment } from './runner.js';

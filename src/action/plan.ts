@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { appendFile, mkdtemp, writeFile } from 'node:fs/promises';
 import { join, relative, resolve } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { type PlanOptions, plan } from '../engine/plan.js';
 import { writePlan } from '../plan/file.js';
 import { isBlocked, type Plan } from '../plan/plan.js';

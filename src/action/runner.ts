@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { appendFile } from 'node:fs/promises';
-import { z } from 'zod';
+import * as z from 'zod';
 import { RefitError } from '../support/errors.js';
 import { plainText } from '../support/terminal.js';
 

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { CERT_MANAGER, isReleaseVersion, PROVIDER_TYPES, providerLabel } from '../model/provider.js';
 import type { Network } from '../repository/network.js';
 import { systemClock } from '../support/clock.js';

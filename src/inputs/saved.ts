@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import type * as z from 'zod';
 import { RefitError } from '../support/errors.js';
 import { isObject, type Json, type JsonObject } from '../support/json.js';
 import { Limit } from './limits.js';

@@ -1,4 +1,5 @@
 import { type Json, type JsonObject, objectsAt } from '../support/json.js';
+import { memoized } from '../support/memoized.js';
 
 export type OwnerReference = {
   apiVersion: string;
@@ -34,10 +35,10 @@ export type KubeObject = {
 export type ResourceType = { group: string; kind: string; version?: string };
 export type ObjectRef = ResourceType & { namespace?: string; name: string };
 
-export function splitApiVersion(apiVersion: string): { group: string; version: string } {
+export const splitApiVersion = memoized((apiVersion): Readonly<{ group: string; version: string }> => {
   const slash = apiVersion.indexOf('/');
   return { group: slash < 0 ? '' : apiVersion.slice(0, slash), version: apiVersion.slice(slash + 1) };
-}
+});
 
 export function refTo({ apiVersion, kind, metadata }: KubeObject): ObjectRef {
   // Not spread: that is much slower, and this runs several times for every object of a fleet.

@@ -142,13 +142,16 @@ function addressOf(server: URL, { path, query = {} }: Request): URL {
   return address;
 }
 
+/** Only long lists come compressed, and zlib waits for the main thread after each chunk. */
+const IN_LARGE_CHUNKS = { chunkSize: 4 * 2 ** 20 };
+
 async function readResponse(
   message: IncomingMessage,
   { abridge = (json) => json }: Request,
 ): Promise<Response> {
   const received = Buffer.concat(await message.toArray());
-  const content =
-    message.headers['content-encoding'] === 'gzip' ? await promisify(gunzip)(received) : received;
+  const isCompressed = message.headers['content-encoding'] === 'gzip';
+  const content = isCompressed ? await promisify(gunzip)(received, IN_LARGE_CHUNKS) : received;
   const warnings = [...(message.headers.warning ?? '').matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)];
   return {
     status: message.statusCode ?? 0,

@@ -2,6 +2,7 @@ import { Annotation } from '../kube/names.js';
 import { type KubeObject, keyOf } from '../kube/objects.js';
 import { mapTexts, textsOf } from '../support/fields.js';
 import type { Json, JsonObject } from '../support/json.js';
+import { memoized } from '../support/memoized.js';
 import { isHarmless, isSecretName, REDACTED, redactFileContents, redactWithin } from './secret-text.js';
 
 export { REDACTED };
@@ -19,37 +20,38 @@ export function documentSource(object: KubeObject): string {
   return keyOf(object);
 }
 
-/** Where a string stands. */
-interface Place {
-  key: string;
-  holder: JsonObject;
-  /** What the holder is called: its `name`, or else the key that leads to it. */
-  holderName: string;
+/** What is left of a string. The holder's name is its `name`, or else the key that leads to it. */
+type Rule = (text: string, holder: JsonObject, holderName: string) => string;
+
+const hide = (text: string) => (isHarmless(text) ? text : REDACTED);
+
+function hideIf(isSecret: (holder: JsonObject, holderName: string) => boolean): Rule {
+  return (text, holder, holderName) => (isSecret(holder, holderName) ? hide(text) : redactWithin(text));
 }
 
-/** Whether a string there is secret from end to end. */
-function isSecretPlace({ key, holder, holderName }: Place): boolean {
-  switch (key) {
-    case 'userData':
-    case 'userdata':
-    case 'vendorData':
-      return true;
-    // A kubeadm file.
-    case 'content':
-      return 'path' in holder;
-    // An argument, an environment or topology variable, or a JSON patch that sets a secret.
-    case 'value':
-      return isSecretName(holderName) || setsSecret(holder);
-    // A variable's schema in a class.
-    case 'default':
-    case 'example':
-      return isSecretName(holderName);
-    default:
-      return isSecretName(key);
-  }
-}
+const RULES = new Map<string, Rule>([
+  ['userData', hide],
+  ['userdata', hide],
+  ['vendorData', hide],
+  // A kubeadm file.
+  ['content', hideIf((holder) => 'path' in holder)],
+  // An argument, an environment or topology variable, or a JSON patch that sets a secret.
+  ['value', hideIf((holder, name) => isSecretName(name) || setsSecret(holder))],
+  // A variable's schema in a class.
+  ['default', hideIf((_, name) => isSecretName(name))],
+  ['example', hideIf((_, name) => isSecretName(name))],
+  // A patch in a class.
+  ['template', (text, _, name) => redactWithin(name === 'valueFrom' ? redactFileContents(text) : text)],
+  [Annotation.lastApplied, redactLastApplied],
+]);
 
-const SCHEMA_KEYS = ['schema', 'openAPIV3Schema'];
+const ruleFor = memoized((key): Rule => {
+  // refit's own marks list the names of fields, and never their values.
+  if (key.startsWith('refit.dev/')) return (text) => text;
+  return RULES.get(key) ?? (isSecretName(key) ? hide : redactWithin);
+});
+
+const SCHEMA_KEYS = new Set(['schema', 'openAPIV3Schema']);
 
 /** Labels choose hosts and field sets describe ownership. Neither holds a secret, whatever its keys are called. */
 const NEVER_SECRET = new Set(['labels', 'matchLabels', 'hardwareSelector', 'managedFields']);
@@ -60,15 +62,6 @@ function setsSecret({ op, path }: JsonObject): boolean {
   return field === 'content' || isSecretName(field);
 }
 
-function redactText(text: string, place: Place): string {
-  if (place.key === Annotation.lastApplied) return redactLastApplied(text);
-  // refit's own marks list the names of fields, and never their values.
-  if (place.key.startsWith('refit.dev/')) return text;
-  if (isSecretPlace(place)) return isHarmless(text) ? text : REDACTED;
-  const isPatchTemplate = place.key === 'template' && place.holderName === 'valueFrom';
-  return redactWithin(isPatchTemplate ? redactFileContents(text) : text);
-}
-
 function redactLastApplied(text: string): string {
   try {
     return JSON.stringify(redact(JSON.parse(text)));
@@ -77,23 +70,26 @@ function redactLastApplied(text: string): string {
   }
 }
 
-function redactValue(value: Json, place: Place): Json {
-  if (typeof value === 'string') return redactText(value, place);
-  if (typeof value !== 'object' || value === null || NEVER_SECRET.has(place.key)) return value;
-  if (place.key === 'value' && isSecretName(place.holderName)) return mapTexts(value, () => REDACTED);
-  if (!Array.isArray(value))
-    return redactMembers(value, SCHEMA_KEYS.includes(place.key) ? place.holderName : place.key);
-  const items = value.map((item, index) =>
-    followsSecretFlag(value, index) ? REDACTED : redactValue(item, place),
+function redactValue(value: Json, key: string, holder: JsonObject, holderName: string): Json {
+  if (typeof value === 'string') return ruleFor(key)(value, holder, holderName);
+  if (typeof value !== 'object' || value === null || NEVER_SECRET.has(key)) return value;
+  if (key === 'value' && isSecretName(holderName)) return mapTexts(value, () => REDACTED);
+  if (Array.isArray(value)) return redactItems(value, key, holder, holderName);
+  return redactMembers(value, SCHEMA_KEYS.has(key) ? holderName : key);
+}
+
+function redactItems(list: Json[], key: string, holder: JsonObject, holderName: string): Json[] {
+  const items = list.map((item, index) =>
+    followsSecretFlag(list, index) ? REDACTED : redactValue(item, key, holder, holderName),
   );
-  return items.every((item, index) => item === value[index]) ? value : items;
+  return items.every((item, index) => item === list[index]) ? list : items;
 }
 
 function followsSecretFlag(words: Json[], index: number): boolean {
-  const flag = words[index - 1];
   const word = words[index];
-  if (typeof flag !== 'string' || typeof word !== 'string' || word.startsWith('-')) return false;
-  return /^--[\w-]+$/.test(flag) && isSecretName(flag);
+  if (index === 0 || typeof word !== 'string' || word.startsWith('-')) return false;
+  const flag = words[index - 1];
+  return typeof flag === 'string' && /^--[\w-]+$/.test(flag) && isSecretName(flag);
 }
 
 /** Copies only what it changes: a fleet is tens of thousands of objects, and most of each holds no secret. */
@@ -102,8 +98,8 @@ function redactMembers<Holder extends JsonObject>(holder: Holder, name: string):
   let result = holder;
   for (const key in holder) {
     const value = holder[key];
-    if (typeof value !== 'string' && typeof value !== 'object') continue;
-    const redacted = redactValue(value, { key, holder, holderName });
+    if (value === undefined) continue;
+    const redacted = redactValue(value, key, holder, holderName);
     if (redacted !== value) result = { ...result, [key]: redacted };
   }
   return result;
@@ -117,12 +113,12 @@ export function redact(object: KubeObject): KubeObject {
 export function redactFields<Fields extends JsonObject>(fields: Fields, kind?: string): Fields {
   const redacted = redactMembers(fields, '');
   if (kind !== 'Secret') return redacted;
-  const hide = (value: Json) => mapTexts(value, (text) => text && REDACTED);
+  const hideAll = (value: Json) => mapTexts(value, (text) => text && REDACTED);
   const { data, stringData } = fields;
   return {
     ...redacted,
-    ...(data && { data: hide(data) }),
-    ...(stringData && { stringData: hide(stringData) }),
+    ...(data && { data: hideAll(data) }),
+    ...(stringData && { stringData: hideAll(stringData) }),
   };
 }
 

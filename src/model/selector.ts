@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { formatSelector, type Labels, matchesLabels } from '../kube/label-selector.js';
 import type { KubeObject } from '../kube/objects.js';
 import { type Json, objectAt, objectsAt } from '../support/json.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { KubeObject } from '../kube/objects.js';
 import { isObject, type JsonObject, textAt } from '../support/json.js';
 

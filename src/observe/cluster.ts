@@ -52,7 +52,10 @@ export async function observeCluster(
   }
 
   const objects = new Objects(lister.objects);
-  const reveal: Reveal = (object, path) => textsOf(lister.unredacted(object)).get(path);
+  const reveal: Reveal = (object) => {
+    const texts = textsOf(lister.unredacted(object));
+    return (path) => texts.get(path);
+  };
   const current = { objects, hardwareNamespace: hardwareNamespaceOf(objects), reveal };
   return {
     kind: 'RefitSnapshot',

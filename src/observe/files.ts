@@ -42,7 +42,7 @@ export function snapshotFrom(current: Inputs, desired?: Inputs): Snapshot {
   const objects = new Objects([...inventory, ...documents, ...assumed]);
 
   const sources = new Map(hosts.map(({ row, secret }) => [secret, hostSource(row.hostname)]));
-  const reveal: Reveal = (object, path) => current.secrets(sources.get(object) ?? keyOf(object), path);
+  const reveal: Reveal = (object) => (path) => current.secrets(sources.get(object) ?? keyOf(object), path);
   const isAssumed = assumed.length > 0 || inventory.length > 0;
   return {
     kind: 'RefitSnapshot',

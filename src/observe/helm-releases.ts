@@ -1,6 +1,6 @@
 import { gunzipSync } from 'node:zlib';
 import { parseAllDocuments } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { KubeReader } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
 import { type KubeObject, type ObjectRef, refTo } from '../kube/objects.js';

@@ -10,8 +10,10 @@ import { documentSource, hostSource, redactedPaths } from '../model/secrets.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { groupBy } from '../support/collections.js';
 
-/** The real value at a path of one of the current objects. */
-export type Reveal = (object: KubeObject, path: string) => string | undefined;
+/** The real values of one of the current objects, by their paths. */
+export type Reveal = (object: KubeObject) => (path: string) => string | undefined;
+
+const CREDENTIALS = ['data.username', 'data.password'];
 
 /** Compares the files' secrets with the current ones. Only the paths that differ leave this function. */
 export function secretDifferences(
@@ -19,12 +21,14 @@ export function secretDifferences(
   { desired, secrets }: Inputs,
 ): Snapshot['secretDifferences'] {
   const { objects, hardwareNamespace, reveal } = current;
-  const differences: Snapshot['secretDifferences'] = {};
+  const differences = new Map<string, string[]>();
   const compare = (object: KubeObject | undefined, source: string, paths: string[]) => {
     if (!object || paths.length === 0) return;
-    const differing = paths.filter((path) => reveal(object, path) !== secrets(source, path));
+    const [key, liveAt] = [keyOf(object), reveal(object)];
+    const known = differences.get(key) ?? [];
     // Hosts may share one Secret, and then one row that differs is enough.
-    differences[keyOf(object)] = [...new Set([...(differences[keyOf(object)] ?? []), ...differing])];
+    const differing = paths.filter((path) => !known.includes(path) && liveAt(path) !== secrets(source, path));
+    differences.set(key, known.concat(differing));
   };
 
   const regenerated = groupBy(
@@ -43,10 +47,7 @@ export function secretDifferences(
     const hardware = objects.get(refOf(Kind.hardware, hardwareNamespace, row.hostname));
     const bmc = objects.get(hardware && bmcRefOf(hardware));
     const owner = bmc ?? bmcObjects(row, hardwareNamespace).bmc;
-    compare(objects.get(owner && credentialsRefOf(owner)), hostSource(row.hostname), [
-      'data.username',
-      'data.password',
-    ]);
+    compare(objects.get(owner && credentialsRefOf(owner)), hostSource(row.hostname), CREDENTIALS);
   }
-  return differences;
+  return Object.fromEntries(differences);
 }

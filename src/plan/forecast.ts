@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** Times are minutes of work from the start of apply, with the gaps between windows left out. */
 export const forecastSchema = z.object({

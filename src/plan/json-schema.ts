@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { hostSelectorSchema } from '../model/selector.js';
 import { planSchema } from './plan.js';
 import { preconditionSchema } from './precondition.js';

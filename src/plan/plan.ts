@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { snapshotSchema } from '../model/snapshot.js';
 import { plannedClusterSchema } from './cluster.js';
 import { findingSchema } from './finding.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** How the operator wants the work done, with every default filled in. */
 export const policySchema = z.object({

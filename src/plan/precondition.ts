@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { hostSelectorSchema } from '../model/selector.js';
 import { jsonObjectSchema } from '../model/snapshot.js';
 import { clusterIdSchema, groupId, objectRefSchema } from './write.js';

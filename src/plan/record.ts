@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 const outcomeSchema = z.enum(['done', 'parked', 'halted', 'stale', 'interrupted', 'abandoned']);
 export type Outcome = z.infer<typeof outcomeSchema>;

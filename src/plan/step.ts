@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { ClusterId } from '../model/cluster.js';
 import { clusterSteps } from './steps/cluster.js';
 import { hardwareSteps } from './steps/hardware.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type KubeObject, refTo } from '../kube/objects.js';
 import { redactedPaths } from '../model/secrets.js';
 import { jsonObjectSchema } from '../model/snapshot.js';

@@ -1,5 +1,5 @@
 import semver from 'semver';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { ClusterctlConfig } from '../inputs/clusterctl.js';
 import { parseYaml } from '../inputs/yaml.js';
 import type { Catalog } from '../model/provider-inputs.js';

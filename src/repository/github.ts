@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { RefitError } from '../support/errors.js';
 import { download, publicUrl } from './http.js';
 import type { Network } from './network.js';

@@ -1,3 +1,5 @@
+import { memoized } from './memoized.js';
+
 export type Json = string | number | boolean | null | Json[] | JsonObject;
 export type JsonObject = { [key: string]: Json | undefined };
 
@@ -5,17 +7,12 @@ export function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-const splitPaths = new Map<string, string[]>();
+const keysIn = memoized((path) => path.split('.'));
 
 /** The value at a dotted path written in the source, such as `status.nodeRef.name` or `spec.disks.0`. */
 export function valueAt(root: Json | undefined, path: string): Json | undefined {
-  let keys = splitPaths.get(path);
-  if (!keys) {
-    keys = path.split('.');
-    splitPaths.set(path, keys);
-  }
   let value = root;
-  for (const key of keys) {
+  for (const key of keysIn(path)) {
     if (Array.isArray(value)) value = value[Number(key)];
     else if (isObject(value)) value = value[key];
     else return undefined;

@@ -1,5 +1,5 @@
 import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
-import type { z } from 'zod';
+import type * as z from 'zod';
 import type { KubeApi, KubeReader } from '../../kube/api.js';
 import { Kind } from '../../kube/kinds.js';
 import type { KubeObject } from '../../kube/objects.js';

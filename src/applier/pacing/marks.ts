@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { failedWith, type KubeApi } from '../../kube/api.js';
 import { Kind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { clusterIdSchema, groupId } from '../write.js';
 import { certaintySchema, inCluster, stepSchema } from './base.js';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { stepSchema } from './base.js';
 
 const hosts = { hosts: z.array(z.string()) };

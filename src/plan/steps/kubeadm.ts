@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Json } from '../../support/json.js';
 import { inCluster, stepSchema } from './base.js';
 

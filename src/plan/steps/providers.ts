@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { isReleaseVersion, PROVIDER_TYPES } from '../../model/provider.js';
 import { stepSchema } from './base.js';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { jsonObjectSchema } from '../../model/snapshot.js';
 import { stepSchema } from './base.js';
 

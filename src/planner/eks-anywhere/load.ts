@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import type * as z from 'zod';
 import { Kind } from '../../kube/kinds.js';
 import { type KubeObject, type ObjectRef, objectKey, objectName, refTo } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';

@@ -1,5 +1,5 @@
 import { closest } from 'fastest-levenshtein';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { DocumentPath } from '../../model/desired.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { isObject, type Json } from '../../support/json.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 // Go stores an unset value as "", false, [] or {}. Reading all of those as absent lets two specs be compared.
 const unlessEmpty = <Value extends object>(value: Value) =>

@@ -1,5 +1,5 @@
 import { closest } from 'fastest-levenshtein';
-import { z } from 'zod';
+import * as z from 'zod';
 import { splitApiVersion } from '../../kube/objects.js';
 import type { Desired, Document, DocumentPath } from '../../model/desired.js';
 import { blocker, type Finding } from '../../plan/finding.js';

@@ -3,9 +3,11 @@ import { unique } from '../../support/collections.js';
 const SHORTEST_RANGE = 3;
 /** Up to this many names are spelt out, so that a search for one of them finds it. */
 const MOST_UNFOLDED = 8;
-const natural = new Intl.Collator('en', { numeric: true });
+/** Made on first use: loading ICU's tables takes longer than printing a small plan. */
+let natural: Intl.Collator | undefined;
 
 export function inNaturalOrder(names: Iterable<string>): string[] {
+  natural ??= new Intl.Collator('en', { numeric: true });
   return unique(names).sort(natural.compare);
 }
 
