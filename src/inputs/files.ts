@@ -1,7 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { buffer } from 'node:stream/consumers';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import writeFileAtomic from 'write-file-atomic';
 import { sortedBy } from '../support/collections.js';
@@ -38,7 +37,9 @@ export async function readText(file: string): Promise<string> {
   const refusal = (message: string) => new RefitError('bad-input', message, { location: { file } });
   const tooLarge = `over the limit of ${mebibytes(Limit.fileBytes)} for a file.`;
   if ((await stat(file).catch(failingAt(file))).size > Limit.fileBytes) throw refusal(tooLarge);
-  const bytes = await buffer(createReadStream(file, { end: Limit.fileBytes })).catch(failingAt(file));
+  const bytes = Buffer.concat(
+    await createReadStream(file, { end: Limit.fileBytes }).toArray().catch(failingAt(file)),
+  );
   if (bytes.length > Limit.fileBytes) throw refusal(tooLarge);
   const text = legacyHookDecode(bytes);
   if (text.includes('\0')) throw refusal('this is not a text file. Save it as UTF-8 YAML, JSON or CSV.');

@@ -141,11 +141,8 @@ function isMissingObject({ status, body }: Response): boolean {
 function toObject(item: JsonObject, { group, version, kind }: ServedType, options: ReadOptions): KubeObject {
   const { managedFields, ...lean } = objectAt(item, 'metadata') ?? {};
   const metadata = options.managedFields && managedFields ? { ...lean, managedFields } : lean;
+  const apiVersion = group === '' ? version : `${group}/${version}`;
+  // Not spread: Node 20 gives each object that gains a key after a spread a shape of its own, which slows all its readers.
   // The server has validated the metadata of all that it stores.
-  return {
-    ...item,
-    apiVersion: group === '' ? version : `${group}/${version}`,
-    kind,
-    metadata,
-  } as KubeObject;
+  return Object.assign(item, { apiVersion, kind, metadata }) as KubeObject;
 }

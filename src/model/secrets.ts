@@ -70,19 +70,37 @@ function redactLastApplied(text: string): string {
   }
 }
 
+/**
+ * Copies only what it changes: a fleet is tens of thousands of objects, and most of each holds no secret. It is one
+ * function because V8 spends longer on inlining several that call each other than the walk takes.
+ */
 function redactValue(value: Json, key: string, holder: JsonObject, holderName: string): Json {
   if (typeof value === 'string') return ruleFor(key)(value, holder, holderName);
   if (typeof value !== 'object' || value === null || NEVER_SECRET.has(key)) return value;
   if (key === 'value' && isSecretName(holderName)) return mapTexts(value, () => REDACTED);
-  if (Array.isArray(value)) return redactItems(value, key, holder, holderName);
-  return redactMembers(value, SCHEMA_KEYS.has(key) ? holderName : key);
-}
 
-function redactItems(list: Json[], key: string, holder: JsonObject, holderName: string): Json[] {
-  const items = list.map((item, index) =>
-    followsSecretFlag(list, index) ? REDACTED : redactValue(item, key, holder, holderName),
-  );
-  return items.every((item, index) => item === list[index]) ? list : items;
+  if (Array.isArray(value)) {
+    let items: Json[] | undefined;
+    for (let index = 0; index < value.length; index++) {
+      const item = value[index] ?? null;
+      const redacted = followsSecretFlag(value, index)
+        ? REDACTED
+        : redactValue(item, key, holder, holderName);
+      if (redacted === item) continue;
+      items ??= [...value];
+      items[index] = redacted;
+    }
+    return items ?? value;
+  }
+
+  const name = typeof value.name === 'string' ? value.name : SCHEMA_KEYS.has(key) ? holderName : key;
+  let members = value;
+  for (const field in value) {
+    const member = value[field] ?? null;
+    const redacted = redactValue(member, field, value, name);
+    if (redacted !== member) members = { ...members, [field]: redacted };
+  }
+  return members;
 }
 
 function followsSecretFlag(words: Json[], index: number): boolean {
@@ -92,26 +110,14 @@ function followsSecretFlag(words: Json[], index: number): boolean {
   return typeof flag === 'string' && /^--[\w-]+$/.test(flag) && isSecretName(flag);
 }
 
-/** Copies only what it changes: a fleet is tens of thousands of objects, and most of each holds no secret. */
-function redactMembers<Holder extends JsonObject>(holder: Holder, name: string): Holder {
-  const holderName = typeof holder.name === 'string' ? holder.name : name;
-  let result = holder;
-  for (const key in holder) {
-    const value = holder[key];
-    if (value === undefined) continue;
-    const redacted = redactValue(value, key, holder, holderName);
-    if (redacted !== value) result = { ...result, [key]: redacted };
-  }
-  return result;
-}
-
 export function redact(object: KubeObject): KubeObject {
   return redactFields(object, object.kind);
 }
 
 /** For what is less than an object, such as a patch or a chart's values. */
 export function redactFields<Fields extends JsonObject>(fields: Fields, kind?: string): Fields {
-  const redacted = redactMembers(fields, '');
+  // Only strings are replaced, and by strings, so the shape is the one that came in.
+  const redacted = redactValue(fields, '', {}, '') as Fields;
   if (kind !== 'Secret') return redacted;
   const hideAll = (value: Json) => mapTexts(value, (text) => text && REDACTED);
   const { data, stringData } = fields;

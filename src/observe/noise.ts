@@ -13,7 +13,7 @@ export function withoutNoise(object: KubeObject): KubeObject {
     const ofSpec = managedFields?.filter(({ subresource }) => subresource !== 'status');
     return { ...object, metadata: ofSpec ? { ...metadata, managedFields: ofSpec } : metadata };
   }
-  if (!metadata.annotations) return { ...object, metadata };
+  if (metadata.annotations?.[Annotation.lastApplied] === undefined) return { ...object, metadata };
   const { [Annotation.lastApplied]: _lastApplied, ...annotations } = metadata.annotations;
   return { ...object, metadata: { ...metadata, annotations } };
 }

@@ -21,14 +21,14 @@ export function secretDifferences(
   { desired, secrets }: Inputs,
 ): Snapshot['secretDifferences'] {
   const { objects, hardwareNamespace, reveal } = current;
-  const differences = new Map<string, string[]>();
+  const differences: Snapshot['secretDifferences'] = {};
   const compare = (object: KubeObject | undefined, source: string, paths: string[]) => {
     if (!object || paths.length === 0) return;
     const [key, liveAt] = [keyOf(object), reveal(object)];
-    const known = differences.get(key) ?? [];
+    const known = differences[key] ?? [];
     // Hosts may share one Secret, and then one row that differs is enough.
     const differing = paths.filter((path) => !known.includes(path) && liveAt(path) !== secrets(source, path));
-    differences.set(key, known.concat(differing));
+    differences[key] = known.concat(differing);
   };
 
   const regenerated = groupBy(
@@ -49,5 +49,5 @@ export function secretDifferences(
     const owner = bmc ?? bmcObjects(row, hardwareNamespace).bmc;
     compare(objects.get(owner && credentialsRefOf(owner)), hostSource(row.hostname), CREDENTIALS);
   }
-  return Object.fromEntries(differences);
+  return differences;
 }

@@ -126,8 +126,9 @@ function noUndo({ steps, clusters }: PlanData): Fact | undefined {
 
 function oddOnes(sections: Section[]): Fact | undefined {
   const odd = sections.flatMap(({ oddity, clusters }) => (oddity ? clusters : []));
+  if (odd.length === 0) return undefined;
   const line = `${count(odd.length, 'cluster differs', 'clusters differ')} from the rest: ${foldNames(odd, MOST_RANGES)}`;
-  return odd.length > 0 ? { label: 'Odd ones', tone: 'caution', lines: [line] } : undefined;
+  return { label: 'Odd ones', tone: 'caution', lines: [line] };
 }
 
 function blocked({ findings }: PlanData): Fact {
