@@ -2,34 +2,49 @@
 import { execFileSync } from 'node:child_process';
 import { rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
+import { asScript, withoutLazyImports } from './as-script.js';
 import { licencesOf } from './licences.js';
 import { trimDependencies } from './trim.js';
 
 const release = process.argv.includes('--release');
-if (release) rmSync('dist', { recursive: true, force: true });
+// Bytecode must never outlive the script that it was compiled from.
+rmSync(release ? 'dist' : 'dist/cli', { recursive: true, force: true });
 
-const { metafile } = await build({
-  entryPoints: { cli: 'src/cli/main.ts', index: 'src/index.ts', action: 'src/action/main.ts' },
-  outdir: 'dist',
-  bundle: true,
-  splitting: true,
-  minify: true,
-  format: 'esm',
-  platform: 'node',
-  target: 'node20',
-  legalComments: 'linked',
-  metafile: true,
-  // write-file-atomic is CommonJS, and seeds its temporary names with __filename.
-  define: { 'process.env.NODE_ENV': '"production"', __filename: 'import.meta.url' },
-  banner: {
-    js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
-  },
-  // This build of yaml leaves out a debugging switch that is read at every token, and that would print secrets.
-  alias: { yaml: './node_modules/yaml/browser/index.js' },
-  plugins: [trimDependencies],
-  logLevel: 'warning',
-});
-writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licencesOf(metafile));
+function bundle(options, ...plugins) {
+  return build({
+    outdir: 'dist',
+    bundle: true,
+    minify: true,
+    format: 'esm',
+    platform: 'node',
+    target: 'node20',
+    legalComments: 'linked',
+    metafile: true,
+    // write-file-atomic is CommonJS, and seeds its temporary names with __filename.
+    define: { 'process.env.NODE_ENV': '"production"', __filename: '"refit"' },
+    // yaml's build for Node prints every token, secrets too, when LOG_TOKENS or LOG_STREAM is set.
+    alias: { yaml: './node_modules/yaml/browser/index.js' },
+    plugins: [trimDependencies, ...plugins],
+    logLevel: 'warning',
+    ...options,
+  });
+}
+
+const bundles = await Promise.all([
+  bundle({
+    entryPoints: { index: 'src/index.ts', action: 'src/action/main.ts' },
+    splitting: true,
+    banner: {
+      js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
+    },
+  }),
+  bundle({ entryPoints: { 'cli/commands': 'src/cli/main.ts' } }, asScript),
+  bundle({ entryPoints: { 'cli/usage': 'src/cli/main.ts' } }, asScript, withoutLazyImports),
+]);
+const outputs = bundles.flatMap(({ metafile }) => Object.values(metafile.outputs));
+writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licencesOf(outputs));
+
+execFileSync(process.execPath, ['scripts/precompile.js'], { stdio: ['ignore', 'ignore', 'inherit'] });
 
 if (release) {
   const tsc = ['node_modules/typescript/bin/tsc', '--declaration', '--emitDeclarationOnly'];

@@ -14,9 +14,9 @@ function noticeOf(folder) {
   return [`${name} ${version} (${license})`, ...(texts.length > 0 ? texts : [stated])].join('\n\n');
 }
 
-/** The licence of every package that esbuild's metafile shows in the output. */
-export function licencesOf({ outputs }) {
-  const folders = Object.values(outputs)
+/** The licence of every package that went into these outputs of esbuild. */
+export function licencesOf(outputs) {
+  const folders = outputs
     .flatMap(({ inputs }) => Object.keys(inputs))
     .filter((file) => !file.startsWith('trimmed:'))
     .flatMap((file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []);
