@@ -4,7 +4,7 @@ import { refTo } from '../../src/kube/objects.js';
 import { isNodeStep } from '../../src/plan/step.js';
 import { HOUR, MINUTE } from '../../src/support/duration.js';
 import { filesOf, hostsOf, upgraded } from '../support/fleet-files.js';
-import { marksIn, planOn } from '../support/operator.js';
+import { intercepting, marksIn, planOn } from '../support/operator.js';
 import { memoryWorld } from '../support/world.js';
 import { HOST_TIME, PROD, scene, site } from './scene.js';
 
@@ -36,13 +36,11 @@ test('InPlace groups are gated and started whole, and wipe nothing', async () =>
   expect((await planOn(world, edited(upgraded(fleet), inPlace))).plan.steps).toEqual([]);
 });
 
+const autoscaled = (text) =>
+  text.replace('- name: web\n', '- name: web\n      autoscalingConfiguration: {minCount: 1, maxCount: 6}\n');
+
 test.each([5, 2])('an autoscaler that takes a rolling group to %i is no departure', async (replicas) => {
   const fleet = { ...site([{ name: 'web', count: 4 }]), hosts: hostsOf({ cp: 2, web: 7 }) };
-  const autoscaled = (text) =>
-    text.replace(
-      '- name: web\n',
-      '- name: web\n      autoscalingConfiguration: {minCount: 1, maxCount: 6}\n',
-    );
   const world = await memoryWorld({ files: edited(fleet, autoscaled), minutesPerHost: HOST_TIME / MINUTE });
   const group = { namespace: 'eksa-system', name: 'prod-web' };
   await world.faults.autoscale(group, 4);
@@ -53,6 +51,30 @@ test.each([5, 2])('an autoscaler that takes a rolling group to %i is no departur
   const { outcome, message } = await apply({ onEvent: resize });
   expect(outcome, message).toBe('done');
   expect(world.log.groups.get('eksa-system/prod-web').machines).toBe(replicas);
+});
+
+test("a retired host does not pass for an autoscaler's surplus, and waits at its brake for the gate", async () => {
+  const fleet = { ...site([{ name: 'web', count: 3 }]), hosts: hostsOf({ cp: 2, web: 5 }) };
+  const world = await memoryWorld({ files: edited(fleet, autoscaled), minutesPerHost: HOST_TIME / MINUTE });
+  const group = { namespace: 'eksa-system', name: 'prod-web' };
+  await world.faults.autoscale(group, 3);
+  await world.clock.sleep(HOUR);
+  const smaller = { ...fleet, hosts: fleet.hosts.filter(({ name }) => name !== 'web-01') };
+  const { apply } = await planOn(world, edited(smaller, autoscaled), { pruneHardware: true });
+
+  let isDeleted = false;
+  const api = intercepting(world.api, async (call, write) => {
+    const result = await call();
+    if (write?.verb === 'delete' && write.ref.kind === 'Machine') {
+      isDeleted = true;
+      await world.faults.autoscale(group, 2);
+    }
+    return result;
+  });
+  const { message } = await apply({ api, gate: async () => ({ passed: !isDeleted }), gateTimeout: MINUTE });
+  expect([message, world.log.drained]).toEqual([expect.stringContaining('did not pass for web-01'), []]);
+  expect(await apply()).toMatchObject({ outcome: 'done' });
+  expect([world.log.drained, marksIn(world.api.objects())]).toEqual([['web-01'], []]);
 });
 
 test("EKS Anywhere's controller is woken, and not left to its back-off", async () => {

@@ -9,8 +9,9 @@ import { waitForCap } from '../../pacing/admission.js';
 import { isAnnounced, mustGo } from '../../pacing/announced.js';
 import { checkHost } from '../../pacing/clearance.js';
 import { whyIndispensable } from '../../pacing/floor.js';
-import { unmark } from '../../pacing/marks.js';
+import { mark, unmark } from '../../pacing/marks.js';
 import { isRoutineDeletion, motionOf } from '../../pacing/motion.js';
+import { roundOf } from '../../pacing/round.js';
 import type { PacedRun } from '../../run.js';
 
 type Rollout = StepOf<'nodes.rollout'>;
@@ -114,6 +115,7 @@ export async function deleteMachine(machine: Machine, step: Rollout, group: Grou
   const wait = waitForFloor(machine, group, group.replicas - 1) ?? waitForCapOn(machine, run);
   const obstacle = wait ?? (hasFailed(machine) ? undefined : await checkHost(machine, step, run));
   if (obstacle) return obstacle;
+  await mark(run.api, machine.object, [Mark.leaving], roundOf(step, run).stamp);
   await run.api.write({
     verb: 'delete',
     ref: refTo(machine.object),
