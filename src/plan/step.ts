@@ -22,10 +22,15 @@ export type StepOf<Kind extends StepKind> = Extract<Step, { kind: Kind }>;
 
 /** The steps that drain or wipe hosts. */
 export type NodeStep = StepOf<'nodes.rollout' | 'nodes.scale'>;
+export type DrainingStep = NodeStep | StepOf<'nodes.discard'>;
 export type ClusterStep = Extract<Step, { cluster: string; namespace: string }>;
 
 export function isNodeStep(step: Step): step is NodeStep {
   return step.kind === 'nodes.rollout' || step.kind === 'nodes.scale';
+}
+
+export function isDrainingStep(step: Step): step is DrainingStep {
+  return isNodeStep(step) || step.kind === 'nodes.discard';
 }
 
 /** Its nodes are not drained through Machines, so refit cannot hold them back one by one. */

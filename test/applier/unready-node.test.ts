@@ -1,7 +1,9 @@
 import { describe, expect, test } from 'vitest';
+import { renderReport } from '../../src/engine/render.js';
 import { refTo } from '../../src/kube/objects.js';
 import { Mark } from '../../src/model/marks.js';
 import { isBlocked } from '../../src/plan/plan.js';
+import { hostRows } from '../../src/render/view/hosts.js';
 import { HOUR, MINUTE } from '../../src/support/duration.js';
 import { filesOf, hostsOf, imageFor } from '../support/fleet-files.js';
 import { marksIn, planOn } from '../support/operator.js';
@@ -58,6 +60,20 @@ describe('a revert of such an image', () => {
     expect(world.log.drained[0]).toBe('web-03');
     expect(world.log.groups.get('eksa-system/prod-web').fewestAvailable).toBe(2);
     expect([marksIn(world.api.objects()), (await revert()).plan.steps]).toEqual([[], []]);
+  });
+
+  test('counts that Node among the drained, in the plan and in the record', async () => {
+    const { world, revert } = await halted();
+    const { plan, apply } = await revert();
+    expect(hostRows(plan).find(({ host }) => host === 'web-03')).toMatchObject({
+      now: 'prod web',
+      fate: expect.stringContaining('drained'),
+    });
+    const { record } = await apply();
+    const drains = record.steps.flatMap(({ hosts }) => hosts);
+    expect(drains.map(({ host }) => host).sort()).toEqual(world.log.drained.toSorted());
+    expect(drains.filter(({ finishedAt }) => !finishedAt)).toEqual([]);
+    expect(await renderReport(plan, record)).toContain(`(planned: ${drains.length})`);
   });
 
   test('drains nothing past a gate, between runs or when parking, and a new plan carries on', async () => {

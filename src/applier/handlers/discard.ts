@@ -26,7 +26,9 @@ export const discardHandler: Handler<Discard, PacedRun> = {
         message: `expected no ready Node on ${listOf(joined)}, found one that may be serving`,
       };
     }
-    if (!group?.machines.some((machine) => isDiscarded(machine, step))) return { state: 'done' };
+    const left = discardedIn(group, step);
+    run.journal.closeHosts(step.id, 'hosts', new Set(left.map(nameInPlan)));
+    if (!group || left.length === 0) return { state: 'done' };
     if (!isStamped(group.object, Mark.hold, roundOf(step, run).stamp)) return { state: 'pending' };
     const message = run.waits.get(step.id)?.message ?? `releasing ${listOf(step.hosts)}`;
     return { state: 'running', message };
@@ -41,6 +43,7 @@ export const discardHandler: Handler<Discard, PacedRun> = {
       await brakeAll(cluster, round.stamp, run);
       return holdUnverified(run.api, group.object, round.stamp);
     }
+    await recordNodeless(step, group, run);
     await shrinkMachineSets(step, group, run);
     const wait = await liftBrakes(step, group, run);
     if (wait) run.waits.set(step.id, wait);
@@ -55,12 +58,24 @@ function isDiscarded(machine: Machine, step: Discard): boolean {
   return step.hosts.includes(nameInPlan(machine)) && (hasNeverServed(machine) || isLetGo);
 }
 
+function discardedIn(group: Group | undefined, step: Discard): Machine[] {
+  return group?.machines.filter((machine) => isDiscarded(machine, step)) ?? [];
+}
+
 /** These are kept, so the spares that the plan counts on will not come. Once freed, a host is rightly claimed again. */
 function joinedSincePlan(step: Discard, group: Group | undefined, run: PacedRun): Machine[] {
   if (!group || run.journal.step(step.id)?.finishedAt) return [];
   return group.machines.filter(
     (machine) => step.hosts.includes(nameInPlan(machine)) && !isDiscarded(machine, step),
   );
+}
+
+/** No brake holds a Machine without a Node, so its host is let go as soon as its MachineSet shrinks. */
+async function recordNodeless(step: Discard, group: Group, run: PacedRun): Promise<void> {
+  for (const { node, host } of group.machines) {
+    if (node === undefined && host !== undefined) run.journal.openHost(step.id, 'hosts', host);
+  }
+  await run.journal.save(run.api);
 }
 
 async function shrinkMachineSets(step: Discard, group: Group, run: PacedRun): Promise<void> {
@@ -82,6 +97,8 @@ async function liftBrakes(step: Discard, group: Group, run: PacedRun): Promise<W
     if (run.stopping) return { for: 'window', message: 'left for the next run' };
     const obstacle = await checkHost(machine, step, run);
     if (obstacle) return obstacle;
+    run.journal.openHost(step.id, 'hosts', nameInPlan(machine));
+    await run.journal.save(run.api);
     await unmark(run.api, machine.object, [Mark.brake]);
   }
   return undefined;

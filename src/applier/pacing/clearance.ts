@@ -3,12 +3,12 @@ import { type Machine, nameInPlan } from '../../model/machine.js';
 import { observeDrains } from '../../observe/drains.js';
 import { readScope } from '../../observe/scope.js';
 import { unmet } from '../../plan/checks.js';
-import { clusterOf } from '../../plan/step.js';
+import { clusterOf, type DrainingStep } from '../../plan/step.js';
 import { RefitError } from '../../support/errors.js';
 import { listOf } from '../../support/words.js';
 import type { Wait } from '../handler.js';
 import type { PacedRun } from '../run.js';
-import { checkGate, type DrainingStep } from './gate.js';
+import { checkGate } from './gate.js';
 
 /** The last look before a host is let go: its BMC, its pods, and the operator's gate. */
 export async function checkHost(

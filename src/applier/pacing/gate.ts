@@ -1,12 +1,10 @@
 import { type Machine, nameInPlan } from '../../model/machine.js';
-import type { NodeStep, StepOf } from '../../plan/step.js';
+import type { DrainingStep } from '../../plan/step.js';
 import { formatDuration, MINUTE, SECOND } from '../../support/duration.js';
 import { messageOf, RefitError } from '../../support/errors.js';
 import type { Wait } from '../handler.js';
 import type { Gate, GateRequest } from '../options.js';
 import type { PacedRun } from '../run.js';
-
-export type DrainingStep = NodeStep | StepOf<'nodes.discard'>;
 
 const DEFAULT_GATE_TIMEOUT = 30 * MINUTE;
 const RETRY_AFTER = 10 * SECOND;

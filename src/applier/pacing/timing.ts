@@ -22,9 +22,12 @@ function typical(entries: readonly HostTimes[], run: PacedRun): number | undefin
   return times[Math.floor(times.length * 0.75)];
 }
 
-/** The step's own hosts are the best guide, then any other step's. */
+/** The step's own hosts are the best guide, then any other's. A host that never served leaves too fast to tell anything. */
 function measured(list: 'hosts' | 'wiped', step: Step, run: PacedRun): number | undefined {
-  const others = () => run.journal.record.steps.flatMap((each) => each[list].slice(-RECENT_HOSTS));
+  const others = () =>
+    run.plan.steps
+      .filter(isNodeStep)
+      .flatMap(({ id }) => run.journal.step(id)?.[list].slice(-RECENT_HOSTS) ?? []);
   return (
     typical(run.journal.step(step.id)?.[list].slice(-2 * RECENT_HOSTS) ?? [], run) ?? typical(others(), run)
   );

@@ -1,6 +1,6 @@
 import { groupLabel } from '../../model/group.js';
 import type { PlannedRound } from '../../plan/cluster.js';
-import type { NodeStep, Step, StepOf } from '../../plan/step.js';
+import type { DrainingStep, Step } from '../../plan/step.js';
 import { unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterChange, GroupChange } from '../change.js';
@@ -18,7 +18,7 @@ export interface Demand {
 
 /** A step that takes hosts or gives them back. */
 export interface Move extends Demand, Exchange {
-  step: NodeStep | StepOf<'nodes.discard'>;
+  step: DrainingStep;
   group: GroupChange;
   /** Whether any host can be claimed, and so wiped, while it runs. */
   wipes: boolean;

@@ -1,5 +1,5 @@
 import { groupLabel } from '../../model/group.js';
-import { hostsAtRisk, isNodeStep, type Step } from '../../plan/step.js';
+import { hostsAtRisk, isDrainingStep, isNodeStep, type Step } from '../../plan/step.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import { isHardwareStep } from './hardware.js';
@@ -46,7 +46,7 @@ export function hostRows(plan: PlanData): HostRow[] {
   return inNaturalOrder([...touchesOf.keys(), ...claimsOf.keys()]).map((host) => {
     const touching = (touchesOf.get(host) ?? []).map(({ step }) => step);
     const claiming = (claimsOf.get(host) ?? []).map(({ step }) => step);
-    const holder = inUse.has(host) ? touching.find(isNodeStep) : undefined;
+    const holder = inUse.has(host) ? touching.find(isDrainingStep) : undefined;
     const idle = claiming.length > 0 ? 'spare' : '';
     return {
       host,
@@ -63,13 +63,13 @@ function isInPlace(step: Step): boolean {
 }
 
 function placeOf(step: Step): string {
-  return isNodeStep(step) ? `${step.cluster} ${groupLabel(step)}` : 'a waiting machine';
+  return isDrainingStep(step) ? `${step.cluster} ${groupLabel(step)}` : 'a waiting machine';
 }
 
 function fateOf(step: Step): string {
   if (isHardwareStep(step)) return HARDWARE_FATES[step.kind];
   if (step.kind === 'nodes.scale') return 'drained, leaves its group';
-  if (step.kind !== 'nodes.rollout') return 'freed';
+  if (step.kind !== 'nodes.rollout') return 'drained if it has a Node, and freed';
   const fate = isInPlace(step) ? 'upgraded in place' : 'drained';
   return isPossible(step) ? `possibly ${fate}` : fate;
 }

@@ -1,6 +1,6 @@
 import type { Forecast } from '../../plan/forecast.js';
 import type { Plan } from '../../plan/plan.js';
-import { hostsAtRisk, isNodeStep, type Step } from '../../plan/step.js';
+import { hostsAtRisk, isDrainingStep, isNodeStep, type Step } from '../../plan/step.js';
 import { isDefined, unique } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
 import { sameJson } from '../../support/json.js';
@@ -89,7 +89,7 @@ export function isPossible(step: Step): boolean {
 }
 
 export function drainedBy(step: Step): string[] {
-  return isNodeStep(step) ? step.hosts : [];
+  return isDrainingStep(step) ? step.hosts : [];
 }
 
 /** It builds machines where hosts are not counted, so it may wipe some that it cannot name. */
