@@ -33,3 +33,9 @@ export function variableValues(variables: JsonObject[], clusterClass: KubeObject
   const values = [...names].map((name) => [name, defaulted(given.get(name), schemas.get(name))]);
   return Object.fromEntries(values.filter(([, value]) => value !== undefined));
 }
+
+/** The defaults of a class that a Cluster lacks. The controller appends them as soon as the class is written. */
+export function missingDefaults(cluster: KubeObject, clusterClass: KubeObject | undefined): string[] {
+  const given = objectsAt(cluster, 'spec.topology.variables').map(({ name }) => name);
+  return Object.keys(variableValues([], clusterClass)).filter((name) => !given.includes(name));
+}

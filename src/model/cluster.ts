@@ -8,6 +8,9 @@ import { type Group, type Role, readControlPlane, readWorkerGroup } from './grou
 import { ownerName, readMachine } from './machine.js';
 import type { Objects } from './objects.js';
 
+/** The most that Kubernetes supports in one cluster. */
+export const MOST_NODES = 5000;
+
 /** Who turns the user's files into a control plane and worker groups. */
 export type Manager = 'eks-anywhere' | 'cluster-api' | 'cluster-class';
 

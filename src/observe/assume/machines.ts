@@ -3,7 +3,7 @@ import { matchesLabels } from '../../kube/label-selector.js';
 import { Annotation, Label } from '../../kube/names.js';
 import { isType, type KubeObject, type OwnerReference } from '../../kube/objects.js';
 import { clusterApiVersionOf, pathsOf } from '../../model/api-versions.js';
-import type { Cluster } from '../../model/cluster.js';
+import { type Cluster, MOST_NODES } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
 import type { Host } from '../../model/host.js';
 import type { Objects } from '../../model/objects.js';
@@ -13,14 +13,13 @@ import { RefitError } from '../../support/errors.js';
 import { numberAt, objectAt, objectsAt, valueAt } from '../../support/json.js';
 import { apiVersionOf, referenceTo, withFields } from './cluster-api.js';
 
-const MOST_REPLICAS = 5000;
 const HEALTHY = ['Ready', 'Available', 'NodeHealthy', 'UpToDate'].map((type) => ({ type, status: 'True' }));
 
 /** A group at its full size and in good health. The hosts that it claims are taken out of `spares`. */
 export function populate(cluster: Cluster, group: Group, objects: Objects, spares: Set<Host>): KubeObject[] {
   const { object, replicas } = group;
-  if (replicas > MOST_REPLICAS) {
-    const message = `${object.kind}/${object.metadata.name} has more than the limit of ${MOST_REPLICAS} replicas.`;
+  if (replicas > MOST_NODES) {
+    const message = `${object.kind}/${object.metadata.name} has more than the limit of ${MOST_NODES} replicas.`;
     throw new RefitError('bad-input', message);
   }
   const template = objects.get(group.infrastructureTemplate);

@@ -2,7 +2,7 @@ import { Kind } from '../../kube/kinds.js';
 import { Annotation, Label } from '../../kube/names.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { clusterApiVersionOf } from '../../model/api-versions.js';
-import { variableValues } from '../../model/class-variables.js';
+import { missingDefaults, variableValues } from '../../model/class-variables.js';
 import { CONTROL_PLANE_MACHINES, classOf, slotIn, workerSlotId } from '../../model/cluster-class.js';
 import type { Objects } from '../../model/objects.js';
 import { annotationsOf, classSettings, type Entry, entriesOf, initialSize } from '../../model/topology.js';
@@ -87,11 +87,9 @@ function storedVariables(
   cluster: KubeObject,
   clusterClass: KubeObject | undefined,
 ): JsonObject[] | undefined {
-  const given = objectsAt(cluster, 'spec.topology.variables');
-  const defaults = Object.entries(variableValues([], clusterClass))
-    .filter(([name]) => !given.some((variable) => variable.name === name))
-    .map(([name, value]) => ({ name, value }));
-  return defaults.length > 0 ? [...given, ...defaults] : undefined;
+  const values = variableValues([], clusterClass);
+  const defaults = missingDefaults(cluster, clusterClass).map((name) => ({ name, value: values[name] }));
+  return defaults.length > 0 ? [...objectsAt(cluster, 'spec.topology.variables'), ...defaults] : undefined;
 }
 
 /** A pool has objects of its own where a MachineDeployment has templates. */

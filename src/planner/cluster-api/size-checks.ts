@@ -1,11 +1,9 @@
 import { Kind } from '../../kube/kinds.js';
 import { isType, type KubeObject } from '../../kube/objects.js';
 import { type ClusterApiVersion, pathsOf } from '../../model/api-versions.js';
+import { MOST_NODES } from '../../model/cluster.js';
 import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
 import { type Json, objectAt, textAt, valueAt } from '../../support/json.js';
-
-/** The most that Kubernetes supports in one cluster. */
-const MOST_NODES = 5000;
 
 export const ETCD = 'spec.kubeadmConfigSpec.clusterConfiguration.etcd';
 

@@ -1,6 +1,7 @@
 import semver from 'semver';
 import { type KubeObject, objectName, refTo } from '../../kube/objects.js';
 import { pathsOf } from '../../model/api-versions.js';
+import { missingDefaults } from '../../model/class-variables.js';
 import { groupsOf } from '../../model/cluster.js';
 import {
   classOf,
@@ -29,7 +30,7 @@ import { liveGroup } from './groups.js';
 import { changesBetween, generated } from './rendering.js';
 import { changesByClassAlone, type TopologyPlan } from './rounds.js';
 import { checkTopology } from './topology-checks.js';
-import { checkVariables, missingDefaults } from './variables.js';
+import { checkVariables } from './variables.js';
 
 /** The place of a field in the Cluster's document. A cluster that is not in the files has its class's place. */
 type At = (path: string) => FindingPlace;

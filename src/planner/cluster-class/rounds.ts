@@ -64,7 +64,7 @@ function roundOf(scope: Scope, plan: TopologyPlan, span: Span, earlier: Round[])
   const previous = earlier.at(-1)?.groups;
   const change = stateChangeOf(plan, span);
   const groups = withParkedScaling(groupChanges(change, previous), span);
-  const write = clusterWrite(scope, plan, span, earlier);
+  const write = plan.edit && clusterWrite(scope, plan.edit, change, span, earlier);
   // A class that the plan writes has that write to go stale.
   const unwrittenClass = isWritten(classPlans.next) ? undefined : blueprints.next?.object;
   return {
@@ -83,13 +83,11 @@ function roundOf(scope: Scope, plan: TopologyPlan, span: Span, earlier: Round[])
 /** A new default is no reason to write a Cluster, but a write has to name it, since it will be there by then. */
 function clusterWrite(
   scope: Scope,
-  plan: TopologyPlan,
+  edit: Edit,
+  { before, after }: StateChange,
   span: Span,
   earlier: Round[],
 ): ObjectWrite | undefined {
-  const { edit } = plan;
-  if (!edit) return undefined;
-  const { before, after } = stateChangeOf(plan, span);
   const scalesOnly = !carriesEdits(span);
   const write = writeOf(scope, edit, { from: before?.cluster, to: after.cluster, scalesOnly });
   if (!write || !before) return write;

@@ -1,5 +1,5 @@
 import { type KubeObject, objectName, refTo } from '../../kube/objects.js';
-import { variableSchemas, variableValues } from '../../model/class-variables.js';
+import { missingDefaults, variableSchemas, variableValues } from '../../model/class-variables.js';
 import { classOf } from '../../model/cluster-class.js';
 import { redactedPaths } from '../../model/secrets.js';
 import { entriesOf, topologySettings } from '../../model/topology.js';
@@ -42,12 +42,6 @@ export function withStoredVariables(
       return storedVariable(name, { current, wanted }, newClass);
     });
   return withValue(next, VARIABLES, variables.length > 0 ? variables : undefined);
-}
-
-/** The defaults of a class that a Cluster lacks. The controller appends them as soon as the class is written. */
-export function missingDefaults(cluster: KubeObject, clusterClass: KubeObject | undefined): string[] {
-  const given = namesOf(variablesOf(cluster));
-  return Object.keys(variableValues([], clusterClass)).filter((name) => !given.includes(name));
 }
 
 export function withMissingDefaults(cluster: KubeObject, clusterClass: KubeObject | undefined): KubeObject {

@@ -1,4 +1,4 @@
-import { clusterKey } from '../../model/cluster.js';
+import { clusterKey, MOST_NODES } from '../../model/cluster.js';
 import { groupLabel } from '../../model/group.js';
 import type { PlannedCluster } from '../../plan/cluster.js';
 import { blocker, type Finding } from '../../plan/finding.js';
@@ -27,8 +27,8 @@ interface Schedule extends Contribution {
   forecast: Forecast;
 }
 
-/** Ten times what Kubernetes supports in a cluster. Every node is followed through the plan, so a typo could fill the memory. */
-const MOST_NODES = 50_000;
+/** Every node is followed through the plan, so a typo could fill the memory. */
+const LARGEST_GROUP = 10 * MOST_NODES;
 
 /**
  * Puts hosts, order and time to what the cluster planners found. The steps `ahead` come first, then the
@@ -72,9 +72,9 @@ export function schedule(context: PlanContext, wanted: ClusterChange[], ahead: S
 }
 
 function oversizedGroups({ name: cluster, rounds }: ClusterChange): Finding[] {
-  const groups = rounds.at(-1)?.groups.filter(({ replicas }) => replicas.to > MOST_NODES) ?? [];
+  const groups = rounds.at(-1)?.groups.filter(({ replicas }) => replicas.to > LARGEST_GROUP) ?? [];
   return groups.map(({ target, replicas }) => {
-    const message = `${cluster} ${groupLabel(target)} would have ${replicas.to} nodes, and refit plans for ${MOST_NODES} at most. Check its count.`;
+    const message = `${cluster} ${groupLabel(target)} would have ${replicas.to} nodes, and refit plans for ${LARGEST_GROUP} at most. Check its count.`;
     return blocker('group-too-large', message, { cluster });
   });
 }
