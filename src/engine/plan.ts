@@ -4,6 +4,7 @@ import { type ProviderRequest, providerRequestOf } from '../model/provider-reque
 import { observeCluster } from '../observe/cluster.js';
 import { observeFiles } from '../observe/files.js';
 import type { Plan } from '../plan/plan.js';
+import { makePlan } from '../planner/planner.js';
 import { RefitError } from '../support/errors.js';
 import { type ClassOptions, type Observe, observeWithClasses } from './classes.js';
 import { gatherProviderInputs } from './providers.js';
@@ -39,11 +40,7 @@ export async function plan(options: PlanOptions): Promise<Plan> {
     api
       ? observeCluster(api, known, { providers: needsProviders })
       : observeFiles(options.current ?? [], known, { variables });
-  const [{ snapshot, inputs: complete }, { makePlan }] = await Promise.all([
-    observeWithClasses(inputs, observe, { ...options, variables }),
-    // The planner is most of the code, and is loaded while the server works.
-    import('../planner/planner.js'),
-  ]);
+  const { snapshot, inputs: complete } = await observeWithClasses(inputs, observe, { ...options, variables });
   const providers =
     request &&
     (await gatherProviderInputs(
