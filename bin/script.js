@@ -5,12 +5,12 @@ const { pathToFileURL } = require('node:url');
 const { Script } = require('node:vm');
 
 function loadScript(name) {
-  const filename = join(__dirname, '../dist/cli', `${name}.js`);
+  const file = join(__dirname, '../dist/cli', `${name}.js`);
   // The build leaves this for the Node that ran it. Any other Node compiles the script as it starts.
-  const bytecode = `${filename}.${process.version}-${process.platform}-${process.arch}.bytecode`;
+  const bytecode = `${file}.${process.version}-${process.platform}-${process.arch}.bytecode`;
   const cachedData = existsSync(bytecode) ? readFileSync(bytecode) : undefined;
-  const script = new Script(readFileSync(filename, 'utf8'), { filename, cachedData });
-  const run = () => script.runInThisContext()(require, { url: pathToFileURL(filename).href });
+  const script = new Script(readFileSync(file, 'utf8'), { filename: `${name}.js`, cachedData });
+  const run = () => script.runInThisContext()(require, { url: pathToFileURL(file).href });
   return { script, bytecode, run };
 }
 

@@ -95,7 +95,7 @@ async function readSource(path: string, network: Network) {
 }
 
 function settingsIn(document: ParsedDocument | undefined): z.infer<typeof fileSchema> {
-  const { data, error } = fileSchema.safeParse(document?.value ?? {}, { jitless: true });
+  const { data, error } = fileSchema.safeParse(document?.value ?? {});
   if (data) return data;
   const path = error.issues[0]?.path.map(String) ?? [];
   const message = `${path.join('.') || 'clusterctl configuration'}: ${error.issues[0]?.message}.`;

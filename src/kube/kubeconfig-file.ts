@@ -70,6 +70,7 @@ export async function readKubeconfig(file: string): Promise<Kubeconfig | undefin
 /** Errors name the place alone, since the text there may be a key. */
 export function parseKubeconfig(content: string, file: string): Kubeconfig {
   const [document = {}] = parseYaml(content, file);
+  // Compiling the schema takes longer than the few parses that it would speed up.
   const { data, error } = kubeconfigSchema.safeParse(document, { jitless: true });
   if (data) return data;
   const problems = error.issues.map(
