@@ -5,7 +5,7 @@ import { isBraked, nameInPlan } from '../model/machine.js';
 import { isHeldByRefit } from '../model/marks.js';
 import { readScope } from '../observe/scope.js';
 import type { Outcome } from '../plan/record.js';
-import { isNodeStep } from '../plan/step.js';
+import { isDrainingStep } from '../plan/step.js';
 import { type Clock, systemClock } from '../support/clock.js';
 import { isDefined } from '../support/collections.js';
 import type { HostPhase } from './events.js';
@@ -94,7 +94,7 @@ function stepsOf({ plan, record }: StoredJournal): JournalStatus['steps'] {
       summary,
       state: finishedAt ? 'done' : begun,
       hostsDone: hosts.filter((host) => host.finishedAt).length,
-      hostsPlanned: step && isNodeStep(step) ? step.hosts.length : 0,
+      hostsPlanned: step && isDrainingStep(step) ? step.hosts.length : 0,
     };
   });
 }
