@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { Kind } from '../../src/kube/kinds.js';
+import { Annotation } from '../../src/kube/names.js';
 import { refTo } from '../../src/kube/objects.js';
 import { isNodeStep } from '../../src/plan/step.js';
 import { HOUR, MINUTE } from '../../src/support/duration.js';
@@ -59,6 +60,10 @@ test("a retired host does not pass for an autoscaler's surplus, and waits at its
   const group = { namespace: 'eksa-system', name: 'prod-web' };
   await world.faults.autoscale(group, 3);
   await world.clock.sleep(HOUR);
+  // With somebody else's annotation there, refit could not tell the Machine by a mark of its own.
+  const retired = world.api.objects(Kind.machine).find(({ spec }) => spec.providerID.endsWith('/web-01'));
+  const patch = { metadata: { annotations: { [Annotation.deleteMachine]: 'true' } } };
+  await world.api.write({ verb: 'patch', ref: refTo(retired), patch });
   const smaller = { ...fleet, hosts: fleet.hosts.filter(({ name }) => name !== 'web-01') };
   const { apply } = await planOn(world, edited(smaller, autoscaled), { pruneHardware: true });
 

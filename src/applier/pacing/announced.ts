@@ -20,7 +20,11 @@ export function isNamed(machine: Machine, step: NodeStep, run: PacedRun): boolea
 }
 
 export function mustGo(machine: Machine, step: StepOf<'nodes.rollout'>): boolean {
-  return !machine.current || (step.retires ?? []).includes(nameInPlan(machine));
+  return !machine.current || isRetiredBy(step, machine);
+}
+
+export function isRetiredBy(step: NodeStep, machine: Machine): boolean {
+  return step.kind === 'nodes.rollout' && (step.retires ?? []).includes(nameInPlan(machine));
 }
 
 /** Machines that this step has built, and that an edit to the group has made outdated since. */

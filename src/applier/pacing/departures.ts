@@ -66,7 +66,8 @@ function strangerInGroup(step: NodeStep, run: PacedRun): string | undefined {
 
 function unplannedDeletion(group: Group, steps: readonly NodeStep[], run: PacedRun): string | undefined {
   const unannounced = motionOf(group).waiting.filter(
-    (machine) => !isRoutineDeletion(machine, group) && !steps.some((step) => isAnnounced(machine, step, run)),
+    (machine) =>
+      !isRoutineDeletion(machine, group, steps) && !steps.some((step) => isAnnounced(machine, step, run)),
   );
   if (unannounced.length === 0) return undefined;
   return (

@@ -55,7 +55,7 @@ export async function guard(round: ClusterRound, run: PacedRun): Promise<void> {
   for (const { id } of round.steps) run.journal.reach(id);
   await run.journal.save(run.api);
   await brakeAll(cluster, round.stamp, run);
-  for (const group of groupsOf(cluster)) await letRoutineDeletionsGo(group, run);
+  for (const group of groupsOf(cluster)) await letRoutineDeletionsGo(group, round, run);
   if (!written) return;
 
   const [departure] = departuresIn(round, cluster, run);
@@ -65,8 +65,9 @@ export async function guard(round: ClusterRound, run: PacedRun): Promise<void> {
   await wakeController(cluster, round, run);
 }
 
-async function letRoutineDeletionsGo(group: Group, run: PacedRun): Promise<void> {
-  for (const machine of motionOf(group).waiting.filter((each) => isRoutineDeletion(each, group))) {
+async function letRoutineDeletionsGo(group: Group, round: ClusterRound, run: PacedRun): Promise<void> {
+  const steps = stepsLeftFor(round, idOf(group), run);
+  for (const machine of motionOf(group).waiting.filter((each) => isRoutineDeletion(each, group, steps))) {
     const obstacle = whyIndispensable(machine, group, 0) ?? (await checkBmc(machine, run));
     if (obstacle) {
       run.notice('warning', `A failed or surplus machine keeps its brake: ${obstacle}.`);

@@ -9,9 +9,8 @@ import { waitForCap } from '../../pacing/admission.js';
 import { isAnnounced, mustGo } from '../../pacing/announced.js';
 import { checkHost } from '../../pacing/clearance.js';
 import { whyIndispensable } from '../../pacing/floor.js';
-import { mark, unmark } from '../../pacing/marks.js';
+import { unmark } from '../../pacing/marks.js';
 import { isRoutineDeletion, motionOf } from '../../pacing/motion.js';
-import { roundOf } from '../../pacing/round.js';
 import type { PacedRun } from '../../run.js';
 
 type Rollout = StepOf<'nodes.rollout'>;
@@ -28,7 +27,7 @@ export function isProven(step: NodeStep, group: Group, run: PacedRun): boolean {
 /** Those that wait for this step. The guard sees to the ones that are none of the plan's business. */
 export function candidatesOf(step: NodeStep, group: Group, run: PacedRun): Machine[] {
   return motionOf(group).waiting.filter(
-    (machine) => isAnnounced(machine, step, run) && !isRoutineDeletion(machine, group),
+    (machine) => isAnnounced(machine, step, run) && !isRoutineDeletion(machine, group, [step]),
   );
 }
 
@@ -115,7 +114,6 @@ export async function deleteMachine(machine: Machine, step: Rollout, group: Grou
   const wait = waitForFloor(machine, group, group.replicas - 1) ?? waitForCapOn(machine, run);
   const obstacle = wait ?? (hasFailed(machine) ? undefined : await checkHost(machine, step, run));
   if (obstacle) return obstacle;
-  await mark(run.api, machine.object, [Mark.leaving], roundOf(step, run).stamp);
   await run.api.write({
     verb: 'delete',
     ref: refTo(machine.object),
