@@ -37,7 +37,7 @@ async function main(words: string[]): Promise<void> {
       'parse-positional-numbers': false,
     });
 
-  // Only a command that is named is loaded, which keeps --help and completion quick.
+  // Only a command that is named is loaded. The script that serves --help holds none.
   for (const [usage, summary, load] of COMMANDS) {
     if (words.includes(usage.replace(/ .*/, ''))) (await load()).command(parser, usage, summary);
     else parser.command(usage, summary);
