@@ -82,6 +82,21 @@ test("a retired host does not pass for an autoscaler's surplus, and waits at its
   expect([world.log.drained, marksIn(world.api.objects())]).toEqual([['web-01'], []]);
 });
 
+test('the removal of an autoscaled group waits for the gate', async () => {
+  const web = { name: 'web', count: 2 };
+  const db = { name: 'db', count: 1 };
+  const fleet = site([web, db]);
+  const world = await memoryWorld({ files: edited(fleet, autoscaled), minutesPerHost: HOST_TIME / MINUTE });
+  await world.faults.autoscale({ namespace: 'eksa-system', name: 'prod-web' }, 2);
+  await world.clock.sleep(HOUR);
+  const { apply } = await planOn(world, filesOf({ ...site([db]), hosts: fleet.hosts }));
+
+  const { message } = await apply({ gate: async () => ({ passed: false }), gateTimeout: MINUTE });
+  expect([message, world.log.drained]).toEqual([expect.stringContaining('did not pass for web-0'), []]);
+  expect(await apply()).toMatchObject({ outcome: 'done' });
+  expect(world.log.drained.toSorted()).toEqual(['web-01', 'web-02']);
+});
+
 test("EKS Anywhere's controller is woken, and not left to its back-off", async () => {
   const s = await scene({
     ...site([{ name: 'web', count: 1 }]),

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { renderReport } from '../../src/engine/render.js';
+import { Annotation } from '../../src/kube/names.js';
 import { refTo } from '../../src/kube/objects.js';
 import { Mark } from '../../src/model/marks.js';
 import { isBlocked } from '../../src/plan/plan.js';
@@ -87,19 +88,30 @@ describe('a revert of such an image', () => {
     expect(await (await revert()).apply()).toMatchObject({ outcome: 'done' });
   });
 
-  test("asks the gate in an autoscaled group too, where that Machine could pass for the autoscaler's surplus", async () => {
-    const autoscaled = (text) =>
-      text.replace(
-        '- name: web\n',
-        '- name: web\n      autoscalingConfiguration: {minCount: 2, maxCount: 6}\n',
-      );
-    const { world, revert } = await halted(1, autoscaled);
-    const { apply } = await revert();
-    const { message } = await apply({ gate: async () => ({ passed: false }), gateTimeout: MINUTE });
-    expect(message).toContain('did not pass for web-03');
-    expect(world.log.drained).toEqual([]);
-    expect(await apply()).toMatchObject({ outcome: 'done' });
-  });
+  test.each([
+    ['as it is', {}],
+    ['that somebody has already asked to have deleted first', { [Annotation.deleteMachine]: 'true' }],
+  ])(
+    "asks the gate for a Machine %s, which could pass for an autoscaler's surplus",
+    async (_, annotations) => {
+      const autoscaled = (text) =>
+        text.replace(
+          '- name: web\n',
+          '- name: web\n      autoscalingConfiguration: {minCount: 2, maxCount: 6}\n',
+        );
+      const { world, unready, revert } = await halted(1, autoscaled);
+      await world.api.write({
+        verb: 'patch',
+        ref: refTo(unready().object),
+        patch: { metadata: { annotations } },
+      });
+      const { apply } = await revert();
+      const { message } = await apply({ gate: async () => ({ passed: false }), gateTimeout: MINUTE });
+      expect(message).toContain('did not pass for web-03');
+      expect(world.log.drained).toEqual([]);
+      expect(await apply()).toMatchObject({ outcome: 'done' });
+    },
+  );
 
   test('keeps a Machine that has become healthy since the plan', async () => {
     const { world, unready, revert } = await halted();

@@ -1,6 +1,6 @@
 import type { Group } from '../../model/group.js';
 import { hasFailed, type Machine, nameInPlan } from '../../model/machine.js';
-import type { NodeStep, StepOf } from '../../plan/step.js';
+import type { DrainingStep, NodeStep, StepOf } from '../../plan/step.js';
 import type { PacedRun } from '../run.js';
 
 /** Whether the plan has this step drain this machine. */
@@ -20,11 +20,13 @@ export function isNamed(machine: Machine, step: NodeStep, run: PacedRun): boolea
 }
 
 export function mustGo(machine: Machine, step: StepOf<'nodes.rollout'>): boolean {
-  return !machine.current || isRetiredBy(step, machine);
+  return !machine.current || isPickedBy(step, machine);
 }
 
-export function isRetiredBy(step: NodeStep, machine: Machine): boolean {
-  return step.kind === 'nodes.rollout' && (step.retires ?? []).includes(nameInPlan(machine));
+/** The step takes it out of its group by name, however up to date it is. */
+export function isPickedBy(step: DrainingStep, machine: Machine): boolean {
+  const picked = step.kind === 'nodes.rollout' ? (step.retires ?? []) : step.hosts;
+  return picked.includes(nameInPlan(machine));
 }
 
 /** Machines that this step has built, and that an edit to the group has made outdated since. */

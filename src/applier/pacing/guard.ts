@@ -19,7 +19,15 @@ import {
   unmark,
 } from './marks.js';
 import { isRoutineDeletion, motionOf } from './motion.js';
-import { type ClusterRound, idOf, isWritten, labelOf, liveCluster, stepsLeftFor } from './round.js';
+import {
+  type ClusterRound,
+  drainingStepsLeftFor,
+  idOf,
+  isWritten,
+  labelOf,
+  liveCluster,
+  stepsLeftFor,
+} from './round.js';
 import { failureOf, whyUnverified } from './verdict.js';
 
 /** Brakes every Machine, and keeps health checks off new ones until they are healthy: a bad image would eat the spares. */
@@ -66,7 +74,7 @@ export async function guard(round: ClusterRound, run: PacedRun): Promise<void> {
 }
 
 async function letRoutineDeletionsGo(group: Group, round: ClusterRound, run: PacedRun): Promise<void> {
-  const steps = stepsLeftFor(round, idOf(group), run);
+  const steps = drainingStepsLeftFor(round, idOf(group), run);
   for (const machine of motionOf(group).waiting.filter((each) => isRoutineDeletion(each, group, steps))) {
     const obstacle = whyIndispensable(machine, group, 0) ?? (await checkBmc(machine, run));
     if (obstacle) {

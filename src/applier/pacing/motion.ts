@@ -1,10 +1,10 @@
 import { currentMachineSet, type Group, hasReadItsSpec } from '../../model/group.js';
 import { hasFailed, isBraked, isCondemned, type Machine, ownerName } from '../../model/machine.js';
 import { annotationOf, Mark } from '../../model/marks.js';
-import type { NodeStep } from '../../plan/step.js';
+import type { DrainingStep } from '../../plan/step.js';
 import { groupBy, sum } from '../../support/collections.js';
 import { numberAt } from '../../support/json.js';
-import { isRetiredBy } from './announced.js';
+import { isPickedBy } from './announced.js';
 
 /** Where a group's machines are on their way in or out. */
 export interface Motion {
@@ -75,11 +75,11 @@ export function fingerprintOf({ machines }: Group): string {
 }
 
 /** Remediation and an autoscaler's scale-down are the cluster's own business, which a brake must not hold up. */
-export function isRoutineDeletion(machine: Machine, group: Group, steps: readonly NodeStep[]): boolean {
+export function isRoutineDeletion(machine: Machine, group: Group, steps: readonly DrainingStep[]): boolean {
   if (isCondemned(machine)) return true;
-  // One that refit chose is no autoscaler's surplus.
+  // One that refit chose is no autoscaler's surplus. It bears no mark if somebody else annotated it first.
   if (annotationOf(machine.object, Mark.leaving) !== undefined) return false;
-  if (steps.some((step) => isRetiredBy(step, machine))) return false;
+  if (steps.some((step) => isPickedBy(step, machine))) return false;
   const staying = group.machines.filter((other) => !other.deleting).length;
   return group.autoscaled && machine.current && staying >= group.replicas;
 }

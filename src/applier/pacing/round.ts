@@ -5,7 +5,9 @@ import { shortDigest } from '../../plan/digest.js';
 import {
   type ClusterStep,
   clusterOf,
+  type DrainingStep,
   isClusterStep,
+  isDrainingStep,
   isNodeStep,
   type NodeStep,
   type Step,
@@ -110,5 +112,12 @@ export function stepsFor(round: ClusterRound, id: GroupId): NodeStep[] {
 }
 
 export function stepsLeftFor(round: ClusterRound, id: GroupId, run: PacedRun): NodeStep[] {
-  return stepsFor(round, id).filter((step) => !run.done.has(step.id) && !run.finishing.has(step.id));
+  return drainingStepsLeftFor(round, id, run).filter(isNodeStep);
+}
+
+/** Those, and any discard. */
+export function drainingStepsLeftFor(round: ClusterRound, id: GroupId, run: PacedRun): DrainingStep[] {
+  return round.steps
+    .filter(isDrainingStep)
+    .filter((step) => isSameGroup(step, id) && !run.done.has(step.id) && !run.finishing.has(step.id));
 }
