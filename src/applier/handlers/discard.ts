@@ -6,9 +6,9 @@ import type { StepOf } from '../../plan/step.js';
 import { numberAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { Handler, Wait } from '../handler.js';
-import { checkHost } from '../pacing/clearance.js';
+import { checkHost, liftBrake } from '../pacing/clearance.js';
 import { brakeAll } from '../pacing/guard.js';
-import { holdUnverified, isStamped, mark, unmark } from '../pacing/marks.js';
+import { holdUnverified, isStamped, mark } from '../pacing/marks.js';
 import { motionOf } from '../pacing/motion.js';
 import { liveCluster, liveGroup, roundOf } from '../pacing/round.js';
 import type { PacedRun } from '../run.js';
@@ -97,9 +97,7 @@ async function liftBrakes(step: Discard, group: Group, run: PacedRun): Promise<W
     if (run.stopping) return { for: 'window', message: 'left for the next run' };
     const obstacle = await checkHost(machine, step, run);
     if (obstacle) return obstacle;
-    run.journal.openHost(step.id, 'hosts', nameInPlan(machine));
-    await run.journal.save(run.api);
-    await unmark(run.api, machine.object, [Mark.brake]);
+    await liftBrake(machine, step, run);
   }
   return undefined;
 }

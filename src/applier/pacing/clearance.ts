@@ -1,5 +1,6 @@
 import { drainObstacles } from '../../model/drain.js';
 import { type Machine, nameInPlan } from '../../model/machine.js';
+import { Mark } from '../../model/marks.js';
 import { observeDrains } from '../../observe/drains.js';
 import { readScope } from '../../observe/scope.js';
 import { unmet } from '../../plan/checks.js';
@@ -9,6 +10,7 @@ import { listOf } from '../../support/words.js';
 import type { Wait } from '../handler.js';
 import type { PacedRun } from '../run.js';
 import { checkGate } from './gate.js';
+import { unmark } from './marks.js';
 
 /** The last look before a host is let go: its BMC, its pods, and the operator's gate. */
 export async function checkHost(
@@ -18,6 +20,13 @@ export async function checkHost(
 ): Promise<Wait | undefined> {
   const refusal = (await checkBmc(machine, run)) ?? (await checkPods(machine, step, run));
   return refusal === undefined ? checkGate(machine, step, run) : { for: 'cluster', message: refusal };
+}
+
+/** It is recorded first, so that the run after a crash can tell this machine from the next on its host. */
+export async function liftBrake(machine: Machine, step: DrainingStep, run: PacedRun): Promise<void> {
+  run.journal.openHost(step.id, 'hosts', nameInPlan(machine));
+  await run.journal.save(run.api);
+  await unmark(run.api, machine.object, [Mark.brake]);
 }
 
 /** The provider must power a host off to release it, and never tries twice. */

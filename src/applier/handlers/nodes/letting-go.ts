@@ -1,15 +1,13 @@
 import { refTo } from '../../../kube/objects.js';
 import type { Group } from '../../../model/group.js';
 import { hasFailed, isDueToGo, type Machine, nameInPlan } from '../../../model/machine.js';
-import { Mark } from '../../../model/marks.js';
 import type { NodeStep, StepOf } from '../../../plan/step.js';
 import { listOf } from '../../../support/words.js';
 import type { Wait } from '../../handler.js';
 import { waitForCap } from '../../pacing/admission.js';
 import { isAnnounced, mustGo } from '../../pacing/announced.js';
-import { checkHost } from '../../pacing/clearance.js';
+import { checkHost, liftBrake } from '../../pacing/clearance.js';
 import { whyIndispensable } from '../../pacing/floor.js';
-import { unmark } from '../../pacing/marks.js';
 import { isRoutineDeletion, motionOf } from '../../pacing/motion.js';
 import type { PacedRun } from '../../run.js';
 
@@ -83,10 +81,7 @@ export async function letGo(step: NodeStep, group: Group, run: PacedRun): Promis
       continue;
     }
     run.letGoThisTurn += 1;
-    // Recorded first, so that the run after a crash can tell this machine from the next on its host.
-    run.journal.openHost(step.id, 'hosts', nameInPlan(machine));
-    await run.journal.save(run.api);
-    await unmark(run.api, machine.object, [Mark.brake]);
+    await liftBrake(machine, step, run);
     gone.push(machine);
   }
   return firstObstacle;
