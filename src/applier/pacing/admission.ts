@@ -1,12 +1,12 @@
 import { describeSelector, type HostSelector } from '../../model/selector.js';
 import { freeHosts, surplusOf } from '../../model/spares.js';
-import { hasNoBrakes, isNodeStep, type NodeStep } from '../../plan/step.js';
+import { hasNoBrakes, type NodeStep } from '../../plan/step.js';
 import { groupBy, sum, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import type { Wait } from '../handler.js';
 import type { PacedRun } from '../run.js';
 import { hostsDown, motionOf } from './motion.js';
-import { type ClusterRound, liveCluster, liveGroup, roundOf, roundsOf } from './round.js';
+import { type ClusterRound, liveCluster, liveGroup, nodeStepsOf, roundOf, roundsOf } from './round.js';
 import { isUnrendered } from './verdict.js';
 
 /** Spares that somebody is counting on and has not claimed yet. */
@@ -51,10 +51,6 @@ function demandsOfWriting(round: ClusterRound, run: PacedRun): Demand[] {
   const all = [...gate, ...unstarted.flatMap((step) => demandOf(step, run))];
   const byPool = groupBy(all, ({ selector }) => describeSelector(selector));
   return [...byPool.values()].flatMap((demands) => demands.sort((a, b) => b.hosts - a.hosts).slice(0, 1));
-}
-
-function nodeStepsOf(run: PacedRun): NodeStep[] {
-  return run.once('node steps', () => run.plan.steps.filter(isNodeStep));
 }
 
 function runningNodeSteps(run: PacedRun): NodeStep[] {

@@ -71,6 +71,10 @@ export function roundsWith(steps: readonly Step[], run: PacedRun): ClusterRound[
   return unique(steps.filter(isClusterStep).map((step) => roundOf(step, run)));
 }
 
+export function nodeStepsOf(run: PacedRun): NodeStep[] {
+  return run.once('node steps', () => run.plan.steps.filter(isNodeStep));
+}
+
 export function liveCluster(round: ClusterRound, run: PacedRun): Cluster | undefined {
   return run.fleet.clusters.get(clusterKey(round.cluster));
 }

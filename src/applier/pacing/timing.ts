@@ -4,7 +4,7 @@ import { isNodeStep, type NodeStep, runsToItsEnd, type Step } from '../../plan/s
 import { sum } from '../../support/collections.js';
 import { MINUTE } from '../../support/duration.js';
 import type { PacedRun } from '../run.js';
-import { type ClusterRound, liveGroup } from './round.js';
+import { type ClusterRound, liveGroup, nodeStepsOf } from './round.js';
 
 const RECENT_HOSTS = 8;
 
@@ -25,9 +25,7 @@ function typical(entries: readonly HostTimes[], run: PacedRun): number | undefin
 /** The step's own hosts are the best guide, then any other's. A host that never served leaves too fast to tell anything. */
 function measured(list: 'hosts' | 'wiped', step: Step, run: PacedRun): number | undefined {
   const others = () =>
-    run.plan.steps
-      .filter(isNodeStep)
-      .flatMap(({ id }) => run.journal.step(id)?.[list].slice(-RECENT_HOSTS) ?? []);
+    nodeStepsOf(run).flatMap(({ id }) => run.journal.step(id)?.[list].slice(-RECENT_HOSTS) ?? []);
   return (
     typical(run.journal.step(step.id)?.[list].slice(-2 * RECENT_HOSTS) ?? [], run) ?? typical(others(), run)
   );
