@@ -1,19 +1,27 @@
+import { Kind } from '../kube/kinds.js';
 import { Annotation } from '../kube/names.js';
-import { type KubeObject, type ResourceType, refTo } from '../kube/objects.js';
+import { type KubeObject, type ResourceType, refTo, typeKey } from '../kube/objects.js';
 
 /** For these the planner must know which fields the user's file set last time. Machines come from no file. */
-export function keepsFieldHistory({ group, kind }: ResourceType): boolean {
+function isMergedWithFile({ group, kind }: ResourceType): boolean {
   return group.endsWith('cluster.x-k8s.io') && !/Machine(Set)?$/.test(kind);
+}
+
+/** Whether managed fields are read. Those of an EKS Anywhere Cluster show whether Argo CD applies it. */
+export function keepsFieldHistory(type: ResourceType): boolean {
+  return isMergedWithFile(type) || typeKey(type) === typeKey(Kind.eksaCluster);
 }
 
 /** Drops the bookkeeping that changes all the time and can outweigh the object itself. */
 export function withoutNoise(object: KubeObject): KubeObject {
-  const { resourceVersion: _resourceVersion, managedFields, ...metadata } = object.metadata;
-  if (keepsFieldHistory(refTo(object))) {
-    const ofSpec = managedFields?.filter(({ subresource }) => subresource !== 'status');
-    return { ...object, metadata: ofSpec ? { ...metadata, managedFields: ofSpec } : metadata };
-  }
-  if (metadata.annotations?.[Annotation.lastApplied] === undefined) return { ...object, metadata };
+  const { resourceVersion: _resourceVersion, managedFields, ...rest } = object.metadata;
+  const type = refTo(object);
+  const metadata =
+    managedFields && keepsFieldHistory(type)
+      ? { ...rest, managedFields: managedFields.filter(({ subresource }) => subresource !== 'status') }
+      : rest;
+  if (isMergedWithFile(type) || metadata.annotations?.[Annotation.lastApplied] === undefined)
+    return { ...object, metadata };
   const { [Annotation.lastApplied]: _lastApplied, ...annotations } = metadata.annotations;
   return { ...object, metadata: { ...metadata, annotations } };
 }

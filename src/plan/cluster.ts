@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { GITOPS_TOOLS } from '../model/gitops.js';
 import { hostSelectorSchema } from '../model/selector.js';
 import { groupId, objectRefSchema } from './write.js';
 
@@ -37,8 +38,10 @@ export const plannedClusterSchema = z.object({
   manager: z.enum(['eks-anywhere', 'cluster-api', 'cluster-class']),
   /** The Cluster that the user's files describe: EKS Anywhere's, or Cluster API's. */
   object: objectRefSchema,
-  /** Flux writes its specs, so apply waits for them to arrive. */
+  /** A GitOps tool writes its specs, so apply waits for them to arrive. */
   gitOps: z.boolean(),
+  /** Which one. Where `gitOps` is set without it, it is Flux. */
+  gitOpsTool: z.enum(GITOPS_TOOLS).optional(),
   /** Counted from 1. */
   wave: z.number(),
   /** Kubernetes versions. A new cluster has no `from`. */

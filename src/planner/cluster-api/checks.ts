@@ -106,7 +106,7 @@ function* checkLeftAlone(groups: GroupChange[], cluster: string): Generator<Find
 function* checkTemplatesCommitted(scope: Scope, plan: ClusterPlan): Generator<Finding> {
   for (const { wanted, name } of plan.groups.flatMap(({ templates }) => templates)) {
     if (name === wanted.name) continue;
-    const message = `Flux would write ${objectName(wanted)} under that name, which replaces no machine if it is accepted at all. Commit it under a new name, such as ${name}, along with every reference to it.`;
+    const message = `${scope.gitOps} would write ${objectName(wanted)} under that name, which replaces no machine if it is accepted at all. Commit it under a new name, such as ${name}, along with every reference to it.`;
     yield blocker(
       'gitops-template-edited',
       message,

@@ -3,7 +3,7 @@ import { keyOf, objectName, refTo } from '../../kube/objects.js';
 import { referenceAt } from '../../model/api-versions.js';
 import { type Cluster, type ClusterId, clusterKey, groupsOf } from '../../model/cluster.js';
 import type { Document } from '../../model/desired.js';
-import { isOwnedByFlux } from '../../model/flux.js';
+import { type GitOpsTool, gitOpsToolOf } from '../../model/gitops.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import { groupBy, isDefined, sortedBy, uniqueBy } from '../../support/collections.js';
 import { objectAt, textAt } from '../../support/json.js';
@@ -28,8 +28,8 @@ interface ClusterFiles extends ClusterId {
 }
 
 interface Draft {
-  /** It knows whether Flux writes this cluster. */
-  scope: Scope;
+  /** It knows whether a GitOps tool writes this cluster. */
+  scope: Scope & { gitOps?: GitOpsTool };
   files: ClusterFiles;
   plan: ClusterPlan;
 }
@@ -122,7 +122,7 @@ function* checkComplete({ name, cluster, controlPlane, infrastructure }: Cluster
 
 function draftOf(outer: Scope, files: ClusterFiles): Draft {
   const { live, name, controlPlane } = files;
-  const gitOps = live !== undefined && [live, ...groupsOf(live)].some(({ object }) => isOwnedByFlux(object));
+  const gitOps = live && gitOpsToolOf(...[live, ...groupsOf(live)].map(({ object }) => object));
   const scope = { ...outer, gitOps };
   const groups = files.workers.map((document) => {
     const group = live?.workers.find(({ object }) => keyOf(object) === keyOf(document.object));
@@ -137,13 +137,13 @@ function draftOf(outer: Scope, files: ClusterFiles): Draft {
 
 function planCluster({ scope, files, plan }: Draft, inUse: ReadonlySet<string>): Outcome {
   const { live, name, namespace } = files;
-  const { gitOps = false } = scope;
+  const gitOps = { gitOps: scope.gitOps !== undefined, gitOpsTool: scope.gitOps };
   const rounds = roundsOf({ ...scope, templatesInUse: inUse }, plan);
   const from = live?.controlPlane?.version;
   const to = plan.groups.find(({ role }) => role === 'control-plane')?.after.version ?? from;
   const object = { ...Kind.cluster, namespace, name };
   return {
-    change: { name, namespace, manager: 'cluster-api', object, gitOps, from, to, live, rounds, needs: [] },
+    change: { name, namespace, manager: 'cluster-api', object, ...gitOps, from, to, live, rounds, needs: [] },
     findings: [...checkCluster(scope, plan, rounds, placeIn(documentsIn(files)[0], '', name))],
   };
 }

@@ -44,10 +44,10 @@ export function* checkRounds(
     }
   }
 
-  // Flux applies a merge as it stands, all at once.
+  // A merge is applied as it stands, all at once.
   if (gitOps && rounds.length > 1) {
     const commits = rounds.map((round, index) => `(${index + 1}) ${describeCommit(round)}`);
-    const message = `Flux would apply this change at once, and it needs ${rounds.length} rounds. Commit and apply them one by one: ${commits.join('; ')}.`;
+    const message = `${gitOps} would apply this change at once, and it needs ${rounds.length} rounds. Commit and apply them one by one: ${commits.join('; ')}.`;
     yield blocker('gitops-several-rounds', message, place);
   }
 }

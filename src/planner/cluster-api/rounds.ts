@@ -118,7 +118,7 @@ function groupRound(scope: RoundScope, plan: GroupPlan, span: Span) {
     roll: roll ?? pendingRoll(live, span),
     templates: scope.gitOps ? [] : templateChanges,
   };
-  // Flux creates a new template along with everything else, so it is one of the writes to wait for.
+  // A merge brings a new template along with everything else, so it is one of the writes to wait for.
   const arriving = scope.gitOps ? templateChanges.map(({ create }) => create) : [];
   return { change, writes: [...arriving, ...sideWrites, write].filter(isDefined) };
 }

@@ -11,6 +11,7 @@ import {
 import type { ClusterApiVersion } from '../../model/api-versions.js';
 import { generationOf } from '../../model/conversion.js';
 import type { Document } from '../../model/desired.js';
+import type { GitOpsTool } from '../../model/gitops.js';
 import type { FindingPlace } from '../../plan/finding.js';
 import type { PlanContext } from '../context.js';
 
@@ -19,8 +20,8 @@ export interface Scope extends PlanContext {
   documentFor(ref: ObjectRef | undefined): Document | undefined;
   /** Unknown on a management cluster that has no Cluster yet. */
   generation?: ClusterApiVersion;
-  /** Flux will make the writes, so they can carry nothing of refit's own. */
-  gitOps?: boolean;
+  /** The tool that will make the writes, which can then carry nothing of refit's own. */
+  gitOps?: GitOpsTool | boolean;
 }
 
 export function scopeOf(context: PlanContext): Scope {

@@ -118,7 +118,7 @@ function tagsOf(cluster: PlannedCluster): string[] {
   return [
     versions && `Kubernetes ${versions}`,
     cluster.from === undefined && cluster.to !== undefined ? `new, Kubernetes ${cluster.to}` : undefined,
-    cluster.gitOps ? 'written by Flux' : undefined,
+    cluster.gitOps ? `written by ${cluster.gitOpsTool ?? 'Flux'}` : undefined,
   ].filter(isDefined);
 }
 
