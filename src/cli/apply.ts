@@ -16,8 +16,9 @@ import {
   textFlag,
 } from './options.js';
 import { printPlan, tell, warn } from './output.js';
+import { checkOutputPath } from './output-path.js';
 import { providerApplyFlags, providerOptionsFrom } from './provider-options.js';
-import { checkReportPath, writeReport } from './report.js';
+import { writeReport } from './report.js';
 import {
   EXIT_OF_OUTCOME,
   listenForSignals,
@@ -71,8 +72,17 @@ export const command = defineCommand(
     requireDigest(plan, argv.digest);
     requireSound(plan);
     if (!argv.rehearse) requireIdentity(plan);
-    if (argv.report !== undefined) await checkReportPath(argv.report, argv.plan);
     const { kubeconfig, context, filename: files, hardwareCsv, config } = argv;
+    const inputs = [
+      argv.plan,
+      plan.context.sources,
+      files,
+      argv.current,
+      hardwareCsv,
+      kubeconfig,
+      config,
+    ].flat();
+    if (argv.report !== undefined) await checkOutputPath({ flag: 'report', path: argv.report, inputs });
     const where: VerifyOptions = {
       kubeconfig,
       context,

@@ -27,7 +27,8 @@ function refuseRepeats(argv: Arguments, declared: Record<string, string | string
 }
 
 async function main(words: string[]): Promise<void> {
-  const parser = yargs(words)
+  // yargs would take a lone dash for a flag.
+  const parser = yargs(words.map((word) => (word === '-' ? '/dev/stdin' : word)))
     .scriptName('refit')
     .usage('Plan and apply for bare-metal Kubernetes.\n\nUsage: $0 <command> [options]')
     .locale('en')

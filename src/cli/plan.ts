@@ -7,6 +7,7 @@ import { plainText } from '../support/terminal.js';
 import { defineCommand, Exit } from './command.js';
 import { clusterFlags, currentFlags, fileFlags, textFlag } from './options.js';
 import { outputFlags, printPlan, tell, warn } from './output.js';
+import { checkOutputPath } from './output-path.js';
 import { providerPlanFlags, providerRequestFrom } from './provider-options.js';
 
 const planFlags = {
@@ -47,6 +48,8 @@ export const command = defineCommand(
       return Exit.done;
     }
 
+    const inputs = [files, current, hardwareCsv, kubeconfig, config].flat();
+    if (argv.out !== undefined) await checkOutputPath({ flag: 'out', path: argv.out, inputs });
     const providers = providerRequestFrom(argv);
     const made = await plan({ ...options, files, hardwareCsv, pruneHardware, allowCreate, providers });
     if (argv.out !== undefined) await writePlan(argv.out, made);

@@ -4,6 +4,7 @@ import { count } from '../support/words.js';
 import { defineCommand, Exit } from './command.js';
 import { clusterFlags, textFlag } from './options.js';
 import { tell, warn } from './output.js';
+import { checkOutputPath } from './output-path.js';
 
 export const command = defineCommand(
   (parser) =>
@@ -12,6 +13,7 @@ export const command = defineCommand(
       .options(clusterFlags)
       .example('$0 snapshot --out snapshot.json', 'Save the state, then plan with --current snapshot.json'),
   async ({ out, kubeconfig, context }) => {
+    await checkOutputPath({ flag: 'out', path: out, inputs: [kubeconfig], isSnapshot: true });
     const taken = await snapshot({ kubeconfig, context, onWarning: warn });
     await writeSnapshot(out, taken);
     for (const type of taken.unreadable) warn(`you may not read ${type}, so the snapshot lacks it.`);

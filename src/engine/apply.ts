@@ -5,6 +5,7 @@ import type { ApplyOptions as ApplierOptions } from '../applier/options.js';
 import { requireIdentity, requireSameCluster, requireSound } from '../applier/refusals.js';
 import { type Verification, verifyPlan } from '../applier/verify.js';
 import { readClusterctlConfig } from '../inputs/clusterctl.js';
+import { lastingPaths } from '../inputs/files.js';
 import { readInputs } from '../inputs/inputs.js';
 import type { KubeApi } from '../kube/api.js';
 import { clusterIdentity, whoAmI } from '../kube/identity.js';
@@ -59,10 +60,12 @@ async function secretsFor(plan: Plan, options: SecretOptions): Promise<SecretSou
   const given =
     files.length > 0 || hardwareCsv ? await readInputs(files, { hardwareCsv, variables }) : undefined;
   // On another machine the recorded files are gone. That matters only if a secret is still to be written.
-  const recorded = await readInputs(plan.context.sources, { variables }).catch((error) => {
-    if (!(error instanceof RefitError)) throw error;
-    return undefined;
-  });
+  const recorded = await readInputs(await lastingPaths(plan.context.sources), { variables }).catch(
+    (error) => {
+      if (!(error instanceof RefitError)) throw error;
+      return undefined;
+    },
+  );
   const secrets: SecretSource = (source, path) =>
     given?.secrets(source, path) ?? recorded?.secrets(source, path);
   return withClassSecrets(secrets, plan.steps, await readClusterctlConfig({ path: options.config }), {

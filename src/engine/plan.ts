@@ -1,5 +1,6 @@
 import { readClusterctlConfig } from '../inputs/clusterctl.js';
 import { readInputs } from '../inputs/inputs.js';
+import { isStdin } from '../inputs/text.js';
 import { type ProviderRequest, providerRequestOf } from '../model/provider-request.js';
 import { observeCluster } from '../observe/cluster.js';
 import { observeFiles } from '../observe/files.js';
@@ -26,6 +27,8 @@ export interface PlanOptions extends ClassOptions, ClusterOptions, VariableOptio
 /** Reads the files, observes the current side and plans. It sends the cluster nothing but reads. */
 export async function plan(options: PlanOptions): Promise<Plan> {
   const { files = [], hardwareCsv, pruneHardware, allowCreate } = options;
+  if ([files, [hardwareCsv ?? ''], options.current ?? []].filter((paths) => paths.some(isStdin)).length > 1)
+    throw new RefitError('usage', 'only one of -f, -z and --current can read standard input.');
   const variables = await variablesFor(options);
   const inputs = await readInputs(files, { hardwareCsv, variables });
   const { desired, sources } = inputs;

@@ -8,7 +8,7 @@ import { systemClock } from '../support/clock.js';
 import { parseDuration } from '../support/duration.js';
 import { type Location, RefitError } from '../support/errors.js';
 import { isObject } from '../support/json.js';
-import { readText } from './files.js';
+import { readText } from './text.js';
 import { expand, type Variables } from './variables.js';
 import { type ParsedDocument, parseDocuments, sourceOf } from './yaml.js';
 

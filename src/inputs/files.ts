@@ -1,97 +1,94 @@
-import { createReadStream } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import writeFileAtomic from 'write-file-atomic';
 import { sortedBy } from '../support/collections.js';
-import { messageOf, RefitError } from '../support/errors.js';
-import { Limit, mebibytes } from './limits.js';
+import { RefitError } from '../support/errors.js';
+import { build, isKustomization } from './kustomize.js';
+import { Limit } from './limits.js';
+import { failingAt, isInherited, isStdin, readText, STDIN } from './text.js';
 
 export interface InputFile {
+  /** As messages name it. */
   file: string;
   text: string;
+  /** The path that it was read or built from. */
+  path?: string;
   /** Named as the hardware CSV, whatever its extension. */
   isHardware?: boolean;
   /** Found in a folder, where it may be meant for another program. */
   isFound?: boolean;
 }
 
+interface Entry {
+  path: string;
+  isHardware?: boolean;
+  isFound?: boolean;
+  /** It lies under a kustomization, which decides whether it is used, and how. */
+  isKustomized?: boolean;
+}
+
 const EXTENSIONS = /\.(ya?ml|json|[ct]sv)$/i;
+const SHEET = /\.[ct]sv$/i;
+const POLICY = /^\W*apiVersion\W+refit\b/m;
 
-const REASONS: Record<string, string> = {
-  ENOENT: 'no such file or folder',
-  EACCES: 'permission denied',
-  EISDIR: 'this is a folder, and a file is needed',
-};
-
-/** For the `catch` of a file operation. */
-function failingAt(file: string): (error: NodeJS.ErrnoException) => never {
-  return (error) => {
-    const reason = REASONS[error.code ?? ''] ?? messageOf(error);
-    throw new RefitError('bad-input', `${reason}.`, { location: { file }, cause: error });
-  };
-}
-
-/** UTF-8, or UTF-16 as PowerShell and Excel's "Unicode Text" write it. A pipe will do. */
-export async function readText(file: string): Promise<string> {
-  const refusal = (message: string) => new RefitError('bad-input', message, { location: { file } });
-  const tooLarge = `over the limit of ${mebibytes(Limit.fileBytes)} for a file.`;
-  if ((await stat(file).catch(failingAt(file))).size > Limit.fileBytes) throw refusal(tooLarge);
-  const bytes = Buffer.concat(
-    await createReadStream(file, { end: Limit.fileBytes }).toArray().catch(failingAt(file)),
-  );
-  if (bytes.length > Limit.fileBytes) throw refusal(tooLarge);
-  const text = legacyHookDecode(bytes);
-  if (text.includes('\0')) throw refusal('this is not a text file. Save it as UTF-8 YAML, JSON or CSV.');
-  return text;
-}
-
-/** A reader sees the old file or the new one, never a part. */
-export async function writeText(file: string, text: string): Promise<void> {
-  // The new file is renamed into place, which would replace a device or a pipe.
-  if ((await stat(file).catch(() => undefined))?.isFile() === false) {
-    throw new RefitError('bad-input', 'this is not a regular file, so it cannot be written.', {
-      location: { file },
-    });
-  }
-  await writeFileAtomic(file, text).catch(failingAt(file));
-}
-
-async function* filesUnder(folder: string): AsyncGenerator<string> {
+async function* entriesUnder(folder: string, isKustomized = false): AsyncGenerator<Entry> {
   const entries = await readdir(folder, { withFileTypes: true }).catch(failingAt(folder));
+  const builds = isKustomized ? undefined : entries.find(({ name }) => isKustomization(name));
   for (const entry of sortedBy(entries, ({ name }) => name)) {
     if (/^(\.|~\$|node_modules$)/.test(entry.name)) continue;
-    if (entry.isDirectory()) yield* filesUnder(join(folder, entry.name));
-    else if (EXTENSIONS.test(entry.name)) yield join(folder, entry.name);
+    const [path, isWithin] = [join(folder, entry.name), isKustomized || builds !== undefined];
+    if (entry === builds) yield { path, isFound: true };
+    else if (entry.isDirectory()) yield* entriesUnder(path, isWithin);
+    else if (EXTENSIONS.test(path))
+      yield { path, isFound: true, isKustomized: isWithin && !SHEET.test(path) };
   }
 }
 
-/** Files and folders, each file once however many of the paths lead to it. */
-export async function readFiles(paths: readonly string[], hardwareCsv?: string): Promise<InputFile[]> {
-  const files = new Map<string, Omit<InputFile, 'text'>>();
-  const add = async (entry: Omit<InputFile, 'text'>) => {
+/** Each file once, however many of the paths lead to it. */
+async function entriesOf(paths: readonly string[], hardwareCsv?: string): Promise<Entry[]> {
+  const entries = new Map<string, Entry>();
+  const add = async (entry: Entry) => {
     // A pipe has no real path.
-    const key = await realpath(entry.file).catch(() => entry.file);
-    if (!files.has(key) || !entry.isFound) files.set(key, entry);
-    if (files.size > Limit.files) {
+    const key = isStdin(entry.path) ? STDIN : await realpath(entry.path).catch(() => entry.path);
+    if (!entries.has(key) || !entry.isFound) entries.set(key, entry);
+    if (entries.size > Limit.files) {
       throw new RefitError('bad-input', `the folders hold more than the limit of ${Limit.files} files.`);
     }
   };
   for (const path of paths) {
-    const isFolder = (await stat(path).catch(failingAt(path))).isDirectory();
-    if (isFolder) for await (const file of filesUnder(path)) await add({ file, isFound: true });
-    else await add({ file: path });
+    const isFolder = !isStdin(path) && (await stat(path).catch(failingAt(path))).isDirectory();
+    if (isFolder) for await (const entry of entriesUnder(path)) await add(entry);
+    else await add({ path });
   }
-  if (hardwareCsv !== undefined) await add({ file: hardwareCsv, isHardware: true });
+  if (hardwareCsv !== undefined) await add({ path: hardwareCsv, isHardware: true });
+  return [...entries.values()];
+}
 
-  const read: InputFile[] = [];
-  for (const entry of files.values()) {
-    const text = await readText(entry.file);
-    // A command that failed to write the file leaves it so, and it would plan as "no changes".
-    if (!entry.isFound && text.trim() === '') {
-      throw new RefitError('bad-input', 'this file is empty.', { location: { file: entry.file } });
-    }
-    read.push({ ...entry, text });
+async function read({ path, isHardware, isFound, isKustomized }: Entry): Promise<InputFile> {
+  if (isKustomization(path) && !isKustomized) return { ...(await build(path)), path };
+  const [file, text] = [isStdin(path) ? STDIN : path, await readText(path)];
+  // A command that failed to write the file leaves it so, and it would plan as "no changes".
+  if (!isFound && text.trim() === '') {
+    throw new RefitError('bad-input', 'this file is empty.', { location: { file } });
   }
-  return read;
+  return { file, text, path, isHardware, isFound };
+}
+
+/** Files, folders and standard input. A kustomization is built, and stands for the YAML under it. */
+export async function readFiles(paths: readonly string[], hardwareCsv?: string): Promise<InputFile[]> {
+  const files: InputFile[] = [];
+  const kustomized: InputFile[] = [];
+  for (const entry of await entriesOf(paths, hardwareCsv))
+    (entry.isKustomized ? kustomized : files).push(await read(entry));
+  // No cluster takes a Policy, so a kustomization seldom lists the one that lies beside it.
+  const hasPolicy = ({ text }: InputFile) => POLICY.test(text);
+  const isListed = files.some((file) => isKustomization(file.path ?? '') && hasPolicy(file));
+  return isListed ? files : [...files, ...kustomized.filter(hasPolicy)];
+}
+
+/** Those of the paths that a later run can read without waiting for somebody to write to them. */
+export async function lastingPaths(paths: readonly string[]): Promise<string[]> {
+  const lasts = async (path: string) =>
+    !isInherited(path) && (await stat(path).catch(() => undefined))?.isFile();
+  const answers = await Promise.all(paths.map(lasts));
+  return paths.filter((_, index) => answers[index]);
 }

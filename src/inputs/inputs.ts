@@ -10,6 +10,8 @@ import { sameJson } from '../support/json.js';
 import { objectsIn } from './documents.js';
 import { type InputFile, readFiles } from './files.js';
 import { type CsvHost, readHardware } from './hardware-csv.js';
+import { requireOneManagementCluster } from './management.js';
+import { refuseCiphertext } from './sops.js';
 import { expand, type Variables } from './variables.js';
 import { withWorkflowsPlaced } from './workflows.js';
 import { parseDocuments, sourceOf } from './yaml.js';
@@ -37,6 +39,7 @@ export function inputsFrom(all: readonly InputFile[], { variables = {} }: InputO
   const files = all
     .map((file) => ({ ...file, text: file.text.replace(/^\ufeff+/, '') }))
     .filter((file) => !isForAnotherProgram(file));
+  for (const { file, text } of files) refuseCiphertext(sourceOf(text, file));
   const sheets = files.filter(isSheet);
   const hosts = readHardware(sheets);
   const documents = bySource(
@@ -44,6 +47,7 @@ export function inputsFrom(all: readonly InputFile[], { variables = {} }: InputO
       files.filter((file) => !isSheet(file)).flatMap((file) => documentsOf(file, variables)),
     ),
   );
+  requireOneManagementCluster([...documents.values()]);
   return {
     desired: {
       documents: [...documents.values()].map((document) => ({
@@ -53,7 +57,7 @@ export function inputsFrom(all: readonly InputFile[], { variables = {} }: InputO
       hosts: sheets.length > 0 ? hosts.map((host) => host.row) : undefined,
     },
     secrets: secretsOf(documents, hosts),
-    sources: files.map(({ file }) => file),
+    sources: files.map(({ file, path = file }) => path),
   };
 }
 
@@ -70,9 +74,9 @@ export function isSavedByRefit(text: string): boolean {
 export function isForAnotherProgram(input: InputFile): boolean {
   const { file, text, isFound } = input;
   if (!isFound) return false;
-  if (isSheet(input)) return !/hostname|ip.address/i.test(text);
+  if (isSheet(input)) return !/hostname|ip.address|\bENC\[/i.test(text);
   return (
-    /^(kustomization|Chart|metadata)\.ya?ml$/.test(basename(file)) ||
+    /^(Chart|metadata)\.ya?ml$/.test(basename(file)) ||
     isSavedByRefit(text) ||
     /^current-context:/m.test(text) ||
     !/^kind\s*:|\bapiVersion["']?\s*:/im.test(text)
@@ -94,6 +98,7 @@ function documentsOf({ file, text }: InputFile, variables: Variables | false): D
   }
   const source = sourceOf(text.replace(/\r\n?/g, '\n'), file);
   const expanded = variables && takesVariables(text) ? expand(source, variables) : source;
+  if (expanded !== source) refuseCiphertext(expanded);
   return parseDocuments(expanded).flatMap(objectsIn);
 }
 

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
-import { readText } from '../inputs/files.js';
+import { readText } from '../inputs/text.js';
 import { parseYaml } from '../inputs/yaml.js';
 import { RefitError } from '../support/errors.js';
 import { listOf } from '../support/words.js';

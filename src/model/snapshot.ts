@@ -18,6 +18,8 @@ const workloadSchema = z.object({
   unreachable: z.string().optional(),
   /** Why its budgets, volumes and pods could not be read, when the rest could. */
   drainsUnread: z.string().optional(),
+  /** Its volumes, hostPaths and Node labels were read. Older snapshots lack that. */
+  storageRead: z.literal(true).optional(),
   objects: z.array(kubeObjectSchema),
 });
 
@@ -50,6 +52,8 @@ export const snapshotSchema = z.object({
   workloads: z.record(z.string(), workloadSchema),
   /** Absent when they were not read. */
   helmReleases: z.array(helmReleaseSchema).optional(),
+  /** By `typeKey` and then by version, the schemas of the CRDs that could be read. */
+  schemas: z.record(z.string(), z.record(z.string(), jsonObjectSchema)).optional(),
 });
 
 export type Snapshot = z.infer<typeof snapshotSchema>;

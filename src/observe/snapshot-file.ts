@@ -1,5 +1,5 @@
-import { writeText } from '../inputs/files.js';
 import { parseSaved, type SavedFormat, validateSaved } from '../inputs/saved.js';
+import { writeText } from '../inputs/text.js';
 import { type Snapshot, snapshotSchema } from '../model/snapshot.js';
 
 const FORMAT: SavedFormat<Snapshot> = { name: 'snapshot', version: 1, schema: snapshotSchema };

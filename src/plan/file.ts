@@ -1,5 +1,5 @@
-import { readText, writeText } from '../inputs/files.js';
 import { parseSaved, type SavedFormat, validateSaved } from '../inputs/saved.js';
+import { readText, writeText } from '../inputs/text.js';
 import { RefitError } from '../support/errors.js';
 import { diffFields } from '../support/fields.js';
 import { objectsAt, textAt } from '../support/json.js';

@@ -2,7 +2,8 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { checkReportPath, writeReport } from '../../src/cli/report.js';
+import { checkOutputPath } from '../../src/cli/output-path.js';
+import { writeReport } from '../../src/cli/report.js';
 import { rehearse } from '../../src/engine/apply.js';
 import { readPlan } from '../../src/plan/file.js';
 import { refit } from '../support/cli.js';
@@ -35,9 +36,9 @@ test.each([
 test.each([
   [join(folder, 'missing', 'run.md'), 'its folder is missing'],
   [folder, 'it is not a regular file'],
-  [`./${PLAN}`, 'that is the plan'],
+  [`./${PLAN}`, 'that is one of the inputs'],
 ])('a path that could not take it is refused beforehand: %#', async (path, reason) => {
-  await expect(checkReportPath(path, PLAN)).rejects.toThrow(reason);
+  await expect(checkOutputPath({ flag: 'report', path: path, inputs: [PLAN] })).rejects.toThrow(reason);
 });
 
 test('a rehearsal lets the event loop run, so Ctrl-C is heard', async () => {

@@ -11,8 +11,8 @@ import {
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { writeText } from '../../src/inputs/files.js';
 import { readInputs } from '../../src/inputs/inputs.js';
+import { writeText } from '../../src/inputs/text.js';
 
 let folder;
 const write = (name, content) => {
@@ -29,7 +29,6 @@ afterEach(() => rmSync(folder, { recursive: true }));
 test('a folder is read in order and once, without the files of other programs', async () => {
   mkdirSync(join(folder, '.github'));
   write('.github/ci.yaml', 'kind: broken');
-  write('kustomization.yaml', 'kind: Kustomization');
   write('plan.json', '{"formatVersion": 1, "steps": [{"kind": "spec.update"}]}');
   write('values.yaml', 'replicas: 2');
   write('budget.csv', 'item,cost');
