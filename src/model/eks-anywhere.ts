@@ -1,8 +1,19 @@
 import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
 import { type KubeObject, type ObjectRef, objectKey, refOf } from '../kube/objects.js';
 import { isDefined, sum, uniqueBy } from '../support/collections.js';
-import { type Json, type JsonObject, numberAt, objectAt, objectsAt, textAt } from '../support/json.js';
+import {
+  type Json,
+  type JsonObject,
+  numberAt,
+  objectAt,
+  objectsAt,
+  textAt,
+  withValue,
+} from '../support/json.js';
 import type { Objects } from './objects.js';
+
+/** Where EKS Anywhere keeps the login that its nodes use for the registry mirror. */
+export const MIRROR_LOGIN = { ...Kind.secret, namespace: EKSA_NAMESPACE, name: 'registry-credentials' };
 
 /** The config that a reference names. It is always in its Cluster's namespace. */
 export function configRef(
@@ -46,6 +57,32 @@ export function isReconciled(cluster: KubeObject, objects: Objects): boolean {
     numberAt(cluster, 'status.reconciledGeneration') === cluster.metadata.generation &&
     numberAt(cluster, 'status.childrenReconciledGeneration') === sum(generations)
   );
+}
+
+/** The failures that a change to the hardware can clear. The controller then carries out the edit by itself. */
+export function hardwareFailureOf(cluster: KubeObject): 'HardwareInvalid' | 'MachineInvalid' | undefined {
+  const reason = textAt(cluster, 'status.failureReason');
+  return reason === 'HardwareInvalid' || reason === 'MachineInvalid' ? reason : undefined;
+}
+
+/**
+ * A Cluster with what the controller writes back into each `kubeletConfiguration` as it renders it, in
+ * `pkg/providers/tinkerbell/template.go`. With these fields or without, the templates are the same.
+ */
+export function withKubeletDefaults<Holder extends JsonObject>(cluster: Holder): Holder {
+  const resolvConf = textAt(cluster, 'spec.clusterNetwork.dns.resolvConf.path');
+  const defaults = {
+    tlsCipherSuites: ['TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256'],
+    ...(resolvConf && { resolvConf }),
+  };
+  const workers = objectsAt(cluster, 'spec.workerNodeGroupConfigurations').map(
+    (_group, index) => `workerNodeGroupConfigurations.${index}`,
+  );
+  return ['controlPlaneConfiguration', ...workers].reduce((filled, group) => {
+    const path = `spec.${group}.kubeletConfiguration`;
+    const given = objectAt(filled, path);
+    return given ? withValue(filled, path, { ...defaults, ...given }) : filled;
+  }, cluster);
 }
 
 /** The installed Bundles that a Cluster's spec names, by `bundlesRef` or else by `eksaVersion`. */

@@ -1,6 +1,7 @@
 import { EKSA_NAMESPACE, Kind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
 import { isType, keyOf, objectName } from '../../kube/objects.js';
+import type { GitOpsTool } from '../../model/gitops.js';
 import { annotationOf } from '../../model/marks.js';
 import { redactedPaths } from '../../model/secrets.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
@@ -90,12 +91,12 @@ export function* checkPrerequisites({ current, desired }: Subject): Generator<Fi
   }
 }
 
-export function* checkOneMerge({ desired }: Subject, rounds: Round[]): Generator<Finding> {
+export function* checkOneMerge({ desired }: Subject, rounds: Round[], tool: GitOpsTool): Generator<Finding> {
   const [first] = rounds;
   if (!first || rounds.length === 1) return;
   const titles = rounds.map(({ title }) => title).join(', then ');
   const message =
-    `Flux applies a merge in one write, and this change needs ${rounds.length} (${titles}). ` +
+    `${tool} applies a merge in one write, and this change needs ${rounds.length} (${titles}). ` +
     `First commit only ${listOf(first.writes.flatMap(describeEdits))}. Apply that, then plan the rest.`;
   yield blocker('gitops-several-rounds', message, placeOf(desired.cluster));
 }

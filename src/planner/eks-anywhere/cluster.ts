@@ -1,3 +1,4 @@
+import type { GitOpsTool } from '../../model/gitops.js';
 import type { Finding } from '../../plan/finding.js';
 import type { Round } from '../change.js';
 import { checkOneMerge, checkPrerequisites, checkUnwritable } from './cautions.js';
@@ -20,11 +21,11 @@ interface PlannedRounds {
 const isError = ({ severity }: Finding) => severity === 'error';
 
 /** Plans one cluster whose specs could be read on both sides. */
-export function planCluster(subject: Subject, isUnderFlux: boolean): PlannedRounds {
+export function planCluster(subject: Subject, gitOpsTool: GitOpsTool | undefined): PlannedRounds {
   const invalid = checkValidity(subject.desired);
   const hasEdits = editedConfigs(subject).length > 0 || isUnreconciled(subject);
   const { rounds, findings } = hasEdits ? planEdits(subject, !invalid.some(isError)) : planLeftovers(subject);
-  if (isUnderFlux) findings.push(...checkOneMerge(subject, rounds));
+  if (gitOpsTool) findings.push(...checkOneMerge(subject, rounds, gitOpsTool));
   return { rounds, findings: [...invalid, ...checkUnwritable(subject), ...findings] };
 }
 

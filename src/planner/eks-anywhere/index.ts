@@ -2,7 +2,7 @@ import { EKSA_NAMESPACE, Kind } from '../../kube/kinds.js';
 import { isType, type KubeObject, keyOf, refTo } from '../../kube/objects.js';
 import { clusterKey } from '../../model/cluster.js';
 import type { Document } from '../../model/desired.js';
-import { isOwnedByFlux } from '../../model/flux.js';
+import { type GitOpsTool, gitOpsToolOf } from '../../model/gitops.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { sortedBy, uniqueBy } from '../../support/collections.js';
 import { textAt } from '../../support/json.js';
@@ -11,7 +11,7 @@ import type { ClusterChange, ClusterContribution } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { planCluster } from './cluster.js';
 import { type Loaded, loadSpecs } from './load.js';
-import { configsOf, nameOf, placeOf } from './specs.js';
+import { configsOf, nameOf, placeOf, type Specs } from './specs.js';
 import { checkValidity } from './validity.js';
 
 const CONFIG_KINDS = [
@@ -55,11 +55,13 @@ function planDocument(
   const stored = objects.get(refTo(document.object));
   const live = stored && clusters.get(clusterKey(id));
   const current = stored && loadSpecs(stored, objects);
+  const gitOpsTool = stored && gitOpsToolOver(stored, current?.specs);
   const change: ClusterChange = {
     ...id,
     manager: 'eks-anywhere',
     object: refTo(document.object),
-    gitOps: stored !== undefined && isUnderFlux(stored),
+    gitOps: gitOpsTool !== undefined,
+    gitOpsTool,
     from: current?.specs?.cluster.spec.kubernetesVersion,
     to: desired?.cluster.spec.kubernetesVersion,
     live,
@@ -68,7 +70,7 @@ function planDocument(
   };
   if (live?.controlPlane && current?.specs && desired) {
     const subject = { context, live, current: current.specs, desired };
-    const { rounds, findings } = planCluster(subject, change.gitOps);
+    const { rounds, findings } = planCluster(subject, gitOpsTool);
     return { change: { ...change, rounds }, findings };
   }
 
@@ -77,8 +79,11 @@ function planDocument(
   return { change, findings };
 }
 
-function isUnderFlux(cluster: KubeObject): boolean {
-  return textAt(cluster, 'spec.gitOpsRef.name') !== undefined || isOwnedByFlux(cluster);
+/** A tool that applies only the machine configs would undo a write to them just the same. */
+function gitOpsToolOver(cluster: KubeObject, specs: Specs | undefined): GitOpsTool | undefined {
+  const configs = specs ? [specs.datacenter, ...specs.machines.values(), ...specs.templates.values()] : [];
+  const owner = gitOpsToolOf(cluster, ...configs.map(({ object }) => object));
+  return owner ?? (textAt(cluster, 'spec.gitOpsRef.name') === undefined ? undefined : 'Flux');
 }
 
 function unsupportedProvider(document: Document): Finding {
