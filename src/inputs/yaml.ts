@@ -14,9 +14,9 @@ import {
 import type { DocumentPath } from '../model/desired.js';
 import { type Location, RefitError } from '../support/errors.js';
 import { isObject, type Json, type JsonObject } from '../support/json.js';
+import { kubectlTags } from '../support/yaml-scalars.js';
 import { Limit, mebibytes } from './limits.js';
 import { causeOf } from './yaml-faults.js';
-import { kubectlTags } from './yaml-scalars.js';
 
 /** Text to be parsed, which knows where in the user's file each character came from. */
 export interface Source {

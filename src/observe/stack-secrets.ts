@@ -1,13 +1,11 @@
 import { type KubeReader, unlessForbidden } from '../kube/api.js';
-import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
+import { Kind } from '../kube/kinds.js';
 import { type KubeObject, keyOf } from '../kube/objects.js';
+import { MIRROR_LOGIN } from '../model/eks-anywhere.js';
 import type { SecretSource } from '../model/secrets.js';
 import { datacenterOf, runsStack } from '../model/stack.js';
 import { isDefined } from '../support/collections.js';
 import { textAt } from '../support/json.js';
-
-/** Where EKS Anywhere keeps the login that its nodes use for the registry mirror. */
-const MIRROR_LOGIN = { ...Kind.secret, namespace: EKSA_NAMESPACE, name: 'registry-credentials' };
 
 /**
  * The kernel arguments and URLs that can hold a secret, in full, as the stack should have them now. The files

@@ -4,8 +4,8 @@ const BOOLEAN = 'tag:yaml.org,2002:bool';
 const INTEGER = 'tag:yaml.org,2002:int';
 const FLOAT = 'tag:yaml.org,2002:float';
 
-function scalar(tag: string, test: RegExp, resolve: (text: string) => unknown): ScalarTag {
-  return { tag, default: true, test, resolve };
+function scalar(tag: string, test: RegExp, resolve: (text: string) => boolean | number | string) {
+  return { tag, default: true, test, resolve } satisfies ScalarTag;
 }
 
 function numberOf(text: string): number | string {
@@ -27,4 +27,13 @@ export function kubectlTags(coreTags: Tags): Tags {
   const isKept = (tag: Tags[number]) =>
     typeof tag === 'string' || ![BOOLEAN, INTEGER, FLOAT].includes(tag.tag);
   return [...coreTags.filter(isKept), ...KUBECTL_SCALARS];
+}
+
+/** What Kubernetes' YAML reader puts in a text field when this is written there with no quotes. */
+export function readUnquoted(text: string): string {
+  if (/^(~|null|Null|NULL)$/.test(text)) return '';
+  const value = KUBECTL_SCALARS.find(({ test }) => test.test(text))?.resolve(text) ?? text;
+  // A fraction is printed as a 32-bit float. See convertToJSONableObject in sigs.k8s.io/yaml.
+  const isFraction = typeof value === 'number' && !Number.isInteger(value);
+  return String(isFraction ? Number(value.toPrecision(7)) : value);
 }
