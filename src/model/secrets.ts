@@ -132,3 +132,8 @@ export function redactFields<Fields extends JsonObject>(fields: Fields, kind?: s
 export function redactedPaths(value: Json, path = ''): string[] {
   return [...textsOf(value, path)].filter(([, text]) => text.includes(REDACTED)).map(([at]) => at);
 }
+
+/** Each mark as a plain `(secret)`, which is the same in every run. */
+export function blanked<Value extends Json>(value: Value): Value {
+  return mapTexts(value, (text) => text.replace(/(?<=\(secret\))<~?[0-9a-f]+>/g, ''));
+}

@@ -21,6 +21,10 @@ export const planSchema = z.object({
   clusters: z.array(plannedClusterSchema),
   /** In an order that could be run one by one. Where steps compete for spares, the earlier goes first. */
   steps: z.array(anyStepSchema),
+  /** By host, the server that was approved under that name. Plans of older releases have none. */
+  servers: z
+    .record(z.string(), z.object({ macs: z.array(z.string()), disks: z.array(z.string()) }))
+    .optional(),
   findings: z.array(findingSchema),
   forecast: forecastSchema,
   /** What differs between two makings of the same plan. */
