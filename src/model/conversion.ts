@@ -1,6 +1,14 @@
 import { type KubeObject, splitApiVersion } from '../kube/objects.js';
 import { parseDuration, SECOND } from '../support/duration.js';
-import { applyMergePatch, isObject, type Json, type JsonObject, nested, valueAt } from '../support/json.js';
+import {
+  applyMergePatch,
+  isObject,
+  type Json,
+  type JsonObject,
+  nested,
+  sameJson,
+  valueAt,
+} from '../support/json.js';
 import type { ClusterApiVersion } from './api-versions.js';
 import { argumentList, argumentMap } from './kubeadm/extra-args.js';
 
@@ -230,22 +238,52 @@ function moved(object: JsonObject, moves: Move[], to: ClusterApiVersion): JsonOb
   );
 }
 
-/** An empty list of taints overrides kubeadm's default, and patches and variables are the user's own data. */
-const MEANINGFUL_WHEN_EMPTY = new Set(['taints', 'patches', 'variables', 'value', 'spec']);
+/** Paths at or under which a user writes any JSON: a variable's or a patch's value, or a schema's samples. */
+export const RAW_JSON = /\.(value|default|example|enum)(\.|\[|$)/;
 
-/** v1beta2's schemas refuse the empty strings, lists and objects that v1beta1's took for unset. */
-function withoutEmpties(object: JsonObject): JsonObject {
-  const members = Object.entries(object).flatMap(([key, member]): [string, Json][] => {
-    if (member === undefined || member === null) return [];
-    if (key === 'labels' || key === 'annotations') return isEmpty(member) ? [] : [[key, member]];
-    const pruned = isObject(member) ? withoutEmpties(member) : member;
-    return isEmpty(pruned) && !MEANINGFUL_WHEN_EMPTY.has(key) ? [] : [[key, pruned]];
-  });
-  return Object.fromEntries(members);
+/** A blank value is a value in a map, and so is an empty list of taints, which overrides kubeadm's default. */
+export const KEPT_WHEN_BLANK =
+  /([lL]abels|annotations|xtraArgs|featureGates)\.|(nodeRegistration\.taints|\.dataSecretName)$/;
+
+/** v1beta1's flags that are no pointers. See `Convert_bool_To_Pointer_bool` in Cluster API's `api/`. */
+const PLAIN_FLAGS = new Set([
+  ...['paused', 'append', 'readOnly', 'strict', 'useExperimentalRetryJoin'],
+  ...['unsafeSkipCAVerification', 'insecureSkipTLSVerify', 'provideClusterInfo'],
+  ...['controlPlane', 'infrastructureCluster', 'uniqueItems', 'exclusiveMaximum', 'exclusiveMinimum'],
+  ...['x-kubernetes-preserve-unknown-fields', 'x-kubernetes-int-or-string'],
+]);
+
+/** These sections are required, or mean something, even when they are empty. */
+const KEPT_SECTION = /(^|\.)(spec|selector)$|\.openAPIV3Schema\b/;
+
+/** Says of a value at a path, in which a list's items read `[]`, whether it is left out. */
+export type IsUnset = (value: Json, path: string) => boolean;
+
+/** What a v1beta1 file may write and yet leave unset. On the way to v1beta2, empty sections go too. */
+export function unsetInV1beta1(stored: ClusterApiVersion): IsUnset {
+  return (value, path) => {
+    if (RAW_JSON.test(path) || KEPT_WHEN_BLANK.test(path)) return false;
+    if (value === false) return PLAIN_FLAGS.has(path.slice(path.lastIndexOf('.') + 1));
+    if (!isObject(value)) return value === '' || (Array.isArray(value) && value.length === 0);
+    return stored === 'v1beta2' && !KEPT_SECTION.test(path) && sameJson(value, {});
+  };
 }
 
-function isEmpty(value: Json): boolean {
-  return value === '' || (typeof value === 'object' && Object.keys(value ?? {}).length === 0);
+/** A copy without the members, at any depth, that are unset. A list keeps all its items. */
+export function withoutMembers<Value extends Json>(value: Value, isUnset: IsUnset, path = ''): Value {
+  const visit = (node: Json, at: string): Json => {
+    if (Array.isArray(node)) return node.map((item) => visit(item, `${at}[]`));
+    if (!isObject(node)) return node;
+    const members = Object.entries(node).flatMap(([key, member]) => {
+      if (member === undefined) return [];
+      const memberPath = at === '' ? key : `${at}.${key}`;
+      const kept = visit(member, memberPath);
+      return isUnset(kept, memberPath) ? [] : [[key, kept]];
+    });
+    return Object.fromEntries(members);
+  };
+  // Only optional members are taken out, so the shape is the one that came in.
+  return visit(value, path) as Value;
 }
 
 /** The generation of one of Cluster API's own kinds. A provider's kinds have versions of their own. */
@@ -255,12 +293,21 @@ export function generationOf({ apiVersion, kind }: KubeObject): ClusterApiVersio
   return version === 'v1beta1' || version === 'v1beta2' ? version : undefined;
 }
 
-/** The object as a server of that generation would store its spec. Any other kind comes back as it is. */
-export function inGeneration(object: KubeObject, to: ClusterApiVersion | undefined): KubeObject {
+/** The object with its fields where that generation keeps them. Any other kind comes back as it is. */
+export function withFieldsMoved(object: KubeObject, to: ClusterApiVersion | undefined): KubeObject {
   const from = generationOf(object);
   if (!from || !to || from === to) return object;
   const apiVersion = `${splitApiVersion(object.apiVersion).group}/${to}`;
   if (!isObject(object.spec)) return { ...object, apiVersion };
-  const spec = moved(object.spec, MOVES.get(object.kind) ?? [], to);
-  return { ...object, apiVersion, spec: to === 'v1beta2' ? withoutEmpties(spec) : spec };
+  return { ...object, apiVersion, spec: moved(object.spec, MOVES.get(object.kind) ?? [], to) };
+}
+
+/** The object as a server of that generation would store its spec. Any other kind comes back as it is. */
+export function inGeneration(object: KubeObject, to: ClusterApiVersion | undefined): KubeObject {
+  const converted = withFieldsMoved(object, to);
+  if (converted === object || to !== 'v1beta2' || !isObject(converted.spec)) return converted;
+  const isUnset = unsetInV1beta1(to);
+  const isDropped: IsUnset = (value, path) =>
+    (value === null && !RAW_JSON.test(path)) || isUnset(value, path);
+  return { ...converted, spec: withoutMembers(converted.spec, isDropped, 'spec') };
 }

@@ -36,7 +36,7 @@ export function shapeOf(value: Json | undefined, keptKey?: string): Json {
     return value.every(isObject) ? value.map((item) => shapeOf(item, key)) : 0;
   }
   if (!isObject(value)) return 0;
-  const members = Object.entries(value).filter(([, member]) => member !== undefined);
+  const members = Object.entries(value).filter(([, member]) => member !== undefined && member !== null);
   return Object.fromEntries(
     members.map(([key, member]) => [key, key === keptKey ? member : shapeOf(member)]),
   );
@@ -75,11 +75,17 @@ function shapeOfManaged(fields: Json | undefined): Json {
   return named.length > 0 ? named : 0;
 }
 
+/** The file as kubectl or Argo CD last applied it, client-side. Unlike a record, it has the values. */
+export function lastAppliedTo(live: KubeObject): JsonObject | undefined {
+  return parsedObject(annotationOf(live, Annotation.lastApplied));
+}
+
 function inferredFields(live: KubeObject): FieldRecord | undefined {
-  const lastApplied = parsedObject(annotationOf(live, Annotation.lastApplied));
+  const lastApplied = lastAppliedTo(live);
   if (lastApplied) return fieldsOf(lastApplied);
   const entry = live.metadata.managedFields?.findLast(
-    ({ manager, operation, fieldsV1 }) =>
+    ({ manager, operation, subresource, fieldsV1 }) =>
+      !subresource &&
       FILE_MANAGER.test(String(manager)) &&
       (operation === 'Apply' || KNOWN_DEFAULTS.includes(live.kind)) &&
       objectAt(fieldsV1, 'f:spec'),
@@ -88,9 +94,13 @@ function inferredFields(live: KubeObject): FieldRecord | undefined {
   return isObject(shape) ? fieldsOf({ ...shape, apiVersion: entry?.apiVersion }) : undefined;
 }
 
-/** refit's own record, else kubectl's, else the API server's; in the generation that `live` was read in. */
-export function recordedFields(live: KubeObject): FieldRecord | undefined {
-  const record = parsedObject(annotationOf(live, Mark.fields)) ?? inferredFields(live);
+/**
+ * refit's own record, else kubectl's, else the API server's; in the generation that `live` was read in. A GitOps
+ * tool knows nothing of refit's, which is then from before it took over.
+ */
+export function recordedFields(live: KubeObject, gitOps: boolean): FieldRecord | undefined {
+  const own = gitOps ? undefined : parsedObject(annotationOf(live, Mark.fields));
+  const record = own ?? inferredFields(live);
   if (!record) return undefined;
   const written = { ...live, apiVersion: textAt(record, 'apiVersion') ?? live.apiVersion, spec: record.spec };
   return { ...record, spec: inGeneration(written, generationOf(live)).spec };

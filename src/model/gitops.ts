@@ -7,7 +7,7 @@ export const GITOPS_TOOLS = ['Flux', 'Argo CD'] as const;
 
 export type GitOpsTool = (typeof GITOPS_TOOLS)[number];
 
-const FLUX_LABELS = ['kustomize.toolkit.fluxcd.io/name', 'helm.toolkit.fluxcd.io/name'];
+const FLUX_CONTROLLERS = ['kustomize.toolkit.fluxcd.io', 'helm.toolkit.fluxcd.io'];
 const ARGO_TRACKING_ID = 'argocd.argoproj.io/tracking-id';
 /** The tracking label that Argo CD's own chart configures. Nothing else sets it. */
 const ARGO_LABEL = 'argocd.argoproj.io/instance';
@@ -15,33 +15,73 @@ const ARGO_LABEL = 'argocd.argoproj.io/instance';
 const INSTANCE_LABEL = 'app.kubernetes.io/instance';
 const ARGO_MANAGER = /^argocd-(application-)?controller$/;
 
-/** The tool that applies any of these live objects from git, and so would undo a direct write. */
-export function gitOpsToolOf(...objects: (KubeObject | undefined)[]): GitOpsTool | undefined {
-  const present = objects.filter(isDefined);
-  if (present.some((object) => FLUX_LABELS.some((label) => hasLabel(object, label)))) return 'Flux';
-  return present.some((object) => isTrackedById(object) || isTrackedByLabel(object)) ? 'Argo CD' : undefined;
+const MARKS = [
+  ...FLUX_CONTROLLERS.flatMap((prefix) => [`labels.${prefix}/name`, `labels.${prefix}/namespace`]),
+  ...[ARGO_LABEL, INSTANCE_LABEL, 'app.kubernetes.io/managed-by'].map((label) => `labels.${label}`),
+  ...[ARGO_TRACKING_ID, 'argocd.argoproj.io/installation-id'].map((name) => `annotations.${name}`),
+  ...['name', 'namespace'].map((part) => `annotations.meta.helm.sh/release-${part}`),
+].map((path) => `metadata.${path}`);
+
+/** Whether a tool adds this field to what it applies, so that no file has it. */
+export function isGitOpsMark(path: string): boolean {
+  return MARKS.includes(path);
 }
 
-function hasLabel({ metadata }: KubeObject, label: string): boolean {
-  return metadata.labels?.[label] !== undefined;
+export interface GitOpsOwner {
+  tool: GitOpsTool;
+  /** The Kustomization, HelmRelease or Application. It is empty where a tracking label of the site's own has it. */
+  source: string;
+}
+
+/** Who applies this live object from git, and so would undo a direct write. */
+export function gitOpsOwnerOf(object: KubeObject): GitOpsOwner | undefined {
+  const { labels = {} } = object.metadata;
+  const flux = FLUX_CONTROLLERS.find((prefix) => labels[`${prefix}/name`] !== undefined);
+  if (flux) return { tool: 'Flux', source: `${labels[`${flux}/namespace`]}/${labels[`${flux}/name`]}` };
+  const source = applicationInId(object) ?? labels[ARGO_LABEL] ?? applicationInLabel(object);
+  return source === undefined ? undefined : { tool: 'Argo CD', source };
+}
+
+/** The tool that applies any of these live objects. */
+export function gitOpsToolOf(...objects: (KubeObject | undefined)[]): GitOpsTool | undefined {
+  return objects.map((object) => object && gitOpsOwnerOf(object)).find(isDefined)?.tool;
 }
 
 /**
  * The id reads `app:group/kind:namespace/name`. One that a controller has copied names another object, and
  * Argo CD ignores it. See `isSelfReferencedObj` in its `controller/state.go`.
  */
-function isTrackedById(object: KubeObject): boolean {
+function applicationInId(object: KubeObject): string | undefined {
   const { group, kind, namespace, name } = refTo(object);
-  return annotationOf(object, ARGO_TRACKING_ID)?.endsWith(`:${group}/${kind}:${namespace}/${name}`) === true;
+  const id = annotationOf(object, ARGO_TRACKING_ID);
+  return id?.endsWith(`:${group}/${kind}:${namespace}/${name}`) ? id.slice(0, id.indexOf(':')) : undefined;
 }
 
 /** A site may choose any label for tracking, so each one that Argo CD has set counts. */
-function isTrackedByLabel(object: KubeObject): boolean {
-  if (hasLabel(object, ARGO_LABEL)) return true;
-  return (object.metadata.managedFields ?? []).some(
-    ({ manager, fieldsV1 }) =>
-      ARGO_MANAGER.test(String(manager)) &&
-      (hasLabel(object, INSTANCE_LABEL) ||
-        Object.keys(objectAt(fieldsV1, 'f:metadata.f:labels') ?? {}).some((key) => key.startsWith('f:'))),
+function applicationInLabel({ metadata }: KubeObject): string | undefined {
+  const entries = metadata.managedFields?.filter(({ manager }) => ARGO_MANAGER.test(String(manager))) ?? [];
+  if (entries.length === 0) return undefined;
+  const fields = entries.flatMap(({ fieldsV1 }) =>
+    Object.keys(objectAt(fieldsV1, 'f:metadata.f:labels') ?? {}),
   );
+  return metadata.labels?.[INSTANCE_LABEL] ?? (fields.some((field) => field !== '.') ? '' : undefined);
+}
+
+/** Whether its tool has been told to leave the object in the cluster once git no longer has it. */
+export function isKeptFromPruning(object: KubeObject): boolean {
+  return (
+    fluxSetting(object, 'prune') === 'disabled' ||
+    isSkippedByFlux(object) ||
+    annotationOf(object, 'helm.sh/resource-policy') === 'keep' ||
+    /\bPrune=false\b/.test(annotationOf(object, 'argocd.argoproj.io/sync-options') ?? '')
+  );
+}
+
+export function isSkippedByFlux(object: KubeObject): boolean {
+  return fluxSetting(object, 'reconcile') === 'disabled';
+}
+
+function fluxSetting(object: KubeObject, setting: string): string | undefined {
+  const key = `kustomize.toolkit.fluxcd.io/${setting}`;
+  return annotationOf(object, key) ?? object.metadata.labels?.[key];
 }

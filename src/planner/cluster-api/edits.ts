@@ -1,16 +1,18 @@
 import { type KubeObject, keyOf, objectKey, objectName, refTo } from '../../kube/objects.js';
-import { generationOf, goDuration, inGeneration } from '../../model/conversion.js';
+import { generationOf, inGeneration } from '../../model/conversion.js';
 import type { Document } from '../../model/desired.js';
-import { fieldsOf } from '../../model/field-record.js';
+import { fieldsOf, lastAppliedTo } from '../../model/field-record.js';
 import { Mark } from '../../model/marks.js';
 import { documentSource, redactedPaths } from '../../model/secrets.js';
+import { asStored } from '../../model/stored.js';
 import { type Finding, warning } from '../../plan/finding.js';
 import { creation, type ObjectWrite, update } from '../../plan/write.js';
-import { parseDuration, SECOND } from '../../support/duration.js';
-import { diffFields, type FieldChange, isWithin, mapTexts } from '../../support/fields.js';
+import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
 import { type JsonObject, objectAt, sameJson } from '../../support/json.js';
-import { DURATION_FIELD, mergeFile } from './merge.js';
+import { listOf } from '../../support/words.js';
+import { mergeFile } from './merge.js';
 import { placeIn, type Scope } from './scope.js';
+import { leavesOf } from './triggers.js';
 
 /** One of the user's documents, set against the object that it describes. */
 export interface Edit {
@@ -22,6 +24,13 @@ export interface Edit {
   next: KubeObject;
   /** Paths in `file`. Absent when its secrets could not be compared. */
   changedSecrets?: string[];
+  /**
+   * The file is in another API version of a provider's kind than `live`, and has other fields. `next` then keeps
+   * the live spec. `shared` are the changes to fields that both have.
+   */
+  uncompared?: { changes: FieldChange[]; shared: FieldChange[] };
+  /** Its write leaves the record of the file's fields as it is. */
+  keepsRecord?: boolean;
 }
 
 export function editOf(
@@ -29,30 +38,25 @@ export function editOf(
   document: Document,
   live = scope.fleet.objects.get(refTo(document.object)),
 ): Edit {
-  const file = asStored(inGeneration(document.object, live ? generationOf(live) : scope.generation));
+  const written = asStored(document.object);
+  const file = inGeneration(written, live ? generationOf(live) : scope.generation);
   if (!live) return { document, file, next: file, changedSecrets: [] };
-  return {
-    document,
-    file,
-    live,
-    next: mergeFile(live, file),
-    changedSecrets: changedSecrets(scope, file, live),
-  };
+  const next = mergeFile(live, written, Boolean(scope.gitOps));
+  const edit = { document, file, live, next, changedSecrets: changedSecrets(scope, file, live) };
+  return file.apiVersion === live.apiVersion ? edit : acrossVersions(edit, live);
 }
 
-const VERSION_FIELD = /^spec\.(template\.spec\.|topology\.)?version$/;
-/** Under these, a field that is named like a duration is the user's own text. */
-const USER_DATA = /\.(variables|patches)\b|xtraArgs/;
-
-/** Spelt as the webhooks will spell it, so that what is written can be found there afterwards. */
-function asStored(file: KubeObject): KubeObject {
-  if (!generationOf(file)) return file;
-  return mapTexts(file, (text, path) => {
-    if (VERSION_FIELD.test(path)) return text.replace(/^(?=\d)/, 'v');
-    const isDuration = path.startsWith('spec.') && DURATION_FIELD.test(path) && !USER_DATA.test(path);
-    const milliseconds = isDuration ? parseDuration(text) : undefined;
-    return milliseconds === undefined || milliseconds % SECOND ? text : goDuration(milliseconds / SECOND);
-  });
+/** A provider may rename fields between its API versions, so one that only one side has proves no edit. */
+function acrossVersions(edit: Edit, live: KubeObject): Edit {
+  const { file, next } = edit;
+  const changes = diffFields(live.spec, next.spec, 'spec').flatMap(leavesOf);
+  const isShared = ({ before, after }: FieldChange) => before !== undefined && after !== undefined;
+  if (changes.every(isShared)) return edit;
+  const lastApplied = lastAppliedTo(live);
+  const isAsApplied = lastApplied?.apiVersion === file.apiVersion && sameJson(lastApplied.spec, file.spec);
+  const shared = changes.filter(isShared);
+  const uncompared = isAsApplied && shared.length === 0 ? undefined : { changes, shared };
+  return { ...edit, next: { ...next, spec: live.spec }, uncompared };
 }
 
 function changedSecrets({ snapshot }: Scope, file: KubeObject, live: KubeObject): string[] | undefined {
@@ -72,12 +76,22 @@ export function secretsUnknown({ document, changedSecrets }: Edit, cluster?: str
   return [warning('secrets-not-compared', message, placeIn(document, 'spec', cluster))];
 }
 
+export function versionsUncompared({ document, file, live, uncompared }: Edit, cluster?: string): Finding[] {
+  if (!live || !uncompared) return [];
+  const fields = listOf(
+    uncompared.changes.map(({ path }) => path),
+    4,
+  );
+  const message = `${objectName(refTo(file))} is ${file.apiVersion} in the files and ${live.apiVersion} in the cluster. refit cannot compare the two, which differ in ${fields}, and does not write it. Write the file in the cluster's version.`;
+  return [warning('api-versions-differ', message, placeIn(document, 'apiVersion', cluster))];
+}
+
 function sourceOf({ document }: Edit): string {
   return document.fetched?.secretSource ?? documentSource(document.object);
 }
 
-function withRecord(scope: Scope, edit: Edit, object: KubeObject): KubeObject {
-  if (scope.gitOps) return object;
+export function withRecord(scope: Scope, edit: Edit, object: KubeObject): KubeObject {
+  if (scope.gitOps || edit.keepsRecord) return object;
   const annotations = { ...object.metadata.annotations, [Mark.fields]: JSON.stringify(fieldsOf(edit.file)) };
   return { ...object, metadata: { ...object.metadata, annotations } };
 }

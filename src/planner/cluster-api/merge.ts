@@ -1,6 +1,17 @@
 import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
-import { generationOf, inGeneration } from '../../model/conversion.js';
+import {
+  generationOf,
+  type IsUnset,
+  inGeneration,
+  KEPT_WHEN_BLANK,
+  unsetInV1beta1,
+  withFieldsMoved,
+  withoutMembers,
+} from '../../model/conversion.js';
 import { fieldsOf, itemKeyOf, recordedFields, shapeOf } from '../../model/field-record.js';
+import { isGitOpsMark } from '../../model/gitops.js';
+import { argumentMap } from '../../model/kubeadm/extra-args.js';
+import { DURATION_FIELD } from '../../model/stored.js';
 import { isDefined } from '../../support/collections.js';
 import { parseDuration } from '../../support/duration.js';
 import {
@@ -27,6 +38,11 @@ interface Rules {
   defaults?: KubeObject;
   /** Without a record nothing is known to be removed, and a list is taken to be the file's alone. */
   recorded: boolean;
+  /** One of Cluster API's own kinds, of which it is known what the server leaves out. */
+  isOwnKind: boolean;
+  isUnset: IsUnset;
+  /** The file has its arguments in maps, so it says nothing of their order. */
+  hasUnorderedArguments: boolean;
 }
 
 const NODE = { nodeRegistration: { imagePullPolicy: 'IfNotPresent' } };
@@ -49,31 +65,34 @@ const DEFAULTS = new Map<string, JsonObject>(
   }),
 );
 
-/** Controllers and refit fill these in. A group whose replicas were taken out would fall back to one machine. */
+/** Controllers and refit fill these in. What becomes of a group without `replicas` is for `replicas.ts` to say. */
 const NEVER_REMOVED =
   /^spec\.(replicas|controlPlaneEndpoint)$|[rR]ef\.namespace$|[lL]abels\.cluster\.x-k8s\.io\/(cluster|deployment)-name$|\.refit\.dev\//;
 
 /** A v1beta1 controller moves a reference to its provider's newest version. */
 const REFERENCE_VERSION = /(infrastructureRef|configRef|controlPlaneRef|\.ref)\.apiVersion$/;
 
-export const DURATION_FIELD = /(Timeout|\.timeout|\.timeoutForControlPlane|\.ttl|Period)$/;
-
-/** A blank value is a value in a map, and so is an empty list of taints, which overrides kubeadm's default. */
-const KEPT_WHEN_BLANK = /([lL]abels|annotations|xtraArgs|featureGates)\.|nodeRegistration\.taints$/;
-
-const UNORDERED = /xtraArgs$|variables$/;
+/** Any other list is compared in order, arguments too: see `matchesKubeadmConfig` in the control plane's `filters.go`. */
+const UNORDERED = /variables$/;
 
 /** The webhook adds the class's defaults to a topology's variables. */
 const VARIABLES = 'spec.topology.variables';
 
 /** The live object as the file would have it: what the file dropped goes, and what others set stays. */
-export function mergeFile(live: KubeObject, file: KubeObject): KubeObject {
-  const record = recordedFields(live);
+export function mergeFile(live: KubeObject, written: KubeObject, gitOps: boolean): KubeObject {
+  const generation = generationOf(live);
+  const file = withFieldsMoved(written, generation);
+  const record = recordedFields(live, gitOps);
   const spec = DEFAULTS.get(live.kind);
-  const written = { ...live, apiVersion: `${splitApiVersion(live.apiVersion).group}/v1beta1`, spec };
-  const rules = {
-    defaults: spec && inGeneration(written, generationOf(live)),
+  const defaults = { ...live, apiVersion: `${splitApiVersion(live.apiVersion).group}/v1beta1`, spec };
+  const isV1beta1 = generationOf(written) === 'v1beta1';
+  const rules: Rules = {
+    defaults: spec && inGeneration(defaults, generation),
     recorded: record !== undefined,
+    isOwnKind: generation !== undefined,
+    isUnset: isV1beta1 && generation ? unsetInV1beta1(generation) : () => false,
+    // A GitOps tool sends the map, and conversion sorts it.
+    hasUnorderedArguments: isV1beta1 && !gitOps,
   };
   const owned = record ?? fieldsOf(file);
   const mergeAt = (path: string) =>
@@ -85,9 +104,20 @@ export function mergeFile(live: KubeObject, file: KubeObject): KubeObject {
 }
 
 function merge(sides: Sides, path: string, rules: Rules): Maybe {
+  const { live } = sides;
+  const merged = mergeValue(sides, path, rules);
+  const isUnset = (value: Maybe) => value === undefined || rules.isUnset(value, path);
+  // To go from one spelling of "unset" to another would replace machines for nothing.
+  if (isUnset(merged)) return isUnset(live) ? live : undefined;
+  const isOnlyReordered =
+    rules.hasUnorderedArguments && /xtraArgs$/.test(path) && sameJson(argumentMap(merged), argumentMap(live));
+  return isOnlyReordered ? live : merged;
+}
+
+function mergeValue(sides: Sides, path: string, rules: Rules): Maybe {
   const { live, file, owned } = sides;
   if (file === undefined) return owned === undefined ? live : removed(sides, path, rules);
-  if (live === undefined) return added(sides, path, rules);
+  if (live === undefined) return added(file, owned, path, rules);
   if (isObject(live) && isObject(file)) return mergeMembers(sides, path, rules);
   if (Array.isArray(live) && Array.isArray(file)) return mergeItems(live, file, owned, path, rules);
   return meansTheSame(live, file, path) ? live : file;
@@ -105,19 +135,26 @@ export function isBlank(value: Maybe): boolean {
   );
 }
 
-function added(sides: Sides, path: string, rules: Rules): Maybe {
-  const { file, owned } = sides;
-  // Go drops a blank value when it stores an object, so one that was written before is not missing.
-  if (isBlank(file)) return owned === undefined || KEPT_WHEN_BLANK.test(path) ? file : undefined;
-  if (isObject(file)) return unlessBlank(mergeMembers(sides, path, rules));
-  return sameJson(file, valueAt(rules.defaults, path)) ? undefined : file;
+function added(file: Json, owned: Maybe, path: string, rules: Rules): Maybe {
+  if (isBlank(file)) {
+    const isStored = KEPT_WHEN_BLANK.test(path) || (file === false && rules.isOwnKind);
+    // Go drops a blank value when it stores an object, so one that was written before is not missing.
+    return isStored || owned === undefined ? file : undefined;
+  }
+  if (isObject(file)) return unlessBlank(mergeMembers({ live: undefined, file, owned }, path, rules));
+  return sameJson(file, valueAt(rules.defaults, path))
+    ? undefined
+    : withoutMembers(file, rules.isUnset, path);
 }
 
-function removed(sides: Sides, path: string, rules: Rules): Maybe {
-  const { live, owned } = sides;
+function removed({ live, owned }: Sides, path: string, rules: Rules): Maybe {
+  if (live === undefined || NEVER_REMOVED.test(path) || isGitOpsMark(path)) return live;
   // Go writes an empty section back, whatever it is told.
-  if (live === undefined || NEVER_REMOVED.test(path) || (isObject(live) && isBlank(live))) return live;
-  if (isObject(live) && isObject(owned)) return unlessBlank(mergeMembers(sides, path, rules));
+  if (isObject(live) && isBlank(live)) return live;
+  if (isObject(live)) {
+    const sides = { live, file: undefined, owned: isObject(owned) ? owned : shapeOf(live) };
+    return unlessBlank(mergeMembers(sides, path, rules));
+  }
   if (Array.isArray(live)) return unlessBlank(mergeItems(live, [], owned, path, rules));
   return valueAt(rules.defaults, path);
 }
@@ -143,12 +180,13 @@ function mergeItems(live: Json[], file: Json[], owned: Maybe, path: string, rule
     return mergeNamedItems({ live, file, owned }, key, path, rules);
   }
   // Items without names cannot be told apart, so the file's list wins unless it only lacks what others added.
-  if (!Array.isArray(owned)) return file;
+  const replacement = withoutMembers(file, rules.isUnset, path);
+  if (!Array.isArray(owned)) return replacement;
   const merged = file.map(
     (item, index) =>
       merge({ live: live[index], file: item, owned: owned[index] }, `${path}[]`, rules) ?? null,
   );
-  return sameJson(merged, live) ? live : file;
+  return sameJson(merged, live) ? live : replacement;
 }
 
 interface ListSides extends Sides {
@@ -165,7 +203,7 @@ function mergeNamedItems({ live, file, owned }: ListSides, key: string, path: st
 
   const fromFile = file.map((item) => {
     const current = namesake(live, item);
-    if (current === undefined) return item;
+    if (current === undefined) return withoutMembers(item, rules.isUnset, `${path}[]`);
     const ownedItem = isOwnedWhole ? shapeOf(current) : namesake(owned, item);
     return merge({ live: current, file: item, owned: ownedItem }, `${path}[]`, rules) ?? item;
   });

@@ -20,7 +20,15 @@ import { deletion, type ObjectWrite } from '../../plan/write.js';
 import { sortedBy, unique } from '../../support/collections.js';
 import { objectAt, sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import { changesOf, creationOf, type Edit, editOf, secretsUnknown, writeOf } from './edits.js';
+import {
+  changesOf,
+  creationOf,
+  type Edit,
+  editOf,
+  secretsUnknown,
+  versionsUncompared,
+  writeOf,
+} from './edits.js';
 import { placeIn, type Scope } from './scope.js';
 
 /** What a reference in the user's files comes to. */
@@ -55,7 +63,20 @@ const LONGEST_STEM = 236;
 const standsFor = (template: KubeObject | undefined, name: string) =>
   template?.metadata.name === name || annotationOf(template, Mark.templateOf) === name;
 
-const sameSpec = ({ live, next }: Edit) => sameJson(live?.spec, next.spec);
+const TOPOLOGY_OWNED = 'topology.cluster.x-k8s.io/owned';
+
+const sameSpec = (edit: Edit) =>
+  edit.uncompared ? isMadeFromFile(edit) : sameJson(edit.live?.spec, edit.next.spec);
+
+/** What an edited template is called, but for its counter. */
+function stemOf({ metadata, spec }: KubeObject): string {
+  return `${metadata.name.slice(0, LONGEST_STEM)}-${shortDigest(digestOfJson(spec ?? null)).slice(0, 8)}`;
+}
+
+/** Its name shows that refit created it from this very file, however the server has converted it since. */
+function isMadeFromFile({ live, file, uncompared }: Edit): boolean {
+  return uncompared?.shared.length === 0 && live?.metadata.name.startsWith(stemOf(file)) === true;
+}
 
 /**
  * Controllers compare templates by name alone, and most providers refuse to change one. So an edited template
@@ -67,26 +88,38 @@ export function resolveTemplate(scope: Scope, wanted: ObjectRef, use: TemplateUs
     .ofType(wanted)
     .filter(
       (template) => template.metadata.namespace === wanted.namespace && standsFor(template, wanted.name),
-    );
-  const current = family.find((template) => template === objects.get(use.current));
+    )
+    // A topology's copies inherit their original's annotations, and its controller deletes them.
+    .filter(({ metadata }) => metadata.name === wanted.name || !(TOPOLOGY_OWNED in (metadata.labels ?? {})));
+  const previous = objects.get(use.current);
+  const current = family.find((template) => template === previous);
   const document = scope.documentFor(wanted);
   if (!document) return undescribed(scope, wanted, current ?? objects.get(wanted), use);
 
   const inUse = current && editOf(scope, document, current);
-  const edited = inUse ? unique(changesOf(inUse).map(({ path }) => path)) : [];
+  const changes = inUse ? [...changesOf(inUse), ...(inUse.uncompared?.shared ?? [])] : [];
+  const edited = unique(changes.map(({ path }) => path));
   const common = { wanted, edited, changedSecrets: inUse?.changedSecrets };
   const existing = inUse && edited.length === 0 ? inUse : findEqual(scope, document, family, use);
   if (existing) {
     const { next: object } = existing;
-    const findings = secretsUnknown(existing, use.place.cluster);
+    const findings = [
+      ...secretsUnknown(existing, use.place.cluster),
+      ...(isMadeFromFile(existing) ? [] : versionsUncompared(existing, use.place.cluster)),
+    ];
     return { ...common, name: object.metadata.name, object, relabel: writeOf(scope, existing), findings };
   }
 
-  const edit = inUse ?? editOf(scope, document);
+  const merged = inUse ?? editOf(scope, document);
+  // The new template is in the file's API version, where the fields of another may mean nothing.
+  const edit = merged.next.apiVersion === merged.file.apiVersion ? merged : { ...merged, next: merged.file };
   const { name, findings } =
     family.length === 0 ? { name: wanted.name, findings: [] } : newName(scope, edit, use);
   const object = regenerated(edit, name);
-  const succeeds = current && { name: current.metadata.name, spec: objectAt(current, 'spec') ?? {} };
+  const succeeds =
+    previous?.kind === wanted.kind
+      ? { name: previous.metadata.name, spec: objectAt(previous, 'spec') ?? {} }
+      : undefined;
   const create = { ...creationOf(scope, edit, object), succeeds };
   return { ...common, name, object, create, findings: [...findings, ...foreignSecrets(edit, use)] };
 }
@@ -122,7 +155,7 @@ function undescribed(scope: Scope, wanted: ObjectRef, object: KubeObject | undef
 /** The digest covers redacted content, so templates that differ only in a secret are told apart by a counter. */
 function newName(scope: Scope, edit: Edit, use: TemplateUse): { name: string; findings: Finding[] } {
   const { document, file } = edit;
-  const stem = `${file.metadata.name.slice(0, LONGEST_STEM)}-${shortDigest(digestOfJson(file.spec ?? null)).slice(0, 8)}`;
+  const stem = stemOf(file);
   for (let counter = 1; ; counter++) {
     const name = counter === 1 ? stem : `${stem}-${counter}`;
     const taken = scope.fleet.objects.get({ ...refTo(file), name });
