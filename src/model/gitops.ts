@@ -27,11 +27,11 @@ export function isGitOpsMark(path: string): boolean {
   return MARKS.includes(path);
 }
 
-export interface GitOpsOwner {
+export type GitOpsOwner = {
   tool: GitOpsTool;
   /** The Kustomization, HelmRelease or Application. It is empty where a tracking label of the site's own has it. */
   source: string;
-}
+};
 
 /** Who applies this live object from git, and so would undo a direct write. */
 export function gitOpsOwnerOf(object: KubeObject): GitOpsOwner | undefined {

@@ -1,13 +1,31 @@
 import { Kind } from '../kube/kinds.js';
-import { isType, type KubeObject, type ObjectRef } from '../kube/objects.js';
+import {
+  isType,
+  type KubeObject,
+  type ObjectRef,
+  type ResourceType,
+  refOf,
+  splitApiVersion,
+} from '../kube/objects.js';
 import { isDefined } from '../support/collections.js';
+import { isObject, type Json, objectAt, textAt } from '../support/json.js';
 import { pathsOf, referenceAt } from './api-versions.js';
 import { slotsOf } from './cluster-class.js';
 import type { Role } from './group.js';
 
+/** Where other providers' control planes name their machine template, whatever their API version. */
+const OTHER_TEMPLATE_PATHS = [
+  'spec.machineTemplate.spec.infrastructureRef',
+  'spec.machineTemplate.infrastructureRef',
+  'spec.infrastructureTemplate',
+  'spec.infrastructureRef',
+];
+
 export function referencePaths(object: KubeObject, role: Role): string[] {
-  if (role === 'control-plane') return [pathsOf(object).controlPlaneTemplate];
-  return ['spec.template.spec.infrastructureRef', 'spec.template.spec.bootstrap.configRef'];
+  if (role === 'worker')
+    return ['spec.template.spec.infrastructureRef', 'spec.template.spec.bootstrap.configRef'];
+  const isOther = object.kind.endsWith('ControlPlane') && !isType(object, Kind.controlPlane);
+  return isOther ? OTHER_TEMPLATE_PATHS : [pathsOf(object).controlPlaneTemplate];
 }
 
 /** What a Cluster, a class or a group refers to. */
@@ -17,4 +35,27 @@ export function referencesOf(object: KubeObject): ObjectRef[] {
     ? ['spec.controlPlaneRef', 'spec.infrastructureRef']
     : [...referencePaths(object, 'control-plane'), ...referencePaths(object, 'worker')];
   return paths.map((path) => referenceAt(object, path)).filter(isDefined);
+}
+
+/** Fields that name an object without saying its kind. */
+const IMPLIED_KINDS = new Map<string, ResourceType>([
+  ['dataTemplate', { group: Kind.machineTemplate.group, kind: 'Metal3DataTemplate' }],
+  ...['secret', 'userData', 'metaData', 'networkData'].map((field) => [field, Kind.secret] as const),
+]);
+
+/** What machines are built from besides their templates: the objects that a template or a control plane names. */
+export function objectsNamedIn(holder: KubeObject): ObjectRef[] {
+  const visit = (value: Json | undefined, field: string): ObjectRef[] => {
+    if (Array.isArray(value)) return value.flatMap((item) => visit(item, field));
+    if (!isObject(value)) return [];
+    const [name, kind] = [textAt(value, 'name'), textAt(value, 'kind')];
+    const group = textAt(value, 'apiGroup') ?? splitApiVersion(textAt(value, 'apiVersion') ?? '').group;
+    const type = kind ? { group, kind } : IMPLIED_KINDS.get(field);
+    if (name && type) return [refOf(type, textAt(value, 'namespace') ?? holder.metadata.namespace, name)];
+    return Object.entries(value).flatMap(([key, member]) => visit(member, key));
+  };
+  return [
+    ...visit(objectAt(holder, 'spec.template.spec'), ''),
+    ...visit(objectAt(holder, 'spec.kubeadmConfigSpec'), ''),
+  ];
 }

@@ -3,7 +3,7 @@ import { Annotation } from '../kube/names.js';
 import { type KubeObject, type ResourceType, refTo, typeKey } from '../kube/objects.js';
 
 /** For these the planner must know which fields the user's file set last time. Machines come from no file. */
-function isMergedWithFile({ group, kind }: ResourceType): boolean {
+export function isMergedWithFile({ group, kind }: ResourceType): boolean {
   return group.endsWith('cluster.x-k8s.io') && !/Machine(Set)?$/.test(kind);
 }
 

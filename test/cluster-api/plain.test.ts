@@ -121,7 +121,7 @@ describe('what counts as a change', () => {
   it('takes an empty list of taints for a value, even with no record of the last file', () => {
     const live = ({ get }) => Object.assign(get('KubeadmControlPlane').metadata, { annotations: {} });
     const untainted = set((site) => kubeadm(site).joinConfiguration.nodeRegistration, { taints: [] });
-    expect(plan(untainted, { live }).rolls()).toEqual({ 'control plane': 'possible' });
+    expect(plan(untainted, { live }).rolls()).toEqual({ 'control plane': 'certain' });
   });
 
   it("leaves an autoscaler's replicas out of the write and the target", () => {

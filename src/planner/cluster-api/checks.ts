@@ -1,14 +1,17 @@
-import { objectName } from '../../kube/objects.js';
+import { objectName, refTo } from '../../kube/objects.js';
 import { clusterApiVersionOf, pathsOf, referenceAt } from '../../model/api-versions.js';
 import { groupLabel, type Role } from '../../model/group.js';
 import { referencePaths } from '../../model/references.js';
 import { blocker, type Finding, type FindingPlace, note } from '../../plan/finding.js';
 import { textAt, valueAt } from '../../support/json.js';
-import { listOf } from '../../support/words.js';
-import { type GroupChange, type Round, unchangedGroup } from '../change.js';
-import { checkClusterWide, checkImmutable } from './edit-checks.js';
-import { type Edit, secretsUnknown } from './edits.js';
+import { type Round, unchangedGroup } from '../change.js';
+import { checkClusterWide, checkImmutable, checkMembership, checkUnwritten } from './edit-checks.js';
+import type { Edit } from './edits.js';
 import type { GroupPlan } from './group.js';
+import { checkImageVersion } from './images.js';
+import { kubeadmFaults } from './kubeadm-checks.js';
+import { checkLeftAlone } from './left-alone.js';
+import { checkNamedObjects } from './named-objects.js';
 import { checkRounds } from './round-checks.js';
 import { type ClusterPlan, undescribedGroups } from './rounds.js';
 import { placeIn, type Scope } from './scope.js';
@@ -23,9 +26,13 @@ export function* checkCluster(
   place: FindingPlace,
 ): Generator<Finding> {
   const { name, live, edits, groups } = plan;
-  for (const group of groups) yield* checkGroup(group, name);
+  for (const group of groups) {
+    yield* checkGroup(scope, group, name);
+    yield* checkMachineInputs(scope, group, name);
+  }
   for (const edit of edits) {
     yield* checkImmutable(edit, name);
+    yield* checkUnwritten(scope, edit, name);
     yield* checkClusterWide(edit, name);
   }
   const leftAlone = undescribedGroups(plan).map(unchangedGroup);
@@ -34,19 +41,20 @@ export function* checkCluster(
     ...leftAlone.map((group) => ({ ...group.target, live: group.live, place })),
   ];
   yield* checkVersions(versions, rounds);
-  yield* checkLeftAlone(leftAlone, name);
+  yield* checkLeftAlone(plan);
   const written = [...edits, ...groups.map(({ edit }) => edit)].map(({ next }) => next);
   yield* checkRounds(scope, { live, written, rounds }, place);
   if (scope.gitOps) yield* checkTemplatesCommitted(scope, plan);
 }
 
-function* checkGroup({ role, edit, templates, after, roll }: GroupPlan, cluster: string): Generator<Finding> {
+function* checkGroup(scope: Scope, plan: GroupPlan, cluster: string): Generator<Finding> {
+  const { role, edit, poolParts, after, roll } = plan;
   const { document, next } = edit;
   const paths = pathsOf(document.object);
   const at = (path: string) => placeIn(document, path, cluster);
-  for (const { findings } of templates) yield* findings;
+  yield* plan.findings;
   yield* checkReferencesKept(edit, role, cluster);
-  yield* secretsUnknown(edit, cluster);
+  for (const each of [edit, ...poolParts]) yield* checkUnwritten(scope, each, cluster);
   yield* checkImmutable(edit, cluster);
   yield* checkReplicas(valueAt(next, 'spec.replicas'), at('spec.replicas'));
   if (role === 'control-plane') {
@@ -56,11 +64,45 @@ function* checkGroup({ role, edit, templates, after, roll }: GroupPlan, cluster:
     });
     return;
   }
+  yield* checkMembership(edit, cluster);
   const strategy = valueAt(next, pathsOf(next).workerStrategy);
   yield* checkStrategy(strategy, clusterApiVersionOf(next), (path) => at(`${paths.workerStrategy}.${path}`));
   if (roll && after.strategy.type === 'OnDelete') {
     const message = `${after.name} rolls only as its Machines are deleted, so refit will delete them one at a time.`;
     yield note('strategy-on-delete', message, at(paths.workerStrategy));
+  }
+}
+
+/** What new machines are built from must let them join. A fault that is already live harms nobody until one is. */
+function* checkMachineInputs(scope: Scope, plan: GroupPlan, cluster: string): Generator<Finding> {
+  const { live, after, edit, templates, poolParts, roll } = plan;
+  const builds = !live || roll || after.replicas > live.replicas || unchangedGroup(live).roll;
+  if (!builds) return;
+  const isPairedAnew =
+    after.version !== live?.version ||
+    after.infrastructureTemplate?.name !== live?.infrastructureTemplate?.name;
+  const inputs = [
+    ...[edit, ...poolParts].map(({ next, document }) => ({ object: next, document })),
+    ...templates.flatMap(({ object, wanted }) =>
+      object ? [{ object, document: scope.documentFor(wanted) }] : [],
+    ),
+  ];
+  for (const { object, document } of inputs) {
+    const subject = objectName(refTo(document?.object ?? object));
+    const at = (path: string) => ({ ...placeIn(document, path, cluster), object: subject });
+    for (const { code, path, problem } of kubeadmFaults(object))
+      yield blocker(code, `In ${subject}, ${problem}.`, at(path));
+    if (isPairedAnew && after.version && object.kind === after.infrastructureTemplate?.kind)
+      yield* checkImageVersion(object, after.version, at('spec.template.spec'));
+  }
+  if (plan.role === 'control-plane') {
+    const place = placeIn(edit.document, 'spec.kubeadmConfigSpec', cluster);
+    yield* checkNamedObjects(scope, { next: edit.next, previous: edit.live }, place);
+  }
+  // The rest of the plan would build machines from a template that may not be what the file says.
+  for (const finding of plan.findings.filter(({ code }) => code === 'api-versions-differ')) {
+    const message = `${groupLabel({ role: plan.role, group: after.name })} would get new machines from ${finding.object}, which could not be compared with its file. Write the file in the cluster's API version, or give the template a new name.`;
+    yield { ...finding, severity: 'error', message };
   }
 }
 
@@ -86,21 +128,6 @@ function versionPlan({ role, live, after, edit }: GroupPlan, cluster: string): V
   // YAML reads an unquoted 1.34 as a number.
   const version = after.version ?? (written === undefined ? undefined : JSON.stringify(written));
   return { role, group: after.name, live, after, version, place: placeIn(edit.document, path, cluster) };
-}
-
-const PACEABLE = ['RollingUpdate', 'OnDelete', 'Provider'];
-
-/** A group that the files do not describe still has its pending rollout finished. */
-function* checkLeftAlone(groups: GroupChange[], cluster: string): Generator<Finding> {
-  if (groups.length === 0) return;
-  for (const { target, strategy, roll } of groups) {
-    if (!roll || PACEABLE.includes(strategy.type)) continue;
-    const message = `refit cannot pace the strategy ${strategy.type} of ${groupLabel(target)}. Use RollingUpdate or OnDelete.`;
-    yield blocker('strategy-unsupported', message, { cluster });
-  }
-  const names = listOf(groups.map(({ target }) => groupLabel(target)));
-  const message = `The files do not describe ${names} of ${cluster}, which refit leaves alone. To remove a worker group, scale it to 0 and then delete it with kubectl.`;
-  yield note('group-left-alone', message, { cluster });
 }
 
 function* checkTemplatesCommitted(scope: Scope, plan: ClusterPlan): Generator<Finding> {

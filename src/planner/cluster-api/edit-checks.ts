@@ -1,12 +1,20 @@
+import { formatSelector, matchesLabels } from '../../kube/label-selector.js';
+import { Label } from '../../kube/names.js';
 import { objectName, refTo } from '../../kube/objects.js';
+import { recordedFields } from '../../model/field-record.js';
+import { labelSelectorSchema } from '../../model/selector.js';
 import { blocker, type Finding, type FindingPlace, warning } from '../../plan/finding.js';
 import { type FieldChange, isWithin } from '../../support/fields.js';
+import { type Json, textAt, textMap, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import { changesOf, type Edit } from './edits.js';
-import { placeIn } from './scope.js';
+import { changesOf, type Edit, secretsUnknown, versionsUncompared } from './edits.js';
+import { placeIn, type Scope } from './scope.js';
 import { ETCD } from './size-checks.js';
 import { isBlankChange, leavesOf } from './triggers.js';
 
+const ENDPOINT = 'spec.controlPlaneEndpoint';
+
+/** See `ValidateUpdate` in Cluster API's webhooks. A Cluster's references are refit's own rule. */
 const IMMUTABLE: Record<string, string[]> = {
   KubeadmControlPlane: [
     'controlPlaneEndpoint',
@@ -43,18 +51,50 @@ export function checkImmutable(edit: Edit, cluster: string): Finding[] {
   });
 }
 
-/** Fields of a Cluster or its infrastructure that no machine is built from. */
-const NOT_FOR_MACHINES = /^spec\.(topology|paused|availabilityGates|\w+Ref)\b/;
+/** What a worker group's webhook demands of the fields that tie its Machines to it. */
+export function* checkMembership(edit: Edit, cluster: string): Generator<Finding> {
+  const { next, document } = edit;
+  if (edit.live && changesOf(edit).length === 0) return;
+  const refuse = (path: string, problem: string) =>
+    blocker(
+      'group-invalid',
+      `${path} of ${objectName(refTo(next))} ${problem}.`,
+      placeIn(document, path, cluster),
+    );
+  const clusterName = 'spec.template.spec.clusterName';
+  if ((textAt(next, clusterName) ?? cluster) !== cluster)
+    yield refuse(clusterName, `must be ${cluster}, as spec.clusterName is`);
 
-/** A cluster's own settings reach a machine only when it is built. */
+  const labels = 'spec.template.metadata.labels';
+  const selector = labelSelectorSchema.safeParse(valueAt(next, 'spec.selector')).data ?? {};
+  const added = { [Label.cluster]: cluster, [Label.deployment]: next.metadata.name };
+  if (!matchesLabels(selector, { ...added, ...textMap(valueAt(next, labels)) }))
+    yield refuse(labels, `must match its selector, ${formatSelector(selector)}`);
+}
+
+/** What could not be compared, or is gone from the file and stays all the same. */
+export function checkUnwritten(scope: Scope, edit: Edit, cluster: string): Finding[] {
+  const { document, live, file } = edit;
+  const findings = [...secretsUnknown(edit, cluster), ...versionsUncompared(edit, cluster)];
+  const hasEndpoint = (object: Json | undefined) => valueAt(object, ENDPOINT) !== undefined;
+  const isDropped = live && !hasEndpoint(file) && hasEndpoint(recordedFields(live, Boolean(scope.gitOps)));
+  if (!isDropped || !textAt(live, `${ENDPOINT}.host`)) return findings;
+  const message = `${ENDPOINT} is gone from the file of ${objectName(refTo(live))}, and refit leaves it in place, since every node depends on it. Put it back.`;
+  return [...findings, warning('field-kept', message, placeIn(document, 'spec', cluster))];
+}
+
+/** Of the settings of a Cluster or its infrastructure, those known to be read only when a machine is built. */
+const FOR_NEW_MACHINES = /\.(clusterNetwork|controlPlaneEndpoint|imageLookup\w+|templateOverride)\b/;
+
 export function checkClusterWide(edit: Edit, cluster: string): Finding[] {
   const paths = changesOf(edit)
     .map(({ path }) => path)
-    .filter((path) => !NOT_FOR_MACHINES.test(path));
+    .filter((path) => FOR_NEW_MACHINES.test(path));
   return warnNewMachinesOnly(paths, objectName(refTo(edit.next)), placeIn(edit.document, paths[0], cluster));
 }
 
-export function warnNewMachinesOnly(paths: string[], subject: string, place: FindingPlace): Finding[] {
+export function warnNewMachinesOnly(changed: string[], subject: string, place: FindingPlace): Finding[] {
+  const paths = changed.filter((path) => FOR_NEW_MACHINES.test(path));
   if (paths.length === 0) return [];
   const message = `Changing ${listOf(paths, 3)} of ${subject} replaces no machine, so only those built afterwards will follow it.`;
   return [warning('new-machines-only', message, place)];

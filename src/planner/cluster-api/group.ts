@@ -1,4 +1,3 @@
-import { Annotation } from '../../kube/names.js';
 import { conditionOf, type KubeObject, type ObjectRef, objectName, refTo } from '../../kube/objects.js';
 import { pathsOf, referenceAt } from '../../model/api-versions.js';
 import type { Document } from '../../model/desired.js';
@@ -10,18 +9,19 @@ import {
   readWorkerGroup,
 } from '../../model/group.js';
 import { type Machine, templateOf } from '../../model/machine.js';
-import { annotationOf } from '../../model/marks.js';
 import { Objects } from '../../model/objects.js';
 import { referencePaths } from '../../model/references.js';
+import type { Finding } from '../../plan/finding.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { isDefined } from '../../support/collections.js';
 import { isWithin } from '../../support/fields.js';
-import { numberAt, sameJson, textAt, withValue } from '../../support/json.js';
+import { sameJson, textAt, valueAt, withValue } from '../../support/json.js';
 import type { GroupChange } from '../change.js';
 import { changesOf, type Edit, editOf, writeOf } from './edits.js';
+import { sizeOf } from './replicas.js';
 import { placeIn, type Scope } from './scope.js';
-import { describeEdit, type ResolvedTemplate, resolveTemplate } from './templates.js';
-import { type Cause, causeOf, POOL_PROVIDER_DECIDES, rollOf } from './triggers.js';
+import { describeSuccession, type ResolvedTemplate, resolveTemplate } from './templates.js';
+import { type Cause, causeOf, POOL_PROVIDER_DECIDES, rollOf, sparingFounder } from './triggers.js';
 
 /** A control plane, MachineDeployment or MachinePool that the files describe, and what they do to it. */
 export interface GroupPlan {
@@ -33,6 +33,9 @@ export interface GroupPlan {
   templates: TemplatePlan[];
   /** To what it refers to: a template's labels, or a MachinePool's own objects, which are edited in place. */
   sideWrites: ObjectWrite[];
+  poolParts: Edit[];
+  /** Of its templates and its size. */
+  findings: Finding[];
   roll?: GroupChange['roll'];
   /** The live group judged against the new spec, when that makes outdated machines current again. */
   reverted?: Group;
@@ -42,6 +45,8 @@ export interface TemplatePlan extends ResolvedTemplate {
   /** Of the reference. */
   path: string;
   current?: ObjectRef;
+  /** How it differs from the current one. */
+  difference?: string;
 }
 
 /** The group as it would be with this object for its own. */
@@ -77,28 +82,39 @@ export function planGroup(
     .filter(({ wanted }) => wanted.kind.endsWith('Template'))
     .map(({ path, wanted, place, current }): TemplatePlan => {
       const remembered = live && namesBuiltFrom(live, path);
-      return { path, current, ...resolveTemplate(scope, wanted, { current, remembered, place }) };
+      const template = resolveTemplate(scope, wanted, { current, remembered, place });
+      const difference = describeSuccession(template, scope.fleet.objects.get(current));
+      return { ...template, path, current, difference };
     });
   const poolParts = references
     .filter(({ wanted }) => !wanted.kind.endsWith('Template'))
     .flatMap(({ wanted }) => scope.documentFor(wanted) ?? [])
-    .flatMap((part) => writeOf(scope, editOf(scope, part)) ?? []);
+    .map((part) => editOf(scope, part));
+  const poolWrites = poolParts.flatMap((part) => writeOf(scope, part) ?? []);
 
   const renamed = templates.reduce(
     (object, { path, name }) => withValue(object, `${path}.name`, name),
     merged.next,
   );
-  const next = withAutoscaledReplicas(groupWith(scope, { role, live, templates }, renamed), live);
+  const size = sizeOf(scope, {
+    written: valueAt(merged.file, 'spec.replicas'),
+    next: groupWith(scope, { role, live, templates }, renamed),
+    live,
+    place: placeIn(document, 'spec.replicas', cluster),
+  });
+  const next = withValue(renamed, 'spec.replicas', size.replicas);
   const edit = { ...merged, next };
   const after = groupWith(scope, { role, live, templates }, next);
-  const causes = live ? [...specCauses(edit, templates), ...poolParts.flatMap(poolCause)] : [];
+  const causes = live ? [...specCauses(edit, templates), ...poolWrites.flatMap(poolCause)] : [];
   return {
     role,
     live,
     edit,
     after,
     templates,
-    sideWrites: [...templates.flatMap(({ relabel }) => relabel ?? []), ...poolParts],
+    sideWrites: [...templates.flatMap(({ relabel }) => relabel ?? []), ...poolWrites],
+    poolParts,
+    findings: [...templates.flatMap(({ findings }) => findings), ...size.findings],
     ...(live && predictRoll(live, after, causes)),
   };
 }
@@ -108,21 +124,13 @@ function namesBuiltFrom(group: Group, path: string): string[] {
   return group.machineSets.map((set) => referenceAt(set, path)?.name).filter(isDefined);
 }
 
-/** The file's replicas are only where an autoscaled group starts. */
-function withAutoscaledReplicas({ object, autoscaled }: Group, live: Group | undefined): KubeObject {
-  if (!autoscaled) return object;
-  const smallest = Number(annotationOf(object, Annotation.autoscalerMin));
-  const initial = numberAt(object, 'spec.replicas') ?? (Number.isInteger(smallest) ? smallest : undefined);
-  return withValue(object, 'spec.replicas', live ? live.replicas : initial);
-}
-
 function specCauses(edit: Edit, templates: TemplatePlan[]): Cause[] {
   const { next } = edit;
   return changesOf(edit).flatMap((change) => {
     const cause = causeOf(next.kind, change);
     if (!cause) return [];
-    const template = templates.find(({ path, edited }) => edited.length > 0 && isWithin(change.path, path));
-    const message = template ? describeEdit(template) : cause.message;
+    const template = templates.find(({ path }) => isWithin(change.path, path));
+    const message = template?.difference ?? cause.message;
     return [{ ...cause, message, object: objectName(refTo(next)) }];
   });
 }
@@ -134,7 +142,7 @@ function poolCause({ object, before, after, secrets }: ObjectWrite): Cause[] {
 }
 
 function predictRoll(live: Group, after: Group, causes: Cause[]): Pick<GroupPlan, 'roll' | 'reverted'> {
-  const roll = rollOf(causes);
+  const roll = rollOf(live.role === 'control-plane' ? sparingFounder(causes, live) : causes);
   if (!roll || (live.replicas === 0 && live.machines.length === 0)) return {};
   const reverted = afterRevert(live, after, causes);
   if (!reverted) return { roll };

@@ -144,6 +144,10 @@ function planCluster({ scope, files, plan }: Draft, inUse: ReadonlySet<string>):
   const object = { ...Kind.cluster, namespace, name };
   return {
     change: { name, namespace, manager: 'cluster-api', object, ...gitOps, from, to, live, rounds, needs: [] },
+    kinds: {
+      controlPlane: files.cluster && referenceAt(files.cluster.object, 'spec.controlPlaneRef'),
+      bootstraps: new Map(plan.groups.map(({ after }) => [after.name, after.bootstrapTemplate])),
+    },
     findings: [...checkCluster(scope, plan, rounds, placeIn(documentsIn(files)[0], '', name))],
   };
 }

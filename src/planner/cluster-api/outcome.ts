@@ -4,11 +4,13 @@ import { uniqueBy } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterChange, ClusterContribution } from '../change.js';
 import type { Contribution } from '../context.js';
+import { type PlannedKinds, withKnownKinds } from './known-kinds.js';
 import type { Scope } from './scope.js';
 
 /** What planning one cluster came to. There is no change when it could not be planned. */
 export interface Outcome {
   change?: ClusterChange;
+  kinds?: PlannedKinds;
   findings: Finding[];
 }
 
@@ -24,10 +26,11 @@ const UNCOUNTABLE = ['replicas-invalid', 'strategy-invalid', 'group-name-shared'
 
 /** Puts the clusters' outcomes together with what belongs to no one cluster. */
 export function contributionOf(outcomes: Outcome[], shared: Contribution): ClusterContribution {
-  const all = [...shared.findings, ...outcomes.flatMap(({ findings }) => findings)];
+  const known = outcomes.flatMap(({ change, kinds }) => (change ? [withKnownKinds(change, kinds)] : []));
+  const all = [shared, ...known, ...outcomes].flatMap(({ findings }) => findings);
   // Groups that share a template or a version each report its faults.
   const findings = uniqueBy(all, (finding) => JSON.stringify(finding));
-  const changes = outcomes.flatMap(({ change }) => change ?? []);
+  const changes = known.map(({ change }) => change);
   const isCountable = !findings.some(({ code }) => UNCOUNTABLE.includes(code));
   const clusters = isCountable ? changes : changes.map((change) => ({ ...change, rounds: [] }));
   return { steps: shared.steps, clusters, findings };

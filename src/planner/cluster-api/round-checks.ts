@@ -1,5 +1,6 @@
-import { type KubeObject, objectName, refTo } from '../../kube/objects.js';
+import { type KubeObject, keyOf, objectKey, objectName, refTo } from '../../kube/objects.js';
 import { type Cluster, groupsOf } from '../../model/cluster.js';
+import { isSkippedByFlux } from '../../model/gitops.js';
 import { groupLabel } from '../../model/group.js';
 import { isPausedByOthers } from '../../plan/checks.js';
 import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
@@ -42,6 +43,14 @@ export function* checkRounds(
       const message = `A MachineDeployment and a MachinePool are both called ${name}, and a plan knows a group by its name. Rename one.`;
       yield blocker('group-name-shared', message, place);
     }
+  }
+
+  const awaited = new Set(
+    gitOps ? rounds.flatMap(({ writes }) => writes.map(({ object }) => objectKey(object))) : [],
+  );
+  for (const object of present.filter((each) => isSkippedByFlux(each) && awaited.has(keyOf(each)))) {
+    const message = `Flux skips ${objectName(refTo(object))}, so a merge would not arrive. Take kustomize.toolkit.fluxcd.io/reconcile off it, and plan again.`;
+    yield blocker('gitops-disabled', message, place);
   }
 
   // A merge is applied as it stands, all at once.

@@ -21,7 +21,7 @@ import {
   UNTOUCHED,
   withParkedScaling,
 } from './stages.js';
-import { describeEdit, removalOf } from './templates.js';
+import { removalOf } from './templates.js';
 
 /** What the files do to one cluster's objects, before that is cut into rounds. */
 export interface ClusterPlan {
@@ -102,8 +102,9 @@ function groupRound(scope: RoundScope, plan: GroupPlan, span: Span) {
   if (!to) return undefined;
   const group = groupWith(scope, plan, to);
   const isEdited = !from || carriesEdits(span);
-  const volatile =
-    group.autoscaled && plan.after.autoscaled ? ['providerIDList', 'replicas'] : ['providerIDList'];
+  const replicas = { from: from ? groupWith(scope, plan, from).replicas : 0, to: group.replicas };
+  const isAutoscalers = group.autoscaled && plan.after.autoscaled && replicas.from === replicas.to;
+  const volatile = isAutoscalers ? ['providerIDList', 'replicas'] : ['providerIDList'];
   const write = writeOf(scope, plan.edit, { from, to, scalesOnly: !isEdited, volatile });
   // A round that only scales has none of these.
   const { templates = [], sideWrites = [], roll, reverted }: Partial<GroupPlan> = isEdited ? plan : {};
@@ -112,7 +113,7 @@ function groupRound(scope: RoundScope, plan: GroupPlan, span: Span) {
   const change: GroupChange = {
     target: { ...unchangedGroup(group).target, edited: editedBy(write) },
     live,
-    replicas: { from: from ? groupWith(scope, plan, from).replicas : 0, to: group.replicas },
+    replicas,
     strategy: group.strategy,
     selector: group.selector,
     roll: roll ?? pendingRoll(live, span),
@@ -135,10 +136,10 @@ function templateChange(
   plan: GroupPlan,
   template: TemplatePlan,
 ): TemplateChange | undefined {
-  const { current, wanted, name, create, edited, path } = template;
+  const { current, wanted, name, create, difference, path } = template;
   const isRepointed = current !== undefined && objectKey(current) !== objectKey({ ...wanted, name });
   if (!create && !isRepointed) return undefined;
-  const message = edited.length > 0 ? describeEdit(template) : `the files name ${objectName(wanted)}`;
+  const message = difference ?? `the files name ${objectName(wanted)}`;
   return {
     templateKind: wanted.kind,
     from: current?.name,

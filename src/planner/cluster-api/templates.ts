@@ -18,6 +18,7 @@ import { digestOfJson, shortDigest } from '../../plan/digest.js';
 import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
 import { deletion, type ObjectWrite } from '../../plan/write.js';
 import { sortedBy, unique } from '../../support/collections.js';
+import { diffFields } from '../../support/fields.js';
 import { objectAt, sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import {
@@ -29,6 +30,7 @@ import {
   versionsUncompared,
   writeOf,
 } from './edits.js';
+import { checkNamedObjects } from './named-objects.js';
 import { placeIn, type Scope } from './scope.js';
 
 /** What a reference in the user's files comes to. */
@@ -121,7 +123,12 @@ export function resolveTemplate(scope: Scope, wanted: ObjectRef, use: TemplateUs
       ? { name: previous.metadata.name, spec: objectAt(previous, 'spec') ?? {} }
       : undefined;
   const create = { ...creationOf(scope, edit, object), succeeds };
-  return { ...common, name, object, create, findings: [...findings, ...foreignSecrets(edit, use)] };
+  const named = checkNamedObjects(
+    scope,
+    { next: object, previous },
+    placeIn(document, 'spec', use.place.cluster),
+  );
+  return { ...common, name, object, create, findings: [...findings, ...named, ...foreignSecrets(edit, use)] };
 }
 
 /** A template that already holds what the document says, and by preference one that machines were built from. */
@@ -140,8 +147,28 @@ function findEqual(
 
 /** `KubeadmConfigTemplate/gpu changes in files and users`. */
 export function describeEdit({ wanted, edited }: ResolvedTemplate): string {
-  const fields = edited.map((path) => path.replace(/^spec\.template\.spec\./, ''));
-  return `${objectName(wanted)} changes in ${listOf(fields, 3)}`;
+  return `${objectName(wanted)} changes in ${listFields(edited)}`;
+}
+
+/** Why a group gets this template in place of `previous`, if their contents say. */
+export function describeSuccession(
+  template: ResolvedTemplate,
+  previous: KubeObject | undefined,
+): string | undefined {
+  const { wanted, edited, object } = template;
+  if (edited.length > 0) return describeEdit(template);
+  if (!previous || object?.apiVersion !== previous.apiVersion || object.kind !== previous.kind)
+    return undefined;
+  const paths = diffFields(previous.spec, object.spec, 'spec').map(({ path }) => path);
+  if (paths.length === 0) return undefined;
+  return `${objectName(wanted)} differs from ${previous.metadata.name} in ${listFields(paths)}`;
+}
+
+function listFields(paths: string[]): string {
+  return listOf(
+    paths.map((path) => path.replace(/^spec\.template\.spec\./, '')),
+    3,
+  );
 }
 
 function undescribed(scope: Scope, wanted: ObjectRef, object: KubeObject | undefined, use: TemplateUse) {

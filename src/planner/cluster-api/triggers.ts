@@ -1,3 +1,5 @@
+import { KEPT_WHEN_BLANK } from '../../model/conversion.js';
+import type { Group } from '../../model/group.js';
 import type { Certainty, Reason } from '../../plan/steps/base.js';
 import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
 import { isObject, keysOfBoth } from '../../support/json.js';
@@ -57,7 +59,7 @@ const CONTROL_PLANE: Rule[] = [
   {
     effect: 'possible',
     fields: ['kubeadmConfigSpec.initConfiguration'],
-    why: 'which only the machine that founded the cluster was built from',
+    why: 'which replaces at most the machine that founded the cluster, and not even that if it matches joinConfiguration',
   },
   {
     effect: 'certain',
@@ -114,11 +116,6 @@ const RULES: Record<string, Rule[]> = {
   ],
 };
 
-const OTHER_CONTROL_PLANE: Rule[] = [
-  { effect: 'in-place', fields: ['replicas'] },
-  { effect: 'certain', fields: ['version'] },
-];
-
 const UNKNOWN: Rule = { effect: 'possible', fields: [], why: 'and refit has no rule for that field' };
 
 /** A whole section that comes or goes is judged by the fields in it. */
@@ -139,14 +136,36 @@ function describeChange({ path, before, after }: FieldChange): string {
   return isShort(before) && isShort(after) ? `${path} changes from ${before} to ${after}` : `${path} changes`;
 }
 
-/** From nothing to a blank value or back, which a controller cannot always tell apart. */
+/** From nothing to a blank value, or back. */
 export function isBlankChange({ before, after }: FieldChange): boolean {
   return before !== after && [before, after].every((value) => value === undefined || isBlank(value));
 }
 
+/** A flag that is stored counts. For what does not, see `dropOmittableFields` in the control plane's `filters.go`. */
+function mayPassForUnset(change: FieldChange): boolean {
+  const { path, before, after } = change;
+  return isBlankChange(change) && ![before, after].includes(false) && !KEPT_WHEN_BLANK.test(path);
+}
+
+/**
+ * The machine that founded a control plane is up to date while it matches either of kubeadm's configurations, and no
+ * Machine says whether it is that one. Where there are several, the others go for certain.
+ */
+export function sparingFounder(causes: Cause[], controlPlane: Pick<Group, 'machines'>): Cause[] {
+  const isUnder = (part: string, { field = '' }: Cause) => isWithin(field, `spec.kubeadmConfigSpec.${part}`);
+  if (controlPlane.machines.length > 1 || causes.some((cause) => isUnder('initConfiguration', cause)))
+    return causes;
+  const why = 'which spares the one machine if it founded the cluster';
+  return causes.map((cause) =>
+    isUnder('joinConfiguration', cause)
+      ? { ...cause, certainty: 'possible', message: `${cause.message}, ${why}` }
+      : cause,
+  );
+}
+
 /** What one change to a group's spec does to its machines. Nothing, if it is applied in place. */
 export function causeOf(kind: string, change: FieldChange): Cause | undefined {
-  return judge(change, RULES[kind] ?? OTHER_CONTROL_PLANE, 'spec');
+  return judge(change, RULES[kind] ?? [], 'spec');
 }
 
 /** The same for a group's settings in a topology, which stand at `root`. */
@@ -160,8 +179,10 @@ function judge(change: FieldChange, rules: Rule[], root: string): Cause | undefi
     const covers = ({ fields }: Rule) => fields.some((field) => isWithin(leaf.path, `${root}.${field}`));
     const { effect, why } = rules.find(covers) ?? UNKNOWN;
     if (effect === 'in-place') return [];
-    const message = why ? `${describeChange(leaf)}, ${why}` : describeChange(leaf);
-    return [{ certainty: isBlankChange(leaf) ? 'possible' : effect, message, field: change.path }];
+    const isDoubtful = effect === 'certain' && mayPassForUnset(leaf);
+    const doubt = isDoubtful ? 'and its controller may take an empty value for none' : why;
+    const message = doubt ? `${describeChange(leaf)}, ${doubt}` : describeChange(leaf);
+    return [{ certainty: isDoubtful ? 'possible' : effect, message, field: change.path }];
   });
   return causes.find(({ certainty }) => certainty === 'certain') ?? causes[0];
 }
