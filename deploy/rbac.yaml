@@ -18,7 +18,7 @@ metadata:
   namespace: refit-system
 ---
 # For plan, verify, snapshot, providers and status. It reads no Secret, so a plan made with it says that BMC
-# credentials, helm releases and workload clusters were not compared.
+# credentials, helm releases and workload clusters were not compared, and that local data was not checked.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

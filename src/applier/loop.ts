@@ -3,6 +3,7 @@ import { isNodeStep, type Step } from '../plan/step.js';
 import { MINUTE, SECOND } from '../support/duration.js';
 import type { Wait } from './handler.js';
 import { handlerOf, isComponentStep } from './handlers/index.js';
+import { requireApprovedServers } from './host-checks.js';
 import type { Lock } from './lock.js';
 import { close } from './pacing/closing.js';
 import { guard } from './pacing/guard.js';
@@ -71,6 +72,8 @@ export class Loop {
     run.nextTurn();
 
     for (const round of roundsWith(startable, run)) await guard(round, run);
+    // The spares were just read, and a controller may claim one at any moment.
+    requireApprovedServers(run.fleet, run);
     const activities = new Map<Step, Activity>();
     for (const step of startable) {
       if (run.options.leave?.aborted) break;

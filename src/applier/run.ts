@@ -43,6 +43,9 @@ export class PacedRun implements Run {
   /** What kept a running step from its next move when it was last advanced. */
   readonly waits = new Map<string, Wait>();
 
+  /** By cluster name, why its hosts could not be checked for local data ahead of their drains. */
+  readonly unread = new Map<string, string>();
+
   /** Aborted when the run is over, so that nothing it started outlives it. */
   readonly ended = new AbortController();
 

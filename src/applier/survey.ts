@@ -6,6 +6,7 @@ import { isClusterStep, type Step } from '../plan/step.js';
 import type { ObjectWrite } from '../plan/write.js';
 import type { StepState } from './handler.js';
 import { handlerOf, isComponentStep } from './handlers/index.js';
+import { checkHostsAhead } from './host-checks.js';
 import { whyStillOpen } from './pacing/closing.js';
 import { markedObjects, stampOn } from './pacing/marks.js';
 import { type ClusterRound, liveCluster, roundOf, roundsOf } from './pacing/round.js';
@@ -92,6 +93,7 @@ async function surveyAll(run: PacedRun): Promise<Problem[]> {
     ...stale,
     ...(await staleWritesAhead(run)),
     ...(await unmetPreconditions(unbegun, run)),
+    ...(await checkHostsAhead(run)),
   ];
 }
 

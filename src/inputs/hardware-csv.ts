@@ -1,4 +1,5 @@
 import { isIP } from 'node:net';
+import { distance } from 'fastest-levenshtein';
 import type { HostRow } from '../model/desired.js';
 import { formatLocation, type Location, RefitError } from '../support/errors.js';
 import { count } from '../support/words.js';
@@ -109,6 +110,15 @@ function readRows(text: string, file: string, problems: Problem[]): CsvHost[] {
   const twice = COLUMNS.find((column) => columns.indexOf(column) !== columns.lastIndexOf(column));
   if (twice)
     throw new RefitError('bad-input', `the header has two ${twice} columns.`, { location: { file } });
+  // Other columns are the operator's own. A misspelt optional one would read as "no BMC" or "no VLAN".
+  for (const absent of COLUMNS.filter((column) => !columns.includes(column))) {
+    const near = columns.find(
+      (column) => distance(column, absent) === 1 && !COLUMNS.some((known) => known === column),
+    );
+    if (near === undefined) continue;
+    const message = `the header has a column ${near} and no ${absent}. Correct it, or give it a name that is less alike.`;
+    throw new RefitError('bad-input', message, { location: { file } });
+  }
   const width = columns.findLastIndex((column) => column !== '') + 1;
 
   return rows.flatMap(({ line, cells }) => {

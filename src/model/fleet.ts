@@ -50,7 +50,7 @@ export function readFleet(all: readonly KubeObject[], knownHardwareNamespace?: s
   };
 }
 
-function qualifiedName({ metadata }: KubeObject): string {
+export function qualifiedName({ metadata }: KubeObject): string {
   return `${metadata.namespace}/${metadata.name}`;
 }
 

@@ -21,13 +21,13 @@ import {
 } from '../model/kubeadm/state.js';
 import { redactFields } from '../model/secrets.js';
 import type { Snapshot, Workload } from '../model/snapshot.js';
-import { isDefined, sortedBy, uniqueBy } from '../support/collections.js';
+import { groupBy, isDefined, sortedBy, uniqueBy } from '../support/collections.js';
 import { messageOf } from '../support/errors.js';
-import { type JsonObject, textAt } from '../support/json.js';
+import { applyMergePatch, type JsonObject, textAt } from '../support/json.js';
 import { observeDrains } from './drains.js';
 
 /** Each has an API server of its own, and one that is down takes seconds to give up on. */
-const CLUSTERS_AT_ONCE = 50;
+export const CLUSTERS_AT_ONCE = 50;
 /** Their kubeconfigs all come from one server, where a few connections that are open serve them soonest. */
 const KUBECONFIGS_AT_ONCE = 6;
 const ROLE_LABELS = [MASTER_LABEL, CONTROL_PLANE_LABEL];
@@ -93,6 +93,13 @@ export function trimKubeadmObjects(objects: readonly KubeObject[]): KubeObject[]
   });
 }
 
+/** A control-plane Node can be read twice, each time with other labels. */
+function merged(objects: readonly KubeObject[]): KubeObject[] {
+  return [...groupBy(sortedBy(objects, keyOf), keyOf).values()].map((copies) =>
+    copies.reduce((first, other) => applyMergePatch(first, other) as KubeObject),
+  );
+}
+
 /** Never fails. A denial or a timeout makes the cluster unreachable, so what is absent here is truly absent. */
 async function observeWorkload(reach: () => Promise<KubeReader>): Promise<Workload> {
   try {
@@ -100,11 +107,11 @@ async function observeWorkload(reach: () => Promise<KubeReader>): Promise<Worklo
     const [kubeadm, drains] = await Promise.all([
       readKubeadmObjects(workload),
       observeDrains(workload).then(
-        (objects): Workload => ({ objects }),
+        (objects): Workload => ({ objects, storageRead: true }),
         (error): Workload => ({ objects: [], drainsUnread: messageOf(error) }),
       ),
     ]);
-    return { ...drains, objects: sortedBy([...trimKubeadmObjects(kubeadm), ...drains.objects], keyOf) };
+    return { ...drains, objects: merged([...trimKubeadmObjects(kubeadm), ...drains.objects]) };
   } catch (error) {
     return { unreachable: messageOf(error), objects: [] };
   }

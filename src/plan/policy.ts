@@ -19,6 +19,8 @@ export const policySchema = z.object({
   ),
   /** Cluster names, wave by wave. */
   waves: z.array(z.array(z.string())),
+  /** Groups whose hosts may be drained with local data on them, as `group` or `cluster/group`. */
+  acceptDataLoss: z.array(z.string()).optional(),
 });
 
 export type Policy = z.infer<typeof policySchema>;

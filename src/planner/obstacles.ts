@@ -1,56 +1,94 @@
-import { clusterKey, groupsOf } from '../model/cluster.js';
-import { type DrainObstacles, drainObstacles } from '../model/drain.js';
+import { clusterKey, findGroup } from '../model/cluster.js';
+import { refusingBudgets } from '../model/drain.js';
 import { nameInPlan } from '../model/machine.js';
-import { type Finding, warning } from '../plan/finding.js';
-import { clusterOf, isNodeStep, type NodeStep, type Step } from '../plan/step.js';
+import type { Workload } from '../model/snapshot.js';
+import {
+  acceptsDataLoss,
+  adviceOnData,
+  type Drain,
+  dataLosses,
+  describeData,
+  drainsOf,
+  givesUpDisks,
+  nameInPolicy,
+} from '../plan/data-loss.js';
+import { blocker, type Finding, note, warning } from '../plan/finding.js';
+import type { Policy } from '../plan/policy.js';
+import { clusterOf, isDrainingStep, type Step } from '../plan/step.js';
 import { groupBy, unique } from '../support/collections.js';
 import { listOf } from '../support/words.js';
 import type { PlanContext } from './context.js';
 
-type HostObstacles = DrainObstacles & { host: string };
+const clusterKeyOf = ({ step }: Drain) => clusterKey(clusterOf(step));
 
 /** Names what would hold up the plan's drains, and what they would lose. Apply looks again before each host. */
-export function findObstacles({ fleet, snapshot }: PlanContext, steps: readonly Step[]): Finding[] {
-  const stepsByCluster = groupBy(steps.filter(isNodeStep), (step) => clusterKey(clusterOf(step)));
-  return [...stepsByCluster].flatMap(([key, nodeSteps]) => {
-    const cluster = fleet.clusters.get(key);
-    if (!cluster) return [];
-    const obstaclesOn = drainObstacles(snapshot.workloads[key]?.objects ?? []);
-    const machines = groupsOf(cluster).flatMap((group) => group.machines);
-    const drainedBy = (some: NodeStep[]): HostObstacles[] => {
-      const hosts = new Set(some.flatMap((step) => step.hosts));
-      return machines.flatMap((machine) => {
-        const host = nameInPlan(machine);
-        return hosts.has(host) && machine.node ? { host, ...obstaclesOn(machine.node) } : [];
-      });
-    };
-    const losingDisks = nodeSteps.filter(
-      (step) => step.kind === 'nodes.scale' || step.strategy !== 'InPlace',
-    );
+export function findObstacles({ fleet, snapshot, policy }: PlanContext, steps: readonly Step[]): Finding[] {
+  const drains = steps.filter(isDrainingStep).flatMap((step) => {
+    const group = findGroup(fleet.clusters.get(clusterKey(clusterOf(step))), step);
+    const hosts = new Set(step.hosts);
+    return drainsOf(step, group, (machine) => hosts.has(nameInPlan(machine)));
+  });
+  const losesDisks = ({ step }: Drain) => givesUpDisks(step);
+  const found = [...groupBy(drains, clusterKeyOf)].flatMap(([key, ofCluster]) => {
+    const objects = snapshot.workloads[key]?.objects ?? [];
     return [
-      ...blockingBudgets(drainedBy(nodeSteps), cluster.name),
-      ...localVolumes(drainedBy(losingDisks), cluster.name),
+      ...blockingBudgets(ofCluster, objects),
+      ...lostData(ofCluster.filter(losesDisks), objects, policy),
     ];
   });
+  const guarded = drains.filter((drain) => losesDisks(drain) && !acceptsDataLoss(policy, drain.step));
+  return [...found, ...uncheckedData(guarded, snapshot.workloads)];
 }
 
-function blockingBudgets(hosts: HostObstacles[], cluster: string): Finding[] {
-  const refusals = hosts.flatMap(({ host, budgets }) =>
-    budgets.flatMap(({ budget, pods }) => pods.map((pod) => ({ budget, pod: `${pod} on ${host}` }))),
+function blockingBudgets(drains: Drain[], objects: Workload['objects']): Finding[] {
+  const budgetsOn = refusingBudgets(objects);
+  const refusals = drains.flatMap(({ host, node }) =>
+    budgetsOn(node).flatMap(({ budget, pods }) => pods.map((pod) => ({ budget, pod: `${pod} on ${host}` }))),
   );
   return [...groupBy(refusals, ({ budget }) => budget)].map(([budget, refused]) =>
     warning(
       'drain-blocked',
-      `PodDisruptionBudget ${budget} allows no eviction and covers ${listOf(refused.map(({ pod }) => pod).sort())}. ` +
+      `PodDisruptionBudget ${budget} allows no eviction and covers ${listOf(unique(refused.map(({ pod }) => pod)).sort())}. ` +
         'Apply will wait there until the budget allows it: add a replica or relax the budget.',
-      { cluster, object: `PodDisruptionBudget/${budget}` },
+      { cluster: drains[0]?.step.cluster, object: `PodDisruptionBudget/${budget}` },
     ),
   );
 }
 
-function localVolumes(hosts: HostObstacles[], cluster: string): Finding[] {
-  const pods = hosts.flatMap(({ host, localPods }) => localPods.map((pod) => `${pod} on ${host}`));
-  if (pods.length === 0) return [];
-  const message = `Local volumes do not follow a pod off its host: ${listOf(unique(pods).sort())}. Move or replicate their data first.`;
-  return [warning('local-volumes', message, { cluster })];
+function lostData(drains: Drain[], objects: Workload['objects'], policy: Policy): Finding[] {
+  const byGroup = groupBy(dataLosses(drains, objects), ({ step }) => nameInPolicy(step));
+  return [...byGroup].flatMap(([group, losses]) => {
+    const step = losses[0]?.step;
+    if (!step) return [];
+    const [data, place] = [describeData(losses), { cluster: step.cluster }];
+    return acceptsDataLoss(policy, step)
+      ? warning(
+          'data-loss-accepted',
+          `The policy accepts that ${group} loses its local data: ${data}.`,
+          place,
+        )
+      : blocker(
+          'local-volumes',
+          `Draining ${group} would lose local data: ${data}. ${adviceOnData(step)}.`,
+          place,
+        );
+  });
+}
+
+/** It does not block, so that a role without the workload clusters' kubeconfigs can plan. No drain goes unchecked. */
+function uncheckedData(drains: Drain[], workloads: Record<string, Workload>): Finding[] {
+  const unchecked = drains.filter((drain) => !workloads[clusterKeyOf(drain)]?.storageRead);
+  const wasTried = (drain: Drain) => {
+    const { unreachable, drainsUnread } = workloads[clusterKeyOf(drain)] ?? {};
+    return (unreachable ?? drainsUnread) !== undefined;
+  };
+  return [...groupBy(unchecked, wasTried)].map(([failed, some]) => {
+    const clusters = listOf(unique(some.map(({ step }) => step.cluster)));
+    const why = failed ? 'could not be read' : 'are not in the files';
+    return (failed ? warning : note)(
+      'local-data-unchecked',
+      `Local data was not checked: the volumes and pods of ${clusters} ${why}. ` +
+        'Apply drains a host only once it has read them and found none there.',
+    );
+  });
 }

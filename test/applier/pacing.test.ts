@@ -259,27 +259,15 @@ describe('checks before each host', () => {
       spec: { selector: { matchLabels: { app: name } } },
       status: { disruptionsAllowed },
     });
-    const pod = (app, volumes = []) => ({
+    const pod = (app) => ({
       apiVersion: 'v1',
       kind: 'Pod',
       metadata: { name: `${app}-0`, namespace: 'db', labels: { app } },
-      spec: { nodeName: s.group('web').machines[0].node, volumes },
+      spec: { nodeName: s.group('web').machines[0].node },
       status: { phase: 'Running' },
     });
-    const volume = {
-      apiVersion: 'v1',
-      kind: 'PersistentVolume',
-      metadata: { name: 'disk' },
-      spec: { local: { path: '/d' }, claimRef: { namespace: 'db', name: 'data' } },
-    };
     const workload = s.world.api.workloadStore('eksa-system/prod');
-    workload.load([
-      budget('postgres', 0),
-      budget('cache', 1),
-      pod('postgres'),
-      pod('cache', [{ persistentVolumeClaim: { claimName: 'data' } }]),
-      volume,
-    ]);
+    workload.load([budget('postgres', 0), budget('cache', 1), pod('postgres'), pod('cache')]);
 
     const { plan } = await planOn(s.world, filesOf(upgraded(site([{ name: 'web', count: 1 }]))));
     const said = (code) =>
@@ -287,7 +275,6 @@ describe('checks before each host', () => {
     expect(said('drain-blocked')).toEqual([
       expect.stringMatching(/db\/postgres allows no eviction and covers db\/postgres-0 on web-01/),
     ]);
-    expect(said('local-volumes')).toEqual([expect.stringContaining('db/cache-0 on web-01')]);
 
     const { outcome, message } = await s.apply({ hostTimeout: 10 * MINUTE });
     expect([outcome, s.drainedOf('web')]).toEqual(['halted', []]);

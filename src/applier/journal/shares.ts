@@ -29,6 +29,7 @@ export function sharesOf(plan: Plan): Share[] {
           effects: [],
           writes: key === undefined ? [] : step.writes,
         })),
+        servers: undefined,
         findings: [],
         forecast,
         context: { sources: [] },

@@ -1,24 +1,34 @@
-import { drainObstacles } from '../../model/drain.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { refusingBudgets } from '../../model/drain.js';
 import { type Machine, nameInPlan } from '../../model/machine.js';
 import { Mark } from '../../model/marks.js';
 import { observeDrains } from '../../observe/drains.js';
 import { readScope } from '../../observe/scope.js';
 import { unmet } from '../../plan/checks.js';
+import {
+  acceptsDataLoss,
+  adviceOnData,
+  type Drain,
+  dataLosses,
+  describeData,
+  givesUpDisks,
+} from '../../plan/data-loss.js';
 import { clusterOf, type DrainingStep } from '../../plan/step.js';
 import { RefitError } from '../../support/errors.js';
 import { listOf } from '../../support/words.js';
 import type { Wait } from '../handler.js';
+import { requireApprovedServers } from '../host-checks.js';
 import type { PacedRun } from '../run.js';
 import { checkGate } from './gate.js';
 import { unmark } from './marks.js';
 
-/** The last look before a host is let go: its BMC, its pods, and the operator's gate. */
+/** The last look before a host is let go: its Hardware and BMC, its data and pods, and the operator's gate. */
 export async function checkHost(
   machine: Machine,
   step: DrainingStep,
   run: PacedRun,
 ): Promise<Wait | undefined> {
-  const refusal = (await checkBmc(machine, run)) ?? (await checkPods(machine, step, run));
+  const refusal = (await checkHardware(machine, run)) ?? (await checkPods(machine, step, run));
   return refusal === undefined ? checkGate(machine, step, run) : { for: 'cluster', message: refusal };
 }
 
@@ -29,30 +39,69 @@ export async function liftBrake(machine: Machine, step: DrainingStep, run: Paced
   await unmark(run.api, machine.object, [Mark.brake]);
 }
 
-/** The provider must power a host off to release it, and never tries twice. */
-export async function checkBmc({ host }: Machine, run: PacedRun): Promise<string | undefined> {
+/** The provider must power a host off to release it, and never tries twice. It may claim the host again at once. */
+export async function checkHardware({ host }: Machine, run: PacedRun): Promise<string | undefined> {
   if (host === undefined) return undefined;
   const fleet = await readScope(run.api, { hardwareNamespace: run.plan.hardwareNamespace, hosts: [host] });
+  requireApprovedServers(fleet, run);
   const problem = unmet({ check: 'bmcs', hosts: [host] }, fleet, { isDone: () => true });
   return problem && `${host} could not be powered off after its drain: ${problem}`;
 }
 
 async function checkPods(machine: Machine, step: DrainingStep, run: PacedRun): Promise<string | undefined> {
-  if (machine.node === undefined) return undefined;
-  const host = nameInPlan(machine);
-  const warn = (message: string) => run.notice('warning', message, step.id);
-  try {
-    const workload = await run.api.workload(clusterOf(step));
-    const { budgets, localPods } = drainObstacles(await observeDrains(workload, machine.node))(machine.node);
-    if (localPods.length > 0) warn(`${host} has local volumes, used by ${listOf(localPods)}.`);
-    const refusing = budgets.map(
-      ({ budget, pods }) => `PodDisruptionBudget ${budget} allows no eviction of ${listOf(pods)}`,
-    );
-    return refusing.length > 0 ? `${host} cannot be drained: ${refusing.join('; ')}` : undefined;
-  } catch (error) {
-    if (!(error instanceof RefitError)) throw error;
+  const drain = drainOf(machine, step);
+  if (!drain) return undefined;
+  const objects = await readNode(drain, run);
+  const refusal = refusalOverData(drain, objects, run);
+  if (refusal !== undefined) return refusal;
+  if (objects instanceof RefitError) {
     // The drain itself still honours every budget. Only the warning ahead of it is lost.
-    warn(`Disruption budgets of ${step.cluster} are not checked ahead: ${error.message}`);
+    const message = `Disruption budgets of ${step.cluster} are not checked ahead: ${objects.message}`;
+    run.notice('warning', message, step.id);
     return undefined;
   }
+  const refusing = refusingBudgets(objects)(drain.node).map(
+    ({ budget, pods }) => `PodDisruptionBudget ${budget} allows no eviction of ${listOf(pods)}`,
+  );
+  return refusing.length > 0 ? `${drain.host} cannot be drained: ${refusing.join('; ')}` : undefined;
+}
+
+/** For a machine that the cluster itself removes from a group that this step is about to drain. */
+export async function checkData(machine: Machine, step: DrainingStep, run: PacedRun) {
+  const drain = drainOf(machine, step);
+  return drain && refusalOverData(drain, await readNode(drain, run), run);
+}
+
+function drainOf(machine: Machine, step: DrainingStep): Drain | undefined {
+  return machine.node === undefined ? undefined : { step, host: nameInPlan(machine), node: machine.node };
+}
+
+async function readNode({ step, node }: Drain, run: PacedRun): Promise<KubeObject[] | RefitError> {
+  try {
+    return await observeDrains(await run.api.workload(clusterOf(step)), node);
+  } catch (error) {
+    if (error instanceof RefitError) return error;
+    throw error;
+  }
+}
+
+function refusalOverData(
+  drain: Drain,
+  objects: KubeObject[] | RefitError,
+  run: PacedRun,
+): string | undefined {
+  const { step, host } = drain;
+  // A rehearsal was checked at its start. Its new Nodes lack the real ones' labels, so a shared volume would seem pinned.
+  if (!givesUpDisks(step) || run.simulated) return undefined;
+  const isAccepted = acceptsDataLoss(run.plan.policy, step);
+  if (objects instanceof RefitError) {
+    return isAccepted
+      ? undefined
+      : `${host} is not drained until it can be checked for local data: ${objects.message}`;
+  }
+  const data = describeData(dataLosses([drain], objects));
+  if (data === '') return undefined;
+  if (!isAccepted) return `draining ${host} would lose local data: ${data}. ${adviceOnData(step)}`;
+  run.notice('warning', `The policy accepts the loss of ${data}.`, step.id);
+  return undefined;
 }

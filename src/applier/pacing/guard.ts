@@ -2,10 +2,11 @@ import { type Cluster, groupsOf } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
 import { isCondemned, nameInPlan } from '../../model/machine.js';
 import { isHeldByRefit, Mark } from '../../model/marks.js';
+import { givesUpDisks } from '../../plan/data-loss.js';
 import { MINUTE } from '../../support/duration.js';
 import { RefitError } from '../../support/errors.js';
 import type { PacedRun } from '../run.js';
-import { checkBmc } from './clearance.js';
+import { checkData, checkHardware } from './clearance.js';
 import { departuresIn } from './departures.js';
 import { whyIndispensable } from './floor.js';
 import {
@@ -75,8 +76,12 @@ export async function guard(round: ClusterRound, run: PacedRun): Promise<void> {
 
 async function letRoutineDeletionsGo(group: Group, round: ClusterRound, run: PacedRun): Promise<void> {
   const steps = drainingStepsLeftFor(round, idOf(group), run);
+  const draining = steps.find(givesUpDisks);
   for (const machine of motionOf(group).waiting.filter((each) => isRoutineDeletion(each, group, steps))) {
-    const obstacle = whyIndispensable(machine, group, 0) ?? (await checkBmc(machine, run));
+    const obstacle =
+      whyIndispensable(machine, group, 0) ??
+      (await checkHardware(machine, run)) ??
+      (draining && (await checkData(machine, draining, run)));
     if (obstacle) {
       run.notice('warning', `A failed or surplus machine keeps its brake: ${obstacle}.`);
       continue;

@@ -11,12 +11,10 @@ import { isDefined } from '../../support/collections.js';
 import { type JsonObject, valueAt } from '../../support/json.js';
 import type { PlanContext } from '../context.js';
 import { editFields, type FieldEdit, labelEdit } from './field-edits.js';
+import type { HostChange } from './host-change.js';
 
 /** What it takes to bring a host's BMC and its Secret in line with the row. */
-export interface BmcChange {
-  writes: ObjectWrite[];
-  /** Absent for a host without a BMC, and for one whose credentials are as the row has them. */
-  credentials?: 'changed' | 'unknown';
+interface BmcChange extends Pick<HostChange, 'writes' | 'credentials'> {
   /** For a Hardware that does not refer to this BMC yet. */
   newBmcRef?: JsonObject;
 }

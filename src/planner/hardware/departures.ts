@@ -5,8 +5,10 @@ import type { Host } from '../../model/host.js';
 import { hasFailed, type Machine } from '../../model/machine.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import { listOf } from '../../support/words.js';
-import type { ClusterChange } from '../change.js';
+import { type ClusterChange, type GroupChange, unchangedGroup } from '../change.js';
+import { withKnownKinds } from '../cluster-api/known-kinds.js';
 import type { PlanContext } from '../context.js';
+import type { Inventory } from './inventory.js';
 import { leavingOrder, type Tenant, turnoversOf } from './leavers.js';
 import { unlistedHosts } from './prune.js';
 import { hasDeadBmc } from './retire.js';
@@ -27,23 +29,25 @@ export function planDepartures(
   context: PlanContext,
   changes: ClusterChange[],
   tenants: ReadonlyMap<string, Tenant>,
+  inventory: Inventory | undefined,
 ): Departures {
-  const { desired, fleet } = context;
-  const { hosts: pruned, findings } = unlistedHosts(context, changes, tenants);
+  const { fleet } = context;
+  const { hosts: pruned, findings } = unlistedHosts(context, changes, tenants, inventory);
   const isPruned = new Set(pruned.map(({ id }) => id));
-  const listed = new Set(desired.hosts?.map((row) => row.hostname));
+  const listed = inventory?.hosts ?? new Set();
   const inOrder = (group: Group) => {
     // A CSV of new hosts alone says nothing of those in use.
     const isListed = group.machines.some(({ host }) => host && listed.has(host));
     return leavingOrder(group, (host) => isPruned.has(host) || (isListed && !listed.has(host)));
   };
   const isWrittenOff = (machine: Machine, host: Host) =>
-    hasDeadBmc(host) && !isPruned.has(host.id) && (desired.hosts ? !listed.has(host.id) : hasFailed(machine));
+    hasDeadBmc(host) && !isPruned.has(host.id) && (inventory ? !listed.has(host.id) : hasFailed(machine));
 
   const turnoverOf = turnoversOf(changes);
   const dead: Host[] = [];
   const stranded = new Map<string, string[]>();
-  for (const { name, live } of changes) {
+  for (const change of changes) {
+    const { name, live } = change;
     for (const group of live ? groupsOf(live) : []) {
       const { shrinks, replaced } = turnoverOf(group);
       if (shrinks === 0 && pruned.length === 0) continue;
@@ -56,10 +60,17 @@ export function planDepartures(
       const hosts = staying.filter((host) => isPruned.has(host)).sort();
       if (hosts.length === 0) continue;
       stranded.set(keyOf(group.object), hosts);
-      findings.push(...checkRetirement(name, group, hosts));
+      findings.push(...checkRetirement(name, group, hosts), ...unknownKinds(change, group));
     }
   }
   return { pruned, dead, stranded, leavingOrder: inOrder, findings };
+}
+
+/** A retirement replaces Machines with no edit, so the cluster's own planner has not asked this. */
+function unknownKinds(change: ClusterChange, group: Group): Finding[] {
+  const replaced: GroupChange = { ...unchangedGroup(group), roll: { certainty: 'certain', reasons: [] } };
+  const round = { title: '', writes: [], preconditions: [], groups: [replaced] };
+  return withKnownKinds({ ...change, rounds: [round] }).findings;
 }
 
 /** Without a rollout to surge for it, a Machine is deleted before its replacement is built. */

@@ -1,23 +1,29 @@
 import { Kind } from '../../kube/kinds.js';
 import { type Requirement, requirementsOf } from '../../kube/label-selector.js';
-import { keyOf, typeKey } from '../../kube/objects.js';
+import { keyOf, objectKey, typeKey } from '../../kube/objects.js';
 import { referenceAt } from '../../model/api-versions.js';
 import { clusterKey, groupsOf } from '../../model/cluster.js';
 import type { Fleet } from '../../model/fleet.js';
 import type { Group } from '../../model/group.js';
+import { bmcRefOf } from '../../model/host.js';
 import type { Machine } from '../../model/machine.js';
 import { type HostSelector, selectorOfTemplate } from '../../model/selector.js';
 import { type Finding, warning } from '../../plan/finding.js';
+import type { ObjectWrite } from '../../plan/write.js';
 import { groupBy, isDefined, sortedBy } from '../../support/collections.js';
 import { numberAt } from '../../support/json.js';
 import type { ClusterChange } from '../change.js';
 import type { PlanContext } from '../context.js';
+import { checkAddresses } from './addresses.js';
 import { planDepartures } from './departures.js';
+import { compareDocuments } from './documents.js';
+import { type HostChange, OWNER_LABELS } from './host-change.js';
+import { checkGitOps, checkHost, checkUnwritten, sharedCredentials } from './host-checks.js';
+import { checkUnlisted, type Inventory, inventoryOf } from './inventory.js';
 import { tenantsOf } from './leavers.js';
 import { type Pool, Pools, type StockedHost } from './pools.js';
-import { checkFence, checkLeftovers, type Fence, fence, removalsOf } from './retire.js';
-import { checkRows, uncomparedCredentials } from './row-checks.js';
-import { compareRow, OWNER_LABELS, type RowChange } from './rows.js';
+import { checkFence, checkLeftovers, type Fence, fence, fencedBmc, removalsOf } from './retire.js';
+import { compareRow } from './rows.js';
 import { addStep, fenceStep, type HardwareStep, inSequence, removeStep, updateStep } from './steps.js';
 
 export interface HardwarePlan {
@@ -26,6 +32,8 @@ export interface HardwarePlan {
   findings: Finding[];
   /** Whether the inventory is known at all. */
   counted: boolean;
+  /** Absent when the files list no hosts. */
+  inventory?: Inventory;
   /** The inventory once those steps are done. */
   pools: Pools;
   /** Hosts that must not be claimed again. */
@@ -33,6 +41,8 @@ export interface HardwarePlan {
   /** The steps after which no BMC should be in the way, and the hosts whose BMCs they see to. */
   bmcRepairs: string[];
   repairedHosts: ReadonlySet<string>;
+  /** Once the steps are done. A host that is fenced for its dead BMC counts as having one. */
+  hasBmc(host: string): boolean;
   leavingOrder(group: Group): Machine[];
   /** The hosts that have to leave a group in a round of their own. */
   strandedIn(group: Group): string[];
@@ -42,7 +52,7 @@ export interface HardwarePlan {
   removalAfter(change: ClusterChange): HardwareStep | undefined;
 }
 
-/** Brings the inventory in line with the CSV, after the steps in `needs`. */
+/** Brings the inventory in line with the CSV and the Hardware documents, after the steps in `needs`. */
 export function planHardware(context: PlanContext, changes: ClusterChange[], needs: string[]): HardwarePlan {
   const { fleet, desired, snapshot } = context;
   const counted = !snapshot.unreadable.includes(typeKey(Kind.hardware));
@@ -50,13 +60,13 @@ export function planHardware(context: PlanContext, changes: ClusterChange[], nee
   const tenants = tenantsOf(fleet);
 
   const readKeys = labelKeys(selectors, ['In', 'Exists', 'NotIn', 'DoesNotExist']);
+  const inventory = inventoryOf(context);
   const rows = counted ? (desired.hosts ?? []).map((row) => compareRow(context, row, readKeys)) : [];
-  const written = sortedBy(
-    rows.filter(({ writes }) => writes.length > 0),
-    ({ row }) => row.hostname,
-  );
+  const described = combine(rows, counted ? compareDocuments(context, readKeys) : []);
+  const written = described.filter(({ writes }) => writes.length > 0);
 
-  const departures = planDepartures(context, changes, tenants);
+  const departures = planDepartures(context, changes, tenants, inventory);
+  const retiring = new Set(departures.pruned.map(({ id }) => id));
   const admittingKeys = labelKeys(selectors, ['In', 'Exists']);
   const fences = [...departures.pruned, ...departures.dead].map((host) => fence(fleet, host, admittingKeys));
   // A host in use is deleted after the cluster that runs on it has let it go, and a spare at once.
@@ -72,23 +82,39 @@ export function planHardware(context: PlanContext, changes: ClusterChange[], nee
     removeStep(removalsAfter.get(undefined) ?? []),
   ]);
   const repairedHosts = new Set([
-    ...written.filter(({ live, touchesBmc }) => live && touchesBmc).map(({ row }) => row.hostname),
+    ...described.filter(({ live, touchesBmc }) => live && touchesBmc).map(({ id }) => id),
     ...fences.filter(({ host, bypassesBmc }) => bypassesBmc || !host.owner).map(({ host }) => host.id),
   ]);
+  const writtenById = new Map(written.map((change) => [change.id, change]));
   const repairs = steps.filter(({ hosts }) => hosts.some((host) => repairedHosts.has(host)));
   return {
     steps,
     findings: [
-      ...(desired.hosts && !counted ? [inventoryUnknown()] : []),
-      ...checkRows(fleet, written, tenants),
-      ...uncomparedCredentials(rows),
+      ...(inventory && !counted ? [inventoryUnknown()] : []),
+      ...checkAddresses(context, written, changes),
+      ...written.flatMap((change) => checkHost(change, tenants.get(change.id))),
+      ...sharedCredentials(fleet, rows),
+      ...checkGitOps(
+        fleet,
+        [...written, ...fences].flatMap(({ writes }) => writes),
+      ),
+      ...checkUnwritten(described),
+      ...checkUnlisted(context, inventory, { changes, tenants, retiring }),
       ...departures.findings,
       ...checkLeftovers(context, departures.pruned),
       ...fences.flatMap((each) => checkFence(each, selectors)),
     ],
     counted,
     pools: new Pools(stockAfter(fleet, written, fences)),
-    retiring: new Set(departures.pruned.map(({ id }) => id)),
+    inventory,
+    retiring,
+    hasBmc: (host) => {
+      const live = fleet.hosts.get(host);
+      return (
+        writtenById.get(host)?.hasBmc ??
+        (!live || bmcRefOf(live.object) !== undefined || fencedBmc(live) !== undefined)
+      );
+    },
     bmcRepairs: repairs.map(({ id }) => id),
     repairedHosts,
     leavingOrder: departures.leavingOrder,
@@ -96,6 +122,33 @@ export function planHardware(context: PlanContext, changes: ClusterChange[], nee
     sparesChangedBy: spareChanges(fleet, steps),
     removalAfter: ({ live }) => live && removeStep(removalsAfter.get(clusterKey(live)) ?? []),
   };
+}
+
+/** A row outranks documents for the same host, which are usually generated from it. New hosts come first. */
+function combine(rows: HostChange[], documented: HostChange[]): HostChange[] {
+  const inRows = new Set(rows.map(({ id }) => id));
+  const outranked = documented.filter(({ id, writes }) => inRows.has(id) && writes.length > 0);
+  const message =
+    'the YAML documents are not written, because a CSV row describes the same host. Keep one of the two';
+  const all = [
+    ...rows,
+    ...documented.filter(({ id }) => !inRows.has(id)),
+    ...outranked.map(
+      (change): HostChange => ({
+        ...change,
+        writes: [],
+        touchesBmc: false,
+        unwritten: [{ severity: 'warning', message }],
+      }),
+    ),
+  ];
+  // BMCs can share a Secret, which is written with the first of them.
+  const seen = new Set<string>();
+  const isFirst = ({ object }: ObjectWrite) => !seen.has(objectKey(object)) && seen.add(objectKey(object));
+  return sortedBy(all, ({ id, live }) => `${live ? 1 : 0}${id}`).map((change) => ({
+    ...change,
+    writes: change.writes.filter(isFirst),
+  }));
 }
 
 /** Every selector that can claim a host while the plan runs. An old MachineSet replaces its Machines from its old template. */
@@ -119,12 +172,10 @@ function labelKeys(selectors: HostSelector[], operators: Requirement['operator']
 }
 
 /** In the order in which the provider claims hosts. */
-function stockAfter(fleet: Fleet, written: RowChange[], fences: Fence[]): StockedHost[] {
+function stockAfter(fleet: Fleet, written: HostChange[], fences: Fence[]): StockedHost[] {
   const stock = new Map<string, StockedHost>();
   for (const { id, labels, owner } of fleet.hosts.values()) stock.set(id, { id, labels, spare: !owner });
-  for (const { row, live, labels } of written) {
-    stock.set(row.hostname, { id: row.hostname, labels, spare: !live?.owner });
-  }
+  for (const { id, live, labels } of written) stock.set(id, { id, labels, spare: !live?.owner });
   for (const { host } of fences) stock.delete(host.id);
   return sortedBy(stock.values(), ({ id }) => (id.includes('/') ? id : `${fleet.hardwareNamespace}/${id}`));
 }
@@ -144,7 +195,7 @@ function spareChanges(fleet: Fleet, steps: HardwareStep[]): HardwarePlan['spares
 function inventoryUnknown(): Finding {
   return warning(
     'hardware-unknown',
-    'The hardware CSV was not compared with anything, so this plan changes no hardware. ' +
-      'Give the old CSV with --current, or let refit list the Hardware of the cluster.',
+    'The hosts in the files were not compared with anything, so this plan changes no hardware. ' +
+      'Give the old ones with --current, or let refit list the Hardware of the cluster.',
   );
 }

@@ -7,6 +7,7 @@ import { isDefined, unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterChange } from '../change.js';
 import type { PlanContext } from '../context.js';
+import type { Inventory } from './inventory.js';
 import type { Tenant } from './leavers.js';
 import { Pools } from './pools.js';
 import { fencedBmc } from './retire.js';
@@ -17,14 +18,15 @@ export function selectorsOf({ live, rounds }: ClusterChange): HostSelector[] {
   return groups.map((group) => group.selector).filter(isDefined);
 }
 
-/** The hosts that `--prune-hardware` removes: those that the CSV lacks, of the clusters that the files describe. */
+/** The hosts that `--prune-hardware` removes: those that the inventory lacks, of the clusters that the files describe. */
 export function unlistedHosts(
   { desired, fleet, pruneHardware }: PlanContext,
   changes: ClusterChange[],
   tenants: ReadonlyMap<string, Tenant>,
+  inventory: Inventory | undefined,
 ): { hosts: Host[]; findings: Finding[] } {
   if (!pruneHardware) return { hosts: [], findings: [] };
-  if (!desired.hosts) {
+  if (!inventory) {
     const message = '--prune-hardware needs a hardware CSV to say which hosts stay. Give one with -z.';
     return { hosts: [], findings: [blocker('prune-without-csv', message)] };
   }
@@ -36,9 +38,8 @@ export function unlistedHosts(
     return { hosts: [], findings: [warning('prune-without-cluster', message)] };
   }
 
-  const listed = new Set(desired.hosts.map((row) => row.hostname));
   const unlisted = [...fleet.hosts.values()].filter(
-    ({ id, object }) => !listed.has(id) && object.metadata.namespace === fleet.hardwareNamespace,
+    ({ id, object }) => !inventory.hosts.has(id) && object.metadata.namespace === fleet.hardwareNamespace,
   );
   const pools = new Pools(unlisted.map(({ id, labels }) => ({ id, labels, spare: true })));
   const ourPools = unique(described.flatMap(selectorsOf).map((selector) => pools.of(selector)));

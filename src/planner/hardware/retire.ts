@@ -13,7 +13,7 @@ import { type JsonObject, objectsAt, textAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { PlanContext } from '../context.js';
 import { editFields, type FieldEdit, labelEdit } from './field-edits.js';
-import { withoutLabels } from './rows.js';
+import { withoutLabels } from './host-change.js';
 
 export function hasDeadBmc({ bmc }: Host): boolean {
   return hasCondition(bmc, 'Contactable', 'False');

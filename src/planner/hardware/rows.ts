@@ -1,29 +1,23 @@
-import type { Labels } from '../../kube/label-selector.js';
-import { Label } from '../../kube/names.js';
+import { Kind } from '../../kube/kinds.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { HostRow } from '../../model/desired.js';
-import type { Host } from '../../model/host.js';
+import { bmcRefOf } from '../../model/host.js';
 import { hardwareOf } from '../../model/host-objects.js';
 import { Mark } from '../../model/marks.js';
-import { creation, type ObjectWrite } from '../../plan/write.js';
+import { creation } from '../../plan/write.js';
 import { unique } from '../../support/collections.js';
 import { type Json, objectsAt, sameJson, textAt } from '../../support/json.js';
 import type { PlanContext } from '../context.js';
-import { type BmcChange, compareBmc } from './bmcs.js';
+import { compareBmc } from './bmcs.js';
 import { editFields, type FieldEdit, type FieldPath, fieldOf, labelEdit } from './field-edits.js';
-
-/** What it takes to bring one host in line with its row. */
-export interface RowChange {
-  row: HostRow;
-  live?: Host;
-  /** After the writes. */
-  labels: Labels;
-  writes: ObjectWrite[];
-  /** The columns that differ and that a host reads only while it is provisioned. */
-  bootColumns: string[];
-  credentials?: BmcChange['credentials'];
-  touchesBmc: boolean;
-}
+import {
+  addressesOf,
+  type HostChange,
+  keptMetadata,
+  missingLabels,
+  type Unwritten,
+  withoutLabels,
+} from './host-change.js';
 
 /** Where a column lives under an interface's `dhcp`, and where `spec.metadata.instance` repeats it. */
 const NETWORK_COLUMNS: {
@@ -52,24 +46,39 @@ const NETWORK_COLUMNS: {
 
 const DISK: FieldPath = ['spec', 'disks', 0, 'device'];
 
-/** The provider marks a claim with these. Without them a running host is a spare, which any rollout may wipe. */
-export const OWNER_LABELS: readonly string[] = [Label.hardwareOwner, Label.hardwareOwnerNamespace];
+const KEPT_BMC: Unwritten = {
+  severity: 'warning',
+  message:
+    'the row has no BMC, and the live one stays. Fill in its columns, or remove spec.bmcRef with kubectl',
+};
 
 /** `selectorKeys` are the label keys that some selector reads. */
-export function compareRow(context: PlanContext, row: HostRow, selectorKeys: ReadonlySet<string>): RowChange {
+export function compareRow(
+  context: PlanContext,
+  row: HostRow,
+  selectorKeys: ReadonlySet<string>,
+): HostChange {
   const { hosts, hardwareNamespace } = context.fleet;
   const live = hosts.get(row.hostname);
   const { writes, credentials, newBmcRef } = compareBmc(context, row, live);
-  const touchesBmc = writes.length > 0;
+  const hardware = hardwareOf(row, hardwareNamespace);
+  const hasLiveBmc = live !== undefined && bmcRefOf(live.object) !== undefined;
+  const change = {
+    id: row.hostname,
+    location: row.location,
+    live,
+    addresses: addressesOf(hardware, row.bmcIp),
+    hasBmc: hasLiveBmc || row.bmcIp !== undefined,
+    writes,
+    credentials,
+    touchesBmc: writes.length > 0,
+  };
   if (!live) {
-    writes.push(creation(hardwareOf(row, hardwareNamespace)));
-    return { row, labels: row.labels, writes, bootColumns: [], credentials, touchesBmc };
+    writes.push(creation(hardware));
+    return { ...change, labels: row.labels, bootFields: [], unwritten: [] };
   }
 
-  // Labels with a prefix belong to other tools, unless a selector shows that they are the operator's.
-  const dropped = Object.keys(live.labels).filter(
-    (key) => !Object.hasOwn(row.labels, key) && (!key.includes('/') || selectorKeys.has(key)),
-  );
+  const { dropped, kept } = missingLabels(live.labels, row.labels, selectorKeys);
   const boot = bootEdits(live.object, row);
   const edits: FieldEdit[] = [
     ...boot,
@@ -80,13 +89,15 @@ export function compareRow(context: PlanContext, row: HostRow, selectorKeys: Rea
   if (newBmcRef) edits.push({ path: ['spec', 'bmcRef'], value: newBmcRef });
   const write = editFields(live.object, edits);
   if (write) writes.push(write);
-  const labels = write ? { ...withoutLabels(live.labels, dropped), ...row.labels } : live.labels;
-  const bootColumns = unique(boot.map(({ column }) => column));
-  return { row, live, labels, writes, bootColumns, credentials, touchesBmc };
-}
-
-export function withoutLabels(labels: Labels, keys: readonly string[]): Labels {
-  return Object.fromEntries(Object.entries(labels).filter(([key]) => !keys.includes(key)));
+  return {
+    ...change,
+    labels: write ? { ...withoutLabels(live.labels, dropped), ...row.labels } : live.labels,
+    bootFields: unique(boot.map(({ column }) => column)),
+    unwritten: [
+      ...keptMetadata(context, Kind.hardware.kind, kept),
+      ...(hasLiveBmc && !row.bmcIp ? [KEPT_BMC] : []),
+    ],
+  };
 }
 
 type ColumnEdit = FieldEdit & { column: string };

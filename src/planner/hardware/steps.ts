@@ -2,14 +2,14 @@ import type { StepOf } from '../../plan/step.js';
 import { blankStep } from '../../plan/steps/base.js';
 import { isDefined } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
+import type { HostChange } from './host-change.js';
 import type { Fence, Removal } from './retire.js';
-import type { RowChange } from './rows.js';
 
 export type HardwareStep = StepOf<'hardware.add' | 'hardware.update' | 'hardware.remove'>;
 
-type HostWrites = RowChange | Fence | Removal;
+type HostWrites = HostChange | Fence | Removal;
 
-const idOf = (item: HostWrites) => ('host' in item ? item.host.id : item.row.hostname);
+const idOf = (item: HostWrites) => ('host' in item ? item.host.id : item.id);
 
 function stepFor(
   items: HostWrites[],
@@ -28,19 +28,19 @@ function stepFor(
   };
 }
 
-export function addStep(rows: RowChange[]): HardwareStep | undefined {
-  const summary = `Add ${count(rows.length, 'host')}`;
-  return stepFor(rows, { id: 'hardware/add', kind: 'hardware.add', summary }, [
-    ['the hardware CSV adds', rows],
+export function addStep(hosts: HostChange[]): HardwareStep | undefined {
+  const summary = `Add ${count(hosts.length, 'host')}`;
+  return stepFor(hosts, { id: 'hardware/add', kind: 'hardware.add', summary }, [
+    ['the inventory adds', hosts],
   ]);
 }
 
-export function updateStep(rows: RowChange[]): HardwareStep | undefined {
-  const summary = `Update ${count(rows.length, 'host')}`;
-  const isRotated = ({ credentials }: RowChange) => credentials === 'changed';
-  return stepFor(rows, { id: 'hardware/update', kind: 'hardware.update', summary }, [
-    ['the hardware CSV has new BMC credentials for', rows.filter(isRotated)],
-    ['the hardware CSV changes', rows.filter((row) => !isRotated(row) || row.writes.length > 1)],
+export function updateStep(hosts: HostChange[]): HardwareStep | undefined {
+  const summary = `Update ${count(hosts.length, 'host')}`;
+  const isRotated = ({ credentials }: HostChange) => credentials === 'changed';
+  return stepFor(hosts, { id: 'hardware/update', kind: 'hardware.update', summary }, [
+    ['the inventory has new BMC credentials for', hosts.filter(isRotated)],
+    ['the inventory changes', hosts.filter((host) => !isRotated(host) || host.writes.length > 1)],
   ]);
 }
 
@@ -58,7 +58,7 @@ export function fenceStep(fences: Fence[]): HardwareStep | undefined {
 export function removeStep(hosts: Removal[]): HardwareStep | undefined {
   const summary = `Remove ${count(hosts.length, 'host')}`;
   return stepFor(hosts, { id: 'hardware/remove', kind: 'hardware.remove', summary }, [
-    ['the hardware CSV no longer lists', hosts],
+    ['the inventory no longer lists', hosts],
   ]);
 }
 

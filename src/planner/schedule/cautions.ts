@@ -1,13 +1,14 @@
 import { Kind } from '../../kube/kinds.js';
 import { groupLabel } from '../../model/group.js';
-import { type Finding, note, warning } from '../../plan/finding.js';
+import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import type { Policy } from '../../plan/policy.js';
-import { hostsAtRisk, isNodeStep } from '../../plan/step.js';
+import { hostsAtRisk, isNodeStep, type Step } from '../../plan/step.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
 import { objectsAt, textsAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { PlanContext } from '../context.js';
+import type { HardwarePlan } from '../hardware/index.js';
 import type { Supply } from './supply.js';
 import type { Task } from './timeline.js';
 import { endsBefore, listMoves, type Move } from './work.js';
@@ -61,14 +62,15 @@ export function overlongSteps(tasks: Task[], { windowMinutes, minutesPerHost }: 
   });
 }
 
-export function uncountedSpares(moves: Move[]): Finding[] {
+/** A plan from spec files alone can never be applied, so it may go without the hosts. */
+export function uncountedSpares({ snapshot }: PlanContext, moves: Move[]): Finding[] {
   const uncounted = moves.filter((move) => move.claims > 0 && !move.pool);
   const onTinkerbell = uncounted.filter(({ group }) => group.selector);
   const elsewhere = uncounted.filter(({ group }) => !group.selector);
   const findings: Finding[] = [];
   if (onTinkerbell.length > 0) {
-    const message = `Spares were not counted for ${listMoves(onTinkerbell)}, and no host is named: refit saw no Hardware. Give it the hardware CSV or let it read the cluster.`;
-    findings.push(warning('spares-not-counted', message));
+    const message = `Spares were not counted for ${listMoves(onTinkerbell)}, and no host is named: refit saw no Hardware, so it cannot say what would be wiped. Let it list Hardware, or give the hosts with --current.`;
+    findings.push((snapshot.assumed ? warning : blocker)('spares-not-counted', message));
   }
   if (elsewhere.length > 0) {
     const message = `Spares were not counted for ${listMoves(elsewhere)}: there is no Tinkerbell hardware selector, so steps name Machines. Make sure that the infrastructure has room for the new ones.`;
@@ -77,17 +79,43 @@ export function uncountedSpares(moves: Move[]): Finding[] {
   return findings;
 }
 
-/** A server that was dropped from the CSV may since have been put to another use. */
-export function unlistedSpares({ desired, fleet }: PlanContext, moves: Move[]): Finding[] {
-  if (!desired.hosts) return [];
-  const listed = new Set(desired.hosts.map((row) => row.hostname));
-  const scaledAway = new Set(moves.flatMap(({ step }) => (step.kind === 'nodes.scale' ? step.hosts : [])));
-  const hosts = unique(moves.flatMap(({ step }) => hostsAtRisk(step).filter((host) => !listed.has(host))))
-    .filter((host) => scaledAway.has(host) || !fleet.hosts.get(host)?.owner)
-    .sort();
+/** A server that was dropped from the inventory may since have been put to another use. */
+export function unlistedSpares({ inventory }: HardwarePlan, steps: Step[]): Finding[] {
+  if (!inventory || inventory.onlyAdds) return [];
+  const hosts = unique(steps.flatMap(hostsAtRisk)).filter((host) => !inventory.hosts.has(host));
   if (hosts.length === 0) return [];
   const message =
-    `This plan could wipe ${listOf(hosts)}, which the hardware CSV does not list. ` +
-    'A spare stays claimable until its Hardware is deleted. Add the rows back, or plan with --prune-hardware.';
-  return [warning('spare-not-listed', message)];
+    `This plan could wipe ${listOf(hosts.sort())}, which the inventory does not list. ` +
+    'A host stays claimable until its Hardware is deleted. Add what is missing, or plan with --prune-hardware.';
+  return [blocker('spare-not-listed', message, { object: `Hardware/${hosts[0]}` })];
+}
+
+/** People add a row and expect a node. */
+export function idleAdditions(steps: Step[]): Finding[] {
+  const atRisk = new Set(steps.flatMap(hostsAtRisk));
+  const added = steps.flatMap((step) => (step.kind === 'hardware.add' ? step.hosts : []));
+  const idle = added.filter((host) => !atRisk.has(host));
+  if (idle.length === 0) return [];
+  const [stay, them] = idle.length === 1 ? ['stays a spare', 'it'] : ['stay spares', 'them'];
+  const message = `${listOf(idle)} ${stay}: no count goes up in a group that could claim ${them}, and no such group is rebuilt. Raise a count to make a host join.`;
+  return [note('hosts-stay-spare', message)];
+}
+
+/** Tinkerbell's provider neither starts nor stops such a host, and apply can only wait for it. */
+export function hostsWithoutBmc(moves: Move[], hardware: HardwarePlan): Finding[] {
+  return [...groupBy(moves, ({ work }) => work)].flatMap(([{ change }, ofCluster]) => {
+    const hosts = unique(
+      ofCluster.flatMap(({ step, leaving }) => [
+        ...hostsAtRisk(step),
+        ...leaving.flatMap(({ host }) => host ?? []),
+      ]),
+    ).filter((host) => !hardware.hasBmc(host));
+    if (hosts.length === 0) return [];
+    const isUpgrade =
+      change.manager === 'eks-anywhere' && ofCluster.some(({ step }) => step.kind === 'nodes.rollout');
+    const message =
+      `There is no BMC for ${listOf(hosts.sort())}. Somebody must power-cycle each into a network boot when it is claimed, ` +
+      `and power it off when it is released. The forecast and a rehearsal leave that wait out.${isUpgrade ? ' EKS Anywhere does not support upgrades without BMCs.' : ''}`;
+    return warning('host-without-bmc', message, { cluster: change.name });
+  });
 }

@@ -10,7 +10,14 @@ import type { Contribution, PlanContext } from '../context.js';
 import { planHardware } from '../hardware/index.js';
 import { ambiguousHosts } from './ambiguous-hosts.js';
 import { checkCapacity } from './capacity.js';
-import { doubleClaims, overlongSteps, uncountedSpares, unlistedSpares } from './cautions.js';
+import {
+  doubleClaims,
+  hostsWithoutBmc,
+  idleAdditions,
+  overlongSteps,
+  uncountedSpares,
+  unlistedSpares,
+} from './cautions.js';
 import { checkBmcs } from './dead-bmcs.js';
 import { forecastOf } from './forecast.js';
 import { guardSteps } from './guards.js';
@@ -62,8 +69,10 @@ export function schedule(context: PlanContext, wanted: ClusterChange[], ahead: S
       ...awaited,
       ...checkBmcs(fleet, works, hardware),
       ...ambiguousHosts(context, works, hardware),
-      ...unlistedSpares(context, moves),
-      ...uncountedSpares(moves),
+      ...unlistedSpares(hardware, steps),
+      ...uncountedSpares(context, moves),
+      ...idleAdditions(steps),
+      ...hostsWithoutBmc(moves, hardware),
       ...doubleClaims(context, moves, supply),
       ...overlongSteps(tasks, policy),
       ...unknownPolicyNames(context, wanted),
@@ -118,6 +127,6 @@ function writeCluster(work: ClusterWork, around: Surroundings, needs: string[]):
 }
 
 function plannedCluster({ change, wave, rounds }: ClusterWork): PlannedCluster {
-  const { name, namespace, manager, object, gitOps, from, to } = change;
-  return { name, namespace, manager, object, gitOps, wave, from, to, rounds };
+  const { name, namespace, manager, object, gitOps, gitOpsTool, from, to } = change;
+  return { name, namespace, manager, object, gitOps, gitOpsTool, wave, from, to, rounds };
 }

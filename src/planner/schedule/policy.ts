@@ -1,11 +1,11 @@
 import { closest } from 'fastest-levenshtein';
 import * as z from 'zod';
-import { splitApiVersion } from '../../kube/objects.js';
+import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
 import type { Desired, Document, DocumentPath } from '../../model/desired.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import { DEFAULT_POLICY, type Policy } from '../../plan/policy.js';
 import { MINUTE, parseDuration } from '../../support/duration.js';
-import { objectsAt } from '../../support/json.js';
+import { objectAt, objectsAt } from '../../support/json.js';
 import { minorOf } from '../../support/version.js';
 
 const API_GROUP = 'refit.dev';
@@ -52,6 +52,7 @@ const specSchema = strict({
   waves: z
     .array(z.array(name, 'expected a list of cluster names, such as [edge-1, edge-2]'), 'expected a list')
     .refine((waves) => isDistinct(waves.flat()), 'a cluster is named twice'),
+  acceptDataLoss: z.array(name, 'expected a list of groups, such as [storage, prod/control-plane]'),
 }).partial();
 
 const documentSchema = strict({
@@ -62,7 +63,17 @@ const documentSchema = strict({
 });
 
 export function policyDocuments({ documents }: Desired): Document[] {
-  return documents.filter(({ object }) => splitApiVersion(object.apiVersion).group === API_GROUP);
+  return documents.filter(({ object }) => isMeantForRefit(object));
+}
+
+/** A policy under a wrong `apiVersion` must be refused and not dropped. Other tools have a kind Policy too. */
+function isMeantForRefit(object: KubeObject): boolean {
+  const { group } = splitApiVersion(object.apiVersion);
+  if (group === API_GROUP) return true;
+  const hasOurField = Object.keys(objectAt(object, 'spec') ?? {}).some((key) =>
+    Object.hasOwn(specSchema.shape, key),
+  );
+  return /^policy$/i.test(object.kind) && (group === '' || /refit/i.test(group) || hasOurField);
 }
 
 /** A policy with a mistake in it blocks the plan, which is then drawn with the defaults. */

@@ -47,7 +47,7 @@ export class RoundWriter {
       const hosts = strandedIn(group);
       if (hosts.length === 0) return group;
       this.#movesOf(group).retire(hosts);
-      const reasons = [{ message: `the hardware CSV no longer lists ${listOf(hosts)}` }];
+      const reasons = [{ message: `the inventory no longer lists ${listOf(hosts)}` }];
       const strategy = group.roll ? group.strategy : { type: 'OnDelete', maxSurge: 0, maxUnavailable: 1 };
       return { ...group, strategy, roll: { certainty: 'certain', reasons, pending: true } };
     });

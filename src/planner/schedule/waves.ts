@@ -1,4 +1,7 @@
+import { type ClusterId, groupsOf } from '../../model/cluster.js';
+import type { Role } from '../../model/group.js';
 import { describeSelector } from '../../model/selector.js';
+import { namesInPolicy } from '../../plan/data-loss.js';
 import { type Finding, warning } from '../../plan/finding.js';
 import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
 import { diffFields, isWithin } from '../../support/fields.js';
@@ -78,19 +81,32 @@ function changesRelease({ rounds }: ClusterChange): boolean {
     .some(({ path }) => isWithin(path, 'spec.eksaVersion') || isWithin(path, 'spec.bundlesRef'));
 }
 
-/** A misspelt name would quietly lose its place in the order. */
+/** A misspelt name would quietly have no effect. */
 export function unknownPolicyNames(context: PlanContext, changes: ClusterChange[]): Finding[] {
   const { policy, fleet, desired } = context;
   const live = [...fleet.clusters.values()];
-  const groups = new Set([
-    ...live.flatMap((cluster) => cluster.workers.map((group) => group.name)),
-    ...changes.flatMap(({ rounds }) =>
-      rounds.flatMap((round) => round.groups.map(({ target }) => target.group)),
+  const groupsIn = ({ name: cluster, namespace }: ClusterId, ids: { role: Role; group?: string }[]) =>
+    ids.map(({ role, group }) => ({ namespace, cluster, role, group }));
+  const groups = [
+    ...live.flatMap((cluster) =>
+      groupsIn(
+        cluster,
+        groupsOf(cluster).map(({ role, name }) => ({ role, group: name })),
+      ),
     ),
-  ]);
+    ...changes.flatMap((change) =>
+      groupsIn(
+        change,
+        change.rounds.flatMap((round) => round.groups.map(({ target }) => target)),
+      ),
+    ),
+  ];
+  const workers = new Set(groups.map(({ group }) => group));
+  const inAnyForm = new Set(groups.flatMap(namesInPolicy));
   const clusters = [...live, ...changes];
   const unknown = {
-    groupOrder: policy.groupOrder.filter((name) => !groups.has(name)),
+    acceptDataLoss: (policy.acceptDataLoss ?? []).filter((name) => !inAnyForm.has(name)),
+    groupOrder: policy.groupOrder.filter((name) => !workers.has(name)),
     waves: policy.waves.flat().filter((name) => !clusters.some((cluster) => isCalled(cluster, name))),
   };
   return Object.entries(unknown)

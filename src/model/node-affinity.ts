@@ -1,0 +1,87 @@
+import { type Labels, matchesLabels, type Requirement } from '../kube/label-selector.js';
+import type { KubeObject } from '../kube/objects.js';
+import { groupBy, unique } from '../support/collections.js';
+import { objectsAt, textAt, textsAt } from '../support/json.js';
+
+interface NodeRequirement {
+  key: string;
+  operator: string;
+  values: string[];
+}
+
+/** A node must meet every requirement of any one term. */
+export type NodeAffinity = NodeRequirement[][];
+
+interface Match {
+  names: string[];
+  /** The affinity picks each of them by values that no other of them has, as a node's own name is. */
+  isPerNode: boolean;
+}
+
+/** The one field that `matchFields` can test. It is matched here as one more label. */
+const NAME_FIELD = 'metadata.name';
+
+/** The nodes from which a PersistentVolume can be used. No term: any. */
+export function affinityOf(volume: KubeObject): NodeAffinity {
+  return objectsAt(volume, 'spec.nodeAffinity.required.nodeSelectorTerms').map((term) =>
+    [...objectsAt(term, 'matchExpressions'), ...objectsAt(term, 'matchFields')].map((requirement) => ({
+      key: textAt(requirement, 'key') ?? '',
+      operator: textAt(requirement, 'operator') ?? '',
+      values: textsAt(requirement, 'values'),
+    })),
+  );
+}
+
+function isLabelRequirement(requirement: NodeRequirement): requirement is Required<Requirement> {
+  return ['In', 'NotIn', 'Exists', 'DoesNotExist'].includes(requirement.operator);
+}
+
+function meets(labels: Labels, requirement: NodeRequirement): boolean {
+  if (isLabelRequirement(requirement)) return matchesLabels({ matchExpressions: [requirement] }, labels);
+  const excess = Number(labels[requirement.key]) - Number(requirement.values[0]);
+  return requirement.operator === 'Gt' ? excess > 0 : excess < 0;
+}
+
+const isIn = ({ operator }: NodeRequirement) => operator === 'In';
+
+/** Nodes by label, so that the cost of a volume follows the nodes that it names and not the cluster's size. */
+export class NodeIndex {
+  readonly #all: Labels[];
+  readonly #byLabel: Map<string, { labels: Labels }[]>;
+  readonly #known = new Map<string, Match>();
+
+  constructor(nodes: readonly KubeObject[]) {
+    this.#all = nodes.map(({ metadata }) => ({ ...metadata.labels, [NAME_FIELD]: metadata.name }));
+    this.#byLabel = groupBy(
+      this.#all.flatMap((labels) => Object.entries(labels).map((pair) => ({ pair, labels }))),
+      ({ pair }) => pair.join('='),
+    );
+  }
+
+  matching(affinity: NodeAffinity): Match {
+    const key = JSON.stringify(affinity);
+    const match = this.#known.get(key) ?? this.#match(affinity);
+    this.#known.set(key, match);
+    return match;
+  }
+
+  #match(affinity: NodeAffinity): Match {
+    const picks = affinity.flat().filter(isIn);
+    const nodes = unique(
+      affinity.flatMap((term) =>
+        this.#candidates(term).filter((labels) => term.every((each) => meets(labels, each))),
+      ),
+    );
+    // A dead host's Node may have been deleted. Node-local drivers use its name as their label's value.
+    if (nodes.length === 0) return { names: picks.flatMap(({ values }) => values), isPerNode: true };
+    const kinds = new Set(nodes.map((labels) => JSON.stringify(picks.map(({ key }) => labels[key]))));
+    return { names: nodes.map((labels) => labels[NAME_FIELD] ?? ''), isPerNode: kinds.size === nodes.length };
+  }
+
+  #candidates(term: NodeRequirement[]): Labels[] {
+    const pick = term.find(isIn);
+    if (!pick) return this.#all;
+    const found = pick.values.flatMap((value) => this.#byLabel.get(`${pick.key}=${value}`) ?? []);
+    return found.map(({ labels }) => labels);
+  }
+}

@@ -1,0 +1,84 @@
+import type { Group, Role } from '../model/group.js';
+import { localData } from '../model/local-data.js';
+import { type Machine, nameInPlan } from '../model/machine.js';
+import type { Workload } from '../model/snapshot.js';
+import { objectsAt, textAt } from '../support/json.js';
+import { listOf } from '../support/words.js';
+import type { Policy } from './policy.js';
+import { type DrainingStep, isDrainingStep, type Step } from './step.js';
+
+interface GroupName {
+  namespace: string;
+  cluster: string;
+  role: Role;
+  group?: string;
+}
+
+/** A host that a step drains. */
+export interface Drain {
+  step: DrainingStep;
+  host: string;
+  node: string;
+}
+
+export type DataLoss = Drain & { data: string[] };
+
+const MOST_ITEMS_SHOWN = 20;
+
+/** `prod/gpu`, or `prod/control-plane`. */
+export function nameInPolicy({ cluster, role, group = role }: GroupName): string {
+  return `${cluster}/${group}`;
+}
+
+/** The entries of `acceptDataLoss` that would mean this group. */
+export function namesInPolicy(id: GroupName): string[] {
+  return [id.group ?? id.role, nameInPolicy(id), `${id.namespace}/${nameInPolicy(id)}`];
+}
+
+export function acceptsDataLoss({ acceptDataLoss = [] }: Policy, group: GroupName): boolean {
+  return namesInPolicy(group).some((name) => acceptDataLoss.includes(name));
+}
+
+/** The hosts that it drains become spares, which any claim wipes. An upgrade in place keeps the disks. */
+export function givesUpDisks(step: Step): step is DrainingStep {
+  if (step.kind === 'nodes.scale') return step.to < step.from;
+  return isDrainingStep(step) && !(step.kind === 'nodes.rollout' && step.strategy === 'InPlace');
+}
+
+/** A MachinePool need have no Machines. Its provider then chooses among all its Nodes. */
+export function drainsOf(
+  step: DrainingStep,
+  group: Group | undefined,
+  isDrained: (machine: Machine) => boolean,
+): Drain[] {
+  if (!group || (step.kind === 'nodes.scale' && step.to > step.from)) return [];
+  if (group.machines.length === 0) {
+    const nodes = objectsAt(group.object, 'status.nodeRefs').flatMap((ref) => textAt(ref, 'name') ?? []);
+    return nodes.map((node) => ({ step, host: node, node }));
+  }
+  return group.machines
+    .filter(isDrained)
+    .flatMap((machine) => (machine.node ? { step, host: nameInPlan(machine), node: machine.node } : []));
+}
+
+/** Those of one cluster's drains that lose data. Plan, verify and apply all ask here. */
+export function dataLosses(drains: readonly Drain[], objects: Workload['objects']): DataLoss[] {
+  const leaving = drains.filter(({ step }) => step.kind === 'nodes.scale').map(({ node }) => node);
+  const dataOn = localData(objects, new Set(leaving));
+  return drains
+    .map((drain) => ({ ...drain, data: dataOn(drain.node) }))
+    .filter(({ data }) => data.length > 0);
+}
+
+/** `claim db/data (used by db/postgres-0) on web-01`. */
+export function describeData(losses: readonly DataLoss[]): string {
+  const hosts = new Map<string, Set<string>>();
+  for (const { host, data } of losses)
+    for (const what of data) hosts.set(what, (hosts.get(what) ?? new Set()).add(host));
+  const items = [...hosts].map(([what, on]) => `${what} on ${listOf([...on].sort(), 3)}`);
+  return listOf(items.sort(), MOST_ITEMS_SHOWN);
+}
+
+export function adviceOnData(group: GroupName): string {
+  return `Move the data and delete those claims and pods, or plan with ${nameInPolicy(group)} in the policy's acceptDataLoss`;
+}

@@ -1,0 +1,99 @@
+import { objectKey, objectName } from '../../kube/objects.js';
+import type { Fleet } from '../../model/fleet.js';
+import { gitOpsToolOf } from '../../model/gitops.js';
+import { credentialsRefOf, type Host } from '../../model/host.js';
+import { describeSelector, selects } from '../../model/selector.js';
+import { blocker, type Finding, warning } from '../../plan/finding.js';
+import type { ObjectWrite } from '../../plan/write.js';
+import { groupBy, unique } from '../../support/collections.js';
+import { listOf } from '../../support/words.js';
+import { type HostChange, OWNER_LABELS, placeOf } from './host-change.js';
+import type { Tenant } from './leavers.js';
+
+/** What is wrong with a host that the plan writes. */
+export function checkHost(change: HostChange, tenant?: Tenant): Finding[] {
+  return [...forgedOwner(change), ...deferredEdits(change, tenant)];
+}
+
+/** Files exported from the cluster may carry the owner that a host had then. */
+function forgedOwner(change: HostChange): Finding[] {
+  const { id, labels, live } = change;
+  const keys = OWNER_LABELS.filter((key) => labels[key] !== live?.labels[key]);
+  if (keys.length === 0) return [];
+  const message = `The files give ${id} ${listOf(keys)}, with which Tinkerbell's provider records who has claimed a host. Take that out of its labels.`;
+  return [blocker('host-label-reserved', message, placeOf(change))];
+}
+
+function deferredEdits(change: HostChange, tenant?: Tenant): Finding[] {
+  const { id, live, labels, bootFields } = change;
+  if (!live?.owner) return [];
+  const messages: string[] = [];
+  if (bootFields.length > 0) {
+    messages.push(
+      `${id} is running, so its new ${listOf(bootFields)} cannot take effect until it is next provisioned.`,
+    );
+  }
+  const selector = tenant?.group.selector;
+  if (selector && selects(selector, live.labels) && !selects(selector, labels)) {
+    messages.push(
+      `${id} will no longer match ${describeSelector(selector)}, but a label does not move a running host: ` +
+        'it stays in its group until its Machine is replaced.',
+    );
+  }
+  const place = { ...placeOf(change), cluster: tenant?.cluster.name };
+  return messages.map((message) => warning('host-edit-deferred', message, place));
+}
+
+/** One row's new password would be written for every BMC that uses the Secret. */
+export function sharedCredentials(fleet: Fleet, changes: HostChange[]): Finding[] {
+  const rotated = changes.filter(({ credentials }) => credentials === 'changed');
+  if (rotated.length === 0) return [];
+  const secretOf = (host?: Host) => {
+    const reference = host?.bmc && credentialsRefOf(host.bmc);
+    return reference && objectKey(reference);
+  };
+  const users = groupBy(fleet.hosts.values(), secretOf);
+  return [...groupBy(rotated, ({ live }) => secretOf(live))].flatMap(([secret, [first]]) => {
+    const hosts = (secret && users.get(secret)) || [];
+    if (!first || hosts.length < 2) return [];
+    const message =
+      `${listOf(hosts.map(({ id }) => id))} share one Secret for their BMCs, and the CSV gives credentials that differ from it. ` +
+      'Change that Secret directly, or give each BMC its own.';
+    return [blocker('bmc-secret-shared', message, placeOf(first))];
+  });
+}
+
+/** What the files say of a host and the plan does not write, or could not compare. */
+export function checkUnwritten(changes: HostChange[]): Finding[] {
+  const differences = changes.flatMap((change) => change.unwritten.map((each) => ({ ...each, change })));
+  const left = [...groupBy(differences, ({ severity, message }) => `${severity} ${message}`).values()];
+  return [
+    ...left.flatMap((alike) =>
+      alike.slice(0, 1).map(({ severity, message, change }) => ({
+        severity,
+        code: 'host-not-written',
+        message: `For ${listOf(unique(alike.map((each) => each.change.id)))}, ${message}.`,
+        ...placeOf(change),
+      })),
+    ),
+    ...uncomparedCredentials(changes.filter(({ credentials }) => credentials === 'unknown')),
+  ];
+}
+
+function uncomparedCredentials(changes: HostChange[]): Finding[] {
+  const [first] = changes;
+  if (!first) return [];
+  const message =
+    `The BMC credentials of ${listOf(changes.map(({ id }) => id))} could not be compared with the files, so this plan leaves them as they are. ` +
+    'To change them, plan against the live cluster with leave to read its BMCs and their Secrets.';
+  return [warning('bmc-credentials-unknown', message, placeOf(first))];
+}
+
+/** A fence that is undone makes its host claimable again, and a deleted host would come back. */
+export function checkGitOps({ objects }: Fleet, writes: ObjectWrite[]): Finding[] {
+  return [...groupBy(writes, ({ object }) => gitOpsToolOf(objects.get(object)))].flatMap(([tool, owned]) => {
+    const names = owned.map(({ object }) => objectName(object));
+    const message = `${tool} applies ${listOf(names)} from git, and would undo this plan's change. Make the change in git, then plan again.`;
+    return tool ? blocker('host-in-git', message, { object: names[0] }) : [];
+  });
+}

@@ -1,0 +1,63 @@
+import { Kind } from '../../kube/kinds.js';
+import { isType, keyOf } from '../../kube/objects.js';
+import { type Host, hostId } from '../../model/host.js';
+import { type Finding, note, warning } from '../../plan/finding.js';
+import { groupBy } from '../../support/collections.js';
+import { listOf } from '../../support/words.js';
+import type { ClusterChange } from '../change.js';
+import type { PlanContext } from '../context.js';
+import type { Tenant } from './leavers.js';
+
+/** The hosts that the files list, as CSV rows or as Hardware documents. */
+export interface Inventory {
+  hosts: ReadonlySet<string>;
+  /** It lists none of the hosts in use. Like upstream's CLI, refit then takes it for additions alone. */
+  onlyAdds: boolean;
+}
+
+export function inventoryOf({ desired, fleet }: PlanContext): Inventory | undefined {
+  const documented = desired.documents
+    .filter(({ object }) => isType(object, Kind.hardware))
+    .map(({ object }) => hostId(object.metadata, fleet.hardwareNamespace));
+  if (!desired.hosts && documented.length === 0) return undefined;
+  const hosts = [...(desired.hosts ?? []).map((row) => row.hostname), ...documented];
+  return { hosts: new Set(hosts), onlyAdds: !hosts.some((host) => fleet.hosts.get(host)?.owner) };
+}
+
+/** Names the live Hardware that the files lack and the plan does not remove. */
+export function checkUnlisted(
+  { fleet }: PlanContext,
+  inventory: Inventory | undefined,
+  around: { changes: ClusterChange[]; tenants: ReadonlyMap<string, Tenant>; retiring: ReadonlySet<string> },
+): Finding[] {
+  if (!inventory) return [];
+  const { changes, tenants, retiring } = around;
+  const unlisted = [...fleet.hosts.values()].filter(
+    ({ id }) => !inventory.hosts.has(id) && !retiring.has(id),
+  );
+  // Each cluster may have a CSV of its own, so the hosts of a cluster that the files say nothing of are not missed.
+  const covered = new Set(
+    [
+      ...changes.map(({ live }) => live),
+      ...[...inventory.hosts].map((host) => tenants.get(host)?.cluster),
+    ].flatMap((cluster) => (cluster ? keyOf(cluster.object) : [])),
+  );
+  const isMissed = ({ id, object }: Host) => {
+    const cluster = tenants.get(id)?.cluster;
+    if (inventory.onlyAdds) return false;
+    return cluster
+      ? covered.has(keyOf(cluster.object))
+      : object.metadata.namespace === fleet.hardwareNamespace;
+  };
+  const why = inventory.onlyAdds
+    ? 'They list no host that is in use, so they only add hosts, and any spare can still be claimed'
+    : 'That belongs to other clusters or namespaces';
+  return [...groupBy(unlisted, isMissed)].map(([missed, hosts]) => {
+    const lack = `The files do not list the Hardware ${listOf(hosts.map(({ id }) => id))}.`;
+    return missed
+      ? warning('host-not-listed', `${lack} Add what is missing, or remove it with --prune-hardware.`, {
+          object: `Hardware/${hosts[0]?.id}`,
+        })
+      : note('host-not-listed', `${lack} ${why}.`);
+  });
+}
