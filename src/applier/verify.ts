@@ -4,6 +4,7 @@ import { objectName } from '../kube/objects.js';
 import { readObjects } from '../observe/scope.js';
 import type { Plan } from '../plan/plan.js';
 import type { ObjectWrite } from '../plan/write.js';
+import { dryRunWrites } from './dry-run.js';
 import { readJournals } from './journal/stored.js';
 import type { ApplyOptions } from './options.js';
 import type { Problem } from './preconditions.js';
@@ -17,15 +18,19 @@ export interface Verification {
   done: string[];
   /** Secrets that the plan writes and that the caller may not read. */
   unchecked: string[];
+  /** The writes that the server was not asked about, with the reason. */
+  untried: string[];
 }
+
+const NO_SERVER = 'any write: files cannot answer for a server';
 
 const isOfSecret = ({ object }: ObjectWrite) =>
   object.group === Kind.secret.group && object.kind === Kind.secret.kind;
 
-/** Whether the plan would still apply. It only reads, and does with what a read-only role may see. */
+/** Whether the plan would still apply. It stores nothing, and does with what a read-only role may see. */
 export async function verifyPlan(
   plan: Plan,
-  options: Pick<ApplyOptions, 'api' | 'secrets' | 'clock'>,
+  options: Pick<ApplyOptions, 'api' | 'secrets' | 'clock'> & { dryRun?: boolean },
 ): Promise<Verification> {
   const { api } = options;
   const secrets = plan.steps.flatMap((step) => step.writes.filter(isOfSecret)).map(({ object }) => object);
@@ -42,5 +47,8 @@ export async function verifyPlan(
     api,
     await unlessForbidden(readJournals(api), () => []),
   );
-  return { problems: await survey(run), done: [...run.done], unchecked };
+  const problems = await survey(run);
+  const verdict = { problems, done: [...run.done], unchecked, untried: [] };
+  if (problems.length > 0 || run.done.size === steps.length) return verdict;
+  return { ...verdict, ...(options.dryRun ? await dryRunWrites(run) : { untried: [NO_SERVER] }) };
 }

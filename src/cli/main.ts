@@ -8,7 +8,7 @@ import { type Command, EXIT_OF_ERROR, Exit } from './command.js';
 const COMMANDS: [usage: string, summary: string, load: () => Promise<{ command: Command }>][] = [
   ['plan', 'Say what a change would do, and to which hosts', () => import('./plan.js')],
   ['show <plan>', 'Print a saved plan', () => import('./show.js')],
-  ['verify <plan>', 'Check that a saved plan still holds. Only reads', () => import('./verify.js')],
+  ['verify <plan>', 'Check that a saved plan still holds. Changes nothing', () => import('./verify.js')],
   ['apply <plan>', 'Carry out a saved plan, or carry it on', () => import('./apply.js')],
   ['status', 'Show what is done, moving and held', () => import('./status.js')],
   ['park', 'Bring to rest what a crashed or halted run left moving', () => import('./park.js')],

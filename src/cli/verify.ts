@@ -24,16 +24,17 @@ export const command = defineCommand(
   async ({ plan: path, digest, current, kubeconfig, context, output }) => {
     const plan = await readPlan(path);
     requireDigest(plan, digest);
-    const { problems, done, unchecked } = await verify(plan, {
+    const { problems, done, unchecked, untried } = await verify(plan, {
       current,
       kubeconfig,
       context,
       onWarning: warn,
     });
     if (unchecked.length > 0) warn(`Not allowed to read, and so not checked: ${listOf(unchecked)}.`);
+    for (const writes of untried) warn(`The server was not asked about ${writes}.`);
     const holds = problems.length === 0;
     const verdict = `The plan still holds, with ${done.length} of ${count(plan.steps.length, 'step')} done.`;
-    if (output === 'json') printJson({ digest: plan.digest, holds, problems, done, unchecked });
+    if (output === 'json') printJson({ digest: plan.digest, holds, problems, done, unchecked, untried });
     else process.stdout.write(`${plainText(holds ? verdict : describeProblems(problems))}\n`);
     return holds ? Exit.done : Exit.refused;
   },

@@ -120,7 +120,7 @@ export async function rehearse(plan: Plan, options: RehearseOptions = {}): Promi
   });
 }
 
-/** Whether a plan would still apply, and if not, each reason why. It only reads. */
+/** Whether a plan would still apply, and if not, each reason why. It sends only reads and dry runs. */
 export async function verify(plan: Plan, options: VerifyOptions = {}): Promise<Verification> {
   requireSound(plan);
   if (!options.current) requireIdentity(plan);
@@ -128,7 +128,11 @@ export async function verify(plan: Plan, options: VerifyOptions = {}): Promise<V
   // Files that say nothing of which cluster they describe can still be compared with any plan.
   if (!options.current || (plan.identity && (await clusterIdentity(api))))
     await requireSameCluster(plan, api);
-  return verifyPlan(plan, { api, secrets: options.current ? undefined : await secretsFor(plan, options) });
+  return verifyPlan(plan, {
+    api,
+    dryRun: !options.current,
+    secrets: options.current ? undefined : await secretsFor(plan, options),
+  });
 }
 
 /** The snapshot as it is, with no controller to move it on. */

@@ -10,7 +10,6 @@ import { sameJson } from '../support/json.js';
 import { objectsIn } from './documents.js';
 import { type InputFile, readFiles } from './files.js';
 import { type CsvHost, readHardware } from './hardware-csv.js';
-import { requireOneManagementCluster } from './management.js';
 import { refuseCiphertext } from './sops.js';
 import { expand, type Variables } from './variables.js';
 import { withWorkflowsPlaced } from './workflows.js';
@@ -47,7 +46,6 @@ export function inputsFrom(all: readonly InputFile[], { variables = {} }: InputO
       files.filter((file) => !isSheet(file)).flatMap((file) => documentsOf(file, variables)),
     ),
   );
-  requireOneManagementCluster([...documents.values()]);
   return {
     desired: {
       documents: [...documents.values()].map((document) => ({

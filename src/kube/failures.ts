@@ -18,7 +18,10 @@ interface Attempt extends Content {
 
 /** Answers whose status code misleads. */
 const BY_MESSAGE: [RegExp, KubeFailure][] = [
-  [/failed to create typed patch object|admission webhook ".*" denied the request/, 'invalid'],
+  [
+    /failed to create typed patch object|admission webhook ".*" denied the request|ValidatingAdmissionPolicy '.*' .*denied request/,
+    'invalid',
+  ],
   // The object was deleted and made again, so the guard on its uid failed.
   [/metadata\.uid: Invalid value/, 'conflict'],
 ];

@@ -52,7 +52,7 @@ export const snapshotSchema = z.object({
   workloads: z.record(z.string(), workloadSchema),
   /** Absent when they were not read. */
   helmReleases: z.array(helmReleaseSchema).optional(),
-  /** By `typeKey` and then by version, the schemas of the CRDs that could be read. */
+  /** By `typeKey` and then by version, the schema of `spec` in each CRD that could be read. */
   schemas: z.record(z.string(), z.record(z.string(), jsonObjectSchema)).optional(),
 });
 

@@ -2,7 +2,7 @@ import type { Inputs } from '../inputs/inputs.js';
 import { type KubeReader, unlessForbidden } from '../kube/api.js';
 import { clusterIdentity } from '../kube/identity.js';
 import { Kind } from '../kube/kinds.js';
-import { keyOf, typeKey } from '../kube/objects.js';
+import { keyOf, refTo, typeKey } from '../kube/objects.js';
 import { hardwareNamespaceOf } from '../model/fleet.js';
 import { Objects } from '../model/objects.js';
 import type { Snapshot } from '../model/snapshot.js';
@@ -13,6 +13,7 @@ import { listOf } from '../support/words.js';
 import { listDefinitions, listHosts, listMachines } from './fleet-lists.js';
 import { Lister } from './lister.js';
 import { observeProviders } from './providers.js';
+import { observeSchemas } from './schemas.js';
 import { type Reveal, secretDifferences } from './secret-differences.js';
 import { observeStack } from './stack.js';
 import { observeWorkloads } from './workload.js';
@@ -34,10 +35,14 @@ export async function observeCluster(
   const lister = new Lister(api);
   const desired = inputs?.desired ?? { documents: [] };
   // The long lists are asked for first, so that all else is done while the server works on them.
-  const [, , workloads, identity, stack, installed] = await Promise.all([
-    listHosts(lister, desired),
-    listMachines(lister),
-    listDefinitions(lister, desired).then((found) => observeWorkloads(api, found, inputs?.desired)),
+  const longLists = Promise.all([listHosts(lister, desired), listMachines(lister)]);
+  const definitions = listDefinitions(lister, desired);
+  const [, workloads, schemas, identity, stack, installed] = await Promise.all([
+    longLists,
+    definitions.then((found) => observeWorkloads(api, found, inputs?.desired)),
+    definitions.then((found) =>
+      observeSchemas(api, (inputs ? desired.documents.map(({ object }) => object) : found).map(refTo)),
+    ),
     unlessForbidden(clusterIdentity(api), () => {
       lister.unreadable.add(typeKey(Kind.namespace));
       return undefined;
@@ -67,5 +72,6 @@ export async function observeCluster(
     secretDifferences: inputs ? secretDifferences(current, inputs) : {},
     workloads,
     helmReleases: stack.helmReleases,
+    schemas,
   };
 }

@@ -8,11 +8,13 @@ import { hostObjects } from '../model/host-objects.js';
 import { Objects } from '../model/objects.js';
 import { hostSource } from '../model/secrets.js';
 import type { Snapshot } from '../model/snapshot.js';
+import { asStored } from '../model/stored.js';
 import { isDefined } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { assumeHealthy } from './assume/index.js';
-import { keepsFieldHistory, withoutNoise } from './noise.js';
+import { isMergedWithFile, withoutNoise } from './noise.js';
 import { trimProviderObject } from './providers.js';
+import { schemasIn } from './schemas.js';
 import { type Reveal, secretDifferences } from './secret-differences.js';
 import { parseSnapshot } from './snapshot-file.js';
 
@@ -53,15 +55,16 @@ export function snapshotFrom(current: Inputs, desired?: Inputs): Snapshot {
     unreadable: leftOut(objects, current).map(typeKey),
     secretDifferences: desired ? secretDifferences({ objects, hardwareNamespace, reveal }, desired) : {},
     workloads: {},
+    schemas: schemasIn(current.desired.documents.map(({ object }) => object)),
   };
 }
 
 /** An old spec file is what was last applied, so a field that the new one lacks was removed by its author. */
 function asApplied(object: KubeObject): KubeObject {
   const { metadata } = object;
-  if (metadata.uid !== undefined || !keepsFieldHistory(refTo(object))) return object;
+  if (metadata.uid !== undefined || !isMergedWithFile(refTo(object))) return object;
   const annotations = { [Annotation.lastApplied]: JSON.stringify(object), ...metadata.annotations };
-  return { ...object, metadata: { ...metadata, annotations } };
+  return { ...asStored(object), metadata: { ...metadata, annotations } };
 }
 
 /** Kinds that the cluster must have and the files lack. That is not the same as there being none. */

@@ -12,11 +12,12 @@ import {
 } from '../kube/objects.js';
 import { referenceAt } from '../model/api-versions.js';
 import type { Desired } from '../model/desired.js';
+import { MIRROR_LOGIN } from '../model/eks-anywhere.js';
 import { hardwareNamespaceOf } from '../model/fleet.js';
 import { credentialsRefOf } from '../model/host.js';
 import { bmcObjects } from '../model/host-objects.js';
 import { Objects } from '../model/objects.js';
-import { referencesOf } from '../model/references.js';
+import { objectsNamedIn, referencesOf } from '../model/references.js';
 import { isDefined, unique, uniqueBy } from '../support/collections.js';
 import type { Lister } from './lister.js';
 
@@ -82,13 +83,14 @@ function clusterApiKinds(types: (ResourceType | undefined)[]): ResourceType[] {
 
 /** Each infrastructure provider brings kinds of its own, and only references tell which. */
 function kindsReferredTo(object: KubeObject): ResourceType[] {
-  return isClusterApi(refTo(object)) ? referencesOf(object) : [];
+  return isClusterApi(refTo(object)) ? [...referencesOf(object), ...objectsNamedIn(object)] : [];
 }
 
-/** Keeps only the Secrets of BMCs, and those in the user's files. */
+/** Keeps only the Secrets of BMCs and of the registry mirror, and those in the user's files. */
 async function listSecrets(lister: Lister, { documents, hosts = [] }: Desired): Promise<void> {
   const bmcs = await lister.list(Kind.bmc, CACHED);
   const wanted: ObjectRef[] = [
+    ...((await lister.list(Kind.eksaCluster)).length > 0 ? [MIRROR_LOGIN] : []),
     ...bmcs.map(credentialsRefOf).filter(isDefined),
     ...documents.filter(({ object }) => isType(object, Kind.secret)).map(({ object }) => refTo(object)),
   ];

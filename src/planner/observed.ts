@@ -28,6 +28,7 @@ export function observedBy(
     ...snapshot,
     objects: snapshot.objects.filter((object) => !dropped.has(object)),
     secretDifferences: {},
+    schemas: undefined,
     workloads: Object.fromEntries(Object.entries(snapshot.workloads).filter(([key]) => planned.has(key))),
   };
 }

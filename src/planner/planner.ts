@@ -18,6 +18,8 @@ import { planClusterApi } from './cluster-api/index.js';
 import { planClusterClass } from './cluster-class/index.js';
 import type { PlanContext } from './context.js';
 import { planEksAnywhere } from './eks-anywhere/index.js';
+import { accountForInput, warnPaused } from './input/index.js';
+import { requireOneManagementCluster } from './input/management.js';
 import { withKubeadm } from './kubeadm/index.js';
 import { observedBy } from './observed.js';
 import { findObstacles } from './obstacles.js';
@@ -43,6 +45,7 @@ export function makePlan(desired: Desired, snapshot: Snapshot, options: PlannerO
   const { policy, findings: policyFindings } = readPolicy(desired);
   const fleet = readFleet(snapshot.objects);
   const context: PlanContext = { desired, snapshot, fleet, policy, pruneHardware, allowCreate };
+  requireOneManagementCluster(context);
 
   const components = [planStack(context), planProviders(context, options.providers)];
   const managers = [planEksAnywhere(context), planClusterApi(context), planClusterClass(context)];
@@ -57,8 +60,10 @@ export function makePlan(desired: Desired, snapshot: Snapshot, options: PlannerO
     ...checkStackSkew(context, steps),
     ...findObstacles(context, steps),
     ...marksLeft(fleet, clusters),
+    ...warnPaused(changes),
     ...limitsOf(snapshot),
   ];
+  findings.unshift(...accountForInput(context, { steps, findings }));
   if (!isBlocked({ findings })) findings.push(...unmetNow(steps, context));
   findings.sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
 

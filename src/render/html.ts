@@ -29,6 +29,7 @@ export function renderHtml(plan: PlanData): string {
   const view = viewOf(plan);
   const hosts = hostRows(plan).map(hostRow);
   return page({ kind: 'refit plan', ...view }, [
+    view.mergeWarning ? callout('caution', view.mergeWarning) : undefined,
     factList(view.facts),
     view.verdict && callout(view.verdict.tone, view.verdict.text),
     part('Findings', view.findings.map(finding)),

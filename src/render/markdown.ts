@@ -82,6 +82,7 @@ function omissionNote(blocks: Block[], kept: Block[]): Block[] {
 function blocksOf(view: PlanView): Block[] {
   const { verdict, findings, forecast, artifacts } = view;
   const blocks: (Block | false | undefined)[] = [
+    view.mergeWarning !== undefined && { text: `> ${ICONS.warning} **${view.mergeWarning}**` },
     { text: `### ${escapeMarkdown(view.headline)}` },
     view.facts.length > 0 && { text: factTable(view.facts) },
     verdict && { text: `> ${verdict.tone === 'danger' ? `${ICONS.error} ` : ''}${verdict.text}` },

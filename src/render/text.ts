@@ -37,6 +37,7 @@ export function renderText(plan: PlanData, style: TextStyle): string {
   const { verdict } = view;
   return paragraphs([
     page.headline(view.headline),
+    view.mergeWarning ? page.toned(view.mergeWarning, 'caution') : [],
     page.facts(view.facts),
     ...view.sections.flatMap((section) => page.section(section)),
     page.titled('Forecast', page.facts(view.forecast)),

@@ -392,11 +392,6 @@ describe('findings', () => {
       'new-machines-only',
       set((site) => site.get('TinkerbellCluster').spec, { imageLookupBaseRegistry: 'other' }),
     ],
-    [
-      'document-ignored',
-      (site) => site.objects.push({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'cni' } }),
-    ],
-    ['document-ignored', (site) => site.copy('KubeadmConfigTemplate', 'edge-workers', 'unused')],
   ])('%s does not block', (code, edit) => {
     expect(plan(edit)).toMatchObject({ codes: [code], errors: [] });
   });

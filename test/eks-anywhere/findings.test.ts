@@ -106,13 +106,6 @@ describe('reading', () => {
     expect([clusters[0].to, errors]).toEqual(['1.30', []]);
   });
 
-  test('an unknown field is a warning with its line and the nearest name, and is not written', () => {
-    const text = CLUSTER_YAML.replace('    count: 3\n', '    count: 3\n    certSan: [a]\n');
-    const { findings, rounds } = plan({ text });
-    expectOnly(findings, 'unknown-field', 'nearest valid name is certSans');
-    expect([findings[0].location.line, rounds]).toEqual([lineOf(text, 'certSan'), []]);
-  });
-
   test('every wrong type is an error with its line', () => {
     const text = CLUSTER_YAML.replace('count: 4', 'count: four').replace('type: gpu', 'type: 7');
     expect(plan({ text }).errors.map(({ code, location }) => [code, location.line])).toEqual([

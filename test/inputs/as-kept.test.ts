@@ -101,7 +101,7 @@ test('two management clusters are refused, on either side', async () => {
   write('other.yaml', other);
   await expect(planOf('site', 'other.yaml')).rejects.toThrow(expected);
   write('current/other.yaml', other);
-  await expect(planOf('site')).rejects.toThrow(expected);
+  await expect(planOf('site')).rejects.toThrow('2 management clusters');
 });
 
 test('--out and --report replace an earlier result, and never an input', async () => {

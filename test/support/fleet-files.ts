@@ -13,6 +13,7 @@ export interface FleetSketch {
 export interface ClusterSketch {
   name: string;
   version?: string;
+  /** Unless given, a lone cluster manages itself, and several share a manager that the files leave out. */
   manager?: string;
   controlPlane?: Partial<GroupSketch>;
   groups: GroupSketch[];
@@ -61,6 +62,7 @@ export function filesOf({ clusters, hosts, policy }: FleetSketch): { file: strin
     documents
       .map((document) => stringify(document, { version: '1.1', aliasDuplicateObjects: false }))
       .join('---\n');
+  const manager = clusters.find((each) => each.manager)?.manager ?? (clusters[1] && 'elsewhere');
   const policyDocument = {
     apiVersion: 'refit.dev/v1',
     kind: 'Policy',
@@ -68,7 +70,10 @@ export function filesOf({ clusters, hosts, policy }: FleetSketch): { file: strin
     spec: policy,
   };
   return [
-    ...clusters.map((cluster) => ({ file: `${cluster.name}.yaml`, text: yaml(documentsOf(cluster)) })),
+    ...clusters.map((cluster) => ({
+      file: `${cluster.name}.yaml`,
+      text: yaml(documentsOf({ manager, ...cluster })),
+    })),
     ...(hosts ? [{ file: 'hardware.csv', text: csvOf(hosts) }] : []),
     ...(policy ? [{ file: 'policy.yaml', text: yaml([policyDocument]) }] : []),
   ];

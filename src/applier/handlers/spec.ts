@@ -104,7 +104,10 @@ async function writeAll(step: SpecUpdate, round: ClusterRound, run: PacedRun): P
   }
 }
 
-function cliMarkFor({ live, write }: WriteState, round: ClusterRound): Record<string, string> | undefined {
+export function cliMarkFor(
+  { live, write }: WriteState,
+  round: ClusterRound,
+): Record<string, string> | undefined {
   if (!live || !isType(live, Kind.datacenterConfig)) return undefined;
   const isNeeded = diffFields(write.before, write.after).some(({ path }) => CLI_ONLY_FIELDS.includes(path));
   return isNeeded ? annotationsFor(live, [Mark.hold], round.stamp) : undefined;

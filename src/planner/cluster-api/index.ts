@@ -16,7 +16,6 @@ import { clusterNotFound, contributionOf, type Outcome } from './outcome.js';
 import { type ClusterPlan, roundsOf } from './rounds.js';
 import { documentsOf, placeIn, type Scope, scopeOf } from './scope.js';
 import { templatesInUse } from './templates.js';
-import { checkDocuments } from './unclaimed.js';
 
 /** The documents that describe one cluster. Any of them may be missing from the files. */
 interface ClusterFiles extends ClusterId {
@@ -47,7 +46,7 @@ export function planClusterApi(context: PlanContext): ClusterContribution {
   const groups = drafts.flatMap(({ plan }) => plan.groups.map(({ after }) => after.object));
   const inUse = templatesInUse(scope, groups);
   const outcomes = [...refusals, ...drafts.map((draft) => planCluster(draft, inUse))];
-  return contributionOf(outcomes, { steps: [], findings: [...checkDocuments(scope)] });
+  return contributionOf(outcomes, { steps: [], findings: [] });
 }
 
 /** The cluster that a Cluster's document describes, or that a worker group's belongs to. */

@@ -1,8 +1,5 @@
-import { closest } from 'fastest-levenshtein';
 import * as z from 'zod';
-import type { DocumentPath } from '../../model/desired.js';
-import { blocker, type Finding, warning } from '../../plan/finding.js';
-import { isObject, type Json } from '../../support/json.js';
+import { blocker, type Finding } from '../../plan/finding.js';
 import { nameOf, placeOf, type Source } from './specs.js';
 
 const EXPECTED: Record<string, string> = {
@@ -15,7 +12,7 @@ const EXPECTED: Record<string, string> = {
   record: 'a mapping',
 };
 
-/** Reads an object's spec, or says what is wrong with it. Only a document's unknown fields are worth a warning. */
+/** Reads an object's spec, or says what is wrong with it. */
 export function readSpec<Spec>(
   schema: z.ZodType<Spec>,
   source: Source,
@@ -23,40 +20,8 @@ export function readSpec<Spec>(
   const { spec = {} } = source.object;
   // Compiling a schema takes longer than the few parses that it would speed up.
   const { data, error } = schema.safeParse(spec, { reportInput: true, jitless: true });
-  const unknown = source.document ? unknownFields(schema, spec, ['spec']) : [];
-  const findings = [
-    ...unknown.map((field) => unknownField(source, field)),
-    ...(error?.issues ?? []).map((issue) => invalidField(source, issue)),
-  ];
+  const findings = (error?.issues ?? []).map((issue) => invalidField(source, issue));
   return { spec: data, findings };
-}
-
-interface UnknownField {
-  path: DocumentPath;
-  siblings: string[];
-}
-
-function unknownFields(schema: z.core.$ZodType, value: Json | undefined, path: DocumentPath): UnknownField[] {
-  if (typeof value !== 'object') return [];
-  if (schema instanceof z.ZodOptional) return unknownFields(schema.unwrap(), value, path);
-  if (schema instanceof z.ZodPipe) return unknownFields(schema.in, value, path);
-  if (schema instanceof z.ZodArray && Array.isArray(value)) {
-    return value.flatMap((item, index) => unknownFields(schema.element, item, [...path, index]));
-  }
-  if (!(schema instanceof z.ZodObject) || !isObject(value)) return [];
-  const { shape } = schema;
-  return Object.keys(value).flatMap((key) =>
-    Object.hasOwn(shape, key)
-      ? unknownFields(shape[key], value[key], [...path, key])
-      : { path: [...path, key], siblings: Object.keys(shape) },
-  );
-}
-
-function unknownField(source: Source, { path, siblings }: UnknownField): Finding {
-  const hint =
-    siblings.length > 0 ? ` The nearest valid name is ${closest(String(path.at(-1)), siblings)}.` : '';
-  const message = `${nameOf(source)} has no field ${z.core.toDotPath(path)}, so it is not written.${hint}`;
-  return warning('unknown-field', message, placeOf(source, ...path));
 }
 
 function invalidField(source: Source, issue: z.core.$ZodIssue): Finding {

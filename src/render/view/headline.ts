@@ -11,11 +11,17 @@ const MOST_CLUSTERS_NAMED = 3;
 
 /** `prod: Kubernetes 1.33 → 1.34. 12 nodes will be replaced in about 2h 00m.` */
 export function headlineOf(plan: PlanData): string {
-  if (plan.steps.length === 0) {
-    return isBlocked(plan) ? 'This plan is blocked.' : 'No changes. Everything already matches the files.';
-  }
+  if (plan.steps.length === 0) return withoutSteps(plan);
   const sentences = [upgradesOf(plan), workOf(plan)].filter(isDefined).join(' ');
   return plan.clusters.length > 0 ? `${namesOf(plan.clusters)}: ${sentences}` : sentences;
+}
+
+/** Whatever differs and is not planned, or could not be compared, has a warning. */
+function withoutSteps(plan: PlanData): string {
+  if (isBlocked(plan)) return 'This plan is blocked.';
+  const warnings = plan.findings.filter(({ severity }) => severity === 'warning').length;
+  if (warnings === 0) return 'No changes. Everything already matches the files.';
+  return `Nothing to apply, but not everything is known to match the files: see ${count(warnings, 'warning')}.`;
 }
 
 function namesOf(clusters: PlanData['clusters']): string {

@@ -20,7 +20,9 @@ const MOST_RANGES = 12;
 
 export function factsOf(plan: PlanData, sections: Section[]): Fact[] {
   const facts =
-    plan.steps.length > 0 ? [wipes(plan), why(plan), otherWork(plan), time(plan), noUndo(plan)] : [];
+    plan.steps.length > 0
+      ? [wipes(plan), removals(plan), why(plan), otherWork(plan), time(plan), noUndo(plan)]
+      : [];
   const all = isBlocked(plan)
     ? [blocked(plan), ...facts, oddOnes(sections)]
     : [...facts, oddOnes(sections), warned(plan)];
@@ -59,6 +61,17 @@ function wipes(plan: PlanData): Fact {
     line(spares, 'spare', 'spares'),
     line(others, 'other is drained', 'others are drained'),
   );
+}
+
+/** A group's name is easily lost in an edit, and all of its nodes go with it. */
+function removals({ clusters }: PlanData): Fact | undefined {
+  const lines = clusters.flatMap(({ name, rounds }) => {
+    const removed = rounds.flatMap(({ groups }) => groups).filter(({ edited }) => edited === 'removed');
+    return unique(removed.map(groupLabel)).map(
+      (group) => `Group ${group} of ${name}, which the files no longer list`,
+    );
+  });
+  return lines.length > 0 ? { label: 'Removes', tone: 'danger', lines } : undefined;
 }
 
 /** The reasons that move the most hosts first. */

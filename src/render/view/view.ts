@@ -1,5 +1,7 @@
 import { isBlocked, type Plan } from '../../plan/plan.js';
+import { unique } from '../../support/collections.js';
 import { mapTexts } from '../../support/fields.js';
+import { listOf } from '../../support/words.js';
 import { oneLine } from '../terminal.js';
 import { type FindingView, findingViews } from './findings.js';
 import { artifactsOf, forecastOf } from './forecast.js';
@@ -13,6 +15,8 @@ export type PlanData = Omit<Plan, 'context'>;
 
 /** All that is said about a plan. Text, Markdown and HTML only lay it out, so they cannot disagree. */
 export type PlanView = {
+  /** Under GitOps, a merge is an apply with no brakes. */
+  mergeWarning?: string;
   headline: string;
   facts: Fact[];
   sections: Section[];
@@ -30,6 +34,7 @@ export function viewOf(plan: PlanData): PlanView {
   const spans = plannedSpans(plan);
   const sections = sectionsOf(plan, spans);
   const view: PlanView = {
+    mergeWarning: mergeWarningOf(plan),
     headline: headlineOf(plan),
     facts: factsOf(plan, sections),
     sections,
@@ -40,6 +45,12 @@ export function viewOf(plan: PlanData): PlanView {
     digest: plan.digest,
   };
   return mapTexts(view, oneLine);
+}
+
+function mergeWarningOf({ clusters }: PlanData): string | undefined {
+  const tools = unique(clusters.filter(({ gitOps }) => gitOps).map(({ gitOpsTool = 'Flux' }) => gitOpsTool));
+  if (tools.length === 0) return undefined;
+  return `Do not merge before refit apply has set its brakes and says that it is safe to. ${listOf(tools)} would apply the change at once, and nothing would pace it.`;
 }
 
 function verdictOf(plan: PlanData): PlanView['verdict'] {

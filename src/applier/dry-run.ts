@@ -1,0 +1,75 @@
+import pLimit from 'p-limit';
+import { failedWith } from '../kube/api.js';
+import { objectKey, objectName } from '../kube/objects.js';
+import type { Step } from '../plan/step.js';
+import type { ObjectWrite } from '../plan/write.js';
+import { groupBy, isDefined, unique } from '../support/collections.js';
+import { RefitError } from '../support/errors.js';
+import { listOf } from '../support/words.js';
+import { isComponentStep } from './handlers/index.js';
+import { cliMarkFor } from './handlers/spec.js';
+import { roundOf } from './pacing/round.js';
+import type { Problem } from './preconditions.js';
+import type { PacedRun } from './run.js';
+import { readWrites, secretsFault, send, type WriteState } from './writes.js';
+
+const AT_ONCE = 12;
+
+const TOO_EARLY = 'an earlier step has to run first';
+const NO_FILES = 'the files with their hidden text were not found';
+const NOT_ALLOWED = 'this role may not write them, even as a dry run';
+
+type Answer = { problem?: Problem; untried?: { object: string; why: string } };
+
+/**
+ * Has the server and its webhooks judge each write that can be tried yet, without storing it. Gives their refusals,
+ * and a sentence for each reason why some write was not tried.
+ */
+export async function dryRunWrites(run: PacedRun): Promise<{ problems: Problem[]; untried: string[] }> {
+  const { ready, early } = writesAhead(run);
+  const states = await readWrites([...ready.keys()], run);
+  const pending = states.filter(({ state }) => state === 'pending');
+  const answers = [
+    ...(await pLimit(AT_ONCE).map(pending, (state) => attempt(state, ready.get(state.write) as Step, run))),
+    ...early.map(({ object }): Answer => ({ untried: { object: objectName(object), why: TOO_EARLY } })),
+  ];
+  const byReason = groupBy(answers.map(({ untried }) => untried).filter(isDefined), ({ why }) => why);
+  return {
+    problems: answers.map(({ problem }) => problem).filter(isDefined),
+    untried: [...byReason].map(([why, all]) => `${listOf(unique(all.map(({ object }) => object)))}: ${why}`),
+  };
+}
+
+/** A webhook judges a write by the specs, classes and controllers that are there, so those must be in place. */
+function writesAhead(run: PacedRun): { ready: Map<ObjectWrite, Step>; early: ObjectWrite[] } {
+  const [touched, unsettling] = [new Set<string>(), new Set<string>()];
+  const [ready, early] = [new Map<ObjectWrite, Step>(), [] as ObjectWrite[]];
+  for (const step of run.plan.steps.filter(({ id }) => !run.done.has(id))) {
+    const isEarly = step.needs.some((need) => unsettling.has(need));
+    if (isEarly || isComponentStep(step) || step.kind === 'spec.update' || step.kind === 'class.apply')
+      unsettling.add(step.id);
+    for (const write of step.writes.filter(({ after }) => after)) {
+      if (isEarly || touched.has(objectKey(write.object))) early.push(write);
+      else ready.set(write, step);
+      touched.add(objectKey(write.object));
+    }
+  }
+  return { ready, early };
+}
+
+async function attempt(state: WriteState, step: Step, run: PacedRun): Promise<Answer> {
+  const { write, live } = state;
+  const untried = (why: string) => ({ untried: { object: objectName(write.object), why } });
+  if (secretsFault(write, run)) return untried(NO_FILES);
+  const annotations = step.kind === 'spec.update' ? cliMarkFor(state, roundOf(step, run)) : undefined;
+  // Nothing is stored, so a status that has moved on since the read need not be a conflict.
+  const unguarded = live && { ...live, metadata: { ...live.metadata, resourceVersion: undefined } };
+  try {
+    await send({ ...state, live: unguarded }, run, { dryRun: true, annotations });
+    return {};
+  } catch (error) {
+    if (failedWith(error, 'forbidden')) return untried(NOT_ALLOWED);
+    if (!(error instanceof RefitError) || failedWith(error, 'unavailable')) throw error;
+    return { problem: { step: step.id, message: error.message } };
+  }
+}

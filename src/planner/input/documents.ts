@@ -1,0 +1,84 @@
+import { Kind } from '../../kube/kinds.js';
+import { isType, type KubeObject, keyOf, objectName, refTo, typeKey } from '../../kube/objects.js';
+import type { Document } from '../../model/desired.js';
+import { childrenOf } from '../../model/eks-anywhere.js';
+import { Objects } from '../../model/objects.js';
+import { referencesOf } from '../../model/references.js';
+import { blocker, type Finding, warning } from '../../plan/finding.js';
+import { groupBy, isDefined } from '../../support/collections.js';
+import { diffFields, uncovered } from '../../support/fields.js';
+import { listOf } from '../../support/words.js';
+import { mergeFile } from '../cluster-api/merge.js';
+import { documentsOf, placeIn, scopeOf } from '../cluster-api/scope.js';
+import type { PlanContext } from '../context.js';
+
+const CLUSTER_API_ROOTS = [Kind.cluster, Kind.clusterClass, Kind.machineDeployment, Kind.machinePool];
+
+/** The documents that describe a cluster, a group or a class, and all that those refer to. A planner compares each whole. */
+export function clusterDocuments(context: PlanContext): Set<Document> {
+  const { documentFor } = scopeOf(context);
+  const objects = new Objects([
+    ...context.fleet.objects.all,
+    ...context.desired.documents.map(({ object }) => object),
+  ]);
+  const referred = (object: KubeObject) =>
+    (isType(object, Kind.eksaCluster) ? childrenOf(object, objects) : referencesOf(object))
+      .map(documentFor)
+      .filter(isDefined);
+  const found = new Set([
+    ...documentsOf(context, Kind.eksaCluster, ...CLUSTER_API_ROOTS),
+    ...context.fleet.objects.ofType(Kind.cluster).flatMap(referred),
+  ]);
+  // A Set's iteration takes in what is added on the way.
+  for (const { object } of found) for (const document of referred(object)) found.add(document);
+  return found;
+}
+
+const byType = (documents: Iterable<Document>) => groupBy(documents, ({ object }) => typeKey(refTo(object)));
+
+export function checkReadable({ snapshot }: PlanContext, documents: Iterable<Document>): Finding[] {
+  return [...byType(documents)]
+    .filter(([type]) => snapshot.unreadable.includes(type))
+    .map(([type, [first]]) => {
+      const message = `${type} could not be read, so the files cannot be compared with it. Grant list access and plan again.`;
+      return blocker('kind-unreadable', message, placeIn(first));
+    });
+}
+
+/** The kinds that refit writes when something refers to them. */
+const REFERRED_TYPE =
+  /((Machine|MachinePool|Config|Cluster|ControlPlane)Template|ControlPlane|Cluster)\.\w+\.cluster\.x-k8s\.io$|Config\.anywhere\.eks\./;
+
+/** Names each document that refit does not write, unless it is known to match. */
+export function warnNotWritten(context: PlanContext, documents: readonly Document[]): Finding[] {
+  const standings = groupBy(documents, (document) => standingOf(document, context));
+  return (['differs', 'unknown'] as const).flatMap((standing) =>
+    [...byType(standings.get(standing) ?? [])].map(([type, alike]) => {
+      const names = listOf(alike.map(({ object }) => objectName(refTo(object))).sort());
+      const why = REFERRED_TYPE.test(type)
+        ? 'no cluster, group or class in the files refers to that'
+        : 'refit does not manage that kind. Apply it with kubectl';
+      const state = standing === 'differs' ? 'Differs from what is there' : 'New, or not compared';
+      return warning(
+        'document-ignored',
+        `${state}, and will not be written: ${names}. The reason: ${why}.`,
+        placeIn(alike[0]),
+      );
+    }),
+  );
+}
+
+function standingOf({ object: file }: Document, { fleet, snapshot }: PlanContext) {
+  const live = fleet.objects.get(refTo(file));
+  if (!live) return 'unknown';
+  const { apiVersion: _version, status: _status, metadata, ...content } = file;
+  const { labels, annotations } = metadata;
+  const changes = [
+    ...uncovered(live, { ...content, metadata: { labels, annotations } }),
+    ...diffFields(live.spec, file.spec && mergeFile(live, file, false).spec),
+    // A Secret's or a ConfigMap's entries have no defaults, so one that the file lacks was removed.
+    ...uncovered(file.data, live.data),
+    ...(snapshot.secretDifferences[keyOf(live)] ?? []),
+  ];
+  return changes.length > 0 ? 'differs' : 'matches';
+}

@@ -1,0 +1,108 @@
+import { toDotPath } from 'zod/v4/core';
+import { mapping, objectMeta } from '../../api/fields.js';
+import { declares, invalidValues, type SchemaFault, unknownFields } from '../../api/validate.js';
+import { Kind } from '../../kube/kinds.js';
+import { type ObjectRef, objectKey, objectName, refTo, typeKey } from '../../kube/objects.js';
+import type { Document, DocumentPath } from '../../model/desired.js';
+import { Mark } from '../../model/marks.js';
+import type { Objects } from '../../model/objects.js';
+import type { Snapshot } from '../../model/snapshot.js';
+import { blocker, type Finding } from '../../plan/finding.js';
+import type { Step } from '../../plan/step.js';
+import type { ObjectWrite } from '../../plan/write.js';
+import { unique, uniqueBy } from '../../support/collections.js';
+import { textsOf } from '../../support/fields.js';
+import { type JsonObject, objectAt } from '../../support/json.js';
+import { listOf } from '../../support/words.js';
+import { knownSpec, knownVersions } from './known-fields.js';
+
+type Schemas = Snapshot['schemas'];
+
+const around = (spec: JsonObject) => mapping('apiVersion kind status', { metadata: objectMeta, spec });
+
+function liveSpec(schemas: Schemas, ref: ObjectRef): JsonObject | undefined {
+  return schemas?.[typeKey(ref)]?.[ref.version ?? ''];
+}
+
+const API_VERSION = /^([\w.-]+\/)?v\d+((alpha|beta)\d+)?$/;
+
+/** Objects are matched whatever their API version, so one that does not exist would go unnoticed. */
+export function checkApiVersions({ object, locate }: Document, schemas: Schemas, live: Objects): Finding[] {
+  const ref = refTo(object);
+  const described = unique([...knownVersions(ref), ...Object.keys(schemas?.[typeKey(ref)] ?? {})]);
+  const isInUse = live.ofType(ref).some(({ apiVersion }) => apiVersion === object.apiVersion);
+  const refusal = (message: string) =>
+    blocker('spec-invalid', `${objectName(ref)}: ${message}.`, {
+      object: objectName(ref),
+      location: locate(['apiVersion']),
+    });
+  if (described.length > 0 && !described.includes(ref.version ?? '') && !isInUse)
+    return [refusal(`its kind has no API version ${ref.version}, only ${listOf(described)}`)];
+  return [...textsOf(object)]
+    .filter(([path, text]) => /(^|[rR]ef\.)apiVersion$/.test(path) && !API_VERSION.test(text))
+    .map(([path]) => refusal(`${path} must end in a version such as v1beta1`));
+}
+
+/** EKS Anywhere's own samples have it, and no CRD. Its planner leaves it out of the write, and says so. */
+const TOLERATED = 'spec.controlPlaneConfiguration.upgradeRolloutStrategy.rollingUpdate.maxUnavailable';
+
+/** A field that a server would drop leaves its neighbour to a default, and that can drain a group. */
+export function checkFieldNames({ object, locate }: Document, schemas: Schemas): Finding[] {
+  const ref = refTo(object);
+  const [live, known] = [liveSpec(schemas, ref), knownSpec(ref)].map((spec) => spec && around(spec));
+  // A CRD that admits anything vouches for nothing.
+  const beyondKnown = known
+    ? unknownFields(known, object).filter(({ path }) => !(live && declares(live, path)))
+    : [];
+  const unknown = [...beyondKnown, ...(live ? unknownFields(live, object) : [])].filter(
+    ({ path }) => toDotPath(path) !== TOLERATED,
+  );
+  const advice = live ? '' : ' If it is newer than refit, plan against the cluster, whose CRD then decides.';
+  // EKS Anywhere's planner checks the types of its own kinds.
+  const mistyped = known && ref.group !== Kind.eksaCluster.group ? invalidValues(known, object) : [];
+  const place = (path: DocumentPath) => ({ object: objectName(ref), location: locate(path) });
+  return [
+    ...uniqueBy(unknown, ({ path }) => toDotPath(path)).map((fault) =>
+      blocker('unknown-field', `${describe(ref, fault)}${advice}`, place(fault.path)),
+    ),
+    ...mistyped.map((fault) => blocker('spec-invalid', describe(ref, fault), place(fault.path))),
+  ];
+}
+
+/** Holds what the plan writes to the CRDs' schemas. */
+export function checkWrites(
+  steps: readonly Step[],
+  documents: readonly Document[],
+  schemas: Schemas,
+): Finding[] {
+  const byKey = new Map(documents.map((document) => [objectKey(refTo(document.object)), document]));
+  return steps.flatMap(({ writes }) =>
+    writes.flatMap((write) => {
+      const stem = objectAt(write.after, 'metadata.annotations')?.[Mark.templateOf];
+      const ref = { ...write.object, name: typeof stem === 'string' ? stem : write.object.name };
+      return newFaults(write, liveSpec(schemas, ref)).map((fault) =>
+        blocker('spec-invalid', describe(ref, fault), {
+          object: objectName(ref),
+          location: byKey.get(objectKey(ref))?.locate(fault.path),
+        }),
+      );
+    }),
+  );
+}
+
+/** A webhook fills these in before the schema is checked. */
+const DEFAULTED = /^spec\.selector /;
+
+/** A server tolerates a fault that the stored object has already, and a write may hold only part of a spec. */
+function newFaults({ before, after }: ObjectWrite, schema: JsonObject | undefined): SchemaFault[] {
+  if (!schema || after?.spec === undefined) return [];
+  const faultsIn = (side: JsonObject) =>
+    invalidValues(schema, side.spec ?? {}).map((fault) => ({ ...fault, path: ['spec', ...fault.path] }));
+  const words = ({ path, message }: SchemaFault) => `${toDotPath(path)} ${message}`;
+  const old = new Set(before ? faultsIn(before).map(words) : []);
+  return faultsIn(after).filter((fault) => !old.has(words(fault)) && !DEFAULTED.test(words(fault)));
+}
+
+function describe(ref: ObjectRef, { path, message }: SchemaFault): string {
+  return `${objectName(ref)}: ${toDotPath(path)} ${message}.`;
+}

@@ -1,0 +1,61 @@
+import { Kind } from '../../kube/kinds.js';
+import { objectName, refTo } from '../../kube/objects.js';
+import { groupsOf } from '../../model/cluster.js';
+import { isPausedByOthers } from '../../plan/checks.js';
+import { type Finding, warning } from '../../plan/finding.js';
+import { isDefined, uniqueBy } from '../../support/collections.js';
+import type { ClusterChange } from '../change.js';
+import { documentsOf } from '../cluster-api/scope.js';
+import type { Contribution, PlanContext } from '../context.js';
+import { policyDocuments } from '../schedule/policy.js';
+import { checkReadable, clusterDocuments, warnNotWritten } from './documents.js';
+import { checkApiVersions, checkFieldNames, checkWrites } from './fields.js';
+
+/**
+ * Accounts for what the planners have not. After this, every document and field matches, is planned, is named in a
+ * warning, or blocks. So a plan with no step, warning or error means that everything matched.
+ */
+export function accountForInput(context: PlanContext, { steps, findings }: Contribution): Finding[] {
+  const { desired, snapshot } = context;
+  const has = (area: string) => steps.some(({ kind }) => kind.startsWith(`${area}.`));
+  const compared = clusterDocuments(context);
+  // These ask for something, and describe no object to be written.
+  const requests = new Set([
+    ...policyDocuments(desired),
+    ...documentsOf(context, Kind.provider, ...(has('chart') ? [Kind.bundles] : [])),
+  ]);
+  const named = new Set(findings.filter(({ severity }) => severity !== 'info').map(({ object }) => object));
+  const others = desired.documents.filter(
+    (document) =>
+      !compared.has(document) && !requests.has(document) && !named.has(objectName(refTo(document.object))),
+  );
+  // A provider's upgrade replaces its CRDs before any spec is written.
+  const schemas = has('provider') ? undefined : snapshot.schemas;
+  const faults = [
+    ...[...compared].flatMap((document) => [
+      ...checkApiVersions(document, schemas, context.fleet.objects),
+      ...checkFieldNames(document, schemas),
+    ]),
+    ...checkWrites(steps, desired.documents, schemas),
+  ];
+  const said = new Set(findings.map(({ message }) => message));
+  return [
+    ...uniqueBy(faults, ({ message }) => message).filter(({ message }) => !said.has(message)),
+    ...checkReadable(context, compared),
+    ...warnNotWritten(context, others),
+  ];
+}
+
+/** A paused cluster's specs can match the files while its machines follow neither. With work to do, a pause blocks. */
+export function warnPaused(changes: readonly ClusterChange[]): Finding[] {
+  return changes.flatMap(({ live, rounds, name }) => {
+    if (!live || rounds.length > 0) return [];
+    const objects = [live.eksaCluster, live.object, ...groupsOf(live).map(({ object }) => object)];
+    // EKS Anywhere passes its own pause on to the objects that it renders.
+    const [paused] = objects.filter(isDefined).filter(isPausedByOthers);
+    if (!paused) return [];
+    const object = objectName(refTo(paused));
+    const message = `${object} is paused, and not by refit, so its machines may not follow its spec. Find out why, and unpause it.`;
+    return [warning('cluster-paused', message, { cluster: name, object })];
+  });
+}

@@ -1,0 +1,50 @@
+import * as z from 'zod';
+import { clusterApiSpecs, type KnownSpec, tinkerbellSpecs } from '../../api/cluster-api-fields.js';
+import { listOfMappings, mapping } from '../../api/fields.js';
+import { Kind } from '../../kube/kinds.js';
+import { type ResourceType, typeKey } from '../../kube/objects.js';
+import type { JsonObject } from '../../support/json.js';
+import { memoized } from '../../support/memoized.js';
+import { clusterSchema, datacenterSchema, machineSchema, templateSchema } from '../eks-anywhere/schema.js';
+
+const namesIn = (schema: z.ZodType) =>
+  z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' }) as JsonObject;
+
+/** The add-ons' fields are those of pkg/api/v1alpha1 in EKS Anywhere. */
+function eksAnywhereSpecs(): KnownSpec[] {
+  const oidc = mapping('clientId groupsClaim groupsPrefix issuerUrl usernameClaim usernamePrefix', {
+    requiredClaims: listOfMappings('claim value'),
+  });
+  const awsIam = mapping('awsRegion backendMode partition', {
+    mapRoles: listOfMappings('roleARN username groups'),
+    mapUsers: listOfMappings('userARN username groups'),
+  });
+  const flux = mapping('branch clusterConfigPath systemNamespace', {
+    git: mapping('repositoryUrl sshKeyAlgorithm'),
+    github: mapping('owner personal repository'),
+  });
+  return [
+    [Kind.eksaCluster, namesIn(clusterSchema)],
+    [Kind.datacenterConfig, namesIn(datacenterSchema)],
+    [Kind.machineConfig, namesIn(machineSchema)],
+    [Kind.templateConfig, namesIn(templateSchema)],
+    [Kind.oidcConfig, oidc],
+    [Kind.awsIamConfig, awsIam],
+    [Kind.fluxConfig, flux],
+  ];
+}
+
+const specsIn = memoized((version): KnownSpec[] => {
+  if (version === 'v1alpha1') return eksAnywhereSpecs();
+  if (version === 'v1beta1') return [...clusterApiSpecs(version), ...tinkerbellSpecs()];
+  return version === 'v1beta2' ? clusterApiSpecs(version) : [];
+});
+
+/** The fields that refit itself knows a kind's spec to have, for where no CRD says. */
+export function knownSpec(type: ResourceType): JsonObject | undefined {
+  return specsIn(type.version ?? '').find(([each]) => typeKey(each) === typeKey(type))?.[1];
+}
+
+export function knownVersions(type: ResourceType): string[] {
+  return ['v1alpha1', 'v1beta1', 'v1beta2'].filter((version) => knownSpec({ ...type, version }));
+}
