@@ -1,8 +1,10 @@
 import { Kind } from '../../kube/kinds.js';
+import { Annotation } from '../../kube/names.js';
 import { isType, type KubeObject, type ResourceType, refTo, typeKey } from '../../kube/objects.js';
 import { clusterApiVersionOf, pathsOf, referenceAt } from '../../model/api-versions.js';
 import { classOf, slotsOf, usesClass, WORKER_LISTS } from '../../model/cluster-class.js';
-import { objectsAt, textAt, valueAt } from '../../support/json.js';
+import { annotationOf } from '../../model/marks.js';
+import { numberAt, objectsAt, textAt, valueAt, withValue } from '../../support/json.js';
 import { replicasOf, versionOf } from '../controllers/cluster-api/machines.js';
 import { versionRank } from '../controllers/cluster-api/preflight.js';
 import { isStatusCurrent } from '../controllers/cluster-api/status.js';
@@ -31,6 +33,7 @@ const fixedKubeadmSettings: Rule = (next, stored) => {
   const fields = [
     'controlPlaneEndpoint',
     'certificatesDir',
+    'caCertificateValidityPeriodDays',
     'networking',
     'clusterName',
     'kubernetesVersion',
@@ -107,7 +110,20 @@ function readyClassOf(cluster: KubeObject, reader: Reader): KubeObject | undefin
   return clusterClass && isStatusCurrent(clusterClass) ? clusterClass : undefined;
 }
 
+/** One, unless an autoscaler's range says otherwise. See `calculateMachineDeploymentReplicas` in Cluster API's webhooks. */
+function defaultReplicas(group: KubeObject, reader: Reader): number {
+  const bound = (annotation: string) => Number(annotationOf(group, annotation));
+  const [min, max] = [bound(Annotation.autoscalerMin), bound(Annotation.autoscalerMax)];
+  if (isType(group, Kind.controlPlane) || Number.isNaN(min + max)) return 1;
+  return Math.min(Math.max(numberAt(reader.get(refTo(group)), 'spec.replicas') ?? min, min), max);
+}
+
 export function withWebhookDefaults(object: KubeObject, reader: Reader): KubeObject {
+  const isGroup = [Kind.controlPlane, Kind.machineDeployment, Kind.machinePool].some((type) =>
+    isType(object, type),
+  );
+  if (isGroup && valueAt(object, 'spec.replicas') === undefined)
+    return withValue(object, 'spec.replicas', defaultReplicas(object, reader));
   const clusterClass = isType(object, Kind.cluster) && readyClassOf(object, reader);
   return clusterClass ? withDefaultVariables(object, clusterClass) : object;
 }

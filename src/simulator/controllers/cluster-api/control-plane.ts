@@ -4,13 +4,15 @@ import { conditionOf, hasCondition, type KubeObject } from '../../../kube/object
 import { pathsOf, referenceAt } from '../../../model/api-versions.js';
 import { annotationOf } from '../../../model/marks.js';
 import { compareText } from '../../../support/collections.js';
-import { type JsonObject, objectAt, sameJson, textAt, valueAt } from '../../../support/json.js';
+import { MINUTE } from '../../../support/duration.js';
+import { objectAt, textAt, valueAt } from '../../../support/json.js';
 import { Index } from '../../engine/cache.js';
 import type { Controller, Pass } from '../../engine/pass.js';
 import { condition, controllerOf, createdAt, textMap } from '../common.js';
 import { isForcedOut } from './deployment-sets.js';
 import { upgradeInPlace } from './in-place.js';
 import { initializeKubeadm, pruneClusterStatus, updateKubeadmConfig, updateKubeProxy } from './kubeadm.js';
+import { type KubeadmConfig, matchesControlPlane, settingsOf } from './kubeadm-config.js';
 import {
   awaitsRemediation,
   clusterOf,
@@ -43,24 +45,6 @@ interface ControlPlane {
 const strategyAt = (object: KubeObject, path: string) =>
   valueAt(object, `${pathsOf(object).controlPlaneStrategy}.${path}`);
 
-/** The kubeadm settings that a Machine must have been built with. CoreDNS, discovery and one timeout are not among them. */
-function settingsOf(object: KubeObject): JsonObject {
-  const settings = objectAt(object, 'spec.kubeadmConfigSpec');
-  const kubeadmRun = (part: string) => ({
-    ...objectAt(settings, part),
-    timeouts: {
-      ...objectAt(settings, `${part}.timeouts`),
-      controlPlaneComponentHealthCheckSeconds: undefined,
-    },
-  });
-  return {
-    ...settings,
-    initConfiguration: kubeadmRun('initConfiguration'),
-    clusterConfiguration: { ...objectAt(settings, 'clusterConfiguration'), dns: undefined },
-    joinConfiguration: { ...kubeadmRun('joinConfiguration'), discovery: undefined },
-  };
-}
-
 /** How a Machine differs from the spec, as its `UpToDate` condition words it. */
 function differencesOf(machine: KubeObject, object: KubeObject, hasSettings: boolean, pass: Pass): string[] {
   const infrastructure = referenceAt(machine, 'spec.infrastructureRef');
@@ -80,6 +64,12 @@ function reportsOtherSettings(machine: KubeObject, object: KubeObject, pass: Pas
   if (!hasCondition(machine, 'UpToDate', 'False')) return false;
   const message = textAt(conditionOf(machine, 'UpToDate'), 'message');
   return message?.includes(OTHER_SETTINGS) || differencesOf(machine, object, true, pass).length === 0;
+}
+
+/** A snapshot does not say which Machine ran `kubeadm init`. It is the oldest, if that is as old as its control plane. */
+function founderOf(object: KubeObject, [oldest]: KubeObject[]): KubeObject | undefined {
+  const isFirst = oldest && (!hasNode(oldest) || createdAt(oldest) - createdAt(object) < 10 * MINUTE);
+  return isFirst ? oldest : undefined;
 }
 
 function nextToLeave({ machines, outdated }: ControlPlane): KubeObject | undefined {
@@ -204,19 +194,26 @@ async function tendWorkload({ object, machines, outdated }: ControlPlane, pass: 
 }
 
 export function controlPlaneController(): Controller {
-  /** By Machine uid, in place of KubeadmConfig objects. For a Machine from a snapshot, its `UpToDate` condition decides. */
-  const builtWith = new Map<string | undefined, JsonObject>();
+  /** By Machine uid. For a Machine from a snapshot, its `UpToDate` condition decides, and without a config it differs. */
+  const configs = new Map<string | undefined, KubeadmConfig | undefined>();
 
   function read(object: KubeObject, cluster: string, pass: Pass): ControlPlane {
     const machines = pass
       .find(Index.controlPlaneOf({ namespace: object.metadata.namespace, name: cluster }))
       .sort((a, b) => createdAt(a) - createdAt(b) || compareText(a.metadata.name, b.metadata.name));
-    const settings = settingsOf(object);
-    for (const machine of machines.filter(({ metadata }) => !builtWith.has(metadata.uid))) {
-      builtWith.set(machine.metadata.uid, reportsOtherSettings(machine, object, pass) ? {} : settings);
+    for (const machine of machines.filter(({ metadata }) => !configs.has(metadata.uid))) {
+      const config = { settings: settingsOf(object), isFounder: machine === founderOf(object, machines) };
+      configs.set(machine.metadata.uid, reportsOtherSettings(machine, object, pass) ? undefined : config);
     }
-    const differences = (machine: KubeObject) =>
-      differencesOf(machine, object, sameJson(builtWith.get(machine.metadata.uid), settings), pass);
+    const differences = (machine: KubeObject) => {
+      const config = configs.get(machine.metadata.uid);
+      return differencesOf(
+        machine,
+        object,
+        config !== undefined && matchesControlPlane(config, object),
+        pass,
+      );
+    };
     const outdated = machines.filter((machine) => differences(machine).length > 0);
     return { object, cluster, machines, outdated, differences };
   }
@@ -240,7 +237,7 @@ export function controlPlaneController(): Controller {
         { group: object, marker: IN_PLACE_MARKER, outdated: before.outdated, ...target },
         pass,
       );
-      if (done) builtWith.set(done.metadata.uid, settingsOf(object));
+      if (done) configs.set(done.metadata.uid, { settings: settingsOf(object), isFounder: false });
     }
     await move(before, pass);
     // A Machine made just now has to be noted before the spec can change again.

@@ -1,0 +1,102 @@
+// Each edit is planned and applied, and the simulated controllers then show what it did.
+import { describe, expect, it } from 'vitest';
+import { Kind } from '../../src/kube/kinds.js';
+import { bootstrap, controlPlane, Site, set, workers } from './site.js';
+import { worldOf } from './world.js';
+
+const site = (...edits) => new Site('cluster-api').edit(set(workers, { replicas: 2 }), ...edits);
+const modern = (...edits) =>
+  site()
+    .in('v1beta2')
+    .edit(...edits);
+const kubeadm = (each) => controlPlane(each).kubeadmConfigSpec;
+const apiServer = (each) => kubeadm(each).clusterConfiguration.apiServer;
+const node = (run) => (each) => kubeadm(each)[`${run}Configuration`].nodeRegistration;
+const named = (...names) => set(apiServer, { extraArgs: names.map((name) => ({ name, value: '1' })) });
+const single = set(controlPlane, { replicas: 1 });
+const certainties = ({ steps }) =>
+  steps.flatMap((step) => (step.kind === 'nodes.rollout' ? step.certainty : []));
+
+describe("a control plane's kubeadm settings", () => {
+  const file = (fields) => set(kubeadm, { files: [{ path: '/etc/motd', ...fields }] });
+  const untainted = (run) => set(node(run), { taints: [] });
+
+  it.each([
+    ['arguments in another order', [named('v', 'profiling')], [named('profiling', 'v')], ['certain'], 3],
+    ['append: false', [single, file({})], [file({ append: false })], ['certain'], 1],
+    ['no taints at init and join', [single], [untainted('init'), untainted('join')], ['certain'], 1],
+    ['the default format', [single], [set(kubeadm, { format: 'cloud-config' })], [], 0],
+    ['init alone', [single], [untainted('init')], ['possible'], 0],
+    ['join alone, with the founder alone', [single], [untainted('join')], ['possible'], 0],
+    ['join alone, with three machines', [], [untainted('join')], ['certain'], 2],
+  ])('%s', async (_, before, edits, certainty, drained) => {
+    const world = await worldOf(modern(...before), 'v1beta2');
+    const desired = modern(...before, ...edits);
+    const made = await world.plan(desired);
+    const { outcome, message } = await world.apply(made, desired);
+    await world.runUntilIdle();
+    expect(outcome, message).toBe('done');
+    expect([certainties(made), world.log.drained.length]).toEqual([certainty, drained]);
+    expect((await world.plan(desired)).steps).toEqual([]);
+  });
+
+  it('were sorted by conversion, so only a rewrite in order of name replaces nothing', async () => {
+    const old = site(single, set(apiServer, { extraArgs: { v: '1', profiling: '1' } }));
+    const world = await worldOf(old, 'v1beta2');
+    expect((await world.plan(modern(single, named('profiling', 'v')))).steps).toEqual([]);
+    await world.converge(modern(single, named('v', 'profiling')));
+    expect(world.log.drained).toHaveLength(1);
+    expect((await world.plan(old)).steps).toEqual([]);
+  });
+
+  it('lose on conversion what v1beta1 takes for unset', async () => {
+    const files = [{ path: '/etc/motd', append: false, owner: '' }];
+    const blank = () => site(single, set(kubeadm, { files }), set(bootstrap, { files }));
+    const world = await worldOf(blank(), 'v1beta2');
+    const [stored] = await world.api.list(Kind.controlPlane);
+    expect(stored.spec.kubeadmConfigSpec.files).toEqual([{ path: '/etc/motd' }]);
+    await world.converge(blank().edit(set(workers, { replicas: 1 })));
+    expect(world.log.drained).toHaveLength(1);
+  });
+});
+
+describe('replicas that a merge takes out', () => {
+  const range = (min, max) => ({
+    'cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size': min,
+    'cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size': max,
+  });
+
+  it.each([
+    [Kind.controlPlane, {}, { from: 3, to: 1 }],
+    [Kind.machineDeployment, {}, { from: 2, to: 1 }],
+    [Kind.machineDeployment, range('3', '5'), { from: 2, to: 3 }],
+  ])('resize a $kind as the plan says', async (type, annotations, sizes) => {
+    const world = await worldOf(modern(), 'v1beta2');
+    const desired = modern();
+    const { metadata, spec } = desired.get(type.kind);
+    const ref = { ...type, namespace: 'metal', name: metadata.name };
+    const patch = (fields) => world.api.write({ verb: 'patch', ref, patch: fields });
+    const applied = {
+      'argocd.argoproj.io/tracking-id': `sites:${type.group}/${type.kind}:metal/${ref.name}`,
+      'kubectl.kubernetes.io/last-applied-configuration': JSON.stringify(desired.get(type.kind)),
+    };
+    await patch({ metadata: { annotations: applied } });
+    delete spec.replicas;
+    metadata.annotations = annotations;
+
+    const made = await world.plan(desired);
+    const scale = made.steps.find(({ kind }) => kind === 'nodes.scale');
+    expect(scale).toMatchObject(sizes);
+    expect(made.findings.map(({ code }) => code)).toContain('replicas-reset');
+    const merges = [];
+    const onEvent = ({ message }) => {
+      if (message?.includes('safe to merge'))
+        merges.push(patch({ metadata: { annotations }, spec: { replicas: null } }));
+    };
+    const { outcome, message } = await world.apply(made, desired, { onEvent });
+    expect(outcome, message).toBe('done');
+    expect(await Promise.all(merges)).toMatchObject([{ spec: { replicas: sizes.to } }]);
+    expect(world.log.drained.toSorted()).toEqual(scale.hosts);
+    expect((await world.plan(desired)).steps).toEqual([]);
+  });
+});
