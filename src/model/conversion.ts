@@ -239,7 +239,7 @@ function moved(object: JsonObject, moves: Move[], to: ClusterApiVersion): JsonOb
 }
 
 /** Paths at or under which a user writes any JSON: a variable's or a patch's value, or a schema's samples. */
-export const RAW_JSON = /\.(value|default|example|enum)(\.|\[|$)/;
+const RAW_JSON = /\.(value|default|example|enum)(\.|\[|$)/;
 
 /** A blank value is a value in a map, and so is an empty list of taints, which overrides kubeadm's default. */
 export const KEPT_WHEN_BLANK =
@@ -306,8 +306,5 @@ export function withFieldsMoved(object: KubeObject, to: ClusterApiVersion | unde
 export function inGeneration(object: KubeObject, to: ClusterApiVersion | undefined): KubeObject {
   const converted = withFieldsMoved(object, to);
   if (converted === object || to !== 'v1beta2' || !isObject(converted.spec)) return converted;
-  const isUnset = unsetInV1beta1(to);
-  const isDropped: IsUnset = (value, path) =>
-    (value === null && !RAW_JSON.test(path)) || isUnset(value, path);
-  return { ...converted, spec: withoutMembers(converted.spec, isDropped, 'spec') };
+  return { ...converted, spec: withoutMembers(converted.spec, unsetInV1beta1(to), 'spec') };
 }

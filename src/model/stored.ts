@@ -1,7 +1,7 @@
 import type { KubeObject } from '../kube/objects.js';
 import { parseDuration, SECOND } from '../support/duration.js';
 import { mapTexts } from '../support/fields.js';
-import { generationOf, goDuration, RAW_JSON, withoutMembers } from './conversion.js';
+import { generationOf, goDuration } from './conversion.js';
 
 export const DURATION_FIELD = /(Timeout|\.timeout|\.timeoutForControlPlane|\.ttl|Period)$/;
 
@@ -9,15 +9,10 @@ const VERSION_FIELD = /^spec\.(template\.spec\.|topology\.)?version$/;
 /** Under these, a field that is named like a duration is the user's own text. */
 const USER_DATA = /\.(variables|patches)\b|xtraArgs/;
 
-/** A file's object as the API server and Cluster API's webhooks would spell it. */
+/** A file's object as Cluster API's webhooks will spell it, so that what is written can be found there afterwards. */
 export function asStored(file: KubeObject): KubeObject {
-  // The server takes null for unset. An empty `replicas:` stays for the planner to refuse, since it would mean 1.
-  const object = withoutMembers(
-    file,
-    (member, path) => member === null && !RAW_JSON.test(path) && !path.endsWith('.replicas'),
-  );
-  if (!generationOf(object)) return object;
-  return mapTexts(object, (text, path) => {
+  if (!generationOf(file)) return file;
+  return mapTexts(file, (text, path) => {
     if (VERSION_FIELD.test(path)) return text.replace(/^(?=\d)/, 'v');
     const isDuration = path.startsWith('spec.') && DURATION_FIELD.test(path) && !USER_DATA.test(path);
     const milliseconds = isDuration ? parseDuration(text) : undefined;

@@ -20,7 +20,10 @@ const kubeadm = (site) => controlPlane(site).kubeadmConfigSpec;
 const machineSpec = (site) => workers(site).template.spec;
 const newImage = set(workerTemplate, { imageLookupOSVersion: '24.04' });
 const said = ({ findings }) => findings.map(({ severity, code }) => `${severity} ${code}`);
-const sizes = ({ roundsOf }) => roundsOf().map(({ groups }) => groups[1].replicas);
+const sizes = ({ roundsOf }) =>
+  roundsOf()
+    .map(({ groups }) => groups[1].replicas)
+    .filter(({ from, to }) => from !== to);
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 /** Flux's labels on every object, which it has recorded as its own and which no file has. */
@@ -97,13 +100,7 @@ describe("a group's size", () => {
     ],
     ['left to an autoscaler under Flux', all(unlisted, autoscaled), { old: flux() }, [], []],
     ['empty', set(workers, { replicas: null }), {}, ['error replicas-invalid'], []],
-    [
-      'empty beside an autoscaler',
-      set(workers, { replicas: null }),
-      { both: autoscaled },
-      ['error replicas-invalid'],
-      [],
-    ],
+    ['empty beside an autoscaler', set(workers, { replicas: null }), { both: autoscaled }, [], []],
     ['scaled by hand', undefined, { live: scaledTo(2) }, ['warning scaled-by-hand'], [{ from: 2, to: 3 }]],
     ['scaled in the file', set(workers, { replicas: 2 }), {}, [], [{ from: 3, to: 2 }]],
     [

@@ -15,7 +15,7 @@ import type { Finding } from '../../plan/finding.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { isDefined } from '../../support/collections.js';
 import { isWithin } from '../../support/fields.js';
-import { sameJson, textAt, valueAt, withValue } from '../../support/json.js';
+import { sameJson, textAt, withValue } from '../../support/json.js';
 import type { GroupChange } from '../change.js';
 import { changesOf, type Edit, editOf, writeOf } from './edits.js';
 import { sizeOf } from './replicas.js';
@@ -96,11 +96,9 @@ export function planGroup(
     (object, { path, name }) => withValue(object, `${path}.name`, name),
     merged.next,
   );
-  const size = sizeOf(scope, {
-    written: valueAt(merged.file, 'spec.replicas'),
+  const size = sizeOf(scope, cluster, document, {
     next: groupWith(scope, { role, live, templates }, renamed),
     live,
-    place: placeIn(document, 'spec.replicas', cluster),
   });
   const next = withValue(renamed, 'spec.replicas', size.replicas);
   const edit = { ...merged, next };

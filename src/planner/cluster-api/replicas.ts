@@ -1,11 +1,12 @@
 import { Annotation } from '../../kube/names.js';
 import type { KubeObject } from '../../kube/objects.js';
+import type { Document } from '../../model/desired.js';
 import { lastAppliedTo, recordedFields } from '../../model/field-record.js';
 import type { Group } from '../../model/group.js';
 import { annotationOf, Mark } from '../../model/marks.js';
-import { type Finding, type FindingPlace, note, warning } from '../../plan/finding.js';
+import { blocker, type Finding, type FindingPlace, note, warning } from '../../plan/finding.js';
 import { type Json, numberAt, objectAt, valueAt } from '../../support/json.js';
-import type { Scope } from './scope.js';
+import { placeIn, type Scope } from './scope.js';
 
 const REPLICAS = 'spec.replicas';
 
@@ -15,20 +16,26 @@ export interface Size {
   findings: Finding[];
 }
 
-interface Sizing {
-  /** What the file says, if anything. */
-  written: Json | undefined;
-  /** The group with the rest of the file applied. */
-  next: Group;
-  live?: Group;
-  place: FindingPlace;
-}
-
-export function sizeOf(scope: Scope, { written, next, live, place }: Sizing): Size {
+/** `next` is the group with the rest of its file applied. */
+export function sizeOf(
+  scope: Scope,
+  cluster: string,
+  document: Document,
+  groups: { next: Group; live?: Group },
+): Size {
+  const { next, live } = groups;
+  const written = valueAt(document.object, REPLICAS);
+  const place = placeIn(document, REPLICAS, cluster);
   const isInvalid = written !== undefined && typeof written !== 'number';
   if (isInvalid) return { replicas: written, findings: [] };
   if (!live) return { replicas: written ?? rangeOf(next.object)?.min, findings: [] };
-  if (written === undefined) return withoutReplicas(scope, next, live, place);
+  if (written === undefined) {
+    const isLeftEmpty = document.sourceText(['spec', 'replicas']) !== undefined;
+    if (!isLeftEmpty || next.autoscaled || live.replicas === 1)
+      return withoutReplicas(scope, next, live, place);
+    const message = `replicas is empty, which means 1, and ${place.object} has ${live.replicas}. Write the number that you mean.`;
+    return { replicas: live.replicas, findings: [blocker('replicas-invalid', message, place)] };
+  }
   if (written === live.replicas) return { replicas: written, findings: [] };
   if (next.autoscaled) return againstAutoscaler(scope, written, live, place);
   const message = `Somebody scaled ${place.object} to ${live.replicas} by hand, and the plan takes it to the file's ${written}. To keep it, write ${live.replicas} in the file.`;
