@@ -16,7 +16,7 @@ export interface Verification {
   problems: Problem[];
   /** The ids of the steps that are done already. */
   done: string[];
-  /** Secrets that the plan writes and that the caller may not read. */
+  /** What could not be read: Secrets that the plan writes, and the local data of a workload cluster. */
   unchecked: string[];
   /** The writes that the server was not asked about, with the reason. */
   untried: string[];
@@ -48,6 +48,7 @@ export async function verifyPlan(
     await unlessForbidden(readJournals(api), () => []),
   );
   const problems = await survey(run);
+  unchecked.push(...[...run.unread.keys()].map((cluster) => `the local data of ${cluster}`));
   const verdict = { problems, done: [...run.done], unchecked, untried: [] };
   if (problems.length > 0 || run.done.size === steps.length) return verdict;
   return { ...verdict, ...(options.dryRun ? await dryRunWrites(run) : { untried: [NO_SERVER] }) };

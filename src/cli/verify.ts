@@ -30,10 +30,10 @@ export const command = defineCommand(
       context,
       onWarning: warn,
     });
-    if (unchecked.length > 0) warn(`Not allowed to read, and so not checked: ${listOf(unchecked)}.`);
+    if (unchecked.length > 0) warn(`Could not be read, and so not checked: ${listOf(unchecked)}.`);
     for (const writes of untried) warn(`The server was not asked about ${writes}.`);
     const holds = problems.length === 0;
-    const verdict = `The plan still holds, with ${done.length} of ${count(plan.steps.length, 'step')} done.`;
+    const verdict = `The plan still holds${unchecked.length + untried.length > 0 ? ' as far as it could be checked' : ''}, with ${done.length} of ${count(plan.steps.length, 'step')} done.`;
     if (output === 'json') printJson({ digest: plan.digest, holds, problems, done, unchecked, untried });
     else process.stdout.write(`${plainText(holds ? verdict : describeProblems(problems))}\n`);
     return holds ? Exit.done : Exit.refused;

@@ -11,6 +11,7 @@ import type { PlannedCluster } from '../plan/cluster.js';
 import { digestOf } from '../plan/digest.js';
 import { blocker, type Finding, note, warning } from '../plan/finding.js';
 import { isBlocked, PLAN_FORMAT_VERSION, type Plan } from '../plan/plan.js';
+import { approvedServers } from '../plan/servers.js';
 import type { Step } from '../plan/step.js';
 import { isDefined, unique, uniqueBy } from '../support/collections.js';
 import { listOf } from '../support/words.js';
@@ -70,7 +71,8 @@ export function makePlan(desired: Desired, snapshot: Snapshot, options: PlannerO
   const observed = steps.length > 0 ? observedBy({ clusters, steps }, context) : undefined;
   const { identity } = snapshot;
   const { hardwareNamespace } = fleet;
-  const body = { identity, hardwareNamespace, policy, clusters, steps, findings, forecast };
+  const servers = approvedServers(fleet, steps);
+  const body = { identity, hardwareNamespace, policy, clusters, servers, steps, findings, forecast };
   const rest = { ...body, context: { sources: [...sources], observed } };
   const formatVersion = PLAN_FORMAT_VERSION;
   return { formatVersion, digest: digestOf({ formatVersion, ...rest }), ...rest };

@@ -7,6 +7,7 @@ import { isDefined, uniqueBy } from '../../support/collections.js';
 import type { ClusterChange } from '../change.js';
 import { documentsOf } from '../cluster-api/scope.js';
 import type { Contribution, PlanContext } from '../context.js';
+import { hardwareDocuments } from '../hardware/documents.js';
 import { policyDocuments } from '../schedule/policy.js';
 import { checkReadable, clusterDocuments, warnNotWritten } from './documents.js';
 import { checkApiVersions, checkFieldNames, checkWrites } from './fields.js';
@@ -18,7 +19,8 @@ import { checkApiVersions, checkFieldNames, checkWrites } from './fields.js';
 export function accountForInput(context: PlanContext, { steps, findings }: Contribution): Finding[] {
   const { desired, snapshot } = context;
   const has = (area: string) => steps.some(({ kind }) => kind.startsWith(`${area}.`));
-  const compared = clusterDocuments(context);
+  const ofClusters = clusterDocuments(context);
+  const compared = new Set([...ofClusters, ...hardwareDocuments(desired, context.fleet)]);
   // These ask for something, and describe no object to be written.
   const requests = new Set([
     ...policyDocuments(desired),
@@ -41,7 +43,7 @@ export function accountForInput(context: PlanContext, { steps, findings }: Contr
   const said = new Set(findings.map(({ message }) => message));
   return [
     ...uniqueBy(faults, ({ message }) => message).filter(({ message }) => !said.has(message)),
-    ...checkReadable(context, compared),
+    ...checkReadable(context, ofClusters),
     ...warnNotWritten(context, others),
   ];
 }
