@@ -9,6 +9,7 @@ import { readJournals } from './journal/stored.js';
 import { DEFAULT_LOCK_TIMEOUT, Lock, lockHolder } from './lock.js';
 import { Loop } from './loop.js';
 import type { ApplyOptions } from './options.js';
+import { secureStalled } from './pacing/stalled.js';
 import { describeProblems } from './preconditions.js';
 import { requireSameCluster, requireSound } from './refusals.js';
 import { PacedRun } from './run.js';
@@ -107,8 +108,8 @@ async function work(run: PacedRun, lock: Lock, operator: string): Promise<ApplyR
     run.emit({ type: 'step-done', step, already: true });
   }
 
-  const ending = await new Loop(run, lock)
-    .toEnd()
+  const ending = await persevere(run, () => secureStalled(run))
+    .then(() => new Loop(run, lock).toEnd())
     .then((end) => endingOf(end, run))
     .catch((error) => halt(error, run));
   await recordEnding(ending, run);

@@ -59,6 +59,9 @@ export function isReconciled(cluster: KubeObject, objects: Objects): boolean {
   );
 }
 
+/** The code of the finding by which a plan says that it knows of a cluster's unreconciled edit. */
+export const UNRECONCILED_EDIT = 'unreconciled-edit';
+
 /** The failures that a change to the hardware can clear. The controller then carries out the edit by itself. */
 export function hardwareFailureOf(cluster: KubeObject): 'HardwareInvalid' | 'MachineInvalid' | undefined {
   const reason = textAt(cluster, 'status.failureReason');

@@ -65,9 +65,14 @@ export function readWorkerGroup(
     ? POOL_STRATEGY
     : workerStrategy(valueAt(object, pathsOf(object).workerStrategy), common.replicas);
   const currentSet = currentMachineSet({ object, machineSets: members.machineSets })?.metadata.name;
+  // An in-place upgrade ends by rewriting the MachineSet. Without a new version, nothing else shows it.
+  const awaitsUpgrader =
+    strategy.type === 'InPlace' &&
+    currentSet === undefined &&
+    members.machineSets.some((set) => textAt(set, 'spec.template.spec.version') === version);
   const isCurrent = (machine: BareMachine) =>
     strategy.type === 'InPlace' || strategy.type === 'Provider'
-      ? (machine.version ?? version) === version
+      ? (machine.version ?? version) === version && !awaitsUpgrader
       : currentSet !== undefined && ownerName(machine.object, 'MachineSet') === currentSet;
   return {
     ...common,

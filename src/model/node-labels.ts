@@ -33,3 +33,14 @@ export function whyRefusedByKubelet(key: string): string {
     'Use a key outside kubernetes.io and k8s.io, or one under node.kubernetes.io'
   );
 }
+
+export const SUBDOMAIN =
+  /^(?=.{1,253}$)[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$/;
+const LABEL_WORD = /^[a-z0-9](?:[-\w.]{0,61}[a-z0-9])?$/i;
+
+/** Whether Kubernetes takes this for a label at all. */
+export function isValidLabel(key: string, value: string): boolean {
+  const slash = key.indexOf('/');
+  const isKey = LABEL_WORD.test(key.slice(slash + 1)) && (slash < 0 || SUBDOMAIN.test(key.slice(0, slash)));
+  return isKey && (value === '' || LABEL_WORD.test(value));
+}

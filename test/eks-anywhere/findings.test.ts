@@ -21,7 +21,7 @@ const flux = (branch) => (f) => [
 ];
 const oidc = (clientId) => (f) => [
   set(f.cluster, { identityProviderRefs: [{ kind: 'OIDCConfig', name: 'sso' }] }),
-  f.add('OIDCConfig', 'sso', { clientId }),
+  f.add('OIDCConfig', 'sso', { clientId, issuerUrl: 'https://sso.example.com' }),
 ];
 const mirror = (authenticate) => (f) =>
   set(f.cluster, { registryMirrorConfiguration: { endpoint: 'mirror.example.com', authenticate } });
@@ -46,7 +46,7 @@ describe('reading', () => {
           maxUnhealthy: '100%',
         },
       });
-      set(f.cluster.registryMirrorConfiguration, { port: '443', caCertContent: 'CA' });
+      set(f.cluster.registryMirrorConfiguration, { port: '443' });
       set(f.group('gpu'), { count: 1, machineHealthCheck: { maxUnhealthy: '40%' } });
       set(f.group('general'), { name: 'md-0' });
       for (const machine of f.machines()) set(machine, { osImageURL: '', templateRef: {} });
@@ -257,7 +257,7 @@ test.each([
       edit: proxy({ httpsProxy: 'http://a:two@example.com' }),
     },
   ],
-  ['another plugin', { edit: (f) => set(f.cluster.clusterNetwork, { cniConfig: { kindnetd: {} } }) }],
+  ['another plugin', { edit: (f) => set(f.cluster.clusterNetwork, { cniConfig: undefined }) }],
   [
     'skipUpgrade',
     {
@@ -467,7 +467,7 @@ const secondKey = (key) => (f) => f.machine('gpu').users[0].sshAuthorizedKeys.pu
 test.each([
   ['image-version', { edit: (f) => set(f.datacenter, { osImageURL: 'http://10.0.1.33/ubuntu-1-30.gz' }) }],
   ['no-effect', { stored: secondKey('a'), edit: secondKey('b') }],
-  ['no-effect', { given: (f) => f.useWorkflow('gpu', 'custom'), edit: (f) => f.upgrade('1.34') }],
+  ['no-effect', { given: (f) => f.useWorkflow('gpu', 'custom'), edit: (f) => f.newImage() }],
   ['no-effect', { stored: release('v0.25.0'), edit: (f) => set(f.cluster, { bundlesRef: { name: 'old' } }) }],
   ['removal-overlooked', { stored: servers('a', 'b'), edit: servers('a') }],
   [
@@ -482,12 +482,15 @@ test.each([
     { edit: (f) => set(f.find('Cluster', 'prod').metadata, { labels: { team: 'a' } }) },
   ],
   ['registry-credentials', { stored: mirror(false), edit: mirror(true) }],
-  ['oidc-edit', { stored: oidc('a'), edit: oidc('b') }],
   ['config-unused', { edit: (f) => f.add('TinkerbellMachineConfig', 'spare', f.machine('gpu')) }],
 ])('%s is a warning (%#)', (code, scenario) => {
   const { errors, warningCodes } = plan(scenario);
   expect(errors).toEqual([]);
   expect(warningCodes).toContain(code);
+});
+
+test('an OIDCConfig cannot be edited', () => {
+  expectOnly(plan({ stored: oidc('a'), edit: oidc('b') }).errors, 'oidc-edit', 'a new name');
 });
 
 test('every cause is reported at once, for each cluster by name', () => {
@@ -566,7 +569,7 @@ describe('the bootstrap IP', () => {
 
 test("two minors are refused while a workflow would end on today's image", () => {
   const { errors } = plan({
-    given: (f) => f.useWorkflow('gpu', 'custom'),
+    given: (f) => f.useWorkflow('gpu', 'custom', workflow('https://images.example.com/ubuntu.gz')),
     edit: (f) => f.upgrade('1.35'),
     hopImages: [{ kubernetesVersion: '1.34', osImageURL: imageFor('1.34') }],
   });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { everyGroup, groupIn, imageFor, outcome, plan, workflow, written } from './scenario.js';
+import { everyGroup, groupIn, imageFor, kubelet, outcome, plan, workflow, written } from './scenario.js';
 
 const ntp = (...servers) => ({ ntpConfiguration: { servers } });
 const term = (matchLabels) => ({ labelSelector: { matchLabels } });
@@ -13,7 +13,7 @@ const bottlerocket = (files) => {
 };
 const withOidc = (files) => {
   files.cluster.identityProviderRefs = [{ kind: 'OIDCConfig', name: 'sso' }];
-  files.add('OIDCConfig', 'sso', { clientId: 'one' });
+  files.add('OIDCConfig', 'sso', { clientId: 'one', issuerUrl: 'https://sso.example.com' });
 };
 const releases = (files) => {
   files.cluster.eksaVersion = 'v0.25.0';
@@ -163,12 +163,12 @@ test.each([
   ],
   [
     'kubelet settings',
-    { edit: (f) => set(f.group('gpu'), { kubeletConfiguration: { maxPods: 50 } }) },
+    { edit: (f) => set(f.group('gpu'), kubelet({ maxPods: 50 })) },
     { gpu: 'roll bootstrap' },
   ],
   [
     'kubelet settings on Bottlerocket',
-    { given: bottlerocket, edit: (f) => set(f.group('gpu'), { kubeletConfiguration: { maxPods: 50 } }) },
+    { given: bottlerocket, edit: (f) => set(f.group('gpu'), kubelet({ maxPods: 50 })) },
     {},
   ],
   [
@@ -195,7 +195,15 @@ test.each([
   ['adding an identity provider', { edit: withOidc }, { cp: 'roll' }],
   [
     'editing an identity provider',
-    { given: withOidc, edit: (f) => set(f.find('OIDCConfig', 'sso').spec, { clientId: 'two' }) },
+    {
+      given: (f) => [
+        withOidc(f),
+        set(f.find('OIDCConfig', 'sso').metadata, {
+          annotations: { 'anywhere.eks.amazonaws.com/managed-by': 'hub' },
+        }),
+      ],
+      edit: (f) => set(f.find('OIDCConfig', 'sso').spec, { clientId: 'two' }),
+    },
     { cp: 'roll' },
   ],
   [
@@ -213,7 +221,7 @@ test.each([
     {
       edit: (f) => [
         set(f.cluster, { machineHealthCheck: { maxUnhealthy: 2 }, packages: { disable: true } }),
-        set(f.cluster.clusterNetwork.cniConfig.cilium, { routingMode: 'direct' }),
+        set(f.cluster.clusterNetwork.cniConfig.cilium, { policyEnforcementMode: 'always' }),
       ],
     },
     {},
@@ -263,7 +271,7 @@ test.each([
   [
     'the image alone, in place',
     { given: (f) => f.inPlace(), edit: (f) => f.newImage() },
-    everyGroup('machine'),
+    everyGroup('roll machine'),
   ],
   ['a count', { edit: (f) => set(f.group('general'), { count: 6 }) }, { general: '4>6' }],
   [

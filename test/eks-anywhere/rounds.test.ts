@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { everyGroup, groupIn, imageFor, outcome, plan, workflow, written } from './scenario.js';
+import { everyGroup, groupIn, imageFor, kubelet, outcome, plan, workflow, written } from './scenario.js';
 
 const set = Object.assign;
 const hop = (minor, more = {}) => ({ kubernetesVersion: minor, osImageURL: imageFor(minor), ...more });
@@ -140,7 +140,7 @@ test('a control plane keeps its surge until it has the three nodes that going wi
 
 describe('several minors', () => {
   test('take a round each, with the other edits in the first', () => {
-    const edit = (f) => [f.upgrade('1.35'), set(f.group('gpu'), { kubeletConfiguration: { maxPods: 50 } })];
+    const edit = (f) => [f.upgrade('1.35'), set(f.group('gpu'), kubelet({ maxPods: 50 }))];
     const { rounds } = sound({ edit, hopImages: [hop('1.34')] });
     expect(rounds.map((round) => outcome(round).gpu)).toEqual(['roll machine bootstrap', 'roll machine']);
     expect(rounds.map((round) => groupIn(round, 'gpu').target)).toMatchObject([

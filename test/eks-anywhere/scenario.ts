@@ -18,6 +18,10 @@ const API_VERSION = 'anywhere.eks.amazonaws.com/v1alpha1';
 export const imageFor = (minor) =>
   `https://images.example.com/ubuntu-2404-kube-${minor.replace('.', '-')}.gz`;
 
+export const kubelet = (settings) => ({
+  kubeletConfiguration: { kind: 'KubeletConfiguration', ...settings },
+});
+
 export const workflow = (image, action = 'registry.example.com/image2disk') => ({
   template: {
     name: 'custom',

@@ -7,7 +7,7 @@ import { DEFAULT_POLICY } from '../../src/plan/policy.js';
 import { planEksAnywhere } from '../../src/planner/eks-anywhere/index.js';
 import { isVersion } from '../../src/support/version.js';
 import { memoryWorld } from '../support/world.js';
-import { clusterFile, HARDWARE, imageFor } from './scenario.js';
+import { clusterFile, HARDWARE, imageFor, kubelet } from './scenario.js';
 
 const set = Object.assign;
 const SPARE = 'gpu-04,,,,00:00:5e:00:53:44,192.0.2.44,255.255.255.0,192.0.2.1,192.0.2.2,type=gpu,/dev/sda\n';
@@ -62,14 +62,11 @@ test.each([
     {
       edit: (f) => [
         set(f.controlPlane, { certSans: ['api.example.com'] }),
-        set(f.group('gpu'), { kubeletConfiguration: { maxPods: 50 } }),
+        set(f.group('gpu'), kubelet({ maxPods: 50 })),
       ],
     },
   ],
-  [
-    'a kubelet setting of zero',
-    { edit: (f) => set(f.group('gpu'), { kubeletConfiguration: { maxPods: 0 } }) },
-  ],
+  ['a kubelet setting of zero', { edit: (f) => set(f.group('gpu'), kubelet({ maxPods: 0 })) }],
   ['a custom workflow', { edit: (f) => f.useWorkflow('gpu', 'custom') }],
   [
     'ISO boot and a new group',

@@ -33,7 +33,9 @@ describe.skipIf(!upstream)("against upstream's files", () => {
     ['tinkerbelltemplateconfigs', templateSchema],
   ])('the fields of %s are those of the CRD', (plural, schema) => {
     const crd = parse(read('crds/eks-anywhere', `anywhere.eks.amazonaws.com_${plural}.yaml`));
-    expect(fieldsOf(z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' }))).toEqual(
+    const ours = fieldsOf(z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' }));
+    // That one is read only to say that it is not written.
+    expect(ours.filter((field) => !/controlPlaneConfiguration.*maxUnavailable/.test(field))).toEqual(
       fieldsOf(crd.spec.versions[0].schema.openAPIV3Schema.properties.spec),
     );
   });

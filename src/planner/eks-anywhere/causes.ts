@@ -1,11 +1,20 @@
+import type * as z from 'zod';
 import { Kind } from '../../kube/kinds.js';
 import { isType, keyOf, objectName } from '../../kube/objects.js';
-import type { Snapshot } from '../../model/snapshot.js';
+import { jsonObjectSchema, type Snapshot } from '../../model/snapshot.js';
 import type { Reason } from '../../plan/steps/base.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
 import type { JsonObject } from '../../support/json.js';
-import { type Effect, effectOf, type Scope, type Sides } from './effects.js';
+import { type Effect, effectOf, NO_RULE, type Scope, type Sides } from './effects.js';
+import {
+  clusterSchema,
+  controlPlaneSchema,
+  datacenterSchema,
+  machineSchema,
+  templateSchema,
+  workerSchema,
+} from './schema.js';
 import { type Config, hasWorkers, nameOf, type Specs } from './specs.js';
 
 /** One edit, and what it does to one group. */
@@ -18,19 +27,32 @@ export interface Cause extends Effect {
 /** The part of one object that a group is rendered from. */
 interface Input {
   scope: Scope;
+  schema: z.ZodType<JsonObject>;
   config: Config;
   prefix: string;
   before: JsonObject;
   after: JsonObject;
 }
 
+const SCHEMAS = {
+  cluster: clusterSchema,
+  datacenter: datacenterSchema,
+  machine: machineSchema,
+  template: templateSchema,
+  identity: jsonObjectSchema,
+};
+const GROUP_FIELDS = ['spec.controlPlaneConfiguration', 'spec.workerNodeGroupConfigurations'];
 const LONGEST_QUOTED_VALUE = 24;
 
 function inputsOf({ before, after, old, group }: Sides): Input[] {
   // An object that takes another's place is judged by the rule for the reference to it.
-  const whole = (scope: Scope, from: Config | undefined, config: Config | undefined): Input[] =>
+  const whole = (
+    scope: keyof typeof SCHEMAS,
+    from: Config | undefined,
+    config: Config | undefined,
+  ): Input[] =>
     from && config && nameOf(from) === nameOf(config)
-      ? [{ scope, config, prefix: 'spec', before: from.spec, after: config.spec }]
+      ? [{ scope, schema: SCHEMAS[scope], config, prefix: 'spec', before: from.spec, after: config.spec }]
       : [];
   const oidcOf = ({ addOns }: Specs) => addOns.find(({ object }) => isType(object, Kind.oidcConfig));
   const prefix = group.name
@@ -38,7 +60,14 @@ function inputsOf({ before, after, old, group }: Sides): Input[] {
     : 'spec.controlPlaneConfiguration';
   return [
     ...whole('cluster', before.cluster, after.cluster),
-    { scope: 'group', config: after.cluster, prefix, before: old.spec, after: group.spec },
+    {
+      scope: 'group',
+      schema: group.role === 'worker' ? workerSchema : controlPlaneSchema,
+      config: after.cluster,
+      prefix,
+      before: old.spec,
+      after: group.spec,
+    },
     ...whole('datacenter', before.datacenter, after.datacenter),
     ...whole('machine', old.machine, group.machine),
     ...whole('template', old.template, group.template),
@@ -49,15 +78,35 @@ function inputsOf({ before, after, old, group }: Sides): Input[] {
 /** Every edit between the two sides that the group is rendered from. */
 export function causesOf(sides: Sides, secrets: Snapshot['secretDifferences']): Cause[] {
   return inputsOf(sides).flatMap((input) => {
-    const visible = diffFields(input.before, input.after, input.prefix);
+    const { known: visible, unknown } = changesIn(input);
     const hidden = (secrets[keyOf(input.config.object)] ?? []).filter(
       (path) => isWithin(path, input.prefix) && !visible.some((change) => change.path === path),
     );
     return [
       ...visible.map((change) => causeOf(sides, input, change, false)),
       ...hidden.map((path) => causeOf(sides, input, { path }, true)),
+      ...unknown.map((change) => causeOf(sides, input, change, false, NO_RULE)),
     ];
   });
+}
+
+/** A field that refit does not know is not covered by the rule for the section that holds it. */
+function changesIn({
+  scope,
+  schema,
+  prefix,
+  before,
+  after,
+}: Input): Record<'known' | 'unknown', FieldChange[]> {
+  const all = diffFields(before, after, prefix);
+  if (all.length === 0) return { known: [], unknown: [] };
+  const stripped = (spec: JsonObject) => schema.parse(spec, { jitless: true });
+  const known = diffFields(stripped(before), stripped(after), prefix);
+  const isKnown = ({ path }: FieldChange) =>
+    known.some((each) => isWithin(path, each.path) || isWithin(each.path, path));
+  const isOfGroup = ({ path }: FieldChange) =>
+    scope === 'cluster' && GROUP_FIELDS.some((field) => isWithin(path, field));
+  return { known, unknown: all.filter((change) => !isKnown(change) && !isOfGroup(change)) };
 }
 
 function causeOf(
@@ -65,9 +114,10 @@ function causeOf(
   { scope, config, prefix }: Input,
   change: FieldChange,
   isSecret: boolean,
+  given?: Effect,
 ): Cause {
   const field = change.path.slice(prefix.length + 1);
-  const effect = effectOf({ scope, field, isSecret }, sides);
+  const effect = given ?? effectOf({ scope, field, isSecret }, sides);
   const what = isWithin(field, 'workerNodeGroupConfigurations')
     ? describeWorkerChange(sides)
     : describeChange(field, change);

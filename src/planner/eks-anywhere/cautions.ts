@@ -1,19 +1,21 @@
-import { EKSA_NAMESPACE, Kind } from '../../kube/kinds.js';
+import { Kind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
-import { isType, keyOf, objectName } from '../../kube/objects.js';
+import { keyOf, objectName, typeKey } from '../../kube/objects.js';
+import { MIRROR_LOGIN } from '../../model/eks-anywhere.js';
 import type { GitOpsTool } from '../../model/gitops.js';
 import { annotationOf } from '../../model/marks.js';
 import { redactedPaths } from '../../model/secrets.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { diffFields } from '../../support/fields.js';
-import { sameJson, valueAt } from '../../support/json.js';
+import { sameJson, textAt, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { Round } from '../change.js';
-import { type Config, configsOf, hasWorkers, isEdited, nameOf, placeOf } from './specs.js';
+import { type Config, configsOf, hasWorkers, nameOf, placeOf } from './specs.js';
 import type { Subject } from './subject.js';
 
-const MANAGED_BY = 'anywhere.eks.amazonaws.com/managed-by';
+const CONTROL_PLANE_UNAVAILABLE =
+  'spec.controlPlaneConfiguration.upgradeRolloutStrategy.rollingUpdate.maxUnavailable';
 
 /** Annotations that EKS Anywhere's CLI and kubectl keep for themselves. */
 const TOOL_ANNOTATIONS =
@@ -36,6 +38,10 @@ export function* checkUnwritable({ context, desired }: Subject): Generator<Findi
   if (valueAt(cluster.object, 'spec.bundlesRef') && !cluster.spec.bundlesRef) {
     const message = `bundlesRef is ignored: the cluster goes by eksaVersion ${cluster.spec.eksaVersion}, which cannot be unset.`;
     yield warning('no-effect', message, placeOf(cluster, 'spec', 'bundlesRef'));
+  }
+  if (cluster.document && valueAt(cluster.object, CONTROL_PLANE_UNAVAILABLE) !== undefined) {
+    const message = 'A control plane has no maxUnavailable, so it is not written. Remove it from the file.';
+    yield warning('no-effect', message, placeOf(cluster, ...CONTROL_PLANE_UNAVAILABLE.split('.')));
   }
 }
 
@@ -78,17 +84,33 @@ export function* checkPrerequisites({ current, desired }: Subject): Generator<Fi
       "apiServerExtraArgs needs its feature flag on EKS Anywhere's controller. Without it, apply stops at its dry run.";
     yield warning('feature-flag', message, at('controlPlaneConfiguration', 'apiServerExtraArgs'));
   }
-  if (next.registryMirrorConfiguration?.authenticate && !old.registryMirrorConfiguration?.authenticate) {
-    const message =
-      `The controller applies nothing until the Secret ${EKSA_NAMESPACE}/registry-credentials holds the mirror's ` +
-      'username and password. refit does not write it, so create it before you apply.';
-    yield warning('registry-credentials', message, at('registryMirrorConfiguration', 'authenticate'));
-  }
-  const oidc = desired.addOns.find(({ object }) => isType(object, Kind.oidcConfig));
-  if (oidc?.stored && isEdited(oidc) && !annotationOf(oidc.stored.object, MANAGED_BY)) {
-    const message = `EKS Anywhere's webhook refuses an edit to ${nameOf(oidc)}, so expect apply to stop at its dry run. Give the edited config a new name, and refer to that.`;
-    yield warning('oidc-edit', message, placeOf(oidc, 'spec'));
-  }
+}
+
+/** Without the Secret the controller applies nothing, and reports no failure. */
+export function* checkMirrorLogin({ context, current, desired }: Subject): Generator<Finding> {
+  const { snapshot, fleet } = context;
+  const [did, does] = [current, desired].map(
+    ({ cluster }) => cluster.spec.registryMirrorConfiguration?.authenticate,
+  );
+  const isSeenMissing =
+    snapshot.identity !== undefined && !snapshot.unreadable.includes(typeKey(Kind.secret));
+  if (!does || fleet.objects.get(MIRROR_LOGIN) || (did && !isSeenMissing)) return;
+  const message =
+    `The controller applies nothing until the Secret ${MIRROR_LOGIN.namespace}/${MIRROR_LOGIN.name} holds the mirror's username ` +
+    `and password, and ${isSeenMissing ? 'it was not found' : 'that could not be checked'}. refit does not write it, so create it first.`;
+  const report = isSeenMissing ? blocker : warning;
+  yield report(
+    'registry-credentials',
+    message,
+    placeOf(desired.cluster, 'spec', 'registryMirrorConfiguration', 'authenticate'),
+  );
+}
+
+/** refit writes `cniConfig` in place of `cni`. A GitOps tool sends the file as it is. */
+export function* checkOldCniFormat({ desired: { cluster } }: Subject, tool: GitOpsTool): Generator<Finding> {
+  if (!cluster.document || textAt(cluster.object, 'spec.clusterNetwork.cni') === undefined) return;
+  const message = `The webhook would refuse ${tool}'s write for holding both cni and the stored cniConfig. Replace cni with cniConfig: {cilium: {}}.`;
+  yield blocker('spec-invalid', message, placeOf(cluster, 'spec', 'clusterNetwork', 'cni'));
 }
 
 export function* checkOneMerge({ desired }: Subject, rounds: Round[], tool: GitOpsTool): Generator<Finding> {

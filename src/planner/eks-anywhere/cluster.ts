@@ -1,10 +1,19 @@
 import type { GitOpsTool } from '../../model/gitops.js';
 import type { Finding } from '../../plan/finding.js';
 import type { Round } from '../change.js';
-import { checkOneMerge, checkPrerequisites, checkUnwritable } from './cautions.js';
+import { checkAuditPolicy } from './add-on-validity.js';
+import { checkBlanks } from './blanks.js';
+import {
+  checkMirrorLogin,
+  checkOldCniFormat,
+  checkOneMerge,
+  checkPrerequisites,
+  checkUnwritable,
+} from './cautions.js';
 import { isUnreconciled } from './drift.js';
 import { checkImmutable } from './immutable.js';
-import { checkLiveState, checkSharedConfigs } from './live-state.js';
+import { checkKubeletSettings } from './kubelet.js';
+import { checkDormantChanges, checkLiveState, checkSharedConfigs } from './live-state.js';
 import { checkAgainstManager, checkLicense, checkRelease, checkReleaseFeatures } from './releases.js';
 import { leftoverRound, roundsOf } from './rounds.js';
 import { checkClimb, checkReleaseSkew, checkRunning } from './skew.js';
@@ -25,8 +34,19 @@ export function planCluster(subject: Subject, gitOpsTool: GitOpsTool | undefined
   const invalid = checkValidity(subject.desired);
   const hasEdits = editedConfigs(subject).length > 0 || isUnreconciled(subject);
   const { rounds, findings } = hasEdits ? planEdits(subject, !invalid.some(isError)) : planLeftovers(subject);
-  if (gitOpsTool) findings.push(...checkOneMerge(subject, rounds, gitOpsTool));
-  return { rounds, findings: [...invalid, ...checkUnwritable(subject), ...findings] };
+  if (gitOpsTool && hasEdits) {
+    findings.push(...checkOneMerge(subject, rounds, gitOpsTool), ...checkOldCniFormat(subject, gitOpsTool));
+  }
+  return {
+    rounds,
+    findings: [
+      ...invalid,
+      ...checkBlanks(subject),
+      ...checkUnwritable(subject),
+      ...checkDormantChanges(subject),
+      ...findings,
+    ],
+  };
 }
 
 function planLeftovers(subject: Subject): PlannedRounds {
@@ -47,6 +67,8 @@ function planEdits(subject: Subject, isValid: boolean): PlannedRounds {
   const findings = [
     ...checkLiveState(subject),
     ...checkImmutable(subject),
+    ...checkKubeletSettings(subject),
+    ...checkAuditPolicy(subject),
     ...checkReleaseFeatures(subject),
     ...climb,
     ...checkReleaseSkew(subject),
@@ -59,6 +81,7 @@ function planEdits(subject: Subject, isValid: boolean): PlannedRounds {
     ...onTheWay.flatMap(checkStage),
     ...hazards,
     ...checkPrerequisites(subject),
+    ...checkMirrorLogin(subject),
   ];
   return { rounds, findings };
 }

@@ -1,6 +1,7 @@
 import { isIP } from 'node:net';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { unique } from '../../support/collections.js';
+import { valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import { firstKeyOf } from './defaults.js';
 import { MINOR } from './minors.js';
@@ -66,6 +67,48 @@ export function machineRules(
     ],
     urlRule('osImageURL', osImageURL),
   ];
+}
+
+/** As pkg/api/v1alpha1/hostosconfig.go has them. */
+export function hostRules({ object, spec }: Config<MachineSpec>): Rule[] {
+  const { ntpConfiguration, certBundles = [], bottlerocketConfiguration } = spec.hostOSConfiguration ?? {};
+  const { kubernetes = {}, kernel, boot } = bottlerocketConfiguration ?? {};
+  const ntp = 'hostOSConfiguration.ntpConfiguration';
+  const bottlerocket = 'hostOSConfiguration.bottlerocketConfiguration';
+  const badServers = ntpConfiguration?.servers?.filter((server) => !isNtpServer(server)) ?? [];
+  const names = [
+    ...(kubernetes.allowedUnsafeSysctls ?? []),
+    ...Object.keys({ ...kernel?.sysctlSettings, ...boot?.bootKernelParameters }),
+  ];
+  return [
+    [
+      valueAt(object, `spec.${ntp}`) && !ntpConfiguration,
+      ntp,
+      'ntpConfiguration needs a server; to have none, remove it',
+    ],
+    [
+      badServers.length > 0,
+      `${ntp}.servers`,
+      `an NTP server must be a host name or an address, not ${listOf(badServers.map((server) => JSON.stringify(server)))}`,
+    ],
+    [
+      certBundles.some(({ name, data }) => !name || !data),
+      'hostOSConfiguration.certBundles',
+      'each of certBundles needs a name and data',
+    ],
+    [names.includes(''), bottlerocket, 'a sysctl or kernel parameter needs a name'],
+    [
+      kubernetes.clusterDNSIPs?.some((address) => !isIP(address)),
+      `${bottlerocket}.kubernetes.clusterDNSIPs`,
+      'each of clusterDNSIPs must be an IP address',
+    ],
+    [(kubernetes.maxPods ?? 0) < 0, `${bottlerocket}.kubernetes.maxPods`, 'maxPods cannot be negative'],
+  ];
+}
+
+function isNtpServer(server: string): boolean {
+  const url = server.includes('://') ? server : `udp://${server}`;
+  return isIP(server) !== 0 || (URL.canParse(url) && new URL(url).host !== '' && !/\s/.test(server));
 }
 
 export function selectionRules({ hardwareSelector, hardwareAffinity }: MachineSpec): Rule[] {

@@ -1,38 +1,65 @@
 import type { KubeObject } from '../../kube/objects.js';
+import { withKubeletDefaults } from '../../model/eks-anywhere.js';
 import { parseDuration } from '../../support/duration.js';
-import { isObject, type Json, type JsonObject, sameJson } from '../../support/json.js';
+import type { FieldChange } from '../../support/fields.js';
+import { isObject, type Json, type JsonObject, sameJson, valueAt } from '../../support/json.js';
 import type { ClusterSpec, MachineSpec } from './schema.js';
 
-/** What EKS Anywhere's CLI and webhooks do to a spec on its way in. */
+/** What EKS Anywhere's CLI, webhooks and controller add to a spec. */
 export interface Defaults<Spec> {
   /** For both sides. */
   fill(spec: Spec, object: KubeObject): Spec;
   /** For the files: a value that only the CLI could have chosen stays as it is stored. */
-  inherit(spec: Spec, stored: Spec): Spec;
+  inherit(spec: Spec, stored: Spec, object: KubeObject): Spec;
 }
 
 export const noDefaults = { fill: <Spec>(spec: Spec) => spec, inherit: <Spec>(spec: Spec) => spec };
 
+/** What `--no-timeouts` stores. */
+const NO_TIMEOUT = '8760h0m0s';
+
+/** By field, the values that the CLI chooses when a file has none. No list: any value. */
+const CLI_VALUES: [field: RegExp, values?: Json[]][] = [
+  [/^spec\.(eksaVersion|bundlesRef|clusterConfigPath)\b/],
+  [/^spec\.machineHealthCheck\.nodeStartupTimeout$/, ['20m0s', NO_TIMEOUT]],
+  [/^spec\.machineHealthCheck\.unhealthyMachineTimeout$/, ['5m0s', NO_TIMEOUT]],
+  [/^spec\.(controlPlaneConfiguration\.)?machineHealthCheck\.maxUnhealthy$/, ['100%']],
+  [/\]\.machineHealthCheck\.maxUnhealthy$/, ['40%']],
+  [/^spec\.partition$/, ['aws']],
+  [/^spec\.branch$/, ['main']],
+  [/^spec\.systemNamespace$/, ['flux-system']],
+];
+
+/** Whether a file that leaves this field out could have led to this stored value. */
+export function isFilledInByCli({ path, after = null }: FieldChange): boolean {
+  return CLI_VALUES.some(([field, values]) => field.test(path) && (values?.includes(after) ?? true));
+}
+
 export const clusterDefaults: Defaults<ClusterSpec> = {
   fill(spec, object) {
     const { clusterNetwork: network, registryMirrorConfiguration: mirror } = spec;
+    const { spec: filled } = withKubeletDefaults({ spec });
     const named = network?.cni === 'kindnetd' ? { kindnetd: {} } : { cilium: {} };
     return {
-      ...spec,
+      ...filled,
       managementCluster: spec.managementCluster ?? { name: object.metadata.name },
       clusterNetwork: network?.cni
         ? { ...network, cni: undefined, cniConfig: network.cniConfig ?? named }
         : network,
       registryMirrorConfiguration: mirror && { ...mirror, port: mirror.port ?? '443' },
-      workerNodeGroupConfigurations: spec.workerNodeGroupConfigurations?.map((group, index) =>
+      workerNodeGroupConfigurations: filled.workerNodeGroupConfigurations?.map((group, index) =>
         index === 0 && group.name === '' ? { ...group, name: 'md-0' } : group,
       ),
     };
   },
 
-  inherit(spec, stored) {
-    const { registryMirrorConfiguration: mirror, proxyConfiguration: proxy } = spec;
-    const storedNoProxy = stored.proxyConfiguration?.noProxy;
+  inherit(spec, stored, object) {
+    const mirror = spec.registryMirrorConfiguration;
+    // The CLI takes the mirror's certificate from the environment, so only an empty one removes it.
+    const dropsCertificate = valueAt(object, 'spec.registryMirrorConfiguration.caCertContent') === '';
+    const storedCertificate = dropsCertificate
+      ? undefined
+      : stored.registryMirrorConfiguration?.caCertContent;
     // The CLI replaces a file's bundlesRef with its own version, and that can never be unset.
     const namesRelease = spec.eksaVersion !== undefined || (spec.bundlesRef && !stored.eksaVersion);
     const { eksaVersion, bundlesRef } = namesRelease ? spec : stored;
@@ -52,12 +79,8 @@ export const clusterDefaults: Defaults<ClusterSpec> = {
       ),
       registryMirrorConfiguration: mirror && {
         ...mirror,
-        caCertContent: mirror.caCertContent ?? stored.registryMirrorConfiguration?.caCertContent,
+        caCertContent: mirror.caCertContent ?? storedCertificate,
       },
-      proxyConfiguration:
-        proxy && sameJson(proxy.noProxy?.toSorted(), storedNoProxy?.toSorted())
-          ? { ...proxy, noProxy: storedNoProxy }
-          : proxy,
     };
   },
 };
@@ -74,6 +97,7 @@ function withHealthCheck<Holder extends Checked>(holder: Holder, stored: Checked
     return written === undefined || isSame ? kept[field] : written;
   };
   const machineHealthCheck = {
+    ...wanted,
     maxUnhealthy: wanted?.maxUnhealthy ?? kept.maxUnhealthy,
     nodeStartupTimeout: timeout('nodeStartupTimeout'),
     unhealthyMachineTimeout: timeout('unhealthyMachineTimeout'),
@@ -123,5 +147,5 @@ export function firstKeyOf(spec: MachineSpec): string | undefined {
 function withFirstKey(spec: MachineSpec, key: string): MachineSpec {
   const [first, ...others] = spec.users ?? [];
   const sshAuthorizedKeys = [key, ...(first?.sshAuthorizedKeys.slice(1) ?? [])];
-  return { ...spec, users: [{ name: first?.name || 'ec2-user', sshAuthorizedKeys }, ...others] };
+  return { ...spec, users: [{ ...first, name: first?.name || 'ec2-user', sshAuthorizedKeys }, ...others] };
 }

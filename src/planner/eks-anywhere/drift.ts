@@ -6,9 +6,9 @@ import type { Group } from '../../model/group.js';
 import { annotationOf } from '../../model/marks.js';
 import { numberAt } from '../../support/json.js';
 import type { Cause } from './causes.js';
-import { imageOfTemplate } from './predict.js';
+import { blindSpots, type Comparison, machineDifferences, type Parts } from './live-templates.js';
 import { controllerVersion, isNewer } from './releases.js';
-import type { NodeGroup } from './specs.js';
+import { findNodeGroup, type NodeGroup, nameOf } from './specs.js';
 import type { Subject } from './subject.js';
 
 /** Whether the specs hold an edit that the controller has not yet carried through to every group. */
@@ -39,20 +39,19 @@ function awaitsBootstrapIp({ context, current }: Subject, group: NodeGroup, live
  */
 export function withDrift(subject: Subject, group: NodeGroup, live: Group, edits: Cause[]): Cause[] {
   const { objects } = subject.context.fleet;
-  const builtFrom = imageOfTemplate(objects.get(live.infrastructureTemplate));
-  const hasOtherImage = Boolean(
-    !group.template && group.imageUrl && builtFrom && builtFrom !== group.imageUrl,
-  );
-
-  // An edit that undoes an unreconciled one changes nothing.
-  const known = isUnreconciled(subject)
-    ? edits.map((edit) => lessCertain(edit, { machine: !hasOtherImage, config: true }))
+  const comparison = { specs: subject.desired, group, live, objects };
+  const differences = machineDifferences(comparison);
+  const unseen = unseenEdits(subject, comparison);
+  const isBehind = isUnreconciled(subject) || unrenderedCauses(subject, live).length > 0;
+  const corrected = isBehind
+    ? edits.map((edit) => overEarlierEdit(edit, comparison, differences, unseen))
     : edits;
-  const causes = [...known, ...latentCauses(subject, group, live)];
-  if (hasOtherImage && !causes.some(({ machine }) => machine === 'certain')) {
-    const message = 'its template names another image than its spec';
-    causes.push({ machine: 'certain', reason: { message } });
-  }
+  const explained = corrected.some(({ machine }) => machine === 'certain');
+  const causes = [
+    ...corrected,
+    ...(explained ? [] : differences),
+    ...latentCauses(subject, comparison, unseen),
+  ];
 
   // A template that is gone is made again under its old name, which replaces no machine.
   const isGone = (ref: ObjectRef | undefined, kind: ResourceType) =>
@@ -64,11 +63,42 @@ export function withDrift(subject: Subject, group: NodeGroup, live: Group, edits
   return causes.map((cause) => lessCertain(cause, gone));
 }
 
+/** How the group's template differs from the stored specs, as after an edit that the controller ignored. */
+export function unrenderedCauses({ context, current }: Subject, live: Group): Cause[] {
+  const group = findNodeGroup(current, live.name);
+  return group ? machineDifferences({ specs: current, group, live, objects: context.fleet.objects }) : [];
+}
+
+/** The parts that an unreconciled edit may change in ways that refit cannot see. */
+function unseenEdits(subject: Subject, comparison: Comparison): Parts {
+  if (!isUnreconciled(subject)) return { machine: false, config: false };
+  const { object } = subject.current.cluster;
+  const isClusterEdited = numberAt(object, 'status.reconciledGeneration') !== object.metadata.generation;
+  return isClusterEdited ? { machine: true, config: true } : blindSpots(comparison);
+}
+
+/** An edit that undoes one that was never rendered changes nothing. */
+function overEarlierEdit(edit: Cause, comparison: Comparison, differences: Cause[], unseen: Parts): Cause {
+  const isSure = differences.some(({ machine }) => machine === 'certain');
+  const doubted = lessCertain(edit, { machine: !isSure, config: unseen.config });
+  if (edit.unknown || edit.reason.object === nameOf(comparison.specs.cluster)) return doubted;
+  const blind = blindSpots(comparison);
+  return {
+    ...doubted,
+    machine: unseen.machine || blind.machine || differences.length > 0 ? doubted.machine : undefined,
+    config: unseen.config || blind.config ? doubted.config : undefined,
+  };
+}
+
 /** What is waiting for the controller's next pass, whichever edit brings that about. */
-function* latentCauses(subject: Subject, group: NodeGroup, live: Group): Generator<Cause> {
+function* latentCauses(subject: Subject, { group, live }: Comparison, unseen: Parts): Generator<Cause> {
   const anything = { machine: 'possible', config: 'possible' } as const;
-  if (isUnreconciled(subject)) {
-    yield { ...anything, reason: { message: 'an earlier edit has not been reconciled' } };
+  if (unseen.machine || unseen.config) {
+    yield {
+      machine: unseen.machine ? 'possible' : undefined,
+      config: unseen.config ? 'possible' : undefined,
+      reason: { message: 'an earlier edit has not been reconciled' },
+    };
   }
   const controller = newerController(subject);
   if (controller) {
@@ -82,7 +112,7 @@ function* latentCauses(subject: Subject, group: NodeGroup, live: Group): Generat
 }
 
 /** The cause, with its effects on these parts no more than possible. */
-function lessCertain(cause: Cause, parts: { machine: boolean; config: boolean }): Cause {
+function lessCertain(cause: Cause, parts: Parts): Cause {
   return {
     ...cause,
     machine: parts.machine && cause.machine ? 'possible' : cause.machine,

@@ -17,6 +17,8 @@ export interface Effect {
   unknown?: boolean;
 }
 
+export const NO_RULE: Effect = { machine: 'possible', config: 'possible', unknown: true };
+
 /** One group on both sides of a write. */
 export interface Sides {
   before: Specs;
@@ -196,11 +198,11 @@ const RULES: Record<Scope, Record<string, Rule>> = {
 export function effectOf(edit: { scope: Scope; field: string; isSecret: boolean }, sides: Sides): Effect {
   const rules = Object.entries(RULES[edit.scope]);
   const [, rule] = rules.find(([field]) => field === '' || isWithin(edit.field, field)) ?? [];
-  return rule ? rule(sides, edit.isSecret) : { machine: 'possible', config: 'possible', unknown: true };
+  return rule ? rule(sides, edit.isSecret) : NO_RULE;
 }
 
 /** The controller's test for "unchanged": unset fields are ignored, and a list matches a longer one that starts with it. */
-function onlyRemoves(before: Json | undefined, after: Json | undefined): boolean {
+export function onlyRemoves(before: Json | undefined, after: Json | undefined): boolean {
   if (after === undefined || after === '') return true;
   if (Array.isArray(after)) {
     return Array.isArray(before) && after.every((item, index) => onlyRemoves(before[index], item));

@@ -82,7 +82,7 @@ const lostInPlace: Hazard = ({ group, causes }, { specs }) => {
     ({ machine, config, isVersion }) => !isVersion && [machine, config].includes('certain'),
   );
   if (group.strategy.type !== 'InPlace' || !needsReimage) return undefined;
-  const message = `InPlace changes only the Kubernetes binaries of ${describeGroup(group)}. No host is reimaged, so a new image or setting reaches only nodes built later.`;
+  const message = `InPlace runs the upgrader on each node of ${describeGroup(group)}, and reimages no host. So a new image, or a setting that kubeadm's upgrade does not apply, reaches only nodes built later.`;
   const place = placeOf(specs.cluster, ...group.path, 'upgradeRolloutStrategy');
   return warning('in-place-no-reimage', message, place);
 };

@@ -96,7 +96,7 @@ function isImagePath(path: string): boolean {
   return path.endsWith('.IMG_URL');
 }
 
-function imagesIn(workflow: Json): string[] {
+export function imagesIn(workflow: Json): string[] {
   return [...textsOf(workflow)].filter(([path]) => isImagePath(path)).map(([, url]) => url);
 }
 

@@ -1,6 +1,7 @@
 import { Kind } from '../../kube/kinds.js';
 import { isType, keyOf } from '../../kube/objects.js';
 import type { DocumentPath } from '../../model/desired.js';
+import { annotationOf } from '../../model/marks.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { isWithin } from '../../support/fields.js';
 import { type Json, sameJson, valueAt } from '../../support/json.js';
@@ -28,11 +29,15 @@ const FIXED_IN_CLUSTER = [
   'clusterNetwork.services',
   'clusterNetwork.dns',
   'clusterNetwork.nodes',
-  'proxyConfiguration',
+  'proxyConfiguration.httpProxy',
+  'proxyConfiguration.httpsProxy',
 ];
 const FIXED_IN_GROUP = ['machineGroupRef', 'labels', 'taints'];
 const FIXED_IN_MACHINE = ['osFamily', 'users.0.name', 'users.0.sshAuthorizedKeys.0'];
 const FIXED_KINDS = [Kind.awsIamConfig, Kind.fluxConfig];
+
+/** An OIDCConfig with this annotation may be edited. */
+const MANAGED_BY = 'anywhere.eks.amazonaws.com/managed-by';
 
 const PUT_BACK = 'Put the old value back';
 const NEW_GROUP = 'Put the old value back, or replace the group with one of another name';
@@ -78,10 +83,15 @@ function* checkCluster({ context, current, desired }: Subject, controller?: stri
     const isChanged = changes(cluster, field) || secrets.some((path) => isWithin(path, `spec.${field}`));
     if (isChanged) yield fixed(cluster, field, PUT_BACK);
   }
+  // The webhook ignores the order, though the nodes are rendered with it.
+  const [oldNoProxy, noProxy] = [current.cluster, cluster].map(({ spec }) =>
+    spec.proxyConfiguration?.noProxy?.toSorted(),
+  );
+  if (!sameJson(oldNoProxy, noProxy)) yield fixed(cluster, 'proxyConfiguration.noProxy', PUT_BACK);
 
   const oldCni = current.cluster.spec.clusterNetwork?.cniConfig ?? {};
   const cni = cluster.spec.clusterNetwork?.cniConfig ?? {};
-  if (!oldCni.cilium !== !cni.cilium || !oldCni.kindnetd !== !cni.kindnetd) {
+  if (!oldCni.cilium !== !cni.cilium) {
     yield fixed(cluster, 'clusterNetwork.cniConfig', PUT_BACK, ' to another plugin');
   }
   if (oldCni.cilium?.skipUpgrade && !cni.cilium?.skipUpgrade && predates(controller, 'managingCiliumAgain')) {
@@ -104,6 +114,11 @@ function* checkAddOns({ current, desired }: Subject, controller?: string): Gener
     yield fixed(cluster, 'identityProviderRefs', PUT_BACK, ' where it names an AWSIamConfig');
   }
 
+  const oidc = desired.addOns.find(({ object }) => isType(object, Kind.oidcConfig));
+  if (oidc?.stored && isEdited(oidc) && !annotationOf(oidc.stored.object, MANAGED_BY)) {
+    const message = `EKS Anywhere's webhook refuses an edit to ${nameOf(oidc)}. Give the edited config a new name, and refer to that.`;
+    yield blocker('oidc-edit', message, placeOf(oidc, 'spec'));
+  }
   for (const addOn of desired.addOns) {
     if (!addOn.stored || !isEdited(addOn) || !FIXED_KINDS.some((kind) => isType(addOn.object, kind)))
       continue;

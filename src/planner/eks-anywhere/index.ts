@@ -11,7 +11,8 @@ import type { ClusterChange, ClusterContribution } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { planCluster } from './cluster.js';
 import { type Loaded, loadSpecs } from './load.js';
-import { configsOf, nameOf, placeOf, type Specs } from './specs.js';
+import { configsOf, nameOf, placeOf, type Source, type Specs } from './specs.js';
+import { isReleasedByRows } from './stalled.js';
 import { checkValidity } from './validity.js';
 
 const CONFIG_KINDS = [
@@ -22,7 +23,12 @@ const CONFIG_KINDS = [
   Kind.awsIamConfig,
 ];
 
-/** The rounds that bring each EKS Anywhere cluster in the files to what they say. */
+interface Planned {
+  change: ClusterChange;
+  findings: Finding[];
+}
+
+/** The rounds that bring each EKS Anywhere cluster in the files to what they say, and those that the CSV would start. */
 export function planEksAnywhere(context: PlanContext): ClusterContribution {
   const inOrder = sortedBy(context.desired.documents, ({ object }) => keyOf(object));
   const documents = new Map(inOrder.map((document) => [keyOf(document.object), document]));
@@ -30,36 +36,41 @@ export function planEksAnywhere(context: PlanContext): ClusterContribution {
   const findings: Finding[] = [];
   const loaded: Loaded[] = [];
 
+  const add = (object: KubeObject, desired: Loaded, planned?: Planned) => {
+    if (planned) clusters.push(planned.change);
+    const own = distinct([...desired.findings, ...(planned?.findings ?? [])]);
+    findings.push(...own.map((finding) => ({ ...finding, cluster: object.metadata.name })));
+  };
+
   for (const document of inOrder.filter(({ object }) => isType(object, Kind.eksaCluster))) {
     const { object } = document;
     const isBareMetal = textAt(object, 'spec.datacenterRef.kind') === Kind.datacenterConfig.kind;
     const desired = isBareMetal
       ? loadSpecs(object, context.fleet.objects, documents)
       : { findings: [unsupportedProvider(document)] };
-    const planned = isBareMetal ? planDocument(context, document, desired) : undefined;
     loaded.push(desired);
-    if (planned) clusters.push(planned.change);
-    const own = distinct([...desired.findings, ...(planned?.findings ?? [])]);
-    findings.push(...own.map((finding) => ({ ...finding, cluster: object.metadata.name })));
+    add(object, desired, isBareMetal ? planSource(context, { object, document }, desired) : undefined);
+  }
+  for (const cluster of context.fleet.clusters.values()) {
+    const { eksaCluster: object } = cluster;
+    if (!object || documents.has(keyOf(object)) || !isReleasedByRows(cluster, context)) continue;
+    const stored = loadSpecs(object, context.fleet.objects);
+    add(object, stored, planSource(context, { object }, stored));
   }
   return { steps: [], clusters, findings: [...findings, ...unusedConfigs(inOrder, loaded)] };
 }
 
-function planDocument(
-  context: PlanContext,
-  document: Document,
-  { specs: desired }: Loaded,
-): { change: ClusterChange; findings: Finding[] } {
+function planSource(context: PlanContext, source: Source, { specs: desired }: Loaded): Planned {
   const { objects, clusters } = context.fleet;
-  const id = { namespace: EKSA_NAMESPACE, name: document.object.metadata.name };
-  const stored = objects.get(refTo(document.object));
+  const id = { namespace: EKSA_NAMESPACE, name: source.object.metadata.name };
+  const stored = objects.get(refTo(source.object));
   const live = stored && clusters.get(clusterKey(id));
   const current = stored && loadSpecs(stored, objects);
   const gitOpsTool = stored && gitOpsToolOver(stored, current?.specs);
   const change: ClusterChange = {
     ...id,
     manager: 'eks-anywhere',
-    object: refTo(document.object),
+    object: refTo(source.object),
     gitOps: gitOpsTool !== undefined,
     gitOpsTool,
     from: current?.specs?.cluster.spec.kubernetesVersion,
@@ -74,7 +85,7 @@ function planDocument(
     return { change: { ...change, rounds }, findings };
   }
 
-  const findings = live?.controlPlane ? [] : [notFound(context, document, stored)];
+  const findings = live?.controlPlane ? [] : [notFound(context, source, stored)];
   if (desired) findings.push(...checkValidity(desired), ...(current?.findings ?? []));
   return { change, findings };
 }
@@ -93,11 +104,11 @@ function unsupportedProvider(document: Document): Finding {
   return blocker('provider-unsupported', message, placeOf({ object, document }, 'spec', 'datacenterRef'));
 }
 
-function notFound({ fleet }: PlanContext, document: Document, stored: KubeObject | undefined): Finding {
-  const { object } = document;
-  const place = placeOf({ object, document }, 'metadata', 'name');
+function notFound({ fleet }: PlanContext, source: Source, stored: KubeObject | undefined): Finding {
+  const { object } = source;
+  const place = placeOf(source, 'metadata', 'name');
   if (stored) {
-    const message = `${nameOf(document)} has no Cluster API control plane in ${EKSA_NAMESPACE}. Wait until it has been created, or include those objects in the current state.`;
+    const message = `${nameOf(source)} has no Cluster API control plane in ${EKSA_NAMESPACE}. Wait until it has been created, or include those objects in the current state.`;
     return blocker('cluster-not-found', message, place);
   }
   const known = fleet.objects
@@ -105,7 +116,7 @@ function notFound({ fleet }: PlanContext, document: Document, stored: KubeObject
     .map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);
   const others = known.length > 0 ? listOf(known.sort()) : 'no EKS Anywhere cluster at all';
   const message =
-    `${nameOf(document)} was not found in namespace ${object.metadata.namespace}; there is ${others}. ` +
+    `${nameOf(source)} was not found in namespace ${object.metadata.namespace}; there is ${others}. ` +
     'Check the name, the namespace and the kubeconfig. To create a cluster, use `eksctl anywhere create cluster`.';
   return blocker('cluster-not-found', message, place);
 }

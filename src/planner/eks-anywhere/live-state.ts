@@ -1,13 +1,13 @@
 import { Kind } from '../../kube/kinds.js';
 import { keyOf, objectKey } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
-import { childrenOf } from '../../model/eks-anywhere.js';
+import { childrenOf, UNRECONCILED_EDIT } from '../../model/eks-anywhere.js';
 import { isPausedByOthers } from '../../plan/checks.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { textAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import { isUnreconciled, newerController } from './drift.js';
-import { nameOf, placeOf } from './specs.js';
+import { isUnreconciled, newerController, unrenderedCauses } from './drift.js';
+import { describeGroup, findNodeGroup, nameOf, placeOf } from './specs.js';
 import type { Subject } from './subject.js';
 import { editedConfigs } from './writes.js';
 
@@ -30,8 +30,8 @@ export function* checkLiveState(subject: Subject): Generator<Finding> {
     const failure = textAt(stored, 'status.failureReason');
     const message =
       `EKS Anywhere has not finished with an earlier edit${failure ? `, and reports ${failure}` : ''}. ` +
-      'What that edit changed is not known, so every group may be replaced.';
-    yield warning('unreconciled-edit', message, place);
+      'This plan paces that edit too, and any group that it could have changed unseen may be replaced.';
+    yield warning(UNRECONCILED_EDIT, message, place);
   }
   const controller = newerController(subject);
   if (controller) {
@@ -39,6 +39,29 @@ export function* checkLiveState(subject: Subject): Generator<Finding> {
       `The controller is at ${controller} and this cluster at ${current.cluster.spec.eksaVersion}. Any edit makes ` +
       'the newer controller render the cluster afresh, which may replace every node.';
     yield warning('latent-rollout', message, place);
+  }
+}
+
+/** What lies between the stored specs and the running cluster, and waits for the controller's next pass. */
+export function* checkDormantChanges(subject: Subject): Generator<Finding> {
+  if (isUnreconciled(subject)) return;
+  for (const live of groupsOf(subject.live)) {
+    const [stored, wanted] = [subject.current, subject.desired].map((specs) =>
+      findNodeGroup(specs, live.name),
+    );
+    if (!stored || !wanted) continue;
+    const place = { object: nameOf(live) };
+    if (!stored.autoscaling && ![stored, wanted].some(({ spec }) => spec.count === live.replicas)) {
+      const message =
+        `Somebody has scaled ${describeGroup(stored)} to ${live.replicas} by hand, and its count is ${stored.spec.count}. ` +
+        `Any edit to the cluster's specs undoes that. To keep it, write count: ${live.replicas}.`;
+      yield warning('scaled-by-hand', message, place);
+    }
+    const reasons = unrenderedCauses(subject, live).map(({ reason }) => reason.message);
+    if (reasons.length > 0) {
+      const message = `EKS Anywhere has overlooked an earlier edit to ${describeGroup(stored)}: ${listOf(reasons)}. Any edit to the cluster's specs may replace its nodes.`;
+      yield warning('latent-rollout', message, place);
+    }
   }
 }
 

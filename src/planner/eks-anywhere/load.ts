@@ -7,11 +7,13 @@ import type { Objects } from '../../model/objects.js';
 import { jsonObjectSchema } from '../../model/snapshot.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import { isDefined, uniqueBy } from '../../support/collections.js';
-import { objectAt, objectsAt, valueAt } from '../../support/json.js';
+import { type JsonObject, objectAt, objectsAt, valueAt } from '../../support/json.js';
 import { addOnDefaults, clusterDefaults, type Defaults, machineDefaults, noDefaults } from './defaults.js';
+import { checkKeptFields } from './kept-fields.js';
 import { readSpec } from './read.js';
 import { clusterSchema, datacenterSchema, machineSchema, templateSchema } from './schema.js';
 import { type Config, nameOf, placeOf, type Source, type Specs } from './specs.js';
+import { withUnknownFields } from './unknown-fields.js';
 
 export interface Loaded {
   /** Absent when some config is missing or cannot be read. */
@@ -70,7 +72,7 @@ class ConfigLoader {
   }
 
   /** Those that can be read, each once. */
-  load<Spec>(
+  load<Spec extends JsonObject>(
     refs: (ObjectRef | undefined)[],
     schema: z.ZodType<Spec>,
     defaults: Defaults<Spec> = noDefaults,
@@ -80,7 +82,7 @@ class ConfigLoader {
       .filter(isDefined);
   }
 
-  #loadOne<Spec>(
+  #loadOne<Spec extends JsonObject>(
     ref: ObjectRef,
     schema: z.ZodType<Spec>,
     defaults: Defaults<Spec>,
@@ -88,7 +90,8 @@ class ConfigLoader {
     const read = (source: Source) => {
       const { spec, findings } = readSpec(schema, source);
       this.findings.push(...findings);
-      return spec && { object: source.object, spec: defaults.fill(spec, source.object) };
+      const { object } = source;
+      return spec && { object, spec: defaults.fill(withUnknownFields(schema, spec, object.spec), object) };
     };
     const document = this.documents.get(objectKey(ref));
     const live = this.objects.get(ref);
@@ -98,8 +101,11 @@ class ConfigLoader {
     if (document && !wanted) return undefined;
     const stored = live && read({ object: live });
     if (!wanted) return stored && { ...stored, stored };
-    const spec = stored ? defaults.inherit(wanted.spec, stored.spec) : wanted.spec;
-    return { object: wanted.object, spec, document, stored };
+    if (!stored) return { ...wanted, document };
+    const inherited = defaults.inherit(wanted.spec, stored.spec, wanted.object);
+    const config = { ...wanted, spec: withUnknownFields(schema, inherited, stored.spec), document, stored };
+    this.findings.push(...checkKeptFields(config, wanted.spec));
+    return config;
   }
 
   #missing(ref: ObjectRef): Finding {

@@ -203,8 +203,8 @@ export function predictGroup(input: GroupInput, before: GroupState): Prediction 
   const edited = editedBy(input, rendering, before, next);
   const target = targetOf(group, next, edited, hasNewImage ? group.imageUrl : undefined);
 
-  // An in-place upgrade swaps the Kubernetes binaries and nothing else.
-  const cause = group.strategy.type === 'InPlace' ? upgrade : strongest([rendering, leavingInPlace(input)]);
+  // Under InPlace, whatever would replace a node runs the upgrader on it, even at the same version.
+  const cause = strongest([rendering, leavingInPlace(input)]);
   const pending = input.isFirstRound && live ? unchangedGroup(live).roll : undefined;
   const roll = before.machines > 0 && next.machines > 0 ? (cause ?? pending) : undefined;
   return { ...input, next, change: { ...commonParts(input), target, roll, templates } };

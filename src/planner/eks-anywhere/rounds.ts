@@ -13,6 +13,7 @@ import { causesOf, spelledAsWritten } from './causes.js';
 import { withDrift } from './drift.js';
 import { gateOf } from './gate.js';
 import { checkHazards } from './hazards.js';
+import { checkJoining } from './joining.js';
 import {
   type GroupState,
   type Prediction,
@@ -106,6 +107,7 @@ function advance(subject: Subject, before: Progress, stage: Stage, isFirstRound:
   const progress = { specs, written, states };
   const findings = [
     ...checkHazards({ specs, groups, objects: context.fleet.objects }),
+    ...checkJoining(specs, groups),
     ...checkNoticed(writes, before, progress),
   ];
   return { round, progress, findings };

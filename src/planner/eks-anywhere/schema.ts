@@ -21,6 +21,10 @@ const integer = z.int().optional();
 /** Unlike a flag, `false` differs from unset. */
 const choice = z.boolean().optional();
 const freeForm = z.record(z.string(), z.json()).optional();
+const dropped = z
+  .int()
+  .transform((): undefined => undefined)
+  .optional();
 const zeroIfAbsent = z.int().default(0);
 const emptyIfAbsent = z.string().default('');
 
@@ -43,13 +47,14 @@ const nodeSettings = {
   machineHealthCheck,
 };
 
-const controlPlane = z.object({
+export const controlPlaneSchema = z.object({
   ...nodeSettings,
   count: zeroIfAbsent,
   endpoint: z.object({ host: z.string() }),
   upgradeRolloutStrategy: section({
     type: text,
-    rollingUpdate: z.object({ maxSurge: zeroIfAbsent }).optional(),
+    // No release has a maxUnavailable here, but many of upstream's samples do.
+    rollingUpdate: z.object({ maxSurge: zeroIfAbsent, maxUnavailable: dropped }).optional(),
   }),
   certSans: texts,
   apiServerExtraArgs: textMap,
@@ -58,7 +63,7 @@ const controlPlane = z.object({
   skipLoadBalancerDeployment: flag,
 });
 
-const workerGroup = z
+export const workerSchema = z
   .object({
     ...nodeSettings,
     name: emptyIfAbsent,
@@ -92,8 +97,8 @@ export const clusterSchema = z.object({
   bundlesRef: section({ apiVersion: text, name: text, namespace: text }),
   datacenterRef: reference,
   managementCluster: section({ name: text }),
-  controlPlaneConfiguration: controlPlane,
-  workerNodeGroupConfigurations: list(workerGroup),
+  controlPlaneConfiguration: controlPlaneSchema,
+  workerNodeGroupConfigurations: list(workerSchema),
   clusterNetwork: section({
     cni: text,
     cniConfig: section({ cilium: cilium.optional(), kindnetd: z.object({}).optional() }),
@@ -242,8 +247,8 @@ export const templateSchema = z.object({
 });
 
 export type ClusterSpec = z.output<typeof clusterSchema>;
-export type ControlPlaneSpec = z.output<typeof controlPlane>;
-export type WorkerSpec = z.output<typeof workerGroup>;
+export type ControlPlaneSpec = z.output<typeof controlPlaneSchema>;
+export type WorkerSpec = z.output<typeof workerSchema>;
 export type DatacenterSpec = z.output<typeof datacenterSchema>;
 export type MachineSpec = z.output<typeof machineSchema>;
 export type TemplateSpec = z.output<typeof templateSchema>;

@@ -1,10 +1,14 @@
 import { isIP } from 'node:net';
 import semver from 'semver';
 import { Kind } from '../../kube/kinds.js';
+import { isValidLabel } from '../../model/node-labels.js';
 import type { Finding } from '../../plan/finding.js';
-import { checkImage, datacenterRules, machineRules, selectionRules } from './config-validity.js';
+import { parseDuration, SECOND } from '../../support/duration.js';
+import { listOf } from '../../support/words.js';
+import { addOnRules, cniRules, oidcRules } from './add-on-validity.js';
+import { checkImage, datacenterRules, hostRules, machineRules, selectionRules } from './config-validity.js';
 import { MINOR, minorsBetween } from './minors.js';
-import { brokenRules, type Rule } from './rule.js';
+import { brokenRules, GO_DURATION, type Rule } from './rule.js';
 import type { WorkerSpec } from './schema.js';
 import {
   type Config,
@@ -22,7 +26,9 @@ import {
 } from './specs.js';
 
 const DNS_NAME = /^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/;
-const GO_DURATION = /^(0|(\d+(\.\d+)?(h|m|s|ms))+)$/;
+const HOLDS_DOMAIN = /[a-z0-9]\.[a-z0-9][a-z0-9-]{0,61}[a-z0-9]/;
+const PACKAGE_REGISTRY = /783794618700\.dkr\.ecr\..*\.amazonaws\.com/;
+const TAINT_EFFECTS = ['NoSchedule', 'PreferNoSchedule', 'NoExecute'];
 const LAST_BOTTLEROCKET = '1.28';
 
 /** What the webhooks would refuse, and what the controller would stall on once the write had been accepted. */
@@ -32,16 +38,21 @@ export function checkValidity(specs: Specs): Finding[] {
   const groups = nodeGroupsOf(specs);
   const inGroup = (group: NodeGroup) => {
     const ofRole = group.role === 'worker' ? workerRules(group, specs) : controlPlaneRules(specs);
-    const rules = [...groupRules(group, specs), ...ofRole];
+    const rules = [...groupRules(group, specs), ...nodeRules(group), ...ofRole];
     return brokenRules(cluster, group.path, `In ${describeGroup(group)}`, rules);
   };
   const machines = machinesOf(specs);
   return [
-    ...inSpec(cluster, clusterRules(specs)),
+    ...inSpec(cluster, [...clusterRules(specs), ...cniRules(cluster), ...addOnRules(specs)]),
+    ...specs.addOns.flatMap((addOn) => inSpec(addOn, oidcRules(addOn))),
     ...groups.flatMap(inGroup),
     ...inSpec(datacenter, datacenterRules(specs)),
     ...machines.flatMap((machine) =>
-      inSpec(machine, [...machineRules(machine, machines, datacenter.spec), ...selectionRules(machine.spec)]),
+      inSpec(machine, [
+        ...machineRules(machine, machines, datacenter.spec),
+        ...selectionRules(machine.spec),
+        ...hostRules(machine),
+      ]),
     ),
     ...groups.flatMap((group) => checkImage(group, specs)),
   ];
@@ -57,17 +68,32 @@ function minorRule(version: string | undefined): Rule {
   return [version !== undefined && !MINOR.test(version), 'kubernetesVersion', message];
 }
 
-function healthCheckRules({ machineHealthCheck }: Pick<WorkerSpec, 'machineHealthCheck'>): Rule[] {
-  return (['nodeStartupTimeout', 'unhealthyMachineTimeout'] as const).map((field) => {
-    const isBroken = !GO_DURATION.test(machineHealthCheck?.[field] ?? '0');
-    return [isBroken, `machineHealthCheck.${field}`, `${field} must be a duration such as 10m or 1h30m`];
-  });
+/** Cluster API's webhook judges the rendered MachineHealthCheck, and the controller then fails without a word. */
+function healthCheckRules({ machineHealthCheck = {} }: Pick<WorkerSpec, 'machineHealthCheck'>): Rule[] {
+  const { nodeStartupTimeout = '0', maxUnhealthy = 0 } = machineHealthCheck;
+  const startup = parseDuration(nodeStartupTimeout) ?? 0;
+  return [
+    ...(['nodeStartupTimeout', 'unhealthyMachineTimeout'] as const).map((field): Rule => {
+      const isBroken = !GO_DURATION.test(machineHealthCheck[field] ?? '0');
+      return [isBroken, `machineHealthCheck.${field}`, `${field} must be a duration such as 10m or 1h30m`];
+    }),
+    [
+      startup >= SECOND && startup < 30 * SECOND,
+      'machineHealthCheck.nodeStartupTimeout',
+      'nodeStartupTimeout must be at least 30s, or 0s to turn it off',
+    ],
+    [
+      typeof maxUnhealthy === 'string' && !/^\d+%$/.test(maxUnhealthy),
+      'machineHealthCheck.maxUnhealthy',
+      'maxUnhealthy must be a number with no quotes, or a percentage',
+    ],
+  ];
 }
 
 function clusterRules(specs: Specs): Rule[] {
   const { spec } = specs.cluster;
   const workers = workersOf(specs);
-  const { pods, services, cniConfig } = spec.clusterNetwork ?? {};
+  const { pods, services } = spec.clusterNetwork ?? {};
   const groupsField = 'workerNodeGroupConfigurations';
   const mirror = spec.registryMirrorConfiguration;
   const port = Number(mirror?.port);
@@ -110,16 +136,21 @@ function clusterRules(specs: Specs): Rule[] {
       'clusterNetwork.services',
       'clusterNetwork.services.cidrBlocks must list a CIDR block',
     ],
-    [
-      cniConfig?.cilium && cniConfig.kindnetd,
-      'clusterNetwork.cniConfig',
-      'cniConfig must name only one plugin',
-    ],
     [mirror && !mirror.endpoint, 'registryMirrorConfiguration', 'a registry mirror needs an endpoint'],
     [
       mirror && !(port >= 1 && port <= 65535),
       'registryMirrorConfiguration.port',
       "the mirror's port must be from 1 to 65535",
+    ],
+    [
+      mirror?.ociNamespaces?.some(({ registry }) => registry === ''),
+      'registryMirrorConfiguration.ociNamespaces',
+      'each of ociNamespaces needs a registry',
+    ],
+    [
+      (mirror?.ociNamespaces ?? []).filter(({ registry }) => PACKAGE_REGISTRY.test(registry)).length > 1,
+      'registryMirrorConfiguration.ociNamespaces',
+      'only one of ociNamespaces may mirror the curated packages',
     ],
     ...healthCheckRules(spec),
   ];
@@ -169,6 +200,20 @@ function groupRules(group: NodeGroup, { cluster }: Specs): Rule[] {
   ];
 }
 
+function nodeRules({ spec: { labels = {}, taints = [] } }: NodeGroup): Rule[] {
+  const invalid = Object.entries(labels).find(([key, value]) => !isValidLabel(key, value));
+  return [
+    [invalid, 'labels', `${invalid?.join('=')} is not a valid Kubernetes label`],
+    [
+      taints.some(
+        ({ key, value = '', effect }) => !isValidLabel(key, value) || !TAINT_EFFECTS.includes(effect),
+      ),
+      'taints',
+      `a taint needs a key and value that would be valid in a label, and one of the effects ${listOf(TAINT_EFFECTS)}`,
+    ],
+  ];
+}
+
 function controlPlaneRules(specs: Specs): Rule[] {
   const { count, taints, endpoint, certSans, upgradeRolloutStrategy } =
     specs.cluster.spec.controlPlaneConfiguration;
@@ -182,7 +227,7 @@ function controlPlaneRules(specs: Specs): Rule[] {
     ],
     [endpoint.host === '', 'endpoint', 'endpoint.host must be set'],
     [
-      certSans?.some((name) => !isIP(name) && !name.includes('.')),
+      certSans?.some((name) => !isIP(name) && !HOLDS_DOMAIN.test(name)),
       'certSans',
       'each of certSans must be an IP address or a domain name',
     ],

@@ -4,12 +4,12 @@ import { hasCondition, type KubeObject } from '../../../kube/objects.js';
 import { clusterApiVersionOf } from '../../../model/api-versions.js';
 import { annotationOf } from '../../../model/marks.js';
 import { unique } from '../../../support/collections.js';
-import { type JsonObject, objectAt, textAt, valueAt } from '../../../support/json.js';
+import { type JsonObject, objectAt, sameJson, textAt, valueAt } from '../../../support/json.js';
 import { type Controller, type Pass, Stall } from '../../engine/pass.js';
-import { bootstrapTemplateOf, machineTemplateOf } from '../cluster-api/machines.js';
 import { isStatusCurrent } from '../cluster-api/status.js';
 import { controllerOf, withConditions } from '../common.js';
 import type { Baselines } from '../generated.js';
+import { adopt } from './adoption.js';
 import { conditionsOf } from './conditions.js';
 import { writeControlPlane, writeWorkers } from './groups.js';
 import { checkHardware } from './hardware-gate.js';
@@ -21,9 +21,10 @@ import {
   generationsOf,
   imageOf,
   isInPlace,
+  kubeletSettingsOf,
   liveControlPlane,
   liveDeployments,
-  liveGroup,
+  type Part,
   readSpec,
 } from './spec.js';
 import { draft } from './templates.js';
@@ -33,19 +34,6 @@ const NO_FAILURE = { failureReason: null, failureMessage: null };
 function rendererFor(spec: ClusterSpec, newerController: boolean, pass: Pass): Renderer {
   const release = releaseOf(spec.cluster, pass.unwatched);
   return { spec, release, clusterApi: pass.settings.clusterApi, newerController };
-}
-
-/** Takes what is in use for the rendering of the spec as it stands. */
-function adopt(spec: ClusterSpec, baselines: Baselines, pass: Pass): void {
-  for (const part of [spec.controlPlane, ...spec.workers]) {
-    const live = liveGroup(part, pass.unwatched);
-    if (!live) continue;
-    const { machine, kubeadm } = render(rendererFor(spec, false, pass), part);
-    const machineTemplate = pass.unwatched.get(machineTemplateOf(live));
-    const kubeadmHolder = part.group === undefined ? live : pass.unwatched.get(bootstrapTemplateOf(live));
-    if (machineTemplate) baselines.set(machineTemplate.metadata.uid, machine);
-    if (kubeadmHolder) baselines.set(kubeadmHolder.metadata.uid, kubeadm);
-  }
 }
 
 /** What the provider finds wrong only after the write has been accepted. */
@@ -86,6 +74,18 @@ function isGateOpen(controlPlane: KubeObject | undefined): boolean {
   );
 }
 
+/** Rendering fills in the spec's own kubelet settings, and the controller then saves the Cluster. */
+async function writeBack({ cluster, controlPlane, workers }: ClusterSpec, pass: Pass): Promise<void> {
+  const filled = (part: Part) => ({ ...part.config, kubeletConfiguration: kubeletSettingsOf(cluster, part) });
+  const parts = [controlPlane, ...workers];
+  if (parts.every((part) => sameJson(filled(part), part.config))) return;
+  const spec = {
+    controlPlaneConfiguration: filled(controlPlane),
+    workerNodeGroupConfigurations: workers.length > 0 ? workers.map(filled) : undefined,
+  };
+  await pass.patch(cluster, { spec });
+}
+
 /** One pass over a spec that has changed. Gives what it has to say in the status. */
 async function carryOut(spec: ClusterSpec, baselines: Baselines, pass: Pass): Promise<JsonObject> {
   const renderer = rendererFor(spec, pass.latent.newerController, pass);
@@ -95,6 +95,7 @@ async function carryOut(spec: ClusterSpec, baselines: Baselines, pass: Pass): Pr
   if (strategy?.type === 'RollingUpdate' && !strategy.rollingUpdate)
     throw new Stall('panic: nil pointer dereference');
 
+  await writeBack(spec, pass);
   const controlPlane = draft(spec.controlPlane, render(renderer, spec.controlPlane), baselines, pass);
   const workers = spec.workers.map((part) => draft(part, render(renderer, part), baselines, pass));
   if (!pass.settings.endlessHosts) checkHardware(spec, [controlPlane, ...workers], pass.unwatched);
@@ -115,7 +116,7 @@ async function carryOut(spec: ClusterSpec, baselines: Baselines, pass: Pass): Pr
 
 async function reconcile(cluster: KubeObject, baselines: Baselines, pass: Pass): Promise<JsonObject> {
   const spec = readSpec(cluster, pass, pass.unwatched);
-  await pass.once('adoption', 'done', async () => adopt(spec, baselines, pass));
+  await pass.once('adoption', 'done', async () => adopt(rendererFor(spec, false, pass), baselines, pass));
   if (annotationOf(cluster, Annotation.eksaPaused) === 'true') return {};
   const generations = Object.entries(generationsOf(spec));
   const reconciled = generations.every(([field, value]) => valueAt(cluster, `status.${field}`) === value);

@@ -1,7 +1,8 @@
-import { stringify } from 'yaml';
+import { parse, stringify } from 'yaml';
 import { Annotation } from '../../../kube/names.js';
 import type { ClusterApiVersion } from '../../../model/api-versions.js';
 import { isDefined, sortedBy } from '../../../support/collections.js';
+import { mapTexts } from '../../../support/fields.js';
 import {
   isObject,
   type Json,
@@ -15,7 +16,7 @@ import {
 import { isEmpty } from '../../store/content.js';
 import { textMap } from '../common.js';
 import type { Release } from './releases.js';
-import { affinityOf, type ClusterSpec, imageOf, type Part } from './spec.js';
+import { affinityOf, type ClusterSpec, imageOf, kubeletSettingsOf, type Part } from './spec.js';
 
 /*
  * Far smaller than upstream's templates, and of no use to a real host. What it shares with them is which input
@@ -50,6 +51,15 @@ function yaml(value: Json): string {
   const text = yamlTexts.get(key) ?? stringify(value, { sortMapEntries: true, lineWidth: 0 });
   yamlTexts.set(key, text);
   return text;
+}
+
+/** Upstream's templates print these values bare, so YAML 1.1 reads some of them as numbers or booleans. */
+function unquoted<Value extends Json>(value: Value): Value {
+  return mapTexts(value, (text) => {
+    if (!/^([\d.]|(y|n|yes|no|on|off|true|false)$)/i.test(text)) return text;
+    const read: unknown = parse(text, { version: '1.1' });
+    return typeof read === 'number' || typeof read === 'boolean' ? String(read) : text;
+  });
 }
 
 const unlessBlank = <Value extends Json | undefined>(value: Value) => (isEmpty(value) ? undefined : value);
@@ -106,7 +116,7 @@ function machineOf(renderer: Renderer, part: Part, version: string): JsonObject 
   const workflow = objectAt(part.templateConfig, 'spec.template') ?? defaultWorkflow(renderer, part, version);
   const isoURL = `http://${tinkerbellAddresses(renderer)[0]}:7171/iso/hook.iso`;
   return {
-    hardwareAffinity: affinityOf(part),
+    hardwareAffinity: unquoted(affinityOf(part)),
     bootOptions: valueAt(renderer.spec.datacenter, 'spec.isoBoot')
       ? { bootMode: 'iso', isoURL }
       : { bootMode: 'netboot' },
@@ -115,8 +125,9 @@ function machineOf(renderer: Renderer, part: Part, version: string): JsonObject 
 }
 
 /** The setting is free-form, so a zero or a `false` in it is kept. */
-function kubeletFileOf({ config }: Part): string | undefined {
-  return isObject(config.kubeletConfiguration) ? yaml(config.kubeletConfiguration) : undefined;
+function kubeletFileOf({ spec }: Renderer, part: Part): string | undefined {
+  const settings = kubeletSettingsOf(spec.cluster, part);
+  return settings && yaml(settings);
 }
 
 /** What control-plane and worker nodes have in common. Only the first user's first key is ever rendered. */
@@ -137,11 +148,13 @@ function nodeOf(renderer: Renderer, part: Part, ownFiles: (JsonObject | undefine
     file('/etc/host-os.yaml', hostOs),
     file('/etc/containerd/proxy.yaml', proxyOf(renderer)),
     file('/etc/containerd/mirror.yaml', clusterField(renderer, 'registryMirrorConfiguration')),
-    file('/etc/kubernetes/kubelet.yaml', bottlerocket ? undefined : kubeletFileOf(part)),
+    file('/etc/kubernetes/kubelet.yaml', bottlerocket ? undefined : kubeletFileOf(renderer, part)),
     ...ownFiles,
   ];
   return {
-    joinConfiguration: { nodeRegistration: { kubeletExtraArgs, taints: unlessBlank(config.taints) } },
+    joinConfiguration: {
+      nodeRegistration: { kubeletExtraArgs, taints: unlessBlank(unquoted(config.taints ?? [])) },
+    },
     files: files.filter(isDefined),
     ntp: servers && { enabled: true, servers },
     users: [

@@ -106,6 +106,20 @@ export function imageOf({ datacenter }: ClusterSpec, part: Part): string | undef
   return textAt(part.machineConfig, 'spec.osImageURL') ?? textAt(datacenter, 'spec.osImageURL');
 }
 
+/** Bottlerocket's are never rendered, and so never filled in. */
+export function kubeletSettingsOf(
+  cluster: KubeObject,
+  { config, machineConfig }: Part,
+): JsonObject | undefined {
+  const given = objectAt(config, 'kubeletConfiguration');
+  if (!given || (textAt(machineConfig, 'spec.osFamily') ?? 'bottlerocket') === 'bottlerocket') return given;
+  return {
+    ...given,
+    tlsCipherSuites: given.tlsCipherSuites ?? ['TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256'],
+    resolvConf: given.resolvConf ?? textAt(cluster, 'spec.clusterNetwork.dns.resolvConf.path'),
+  };
+}
+
 export function isInPlace(part: Part): boolean {
   return textAt(part.config, 'upgradeRolloutStrategy.type') === 'InPlace';
 }

@@ -1,0 +1,107 @@
+import { parseDocument } from 'yaml';
+import { Kind } from '../../kube/kinds.js';
+import type { KubeObject } from '../../kube/objects.js';
+import type { Group } from '../../model/group.js';
+import type { Objects } from '../../model/objects.js';
+import { REDACTED } from '../../model/secrets.js';
+import type { Certainty } from '../../plan/steps/base.js';
+import { type FieldChange, mapTexts, uncovered } from '../../support/fields.js';
+import { type Json, objectAt, sameJson, textAt, textsAt, valueAt } from '../../support/json.js';
+import { readUnquoted } from '../../support/yaml-scalars.js';
+import type { Cause } from './causes.js';
+import { onlyRemoves } from './effects.js';
+import { imageOfTemplate } from './predict.js';
+import { affinityOf, hasWorkers, isBottlerocket, type NodeGroup, type Specs } from './specs.js';
+
+// The controller compares its rendering with the templates in use. This file does so too, as far as they can be read.
+
+/** One group of some specs, beside what runs. */
+export interface Comparison {
+  specs: Specs;
+  group: NodeGroup;
+  live: Group;
+  objects: Objects;
+}
+
+/** A group's machine template, and its kubeadm settings. */
+export type Parts = Record<'machine' | 'config', boolean>;
+
+/** The first action of the default workflow, in pkg/api/v1alpha1/tinkerbelltemplateconfig_defaults.go. */
+const FIRST_DEFAULT_ACTION = 'stream image to disk';
+
+/** The ways in which the group's machine template is not what these specs render. */
+export function machineDifferences(comparison: Comparison): Cause[] {
+  const { specs, group, live, objects } = comparison;
+  const template = objects.get(live.infrastructureTemplate);
+  if (!template) return [];
+  const content = objectAt(template, 'spec.template.spec');
+  const image = imageOfTemplate(template);
+  const affinity = mapTexts(affinityOf(group.machine.spec) ?? {}, readUnquoted);
+  const bootsFromIso = textAt(content, 'bootOptions.bootMode') === 'iso';
+  const differences: [differs: unknown, certainty: Certainty, what: string][] = [
+    [
+      !group.template && group.imageUrl && image && image !== group.imageUrl,
+      'certain',
+      'names another image',
+    ],
+    [hasOtherWorkflow(template, comparison), 'possible', 'has another workflow'],
+    [!onlyRemoves(content?.hardwareAffinity, affinity), 'possible', 'selects other hosts'],
+    [bootsFromIso !== Boolean(specs.datacenter.spec.isoBoot), 'possible', 'has another boot mode'],
+  ];
+  return differences
+    .filter(([differs]) => differs)
+    .map(([, machine, what]) => ({ machine, reason: { message: `its template ${what} than its spec` } }));
+}
+
+function hasOtherWorkflow(template: KubeObject, { specs, group, objects }: Comparison): boolean {
+  const text = textAt(template, 'spec.template.spec.templateOverride');
+  if (text === undefined) return false;
+  if (group.template) return !isRenderedFrom(text, group.template.spec.template);
+
+  // The default workflow is named after its cluster. So is a copy of it, which only its config gives away.
+  const { name, namespace } = specs.cluster.object.metadata;
+  const title = /^name: *["']?([^\s"']*)/m.exec(text)?.[1];
+  if (title === undefined) return false;
+  const isCopy = (config: KubeObject) =>
+    config.metadata.namespace === namespace &&
+    textAt(config, 'spec.template.name') === name &&
+    isRenderedFrom(text, valueAt(config, 'spec.template'));
+  return (
+    title !== name || !text.includes(FIRST_DEFAULT_ACTION) || objects.ofType(Kind.templateConfig).some(isCopy)
+  );
+}
+
+function isRenderedFrom(text: string, workflow: Json | undefined): boolean {
+  const document = parseDocument(text);
+  if (document.errors.length > 0) return true;
+  const rendered: Json = document.toJS();
+  return [...uncovered(rendered, workflow), ...uncovered(workflow, rendered)].every(isUnreadable);
+}
+
+/** Hidden text cannot be compared here, and a mirror rewrites the public registry. */
+function isUnreadable({ before, after }: FieldChange): boolean {
+  if (typeof before !== 'string' || typeof after !== 'string') return false;
+  return [REDACTED, 'public.ecr.aws'].some((part) => before.includes(part) || after.includes(part));
+}
+
+/** For each template, whether an edit to the cluster's configs could change it and not show in a comparison. */
+export function blindSpots({ specs, group, live, objects }: Comparison): Parts {
+  const isControlPlane = group.role === 'control-plane';
+  const settings = isControlPlane
+    ? objectAt(live.object, 'spec.kubeadmConfigSpec')
+    : objectAt(objects.get(live.bootstrapTemplate), 'spec.template.spec');
+  const servers = group.machine.spec.hostOSConfiguration?.ntpConfiguration?.servers ?? [];
+  const hasOwnInputs =
+    isControlPlane && (specs.cluster.spec.identityProviderRefs !== undefined || !hasWorkers(specs));
+  return {
+    machine:
+      !objects.get(live.infrastructureTemplate) ||
+      group.template !== undefined ||
+      (group.imageUrl ?? REDACTED).includes(REDACTED),
+    config:
+      !settings ||
+      hasOwnInputs ||
+      isBottlerocket(group) ||
+      !sameJson(textsAt(settings, 'ntp.servers'), servers),
+  };
+}

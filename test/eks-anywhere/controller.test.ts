@@ -1,0 +1,253 @@
+// What EKS Anywhere's controller does by itself, and what plan and apply make of that.
+import { describe, expect, test } from 'vitest';
+import { rehearse } from '../../src/engine/apply.js';
+import { Kind } from '../../src/kube/kinds.js';
+import { MINUTE } from '../../src/support/duration.js';
+import { errorsOf, messagesOf } from '../schedule/plans.js';
+import { marksIn, planOn } from '../support/operator.js';
+import { memoryWorld } from '../support/world.js';
+import { clusterFile, HARDWARE, imageFor, kubelet } from './scenario.js';
+
+const set = Object.assign;
+const small = (f) => {
+  set(f.controlPlane, { count: 1 });
+  f.keepGroups('general');
+  set(f.group('general'), { count: 1, upgradeRolloutStrategy: undefined });
+  for (const name of ['gpu', 'storage']) f.drop('TinkerbellMachineConfig', `prod-${name}`);
+};
+const specs = (...edits) => ({ file: 'cluster.yaml', text: clusterFile(small, ...edits) });
+const [HEADER, ...ROWS] = HARDWARE.text.trim().split('\n');
+const csv = (...hosts) => ({
+  ...HARDWARE,
+  text: [HEADER, ...ROWS.filter((row) => hosts.includes(row.split(',')[0])), ''].join('\n'),
+});
+const NO_SPARES = csv('cp-01', 'n-01');
+const SPARES = csv('cp-01', 'cp-02', 'n-01', 'n-02');
+const worldOf = (...files) => memoryWorld({ files, minutesPerHost: 1 });
+
+const prod = (kind, name = 'prod', namespace = 'default') => ({ ...kind, namespace, name });
+const patch = (world, ref, spec) => world.api.write({ verb: 'patch', ref, patch: { spec } });
+const rolled = (plan) => plan.steps.filter(({ kind }) => kind === 'nodes.rollout').map(({ id }) => id);
+const BOTH = ['prod/control-plane/rollout', 'prod/workers/general/rollout'];
+const refusing = { gate: async () => ({ passed: false }), gateTimeout: 2 * MINUTE };
+
+async function expectNothingLeft(world, files) {
+  const { plan } = await planOn(world, files);
+  expect([plan.steps, plan.findings.filter(({ severity }) => severity !== 'info')]).toEqual([[], []]);
+  expect(marksIn(world.api.objects())).toEqual([]);
+}
+
+describe('with kubelet settings', () => {
+  const tuned = (f) =>
+    [f.controlPlane, f.group('general')].map((group) => set(group, kubelet({ maxPods: 50 })));
+
+  test('the controller fills them in, an upgrade finishes, and the next plan is empty', async () => {
+    const world = await worldOf(specs(tuned), SPARES);
+    const stored = await world.api.get(prod(Kind.eksaCluster));
+    expect(stored.spec.controlPlaneConfiguration.kubeletConfiguration.tlsCipherSuites).toHaveLength(1);
+    await expectNothingLeft(world, [specs(tuned)]);
+
+    const files = [specs(tuned, (f) => f.upgrade('1.34'))];
+    expect(await (await planOn(world, files)).apply()).toMatchObject({ outcome: 'done' });
+    expect(world.log.drained).toEqual(['cp-01', 'n-01']);
+    await expectNothingLeft(world, files);
+  });
+
+  test('a plan holds when a GitOps tool has taken the filled-in fields out again', async () => {
+    const world = await worldOf(specs(tuned), SPARES);
+    const { apply } = await planOn(world, [specs(tuned, (f) => f.newImage())]);
+    await patch(world, prod(Kind.eksaCluster), {
+      controlPlaneConfiguration: { kubeletConfiguration: { tlsCipherSuites: null } },
+    });
+    expect(await apply()).toMatchObject({ outcome: 'done' });
+  });
+});
+
+describe('under InPlace', () => {
+  const inPlace = (f) => f.inPlace();
+
+  /** The groups whose nodes the upgrader visits from now on. */
+  function watchUpgrader(world) {
+    const seen = new Set();
+    const look = () => {
+      for (const { metadata } of world.api.objects()) {
+        if (Object.keys(metadata.annotations ?? {}).some((name) => name.includes('in-place')))
+          seen.add(metadata.name);
+      }
+    };
+    const clock = { now: world.clock.now, sleep: (time) => world.clock.sleep(time).then(look) };
+    return { seen, clock };
+  }
+
+  test.each([
+    ['image', (f) => f.newImage(), BOTH, 'prod-general'],
+    ['kubeadm setting', (f) => set(f.controlPlane, { certSans: ['api.example.com'] }), [BOTH[0]], 'prod'],
+  ])('a new %s is a rollout, which a failing gate stops', async (_name, edit, steps, last) => {
+    const world = await memoryWorld({ files: [specs(inPlace), SPARES], minutesPerHost: 4 });
+    const { seen, clock } = watchUpgrader(world);
+    const files = [specs(inPlace, edit)];
+    const { plan, apply } = await planOn(world, files);
+    expect(rolled(plan)).toEqual(steps);
+
+    expect(await apply({ ...refusing, clock })).toMatchObject({ outcome: 'halted' });
+    await clock.sleep(MINUTE / 2);
+    expect([...seen]).toEqual([]);
+
+    expect(await apply({ clock })).toMatchObject({ outcome: 'done' });
+    expect([seen.has(last), world.log.wiped]).toEqual([true, []]);
+    await expectNothingLeft(world, files);
+  });
+
+  test('a group that was held before its upgrader ran is still to roll in the next plan', async () => {
+    const world = await worldOf(specs(inPlace), SPARES);
+    const files = [specs(inPlace, (f) => f.newImage())];
+    const gate = async ({ group }) => ({ passed: group !== 'general' });
+    expect(await (await planOn(world, files)).apply({ ...refusing, gate })).toMatchObject({
+      outcome: 'halted',
+    });
+    const { plan, apply } = await planOn(world, files);
+    expect(rolled(plan)).toEqual([BOTH[1]]);
+    expect(await apply()).toMatchObject({ outcome: 'done' });
+  });
+});
+
+describe('an edit that has stalled for want of spares', () => {
+  async function stall(world) {
+    await patch(world, prod(Kind.datacenterConfig), { osImageURL: imageFor('1.33').replace('.gz', '-b.gz') });
+    await world.clock.sleep(MINUTE);
+    expect((await world.api.get(prod(Kind.eksaCluster))).status.failureReason).toBe('HardwareInvalid');
+    return world;
+  }
+  const stalledWorld = async (hardware = NO_SPARES) => stall(await worldOf(specs(), hardware));
+
+  test('starts by itself once they are there', async () => {
+    const relabelled = { ...SPARES, text: SPARES.text.replace(/^(cp-02.*)type=cp/m, '$1type=other') };
+    const world = await stalledWorld(relabelled);
+    expect(rolled((await planOn(world, [SPARES])).plan)).toEqual(BOTH);
+    const host = prod(Kind.hardware, 'cp-02', 'eksa-system');
+    await world.api.write({ verb: 'patch', ref: host, patch: { metadata: { labels: { type: 'cp' } } } });
+    await world.clock.sleep(60 * MINUTE);
+    expect(world.log.drained.sort()).toEqual(['cp-01', 'n-01']);
+  });
+
+  test('is paced by a plan that only adds them, from before the first is added', async () => {
+    const world = await stalledWorld();
+    const { plan, apply } = await planOn(world, [SPARES]);
+    expect([errorsOf(plan), rolled(plan)]).toEqual([[], BOTH]);
+    expect(await rehearse(plan)).toMatchObject({ outcome: 'done' });
+
+    const leave = new AbortController();
+    const onEvent = ({ type, step }) => type === 'step-done' && step === 'hardware/add' && leave.abort();
+    expect(await apply({ leave: leave.signal, onEvent })).toMatchObject({ outcome: 'interrupted' });
+    await world.clock.sleep(60 * MINUTE);
+    expect(await apply(refusing)).toMatchObject({ outcome: 'halted' });
+    expect(world.log.events).toEqual([]);
+
+    expect(await apply()).toMatchObject({ outcome: 'done' });
+    expect(world.log.drained).toEqual(['cp-01', 'n-01']);
+    await expectNothingLeft(world, [specs((f) => f.newImage()), SPARES]);
+  });
+
+  test('blocks a plan that adds too few, and not one that adds to another pool', async () => {
+    const world = await stalledWorld();
+    const short = await planOn(world, [csv('cp-01', 'cp-02', 'n-01')]);
+    expect(errorsOf(short.plan)).toEqual([expect.stringContaining('spares-short')]);
+    const { plan, apply } = await planOn(world, [csv('cp-01', 'n-01', 'gpu-01')]);
+    expect([errorsOf(plan), messagesOf(plan, 'unreconciled-edit').length]).toEqual([[], 1]);
+    expect([(await apply()).outcome, world.log.events]).toEqual(['done', []]);
+  });
+
+  test('blocks a plan that adds fewer than the controller counts on', async () => {
+    const wide = (f) =>
+      set(f.group('general'), {
+        upgradeRolloutStrategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 2 } },
+      });
+    const { plan } = await planOn(await stall(await worldOf(specs(wide), NO_SPARES)), [SPARES]);
+    expect(errorsOf(plan)).toEqual([expect.stringContaining('until it sees that many free')]);
+  });
+
+  test("blocks another cluster's plan that would free them", async () => {
+    const edge = (count) => ({
+      file: 'edge.yaml',
+      text: specs((f) => set(f.group('general'), { count }))
+        .text.replaceAll('"prod', '"edge')
+        .replace('"managementCluster":{"name":"edge"}', '"managementCluster":{"name":"prod"}')
+        .replace('192.0.2.10"', '192.0.2.12"'),
+    });
+    const hardware = csv('cp-01', 'cp-02', 'cp-03', 'n-01', 'n-02', 'n-03');
+    const world = await stall(await worldOf(specs(), edge(2), hardware));
+    const { plan } = await planOn(world, [edge(1)]);
+    expect(errorsOf(plan)).toEqual([expect.stringMatching(/^edit-stalled: .*edge\/workers\/general\/scale/)]);
+  });
+
+  test('makes an earlier plan that adds them stale', async () => {
+    const world = await worldOf(specs(), NO_SPARES);
+    const { apply } = await planOn(world, [SPARES]);
+    await stall(world);
+    expect(await apply()).toMatchObject({
+      outcome: 'stale',
+      message: expect.stringContaining('one to prod'),
+    });
+  });
+
+  test('can be taken back with no spare', async () => {
+    const world = await stalledWorld();
+    const { plan, apply } = await planOn(world, [specs()]);
+    expect([errorsOf(plan), rolled(plan)]).toEqual([[], []]);
+    expect(await rehearse(plan)).toMatchObject({ outcome: 'done' });
+    expect([(await apply()).outcome, world.log.events]).toEqual(['done', []]);
+    await expectNothingLeft(world, [specs()]);
+  });
+});
+
+test('an edit that the controller ignored is said, and planned with the next one', async () => {
+  const world = await worldOf(
+    specs((f) => f.useWorkflow('general', 'custom')),
+    SPARES,
+  );
+  // One generation comes and one goes, so their sum stays the same.
+  await patch(world, prod(Kind.machineConfig, 'prod-general'), { templateRef: null });
+  await world.clock.sleep(10 * MINUTE);
+  const unchanged = (await planOn(world, [specs()])).plan;
+  expect([world.log.events, unchanged.steps]).toEqual([[], []]);
+  expect(messagesOf(unchanged, 'latent-rollout')).toEqual([expect.stringContaining('another workflow')]);
+
+  const files = [specs((f) => set(f.cluster, { machineHealthCheck: { maxUnhealthy: 1 } }))];
+  const { plan, apply } = await planOn(world, files);
+  expect(rolled(plan)).toEqual([BOTH[1]]);
+  expect(await rehearse(plan)).toMatchObject({ outcome: 'done' });
+  expect([(await apply()).outcome, world.log.drained]).toEqual(['done', ['n-01']]);
+  await expectNothingLeft(world, files);
+});
+
+test('a group that was scaled by hand is said, until its count follows', async () => {
+  const world = await worldOf(specs(), SPARES);
+  await patch(world, prod(Kind.machineDeployment, 'prod-general', 'eksa-system'), { replicas: 2 });
+  await world.runUntilIdle();
+  const { plan } = await planOn(world, [specs()]);
+  expect([plan.steps, messagesOf(plan, 'scaled-by-hand')]).toEqual([
+    [],
+    [expect.stringContaining('write count: 2')],
+  ]);
+  const followed = await planOn(world, [specs((f) => set(f.group('general'), { count: 2 }))]);
+  expect(messagesOf(followed.plan, 'scaled-by-hand')).toEqual([]);
+  expect((await followed.apply()).outcome).toBe('done');
+});
+
+test('the controller renders a selector and a taint with no quotes', async () => {
+  const world = await worldOf(
+    specs((f) => {
+      f.addGroup('batch', 0, 'batch');
+      set(f.group('batch'), { taints: [{ key: 'a', value: 'yes', effect: 'NoSchedule' }] });
+      f.add('TinkerbellMachineConfig', 'prod-batch', {
+        ...f.machine('general'),
+        hardwareSelector: { row: '01' },
+      });
+    }),
+    SPARES,
+  );
+  const rendered = async (kind) =>
+    JSON.stringify((await world.api.get(prod(kind, 'prod-batch-1', 'eksa-system'))).spec);
+  expect(await rendered(Kind.machineTemplate)).toContain('"row":"1"');
+  expect(await rendered(Kind.bootstrapTemplate)).toContain('"value":"true"');
+});
