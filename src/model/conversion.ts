@@ -293,6 +293,11 @@ export function generationOf({ apiVersion, kind }: KubeObject): ClusterApiVersio
   return version === 'v1beta1' || version === 'v1beta2' ? version : undefined;
 }
 
+/** The fields of a v1beta1 kind that v1beta2 has no place for. */
+export function droppedFields(kind: string): string[] {
+  return (MOVES.get(kind) ?? []).flatMap(([old, next]) => (next ? [] : `spec.${old}`));
+}
+
 /** The object with its fields where that generation keeps them. Any other kind comes back as it is. */
 export function withFieldsMoved(object: KubeObject, to: ClusterApiVersion | undefined): KubeObject {
   const from = generationOf(object);

@@ -80,6 +80,11 @@ export function lastAppliedTo(live: KubeObject): JsonObject | undefined {
   return parsedObject(annotationOf(live, Annotation.lastApplied));
 }
 
+/** The same, unless refit has written the object since, which leaves that out of date. */
+export function lastFileOf(live: KubeObject): JsonObject | undefined {
+  return annotationOf(live, Mark.fields) === undefined ? lastAppliedTo(live) : undefined;
+}
+
 function inferredFields(live: KubeObject): FieldRecord | undefined {
   const lastApplied = lastAppliedTo(live);
   if (lastApplied) return fieldsOf(lastApplied);

@@ -69,6 +69,15 @@ describe.each(GENERATIONS)('unchanged files against a %s cluster', (generation) 
     expectEmpty(plan(undefined, { old: flux(), generation }));
   });
 
+  it.each(['KubeadmControlPlane', 'MachineDeployment', 'KubeadmConfigTemplate'])(
+    'but for a label of a %s take that off',
+    (kind) => {
+      const old = set((site) => site.get(kind).metadata, { labels: { team: 'a' } });
+      const [{ before, after }] = plan(undefined, { old, generation }).roundsOf()[0].writes;
+      expect([before.metadata.labels, after.metadata.labels]).toEqual([{ team: 'a' }, {}]);
+    },
+  );
+
   it('still turn off a flag that somebody else turned on', () => {
     const both = set(kubeadm, { files: [{ path: '/etc/motd', append: false }] });
     const live = ({ get }) =>
@@ -312,8 +321,21 @@ describe("a cluster's own settings", () => {
 
   it('keep an endpoint that the file has lost, and say so', () => {
     expect(said(plan((site) => delete site.get('Cluster').spec.controlPlaneEndpoint))).toEqual([
-      'warning field-kept',
+      'warning field-unwritten',
     ]);
+  });
+
+  it('are named when conversion would drop their edit', () => {
+    const networking = (podSubnet) =>
+      set((site) => kubeadm(site).clusterConfiguration, { networking: { podSubnet } });
+    const both = networking('10.1.0.0/16');
+    const old = (site) => {
+      const object = site.get('KubeadmControlPlane');
+      object.metadata.annotations = { [LAST_APPLIED]: JSON.stringify(object) };
+    };
+    const options = { both, old, generation: 'v1beta2' };
+    expect(said(plan(undefined, options))).toEqual([]);
+    expect(said(plan(networking('10.2.0.0/16'), options))).toEqual(['warning field-unwritten']);
   });
 
   it('cannot arrive while Flux skips their object', () => {

@@ -1,11 +1,12 @@
 import { formatSelector, matchesLabels } from '../../kube/label-selector.js';
 import { Label } from '../../kube/names.js';
 import { objectName, refTo } from '../../kube/objects.js';
-import { recordedFields } from '../../model/field-record.js';
+import { droppedFields } from '../../model/conversion.js';
+import { lastFileOf, recordedFields } from '../../model/field-record.js';
 import { labelSelectorSchema } from '../../model/selector.js';
 import { blocker, type Finding, type FindingPlace, warning } from '../../plan/finding.js';
 import { type FieldChange, isWithin } from '../../support/fields.js';
-import { type Json, textAt, textMap, valueAt } from '../../support/json.js';
+import { type Json, sameJson, textAt, textMap, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import { changesOf, type Edit, secretsUnknown, versionsUncompared } from './edits.js';
 import { placeIn, type Scope } from './scope.js';
@@ -72,15 +73,41 @@ export function* checkMembership(edit: Edit, cluster: string): Generator<Finding
     yield refuse(labels, `must match its selector, ${formatSelector(selector)}`);
 }
 
-/** What could not be compared, or is gone from the file and stays all the same. */
-export function checkUnwritten(scope: Scope, edit: Edit, cluster: string): Finding[] {
+/** What could not be compared, and edits to the file that no write carries. */
+export function* checkUnwritten(scope: Scope, edit: Edit, cluster: string): Generator<Finding> {
+  yield* secretsUnknown(edit, cluster);
+  yield* versionsUncompared(edit, cluster);
   const { document, live, file } = edit;
-  const findings = [...secretsUnknown(edit, cluster), ...versionsUncompared(edit, cluster)];
+  if (!live) return;
+  const unwritten = (path: string, why: string) =>
+    warning(
+      'field-unwritten',
+      `${path} of ${objectName(refTo(live))} ${why}.`,
+      placeIn(document, path, cluster),
+    );
+
   const hasEndpoint = (object: Json | undefined) => valueAt(object, ENDPOINT) !== undefined;
-  const isDropped = live && !hasEndpoint(file) && hasEndpoint(recordedFields(live, Boolean(scope.gitOps)));
-  if (!isDropped || !textAt(live, `${ENDPOINT}.host`)) return findings;
-  const message = `${ENDPOINT} is gone from the file of ${objectName(refTo(live))}, and refit leaves it in place, since every node depends on it. Put it back.`;
-  return [...findings, warning('field-kept', message, placeIn(document, 'spec', cluster))];
+  if (
+    textAt(live, `${ENDPOINT}.host`) &&
+    !hasEndpoint(file) &&
+    hasEndpoint(recordedFields(live, Boolean(scope.gitOps)))
+  )
+    yield unwritten(
+      ENDPOINT,
+      'is gone from the file, and stays, since every node depends on it. Put it back',
+    );
+
+  const lastFile = lastFileOf(live);
+  if (file.apiVersion === document.object.apiVersion || lastFile?.apiVersion !== document.object.apiVersion)
+    return;
+  for (const path of droppedFields(file.kind)) {
+    const written = valueAt(document.object, path);
+    if (written !== undefined && !sameJson(written, valueAt(lastFile, path)))
+      yield unwritten(
+        path,
+        "is edited, and the cluster's API version has no such field. Take it out of the file",
+      );
+  }
 }
 
 /** Of the settings of a Cluster or its infrastructure, those known to be read only when a machine is built. */

@@ -39,7 +39,7 @@ export function withKnownKinds(
     const isDue = (group: GroupChange) =>
       movesHosts(group) && !(group.target.role === 'control-plane' && group.roll?.pending);
     if (!groups.some(isDue) && rounds.every(({ writes }) => writes.length === 0)) return refused([]);
-    const message = `${cluster} has a ${withoutTemplate(controlPlane)}, and refit supports only KubeadmControlPlane. It cannot tell which machines this change replaces, nor pace that. Make the change to ${cluster} without refit, or take it out of the files.`;
+    const message = `The control plane of ${cluster} is of the kind ${withoutTemplate(controlPlane)}, and refit supports only KubeadmControlPlane. It cannot tell which machines this change replaces, nor pace that. Make the change to ${cluster} without refit, or take it out of the files.`;
     const object = objectName(reference ?? change.object);
     return refused([blocker('kind-unsupported', message, { cluster, object })]);
   }
@@ -49,7 +49,7 @@ export function withKnownKinds(
     const types = [planned.bootstraps?.get(target.group), live?.bootstrapTemplate];
     const bootstrap = unknownAmong(types, Kind.bootstrapTemplate);
     if (!bootstrap || (target.edited === 'no' && !movesHosts(group))) return [];
-    const message = `${target.group} of ${cluster} is bootstrapped by a ${bootstrap}, and refit supports only kubeadm. It cannot tell whether the group's new machines would join. Make the change to ${target.group} without refit, or take it out of the files.`;
+    const message = `The bootstrap of ${target.group} in ${cluster} is of the kind ${bootstrap}, and refit supports only kubeadm's. It cannot tell whether the group's new machines would join. Make the change to ${target.group} without refit, or take it out of the files.`;
     const object = objectName(live ? refTo(live.object) : change.object);
     return [blocker('kind-unsupported', message, { cluster, object })];
   });

@@ -84,7 +84,8 @@ export function mergeFile(live: KubeObject, written: KubeObject, gitOps: boolean
   const file = withFieldsMoved(written, generation);
   const record = recordedFields(live, gitOps);
   const spec = DEFAULTS.get(live.kind);
-  const defaults = { ...live, apiVersion: `${splitApiVersion(live.apiVersion).group}/v1beta1`, spec };
+  const apiVersion = `${splitApiVersion(live.apiVersion).group}/v1beta1`;
+  const defaults = { apiVersion, kind: live.kind, metadata: { name: live.metadata.name }, spec };
   const isV1beta1 = generationOf(written) === 'v1beta1';
   const rules: Rules = {
     defaults: spec && inGeneration(defaults, generation),

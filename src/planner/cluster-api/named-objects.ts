@@ -1,12 +1,5 @@
 import { Kind } from '../../kube/kinds.js';
-import {
-  type KubeObject,
-  type ObjectRef,
-  objectKey,
-  objectName,
-  refTo,
-  typeKey,
-} from '../../kube/objects.js';
+import { type KubeObject, type ObjectRef, objectKey, objectName, typeKey } from '../../kube/objects.js';
 import { objectsNamedIn } from '../../model/references.js';
 import { blocker, type Finding, type FindingPlace, note } from '../../plan/finding.js';
 import type { Scope } from './scope.js';
@@ -24,7 +17,7 @@ export function checkNamedObjects(
   return absent.flatMap((ref) => {
     const isInFiles = scope.documentFor(ref) !== undefined;
     if (isInFiles && scope.gitOps) return [];
-    const fact = `${objectName(refTo(next))} names ${objectName(ref)}`;
+    const fact = `${place.object} names ${objectName(ref)}`;
     if (!wasLookedFor(scope, ref)) {
       const message = `${fact}, which refit has not seen and does not write. No machine is built until it exists.`;
       return [note('reference-unchecked', message, place)];

@@ -1,9 +1,9 @@
 import { Annotation } from '../../kube/names.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
-import { lastAppliedTo, recordedFields } from '../../model/field-record.js';
+import { lastFileOf, recordedFields } from '../../model/field-record.js';
 import type { Group } from '../../model/group.js';
-import { annotationOf, Mark } from '../../model/marks.js';
+import { annotationOf } from '../../model/marks.js';
 import { blocker, type Finding, type FindingPlace, note, warning } from '../../plan/finding.js';
 import { type Json, numberAt, objectAt, valueAt } from '../../support/json.js';
 import { placeIn, type Scope } from './scope.js';
@@ -69,7 +69,7 @@ function withoutReplicas({ gitOps }: Scope, next: Group, live: Group, place: Fin
 
 /** The file's replicas are only where an autoscaled group starts, unless a tool applies them over the autoscaler's. */
 function againstAutoscaler({ gitOps }: Scope, written: number, live: Group, place: FindingPlace): Size {
-  const isEdited = (lastAppliedReplicas(live.object) ?? written) !== written;
+  const isEdited = (numberAt(lastFileOf(live.object), REPLICAS) ?? written) !== written;
   const fact = `An autoscaler has ${place.object} at ${live.replicas}`;
   // Argo CD is usually told to ignore that difference. Flux cannot be.
   if (gitOps === 'Flux' || (gitOps && isEdited)) {
@@ -83,16 +83,11 @@ function againstAutoscaler({ gitOps }: Scope, written: number, live: Group, plac
   };
 }
 
-/** Once refit has written the object, what kubectl applied before that is out of date. */
-function lastAppliedReplicas(live: KubeObject): number | undefined {
-  return annotationOf(live, Mark.fields) === undefined ? numberAt(lastAppliedTo(live), REPLICAS) : undefined;
-}
-
 function isScaledByHand(live: KubeObject, written: number): boolean {
   const hasManualOwner = live.metadata.managedFields?.some(
     ({ manager, subresource, fieldsV1 }) =>
       (subresource === 'scale' || manager === 'kubectl-edit' || manager === 'kubectl-patch') &&
       objectAt(fieldsV1, 'f:spec.f:replicas'),
   );
-  return hasManualOwner || lastAppliedReplicas(live) === written;
+  return hasManualOwner || numberAt(lastFileOf(live), REPLICAS) === written;
 }

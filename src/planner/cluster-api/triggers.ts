@@ -59,7 +59,7 @@ const CONTROL_PLANE: Rule[] = [
   {
     effect: 'possible',
     fields: ['kubeadmConfigSpec.initConfiguration'],
-    why: 'which replaces at most the machine that founded the cluster, and not even that if it matches joinConfiguration',
+    why: 'which bears only on the machine that founded the cluster, if that is still there',
   },
   {
     effect: 'certain',
