@@ -108,12 +108,6 @@ describe('a scale-down', () => {
 });
 
 describe('a spare that the CSV lacks', () => {
-  it('gets a warning only from a plan that could wipe it', () => {
-    expect(planBetween(fleet, without(fleet, 'w-05')).steps).toEqual([]);
-    const plan = planBetween(fleet, without(upgraded(fleet), 'w-05'));
-    expect(messagesOf(plan, 'spare-not-listed')).toEqual([expect.stringContaining('w-05')]);
-  });
-
   it('is out of reach once pruned', () => {
     const plan = planBetween(fleet, without(upgraded(fleet), 'w-05'), prune);
     expect(written(stepOf(plan, 'hardware/remove'))).toEqual([

@@ -9,6 +9,17 @@ const HEAD = 'apiVersion: refit.dev/v1\nkind: Policy\nmetadata:\n  name: fleet\n
 const read = (spec: string) => readPolicy(inputsFrom([{ file: 'policy.yaml', text: HEAD + spec }]).desired);
 
 describe('the policy document', () => {
+  it.each([
+    ['refit.io/v1', 'Policy', '{}', ['policy-invalid']],
+    ['v1', 'policy', '{}', ['policy-invalid', 'policy-invalid']],
+    ['anywhere.eks.amazonaws.com/v1alpha1', 'Policy', '{maxHostsDown: 1}', ['policy-invalid']],
+    ['kyverno.io/v1', 'Policy', '{rules: []}', []],
+  ])('under %s is refused if it is meant for refit', (apiVersion, kind, spec, codes) => {
+    const text = `apiVersion: ${apiVersion}\nkind: ${kind}\nmetadata: {name: site}\nspec: ${spec}\n`;
+    const { findings } = readPolicy(inputsFrom([{ file: 'policy.yaml', text }]).desired);
+    expect(findings.map(({ code }) => code)).toEqual(codes);
+  });
+
   it('fills in what it leaves out', () => {
     expect(read('')).toEqual({ policy: DEFAULT_POLICY, findings: [] });
     expect(read('  window: 1h 30m\n  maxHostsDown: 2\n').policy).toEqual({

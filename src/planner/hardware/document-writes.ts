@@ -85,7 +85,7 @@ export function compareDocument(
   const unwritten = [
     ...keptMetadata(context, live.kind, [...kept, ...keptAnnotations]),
     ...keptFields(live.kind, content, merged),
-    ...providersFields(object, live, hidden ?? []),
+    ...providersFields(context, object, live),
   ];
   const isUncompared = !hidden && redactedPaths(content).length > 0;
   const tool = gitOpsToolOf(live);
@@ -145,7 +145,8 @@ function keptFields(kind: string, content: JsonObject, merged: Json | undefined)
   return [{ severity: 'warning', message }];
 }
 
-function providersFields(wanted: KubeObject, live: KubeObject, hidden: readonly string[]): Unwritten[] {
+function providersFields({ snapshot }: PlanContext, wanted: KubeObject, live: KubeObject): Unwritten[] {
+  const hidden = snapshot.secretDifferences[keyOf(live)] ?? [];
   const differing = PROVIDERS_FIELDS.filter(
     (path) => hidden.includes(path) || uncovered(valueAt(live, path), valueAt(wanted, path)).length > 0,
   );
@@ -161,6 +162,6 @@ function providersFields(wanted: KubeObject, live: KubeObject, hidden: readonly 
   return [
     ...differing.map((path) => leftAlone('warning', path)),
     // Every host that has been provisioned differs in this way from the document that it was made from.
-    ...flags.map((asked) => leftAlone(asked ? 'info' : 'warning', 'netboot.allowPXE')),
+    ...flags.map((asked) => leftAlone(asked && !snapshot.assumed ? 'info' : 'warning', 'netboot.allowPXE')),
   ];
 }

@@ -26,6 +26,11 @@ interface DescribedHost {
 }
 
 const BOOT_FIELDS = ['spec.interfaces', 'spec.disks'];
+const UNCOMPARED: Unwritten = {
+  severity: 'warning',
+  message:
+    'the hidden text of the Hardware could not be compared, and stays as it is. To change it, plan against the live cluster',
+};
 
 /** The hosts for which the files hold a Hardware, its BMC or that BMC's Secret. */
 function describedHosts({ documents }: Desired, fleet: Fleet): DescribedHost[] {
@@ -71,7 +76,9 @@ export function compareDocuments(context: PlanContext, selectorKeys: ReadonlySet
     );
     const parts = [secret, bmc, hardware].filter(isDefined);
     const isUnknown =
-      [documents.secret, documents.bmc].filter(isDefined).some(isUnseen) || secret?.isUncompared;
+      [documents.secret, documents.bmc].filter(isDefined).some(isUnseen) ||
+      secret?.isUncompared ||
+      bmc?.isUncompared;
     const edited = hardware?.write?.before ? diffFields(hardware.write.before, hardware.write.after) : [];
     return {
       id,
@@ -86,6 +93,7 @@ export function compareDocuments(context: PlanContext, selectorKeys: ReadonlySet
       touchesBmc: (secret?.write ?? bmc?.write) !== undefined,
       unwritten: [
         ...parts.flatMap(({ unwritten }) => unwritten),
+        ...(hardware?.isUncompared ? [UNCOMPARED] : []),
         ...(hardware?.write ? missingBmc(context, host) : []),
       ],
     };
