@@ -5,6 +5,7 @@ export const Label = {
   deployment: 'cluster.x-k8s.io/deployment-name',
   machineSet: 'cluster.x-k8s.io/set-name',
   machinePool: 'cluster.x-k8s.io/pool-name',
+  topologyOwned: 'topology.cluster.x-k8s.io/owned',
   topologyDeployment: 'topology.cluster.x-k8s.io/deployment-name',
   topologyPool: 'topology.cluster.x-k8s.io/pool-name',
   hardwareOwner: 'v1alpha1.tinkerbell.org/ownerName',

@@ -1,15 +1,13 @@
 import { Kind } from '../../../kube/kinds.js';
-import { Label } from '../../../kube/names.js';
+import { Annotation, Label } from '../../../kube/names.js';
 import { type KubeObject, type ObjectRef, refTo } from '../../../kube/objects.js';
 import { referenceAt } from '../../../model/api-versions.js';
-import { slotsOf, type WorkerList, workerSlotId } from '../../../model/cluster-class.js';
-import { type JsonObject, objectAt, objectsAt, textAt } from '../../../support/json.js';
+import { slotIn, type WorkerList, workerSlotId } from '../../../model/cluster-class.js';
+import { type JsonObject, objectAt, objectsAt, textAt, textMap, valueAt } from '../../../support/json.js';
 import { Index, type Reader } from '../../engine/cache.js';
 import { type Pass, Stall } from '../../engine/pass.js';
 import { bootstrapTemplateOf, machineTemplateOf } from '../cluster-api/machines.js';
-import { patchedContent, type Target } from './patches.js';
-
-export const OWNED = 'topology.cluster.x-k8s.io/owned';
+import { type Proven, patchedContent, type Target } from './patches.js';
 
 export const WORKER_SORTS = {
   machineDeployments: {
@@ -28,6 +26,7 @@ export interface Member {
   /** What the class says about members of this sort. */
   defaults: JsonObject;
   live?: KubeObject;
+  newNames: Partial<Record<Use | 'group', string>>;
 }
 
 export interface Blueprint {
@@ -36,6 +35,7 @@ export interface Blueprint {
   controlPlane: Member;
   /** MachineDeployments in list order, then MachinePools. */
   workers: Member[];
+  proven: Proven;
 }
 
 /** A template of the class, with its content as patched for one member. */
@@ -60,21 +60,27 @@ function workersIn(list: WorkerList, cluster: KubeObject, clusterClass: KubeObje
     );
     if (!defaults) throw new Stall(`worker class ${entry.class} not found in ${clusterClass.metadata.name}`);
     const live = generated.find(({ metadata }) => metadata.labels?.[WORKER_SORTS[list].label] === name);
-    return { list, name, entry, defaults, live };
+    return { list, name, entry, defaults, live, newNames: {} };
   });
 }
 
-export function readBlueprint(cluster: KubeObject, clusterClass: KubeObject, pass: Pass): Blueprint {
+export function readBlueprint(
+  cluster: KubeObject,
+  clusterClass: KubeObject,
+  proven: Proven,
+  pass: Pass,
+): Blueprint {
   const controlPlane = {
     name: cluster.metadata.name,
     entry: objectAt(cluster, 'spec.topology.controlPlane') ?? {},
     defaults: objectAt(clusterClass, 'spec.controlPlane') ?? {},
     live: pass.get(referenceAt(cluster, 'spec.controlPlaneRef')),
+    newNames: {},
   };
   const workers = (['machineDeployments', 'machinePools'] as const).flatMap((list) =>
     workersIn(list, cluster, clusterClass, pass),
   );
-  return { cluster, clusterClass, controlPlane, workers };
+  return { cluster, clusterClass, controlPlane, workers, proven };
 }
 
 /** The templates that a member is made from. `kubeadm` is a control plane's own template, or a worker's bootstrap one. */
@@ -86,24 +92,89 @@ export function templateInUse({ list, live }: Member, use: Use): ObjectRef | und
   return list ? bootstrapTemplateOf(live) : refTo(live);
 }
 
-function renderSlot(blueprint: Blueprint, slot: string, target: Target, values: JsonObject, pass: Pass) {
-  const ref = slotsOf(blueprint.clusterClass).find(({ id }) => id === slot)?.template;
-  if (!ref) return undefined;
-  const template = pass.require(ref, ref.kind);
-  return { template, content: patchedContent(template, blueprint.clusterClass, target, values) };
+function slotOf({ list, entry }: Member, use: Use): string {
+  if (!list) return use === 'machine' ? 'controlPlane.machineInfrastructure' : 'controlPlane';
+  return workerSlotId(list, String(entry.class), use === 'machine' ? 'infrastructure' : 'bootstrap');
 }
 
-function valuesFor({ cluster, clusterClass }: Blueprint, entry: JsonObject, builtin: JsonObject): JsonObject {
-  const { name, namespace } = cluster.metadata;
-  const topology = { version: textAt(cluster, 'spec.topology.version'), class: clusterClass.metadata.name };
+/** The name of a member's object or template. A patch may read it, so one that is yet to be made is named first. */
+export function nameOf(blueprint: Blueprint, member: Member, part: Use | 'group', pass: Pass): string {
+  const { cluster, clusterClass } = blueprint;
+  const { list, name, live, newNames } = member;
+  const present = part === 'group' ? live?.metadata.name : templateInUse(member, part)?.name;
+  if (present) return present;
+  const groupType = list ? WORKER_SORTS[list].type : Kind.controlPlane;
+  const type = (part !== 'group' && slotIn(clusterClass, slotOf(member, part))?.template) || groupType;
+  const prefix = list ? `${cluster.metadata.name}-${name}` : name;
+  newNames[part] ??= pass.generateName(type, cluster.metadata.namespace, prefix);
+  return newNames[part];
+}
+
+/** The labels and annotations of a member's object: its class's, with the topology's over them. */
+export function metadataOf({ cluster }: Blueprint, { list, name, entry, defaults }: Member) {
+  const inherited = (field: string) => ({
+    ...textMap(objectAt(defaults, `template.metadata.${field}`) ?? objectAt(defaults, `metadata.${field}`)),
+    ...textMap(objectAt(entry, `metadata.${field}`)),
+  });
+  const matchLabels = {
+    [Label.cluster]: cluster.metadata.name,
+    [Label.topologyOwned]: '',
+    ...(list && { [WORKER_SORTS[list].label]: name }),
+  };
+  const annotations = Object.entries(inherited('annotations')).filter(
+    ([key]) => !key.startsWith('topology.'),
+  );
+  const metadata = {
+    labels: { ...inherited('labels'), ...matchLabels },
+    annotations: annotations.length > 0 ? Object.fromEntries(annotations) : undefined,
+  };
+  return { metadata, matchLabels };
+}
+
+function renderSlot(blueprint: Blueprint, slot: string, target: Target, values: JsonObject, pass: Pass) {
+  const { clusterClass, proven } = blueprint;
+  const ref = slotIn(clusterClass, slot)?.template;
+  if (!ref) return undefined;
+  // Upstream does not watch a class's templates, so an edit to one waits for whatever else wakes the controller.
+  const template = pass.unwatched.get(ref) ?? pass.require(ref, ref.kind);
+  return { template, content: patchedContent(template, clusterClass, { target, values, proven }) };
+}
+
+/** See `Global` in upstream's `patches/variables/variables.go`. */
+function clusterBuiltins({ cluster, clusterClass }: Blueprint): JsonObject {
+  const { name, namespace, uid, labels } = cluster.metadata;
+  const { [Annotation.lastApplied]: _lastApplied, ...annotations } = cluster.metadata.annotations ?? {};
+  const classRef = { name: clusterClass.metadata.name, namespace: clusterClass.metadata.namespace };
+  const network = (path: string) => valueAt(cluster, `spec.clusterNetwork.${path}`);
+  return {
+    name,
+    namespace,
+    uid,
+    metadata: { labels: { ...labels, [Label.cluster]: name, [Label.topologyOwned]: '' }, annotations },
+    topology: {
+      version: textAt(cluster, 'spec.topology.version'),
+      class: classRef.name,
+      classNamespace: classRef.namespace,
+      classRef,
+    },
+    network: {
+      serviceDomain: network('serviceDomain'),
+      services: network('services.cidrBlocks'),
+      pods: network('pods.cidrBlocks'),
+      ipFamily: 'IPv4',
+    },
+  };
+}
+
+function valuesFor(blueprint: Blueprint, entry: JsonObject, builtin: JsonObject): JsonObject {
   const settings = [
-    ...objectsAt(cluster, 'spec.topology.variables'),
+    ...objectsAt(blueprint.cluster, 'spec.topology.variables'),
     ...objectsAt(entry, 'variables.overrides'),
   ];
   return {
     // Later settings win.
     ...Object.fromEntries(settings.map(({ name, value }) => [name, value])),
-    builtin: { cluster: { name, namespace, topology }, ...builtin },
+    builtin: { cluster: clusterBuiltins(blueprint), ...builtin },
   };
 }
 
@@ -125,25 +196,21 @@ export function renderMember(
   pass: Pass,
 ): Rendered | undefined {
   const { list, entry, name } = member;
-  const own = { version, replicas: entry.replicas, class: entry.class, topologyName: name };
+  const named = (part: Use | 'group') => ({ name: nameOf(blueprint, member, part, pass) });
+  const { metadata } = metadataOf(blueprint, member);
+  const common = { ...named('group'), version, replicas: entry.replicas, metadata };
+  const infrastructureRef = named('machine');
+  const render = (target: Target, builtin: JsonObject) =>
+    renderSlot(blueprint, slotOf(member, use), target, valuesFor(blueprint, entry, builtin), pass);
   if (!list) {
-    const slot = use === 'machine' ? 'controlPlane.machineInfrastructure' : 'controlPlane';
-    return renderSlot(
-      blueprint,
-      slot,
-      { resource: 'controlPlane' },
-      valuesFor(blueprint, entry, { controlPlane: own }),
-      pass,
-    );
+    const controlPlane = { ...common, machineTemplate: { infrastructureRef } };
+    return render({ resource: 'controlPlane' }, { controlPlane });
   }
   const { builtin } = WORKER_SORTS[list];
   const workerClass = String(entry.class);
-  const slot = workerSlotId(list, workerClass, use === 'machine' ? 'infrastructure' : 'bootstrap');
-  return renderSlot(
-    blueprint,
-    slot,
+  const bootstrap = { configRef: named('kubeadm') };
+  return render(
     { resource: `${builtin}Class`, workerClass },
-    valuesFor(blueprint, entry, { [builtin]: own }),
-    pass,
+    { [builtin]: { ...common, class: workerClass, topologyName: name, infrastructureRef, bootstrap } },
   );
 }

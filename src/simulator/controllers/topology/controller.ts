@@ -1,5 +1,6 @@
+import { failedWith } from '../../../kube/api.js';
 import { Kind } from '../../../kube/kinds.js';
-import { type KubeObject, refTo } from '../../../kube/objects.js';
+import { conditionOf, type KubeObject, refTo } from '../../../kube/objects.js';
 import { classOf, slotsOf, WORKER_LISTS } from '../../../model/cluster-class.js';
 import { annotationOf } from '../../../model/marks.js';
 import { objectAt, textAt } from '../../../support/json.js';
@@ -20,6 +21,7 @@ import {
   WORKER_SORTS,
 } from './blueprint.js';
 import { Generator } from './generate.js';
+import type { Proven } from './patches.js';
 import { variableProblems, withDefaultVariables } from './variables.js';
 
 const TOPOLOGY = 'topology.cluster.x-k8s.io';
@@ -40,15 +42,25 @@ export const clusterClassController = controllerOf(Kind.clusterClass, async (clu
   await report(clusterClass, status, pass);
 });
 
-/** Takes what is in use for the rendering of the class and variables as they stand. */
+/** Each member's templates, at the version that it has. */
+function renderAll(blueprint: Blueprint, pass: Pass) {
+  const wanted = textAt(blueprint.cluster, 'spec.topology.version') ?? '';
+  renderInfrastructure(blueprint, pass);
+  return [blueprint.controlPlane, ...blueprint.workers].flatMap((member) =>
+    (['machine', 'kubeadm'] as const).map((use) => ({
+      inUse: pass.get(templateInUse(member, use)),
+      rendered: renderMember(blueprint, member, use, versionOf(member.live) ?? wanted, pass),
+    })),
+  );
+}
+
+/** Takes what is in use for the rendering of the class and variables as they stand, unless that had been failing. */
 function adopt(blueprint: Blueprint, baselines: Baselines, pass: Pass): void {
-  for (const member of [blueprint.controlPlane, ...blueprint.workers]) {
-    for (const use of ['machine', 'kubeadm'] as const) {
-      const inUse = pass.get(templateInUse(member, use));
-      const rendered = inUse && renderMember(blueprint, member, use, versionOf(member.live) ?? '', pass);
-      if (inUse && rendered) baselines.set(inUse.metadata.uid, rendered.content);
-    }
-  }
+  const { reason } = conditionOf(blueprint.cluster, 'TopologyReconciled') ?? {};
+  if (!blueprint.controlPlane.live || String(reason).endsWith('ReconcileFailed')) return;
+  const proven = { ...blueprint.proven, isLearning: true };
+  for (const { inUse, rendered } of renderAll({ ...blueprint, proven }, pass))
+    if (inUse && rendered) baselines.set(inUse.metadata.uid, rendered.content);
 }
 
 /** It goes by Machines, so a group that has been given a version and is paused keeps its turn. */
@@ -103,11 +115,15 @@ async function generate(blueprint: Blueprint, baselines: Baselines, pass: Pass):
   const { cluster, controlPlane, workers } = blueprint;
   const generator = new Generator(blueprint, baselines, pass);
   const version = textAt(cluster, 'spec.topology.version') ?? '';
+  // Upstream patches every template before it writes anything, so one bad patch stops the whole topology.
+  renderAll(blueprint, pass);
   const infrastructure = objectAt(cluster, 'spec.infrastructureRef')
     ? undefined
     : renderInfrastructure(blueprint, pass);
   if (infrastructure) {
-    const created = await generator.instantiate(infrastructure, cluster.metadata.name);
+    const { name, namespace } = cluster.metadata;
+    const generatedName = pass.generateName(refTo(infrastructure.template), namespace, name);
+    const created = await generator.instantiate(infrastructure, generatedName);
     await pass.patch(cluster, { spec: { infrastructureRef: referenceTo(created, cluster) } });
   }
 
@@ -125,6 +141,7 @@ async function generate(blueprint: Blueprint, baselines: Baselines, pass: Pass):
 
 export function topologyController(): Controller {
   const baselines: Baselines = new Map();
+  const proven: Proven = { operations: new Set() };
 
   return controllerOf(Kind.cluster, async (cluster, pass) => {
     const classRef = classOf(cluster);
@@ -133,7 +150,12 @@ export function topologyController(): Controller {
       report(cluster, { conditions: [outcome], v1beta1: { conditions: [outcome] } }, pass);
     try {
       const clusterClass = pass.require(classRef, 'ClusterClass');
-      const blueprint = readBlueprint(withDefaultVariables(cluster, clusterClass), clusterClass, pass);
+      const blueprint = readBlueprint(
+        withDefaultVariables(cluster, clusterClass),
+        clusterClass,
+        proven,
+        pass,
+      );
       await pass.once('adoption', 'done', async () => adopt(blueprint, baselines, pass));
       if (isPaused(cluster, cluster)) return;
       if (!isStatusCurrent(clusterClass)) {
@@ -145,7 +167,8 @@ export function topologyController(): Controller {
       await pass.patch(cluster, { spec: { topology: objectAt(blueprint.cluster, 'spec.topology') } });
       await conclude(await generate(blueprint, baselines, pass));
     } catch (error) {
-      if (error instanceof Stall) await conclude(verdict('ReconcileFailed', error.message));
+      if (error instanceof Stall || failedWith(error, 'invalid'))
+        await conclude(verdict('ReconcileFailed', error.message));
       throw error;
     }
   });

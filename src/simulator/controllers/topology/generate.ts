@@ -1,5 +1,5 @@
 import { Kind } from '../../../kube/kinds.js';
-import { Label } from '../../../kube/names.js';
+import { Annotation, Label } from '../../../kube/names.js';
 import { type KubeObject, objectKey, refTo } from '../../../kube/objects.js';
 import { pathsOf } from '../../../model/api-versions.js';
 import {
@@ -14,12 +14,12 @@ import { Index } from '../../engine/cache.js';
 import { type Pass, Stall } from '../../engine/pass.js';
 import { abandonedFields, patched } from '../../store/content.js';
 import { bootstrapTemplateOf, machineTemplateOf, referenceTo } from '../cluster-api/machines.js';
-import { textMap } from '../common.js';
 import { type Baselines, contentOf, patchBetween } from '../generated.js';
 import {
   type Blueprint,
   type Member,
-  OWNED,
+  metadataOf,
+  nameOf,
   type Rendered,
   renderMember,
   templateInUse,
@@ -51,9 +51,9 @@ export class Generator {
   }
 
   /** The object that a template stands for, such as a DockerCluster for a DockerClusterTemplate. */
-  instantiate({ template, content }: Rendered, prefix: string): Promise<KubeObject> {
+  instantiate({ template, content }: Rendered, name: string): Promise<KubeObject> {
     return this.#pass.create({
-      ...this.#blank(template.apiVersion, instanceKind(template), prefix),
+      ...this.#blank(template.apiVersion, instanceKind(template), name),
       spec: content,
     });
   }
@@ -61,8 +61,9 @@ export class Generator {
   async controlPlane(version: string): Promise<KubeObject> {
     const member = this.#blueprint.controlPlane;
     const { template, content } = this.#required(member, 'kubeadm', version);
-    const { live, entry, name } = member;
-    const object = live ?? this.#blank(template.apiVersion, instanceKind(template), name);
+    const { live, entry } = member;
+    const object =
+      live ?? this.#blank(template.apiVersion, instanceKind(template), this.#nameOf(member, 'group'));
     const machine = await this.#rotated(member, 'machine', version);
     const present = objectAt(live, 'spec') ?? {};
     const spec = patchBetween(present, this.#baselines.get(live?.metadata.uid) ?? {}, content);
@@ -77,22 +78,11 @@ export class Generator {
 
   async worker(member: Member, version: string): Promise<void> {
     const { cluster } = this.#blueprint;
-    const { list = 'machineDeployments', name, entry, defaults, live } = member;
-    const { type, label } = WORKER_SORTS[list];
+    const { list = 'machineDeployments', entry, defaults, live } = member;
+    const { kind } = WORKER_SORTS[list].type;
     const clusterName = cluster.metadata.name;
-    const object = live ?? this.#blank(cluster.apiVersion, type.kind, `${clusterName}-${name}`);
-    const inherited = (field: string) => ({
-      ...textMap(objectAt(defaults, `template.metadata.${field}`) ?? objectAt(defaults, `metadata.${field}`)),
-      ...textMap(objectAt(entry, `metadata.${field}`)),
-    });
-    const matchLabels = { [Label.cluster]: clusterName, [OWNED]: '', [label]: name };
-    const annotations = Object.entries(inherited('annotations')).filter(
-      ([key]) => !key.startsWith('topology.'),
-    );
-    const metadata = {
-      labels: { ...inherited('labels'), ...matchLabels },
-      annotations: annotations.length > 0 ? Object.fromEntries(annotations) : undefined,
-    };
+    const object = live ?? this.#blank(cluster.apiVersion, kind, this.#nameOf(member, 'group'));
+    const { metadata, matchLabels } = metadataOf(this.#blueprint, member);
     const isPool = list === 'machinePools';
     const referenceFor = async (use: Use) => {
       const target = await (isPool
@@ -127,7 +117,8 @@ export class Generator {
     const kept = new Set(inUse.map(objectKey));
     for (const index of new Set(inUse.map((ref) => Index.inCluster(ref, id)))) {
       for (const template of this.#pass.find(index)) {
-        const unused = OWNED in (template.metadata.labels ?? {}) && !kept.has(objectKey(refTo(template)));
+        const unused =
+          Label.topologyOwned in (template.metadata.labels ?? {}) && !kept.has(objectKey(refTo(template)));
         if (unused) await this.#pass.delete(template);
       }
     }
@@ -139,21 +130,32 @@ export class Generator {
     if (!rendered) return undefined;
     const { template, content } = rendered;
     const current = this.#pass.get(templateInUse(member, use));
-    if (current?.kind === template.kind && sameJson(contentOf(current, this.#baselines), content))
-      return current;
-    const prefix = member.list ? `${this.#blueprint.cluster.metadata.name}-${member.name}` : member.name;
-    const blank = this.#blank(template.apiVersion, template.kind, prefix);
-    const created = await this.#pass.create({ ...blank, spec: { template: { spec: content } } });
+    const metadata = objectAt(template, 'spec.template.metadata');
+    const isSame =
+      current?.kind === template.kind &&
+      sameJson(objectAt(current, 'spec.template.metadata') ?? {}, metadata ?? {}) &&
+      sameJson(contentOf(current, this.#baselines), content);
+    if (isSame) return current;
+    const name = this.#nameOf({ ...member, live: undefined }, use);
+    const blank = this.#blank(template.apiVersion, template.kind, name);
+    const { [Annotation.lastApplied]: _lastApplied, ...annotations } = template.metadata.annotations ?? {};
+    const created = await this.#pass.create({
+      ...blank,
+      metadata: {
+        ...blank.metadata,
+        annotations: { ...annotations, [Annotation.clonedFrom]: template.metadata.name },
+      },
+      spec: { template: { metadata, spec: content } },
+    });
     this.#baselines.set(created.metadata.uid, content);
     return created;
   }
 
   /** A pool has objects of its own in place of templates, and keeps them. */
   async #poolPart(member: Member, use: Use, version: string): Promise<KubeObject> {
-    const prefix = `${this.#blueprint.cluster.metadata.name}-${member.name}`;
     return (
       this.#pass.get(templateInUse(member, use)) ??
-      this.instantiate(this.#required(member, use, version), prefix)
+      this.instantiate(this.#required(member, use, version), this.#nameOf(member, use))
     );
   }
 
@@ -174,14 +176,16 @@ export class Generator {
     return written;
   }
 
-  #blank(apiVersion: string, kind: string, prefix: string): KubeObject {
+  #nameOf(member: Member, part: Use | 'group'): string {
+    return nameOf(this.#blueprint, member, part, this.#pass);
+  }
+
+  #blank(apiVersion: string, kind: string, name: string): KubeObject {
     const { name: cluster, namespace } = this.#blueprint.cluster.metadata;
-    const type = refTo({ apiVersion, kind, metadata: { name: prefix } });
-    const name = this.#pass.generateName(type, namespace, prefix);
     return {
       apiVersion,
       kind,
-      metadata: { name, namespace, labels: { [Label.cluster]: cluster, [OWNED]: '' } },
+      metadata: { name, namespace, labels: { [Label.cluster]: cluster, [Label.topologyOwned]: '' } },
     };
   }
 }

@@ -1,7 +1,8 @@
+import { applyPatch, type Operation, Pointer } from 'rfc6902';
 import { parseDocument } from 'yaml';
 import type { KubeObject } from '../../../kube/objects.js';
+import { kubeadmSpecPath, withKubeadmDefaults } from '../../../model/kubeadm/template-defaults.js';
 import {
-  isObject,
   type Json,
   type JsonObject,
   objectAt,
@@ -10,12 +11,22 @@ import {
   textsAt,
   valueAt,
 } from '../../../support/json.js';
+import { Stall } from '../../engine/pass.js';
 import { expandTemplate } from './go-template.js';
 
 /** What a template is being rendered for, as a patch's `matchResources` names it. */
 export interface Target {
   resource: 'controlPlane' | 'infrastructureCluster' | 'machineDeploymentClass' | 'machinePoolClass';
   workerClass?: string;
+}
+
+/**
+ * The operations that a Cluster was reconciling with when the simulator found it. Where one of them fails here,
+ * the simulator is at fault: it has no provider's defaults, and only part of Go's templates.
+ */
+export interface Proven {
+  operations: Set<string>;
+  isLearning?: boolean;
 }
 
 function selects(
@@ -46,44 +57,47 @@ function operandOf(operation: JsonObject, values: JsonObject): Json | undefined 
   return document.errors.length === 0 ? document.toJS() : text;
 }
 
-/** One JSON patch operation, on a copy. Missing parents are made, since webhooks default many of them upstream. */
-function operate(
-  node: Json | undefined,
-  [key, ...rest]: string[],
-  op: string,
-  value: Json | undefined,
-): Json | undefined {
-  if (key === undefined) return op === 'remove' ? undefined : value;
-  if (!Array.isArray(node) && !(node === undefined && /^(-|0)$/.test(key))) {
-    const members = isObject(node) ? node : {};
-    return { ...members, [key]: operate(members[key], rest, op, value) };
-  }
-  const items = Array.isArray(node) ? node : [];
-  const index = key === '-' ? items.length : Number(key);
-  const item = operate(items[index], rest, op, value);
-  return items.toSpliced(
-    index,
-    op === 'add' && rest.length === 0 ? 0 : 1,
-    ...(item === undefined ? [] : [item]),
-  );
+/** Changes the document in place, or says why it cannot. */
+function operate(document: JsonObject, operation: JsonObject, value: Json | undefined): string | undefined {
+  const { op, path } = operation;
+  if (op !== 'remove' && value === undefined)
+    return `variable "${textAt(operation, 'valueFrom.variable')}" does not exist`;
+  const hasParent = typeof Pointer.fromJSON(String(path)).parent().get(document) === 'object';
+  const isApplied = hasParent && applyPatch(document, [{ op, path, value } as Operation])[0] === null;
+  return isApplied ? undefined : `${op} operation does not apply: doc is missing path: "${path}"`;
 }
 
-/** A class template's `spec.template.spec` after the inline patches that select it. */
+function addWithParents(document: JsonObject, path: string, value: Json | undefined): void {
+  const { tokens } = Pointer.fromJSON(path);
+  for (let depth = 2; depth < tokens.length; depth++) {
+    const parent = new Pointer(tokens.slice(0, depth));
+    if (typeof parent.get(document) !== 'object')
+      parent.set(document, /^(-|0)$/.test(tokens[depth] ?? '') ? [] : {});
+  }
+  applyPatch(document, [{ op: 'add', path, value }]);
+}
+
+/** A class template's `spec.template.spec` after the inline patches that select it. See upstream's `patches/engine.go`. */
 export function patchedContent(
   template: KubeObject,
   clusterClass: KubeObject,
-  target: Target,
-  values: JsonObject,
+  { target, values, proven }: { target: Target; values: JsonObject; proven: Proven },
 ): JsonObject {
-  const operations = objectsAt(clusterClass, 'spec.patches')
-    .filter((patch) => expandTemplate(textAt(patch, 'enabledIf') ?? 'true', values).trim() === 'true')
-    .flatMap((patch) => objectsAt(patch, 'definitions'))
-    .filter((definition) => selects(definition.selector, template, target))
-    .flatMap((definition) => objectsAt(definition, 'jsonPatches'));
-  const result = operations.reduce<Json | undefined>((document, operation) => {
-    const keys = String(operation.path).split('/').slice(1);
-    const path = keys.map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
-    return operate(document, path, String(operation.op), operandOf(operation, values));
-  }, template);
-  return objectAt(result, 'spec.template.spec') ?? {};
+  const document = structuredClone({ spec: withKubeadmDefaults(template).spec });
+  for (const patch of objectsAt(clusterClass, 'spec.patches')) {
+    if (expandTemplate(textAt(patch, 'enabledIf') ?? 'true', values).trim() !== 'true') continue;
+    const operations = objectsAt(patch, 'definitions')
+      .filter((definition) => selects(definition.selector, template, target))
+      .flatMap((definition) => objectsAt(definition, 'jsonPatches'));
+    for (const operation of operations) {
+      const value = operandOf(operation, values);
+      const failure = operate(document, operation, value);
+      const key = `${template.kind} ${operation.op} ${operation.path}`;
+      if (proven.isLearning && (failure || !kubeadmSpecPath(template))) proven.operations.add(key);
+      if (!failure) continue;
+      if (!proven.operations.has(key)) throw new Stall(`failed to apply patch "${patch.name}": ${failure}`);
+      if (value !== undefined) addWithParents(document, String(operation.path), value);
+    }
+  }
+  return objectAt(document, 'spec.template.spec') ?? {};
 }

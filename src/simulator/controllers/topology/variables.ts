@@ -1,3 +1,4 @@
+import { schemaFaults } from '../../../api/validate.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { WORKER_LISTS } from '../../../model/cluster-class.js';
 import { compareText } from '../../../support/collections.js';
@@ -68,11 +69,16 @@ export function variableProblems(cluster: KubeObject, clusterClass: KubeObject):
   const missing = objectsAt(clusterClass, 'spec.variables')
     .filter(({ name, required }) => required && !namesAt(VARIABLES).includes(String(name)))
     .map(({ name }) => `required variable ${name} must be set`);
-  // An external patch may define variables of its own.
-  if (objectsAt(clusterClass, 'spec.patches').some(({ external }) => external)) return missing;
   const schemas = schemasOf(clusterClass);
-  const unknown = [VARIABLES, ...overridePaths(cluster)]
-    .flatMap(namesAt)
-    .filter((name) => !schemas.has(name));
-  return [...missing, ...unknown.map((name) => `variable ${name} is not defined`)];
+  // An external patch may define variables of its own.
+  const isOpen = objectsAt(clusterClass, 'spec.patches').some(({ external }) => external);
+  const invalid = [VARIABLES, ...overridePaths(cluster)]
+    .flatMap((path) => objectsAt(cluster, path))
+    .flatMap(({ name, value }) => {
+      if (!schemas.has(String(name))) return isOpen ? [] : [`variable ${name} is not defined`];
+      const schema = schemas.get(String(name));
+      const faults = isObject(schema) && value !== undefined ? schemaFaults(schema, value) : [];
+      return faults.map(({ path, message }) => `variable ${[name, ...path].join('.')} ${message}`);
+    });
+  return [...missing, ...invalid];
 }
