@@ -1,5 +1,5 @@
 import { Annotation } from '../kube/names.js';
-import type { KubeObject } from '../kube/objects.js';
+import { conditionOf, type KubeObject } from '../kube/objects.js';
 import { isObject, type JsonObject, listAt, numberAt, objectAt, textAt } from '../support/json.js';
 import { WORKER_LISTS, type WorkerList } from './cluster-class.js';
 
@@ -51,15 +51,22 @@ export function classSettings(clusterClass: KubeObject | undefined, entry?: Entr
   return settings ?? {};
 }
 
-function ownAnnotations(settings: JsonObject): JsonObject {
-  return (
-    objectAt(settings, 'metadata.annotations') ?? objectAt(settings, 'template.metadata.annotations') ?? {}
-  );
+/** A v1beta1 worker class keeps them under `template`. */
+function ownMetadata(settings: JsonObject, map: 'labels' | 'annotations'): JsonObject {
+  return objectAt(settings, `metadata.${map}`) ?? objectAt(settings, `template.metadata.${map}`) ?? {};
 }
 
-/** The annotations that a group gets: its class's, and its own over those. */
+/** The labels and annotations that a group gets: its class's, and those of its own settings over them. */
+export function metadataOf(settings: JsonObject, clusterClass: KubeObject | undefined, entry?: Entry) {
+  const merged = (map: 'labels' | 'annotations') => ({
+    ...ownMetadata(classSettings(clusterClass, entry), map),
+    ...ownMetadata(settings, map),
+  });
+  return { labels: merged('labels'), annotations: merged('annotations') };
+}
+
 export function annotationsOf(entry: Entry, clusterClass: KubeObject | undefined): JsonObject {
-  return { ...ownAnnotations(classSettings(clusterClass, entry)), ...ownAnnotations(entry.content) };
+  return metadataOf(entry.content, clusterClass, entry).annotations;
 }
 
 /** A group is an autoscaler's only with both bounds. */
@@ -68,23 +75,57 @@ export function isAutoscaled(entry: Entry, clusterClass: KubeObject | undefined)
   return Annotation.autoscalerMin in annotations && Annotation.autoscalerMax in annotations;
 }
 
-/** How many machines a group is created with. An autoscaled one starts at its lower bound. */
-export function initialSize(
+/**
+ * The size that a group gets when it is created, or when its topology stops giving one: 1, or under an autoscaler
+ * its present size within the bounds. See `calculateMachineDeploymentReplicas` in upstream's webhook.
+ */
+export function defaultedSize(
   cluster: KubeObject,
   clusterClass: KubeObject | undefined,
   entry?: Entry,
+  present = 0,
 ): number {
   const replicas = numberAt(topologySettings(cluster, entry), 'replicas');
   if (replicas !== undefined || !entry || !isAutoscaled(entry, clusterClass)) return replicas ?? 1;
-  const smallest = Number(annotationsOf(entry, clusterClass)[Annotation.autoscalerMin]);
-  return Number.isInteger(smallest) ? smallest : 1;
+  const bound = (name: string) => Number(annotationsOf(entry, clusterClass)[name]);
+  const size = Math.min(Math.max(present, bound(Annotation.autoscalerMin)), bound(Annotation.autoscalerMax));
+  return Number.isInteger(size) ? size : 1;
 }
 
 /** An annotation keeps the topology's version from it. */
 export function isDeferred(cluster: KubeObject, entry: Entry): boolean {
   const has = (name: string) => (each: Entry) =>
-    `topology.cluster.x-k8s.io/${name}` in ownAnnotations(each.content);
+    `topology.cluster.x-k8s.io/${name}` in ownMetadata(each.content, 'annotations');
   const list = entriesOf(cluster).filter((each) => each.list === entry.list);
   const upToIt = list.slice(0, list.findIndex(({ name }) => name === entry.name) + 1);
   return has('defer-upgrade')(entry) || upToIt.some(has('hold-upgrade-sequence'));
+}
+
+/** Why the topology controller has not brought a cluster to its spec. */
+export interface TopologyTrouble {
+  reason: string;
+  /** The reason and the controller's message, as one line. */
+  description: string;
+  /** It cannot render the topology, and changes nothing until it can. */
+  isStalled: boolean;
+}
+
+/** A quotation, with the word before it where that says that a name follows. Any other may be hidden text. */
+const QUOTATION =
+  /(\b(?:patch|variable|segment|webhook|path:|patches for|k8s\.io) )?"(?:[^"\\]|\\.)*"|\bValue:[^}]*/g;
+
+/** What the condition TopologyReconciled says, unless it is True. v1beta1 spells a failure `TopologyReconcileFailed`. */
+export function topologyTrouble(cluster: KubeObject | undefined): TopologyTrouble | undefined {
+  const condition = conditionOf(cluster, 'TopologyReconciled');
+  if (condition?.status !== 'False') return undefined;
+  const reason = textAt(condition, 'reason') ?? 'no reason given';
+  const message = textAt(condition, 'message')
+    ?.replace(QUOTATION, (quotation, introduction) => (introduction ? quotation : '"..."'))
+    .replace(/\s+/g, ' ')
+    .replace(/[. ]+$/, '');
+  return {
+    reason,
+    description: message ? `${reason}: ${message}` : reason,
+    isStalled: reason.endsWith('ReconcileFailed'),
+  };
 }

@@ -153,7 +153,7 @@ describe('which groups roll', () => {
       'the metadata that a template gives its machines',
       set((site) => site.get('KubeadmConfigTemplate').spec.template, { metadata: { labels: { a: 'b' } } }),
       undefined,
-      { web: 'possible', batch: 'possible' },
+      WORKERS,
     ],
     ['a field that refit has no rule for', set(entry(0), { novelty: 'on' }), undefined, { web: 'possible' }],
     [
@@ -468,13 +468,26 @@ describe('checks', () => {
     );
   });
 
-  it('lets a bootstrap template change its kind, and any template its API version', () => {
-    const edit = (site) => {
+  it('lets a template change its API version, along with the patches that select it', () => {
+    const version = { apiVersion: 'infrastructure.cluster.x-k8s.io/v1beta1' };
+    const selector = (site) => patch(site).definitions[0].selector;
+    expect(plan(set(machineRef, version)).errors).toEqual(['class-invalid']);
+    expect(plan((site) => site.edit(set(machineRef, version), set(selector, version))).errors).toEqual([]);
+  });
+
+  it('blocks whatever would touch a bootstrap or a control plane that is not kubeadm', () => {
+    const talos = (site) => {
       site.get('KubeadmConfigTemplate').kind = 'TalosConfigTemplate';
       workerClass(site).bootstrap.templateRef.kind = 'TalosConfigTemplate';
-      machineRef(site).apiVersion = 'infrastructure.cluster.x-k8s.io/v1beta1';
     };
-    expect(plan(edit).errors).toEqual([]);
+    const rke2 = (site) => {
+      site.get('KubeadmControlPlaneTemplate').kind = 'RKE2ControlPlaneTemplate';
+      classSpec(site).controlPlane.templateRef.kind = 'RKE2ControlPlaneTemplate';
+    };
+    expect(new Set(plan(talos).errors)).toEqual(new Set(['kind-unsupported']));
+    const upgraded = plan(upgrade, { both: rke2 });
+    expect([upgraded.errors, upgraded.roundsOf('staging')]).toEqual([['kind-unsupported'], []]);
+    expect(plan(undefined, { both: rke2 }).findings).toEqual([]);
   });
 
   it('keeps a health check that a cluster relies on', () => {
@@ -519,11 +532,11 @@ describe('checks', () => {
 
   it("warns that an edit to the cluster's infrastructure reaches only new machines", () => {
     const edit = set((site) => site.get('DockerClusterTemplate').spec.template.spec, {
-      loadBalancer: { imageRepository: 'mirror' },
+      imageLookupFormat: 'mirror',
     });
     const warnings = plan(edit).findings.filter(({ code }) => code === 'new-machines-only');
     expect(warnings.map(({ cluster }) => cluster)).toEqual(['shop', 'staging']);
-    expect(warnings[0].message).toContain('loadBalancer.imageRepository');
+    expect(warnings[0].message).toContain('imageLookupFormat');
   });
 
   it('holds the control plane that the class would generate to the rules of size and surge', () => {

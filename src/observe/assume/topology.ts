@@ -5,7 +5,7 @@ import { clusterApiVersionOf } from '../../model/api-versions.js';
 import { missingDefaults, variableValues } from '../../model/class-variables.js';
 import { CONTROL_PLANE_MACHINES, classOf, slotIn, workerSlotId } from '../../model/cluster-class.js';
 import type { Objects } from '../../model/objects.js';
-import { annotationsOf, classSettings, type Entry, entriesOf, initialSize } from '../../model/topology.js';
+import { annotationsOf, classSettings, defaultedSize, type Entry, entriesOf } from '../../model/topology.js';
 import { isDefined } from '../../support/collections.js';
 import { type JsonObject, objectAt, objectsAt, textAt, textMap } from '../../support/json.js';
 import { controlPlaneOf, deploymentOf, referenceTo, withFields } from './cluster-api.js';
@@ -33,7 +33,7 @@ export function renderTopology(cluster: KubeObject, objects: Objects): KubeObjec
   const settings = objectAt(templateIn('controlPlane'), 'spec.template.spec');
   const controlPlane = controlPlaneOf(generation, {
     metadata,
-    replicas: initialSize(cluster, clusterClass),
+    replicas: defaultedSize(cluster, clusterClass),
     version: textAt(cluster, 'spec.topology.version'),
     strategy: objectAt(settings, 'rollout.strategy') ?? objectAt(settings, 'rolloutStrategy'),
     template,
@@ -67,7 +67,7 @@ function renderWorkers(entry: Entry, { cluster, clusterClass, templateIn }: Topo
   const parts = {
     metadata,
     cluster: cluster.metadata.name,
-    replicas: initialSize(cluster, clusterClass, entry),
+    replicas: defaultedSize(cluster, clusterClass, entry),
     version: textAt(cluster, 'spec.topology.version'),
     strategy,
     template,

@@ -2,39 +2,56 @@ import { objectName, refTo } from '../../kube/objects.js';
 import { classSettings, topologySettings } from '../../model/topology.js';
 import type { Reason } from '../../plan/steps/base.js';
 import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
-import { applyMergePatch, type JsonObject, textAt } from '../../support/json.js';
-import { type Cause, causeOfSetting } from '../cluster-api/triggers.js';
-import { type GroupSource, type Part, slotIdOf } from './rendering.js';
+import {
+  applyMergePatch,
+  type JsonObject,
+  sameJson,
+  textAt,
+  valueAt,
+  withValue,
+} from '../../support/json.js';
+import { type Cause, causeOfSetting, rollOf } from '../cluster-api/triggers.js';
+import { backlogCauses } from './backlog.js';
+import { type GroupSource, type Part, partsOf, slotIdOf } from './rendering.js';
 import { type Sides, templateCauses } from './template-causes.js';
+import { tokenFor } from './unknowns.js';
 
 export type CausesByPart = Partial<Record<Part, Cause[]>>;
 
 /** Why the group's machines may be replaced, and which of its generated objects each reason touches. */
 export function predict(sides: Sides): { causes: Cause[]; parts: CausesByPart } {
-  const { entry } = sides.after;
+  const first = causesByPart(sides);
+  // A patch may read the name of the group's other template, which the controller renames when it changes.
+  const names = { ...sides.after.names };
+  for (const part of ['infrastructure', 'bootstrap'] as const) {
+    const certainty = rollOf(first[part] ?? [])?.certainty;
+    if (certainty) names[part] = certainty === 'certain' ? `${names[part]}-next` : tokenFor('renamed');
+  }
+  const isRenamed = !sameJson(names, { ...sides.after.names }) && sides.after.entry?.list !== 'machinePools';
+  const parts = isRenamed ? causesByPart({ ...sides, after: { ...sides.after, names } }) : first;
+  return { parts, causes: [...topologyCauses(sides), ...Object.values(parts).flat()] };
+}
+
+function causesByPart(sides: Sides): CausesByPart {
   const parts: CausesByPart = {};
-  for (const part of ['infrastructure', entry ? 'bootstrap' : 'controlPlane'] as const) {
+  for (const part of partsOf(sides.after)) {
     parts[part] = causesIn(sides, part).map((cause) => ({
       ...cause,
       ...likeliestEdit(sides, part),
       // A pool's objects are patched in place, which leaves the MachinePool itself as it is.
-      certainty: entry?.list === 'machinePools' ? 'possible' : cause.certainty,
+      certainty: sides.after.entry?.list === 'machinePools' ? 'possible' : cause.certainty,
     }));
   }
-  return { parts, causes: [...topologyCauses(sides), ...Object.values(parts).flat()] };
+  return parts;
 }
 
-/** There is no telling what a group was last built from if its cluster has stalled, or it waits for its version. */
 function causesIn(sides: Sides, part: Part): Cause[] {
-  const { cluster, version, stalled } = sides.before;
-  if (stalled) {
-    const message =
-      "its cluster's variables do not fit the class, and changes to the class may have waited for that";
+  const { before, backlog, live } = sides;
+  if (before.version !== textAt(before.cluster, 'spec.topology.version')) {
+    const message = 'it has been waiting for its version, and other changes may have waited with that';
     return [{ certainty: 'possible', message }];
   }
-  if (version === textAt(cluster, 'spec.topology.version')) return [...templateCauses(sides, part)];
-  const message = 'it has been waiting for its version, and other changes may have waited with that';
-  return [{ certainty: 'possible', message }];
+  return (backlog && backlogCauses(backlog, live, sides, part)) ?? [...templateCauses(sides, part)];
 }
 
 /** The group's settings in a field path, as views name them. */
@@ -46,16 +63,32 @@ function settingsInForce({ cluster, blueprint, entry }: GroupSource): JsonObject
   return applyMergePatch(classSettings(blueprint?.object, entry), topologySettings(cluster, entry));
 }
 
-function* topologyCauses({ before, after }: Sides): Generator<Cause> {
+/** After a stall, only the group's own object shows which of these settings have reached it. */
+function settingsBefore({ before, backlog, live }: Sides): JsonObject {
+  const settings = settingsInForce(before);
+  if (!backlog?.isStalled || !live) return settings;
+  const reached = {
+    failureDomain: 'spec.template.spec.failureDomain',
+    failureDomains: 'spec.failureDomains',
+    'rollout.after': 'spec.rollout.after',
+  };
+  return Object.entries(reached).reduce(
+    (result, [setting, path]) => withValue(result, setting, valueAt(live.object, path)),
+    settings,
+  );
+}
+
+function* topologyCauses(sides: Sides): Generator<Cause> {
+  const { before, after, backlog } = sides;
   const object = objectName(refTo(after.cluster));
   if (before.version !== after.version) {
     const message = `the version changes from ${before.version} to ${after.version}`;
     yield { certainty: 'certain', message, object, field: 'spec.topology.version' };
   }
   const root = settingsPath(after);
-  for (const change of diffFields(settingsInForce(before), settingsInForce(after), root)) {
+  for (const change of diffFields(settingsBefore(sides), settingsInForce(after), root)) {
     const cause = causeOfSetting(change, root);
-    if (cause) yield { ...cause, object };
+    if (cause) yield { ...cause, object, certainty: backlog?.isStalled ? 'possible' : cause.certainty };
   }
 }
 

@@ -18,8 +18,12 @@ import { objectsAt, textAt } from '../../support/json.js';
 import { minorOf } from '../../support/version.js';
 import { listOf } from '../../support/words.js';
 import type { Round } from '../change.js';
-import { checkClusterWide, checkImmutable, warnNewMachinesOnly } from '../cluster-api/edit-checks.js';
-import { secretsUnknown } from '../cluster-api/edits.js';
+import {
+  checkClusterWide,
+  checkImmutable,
+  checkUnwritten,
+  warnNewMachinesOnly,
+} from '../cluster-api/edit-checks.js';
 import { checkRounds } from '../cluster-api/round-checks.js';
 import { placeIn, type Scope } from '../cluster-api/scope.js';
 import { checkVersions } from '../cluster-api/versions.js';
@@ -27,10 +31,14 @@ import { checkCompatible } from './class-checks.js';
 import { isWritten } from './classes.js';
 import { checkControlPlane } from './control-plane.js';
 import { liveGroup } from './groups.js';
+import { checkGroupsFollow, checkKept } from './live-checks.js';
+import { checkMachineInputs, checkOutsideTemplates } from './machine-checks.js';
+import { noteRecordRead } from './record.js';
 import { changesBetween, generated } from './rendering.js';
 import { changesByClassAlone, type TopologyPlan } from './rounds.js';
+import { checkReconciled, checkRendering } from './stalls.js';
 import { checkTopology } from './topology-checks.js';
-import { checkVariables } from './variables.js';
+import { checkVariables } from './variable-checks.js';
 
 /** The place of a field in the Cluster's document. A cluster that is not in the files has its class's place. */
 type At = (path: string) => FindingPlace;
@@ -46,11 +54,20 @@ export function* checkCluster(scope: Scope, plan: TopologyPlan, rounds: Round[])
     yield* checkTopology(edit, clusterClass);
     yield* checkImmutable(edit, name);
     yield* checkClusterWide(edit, name);
-    yield* secretsUnknown(edit, name);
+    yield* checkUnwritten(scope, edit, name);
+    yield* noteRecordRead(edit);
   }
   const classPlace = at(pathsOf(edit?.document.object ?? next).className);
   yield* checkClassesExist(scope, plan, classPlace);
-  if (clusterClass) yield* checkVariables(plan, clusterClass, at);
+  if (clusterClass)
+    yield* checkVariables(scope, { cluster: next, clusterClass, document: edit?.document }, at);
+  yield* checkRendering(scope, plan, classPlace);
+  yield* checkOutsideTemplates(scope, plan);
+  if (live) {
+    yield* checkReconciled(live, plan, rounds);
+    yield* checkGroupsFollow(scope, live, blueprints.live);
+  }
+  if (live && edit && blueprints.next) yield* checkKept(edit, blueprints.next);
   yield* checkInfrastructure(plan, at(''));
   yield* checkNotBeingRemoved(plan, at('spec.topology.workers'));
   if (rounds.length === 0) return;
@@ -59,8 +76,13 @@ export function* checkCluster(scope: Scope, plan: TopologyPlan, rounds: Round[])
   yield* checkWorkerClassChanges(plan, at('spec.topology.workers'));
   yield* checkVersion(plan, rounds, at('spec.topology.version'));
   for (const round of rounds) yield* checkDeferredRollouts(round, at('spec.topology.workers'));
-  yield* checkDroppedReplicas(plan, at);
-  yield* checkControlPlane(live?.controlPlane?.object, sidesOf(plan), at);
+  yield* checkDroppedReplicas(scope, plan, at);
+  yield* checkControlPlane(
+    live?.controlPlane?.object,
+    { ...sidesOf(plan), isStalled: plan.backlog?.isStalled },
+    at,
+  );
+  yield* checkMachineInputs(scope, plan, rounds, classPlace);
   yield* checkClassWrittenFirst(plan, rounds, at(''));
   yield* checkDefaultsLeftBehind(plan, classPlace);
   yield* checkRounds(scope, { live, written: [next], rounds }, at(''));
@@ -200,18 +222,29 @@ function versionRefusal({ live, next }: TopologyPlan, place: FindingPlace): Find
 }
 
 /** Once the topology stops giving a size, the group's webhook sets it to 1, unless it has an autoscaler's bounds. */
-function* checkDroppedReplicas({ live, next, blueprints }: TopologyPlan, at: At): Generator<Finding> {
-  if (!live) return;
+function* checkDroppedReplicas(
+  { gitOps }: Scope,
+  { live, edit, next, blueprints }: TopologyPlan,
+  at: At,
+): Generator<Finding> {
+  if (!live || !edit) return;
   for (const entry of [undefined, ...entriesOf(next)]) {
     const before = topologySettings(live.object, entry && (sameEntryIn(live.object, entry) ?? entry));
     const isDropped = before.replicas !== undefined && topologySettings(next, entry).replicas === undefined;
     const replicas = liveGroup(live, entry)?.replicas ?? 1;
     if (!isDropped || replicas === 1 || (entry && isAutoscaled(entry, blueprints.next?.object))) continue;
+    const path = `${entry ? (sameEntryIn(edit.document.object, entry) ?? entry).path : 'spec.topology.controlPlane'}.replicas`;
+    const isEmpty = edit.document.sourceText(keysOf(path)) !== undefined;
     const orAutoscale = entry ? ', or give the group both autoscaler annotations' : '';
-    const message = `Without replicas, Cluster API would take ${entry?.name ?? 'the control plane'} from ${replicas} machines to 1. Write the size that you want${orAutoscale}.`;
-    yield blocker('replicas-dropped', message, at(entry?.path ?? 'spec.topology.controlPlane'));
+    const message = `With ${isEmpty ? 'replicas left empty' : 'no replicas'}, Cluster API takes ${entry?.name ?? 'the control plane'} from ${replicas} machines to 1. Write the size that you want${orAutoscale}.`;
+    // A merge takes effect whether or not refit agrees, so a size that was taken out is planned and paced.
+    yield gitOps && !isEmpty
+      ? warning('replicas-reset', message, at(path))
+      : blocker('replicas-dropped', message, at(path));
   }
 }
+
+const keysOf = (path: string) => path.split('.').map((key) => (/^\d+$/.test(key) ? Number(key) : key));
 
 /** A default that the old class gains is in the Cluster before its rebase, whose write could not take it out. */
 function* checkDefaultsLeftBehind(

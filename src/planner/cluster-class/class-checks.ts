@@ -11,8 +11,11 @@ import { changesOf, editOf, secretsUnknown } from '../cluster-api/edits.js';
 import { placeIn, type Scope, withBrackets } from '../cluster-api/scope.js';
 import { checkStrategy } from '../cluster-api/size-checks.js';
 import type { ResolvedTemplate } from '../cluster-api/templates.js';
+import { revealed } from '../secrets.js';
 import type { ClassPlan } from './classes.js';
+import { patchFaults } from './patch-checks.js';
 import { lacksHealthCheck, setsAutoscaledReplicas } from './topology-checks.js';
+import { definitionFaults } from './variable-checks.js';
 
 /** All that can be said against a class without asking a server. Paths are those of the user's document. */
 export function* checkClass(scope: Scope, { edit, templates, users }: ClassPlan): Generator<Finding> {
@@ -20,6 +23,8 @@ export function* checkClass(scope: Scope, { edit, templates, users }: ClassPlan)
   for (const slot of slotsOf(document.object)) yield* checkSlot(document, slot);
   yield* checkWorkerClasses(document, clusterApiVersionOf(next));
   yield* checkKubernetesVersions(document);
+  const faults = [...patchFaults(document.object), ...definitionFaults(revealed(scope, document.object))];
+  for (const [path, problem] of faults) yield invalid(document, path, problem);
   for (const template of templates.values()) {
     yield* template.findings;
     yield* checkFetched(scope, template);

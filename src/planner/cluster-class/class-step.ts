@@ -1,7 +1,7 @@
 import { Kind } from '../../kube/kinds.js';
 import { objectName, refTo } from '../../kube/objects.js';
 import { clusterKey } from '../../model/cluster.js';
-import { isOwnedByFlux } from '../../model/flux.js';
+import { gitOpsToolOf } from '../../model/gitops.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import type { StepOf } from '../../plan/step.js';
 import { blankStep } from '../../plan/steps/base.js';
@@ -39,8 +39,9 @@ export function checkReach({ policy }: Scope, { edit, users }: ClassPlan): Findi
   const subject = objectName(refTo(edit.next));
   const place = placeIn(edit.document);
   const instead = 'add the edited class under a new name, and rebase the clusters onto it';
-  if (isOwnedByFlux(edit.live)) {
-    const message = `Flux would undo refit's edit to ${subject}. Instead ${instead}.`;
+  const tool = gitOpsToolOf(edit.live);
+  if (tool) {
+    const message = `${tool} would undo refit's edit to ${subject}. Instead ${instead}.`;
     return [blocker('gitops-class-edited', message, place)];
   }
   if (users.length === 0) return [];

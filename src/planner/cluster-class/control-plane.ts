@@ -6,9 +6,9 @@ import { type FieldChange, isWithin, rebase } from '../../support/fields.js';
 import { numberAt, valueAt, withValue } from '../../support/json.js';
 import { immutableFields } from '../cluster-api/edit-checks.js';
 import { checkControlPlaneSize, ETCD } from '../cluster-api/size-checks.js';
-import { isKnown, isUncertain, renderedAt } from './patches.js';
 import { changesBetween, type GroupSource, generated } from './rendering.js';
 import { templateCauses } from './template-causes.js';
+import { isKnown, isUncertain, renderedAt } from './unknowns.js';
 
 const KUBEADM_SETTINGS = 'spec.kubeadmConfigSpec.clusterConfiguration';
 const REPLICAS = 'spec.topology.controlPlane.replicas';
@@ -42,7 +42,7 @@ function generatedControlPlane(source: GroupSource): KubeObject | undefined {
 /** The topology controller's own write to the control plane would be refused, and retried for ever. */
 export function* checkControlPlane(
   live: KubeObject | undefined,
-  { before, after }: { before?: GroupSource; after: GroupSource },
+  { before, after, isStalled }: { before?: GroupSource; after: GroupSource; isStalled?: boolean },
   at: (path: string) => FindingPlace,
 ): Generator<Finding> {
   const object = generatedControlPlane(after) ?? live;
@@ -50,9 +50,11 @@ export function* checkControlPlane(
   const places = { replicas: at(REPLICAS), strategy: at(REPLICAS) };
   if (object) yield* checkControlPlaneSize(withValue(object, 'spec.replicas', replicas), places);
 
+  const [old, next] = [before && generated(before, 'controlPlane'), generated(after, 'controlPlane')];
+  // What stalled the controller never reached the control plane, so taking it back changes nothing there.
   const changes = changesBetween(
-    before && generated(before, 'controlPlane'),
-    generated(after, 'controlPlane'),
+    isStalled && old && live?.metadata.uid ? { ...old, spec: live.spec } : old,
+    next,
   );
   for (const path of immutableFields(Kind.controlPlane.kind, changes.filter(isKnown))) {
     const message = `The class would change ${path} of ${after.cluster.metadata.name}'s control plane, which cannot change once the cluster exists. Put it back as it was.`;

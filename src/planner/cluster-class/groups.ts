@@ -1,4 +1,5 @@
 import { Kind } from '../../kube/kinds.js';
+import { Label } from '../../kube/names.js';
 import { isType, type KubeObject } from '../../kube/objects.js';
 import { pathsOf } from '../../model/api-versions.js';
 import type { Cluster } from '../../model/cluster.js';
@@ -6,9 +7,9 @@ import type { Group } from '../../model/group.js';
 import { controlPlaneStrategy, POOL_STRATEGY, type Strategy, workerStrategy } from '../../model/strategy.js';
 import {
   classSettings,
+  defaultedSize,
   type Entry,
   entriesOf,
-  initialSize,
   isDeferred,
   sameEntryIn,
   topologySettings,
@@ -17,18 +18,18 @@ import type { GroupTarget, TemplateName } from '../../plan/cluster.js';
 import { type Json, numberAt, sameJson, textAt, valueAt } from '../../support/json.js';
 import { type GroupChange, type TemplateChange, unchangedGroup } from '../change.js';
 import { type Cause, rollOf } from '../cluster-api/triggers.js';
+import type { Backlog } from './backlog.js';
+import type { GeneratedNames } from './builtins.js';
 import { type CausesByPart, predict } from './causes.js';
 import type { Blueprint } from './classes.js';
-import { isUncertain } from './patches.js';
 import { type GroupSource, generated } from './rendering.js';
 import type { SecretChanges, Sides } from './template-causes.js';
+import { isUncertain } from './unknowns.js';
 
 /** A Cluster and its class, between two rounds. */
 export interface State {
   cluster: KubeObject;
   blueprint?: Blueprint;
-  /** Its variables do not fit the class, so the controller has stopped rendering it. */
-  stalled?: boolean;
 }
 
 /** What one round changes. */
@@ -37,6 +38,8 @@ export interface StateChange {
   /** Absent for a cluster that the round creates. */
   before?: State;
   after: State;
+  /** Only for the round that makes the controller catch up. */
+  backlog?: Backlog;
   secrets: SecretChanges;
 }
 
@@ -56,9 +59,10 @@ export function groupChanges(change: StateChange, previous?: GroupChange[]): Gro
   ];
 }
 
-/** A group that the topology does not list. If a parked run had begun to remove it, the first round finishes that. */
+/** A group that the topology does not list. The controller deletes one of its own, and leaves anybody else's. */
 function strangerChange(group: Group, isFirstRound: boolean): GroupChange[] {
-  if (group.object.metadata.deletionTimestamp) return isFirstRound ? removal(group) : [];
+  const { deletionTimestamp, labels = {} } = group.object.metadata;
+  if (deletionTimestamp || Label.topologyOwned in labels) return isFirstRound ? removal(group) : [];
   return [isFirstRound ? unchangedGroup(group) : { ...unchangedGroup(group), roll: undefined }];
 }
 
@@ -77,9 +81,24 @@ function removal(live: Group | undefined): GroupChange[] {
   return [{ target, live, replicas: { from: live.replicas, to: 0 }, strategy: live.strategy, templates: [] }];
 }
 
+export function namesOf(live: Group | undefined): GeneratedNames {
+  return {
+    group: live?.object.metadata.name,
+    infrastructure: live?.infrastructureTemplate?.name,
+    bootstrap: live?.bootstrapTemplate?.name,
+  };
+}
+
 function groupChange(change: StateChange, entry: Entry | undefined, previous?: GroupChange[]): GroupChange {
-  const after = { ...change.after, entry, version: textAt(change.after.cluster, 'spec.topology.version') };
-  const standing = standingGroup(liveGroup(change.live, entry), entry, previous);
+  const live = liveGroup(change.live, entry);
+  const names = namesOf(live);
+  const after = {
+    ...change.after,
+    entry,
+    names,
+    version: textAt(change.after.cluster, 'spec.topology.version'),
+  };
+  const standing = standingGroup(live, entry, previous);
   if (!standing || !change.before) return createdGroup(after);
   const { version } = standing.target;
   // A group that waits for its version is given no other change either.
@@ -87,9 +106,10 @@ function groupChange(change: StateChange, entry: Entry | undefined, previous?: G
   const before = {
     ...change.before,
     entry: entry && (sameEntryIn(change.before.cluster, entry) ?? entry),
+    names,
     version,
   };
-  return editedGroup(standing, { before, after, secrets: change.secrets });
+  return editedGroup(standing, { before, after, live, backlog: change.backlog, secrets: change.secrets });
 }
 
 /** The group as the round finds it, and would leave it if it changed nothing. */
@@ -113,7 +133,7 @@ const replicasOf = ({ cluster, entry }: GroupSource) =>
 
 function createdGroup(source: GroupSource): GroupChange {
   const { cluster, blueprint, entry, version } = source;
-  const to = initialSize(cluster, blueprint?.object, entry);
+  const to = defaultedSize(cluster, blueprint?.object, entry);
   const role = entry ? 'worker' : 'control-plane';
   return {
     target: { role, group: entry?.name, edited: 'created', version, replicas: replicasOf(source) },
@@ -125,8 +145,13 @@ function createdGroup(source: GroupSource): GroupChange {
 
 function editedGroup(standing: GroupChange, sides: Sides): GroupChange {
   const { live, target } = standing;
-  const { after } = sides;
-  const replicas = { from: standing.replicas.to, to: replicasOf(after) ?? standing.replicas.to };
+  const { before, after } = sides;
+  const from = standing.replicas.to;
+  const isSized = (replicasOf(before) ?? replicasOf(after)) !== undefined;
+  const replicas = {
+    from,
+    to: isSized ? defaultedSize(after.cluster, after.blueprint?.object, after.entry, from) : from,
+  };
   const { parts, causes } = predict(sides);
   const edited = editedBy(sides, causes, replicas);
   const roll = replicas.from > 0 ? rollOf(causes) : undefined;
@@ -160,12 +185,14 @@ function editedGroup(standing: GroupChange, sides: Sides): GroupChange {
 }
 
 function editedBy(
-  { before, after }: Sides,
+  { before, after, backlog }: Sides,
   causes: Cause[],
   replicas: GroupChange['replicas'],
 ): GroupTarget['edited'] {
   if (replicas.to !== replicas.from || causes.some(({ certainty }) => certainty === 'certain')) return 'yes';
-  return causes.length > 0 || !sameJson(allSettings(before), allSettings(after)) ? 'maybe' : 'no';
+  return causes.length > 0 || backlog?.isStalled || !sameJson(allSettings(before), allSettings(after))
+    ? 'maybe'
+    : 'no';
 }
 
 /** All that reaches the group's own object, whether or not it replaces machines. */

@@ -1,14 +1,16 @@
 import { Kind } from '../../kube/kinds.js';
 import { type KubeObject, keyOf, objectKey, refTo } from '../../kube/objects.js';
 import { type Cluster, clusterKey } from '../../model/cluster.js';
-import { classOf } from '../../model/cluster-class.js';
-import { isOwnedByFlux } from '../../model/flux.js';
+import { classOf, slotIn, workerSlotId } from '../../model/cluster-class.js';
+import { gitOpsToolOf } from '../../model/gitops.js';
 import { Objects } from '../../model/objects.js';
+import { entriesOf } from '../../model/topology.js';
 import { blocker } from '../../plan/finding.js';
 import { sortedBy, unique } from '../../support/collections.js';
 import { objectAt, sameJson, textAt } from '../../support/json.js';
 import type { ClusterChange, ClusterContribution } from '../change.js';
-import { editOf } from '../cluster-api/edits.js';
+import { editOf, writeOf } from '../cluster-api/edits.js';
+import type { PlannedKinds } from '../cluster-api/known-kinds.js';
 import { clusterNotFound, contributionOf, type Outcome } from '../cluster-api/outcome.js';
 import { documentsOf, placeIn, type Scope, scopeOf } from '../cluster-api/scope.js';
 import type { PlanContext } from '../context.js';
@@ -16,7 +18,10 @@ import { checkCluster } from './checks.js';
 import { checkClass } from './class-checks.js';
 import { checkFeatureGate, checkReach, classStep } from './class-step.js';
 import { type ClassPlan, isWritten, liveBlueprint, planClasses, stepIdOf } from './classes.js';
+import { withProviderDefaults } from './provider-defaults.js';
+import { withRecordForeseen } from './record.js';
 import { roundsOf, type TopologyPlan } from './rounds.js';
+import { isStalled } from './stalls.js';
 import { withStoredVariables } from './variables.js';
 
 type Classes = ReadonlyMap<string, ClassPlan>;
@@ -51,22 +56,33 @@ function planCluster(outer: Scope, classes: Classes, object: KubeObject): Outcom
   if (!hasTopology) return { findings: [] };
   if (!live && !outer.allowCreate) return clusterNotFound(outer, { namespace, name }, at('metadata.name'));
 
-  const scope = { ...outer, gitOps: isOwnedByFlux(live?.object) };
+  const gitOpsTool = gitOpsToolOf(live?.object);
+  const scope = { ...outer, gitOps: gitOpsTool };
   const plan = topologyPlan(scope, classes, object, live);
   const rounds = roundsOf(scope, plan);
+  const gitOps = gitOpsTool !== undefined && rounds.some(({ writes }) => writes.length > 0);
   const change: ClusterChange = {
     name,
     namespace,
     manager: 'cluster-class',
     object: { ...Kind.cluster, namespace, name },
-    gitOps: scope.gitOps && rounds.some(({ writes }) => writes.length > 0),
+    gitOps,
+    gitOpsTool: gitOps ? gitOpsTool : undefined,
     from: live?.controlPlane?.version,
     to: textAt(plan.next, 'spec.topology.version'),
     live,
     rounds,
     needs: unique(Object.values(plan.classPlans).filter(isWritten).map(stepIdOf)),
   };
-  return { change, findings: [...checkCluster(scope, plan, rounds)] };
+  return { change, kinds: kindsOf(plan), findings: [...checkCluster(scope, plan, rounds)] };
+}
+
+function kindsOf({ next, blueprints }: TopologyPlan): PlannedKinds {
+  const inSlot = (id: string) => slotIn(blueprints.next?.object, id)?.template;
+  const bootstraps = entriesOf(next).map(
+    (entry) => [entry.name, inSlot(workerSlotId(entry.list, entry.class, 'bootstrap'))] as const,
+  );
+  return { controlPlane: inSlot('controlPlane'), bootstraps: new Map(bootstraps) };
 }
 
 function topologyPlan(scope: Scope, classes: Classes, object: KubeObject, live?: Cluster): TopologyPlan {
@@ -78,16 +94,28 @@ function topologyPlan(scope: Scope, classes: Classes, object: KubeObject, live?:
     next: newClass && classes.get(objectKey(newClass)),
   };
   const today = liveBlueprint(scope, oldClass);
-  const edited = classPlans.live?.after ?? today;
+  const foreseen = (plan: ClassPlan | undefined) => plan && withProviderDefaults(plan.after, today);
+  const edited = foreseen(classPlans.live) ?? today;
   const final = sameJson(oldClass, newClass)
     ? edited
-    : (classPlans.next?.after ?? liveBlueprint(scope, newClass));
-  const next = merged ? withStoredVariables(merged, today?.object, final?.object) : object;
-  return {
-    live,
-    edit: merged && { ...merged, next },
-    next,
-    blueprints: { live: today, edited, next: final },
-    classPlans,
+    : (foreseen(classPlans.next) ?? liveBlueprint(scope, newClass));
+  const stored = merged && {
+    ...merged,
+    next: withStoredVariables(scope, merged, today?.object, final?.object),
   };
+  const edit = stored && withRecordForeseen(scope, stored, final);
+  const next = edit?.next ?? object;
+  const writes = isWritten(classPlans.live) || (edit && writeOf(scope, edit)) !== undefined;
+  const backlog =
+    live && writes
+      ? {
+          objects: scope.fleet.objects,
+          isStalled: isStalled(
+            scope,
+            { cluster: live.object, blueprint: today },
+            { cluster: next, blueprint: final },
+          ),
+        }
+      : undefined;
+  return { live, edit, next, blueprints: { live: today, edited, next: final }, classPlans, backlog };
 }

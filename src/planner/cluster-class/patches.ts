@@ -1,8 +1,7 @@
-import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
+import { applyPatch, Pointer } from 'rfc6902';
+import type { KubeObject } from '../../kube/objects.js';
+import type { WorkerList } from '../../model/cluster-class.js';
 import { redactedPaths } from '../../model/secrets.js';
-import type { Entry } from '../../model/topology.js';
-import { digestOfJson } from '../../plan/digest.js';
-import { type FieldChange, textsOf } from '../../support/fields.js';
 import {
   isObject,
   type Json,
@@ -13,36 +12,28 @@ import {
   textsAt,
   valueAt,
 } from '../../support/json.js';
+import { isToken, renderedAt, tokenFor, tokenOfTemplate } from './unknowns.js';
 
-/**
- * refit does not run Go templates or call extensions. Where a patch needs one, the value becomes a token made
- * from all that it could depend on: equal tokens mean no change, and different ones a possible change.
- */
-const TOKEN = '\0unknown:';
-
-const tokenFor = (...inputs: (Json | undefined)[]) =>
-  `${TOKEN}${digestOfJson(inputs.map((input) => input ?? null))}`;
-const isToken = (value: Json | undefined) => typeof value === 'string' && value.startsWith(TOKEN);
-
-export function isUncertain(value: Json | undefined): boolean {
-  return value !== undefined && [...textsOf(value).values()].some(isToken);
-}
-
-export function isKnown({ before, after }: FieldChange): boolean {
-  return !isUncertain(before) && !isUncertain(after);
-}
-
-/** As `valueAt`, except that a token on the way stands for all that lies under it. */
-export function renderedAt(root: Json | undefined, path: string): Json | undefined {
-  return path.split('.').reduce((node, key) => (isObject(node) ? node[key] : node), root);
-}
+/** Whom a template is for: a worker class, or a part of the cluster. */
+export type TemplateUser = { list: WorkerList; class: string } | 'controlPlane' | 'infrastructureCluster';
 
 interface PatchTarget {
   template: KubeObject;
-  /** The worker group that it is for, or the part of the cluster. */
-  user: Entry | 'controlPlane' | 'infrastructureCluster';
-  /** With the built-in ones that refit can work out under `builtin`. */
+  /** The class's reference to the template, which is what selectors are compared with. */
+  reference: JsonObject | undefined;
+  user: TemplateUser;
+  /** With the built-in ones under `builtin`. */
   variables: JsonObject;
+}
+
+/** An operation that the controller cannot apply, which stops it for the whole cluster. */
+export interface PatchFault {
+  patch: string;
+  /** Of the operation, in the class. */
+  path: string;
+  problem: string;
+  /** A token, where the operation depends on an `enabledIf` that refit cannot work out. */
+  condition?: string;
 }
 
 export interface Rendering {
@@ -50,108 +41,151 @@ export interface Rendering {
   spec: Json | undefined;
   /** Stands for whatever external patches do. */
   external?: string;
+  faults: PatchFault[];
   isPatched: boolean;
   patchesHoldSecrets: boolean;
 }
 
+/** Applies a class's patches to one of its templates. See upstream's `topology/cluster/patches/engine.go`. */
 export function render(clusterClass: KubeObject, target: PatchTarget): Rendering {
-  const patches = objectsAt(clusterClass, 'spec.patches');
-  const operations = patches.flatMap((patch) =>
-    objectsAt(patch, 'definitions')
-      .filter(({ selector }) => selects(selector, target))
-      .flatMap((definition) => objectsAt(definition, 'jsonPatches'))
-      .map((operation) => ({ operation, condition: textAt(patch, 'enabledIf') })),
-  );
-  const patched = operations.reduce<Json | undefined>(
-    (document, { operation, condition }) => applyOperation(document, operation, condition, target.variables),
-    { spec: target.template.spec },
-  );
-  const external = patches.filter((patch) => objectAt(patch, 'external'));
-  return {
-    spec: renderedAt(patched, 'spec.template.spec'),
-    external: external.length > 0 ? tokenFor(external, target.variables) : undefined,
-    isPatched: operations.length + external.length > 0,
-    patchesHoldSecrets: redactedPaths([...operations, ...external]).length > 0,
-  };
-}
-
-function selects(selector: Json | undefined, { template, user }: PatchTarget): boolean {
-  const groupOf = (apiVersion = '') => splitApiVersion(apiVersion).group;
-  if (textAt(selector, 'kind') !== template.kind) return false;
-  if (groupOf(textAt(selector, 'apiVersion')) !== groupOf(template.apiVersion)) return false;
-  if (typeof user === 'string') return valueAt(selector, `matchResources.${user}`) === true;
-  const field = user.list === 'machinePools' ? 'machinePoolClass' : 'machineDeploymentClass';
-  return textsAt(selector, `matchResources.${field}.names`).some((name) => {
-    if (name.startsWith('*')) return user.class.endsWith(name.slice(1));
-    return name.endsWith('*') ? user.class.startsWith(name.slice(0, -1)) : name === user.class;
-  });
-}
-
-/** Whether a Go template hands all its variables to something, as `$` or as a lone dot outside `range` and `with`. */
-function takesAllVariables(text: string): boolean {
-  // For each open block, whether the dot means something narrower inside it.
-  const narrowed: boolean[] = [];
-  for (const [, action = ''] of text.matchAll(/\{\{-?(.*?)-?\}\}/gs)) {
-    const [keyword = '', ...rest] = action.trim().split(/[\s()|]+/);
-    if (keyword === 'else' || keyword === 'end') narrowed.pop();
-    const words = [keyword, ...rest];
-    if (words.includes('$') || (words.includes('.') && !narrowed.includes(true))) return true;
-    if (keyword === 'range' || keyword === 'with') narrowed.push(true);
-    if (['if', 'else', 'define', 'block'].includes(keyword)) narrowed.push(false);
-  }
-  return false;
-}
-
-/** The values of the variables that a Go template mentions. */
-function inputsOf(text: string, variables: JsonObject): Json {
-  if (takesAllVariables(text)) return variables;
-  const { builtin: _builtin, ...own } = variables;
-  const words = new Set(text.split(/[^\w-]+/));
-  const builtins = [...text.matchAll(/\.(builtin(?:\.\w+)*)/g)].map(
-    ([, path = '']) => valueAt(variables, path) ?? null,
-  );
-  return [...builtins, Object.fromEntries(Object.entries(own).filter(([name]) => words.has(name)))];
-}
-
-function valueGivenBy(operation: JsonObject, variables: JsonObject): Json | undefined {
-  const variable = textAt(operation, 'valueFrom.variable');
-  const template = textAt(operation, 'valueFrom.template');
-  if (template !== undefined) return tokenFor(template, inputsOf(template, variables));
-  if (variable === undefined) return operation.value;
-  return valueAt(variables, variable.replace(/\[(\d+)\]/g, '.$1')) ?? tokenFor(variable);
-}
-
-function applyOperation(
-  document: Json | undefined,
-  operation: JsonObject,
-  condition: string | undefined,
-  variables: JsonObject,
-) {
-  const keys = (textAt(operation, 'path') ?? '')
-    .split('/')
-    .slice(1)
-    .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
-  const value = operation.op === 'remove' ? undefined : valueGivenBy(operation, variables);
-  const enabled = condition === undefined ? 'true' : decide(condition, variables);
-  if (enabled === 'false') return document;
-  const edit = (node: Json | undefined, [key, ...rest]: string[]): Json | undefined => {
-    if (key === undefined) return enabled === 'true' ? value : tokenFor(node, value, enabled);
-    if (isToken(node)) return tokenFor(node, [key, ...rest], value, enabled);
-    if (!Array.isArray(node)) {
-      const members = isObject(node) ? node : {};
-      return { ...members, [key]: edit(members[key], rest) };
+  const { template, variables } = target;
+  const document = structuredClone({ spec: template.spec });
+  const faults: PatchFault[] = [];
+  const external: JsonObject[] = [];
+  const applied: JsonObject[] = [];
+  for (const [index, patch] of objectsAt(clusterClass, 'spec.patches').entries()) {
+    if (isGenerating(patch)) external.push(patch);
+    const operations = operationsOf(patch, `spec.patches.${index}`).filter(
+      ({ selector, operation }) => selects(selector, target) && isApplicable(operation),
+    );
+    const enabled = operations.length > 0 && decide(textAt(patch, 'enabledIf'), variables);
+    if (enabled === false) continue;
+    const condition = enabled === true ? undefined : enabled;
+    for (const { operation, path } of operations) {
+      applied.push(operation);
+      const problem = applyOperation(document, operation, variables, condition);
+      // An extension may have added what the operation needs.
+      if (problem && external.length === 0)
+        faults.push({ patch: String(patch.name), path, problem, condition });
     }
-    const index = key === '-' ? node.length : Number(key);
-    const inserts = operation.op === 'add' && rest.length === 0;
-    const item = edit(inserts ? undefined : node[index], rest);
-    return node.toSpliced(index, inserts ? 0 : 1, ...(item === undefined ? [] : [item]));
+  }
+  return {
+    spec: renderedAt(document, 'spec.template.spec'),
+    external: external.length > 0 ? tokenFor(external, variables) : undefined,
+    faults,
+    isPatched: applied.length + external.length > 0,
+    patchesHoldSecrets: redactedPaths([...applied, ...external]).length > 0,
   };
-  return edit(document, keys);
 }
 
-/** `true`, `false`, or a token. Only a condition that is a single boolean variable is worked out. */
-function decide(condition: string, variables: JsonObject): string {
+/** An external patch may only validate, or only define variables. */
+function isGenerating(patch: JsonObject): boolean {
+  const { generateExtension, generatePatchesExtension } = objectAt(patch, 'external') ?? {};
+  return Boolean(generateExtension ?? generatePatchesExtension);
+}
+
+/** A patch's operations in order, each with its selector and with its path in the class. */
+export function operationsOf(patch: JsonObject, patchPath: string) {
+  return objectsAt(patch, 'definitions').flatMap((definition, outer) =>
+    objectsAt(definition, 'jsonPatches').map((operation, inner) => ({
+      operation,
+      selector: definition.selector,
+      path: `${patchPath}.definitions.${outer}.jsonPatches.${inner}`,
+    })),
+  );
+}
+
+export const SELECTOR_FIELDS = {
+  machineDeployments: 'matchResources.machineDeploymentClass.names',
+  machinePools: 'matchResources.machinePoolClass.names',
+} as const;
+
+export function matchesClassName(pattern: string, workerClass: string): boolean {
+  if (pattern.startsWith('*')) return workerClass.endsWith(pattern.slice(1));
+  return pattern.endsWith('*') ? workerClass.startsWith(pattern.slice(0, -1)) : pattern === workerClass;
+}
+
+export function matchesReference(selector: Json | undefined, reference: JsonObject | undefined): boolean {
+  return ['apiVersion', 'kind'].every((field) => textAt(selector, field) === textAt(reference, field));
+}
+
+function selects(selector: Json | undefined, { reference, user }: PatchTarget): boolean {
+  if (!matchesReference(selector, reference)) return false;
+  if (typeof user === 'string') return valueAt(selector, `matchResources.${user}`) === true;
+  return textsAt(selector, SELECTOR_FIELDS[user.list]).some((name) => matchesClassName(name, user.class));
+}
+
+export const OPERATIONS = ['add', 'replace', 'remove'];
+
+/** Any other is reported with the class, whose webhook refuses it. */
+function isApplicable({ op, path }: JsonObject): boolean {
+  return OPERATIONS.includes(String(op)) && String(path).startsWith('/spec');
+}
+
+/** Whether a patch is enabled, or a token. Only a constant and a single boolean variable are worked out. */
+function decide(condition: string | undefined, variables: JsonObject): boolean | string {
+  if (condition === undefined) return true;
+  if (/^\s*(true|false)\s*$/.test(condition)) return condition.trim() === 'true';
   const [, path] = /^\s*\{\{-?\s*\.([\w.]+)\s*-?\}\}\s*$/.exec(condition) ?? [];
   const value = path === undefined ? undefined : valueAt(variables, path);
-  return typeof value === 'boolean' ? String(value) : tokenFor(condition, inputsOf(condition, variables));
+  return typeof value === 'boolean' ? value : tokenOfTemplate(condition, variables);
+}
+
+function operandOf(operation: JsonObject, variables: JsonObject): Json | undefined {
+  const variable = textAt(operation, 'valueFrom.variable');
+  const template = textAt(operation, 'valueFrom.template');
+  if (template !== undefined) return tokenOfTemplate(template, variables);
+  if (variable === undefined) return operation.value ?? null;
+  return valueAt(variables, variable.replace(/\[(\d+)\]/g, '.$1'));
+}
+
+/** Changes the document in place, and says what the controller would fail on. */
+function applyOperation(
+  document: JsonObject,
+  operation: JsonObject,
+  variables: JsonObject,
+  condition: string | undefined,
+): string | undefined {
+  const pointer = Pointer.fromJSON(String(operation.path));
+  const operand = operation.op === 'remove' ? null : operandOf(operation, variables);
+  const value = operand === undefined ? tokenFor(operation.valueFrom) : operand;
+  const hiddenParent = parentsOf(pointer).find((parent) => isToken(parent.get(document)));
+  const unknown = (at: Pointer) => tokenFor(at.get(document), operation.op, operation.path, value, condition);
+
+  let problem: string | undefined;
+  if (hiddenParent) hiddenParent.set(document, unknown(hiddenParent));
+  else if (condition === undefined) problem = write(document, operation.op, pointer, value);
+  else problem = write(document, operation.op === 'add' ? 'add' : 'replace', pointer, unknown(pointer));
+  // A condition's usual job is to skip the patch while its variable is unset.
+  if (operand !== undefined || condition !== undefined) return problem;
+  return `copies the variable ${textAt(operation, 'valueFrom.variable')}, which has no value`;
+}
+
+/** Outermost first, without the root. */
+function parentsOf({ tokens }: Pointer): Pointer[] {
+  return tokens.slice(2).map((_, index) => new Pointer(tokens.slice(0, index + 2)));
+}
+
+/** What the template lacks is reported and then made, since a webhook's defaults may supply it. */
+function write(
+  document: JsonObject,
+  op: Json | undefined,
+  pointer: Pointer,
+  value: Json,
+): string | undefined {
+  const path = pointer.toString();
+  const missing = parentsOf(pointer).filter((parent) => {
+    const node = parent.get(document);
+    return !isObject(node) && !Array.isArray(node);
+  });
+  const lacking = missing[0] ?? (op !== 'add' && pointer.get(document) === undefined ? pointer : undefined);
+  if (op === 'remove') {
+    if (!lacking) applyPatch(document, [{ op, path }]);
+  } else {
+    for (const parent of missing)
+      parent.set(document, /^(-|0)$/.test(pointer.tokens[parent.tokens.length] ?? '') ? [] : {});
+    const [error] = applyPatch(document, [{ op: op === 'replace' && !lacking ? op : 'add', path, value }]);
+    if (error) return `writes ${path}, where the template has a list`;
+  }
+  return lacking && `needs ${lacking}, which the template lacks`;
 }

@@ -1,11 +1,13 @@
-import type { KubeObject } from '../../kube/objects.js';
+import { type KubeObject, refTo } from '../../kube/objects.js';
 import { variableValues } from '../../model/class-variables.js';
-import { CONTROL_PLANE_MACHINES, classOf, slotIn, workerSlotId } from '../../model/cluster-class.js';
+import { CONTROL_PLANE_MACHINES, slotIn, workerSlotId } from '../../model/cluster-class.js';
 import { generationOf, inGeneration } from '../../model/conversion.js';
-import { type Entry, topologySettings } from '../../model/topology.js';
+import { withKubeadmDefaults } from '../../model/kubeadm/template-defaults.js';
+import { type Entry, entriesOf, topologySettings } from '../../model/topology.js';
 import { diffFields, type FieldChange } from '../../support/fields.js';
 import { type JsonObject, objectsAt, textAt, valueAt, withValue } from '../../support/json.js';
 import { leavesOf } from '../cluster-api/triggers.js';
+import { clusterBuiltins, type GeneratedNames, groupBuiltins } from './builtins.js';
 import type { Blueprint } from './classes.js';
 import { type Rendering, render } from './patches.js';
 
@@ -13,10 +15,10 @@ import { type Rendering, render } from './patches.js';
 export interface GroupSource {
   cluster: KubeObject;
   blueprint?: Blueprint;
-  stalled?: boolean;
   /** Absent for the control plane. */
   entry?: Entry;
   version?: string;
+  names?: GeneratedNames;
 }
 
 /** What the controller generates from a template: a group's two, the control plane, or the cluster's infrastructure. */
@@ -38,32 +40,13 @@ export function ownVariables({ cluster, blueprint, entry }: GroupSource, part: P
   return variableValues(given, blueprint?.object);
 }
 
-function builtinVariables({ cluster, entry, version }: GroupSource, part: Part): JsonObject {
-  const { name, namespace, labels, annotations } = cluster.metadata;
-  const className = classOf(cluster)?.name;
-  const ofCluster = {
-    name,
-    namespace,
-    metadata: { labels, annotations },
-    topology: {
-      version: textAt(cluster, 'spec.topology.version'),
-      class: className,
-      classRef: { name: className },
-    },
-    network: valueAt(cluster, 'spec.clusterNetwork'),
-  };
-  if (part === 'infrastructureCluster') return { cluster: ofCluster };
-  const { replicas, metadata } = topologySettings(cluster, entry);
-  const role = entry ? entry.list.replace(/s$/, '') : 'controlPlane';
-  return {
-    cluster: ofCluster,
-    [role]: { version, replicas, metadata, class: entry?.class, topologyName: entry?.name },
-  };
-}
-
 export interface Generated extends Rendering {
   /** The class's template, patched. */
   template: KubeObject;
+  /** As the class has it. */
+  unpatched: KubeObject;
+  /** refit has the template in another API version than the patches are written for. */
+  isConverted: boolean;
 }
 
 /** What the controller would generate, in the Cluster's generation. Nothing if refit has not seen the template. */
@@ -73,18 +56,60 @@ export function generated(source: GroupSource, part: Part): Generated | undefine
   const stored = blueprint?.templates.get(id);
   if (!blueprint || !stored) return undefined;
   // Patches are written for the version in which the class names the template.
-  const isNamedOld = slotIn(blueprint.object, id)?.template?.version === 'v1beta1';
-  const template = inGeneration(stored, isNamedOld ? 'v1beta1' : 'v1beta2');
+  const { written: reference, template: named } = slotIn(blueprint.object, id) ?? {};
+  const template = withKubeadmDefaults(
+    inGeneration(stored, named?.version === 'v1beta1' ? 'v1beta1' : 'v1beta2'),
+  );
+  const isForCluster = part === 'infrastructureCluster';
+  const controlPlaneTemplate = blueprint.templates.get('controlPlane');
+  const builtin = {
+    cluster: clusterBuiltins(cluster),
+    ...(!isForCluster && groupBuiltins({ ...source, clusterClass: blueprint.object, controlPlaneTemplate })),
+  };
   const rendering = render(blueprint.object, {
     template,
-    user: part === 'infrastructureCluster' ? part : (entry ?? 'controlPlane'),
-    variables: { ...ownVariables(source, part), builtin: builtinVariables(source, part) },
+    reference,
+    user: isForCluster ? part : (entry ?? 'controlPlane'),
+    variables: { ...ownVariables(source, part), builtin },
   });
   const patched = inGeneration(
     withValue(template, 'spec.template.spec', rendering.spec),
     generationOf(cluster),
   );
-  return { ...rendering, spec: valueAt(patched, 'spec.template.spec'), template: patched };
+  return {
+    ...rendering,
+    spec: valueAt(patched, 'spec.template.spec'),
+    template: patched,
+    unpatched: stored,
+    isConverted: refTo(stored).version !== named?.version,
+  };
+}
+
+/** The two objects that the controller generates for a group. */
+export function partsOf({ entry }: GroupSource) {
+  return ['infrastructure', entry ? 'bootstrap' : 'controlPlane'] as const;
+}
+
+/** A generated object, and whom it is for. */
+export interface Use extends Generated {
+  entry?: Entry;
+  part: Part;
+  /** `web`, `control plane` or `infrastructure`. */
+  subject: string;
+}
+
+/** All that a class generates for a cluster, at the topology's version. */
+export function allGenerated({ cluster, blueprint }: Pick<GroupSource, 'cluster' | 'blueprint'>): Use[] {
+  const version = textAt(cluster, 'spec.topology.version');
+  const use = (source: GroupSource, part: Part, subject: string) => {
+    const made = generated(source, part);
+    return made ? [{ ...made, entry: source.entry, part, subject }] : [];
+  };
+  const ofGroups = [undefined, ...entriesOf(cluster)].flatMap((entry) => {
+    const source = { cluster, blueprint, entry, version };
+    return partsOf(source).flatMap((part) => use(source, part, entry?.name ?? 'control plane'));
+  });
+  return [...ofGroups, ...use({ cluster, blueprint }, 'infrastructureCluster', 'infrastructure')];
 }
 
 /** With paths under `spec`, as they are in the generated object. */

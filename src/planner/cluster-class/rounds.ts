@@ -20,10 +20,12 @@ import {
   UNTOUCHED,
   withParkedScaling,
 } from '../cluster-api/stages.js';
+import type { Backlog } from './backlog.js';
 import { type Blueprint, type ClassPlan, isWritten } from './classes.js';
 import { foreseenControlPlane } from './control-plane.js';
 import { groupChanges, liveGroup, type State, type StateChange } from './groups.js';
-import { misfitsClass, withMissingDefaults } from './variables.js';
+import { wouldStall } from './stalls.js';
+import { withMissingDefaults } from './variables.js';
 
 /** A cluster that is built from a class, as it is and as it will be. */
 export interface TopologyPlan {
@@ -35,6 +37,8 @@ export interface TopologyPlan {
   blueprints: { live?: Blueprint; edited?: Blueprint; next?: Blueprint };
   /** Its class today and the one that it ends up with, where the files describe them. */
   classPlans: { live?: ClassPlan; next?: ClassPlan };
+  /** Absent when the plan writes neither the Cluster nor its class. */
+  backlog?: Backlog;
 }
 
 /** What happens to the groups once the class is written, before the Cluster is. */
@@ -47,7 +51,9 @@ const isTouched = (group: GroupChange) => movesHosts(group) || group.target.edit
 export function roundsOf(scope: Scope, plan: TopologyPlan): Round[] {
   const whole = groupChanges(stateChangeOf(plan, { from: UNTOUCHED, to: COMPLETE }));
   const mustEditFirst =
-    plan.live !== undefined && misfitsClass(plan.live.object, plan.blueprints.edited?.object);
+    plan.backlog?.isStalled ||
+    (plan.live !== undefined &&
+      wouldStall(scope, { cluster: plan.live.object, blueprint: plan.blueprints.edited }));
   const spans = spansOf({
     shrinks: whole.some(({ replicas }) => replicas.to < replicas.from),
     grows: whole.some(({ replicas, target }) => replicas.to > replicas.from || target.edited === 'created'),
@@ -102,18 +108,14 @@ function upgradesWorkers({ live, target }: GroupChange, previous?: GroupChange[]
   return target.version !== before.version;
 }
 
-function controlPlaneAt({ live, blueprints }: TopologyPlan, state: State): KubeObject | undefined {
-  if (!live?.controlPlane) return undefined;
+function controlPlaneAt({ live, blueprints, backlog }: TopologyPlan, state: State): KubeObject | undefined {
+  if (!live?.controlPlane || backlog?.isStalled) return undefined;
   const { object, version } = live.controlPlane;
   const today = { cluster: live.object, blueprint: blueprints.live, version };
   return foreseenControlPlane(object, today, {
     ...state,
     version: textAt(state.cluster, 'spec.topology.version'),
   });
-}
-
-function stateToday({ object }: Cluster, blueprint: Blueprint | undefined): State {
-  return { cluster: object, blueprint, stalled: misfitsClass(object, blueprint?.object) };
 }
 
 /** An edit to the class is made before the first round, and so belongs to it. */
@@ -130,8 +132,9 @@ function stateChangeOf(plan: TopologyPlan, span: Span): StateChange {
   const arrivingEdits = [carriesEdits(span) ? edit : undefined, arrivingClass?.edit];
   return {
     live,
-    before: live && (isFirst ? stateToday(live, blueprints.live) : stateAt(span.from)),
+    before: live && (isFirst ? { cluster: live.object, blueprint: blueprints.live } : stateAt(span.from)),
     after: stateAt(span.to),
+    backlog: isFirst ? plan.backlog : undefined,
     secrets: {
       inTemplate: (slotId) => arrivingClass?.templates.get(slotId)?.changedSecrets ?? [],
       forPatches: arrivingEdits.some((each) => each?.changedSecrets?.length),

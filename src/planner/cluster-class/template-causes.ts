@@ -1,14 +1,15 @@
 import { keyOf, objectName, refTo } from '../../kube/objects.js';
 import { classOf, slotIn } from '../../model/cluster-class.js';
+import type { Group } from '../../model/group.js';
 import { annotationOf, Mark } from '../../model/marks.js';
 import { redactedPaths } from '../../model/secrets.js';
 import { topologySettings } from '../../model/topology.js';
-import type { Certainty } from '../../plan/steps/base.js';
-import type { FieldChange } from '../../support/fields.js';
-import { type Json, sameJson, valueAt, withValue } from '../../support/json.js';
+import { groupBy } from '../../support/collections.js';
+import { diffFields, type FieldChange } from '../../support/fields.js';
+import { type Json, objectAt, sameJson, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import { type Cause, causeOf, isBlankChange } from '../cluster-api/triggers.js';
-import { isKnown } from './patches.js';
+import { type Cause, causeOf, isBlankChange, leavesOf, sparingFounder } from '../cluster-api/triggers.js';
+import type { Backlog } from './backlog.js';
 import {
   changesBetween,
   type Generated,
@@ -18,6 +19,7 @@ import {
   type Part,
   slotIdOf,
 } from './rendering.js';
+import { isKnown } from './unknowns.js';
 
 /** The secrets that a round changes, which no comparison of redacted objects can show. */
 export interface SecretChanges {
@@ -31,13 +33,17 @@ export interface SecretChanges {
 export interface Sides {
   before: GroupSource;
   after: GroupSource;
+  /** The group as it is today. */
+  live?: Group;
+  backlog?: Backlog;
   secrets?: SecretChanges;
 }
 
 const possibly = (message: string): Cause => ({ certainty: 'possible', message });
 
 /** Why one of a group's generated objects may change in a way that replaces machines. */
-export function* templateCauses({ before, after, secrets }: Sides, part: Part): Generator<Cause> {
+export function* templateCauses(sides: Sides, part: Part): Generator<Cause> {
+  const { before, after, secrets } = sides;
   const [old, next] = [generated(before, part), generated(after, part)];
   if ((secrets?.forPatches || dropsSecret(before, after)) && next?.isPatched !== false)
     yield possibly('a secret changes that a patch may use');
@@ -51,16 +57,12 @@ export function* templateCauses({ before, after, secrets }: Sides, part: Part): 
   }
 
   const { kind } = next.template;
-  const causes = fieldCauses(part, old, next, secrets?.inTemplate(slotIdOf(after, part)) ?? []);
+  const causes = fieldCauses(sides, part, old, next);
   yield* causes;
   if (old.external !== next.external)
     yield possibly('an external patch is given other input, and refit cannot run it');
   if (causes.length > 0) return;
 
-  // The control plane is patched in place. A group's template is cloned whole, and so rotated for more than its inner spec.
-  if (part !== 'controlPlane' && !sameJson(outerParts(old), outerParts(next))) {
-    yield possibly(`its ${kind} changes outside spec.template.spec`);
-  }
   if (nameInFiles(old) !== nameInFiles(next) && redactedPaths(next.spec ?? null).length > 0) {
     yield possibly(`its new ${kind} holds secrets, which were not compared with the old one's`);
   }
@@ -80,30 +82,52 @@ function dropsSecret(before: GroupSource, after: GroupSource): boolean {
   return secretsOf(before).some((path) => !kept.includes(path));
 }
 
-/** One cause for the fields that are sure to replace machines, and one for those that may. */
-function fieldCauses(part: Part, old: Generated, next: Generated, secretPaths: string[]): Cause[] {
-  const { kind } = next.template;
-  const fields: Record<Certainty, string[]> = { certain: [], possible: [] };
-  const add = (change: FieldChange, isSure: boolean) => {
-    const effect =
-      part === 'controlPlane' ? causeOf(kind.replace(/Template$/, ''), change)?.certainty : 'certain';
-    if (effect) fields[isSure ? effect : 'possible'].push(change.path.replace(/^spec\./, ''));
-  };
-  for (const change of changesBetween(old, next))
-    add(change, isKnown(change) && !isBlankChange(change) && !next.external);
-  // A patch may overwrite the secret.
-  for (const path of secretPaths) add({ path: path.replace(/^spec\.template\./, '') }, !next.isPatched);
-
-  const causes: Cause[] = [];
-  const { certain, possible } = fields;
-  if (certain.length > 0)
-    causes.push({ certainty: 'certain', message: `its ${kind} changes in ${listOf(certain, 3)}` });
-  if (possible.length > 0) causes.push(possibly(`its ${kind} may change in ${listOf(possible, 3)}`));
-  return causes;
+/** What one changed field does. Any change makes the controller replace a group's template, and so its machines. */
+function effectOf(change: FieldChange, part: Part, kind: string): Cause[] {
+  const cause =
+    part === 'controlPlane'
+      ? causeOf(kind.replace(/Template$/, ''), change)
+      : { certainty: isBlankChange(change) ? ('possible' as const) : ('certain' as const), message: '' };
+  if (!cause) return [];
+  return [{ ...cause, certainty: isKnown(change) ? cause.certainty : 'possible', field: change.path }];
 }
 
-function outerParts({ template }: Generated): Json {
-  return { kind: template.kind, spec: withValue(template, 'spec.template.spec', {}).spec };
+/** One cause for the fields that are sure to replace machines, and one for those that may. */
+function fieldCauses({ live, after, secrets }: Sides, part: Part, old: Generated, next: Generated): Cause[] {
+  const { kind } = next.template;
+  const secretPaths = secrets?.inTemplate(slotIdOf(after, part)) ?? [];
+  const changes = [
+    ...changesBetween(old, next),
+    ...(part === 'controlPlane' ? [] : outerChanges(old, next)),
+    ...secretPaths.map((path) => ({ path: path.replace(/^spec\.template\./, '') })),
+  ];
+  const effects = changes.flatMap((change) => effectOf(change, part, kind));
+  const judged = part === 'controlPlane' && live ? sparingFounder(effects, live) : effects;
+  const isSure = ({ certainty, field }: Cause) =>
+    certainty === 'certain' &&
+    !next.external &&
+    !(next.isPatched && secretPaths.includes(`spec.template.${field}`));
+  return [...groupBy(judged, isSure)]
+    .sort(([a], [b]) => Number(b) - Number(a))
+    .map(([sure, alike]) => {
+      const fields = listOf(
+        alike.map(({ field = '' }) => field.replace(/^spec\./, '')),
+        3,
+      );
+      return sure
+        ? { certainty: 'certain', message: `its ${kind} changes in ${fields}` }
+        : possibly(`its ${kind} may change in ${fields}`);
+    });
+}
+
+/** A group's template is cloned whole, and so is replaced for its kind and its machines' metadata too. */
+function outerChanges(old: Generated, next: Generated): FieldChange[] {
+  const outer = ({ template }: Generated) => ({
+    ...objectAt(template, 'spec.template'),
+    kind: template.kind,
+    spec: {},
+  });
+  return diffFields(outer(old), outer(next)).flatMap(leavesOf);
 }
 
 function nameInFiles({ template }: Generated): string {

@@ -19,6 +19,8 @@ import type { Edit } from '../cluster-api/edits.js';
 import { placeIn, withBrackets } from '../cluster-api/scope.js';
 import { checkReplicas, checkStrategy } from '../cluster-api/size-checks.js';
 
+const CONCURRENCY = 'topology.cluster.x-k8s.io/upgrade-concurrency';
+
 const NAME_RULES = {
   v1beta1: { pattern: /^[a-z0-9]([\w.-]{0,61}[a-z0-9])?$/i, alphabet: 'letters, digits, "-", "_" and "."' },
   v1beta2: {
@@ -62,6 +64,11 @@ export function* checkTopology(edit: Edit, clusterClass: KubeObject | undefined)
       const healthCheck = `${path}.${pathsOf(cluster).entry.healthCheck}`;
       yield invalid(document, healthCheck, 'is enabled, but neither it nor the class defines one');
     }
+  }
+  const concurrency = cluster.metadata.annotations?.[CONCURRENCY];
+  if (concurrency !== undefined && !/^\+?0*[1-9]\d*$/.test(concurrency)) {
+    const message = `The annotation ${CONCURRENCY} must be a whole number, 1 or more.`;
+    yield blocker('topology-invalid', message, placeOf(document, 'metadata.annotations'));
   }
   const allowed = textsAt(clusterClass, 'spec.kubernetesVersions');
   const version = textAt(next, 'spec.topology.version');

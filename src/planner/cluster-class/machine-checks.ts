@@ -1,0 +1,84 @@
+import { keyOf, type ObjectRef, objectName, refTo, typeKey } from '../../kube/objects.js';
+import type { Document } from '../../model/desired.js';
+import { objectsNamedIn } from '../../model/references.js';
+import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
+import { mapTexts } from '../../support/fields.js';
+import { withValue } from '../../support/json.js';
+import type { Round } from '../change.js';
+import { changesOf, editOf } from '../cluster-api/edits.js';
+import { checkImageVersion } from '../cluster-api/images.js';
+import { kubeadmFaults } from '../cluster-api/kubeadm-checks.js';
+import { checkNamedObjects } from '../cluster-api/named-objects.js';
+import { placeIn, type Scope } from '../cluster-api/scope.js';
+import { allGenerated, type Use } from './rendering.js';
+import type { TopologyPlan } from './rounds.js';
+import { isToken } from './unknowns.js';
+
+/** Without what refit could not work out, which no check should take for text. */
+const known = ({ template }: Use) => mapTexts(template, (text) => (isToken(text) ? '' : text));
+
+/** What new machines are built from must let them join. A fault that is already live harms nobody until one is. */
+export function* checkMachineInputs(
+  scope: Scope,
+  { live, next, blueprints }: TopologyPlan,
+  rounds: Round[],
+  place: FindingPlace,
+): Generator<Finding> {
+  const building = rounds
+    .flatMap(({ groups }) => groups)
+    .filter(({ roll, replicas }) => roll || replicas.to > replicas.from);
+  if (building.length === 0) return;
+  const today = live ? allGenerated({ cluster: live.object, blueprint: blueprints.live }) : [];
+  for (const use of allGenerated({ cluster: next, blueprint: blueprints.next })) {
+    const { entry, part, subject, unpatched } = use;
+    const group = building.find(({ target }) => target.group === entry?.name);
+    if (!group || part === 'infrastructureCluster') continue;
+    const template = known(use);
+    for (const { code, problem } of kubeadmFaults(template).filter(
+      ({ code }) => code === 'node-label-refused',
+    ))
+      yield blocker(
+        code,
+        `In the ${template.kind} for ${subject} of ${next.metadata.name}, ${problem}.`,
+        place,
+      );
+
+    const { version } = group.target;
+    const isPairedAnew =
+      version !== group.live?.version ||
+      group.templates.some(({ templateKind }) => templateKind === template.kind);
+    if (part === 'infrastructure' && version && isPairedAnew)
+      yield* checkImageVersion(template, version, place);
+
+    // What the class's template names by itself has been checked with the class.
+    const old = today.find((each) => each.subject === subject && each.part === part);
+    const previous = withValue(template, 'spec.template.spec', { old: old?.spec, unpatched: unpatched.spec });
+    yield* checkNamedObjects(scope, { next: template, previous }, place);
+  }
+}
+
+/** The documents that a reference may mean. One whose name comes from a Go template may mean any of its kind. */
+function documentsNamedBy({ desired, documentFor }: Scope, ref: ObjectRef): Document[] {
+  if (!isToken(ref.name)) return [documentFor(ref) ?? []].flat();
+  return desired.documents.filter(
+    ({ object }) => typeKey(refTo(object)) === typeKey(ref) && object.metadata.namespace === ref.namespace,
+  );
+}
+
+/** A patch can point a group at a machine template outside the class, which refit cannot rename along with its users. */
+export function* checkOutsideTemplates(scope: Scope, { next, blueprints }: TopologyPlan): Generator<Finding> {
+  const { name, namespace } = next.metadata;
+  const inSlots = new Set(
+    [...(blueprints.next?.templates.values() ?? [])].flatMap((each) => (each ? keyOf(each) : [])),
+  );
+  for (const { template, subject } of allGenerated({ cluster: next, blueprint: blueprints.next })) {
+    const documents = objectsNamedIn({ ...template, metadata: { ...template.metadata, namespace } })
+      .filter(({ kind }) => kind.endsWith('MachineTemplate'))
+      .flatMap((ref) => documentsNamedBy(scope, ref));
+    for (const document of documents) {
+      if (inSlots.has(keyOf(document.object)) || changesOf(editOf(scope, document)).length === 0) continue;
+      const message = `${objectName(refTo(document.object))} is edited, and the class points ${subject} of ${name} at it by name. refit does not write it, and an edit under the same name would replace no machine. Create it under a new name with kubectl, and change the variable or patch that names it.`;
+      yield blocker('template-outside-class', message, placeIn(document, 'spec', name));
+    }
+  }
+}
