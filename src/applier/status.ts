@@ -3,6 +3,7 @@ import { type Cluster, clusterKey, groupsOf } from '../model/cluster.js';
 import type { Fleet } from '../model/fleet.js';
 import { isBraked, nameInPlan } from '../model/machine.js';
 import { isHeldByRefit } from '../model/marks.js';
+import { topologyTrouble } from '../model/topology.js';
 import { readScope } from '../observe/scope.js';
 import type { Outcome } from '../plan/record.js';
 import { isDrainingStep } from '../plan/step.js';
@@ -115,6 +116,11 @@ function marksOn(
     ),
     held: groups.filter((group) => isHeldByRefit(group.object)).map(labelOf),
     brakes: groups.flatMap((group) => group.machines).filter(isBraked).length,
-    cautions: clusters.flatMap(describeLeftovers),
+    cautions: clusters.flatMap((cluster) => [...describeStall(cluster), ...describeLeftovers(cluster)]),
   };
+}
+
+function describeStall({ name, object }: Cluster): string[] {
+  const trouble = topologyTrouble(object);
+  return trouble?.isStalled ? [`the topology of ${name} is stalled. ${trouble.description}.`] : [];
 }

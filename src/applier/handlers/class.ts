@@ -2,6 +2,7 @@ import { Kind } from '../../kube/kinds.js';
 import { type Cluster, clusterKey, groupsOf } from '../../model/cluster.js';
 import { hasVariablesCondition, usesClass } from '../../model/cluster-class.js';
 import { groupLabel, hasReadItsSpec } from '../../model/group.js';
+import { topologyTrouble } from '../../model/topology.js';
 import { shortDigest } from '../../plan/digest.js';
 import type { StepOf } from '../../plan/step.js';
 import { isDefined } from '../../support/collections.js';
@@ -65,7 +66,9 @@ export const classHandler: Handler<ClassApply, PacedRun> = {
     );
     for (const cluster of bystanders(step, run)) {
       refuseUnplannedRollout(cluster, run);
-      if (hasWaited) for (const object of markedObjects(cluster)) await unmark(run.api, object);
+      if (!hasWaited) continue;
+      refuseStall(cluster);
+      for (const object of markedObjects(cluster)) await unmark(run.api, object);
     }
   },
 
@@ -105,6 +108,14 @@ function bystanders(step: ClassApply, run: PacedRun): Cluster[] {
   return reachedBy(step, run).filter(
     (cluster) => !withSteps.has(clusterKey(cluster)) && markedObjects(cluster, stampOf(run)).length > 0,
   );
+}
+
+/** A controller that cannot render the class is silent too. */
+function refuseStall({ name, object }: Cluster): void {
+  const trouble = topologyTrouble(object);
+  if (!trouble?.isStalled) return;
+  const message = `The topology of ${name} is stalled. Its controller reports ${trouble.description}. Correct the class and make a new plan.`;
+  throw new RefitError('step-failed', message);
 }
 
 function refuseUnplannedRollout(cluster: Cluster, run: PacedRun): void {

@@ -4,6 +4,7 @@ import type { Fleet } from '../../model/fleet.js';
 import { type Group, hasReadItsSpec } from '../../model/group.js';
 import { Mark } from '../../model/marks.js';
 import { redact } from '../../model/secrets.js';
+import { topologyTrouble } from '../../model/topology.js';
 import type { GroupTarget, TemplateName } from '../../plan/cluster.js';
 import { MINUTE, SECOND } from '../../support/duration.js';
 import { objectsAt, textAt } from '../../support/json.js';
@@ -32,17 +33,27 @@ export function verdictOn(target: GroupTarget, round: ClusterRound, run: PacedRu
     return { is: 'departed', message: 'its spec was rewritten, and the plan expected no change to it' };
   }
 
-  // A topology is rendered once for an edit to its class and again for its own, so one edit proves nothing.
-  if (isEdited && round.spec && isHeldForClassEdit(group.object)) {
-    if (differences) return { is: 'awaited', message: `${awaited.message}: ${differences}` };
-    const key = `generation ${group.object.metadata.generation} ${round.key} ${target.group}`;
+  const onceSteady = () => {
+    const key = `generation ${group?.object.metadata.generation} ${round.key} ${target.group}`;
     return run.readings.steady(key, hasReadTopology(cluster) !== false, SILENCE) ? AS_PLANNED : awaited;
-  }
+  };
+
+  // A topology is rendered once for an edit to its class and again for its own, so one edit proves nothing.
+  if (isEdited && round.spec && isHeldForClassEdit(group.object))
+    return differences ? { is: 'awaited', message: `${awaited.message}: ${differences}` } : onceSteady();
 
   // An autoscaler edits its group too.
   const isRendered = (isEdited && !group.autoscaled) || (cluster && controllerIsDone(cluster, run));
-  if (isRendered) return differences ? { is: 'departed', message: differences } : AS_PLANNED;
+  if (isRendered && differences) return { is: 'departed', message: differences };
+  if (isRendered)
+    return cluster?.manager === 'cluster-class' && mayBeRenderedTwice(target) ? onceSteady() : AS_PLANNED;
   return cluster && !differences && isLeftAlone(target, cluster, round, run) ? AS_PLANNED : awaited;
+}
+
+/** A class's patch may read a template's generated name, and sees the new one only on the controller's next pass. */
+function mayBeRenderedTwice({ infrastructureTemplate, bootstrapTemplate }: GroupTarget): boolean {
+  const isRenamed = (name: TemplateName | undefined) => name !== undefined && 'otherThan' in name;
+  return isRenamed(infrastructureTemplate) && (!bootstrapTemplate || isRenamed(bootstrapTemplate));
 }
 
 /** Nothing once the group's object is what the plan said it would be. */
@@ -82,9 +93,10 @@ function hasReadTopology(cluster: Cluster | undefined): boolean | undefined {
     objectsAt(cluster?.object, path),
   );
   const { observedGeneration, reason } = conditions.find(({ type }) => type === 'TopologyReconciled') ?? {};
-  if (observedGeneration === undefined) return undefined;
-  const isStuck = reason === 'ReconcileFailed' || reason === 'ClusterClassNotReconciled';
-  return observedGeneration === cluster?.object.metadata.generation && !isStuck;
+  if (topologyTrouble(cluster?.object)?.isStalled || reason === 'ClusterClassNotReconciled') return false;
+  return observedGeneration === undefined
+    ? undefined
+    : observedGeneration === cluster?.object.metadata.generation;
 }
 
 function controllerIsDone({ manager, eksaCluster }: Cluster, run: PacedRun): boolean {
@@ -101,7 +113,7 @@ export function failureOf(cluster: Cluster | undefined): string | undefined {
 }
 
 export function waitingFor(cluster: Cluster | undefined): string {
-  const failure = failureOf(cluster);
+  const failure = failureOf(cluster) ?? topologyTrouble(cluster?.object)?.description;
   return `waiting for the controller${failure ? `, which reports: ${failure}` : ' to render the new spec'}`;
 }
 
