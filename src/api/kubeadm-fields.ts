@@ -1,15 +1,19 @@
 // The fields of KubeadmConfigSpec. See api/bootstrap/kubeadm in Cluster API.
 import type { ClusterApiVersion } from '../model/api-versions.js';
 import type { JsonObject } from '../support/json.js';
-import { listOfMappings, mapping } from './fields.js';
+import { listOfMappings, mapping, text } from './fields.js';
 
 const fromSecret = mapping({ secret: mapping('name key') });
+const commands = { type: 'array', items: text };
 const endpoint = mapping('advertiseAddress bindPort');
 
 export function kubeadmConfigSpec(version: ClusterApiVersion): JsonObject {
   const either = <Part>(v1beta1: Part, v1beta2: Part) => (version === 'v1beta1' ? v1beta1 : v1beta2);
   const dropped = (names: string) => either([names], []);
-  const args = either({ type: 'object' }, listOfMappings('name value'));
+  const args = either(
+    { type: 'object', additionalProperties: text },
+    listOfMappings({ name: text, value: text }),
+  );
   const process = { extraArgs: args, extraEnvs: listOfMappings('name value valueFrom') };
   const component = { ...process, extraVolumes: listOfMappings('name hostPath mountPath pathType readOnly') };
   const timeouts = mapping(`controlPlaneComponentHealthCheckSeconds discoverySeconds etcdAPICallSeconds
@@ -41,7 +45,8 @@ export function kubeadmConfigSpec(version: ClusterApiVersion): JsonObject {
     },
   );
   return mapping(
-    'bootCommands preKubeadmCommands postKubeadmCommands format mounts verbosity',
+    'format mounts verbosity',
+    { bootCommands: commands, preKubeadmCommands: commands, postKubeadmCommands: commands },
     ...dropped('useExperimentalRetryJoin'),
     {
       clusterConfiguration,

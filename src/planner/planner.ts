@@ -19,6 +19,7 @@ import { planClusterApi } from './cluster-api/index.js';
 import { planClusterClass } from './cluster-class/index.js';
 import type { PlanContext } from './context.js';
 import { planEksAnywhere } from './eks-anywhere/index.js';
+import { checkStalledEdits } from './eks-anywhere/stalled.js';
 import { accountForInput, warnPaused } from './input/index.js';
 import { requireOneManagementCluster } from './input/management.js';
 import { withKubeadm } from './kubeadm/index.js';
@@ -28,6 +29,7 @@ import { planProviders } from './providers/index.js';
 import { schedule } from './schedule/index.js';
 import { readPolicy } from './schedule/policy.js';
 import { checkStackSkew, planStack } from './stack/index.js';
+import { checkStackPlacement } from './stack/placement.js';
 
 export interface PlannerOptions {
   pruneHardware?: boolean;
@@ -59,6 +61,8 @@ export function makePlan(desired: Desired, snapshot: Snapshot, options: PlannerO
     ...policyFindings,
     ...[...components, ...managers, ...kubeadm, scheduled].flatMap((part) => part.findings),
     ...checkStackSkew(context, steps),
+    ...checkStackPlacement(context, steps),
+    ...checkStalledEdits(context, changes, steps),
     ...findObstacles(context, steps),
     ...marksLeft(fleet, clusters),
     ...warnPaused(changes),
