@@ -10,6 +10,7 @@ import { checkHostsAhead } from './host-checks.js';
 import { whyStillOpen } from './pacing/closing.js';
 import { markedObjects, stampOn } from './pacing/marks.js';
 import { type ClusterRound, liveCluster, roundOf, roundsOf } from './pacing/round.js';
+import { stalledSincePlanning } from './pacing/stalled.js';
 import { type Problem, unmetPreconditions } from './preconditions.js';
 import type { PacedRun } from './run.js';
 import { readFleetFor } from './scope.js';
@@ -92,6 +93,7 @@ async function surveyAll(run: PacedRun): Promise<Problem[]> {
     ...written.flatMap((round) => takeoverOf(round, run) ?? []),
     ...stale,
     ...(await staleWritesAhead(run)),
+    ...(await stalledSincePlanning(run)),
     ...(await unmetPreconditions(unbegun, run)),
     ...(await checkHostsAhead(run)),
   ];

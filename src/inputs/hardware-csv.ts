@@ -1,6 +1,7 @@
 import { isIP } from 'node:net';
 import { distance } from 'fastest-levenshtein';
 import type { HostRow } from '../model/desired.js';
+import { isValidLabel, SUBDOMAIN } from '../model/node-labels.js';
 import { formatLocation, type Location, RefitError } from '../support/errors.js';
 import { count } from '../support/words.js';
 import { readSheet } from './sheet.js';
@@ -27,8 +28,6 @@ type Column = (typeof COLUMNS)[number];
 type Cells = (column: Column) => string;
 type Problem = { location: Location; message: string };
 
-const SUBDOMAIN = /^(?=.{1,253}$)[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$/;
-const LABEL_WORD = /^[a-z0-9](?:[-\w.]{0,61}[a-z0-9])?$/i;
 const MAC = /^(?:[\da-f]{2}(?:[:-][\da-f]{2}){5}|[\da-f]{4}(?:\.[\da-f]{4}){2}|[\da-f]{12})$/i;
 
 const itemsOf = (cell: string) => cell.split('|').map((item) => item.trim());
@@ -37,9 +36,7 @@ const pairsOf = (cell: string) =>
 const isAddress = (cell: string) => isIP(cell) !== 0;
 
 function isLabel([key = '', value, ...surplus]: string[]): boolean {
-  const slash = key.indexOf('/');
-  const isKey = LABEL_WORD.test(key.slice(slash + 1)) && (slash < 0 || SUBDOMAIN.test(key.slice(0, slash)));
-  return isKey && value !== undefined && (value === '' || LABEL_WORD.test(value)) && surplus.length === 0;
+  return value !== undefined && surplus.length === 0 && isValidLabel(key, value);
 }
 
 const isVlan = (cell: string) => /^\d+$/.test(cell) && Number(cell) >= 1 && Number(cell) <= 4094;

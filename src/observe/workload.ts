@@ -6,7 +6,7 @@ import { conditionOf, type KubeObject, keyOf, objectKey } from '../kube/objects.
 import { type Cluster, type ClusterId, clusterKey, groupsOf } from '../model/cluster.js';
 import { classOf, slotsOf } from '../model/cluster-class.js';
 import type { Desired } from '../model/desired.js';
-import { childrenOf } from '../model/eks-anywhere.js';
+import { childrenOf, isReconciled } from '../model/eks-anywhere.js';
 import { type Fleet, readFleet } from '../model/fleet.js';
 import {
   CONTROL_PLANE_LABEL,
@@ -131,7 +131,7 @@ function sourcesOf(cluster: Cluster, { objects }: Fleet): string[] {
   return [...own.filter(isDefined).map(keyOf), ...referred.filter(isDefined).map(objectKey)];
 }
 
-/** The clusters that the files describe or reach, or all of them when there are no files. */
+/** The clusters that the files describe or reach, or all of them when there are no files. New spares reach a stalled edit. */
 export async function observeWorkloads(
   api: KubeReader,
   objects: readonly KubeObject[],
@@ -140,7 +140,10 @@ export async function observeWorkloads(
   const fleet = readFleet(objects);
   const described = new Set(desired?.documents.map(({ object }) => keyOf(object)));
   const clusters = [...fleet.clusters.values()].filter(
-    (cluster) => !desired || sourcesOf(cluster, fleet).some((key) => described.has(key)),
+    (cluster) =>
+      !desired ||
+      (cluster.eksaCluster && !isReconciled(cluster.eksaCluster, fleet.objects)) ||
+      sourcesOf(cluster, fleet).some((key) => described.has(key)),
   );
   const inTurn = pLimit(KUBECONFIGS_AT_ONCE);
   const observe = (cluster: ClusterId) => observeWorkload(() => inTurn(() => api.workload(cluster)));

@@ -2,6 +2,7 @@ import { objectKey } from '../../kube/objects.js';
 import { groupLabel } from '../../model/group.js';
 import type { Policy } from '../../plan/policy.js';
 import type { Precondition } from '../../plan/precondition.js';
+import type { Step } from '../../plan/step.js';
 import { blankStep } from '../../plan/steps/base.js';
 import { isDefined, uniqueBy } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
@@ -65,15 +66,23 @@ export class RoundWriter {
     const first = this.work.steps.length;
     const preconditions = this.#awaiting(round.preconditions, first > 0);
     this.#templates(round.groups, (template) => template.create !== undefined);
-    this.#spec(round, preconditions);
+    const { ledger, hardware } = this.around;
+    const gate = hardware.counted && round.gate ? round.gate(ledger.spares()) : [];
+    this.work.rounds.push({ groups: round.groups.map((group) => group.target), gate });
+    const spec = this.#spec(round, preconditions);
     this.#groupsSideBySide(controlPlane);
     this.#kubeadm(round);
     if (round.oneGroupAtATime) for (const group of workers) this.#groupsSideBySide([group]);
     else this.#groupsSideBySide(this.#byPriority(workers));
     this.#removeTemplates(round);
 
-    // With no spec to write, the round's first step carries its preconditions.
-    if (round.writes.length === 0) this.work.steps[first]?.preconditions.push(...preconditions);
+    // With no spec to write, the round's first step carries its preconditions, and meets its controller's gate.
+    const step = spec ?? this.work.steps[first];
+    if (!step) return;
+    if (!spec) step.preconditions.push(...preconditions);
+    for (const { selector, needed } of gate) {
+      this.work.gates.push({ work: this.work, step, pool: ledger.poolOf(selector), needed });
+    }
   }
 
   /** The steps that come next will need these. */
@@ -100,11 +109,8 @@ export class RoundWriter {
     });
   }
 
-  #spec(round: Round, preconditions: Precondition[]): void {
-    const { ledger, hardware } = this.around;
-    const gate = hardware.counted && round.gate ? round.gate(ledger.spares()) : [];
-    this.work.rounds.push({ groups: round.groups.map((group) => group.target), gate });
-    if (round.writes.length === 0) return;
+  #spec(round: Round, preconditions: Precondition[]): Step | undefined {
+    if (round.writes.length === 0) return undefined;
     const step = {
       ...blankStep(),
       ...this.#common('spec'),
@@ -114,9 +120,7 @@ export class RoundWriter {
       writes: round.writes,
     };
     this.#stage([this.work.add(step)]);
-    for (const { selector, needed } of gate) {
-      this.work.gates.push({ work: this.work, step, pool: ledger.poolOf(selector), needed });
-    }
+    return step;
   }
 
   #templates(groups: GroupChange[], isWanted: (template: TemplateChange) => boolean): void {
