@@ -21,7 +21,7 @@ export function setsOf(deployment: KubeObject, pass: Pass): KubeObject[] {
 }
 
 /** Templates count by name, never by content. */
-function recipeOf(object: KubeObject): string {
+export function recipeOf(object: KubeObject): string {
   const targets = [machineTemplateOf(object), bootstrapTemplateOf(object)];
   const values = ['version', 'failureDomain', 'bootstrap.dataSecretName'].map((field) =>
     textAt(object, `spec.template.spec.${field}`),

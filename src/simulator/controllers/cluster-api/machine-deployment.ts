@@ -7,7 +7,16 @@ import { numberAt, valueAt } from '../../../support/json.js';
 import { clusterNameOf } from '../../engine/cache.js';
 import { type Pass, Stall } from '../../engine/pass.js';
 import { condition, controllerOf } from '../common.js';
-import { createSet, currentSet, promote, pruneSets, retarget, setsOf, syncSet } from './deployment-sets.js';
+import {
+  createSet,
+  currentSet,
+  promote,
+  pruneSets,
+  recipeOf,
+  retarget,
+  setsOf,
+  syncSet,
+} from './deployment-sets.js';
 import { upgradeInPlace } from './in-place.js';
 import {
   clusterOf,
@@ -133,9 +142,15 @@ async function reportOn(deployment: KubeObject, isUpToDate: (machine: KubeObject
 async function keepInPlace(deployment: KubeObject, set: KubeObject, pass: Pass): Promise<void> {
   const version = versionOf(deployment);
   const template = machineTemplateOf(deployment)?.name;
-  const isUpToDate = (machine: KubeObject) => versionOf(machine) === version;
+  // Any new recipe sends the upgrader to every node, and at the same version it leaves no trace on a Machine.
+  const recipe = currentSet(deployment, [set], pass) ? undefined : recipeOf(deployment);
+  const note = ({ metadata }: KubeObject) => `upgraded ${metadata.name}`;
+  const isUpToDate = (machine: KubeObject) =>
+    versionOf(machine) === version && (recipe === undefined || pass.notes.get(note(machine)) === recipe);
   const outdated = machinesOf(set, pass).filter((machine) => !isUpToDate(machine));
-  await upgradeInPlace({ group: deployment, marker: IN_PLACE_MARKER, outdated, version, template }, pass);
+  const upgrade = { group: deployment, marker: IN_PLACE_MARKER, outdated, version, template };
+  const done = await upgradeInPlace(upgrade, pass);
+  if (done && recipe) pass.notes.set(note(done), recipe);
   if (outdated.length === 0) await step(deployment, await retarget(set, deployment, pass), pass);
   await reportOn(deployment, isUpToDate, pass);
 }
