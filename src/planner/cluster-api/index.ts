@@ -3,7 +3,7 @@ import { keyOf, objectName, refTo } from '../../kube/objects.js';
 import { referenceAt } from '../../model/api-versions.js';
 import { type Cluster, type ClusterId, clusterKey, groupsOf } from '../../model/cluster.js';
 import type { Document } from '../../model/desired.js';
-import { type GitOpsTool, gitOpsToolOf } from '../../model/gitops.js';
+import { gitOpsToolOf } from '../../model/gitops.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import { groupBy, isDefined, sortedBy, uniqueBy } from '../../support/collections.js';
 import { objectAt, textAt } from '../../support/json.js';
@@ -28,7 +28,7 @@ interface ClusterFiles extends ClusterId {
 
 interface Draft {
   /** It knows whether a GitOps tool writes this cluster. */
-  scope: Scope & { gitOps?: GitOpsTool };
+  scope: Scope;
   files: ClusterFiles;
   plan: ClusterPlan;
 }

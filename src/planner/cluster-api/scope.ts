@@ -10,7 +10,7 @@ import {
 } from '../../kube/objects.js';
 import type { ClusterApiVersion } from '../../model/api-versions.js';
 import { generationOf } from '../../model/conversion.js';
-import type { Document } from '../../model/desired.js';
+import type { Document, DocumentPath } from '../../model/desired.js';
 import type { GitOpsTool } from '../../model/gitops.js';
 import type { FindingPlace } from '../../plan/finding.js';
 import type { PlanContext } from '../context.js';
@@ -21,7 +21,7 @@ export interface Scope extends PlanContext {
   /** Unknown on a management cluster that has no Cluster yet. */
   generation?: ClusterApiVersion;
   /** The tool that will make the writes, which can then carry nothing of refit's own. */
-  gitOps?: GitOpsTool | boolean;
+  gitOps?: GitOpsTool;
 }
 
 export function scopeOf(context: PlanContext): Scope {
@@ -38,13 +38,17 @@ export function documentsOf(context: PlanContext, ...kinds: ResourceType[]): Doc
   return context.desired.documents.filter(({ object }) => kinds.some((kind) => isType(object, kind)));
 }
 
+/** A dotted path as a document's, with list items by index. */
+export function keysOf(path: string): DocumentPath {
+  return path === '' ? [] : path.split('.').map((key) => (/^\d+$/.test(key) ? Number(key) : key));
+}
+
 /** Where a finding points: at a dotted path of a document, with list items by index. */
 export function placeIn(document: Document | undefined, path = '', cluster?: string): FindingPlace {
-  const keys = path.split('.').map((key) => (/^\d+$/.test(key) ? Number(key) : key));
   return {
     cluster,
     object: document && objectName(refTo(document.object)),
-    location: document?.locate(path === '' ? [] : keys),
+    location: document?.locate(keysOf(path)),
   };
 }
 

@@ -1,4 +1,5 @@
 import { Kind } from '../../kube/kinds.js';
+import { Label } from '../../kube/names.js';
 import {
   type KubeObject,
   keyOf,
@@ -65,8 +66,6 @@ const LONGEST_STEM = 236;
 const standsFor = (template: KubeObject | undefined, name: string) =>
   template?.metadata.name === name || annotationOf(template, Mark.templateOf) === name;
 
-const TOPOLOGY_OWNED = 'topology.cluster.x-k8s.io/owned';
-
 const sameSpec = (edit: Edit) =>
   edit.uncompared ? isMadeFromFile(edit) : sameJson(edit.live?.spec, edit.next.spec);
 
@@ -92,7 +91,9 @@ export function resolveTemplate(scope: Scope, wanted: ObjectRef, use: TemplateUs
       (template) => template.metadata.namespace === wanted.namespace && standsFor(template, wanted.name),
     )
     // A topology's copies inherit their original's annotations, and its controller deletes them.
-    .filter(({ metadata }) => metadata.name === wanted.name || !(TOPOLOGY_OWNED in (metadata.labels ?? {})));
+    .filter(
+      ({ metadata }) => metadata.name === wanted.name || !(Label.topologyOwned in (metadata.labels ?? {})),
+    );
   const previous = objects.get(use.current);
   const current = family.find((template) => template === previous);
   const document = scope.documentFor(wanted);
