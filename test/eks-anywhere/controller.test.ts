@@ -98,6 +98,13 @@ describe('under InPlace', () => {
     await expectNothingLeft(world, files);
   });
 
+  test('a group may take longer than the timeout for one host', async () => {
+    const four = (f) => [f.inPlace(), set(f.group('general'), { count: 4 })];
+    const world = await memoryWorld({ files: [specs(four), HARDWARE], minutesPerHost: 4 });
+    const { apply } = await planOn(world, [specs(four, (f) => f.newImage())]);
+    expect(await apply({ hostTimeout: 2 * MINUTE })).toMatchObject({ outcome: 'done' });
+  });
+
   test('a group that was held before its upgrader ran is still to roll in the next plan', async () => {
     const world = await worldOf(specs(inPlace), SPARES);
     const files = [specs(inPlace, (f) => f.newImage())];

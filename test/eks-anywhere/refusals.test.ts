@@ -102,6 +102,18 @@ describe('under Argo CD', () => {
     ]);
   });
 
+  test('a kept value blocks if its removal by the merge would replace nodes', () => {
+    const mirror = (more) => (f) =>
+      set(f.cluster, { registryMirrorConfiguration: { endpoint: 'mirror.example.com', ...more } });
+    expect(plan({ live, stored: mirror({ caCertContent: 'CA' }), edit: mirror() }).errorCodes).toEqual([
+      'field-kept',
+    ]);
+    expect(plan({ live, stored: healthCheck({ maxUnhealthy: 2 }) })).toMatchObject({
+      errors: [],
+      warningCodes: ['field-kept'],
+    });
+  });
+
   test('a file in the old CNI format could never be applied again', () => {
     const edit = (f) => [
       f.newImage(),

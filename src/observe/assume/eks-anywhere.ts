@@ -5,6 +5,7 @@ import type { KubeObject } from '../../kube/objects.js';
 import { childrenOf, configRef, fullVersion, templateRefOf } from '../../model/eks-anywhere.js';
 import type { Objects } from '../../model/objects.js';
 import { sum } from '../../support/collections.js';
+import { mapTexts } from '../../support/fields.js';
 import {
   type Json,
   type JsonObject,
@@ -14,6 +15,7 @@ import {
   textAt,
   valueAt,
 } from '../../support/json.js';
+import { readUnquoted } from '../../support/yaml-scalars.js';
 import { apiVersionOf, controlPlaneOf, deploymentOf, referenceTo } from './cluster-api.js';
 
 /** What EKS Anywhere's controller has made of a Cluster that it has reconciled once, and the Cluster as it leaves it. */
@@ -94,7 +96,11 @@ function machineTemplate(
     apiVersion: apiVersionOf(Kind.machineTemplate, 'v1beta1'),
     kind: Kind.machineTemplate.kind,
     metadata: { name, namespace: EKSA_NAMESPACE },
-    spec: { template: { spec: { hardwareAffinity, bootOptions, templateOverride } } },
+    spec: {
+      template: {
+        spec: { hardwareAffinity: mapTexts(hardwareAffinity, readUnquoted), bootOptions, templateOverride },
+      },
+    },
   };
 }
 

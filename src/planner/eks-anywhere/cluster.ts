@@ -12,6 +12,7 @@ import {
 } from './cautions.js';
 import { isUnreconciled } from './drift.js';
 import { checkImmutable } from './immutable.js';
+import { checkKeptFields } from './kept-fields.js';
 import { checkKubeletSettings } from './kubelet.js';
 import { checkDormantChanges, checkLiveState, checkSharedConfigs } from './live-state.js';
 import { checkAgainstManager, checkLicense, checkRelease, checkReleaseFeatures } from './releases.js';
@@ -42,6 +43,7 @@ export function planCluster(subject: Subject, gitOpsTool: GitOpsTool | undefined
     findings: [
       ...invalid,
       ...checkBlanks(subject),
+      ...checkKeptFields(subject.desired, gitOpsTool),
       ...checkUnwritable(subject),
       ...checkDormantChanges(subject),
       ...findings,

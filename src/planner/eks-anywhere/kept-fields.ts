@@ -1,22 +1,39 @@
-import { type Finding, warning } from '../../plan/finding.js';
+import type { GitOpsTool } from '../../model/gitops.js';
+import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { diffFields, type FieldChange } from '../../support/fields.js';
 import { isObject, type Json } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import { isFilledInByCli } from './defaults.js';
-import { type Config, nameOf, placeOf } from './specs.js';
+import { configsOf, nameOf, placeOf, type Specs } from './specs.js';
 
-/** The stored values that stay although the file, whose own spec is `written`, leaves them out. */
-export function checkKeptFields<Spec extends Json>(config: Config<Spec>, written: Spec): Finding[] {
-  const paths = diffFields(written, config.spec, 'spec')
+/** The fields of `spec` that come from the stored object, though no tool would have filled them in. */
+export function keptFields(written: Json, spec: Json): string[] {
+  return diffFields(written, spec, 'spec')
     .filter(({ before }) => before === undefined)
     .flatMap(leavesOf)
     .filter((leaf) => !isFilledInByCli(leaf))
     .map(({ path }) => path);
-  if (paths.length === 0) return [];
-  const message =
-    `${nameOf(config)} keeps its ${listOf(paths)}, which the files leave out. ` +
-    'Write the value that you want in the file, or remove the field with kubectl.';
-  return [warning('field-kept', message, placeOf(config, 'spec'))];
+}
+
+export function* checkKeptFields(specs: Specs, tool: GitOpsTool | undefined): Generator<Finding> {
+  for (const config of configsOf(specs)) {
+    const { kept = [] } = config;
+    if (kept.length === 0) continue;
+    const omission = `The files leave out ${listOf(kept)} of ${nameOf(config)}`;
+    const fix = 'Write the value that you want in the file';
+    const place = placeOf(config, 'spec');
+    yield tool && kept.some((path) => !path.includes('machineHealthCheck'))
+      ? blocker(
+          'field-kept',
+          `${omission}. If ${tool} removes that, nodes may be replaced with no brake. ${fix}.`,
+          place,
+        )
+      : warning(
+          'field-kept',
+          `${omission}, so the stored value stays. ${fix}, or remove it with kubectl.`,
+          place,
+        );
+  }
 }
 
 /** Go stores an unset field as "", false, 0, [] or {}, so those are left out. */

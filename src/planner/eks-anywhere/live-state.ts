@@ -30,7 +30,8 @@ export function* checkLiveState(subject: Subject): Generator<Finding> {
     const failure = textAt(stored, 'status.failureReason');
     const message =
       `EKS Anywhere has not finished with an earlier edit${failure ? `, and reports ${failure}` : ''}. ` +
-      'This plan paces that edit too, and any group that it could have changed unseen may be replaced.';
+      'This plan paces it, and counts on spares for each group that it could have changed unseen. To take back an ' +
+      'edit to the Cluster without those spares, restore the old values with kubectl.';
     yield warning(UNRECONCILED_EDIT, message, place);
   }
   const controller = newerController(subject);

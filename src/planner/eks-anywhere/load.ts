@@ -9,7 +9,7 @@ import { blocker, type Finding } from '../../plan/finding.js';
 import { isDefined, uniqueBy } from '../../support/collections.js';
 import { type JsonObject, objectAt, objectsAt, valueAt } from '../../support/json.js';
 import { addOnDefaults, clusterDefaults, type Defaults, machineDefaults, noDefaults } from './defaults.js';
-import { checkKeptFields } from './kept-fields.js';
+import { keptFields } from './kept-fields.js';
 import { readSpec } from './read.js';
 import { clusterSchema, datacenterSchema, machineSchema, templateSchema } from './schema.js';
 import { type Config, nameOf, placeOf, type Source, type Specs } from './specs.js';
@@ -103,9 +103,8 @@ class ConfigLoader {
     if (!wanted) return stored && { ...stored, stored };
     if (!stored) return { ...wanted, document };
     const inherited = defaults.inherit(wanted.spec, stored.spec, wanted.object);
-    const config = { ...wanted, spec: withUnknownFields(schema, inherited, stored.spec), document, stored };
-    this.findings.push(...checkKeptFields(config, wanted.spec));
-    return config;
+    const spec = withUnknownFields(schema, inherited, stored.spec);
+    return { ...wanted, spec, document, stored, kept: keptFields(wanted.spec, spec) };
   }
 
   #missing(ref: ObjectRef): Finding {

@@ -27,6 +27,8 @@ export interface Config<Spec = JsonObject> extends Source {
   spec: Spec;
   /** As the cluster holds it today. Absent when it is yet to be created. */
   stored?: { object: KubeObject; spec: Spec };
+  /** The fields that the file leaves out, and that stay as somebody has stored them. */
+  kept?: string[];
 }
 
 /** A Cluster and the configs that it refers to, at one moment: today, after some round, or as the files want it. */

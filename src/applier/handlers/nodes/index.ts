@@ -59,6 +59,16 @@ export const nodesHandler: Handler<NodeStep, PacedRun> = {
     const group = liveGroup(step, run);
     return group ? explainStall(step, group, run) : '';
   },
+
+  /** At an unchanged version, an in-place upgrade shows no progress until its last node is done. */
+  patience(step, run) {
+    const group = liveGroup(step, run);
+    if (step.kind !== 'nodes.rollout' || step.strategy !== 'InPlace' || !group || group.held)
+      return run.hostTimeout;
+    return (
+      run.hostTimeout * (group.machines.every(({ version }) => version === group.version) ? step.nodes : 1)
+    );
+  },
 };
 
 /** The plan replaces each machine once. While the step runs, the guard sees to that. */
