@@ -1,5 +1,20 @@
 import { describe, expect, test } from 'vitest';
-import { CLUSTER_YAML, everyGroup, imageFor, kubelet, outcome, plan, workflow, written } from './scenario.js';
+import { rehearse } from '../../src/engine/apply.js';
+import { Kind } from '../../src/kube/kinds.js';
+import { typeKey } from '../../src/kube/objects.js';
+import { errorsOf, planFromFiles } from '../schedule/plans.js';
+import {
+  CLUSTER_YAML,
+  clusterFile,
+  everyGroup,
+  HARDWARE,
+  imageFor,
+  kubelet,
+  outcome,
+  plan,
+  workflow,
+  written,
+} from './scenario.js';
 
 const set = Object.assign;
 const CIPHERS = ['TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256'];
@@ -107,6 +122,18 @@ describe('a field that refit does not know', () => {
     expect(plan({ given, stored: future, edit: future }).rounds).toEqual([]);
     const omitted = plan({ given, stored: future });
     expect([omitted.rounds, said(omitted, 'field-kept')]).toEqual([[], [expect.stringContaining('.future')]]);
+  });
+
+  test("is applied when the cluster's CRD has it, and blocks when not", async () => {
+    const file = (...edits) => ({ file: 'cluster.yaml', text: clusterFile(...edits) });
+    const future = (f) => set(f.machine('gpu'), { future: 7 });
+    const planWith = (properties) =>
+      planFromFiles([file(), HARDWARE], [file(future)], (snapshot) => {
+        const spec = { type: 'object', properties, 'x-kubernetes-preserve-unknown-fields': true };
+        snapshot.schemas = { [typeKey(Kind.machineConfig)]: { v1alpha1: spec } };
+      });
+    expect(errorsOf(planWith({}))).toEqual([expect.stringContaining('unknown-field')]);
+    expect(await rehearse(planWith({ future: { type: 'integer' } }))).toMatchObject({ outcome: 'done' });
   });
 
   test('survives a reordering of the groups', () => {
