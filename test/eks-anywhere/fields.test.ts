@@ -126,7 +126,7 @@ describe('a field that refit does not know', () => {
 
   test("is applied when the cluster's CRD has it, and blocks when not", async () => {
     const file = (...edits) => ({ file: 'cluster.yaml', text: clusterFile(...edits) });
-    const future = (f) => set(f.machine('gpu'), { future: 7 });
+    const future = (f) => set(f.machine('general'), { future: 7 });
     const planWith = (properties) =>
       planFromFiles([file(), HARDWARE], [file(future)], (snapshot) => {
         const spec = { type: 'object', properties, 'x-kubernetes-preserve-unknown-fields': true };

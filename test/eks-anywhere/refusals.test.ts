@@ -64,8 +64,8 @@ test('a release that refit does not know may have more kubelet settings', () => 
 });
 
 test('a kubelet setting needs a spare, though the controller asks for none', () => {
-  const full = { ...HARDWARE, text: HARDWARE.text.replace(/^gpu-03,.*\n/m, '') };
-  const made = planFromFiles([specs(), full], [specs(settings({ maxPods: 50 }))]);
+  // Every gpu host of the example is in use.
+  const made = planFromFiles([specs(), HARDWARE], [specs(settings({ maxPods: 50 }))]);
   expect(errorsOf(made)).toEqual([expect.stringContaining('spares-short')]);
 });
 
