@@ -12,7 +12,7 @@ export function variableSchemas(clusterClass: KubeObject | undefined): Map<strin
 }
 
 /** The value with its schema's defaults filled in, at every depth. */
-function defaulted(value: Json | undefined, schema: Json | undefined): Json | undefined {
+export function defaulted(value: Json | undefined, schema: Json | undefined): Json | undefined {
   if (!isObject(schema)) return value;
   const given = value ?? schema.default;
   if (Array.isArray(given)) return given.map((item) => defaulted(item, schema.items) ?? item);

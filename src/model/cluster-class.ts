@@ -60,6 +60,11 @@ export function slotIn(clusterClass: KubeObject | undefined, id: string): Slot |
   return clusterClass && slotsOf(clusterClass).find((slot) => slot.id === id);
 }
 
+/** `KubeadmControlPlane` for a `KubeadmControlPlaneTemplate`. */
+export function instanceKind({ kind }: { kind: string }): string {
+  return kind.replace(/Template$/, '');
+}
+
 /** What the class's controller made of its variables, under the condition's name in either generation. */
 export function hasVariablesCondition(clusterClass: KubeObject, status: 'True' | 'False'): boolean {
   return ['VariablesReady', 'VariablesReconciled'].some((type) => hasCondition(clusterClass, type, status));

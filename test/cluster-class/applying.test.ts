@@ -106,6 +106,15 @@ describe('a stalled topology', () => {
     expect([rollsOf(plan), world.log.drained.length]).toEqual([{ web: 'possible', batch: 'possible' }, 3]);
   });
 
+  it('plans a reordering of arguments that waited for it', async () => {
+    const kubelet = (site) => bootstrap(site).joinConfiguration.nodeRegistration.kubeletExtraArgs;
+    const second = (site) => kubelet(site).push({ name: 'v', value: '2' });
+    const world = await worldOf(unset, second, give('level', 1));
+    await byHand(world, CLUSTER, give('workerImage', 'images.example.com/node:stable'));
+    const plan = await converge(world, unset, second, give('level', 1), (site) => kubelet(site).reverse());
+    expect([rollsOf(plan), world.log.drained.length]).toEqual([{ web: 'possible', batch: 'possible' }, 3]);
+  });
+
   it('is told from old files, where only the new ones mend it', async () => {
     const { outcome, message, log } = await rehearse(staging(missingParent).files, staging().files);
     expect([outcome, log.errors.size], message).toEqual(['done', 0]);

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { topologyTrouble } from '../../src/model/topology.js';
-import { classSpec, set, topology } from '../cluster-api/site.js';
-import { all, clusterMetadata, define, entry, give, plan } from './site.js';
+import { addClass, bootstrap, classSpec, set, topology } from '../cluster-api/site.js';
+import { all, clusterMetadata, define, entry, give, plan, workerClass } from './site.js';
 
 const bound = (name) => `cluster.x-k8s.io/cluster-api-autoscaler-node-group-${name}-size`;
 const flux = set(clusterMetadata, { labels: { 'kustomize.toolkit.fluxcd.io/name': 'fleet' } });
@@ -137,7 +137,28 @@ describe('with unchanged files', () => {
     };
     const { findings } = plan(undefined, { both: define('rack', {}), live });
     expect(findings).toMatchObject([
-      { severity: 'warning', message: expect.stringContaining('the group extra and the variable rack') },
+      {
+        severity: 'warning',
+        message: expect.stringContaining('machineDeployments[extra] and spec.topology.variables[rack]'),
+      },
+    ]);
+  });
+
+  it('names what a class and its templates keep for want of a record', () => {
+    const live = ({ get }) => {
+      const [clusterClass, template] = [
+        get('ClusterClass'),
+        get('KubeadmConfigTemplate', 'standard-general'),
+      ];
+      clusterClass.spec.patches[0].enabledIf = 'true';
+      get('KubeadmControlPlaneTemplate').spec.template.spec.rollout = { strategy: { type: 'RollingUpdate' } };
+      Object.assign(template.spec.template.spec, { format: 'cloud-config', verbosity: 5 });
+    };
+    expect(
+      plan(undefined, { live }).findings.map(({ code, message }) => `${code} ${message.split(',')[0]}`),
+    ).toEqual([
+      'field-kept KubeadmConfigTemplate/standard-general keeps its spec.template.spec.verbosity',
+      'field-kept ClusterClass/standard keeps its spec.patches[workerImage].enabledIf',
     ]);
   });
 
@@ -187,4 +208,26 @@ it('blocks an upgrade-concurrency below 1', () => {
     ['topology-invalid'],
     [],
   ]);
+});
+
+describe('a template under a new name', () => {
+  it('is shown against the one that it takes over from, and so is a class', () => {
+    const { steps } = plan(all(addClass, set(topology, { classRef: { name: 'next' } })));
+    expect(steps[0].writes.map(({ object, succeeds }) => [object.name, succeeds.name])).toEqual([
+      ['next-general', 'standard-general'],
+      ['next', 'standard'],
+    ]);
+  });
+
+  it("rolls nothing for kubeadm's defaults, written out or not", () => {
+    const renamed = (site) => {
+      site.get('KubeadmConfigTemplate').metadata.name = 'renamed';
+      workerClass(site).bootstrap.templateRef.name = 'renamed';
+    };
+    const old = (site) => {
+      bootstrap(site).format = 'cloud-config';
+      bootstrap(site).joinConfiguration.nodeRegistration.imagePullPolicy = 'IfNotPresent';
+    };
+    expect(plan(renamed, { old }).rolls()).toEqual({});
+  });
 });

@@ -1,9 +1,13 @@
 import { Kind } from '../../kube/kinds.js';
 import { isType, type KubeObject } from '../../kube/objects.js';
-import { applyMergePatch, type JsonObject, objectAt, withValue } from '../../support/json.js';
+import type { FieldChange } from '../../support/fields.js';
+import { applyMergePatch, type Json, type JsonObject, nested, objectAt } from '../../support/json.js';
 import { generationOf } from '../conversion.js';
 
+const FORMAT = 'cloud-config';
 const NODE = { nodeRegistration: { imagePullPolicy: 'IfNotPresent' } };
+
+const STRATEGY = { type: 'RollingUpdate', rollingUpdate: { maxSurge: 1 } };
 
 /** What each section gains once it is there at all. The empty members are Go structs, which `omitempty` keeps. */
 const SECTIONS: JsonObject = {
@@ -34,9 +38,23 @@ export function withKubeadmDefaults(template: KubeObject): KubeObject {
   if (!path || generationOf(template) !== 'v1beta1') return template;
   const spec = objectAt(template, path) ?? {};
   const present = Object.entries(SECTIONS).filter(([name]) => spec[name] !== undefined);
-  return withValue(
-    template,
-    path,
-    applyMergePatch({ format: 'cloud-config', ...Object.fromEntries(present) }, spec),
-  );
+  const defaults = [nested(path, { format: FORMAT, ...Object.fromEntries(present) })];
+  if (isType(template, Kind.controlPlaneTemplate))
+    defaults.push(nested('spec.template.spec.rolloutStrategy', STRATEGY));
+  return { ...template, spec: [...defaults, { spec: template.spec }].reduce(applyMergePatch).spec };
+}
+
+const DEFAULT_VALUES: [field: RegExp, value: Json][] = [
+  [/(spec|kubeadmConfigSpec)\.format$/, FORMAT],
+  [/\.nodeRegistration\.imagePullPolicy$/, NODE.nodeRegistration.imagePullPolicy],
+  [/\.rollout(S|\.s)trategy\.type$/, STRATEGY.type],
+  [/\.rollout(S|\.s)trategy\.rollingUpdate\.maxSurge$/, STRATEGY.rollingUpdate.maxSurge],
+];
+
+/**
+ * Whether a change to a kubeadm template only spells out one of those defaults, or leaves it out. The controllers
+ * take both for the same, in v1beta2 too: see `ApplyPreviousKubeadmConfigDefaults`.
+ */
+export function togglesDefault({ path, before, after }: FieldChange): boolean {
+  return DEFAULT_VALUES.some(([field, value]) => field.test(path) && (before ?? value) === (after ?? value));
 }

@@ -3,7 +3,13 @@ import { Annotation, Label } from '../../kube/names.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { clusterApiVersionOf } from '../../model/api-versions.js';
 import { missingDefaults, variableValues } from '../../model/class-variables.js';
-import { CONTROL_PLANE_MACHINES, classOf, slotIn, workerSlotId } from '../../model/cluster-class.js';
+import {
+  CONTROL_PLANE_MACHINES,
+  classOf,
+  instanceKind,
+  slotIn,
+  workerSlotId,
+} from '../../model/cluster-class.js';
 import type { Objects } from '../../model/objects.js';
 import { annotationsOf, classSettings, defaultedSize, type Entry, entriesOf } from '../../model/topology.js';
 import { isDefined } from '../../support/collections.js';
@@ -31,13 +37,18 @@ export function renderTopology(cluster: KubeObject, objects: Objects): KubeObjec
 
   const template = cloneOf(templateIn(CONTROL_PLANE_MACHINES), metadata);
   const settings = objectAt(templateIn('controlPlane'), 'spec.template.spec');
-  const controlPlane = controlPlaneOf(generation, {
+  const kubeadm = controlPlaneOf(generation, {
     metadata,
     replicas: defaultedSize(cluster, clusterClass),
     version: textAt(cluster, 'spec.topology.version'),
     strategy: objectAt(settings, 'rollout.strategy') ?? objectAt(settings, 'rolloutStrategy'),
     template,
   });
+  const type = slotIn(clusterClass, 'controlPlane')?.template;
+  const isOther = type && type.kind !== Kind.controlPlaneTemplate.kind;
+  const controlPlane = isOther
+    ? { ...kubeadm, apiVersion: `${type.group}/${type.version}`, kind: instanceKind(type) }
+    : kubeadm;
   const reconciled = withFields(cluster, {
     'spec.controlPlaneRef': referenceTo(generation, controlPlane),
     'spec.topology.variables': storedVariables(cluster, clusterClass),
@@ -94,6 +105,5 @@ function storedVariables(
 
 /** A pool has objects of its own where a MachineDeployment has templates. */
 function instanceOf(template: KubeObject): KubeObject {
-  const kind = template.kind.replace(/Template$/, '');
-  return { ...template, kind, spec: objectAt(template, 'spec.template.spec') };
+  return { ...template, kind: instanceKind(template), spec: objectAt(template, 'spec.template.spec') };
 }

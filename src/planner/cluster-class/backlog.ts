@@ -1,13 +1,18 @@
 import type { KubeObject } from '../../kube/objects.js';
-import { generationOf, inGeneration } from '../../model/conversion.js';
 import type { Group } from '../../model/group.js';
-import { withKubeadmDefaults } from '../../model/kubeadm/template-defaults.js';
 import type { Objects } from '../../model/objects.js';
-import { diffFields, type FieldChange } from '../../support/fields.js';
+import { type FieldChange, isWithin } from '../../support/fields.js';
 import { valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import { type Cause, causeOf, isBlankChange, leavesOf } from '../cluster-api/triggers.js';
-import { type Generated, type GroupSource, generated, type Part } from './rendering.js';
+import { type Cause, causeOf, isBlankChange } from '../cluster-api/triggers.js';
+import {
+  changesBetween,
+  type Generated,
+  type GroupSource,
+  generated,
+  outerChanges,
+  type Part,
+} from './rendering.js';
 import { isKnown } from './unknowns.js';
 
 /**
@@ -28,21 +33,17 @@ function builtObject(objects: Objects, group: Group | undefined, part: Part): Ku
 }
 
 /** The differences that would replace machines, with paths as in the generated object. */
-function differences(built: KubeObject, { template }: Generated, part: Part): FieldChange[] {
-  const isControlPlane = part === 'controlPlane';
-  const asTemplate = { ...built, kind: template.kind, spec: { template: { spec: built.spec } } };
-  const compared = isControlPlane ? 'spec.template.spec.kubeadmConfigSpec' : 'spec.template';
-  // Either side may have been stored with v1beta1's defaults.
-  const [old, next] = [isControlPlane ? asTemplate : built, template].map((each) =>
-    valueAt(
-      inGeneration(withKubeadmDefaults(inGeneration(each, 'v1beta1')), generationOf(template)),
-      compared,
-    ),
-  );
-  return diffFields(old, next, compared)
-    .flatMap(leavesOf)
-    .map((change) => ({ ...change, path: change.path.replace('spec.template.', '') }))
-    .filter((change) => !isBlankChange(change) && (!isControlPlane || causeOf(built.kind, change)));
+function differences(built: KubeObject, next: Generated, part: Part): FieldChange[] {
+  const changes =
+    part === 'controlPlane'
+      ? changesBetween({ spec: built.spec }, next).filter(
+          (change) => isWithin(change.path, 'spec.kubeadmConfigSpec') && causeOf(built.kind, change),
+        )
+      : [
+          ...changesBetween({ spec: valueAt(built, 'spec.template.spec') }, next),
+          ...outerChanges(built, next.template),
+        ];
+  return changes.filter((change) => !isBlankChange(change));
 }
 
 /**

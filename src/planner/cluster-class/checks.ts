@@ -6,6 +6,7 @@ import { groupsOf } from '../../model/cluster.js';
 import {
   classOf,
   hasVariablesCondition,
+  instanceKind,
   slotIn,
   usesClass,
   workerSlotId,
@@ -25,13 +26,14 @@ import {
   warnNewMachinesOnly,
 } from '../cluster-api/edit-checks.js';
 import { checkRounds } from '../cluster-api/round-checks.js';
-import { placeIn, type Scope } from '../cluster-api/scope.js';
+import { keysOf, placeIn, type Scope } from '../cluster-api/scope.js';
 import { checkVersions } from '../cluster-api/versions.js';
 import { checkCompatible } from './class-checks.js';
 import { isWritten } from './classes.js';
 import { checkControlPlane } from './control-plane.js';
 import { liveGroup } from './groups.js';
-import { checkGroupsFollow, checkKept } from './live-checks.js';
+import { checkKeptInTopology } from './kept-fields.js';
+import { checkGroupsFollow } from './live-checks.js';
 import { checkMachineInputs, checkOutsideTemplates } from './machine-checks.js';
 import { noteRecordRead } from './record.js';
 import { changesBetween, generated } from './rendering.js';
@@ -67,7 +69,7 @@ export function* checkCluster(scope: Scope, plan: TopologyPlan, rounds: Round[])
     yield* checkReconciled(live, plan, rounds);
     yield* checkGroupsFollow(scope, live, blueprints.live);
   }
-  if (live && edit && blueprints.next) yield* checkKept(edit, blueprints.next);
+  if (live && edit && blueprints.next) yield* checkKeptInTopology(edit, blueprints.next);
   yield* checkInfrastructure(plan, at(''));
   yield* checkNotBeingRemoved(plan, at('spec.topology.workers'));
   if (rounds.length === 0) return;
@@ -156,7 +158,7 @@ function checkInfrastructure(plan: TopologyPlan, place: FindingPlace): Finding[]
   const { before, after } = sidesOf(plan);
   const [old, next] = [before, after].map((side) => side && generated(side, 'infrastructureCluster'));
   const paths = changesBetween(old, next).map(({ path }) => path);
-  const subject = `${plan.next.metadata.name}'s ${next?.template.kind.replace(/Template$/, '')}`;
+  const subject = `${plan.next.metadata.name}'s ${next && instanceKind(next.template)}`;
   return warnNewMachinesOnly(paths, subject, place);
 }
 
@@ -243,8 +245,6 @@ function* checkDroppedReplicas(
       : blocker('replicas-dropped', message, at(path));
   }
 }
-
-const keysOf = (path: string) => path.split('.').map((key) => (/^\d+$/.test(key) ? Number(key) : key));
 
 /** A default that the old class gains is in the Cluster before its rebase, whose write could not take it out. */
 function* checkDefaultsLeftBehind(

@@ -13,6 +13,7 @@ import { checkStrategy } from '../cluster-api/size-checks.js';
 import type { ResolvedTemplate } from '../cluster-api/templates.js';
 import { revealed } from '../secrets.js';
 import type { ClassPlan } from './classes.js';
+import { checkKeptInClass, checkKeptInTemplate } from './kept-fields.js';
 import { patchFaults } from './patch-checks.js';
 import { lacksHealthCheck, setsAutoscaledReplicas } from './topology-checks.js';
 import { definitionFaults } from './variable-checks.js';
@@ -28,9 +29,11 @@ export function* checkClass(scope: Scope, { edit, templates, users }: ClassPlan)
   for (const template of templates.values()) {
     yield* template.findings;
     yield* checkFetched(scope, template);
+    yield* checkKeptInTemplate(scope, template);
   }
   yield* secretsUnknown(edit);
   if (!live) return;
+  yield* checkKeptInClass(edit);
   yield* checkCompatible(live, next, (slot, field) => {
     const { path: holder } = slotIn(document.object, slot.id) ?? slot;
     const path = field ? `${holder}.${field}` : holder;

@@ -1,12 +1,13 @@
 import { Kind } from '../../kube/kinds.js';
 import { type KubeObject, keyOf, type ObjectRef, objectKey, refTo } from '../../kube/objects.js';
 import type { Cluster } from '../../model/cluster.js';
-import { slotIn, slotsOf, usesClass } from '../../model/cluster-class.js';
+import { classOf, slotIn, slotsOf, usesClass } from '../../model/cluster-class.js';
 import type { Document } from '../../model/desired.js';
+import { gitOpsToolOf } from '../../model/gitops.js';
 import { referencesOf } from '../../model/references.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { sortedBy } from '../../support/collections.js';
-import { withValue } from '../../support/json.js';
+import { objectAt, withValue } from '../../support/json.js';
 import { distinctWrites, type Edit, editOf, writeOf } from '../cluster-api/edits.js';
 import { documentsOf, placeIn, type Scope } from '../cluster-api/scope.js';
 import {
@@ -56,32 +57,60 @@ export function stepIdOf({ edit }: ClassPlan): string {
 /** By the class's key, in the order of their steps. */
 export function planClasses(scope: Scope): Map<string, ClassPlan> {
   const documents = documentsOf(scope, Kind.clusterClass);
-  const plans = sortedBy(
-    documents.map((document) => planClass(scope, document)),
-    stepIdOf,
-  );
+  const isLive = ({ object }: Document) => scope.fleet.objects.get(refTo(object)) !== undefined;
+  const existing = documents.filter(isLive).map((document) => planClass(scope, document));
+  const changing = new Set(existing.filter(isWritten).map(({ edit }) => keyOf(edit.next)));
+  const added = documents
+    .filter((document) => !isLive(document))
+    .map((document) => planClass(scope, document, predecessorOf(scope, document, changing)));
+  const plans = sortedBy([...existing, ...added], stepIdOf);
   addRemovals(scope, plans);
   return new Map(plans.map((plan) => [keyOf(plan.edit.next), plan]));
 }
 
-function planClass(scope: Scope, document: Document): ClassPlan {
+/**
+ * The class that a cluster leaves for this new one, against which views show it. Apply may copy hidden text from
+ * there, so it is none that the plan changes.
+ */
+function predecessorOf(
+  scope: Scope,
+  { object }: Document,
+  changing: ReadonlySet<string>,
+): KubeObject | undefined {
+  const { objects } = scope.fleet;
+  const left = documentsOf(scope, Kind.cluster)
+    .filter((cluster) => usesClass(cluster.object, refTo(object)))
+    .flatMap((cluster) => objects.get(refTo(cluster.object)) ?? [])
+    .flatMap((cluster) => objects.get(classOf(cluster)) ?? [])
+    .filter((each) => each.metadata.namespace === object.metadata.namespace && !changing.has(keyOf(each)));
+  return sortedBy(left, keyOf)[0];
+}
+
+function planClass(outer: Scope, document: Document, predecessor?: KubeObject): ClassPlan {
+  const scope = { ...outer, gitOps: gitOpsToolOf(outer.fleet.objects.get(refTo(document.object))) };
   const merged = editOf(scope, document);
   const templates = new Map<string, ResolvedTemplate>();
   let { next } = merged;
   for (const { id, path, template } of slotsOf(merged.next)) {
     if (!template) continue;
     const place = placeIn(document, slotIn(document.object, id)?.path);
-    const resolved = resolveTemplate(scope, template, { current: slotIn(merged.live, id)?.template, place });
+    const current = slotIn(merged.live ?? predecessor, id)?.template;
+    const resolved = resolveTemplate(scope, template, { current, place });
     templates.set(id, resolved);
     next = withValue(next, `${path}.name`, resolved.name);
   }
   const edit = { ...merged, next };
   const templateWrites = [...templates.values()].map(({ create, relabel }) => create ?? relabel);
+  const write = writeOf(scope, edit);
+  const succeeds = predecessor && {
+    name: predecessor.metadata.name,
+    spec: objectAt(predecessor, 'spec') ?? {},
+  };
   return {
     edit,
     after: { object: next, templates: new Map([...templates].map(([id, { object }]) => [id, object])) },
     templates,
-    writes: distinctWrites([...templateWrites, writeOf(scope, edit)]),
+    writes: distinctWrites([...templateWrites, write && succeeds ? { ...write, succeeds } : write]),
     needs: [],
     users: [...scope.fleet.clusters.values()].filter(({ object }) => usesClass(object, refTo(next))),
   };

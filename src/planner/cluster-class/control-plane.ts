@@ -1,6 +1,7 @@
 import { Kind } from '../../kube/kinds.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { pathsOf } from '../../model/api-versions.js';
+import { instanceKind } from '../../model/cluster-class.js';
 import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
 import { type FieldChange, isWithin, rebase } from '../../support/fields.js';
 import { numberAt, valueAt, withValue } from '../../support/json.js';
@@ -34,7 +35,7 @@ export function foreseenControlPlane(
 function generatedControlPlane(source: GroupSource): KubeObject | undefined {
   const made = generated(source, 'controlPlane');
   if (!made || made.external) return undefined;
-  const object = { ...made.template, kind: made.template.kind.replace(/Template$/, ''), spec: made.spec };
+  const object = { ...made.template, kind: instanceKind(made.template), spec: made.spec };
   const decisive = [`${ETCD}.external`, pathsOf(object).controlPlaneStrategy];
   return decisive.some((path) => isUncertain(renderedAt(object, path))) ? undefined : object;
 }
@@ -52,10 +53,7 @@ export function* checkControlPlane(
 
   const [old, next] = [before && generated(before, 'controlPlane'), generated(after, 'controlPlane')];
   // What stalled the controller never reached the control plane, so taking it back changes nothing there.
-  const changes = changesBetween(
-    isStalled && old && live?.metadata.uid ? { ...old, spec: live.spec } : old,
-    next,
-  );
+  const changes = changesBetween(isStalled && live?.metadata.uid ? { spec: live.spec } : old, next);
   for (const path of immutableFields(Kind.controlPlane.kind, changes.filter(isKnown))) {
     const message = `The class would change ${path} of ${after.cluster.metadata.name}'s control plane, which cannot change once the cluster exists. Put it back as it was.`;
     yield blocker('immutable-field', message, at(''));

@@ -6,6 +6,7 @@ import { kubeadmFaults } from '../cluster-api/kubeadm-checks.js';
 import { type Scope, withBrackets } from '../cluster-api/scope.js';
 import { knownSpec } from '../input/known-fields.js';
 import type { State } from './groups.js';
+import type { PatchFault } from './patches.js';
 import { allGenerated, type Use } from './rendering.js';
 import { isToken } from './unknowns.js';
 
@@ -14,8 +15,8 @@ export interface Fault {
   problem: string;
   /** A token of the `enabledIf` that it depends on. */
   condition?: string;
-  /** In the class. */
-  path: string;
+  /** The patch, and the path of the operation in it. */
+  origin?: Pick<PatchFault, 'patch' | 'path'>;
   isCertain: boolean;
   subject: string;
 }
@@ -24,7 +25,7 @@ function patchFaultsOf({ faults, template, isConverted, subject }: Use): Fault[]
   return faults.map(({ patch, path, problem, condition }) => ({
     problem: `For a ${template.kind}, the patch ${patch} ${problem}`,
     condition,
-    path,
+    origin: { patch, path },
     isCertain: condition === undefined && !isConverted,
     subject,
   }));
@@ -41,7 +42,6 @@ function objectFaultsOf({ snapshot }: Scope, use: Use): Fault[] {
     .filter(({ problem }) => !own.has(problem))
     .map(({ problem, isCertain }) => ({
       problem: `Once the class's patches are applied to a ${template.kind}, ${problem}`,
-      path: 'spec.patches',
       isCertain: isCertain && external === undefined && !isConverted,
       subject,
     }));

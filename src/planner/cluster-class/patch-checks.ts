@@ -31,8 +31,8 @@ export function* patchFaults(clusterClass: KubeObject): Generator<ClassFault> {
       yield [path, 'must have either definitions or external'];
     for (const [at, { selector }] of objectsAt(patch, 'definitions').entries())
       yield* selectorFaults(clusterClass, selector, `${path}.definitions.${at}.selector`);
-    for (const each of operationsOf(patch, path))
-      yield* operationFaults(clusterClass, each.operation, each.path);
+    for (const each of operationsOf(patch))
+      yield* operationFaults(clusterClass, each.operation, `${path}.${each.path}`);
   }
 }
 

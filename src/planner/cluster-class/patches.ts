@@ -29,7 +29,7 @@ interface PatchTarget {
 /** An operation that the controller cannot apply, which stops it for the whole cluster. */
 export interface PatchFault {
   patch: string;
-  /** Of the operation, in the class. */
+  /** Of the operation, in the patch. */
   path: string;
   problem: string;
   /** A token, where the operation depends on an `enabledIf` that refit cannot work out. */
@@ -53,9 +53,9 @@ export function render(clusterClass: KubeObject, target: PatchTarget): Rendering
   const faults: PatchFault[] = [];
   const external: JsonObject[] = [];
   const applied: JsonObject[] = [];
-  for (const [index, patch] of objectsAt(clusterClass, 'spec.patches').entries()) {
+  for (const patch of objectsAt(clusterClass, 'spec.patches')) {
     if (isGenerating(patch)) external.push(patch);
-    const operations = operationsOf(patch, `spec.patches.${index}`).filter(
+    const operations = operationsOf(patch).filter(
       ({ selector, operation }) => selects(selector, target) && isApplicable(operation),
     );
     const enabled = operations.length > 0 && decide(textAt(patch, 'enabledIf'), variables);
@@ -84,13 +84,13 @@ function isGenerating(patch: JsonObject): boolean {
   return Boolean(generateExtension ?? generatePatchesExtension);
 }
 
-/** A patch's operations in order, each with its selector and with its path in the class. */
-export function operationsOf(patch: JsonObject, patchPath: string) {
+/** A patch's operations in order, each with its selector and with its path in the patch. */
+export function operationsOf(patch: JsonObject) {
   return objectsAt(patch, 'definitions').flatMap((definition, outer) =>
     objectsAt(definition, 'jsonPatches').map((operation, inner) => ({
       operation,
       selector: definition.selector,
-      path: `${patchPath}.definitions.${outer}.jsonPatches.${inner}`,
+      path: `definitions.${outer}.jsonPatches.${inner}`,
     })),
   );
 }

@@ -2,10 +2,14 @@ import { type KubeObject, refTo } from '../../kube/objects.js';
 import { variableValues } from '../../model/class-variables.js';
 import { CONTROL_PLANE_MACHINES, slotIn, workerSlotId } from '../../model/cluster-class.js';
 import { generationOf, inGeneration } from '../../model/conversion.js';
-import { withKubeadmDefaults } from '../../model/kubeadm/template-defaults.js';
+import {
+  kubeadmSpecPath,
+  togglesDefault,
+  withKubeadmDefaults,
+} from '../../model/kubeadm/template-defaults.js';
 import { type Entry, entriesOf, topologySettings } from '../../model/topology.js';
 import { diffFields, type FieldChange } from '../../support/fields.js';
-import { type JsonObject, objectsAt, textAt, valueAt, withValue } from '../../support/json.js';
+import { type JsonObject, objectAt, objectsAt, textAt, valueAt, withValue } from '../../support/json.js';
 import { leavesOf } from '../cluster-api/triggers.js';
 import { clusterBuiltins, type GeneratedNames, groupBuiltins } from './builtins.js';
 import type { Blueprint } from './classes.js';
@@ -94,7 +98,7 @@ export function partsOf({ entry }: GroupSource) {
 export interface Use extends Generated {
   entry?: Entry;
   part: Part;
-  /** `web`, `control plane` or `infrastructure`. */
+  /** `web`, `the control plane` or `the infrastructure`. */
   subject: string;
 }
 
@@ -107,12 +111,27 @@ export function allGenerated({ cluster, blueprint }: Pick<GroupSource, 'cluster'
   };
   const ofGroups = [undefined, ...entriesOf(cluster)].flatMap((entry) => {
     const source = { cluster, blueprint, entry, version };
-    return partsOf(source).flatMap((part) => use(source, part, entry?.name ?? 'control plane'));
+    return partsOf(source).flatMap((part) => use(source, part, entry?.name ?? 'the control plane'));
   });
-  return [...ofGroups, ...use({ cluster, blueprint }, 'infrastructureCluster', 'infrastructure')];
+  return [...ofGroups, ...use({ cluster, blueprint }, 'infrastructureCluster', 'the infrastructure')];
 }
 
 /** With paths under `spec`, as they are in the generated object. */
-export function changesBetween(old: Generated | undefined, next: Generated | undefined): FieldChange[] {
-  return old && next ? diffFields(old.spec ?? {}, next.spec ?? {}, 'spec').flatMap(leavesOf) : [];
+export function changesBetween(
+  old: Pick<Generated, 'spec'> | undefined,
+  next: Generated | undefined,
+): FieldChange[] {
+  if (!old || !next) return [];
+  const changes = diffFields(old.spec ?? {}, next.spec ?? {}, 'spec').flatMap(leavesOf);
+  return kubeadmSpecPath(next.template) ? changes.filter((change) => !togglesDefault(change)) : changes;
+}
+
+/** A group's template is cloned whole, and so is replaced for its kind and its machines' metadata too. */
+export function outerChanges(old: KubeObject, next: KubeObject): FieldChange[] {
+  const outer = (template: KubeObject) => ({
+    ...objectAt(template, 'spec.template'),
+    kind: template.kind,
+    spec: {},
+  });
+  return diffFields(outer(old), outer(next)).flatMap(leavesOf);
 }

@@ -1,8 +1,10 @@
 import { objectName, refTo } from '../../kube/objects.js';
 import type { Cluster } from '../../model/cluster.js';
+import type { Document } from '../../model/desired.js';
 import { topologyTrouble } from '../../model/topology.js';
 import { blocker, type Finding, type FindingPlace, note, warning } from '../../plan/finding.js';
 import { groupBy, unique } from '../../support/collections.js';
+import { objectsAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { Round } from '../change.js';
 import { placeIn, type Scope } from '../cluster-api/scope.js';
@@ -52,9 +54,15 @@ export function* checkRendering(
     const isCertain = alike.some((fault) => fault.isCertain);
     const subjects = listOf(unique(alike.map(({ subject }) => subject)));
     const message = `${problem}. Cluster API ${isCertain ? 'would' : 'may'} then fail on ${subjects}, and stop reconciling all of ${name}. Correct the patch, or what it is applied to.`;
-    const place = document ? placeIn(document, alike[0]?.path, name) : fallback;
+    const place = document ? placeIn(document, pathIn(document, alike[0]?.origin), name) : fallback;
     yield (isCertain ? blocker : warning)('patch-fails', message, place);
   }
+}
+
+/** The live class may have patches that its file lacks, so a patch is found by its name. */
+function pathIn({ object }: Document, origin: Fault['origin']): string {
+  const index = objectsAt(object, 'spec.patches').findIndex(({ name }) => name === origin?.patch);
+  return origin && index >= 0 ? `spec.patches.${index}.${origin.path}` : 'spec.patches';
 }
 
 /** The controller is at work on a new version or group, or waits because the topology tells it to. */

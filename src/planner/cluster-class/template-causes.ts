@@ -1,20 +1,21 @@
 import { keyOf, objectName, refTo } from '../../kube/objects.js';
-import { classOf, slotIn } from '../../model/cluster-class.js';
+import { classOf, instanceKind, slotIn } from '../../model/cluster-class.js';
 import type { Group } from '../../model/group.js';
 import { annotationOf, Mark } from '../../model/marks.js';
 import { redactedPaths } from '../../model/secrets.js';
 import { topologySettings } from '../../model/topology.js';
 import { groupBy } from '../../support/collections.js';
-import { diffFields, type FieldChange } from '../../support/fields.js';
-import { type Json, objectAt, sameJson, valueAt } from '../../support/json.js';
+import type { FieldChange } from '../../support/fields.js';
+import { type Json, sameJson, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import { type Cause, causeOf, isBlankChange, leavesOf, sparingFounder } from '../cluster-api/triggers.js';
+import { type Cause, causeOf, isBlankChange, sparingFounder } from '../cluster-api/triggers.js';
 import type { Backlog } from './backlog.js';
 import {
   changesBetween,
   type Generated,
   type GroupSource,
   generated,
+  outerChanges,
   ownVariables,
   type Part,
   slotIdOf,
@@ -86,7 +87,7 @@ function dropsSecret(before: GroupSource, after: GroupSource): boolean {
 function effectOf(change: FieldChange, part: Part, kind: string): Cause[] {
   const cause =
     part === 'controlPlane'
-      ? causeOf(kind.replace(/Template$/, ''), change)
+      ? causeOf(instanceKind({ kind }), change)
       : { certainty: isBlankChange(change) ? ('possible' as const) : ('certain' as const), message: '' };
   if (!cause) return [];
   return [{ ...cause, certainty: isKnown(change) ? cause.certainty : 'possible', field: change.path }];
@@ -98,7 +99,7 @@ function fieldCauses({ live, after, secrets }: Sides, part: Part, old: Generated
   const secretPaths = secrets?.inTemplate(slotIdOf(after, part)) ?? [];
   const changes = [
     ...changesBetween(old, next),
-    ...(part === 'controlPlane' ? [] : outerChanges(old, next)),
+    ...(part === 'controlPlane' ? [] : outerChanges(old.template, next.template)),
     ...secretPaths.map((path) => ({ path: path.replace(/^spec\.template\./, '') })),
   ];
   const effects = changes.flatMap((change) => effectOf(change, part, kind));
@@ -118,16 +119,6 @@ function fieldCauses({ live, after, secrets }: Sides, part: Part, old: Generated
         ? { certainty: 'certain', message: `its ${kind} changes in ${fields}` }
         : possibly(`its ${kind} may change in ${fields}`);
     });
-}
-
-/** A group's template is cloned whole, and so is replaced for its kind and its machines' metadata too. */
-function outerChanges(old: Generated, next: Generated): FieldChange[] {
-  const outer = ({ template }: Generated) => ({
-    ...objectAt(template, 'spec.template'),
-    kind: template.kind,
-    spec: {},
-  });
-  return diffFields(outer(old), outer(next)).flatMap(leavesOf);
 }
 
 function nameInFiles({ template }: Generated): string {

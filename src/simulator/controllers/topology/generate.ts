@@ -2,6 +2,7 @@ import { Kind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import { type KubeObject, objectKey, refTo } from '../../../kube/objects.js';
 import { pathsOf } from '../../../model/api-versions.js';
+import { instanceKind } from '../../../model/cluster-class.js';
 import {
   applyMergePatch,
   type JsonObject,
@@ -188,8 +189,4 @@ export class Generator {
       metadata: { name, namespace, labels: { [Label.cluster]: cluster, [Label.topologyOwned]: '' } },
     };
   }
-}
-
-function instanceKind(template: KubeObject): string {
-  return template.kind.replace(/Template$/, '');
 }
