@@ -274,3 +274,8 @@ describe('under Flux', () => {
     ]);
   });
 });
+
+test("a round that shrinks is not rolled by the next round's edit", () => {
+  const edit = (f) => [set(f.datacenter, { isoBoot: true }), set(f.group('general'), { count: 2 })];
+  expect(outcome(plan({ edit }).rounds[0])).toEqual({ general: '4>2' });
+});

@@ -37,9 +37,8 @@ function awaitsBootstrapIp({ context, current }: Subject, group: NodeGroup, live
  * The controller compares its rendering with the live templates, not with the old spec. So in the first
  * round, the edits' effects are corrected for all that is known to lie between those two.
  */
-export function withDrift(subject: Subject, group: NodeGroup, live: Group, edits: Cause[]): Cause[] {
-  const { objects } = subject.context.fleet;
-  const comparison = { specs: subject.desired, group, live, objects };
+export function withDrift(subject: Subject, comparison: Comparison, edits: Cause[]): Cause[] {
+  const { live, objects } = comparison;
   const differences = machineDifferences(comparison);
   const unseen = unseenEdits(subject, comparison);
   const isBehind = isUnreconciled(subject) || unrenderedCauses(subject, live).length > 0;

@@ -139,7 +139,7 @@ function predictGroups(subject: Subject, before: Progress, edit: Edit): Predicti
       live,
       isFirstRound,
       state: before.states.get(group.name),
-      causes: isFirstRound && live ? withDrift(subject, group, live, edits) : edits,
+      causes: isFirstRound && live ? withDrift(subject, { specs, group, live, objects }, edits) : edits,
       fullVersion: fullVersion(specs.cluster.spec, group.minor, objects),
     };
     return input.state ? predictGroup(input, input.state) : predictNewGroup(input, subject.live.name);
