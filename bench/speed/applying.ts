@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { KubeApi } from '../../src/kube/api.js';
 import { connect } from '../../src/kube/connect.js';
@@ -118,7 +118,9 @@ async function notingControllers({ kubeconfig }: ApiServer) {
       marked.push({ name: request.ref.name, at: Date.now() });
     return write(request);
   }) satisfies KubeApi['write'];
-  return { marked, ...(await runControllers(api, { minutesPerHost: 1 / 60 })) };
+  // The cluster manages itself, so each drain's check for local data is part of what is timed.
+  const workloadKubeconfig = () => readFileSync(kubeconfig, 'utf8');
+  return { marked, ...(await runControllers(api, { minutesPerHost: 1 / 60, workloadKubeconfig })) };
 }
 
 /** What a waiting apply asks for in one turn. Each turn lists the cluster's MachineDeployments once. */

@@ -22,7 +22,7 @@ describe.skipIf(!hasServerTools)('files that stand in for a real cluster', () =>
 
   beforeAll(async () => {
     const smaller = (text) => text.replace(/count: \d/g, 'count: 1');
-    world = await realWorld({ files: exampleFiles('upgrade/current', smaller) });
+    world = await realWorld({ files: exampleFiles('upgrade/current', smaller), workload: false });
     operator = desk(world, exampleFiles('upgrade/desired', smaller));
     for (const line of [
       'snapshot --out snapshot.json',

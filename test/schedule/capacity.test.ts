@@ -91,27 +91,27 @@ it("a group that leaves a class's topology says that a waiting machine may wipe 
 
 describe('groups that share a pool', () => {
   const groups = [
-    { name: 'a', count: 4, pool: 'n', surge: 2 },
-    { name: 'b', count: 4, pool: 'n' },
+    { name: 'a', count: 4, pool: 'm', surge: 2 },
+    { name: 'b', count: 4, pool: 'm' },
   ];
 
   it('need the largest surge, and take turns with it', () => {
-    const [tight, roomy] = [10, 11].map((n) =>
-      planBetween(prod(groups, { n }), upgraded(prod(groups, { n }))),
+    const [tight, roomy] = [10, 11].map((m) =>
+      planBetween(prod(groups, { m }), upgraded(prod(groups, { m }))),
     );
     expect(errorsOf(tight)).toEqual([]);
-    expect(neededOf(tight, 'type=n')).toBe(2);
+    expect(neededOf(tight, 'type=m')).toBe(2);
     expect([tight.forecast.minutes, roomy.forecast.minutes]).toEqual([60 + 80 + 40, 60 + 80]);
     expect(messagesOf(tight, 'double-claim')).toHaveLength(1);
   });
 
   it("may wipe each other's hosts", () => {
-    const plan = planBetween(prod(groups, { n: 10 }), upgraded(prod(groups, { n: 10 })));
+    const plan = planBetween(prod(groups, { m: 10 }), upgraded(prod(groups, { m: 10 })));
     expect(stepOf(plan, 'prod/workers/a/rollout').mayWipe).toHaveLength(10);
   });
 
   it('are short when the first has the larger surge, which upstream overlooks', () => {
-    const plan = planBetween(prod(groups, { n: 9 }), upgraded(prod(groups, { n: 9 })));
+    const plan = planBetween(prod(groups, { m: 9 }), upgraded(prod(groups, { m: 9 })));
     expect(messagesOf(plan, 'spares-short')).toEqual([
       expect.stringMatching(/needed 2, free 1, missing 1.*lower maxSurge to 1 on prod a/),
     ]);
@@ -119,7 +119,7 @@ describe('groups that share a pool', () => {
 
   it('add up their growth', () => {
     const grown = groups.map((group, index) => ({ ...group, count: 6 - index }));
-    const plan = planBetween(prod(groups, { n: 10 }), prod(grown, { n: 10 }));
+    const plan = planBetween(prod(groups, { m: 10 }), prod(grown, { m: 10 }));
     expect(messagesOf(plan, 'spares-short')).toEqual([
       expect.stringContaining('needed 3, free 2, missing 1'),
     ]);
@@ -131,9 +131,9 @@ describe('groups that share a pool', () => {
       { ...groups[0], count: 2 },
       { ...groups[1], count: 5 },
     ];
-    const plan = planBetween(prod(groups, { n: 8 }), upgraded(prod(traded, { n: 8 })));
+    const plan = planBetween(prod(groups, { m: 8 }), upgraded(prod(traded, { m: 8 })));
     expect(errorsOf(plan)).toEqual([]);
-    expect(stepOf(plan, 'prod/workers/a/scale')).toMatchObject({ hosts: ['n-03', 'n-04'], mayWipe: [] });
+    expect(stepOf(plan, 'prod/workers/a/scale')).toMatchObject({ hosts: ['m-03', 'm-04'], mayWipe: [] });
   });
 });
 

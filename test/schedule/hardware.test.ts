@@ -145,7 +145,10 @@ describe('pruning a host in use', () => {
 
   it('never touches what a cluster outside the files owns', () => {
     const [prod] = fleet.clusters;
-    const both = { clusters: [prod, { ...prod, name: 'test' }], hosts: hostsOf({ cp: 6, w: 6 }) };
+    const both = {
+      clusters: [prod, { ...prod, name: 'test', manager: 'prod' }],
+      hosts: hostsOf({ cp: 6, w: 6 }),
+    };
     const plan = planBetween(both, { clusters: [prod], hosts: hostsOf({ cp: 3, w: 3 }) }, prune);
     expect(plan.steps).toEqual([]);
     expect(messagesOf(plan, 'prune-skipped')).toEqual([expect.stringContaining('w-06')]);

@@ -26,7 +26,7 @@ export interface WorldOptions extends ControllerOptions, InputOptions, Partial<S
 }
 
 export interface RealWorld extends ApiServer, Omit<RunningControllers, 'stop'> {
-  /** The server behind the kubeconfig Secret of the cluster that `workload` names, or of every cluster if it is true. Without it, the clusters' Nodes are on the management server. */
+  /** The server behind the kubeconfig Secret of the cluster that `workload` names, or of every cluster if it is true. Unless it is given, that is the management server. False: there is none. */
   workload?: ApiServer;
 }
 
@@ -97,7 +97,7 @@ export async function realWorld(options: WorldOptions & { workload?: boolean | s
       strictFields: Boolean(process.env.REFIT_UPSTREAM),
     });
     const workloadKubeconfig = (cluster: string) =>
-      !workload || [true, cluster].includes(options.workload)
+      options.workload === undefined || [true, cluster].includes(options.workload)
         ? readFileSync((workload ?? server).kubeconfig, 'utf8')
         : undefined;
     const controllers = keep(

@@ -27,7 +27,8 @@ export function unlistedHosts(
 ): { hosts: Host[]; findings: Finding[] } {
   if (!pruneHardware) return { hosts: [], findings: [] };
   if (!inventory) {
-    const message = '--prune-hardware needs a hardware CSV to say which hosts stay. Give one with -z.';
+    const message =
+      '--prune-hardware needs a hardware CSV or Hardware documents to say which hosts stay. Give a CSV with -z.';
     return { hosts: [], findings: [blocker('prune-without-csv', message)] };
   }
   const documents = new Set(desired.documents.map(({ object }) => keyOf(object)));
