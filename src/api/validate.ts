@@ -1,7 +1,7 @@
 import { type OutputUnit, type Schema, validate } from '@cfworker/json-schema';
 import { closest } from 'fastest-levenshtein';
 import type { DocumentPath } from '../model/desired.js';
-import { REDACTED } from '../model/secret-text.js';
+import { REDACTED } from '../model/secret-placeholders.js';
 import { isObject, type Json, type JsonObject, objectAt, textsAt } from '../support/json.js';
 import { listOf } from '../support/words.js';
 

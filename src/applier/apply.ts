@@ -14,7 +14,7 @@ import { describeProblems } from './preconditions.js';
 import { requireSameCluster, requireSound } from './refusals.js';
 import { PacedRun } from './run.js';
 import { survey } from './survey.js';
-import { missingSecrets, readWrites, secretsFault } from './writes.js';
+import { faultsInFiles } from './writes.js';
 
 export interface ApplyResult extends Ending {
   record: RunRecord;
@@ -76,11 +76,9 @@ async function answerWithoutWork(run: PacedRun): Promise<ApplyResult | undefined
 /** Everything that could be found missing later is fetched now, while nothing has been written. */
 async function prepare(run: PacedRun): Promise<void> {
   const unfinished = run.plan.steps.filter((step) => !run.done.has(step.id));
-  const lacking = unfinished.flatMap((step) => step.writes).filter((write) => secretsFault(write, run));
-  const needed = (await readWrites(lacking, run)).find(({ state }) => state !== 'landed');
-  const fault = needed && secretsFault(needed.write, run);
+  const [fault] = await faultsInFiles(unfinished, run);
   // A run that has come to park starts no write that would need them.
-  if (fault && !run.stopping) throw missingSecrets(fault);
+  if (fault && !run.stopping) throw fault.error;
   for (const step of unfinished) await handlerOf(step).prepare?.(step, run);
 }
 

@@ -11,7 +11,8 @@ import { cliMarkFor } from './handlers/spec.js';
 import { roundOf } from './pacing/round.js';
 import type { Problem } from './preconditions.js';
 import type { PacedRun } from './run.js';
-import { readWrites, secretsFault, send, type WriteState } from './writes.js';
+import { faultInFiles } from './secrets.js';
+import { readWrites, send, type WriteState } from './writes.js';
 
 const AT_ONCE = 12;
 
@@ -60,7 +61,7 @@ function writesAhead(run: PacedRun): { ready: Map<ObjectWrite, Step>; early: Obj
 async function attempt(state: WriteState, step: Step, run: PacedRun): Promise<Answer> {
   const { write, live } = state;
   const untried = (why: string) => ({ untried: { object: objectName(write.object), why } });
-  if (secretsFault(write, run)) return untried(NO_FILES);
+  if (faultInFiles(state, run)) return untried(NO_FILES);
   const annotations = step.kind === 'spec.update' ? cliMarkFor(state, roundOf(step, run)) : undefined;
   // Nothing is stored, so a status that has moved on since the read need not be a conflict.
   const unguarded = live && { ...live, metadata: { ...live.metadata, resourceVersion: undefined } };

@@ -1,6 +1,7 @@
 import type { KubeApi } from '../kube/api.js';
 import type { Fleet } from '../model/fleet.js';
 import type { SecretSource } from '../model/secrets.js';
+import type { Bindings } from '../plan/bindings.js';
 import type { Plan } from '../plan/plan.js';
 import type { Step, StepKind, StepOf } from '../plan/step.js';
 import type { Clock } from '../support/clock.js';
@@ -35,7 +36,7 @@ export interface Run {
   /** A rehearsal fetches nothing, saves nothing and runs no command. */
   readonly simulated: boolean;
   readonly secrets: SecretSource;
-  readonly options: StackOptions & ProviderOptions;
+  readonly options: StackOptions & ProviderOptions & { bindings?: Bindings };
   /** The clusters under way and the spares that they could claim, as read at the start of this turn. */
   readonly fleet: Fleet;
   emit(event: EventBody): void;

@@ -1,5 +1,6 @@
 import type { KubeApi } from '../kube/api.js';
 import type { SecretSource } from '../model/secrets.js';
+import type { Bindings } from '../plan/bindings.js';
 import type { Clock } from '../support/clock.js';
 import type { ApplyEvent } from './events.js';
 import type { ProviderOptions } from './handlers/providers/options.js';
@@ -24,6 +25,8 @@ export interface ApplyOptions extends StackOptions, ProviderOptions {
   api: KubeApi;
   clock?: Clock;
   secrets?: SecretSource;
+  /** For a stand-in for the cluster, which need not hold the plan's key. */
+  bindings?: Bindings;
   onEvent?: (event: ApplyEvent) => void;
   /** Who to name in the lock and the journal. */
   operator?: string;

@@ -7,6 +7,7 @@ import { groupBy, isDefined } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import type { PacedRun } from './run.js';
 import { scopeOfClusters } from './scope.js';
+import { bindingsOf } from './secrets.js';
 
 /** `borrowers` are the clusters that may have a spare on loan. */
 function scopeOf(conditions: readonly Precondition[], borrowers: readonly ClusterId[], run: PacedRun): Scope {
@@ -33,8 +34,10 @@ export async function unmetPreconditions(steps: readonly Step[], run: PacedRun):
   if (conditions.length === 0) return [];
   const fleet = await readScope(run.api, scopeOf(conditions, [...run.fleet.clusters.values()], run));
   const atStart = run.done.size === 0 && !run.plan.steps.some(({ id }) => run.journal.step(id)?.startedAt);
+  const bindings = await bindingsOf(run);
   return steps.flatMap((step) => {
     const progress = {
+      bindings,
       steps: run.plan.steps,
       atStart,
       isDone: (id: string) => run.done.has(id),

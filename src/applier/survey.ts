@@ -14,7 +14,7 @@ import { stalledSincePlanning } from './pacing/stalled.js';
 import { type Problem, unmetPreconditions } from './preconditions.js';
 import type { PacedRun } from './run.js';
 import { readFleetFor } from './scope.js';
-import { readWrites, rememberSent } from './writes.js';
+import { faultsInFiles, readWrites, rememberSent } from './writes.js';
 
 export function isStartable(step: Step, run: PacedRun): boolean {
   return !run.done.has(step.id) && step.needs.every((need) => run.done.has(need));
@@ -94,6 +94,7 @@ async function surveyAll(run: PacedRun): Promise<Problem[]> {
     ...stale,
     ...(await staleWritesAhead(run)),
     ...(await stalledSincePlanning(run)),
+    ...(await editedSecrets(run)),
     ...(await unmetPreconditions(unbegun, run)),
     ...(await checkHostsAhead(run)),
   ];
@@ -146,6 +147,14 @@ function takeoverOf(round: ClusterRound, run: PacedRun): Problem | undefined {
   if (successor === undefined) return undefined;
   const message = `expected this plan's holds on ${cluster.name}, found those of plan ${successor}`;
   return { step: unfinished.id, message };
+}
+
+/** A run that has come to park starts no write that would need the files. */
+async function editedSecrets(run: PacedRun): Promise<Problem[]> {
+  const unfinished = run.stopping ? [] : run.plan.steps.filter(({ id }) => !run.done.has(id));
+  return (await faultsInFiles(unfinished, run))
+    .filter(({ error }) => error.code === 'plan-stale')
+    .map(({ step, error }) => ({ step, message: error.message }));
 }
 
 /** The writes of steps that cannot start yet, to objects that no unfinished step writes first. */

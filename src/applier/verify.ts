@@ -30,7 +30,7 @@ const isOfSecret = ({ object }: ObjectWrite) =>
 /** Whether the plan would still apply. It stores nothing, and does with what a read-only role may see. */
 export async function verifyPlan(
   plan: Plan,
-  options: Pick<ApplyOptions, 'api' | 'secrets' | 'clock'> & { dryRun?: boolean },
+  options: Pick<ApplyOptions, 'api' | 'secrets' | 'bindings' | 'clock'> & { dryRun?: boolean },
 ): Promise<Verification> {
   const { api } = options;
   const secrets = plan.steps.flatMap((step) => step.writes.filter(isOfSecret)).map(({ object }) => object);

@@ -1,13 +1,17 @@
 import pLimit from 'p-limit';
 import type { KubeApi, KubeWrite } from '../kube/api.js';
+import { withoutSecretsOf } from '../kube/failures.js';
 import { type KubeObject, type ObjectRef, objectKey, objectName } from '../kube/objects.js';
+import { clusterKey } from '../model/cluster.js';
 import { Objects } from '../model/objects.js';
+import { placeholdersIn } from '../model/secret-placeholders.js';
 import { readObjects } from '../observe/scope.js';
 import { departures, describeDepartures, withoutEarlyVariables } from '../plan/comparison.js';
+import { clusterOf, type Step } from '../plan/step.js';
 import type { ObjectWrite } from '../plan/write.js';
-import { groupBy } from '../support/collections.js';
+import { groupBy, isDefined } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
-import { diffFields, type FieldChange, mapTexts, rebase, textsOf } from '../support/fields.js';
+import { diffFields, type FieldChange, rebase, textsOf } from '../support/fields.js';
 import {
   applyMergePatch,
   isObject,
@@ -18,11 +22,9 @@ import {
 } from '../support/json.js';
 import { count } from '../support/words.js';
 import type { Run, StepState } from './handler.js';
+import { bindingsOf, faultInFiles, predecessorOf, type Reading, withSecrets } from './secrets.js';
 
-export type WriteState = { write: ObjectWrite; live?: KubeObject } & (
-  | { state: 'pending' | 'landed' }
-  | { state: 'stale'; message: string }
-);
+export type WriteState = Reading & ({ state: 'pending' | 'landed' } | { state: 'stale'; message: string });
 
 /** Enough to keep an API server busy, and few enough that its other clients do not notice. */
 const CONCURRENT_WRITES = 24;
@@ -30,7 +32,7 @@ const MOST_STALE_SHOWN = 20;
 
 /**
  * Two writes leave no proof on the object: one that removes a field, since the server may put a default back, and
- * one that changes only a secret, where the files are not at hand. So a run remembers what has been sent.
+ * one that changes only a secret that its plan did not bind. So a run remembers what has been sent.
  */
 const sentBy = (run: Run) => run.once('sent writes', () => new Set<ObjectWrite>());
 
@@ -43,65 +45,70 @@ export async function readWrites(
   run: Run,
   api = run.api,
 ): Promise<WriteState[]> {
-  const objects = new Objects(
-    await readObjects(
-      api,
-      writes.map((write) => write.object),
-    ),
-  );
+  const refs = writes.flatMap((write) => [write.object, predecessorOf(write)]).filter(isDefined);
+  const [objects, bindings] = [new Objects(await readObjects(api, refs)), await bindingsOf(run)];
   return writes.map((write) => {
-    const live = objects.get(write.object);
-    const state = stateOf(write, live, run);
+    const [live, predecessor] = [objects.get(write.object), objects.get(predecessorOf(write))];
+    const reading = { write, live, predecessor, bindings };
+    const state = stateOf(reading, run);
     const overtaken =
-      state.state !== 'landed' && laterWrites(write, run).some((later) => hasLanded(later, live, run));
-    return overtaken ? { write, live, state: 'landed' } : state;
+      state.state !== 'landed' &&
+      laterWrites(write, run).some((later) => hasLanded({ ...reading, write: later }, run));
+    return overtaken ? { ...reading, state: 'landed' } : state;
   });
 }
 
-function stateOf(write: ObjectWrite, live: KubeObject | undefined, run: Run): WriteState {
-  const stale = (message: string): WriteState => ({
-    write,
-    live,
-    state: 'stale',
-    message: `${objectName(write.object)}${message}`,
-  });
-  if (hasLanded(write, live, run)) return { write, live, state: 'landed' };
-  if (!live) return write.before ? stale(': expected it to exist, found none') : { write, state: 'pending' };
-  if (!write.before) {
-    return stale(
-      ` already exists with other content. ${describeDepartures(departures(live, write.after ?? {}))}`,
-    );
-  }
-  const changes = departures(withoutEarlyVariables(live, write), write.before, write.exact);
+function stateOf(reading: Reading, run: Run): WriteState {
+  if (hasLanded(reading, run)) return { ...reading, state: 'landed' };
+  const fault = reading.live ? faultInObject(reading.live, reading) : faultWithoutObject(reading);
+  if (fault === undefined) return { ...reading, state: 'pending' };
+  return { ...reading, state: 'stale', message: `${objectName(reading.write.object)}${fault}` };
+}
+
+function faultInObject(live: KubeObject, { write, bindings }: Reading): string | undefined {
+  const fromAfter = () => departures(live, write.after ?? {}, bindings);
+  if (!write.before) return ` already exists with other content. ${describeDepartures(fromAfter())}`;
+  const changes = departures(withoutEarlyVariables(live, write), write.before, bindings, write.exact);
   // It has all that the write sets, and a field is yet to be removed or a secret to be changed.
-  const isAlmostThere = () =>
-    write.after !== null && departures(live, write.after).length === 0 && !onlyRemoves(write);
-  return changes.length === 0 || isAlmostThere()
-    ? { write, live, state: 'pending' }
-    : stale(` ${describeDepartures(changes)}`);
+  const isAlmostThere = () => write.after !== null && fromAfter().length === 0 && !onlyRemoves(write);
+  return changes.length === 0 || isAlmostThere() ? undefined : ` ${describeDepartures(changes)}`;
+}
+
+function faultWithoutObject({ write, predecessor, bindings }: Reading): string | undefined {
+  if (write.before) return ': expected it to exist, found none';
+  if (!write.succeeds || !write.after) return undefined;
+  const { name, spec } = write.succeeds;
+  const needed = placeholdersIn(write.after);
+  const found = textsOf(predecessor ?? null);
+  const lost = [...textsOf({ spec })].find(
+    ([path, text]) =>
+      [...placeholdersIn(text)].some((each) => needed.has(each)) && !bindings.match(found.get(path), text),
+  );
+  return lost && ` takes hidden text from ${name}, where ${lost[0]} is not as it was planned`;
 }
 
 function onlyRemoves({ before, after }: ObjectWrite): boolean {
   return diffFields(before, after).every((change) => change.after === undefined);
 }
 
-function hasLanded(write: ObjectWrite, live: KubeObject | undefined, run: Run): boolean {
+function hasLanded({ write, live, bindings }: Reading, run: Run): boolean {
   const { before, after } = write;
   if (!live || !after) return !live && !after;
-  if (departures(live, after).length > 0) return false;
+  if (departures(live, after, bindings).length > 0) return false;
   if (!before || sentBy(run).has(write)) return true;
   const changes = diffFields(before, after);
   if (changes.length === 0) return holdsSecretsOf(write, live, run);
 
   // Absent passes for empty above, which cannot tell that a field was removed or that an empty one was added.
-  const due = new Map(diffFields(live, rebase(live, before, after)).map((change) => [change.path, change]));
+  const found = bindings.asPlanned(live, before, after);
+  const due = new Map(diffFields(found, rebase(found, before, after)).map((change) => [change.path, change]));
   const isRemovalDue = ({ path, after: value }: FieldChange) => value === undefined && due.has(path);
   const isUnmade = ({ path, before: old }: FieldChange) =>
     due.has(path) && sameJson(due.get(path)?.before, old);
   return !changes.some(isRemovalDue) && !changes.every(isUnmade);
 }
 
-/** When only a secret changes, nothing but the values themselves can tell. */
+/** When only a secret changes that the plan did not bind, nothing but the values themselves can tell. */
 function holdsSecretsOf({ secrets }: ObjectWrite, live: KubeObject, run: Run): boolean {
   const values = textsOf(live);
   return !secrets || secrets.paths.every((path) => values.get(path) === run.secrets(secrets.source, path));
@@ -177,10 +184,13 @@ interface SendOptions {
   annotations?: Record<string, string>;
 }
 
-export async function send({ write, live }: WriteState, run: Run, options: SendOptions = {}): Promise<void> {
+export async function send(state: WriteState, run: Run, options: SendOptions = {}): Promise<void> {
+  const { write, live, bindings } = state;
   const { api = run.api, dryRun, annotations } = options;
-  const stored = await api.write({ ...requestFor(write, live, run, annotations), dryRun });
-  const dropped = stored && write.after ? departures(stored, write.after) : [];
+  const stored = await api
+    .write({ ...requestFor(state, run, annotations), dryRun })
+    .catch((error) => Promise.reject(withoutSecretsOf(live, error)));
+  const dropped = stored && write.after ? departures(stored, write.after, bindings) : [];
   if (dropped.length > 0) {
     throw new RefitError(
       'step-failed',
@@ -191,20 +201,15 @@ export async function send({ write, live }: WriteState, run: Run, options: SendO
   if (!dryRun) rememberSent([write], run);
 }
 
-function requestFor(
-  write: ObjectWrite,
-  live: KubeObject | undefined,
-  run: Run,
-  annotations?: Record<string, string>,
-): KubeWrite {
-  const { object: ref, before, after } = write;
+function requestFor(reading: Reading, run: Run, annotations?: Record<string, string>): KubeWrite {
+  const { write, live } = reading;
+  const { object: ref } = write;
   const { uid, resourceVersion } = live?.metadata ?? {};
+  const { before, after } = write.after ? withSecrets(reading, run) : write;
   if (!after) return { verb: 'delete', ref, preconditions: { uid, resourceVersion } };
-  const fault = secretsFault(write, run);
-  if (fault) throw missingSecrets(fault);
-  if (!live) return { verb: 'create', object: withSecrets(asObject(ref, after), write, run) };
+  if (!live) return { verb: 'create', object: asObject(ref, after) };
   const rebased = rebase(withoutEarlyVariables(live, write), before, after);
-  const patch = mergePatchBetween(live, withSecrets(isObject(rebased) ? rebased : after, write, run));
+  const patch = mergePatchBetween(live, isObject(rebased) ? rebased : after);
   const metadata = applyMergePatch(patch.metadata, { resourceVersion, annotations });
   return { verb: 'patch', ref, patch: { ...patch, metadata } };
 }
@@ -214,25 +219,15 @@ function asObject({ group, version, kind, namespace, name }: ObjectRef, content:
   return { ...content, apiVersion, kind, metadata: { ...objectAt(content, 'metadata'), namespace, name } };
 }
 
-function withSecrets<Value extends JsonObject>(object: Value, { secrets }: ObjectWrite, run: Run): Value {
-  if (!secrets) return object;
-  return mapTexts(object, (text, path) =>
-    secrets.paths.includes(path) ? (run.secrets(secrets.source, path) ?? text) : text,
-  );
-}
-
-/** Why the files that apply was given cannot supply this write's secrets. A rehearsal needs none. */
-export function secretsFault(write: ObjectWrite, run: Run): string | undefined {
-  const { object, after, secrets } = write;
-  if (!secrets || !after || run.simulated) return undefined;
-  const missing = secrets.paths.find((path) => run.secrets(secrets.source, path) === undefined);
-  if (missing) return `${missing} of ${objectName(object)} is in none of the files that apply could read`;
-  // A secret can be part of a longer value, such as a URL, and the rest of that is the plan's to say.
-  const [edited] = departures(withSecrets(asObject(object, after), write, run), after);
-  return edited && `${edited.path} of ${objectName(object)} has changed in the files since the plan was made`;
-}
-
-export function missingSecrets(fault: string): RefitError {
-  const advice = 'Give apply the files that the plan was made from, with -f and -z.';
-  return new RefitError('bad-input', `The plan holds no secrets, and ${fault}. ${advice}`);
+/** What the files get wrong, of the hidden text that these steps have yet to write. A merge brings its own. */
+export async function faultsInFiles(steps: readonly Step[], run: Run) {
+  const merged = new Set(run.plan.clusters.filter(({ gitOps }) => gitOps).map(clusterKey));
+  const own = steps.filter((step) => step.kind !== 'spec.update' || !merged.has(clusterKey(clusterOf(step))));
+  const stepOf = new Map(own.flatMap(({ id, writes }) => writes.map((write) => [write, id] as const)));
+  const bindings = await bindingsOf(run);
+  const faulty = [...stepOf.keys()].filter((write) => faultInFiles({ write, bindings }, run));
+  return (await readWrites(faulty, run)).flatMap((each) => {
+    const error = each.state === 'landed' ? undefined : faultInFiles(each, run);
+    return error ? [{ step: stepOf.get(each.write) ?? '', error }] : [];
+  });
 }

@@ -1,8 +1,9 @@
 import { setFlagsFromString } from 'node:v8';
-import { plan } from '../engine/plan.js';
+import { plan, planAndReveal } from '../engine/plan.js';
 import { type ListedVariable, listVariables } from '../engine/variables.js';
 import { writePlan } from '../plan/file.js';
 import { isBlocked } from '../plan/plan.js';
+import { RefitError } from '../support/errors.js';
 import { plainText } from '../support/terminal.js';
 import { defineCommand, Exit } from './command.js';
 import { clusterFlags, currentFlags, fileFlags, textFlag } from './options.js';
@@ -19,6 +20,7 @@ const planFlags = {
     requiresArg: true,
     describe: 'Take a missing ClusterClass from this provider, as name:version',
   },
+  reveal: { type: 'boolean', describe: 'Print hidden text, such as commands. It is never saved' },
   'detailed-exitcode': { type: 'boolean', describe: 'Exit with 2 when there are changes' },
   'list-variables': { type: 'boolean', describe: 'List the variables that the files use, and stop' },
 } as const;
@@ -48,12 +50,17 @@ export const command = defineCommand(
       return Exit.done;
     }
 
+    if (argv.reveal && argv.output !== 'text') {
+      const message = `--reveal is for reading on this terminal, and -o ${argv.output} for keeping. Give only one of them.`;
+      throw new RefitError('usage', message);
+    }
     const inputs = [files, current, hardwareCsv, kubeconfig, config].flat();
     if (argv.out !== undefined) await checkOutputPath({ flag: 'out', path: argv.out, inputs });
     const providers = providerRequestFrom(argv);
-    const made = await plan({ ...options, files, hardwareCsv, pruneHardware, allowCreate, providers });
+    const request = { ...options, files, hardwareCsv, pruneHardware, allowCreate, providers };
+    const { made, revealed } = argv.reveal ? await planAndReveal(request) : { made: await plan(request) };
     if (argv.out !== undefined) await writePlan(argv.out, made);
-    await printPlan(made, argv.output, argv.maxLength);
+    await printPlan(revealed ?? made, argv.output, argv.maxLength);
     if (argv.out !== undefined) tell(`Saved the plan to ${argv.out}.`);
     if (isBlocked(made)) return Exit.blocked;
     return argv.detailedExitcode && made.steps.length > 0 ? Exit.changes : Exit.done;

@@ -10,11 +10,15 @@ import { readInputs } from '../inputs/inputs.js';
 import type { KubeApi } from '../kube/api.js';
 import { clusterIdentity, whoAmI } from '../kube/identity.js';
 import { Kind } from '../kube/kinds.js';
-import { typeKey } from '../kube/objects.js';
+import { objectName, typeKey } from '../kube/objects.js';
+import { Objects } from '../model/objects.js';
+import { keyIn } from '../model/secret-key.js';
+import { unhidden } from '../model/secret-placeholders.js';
 import type { SecretSource } from '../model/secrets.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { withClassSecrets } from '../observe/classes.js';
 import { observeFiles } from '../observe/files.js';
+import { Bindings } from '../plan/bindings.js';
 import type { Plan } from '../plan/plan.js';
 import { systemClock } from '../support/clock.js';
 import { SECOND } from '../support/duration.js';
@@ -86,6 +90,19 @@ export async function apply(plan: Plan, options: ApplyOptions = {}): Promise<App
   });
 }
 
+/** Files in the cluster's place, with the hidden text that they have, and the plan's key if they have that. */
+async function standInFor(plan: Plan, paths: readonly string[], onWarning?: (message: string) => void) {
+  const { vault, ...observed } = await observeFiles(paths);
+  const snapshot: Snapshot = unhidden(observed, vault);
+  const holder = plan.bindings?.key;
+  // A saved snapshot has digests in place of both the text and the key.
+  const isSaved = vault?.oneTimeKey !== undefined;
+  const key = isSaved ? undefined : keyIn(new Objects(snapshot.objects).get(holder));
+  if (holder && !key && !isSaved)
+    onWarning?.(`Hidden text is not checked, since the files do not include ${objectName(holder)}.`);
+  return { snapshot, bindings: new Bindings(plan, key) };
+}
+
 async function simulationOf(plan: Plan, snapshot: Snapshot | undefined) {
   const { simulate } = await import('../simulator/simulation.js');
   const { objects = [], identity, workloads, unreadable = [] } = snapshot ?? {};
@@ -96,7 +113,8 @@ async function simulationOf(plan: Plan, snapshot: Snapshot | undefined) {
 /** Applies a plan to a simulation of the cluster, on a virtual clock. It contacts nothing and runs no gate. */
 export async function rehearse(plan: Plan, options: RehearseOptions = {}): Promise<ApplyResult> {
   requireSound(plan);
-  const snapshot = options.current ? await observeFiles(options.current) : plan.context.observed;
+  const standIn = options.current && (await standInFor(plan, options.current));
+  const snapshot = standIn?.snapshot ?? plan.context.observed;
   if (!snapshot && plan.steps.length > 0) {
     throw new RefitError(
       'usage',
@@ -113,6 +131,7 @@ export async function rehearse(plan: Plan, options: RehearseOptions = {}): Promi
     // Virtual time alone never yields to the event loop, where signals are heard and the live view is drawn.
     clock: { now: clock.now, sleep: (milliseconds) => clock.sleep(milliseconds).then(() => setImmediate()) },
     simulated: true,
+    bindings: standIn?.bindings,
     operator: 'rehearsal',
     gate: undefined,
     deadline: deadlineOf(window instanceof Date ? window.getTime() - Date.now() : window, clock.now()),
@@ -124,15 +143,13 @@ export async function rehearse(plan: Plan, options: RehearseOptions = {}): Promi
 export async function verify(plan: Plan, options: VerifyOptions = {}): Promise<Verification> {
   requireSound(plan);
   if (!options.current) requireIdentity(plan);
-  const api = options.current ? await readerOf(await observeFiles(options.current)) : await reach(options);
+  const standIn = options.current && (await standInFor(plan, options.current, options.onWarning));
+  const api = standIn ? await readerOf(standIn.snapshot) : await reach(options);
   // Files that say nothing of which cluster they describe can still be compared with any plan.
   if (!options.current || (plan.identity && (await clusterIdentity(api))))
     await requireSameCluster(plan, api);
-  return verifyPlan(plan, {
-    api,
-    dryRun: !options.current,
-    secrets: options.current ? undefined : await secretsFor(plan, options),
-  });
+  const secrets = standIn ? undefined : await secretsFor(plan, options);
+  return verifyPlan(plan, { api, secrets, dryRun: !standIn, bindings: standIn?.bindings });
 }
 
 /** The snapshot as it is, with no controller to move it on. */
@@ -145,8 +162,13 @@ async function readerOf(snapshot: Snapshot): Promise<KubeApi> {
     ...objects,
     { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'kube-system', uid: identity } },
   ]);
-  for (const [cluster, workload] of Object.entries(workloads))
+  for (const [cluster, workload] of Object.entries(workloads)) {
+    if (!workload.storageRead) continue;
+    const [namespace, name] = cluster.split('/');
+    // A workload cluster is reached through this Secret, so one that the snapshot lacks stays unreadable.
+    api.load([{ apiVersion: 'v1', kind: 'Secret', metadata: { namespace, name: `${name}-kubeconfig` } }]);
     api.workloadStore(cluster).load(workload.objects);
+  }
   // Puts the helm releases where the steps look for them.
   await rehearsalStack({ api, clock: systemClock }, snapshot);
   return api;

@@ -64,9 +64,7 @@ export async function classFilesOf(
 
 async function currentSide(options: ClassListOptions, variables: Variables): Promise<Snapshot | undefined> {
   try {
-    return await (options.current
-      ? observeFiles(options.current, undefined, { variables })
-      : snapshot(options));
+    return await (options.current ? observeFiles(options.current, { variables }) : snapshot(options));
   } catch (error) {
     if (!(error instanceof RefitError) || error.code !== 'no-connection') throw error;
     options.onWarning?.(

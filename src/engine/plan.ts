@@ -26,6 +26,18 @@ export interface PlanOptions extends ClassOptions, ClusterOptions, VariableOptio
 
 /** Reads the files, observes the current side and plans. It sends the cluster nothing but reads. */
 export async function plan(options: PlanOptions): Promise<Plan> {
+  return makePlan(...(await gather(options)));
+}
+
+/** The plan, and a copy with its hidden text for a terminal. The copy does not match its digest, so it cannot be applied. */
+export async function planAndReveal(options: PlanOptions): Promise<{ made: Plan; revealed: Plan }> {
+  const [desired, snapshot, settings] = await gather(options);
+  const made = makePlan(desired, snapshot, settings);
+  const { steps } = makePlan(desired, snapshot, { ...settings, reveal: true });
+  return { made, revealed: { ...made, steps } };
+}
+
+async function gather(options: PlanOptions): Promise<Parameters<typeof makePlan>> {
   const { files = [], hardwareCsv, pruneHardware, allowCreate } = options;
   if ([files, [hardwareCsv ?? ''], options.current ?? []].filter((paths) => paths.some(isStdin)).length > 1)
     throw new RefitError('usage', 'only one of -f, -z and --current can read standard input.');
@@ -42,7 +54,7 @@ export async function plan(options: PlanOptions): Promise<Plan> {
   const observe: Observe = (known, needsProviders = request !== undefined) =>
     api
       ? observeCluster(api, known, { providers: needsProviders })
-      : observeFiles(options.current ?? [], known, { variables });
+      : observeFiles(options.current ?? [], { variables });
   const { snapshot, inputs: complete } = await observeWithClasses(inputs, observe, { ...options, variables });
   const providers =
     request &&
@@ -52,5 +64,5 @@ export async function plan(options: PlanOptions): Promise<Plan> {
       await readClusterctlConfig({ path: options.config }),
       api,
     ));
-  return makePlan(complete.desired, snapshot, { pruneHardware, allowCreate, sources, providers });
+  return [complete.desired, snapshot, { pruneHardware, allowCreate, sources, providers }];
 }

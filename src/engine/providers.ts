@@ -84,7 +84,7 @@ export interface ProvidersOptions extends ClusterOptions {
 export async function providers(options: ProvidersOptions = {}): Promise<ProviderReport> {
   const config = await readClusterctlConfig({ path: options.config });
   const seen = options.current
-    ? await observeFiles(options.current, undefined, { variables: false })
+    ? await observeFiles(options.current, { variables: false })
     : await observeProviders(await reach(options));
   const observed = observedIn(seen, new Objects(seen.objects));
   const installed = installedProviders(observed);

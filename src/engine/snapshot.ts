@@ -1,6 +1,7 @@
 import type { KubeApi } from '../kube/api.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { observeCluster } from '../observe/cluster.js';
+import { sealedSnapshot } from '../plan/seal.js';
 
 export interface ClusterOptions {
   /** These two work as in kubectl. */
@@ -17,5 +18,5 @@ export async function reach({ kubeconfig, context, onWarning }: ClusterOptions):
 
 /** Everything that a plan could need from the cluster, without its secrets. */
 export async function snapshot(options: ClusterOptions = {}): Promise<Snapshot> {
-  return observeCluster(await reach(options));
+  return sealedSnapshot(await observeCluster(await reach(options)));
 }

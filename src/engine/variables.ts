@@ -2,7 +2,8 @@ import { readClusterctlConfig } from '../inputs/clusterctl.js';
 import { readFiles } from '../inputs/files.js';
 import { isForAnotherProgram, takesVariables } from '../inputs/inputs.js';
 import { type Variables, type VariableUse, variablesIn } from '../inputs/variables.js';
-import { isSecretName, REDACTED, redactWithin } from '../model/secret-text.js';
+import { UNKNOWN } from '../model/secret-places.js';
+import { redactAt } from '../model/secrets.js';
 import { groupBy, sortedBy } from '../support/collections.js';
 import { type ClassListOptions, classFilesOf } from './classes.js';
 
@@ -39,7 +40,7 @@ export async function listVariables(
     const fallback = all.every((use) => use.default !== undefined) ? all[0]?.default : undefined;
     return {
       name,
-      default: fallback && (isSecretName(name) ? REDACTED : redactWithin(fallback)),
+      default: fallback && redactAt(UNKNOWN.at(name), fallback),
       isSet: Object.hasOwn(variables, name) && variables[name] !== undefined,
     };
   });

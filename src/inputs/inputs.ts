@@ -2,8 +2,9 @@ import { basename } from 'node:path';
 import { objectName } from '../kube/objects.js';
 import type { ClusterApiVersion } from '../model/api-versions.js';
 import { inGeneration } from '../model/conversion.js';
-import type { Desired, Document } from '../model/desired.js';
-import { documentSource, hostSource, REDACTED, redact, type SecretSource } from '../model/secrets.js';
+import type { Desired, Document, HostRow } from '../model/desired.js';
+import { blanked, type HiddenTexts, REDACTED } from '../model/secret-placeholders.js';
+import { documentSource, hostSource, redact, type SecretSource } from '../model/secrets.js';
 import { formatLocation, RefitError } from '../support/errors.js';
 import { textsOf } from '../support/fields.js';
 import { sameJson } from '../support/json.js';
@@ -12,6 +13,7 @@ import { type InputFile, readFiles } from './files.js';
 import { type CsvHost, readHardware } from './hardware-csv.js';
 import { refuseCiphertext } from './sops.js';
 import { expand, type Variables } from './variables.js';
+import { Vault } from './vault.js';
 import { withWorkflowsPlaced } from './workflows.js';
 import { parseDocuments, sourceOf } from './yaml.js';
 
@@ -25,6 +27,8 @@ export interface Inputs {
 export interface InputOptions {
   /** For Cluster API files. `false` takes them as they are written, as for the output of `clusterctl generate`. */
   variables?: Variables | false;
+  /** To keep the hidden text with that of other files. */
+  vault?: HiddenTexts;
 }
 
 export async function readInputs(
@@ -34,7 +38,10 @@ export async function readInputs(
   return inputsFrom(await readFiles(paths, options.hardwareCsv), options);
 }
 
-export function inputsFrom(all: readonly InputFile[], { variables = {} }: InputOptions = {}): Inputs {
+export function inputsFrom(
+  all: readonly InputFile[],
+  { variables = {}, vault = new Vault() }: InputOptions = {},
+): Inputs {
   const files = all
     .map((file) => ({ ...file, text: file.text.replace(/^\ufeff+/, '') }))
     .filter((file) => !isForAnotherProgram(file));
@@ -50,12 +57,24 @@ export function inputsFrom(all: readonly InputFile[], { variables = {} }: InputO
     desired: {
       documents: [...documents.values()].map((document) => ({
         ...document,
-        object: redact(document.object),
+        object: redact(document.object, vault),
       })),
-      hosts: sheets.length > 0 ? hosts.map((host) => host.row) : undefined,
+      hosts: sheets.length > 0 ? hosts.map((host) => withCredentials(host, vault)) : undefined,
+      vault,
     },
     secrets: secretsOf(documents, hosts),
     sources: files.map(({ file, path = file }) => path),
+  };
+}
+
+const base64 = (text: string) => Buffer.from(text).toString('base64');
+
+function withCredentials({ row, credentials }: CsvHost, vault: HiddenTexts): HostRow {
+  if (!credentials) return row;
+  const hide = (text: string) => vault.hide(base64(text));
+  return {
+    ...row,
+    credentials: { username: hide(credentials.username), password: hide(credentials.password) },
   };
 }
 
@@ -117,12 +136,11 @@ function bySource(documents: Document[]): Map<string, Document> {
 
 /** A value copied from a plan or a snapshot must never be written over the real one. */
 function isPlaceholder(text = ''): boolean {
-  return text === REDACTED || text.includes(`://${REDACTED}@`);
+  return blanked(text) === REDACTED || blanked(text).includes(`://${REDACTED}@`);
 }
 
 function secretsOf(documents: Map<string, Document>, hosts: CsvHost[]): SecretSource {
   const credentials = new Map(hosts.map((host) => [hostSource(host.row.hostname), host.credentials]));
-  const base64 = (text: string | undefined) => text && Buffer.from(text).toString('base64');
   return (source, path) => {
     const object = documents.get(source)?.object;
     if (object) {
@@ -131,7 +149,8 @@ function secretsOf(documents: Map<string, Document>, hosts: CsvHost[]): SecretSo
       const text = textIn('v1beta2') ?? textIn('v1beta1');
       return isPlaceholder(text) ? undefined : text;
     }
-    if (path === 'data.username') return base64(credentials.get(source)?.username);
-    return path === 'data.password' ? base64(credentials.get(source)?.password) : undefined;
+    const login = credentials.get(source);
+    const text = { 'data.username': login?.username, 'data.password': login?.password }[path];
+    return text && base64(text);
   };
 }

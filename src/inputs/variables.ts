@@ -25,6 +25,9 @@ const PLAIN = /\$\{[ \t]*(\w+)[ \t]*\}/y;
 const LENGTH = /\$\{#(\w+)\}/y;
 const WITH_OPERATOR = /\$\{(\w+)(:[-=?+]?|=|\^\^?(?=\})|,,?(?=\})|##?|%%?|\/[/#%]?)/y;
 
+const AS_WRITTEN =
+  "If it is meant for the node's shell, write $${NAME}, or pass --no-variables to take the files as they are.";
+
 function parse({ text, locate }: Source): Part[] {
   if (text.split('$', Limit.substitutions + 2).length > Limit.substitutions + 1) {
     const message = `over the limit of ${Limit.substitutions} variables in one file.`;
@@ -45,7 +48,7 @@ function parse({ text, locate }: Source): Part[] {
     const [, operand, operator] = take(WITH_OPERATOR) ?? [];
     const argument = operand && depth < Limit.nesting ? parts(depth + 1) : undefined;
     if (!operand || !operator || !argument || !take(/\}/y)) {
-      const message = `not a variable that clusterctl can read. Write \${NAME} or \${NAME:=default}, or $$ for a plain $.`;
+      const message = `not a variable that clusterctl can read. Write \${NAME} or \${NAME:=default}, or $$ for a plain $. ${AS_WRITTEN}`;
       throw new RefitError('bad-input', message, { location: locate(start) });
     }
     return { start, end: at, name: operand, operator, argument };
@@ -85,10 +88,39 @@ function firstUses(parts: Part[]): Reference[] {
   );
 }
 
+/** `NIC=eno1`, `for NIC in` and `read NIC`, with the rest of the line. */
+const ASSIGNMENT = /(?:(?<![\w${.?&-])(\w+)=|\bfor (\w+) in\b|\bread (?:-\w+ )*(\w+))(?=(.{0,400}))/g;
+
+/**
+ * The names that a script in the text gives a value itself. `TOKEN=${TOKEN}` does not count: that is how a template
+ * hands a variable to a script.
+ */
+function assignedIn(text: string): Set<string> {
+  const assignments = [...text.matchAll(ASSIGNMENT)].map(([, set, looped, read, rest = '']) => {
+    const name = set ?? looped ?? read ?? '';
+    const [value = ''] = set ? rest.split(/;|&&|\\n/) : [];
+    return { name, isHandedOver: new RegExp(`\\$\\{ *${name}\\b`).test(value) };
+  });
+  const byName = [...groupBy(assignments, ({ name }) => name)];
+  // A script may add to what it has set, as in `ARGS="${ARGS} -v"`.
+  return new Set(byName.filter(([, all]) => !all[0]?.isHandedOver).map(([name]) => name));
+}
+
+/** Those that clusterctl would insist on, split by whether the node's shell will have a value for them. */
+function required(parts: Part[], text: string): { own: Reference[]; ofShell: Set<string> } {
+  const uses = firstUses(parts).filter(({ argument }) => argument.length === 0);
+  const ofShell = uses.length > 0 ? assignedIn(text) : new Set<string>();
+  return { own: uses.filter(({ name }) => !ofShell.has(name)), ofShell };
+}
+
 export function variablesIn(text: string, file: string): VariableUse[] {
-  return firstUses(parse(sourceOf(text, file))).map(({ name, argument, end }) =>
-    argument[0] ? { name, default: text.slice(argument[0].start, end - 1) } : { name },
-  );
+  const parts = parse(sourceOf(text, file));
+  const { own } = required(parts, text);
+  return firstUses(parts).flatMap((use) => {
+    const { name, argument, end } = use;
+    if (argument[0]) return [{ name, default: text.slice(argument[0].start, end - 1) }];
+    return own.includes(use) ? [{ name }] : [];
+  });
 }
 
 /**
@@ -97,22 +129,28 @@ export function variablesIn(text: string, file: string): VariableUse[] {
  */
 export function expand(template: Source, variables: Variables): Source {
   const parts = parse(template);
-  const missing = firstUses(parts).filter(
-    ({ name, argument }) => argument.length === 0 && lookUp(variables, name) === undefined,
-  );
+  const isUnset = ({ name }: Reference) => lookUp(variables, name) === undefined;
+  const { own, ofShell } = required(parts, template.text);
+  const missing = own.filter(isUnset);
   if (missing[0]) {
     const names = listOf(
       missing.map((use) => use.name),
       missing.length,
     );
-    const message = `no value for ${count(missing.length, 'variable')}: ${names}. Set each in the environment or the clusterctl config file.`;
+    const message = `no value for ${count(missing.length, 'variable')}: ${names}. Set each in the environment or the clusterctl config file. ${AS_WRITTEN}`;
     throw new RefitError('bad-input', message, { location: template.locate(missing[0].start) });
   }
+
+  // A file that needs the shell for a variable never went through clusterctl, so none of the shell's is filled in.
+  const isForShell = (part: Part) => isReference(part) && ofShell.has(part.name) && isUnset(part);
+  const isScripted = firstUses(parts).some((use) => use.argument.length === 0 && isForShell(use));
+  if (isScripted && parts.filter(isReference).every(isForShell)) return template;
 
   let text = '';
   const placed = parts.map((part) => {
     const at = text.length;
-    text += evaluate(part, variables);
+    text +=
+      isScripted && isForShell(part) ? template.text.slice(part.start, part.end) : evaluate(part, variables);
     return { part, at };
   });
   const locate = (offset?: number) => {

@@ -1,8 +1,10 @@
-import { maskSecrets, redactWithin } from '../model/secret-text.js';
-import { REDACTED, redactFields } from '../model/secrets.js';
-import { textsOf } from '../support/fields.js';
+import { placeOfKind, UNKNOWN } from '../model/secret-places.js';
+import { maskSecrets } from '../model/secret-text.js';
+import { redactMessage, secretsAt } from '../model/secrets.js';
 import { type JsonObject, objectsAt, textAt } from '../support/json.js';
 import { KubeError, type KubeFailure } from './api.js';
+import { Kind } from './kinds.js';
+import type { KubeObject } from './objects.js';
 import type { Response } from './transport.js';
 
 /** What a request carried. */
@@ -59,25 +61,27 @@ function fieldsAtFault(status: JsonObject | undefined): string {
   return `the server refused it, in words that are withheld because they may quote the Secret.${fields}`;
 }
 
-const QUOTED_STRUCTURE = /(value: )\S*?[{[].*[}\]]"?/s;
-const QUOTED_FIELD = /\b(\w+)(: \w+ value: )"((?:[^"\\]|\\.)*)"/g;
-
 /** Servers and webhooks quote what they object to, be it what was sent or the stored object around it. */
-export function withoutSecrets(message: string, content: Content): string {
-  const masked = maskSecrets(message, secretsIn(content))
-    .replace(QUOTED_STRUCTURE, '$1(not shown)')
-    .replace(QUOTED_FIELD, (whole, key, lead, value) =>
-      // Beside a `path`, as in a kubeadm file, `content` counts as secret too.
-      redactFields({ path: '', [key]: value })[key] === REDACTED ? `${key}${lead}"${REDACTED}"` : whole,
-    );
-  return redactWithin(masked);
+export function withoutSecrets(message: string, { kind, sent = {} }: Content): string {
+  const type = Object.values(Kind).find((known) => known.kind === kind);
+  const spellings = secretsAt(type ? placeOfKind(type) : UNKNOWN, sent)
+    // A script may be quoted by the line, and a Secret's data decoded.
+    .flatMap((text) => [text, ...linesOf(text), ...(kind === 'Secret' ? [decoded(text)] : [])])
+    .map((secret) => (secret.length < 4 ? `"${secret}"` : secret));
+  return redactMessage(maskSecrets(message, spellings));
 }
 
-/** Each text that holds a secret, and what it stands for if it is base64. */
-function secretsIn({ kind, sent = {} }: Content): string[] {
-  const shown = textsOf(redactFields(sent, kind));
-  return [...textsOf(sent)]
-    .filter(([path, text]) => shown.get(path) !== text)
-    .flatMap(([, text]) => [text, Buffer.from(text, 'base64').toString()])
-    .map((secret) => (secret.length < 4 ? `"${secret}"` : secret));
+const decoded = (text: string) => Buffer.from(text, 'base64').toString();
+
+function linesOf(text: string): string[] {
+  return text
+    .split('\n')
+    .map((line) => line.trim().replace(/^(["'])(.*)\1$/, '$2'))
+    .filter((line) => line.length >= 8);
+}
+
+/** A refusal of a patch can quote parts of the object that the patch did not carry. */
+export function withoutSecretsOf(live: KubeObject | undefined, error: unknown): unknown {
+  if (!live || !(error instanceof KubeError)) return error;
+  return new KubeError(error.failure, withoutSecrets(error.message, { kind: live.kind, sent: live }));
 }

@@ -1,5 +1,6 @@
 import type { KubeObject } from '../kube/objects.js';
 import type { Location } from '../support/errors.js';
+import type { HiddenTexts } from './secret-placeholders.js';
 
 export type DocumentPath = readonly (string | number)[];
 
@@ -14,7 +15,7 @@ export interface Document {
   fetched?: { reference: string; digest: string; secretSource: string };
 }
 
-/** One valid row of a hardware CSV, normalised. Its BMC credentials are in the `SecretSource`. */
+/** One valid row of a hardware CSV, normalised. */
 export interface HostRow {
   hostname: string;
   mac: string;
@@ -26,6 +27,8 @@ export interface HostRow {
   labels: Record<string, string>;
   vlanId?: string;
   bmcIp?: string;
+  /** Placeholders for the BMC's login, as a Secret's data. */
+  credentials?: { username: string; password: string };
   location: Location;
 }
 
@@ -34,4 +37,6 @@ export interface Desired {
   documents: Document[];
   /** Absent when no CSV was given, which is not the same as one with no rows. */
   hosts?: HostRow[];
+  /** What the placeholders stand for. */
+  vault?: HiddenTexts;
 }

@@ -1,6 +1,5 @@
 import type { KubeObject } from '../kube/objects.js';
 import type { HostRow } from './desired.js';
-import { REDACTED } from './secrets.js';
 
 interface HostObjects {
   hardware: KubeObject;
@@ -41,7 +40,7 @@ export function bmcObjects(row: HostRow, namespace: string): Omit<HostObjects, '
         labels: { 'clusterctl.cluster.x-k8s.io/move': 'true' },
       },
       type: 'kubernetes.io/basic-auth',
-      data: { username: REDACTED, password: REDACTED },
+      data: row.credentials,
     },
   };
 }

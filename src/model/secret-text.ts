@@ -1,5 +1,4 @@
-/** Stands wherever a secret stood. It says nothing about the value, not even its length. */
-export const REDACTED = '(secret)';
+import { REDACTED } from './secret-placeholders.js';
 
 /** How the name of a secret ends. `secretName` and `token-file` name a place, and sudo's `NOPASSWD` is a keyword. */
 const ENDING = `(?:${[
@@ -20,7 +19,7 @@ export function isSecretName(name: string): boolean {
 
 /** A switch, an empty value or a template's placeholder gives nothing away. */
 export function isHarmless(value: string): boolean {
-  return /^["']?(?:true|false|\{\{[^{}]*\}\})?["']?$/i.test(value.trim());
+  return /^["']?(?:true|false|\{\{[^{}"`]*\}\})?["']?$/i.test(value.trim());
 }
 
 const QUOTED = String.raw`"(?:[^"\\\n]|\\.){0,8192}"|'(?:[^'\n]|''){0,8192}'`;
@@ -65,7 +64,7 @@ function replaceValues(text: string, patterns: RegExp[], replacement: (value: st
   return patterns.reduce((result, pattern) => result.replace(pattern, replace), text);
 }
 
-/** Takes the credentials out of a URL, a script or an embedded file, and leaves the rest of it readable. */
+/** Goes by name and shape, so it is only for text that has no place to go by, such as what another program said. */
 export function redactWithin(text: string): string {
   if (!SEPARATOR.test(text) || !WORTH_A_LOOK.test(text)) return text;
   return replaceValues(text, IN_TEXT, (value) => {
@@ -76,11 +75,28 @@ export function redactWithin(text: string): string {
 
 const FILE_CONTENTS = yamlEntries('content');
 
-/** A file's `content` in a template that writes kubeadm files. Its actions stay, since they name the variables. */
-export function redactFileContents(template: string): string {
-  return replaceValues(template, FILE_CONTENTS, (value) =>
+/** Whether this is how the first release showed the text, in a plan that it saved. */
+export function wasShownAs(text: string, shown: string): boolean {
+  const withoutContents = replaceValues(text, FILE_CONTENTS, (value) =>
     [REDACTED, ...(value.match(/\{\{.*?\}\}/g) ?? [])].join(' '),
   );
+  return [text, withoutContents].some((each) => redactWithin(each) === shown);
+}
+
+const URL_SECRET = new RegExp(
+  [
+    // The login of a URL, and of a proxy written without a scheme.
+    String.raw`(?<=:\/\/)[^\s/]+(?=@)`,
+    String.raw`^[^\s/:"']{1,256}:[^\s/]{1,256}(?=@[\w.-]+(?::\d{1,5})?$)`,
+    // A query's values, but for a small number. Any name can be that of a signature.
+    String.raw`(?<=[?&][\w.%-]{0,64}=)(?!\d{1,3}(?![^\s&"']))[^\s&"']+`,
+    String.raw`(?<=\?)[\w%+/-]{12,}(?![^\s&"'])`,
+  ].join('|'),
+  'g',
+);
+
+export function withoutUrlSecrets(text: string, hide: (secret: string) => string = () => REDACTED): string {
+  return /[@?]/.test(text) ? text.replace(URL_SECRET, (secret) => hide(secret)) : text;
 }
 
 const jsonEscaped = (text: string) => JSON.stringify(text).slice(1, -1);

@@ -1,13 +1,26 @@
-import { Annotation } from '../kube/names.js';
-import { type KubeObject, keyOf } from '../kube/objects.js';
-import { mapTexts, textsOf } from '../support/fields.js';
-import type { Json, JsonObject } from '../support/json.js';
-import { memoized } from '../support/memoized.js';
-import { isHarmless, isSecretName, REDACTED, redactFileContents, redactWithin } from './secret-text.js';
+import { Kind } from '../kube/kinds.js';
+import { isType, type KubeObject, keyOf, splitApiVersion } from '../kube/objects.js';
+import { ITEM_KEYS, textsOf } from '../support/fields.js';
+import { isObject, type Json, type JsonObject, mapMembers, textAt } from '../support/json.js';
+import { concealedSpec } from './provider-settings.js';
+import { blanked, type Hider, isPlaceholder, REDACTED } from './secret-placeholders.js';
+import {
+  FREE_TEXT,
+  KNOWN,
+  type Place,
+  PUBLIC,
+  placeAlong,
+  placeOfKind,
+  placeOfPointer,
+  UNKNOWN,
+} from './secret-places.js';
+import { isHarmless, redactWithin, withoutUrlSecrets } from './secret-text.js';
+import { hideAroundActions, hideBetweenValues, stretchesOf } from './secret-yaml.js';
+import { ACTION } from './templated-yaml.js';
 
-export { REDACTED };
+export { blanked, REDACTED };
 
-/** The real values behind the redacted ones in the user's files. Only `observe` and the applier see it. */
+/** The real values behind the redacted ones in the user's files, for the applier. */
 export type SecretSource = (source: string, path: string) => string | undefined;
 
 /** The source of a CSV row's BMC credentials. Its paths are those of a Secret: `data.username`, `data.password`. */
@@ -20,120 +33,180 @@ export function documentSource(object: KubeObject): string {
   return keyOf(object);
 }
 
-/** What is left of a string. The holder's name is its `name`, or else the key that leads to it. */
-type Rule = (text: string, holder: JsonObject, holderName: string) => string;
+/** For text that is only to be shown. */
+const BLANKS: Hider = { hide: () => REDACTED };
 
-const hide = (text: string) => (isHarmless(text) ? text : REDACTED);
-
-function hideIf(isSecret: (holder: JsonObject, holderName: string) => boolean): Rule {
-  return (text, holder, holderName) => (isSecret(holder, holderName) ? hide(text) : redactWithin(text));
+/** Hides by place. With the texts put back in place of its placeholders, a spec is exactly what it was. */
+export function redact(object: KubeObject, hider: Hider = BLANKS): KubeObject {
+  const place = placeOfKind({ group: splitApiVersion(object.apiVersion).group, kind: object.kind });
+  const redacted = redactAt(place, object, hider);
+  // A provider's flags are compared one by one, so they have their own way of being hidden.
+  const isProvider = object.metadata.labels?.['cluster.x-k8s.io/provider'] && isType(object, Kind.deployment);
+  return isProvider ? { ...redacted, spec: concealedSpec(object) } : redacted;
 }
 
-const RULES = new Map<string, Rule>([
-  ['userData', hide],
-  ['userdata', hide],
-  ['vendorData', hide],
-  // A kubeadm file.
-  ['content', hideIf((holder) => 'path' in holder)],
-  // An argument, an environment or topology variable, or a JSON patch that sets a secret.
-  ['value', hideIf((holder, name) => isSecretName(name) || setsSecret(holder))],
-  // A variable's schema in a class.
-  ['default', hideIf((_, name) => isSecretName(name))],
-  ['example', hideIf((_, name) => isSecretName(name))],
-  // A patch in a class.
-  ['template', (text, _, name) => redactWithin(name === 'valueFrom' ? redactFileContents(text) : text)],
-  [Annotation.lastApplied, redactLastApplied],
-]);
-
-const ruleFor = memoized((key): Rule => {
-  // refit's own marks list the names of fields, and never their values.
-  if (key.startsWith('refit.dev/')) return (text) => text;
-  return RULES.get(key) ?? (isSecretName(key) ? hide : redactWithin);
-});
-
-const SCHEMA_KEYS = new Set(['schema', 'openAPIV3Schema']);
-
-/** Labels choose hosts and field sets describe ownership. Neither holds a secret, whatever its keys are called. */
-const NEVER_SECRET = new Set(['labels', 'matchLabels', 'hardwareSelector', 'managedFields']);
-
-function setsSecret({ op, path }: JsonObject): boolean {
-  const field =
-    typeof op === 'string' && typeof path === 'string' ? path.slice(path.lastIndexOf('/') + 1) : '';
-  return field === 'content' || isSecretName(field);
-}
-
-function redactLastApplied(text: string): string {
-  try {
-    return JSON.stringify(redact(JSON.parse(text)));
-  } catch {
-    return REDACTED;
-  }
+/** For what is less than an object, such as a patch or a chart's values. */
+export function redactAt<Value extends Json>(place: Place, value: Value, hider: Hider = BLANKS): Value {
+  // Only strings are replaced, and by strings, so the shape is the one that came in.
+  return redactValue(value, place, hider, false) as Value;
 }
 
 /**
  * Copies only what it changes: a fleet is tens of thousands of objects, and most of each holds no secret. It is one
  * function because V8 spends longer on inlining several that call each other than the walk takes.
  */
-function redactValue(value: Json, key: string, holder: JsonObject, holderName: string): Json {
-  if (typeof value === 'string') return ruleFor(key)(value, holder, holderName);
-  if (typeof value !== 'object' || value === null || NEVER_SECRET.has(key)) return value;
-  if (key === 'value' && isSecretName(holderName)) return mapTexts(value, () => REDACTED);
+function redactValue(value: Json, place: Place, hider: Hider, isItem: boolean): Json {
+  if (place === PUBLIC) return value;
+  if (typeof value === 'string') return redactText(value, place, hider);
+  if (typeof value !== 'object' || value === null) return value;
 
   if (Array.isArray(value)) {
     let items: Json[] | undefined;
     for (let index = 0; index < value.length; index++) {
       const item = value[index] ?? null;
-      const redacted = followsSecretFlag(value, index)
-        ? REDACTED
-        : redactValue(item, key, holder, holderName);
+      const redacted = redactValue(item, place, hider, true);
       if (redacted === item) continue;
       items ??= [...value];
       items[index] = redacted;
     }
     return items ?? value;
   }
+  if (isItem && typeof value.op === 'string' && place === KNOWN) return redactPatch(value, hider);
 
-  const name = typeof value.name === 'string' ? value.name : SCHEMA_KEYS.has(key) ? holderName : key;
-  let members = value;
+  let members: JsonObject | undefined;
   for (const field in value) {
     const member = value[field] ?? null;
-    const redacted = redactValue(member, field, value, name);
-    if (redacted !== member) members = { ...members, [field]: redacted };
+    // Field paths go by an item's name, so that must be the same on both sides of the redaction.
+    if (isItem && typeof member === 'string' && ITEM_KEYS.includes(field)) continue;
+    const key =
+      (field === 'value' || field === 'schema') && typeof value.name === 'string' ? value.name : field;
+    const redacted =
+      field === 'openAPIV3Schema'
+        ? mapSchemaValues(member, (example, path) => redactAt(placeAlong(place, path), example, hider))
+        : redactValue(member, place.at(key), hider, false);
+    if (redacted === member) continue;
+    members ??= { ...value };
+    members[field] = redacted;
   }
-  return members;
+  return members ?? value;
 }
 
-function followsSecretFlag(words: Json[], index: number): boolean {
-  const word = words[index];
-  if (index === 0 || typeof word !== 'string' || word.startsWith('-')) return false;
-  const flag = words[index - 1];
-  return typeof flag === 'string' && /^--[\w-]+$/.test(flag) && isSecretName(flag);
+/** Maps the defaults and examples in a variable's schema, each with the properties that lead to it. */
+export function mapSchemaValues(
+  schema: Json,
+  map: (value: Json, path: string[]) => Json,
+  path: string[] = [],
+): Json {
+  if (!isObject(schema)) return schema;
+  return mapMembers(schema, (member, key) => {
+    if (key === 'default' || key === 'example') return map(member, path);
+    if (key !== 'properties' || !isObject(member)) return mapSchemaValues(member, map, path);
+    return mapMembers(member, (property, name) => mapSchemaValues(property, map, [...path, name]));
+  });
 }
 
-export function redact(object: KubeObject): KubeObject {
-  return redactFields(object, object.kind);
+/** A patch's value is hidden as it would be in the place that it goes to. */
+function redactPatch(patch: JsonObject, hider: Hider): JsonObject {
+  const place = placeOfPointer(textAt(patch, 'path') ?? '');
+  return mapMembers(patch, (member, field) => {
+    if (field === 'op' || field === 'path') return member;
+    if (field !== 'valueFrom' || !isObject(member))
+      return redactAt(field === 'value' ? place : FREE_TEXT, member, hider);
+    return mapMembers(member, (source, key) =>
+      key !== 'variable' && typeof source === 'string' ? redactYaml(source, place, hider) : source,
+    );
+  });
 }
 
-/** For what is less than an object, such as a patch or a chart's values. */
-export function redactFields<Fields extends JsonObject>(fields: Fields, kind?: string): Fields {
-  // Only strings are replaced, and by strings, so the shape is the one that came in.
-  const redacted = redactValue(fields, '', {}, '') as Fields;
-  if (kind !== 'Secret') return redacted;
-  const hideAll = (value: Json) => mapTexts(value, (text) => text && REDACTED);
-  const { data, stringData } = fields;
-  return {
-    ...redacted,
-    ...(data && { data: hideAll(data) }),
-    ...(stringData && { stringData: hideAll(stringData) }),
-  };
+const AMOUNT =
+  /^(\d{1,3}%?|(\d{1,5}(ms|[smh]))+|\d{1,5}[KMGT]i?|v?\d{1,3}(\.\d{1,3}){1,3}([/:]\d{1,5})?|:\d{1,5})$/;
+
+/** Any secret inside a readable text needs one of these, which no object's name has. */
+const SEPARATOR = /[ :=]/;
+
+/** Whether the text is hidden as a whole. */
+export function isFreeText(text: string, place: Place): boolean {
+  if (place === PUBLIC) return false;
+  if (place.text === 'word' && /\s/.test(text.replace(ACTION, ''))) return true;
+  if (place.text !== 'word' && place.text !== 'readable') {
+    return !isHarmless(text) && !(place.text === 'amount' && AMOUNT.test(text));
+  }
+  // Whatever the place, a text that names a secret is not left readable.
+  const shown = blanked(withoutUrlSecrets(text));
+  return redactWithin(shown) !== shown;
+}
+
+export function redactText(text: string, place: Place, hider: Hider): string {
+  if (place.text === 'readable' && !SEPARATOR.test(text)) return text;
+  if (place.text === 'message') return redactMessage(text);
+  if (place.text === 'copy') return redactCopy(text, hider);
+  if (place.text === 'workflow') return redactWorkflow(text, place, hider);
+  return isFreeText(text, place) ? hiding(hider)(text) : withoutUrlSecrets(text, hiding(hider));
+}
+
+const hiding = (hider: Hider) => (text: string) => (isPlaceholder(text) ? text : hider.hide(text));
+
+function redactWorkflow(text: string, place: Place, hider: Hider): string {
+  const redacted = hider.workflows?.get(text) ?? redactYaml(text, { ...place, text: 'hidden' }, hider, true);
+  hider.workflows?.set(text, redacted);
+  return redacted;
+}
+
+/** The text stays YAML. In a class's template the actions stay too, since they name the variables that it reads. */
+function redactYaml(text: string, start: Place, hider: Hider, hidesActions = false): string {
+  const hide = hiding(hider);
+  const stretches = stretchesOf(text, start).map(({ source, place, value }) => {
+    if (!place) return hideBetweenValues(source, hide);
+    if (place.text === 'workflow') {
+      const [, header = '', body = ''] = /^([|>].*\n)?([\s\S]*)$/.exec(source) ?? [];
+      return hideBetweenValues(header, hide) + redactYaml(body, UNKNOWN, hider);
+    }
+    if (!isFreeText(value, place)) return withoutUrlSecrets(source, hide);
+    const isWhole = source !== text && (hidesActions || !source.includes('{{'));
+    return isWhole ? hide(source) : hideAroundActions(source, hide);
+  });
+  return stretches.join('');
+}
+
+function redactCopy(text: string, hider: Hider): string {
+  try {
+    const copy: JsonObject = JSON.parse(text);
+    const [apiVersion, kind] = [textAt(copy, 'apiVersion'), textAt(copy, 'kind')];
+    const place = apiVersion && kind ? placeOfKind({ ...splitApiVersion(apiVersion), kind }) : KNOWN;
+    return JSON.stringify(redactAt(place, copy, hider));
+  } catch {
+    return REDACTED;
+  }
+}
+
+const QUOTED_STRUCTURE = /(value: )\S*?[{[].*[}\]]"?/s;
+const QUOTED_FIELD = /(?<![\w.[\]/-])([\w.[\]/-]+)(: \w+ value: | rendered template: )"((?:[^"\\]|\\.)*)"/g;
+
+/** Servers, webhooks and controllers quote the values that they object to. Those of a hidden place go. */
+export function redactMessage(message: string): string {
+  if (!message.includes(' ')) return message;
+  const masked = message
+    .replace(QUOTED_STRUCTURE, '$1(not shown)')
+    .replace(QUOTED_FIELD, (whole, field: string, lead: string, value: string) => {
+      const place = placeAlong(UNKNOWN, field.split(/[.[\]]/));
+      return isFreeText(value, place) ? `${field}${lead}"${REDACTED}"` : whole;
+    });
+  return redactWithin(withoutUrlSecrets(masked));
+}
+
+/** The texts that would be hidden. */
+export function secretsAt(place: Place, value: Json): string[] {
+  const secrets: string[] = [];
+  redactAt(place, value, {
+    hide(text) {
+      secrets.push(text);
+      return REDACTED;
+    },
+  });
+  return secrets;
 }
 
 /** The paths in a redacted value at which something was taken out. */
 export function redactedPaths(value: Json, path = ''): string[] {
   return [...textsOf(value, path)].filter(([, text]) => text.includes(REDACTED)).map(([at]) => at);
-}
-
-/** Each mark as a plain `(secret)`, which is the same in every run. */
-export function blanked<Value extends Json>(value: Value): Value {
-  return mapTexts(value, (text) => text.replace(/(?<=\(secret\))<~?[0-9a-f]+>/g, ''));
 }

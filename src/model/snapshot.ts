@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import type { KubeObject } from '../kube/objects.js';
 import { isObject, type JsonObject, textAt } from '../support/json.js';
+import type { ObservedSecrets } from './secret-key.js';
 
 // Parsed JSON needs no walk to be JSON, and a fleet's worth of it would make that walk slow.
 export const jsonObjectSchema = z.custom<JsonObject>(isObject, 'expected an object').meta({ type: 'object' });
@@ -12,6 +13,14 @@ export const kubeObjectSchema = z
     'expected an object with apiVersion, kind and metadata.name',
   )
   .meta({ type: 'object', required: ['apiVersion', 'kind', 'metadata'] });
+
+export const objectRefSchema = z.object({
+  group: z.string(),
+  version: z.string().optional(),
+  kind: z.string(),
+  namespace: z.string().optional(),
+  name: z.string(),
+});
 
 const workloadSchema = z.object({
   /** Why it could not be read, if so. */
@@ -35,7 +44,7 @@ const helmReleaseSchema = z.object({
   outdatedSecrets: z.array(z.string()).optional(),
 });
 
-/** What the planner knows of a management cluster. It holds no secret, nor the hash of one. */
+/** What the planner knows of a management cluster. It holds no secret, nor anything to test a guess of one against. */
 export const snapshotSchema = z.object({
   kind: z.literal('RefitSnapshot'),
   formatVersion: z.literal(1),
@@ -46,7 +55,9 @@ export const snapshotSchema = z.object({
   objects: z.array(kubeObjectSchema),
   /** Kinds that could not be read, by `typeKey`. */
   unreadable: z.array(z.string()),
-  /** By the key of a live object, the paths at which its secrets differ from the files'. No entry: unknown. */
+  /** The object whose uid is the key to the digests of hidden text. */
+  key: z.object({ object: objectRefSchema, publicKey: z.string() }).optional(),
+  /** Always empty. The format requires it. */
   secretDifferences: z.record(z.string(), z.array(z.string())),
   /** By `clusterKey`. No entry: not looked at. */
   workloads: z.record(z.string(), workloadSchema),
@@ -56,6 +67,7 @@ export const snapshotSchema = z.object({
   schemas: z.record(z.string(), z.record(z.string(), jsonObjectSchema)).optional(),
 });
 
-export type Snapshot = z.infer<typeof snapshotSchema>;
+/** One that is saved has no vault. */
+export type Snapshot = z.infer<typeof snapshotSchema> & { vault?: ObservedSecrets };
 export type Workload = z.infer<typeof workloadSchema>;
 export type HelmRelease = z.infer<typeof helmReleaseSchema>;

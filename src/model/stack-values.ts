@@ -1,19 +1,32 @@
-import { mapTexts } from '../support/fields.js';
+import { mapTexts, textsOf } from '../support/fields.js';
 import type { JsonObject } from '../support/json.js';
-import { isHarmless, isSecretName, REDACTED, redactWithin } from './secret-text.js';
-import { redactFields } from './secrets.js';
+import { blanked, REDACTED } from './secret-placeholders.js';
+import { UNKNOWN } from './secret-places.js';
+import { isHarmless, isSecretName, redactWithin, withoutUrlSecrets } from './secret-text.js';
+import { isFreeText, redactAt } from './secrets.js';
 
-/** A chart has no schema to go by, so its values are also judged by these, anywhere in a name. */
-const SUSPECT = 'passw|secret|token|credential|username|(?:api|access|private|host|ssh|tls)[._-]?key';
-const SUSPECT_PATH = new RegExp(SUSPECT, 'i');
-const SUSPECT_ARGUMENT = new RegExp(`((?:${SUSPECT})[\\w.-]{0,64}=).+`, 'i');
+/** A chart has no schema to go by, so nothing is readable under a name that has one of these anywhere in it. */
+const SUSPECT = /passw|secret|token|credential|username|(?:api|access|private|host|ssh|tls)[._-]?key/i;
 
 /** A list item's name is part of its own path, and is no secret for being the name of one. */
 const ITEM_NAME = /\]\.(name|path|class)$/;
 
+/** Values that refit sets, and whose names alone would not keep them readable. */
+const SETTING = /(\.(url|scheme|backend)|(Osie|Upstream)URL|AddrPort)$/;
+
+const ARGUMENT = /^(-{0,2}[\w.-]{1,64}=)(.+)$/;
+
+/** The kernel arguments that follow from the cluster's spec, the mirror's login aside. */
+const ADDRESS_ARGUMENT = /^(insecure_registries|HTTPS?_PROXY|NO_PROXY)=$/;
+
 /** A kernel argument or a URL as a plan shows it, wherever in the values it stands. */
 export function redactArgument(text: string): string {
-  return redactWithin(text).replace(SUSPECT_ARGUMENT, `$1${REDACTED}`);
+  const [, name = '', value = text] = ARGUMENT.exec(text) ?? [];
+  const isAddress = name === '' ? /^\w+:\/\/\S+$/.test(text) : ADDRESS_ARGUMENT.test(name);
+  if (isAddress) return name + redactWithin(withoutUrlSecrets(blanked(value)));
+  const isHidden = SUSPECT.test(name) ? !isHarmless(value) : isFreeText(value, UNKNOWN.at(name.slice(0, -1)));
+  // Base64 ends in `=`, and is then no name.
+  return isHidden ? `${value.startsWith('=') ? '' : name}${REDACTED}` : name + withoutUrlSecrets(value);
 }
 
 /** YAML reads an unquoted password of digits as a number. */
@@ -23,10 +36,15 @@ function withoutSecretNumbers(values: JsonObject): JsonObject {
   return JSON.parse(JSON.stringify(values, hide));
 }
 
-/** Takes out all that would be taken out of an object, and whatever else is named like a secret. */
+/** Hides as in a kind that refit does not know, except that an argument keeps its name. */
 export function redactValues(values: JsonObject): JsonObject {
-  return mapTexts(redactFields(withoutSecretNumbers(values)), (text, path) => {
-    const isSuspect = SUSPECT_PATH.test(path) && !ITEM_NAME.test(path) && !isHarmless(text);
-    return isSuspect ? REDACTED : redactArgument(text);
+  const given = blanked(withoutSecretNumbers(values));
+  const byPlace = textsOf(redactAt(UNKNOWN, given));
+  return mapTexts(given, (text, path) => {
+    if (ITEM_NAME.test(path) || isHarmless(text)) return text;
+    if (SUSPECT.test(path)) return REDACTED;
+    if (/[aA]rgs\[\d+\]$/.test(path)) return redactArgument(text);
+    if (SETTING.test(path)) return redactWithin(withoutUrlSecrets(text));
+    return isFreeText(text, UNKNOWN) ? (byPlace.get(path) ?? REDACTED) : text;
   });
 }

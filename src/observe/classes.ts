@@ -133,7 +133,7 @@ function firstOf(sources: SecretSource[]): SecretSource {
 
 /** The inputs with the classes' documents ahead of the user's, which win where both describe an object. */
 export function withClasses(inputs: Inputs, files: ClassFile[], options: InputOptions): Inputs {
-  const contents = files.map((found) => contentOf(found, options));
+  const contents = files.map((found) => contentOf(found, { ...options, vault: inputs.desired.vault }));
   const documents = new Map<string, Document>();
   for (const document of [...contents.flatMap((content) => content.documents), ...inputs.desired.documents]) {
     const rival = documents.get(keyOf(document.object));

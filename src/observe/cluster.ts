@@ -3,18 +3,17 @@ import { type KubeReader, unlessForbidden } from '../kube/api.js';
 import { clusterIdentity } from '../kube/identity.js';
 import { Kind } from '../kube/kinds.js';
 import { keyOf, refTo, typeKey } from '../kube/objects.js';
-import { hardwareNamespaceOf } from '../model/fleet.js';
 import { Objects } from '../model/objects.js';
+import { secretsOf } from '../model/secret-key.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { sortedBy, unique } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
-import { textsOf } from '../support/fields.js';
 import { listOf } from '../support/words.js';
 import { listDefinitions, listHosts, listMachines } from './fleet-lists.js';
+import { readKeyCrds } from './key.js';
 import { Lister } from './lister.js';
 import { observeProviders } from './providers.js';
 import { observeSchemas } from './schemas.js';
-import { type Reveal, secretDifferences } from './secret-differences.js';
 import { observeStack } from './stack.js';
 import { observeWorkloads } from './workload.js';
 
@@ -37,9 +36,9 @@ export async function observeCluster(
   // The long lists are asked for first, so that all else is done while the server works on them.
   const longLists = Promise.all([listHosts(lister, desired), listMachines(lister)]);
   const definitions = listDefinitions(lister, desired);
-  const [, workloads, schemas, identity, stack, installed] = await Promise.all([
+  const [, workloads, schemas, identity, keyCrds, stack, installed] = await Promise.all([
     longLists,
-    definitions.then((found) => observeWorkloads(api, found, inputs?.desired)),
+    definitions.then((found) => observeWorkloads(api, found, lister.vault, inputs?.desired)),
     definitions.then((found) =>
       observeSchemas(api, (inputs ? desired.documents.map(({ object }) => object) : found).map(refTo)),
     ),
@@ -47,6 +46,7 @@ export async function observeCluster(
       lister.unreadable.add(typeKey(Kind.namespace));
       return undefined;
     }),
+    readKeyCrds(api),
     observeStack(api, inputs?.secrets),
     providers ? observeProviders(api) : { objects: [], unreadable: [] },
   ]);
@@ -57,11 +57,6 @@ export async function observeCluster(
   }
 
   const objects = new Objects(lister.objects);
-  const reveal: Reveal = (object) => {
-    const texts = textsOf(lister.unredacted(object));
-    return (path) => texts.get(path);
-  };
-  const current = { objects, hardwareNamespace: hardwareNamespaceOf(objects), reveal };
   return {
     kind: 'RefitSnapshot',
     formatVersion: 1,
@@ -69,7 +64,8 @@ export async function observeCluster(
     assumed: false,
     objects: sortedBy([...objects.all, ...stack.objects, ...installed.objects], keyOf),
     unreadable: unique([...lister.unreadable, ...stack.unreadable, ...installed.unreadable]).sort(),
-    secretDifferences: inputs ? secretDifferences(current, inputs) : {},
+    ...secretsOf(lister.vault, [...keyCrds, ...objects.all]),
+    secretDifferences: {},
     workloads,
     helmReleases: stack.helmReleases,
     schemas,

@@ -1,12 +1,13 @@
 import { readFiles } from '../inputs/files.js';
 import { type InputOptions, type Inputs, inputsFrom, isSavedByRefit } from '../inputs/inputs.js';
+import { Vault } from '../inputs/vault.js';
 import { Kind } from '../kube/kinds.js';
 import { Annotation } from '../kube/names.js';
-import { type KubeObject, keyOf, refTo, typeKey } from '../kube/objects.js';
+import { type KubeObject, refTo, typeKey } from '../kube/objects.js';
 import { readFleet } from '../model/fleet.js';
 import { hostObjects } from '../model/host-objects.js';
 import { Objects } from '../model/objects.js';
-import { hostSource } from '../model/secrets.js';
+import { secretsOf } from '../model/secret-key.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { asStored } from '../model/stored.js';
 import { isDefined } from '../support/collections.js';
@@ -15,25 +16,20 @@ import { assumeHealthy } from './assume/index.js';
 import { isMergedWithFile, withoutNoise } from './noise.js';
 import { trimProviderObject } from './providers.js';
 import { schemasIn } from './schemas.js';
-import { type Reveal, secretDifferences } from './secret-differences.js';
 import { parseSnapshot } from './snapshot-file.js';
 
 /** From a saved snapshot, the output of `kubectl get`, or the old spec files and CSV. */
-export async function observeFiles(
-  paths: readonly string[],
-  inputs?: Inputs,
-  options?: InputOptions,
-): Promise<Snapshot> {
+export async function observeFiles(paths: readonly string[], options?: InputOptions): Promise<Snapshot> {
   const files = await readFiles(paths);
   const saved = files.find(({ text, isFound }) => isSavedByRefit(text) && (!isFound || files.length === 1));
-  if (!saved) return snapshotFrom(inputsFrom(files, options), inputs);
+  if (!saved) return snapshotFrom(inputsFrom(files, options));
   const snapshot = parseSnapshot(saved.text, saved.file);
   if (files.length === 1) return snapshot;
   const message = 'a snapshot is the whole of the current side. Give no other path after --current.';
   throw new RefitError('bad-input', message, { location: { file: saved.file } });
 }
 
-export function snapshotFrom(current: Inputs, desired?: Inputs): Snapshot {
+export function snapshotFrom(current: Inputs): Snapshot {
   const documents = current.desired.documents.map(({ object }) =>
     trimProviderObject(withoutNoise(asApplied(object))),
   );
@@ -43,8 +39,6 @@ export function snapshotFrom(current: Inputs, desired?: Inputs): Snapshot {
   const assumed = assumeHealthy([...inventory, ...documents]);
   const objects = new Objects([...inventory, ...documents, ...assumed]);
 
-  const sources = new Map(hosts.map(({ row, secret }) => [secret, hostSource(row.hostname)]));
-  const reveal: Reveal = (object) => (path) => current.secrets(sources.get(object) ?? keyOf(object), path);
   const isAssumed = assumed.length > 0 || inventory.length > 0;
   return {
     kind: 'RefitSnapshot',
@@ -53,7 +47,8 @@ export function snapshotFrom(current: Inputs, desired?: Inputs): Snapshot {
     assumed: isAssumed,
     objects: [...objects.all],
     unreadable: leftOut(objects, current).map(typeKey),
-    secretDifferences: desired ? secretDifferences({ objects, hardwareNamespace, reveal }, desired) : {},
+    ...secretsOf(current.desired.vault ?? new Vault(), documents),
+    secretDifferences: {},
     workloads: {},
     schemas: schemasIn(current.desired.documents.map(({ object }) => object)),
   };

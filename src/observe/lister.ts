@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { Vault } from '../inputs/vault.js';
 import { type KubeReader, type ListOptions, unlessForbidden } from '../kube/api.js';
 import { type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
 import { redact } from '../model/secrets.js';
@@ -15,9 +16,10 @@ export class Lister {
   readonly objects: KubeObject[] = [];
   /** The kinds that it was not allowed to list. */
   readonly unreadable = new Set<string>();
+  /** Their hidden text. */
+  readonly vault = new Vault();
   readonly #api: KubeReader;
   readonly #lists = new Map<string, Promise<KubeObject[]>>();
-  readonly #originals = new Map<KubeObject, KubeObject>();
   readonly #inTurn = pLimit(LISTS_AT_ONCE);
 
   constructor(api: KubeReader) {
@@ -37,19 +39,13 @@ export class Lister {
     return listing;
   }
 
-  /** A listed object with its secrets, for comparing them. */
-  unredacted(object: KubeObject): KubeObject {
-    return this.#originals.get(object) ?? object;
-  }
-
   async #read(type: ResourceType, options: ListOptions, isWanted: Filter): Promise<KubeObject[]> {
     const listed = await this.#api.list(type, { ...options, managedFields: keepsFieldHistory(type) });
     return listed.filter(isWanted).map((object) => this.#admit(withoutNoise(object)));
   }
 
   #admit(original: KubeObject): KubeObject {
-    const object = redact(original);
-    if (object !== original) this.#originals.set(object, original);
+    const object = redact(original, this.vault);
     this.objects.push(object);
     return object;
   }

@@ -1,14 +1,21 @@
+import { randomUUID } from 'node:crypto';
 import { parseSaved, type SavedFormat, validateSaved } from '../inputs/saved.js';
 import { writeText } from '../inputs/text.js';
+import { Vault } from '../inputs/vault.js';
+import { Key } from '../model/secret-key.js';
 import { type Snapshot, snapshotSchema } from '../model/snapshot.js';
+import { sealedSnapshot } from '../plan/seal.js';
 
 const FORMAT: SavedFormat<Snapshot> = { name: 'snapshot', version: 1, schema: snapshotSchema };
 
-/** Its secrets were compared with other files, or with none, so how they stand to today's is unknown. */
 export function parseSnapshot(text: string, file: string): Snapshot {
-  return { ...validateSaved(FORMAT, parseSaved(FORMAT, text, file), file), secretDifferences: {} };
+  const saved = validateSaved(FORMAT, parseSaved(FORMAT, text, file), file);
+  if (!saved.key) return saved;
+  const vault = new Vault();
+  vault.oneTimeKey = new Key(randomUUID());
+  return { ...saved, vault };
 }
 
 export function writeSnapshot(file: string, snapshot: Snapshot): Promise<void> {
-  return writeText(file, `${JSON.stringify(snapshot)}\n`);
+  return writeText(file, `${JSON.stringify(sealedSnapshot(snapshot))}\n`);
 }

@@ -41,7 +41,11 @@ export async function observeStack(api: KubeReader, files?: SecretSource): Promi
     objectsOf(Kind.crd, readCrds(api)),
     objectsOf(Kind.legacyBmc, api.list(Kind.legacyBmc)),
   ]);
-  return { objects: [...crds, ...legacyBmcs.map(redact)], helmReleases, unreadable: unreadable.sort() };
+  return {
+    objects: [...crds, ...legacyBmcs.map((bmc) => redact(bmc))],
+    helmReleases,
+    unreadable: unreadable.sort(),
+  };
 }
 
 async function readStackReleases(api: KubeReader, files?: SecretSource): Promise<HelmRelease[]> {

@@ -19,7 +19,9 @@ import {
   MASTER_LABEL,
   parseMapping,
 } from '../model/kubeadm/state.js';
-import { redactFields } from '../model/secrets.js';
+import type { Hider } from '../model/secret-placeholders.js';
+import { KNOWN } from '../model/secret-places.js';
+import { redactAt } from '../model/secrets.js';
 import type { Snapshot, Workload } from '../model/snapshot.js';
 import { groupBy, isDefined, sortedBy, uniqueBy } from '../support/collections.js';
 import { messageOf } from '../support/errors.js';
@@ -57,11 +59,11 @@ function withOnly(
   return { apiVersion, kind, metadata: { name, namespace, labels }, ...content };
 }
 
-/** Secrets are told by the names around them, so a document is parsed first. One that does not parse is left out. */
-function trimKubeadmConfig(configMap: KubeObject): KubeObject {
+/** Secrets are told by their place, so a document is parsed first. One that does not parse is left out. */
+function trimKubeadmConfig(configMap: KubeObject, hider?: Hider): KubeObject {
   const data = ['ClusterConfiguration', 'ClusterStatus'].flatMap((key) => {
     const document = parseMapping(textAt(configMap, `data.${key}`));
-    return document ? [[key, stringify(redactFields(document))]] : [];
+    return document ? [[key, stringify(redactAt(KNOWN, document, hider))]] : [];
   });
   return withOnly(configMap, { data: Object.fromEntries(data) });
 }
@@ -84,10 +86,10 @@ function trimNode(node: KubeObject): KubeObject {
 }
 
 /** What a snapshot may keep of them. */
-export function trimKubeadmObjects(objects: readonly KubeObject[]): KubeObject[] {
+export function trimKubeadmObjects(objects: readonly KubeObject[], hider?: Hider): KubeObject[] {
   const [config, proxy] = [findKubeadmConfig(objects), findKubeProxy(objects)];
   return objects.map((object) => {
-    if (object === config) return trimKubeadmConfig(object);
+    if (object === config) return trimKubeadmConfig(object, hider);
     if (object === proxy) return trimKubeProxy(object);
     return isKubeletConfig(object) ? trimKubeletConfig(object) : trimNode(object);
   });
@@ -101,7 +103,7 @@ function merged(objects: readonly KubeObject[]): KubeObject[] {
 }
 
 /** Never fails. A denial or a timeout makes the cluster unreachable, so what is absent here is truly absent. */
-async function observeWorkload(reach: () => Promise<KubeReader>): Promise<Workload> {
+async function observeWorkload(reach: () => Promise<KubeReader>, hider: Hider): Promise<Workload> {
   try {
     const workload = await reach();
     const [kubeadm, drains] = await Promise.all([
@@ -111,7 +113,7 @@ async function observeWorkload(reach: () => Promise<KubeReader>): Promise<Worklo
         (error): Workload => ({ objects: [], drainsUnread: messageOf(error) }),
       ),
     ]);
-    return { ...drains, objects: merged([...trimKubeadmObjects(kubeadm), ...drains.objects]) };
+    return { ...drains, objects: merged([...trimKubeadmObjects(kubeadm, hider), ...drains.objects]) };
   } catch (error) {
     return { unreachable: messageOf(error), objects: [] };
   }
@@ -135,6 +137,7 @@ function sourcesOf(cluster: Cluster, { objects }: Fleet): string[] {
 export async function observeWorkloads(
   api: KubeReader,
   objects: readonly KubeObject[],
+  hider: Hider,
   desired?: Desired,
 ): Promise<Snapshot['workloads']> {
   const fleet = readFleet(objects);
@@ -146,7 +149,7 @@ export async function observeWorkloads(
       sourcesOf(cluster, fleet).some((key) => described.has(key)),
   );
   const inTurn = pLimit(KUBECONFIGS_AT_ONCE);
-  const observe = (cluster: ClusterId) => observeWorkload(() => inTurn(() => api.workload(cluster)));
+  const observe = (cluster: ClusterId) => observeWorkload(() => inTurn(() => api.workload(cluster)), hider);
   const entries = await pLimit(CLUSTERS_AT_ONCE).map(
     clusters,
     async (cluster) => [clusterKey(cluster), await observe(cluster)] as const,

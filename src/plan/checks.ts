@@ -11,6 +11,7 @@ import { freeHosts, hostsOnLoan } from '../model/spares.js';
 import { isDefined } from '../support/collections.js';
 import { textAt, valueAt } from '../support/json.js';
 import { count, listOf } from '../support/words.js';
+import { Bindings } from './bindings.js';
 import { departures, describeDepartures } from './comparison.js';
 import type { Precondition } from './precondition.js';
 import { hostsAtRisk, type Step } from './step.js';
@@ -24,6 +25,8 @@ export interface Progress {
   atStart?: boolean;
   /** The plan's steps, for the conditions that refer to their `mayWipe`. */
   steps?: readonly Step[];
+  /** Tells the plan's hidden text on live objects. */
+  bindings?: Bindings;
 }
 
 type Check<Name> = (
@@ -33,11 +36,11 @@ type Check<Name> = (
 ) => string | undefined;
 
 const CHECKS: { [Name in Precondition['check']]: Check<Name> } = {
-  content({ object, expected, exact }, fleet) {
+  content({ object, expected, exact }, fleet, { bindings = new Bindings() }) {
     const live = fleet.objects.get(object);
     if (expected === null) return live && `${objectName(object)}: expected none, found one`;
     if (!live) return `${objectName(object)}: expected it to exist, found none`;
-    const changes = departures(live, expected, exact);
+    const changes = departures(live, expected, bindings, exact);
     return changes.length > 0 ? `${objectName(object)} ${describeDepartures(changes)}` : undefined;
   },
 

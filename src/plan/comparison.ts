@@ -1,8 +1,10 @@
 import type { KubeObject } from '../kube/objects.js';
-import { redact } from '../model/secrets.js';
-import { diffFields, type FieldChange, uncovered } from '../support/fields.js';
-import { type Json, type JsonObject, objectsAt, withValue } from '../support/json.js';
+import { withKubeletDefaults } from '../model/eks-anywhere.js';
+import { blanked, redact } from '../model/secrets.js';
+import { diffFields, type FieldChange, mapTexts, textsOf, uncovered } from '../support/fields.js';
+import { type Json, type JsonObject, objectsAt, sameJson, withValue } from '../support/json.js';
 import { listOf } from '../support/words.js';
+import type { Bindings } from './bindings.js';
 import type { ObjectWrite } from './write.js';
 
 /** Provisioning a host turns these off. They are the controllers' to set. */
@@ -31,9 +33,25 @@ function withVariablesInOrder(live: KubeObject, expected: JsonObject): KubeObjec
   return withValue(live, VARIABLES, inOrder);
 }
 
-/** Where a live object departs from what a plan recorded of it: `before` is expected, `after` found. */
-export function departures(live: KubeObject, expected: JsonObject, exact = false): FieldChange[] {
-  const found = withVariablesInOrder(redact(live), expected);
+/** Where a live object departs from what a plan recorded of it: `before` is expected, `after` found and redacted. */
+export function departures(
+  live: KubeObject,
+  recorded: JsonObject,
+  bindings: Bindings,
+  exact = false,
+): FieldChange[] {
+  const expected = withKubeletDefaults(recorded);
+  const planned = bindings.asPlanned(live, expected);
+  if (changesFrom(expected, planned, exact).length === 0) return [];
+  const [ours, theirs] = [textsOf(expected), textsOf(planned)];
+  const shown = mapTexts(redact(live), (text, path) =>
+    theirs.get(path) === ours.get(path) ? (ours.get(path) ?? text) : text,
+  );
+  return changesFrom(expected, shown, exact);
+}
+
+function changesFrom(expected: JsonObject, live: KubeObject, exact: boolean): FieldChange[] {
+  const found = withVariablesInOrder(withKubeletDefaults(live), expected);
   const missing = uncovered(found, expected);
   const added = exact && missing.length === 0 ? additions(found, expected) : [];
   return [...missing, ...added].filter(({ path }) => !NETBOOT_FLAGS.test(path));
@@ -46,14 +64,18 @@ function additions(found: KubeObject, expected: JsonObject): FieldChange[] {
     .map(({ path, before, after }) => ({ path, before: after, after: before }));
 }
 
-function quote(value: Json | undefined): string {
-  const text = value === undefined ? 'nothing' : JSON.stringify(value);
+function quote(value: Json): string {
+  const text = value === null ? 'nothing' : JSON.stringify(blanked(value));
   return text.length > 120 ? `${text.slice(0, 117)}...` : text;
 }
 
 export function describeDepartures(changes: readonly FieldChange[]): string {
   const sentences = changes
     .flatMap(({ before, after, path }) => diffFields(before, after, path))
-    .map(({ path, before, after }) => `${path}: expected ${quote(before)}, found ${quote(after)}`);
+    .map(({ path, before = null, after = null }) =>
+      sameJson(blanked(before), blanked(after))
+        ? `${path}: its hidden text is not the one that was planned`
+        : `${path}: expected ${quote(before)}, found ${quote(after)}`,
+    );
   return listOf(sentences, 5);
 }

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { snapshotSchema } from '../model/snapshot.js';
+import { bindingsSchema, oneTimeBindingsSchema } from './bindings.js';
 import { plannedClusterSchema } from './cluster.js';
 import { findingSchema } from './finding.js';
 import { forecastSchema } from './forecast.js';
@@ -25,12 +26,15 @@ export const planSchema = z.object({
   servers: z
     .record(z.string(), z.object({ macs: z.array(z.string()), disks: z.array(z.string()) }))
     .optional(),
+  /** Ties each `(secret)<number>` in the steps to its text. */
+  bindings: bindingsSchema.optional(),
   findings: z.array(findingSchema),
   forecast: forecastSchema,
   /** What differs between two makings of the same plan. */
   context: z.object({
     /** The files that apply reads secrets from, unless it is given others. */
     sources: z.array(z.string()),
+    bindings: oneTimeBindingsSchema.optional(),
     /** What a rehearsal starts from. A real apply never reads it. */
     observed: snapshotSchema.optional(),
   }),

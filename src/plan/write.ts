@@ -1,18 +1,11 @@
 import * as z from 'zod';
 import { type KubeObject, refTo } from '../kube/objects.js';
-import { redactedPaths } from '../model/secrets.js';
-import { jsonObjectSchema } from '../model/snapshot.js';
-import { unique } from '../support/collections.js';
-import { diffFields } from '../support/fields.js';
+import { placeholdersIn, REDACTED } from '../model/secret-placeholders.js';
+import { jsonObjectSchema, objectRefSchema } from '../model/snapshot.js';
+import { diffFields, textsOf } from '../support/fields.js';
 import type { JsonObject } from '../support/json.js';
 
-export const objectRefSchema = z.object({
-  group: z.string(),
-  version: z.string().optional(),
-  kind: z.string(),
-  namespace: z.string().optional(),
-  name: z.string(),
-});
+export { objectRefSchema };
 
 export const clusterIdSchema = z.object({ namespace: z.string(), name: z.string() });
 
@@ -31,27 +24,35 @@ export const objectWriteSchema = z.object({
   after: jsonObjectSchema.nullable(),
   /** `before` is the whole of the spec, so even an added field makes the write stale. */
   exact: z.boolean().optional(),
-  /** For a new object that takes another's place, so that views can show what is new in it. Apply ignores it. */
+  /** For a new object that takes another's place, which views compare it with, and which has its unchanged hidden text. */
   succeeds: z.object({ name: z.string(), spec: jsonObjectSchema }).optional(),
-  /** Redacted values to be read from the user's files at apply. The others stay as they are live. */
+  /** Hidden text that is new, and is read from the user's files at apply. The rest is taken from the cluster. */
   secrets: z.object({ source: z.string(), paths: z.array(z.string()) }).optional(),
 });
 
 export type ObjectWrite = z.infer<typeof objectWriteSchema>;
 
-/** Where a write's secrets come from, and which of those already live have changed. */
+/** Where a write's new hidden text comes from. */
 export interface SecretOrigin {
   source: string;
   changed?: readonly string[];
 }
 
+/** The paths in `after` of hidden text that is not among what `before` holds. */
+export function newSecretPaths(before: JsonObject, after: JsonObject): string[] {
+  if (placeholdersIn(after).size === 0) return [];
+  // A Secret's data, like anything that is a plain `(secret)` in a plan, can be found only where it stands.
+  const [held, old] = [placeholdersIn({ ...before, data: undefined }), textsOf(before)];
+  const isNew = (placeholder: string) => placeholder === REDACTED || !held.has(placeholder);
+  return [...textsOf(after)]
+    .filter(([path, text]) => old.get(path) !== text && [...placeholdersIn(text)].some(isNew))
+    .map(([path]) => path)
+    .sort();
+}
+
 function secretsOf(before: JsonObject, after: JsonObject, origin?: SecretOrigin): ObjectWrite['secrets'] {
-  if (!origin) return undefined;
-  const arriving = diffFields(before, after).flatMap((change) =>
-    redactedPaths(change.after ?? null, change.path),
-  );
-  const paths = unique([...arriving, ...(origin.changed ?? [])]).sort();
-  return paths.length > 0 ? { source: origin.source, paths } : undefined;
+  const paths = origin ? newSecretPaths(before, after) : [];
+  return origin && paths.length > 0 ? { source: origin.source, paths } : undefined;
 }
 
 export function creation(object: KubeObject, origin?: SecretOrigin): ObjectWrite {
@@ -67,9 +68,8 @@ export function update(
   change: { before: JsonObject; after: JsonObject; exact?: boolean },
   origin?: SecretOrigin,
 ): ObjectWrite | undefined {
-  const secrets = secretsOf(change.before, change.after, origin);
-  if (!secrets && diffFields(change.before, change.after).length === 0) return undefined;
-  return { object: refTo(live), ...change, secrets };
+  if (diffFields(change.before, change.after).length === 0) return undefined;
+  return { object: refTo(live), ...change, secrets: secretsOf(change.before, change.after, origin) };
 }
 
 /** `before` is what must still be true of the object for it to be the one that was meant. */

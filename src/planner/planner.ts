@@ -11,6 +11,7 @@ import type { PlannedCluster } from '../plan/cluster.js';
 import { digestOf } from '../plan/digest.js';
 import { blocker, type Finding, note, warning } from '../plan/finding.js';
 import { isBlocked, PLAN_FORMAT_VERSION, type Plan } from '../plan/plan.js';
+import type { Draft } from '../plan/seal.js';
 import { approvedServers } from '../plan/servers.js';
 import type { Step } from '../plan/step.js';
 import { isDefined, unique, uniqueBy } from '../support/collections.js';
@@ -28,12 +29,15 @@ import { findObstacles } from './obstacles.js';
 import { planProviders } from './providers/index.js';
 import { schedule } from './schedule/index.js';
 import { readPolicy } from './schedule/policy.js';
+import { comparable, sealed, withRevealedSteps } from './secrets.js';
 import { checkStackSkew, planStack } from './stack/index.js';
 import { checkStackPlacement } from './stack/placement.js';
 
 export interface PlannerOptions {
   pruneHardware?: boolean;
   allowCreate?: boolean;
+  /** Gives the plan with its hidden text, to be looked at and never saved. */
+  reveal?: boolean;
   /** The files that `desired` came from. */
   sources?: readonly string[];
   /** What the provider repositories hold, when an upgrade is asked for. */
@@ -43,7 +47,8 @@ export interface PlannerOptions {
 const SEVERITIES = ['error', 'warning', 'info'];
 
 /** A pure function: the same files and snapshot give the same plan, wherever and whenever it runs. */
-export function makePlan(desired: Desired, snapshot: Snapshot, options: PlannerOptions = {}): Plan {
+export function makePlan(files: Desired, current: Snapshot, options: PlannerOptions = {}): Plan {
+  const { desired, snapshot, findings: uncompared } = comparable(files, current);
   const { pruneHardware = false, allowCreate = false, sources = [] } = options;
   const { policy, findings: policyFindings } = readPolicy(desired);
   const fleet = readFleet(snapshot.objects);
@@ -59,6 +64,7 @@ export function makePlan(desired: Desired, snapshot: Snapshot, options: PlannerO
 
   const findings = [
     ...policyFindings,
+    ...uncompared,
     ...[...components, ...managers, ...kubeadm, scheduled].flatMap((part) => part.findings),
     ...checkStackSkew(context, steps),
     ...checkStackPlacement(context, steps),
@@ -77,8 +83,14 @@ export function makePlan(desired: Desired, snapshot: Snapshot, options: PlannerO
   const { hardwareNamespace } = fleet;
   const servers = approvedServers(fleet, steps);
   const body = { identity, hardwareNamespace, policy, clusters, servers, steps, findings, forecast };
-  const rest = { ...body, context: { sources: [...sources], observed } };
-  const formatVersion = PLAN_FORMAT_VERSION;
+  const draft: Draft = {
+    formatVersion: PLAN_FORMAT_VERSION,
+    ...body,
+    context: { sources: [...sources], observed },
+  };
+  const { formatVersion, ...rest } = options.reveal
+    ? withRevealedSteps(draft, context)
+    : sealed(draft, context);
   return { formatVersion, digest: digestOf({ formatVersion, ...rest }), ...rest };
 }
 

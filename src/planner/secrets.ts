@@ -1,10 +1,174 @@
+import { Kind } from '../kube/kinds.js';
+import { Annotation } from '../kube/names.js';
+import { type KubeObject, keyOf, objectKey, objectName, refTo } from '../kube/objects.js';
+import { generationOf, inGeneration } from '../model/conversion.js';
+import type { Desired, Document } from '../model/desired.js';
+import { annotationOf, Mark } from '../model/marks.js';
+import { referencesOf } from '../model/references.js';
+import { secretsOf } from '../model/secret-key.js';
+import {
+  blanked,
+  type HiddenTexts,
+  idOf,
+  PLACEHOLDER,
+  placeholdersIn,
+  REDACTED,
+  replacePlaceholders,
+  unhidden,
+} from '../model/secret-placeholders.js';
+import { variableShower } from '../model/secret-variables.js';
+import { redact } from '../model/secrets.js';
+import type { Snapshot } from '../model/snapshot.js';
+import { blocker, type Finding, warning } from '../plan/finding.js';
+import { type Draft, sealedPlan } from '../plan/seal.js';
+import type { ObjectWrite } from '../plan/write.js';
+import { groupBy } from '../support/collections.js';
+import { mapTexts, textsOf } from '../support/fields.js';
 import type { Json } from '../support/json.js';
+import { listOf } from '../support/words.js';
 import type { PlanContext } from './context.js';
 
+type Sides = Pick<PlanContext, 'desired' | 'snapshot'>;
+
 /** The value with its hidden text, for a check whose findings quote none of it. */
-export function revealed<Value extends Json>(
-  _context: Pick<PlanContext, 'desired' | 'snapshot'>,
-  value: Value,
-): Value {
-  return value;
+export function revealed<Value extends Json>({ desired, snapshot }: Sides, value: Value): Value {
+  return unhidden(value, desired.vault, snapshot.vault);
+}
+
+/** Both sides with their hidden text such that an ordinary diff of the two is right. */
+export function comparable(files: Desired, current: Snapshot): Sides & { findings: Finding[] } {
+  const observed = current.vault || !files.vault ? current : hiddenAnew(current, files.vault);
+  const all = [...files.documents.map(({ object }) => object), ...observed.objects];
+  const show = variableShower(all, [files.vault, observed.vault]);
+  const objects = observed.objects.map(show);
+  const counterpartOf = counterparts(objects);
+  const compared = files.documents.map((document) =>
+    takenAsUnchanged({ ...document, object: show(withoutCopy(document.object)) }, counterpartOf),
+  );
+  const secretDifferences = Object.fromEntries(objects.map((object) => [keyOf(object), []]));
+  return {
+    desired: { ...files, documents: compared.map(({ document }) => document) },
+    snapshot: { ...observed, objects, secretDifferences },
+    findings: [
+      ...files.documents.flatMap((document) => copiedPlaceholders(document, files)),
+      ...compared.flatMap(({ findings }) => findings),
+    ],
+  };
+}
+
+/** The first release's snapshots show much that is now hidden. What they did hide is lost. */
+function hiddenAnew(snapshot: Snapshot, texts: HiddenTexts): Snapshot {
+  const vault = {
+    hide: (text: string) => (text.includes(REDACTED) ? REDACTED : texts.hide(text)),
+    textOf: (placeholder: string) => texts.textOf(placeholder),
+    workflows: new Map(),
+  };
+  const objects = snapshot.objects.map((object) => redact(object, vault));
+  return { ...snapshot, objects, ...secretsOf(vault, objects) };
+}
+
+/** An exported file brings kubectl's copy of an earlier one, with hidden text that is nobody's to write. */
+function withoutCopy(object: KubeObject): KubeObject {
+  const { [Annotation.lastApplied]: copy, ...annotations } = object.metadata.annotations ?? {};
+  return copy === undefined ? object : { ...object, metadata: { ...object.metadata, annotations } };
+}
+
+const contentOf = ({ spec, data }: KubeObject) => ({ spec, data });
+
+function copiedPlaceholders({ object, locate }: Document, { vault }: Desired): Finding[] {
+  const isCopied = (text: string) =>
+    text.match(PLACEHOLDER)?.some((each) => vault?.textOf(each) === undefined);
+  const paths = [...textsOf(contentOf(object))].filter(([, text]) => isCopied(text) && !/\s/.test(text));
+  if (paths.length === 0) return [];
+  const name = objectName(refTo(object));
+  const message = `${name} has "(secret)" at ${listOf(paths.map(([path]) => path))}, as a plan or a snapshot shows it. Put the real text there.`;
+  return [blocker('secret-placeholder', message, { object: name, location: locate() })];
+}
+
+/** The live object that a document describes. For a template that was regenerated, it is the one in use. */
+function counterparts(objects: readonly KubeObject[]): (file: KubeObject) => KubeObject | undefined {
+  const nameInFiles = (object: KubeObject) => annotationOf(object, Mark.templateOf) ?? object.metadata.name;
+  const families = groupBy(objects, (object) => objectKey({ ...refTo(object), name: nameInFiles(object) }));
+  let inUse: Set<string> | undefined;
+  return (file) => {
+    const family = families.get(keyOf(file)) ?? [];
+    if (family.length < 2) return family[0];
+    inUse ??= new Set(objects.flatMap(referencesOf).map(objectKey));
+    return family.find((template) => inUse?.has(keyOf(template))) ?? family[0];
+  };
+}
+
+const isUncomparable = (placeholder: string) => !idOf(placeholder).startsWith('~');
+
+/**
+ * A saved snapshot cannot tell whether a text is the one that it hides, or anybody could test a guess against it. So
+ * where all around a hidden text is as it was, the file is given the snapshot's placeholder, and the plan says so.
+ */
+function takenAsUnchanged(
+  document: Document,
+  counterpartOf: (file: KubeObject) => KubeObject | undefined,
+): { document: Document; findings: Finding[] } {
+  const { object } = document;
+  const live = placeholdersIn(contentOf(object)).size > 0 ? counterpartOf(object) : undefined;
+  if (!live || ![...placeholdersIn(contentOf(live))].some(isUncomparable)) return { document, findings: [] };
+
+  const theirs = textsOf(contentOf(inGeneration(live, generationOf(object))));
+  const ours = textsOf(contentOf(object));
+  const assumed: string[] = [];
+  const content = mapTexts(contentOf(object), (text, path) => {
+    const their = theirs.get(path);
+    if (their === undefined || blanked(their) !== blanked(text) || isResized(path, ours, theirs)) return text;
+    const inOrder = their.match(PLACEHOLDER)?.values();
+    const taken = replacePlaceholders(text, (own) => {
+      const other = inOrder?.next().value ?? own;
+      return isUncomparable(other) ? other : own;
+    });
+    if (taken !== text) assumed.push(path);
+    return taken;
+  });
+  const name = objectName(refTo(object));
+  const taken =
+    assumed.length > 0
+      ? `${listOf(assumed, 3)} is taken to be unchanged and is not written`
+      : 'it is taken to have changed';
+  const message = `A snapshot cannot tell whether the hidden text of ${name} has changed, so ${taken}. If that is wrong, plan against the cluster.`;
+  return {
+    document: { ...document, object: { ...object, ...content } },
+    findings: [
+      warning('secrets-not-compared', message, { object: name, location: document.locate(['spec']) }),
+    ],
+  };
+}
+
+/** Once a list of commands is longer or shorter, there is no telling which of them is which. */
+function isResized(path: string, ours: Map<string, string>, theirs: Map<string, string>): boolean {
+  const [, list] = /^(.*)\[\d+\]$/.exec(path) ?? [];
+  if (list === undefined) return false;
+  let length = 0;
+  while (ours.has(`${list}[${length}]`) && theirs.has(`${list}[${length}]`)) length++;
+  return ours.has(`${list}[${length}]`) || theirs.has(`${list}[${length}]`);
+}
+
+export function withRevealedSteps(draft: Draft, sides: Sides): Draft {
+  // Views name the secrets that a write takes from the files, where they cannot show them. A Secret's stay so.
+  const show = (write: ObjectWrite) =>
+    write.object.kind === Kind.secret.kind ? write : revealed(sides, { ...write, secrets: undefined });
+  const steps = draft.steps.map((step) =>
+    blanked({ ...step, writes: step.writes.map(show), effects: revealed(sides, step.effects) }),
+  );
+  return { ...draft, steps };
+}
+
+/** Makes a plan safe to save. One whose hidden text cannot be bound is tied to no cluster, and so cannot be applied. */
+export function sealed(draft: Draft, { desired, snapshot }: Sides): Draft {
+  const plan = sealedPlan(draft, snapshot, desired.vault);
+  if (!plan.identity || snapshot.key || ![...placeholdersIn(plan.steps)].some(idOf)) return plan;
+  const message =
+    'This plan cannot be applied, since nothing would tell if its hidden text were edited afterwards. ' +
+    'Plan again with the CRD hardware.tinkerbell.org or a Cluster API Cluster among what refit can read.';
+  return {
+    ...plan,
+    identity: undefined,
+    findings: [warning('secrets-not-bound', message), ...plan.findings],
+  };
 }

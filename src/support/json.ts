@@ -76,6 +76,13 @@ export function withValue<Root extends JsonObject>(root: Root, path: string, val
   return set(root, path.split('.')) as Root;
 }
 
+export function mapMembers(object: JsonObject, map: (member: Json, key: string) => Json): JsonObject {
+  const members = Object.entries(object);
+  return Object.fromEntries(
+    members.map(([key, member]) => [key, member === undefined ? member : map(member, key)]),
+  );
+}
+
 export function keysOfBoth(a: JsonObject, b: JsonObject): string[] {
   return [...new Set([...Object.keys(a), ...Object.keys(b)])];
 }

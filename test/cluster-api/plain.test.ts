@@ -166,12 +166,6 @@ describe('templates', () => {
     expect(nameAfter(withFile('third'), { old })).toBe(`${name}-2`);
   });
 
-  it('are taken as unchanged, with a warning, when their secrets were not compared', () => {
-    const live = ({ snapshot }) => Object.assign(snapshot, { secretDifferences: {} });
-    const result = plan(withFile('second'), { both: withFile('first'), live });
-    expect([result.codes, result.roundsOf()]).toEqual([['secrets-not-compared'], []]);
-  });
-
   it('block when their name is taken by other content', () => {
     const old = (site) => site.copy('TinkerbellMachineTemplate', 'edge-control-plane', nameAfter(newImage));
     expect(plan(newImage, { old }).errors).toEqual(['template-name-taken']);

@@ -105,7 +105,7 @@ test.each([
       stored: (f) => f.useWorkflow('gpu', 'a', workflow('https://ops:one@example.com/a.gz')),
       edit: (f) => f.useWorkflow('gpu', 'b', workflow('https://ops:two@example.com/a.gz')),
     },
-    { gpu: 'roll? machine?' },
+    { gpu: 'roll machine' },
   ],
   [
     'moving an image that holds a secret to the machine configs',
@@ -117,7 +117,7 @@ test.each([
         f.imagePerMachine(),
       ],
     },
-    { cp: 'roll? machine?' },
+    { cp: 'roll machine' },
   ],
   [
     'a selector',

@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { inputsFrom } from '../../src/inputs/inputs.js';
 import { expand, variablesIn } from '../../src/inputs/variables.js';
 import { sourceOf } from '../../src/inputs/yaml.js';
+import { unhidden } from '../../src/model/secret-placeholders.js';
 import { RefitError } from '../../src/support/errors.js';
 
 const substitute = (text, variables) => expand(sourceOf(text, 'a.yaml'), variables).text;
@@ -54,7 +55,7 @@ test('a value of many lines moves no location, and stays redacted in a secret fi
   });
   const [document] = inputs.desired.documents;
   expect(document.locate(['spec', 'later']).line).toBe(8);
-  expect(document.object.spec.files[0].content).toBe('(secret)');
+  expect(document.object.spec.files[0].content).toContain('(secret)');
   const source = 'KubeadmConfigTemplate.bootstrap.cluster.x-k8s.io/default/workers';
   expect(inputs.secrets(source, 'spec.files[/etc/key].content')).toBe('one\ntwo\n');
 });
@@ -65,9 +66,8 @@ test.each([
   ['a file read without variables', 'cluster.x-k8s.io/v1beta1', '', false],
 ])('%s is taken as it is', (_, apiVersion, metadata, variables) => {
   const text = `apiVersion: ${apiVersion}\nkind: A\nmetadata: {name: a${metadata}}\nspec: echo \${HOME} $$`;
-  expect(inputsFrom([{ file: 'a.yaml', text }], { variables }).desired.documents[0].object.spec).toBe(
-    'echo ${HOME} $$',
-  );
+  const { documents, vault } = inputsFrom([{ file: 'a.yaml', text }], { variables }).desired;
+  expect(unhidden(documents[0].object.spec, vault)).toBe('echo ${HOME} $$');
 });
 
 const noise = fc.string({

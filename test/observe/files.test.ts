@@ -5,7 +5,6 @@ import { groupsOf } from '../../src/model/cluster.js';
 import { isReconciled } from '../../src/model/eks-anywhere.js';
 import { readFleet } from '../../src/model/fleet.js';
 import { snapshotFrom } from '../../src/observe/files.js';
-import { parseSnapshot } from '../../src/observe/snapshot-file.js';
 
 const [SPEC, CSV] = ['cluster.yaml', 'hardware.csv'].map((name) =>
   readFileSync(`examples/upgrade/current/${name}`, 'utf8'),
@@ -44,13 +43,8 @@ describe('from old EKS Anywhere files', () => {
     ]);
   });
 
-  test('secrets are compared, and only the verdict is kept', () => {
-    const snapshot = snapshotFrom(site(), site(SPEC, CSV.replace('example-password', 'rotated')));
-    const differing = Object.entries(snapshot.secretDifferences).filter(([, paths]) => paths.length > 0);
-    expect(differing).toEqual([['Secret/eksa-system/bmc-cp-01-auth', ['data.password']]]);
-    expect(snapshot.secretDifferences['Secret/eksa-system/bmc-cp-02-auth']).toEqual([]);
-    expect(JSON.stringify(snapshot)).not.toContain(btoa('example-password'));
-    expect(parseSnapshot(JSON.stringify(snapshot), 's.json').secretDifferences).toEqual({});
+  test('BMC passwords are kept out of the snapshot', () => {
+    expect(JSON.stringify(snapshotFrom(site()))).not.toContain(btoa('example-password'));
   });
 
   test('without the old CSV the hardware is unknown, which is not the same as none', () => {

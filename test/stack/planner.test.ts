@@ -31,7 +31,9 @@ const capiCluster = {
 };
 
 function contextOf({ files = [cluster()], live = [], releases = undefined, unreadable = [] }): PlanContext {
-  const objects = [cluster(), datacenter(), capiCluster, ...controllers(bundles(90)), ...live].map(redact);
+  const objects = [cluster(), datacenter(), capiCluster, ...controllers(bundles(90)), ...live].map((object) =>
+    redact(object),
+  );
   return {
     desired: inputsOf(...files).desired,
     snapshot: {

@@ -237,14 +237,17 @@ describe('secrets in the values', () => {
     expect(await kernelArguments(api)).toContain('registry_password=old-password');
   });
 
-  test('the signature of an ISO URL comes from the files, and a new one is planned', async () => {
-    const { api, apply } = await stackSite();
+  test('the signature of an ISO URL comes from the datacenter config, and a new one is planned', async () => {
+    const { api, helm, apply } = await stackSite();
+    await install(helm, 'stack', 90, { smee: { iso: { url: 'https://blobs.example/hook.iso?sig=old' } } });
     for (const signature of ['first', 'second']) {
       const hookIsoURL = `https://blobs.example/hook.iso?sig=${signature}`;
       const file = datacenter({ hookIsoURL });
+      await api.write({ verb: 'patch', ref: refTo(file), patch: { spec: file.spec } });
       const plan = await planFor(api, 90, file);
       expect(JSON.stringify(plan)).not.toContain(`sig=${signature}`);
-      expect((await apply(plan, { secrets: inputsOf(file).secrets })).outcome).toBe('done');
+      const { secrets } = inputsOf(datacenter({ hookIsoURL: `${hookIsoURL}-edited-after-approval` }));
+      expect((await apply(plan, { secrets })).outcome).toBe('done');
       expect(textAt(await valuesIn(api), 'smee.iso.url')).toBe(hookIsoURL);
     }
   });

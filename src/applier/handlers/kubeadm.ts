@@ -1,3 +1,4 @@
+import { Vault } from '../../inputs/vault.js';
 import { failedWith, type KubeApi, type KubeWrite } from '../../kube/api.js';
 import { type KubeObject, refTo } from '../../kube/objects.js';
 import { clusterKey } from '../../model/cluster.js';
@@ -18,7 +19,7 @@ import {
   readKubeadmState,
   yamlDocument,
 } from '../../model/kubeadm/state.js';
-import { redact } from '../../model/secrets.js';
+import { blanked, redact } from '../../model/secrets.js';
 import { readKubeadmObjects, trimKubeadmObjects } from '../../observe/workload.js';
 import { unmet } from '../../plan/checks.js';
 import { clusterOf, type StepOf } from '../../plan/step.js';
@@ -52,8 +53,9 @@ async function read(step: Sync, run: PacedRun): Promise<Reading | string> {
   try {
     const workload = await run.api.workload(clusterOf(step));
     const objects = await readKubeadmObjects(workload);
-    const state = readKubeadmState(trimKubeadmObjects(objects));
-    return { workload, controlPlane, objects, state, intent: intentOf(redact(controlPlane.object)) };
+    const vault = new Vault();
+    const state = readKubeadmState(trimKubeadmObjects(objects, vault));
+    return { workload, controlPlane, objects, state, intent: intentOf(redact(controlPlane.object, vault)) };
   } catch (error) {
     if (!(error instanceof RefitError)) throw error;
     return `waiting for the workload cluster: ${error.message}`;
@@ -97,7 +99,9 @@ function plannedAmong(drift: readonly Drift[], step: Sync): Drift[] {
 function repairState(step: Sync, { state, intent }: Reading, run: PacedRun): StepState {
   const left = plannedAmong(driftOf(state, intent), step);
   if (left.length === 0) return { state: 'done' };
-  const changed = left.filter((drift) => !step.repairs.some((repair) => sameJson(repair, drift)));
+  const changed = left.filter(
+    (drift) => !step.repairs.some((repair) => sameJson(blanked(repair), blanked(drift))),
+  );
   const problems = [
     ...step.preconditions.map((each) => unmet(each, run.fleet, { isDone: () => true })).filter(isDefined),
     ...changed.map(({ field }) => `${field} has changed since the plan, in the cluster or its control plane`),

@@ -31,8 +31,8 @@ export function isAwaitingMerge(round: ClusterRound, run: PacedRun): boolean {
 
 /** What refit writes itself cannot bring anything else along. A merge can. */
 export function unapprovedIn(states: readonly WriteState[]): string[] {
-  return states.flatMap(({ state, live, write: { object, after, exact } }) => {
-    const extras = state === 'landed' && live && after ? departures(live, after, exact) : [];
+  return states.flatMap(({ state, live, bindings, write: { object, after, exact } }) => {
+    const extras = state === 'landed' && live && after ? departures(live, after, bindings, exact) : [];
     return extras.length > 0 ? [`${objectName(object)} ${describeDepartures(extras)}`] : [];
   });
 }

@@ -1,7 +1,8 @@
 import { type ClusterId, clusterKey } from '../../model/cluster.js';
+import { bindingsFor } from '../../plan/bindings.js';
 import type { Plan } from '../../plan/plan.js';
 import { clusterOf, isClusterStep, type Step } from '../../plan/step.js';
-import { groupBy } from '../../support/collections.js';
+import { groupBy, isDefined } from '../../support/collections.js';
 
 export interface Share {
   cluster?: ClusterId;
@@ -30,6 +31,7 @@ export function sharesOf(plan: Plan): Share[] {
           writes: key === undefined ? [] : step.writes,
         })),
         servers: undefined,
+        bindings: key === undefined ? undefined : bindingsFor(steps, plan),
         findings: [],
         forecast,
         context: { sources: [] },
@@ -41,8 +43,11 @@ export function sharesOf(plan: Plan): Share[] {
 /** The shares of one plan put together again. */
 export function joinShares(first: Plan, others: readonly Plan[]): Plan {
   const all = [first, ...others];
+  const bindings = all.map((plan) => plan.bindings).filter(isDefined);
+  const digests = Object.fromEntries(bindings.flatMap((each) => Object.entries(each.digests)));
   return {
     ...first,
+    bindings: bindings[0] && { ...bindings[0], digests },
     clusters: all.flatMap((plan) => plan.clusters),
     steps: all.flatMap((plan) => plan.steps),
   };

@@ -3,6 +3,7 @@ import { isReconciled } from '../../model/eks-anywhere.js';
 import type { Fleet } from '../../model/fleet.js';
 import { type Group, hasReadItsSpec } from '../../model/group.js';
 import { Mark } from '../../model/marks.js';
+import { withoutUrlSecrets } from '../../model/secret-text.js';
 import { redact } from '../../model/secrets.js';
 import { topologyTrouble } from '../../model/topology.js';
 import type { GroupTarget, TemplateName } from '../../plan/cluster.js';
@@ -126,7 +127,7 @@ function differencesFrom(target: GroupTarget, group: Group | undefined, run: Pac
   if (!group) return ['expected it to exist, found none'];
   const { version, replicas, image } = target;
   const template = run.fleet.objects.get(group.infrastructureTemplate);
-  const workflow = textAt(template && redact(template), 'spec.template.spec.templateOverride');
+  const workflow = withoutUrlSecrets(textAt(template, 'spec.template.spec.templateOverride') ?? '');
   return [
     version !== undefined &&
       !isVersion(group.version, version) &&
@@ -137,7 +138,7 @@ function differencesFrom(target: GroupTarget, group: Group | undefined, run: Pac
     nameDifference('machine template', target.infrastructureTemplate, group.infrastructureTemplate?.name),
     nameDifference('bootstrap template', target.bootstrapTemplate, group.bootstrapTemplate?.name),
     image !== undefined &&
-      !workflow?.includes(image) &&
+      !workflow.includes(withoutUrlSecrets(image)) &&
       `expected its machine template to install ${image}, and it does not`,
   ].filter((difference) => typeof difference === 'string');
 }

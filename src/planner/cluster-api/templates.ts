@@ -14,7 +14,7 @@ import type { Document } from '../../model/desired.js';
 import { annotationOf, Mark } from '../../model/marks.js';
 import { Objects } from '../../model/objects.js';
 import { referencesOf } from '../../model/references.js';
-import { redactedPaths } from '../../model/secrets.js';
+import { blanked, redactedPaths } from '../../model/secrets.js';
 import { digestOfJson, shortDigest } from '../../plan/digest.js';
 import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
 import { deletion, type ObjectWrite } from '../../plan/write.js';
@@ -71,7 +71,7 @@ const sameSpec = (edit: Edit) =>
 
 /** What an edited template is called, but for its counter. */
 function stemOf({ metadata, spec }: KubeObject): string {
-  return `${metadata.name.slice(0, LONGEST_STEM)}-${shortDigest(digestOfJson(spec ?? null)).slice(0, 8)}`;
+  return `${metadata.name.slice(0, LONGEST_STEM)}-${shortDigest(digestOfJson(blanked(spec ?? null))).slice(0, 8)}`;
 }
 
 /** Its name shows that refit created it from this very file, however the server has converted it since. */
@@ -190,7 +190,8 @@ function newName(scope: Scope, edit: Edit, use: TemplateUse): { name: string; fi
     if (!taken) return { name, findings: [] };
     const isForerunner =
       standsFor(taken, file.metadata.name) &&
-      (taken === edit.live || sameSpec(editOf(scope, document, taken)));
+      (taken === edit.live ||
+        sameJson(blanked(taken.spec ?? null), blanked(editOf(scope, document, taken).next.spec ?? null)));
     if (isForerunner) continue;
     const message = `The edited ${objectName(refTo(file))} would be created as ${name}, but that name is taken by other content. Delete that template if nothing uses it, or rename yours.`;
     return {

@@ -8,7 +8,7 @@ import { annotationOf, Mark } from '../../model/marks.js';
 import { hostSource, REDACTED } from '../../model/secrets.js';
 import { creation, type ObjectWrite, update } from '../../plan/write.js';
 import { isDefined } from '../../support/collections.js';
-import { type JsonObject, valueAt } from '../../support/json.js';
+import { type JsonObject, objectAt, valueAt } from '../../support/json.js';
 import type { PlanContext } from '../context.js';
 import { editFields, type FieldEdit, labelEdit } from './field-edits.js';
 import type { HostChange } from './host-change.js';
@@ -55,7 +55,7 @@ function compareLiveBmc(context: PlanContext, row: HostRow, bmc: KubeObject, hos
 }
 
 function compareSecret(context: PlanContext, row: HostRow, bmc: KubeObject, isNewBmc: boolean): SecretChange {
-  const { fleet, snapshot } = context;
+  const { fleet } = context;
   const source = hostSource(row.hostname);
   const secret = fleet.objects.get(credentialsRefOf(bmc));
   if (!secret) {
@@ -63,14 +63,12 @@ function compareSecret(context: PlanContext, row: HostRow, bmc: KubeObject, isNe
     const isNeeded = wanted && (isNewBmc || hasLostSecret(context, bmc, wanted));
     return isNeeded ? { write: creation(wanted, { source }) } : { credentials: 'unknown' };
   }
-  const changed = snapshot.secretDifferences[keyOf(secret)];
-  if (!changed) return { credentials: 'unknown' };
-  if (changed.length === 0) return {};
-  const data = { data: { username: REDACTED, password: REDACTED } };
-  return {
-    write: update(secret, { before: data, after: data }, { source, changed }),
-    credentials: 'changed',
-  };
+  const { username, password } = objectAt(secret, 'data') ?? {};
+  // A saved snapshot keeps nothing of a Secret's data.
+  if (password === REDACTED) return { credentials: 'unknown' };
+  const change = { before: { data: { username, password } }, after: { data: row.credentials } };
+  const write = update(secret, change, { source });
+  return write ? { write, credentials: 'changed' } : {};
 }
 
 /** Whether the BMC logs in with the row's own Secret, and that is known to be gone. Over RPC it needs none. */

@@ -1,13 +1,15 @@
-import { structuredPatch } from 'diff';
+import { diffArrays, structuredPatch } from 'diff';
 import { stringify } from 'yaml';
 import { objectName } from '../../kube/objects.js';
+import { parseMapping } from '../../model/kubeadm/state.js';
 import { Mark } from '../../model/marks.js';
+import { blanked, placeholdersIn } from '../../model/secret-placeholders.js';
 import type { Step } from '../../plan/step.js';
 import type { Effect } from '../../plan/steps/base.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { groupBy } from '../../support/collections.js';
 import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
-import { isObject, type Json, type JsonObject, objectAt } from '../../support/json.js';
+import { isObject, type Json, type JsonObject, objectAt, sameJson } from '../../support/json.js';
 import type { Causes } from './causes.js';
 import { foldAll } from './names.js';
 import { onlyChecks } from './steps.js';
@@ -70,11 +72,7 @@ function writeDiff({ object, before, after, secrets, succeeds }: ObjectWrite, ca
     { subject, before: { spec: succeeds.spec }, after: { spec: after?.spec }, secrets },
     causes,
   );
-  // A new object is given all of its secrets, whether or not they differ from those of the old one.
-  const fields = diff.fields.map((field) =>
-    field.note ? { ...field, note: 'secret, from the files' } : field,
-  );
-  return { ...diff, sign: '+', note: `new, shown against ${succeeds.name}`, fields };
+  return { ...diff, sign: '+', note: `new, shown against ${succeeds.name}` };
 }
 
 function objectDiff(change: Effect & Pick<ObjectWrite, 'secrets'>, causes: Causes): ObjectDiff {
@@ -87,11 +85,55 @@ function objectDiff(change: Effect & Pick<ObjectWrite, 'secrets'>, causes: Cause
 
 export function fieldsOf({ before, after, secrets }: Omit<ObjectWrite, 'object'>): FieldDiff[] {
   const changes = diffFields(withoutBookkeeping(before ?? {}), withoutBookkeeping(after ?? {}));
-  // A changed secret reads the same on both sides, so no comparison finds it.
+  // In an older plan a changed secret reads the same on both sides, so no comparison finds it.
   const hidden = (secrets?.paths ?? []).filter((path) => !changes.some((each) => isWithin(path, each.path)));
+  return [...changes.flatMap(diffsOfChange), ...hidden.map(secretChange)];
+}
+
+const secretChange = (path: string): FieldDiff => ({ sign: '~', path, lines: [], note: 'secret changes' });
+
+/** Hidden texts all look alike, so a change among them is told by the entry that it is in. */
+function diffsOfChange(change: FieldChange): FieldDiff[] {
+  const { path, before, after } = change;
+  if (before === undefined || after === undefined || placeholdersIn([before, after]).size === 0)
+    return [fieldDiff(change)];
+  if (isTexts(before) && isTexts(after)) return entryDiffs(path, before, after);
+  const visible = sameJson(blanked(before), blanked(after)) ? [] : [fieldDiff(change)];
+  const [old, next] = [before, after].map((side) => (typeof side === 'string' ? parseMapping(side) : side));
+  const edited = diffFields(old, next, path).filter((each) =>
+    sameJson(blanked(each.before ?? null), blanked(each.after ?? null)),
+  );
+  const diffs = [...visible, ...edited.map((each) => secretChange(each.path))];
+  return diffs.length > 0 ? diffs : [secretChange(path)];
+}
+
+const isTexts = (value: Json): value is string[] =>
+  Array.isArray(value) && value.every((item) => typeof item === 'string');
+
+/** An entry that goes has its old index, and any other its new one. */
+function entryDiffs(path: string, before: string[], after: string[]): FieldDiff[] {
+  const removed = new Map<number, string>();
+  const added = new Map<number, string>();
+  let [from, to] = [0, 0];
+  for (const part of diffArrays(before, after)) {
+    for (const text of part.value) {
+      if (part.removed) removed.set(from, text);
+      if (part.added) added.set(to, text);
+      [from, to] = [from + Number(!part.added), to + Number(!part.removed)];
+    }
+  }
+  const origins = new Map([...removed].map(([index, text]) => [text, index]));
+  const arrivals = [...added].flatMap(([index, text]): FieldDiff[] => {
+    const [at, origin] = [`${path}[${index}]`, origins.get(text)];
+    if (origin !== undefined && removed.delete(origin))
+      return [{ ...secretChange(at), note: `moved from [${origin}]` }];
+    const old = removed.get(index);
+    const isEdit = old !== undefined && !after.includes(old) && removed.delete(index);
+    return diffsOfChange({ path: at, before: isEdit ? old : undefined, after: text });
+  });
   return [
-    ...changes.map(fieldDiff),
-    ...hidden.map((path): FieldDiff => ({ sign: '~', path, lines: [], note: 'secret changes' })),
+    ...[...removed].map(([index, text]) => fieldDiff({ path: `${path}[${index}]`, before: text })),
+    ...arrivals,
   ];
 }
 
@@ -106,7 +148,8 @@ function signOf(before: Json | undefined, after: Json | undefined): Sign {
   return after === undefined ? '-' : '~';
 }
 
-function fieldDiff({ path, before, after }: FieldChange): FieldDiff {
+function fieldDiff(change: FieldChange): FieldDiff {
+  const { path, before, after } = blanked({ ...change });
   const sign = signOf(before, after);
   if (isShort(before) && isShort(after)) {
     return { sign, path, before: JSON.stringify(before), after: JSON.stringify(after), lines: [] };

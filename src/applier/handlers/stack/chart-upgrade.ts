@@ -18,8 +18,9 @@ type Upgrade = StepOf<'chart.upgrade'>;
 
 const targetOf = ({ chart, values }: Upgrade): Revision => ({ version: chart.version, values });
 
+/** An older plan may show values that are now hidden. */
 function isAt(release: Release, { version, values }: Revision): boolean {
-  return release.version === version && sameJson(redactValues(release.values), values);
+  return release.version === version && sameJson(redactValues(release.values), redactValues(values));
 }
 
 /** Worked out once, before the first write, while a release that this one replaces still holds its secrets. */
@@ -62,7 +63,7 @@ function stale({ release }: Upgrade, message: string): StepState {
 
 function departure({ version, values }: Release, from: Revision | undefined): string {
   if (from?.version !== version) return `expected ${from?.version ?? 'none'}, found ${version}`;
-  const paths = diffFields(from.values, redactValues(values)).map(({ path }) => path);
+  const paths = diffFields(redactValues(from.values), redactValues(values)).map(({ path }) => path);
   return `its values have changed since the plan was made, at ${listOf(paths)}`;
 }
 

@@ -1,4 +1,4 @@
-import { REDACTED } from '../../../model/secrets.js';
+import { REDACTED, type SecretSource } from '../../../model/secrets.js';
 import { StackRelease } from '../../../model/stack.js';
 import { redactArgument, redactValues } from '../../../model/stack-values.js';
 import { readReleases } from '../../../observe/helm-releases.js';
@@ -8,6 +8,7 @@ import { RefitError } from '../../../support/errors.js';
 import { mapTexts, rebase, textsOf } from '../../../support/fields.js';
 import { isObject, type JsonObject } from '../../../support/json.js';
 import type { Run } from '../../handler.js';
+import { bindingsOf, faultInFiles } from '../../secrets.js';
 
 /** The step's values with their secrets put back. Those that it does not renew stay as they are installed. */
 export async function revealValues(step: StepOf<'chart.upgrade'>, run: Run): Promise<JsonObject> {
@@ -17,22 +18,49 @@ export async function revealValues(step: StepOf<'chart.upgrade'>, run: Run): Pro
   const rebased = rebase(own, redactValues(own), step.values);
 
   // An argument or a URL is known by its redacted text, so it is found though it has moved, even to another chart.
-  const installed = releases.flatMap((release) => [...textsOf(release.values).values()]);
+  const installed = releases.map((release) =>
+    [...textsOf(release.values)].filter(isMovable).map(([, text]) => text),
+  );
   const current = run.simulated
     ? []
-    : [...(await readStackSecrets(run.api, run.secrets)), ...loginArguments(run)];
-  const reveal = (shown: string, path: string, candidates: string[]) => {
-    const found = candidates.find((candidate) => redactArgument(candidate) === shown);
-    if (found !== undefined) return found;
+    : [...(await readStackSecrets(run.api, await plannedSecrets(run))), ...loginArguments(run)];
+  const taken = new Map<string, number>();
+  const reveal = (shown: string, path: string, sources: string[][]) => {
+    // A list can give an argument twice, with values that look alike.
+    const key = `${path.replace(/\[\d+\]$/, '')} ${shown}`;
+    const turn = taken.get(key) ?? 0;
+    taken.set(key, turn + 1);
+    const alike = sources.map((texts) =>
+      texts.filter((text) => redactArgument(text) === redactArgument(shown)),
+    );
+    const found = alike.find((texts) => texts.length > 0);
+    const text = found?.[turn] ?? found?.[0];
+    if (text !== undefined) return text;
     if (run.simulated) return shown.replaceAll(REDACTED, 'simulated');
     const message = `The plan holds no secrets, and release ${name} needs ${shown} at ${path}. ${adviceOn(shown)}`;
     throw new RefitError('bad-input', message);
   };
   return mapTexts(isObject(rebased) ? rebased : step.values, (text, path) => {
     const shown = redactArgument(text);
-    if (step.renews?.includes(shown)) return reveal(shown, path, current);
-    return text.includes(REDACTED) ? reveal(text, path, [...installed, ...current]) : text;
+    if (step.renews?.includes(shown)) return reveal(shown, path, [current]);
+    return text.includes(REDACTED) ? reveal(text, path, [...installed, current]) : text;
   });
+}
+
+/** Any hidden value reads as a plain `(secret)`, so only a kernel argument can be looked for by that. */
+const isMovable = ([path, text]: [string, string]) =>
+  redactArgument(text) !== REDACTED || /KernelArgs\[/.test(path);
+
+/** The files speak only for what the plan writes and so has bound. Otherwise a later edit would reach the release. */
+async function plannedSecrets(run: Run): Promise<SecretSource> {
+  const bindings = await bindingsOf(run);
+  const writes = run.plan.steps.flatMap((step) => step.writes);
+  return (source, path) => {
+    const write = writes.find(({ secrets }) => secrets?.source === source && secrets.paths.includes(path));
+    const fault = write && faultInFiles({ write, bindings }, run);
+    if (fault?.code === 'plan-stale') throw fault;
+    return write && run.secrets(source, path);
+  };
 }
 
 function loginArguments({ options: { registryLogin: login } }: Run): string[] {

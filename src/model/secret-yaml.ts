@@ -1,0 +1,84 @@
+import { isMap, isScalar, isSeq, type ParsedNode } from 'yaml';
+import { FREE_TEXT, type Place } from './secret-places.js';
+import { ACTION, parseTemplated } from './templated-yaml.js';
+
+/** A stretch of a YAML text. Those of one text, joined, are that text. */
+export interface Stretch {
+  source: string;
+  /** Of a value. Keys, punctuation and comments have none. */
+  place?: Place;
+  /** Without its quotes. */
+  value: string;
+}
+
+/** Cuts YAML that stands at `start` into its values and what lies between them. What does not parse is all free text. */
+export function stretchesOf(text: string, start: Place): Stretch[] {
+  const { contents, errors } = parseTemplated(text);
+  if (errors.length > 0) return [{ source: text, place: FREE_TEXT, value: text }];
+  const stretches: Stretch[] = [];
+  let at = 0;
+  const cutAt = (end: number, place?: Place, value?: string) => {
+    const source = text.slice(at, end);
+    const isWritten = value === undefined || source.includes('{{');
+    stretches.push({ source, place, value: isWritten ? source.replace(/^(["'])(.*)\1$/s, '$2') : value });
+    at = end;
+  };
+  const visit = (node: ParsedNode | null, place: Place): void => {
+    // In free text even a key is free text: `echo a: b` parses as a mapping.
+    if (isScalar(node) || (isMap(node) && place === FREE_TEXT)) {
+      const [from, to] = node.range;
+      cutAt(from);
+      const end = from + text.slice(from, to).trimEnd().length;
+      cutAt(end, place, isScalar(node) ? String(node.value).trim() : undefined);
+    } else if (isSeq(node)) {
+      for (const item of node.items) visit(item, place);
+    } else if (isMap(node)) {
+      const name: unknown = node.get('name');
+      for (const { key, value } of node.items) {
+        const field = isScalar(key) ? String(key.value) : '';
+        visit(value, place.at(field === 'value' && typeof name === 'string' ? name : field));
+      }
+    }
+  };
+  visit(contents, start);
+  cutAt(text.length);
+  return stretches;
+}
+
+type Hide = (text: string) => string;
+
+/** What makes a line a list item, a quoted string or the start of a block, and then the rest of it. */
+const LINE = /^(\s*(?:- +)*(?:[|>][-+\d]*$|["'])?)(.*?)(["']?\s*)$/;
+
+const AROUND_ACTIONS = new RegExp(`(${ACTION.source})`);
+
+/** Hides free text line by line, and leaves its indentation and its actions, which name the variables. */
+export function hideAroundActions(text: string, hide: Hide): string {
+  const hideLine = (line: string) => {
+    const [, lead = '', body = line, tail = ''] = LINE.exec(line) ?? [];
+    return body === '' ? line : `${lead}${hide(body)}${tail}`;
+  };
+  return text
+    .split(AROUND_ACTIONS)
+    .map((piece, index) => (index % 2 ? hideInAction(piece, hide) : piece.replace(/.+/g, hideLine)))
+    .join('');
+}
+
+/** A condition's strings choose a branch and an index's name a variable. Any other can be written out. */
+function hideInAction(action: string, hide: Hide): string {
+  if (/^\{\{-?\s*(if|else if|index)\b/.test(action) && !/\bdefault\b/.test(action)) return action;
+  return action.replace(
+    /("|`)((?:\\.|[^\\])*?)\1|(\/\*)([\s\S]*?)(?=\*\/)/g,
+    (whole, quote, string, _, comment) => {
+      if (!/\w/.test(whole)) return whole;
+      return quote ? `${quote}${hide(string)}${quote}` : `/*${hide(comment)}`;
+    },
+  );
+}
+
+const COMMENT_OR_ACTION = new RegExp(`${ACTION.source}|(?<=(?:^|\\s)#).+`, 'g');
+
+/** Between the values, only comments and the strings of actions are free text. */
+export function hideBetweenValues(source: string, hide: Hide): string {
+  return source.replace(COMMENT_OR_ACTION, (found) => hideAroundActions(found, hide));
+}

@@ -1,0 +1,123 @@
+import { hash } from 'node:crypto';
+import { Kind } from '../kube/kinds.js';
+import { isType, type ResourceType, typeKey } from '../kube/objects.js';
+import { keyHolders } from '../model/secret-key.js';
+import {
+  blanked,
+  type HiddenTexts,
+  idOf,
+  mapStrings,
+  placeholderOf,
+  REDACTED,
+  replacePlaceholders,
+  textBehind,
+} from '../model/secret-placeholders.js';
+import { variableShower } from '../model/secret-variables.js';
+import type { Snapshot } from '../model/snapshot.js';
+import { mapTexts } from '../support/fields.js';
+import type { JsonObject } from '../support/json.js';
+import { bindingOf, isSavedDigest } from './bindings.js';
+import type { Plan } from './plan.js';
+import type { Step } from './step.js';
+import { newSecretPaths, type ObjectWrite } from './write.js';
+
+/** A plan as the planner leaves it, with the placeholders of this process. */
+export type Draft = Omit<Plan, 'digest'>;
+
+const isSecret = (type: ResourceType) => typeKey(type) === typeKey(Kind.secret);
+const sortedKeys = (object: JsonObject) => Object.keys(object).sort();
+
+/** A snapshot to be saved: each placeholder has a digest for its id, which a plan made from it can take over. */
+export function sealedSnapshot(snapshot: Snapshot): Snapshot {
+  const { vault } = snapshot;
+  if (!vault) return snapshot;
+  const objects = snapshot.objects.map(variableShower(snapshot.objects, [vault]));
+  return withPlaceholders({ ...snapshot, objects }, (placeholder) => {
+    const text = vault.textOf(placeholder);
+    return text !== undefined && vault.key ? placeholderOf(vault.key.digest(text)) : REDACTED;
+  });
+}
+
+/** Also takes out what could be the key, and all that tells one Secret's data from another's. */
+function withPlaceholders({ vault: _vault, ...snapshot }: Snapshot, rename: (placeholder: string) => string) {
+  const uids = new Set(keyHolders(snapshot.objects).map(({ metadata }) => metadata.uid));
+  const objects = snapshot.objects.map((object) => (isType(object, Kind.secret) ? blanked(object) : object));
+  return mapStrings({ ...snapshot, objects }, (text) =>
+    text.length === 36 && uids.has(text)
+      ? hash('sha256', text).slice(0, 32)
+      : replacePlaceholders(text, rename),
+  );
+}
+
+/**
+ * Numbers the placeholders, so that the same inputs give the same plan, and binds each number that the steps use to
+ * its text. There are no bindings without a key.
+ */
+export function sealedPlan(draft: Draft, snapshot: Snapshot, files?: HiddenTexts): Draft {
+  const numbered: string[] = [];
+  const numbers = new Map<string, string>();
+  const numberAfresh = (placeholder: string) => placeholderOf(numbered.push(placeholder));
+  const number = (placeholder: string) => {
+    if (placeholder === REDACTED) return placeholder;
+    if (!numbers.has(placeholder)) numbers.set(placeholder, numberAfresh(placeholder));
+    return numbers.get(placeholder) ?? REDACTED;
+  };
+  const numberIn = <Value extends JsonObject>(value: Value) =>
+    mapStrings(value, (text) => replacePlaceholders(text, number), sortedKeys);
+
+  const sealWrite = (write: ObjectWrite): ObjectWrite => {
+    if (!isSecret(write.object) || !write.after) return numberIn(write);
+    // Equal numbers would tell that a password is its own user name, or another host's.
+    const after = mapTexts(write.after, (text, path) =>
+      text !== REDACTED && write.secrets?.paths.includes(path)
+        ? replacePlaceholders(text, numberAfresh)
+        : blanked(text),
+    );
+    return { ...write, before: blanked(write.before), after };
+  };
+  const steps = draft.steps.map((step): Step => {
+    const writes = step.writes.map((write) => sealWrite(withoutInherited(write)));
+    const { summary, reasons } = step;
+    return { ...numberIn({ ...step, ...blanked({ summary, reasons }), writes: [] }), writes };
+  });
+
+  const { lasting, oneTime } = bind(numbered, snapshot, files);
+  const { observed } = draft.context;
+  const { policy, clusters, findings } = draft;
+  return {
+    ...draft,
+    ...blanked({ policy, clusters, findings }),
+    steps,
+    bindings: lasting,
+    context: {
+      ...draft.context,
+      bindings: oneTime,
+      observed: observed && withPlaceholders({ ...observed, key: undefined }, number),
+    },
+  };
+}
+
+/** The files are not needed for what a new template takes over from the old one. */
+function withoutInherited(write: ObjectWrite): ObjectWrite {
+  const { secrets, succeeds, after } = write;
+  if (!secrets || !succeeds || !after) return write;
+  const paths = newSecretPaths({ spec: succeeds.spec }, after);
+  return { ...write, secrets: paths.length > 0 ? { ...secrets, paths } : undefined };
+}
+
+function bind(numbered: string[], { key, vault }: Snapshot, files?: HiddenTexts) {
+  if (!key || numbered.length === 0) return {};
+  const sharedKey = vault?.oneTimeKey?.sharedWith(key.publicKey);
+  const [lasting, oneTime]: [Record<string, string>, Record<string, string>] = [{}, {}];
+  for (const [index, placeholder] of numbered.entries()) {
+    const [id, text] = [String(index + 1), textBehind(placeholder, [files, vault]) ?? ''];
+    const digest = isSavedDigest(idOf(placeholder)) ? idOf(placeholder) : vault?.key?.digest(text);
+    if (digest) lasting[id] = bindingOf(id, digest);
+    else if (sharedKey) oneTime[id] = bindingOf(id, sharedKey.digest(text));
+  }
+  const publicKey = Object.keys(oneTime).length > 0 ? vault?.oneTimeKey?.publicKey : undefined;
+  return {
+    lasting: { key: key.object, digests: lasting },
+    oneTime: publicKey === undefined ? undefined : { publicKey, digests: oneTime },
+  };
+}
