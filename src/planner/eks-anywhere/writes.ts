@@ -1,15 +1,12 @@
 import { keyOf, refTo } from '../../kube/objects.js';
-import { documentSource, redactedPaths } from '../../model/secrets.js';
-import type { Snapshot } from '../../model/snapshot.js';
+import { documentSource } from '../../model/secrets.js';
 import type { Precondition } from '../../plan/precondition.js';
-import { creation, type ObjectWrite, type SecretOrigin, update } from '../../plan/write.js';
+import { creation, type ObjectWrite, update } from '../../plan/write.js';
 import { sum } from '../../support/collections.js';
 import { rebase } from '../../support/fields.js';
 import type { Json, JsonObject } from '../../support/json.js';
 import { type Config, configsOf, isEdited, type Specs } from './specs.js';
 import type { Subject } from './subject.js';
-
-type SecretDifferences = Snapshot['secretDifferences'];
 
 /** One config as the API server holds it between two rounds. */
 interface Revision {
@@ -23,16 +20,8 @@ interface Revision {
 export type Revisions = ReadonlyMap<string, Revision>;
 
 /** The configs that some round has to write. */
-export function editedConfigs({ context, desired }: Subject): Config[] {
-  const secrets = context.snapshot.secretDifferences;
-  return configsOf(desired).filter(
-    (config) => isEdited(config) || changedSecrets(config, config.spec, secrets).length > 0,
-  );
-}
-
-function changedSecrets({ object }: Config, spec: Json | undefined, secrets: SecretDifferences): string[] {
-  const differing = secrets[keyOf(object)] ?? [];
-  return differing.filter((path) => redactedPaths({ spec }).includes(path));
+export function editedConfigs({ desired }: Subject): Config[] {
+  return configsOf(desired).filter(isEdited);
 }
 
 function revisionOf({ object, stored }: Config, written: Revisions): Revision | undefined {
@@ -54,7 +43,7 @@ export function childGenerations(specs: Specs, written: Revisions): number {
 export function writesFor(
   specs: Specs,
   earlier: Revisions,
-  options: { exact: boolean; secrets: SecretDifferences },
+  options: { exact: boolean },
 ): { writes: ObjectWrite[]; unwritten: Precondition[]; written: Revisions } {
   const exact = options.exact || undefined;
   const written = new Map(earlier);
@@ -66,10 +55,7 @@ export function writesFor(
     const { apiVersion, kind, metadata } = object;
     const old = revisionOf(config, earlier);
     const raw = rebase(old?.raw, old?.spec, spec);
-    const origin: SecretOrigin | undefined = document && {
-      source: documentSource(document.object),
-      changed: changedSecrets(config, raw, options.secrets),
-    };
+    const origin = document && { source: documentSource(document.object) };
     const write = old
       ? update(object, { before: { spec: old.raw }, after: { spec: raw }, exact }, origin)
       : creation({ apiVersion, kind, metadata, spec }, origin);
