@@ -258,3 +258,19 @@ test('the controller renders a selector and a taint with no quotes', async () =>
   expect(await rendered(Kind.machineTemplate)).toContain('"row":"1"');
   expect(await rendered(Kind.bootstrapTemplate)).toContain('"value":"true"');
 });
+
+test("an edit to a workflow's hidden text that never woke the controller is paced, or can be taken back", async () => {
+  const using = (CONTENTS) => (f) => {
+    f.useWorkflow('general', 'custom');
+    set(f.find('TinkerbellTemplateConfig', 'custom').spec.template.tasks[0].actions[0].environment, {
+      CONTENTS,
+    });
+  };
+  const world = await worldOf(specs(using('old: text')), SPARES);
+  await expectNothingLeft(world, [specs(using('old: text'))]);
+  const config = await world.api.get(prod(Kind.templateConfig, 'custom'));
+  const edited = JSON.parse(JSON.stringify(config).replace('old: text', 'new: text'));
+  await world.api.write({ verb: 'replace', object: edited });
+  expect(rolled((await planOn(world, [specs(using('new: text'))])).plan)).toEqual([BOTH[1]]);
+  expect(rolled((await planOn(world, [specs(using('old: text'))])).plan)).toEqual([]);
+});

@@ -1,7 +1,7 @@
 import type * as z from 'zod';
 import { Kind } from '../../kube/kinds.js';
-import { isType, keyOf, objectName } from '../../kube/objects.js';
-import { jsonObjectSchema, type Snapshot } from '../../model/snapshot.js';
+import { isType, objectName } from '../../kube/objects.js';
+import { jsonObjectSchema } from '../../model/snapshot.js';
 import type { Reason } from '../../plan/steps/base.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
@@ -76,16 +76,12 @@ function inputsOf({ before, after, old, group }: Sides): Input[] {
 }
 
 /** Every edit between the two sides that the group is rendered from. */
-export function causesOf(sides: Sides, secrets: Snapshot['secretDifferences']): Cause[] {
+export function causesOf(sides: Sides): Cause[] {
   return inputsOf(sides).flatMap((input) => {
-    const { known: visible, unknown } = changesIn(input);
-    const hidden = (secrets[keyOf(input.config.object)] ?? []).filter(
-      (path) => isWithin(path, input.prefix) && !visible.some((change) => change.path === path),
-    );
+    const { known, unknown } = changesIn(input);
     return [
-      ...visible.map((change) => causeOf(sides, input, change, false)),
-      ...hidden.map((path) => causeOf(sides, input, { path }, true)),
-      ...unknown.map((change) => causeOf(sides, input, change, false, NO_RULE)),
+      ...known.map((change) => causeOf(sides, input, change)),
+      ...unknown.map((change) => causeOf(sides, input, change, NO_RULE)),
     ];
   });
 }
@@ -109,15 +105,9 @@ function changesIn({
   return { known, unknown: all.filter((change) => !isKnown(change) && !isOfGroup(change)) };
 }
 
-function causeOf(
-  sides: Sides,
-  { scope, config, prefix }: Input,
-  change: FieldChange,
-  isSecret: boolean,
-  given?: Effect,
-): Cause {
+function causeOf(sides: Sides, { scope, config, prefix }: Input, change: FieldChange, given?: Effect): Cause {
   const field = change.path.slice(prefix.length + 1);
-  const effect = given ?? effectOf({ scope, field, isSecret }, sides);
+  const effect = given ?? effectOf(scope, field, sides);
   const what = isWithin(field, 'workerNodeGroupConfigurations')
     ? describeWorkerChange(sides)
     : describeChange(field, change);
@@ -136,8 +126,8 @@ function describeWorkerChange({ after }: Sides): string {
 }
 
 function describeChange(field: string, change: FieldChange): string {
-  if ('before' in change && change.before === undefined) return `${field} is set`;
-  if ('after' in change && change.after === undefined) return `${field} is removed`;
+  if (change.before === undefined) return `${field} is set`;
+  if (change.after === undefined) return `${field} is removed`;
   const values = [change.before, change.after];
   const isShort = values.every((value) => typeof value === 'string' && value.length <= LONGEST_QUOTED_VALUE);
   return isShort ? `${field} changes from ${values.join(' to ')}` : `${field} changes`;

@@ -1,11 +1,10 @@
 import { Kind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
-import { keyOf, objectName, typeKey } from '../../kube/objects.js';
+import { objectName, typeKey } from '../../kube/objects.js';
 import { MIRROR_LOGIN } from '../../model/eks-anywhere.js';
 import type { GitOpsTool } from '../../model/gitops.js';
 import { annotationOf } from '../../model/marks.js';
-import { redactedPaths } from '../../model/secrets.js';
-import { blocker, type Finding, note, warning } from '../../plan/finding.js';
+import { blocker, type Finding, warning } from '../../plan/finding.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { diffFields } from '../../support/fields.js';
 import { sameJson, textAt, valueAt } from '../../support/json.js';
@@ -21,11 +20,10 @@ const CONTROL_PLANE_UNAVAILABLE =
 const TOOL_ANNOTATIONS =
   /\/(management-components-version|managed-by(-cli)?|skip-ip-check|tinkerbell-bootstrap-ip|last-applied-configuration)$/;
 
-/** What the files say that a plan can neither write nor compare. */
-export function* checkUnwritable({ context, desired }: Subject): Generator<Finding> {
+/** What the files say that a plan cannot write. */
+export function* checkUnwritable({ desired }: Subject): Generator<Finding> {
   for (const config of configsOf(desired).filter(({ document, stored }) => document && stored)) {
     yield* unwrittenMetadata(config);
-    if (!context.snapshot.secretDifferences[keyOf(config.object)]) yield* uncomparedSecrets(config);
   }
   const { cluster } = desired;
   const bootstrapIp = annotationOf(cluster.object, Annotation.eksaBootstrapIp);
@@ -56,14 +54,6 @@ function* unwrittenMetadata(config: Config): Generator<Finding> {
     const message = `refit writes only the spec of ${nameOf(config)}. Set these ${part} with kubectl: ${listOf(keys)}.`;
     yield warning('metadata-not-written', message, placeOf(config, 'metadata', part));
   }
-}
-
-function* uncomparedSecrets(config: Config): Generator<Finding> {
-  const isStored = (path: string) => redactedPaths(config.stored?.spec ?? {}, 'spec').includes(path);
-  const secrets = redactedPaths(config.spec, 'spec').filter(isStored);
-  if (secrets.length === 0) return;
-  const message = `${nameOf(config)}: the secret in ${listOf(secrets)} could not be compared, and is taken to be unchanged.`;
-  yield note('secrets-not-compared', message, placeOf(config, 'spec'));
 }
 
 /** Edits that cost more than they seem to, or depend on something that refit cannot see. */

@@ -38,7 +38,8 @@ function awaitsBootstrapIp({ context, current }: Subject, group: NodeGroup, live
  * round, the edits' effects are corrected for all that is known to lie between those two.
  */
 export function withDrift(subject: Subject, comparison: Comparison, edits: Cause[]): Cause[] {
-  const { live, objects } = comparison;
+  const { live } = comparison;
+  const { objects } = subject.context.fleet;
   const differences = machineDifferences(comparison);
   const unseen = unseenEdits(subject, comparison);
   const isBehind = isUnreconciled(subject) || unrenderedCauses(subject, live).length > 0;
@@ -65,7 +66,7 @@ export function withDrift(subject: Subject, comparison: Comparison, edits: Cause
 /** How the group's template differs from the stored specs, as after an edit that the controller ignored. */
 export function unrenderedCauses({ context, current }: Subject, live: Group): Cause[] {
   const group = findNodeGroup(current, live.name);
-  return group ? machineDifferences({ specs: current, group, live, objects: context.fleet.objects }) : [];
+  return group ? machineDifferences({ specs: current, group, live, context }) : [];
 }
 
 /** The parts that an unreconciled edit may change in ways that refit cannot see. */

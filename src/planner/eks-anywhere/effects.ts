@@ -1,4 +1,3 @@
-import { REDACTED } from '../../model/secrets.js';
 import type { Certainty } from '../../plan/steps/base.js';
 import { isWithin } from '../../support/fields.js';
 import { isObject, type Json, sameJson } from '../../support/json.js';
@@ -30,8 +29,7 @@ export interface Sides {
 
 export type Scope = 'cluster' | 'group' | 'datacenter' | 'machine' | 'template' | 'identity';
 
-/** `isSecret`: the edit is to the value of a secret, so both sides look the same. */
-type Rule = (sides: Sides, isSecret: boolean) => Effect;
+type Rule = (sides: Sides) => Effect;
 
 const certainIf = (condition: unknown): Certainty | undefined => (condition ? 'certain' : undefined);
 const possibleIf = (condition: unknown): Certainty | undefined => (condition ? 'possible' : undefined);
@@ -68,23 +66,13 @@ const release: Rule = (sides) => {
   };
 };
 
-/** Secrets are compared where they stand. One that moves to another object may have changed on the way. */
-function holdsSecret(value: Json = ''): boolean {
-  return JSON.stringify(value).includes(REDACTED);
-}
+const image: Rule = ({ old, group }) => ({
+  machine: certainIf(!group.template && old.imageUrl !== group.imageUrl),
+});
 
-const image: Rule = ({ old, group }, isSecret) => {
-  if (group.template) return {};
-  if (isSecret || old.imageUrl !== group.imageUrl) return { machine: 'certain' };
-  const hasMoved = old.machine.spec.osImageURL !== group.machine.spec.osImageURL;
-  return { machine: possibleIf(hasMoved && holdsSecret(group.imageUrl)) };
-};
-
-const workflow: Rule = ({ old, group }, isSecret) => {
-  if (isSecret || !sameJson(old.template?.spec, group.template?.spec)) return { machine: 'certain' };
-  const hasMoved = old.template?.object.metadata.name !== group.template?.object.metadata.name;
-  return { machine: possibleIf(hasMoved && holdsSecret(group.template?.spec)) };
-};
+const workflow: Rule = ({ old, group }) => ({
+  machine: certainIf(!sameJson(old.template?.spec, group.template?.spec)),
+});
 
 const selection: Rule = ({ old, group }) => {
   const [before, after] = [affinityOf(old.machine.spec), affinityOf(group.machine.spec)];
@@ -172,7 +160,7 @@ const RULES: Record<Scope, Record<string, Rule>> = {
     machineHealthCheck: nothing,
   },
   datacenter: {
-    osImageURL: (sides, isSecret) => image(sides, isSecret && !sides.group.machine.spec.osImageURL),
+    osImageURL: image,
     isoBoot: () => ({ machine: 'certain' }),
     tinkerbellIP: ({ group, after }) => ({
       machine: certainIf(!group.template || after.datacenter.spec.isoBoot),
@@ -195,10 +183,10 @@ const RULES: Record<Scope, Record<string, Rule>> = {
   identity: { '': controlPlaneConfig },
 };
 
-export function effectOf(edit: { scope: Scope; field: string; isSecret: boolean }, sides: Sides): Effect {
-  const rules = Object.entries(RULES[edit.scope]);
-  const [, rule] = rules.find(([field]) => field === '' || isWithin(edit.field, field)) ?? [];
-  return rule ? rule(sides, edit.isSecret) : NO_RULE;
+export function effectOf(scope: Scope, path: string, sides: Sides): Effect {
+  const rules = Object.entries(RULES[scope]);
+  const [, rule] = rules.find(([field]) => field === '' || isWithin(path, field)) ?? [];
+  return rule ? rule(sides) : NO_RULE;
 }
 
 /** The controller's test for "unchanged": unset fields are ignored, and a list matches a longer one that starts with it. */

@@ -1,9 +1,8 @@
 import { Kind } from '../../kube/kinds.js';
-import { isType, keyOf } from '../../kube/objects.js';
+import { isType } from '../../kube/objects.js';
 import type { DocumentPath } from '../../model/desired.js';
 import { annotationOf } from '../../model/marks.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
-import { isWithin } from '../../support/fields.js';
 import { type Json, sameJson, valueAt } from '../../support/json.js';
 import { controllerVersion, predates, SINCE } from './releases.js';
 import type { MachineSpec } from './schema.js';
@@ -76,13 +75,11 @@ export function* checkImmutable(subject: Subject): Generator<Finding> {
   }
 }
 
-function* checkCluster({ context, current, desired }: Subject, controller?: string): Generator<Finding> {
+function* checkCluster({ current, desired }: Subject, controller?: string): Generator<Finding> {
   const { cluster } = desired;
-  const secrets = context.snapshot.secretDifferences[keyOf(cluster.object)] ?? [];
-  for (const field of FIXED_IN_CLUSTER) {
-    const isChanged = changes(cluster, field) || secrets.some((path) => isWithin(path, `spec.${field}`));
-    if (isChanged) yield fixed(cluster, field, PUT_BACK);
-  }
+  yield* FIXED_IN_CLUSTER.filter((field) => changes(cluster, field)).map((field) =>
+    fixed(cluster, field, PUT_BACK),
+  );
   // The webhook ignores the order, though the nodes are rendered with it.
   const [oldNoProxy, noProxy] = [current.cluster, cluster].map(({ spec }) =>
     spec.proxyConfiguration?.noProxy?.toSorted(),

@@ -2,12 +2,13 @@ import { parseDocument } from 'yaml';
 import { Kind } from '../../kube/kinds.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { Group } from '../../model/group.js';
-import type { Objects } from '../../model/objects.js';
 import { REDACTED } from '../../model/secrets.js';
 import type { Certainty } from '../../plan/steps/base.js';
-import { type FieldChange, mapTexts, uncovered } from '../../support/fields.js';
+import { mapTexts, uncovered } from '../../support/fields.js';
 import { type Json, objectAt, sameJson, textAt, textsAt, valueAt } from '../../support/json.js';
 import { readUnquoted } from '../../support/yaml-scalars.js';
+import type { PlanContext } from '../context.js';
+import { revealed } from '../secrets.js';
 import type { Cause } from './causes.js';
 import { onlyRemoves } from './effects.js';
 import { imageOfTemplate } from './predict.js';
@@ -20,7 +21,7 @@ export interface Comparison {
   specs: Specs;
   group: NodeGroup;
   live: Group;
-  objects: Objects;
+  context: PlanContext;
 }
 
 /** A group's machine template, and its kubeadm settings. */
@@ -31,8 +32,8 @@ const FIRST_DEFAULT_ACTION = 'stream image to disk';
 
 /** The ways in which the group's machine template is not what these specs render. */
 export function machineDifferences(comparison: Comparison): Cause[] {
-  const { specs, group, live, objects } = comparison;
-  const template = objects.get(live.infrastructureTemplate);
+  const { specs, group, live, context } = comparison;
+  const template = context.fleet.objects.get(live.infrastructureTemplate);
   if (!template) return [];
   const content = objectAt(template, 'spec.template.spec');
   const image = imageOfTemplate(template);
@@ -53,10 +54,11 @@ export function machineDifferences(comparison: Comparison): Cause[] {
     .map(([, machine, what]) => ({ machine, reason: { message: `its template ${what} than its spec` } }));
 }
 
-function hasOtherWorkflow(template: KubeObject, { specs, group, objects }: Comparison): boolean {
+function hasOtherWorkflow(template: KubeObject, comparison: Comparison): boolean {
+  const { specs, group, context } = comparison;
   const text = textAt(template, 'spec.template.spec.templateOverride');
   if (text === undefined) return false;
-  if (group.template) return !isRenderedFrom(text, group.template.spec.template);
+  if (group.template) return !isRenderedFrom(text, group.template.spec.template, comparison);
 
   // The default workflow is named after its cluster. So is a copy of it, which only its config gives away.
   const { name, namespace } = specs.cluster.object.metadata;
@@ -65,27 +67,35 @@ function hasOtherWorkflow(template: KubeObject, { specs, group, objects }: Compa
   const isCopy = (config: KubeObject) =>
     config.metadata.namespace === namespace &&
     textAt(config, 'spec.template.name') === name &&
-    isRenderedFrom(text, valueAt(config, 'spec.template'));
+    isRenderedFrom(text, valueAt(config, 'spec.template') ?? {}, comparison);
   return (
-    title !== name || !text.includes(FIRST_DEFAULT_ACTION) || objects.ofType(Kind.templateConfig).some(isCopy)
+    title !== name ||
+    !text.includes(FIRST_DEFAULT_ACTION) ||
+    context.fleet.objects.ofType(Kind.templateConfig).some(isCopy)
   );
 }
 
-function isRenderedFrom(text: string, workflow: Json | undefined): boolean {
-  const document = parseDocument(text);
+function isRenderedFrom(text: string, workflow: Json, comparison: Comparison): boolean {
+  const document = parseDocument(revealed(comparison.context, text));
   if (document.errors.length > 0) return true;
-  const rendered: Json = document.toJS();
-  return [...uncovered(rendered, workflow), ...uncovered(workflow, rendered)].every(isUnreadable);
+  const [rendered, wanted]: Json[] = [document.toJS(), revealed(comparison.context, workflow)];
+  return [...uncovered(rendered, wanted), ...uncovered(wanted, rendered)].every(({ before, after }) =>
+    [before, after].some((value) => typeof value === 'string' && isUnreadable(value, comparison)),
+  );
 }
 
-/** Hidden text cannot be compared here, and a mirror rewrites the public registry. */
-function isUnreadable({ before, after }: FieldChange): boolean {
-  if (typeof before !== 'string' || typeof after !== 'string') return false;
-  return [REDACTED, 'public.ecr.aws'].some((part) => before.includes(part) || after.includes(part));
+/** A saved snapshot cannot reveal hidden text, and a mirror rewrites the public registry. */
+function isUnreadable(text: string, { specs }: Comparison): boolean {
+  const isMirrored = specs.cluster.spec.registryMirrorConfiguration !== undefined;
+  return text.includes(REDACTED) || (isMirrored && text.includes('public.ecr.aws'));
 }
 
 /** For each template, whether an edit to the cluster's configs could change it and not show in a comparison. */
-export function blindSpots({ specs, group, live, objects }: Comparison): Parts {
+export function blindSpots(comparison: Comparison): Parts {
+  const { specs, group, live, context } = comparison;
+  const { objects } = context.fleet;
+  const template = objects.get(live.infrastructureTemplate);
+  const workflows = group.template ? revealed(context, [group.template.spec, template?.spec ?? {}]) : [];
   const isControlPlane = group.role === 'control-plane';
   const settings = isControlPlane
     ? objectAt(live.object, 'spec.kubeadmConfigSpec')
@@ -95,9 +105,7 @@ export function blindSpots({ specs, group, live, objects }: Comparison): Parts {
     isControlPlane && (specs.cluster.spec.identityProviderRefs !== undefined || !hasWorkers(specs));
   return {
     machine:
-      !objects.get(live.infrastructureTemplate) ||
-      group.template !== undefined ||
-      (group.imageUrl ?? REDACTED).includes(REDACTED),
+      !template || !(group.template ?? group.imageUrl) || isUnreadable(JSON.stringify(workflows), comparison),
     config:
       !settings ||
       hasOwnInputs ||

@@ -2,7 +2,6 @@ import { objectName } from '../../kube/objects.js';
 import { type Cluster, findGroup, groupsOf } from '../../model/cluster.js';
 import { fullVersion } from '../../model/eks-anywhere.js';
 import type { Group } from '../../model/group.js';
-import type { Snapshot } from '../../model/snapshot.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import type { Precondition } from '../../plan/precondition.js';
 import type { ObjectWrite } from '../../plan/write.js';
@@ -87,9 +86,11 @@ function stateOf({ context, current }: Subject, group: Group): GroupState {
 function advance(subject: Subject, before: Progress, stage: Stage, isFirstRound: boolean) {
   const { context, live: cluster } = subject;
   const { title, specs } = stage;
-  const secrets = stage.isMain ? context.snapshot.secretDifferences : {};
-  const { writes, unwritten, written } = writesFor(specs, before.written, { exact: isFirstRound, secrets });
-  const groups = predictGroups(subject, before, { specs, writes, secrets, isFirstRound });
+  const { writes, unwritten, written } = writesFor(specs, before.written, {
+    exact: isFirstRound,
+    secrets: {},
+  });
+  const groups = predictGroups(subject, before, { specs, writes, isFirstRound });
   const states = new Map(groups.map(({ group, next }) => [group.name, next]));
   const removals = cluster.workers.flatMap((worker) => {
     const state = before.states.get(worker.name);
@@ -117,12 +118,11 @@ function advance(subject: Subject, before: Progress, stage: Stage, isFirstRound:
 interface Edit {
   specs: Specs;
   writes: ObjectWrite[];
-  secrets: Snapshot['secretDifferences'];
   isFirstRound: boolean;
 }
 
 function predictGroups(subject: Subject, before: Progress, edit: Edit): Prediction[] {
-  const { specs, writes, secrets, isFirstRound } = edit;
+  const { specs, writes, isFirstRound } = edit;
   const { objects } = subject.context.fleet;
   const newRelease = releaseChanges(before.specs.cluster.spec, specs.cluster.spec, objects);
 
@@ -130,7 +130,7 @@ function predictGroups(subject: Subject, before: Progress, edit: Edit): Predicti
     const old = findNodeGroup(before.specs, group.name);
     const live = findGroup(subject.live, { role: group.role, group: group.name });
     const sides = old && { before: before.specs, after: specs, old, group, releaseChanges: newRelease };
-    const edits = (sides ? causesOf(sides, secrets) : [])
+    const edits = (sides ? causesOf(sides) : [])
       .filter((cause) => cause.machine || cause.config || cause.overlooked || cause.isVersion)
       .map((cause) => ({ ...cause, reason: spelledAsWritten(cause.reason, writes) }));
     const input = {
@@ -139,7 +139,10 @@ function predictGroups(subject: Subject, before: Progress, edit: Edit): Predicti
       live,
       isFirstRound,
       state: before.states.get(group.name),
-      causes: isFirstRound && live ? withDrift(subject, { specs, group, live, objects }, edits) : edits,
+      causes:
+        isFirstRound && live
+          ? withDrift(subject, { specs, group, live, context: subject.context }, edits)
+          : edits,
       fullVersion: fullVersion(specs.cluster.spec, group.minor, objects),
     };
     return input.state ? predictGroup(input, input.state) : predictNewGroup(input, subject.live.name);

@@ -25,7 +25,7 @@ import type { Subject } from './subject.js';
 export interface Stage {
   title: string;
   specs: Specs;
-  /** The edits that are neither sizes nor versions are made here, those to secrets among them. */
+  /** The edits that are neither sizes nor versions are made here. */
   isMain?: boolean;
 }
 
@@ -103,7 +103,7 @@ function editsRoll({ context, current, desired }: Subject): boolean {
     const old = findNodeGroup(current, group.name);
     if (!old) return false;
     const sides = { before: current, after: desired, old, group, releaseChanges: newRelease };
-    const causes = causesOf(sides, context.snapshot.secretDifferences);
+    const causes = causesOf(sides);
     return old.minor !== group.minor || causes.some(({ machine, config }) => machine ?? config);
   });
 }
