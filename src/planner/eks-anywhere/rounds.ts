@@ -57,7 +57,7 @@ export function leftoverRound({ live, current }: Subject): Round | undefined {
     return { ...unchangedGroup(group), replicas: { from: presentSize(group), to: group.replicas } };
   });
   if (!groups.some(({ roll, replicas }) => roll || replicas.from !== replicas.to)) return undefined;
-  const { unwritten } = writesFor(current, new Map(), { exact: true, secrets: {} });
+  const { unwritten } = writesFor(current, new Map(), { exact: true });
   return {
     ...unchangedRound(live, 'Finish pending work'),
     groups,
