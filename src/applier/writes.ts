@@ -1,25 +1,18 @@
 import pLimit from 'p-limit';
 import type { KubeApi, KubeWrite } from '../kube/api.js';
 import { withoutSecretsOf } from '../kube/failures.js';
-import { type KubeObject, type ObjectRef, objectKey, objectName } from '../kube/objects.js';
+import { type KubeObject, objectKey, objectName } from '../kube/objects.js';
 import { clusterKey } from '../model/cluster.js';
 import { Objects } from '../model/objects.js';
 import { placeholdersIn } from '../model/secret-placeholders.js';
 import { readObjects } from '../observe/scope.js';
 import { departures, describeDepartures, withoutEarlyVariables } from '../plan/comparison.js';
 import { clusterOf, type Step } from '../plan/step.js';
-import type { ObjectWrite } from '../plan/write.js';
+import { asObject, type ObjectWrite } from '../plan/write.js';
 import { groupBy, isDefined } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { diffFields, type FieldChange, rebase, textsOf } from '../support/fields.js';
-import {
-  applyMergePatch,
-  isObject,
-  type JsonObject,
-  mergePatchBetween,
-  objectAt,
-  sameJson,
-} from '../support/json.js';
+import { applyMergePatch, isObject, mergePatchBetween, sameJson } from '../support/json.js';
 import { count } from '../support/words.js';
 import type { Run, StepState } from './handler.js';
 import { bindingsOf, faultInFiles, predecessorOf, type Reading, withSecrets } from './secrets.js';
@@ -212,11 +205,6 @@ function requestFor(reading: Reading, run: Run, annotations?: Record<string, str
   const patch = mergePatchBetween(live, isObject(rebased) ? rebased : after);
   const metadata = applyMergePatch(patch.metadata, { resourceVersion, annotations });
   return { verb: 'patch', ref, patch: { ...patch, metadata } };
-}
-
-function asObject({ group, version, kind, namespace, name }: ObjectRef, content: JsonObject): KubeObject {
-  const apiVersion = group === '' ? `${version}` : `${group}/${version}`;
-  return { ...content, apiVersion, kind, metadata: { ...objectAt(content, 'metadata'), namespace, name } };
 }
 
 /** What the files get wrong, of the hidden text that these steps have yet to write. A merge brings its own. */

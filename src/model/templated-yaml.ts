@@ -15,5 +15,5 @@ export function parseTemplated(text: string): Document.Parsed {
     .replace(ACTION, (action) => FILLER.repeat(action.length))
     .replace(ONLY_ACTIONS, (line) => '\n'.repeat(line.length))
     .replaceAll(FILLER, 'x');
-  return parseDocument(masked, { schema: 'failsafe', uniqueKeys: false, prettyErrors: false });
+  return parseDocument(masked, { schema: 'failsafe', merge: true, uniqueKeys: false, prettyErrors: false });
 }

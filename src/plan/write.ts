@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import { type KubeObject, refTo } from '../kube/objects.js';
+import { type KubeObject, type ObjectRef, refTo } from '../kube/objects.js';
 import { placeholdersIn, REDACTED } from '../model/secret-placeholders.js';
 import { jsonObjectSchema, objectRefSchema } from '../model/snapshot.js';
 import { diffFields, textsOf } from '../support/fields.js';
-import type { JsonObject } from '../support/json.js';
+import { type JsonObject, objectAt } from '../support/json.js';
 
 export { objectRefSchema };
 
@@ -75,4 +75,13 @@ export function update(
 /** `before` is what must still be true of the object for it to be the one that was meant. */
 export function deletion(live: KubeObject, before: JsonObject = {}): ObjectWrite {
   return { object: refTo(live), before, after: null };
+}
+
+/** The object that a creation makes. */
+export function asObject(
+  { group, version, kind, namespace, name }: ObjectRef,
+  content: JsonObject,
+): KubeObject {
+  const apiVersion = group === '' ? `${version}` : `${group}/${version}`;
+  return { ...content, apiVersion, kind, metadata: { ...objectAt(content, 'metadata'), namespace, name } };
 }

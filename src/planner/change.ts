@@ -61,6 +61,8 @@ export interface GroupChange {
   /** `pending`: only the Machines that are already outdated go. */
   roll?: { certainty: Certainty; reasons: Reason[]; pending?: boolean };
   templates: TemplateChange[];
+  /** What new hosts' workflow comes from, where a controller makes their template: a rendering, or a template config. */
+  machineTemplate?: KubeObject;
 }
 
 export interface TemplateChange {
