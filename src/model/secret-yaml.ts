@@ -11,10 +11,14 @@ export interface Stretch {
   value: string;
 }
 
-/** Cuts YAML that stands at `start` into its values and what lies between them. What does not parse is all free text. */
-export function stretchesOf(text: string, start: Place): Stretch[] {
+/** Cuts YAML that stands at `start` into its values and what lies between them. From a fault on, it is all free text. */
+export function stretchesOf(text: string, start: Place, tries = 3): Stretch[] {
   const { contents, errors } = parseTemplated(text);
-  if (errors.length > 0) return [{ source: text, place: FREE_TEXT, value: text }];
+  if (errors[0]) {
+    const sound = tries > 0 ? text.lastIndexOf('\n', errors[0].pos[0] - 1) + 1 : 0;
+    const rest = { source: text.slice(sound), place: FREE_TEXT, value: text };
+    return [...(sound > 0 ? stretchesOf(text.slice(0, sound), start, tries - 1) : []), rest];
+  }
   const stretches: Stretch[] = [];
   let at = 0;
   const cutAt = (end: number, place?: Place, value?: string) => {

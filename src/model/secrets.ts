@@ -162,7 +162,7 @@ function redactYaml(text: string, start: Place, hider: Hider, hidesActions = fal
       return hideBetweenValues(header, hide) + redactYaml(body, UNKNOWN, hider);
     }
     if (!isFreeText(value, place)) return withoutUrlSecrets(source, hide);
-    const isWhole = source !== text && (hidesActions || !source.includes('{{'));
+    const isWhole = value !== text && (hidesActions || !source.includes('{{'));
     return isWhole ? hide(source) : hideAroundActions(source, hide);
   });
   return stretches.join('');

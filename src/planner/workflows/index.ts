@@ -124,7 +124,7 @@ function wrongDisks(
     const message =
       `${groupLabel(step)} may claim ${listOf(hosts.map(([host]) => host))}, with the disk ${own}, and the workflow of ` +
       `${place.object} writes to ${listOf(strays)}. That is missing there, or a disk that nobody offered. Correct the ` +
-      'inventory, or have the workflow take the disk from the Hardware: {{ index .Hardware.Disks 0 }}.';
+      'inventory, or have the workflow take the disk from .Hardware.Disks.';
     return [blocker('workflow-wrong-disk', message, place)];
   });
 }
