@@ -86,10 +86,7 @@ function stateOf({ context, current }: Subject, group: Group): GroupState {
 function advance(subject: Subject, before: Progress, stage: Stage, isFirstRound: boolean) {
   const { context, live: cluster } = subject;
   const { title, specs } = stage;
-  const { writes, unwritten, written } = writesFor(specs, before.written, {
-    exact: isFirstRound,
-    secrets: {},
-  });
+  const { writes, unwritten, written } = writesFor(specs, before.written, { exact: isFirstRound });
   const groups = predictGroups(subject, before, { specs, writes, isFirstRound });
   const states = new Map(groups.map(({ group, next }) => [group.name, next]));
   const removals = cluster.workers.flatMap((worker) => {
