@@ -95,7 +95,7 @@ function topologyPlan(scope: Scope, classes: Classes, object: KubeObject, live?:
   };
   const today = liveBlueprint(scope, oldClass);
   const foreseen = (plan: ClassPlan | undefined) => plan && withProviderDefaults(plan.after, today);
-  const edited = foreseen(classPlans.live) ?? today;
+  const edited = isWritten(classPlans.live) ? foreseen(classPlans.live) : today;
   const final = sameJson(oldClass, newClass)
     ? edited
     : (foreseen(classPlans.next) ?? liveBlueprint(scope, newClass));
@@ -104,8 +104,10 @@ function topologyPlan(scope: Scope, classes: Classes, object: KubeObject, live?:
     next: withStoredVariables(scope, merged, today?.object, final?.object),
   };
   const edit = stored && withRecordForeseen(scope, stored, final);
-  const next = edit?.next ?? object;
-  const writes = isWritten(classPlans.live) || (edit && writeOf(scope, edit)) !== undefined;
+  const isEdited = edit !== undefined && writeOf(scope, edit) !== undefined;
+  // What stays as it is keeps its identity, and so is rendered once.
+  const next = isEdited ? edit.next : (live?.object ?? object);
+  const writes = isEdited || isWritten(classPlans.live);
   const backlog =
     live && writes
       ? {

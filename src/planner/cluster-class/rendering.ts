@@ -53,8 +53,23 @@ export interface Generated extends Rendering {
   isConverted: boolean;
 }
 
+type Known = Map<string, Generated | undefined>;
+
+/** By Cluster, class and group. Every prediction and check asks for the same few renderings again. */
+const renderings = new WeakMap<KubeObject, Map<Blueprint | undefined, Known>>();
+
 /** What the controller would generate, in the Cluster's generation. Nothing if refit has not seen the template. */
 export function generated(source: GroupSource, part: Part): Generated | undefined {
+  const { cluster, blueprint, entry, version, names } = source;
+  const byClass = renderings.get(cluster) ?? new Map<Blueprint | undefined, Known>();
+  const known = byClass.get(blueprint) ?? new Map<string, Generated | undefined>();
+  renderings.set(cluster, byClass.set(blueprint, known));
+  const key = JSON.stringify([part, entry?.list, entry?.content, version, names]);
+  if (!known.has(key)) known.set(key, generate(source, part));
+  return known.get(key);
+}
+
+function generate(source: GroupSource, part: Part): Generated | undefined {
   const { blueprint, cluster, entry } = source;
   const id = slotIdOf(source, part);
   const stored = blueprint?.templates.get(id);

@@ -53,6 +53,7 @@ export function roundsOf(scope: Scope, plan: TopologyPlan): Round[] {
   const mustEditFirst =
     plan.backlog?.isStalled ||
     (plan.live !== undefined &&
+      isWritten(plan.classPlans.live) &&
       wouldStall(scope, { cluster: plan.live.object, blueprint: plan.blueprints.edited }));
   const spans = spansOf({
     shrinks: whole.some(({ replicas }) => replicas.to < replicas.from),

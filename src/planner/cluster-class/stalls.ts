@@ -15,6 +15,7 @@ import { misfitsClass } from './variable-checks.js';
 
 /** The faults of one state that another does not have. */
 function faultsBeyond(scope: Scope, state: State, other: State | undefined): Fault[] {
+  if (state.cluster === other?.cluster && state.blueprint === other.blueprint) return [];
   const faults = faultsOf(scope, state);
   const keyOf = ({ problem, condition }: Fault) => `${problem} ${condition}`;
   const known = new Set(faults.length > 0 && other ? faultsOf(scope, other).map(keyOf) : []);
