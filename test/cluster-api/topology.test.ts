@@ -179,7 +179,7 @@ describe('which groups roll', () => {
         topology(site).classRef.name = 'next';
       },
       secretPatch,
-      { web: 'possible', batch: 'possible' },
+      WORKERS,
     ],
     ['a template field', set(machines, { preLoadImages: ['x'] }), undefined, WORKERS],
     ['a template field that a patch overwrites', set(machines, { customImage: 'x' }), undefined, {}],

@@ -16,6 +16,7 @@ import {
   give,
   missingParent,
   patching,
+  rollsOf,
   staging,
   workerClass,
 } from './site.js';
@@ -25,12 +26,6 @@ const CLASS = inFleet(Kind.clusterClass, 'standard');
 const CLUSTER = inFleet(Kind.cluster, 'staging');
 
 const worldOf = (...edits) => memoryWorld({ files: staging(...edits).files, minutesPerHost: 1 });
-const rollsOf = ({ steps }) =>
-  Object.fromEntries(
-    steps
-      .filter(({ kind }) => kind === 'nodes.rollout')
-      .map(({ group, certainty }) => [group ?? 'control plane', certainty]),
-  );
 
 /** Writes the patches or the topology that these edits lead to, behind refit's back. */
 async function byHand(world, ref, ...edits) {

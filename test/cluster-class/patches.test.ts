@@ -11,6 +11,8 @@ import {
   missingParent,
   patching,
   plan,
+  planFromFiles,
+  rollsOf,
   SCHEDULER,
   workerClass,
 } from './site.js';
@@ -278,4 +280,49 @@ describe('what new machines are built from', () => {
       expect(new Set(plan(edit, { both }).errors)).toEqual(new Set(['template-outside-class']));
     },
   );
+});
+
+describe('hidden text', () => {
+  const commands = (...list) => set(bootstrap, { preKubeadmCommands: list });
+  const renamed = (site) => {
+    site.get('KubeadmConfigTemplate').metadata.name = 'renamed';
+    workerClass(site).bootstrap.templateRef.name = 'renamed';
+  };
+  const appended = (operation) => patching('bootstrap', 'preKubeadmCommands/-', operation);
+  const script = fromTemplate('- path: /etc/run\n  content: |\n    login --password={{ .word }}\n');
+  const word = define('word', { type: 'string', default: 'open sesame' });
+
+  it.each([
+    ['in a renamed template', commands('mount a'), renamed, {}],
+    ['that changes with the name', commands('mount a'), all(renamed, commands('mount b')), WORKERS],
+    [
+      'that moves into a patch',
+      commands('date', 'mount a'),
+      all(commands('date'), appended({ value: 'mount a' })),
+      {},
+    ],
+    [
+      'that moves into a readable variable',
+      commands('date', 'images.example.com/node:stable'),
+      all(commands('date'), appended(fromVariable('workerImage'))),
+      {},
+    ],
+    [
+      'in a variable that a hidden part of a Go template reads',
+      all(word, patching('bootstrap', 'files', script)),
+      give('word', 'close sesame'),
+      MAYBE_WORKERS,
+    ],
+  ])('%s', (_, both, edit, rolls) => {
+    const result = planFromFiles(edit, both);
+    expect([findingsOf(result), rollsOf(result)]).toEqual([[], rolls]);
+  });
+
+  it('is held to its schema, and not quoted', () => {
+    const findings = findingsOf(
+      planFromFiles(give('word', 'open sesame'), define('word', { type: 'string', maxLength: 4 })),
+    );
+    expect(findings.map(({ code }) => code)).toEqual(['variable-invalid']);
+    expect(JSON.stringify(findings)).not.toContain('sesame');
+  });
 });

@@ -1,3 +1,5 @@
+import { snapshotFrom } from '../../src/observe/files.js';
+import { makePlan } from '../../src/planner/planner.js';
 import { classSpec, planEdit, Site, topology } from '../cluster-api/site.js';
 
 const withoutShop = (site) => site.drop('Cluster', 'shop');
@@ -12,6 +14,20 @@ export const all =
 
 export const plan = (edit?, { both, ...options } = {}) =>
   planEdit('cluster-class', edit, { ...options, both: all(withoutShop, both) });
+
+/** The whole plan from old and new files, between which hidden text can be compared. */
+export function planFromFiles(edit, both) {
+  const { inputs } = staging(both, edit);
+  return makePlan(inputs.desired, snapshotFrom(staging(both).inputs, inputs));
+}
+
+/** Who rolls, as `{web: 'certain'}`. */
+export const rollsOf = ({ steps }) =>
+  Object.fromEntries(
+    steps
+      .filter(({ kind }) => kind === 'nodes.rollout')
+      .map(({ group, certainty }) => [group ?? 'control plane', certainty]),
+  );
 
 export const entry = (index) => (site) => topology(site).workers.machineDeployments[index];
 export const workerClass = (site) => classSpec(site).workers.machineDeployments[0];

@@ -5,15 +5,9 @@ import { type FieldChange, isWithin } from '../../support/fields.js';
 import { valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import { type Cause, causeOf, isBlankChange } from '../cluster-api/triggers.js';
-import {
-  changesBetween,
-  type Generated,
-  type GroupSource,
-  generated,
-  outerChanges,
-  type Part,
-} from './rendering.js';
-import { isKnown } from './unknowns.js';
+import { changesBetween, type Generated, generated, outerChanges, type Part, slotIdOf } from './rendering.js';
+import type { Sides } from './template-causes.js';
+import { certaintyOf, type Reveal } from './unknowns.js';
 
 /**
  * A group's objects normally hold what its class and Cluster say today. Where the controller has fallen behind,
@@ -33,7 +27,7 @@ function builtObject(objects: Objects, group: Group | undefined, part: Part): Ku
 }
 
 /** The differences that would replace machines, with paths as in the generated object. */
-function differences(built: KubeObject, next: Generated, part: Part): FieldChange[] {
+function differences(built: KubeObject, next: Generated, part: Part, reveal: Reveal): FieldChange[] {
   const changes =
     part === 'controlPlane'
       ? changesBetween({ spec: built.spec }, next).filter(
@@ -43,7 +37,7 @@ function differences(built: KubeObject, next: Generated, part: Part): FieldChang
           ...changesBetween({ spec: valueAt(built, 'spec.template.spec') }, next),
           ...outerChanges(built, next.template),
         ];
-  return changes.filter((change) => !isBlankChange(change));
+  return changes.filter((change) => !isBlankChange(change) && certaintyOf(change, reveal));
 }
 
 /**
@@ -52,32 +46,30 @@ function differences(built: KubeObject, next: Generated, part: Part): FieldChang
  */
 export function unrenderedTemplate(
   objects: Objects,
-  group: Group | undefined,
-  today: GroupSource,
+  { before: today, live, reveal }: Pick<Sides, 'before' | 'live' | 'reveal'>,
   part: Part,
-) {
-  const built = builtObject(objects, group, part);
-  const made = built && generated(today, part);
+): KubeObject | undefined {
+  const built = builtObject(objects, live, part);
+  const wasEdited = (today.blueprint?.templates.get(slotIdOf(today, part))?.metadata.generation ?? 1) > 1;
+  const made = built && wasEdited ? generated(today, part) : undefined;
   if (!built || !made || made.external || made.isConverted) return undefined;
-  const wasEdited = (made.template.metadata.generation ?? 1) > 1;
-  return wasEdited && differences(built, made, part).some(isKnown) ? made.template : undefined;
+  const differs = differences(built, made, part, reveal).some(
+    (change) => certaintyOf(change, reveal) === 'certain',
+  );
+  return differs ? made.template : undefined;
 }
 
 /** Why a part may change once the controller catches up. Nothing, not even an empty list, if it is not behind. */
-export function backlogCauses(
-  { objects, isStalled }: Backlog,
-  group: Group | undefined,
-  { before, after }: { before: GroupSource; after: GroupSource },
-  part: Part,
-): Cause[] | undefined {
-  if (!isStalled && !unrenderedTemplate(objects, group, before, part)) return undefined;
-  const since = isStalled
+export function backlogCauses(sides: Sides, part: Part): Cause[] | undefined {
+  const { backlog, live, after, reveal } = sides;
+  if (!backlog || !(backlog.isStalled || unrenderedTemplate(backlog.objects, sides, part))) return undefined;
+  const since = backlog.isStalled
     ? 'its topology has been stalled'
     : "its class's template was edited in the cluster";
-  const [built, next] = [builtObject(objects, group, part), generated(after, part)];
+  const [built, next] = [builtObject(backlog.objects, live, part), generated(after, part)];
   if (!built || !next || next.external)
     return [{ certainty: 'possible', message: `${since}, and other changes may have waited with that` }];
-  const paths = differences(built, next, part).map(({ path }) => path.replace(/^spec\./, ''));
+  const paths = differences(built, next, part, reveal).map(({ path }) => path.replace(/^spec\./, ''));
   const message = `${since}, and its ${built.kind} may change in ${listOf(paths, 3)}`;
   return paths.length > 0 ? [{ certainty: 'possible', message }] : [];
 }

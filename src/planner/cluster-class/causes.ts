@@ -46,12 +46,12 @@ function causesByPart(sides: Sides): CausesByPart {
 }
 
 function causesIn(sides: Sides, part: Part): Cause[] {
-  const { before, backlog, live } = sides;
+  const { before } = sides;
   if (before.version !== textAt(before.cluster, 'spec.topology.version')) {
     const message = 'it has been waiting for its version, and other changes may have waited with that';
     return [{ certainty: 'possible', message }];
   }
-  return (backlog && backlogCauses(backlog, live, sides, part)) ?? [...templateCauses(sides, part)];
+  return backlogCauses(sides, part) ?? [...templateCauses(sides, part)];
 }
 
 /** The group's settings in a field path, as views name them. */

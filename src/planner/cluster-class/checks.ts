@@ -67,7 +67,7 @@ export function* checkCluster(scope: Scope, plan: TopologyPlan, rounds: Round[])
   yield* checkOutsideTemplates(scope, plan);
   if (live) {
     yield* checkReconciled(live, plan, rounds);
-    yield* checkGroupsFollow(scope, live, blueprints.live);
+    yield* checkGroupsFollow(scope, live, plan);
   }
   if (live && edit && blueprints.next) yield* checkKeptInTopology(edit, blueprints.next);
   yield* checkInfrastructure(plan, at(''));

@@ -7,7 +7,7 @@ import type { Document } from '../../model/desired.js';
 import { entriesOf, workerClassesOf, workerClassIn } from '../../model/topology.js';
 import { blocker, type Finding, type FindingPlace, warning } from '../../plan/finding.js';
 import { listAt, textAt, textsAt, valueAt } from '../../support/json.js';
-import { changesOf, editOf, secretsUnknown } from '../cluster-api/edits.js';
+import { changesOf, editOf } from '../cluster-api/edits.js';
 import { placeIn, type Scope, withBrackets } from '../cluster-api/scope.js';
 import { checkStrategy } from '../cluster-api/size-checks.js';
 import type { ResolvedTemplate } from '../cluster-api/templates.js';
@@ -31,7 +31,6 @@ export function* checkClass(scope: Scope, { edit, templates, users }: ClassPlan)
     yield* checkFetched(scope, template);
     yield* checkKeptInTemplate(scope, template);
   }
-  yield* secretsUnknown(edit);
   if (!live) return;
   yield* checkKeptInClass(edit);
   yield* checkCompatible(live, next, (slot, field) => {

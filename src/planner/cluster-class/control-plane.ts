@@ -8,23 +8,20 @@ import { numberAt, valueAt, withValue } from '../../support/json.js';
 import { immutableFields } from '../cluster-api/edit-checks.js';
 import { checkControlPlaneSize, ETCD } from '../cluster-api/size-checks.js';
 import { changesBetween, type GroupSource, generated } from './rendering.js';
-import { templateCauses } from './template-causes.js';
+import { type Sides, templateCauses } from './template-causes.js';
 import { isKnown, isUncertain, renderedAt } from './unknowns.js';
 
 const KUBEADM_SETTINGS = 'spec.kubeadmConfigSpec.clusterConfiguration';
 const REPLICAS = 'spec.topology.controlPlane.replicas';
 
 /** The live control plane with what the class and topology change in it. Nothing if a patch hides kubeadm's settings. */
-export function foreseenControlPlane(
-  live: KubeObject,
-  before: GroupSource,
-  after: GroupSource,
-): KubeObject | undefined {
+export function foreseenControlPlane(live: KubeObject, sides: Sides): KubeObject | undefined {
+  const { before, after } = sides;
   const [old, next] = [generated(before, 'controlPlane'), generated(after, 'controlPlane')];
   const hidesSettings = (change: FieldChange) =>
     !isKnown(change) && (isWithin(change.path, KUBEADM_SETTINGS) || isWithin(KUBEADM_SETTINGS, change.path));
   if (changesBetween(old, next).some(hidesSettings) || old?.external !== next?.external) return undefined;
-  if (!next && [...templateCauses({ before, after }, 'controlPlane')].length > 0) return undefined;
+  if (!next && [...templateCauses(sides, 'controlPlane')].length > 0) return undefined;
 
   const [from, to] = [old, next].map((side) => valueAt({ spec: side?.spec }, KUBEADM_SETTINGS));
   const settings = rebase(valueAt(live, KUBEADM_SETTINGS), from, to);

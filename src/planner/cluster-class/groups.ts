@@ -23,8 +23,8 @@ import type { GeneratedNames } from './builtins.js';
 import { type CausesByPart, predict } from './causes.js';
 import type { Blueprint } from './classes.js';
 import { type GroupSource, generated } from './rendering.js';
-import type { SecretChanges, Sides } from './template-causes.js';
-import { isUncertain } from './unknowns.js';
+import type { Sides } from './template-causes.js';
+import { isUncertain, type Reveal } from './unknowns.js';
 
 /** A Cluster and its class, between two rounds. */
 export interface State {
@@ -40,7 +40,7 @@ export interface StateChange {
   after: State;
   /** Only for the round that makes the controller catch up. */
   backlog?: Backlog;
-  secrets: SecretChanges;
+  reveal: Reveal;
 }
 
 /**
@@ -109,7 +109,7 @@ function groupChange(change: StateChange, entry: Entry | undefined, previous?: G
     names,
     version,
   };
-  return editedGroup(standing, { before, after, live, backlog: change.backlog, secrets: change.secrets });
+  return editedGroup(standing, { before, after, live, backlog: change.backlog, reveal: change.reveal });
 }
 
 /** The group as the round finds it, and would leave it if it changed nothing. */

@@ -14,6 +14,7 @@ import type { PlannedKinds } from '../cluster-api/known-kinds.js';
 import { clusterNotFound, contributionOf, type Outcome } from '../cluster-api/outcome.js';
 import { documentsOf, placeIn, type Scope, scopeOf } from '../cluster-api/scope.js';
 import type { PlanContext } from '../context.js';
+import { revealed } from '../secrets.js';
 import { checkCluster } from './checks.js';
 import { checkClass } from './class-checks.js';
 import { checkFeatureGate, checkReach, classStep } from './class-step.js';
@@ -108,16 +109,20 @@ function topologyPlan(scope: Scope, classes: Classes, object: KubeObject, live?:
   // What stays as it is keeps its identity, and so is rendered once.
   const next = isEdited ? edit.next : (live?.object ?? object);
   const writes = isEdited || isWritten(classPlans.live);
-  const backlog =
-    live && writes
-      ? {
-          objects: scope.fleet.objects,
-          isStalled: isStalled(
-            scope,
-            { cluster: live.object, blueprint: today },
-            { cluster: next, blueprint: final },
-          ),
-        }
-      : undefined;
-  return { live, edit, next, blueprints: { live: today, edited, next: final }, classPlans, backlog };
+  const [before, after] = [
+    live && { cluster: live.object, blueprint: today },
+    { cluster: next, blueprint: final },
+  ];
+  return {
+    live,
+    edit,
+    next,
+    blueprints: { live: today, edited, next: final },
+    classPlans,
+    backlog:
+      before && writes
+        ? { objects: scope.fleet.objects, isStalled: isStalled(scope, before, after) }
+        : undefined,
+    reveal: (value) => revealed(scope, value),
+  };
 }

@@ -7,15 +7,15 @@ import { numberAt, textAt } from '../../support/json.js';
 import { count } from '../../support/words.js';
 import type { Scope } from '../cluster-api/scope.js';
 import { unrenderedTemplate } from './backlog.js';
-import type { Blueprint } from './classes.js';
 import { liveGroup, namesOf } from './groups.js';
 import { partsOf } from './rendering.js';
+import type { TopologyPlan } from './rounds.js';
 
 /** Where a cluster's groups are not what its topology and class say today, whatever the files ask for. */
 export function* checkGroupsFollow(
   { fleet }: Scope,
   live: Cluster,
-  blueprint: Blueprint | undefined,
+  { blueprints, reveal }: TopologyPlan,
 ): Generator<Finding> {
   const { name, object: cluster } = live;
   const version = textAt(cluster, 'spec.topology.version');
@@ -37,9 +37,9 @@ export function* checkGroupsFollow(
         place,
       );
     }
-    const today = { cluster, blueprint, entry, version, names: namesOf(group) };
+    const today = { cluster, blueprint: blueprints.live, entry, version, names: namesOf(group) };
     for (const part of partsOf(today)) {
-      const template = unrenderedTemplate(fleet.objects, group, today, part);
+      const template = unrenderedTemplate(fleet.objects, { before: today, live: group, reveal }, part);
       if (!template) continue;
       const message = `${objectName(refTo(template))} was edited in the cluster, and ${label} of ${name} does not show that yet. Cluster API will replace its machines when it next reads the class. To prevent that, undo the edit.`;
       yield warning('template-not-rendered', message, place);

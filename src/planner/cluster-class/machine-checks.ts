@@ -1,6 +1,7 @@
 import { keyOf, type ObjectRef, objectName, refTo, typeKey } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import { objectsNamedIn } from '../../model/references.js';
+import { isPlaceholder } from '../../model/secret-placeholders.js';
 import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
 import { mapTexts } from '../../support/fields.js';
 import { withValue } from '../../support/json.js';
@@ -10,12 +11,15 @@ import { checkImageVersion } from '../cluster-api/images.js';
 import { kubeadmFaults } from '../cluster-api/kubeadm-checks.js';
 import { checkNamedObjects } from '../cluster-api/named-objects.js';
 import { placeIn, type Scope } from '../cluster-api/scope.js';
+import { revealed } from '../secrets.js';
 import { allGenerated, type Use } from './rendering.js';
 import type { TopologyPlan } from './rounds.js';
 import { isToken } from './unknowns.js';
 
-/** Without what refit could not work out, which no check should take for text. */
-const known = ({ template }: Use) => mapTexts(template, (text) => (isToken(text) ? '' : text));
+const isUnknown = (text: string) => isToken(text) || isPlaceholder(text);
+
+/** Without what is hidden or could not be worked out, which no check should take for text. */
+const known = ({ template }: Use) => mapTexts(template, (text) => (isUnknown(text) ? '' : text));
 
 /** What new machines are built from must let them join. A fault that is already live harms nobody until one is. */
 export function* checkMachineInputs(
@@ -57,9 +61,9 @@ export function* checkMachineInputs(
   }
 }
 
-/** The documents that a reference may mean. One whose name comes from a Go template may mean any of its kind. */
+/** The documents that a reference may mean. One whose name is unknown may mean any of its kind. */
 function documentsNamedBy({ desired, documentFor }: Scope, ref: ObjectRef): Document[] {
-  if (!isToken(ref.name)) return [documentFor(ref) ?? []].flat();
+  if (!isUnknown(ref.name)) return [documentFor(ref) ?? []].flat();
   return desired.documents.filter(
     ({ object }) => typeKey(refTo(object)) === typeKey(ref) && object.metadata.namespace === ref.namespace,
   );
@@ -72,7 +76,10 @@ export function* checkOutsideTemplates(scope: Scope, { next, blueprints }: Topol
     [...(blueprints.next?.templates.values() ?? [])].flatMap((each) => (each ? keyOf(each) : [])),
   );
   for (const { template, subject } of allGenerated({ cluster: next, blueprint: blueprints.next })) {
-    const documents = objectsNamedIn({ ...template, metadata: { ...template.metadata, namespace } })
+    const documents = objectsNamedIn({
+      ...revealed(scope, template),
+      metadata: { ...template.metadata, namespace },
+    })
       .filter(({ kind }) => kind.endsWith('MachineTemplate'))
       .flatMap((ref) => documentsNamedBy(scope, ref));
     for (const document of documents) {

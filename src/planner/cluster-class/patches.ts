@@ -1,7 +1,6 @@
 import { applyPatch, Pointer } from 'rfc6902';
 import type { KubeObject } from '../../kube/objects.js';
 import type { WorkerList } from '../../model/cluster-class.js';
-import { redactedPaths } from '../../model/secrets.js';
 import {
   isObject,
   type Json,
@@ -43,7 +42,6 @@ export interface Rendering {
   external?: string;
   faults: PatchFault[];
   isPatched: boolean;
-  patchesHoldSecrets: boolean;
 }
 
 /** Applies a class's patches to one of its templates. See upstream's `topology/cluster/patches/engine.go`. */
@@ -52,7 +50,7 @@ export function render(clusterClass: KubeObject, target: PatchTarget): Rendering
   const document = structuredClone({ spec: template.spec });
   const faults: PatchFault[] = [];
   const external: JsonObject[] = [];
-  const applied: JsonObject[] = [];
+  let isPatched = false;
   for (const patch of objectsAt(clusterClass, 'spec.patches')) {
     if (isGenerating(patch)) external.push(patch);
     const operations = operationsOf(patch).filter(
@@ -60,9 +58,9 @@ export function render(clusterClass: KubeObject, target: PatchTarget): Rendering
     );
     const enabled = operations.length > 0 && decide(textAt(patch, 'enabledIf'), variables);
     if (enabled === false) continue;
+    isPatched = true;
     const condition = enabled === true ? undefined : enabled;
     for (const { operation, path } of operations) {
-      applied.push(operation);
       const problem = applyOperation(document, operation, variables, condition);
       // An extension may have added what the operation needs.
       if (problem && external.length === 0)
@@ -73,8 +71,7 @@ export function render(clusterClass: KubeObject, target: PatchTarget): Rendering
     spec: renderedAt(document, 'spec.template.spec'),
     external: external.length > 0 ? tokenFor(external, variables) : undefined,
     faults,
-    isPatched: applied.length + external.length > 0,
-    patchesHoldSecrets: redactedPaths([...applied, ...external]).length > 0,
+    isPatched: isPatched || external.length > 0,
   };
 }
 

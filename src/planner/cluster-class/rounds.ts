@@ -25,6 +25,7 @@ import { type Blueprint, type ClassPlan, isWritten } from './classes.js';
 import { foreseenControlPlane } from './control-plane.js';
 import { groupChanges, liveGroup, type State, type StateChange } from './groups.js';
 import { wouldStall } from './stalls.js';
+import type { Reveal } from './unknowns.js';
 import { withMissingDefaults } from './variables.js';
 
 /** A cluster that is built from a class, as it is and as it will be. */
@@ -39,6 +40,7 @@ export interface TopologyPlan {
   classPlans: { live?: ClassPlan; next?: ClassPlan };
   /** Absent when the plan writes neither the Cluster nor its class. */
   backlog?: Backlog;
+  reveal: Reveal;
 }
 
 /** What happens to the groups once the class is written, before the Cluster is. */
@@ -109,37 +111,31 @@ function upgradesWorkers({ live, target }: GroupChange, previous?: GroupChange[]
   return target.version !== before.version;
 }
 
-function controlPlaneAt({ live, blueprints, backlog }: TopologyPlan, state: State): KubeObject | undefined {
+function controlPlaneAt(
+  { live, blueprints, backlog, reveal }: TopologyPlan,
+  state: State,
+): KubeObject | undefined {
   if (!live?.controlPlane || backlog?.isStalled) return undefined;
   const { object, version } = live.controlPlane;
-  const today = { cluster: live.object, blueprint: blueprints.live, version };
-  return foreseenControlPlane(object, today, {
-    ...state,
-    version: textAt(state.cluster, 'spec.topology.version'),
-  });
+  const before = { cluster: live.object, blueprint: blueprints.live, version };
+  const after = { ...state, version: textAt(state.cluster, 'spec.topology.version') };
+  return foreseenControlPlane(object, { before, after, reveal });
 }
 
 /** An edit to the class is made before the first round, and so belongs to it. */
 function stateChangeOf(plan: TopologyPlan, span: Span): StateChange {
-  const { live, edit, blueprints, classPlans } = plan;
+  const { live, blueprints, reveal } = plan;
   const stateAt = (stage: Stage): State => ({
     cluster: clusterAt(plan, stage),
     blueprint: stage.changed ? blueprints.next : blueprints.edited,
   });
   const isFirst = span.from === UNTOUCHED;
-  const rebases = carriesEdits(span) && blueprints.next !== blueprints.edited;
-  const editedClass = isFirst ? classPlans.live : undefined;
-  const arrivingClass = rebases ? classPlans.next : editedClass;
-  const arrivingEdits = [carriesEdits(span) ? edit : undefined, arrivingClass?.edit];
   return {
     live,
     before: live && (isFirst ? { cluster: live.object, blueprint: blueprints.live } : stateAt(span.from)),
     after: stateAt(span.to),
     backlog: isFirst ? plan.backlog : undefined,
-    secrets: {
-      inTemplate: (slotId) => arrivingClass?.templates.get(slotId)?.changedSecrets ?? [],
-      forPatches: arrivingEdits.some((each) => each?.changedSecrets?.length),
-    },
+    reveal,
   };
 }
 

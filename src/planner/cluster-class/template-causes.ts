@@ -1,10 +1,7 @@
-import { keyOf, objectName, refTo } from '../../kube/objects.js';
+import { type KubeObject, objectName, refTo } from '../../kube/objects.js';
 import { classOf, instanceKind, slotIn } from '../../model/cluster-class.js';
 import type { Group } from '../../model/group.js';
-import { annotationOf, Mark } from '../../model/marks.js';
-import { redactedPaths } from '../../model/secrets.js';
-import { topologySettings } from '../../model/topology.js';
-import { groupBy } from '../../support/collections.js';
+import type { Certainty } from '../../plan/steps/base.js';
 import type { FieldChange } from '../../support/fields.js';
 import { type Json, sameJson, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
@@ -20,15 +17,7 @@ import {
   type Part,
   slotIdOf,
 } from './rendering.js';
-import { isKnown } from './unknowns.js';
-
-/** The secrets that a round changes, which no comparison of redacted objects can show. */
-export interface SecretChanges {
-  /** Their paths in a slot's template. */
-  inTemplate(slotId: string): string[];
-  /** One changes in the Cluster or in the class itself, from where a patch may take it. */
-  forPatches: boolean;
-}
+import { certaintyOf, type Reveal } from './unknowns.js';
 
 /** A group before a round, and after it. */
 export interface Sides {
@@ -37,17 +26,15 @@ export interface Sides {
   /** The group as it is today. */
   live?: Group;
   backlog?: Backlog;
-  secrets?: SecretChanges;
+  reveal: Reveal;
 }
 
 const possibly = (message: string): Cause => ({ certainty: 'possible', message });
 
 /** Why one of a group's generated objects may change in a way that replaces machines. */
 export function* templateCauses(sides: Sides, part: Part): Generator<Cause> {
-  const { before, after, secrets } = sides;
+  const { before, after } = sides;
   const [old, next] = [generated(before, part), generated(after, part)];
-  if ((secrets?.forPatches || dropsSecret(before, after)) && next?.isPatched !== false)
-    yield possibly('a secret changes that a patch may use');
   if (!old || !next) {
     if (sameJson(inputsOf(before, part), inputsOf(after, part))) return;
     const unseen = after.blueprint
@@ -57,77 +44,38 @@ export function* templateCauses(sides: Sides, part: Part): Generator<Cause> {
     return;
   }
 
-  const { kind } = next.template;
-  const causes = fieldCauses(sides, part, old, next);
-  yield* causes;
+  yield* fieldCauses(sides, part, old, next);
   if (old.external !== next.external)
     yield possibly('an external patch is given other input, and refit cannot run it');
-  if (causes.length > 0) return;
-
-  if (nameInFiles(old) !== nameInFiles(next) && redactedPaths(next.spec ?? null).length > 0) {
-    yield possibly(`its new ${kind} holds secrets, which were not compared with the old one's`);
-  }
-  if (patchesOf(before) !== patchesOf(after) && next.patchesHoldSecrets) {
-    yield possibly(`the patches for its ${kind} hold secrets, which were not compared with the old class's`);
-  }
-}
-
-/** What takes its place, a default or the Cluster's own value, may be a secret too, and then looks the same. */
-function dropsSecret(before: GroupSource, after: GroupSource): boolean {
-  const secretsOf = ({ cluster, entry }: GroupSource) =>
-    redactedPaths({
-      variables: valueAt(cluster, 'spec.topology.variables'),
-      own: topologySettings(cluster, entry).variables,
-    });
-  const kept = secretsOf(after);
-  return secretsOf(before).some((path) => !kept.includes(path));
 }
 
 /** What one changed field does. Any change makes the controller replace a group's template, and so its machines. */
-function effectOf(change: FieldChange, part: Part, kind: string): Cause[] {
-  const cause =
-    part === 'controlPlane'
-      ? causeOf(instanceKind({ kind }), change)
-      : { certainty: isBlankChange(change) ? ('possible' as const) : ('certain' as const), message: '' };
-  if (!cause) return [];
-  return [{ ...cause, certainty: isKnown(change) ? cause.certainty : 'possible', field: change.path }];
+function effectOf(change: FieldChange, part: Part, template: KubeObject): Certainty | undefined {
+  if (part === 'controlPlane') return causeOf(instanceKind(template), change)?.certainty;
+  return isBlankChange(change) ? 'possible' : 'certain';
 }
 
 /** One cause for the fields that are sure to replace machines, and one for those that may. */
-function fieldCauses({ live, after, secrets }: Sides, part: Part, old: Generated, next: Generated): Cause[] {
-  const { kind } = next.template;
-  const secretPaths = secrets?.inTemplate(slotIdOf(after, part)) ?? [];
+function fieldCauses({ live, reveal }: Sides, part: Part, old: Generated, next: Generated): Cause[] {
+  const { template, external } = next;
   const changes = [
     ...changesBetween(old, next),
-    ...(part === 'controlPlane' ? [] : outerChanges(old.template, next.template)),
-    ...secretPaths.map((path) => ({ path: path.replace(/^spec\.template\./, '') })),
+    ...(part === 'controlPlane' ? [] : outerChanges(old.template, template)),
   ];
-  const effects = changes.flatMap((change) => effectOf(change, part, kind));
+  const effects = changes.flatMap((change): Cause[] => {
+    const [difference, effect] = [certaintyOf(change, reveal), effectOf(change, part, template)];
+    if (!difference || !effect) return [];
+    const certainty = difference === 'certain' && !external ? effect : 'possible';
+    return [{ certainty, message: '', field: change.path }];
+  });
   const judged = part === 'controlPlane' && live ? sparingFounder(effects, live) : effects;
-  const isSure = ({ certainty, field }: Cause) =>
-    certainty === 'certain' &&
-    !next.external &&
-    !(next.isPatched && secretPaths.includes(`spec.template.${field}`));
-  return [...groupBy(judged, isSure)]
-    .sort(([a], [b]) => Number(b) - Number(a))
-    .map(([sure, alike]) => {
-      const fields = listOf(
-        alike.map(({ field = '' }) => field.replace(/^spec\./, '')),
-        3,
-      );
-      return sure
-        ? { certainty: 'certain', message: `its ${kind} changes in ${fields}` }
-        : possibly(`its ${kind} may change in ${fields}`);
-    });
-}
-
-function nameInFiles({ template }: Generated): string {
-  return `${template.metadata.namespace}/${annotationOf(template, Mark.templateOf) ?? template.metadata.name}`;
-}
-
-/** What decides which patches a group gets. */
-function patchesOf({ blueprint, entry }: GroupSource): string {
-  return `${blueprint && keyOf(blueprint.object)} ${entry?.class}`;
+  return (['certain', 'possible'] as const).flatMap((certainty) => {
+    const fields = judged
+      .filter((cause) => cause.certainty === certainty)
+      .map(({ field = '' }) => field.replace(/^spec\./, ''));
+    const message = `its ${template.kind} ${certainty === 'certain' ? 'changes' : 'may change'} in ${listOf(fields, 3)}`;
+    return fields.length > 0 ? [{ certainty, message }] : [];
+  });
 }
 
 /** Without the class or one of its templates, any change to what it is given may change what it makes. */

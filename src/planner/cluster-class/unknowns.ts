@@ -1,6 +1,8 @@
+import { mapStrings, placeholdersIn } from '../../model/secret-placeholders.js';
 import { digestOfJson } from '../../plan/digest.js';
+import type { Certainty } from '../../plan/steps/base.js';
 import { type FieldChange, textsOf } from '../../support/fields.js';
-import { isObject, type Json, type JsonObject, valueAt } from '../../support/json.js';
+import { isObject, type Json, type JsonObject, sameJson, valueAt } from '../../support/json.js';
 
 /**
  * refit does not run Go templates or call extensions. Where a patch needs one, the value becomes a token made
@@ -19,6 +21,25 @@ export function isUncertain(value: Json | undefined): boolean {
 
 export function isKnown({ before, after }: FieldChange): boolean {
   return !isUncertain(before) && !isUncertain(after);
+}
+
+/** Puts hidden text back, for a comparison that shows none of it. */
+export type Reveal = (value: Json) => Json;
+
+/**
+ * Whether two values really differ. A patch can move a text from a place that shows it to one that hides it, and a
+ * saved snapshot's hidden text cannot be compared with any.
+ */
+export function certaintyOf(change: FieldChange, reveal: Reveal): Certainty | undefined {
+  const { before, after } = change;
+  if (!isKnown(change)) return 'possible';
+  if (before === undefined || after === undefined) return 'certain';
+  const [old, next] = [reveal(before), reveal(after)];
+  if (sameJson(old, next)) return undefined;
+  const shapeOf = (value: Json) => mapStrings(value, () => '');
+  return placeholdersIn([old, next]).size > 0 && sameJson(shapeOf(old), shapeOf(next))
+    ? 'possible'
+    : 'certain';
 }
 
 /** As `valueAt`, except that a token on the way stands for all that lies under it. */

@@ -2,9 +2,9 @@ import type { KubeObject } from '../../kube/objects.js';
 import { missingDefaults, variableSchemas, variableValues } from '../../model/class-variables.js';
 import { classOf } from '../../model/cluster-class.js';
 import { lastAppliedTo } from '../../model/field-record.js';
-import { redactedPaths } from '../../model/secrets.js';
+import { placeholdersIn } from '../../model/secret-placeholders.js';
 import { unique } from '../../support/collections.js';
-import { type Json, type JsonObject, objectsAt, sameJson, withValue } from '../../support/json.js';
+import { type JsonObject, objectsAt, sameJson, withValue } from '../../support/json.js';
 import type { Edit } from '../cluster-api/edits.js';
 import type { Scope } from '../cluster-api/scope.js';
 import { unknownVariables, VARIABLES } from './variable-checks.js';
@@ -61,12 +61,9 @@ function storedVariable(
   clusterClass: KubeObject | undefined,
 ): JsonObject {
   const defaulted = (variable?: JsonObject) => variableValues(variable ? [variable] : [], clusterClass)[name];
-  const secretsIn = (value: Json | undefined) => redactedPaths(value ?? null).length;
-  const takesSecretDefault = (variable?: JsonObject) =>
-    secretsIn(defaulted(variable)) > secretsIn(variable?.value);
-  // A secret default can be neither compared nor copied. The webhook fills it in where the value is left out.
-  if (takesSecretDefault(wanted)) return wanted ?? { name };
   const value = defaulted(wanted);
-  const isSame = current && !takesSecretDefault(current) && sameJson(defaulted(current), value);
-  return isSame ? current : { ...wanted, name, value };
+  if (current && sameJson(defaulted(current), value)) return current;
+  // Apply takes a Cluster's new hidden text from its own file. The webhook fills in a default where it is left out.
+  const takesHiddenDefault = placeholdersIn(value).size > placeholdersIn(wanted?.value).size;
+  return takesHiddenDefault ? (wanted ?? { name }) : { ...wanted, name, value };
 }
