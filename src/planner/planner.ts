@@ -32,6 +32,7 @@ import { readPolicy } from './schedule/policy.js';
 import { comparable, sealed, withRevealedSteps } from './secrets.js';
 import { checkStackSkew, planStack } from './stack/index.js';
 import { checkStackPlacement } from './stack/placement.js';
+import { checkWorkflows } from './workflows/index.js';
 
 export interface PlannerOptions {
   pruneHardware?: boolean;
@@ -69,6 +70,7 @@ export function makePlan(files: Desired, current: Snapshot, options: PlannerOpti
     ...checkStackSkew(context, steps),
     ...checkStackPlacement(context, steps),
     ...checkStalledEdits(context, changes, steps),
+    ...checkWorkflows(context, changes, { steps, clusters }),
     ...findObstacles(context, steps),
     ...marksLeft(fleet, clusters),
     ...warnPaused(changes),

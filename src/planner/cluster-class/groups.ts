@@ -140,6 +140,7 @@ function createdGroup(source: GroupSource): GroupChange {
     replicas: { from: 0, to },
     strategy: strategyFrom(writtenStrategy(source), source.entry, to),
     templates: [],
+    machineTemplate: generated(source, 'infrastructure')?.template,
   };
 }
 
@@ -181,6 +182,7 @@ function editedGroup(standing: GroupChange, sides: Sides): GroupChange {
     ...change,
     target: { ...change.target, infrastructureTemplate, bootstrapTemplate },
     templates: templateChanges(live, parts),
+    machineTemplate: generated(after, 'infrastructure')?.template,
   };
 }
 

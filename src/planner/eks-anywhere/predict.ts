@@ -139,6 +139,7 @@ function commonParts({ group, live, state }: GroupInput) {
     replicas: { from: state?.machines ?? 0, to: sizeOf(group, state) },
     strategy: group.strategy,
     selector: selectorOf(group),
+    machineTemplate: group.template && { ...group.template.object, spec: group.template.spec },
   };
 }
 

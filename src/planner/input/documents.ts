@@ -1,5 +1,5 @@
 import { Kind } from '../../kube/kinds.js';
-import { isType, type KubeObject, keyOf, objectName, refTo, typeKey } from '../../kube/objects.js';
+import { isType, type KubeObject, objectName, refTo, typeKey } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import { childrenOf } from '../../model/eks-anywhere.js';
 import { Objects } from '../../model/objects.js';
@@ -68,7 +68,7 @@ export function warnNotWritten(context: PlanContext, documents: readonly Documen
   );
 }
 
-function standingOf({ object: file }: Document, { fleet, snapshot }: PlanContext) {
+function standingOf({ object: file }: Document, { fleet }: PlanContext) {
   const live = fleet.objects.get(refTo(file));
   if (!live) return 'unknown';
   const { apiVersion: _version, status: _status, metadata, ...content } = file;
@@ -78,7 +78,6 @@ function standingOf({ object: file }: Document, { fleet, snapshot }: PlanContext
     ...diffFields(live.spec, file.spec && mergeFile(live, file, false).spec),
     // A Secret's or a ConfigMap's entries have no defaults, so one that the file lacks was removed.
     ...uncovered(file.data, live.data),
-    ...(snapshot.secretDifferences[keyOf(live)] ?? []),
   ];
   return changes.length > 0 ? 'differs' : 'matches';
 }
