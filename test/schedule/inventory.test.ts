@@ -5,6 +5,7 @@ import { inputsFrom } from '../../src/inputs/inputs.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { typeKey } from '../../src/kube/objects.js';
 import { hostObjects } from '../../src/model/host-objects.js';
+import { REDACTED } from '../../src/model/secrets.js';
 import { withValue } from '../../src/support/json.js';
 import { inSystem, scene, site } from '../applier/scene.js';
 import { filesOf, inputsOf, upgraded } from '../support/fleet-files.js';
@@ -22,6 +23,10 @@ const severitiesOf = (plan, code) =>
   plan.findings.filter((each) => each.code === code).map(({ severity }) => severity);
 const warningsOf = (plan) => plan.findings.filter(({ severity }) => severity !== 'info');
 const rowOf = (name) => inputsOf(fleet).desired.hosts.find(({ hostname }) => hostname === name);
+const asSaved = ({ objects }) => {
+  for (const secret of objects.filter(({ kind }) => kind === 'Secret'))
+    secret.data = { username: REDACTED, password: REDACTED };
+};
 const NEW = { name: 'w-09', labels: 'type=w' };
 
 describe('a host that the CSV lacks', () => {
@@ -178,9 +183,7 @@ describe('an edit to a CSV', () => {
   );
 
   test('is warned about when the credentials cannot be compared', () => {
-    const plan = planFromFiles(csv(), csv(), (snapshot) =>
-      Object.assign(snapshot, { secretDifferences: {} }),
-    );
+    const plan = planFromFiles(csv(), csv(), asSaved);
     expect(warningsOf(plan)).toMatchObject([{ code: 'bmc-credentials-unknown', object: 'Hardware/x-1' }]);
   });
 
@@ -279,6 +282,11 @@ describe('hosts as YAML documents', () => {
         },
       ],
     ]);
+  });
+
+  test('leave a Secret that cannot be compared as it is, and say so', () => {
+    const plan = planFromFiles(documented(fleet), documented(fleet), asSaved);
+    expect([plan.steps, severitiesOf(plan, 'bmc-credentials-unknown')]).toEqual([[], ['warning']]);
   });
 
   test('are an inventory, as a CSV is', () => {

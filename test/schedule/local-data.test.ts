@@ -232,6 +232,24 @@ describe('data that appears after planning', () => {
     expect(s.world.log.wiped).toEqual([]);
   });
 
+  test('stops a plan that records no servers and no accepted loss, as older releases saved', async () => {
+    const s = await cluster();
+    const { servers: _, ...older } = s.plan;
+    s.workload.load([local(s.nodes[1])]);
+    expect((await verifyPlan(older, s.world)).problems).toHaveLength(1);
+  });
+
+  test('keeps a failed host from being replaced by its health check', async () => {
+    const s = await cluster();
+    const clock = s.meanwhile(
+      () => s.world.log.wiped.length > 0,
+      () => [s.workload.load([local(s.nodes[1])]), s.world.faults.failNode('db-02')],
+    );
+    expect(await s.apply({ clock, hostTimeout: 30 * MINUTE })).toMatchObject({ outcome: 'halted' });
+    expect(s.group('db').machines).toContainEqual(expect.objectContaining({ host: 'db-02', deleting: true }));
+    expect(s.drainedOf('db')).not.toContain('db-02');
+  });
+
   test('keeps its host from being drained in mid-run, until it is gone', async () => {
     const s = await cluster();
     const clock = s.meanwhile(

@@ -1,11 +1,11 @@
 import { Kind } from '../../kube/kinds.js';
 import type { Labels } from '../../kube/label-selector.js';
 import { Label } from '../../kube/names.js';
-import { isType, type KubeObject, keyOf, refTo } from '../../kube/objects.js';
+import { isType, type KubeObject, refTo } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import { gitOpsToolOf } from '../../model/gitops.js';
 import { Mark } from '../../model/marks.js';
-import { documentSource, redactedPaths } from '../../model/secrets.js';
+import { documentSource } from '../../model/secrets.js';
 import { creation, type ObjectWrite, update } from '../../plan/write.js';
 import { uncovered } from '../../support/fields.js';
 import {
@@ -34,8 +34,6 @@ interface DocumentChange {
   /** After the write. */
   labels: Labels;
   unwritten: Unwritten[];
-  /** It has hidden values, and the current ones are not known. */
-  isUncompared?: boolean;
 }
 
 /** Tinkerbell's provider sets these on a Hardware that it claims. */
@@ -77,9 +75,7 @@ export function compareDocument(
   };
   const merged = overlay(contentOf(live), content);
   const after = { metadata: { labels, annotations }, ...(isObject(merged) && merged) };
-  const hidden = context.snapshot.secretDifferences[keyOf(live)];
-  const changed = hidden?.filter((path) => !PROVIDERS_FIELDS.includes(path));
-  const write = update(live, { before, after }, { source, changed });
+  const write = update(live, { before, after }, { source });
 
   const keptAnnotations = Object.keys(live.metadata.annotations ?? {}).filter((key) => !(key in annotations));
   const unwritten = [
@@ -87,13 +83,12 @@ export function compareDocument(
     ...keptFields(live.kind, content, merged),
     ...providersFields(context, object, live),
   ];
-  const isUncompared = !hidden && redactedPaths(content).length > 0;
   const tool = gitOpsToolOf(live);
   if (!write || !tool) {
-    return { write, labels: { ...withoutLabels(liveLabels, dropped), ...labels }, unwritten, isUncompared };
+    return { write, labels: { ...withoutLabels(liveLabels, dropped), ...labels }, unwritten };
   }
   const message = `the ${live.kind} differs from its document, and ${tool} applies it. Merge the change, then plan again`;
-  return { labels: liveLabels, unwritten: [...unwritten, { severity: 'warning', message }], isUncompared };
+  return { labels: liveLabels, unwritten: [...unwritten, { severity: 'warning', message }] };
 }
 
 /** A document exported from a cluster may say that its host is provisioned, and the provider would believe it. */
@@ -146,9 +141,8 @@ function keptFields(kind: string, content: JsonObject, merged: Json | undefined)
 }
 
 function providersFields({ snapshot }: PlanContext, wanted: KubeObject, live: KubeObject): Unwritten[] {
-  const hidden = snapshot.secretDifferences[keyOf(live)] ?? [];
   const differing = PROVIDERS_FIELDS.filter(
-    (path) => hidden.includes(path) || uncovered(valueAt(live, path), valueAt(wanted, path)).length > 0,
+    (path) => uncovered(valueAt(live, path), valueAt(wanted, path)).length > 0,
   );
   const flags = objectsAt(wanted, 'spec.interfaces').flatMap((card) => {
     const twin = twinOf(card, live);

@@ -11,8 +11,10 @@ import {
 import type { Desired, Document } from '../../model/desired.js';
 import type { Fleet } from '../../model/fleet.js';
 import { bmcRefOf, credentialsRefOf, hostId } from '../../model/host.js';
+import { REDACTED } from '../../model/secrets.js';
 import { isDefined, unique } from '../../support/collections.js';
 import { diffFields, isWithin } from '../../support/fields.js';
+import { objectAt } from '../../support/json.js';
 import type { PlanContext } from '../context.js';
 import { compareDocument } from './document-writes.js';
 import { addressesOf, bmcAddressOf, type HostChange, type Unwritten } from './host-change.js';
@@ -26,11 +28,6 @@ interface DescribedHost {
 }
 
 const BOOT_FIELDS = ['spec.interfaces', 'spec.disks'];
-const UNCOMPARED: Unwritten = {
-  severity: 'warning',
-  message:
-    'the hidden text of the Hardware could not be compared, and stays as it is. To change it, plan against the live cluster',
-};
 
 /** The hosts for which the files hold a Hardware, its BMC or that BMC's Secret. */
 function describedHosts({ documents }: Desired, fleet: Fleet): DescribedHost[] {
@@ -68,17 +65,12 @@ export function compareDocuments(context: PlanContext, selectorKeys: ReadonlySet
     const location = (documents.hardware ?? documents.bmc ?? documents.secret)?.locate();
     if (!location) return [];
     const live = context.fleet.hosts.get(id);
-    // What cannot be read is taken to exist if its host does. Apply refuses to create an object that exists.
-    const isUnseen = ({ object }: Document) =>
-      live !== undefined && context.snapshot.unreadable.includes(typeKey(refTo(object)));
+    const isUnseen = (document: Document) => cannotBeCompared(context, document, live !== undefined);
     const [secret, bmc, hardware] = [documents.secret, documents.bmc, documents.hardware].map((document) =>
       document && !isUnseen(document) ? compareDocument(context, document, selectorKeys) : undefined,
     );
     const parts = [secret, bmc, hardware].filter(isDefined);
-    const isUnknown =
-      [documents.secret, documents.bmc].filter(isDefined).some(isUnseen) ||
-      secret?.isUncompared ||
-      bmc?.isUncompared;
+    const isUnknown = [documents.secret, documents.bmc].filter(isDefined).some(isUnseen);
     const edited = hardware?.write?.before ? diffFields(hardware.write.before, hardware.write.after) : [];
     return {
       id,
@@ -93,11 +85,21 @@ export function compareDocuments(context: PlanContext, selectorKeys: ReadonlySet
       touchesBmc: (secret?.write ?? bmc?.write) !== undefined,
       unwritten: [
         ...parts.flatMap(({ unwritten }) => unwritten),
-        ...(hardware?.isUncompared ? [UNCOMPARED] : []),
         ...(hardware?.write ? missingBmc(context, host) : []),
       ],
     };
   });
+}
+
+function cannotBeCompared(
+  { fleet, snapshot }: PlanContext,
+  { object }: Document,
+  isHostLive: boolean,
+): boolean {
+  // What cannot be read is taken to exist if its host does. Apply refuses to create an object that exists.
+  if (snapshot.unreadable.includes(typeKey(refTo(object)))) return isHostLive;
+  // A saved snapshot keeps nothing of a Secret's data.
+  return Object.values(objectAt(fleet.objects.get(refTo(object)), 'data') ?? {}).includes(REDACTED);
 }
 
 function missingBmc({ snapshot }: PlanContext, { hardware, bmc }: DescribedHost): Unwritten[] {
