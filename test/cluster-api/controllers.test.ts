@@ -60,6 +60,20 @@ describe("a control plane's kubeadm settings", () => {
   });
 });
 
+it('regenerates a template with the hidden text that somebody else added to it', async () => {
+  const world = await worldOf(site(single), 'v1beta1');
+  const edited = (command) => site(single, set(bootstrap, { preKubeadmCommands: [command] }));
+  await world.converge(edited('echo one'));
+  const files = [{ path: '/etc/theirs', content: 'their text' }];
+  const [name] = await world.names(Kind.bootstrapTemplate);
+  const ref = { ...Kind.bootstrapTemplate, namespace: 'metal', name };
+  await world.api.write({ verb: 'patch', ref, patch: { spec: { template: { spec: { files } } } } });
+  await world.converge(edited('echo two'));
+  expect(await world.api.list(Kind.bootstrapTemplate)).toMatchObject([
+    { spec: { template: { spec: { files, preKubeadmCommands: ['echo two'] } } } },
+  ]);
+});
+
 describe('replicas that a merge takes out', () => {
   const range = (min, max) => ({
     'cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size': min,

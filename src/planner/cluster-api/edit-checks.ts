@@ -8,7 +8,7 @@ import { blocker, type Finding, type FindingPlace, warning } from '../../plan/fi
 import { type FieldChange, isWithin } from '../../support/fields.js';
 import { type Json, sameJson, textAt, textMap, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import { changesOf, type Edit, secretsUnknown, versionsUncompared } from './edits.js';
+import { changesOf, type Edit, versionsUncompared } from './edits.js';
 import { placeIn, type Scope } from './scope.js';
 import { ETCD } from './size-checks.js';
 import { isBlankChange, leavesOf } from './triggers.js';
@@ -75,7 +75,6 @@ export function* checkMembership(edit: Edit, cluster: string): Generator<Finding
 
 /** What could not be compared, and edits to the file that no write carries. */
 export function* checkUnwritten(scope: Scope, edit: Edit, cluster: string): Generator<Finding> {
-  yield* secretsUnknown(edit, cluster);
   yield* versionsUncompared(edit, cluster);
   const { document, live, file } = edit;
   if (!live) return;

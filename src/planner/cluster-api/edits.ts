@@ -1,13 +1,13 @@
-import { type KubeObject, keyOf, objectKey, objectName, refTo } from '../../kube/objects.js';
+import { type KubeObject, objectKey, objectName, refTo } from '../../kube/objects.js';
 import { generationOf, inGeneration } from '../../model/conversion.js';
 import type { Document } from '../../model/desired.js';
 import { fieldsOf, lastAppliedTo } from '../../model/field-record.js';
 import { Mark } from '../../model/marks.js';
-import { documentSource, redactedPaths } from '../../model/secrets.js';
+import { documentSource } from '../../model/secrets.js';
 import { asStored } from '../../model/stored.js';
 import { type Finding, warning } from '../../plan/finding.js';
 import { creation, type ObjectWrite, update } from '../../plan/write.js';
-import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
+import { diffFields, type FieldChange } from '../../support/fields.js';
 import { type JsonObject, objectAt, sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import { mergeFile } from './merge.js';
@@ -22,8 +22,6 @@ export interface Edit {
   live?: KubeObject;
   /** The object once the document is applied. */
   next: KubeObject;
-  /** Paths in `file`. Absent when its secrets could not be compared. */
-  changedSecrets?: string[];
   /**
    * The file is in another API version of a provider's kind than `live`, and has other fields. `next` then keeps
    * the live spec. `shared` are the changes to fields that both have.
@@ -40,9 +38,9 @@ export function editOf(
 ): Edit {
   const written = asStored(document.object);
   const file = inGeneration(written, live ? generationOf(live) : scope.generation);
-  if (!live) return { document, file, next: file, changedSecrets: [] };
+  if (!live) return { document, file, next: file };
   const next = mergeFile(live, written, Boolean(scope.gitOps));
-  const edit = { document, file, live, next, changedSecrets: changedSecrets(scope, file, live) };
+  const edit = { document, file, live, next };
   return file.apiVersion === live.apiVersion ? edit : acrossVersions(edit, live);
 }
 
@@ -59,21 +57,9 @@ function acrossVersions(edit: Edit, live: KubeObject): Edit {
   return { ...edit, next: { ...next, spec: live.spec }, uncompared };
 }
 
-function changedSecrets({ snapshot }: Scope, file: KubeObject, live: KubeObject): string[] | undefined {
-  if (redactedPaths(file.spec ?? null).length === 0) return [];
-  return snapshot.secretDifferences[keyOf(live)]?.filter((path) => isWithin(path, 'spec'));
-}
-
-/** What the edit changes in the spec. A changed secret has a path, and neither value. */
-export function changesOf({ live, next, changedSecrets = [] }: Edit): FieldChange[] {
-  if (!live) return [];
-  return [...diffFields(live.spec, next.spec, 'spec'), ...changedSecrets.map((path) => ({ path }))];
-}
-
-export function secretsUnknown({ document, changedSecrets }: Edit, cluster?: string): Finding[] {
-  if (changedSecrets) return [];
-  const message = `The secrets in ${objectName(refTo(document.object))} could not be compared, and are taken to be unchanged. Plan against the cluster to be sure.`;
-  return [warning('secrets-not-compared', message, placeIn(document, 'spec', cluster))];
+/** What the edit changes in the spec. */
+export function changesOf({ live, next }: Edit): FieldChange[] {
+  return live ? diffFields(live.spec, next.spec, 'spec') : [];
 }
 
 export function versionsUncompared({ document, file, live, uncompared }: Edit, cluster?: string): Finding[] {
@@ -118,10 +104,7 @@ export function writeOf(
 ): ObjectWrite | undefined {
   const { from, to, scalesOnly, volatile = [] } = transition;
   if (!from) return creationOf(scope, edit, to);
-  const origin = {
-    source: sourceOf(edit),
-    changed: scalesOnly ? [] : edit.changedSecrets,
-  };
+  const origin = { source: sourceOf(edit) };
   const writeTo = (object: KubeObject) =>
     update(from, { before: partOf(from, object, volatile), after: partOf(object, from, volatile) }, origin);
   const write = writeTo(to);

@@ -133,8 +133,8 @@ function specCauses(edit: Edit, templates: TemplatePlan[]): Cause[] {
   });
 }
 
-function poolCause({ object, before, after, secrets }: ObjectWrite): Cause[] {
-  if (!secrets && sameJson(before?.spec, after?.spec)) return [];
+function poolCause({ object, before, after }: ObjectWrite): Cause[] {
+  if (sameJson(before?.spec, after?.spec)) return [];
   const message = `${objectName(object)} changes, ${POOL_PROVIDER_DECIDES}`;
   return [{ certainty: 'possible', message, object: objectName(object) }];
 }

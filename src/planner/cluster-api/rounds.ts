@@ -128,7 +128,7 @@ function editedBy(write: ObjectWrite | undefined): GroupChange['target']['edited
   if (!write) return 'no';
   if (!write.before) return 'created';
   // Labels and annotations alone leave an object's generation where it was.
-  return write.secrets || !sameJson(write.before.spec, write.after?.spec) ? 'yes' : 'maybe';
+  return sameJson(write.before.spec, write.after?.spec) ? 'maybe' : 'yes';
 }
 
 function templateChange(

@@ -14,7 +14,7 @@ import type { Document } from '../../model/desired.js';
 import { annotationOf, Mark } from '../../model/marks.js';
 import { Objects } from '../../model/objects.js';
 import { referencesOf } from '../../model/references.js';
-import { blanked, redactedPaths } from '../../model/secrets.js';
+import { blanked, placeholdersIn } from '../../model/secret-placeholders.js';
 import { digestOfJson, shortDigest } from '../../plan/digest.js';
 import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
 import { deletion, type ObjectWrite } from '../../plan/write.js';
@@ -22,15 +22,7 @@ import { sortedBy, unique } from '../../support/collections.js';
 import { diffFields } from '../../support/fields.js';
 import { objectAt, sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import {
-  changesOf,
-  creationOf,
-  type Edit,
-  editOf,
-  secretsUnknown,
-  versionsUncompared,
-  writeOf,
-} from './edits.js';
+import { changesOf, creationOf, type Edit, editOf, versionsUncompared, writeOf } from './edits.js';
 import { checkNamedObjects } from './named-objects.js';
 import { placeIn, type Scope } from './scope.js';
 
@@ -45,9 +37,8 @@ export interface ResolvedTemplate {
   create?: ObjectWrite;
   /** A change of labels or annotations, which needs no new name. */
   relabel?: ObjectWrite;
-  /** The fields, secrets included, in which the file differs from the template in use. */
+  /** The fields in which the file differs from the template in use. */
   edited: string[];
-  changedSecrets?: string[];
   findings: Finding[];
 }
 
@@ -76,7 +67,10 @@ function stemOf({ metadata, spec }: KubeObject): string {
 
 /** Its name shows that refit created it from this very file, however the server has converted it since. */
 function isMadeFromFile({ live, file, uncompared }: Edit): boolean {
-  return uncompared?.shared.length === 0 && live?.metadata.name.startsWith(stemOf(file)) === true;
+  if (uncompared?.shared.length !== 0 || !live?.metadata.name.startsWith(stemOf(file))) return false;
+  // The name leaves hidden text out.
+  const hidden = placeholdersIn(live.spec);
+  return [...placeholdersIn(file.spec)].every((placeholder) => hidden.has(placeholder));
 }
 
 /**
@@ -102,15 +96,18 @@ export function resolveTemplate(scope: Scope, wanted: ObjectRef, use: TemplateUs
   const inUse = current && editOf(scope, document, current);
   const changes = inUse ? [...changesOf(inUse), ...(inUse.uncompared?.shared ?? [])] : [];
   const edited = unique(changes.map(({ path }) => path));
-  const common = { wanted, edited, changedSecrets: inUse?.changedSecrets };
   const existing = inUse && edited.length === 0 ? inUse : findEqual(scope, document, family, use);
   if (existing) {
     const { next: object } = existing;
-    const findings = [
-      ...secretsUnknown(existing, use.place.cluster),
-      ...(isMadeFromFile(existing) ? [] : versionsUncompared(existing, use.place.cluster)),
-    ];
-    return { ...common, name: object.metadata.name, object, relabel: writeOf(scope, existing), findings };
+    const findings = isMadeFromFile(existing) ? [] : versionsUncompared(existing, use.place.cluster);
+    return {
+      wanted,
+      edited,
+      name: object.metadata.name,
+      object,
+      relabel: writeOf(scope, existing),
+      findings,
+    };
   }
 
   const merged = inUse ?? editOf(scope, document);
@@ -129,7 +126,7 @@ export function resolveTemplate(scope: Scope, wanted: ObjectRef, use: TemplateUs
     { next: object, previous },
     placeIn(document, 'spec', use.place.cluster),
   );
-  return { ...common, name, object, create, findings: [...findings, ...named, ...foreignSecrets(edit, use)] };
+  return { wanted, edited, name, object, create, findings: [...findings, ...named] };
 }
 
 /** A template that already holds what the document says, and by preference one that machines were built from. */
@@ -143,7 +140,7 @@ function findEqual(
   return sortedBy(family, rank)
     .filter((template) => !template.metadata.deletionTimestamp)
     .map((template) => editOf(scope, document, template))
-    .find((edit) => sameSpec(edit) && edit.changedSecrets?.length === 0);
+    .find(sameSpec);
 }
 
 /** `KubeadmConfigTemplate/gpu changes in files and users`. */
@@ -207,14 +204,6 @@ function regenerated({ file, next }: Edit, name: string): KubeObject {
     name === file.metadata.name ? annotations : { ...annotations, [Mark.templateOf]: file.metadata.name };
   const { apiVersion, kind } = file;
   return { apiVersion, kind, metadata: { name, namespace, labels, annotations: marked }, spec: next.spec };
-}
-
-function foreignSecrets({ document, file, next }: Edit, use: TemplateUse): Finding[] {
-  const known = redactedPaths(file.spec ?? null, 'spec');
-  const foreign = redactedPaths(next.spec ?? null, 'spec').filter((path) => !known.includes(path));
-  if (foreign.length === 0) return [];
-  const message = `Somebody else added ${listOf(foreign)} to ${objectName(refTo(file))}, and refit cannot copy a secret into the new template. Add it to your file, or remove it from the cluster.`;
-  return [blocker('template-has-foreign-secret', message, placeIn(document, 'spec', use.place.cluster))];
 }
 
 /** The deletion of a template that `successor` was regenerated to replace, unless it is among those `inUse`. */

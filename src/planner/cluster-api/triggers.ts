@@ -174,8 +174,7 @@ export function causeOfSetting(change: FieldChange, root: string): Cause | undef
 }
 
 function judge(change: FieldChange, rules: Rule[], root: string): Cause | undefined {
-  const isSecret = change.before === undefined && change.after === undefined;
-  const causes = (isSecret ? [change] : leavesOf(change)).flatMap((leaf): Cause[] => {
+  const causes = leavesOf(change).flatMap((leaf): Cause[] => {
     const covers = ({ fields }: Rule) => fields.some((field) => isWithin(leaf.path, `${root}.${field}`));
     const { effect, why } = rules.find(covers) ?? UNKNOWN;
     if (effect === 'in-place') return [];
