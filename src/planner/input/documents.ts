@@ -58,10 +58,10 @@ export function warnNotWritten(context: PlanContext, documents: readonly Documen
       const why = REFERRED_TYPE.test(type)
         ? 'no cluster, group or class in the files refers to that'
         : 'refit does not manage that kind. Apply it with kubectl';
-      const state = standing === 'differs' ? 'Differs from what is there' : 'New, or not compared';
+      const state = standing === 'differs' ? 'Different in the files' : 'New in the files, or not compared';
       return warning(
         'document-ignored',
-        `${state}, and will not be written: ${names}. The reason: ${why}.`,
+        `${state}: ${names}. That is left as it is, since ${why}.`,
         placeIn(alike[0]),
       );
     }),

@@ -1,0 +1,63 @@
+// Each folder under REFIT_CASES has a `current` and a `desired` side. These are the results that they must give.
+
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { plan, rehearse, renderPlan } from '../../src/index.js';
+import { hasServerTools } from '../support/api-server.js';
+
+const { REFIT_CASES } = process.env;
+
+async function planOf(name) {
+  const [desired, current] = ['desired', 'current'].map((side) => join(REFIT_CASES, name, side));
+  const made = await plan({ files: [desired], current: [current], variables: {} });
+  return { made, text: (await renderPlan(made, 'text', { width: 1000 })).replace(/ +/g, ' ') };
+}
+
+const errorsOf = ({ findings }) => findings.filter(({ severity }) => severity === 'error');
+
+describe.skipIf(!REFIT_CASES)('the case', () => {
+  test.each([
+    ['argo-cd-owner', 'gitops-template-edited', /Argo CD would write/],
+    ['class-template-by-variable', 'template-outside-class', /lab-own/],
+    ['host-takes-cluster-address', 'host-address-in-use', /w-2 .* control-plane endpoint/],
+    ['referenced-object-not-created', 'reference-missing', /Metal3DataTemplate\/net-2/],
+    ['reserved-node-label', 'node-label-refused', /node-role.kubernetes.io\/gpu/],
+    ['stack-loses-last-worker', 'stack-without-node', /maxSurge 1.*v0.22.8/],
+    ['workflow-invalid', 'workflow-invalid', /TinkerbellMachineTemplate\/lab-w.*not valid YAML/],
+    ['workflow-wrong-disk', 'workflow-wrong-disk', /w-2.*\/dev\/nvme0n1.*\/dev\/sda/],
+    ['hosted-control-plane', 'kind-unsupported', /KamajiControlPlane/],
+    ['k0s-in-place', 'kind-unsupported', /K0sControlPlane/],
+    ['kubeadm-steps-on-rke2-class', 'kind-unsupported', /RKE2ControlPlane/],
+    ['other-control-plane-rehearsal', 'kind-unsupported', /KThreesControlPlane/],
+    ['other-control-plane-template-lost', 'kind-unsupported', /TalosControlPlane/],
+    ['other-control-plane-vague', 'kind-unsupported', /RKE2ControlPlane/],
+  ])('%s blocks with %s alone', async (name, code, pattern) => {
+    const errors = errorsOf((await planOf(name)).made);
+    expect([...new Set(errors.map((error) => error.code))]).toEqual([code]);
+    expect(errors[0].message).toMatch(pattern);
+  });
+
+  test.for([
+    ['added-hosts-fate-unsaid', /cp-2 and cp-3 stay spares/],
+    ['false-new-machines-only', /no node is replaced/, /built afterwards/],
+    ['hardware-yaml-added', /1 spare: cp-2/],
+    ['ignored-edit-says-no-changes', /warning document-ignored .*Metal3DataTemplate\/net/, /No changes/],
+    ['init-and-join-vague', /3 nodes will be replaced/],
+    ['kustomize-ignored', /v1.33.5 → v1.34.2/],
+    ['no-bmc', /warning host-without-bmc/],
+    ['provider-api-version', /warning api-versions-differ/, /be replaced/],
+    ['renamed-template-no-diff', /lab-w-2 differs from lab-w-1 in image.checksum and image.url\n/],
+    ['shell-variables', /3 nodes will be replaced/],
+    ['stale-image', /warning image-version-differs/],
+    ['stuck-edit-revert-blocked', /no node is replaced/],
+    ['unchanged-files-shown-changed', /changes in preKubeadmCommands\n/, /files\[/],
+    ['version-without-v', /^No changes/],
+  ])('%s plans, and rehearses', async ([name, said, unsaid], { skip }) => {
+    skip(name === 'kustomize-ignored' && !hasServerTools, 'needs kubectl');
+    const { made, text } = await planOf(name);
+    expect(errorsOf(made)).toEqual([]);
+    expect(text).toMatch(said);
+    if (unsaid) expect(text).not.toMatch(unsaid);
+    expect(await rehearse(made)).toMatchObject({ outcome: 'done' });
+  });
+});
