@@ -135,7 +135,7 @@ function bySource(documents: Document[]): Map<string, Document> {
 }
 
 /** A value copied from a plan or a snapshot must never be written over the real one. */
-function isPlaceholder(text = ''): boolean {
+function isCopied(text = ''): boolean {
   return blanked(text) === REDACTED || blanked(text).includes(`://${REDACTED}@`);
 }
 
@@ -147,7 +147,7 @@ function secretsOf(documents: Map<string, Document>, hosts: CsvHost[]): SecretSo
       // The cluster may serve the other generation of Cluster API, where some fields have other paths.
       const textIn = (generation: ClusterApiVersion) => textsOf(inGeneration(object, generation)).get(path);
       const text = textIn('v1beta2') ?? textIn('v1beta1');
-      return isPlaceholder(text) ? undefined : text;
+      return isCopied(text) ? undefined : text;
     }
     const login = credentials.get(source);
     const text = { 'data.username': login?.username, 'data.password': login?.password }[path];

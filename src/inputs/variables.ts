@@ -106,21 +106,26 @@ function assignedIn(text: string): Set<string> {
   return new Set(byName.filter(([, all]) => !all[0]?.isHandedOver).map(([name]) => name));
 }
 
-/** Those that clusterctl would insist on, split by whether the node's shell will have a value for them. */
-function required(parts: Part[], text: string): { own: Reference[]; ofShell: Set<string> } {
-  const uses = firstUses(parts).filter(({ argument }) => argument.length === 0);
-  const ofShell = uses.length > 0 ? assignedIn(text) : new Set<string>();
-  return { own: uses.filter(({ name }) => !ofShell.has(name)), ofShell };
+/**
+ * Tells the references that are the node's shell's. A file that has one with no default cannot have been meant for
+ * clusterctl, which would refuse it or leave a blank. A variable that is set is filled in all the same.
+ */
+function shellReferences(parts: Part[], text: string, variables: Variables): (part: Part) => boolean {
+  const unset = parts.filter(isReference).filter(({ name }) => lookUp(variables, name) === undefined);
+  const assigned = unset.length > 0 ? assignedIn(text) : new Set<string>();
+  const references = unset.filter(({ name }) => assigned.has(name));
+  const ofShell = new Set<Part>(
+    references.every(({ operator }) => DEFAULTING.includes(operator)) ? [] : references,
+  );
+  return (part) => ofShell.has(part);
 }
 
 export function variablesIn(text: string, file: string): VariableUse[] {
   const parts = parse(sourceOf(text, file));
-  const { own } = required(parts, text);
-  return firstUses(parts).flatMap((use) => {
-    const { name, argument, end } = use;
-    if (argument[0]) return [{ name, default: text.slice(argument[0].start, end - 1) }];
-    return own.includes(use) ? [{ name }] : [];
-  });
+  const isForShell = shellReferences(parts, text, {});
+  return firstUses(parts.filter((part) => !isForShell(part))).map(({ name, argument, end }) =>
+    argument[0] ? { name, default: text.slice(argument[0].start, end - 1) } : { name },
+  );
 }
 
 /**
@@ -129,9 +134,13 @@ export function variablesIn(text: string, file: string): VariableUse[] {
  */
 export function expand(template: Source, variables: Variables): Source {
   const parts = parse(template);
-  const isUnset = ({ name }: Reference) => lookUp(variables, name) === undefined;
-  const { own, ofShell } = required(parts, template.text);
-  const missing = own.filter(isUnset);
+  const isForShell = shellReferences(parts, template.text, variables);
+  const own = parts.filter((part) => !isForShell(part));
+  // Then it is no template, and its `$$` is the shell's too.
+  if (own.length < parts.length && !own.some(isReference)) return template;
+  const missing = firstUses(own).filter(
+    ({ name, argument }) => argument.length === 0 && lookUp(variables, name) === undefined,
+  );
   if (missing[0]) {
     const names = listOf(
       missing.map((use) => use.name),
@@ -141,16 +150,10 @@ export function expand(template: Source, variables: Variables): Source {
     throw new RefitError('bad-input', message, { location: template.locate(missing[0].start) });
   }
 
-  // A file that needs the shell for a variable never went through clusterctl, so none of the shell's is filled in.
-  const isForShell = (part: Part) => isReference(part) && ofShell.has(part.name) && isUnset(part);
-  const isScripted = firstUses(parts).some((use) => use.argument.length === 0 && isForShell(use));
-  if (isScripted && parts.filter(isReference).every(isForShell)) return template;
-
   let text = '';
   const placed = parts.map((part) => {
     const at = text.length;
-    text +=
-      isScripted && isForShell(part) ? template.text.slice(part.start, part.end) : evaluate(part, variables);
+    text += isForShell(part) ? template.text.slice(part.start, part.end) : evaluate(part, variables);
     return { part, at };
   });
   const locate = (offset?: number) => {

@@ -87,6 +87,7 @@ const ANNOTATIONS: Place = place('hidden', (name) => {
 const FIXED: [RegExp, Place][] = [
   [/^(labels|matchLabels|matchExpressions|managedFields|ownerReferences|taints|tolerations)$/, PUBLIC],
   [/^(hardware|host|node)(Selector|Affinity)$/, PUBLIC],
+  [/^(content|passwd)From$/, PUBLIC],
   [/^annotations$/, ANNOTATIONS],
   [/^variables$/, VARIABLE],
   [/^templateOverride$/, WORKFLOW],

@@ -1,4 +1,4 @@
-import { type Document, parseDocument } from 'yaml';
+import { type Document, parseDocument, visit } from 'yaml';
 
 /** An action of a Go template. */
 export const ACTION = /\{\{[\s\S]{0,4096}?\}\}/g;
@@ -15,5 +15,26 @@ export function parseTemplated(text: string): Document.Parsed {
     .replace(ACTION, (action) => FILLER.repeat(action.length))
     .replace(ONLY_ACTIONS, (line) => '\n'.repeat(line.length))
     .replaceAll(FILLER, 'x');
-  return parseDocument(masked, { schema: 'failsafe', merge: true, uniqueKeys: false, prettyErrors: false });
+  const document = parseDocument(masked, {
+    schema: 'failsafe',
+    merge: true,
+    uniqueKeys: false,
+    prettyErrors: false,
+  });
+  if (masked === text) return document;
+  visit(document, {
+    Scalar(_, { type, range }) {
+      if (range && type?.startsWith('BLOCK')) range[1] = endOfBlock(text, masked, range[0], range[1]);
+    },
+  });
+  return document;
+}
+
+/** A block's last lines may be actions, which read as blank. They are its own if they are indented as it is. */
+function endOfBlock(text: string, masked: string, start: number, end: number): number {
+  const [, indent] = /\n( +)\S/.exec(text.slice(start, end + 1024)) ?? [];
+  const from = start + masked.slice(start, end).trimEnd().length;
+  const ownLines = new RegExp(`(?:\\s*\\n${indent} *\\{\\{.*\\}\\} *$)*`, 'my');
+  ownLines.lastIndex = from;
+  return from + (ownLines.exec(text)?.[0].length ?? 0);
 }

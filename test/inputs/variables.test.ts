@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { inputsFrom } from '../../src/inputs/inputs.js';
 import { expand, variablesIn } from '../../src/inputs/variables.js';
 import { sourceOf } from '../../src/inputs/yaml.js';
@@ -92,4 +92,27 @@ test('doubling each $ protects any text, and a value is never read as a template
     expect(substitute('${V}', { V: text })).toBe(text);
   });
   fc.assert(property, { seed: 1, numRuns: 500 });
+});
+
+describe("a variable of the node's shell", () => {
+  const filled = (text, variables = {}) => expand(sourceOf(text, 'a.yaml'), variables).text;
+
+  test.each([
+    '- NIC=eno1\n- ip link set "${NIC}" up $$ ${NIC:-eth0}',
+    '- for NIC in a b; do ip link set ${NIC} up; done',
+    '- ls | while read -r NIC; do echo ${NIC%.*}; done',
+    '- export ARGS=-a\n- ARGS="${ARGS} -b"',
+  ])('is left for it, when a script sets it: %j', (text) => {
+    expect(filled(text)).toBe(text);
+    expect(variablesIn(text, 'a.yaml')).toEqual([]);
+  });
+
+  test("stands beside the file's own, which are filled in", () => {
+    expect(filled('${NAME}: NIC=a; echo ${NIC}', { NAME: 'n' })).toBe('n: NIC=a; echo ${NIC}');
+  });
+
+  test.each(['- login ${TOKEN}', '- export TOKEN=${TOKEN}\n- echo ${TOKEN}', '- a --TOKEN=1 ${TOKEN}'])(
+    'is not assumed of one that nothing sets: %j',
+    (text) => expect(() => filled(text)).toThrow(/no value for 1 variable: TOKEN.*--no-variables/),
+  );
 });

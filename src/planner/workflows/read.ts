@@ -10,9 +10,8 @@ const orNone = <Type extends z.ZodType>(type: Type) =>
 const text = z.union([z.string(), z.number(), z.boolean()], 'expected text').transform(String);
 const texts = orNone(z.array(text));
 const environment = orNone(z.record(z.string(), text));
-const seconds = orNone(
-  z.union([z.number(), z.string().regex(/\{\{/)], 'expected a number of seconds, with no quotes'),
-);
+const isSeconds = (value: unknown) => typeof value === 'number' || String(value).includes('{{');
+const seconds = orNone(z.custom(isSeconds, 'expected a number of seconds, with no quotes'));
 
 const actionSchema = z.object({
   name: text.default(''),
