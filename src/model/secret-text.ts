@@ -52,9 +52,11 @@ const IN_TEXT = [
   ),
 ];
 
-/** Every pattern above needs one of these characters, which no object's name has. */
+/** Every pattern here needs one of these characters, which no object's name has, and one of these words. */
 const SEPARATOR = /[ :=]/;
-const WORTH_A_LOOK = /@|pass|pwd|secret|token|credential|key|auth|sig|curl|ctr /i;
+const WORTH_A_LOOK = /[@?]|pass|pwd|secret|token|credential|key|auth|sig|curl|ctr /i;
+
+export const isWorthALook = (text: string) => SEPARATOR.test(text) && WORTH_A_LOOK.test(text);
 
 function replaceValues(text: string, patterns: RegExp[], replacement: (value: string) => string): string {
   const replace = (match: string, kept: string) => {
@@ -66,7 +68,7 @@ function replaceValues(text: string, patterns: RegExp[], replacement: (value: st
 
 /** Goes by name and shape, so it is only for text that has no place to go by, such as what another program said. */
 export function redactWithin(text: string): string {
-  if (!SEPARATOR.test(text) || !WORTH_A_LOOK.test(text)) return text;
+  if (!isWorthALook(text)) return text;
   return replaceValues(text, IN_TEXT, (value) => {
     const [, quote = '', comma = ''] = /^(["']).*\1(,?)$/.exec(value) ?? [];
     return `${quote}${REDACTED}${quote}${comma}`;
@@ -97,6 +99,15 @@ const URL_SECRET = new RegExp(
 
 export function withoutUrlSecrets(text: string, hide: (secret: string) => string = () => REDACTED): string {
   return /[@?]/.test(text) ? text.replace(URL_SECRET, (secret) => hide(secret)) : text;
+}
+
+/** A quotation, with the word before it where that says that a name follows. Any other may be hidden text. */
+const QUOTATION =
+  /(\b(?:patch|variable|segment|webhook|path:|patches for|k8s\.io) )?"(?:[^"\\]|\\.)*"|\bValue:[^}]*/g;
+
+/** For what the topology controller says, which quotes variables and rendered patches with no field to go by. */
+export function withoutQuotations(message: string): string {
+  return message.replace(QUOTATION, (quotation, introduction) => (introduction ? quotation : '"..."'));
 }
 
 const jsonEscaped = (text: string) => JSON.stringify(text).slice(1, -1);

@@ -1,6 +1,6 @@
 import { Kind } from '../kube/kinds.js';
 import { isType, type KubeObject, keyOf, splitApiVersion } from '../kube/objects.js';
-import { ITEM_KEYS, textsOf } from '../support/fields.js';
+import { ITEM_KEYS } from '../support/fields.js';
 import { isObject, type Json, type JsonObject, mapMembers, textAt } from '../support/json.js';
 import { concealedSpec } from './provider-settings.js';
 import { blanked, type Hider, isPlaceholder, REDACTED } from './secret-placeholders.js';
@@ -14,7 +14,13 @@ import {
   placeOfPointer,
   UNKNOWN,
 } from './secret-places.js';
-import { isHarmless, redactWithin, withoutUrlSecrets } from './secret-text.js';
+import {
+  isHarmless,
+  isWorthALook,
+  redactWithin,
+  withoutQuotations,
+  withoutUrlSecrets,
+} from './secret-text.js';
 import { hideAroundActions, hideBetweenValues, stretchesOf } from './secret-yaml.js';
 import { ACTION } from './templated-yaml.js';
 
@@ -72,6 +78,8 @@ function redactValue(value: Json, place: Place, hider: Hider, isItem: boolean): 
     return items ?? value;
   }
   if (isItem && typeof value.op === 'string' && place === KNOWN) return redactPatch(value, hider);
+  if (isItem && value.type === 'TopologyReconciled' && typeof value.message === 'string')
+    return { ...value, message: redactMessage(withoutQuotations(value.message)) };
 
   let members: JsonObject | undefined;
   for (const field in value) {
@@ -121,9 +129,6 @@ function redactPatch(patch: JsonObject, hider: Hider): JsonObject {
 const AMOUNT =
   /^(\d{1,3}%?|(\d{1,5}(ms|[smh]))+|\d{1,5}[KMGT]i?|v?\d{1,3}(\.\d{1,3}){1,3}([/:]\d{1,5})?|:\d{1,5})$/;
 
-/** Any secret inside a readable text needs one of these, which no object's name has. */
-const SEPARATOR = /[ :=]/;
-
 /** Whether the text is hidden as a whole. */
 export function isFreeText(text: string, place: Place): boolean {
   if (place === PUBLIC) return false;
@@ -137,7 +142,7 @@ export function isFreeText(text: string, place: Place): boolean {
 }
 
 export function redactText(text: string, place: Place, hider: Hider): string {
-  if (place.text === 'readable' && !SEPARATOR.test(text)) return text;
+  if (place.text === 'readable' && !isWorthALook(text)) return text;
   if (place.text === 'message') return redactMessage(text);
   if (place.text === 'copy') return redactCopy(text, hider);
   if (place.text === 'workflow') return redactWorkflow(text, place, hider);
@@ -184,7 +189,7 @@ const QUOTED_FIELD = /(?<![\w.[\]/-])([\w.[\]/-]+)(: \w+ value: | rendered templ
 
 /** Servers, webhooks and controllers quote the values that they object to. Those of a hidden place go. */
 export function redactMessage(message: string): string {
-  if (!message.includes(' ')) return message;
+  if (!/ (value|template): /.test(message) && !isWorthALook(message)) return message;
   const masked = message
     .replace(QUOTED_STRUCTURE, '$1(not shown)')
     .replace(QUOTED_FIELD, (whole, field: string, lead: string, value: string) => {
@@ -204,9 +209,4 @@ export function secretsAt(place: Place, value: Json): string[] {
     },
   });
   return secrets;
-}
-
-/** The paths in a redacted value at which something was taken out. */
-export function redactedPaths(value: Json, path = ''): string[] {
-  return [...textsOf(value, path)].filter(([, text]) => text.includes(REDACTED)).map(([at]) => at);
 }

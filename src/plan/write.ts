@@ -35,7 +35,6 @@ export type ObjectWrite = z.infer<typeof objectWriteSchema>;
 /** Where a write's new hidden text comes from. */
 export interface SecretOrigin {
   source: string;
-  changed?: readonly string[];
 }
 
 /** The paths in `after` of hidden text that is not among what `before` holds. */

@@ -45,10 +45,9 @@ export function comparable(files: Desired, current: Snapshot): Sides & { finding
   const compared = files.documents.map((document) =>
     takenAsUnchanged({ ...document, object: show(withoutCopy(document.object)) }, counterpartOf),
   );
-  const secretDifferences = Object.fromEntries(objects.map((object) => [keyOf(object), []]));
   return {
     desired: { ...files, documents: compared.map(({ document }) => document) },
-    snapshot: { ...observed, objects, secretDifferences },
+    snapshot: { ...observed, objects },
     findings: [
       ...files.documents.flatMap((document) => copiedPlaceholders(document, files)),
       ...compared.flatMap(({ findings }) => findings),
@@ -73,7 +72,7 @@ function withoutCopy(object: KubeObject): KubeObject {
   return copy === undefined ? object : { ...object, metadata: { ...object.metadata, annotations } };
 }
 
-const contentOf = ({ spec, data }: KubeObject) => ({ spec, data });
+const contentOf = (object: KubeObject): KubeObject => ({ ...withoutCopy(object), status: undefined });
 
 function copiedPlaceholders({ object, locate }: Document, { vault }: Desired): Finding[] {
   const isCopied = (text: string) =>
@@ -133,7 +132,7 @@ function takenAsUnchanged(
       : 'it is taken to have changed';
   const message = `A snapshot cannot tell whether the hidden text of ${name} has changed, so ${taken}. If that is wrong, plan against the cluster.`;
   return {
-    document: { ...document, object: { ...object, ...content } },
+    document: { ...document, object: content },
     findings: [
       warning('secrets-not-compared', message, { object: name, location: document.locate(['spec']) }),
     ],

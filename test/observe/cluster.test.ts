@@ -61,27 +61,15 @@ describe.skipIf(!hasServerTools)('a live cluster', () => {
     expect(keeping.map(({ metadata }) => metadata.name)).toEqual(['workers-2']);
   });
 
-  test('a changed BMC password differs, and the others are the same', async () => {
-    const { secretDifferences } = await observeCluster(
-      server.api,
-      inventory(CSV.replace('example-password', 'new')),
+  test('a changed BMC password has another placeholder, and the others have the same', async () => {
+    const { hosts } = inventory(CSV.replace('example-password', 'new')).desired;
+    const { objects } = await observeCluster(server.api);
+    const passwordOf = (host) =>
+      objects.find(({ metadata }) => metadata.name === `bmc-${host}-auth`).data.password;
+    const changed = hosts.filter(
+      ({ hostname, credentials }) => credentials.password !== passwordOf(hostname),
     );
-    expect(Object.keys(secretDifferences)).toHaveLength(15);
-    expect(Object.entries(secretDifferences).filter(([, paths]) => paths.length > 0)).toEqual([
-      ['Secret/eksa-system/bmc-cp-01-auth', ['data.password']],
-    ]);
-  });
-
-  test.each([
-    ['planted-file', []],
-    ['edited', ['spec.template.spec.files[/etc/key].content']],
-  ])('a regenerated template is compared with the document it came from (%s)', async (content, paths) => {
-    const inputs = inputsFrom([
-      { file: 'a.json', text: JSON.stringify(bootstrap({ name: 'workers' }, content)) },
-    ]);
-    expect((await observeCluster(server.api, inputs)).secretDifferences).toEqual({
-      'KubeadmConfigTemplate.bootstrap.cluster.x-k8s.io/default/workers-2': paths,
-    });
+    expect([hosts.length, changed.map(({ hostname }) => hostname)]).toEqual([15, ['cp-01']]);
   });
 
   test('only hosts and Machines may come from the cache, and never a spec', async () => {
@@ -125,7 +113,6 @@ describe.skipIf(!hasServerTools)('a live cluster', () => {
     const groups = ['bmc.tinkerbell.org', 'cluster.x-k8s.io', 'controlplane.cluster.x-k8s.io'];
     const snapshot = await observeCluster(await reader('partial', groups), inventory());
     expect(snapshot.unreadable).toContain('Secret');
-    expect(snapshot.secretDifferences).toEqual({});
     await expect(observeCluster(await reader('blind', ['']))).rejects.toThrow(
       'you may not list Cluster.cluster.x-k8s.io',
     );

@@ -358,7 +358,8 @@ describe('what others say', () => {
       'failed to unmarshal rendered template: "a hunter2": bad',
       'spec.version: Invalid value: "v1.2.x": not a version',
     ];
-    const status = { conditions: messages.map((message) => ({ message })) };
+    const topology = { type: 'TopologyReconciled', message: 'failed to calculate value for "hunter2"' };
+    const status = { conditions: [topology, ...messages.map((message) => ({ message }))] };
     const shown = redact(objectOf('cluster.x-k8s.io/v1beta2', 'Cluster', { status })).status.conditions;
     expect(JSON.stringify(shown)).not.toContain('hunter2');
     expect(shown.at(-1).message).toBe(messages.at(-1));

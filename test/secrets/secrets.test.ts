@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { stackOptionsFor } from '../../src/engine/stack.js';
-import { plan } from '../../src/index.js';
+import { plan, readPlan } from '../../src/index.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { runControllers } from '../../src/simulator/run.js';
 import { minimalCrd, testCrds } from '../crds/definitions.js';
@@ -12,6 +12,7 @@ import { crdsIn, writeChart } from '../stack/charts.js';
 import { bundles, cluster, controllers, datacenter, NAMESPACE, versionIn } from '../stack/fixtures.js';
 import { install } from '../stack/site.js';
 import { hasServerTools, installCrds, startApiServer } from '../support/api-server.js';
+import { refit } from '../support/cli.js';
 import { exampleFiles } from '../support/operator.js';
 import { realWorld } from '../support/world.js';
 import { knowKubeconfig, operatorOf } from './operator.js';
@@ -178,7 +179,7 @@ function clusterApiFiles(side) {
     withPasswords(text, side)
       .replace(
         '  kubeadmConfigSpec:\n',
-        `$&${files('    ', quoted(`${side} control plane file`))}    preKubeadmCommands: ['login --password \${SITE_LOGIN}']\n`,
+        `$&${files('    ', quoted(`${side} control plane file`))}    preKubeadmCommands: ['enrol \${SITE_LOGIN}']\n`,
       )
       .replace(/^ {6}joinConfiguration:\n/m, `${files('      ', quoted(`${side} worker file`))}$&`)
       .replace(/replicas: \d/g, 'replicas: 1')
@@ -196,7 +197,31 @@ async function clusterApi() {
   const operator = operatorOf(world, search, variables);
   operator.write('current', current);
   operator.write('desired', desired);
-  await planEveryWay(operator, world, 'secrets');
+  const made = await planEveryWay(operator, world, 'secrets');
+  const { metadata } = await world.api.get(made.bindings.key);
+  search.know(`the key, in ${metadata.name}`, metadata.uid);
+  expect(metadata.name).toBe('machines.cluster.x-k8s.io');
+
+  const env = { KUBECONFIG: world.kubeconfig, ...variables };
+  const reveal = (flags) => refit(`plan -f desired --reveal ${flags}`.split(' '), { cwd: operator.cwd, env });
+  expect((await reveal('--out revealed.json')).stdout).toContain(secret('desired worker file').slice(0, 16));
+  expect(await readPlan(join(operator.cwd, 'revealed.json'))).toEqual(made);
+  expect(await reveal('-o json')).toMatchObject({ code: 1, stdout: '' });
+
+  operator.write(
+    'desired',
+    edited(desired, quoted('desired worker file'), quoted('file edited after approval')),
+  );
+  for (const line of ['verify plan.json', 'apply plan.json --auto-approve'])
+    expect(await operator.run(line, 4)).toContain('files[/etc/site.conf].content');
+  operator.write('desired', desired);
+  const pinned = { name: 'edge-control-plane', namespace: 'metal', resource: 'kubeadmcontrolplanes' };
+  const quote =
+    'object.spec.kubeadmConfigSpec.preKubeadmCommands[0] + object.spec.kubeadmConfigSpec.files[0].content';
+  await operator.refusing(
+    { ...Kind.controlPlane, ...pinned, when: 'object.spec != oldObject.spec', quote },
+    async () => expect(await operator.run('verify plan.json', 4)).toContain('will not have'),
+  );
   await operator.apply('plan.json', '--json');
 
   const { spec } = await world.api.get({
@@ -206,7 +231,7 @@ async function clusterApi() {
   });
   expect(spec.kubeadmConfigSpec).toMatchObject({
     files: [{ content: secret('desired control plane file') }],
-    preKubeadmCommands: [`login --password ${variables.SITE_LOGIN}`],
+    preKubeadmCommands: [`enrol ${variables.SITE_LOGIN}`],
   });
   const [workers] = await world.api.list(Kind.machineDeployment);
   const { name } = workers.spec.template.spec.bootstrap.configRef;
