@@ -65,7 +65,7 @@ function missingSecret(field: string): RefitError {
   );
 }
 
-/** Both sides of a write with real text: what is new from the files, and the rest from the live object or its predecessor. */
+/** Both sides of a write with real text: what is new comes from the files, and the rest from the cluster. */
 export function withSecrets(reading: Reading, run: Run): Pick<ObjectWrite, 'before' | 'after'> {
   const { write, live, predecessor, bindings } = reading;
   const { before, after, secrets, succeeds } = write;

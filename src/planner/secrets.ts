@@ -19,6 +19,7 @@ import {
 import { variableShower } from '../model/secret-variables.js';
 import { redact } from '../model/secrets.js';
 import type { Snapshot } from '../model/snapshot.js';
+import { redactValues } from '../model/stack-values.js';
 import { blocker, type Finding, warning } from '../plan/finding.js';
 import { type Draft, sealedPlan } from '../plan/seal.js';
 import type { ObjectWrite } from '../plan/write.js';
@@ -63,7 +64,8 @@ function hiddenAnew(snapshot: Snapshot, texts: HiddenTexts): Snapshot {
     workflows: new Map(),
   };
   const objects = snapshot.objects.map((object) => redact(object, vault));
-  return { ...snapshot, objects, ...secretsOf(vault, objects) };
+  const helmReleases = snapshot.helmReleases?.map((each) => ({ ...each, values: redactValues(each.values) }));
+  return { ...snapshot, objects, helmReleases, ...secretsOf(vault, objects) };
 }
 
 /** An exported file brings kubectl's copy of an earlier one, with hidden text that is nobody's to write. */
