@@ -2,6 +2,7 @@ import { Annotation } from '../kube/names.js';
 import { conditionOf, type KubeObject } from '../kube/objects.js';
 import { isObject, type JsonObject, listAt, numberAt, objectAt, textAt } from '../support/json.js';
 import { WORKER_LISTS, type WorkerList } from './cluster-class.js';
+import { withoutQuotations } from './secret-text.js';
 
 /** A worker group in a Cluster's topology, or a worker class in a ClusterClass. */
 export interface Entry {
@@ -110,17 +111,12 @@ export interface TopologyTrouble {
   isStalled: boolean;
 }
 
-/** A quotation, with the word before it where that says that a name follows. Any other may be hidden text. */
-const QUOTATION =
-  /(\b(?:patch|variable|segment|webhook|path:|patches for|k8s\.io) )?"(?:[^"\\]|\\.)*"|\bValue:[^}]*/g;
-
 /** What the condition TopologyReconciled says, unless it is True. v1beta1 spells a failure `TopologyReconcileFailed`. */
 export function topologyTrouble(cluster: KubeObject | undefined): TopologyTrouble | undefined {
   const condition = conditionOf(cluster, 'TopologyReconciled');
   if (condition?.status !== 'False') return undefined;
   const reason = textAt(condition, 'reason') ?? 'no reason given';
-  const message = textAt(condition, 'message')
-    ?.replace(QUOTATION, (quotation, introduction) => (introduction ? quotation : '"..."'))
+  const message = withoutQuotations(textAt(condition, 'message') ?? '')
     .replace(/\s+/g, ' ')
     .replace(/[. ]+$/, '');
   return {

@@ -1,6 +1,7 @@
 import { Kind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
 import { type KubeObject, keyOf, refTo, typeKey } from '../../kube/objects.js';
+import { REDACTED } from '../../model/secrets.js';
 import { BMC_CRD, connectionOf, crdRef, LEGACY_BMC_CRD, needsRepointing } from '../../model/stack.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import type { Step } from '../../plan/step.js';
@@ -65,8 +66,9 @@ function obstacleTo(unreadable: string[], servesMachines: boolean): string | und
 
 function asMachine(old: KubeObject): KubeObject {
   const { name, namespace, labels } = old.metadata;
+  // Hidden text could not be written back.
   const kept = Object.entries(old.metadata.annotations ?? {}).filter(
-    ([key]) => key !== Annotation.lastApplied,
+    ([key, text]) => key !== Annotation.lastApplied && !text.includes(REDACTED),
   );
   return {
     apiVersion: `${Kind.bmc.group}/v1alpha1`,
