@@ -5,6 +5,7 @@ import { applyPlan } from '../../src/applier/apply.js';
 import { KubeError } from '../../src/kube/api.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { SKIP_KUBE_PROXY } from '../../src/model/kubeadm/intent.js';
+import { blanked } from '../../src/model/secrets.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import { makePlan } from '../../src/planner/planner.js';
 import { systemClock } from '../../src/support/clock.js';
@@ -93,7 +94,7 @@ describe('after a control plane rolls', () => {
     const [{ effects }] = syncsOf(made);
     expect(JSON.stringify(made)).not.toContain(SECRET);
     expect(await apply()).toMatchObject({ outcome: 'done' });
-    expect(parse((await text()).replace(SECRET, '(secret)'))).toMatchObject(effects[0].after);
+    expect(parse((await text()).replace(SECRET, '(secret)'))).toMatchObject(blanked(effects[0].after));
     expect(effects.map(({ after }) => after.kubernetesVersion ?? after.image)).toEqual([NEXT, await image()]);
     expect((await plan(upgradeTo(NEXT))).plan.steps).toEqual([]);
   });

@@ -25,6 +25,8 @@ type Building = StepOf<'nodes.rollout'> | StepOf<'nodes.scale'>;
 interface Use {
   step: Building;
   holder: KubeObject;
+  /** EKS Anywhere rendered it, from its default or from a config that no edit touches. */
+  isGenerated: boolean;
 }
 
 const buildsHosts = (step: Step): step is Building =>
@@ -44,7 +46,7 @@ export function checkWorkflows(
   const servers = uses.length > 0 ? approvedServers(context.fleet, plan.steps) : {};
   const documents = new Map(context.desired.documents.map((each) => [objectKey(refTo(each.object)), each]));
   const readings = new Map<Json, Reading>();
-  const findings = uses.flatMap(({ step, holder }): Finding[] => {
+  const findings = uses.flatMap(({ step, holder, isGenerated }): Finding[] => {
     const ref = { ...refTo(holder), name: annotationOf(holder, Mark.templateOf) ?? holder.metadata.name };
     const location = documents.get(objectKey(ref))?.locate(fieldOf(holder).split('.'));
     const place = { cluster: step.cluster, object: objectName(ref), location };
@@ -53,7 +55,7 @@ export function checkWorkflows(
     if (isUncertain(workflow)) return [unchecked(place, 'a patch of the class makes it', note)];
     const reading = readings.get(workflow) ?? read(revealed(context, workflow));
     readings.set(workflow, reading);
-    const refusal = refusalOf(reading, place);
+    const refusal = isGenerated ? undefined : refusalOf(reading, place);
     if (refusal || !('workflow' in reading)) return refusal ? [refusal] : [];
     const disks = new Map(step.mayWipe.map((host) => [host, servers[host]?.disks ?? []]));
     return wrongDisks(devicesOf(reading.workflow), disks, step, place);
@@ -79,12 +81,14 @@ function usesOf(
     return fleet.objects.get(ref) ?? (write?.after ? asObject(write.object, write.after) : undefined);
   };
   return steps.filter(buildsHosts).flatMap((step) => {
-    const round = byKey.get(clusterKey(clusterOf(step)))?.rounds[step.round - 1];
+    const cluster = byKey.get(clusterKey(clusterOf(step)));
+    const round = cluster?.rounds[step.round - 1];
     const target = round?.groups.find(({ role, group }) => role === step.role && group === step.group);
     const holder = target && (planned.get(target) ?? named(target, step.namespace));
     const hasWorkflow =
       holder && [Kind.templateConfig, Kind.machineTemplate].some((kind) => isType(holder, kind));
-    return hasWorkflow ? [{ step, holder }] : [];
+    const isGenerated = cluster?.manager === 'eks-anywhere' && holder?.kind === Kind.machineTemplate.kind;
+    return hasWorkflow ? [{ step, holder, isGenerated }] : [];
   });
 }
 
