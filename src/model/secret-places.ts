@@ -108,7 +108,7 @@ const NAMING = new RegExp(
   `^(${[
     'name|namespace|kind|version|group|class|type|tag|repository|registry|format|encoding|label|selector',
     'path|dir|file|socket|device|disk|filesystem|fs|partition|owner|permission|shell',
-    'policy|strategy|mode|level|console|phase|role|arch|cni|driver|provider',
+    'policy|strategy|mode|level|console|phase|role|arch|cni|driver|provider|flavor|pool',
     'host|hostname|address(es)?|ip|cidr|subnet|gateway|domain|endpoint|server|san|port|interface|zone',
     'timeout|period|interval|ttl|size',
   ].join('|')})s?$`,

@@ -89,6 +89,7 @@ test.each([
     'anchors',
     `name: a\nbase: &base { image: a, timeout: 1 }\ntasks: [{ name: b, worker: c, actions: [{ <<: *base, name: d }] }]\n`,
   ],
+  ['nulls', SOUND.replace('timeout: 600\n', 'timeout: ~\n        command: null\n')],
   ['no workflow', ''],
 ])('%s are no fault', (_, text) => expect(plain(text)).toEqual([]));
 

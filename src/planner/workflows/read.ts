@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { ACTION, parseTemplated } from '../../model/templated-yaml.js';
 import type { Json } from '../../support/json.js';
 
-/** YAML reads a key with nothing after it as empty, whatever its type. */
+/** Go reads a null as empty, whatever the field's type. */
 const orNone = <Type extends z.ZodType>(type: Type) =>
   z.preprocess((value) => (value === '' ? undefined : value), type.optional());
 
@@ -91,6 +91,7 @@ export function readWorkflowText(source: string): Reading {
       const written = source.slice(node.range?.[0], node.range?.[1]).trim();
       const actions = written.match(ACTION)?.length ?? 0;
       actionsInValues += actions;
+      if (/^(~|null|Null|NULL)$/.test(written)) node.value = '';
       if (actions > 0) node.value = written.replace(/^(["'])([\s\S]*)\1$|^[|>].*\s+/, '$2');
     },
   });
