@@ -95,9 +95,16 @@ describe.skipIf(!hasServerTools).concurrent('against a real API server', () => {
   it(
     'edits a ClusterClass and upgrades one of its two clusters',
     async () => {
+      // Only staging has a workload server here, so shop's drains cannot be checked for local data.
+      const policy = join(scratch(), 'policy.json');
+      const spec = { acceptDataLoss: ['shop/web'] };
+      writeFileSync(
+        policy,
+        JSON.stringify({ apiVersion: 'refit.dev/v1', kind: 'Policy', metadata: { name: 'site' }, spec }),
+      );
       const { world, plan } = await converge(
         { files: 'examples/cluster-class/current', workload: 'staging' },
-        ['examples/cluster-class/desired'],
+        ['examples/cluster-class/desired', '-f', policy],
       );
       expect(plan.steps.find(({ kind }) => kind === 'class.apply').reaches).toHaveLength(2);
       const machines = await world.api.list(Kind.machine);
