@@ -212,3 +212,16 @@ it('removes a group that the file no longer lists', async () => {
   );
   expect(plan.steps.filter(({ kind }) => kind === 'nodes.scale')).toMatchObject([{ group: 'batch', to: 0 }]);
 });
+
+it('moves a value into a new variable with no rollout, although the class alone cannot be rendered', async () => {
+  const world = await worldOf(set(bootstrap, { verbosity: 2 }));
+  const patch = patching('bootstrap', 'verbosity', fromVariable('level'));
+  const plan = await converge(
+    world,
+    set(bootstrap, { verbosity: 2 }),
+    define('level', { type: 'integer' }),
+    patch,
+    give('level', 2),
+  );
+  expect([rollsOf(plan), world.log.drained]).toEqual([{}, []]);
+});

@@ -37,7 +37,7 @@ function differences(built: KubeObject, next: Generated, part: Part, reveal: Rev
           ...changesBetween({ spec: valueAt(built, 'spec.template.spec') }, next),
           ...outerChanges(built, next.template),
         ];
-  return changes.filter((change) => !isBlankChange(change) && certaintyOf(change, reveal));
+  return changes.filter((change) => certaintyOf(change, reveal));
 }
 
 /**
@@ -54,7 +54,7 @@ export function unrenderedTemplate(
   const made = built && wasEdited ? generated(today, part) : undefined;
   if (!built || !made || made.external || made.isConverted) return undefined;
   const differs = differences(built, made, part, reveal).some(
-    (change) => certaintyOf(change, reveal) === 'certain',
+    (change) => !isBlankChange(change) && certaintyOf(change, reveal) === 'certain',
   );
   return differs ? made.template : undefined;
 }

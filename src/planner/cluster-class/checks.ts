@@ -38,7 +38,7 @@ import { checkMachineInputs, checkOutsideTemplates } from './machine-checks.js';
 import { noteRecordRead } from './record.js';
 import { changesBetween, generated } from './rendering.js';
 import { changesByClassAlone, type TopologyPlan } from './rounds.js';
-import { checkReconciled, checkRendering } from './stalls.js';
+import { checkReconciled, checkRendering, stallsOnClassAlone } from './stalls.js';
 import { checkTopology } from './topology-checks.js';
 import { checkVariables } from './variable-checks.js';
 
@@ -85,7 +85,7 @@ export function* checkCluster(scope: Scope, plan: TopologyPlan, rounds: Round[])
     at,
   );
   yield* checkMachineInputs(scope, plan, rounds, classPlace);
-  yield* checkClassWrittenFirst(plan, rounds, at(''));
+  if (!stallsOnClassAlone(scope, plan)) yield* checkClassWrittenFirst(plan, rounds, at(''));
   yield* checkDefaultsLeftBehind(plan, classPlace);
   yield* checkRounds(scope, { live, written: [next], rounds }, at(''));
 }

@@ -1,7 +1,7 @@
 import { objectName, refTo } from '../../kube/objects.js';
 import type { Cluster } from '../../model/cluster.js';
 import { groupLabel } from '../../model/group.js';
-import { entriesOf, topologySettings } from '../../model/topology.js';
+import { entriesOf, topologySettings, topologyTrouble } from '../../model/topology.js';
 import { type Finding, note, warning } from '../../plan/finding.js';
 import { numberAt, textAt } from '../../support/json.js';
 import { count } from '../../support/words.js';
@@ -18,6 +18,8 @@ export function* checkGroupsFollow(
   { blueprints, reveal }: TopologyPlan,
 ): Generator<Finding> {
   const { name, object: cluster } = live;
+  // A stall explains any difference, and has its own finding.
+  if (topologyTrouble(cluster)?.isStalled) return;
   const version = textAt(cluster, 'spec.topology.version');
   for (const entry of [undefined, ...entriesOf(cluster)]) {
     const group = liveGroup(live, entry);

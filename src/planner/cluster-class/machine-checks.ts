@@ -38,14 +38,9 @@ export function* checkMachineInputs(
     const group = building.find(({ target }) => target.group === entry?.name);
     if (!group || part === 'infrastructureCluster') continue;
     const template = known(use);
-    for (const { code, problem } of kubeadmFaults(template).filter(
-      ({ code }) => code === 'node-label-refused',
-    ))
-      yield blocker(
-        code,
-        `In the ${template.kind} for ${subject} of ${next.metadata.name}, ${problem}.`,
-        place,
-      );
+    const refused = kubeadmFaults(template).filter(({ code }) => code === 'node-label-refused');
+    const holder = `the ${template.kind} for ${subject} of ${next.metadata.name}`;
+    yield* refused.map(({ code, problem }) => blocker(code, `In ${holder}, ${problem}.`, place));
 
     const { version } = group.target;
     const isPairedAnew =

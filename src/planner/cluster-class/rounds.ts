@@ -24,7 +24,7 @@ import type { Backlog } from './backlog.js';
 import { type Blueprint, type ClassPlan, isWritten } from './classes.js';
 import { foreseenControlPlane } from './control-plane.js';
 import { groupChanges, liveGroup, type State, type StateChange } from './groups.js';
-import { wouldStall } from './stalls.js';
+import { stallsOnClassAlone } from './stalls.js';
 import type { Reveal } from './unknowns.js';
 import { withMissingDefaults } from './variables.js';
 
@@ -52,11 +52,7 @@ const isTouched = (group: GroupChange) => movesHosts(group) || group.target.edit
 
 export function roundsOf(scope: Scope, plan: TopologyPlan): Round[] {
   const whole = groupChanges(stateChangeOf(plan, { from: UNTOUCHED, to: COMPLETE }));
-  const mustEditFirst =
-    plan.backlog?.isStalled ||
-    (plan.live !== undefined &&
-      isWritten(plan.classPlans.live) &&
-      wouldStall(scope, { cluster: plan.live.object, blueprint: plan.blueprints.edited }));
+  const mustEditFirst = plan.backlog?.isStalled || stallsOnClassAlone(scope, plan);
   const spans = spansOf({
     shrinks: whole.some(({ replicas }) => replicas.to < replicas.from),
     grows: whole.some(({ replicas, target }) => replicas.to > replicas.from || target.edited === 'created'),

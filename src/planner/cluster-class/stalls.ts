@@ -8,6 +8,7 @@ import { objectsAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { Round } from '../change.js';
 import { placeIn, type Scope } from '../cluster-api/scope.js';
+import { isWritten } from './classes.js';
 import { type Fault, faultsOf } from './faults.js';
 import type { State } from './groups.js';
 import type { TopologyPlan } from './rounds.js';
@@ -22,10 +23,24 @@ function faultsBeyond(scope: Scope, state: State, other: State | undefined): Fau
   return faults.filter((fault) => !known.has(keyOf(fault)));
 }
 
-export function wouldStall(scope: Scope, state: State): boolean {
+/** A fault that a reconciled cluster already has is none: a provider's defaults supply what refit misses. */
+function newFaults(scope: Scope, { live, blueprints }: TopologyPlan, state: State): Fault[] {
+  const isReconciled = live && !topologyTrouble(live.object)?.isStalled;
+  return faultsBeyond(
+    scope,
+    state,
+    isReconciled ? { cluster: live.object, blueprint: blueprints.live } : undefined,
+  );
+}
+
+/** The class is written first, and the controller can render nothing from it until the Cluster is written too. */
+export function stallsOnClassAlone(scope: Scope, plan: TopologyPlan): boolean {
+  const { live, blueprints, classPlans } = plan;
+  if (!live || !isWritten(classPlans.live)) return false;
+  const state = { cluster: live.object, blueprint: blueprints.edited };
   return (
     misfitsClass(scope, state.cluster, state.blueprint?.object) ||
-    faultsOf(scope, state).some(({ isCertain }) => isCertain)
+    newFaults(scope, plan, state).some(({ isCertain }) => isCertain)
   );
 }
 
@@ -39,17 +54,14 @@ export function isStalled(scope: Scope, today: State, wanted: State): boolean {
   return scope.snapshot.assumed && faultsBeyond(scope, today, wanted).some(({ isCertain }) => isCertain);
 }
 
-/** A fault that a reconciled cluster already has is none: a provider's defaults supply what refit misses. */
 export function* checkRendering(
   scope: Scope,
   plan: TopologyPlan,
   fallback: FindingPlace,
 ): Generator<Finding> {
-  const { live, next, blueprints, classPlans } = plan;
+  const { next, blueprints, classPlans } = plan;
   const { name } = next.metadata;
-  const isReconciled = live && !topologyTrouble(live.object)?.isStalled;
-  const today = isReconciled ? { cluster: live.object, blueprint: blueprints.live } : undefined;
-  const faults = faultsBeyond(scope, { cluster: next, blueprint: blueprints.next }, today);
+  const faults = newFaults(scope, plan, { cluster: next, blueprint: blueprints.next });
   const document = classPlans.next?.edit.document;
   for (const [problem, alike] of groupBy(faults, ({ problem }) => problem)) {
     const isCertain = alike.some((fault) => fault.isCertain);
