@@ -93,9 +93,9 @@ test('every link leads somewhere', () => {
   expect(broken).toEqual([]);
 });
 
-test('the finding codes in the manual are those in the planner', () => {
-  const files = readdirSync('src/planner', { recursive: true }).filter((name) => name.endsWith('.ts'));
-  const source = files.map((name) => read(join('src/planner', name))).join('\n');
+test('the finding codes in the manual are those in the source', () => {
+  const files = readdirSync('src', { recursive: true }).filter((name) => name.endsWith('.ts'));
+  const source = files.map((name) => read(join('src', name))).join('\n');
   const documented = [...read('docs/findings.md').matchAll(/^\| `([a-z-]+)`/gm)].map(([, code]) => code);
   const emitted = [...source.matchAll(/\b(?:blocker|warning|note)\(\s*'([a-z-]+)'/g)].map(([, code]) => code);
   expect(emitted.filter((code) => !documented.includes(code))).toEqual([]);

@@ -107,7 +107,7 @@ test('a blocked plan fails, and its findings are annotations on their lines that
   expect(obeyed.filter((command) => !/^::(error|warning|notice) title=/.test(command))).toEqual([]);
   expect(obeyed).toContainEqual(expect.stringMatching(/^::error title=/));
   expect(obeyed).toContainEqual(
-    expect.stringMatching(`^::warning .*file=site/a%2Cb.yaml,line=${line + 1}::.*100%25`),
+    expect.stringMatching(`^::error .*file=site/a%2Cb.yaml,line=${line + 1}::.*100%25`),
   );
 });
 

@@ -41,7 +41,7 @@ describe.skipIf(!findTool('helm'))('the real helm', () => {
   test('is not repeated when it quotes a secret', async () => {
     const values = { refuse: 'registry_password=hunter2' };
     await expect(local().render({ release, chart, values })).rejects.toThrow(
-      'will not have registry_password=(secret)',
+      'will not have (secret)',
     );
   });
 
