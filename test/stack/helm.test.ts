@@ -40,9 +40,7 @@ describe.skipIf(!findTool('helm'))('the real helm', () => {
 
   test('is not repeated when it quotes a secret', async () => {
     const values = { refuse: 'registry_password=hunter2' };
-    await expect(local().render({ release, chart, values })).rejects.toThrow(
-      'will not have (secret)',
-    );
+    await expect(local().render({ release, chart, values })).rejects.toThrow('will not have (secret)');
   });
 
   test('renders what an upgrade would store, which is neither a hook nor what only an installation has', async () => {
