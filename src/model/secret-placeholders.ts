@@ -15,6 +15,9 @@ export const placeholderOf = (id: string | number) => `${REDACTED}<${id}>`;
 export const idOf = (placeholder: string) => placeholder.slice(REDACTED.length + 1, -1);
 export const isPlaceholder = (text: string) => text.startsWith(REDACTED) && WHOLE_PLACEHOLDER.test(text);
 
+/** It is from a saved snapshot, so nothing tells whether it stands for a text of the files. */
+export const isUncomparable = (placeholder: string) => !idOf(placeholder).startsWith('~');
+
 /** What gives out placeholders. */
 export interface Hider {
   hide(text: string): string;

@@ -10,6 +10,7 @@ import {
   blanked,
   type HiddenTexts,
   idOf,
+  isUncomparable,
   PLACEHOLDER,
   placeholdersIn,
   REDACTED,
@@ -98,8 +99,6 @@ function counterparts(objects: readonly KubeObject[]): (file: KubeObject) => Kub
     return family.find((template) => inUse?.has(keyOf(template))) ?? family[0];
   };
 }
-
-const isUncomparable = (placeholder: string) => !idOf(placeholder).startsWith('~');
 
 /**
  * A saved snapshot cannot tell whether a text is the one that it hides, or anybody could test a guess against it. So
