@@ -1,12 +1,17 @@
 // What EKS Anywhere's controller does by itself, and what plan and apply make of that.
 import { describe, expect, test } from 'vitest';
 import { rehearse } from '../../src/engine/apply.js';
+import { inputsFrom } from '../../src/inputs/inputs.js';
 import { Kind } from '../../src/kube/kinds.js';
+import { observeCluster } from '../../src/observe/cluster.js';
+import { parseSnapshot } from '../../src/observe/snapshot-file.js';
+import { sealedSnapshot } from '../../src/plan/seal.js';
+import { makePlan } from '../../src/planner/planner.js';
 import { MINUTE } from '../../src/support/duration.js';
 import { errorsOf, messagesOf } from '../schedule/plans.js';
 import { marksIn, planOn } from '../support/operator.js';
 import { memoryWorld } from '../support/world.js';
-import { clusterFile, HARDWARE, imageFor, kubelet } from './scenario.js';
+import { clusterFile, HARDWARE, imageFor, kubelet, workflow } from './scenario.js';
 
 const set = Object.assign;
 const small = (f) => {
@@ -205,6 +210,19 @@ describe('an edit that has stalled for want of spares', () => {
     expect([(await apply()).outcome, world.log.events]).toEqual(['done', []]);
     await expectNothingLeft(world, [specs()]);
   });
+});
+
+test('a workflow under a new name may roll when a snapshot hides its text, and does not when it is known', async () => {
+  const hidden = workflow(imageFor('1.33'));
+  hidden.template.tasks[0].actions[0].environment.CONTENTS = 'some text';
+  const using = (name) => specs((f) => f.useWorkflow('general', name, hidden));
+  const world = await worldOf(using('old'), SPARES);
+  const observed = await observeCluster(world.api);
+  const saved = parseSnapshot(JSON.stringify(sealedSnapshot(observed)), 'snapshot.json');
+  const certainties = ({ steps }) =>
+    steps.flatMap((step) => (step.kind === 'nodes.rollout' ? step.certainty : []));
+  expect(certainties((await planOn(world, [using('new')])).plan)).toEqual([]);
+  expect(certainties(makePlan(inputsFrom([using('new')]).desired, saved))).toEqual(['possible']);
 });
 
 test('an edit that the controller ignored is said, and planned with the next one', async () => {

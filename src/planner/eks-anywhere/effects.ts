@@ -1,3 +1,4 @@
+import { blanked, isUncomparable, placeholdersIn } from '../../model/secret-placeholders.js';
 import type { Certainty } from '../../plan/steps/base.js';
 import { isWithin } from '../../support/fields.js';
 import { isObject, type Json, sameJson } from '../../support/json.js';
@@ -70,9 +71,14 @@ const image: Rule = ({ old, group }) => ({
   machine: certainIf(!group.template && old.imageUrl !== group.imageUrl),
 });
 
-const workflow: Rule = ({ old, group }) => ({
-  machine: certainIf(!sameJson(old.template?.spec, group.template?.spec)),
-});
+const workflow: Rule = ({ old, group }) => {
+  const [before, after] = [old.template?.spec ?? null, group.template?.spec ?? null];
+  if (sameJson(before, after)) return {};
+  // A saved snapshot cannot tell whether the text that it hides is the file's.
+  const mayBeEqual =
+    sameJson(blanked(before), blanked(after)) && [...placeholdersIn(before)].some(isUncomparable);
+  return { machine: mayBeEqual ? 'possible' : 'certain' };
+};
 
 const selection: Rule = ({ old, group }) => {
   const [before, after] = [affinityOf(old.machine.spec), affinityOf(group.machine.spec)];
