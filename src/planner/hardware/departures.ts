@@ -78,6 +78,6 @@ function checkRetirement(cluster: string, group: Group, hosts: string[]): Findin
   if (group.role !== 'control-plane' || group.replicas >= 3) return [];
   const message =
     `Removing ${listOf(hosts)} would take down the ${groupLabel(group)} of ${cluster}, which has fewer than 3 nodes. ` +
-    'Keep the row, or remove it along with a change that replaces the control plane.';
+    'Keep it in the inventory, or remove it along with a change that replaces the control plane.';
   return [blocker('host-irreplaceable', message, { cluster })];
 }

@@ -59,7 +59,7 @@ function shortage({ pool, needed, ...needs }: PoolNeeds, supply: Supply): Findin
   const isGateStricter = most(gates) > most(moves);
   const clusters = unique([...moves, ...gates].map(({ demand }) => demand.work.change.name));
   const ways = [
-    `Add ${count(needed - free, 'host')} matching ${pool.name} to the hardware CSV`,
+    `Add ${count(needed - free, 'host')} matching ${pool.name} to the inventory`,
     ...(isGateStricter ? smallerSurge(gates, needs.moves, free) : otherWaysOut(moves, free)),
   ];
   const sentences = [

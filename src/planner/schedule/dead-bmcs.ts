@@ -80,7 +80,7 @@ function skipLabelIgnored(dead: DeadBmc, controller: string): Finding {
 
 function inTheWay(dead: DeadBmc, harm: string): Finding {
   const fix = dead.host
-    ? `Repair it, correct its address or password in the CSV, or delete the row of ${dead.host.id} and plan with --prune-hardware`
+    ? `Repair it, correct its address or password in the inventory, or take ${dead.host.id} out of it and plan with --prune-hardware`
     : 'No host uses it, so delete it';
   // The skip label gets a plan past the checks, but it does not make the host answer.
   return report(dead.isExempt ? warning : blocker, dead, `${harm}. ${fix}`);
