@@ -45,22 +45,24 @@ export function childrenOf(cluster: KubeObject, objects: Objects): ObjectRef[] {
   return uniqueBy(children, objectKey);
 }
 
+/** The Cluster's generation and the sum of its configs', by which the controller tells one edit from the next. */
+export function generationsOf(cluster: KubeObject, objects: Objects): [own: number, children: number] {
+  const generationOf = (object?: KubeObject) => object?.metadata.generation ?? 0;
+  const children = childrenOf(cluster, objects).map((child) => generationOf(objects.get(child)));
+  return [generationOf(cluster), sum(children)];
+}
+
 /**
  * Whether the controller has rendered the specs as they stand, worker groups included. `observedGeneration`
  * and `Ready` prove nothing: both also hold while it is paused, and after it has rejected a spec.
  */
 export function isReconciled(cluster: KubeObject, objects: Objects): boolean {
-  const generations = childrenOf(cluster, objects).map(
-    (child) => objects.get(child)?.metadata.generation ?? 0,
-  );
+  const [, children] = generationsOf(cluster, objects);
   return (
     numberAt(cluster, 'status.reconciledGeneration') === cluster.metadata.generation &&
-    numberAt(cluster, 'status.childrenReconciledGeneration') === sum(generations)
+    numberAt(cluster, 'status.childrenReconciledGeneration') === children
   );
 }
-
-/** The code of the finding by which a plan says that it knows of a cluster's unreconciled edit. */
-export const UNRECONCILED_EDIT = 'unreconciled-edit';
 
 /** The failures that a change to the hardware can clear. The controller then carries out the edit by itself. */
 export function hardwareFailureOf(cluster: KubeObject): 'HardwareInvalid' | 'MachineInvalid' | undefined {

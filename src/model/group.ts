@@ -1,9 +1,9 @@
 import { Kind } from '../kube/kinds.js';
 import { Annotation } from '../kube/names.js';
 import { hasCondition, isType, type KubeObject, type ObjectRef, objectKey } from '../kube/objects.js';
-import { numberAt, textAt, valueAt } from '../support/json.js';
+import { numberAt, objectsAt, textAt, valueAt } from '../support/json.js';
 import { pathsOf, referenceAt } from './api-versions.js';
-import { type Machine, ownerName, templateOf } from './machine.js';
+import { type Machine, type Outgoing, ownerName, templateOf } from './machine.js';
 import type { Objects } from './objects.js';
 import { type HostSelector, selectorOfTemplate } from './selector.js';
 import { controlPlaneStrategy, POOL_STRATEGY, type Strategy, workerStrategy } from './strategy.js';
@@ -129,4 +129,10 @@ export function groupLabel(group: { role: Role; group?: string }): string {
 /** A held controller reads nothing, so its verdicts on the Machines are those from before the hold. */
 export function hasReadItsSpec({ object }: Pick<Group, 'object'>): boolean {
   return (numberAt(object, 'status.observedGeneration') ?? 0) >= (object.metadata.generation ?? 0);
+}
+
+/** A MachinePool need have no Machines. Its provider then chooses among all its Nodes. */
+export function nodesWithoutMachines({ machines, object }: Group): Outgoing[] {
+  const names = objectsAt(object, 'status.nodeRefs').flatMap((ref) => textAt(ref, 'name') ?? []);
+  return machines.length === 0 ? names.map((node) => ({ name: node, node })) : [];
 }

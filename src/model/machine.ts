@@ -23,6 +23,9 @@ export interface Machine {
   current: boolean;
 }
 
+/** What is about to be drained: a Machine, or a Node of a MachinePool that has none. */
+export type Outgoing = Pick<Machine, 'name' | 'host' | 'node'>;
+
 export function ownerName(object: KubeObject, kind: string): string | undefined {
   return object.metadata.ownerReferences?.find((owner) => owner.kind === kind)?.name;
 }
@@ -63,7 +66,7 @@ export function templateOf(machine: Pick<Machine, 'infrastructure'>): string | u
 }
 
 /** What a plan calls it: its host, or its own name where there are no hosts. */
-export function nameInPlan(machine: Machine): string {
+export function nameInPlan(machine: Outgoing): string {
   return machine.host ?? machine.name;
 }
 
@@ -94,6 +97,11 @@ export function hasFailed(machine: Machine): boolean {
 export function hasNeverServed(machine: Machine): boolean {
   const isShielded = annotationOf(machine.object, Mark.shield) !== undefined;
   return machine.node === undefined || (isShielded && hasFailed(machine));
+}
+
+/** It takes the first spare that fits it. */
+export function isWaitingForHost({ host, node, deleting }: Machine): boolean {
+  return !host && !node && !deleting;
 }
 
 export function isBraked(machine: Machine): boolean {

@@ -32,6 +32,12 @@ export function selectorOfTemplate(machineTemplate: KubeObject): HostSelector {
   return selectorOfAffinity(objectAt(machineTemplate, 'spec.template.spec.hardwareAffinity'));
 }
 
+export function selectorOfMachineConfig(config: KubeObject): HostSelector {
+  const matchLabels = objectAt(config, 'spec.hardwareSelector');
+  const affinity = objectAt(config, 'spec.hardwareAffinity');
+  return selectorOfAffinity(affinity ?? { required: [{ labelSelector: { matchLabels } }] });
+}
+
 export function selects(selector: HostSelector, labels: Labels): boolean {
   return selector.some((term) => matchesLabels(term, labels));
 }

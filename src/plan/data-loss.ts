@@ -1,8 +1,7 @@
-import type { Group, Role } from '../model/group.js';
+import { type Group, nodesWithoutMachines, type Role } from '../model/group.js';
 import { localData } from '../model/local-data.js';
 import { type Machine, nameInPlan } from '../model/machine.js';
 import type { Workload } from '../model/snapshot.js';
-import { objectsAt, textAt } from '../support/json.js';
 import { listOf } from '../support/words.js';
 import type { Policy } from './policy.js';
 import { type DrainingStep, isDrainingStep, type Step } from './step.js';
@@ -45,20 +44,15 @@ export function givesUpDisks(step: Step): step is DrainingStep {
   return isDrainingStep(step) && !(step.kind === 'nodes.rollout' && step.strategy === 'InPlace');
 }
 
-/** A MachinePool need have no Machines. Its provider then chooses among all its Nodes. */
 export function drainsOf(
   step: DrainingStep,
   group: Group | undefined,
   isDrained: (machine: Machine) => boolean,
 ): Drain[] {
   if (!group || (step.kind === 'nodes.scale' && step.to > step.from)) return [];
-  if (group.machines.length === 0) {
-    const nodes = objectsAt(group.object, 'status.nodeRefs').flatMap((ref) => textAt(ref, 'name') ?? []);
-    return nodes.map((node) => ({ step, host: node, node }));
-  }
-  return group.machines
-    .filter(isDrained)
-    .flatMap((machine) => (machine.node ? { step, host: nameInPlan(machine), node: machine.node } : []));
+  return [...group.machines.filter(isDrained), ...nodesWithoutMachines(group)].flatMap((each) =>
+    each.node ? { step, host: nameInPlan(each), node: each.node } : [],
+  );
 }
 
 /** Those of one cluster's drains that lose data. Plan, verify and apply all ask here. */

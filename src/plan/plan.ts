@@ -26,6 +26,8 @@ export const planSchema = z.object({
   servers: z
     .record(z.string(), z.object({ macs: z.array(z.string()), disks: z.array(z.string()) }))
     .optional(),
+  /** By cluster, the generations of a stalled edit that the plan may start because it moves no host. */
+  harmlessEdits: z.record(z.string(), z.array(z.number())).optional(),
   /** Ties each `(secret)<number>` in the steps to its text. */
   bindings: bindingsSchema.optional(),
   findings: z.array(findingSchema),
@@ -34,6 +36,8 @@ export const planSchema = z.object({
   context: z.object({
     /** The files that apply reads secrets from, unless it is given others. */
     sources: z.array(z.string()),
+    /** They were read with `--no-variables`. */
+    variables: z.literal(false).optional(),
     bindings: oneTimeBindingsSchema.optional(),
     /** What a rehearsal starts from. A real apply never reads it. */
     observed: snapshotSchema.optional(),

@@ -24,8 +24,8 @@ export function hostsTouchedBy(steps: readonly Step[]): string[] {
   return unique(steps.flatMap((step) => [...(isDrainingStep(step) ? step.hosts : []), ...hostsAtRisk(step)]));
 }
 
-/** Gives the server that a host will be once these steps have made their writes, if it has a Hardware by then. */
-function serversAfter(fleet: Fleet, steps: readonly Step[]): (host: string) => Server | undefined {
+/** Gives a host's Hardware once these steps have created or updated it. */
+export function hardwareAfter(fleet: Fleet, steps: readonly Step[]): (host: string) => Json | undefined {
   const writes = groupBy(
     steps
       .flatMap((step) => step.writes)
@@ -34,10 +34,17 @@ function serversAfter(fleet: Fleet, steps: readonly Step[]): (host: string) => S
   );
   return (host) => {
     const ref = hardwareRef(host, fleet.hardwareNamespace);
-    const hardware = (writes.get(objectKey(ref)) ?? []).reduce<Json | undefined>(
+    return (writes.get(objectKey(ref)) ?? []).reduce<Json | undefined>(
       (object, { before, after }) => rebase(object, before, after),
       fleet.objects.get(ref),
     );
+  };
+}
+
+function serversAfter(fleet: Fleet, steps: readonly Step[]): (host: string) => Server | undefined {
+  const hardwareOf = hardwareAfter(fleet, steps);
+  return (host) => {
+    const hardware = hardwareOf(host);
     return hardware ? serverOf(hardware) : undefined;
   };
 }

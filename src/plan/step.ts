@@ -23,6 +23,7 @@ export type StepOf<Kind extends StepKind> = Extract<Step, { kind: Kind }>;
 /** The steps that drain or wipe hosts. */
 export type NodeStep = StepOf<'nodes.rollout' | 'nodes.scale'>;
 export type DrainingStep = NodeStep | StepOf<'nodes.discard'>;
+export type HardwareStep = StepOf<'hardware.add' | 'hardware.update' | 'hardware.remove'>;
 export type ClusterStep = Extract<Step, { cluster: string; namespace: string }>;
 
 export function isNodeStep(step: Step): step is NodeStep {
@@ -31,6 +32,10 @@ export function isNodeStep(step: Step): step is NodeStep {
 
 export function isDrainingStep(step: Step): step is DrainingStep {
   return isNodeStep(step) || step.kind === 'nodes.discard';
+}
+
+export function isHardwareStep(step: Step): step is HardwareStep {
+  return step.kind.startsWith('hardware.');
 }
 
 /** Its nodes are not drained through Machines, so refit cannot hold them back one by one. */

@@ -1,6 +1,6 @@
 import type { KubeObject } from '../kube/objects.js';
 import { type Cluster, groupsOf } from '../model/cluster.js';
-import { type Group, hasReadItsSpec } from '../model/group.js';
+import { type Group, hasReadItsSpec, nodesWithoutMachines } from '../model/group.js';
 import type { Host } from '../model/host.js';
 import { isDueToGo } from '../model/machine.js';
 import { isHeldByRefit } from '../model/marks.js';
@@ -80,10 +80,16 @@ function pendingRoll(live: Group): GroupChange['roll'] {
   if (live.machines.some(isDueToGo)) {
     return { certainty: 'certain', reasons: [{ message: 'a rollout was already pending' }], pending: true };
   }
+  if (!isHeldByRefit(live.object)) return undefined;
+  const possible = (message: string): GroupChange['roll'] => ({
+    certainty: 'possible',
+    reasons: [{ message }],
+  });
+  if (nodesWithoutMachines(live).length > 0)
+    return possible('an earlier run held it, and it has no Machines to show what is left to replace');
   // Only its controller can tell whether kubeadm's settings have changed, and that has not been allowed to look.
-  const isUnjudged = live.role === 'control-plane' && isHeldByRefit(live.object) && !hasReadItsSpec(live);
-  const message = 'its spec changed while an earlier run held it';
-  return isUnjudged ? { certainty: 'possible', reasons: [{ message }] } : undefined;
+  const isUnjudged = live.role === 'control-plane' && !hasReadItsSpec(live);
+  return isUnjudged ? possible('its spec changed while an earlier run held it') : undefined;
 }
 
 /** A group that was parked before it could scale has its new `replicas`, but still its old machines. */

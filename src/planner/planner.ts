@@ -20,7 +20,6 @@ import { planClusterApi } from './cluster-api/index.js';
 import { planClusterClass } from './cluster-class/index.js';
 import type { PlanContext } from './context.js';
 import { planEksAnywhere } from './eks-anywhere/index.js';
-import { checkStalledEdits } from './eks-anywhere/stalled.js';
 import { accountForInput, warnPaused } from './input/index.js';
 import { requireOneManagementCluster } from './input/management.js';
 import { withKubeadm } from './kubeadm/index.js';
@@ -32,6 +31,7 @@ import { readPolicy } from './schedule/policy.js';
 import { comparable, sealed, withRevealedSteps } from './secrets.js';
 import { checkStackSkew, planStack } from './stack/index.js';
 import { checkStackPlacement } from './stack/placement.js';
+import { checkStalledEdits, harmlessEdits } from './stalled.js';
 import { checkWorkflows } from './workflows/index.js';
 
 export interface PlannerOptions {
@@ -88,6 +88,7 @@ export function makePlan(files: Desired, current: Snapshot, options: PlannerOpti
   const draft: Draft = {
     formatVersion: PLAN_FORMAT_VERSION,
     ...body,
+    harmlessEdits: harmlessEdits(context, changes, clusters),
     context: { sources: [...sources], observed },
   };
   const { formatVersion, ...rest } = options.reveal

@@ -6,6 +6,8 @@ import { Mark } from '../../src/model/marks.js';
 import { isBlocked } from '../../src/plan/plan.js';
 import { hostRows } from '../../src/render/view/hosts.js';
 import { HOUR, MINUTE } from '../../src/support/duration.js';
+import { errorsOf } from '../schedule/plans.js';
+import { hostPath, pod } from '../schedule/workloads.js';
 import { filesOf, hostsOf, imageFor } from '../support/fleet-files.js';
 import { marksIn, planOn } from '../support/operator.js';
 import { scene, site } from './scene.js';
@@ -75,6 +77,16 @@ describe('a revert of such an image', () => {
     expect(drains.map(({ host }) => host).sort()).toEqual(world.log.drained.toSorted());
     expect(drains.filter(({ finishedAt }) => !finishedAt)).toEqual([]);
     expect(await renderReport(plan, record)).toContain(`(planned: ${drains.length})`);
+  });
+
+  test('does not discard a host that has come to hold data', async () => {
+    const { world, unready, revert } = await halted();
+    const earlier = await revert();
+    world.api.workloadStore('eksa-system/prod').load([pod(unready().node, hostPath())]);
+    const named = expect.stringContaining('default/db-0 on web-03');
+    expect(errorsOf((await revert()).plan)).toEqual([named]);
+    expect(await earlier.apply()).toMatchObject({ outcome: 'stale', message: named });
+    expect(world.log.drained).toEqual([]);
   });
 
   test('drains nothing past a gate, between runs or when parking, and a new plan carries on', async () => {

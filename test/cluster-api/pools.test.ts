@@ -1,5 +1,11 @@
 import { describe, expect, it } from 'vitest';
-import { planOn } from '../support/operator.js';
+import { Kind } from '../../src/kube/kinds.js';
+import { Label } from '../../src/kube/names.js';
+import { readFleet } from '../../src/model/fleet.js';
+import { MINUTE } from '../../src/support/duration.js';
+import { errorsOf } from '../schedule/plans.js';
+import { hostPath, pod } from '../schedule/workloads.js';
+import { intercepting, marksIn, planOn } from '../support/operator.js';
 import { memoryWorld } from '../support/world.js';
 import { rehearse } from './rehearsal.js';
 import { classSpec, controlPlane, Site, set, topology, upgradeTo } from './site.js';
@@ -53,6 +59,61 @@ describe.each([
     const { outcome, message } = await rehearse(current, desired);
     expect(outcome, message).toBe('done');
   });
+});
+
+describe.each([
+  ['upgraded', plain(2, 'v1.33.6'), true],
+  ['upgraded with no Machines', plain(2, 'v1.33.6'), false],
+  ['shrunk with no Machines', plain(1, 'v1.33.5'), false],
+])('a MachinePool that is %s', (_, desired, hasMachines) => {
+  async function pool() {
+    const world = await memoryWorld({ files: plain(2, 'v1.33.5'), minutesPerHost: 1 });
+    const [{ status }] = await world.api.list(Kind.machinePool);
+    // The simulated provider always makes Machines, so they are kept from refit's sight.
+    const isSeen = ({ kind, metadata }) =>
+      hasMachines || kind !== 'Machine' || !metadata.labels?.[Label.machinePool];
+    const api = intercepting(world.api, async (call) => {
+      const result = await call();
+      return Array.isArray(result) ? result.filter((each) => !each.metadata || isSeen(each)) : result;
+    });
+    const nodes = status.nodeRefs.map(({ name }) => name);
+    return {
+      ...(await planOn({ ...world, api }, desired)),
+      nodes,
+      world,
+      addData: () => world.api.workloadStore('metal/edge').load([pod(nodes[1], hostPath())]),
+      replan: () => planOn({ ...world, api }, desired),
+      drained: () => world.log.drained.filter((host) => !host.startsWith('cp-')),
+    };
+  }
+
+  it('is not drained of its data, which blocks a plan too', async () => {
+    const { apply, addData, replan, drained } = await pool();
+    const onEvent = ({ type }) => type === 'run-started' && addData();
+    expect((await apply({ onEvent, hostTimeout: 10 * MINUTE })).message).toContain('would lose local data');
+    expect(drained()).toEqual([]);
+    expect(errorsOf((await replan()).plan)).toEqual([expect.stringMatching(/^local-volumes: .*db-0/)]);
+  });
+
+  it('waits for a gate, which is asked about each node', async () => {
+    const { apply, nodes, drained, replan, world } = await pool();
+    const asked = new Set();
+    const gate = async ({ node }) => ({ passed: asked.add(node) && !nodes.every((each) => asked.has(each)) });
+    expect((await apply({ gate, gateTimeout: MINUTE })).message).toContain('The gate did not pass');
+    expect(drained()).toEqual([]);
+    expect(await (await replan()).apply()).toMatchObject({ outcome: 'done' });
+    expect(marksIn(world.api.objects())).toEqual([]);
+  });
+});
+
+it("does not let a pool's provider replace a failed node that holds data", async () => {
+  const world = await memoryWorld({ files: plain(2, 'v1.33.5'), minutesPerHost: 1 });
+  const { apply } = await planOn(world, plain(2, 'v1.33.6'));
+  const [{ node, name }] = readFleet(world.api.objects()).clusters.get('metal/edge').workers[0].machines;
+  await world.faults.failNode(name);
+  const onEvent = ({ type }) =>
+    type === 'run-started' && world.api.workloadStore('metal/edge').load([pod(node, hostPath())]);
+  expect((await apply({ onEvent, hostTimeout: 10 * MINUTE })).message).toContain('would lose local data');
 });
 
 it("applies a class edit that changes a pool's own objects, and not the MachinePool", async () => {

@@ -1,17 +1,18 @@
 import { describe, expect, test } from 'vitest';
-import { stringify } from 'yaml';
 import { verifyPlan } from '../../src/applier/verify.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { typeKey } from '../../src/kube/objects.js';
-import { hostObjects } from '../../src/model/host-objects.js';
 import { REDACTED } from '../../src/model/secrets.js';
+import { snapshotFrom } from '../../src/observe/files.js';
+import { makePlan } from '../../src/planner/planner.js';
 import { withValue } from '../../src/support/json.js';
 import { inSystem, scene, site } from '../applier/scene.js';
+import { Site } from '../cluster-api/site.js';
 import { filesOf, inputsOf, upgraded } from '../support/fleet-files.js';
 import { planOn } from '../support/operator.js';
 import { memoryWorld } from '../support/world.js';
-import { errorsOf, messagesOf, planBetween, planFromFiles, stepOf } from './plans.js';
+import { errorsOf, hostDocuments, messagesOf, planBetween, planFromFiles, stepOf } from './plans.js';
 
 const fleet = site([{ name: 'w', count: 2 }]);
 const without = (sketch, ...names) => ({
@@ -52,6 +53,19 @@ describe('a host that the CSV lacks', () => {
     };
     expect(severitiesOf(planBetween(both, fleet), 'host-not-listed')).toEqual(['info']);
   });
+});
+
+test.each([
+  ['control plane', 'cp-02', /\bKubeadmControlPlane\b/g, 'TalosControlPlane'],
+  ['bootstrap', 'w-02', /\bKubeadmConfigTemplate\b/g, 'TalosConfigTemplate'],
+])('a host in use is not retired from a %s that is not kubeadm', (_, host, kubeadm, other) => {
+  const current = edited(new Site('cluster-api').files, kubeadm, other);
+  const pruning = (name) => {
+    const inputs = inputsFrom(edited(current, new RegExp(`^${name},.*\n`, 'm'), ''));
+    return makePlan(inputs.desired, snapshotFrom(inputsFrom(current), inputs), { pruneHardware: true });
+  };
+  expect(errorsOf(pruning(host))).toContainEqual(expect.stringMatching(`^kind-unsupported: .*${other}`));
+  expect(errorsOf(pruning('w-04'))).toEqual([]);
 });
 
 test('Hardware that cannot be read blocks a plan that claims hosts, and no other', () => {
@@ -203,21 +217,10 @@ describe('an edit to a CSV', () => {
 });
 
 describe('hosts as YAML documents', () => {
-  /** The fleet's files with documents in place of the CSV. `edit` is given each object of one host. */
-  function documented(sketch, host?, edit = (object) => object) {
-    const objects = inputsOf(sketch).desired.hosts.flatMap((row) => {
-      const { hardware, bmc, secret } = hostObjects(row, 'eksa-system');
-      const { data: _, ...plain } = secret;
-      const all = [
-        hardware,
-        bmc,
-        { ...plain, stringData: { username: 'admin', password: 'first-password' } },
-      ];
-      return row.hostname === host ? all.map(edit) : all;
-    });
-    const text = objects.map((object) => stringify(object, { version: '1.1' })).join('---\n');
-    return [...filesOf({ ...sketch, hosts: undefined }), { file: 'hardware.yaml', text }];
-  }
+  const documented = (sketch, host?, edit?) => [
+    ...filesOf({ ...sketch, hosts: undefined }),
+    hostDocuments(sketch, host, edit),
+  ];
   const setting = (kind, path, value) => (object) =>
     object.kind === kind ? withValue(object, path, value) : object;
   const live = () => memoryWorld({ files: documented(fleet), minutesPerHost: 2 });
@@ -292,6 +295,13 @@ describe('hosts as YAML documents', () => {
   test('are an inventory, as a CSV is', () => {
     const plan = planFromFiles(documented(fleet), documented(without(upgraded(fleet), 'w-03')));
     expect(severitiesOf(plan, 'spare-not-listed')).toEqual(['error']);
+  });
+
+  test('are not sent to a CSV for more spares', () => {
+    const short = without(fleet, 'w-03');
+    expect(errorsOf(planFromFiles(documented(short), documented(upgraded(short))))).toEqual([
+      expect.stringContaining('Add 1 host matching type=w to the inventory'),
+    ]);
   });
 
   test('may not repeat an address, or bring an owner', () => {

@@ -1,9 +1,13 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { verifyPlan } from '../../src/applier/verify.js';
 import { apply, rehearse, verify } from '../../src/index.js';
 import { KubeError } from '../../src/kube/api.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { observeCluster } from '../../src/observe/cluster.js';
+import { writeSnapshot } from '../../src/observe/snapshot-file.js';
 import { makePlan } from '../../src/planner/planner.js';
 import { MINUTE, SECOND } from '../../src/support/duration.js';
 import { scene, site } from '../applier/scene.js';
@@ -230,6 +234,23 @@ describe('data that appears after planning', () => {
     ]);
     expect(await s.apply()).toMatchObject({ outcome: 'stale' });
     expect(s.world.log.wiped).toEqual([]);
+  });
+
+  test('is found by verify in a saved snapshot, which says when it has none to look in', async () => {
+    const s = await cluster();
+    const folder = mkdtempSync(join(tmpdir(), 'refit-data-'));
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    const verifyAgainst = async (snapshot) => {
+      await writeSnapshot(join(folder, 'snapshot.json'), snapshot);
+      return verify(s.plan, { current: [join(folder, 'snapshot.json')] });
+    };
+    const clean = await observeCluster(s.world.api);
+    expect(await verifyAgainst(clean)).toMatchObject({ problems: [], unchecked: [] });
+    expect((await verifyAgainst({ ...clean, workloads: {} })).unchecked).toEqual(['the local data of prod']);
+    s.workload.load([local(s.nodes[0]), pod(s.nodes[1], hostPath())]);
+    expect((await verifyAgainst(await observeCluster(s.world.api))).problems).toMatchObject([
+      { message: expect.stringContaining(`${CLAIM} and hostPath /var/lib/db of pod default/db-0 on db-02`) },
+    ]);
   });
 
   test('stops a plan that records no servers and no accepted loss, as older releases saved', async () => {

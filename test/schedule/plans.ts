@@ -1,4 +1,6 @@
+import { stringify } from 'yaml';
 import { inputsFrom } from '../../src/inputs/inputs.js';
+import { hostObjects } from '../../src/model/host-objects.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import type { Plan } from '../../src/plan/plan.js';
 import { makePlan } from '../../src/planner/planner.js';
@@ -28,6 +30,18 @@ export function inPlace(fleet: FleetSketch) {
     file,
     text: text.replace(/type: RollingUpdate\n +rollingUpdate:\n( +max.*\n)+/g, 'type: InPlace\n'),
   }));
+}
+
+/** The fleet's hosts as YAML documents. `edit` is given each object of one host. */
+export function hostDocuments(fleet: FleetSketch, host?, edit = (object) => object) {
+  const objects = inputsOf(fleet).desired.hosts.flatMap((row) => {
+    const { hardware, bmc, secret } = hostObjects(row, 'eksa-system');
+    const { data: _, ...plain } = secret;
+    const all = [hardware, bmc, { ...plain, stringData: { username: 'admin', password: 'first-password' } }];
+    return row.hostname === host ? all.map(edit) : all;
+  });
+  const text = objects.map((object) => stringify(object, { version: '1.1' })).join('---\n');
+  return { file: 'hardware.yaml', text };
 }
 
 export function stepOf(plan: Plan, id: string) {

@@ -1,6 +1,6 @@
 import type { KubeObject } from '../../kube/objects.js';
 import { refusingBudgets } from '../../model/drain.js';
-import { type Machine, nameInPlan } from '../../model/machine.js';
+import { type Machine, nameInPlan, type Outgoing } from '../../model/machine.js';
 import { Mark } from '../../model/marks.js';
 import { observeDrains } from '../../observe/drains.js';
 import { readScope } from '../../observe/scope.js';
@@ -24,7 +24,7 @@ import { unmark } from './marks.js';
 
 /** The last look before a host is let go: its Hardware and BMC, its data and pods, and the operator's gate. */
 export async function checkHost(
-  machine: Machine,
+  machine: Outgoing,
   step: DrainingStep,
   run: PacedRun,
 ): Promise<Wait | undefined> {
@@ -40,7 +40,7 @@ export async function liftBrake(machine: Machine, step: DrainingStep, run: Paced
 }
 
 /** The provider must power a host off to release it, and never tries twice. It may claim the host again at once. */
-export async function checkHardware({ host }: Machine, run: PacedRun): Promise<string | undefined> {
+export async function checkHardware({ host }: Outgoing, run: PacedRun): Promise<string | undefined> {
   if (host === undefined) return undefined;
   const fleet = await readScope(run.api, { hardwareNamespace: run.plan.hardwareNamespace, hosts: [host] });
   requireApprovedServers(fleet, run);
@@ -48,7 +48,7 @@ export async function checkHardware({ host }: Machine, run: PacedRun): Promise<s
   return problem && `${host} could not be powered off after its drain: ${problem}`;
 }
 
-async function checkPods(machine: Machine, step: DrainingStep, run: PacedRun): Promise<string | undefined> {
+async function checkPods(machine: Outgoing, step: DrainingStep, run: PacedRun): Promise<string | undefined> {
   const drain = drainOf(machine, step);
   if (!drain) return undefined;
   const objects = await readNode(drain, run);
@@ -66,13 +66,13 @@ async function checkPods(machine: Machine, step: DrainingStep, run: PacedRun): P
   return refusing.length > 0 ? `${drain.host} cannot be drained: ${refusing.join('; ')}` : undefined;
 }
 
-/** For a machine that the cluster itself removes from a group that this step is about to drain. */
+/** For a failed or surplus machine, which no gate or budget is asked about, in a group that this step drains. */
 export async function checkData(machine: Machine, step: DrainingStep, run: PacedRun) {
   const drain = drainOf(machine, step);
   return drain && refusalOverData(drain, await readNode(drain, run), run);
 }
 
-function drainOf(machine: Machine, step: DrainingStep): Drain | undefined {
+function drainOf(machine: Outgoing, step: DrainingStep): Drain | undefined {
   return machine.node === undefined ? undefined : { step, host: nameInPlan(machine), node: machine.node };
 }
 

@@ -1,4 +1,4 @@
-import { type Machine, nameInPlan } from '../../model/machine.js';
+import { nameInPlan, type Outgoing } from '../../model/machine.js';
 import type { DrainingStep } from '../../plan/step.js';
 import { formatDuration, MINUTE, SECOND } from '../../support/duration.js';
 import { messageOf, RefitError } from '../../support/errors.js';
@@ -85,7 +85,7 @@ class Inquiry {
   }
 }
 
-export function checkGate(machine: Machine, step: DrainingStep, run: PacedRun): Wait | undefined {
+export function checkGate(machine: Outgoing, step: DrainingStep, run: PacedRun): Wait | undefined {
   const { gate } = run.options;
   if (!gate) return undefined;
   const { cluster, role, group = role } = step;

@@ -1,6 +1,17 @@
 import { unlessForbidden } from '../../kube/api.js';
-import { Kind } from '../../kube/kinds.js';
-import { hardwareFailureOf, UNRECONCILED_EDIT } from '../../model/eks-anywhere.js';
+import { EKSA_NAMESPACE, Kind } from '../../kube/kinds.js';
+import { Label } from '../../kube/names.js';
+import { type KubeObject, refTo } from '../../kube/objects.js';
+import { pathsOf } from '../../model/api-versions.js';
+import { type Cluster, type ClusterId, clusterKey } from '../../model/cluster.js';
+import { generationsOf, hardwareFailureOf } from '../../model/eks-anywhere.js';
+import type { Fleet } from '../../model/fleet.js';
+import { hardwareRef } from '../../model/host.js';
+import { readScope } from '../../observe/scope.js';
+import { givesUpDisks } from '../../plan/data-loss.js';
+import { awaitedPools, stepsReleasing } from '../../plan/stalled.js';
+import { isHardwareStep } from '../../plan/step.js';
+import { numberAt, sameJson } from '../../support/json.js';
 import type { Problem } from '../preconditions.js';
 import type { PacedRun } from '../run.js';
 import { readFleetFor } from '../scope.js';
@@ -8,16 +19,15 @@ import { secure } from './guard.js';
 import { liveCluster, roundsOf } from './round.js';
 import { isUnrendered } from './verdict.js';
 
-// An edit that EKS Anywhere has not carried out starts by itself once the hardware allows it.
+const isStalled = (cluster: Cluster, fleet: Fleet) =>
+  isUnrendered(cluster, fleet) || awaitedPools(cluster, fleet).length > 0;
 
-/** Holds and brakes each cluster with such an edit ahead of every step, as any of them may bring that hardware. */
+/** Holds and brakes each cluster with a stalled edit ahead of every step, as any of them may bring what it waits for. */
 export async function secureStalled(run: PacedRun): Promise<void> {
   const stalled = [...roundsOf(run).values()].filter((round) => {
     const cluster = liveCluster(round, run);
     const isUnbegun = round.steps.every(({ id }) => !run.done.has(id) && !run.journal.step(id)?.startedAt);
-    return (
-      round.stamp.round === 1 && !round.inert && isUnbegun && cluster && isUnrendered(cluster, run.fleet)
-    );
+    return round.stamp.round === 1 && !round.inert && isUnbegun && cluster && isStalled(cluster, run.fleet);
   });
   if (stalled.length === 0 || run.stopping) return;
   const steps = stalled.flatMap((round) => round.steps);
@@ -31,20 +41,51 @@ export async function secureStalled(run: PacedRun): Promise<void> {
   }
 }
 
-/** The clusters that have stalled since the plan was made, while it has yet to change the hardware. */
+/** The unfinished steps that could start a stalled edit which the plan does not pace. */
 export async function stalledSincePlanning(run: PacedRun): Promise<Problem[]> {
-  const { steps, clusters, findings } = run.plan;
-  const step = steps.find(({ id, kind }) => kind.startsWith('hardware.') && !run.done.has(id));
-  if (!step) return [];
-  const known = new Set([
-    ...clusters.map(({ name }) => name),
-    ...findings.filter(({ code }) => code === UNRECONCILED_EDIT).map(({ cluster }) => cluster),
-  ]);
-  const live = await unlessForbidden(run.api.list(Kind.eksaCluster), () => []);
-  return live
-    .filter((cluster) => hardwareFailureOf(cluster) && !known.has(cluster.metadata.name))
-    .map(({ metadata }) => ({
-      step: step.id,
-      message: `expected no edit to wait for hardware, found one to ${metadata.name}, which this step could start`,
+  const { hardwareNamespace, harmlessEdits = {} } = run.plan;
+  const steps = run.plan.steps
+    .filter((step) => isHardwareStep(step) || givesUpDisks(step))
+    .filter(({ id }) => !run.done.has(id));
+  // A run that has come to park must be able to.
+  if (steps.length === 0 || run.stopping) return [];
+  const { clusters, eksaClusters } = await laggingClusters(run);
+  if (clusters.length === 0) return [];
+
+  const hardware = steps.flatMap(({ hosts }) => hosts).map((host) => hardwareRef(host, hardwareNamespace));
+  const objects = [...eksaClusters.map(refTo), ...hardware];
+  const fleet = await readScope(run.api, { hardwareNamespace, clusters, objects });
+  return [...fleet.clusters].flatMap(([key, cluster]) => {
+    const { name, eksaCluster } = cluster;
+    if (eksaCluster && sameJson(harmlessEdits[key], generationsOf(eksaCluster, fleet.objects))) return [];
+    return stepsReleasing(cluster, fleet, steps).map(({ id }) => ({
+      step: id,
+      message: `expected no edit to wait for hardware, found one to ${name}, which this step could start`,
     }));
+  });
+}
+
+/** Those outside the plan that could have a stalled edit. Their Machines are too many to read for all of a fleet. */
+async function laggingClusters({ api, plan }: PacedRun) {
+  const [eksaClusters = [], ...groups] = await Promise.all(
+    [Kind.eksaCluster, Kind.controlPlane, Kind.machineDeployment].map((type) =>
+      unlessForbidden(api.list(type), () => []),
+    ),
+  );
+  const isBehind = (group: KubeObject) =>
+    (numberAt(group, pathsOf(group).upToDateReplicas) ?? 0) !== (numberAt(group, 'status.replicas') ?? 0);
+  const idOf = ({ metadata }: KubeObject): ClusterId => ({ namespace: EKSA_NAMESPACE, name: metadata.name });
+  const planned = new Set(plan.clusters.map(clusterKey));
+  const clusters = [
+    ...eksaClusters.filter(hardwareFailureOf).map(idOf),
+    ...groups
+      .flat()
+      .filter(isBehind)
+      .map(({ metadata: { namespace = '', labels } }) => ({
+        namespace,
+        name: labels?.[Label.cluster] ?? '',
+      })),
+  ].filter((id) => !planned.has(clusterKey(id)));
+  const keys = new Set(clusters.map(clusterKey));
+  return { clusters, eksaClusters: eksaClusters.filter((each) => keys.has(clusterKey(idOf(each)))) };
 }

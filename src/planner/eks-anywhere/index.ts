@@ -9,10 +9,10 @@ import { textAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterChange, ClusterContribution } from '../change.js';
 import type { PlanContext } from '../context.js';
+import { isReleasedByInventory } from '../stalled.js';
 import { planCluster } from './cluster.js';
 import { type Loaded, loadSpecs } from './load.js';
 import { configsOf, nameOf, placeOf, type Source, type Specs } from './specs.js';
-import { isReleasedByRows } from './stalled.js';
 import { checkValidity } from './validity.js';
 
 const CONFIG_KINDS = [
@@ -28,7 +28,7 @@ interface Planned {
   findings: Finding[];
 }
 
-/** The rounds that bring each EKS Anywhere cluster in the files to what they say, and those that the CSV would start. */
+/** The rounds that bring each EKS Anywhere cluster in the files to what they say, and those that new spares would start. */
 export function planEksAnywhere(context: PlanContext): ClusterContribution {
   const inOrder = sortedBy(context.desired.documents, ({ object }) => keyOf(object));
   const documents = new Map(inOrder.map((document) => [keyOf(document.object), document]));
@@ -53,7 +53,7 @@ export function planEksAnywhere(context: PlanContext): ClusterContribution {
   }
   for (const cluster of context.fleet.clusters.values()) {
     const { eksaCluster: object } = cluster;
-    if (!object || documents.has(keyOf(object)) || !isReleasedByRows(cluster, context)) continue;
+    if (!object || documents.has(keyOf(object)) || !isReleasedByInventory(cluster, context)) continue;
     const stored = loadSpecs(object, context.fleet.objects);
     add(object, stored, planSource(context, { object }, stored));
   }

@@ -1,7 +1,7 @@
 import { Kind } from '../../kube/kinds.js';
 import { keyOf, objectKey } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
-import { childrenOf, UNRECONCILED_EDIT } from '../../model/eks-anywhere.js';
+import { childrenOf } from '../../model/eks-anywhere.js';
 import { isPausedByOthers } from '../../plan/checks.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { textAt } from '../../support/json.js';
@@ -32,7 +32,7 @@ export function* checkLiveState(subject: Subject): Generator<Finding> {
       `EKS Anywhere has not finished with an earlier edit${failure ? `, and reports ${failure}` : ''}. ` +
       'This plan paces it, and counts on spares for each group that it could have changed unseen. To take back an ' +
       'edit to the Cluster without those spares, restore the old values with kubectl.';
-    yield warning(UNRECONCILED_EDIT, message, place);
+    yield warning('unreconciled-edit', message, place);
   }
   const controller = newerController(subject);
   if (controller) {

@@ -4,6 +4,7 @@ import { describeSelector, selects } from '../../model/selector.js';
 import { groupBy, sum } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
 import type { PlanContext } from '../context.js';
+import { listedHosts } from '../hardware/inventory.js';
 import type { WorkerSpec } from './schema.js';
 import {
   findNodeGroup,
@@ -68,12 +69,13 @@ function labelsOfShrinkingGroups(subject: Subject): Labels[] {
     .map(({ labels }) => labels);
 }
 
-/** The spares that are sure to be there once the CSV has been applied. */
-function labelsOfSpares({ desired, fleet, pruneHardware }: PlanContext): Labels[] {
+/** The spares that are sure to be there once the inventory has been applied. */
+function labelsOfSpares(context: PlanContext): Labels[] {
+  const { fleet, pruneHardware } = context;
   const kept = pruneHardware ? [] : [...fleet.hosts.values()];
   const spares = new Map(kept.filter(({ owner }) => !owner).map(({ id, labels }) => [id, labels]));
-  for (const { hostname, labels } of desired.hosts ?? []) {
-    if (!fleet.hosts.get(hostname)?.owner) spares.set(hostname, labels);
+  for (const [id, labels] of listedHosts(context)) {
+    if (!fleet.hosts.get(id)?.owner) spares.set(id, labels);
   }
   return [...spares.values()];
 }

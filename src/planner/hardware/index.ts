@@ -9,6 +9,7 @@ import { bmcRefOf } from '../../model/host.js';
 import type { Machine } from '../../model/machine.js';
 import { type HostSelector, selectorOfTemplate } from '../../model/selector.js';
 import { type Finding, warning } from '../../plan/finding.js';
+import type { HardwareStep } from '../../plan/step.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { groupBy, isDefined, sortedBy } from '../../support/collections.js';
 import { numberAt } from '../../support/json.js';
@@ -24,7 +25,7 @@ import { tenantsOf } from './leavers.js';
 import { type Pool, Pools, type StockedHost } from './pools.js';
 import { checkFence, checkLeftovers, type Fence, fence, fencedBmc, removalsOf } from './retire.js';
 import { compareRow } from './rows.js';
-import { addStep, fenceStep, type HardwareStep, inSequence, removeStep, updateStep } from './steps.js';
+import { addStep, fenceStep, inSequence, removeStep, updateStep } from './steps.js';
 
 export interface HardwarePlan {
   /** They come before every cluster's steps. */

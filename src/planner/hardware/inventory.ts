@@ -1,4 +1,5 @@
 import { Kind } from '../../kube/kinds.js';
+import type { Labels } from '../../kube/label-selector.js';
 import { isType, keyOf } from '../../kube/objects.js';
 import { type Host, hostId } from '../../model/host.js';
 import { type Finding, note, warning } from '../../plan/finding.js';
@@ -15,13 +16,21 @@ export interface Inventory {
   onlyAdds: boolean;
 }
 
-export function inventoryOf({ desired, fleet }: PlanContext): Inventory | undefined {
+/** The labels of each host in the files. A row outranks a document. */
+export function listedHosts({ desired, fleet }: PlanContext): Map<string, Labels> {
   const documented = desired.documents
     .filter(({ object }) => isType(object, Kind.hardware))
-    .map(({ object }) => hostId(object.metadata, fleet.hardwareNamespace));
-  if (!desired.hosts && documented.length === 0) return undefined;
-  const hosts = [...(desired.hosts ?? []).map((row) => row.hostname), ...documented];
-  return { hosts: new Set(hosts), onlyAdds: !hosts.some((host) => fleet.hosts.get(host)?.owner) };
+    .map(
+      ({ object: { metadata } }) =>
+        [hostId(metadata, fleet.hardwareNamespace), metadata.labels ?? {}] as const,
+    );
+  return new Map([...documented, ...(desired.hosts ?? []).map((row) => [row.hostname, row.labels] as const)]);
+}
+
+export function inventoryOf(context: PlanContext): Inventory | undefined {
+  const hosts = [...listedHosts(context).keys()];
+  if (!context.desired.hosts && hosts.length === 0) return undefined;
+  return { hosts: new Set(hosts), onlyAdds: !hosts.some((host) => context.fleet.hosts.get(host)?.owner) };
 }
 
 /** Names the live Hardware that the files lack and the plan does not remove. */

@@ -1,11 +1,9 @@
-import type { StepOf } from '../../plan/step.js';
+import type { HardwareStep } from '../../plan/step.js';
 import { blankStep } from '../../plan/steps/base.js';
 import { isDefined } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import type { HostChange } from './host-change.js';
 import type { Fence, Removal } from './retire.js';
-
-export type HardwareStep = StepOf<'hardware.add' | 'hardware.update' | 'hardware.remove'>;
 
 type HostWrites = HostChange | Fence | Removal;
 

@@ -1,7 +1,7 @@
 import { groupsOf } from '../../model/cluster.js';
 import type { Fleet } from '../../model/fleet.js';
 import type { Group } from '../../model/group.js';
-import { isDueToGo, type Machine } from '../../model/machine.js';
+import { isDueToGo, isWaitingForHost, type Machine } from '../../model/machine.js';
 import type { HostSelector } from '../../model/selector.js';
 import { isDefined } from '../../support/collections.js';
 import type { GroupChange } from '../change.js';
@@ -43,7 +43,7 @@ export class Ledger {
     this.#free = new Set([...this.pools.stock.values()].filter((host) => host.spare).map((host) => host.id));
     for (const group of [...fleet.clusters.values()].flatMap(groupsOf)) {
       const pool = this.poolOf(group.selector);
-      const waiting = group.machines.filter(isWaiting).length;
+      const waiting = group.machines.filter(isWaitingForHost).length;
       if (pool && waiting > 0) this.waiting.set(pool, (this.waiting.get(pool) ?? 0) + waiting);
       this.releasing.push(...group.machines.flatMap(({ deleting, host }) => (deleting && host) || []));
     }
@@ -112,8 +112,4 @@ export class Ledger {
     }
     return found;
   }
-}
-
-function isWaiting({ host, node, deleting }: Machine): boolean {
-  return !host && !node && !deleting;
 }

@@ -1,7 +1,8 @@
 import { Annotation } from '../../../kube/names.js';
-import type { Group } from '../../../model/group.js';
+import { type Group, nodesWithoutMachines } from '../../../model/group.js';
 import { hasFailed, isSilent, nameInPlan } from '../../../model/machine.js';
 import { annotationOf, isHeldByRefit, Mark } from '../../../model/marks.js';
+import { givesUpDisks } from '../../../plan/data-loss.js';
 import { hasNoBrakes, type NodeStep, runsToItsEnd } from '../../../plan/step.js';
 import { sortedBy } from '../../../support/collections.js';
 import { formatDuration } from '../../../support/duration.js';
@@ -10,7 +11,7 @@ import { listOf } from '../../../support/words.js';
 import type { Wait } from '../../handler.js';
 import { admitMoving } from '../../pacing/admission.js';
 import { isAnnounced } from '../../pacing/announced.js';
-import { checkHost } from '../../pacing/clearance.js';
+import { checkData, checkHost } from '../../pacing/clearance.js';
 import { strangerInPool } from '../../pacing/departures.js';
 import { mark, unmark } from '../../pacing/marks.js';
 import { isCommittedTo, roundOf } from '../../pacing/round.js';
@@ -34,7 +35,7 @@ export async function admit(step: NodeStep, group: Group, run: PacedRun): Promis
       message: 'somebody else has paused the group, and refit lifts only its own pauses',
     };
   }
-  return admitMoving(step, run) ?? (runsToItsEnd(step) ? await clearAhead(step, group, run) : undefined);
+  return admitMoving(step, run) ?? (await clearAhead(step, group, run));
 }
 
 /**
@@ -42,14 +43,28 @@ export async function admit(step: NodeStep, group: Group, run: PacedRun): Promis
  * while one of its Machines waits at one, so the host that it will take first is checked before it is released.
  */
 async function clearAhead(step: NodeStep, group: Group, run: PacedRun): Promise<Wait | undefined> {
-  const cleared = run.once(`cleared ahead ${step.id}`, () => new Set<string>());
-  const outgoing = group.machines.filter(
-    (machine) => isAnnounced(machine, step, run) && !hasFailed(machine) && machine.node,
+  const announced = runsToItsEnd(step)
+    ? group.machines.filter((each) => each.node && isAnnounced(each, step, run))
+    : [];
+  const oldestFirst = sortedBy(
+    announced.filter((machine) => !hasFailed(machine)),
+    ({ object }) => object.metadata.creationTimestamp ?? '',
   );
-  const oldestFirst = sortedBy(outgoing, ({ object }) => object.metadata.creationTimestamp ?? '');
-  for (const machine of hasNoBrakes(step) ? oldestFirst : oldestFirst.slice(0, 1)) {
+  const outgoing = [
+    ...(hasNoBrakes(step) ? oldestFirst : oldestFirst.slice(0, 1)),
+    ...(givesUpDisks(step) ? nodesWithoutMachines(group) : []),
+  ];
+  const waitFor = (obstacle: Wait): Wait =>
+    run.stopping && !obstacle.undecided ? { ...obstacle, for: 'window' } : obstacle;
+
+  for (const machine of hasNoBrakes(step) && givesUpDisks(step) ? announced.filter(hasFailed) : []) {
+    const message = await checkData(machine, step, run);
+    if (message) return waitFor({ for: 'cluster', message });
+  }
+  const cleared = run.once(`cleared ahead ${step.id}`, () => new Set<string>());
+  for (const machine of outgoing) {
     const obstacle = cleared.has(machine.name) ? undefined : await checkHost(machine, step, run);
-    if (obstacle) return run.stopping && !obstacle.undecided ? { ...obstacle, for: 'window' } : obstacle;
+    if (obstacle) return waitFor(obstacle);
     cleared.add(machine.name);
   }
   return undefined;
