@@ -1,6 +1,5 @@
 import pLimit from 'p-limit';
 import type { KubeApi, KubeWrite } from '../kube/api.js';
-import { withoutSecretsOf } from '../kube/failures.js';
 import { type KubeObject, objectKey, objectName } from '../kube/objects.js';
 import { clusterKey } from '../model/cluster.js';
 import { Objects } from '../model/objects.js';
@@ -178,11 +177,9 @@ interface SendOptions {
 }
 
 export async function send(state: WriteState, run: Run, options: SendOptions = {}): Promise<void> {
-  const { write, live, bindings } = state;
+  const { write, bindings } = state;
   const { api = run.api, dryRun, annotations } = options;
-  const stored = await api
-    .write({ ...requestFor(state, run, annotations), dryRun })
-    .catch((error) => Promise.reject(withoutSecretsOf(live, error)));
+  const stored = await api.write({ ...requestFor(state, run, annotations), dryRun });
   const dropped = stored && write.after ? departures(stored, write.after, bindings) : [];
   if (dropped.length > 0) {
     throw new RefitError(

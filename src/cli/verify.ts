@@ -8,26 +8,50 @@ import {
   clusterFlags,
   currentFlags,
   digestFlags,
+  fileFlags,
   planArgument,
   requireDigest,
   textOrJsonFlags,
 } from './options.js';
 import { printJson, warn } from './output.js';
+import { configFlags } from './provider-options.js';
 
 export const command = defineCommand(
   (parser) =>
     parser
       .positional('plan', planArgument)
-      .options({ ...digestFlags, ...currentFlags, ...textOrJsonFlags, ...clusterFlags })
+      .options({
+        ...digestFlags,
+        ...currentFlags,
+        ...textOrJsonFlags,
+        ...fileFlags,
+        ...configFlags,
+        ...clusterFlags,
+      })
       .example('$0 verify plan.json', 'The day before the window: does the approved plan still hold?')
       .example('$0 verify plan.json --current snapshot.json', 'The same, against a snapshot'),
-  async ({ plan: path, digest, current, kubeconfig, context, output }) => {
+  async ({
+    plan: path,
+    digest,
+    current,
+    kubeconfig,
+    context,
+    output,
+    filename,
+    hardwareCsv,
+    config,
+    variables,
+  }) => {
     const plan = await readPlan(path);
     requireDigest(plan, digest);
     const { problems, done, unchecked, untried } = await verify(plan, {
       current,
       kubeconfig,
       context,
+      files: filename,
+      hardwareCsv,
+      config,
+      variables: variables ? undefined : false,
       onWarning: warn,
     });
     if (unchecked.length > 0) warn(`Could not be read, and so not checked: ${listOf(unchecked)}.`);

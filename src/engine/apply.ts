@@ -54,19 +54,26 @@ async function operatorOf(api: KubeApi): Promise<string> {
   return `${(await whoAmI(api)) ?? userInfo().username} on ${hostname()}`;
 }
 
-async function secretsFor(plan: Plan, options: SecretOptions): Promise<SecretSource | undefined> {
+async function secretsFor(
+  plan: Plan,
+  options: SecretOptions & ClusterOptions,
+): Promise<SecretSource | undefined> {
   const { files = [], hardwareCsv } = options;
   const isNeeded = plan.steps.some(
     (step) => step.kind === 'chart.upgrade' || step.writes.some((write) => write.secrets),
   );
   if (!isNeeded) return undefined;
-  const variables = await variablesFor(options);
+  const variables = await variablesFor({
+    ...options,
+    variables: options.variables ?? plan.context.variables,
+  });
   const given =
     files.length > 0 || hardwareCsv ? await readInputs(files, { hardwareCsv, variables }) : undefined;
   // On another machine the recorded files are gone. That matters only if a secret is still to be written.
   const recorded = await readInputs(await lastingPaths(plan.context.sources), { variables }).catch(
     (error) => {
       if (!(error instanceof RefitError)) throw error;
+      if (!given) options.onWarning?.(`The plan's files cannot be read. ${error.message}`);
       return undefined;
     },
   );

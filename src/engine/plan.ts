@@ -26,15 +26,20 @@ export interface PlanOptions extends ClassOptions, ClusterOptions, VariableOptio
 
 /** Reads the files, observes the current side and plans. It sends the cluster nothing but reads. */
 export async function plan(options: PlanOptions): Promise<Plan> {
-  return makePlan(...(await gather(options)));
+  return withVariableChoice(makePlan(...(await gather(options))), options);
 }
 
 /** The plan, and a copy with its hidden text for a terminal. The copy does not match its digest, so it cannot be applied. */
 export async function planAndReveal(options: PlanOptions): Promise<{ made: Plan; revealed: Plan }> {
   const [desired, snapshot, settings] = await gather(options);
-  const made = makePlan(desired, snapshot, settings);
+  const made = withVariableChoice(makePlan(desired, snapshot, settings), options);
   const { steps } = makePlan(desired, snapshot, { ...settings, reveal: true });
   return { made, revealed: { ...made, steps } };
+}
+
+/** Apply must read the files as they were read here, or their hidden text would seem to have been edited. */
+function withVariableChoice(made: Plan, { variables }: PlanOptions): Plan {
+  return variables === false ? { ...made, context: { ...made.context, variables } } : made;
 }
 
 async function gather(options: PlanOptions): Promise<Parameters<typeof makePlan>> {

@@ -56,10 +56,8 @@ function readObject(parsed: ParsedDocument): Document {
 
 /** A copy that shares nothing, not even what the file shared through an alias. A server drops null members too. */
 function withoutNulls(value: Json, parsed: ParsedDocument, path: DocumentPath = []): Json {
-  // Only text can be redacted, and no password field takes a number.
-  if (typeof value === 'number' && /(passw(or)?d|licenseToken)$/i.test(String(path.at(-1)))) {
-    throw refusal(parsed, `${path.at(-1)} must be text. Put it in quotes.`, path);
-  }
+  const fault = misreadText(value, path, textAt(parsed.value, 'apiVersion'));
+  if (fault) throw refusal(parsed, fault, path);
   if (typeof value !== 'object' || value === null) return value;
   if (path.length > Limit.nesting)
     throw refusal(parsed, `nested deeper than the limit of ${Limit.nesting} levels.`);
@@ -70,6 +68,21 @@ function withoutNulls(value: Json, parsed: ParsedDocument, path: DocumentPath = 
     copy[key] = withoutNulls(member, parsed, [...path, key]);
   }
   return copy;
+}
+
+/** Only text can be hidden, so what was meant as text and is read as something else goes no further. */
+function misreadText(value: Json, path: DocumentPath, apiVersion = ''): string | undefined {
+  const field = path.at(-1);
+  if (typeof value === 'number' && /(passw(or)?d|licenseToken)$/i.test(String(field)))
+    return `${field} must be text. Put it in quotes.`;
+  if (!isObject(value) || !/cluster\.x-k8s\.io\/|^anywhere\.eks\./.test(apiVersion)) return undefined;
+  if (field === 'content' && path.at(-3) === 'files')
+    return 'content must be text. Put it in quotes, or indent it under "content: |".';
+  const [key = '', ...others] = typeof field === 'number' ? Object.keys(value) : [];
+  const isCommand = /[a-z]Commands$/.test(String(path.at(-2))) && typeof field === 'number';
+  return isCommand || (others.length === 0 && /\s/.test(key))
+    ? 'this item must be text, and YAML reads it as a mapping. Put one that holds ": " in quotes.'
+    : undefined;
 }
 
 function validated(value: Json, parsed: ParsedDocument): KubeObject {

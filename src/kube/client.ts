@@ -9,7 +9,7 @@ import {
   type ServedType,
 } from './api.js';
 import { Discovery } from './discovery.js';
-import { bodyOf, withoutSecrets } from './failures.js';
+import { bodyOf, type Content, withoutSecrets } from './failures.js';
 import { Kind } from './kinds.js';
 import { embeddedTarget } from './kubeconfig.js';
 import { type KubeObject, type ObjectRef, type ResourceType, refTo, typeKey } from './objects.js';
@@ -71,7 +71,7 @@ export class KubeClient implements KubeApi {
     if (write.verb === 'delete' && (!answer || isMissingObject(answer.response))) return undefined;
     if (!answer)
       throw new KubeError('not-found', `Cannot ${action}: the cluster has no kind ${typeKey(ref)}.`);
-    const body = bodyOf(answer.response, { action, kind: ref.kind, sent: answer.request.body });
+    const body = bodyOf(answer.response, { action, ...answer.content });
     return write.verb === 'delete' ? undefined : toObject(body, answer.served, {});
   }
 
@@ -111,7 +111,7 @@ export class KubeClient implements KubeApi {
     type: ResourceType,
     requestFor: (served: ServedType) => Request,
     rediscovered = false,
-  ): Promise<{ served: ServedType; request: Request; response: Response } | undefined> {
+  ): Promise<{ served: ServedType; content: Content; response: Response } | undefined> {
     const served = await this.#discovery.resolve(type);
     if (!served) return undefined;
     const request = requestFor(served);
@@ -120,9 +120,16 @@ export class KubeClient implements KubeApi {
       this.#discovery.forget(type.group);
       return this.#send(type, requestFor, true);
     }
-    const content = { kind: type.kind, sent: request.body };
+    const content = { kind: type.kind, sent: request.body, stored: await this.#quotable(request, response) };
     for (const warning of response.warnings) this.#warn(withoutSecrets(warning, content));
-    return { served, request, response };
+    return { served, content, response };
+  }
+
+  /** A warning or a refusal can quote parts of the object that the request did not carry. */
+  async #quotable({ method, path }: Request, { status, body }: Response): Promise<JsonObject | undefined> {
+    if (method === 'GET' || method === 'POST') return undefined;
+    if (![400, 403, 422].includes(status)) return body;
+    return (await this.#transport.send({ method: 'GET', path })).body;
   }
 
   #warn(message: string): void {

@@ -4,13 +4,14 @@ import { redactMessage, secretsAt } from '../model/secrets.js';
 import { type JsonObject, objectsAt, textAt } from '../support/json.js';
 import { KubeError, type KubeFailure } from './api.js';
 import { Kind } from './kinds.js';
-import type { KubeObject } from './objects.js';
 import type { Response } from './transport.js';
 
 /** What a request carried. */
-interface Content {
+export interface Content {
   kind?: string;
   sent?: JsonObject;
+  /** The object that it was about, where that is more than was sent. */
+  stored?: JsonObject;
 }
 
 interface Attempt extends Content {
@@ -62,9 +63,9 @@ function fieldsAtFault(status: JsonObject | undefined): string {
 }
 
 /** Servers and webhooks quote what they object to, be it what was sent or the stored object around it. */
-export function withoutSecrets(message: string, { kind, sent = {} }: Content): string {
+export function withoutSecrets(message: string, { kind, sent = {}, stored = {} }: Content): string {
   const type = Object.values(Kind).find((known) => known.kind === kind);
-  const spellings = secretsAt(type ? placeOfKind(type) : UNKNOWN, sent)
+  const spellings = secretsAt(type ? placeOfKind(type) : UNKNOWN, [sent, stored])
     // A script may be quoted by the line, and a Secret's data decoded.
     .flatMap((text) => [text, ...linesOf(text), ...(kind === 'Secret' ? [decoded(text)] : [])])
     .map((secret) => (secret.length < 4 ? `"${secret}"` : secret));
@@ -78,10 +79,4 @@ function linesOf(text: string): string[] {
     .split('\n')
     .map((line) => line.trim().replace(/^(["'])(.*)\1$/, '$2'))
     .filter((line) => line.length >= 8);
-}
-
-/** A refusal of a patch can quote parts of the object that the patch did not carry. */
-export function withoutSecretsOf(live: KubeObject | undefined, error: unknown): unknown {
-  if (!live || !(error instanceof KubeError)) return error;
-  return new KubeError(error.failure, withoutSecrets(error.message, { kind: live.kind, sent: live }));
 }

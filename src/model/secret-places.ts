@@ -62,7 +62,10 @@ const IMAGE: Place = place('word', (field) => (/^(url|uri)$/i.test(field) ? WORD
 export const VARIABLE: Place = place('amount', (field) => {
   if (isSecretName(field)) return FREE_TEXT;
   const word = /^(version|tag|repository|disk)s?$/.test(lastWordOf(field)) ? WORD : VARIABLE;
-  return fixedPlace(field) ?? imagePlace(field) ?? word;
+  const fixed = fixedPlace(field);
+  // A variable called `worker` or `message` is not the field of that name.
+  if (fixed && fixed !== KNOWN && fixed !== MESSAGE) return fixed;
+  return /^(from|definitionFrom)$/.test(field) ? KNOWN : (imagePlace(field) ?? word);
 });
 
 /** What Tinkerbell's actions write, where to, and how. */
@@ -87,20 +90,20 @@ const ANNOTATIONS: Place = place('hidden', (name) => {
 const FIXED: [RegExp, Place][] = [
   [/^(labels|matchLabels|matchExpressions|managedFields|ownerReferences|taints|tolerations)$/, PUBLIC],
   [/^(hardware|host|node)(Selector|Affinity)$/, PUBLIC],
-  [/^(content|passwd)From$/, PUBLIC],
+  [/^(content|passwd)From$|^enabledIf$/, PUBLIC],
   [/^annotations$/, ANNOTATIONS],
   [/^variables$/, VARIABLE],
   [/^templateOverride$/, WORKFLOW],
-  [/^(message|failureMessage)$/, MESSAGE],
+  [/^(message|failureMessage|errorMessage)$/, MESSAGE],
   [/^(env|environment)$|^(extra|additional)Envs?$/, ENVIRONMENT],
   [/^(kubelet|apiServer)?[eE]xtraArgs$/, FLAGS],
   [/^(commands?|args|contents?|script|mounts|on-timeout|on-failure|stringData|binaryData)$/, FREE_TEXT],
   [/[a-z]Commands?$|^(user|vendor)[dD]ata$|^(auditPolicyContent|bootKernelParameters)$/, FREE_TEXT],
-  // Of a BMC: the headers and signing keys of its RPC provider, and a virtual CD's address.
-  [/^(staticHeaders|httpHeaders|mediaURL)$/, FREE_TEXT],
-  [/^(kubeadmConfigSpec|kubeConfig|tasks|bottlerocketCustom\w+)$/, UNKNOWN],
+  // What a BMC's RPC provider or the kubelet sends with a request, and a virtual CD's address.
+  [/^(staticHeaders|httpHeaders|customRequestPayload|staticPodURLHeader|mediaURL)$/, FREE_TEXT],
+  [/^(kubeadmConfigSpec|kubeConfig|tasks|bottlerocketCustom\w+|helmValues|settings)$/, UNKNOWN],
   [/^(cluster|init|join)Configuration$|^(metadata|conditions|ntp|nodeRegistration)$|[rR]efs?$/, KNOWN],
-  [/^(name|sudo|sshAuthorizedKeys|worker|volumes|pid|providerID|from|definitionFrom)$/, KNOWN],
+  [/^(name|sudo|sshAuthorizedKeys|worker|volumes|pid|providerID|from)$/, KNOWN],
 ];
 
 /** The last word of a field that names something. */

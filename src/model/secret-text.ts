@@ -85,14 +85,21 @@ export function wasShownAs(text: string, shown: string): boolean {
   return [text, withoutContents].some((each) => redactWithin(each) === shown);
 }
 
+const SHORT_ACTION = String.raw`\{\{[^{}]{0,256}\}\}`;
+
+/** Text up to white space or one of `ends`. Those within a template's action do not end it. */
+const runUpTo = (ends: string) =>
+  String.raw`(?=[^\s${ends}])[^\s${ends}{]*(?:(?:${SHORT_ACTION}|(?!${SHORT_ACTION})\{)[^\s${ends}{]*){0,64}`;
+
 const URL_SECRET = new RegExp(
   [
-    // The login of a URL, and of a proxy written without a scheme.
-    String.raw`(?<=:\/\/)[^\s/]+(?=@)`,
+    // The login of a URL, though its password has a slash, and that of a proxy written without a scheme.
+    String.raw`(?<=:\/\/)${runUpTo('/')}(?=@)`,
+    String.raw`(?<=:\/\/)[\w.%-]{1,256}:(?!\d+\/|\{\{)\S{1,256}(?=@)`,
     String.raw`^[^\s/:"']{1,256}:[^\s/]{1,256}(?=@[\w.-]+(?::\d{1,5})?$)`,
     // A query's values, but for a small number. Any name can be that of a signature.
-    String.raw`(?<=[?&][\w.%-]{0,64}=)(?!\d{1,3}(?![^\s&"']))[^\s&"']+`,
-    String.raw`(?<=\?)[\w%+/-]{12,}(?![^\s&"'])`,
+    String.raw`(?<=[?&][\w.%-]{0,64}=)(?!\d{1,3}(?![^\s&"']))${runUpTo(`&"'`)}`,
+    String.raw`(?<=\?)(?:[\w%+/-]{12,}|${SHORT_ACTION})(?![^\s&"'])`,
   ].join('|'),
   'g',
 );

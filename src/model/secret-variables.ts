@@ -5,13 +5,15 @@ import { isObject, type Json, listAt, mapMembers, objectAt, objectsAt, textAt } 
 import { type HiddenTexts, isPlaceholder, textBehind } from './secret-placeholders.js';
 import { FREE_TEXT, KNOWN, type Place, placeAlong, placeOfPointer, VARIABLE } from './secret-places.js';
 import { stretchesOf } from './secret-yaml.js';
-import { mapSchemaValues, redactText } from './secrets.js';
+import { mapSchemaValues, redactAt, redactText } from './secrets.js';
 import { ACTION } from './templated-yaml.js';
 
 /** A variable, or a part of one, and the place that a class puts it in. */
 interface Use {
   path: string[];
   place: Place;
+  /** Only for these values, which the class spells out. */
+  choices?: Json[];
 }
 
 const pathOf = (variable: string) => variable.replace(/\[\d+\]/g, '').split('.');
@@ -23,15 +25,25 @@ function usesInTemplate(template: string, start: Place): Use[] {
     if (place?.text === 'workflow' && !isOneAction)
       return usesInTemplate(source.replace(/^[|>].*/, ''), place.at(''));
     // Inside `range` and `with` the dot is another, so these may name no variable. That only leaves one hidden.
-    const written = [...source.matchAll(/\{\{-?\s*\$?\.([\w.]+)/g)];
-    return written.map(([, variable = '']) => ({ path: pathOf(variable), place: place ?? FREE_TEXT }));
+    const written = [...source.matchAll(/\{\{-?\s*\$?\.([\w.]+).*?\}\}/gs)];
+    return written
+      .filter(([action]) => isLeftReadable(action, source))
+      .map(([, variable = '']) => ({ path: pathOf(variable), place: place ?? FREE_TEXT }));
   });
+}
+
+const PROBE = 'what-the-action-writes';
+
+/** Even a readable text has hidden parts, such as a URL's login. */
+function isLeftReadable(action: string, text: string): boolean {
+  return redactAt(KNOWN, text.replace(action, PROBE).replace(ACTION, 'x')).includes(PROBE);
 }
 
 /** One of a few words that the class spells out is no secret. */
 function choicesIn(schema: Json | undefined, path: string[]): Use[] {
   if (!isObject(schema)) return [];
-  if (listAt(schema, 'enum').length > 0 && schema.type === 'string') return [{ path, place: KNOWN }];
+  const choices = listAt(schema, 'enum');
+  if (choices.length > 0 && schema.type === 'string') return [{ path, place: KNOWN, choices }];
   const properties = Object.entries(objectAt(schema, 'properties') ?? {});
   return [
     ...choicesIn(schema.items, path),
@@ -40,8 +52,12 @@ function choicesIn(schema: Json | undefined, path: string[]): Use[] {
 }
 
 function choicesInConditions(template = ''): Use[] {
-  const compared = [...template.matchAll(/\b(?:eq|ne) \$?\.([\w.]+) "\w/g)];
-  return compared.map(([, variable = '']) => ({ path: pathOf(variable), place: KNOWN }));
+  const compared = [...template.matchAll(/\b(?:eq|ne) \$?\.([\w.]+) "([^"]+(?:" "[^"]+)*)"/g)];
+  return compared.map(([, variable = '', words = '']) => ({
+    path: pathOf(variable),
+    place: KNOWN,
+    choices: words.split('" "'),
+  }));
 }
 
 function usesIn(clusterClass: KubeObject): Use[] {
@@ -90,6 +106,7 @@ export function variableShower(
     const shownBy = (uses: Use[]) =>
       uses
         .filter((use) => use.path.every((field, index) => field === path[index]))
+        .filter(({ choices }) => choices?.includes(text) ?? true)
         .map((use) => redactText(text, placeAlong(use.place, path.slice(use.path.length)), hider))
         .find((shown) => shown !== placeholder);
     const shown = (definitions.get(path[0]) ?? []).map(({ uses }) => shownBy(uses));

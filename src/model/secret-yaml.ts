@@ -28,12 +28,15 @@ export function stretchesOf(text: string, start: Place, tries = 3): Stretch[] {
     at = end;
   };
   const visit = (node: ParsedNode | null, place: Place): void => {
-    // In free text even a key is free text: `echo a: b` parses as a mapping.
-    if (isScalar(node) || (isMap(node) && place === FREE_TEXT)) {
-      const [from, to] = node.range;
+    // In free text even a key is free text: `echo a: b` parses as a mapping, and `*a`, `&a` and `!a` as marks.
+    const isFree = place === FREE_TEXT && node !== null && !isSeq(node);
+    if (isScalar(node) || isFree) {
+      const [start, to] = node.range;
+      const marks = isFree && (node.tag || node.anchor) ? text.slice(at, start).search(/(?<!\S)[!&]/) : -1;
+      const from = marks < 0 ? start : at + marks;
       cutAt(from);
       const end = from + text.slice(from, to).trimEnd().length;
-      cutAt(end, place, isScalar(node) ? String(node.value).trim() : undefined);
+      cutAt(end, place, isScalar(node) && marks < 0 ? String(node.value).trim() : undefined);
     } else if (isSeq(node)) {
       for (const item of node.items) visit(item, place);
     } else if (isMap(node)) {
@@ -68,16 +71,16 @@ export function hideAroundActions(text: string, hide: Hide): string {
     .join('');
 }
 
+const KEYS_STRING_OR_COMMENT =
+  /(\bindex\s+[$.\w]+(?:\s+"[^"\\]*")+)|("|`)((?:\\.|[^\\])*?)\2|\/\*([\s\S]*?)(?=\*\/)/g;
+
 /** A condition's strings choose a branch and an index's name a variable. Any other can be written out. */
 function hideInAction(action: string, hide: Hide): string {
-  if (/^\{\{-?\s*(if|else if|index)\b/.test(action) && !/\bdefault\b/.test(action)) return action;
-  return action.replace(
-    /("|`)((?:\\.|[^\\])*?)\1|(\/\*)([\s\S]*?)(?=\*\/)/g,
-    (whole, quote, string, _, comment) => {
-      if (!/\w/.test(whole)) return whole;
-      return quote ? `${quote}${hide(string)}${quote}` : `/*${hide(comment)}`;
-    },
-  );
+  if (/^\{\{-?\s*(if|else if)\b/.test(action) && !/\bdefault\b/.test(action)) return action;
+  return action.replace(KEYS_STRING_OR_COMMENT, (whole, keys, quote, string, comment) => {
+    if (keys || !/\w/.test(whole)) return whole;
+    return quote ? `${quote}${hide(string)}${quote}` : `/*${hide(comment)}`;
+  });
 }
 
 const COMMENT_OR_ACTION = new RegExp(`${ACTION.source}|(?<=(?:^|\\s)#).+`, 'g');

@@ -166,7 +166,7 @@ function redactYaml(text: string, start: Place, hider: Hider, hidesActions = fal
       const [, header = '', body = ''] = /^([|>].*\n)?([\s\S]*)$/.exec(source) ?? [];
       return hideBetweenValues(header, hide) + redactYaml(body, UNKNOWN, hider);
     }
-    if (!isFreeText(value, place)) return withoutUrlSecrets(source, hide);
+    if (!isFreeText(value, place)) return withoutUrlSecrets(source, (part) => hideAroundActions(part, hide));
     const isWhole = value !== text && (hidesActions || !source.includes('{{'));
     return isWhole ? hide(source) : hideAroundActions(source, hide);
   });

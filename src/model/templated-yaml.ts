@@ -20,6 +20,8 @@ export function parseTemplated(text: string): Document.Parsed {
     merge: true,
     uniqueKeys: false,
     prettyErrors: false,
+    // The library's warnings go to stderr, and quote the text.
+    logLevel: 'error',
   });
   if (masked === text) return document;
   visit(document, {

@@ -94,7 +94,7 @@ function withItems(document: Json): Json[] {
 }
 
 export function objectsIn(manifest: string): KubeObject[] {
-  return parseAllDocuments(manifest, { uniqueKeys: false, merge: true })
+  return parseAllDocuments(manifest, { uniqueKeys: false, merge: true, logLevel: 'error' })
     .flatMap((document) => withItems(document.toJS({ maxAliasCount: -1 })))
     .flatMap((object) => kubeObjectSchema.safeParse(object).data ?? []);
 }

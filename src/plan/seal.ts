@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { Kind } from '../kube/kinds.js';
-import { isType, type ResourceType, typeKey } from '../kube/objects.js';
+import { isType, type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
 import { keyHolders } from '../model/secret-key.js';
 import {
   blanked,
@@ -32,21 +32,37 @@ export function sealedSnapshot(snapshot: Snapshot): Snapshot {
   const { vault } = snapshot;
   if (!vault) return snapshot;
   const objects = snapshot.objects.map(variableShower(snapshot.objects, [vault]));
-  return withPlaceholders({ ...snapshot, objects }, (placeholder) => {
+  return withPlaceholders({ ...snapshot, objects }, snapshot, (placeholder) => {
     const text = vault.textOf(placeholder);
     return text !== undefined && vault.key ? placeholderOf(vault.key.digest(text)) : REDACTED;
   });
 }
 
-/** Also takes out what could be the key, and all that tells one Secret's data from another's. */
-function withPlaceholders({ vault: _vault, ...snapshot }: Snapshot, rename: (placeholder: string) => string) {
-  const uids = new Set(keyHolders(snapshot.objects).map(({ metadata }) => metadata.uid));
-  const objects = snapshot.objects.map((object) => (isType(object, Kind.secret) ? blanked(object) : object));
-  return mapStrings({ ...snapshot, objects }, (text) =>
-    text.length === 36 && uids.has(text)
-      ? hash('sha256', text).slice(0, 32)
-      : replacePlaceholders(text, rename),
-  );
+const UID = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/g;
+
+/**
+ * Also takes out all that tells one Secret's data from another's, and any uid that could be the key. Those are found in
+ * the `whole` snapshot, since an object can stay in a part of it when its owner does not.
+ */
+function withPlaceholders(
+  { vault: _vault, ...part }: Snapshot,
+  whole: Snapshot,
+  rename: (placeholder: string) => string,
+): Snapshot {
+  const uids = new Set(keyHolders(whole.objects).map(({ metadata }) => metadata.uid));
+  const withoutKeys = (text: string) =>
+    text.length < 36
+      ? text
+      : text.replace(UID, (uid) => (uids.has(uid) ? hash('sha256', uid).slice(0, 32) : uid));
+  const objects = part.objects.map((object): KubeObject => {
+    const { metadata } = object;
+    if (isType(object, Kind.secret)) return blanked(object);
+    // Managed fields have an owner's uid in the name of a member.
+    const managedFields =
+      metadata.managedFields && JSON.parse(withoutKeys(JSON.stringify(metadata.managedFields)));
+    return managedFields ? { ...object, metadata: { ...metadata, managedFields } } : object;
+  });
+  return mapStrings({ ...part, objects }, (text) => replacePlaceholders(withoutKeys(text), rename));
 }
 
 /**
@@ -92,7 +108,7 @@ export function sealedPlan(draft: Draft, snapshot: Snapshot, files?: HiddenTexts
     context: {
       ...draft.context,
       bindings: oneTime,
-      observed: observed && withPlaceholders({ ...observed, key: undefined }, number),
+      observed: observed && withPlaceholders({ ...observed, key: undefined }, snapshot, number),
     },
   };
 }

@@ -78,9 +78,12 @@ function withoutCopy(object: KubeObject): KubeObject {
 const contentOf = (object: KubeObject): KubeObject => ({ ...withoutCopy(object), status: undefined });
 
 function copiedPlaceholders({ object, locate }: Document, { vault }: Desired): Finding[] {
+  // After a word it is prose, as in "the join token (secret)".
   const isCopied = (text: string) =>
-    text.match(PLACEHOLDER)?.some((each) => vault?.textOf(each) === undefined);
-  const paths = [...textsOf(contentOf(object))].filter(([, text]) => isCopied(text) && !/\s/.test(text));
+    [...placeholdersIn(text.replaceAll(/\w \(secret\)(?!<)/g, ''))].some(
+      (each) => vault?.textOf(each) === undefined,
+    );
+  const paths = [...textsOf(contentOf(object))].filter(([, text]) => isCopied(text));
   if (paths.length === 0) return [];
   const name = objectName(refTo(object));
   const message = `${name} has "(secret)" at ${listOf(paths.map(([path]) => path))}, as a plan or a snapshot shows it. Put the real text there.`;
@@ -129,7 +132,7 @@ function takenAsUnchanged(
   const name = objectName(refTo(object));
   const taken =
     assumed.length > 0
-      ? `${listOf(assumed, 3)} is taken to be unchanged and is not written`
+      ? `the plan keeps what the cluster has at ${listOf(assumed, 3)}`
       : 'it is taken to have changed';
   const message = `A snapshot cannot tell whether the hidden text of ${name} has changed, so ${taken}. If that is wrong, plan against the cluster.`;
   return {

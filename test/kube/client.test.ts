@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { connect } from '../../src/kube/connect.js';
 import { clusterIdentity, whoAmI } from '../../src/kube/identity.js';
 import { Kind } from '../../src/kube/kinds.js';
@@ -145,6 +145,28 @@ describe.skipIf(!hasServerTools)('the client against a real API server', () => {
     expect(warnings).toEqual(['unknown field "spec.verison"']);
     const strict = await connect({ kubeconfig, strictFields: true });
     await expect(strict.write(write)).rejects.toMatchObject({ failure: 'invalid' });
+  });
+
+  it('keeps stored text out of the warning or refusal that a patch of another field draws', async () => {
+    const common = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name: 'quoting' } };
+    const rule = { apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['configmaps'] };
+    const objectSelector = { matchLabels: { quoted: 'yes' } };
+    const validations = [{ expression: 'false', messageExpression: "'it has ' + object.data.script" }];
+    const matchConstraints = { resourceRules: [rule], objectSelector };
+    await create({ ...common, kind: 'ValidatingAdmissionPolicy', spec: { matchConstraints, validations } });
+    const spec = { policyName: 'quoting', validationActions: ['Warn'] };
+    const binding = await create({ ...common, kind: 'ValidatingAdmissionPolicyBinding', spec });
+    const ref = refTo(await create(configMap('quoted', { data: { script: 'enrol alpha' } })));
+
+    const warnings = [];
+    const client = await connect({ kubeconfig: server.kubeconfig, onWarning: (text) => warnings.push(text) });
+    const label = () =>
+      client.write({ verb: 'patch', ref, patch: { metadata: { labels: { quoted: 'yes' } } }, dryRun: true });
+    const patience = { timeout: 30_000, interval: 200 };
+    await vi.waitUntil(() => label().then(() => warnings.length > 0), patience);
+    expect(warnings).toEqual([expect.stringContaining('it has (secret)')]);
+    await api.write({ verb: 'patch', ref: refTo(binding), patch: { spec: { validationActions: ['Deny'] } } });
+    await vi.waitFor(() => expect(label()).rejects.toThrow('it has (secret)'), patience);
   });
 
   it('takes an apply of the wrong type for invalid, though the server answers 500', async () => {

@@ -1,8 +1,9 @@
-import { createHmac } from 'node:crypto';
+import { createHmac, randomUUID } from 'node:crypto';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
+import { parse, stringify } from 'yaml';
 import { applyPlan } from '../../src/applier/apply.js';
 import { verifyPlan } from '../../src/applier/verify.js';
 import { readPlan, rehearse, renderPlan, verify, writeSnapshot } from '../../src/index.js';
@@ -12,7 +13,7 @@ import { refTo } from '../../src/kube/objects.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import { observeFiles } from '../../src/observe/files.js';
 import { makePlan } from '../../src/planner/planner.js';
-import { POLL_INTERVAL, planOn } from '../support/operator.js';
+import { exampleFiles, POLL_INTERVAL, planOn } from '../support/operator.js';
 import { memoryWorld } from '../support/world.js';
 import { releasedEdit, siteFiles, workflow } from './site.js';
 
@@ -160,6 +161,35 @@ describe('unchanged hidden text', () => {
     expect((await s.machine()).spec.template.spec.templateOverride).toBe(workflow({ image: 'ubuntu-b' }));
   });
 
+  test('needs no file in an EKS Anywhere workflow that is renamed, whose changed entry is told', async () => {
+    const files = (name, token) =>
+      exampleFiles('upgrade/current', (text) => {
+        if (!text.includes('apiVersion')) return text;
+        const template = {
+          ...parse(workflow({ image: `${name}-1-33`, token })),
+          version: '0.1',
+          global_timeout: 600,
+        };
+        const config = {
+          apiVersion: 'anywhere.eks.amazonaws.com/v1alpha1',
+          kind: 'TinkerbellTemplateConfig',
+          metadata: { name },
+          spec: { template },
+        };
+        const reference = `  templateRef: { kind: TinkerbellTemplateConfig, name: ${name} }\n`;
+        return `${text.replace('    type: gpu\n', (line) => line + reference).replace(/(name: gpu\n +count:) 3/, '$1 1')}---\n${stringify(config)}`;
+      });
+    const world = await memoryWorld({ files: files('old', 'kept') });
+    const edited = await planOn(world, files('new', 'other'));
+    expect(await renderPlan(edited.plan)).toContain('environment.BADGE: (secret changes)');
+    const { plan } = await planOn(world, files('new', 'kept'));
+    const { api, clock } = world;
+    expect(await applyPlan(plan, { api, clock, pollInterval: POLL_INTERVAL })).toMatchObject({
+      outcome: 'done',
+    });
+    expect((await planOn(world, files('new', 'kept'))).plan.steps).toEqual([]);
+  });
+
   test('is not shown, while the entry that changes is, with what it rolls', async () => {
     const s = await site();
     const plan = await s.plan(({ controlPlane, workers, machine }) => {
@@ -191,6 +221,32 @@ describe('the key', () => {
       createHmac('sha256', key).update('text swapoff -a').digest('hex').slice(0, 32);
     expect(saved).toContain(digestUnder(uid));
     expect([...new Set(saved.split('"'))].filter((text) => saved.includes(digestUnder(text)))).toEqual([]);
+  });
+
+  test('is not left in an owner, when it is the uid of a Cluster that the plan leaves alone', async () => {
+    const s = await site();
+    const uid = randomUUID();
+    const { apiVersion } = await s.world.api.get({ ...Kind.cluster, namespace: 'metal', name: 'edge' });
+    const first = { apiVersion, kind: 'Cluster', metadata: { namespace: 'a', name: 'a', uid }, spec: {} };
+    const owned = {
+      apiVersion: 'infrastructure.cluster.x-k8s.io/v1beta1',
+      kind: 'TinkerbellCluster',
+      metadata: {
+        namespace: 'a',
+        name: 'a',
+        ownerReferences: [{ apiVersion, kind: 'Cluster', name: 'a', uid }],
+        managedFields: [
+          { fieldsV1: { 'f:metadata': { 'f:ownerReferences': { [`k:{"uid":"${uid}"}`]: {} } } } },
+        ],
+      },
+    };
+    const dump = join(folder, 'owners.json');
+    const items = [first, owned, ...s.world.api.objects().filter(({ kind }) => kind !== Kind.crd.kind)];
+    writeFileSync(dump, JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
+    const plan = await planFrom(dump, EDITS['a command']('new'));
+    expect(plan.bindings.key).toMatchObject({ kind: 'Cluster', name: 'a' });
+    expect(JSON.stringify(plan)).toContain('f:ownerReferences');
+    expect(JSON.stringify(plan)).not.toContain(uid);
   });
 
   test('makes the digest cover the text, and is the same each time', async () => {
@@ -268,7 +324,11 @@ test('a placeholder that was copied into a file blocks', async () => {
   const s = await site();
   for (const text of ['(secret)', '(secret)<3>'])
     expect(codesOf(await s.plan(EDITS['a command'](text)))).toContain('secret-placeholder');
+  expect(codesOf(await s.plan(EDITS["an action's variable"]('(secret)')))).toContain('secret-placeholder');
   expect(codesOf(await s.plan(EDITS['a command']('print(secret)')))).toEqual([]);
+  const named = ({ machine }) =>
+    Object.assign(machine, { templateOverride: workflow().replace('enrol', 'enrol (secret)') });
+  expect(codesOf(await s.plan(named))).toEqual([]);
 });
 
 describe('what the first release saved', () => {

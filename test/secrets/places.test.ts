@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { parse, parseAllDocuments, stringify } from 'yaml';
 import { rehearse, renderPlan } from '../../src/index.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
@@ -14,7 +14,7 @@ import { sealedSnapshot } from '../../src/plan/seal.js';
 import { makePlan } from '../../src/planner/planner.js';
 import { exampleFiles } from '../support/operator.js';
 import { Search } from './search.js';
-import { siteFiles } from './site.js';
+import { siteFiles, workflow } from './site.js';
 
 const objectOf = (apiVersion, kind, content) => ({
   apiVersion,
@@ -89,6 +89,7 @@ const tasks = (word) => [
           IMG_URL: `https://robot:${word('image login')}@images.example/ubuntu-1-33.gz?k=${word('image query')}`,
           DEST_DISK: '{{ index .Hardware.Disks 0 }}',
           CONTENTS: `one\n${word('written file')}\n{{ .Hardware.UserData }}`,
+          ARCHIVE_URL: `https://robot:a/${word('login with a slash')}@images.example/a.tar`,
           CMD_LINE: word('command line'),
         },
       },
@@ -148,6 +149,10 @@ function eksAnywhere(word) {
   cluster.proxyConfiguration = {
     httpProxy: `u:${word('proxy')}@proxy:3128`,
     httpsProxy: `http://u:a@${word('proxy URL')}@proxy:3128`,
+  };
+  cluster.clusterNetwork.cniConfig.cilium.helmValues = { hubble: { tls: { key: word('chart value') } } };
+  cluster.controlPlaneConfiguration.kubeletConfiguration = {
+    staticPodURLHeader: { Cookie: [word("kubelet's header")] },
   };
   machine.templateRef = { kind: 'TinkerbellTemplateConfig', name: 'own' };
   const template = {
@@ -291,6 +296,151 @@ test('a variable that any class of the same name puts in a command stays hidden'
     shown(),
   ]).toEqual(['word', '(secret)', '(secret)']);
 });
+
+describe("a class's variable", () => {
+  const [COMMANDS, URL] = ['/spec/preKubeadmCommands/-', '/spec/image/url'];
+
+  /** The plan's view of a variable that one template writes to `path`. */
+  function shownOf(name, value, path, template, schema = {}) {
+    const vault = new Vault();
+    const jsonPatches = [{ op: 'add', path, valueFrom: { template } }];
+    const [clusterClass, cluster] = [
+      objectOf('cluster.x-k8s.io/v1beta2', 'ClusterClass', {
+        spec: {
+          variables: [{ name, schema: { openAPIV3Schema: schema } }],
+          patches: [{ definitions: [{ jsonPatches }] }],
+        },
+      }),
+      objectOf('cluster.x-k8s.io/v1beta2', 'Cluster', {
+        spec: { topology: { variables: [{ name, value }] } },
+      }),
+    ].map((object) => redact(object, vault));
+    return blanked(variableShower([clusterClass], [vault])(cluster)).spec.topology.variables[0].value;
+  }
+
+  test.each(['worker', 'ntp', 'metadata', 'message', 'vaultRef', 'name'])(
+    'is hidden though it is called %s, as a readable field is',
+    (name) => {
+      expect(shownOf(name, 'word', COMMANDS, `enrol {{ .${name} }}`)).toBe('(secret)');
+      expect(shownOf(name, { code: 'word' }, COMMANDS, `enrol {{ .${name}.code }}`)).toEqual({
+        code: '(secret)',
+      });
+    },
+  );
+
+  test.each([
+    ['https://robot:{{ .a }}@images.example/a.gz', '(secret)'],
+    ['https://images.example/a.gz?sig={{ .a }}', '(secret)'],
+    ['https://images.example/a.gz?{{ .a }}', '(secret)'],
+    ['https://robot:{{ .b }}@images.example/{{ .a }}.gz', 'word'],
+  ])('in %s is shown as %s', (template, shown) => {
+    expect(shownOf('a', 'word', URL, template)).toBe(shown);
+  });
+
+  test('is readable as a choice only when it is one that the class spells out', () => {
+    const condition = 'enrol {{ if ne .a "none" }}{{ .a }}{{ end }}';
+    const schema = { type: 'string', enum: ['none'] };
+    for (const [value, shown] of [
+      ['none', 'none'],
+      ['word', '(secret)'],
+    ]) {
+      expect(shownOf('a', value, COMMANDS, condition)).toBe(shown);
+      expect(shownOf('a', value, COMMANDS, 'enrol {{ .a }}', schema)).toBe(shown);
+    }
+  });
+
+  test.each([
+    ['https://id.example/?sig={{.motd}}', { variables: [{ name: 'motd', value: 'new' }] }],
+    ['https://{{.motd}}@id.example/', { variables: [{ name: 'motd', value: 'new' }] }],
+    [
+      '{{ index .builtin.machineDeployment.metadata.labels "site" | default "none" }}',
+      {
+        workers: {
+          machineDeployments: [
+            { name: 'web', class: 'general', replicas: 2, metadata: { labels: { site: 'b' } } },
+          ],
+        },
+      },
+    ],
+  ])('still rolls the nodes from within %s', (value, edit) => {
+    const inputs = (changes) => {
+      const objects = ['class', 'clusters'].flatMap((name) =>
+        objectsIn(`examples/cluster-class/current/${name}.yaml`),
+      );
+      const { spec } = objects[0];
+      const selector = {
+        ...spec.patches[0].definitions[0].selector,
+        apiVersion: 'bootstrap.cluster.x-k8s.io/v1beta2',
+        kind: 'KubeadmConfigTemplate',
+      };
+      const path = '/spec/template/spec/joinConfiguration/nodeRegistration/kubeletExtraArgs/-';
+      const jsonPatches = [{ op: 'add', path, valueFrom: { template: `name: a\nvalue: ${value}\n` } }];
+      spec.patches.push({ name: 'flag', definitions: [{ selector, jsonPatches }] });
+      spec.variables.push({
+        name: 'motd',
+        required: true,
+        schema: { openAPIV3Schema: { type: 'string', default: 'old' } },
+      });
+      const { topology } = objects.at(-1).spec;
+      topology.workers.machineDeployments[0].metadata = { labels: { site: 'a' } };
+      Object.assign(topology, changes);
+      return inputsFrom([asFile(objects)]);
+    };
+    const { steps } = makePlan(inputs(edit).desired, snapshotFrom(inputs({})));
+    expect(steps.filter(({ kind }) => kind === 'nodes.rollout')).toMatchObject([
+      { cluster: 'shop', group: 'web' },
+    ]);
+  });
+});
+
+describe('text that YAML reads as something else', () => {
+  const withConfig = (lines) => () =>
+    inputsFrom(
+      exampleFiles('cluster-api/current', (text) =>
+        text.replace('  kubeadmConfigSpec:\n', (key) => `${key}    ${lines}\n`),
+      ),
+      { variables: { LOGINS: '{"auths": {"word": {}}}' } },
+    );
+
+  test.each([
+    [
+      'preKubeadmCommands:\n      - curl -u me:word -H "Accept: a" b',
+      /:44: this item must be text[^@]*quotes\.$/,
+    ],
+    ['files:\n      - path: /a\n        content: ${LOGINS}', /:45: content must be text/],
+  ])('is refused, since its keys would be shown: %s', (lines, message) => {
+    expect(withConfig(lines)).toThrow(message);
+  });
+
+  test.each(['*word', '&word', '!word', '!word a'])("is hidden in a workflow's environment: %s", (value) => {
+    const templateOverride = `tasks:\n  - environment:\n      A: ${value}\n      MODE: "0600"\n`;
+    const template = objectOf('infrastructure.cluster.x-k8s.io/v1beta1', 'TinkerbellMachineTemplate', {
+      spec: { templateOverride },
+    });
+    expect(redact(template).spec.templateOverride).toBe(templateOverride.replace(value, '(secret)'));
+  });
+});
+
+test.each([
+  ['{{ index .Hardware.Disks 0 }}p1', '', 'environment.BADGE: (secret changes)'],
+  ['{{ index .Hardware.Disks 0 }}', '# enrols as site-TOKEN\n', 'environment.BADGE: (secret changes)'],
+  ['{{ index .Hardware.Disks 0 }}', '# TOKEN\n', 'templateOverride: (secret changes)'],
+])(
+  'a hidden edit beside a readable one is told, in a workflow with the disk %s',
+  async (disk, comment, told) => {
+    const inputs = (image, token) =>
+      inputsFrom(
+        siteFiles(({ machine }) => {
+          const text = workflow({ image, token: told.includes('BADGE') ? token : 'same' });
+          machine.templateOverride = comment.replace('TOKEN', token) + text.replace(/"\{\{ index.*/, disk);
+        }),
+      );
+    const warned = vi.spyOn(process, 'emitWarning');
+    const plan = makePlan(inputs('b', 'new').desired, snapshotFrom(inputs('a', 'old')));
+    expect(await renderPlan(plan, 'text', { width: 200 })).toContain(told);
+    expect(warned).not.toHaveBeenCalled();
+  },
+);
 
 test.each([{}, { defaultStringType: 'QUOTE_DOUBLE' }, { collectionStyle: 'flow' }])(
   'a workflow stays YAML, with its names, images and disk readable (%j)',

@@ -214,7 +214,16 @@ async function clusterApi() {
   );
   for (const line of ['verify plan.json', 'apply plan.json --auto-approve'])
     expect(await operator.run(line, 4)).toContain('files[/etc/site.conf].content');
+  operator.write('kept', desired);
+  await operator.run('verify plan.json -f kept');
   operator.write('desired', desired);
+  await operator.run('plan -f desired --no-variables --out raw.json');
+  expect(await operator.run('verify raw.json')).toContain('The plan still holds, with');
+  const unset = await refit(['verify', 'plan.json'], {
+    cwd: operator.cwd,
+    env: { KUBECONFIG: world.kubeconfig },
+  });
+  expect(unset.stderr).toContain('no value for 1 variable: SITE_LOGIN');
   const pinned = { name: 'edge-control-plane', namespace: 'metal', resource: 'kubeadmcontrolplanes' };
   const quote =
     'object.spec.kubeadmConfigSpec.preKubeadmCommands[0] + object.spec.kubeadmConfigSpec.files[0].content';

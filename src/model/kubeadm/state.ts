@@ -27,7 +27,7 @@ export interface KubeadmState {
 
 /** kubeadm reads YAML 1.1, where a bare `on` is no string, so what is written must suit both versions. */
 export function yamlDocument(text: string) {
-  return parseDocument(text, { compat: 'yaml-1.1' });
+  return parseDocument(text, { compat: 'yaml-1.1', logLevel: 'error' });
 }
 
 export function parseMapping(text: string | undefined): JsonObject | undefined {

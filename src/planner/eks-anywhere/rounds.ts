@@ -57,7 +57,7 @@ export function leftoverRound({ live, current }: Subject): Round | undefined {
     return { ...unchangedGroup(group), replicas: { from: presentSize(group), to: group.replicas } };
   });
   if (!groups.some(({ roll, replicas }) => roll || replicas.from !== replicas.to)) return undefined;
-  const { unwritten } = writesFor(current, new Map(), { exact: true });
+  const { unwritten } = writesFor(current, new Map(), { exact: true, current });
   return {
     ...unchangedRound(live, 'Finish pending work'),
     groups,
@@ -84,9 +84,9 @@ function stateOf({ context, current }: Subject, group: Group): GroupState {
 }
 
 function advance(subject: Subject, before: Progress, stage: Stage, isFirstRound: boolean) {
-  const { context, live: cluster } = subject;
+  const { context, live: cluster, current } = subject;
   const { title, specs } = stage;
-  const { writes, unwritten, written } = writesFor(specs, before.written, { exact: isFirstRound });
+  const { writes, unwritten, written } = writesFor(specs, before.written, { exact: isFirstRound, current });
   const groups = predictGroups(subject, before, { specs, writes, isFirstRound });
   const states = new Map(groups.map(({ group, next }) => [group.name, next]));
   const removals = cluster.workers.flatMap((worker) => {

@@ -4,8 +4,8 @@ import type { Precondition } from '../../plan/precondition.js';
 import { creation, type ObjectWrite, update } from '../../plan/write.js';
 import { sum } from '../../support/collections.js';
 import { rebase } from '../../support/fields.js';
-import type { Json, JsonObject } from '../../support/json.js';
-import { type Config, configsOf, isEdited, type Specs } from './specs.js';
+import { type Json, type JsonObject, objectAt } from '../../support/json.js';
+import { type Config, configsOf, findNodeGroup, isEdited, nodeGroupsOf, type Specs } from './specs.js';
 import type { Subject } from './subject.js';
 
 /** One config as the API server holds it between two rounds. */
@@ -39,11 +39,20 @@ export function childGenerations(specs: Specs, written: Revisions): number {
   return sum(children.map((config) => revisionOf(config, written)?.generation ?? Number.NaN));
 }
 
+/** The workflow that a new one takes the place of, unless that is being edited too. */
+function predecessorOf(config: Config, specs: Specs, current: Specs): ObjectWrite['succeeds'] {
+  const user = nodeGroupsOf(specs).find(({ template }) => template === config);
+  const old = user && findNodeGroup(current, user.name)?.template?.object;
+  if (!old) return undefined;
+  const kept = specs.templates.get(old.metadata.name);
+  return kept && isEdited(kept) ? undefined : { name: old.metadata.name, spec: objectAt(old, 'spec') ?? {} };
+}
+
 /** The writes that bring the configs to `specs`, and the conditions on those that need none. */
 export function writesFor(
   specs: Specs,
   earlier: Revisions,
-  options: { exact: boolean },
+  options: { exact: boolean; current: Specs },
 ): { writes: ObjectWrite[]; unwritten: Precondition[]; written: Revisions } {
   const exact = options.exact || undefined;
   const written = new Map(earlier);
@@ -58,7 +67,10 @@ export function writesFor(
     const origin = document && { source: documentSource(document.object) };
     const write = old
       ? update(object, { before: { spec: old.raw }, after: { spec: raw }, exact }, origin)
-      : creation({ apiVersion, kind, metadata, spec }, origin);
+      : {
+          ...creation({ apiVersion, kind, metadata, spec }, origin),
+          succeeds: predecessorOf(config, specs, options.current),
+        };
     if (write) {
       writes.push(write);
       written.set(keyOf(object), { raw, spec, generation: (old?.generation ?? 0) + 1 });

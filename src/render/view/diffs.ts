@@ -1,9 +1,9 @@
 import { diffArrays, structuredPatch } from 'diff';
 import { stringify } from 'yaml';
 import { objectName } from '../../kube/objects.js';
-import { parseMapping } from '../../model/kubeadm/state.js';
 import { Mark } from '../../model/marks.js';
 import { blanked, placeholdersIn } from '../../model/secret-placeholders.js';
+import { parseTemplated } from '../../model/templated-yaml.js';
 import type { Step } from '../../plan/step.js';
 import type { Effect } from '../../plan/steps/base.js';
 import type { ObjectWrite } from '../../plan/write.js';
@@ -99,12 +99,30 @@ function diffsOfChange(change: FieldChange): FieldDiff[] {
     return [fieldDiff(change)];
   if (isTexts(before) && isTexts(after)) return entryDiffs(path, before, after);
   const visible = sameJson(blanked(before), blanked(after)) ? [] : [fieldDiff(change)];
-  const [old, next] = [before, after].map((side) => (typeof side === 'string' ? parseMapping(side) : side));
-  const edited = diffFields(old, next, path).filter((each) =>
-    sameJson(blanked(each.before ?? null), blanked(each.after ?? null)),
-  );
-  const diffs = [...visible, ...edited.map((each) => secretChange(each.path))];
-  return diffs.length > 0 ? diffs : [secretChange(path)];
+  const edited = diffFields(entriesOf(before), entriesOf(after), path)
+    .filter((each) => sameJson(blanked(each.before ?? null), blanked(each.after ?? null)))
+    .map((each) => secretChange(each.path));
+  const isUntold = edited.length === 0 && (visible.length === 0 || hasHiddenEdit(before, after));
+  return [...visible, ...(isUntold ? [secretChange(path)] : edited)];
+}
+
+/** A workflow or a class's template is YAML with actions in it. */
+function entriesOf(value: Json): Json | undefined {
+  if (typeof value !== 'string') return value;
+  const document = parseTemplated(value);
+  try {
+    return document.errors.length === 0 ? document.toJS() : undefined;
+  } catch {
+    // An alias that leads nowhere, or to too much.
+    return undefined;
+  }
+}
+
+/** Whether a line goes and another comes that is shown alike, so that a diff of the lines has neither. */
+function hasHiddenEdit(before: Json, after: Json): boolean {
+  const [old, next] = [new Set(asText(before).split('\n')), new Set(asText(after).split('\n'))];
+  const gone = new Set([...old].filter((line) => !next.has(line)).map(blanked));
+  return [...next].some((line) => !old.has(line) && gone.has(blanked(line)));
 }
 
 const isTexts = (value: Json): value is string[] =>

@@ -53,7 +53,7 @@ function operandOf(operation: JsonObject, values: JsonObject): Json | undefined 
   if (variable) return valueAt(values, variable.replace(/\[(\d+)\]/g, '.$1'));
   if (!template) return operation.value;
   const text = expandTemplate(template, values);
-  const document = parseDocument(text);
+  const document = parseDocument(text, { logLevel: 'error' });
   return document.errors.length === 0 ? document.toJS() : text;
 }
 
