@@ -4,7 +4,13 @@ import { Kind } from '../kube/kinds.js';
 import { isType } from '../kube/objects.js';
 import { Objects } from '../model/objects.js';
 import { CERT_MANAGER, providerLabel, readInventory } from '../model/provider.js';
-import { type Catalogs, type ProviderInputs, type Release, releaseKey } from '../model/provider-inputs.js';
+import {
+  assignmentOf,
+  type Catalogs,
+  type ProviderInputs,
+  type Release,
+  releaseKey,
+} from '../model/provider-inputs.js';
 import type { ProviderRequest } from '../model/provider-request.js';
 import { differingSettings } from '../model/provider-settings.js';
 import type { Snapshot } from '../model/snapshot.js';
@@ -30,6 +36,7 @@ type Wanted = { label: string; version: string; namespace: string };
 async function readRelease(
   { label, version, namespace }: Wanted,
   config: ClusterctlConfig,
+  { key, vault }: Snapshot,
   api?: KubeReader,
 ): Promise<Release> {
   const { fetchComponents } = await import('../repository/components.js');
@@ -40,7 +47,13 @@ async function readRelease(
     const live = await api?.get({ ...Kind.deployment, namespace, name });
     if (live) hiddenChanges[name] = differingSettings(live, deployment);
   }
-  return { ...release, hiddenChanges };
+  // A Cluster cannot be read while its provider is being replaced, so only a CRD will do as the key.
+  if (!vault || key?.object.kind !== Kind.crd.kind) return { ...release, hiddenChanges };
+  const assignments = release.variables.map((name) => [
+    name,
+    vault.hide(assignmentOf(name, config.variables)),
+  ]);
+  return { ...release, hiddenChanges, assignments: Object.fromEntries(assignments) };
 }
 
 /**
@@ -68,7 +81,8 @@ export async function gatherProviderInputs(
     })),
   ];
   const releases = wanted.map(
-    async (each) => [releaseKey(each.label, each.version), await readRelease(each, config, api)] as const,
+    async (each) =>
+      [releaseKey(each.label, each.version), await readRelease(each, config, snapshot, api)] as const,
   );
   return { ...asked, catalogs, releases: new Map(await Promise.all(releases)) };
 }

@@ -17,6 +17,8 @@ export interface Release {
   file: { reference: string; digest: string };
   /** The names of the variables that it uses and that have a value. */
   variables: string[];
+  /** By name, a placeholder for the `assignmentOf` each. Absent where there is no key to bind them with. */
+  assignments?: Record<string, string>;
   /** Those that it requires and that have none. With any, it cannot be rendered and the rest is empty. */
   missingVariables: string[];
   images: string[];
@@ -36,6 +38,11 @@ export interface ProviderInputs {
   releases: ReadonlyMap<string, Release>;
   /** What the clusterctl configuration asks for. The timeout is in milliseconds. */
   certManager: { version?: string; timeout?: number };
+}
+
+/** With its name in it, so that two variables are not seen to have one value. */
+export function assignmentOf(name: string, variables: Readonly<Record<string, string | undefined>>): string {
+  return `${name}=${variables[name]}`;
 }
 
 export function releaseKey(label: string, version: string): string {

@@ -285,6 +285,12 @@ async function providers(server) {
   try {
     await controllers.runUntilIdle();
     await operator.plan(`--infrastructure tinkerbell:v0.7.0 --config ${site.config}`);
+    const env = { ...site.env, KUBECONFIG: server.kubeconfig, BMC_PASSWORD: 'edited after approval' };
+    const line = ['apply', 'plan.json', '--auto-approve', '--config', site.config];
+    expect(await refit(line, { cwd: operator.cwd, env })).toMatchObject({
+      code: 4,
+      stderr: expect.stringContaining('BMC_PASSWORD has another value'),
+    });
     await operator.apply('plan.json', `--config ${site.config}`);
   } finally {
     await controllers.stop();

@@ -10,6 +10,8 @@ const pinnedReleaseSchema = z.object({
   digest: z.string(),
   /** The names of the variables that had a value. */
   variables: z.array(z.string()),
+  /** By name, the hidden text that binds each one's value. */
+  assignments: z.record(z.string(), z.string()).optional(),
   /** By Deployment name, its settings, with any value that could be a secret hidden. */
   deployments: z.record(z.string(), z.record(z.string(), z.string())),
   /** By CRD name, the version in which its objects will be stored. */

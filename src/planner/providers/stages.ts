@@ -32,9 +32,9 @@ function settingsByName(deployments: KubeObject[]): Replacement['before'] {
   return Object.fromEntries(sorted.map((deployment) => [deployment.metadata.name, settingsOf(deployment)]));
 }
 
-function pinned({ file, variables, deployments, crds }: Release): PinnedRelease {
+function pinned({ file, variables, assignments, deployments, crds }: Release): PinnedRelease {
   const storage = Object.fromEntries(crds.map((crd) => [crd.name, crd.storage]));
-  return { digest: file.digest, variables, deployments, storage };
+  return { digest: file.digest, variables, assignments, deployments, storage };
 }
 
 function replacing(replacements: Replacement[]) {

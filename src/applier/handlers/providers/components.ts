@@ -1,17 +1,22 @@
 import { readClusterctlConfig } from '../../../inputs/clusterctl.js';
 import type { KubeObject } from '../../../kube/objects.js';
-import type { Release } from '../../../model/provider-inputs.js';
+import { assignmentOf, type Release } from '../../../model/provider-inputs.js';
 import { unique } from '../../../support/collections.js';
 import { RefitError } from '../../../support/errors.js';
 import { diffFields } from '../../../support/fields.js';
 import { listOf } from '../../../support/words.js';
 import type { Run } from '../../handler.js';
+import { bindingsOf } from '../../secrets.js';
 import type { Installation } from './installation.js';
 import { placeComponents } from './placement.js';
 import { standIns } from './stand-ins.js';
 
 /** Apply may run on another machine, or in another shell, and must not install what nobody reviewed. */
-function checkAgainstPlan(found: Release, { title, release: pinned, images }: Installation): void {
+function checkAgainstPlan(
+  found: Release,
+  { title, release: pinned, images }: Installation,
+  edited: string[],
+): void {
   if (found.file.digest !== pinned.digest) {
     const message = `${found.file.reference} is not the file that was planned: expected ${pinned.digest}, found ${found.file.digest}. Restore it, or plan again.`;
     throw new RefitError('plan-stale', message);
@@ -29,6 +34,7 @@ function checkAgainstPlan(found: Release, { title, release: pinned, images }: In
       ({ path, before = 'unset', after = 'unset' }) => `${path} is ${after}, not ${before}`,
     ),
     ...found.variables.filter((name) => !pinned.variables.includes(name)).map((name) => `${name} is now set`),
+    ...edited.map((name) => `${name} has another value`),
     ...found.images.filter((image) => !images.includes(image)).map((image) => `it would pull ${image}`),
   ];
   if (differences.length > 0) {
@@ -42,7 +48,11 @@ async function plannedComponents(installation: Installation, run: Run): Promise<
   const config = await run.once('clusterctl', () => readClusterctlConfig(run.options.clusterctl));
   const { fetchComponents } = await import('../../../repository/components.js');
   const { objects, release } = await fetchComponents(config, label, version);
-  checkAgainstPlan(release, installation);
+  const bindings = await bindingsOf(run);
+  const edited = Object.entries(installation.release.assignments ?? {})
+    .filter(([name, planned]) => !bindings.match(assignmentOf(name, config.variables), planned)?.isSure)
+    .map(([name]) => name);
+  checkAgainstPlan(release, installation, edited);
   return placeComponents(objects, installation, await run.once('served kinds', () => run.api.discover()));
 }
 
