@@ -1,7 +1,8 @@
 import pLimit from 'p-limit';
 import { failedWith } from '../kube/api.js';
 import { objectKey, objectName } from '../kube/objects.js';
-import type { Step } from '../plan/step.js';
+import { clusterKey } from '../model/cluster.js';
+import { clusterOf, type Step } from '../plan/step.js';
 import type { ObjectWrite } from '../plan/write.js';
 import { groupBy, isDefined, unique } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
@@ -29,7 +30,7 @@ type Answer = { problem?: Problem; untried?: { object: string; why: string } };
 export async function dryRunWrites(run: PacedRun): Promise<{ problems: Problem[]; untried: string[] }> {
   const { ready, early } = writesAhead(run);
   const states = await readWrites([...ready.keys()], run);
-  const pending = states.filter(({ state }) => state === 'pending');
+  const pending = states.filter(({ state }) => state !== 'landed');
   const answers = [
     ...(await pLimit(AT_ONCE).map(pending, (state) => attempt(state, ready.get(state.write) as Step, run))),
     ...early.map(({ object }): Answer => ({ untried: { object: objectName(object), why: TOO_EARLY } })),
@@ -41,15 +42,17 @@ export async function dryRunWrites(run: PacedRun): Promise<{ problems: Problem[]
   };
 }
 
-/** A webhook judges a write by the specs, classes and controllers that are there, so those must be in place. */
+/** A webhook judges a write by the controllers, the classes and its own cluster's specs, so those must be in place. */
 function writesAhead(run: PacedRun): { ready: Map<ObjectWrite, Step>; early: ObjectWrite[] } {
-  const [touched, unsettling] = [new Set<string>(), new Set<string>()];
+  const [touched, unsettling, edited] = [new Set<string>(), new Set<string>(), new Set<string>()];
   const [ready, early] = [new Map<ObjectWrite, Step>(), [] as ObjectWrite[]];
   for (const step of run.plan.steps.filter(({ id }) => !run.done.has(id))) {
-    const isEarly = step.needs.some((need) => unsettling.has(need));
-    if (isEarly || isComponentStep(step) || step.kind === 'spec.update' || step.kind === 'class.apply')
-      unsettling.add(step.id);
-    for (const write of step.writes.filter(({ after }) => after)) {
+    const isUnsettled = step.needs.some((need) => unsettling.has(need));
+    if (isUnsettled || isComponentStep(step) || step.kind === 'class.apply') unsettling.add(step.id);
+    const cluster = step.kind === 'spec.update' ? clusterKey(clusterOf(step)) : undefined;
+    const isEarly = isUnsettled || (cluster !== undefined && edited.has(cluster));
+    if (cluster !== undefined) edited.add(cluster);
+    for (const write of step.writes) {
       if (isEarly || touched.has(objectKey(write.object))) early.push(write);
       else ready.set(write, step);
       touched.add(objectKey(write.object));
@@ -61,6 +64,8 @@ function writesAhead(run: PacedRun): { ready: Map<ObjectWrite, Step>; early: Obj
 async function attempt(state: WriteState, step: Step, run: PacedRun): Promise<Answer> {
   const { write, live } = state;
   const untried = (why: string) => ({ untried: { object: objectName(write.object), why } });
+  // The survey has found nothing stale, so this write expects what an earlier step leaves behind.
+  if (state.state === 'stale') return untried(TOO_EARLY);
   if (faultInFiles(state, run)) return untried(NO_FILES);
   const annotations = step.kind === 'spec.update' ? cliMarkFor(state, roundOf(step, run)) : undefined;
   // Nothing is stored, so a status that has moved on since the read need not be a conflict.

@@ -76,9 +76,10 @@ export function writeRequest(
         body: write.patch,
       };
     case 'delete': {
-      // Once a delete has a body, the server ignores its query, `dryRun` included.
+      // Once a delete has a body, the server ignores its query. A proxy may drop that body, so both say `dryRun`.
       const options = { propagationPolicy: 'Background', preconditions: write.preconditions };
-      return { method: 'DELETE', path, dryRun, body: { ...options, dryRun: dryRun ? ['All'] : undefined } };
+      const body = { ...options, dryRun: dryRun ? ['All'] : undefined };
+      return { method: 'DELETE', path, query: { dryRun: query.dryRun }, dryRun, body };
     }
   }
 }
