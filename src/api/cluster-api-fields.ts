@@ -1,4 +1,4 @@
-// The fields of the specs that people write for Cluster API and its Tinkerbell provider, as of v1.14 and v0.6.
+// The fields of the specs that people write for Cluster API and its Tinkerbell provider, as of v1.14 and of June 2026.
 import { Kind } from '../kube/kinds.js';
 import type { ResourceType } from '../kube/objects.js';
 import type { ClusterApiVersion } from '../model/api-versions.js';
@@ -271,14 +271,19 @@ export function tinkerbellSpecs(): KnownSpec[] {
   const images = 'imageLookupBaseRegistry imageLookupFormat imageLookupOSDistro imageLookupOSVersion';
   const machine = mapping(images, 'hardwareName providerID', {
     templateOverride: text,
-    bootOptions: mapping('bootMode isoURL'),
+    bootOptions: mapping('bootMode isoURL custombootConfig'),
     hardwareAffinity: mapping({
       required: listOfMappings({ labelSelector }),
       preferred: listOfMappings('weight', { hardwareAffinityTerm: mapping({ labelSelector }) }),
     }),
   });
+  const cluster = mapping(images, {
+    controlPlaneEndpoint: endpoint,
+    templateOverride: text,
+    templateOverrideRef: mapping('name namespace'),
+  });
   return [
-    [{ ...Kind.tinkerbellCluster, version: 'v1beta1' }, mapping(images, { controlPlaneEndpoint: endpoint })],
+    [{ ...Kind.tinkerbellCluster, version: 'v1beta1' }, cluster],
     [{ ...Kind.machineTemplate, version: 'v1beta1' }, mapping({ template: mapping({ spec: machine }) })],
   ];
 }

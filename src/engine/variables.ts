@@ -26,7 +26,7 @@ export async function listVariables(
   options: VariableOptions & ClassListOptions,
 ): Promise<ListedVariable[]> {
   const templates = (await readFiles(files)).filter(
-    (file) => !isForAnotherProgram(file) && takesVariables(file.text),
+    (file) => !file.isUnlisted && !isForAnotherProgram(file) && takesVariables(file),
   );
   const variables = (await variablesFor(options)) || {};
   const uses = groupBy(

@@ -1,8 +1,8 @@
 import { readdir, realpath, stat } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { sortedBy } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
-import { build, isKustomization } from './kustomize.js';
+import { build, isKustomization, layoutOf } from './kustomize.js';
 import { Limit } from './limits.js';
 import { failingAt, isInherited, isStdin, readText, STDIN } from './text.js';
 
@@ -16,6 +16,8 @@ export interface InputFile {
   isHardware?: boolean;
   /** Found in a folder, where it may be meant for another program. */
   isFound?: boolean;
+  /** It lies under a kustomization that does not use it. */
+  isUnlisted?: boolean;
 }
 
 interface Entry {
@@ -28,18 +30,18 @@ interface Entry {
 
 const EXTENSIONS = /\.(ya?ml|json|[ct]sv)$/i;
 const SHEET = /\.[ct]sv$/i;
-const POLICY = /^\W*apiVersion\W+refit\b/m;
 
-async function* entriesUnder(folder: string, isKustomized = false): AsyncGenerator<Entry> {
+async function* entriesUnder(folder: string, above?: { isKustomized: boolean }): AsyncGenerator<Entry> {
   const entries = await readdir(folder, { withFileTypes: true }).catch(failingAt(folder));
-  const builds = isKustomized ? undefined : entries.find(({ name }) => isKustomization(name));
+  const isKustomized = above?.isKustomized || entries.some(({ name }) => isKustomization(name));
   for (const entry of sortedBy(entries, ({ name }) => name)) {
     if (/^(\.|~\$|node_modules$)/.test(entry.name)) continue;
-    const [path, isWithin] = [join(folder, entry.name), isKustomized || builds !== undefined];
-    if (entry === builds) yield { path, isFound: true };
-    else if (entry.isDirectory()) yield* entriesUnder(path, isWithin);
+    const path = join(folder, entry.name);
+    if (entry.isDirectory()) yield* entriesUnder(path, { isKustomized });
+    // To name a folder is to name its kustomization.
+    else if (isKustomization(path)) yield { path, isFound: above !== undefined, ...above };
     else if (EXTENSIONS.test(path))
-      yield { path, isFound: true, isKustomized: isWithin && !SHEET.test(path) };
+      yield { path, isFound: true, isKustomized: isKustomized && !SHEET.test(path) };
   }
 }
 
@@ -49,7 +51,7 @@ async function entriesOf(paths: readonly string[], hardwareCsv?: string): Promis
   const add = async (entry: Entry) => {
     // A pipe has no real path.
     const key = isStdin(entry.path) ? STDIN : await realpath(entry.path).catch(() => entry.path);
-    if (!entries.has(key) || !entry.isFound) entries.set(key, entry);
+    if (!entries.has(key) || !entry.isFound || entries.get(key)?.isKustomized) entries.set(key, entry);
     if (entries.size > Limit.files) {
       throw new RefitError('bad-input', `the folders hold more than the limit of ${Limit.files} files.`);
     }
@@ -63,26 +65,36 @@ async function entriesOf(paths: readonly string[], hardwareCsv?: string): Promis
   return [...entries.values()];
 }
 
-async function read({ path, isHardware, isFound, isKustomized }: Entry): Promise<InputFile> {
-  if (isKustomization(path) && !isKustomized) return { ...(await build(path)), path };
+async function read(entry: Entry): Promise<InputFile & Entry> {
+  const { path, isFound } = entry;
   const [file, text] = [isStdin(path) ? STDIN : path, await readText(path)];
   // A command that failed to write the file leaves it so, and it would plan as "no changes".
   if (!isFound && text.trim() === '') {
     throw new RefitError('bad-input', 'this file is empty.', { location: { file } });
   }
-  return { file, text, path, isHardware, isFound };
+  return { ...entry, file, text };
 }
 
-/** Files, folders and standard input. A kustomization is built, and stands for the YAML under it. */
+/** Also under a wrong `apiVersion`, which is to be refused. Other tools' policies have a group with a dot in it. */
+function hasPolicy(text: string): boolean {
+  const isUngrouped = /^kind\W+Policy\b/m.test(text) && /^apiVersion:[^.\n]*$/m.test(text);
+  return isUngrouped || /^\W*apiVersion\W+refit\b/m.test(text);
+}
+
+/** Files, folders and standard input. A kustomization is built, and stands for the files that it uses. */
 export async function readFiles(paths: readonly string[], hardwareCsv?: string): Promise<InputFile[]> {
+  const all: (InputFile & Entry)[] = [];
+  for (const entry of await entriesOf(paths, hardwareCsv)) all.push(await read(entry));
+  const { built, used } = layoutOf(all.filter(({ path }) => isKustomization(path)));
   const files: InputFile[] = [];
-  const kustomized: InputFile[] = [];
-  for (const entry of await entriesOf(paths, hardwareCsv))
-    (entry.isKustomized ? kustomized : files).push(await read(entry));
-  // No cluster takes a Policy, so a kustomization seldom lists the one that lies beside it.
-  const hasPolicy = ({ text }: InputFile) => POLICY.test(text);
-  const isListed = files.some((file) => isKustomization(file.path ?? '') && hasPolicy(file));
-  return isListed ? files : [...files, ...kustomized.filter(hasPolicy)];
+  for (const { isKustomized, ...file } of all) {
+    const { path, text } = file;
+    if (built.has(path)) files.push({ ...(await build(path)), path });
+    else if (isKustomization(path) || (isKustomized && used.has(resolve(path)))) continue;
+    // No cluster takes a Policy, so a kustomization seldom lists the one that lies beside it.
+    else files.push(isKustomized && !hasPolicy(text) ? { ...file, isUnlisted: true } : file);
+  }
+  return files;
 }
 
 /** Those of the paths that a later run can read without waiting for somebody to write to them. */

@@ -11,11 +11,12 @@ import { sameJson } from '../support/json.js';
 import { objectsIn } from './documents.js';
 import { type InputFile, readFiles } from './files.js';
 import { type CsvHost, readHardware } from './hardware-csv.js';
+import { isKustomization } from './kustomize.js';
 import { refuseCiphertext } from './sops.js';
 import { expand, type Variables } from './variables.js';
 import { Vault } from './vault.js';
 import { withWorkflowsPlaced } from './workflows.js';
-import { parseDocuments, sourceOf } from './yaml.js';
+import { type ParsedDocument, parseDocuments, sourceOf } from './yaml.js';
 
 export interface Inputs {
   desired: Desired;
@@ -31,6 +32,10 @@ export interface InputOptions {
   vault?: HiddenTexts;
 }
 
+/** The API groups whose objects refit writes. */
+const OF_CLUSTERS =
+  /^\W*apiVersion\W+[\w.]*(cluster\.x-k8s\.io|anywhere\.eks\.amazonaws\.com|tinkerbell\.org)\//m;
+
 export async function readInputs(
   paths: readonly string[],
   options: InputOptions & { hardwareCsv?: string } = {},
@@ -42,17 +47,15 @@ export function inputsFrom(
   all: readonly InputFile[],
   { variables = {}, vault = new Vault() }: InputOptions = {},
 ): Inputs {
-  const files = all
+  const ours = all
     .map((file) => ({ ...file, text: file.text.replace(/^\ufeff+/, '') }))
     .filter((file) => !isForAnotherProgram(file));
+  const files = ours.filter(({ isUnlisted }) => !isUnlisted);
   for (const { file, text } of files) refuseCiphertext(sourceOf(text, file));
   const sheets = files.filter(isSheet);
   const hosts = readHardware(sheets);
-  const documents = bySource(
-    withWorkflowsPlaced(
-      files.filter((file) => !isSheet(file)).flatMap((file) => documentsOf(file, variables)),
-    ),
-  );
+  const parsed = files.filter((file) => !isSheet(file)).flatMap((file) => documentsOf(file, variables));
+  const documents = bySource(withWorkflowsPlaced(parsed.flatMap(objectsIn)));
   return {
     desired: {
       documents: [...documents.values()].map((document) => ({
@@ -60,6 +63,10 @@ export function inputsFrom(
         object: redact(document.object, vault),
       })),
       hosts: sheets.length > 0 ? hosts.map((host) => withCredentials(host, vault)) : undefined,
+      repeatedKeys: parsed.flatMap(({ repeatedKey }) => repeatedKey ?? []),
+      unlisted: ours
+        .filter(({ isUnlisted, text }) => isUnlisted && OF_CLUSTERS.test(text))
+        .map(({ file }) => file),
       vault,
     },
     secrets: secretsOf(documents, hosts),
@@ -101,22 +108,29 @@ export function isForAnotherProgram(input: InputFile): boolean {
 }
 
 /** EKS Anywhere has no variables, and what `kubectl get` prints has had them filled in already. */
-export function takesVariables(text: string): boolean {
+export function takesVariables({ text, path = '' }: InputFile): boolean {
   return (
     /apiVersion["']?:\s*["']?[\w.]*cluster\.x-k8s\.io\//.test(text) &&
-    !/apiVersion["']?:\s*["']?anywhere\.eks\.amazonaws\.com\/|\bresourceVersion["']?:/.test(text)
+    !/apiVersion["']?:\s*["']?anywhere\.eks\.amazonaws\.com\/|\bresourceVersion["']?:/.test(text) &&
+    (!isKustomization(path) || text.split(/^---$/m).some(isTemplated))
   );
 }
 
-function documentsOf({ file, text }: InputFile, variables: Variables | false): Document[] {
+/** A build joins many files, and a script in some add-on's ConfigMap does not make a template of them all. */
+function isTemplated(document: string): boolean {
+  return document.includes('${') && (OF_CLUSTERS.test(document) || /^kind: Secret$/m.test(document));
+}
+
+function documentsOf(input: InputFile, variables: Variables | false): ParsedDocument[] {
+  const { file, text } = input;
   if (isSavedByRefit(text)) {
     const message = 'this is a saved plan or snapshot, not a spec file. A snapshot goes after --current.';
     throw new RefitError('bad-input', message, { location: { file } });
   }
   const source = sourceOf(text.replace(/\r\n?/g, '\n'), file);
-  const expanded = variables && takesVariables(text) ? expand(source, variables) : source;
+  const expanded = variables && takesVariables(input) ? expand(source, variables) : source;
   if (expanded !== source) refuseCiphertext(expanded);
-  return parseDocuments(expanded).flatMap(objectsIn);
+  return parseDocuments(expanded);
 }
 
 /** Clusters often share a config by each repeating it. Only copies that disagree leave the intent in doubt. */

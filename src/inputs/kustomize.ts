@@ -4,7 +4,10 @@ import { basename, dirname, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { MINUTE } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
+import { textsOf } from '../support/fields.js';
+import { textAt } from '../support/json.js';
 import { Limit } from './limits.js';
+import { parseYaml } from './yaml.js';
 
 const BUILDERS = [
   ['kustomize', 'build'],
@@ -14,6 +17,41 @@ const BUILDERS = [
 /** See `RecognizedKustomizationFileNames` in kustomize's api/konfig/general.go. */
 export function isKustomization(path: string): boolean {
   return /^(kustomization\.ya?ml|Kustomization)$/.test(basename(path));
+}
+
+interface Kustomization {
+  path: string;
+  text: string;
+  /** Nobody named it or its folder. */
+  isFound?: boolean;
+  /** It lies under another. */
+  isKustomized?: boolean;
+}
+
+/** Which of these to build, since a base or a component is only part of another, and the absolute paths that they use. */
+export function layoutOf(kustomizations: readonly Kustomization[]): {
+  built: Set<string>;
+  used: Set<string>;
+} {
+  const all = kustomizations.map((each) => {
+    const folder = resolve(dirname(each.path));
+    const [content = {}] = parseYaml(each.text, each.path);
+    // A dozen fields take paths, and a generator's may follow a key. Other text leads to no file.
+    const listed = [...textsOf(content).values()].map((text) => resolve(folder, text.replace(/^.*=/, '')));
+    return { ...each, folder, listed, isComponent: textAt(content, 'kind') === 'Component' };
+  });
+  const parts = new Set(all.flatMap(({ folder, listed }) => listed.filter((path) => path !== folder)));
+  const roots = all.filter(
+    ({ isFound, isKustomized, isComponent, folder }) =>
+      !isFound || !(isKustomized || isComponent || parts.has(folder)),
+  );
+  const byFolder = new Map(all.map((each) => [each.folder, each.listed]));
+  // A component is there to be left out, so its files count as used.
+  const used = new Set(
+    [...roots, ...all.filter(({ isComponent }) => isComponent)].map(({ folder }) => folder),
+  );
+  for (const path of used) for (const listed of byFolder.get(path) ?? []) used.add(listed);
+  return { built: new Set(roots.map(({ path }) => path)), used };
 }
 
 /** What kustomize makes of a kustomization's folder. Lines are counted in that output, so `file` names the command. */

@@ -11,9 +11,9 @@ import {
   Parser,
   type Document as YamlDocument,
 } from 'yaml';
-import type { DocumentPath } from '../model/desired.js';
+import type { DocumentPath, RepeatedKey } from '../model/desired.js';
 import { type Location, RefitError } from '../support/errors.js';
-import { isObject, type Json, type JsonObject } from '../support/json.js';
+import { isObject, type Json, type JsonObject, sameJson } from '../support/json.js';
 import { kubectlTags } from '../support/yaml-scalars.js';
 import { Limit, mebibytes } from './limits.js';
 import { causeOf } from './yaml-faults.js';
@@ -26,6 +26,7 @@ export interface Source {
 
 export interface ParsedDocument {
   value: Json;
+  repeatedKey?: RepeatedKey;
   locate(path?: DocumentPath): Location;
   sourceText(path: DocumentPath): string | undefined;
 }
@@ -59,8 +60,9 @@ export function parseDocuments(source: Source): ParsedDocument[] {
   for (const { contents, errors, range } of compose(source)) {
     const [error] = errors;
     if (error) throw refusal(source, `not valid YAML: ${causeOf(error, source.text)}.`, error.pos[0]);
-    const value = convert(contents);
-    if (value !== null) documents.push({ value, ...positionsIn(slice(source, range[0], range[2])) });
+    const content = convert(contents);
+    if (content.value !== null)
+      documents.push({ ...content, ...positionsIn(slice(source, range[0], range[2])) });
   }
   return documents;
 }
@@ -109,17 +111,36 @@ function* tokensWithinLimits(source: Source): Generator<CST.Token> {
   yield* parser.end();
 }
 
+/** A mapping's own keys so far, without those that it merges. */
+type Written = Map<string, { value: Json; offset: number }>;
+
 /** As in kubectl, the later of two equal keys wins, and a merge counts as written where it stands. */
-function converter(source: Source): (root: ParsedNode | null) => Json {
+function converter(
+  source: Source,
+): (root: ParsedNode | null) => Pick<ParsedDocument, 'value' | 'repeatedKey'> {
   const anchors = new Map<string, { value: Json; size: number }>();
   let [values, aliased] = [0, 0];
+  let repeatedKey: RepeatedKey | undefined;
 
-  const membersOf = ({ key, value }: Pair<ParsedNode, ParsedNode | null>): [string, Json | undefined][] => {
+  const note = (written: Written, key: string, value: Json, offset: number) => {
+    const earlier = written.get(key);
+    if (earlier && !sameJson(earlier.value, value))
+      repeatedKey ??= { key, earlier: source.locate(earlier.offset), later: source.locate(offset) };
+    written.set(key, { value, offset });
+  };
+
+  const membersOf = (
+    { key, value }: Pair<ParsedNode, ParsedNode | null>,
+    written: Written,
+  ): [string, Json | undefined][] => {
     const [name, content] = [convert(key), convert(value)];
     if (typeof name === 'object' && name !== null) {
       throw refusal(source, 'a key must be text. Quote a value that starts with "{{".', key.range[0]);
     }
-    if (name !== '<<') return [[String(name), content]];
+    if (name !== '<<') {
+      note(written, String(name), content, key.range[0]);
+      return [[String(name), content]];
+    }
     const merged = Array.isArray(content) ? content.toReversed() : [content];
     if (!merged.every(isObject)) throw refusal(source, '"<<" merges only mappings.', key.range[0]);
     return merged.flatMap(Object.entries);
@@ -139,7 +160,10 @@ function converter(source: Source): (root: ParsedNode | null) => Json {
 
   const contentOf = (node: ParsedNode): Json => {
     if (isAlias(node)) return repeat(node.source, node.range[0]);
-    if (isMap(node)) return Object.fromEntries(node.items.flatMap(membersOf));
+    if (isMap(node)) {
+      const written: Written = new Map();
+      return Object.fromEntries(node.items.flatMap((pair) => membersOf(pair, written)));
+    }
     if (isSeq(node)) return node.items.map(convert);
     // The schema above resolves a scalar to text, a number, a boolean or null.
     return node.value as Json;
@@ -152,7 +176,11 @@ function converter(source: Source): (root: ParsedNode | null) => Json {
     if (node.anchor) anchors.set(node.anchor, { value, size: values - before });
     return value;
   };
-  return convert;
+  return (root) => {
+    repeatedKey = undefined;
+    const value = convert(root);
+    return { value, repeatedKey };
+  };
 }
 
 function slice(source: Source, start: number, end: number): Source {

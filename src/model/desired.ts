@@ -32,11 +32,22 @@ export interface HostRow {
   location: Location;
 }
 
+/** A key that a mapping has twice, with different values. The later one is read. */
+export interface RepeatedKey {
+  key: string;
+  earlier: Location;
+  later: Location;
+}
+
 /** What the user's files ask for. It holds no secret. */
 export interface Desired {
   documents: Document[];
   /** Absent when no CSV was given, which is not the same as one with no rows. */
   hosts?: HostRow[];
+  /** The first of each document that has one. */
+  repeatedKeys?: RepeatedKey[];
+  /** Files of cluster objects that lie under a kustomization which does not use them. */
+  unlisted?: string[];
   /** What the placeholders stand for. */
   vault?: HiddenTexts;
 }

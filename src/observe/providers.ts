@@ -23,8 +23,10 @@ const LISTS: [ResourceType, ListOptions][] = [
 export function trimProviderObject(object: KubeObject): KubeObject {
   const { providerName, type, version, status } = object;
   if (isType(object, Kind.provider)) return withOnly(object, { providerName, type, version });
-  if (isType(object, Kind.deployment)) return withOnly(object, { spec: concealedSpec(object), status });
   const isInstalled = object.metadata.labels?.[Clusterctl.label] !== undefined;
+  // One from an old spec file stays whole, to be compared with the new file's.
+  if (isType(object, Kind.deployment) && (isInstalled || object.metadata.uid))
+    return withOnly(object, { spec: concealedSpec(object), status });
   if (isType(object, Kind.crd) && (isInstalled || object.metadata.name === EKSA_CRD)) {
     return withoutSchemas(object);
   }

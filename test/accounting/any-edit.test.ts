@@ -1,13 +1,15 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { RefitError, renderPlan } from '../../src/index.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
+import { observeCluster } from '../../src/observe/cluster.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import { makePlan } from '../../src/planner/planner.js';
+import { memoryWorld } from '../support/world.js';
 
-const RUNS = Number(process.env.REFIT_PROPERTY_RUNS ?? 150);
+const RUNS = Number(process.env.REFIT_PROPERTY_RUNS ?? 120);
 const EXAMPLES = ['upgrade', 'cluster-api', 'cluster-class', 'fleet'];
 
 /** Each YAML document as a file of JSON, which parses far faster, and each CSV as its cells. */
@@ -32,13 +34,20 @@ function contentOf(folder) {
 const filesOf = (content) =>
   content.map(({ file, value }) => ({
     file,
-    text: file.endsWith('.csv') ? value.map((row) => row.join(',')).join('\n') : JSON.stringify(value),
+    text: file.endsWith('.csv') ? value.map((row) => row?.join(',')).join('\n') : JSON.stringify(value),
   }));
 
-function leavesOf(value, path = []) {
-  if (typeof value !== 'object' || value === null) return [path];
-  return Object.entries(value).flatMap(([key, member]) => leavesOf(member, [...path, key]));
+function pathsIn(value, path = []) {
+  if (typeof value !== 'object' || value === null) return [];
+  return Object.entries(value).flatMap(([key, member]) => [
+    [...path, key],
+    ...pathsIn(member, [...path, key]),
+  ]);
 }
+
+const at = (value, path) => path.reduce((node, key) => node[key], value);
+const isLeaf = (value) => typeof value !== 'object';
+const isMapping = (value) => !isLeaf(value) && !Array.isArray(value);
 
 function changed(value, key) {
   // The next API version may exist, and say the same.
@@ -48,21 +57,54 @@ function changed(value, key) {
   return /\d/.test(value) ? value.replace(/\d(?=\D*$)/, (digit) => (Number(digit) + 1) % 10) : `${value}x`;
 }
 
+/** Each edits `holder[key]`, where `fits` allows. `outer` holds the holder. */
 const EDITS = {
-  change: (holder, key) => Object.assign(holder, { [key]: changed(holder[key], key) }),
-  retype: (holder, key) => Object.assign(holder, { [key]: typeof holder[key] === 'string' ? 7 : 'seven' }),
-  misspell(holder, key) {
-    if (Array.isArray(holder)) return EDITS.change(holder, key);
-    holder[`${key}x`] = holder[key];
-    return delete holder[key];
+  change: {
+    fits: isLeaf,
+    edit: (holder, key) => Object.assign(holder, { [key]: changed(holder[key], key) }),
+  },
+  retype: {
+    fits: isLeaf,
+    edit: (holder, key) => Object.assign(holder, { [key]: typeof holder[key] === 'string' ? 7 : 'seven' }),
+  },
+  misspell: {
+    fits: (_, holder) => isMapping(holder),
+    edit: (holder, key) => Object.assign(holder, { [`${key}x`]: holder[key], [key]: undefined }),
+  },
+  remove: {
+    fits: (value, holder, path) => isMapping(holder) && !isDefault(value, path),
+    edit: (holder, key) => delete holder[key],
+  },
+  empty: {
+    fits: (value, _, path) => !isDefault(value, path),
+    edit: (holder, key) => Object.assign(holder, { [key]: null }),
+  },
+  add: { fits: isMapping, edit: (holder, key) => Object.assign(holder[key], { extra: 'x' }) },
+  outdent: {
+    fits: (_, holder, _path, outer) => isMapping(holder) && isMapping(outer),
+    edit(holder, key, outer) {
+      outer[key in outer ? `${key}x` : key] = holder[key];
+      delete holder[key];
+    },
   },
 };
 
+/** The examples spell out these defaults, so the files mean the same without them. */
+function isDefault(value, path) {
+  return ['', 0, 'ec2-user'].includes(value) || /^spec\.(managementCluster|strategy)\b/.test(path);
+}
+
+/** The old files, or what the simulated controllers have made of them, in the other API version where there is one. */
+const SIDES = {
+  'its old files': async (files) => snapshotFrom(inputsFrom(files)),
+  'its running cluster': async (files) =>
+    observeCluster((await memoryWorld({ files })).api, inputsFrom(files)),
+};
+
 /** What the user would be told. */
-async function outcomeOf(current, content) {
+async function outcomeOf(snapshot, content) {
   try {
-    const desired = inputsFrom(filesOf(content));
-    const made = makePlan(desired.desired, snapshotFrom(current, desired));
+    const made = makePlan(inputsFrom(filesOf(content)).desired, snapshot);
     return made.steps.length > 0 ? 'steps' : (await renderPlan(made)).split('\n')[0];
   } catch (error) {
     if (error instanceof RefitError) return 'refused';
@@ -70,33 +112,40 @@ async function outcomeOf(current, content) {
   }
 }
 
-describe.each(EXAMPLES)('the example %s', (name) => {
-  const content = contentOf(`examples/${name}/current`);
-  const current = inputsFrom(filesOf(content));
-  const edits = leavesOf(content.map(({ value }) => value)).flatMap((path) =>
-    Object.keys(EDITS).map((how) => ({ how, path })),
-  );
+const PAIRS = EXAMPLES.flatMap((name) => Object.keys(SIDES).map((side) => [name, side]));
 
-  test('matches itself', async () => {
-    expect(await outcomeOf(current, content)).toMatch(/^No changes/);
+describe.each(PAIRS)('the example %s, against %s,', (name, side) => {
+  const content = contentOf(`examples/${name}/current`);
+  const edits = content.flatMap(({ value }, index) =>
+    pathsIn(value).flatMap((path) => {
+      const [holder, outer] = [at(value, path.slice(0, -1)), path.length > 1 && at(value, path.slice(0, -2))];
+      return Object.keys(EDITS)
+        .filter((how) => EDITS[how].fits(at(value, path), holder, path.join('.'), outer))
+        .map((how) => ({ how, index, path }));
+    }),
+  );
+  let snapshot;
+  beforeAll(async () => {
+    snapshot = await SIDES[side](filesOf(content));
+  });
+
+  test('matches', async () => {
+    expect(await outcomeOf(snapshot, content)).toMatch(/^No changes/);
   });
 
   test('with any one field edited never plans as empty and silent', async () => {
     const silent = [];
     const size = Math.min(RUNS, edits.length);
     const [chosen] = fc.sample(fc.shuffledSubarray(edits, { minLength: size, maxLength: size }), {
-      seed: 1,
+      seed: Object.keys(SIDES).indexOf(side) + 1,
       numRuns: 1,
     });
-    for (const { how, path } of chosen) {
+    for (const { how, index, path } of chosen) {
       const edited = structuredClone(content);
-      const [index, ...keys] = path;
-      EDITS[how](
-        keys.slice(0, -1).reduce((node, key) => node[key], edited[index].value),
-        keys.at(-1),
-      );
-      if (/^No changes/.test(await outcomeOf(current, edited)))
-        silent.push(`${how} ${content[index].file} ${keys.join('.')}`);
+      const { file, value } = edited[index];
+      EDITS[how].edit(at(value, path.slice(0, -1)), path.at(-1), at(value, path.slice(0, -2)));
+      if (/^No changes/.test(await outcomeOf(snapshot, edited)))
+        silent.push(`${how} ${file} ${path.join('.')}`);
     }
     expect(silent).toEqual([]);
   });

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { renderPlan } from '../../src/index.js';
+import { readFiles } from '../../src/inputs/files.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import { makePlan } from '../../src/planner/planner.js';
@@ -52,6 +53,79 @@ test.each([
   );
 });
 
+test("the fields of Tinkerbell's newest provider are known without its CRDs", () => {
+  const old = (text) =>
+    text
+      .replace('  imageLookupBaseRegistry:', '  templateOverrideRef: {name: ubuntu}\n$&')
+      .replace(/( +)hardwareAffinity:/, '$1bootOptions: {bootMode: customboot, custombootConfig: {}}\n$&');
+  expect(planOf('cluster-api', { old }).said).toEqual([]);
+});
+
+describe('a key that is written twice', () => {
+  const twice = (first) => (text) => text.replace(/( +)count: 4/, `$1count: ${first}\n$&`);
+
+  test.each([
+    ['with two values', twice(5), 'count: 4'],
+    ['for want of a "---"', (text) => text.replace('---\n', ''), 'kind: TinkerbellDatacenterConfig'],
+    ['for want of a "- "', (text) => text.replace('- name: gpu', '  name: gpu'), 'name: gpu'],
+  ])('%s blocks', (_, next, line) => {
+    expect(planOf('upgrade', { next }).said).toContainEqual(
+      expect.objectContaining({ severity: 'error', code: 'key-repeated', line }),
+    );
+  });
+
+  test('passes with one value, or in the old file', () => {
+    expect(planOf('upgrade', { old: twice(5), next: twice(4) }).said).toEqual([]);
+  });
+});
+
+test('an SSH key that is taken out is said to stay, unless eksctl may have generated it', () => {
+  const withKey = (key) => (text) => text.replace(/ssh-ed25519 .*/, key);
+  const next = withKey('""');
+  expect(planOf('upgrade', { next }).said).toMatchObject([
+    { code: 'field-kept', object: 'TinkerbellMachineConfig/prod-cp' },
+  ]);
+  const old = withKey('ssh-rsa AAAAB3NzaC1yc2EAAAADAQABAAACAQEXAMPLE');
+  expect(planOf('upgrade', { old, next }).said).toEqual([]);
+});
+
+describe('a document that is dropped', () => {
+  const underFlux = (text) =>
+    text.replace(/^metadata:\n/gm, '$&  labels: {kustomize.toolkit.fluxcd.io/name: site}\n');
+  const without = (kind, before) => (text) =>
+    before(text)
+      .split('---\n')
+      .filter((document) => !document.includes(`\nkind: ${kind}\n`))
+      .join('---\n');
+
+  test.each([
+    ['cluster-api', 'Cluster', 'error'],
+    ['cluster-api', 'TinkerbellCluster', 'warning'],
+    ['cluster-api', 'KubeadmConfigTemplate', 'warning'],
+    ['upgrade', 'TinkerbellDatacenterConfig', 'warning'],
+  ])('from %s, a %s, is named where Flux would prune it', (example, kind, severity) => {
+    const { said } = planOf(example, { old: underFlux, next: without(kind, underFlux) });
+    expect(said.filter(({ code }) => code === 'gitops-object-dropped')).toMatchObject([
+      { severity, object: expect.stringMatching(`^${kind}/`) },
+    ]);
+    expect(planOf(example, { next: without(kind, same) }).said).toEqual([]);
+  });
+
+  test.each([
+    ['info', same],
+    ['warning', underFlux],
+  ])('with its whole cluster gives a finding of severity %s', async (severity, edit) => {
+    const files = (await readFiles(['examples/fleet/current'])).map((each) => ({
+      ...each,
+      text: edit(each.text),
+    }));
+    const { desired } = inputsFrom(files.filter(({ file }) => !file.endsWith('west.yaml')));
+    expect(makePlan(desired, snapshotFrom(inputsFrom(files))).findings).toContainEqual(
+      expect.objectContaining({ severity, message: expect.stringContaining('old files have Cluster/west.') }),
+    );
+  });
+});
+
 describe('a document that refit does not write', () => {
   const withMap = (data) => (text) =>
     `${text}\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: cni}, data: ${data}}`;
@@ -64,6 +138,27 @@ describe('a document that refit does not write', () => {
     const { made, said } = planOf('upgrade', { old, next });
     expect(said).toMatchObject([{ severity: 'warning', code: 'document-ignored', object: 'ConfigMap/cni' }]);
     expect(await renderPlan(made)).toMatch(/^Nothing to apply, but not everything is known to match/);
+  });
+
+  const withDeployment = (more) => (text) =>
+    `${text}\n---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: dns}, spec: {replicas: 1, ${more}}}`;
+
+  test('is held to the whole of its old file', () => {
+    const old = withDeployment('template: {spec: {containers: [{name: a, image: b}]}}');
+    expect(planOf('upgrade', { old }).said).toEqual([]);
+    expect(planOf('upgrade', { old, next: withDeployment('') }).said).toMatchObject([
+      { object: 'Deployment/dns' },
+    ]);
+  });
+
+  test("matches in the other of Cluster API's spellings", () => {
+    const template = (version, args) => (text) =>
+      `${text}\n---\n{apiVersion: bootstrap.cluster.x-k8s.io/${version}, kind: KubeadmConfigTemplate, metadata: {name: idle}, ` +
+      `spec: {template: {spec: {joinConfiguration: {nodeRegistration: {kubeletExtraArgs: ${args}}}}}}}`;
+    const old = template('v1beta2', '[{name: v, value: "1"}]');
+    const said = (args) => planOf('upgrade', { old, next: template('v1beta1', args) }).said;
+    expect(said('{v: "1"}')).toEqual([]);
+    expect(said('{v: "2"}')).toMatchObject([{ code: 'document-ignored' }]);
   });
 
   test('passes in silence when it matches', async () => {

@@ -50,6 +50,8 @@ describe('reading', () => {
       set(f.group('gpu'), { count: 1, machineHealthCheck: { maxUnhealthy: '40%' } });
       set(f.group('general'), { name: 'md-0' });
       for (const machine of f.machines()) set(machine, { osImageURL: '', templateRef: {} });
+      const generated = 'ssh-rsa AAAAB3NzaC1yc2EAAAADAQABAAACAQEXAMPLE';
+      for (const name of ['cp', 'storage']) f.machine(name).users[0].sshAuthorizedKeys = [generated];
     };
     const edit = (f) => {
       set(f.cluster, { managementCluster: undefined, machineHealthCheck: { nodeStartupTimeout: '20m' } });

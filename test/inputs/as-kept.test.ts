@@ -1,8 +1,8 @@
 // Files as sites keep them: behind a kustomization, in a pipe, encrypted, or many sites in one repository.
 import { execFileSync } from 'node:child_process';
-import { cpSync, linkSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, linkSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { plan } from '../../src/index.js';
 import { lastingPaths } from '../../src/inputs/files.js';
@@ -43,6 +43,57 @@ describe('a kustomization', () => {
     expect(made.policy.maxHostsDown).toBe(1);
     expect((await plan({ files: made.context.sources, current: [at('current')] })).digest).toBe(made.digest);
   });
+
+  const saidOf = ({ findings }) => findings.filter(({ severity }) => severity !== 'info');
+  const mkwrite = (name, text) => {
+    mkdirSync(dirname(at(name)), { recursive: true });
+    write(name, text);
+  };
+
+  test.skipIf(!hasServerTools)('stands for the base and the component that lie beside it', async () => {
+    mkwrite(
+      'site/grow/kustomization.yaml',
+      read('site/kustomization.yaml').replace('resources: [base]', 'kind: Component'),
+    );
+    mkwrite('site/unused/kustomization.yaml', 'kind: Component\npatches: [{path: patch.yaml}]');
+    write('site/unused/patch.yaml', read('current/cluster.yaml'));
+    mkwrite('site/prod/kustomization.yaml', 'resources: [../base]\ncomponents: [../grow]');
+    rmSync(at('site/kustomization.yaml'));
+    const made = await planOf('site');
+    expect(made.steps.filter(({ kind }) => kind === 'nodes.scale')).toMatchObject([{ from: 4, to: 5 }]);
+    expect(saidOf(made)).toEqual([]);
+  });
+
+  test.skipIf(!hasServerTools)('does not hide the cluster files that it leaves out', async () => {
+    write('site/kustomization.yaml', 'configMapGenerator: [{name: a, files: [key=notes.yaml]}]');
+    write('site/notes.yaml', read('current/cluster.yaml'));
+    const unlisted = (made) => made.findings.filter(({ code }) => code === 'file-unlisted');
+    expect(unlisted(await planOf('site'))).toMatchObject([
+      { severity: 'warning', location: { file: at('site/base/cluster.yaml') } },
+    ]);
+    expect(unlisted(await planOf('site', 'site/base'))).toEqual([]);
+  });
+
+  test.skipIf(!hasServerTools)('does not hide a policy under a wrong apiVersion', async () => {
+    write('site/policy.yaml', 'apiVersion: v1\nkind: Policy\nmetadata: {name: a}\nspec: {maxHostsDown: 1}');
+    expect(saidOf(await planOf('site'))).toMatchObject([{ code: 'policy-invalid' }]);
+  });
+
+  test.skipIf(!hasServerTools)(
+    "takes variables for a cluster's documents, and not for an add-on's script",
+    async () => {
+      const cluster = readFileSync('examples/cluster-api/current/cluster.yaml', 'utf8');
+      const options = { files: [at('edge')], current: [at('edge')], variables: {} };
+      mkwrite(
+        'edge/kustomization.yaml',
+        'resources: [cluster.yaml]\nconfigMapGenerator: [{name: a, literals: ["run=echo ${NODE}"]}]',
+      );
+      write('edge/cluster.yaml', cluster);
+      expect(saidOf(await plan(options))).toEqual([]);
+      write('edge/cluster.yaml', cluster.replace('v1.33.5', '${VERSION}'));
+      await expect(plan(options)).rejects.toThrow('VERSION');
+    },
+  );
 
   test.skipIf(!hasServerTools)('that fails says how to see why, and quotes nothing', async () => {
     overlay('/spec/hunter2/0');

@@ -30,8 +30,12 @@ const CLI_VALUES: [field: RegExp, values?: Json[]][] = [
   [/^spec\.systemNamespace$/, ['flux-system']],
 ];
 
+/** How an RSA key of 4096 bits starts. The CLI generates one for a file that has none: see pkg/crypto/ssh.go. */
+const GENERATED_KEY = 'ssh-rsa AAAAB3NzaC1yc2EAAAADAQABAAACAQ';
+
 /** Whether a file that leaves this field out could have led to this stored value. */
 export function isFilledInByCli({ path, after = null }: FieldChange): boolean {
+  if (path.endsWith('.sshAuthorizedKeys')) return String(after).startsWith(GENERATED_KEY);
   return CLI_VALUES.some(([field, values]) => field.test(path) && (values?.includes(after) ?? true));
 }
 

@@ -9,7 +9,7 @@ import { configsOf, nameOf, placeOf, type Specs } from './specs.js';
 /** The fields of `spec` that come from the stored object, though no tool would have filled them in. */
 export function keptFields(written: Json, spec: Json): string[] {
   return diffFields(written, spec, 'spec')
-    .filter(({ before }) => before === undefined)
+    .filter(({ path, before }) => before === undefined || path.endsWith('.sshAuthorizedKeys'))
     .flatMap(leavesOf)
     .filter((leaf) => !isFilledInByCli(leaf))
     .map(({ path }) => path);

@@ -1,18 +1,26 @@
 import { Kind } from '../../kube/kinds.js';
-import { isType, type KubeObject, objectName, refTo, typeKey } from '../../kube/objects.js';
+import { isType, type KubeObject, type ObjectRef, objectName, refTo, typeKey } from '../../kube/objects.js';
+import { generationOf } from '../../model/conversion.js';
 import type { Document } from '../../model/desired.js';
 import { childrenOf } from '../../model/eks-anywhere.js';
 import { Objects } from '../../model/objects.js';
 import { referencesOf } from '../../model/references.js';
+import { asStored } from '../../model/stored.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { groupBy, isDefined } from '../../support/collections.js';
 import { diffFields, uncovered } from '../../support/fields.js';
+import type { JsonObject } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import { mergeFile } from '../cluster-api/merge.js';
 import { documentsOf, placeIn, scopeOf } from '../cluster-api/scope.js';
 import type { PlanContext } from '../context.js';
 
 const CLUSTER_API_ROOTS = [Kind.cluster, Kind.clusterClass, Kind.machineDeployment, Kind.machinePool];
+
+/** What a cluster of any manager, a group or a class refers to. */
+export function partsOf(object: KubeObject, objects: Objects): ObjectRef[] {
+  return isType(object, Kind.eksaCluster) ? childrenOf(object, objects) : referencesOf(object);
+}
 
 /** The documents that describe a cluster, a group or a class, and all that those refer to. A planner compares each whole. */
 export function clusterDocuments(context: PlanContext): Set<Document> {
@@ -21,10 +29,7 @@ export function clusterDocuments(context: PlanContext): Set<Document> {
     ...context.fleet.objects.all,
     ...context.desired.documents.map(({ object }) => object),
   ]);
-  const referred = (object: KubeObject) =>
-    (isType(object, Kind.eksaCluster) ? childrenOf(object, objects) : referencesOf(object))
-      .map(documentFor)
-      .filter(isDefined);
+  const referred = (object: KubeObject) => partsOf(object, objects).map(documentFor).filter(isDefined);
   const found = new Set([
     ...documentsOf(context, Kind.eksaCluster, ...CLUSTER_API_ROOTS),
     ...context.fleet.objects.ofType(Kind.cluster).flatMap(referred),
@@ -71,13 +76,19 @@ export function warnNotWritten(context: PlanContext, documents: readonly Documen
 function standingOf({ object: file }: Document, { fleet }: PlanContext) {
   const live = fleet.objects.get(refTo(file));
   if (!live) return 'unknown';
-  const { apiVersion: _version, status: _status, metadata, ...content } = file;
-  const { labels, annotations } = metadata;
+  const merged = mergeFile(live, asStored(file), false);
+  // Cluster API's own kinds have two spellings, which only the merge can compare.
+  const [old, next] = [contentOf(live), contentOf(generationOf(file) ? merged : file)];
+  // A server adds defaults, but not to an old spec file, nor to a ConfigMap's or a Secret's entries.
+  const isOldFile = live.metadata.uid === undefined;
   const changes = [
-    ...uncovered(live, { ...content, metadata: { labels, annotations } }),
-    ...diffFields(live.spec, file.spec && mergeFile(live, file, false).spec),
-    // A Secret's or a ConfigMap's entries have no defaults, so one that the file lacks was removed.
-    ...uncovered(file.data, live.data),
+    ...uncovered(old, next),
+    ...diffFields(live.spec, file.spec && merged.spec),
+    ...(isOldFile ? uncovered(next, { ...old, metadata: undefined }) : uncovered(file.data, live.data)),
   ];
   return changes.length > 0 ? 'differs' : 'matches';
+}
+
+function contentOf({ apiVersion: _version, status: _status, metadata, ...content }: KubeObject): JsonObject {
+  return { ...content, metadata: { labels: metadata.labels, annotations: metadata.annotations } };
 }

@@ -50,10 +50,10 @@ const TOLERATED = 'spec.controlPlaneConfiguration.upgradeRolloutStrategy.rolling
 export function checkFieldNames({ object, locate }: Document, schemas: Schemas): Finding[] {
   const ref = refTo(object);
   const [live, known] = [liveSpec(schemas, ref), knownSpec(ref)].map((spec) => spec && around(spec));
-  // A CRD that admits anything vouches for nothing.
-  const beyondKnown = known
-    ? unknownFields(known, object).filter(({ path }) => !(live && declares(live, path)))
-    : [];
+  // A CRD that admits anything vouches for nothing. Whatever the kind, its metadata has the same fields.
+  const beyondKnown = unknownFields(known ?? around({}), object).filter(
+    ({ path }) => !(live && declares(live, path)),
+  );
   const unknown = [...beyondKnown, ...(live ? unknownFields(live, object) : [])].filter(
     ({ path }) => toDotPath(path) !== TOLERATED,
   );

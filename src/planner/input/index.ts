@@ -11,6 +11,7 @@ import { hardwareDocuments } from '../hardware/documents.js';
 import { policyDocuments } from '../schedule/policy.js';
 import { checkReadable, clusterDocuments, warnNotWritten } from './documents.js';
 import { checkApiVersions, checkFieldNames, checkWrites } from './fields.js';
+import { checkClustersLeftOut, checkPruned, checkUnread } from './omissions.js';
 
 /**
  * Accounts for what the planners have not. After this, every document and field matches, is planned, is named in a
@@ -42,9 +43,12 @@ export function accountForInput(context: PlanContext, { steps, findings }: Contr
   ];
   const said = new Set(findings.map(({ message }) => message));
   return [
+    ...checkUnread(desired),
     ...uniqueBy(faults, ({ message }) => message).filter(({ message }) => !said.has(message)),
     ...checkReadable(context, ofClusters),
     ...warnNotWritten(context, others),
+    ...checkPruned(context, ofClusters),
+    ...checkClustersLeftOut(context),
   ];
 }
 

@@ -1,0 +1,78 @@
+// What the user may believe to be part of the plan, and is not.
+import { Kind } from '../../kube/kinds.js';
+import { isType, type KubeObject, keyOf, objectName, refTo } from '../../kube/objects.js';
+import { groupsOf } from '../../model/cluster.js';
+import type { Desired, Document } from '../../model/desired.js';
+import { type GitOpsTool, gitOpsOwnerOf, isKeptFromPruning } from '../../model/gitops.js';
+import { blocker, type Finding, note, warning } from '../../plan/finding.js';
+import { isDefined, uniqueBy } from '../../support/collections.js';
+import { sameJson, textAt } from '../../support/json.js';
+import { listOf } from '../../support/words.js';
+import { scopeOf } from '../cluster-api/scope.js';
+import type { PlanContext } from '../context.js';
+import { partsOf } from './documents.js';
+
+/** What the files hold, and reading them has passed over. */
+export function checkUnread({ repeatedKeys = [], unlisted = [] }: Desired): Finding[] {
+  const notBuilt =
+    'This file has cluster objects, and the kustomization above it does not use it, so it is not part of the plan. ' +
+    'List it there, or give it or its own kustomization with -f.';
+  return [
+    ...repeatedKeys.map(({ key, earlier, later }) => {
+      const message = `${key} has another value at line ${earlier.line}, which would be lost. Keep one of the two, or add the "---" or "- " that is missing between them.`;
+      return blocker('key-repeated', message, { location: later });
+    }),
+    ...unlisted.map((file) => warning('file-unlisted', notBuilt, { location: { file } })),
+  ];
+}
+
+/** refit leaves alone what the files lack, but a GitOps tool that prunes deletes it. Groups have their own check. */
+export function checkPruned(context: PlanContext, documents: Iterable<Document>): Finding[] {
+  const { objects, clusters } = context.fleet;
+  const { documentFor } = scopeOf(context);
+  const clusterOfGroup = new Map(
+    [...clusters.values()].flatMap((cluster) =>
+      groupsOf(cluster).map(({ object }) => [keyOf(object), cluster.object]),
+    ),
+  );
+  const neededBy = (object: KubeObject) =>
+    [clusterOfGroup.get(keyOf(object)), ...partsOf(object, objects).map((ref) => objects.get(ref))]
+      .filter(isDefined)
+      // A GitOps config is often kept apart from the cluster's files.
+      .filter((needed) => !clusterOfGroup.has(keyOf(needed)) && !isType(needed, Kind.fluxConfig));
+
+  const findings = [...documents].flatMap(({ object }) => {
+    const live = objects.get(refTo(object));
+    const owner = live && gitOpsOwnerOf(live);
+    if (!owner) return [];
+    return neededBy(object)
+      .filter((needed) => !documentFor(refTo(needed)))
+      .filter((needed) => sameJson(gitOpsOwnerOf(needed), owner) && !isKeptFromPruning(needed))
+      .map((needed) => dropped(needed, owner.tool));
+  });
+  return uniqueBy(findings, ({ message }) => message);
+}
+
+function dropped(needed: KubeObject, tool: GitOpsTool): Finding {
+  const object = objectName(refTo(needed));
+  const isCluster = isType(needed, Kind.cluster);
+  const loss = isCluster ? 'the whole cluster' : 'it while it is in use';
+  const message = `The files do not describe ${object}, which ${tool} applies along with them. If it prunes, the merge deletes ${loss}. Give refit all of the cluster's files.`;
+  return (isCluster ? blocker : warning)('gitops-object-dropped', message, { object });
+}
+
+/** Between old files and new, a cluster that is gone may have been deleted, or only not given. */
+export function checkClustersLeftOut(context: PlanContext): Finding[] {
+  const { desired, fleet, snapshot } = context;
+  if (!snapshot.assumed || desired.documents.length === 0) return [];
+  const { documentFor } = scopeOf(context);
+  const absent = [...fleet.clusters.values()]
+    .map(({ eksaCluster, object }) => eksaCluster ?? object)
+    .filter((object) => !documentFor(refTo(object)));
+  if (absent.length === 0) return [];
+  const isUnderGitOps = (object: KubeObject) =>
+    gitOpsOwnerOf(object) ?? textAt(object, 'spec.gitOpsRef.name');
+  const names = listOf(absent.map((object) => objectName(refTo(object))));
+  const message = `Only the old files have ${names}. refit never deletes a cluster, but a GitOps tool that prunes does.`;
+  return [(absent.some(isUnderGitOps) ? warning : note)('cluster-left-alone', message)];
+}
