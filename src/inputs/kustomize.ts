@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { devNull } from 'node:os';
-import { basename, dirname, resolve } from 'node:path';
+import { basename, dirname, extname, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { MINUTE } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
@@ -19,6 +19,8 @@ export function isKustomization(path: string): boolean {
   return /^(kustomization\.ya?ml|Kustomization)$/.test(basename(path));
 }
 
+const TAKES_FOLDERS = /^(resources|bases|components|generators|transformers|validators)\[/;
+
 interface Kustomization {
   path: string;
   text: string;
@@ -36,8 +38,10 @@ export function layoutOf(kustomizations: readonly Kustomization[]): {
   const all = kustomizations.map((each) => {
     const folder = resolve(dirname(each.path));
     const [content = {}] = parseYaml(each.text, each.path);
-    // A dozen fields take paths, and a generator's may follow a key. Other text leads to no file.
-    const listed = [...textsOf(content).values()].map((text) => resolve(folder, text.replace(/^.*=/, '')));
+    // Any of a dozen fields may name a file, a generator's after a key.
+    const listed = [...textsOf(content)]
+      .filter(([field, text]) => TAKES_FOLDERS.test(field) || extname(text) !== '')
+      .map(([, text]) => resolve(folder, text.replace(/^.*=/, '')));
     return { ...each, folder, listed, isComponent: textAt(content, 'kind') === 'Component' };
   });
   const parts = new Set(all.flatMap(({ folder, listed }) => listed.filter((path) => path !== folder)));

@@ -65,7 +65,7 @@ describe('a kustomization', () => {
   });
 
   test.skipIf(!hasServerTools)('does not hide the cluster files that it leaves out', async () => {
-    write('site/kustomization.yaml', 'configMapGenerator: [{name: a, files: [key=notes.yaml]}]');
+    write('site/kustomization.yaml', 'configMapGenerator: [{name: base, files: [key=notes.yaml]}]');
     write('site/notes.yaml', read('current/cluster.yaml'));
     const unlisted = (made) => made.findings.filter(({ code }) => code === 'file-unlisted');
     expect(unlisted(await planOf('site'))).toMatchObject([
