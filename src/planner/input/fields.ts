@@ -20,6 +20,9 @@ type Schemas = Snapshot['schemas'];
 
 const around = (spec: JsonObject) => mapping('apiVersion kind status', { metadata: objectMeta, spec });
 
+/** Only the metadata is the same in every kind. */
+const ANY_KIND = { properties: { metadata: objectMeta }, additionalProperties: true };
+
 function liveSpec(schemas: Schemas, ref: ObjectRef): JsonObject | undefined {
   return schemas?.[typeKey(ref)]?.[ref.version ?? ''];
 }
@@ -50,8 +53,8 @@ const TOLERATED = 'spec.controlPlaneConfiguration.upgradeRolloutStrategy.rolling
 export function checkFieldNames({ object, locate }: Document, schemas: Schemas): Finding[] {
   const ref = refTo(object);
   const [live, known] = [liveSpec(schemas, ref), knownSpec(ref)].map((spec) => spec && around(spec));
-  // A CRD that admits anything vouches for nothing. Whatever the kind, its metadata has the same fields.
-  const beyondKnown = unknownFields(known ?? around({}), object).filter(
+  // A CRD that admits anything vouches for nothing.
+  const beyondKnown = unknownFields(known ?? ANY_KIND, object).filter(
     ({ path }) => !(live && declares(live, path)),
   );
   const unknown = [...beyondKnown, ...(live ? unknownFields(live, object) : [])].filter(
