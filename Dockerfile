@@ -2,7 +2,6 @@ FROM node:22-bookworm-slim AS build
 WORKDIR /source
 COPY package.json package-lock.json tsconfig.json ./
 COPY bin bin
-COPY examples examples
 COPY scripts scripts
 COPY src src
 RUN npm ci

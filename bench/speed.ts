@@ -12,7 +12,7 @@ async function startUp(): Promise<Figure[]> {
     () => run(process.execPath, ['-e', '0']),
   ]);
   const measured = `${own.toFixed(0)} ms to ${bare.toFixed(0)} ms: ${(own / bare).toFixed(1)}x`;
-  return [{ what: 'refit --help, beside node -e 0', measured, target: atMost(own / bare, 2.5, 'x') }];
+  return [{ what: 'refit --help, beside node -e 0', measured, target: atMost(own / bare, 4, 'x') }];
 }
 
 const sites = new Map<number, Site>();

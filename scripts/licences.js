@@ -18,7 +18,6 @@ function noticeOf(folder) {
 export function licencesOf(outputs) {
   const folders = outputs
     .flatMap(({ inputs }) => Object.keys(inputs))
-    .filter((file) => !file.startsWith('trimmed:'))
     .flatMap((file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []);
   const notices = [...new Set([...new Set(folders)].sort().map(noticeOf))];
   return `${['The files in this folder bundle the packages below.', ...notices].join(`\n\n${'-'.repeat(80)}\n\n`)}\n`;

@@ -38,7 +38,7 @@ async function main(words: string[]): Promise<void> {
       'parse-positional-numbers': false,
     });
 
-  // Only a command that is named is loaded. The script that serves --help holds none.
+  // Only a command that is named is loaded.
   for (const [usage, summary, load] of COMMANDS) {
     if (words.includes(usage.replace(/ .*/, ''))) (await load()).command(parser, usage, summary);
     else parser.command(usage, summary);

@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import { plan, planAndReveal } from '../engine/plan.js';
 import { type ListedVariable, listVariables } from '../engine/variables.js';
 import { writePlan } from '../plan/file.js';
@@ -39,8 +38,6 @@ export const command = defineCommand(
       .example('$0 plan -z hardware.csv --prune-hardware', 'Make the inventory match the CSV')
       .example('$0 plan --contract v1beta2 --out plan.json', 'Upgrade the Cluster API providers'),
   async (argv) => {
-    // A plan is over before inlining pays off, and V8's four compiler threads crowd a machine with two cores.
-    setFlagsFromString('--no-turbo-inlining');
     const { filename: files = [], hardwareCsv, pruneHardware, allowCreate } = argv;
     const { classFrom, current, kubeconfig, context, config } = argv;
     const variables = argv.variables ? undefined : (false as const);

@@ -1,6 +1,5 @@
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -18,7 +17,6 @@ const UPGRADE = [
 ];
 
 const preloading = (code) => ({ NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(code)}` });
-const node = (...args) => execFileSync(process.execPath, args, { encoding: 'utf8' });
 
 function scratch() {
   const folder = mkdtempSync(join(tmpdir(), 'refit-start-'));
@@ -26,28 +24,14 @@ function scratch() {
   return folder;
 }
 
-test('Node accepts the bytecode that the build left for it', () => {
-  const script = "require('./bin/script.js').loadScript('commands').script";
-  expect(node('--print', `${script}.cachedDataRejected`)).toBe('false\n');
-});
-
-test('the plan is the same without the bytecode, and under flags that make Node refuse it', async () => {
-  const copy = scratch();
-  for (const folder of ['bin', 'dist/cli'])
-    cpSync(folder, join(copy, folder), { recursive: true, filter: (file) => !file.endsWith('.bytecode') });
-
-  const { stdout } = await refit(UPGRADE);
-  expect(JSON.parse(stdout).steps).not.toEqual([]);
-  expect(node(join(copy, 'bin/refit.js'), ...UPGRADE)).toBe(stdout);
-  expect(node('--no-lazy-feedback-allocation', 'bin/refit.js', ...UPGRADE)).toBe(stdout);
-});
-
 test("the YAML parser's debugging switches do not make it print the files", async () => {
   expect(await refit(UPGRADE, { env: { LOG_TOKENS: '1', LOG_STREAM: '1' } })).toEqual(await refit(UPGRADE));
 });
 
 test('a run that can never finish does not pass for a success', async () => {
-  const env = preloading("import fs from 'node:fs/promises'; fs.readdir = () => new Promise(() => {});");
+  const env = preloading(
+    "import fs from 'node:fs/promises'; import m from 'node:module'; fs.readdir = () => new Promise(() => {}); m.syncBuiltinESMExports();",
+  );
   expect(await refit(UPGRADE, { env })).toMatchObject({
     code: 1,
     stdout: '',
@@ -55,7 +39,7 @@ test('a run that can never finish does not pass for a success', async () => {
   });
 });
 
-test('the live view loads, though ink awaits at the top level', async () => {
+test('the live view loads', async () => {
   const plan = join(scratch(), 'plan.json');
   await refit([...UPGRADE, '--out', plan]);
   const env = { ...preloading('process.stderr.isTTY = true'), CI: undefined, TERM: 'xterm' };
