@@ -1,7 +1,7 @@
 import type { KubeReader } from '../kube/api.js';
 import type { KubeObject } from '../kube/objects.js';
+import { childrenOf } from '../managers/eks-anywhere/objects.js';
 import { type Cluster, clusterKey, groupsOf } from '../model/cluster.js';
-import { childrenOf } from '../model/eks-anywhere.js';
 import type { Fleet } from '../model/fleet.js';
 import type { Group } from '../model/group.js';
 import { type Machine, nameInPlan } from '../model/machine.js';
@@ -15,10 +15,10 @@ import { isFinished } from './journal/journal.js';
 import { pack, readJournals, type StoredJournal, writeJournal } from './journal/stored.js';
 import { DEFAULT_LOCK_TIMEOUT, Lock } from './lock.js';
 import type { ApplyOptions } from './options.js';
+import { isUnrendered } from './pacing/comparison.js';
 import { isEditedUnderHold, isHeldForClassEdit, markedObjects, unmark } from './pacing/marks.js';
 import { motionOf } from './pacing/motion.js';
 import { labelOf } from './pacing/round.js';
-import { isUnrendered } from './pacing/verdict.js';
 import { readChosenClusters } from './scope.js';
 
 /** What the controllers will do to a cluster once refit's marks are off it. */

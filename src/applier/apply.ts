@@ -3,6 +3,7 @@ import type { RunRecord } from '../plan/record.js';
 import { systemClock } from '../support/clock.js';
 import { isDefined } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
+import { survey } from './assess.js';
 import { type Ending, endingOf, halt, persevere } from './ending.js';
 import { handlerOf } from './handlers/index.js';
 import { readJournals } from './journal/stored.js';
@@ -13,7 +14,6 @@ import { secureStalled } from './pacing/stalled.js';
 import { describeProblems } from './preconditions.js';
 import { requireSameCluster, requireSound } from './refusals.js';
 import { PacedRun } from './run.js';
-import { survey } from './survey.js';
 import { faultsInFiles } from './writes.js';
 
 export interface ApplyResult extends Ending {

@@ -4,12 +4,12 @@ import { hasNoBrakes, isNodeStep } from '../plan/step.js';
 import { SECOND } from '../support/duration.js';
 import { messageOf, RefitError } from '../support/errors.js';
 import { count, listOf } from '../support/words.js';
+import { isStartable } from './assess.js';
 import type { LoopEnd } from './loop.js';
 import { describeLeftovers, holdWorkers, liftIdleBrakes, standDown } from './pacing/parking.js';
 import { type ClusterRound, isWritten, roundsWith } from './pacing/round.js';
 import type { PacedRun } from './run.js';
 import { readFleetFor } from './scope.js';
-import { isStartable } from './survey.js';
 import { readWrites } from './writes.js';
 
 export interface Ending {

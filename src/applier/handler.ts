@@ -1,9 +1,9 @@
 import type { KubeApi } from '../kube/api.js';
 import type { Fleet } from '../model/fleet.js';
-import type { SecretSource } from '../model/secrets.js';
 import type { Bindings } from '../plan/bindings.js';
 import type { Plan } from '../plan/plan.js';
 import type { Step, StepKind, StepOf } from '../plan/step.js';
+import type { SecretSource } from '../secrets/redact.js';
 import type { Clock } from '../support/clock.js';
 import type { EventBody } from './events.js';
 import type { ProviderOptions } from './handlers/providers/options.js';

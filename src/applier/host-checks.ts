@@ -19,7 +19,7 @@ import { changedServers, hostsTouchedBy } from '../plan/servers.js';
 import { clusterOf, type DrainingStep, type Step } from '../plan/step.js';
 import { groupBy } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
-import { isAnnounced } from './pacing/announced.js';
+import { isAnnounced } from './pacing/planned.js';
 import { type Problem, stalePlan } from './preconditions.js';
 import type { PacedRun } from './run.js';
 

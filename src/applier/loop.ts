@@ -1,6 +1,7 @@
 import { failedWith } from '../kube/api.js';
 import { isNodeStep, type Step } from '../plan/step.js';
 import { MINUTE, SECOND } from '../support/duration.js';
+import { inspect, isStartable } from './assess.js';
 import type { Wait } from './handler.js';
 import { handlerOf, isComponentStep } from './handlers/index.js';
 import { requireApprovedServers } from './host-checks.js';
@@ -10,10 +11,9 @@ import { guard } from './pacing/guard.js';
 import { roundsWith } from './pacing/round.js';
 import { minutesLeft } from './pacing/timing.js';
 import { stalePlan, unmetPreconditions } from './preconditions.js';
-import { Progress } from './progress.js';
+import { Progress } from './reporter.js';
 import type { PacedRun } from './run.js';
 import { readFleetFor } from './scope.js';
-import { inspect, isStartable } from './survey.js';
 import { Watchdog } from './watchdog.js';
 
 const DEFAULT_POLL_INTERVAL = SECOND;

@@ -1,6 +1,6 @@
 import type { KubeApi } from '../kube/api.js';
-import type { SecretSource } from '../model/secrets.js';
 import type { Bindings } from '../plan/bindings.js';
+import type { SecretSource } from '../secrets/redact.js';
 import type { Clock } from '../support/clock.js';
 import type { ApplyEvent } from './events.js';
 import type { ProviderOptions } from './handlers/providers/options.js';

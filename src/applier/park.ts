@@ -1,7 +1,7 @@
 import { clusterKey } from '../model/cluster.js';
 import { groupBy } from '../support/collections.js';
 import { type ApplyResult, runPlan } from './apply.js';
-import { joinShares } from './journal/shares.js';
+import { joinShares } from './journal/by-cluster.js';
 import { readJournals } from './journal/stored.js';
 import type { ApplyOptions } from './options.js';
 import { markedObjects } from './pacing/marks.js';

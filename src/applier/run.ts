@@ -1,7 +1,7 @@
 import type { KubeApi } from '../kube/api.js';
 import { type Fleet, readFleet } from '../model/fleet.js';
-import type { SecretSource } from '../model/secrets.js';
 import type { Plan } from '../plan/plan.js';
+import type { SecretSource } from '../secrets/redact.js';
 import { type Clock, systemClock } from '../support/clock.js';
 import { HOUR, MINUTE } from '../support/duration.js';
 import type { EventBody } from './events.js';

@@ -1,8 +1,8 @@
 import { type KubeObject, type ObjectRef, objectName } from '../kube/objects.js';
-import { keyIn } from '../model/secret-key.js';
-import { placeholdersIn, REDACTED, replacePlaceholders } from '../model/secret-placeholders.js';
 import { Bindings } from '../plan/bindings.js';
 import type { ObjectWrite } from '../plan/write.js';
+import { keyIn } from '../secrets/key.js';
+import { placeholdersIn, REDACTED, replacePlaceholders } from '../secrets/placeholders.js';
 import { isDefined } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { mapTexts, textsOf } from '../support/fields.js';

@@ -4,12 +4,12 @@ import { objectName } from '../kube/objects.js';
 import { readObjects } from '../observe/scope.js';
 import type { Plan } from '../plan/plan.js';
 import type { ObjectWrite } from '../plan/write.js';
+import { survey } from './assess.js';
 import { dryRunWrites } from './dry-run.js';
 import { readJournals } from './journal/stored.js';
 import type { ApplyOptions } from './options.js';
 import type { Problem } from './preconditions.js';
 import { PacedRun } from './run.js';
-import { survey } from './survey.js';
 
 export interface Verification {
   /** Empty when the plan still holds. */

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Gate } from '../applier/options.js';
-import { redactWithin } from '../model/secret-text.js';
+import { redactWithin } from '../secrets/text.js';
 import { RefitError } from '../support/errors.js';
 
 const MOST_OUTPUT = 2000;

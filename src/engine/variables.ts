@@ -2,8 +2,8 @@ import { readClusterctlConfig } from '../inputs/clusterctl.js';
 import { readFiles } from '../inputs/files.js';
 import { isForAnotherProgram, takesVariables } from '../inputs/inputs.js';
 import { type Variables, type VariableUse, variablesIn } from '../inputs/variables.js';
-import { UNKNOWN } from '../model/secret-places.js';
-import { redactAt } from '../model/secrets.js';
+import { UNKNOWN } from '../secrets/places.js';
+import { redactAt } from '../secrets/redact.js';
 import { groupBy, sortedBy } from '../support/collections.js';
 import { type ClassListOptions, classFilesOf } from './classes.js';
 

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
-import { maskSecrets, redactWithin } from '../model/secret-text.js';
+import { maskSecrets, redactWithin } from '../secrets/text.js';
 import { formatDuration } from '../support/duration.js';
 import { messageOf, RefitError } from '../support/errors.js';
 

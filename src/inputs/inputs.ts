@@ -1,10 +1,11 @@
 import { basename } from 'node:path';
+import { inGeneration } from '../api/conversion.js';
+import type { ClusterApiVersion } from '../api/versions.js';
 import { objectName } from '../kube/objects.js';
-import type { ClusterApiVersion } from '../model/api-versions.js';
-import { inGeneration } from '../model/conversion.js';
+import { withWorkflowsPlaced } from '../managers/eks-anywhere/documents.js';
 import type { Desired, Document, HostRow } from '../model/desired.js';
-import { blanked, type HiddenTexts, REDACTED } from '../model/secret-placeholders.js';
-import { documentSource, hostSource, redact, type SecretSource } from '../model/secrets.js';
+import { blanked, type HiddenTexts, REDACTED } from '../secrets/placeholders.js';
+import { documentSource, hostSource, redact, type SecretSource } from '../secrets/redact.js';
 import { formatLocation, RefitError } from '../support/errors.js';
 import { textsOf } from '../support/fields.js';
 import { sameJson } from '../support/json.js';
@@ -15,7 +16,6 @@ import { isKustomization } from './kustomize.js';
 import { refuseCiphertext } from './sops.js';
 import { expand, type Variables } from './variables.js';
 import { Vault } from './vault.js';
-import { withWorkflowsPlaced } from './workflows.js';
 import { type ParsedDocument, parseDocuments, sourceOf } from './yaml.js';
 
 export interface Inputs {

@@ -1,6 +1,6 @@
 import { hash, randomUUID } from 'node:crypto';
-import type { Key, ObservedSecrets } from '../model/secret-key.js';
-import { placeholderOf } from '../model/secret-placeholders.js';
+import type { Key, ObservedSecrets } from '../secrets/key.js';
+import { placeholderOf } from '../secrets/placeholders.js';
 
 /** Every vault of a process gives a text the same placeholder, and one that strays into a message tells nothing. */
 const SALT = randomUUID();

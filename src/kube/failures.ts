@@ -1,6 +1,6 @@
-import { placeOfKind, UNKNOWN } from '../model/secret-places.js';
-import { maskSecrets } from '../model/secret-text.js';
-import { redactMessage, secretsAt } from '../model/secrets.js';
+import { placeOfKind, UNKNOWN } from '../secrets/places.js';
+import { redactMessage, secretsAt } from '../secrets/redact.js';
+import { maskSecrets } from '../secrets/text.js';
 import { type JsonObject, objectsAt, textAt } from '../support/json.js';
 import { KubeError, type KubeFailure } from './api.js';
 import { Kind } from './kinds.js';

@@ -1,3 +1,4 @@
+import { pathsOf } from '../api/versions.js';
 import { Kind } from '../kube/kinds.js';
 import {
   hasCondition,
@@ -7,7 +8,6 @@ import {
   splitApiVersion,
 } from '../kube/objects.js';
 import { type JsonObject, listAt, objectAt, textAt } from '../support/json.js';
-import { pathsOf } from './api-versions.js';
 
 export const CONTROL_PLANE_MACHINES = 'controlPlane.machineInfrastructure';
 

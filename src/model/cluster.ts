@@ -1,9 +1,9 @@
+import { referenceAt } from '../api/versions.js';
 import { Kind } from '../kube/kinds.js';
 import { Label } from '../kube/names.js';
 import { isType, type KubeObject } from '../kube/objects.js';
 import { groupBy, sortedBy } from '../support/collections.js';
 import { objectAt } from '../support/json.js';
-import { referenceAt } from './api-versions.js';
 import { type Group, type Role, readControlPlane, readWorkerGroup } from './group.js';
 import { ownerName, readMachine } from './machine.js';
 import type { Objects } from './objects.js';

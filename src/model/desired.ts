@@ -1,6 +1,6 @@
 import type { KubeObject } from '../kube/objects.js';
+import type { HiddenTexts } from '../secrets/placeholders.js';
 import type { Location } from '../support/errors.js';
-import type { HiddenTexts } from './secret-placeholders.js';
 
 export type DocumentPath = readonly (string | number)[];
 

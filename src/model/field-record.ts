@@ -1,8 +1,8 @@
+import { generationOf, inGeneration } from '../api/conversion.js';
 import { Annotation } from '../kube/names.js';
 import type { KubeObject } from '../kube/objects.js';
 import { ITEM_KEYS } from '../support/fields.js';
 import { isObject, type Json, type JsonObject, objectAt, textAt } from '../support/json.js';
-import { generationOf, inGeneration } from './conversion.js';
 import { annotationOf, Mark } from './marks.js';
 
 /**

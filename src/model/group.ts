@@ -1,8 +1,8 @@
+import { pathsOf, referenceAt } from '../api/versions.js';
 import { Kind } from '../kube/kinds.js';
 import { Annotation } from '../kube/names.js';
 import { hasCondition, isType, type KubeObject, type ObjectRef, objectKey } from '../kube/objects.js';
 import { numberAt, objectsAt, textAt, valueAt } from '../support/json.js';
-import { pathsOf, referenceAt } from './api-versions.js';
 import { type Machine, type Outgoing, ownerName, templateOf } from './machine.js';
 import type { Objects } from './objects.js';
 import { type HostSelector, selectorOfTemplate } from './selector.js';

@@ -1,8 +1,8 @@
+import { pathsOf, referenceAt } from '../api/versions.js';
 import { Kind } from '../kube/kinds.js';
 import { Annotation } from '../kube/names.js';
 import { conditionOf, hasCondition, isType, type KubeObject } from '../kube/objects.js';
 import { textAt } from '../support/json.js';
-import { pathsOf, referenceAt } from './api-versions.js';
 import { hostId } from './host.js';
 import { annotationOf, Mark } from './marks.js';
 import type { Objects } from './objects.js';

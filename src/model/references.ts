@@ -1,3 +1,4 @@
+import { pathsOf, referenceAt } from '../api/versions.js';
 import { Kind } from '../kube/kinds.js';
 import {
   isType,
@@ -9,7 +10,6 @@ import {
 } from '../kube/objects.js';
 import { isDefined } from '../support/collections.js';
 import { isObject, type Json, objectAt, textAt } from '../support/json.js';
-import { pathsOf, referenceAt } from './api-versions.js';
 import { slotsOf } from './cluster-class.js';
 import type { Role } from './group.js';
 

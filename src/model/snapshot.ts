@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { KubeObject } from '../kube/objects.js';
+import type { ObservedSecrets } from '../secrets/key.js';
 import { isObject, type JsonObject, textAt } from '../support/json.js';
-import type { ObservedSecrets } from './secret-key.js';
 
 // Parsed JSON needs no walk to be JSON, and a fleet's worth of it would make that walk slow.
 export const jsonObjectSchema = z.custom<JsonObject>(isObject, 'expected an object').meta({ type: 'object' });

@@ -1,9 +1,9 @@
+import { blanked, REDACTED } from '../secrets/placeholders.js';
+import { UNKNOWN } from '../secrets/places.js';
+import { isFreeText, redactAt } from '../secrets/redact.js';
+import { isHarmless, isSecretName, redactWithin, withoutUrlSecrets } from '../secrets/text.js';
 import { mapTexts, textsOf } from '../support/fields.js';
 import type { JsonObject } from '../support/json.js';
-import { blanked, REDACTED } from './secret-placeholders.js';
-import { UNKNOWN } from './secret-places.js';
-import { isHarmless, isSecretName, redactWithin, withoutUrlSecrets } from './secret-text.js';
-import { isFreeText, redactAt } from './secrets.js';
 
 /** A chart has no schema to go by, so nothing is readable under a name that has one of these anywhere in it. */
 const SUSPECT = /passw|secret|token|credential|username|(?:api|access|private|host|ssh|tls)[._-]?key/i;

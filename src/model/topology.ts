@@ -1,8 +1,8 @@
 import { Annotation } from '../kube/names.js';
 import { conditionOf, type KubeObject } from '../kube/objects.js';
+import { withoutQuotations } from '../secrets/text.js';
 import { isObject, type JsonObject, listAt, numberAt, objectAt, textAt } from '../support/json.js';
 import { WORKER_LISTS, type WorkerList } from './cluster-class.js';
-import { withoutQuotations } from './secret-text.js';
 
 /** A worker group in a Cluster's topology, or a worker class in a ClusterClass. */
 export interface Entry {

@@ -1,3 +1,5 @@
+import { referenceAt } from '../api/versions.js';
+import { bmcObjects } from '../hosts/tinkerbell/row-objects.js';
 import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
 import {
   hasCondition,
@@ -10,12 +12,10 @@ import {
   refTo,
   typeKey,
 } from '../kube/objects.js';
-import { referenceAt } from '../model/api-versions.js';
+import { MIRROR_LOGIN } from '../managers/eks-anywhere/objects.js';
 import type { Desired } from '../model/desired.js';
-import { MIRROR_LOGIN } from '../model/eks-anywhere.js';
 import { hardwareNamespaceOf } from '../model/fleet.js';
 import { credentialsRefOf } from '../model/host.js';
-import { bmcObjects } from '../model/host-objects.js';
 import { Objects } from '../model/objects.js';
 import { objectsNamedIn, referencesOf } from '../model/references.js';
 import { isDefined, unique, uniqueBy } from '../support/collections.js';

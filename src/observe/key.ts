@@ -1,7 +1,7 @@
 import { type KubeReader, unlessForbidden } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
 import type { KubeObject } from '../kube/objects.js';
-import { KEY_CRDS } from '../model/secret-key.js';
+import { KEY_CRDS } from '../secrets/key.js';
 
 /** The CRDs whose uid can be the key, without their schemas. */
 export async function readKeyCrds(api: KubeReader): Promise<KubeObject[]> {

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { Vault } from '../inputs/vault.js';
 import { type KubeReader, type ListOptions, unlessForbidden } from '../kube/api.js';
 import { type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
-import { redact } from '../model/secrets.js';
+import { redact } from '../secrets/redact.js';
 import { keepsFieldHistory, withoutNoise } from './noise.js';
 
 /** Each needs a connection, and opening one costs both sides more than a short list does. */

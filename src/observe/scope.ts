@@ -1,3 +1,4 @@
+import { pathsOf, referenceAt } from '../api/versions.js';
 import type { KubeReader } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
 import { formatSelector } from '../kube/label-selector.js';
@@ -11,9 +12,8 @@ import {
   type ResourceType,
   typeKey,
 } from '../kube/objects.js';
-import { pathsOf, referenceAt } from '../model/api-versions.js';
+import { childrenOf } from '../managers/eks-anywhere/objects.js';
 import type { ClusterId } from '../model/cluster.js';
-import { childrenOf } from '../model/eks-anywhere.js';
 import { type Fleet, MEMBER_KINDS, readFleet } from '../model/fleet.js';
 import { bmcRefOf, hardwareRef } from '../model/host.js';
 import { Objects } from '../model/objects.js';

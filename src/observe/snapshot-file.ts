@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { parseSaved, type SavedFormat, validateSaved } from '../inputs/saved.js';
 import { writeText } from '../inputs/text.js';
 import { Vault } from '../inputs/vault.js';
-import { Key } from '../model/secret-key.js';
 import { type Snapshot, snapshotSchema } from '../model/snapshot.js';
 import { sealedSnapshot } from '../plan/seal.js';
+import { Key } from '../secrets/key.js';
 
 const FORMAT: SavedFormat<Snapshot> = { name: 'snapshot', version: 1, schema: snapshotSchema };
 

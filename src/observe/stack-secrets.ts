@@ -1,9 +1,9 @@
 import { type KubeReader, unlessForbidden } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
 import { type KubeObject, keyOf } from '../kube/objects.js';
-import { MIRROR_LOGIN } from '../model/eks-anywhere.js';
-import type { SecretSource } from '../model/secrets.js';
+import { MIRROR_LOGIN } from '../managers/eks-anywhere/objects.js';
 import { datacenterOf, runsStack } from '../model/stack.js';
+import type { SecretSource } from '../secrets/redact.js';
 import { isDefined } from '../support/collections.js';
 import { textAt } from '../support/json.js';
 

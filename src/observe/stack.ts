@@ -1,7 +1,6 @@
 import { type KubeReader, unlessForbidden } from '../kube/api.js';
 import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
 import { type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
-import { redact, type SecretSource } from '../model/secrets.js';
 import type { HelmRelease } from '../model/snapshot.js';
 import {
   crdRef,
@@ -12,6 +11,7 @@ import {
   StackRelease,
 } from '../model/stack.js';
 import { redactArgument, redactValues } from '../model/stack-values.js';
+import { redact, type SecretSource } from '../secrets/redact.js';
 import { isDefined, sortedBy } from '../support/collections.js';
 import { textsOf } from '../support/fields.js';
 import type { JsonObject } from '../support/json.js';

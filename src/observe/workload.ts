@@ -1,13 +1,5 @@
 import pLimit from 'p-limit';
 import { stringify } from 'yaml';
-import type { KubeReader } from '../kube/api.js';
-import { Kind } from '../kube/kinds.js';
-import { conditionOf, type KubeObject, keyOf, objectKey } from '../kube/objects.js';
-import { type Cluster, type ClusterId, clusterKey, groupsOf } from '../model/cluster.js';
-import { classOf, slotsOf } from '../model/cluster-class.js';
-import type { Desired } from '../model/desired.js';
-import { childrenOf, isReconciled } from '../model/eks-anywhere.js';
-import { type Fleet, readFleet } from '../model/fleet.js';
 import {
   CONTROL_PLANE_LABEL,
   containersOf,
@@ -18,11 +10,19 @@ import {
   KUBE_SYSTEM,
   MASTER_LABEL,
   parseMapping,
-} from '../model/kubeadm/state.js';
-import type { Hider } from '../model/secret-placeholders.js';
-import { KNOWN } from '../model/secret-places.js';
-import { redactAt } from '../model/secrets.js';
+} from '../control-planes/kubeadm/state.js';
+import type { KubeReader } from '../kube/api.js';
+import { Kind } from '../kube/kinds.js';
+import { conditionOf, type KubeObject, keyOf, objectKey } from '../kube/objects.js';
+import { childrenOf, isReconciled } from '../managers/eks-anywhere/objects.js';
+import { type Cluster, type ClusterId, clusterKey, groupsOf } from '../model/cluster.js';
+import { classOf, slotsOf } from '../model/cluster-class.js';
+import type { Desired } from '../model/desired.js';
+import { type Fleet, readFleet } from '../model/fleet.js';
 import type { Snapshot, Workload } from '../model/snapshot.js';
+import type { Hider } from '../secrets/placeholders.js';
+import { KNOWN } from '../secrets/places.js';
+import { redactAt } from '../secrets/redact.js';
 import { groupBy, isDefined, sortedBy, uniqueBy } from '../support/collections.js';
 import { messageOf } from '../support/errors.js';
 import { applyMergePatch, type JsonObject, textAt } from '../support/json.js';

@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
 import * as z from 'zod';
-import type { Key } from '../model/secret-key.js';
-import { idOf, isPlaceholder, PLACEHOLDER, placeholdersIn, REDACTED } from '../model/secret-placeholders.js';
-import { wasShownAs } from '../model/secret-text.js';
+import type { Key } from '../secrets/key.js';
+import { idOf, isPlaceholder, PLACEHOLDER, placeholdersIn, REDACTED } from '../secrets/placeholders.js';
+import { wasShownAs } from '../secrets/text.js';
 import { mapTexts, textsOf } from '../support/fields.js';
 import type { Json } from '../support/json.js';
 import { objectRefSchema } from './write.js';

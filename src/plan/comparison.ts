@@ -1,6 +1,6 @@
 import type { KubeObject } from '../kube/objects.js';
-import { withKubeletDefaults } from '../model/eks-anywhere.js';
-import { blanked, redact } from '../model/secrets.js';
+import { withKubeletDefaults } from '../managers/eks-anywhere/objects.js';
+import { blanked, redact } from '../secrets/redact.js';
 import { diffFields, type FieldChange, mapTexts, textsOf, uncovered } from '../support/fields.js';
 import { type Json, type JsonObject, objectsAt, sameJson, withValue } from '../support/json.js';
 import { listOf } from '../support/words.js';

@@ -1,7 +1,8 @@
 import { hash } from 'node:crypto';
 import { Kind } from '../kube/kinds.js';
 import { isType, type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
-import { keyHolders } from '../model/secret-key.js';
+import type { Snapshot } from '../model/snapshot.js';
+import { keyHolders } from '../secrets/key.js';
 import {
   blanked,
   type HiddenTexts,
@@ -11,9 +12,8 @@ import {
   REDACTED,
   replacePlaceholders,
   textBehind,
-} from '../model/secret-placeholders.js';
-import { variableShower } from '../model/secret-variables.js';
-import type { Snapshot } from '../model/snapshot.js';
+} from '../secrets/placeholders.js';
+import { variableShower } from '../secrets/variables.js';
 import { mapTexts } from '../support/fields.js';
 import type { JsonObject } from '../support/json.js';
 import { bindingOf, isSavedDigest } from './bindings.js';

@@ -1,7 +1,7 @@
 import { Kind } from '../kube/kinds.js';
 import type { Labels } from '../kube/label-selector.js';
+import { childrenOf, hardwareFailureOf, isReconciled } from '../managers/eks-anywhere/objects.js';
 import { type Cluster, groupsOf } from '../model/cluster.js';
-import { childrenOf, hardwareFailureOf, isReconciled } from '../model/eks-anywhere.js';
 import type { Fleet } from '../model/fleet.js';
 import type { Group } from '../model/group.js';
 import { isBraked, isWaitingForHost } from '../model/machine.js';

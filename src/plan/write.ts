@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { type KubeObject, type ObjectRef, refTo } from '../kube/objects.js';
-import { placeholdersIn, REDACTED } from '../model/secret-placeholders.js';
 import { jsonObjectSchema, objectRefSchema } from '../model/snapshot.js';
+import { placeholdersIn, REDACTED } from '../secrets/placeholders.js';
 import { diffFields, textsOf } from '../support/fields.js';
 import { type JsonObject, objectAt } from '../support/json.js';
 

@@ -1,3 +1,9 @@
+import { withKubeadm } from '../control-planes/kubeadm/follow-up.js';
+import { checkWorkflows } from '../hosts/tinkerbell/workflows/index.js';
+import { planClusterApi } from '../managers/cluster-api/planner.js';
+import { planClusterClass } from '../managers/cluster-class/planner.js';
+import { requireOneManagementCluster } from '../managers/eks-anywhere/management.js';
+import { planEksAnywhere } from '../managers/eks-anywhere/planner.js';
 import { clusterKey, groupsOf } from '../model/cluster.js';
 import type { Desired } from '../model/desired.js';
 import { type Fleet, readFleet } from '../model/fleet.js';
@@ -16,13 +22,8 @@ import { approvedServers } from '../plan/servers.js';
 import type { Step } from '../plan/step.js';
 import { isDefined, unique, uniqueBy } from '../support/collections.js';
 import { listOf } from '../support/words.js';
-import { planClusterApi } from './cluster-api/index.js';
-import { planClusterClass } from './cluster-class/index.js';
 import type { PlanContext } from './context.js';
-import { planEksAnywhere } from './eks-anywhere/index.js';
 import { accountForInput, warnPaused } from './input/index.js';
-import { requireOneManagementCluster } from './input/management.js';
-import { withKubeadm } from './kubeadm/index.js';
 import { observedBy } from './observed.js';
 import { findObstacles } from './obstacles.js';
 import { planProviders } from './providers/index.js';
@@ -32,7 +33,6 @@ import { comparable, sealed, withRevealedSteps } from './secrets.js';
 import { checkStackSkew, planStack } from './stack/index.js';
 import { checkStackPlacement } from './stack/placement.js';
 import { checkStalledEdits, harmlessEdits } from './stalled.js';
-import { checkWorkflows } from './workflows/index.js';
 
 export interface PlannerOptions {
   pruneHardware?: boolean;

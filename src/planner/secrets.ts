@@ -1,11 +1,16 @@
+import { generationOf, inGeneration } from '../api/conversion.js';
 import { Kind } from '../kube/kinds.js';
 import { Annotation } from '../kube/names.js';
 import { type KubeObject, keyOf, objectKey, objectName, refTo } from '../kube/objects.js';
-import { generationOf, inGeneration } from '../model/conversion.js';
 import type { Desired, Document } from '../model/desired.js';
 import { annotationOf, Mark } from '../model/marks.js';
 import { referencesOf } from '../model/references.js';
-import { secretsOf } from '../model/secret-key.js';
+import type { Snapshot } from '../model/snapshot.js';
+import { redactValues } from '../model/stack-values.js';
+import { blocker, type Finding, warning } from '../plan/finding.js';
+import { type Draft, sealedPlan } from '../plan/seal.js';
+import type { ObjectWrite } from '../plan/write.js';
+import { secretsOf } from '../secrets/key.js';
 import {
   blanked,
   type HiddenTexts,
@@ -16,14 +21,9 @@ import {
   REDACTED,
   replacePlaceholders,
   unhidden,
-} from '../model/secret-placeholders.js';
-import { variableShower } from '../model/secret-variables.js';
-import { redact } from '../model/secrets.js';
-import type { Snapshot } from '../model/snapshot.js';
-import { redactValues } from '../model/stack-values.js';
-import { blocker, type Finding, warning } from '../plan/finding.js';
-import { type Draft, sealedPlan } from '../plan/seal.js';
-import type { ObjectWrite } from '../plan/write.js';
+} from '../secrets/placeholders.js';
+import { redact } from '../secrets/redact.js';
+import { variableShower } from '../secrets/variables.js';
 import { groupBy } from '../support/collections.js';
 import { mapTexts, textsOf } from '../support/fields.js';
 import type { Json } from '../support/json.js';

@@ -1,13 +1,13 @@
 import { objectName, refTo } from '../kube/objects.js';
+import { generationsOf, hardwareFailureOf, isReconciled } from '../managers/eks-anywhere/objects.js';
 import { type Cluster, type ClusterId, clusterKey } from '../model/cluster.js';
-import { generationsOf, hardwareFailureOf, isReconciled } from '../model/eks-anywhere.js';
 import { blocker, type Finding, warning } from '../plan/finding.js';
 import type { Plan } from '../plan/plan.js';
 import { awaitedPools, couldServe, stepsReleasing } from '../plan/stalled.js';
 import type { Step } from '../plan/step.js';
 import { listOf } from '../support/words.js';
 import type { PlanContext } from './context.js';
-import { listedHosts } from './hardware/inventory.js';
+import { listedHosts } from './hardware/listing.js';
 
 /** Whether the files add or relabel a spare that an edit waits for, which EKS Anywhere has yet to render. */
 export function isReleasedByInventory(cluster: Cluster, context: PlanContext): boolean {

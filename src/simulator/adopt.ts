@@ -1,7 +1,7 @@
+import { referenceAt } from '../api/versions.js';
 import { Kind } from '../kube/kinds.js';
 import { Label } from '../kube/names.js';
 import { hasCondition, isType, type KubeObject, refTo } from '../kube/objects.js';
-import { referenceAt } from '../model/api-versions.js';
 import { numberAt } from '../support/json.js';
 import { bootstrapTemplateOf, hasHealthyNode, hasNode, hostOf } from './controllers/cluster-api/machines.js';
 import { Failure, generationsOf, liveControlPlane, readSpec } from './controllers/eks-anywhere/spec.js';

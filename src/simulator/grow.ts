@@ -1,7 +1,7 @@
+import type { ClusterApiVersion } from '../api/versions.js';
 import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
 import { Annotation } from '../kube/names.js';
 import { isType, type KubeObject } from '../kube/objects.js';
-import type { ClusterApiVersion } from '../model/api-versions.js';
 import { isDefined, unique } from '../support/collections.js';
 import { type JsonObject, textAt } from '../support/json.js';
 import { parseVersion } from '../support/version.js';

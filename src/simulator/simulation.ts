@@ -1,6 +1,6 @@
+import { type ClusterApiVersion, clusterApiVersionOf } from '../api/versions.js';
 import { Kind } from '../kube/kinds.js';
 import { isType, type KubeObject } from '../kube/objects.js';
-import { type ClusterApiVersion, clusterApiVersionOf } from '../model/api-versions.js';
 import type { Clock } from '../support/clock.js';
 import { HOUR } from '../support/duration.js';
 import { adopt } from './adopt.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { clusterApiSpecs, tinkerbellSpecs } from '../../src/api/cluster-api-fields.js';
+import { clusterApiSpecs, tinkerbellSpecs } from '../../src/api/specs/cluster-api.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { typeKey } from '../../src/kube/objects.js';
 import { schemasIn } from '../../src/observe/schemas.js';

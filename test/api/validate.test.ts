@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { declares, schemaFaults } from '../../src/api/validate.js';
-import { REDACTED } from '../../src/model/secret-text.js';
+import { declares, schemaFaults } from '../../src/model/schema-faults.js';
+import { REDACTED } from '../../src/secrets/placeholders.js';
 
 const text = { type: 'string' };
 const schema = {

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
-import { inGeneration } from '../../src/model/conversion.js';
+import { inGeneration } from '../../src/api/conversion.js';
 import { fieldsOf, recordedFields } from '../../src/model/field-record.js';
 import { controlPlane, Site, set, workers } from './site.js';
 

@@ -1,12 +1,12 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { parseAllDocuments, stringify } from 'yaml';
+import { inGeneration } from '../../src/api/conversion.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
-import { inGeneration } from '../../src/model/conversion.js';
+import { planClusterApi } from '../../src/managers/cluster-api/planner.js';
+import { planClusterClass } from '../../src/managers/cluster-class/planner.js';
 import { readFleet } from '../../src/model/fleet.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import { DEFAULT_POLICY } from '../../src/plan/policy.js';
-import { planClusterApi } from '../../src/planner/cluster-api/index.js';
-import { planClusterClass } from '../../src/planner/cluster-class/index.js';
 
 export const GENERATIONS = ['v1beta1', 'v1beta2'] as const;
 

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
+import type { ClusterApiVersion } from '../../src/api/versions.js';
 import type { KubeObject } from '../../src/kube/objects.js';
-import type { ClusterApiVersion } from '../../src/model/api-versions.js';
 
 /** Kinds by group and version. `*` is the Cluster API generation, and `+` marks a status subresource. */
 const KINDS = {

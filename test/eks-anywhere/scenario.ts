@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { parseAllDocuments } from 'yaml';
 import { inputsFrom } from '../../src/inputs/inputs.js';
+import { planEksAnywhere } from '../../src/managers/eks-anywhere/planner.js';
 import { readFleet } from '../../src/model/fleet.js';
 import { describeSelector } from '../../src/model/selector.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import { DEFAULT_POLICY } from '../../src/plan/policy.js';
-import { planEksAnywhere } from '../../src/planner/eks-anywhere/index.js';
 import { diffFields } from '../../src/support/fields.js';
 
 const example = (name) =>

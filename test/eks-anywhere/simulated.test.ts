@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
 import { inputsFrom } from '../../src/inputs/inputs.js';
+import { planEksAnywhere } from '../../src/managers/eks-anywhere/planner.js';
 import { findGroup } from '../../src/model/cluster.js';
 import { readFleet } from '../../src/model/fleet.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import { DEFAULT_POLICY } from '../../src/plan/policy.js';
-import { planEksAnywhere } from '../../src/planner/eks-anywhere/index.js';
 import { isVersion } from '../../src/support/version.js';
 import { memoryWorld } from '../support/world.js';
 import { clusterFile, HARDWARE, imageFor, kubelet } from './scenario.js';

@@ -8,7 +8,7 @@ import {
   datacenterSchema,
   machineSchema,
   templateSchema,
-} from '../../src/planner/eks-anywhere/schema.js';
+} from '../../src/managers/eks-anywhere/schema.js';
 import { planTexts } from './scenario.js';
 
 const upstream = process.env.REFIT_UPSTREAM;

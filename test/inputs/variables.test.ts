@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { inputsFrom } from '../../src/inputs/inputs.js';
 import { expand, variablesIn } from '../../src/inputs/variables.js';
 import { sourceOf } from '../../src/inputs/yaml.js';
-import { unhidden } from '../../src/model/secret-placeholders.js';
+import { unhidden } from '../../src/secrets/placeholders.js';
 import { RefitError } from '../../src/support/errors.js';
 
 const substitute = (text, variables) => expand(sourceOf(text, 'a.yaml'), variables).text;

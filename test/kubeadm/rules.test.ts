@@ -1,17 +1,22 @@
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { clusterStatusAfter } from '../../src/model/kubeadm/cluster-status.js';
-import { configurationAfter, fieldsErased } from '../../src/model/kubeadm/configuration.js';
-import { driftOf, repairedConfiguration } from '../../src/model/kubeadm/drift.js';
-import { installedRelease, intentOf, SKIP_KUBE_PROXY, Wedge } from '../../src/model/kubeadm/intent.js';
-import { proxyImageAfter } from '../../src/model/kubeadm/kube-proxy.js';
-import { kubeletsAfter } from '../../src/model/kubeadm/kubelet.js';
+import { clusterStatusAfter } from '../../src/control-planes/kubeadm/cluster-status.js';
+import { configurationAfter, fieldsErased } from '../../src/control-planes/kubeadm/configuration.js';
+import { driftOf, repairedConfiguration } from '../../src/control-planes/kubeadm/drift.js';
+import {
+  installedRelease,
+  intentOf,
+  SKIP_KUBE_PROXY,
+  Wedge,
+} from '../../src/control-planes/kubeadm/intent.js';
+import { proxyImageAfter } from '../../src/control-planes/kubeadm/kube-proxy.js';
+import { kubeletsAfter } from '../../src/control-planes/kubeadm/kubelet.js';
 import {
   CONTROL_PLANE_LABEL,
   controlPlaneNodes,
   MASTER_LABEL,
   readKubeadmState,
-} from '../../src/model/kubeadm/state.js';
+} from '../../src/control-planes/kubeadm/state.js';
 import { Objects } from '../../src/model/objects.js';
 
 const controlPlane = (version, clusterConfiguration?, generation = 'v1beta1', annotations = {}) => ({

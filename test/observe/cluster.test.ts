@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { hostObjects } from '../../src/hosts/tinkerbell/row-objects.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
 import { connect } from '../../src/kube/connect.js';
 import { Kind } from '../../src/kube/kinds.js';
-import { hostObjects } from '../../src/model/host-objects.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import { hasServerTools, startApiServer } from '../support/api-server.js';

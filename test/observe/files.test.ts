@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { inputsFrom, readInputs } from '../../src/inputs/inputs.js';
+import { isReconciled } from '../../src/managers/eks-anywhere/objects.js';
 import { groupsOf } from '../../src/model/cluster.js';
-import { isReconciled } from '../../src/model/eks-anywhere.js';
 import { readFleet } from '../../src/model/fleet.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 

@@ -1,6 +1,6 @@
 import { stringify } from 'yaml';
+import { hostObjects } from '../../src/hosts/tinkerbell/row-objects.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
-import { hostObjects } from '../../src/model/host-objects.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import type { Plan } from '../../src/plan/plan.js';
 import { makePlan } from '../../src/planner/planner.js';

@@ -9,7 +9,7 @@ import { HOME_NAMESPACE } from '../../src/applier/home.js';
 import { readPlan, renderPlan, renderReport } from '../../src/index.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { Annotation } from '../../src/kube/names.js';
-import { REDACTED } from '../../src/model/secrets.js';
+import { REDACTED } from '../../src/secrets/redact.js';
 import { refit } from '../support/cli.js';
 import type { Search } from './search.js';
 

@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { readFleet } from '../../src/model/fleet.js';
-import { redact } from '../../src/model/secrets.js';
 import { redactValues } from '../../src/model/stack-values.js';
 import { DEFAULT_POLICY } from '../../src/plan/policy.js';
 import { anyStepSchema } from '../../src/plan/step.js';
 import type { PlanContext } from '../../src/planner/context.js';
 import { checkStackSkew, planStack } from '../../src/planner/stack/index.js';
+import { redact } from '../../src/secrets/redact.js';
 import { diffFields } from '../../src/support/fields.js';
 import { applyMergePatch, valueAt } from '../../src/support/json.js';
 import {

@@ -1,14 +1,14 @@
 import { readFileSync } from 'node:fs';
+import { generationOf, inGeneration } from '../../src/api/conversion.js';
+import type { ClusterApiVersion } from '../../src/api/versions.js';
+import { hostObjects } from '../../src/hosts/tinkerbell/row-objects.js';
 import type { InputFile } from '../../src/inputs/files.js';
 import { type InputOptions, type Inputs, inputsFrom, readInputs } from '../../src/inputs/inputs.js';
 import { connect } from '../../src/kube/connect.js';
 import { EKSA_NAMESPACE, Kind } from '../../src/kube/kinds.js';
 import { Annotation } from '../../src/kube/names.js';
 import { isType, type KubeObject } from '../../src/kube/objects.js';
-import type { ClusterApiVersion } from '../../src/model/api-versions.js';
-import { generationOf, inGeneration } from '../../src/model/conversion.js';
-import { hostObjects } from '../../src/model/host-objects.js';
-import { documentSource, hostSource, REDACTED } from '../../src/model/secrets.js';
+import { documentSource, hostSource, REDACTED } from '../../src/secrets/redact.js';
 import type { ControllerOptions } from '../../src/simulator/controllers/index.js';
 import { type SeedOptions, seedObjects } from '../../src/simulator/grow.js';
 import type { Log } from '../../src/simulator/log.js';

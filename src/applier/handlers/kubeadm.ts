@@ -1,14 +1,14 @@
-import { Vault } from '../../inputs/vault.js';
-import { failedWith, type KubeApi, type KubeWrite } from '../../kube/api.js';
-import { type KubeObject, refTo } from '../../kube/objects.js';
-import { clusterKey } from '../../model/cluster.js';
-import type { Group } from '../../model/group.js';
-import { endpointsIn } from '../../model/kubeadm/cluster-status.js';
-import { configurationAfter } from '../../model/kubeadm/configuration.js';
-import { type Drift, driftOf, PROXY_IMAGE, repairedConfiguration } from '../../model/kubeadm/drift.js';
-import { type Intent, intentOf, Wedge } from '../../model/kubeadm/intent.js';
-import { proxyImageAfter } from '../../model/kubeadm/kube-proxy.js';
-import { missingKubeletConfig } from '../../model/kubeadm/kubelet.js';
+import { endpointsIn } from '../../control-planes/kubeadm/cluster-status.js';
+import { configurationAfter } from '../../control-planes/kubeadm/configuration.js';
+import {
+  type Drift,
+  driftOf,
+  PROXY_IMAGE,
+  repairedConfiguration,
+} from '../../control-planes/kubeadm/drift.js';
+import { type Intent, intentOf, Wedge } from '../../control-planes/kubeadm/intent.js';
+import { proxyImageAfter } from '../../control-planes/kubeadm/kube-proxy.js';
+import { missingKubeletConfig } from '../../control-planes/kubeadm/kubelet.js';
 import {
   containersOf,
   controlPlaneNodes,
@@ -18,11 +18,16 @@ import {
   type KubeadmState,
   readKubeadmState,
   yamlDocument,
-} from '../../model/kubeadm/state.js';
-import { blanked, redact } from '../../model/secrets.js';
+} from '../../control-planes/kubeadm/state.js';
+import { Vault } from '../../inputs/vault.js';
+import { failedWith, type KubeApi, type KubeWrite } from '../../kube/api.js';
+import { type KubeObject, refTo } from '../../kube/objects.js';
+import { clusterKey } from '../../model/cluster.js';
+import type { Group } from '../../model/group.js';
 import { readKubeadmObjects, trimKubeadmObjects } from '../../observe/workload.js';
 import { unmet } from '../../plan/checks.js';
 import { clusterOf, type StepOf } from '../../plan/step.js';
+import { blanked, redact } from '../../secrets/redact.js';
 import { isDefined } from '../../support/collections.js';
 import { RefitError } from '../../support/errors.js';
 import { isObject, type Json, type JsonObject, keysOfBoth, sameJson, textAt } from '../../support/json.js';

@@ -1,6 +1,6 @@
+import { referenceAt } from '../../api/versions.js';
 import { Kind } from '../../kube/kinds.js';
 import { objectKey } from '../../kube/objects.js';
-import { referenceAt } from '../../model/api-versions.js';
 import { clusterKey, groupsOf } from '../../model/cluster.js';
 import { readScope } from '../../observe/scope.js';
 import type { StepOf } from '../../plan/step.js';
@@ -8,8 +8,8 @@ import { isDefined } from '../../support/collections.js';
 import { MINUTE } from '../../support/duration.js';
 import { numberAt } from '../../support/json.js';
 import type { Handler } from '../handler.js';
+import { whyUnverified } from '../pacing/comparison.js';
 import { isCommittedTo, roundOf } from '../pacing/round.js';
-import { whyUnverified } from '../pacing/verdict.js';
 import type { PacedRun } from '../run.js';
 import { inspectWrites, makeWrites } from '../writes.js';
 

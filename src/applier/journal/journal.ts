@@ -2,7 +2,7 @@ import type { KubeApi } from '../../kube/api.js';
 import type { Plan } from '../../plan/plan.js';
 import type { Outcome, RunRecord } from '../../plan/record.js';
 import type { Clock } from '../../support/clock.js';
-import { type Share, sharesOf } from './shares.js';
+import { type Share, sharesOf } from './by-cluster.js';
 import { journalName, pack, type StoredJournal, writeJournal } from './stored.js';
 
 type StepRecord = RunRecord['steps'][number];

@@ -5,9 +5,9 @@ import { groupBy, sum, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import type { Wait } from '../handler.js';
 import type { PacedRun } from '../run.js';
+import { isUnrendered } from './comparison.js';
 import { hostsDown, motionOf } from './motion.js';
 import { type ClusterRound, liveCluster, liveGroup, nodeStepsOf, roundOf, roundsOf } from './round.js';
-import { isUnrendered } from './verdict.js';
 
 /** Spares that somebody is counting on and has not claimed yet. */
 interface Demand {

@@ -1,11 +1,11 @@
 import { groupsOf } from '../../model/cluster.js';
 import { nameInPlan } from '../../model/machine.js';
 import type { PacedRun } from '../run.js';
+import { isUnrendered, waitingFor } from './comparison.js';
 import { unverifiedGroups } from './guard.js';
 import { markedObjects, unmark } from './marks.js';
 import { motionOf } from './motion.js';
 import { type ClusterRound, labelOf, liveCluster } from './round.js';
-import { isUnrendered, waitingFor } from './verdict.js';
 
 /**
  * The last step of a round is not done until the round's marks are gone. Gives what it still waits for.

@@ -6,9 +6,10 @@ import { givesUpDisks } from '../../plan/data-loss.js';
 import { MINUTE } from '../../support/duration.js';
 import { RefitError } from '../../support/errors.js';
 import type { PacedRun } from '../run.js';
+import { whyIndispensable } from './availability.js';
 import { checkData, checkHardware } from './clearance.js';
-import { departuresIn } from './departures.js';
-import { whyIndispensable } from './floor.js';
+import { failureOf, whyUnverified } from './comparison.js';
+import { departuresIn } from './deviations.js';
 import {
   annotate,
   holdUnverified,
@@ -29,7 +30,6 @@ import {
   liveCluster,
   stepsLeftFor,
 } from './round.js';
-import { failureOf, whyUnverified } from './verdict.js';
 
 /** Brakes every Machine, and keeps health checks off new ones until they are healthy: a bad image would eat the spares. */
 export async function brakeAll(cluster: Cluster, stamp: Stamp, run: PacedRun): Promise<void> {

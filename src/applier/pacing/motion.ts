@@ -4,7 +4,7 @@ import { annotationOf, Mark } from '../../model/marks.js';
 import type { DrainingStep } from '../../plan/step.js';
 import { groupBy, sum } from '../../support/collections.js';
 import { numberAt } from '../../support/json.js';
-import { isPickedBy } from './announced.js';
+import { isPickedBy } from './planned.js';
 
 /** Where a group's machines are on their way in or out. */
 export interface Motion {

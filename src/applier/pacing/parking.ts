@@ -7,10 +7,10 @@ import { numberAt } from '../../support/json.js';
 import { minorOf } from '../../support/version.js';
 import { listOf } from '../../support/words.js';
 import type { PacedRun } from '../run.js';
+import { isUnrendered } from './comparison.js';
 import { isEditedUnderHold, isHeldForClassEdit, mark, markedObjects, unmark } from './marks.js';
 import { isAboutToMark, isSettled, motionOf, provenMachineSet, shortfallOf } from './motion.js';
 import { type ClusterRound, idOf, labelOf, liveCluster, stepsFor, stepsLeftFor } from './round.js';
-import { isUnrendered } from './verdict.js';
 
 /** Under a hold nobody replaces the machines that were let go, so their MachineSet is raised by hand. */
 export async function topUp(group: Group, run: PacedRun): Promise<void> {

@@ -1,10 +1,10 @@
+import { pathsOf } from '../../api/versions.js';
 import { unlessForbidden } from '../../kube/api.js';
 import { EKSA_NAMESPACE, Kind } from '../../kube/kinds.js';
 import { Label } from '../../kube/names.js';
 import { type KubeObject, refTo } from '../../kube/objects.js';
-import { pathsOf } from '../../model/api-versions.js';
+import { generationsOf, hardwareFailureOf } from '../../managers/eks-anywhere/objects.js';
 import { type Cluster, type ClusterId, clusterKey } from '../../model/cluster.js';
-import { generationsOf, hardwareFailureOf } from '../../model/eks-anywhere.js';
 import type { Fleet } from '../../model/fleet.js';
 import { hardwareRef } from '../../model/host.js';
 import { readScope } from '../../observe/scope.js';
@@ -15,9 +15,9 @@ import { numberAt, sameJson } from '../../support/json.js';
 import type { Problem } from '../preconditions.js';
 import type { PacedRun } from '../run.js';
 import { readFleetFor } from '../scope.js';
+import { isUnrendered } from './comparison.js';
 import { secure } from './guard.js';
 import { liveCluster, roundsOf } from './round.js';
-import { isUnrendered } from './verdict.js';
 
 const isStalled = (cluster: Cluster, fleet: Fleet) =>
   isUnrendered(cluster, fleet) || awaitedPools(cluster, fleet).length > 0;

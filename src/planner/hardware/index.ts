@@ -1,7 +1,17 @@
+import { referenceAt } from '../../api/versions.js';
+import { compareDocuments } from '../../hosts/tinkerbell/documents.js';
+import {
+  checkFence,
+  checkLeftovers,
+  type Fence,
+  fence,
+  fencedBmc,
+  removalsOf,
+} from '../../hosts/tinkerbell/retire.js';
+import { compareRow } from '../../hosts/tinkerbell/rows.js';
 import { Kind } from '../../kube/kinds.js';
 import { type Requirement, requirementsOf } from '../../kube/label-selector.js';
 import { keyOf, objectKey, typeKey } from '../../kube/objects.js';
-import { referenceAt } from '../../model/api-versions.js';
 import { clusterKey, groupsOf } from '../../model/cluster.js';
 import type { Fleet } from '../../model/fleet.js';
 import type { Group } from '../../model/group.js';
@@ -16,15 +26,12 @@ import { numberAt } from '../../support/json.js';
 import type { ClusterChange } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { checkAddresses } from './addresses.js';
-import { planDepartures } from './departures.js';
-import { compareDocuments } from './documents.js';
 import { type HostChange, OWNER_LABELS } from './host-change.js';
 import { checkGitOps, checkHost, checkUnwritten, sharedCredentials } from './host-checks.js';
-import { checkUnlisted, type Inventory, inventoryOf } from './inventory.js';
 import { tenantsOf } from './leavers.js';
+import { checkUnlisted, type Inventory, inventoryOf } from './listing.js';
 import { type Pool, Pools, type StockedHost } from './pools.js';
-import { checkFence, checkLeftovers, type Fence, fence, fencedBmc, removalsOf } from './retire.js';
-import { compareRow } from './rows.js';
+import { planDepartures } from './removals.js';
 import { addStep, fenceStep, inSequence, removeStep, updateStep } from './steps.js';
 
 export interface HardwarePlan {

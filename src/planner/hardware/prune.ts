@@ -1,3 +1,4 @@
+import { fencedBmc } from '../../hosts/tinkerbell/retire.js';
 import { keyOf, objectKey } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import type { Host } from '../../model/host.js';
@@ -7,10 +8,9 @@ import { isDefined, unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterChange } from '../change.js';
 import type { PlanContext } from '../context.js';
-import type { Inventory } from './inventory.js';
 import type { Tenant } from './leavers.js';
+import type { Inventory } from './listing.js';
 import { Pools } from './pools.js';
-import { fencedBmc } from './retire.js';
 
 /** Those that the cluster has today and those that the plan gives it. */
 export function selectorsOf({ live, rounds }: ClusterChange): HostSelector[] {

@@ -1,19 +1,19 @@
+import { generationOf } from '../../api/conversion.js';
+import { asStored } from '../../api/stored.js';
 import { Kind } from '../../kube/kinds.js';
 import { isType, type KubeObject, type ObjectRef, objectName, refTo, typeKey } from '../../kube/objects.js';
-import { generationOf } from '../../model/conversion.js';
+import { childrenOf } from '../../managers/eks-anywhere/objects.js';
 import type { Document } from '../../model/desired.js';
-import { childrenOf } from '../../model/eks-anywhere.js';
 import { Objects } from '../../model/objects.js';
 import { referencesOf } from '../../model/references.js';
-import { asStored } from '../../model/stored.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { groupBy, isDefined } from '../../support/collections.js';
 import { diffFields, uncovered } from '../../support/fields.js';
 import type { JsonObject } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import { mergeFile } from '../cluster-api/merge.js';
-import { documentsOf, placeIn, scopeOf } from '../cluster-api/scope.js';
 import type { PlanContext } from '../context.js';
+import { mergeFile } from '../manifests/merge.js';
+import { documentsOf, placeIn, scopeOf } from '../scope.js';
 
 const CLUSTER_API_ROOTS = [Kind.cluster, Kind.clusterClass, Kind.machineDeployment, Kind.machinePool];
 

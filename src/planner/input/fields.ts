@@ -1,11 +1,11 @@
 import { toDotPath } from 'zod/v4/core';
-import { mapping, objectMeta } from '../../api/fields.js';
-import { declares, invalidValues, type SchemaFault, unknownFields } from '../../api/validate.js';
+import { mapping, objectMeta } from '../../api/specs/builders.js';
 import { Kind } from '../../kube/kinds.js';
 import { type ObjectRef, objectKey, objectName, refTo, typeKey } from '../../kube/objects.js';
 import type { Document, DocumentPath } from '../../model/desired.js';
 import { Mark } from '../../model/marks.js';
 import type { Objects } from '../../model/objects.js';
+import { declares, invalidValues, type SchemaFault, unknownFields } from '../../model/schema-faults.js';
 import type { Snapshot } from '../../model/snapshot.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import type { Step } from '../../plan/step.js';

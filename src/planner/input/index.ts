@@ -1,3 +1,4 @@
+import { hardwareDocuments } from '../../hosts/tinkerbell/documents.js';
 import { Kind } from '../../kube/kinds.js';
 import { objectName, refTo } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
@@ -5,10 +6,9 @@ import { isPausedByOthers } from '../../plan/checks.js';
 import { type Finding, warning } from '../../plan/finding.js';
 import { isDefined, uniqueBy } from '../../support/collections.js';
 import type { ClusterChange } from '../change.js';
-import { documentsOf } from '../cluster-api/scope.js';
 import type { Contribution, PlanContext } from '../context.js';
-import { hardwareDocuments } from '../hardware/documents.js';
 import { policyDocuments } from '../schedule/policy.js';
+import { documentsOf } from '../scope.js';
 import { checkReadable, clusterDocuments, warnNotWritten } from './documents.js';
 import { checkApiVersions, checkFieldNames, checkWrites } from './fields.js';
 import { checkClustersLeftOut, checkPruned, checkUnread } from './omissions.js';

@@ -1,11 +1,16 @@
 import * as z from 'zod';
-import { clusterApiSpecs, type KnownSpec, tinkerbellSpecs } from '../../api/cluster-api-fields.js';
-import { listOfMappings, mapping } from '../../api/fields.js';
+import { listOfMappings, mapping } from '../../api/specs/builders.js';
+import { clusterApiSpecs, type KnownSpec, tinkerbellSpecs } from '../../api/specs/cluster-api.js';
 import { Kind } from '../../kube/kinds.js';
 import { type ResourceType, typeKey } from '../../kube/objects.js';
+import {
+  clusterSchema,
+  datacenterSchema,
+  machineSchema,
+  templateSchema,
+} from '../../managers/eks-anywhere/schema.js';
 import type { JsonObject } from '../../support/json.js';
 import { memoized } from '../../support/memoized.js';
-import { clusterSchema, datacenterSchema, machineSchema, templateSchema } from '../eks-anywhere/schema.js';
 
 const namesIn = (schema: z.ZodType) =>
   z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' }) as JsonObject;

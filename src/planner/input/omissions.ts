@@ -8,8 +8,8 @@ import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import { isDefined, uniqueBy } from '../../support/collections.js';
 import { sameJson, textAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import { scopeOf } from '../cluster-api/scope.js';
 import type { PlanContext } from '../context.js';
+import { scopeOf } from '../scope.js';
 import { partsOf } from './documents.js';
 
 /** What the files hold, and reading them has passed over. */

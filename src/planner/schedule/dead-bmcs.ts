@@ -1,6 +1,7 @@
 import { Kind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
 import { hasCondition, type KubeObject, keyOf } from '../../kube/objects.js';
+import { predates, SINCE } from '../../managers/eks-anywhere/releases.js';
 import type { Fleet } from '../../model/fleet.js';
 import { contactOf, type Host } from '../../model/host.js';
 import { annotationOf } from '../../model/marks.js';
@@ -8,7 +9,6 @@ import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { hostsAtRisk } from '../../plan/step.js';
 import { groupBy } from '../../support/collections.js';
 import { textAt } from '../../support/json.js';
-import { predates, SINCE } from '../eks-anywhere/releases.js';
 import type { HardwarePlan } from '../hardware/index.js';
 import type { ClusterWork } from './work.js';
 

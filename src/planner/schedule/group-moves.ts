@@ -7,7 +7,7 @@ import { isDefined, sortedBy } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import type { GroupChange } from '../change.js';
 import type { Pool } from '../hardware/pools.js';
-import type { Ledger, Seat } from './ledger.js';
+import type { Ledger, Seat } from './allocator.js';
 import type { ClusterWork, Move } from './work.js';
 
 /** Where a step goes: `prefix` is `prod` or `prod/round-2`. */

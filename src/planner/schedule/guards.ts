@@ -1,5 +1,5 @@
+import { pathsOf } from '../../api/versions.js';
 import { refTo } from '../../kube/objects.js';
-import { pathsOf } from '../../model/api-versions.js';
 import { groupsOf } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
 import type { Precondition } from '../../plan/precondition.js';

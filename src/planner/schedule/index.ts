@@ -8,6 +8,7 @@ import { groupBy, unique } from '../../support/collections.js';
 import type { ClusterChange } from '../change.js';
 import type { Contribution, PlanContext } from '../context.js';
 import { planHardware } from '../hardware/index.js';
+import { Ledger } from './allocator.js';
 import { ambiguousHosts } from './ambiguous-hosts.js';
 import { checkCapacity } from './capacity.js';
 import {
@@ -21,7 +22,6 @@ import {
 import { checkBmcs } from './dead-bmcs.js';
 import { forecastOf } from './forecast.js';
 import { guardSteps } from './guards.js';
-import { Ledger } from './ledger.js';
 import { RoundWriter, type Surroundings } from './rounds.js';
 import { Supply } from './supply.js';
 import { tasksOf } from './tasks.js';

@@ -8,8 +8,8 @@ import { isDefined, uniqueBy } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import { type GroupChange, type Round, type TemplateChange, unchangedRound } from '../change.js';
 import type { HardwarePlan } from '../hardware/index.js';
+import type { Ledger } from './allocator.js';
 import { GroupMoves, groupStep, type Slot } from './group-moves.js';
-import type { Ledger } from './ledger.js';
 import { turnsOf } from './pace.js';
 import type { ClusterWork } from './work.js';
 

@@ -1,6 +1,6 @@
 import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
 import type { Pool } from '../hardware/pools.js';
-import type { Ledger, Seat } from './ledger.js';
+import type { Ledger, Seat } from './allocator.js';
 import { type ClusterWork, type Demand, endsBefore, type Move } from './work.js';
 
 /** How many more of a pool's hosts a step leaves its group with. Negative when it frees some. */

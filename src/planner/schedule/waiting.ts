@@ -3,7 +3,7 @@ import { isNodeStep } from '../../plan/step.js';
 import { unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { HardwarePlan } from '../hardware/index.js';
-import type { Ledger } from './ledger.js';
+import type { Ledger } from './allocator.js';
 import type { Supply } from './supply.js';
 import type { Move } from './work.js';
 

@@ -5,7 +5,7 @@ import { unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterChange, GroupChange } from '../change.js';
 import type { Pool } from '../hardware/pools.js';
-import type { Exchange } from './ledger.js';
+import type { Exchange } from './allocator.js';
 
 /** A point in the plan at which spares must be free. */
 export interface Demand {

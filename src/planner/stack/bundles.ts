@@ -2,7 +2,7 @@ import semver from 'semver';
 import { Kind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
 import { isType, type KubeObject } from '../../kube/objects.js';
-import { bundlesOf } from '../../model/eks-anywhere.js';
+import { bundlesOf } from '../../managers/eks-anywhere/objects.js';
 import { annotationOf } from '../../model/marks.js';
 import type { Objects } from '../../model/objects.js';
 import type { Chart } from '../../plan/steps/stack.js';

@@ -1,12 +1,12 @@
 import { Kind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
 import { type KubeObject, keyOf, refTo, typeKey } from '../../kube/objects.js';
-import { REDACTED } from '../../model/secrets.js';
 import { BMC_CRD, connectionOf, crdRef, LEGACY_BMC_CRD, needsRepointing } from '../../model/stack.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import type { Step } from '../../plan/step.js';
 import { blankStep } from '../../plan/steps/base.js';
 import { creation, deletion, update } from '../../plan/write.js';
+import { REDACTED } from '../../secrets/redact.js';
 import { isDefined, sortedBy } from '../../support/collections.js';
 import { uncovered } from '../../support/fields.js';
 import { textAt } from '../../support/json.js';

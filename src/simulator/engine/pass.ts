@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import type { ClusterApiVersion } from '../../api/versions.js';
 import { failedWith, type KubeApi, type KubeWrite } from '../../kube/api.js';
 import {
   type KubeObject,
@@ -8,7 +9,6 @@ import {
   type ResourceType,
   refTo,
 } from '../../kube/objects.js';
-import type { ClusterApiVersion } from '../../model/api-versions.js';
 import { applyMergePatch, type JsonObject, mergePatchBetween } from '../../support/json.js';
 import type { Troubles } from '../faults.js';
 import type { Log } from '../log.js';

@@ -1,3 +1,4 @@
+import type { ClusterApiVersion } from '../../api/versions.js';
 import {
   type KubeApi,
   KubeError,
@@ -16,7 +17,6 @@ import {
   refTo,
   typeKey,
 } from '../../kube/objects.js';
-import type { ClusterApiVersion } from '../../model/api-versions.js';
 import { isDefined, sortedBy } from '../../support/collections.js';
 import { type JsonObject, keysOfBoth, sameJson, textAt } from '../../support/json.js';
 import {

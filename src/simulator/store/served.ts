@@ -1,7 +1,7 @@
+import type { ClusterApiVersion } from '../../api/versions.js';
 import type { ServedType } from '../../kube/api.js';
 import { Kind } from '../../kube/kinds.js';
 import { type ResourceType, typeKey } from '../../kube/objects.js';
-import type { ClusterApiVersion } from '../../model/api-versions.js';
 
 const CLUSTER_SCOPED =
   /^(Namespace|Node|PersistentVolume|CustomResourceDefinition|ClusterRole|\w+WebhookConf)/;

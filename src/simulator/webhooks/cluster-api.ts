@@ -1,7 +1,7 @@
+import { clusterApiVersionOf, pathsOf, referenceAt } from '../../api/versions.js';
 import { Kind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
 import { isType, type KubeObject, type ResourceType, refTo, typeKey } from '../../kube/objects.js';
-import { clusterApiVersionOf, pathsOf, referenceAt } from '../../model/api-versions.js';
 import { classOf, slotsOf, usesClass, WORKER_LISTS } from '../../model/cluster-class.js';
 import { annotationOf } from '../../model/marks.js';
 import { numberAt, objectsAt, textAt, valueAt, withValue } from '../../support/json.js';

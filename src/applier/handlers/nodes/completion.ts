@@ -1,6 +1,6 @@
+import { pathsOf } from '../../../api/versions.js';
 import { Kind } from '../../../kube/kinds.js';
 import type { KubeObject } from '../../../kube/objects.js';
-import { pathsOf } from '../../../model/api-versions.js';
 import { type Group, hasReadItsSpec } from '../../../model/group.js';
 import { hasFailed, type Machine, nameInPlan } from '../../../model/machine.js';
 import { readObjects } from '../../../observe/scope.js';
@@ -8,7 +8,7 @@ import { clusterOf, type NodeStep, type StepOf } from '../../../plan/step.js';
 import { isDefined } from '../../../support/collections.js';
 import { numberAt, objectsAt, textAt } from '../../../support/json.js';
 import { parseVersion } from '../../../support/version.js';
-import { isNamed, mustGo } from '../../pacing/announced.js';
+import { isNamed, mustGo } from '../../pacing/planned.js';
 import type { PacedRun } from '../../run.js';
 
 type Rollout = StepOf<'nodes.rollout'>;

@@ -4,18 +4,18 @@ import { Mark } from '../../../model/marks.js';
 import { type NodeStep, runsToItsEnd } from '../../../plan/step.js';
 import { listOf } from '../../../support/words.js';
 import type { Handler, StepState, Wait } from '../../handler.js';
-import { outdatedAgain } from '../../pacing/announced.js';
+import { SILENCE, whyUnverified } from '../../pacing/comparison.js';
 import { isStamped, markedObjects, stampOn } from '../../pacing/marks.js';
 import { fingerprintOf, motionOf } from '../../pacing/motion.js';
+import { outdatedAgain } from '../../pacing/planned.js';
 import { liveCluster, liveGroup, roundOf, stepsLeftFor, targetOf } from '../../pacing/round.js';
 import { explainStall } from '../../pacing/stall.js';
-import { SILENCE, whyUnverified } from '../../pacing/verdict.js';
 import type { PacedRun } from '../../run.js';
 import { isComplete, progressOf } from './completion.js';
 import { deleteMachine, letGo, nextToDelete } from './letting-go.js';
+import { isWindingDown, windDown } from './parking.js';
 import { admit, putSilentFirst, release, waitForTime } from './starting.js';
 import { trackHosts } from './tracking.js';
-import { isWindingDown, windDown } from './winding-down.js';
 
 /** Rollouts and scalings alike: the controller moves the machines, and refit lets it, one host at a time. */
 export const nodesHandler: Handler<NodeStep, PacedRun> = {

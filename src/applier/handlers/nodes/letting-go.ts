@@ -5,10 +5,10 @@ import type { NodeStep, StepOf } from '../../../plan/step.js';
 import { listOf } from '../../../support/words.js';
 import type { Wait } from '../../handler.js';
 import { waitForCap } from '../../pacing/admission.js';
-import { isAnnounced, mustGo } from '../../pacing/announced.js';
+import { whyIndispensable } from '../../pacing/availability.js';
 import { checkHost, liftBrake } from '../../pacing/clearance.js';
-import { whyIndispensable } from '../../pacing/floor.js';
 import { isRoutineDeletion, motionOf } from '../../pacing/motion.js';
+import { isAnnounced, mustGo } from '../../pacing/planned.js';
 import type { PacedRun } from '../../run.js';
 
 type Rollout = StepOf<'nodes.rollout'>;

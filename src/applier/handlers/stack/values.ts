@@ -1,9 +1,9 @@
-import { REDACTED, type SecretSource } from '../../../model/secrets.js';
 import { StackRelease } from '../../../model/stack.js';
 import { redactArgument, redactValues } from '../../../model/stack-values.js';
 import { readReleases } from '../../../observe/helm-releases.js';
 import { readStackSecrets } from '../../../observe/stack-secrets.js';
 import type { StepOf } from '../../../plan/step.js';
+import { REDACTED, type SecretSource } from '../../../secrets/redact.js';
 import { RefitError } from '../../../support/errors.js';
 import { mapTexts, rebase, textsOf } from '../../../support/fields.js';
 import { isObject, type JsonObject } from '../../../support/json.js';

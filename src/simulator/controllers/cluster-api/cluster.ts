@@ -1,7 +1,7 @@
+import { referenceAt } from '../../../api/versions.js';
 import { Kind } from '../../../kube/kinds.js';
 import { Label } from '../../../kube/names.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
-import { referenceAt } from '../../../model/api-versions.js';
 import { valueAt } from '../../../support/json.js';
 import { Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';

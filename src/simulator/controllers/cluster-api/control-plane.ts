@@ -1,7 +1,7 @@
+import { pathsOf, referenceAt } from '../../../api/versions.js';
 import { Kind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import { conditionOf, hasCondition, type KubeObject } from '../../../kube/objects.js';
-import { pathsOf, referenceAt } from '../../../model/api-versions.js';
 import { annotationOf } from '../../../model/marks.js';
 import { compareText } from '../../../support/collections.js';
 import { MINUTE } from '../../../support/duration.js';

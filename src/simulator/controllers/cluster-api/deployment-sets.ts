@@ -1,7 +1,7 @@
+import { clusterApiVersionOf, pathsOf } from '../../../api/versions.js';
 import { Kind } from '../../../kube/kinds.js';
 import { Label } from '../../../kube/names.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
-import { clusterApiVersionOf, pathsOf } from '../../../model/api-versions.js';
 import { annotationOf } from '../../../model/marks.js';
 import { type JsonObject, numberAt, objectAt, textAt } from '../../../support/json.js';
 import { clusterNameOf, Index } from '../../engine/cache.js';

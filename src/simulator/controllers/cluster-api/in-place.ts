@@ -1,6 +1,6 @@
+import { referenceAt } from '../../../api/versions.js';
 import { Annotation } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
-import { referenceAt } from '../../../model/api-versions.js';
 import { sortedBy } from '../../../support/collections.js';
 import type { Pass } from '../../engine/pass.js';
 

@@ -1,6 +1,6 @@
+import { withoutMembers } from '../../../api/conversion.js';
+import { clusterApiVersionOf } from '../../../api/versions.js';
 import type { KubeObject } from '../../../kube/objects.js';
-import { clusterApiVersionOf } from '../../../model/api-versions.js';
-import { withoutMembers } from '../../../model/conversion.js';
 import { isObject, type Json, type JsonObject, objectAt, sameJson, textAt } from '../../../support/json.js';
 
 // Follows `matchesKubeadmConfig` in Cluster API's controlplane/kubeadm/internal/filters.go, v1.13.4.

@@ -1,7 +1,7 @@
+import { referenceAt } from '../../../api/versions.js';
 import { Kind } from '../../../kube/kinds.js';
 import { Annotation } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
-import { referenceAt } from '../../../model/api-versions.js';
 import { parseDuration, SECOND } from '../../../support/duration.js';
 import { numberAt, textAt } from '../../../support/json.js';
 import type { Pass } from '../../engine/pass.js';

@@ -1,7 +1,7 @@
+import { clusterApiVersionOf, pathsOf } from '../../../api/versions.js';
 import { Kind } from '../../../kube/kinds.js';
 import { Annotation } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
-import { clusterApiVersionOf, pathsOf } from '../../../model/api-versions.js';
 import { annotationOf } from '../../../model/marks.js';
 import { numberAt, valueAt } from '../../../support/json.js';
 import { clusterNameOf } from '../../engine/cache.js';

@@ -1,6 +1,6 @@
+import { referenceAt } from '../../../api/versions.js';
 import { Kind } from '../../../kube/kinds.js';
 import type { KubeObject } from '../../../kube/objects.js';
-import { referenceAt } from '../../../model/api-versions.js';
 import { textAt, valueAt } from '../../../support/json.js';
 import type { Pass } from '../../engine/pass.js';
 import { condition, controlledBy, controllerOf } from '../common.js';

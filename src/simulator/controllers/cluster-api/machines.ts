@@ -1,3 +1,4 @@
+import { clusterApiVersionOf, pathsOf, referenceAt } from '../../../api/versions.js';
 import { Kind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import {
@@ -9,7 +10,6 @@ import {
   refTo,
   typeKey,
 } from '../../../kube/objects.js';
-import { clusterApiVersionOf, pathsOf, referenceAt } from '../../../model/api-versions.js';
 import { annotationOf } from '../../../model/marks.js';
 import { type JsonObject, numberAt, objectAt, textAt } from '../../../support/json.js';
 import { clusterNameOf, Index } from '../../engine/cache.js';

@@ -1,8 +1,8 @@
+import { type ClusterApiVersion, referenceAt } from '../../../api/versions.js';
 import type { KubeApi } from '../../../kube/api.js';
 import { Kind } from '../../../kube/kinds.js';
 import { matchesLabels } from '../../../kube/label-selector.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
-import { type ClusterApiVersion, referenceAt } from '../../../model/api-versions.js';
 import { labelSelectorSchema } from '../../../model/selector.js';
 import { type JsonObject, numberAt, objectAt, textAt } from '../../../support/json.js';
 import { clusterNameOf } from '../../engine/cache.js';

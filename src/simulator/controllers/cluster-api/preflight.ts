@@ -1,6 +1,6 @@
+import { referenceAt } from '../../../api/versions.js';
 import { Kind } from '../../../kube/kinds.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
-import { referenceAt } from '../../../model/api-versions.js';
 import { annotationOf } from '../../../model/marks.js';
 import { textAt } from '../../../support/json.js';
 import { parseVersion } from '../../../support/version.js';

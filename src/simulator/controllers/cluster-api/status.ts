@@ -1,5 +1,5 @@
+import { clusterApiVersionOf } from '../../../api/versions.js';
 import type { KubeObject } from '../../../kube/objects.js';
-import { clusterApiVersionOf } from '../../../model/api-versions.js';
 import { type JsonObject, numberAt } from '../../../support/json.js';
 import type { Pass } from '../../engine/pass.js';
 import { type Condition, condition, withConditions } from '../common.js';

@@ -1,5 +1,5 @@
+import { pathsOf } from '../../../api/versions.js';
 import type { KubeObject } from '../../../kube/objects.js';
-import { pathsOf } from '../../../model/api-versions.js';
 import { sum } from '../../../support/collections.js';
 import { numberAt, objectsAt, textAt } from '../../../support/json.js';
 import type { Reader } from '../../engine/cache.js';

@@ -1,7 +1,7 @@
+import { clusterApiVersionOf } from '../../../api/versions.js';
 import { Kind } from '../../../kube/kinds.js';
 import { Annotation } from '../../../kube/names.js';
 import { hasCondition, type KubeObject } from '../../../kube/objects.js';
-import { clusterApiVersionOf } from '../../../model/api-versions.js';
 import { annotationOf } from '../../../model/marks.js';
 import { unique } from '../../../support/collections.js';
 import { type JsonObject, objectAt, sameJson, textAt, valueAt } from '../../../support/json.js';

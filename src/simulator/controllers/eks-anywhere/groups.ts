@@ -1,7 +1,7 @@
+import { pathsOf } from '../../../api/versions.js';
 import { EKSA_NAMESPACE, Kind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import { type KubeObject, type ResourceType, refTo } from '../../../kube/objects.js';
-import { pathsOf } from '../../../model/api-versions.js';
 import { type JsonObject, nested, numberAt, objectAt, textAt, valueAt } from '../../../support/json.js';
 import type { Pass } from '../../engine/pass.js';
 import { patched } from '../../store/content.js';

@@ -1,6 +1,6 @@
 import { parse, stringify } from 'yaml';
+import type { ClusterApiVersion } from '../../../api/versions.js';
 import { Annotation } from '../../../kube/names.js';
-import type { ClusterApiVersion } from '../../../model/api-versions.js';
 import { isDefined, sortedBy } from '../../../support/collections.js';
 import { mapTexts } from '../../../support/fields.js';
 import {

@@ -1,7 +1,7 @@
+import { referenceAt } from '../../../api/versions.js';
 import { Kind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import { type KubeObject, type ObjectRef, refTo } from '../../../kube/objects.js';
-import { referenceAt } from '../../../model/api-versions.js';
 import { slotIn, type WorkerList, workerSlotId } from '../../../model/cluster-class.js';
 import { type JsonObject, objectAt, objectsAt, textAt, textMap, valueAt } from '../../../support/json.js';
 import { Index, type Reader } from '../../engine/cache.js';

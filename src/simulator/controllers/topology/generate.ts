@@ -1,7 +1,7 @@
+import { pathsOf } from '../../../api/versions.js';
 import { Kind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import { type KubeObject, objectKey, refTo } from '../../../kube/objects.js';
-import { pathsOf } from '../../../model/api-versions.js';
 import { instanceKind } from '../../../model/cluster-class.js';
 import {
   applyMergePatch,

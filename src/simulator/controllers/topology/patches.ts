@@ -1,7 +1,7 @@
 import { applyPatch, type Operation, Pointer } from 'rfc6902';
 import { parseDocument } from 'yaml';
+import { kubeadmSpecPath, withKubeadmDefaults } from '../../../control-planes/kubeadm/template-defaults.js';
 import type { KubeObject } from '../../../kube/objects.js';
-import { kubeadmSpecPath, withKubeadmDefaults } from '../../../model/kubeadm/template-defaults.js';
 import {
   type Json,
   type JsonObject,

@@ -1,6 +1,6 @@
-import { schemaFaults } from '../../../api/validate.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { WORKER_LISTS } from '../../../model/cluster-class.js';
+import { schemaFaults } from '../../../model/schema-faults.js';
 import { compareText } from '../../../support/collections.js';
 import {
   isObject,

@@ -1,0 +1,158 @@
+import { isReconciled } from '../../managers/eks-anywhere/objects.js';
+import { type Cluster, findGroup } from '../../model/cluster.js';
+import type { Fleet } from '../../model/fleet.js';
+import { type Group, hasReadItsSpec } from '../../model/group.js';
+import { Mark } from '../../model/marks.js';
+import { topologyTrouble } from '../../model/topology.js';
+import type { GroupTarget, TemplateName } from '../../plan/cluster.js';
+import { redact } from '../../secrets/redact.js';
+import { withoutUrlSecrets } from '../../secrets/text.js';
+import { MINUTE, SECOND } from '../../support/duration.js';
+import { objectsAt, textAt } from '../../support/json.js';
+import { isVersion } from '../../support/version.js';
+import type { PacedRun } from '../run.js';
+import { isEditedUnderHold, isHeldForClassEdit, stampOn } from './marks.js';
+import { type ClusterRound, type GroupId, liveCluster, targetOf } from './round.js';
+
+/** How a group's object compares with what the plan said it would become. */
+type Verdict = { is: 'as-planned' } | { is: 'awaited' | 'departed'; message: string };
+
+/** How long a controller's silence must last to mean that it had nothing to do. */
+export const SILENCE = 20 * SECOND;
+
+const AS_PLANNED: Verdict = { is: 'as-planned' };
+
+export function verdictOn(target: GroupTarget, round: ClusterRound, run: PacedRun): Verdict {
+  const cluster = liveCluster(round, run);
+  const group = findGroup(cluster, target);
+  const isEdited = group !== undefined && isEditedUnderHold(group.object);
+  const differences = differencesFrom(target, group, run).join('; ');
+  const awaited: Verdict = { is: 'awaited', message: waitingFor(cluster) };
+
+  // A control plane's kubeadm settings are not predicted one by one, so any edit but a planned one counts.
+  if (target.role === 'control-plane' && isEdited && target.edited === 'no') {
+    return { is: 'departed', message: 'its spec was rewritten, and the plan expected no change to it' };
+  }
+
+  const onceSteady = () => {
+    const key = `generation ${group?.object.metadata.generation} ${round.key} ${target.group}`;
+    return run.readings.steady(key, hasReadTopology(cluster) !== false, SILENCE) ? AS_PLANNED : awaited;
+  };
+
+  // A topology is rendered once for an edit to its class and again for its own, so one edit proves nothing.
+  if (isEdited && round.spec && isHeldForClassEdit(group.object))
+    return differences ? { is: 'awaited', message: `${awaited.message}: ${differences}` } : onceSteady();
+
+  // An autoscaler edits its group too.
+  const isRendered = (isEdited && !group.autoscaled) || (cluster && controllerIsDone(cluster, run));
+  if (isRendered && differences) return { is: 'departed', message: differences };
+  if (isRendered)
+    return cluster?.manager === 'cluster-class' && mayBeRenderedTwice(target) ? onceSteady() : AS_PLANNED;
+  return cluster && !differences && isLeftAlone(target, cluster, round, run) ? AS_PLANNED : awaited;
+}
+
+/** A class's patch may read a template's generated name, and sees the new one only on the controller's next pass. */
+function mayBeRenderedTwice({ infrastructureTemplate, bootstrapTemplate }: GroupTarget): boolean {
+  const isRenamed = (name: TemplateName | undefined) => name !== undefined && 'otherThan' in name;
+  return isRenamed(infrastructureTemplate) && (!bootstrapTemplate || isRenamed(bootstrapTemplate));
+}
+
+/** Nothing once the group's object is what the plan said it would be. */
+export function whyUnverified(id: GroupId, round: ClusterRound, run: PacedRun): string | undefined {
+  const target = targetOf(round, id);
+  const verdict = target ? verdictOn(target, round, run) : AS_PLANNED;
+  return verdict.is === 'as-planned' ? undefined : verdict.message;
+}
+
+/** No controller says that it will not edit a group. Having read the new spec and done nothing must stand for that. */
+function isLeftAlone(target: GroupTarget, cluster: Cluster, round: ClusterRound, run: PacedRun): boolean {
+  // EKS Anywhere does say when it has written the workers, but not until the control plane is released.
+  if (cluster.eksaCluster && target.role === 'worker') return false;
+  const isVerified = stampOn(findGroup(cluster, target)?.object, Mark.hold)?.generation === undefined;
+  if (isVerified) return true;
+
+  const hasRead = cluster.eksaCluster
+    ? hasReadItsSpec({ object: cluster.eksaCluster }) && failureOf(cluster) === undefined
+    : hasReadTopology(cluster);
+  // An edit to a class alone does not show on the Cluster, so nothing says that it has been read.
+  const isUnconfirmed = cluster.manager === 'cluster-class' && (!round.spec || !hasRead);
+  return run.readings.steady(
+    `silence ${round.key} ${target.group}`,
+    target.edited !== 'yes' && hasRead !== false,
+    isUnconfirmed ? longSilence(run) : SILENCE,
+  );
+}
+
+/** Nothing says when an edit to a class has been rendered, and each cluster that it reaches waits its turn. */
+export function longSilence(run: PacedRun): number {
+  return MINUTE + run.plan.clusters.length * SECOND;
+}
+
+/** Whether the topology controller has been through the Cluster as it stands. Releases before 1.9 do not say. */
+function hasReadTopology(cluster: Cluster | undefined): boolean | undefined {
+  const conditions = ['status.v1beta2.conditions', 'status.conditions'].flatMap((path) =>
+    objectsAt(cluster?.object, path),
+  );
+  const { observedGeneration, reason } = conditions.find(({ type }) => type === 'TopologyReconciled') ?? {};
+  if (topologyTrouble(cluster?.object)?.isStalled || reason === 'ClusterClassNotReconciled') return false;
+  return observedGeneration === undefined
+    ? undefined
+    : observedGeneration === cluster?.object.metadata.generation;
+}
+
+function controllerIsDone({ manager, eksaCluster }: Cluster, run: PacedRun): boolean {
+  return eksaCluster ? isReconciled(eksaCluster, run.fleet.objects) : manager === 'cluster-api';
+}
+
+/** EKS Anywhere has yet to render the cluster's specs as they stand. */
+export function isUnrendered({ eksaCluster }: Cluster, { objects }: Fleet): boolean {
+  return eksaCluster !== undefined && !isReconciled(eksaCluster, objects);
+}
+
+export function failureOf(cluster: Cluster | undefined): string | undefined {
+  return cluster?.eksaCluster && textAt(redact(cluster.eksaCluster), 'status.failureMessage');
+}
+
+export function waitingFor(cluster: Cluster | undefined): string {
+  const failure = failureOf(cluster) ?? topologyTrouble(cluster?.object)?.description;
+  return `waiting for the controller${failure ? `, which reports: ${failure}` : ' to render the new spec'}`;
+}
+
+function differencesFrom(target: GroupTarget, group: Group | undefined, run: PacedRun): string[] {
+  if (target.edited === 'removed') {
+    return !group || group.object.metadata.deletionTimestamp
+      ? []
+      : ['expected it to be removed, found it kept'];
+  }
+  if (!group) return ['expected it to exist, found none'];
+  const { version, replicas, image } = target;
+  const template = run.fleet.objects.get(group.infrastructureTemplate);
+  const workflow = withoutUrlSecrets(textAt(template, 'spec.template.spec.templateOverride') ?? '');
+  return [
+    version !== undefined &&
+      !isVersion(group.version, version) &&
+      `expected version ${version}, found ${group.version}`,
+    replicas !== undefined &&
+      group.replicas !== replicas &&
+      `expected ${replicas} replicas, found ${group.replicas}`,
+    nameDifference('machine template', target.infrastructureTemplate, group.infrastructureTemplate?.name),
+    nameDifference('bootstrap template', target.bootstrapTemplate, group.bootstrapTemplate?.name),
+    image !== undefined &&
+      !workflow.includes(withoutUrlSecrets(image)) &&
+      `expected its machine template to install ${image}, and it does not`,
+  ].filter((difference) => typeof difference === 'string');
+}
+
+function nameDifference(
+  what: string,
+  expected: TemplateName | undefined,
+  found = 'none',
+): string | undefined {
+  if (!expected) return undefined;
+  if ('oneOf' in expected) {
+    return expected.oneOf.includes(found)
+      ? undefined
+      : `expected ${what} ${expected.oneOf.join(' or ')}, found ${found}`;
+  }
+  return expected.otherThan.includes(found) ? `expected a new ${what}, found ${found} still` : undefined;
+}

@@ -1,0 +1,56 @@
+import { argumentMap } from '../../api/extra-args.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { isRefusedByKubelet, whyRefusedByKubelet } from '../../model/node-labels.js';
+import { groupBy } from '../../support/collections.js';
+import { type Json, objectsAt, textAt, valueAt } from '../../support/json.js';
+
+export interface KubeadmFault {
+  code: 'node-label-refused' | 'kubeadm-invalid';
+  /** Dotted, from the object's root. */
+  path: string;
+  /** A clause with no full stop. */
+  problem: string;
+}
+
+const SETTINGS: Record<string, string> = {
+  KubeadmControlPlane: 'spec.kubeadmConfigSpec',
+  KubeadmControlPlaneTemplate: 'spec.template.spec.kubeadmConfigSpec',
+  KubeadmConfig: 'spec',
+  KubeadmConfigTemplate: 'spec.template.spec',
+};
+
+const kubeletArguments = (run: string) => `${run}Configuration.nodeRegistration.kubeletExtraArgs`;
+
+/** Lists of which the API server wants each item to differ in this key. */
+const UNIQUE_KEYS = [
+  ...['apiServer', 'controllerManager', 'scheduler', 'etcd.local'].map((component) => ({
+    list: `clusterConfiguration.${component}.extraArgs`,
+    key: 'name',
+  })),
+  ...['init', 'join'].map((run) => ({ list: kubeletArguments(run), key: 'name' })),
+  { list: 'files', key: 'path' },
+];
+
+/** What keeps an object's kubeadm settings from being stored, or a node from joining. Another kind has none. */
+export function kubeadmFaults(object: Pick<KubeObject, 'kind'> & { spec?: Json }): KubeadmFault[] {
+  const root = SETTINGS[object.kind];
+  if (!root) return [];
+  const repeats = UNIQUE_KEYS.flatMap(({ list, key }) =>
+    [...groupBy(objectsAt(object, `${root}.${list}`), (item) => textAt(item, key))]
+      .filter(([name, items]) => name !== undefined && items.length > 1)
+      .map(([name]): KubeadmFault => {
+        const problem = `${list} lists ${name} more than once, which the API server refuses. Keep one`;
+        return { code: 'kubeadm-invalid', path: `${root}.${list}`, problem };
+      }),
+  );
+  const runs = object.kind.startsWith('KubeadmControlPlane') ? ['init', 'join'] : ['join'];
+  const labels = runs.flatMap((run) => {
+    const path = `${root}.${kubeletArguments(run)}`;
+    return (textAt(argumentMap(valueAt(object, path)), 'node-labels') ?? '')
+      .split(',')
+      .map((label) => label.replace(/=.*/s, '').trim())
+      .filter(isRefusedByKubelet)
+      .map((key): KubeadmFault => ({ code: 'node-label-refused', path, problem: whyRefusedByKubelet(key) }));
+  });
+  return [...repeats, ...labels];
+}

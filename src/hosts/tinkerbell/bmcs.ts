@@ -1,0 +1,83 @@
+import { Kind } from '../../kube/kinds.js';
+import { Label } from '../../kube/names.js';
+import { type KubeObject, keyOf, objectKey, refTo, typeKey } from '../../kube/objects.js';
+import type { HostRow } from '../../model/desired.js';
+import { bmcRefOf, credentialsRefOf, type Host } from '../../model/host.js';
+import { annotationOf, Mark } from '../../model/marks.js';
+import { creation, type ObjectWrite, update } from '../../plan/write.js';
+import type { PlanContext } from '../../planner/context.js';
+import { editFields, type FieldEdit, labelEdit } from '../../planner/hardware/field-edits.js';
+import type { HostChange } from '../../planner/hardware/host-change.js';
+import { hostSource, REDACTED } from '../../secrets/redact.js';
+import { isDefined } from '../../support/collections.js';
+import { type JsonObject, objectAt, valueAt } from '../../support/json.js';
+import { bmcObjects } from './row-objects.js';
+
+/** What it takes to bring a host's BMC and its Secret in line with the row. */
+interface BmcChange extends Pick<HostChange, 'writes' | 'credentials'> {
+  /** For a Hardware that does not refer to this BMC yet. */
+  newBmcRef?: JsonObject;
+}
+
+interface SecretChange extends Pick<BmcChange, 'credentials'> {
+  write?: ObjectWrite;
+}
+
+/** A row without a BMC leaves a live one alone. Objects that an earlier host of the name left behind are reused. */
+export function compareBmc(context: PlanContext, row: HostRow, host: Host | undefined): BmcChange {
+  if (row.bmcIp === undefined) return { writes: [] };
+  if (host?.bmc) return compareLiveBmc(context, row, host.bmc, host);
+  if (host && hasUnseenBmc(context, host)) return { writes: [], credentials: 'unknown' };
+
+  const { bmc } = bmcObjects(row, context.fleet.hardwareNamespace);
+  if (!bmc) return { writes: [] };
+  const newBmcRef = { kind: bmc.kind, name: bmc.metadata.name };
+  const leftover = context.fleet.objects.get(refTo(bmc));
+  if (leftover) return { ...compareLiveBmc(context, row, leftover, host), newBmcRef };
+  const { write, credentials } = compareSecret(context, row, bmc, true);
+  return { writes: [write, creation(bmc)].filter(isDefined), credentials, newBmcRef };
+}
+
+/** The Hardware names a BMC that could not be read, or one of Rufio's old kind. */
+function hasUnseenBmc({ fleet, snapshot }: PlanContext, host: Host): boolean {
+  const reference = bmcRefOf(host.object);
+  if (!reference) return false;
+  const legacy = fleet.objects.get({ ...reference, ...Kind.legacyBmc });
+  return legacy !== undefined || snapshot.unreadable.includes(typeKey(Kind.bmc));
+}
+
+function compareLiveBmc(context: PlanContext, row: HostRow, bmc: KubeObject, host?: Host): BmcChange {
+  const edits: FieldEdit[] = [{ path: ['spec', 'connection', 'host'], value: row.bmcIp }];
+  // A fenced host whose row is back must show that its BMC answers again.
+  if (annotationOf(host?.object, Mark.fenced) !== undefined) edits.push(labelEdit(Label.skipContactCheck));
+  const { write, credentials } = compareSecret(context, row, bmc, false);
+  return { writes: [write, editFields(bmc, edits)].filter(isDefined), credentials };
+}
+
+function compareSecret(context: PlanContext, row: HostRow, bmc: KubeObject, isNewBmc: boolean): SecretChange {
+  const { fleet } = context;
+  const source = hostSource(row.hostname);
+  const secret = fleet.objects.get(credentialsRefOf(bmc));
+  if (!secret) {
+    const wanted = bmcObjects(row, fleet.hardwareNamespace).secret;
+    const isNeeded = wanted && (isNewBmc || hasLostSecret(context, bmc, wanted));
+    return isNeeded ? { write: creation(wanted, { source }) } : { credentials: 'unknown' };
+  }
+  const { username, password } = objectAt(secret, 'data') ?? {};
+  // A saved snapshot keeps nothing of a Secret's data.
+  if (password === REDACTED) return { credentials: 'unknown' };
+  const change = { before: { data: { username, password } }, after: { data: row.credentials } };
+  const write = update(secret, change, { source });
+  return write ? { write, credentials: 'changed' } : {};
+}
+
+/** Whether the BMC logs in with the row's own Secret, and that is known to be gone. Over RPC it needs none. */
+function hasLostSecret({ snapshot }: PlanContext, bmc: KubeObject, wanted: KubeObject): boolean {
+  const reference = credentialsRefOf(bmc);
+  return (
+    reference !== undefined &&
+    objectKey(reference) === keyOf(wanted) &&
+    !snapshot.unreadable.includes(typeKey(Kind.secret)) &&
+    !valueAt(bmc, 'spec.connection.providerOptions.rpc')
+  );
+}

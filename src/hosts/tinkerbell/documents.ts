@@ -1,0 +1,115 @@
+import { Kind } from '../../kube/kinds.js';
+import {
+  isType,
+  type KubeObject,
+  keyOf,
+  type ObjectRef,
+  objectKey,
+  refTo,
+  typeKey,
+} from '../../kube/objects.js';
+import type { Desired, Document } from '../../model/desired.js';
+import type { Fleet } from '../../model/fleet.js';
+import { bmcRefOf, credentialsRefOf, hostId } from '../../model/host.js';
+import type { PlanContext } from '../../planner/context.js';
+import {
+  addressesOf,
+  bmcAddressOf,
+  type HostChange,
+  type Unwritten,
+} from '../../planner/hardware/host-change.js';
+import { REDACTED } from '../../secrets/redact.js';
+import { isDefined, unique } from '../../support/collections.js';
+import { diffFields, isWithin } from '../../support/fields.js';
+import { objectAt } from '../../support/json.js';
+import { compareDocument } from './document-writes.js';
+
+/** A host's objects as the YAML files have them, or else as they are live. */
+interface DescribedHost {
+  id: string;
+  hardware: KubeObject;
+  bmc?: KubeObject;
+  documents: { hardware?: Document; bmc?: Document; secret?: Document };
+}
+
+const BOOT_FIELDS = ['spec.interfaces', 'spec.disks'];
+
+/** The hosts for which the files hold a Hardware, its BMC or that BMC's Secret. */
+function describedHosts({ documents }: Desired, fleet: Fleet): DescribedHost[] {
+  const ours = documents.filter(({ object }) =>
+    [Kind.hardware, Kind.bmc, Kind.secret].some((type) => isType(object, type)),
+  );
+  if (ours.length === 0) return [];
+  const byKey = new Map(ours.map((document) => [keyOf(document.object), document]));
+  const documentAt = (ref?: ObjectRef) => ref && byKey.get(objectKey(ref));
+  const inFiles = ours.map(({ object }) => object).filter((object) => isType(object, Kind.hardware));
+  const liveOnly = fleet.objects.ofType(Kind.hardware).filter((object) => !byKey.has(keyOf(object)));
+  return [...inFiles, ...liveOnly].flatMap((hardware) => {
+    const bmcRef = bmcRefOf(hardware);
+    const bmc = documentAt(bmcRef)?.object ?? fleet.objects.get(bmcRef);
+    const found = {
+      hardware: documentAt(refTo(hardware)),
+      bmc: documentAt(bmcRef),
+      secret: documentAt(bmc && credentialsRefOf(bmc)),
+    };
+    const id = hostId(hardware.metadata, fleet.hardwareNamespace);
+    return Object.values(found).some(isDefined) ? { id, hardware, bmc, documents: found } : [];
+  });
+}
+
+/** The documents that the hardware planner answers for. */
+export function hardwareDocuments(desired: Desired, fleet: Fleet): Set<Document> {
+  const documents = describedHosts(desired, fleet).flatMap((host) => Object.values(host.documents));
+  return new Set(documents.filter(isDefined));
+}
+
+/** `selectorKeys` are the label keys that some selector reads. */
+export function compareDocuments(context: PlanContext, selectorKeys: ReadonlySet<string>): HostChange[] {
+  return describedHosts(context.desired, context.fleet).flatMap((host) => {
+    const { id, documents } = host;
+    const location = (documents.hardware ?? documents.bmc ?? documents.secret)?.locate();
+    if (!location) return [];
+    const live = context.fleet.hosts.get(id);
+    const isUnseen = (document: Document) => cannotBeCompared(context, document, live !== undefined);
+    const [secret, bmc, hardware] = [documents.secret, documents.bmc, documents.hardware].map((document) =>
+      document && !isUnseen(document) ? compareDocument(context, document, selectorKeys) : undefined,
+    );
+    const parts = [secret, bmc, hardware].filter(isDefined);
+    const isUnknown = [documents.secret, documents.bmc].filter(isDefined).some(isUnseen);
+    const edited = hardware?.write?.before ? diffFields(hardware.write.before, hardware.write.after) : [];
+    return {
+      id,
+      location,
+      live,
+      labels: hardware?.labels ?? live?.labels ?? {},
+      addresses: addressesOf(host.hardware, bmcAddressOf(host.bmc)),
+      hasBmc: bmcRefOf(host.hardware) !== undefined,
+      writes: parts.flatMap(({ write }) => write ?? []),
+      bootFields: unique(edited.flatMap(({ path }) => BOOT_FIELDS.filter((field) => isWithin(path, field)))),
+      credentials: isUnknown ? 'unknown' : secret?.write?.before ? 'changed' : undefined,
+      touchesBmc: (secret?.write ?? bmc?.write) !== undefined,
+      unwritten: [
+        ...parts.flatMap(({ unwritten }) => unwritten),
+        ...(hardware?.write ? missingBmc(context, host) : []),
+      ],
+    };
+  });
+}
+
+function cannotBeCompared(
+  { fleet, snapshot }: PlanContext,
+  { object }: Document,
+  isHostLive: boolean,
+): boolean {
+  // What cannot be read is taken to exist if its host does. Apply refuses to create an object that exists.
+  if (snapshot.unreadable.includes(typeKey(refTo(object)))) return isHostLive;
+  // A saved snapshot keeps nothing of a Secret's data.
+  return Object.values(objectAt(fleet.objects.get(refTo(object)), 'data') ?? {}).includes(REDACTED);
+}
+
+function missingBmc({ snapshot }: PlanContext, { hardware, bmc }: DescribedHost): Unwritten[] {
+  if (bmc || !bmcRefOf(hardware) || snapshot.unreadable.includes(typeKey(Kind.bmc))) return [];
+  const message =
+    'the BMC that spec.bmcRef names is neither in the files nor among the current objects, and the host cannot be powered on without it. Add its document';
+  return [{ severity: 'warning', message }];
+}

@@ -1,0 +1,131 @@
+import { Kind } from '../../kube/kinds.js';
+import type { KubeObject } from '../../kube/objects.js';
+import type { HostRow } from '../../model/desired.js';
+import { bmcRefOf } from '../../model/host.js';
+import { Mark } from '../../model/marks.js';
+import { creation } from '../../plan/write.js';
+import type { PlanContext } from '../../planner/context.js';
+import {
+  editFields,
+  type FieldEdit,
+  type FieldPath,
+  fieldOf,
+  labelEdit,
+} from '../../planner/hardware/field-edits.js';
+import {
+  addressesOf,
+  type HostChange,
+  keptMetadata,
+  missingLabels,
+  type Unwritten,
+  withoutLabels,
+} from '../../planner/hardware/host-change.js';
+import { unique } from '../../support/collections.js';
+import { type Json, objectsAt, sameJson, textAt } from '../../support/json.js';
+import { compareBmc } from './bmcs.js';
+import { hardwareOf } from './row-objects.js';
+
+/** Where a column lives under an interface's `dhcp`, and where `spec.metadata.instance` repeats it. */
+const NETWORK_COLUMNS: {
+  column: string;
+  value(row: HostRow): Json | undefined;
+  dhcp: FieldPath;
+  instance?: FieldPath;
+}[] = [
+  { column: 'mac', value: (row) => row.mac, dhcp: ['mac'], instance: ['id'] },
+  { column: 'ip_address', value: (row) => row.ip, dhcp: ['ip', 'address'], instance: ['ips', 0, 'address'] },
+  {
+    column: 'netmask',
+    value: (row) => row.netmask,
+    dhcp: ['ip', 'netmask'],
+    instance: ['ips', 0, 'netmask'],
+  },
+  {
+    column: 'gateway',
+    value: (row) => row.gateway,
+    dhcp: ['ip', 'gateway'],
+    instance: ['ips', 0, 'gateway'],
+  },
+  { column: 'nameservers', value: (row) => row.nameservers, dhcp: ['name_servers'] },
+  { column: 'vlan_id', value: (row) => row.vlanId, dhcp: ['vlan_id'] },
+];
+
+const DISK: FieldPath = ['spec', 'disks', 0, 'device'];
+
+const KEPT_BMC: Unwritten = {
+  severity: 'warning',
+  message:
+    'the row has no BMC, and the live one stays. Fill in its columns, or remove spec.bmcRef with kubectl',
+};
+
+/** `selectorKeys` are the label keys that some selector reads. */
+export function compareRow(
+  context: PlanContext,
+  row: HostRow,
+  selectorKeys: ReadonlySet<string>,
+): HostChange {
+  const { hosts, hardwareNamespace } = context.fleet;
+  const live = hosts.get(row.hostname);
+  const { writes, credentials, newBmcRef } = compareBmc(context, row, live);
+  const hardware = hardwareOf(row, hardwareNamespace);
+  const hasLiveBmc = live !== undefined && bmcRefOf(live.object) !== undefined;
+  const change = {
+    id: row.hostname,
+    location: row.location,
+    live,
+    addresses: addressesOf(hardware, row.bmcIp),
+    hasBmc: hasLiveBmc || row.bmcIp !== undefined,
+    writes,
+    credentials,
+    touchesBmc: writes.length > 0,
+  };
+  if (!live) {
+    writes.push(creation(hardware));
+    return { ...change, labels: row.labels, bootFields: [], unwritten: [] };
+  }
+
+  const { dropped, kept } = missingLabels(live.labels, row.labels, selectorKeys);
+  const boot = bootEdits(live.object, row);
+  const edits: FieldEdit[] = [
+    ...boot,
+    ...dropped.map((key) => labelEdit(key)),
+    ...Object.keys(row.labels).map((key) => labelEdit(key, row.labels[key])),
+    { path: ['metadata', 'annotations', Mark.fenced] },
+  ];
+  if (newBmcRef) edits.push({ path: ['spec', 'bmcRef'], value: newBmcRef });
+  const write = editFields(live.object, edits);
+  if (write) writes.push(write);
+  return {
+    ...change,
+    labels: write ? { ...withoutLabels(live.labels, dropped), ...row.labels } : live.labels,
+    bootFields: unique(boot.map(({ column }) => column)),
+    unwritten: [
+      ...keptMetadata(context, Kind.hardware.kind, kept),
+      ...(hasLiveBmc && !row.bmcIp ? [KEPT_BMC] : []),
+    ],
+  };
+}
+
+type ColumnEdit = FieldEdit & { column: string };
+
+function bootEdits(hardware: KubeObject, row: HostRow): ColumnEdit[] {
+  // The row describes the interface that has its MAC, or else the first.
+  const interfaces = objectsAt(hardware, 'spec.interfaces');
+  const index = Math.max(
+    0,
+    interfaces.findIndex((each) => textAt(each, 'dhcp.mac') === row.mac),
+  );
+  const liveDhcp = interfaces[index]?.dhcp;
+  const edits: ColumnEdit[] = [];
+  for (const { column, value: valueIn, dhcp, instance } of NETWORK_COLUMNS) {
+    const old = fieldOf(liveDhcp, dhcp);
+    const value = valueIn(row);
+    if (sameJson(old || undefined, value)) continue;
+    edits.push({ column, path: ['spec', 'interfaces', index, 'dhcp', ...dhcp], value });
+    const copy = instance && ['spec', 'metadata', 'instance', ...instance];
+    if (copy && old !== undefined && fieldOf(hardware, copy) === old)
+      edits.push({ column, path: copy, value });
+  }
+  if (fieldOf(hardware, DISK) !== row.disk) edits.push({ column: 'disk', path: DISK, value: row.disk });
+  return edits;
+}

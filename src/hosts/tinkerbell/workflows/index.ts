@@ -1,0 +1,134 @@
+import { Kind } from '../../../kube/kinds.js';
+import { isType, type KubeObject, objectKey, objectName, refOf, refTo } from '../../../kube/objects.js';
+import { clusterKey } from '../../../model/cluster.js';
+import { groupLabel } from '../../../model/group.js';
+import { annotationOf, Mark } from '../../../model/marks.js';
+import type { GroupTarget, PlannedCluster } from '../../../plan/cluster.js';
+import { blocker, type Finding, type FindingPlace, note, warning } from '../../../plan/finding.js';
+import { approvedServers } from '../../../plan/servers.js';
+import { clusterOf, type Step, type StepOf } from '../../../plan/step.js';
+import { asObject } from '../../../plan/write.js';
+import type { ClusterChange } from '../../../planner/change.js';
+import type { PlanContext } from '../../../planner/context.js';
+import { isUncertain, renderedAt } from '../../../planner/manifests/unknowns.js';
+import { revealed } from '../../../planner/secrets.js';
+import { placeholdersIn } from '../../../secrets/placeholders.js';
+import { groupBy, unique, uniqueBy } from '../../../support/collections.js';
+import type { Json } from '../../../support/json.js';
+import { listOf } from '../../../support/words.js';
+import { type Reading, readWorkflow, readWorkflowText } from './read.js';
+import { devicesOf, faultsOf, strayDevice } from './rules.js';
+
+type Building = StepOf<'nodes.rollout'> | StepOf<'nodes.scale'>;
+
+/** A step that provisions hosts, and the object whose workflow it runs on them. */
+interface Use {
+  step: Building;
+  holder: KubeObject;
+  /** EKS Anywhere rendered it, from its default or from a config that no edit touches. */
+  isGenerated: boolean;
+}
+
+const buildsHosts = (step: Step): step is Building =>
+  (step.kind === 'nodes.rollout' && step.strategy !== 'InPlace') ||
+  (step.kind === 'nodes.scale' && step.to > step.from);
+
+const fieldOf = (holder: KubeObject) =>
+  isType(holder, Kind.templateConfig) ? 'spec.template' : 'spec.template.spec.templateOverride';
+
+/** Tinkerbell reads a workflow only once a host is claimed, and by then the host that it replaces may be drained. */
+export function checkWorkflows(
+  context: PlanContext,
+  changes: readonly ClusterChange[],
+  plan: { steps: readonly Step[]; clusters: readonly PlannedCluster[] },
+): Finding[] {
+  const uses = usesOf(context, changes, plan);
+  const servers = uses.length > 0 ? approvedServers(context.fleet, plan.steps) : {};
+  const documents = new Map(context.desired.documents.map((each) => [objectKey(refTo(each.object)), each]));
+  const readings = new Map<Json, Reading>();
+  const findings = uses.flatMap(({ step, holder, isGenerated }): Finding[] => {
+    const ref = { ...refTo(holder), name: annotationOf(holder, Mark.templateOf) ?? holder.metadata.name };
+    const location = documents.get(objectKey(ref))?.locate(fieldOf(holder).split('.'));
+    const place = { cluster: step.cluster, object: objectName(ref), location };
+    const workflow = renderedAt(holder, fieldOf(holder)) ?? '';
+    if (workflow === '') return [];
+    if (isUncertain(workflow)) return [unchecked(place, 'a patch of the class makes it', note)];
+    const reading = readings.get(workflow) ?? read(revealed(context, workflow));
+    readings.set(workflow, reading);
+    const refusal = isGenerated ? undefined : refusalOf(reading, place);
+    if (refusal || !('workflow' in reading)) return refusal ? [refusal] : [];
+    const disks = new Map(step.mayWipe.map((host) => [host, servers[host]?.disks ?? []]));
+    return wrongDisks(devicesOf(reading.workflow), disks, step, place);
+  });
+  return uniqueBy(findings, ({ message }) => message);
+}
+
+function usesOf(
+  { fleet }: PlanContext,
+  changes: readonly ClusterChange[],
+  { steps, clusters }: { steps: readonly Step[]; clusters: readonly PlannedCluster[] },
+): Use[] {
+  const groups = changes.flatMap(({ rounds }) => rounds).flatMap((round) => round.groups);
+  const planned = new Map(groups.map(({ target, machineTemplate }) => [target, machineTemplate]));
+  const byKey = new Map(clusters.map((cluster) => [clusterKey(cluster), cluster]));
+  const created = new Map(
+    steps.flatMap(({ writes }) => writes).map((write) => [objectKey(write.object), write]),
+  );
+  const named = ({ infrastructureTemplate: names }: GroupTarget, namespace: string) => {
+    const [name, other] = names && 'oneOf' in names ? names.oneOf : [];
+    const ref = name && !other ? refOf(Kind.machineTemplate, namespace, name) : undefined;
+    const write = ref && created.get(objectKey(ref));
+    return fleet.objects.get(ref) ?? (write?.after ? asObject(write.object, write.after) : undefined);
+  };
+  return steps.filter(buildsHosts).flatMap((step) => {
+    const cluster = byKey.get(clusterKey(clusterOf(step)));
+    const round = cluster?.rounds[step.round - 1];
+    const target = round?.groups.find(({ role, group }) => role === step.role && group === step.group);
+    const holder = target && (planned.get(target) ?? named(target, step.namespace));
+    const hasWorkflow =
+      holder && [Kind.templateConfig, Kind.machineTemplate].some((kind) => isType(holder, kind));
+    const isGenerated = cluster?.manager === 'eks-anywhere' && holder?.kind === Kind.machineTemplate.kind;
+    return hasWorkflow ? [{ step, holder, isGenerated }] : [];
+  });
+}
+
+function read(workflow: Json): Reading {
+  const reading = typeof workflow === 'string' ? readWorkflowText(workflow) : readWorkflow(workflow);
+  // What a saved snapshot hides can be anything, a list or a whole workflow too.
+  return 'fault' in reading && placeholdersIn(workflow).size > 0 ? { ...reading, isSure: false } : reading;
+}
+
+function refusalOf(reading: Reading, place: FindingPlace): Finding | undefined {
+  if ('fault' in reading && !reading.isSure)
+    return unchecked(place, `as it is written, ${reading.fault}`, warning);
+  const faults = 'fault' in reading ? [reading.fault] : [...faultsOf(reading.workflow, reading.branches)];
+  if (faults.length === 0) return undefined;
+  const message = `Tinkerbell would refuse the workflow of ${place.object}, so no new host would join: ${listOf(faults, 3)}. Correct it.`;
+  return blocker('workflow-invalid', message, place);
+}
+
+function unchecked(place: FindingPlace, why: string, severity: typeof note): Finding {
+  const message = `The workflow of ${place.object} could not be checked: ${why}. If Tinkerbell refuses it, no new host joins.`;
+  return severity('workflow-unchecked', message, place);
+}
+
+function wrongDisks(
+  devices: string[],
+  disksOf: Map<string, string[]>,
+  step: Building,
+  place: FindingPlace,
+): Finding[] {
+  const byDisks = groupBy(
+    [...disksOf].filter(([, disks]) => disks.length > 0),
+    ([, disks]) => disks.join(' and '),
+  );
+  return [...byDisks].flatMap(([own, hosts]) => {
+    const strays = unique(devices.flatMap((device) => strayDevice(device, hosts[0]?.[1] ?? []) ?? []));
+    if (strays.length === 0) return [];
+    const message =
+      `${groupLabel(step)} may claim ${listOf(hosts.map(([host]) => host))}, with the disk ${own}, and the workflow of ` +
+      `${place.object} writes to ${listOf(strays)}. That is missing there, or a disk that nobody offered. Correct the ` +
+      'inventory, or have the workflow take the disk from .Hardware.Disks.';
+    return [blocker('workflow-wrong-disk', message, place)];
+  });
+}

@@ -1,0 +1,192 @@
+import { pathsOf, referenceAt } from '../../api/versions.js';
+import { conditionOf, type KubeObject, type ObjectRef, objectName, refTo } from '../../kube/objects.js';
+import type { Document } from '../../model/desired.js';
+import {
+  type Group,
+  hasReadItsSpec,
+  type Role,
+  readControlPlane,
+  readWorkerGroup,
+} from '../../model/group.js';
+import { type Machine, templateOf } from '../../model/machine.js';
+import { Objects } from '../../model/objects.js';
+import { referencePaths } from '../../model/references.js';
+import type { Finding } from '../../plan/finding.js';
+import type { ObjectWrite } from '../../plan/write.js';
+import type { GroupChange } from '../../planner/change.js';
+import { changesOf, type Edit, editOf, writeOf } from '../../planner/manifests/edits.js';
+import {
+  describeSuccession,
+  type ResolvedTemplate,
+  resolveTemplate,
+} from '../../planner/manifests/templates.js';
+import {
+  type Cause,
+  causeOf,
+  POOL_PROVIDER_DECIDES,
+  rollOf,
+  sparingFounder,
+} from '../../planner/manifests/triggers.js';
+import { placeIn, type Scope } from '../../planner/scope.js';
+import { isDefined } from '../../support/collections.js';
+import { isWithin } from '../../support/fields.js';
+import { sameJson, textAt, withValue } from '../../support/json.js';
+import { sizeOf } from './replicas.js';
+
+/** A control plane, MachineDeployment or MachinePool that the files describe, and what they do to it. */
+export interface GroupPlan {
+  role: Role;
+  live?: Group;
+  /** Its `next` names the templates as they will be called. */
+  edit: Edit;
+  after: Group;
+  templates: TemplatePlan[];
+  /** To what it refers to: a template's labels, or a MachinePool's own objects, which are edited in place. */
+  sideWrites: ObjectWrite[];
+  poolParts: Edit[];
+  /** Of its templates and its size. */
+  findings: Finding[];
+  roll?: GroupChange['roll'];
+  /** The live group judged against the new spec, when that makes outdated machines current again. */
+  reverted?: Group;
+}
+
+export interface TemplatePlan extends ResolvedTemplate {
+  /** Of the reference. */
+  path: string;
+  current?: ObjectRef;
+  /** How it differs from the current one. */
+  difference?: string;
+}
+
+/** The group as it would be with this object for its own. */
+export function groupWith(
+  scope: Scope,
+  plan: Pick<GroupPlan, 'role' | 'live' | 'templates'>,
+  object: KubeObject,
+): Group {
+  const { machines = [], machineSets = [] } = plan.live ?? {};
+  const templates = plan.templates.flatMap(({ current, object }) => [
+    scope.fleet.objects.get(current),
+    object,
+  ]);
+  const objects = new Objects(templates.filter(isDefined));
+  if (plan.role === 'control-plane') return readControlPlane(object, machines, objects);
+  return readWorkerGroup(plan.live?.name ?? object.metadata.name, object, { machines, machineSets }, objects);
+}
+
+export function planGroup(
+  scope: Scope,
+  cluster: string,
+  role: Role,
+  document: Document,
+  live?: Group,
+): GroupPlan {
+  const merged = editOf(scope, document);
+  const references = referencePaths(merged.next, role).flatMap((path, index) => {
+    const wanted = referenceAt(merged.file, path) ?? referenceAt(merged.next, path);
+    const place = placeIn(document, referencePaths(document.object, role)[index], cluster);
+    return wanted ? [{ path, wanted, place, current: live && referenceAt(live.object, path) }] : [];
+  });
+  const templates = references
+    .filter(({ wanted }) => wanted.kind.endsWith('Template'))
+    .map(({ path, wanted, place, current }): TemplatePlan => {
+      const remembered = live && namesBuiltFrom(live, path);
+      const template = resolveTemplate(scope, wanted, { current, remembered, place });
+      const difference = describeSuccession(template, scope.fleet.objects.get(current));
+      return { ...template, path, current, difference };
+    });
+  const poolParts = references
+    .filter(({ wanted }) => !wanted.kind.endsWith('Template'))
+    .flatMap(({ wanted }) => scope.documentFor(wanted) ?? [])
+    .map((part) => editOf(scope, part));
+  const poolWrites = poolParts.flatMap((part) => writeOf(scope, part) ?? []);
+
+  const renamed = templates.reduce(
+    (object, { path, name }) => withValue(object, `${path}.name`, name),
+    merged.next,
+  );
+  const size = sizeOf(scope, cluster, document, {
+    next: groupWith(scope, { role, live, templates }, renamed),
+    live,
+  });
+  const next = withValue(renamed, 'spec.replicas', size.replicas);
+  const edit = { ...merged, next };
+  const after = groupWith(scope, { role, live, templates }, next);
+  const causes = live ? [...specCauses(edit, templates), ...poolWrites.flatMap(poolCause)] : [];
+  return {
+    role,
+    live,
+    edit,
+    after,
+    templates,
+    sideWrites: [...templates.flatMap(({ relabel }) => relabel ?? []), ...poolWrites],
+    poolParts,
+    findings: [...templates.flatMap(({ findings }) => findings), ...size.findings],
+    ...(live && predictRoll(live, after, causes)),
+  };
+}
+
+function namesBuiltFrom(group: Group, path: string): string[] {
+  if (group.role === 'control-plane') return group.machines.map(templateOf).filter(isDefined);
+  return group.machineSets.map((set) => referenceAt(set, path)?.name).filter(isDefined);
+}
+
+function specCauses(edit: Edit, templates: TemplatePlan[]): Cause[] {
+  const { next } = edit;
+  return changesOf(edit).flatMap((change) => {
+    const cause = causeOf(next.kind, change);
+    if (!cause) return [];
+    const template = templates.find(({ path }) => isWithin(change.path, path));
+    const message = template?.difference ?? cause.message;
+    return [{ ...cause, message, object: objectName(refTo(next)) }];
+  });
+}
+
+function poolCause({ object, before, after }: ObjectWrite): Cause[] {
+  if (sameJson(before?.spec, after?.spec)) return [];
+  const message = `${objectName(object)} changes, ${POOL_PROVIDER_DECIDES}`;
+  return [{ certainty: 'possible', message, object: objectName(object) }];
+}
+
+function predictRoll(live: Group, after: Group, causes: Cause[]): Pick<GroupPlan, 'roll' | 'reverted'> {
+  const roll = rollOf(live.role === 'control-plane' ? sparingFounder(causes, live) : causes);
+  if (!roll || (live.replicas === 0 && live.machines.length === 0)) return {};
+  const reverted = afterRevert(live, after, causes);
+  if (!reverted) return { roll };
+  if (live.role === 'control-plane' && !isKubeadmJudged(reverted)) {
+    const message = 'its kubeadm settings may have changed too, and its Machines do not say';
+    return { roll: { certainty: 'possible', reasons: [...roll.reasons, { message }] } };
+  }
+  const isSettled = reverted.machines.every(({ current }) => current);
+  return { roll: isSettled ? undefined : { ...roll, pending: true }, reverted };
+}
+
+/** Going back to what some machines were built from replaces only the others. */
+function afterRevert(live: Group, after: Group, causes: Cause[]): Group | undefined {
+  const recorded = ['spec.version', 'spec.template.spec', pathsOf(after.object).controlPlaneTemplate];
+  const showsOnMachines = ({ certainty, field = '' }: Cause) =>
+    certainty === 'certain' && recorded.some((path) => isWithin(field, path));
+  if (!causes.every(showsOnMachines)) return undefined;
+  // A control-plane machine's own condition is a verdict on the spec that is being taken back, of which a part may stay.
+  const fits = (machine: Machine) =>
+    after.role === 'worker'
+      ? machine.current
+      : machine.version === after.version &&
+        templateOf(machine) === after.infrastructureTemplate?.name &&
+        !whyOutdated(machine).includes('KubeadmConfig');
+  const machines = after.machines.map((machine) => ({ ...machine, current: fits(machine) }));
+  const isSpared = ({ current }: Machine, index: number) => current && !live.machines[index]?.current;
+  return machines.some(isSpared) ? { ...live, machines } : undefined;
+}
+
+/** Its controller lists each difference from the spec here. Nothing else on a Machine shows its kubeadm settings. */
+function whyOutdated({ object }: Machine): string {
+  return textAt(conditionOf(object, 'UpToDate'), 'message') ?? '';
+}
+
+/** The controller has compared the machines that would be spared with today's spec, and has said how they differ. */
+function isKubeadmJudged(controlPlane: Group): boolean {
+  const spared = controlPlane.machines.filter(({ current }) => current);
+  return hasReadItsSpec(controlPlane) && spared.every((machine) => whyOutdated(machine) !== '');
+}

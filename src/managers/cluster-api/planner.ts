@@ -1,0 +1,152 @@
+import { referenceAt } from '../../api/versions.js';
+import { Kind } from '../../kube/kinds.js';
+import { keyOf, objectName, refTo } from '../../kube/objects.js';
+import { type Cluster, type ClusterId, clusterKey, groupsOf } from '../../model/cluster.js';
+import type { Document } from '../../model/desired.js';
+import { gitOpsToolOf } from '../../model/gitops.js';
+import { blocker, type Finding } from '../../plan/finding.js';
+import type { ClusterContribution } from '../../planner/change.js';
+import type { PlanContext } from '../../planner/context.js';
+import { editOf } from '../../planner/manifests/edits.js';
+import { clusterNotFound, contributionOf, type Outcome } from '../../planner/manifests/outcome.js';
+import { templatesInUse } from '../../planner/manifests/templates.js';
+import { documentsOf, placeIn, type Scope, scopeOf } from '../../planner/scope.js';
+import { groupBy, isDefined, sortedBy, uniqueBy } from '../../support/collections.js';
+import { objectAt, textAt } from '../../support/json.js';
+import { checkCluster } from './checks.js';
+import { planGroup } from './group.js';
+import { type ClusterPlan, roundsOf } from './rounds.js';
+
+/** The documents that describe one cluster. Any of them may be missing from the files. */
+interface ClusterFiles extends ClusterId {
+  live?: Cluster;
+  cluster?: Document;
+  infrastructure?: Document;
+  controlPlane?: Document;
+  workers: Document[];
+}
+
+interface Draft {
+  /** It knows whether a GitOps tool writes this cluster. */
+  scope: Scope;
+  files: ClusterFiles;
+  plan: ClusterPlan;
+}
+
+/** Plans the clusters whose control plane and worker groups the user writes directly. */
+export function planClusterApi(context: PlanContext): ClusterContribution {
+  const scope = scopeOf(context);
+  const refusals: Outcome[] = [];
+  const drafts: Draft[] = [];
+  for (const files of describedClusters(scope)) {
+    const refused = refusal(scope, files);
+    if (refused) refusals.push(refused);
+    else drafts.push(draftOf(scope, files));
+  }
+  const groups = drafts.flatMap(({ plan }) => plan.groups.map(({ after }) => after.object));
+  const inUse = templatesInUse(scope, groups);
+  const outcomes = [...refusals, ...drafts.map((draft) => planCluster(draft, inUse))];
+  return contributionOf(outcomes, { steps: [], findings: [] });
+}
+
+/** The cluster that a Cluster's document describes, or that a worker group's belongs to. */
+function clusterIdOf({ object }: Document): ClusterId {
+  const { namespace = 'default', name } = object.metadata;
+  return {
+    namespace,
+    name: object.kind === Kind.cluster.kind ? name : (textAt(object, 'spec.clusterName') ?? ''),
+  };
+}
+
+function describedClusters(scope: Scope): ClusterFiles[] {
+  const workers = sortedBy(
+    documentsOf(scope, Kind.machineDeployment, Kind.machinePool),
+    ({ object }) => object.metadata.name,
+  );
+  const workersByCluster = groupBy(workers, (document) => clusterKey(clusterIdOf(document)));
+  // The files may hold nothing of a live cluster but its control plane, which does not name the cluster.
+  const ids = [
+    ...scope.fleet.clusters.values(),
+    ...[...documentsOf(scope, Kind.cluster), ...workers].map(clusterIdOf),
+  ];
+  return sortedBy(uniqueBy(ids, clusterKey), clusterKey)
+    .map((id) => filesOf(scope, id, workersByCluster.get(clusterKey(id))))
+    .filter((files) => documentsIn(files).length > 0);
+}
+
+function filesOf(scope: Scope, { namespace, name }: ClusterId, workers: Document[] = []): ClusterFiles {
+  const live = scope.fleet.clusters.get(clusterKey({ namespace, name }));
+  const cluster = scope.documentFor({ ...Kind.cluster, namespace, name });
+  const referred = (path: string) =>
+    scope.documentFor(
+      (cluster && referenceAt(cluster.object, path)) ?? (live && referenceAt(live.object, path)),
+    );
+  const infrastructure = referred('spec.infrastructureRef');
+  const controlPlane = referred('spec.controlPlaneRef');
+  return { namespace, name, live, cluster, infrastructure, controlPlane, workers };
+}
+
+function documentsIn({ cluster, infrastructure, controlPlane, workers }: ClusterFiles): Document[] {
+  return [cluster, infrastructure, controlPlane, ...workers].filter(isDefined);
+}
+
+/** Why this planner does not plan the cluster, if it does not. */
+function refusal(scope: Scope, files: ClusterFiles): Outcome | undefined {
+  const { live, cluster, name } = files;
+  const documents = documentsIn(files);
+  const generatedBy = (manager: string, source: string) => (document: Document) => {
+    const message = `Cluster ${name} is run by ${manager}, so refit does not write ${objectName(refTo(document.object))}. Take it out of the files, and edit the cluster's ${source}.`;
+    return blocker('object-generated', message, placeIn(document, '', name));
+  };
+  if (live?.manager === 'cluster-class' || objectAt(cluster?.object, 'spec.topology')) {
+    const generated = documents.filter((document) => document !== cluster);
+    return { findings: generated.map(generatedBy('its ClusterClass', 'topology or class')) };
+  }
+  if (live?.manager === 'eks-anywhere')
+    return { findings: documents.map(generatedBy('EKS Anywhere', 'EKS Anywhere spec')) };
+  if (live) return undefined;
+  if (!cluster || !scope.allowCreate)
+    return clusterNotFound(scope, files, placeIn(documents[0], 'metadata.name', name));
+  const findings = [...checkComplete(files)];
+  return findings.length > 0 ? { findings } : undefined;
+}
+
+function* checkComplete({ name, cluster, controlPlane, infrastructure }: ClusterFiles): Generator<Finding> {
+  const needed = { 'spec.controlPlaneRef': controlPlane, 'spec.infrastructureRef': infrastructure };
+  for (const [path, document] of Object.entries(needed)) {
+    const message = `To create ${name}, the files must hold the object that its ${path} names.`;
+    if (!document) yield blocker('cluster-incomplete', message, placeIn(cluster, path, name));
+  }
+}
+
+function draftOf(outer: Scope, files: ClusterFiles): Draft {
+  const { live, name, controlPlane } = files;
+  const gitOps = live && gitOpsToolOf(...[live, ...groupsOf(live)].map(({ object }) => object));
+  const scope = { ...outer, gitOps };
+  const groups = files.workers.map((document) => {
+    const group = live?.workers.find(({ object }) => keyOf(object) === keyOf(document.object));
+    return planGroup(scope, name, 'worker', document, group);
+  });
+  if (controlPlane) groups.unshift(planGroup(scope, name, 'control-plane', controlPlane, live?.controlPlane));
+  const edits = [files.infrastructure, files.cluster]
+    .filter(isDefined)
+    .map((document) => editOf(scope, document));
+  return { scope, files, plan: { name, live, edits, groups } };
+}
+
+function planCluster({ scope, files, plan }: Draft, inUse: ReadonlySet<string>): Outcome {
+  const { live, name, namespace } = files;
+  const gitOps = { gitOps: scope.gitOps !== undefined, gitOpsTool: scope.gitOps };
+  const rounds = roundsOf({ ...scope, templatesInUse: inUse }, plan);
+  const from = live?.controlPlane?.version;
+  const to = plan.groups.find(({ role }) => role === 'control-plane')?.after.version ?? from;
+  const object = { ...Kind.cluster, namespace, name };
+  return {
+    change: { name, namespace, manager: 'cluster-api', object, ...gitOps, from, to, live, rounds, needs: [] },
+    kinds: {
+      controlPlane: files.cluster && referenceAt(files.cluster.object, 'spec.controlPlaneRef'),
+      bootstraps: new Map(plan.groups.map(({ after }) => [after.name, after.bootstrapTemplate])),
+    },
+    findings: [...checkCluster(scope, plan, rounds, placeIn(documentsIn(files)[0], '', name))],
+  };
+}

@@ -1,0 +1,250 @@
+import { pathsOf } from '../../api/versions.js';
+import { Kind } from '../../kube/kinds.js';
+import { Label } from '../../kube/names.js';
+import { isType, type KubeObject } from '../../kube/objects.js';
+import type { Cluster } from '../../model/cluster.js';
+import type { Group } from '../../model/group.js';
+import { controlPlaneStrategy, POOL_STRATEGY, type Strategy, workerStrategy } from '../../model/strategy.js';
+import {
+  classSettings,
+  defaultedSize,
+  type Entry,
+  entriesOf,
+  isDeferred,
+  sameEntryIn,
+  topologySettings,
+} from '../../model/topology.js';
+import type { GroupTarget, TemplateName } from '../../plan/cluster.js';
+import { type GroupChange, type TemplateChange, unchangedGroup } from '../../planner/change.js';
+import { type Cause, rollOf } from '../../planner/manifests/triggers.js';
+import { isUncertain, type Reveal } from '../../planner/manifests/unknowns.js';
+import { type Json, numberAt, sameJson, textAt, valueAt } from '../../support/json.js';
+import type { Backlog } from './backlog.js';
+import type { GeneratedNames } from './builtins.js';
+import { type CausesByPart, predict } from './causes.js';
+import type { Blueprint } from './classes.js';
+import { type GroupSource, generated } from './rendering.js';
+import type { Sides } from './template-causes.js';
+
+/** A Cluster and its class, between two rounds. */
+export interface State {
+  cluster: KubeObject;
+  blueprint?: Blueprint;
+}
+
+/** What one round changes. */
+export interface StateChange {
+  live?: Cluster;
+  /** Absent for a cluster that the round creates. */
+  before?: State;
+  after: State;
+  /** Only for the round that makes the controller catch up. */
+  backlog?: Backlog;
+  reveal: Reveal;
+}
+
+/**
+ * Every group in the order in which the controller hands out a version, then those that are removed.
+ * `previous` is the same for the round before, if there is one.
+ */
+export function groupChanges(change: StateChange, previous?: GroupChange[]): GroupChange[] {
+  const { live, before, after } = change;
+  const removed = entriesOf(before?.cluster).filter((entry) => !sameEntryIn(after.cluster, entry));
+  const known = [live?.object, before?.cluster, after.cluster].flatMap(entriesOf);
+  const strangers = live?.workers.filter((group) => !known.some((entry) => isGroupOf(group, entry))) ?? [];
+  return [
+    ...[undefined, ...entriesOf(after.cluster)].map((entry) => groupChange(change, entry, previous)),
+    ...removed.flatMap((entry) => removal(liveGroup(live, entry))),
+    ...strangers.flatMap((group) => strangerChange(group, previous === undefined)),
+  ];
+}
+
+/** A group that the topology does not list. The controller deletes one of its own, and leaves anybody else's. */
+function strangerChange(group: Group, isFirstRound: boolean): GroupChange[] {
+  const { deletionTimestamp, labels = {} } = group.object.metadata;
+  if (deletionTimestamp || Label.topologyOwned in labels) return isFirstRound ? removal(group) : [];
+  return [isFirstRound ? unchangedGroup(group) : { ...unchangedGroup(group), roll: undefined }];
+}
+
+function isGroupOf(group: Group, { name, list }: Entry): boolean {
+  return group.name === name && isType(group.object, Kind.machinePool) === (list === 'machinePools');
+}
+
+/** No entry means the control plane. */
+export function liveGroup(live: Cluster | undefined, entry: Entry | undefined): Group | undefined {
+  return entry ? live?.workers.find((group) => isGroupOf(group, entry)) : live?.controlPlane;
+}
+
+function removal(live: Group | undefined): GroupChange[] {
+  if (!live) return [];
+  const target: GroupTarget = { role: 'worker', group: live.name, edited: 'removed', replicas: 0 };
+  return [{ target, live, replicas: { from: live.replicas, to: 0 }, strategy: live.strategy, templates: [] }];
+}
+
+export function namesOf(live: Group | undefined): GeneratedNames {
+  return {
+    group: live?.object.metadata.name,
+    infrastructure: live?.infrastructureTemplate?.name,
+    bootstrap: live?.bootstrapTemplate?.name,
+  };
+}
+
+function groupChange(change: StateChange, entry: Entry | undefined, previous?: GroupChange[]): GroupChange {
+  const live = liveGroup(change.live, entry);
+  const names = namesOf(live);
+  const after = {
+    ...change.after,
+    entry,
+    names,
+    version: textAt(change.after.cluster, 'spec.topology.version'),
+  };
+  const standing = standingGroup(live, entry, previous);
+  if (!standing || !change.before) return createdGroup(after);
+  const { version } = standing.target;
+  // A group that waits for its version is given no other change either.
+  if (entry && isDeferred(after.cluster, entry) && version !== after.version) return standing;
+  const before = {
+    ...change.before,
+    entry: entry && (sameEntryIn(change.before.cluster, entry) ?? entry),
+    names,
+    version,
+  };
+  return editedGroup(standing, { before, after, live, backlog: change.backlog, reveal: change.reveal });
+}
+
+/** The group as the round finds it, and would leave it if it changed nothing. */
+function standingGroup(live: Group | undefined, entry: Entry | undefined, previous?: GroupChange[]) {
+  const last = previous?.find(({ target }) => target.group === entry?.name);
+  if (!last) return live && unchangedGroup(live);
+  const { target, replicas, strategy } = last;
+  const standing: GroupChange = {
+    target: { ...target, edited: 'no' },
+    live,
+    replicas: { from: replicas.to, to: replicas.to },
+    strategy,
+    templates: [],
+  };
+  return standing;
+}
+
+/** Absent when an autoscaler decides. */
+const replicasOf = ({ cluster, entry }: GroupSource) =>
+  numberAt(topologySettings(cluster, entry), 'replicas');
+
+function createdGroup(source: GroupSource): GroupChange {
+  const { cluster, blueprint, entry, version } = source;
+  const to = defaultedSize(cluster, blueprint?.object, entry);
+  const role = entry ? 'worker' : 'control-plane';
+  return {
+    target: { role, group: entry?.name, edited: 'created', version, replicas: replicasOf(source) },
+    replicas: { from: 0, to },
+    strategy: strategyFrom(writtenStrategy(source), source.entry, to),
+    templates: [],
+    machineTemplate: generated(source, 'infrastructure')?.template,
+  };
+}
+
+function editedGroup(standing: GroupChange, sides: Sides): GroupChange {
+  const { live, target } = standing;
+  const { before, after } = sides;
+  const from = standing.replicas.to;
+  const isSized = (replicasOf(before) ?? replicasOf(after)) !== undefined;
+  const replicas = {
+    from,
+    to: isSized ? defaultedSize(after.cluster, after.blueprint?.object, after.entry, from) : from,
+  };
+  const { parts, causes } = predict(sides);
+  const edited = editedBy(sides, causes, replicas);
+  const roll = replicas.from > 0 ? rollOf(causes) : undefined;
+  const change: GroupChange = {
+    target: {
+      role: target.role,
+      group: target.group,
+      edited,
+      version: after.version,
+      replicas: replicasOf(after),
+    },
+    live,
+    replicas,
+    strategy:
+      edited === 'no'
+        ? standing.strategy
+        : strategyFrom(strategyAfter(sides, live), after.entry, replicas.to),
+    roll: roll ?? standing.roll,
+    templates: [],
+  };
+  // A pool has no templates, and its provider decides what an edit does.
+  if (after.entry?.list === 'machinePools')
+    return roll ? { ...change, roll: { ...roll, certainty: 'possible' } } : change;
+  const infrastructureTemplate = templateName(target.infrastructureTemplate, parts.infrastructure);
+  const bootstrapTemplate = templateName(target.bootstrapTemplate, parts.bootstrap);
+  return {
+    ...change,
+    target: { ...change.target, infrastructureTemplate, bootstrapTemplate },
+    templates: templateChanges(live, parts),
+    machineTemplate: generated(after, 'infrastructure')?.template,
+  };
+}
+
+function editedBy(
+  { before, after, backlog }: Sides,
+  causes: Cause[],
+  replicas: GroupChange['replicas'],
+): GroupTarget['edited'] {
+  if (replicas.to !== replicas.from || causes.some(({ certainty }) => certainty === 'certain')) return 'yes';
+  return causes.length > 0 || backlog?.isStalled || !sameJson(allSettings(before), allSettings(after))
+    ? 'maybe'
+    : 'no';
+}
+
+/** All that reaches the group's own object, whether or not it replaces machines. */
+function allSettings(source: GroupSource): Json {
+  const { cluster, blueprint, entry } = source;
+  return {
+    own: topologySettings(cluster, entry),
+    ofClass: classSettings(blueprint?.object, entry),
+    controlPlane: entry ? undefined : generated(source, 'controlPlane')?.template.spec,
+  };
+}
+
+function writtenStrategy(source: GroupSource): Json | undefined {
+  const { cluster, blueprint, entry } = source;
+  const paths = pathsOf(cluster);
+  if (!entry) return valueAt({ spec: generated(source, 'controlPlane')?.spec }, paths.controlPlaneStrategy);
+  return (
+    valueAt(entry.content, paths.entry.strategy) ??
+    valueAt(classSettings(blueprint?.object, entry), paths.entry.strategy)
+  );
+}
+
+/** The group keeps its own where neither class nor topology has ever given one, or a patch hides it. */
+function strategyAfter({ before, after }: Sides, live: Group | undefined): Json | undefined {
+  const written = writtenStrategy(after);
+  const isUnsaid = isUncertain(written) || (written ?? writtenStrategy(before)) === undefined;
+  if (!live || !isUnsaid) return written;
+  const paths = pathsOf(live.object);
+  return valueAt(live.object, after.entry ? paths.workerStrategy : paths.controlPlaneStrategy);
+}
+
+function strategyFrom(written: Json | undefined, entry: Entry | undefined, replicas: number): Strategy {
+  if (!entry) return controlPlaneStrategy(written);
+  return entry.list === 'machinePools' ? POOL_STRATEGY : workerStrategy(written, replicas);
+}
+
+/** The controller picks a random name for a template that it regenerates. */
+function templateName(known: TemplateName | undefined, causes: Cause[] = []): TemplateName | undefined {
+  const certainty = rollOf(causes)?.certainty;
+  if (!known || !certainty) return known;
+  return { otherThan: certainty === 'certain' && 'oneOf' in known ? known.oneOf : [] };
+}
+
+function templateChanges(live: Group | undefined, parts: CausesByPart): TemplateChange[] {
+  const references = [
+    [live?.infrastructureTemplate, parts.infrastructure],
+    [live?.bootstrapTemplate, parts.bootstrap],
+  ] as const;
+  return references.flatMap(([template, causes = []]) => {
+    const roll = rollOf(causes);
+    return template && roll ? [{ templateKind: template.kind, from: template.name, ...roll }] : [];
+  });
+}

@@ -1,0 +1,86 @@
+import { kubeadmFaults } from '../../control-planes/kubeadm/faults.js';
+import { keyOf, type ObjectRef, objectName, refTo, typeKey } from '../../kube/objects.js';
+import type { Document } from '../../model/desired.js';
+import { objectsNamedIn } from '../../model/references.js';
+import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
+import type { Round } from '../../planner/change.js';
+import { changesOf, editOf } from '../../planner/manifests/edits.js';
+import { checkImageVersion } from '../../planner/manifests/images.js';
+import { checkNamedObjects } from '../../planner/manifests/named-objects.js';
+import { isToken } from '../../planner/manifests/unknowns.js';
+import { placeIn, type Scope } from '../../planner/scope.js';
+import { revealed } from '../../planner/secrets.js';
+import { isPlaceholder } from '../../secrets/placeholders.js';
+import { mapTexts } from '../../support/fields.js';
+import { withValue } from '../../support/json.js';
+import { allGenerated, type Use } from './rendering.js';
+import type { TopologyPlan } from './rounds.js';
+
+const isUnknown = (text: string) => isToken(text) || isPlaceholder(text);
+
+/** Without what is hidden or could not be worked out, which no check should take for text. */
+const known = ({ template }: Use) => mapTexts(template, (text) => (isUnknown(text) ? '' : text));
+
+/** What new machines are built from must let them join. A fault that is already live harms nobody until one is. */
+export function* checkMachineInputs(
+  scope: Scope,
+  { live, next, blueprints }: TopologyPlan,
+  rounds: Round[],
+  place: FindingPlace,
+): Generator<Finding> {
+  const building = rounds
+    .flatMap(({ groups }) => groups)
+    .filter(({ roll, replicas }) => roll || replicas.to > replicas.from);
+  if (building.length === 0) return;
+  const today = live ? allGenerated({ cluster: live.object, blueprint: blueprints.live }) : [];
+  for (const use of allGenerated({ cluster: next, blueprint: blueprints.next })) {
+    const { entry, part, subject, unpatched } = use;
+    const group = building.find(({ target }) => target.group === entry?.name);
+    if (!group || part === 'infrastructureCluster') continue;
+    const template = known(use);
+    const refused = kubeadmFaults(template).filter(({ code }) => code === 'node-label-refused');
+    const holder = `the ${template.kind} for ${subject} of ${next.metadata.name}`;
+    yield* refused.map(({ code, problem }) => blocker(code, `In ${holder}, ${problem}.`, place));
+
+    const { version } = group.target;
+    const isPairedAnew =
+      version !== group.live?.version ||
+      group.templates.some(({ templateKind }) => templateKind === template.kind);
+    if (part === 'infrastructure' && version && isPairedAnew)
+      yield* checkImageVersion(template, version, place);
+
+    // What the class's template names by itself has been checked with the class.
+    const old = today.find((each) => each.subject === subject && each.part === part);
+    const previous = withValue(template, 'spec.template.spec', { old: old?.spec, unpatched: unpatched.spec });
+    yield* checkNamedObjects(scope, { next: template, previous }, place);
+  }
+}
+
+/** The documents that a reference may mean. One whose name is unknown may mean any of its kind. */
+function documentsNamedBy({ desired, documentFor }: Scope, ref: ObjectRef): Document[] {
+  if (!isUnknown(ref.name)) return [documentFor(ref) ?? []].flat();
+  return desired.documents.filter(
+    ({ object }) => typeKey(refTo(object)) === typeKey(ref) && object.metadata.namespace === ref.namespace,
+  );
+}
+
+/** A patch can point a group at a machine template outside the class, which refit cannot rename along with its users. */
+export function* checkOutsideTemplates(scope: Scope, { next, blueprints }: TopologyPlan): Generator<Finding> {
+  const { name, namespace } = next.metadata;
+  const inSlots = new Set(
+    [...(blueprints.next?.templates.values() ?? [])].flatMap((each) => (each ? keyOf(each) : [])),
+  );
+  for (const { template, subject } of allGenerated({ cluster: next, blueprint: blueprints.next })) {
+    const documents = objectsNamedIn({
+      ...revealed(scope, template),
+      metadata: { ...template.metadata, namespace },
+    })
+      .filter(({ kind }) => kind.endsWith('MachineTemplate'))
+      .flatMap((ref) => documentsNamedBy(scope, ref));
+    for (const document of documents) {
+      if (inSlots.has(keyOf(document.object)) || changesOf(editOf(scope, document)).length === 0) continue;
+      const message = `${objectName(refTo(document.object))} is edited, and the class points ${subject} of ${name} at it by name. refit does not write it, and an edit under the same name would replace no machine. Create it under a new name with kubectl, and change the variable or patch that names it.`;
+      yield blocker('template-outside-class', message, placeIn(document, 'spec', name));
+    }
+  }
+}

@@ -1,0 +1,128 @@
+import { Kind } from '../../kube/kinds.js';
+import { type KubeObject, keyOf, objectKey, refTo } from '../../kube/objects.js';
+import { type Cluster, clusterKey } from '../../model/cluster.js';
+import { classOf, slotIn, workerSlotId } from '../../model/cluster-class.js';
+import { gitOpsToolOf } from '../../model/gitops.js';
+import { Objects } from '../../model/objects.js';
+import { entriesOf } from '../../model/topology.js';
+import { blocker } from '../../plan/finding.js';
+import type { ClusterChange, ClusterContribution } from '../../planner/change.js';
+import type { PlanContext } from '../../planner/context.js';
+import type { PlannedKinds } from '../../planner/known-kinds.js';
+import { editOf, writeOf } from '../../planner/manifests/edits.js';
+import { clusterNotFound, contributionOf, type Outcome } from '../../planner/manifests/outcome.js';
+import { documentsOf, placeIn, type Scope, scopeOf } from '../../planner/scope.js';
+import { revealed } from '../../planner/secrets.js';
+import { sortedBy, unique } from '../../support/collections.js';
+import { objectAt, sameJson, textAt } from '../../support/json.js';
+import { checkCluster } from './checks.js';
+import { checkClass } from './class-checks.js';
+import { checkFeatureGate, checkReach, classStep } from './class-step.js';
+import { type ClassPlan, isWritten, liveBlueprint, planClasses, stepIdOf } from './classes.js';
+import { withProviderDefaults } from './provider-defaults.js';
+import { withRecordForeseen } from './record.js';
+import { roundsOf, type TopologyPlan } from './rounds.js';
+import { isStalled } from './stalls.js';
+import { withStoredVariables } from './variables.js';
+
+type Classes = ReadonlyMap<string, ClassPlan>;
+
+/** Plans ClusterClasses, and the clusters that are built from them. */
+export function planClusterClass(context: PlanContext): ClusterContribution {
+  const scope = scopeOf(context);
+  const classes = planClasses(scope);
+  const written = [...classes.values()].filter(isWritten);
+  const reached = written.flatMap(({ users }) => users);
+  // A cluster's document takes the place of its live object.
+  const clusters = new Objects([...reached, ...documentsOf(scope, Kind.cluster)].map(({ object }) => object));
+  const outcomes = sortedBy(clusters.all, keyOf).map((object) => planCluster(scope, classes, object));
+  const hasWork = written.length > 0 || outcomes.some(({ change }) => change?.rounds.length);
+  const findings = [
+    ...(hasWork ? checkFeatureGate(scope) : []),
+    ...[...classes.values()].flatMap((plan) => [...checkClass(scope, plan)]),
+    ...written.flatMap((plan) => checkReach(scope, plan)),
+  ];
+  return contributionOf(outcomes, { steps: written.map(classStep), findings });
+}
+
+function planCluster(outer: Scope, classes: Classes, object: KubeObject): Outcome {
+  const { name, namespace = 'default' } = object.metadata;
+  const live = outer.fleet.clusters.get(clusterKey({ namespace, name }));
+  const at = (path: string) => placeIn(outer.documentFor(refTo(object)), path, name);
+  const hasTopology = objectAt(object, 'spec.topology') !== undefined;
+  if (live && (live.manager === 'cluster-class') !== hasTopology) {
+    const message = `spec.topology cannot be ${hasTopology ? 'added to' : 'removed from'} a cluster that exists. Describe ${name} the way it was created.`;
+    return { findings: [blocker('topology-fixed', message, at('spec.topology'))] };
+  }
+  if (!hasTopology) return { findings: [] };
+  if (!live && !outer.allowCreate) return clusterNotFound(outer, { namespace, name }, at('metadata.name'));
+
+  const gitOpsTool = gitOpsToolOf(live?.object);
+  const scope = { ...outer, gitOps: gitOpsTool };
+  const plan = topologyPlan(scope, classes, object, live);
+  const rounds = roundsOf(scope, plan);
+  const gitOps = gitOpsTool !== undefined && rounds.some(({ writes }) => writes.length > 0);
+  const change: ClusterChange = {
+    name,
+    namespace,
+    manager: 'cluster-class',
+    object: { ...Kind.cluster, namespace, name },
+    gitOps,
+    gitOpsTool: gitOps ? gitOpsTool : undefined,
+    from: live?.controlPlane?.version,
+    to: textAt(plan.next, 'spec.topology.version'),
+    live,
+    rounds,
+    needs: unique(Object.values(plan.classPlans).filter(isWritten).map(stepIdOf)),
+  };
+  return { change, kinds: kindsOf(plan), findings: [...checkCluster(scope, plan, rounds)] };
+}
+
+function kindsOf({ next, blueprints }: TopologyPlan): PlannedKinds {
+  const inSlot = (id: string) => slotIn(blueprints.next?.object, id)?.template;
+  const bootstraps = entriesOf(next).map(
+    (entry) => [entry.name, inSlot(workerSlotId(entry.list, entry.class, 'bootstrap'))] as const,
+  );
+  return { controlPlane: inSlot('controlPlane'), bootstraps: new Map(bootstraps) };
+}
+
+function topologyPlan(scope: Scope, classes: Classes, object: KubeObject, live?: Cluster): TopologyPlan {
+  const document = scope.documentFor(refTo(object));
+  const merged = document && editOf(scope, document);
+  const [oldClass, newClass] = [live && classOf(live.object), classOf(merged?.next ?? object)];
+  const classPlans = {
+    live: oldClass && classes.get(objectKey(oldClass)),
+    next: newClass && classes.get(objectKey(newClass)),
+  };
+  const today = liveBlueprint(scope, oldClass);
+  const foreseen = (plan: ClassPlan | undefined) => plan && withProviderDefaults(plan.after, today);
+  const edited = isWritten(classPlans.live) ? foreseen(classPlans.live) : today;
+  const final = sameJson(oldClass, newClass)
+    ? edited
+    : (foreseen(classPlans.next) ?? liveBlueprint(scope, newClass));
+  const stored = merged && {
+    ...merged,
+    next: withStoredVariables(scope, merged, today?.object, final?.object),
+  };
+  const edit = stored && withRecordForeseen(scope, stored, final);
+  const isEdited = edit !== undefined && writeOf(scope, edit) !== undefined;
+  // What stays as it is keeps its identity, and so is rendered once.
+  const next = isEdited ? edit.next : (live?.object ?? object);
+  const writes = isEdited || isWritten(classPlans.live);
+  const [before, after] = [
+    live && { cluster: live.object, blueprint: today },
+    { cluster: next, blueprint: final },
+  ];
+  return {
+    live,
+    edit,
+    next,
+    blueprints: { live: today, edited, next: final },
+    classPlans,
+    backlog:
+      before && writes
+        ? { objects: scope.fleet.objects, isStalled: isStalled(scope, before, after) }
+        : undefined,
+    reveal: (value) => revealed(scope, value),
+  };
+}

@@ -1,0 +1,152 @@
+import { generationOf, inGeneration } from '../../api/conversion.js';
+import {
+  kubeadmSpecPath,
+  togglesDefault,
+  withKubeadmDefaults,
+} from '../../control-planes/kubeadm/template-defaults.js';
+import { type KubeObject, refTo } from '../../kube/objects.js';
+import { variableValues } from '../../model/class-variables.js';
+import { CONTROL_PLANE_MACHINES, slotIn, workerSlotId } from '../../model/cluster-class.js';
+import { type Entry, entriesOf, topologySettings } from '../../model/topology.js';
+import { leavesOf } from '../../planner/manifests/triggers.js';
+import { diffFields, type FieldChange } from '../../support/fields.js';
+import { type JsonObject, objectAt, objectsAt, textAt, valueAt, withValue } from '../../support/json.js';
+import { clusterBuiltins, type GeneratedNames, groupBuiltins } from './builtins.js';
+import type { Blueprint } from './classes.js';
+import { type Rendering, render } from './patches.js';
+
+/** One group at one moment: all that the topology controller builds it from. */
+export interface GroupSource {
+  cluster: KubeObject;
+  blueprint?: Blueprint;
+  /** Absent for the control plane. */
+  entry?: Entry;
+  version?: string;
+  names?: GeneratedNames;
+}
+
+/** What the controller generates from a template: a group's two, the control plane, or the cluster's infrastructure. */
+export type Part = 'infrastructure' | 'bootstrap' | 'controlPlane' | 'infrastructureCluster';
+
+export function slotIdOf({ entry }: GroupSource, part: Part): string {
+  if (part === 'infrastructureCluster') return 'infrastructure';
+  if (part === 'controlPlane') return 'controlPlane';
+  return entry ? workerSlotId(entry.list, entry.class, part) : CONTROL_PLANE_MACHINES;
+}
+
+/** The Cluster's variables under the group's overrides, with the class's defaults. */
+export function ownVariables({ cluster, blueprint, entry }: GroupSource, part: Part): JsonObject {
+  const settings = part === 'infrastructureCluster' ? {} : topologySettings(cluster, entry);
+  const given = [
+    ...objectsAt(cluster, 'spec.topology.variables'),
+    ...objectsAt(settings, 'variables.overrides'),
+  ];
+  return variableValues(given, blueprint?.object);
+}
+
+export interface Generated extends Rendering {
+  /** The class's template, patched. */
+  template: KubeObject;
+  /** As the class has it. */
+  unpatched: KubeObject;
+  /** refit has the template in another API version than the patches are written for. */
+  isConverted: boolean;
+}
+
+type Known = Map<string, Generated | undefined>;
+
+/** By Cluster, class and group. Every prediction and check asks for the same few renderings again. */
+const renderings = new WeakMap<KubeObject, Map<Blueprint | undefined, Known>>();
+
+/** What the controller would generate, in the Cluster's generation. Nothing if refit has not seen the template. */
+export function generated(source: GroupSource, part: Part): Generated | undefined {
+  const { cluster, blueprint, entry, version, names } = source;
+  const byClass = renderings.get(cluster) ?? new Map<Blueprint | undefined, Known>();
+  const known = byClass.get(blueprint) ?? new Map<string, Generated | undefined>();
+  renderings.set(cluster, byClass.set(blueprint, known));
+  const key = JSON.stringify([part, entry?.list, entry?.content, version, names]);
+  if (!known.has(key)) known.set(key, generate(source, part));
+  return known.get(key);
+}
+
+function generate(source: GroupSource, part: Part): Generated | undefined {
+  const { blueprint, cluster, entry } = source;
+  const id = slotIdOf(source, part);
+  const stored = blueprint?.templates.get(id);
+  if (!blueprint || !stored) return undefined;
+  // Patches are written for the version in which the class names the template.
+  const { written: reference, template: named } = slotIn(blueprint.object, id) ?? {};
+  const template = withKubeadmDefaults(
+    inGeneration(stored, named?.version === 'v1beta1' ? 'v1beta1' : 'v1beta2'),
+  );
+  const isForCluster = part === 'infrastructureCluster';
+  const controlPlaneTemplate = blueprint.templates.get('controlPlane');
+  const builtin = {
+    cluster: clusterBuiltins(cluster),
+    ...(!isForCluster && groupBuiltins({ ...source, clusterClass: blueprint.object, controlPlaneTemplate })),
+  };
+  const rendering = render(blueprint.object, {
+    template,
+    reference,
+    user: isForCluster ? part : (entry ?? 'controlPlane'),
+    variables: { ...ownVariables(source, part), builtin },
+  });
+  const patched = inGeneration(
+    withValue(template, 'spec.template.spec', rendering.spec),
+    generationOf(cluster),
+  );
+  return {
+    ...rendering,
+    spec: valueAt(patched, 'spec.template.spec'),
+    template: patched,
+    unpatched: stored,
+    isConverted: refTo(stored).version !== named?.version,
+  };
+}
+
+/** The two objects that the controller generates for a group. */
+export function partsOf({ entry }: GroupSource) {
+  return ['infrastructure', entry ? 'bootstrap' : 'controlPlane'] as const;
+}
+
+/** A generated object, and whom it is for. */
+export interface Use extends Generated {
+  entry?: Entry;
+  part: Part;
+  /** `web`, `the control plane` or `the infrastructure`. */
+  subject: string;
+}
+
+/** All that a class generates for a cluster, at the topology's version. */
+export function allGenerated({ cluster, blueprint }: Pick<GroupSource, 'cluster' | 'blueprint'>): Use[] {
+  const version = textAt(cluster, 'spec.topology.version');
+  const use = (source: GroupSource, part: Part, subject: string) => {
+    const made = generated(source, part);
+    return made ? [{ ...made, entry: source.entry, part, subject }] : [];
+  };
+  const ofGroups = [undefined, ...entriesOf(cluster)].flatMap((entry) => {
+    const source = { cluster, blueprint, entry, version };
+    return partsOf(source).flatMap((part) => use(source, part, entry?.name ?? 'the control plane'));
+  });
+  return [...ofGroups, ...use({ cluster, blueprint }, 'infrastructureCluster', 'the infrastructure')];
+}
+
+/** With paths under `spec`, as they are in the generated object. */
+export function changesBetween(
+  old: Pick<Generated, 'spec'> | undefined,
+  next: Generated | undefined,
+): FieldChange[] {
+  if (!old || !next) return [];
+  const changes = diffFields(old.spec ?? {}, next.spec ?? {}, 'spec').flatMap(leavesOf);
+  return kubeadmSpecPath(next.template) ? changes.filter((change) => !togglesDefault(change)) : changes;
+}
+
+/** A group's template is cloned whole, and so is replaced for its kind and its machines' metadata too. */
+export function outerChanges(old: KubeObject, next: KubeObject): FieldChange[] {
+  const outer = (template: KubeObject) => ({
+    ...objectAt(template, 'spec.template'),
+    kind: template.kind,
+    spec: {},
+  });
+  return diffFields(outer(old), outer(next)).flatMap(leavesOf);
+}

@@ -1,0 +1,132 @@
+import { type KubeObject, objectName, refTo } from '../../kube/objects.js';
+import { variableSchemas, variableValues } from '../../model/class-variables.js';
+import type { Document } from '../../model/desired.js';
+import { schemaFaults } from '../../model/schema-faults.js';
+import { entriesOf } from '../../model/topology.js';
+import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
+import { type Scope, withBrackets } from '../../planner/scope.js';
+import { revealed } from '../../planner/secrets.js';
+import { isObject, type Json, objectAt, objectsAt, textAt } from '../../support/json.js';
+import type { ClassFault } from './patch-checks.js';
+
+export const VARIABLES = 'spec.topology.variables';
+
+/** The names of a class's variables, and their defaults. See upstream's `clusterclass_variable_validation.go`. */
+export function* definitionFaults(clusterClass: KubeObject): Generator<ClassFault> {
+  const names = new Set<string>();
+  for (const [index, variable] of objectsAt(clusterClass, 'spec.variables').entries()) {
+    const path = `spec.variables.${index}`;
+    const name = textAt(variable, 'name') ?? '';
+    if (/^(builtin)?$|\./.test(name))
+      yield [`${path}.name`, 'must be set, have no dot, and not be "builtin"'];
+    else if (names.has(name)) yield [`${path}.name`, `repeats the name ${name}. Define each variable once`];
+    names.add(name);
+    yield* defaultFaults(objectAt(variable, 'schema.openAPIV3Schema'), `${path}.schema.openAPIV3Schema`);
+  }
+}
+
+function* defaultFaults(schema: Json | undefined, path: string): Generator<ClassFault> {
+  if (!isObject(schema)) return;
+  const faults = schema.default === undefined ? [] : schemaFaults(schema, schema.default);
+  for (const fault of faults) yield [[path, 'default', ...fault.path].join('.'), fault.message];
+  for (const key of ['items', 'additionalProperties']) yield* defaultFaults(schema[key], `${path}.${key}`);
+  for (const [key, member] of Object.entries(objectAt(schema, 'properties') ?? {}))
+    yield* defaultFaults(member, `${path}.properties.${key}`);
+}
+
+/** Every variable and override that a Cluster sets. `owner` says whose it is, and is the same wherever it stands. */
+export function settingsOf(cluster: KubeObject | undefined) {
+  const lists = [
+    { path: VARIABLES, owner: '' },
+    { path: 'spec.topology.controlPlane.variables.overrides', owner: ' for the control plane' },
+    ...entriesOf(cluster).map(({ path, name }) => ({
+      path: `${path}.variables.overrides`,
+      owner: ` for ${name}`,
+    })),
+  ];
+  return lists.flatMap(({ path, owner }) =>
+    objectsAt(cluster, path).map((variable, index) => ({
+      variable,
+      name: String(variable.name),
+      owner,
+      path: `${path}.${index}`,
+    })),
+  );
+}
+
+type Setting = ReturnType<typeof settingsOf>[number];
+
+export function unknownVariables(cluster: KubeObject, clusterClass: KubeObject): Setting[] {
+  // An external patch may bring variables of its own.
+  if (objectsAt(clusterClass, 'spec.patches').some((patch) => patch.external)) return [];
+  const schemas = variableSchemas(clusterClass);
+  return settingsOf(cluster).filter(({ name }) => !schemas.has(name));
+}
+
+interface Misfit {
+  code: string;
+  message: string;
+  setting?: Setting;
+  /** Under the setting. */
+  path?: string;
+}
+
+/** See upstream's `cluster_variable_validation.go`. The controller checks the same on every pass. */
+function* misfits(cluster: KubeObject, clusterClass: KubeObject): Generator<Misfit> {
+  const [clusterName, className] = [cluster.metadata.name, objectName(refTo(clusterClass))];
+  const values = variableValues(objectsAt(cluster, VARIABLES), clusterClass);
+  for (const { name, required } of objectsAt(clusterClass, 'spec.variables')) {
+    if (required !== true || values[String(name)] !== undefined) continue;
+    const message = `${className} requires the variable ${name}, which cluster ${clusterName} does not set. Set it, or give it a default.`;
+    yield { code: 'variable-missing', message };
+  }
+  for (const setting of unknownVariables(cluster, clusterClass)) {
+    const message = `Cluster ${clusterName} has the variable ${setting.name}${setting.owner}, which ${className} does not define. Take it out of the cluster, or define it.`;
+    yield { code: 'variable-unknown', message, setting };
+  }
+  const schemas = variableSchemas(clusterClass);
+  for (const setting of settingsOf(cluster)) {
+    const { variable, name, owner } = setting;
+    const value = variableValues([variable], clusterClass)[name];
+    // A default that breaks its schema is the class's fault.
+    const faults = variable.value === undefined ? [] : schemaFaults(schemas.get(name) ?? {}, value ?? null);
+    for (const { path, message: problem } of faults) {
+      const message = `In cluster ${clusterName}, the variable ${withBrackets([name, ...path].join('.'))}${owner} ${problem}. Correct the value, or its schema in ${className}.`;
+      yield { code: 'variable-invalid', message, setting, path: ['value', ...path].join('.') };
+    }
+  }
+}
+
+/** Such a Cluster is not reconciled, and its webhook takes no write that leaves it so. */
+export function misfitsClass(
+  scope: Scope,
+  cluster: KubeObject,
+  clusterClass: KubeObject | undefined,
+): boolean {
+  return (
+    clusterClass !== undefined &&
+    !misfits(revealed(scope, cluster), revealed(scope, clusterClass)).next().done
+  );
+}
+
+/** No webhook checks a class's users against its variables, so that is done for every cluster that an edit reaches. */
+export function* checkVariables(
+  scope: Scope,
+  { cluster, clusterClass, document }: { cluster: KubeObject; clusterClass: KubeObject; document?: Document },
+  at: (path: string) => FindingPlace,
+): Generator<Finding> {
+  const written = settingsOf(document?.object);
+  const firstLike = ({ name, owner }: Setting) =>
+    written.find((each) => each.name === name && each.owner === owner);
+  for (const { code, message, setting, path } of misfits(
+    revealed(scope, cluster),
+    revealed(scope, clusterClass),
+  )) {
+    const holder = setting && firstLike(setting)?.path;
+    yield blocker(code, message, at(holder && path ? `${holder}.${path}` : (holder ?? VARIABLES)));
+  }
+  for (const setting of written.filter((each) => firstLike(each) !== each)) {
+    const message = `The variable ${setting.name} is set twice${setting.owner}. Take one out.`;
+    yield blocker('variable-invalid', message, at(setting.path));
+  }
+}

@@ -1,0 +1,128 @@
+import { stringify } from 'yaml';
+import { apiVersionOf, controlPlaneOf, deploymentOf, referenceTo } from '../../api/build.js';
+import { EKSA_NAMESPACE, Kind } from '../../kube/kinds.js';
+import { Annotation, Label } from '../../kube/names.js';
+import type { KubeObject } from '../../kube/objects.js';
+import type { Objects } from '../../model/objects.js';
+import { sum } from '../../support/collections.js';
+import { mapTexts } from '../../support/fields.js';
+import {
+  type Json,
+  type JsonObject,
+  numberAt,
+  objectAt,
+  objectsAt,
+  textAt,
+  valueAt,
+} from '../../support/json.js';
+import { readUnquoted } from '../../support/yaml-scalars.js';
+import { childrenOf, configRef, fullVersion, templateRefOf } from './objects.js';
+
+/** What EKS Anywhere's controller has made of a Cluster that it has reconciled once, and the Cluster as it leaves it. */
+export function renderEksAnywhere(cluster: KubeObject, objects: Objects): KubeObject[] {
+  const { name } = cluster.metadata;
+  const groupConfig = objectAt(cluster, 'spec.controlPlaneConfiguration');
+  const template = machineTemplate(`${name}-control-plane-1`, groupConfig, cluster, objects);
+  const controlPlane = controlPlaneOf('v1beta2', {
+    metadata: { name, namespace: EKSA_NAMESPACE },
+    replicas: numberAt(groupConfig, 'count'),
+    version: versionOf(groupConfig, cluster, objects),
+    strategy: strategyOf(groupConfig, { maxSurge: 1 }),
+    template,
+  });
+  const rendered: KubeObject = {
+    apiVersion: apiVersionOf(Kind.cluster, 'v1beta2'),
+    kind: Kind.cluster.kind,
+    metadata: { name, namespace: EKSA_NAMESPACE, labels: { [Label.cluster]: name } },
+    spec: { controlPlaneRef: referenceTo('v1beta2', controlPlane) },
+  };
+  const workers = objectsAt(cluster, 'spec.workerNodeGroupConfigurations').flatMap((group, index) =>
+    workerGroup(`${name}-${textAt(group, 'name') ?? `md-${index}`}`, group, cluster, objects),
+  );
+  return [...reconciled(cluster, objects), rendered, controlPlane, template, ...workers];
+}
+
+function workerGroup(name: string, group: JsonObject, cluster: KubeObject, objects: Objects): KubeObject[] {
+  const template = machineTemplate(`${name}-1`, group, cluster, objects);
+  const bootstrap: KubeObject = {
+    apiVersion: apiVersionOf(Kind.bootstrapTemplate, 'v1beta2'),
+    kind: Kind.bootstrapTemplate.kind,
+    metadata: { name: `${name}-1`, namespace: EKSA_NAMESPACE },
+    spec: { template: { spec: {} } },
+  };
+  const autoscaling = objectAt(group, 'autoscalingConfiguration');
+  const minimum = autoscaling && (numberAt(autoscaling, 'minCount') ?? 0);
+  const annotations = autoscaling && {
+    [Annotation.autoscalerMin]: String(minimum),
+    [Annotation.autoscalerMax]: String(numberAt(autoscaling, 'maxCount') ?? 0),
+  };
+  const deployment = deploymentOf('v1beta2', {
+    metadata: { name, namespace: EKSA_NAMESPACE, annotations },
+    cluster: cluster.metadata.name,
+    replicas: numberAt(group, 'count') ?? minimum,
+    version: versionOf(group, cluster, objects),
+    strategy: strategyOf(group, { maxSurge: 1, maxUnavailable: 0 }),
+    template,
+    bootstrap,
+  });
+  return [deployment, template, bootstrap];
+}
+
+/** The controller always writes a strategy. The defaults hold only when no number is given: beside one, the other is 0. */
+function strategyOf(group: JsonObject | undefined, defaults: Record<string, number>): JsonObject {
+  if (textAt(group, 'upgradeRolloutStrategy.type') === 'InPlace') return { type: 'InPlace' };
+  const given = objectAt(group, 'upgradeRolloutStrategy.rollingUpdate');
+  const numbers = Object.keys(defaults).map((name) => [name, numberAt(given ?? defaults, name) ?? 0]);
+  return { type: 'RollingUpdate', rollingUpdate: Object.fromEntries(numbers) };
+}
+
+function machineTemplate(
+  name: string,
+  group: Json | undefined,
+  cluster: KubeObject,
+  objects: Objects,
+): KubeObject {
+  const config = objects.get(configRef(cluster, valueAt(group, 'machineGroupRef')));
+  const datacenter = objects.get(configRef(cluster, valueAt(cluster, 'spec.datacenterRef')));
+  const image = textAt(config, 'spec.osImageURL') ?? textAt(datacenter, 'spec.osImageURL') ?? '';
+  const defaultWorkflow = { tasks: [{ actions: [{ environment: { IMG_URL: image } }] }] };
+  const workflow = objectAt(objects.get(templateRefOf(cluster, config)), 'spec.template') ?? defaultWorkflow;
+  const hardwareAffinity = objectAt(config, 'spec.hardwareAffinity') ?? {
+    required: [{ labelSelector: { matchLabels: objectAt(config, 'spec.hardwareSelector') ?? {} } }],
+  };
+  const bootOptions = { bootMode: valueAt(datacenter, 'spec.isoBoot') === true ? 'iso' : 'netboot' };
+  const templateOverride = stringify(workflow, { lineWidth: 0 });
+  return {
+    apiVersion: apiVersionOf(Kind.machineTemplate, 'v1beta1'),
+    kind: Kind.machineTemplate.kind,
+    metadata: { name, namespace: EKSA_NAMESPACE },
+    spec: {
+      template: {
+        spec: { hardwareAffinity: mapTexts(hardwareAffinity, readUnquoted), bootOptions, templateOverride },
+      },
+    },
+  };
+}
+
+/** Only the release's Bundles know the patch. Without them the version is the minor alone, as in `v1.33`. */
+function versionOf(group: Json | undefined, cluster: KubeObject, objects: Objects): string | undefined {
+  const minor = textAt(group, 'kubernetesVersion') ?? textAt(cluster, 'spec.kubernetesVersion');
+  return minor && (fullVersion(cluster.spec, minor, objects) ?? `v${minor}`);
+}
+
+/** The Cluster and its configs, with the generations and status that say nothing is left to do. */
+function reconciled(cluster: KubeObject, objects: Objects): KubeObject[] {
+  if (cluster.status) return [];
+  const children = childrenOf(cluster, objects).flatMap((child) => objects.get(child) ?? []);
+  const generationOf = ({ metadata }: KubeObject) => metadata.generation ?? 1;
+  const status = {
+    observedGeneration: generationOf(cluster),
+    reconciledGeneration: generationOf(cluster),
+    childrenReconciledGeneration: sum(children.map(generationOf)),
+    conditions: ['Ready', 'ControlPlaneReady', 'WorkersReady'].map((type) => ({ type, status: 'True' })),
+  };
+  return [{ ...cluster, status }, ...children].map((object) => ({
+    ...object,
+    metadata: { ...object.metadata, generation: generationOf(object) },
+  }));
+}

@@ -1,0 +1,123 @@
+import { Kind } from '../../kube/kinds.js';
+import { Annotation } from '../../kube/names.js';
+import { objectName, typeKey } from '../../kube/objects.js';
+import type { GitOpsTool } from '../../model/gitops.js';
+import { annotationOf } from '../../model/marks.js';
+import { blocker, type Finding, warning } from '../../plan/finding.js';
+import type { ObjectWrite } from '../../plan/write.js';
+import type { Round } from '../../planner/change.js';
+import { diffFields } from '../../support/fields.js';
+import { sameJson, textAt, valueAt } from '../../support/json.js';
+import { listOf } from '../../support/words.js';
+import { MIRROR_LOGIN } from './objects.js';
+import { type Config, configsOf, hasWorkers, nameOf, placeOf } from './specs.js';
+import type { Subject } from './subject.js';
+
+const CONTROL_PLANE_UNAVAILABLE =
+  'spec.controlPlaneConfiguration.upgradeRolloutStrategy.rollingUpdate.maxUnavailable';
+
+/** Annotations that EKS Anywhere's CLI and kubectl keep for themselves. */
+const TOOL_ANNOTATIONS =
+  /\/(management-components-version|managed-by(-cli)?|skip-ip-check|tinkerbell-bootstrap-ip|last-applied-configuration)$/;
+
+/** What the files say that a plan cannot write. */
+export function* checkUnwritable({ desired }: Subject): Generator<Finding> {
+  for (const config of configsOf(desired).filter(({ document, stored }) => document && stored)) {
+    yield* unwrittenMetadata(config);
+  }
+  const { cluster } = desired;
+  const bootstrapIp = annotationOf(cluster.object, Annotation.eksaBootstrapIp);
+  if (bootstrapIp && bootstrapIp !== annotationOf(cluster.stored?.object, Annotation.eksaBootstrapIp)) {
+    const message =
+      `${Annotation.eksaBootstrapIp} is not written. It names the machine that created the cluster, and on a ` +
+      'running one it would replace every node with one that boots from there. Remove it from the file.';
+    yield warning('no-effect', message, placeOf(cluster, 'metadata', 'annotations'));
+  }
+  if (valueAt(cluster.object, 'spec.bundlesRef') && !cluster.spec.bundlesRef) {
+    const message = `bundlesRef is ignored: the cluster goes by eksaVersion ${cluster.spec.eksaVersion}, which cannot be unset.`;
+    yield warning('no-effect', message, placeOf(cluster, 'spec', 'bundlesRef'));
+  }
+  if (cluster.document && valueAt(cluster.object, CONTROL_PLANE_UNAVAILABLE) !== undefined) {
+    const message = 'A control plane has no maxUnavailable, so it is not written. Remove it from the file.';
+    yield warning('no-effect', message, placeOf(cluster, ...CONTROL_PLANE_UNAVAILABLE.split('.')));
+  }
+}
+
+function* unwrittenMetadata(config: Config): Generator<Finding> {
+  for (const part of ['labels', 'annotations'] as const) {
+    const wanted = config.object.metadata[part] ?? {};
+    const stored = config.stored?.object.metadata[part] ?? {};
+    const keys = Object.keys(wanted).filter(
+      (key) => wanted[key] !== stored[key] && !TOOL_ANNOTATIONS.test(key),
+    );
+    if (keys.length === 0) continue;
+    const message = `refit writes only the spec of ${nameOf(config)}. Set these ${part} with kubectl: ${listOf(keys)}.`;
+    yield warning('metadata-not-written', message, placeOf(config, 'metadata', part));
+  }
+}
+
+/** Edits that cost more than they seem to, or depend on something that refit cannot see. */
+export function* checkPrerequisites({ current, desired }: Subject): Generator<Finding> {
+  const { cluster } = desired;
+  const [old, next] = [current.cluster.spec, cluster.spec];
+  const at = (...path: string[]) => placeOf(cluster, 'spec', ...path);
+
+  if (hasWorkers(current) !== hasWorkers(desired) && old.kubernetesVersion !== next.kubernetesVersion) {
+    const message =
+      `${hasWorkers(desired) ? 'Adding the first' : 'Removing the last'} worker group replaces the control plane, and EKS Anywhere ` +
+      'refuses that in the write that changes the version. So the control plane is replaced once more than the upgrade needs.';
+    yield warning('control-plane-rolls-twice', message, at('workerNodeGroupConfigurations'));
+  }
+  const extraArgs = next.controlPlaneConfiguration.apiServerExtraArgs;
+  if (extraArgs && !sameJson(extraArgs, old.controlPlaneConfiguration.apiServerExtraArgs)) {
+    const message =
+      "apiServerExtraArgs needs its feature flag on EKS Anywhere's controller. Without it, apply stops at its dry run.";
+    yield warning('feature-flag', message, at('controlPlaneConfiguration', 'apiServerExtraArgs'));
+  }
+}
+
+/** Without the Secret the controller applies nothing, and reports no failure. */
+export function* checkMirrorLogin({ context, current, desired }: Subject): Generator<Finding> {
+  const { snapshot, fleet } = context;
+  const [did, does] = [current, desired].map(
+    ({ cluster }) => cluster.spec.registryMirrorConfiguration?.authenticate,
+  );
+  const isSeenMissing =
+    snapshot.identity !== undefined && !snapshot.unreadable.includes(typeKey(Kind.secret));
+  if (!does || fleet.objects.get(MIRROR_LOGIN) || (did && !isSeenMissing)) return;
+  const message =
+    `The controller applies nothing until the Secret ${MIRROR_LOGIN.namespace}/${MIRROR_LOGIN.name} holds the mirror's username ` +
+    `and password, and ${isSeenMissing ? 'it was not found' : 'that could not be checked'}. refit does not write it, so create it first.`;
+  const report = isSeenMissing ? blocker : warning;
+  yield report(
+    'registry-credentials',
+    message,
+    placeOf(desired.cluster, 'spec', 'registryMirrorConfiguration', 'authenticate'),
+  );
+}
+
+/** refit writes `cniConfig` in place of `cni`. A GitOps tool sends the file as it is. */
+export function* checkOldCniFormat({ desired: { cluster } }: Subject, tool: GitOpsTool): Generator<Finding> {
+  if (!cluster.document || textAt(cluster.object, 'spec.clusterNetwork.cni') === undefined) return;
+  const message = `The webhook would refuse ${tool}'s write for holding both cni and the stored cniConfig. Replace cni with cniConfig: {cilium: {}}.`;
+  yield blocker('spec-invalid', message, placeOf(cluster, 'spec', 'clusterNetwork', 'cni'));
+}
+
+export function* checkOneMerge({ desired }: Subject, rounds: Round[], tool: GitOpsTool): Generator<Finding> {
+  const [first] = rounds;
+  if (!first || rounds.length === 1) return;
+  const titles = rounds.map(({ title }) => title).join(', then ');
+  const message =
+    `${tool} applies a merge in one write, and this change needs ${rounds.length} (${titles}). ` +
+    `First commit only ${listOf(first.writes.flatMap(describeEdits))}. Apply that, then plan the rest.`;
+  yield blocker('gitops-several-rounds', message, placeOf(desired.cluster));
+}
+
+function describeEdits({ object, before, after }: ObjectWrite): string[] {
+  if (before === null) return [`the new ${objectName(object)}`];
+  return diffFields(before, after ?? {}).map(({ path, after: value }) => {
+    const field = `${objectName(object)} ${path}`;
+    if (value === undefined) return `${field} removed`;
+    return typeof value === 'object' ? field : `${field}: ${value}`;
+  });
+}

@@ -1,0 +1,25 @@
+import { Kind } from '../../kube/kinds.js';
+import { isType } from '../../kube/objects.js';
+import type { Document } from '../../model/desired.js';
+import { groupBy, unique } from '../../support/collections.js';
+import { textAt } from '../../support/json.js';
+
+/**
+ * EKS Anywhere's own examples leave the namespace off a template config, though its controller looks only
+ * beside the Cluster. Such a config is taken to be where the machine configs that name it are.
+ */
+export function withWorkflowsPlaced(documents: Document[]): Document[] {
+  const objects = documents.map(({ object }) => object);
+  const users = groupBy(
+    objects.filter((object) => isType(object, Kind.machineConfig)),
+    (object) => textAt(object, 'spec.templateRef.name'),
+  );
+  return documents.map((document) => {
+    const { object } = document;
+    const { name, namespace, uid } = object.metadata;
+    if (!isType(object, Kind.templateConfig) || namespace !== 'default' || uid) return document;
+    const [home, ...others] = unique((users.get(name) ?? []).map(({ metadata }) => metadata.namespace));
+    if (!home || others.length > 0) return document;
+    return { ...document, object: { ...object, metadata: { ...object.metadata, namespace: home } } };
+  });
+}

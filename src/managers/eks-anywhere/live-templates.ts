@@ -1,0 +1,115 @@
+import { parseDocument } from 'yaml';
+import { Kind } from '../../kube/kinds.js';
+import type { KubeObject } from '../../kube/objects.js';
+import type { Group } from '../../model/group.js';
+import type { Certainty } from '../../plan/steps/base.js';
+import type { PlanContext } from '../../planner/context.js';
+import { revealed } from '../../planner/secrets.js';
+import { REDACTED } from '../../secrets/redact.js';
+import { mapTexts, uncovered } from '../../support/fields.js';
+import { type Json, objectAt, sameJson, textAt, textsAt, valueAt } from '../../support/json.js';
+import { readUnquoted } from '../../support/yaml-scalars.js';
+import type { Cause } from './causes.js';
+import { onlyRemoves } from './effects.js';
+import { imageOfTemplate } from './predict.js';
+import { affinityOf, hasWorkers, isBottlerocket, type NodeGroup, type Specs } from './specs.js';
+
+// The controller compares its rendering with the templates in use. This file does so too, as far as they can be read.
+
+/** One group of some specs, beside what runs. */
+export interface Comparison {
+  specs: Specs;
+  group: NodeGroup;
+  live: Group;
+  context: PlanContext;
+}
+
+/** A group's machine template, and its kubeadm settings. */
+export type Parts = Record<'machine' | 'config', boolean>;
+
+/** The first action of the default workflow, in pkg/api/v1alpha1/tinkerbelltemplateconfig_defaults.go. */
+const FIRST_DEFAULT_ACTION = 'stream image to disk';
+
+/** The ways in which the group's machine template is not what these specs render. */
+export function machineDifferences(comparison: Comparison): Cause[] {
+  const { specs, group, live, context } = comparison;
+  const template = context.fleet.objects.get(live.infrastructureTemplate);
+  if (!template) return [];
+  const content = objectAt(template, 'spec.template.spec');
+  const image = imageOfTemplate(template);
+  const affinity = mapTexts(affinityOf(group.machine.spec) ?? {}, readUnquoted);
+  const bootsFromIso = textAt(content, 'bootOptions.bootMode') === 'iso';
+  const differences: [differs: unknown, certainty: Certainty, what: string][] = [
+    [
+      !group.template && group.imageUrl && image && image !== group.imageUrl,
+      'certain',
+      'names another image',
+    ],
+    [hasOtherWorkflow(template, comparison), 'possible', 'has another workflow'],
+    [!onlyRemoves(content?.hardwareAffinity, affinity), 'possible', 'selects other hosts'],
+    [bootsFromIso !== Boolean(specs.datacenter.spec.isoBoot), 'possible', 'has another boot mode'],
+  ];
+  return differences
+    .filter(([differs]) => differs)
+    .map(([, machine, what]) => ({ machine, reason: { message: `its template ${what} than its spec` } }));
+}
+
+function hasOtherWorkflow(template: KubeObject, comparison: Comparison): boolean {
+  const { specs, group, context } = comparison;
+  const text = textAt(template, 'spec.template.spec.templateOverride');
+  if (text === undefined) return false;
+  if (group.template) return !isRenderedFrom(text, group.template.spec.template, comparison);
+
+  // The default workflow is named after its cluster. So is a copy of it, which only its config gives away.
+  const { name, namespace } = specs.cluster.object.metadata;
+  const title = /^name: *["']?([^\s"']*)/m.exec(text)?.[1];
+  if (title === undefined) return false;
+  const isCopy = (config: KubeObject) =>
+    config.metadata.namespace === namespace &&
+    textAt(config, 'spec.template.name') === name &&
+    isRenderedFrom(text, valueAt(config, 'spec.template') ?? {}, comparison);
+  return (
+    title !== name ||
+    !text.includes(FIRST_DEFAULT_ACTION) ||
+    context.fleet.objects.ofType(Kind.templateConfig).some(isCopy)
+  );
+}
+
+function isRenderedFrom(text: string, workflow: Json, comparison: Comparison): boolean {
+  const document = parseDocument(revealed(comparison.context, text));
+  if (document.errors.length > 0) return true;
+  const [rendered, wanted]: Json[] = [document.toJS(), revealed(comparison.context, workflow)];
+  return [...uncovered(rendered, wanted), ...uncovered(wanted, rendered)].every(({ before, after }) =>
+    [before, after].some((value) => typeof value === 'string' && isUnreadable(value, comparison)),
+  );
+}
+
+/** A saved snapshot cannot reveal hidden text, and a mirror rewrites the public registry. */
+function isUnreadable(text: string, { specs }: Comparison): boolean {
+  const isMirrored = specs.cluster.spec.registryMirrorConfiguration !== undefined;
+  return text.includes(REDACTED) || (isMirrored && text.includes('public.ecr.aws'));
+}
+
+/** For each template, whether an edit to the cluster's configs could change it and not show in a comparison. */
+export function blindSpots(comparison: Comparison): Parts {
+  const { specs, group, live, context } = comparison;
+  const { objects } = context.fleet;
+  const template = objects.get(live.infrastructureTemplate);
+  const workflows = group.template ? revealed(context, [group.template.spec, template?.spec ?? {}]) : [];
+  const isControlPlane = group.role === 'control-plane';
+  const settings = isControlPlane
+    ? objectAt(live.object, 'spec.kubeadmConfigSpec')
+    : objectAt(objects.get(live.bootstrapTemplate), 'spec.template.spec');
+  const servers = group.machine.spec.hostOSConfiguration?.ntpConfiguration?.servers ?? [];
+  const hasOwnInputs =
+    isControlPlane && (specs.cluster.spec.identityProviderRefs !== undefined || !hasWorkers(specs));
+  return {
+    machine:
+      !template || !(group.template ?? group.imageUrl) || isUnreadable(JSON.stringify(workflows), comparison),
+    config:
+      !settings ||
+      hasOwnInputs ||
+      isBottlerocket(group) ||
+      !sameJson(textsAt(settings, 'ntp.servers'), servers),
+  };
+}

@@ -1,0 +1,193 @@
+import semver from 'semver';
+import { Kind } from '../../kube/kinds.js';
+import { Annotation } from '../../kube/names.js';
+import { type KubeObject, refOf } from '../../kube/objects.js';
+import { groupsOf } from '../../model/cluster.js';
+import { annotationOf } from '../../model/marks.js';
+import type { Objects } from '../../model/objects.js';
+import { datacenterOf } from '../../model/stack.js';
+import { blocker, type Finding, note, warning } from '../../plan/finding.js';
+import { isDefined, unique } from '../../support/collections.js';
+import { objectsAt, sameJson, textAt } from '../../support/json.js';
+import { listOf } from '../../support/words.js';
+import { bundleFor, bundlesOf } from './objects.js';
+import type { ClusterSpec } from './schema.js';
+import {
+  describeGroup,
+  isSelfManaged,
+  machinesOf,
+  nameOf,
+  nodeGroupsOf,
+  placeOf,
+  type Specs,
+} from './specs.js';
+import type { Subject } from './subject.js';
+
+const INSTALL_COMMAND = '`eksctl anywhere upgrade management-components`';
+
+/** The first release that has each of these. */
+export const SINCE = {
+  licenseToken: 'v0.22.0',
+  inPlaceOnRedHat: 'v0.23.5',
+  auditPolicyContent: 'v0.24.0',
+  skipAdmissionForSystemResources: 'v0.24.0',
+  iamChange: 'v0.24.0',
+  managingCiliumAgain: 'v0.24.0',
+  skipContactCheck: 'v0.24.1',
+  hardwareAffinity: 'v0.25.0',
+  selectorChange: 'v0.25.0',
+};
+
+/** False for a release that is not known. A pre-release counts as the release that it leads to. */
+export function predates(release: string | undefined, feature: keyof typeof SINCE): boolean {
+  return isNewer(`${SINCE[feature]}-0`, release);
+}
+
+export function isNewer(version: string | undefined, than: string | undefined): boolean {
+  const [a, b] = [semver.parse(version), semver.parse(than)];
+  return a !== null && b !== null && a.compare(b) > 0;
+}
+
+/** Two spellings of one release, such as a `bundlesRef` giving way to its `eksaVersion`, are no change. */
+export function releaseChanges(before: ClusterSpec, after: ClusterSpec, objects: Objects): boolean {
+  if (before.eksaVersion === after.eksaVersion && sameJson(before.bundlesRef, after.bundlesRef)) return false;
+  const bundles = bundlesOf(before, objects);
+  return bundles === undefined || bundles !== bundlesOf(after, objects);
+}
+
+/** The Cluster that runs the controller for this one, which may be itself. */
+function managerOf({ cluster }: Specs, objects: Objects): KubeObject | undefined {
+  const name = cluster.spec.managementCluster?.name ?? '';
+  return (
+    objects.get(refOf(Kind.eksaCluster, cluster.object.metadata.namespace, name)) ??
+    objects.ofType(Kind.eksaCluster).find(({ metadata }) => metadata.name === name)
+  );
+}
+
+/** The release of the running controller and webhooks. It can be ahead of every cluster's own. */
+export function controllerVersion({ context, current }: Subject): string | undefined {
+  const manager = managerOf(current, context.fleet.objects);
+  const candidates = [
+    annotationOf(manager, Annotation.eksaComponentsVersion),
+    textAt(manager, 'spec.eksaVersion'),
+    current.cluster.spec.eksaVersion,
+  ];
+  return candidates.find((version) => semver.valid(version));
+}
+
+/** Whether the release that one round asks for is installed, and has that round's minors. */
+export function checkRelease({ context }: Subject, specs: Specs): Finding[] {
+  const { objects } = context.fleet;
+  const { cluster } = specs;
+  const release = cluster.spec.eksaVersion ?? cluster.spec.bundlesRef?.name;
+  if (release === undefined || objects.ofType(Kind.bundles).length === 0) {
+    const message =
+      'No EKS Anywhere release could be read, so versions are compared by minor. It was not checked that the ' +
+      'release is installed and supports them. A plan against the live cluster checks both.';
+    return [note('release-unchecked', message, { object: nameOf(cluster) })];
+  }
+  const bundles = bundlesOf(cluster.spec, objects);
+  if (!bundles) {
+    const message = `EKS Anywhere ${release} is not installed on the management cluster. Run ${INSTALL_COMMAND} with that release's CLI, then plan again.`;
+    return [blocker('release-not-installed', message, placeOf(cluster, 'spec', 'eksaVersion'))];
+  }
+  const offered = objectsAt(bundles, 'spec.versionsBundles').map((entry) => textAt(entry, 'kubeVersion'));
+  const lacking = unique(nodeGroupsOf(specs).map(({ minor }) => minor)).filter(
+    (minor) => !offered.includes(minor),
+  );
+  return lacking.map((minor) => {
+    const message =
+      `EKS Anywhere ${release} has no Kubernetes ${minor}; it has ${listOf(offered.filter(isDefined))}. ` +
+      `Install a release that has it with ${INSTALL_COMMAND}, and set eksaVersion to that release.`;
+    return blocker('version-not-installed', message, placeOf(cluster, 'spec', 'kubernetesVersion'));
+  });
+}
+
+/** What the running release lacks. Its API server would drop an unknown field without a word. */
+export function* checkReleaseFeatures(subject: Subject): Generator<Finding> {
+  const { desired } = subject;
+  const { cluster } = desired;
+  const controller = controllerVersion(subject);
+  const needs = (feature: keyof typeof SINCE) =>
+    `needs EKS Anywhere ${SINCE[feature]} or later, and ${controller} is running.`;
+
+  for (const field of ['auditPolicyContent', 'skipAdmissionForSystemResources'] as const) {
+    if (!cluster.spec.controlPlaneConfiguration[field] || !predates(controller, field)) continue;
+    const place = placeOf(cluster, 'spec', 'controlPlaneConfiguration', field);
+    yield blocker('spec-invalid', `${field} ${needs(field)}`, place);
+  }
+  for (const machine of machinesOf(desired)) {
+    if (!machine.spec.hardwareAffinity || !predates(controller, 'hardwareAffinity')) continue;
+    const message = `${nameOf(machine)}: hardwareAffinity ${needs('hardwareAffinity')}`;
+    yield blocker('spec-invalid', message, placeOf(machine, 'spec', 'hardwareAffinity'));
+  }
+  for (const group of nodeGroupsOf(desired)) {
+    const isInPlaceOnRedHat = group.strategy.type === 'InPlace' && group.machine.spec.osFamily === 'redhat';
+    if (!isInPlaceOnRedHat || !predates(controller, 'inPlaceOnRedHat')) continue;
+    const message = `In ${describeGroup(group)}: InPlace on Red Hat ${needs('inPlaceOnRedHat')}`;
+    yield blocker('spec-invalid', message, placeOf(cluster, ...group.path, 'upgradeRolloutStrategy'));
+  }
+}
+
+/**
+ * Past the end of a version's standard support, the controller applies nothing without a licence. A plan has no
+ * clock, so it blocks only when the cluster holds an object that was made after that day.
+ */
+export function checkLicense({ context, live, desired }: Subject, stages: { specs: Specs }[]): Finding[] {
+  for (const { specs } of stages) {
+    const { spec } = specs.cluster;
+    if (spec.licenseToken || !spec.eksaVersion || predates(spec.eksaVersion, 'licenseToken')) continue;
+    const bundles = bundlesOf(spec, context.fleet.objects);
+    const lastDay = textAt(bundleFor(bundles, spec.kubernetesVersion), 'endOfStandardSupport');
+    if (lastDay === undefined) continue;
+
+    const machines = groupsOf(live).flatMap((group) => group.machines.map(({ object }) => object));
+    const hasEnded = [bundles, ...machines].some((object) => dayOfCreation(object) > lastDay);
+    const message =
+      `Standard support for Kubernetes ${spec.kubernetesVersion} ${hasEnded ? 'ended' : 'ends'} on ${lastDay}. After that ` +
+      'day the controller applies nothing at that version without a licenseToken. Add one in a plan of its own, ' +
+      'or first upgrade to a supported version and change no size.';
+    const report = hasEnded ? blocker : note;
+    // Versions only rise, so the first round is the first to lose its support.
+    return [report('license-missing', message, placeOf(desired.cluster, 'spec', 'kubernetesVersion'))];
+  }
+  return [];
+}
+
+function dayOfCreation(object: KubeObject | undefined): string {
+  return object?.metadata.creationTimestamp?.split('T')[0] ?? '';
+}
+
+/** The controller compares a managed cluster with its manager only after the write has been accepted. */
+export function* checkAgainstManager({ context, desired }: Subject): Generator<Finding> {
+  if (isSelfManaged(desired)) return;
+  const { objects } = context.fleet;
+  const { cluster, datacenter } = desired;
+  const manager = managerOf(desired, objects);
+  if (!manager) {
+    yield missingManager(desired, context.snapshot.assumed);
+    return;
+  }
+  const { name } = manager.metadata;
+  const ceiling = textAt(manager, 'spec.eksaVersion');
+  if (isNewer(cluster.spec.eksaVersion, ceiling)) {
+    const message = `eksaVersion ${cluster.spec.eksaVersion} is ahead of the manager ${name}, which is at ${ceiling}. Upgrade the manager first, in a plan of its own.`;
+    yield blocker('version-skew', message, placeOf(cluster, 'spec', 'eksaVersion'));
+  }
+  const address = textAt(objects.get(datacenterOf(manager)), 'spec.tinkerbellIP');
+  if (address && address !== datacenter.spec.tinkerbellIP) {
+    const message = `tinkerbellIP must be ${address}, the same as that of the manager ${name}.`;
+    yield blocker('spec-invalid', message, placeOf(datacenter, 'spec', 'tinkerbellIP'));
+  }
+}
+
+function missingManager({ cluster }: Specs, isFromFiles: boolean): Finding {
+  const name = cluster.spec.managementCluster?.name;
+  const place = placeOf(cluster, 'spec', 'managementCluster');
+  if (isFromFiles) {
+    const message = `The manager ${name} is not among the current files, so its release and tinkerbellIP were not compared.`;
+    return note('manager-unchecked', message, place);
+  }
+  const message = `The manager ${name} was not found, and without it the controller applies nothing. Check that this is its cluster.`;
+  return warning('manager-not-found', message, place);
+}

@@ -1,0 +1,57 @@
+import { referenceAt } from '../api/versions.js';
+import { Kind } from '../kube/kinds.js';
+import { objectName, type ResourceType, refTo } from '../kube/objects.js';
+import { blocker, type Finding } from '../plan/finding.js';
+import type { ClusterChange, GroupChange } from './change.js';
+import { movesHosts } from './rounds.js';
+
+/** The kinds that the files name, as objects or as their templates. Those of the live cluster need not be given. */
+export interface PlannedKinds {
+  controlPlane?: ResourceType;
+  /** By the group's name. */
+  bootstraps?: ReadonlyMap<string | undefined, ResourceType | undefined>;
+}
+
+const withoutTemplate = (kind: string) => kind.replace(/Template$/, '');
+
+function unknownAmong(types: (ResourceType | undefined)[], known: ResourceType): string | undefined {
+  const isKnown = ({ group, kind }: ResourceType) =>
+    group === known.group && withoutTemplate(kind) === withoutTemplate(known.kind);
+  return types.find((type) => type && !isKnown(type))?.kind;
+}
+
+/**
+ * refit knows only of kubeadm what replaces a machine, and whether holds and brakes stop that. So a change that
+ * touches any other kind is blocked, and has no rounds: they would be guesses.
+ */
+export function withKnownKinds(
+  change: ClusterChange,
+  planned: PlannedKinds = {},
+): { change: ClusterChange; findings: Finding[] } {
+  const { name: cluster, live, rounds } = change;
+  const groups = rounds.flatMap((round) => round.groups);
+  const refused = (findings: Finding[]) => ({ change: { ...change, rounds: [] }, findings });
+
+  const reference = live && referenceAt(live.object, 'spec.controlPlaneRef');
+  const controlPlane = unknownAmong([planned.controlPlane, reference], Kind.controlPlane);
+  if (controlPlane) {
+    // Which of its Machines are outdated was judged by kubeadm's rules, which need not be its own.
+    const isDue = (group: GroupChange) =>
+      movesHosts(group) && !(group.target.role === 'control-plane' && group.roll?.pending);
+    if (!groups.some(isDue) && rounds.every(({ writes }) => writes.length === 0)) return refused([]);
+    const message = `The control plane of ${cluster} is of the kind ${withoutTemplate(controlPlane)}, and refit supports only KubeadmControlPlane. It cannot tell which machines this change replaces, nor pace that. Make the change to ${cluster} without refit, or take it out of the files.`;
+    const object = objectName(reference ?? change.object);
+    return refused([blocker('kind-unsupported', message, { cluster, object })]);
+  }
+
+  const findings = groups.flatMap((group) => {
+    const { target, live } = group;
+    const types = [planned.bootstraps?.get(target.group), live?.bootstrapTemplate];
+    const bootstrap = unknownAmong(types, Kind.bootstrapTemplate);
+    if (!bootstrap || (target.edited === 'no' && !movesHosts(group))) return [];
+    const message = `The bootstrap of ${target.group} in ${cluster} is of the kind ${bootstrap}, and refit supports only kubeadm's. It cannot tell whether the group's new machines would join. Make the change to ${target.group} without refit, or take it out of the files.`;
+    const object = objectName(live ? refTo(live.object) : change.object);
+    return [blocker('kind-unsupported', message, { cluster, object })];
+  });
+  return findings.length > 0 ? refused(findings) : { change, findings };
+}

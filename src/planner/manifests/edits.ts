@@ -1,0 +1,131 @@
+import { generationOf, inGeneration } from '../../api/conversion.js';
+import { asStored } from '../../api/stored.js';
+import { type KubeObject, objectKey, objectName, refTo } from '../../kube/objects.js';
+import type { Document } from '../../model/desired.js';
+import { fieldsOf, lastAppliedTo } from '../../model/field-record.js';
+import { Mark } from '../../model/marks.js';
+import { type Finding, warning } from '../../plan/finding.js';
+import { creation, type ObjectWrite, update } from '../../plan/write.js';
+import { documentSource } from '../../secrets/redact.js';
+import { diffFields, type FieldChange } from '../../support/fields.js';
+import { type JsonObject, objectAt, sameJson } from '../../support/json.js';
+import { listOf } from '../../support/words.js';
+import { placeIn, type Scope } from '../scope.js';
+import { mergeFile } from './merge.js';
+import { leavesOf } from './triggers.js';
+
+/** One of the user's documents, set against the object that it describes. */
+export interface Edit {
+  document: Document;
+  /** The document in the cluster's generation. */
+  file: KubeObject;
+  live?: KubeObject;
+  /** The object once the document is applied. */
+  next: KubeObject;
+  /**
+   * The file is in another API version of a provider's kind than `live`, and has other fields. `next` then keeps
+   * the live spec. `shared` are the changes to fields that both have.
+   */
+  uncompared?: { changes: FieldChange[]; shared: FieldChange[] };
+  /** Its write leaves the record of the file's fields as it is. */
+  keepsRecord?: boolean;
+}
+
+export function editOf(
+  scope: Scope,
+  document: Document,
+  live = scope.fleet.objects.get(refTo(document.object)),
+): Edit {
+  const written = asStored(document.object);
+  const file = inGeneration(written, live ? generationOf(live) : scope.generation);
+  if (!live) return { document, file, next: file };
+  const next = mergeFile(live, written, Boolean(scope.gitOps));
+  const edit = { document, file, live, next };
+  return file.apiVersion === live.apiVersion ? edit : acrossVersions(edit, live);
+}
+
+/** A provider may rename fields between its API versions, so one that only one side has proves no edit. */
+function acrossVersions(edit: Edit, live: KubeObject): Edit {
+  const { file, next } = edit;
+  const changes = diffFields(live.spec, next.spec, 'spec').flatMap(leavesOf);
+  const isShared = ({ before, after }: FieldChange) => before !== undefined && after !== undefined;
+  if (changes.every(isShared)) return edit;
+  const lastApplied = lastAppliedTo(live);
+  const isAsApplied = lastApplied?.apiVersion === file.apiVersion && sameJson(lastApplied.spec, file.spec);
+  const shared = changes.filter(isShared);
+  const uncompared = isAsApplied && shared.length === 0 ? undefined : { changes, shared };
+  return { ...edit, next: { ...next, spec: live.spec }, uncompared };
+}
+
+/** What the edit changes in the spec. */
+export function changesOf({ live, next }: Edit): FieldChange[] {
+  return live ? diffFields(live.spec, next.spec, 'spec') : [];
+}
+
+export function versionsUncompared({ document, file, live, uncompared }: Edit, cluster?: string): Finding[] {
+  if (!live || !uncompared) return [];
+  const fields = listOf(
+    uncompared.changes.map(({ path }) => path),
+    4,
+  );
+  const message = `${objectName(refTo(file))} is ${file.apiVersion} in the files and ${live.apiVersion} in the cluster. refit cannot compare the two, which differ in ${fields}, and does not write it. Write the file in the cluster's version.`;
+  return [warning('api-versions-differ', message, placeIn(document, 'apiVersion', cluster))];
+}
+
+function sourceOf({ document }: Edit): string {
+  return document.fetched?.secretSource ?? documentSource(document.object);
+}
+
+export function withRecord(scope: Scope, edit: Edit, object: KubeObject): KubeObject {
+  if (scope.gitOps || edit.keepsRecord) return object;
+  const annotations = { ...object.metadata.annotations, [Mark.fields]: JSON.stringify(fieldsOf(edit.file)) };
+  return { ...object, metadata: { ...object.metadata, annotations } };
+}
+
+export function creationOf(scope: Scope, edit: Edit, object = edit.next): ObjectWrite {
+  const { apiVersion, kind, metadata, spec } = withRecord(scope, edit, object);
+  return creation({ apiVersion, kind, metadata, spec }, { source: sourceOf(edit) });
+}
+
+interface Transition {
+  from?: KubeObject;
+  to: KubeObject;
+  /** Only scales: the file's other edits come in another write. */
+  scalesOnly?: boolean;
+  /** Fields of the spec that others change as they please, such as an autoscaler's replicas. */
+  volatile?: string[];
+}
+
+/** The write that takes the edited object from one state to the next, if they differ. */
+export function writeOf(
+  scope: Scope,
+  edit: Edit,
+  transition: Transition = { from: edit.live, to: edit.next },
+): ObjectWrite | undefined {
+  const { from, to, scalesOnly, volatile = [] } = transition;
+  if (!from) return creationOf(scope, edit, to);
+  const origin = { source: sourceOf(edit) };
+  const writeTo = (object: KubeObject) =>
+    update(from, { before: partOf(from, object, volatile), after: partOf(object, from, volatile) }, origin);
+  const write = writeTo(to);
+  return write && !scalesOnly ? writeTo(withRecord(scope, edit, to)) : write;
+}
+
+/** The spec, and those labels and annotations that the other state does not share. */
+function partOf(object: KubeObject, other: KubeObject, volatile: string[]): JsonObject {
+  const maps = (['labels', 'annotations'] as const).flatMap((map) => {
+    const [own = {}, others = {}] = [object.metadata[map], other.metadata[map]];
+    if (sameJson(own, others)) return [];
+    return [[map, Object.fromEntries(Object.entries(own).filter(([key, text]) => others[key] !== text))]];
+  });
+  const spec = Object.entries(objectAt(object, 'spec') ?? {}).filter(([key]) => !volatile.includes(key));
+  return { ...(maps.length > 0 && { metadata: Object.fromEntries(maps) }), spec: Object.fromEntries(spec) };
+}
+
+/** Several groups may share an object, which is written once. */
+export function distinctWrites(writes: (ObjectWrite | undefined)[]): ObjectWrite[] {
+  const byKey = new Map(
+    writes.flatMap((write) => (write ? [[objectKey(write.object), write] as const] : [])),
+  );
+  return [...byKey.values()];
+}

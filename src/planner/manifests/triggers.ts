@@ -1,0 +1,194 @@
+import { KEPT_WHEN_BLANK } from '../../api/conversion.js';
+import type { Group } from '../../model/group.js';
+import type { Certainty, Reason } from '../../plan/steps/base.js';
+import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
+import { isObject, keysOfBoth } from '../../support/json.js';
+import { isBlank } from './merge.js';
+
+/** Something that may replace a group's machines. */
+export interface Cause extends Reason {
+  certainty: Certainty;
+}
+
+type Effect = Certainty | 'in-place';
+
+/** The first rule that covers a field decides. Both generations' spellings are listed. */
+type Rule = { effect: Effect; fields: string[]; why?: string };
+
+const TIMEOUTS = ['nodeDrainTimeout', 'nodeVolumeDetachTimeout', 'nodeDeletionTimeout'];
+const MACHINE_SETTINGS = [...TIMEOUTS, 'deletion', 'readinessGates', 'taints', 'minReadySeconds'];
+const HEALTH_CHECK_TIMEOUT = 'timeouts.controlPlaneComponentHealthCheckSeconds';
+const under = (parent: string, fields: string[]) => fields.map((field) => `${parent}.${field}`);
+
+export const POOL_PROVIDER_DECIDES = "and the pool's provider decides what follows";
+
+const SCHEDULED: Rule = {
+  effect: 'possible',
+  fields: ['rolloutAfter', 'rolloutBefore', 'rollout.after', 'rollout.before'],
+  why: 'which replaces machines once the time has come',
+};
+
+const WORKER_SETTINGS: Rule = {
+  effect: 'in-place',
+  fields: [
+    ...['replicas', 'paused', 'strategy', 'rollout.strategy', 'deletion', 'remediation', 'minReadySeconds'],
+    ...['revisionHistoryLimit', 'progressDeadlineSeconds', 'machineNamingStrategy', 'machineNaming'],
+    'template.metadata',
+    ...under('template.spec', [
+      ...MACHINE_SETTINGS,
+      'infrastructureRef.namespace',
+      'bootstrap.configRef.namespace',
+    ]),
+  ],
+};
+
+const CONTROL_PLANE: Rule[] = [
+  SCHEDULED,
+  {
+    effect: 'in-place',
+    fields: [
+      ...['replicas', 'rolloutStrategy', 'rollout.strategy', 'remediationStrategy', 'remediation'],
+      ...['machineNamingStrategy', 'machineNaming'],
+      ...under('machineTemplate', ['metadata', 'infrastructureRef.namespace', ...MACHINE_SETTINGS]),
+      ...under('machineTemplate.spec', MACHINE_SETTINGS),
+      ...under('kubeadmConfigSpec', ['clusterConfiguration.dns', 'joinConfiguration.discovery']),
+      ...under('kubeadmConfigSpec.initConfiguration', [HEALTH_CHECK_TIMEOUT]),
+      ...under('kubeadmConfigSpec.joinConfiguration', [HEALTH_CHECK_TIMEOUT]),
+    ],
+  },
+  {
+    effect: 'possible',
+    fields: ['kubeadmConfigSpec.initConfiguration'],
+    why: 'which bears only on the machine that founded the cluster, if that is still there',
+  },
+  {
+    effect: 'certain',
+    fields: [
+      'version',
+      'kubeadmConfigSpec',
+      'machineTemplate.infrastructureRef',
+      'machineTemplate.spec.infrastructureRef',
+    ],
+  },
+];
+
+/** What a topology and its class say of a group. Its templates and variables are judged by what they generate. */
+const TOPOLOGY_GROUP: Rule[] = [
+  SCHEDULED,
+  {
+    effect: 'in-place',
+    fields: [
+      ...MACHINE_SETTINGS,
+      ...['name', 'class', 'replicas', 'metadata', 'strategy', 'rollout.strategy'],
+      ...['machineHealthCheck', 'healthCheck', 'namingStrategy', 'naming'],
+      ...[
+        'variables',
+        'template',
+        'ref',
+        'templateRef',
+        'infrastructure',
+        'machineInfrastructure',
+        'bootstrap',
+      ],
+    ],
+  },
+  { effect: 'certain', fields: ['failureDomain'] },
+  { effect: 'possible', fields: ['failureDomains'], why: POOL_PROVIDER_DECIDES },
+];
+
+const RULES: Record<string, Rule[]> = {
+  KubeadmControlPlane: CONTROL_PLANE,
+  MachineDeployment: [
+    SCHEDULED,
+    WORKER_SETTINGS,
+    {
+      effect: 'certain',
+      fields: under('template.spec', ['version', 'failureDomain', 'infrastructureRef', 'bootstrap']),
+    },
+  ],
+  MachinePool: [
+    WORKER_SETTINGS,
+    {
+      effect: 'possible',
+      fields: ['template', 'failureDomains'],
+      why: POOL_PROVIDER_DECIDES,
+    },
+  ],
+};
+
+const UNKNOWN: Rule = { effect: 'possible', fields: [], why: 'and refit has no rule for that field' };
+
+/** A whole section that comes or goes is judged by the fields in it. */
+export function leavesOf(change: FieldChange): FieldChange[] {
+  const { path, before = {}, after = {} } = change;
+  if (!isObject(before) || !isObject(after)) return [change];
+  return keysOfBoth(before, after)
+    .flatMap((key) => diffFields(before[key], after[key], `${path}.${key}`))
+    .flatMap(leavesOf);
+}
+
+/** `spec.version changes from v1.33.1 to v1.34.0`, or without the values where they would not read well. */
+function describeChange({ path, before, after }: FieldChange): string {
+  if (before !== undefined && after === undefined) return `${path} is removed`;
+  if (before === undefined && after !== undefined) return `${path} is added`;
+  const isShort = (value: unknown) =>
+    typeof value !== 'object' && /^[\w.+-]{1,64}$/.test(String(value ?? ''));
+  return isShort(before) && isShort(after) ? `${path} changes from ${before} to ${after}` : `${path} changes`;
+}
+
+/** From nothing to a blank value, or back. */
+export function isBlankChange({ before, after }: FieldChange): boolean {
+  return before !== after && [before, after].every((value) => value === undefined || isBlank(value));
+}
+
+/** A flag that is stored counts. For what does not, see `dropOmittableFields` in the control plane's `filters.go`. */
+function mayPassForUnset(change: FieldChange): boolean {
+  const { path, before, after } = change;
+  return isBlankChange(change) && ![before, after].includes(false) && !KEPT_WHEN_BLANK.test(path);
+}
+
+/**
+ * The machine that founded a control plane is up to date while it matches either of kubeadm's configurations, and no
+ * Machine says whether it is that one. Where there are several, the others go for certain.
+ */
+export function sparingFounder(causes: Cause[], controlPlane: Pick<Group, 'machines'>): Cause[] {
+  const isUnder = (part: string, { field = '' }: Cause) => isWithin(field, `spec.kubeadmConfigSpec.${part}`);
+  if (controlPlane.machines.length > 1 || causes.some((cause) => isUnder('initConfiguration', cause)))
+    return causes;
+  const why = 'which spares the one machine if it founded the cluster';
+  return causes.map((cause) =>
+    isUnder('joinConfiguration', cause)
+      ? { ...cause, certainty: 'possible', message: `${cause.message}, ${why}` }
+      : cause,
+  );
+}
+
+/** What one change to a group's spec does to its machines. Nothing, if it is applied in place. */
+export function causeOf(kind: string, change: FieldChange): Cause | undefined {
+  return judge(change, RULES[kind] ?? [], 'spec');
+}
+
+/** The same for a group's settings in a topology, which stand at `root`. */
+export function causeOfSetting(change: FieldChange, root: string): Cause | undefined {
+  return judge(change, TOPOLOGY_GROUP, root);
+}
+
+function judge(change: FieldChange, rules: Rule[], root: string): Cause | undefined {
+  const causes = leavesOf(change).flatMap((leaf): Cause[] => {
+    const covers = ({ fields }: Rule) => fields.some((field) => isWithin(leaf.path, `${root}.${field}`));
+    const { effect, why } = rules.find(covers) ?? UNKNOWN;
+    if (effect === 'in-place') return [];
+    const isDoubtful = effect === 'certain' && mayPassForUnset(leaf);
+    const doubt = isDoubtful ? 'and its controller may take an empty value for none' : why;
+    const message = doubt ? `${describeChange(leaf)}, ${doubt}` : describeChange(leaf);
+    return [{ certainty: isDoubtful ? 'possible' : effect, message, field: change.path }];
+  });
+  return causes.find(({ certainty }) => certainty === 'certain') ?? causes[0];
+}
+
+export function rollOf(causes: Cause[]): { certainty: Certainty; reasons: Reason[] } | undefined {
+  if (causes.length === 0) return undefined;
+  const isCertain = causes.some(({ certainty }) => certainty === 'certain');
+  const reasons = new Map(causes.map(({ certainty: _certainty, ...reason }) => [reason.message, reason]));
+  return { certainty: isCertain ? 'certain' : 'possible', reasons: [...reasons.values()] };
+}

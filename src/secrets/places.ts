@@ -1,0 +1,153 @@
+import { Kind } from '../kube/kinds.js';
+import { Annotation } from '../kube/names.js';
+import { type ResourceType, typeKey } from '../kube/objects.js';
+import { memoized } from '../support/memoized.js';
+import { isSecretName } from './text.js';
+
+/** Where a value stands in an object, which decides what is hidden of it. A list's items stand where the list does. */
+export interface Place {
+  /** What becomes of a string here. */
+  readonly text:
+    | 'kept'
+    /** All but the secrets of a URL. */
+    | 'readable'
+    /** Readable if it is one word. */
+    | 'word'
+    /** Readable if it is a small number, a quantity, a version or an address. */
+    | 'amount'
+    | 'hidden'
+    /** A Tinkerbell workflow, as YAML. */
+    | 'workflow'
+    /** What a controller said, which may quote hidden text. */
+    | 'message'
+    /** A copy of the object, as JSON. */
+    | 'copy';
+  /** The place of a field of an object here. */
+  at(field: string): Place;
+}
+
+function place(text: Place['text'], at: (field: string) => Place): Place {
+  return { text, at: memoized(at) };
+}
+
+/** Labels choose hosts and field sets describe ownership. Neither holds a secret, whatever its keys are called. */
+export const PUBLIC: Place = { text: 'kept', at: () => PUBLIC };
+
+/** Commands, contents and the like. Any word of them can be a secret. */
+export const FREE_TEXT: Place = { text: 'hidden', at: () => FREE_TEXT };
+
+/** In a structure that refit knows, a field is readable unless it is one for free text. */
+export const KNOWN: Place = place('readable', (field) => fixedPlace(field) ?? secretPlace(field) ?? KNOWN);
+
+/** Anywhere else a field is hidden, unless its name says that it holds a name, a path or the like. */
+export const UNKNOWN: Place = place('amount', (field) => {
+  const word = NAMING.test(lastWordOf(field)) ? WORD : UNKNOWN;
+  return (
+    fixedPlace(field) ?? secretPlace(field) ?? imagePlace(field) ?? (field === 'data' ? FREE_TEXT : word)
+  );
+});
+
+const WORD: Place = { text: 'word', at: UNKNOWN.at };
+const SECRET: Place = { text: 'hidden', at: UNKNOWN.at };
+const MESSAGE: Place = { text: 'message', at: UNKNOWN.at };
+const COPY: Place = { text: 'copy', at: UNKNOWN.at };
+const WORKFLOW: Place = { text: 'workflow', at: UNKNOWN.at };
+
+/** By name they are the flags of Kubernetes' components. A bare list of them is some other program's. */
+const FLAGS: Place = { text: 'hidden', at: KNOWN.at };
+
+const IMAGE: Place = place('word', (field) => (/^(url|uri)$/i.test(field) ? WORD : UNKNOWN.at(field)));
+
+/** A patch can put a variable anywhere, so its name counts for less than a field's. */
+export const VARIABLE: Place = place('amount', (field) => {
+  if (isSecretName(field)) return FREE_TEXT;
+  const word = /^(version|tag|repository|disk)s?$/.test(lastWordOf(field)) ? WORD : VARIABLE;
+  const fixed = fixedPlace(field);
+  // A variable called `worker` or `message` is not the field of that name.
+  if (fixed && fixed !== KNOWN && fixed !== MESSAGE) return fixed;
+  return /^(from|definitionFrom)$/.test(field) ? KNOWN : (imagePlace(field) ?? word);
+});
+
+/** What Tinkerbell's actions write, where to, and how. */
+const ACTION_SETTINGS =
+  /^(IMG_URL|IMAGE_URL|ARCHIVE_URL|DEST_DISK|BLOCK_DEVICE|DEST_PATH|FS_TYPE|ARCHIVE_TYPE|KERNEL_PATH|INITRD_PATH|CHROOT|UID|GID|MODE|DIRMODE)$/;
+
+const ENVIRONMENT: Place = place('hidden', (name) => (ACTION_SETTINGS.test(name) ? WORD : FREE_TEXT));
+
+/** Those whose annotations are settings for a controller. */
+const CONTROLLERS =
+  /(^|\.)(kubernetes\.io|k8s\.io|x-k8s\.io|amazonaws\.com|tinkerbell\.org|metal3\.io|fluxcd\.io|argoproj\.io|helm\.sh|cert-manager\.io)\//;
+
+const ANNOTATIONS: Place = place('hidden', (name) => {
+  // refit's own list the names of fields, and never their values.
+  if (name.startsWith('refit.dev/')) return PUBLIC;
+  if (name === Annotation.lastApplied || name.endsWith('/kubeadm-cluster-configuration')) return COPY;
+  if (name.endsWith('/conversion-data')) return FREE_TEXT;
+  return CONTROLLERS.test(name) ? KNOWN : UNKNOWN.at(name);
+});
+
+/** Fields that mean the same wherever they stand. The first that matches counts. */
+const FIXED: [RegExp, Place][] = [
+  [/^(labels|matchLabels|matchExpressions|managedFields|ownerReferences|taints|tolerations)$/, PUBLIC],
+  [/^(hardware|host|node)(Selector|Affinity)$/, PUBLIC],
+  [/^(content|passwd)From$|^enabledIf$/, PUBLIC],
+  [/^annotations$/, ANNOTATIONS],
+  [/^variables$/, VARIABLE],
+  [/^templateOverride$/, WORKFLOW],
+  [/^(message|failureMessage|errorMessage)$/, MESSAGE],
+  [/^(env|environment)$|^(extra|additional)Envs?$/, ENVIRONMENT],
+  [/^(kubelet|apiServer)?[eE]xtraArgs$/, FLAGS],
+  [/^(commands?|args|contents?|script|mounts|on-timeout|on-failure|stringData|binaryData)$/, FREE_TEXT],
+  [/[a-z]Commands?$|^(user|vendor)[dD]ata$|^(auditPolicyContent|bootKernelParameters)$/, FREE_TEXT],
+  // What a BMC's RPC provider or the kubelet sends with a request, and a virtual CD's address.
+  [/^(staticHeaders|httpHeaders|customRequestPayload|staticPodURLHeader|mediaURL)$/, FREE_TEXT],
+  [/^(kubeadmConfigSpec|kubeConfig|tasks|bottlerocketCustom\w+|helmValues|settings)$/, UNKNOWN],
+  [/^(cluster|init|join)Configuration$|^(metadata|conditions|ntp|nodeRegistration)$|[rR]efs?$/, KNOWN],
+  [/^(name|sudo|sshAuthorizedKeys|worker|volumes|pid|providerID|from)$/, KNOWN],
+];
+
+/** The last word of a field that names something. */
+const NAMING = new RegExp(
+  `^(${[
+    'name|namespace|kind|version|group|class|type|tag|repository|registry|format|encoding|label|selector',
+    'path|dir|file|socket|device|disk|filesystem|fs|partition|owner|permission|shell',
+    'policy|strategy|mode|level|console|phase|role|arch|cni|driver|provider|flavor|pool',
+    'host|hostname|address(es)?|ip|cidr|subnet|gateway|domain|endpoint|server|san|port|interface|zone',
+    'timeout|period|interval|ttl|size',
+  ].join('|')})s?$`,
+);
+
+function lastWordOf(field: string): string {
+  return (/(?:[A-Z]?[a-z0-9]+|[A-Z0-9]+s?)$/.exec(field.slice(-32))?.[0] ?? '').toLowerCase();
+}
+
+const fixedPlace = (field: string) => FIXED.find(([pattern]) => pattern.test(field))?.[1];
+const secretPlace = (field: string) => (isSecretName(field) ? SECRET : undefined);
+const imagePlace = (field: string) =>
+  /(images?|(image|img|iso)[-_]?ur[il]|checksum)$/i.test(field) ? IMAGE : undefined;
+
+const KNOWN_GROUPS = /^((clusterctl\.)?cluster\.x-k8s\.io|distro\.eks\.amazonaws\.com|refit\.dev)$/;
+
+const UNKNOWN_KINDS = [Kind.bootstrapTemplate, Kind.secret, Kind.configMap, Kind.workflow].map(typeKey);
+const KNOWN_KINDS = new Set(
+  Object.values(Kind)
+    .map(typeKey)
+    .filter((key) => !UNKNOWN_KINDS.includes(key)),
+);
+
+/** The place of an object itself. */
+export function placeOfKind(type: ResourceType): Place {
+  const key = typeKey(type);
+  if (key === typeKey(Kind.crd)) return PUBLIC;
+  return KNOWN_KINDS.has(key) || KNOWN_GROUPS.test(type.group) ? KNOWN : UNKNOWN;
+}
+
+export function placeAlong(start: Place, fields: readonly string[]): Place {
+  return fields.filter((field) => !/^(\d*|-)$/.test(field)).reduce((outer, field) => outer.at(field), start);
+}
+
+/** Where a class's JSON patch puts its value. */
+export function placeOfPointer(pointer: string): Place {
+  const fields = pointer.split('/').map((field) => field.replaceAll('~1', '/').replaceAll('~0', '~'));
+  return placeAlong(UNKNOWN, fields);
+}
