@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { KubeApi } from '../../src/kube/api.js';
 import { connect } from '../../src/kube/connect.js';
-import { EKSA_NAMESPACE, Kind } from '../../src/kube/kinds.js';
+import { EKSA_NAMESPACE, Kind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { type ResourceType, refOf } from '../../src/kube/objects.js';
 import { runControllers } from '../../src/simulator/run.js';
 import { sum } from '../../src/support/collections.js';
@@ -49,7 +49,7 @@ async function duringApply<Result>(
 }
 
 const NEW_HOSTS = hostsOf({ rack: 1000 });
-const HOST_KINDS = [Kind.secret, Kind.bmc, Kind.hardware];
+const HOST_KINDS = [Kind.secret, TinkerbellKind.bmc, TinkerbellKind.hardware];
 
 async function countOf(api: KubeApi, types: ResourceType[]): Promise<number> {
   const lists = types.map((type) => api.list(type, { namespace: EKSA_NAMESPACE, metadataOnly: true }));
@@ -58,11 +58,12 @@ async function countOf(api: KubeApi, types: ResourceType[]): Promise<number> {
 
 /** Hardware is written last and in name order, so nothing need be listed until the last name is there. */
 async function allWritten(api: KubeApi): Promise<void> {
-  const last = refOf(Kind.hardware, EKSA_NAMESPACE, NEW_HOSTS[NEW_HOSTS.length - 1].name);
+  const last = refOf(TinkerbellKind.hardware, EKSA_NAMESPACE, NEW_HOSTS[NEW_HOSTS.length - 1].name);
   await until(
     'the writes',
     async () =>
-      (await api.get(last)) !== undefined && (await countOf(api, [Kind.hardware])) === NEW_HOSTS.length,
+      (await api.get(last)) !== undefined &&
+      (await countOf(api, [TinkerbellKind.hardware])) === NEW_HOSTS.length,
   );
 }
 

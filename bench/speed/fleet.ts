@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import type { KubeApi } from '../../src/kube/api.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { EksaKind, Kind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { isType, type KubeObject } from '../../src/kube/objects.js';
 import { textAt } from '../../src/support/json.js';
 import { testCrds } from '../../test/crds/definitions.js';
@@ -43,7 +43,7 @@ export function writeFleet(fleet: FleetSketch, folder: string): string {
 function particularsOf(fleet: FleetSketch): string[][] {
   const { documents, hosts = [] } = inputsOf(fleet).desired;
   return documents
-    .filter(({ object }) => isType(object, Kind.eksaCluster))
+    .filter(({ object }) => isType(object, EksaKind.cluster))
     .map(({ object }, index) => [
       object.metadata.name,
       textAt(object, 'spec.controlPlaneConfiguration.endpoint.host') ?? '',
@@ -60,7 +60,7 @@ export async function convergedObjects(hosts: number): Promise<KubeObject[]> {
   const world = await memoryWorld({ files: filesOf(fleetOf(2 * HOSTS_PER_CLUSTER)) });
   const grown = world.api
     .objects()
-    .filter((object) => !isType(object, Kind.workflow))
+    .filter((object) => !isType(object, TinkerbellKind.workflow))
     .filter((object) => !['default', 'kube-system'].includes(object.metadata.name))
     .map(asNew);
   const pattern = JSON.stringify(grown.filter(({ metadata }) => metadata.name.includes(siteName(1))));

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Kind } from '../../src/kube/kinds.js';
+import { EksaKind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { isType, type KubeObject, refTo } from '../../src/kube/objects.js';
 import { Objects } from '../../src/model/objects.js';
 import { sum } from '../../src/support/collections.js';
@@ -18,7 +18,13 @@ export interface Site {
   manifest: string;
 }
 
-const FROM_FILES = [Kind.hardware, Kind.bmc, Kind.eksaCluster, Kind.datacenterConfig, Kind.machineConfig];
+const FROM_FILES = [
+  TinkerbellKind.hardware,
+  TinkerbellKind.bmc,
+  EksaKind.cluster,
+  EksaKind.datacenterConfig,
+  EksaKind.machineConfig,
+];
 
 const isFromFiles = (object: KubeObject) =>
   FROM_FILES.some((type) => isType(object, type)) || object.type === 'kubernetes.io/basic-auth';

@@ -1,4 +1,4 @@
-import { Kind } from '../kube/kinds.js';
+import { Kind, KubeadmKind } from '../kube/kinds.js';
 import { Label } from '../kube/names.js';
 import { type KubeObject, type Metadata, type ResourceType, splitApiVersion } from '../kube/objects.js';
 import { applyMergePatch, type Json, type JsonObject, nested } from '../support/json.js';
@@ -36,8 +36,8 @@ export function withFields(object: KubeObject, fields: Record<string, Json | und
 export function controlPlaneOf(version: ClusterApiVersion, parts: GroupParts): KubeObject {
   const { metadata, template } = parts;
   const object = {
-    apiVersion: apiVersionOf(Kind.controlPlane, version),
-    kind: Kind.controlPlane.kind,
+    apiVersion: apiVersionOf(KubeadmKind.controlPlane, version),
+    kind: KubeadmKind.controlPlane.kind,
     metadata,
   };
   return withFields(object, {

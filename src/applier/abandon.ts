@@ -98,12 +98,12 @@ function futureOf(group: Group): string[] {
   if (object.metadata.deletionTimestamp && machines.length > 0) {
     return [`it is being removed, so ${names(machines)} will be drained at once.`];
   }
-  const { waiting } = motionOf(group);
+  const { braked } = motionOf(group);
   const staying = machines.filter((machine) => !machine.deleting);
-  const outdated = staying.filter((machine) => !machine.current);
+  const outdated = staying.filter((machine) => !machine.upToDate);
   const size = staying.filter((machine) => machine.node).length;
 
-  const lines = waiting.length > 0 ? [`${names(waiting)} will be drained at once.`] : [];
+  const lines = braked.length > 0 ? [`${names(braked)} will be drained at once.`] : [];
   if (outdated.length > 0) lines.push(`${names(outdated)} will be replaced, with no brake, gate or window.`);
   else if (size !== replicas) lines.push(`it will go from ${size} machines to ${replicas}.`);
   else if (isEditedUnderHold(object)) lines.push('its spec has changed under the hold, so it may roll.');

@@ -3,14 +3,14 @@ import type { RunRecord } from '../plan/record.js';
 import { systemClock } from '../support/clock.js';
 import { isDefined } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
-import { survey } from './assess.js';
+import { assessProgress } from './assess.js';
 import { type Ending, endingOf, halt, persevere } from './ending.js';
 import { handlerOf } from './handlers/index.js';
 import { readJournals } from './journal/stored.js';
 import { DEFAULT_LOCK_TIMEOUT, Lock, lockHolder } from './lock.js';
 import { Loop } from './loop.js';
 import type { ApplyOptions } from './options.js';
-import { secureStalled } from './pacing/stalled.js';
+import { holdStalled } from './pacing/stalled.js';
 import { describeProblems } from './preconditions.js';
 import { requireSameCluster, requireSound } from './refusals.js';
 import { PacedRun } from './run.js';
@@ -62,7 +62,7 @@ export async function runPlan(plan: Plan, options: ApplyOptions): Promise<ApplyR
 
 /** Surveys the cluster. Gives the result if the plan is finished or stale. */
 async function answerWithoutWork(run: PacedRun): Promise<ApplyResult | undefined> {
-  const problems = await survey(run);
+  const problems = await assessProgress(run);
   const { journal } = run;
   if (run.done.size === run.plan.steps.length && !journal.resumes) {
     const message = 'Nothing to do: the cluster is as the plan would leave it.';
@@ -106,7 +106,7 @@ async function work(run: PacedRun, lock: Lock, operator: string): Promise<ApplyR
     run.emit({ type: 'step-done', step, already: true });
   }
 
-  const ending = await persevere(run, () => secureStalled(run))
+  const ending = await persevere(run, () => holdStalled(run))
     .then(() => new Loop(run, lock).toEnd())
     .then((end) => endingOf(end, run))
     .catch((error) => halt(error, run));

@@ -8,7 +8,7 @@ import type { StepState } from './handler.js';
 import { handlerOf, isComponentStep } from './handlers/index.js';
 import { checkHostsAhead } from './host-checks.js';
 import { whyStillOpen } from './pacing/closing.js';
-import { markedObjects, stampOn } from './pacing/marks.js';
+import { markedObjects, ownerOfMark } from './pacing/marks.js';
 import { type ClusterRound, liveCluster, roundOf, roundsOf } from './pacing/round.js';
 import { stalledSincePlanning } from './pacing/stalled.js';
 import { type Problem, unmetPreconditions } from './preconditions.js';
@@ -37,9 +37,9 @@ export async function inspect(step: Step, run: PacedRun): Promise<StepState & { 
  * Finds out how far the plan has come, into `run.done`, and whether the rest of it still holds. It only reads.
  * Checking ahead skips whatever an unfinished earlier step has yet to bring about.
  */
-export async function survey(run: PacedRun): Promise<Problem[]> {
+export async function assessProgress(run: PacedRun): Promise<Problem[]> {
   try {
-    return await surveyAll(run);
+    return await assessSteps(run);
   } catch (error) {
     const cause = failedWith(error, 'unavailable') ? await disruptingStep(run) : undefined;
     if (!cause) throw error;
@@ -66,7 +66,7 @@ function allNeedsOf({ needs }: Step, { steps }: Plan): Set<string> {
   return found;
 }
 
-async function surveyAll(run: PacedRun): Promise<Problem[]> {
+async function assessSteps(run: PacedRun): Promise<Problem[]> {
   const hasFinished = ({ id }: Step) => run.journal.step(id)?.finishedAt !== undefined;
   for (const step of run.plan.steps.filter(hasFinished)) rememberSent(step.writes, run);
   run.fleet = await readFleetFor(run.plan.steps, run);
@@ -112,9 +112,9 @@ async function writtenRounds(run: PacedRun): Promise<ClusterRound[]> {
   );
 }
 
-function roundsBefore({ cluster, stamp }: ClusterRound, run: PacedRun): ClusterRound[] {
+function roundsBefore({ cluster, owner }: ClusterRound, run: PacedRun): ClusterRound[] {
   return [...roundsOf(run).values()].filter(
-    (other) => other.cluster === cluster && other.stamp.round < stamp.round,
+    (other) => other.cluster === cluster && other.owner.round < owner.round,
   );
 }
 
@@ -142,8 +142,8 @@ function takeoverOf(round: ClusterRound, run: PacedRun): Problem | undefined {
   const cluster = liveCluster(round, run);
   const unfinished = round.steps.find((step) => !run.done.has(step.id));
   if (!cluster || !unfinished) return undefined;
-  const holders = markedObjects(cluster).flatMap((object) => stampOn(object, Mark.hold)?.plan ?? []);
-  const successor = holders.find((plan) => plan !== round.stamp.plan);
+  const holders = markedObjects(cluster).flatMap((object) => ownerOfMark(object, Mark.hold)?.plan ?? []);
+  const successor = holders.find((plan) => plan !== round.owner.plan);
   if (successor === undefined) return undefined;
   const message = `expected this plan's holds on ${cluster.name}, found those of plan ${successor}`;
   return { step: unfinished.id, message };

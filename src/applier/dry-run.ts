@@ -64,7 +64,7 @@ function writesAhead(run: PacedRun): { ready: Map<ObjectWrite, Step>; early: Obj
 async function attempt(state: WriteState, step: Step, run: PacedRun): Promise<Answer> {
   const { write, live } = state;
   const untried = (why: string) => ({ untried: { object: objectName(write.object), why } });
-  // The survey has found nothing stale, so this write expects what an earlier step leaves behind.
+  // The assessment has found nothing stale, so this write expects what an earlier step leaves behind.
   if (state.state === 'stale') return untried(TOO_EARLY);
   if (faultInFiles(state, run)) return untried(NO_FILES);
   const annotations = step.kind === 'spec.update' ? cliMarkFor(state, roundOf(step, run)) : undefined;

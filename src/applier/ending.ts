@@ -6,7 +6,7 @@ import { messageOf, RefitError } from '../support/errors.js';
 import { count, listOf } from '../support/words.js';
 import { isStartable } from './assess.js';
 import type { LoopEnd } from './loop.js';
-import { describeLeftovers, holdWorkers, liftIdleBrakes, standDown } from './pacing/parking.js';
+import { describeLeftovers, holdWorkers, liftIdleBrakes, removeUnusedMarks } from './pacing/parking.js';
 import { type ClusterRound, isWritten, roundsWith } from './pacing/round.js';
 import type { PacedRun } from './run.js';
 import { readFleetFor } from './scope.js';
@@ -83,7 +83,7 @@ async function leaveAtRest(run: PacedRun, how: 'parked' | 'halted'): Promise<str
   run.fleet = await readFleetFor(steps, run);
   for (const round of rounds) {
     if (isWritten(round, run)) await holdWorkers(round, run);
-    else if (await isUntouched(round, run)) await standDown(round, run);
+    else if (await isUntouched(round, run)) await removeUnusedMarks(round, run);
   }
   if (how === 'parked') {
     run.fleet = await readFleetFor(steps, run);

@@ -19,7 +19,7 @@ import { changedServers, hostsTouchedBy } from '../plan/servers.js';
 import { clusterOf, type DrainingStep, type Step } from '../plan/step.js';
 import { groupBy } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
-import { isAnnounced } from './pacing/planned.js';
+import { isPlanned } from './pacing/planned.js';
 import { type Problem, stalePlan } from './preconditions.js';
 import type { PacedRun } from './run.js';
 
@@ -60,7 +60,7 @@ function isYetToBeDrained(machine: Machine, step: DrainingStep, run: PacedRun): 
   if (machine.deleting && !isBraked(machine)) return false;
   return step.kind === 'nodes.discard'
     ? step.hosts.includes(nameInPlan(machine))
-    : isAnnounced(machine, step, run);
+    : isPlanned(machine, step, run);
 }
 
 async function checkData(steps: readonly Step[], run: PacedRun): Promise<Problem[]> {

@@ -11,7 +11,7 @@ import { guard } from './pacing/guard.js';
 import { roundsWith } from './pacing/round.js';
 import { minutesLeft } from './pacing/timing.js';
 import { stalePlan, unmetPreconditions } from './preconditions.js';
-import { Progress } from './reporter.js';
+import { Reporter } from './reporter.js';
 import type { PacedRun } from './run.js';
 import { readFleetFor } from './scope.js';
 import { Watchdog } from './watchdog.js';
@@ -29,13 +29,13 @@ export type LoopEnd = { outcome: 'done' | 'interrupted' } | { outcome: 'parked';
 export class Loop {
   readonly #run: PacedRun;
   readonly #lock: Lock;
-  readonly #progress: Progress;
+  readonly #reporter: Reporter;
   readonly #watchdog: Watchdog;
 
   constructor(run: PacedRun, lock: Lock) {
     this.#run = run;
     this.#lock = lock;
-    this.#progress = new Progress(run);
+    this.#reporter = new Reporter(run);
     this.#watchdog = new Watchdog(run);
   }
 
@@ -50,12 +50,12 @@ export class Loop {
         const activities = await this.#turn();
         lastContact = run.clock.now();
         const waits = reasonsToPark(activities);
-        if (run.readings.steady('parked', waits.length > 0)) return { outcome: 'parked', waits };
+        if (run.readings.stableFor('parked', waits.length > 0)) return { outcome: 'parked', waits };
         if ([...activities.values()].includes('finished')) continue;
       } catch (error) {
         const hasLasted = run.clock.now() - lastContact > LONGEST_OUTAGE;
         if (hasLasted || !failedWith(error, 'conflict', 'unavailable')) throw error;
-        if (error.failure === 'unavailable') this.#progress.outage(error.message);
+        if (error.failure === 'unavailable') this.#reporter.outage(error.message);
       }
       await run.clock.sleep(pollInterval);
     }
@@ -85,8 +85,8 @@ export class Loop {
       activities.set(step, activity);
       await this.#watchdog.check(step, isWait(activity) ? activity.for : 'cluster');
     }
-    this.#progress.contact();
-    this.#progress.estimate(minutesLeft(run));
+    this.#reporter.contact();
+    this.#reporter.estimate(minutesLeft(run));
     return activities;
   }
 
@@ -100,13 +100,13 @@ export class Loop {
         run.running.delete(step.id);
         run.done.add(step.id);
         this.#watchdog.see(step, 'done', 'done');
-        this.#progress.finish(step);
+        this.#reporter.finish(step);
         return 'finished';
       case 'running':
         run.running.add(step.id);
         this.#watchdog.see(step, state.progress ?? `${state.message} ${state.done}`, state.message);
-        this.#progress.start(step);
-        this.#progress.report(step, state);
+        this.#reporter.start(step);
+        this.#reporter.report(step, state);
         if (!state.closes) return this.#advance(step);
         await close(state.closes, run);
         return 'working';
@@ -122,7 +122,7 @@ export class Loop {
     if (wait) {
       // What a waiting step is told may change for ever without its getting anywhere.
       this.#watchdog.see(step, 'waiting', wait.message);
-      this.#progress.report(step, wait);
+      this.#reporter.report(step, wait);
       return wait;
     }
     const problems = await unmetPreconditions([step], run);
@@ -131,7 +131,7 @@ export class Loop {
     run.starting.add(step.id);
     run.admitted.add(step.id);
     this.#watchdog.see(step, 'starting', 'its first write has no effect');
-    this.#progress.start(step);
+    this.#reporter.start(step);
     // The journal is how `status` and `park` find the marks, so it goes ahead of them.
     await run.journal.save(run.api);
     return this.#advance(step);

@@ -1,7 +1,7 @@
 import { clusterKey } from '../model/cluster.js';
 import { groupBy } from '../support/collections.js';
 import { type ApplyResult, runPlan } from './apply.js';
-import { joinShares } from './journal/by-cluster.js';
+import { joinClusterPlans } from './journal/by-cluster.js';
 import { readJournals } from './journal/stored.js';
 import type { ApplyOptions } from './options.js';
 import { markedObjects } from './pacing/marks.js';
@@ -17,13 +17,13 @@ export async function parkRuns(options: ApplyOptions, only?: readonly string[]):
   const marked = new Set(
     [...fleet.clusters.values()].filter((cluster) => markedObjects(cluster).length > 0).map(clusterKey),
   );
-  const shares = journals.filter(({ cluster }) => cluster && marked.has(clusterKey(cluster)));
+  const parts = journals.filter(({ cluster }) => cluster && marked.has(clusterKey(cluster)));
 
   const results: ApplyResult[] = [];
-  for (const ofOnePlan of groupBy(shares, ({ record }) => record.digest).values()) {
+  for (const ofOnePlan of groupBy(parts, ({ record }) => record.digest).values()) {
     const [first, ...others] = ofOnePlan.map(({ plan }) => plan);
     if (first)
-      results.push(await runPlan(joinShares(first, others), { ...options, park: AbortSignal.abort() }));
+      results.push(await runPlan(joinClusterPlans(first, others), { ...options, park: AbortSignal.abort() }));
   }
   return results;
 }

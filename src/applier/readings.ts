@@ -28,7 +28,7 @@ export class Readings {
   }
 
   /** Whether this has held for several turns in a row, and for at least that many milliseconds. */
-  steady(key: string, holds: boolean, atLeast = 0): boolean {
+  stableFor(key: string, holds: boolean, atLeast = 0): boolean {
     if (!holds) {
       this.#streaks.delete(key);
       return false;

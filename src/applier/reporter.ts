@@ -8,7 +8,7 @@ interface Report {
 }
 
 /** Tells listeners and the journal what has changed since the turn before. */
-export class Progress {
+export class Reporter {
   readonly #run: PacedRun;
   readonly #started = new Set<string>();
   readonly #reports = new Map<string, Report>();

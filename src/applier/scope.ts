@@ -1,5 +1,5 @@
 import type { KubeReader } from '../kube/api.js';
-import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
+import { EKSA_NAMESPACE, EksaKind, Kind } from '../kube/kinds.js';
 import { type ResourceType, refTo } from '../kube/objects.js';
 import { type ClusterId, clusterKey } from '../model/cluster.js';
 import type { Fleet } from '../model/fleet.js';
@@ -53,7 +53,7 @@ export async function readChosenClusters(
     );
   const [clusters, eksaClusters] = await Promise.all([
     listChosen(Kind.cluster),
-    listChosen(Kind.eksaCluster),
+    listChosen(EksaKind.cluster),
   ]);
   const ids = clusters.map(({ metadata: { namespace = '', name } }) => ({ namespace, name }));
   // A slip of the finger must not read as "nothing is held".

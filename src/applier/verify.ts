@@ -4,7 +4,7 @@ import { objectName } from '../kube/objects.js';
 import { readObjects } from '../observe/scope.js';
 import type { Plan } from '../plan/plan.js';
 import type { ObjectWrite } from '../plan/write.js';
-import { survey } from './assess.js';
+import { assessProgress } from './assess.js';
 import { dryRunWrites } from './dry-run.js';
 import { readJournals } from './journal/stored.js';
 import type { ApplyOptions } from './options.js';
@@ -47,7 +47,7 @@ export async function verifyPlan(
     api,
     await unlessForbidden(readJournals(api), () => []),
   );
-  const problems = await survey(run);
+  const problems = await assessProgress(run);
   unchecked.push(...[...run.unread.keys()].map((cluster) => `the local data of ${cluster}`));
   const verdict = { problems, done: [...run.done], unchecked, untried: [] };
   if (problems.length > 0 || run.done.size === steps.length) return verdict;

@@ -4,7 +4,7 @@ import { type KubeObject, objectKey, objectName } from '../kube/objects.js';
 import { clusterKey } from '../model/cluster.js';
 import { Objects } from '../model/objects.js';
 import { readObjects } from '../observe/scope.js';
-import { departures, describeDepartures, withoutEarlyVariables } from '../plan/comparison.js';
+import { describeDifferences, differencesFrom, withoutEarlyVariables } from '../plan/comparison.js';
 import { clusterOf, type Step } from '../plan/step.js';
 import { asObject, type ObjectWrite } from '../plan/write.js';
 import { placeholdersIn } from '../secrets/placeholders.js';
@@ -58,12 +58,12 @@ function stateOf(reading: Reading, run: Run): WriteState {
 }
 
 function faultInObject(live: KubeObject, { write, bindings }: Reading): string | undefined {
-  const fromAfter = () => departures(live, write.after ?? {}, bindings);
-  if (!write.before) return ` already exists with other content. ${describeDepartures(fromAfter())}`;
-  const changes = departures(withoutEarlyVariables(live, write), write.before, bindings, write.exact);
+  const fromAfter = () => differencesFrom(live, write.after ?? {}, bindings);
+  if (!write.before) return ` already exists with other content. ${describeDifferences(fromAfter())}`;
+  const changes = differencesFrom(withoutEarlyVariables(live, write), write.before, bindings, write.exact);
   // It has all that the write sets, and a field is yet to be removed or a secret to be changed.
   const isAlmostThere = () => write.after !== null && fromAfter().length === 0 && !onlyRemoves(write);
-  return changes.length === 0 || isAlmostThere() ? undefined : ` ${describeDepartures(changes)}`;
+  return changes.length === 0 || isAlmostThere() ? undefined : ` ${describeDifferences(changes)}`;
 }
 
 function faultWithoutObject({ write, predecessor, bindings }: Reading): string | undefined {
@@ -86,7 +86,7 @@ function onlyRemoves({ before, after }: ObjectWrite): boolean {
 function hasLanded({ write, live, bindings }: Reading, run: Run): boolean {
   const { before, after } = write;
   if (!live || !after) return !live && !after;
-  if (departures(live, after, bindings).length > 0) return false;
+  if (differencesFrom(live, after, bindings).length > 0) return false;
   if (!before || sentBy(run).has(write)) return true;
   const changes = diffFields(before, after);
   if (changes.length === 0) return holdsSecretsOf(write, live, run);
@@ -180,12 +180,12 @@ export async function send(state: WriteState, run: Run, options: SendOptions = {
   const { write, bindings } = state;
   const { api = run.api, dryRun, annotations } = options;
   const stored = await api.write({ ...requestFor(state, run, annotations), dryRun });
-  const dropped = stored && write.after ? departures(stored, write.after, bindings) : [];
+  const dropped = stored && write.after ? differencesFrom(stored, write.after, bindings) : [];
   if (dropped.length > 0) {
     throw new RefitError(
       'step-failed',
       `The server accepts the write to ${objectName(write.object)}, but does not keep it: ` +
-        `${describeDepartures(dropped)}. Its CRD may lack the field, or a webhook may be changing it.`,
+        `${describeDifferences(dropped)}. Its CRD may lack the field, or a webhook may be changing it.`,
     );
   }
   if (!dryRun) rememberSent([write], run);

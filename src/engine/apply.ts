@@ -9,7 +9,7 @@ import { lastingPaths } from '../inputs/files.js';
 import { readInputs } from '../inputs/inputs.js';
 import type { KubeApi } from '../kube/api.js';
 import { clusterIdentity, whoAmI } from '../kube/identity.js';
-import { Kind } from '../kube/kinds.js';
+import { TinkerbellKind } from '../kube/kinds.js';
 import { objectName, typeKey } from '../kube/objects.js';
 import { Objects } from '../model/objects.js';
 import type { Snapshot } from '../model/snapshot.js';
@@ -113,7 +113,7 @@ async function standInFor(plan: Plan, paths: readonly string[], onWarning?: (mes
 async function simulationOf(plan: Plan, snapshot: Snapshot | undefined) {
   const { simulate } = await import('../simulator/simulation.js');
   const { objects = [], identity, workloads, unreadable = [] } = snapshot ?? {};
-  const endlessHosts = unreadable.includes(typeKey(Kind.hardware));
+  const endlessHosts = unreadable.includes(typeKey(TinkerbellKind.hardware));
   return simulate(objects, { identity, workloads, endlessHosts, minutesPerHost: plan.policy.minutesPerHost });
 }
 

@@ -5,7 +5,7 @@ import { parse } from 'yaml';
 import { DEFAULT_HELM_TIMEOUT, helmLifetime } from '../model/stack.js';
 import { redactValues } from '../model/stack-values.js';
 import type { Chart, ReleaseId } from '../plan/steps/stack.js';
-import { REDACTED } from '../secrets/redact.js';
+import { REDACTED } from '../secrets/placeholders.js';
 import { SECOND } from '../support/duration.js';
 import { messageOf, RefitError } from '../support/errors.js';
 import { textsOf } from '../support/fields.js';

@@ -1,4 +1,4 @@
-import { Kind } from '../kube/kinds.js';
+import { EksaKind, Kind, KNOWN_KINDS } from '../kube/kinds.js';
 import { isType, type KubeObject, type ResourceType, refTo } from '../kube/objects.js';
 import type { Document, DocumentPath } from '../model/desired.js';
 import { RefitError } from '../support/errors.js';
@@ -50,7 +50,7 @@ function readObject(parsed: ParsedDocument): Document {
   checkKind(object, parsed);
   if (!CLUSTER_SCOPED.includes(object.kind)) object.metadata.namespace ||= 'default';
   if (isType(object, Kind.secret)) foldStringData(object, parsed);
-  if (isType(object, Kind.eksaCluster)) restoreVersions(object, parsed);
+  if (isType(object, EksaKind.cluster)) restoreVersions(object, parsed);
   return { object, locate: parsed.locate, sourceText: parsed.sourceText };
 }
 
@@ -113,11 +113,11 @@ function validated(value: Json, parsed: ParsedDocument): KubeObject {
 
 const looseKey = ({ group, kind }: ResourceType) =>
   `${group}/${kind.normalize('NFKC').replace(/\W/g, '')}`.toLowerCase();
-const KNOWN_KINDS = new Map(Object.values(Kind).map((type) => [looseKey(type), type]));
+const BY_LOOSE_KEY = new Map(KNOWN_KINDS.map((type) => [looseKey(type), type]));
 
 /** A server would refuse `kind: cluster`. A planner would take it for some other program's, and see no change. */
 function checkKind(object: KubeObject, parsed: ParsedDocument): void {
-  const meant = KNOWN_KINDS.get(looseKey(refTo(object)));
+  const meant = BY_LOOSE_KEY.get(looseKey(refTo(object)));
   if (!meant || isType(object, meant)) return;
   throw refusal(parsed, `write the kind exactly as ${meant.kind}, and its apiVersion in lower case.`, [
     'kind',

@@ -3,7 +3,7 @@ import { redactMessage, secretsAt } from '../secrets/redact.js';
 import { maskSecrets } from '../secrets/text.js';
 import { type JsonObject, objectsAt, textAt } from '../support/json.js';
 import { KubeError, type KubeFailure } from './api.js';
-import { Kind } from './kinds.js';
+import { KNOWN_KINDS } from './kinds.js';
 import type { Response } from './transport.js';
 
 /** What a request carried. */
@@ -64,7 +64,7 @@ function fieldsAtFault(status: JsonObject | undefined): string {
 
 /** Servers and webhooks quote what they object to, be it what was sent or the stored object around it. */
 export function withoutSecrets(message: string, { kind, sent = {}, stored = {} }: Content): string {
-  const type = Object.values(Kind).find((known) => known.kind === kind);
+  const type = KNOWN_KINDS.find((known) => known.kind === kind);
   const spellings = secretsAt(type ? placeOfKind(type) : UNKNOWN, [sent, stored])
     // A script may be quoted by the line, and a Secret's data decoded.
     .flatMap((text) => [text, ...linesOf(text), ...(kind === 'Secret' ? [decoded(text)] : [])])

@@ -10,7 +10,7 @@ const infrastructure = inGroup('infrastructure.cluster.x-k8s.io');
 const tinkerbell = inGroup('tinkerbell.org');
 const rufio = inGroup('bmc.tinkerbell.org');
 
-/** The kinds that refit knows by name. */
+/** Those of Kubernetes and of Cluster API. */
 export const Kind = {
   namespace: core('Namespace'),
   secret: core('Secret'),
@@ -24,31 +24,24 @@ export const Kind = {
   lease: inGroup('coordination.k8s.io')('Lease'),
   crd: inGroup('apiextensions.k8s.io')('CustomResourceDefinition'),
 
-  eksaCluster: eksAnywhere('Cluster'),
-  datacenterConfig: eksAnywhere('TinkerbellDatacenterConfig'),
-  machineConfig: eksAnywhere('TinkerbellMachineConfig'),
-  templateConfig: eksAnywhere('TinkerbellTemplateConfig'),
-  oidcConfig: eksAnywhere('OIDCConfig'),
-  awsIamConfig: eksAnywhere('AWSIamConfig'),
-  fluxConfig: eksAnywhere('FluxConfig'),
-  gitOpsConfig: eksAnywhere('GitOpsConfig'),
-  bundles: eksAnywhere('Bundles'),
-  eksaRelease: eksAnywhere('EKSARelease'),
-  eksdRelease: inGroup('distro.eks.amazonaws.com')('Release'),
-
   cluster: clusterApi('Cluster'),
   clusterClass: clusterApi('ClusterClass'),
   machineDeployment: clusterApi('MachineDeployment'),
   machineSet: clusterApi('MachineSet'),
   machinePool: clusterApi('MachinePool'),
   machine: clusterApi('Machine'),
+  provider: inGroup('clusterctl.cluster.x-k8s.io')('Provider'),
+} as const;
+
+export const KubeadmKind = {
   controlPlane: inGroup('controlplane.cluster.x-k8s.io')('KubeadmControlPlane'),
   controlPlaneTemplate: inGroup('controlplane.cluster.x-k8s.io')('KubeadmControlPlaneTemplate'),
   bootstrapTemplate: inGroup('bootstrap.cluster.x-k8s.io')('KubeadmConfigTemplate'),
-  provider: inGroup('clusterctl.cluster.x-k8s.io')('Provider'),
+} as const;
 
-  tinkerbellCluster: infrastructure('TinkerbellCluster'),
-  tinkerbellMachine: infrastructure('TinkerbellMachine'),
+export const TinkerbellKind = {
+  cluster: infrastructure('TinkerbellCluster'),
+  machine: infrastructure('TinkerbellMachine'),
   machineTemplate: infrastructure('TinkerbellMachineTemplate'),
   hardware: tinkerbell('Hardware'),
   workflow: tinkerbell('Workflow'),
@@ -57,5 +50,23 @@ export const Kind = {
   legacyBmc: rufio('BaseboardManagement'),
 } as const;
 
+export const EksaKind = {
+  cluster: eksAnywhere('Cluster'),
+  datacenterConfig: eksAnywhere('TinkerbellDatacenterConfig'),
+  machineConfig: eksAnywhere('TinkerbellMachineConfig'),
+  templateConfig: eksAnywhere('TinkerbellTemplateConfig'),
+  oidcConfig: eksAnywhere('OIDCConfig'),
+  awsIamConfig: eksAnywhere('AWSIamConfig'),
+  fluxConfig: eksAnywhere('FluxConfig'),
+  gitOpsConfig: eksAnywhere('GitOpsConfig'),
+  bundles: eksAnywhere('Bundles'),
+  release: eksAnywhere('EKSARelease'),
+  eksdRelease: inGroup('distro.eks.amazonaws.com')('Release'),
+} as const;
+
 /** Where EKS Anywhere keeps its Cluster API objects, hardware and releases. */
 export const EKSA_NAMESPACE = 'eksa-system';
+
+export const KNOWN_KINDS: readonly ResourceType[] = [Kind, KubeadmKind, TinkerbellKind, EksaKind].flatMap(
+  Object.values,
+);

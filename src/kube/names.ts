@@ -8,9 +8,6 @@ export const Label = {
   topologyOwned: 'topology.cluster.x-k8s.io/owned',
   topologyDeployment: 'topology.cluster.x-k8s.io/deployment-name',
   topologyPool: 'topology.cluster.x-k8s.io/pool-name',
-  hardwareOwner: 'v1alpha1.tinkerbell.org/ownerName',
-  hardwareOwnerNamespace: 'v1alpha1.tinkerbell.org/ownerNamespace',
-  skipContactCheck: 'bmc.tinkerbell.org/skip-contact-check',
 } as const;
 
 /** Annotations that upstream's controllers read and write. */
@@ -24,8 +21,17 @@ export const Annotation = {
   replicasManagedBy: 'cluster.x-k8s.io/replicas-managed-by',
   preDrainHookPrefix: 'pre-drain.delete.hook.machine.cluster.x-k8s.io',
   lastApplied: 'kubectl.kubernetes.io/last-applied-configuration',
-  eksaPaused: 'anywhere.eks.amazonaws.com/paused',
-  eksaManagedByCli: 'anywhere.eks.amazonaws.com/managed-by-cli',
-  eksaBootstrapIp: 'anywhere.eks.amazonaws.com/tinkerbell-bootstrap-ip',
-  eksaComponentsVersion: 'anywhere.eks.amazonaws.com/management-components-version',
+} as const;
+
+export const TinkerbellLabel = {
+  owner: 'v1alpha1.tinkerbell.org/ownerName',
+  ownerNamespace: 'v1alpha1.tinkerbell.org/ownerNamespace',
+  skipContactCheck: 'bmc.tinkerbell.org/skip-contact-check',
+} as const;
+
+export const EksaAnnotation = {
+  paused: 'anywhere.eks.amazonaws.com/paused',
+  managedByCli: 'anywhere.eks.amazonaws.com/managed-by-cli',
+  bootstrapIp: 'anywhere.eks.amazonaws.com/tinkerbell-bootstrap-ip',
+  componentsVersion: 'anywhere.eks.amazonaws.com/management-components-version',
 } as const;

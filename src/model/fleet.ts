@@ -1,4 +1,4 @@
-import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
+import { EKSA_NAMESPACE, EksaKind, Kind, TinkerbellKind } from '../kube/kinds.js';
 import { Label } from '../kube/names.js';
 import type { KubeObject } from '../kube/objects.js';
 import { groupBy, sortedBy } from '../support/collections.js';
@@ -31,7 +31,7 @@ export function readFleet(all: readonly KubeObject[], knownHardwareNamespace?: s
   );
   const eksaClusters = new Map(
     objects
-      .ofType(Kind.eksaCluster)
+      .ofType(EksaKind.cluster)
       .map((cluster) => [`${EKSA_NAMESPACE}/${cluster.metadata.name}`, cluster]),
   );
   const clusters = sortedBy(objects.ofType(Kind.cluster), qualifiedName).map((object) => {
@@ -39,7 +39,7 @@ export function readFleet(all: readonly KubeObject[], knownHardwareNamespace?: s
     const parts = { object, eksaCluster: eksaClusters.get(key), members: members.get(key) ?? [] };
     return readCluster(parts, objects, hardwareNamespace);
   });
-  const hosts = sortedBy(objects.ofType(Kind.hardware), qualifiedName).map((hardware) =>
+  const hosts = sortedBy(objects.ofType(TinkerbellKind.hardware), qualifiedName).map((hardware) =>
     readHost(hardware, objects, hardwareNamespace),
   );
   return {
@@ -56,8 +56,8 @@ export function qualifiedName({ metadata }: KubeObject): string {
 
 /** Where a CSV's hosts belong: EKS Anywhere's namespace, else wherever most hosts or clusters already are. */
 export function hardwareNamespaceOf(objects: Objects): string {
-  if (objects.ofType(Kind.eksaCluster).length > 0) return EKSA_NAMESPACE;
-  const hardware = objects.ofType(Kind.hardware);
+  if (objects.ofType(EksaKind.cluster).length > 0) return EKSA_NAMESPACE;
+  const hardware = objects.ofType(TinkerbellKind.hardware);
   const residents = sortedBy(hardware.length > 0 ? hardware : objects.ofType(Kind.cluster), qualifiedName);
   const byNamespace = [...groupBy(residents, (object) => object.metadata.namespace)];
   return byNamespace.sort(([, a], [, b]) => b.length - a.length)[0]?.[0] ?? EKSA_NAMESPACE;

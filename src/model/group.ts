@@ -1,5 +1,5 @@
 import { pathsOf, referenceAt } from '../api/versions.js';
-import { Kind } from '../kube/kinds.js';
+import { Kind, TinkerbellKind } from '../kube/kinds.js';
 import { Annotation } from '../kube/names.js';
 import { hasCondition, isType, type KubeObject, type ObjectRef, objectKey } from '../kube/objects.js';
 import { numberAt, objectsAt, textAt, valueAt } from '../support/json.js';
@@ -30,7 +30,7 @@ export interface Group {
   machineSets: KubeObject[];
 }
 
-type BareMachine = Omit<Machine, 'current'>;
+type BareMachine = Omit<Machine, 'upToDate'>;
 
 export function readControlPlane(object: KubeObject, machines: BareMachine[], objects: Objects): Group {
   const paths = pathsOf(object);
@@ -38,7 +38,7 @@ export function readControlPlane(object: KubeObject, machines: BareMachine[], ob
   const strategy = controlPlaneStrategy(valueAt(object, paths.controlPlaneStrategy));
   const template = referenceAt(object, paths.controlPlaneTemplate);
   // A change of kubeadm settings leaves no trace on a Machine but its controller's verdict.
-  const isCurrent = (machine: BareMachine) =>
+  const isUpToDate = (machine: BareMachine) =>
     machine.version === version &&
     (strategy.type === 'InPlace' ||
       ((templateOf(machine) ?? template?.name) === template?.name &&
@@ -48,7 +48,7 @@ export function readControlPlane(object: KubeObject, machines: BareMachine[], ob
     role: 'control-plane',
     version,
     strategy,
-    machines: machines.map((machine) => ({ ...machine, current: isCurrent(machine) })),
+    machines: machines.map((machine) => ({ ...machine, upToDate: isUpToDate(machine) })),
     machineSets: [],
   };
 }
@@ -70,7 +70,7 @@ export function readWorkerGroup(
     strategy.type === 'InPlace' &&
     currentSet === undefined &&
     members.machineSets.some((set) => textAt(set, 'spec.template.spec.version') === version);
-  const isCurrent = (machine: BareMachine) =>
+  const isUpToDate = (machine: BareMachine) =>
     strategy.type === 'InPlace' || strategy.type === 'Provider'
       ? (machine.version ?? version) === version && !awaitsUpgrader
       : currentSet !== undefined && ownerName(machine.object, 'MachineSet') === currentSet;
@@ -81,7 +81,7 @@ export function readWorkerGroup(
     version,
     strategy,
     bootstrapTemplate: referenceAt(object, 'spec.template.spec.bootstrap.configRef'),
-    machines: members.machines.map((machine) => ({ ...machine, current: isCurrent(machine) })),
+    machines: members.machines.map((machine) => ({ ...machine, upToDate: isUpToDate(machine) })),
     machineSets: members.machineSets,
   };
 }
@@ -96,13 +96,14 @@ function commonParts(object: KubeObject, infrastructureTemplate: ObjectRef | und
       (Annotation.autoscalerMin in annotations && Annotation.autoscalerMax in annotations) ||
       (annotations[Annotation.replicasManagedBy] ?? 'false') !== 'false',
     infrastructureTemplate,
-    selector: template && isType(template, Kind.machineTemplate) ? selectorOfTemplate(template) : undefined,
+    selector:
+      template && isType(template, TinkerbellKind.machineTemplate) ? selectorOfTemplate(template) : undefined,
     held: Annotation.paused in annotations,
   };
 }
 
 /** The fields of a MachineDeployment or MachineSet whose change replaces machines. */
-function machineRecipe(object: KubeObject): string {
+function machineTemplateKey(object: KubeObject): string {
   const references = ['infrastructureRef', 'bootstrap.configRef'].map((field) => {
     const reference = referenceAt(object, `spec.template.spec.${field}`);
     return reference && objectKey(reference);
@@ -113,11 +114,11 @@ function machineRecipe(object: KubeObject): string {
   return JSON.stringify([...references, ...values]);
 }
 
-/** Of the MachineSets built to the group's recipe, the newest: a forced rollout leaves an older twin. */
+/** Of the MachineSets built from the group's machine template, the newest: a forced rollout leaves an older twin. */
 export function currentMachineSet(group: Pick<Group, 'object' | 'machineSets'>): KubeObject | undefined {
-  const recipe = machineRecipe(group.object);
+  const templateKey = machineTemplateKey(group.object);
   const created = (set: KubeObject) => Date.parse(set.metadata.creationTimestamp ?? '') || 0;
-  const matching = group.machineSets.filter((set) => machineRecipe(set) === recipe);
+  const matching = group.machineSets.filter((set) => machineTemplateKey(set) === templateKey);
   return matching.sort((a, b) => created(b) - created(a))[0];
 }
 
@@ -127,7 +128,7 @@ export function groupLabel(group: { role: Role; group?: string }): string {
 }
 
 /** A held controller reads nothing, so its verdicts on the Machines are those from before the hold. */
-export function hasReadItsSpec({ object }: Pick<Group, 'object'>): boolean {
+export function hasObservedGeneration({ object }: Pick<Group, 'object'>): boolean {
   return (numberAt(object, 'status.observedGeneration') ?? 0) >= (object.metadata.generation ?? 0);
 }
 

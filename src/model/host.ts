@@ -1,6 +1,6 @@
-import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
+import { EKSA_NAMESPACE, Kind, TinkerbellKind } from '../kube/kinds.js';
 import type { Labels } from '../kube/label-selector.js';
-import { Label } from '../kube/names.js';
+import { TinkerbellLabel } from '../kube/names.js';
 import { conditionOf, type KubeObject, type ObjectRef, refOf } from '../kube/objects.js';
 import { textAt } from '../support/json.js';
 import type { Objects } from './objects.js';
@@ -24,7 +24,7 @@ export function hostId(hardware: { namespace?: string; name: string }, hardwareN
 export function hardwareRef(id: string, hardwareNamespace: string): ObjectRef {
   const slash = id.indexOf('/');
   return {
-    ...Kind.hardware,
+    ...TinkerbellKind.hardware,
     namespace: slash < 0 ? hardwareNamespace : id.slice(0, slash),
     name: id.slice(slash + 1),
   };
@@ -32,7 +32,7 @@ export function hardwareRef(id: string, hardwareNamespace: string): ObjectRef {
 
 export function bmcRefOf(hardware: KubeObject): ObjectRef | undefined {
   const name = textAt(hardware, 'spec.bmcRef.name');
-  return name === undefined ? undefined : refOf(Kind.bmc, hardware.metadata.namespace, name);
+  return name === undefined ? undefined : refOf(TinkerbellKind.bmc, hardware.metadata.namespace, name);
 }
 
 export function credentialsRefOf(bmc: KubeObject): ObjectRef | undefined {
@@ -43,20 +43,20 @@ export function credentialsRefOf(bmc: KubeObject): ObjectRef | undefined {
 
 export function readHost(object: KubeObject, objects: Objects, hardwareNamespace = EKSA_NAMESPACE): Host {
   const labels = object.metadata.labels ?? {};
-  const owner = labels[Label.hardwareOwner];
-  const namespace = labels[Label.hardwareOwnerNamespace] ?? object.metadata.namespace;
+  const owner = labels[TinkerbellLabel.owner];
+  const namespace = labels[TinkerbellLabel.ownerNamespace] ?? object.metadata.namespace;
   return {
     id: hostId(object.metadata, hardwareNamespace),
     object,
     labels,
-    owner: owner === undefined ? undefined : refOf(Kind.tinkerbellMachine, namespace, owner),
+    owner: owner === undefined ? undefined : refOf(TinkerbellKind.machine, namespace, owner),
     bmc: objects.get(bmcRefOf(object)),
   };
 }
 
 /** `unchecked` until Rufio has tried it. `exempt` when it is labelled to be left out of the checks. */
 export function contactOf(bmc: KubeObject): 'reachable' | 'unreachable' | 'unchecked' | 'exempt' {
-  if (bmc.metadata.labels?.[Label.skipContactCheck] === 'true') return 'exempt';
+  if (bmc.metadata.labels?.[TinkerbellLabel.skipContactCheck] === 'true') return 'exempt';
   const status = conditionOf(bmc, 'Contactable')?.status;
   if (status === 'True') return 'reachable';
   return status === 'False' ? 'unreachable' : 'unchecked';

@@ -1,5 +1,5 @@
 import { pathsOf, referenceAt } from '../api/versions.js';
-import { Kind } from '../kube/kinds.js';
+import { TinkerbellKind } from '../kube/kinds.js';
 import { Annotation } from '../kube/names.js';
 import { conditionOf, hasCondition, isType, type KubeObject } from '../kube/objects.js';
 import { textAt } from '../support/json.js';
@@ -20,7 +20,7 @@ export interface Machine {
   /** It has a Node in good health, and is not on its way out. */
   healthy: boolean;
   /** Built from what its group asks for now. */
-  current: boolean;
+  upToDate: boolean;
 }
 
 /** What is about to be drained: a Machine, or a Node of a MachinePool that has none. */
@@ -34,7 +34,7 @@ export function readMachine(
   object: KubeObject,
   objects: Objects,
   hardwareNamespace: string,
-): Omit<Machine, 'current'> {
+): Omit<Machine, 'upToDate'> {
   const infrastructure = objects.get(referenceAt(object, 'spec.infrastructureRef'));
   const node = textAt(object, 'status.nodeRef.name');
   const deleting = object.metadata.deletionTimestamp !== undefined;
@@ -56,7 +56,7 @@ function claimedHardware(machine: KubeObject, infrastructure: KubeObject | undef
   const providerId = textAt(infrastructure, 'spec.providerID') ?? textAt(machine, 'spec.providerID');
   const [, namespace, name] = /^tinkerbell:\/\/([^/]+)\/(.+)$/.exec(providerId ?? '') ?? [];
   if (name) return { namespace, name };
-  if (!infrastructure || !isType(infrastructure, Kind.tinkerbellMachine)) return undefined;
+  if (!infrastructure || !isType(infrastructure, TinkerbellKind.machine)) return undefined;
   const hardwareName = textAt(infrastructure, 'spec.hardwareName');
   return hardwareName ? { namespace: infrastructure.metadata.namespace, name: hardwareName } : undefined;
 }
@@ -71,24 +71,24 @@ export function nameInPlan(machine: Outgoing): string {
 }
 
 /** A health check has given it up, so it is replaced whatever any plan says. */
-export function isCondemned({ object }: Machine): boolean {
+export function needsRemediation({ object }: Machine): boolean {
   return hasCondition(object, 'HealthCheckSucceeded', 'False');
 }
 
 /** The other reasons for an unknown health say only that Cluster API could not look at the Node. */
-const SILENT_NODE_REASONS = ['NodeHealthyUnknown', 'NodeConditionsFailed'];
+const UNREACHABLE_REASONS = ['NodeHealthyUnknown', 'NodeConditionsFailed'];
 
 /** Its kubelet has stopped reporting, which is how a dead host shows. */
-export function isSilent({ object, node }: Machine): boolean {
+export function isNodeUnreachable({ object, node }: Machine): boolean {
   const { status, reason } = conditionOf(object, 'NodeHealthy') ?? {};
-  return node !== undefined && status === 'Unknown' && SILENT_NODE_REASONS.some((each) => each === reason);
+  return node !== undefined && status === 'Unknown' && UNREACHABLE_REASONS.some((each) => each === reason);
 }
 
 /** Its Node is not well, though pressure on its disk is enough for that. */
 export function hasFailed(machine: Machine): boolean {
   return (
-    isCondemned(machine) ||
-    isSilent(machine) ||
+    needsRemediation(machine) ||
+    isNodeUnreachable(machine) ||
     (machine.node !== undefined && hasCondition(machine.object, 'NodeHealthy', 'False'))
   );
 }
@@ -110,5 +110,5 @@ export function isBraked(machine: Machine): boolean {
 
 /** Outdated, or marked for deletion and left at a brake by an earlier run. */
 export function isDueToGo(machine: Machine): boolean {
-  return !machine.current || (machine.deleting && isBraked(machine));
+  return !machine.upToDate || (machine.deleting && isBraked(machine));
 }

@@ -1,5 +1,5 @@
 import { pathsOf, referenceAt } from '../api/versions.js';
-import { Kind } from '../kube/kinds.js';
+import { Kind, KubeadmKind, TinkerbellKind } from '../kube/kinds.js';
 import {
   isType,
   type KubeObject,
@@ -24,7 +24,7 @@ const OTHER_TEMPLATE_PATHS = [
 export function referencePaths(object: KubeObject, role: Role): string[] {
   if (role === 'worker')
     return ['spec.template.spec.infrastructureRef', 'spec.template.spec.bootstrap.configRef'];
-  const isOther = object.kind.endsWith('ControlPlane') && !isType(object, Kind.controlPlane);
+  const isOther = object.kind.endsWith('ControlPlane') && !isType(object, KubeadmKind.controlPlane);
   return isOther ? OTHER_TEMPLATE_PATHS : [pathsOf(object).controlPlaneTemplate];
 }
 
@@ -39,7 +39,7 @@ export function referencesOf(object: KubeObject): ObjectRef[] {
 
 /** Fields that name an object without saying its kind. */
 const IMPLIED_KINDS = new Map<string, ResourceType>([
-  ['dataTemplate', { group: Kind.machineTemplate.group, kind: 'Metal3DataTemplate' }],
+  ['dataTemplate', { group: TinkerbellKind.machineTemplate.group, kind: 'Metal3DataTemplate' }],
   ...['secret', 'userData', 'metaData', 'networkData'].map((field) => [field, Kind.secret] as const),
 ]);
 

@@ -1,4 +1,4 @@
-import { Kind } from '../kube/kinds.js';
+import { EksaKind, Kind, TinkerbellKind } from '../kube/kinds.js';
 import type { KubeObject, ObjectRef } from '../kube/objects.js';
 import { MINUTE } from '../support/duration.js';
 import { type JsonObject, objectAt, textAt } from '../support/json.js';
@@ -49,14 +49,14 @@ export const HelmAnnotation = {
 export function runsStack(cluster: KubeObject): boolean {
   const { name } = cluster.metadata;
   return (
-    textAt(cluster, 'spec.datacenterRef.kind') === Kind.datacenterConfig.kind &&
+    textAt(cluster, 'spec.datacenterRef.kind') === EksaKind.datacenterConfig.kind &&
     (textAt(cluster, 'spec.managementCluster.name') ?? name) === name
   );
 }
 
 export function datacenterOf(cluster: KubeObject): ObjectRef {
   const name = textAt(cluster, 'spec.datacenterRef.name') ?? '';
-  return { ...Kind.datacenterConfig, namespace: cluster.metadata.namespace, name };
+  return { ...EksaKind.datacenterConfig, namespace: cluster.metadata.namespace, name };
 }
 
 export function crdRef(name: string): ObjectRef {
@@ -90,6 +90,6 @@ export function connectionOf(bmc: KubeObject): JsonObject {
 export function needsRepointing(hardware: KubeObject): boolean {
   return (
     textAt(hardware, 'spec.bmcRef.name') !== undefined &&
-    textAt(hardware, 'spec.bmcRef.kind') !== Kind.bmc.kind
+    textAt(hardware, 'spec.bmcRef.kind') !== TinkerbellKind.bmc.kind
   );
 }

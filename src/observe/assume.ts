@@ -1,4 +1,4 @@
-import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
+import { EKSA_NAMESPACE, EksaKind, Kind } from '../kube/kinds.js';
 import { type KubeObject, refOf } from '../kube/objects.js';
 import { renderTopology } from '../managers/cluster-class/assume.js';
 import { renderEksAnywhere } from '../managers/eks-anywhere/assume.js';
@@ -16,8 +16,8 @@ export function assumeHealthy(known: readonly KubeObject[]): KubeObject[] {
   const objects = new Objects(known);
   // A cluster of another provider has no selector, and would seem to claim any host.
   const eksAnywhere = objects
-    .ofType(Kind.eksaCluster)
-    .filter((cluster) => textAt(cluster, 'spec.datacenterRef.kind') === Kind.datacenterConfig.kind)
+    .ofType(EksaKind.cluster)
+    .filter((cluster) => textAt(cluster, 'spec.datacenterRef.kind') === EksaKind.datacenterConfig.kind)
     .filter(({ metadata }) => !objects.get(refOf(Kind.cluster, EKSA_NAMESPACE, metadata.name)));
   const topologies = objects
     .ofType(Kind.cluster)

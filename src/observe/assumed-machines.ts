@@ -2,7 +2,7 @@ import { apiVersionOf, referenceTo, withFields } from '../api/build.js';
 import { clusterApiVersionOf, pathsOf } from '../api/versions.js';
 import { Kind } from '../kube/kinds.js';
 import { matchesLabels } from '../kube/label-selector.js';
-import { Annotation, Label } from '../kube/names.js';
+import { Annotation, Label, TinkerbellLabel } from '../kube/names.js';
 import { isType, type KubeObject, type OwnerReference } from '../kube/objects.js';
 import { type Cluster, MOST_NODES } from '../model/cluster.js';
 import type { Group } from '../model/group.js';
@@ -128,6 +128,6 @@ function machineOf(name: string, parts: MachineParts): (KubeObject | undefined)[
     },
     status: { phase: 'Running', nodeRef: { name: hardware?.name ?? name }, conditions: HEALTHY },
   };
-  const claimLabels = { [Label.hardwareOwner]: name, [Label.hardwareOwnerNamespace]: cluster.namespace };
+  const claimLabels = { [TinkerbellLabel.owner]: name, [TinkerbellLabel.ownerNamespace]: cluster.namespace };
   return [machine, infrastructure, host && withFields(host.object, { 'metadata.labels': claimLabels })];
 }

@@ -1,7 +1,7 @@
 import type { Inputs } from '../inputs/inputs.js';
 import { type KubeReader, unlessForbidden } from '../kube/api.js';
 import { clusterIdentity } from '../kube/identity.js';
-import { Kind } from '../kube/kinds.js';
+import { Kind, KubeadmKind } from '../kube/kinds.js';
 import { keyOf, refTo, typeKey } from '../kube/objects.js';
 import { Objects } from '../model/objects.js';
 import type { Snapshot } from '../model/snapshot.js';
@@ -18,7 +18,13 @@ import { observeStack } from './stack.js';
 import { observeWorkloads } from './workload.js';
 
 /** Without these a rollout would seem to touch no machine, so no plan is better than one made blind. */
-const ESSENTIAL = [Kind.cluster, Kind.controlPlane, Kind.machineDeployment, Kind.machineSet, Kind.machine];
+const ESSENTIAL = [
+  Kind.cluster,
+  KubeadmKind.controlPlane,
+  Kind.machineDeployment,
+  Kind.machineSet,
+  Kind.machine,
+];
 
 export interface ObserveOptions {
   /** Also read what upgrading the Cluster API providers depends on. */

@@ -3,7 +3,7 @@ import { hostObjects } from '../hosts/tinkerbell/row-objects.js';
 import { readFiles } from '../inputs/files.js';
 import { type InputOptions, type Inputs, inputsFrom, isSavedByRefit } from '../inputs/inputs.js';
 import { Vault } from '../inputs/vault.js';
-import { Kind } from '../kube/kinds.js';
+import { Kind, TinkerbellKind } from '../kube/kinds.js';
 import { Annotation } from '../kube/names.js';
 import { type KubeObject, refTo, typeKey } from '../kube/objects.js';
 import { readFleet } from '../model/fleet.js';
@@ -66,7 +66,9 @@ function asApplied(object: KubeObject): KubeObject {
 function leftOut(objects: Objects, current: Inputs) {
   const has = (type: { group: string; kind: string }) => objects.ofType(type).length > 0;
   return [
-    ...(has(Kind.tinkerbellMachine) && !has(Kind.hardware) && !current.desired.hosts ? [Kind.hardware] : []),
-    ...(has(Kind.bmc) && !has(Kind.secret) ? [Kind.secret] : []),
+    ...(has(TinkerbellKind.machine) && !has(TinkerbellKind.hardware) && !current.desired.hosts
+      ? [TinkerbellKind.hardware]
+      : []),
+    ...(has(TinkerbellKind.bmc) && !has(Kind.secret) ? [Kind.secret] : []),
   ];
 }

@@ -1,6 +1,6 @@
 import { referenceAt } from '../api/versions.js';
 import { bmcObjects } from '../hosts/tinkerbell/row-objects.js';
-import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
+import { EKSA_NAMESPACE, EksaKind, Kind, KubeadmKind, TinkerbellKind } from '../kube/kinds.js';
 import {
   hasCondition,
   isType,
@@ -23,17 +23,17 @@ import type { Lister } from './lister.js';
 
 const DEFINITIONS = [
   Kind.cluster,
-  Kind.controlPlane,
+  KubeadmKind.controlPlane,
   Kind.machineDeployment,
   Kind.machineSet,
   Kind.machinePool,
   Kind.clusterClass,
-  Kind.controlPlaneTemplate,
-  Kind.bootstrapTemplate,
+  KubeadmKind.controlPlaneTemplate,
+  KubeadmKind.bootstrapTemplate,
   { group: Kind.cluster.group, kind: 'MachineHealthCheck' },
-  Kind.tinkerbellCluster,
-  Kind.machineTemplate,
-  ...Object.values(Kind).filter(({ group }) => group.endsWith('.eks.amazonaws.com')),
+  TinkerbellKind.cluster,
+  TinkerbellKind.machineTemplate,
+  ...Object.values(EksaKind),
 ];
 
 /**
@@ -60,16 +60,16 @@ export async function listDefinitions(lister: Lister, { documents }: Desired): P
 
 export async function listMachines(lister: Lister): Promise<void> {
   const list = (type: ResourceType) => lister.list(type, CACHED);
-  const [machines] = await Promise.all([list(Kind.machine), list(Kind.tinkerbellMachine)]);
+  const [machines] = await Promise.all([list(Kind.machine), list(TinkerbellKind.machine)]);
   const infrastructure = machines.map((machine) => referenceAt(machine, 'spec.infrastructureRef'));
   await Promise.all(clusterApiKinds(infrastructure).map(list));
 }
 
 export async function listHosts(lister: Lister, desired: Desired): Promise<void> {
   await Promise.all([
-    lister.list(Kind.hardware, CACHED),
+    lister.list(TinkerbellKind.hardware, CACHED),
     listSecrets(lister, desired),
-    lister.list(Kind.bmcJob, {}, (job) => hasCondition(job, 'Failed', 'True')),
+    lister.list(TinkerbellKind.bmcJob, {}, (job) => hasCondition(job, 'Failed', 'True')),
   ]);
 }
 
@@ -88,9 +88,9 @@ function kindsReferredTo(object: KubeObject): ResourceType[] {
 
 /** Keeps only the Secrets of BMCs and of the registry mirror, and those in the user's files. */
 async function listSecrets(lister: Lister, { documents, hosts = [] }: Desired): Promise<void> {
-  const bmcs = await lister.list(Kind.bmc, CACHED);
+  const bmcs = await lister.list(TinkerbellKind.bmc, CACHED);
   const wanted: ObjectRef[] = [
-    ...((await lister.list(Kind.eksaCluster)).length > 0 ? [MIRROR_LOGIN] : []),
+    ...((await lister.list(EksaKind.cluster)).length > 0 ? [MIRROR_LOGIN] : []),
     ...bmcs.map(credentialsRefOf).filter(isDefined),
     ...documents.filter(({ object }) => isType(object, Kind.secret)).map(({ object }) => refTo(object)),
   ];
@@ -111,6 +111,6 @@ async function listSecrets(lister: Lister, { documents, hosts = [] }: Desired): 
 }
 
 async function placesOfHosts(lister: Lister): Promise<Objects> {
-  const lists = [Kind.eksaCluster, Kind.hardware, Kind.cluster].map((type) => lister.list(type));
+  const lists = [EksaKind.cluster, TinkerbellKind.hardware, Kind.cluster].map((type) => lister.list(type));
   return new Objects((await Promise.all(lists)).flat());
 }

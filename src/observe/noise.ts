@@ -1,4 +1,4 @@
-import { Kind } from '../kube/kinds.js';
+import { EksaKind } from '../kube/kinds.js';
 import { Annotation } from '../kube/names.js';
 import { type KubeObject, type ResourceType, refTo, typeKey } from '../kube/objects.js';
 
@@ -9,7 +9,7 @@ export function isMergedWithFile({ group, kind }: ResourceType): boolean {
 
 /** Whether managed fields are read. Those of an EKS Anywhere Cluster show whether Argo CD applies it. */
 export function keepsFieldHistory(type: ResourceType): boolean {
-  return isMergedWithFile(type) || typeKey(type) === typeKey(Kind.eksaCluster);
+  return isMergedWithFile(type) || typeKey(type) === typeKey(EksaKind.cluster);
 }
 
 /** Drops the bookkeeping that changes all the time and can outweigh the object itself. */

@@ -1,5 +1,5 @@
 import { type KubeReader, unlessForbidden } from '../kube/api.js';
-import { Kind } from '../kube/kinds.js';
+import { EksaKind, Kind } from '../kube/kinds.js';
 import { isType, type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { isDefined, uniqueBy } from '../support/collections.js';
@@ -8,7 +8,7 @@ import { isObject, type JsonObject, objectAt, objectsAt, textAt } from '../suppo
 /** The API groups whose objects refit writes from the user's files. */
 const WRITTEN_GROUPS = /(^|\.)(cluster\.x-k8s\.io|anywhere\.eks\.amazonaws\.com|tinkerbell\.org)$/;
 /** Read and never written, with schemas of several hundred kilobytes. */
-const NEVER_WRITTEN = [Kind.bundles, Kind.provider, Kind.machine, Kind.machineSet].map(typeKey);
+const NEVER_WRITTEN = [EksaKind.bundles, Kind.provider, Kind.machine, Kind.machineSet].map(typeKey);
 
 /** The schemas of these kinds' CRDs, where they may be read. */
 export async function observeSchemas(api: KubeReader, types: ResourceType[]): Promise<Snapshot['schemas']> {

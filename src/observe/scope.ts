@@ -1,8 +1,8 @@
 import { pathsOf, referenceAt } from '../api/versions.js';
 import type { KubeReader } from '../kube/api.js';
-import { Kind } from '../kube/kinds.js';
+import { EksaKind, Kind, TinkerbellKind } from '../kube/kinds.js';
 import { formatSelector } from '../kube/label-selector.js';
-import { Label } from '../kube/names.js';
+import { Label, TinkerbellLabel } from '../kube/names.js';
 import {
   isType,
   type KubeObject,
@@ -61,7 +61,7 @@ export async function readScope(api: KubeReader, scope: Scope): Promise<Fleet> {
     readClusters(api, clusters),
     readWithChildren(api, objects),
     readHosts(api, hosts, hardwareNamespace),
-    scope.allBmcs ? api.list(Kind.bmc, { namespace: hardwareNamespace }) : [],
+    scope.allBmcs ? api.list(TinkerbellKind.bmc, { namespace: hardwareNamespace }) : [],
   ]);
   // Spares are read last, so that a host claimed meanwhile is never counted as both free and in use.
   return readFleet([...found.flat(), ...(await readSpares(api, selectors))], hardwareNamespace);
@@ -90,19 +90,21 @@ async function readClusters(api: KubeReader, clusters: readonly ClusterId[]): Pr
         referenceAt(group, pathsOf(group).controlPlaneTemplate) ?? referenceAt(group, WORKER_TEMPLATE),
     )
     .filter(isDefined)
-    .filter((template) => template.kind === Kind.machineTemplate.kind);
+    .filter((template) => template.kind === TinkerbellKind.machineTemplate.kind);
   return [roots, members, controlPlanes, infrastructure, await readObjects(api, templates)].flat();
 }
 
 async function readWithChildren(api: KubeReader, refs: readonly ObjectRef[]): Promise<KubeObject[]> {
   const found = await readObjects(api, refs);
-  const clusters = found.filter((object) => isType(object, Kind.eksaCluster));
+  const clusters = found.filter((object) => isType(object, EksaKind.cluster));
   const childrenGiven = (known: KubeObject[]) => {
     const objects = new Objects(known);
     return clusters.flatMap((cluster) => childrenOf(cluster, objects));
   };
   const configs = await readObjects(api, childrenGiven([]));
-  const templateConfigs = childrenGiven(configs).filter((child) => child.kind === Kind.templateConfig.kind);
+  const templateConfigs = childrenGiven(configs).filter(
+    (child) => child.kind === EksaKind.templateConfig.kind,
+  );
   return [...found, ...configs, ...(await readObjects(api, templateConfigs))];
 }
 
@@ -131,7 +133,9 @@ async function readHosts(api: KubeReader, hosts: readonly string[], hardwareName
 async function readSpares(api: KubeReader, selectors: readonly HostSelector[]): Promise<KubeObject[]> {
   const terms = unique(selectors.flat().map(formatSelector));
   const lists = (terms.length > MOST_SINGLE_READS ? [''] : terms).map((term) =>
-    api.list(Kind.hardware, { labelSelector: [term, `!${Label.hardwareOwner}`].filter(Boolean).join(',') }),
+    api.list(TinkerbellKind.hardware, {
+      labelSelector: [term, `!${TinkerbellLabel.owner}`].filter(Boolean).join(','),
+    }),
   );
   return (await Promise.all(lists)).flat();
 }

@@ -1,5 +1,5 @@
 import { type KubeReader, unlessForbidden } from '../kube/api.js';
-import { Kind } from '../kube/kinds.js';
+import { EksaKind } from '../kube/kinds.js';
 import { type KubeObject, keyOf } from '../kube/objects.js';
 import { MIRROR_LOGIN } from '../managers/eks-anywhere/objects.js';
 import { datacenterOf, runsStack } from '../model/stack.js';
@@ -12,7 +12,7 @@ import { textAt } from '../support/json.js';
  * win over the cluster. One whose source is missing or may not be read is left out.
  */
 export async function readStackSecrets(api: KubeReader, files?: SecretSource): Promise<string[]> {
-  const cluster = (await unlessForbidden(api.list(Kind.eksaCluster), () => [])).find(runsStack);
+  const cluster = (await unlessForbidden(api.list(EksaKind.cluster), () => [])).find(runsStack);
   const datacenter = cluster && (await unlessForbidden(api.get(datacenterOf(cluster)), () => undefined));
   const login = await unlessForbidden(api.get(MIRROR_LOGIN), () => undefined);
 

@@ -1,5 +1,5 @@
 import { type KubeReader, unlessForbidden } from '../kube/api.js';
-import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
+import { EKSA_NAMESPACE, Kind, TinkerbellKind } from '../kube/kinds.js';
 import { type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
 import type { HelmRelease } from '../model/snapshot.js';
 import {
@@ -39,7 +39,7 @@ export async function observeStack(api: KubeReader, files?: SecretSource): Promi
   const [helmReleases, crds, legacyBmcs] = await Promise.all([
     ifAllowed(HELM_RELEASES, readStackReleases(api, files)),
     objectsOf(Kind.crd, readCrds(api)),
-    objectsOf(Kind.legacyBmc, api.list(Kind.legacyBmc)),
+    objectsOf(TinkerbellKind.legacyBmc, api.list(TinkerbellKind.legacyBmc)),
   ]);
   return {
     objects: [...crds, ...legacyBmcs.map((bmc) => redact(bmc))],

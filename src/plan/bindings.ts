@@ -1,11 +1,11 @@
 import { hash } from 'node:crypto';
 import * as z from 'zod';
+import { objectRefSchema } from '../model/snapshot.js';
 import type { Key } from '../secrets/key.js';
 import { idOf, isPlaceholder, PLACEHOLDER, placeholdersIn, REDACTED } from '../secrets/placeholders.js';
 import { wasShownAs } from '../secrets/text.js';
 import { mapTexts, textsOf } from '../support/fields.js';
 import type { Json } from '../support/json.js';
-import { objectRefSchema } from './write.js';
 
 /** By the number of a placeholder. */
 const digestsSchema = z.record(z.string(), z.string());

@@ -1,5 +1,5 @@
-import { Kind } from '../kube/kinds.js';
-import { Annotation } from '../kube/names.js';
+import { TinkerbellKind } from '../kube/kinds.js';
+import { Annotation, EksaAnnotation } from '../kube/names.js';
 import { type KubeObject, objectName } from '../kube/objects.js';
 import { clusterKey, findGroup, groupsOf } from '../model/cluster.js';
 import type { Fleet } from '../model/fleet.js';
@@ -12,12 +12,12 @@ import { isDefined } from '../support/collections.js';
 import { textAt, valueAt } from '../support/json.js';
 import { count, listOf } from '../support/words.js';
 import { Bindings } from './bindings.js';
-import { departures, describeDepartures } from './comparison.js';
+import { describeDifferences, differencesFrom } from './comparison.js';
 import type { Precondition } from './precondition.js';
 import { hostsAtRisk, type Step } from './step.js';
 
 /** How far the plan has come at the moment of checking. */
-export interface Progress {
+export interface PlanProgress {
   isDone(step: string): boolean;
   /** The step has run before, so it may have used up the spares that it asked for. */
   resumed?: boolean;
@@ -32,7 +32,7 @@ export interface Progress {
 type Check<Name> = (
   condition: Extract<Precondition, { check: Name }>,
   fleet: Fleet,
-  progress: Progress,
+  progress: PlanProgress,
 ) => string | undefined;
 
 const CHECKS: { [Name in Precondition['check']]: Check<Name> } = {
@@ -40,8 +40,8 @@ const CHECKS: { [Name in Precondition['check']]: Check<Name> } = {
     const live = fleet.objects.get(object);
     if (expected === null) return live && `${objectName(object)}: expected none, found one`;
     if (!live) return `${objectName(object)}: expected it to exist, found none`;
-    const changes = departures(live, expected, bindings, exact);
-    return changes.length > 0 ? `${objectName(object)} ${describeDepartures(changes)}` : undefined;
+    const changes = differencesFrom(live, expected, bindings, exact);
+    return changes.length > 0 ? `${objectName(object)} ${describeDifferences(changes)}` : undefined;
   },
 
   'not-paused'({ cluster: id }, fleet) {
@@ -57,30 +57,30 @@ const CHECKS: { [Name in Precondition['check']]: Check<Name> } = {
   'no-rollout'({ cluster: id }, fleet) {
     const cluster = fleet.clusters.get(clusterKey(id));
     const machines = (cluster ? groupsOf(cluster) : []).flatMap((group) => group.machines);
-    const moving = machines.filter(({ current, deleting, node }) => !current || deleting || !node);
+    const moving = machines.filter(({ upToDate, deleting, node }) => !upToDate || deleting || !node);
     if (moving.length === 0) return undefined;
     return `${id.name}: expected no rollout under way, found ${listOf(moving.map(({ name }) => name))} outdated or moving`;
   },
 
   members({ cluster, within, mayWipeOf = [], ...id }, fleet, progress) {
     const group = findGroup(fleet.clusters.get(clusterKey(cluster)), id);
-    const known = new Set([...within, ...announcedBy(mayWipeOf, progress)]);
+    const known = new Set([...within, ...mayWipeIn(mayWipeOf, progress)]);
     const hosts = (group?.machines ?? []).map(({ host }) => host).filter(isDefined);
-    const strangers = hosts.filter((host) => !known.has(host));
-    if (strangers.length === 0) return undefined;
-    return `${cluster.name} ${groupLabel(id)}: expected it on hosts that the plan names, found it also on ${listOf(strangers)}`;
+    const unlisted = hosts.filter((host) => !known.has(host));
+    if (unlisted.length === 0) return undefined;
+    return `${cluster.name} ${groupLabel(id)}: expected it on hosts that the plan names, found it also on ${listOf(unlisted)}`;
   },
 
   spares({ selector, mayWipeOf, changedBy = {}, ...counts }, fleet, progress) {
     const pool = describeSelector(selector);
-    const allowed = new Set(announcedBy(mayWipeOf, progress));
+    const allowed = new Set(mayWipeIn(mayWipeOf, progress));
     const changing = new Set(
       Object.entries(changedBy).flatMap(([step, hosts]) => (progress.isDone(step) ? [] : hosts)),
     );
     const free = freeHosts(fleet, selector).filter((host) => !changing.has(host));
-    const strangers = free.filter((host) => !allowed.has(host));
-    if (strangers.length > 0) {
-      return `${pool}: expected no spares but those that the plan may wipe, found ${listOf(strangers)} free as well`;
+    const unlisted = free.filter((host) => !allowed.has(host));
+    if (unlisted.length > 0) {
+      return `${pool}: expected no spares but those that the plan may wipe, found ${listOf(unlisted)} free as well`;
     }
     const needed = (progress.atStart && counts.neededAtStart) || counts.needed;
     const expected = free.length + [...changing].filter((host) => allowed.has(host)).length;
@@ -92,7 +92,9 @@ const CHECKS: { [Name in Precondition['check']]: Check<Name> } = {
   bmcs({ hosts }, fleet) {
     const bmcs = hosts
       ? hosts.map((host) => fleet.hosts.get(host)?.bmc).filter(isDefined)
-      : fleet.objects.ofType(Kind.bmc).filter((bmc) => bmc.metadata.namespace === fleet.hardwareNamespace);
+      : fleet.objects
+          .ofType(TinkerbellKind.bmc)
+          .filter((bmc) => bmc.metadata.namespace === fleet.hardwareNamespace);
     const dead = bmcs.filter((bmc) => contactOf(bmc) === 'unreachable');
     if (dead.length === 0) return undefined;
     const names = dead.map((bmc) => `${bmc.metadata.name} (${textAt(bmc, 'spec.connection.host')})`);
@@ -100,7 +102,7 @@ const CHECKS: { [Name in Precondition['check']]: Check<Name> } = {
   },
 };
 
-function announcedBy(ids: readonly string[], { steps = [] }: Progress): string[] {
+function mayWipeIn(ids: readonly string[], { steps = [] }: PlanProgress): string[] {
   return steps.filter(({ id }) => ids.includes(id)).flatMap(hostsAtRisk);
 }
 
@@ -108,12 +110,12 @@ export function isPausedByOthers(object: KubeObject): boolean {
   if (valueAt(object, 'spec.paused') === true) return true;
   const annotated =
     annotationOf(object, Annotation.paused) !== undefined ||
-    annotationOf(object, Annotation.eksaPaused) === 'true';
+    annotationOf(object, EksaAnnotation.paused) === 'true';
   return annotated && !isHeldByRefit(object);
 }
 
 /** What was expected and what was found, if the condition does not hold. Plan, verify and apply all ask here. */
-export function unmet(condition: Precondition, fleet: Fleet, progress: Progress): string | undefined {
+export function unmet(condition: Precondition, fleet: Fleet, progress: PlanProgress): string | undefined {
   if (!(condition.awaits ?? []).every((step) => progress.isDone(step))) return undefined;
   const check = CHECKS[condition.check] as Check<Precondition['check']>;
   return check(condition, fleet, progress);

@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { GITOPS_TOOLS } from '../model/gitops.js';
 import { hostSelectorSchema } from '../model/selector.js';
-import { groupId, objectRefSchema } from './write.js';
+import { objectRefSchema } from '../model/snapshot.js';
+import { groupId } from './write.js';
 
 /** The name that a template reference will have. `otherThan: []` admits any. */
 const templateNameSchema = z.union([

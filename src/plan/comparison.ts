@@ -1,6 +1,7 @@
 import type { KubeObject } from '../kube/objects.js';
 import { withKubeletDefaults } from '../managers/eks-anywhere/objects.js';
-import { blanked, redact } from '../secrets/redact.js';
+import { blanked } from '../secrets/placeholders.js';
+import { redact } from '../secrets/redact.js';
 import { diffFields, type FieldChange, mapTexts, textsOf, uncovered } from '../support/fields.js';
 import { type Json, type JsonObject, objectsAt, sameJson, withValue } from '../support/json.js';
 import { listOf } from '../support/words.js';
@@ -16,7 +17,7 @@ const variableNames = (cluster: JsonObject | null) => objectsAt(cluster, VARIABL
 
 /**
  * A class that is written first has its new defaults appended to its Clusters. This is the live object without the
- * variables that the write itself adds. Any other variable that has appeared is still a departure.
+ * variables that the write itself adds. Any other variable that has appeared is still a difference.
  */
 export function withoutEarlyVariables(live: KubeObject, { before, after }: ObjectWrite): KubeObject {
   const [old, next] = [variableNames(before), variableNames(after)];
@@ -34,7 +35,7 @@ function withVariablesInOrder(live: KubeObject, expected: JsonObject): KubeObjec
 }
 
 /** Where a live object departs from what a plan recorded of it: `before` is expected, `after` found and redacted. */
-export function departures(
+export function differencesFrom(
   live: KubeObject,
   recorded: JsonObject,
   bindings: Bindings,
@@ -69,7 +70,7 @@ function quote(value: Json): string {
   return text.length > 120 ? `${text.slice(0, 117)}...` : text;
 }
 
-export function describeDepartures(changes: readonly FieldChange[]): string {
+export function describeDifferences(changes: readonly FieldChange[]): string {
   const sentences = changes
     .flatMap(({ before, after, path }) => diffFields(before, after, path))
     .map(({ path, before = null, after = null }) =>

@@ -1,9 +1,10 @@
 import * as z from 'zod';
 import { hostSelectorSchema } from '../model/selector.js';
+import { objectRefSchema } from '../model/snapshot.js';
 import { planSchema } from './plan.js';
 import { preconditionSchema } from './precondition.js';
 import { artifactSchema, effectSchema, reasonSchema } from './steps/base.js';
-import { objectRefSchema, objectWriteSchema } from './write.js';
+import { objectWriteSchema } from './write.js';
 
 // These recur from step to step. A schema with an id is written once and referred to.
 z.globalRegistry

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { hostSelectorSchema } from '../model/selector.js';
-import { jsonObjectSchema } from '../model/snapshot.js';
-import { clusterIdSchema, groupId, objectRefSchema } from './write.js';
+import { jsonObjectSchema, objectRefSchema } from '../model/snapshot.js';
+import { clusterIdSchema, groupId } from './write.js';
 
 const check = <Name extends string, Shape extends z.ZodRawShape>(name: Name, shape: Shape) =>
   z.object({

@@ -1,4 +1,4 @@
-import { Kind } from '../kube/kinds.js';
+import { TinkerbellKind } from '../kube/kinds.js';
 import { objectKey, typeKey } from '../kube/objects.js';
 import type { Fleet } from '../model/fleet.js';
 import { hardwareRef } from '../model/host.js';
@@ -29,7 +29,7 @@ export function hardwareAfter(fleet: Fleet, steps: readonly Step[]): (host: stri
   const writes = groupBy(
     steps
       .flatMap((step) => step.writes)
-      .filter(({ object, after }) => after && typeKey(object) === typeKey(Kind.hardware)),
+      .filter(({ object, after }) => after && typeKey(object) === typeKey(TinkerbellKind.hardware)),
     ({ object }) => objectKey(object),
   );
   return (host) => {

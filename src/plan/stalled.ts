@@ -1,4 +1,4 @@
-import { Kind } from '../kube/kinds.js';
+import { EksaKind } from '../kube/kinds.js';
 import type { Labels } from '../kube/label-selector.js';
 import { childrenOf, hardwareFailureOf, isReconciled } from '../managers/eks-anywhere/objects.js';
 import { type Cluster, groupsOf } from '../model/cluster.js';
@@ -28,7 +28,7 @@ export function awaitedPools(cluster: Cluster, fleet: Fleet): HostSelector[] {
 
 /** Its controller has asked for the first new machine, and will drain the old ones as soon as that has a host. */
 function isStalledRollout({ held, strategy, machines }: Group): boolean {
-  const hasMoreToDrain = machines.some((each) => !each.current && each.node && !isBraked(each));
+  const hasMoreToDrain = machines.some((each) => !each.upToDate && each.node && !isBraked(each));
   return !held && strategy.type === 'RollingUpdate' && hasMoreToDrain && machines.some(isWaitingForHost);
 }
 
@@ -40,7 +40,7 @@ function poolsOfUnrenderedEdit(cluster: Cluster, { objects }: Fleet): HostSelect
   if (!hardwareFailureOf(eksaCluster) && !groups.some(({ machines }) => machines.some(isWaitingForHost)))
     return [];
   return childrenOf(eksaCluster, objects)
-    .filter(({ kind }) => kind === Kind.machineConfig.kind)
+    .filter(({ kind }) => kind === EksaKind.machineConfig.kind)
     .flatMap((ref) => objects.get(ref) ?? [])
     .map(selectorOfMachineConfig);
 }

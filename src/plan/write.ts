@@ -5,8 +5,6 @@ import { placeholdersIn, REDACTED } from '../secrets/placeholders.js';
 import { diffFields, textsOf } from '../support/fields.js';
 import { type JsonObject, objectAt } from '../support/json.js';
 
-export { objectRefSchema };
-
 export const clusterIdSchema = z.object({ namespace: z.string(), name: z.string() });
 
 /** A control plane has no `group`. */

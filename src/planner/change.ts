@@ -1,6 +1,6 @@
 import type { KubeObject } from '../kube/objects.js';
 import { type Cluster, groupsOf } from '../model/cluster.js';
-import { type Group, hasReadItsSpec, nodesWithoutMachines } from '../model/group.js';
+import { type Group, hasObservedGeneration, nodesWithoutMachines } from '../model/group.js';
 import type { Host } from '../model/host.js';
 import { isDueToGo } from '../model/machine.js';
 import { isHeldByRefit } from '../model/marks.js';
@@ -88,14 +88,14 @@ function pendingRoll(live: Group): GroupChange['roll'] {
   if (nodesWithoutMachines(live).length > 0)
     return possible('an earlier run held it, and it has no Machines to show what is left to replace');
   // Only its controller can tell whether kubeadm's settings have changed, and that has not been allowed to look.
-  const isUnjudged = live.role === 'control-plane' && !hasReadItsSpec(live);
+  const isUnjudged = live.role === 'control-plane' && !hasObservedGeneration(live);
   return isUnjudged ? possible('its spec changed while an earlier run held it') : undefined;
 }
 
 /** A group that was parked before it could scale has its new `replicas`, but still its old machines. */
 export function presentSize(live: Group): number {
   const isParkedAtRest =
-    isHeldByRefit(live.object) && !live.autoscaled && live.machines.every(({ current }) => current);
+    isHeldByRefit(live.object) && !live.autoscaled && live.machines.every(({ upToDate }) => upToDate);
   return isParkedAtRest ? live.machines.length : live.replicas;
 }
 

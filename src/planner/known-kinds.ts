@@ -1,5 +1,5 @@
 import { referenceAt } from '../api/versions.js';
-import { Kind } from '../kube/kinds.js';
+import { KubeadmKind } from '../kube/kinds.js';
 import { objectName, type ResourceType, refTo } from '../kube/objects.js';
 import { blocker, type Finding } from '../plan/finding.js';
 import type { ClusterChange, GroupChange } from './change.js';
@@ -33,7 +33,7 @@ export function withKnownKinds(
   const refused = (findings: Finding[]) => ({ change: { ...change, rounds: [] }, findings });
 
   const reference = live && referenceAt(live.object, 'spec.controlPlaneRef');
-  const controlPlane = unknownAmong([planned.controlPlane, reference], Kind.controlPlane);
+  const controlPlane = unknownAmong([planned.controlPlane, reference], KubeadmKind.controlPlane);
   if (controlPlane) {
     // Which of its Machines are outdated was judged by kubeadm's rules, which need not be its own.
     const isDue = (group: GroupChange) =>
@@ -47,7 +47,7 @@ export function withKnownKinds(
   const findings = groups.flatMap((group) => {
     const { target, live } = group;
     const types = [planned.bootstraps?.get(target.group), live?.bootstrapTemplate];
-    const bootstrap = unknownAmong(types, Kind.bootstrapTemplate);
+    const bootstrap = unknownAmong(types, KubeadmKind.bootstrapTemplate);
     if (!bootstrap || (target.edited === 'no' && !movesHosts(group))) return [];
     const message = `The bootstrap of ${target.group} in ${cluster} is of the kind ${bootstrap}, and refit supports only kubeadm's. It cannot tell whether the group's new machines would join. Make the change to ${target.group} without refit, or take it out of the files.`;
     const object = objectName(live ? refTo(live.object) : change.object);

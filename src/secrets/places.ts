@@ -1,4 +1,4 @@
-import { Kind } from '../kube/kinds.js';
+import { Kind, KNOWN_KINDS, KubeadmKind, TinkerbellKind } from '../kube/kinds.js';
 import { Annotation } from '../kube/names.js';
 import { type ResourceType, typeKey } from '../kube/objects.js';
 import { memoized } from '../support/memoized.js';
@@ -128,18 +128,19 @@ const imagePlace = (field: string) =>
 
 const KNOWN_GROUPS = /^((clusterctl\.)?cluster\.x-k8s\.io|distro\.eks\.amazonaws\.com|refit\.dev)$/;
 
-const UNKNOWN_KINDS = [Kind.bootstrapTemplate, Kind.secret, Kind.configMap, Kind.workflow].map(typeKey);
-const KNOWN_KINDS = new Set(
-  Object.values(Kind)
-    .map(typeKey)
-    .filter((key) => !UNKNOWN_KINDS.includes(key)),
-);
+const UNKNOWN_KINDS = [
+  KubeadmKind.bootstrapTemplate,
+  Kind.secret,
+  Kind.configMap,
+  TinkerbellKind.workflow,
+].map(typeKey);
+const READABLE_KINDS = new Set(KNOWN_KINDS.map(typeKey).filter((key) => !UNKNOWN_KINDS.includes(key)));
 
 /** The place of an object itself. */
 export function placeOfKind(type: ResourceType): Place {
   const key = typeKey(type);
   if (key === typeKey(Kind.crd)) return PUBLIC;
-  return KNOWN_KINDS.has(key) || KNOWN_GROUPS.test(type.group) ? KNOWN : UNKNOWN;
+  return READABLE_KINDS.has(key) || KNOWN_GROUPS.test(type.group) ? KNOWN : UNKNOWN;
 }
 
 export function placeAlong(start: Place, fields: readonly string[]): Place {

@@ -18,8 +18,6 @@ import {
 import { isHarmless, isWorthALook, redactWithin, withoutQuotations, withoutUrlSecrets } from './text.js';
 import { hideAroundActions, hideBetweenValues, stretchesOf } from './yaml.js';
 
-export { blanked, REDACTED };
-
 /** The real values behind the redacted ones in the user's files, for the applier. */
 export type SecretSource = (source: string, path: string) => string | undefined;
 

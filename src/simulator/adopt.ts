@@ -1,5 +1,5 @@
 import { referenceAt } from '../api/versions.js';
-import { Kind } from '../kube/kinds.js';
+import { EksaKind, Kind, KubeadmKind, TinkerbellKind } from '../kube/kinds.js';
 import { Label } from '../kube/names.js';
 import { hasCondition, isType, type KubeObject, refTo } from '../kube/objects.js';
 import { numberAt } from '../support/json.js';
@@ -35,7 +35,7 @@ function missingBootstrapTemplate(group: KubeObject, { cache }: Engine): KubeObj
 
 function labelledControlPlane(cluster: KubeObject, { cache }: Engine): KubeObject[] {
   const controlPlane = cache.get(referenceAt(cluster, 'spec.controlPlaneRef'));
-  if (!controlPlane || !isType(controlPlane, Kind.controlPlane)) return [];
+  if (!controlPlane || !isType(controlPlane, KubeadmKind.controlPlane)) return [];
   return [patched(controlPlane, { metadata: { labels: { [Label.cluster]: cluster.metadata.name } } })];
 }
 
@@ -45,14 +45,16 @@ export function adopt(api: MemoryApi, engine: Engine): void {
   api.load([
     ...groups.flatMap((group) => missingBootstrapTemplate(group, engine)),
     ...api.objects(Kind.cluster).flatMap((cluster) => labelledControlPlane(cluster, engine)),
-    ...api.objects(Kind.eksaCluster).flatMap((cluster) => asReconciled(cluster, engine)),
+    ...api.objects(EksaKind.cluster).flatMap((cluster) => asReconciled(cluster, engine)),
   ]);
   for (const machine of api.objects(Kind.machine)) {
     if (!hasNode(machine) || hasHealthyNode(machine)) continue;
     if (hasCondition(machine, 'NodeHealthy', 'False')) engine.faults.failNode(hostOf(machine));
     else engine.faults.silenceNode(hostOf(machine));
   }
-  for (const bmc of api.objects(Kind.bmc).filter((object) => hasCondition(object, 'Contactable', 'False'))) {
+  for (const bmc of api
+    .objects(TinkerbellKind.bmc)
+    .filter((object) => hasCondition(object, 'Contactable', 'False'))) {
     engine.faults.killBmc(hostBehind(bmc.metadata, engine.cache));
   }
 }

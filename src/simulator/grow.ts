@@ -1,6 +1,6 @@
 import type { ClusterApiVersion } from '../api/versions.js';
-import { EKSA_NAMESPACE, Kind } from '../kube/kinds.js';
-import { Annotation } from '../kube/names.js';
+import { EKSA_NAMESPACE, EksaKind, Kind } from '../kube/kinds.js';
+import { EksaAnnotation } from '../kube/names.js';
 import { isType, type KubeObject } from '../kube/objects.js';
 import { isDefined, unique } from '../support/collections.js';
 import { type JsonObject, textAt } from '../support/json.js';
@@ -16,7 +16,7 @@ export interface SeedOptions {
   eksaVersions?: string[];
 }
 
-const EKSA_API = `${Kind.eksaCluster.group}/v1alpha1`;
+const EKSA_API = `${EksaKind.cluster.group}/v1alpha1`;
 const USUAL_RELEASE = { v1beta1: 'v0.23.0', v1beta2: 'v0.26.1' };
 
 /** What the Bundles schema insists on. */
@@ -72,21 +72,21 @@ function releaseObjects(eksaVersion: string, number: number, minors: string[]): 
   return [
     {
       apiVersion: EKSA_API,
-      kind: Kind.bundles.kind,
+      kind: EksaKind.bundles.kind,
       metadata: metadata(bundlesRef.name),
       spec: { number, cliMinVersion: eksaVersion, cliMaxVersion: eksaVersion, versionsBundles },
     },
     {
       apiVersion: EKSA_API,
-      kind: Kind.eksaRelease.kind,
+      kind: EksaKind.release.kind,
       metadata: metadata(releaseObjectName(eksaVersion)),
       spec: { ...provenance, version: eksaVersion, bundlesRef },
     },
     ...distributions.map(({ name, channel, kubeVersion }) => {
       const image = { uri: `registry.example/kube-apiserver:${kubeVersion}-eks-${channel}-${number}` };
       return {
-        apiVersion: `${Kind.eksdRelease.group}/v1alpha1`,
-        kind: Kind.eksdRelease.kind,
+        apiVersion: `${EksaKind.eksdRelease.group}/v1alpha1`,
+        kind: EksaKind.eksdRelease.kind,
         metadata: metadata(name),
         spec: { channel, number },
         status: { components: [{ name: 'kubernetes', assets: [{ name: 'kube-apiserver-image', image }] }] },
@@ -106,7 +106,7 @@ function asCreated(cluster: KubeObject, usualRelease: string): KubeObject {
   const { name } = cluster.metadata;
   const eksaVersion = textAt(cluster, 'spec.eksaVersion') ?? usualRelease;
   const manager = textAt(cluster, 'spec.managementCluster.name') ?? name;
-  const annotations = { [Annotation.eksaComponentsVersion]: eksaVersion, ...cluster.metadata.annotations };
+  const annotations = { [EksaAnnotation.componentsVersion]: eksaVersion, ...cluster.metadata.annotations };
   return patched(cluster, {
     metadata: manager === name ? { annotations } : {},
     spec: { eksaVersion, managementCluster: { name: manager } },
@@ -118,7 +118,7 @@ function asCreated(cluster: KubeObject, usualRelease: string): KubeObject {
  * clusters: their namespaces, made-up EKS Anywhere releases, and the specs themselves, in that order.
  */
 export function seedObjects(specs: readonly KubeObject[], options: SeedOptions): KubeObject[] {
-  const isCluster = (object: KubeObject) => isType(object, Kind.eksaCluster);
+  const isCluster = (object: KubeObject) => isType(object, EksaKind.cluster);
   const clusters = specs
     .filter(isCluster)
     .map((cluster) => asCreated(cluster, USUAL_RELEASE[options.clusterApi]));

@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { type KubeApi, KubeError, type ServedType } from '../kube/api.js';
-import { Kind } from '../kube/kinds.js';
+import { EksaKind, Kind, KubeadmKind, TinkerbellKind } from '../kube/kinds.js';
 import { type ResourceType, typeKey } from '../kube/objects.js';
 import { uniqueBy } from '../support/collections.js';
 import { SECOND } from '../support/duration.js';
@@ -25,13 +25,13 @@ export interface RunningControllers {
 
 /** The client has no watches. These kinds are listed at every turn, and the rest when one of them has changed. */
 const BUSY_KINDS: ResourceType[] = [
-  Kind.eksaCluster,
+  EksaKind.cluster,
   Kind.cluster,
-  Kind.controlPlane,
+  KubeadmKind.controlPlane,
   Kind.machineDeployment,
   Kind.machineSet,
   Kind.machine,
-  Kind.bmc,
+  TinkerbellKind.bmc,
 ];
 const WATCHED_GROUPS =
   /(^|infrastructure\.|controlplane\.|bootstrap\.)cluster\.x-k8s\.io$|eks\.amazonaws\.com$|tinkerbell\.org$/;

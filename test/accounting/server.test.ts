@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
-import { Kind } from '../../src/kube/kinds.js';
+import { EksaKind, Kind } from '../../src/kube/kinds.js';
 import { desk } from '../e2e/support.js';
 import { hasServerTools } from '../support/api-server.js';
 import { exampleFiles } from '../support/operator.js';
@@ -47,12 +47,12 @@ describe.skipIf(!hasServerTools)('on a real API server', () => {
   test('verify gives the refusal that apply would meet, stores nothing, and says when it may not ask', async () => {
     const operator = deskWith('count: 4', 'count: 5');
     expect((await operator.run(PLAN)).code).toBe(0);
-    const before = await world.api.list(Kind.eksaCluster);
+    const before = await world.api.list(EksaKind.cluster);
     expect(await operator.run('verify plan.json')).toMatchObject({ code: 0, stderr: '' });
-    expect(await world.api.list(Kind.eksaCluster)).toMatchObject(before.map(({ spec }) => ({ spec })));
+    expect(await world.api.list(EksaKind.cluster)).toMatchObject(before.map(({ spec }) => ({ spec })));
 
     const rule = {
-      apiGroups: [Kind.eksaCluster.group],
+      apiGroups: [EksaKind.cluster.group],
       apiVersions: ['*'],
       resources: ['clusters'],
       operations: ['UPDATE'],

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { clusterApiSpecs, tinkerbellSpecs } from '../../src/api/specs/cluster-api.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { EksaKind } from '../../src/kube/kinds.js';
 import { typeKey } from '../../src/kube/objects.js';
 import { schemasIn } from '../../src/observe/schemas.js';
 import { knownSpec } from '../../src/planner/input/known-fields.js';
@@ -21,10 +21,12 @@ const TYPES = [
   ...[...clusterApiSpecs('v1beta1'), ...clusterApiSpecs('v1beta2'), ...tinkerbellSpecs()].map(
     ([type]) => type,
   ),
-  ...[Kind.eksaCluster, Kind.datacenterConfig, Kind.machineConfig, Kind.templateConfig].map((type) => ({
-    ...type,
-    version: 'v1alpha1',
-  })),
+  ...[EksaKind.cluster, EksaKind.datacenterConfig, EksaKind.machineConfig, EksaKind.templateConfig].map(
+    (type) => ({
+      ...type,
+      version: 'v1alpha1',
+    }),
+  ),
 ];
 
 test.skipIf(!process.env.REFIT_UPSTREAM)("the fields that refit knows are those of upstream's CRDs", () => {

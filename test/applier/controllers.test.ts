@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Kind } from '../../src/kube/kinds.js';
+import { EksaKind, Kind } from '../../src/kube/kinds.js';
 import { Annotation } from '../../src/kube/names.js';
 import { refTo } from '../../src/kube/objects.js';
 import { isNodeStep } from '../../src/plan/step.js';
@@ -162,7 +162,7 @@ test('a group that shrinks while it rolls may build its new machines on the host
   const held = { metadata: { annotations: { 'cluster.x-k8s.io/paused': 'true', 'refit.dev/hold': '' } } };
   await s.patch(refTo(s.group('web').object), held);
   await s.patch(
-    { ...PROD, ...Kind.machineConfig, name: 'prod-web' },
+    { ...PROD, ...EksaKind.machineConfig, name: 'prod-web' },
     { spec: { osImageURL: imageOf('new') } },
   );
   await s.world.clock.sleep(MINUTE);

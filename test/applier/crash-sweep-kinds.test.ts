@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Kind } from '../../src/kube/kinds.js';
+import { KubeadmKind } from '../../src/kube/kinds.js';
 import { MINUTE } from '../../src/support/duration.js';
 import { bootstrap, controlPlane, Site, set, topology, upgradeTo, workers } from '../cluster-api/site.js';
 import { sweep } from '../support/crash-sweep.js';
@@ -19,7 +19,7 @@ function sweepChange(current, desired, { before, ...planning } = {}) {
     },
     ({ world }) => ({
       ...shapeOf(world.api.objects()),
-      templates: world.api.objects(Kind.bootstrapTemplate).length,
+      templates: world.api.objects(KubeadmKind.bootstrapTemplate).length,
     }),
   );
 }

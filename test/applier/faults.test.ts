@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { KubeError } from '../../src/kube/api.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { TinkerbellKind } from '../../src/kube/kinds.js';
 import { isBlocked } from '../../src/plan/plan.js';
 import { MINUTE } from '../../src/support/duration.js';
 import { RefitError } from '../../src/support/errors.js';
@@ -89,8 +89,8 @@ test('under faults, wipes stay within the plan, groups stay above their floor, a
 
     // What the runbook says to do: mend the hardware, delete failed power-off Jobs, and run the same command.
     s.world.faults.repair();
-    for (const { metadata } of await s.world.api.list(Kind.bmcJob)) {
-      await s.world.api.write({ verb: 'delete', ref: { ...Kind.bmcJob, ...metadata } });
+    for (const { metadata } of await s.world.api.list(TinkerbellKind.bmcJob)) {
+      await s.world.api.write({ verb: 'delete', ref: { ...TinkerbellKind.bmcJob, ...metadata } });
     }
     await s.world.clock.sleep(10 * MINUTE);
     const { outcome, message } = await s.apply();

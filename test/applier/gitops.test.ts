@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { KubeError } from '../../src/kube/api.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { EksaKind, Kind } from '../../src/kube/kinds.js';
 import { HOUR, MINUTE } from '../../src/support/duration.js';
 import { filesOf, imageFor, upgraded } from '../support/fleet-files.js';
 import { intercepting, marksIn, planOn } from '../support/operator.js';
@@ -26,7 +26,7 @@ async function underFlux() {
       async () => {
         await s.patch(PROD, { spec: { kubernetesVersion: '1.34', ...extra } });
         await s.world.clock.sleep(5000);
-        await s.patch({ ...PROD, ...Kind.datacenterConfig }, { spec: { osImageURL: imageFor('1.34') } });
+        await s.patch({ ...PROD, ...EksaKind.datacenterConfig }, { spec: { osImageURL: imageFor('1.34') } });
       },
     );
   return { ...s, ...planned, says, merge };
@@ -65,7 +65,7 @@ test('an edit to a config that the plan does not write counts as something else'
   const ntp = { spec: { hostOSConfiguration: { ntpConfiguration: { servers: ['ntp.example.com'] } } } };
   const sleep = async (milliseconds) => {
     if (s.says('It is safe to merge'))
-      await s.patch({ ...PROD, ...Kind.machineConfig, name: 'prod-cp' }, ntp);
+      await s.patch({ ...PROD, ...EksaKind.machineConfig, name: 'prod-cp' }, ntp);
     await merge.sleep(milliseconds);
   };
   const { outcome, message } = await s.apply({ clock: { ...merge, sleep } });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { Kind } from '../../src/kube/kinds.js';
+import { Kind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { refTo } from '../../src/kube/objects.js';
 import { HOUR, MINUTE } from '../../src/support/duration.js';
 import { filesOf, hostsOf, upgraded } from '../support/fleet-files.js';
@@ -84,7 +84,7 @@ describe('never more than the plan', () => {
   test('a spare that appears during the run halts it before it can be claimed', async () => {
     const s = await scene({ ...WEB, hosts: hostsOf({ cp: 2, web: 5, other: 1 }) });
     const relabel = () =>
-      s.patch(inSystem(Kind.hardware, 'other-01'), { metadata: { labels: { type: 'web' } } });
+      s.patch(inSystem(TinkerbellKind.hardware, 'other-01'), { metadata: { labels: { type: 'web' } } });
     const { outcome, message } = await s.apply({
       clock: s.meanwhile(() => s.world.log.wiped.includes('web-05'), relabel),
     });

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { previewAbandonment } from '../../src/applier/abandon.js';
 import { parkRuns } from '../../src/applier/park.js';
 import { readStatus } from '../../src/applier/status.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { Kind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { refTo } from '../../src/kube/objects.js';
 import { HOUR, MINUTE } from '../../src/support/duration.js';
 import { classSpec, Site, topology } from '../cluster-api/site.js';
@@ -198,7 +198,7 @@ test("pressure on a node does not overrule the gate's refusal", async () => {
 test('a spare that is claimed between two readings halts the run, by name', async () => {
   const s = await scene(web(2));
   const arrive = async () => {
-    const { apiVersion, kind, spec } = await s.world.api.get(inSystem(Kind.hardware, 'web-01'));
+    const { apiVersion, kind, spec } = await s.world.api.get(inSystem(TinkerbellKind.hardware, 'web-01'));
     const metadata = { name: 'web-00', namespace: 'eksa-system', labels: { type: 'web' } };
     await s.world.api.write({ verb: 'create', object: { apiVersion, kind, metadata, spec } });
     await s.world.clock.sleep(MINUTE);

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { applyPlan } from '../../src/applier/apply.js';
 import { verifyPlan } from '../../src/applier/verify.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { EksaKind, Kind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { filesOf, hostsOf, upgraded } from '../support/fleet-files.js';
 import { intercepting, marksIn, planOn } from '../support/operator.js';
 import { inSystem, PROD, scene, site } from './scene.js';
@@ -27,12 +27,12 @@ describe('before the first write', () => {
     ],
     [
       'a spare that is gone',
-      (s) => s.patch(inSystem(Kind.hardware, 'web-03'), label({ type: 'other' })),
+      (s) => s.patch(inSystem(TinkerbellKind.hardware, 'web-03'), label({ type: 'other' })),
       /type=web: expected 1 free spare, found 0/,
     ],
     [
       'a spare that the plan does not list',
-      (s) => s.patch(inSystem(Kind.hardware, 'cp-02'), label({ type: 'web' })),
+      (s) => s.patch(inSystem(TinkerbellKind.hardware, 'cp-02'), label({ type: 'web' })),
       /found cp-02 free as well/,
     ],
     ['a dead BMC', (s) => s.world.faults.killBmc('web-01'), /bmc-web-01 \(.*\) unreachable/],
@@ -63,7 +63,7 @@ describe('before the first write', () => {
     const fleet = (count, image) => ({ ...site([{ name: 'web', count, image }]), hosts: SITE.hosts });
     const osImageURL = 'https://example.com/new-1-33.gz';
     const s = await scene(fleet(2, 'https://example.com/old-1-33.gz'), fleet(1, osImageURL));
-    await s.patch({ ...PROD, ...Kind.machineConfig, name: 'prod-web' }, { spec: { osImageURL } });
+    await s.patch({ ...PROD, ...EksaKind.machineConfig, name: 'prod-web' }, { spec: { osImageURL } });
     const { problems, done } = await verifyPlan(s.plan, { api: s.world.api });
     expect([done, problems[0]?.message]).toEqual([[], expect.stringContaining('osImageURL')]);
   });
@@ -71,7 +71,7 @@ describe('before the first write', () => {
   test('status churn and unrelated edits do not', async () => {
     const s = await scene(SITE);
     await s.patch(PROD, { metadata: { labels: { team: 'a' }, annotations: { ticket: '7' } } });
-    await s.patch(inSystem(Kind.hardware, 'web-03'), label({ rack: 'r2' }));
+    await s.patch(inSystem(TinkerbellKind.hardware, 'web-03'), label({ rack: 'r2' }));
     await s.world.api.write({
       verb: 'patch',
       ref: PROD,
@@ -132,7 +132,7 @@ test('a precondition is checked again before its step', async () => {
   const s = await scene(SITE);
   const clock = s.meanwhile(
     () => s.world.log.drained.length > 0,
-    () => s.patch(inSystem(Kind.hardware, 'web-03'), { metadata: { labels: { type: 'other' } } }),
+    () => s.patch(inSystem(TinkerbellKind.hardware, 'web-03'), { metadata: { labels: { type: 'other' } } }),
   );
   const { outcome, message } = await s.apply({ clock, hostTimeout: 600_000 });
   expect(outcome).toBe('halted');

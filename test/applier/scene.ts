@@ -1,4 +1,4 @@
-import { Kind } from '../../src/kube/kinds.js';
+import { EksaKind } from '../../src/kube/kinds.js';
 import { findGroup } from '../../src/model/cluster.js';
 import { readFleet } from '../../src/model/fleet.js';
 import type { SimulationOptions } from '../../src/simulator/simulation.js';
@@ -13,7 +13,7 @@ export const inSystem = (kind: { group: string; kind: string }, name: string) =>
   namespace: 'eksa-system',
   name,
 });
-export const PROD = { ...Kind.eksaCluster, namespace: 'default', name: 'prod' };
+export const PROD = { ...EksaKind.cluster, namespace: 'default', name: 'prod' };
 
 /** One cluster with one control-plane node unless told otherwise, and one spare for each unit of surge. */
 export function site(groups: GroupSketch[], controlPlane = 1, policy = {}): FleetSketch {

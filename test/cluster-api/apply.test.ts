@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { Kind } from '../../src/kube/kinds.js';
+import { Kind, KubeadmKind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { MINUTE } from '../../src/support/duration.js';
 import { intercepting, marksIn, planOn } from '../support/operator.js';
 import { memoryWorld } from '../support/world.js';
@@ -27,7 +27,7 @@ describe.each(GENERATIONS)('plain Cluster API in %s', (generation) => {
     const desired = new Site('cluster-api', 'desired');
     await world.converge(desired);
     expect(world.log.drained).toHaveLength(6);
-    expect(await world.names(Kind.machineTemplate)).toEqual([
+    expect(await world.names(TinkerbellKind.machineTemplate)).toEqual([
       'edge-control-plane',
       expect.stringMatching(/^edge-workers-\w{8}$/),
     ]);
@@ -41,7 +41,7 @@ describe.each(GENERATIONS)('plain Cluster API in %s', (generation) => {
     const world = await worldOf(withToken('first-token'), generation);
     for (const token of ['second-token', 'third-token']) {
       expect(JSON.stringify(await world.converge(withToken(token)))).not.toContain('-token"');
-      const [template, ...others] = await world.api.list(Kind.bootstrapTemplate);
+      const [template, ...others] = await world.api.list(KubeadmKind.bootstrapTemplate);
       expect([template.spec.template.spec.files[0].content, others, world.log.drained.length]).toEqual([
         token,
         [],
@@ -80,7 +80,7 @@ describe.each(GENERATIONS)('plain Cluster API in %s', (generation) => {
     expect(outcome, message).toBe('done');
     expect(world.log.wiped).toEqual([]);
     expect(world.log.drained.filter((host) => host !== 'w-04')).toEqual([]);
-    expect(await world.names(Kind.machineTemplate)).toEqual(['edge-control-plane', 'edge-workers']);
+    expect(await world.names(TinkerbellKind.machineTemplate)).toEqual(['edge-control-plane', 'edge-workers']);
     expect((await world.plan(site())).steps).toEqual([]);
   });
 
@@ -152,7 +152,7 @@ describe.each(GENERATIONS)('plain Cluster API in %s', (generation) => {
     };
     const world = await worldOf(site(small, withLab), generation);
     await world.converge(site(small, withLab, set(workerTemplate, { imageLookupOSVersion: '24.04' })));
-    expect(await world.names(Kind.machineTemplate)).toEqual([
+    expect(await world.names(TinkerbellKind.machineTemplate)).toEqual([
       'edge-control-plane',
       expect.stringMatching(/^edge-workers-\w{8}$/),
       'lab-control-plane',
@@ -262,7 +262,7 @@ describe.each(GENERATIONS)('a ClusterClass in %s', (generation) => {
       outcome: 'stale',
       message: expect.stringContaining('fleet/lab'),
     });
-    const ref = { ...Kind.controlPlaneTemplate, namespace: 'fleet', name: 'standard' };
+    const ref = { ...KubeadmKind.controlPlaneTemplate, namespace: 'fleet', name: 'standard' };
     await world.api.write({ verb: 'delete', ref });
     expect(await world.apply(upgradePlan, upgraded)).toMatchObject({
       outcome: 'stale',
@@ -313,7 +313,7 @@ it('deletes a template that two classes share, once both have left it', async ()
     new Site('cluster-class').edit(addClass, (each) => each.drop('Cluster', 'shop'), ...edits);
   const world = await worldOf(site(), 'v1beta2');
   await world.converge(site(set(bootstrap, { preKubeadmCommands: ['true'] })));
-  expect(await world.names(Kind.bootstrapTemplate)).not.toContain('standard-general');
+  expect(await world.names(KubeadmKind.bootstrapTemplate)).not.toContain('standard-general');
 });
 
 it.each([

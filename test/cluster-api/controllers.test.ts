@@ -1,6 +1,7 @@
 // Each edit is planned and applied, and the simulated controllers then show what it did.
+
 import { describe, expect, it } from 'vitest';
-import { Kind } from '../../src/kube/kinds.js';
+import { Kind, KubeadmKind } from '../../src/kube/kinds.js';
 import { bootstrap, controlPlane, Site, set, workers } from './site.js';
 import { worldOf } from './world.js';
 
@@ -53,7 +54,7 @@ describe("a control plane's kubeadm settings", () => {
     const files = [{ path: '/etc/motd', append: false, owner: '' }];
     const blank = () => site(single, set(kubeadm, { files }), set(bootstrap, { files }));
     const world = await worldOf(blank(), 'v1beta2');
-    const [stored] = await world.api.list(Kind.controlPlane);
+    const [stored] = await world.api.list(KubeadmKind.controlPlane);
     expect(stored.spec.kubeadmConfigSpec.files).toEqual([{ path: '/etc/motd' }]);
     await world.converge(blank().edit(set(workers, { replicas: 1 })));
     expect(world.log.drained).toHaveLength(1);
@@ -65,11 +66,11 @@ it('regenerates a template with the hidden text that somebody else added to it',
   const edited = (command) => site(single, set(bootstrap, { preKubeadmCommands: [command] }));
   await world.converge(edited('echo one'));
   const files = [{ path: '/etc/theirs', content: 'their text' }];
-  const [name] = await world.names(Kind.bootstrapTemplate);
-  const ref = { ...Kind.bootstrapTemplate, namespace: 'metal', name };
+  const [name] = await world.names(KubeadmKind.bootstrapTemplate);
+  const ref = { ...KubeadmKind.bootstrapTemplate, namespace: 'metal', name };
   await world.api.write({ verb: 'patch', ref, patch: { spec: { template: { spec: { files } } } } });
   await world.converge(edited('echo two'));
-  expect(await world.api.list(Kind.bootstrapTemplate)).toMatchObject([
+  expect(await world.api.list(KubeadmKind.bootstrapTemplate)).toMatchObject([
     { spec: { template: { spec: { files, preKubeadmCommands: ['echo two'] } } } },
   ]);
 });
@@ -81,7 +82,7 @@ describe('replicas that a merge takes out', () => {
   });
 
   it.each([
-    [Kind.controlPlane, {}, { from: 3, to: 1 }],
+    [KubeadmKind.controlPlane, {}, { from: 3, to: 1 }],
     [Kind.machineDeployment, {}, { from: 2, to: 1 }],
     [Kind.machineDeployment, range('3', '5'), { from: 2, to: 3 }],
   ])('resize a $kind as the plan says', async (type, annotations, sizes) => {

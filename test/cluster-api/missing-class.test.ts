@@ -6,7 +6,7 @@ import { applyPlan } from '../../src/applier/apply.js';
 import { observeWithClasses } from '../../src/engine/classes.js';
 import { listVariables } from '../../src/engine/variables.js';
 import { readClusterctlConfig } from '../../src/inputs/clusterctl.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { KubeadmKind } from '../../src/kube/kinds.js';
 import { withClassSecrets } from '../../src/observe/classes.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import { makePlan } from '../../src/planner/planner.js';
@@ -93,7 +93,7 @@ describe('a missing class', () => {
       });
       expect(outcome, message).toBe('done');
       const template = await world.api.get({
-        ...Kind.bootstrapTemplate,
+        ...KubeadmKind.bootstrapTemplate,
         namespace: 'fleet',
         name: 'offered-general',
       });

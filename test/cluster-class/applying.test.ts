@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { readStatus } from '../../src/applier/status.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { Kind, KubeadmKind } from '../../src/kube/kinds.js';
 import { conditionOf } from '../../src/kube/objects.js';
 import { rehearse } from '../cluster-api/rehearsal.js';
 import { bootstrap, classSpec, set } from '../cluster-api/site.js';
@@ -45,7 +45,9 @@ async function converge(world, ...edits) {
   expect([again.steps, again.findings.filter(({ severity }) => severity !== 'info')]).toEqual([[], []]);
   expect(
     marksIn(
-      [Kind.controlPlane, Kind.machineDeployment, Kind.machine].flatMap((kind) => world.api.objects(kind)),
+      [KubeadmKind.controlPlane, Kind.machineDeployment, Kind.machine].flatMap((kind) =>
+        world.api.objects(kind),
+      ),
     ),
   ).toEqual([]);
   return plan;
@@ -193,7 +195,7 @@ describe('a patch that reads a built-in variable', () => {
 it("finds a class's template that was edited in the cluster, and plans its rollout with the next write", async () => {
   const world = await worldOf();
   const edit = set(bootstrap, { verbosity: 5 });
-  const ref = inFleet(Kind.bootstrapTemplate, 'standard-general');
+  const ref = inFleet(KubeadmKind.bootstrapTemplate, 'standard-general');
   await world.api.write({ verb: 'patch', ref, patch: { spec: staging(edit).get(ref.kind).spec } });
   await world.clock.sleep(60_000);
   const { plan: unchanged } = await planOn(world, staging(edit).files);

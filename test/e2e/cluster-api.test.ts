@@ -2,7 +2,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
-import { Kind } from '../../src/kube/kinds.js';
+import { Kind, KubeadmKind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { hasServerTools } from '../support/api-server.js';
 import { refit } from '../support/cli.js';
 import { realWorld } from '../support/world.js';
@@ -76,7 +76,9 @@ describe.skipIf(!hasServerTools).concurrent('against a real API server', () => {
 
       const { templateKind, from, to } = plan.steps.find(({ kind }) => kind === 'template.regenerate');
       const templates = await world.api.list(
-        templateKind === Kind.machineTemplate.kind ? Kind.machineTemplate : Kind.bootstrapTemplate,
+        templateKind === TinkerbellKind.machineTemplate.kind
+          ? TinkerbellKind.machineTemplate
+          : KubeadmKind.bootstrapTemplate,
       );
       const names = templates.map(({ metadata }) => metadata.name);
       expect(names).toContain(to);
@@ -111,7 +113,7 @@ describe.skipIf(!hasServerTools).concurrent('against a real API server', () => {
       expect(new Set(machines.map(({ spec }) => `${spec.clusterName} ${spec.version}`))).toEqual(
         new Set(['staging v1.34.2', 'shop v1.33.4']),
       );
-      const templates = await world.api.list(Kind.bootstrapTemplate);
+      const templates = await world.api.list(KubeadmKind.bootstrapTemplate);
       for (const { spec } of await world.api.list(Kind.machineDeployment)) {
         const template = templates.find(
           ({ metadata }) => metadata.name === spec.template.spec.bootstrap.configRef.name,

@@ -1,7 +1,7 @@
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Kind } from '../../src/kube/kinds.js';
+import { EksaKind, Kind, KubeadmKind } from '../../src/kube/kinds.js';
 import { refit, spawnRefit } from '../support/cli.js';
 import { marksIn } from '../support/operator.js';
 
@@ -18,6 +18,12 @@ export function desk(world, files = [], kubeconfig = world.kubeconfig) {
 }
 
 export async function marksOn({ api }) {
-  const kinds = [Kind.eksaCluster, Kind.controlPlane, Kind.machineDeployment, Kind.machineSet, Kind.machine];
+  const kinds = [
+    EksaKind.cluster,
+    KubeadmKind.controlPlane,
+    Kind.machineDeployment,
+    Kind.machineSet,
+    Kind.machine,
+  ];
   return marksIn((await Promise.all(kinds.map((kind) => api.list(kind)))).flat());
 }

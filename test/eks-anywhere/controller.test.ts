@@ -1,8 +1,9 @@
 // What EKS Anywhere's controller does by itself, and what plan and apply make of that.
+
 import { describe, expect, test } from 'vitest';
 import { rehearse } from '../../src/engine/apply.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { EksaKind, Kind, KubeadmKind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import { parseSnapshot } from '../../src/observe/snapshot-file.js';
 import { sealedSnapshot } from '../../src/plan/seal.js';
@@ -48,7 +49,7 @@ describe('with kubelet settings', () => {
 
   test('the controller fills them in, an upgrade finishes, and the next plan is empty', async () => {
     const world = await worldOf(specs(tuned), SPARES);
-    const stored = await world.api.get(prod(Kind.eksaCluster));
+    const stored = await world.api.get(prod(EksaKind.cluster));
     expect(stored.spec.controlPlaneConfiguration.kubeletConfiguration.tlsCipherSuites).toHaveLength(1);
     await expectNothingLeft(world, [specs(tuned)]);
 
@@ -61,7 +62,7 @@ describe('with kubelet settings', () => {
   test('a plan holds when a GitOps tool has taken the filled-in fields out again', async () => {
     const world = await worldOf(specs(tuned), SPARES);
     const { apply } = await planOn(world, [specs(tuned, (f) => f.newImage())]);
-    await patch(world, prod(Kind.eksaCluster), {
+    await patch(world, prod(EksaKind.cluster), {
       controlPlaneConfiguration: { kubeletConfiguration: { tlsCipherSuites: null } },
     });
     expect(await apply()).toMatchObject({ outcome: 'done' });
@@ -125,9 +126,11 @@ describe('under InPlace', () => {
 
 describe('an edit that has stalled for want of spares', () => {
   async function stall(world) {
-    await patch(world, prod(Kind.datacenterConfig), { osImageURL: imageFor('1.33').replace('.gz', '-b.gz') });
+    await patch(world, prod(EksaKind.datacenterConfig), {
+      osImageURL: imageFor('1.33').replace('.gz', '-b.gz'),
+    });
     await world.clock.sleep(MINUTE);
-    expect((await world.api.get(prod(Kind.eksaCluster))).status.failureReason).toBe('HardwareInvalid');
+    expect((await world.api.get(prod(EksaKind.cluster))).status.failureReason).toBe('HardwareInvalid');
     return world;
   }
   const stalledWorld = async (hardware = NO_SPARES) => stall(await worldOf(specs(), hardware));
@@ -136,7 +139,7 @@ describe('an edit that has stalled for want of spares', () => {
     const relabelled = { ...SPARES, text: SPARES.text.replace(/^(cp-02.*)type=cp/m, '$1type=other') };
     const world = await stalledWorld(relabelled);
     expect(rolled((await planOn(world, [SPARES])).plan)).toEqual(BOTH);
-    const host = prod(Kind.hardware, 'cp-02', 'eksa-system');
+    const host = prod(TinkerbellKind.hardware, 'cp-02', 'eksa-system');
     await world.api.write({ verb: 'patch', ref: host, patch: { metadata: { labels: { type: 'cp' } } } });
     await world.clock.sleep(60 * MINUTE);
     expect(world.log.drained.sort()).toEqual(['cp-01', 'n-01']);
@@ -231,7 +234,7 @@ test('an edit that the controller ignored is said, and planned with the next one
     SPARES,
   );
   // One generation comes and one goes, so their sum stays the same.
-  await patch(world, prod(Kind.machineConfig, 'prod-general'), { templateRef: null });
+  await patch(world, prod(EksaKind.machineConfig, 'prod-general'), { templateRef: null });
   await world.clock.sleep(10 * MINUTE);
   const unchanged = (await planOn(world, [specs()])).plan;
   expect([world.log.events, unchanged.steps]).toEqual([[], []]);
@@ -273,8 +276,8 @@ test('the controller renders a selector and a taint with no quotes', async () =>
   );
   const rendered = async (kind) =>
     JSON.stringify((await world.api.get(prod(kind, 'prod-batch-1', 'eksa-system'))).spec);
-  expect(await rendered(Kind.machineTemplate)).toContain('"row":"1"');
-  expect(await rendered(Kind.bootstrapTemplate)).toContain('"value":"true"');
+  expect(await rendered(TinkerbellKind.machineTemplate)).toContain('"row":"1"');
+  expect(await rendered(KubeadmKind.bootstrapTemplate)).toContain('"value":"true"');
 });
 
 test("an edit to a workflow's hidden text that never woke the controller is paced, or can be taken back", async () => {
@@ -286,7 +289,7 @@ test("an edit to a workflow's hidden text that never woke the controller is pace
   };
   const world = await worldOf(specs(using('old: text')), SPARES);
   await expectNothingLeft(world, [specs(using('old: text'))]);
-  const config = await world.api.get(prod(Kind.templateConfig, 'custom'));
+  const config = await world.api.get(prod(EksaKind.templateConfig, 'custom'));
   const edited = JSON.parse(JSON.stringify(config).replace('old: text', 'new: text'));
   await world.api.write({ verb: 'replace', object: edited });
   expect(rolled((await planOn(world, [specs(using('new: text'))])).plan)).toEqual([BOTH[1]]);

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { rehearse } from '../../src/engine/apply.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { EksaKind } from '../../src/kube/kinds.js';
 import { typeKey } from '../../src/kube/objects.js';
 import { errorsOf, planFromFiles } from '../schedule/plans.js';
 import {
@@ -130,7 +130,7 @@ describe('a field that refit does not know', () => {
     const planWith = (properties) =>
       planFromFiles([file(), HARDWARE], [file(future)], (snapshot) => {
         const spec = { type: 'object', properties, 'x-kubernetes-preserve-unknown-fields': true };
-        snapshot.schemas = { [typeKey(Kind.machineConfig)]: { v1alpha1: spec } };
+        snapshot.schemas = { [typeKey(EksaKind.machineConfig)]: { v1alpha1: spec } };
       });
     expect(errorsOf(planWith({}))).toEqual([expect.stringContaining('unknown-field')]);
     expect(await rehearse(planWith({ future: { type: 'integer' } }))).toMatchObject({ outcome: 'done' });

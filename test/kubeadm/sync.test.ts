@@ -4,10 +4,10 @@ import { parse, Scalar, stringify } from 'yaml';
 import { applyPlan } from '../../src/applier/apply.js';
 import { SKIP_KUBE_PROXY } from '../../src/control-planes/kubeadm/intent.js';
 import { KubeError } from '../../src/kube/api.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { Kind, KubeadmKind } from '../../src/kube/kinds.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import { makePlan } from '../../src/planner/planner.js';
-import { blanked } from '../../src/secrets/redact.js';
+import { blanked } from '../../src/secrets/placeholders.js';
 import { systemClock } from '../../src/support/clock.js';
 import { MINUTE } from '../../src/support/duration.js';
 import { site as fleetSite, scene } from '../applier/scene.js';
@@ -64,10 +64,10 @@ async function edgeWorld(site = edge(), clusterApi = 'v1beta2') {
   const { namespace = 'default', name } = site.get('Cluster').metadata;
   const workload = world.api.workloadStore(`${namespace}/${name}`);
   const editControlPlane = (patch) => {
-    const [{ metadata }] = world.api.objects(Kind.controlPlane);
+    const [{ metadata }] = world.api.objects(KubeadmKind.controlPlane);
     return world.api.write({
       verb: 'patch',
-      ref: { ...Kind.controlPlane, namespace, name: metadata.name },
+      ref: { ...KubeadmKind.controlPlane, namespace, name: metadata.name },
       patch,
     });
   };

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { hostObjects } from '../../src/hosts/tinkerbell/row-objects.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
 import { connect } from '../../src/kube/connect.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { Kind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import { hasServerTools, startApiServer } from '../support/api-server.js';
@@ -79,7 +79,12 @@ describe.skipIf(!hasServerTools)('a live cluster', () => {
       return server.api.list(type, options);
     };
     await observeCluster({ list, get: (ref) => server.api.get(ref) }, inventory());
-    expect(cached).toEqual([Kind.hardware, Kind.bmc, Kind.machine, Kind.tinkerbellMachine]);
+    expect(cached).toEqual([
+      TinkerbellKind.hardware,
+      TinkerbellKind.bmc,
+      Kind.machine,
+      TinkerbellKind.machine,
+    ]);
   });
 
   test('no host is read on its own', async () => {

@@ -32,7 +32,7 @@ describe('from old EKS Anywhere files', () => {
     expect(
       groupsOf(cluster)
         .flatMap(({ machines }) => machines)
-        .every((each) => each.healthy && each.current),
+        .every((each) => each.healthy && each.upToDate),
     ).toBe(true);
     const { hosts, objects } = readFleet(snapshot.objects);
     expect(isReconciled(cluster.eksaCluster, objects)).toBe(true);

@@ -4,7 +4,7 @@ import { applyPlan } from '../../src/applier/apply.js';
 import { gatherProviderInputs } from '../../src/engine/providers.js';
 import { readClusterctlConfig } from '../../src/inputs/clusterctl.js';
 import { KubeError } from '../../src/kube/api.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { Kind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { hasCondition } from '../../src/kube/objects.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import { makePlan } from '../../src/planner/planner.js';
@@ -201,7 +201,7 @@ describe('applying provider upgrades', () => {
     const metadata = { namespace: 'capt-system', name: 'n1', labels };
     const world = await oldWorld({ apiVersion: 'tinkerbell.org/v1alpha1', kind: 'Hardware', metadata });
     expect(await apply(await planFor(world), world)).toMatchObject({ outcome: 'done' });
-    expect(world.api.objects(Kind.hardware)).toHaveLength(1);
+    expect(world.api.objects(TinkerbellKind.hardware)).toHaveLength(1);
   });
 
   it('refuses a variable that the plan did without, though its value is hidden', async () => {

@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
 import { verifyPlan } from '../../src/applier/verify.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { Kind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { typeKey } from '../../src/kube/objects.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import { makePlan } from '../../src/planner/planner.js';
-import { REDACTED } from '../../src/secrets/redact.js';
+import { REDACTED } from '../../src/secrets/placeholders.js';
 import { withValue } from '../../src/support/json.js';
 import { inSystem, scene, site } from '../applier/scene.js';
 import { Site } from '../cluster-api/site.js';
@@ -71,7 +71,7 @@ test.each([
 test('Hardware that cannot be read blocks a plan that claims hosts, and no other', () => {
   const blind = (snapshot) => {
     snapshot.objects = snapshot.objects.filter(({ kind }) => kind !== 'Hardware');
-    Object.assign(snapshot, { assumed: false, unreadable: [typeKey(Kind.hardware)] });
+    Object.assign(snapshot, { assumed: false, unreadable: [typeKey(TinkerbellKind.hardware)] });
   };
   const severities = (desired) =>
     severitiesOf(planFromFiles(filesOf(fleet), filesOf(desired), blind), 'spares-not-counted');
@@ -87,7 +87,7 @@ describe('a host is approved as that server', () => {
 
   test.each(Object.keys(swaps))('so another %s makes verify and apply refuse', async (field) => {
     const s = await scene(fleet);
-    await s.patch(inSystem(Kind.hardware, 'w-03'), swaps[field]);
+    await s.patch(inSystem(TinkerbellKind.hardware, 'w-03'), swaps[field]);
     expect((await verifyPlan(s.plan, s.world)).problems).toMatchObject([
       {
         message: expect.stringContaining(
@@ -103,7 +103,7 @@ describe('a host is approved as that server', () => {
     const s = await scene(fleet);
     const clock = s.meanwhile(
       () => s.world.log.wiped.length > 0,
-      () => s.patch(inSystem(Kind.hardware, host), swaps.disk),
+      () => s.patch(inSystem(TinkerbellKind.hardware, host), swaps.disk),
     );
     expect(await s.apply({ clock })).toMatchObject({
       outcome: 'stale',
@@ -255,7 +255,7 @@ describe('hosts as YAML documents', () => {
     ['Secret', 'stringData.password', 'second-password'],
   ])('have %s %s written, and a running host never netboots for it', async (kind, path, value) => {
     const world = await live();
-    const ref = inSystem(Kind.hardware, 'w-01');
+    const ref = inSystem(TinkerbellKind.hardware, 'w-01');
     const pxe = 'spec.interfaces.0.netboot.allowPXE';
     await world.api.write({ verb: 'replace', object: withValue(await world.api.get(ref), pxe, false) });
     const files = documented(fleet, 'w-01', setting(kind, path, value));

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { verifyPlan } from '../../src/applier/verify.js';
-import { EKSA_NAMESPACE, Kind } from '../../src/kube/kinds.js';
+import { EKSA_NAMESPACE, Kind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { isBlocked } from '../../src/plan/plan.js';
 import { MINUTE } from '../../src/support/duration.js';
 import { type FleetSketch, hostsOf, upgraded } from '../support/fleet-files.js';
@@ -38,7 +38,7 @@ describe('hardware, from plan to an empty plan', () => {
     const world = await liveFleet(sized(3));
     await carryOut(world, without(sized(2), 'w-02'));
     expect(world.log.drained).toEqual(['w-02']);
-    expect(await read(world, Kind.hardware, 'w-02')).toBeDefined();
+    expect(await read(world, TinkerbellKind.hardware, 'w-02')).toBeDefined();
   });
 
   it('scales down by an unhealthy host before a healthy one', async () => {
@@ -57,8 +57,8 @@ describe('hardware, from plan to an empty plan', () => {
     await carryOut(world, without(desired, 'w-01'), prune);
     expect(world.log.drained).toContain('w-01');
     expect(world.log.wiped).not.toContain('w-01');
-    expect(await read(world, Kind.hardware, 'w-01')).toBeUndefined();
-    expect(await read(world, Kind.bmc, 'bmc-w-01')).toBeUndefined();
+    expect(await read(world, TinkerbellKind.hardware, 'w-01')).toBeUndefined();
+    expect(await read(world, TinkerbellKind.bmc, 'bmc-w-01')).toBeUndefined();
     expect(await read(world, Kind.secret, 'bmc-w-01-auth')).toBeUndefined();
   });
 
@@ -73,7 +73,7 @@ describe('hardware, from plan to an empty plan', () => {
 
     const { plan } = await carryOut(world, without(sized(2), 'w-02'), prune);
     expect(messagesOf(plan, 'host-not-powered-off')).toHaveLength(1);
-    expect(await read(world, Kind.bmc, 'bmc-w-02')).toBeUndefined();
+    expect(await read(world, TinkerbellKind.bmc, 'bmc-w-02')).toBeUndefined();
   });
 
   it('frees a Machine that is stuck on a failed power-off', async () => {
@@ -87,7 +87,7 @@ describe('hardware, from plan to an empty plan', () => {
       'Machine',
       'Job',
     ]);
-    expect(await read(world, Kind.hardware, 'w-02')).toBeUndefined();
+    expect(await read(world, TinkerbellKind.hardware, 'w-02')).toBeUndefined();
   });
 
   it('keeps a dead host out of the pool without deleting it, until a later plan prunes it', async () => {
@@ -96,9 +96,9 @@ describe('hardware, from plan to an empty plan', () => {
     await world.clock.sleep(MINUTE);
     const desired = without(sized(2), 'w-02');
     await carryOut(world, desired);
-    expect((await read(world, Kind.hardware, 'w-02')).metadata.labels?.type).toBeUndefined();
+    expect((await read(world, TinkerbellKind.hardware, 'w-02')).metadata.labels?.type).toBeUndefined();
     await carryOut(world, desired, prune);
-    expect(await read(world, Kind.bmc, 'bmc-w-02')).toBeUndefined();
+    expect(await read(world, TinkerbellKind.bmc, 'bmc-w-02')).toBeUndefined();
   });
 
   it('takes a fenced host back when its row returns', async () => {
@@ -108,20 +108,22 @@ describe('hardware, from plan to an empty plan', () => {
     await carryOut(world, without(sized(2), 'w-02'));
     world.faults.repair();
     await carryOut(world, sized(2));
-    expect(await read(world, Kind.hardware, 'w-02')).toMatchObject({
+    expect(await read(world, TinkerbellKind.hardware, 'w-02')).toMatchObject({
       metadata: { labels: { type: 'w' } },
       spec: { bmcRef: { name: 'bmc-w-02' } },
     });
-    expect(JSON.stringify(await read(world, Kind.bmc, 'bmc-w-02'))).not.toContain('skip-contact-check');
+    expect(JSON.stringify(await read(world, TinkerbellKind.bmc, 'bmc-w-02'))).not.toContain(
+      'skip-contact-check',
+    );
   });
 
   it('rotates a password and edits a row of a host in use, and keeps what the CSV cannot say', async () => {
     const world = await liveFleet(sized(3));
-    const before = await read(world, Kind.hardware, 'w-01');
+    const before = await read(world, TinkerbellKind.hardware, 'w-01');
     const edit = { password: 'second-password', addressesOf: 'elsewhere' };
     await carryOut(world, { clusters: [], hosts: [{ name: 'w-01', labels: 'type=w', ...edit }] });
     expect(atob((await read(world, Kind.secret, 'bmc-w-01-auth')).data.password)).toBe('second-password');
-    const { spec, metadata } = await read(world, Kind.hardware, 'w-01');
+    const { spec, metadata } = await read(world, TinkerbellKind.hardware, 'w-01');
     expect(spec.interfaces[0].dhcp.mac).not.toBe(before.spec.interfaces[0].dhcp.mac);
     expect(spec.metadata.instance.id).toBe(spec.interfaces[0].dhcp.mac);
     expect(spec.interfaces[0].netboot).toEqual(before.spec.interfaces[0].netboot);
@@ -223,7 +225,7 @@ describe('a spare that is lost before the window', () => {
     expect([errorsOf(plan), (await verifyPlan(plan, world)).problems]).toEqual([[], []]);
     await world.api.write({
       verb: 'delete',
-      ref: { ...Kind.hardware, namespace: EKSA_NAMESPACE, name: host },
+      ref: { ...TinkerbellKind.hardware, namespace: EKSA_NAMESPACE, name: host },
     });
     return (await verifyPlan(plan, world)).problems.map(({ message }) => message);
   };

@@ -1,8 +1,9 @@
 // An edit that somebody made with no spare goes on by itself as soon as a plan supplies one.
+
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { verifyPlan } from '../../src/applier/verify.js';
 import { rehearse } from '../../src/index.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { EksaKind, Kind } from '../../src/kube/kinds.js';
 import { HOUR, MINUTE } from '../../src/support/duration.js';
 import { withValue } from '../../src/support/json.js';
 import { inSystem, PROD, site } from '../applier/scene.js';
@@ -36,7 +37,7 @@ describe('an edit that EKS Anywhere has not rendered', () => {
   const fleet = site([{ name: 'w', count: 1 }]);
   const tight = { ...fleet, hosts: hostsOf({ cp: 1, w: 1 }) };
   const inventory = (hosts) => filesOf({ clusters: [], hosts });
-  const DATACENTER = { ...Kind.datacenterConfig, namespace: 'default', name: 'prod' };
+  const DATACENTER = { ...EksaKind.datacenterConfig, namespace: 'default', name: 'prod' };
   const NEW_IMAGE = { spec: { osImageURL: imageFor('1.33').replace('.gz', '-b.gz') } };
   const BOTH = ['prod/control-plane/rollout', 'prod/workers/w/rollout'];
   const worldOf = (sketch) => memoryWorld({ files: filesOf(sketch), minutesPerHost: 1 });
@@ -94,7 +95,7 @@ describe('an edit that EKS Anywhere has not rendered', () => {
       const { run } = desk(world, inventory(fleet.hosts));
       expect((await run('plan -z hardware.csv --out early.json')).code).toBe(0);
       await patch(world, DATACENTER, NEW_IMAGE);
-      const failure = async () => (await world.api.list(Kind.eksaCluster))[0].status.failureReason;
+      const failure = async () => (await world.api.list(EksaKind.cluster))[0].status.failureReason;
       await expect.poll(failure, { timeout: 30_000 }).toBe('HardwareInvalid');
       expect((await run('apply early.json --auto-approve')).code).toBe(4);
 

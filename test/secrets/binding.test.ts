@@ -8,7 +8,7 @@ import { applyPlan } from '../../src/applier/apply.js';
 import { verifyPlan } from '../../src/applier/verify.js';
 import { readPlan, rehearse, renderPlan, verify, writeSnapshot } from '../../src/index.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { Kind, KubeadmKind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { refTo } from '../../src/kube/objects.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import { observeFiles } from '../../src/observe/files.js';
@@ -20,7 +20,7 @@ import { releasedEdit, siteFiles, workflow } from './site.js';
 const folder = mkdtempSync(join(tmpdir(), 'refit-binding-'));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-const CONTROL_PLANE = { ...Kind.controlPlane, namespace: 'metal', name: 'edge-control-plane' };
+const CONTROL_PLANE = { ...KubeadmKind.controlPlane, namespace: 'metal', name: 'edge-control-plane' };
 const secretsIn = (edit) => inputsFrom(siteFiles(edit)).secrets;
 const unchanged = () => {};
 
@@ -40,8 +40,8 @@ async function site(start = unchanged) {
       (await verifyPlan(plan, { api, secrets })).problems.map(({ message }) => message).join('\n'),
     patch: (ref, patch) => api.write({ verb: 'patch', ref, patch }),
     controlPlane: async () => (await api.get(CONTROL_PLANE)).spec.kubeadmConfigSpec,
-    bootstrap: () => inUse(Kind.bootstrapTemplate, (spec) => spec.bootstrap.configRef),
-    machine: () => inUse(Kind.machineTemplate, (spec) => spec.infrastructureRef),
+    bootstrap: () => inUse(KubeadmKind.bootstrapTemplate, (spec) => spec.bootstrap.configRef),
+    machine: () => inUse(TinkerbellKind.machineTemplate, (spec) => spec.infrastructureRef),
     async saveSnapshot(name) {
       await writeSnapshot(join(folder, name), await observeCluster(api));
       return join(folder, name);

@@ -7,27 +7,27 @@ import { expect, onTestFinished, vi } from 'vitest';
 import { parse } from 'yaml';
 import { HOME_NAMESPACE } from '../../src/applier/home.js';
 import { readPlan, renderPlan, renderReport } from '../../src/index.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { EksaKind, Kind, KubeadmKind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { Annotation } from '../../src/kube/names.js';
-import { REDACTED } from '../../src/secrets/redact.js';
+import { REDACTED } from '../../src/secrets/placeholders.js';
 import { refit } from '../support/cli.js';
 import type { Search } from './search.js';
 
 const WRITTEN = [
-  'eksaCluster',
-  'cluster',
-  'controlPlane',
-  'machineDeployment',
-  'machineSet',
-  'machine',
-  'bootstrapTemplate',
-  'machineTemplate',
-  'hardware',
-  'bmc',
-  'secret',
-  'deployment',
-  'configMap',
-  'lease',
+  EksaKind.cluster,
+  Kind.cluster,
+  KubeadmKind.controlPlane,
+  Kind.machineDeployment,
+  Kind.machineSet,
+  Kind.machine,
+  KubeadmKind.bootstrapTemplate,
+  TinkerbellKind.machineTemplate,
+  TinkerbellKind.hardware,
+  TinkerbellKind.bmc,
+  Kind.secret,
+  Kind.deployment,
+  Kind.configMap,
+  Kind.lease,
 ];
 
 export function knowKubeconfig({ kubeconfig }, search: Search): void {
@@ -58,7 +58,7 @@ export function operatorOf(server, search: Search, env = {}) {
   }
 
   async function readCluster() {
-    const objects = (await Promise.all(WRITTEN.map((kind) => server.api.list(Kind[kind])))).flat();
+    const objects = (await Promise.all(WRITTEN.map((kind) => server.api.list(kind)))).flat();
     for (const object of objects) {
       const { name, namespace, labels, annotations = {} } = object.metadata;
       const { [Annotation.lastApplied]: _kubectls, ...marks } = annotations;

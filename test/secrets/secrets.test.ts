@@ -4,7 +4,7 @@ import { inspect } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { stackOptionsFor } from '../../src/engine/stack.js';
 import { plan, readPlan } from '../../src/index.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { EksaKind, Kind, KubeadmKind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { runControllers } from '../../src/simulator/run.js';
 import { minimalCrd, testCrds } from '../crds/definitions.js';
 import { installed, makeSite, PASSWORD } from '../providers/site.js';
@@ -82,7 +82,7 @@ async function eksAnywhere() {
   const patch = (ref, spec) => world.api.write({ verb: 'patch', ref, patch: { spec } });
   for (const name of ['cp-01', 'cp-04']) {
     await patch(
-      { ...Kind.hardware, namespace: NAMESPACE, name },
+      { ...TinkerbellKind.hardware, namespace: NAMESPACE, name },
       { userData: `#cloud-config\njoin: ${secret(`userData of ${name}`)}` },
     );
   }
@@ -122,7 +122,7 @@ async function eksAnywhere() {
   ])
     await operator.run(line, 1);
 
-  const spec = { ...Kind.eksaCluster, namespace: 'default', name: 'prod' };
+  const spec = { ...EksaKind.cluster, namespace: 'default', name: 'prod' };
   const before = (await world.api.get(spec)).spec.proxyConfiguration;
   await patch(spec, {
     proxyConfiguration: { httpProxy: proxy("a colleague's proxy password").replace('3128', '8080') },
@@ -228,13 +228,13 @@ async function clusterApi() {
   const quote =
     'object.spec.kubeadmConfigSpec.preKubeadmCommands[0] + object.spec.kubeadmConfigSpec.files[0].content';
   await operator.refusing(
-    { ...Kind.controlPlane, ...pinned, when: 'object.spec != oldObject.spec', quote },
+    { ...KubeadmKind.controlPlane, ...pinned, when: 'object.spec != oldObject.spec', quote },
     async () => expect(await operator.run('verify plan.json', 4)).toContain('will not have'),
   );
   await operator.apply('plan.json', '--json');
 
   const { spec } = await world.api.get({
-    ...Kind.controlPlane,
+    ...KubeadmKind.controlPlane,
     namespace: 'metal',
     name: 'edge-control-plane',
   });
@@ -244,7 +244,7 @@ async function clusterApi() {
   });
   const [workers] = await world.api.list(Kind.machineDeployment);
   const { name } = workers.spec.template.spec.bootstrap.configRef;
-  const template = await world.api.get({ ...Kind.bootstrapTemplate, namespace: 'metal', name });
+  const template = await world.api.get({ ...KubeadmKind.bootstrapTemplate, namespace: 'metal', name });
   expect(template.spec.template.spec.files).toMatchObject([{ content: secret('desired worker file') }]);
   await operator.run('plan -f desired --detailed-exitcode');
   await world.stop();

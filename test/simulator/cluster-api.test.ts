@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { Kind } from '../../src/kube/kinds.js';
+import { Kind, KubeadmKind } from '../../src/kube/kinds.js';
 import { Annotation, Label } from '../../src/kube/names.js';
 import { conditionOf, refTo } from '../../src/kube/objects.js';
 import { expandTemplate } from '../../src/simulator/controllers/topology/go-template.js';
@@ -75,7 +75,7 @@ describe('a cluster with a class', () => {
   it('follows an edit to a class template, and reverts an edit to what it generated', async () => {
     const lab = await shop();
     await lab.patch(lab.group('b'), { spec: { replicas: 9 } });
-    await lab.patch(lab.find(Kind.bootstrapTemplate, 'worker'), {
+    await lab.patch(lab.find(KubeadmKind.bootstrapTemplate, 'worker'), {
       spec: { template: { spec: { preKubeadmCommands: ['true'] } } },
     });
     await lab.runUntilIdle();
@@ -143,7 +143,7 @@ describe('a cluster with a class', () => {
 describe('admission', () => {
   const cluster = (lab) => lab.find(Kind.cluster, 'shop');
   const clusterClass = (lab) => lab.find(Kind.clusterClass, 'basic');
-  const controlPlane = (lab) => lab.api.objects(Kind.controlPlane)[0];
+  const controlPlane = (lab) => lab.api.objects(KubeadmKind.controlPlane)[0];
 
   it.each([
     ['cannot be decreased', cluster, { topology: { version: 'v1.33.0' } }],
@@ -182,7 +182,7 @@ describe('Cluster API on its own', () => {
 
   it('creates no worker a minor behind its control plane, though it deletes them', async () => {
     const lab = await plain();
-    await lab.patch(lab.api.objects(Kind.controlPlane)[0], { spec: { version: 'v1.34.0' } });
+    await lab.patch(lab.api.objects(KubeadmKind.controlPlane)[0], { spec: { version: 'v1.34.0' } });
     await lab.runUntilIdle();
     lab.log.reset();
     await lab.api.write({
@@ -196,7 +196,7 @@ describe('Cluster API on its own', () => {
   it('says how a control-plane Machine differs from its spec', async () => {
     const lab = await plain();
     const spec = { version: 'v1.34.0', kubeadmConfigSpec: { preKubeadmCommands: ['true'] } };
-    await lab.patch(lab.api.objects(Kind.controlPlane)[0], { spec });
+    await lab.patch(lab.api.objects(KubeadmKind.controlPlane)[0], { spec });
     await lab.wait(1);
     const verdicts = lab.api.objects(Kind.machine).map((machine) => conditionOf(machine, 'UpToDate'));
     expect(verdicts.filter((verdict) => verdict?.status === 'False').map(({ message }) => message)).toEqual([
@@ -246,7 +246,7 @@ it.each([
   ['cluster-class', 'v1beta2'],
 ])('grows the %s example in %s', async (example, clusterApi) => {
   const { api, log } = await memoryWorld({ files: `examples/${example}/current`, clusterApi });
-  const groups = [...api.objects(Kind.controlPlane), ...api.objects(Kind.machineDeployment)];
+  const groups = [...api.objects(KubeadmKind.controlPlane), ...api.objects(Kind.machineDeployment)];
   expect(groups.length).toBeGreaterThan(1);
   expect(groups.map(({ status }) => status.readyReplicas)).toEqual(groups.map(({ spec }) => spec.replicas));
   expect(log.errors.size).toBe(0);

@@ -1,14 +1,14 @@
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { readInputs } from '../../src/inputs/inputs.js';
-import { Kind } from '../../src/kube/kinds.js';
-import { Annotation, Label } from '../../src/kube/names.js';
+import { EksaKind, Kind, KubeadmKind, TinkerbellKind } from '../../src/kube/kinds.js';
+import { EksaAnnotation, TinkerbellLabel } from '../../src/kube/names.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import { simulate } from '../../src/simulator/simulation.js';
 import { controls, group, image, site } from './site.js';
 
 const editCluster = (spec) => (lab) => lab.patch(lab.cluster(), { spec });
-const editDatacenter = (spec) => (lab) => lab.patch(lab.find(Kind.datacenterConfig, 'lab'), { spec });
+const editDatacenter = (spec) => (lab) => lab.patch(lab.find(EksaKind.datacenterConfig, 'lab'), { spec });
 const rolled = (lab) => [...new Set(lab.log.events.map((event) => event.group.split('/')[1]))].sort();
 const templates = (lab, type) =>
   lab.api
@@ -38,8 +38,8 @@ it.each([
     await edit(lab);
     expect(await lab.runUntilIdle()).toBe(true);
     expect([
-      templates(lab, Kind.machineTemplate),
-      templates(lab, Kind.bootstrapTemplate),
+      templates(lab, TinkerbellKind.machineTemplate),
+      templates(lab, KubeadmKind.bootstrapTemplate),
       rolled(lab),
     ]).toEqual([machine, bootstrap, groups]);
     expect(lab.cluster().status.reconciledGeneration).toBe(lab.cluster().metadata.generation);
@@ -53,10 +53,10 @@ it('overlooks the removal of the last NTP server', async () => {
   lab.log.reset();
   await lab.setNtp('worker', 'a');
   await lab.runUntilIdle();
-  expect([lab.find(Kind.bootstrapTemplate, 'lab-md-2').spec.template.spec.ntp.servers, lab.order()]).toEqual([
-    ['a'],
-    '',
-  ]);
+  expect([
+    lab.find(KubeadmKind.bootstrapTemplate, 'lab-md-2').spec.template.spec.ntp.servers,
+    lab.order(),
+  ]).toEqual([['a'], '']);
 });
 
 it('makes workers wait for a new control-plane version, but not for a new image', async () => {
@@ -83,7 +83,7 @@ it('changes kubeadm-config when the control plane starts to roll, and kube-proxy
 
 it('says Ready with a current generation while it is paused and has done nothing', async () => {
   const lab = await site();
-  await lab.annotate(lab.cluster(), Annotation.eksaPaused, 'true');
+  await lab.annotate(lab.cluster(), EksaAnnotation.paused, 'true');
   await lab.upgrade();
   await lab.wait(60);
   expect(lab.cluster().status).toMatchObject({ observedGeneration: 2, reconciledGeneration: 1 });
@@ -97,7 +97,7 @@ it('rolls everything at the next edit of any kind once the controller is newer',
   expect(lab.order()).toBe('');
   await lab.setGroups([group('md', 3)]);
   await lab.runUntilIdle();
-  expect(templates(lab, Kind.machineTemplate)).toEqual(['lab-control-plane-2', 'lab-md-2']);
+  expect(templates(lab, TinkerbellKind.machineTemplate)).toEqual(['lab-control-plane-2', 'lab-md-2']);
 });
 
 it('upgrades in place without spares or wipes', async () => {
@@ -174,8 +174,8 @@ it.each([
 ])("heeds a BMC's skip label only in recent releases: %s", async (clusterApi, failureReason) => {
   const lab = await site({ clusterApi });
   lab.faults.killBmc('w-2');
-  await lab.patch(lab.find(Kind.bmc, 'bmc-w-2'), {
-    metadata: { labels: { [Label.skipContactCheck]: 'true' } },
+  await lab.patch(lab.find(TinkerbellKind.bmc, 'bmc-w-2'), {
+    metadata: { labels: { [TinkerbellLabel.skipContactCheck]: 'true' } },
   });
   await lab.wait(1);
   await lab.setGroups([group('md', 3)]);
@@ -200,7 +200,7 @@ describe('admission', () => {
   ])('refuses %j', async (spec, words, evenPaused) => {
     const lab = await site();
     await expect(editCluster(spec)(lab)).rejects.toThrow(words);
-    await lab.annotate(lab.cluster(), Annotation.eksaPaused, 'true');
+    await lab.annotate(lab.cluster(), EksaAnnotation.paused, 'true');
     expect(
       await editCluster(spec)(lab).then(
         () => false,
@@ -211,7 +211,7 @@ describe('admission', () => {
 
   it('refuses a selector that has kept its old key', async () => {
     const lab = await site();
-    const edit = lab.patch(lab.find(Kind.machineConfig, 'worker'), {
+    const edit = lab.patch(lab.find(EksaKind.machineConfig, 'worker'), {
       spec: { hardwareSelector: { rack: 'a' } },
     });
     await expect(edit).rejects.toThrow('one key');
@@ -219,7 +219,7 @@ describe('admission', () => {
 
   it('refuses an edit to a machine template', async () => {
     const lab = await site();
-    const edit = lab.patch(lab.find(Kind.machineTemplate, 'lab-md-1'), {
+    const edit = lab.patch(lab.find(TinkerbellKind.machineTemplate, 'lab-md-1'), {
       spec: { template: { spec: { templateOverride: '' } } },
     });
     await expect(edit).rejects.toMatchObject({ failure: 'invalid' });
@@ -232,7 +232,9 @@ it('adopts a cluster assumed from spec files, and rotates only what an edit chan
   expect([lab.order(), lab.log.errors.size]).toEqual(['', 0]);
   await lab.setNtp('prod-storage', 'a');
   await lab.runUntilIdle();
-  expect([templates(lab, Kind.machineTemplate), templates(lab, Kind.bootstrapTemplate), rolled(lab)]).toEqual(
-    [[], ['prod-storage-2'], ['prod-storage']],
-  );
+  expect([
+    templates(lab, TinkerbellKind.machineTemplate),
+    templates(lab, KubeadmKind.bootstrapTemplate),
+    rolled(lab),
+  ]).toEqual([[], ['prod-storage-2'], ['prod-storage']]);
 });

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { Kind } from '../../src/kube/kinds.js';
-import { Annotation, Label } from '../../src/kube/names.js';
+import { EksaKind, Kind, TinkerbellKind } from '../../src/kube/kinds.js';
+import { Annotation, Label, TinkerbellLabel } from '../../src/kube/names.js';
 import { refTo } from '../../src/kube/objects.js';
 import { HOUR, MINUTE } from '../../src/support/duration.js';
 import { memoryWorld } from '../support/world.js';
@@ -268,7 +268,7 @@ describe('a parked group', () => {
     await lab.api.write({ verb: 'delete', ref: refTo(lab.old[0]) });
     await lab.runUntilIdle();
     const origins = lab.api
-      .objects(Kind.tinkerbellMachine)
+      .objects(TinkerbellKind.machine)
       .map(({ metadata }) => metadata.annotations[Annotation.clonedFrom]);
     expect(origins.filter((name) => name === 'lab-md-1')).toHaveLength(lab.old.length);
     expect(lab.find(Kind.machine, lab.old[0].metadata.name)).toBeUndefined();
@@ -343,7 +343,7 @@ describe('a bad image', () => {
     await lab.setGroups([group('a', 1), group('b', 1)]);
     await lab.wait(0);
     const booted = lab.api
-      .objects(Kind.tinkerbellMachine)
+      .objects(TinkerbellKind.machine)
       .find(({ metadata }) => metadata.name.startsWith('lab-b-1'));
     expect(booted.spec.templateOverride).toContain(image('old'));
   });
@@ -355,7 +355,7 @@ it('claims a host without labels, in another namespace, for a selector that only
   await lab.api.write({ verb: 'create', object: stray });
   const matchExpressions = [{ key: 'type', operator: 'NotIn', values: ['cp'] }];
   const hardwareAffinity = { required: [{ labelSelector: { matchExpressions } }] };
-  await lab.patch(lab.find(Kind.machineConfig, 'worker'), {
+  await lab.patch(lab.find(EksaKind.machineConfig, 'worker'), {
     spec: { hardwareSelector: null, hardwareAffinity },
   });
   await lab.wait(1);
@@ -374,13 +374,13 @@ it('lets a dead BMC block the scale-down that would remove it, and never retries
   await lab.setGroups([group('md', 3)]);
   await lab.wait(60);
   expect([lab.cluster().status.failureReason, lab.order()]).toEqual(['MachineInvalid', '']);
-  await lab.patch(lab.find(Kind.bmc, 'bmc-w-2'), {
-    metadata: { labels: { [Label.skipContactCheck]: 'true' } },
+  await lab.patch(lab.find(TinkerbellKind.bmc, 'bmc-w-2'), {
+    metadata: { labels: { [TinkerbellLabel.skipContactCheck]: 'true' } },
   });
   await lab.wait(60);
   lab.faults.repair();
   await lab.wait(60);
-  const [job] = lab.api.objects(Kind.bmcJob);
+  const [job] = lab.api.objects(TinkerbellKind.bmcJob);
   expect([lab.order(), lab.status(job, 'Failed')]).toEqual(['D', 'True']);
   await lab.api.write({ verb: 'delete', ref: refTo(job) });
   await lab.runUntilIdle();
@@ -389,20 +389,23 @@ it('lets a dead BMC block the scale-down that would remove it, and never retries
 
 it('cannot power off a host whose BMC object has been deleted', async () => {
   const lab = await site();
-  await lab.api.write({ verb: 'delete', ref: refTo(lab.find(Kind.bmc, 'bmc-w-2')) });
+  await lab.api.write({ verb: 'delete', ref: refTo(lab.find(TinkerbellKind.bmc, 'bmc-w-2')) });
   await lab.api.write({
     verb: 'delete',
     ref: refTo(lab.machines('md').find((each) => hostOf(each) === 'w-2')),
   });
   await lab.wait(60);
-  expect([lab.order(), lab.status(lab.api.objects(Kind.bmcJob)[0], 'Failed')]).toEqual(['D', 'True']);
+  expect([lab.order(), lab.status(lab.api.objects(TinkerbellKind.bmcJob)[0], 'Failed')]).toEqual([
+    'D',
+    'True',
+  ]);
 });
 
 it('turns netboot off on the hosts that it has provisioned', async () => {
   const { api } = await memoryWorld({ files: 'examples/upgrade/current' });
-  const hosts = api.objects(Kind.hardware);
+  const hosts = api.objects(TinkerbellKind.hardware);
   expect(hosts.map(({ spec }) => spec.interfaces[0].netboot.allowPXE)).toEqual(
-    hosts.map(({ metadata }) => !metadata.labels[Label.hardwareOwner]),
+    hosts.map(({ metadata }) => !metadata.labels[TinkerbellLabel.owner]),
   );
 });
 
@@ -436,7 +439,7 @@ it('counts spares again after the control plane, backs off, and is woken by an a
   const lab = await site();
   await lab.upgrade();
   await lab.wait(5);
-  await lab.api.write({ verb: 'delete', ref: refTo(lab.find(Kind.hardware, 'w-5')) });
+  await lab.api.write({ verb: 'delete', ref: refTo(lab.find(TinkerbellKind.hardware, 'w-5')) });
   await lab.wait(120);
   expect([lab.log.drained.length, lab.cluster().status.failureReason]).toEqual([3, 'HardwareInvalid']);
   await lab.api.write({ verb: 'create', object: hardware('w-5', 'worker') });

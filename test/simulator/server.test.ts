@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { Kind } from '../../src/kube/kinds.js';
+import { Kind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { refTo } from '../../src/kube/objects.js';
 import { MemoryApi } from '../../src/simulator/store/memory-api.js';
 import { minimalCrd } from '../crds/definitions.js';
@@ -129,7 +129,7 @@ describe.for([
     for (const rack of ['c', 'a', 'b'])
       await create(hardware(`rack-${rack}`, { labels: { rack, ...(rack === 'b' && { full: '' }) } }));
     const names = async (options) =>
-      (await api().list(Kind.hardware, options)).map(({ metadata }) => metadata.name);
+      (await api().list(TinkerbellKind.hardware, options)).map(({ metadata }) => metadata.name);
     expect(await names({ labelSelector: 'rack' })).toEqual(['rack-a', 'rack-b', 'rack-c']);
     expect(await names({ labelSelector: 'rack in (a,b),!full' })).toEqual(['rack-a']);
     expect(await names({ labelSelector: 'rack,rack!=a', fieldSelector: 'metadata.name!=rack-b' })).toEqual([

@@ -1,5 +1,5 @@
 import { stringify } from 'yaml';
-import { Kind } from '../../src/kube/kinds.js';
+import { EksaKind, Kind, KubeadmKind } from '../../src/kube/kinds.js';
 import { Annotation, Label } from '../../src/kube/names.js';
 import { conditionOf, refTo } from '../../src/kube/objects.js';
 import { MINUTE } from '../../src/support/duration.js';
@@ -99,8 +99,8 @@ export function controls(world) {
     /** A worker group's Machines, or the control plane's. */
     machines,
     marked: (name?: string) => machines(name).filter(({ metadata }) => metadata.deletionTimestamp),
-    cluster: () => find(Kind.eksaCluster, 'lab'),
-    controlPlane: () => find(Kind.controlPlane, 'lab'),
+    cluster: () => find(EksaKind.cluster, 'lab'),
+    controlPlane: () => find(KubeadmKind.controlPlane, 'lab'),
     deployment: (name = 'md') => find(Kind.machineDeployment, `lab-${name}`),
     sets: () => api.objects(Kind.machineSet),
     templateOf: (name = 'md') =>
@@ -111,19 +111,19 @@ export function controls(world) {
     brake: (name?: string) => Promise.all(machines(name).map((machine) => annotate(machine, BRAKE, ''))),
     lift: (machine) => annotate(machine, BRAKE, null),
     setImage: (config, name) =>
-      patch(find(Kind.machineConfig, config), { spec: { osImageURL: image(name) } }),
+      patch(find(EksaKind.machineConfig, config), { spec: { osImageURL: image(name) } }),
     setGroups: (groups) =>
-      patch(find(Kind.eksaCluster, 'lab'), { spec: { workerNodeGroupConfigurations: groups } }),
+      patch(find(EksaKind.cluster, 'lab'), { spec: { workerNodeGroupConfigurations: groups } }),
     /** A change of kubeadm settings alone, which the controller's count of spares does not see. */
     setNtp: (config, ...servers) =>
-      patch(find(Kind.machineConfig, config), {
+      patch(find(EksaKind.machineConfig, config), {
         spec: { hostOSConfiguration: { ntpConfiguration: { servers } } },
       }),
     async upgrade() {
-      for (const config of api.objects(Kind.machineConfig)) {
+      for (const config of api.objects(EksaKind.machineConfig)) {
         await patch(config, { spec: { osImageURL: 'https://images.example/1-34.gz' } });
       }
-      await patch(find(Kind.eksaCluster, 'lab'), { spec: { kubernetesVersion: '1.34' } });
+      await patch(find(EksaKind.cluster, 'lab'), { spec: { kubernetesVersion: '1.34' } });
     },
     order: () => log.events.map(({ type }) => letters[type] ?? '').join(''),
     record: (name = 'lab-md') => log.groups.get(`${namespace}/${name}`),

@@ -5,7 +5,7 @@ import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { applyPlan } from '../../src/applier/apply.js';
 import { stackOptionsFor } from '../../src/engine/stack.js';
 import { connect } from '../../src/kube/connect.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { Kind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { crdRef, LEGACY_BMC_CRD } from '../../src/model/stack.js';
 import { readRelease } from '../../src/observe/helm-releases.js';
 import { observeStack } from '../../src/observe/stack.js';
@@ -150,8 +150,10 @@ describe.skipIf(!hasServerTools)('with the real helm and a real API server', () 
       ['tinkerbell-crds', versionIn(92), 'deployed'],
     ]);
     expect(await server.api.get(crdRef(LEGACY_BMC_CRD))).toBeUndefined();
-    expect(await server.api.list(Kind.bmc)).toHaveLength(4);
-    const kinds = (await server.api.list(Kind.hardware)).map((host) => textAt(host, 'spec.bmcRef.kind'));
+    expect(await server.api.list(TinkerbellKind.bmc)).toHaveLength(4);
+    const kinds = (await server.api.list(TinkerbellKind.hardware)).map((host) =>
+      textAt(host, 'spec.bmcRef.kind'),
+    );
     expect(kinds).toEqual(Array(4).fill('Machine'));
   });
 
@@ -191,7 +193,7 @@ describe.skipIf(!hasServerTools)('with the real helm and a real API server', () 
     await server.api.discover();
     const specs = (hosts) => hosts.map(([, spec]) => spec);
     expect(specs(await inventory(server.api))).toEqual(specs(hardware));
-    expect(await server.api.list(Kind.legacyBmc)).toHaveLength(4);
+    expect(await server.api.list(TinkerbellKind.legacyBmc)).toHaveLength(4);
   });
 
   test('objects are stored anew before their old version is struck off', async () => {

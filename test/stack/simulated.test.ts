@@ -8,7 +8,7 @@ import { rehearse, verify } from '../../src/engine/apply.js';
 import { chartName } from '../../src/helm/helm.js';
 import { readFiles } from '../../src/inputs/files.js';
 import { KubeError } from '../../src/kube/api.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { TinkerbellKind } from '../../src/kube/kinds.js';
 import { refTo } from '../../src/kube/objects.js';
 import { crdRef, LEGACY_BMC_CRD } from '../../src/model/stack.js';
 import { observeCluster } from '../../src/observe/cluster.js';
@@ -79,7 +79,7 @@ async function stateOf({ api }) {
   expect(hosts).toHaveLength(HOSTS.length);
   const { objects, helmReleases } = await observeStack(api);
   const crds = objects.map(({ metadata }) => [metadata.name, metadata.annotations]);
-  return { hosts, crds, helmReleases, bmcs: (await api.list(Kind.bmc)).map(({ spec }) => spec) };
+  return { hosts, crds, helmReleases, bmcs: (await api.list(TinkerbellKind.bmc)).map(({ spec }) => spec) };
 }
 
 test('the stand-in loses every Hardware to an unprotected uninstall, as helm does', async () => {
@@ -302,8 +302,11 @@ test('the old CRD stays while it holds a BMC that the plan did not know', async 
   expect(await api.get(crdRef(LEGACY_BMC_CRD))).toBeDefined();
 
   expect((await apply(await planFor(api, 90))).outcome).toBe('done');
-  const kinds = (await api.list(Kind.hardware)).map((host) => textAt(host, 'spec.bmcRef.kind'));
-  expect([kinds, (await api.list(Kind.bmc)).length]).toEqual([HOSTS.map(() => 'Machine'), HOSTS.length + 1]);
+  const kinds = (await api.list(TinkerbellKind.hardware)).map((host) => textAt(host, 'spec.bmcRef.kind'));
+  expect([kinds, (await api.list(TinkerbellKind.bmc)).length]).toEqual([
+    HOSTS.map(() => 'Machine'),
+    HOSTS.length + 1,
+  ]);
 });
 
 async function widgetSite(amount) {

@@ -1,6 +1,6 @@
 import type { Helm } from '../../src/helm/helm.js';
 import type { KubeApi } from '../../src/kube/api.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { TinkerbellKind } from '../../src/kube/kinds.js';
 import type { KubeObject } from '../../src/kube/objects.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import { makePlan } from '../../src/planner/planner.js';
@@ -22,6 +22,6 @@ export function install(helm: Helm, name: string, number: number, values = {}) {
 
 /** Each Hardware's identity, and all of its spec but the kind of its BMC. */
 export async function inventory(api: KubeApi) {
-  const hardware = await api.list(Kind.hardware);
+  const hardware = await api.list(TinkerbellKind.hardware);
   return hardware.map(({ metadata, spec }) => [metadata.uid, { ...Object(spec), bmcRef: undefined }]);
 }

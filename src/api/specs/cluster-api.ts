@@ -1,5 +1,5 @@
 // The fields of the specs that people write for Cluster API and its Tinkerbell provider, as of v1.14 and of June 2026.
-import { Kind } from '../../kube/kinds.js';
+import { Kind, KubeadmKind, TinkerbellKind } from '../../kube/kinds.js';
 import type { ResourceType } from '../../kube/objects.js';
 import type { JsonObject } from '../../support/json.js';
 import type { ClusterApiVersion } from '../versions.js';
@@ -251,7 +251,7 @@ export function clusterApiSpecs(version: ClusterApiVersion): KnownSpec[] {
     ],
     [Kind.machinePool, mapping('failureDomains providerIDList', workers, spelt.machinePool)],
     [
-      Kind.controlPlane,
+      KubeadmKind.controlPlane,
       mapping(controlPlane, {
         replicas: integer,
         version: text,
@@ -259,10 +259,10 @@ export function clusterApiSpecs(version: ClusterApiVersion): KnownSpec[] {
       }),
     ],
     [
-      Kind.controlPlaneTemplate,
+      KubeadmKind.controlPlaneTemplate,
       templateOf(mapping(controlPlane, { machineTemplate: spelt.controlPlaneMachines(machine) })),
     ],
-    [Kind.bootstrapTemplate, templateOf(kubeadm)],
+    [KubeadmKind.bootstrapTemplate, templateOf(kubeadm)],
   ];
   return specs.map(([type, spec]) => [{ ...type, version }, spec]);
 }
@@ -283,7 +283,10 @@ export function tinkerbellSpecs(): KnownSpec[] {
     templateOverrideRef: mapping('name namespace'),
   });
   return [
-    [{ ...Kind.tinkerbellCluster, version: 'v1beta1' }, cluster],
-    [{ ...Kind.machineTemplate, version: 'v1beta1' }, mapping({ template: mapping({ spec: machine }) })],
+    [{ ...TinkerbellKind.cluster, version: 'v1beta1' }, cluster],
+    [
+      { ...TinkerbellKind.machineTemplate, version: 'v1beta1' },
+      mapping({ template: mapping({ spec: machine }) }),
+    ],
   ];
 }

@@ -1,7 +1,7 @@
 import { Kind } from '../../kube/kinds.js';
 import { type Cluster, clusterKey, groupsOf } from '../../model/cluster.js';
 import { hasVariablesCondition, usesClass } from '../../model/cluster-class.js';
-import { groupLabel, hasReadItsSpec } from '../../model/group.js';
+import { groupLabel, hasObservedGeneration } from '../../model/group.js';
 import { topologyTrouble } from '../../model/topology.js';
 import { shortDigest } from '../../plan/digest.js';
 import type { StepOf } from '../../plan/step.js';
@@ -11,8 +11,8 @@ import { RefitError } from '../../support/errors.js';
 import { listOf } from '../../support/words.js';
 import type { Handler, StepState } from '../handler.js';
 import { longSilence } from '../pacing/comparison.js';
-import { secure } from '../pacing/guard.js';
-import { isEditedUnderHold, markedObjects, type Stamp, unmark } from '../pacing/marks.js';
+import { holdAndBrake } from '../pacing/guard.js';
+import { isEditedUnderHold, type MarkOwner, markedObjects, unmark } from '../pacing/marks.js';
 import { idOf, roundsOf } from '../pacing/round.js';
 import { timeToStart } from '../pacing/timing.js';
 import type { PacedRun } from '../run.js';
@@ -38,7 +38,7 @@ export const classHandler: Handler<ClassApply, PacedRun> = {
   async admit(step, run) {
     const reached = new Set(step.reaches.map(clusterKey));
     const rounds = [...roundsOf(run).values()].filter(
-      ({ cluster, stamp }) => stamp.round === 1 && reached.has(clusterKey(cluster)),
+      ({ cluster, owner }) => owner.round === 1 && reached.has(clusterKey(cluster)),
     );
     const controlPlanes = rounds
       .flatMap((round) => round.nodeSteps)
@@ -55,11 +55,11 @@ export const classHandler: Handler<ClassApply, PacedRun> = {
     if (pending.length > 0) {
       for (const state of pending) await send(state, run, { dryRun: true });
       for (const cluster of reachedBy(step, run))
-        await secure(cluster, { ...stampOf(run), classEdit: true }, run);
+        await holdAndBrake(cluster, { ...markOwnerOf(run), classEdit: true }, run);
       return makeWrites(step.writes, run);
     }
     // The topology controller renders nothing from a class that is not reconciled, so silence until then proves nothing.
-    const hasWaited = run.readings.steady(
+    const hasWaited = run.readings.stableFor(
       `silence ${step.id}`,
       await isReconciled(step, run),
       longSilence(run),
@@ -75,13 +75,13 @@ export const classHandler: Handler<ClassApply, PacedRun> = {
   patience: () => 10 * MINUTE,
 };
 
-const stampOf = (run: PacedRun): Stamp => ({ plan: shortDigest(run.plan.digest), round: 1 });
+const markOwnerOf = (run: PacedRun): MarkOwner => ({ plan: shortDigest(run.plan.digest), round: 1 });
 
 const classRefOf = (step: ClassApply) => ({ ...Kind.clusterClass, ...step.class });
 
 async function isReconciled(step: ClassApply, run: PacedRun): Promise<boolean> {
   const object = await run.api.get(classRefOf(step));
-  return object !== undefined && hasReadItsSpec({ object }) && hasVariablesCondition(object, 'True');
+  return object !== undefined && hasObservedGeneration({ object }) && hasVariablesCondition(object, 'True');
 }
 
 /** A cluster that has taken up the class since the plan was made would roll unheld. */
@@ -106,7 +106,7 @@ function reachedBy(step: ClassApply, run: PacedRun): Cluster[] {
 function bystanders(step: ClassApply, run: PacedRun): Cluster[] {
   const withSteps = new Set([...roundsOf(run).values()].map(({ cluster }) => clusterKey(cluster)));
   return reachedBy(step, run).filter(
-    (cluster) => !withSteps.has(clusterKey(cluster)) && markedObjects(cluster, stampOf(run)).length > 0,
+    (cluster) => !withSteps.has(clusterKey(cluster)) && markedObjects(cluster, markOwnerOf(run)).length > 0,
   );
 }
 
@@ -125,7 +125,7 @@ function refuseUnplannedRollout(cluster: Cluster, run: PacedRun): void {
   );
   const changed = groupsOf(cluster).filter(
     ({ role, object, machines }) =>
-      machines.some((machine) => !machine.current) ||
+      machines.some((machine) => !machine.upToDate) ||
       (role === 'control-plane' && !expectsEdit && isEditedUnderHold(object)),
   );
   if (changed.length === 0) return;

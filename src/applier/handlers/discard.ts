@@ -8,7 +8,7 @@ import { listOf } from '../../support/words.js';
 import type { Handler, Wait } from '../handler.js';
 import { checkHost, liftBrake } from '../pacing/clearance.js';
 import { brakeAll } from '../pacing/guard.js';
-import { holdUnverified, isStamped, mark } from '../pacing/marks.js';
+import { holdUnverified, isMarkedBy, mark } from '../pacing/marks.js';
 import { motionOf } from '../pacing/motion.js';
 import { liveCluster, liveGroup, roundOf } from '../pacing/round.js';
 import type { PacedRun } from '../run.js';
@@ -29,7 +29,7 @@ export const discardHandler: Handler<Discard, PacedRun> = {
     const left = discardedIn(group, step);
     run.journal.closeHosts(step.id, 'hosts', new Set(left.map(nameInPlan)));
     if (!group || left.length === 0) return { state: 'done' };
-    if (!isStamped(group.object, Mark.hold, roundOf(step, run).stamp)) return { state: 'pending' };
+    if (!isMarkedBy(group.object, Mark.hold, roundOf(step, run).owner)) return { state: 'pending' };
     const message = run.waits.get(step.id)?.message ?? `releasing ${listOf(step.hosts)}`;
     return { state: 'running', message };
   },
@@ -39,9 +39,9 @@ export const discardHandler: Handler<Discard, PacedRun> = {
     const cluster = liveCluster(round, run);
     const group = liveGroup(step, run);
     if (!cluster || !group) return;
-    if (!isStamped(group.object, Mark.hold, round.stamp)) {
-      await brakeAll(cluster, round.stamp, run);
-      return holdUnverified(run.api, group.object, round.stamp);
+    if (!isMarkedBy(group.object, Mark.hold, round.owner)) {
+      await brakeAll(cluster, round.owner, run);
+      return holdUnverified(run.api, group.object, round.owner);
     }
     await recordNodeless(step, group, run);
     await shrinkMachineSets(step, group, run);
@@ -86,14 +86,14 @@ async function shrinkMachineSets(step: Discard, group: Group, run: PacedRun): Pr
     const discarded = members.filter((machine) => isDiscarded(machine, step));
     const replicas = members.filter((machine) => !machine.deleting && !discarded.includes(machine)).length;
     if (discarded.length === 0 || (numberAt(set, 'spec.replicas') ?? 0) <= replicas) continue;
-    for (const { object } of discarded) await mark(run.api, object, [Mark.leaving], roundOf(step, run).stamp);
+    for (const { object } of discarded) await mark(run.api, object, [Mark.leaving], roundOf(step, run).owner);
     await run.api.write({ verb: 'patch', ref: refTo(set), patch: { spec: { replicas } } });
   }
 }
 
 /** A Machine with a Node stops at its brake, and passes the same checks as any other before it is drained. */
 async function liftBrakes(step: Discard, group: Group, run: PacedRun): Promise<Wait | undefined> {
-  for (const machine of motionOf(group).waiting.filter((each) => isDiscarded(each, step))) {
+  for (const machine of motionOf(group).braked.filter((each) => isDiscarded(each, step))) {
     if (run.stopping) return { for: 'window', message: 'left for the next run' };
     const obstacle = await checkHost(machine, step, run);
     if (obstacle) return obstacle;

@@ -1,5 +1,5 @@
-import { Kind } from '../../kube/kinds.js';
-import { Label } from '../../kube/names.js';
+import { Kind, TinkerbellKind } from '../../kube/kinds.js';
+import { TinkerbellLabel } from '../../kube/names.js';
 import { isType, type KubeObject } from '../../kube/objects.js';
 import { contactOf } from '../../model/host.js';
 import type { StepOf } from '../../plan/step.js';
@@ -12,8 +12,18 @@ import type { PacedRun } from '../run.js';
 import { makeWritesByKind, readWrites, summarise, type WriteState } from '../writes.js';
 
 /** A host can be claimed the moment its Hardware exists, so its credentials and its BMC come first. */
-const ARRIVAL_ORDER = [Kind.secret.kind, Kind.bmc.kind, Kind.hardware.kind, Kind.bmcJob.kind];
-const DEPARTURE_ORDER = [Kind.bmcJob.kind, Kind.hardware.kind, Kind.bmc.kind, Kind.secret.kind];
+const ARRIVAL_ORDER = [
+  Kind.secret.kind,
+  TinkerbellKind.bmc.kind,
+  TinkerbellKind.hardware.kind,
+  TinkerbellKind.bmcJob.kind,
+];
+const REMOVAL_ORDER = [
+  TinkerbellKind.bmcJob.kind,
+  TinkerbellKind.hardware.kind,
+  TinkerbellKind.bmc.kind,
+  Kind.secret.kind,
+];
 /** As long as EKS Anywhere's own CLI waits for a BMC. */
 const BMC_PATIENCE = 5 * MINUTE;
 
@@ -31,7 +41,7 @@ export const hardwareHandler: Handler<StepOf<'hardware.add' | 'hardware.update'>
     lastSeen(step, run).states = states;
     const state = summarise(states);
     if (state.state !== 'done') return state;
-    const bmcs = liveOf(states).filter((object) => isType(object, Kind.bmc));
+    const bmcs = liveOf(states).filter((object) => isType(object, TinkerbellKind.bmc));
     const silent = bmcs.filter((bmc) => ['unchecked', 'unreachable'].includes(contactOf(bmc)));
     if (silent.length === 0) return state;
     const names = silent.map(({ metadata }) => metadata.name);
@@ -50,12 +60,12 @@ export const hardwareRemovalHandler: Handler<StepOf<'hardware.remove'>, PacedRun
   async advance(step, run) {
     const states = await readWrites(step.writes, run);
     const claimed = liveOf(states).filter(
-      ({ metadata }) => metadata.labels?.[Label.hardwareOwner] !== undefined,
+      ({ metadata }) => metadata.labels?.[TinkerbellLabel.owner] !== undefined,
     );
     if (claimed.length > 0) {
       const names = listOf(claimed.map(({ metadata }) => metadata.name));
       throw new RefitError('plan-stale', `${step.id}: expected ${names} to be free, found a machine on it.`);
     }
-    await makeWritesByKind(states, run, DEPARTURE_ORDER);
+    await makeWritesByKind(states, run, REMOVAL_ORDER);
   },
 };

@@ -1,10 +1,10 @@
 import { objectName } from '../../kube/objects.js';
-import { departures, describeDepartures } from '../../plan/comparison.js';
+import { describeDifferences, differencesFrom } from '../../plan/comparison.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
 import { RefitError } from '../../support/errors.js';
 import { listOf } from '../../support/words.js';
 import { markedObjects } from '../pacing/marks.js';
-import { standDown } from '../pacing/parking.js';
+import { removeUnusedMarks } from '../pacing/parking.js';
 import { type ClusterRound, liveCluster } from '../pacing/round.js';
 import { timeToWrite } from '../pacing/timing.js';
 import type { PacedRun } from '../run.js';
@@ -25,15 +25,15 @@ export function hasMissedMerge(round: ClusterRound, run: PacedRun): boolean {
 export function isAwaitingMerge(round: ClusterRound, run: PacedRun): boolean {
   const cluster = liveCluster(round, run);
   return (
-    cluster !== undefined && markedObjects(cluster, round.stamp).length > 0 && !hasMissedMerge(round, run)
+    cluster !== undefined && markedObjects(cluster, round.owner).length > 0 && !hasMissedMerge(round, run)
   );
 }
 
 /** What refit writes itself cannot bring anything else along. A merge can. */
 export function unapprovedIn(states: readonly WriteState[]): string[] {
   return states.flatMap(({ state, live, bindings, write: { object, after, exact } }) => {
-    const extras = state === 'landed' && live && after ? departures(live, after, bindings, exact) : [];
-    return extras.length > 0 ? [`${objectName(object)} ${describeDepartures(extras)}`] : [];
+    const extras = state === 'landed' && live && after ? differencesFrom(live, after, bindings, exact) : [];
+    return extras.length > 0 ? [`${objectName(object)} ${describeDifferences(extras)}`] : [];
   });
 }
 
@@ -63,7 +63,7 @@ export async function awaitMerge(
       `Only part of the change to ${name} has arrived. Missing: ${listOf(missing)}.`,
     );
   }
-  await standDown(round, run);
+  await removeUnusedMarks(round, run);
   merge.missed = true;
   run.notice(
     'warning',

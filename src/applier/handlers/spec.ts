@@ -1,4 +1,4 @@
-import { Kind } from '../../kube/kinds.js';
+import { EksaKind, Kind, KubeadmKind } from '../../kube/kinds.js';
 import { isType, type ObjectRef, objectKey, typeKey } from '../../kube/objects.js';
 import { isBraked } from '../../model/machine.js';
 import { isHeldByRefit, Mark } from '../../model/marks.js';
@@ -6,7 +6,7 @@ import type { StepOf } from '../../plan/step.js';
 import { diffFields } from '../../support/fields.js';
 import type { Handler, StepState, Wait } from '../handler.js';
 import { admitWriting } from '../pacing/admission.js';
-import { secure } from '../pacing/guard.js';
+import { holdAndBrake } from '../pacing/guard.js';
 import { annotationsFor, mark, unmark } from '../pacing/marks.js';
 import { type ClusterRound, liveCluster, roundOf } from '../pacing/round.js';
 import { timeToWrite } from '../pacing/timing.js';
@@ -18,7 +18,7 @@ import { waitForWindow } from './nodes/starting.js';
 
 type SpecUpdate = StepOf<'spec.update'>;
 
-const GROUP_KINDS = [Kind.controlPlane, Kind.machineDeployment, Kind.machinePool].map(typeKey);
+const GROUP_KINDS = [KubeadmKind.controlPlane, Kind.machineDeployment, Kind.machinePool].map(typeKey);
 /** The datacenter's webhook lets these change only while the object says that EKS Anywhere's CLI is at work. */
 const CLI_ONLY_FIELDS = ['spec.hookImagesURLPath', 'spec.skipLoadBalancerDeployment'];
 
@@ -91,9 +91,9 @@ async function dryRun(pending: readonly WriteState[], round: ClusterRound, run: 
 
 async function freeze(round: ClusterRound, run: PacedRun): Promise<void> {
   const cluster = liveCluster(round, run);
-  if (cluster) await secure(cluster, round.stamp, run);
+  if (cluster) await holdAndBrake(cluster, round.owner, run);
   // Unpaused, EKS Anywhere could render a half-written set and roll every node twice.
-  if (cluster?.eksaCluster) await mark(run.api, cluster.eksaCluster, [Mark.hold], round.stamp);
+  if (cluster?.eksaCluster) await mark(run.api, cluster.eksaCluster, [Mark.hold], round.owner);
 }
 
 /** Each object is read just before its write, which is guarded by a version that the marks have changed. */
@@ -108,15 +108,15 @@ export function cliMarkFor(
   { live, write }: WriteState,
   round: ClusterRound,
 ): Record<string, string> | undefined {
-  if (!live || !isType(live, Kind.datacenterConfig)) return undefined;
+  if (!live || !isType(live, EksaKind.datacenterConfig)) return undefined;
   const isNeeded = diffFields(write.before, write.after).some(({ path }) => CLI_ONLY_FIELDS.includes(path));
-  return isNeeded ? annotationsFor(live, [Mark.hold], round.stamp) : undefined;
+  return isNeeded ? annotationsFor(live, [Mark.hold], round.owner) : undefined;
 }
 
 /** The datacenter config, then the EKS Anywhere Cluster, if they still bear refit's mark. */
 function pausedObjects(round: ClusterRound, states: readonly WriteState[], run: PacedRun) {
   const datacenters = states.flatMap(({ live }) =>
-    live && isType(live, Kind.datacenterConfig) ? [live] : [],
+    live && isType(live, EksaKind.datacenterConfig) ? [live] : [],
   );
   const eksaCluster = liveCluster(round, run)?.eksaCluster;
   return [...datacenters, ...(eksaCluster ? [eksaCluster] : [])].filter(isHeldByRefit);

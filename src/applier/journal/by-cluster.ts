@@ -4,13 +4,13 @@ import type { Plan } from '../../plan/plan.js';
 import { clusterOf, isClusterStep, type Step } from '../../plan/step.js';
 import { groupBy, isDefined } from '../../support/collections.js';
 
-export interface Share {
+export interface ClusterJournal {
   cluster?: ClusterId;
   plan: Plan;
 }
 
 /** A plan cut up by cluster. Each piece keeps the digest of the whole, as its name. */
-export function sharesOf(plan: Plan): Share[] {
+export function splitByCluster(plan: Plan): ClusterJournal[] {
   const owner = (step: Step) => (isClusterStep(step) ? clusterKey(clusterOf(step)) : undefined);
   return [...groupBy(plan.steps, owner)].map(([key, steps]) => {
     const clusters = plan.clusters.filter((cluster) => clusterKey(cluster) === key);
@@ -40,8 +40,8 @@ export function sharesOf(plan: Plan): Share[] {
   });
 }
 
-/** The shares of one plan put together again. */
-export function joinShares(first: Plan, others: readonly Plan[]): Plan {
+/** The parts of one plan put together again. */
+export function joinClusterPlans(first: Plan, others: readonly Plan[]): Plan {
   const all = [first, ...others];
   const bindings = all.map((plan) => plan.bindings).filter(isDefined);
   const digests = Object.fromEntries(bindings.flatMap((each) => Object.entries(each.digests)));

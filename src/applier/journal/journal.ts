@@ -2,7 +2,7 @@ import type { KubeApi } from '../../kube/api.js';
 import type { Plan } from '../../plan/plan.js';
 import type { Outcome, RunRecord } from '../../plan/record.js';
 import type { Clock } from '../../support/clock.js';
-import { type Share, sharesOf } from './by-cluster.js';
+import { type ClusterJournal, splitByCluster } from './by-cluster.js';
 import { journalName, pack, type StoredJournal, writeJournal } from './stored.js';
 
 type StepRecord = RunRecord['steps'][number];
@@ -18,10 +18,10 @@ export function isFinished({ runs }: RunRecord): boolean {
 const historyOf = (stored: readonly StoredJournal[]) =>
   JSON.stringify(stored.map(({ record }) => record.runs));
 
-/** The records of a plan's shares, put together again. */
+/** The records of a plan's parts, put together again. */
 function joinRecords(plan: Plan, records: readonly RunRecord[], simulated: boolean): RunRecord {
   const known = new Map(records.flatMap(({ steps }) => steps).map((step) => [step.id, step]));
-  // A run that parks one cluster is recorded in that share alone.
+  // A run that parks one cluster is recorded in that part alone.
   const [longest = []] = records.map(({ runs }) => runs).sort((a, b) => b.length - a.length);
   return {
     formatVersion: 1,
@@ -45,12 +45,12 @@ export class Journal {
   readonly #clock: Clock;
   readonly #history: string;
   readonly #steps: Map<string, StepRecord>;
-  readonly #shares: Share[];
-  readonly #shareOfStep: Map<string, Share>;
-  readonly #packedPlans = new Map<Share, string>();
-  readonly #unsaved = new Set<Share>();
+  readonly #parts: ClusterJournal[];
+  readonly #partOfStep: Map<string, ClusterJournal>;
+  readonly #packedPlans = new Map<ClusterJournal, string>();
+  readonly #unsaved = new Set<ClusterJournal>();
   /** Another plan's unfinished journal is kept until this one reaches its cluster. */
-  readonly #notReached: Set<Share>;
+  readonly #notReached: Set<ClusterJournal>;
 
   constructor(plan: Plan, stored: readonly StoredJournal[], clock: Clock, simulated: boolean) {
     const own = stored.map(({ record }) => record).filter(({ digest }) => digest === plan.digest);
@@ -64,13 +64,11 @@ export class Journal {
     this.#clock = clock;
     this.#history = historyOf(stored);
     this.#steps = new Map(this.record.steps.map((step) => [step.id, step]));
-    this.#shares = sharesOf(plan);
-    this.#shareOfStep = new Map(
-      this.#shares.flatMap((share) => share.plan.steps.map(({ id }) => [id, share])),
-    );
+    this.#parts = splitByCluster(plan);
+    this.#partOfStep = new Map(this.#parts.flatMap((part) => part.plan.steps.map(({ id }) => [id, part])));
     const foreign = stored.filter(({ record }) => record.digest !== plan.digest && !isFinished(record));
     const taken = new Set(foreign.map(({ cluster }) => journalName(cluster)));
-    this.#notReached = new Set(this.#shares.filter(({ cluster }) => taken.has(journalName(cluster))));
+    this.#notReached = new Set(this.#parts.filter(({ cluster }) => taken.has(journalName(cluster))));
   }
 
   /** False once another run has come and gone. */
@@ -119,30 +117,30 @@ export class Journal {
   }
 
   async save(api: KubeApi): Promise<void> {
-    for (const share of [...this.#unsaved]) {
-      const packedPlan = this.#packedPlans.get(share) ?? pack(share.plan);
-      this.#packedPlans.set(share, packedPlan);
-      const steps = share.plan.steps.flatMap(({ id }) => this.#steps.get(id) ?? []);
-      await writeJournal(api, { cluster: share.cluster, record: { ...this.record, steps } }, packedPlan);
-      this.#unsaved.delete(share);
+    for (const part of [...this.#unsaved]) {
+      const packedPlan = this.#packedPlans.get(part) ?? pack(part.plan);
+      this.#packedPlans.set(part, packedPlan);
+      const steps = part.plan.steps.flatMap(({ id }) => this.#steps.get(id) ?? []);
+      await writeJournal(api, { cluster: part.cluster, record: { ...this.record, steps } }, packedPlan);
+      this.#unsaved.delete(part);
     }
   }
 
   /** Call before marking the step's cluster. Its journal is this plan's from then on. */
   reach(id: string): void {
-    const share = this.#shareOfStep.get(id);
-    if (share && this.#notReached.has(share)) this.#touch(id);
+    const part = this.#partOfStep.get(id);
+    if (part && this.#notReached.has(part)) this.#touch(id);
   }
 
   #touch(id: string): void {
-    const share = this.#shareOfStep.get(id);
-    if (!share) return;
-    this.#notReached.delete(share);
-    this.#unsaved.add(share);
+    const part = this.#partOfStep.get(id);
+    if (!part) return;
+    this.#notReached.delete(part);
+    this.#unsaved.add(part);
   }
 
   #touchAll(): void {
-    for (const share of this.#shares) if (!this.#notReached.has(share)) this.#unsaved.add(share);
+    for (const part of this.#parts) if (!this.#notReached.has(part)) this.#unsaved.add(part);
   }
 
   #now(): string {

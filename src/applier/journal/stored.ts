@@ -18,10 +18,10 @@ const JOURNAL_FORMAT_VERSION = '1';
 const MOST_BYTES = 1_000_000;
 const MOST_UNPACKED_BYTES = 256 * 1024 * 1024;
 
-/** One cluster's share of a run, or, without a cluster, the share that is about the management cluster itself. */
+/** One cluster's part of a run, or, without a cluster, the part that is about the management cluster itself. */
 export interface StoredJournal {
   cluster?: ClusterId;
-  /** The steps of that share, which is enough to show its state and to park it from any machine. */
+  /** The steps of that part, which is enough to show its state and to park it from any machine. */
   plan: Plan;
   record: RunRecord;
 }

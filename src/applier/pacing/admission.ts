@@ -30,7 +30,7 @@ function sparesToClaim(step: NodeStep, needed: number, run: PacedRun): number {
   if (step.kind === 'nodes.scale') return step.to - group.replicas - surplusOf(group);
   // Before the write every machine looks current. After it, the need falls as the outdated ones run out.
   const hasBegun = run.journal.step(step.id)?.startedAt !== undefined;
-  const outdated = group.machines.filter((machine) => !machine.current).length;
+  const outdated = group.machines.filter((machine) => !machine.upToDate).length;
   return (hasBegun ? Math.min(needed, outdated) : needed) - surplusOf(group);
 }
 
@@ -136,7 +136,7 @@ function waitForClaims(demands: readonly Demand[], run: PacedRun): Wait | undefi
     const group = liveGroup(other, run);
     const hasUnclaimed = group && motionOf(group).building.some((machine) => !machine.host);
     // A step that has just been released has not had time to ask.
-    return isRival && !run.readings.steady(`claims of ${other.id}`, !hasUnclaimed);
+    return isRival && !run.readings.stableFor(`claims of ${other.id}`, !hasUnclaimed);
   });
   return claiming && { for: 'turn', message: `waiting for ${claiming.id} to claim its host` };
 }
@@ -148,7 +148,7 @@ export function waitForCap(run: PacedRun): Wait | undefined {
     const group = liveGroup(step, run);
     if (hasNoBrakes(step)) return 1;
     if (!group) return 0;
-    return step.kind === 'nodes.scale' ? motionOf(group).going.length : hostsDown(group);
+    return step.kind === 'nodes.scale' ? motionOf(group).draining.length : hostsDown(group);
   });
   if (sum(down) + run.letGoThisTurn < maxHostsDown) return undefined;
   return { for: 'turn', message: `waiting: the policy allows ${count(maxHostsDown, 'host')} down at once` };

@@ -10,7 +10,7 @@ import { isServing } from './motion.js';
 export function whyIndispensable(
   machine: Machine,
   group: Group,
-  floor: number,
+  minAvailable: number,
   gone: readonly Machine[] = [],
 ) {
   const others = group.machines.filter((other) => other !== machine && !gone.includes(other));
@@ -21,6 +21,6 @@ export function whyIndispensable(
       return `without ${nameInPlan(machine)}, etcd would have ${serving} of ${count(members, 'member')} healthy`;
     }
   }
-  if (hasFailed(machine) || serving >= floor) return undefined;
-  return `without ${nameInPlan(machine)}, ${count(serving, 'node')} would serve, and the strategy wants ${floor}`;
+  if (hasFailed(machine) || serving >= minAvailable) return undefined;
+  return `without ${nameInPlan(machine)}, ${count(serving, 'node')} would serve, and the strategy wants ${minAvailable}`;
 }

@@ -13,15 +13,15 @@ import { type ClusterRound, labelOf, liveCluster } from './round.js';
  */
 export function whyStillOpen(round: ClusterRound, run: PacedRun): string | undefined {
   const cluster = liveCluster(round, run);
-  if (!cluster || round.inert || markedObjects(cluster, round.stamp).length === 0) return undefined;
+  if (!cluster || round.inert || markedObjects(cluster, round.owner).length === 0) return undefined;
   const [held] = unverifiedGroups(cluster, round, run);
   if (held) return `${labelOf(held.group)}: ${held.message ?? 'lifting its hold'}`;
   if (isUnrendered(cluster, run.fleet)) return waitingFor(cluster);
-  const [waiting] = groupsOf(cluster).flatMap((group) => motionOf(group).waiting);
+  const [waiting] = groupsOf(cluster).flatMap((group) => motionOf(group).braked);
   if (waiting) return `${nameInPlan(waiting)} is marked for deletion`;
-  const isUpToDate = groupsOf(cluster).every((group) => group.machines.every((machine) => machine.current));
+  const isUpToDate = groupsOf(cluster).every((group) => group.machines.every((machine) => machine.upToDate));
   // A controller that has just been released needs a moment to show a replacement that nobody planned.
-  if (run.readings.steady(`quiet ${round.key}`, isUpToDate)) run.closing.add(round.key);
+  if (run.readings.stableFor(`quiet ${round.key}`, isUpToDate)) run.closing.add(round.key);
   return 'lifting the brakes';
 }
 

@@ -1,7 +1,7 @@
 import { isReconciled } from '../../managers/eks-anywhere/objects.js';
 import { type Cluster, findGroup } from '../../model/cluster.js';
 import type { Fleet } from '../../model/fleet.js';
-import { type Group, hasReadItsSpec } from '../../model/group.js';
+import { type Group, hasObservedGeneration } from '../../model/group.js';
 import { Mark } from '../../model/marks.js';
 import { topologyTrouble } from '../../model/topology.js';
 import type { GroupTarget, TemplateName } from '../../plan/cluster.js';
@@ -11,18 +11,18 @@ import { MINUTE, SECOND } from '../../support/duration.js';
 import { objectsAt, textAt } from '../../support/json.js';
 import { isVersion } from '../../support/version.js';
 import type { PacedRun } from '../run.js';
-import { isEditedUnderHold, isHeldForClassEdit, stampOn } from './marks.js';
+import { isEditedUnderHold, isHeldForClassEdit, ownerOfMark } from './marks.js';
 import { type ClusterRound, type GroupId, liveCluster, targetOf } from './round.js';
 
 /** How a group's object compares with what the plan said it would become. */
-type Verdict = { is: 'as-planned' } | { is: 'awaited' | 'departed'; message: string };
+type Verdict = { is: 'as-planned' } | { is: 'awaited' | 'deviates'; message: string };
 
 /** How long a controller's silence must last to mean that it had nothing to do. */
 export const SILENCE = 20 * SECOND;
 
 const AS_PLANNED: Verdict = { is: 'as-planned' };
 
-export function verdictOn(target: GroupTarget, round: ClusterRound, run: PacedRun): Verdict {
+export function compareWithPlan(target: GroupTarget, round: ClusterRound, run: PacedRun): Verdict {
   const cluster = liveCluster(round, run);
   const group = findGroup(cluster, target);
   const isEdited = group !== undefined && isEditedUnderHold(group.object);
@@ -31,12 +31,12 @@ export function verdictOn(target: GroupTarget, round: ClusterRound, run: PacedRu
 
   // A control plane's kubeadm settings are not predicted one by one, so any edit but a planned one counts.
   if (target.role === 'control-plane' && isEdited && target.edited === 'no') {
-    return { is: 'departed', message: 'its spec was rewritten, and the plan expected no change to it' };
+    return { is: 'deviates', message: 'its spec was rewritten, and the plan expected no change to it' };
   }
 
   const onceSteady = () => {
     const key = `generation ${group?.object.metadata.generation} ${round.key} ${target.group}`;
-    return run.readings.steady(key, hasReadTopology(cluster) !== false, SILENCE) ? AS_PLANNED : awaited;
+    return run.readings.stableFor(key, hasReadTopology(cluster) !== false, SILENCE) ? AS_PLANNED : awaited;
   };
 
   // A topology is rendered once for an edit to its class and again for its own, so one edit proves nothing.
@@ -45,7 +45,7 @@ export function verdictOn(target: GroupTarget, round: ClusterRound, run: PacedRu
 
   // An autoscaler edits its group too.
   const isRendered = (isEdited && !group.autoscaled) || (cluster && controllerIsDone(cluster, run));
-  if (isRendered && differences) return { is: 'departed', message: differences };
+  if (isRendered && differences) return { is: 'deviates', message: differences };
   if (isRendered)
     return cluster?.manager === 'cluster-class' && mayBeRenderedTwice(target) ? onceSteady() : AS_PLANNED;
   return cluster && !differences && isLeftAlone(target, cluster, round, run) ? AS_PLANNED : awaited;
@@ -60,7 +60,7 @@ function mayBeRenderedTwice({ infrastructureTemplate, bootstrapTemplate }: Group
 /** Nothing once the group's object is what the plan said it would be. */
 export function whyUnverified(id: GroupId, round: ClusterRound, run: PacedRun): string | undefined {
   const target = targetOf(round, id);
-  const verdict = target ? verdictOn(target, round, run) : AS_PLANNED;
+  const verdict = target ? compareWithPlan(target, round, run) : AS_PLANNED;
   return verdict.is === 'as-planned' ? undefined : verdict.message;
 }
 
@@ -68,15 +68,15 @@ export function whyUnverified(id: GroupId, round: ClusterRound, run: PacedRun): 
 function isLeftAlone(target: GroupTarget, cluster: Cluster, round: ClusterRound, run: PacedRun): boolean {
   // EKS Anywhere does say when it has written the workers, but not until the control plane is released.
   if (cluster.eksaCluster && target.role === 'worker') return false;
-  const isVerified = stampOn(findGroup(cluster, target)?.object, Mark.hold)?.generation === undefined;
+  const isVerified = ownerOfMark(findGroup(cluster, target)?.object, Mark.hold)?.generation === undefined;
   if (isVerified) return true;
 
   const hasRead = cluster.eksaCluster
-    ? hasReadItsSpec({ object: cluster.eksaCluster }) && failureOf(cluster) === undefined
+    ? hasObservedGeneration({ object: cluster.eksaCluster }) && failureOf(cluster) === undefined
     : hasReadTopology(cluster);
   // An edit to a class alone does not show on the Cluster, so nothing says that it has been read.
   const isUnconfirmed = cluster.manager === 'cluster-class' && (!round.spec || !hasRead);
-  return run.readings.steady(
+  return run.readings.stableFor(
     `silence ${round.key} ${target.group}`,
     target.edited !== 'yes' && hasRead !== false,
     isUnconfirmed ? longSilence(run) : SILENCE,

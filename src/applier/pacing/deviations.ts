@@ -8,19 +8,19 @@ import { clusterOf, type NodeStep } from '../../plan/step.js';
 import { groupBy, isDefined, unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { PacedRun } from '../run.js';
-import { verdictOn } from './comparison.js';
+import { compareWithPlan } from './comparison.js';
 import { isRoutineDeletion, motionOf } from './motion.js';
-import { isAnnounced, outdatedAgain } from './planned.js';
+import { isPlanned, outdatedAgain } from './planned.js';
 import { type ClusterRound, idOf, labelOf, stepsLeftFor } from './round.js';
 
 /** Everything that is happening, or about to, and that the plan did not announce. Each one halts the run. */
-export function departuresIn(round: ClusterRound, cluster: Cluster, run: PacedRun): string[] {
+export function deviationsIn(round: ClusterRound, cluster: Cluster, run: PacedRun): string[] {
   const running = round.nodeSteps.filter((step) => run.running.has(step.id));
   // These compare objects that were not read in the same instant, so they must last to count.
   const suspected = [
     ...round.groups.map((target) => {
-      const verdict = verdictOn(target, round, run);
-      if (verdict.is !== 'departed') return undefined;
+      const verdict = compareWithPlan(target, round, run);
+      if (verdict.is !== 'deviates') return undefined;
       return `${cluster.name} ${groupLabel(target)} is not what the plan predicted: ${verdict.message}.`;
     }),
     ...groupsOf(cluster).flatMap((group) => {
@@ -36,25 +36,25 @@ export function departuresIn(round: ClusterRound, cluster: Cluster, run: PacedRu
     doubleClaim(cluster, run),
   ].filter(isDefined);
   return [
-    ...running.map((step) => strangerInPool(step, run)).filter(isDefined),
-    ...running.map((step) => strangerInGroup(step, run)).filter(isDefined),
-    ...suspected.filter((message) => run.readings.steady(message, true)),
+    ...running.map((step) => unlistedSpare(step, run)).filter(isDefined),
+    ...running.map((step) => unlistedMember(step, run)).filter(isDefined),
+    ...suspected.filter((message) => run.readings.stableFor(message, true)),
   ];
 }
 
-export function strangerInPool(step: NodeStep, run: PacedRun): string | undefined {
+export function unlistedSpare(step: NodeStep, run: PacedRun): string | undefined {
   if (!step.pool || step.mayWipe.length === 0) return undefined;
-  const announced = run.once(`may wipe ${step.id}`, () => new Set(step.mayWipe));
-  const strangers = freeHosts(run.fleet, step.pool.selector).filter((host) => !announced.has(host));
-  if (strangers.length === 0) return undefined;
+  const planned = run.once(`may wipe ${step.id}`, () => new Set(step.mayWipe));
+  const unlisted = freeHosts(run.fleet, step.pool.selector).filter((host) => !planned.has(host));
+  if (unlisted.length === 0) return undefined;
   return (
-    `${step.id} could claim and wipe ${listOf(strangers)}, which the plan does not list. ` +
+    `${step.id} could claim and wipe ${listOf(unlisted)}, which the plan does not list. ` +
     `Take ${describeSelector(step.pool.selector)} off that hardware, or make a new plan.`
   );
 }
 
 /** A spare can arrive and be claimed between two readings. It is wiped by then, but the next one need not be. */
-function strangerInGroup(step: NodeStep, run: PacedRun): string | undefined {
+function unlistedMember(step: NodeStep, run: PacedRun): string | undefined {
   const isNew = step.kind === 'nodes.scale' && step.from === 0;
   const { role, group, mayWipe } = step;
   const members = isNew
@@ -65,21 +65,21 @@ function strangerInGroup(step: NodeStep, run: PacedRun): string | undefined {
 }
 
 function unplannedDeletion(group: Group, steps: readonly NodeStep[], run: PacedRun): string | undefined {
-  const unannounced = motionOf(group).waiting.filter(
+  const unplanned = motionOf(group).braked.filter(
     (machine) =>
-      !isRoutineDeletion(machine, group, steps) && !steps.some((step) => isAnnounced(machine, step, run)),
+      !isRoutineDeletion(machine, group, steps) && !steps.some((step) => isPlanned(machine, step, run)),
   );
-  if (unannounced.length === 0) return undefined;
+  if (unplanned.length === 0) return undefined;
   return (
-    `${listOf(unannounced.map(nameInPlan))} got marked for deletion, which the plan does not ask for. ` +
+    `${listOf(unplanned.map(nameInPlan))} got marked for deletion, which the plan does not ask for. ` +
     'The brake has stopped the drain. Make a new plan.'
   );
 }
 
 function unplannedRollout(group: Group, steps: readonly NodeStep[]): string | undefined {
-  const outdated = group.machines.filter((machine) => !machine.current && !machine.deleting);
-  const isPlanned = steps.some((step) => step.kind === 'nodes.rollout' || step.to === 0);
-  if (outdated.length === 0 || isPlanned) return undefined;
+  const outdated = group.machines.filter((machine) => !machine.upToDate && !machine.deleting);
+  const hasStep = steps.some((step) => step.kind === 'nodes.rollout' || step.to === 0);
+  if (outdated.length === 0 || hasStep) return undefined;
   return `${listOf(outdated.map(nameInPlan))} would be replaced, which the plan does not ask for. Make a new plan.`;
 }
 
@@ -94,7 +94,7 @@ function outdatedOnArrival(group: Group, [step]: readonly NodeStep[], run: Paced
   // An old MachineSet rightly replaces a lost machine with another old one. A control plane builds only new ones.
   const neverCurrent =
     group.role === 'control-plane'
-      ? group.machines.filter(({ name, current }) => !current && !thereAtFirst.has(name))
+      ? group.machines.filter(({ name, upToDate }) => !upToDate && !thereAtFirst.has(name))
       : [];
   const outdated = unique([...outdatedAgain(step, group, run), ...neverCurrent]);
   if (outdated.length === 0) return undefined;

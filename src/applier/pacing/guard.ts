@@ -1,6 +1,6 @@
 import { type Cluster, groupsOf } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
-import { isCondemned, nameInPlan } from '../../model/machine.js';
+import { nameInPlan, needsRemediation } from '../../model/machine.js';
 import { isHeldByRefit, Mark } from '../../model/marks.js';
 import { givesUpDisks } from '../../plan/data-loss.js';
 import { MINUTE } from '../../support/duration.js';
@@ -9,15 +9,15 @@ import type { PacedRun } from '../run.js';
 import { whyIndispensable } from './availability.js';
 import { checkData, checkHardware } from './clearance.js';
 import { failureOf, whyUnverified } from './comparison.js';
-import { departuresIn } from './deviations.js';
+import { deviationsIn } from './deviations.js';
 import {
   annotate,
   holdUnverified,
-  isStamped,
+  isMarkedBy,
+  type MarkOwner,
   mark,
   markedObjects,
-  type Stamp,
-  stampOn,
+  ownerOfMark,
   unmark,
 } from './marks.js';
 import { isRoutineDeletion, motionOf } from './motion.js';
@@ -32,22 +32,22 @@ import {
 } from './round.js';
 
 /** Brakes every Machine, and keeps health checks off new ones until they are healthy: a bad image would eat the spares. */
-export async function brakeAll(cluster: Cluster, stamp: Stamp, run: PacedRun): Promise<void> {
+export async function brakeAll(cluster: Cluster, owner: MarkOwner, run: PacedRun): Promise<void> {
   for (const { object, node, deleting, healthy } of groupsOf(cluster).flatMap((group) => group.machines)) {
     // One that is deleting without a brake has been let go.
     if (deleting && object.metadata.annotations?.[Mark.brake] === undefined) continue;
-    await mark(run.api, object, node === undefined ? [Mark.brake, Mark.shield] : [Mark.brake], stamp);
+    await mark(run.api, object, node === undefined ? [Mark.brake, Mark.shield] : [Mark.brake], owner);
     if (healthy) await unmark(run.api, object, [Mark.shield]);
   }
 }
 
 /** Brakes every Machine and holds every group, so that a write to the cluster's specs moves nothing. */
-export async function secure(cluster: Cluster, stamp: Stamp, run: PacedRun): Promise<void> {
-  await brakeAll(cluster, { plan: stamp.plan, round: stamp.round }, run);
+export async function holdAndBrake(cluster: Cluster, owner: MarkOwner, run: PacedRun): Promise<void> {
+  await brakeAll(cluster, { plan: owner.plan, round: owner.round }, run);
   for (const group of groupsOf(cluster)) {
     // A hold would strand the Machine, whose etcd member only the controller removes. The brake stops it as well.
     if (group.role === 'control-plane' && group.machines.some((machine) => machine.deleting)) continue;
-    if (!isStamped(group.object, Mark.hold, stamp)) await holdUnverified(run.api, group.object, stamp);
+    if (!isMarkedBy(group.object, Mark.hold, owner)) await holdUnverified(run.api, group.object, owner);
   }
 }
 
@@ -56,19 +56,19 @@ export async function guard(round: ClusterRound, run: PacedRun): Promise<void> {
   const cluster = liveCluster(round, run);
   if (!cluster || round.inert) return;
   const written = isWritten(round, run);
-  if (!written && markedObjects(cluster, round.stamp).length === 0) return;
+  if (!written && markedObjects(cluster, round.owner).length === 0) return;
   // With only its last marks left to clear, braking again would undo that.
   if (run.closing.has(round.key)) return;
 
   // Whoever's marks are on a cluster, theirs must be its journal, or `park` would go by another plan.
   for (const { id } of round.steps) run.journal.reach(id);
   await run.journal.save(run.api);
-  await brakeAll(cluster, round.stamp, run);
+  await brakeAll(cluster, round.owner, run);
   for (const group of groupsOf(cluster)) await letRoutineDeletionsGo(group, round, run);
   if (!written) return;
 
-  const [departure] = departuresIn(round, cluster, run);
-  if (departure) throw new RefitError('step-failed', departure);
+  const [deviation] = deviationsIn(round, cluster, run);
+  if (deviation) throw new RefitError('step-failed', deviation);
   await takeOver(cluster, round, run);
   await releaseUntouched(cluster, round, run);
   await wakeController(cluster, round, run);
@@ -77,7 +77,7 @@ export async function guard(round: ClusterRound, run: PacedRun): Promise<void> {
 async function letRoutineDeletionsGo(group: Group, round: ClusterRound, run: PacedRun): Promise<void> {
   const steps = drainingStepsLeftFor(round, idOf(group), run);
   const draining = steps.find(givesUpDisks);
-  for (const machine of motionOf(group).waiting.filter((each) => isRoutineDeletion(each, group, steps))) {
+  for (const machine of motionOf(group).braked.filter((each) => isRoutineDeletion(each, group, steps))) {
     const obstacle =
       whyIndispensable(machine, group, 0) ??
       (await checkHardware(machine, run)) ??
@@ -87,7 +87,7 @@ async function letRoutineDeletionsGo(group: Group, round: ClusterRound, run: Pac
       continue;
     }
     await unmark(run.api, machine.object, [Mark.brake]);
-    const why = isCondemned(machine) ? 'has failed' : 'is surplus to its autoscaler';
+    const why = needsRemediation(machine) ? 'has failed' : 'is surplus to its autoscaler';
     run.notice('info', `${nameInPlan(machine)} in ${labelOf(group)} ${why}, so its brake was lifted.`);
   }
 }
@@ -95,10 +95,10 @@ async function letRoutineDeletionsGo(group: Group, round: ClusterRound, run: Pac
 /** Makes an earlier plan's holds this one's. A plan with specs to write has done so already. */
 async function takeOver(cluster: Cluster, round: ClusterRound, run: PacedRun): Promise<void> {
   for (const { object } of groupsOf(cluster)) {
-    if (!isHeldByRefit(object) || isStamped(object, Mark.hold, round.stamp)) continue;
-    const isVerified = stampOn(object, Mark.hold)?.generation === undefined;
-    if (isVerified) await mark(run.api, object, [Mark.hold], round.stamp);
-    else await holdUnverified(run.api, object, round.stamp);
+    if (!isHeldByRefit(object) || isMarkedBy(object, Mark.hold, round.owner)) continue;
+    const isVerified = ownerOfMark(object, Mark.hold)?.generation === undefined;
+    if (isVerified) await mark(run.api, object, [Mark.hold], round.owner);
+    else await holdUnverified(run.api, object, round.owner);
   }
   if (cluster.eksaCluster) await unmark(run.api, cluster.eksaCluster, [Mark.hold]);
 }
@@ -115,7 +115,7 @@ export function unverifiedGroups(cluster: Cluster, round: ClusterRound, run: Pac
 /** A held group cannot scale, and a held control plane cannot heal, so each is released as soon as it is verified. */
 async function releaseUntouched(cluster: Cluster, round: ClusterRound, run: PacedRun): Promise<void> {
   for (const { group, message } of unverifiedGroups(cluster, round, run)) {
-    const isUnplanned = group.machines.some((machine) => !machine.current);
+    const isUnplanned = group.machines.some((machine) => !machine.upToDate);
     if (message === undefined && !isUnplanned) await unmark(run.api, group.object, [Mark.hold]);
   }
 }
@@ -124,5 +124,5 @@ async function releaseUntouched(cluster: Cluster, round: ClusterRound, run: Pace
 async function wakeController(cluster: Cluster, round: ClusterRound, run: PacedRun): Promise<void> {
   if (!cluster.eksaCluster || failureOf(cluster) === undefined) return;
   const minute = Math.floor(run.clock.now() / MINUTE);
-  await annotate(run.api, cluster.eksaCluster, { [Mark.wake]: JSON.stringify({ ...round.stamp, minute }) });
+  await annotate(run.api, cluster.eksaCluster, { [Mark.wake]: JSON.stringify({ ...round.owner, minute }) });
 }

@@ -1,14 +1,14 @@
 import * as z from 'zod';
 import { failedWith, type KubeApi } from '../../kube/api.js';
-import { Kind } from '../../kube/kinds.js';
-import { Annotation } from '../../kube/names.js';
+import { EksaKind } from '../../kube/kinds.js';
+import { Annotation, EksaAnnotation } from '../../kube/names.js';
 import { isType, type KubeObject, refTo } from '../../kube/objects.js';
 import { type Cluster, groupsOf } from '../../model/cluster.js';
 import { annotationOf, isHeldByRefit, Mark } from '../../model/marks.js';
 import { isDefined } from '../../support/collections.js';
 
 /** The value of a hold or a brake: whose it is. It outlives a run, so this is a stored format. */
-const stampSchema = z.object({
+const ownerSchema = z.object({
   /** The plan's short digest. */
   plan: z.string(),
   round: z.number(),
@@ -17,34 +17,34 @@ const stampSchema = z.object({
   /** On a hold that was set ahead of an edit to the cluster's class. */
   classEdit: z.boolean().optional(),
 });
-export type Stamp = z.infer<typeof stampSchema>;
+export type MarkOwner = z.infer<typeof ownerSchema>;
 
-const UNKNOWN_OWNER: Stamp = { plan: 'unknown', round: 0 };
+const UNKNOWN_OWNER: MarkOwner = { plan: 'unknown', round: 0 };
 
-export function stampOn(object: KubeObject | undefined, mark: string): Stamp | undefined {
+export function ownerOfMark(object: KubeObject | undefined, mark: string): MarkOwner | undefined {
   const value = annotationOf(object, mark);
   if (value === undefined) return undefined;
   try {
-    return stampSchema.parse(JSON.parse(value));
+    return ownerSchema.parse(JSON.parse(value));
   } catch {
     return UNKNOWN_OWNER;
   }
 }
 
-export function isStamped(object: KubeObject | undefined, mark: string, stamp: Stamp): boolean {
-  const found = stampOn(object, mark);
-  return found?.plan === stamp.plan && found.round === stamp.round;
+export function isMarkedBy(object: KubeObject | undefined, mark: string, owner: MarkOwner): boolean {
+  const found = ownerOfMark(object, mark);
+  return found?.plan === owner.plan && found.round === owner.round;
 }
 
 /** Whether its spec has been written since it was held, and before anyone verified it. */
 export function isEditedUnderHold(object: KubeObject): boolean {
   const { generation } = object.metadata;
-  return (stampOn(object, Mark.hold)?.generation ?? generation) !== generation;
+  return (ownerOfMark(object, Mark.hold)?.generation ?? generation) !== generation;
 }
 
 /** Nothing on the cluster shows that such an edit is on its way, until its controller has rendered it. */
 export function isHeldForClassEdit(object: KubeObject): boolean {
-  return stampOn(object, Mark.hold)?.classEdit === true;
+  return ownerOfMark(object, Mark.hold)?.classEdit === true;
 }
 
 /** Each mark goes on and comes off together with the upstream annotation that it vouches for. */
@@ -52,21 +52,21 @@ function companionOf(object: KubeObject, mark: string): string | undefined {
   if (mark === Mark.shield) return Annotation.skipRemediation;
   if (mark === Mark.leaving) return Annotation.deleteMachine;
   if (mark !== Mark.hold) return undefined;
-  if (isType(object, Kind.datacenterConfig)) return Annotation.eksaManagedByCli;
-  return isType(object, Kind.eksaCluster) ? Annotation.eksaPaused : Annotation.paused;
+  if (isType(object, EksaKind.datacenterConfig)) return EksaAnnotation.managedByCli;
+  return isType(object, EksaKind.cluster) ? EksaAnnotation.paused : Annotation.paused;
 }
 
 /** The annotations that set these marks. One whose companion somebody else has set is left out: it is not refit's. */
 export function annotationsFor(
   object: KubeObject,
   marks: readonly string[],
-  stamp: Stamp,
+  owner: MarkOwner,
 ): Record<string, string> {
   const annotations: Record<string, string> = {};
   for (const mark of marks) {
     const companion = companionOf(object, mark);
     if (companion && isSet(object, companion) && annotationOf(object, mark) === undefined) continue;
-    annotations[mark] = JSON.stringify(stamp);
+    annotations[mark] = JSON.stringify(owner);
     if (companion) annotations[companion] = 'true';
   }
   return annotations;
@@ -75,12 +75,12 @@ export function annotationsFor(
 /** EKS Anywhere's pause counts only when it says `true`. Cluster API's annotations count by being there. */
 function isSet(object: KubeObject, name: string): boolean {
   const value = annotationOf(object, name);
-  return name === Annotation.eksaPaused ? value === 'true' : value !== undefined;
+  return name === EksaAnnotation.paused ? value === 'true' : value !== undefined;
 }
 
 /** Holds a group and notes its generation, so that its controller's next edit shows. */
-export function holdUnverified(api: KubeApi, object: KubeObject, stamp: Stamp): Promise<void> {
-  return mark(api, object, [Mark.hold], { ...stamp, generation: object.metadata.generation });
+export function holdUnverified(api: KubeApi, object: KubeObject, owner: MarkOwner): Promise<void> {
+  return mark(api, object, [Mark.hold], { ...owner, generation: object.metadata.generation });
 }
 
 export async function annotate(api: KubeApi, object: KubeObject, annotations: Record<string, string | null>) {
@@ -98,9 +98,9 @@ export function mark(
   api: KubeApi,
   object: KubeObject,
   marks: readonly string[],
-  stamp: Stamp,
+  owner: MarkOwner,
 ): Promise<void> {
-  return annotate(api, object, annotationsFor(object, marks, stamp));
+  return annotate(api, object, annotationsFor(object, marks, owner));
 }
 
 const TRANSIENT_MARKS = [Mark.hold, Mark.brake, Mark.shield, Mark.leaving, Mark.wake];
@@ -116,7 +116,7 @@ export function unmark(
 }
 
 /** The objects of a cluster that bear a mark of refit's, in the order in which it is safe to clear them. */
-export function markedObjects(cluster: Cluster, stamp?: Stamp): KubeObject[] {
+export function markedObjects(cluster: Cluster, owner?: MarkOwner): KubeObject[] {
   const groups = groupsOf(cluster);
   const objects = [
     cluster.eksaCluster,
@@ -126,6 +126,6 @@ export function markedObjects(cluster: Cluster, stamp?: Stamp): KubeObject[] {
     ...groups.flatMap((group) => group.machines.map((machine) => machine.object)),
   ];
   const bears = (object: KubeObject, each: string) =>
-    stamp ? isStamped(object, each, stamp) : annotationOf(object, each) !== undefined;
+    owner ? isMarkedBy(object, each, owner) : annotationOf(object, each) !== undefined;
   return objects.filter(isDefined).filter((object) => TRANSIENT_MARKS.some((each) => bears(object, each)));
 }

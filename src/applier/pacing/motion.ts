@@ -1,5 +1,5 @@
-import { currentMachineSet, type Group, hasReadItsSpec } from '../../model/group.js';
-import { hasFailed, isBraked, isCondemned, type Machine, ownerName } from '../../model/machine.js';
+import { currentMachineSet, type Group, hasObservedGeneration } from '../../model/group.js';
+import { hasFailed, isBraked, type Machine, needsRemediation, ownerName } from '../../model/machine.js';
 import { annotationOf, Mark } from '../../model/marks.js';
 import type { DrainingStep } from '../../plan/step.js';
 import { groupBy, sum } from '../../support/collections.js';
@@ -9,9 +9,9 @@ import { isPickedBy } from './planned.js';
 /** Where a group's machines are on their way in or out. */
 export interface Motion {
   /** Marked for deletion and stopped by the brake. They cannot be unmarked, but their Nodes still serve. */
-  waiting: Machine[];
+  braked: Machine[];
   /** Let go: being drained, or giving back their host. */
-  going: Machine[];
+  draining: Machine[];
   /** Yet to join, or to be healthy for the first time. */
   building: Machine[];
   /** Machines whose Nodes take work, the waiting ones included. */
@@ -29,19 +29,19 @@ export function isServing(machine: Machine): boolean {
 export function motionOf({ machines }: Group): Motion {
   // Hooks do not hold a Machine that has no Node.
   const isStopped = (machine: Machine) => isBraked(machine) && machine.node !== undefined;
-  const waiting = machines.filter((machine) => machine.deleting && isStopped(machine));
-  const going = machines.filter((machine) => machine.deleting && !isStopped(machine));
+  const braked = machines.filter((machine) => machine.deleting && isStopped(machine));
+  const draining = machines.filter((machine) => machine.deleting && !isStopped(machine));
   const isNew = ({ node, healthy, object }: Machine) =>
     node === undefined || (!healthy && annotationOf(object, Mark.shield) !== undefined);
   const building = machines.filter((machine) => !machine.deleting && isNew(machine));
-  const isMoving = waiting.length + going.length + building.length > 0;
-  return { waiting, going, building, serving: machines.filter(isServing).length, isMoving };
+  const isMoving = braked.length + draining.length + building.length > 0;
+  return { braked, draining, building, serving: machines.filter(isServing).length, isMoving };
 }
 
 /** Hosts drained and not yet replaced. */
 export function hostsDown(group: Group): number {
-  const { going, serving } = motionOf(group);
-  return Math.max(going.length, group.replicas - serving);
+  const { draining, serving } = motionOf(group);
+  return Math.max(draining.length, group.replicas - serving);
 }
 
 /** The machines that the group's MachineSets ask for together. */
@@ -51,7 +51,7 @@ export function wantedBy({ machineSets }: Group): number {
 
 /** How many machines the group would stay short of, if its controller did nothing more. */
 export function shortfallOf(group: Group): number {
-  return group.replicas - wantedBy(group) - motionOf(group).waiting.filter(isServing).length;
+  return group.replicas - wantedBy(group) - motionOf(group).braked.filter(isServing).length;
 }
 
 /** The group's current MachineSet, once it has shown that it can make a healthy machine. */
@@ -76,12 +76,12 @@ export function fingerprintOf({ machines }: Group): string {
 
 /** Remediation and an autoscaler's scale-down are the cluster's own business, which a brake must not hold up. */
 export function isRoutineDeletion(machine: Machine, group: Group, steps: readonly DrainingStep[]): boolean {
-  if (isCondemned(machine)) return true;
+  if (needsRemediation(machine)) return true;
   // One that refit chose is no autoscaler's surplus. It bears no mark if somebody else annotated it first.
   if (annotationOf(machine.object, Mark.leaving) !== undefined) return false;
   if (steps.some((step) => isPickedBy(step, machine))) return false;
   const staying = group.machines.filter((other) => !other.deleting).length;
-  return group.autoscaled && machine.current && staying >= group.replicas;
+  return group.autoscaled && machine.upToDate && staying >= group.replicas;
 }
 
 /** A MachineSet has been told to shrink and has yet to pick its machine. No hold on the group stops that. */
@@ -100,8 +100,8 @@ export function isSettled(group: Group): boolean {
   const { object, machines, replicas } = group;
   return (
     object.metadata.deletionTimestamp === undefined &&
-    hasReadItsSpec(group) &&
+    hasObservedGeneration(group) &&
     (group.strategy.type === 'Provider' || machines.length === replicas) &&
-    machines.every((machine) => machine.current && !machine.deleting)
+    machines.every((machine) => machine.upToDate && !machine.deleting)
   );
 }

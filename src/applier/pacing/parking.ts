@@ -22,24 +22,24 @@ export async function topUp(group: Group, run: PacedRun): Promise<void> {
   await run.api.write({ verb: 'patch', ref: refTo(set), patch });
 }
 
-const hasOutdated = (group: Group) => group.machines.some((machine) => !machine.current);
+const hasOutdated = (group: Group) => group.machines.some((machine) => !machine.upToDate);
 
 /** Holds each worker group that would otherwise go on replacing machines. */
 export async function holdWorkers(round: ClusterRound, run: PacedRun): Promise<void> {
   const workers = round.inert ? [] : (liveCluster(round, run)?.workers ?? []);
   const unfinished = workers.filter((group) => hasOutdated(group) && !group.held);
-  for (const group of unfinished) await mark(run.api, group.object, [Mark.hold], round.stamp);
+  for (const group of unfinished) await mark(run.api, group.object, [Mark.hold], round.owner);
 }
 
 /** Takes back the marks of a round that wrote nothing, but for those that an earlier plan's work still needs. */
-export async function standDown(round: ClusterRound, run: PacedRun): Promise<void> {
+export async function removeUnusedMarks(round: ClusterRound, run: PacedRun): Promise<void> {
   const cluster = liveCluster(round, run);
   if (!cluster || isUnrendered(cluster, run.fleet)) return;
   if (groupsOf(cluster).some(({ object }) => isEditedUnderHold(object) || isHeldForClassEdit(object))) return;
   const needed = groupsOf(cluster)
     .filter((group) => !isSettled(group))
     .flatMap((group) => [group.object, ...group.machines.map((machine) => machine.object)]);
-  for (const object of markedObjects(cluster, round.stamp)) {
+  for (const object of markedObjects(cluster, round.owner)) {
     if (!needed.includes(object)) await unmark(run.api, object);
   }
 }
@@ -73,7 +73,7 @@ export function describeLeftovers(cluster: Cluster): string[] {
   const braked = groupsOf(cluster).filter((group) =>
     group.machines.some((each) => isBraked(each) && !each.deleting),
   );
-  const waiting = groupsOf(cluster).flatMap((group) => motionOf(group).waiting);
+  const waiting = groupsOf(cluster).flatMap((group) => motionOf(group).braked);
   const names = (groups: Group[]) => listOf(groups.map(labelOf));
 
   const lines: string[] = [];

@@ -4,7 +4,7 @@ import type { DrainingStep, NodeStep, StepOf } from '../../plan/step.js';
 import type { PacedRun } from '../run.js';
 
 /** Whether the plan has this step drain this machine. */
-export function isAnnounced(machine: Machine, step: NodeStep, run: PacedRun): boolean {
+export function isPlanned(machine: Machine, step: NodeStep, run: PacedRun): boolean {
   if (isNamed(machine, step, run)) return true;
   if (step.kind === 'nodes.scale') return step.to === 0;
   // A group that healed itself has outdated machines on other hosts. A failed one is the operator's to delete.
@@ -20,7 +20,7 @@ export function isNamed(machine: Machine, step: NodeStep, run: PacedRun): boolea
 }
 
 export function mustGo(machine: Machine, step: StepOf<'nodes.rollout'>): boolean {
-  return !machine.current || isPickedBy(step, machine);
+  return !machine.upToDate || isPickedBy(step, machine);
 }
 
 /** The step takes it out of its group by name, however up to date it is. */
@@ -32,5 +32,5 @@ export function isPickedBy(step: DrainingStep, machine: Machine): boolean {
 /** Machines that this step has built, and that an edit to the group has made outdated since. */
 export function outdatedAgain(step: NodeStep, group: Group, run: PacedRun): Machine[] {
   const built = new Set(run.journal.step(step.id)?.wiped.map(({ host }) => host));
-  return group.machines.filter((machine) => !machine.current && built.has(nameInPlan(machine)));
+  return group.machines.filter((machine) => !machine.upToDate && built.has(nameInPlan(machine)));
 }

@@ -16,13 +16,13 @@ import {
 import { groupBy, unique } from '../../support/collections.js';
 import { RefitError } from '../../support/errors.js';
 import type { PacedRun } from '../run.js';
-import type { Stamp } from './marks.js';
+import type { MarkOwner } from './marks.js';
 
 /** One round of one cluster, with its steps. Marks are set as it opens and are gone when it closes. */
 export interface ClusterRound extends PlannedRound {
   key: string;
   cluster: PlannedCluster;
-  stamp: Stamp;
+  owner: MarkOwner;
   steps: ClusterStep[];
   spec?: StepOf<'spec.update'>;
   nodeSteps: NodeStep[];
@@ -53,8 +53,8 @@ export function roundsOf(run: PacedRun): Map<string, ClusterRound> {
       const spec = steps.find((step) => step.kind === 'spec.update');
       const nodeSteps = steps.filter(isNodeStep);
       const inert = !spec && nodeSteps.length === 0 && !reached.has(clusterKey(cluster));
-      const stamp = { plan: shortDigest(plan.digest), round: first.round };
-      rounds.set(key, { ...planned, key, cluster, stamp, steps, spec, nodeSteps, inert });
+      const owner = { plan: shortDigest(plan.digest), round: first.round };
+      rounds.set(key, { ...planned, key, cluster, owner, steps, spec, nodeSteps, inert });
     }
     return rounds;
   });

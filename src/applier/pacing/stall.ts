@@ -1,8 +1,8 @@
-import { Kind } from '../../kube/kinds.js';
+import { Kind, TinkerbellKind } from '../../kube/kinds.js';
 import { conditionOf, type KubeObject } from '../../kube/objects.js';
-import { type Group, hasReadItsSpec } from '../../model/group.js';
+import { type Group, hasObservedGeneration } from '../../model/group.js';
 import { contactOf } from '../../model/host.js';
-import { hasFailed, isBraked, isSilent, type Machine } from '../../model/machine.js';
+import { hasFailed, isBraked, isNodeUnreachable, type Machine } from '../../model/machine.js';
 import { describeSelector } from '../../model/selector.js';
 import { freeHosts } from '../../model/spares.js';
 import { readScope } from '../../observe/scope.js';
@@ -42,7 +42,7 @@ export async function explainStall(step: NodeStep, group: Group, run: PacedRun):
 function whyIdle({ object, held }: Group): string {
   const name = `${object.kind} ${object.metadata.name}`;
   if (held) return `Every machine is healthy, and ${name} is paused.`;
-  if (!hasReadItsSpec({ object }))
+  if (!hasObservedGeneration({ object }))
     return `Every machine is healthy, and the controller of ${name} has not read its spec: it is down or failing.`;
   const hints = ['ScalingUp', 'ScalingDown', 'RollingOut'].map((type) =>
     textAt(conditionOf(object, type), 'message'),
@@ -53,8 +53,8 @@ function whyIdle({ object, held }: Group): string {
 async function gather(machine: Machine, step: NodeStep, run: PacedRun): Promise<Evidence> {
   const { name = machine.name, namespace = step.namespace } = machine.infrastructure?.metadata ?? {};
   const hosts = [machine.host].filter(isDefined);
-  const job = { ...Kind.bmcJob, namespace, name: `${name}-poweroff` };
-  const workflow = { ...Kind.workflow, namespace, name };
+  const job = { ...TinkerbellKind.bmcJob, namespace, name: `${name}-poweroff` };
+  const workflow = { ...TinkerbellKind.workflow, namespace, name };
   const { hardwareNamespace } = run.plan;
   const fleet = await readScope(run.api, {
     hardwareNamespace,
@@ -92,7 +92,8 @@ function causeOf(
       : 'braked by refit, and still serving';
   if (machine.deleting)
     return `its deletion is at ${textAt(conditionOf(machine.object, 'Deleting'), 'reason') ?? 'the drain or after'}`;
-  if (isSilent(machine)) return 'its Node has stopped reporting: revive the host, or delete this Machine';
+  if (isNodeUnreachable(machine))
+    return 'its Node has stopped reporting: revive the host, or delete this Machine';
   if (machine.node) return 'its Node is not healthy: mend the host, or delete this Machine';
   if (!machine.host && step.pool) {
     const isEmpty = freeHosts(run.fleet, step.pool.selector).length === 0;

@@ -1,6 +1,6 @@
 import { pathsOf } from '../../api/versions.js';
 import { unlessForbidden } from '../../kube/api.js';
-import { EKSA_NAMESPACE, Kind } from '../../kube/kinds.js';
+import { EKSA_NAMESPACE, EksaKind, Kind, KubeadmKind } from '../../kube/kinds.js';
 import { Label } from '../../kube/names.js';
 import { type KubeObject, refTo } from '../../kube/objects.js';
 import { generationsOf, hardwareFailureOf } from '../../managers/eks-anywhere/objects.js';
@@ -16,18 +16,18 @@ import type { Problem } from '../preconditions.js';
 import type { PacedRun } from '../run.js';
 import { readFleetFor } from '../scope.js';
 import { isUnrendered } from './comparison.js';
-import { secure } from './guard.js';
+import { holdAndBrake } from './guard.js';
 import { liveCluster, roundsOf } from './round.js';
 
 const isStalled = (cluster: Cluster, fleet: Fleet) =>
   isUnrendered(cluster, fleet) || awaitedPools(cluster, fleet).length > 0;
 
 /** Holds and brakes each cluster with a stalled edit ahead of every step, as any of them may bring what it waits for. */
-export async function secureStalled(run: PacedRun): Promise<void> {
+export async function holdStalled(run: PacedRun): Promise<void> {
   const stalled = [...roundsOf(run).values()].filter((round) => {
     const cluster = liveCluster(round, run);
     const isUnbegun = round.steps.every(({ id }) => !run.done.has(id) && !run.journal.step(id)?.startedAt);
-    return round.stamp.round === 1 && !round.inert && isUnbegun && cluster && isStalled(cluster, run.fleet);
+    return round.owner.round === 1 && !round.inert && isUnbegun && cluster && isStalled(cluster, run.fleet);
   });
   if (stalled.length === 0 || run.stopping) return;
   const steps = stalled.flatMap((round) => round.steps);
@@ -37,7 +37,7 @@ export async function secureStalled(run: PacedRun): Promise<void> {
   run.fleet = await readFleetFor(steps, run);
   for (const round of stalled) {
     const cluster = liveCluster(round, run);
-    if (cluster) await secure(cluster, round.stamp, run);
+    if (cluster) await holdAndBrake(cluster, round.owner, run);
   }
 }
 
@@ -68,7 +68,7 @@ export async function stalledSincePlanning(run: PacedRun): Promise<Problem[]> {
 /** Those outside the plan that could have a stalled edit. Their Machines are too many to read for all of a fleet. */
 async function laggingClusters({ api, plan }: PacedRun) {
   const [eksaClusters = [], ...groups] = await Promise.all(
-    [Kind.eksaCluster, Kind.controlPlane, Kind.machineDeployment].map((type) =>
+    [EksaKind.cluster, KubeadmKind.controlPlane, Kind.machineDeployment].map((type) =>
       unlessForbidden(api.list(type), () => []),
     ),
   );

@@ -1,4 +1,4 @@
-import { Kind } from '../../kube/kinds.js';
+import { KubeadmKind } from '../../kube/kinds.js';
 import { isType } from '../../kube/objects.js';
 import { type Cluster, clusterKey } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
@@ -39,7 +39,7 @@ export function withKubeadm(
 ): { change: ClusterChange; findings: Finding[] } {
   const { live: cluster } = change;
   const controlPlane = cluster?.controlPlane;
-  if (!cluster || !controlPlane || !isType(controlPlane.object, Kind.controlPlane))
+  if (!cluster || !controlPlane || !isType(controlPlane.object, KubeadmKind.controlPlane))
     return { change, findings: [] };
   const release = installedRelease(context.fleet.objects);
   const { rounds, findings } = outcomeOf(context, {

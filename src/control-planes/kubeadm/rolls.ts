@@ -33,7 +33,7 @@ export function rollsOf(change: ClusterChange, today: KubeObject, release: numbe
       round,
       intent: { ...intent, version: shownVersion(intent) },
       rewrites: roll.certainty === 'certain',
-      leaving: nodesOf(live?.machines.filter(({ current }) => !roll.pending || !current) ?? []),
+      leaving: nodesOf(live?.machines.filter(({ upToDate }) => !roll.pending || !upToDate) ?? []),
       unknown: limitOfForecast(change, round),
     };
   });

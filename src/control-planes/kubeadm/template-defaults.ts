@@ -1,5 +1,5 @@
 import { generationOf } from '../../api/conversion.js';
-import { Kind } from '../../kube/kinds.js';
+import { KubeadmKind } from '../../kube/kinds.js';
 import { isType, type KubeObject } from '../../kube/objects.js';
 import type { FieldChange } from '../../support/fields.js';
 import { applyMergePatch, type Json, type JsonObject, nested, objectAt } from '../../support/json.js';
@@ -25,8 +25,10 @@ const SECTIONS: JsonObject = {
 
 /** Where a template holds a KubeadmConfigSpec. Nothing for any other provider's kind. */
 export function kubeadmSpecPath(template: KubeObject): string | undefined {
-  if (isType(template, Kind.bootstrapTemplate)) return 'spec.template.spec';
-  return isType(template, Kind.controlPlaneTemplate) ? 'spec.template.spec.kubeadmConfigSpec' : undefined;
+  if (isType(template, KubeadmKind.bootstrapTemplate)) return 'spec.template.spec';
+  return isType(template, KubeadmKind.controlPlaneTemplate)
+    ? 'spec.template.spec.kubeadmConfigSpec'
+    : undefined;
 }
 
 /**
@@ -39,7 +41,7 @@ export function withKubeadmDefaults(template: KubeObject): KubeObject {
   const spec = objectAt(template, path) ?? {};
   const present = Object.entries(SECTIONS).filter(([name]) => spec[name] !== undefined);
   const defaults = [nested(path, { format: FORMAT, ...Object.fromEntries(present) })];
-  if (isType(template, Kind.controlPlaneTemplate))
+  if (isType(template, KubeadmKind.controlPlaneTemplate))
     defaults.push(nested('spec.template.spec.rolloutStrategy', STRATEGY));
   return { ...template, spec: [...defaults, { spec: template.spec }].reduce(applyMergePatch).spec };
 }

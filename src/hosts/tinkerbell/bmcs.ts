@@ -1,5 +1,5 @@
-import { Kind } from '../../kube/kinds.js';
-import { Label } from '../../kube/names.js';
+import { Kind, TinkerbellKind } from '../../kube/kinds.js';
+import { TinkerbellLabel } from '../../kube/names.js';
 import { type KubeObject, keyOf, objectKey, refTo, typeKey } from '../../kube/objects.js';
 import type { HostRow } from '../../model/desired.js';
 import { bmcRefOf, credentialsRefOf, type Host } from '../../model/host.js';
@@ -8,7 +8,8 @@ import { creation, type ObjectWrite, update } from '../../plan/write.js';
 import type { PlanContext } from '../../planner/context.js';
 import { editFields, type FieldEdit, labelEdit } from '../../planner/hardware/field-edits.js';
 import type { HostChange } from '../../planner/hardware/host-change.js';
-import { hostSource, REDACTED } from '../../secrets/redact.js';
+import { REDACTED } from '../../secrets/placeholders.js';
+import { hostSource } from '../../secrets/redact.js';
 import { isDefined } from '../../support/collections.js';
 import { type JsonObject, objectAt, valueAt } from '../../support/json.js';
 import { bmcObjects } from './row-objects.js';
@@ -42,14 +43,15 @@ export function compareBmc(context: PlanContext, row: HostRow, host: Host | unde
 function hasUnseenBmc({ fleet, snapshot }: PlanContext, host: Host): boolean {
   const reference = bmcRefOf(host.object);
   if (!reference) return false;
-  const legacy = fleet.objects.get({ ...reference, ...Kind.legacyBmc });
-  return legacy !== undefined || snapshot.unreadable.includes(typeKey(Kind.bmc));
+  const legacy = fleet.objects.get({ ...reference, ...TinkerbellKind.legacyBmc });
+  return legacy !== undefined || snapshot.unreadable.includes(typeKey(TinkerbellKind.bmc));
 }
 
 function compareLiveBmc(context: PlanContext, row: HostRow, bmc: KubeObject, host?: Host): BmcChange {
   const edits: FieldEdit[] = [{ path: ['spec', 'connection', 'host'], value: row.bmcIp }];
   // A fenced host whose row is back must show that its BMC answers again.
-  if (annotationOf(host?.object, Mark.fenced) !== undefined) edits.push(labelEdit(Label.skipContactCheck));
+  if (annotationOf(host?.object, Mark.fenced) !== undefined)
+    edits.push(labelEdit(TinkerbellLabel.skipContactCheck));
   const { write, credentials } = compareSecret(context, row, bmc, false);
   return { writes: [write, editFields(bmc, edits)].filter(isDefined), credentials };
 }

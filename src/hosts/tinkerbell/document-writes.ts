@@ -1,6 +1,6 @@
 import { Kind } from '../../kube/kinds.js';
 import type { Labels } from '../../kube/label-selector.js';
-import { Label } from '../../kube/names.js';
+import { TinkerbellLabel } from '../../kube/names.js';
 import { isType, type KubeObject, refTo } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import { gitOpsToolOf } from '../../model/gitops.js';
@@ -122,7 +122,7 @@ function twinOf(card: JsonObject, live: KubeObject): JsonObject | undefined {
 
 /** Provisioning turns `allowPXE` off. Turned on again, a running host would netboot at its next restart. */
 function withLivePxe(content: JsonObject, live: KubeObject): JsonObject {
-  const isInUse = live.metadata.labels?.[Label.hardwareOwner] !== undefined;
+  const isInUse = live.metadata.labels?.[TinkerbellLabel.owner] !== undefined;
   return objectsAt(content, 'spec.interfaces').reduce((result, card, index) => {
     const twin = twinOf(card, live);
     const path = `spec.interfaces.${index}.netboot.allowPXE`;

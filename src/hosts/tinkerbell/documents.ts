@@ -1,4 +1,4 @@
-import { Kind } from '../../kube/kinds.js';
+import { Kind, TinkerbellKind } from '../../kube/kinds.js';
 import {
   isType,
   type KubeObject,
@@ -18,7 +18,7 @@ import {
   type HostChange,
   type Unwritten,
 } from '../../planner/hardware/host-change.js';
-import { REDACTED } from '../../secrets/redact.js';
+import { REDACTED } from '../../secrets/placeholders.js';
 import { isDefined, unique } from '../../support/collections.js';
 import { diffFields, isWithin } from '../../support/fields.js';
 import { objectAt } from '../../support/json.js';
@@ -37,13 +37,17 @@ const BOOT_FIELDS = ['spec.interfaces', 'spec.disks'];
 /** The hosts for which the files hold a Hardware, its BMC or that BMC's Secret. */
 function describedHosts({ documents }: Desired, fleet: Fleet): DescribedHost[] {
   const ours = documents.filter(({ object }) =>
-    [Kind.hardware, Kind.bmc, Kind.secret].some((type) => isType(object, type)),
+    [TinkerbellKind.hardware, TinkerbellKind.bmc, Kind.secret].some((type) => isType(object, type)),
   );
   if (ours.length === 0) return [];
   const byKey = new Map(ours.map((document) => [keyOf(document.object), document]));
   const documentAt = (ref?: ObjectRef) => ref && byKey.get(objectKey(ref));
-  const inFiles = ours.map(({ object }) => object).filter((object) => isType(object, Kind.hardware));
-  const liveOnly = fleet.objects.ofType(Kind.hardware).filter((object) => !byKey.has(keyOf(object)));
+  const inFiles = ours
+    .map(({ object }) => object)
+    .filter((object) => isType(object, TinkerbellKind.hardware));
+  const liveOnly = fleet.objects
+    .ofType(TinkerbellKind.hardware)
+    .filter((object) => !byKey.has(keyOf(object)));
   return [...inFiles, ...liveOnly].flatMap((hardware) => {
     const bmcRef = bmcRefOf(hardware);
     const bmc = documentAt(bmcRef)?.object ?? fleet.objects.get(bmcRef);
@@ -108,7 +112,7 @@ function cannotBeCompared(
 }
 
 function missingBmc({ snapshot }: PlanContext, { hardware, bmc }: DescribedHost): Unwritten[] {
-  if (bmc || !bmcRefOf(hardware) || snapshot.unreadable.includes(typeKey(Kind.bmc))) return [];
+  if (bmc || !bmcRefOf(hardware) || snapshot.unreadable.includes(typeKey(TinkerbellKind.bmc))) return [];
   const message =
     'the BMC that spec.bmcRef names is neither in the files nor among the current objects, and the host cannot be powered on without it. Add its document';
   return [{ severity: 'warning', message }];

@@ -1,6 +1,6 @@
-import { Kind } from '../../kube/kinds.js';
+import { TinkerbellKind } from '../../kube/kinds.js';
 import type { Labels } from '../../kube/label-selector.js';
-import { Label } from '../../kube/names.js';
+import { TinkerbellLabel } from '../../kube/names.js';
 import { hasCondition, type KubeObject, type ObjectRef, objectName, typeKey } from '../../kube/objects.js';
 import type { Fleet } from '../../model/fleet.js';
 import { bmcRefOf, credentialsRefOf, type Host } from '../../model/host.js';
@@ -39,7 +39,9 @@ export function fence(fleet: Fleet, host: Host, selectorKeys: ReadonlySet<string
   ];
   if (bypassesBmc) edits.push({ path: ['spec', 'bmcRef'] });
   const exemption =
-    bypassesBmc && host.bmc ? editFields(host.bmc, [labelEdit(Label.skipContactCheck, 'true')]) : undefined;
+    bypassesBmc && host.bmc
+      ? editFields(host.bmc, [labelEdit(TinkerbellLabel.skipContactCheck, 'true')])
+      : undefined;
   const writes = [editFields(host.object, edits), exemption, failedPowerOff(fleet, host)].filter(isDefined);
   return { host, labels: withoutLabels(host.labels, keys), writes, bypassesBmc };
 }
@@ -70,7 +72,7 @@ export function fencedBmc({ object }: Host): string | undefined {
 /** The provider never retries a failed Job, and never releases the host while one exists. */
 function failedPowerOff({ objects }: Fleet, { owner }: Host): ObjectWrite | undefined {
   const job = objects.get(
-    owner && { ...Kind.bmcJob, namespace: owner.namespace, name: `${owner.name}-poweroff` },
+    owner && { ...TinkerbellKind.bmcJob, namespace: owner.namespace, name: `${owner.name}-poweroff` },
   );
   return job && hasCondition(job, 'Failed', 'True') ? deletion(job) : undefined;
 }
@@ -85,7 +87,8 @@ export function removalsOf(fleet: Fleet, hosts: readonly Host[]): Removal[] {
   if (hosts.length === 0) return [];
   const belongings = (host: Host): KubeObject[] => {
     const { namespace } = host.object.metadata;
-    const bmc = host.bmc ?? fleet.objects.get({ ...Kind.bmc, namespace, name: fencedBmc(host) ?? '' });
+    const bmc =
+      host.bmc ?? fleet.objects.get({ ...TinkerbellKind.bmc, namespace, name: fencedBmc(host) ?? '' });
     return [bmc, fleet.objects.get(bmc && credentialsRefOf(bmc))].filter(isDefined);
   };
   const uses = groupBy([...fleet.hosts.values()].flatMap(belongings), (object) => object);

@@ -1,4 +1,4 @@
-import { Kind } from '../../kube/kinds.js';
+import { TinkerbellKind } from '../../kube/kinds.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { HostRow } from '../../model/desired.js';
 import { bmcRefOf } from '../../model/host.js';
@@ -100,7 +100,7 @@ export function compareRow(
     labels: write ? { ...withoutLabels(live.labels, dropped), ...row.labels } : live.labels,
     bootFields: unique(boot.map(({ column }) => column)),
     unwritten: [
-      ...keptMetadata(context, Kind.hardware.kind, kept),
+      ...keptMetadata(context, TinkerbellKind.hardware.kind, kept),
       ...(hasLiveBmc && !row.bmcIp ? [KEPT_BMC] : []),
     ],
   };

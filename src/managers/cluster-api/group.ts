@@ -3,7 +3,7 @@ import { conditionOf, type KubeObject, type ObjectRef, objectName, refTo } from 
 import type { Document } from '../../model/desired.js';
 import {
   type Group,
-  hasReadItsSpec,
+  hasObservedGeneration,
   type Role,
   readControlPlane,
   readWorkerGroup,
@@ -158,7 +158,7 @@ function predictRoll(live: Group, after: Group, causes: Cause[]): Pick<GroupPlan
     const message = 'its kubeadm settings may have changed too, and its Machines do not say';
     return { roll: { certainty: 'possible', reasons: [...roll.reasons, { message }] } };
   }
-  const isSettled = reverted.machines.every(({ current }) => current);
+  const isSettled = reverted.machines.every(({ upToDate }) => upToDate);
   return { roll: isSettled ? undefined : { ...roll, pending: true }, reverted };
 }
 
@@ -171,12 +171,12 @@ function afterRevert(live: Group, after: Group, causes: Cause[]): Group | undefi
   // A control-plane machine's own condition is a verdict on the spec that is being taken back, of which a part may stay.
   const fits = (machine: Machine) =>
     after.role === 'worker'
-      ? machine.current
+      ? machine.upToDate
       : machine.version === after.version &&
         templateOf(machine) === after.infrastructureTemplate?.name &&
         !whyOutdated(machine).includes('KubeadmConfig');
-  const machines = after.machines.map((machine) => ({ ...machine, current: fits(machine) }));
-  const isSpared = ({ current }: Machine, index: number) => current && !live.machines[index]?.current;
+  const machines = after.machines.map((machine) => ({ ...machine, upToDate: fits(machine) }));
+  const isSpared = ({ upToDate }: Machine, index: number) => upToDate && !live.machines[index]?.upToDate;
   return machines.some(isSpared) ? { ...live, machines } : undefined;
 }
 
@@ -187,6 +187,6 @@ function whyOutdated({ object }: Machine): string {
 
 /** The controller has compared the machines that would be spared with today's spec, and has said how they differ. */
 function isKubeadmJudged(controlPlane: Group): boolean {
-  const spared = controlPlane.machines.filter(({ current }) => current);
-  return hasReadItsSpec(controlPlane) && spared.every((machine) => whyOutdated(machine) !== '');
+  const spared = controlPlane.machines.filter(({ upToDate }) => upToDate);
+  return hasObservedGeneration(controlPlane) && spared.every((machine) => whyOutdated(machine) !== '');
 }

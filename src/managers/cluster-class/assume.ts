@@ -1,6 +1,6 @@
 import { controlPlaneOf, deploymentOf, referenceTo, withFields } from '../../api/build.js';
 import { clusterApiVersionOf } from '../../api/versions.js';
-import { Kind } from '../../kube/kinds.js';
+import { Kind, KubeadmKind } from '../../kube/kinds.js';
 import { Annotation, Label } from '../../kube/names.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { missingDefaults, variableValues } from '../../model/class-variables.js';
@@ -45,7 +45,7 @@ export function renderTopology(cluster: KubeObject, objects: Objects): KubeObjec
     template,
   });
   const type = slotIn(clusterClass, 'controlPlane')?.template;
-  const isOther = type && type.kind !== Kind.controlPlaneTemplate.kind;
+  const isOther = type && type.kind !== KubeadmKind.controlPlaneTemplate.kind;
   const controlPlane = isOther
     ? { ...kubeadm, apiVersion: `${type.group}/${type.version}`, kind: instanceKind(type) }
     : kubeadm;

@@ -11,7 +11,7 @@ import {
   usesClass,
   workerSlotId,
 } from '../../model/cluster-class.js';
-import { groupLabel, hasReadItsSpec } from '../../model/group.js';
+import { groupLabel, hasObservedGeneration } from '../../model/group.js';
 import { annotationOf } from '../../model/marks.js';
 import { entriesOf, isAutoscaled, sameEntryIn, topologySettings } from '../../model/topology.js';
 import { blocker, type Finding, type FindingPlace, warning } from '../../plan/finding.js';
@@ -146,7 +146,7 @@ function* checkClassUsable(
     }));
   }
   // Until its controller has seen a class, a Cluster's variables are neither defaulted nor checked.
-  const isReady = hasReadItsSpec({ object }) && !hasVariablesCondition(object, 'False');
+  const isReady = hasObservedGeneration({ object }) && !hasVariablesCondition(object, 'False');
   if (!isReady && !isWritten(classPlans.next)) {
     const message = `${className} is not ready, and its clusters are not reconciled until it is. Look at its conditions.`;
     yield warning('class-not-ready', message, place);

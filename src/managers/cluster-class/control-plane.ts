@@ -1,5 +1,5 @@
 import { pathsOf } from '../../api/versions.js';
-import { Kind } from '../../kube/kinds.js';
+import { KubeadmKind } from '../../kube/kinds.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { instanceKind } from '../../model/cluster-class.js';
 import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
@@ -51,7 +51,7 @@ export function* checkControlPlane(
   const [old, next] = [before && generated(before, 'controlPlane'), generated(after, 'controlPlane')];
   // What stalled the controller never reached the control plane, so taking it back changes nothing there.
   const changes = changesBetween(isStalled && live?.metadata.uid ? { spec: live.spec } : old, next);
-  for (const path of immutableFields(Kind.controlPlane.kind, changes.filter(isKnown))) {
+  for (const path of immutableFields(KubeadmKind.controlPlane.kind, changes.filter(isKnown))) {
     const message = `The class would change ${path} of ${after.cluster.metadata.name}'s control plane, which cannot change once the cluster exists. Put it back as it was.`;
     yield blocker('immutable-field', message, at(''));
   }

@@ -51,16 +51,16 @@ export function groupChanges(change: StateChange, previous?: GroupChange[]): Gro
   const { live, before, after } = change;
   const removed = entriesOf(before?.cluster).filter((entry) => !sameEntryIn(after.cluster, entry));
   const known = [live?.object, before?.cluster, after.cluster].flatMap(entriesOf);
-  const strangers = live?.workers.filter((group) => !known.some((entry) => isGroupOf(group, entry))) ?? [];
+  const unlisted = live?.workers.filter((group) => !known.some((entry) => isGroupOf(group, entry))) ?? [];
   return [
     ...[undefined, ...entriesOf(after.cluster)].map((entry) => groupChange(change, entry, previous)),
     ...removed.flatMap((entry) => removal(liveGroup(live, entry))),
-    ...strangers.flatMap((group) => strangerChange(group, previous === undefined)),
+    ...unlisted.flatMap((group) => unlistedGroupChange(group, previous === undefined)),
   ];
 }
 
 /** A group that the topology does not list. The controller deletes one of its own, and leaves anybody else's. */
-function strangerChange(group: Group, isFirstRound: boolean): GroupChange[] {
+function unlistedGroupChange(group: Group, isFirstRound: boolean): GroupChange[] {
   const { deletionTimestamp, labels = {} } = group.object.metadata;
   if (deletionTimestamp || Label.topologyOwned in labels) return isFirstRound ? removal(group) : [];
   return [isFirstRound ? unchangedGroup(group) : { ...unchangedGroup(group), roll: undefined }];

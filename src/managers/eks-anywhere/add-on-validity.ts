@@ -1,5 +1,5 @@
 import { parseDocument } from 'yaml';
-import { Kind } from '../../kube/kinds.js';
+import { EksaKind } from '../../kube/kinds.js';
 import { isType } from '../../kube/objects.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import { revealed } from '../../planner/secrets.js';
@@ -13,8 +13,8 @@ import type { Subject } from './subject.js';
 // These mirror clusterConfigValidations in pkg/api/v1alpha1/cluster.go, and oidcconfig.go beside it.
 
 const POLICY_MODES = ['default', 'always', 'never'];
-const IDENTITY_KINDS: string[] = [Kind.oidcConfig.kind, Kind.awsIamConfig.kind];
-const GITOPS_KINDS: string[] = [Kind.fluxConfig.kind, 'GitOpsConfig'];
+const IDENTITY_KINDS: string[] = [EksaKind.oidcConfig.kind, EksaKind.awsIamConfig.kind];
+const GITOPS_KINDS: string[] = [EksaKind.fluxConfig.kind, 'GitOpsConfig'];
 const OIDC_FLAG = /^oidc-(issuer-url|client-id|required-claim|(groups|username)-(claim|prefix))$/;
 
 export function cniRules({ object, spec }: Config<ClusterSpec>): Rule[] {
@@ -65,7 +65,7 @@ export function addOnRules(specs: Specs): Rule[] {
       `the kind of each of identityProviderRefs must be ${IDENTITY_KINDS.join(' or ')}`,
     ],
     [
-      flags.length > 0 && identityKinds.includes(Kind.oidcConfig.kind),
+      flags.length > 0 && identityKinds.includes(EksaKind.oidcConfig.kind),
       'controlPlaneConfiguration.apiServerExtraArgs',
       `the OIDCConfig sets ${listOf(flags)}; remove that from apiServerExtraArgs`,
     ],
@@ -89,7 +89,7 @@ export function addOnRules(specs: Specs): Rule[] {
 
 /** One that is stored has passed the webhook. */
 export function oidcRules(config: Config): Rule[] {
-  if (!isType(config.object, Kind.oidcConfig) || !isEdited(config)) return [];
+  if (!isType(config.object, EksaKind.oidcConfig) || !isEdited(config)) return [];
   const { spec } = config;
   return [
     [!spec.clientId, 'clientId', 'clientId must be set'],

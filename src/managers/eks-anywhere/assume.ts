@@ -1,6 +1,6 @@
 import { stringify } from 'yaml';
 import { apiVersionOf, controlPlaneOf, deploymentOf, referenceTo } from '../../api/build.js';
-import { EKSA_NAMESPACE, Kind } from '../../kube/kinds.js';
+import { EKSA_NAMESPACE, Kind, KubeadmKind, TinkerbellKind } from '../../kube/kinds.js';
 import { Annotation, Label } from '../../kube/names.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { Objects } from '../../model/objects.js';
@@ -45,8 +45,8 @@ export function renderEksAnywhere(cluster: KubeObject, objects: Objects): KubeOb
 function workerGroup(name: string, group: JsonObject, cluster: KubeObject, objects: Objects): KubeObject[] {
   const template = machineTemplate(`${name}-1`, group, cluster, objects);
   const bootstrap: KubeObject = {
-    apiVersion: apiVersionOf(Kind.bootstrapTemplate, 'v1beta2'),
-    kind: Kind.bootstrapTemplate.kind,
+    apiVersion: apiVersionOf(KubeadmKind.bootstrapTemplate, 'v1beta2'),
+    kind: KubeadmKind.bootstrapTemplate.kind,
     metadata: { name: `${name}-1`, namespace: EKSA_NAMESPACE },
     spec: { template: { spec: {} } },
   };
@@ -93,8 +93,8 @@ function machineTemplate(
   const bootOptions = { bootMode: valueAt(datacenter, 'spec.isoBoot') === true ? 'iso' : 'netboot' };
   const templateOverride = stringify(workflow, { lineWidth: 0 });
   return {
-    apiVersion: apiVersionOf(Kind.machineTemplate, 'v1beta1'),
-    kind: Kind.machineTemplate.kind,
+    apiVersion: apiVersionOf(TinkerbellKind.machineTemplate, 'v1beta1'),
+    kind: TinkerbellKind.machineTemplate.kind,
     metadata: { name, namespace: EKSA_NAMESPACE },
     spec: {
       template: {

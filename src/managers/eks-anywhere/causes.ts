@@ -1,5 +1,5 @@
 import type * as z from 'zod';
-import { Kind } from '../../kube/kinds.js';
+import { EksaKind } from '../../kube/kinds.js';
 import { isType, objectName } from '../../kube/objects.js';
 import { jsonObjectSchema } from '../../model/snapshot.js';
 import type { Reason } from '../../plan/steps/base.js';
@@ -54,7 +54,7 @@ function inputsOf({ before, after, old, group }: Sides): Input[] {
     from && config && nameOf(from) === nameOf(config)
       ? [{ scope, schema: SCHEMAS[scope], config, prefix: 'spec', before: from.spec, after: config.spec }]
       : [];
-  const oidcOf = ({ addOns }: Specs) => addOns.find(({ object }) => isType(object, Kind.oidcConfig));
+  const oidcOf = ({ addOns }: Specs) => addOns.find(({ object }) => isType(object, EksaKind.oidcConfig));
   const prefix = group.name
     ? `spec.workerNodeGroupConfigurations[${group.name}]`
     : 'spec.controlPlaneConfiguration';

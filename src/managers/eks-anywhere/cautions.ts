@@ -1,5 +1,5 @@
 import { Kind } from '../../kube/kinds.js';
-import { Annotation } from '../../kube/names.js';
+import { EksaAnnotation } from '../../kube/names.js';
 import { objectName, typeKey } from '../../kube/objects.js';
 import type { GitOpsTool } from '../../model/gitops.js';
 import { annotationOf } from '../../model/marks.js';
@@ -26,10 +26,10 @@ export function* checkUnwritable({ desired }: Subject): Generator<Finding> {
     yield* unwrittenMetadata(config);
   }
   const { cluster } = desired;
-  const bootstrapIp = annotationOf(cluster.object, Annotation.eksaBootstrapIp);
-  if (bootstrapIp && bootstrapIp !== annotationOf(cluster.stored?.object, Annotation.eksaBootstrapIp)) {
+  const bootstrapIp = annotationOf(cluster.object, EksaAnnotation.bootstrapIp);
+  if (bootstrapIp && bootstrapIp !== annotationOf(cluster.stored?.object, EksaAnnotation.bootstrapIp)) {
     const message =
-      `${Annotation.eksaBootstrapIp} is not written. It names the machine that created the cluster, and on a ` +
+      `${EksaAnnotation.bootstrapIp} is not written. It names the machine that created the cluster, and on a ` +
       'running one it would replace every node with one that boots from there. Remove it from the file.';
     yield warning('no-effect', message, placeOf(cluster, 'metadata', 'annotations'));
   }

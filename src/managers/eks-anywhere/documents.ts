@@ -1,4 +1,4 @@
-import { Kind } from '../../kube/kinds.js';
+import { EksaKind } from '../../kube/kinds.js';
 import { isType } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import { groupBy, unique } from '../../support/collections.js';
@@ -11,13 +11,13 @@ import { textAt } from '../../support/json.js';
 export function withWorkflowsPlaced(documents: Document[]): Document[] {
   const objects = documents.map(({ object }) => object);
   const users = groupBy(
-    objects.filter((object) => isType(object, Kind.machineConfig)),
+    objects.filter((object) => isType(object, EksaKind.machineConfig)),
     (object) => textAt(object, 'spec.templateRef.name'),
   );
   return documents.map((document) => {
     const { object } = document;
     const { name, namespace, uid } = object.metadata;
-    if (!isType(object, Kind.templateConfig) || namespace !== 'default' || uid) return document;
+    if (!isType(object, EksaKind.templateConfig) || namespace !== 'default' || uid) return document;
     const [home, ...others] = unique((users.get(name) ?? []).map(({ metadata }) => metadata.namespace));
     if (!home || others.length > 0) return document;
     return { ...document, object: { ...object, metadata: { ...object.metadata, namespace: home } } };

@@ -1,5 +1,5 @@
-import { Kind } from '../../kube/kinds.js';
-import { Annotation } from '../../kube/names.js';
+import { KubeadmKind, TinkerbellKind } from '../../kube/kinds.js';
+import { EksaAnnotation } from '../../kube/names.js';
 import type { ObjectRef, ResourceType } from '../../kube/objects.js';
 import type { Group } from '../../model/group.js';
 import { annotationOf } from '../../model/marks.js';
@@ -26,7 +26,7 @@ export function newerController(subject: Subject): string | undefined {
 
 /** An annotation wakes no controller, so one that was set by hand waits for the next edit. */
 function awaitsBootstrapIp({ context, current }: Subject, group: NodeGroup, live: Group): boolean {
-  const address = annotationOf(current.cluster.object, Annotation.eksaBootstrapIp);
+  const address = annotationOf(current.cluster.object, EksaAnnotation.bootstrapIp);
   const isRendered = !group.template || current.datacenter.spec.isoBoot;
   if (!address || !isRendered || context.snapshot.assumed) return false;
   const template = context.fleet.objects.get(live.infrastructureTemplate);
@@ -57,8 +57,8 @@ export function withDrift(subject: Subject, comparison: Comparison, edits: Cause
   const isGone = (ref: ObjectRef | undefined, kind: ResourceType) =>
     ref !== undefined && objects.ofType(kind).length > 0 && !objects.get(ref);
   const gone = {
-    machine: isGone(live.infrastructureTemplate, Kind.machineTemplate),
-    config: isGone(live.bootstrapTemplate, Kind.bootstrapTemplate),
+    machine: isGone(live.infrastructureTemplate, TinkerbellKind.machineTemplate),
+    config: isGone(live.bootstrapTemplate, KubeadmKind.bootstrapTemplate),
   };
   return causes.map((cause) => lessCertain(cause, gone));
 }
@@ -106,7 +106,7 @@ function* latentCauses(subject: Subject, { group, live }: Comparison, unseen: Pa
     yield { ...anything, reason: { message } };
   }
   if (awaitsBootstrapIp(subject, group, live)) {
-    const message = `the Cluster's annotation ${Annotation.eksaBootstrapIp} has yet to reach its template`;
+    const message = `the Cluster's annotation ${EksaAnnotation.bootstrapIp} has yet to reach its template`;
     yield { machine: 'possible', reason: { message } };
   }
 }

@@ -1,4 +1,4 @@
-import { Kind } from '../../kube/kinds.js';
+import { TinkerbellKind } from '../../kube/kinds.js';
 import { describeSelector, selects } from '../../model/selector.js';
 import type { PlannedRound } from '../../plan/cluster.js';
 import type { Round } from '../../planner/change.js';
@@ -48,7 +48,7 @@ function growthOf({ group, state }: Prediction): number {
 /** Growth and new templates are checked apart, against the same spares. */
 function otherDemands(groups: Prediction[]): Demand[] {
   const growing = groups.filter((each) => growthOf(each) > 0);
-  const rotating = groups.filter((each) => each.state && rotationOf(each, Kind.machineTemplate));
+  const rotating = groups.filter((each) => each.state && rotationOf(each, TinkerbellKind.machineTemplate));
   return [
     ...tally(growing.map((each) => [each.group, growthOf(each)])),
     ...tally(rotating.map(({ group }) => [group, surgeOf(group)])),

@@ -1,4 +1,4 @@
-import { EKSA_NAMESPACE, Kind } from '../../kube/kinds.js';
+import { EKSA_NAMESPACE, KubeadmKind, TinkerbellKind } from '../../kube/kinds.js';
 import { type KubeObject, objectName, type ResourceType, refOf } from '../../kube/objects.js';
 import { templateOf } from '../../model/machine.js';
 import type { Objects } from '../../model/objects.js';
@@ -29,7 +29,11 @@ function findTemplate({ objects }: PredictedRound, kind: ResourceType, name = ''
 /** A removed group's templates are never deleted, and a machine template cannot be edited. */
 const staleMachineTemplate: Hazard = (prediction, round) => {
   const { group } = prediction;
-  const stale = findTemplate(round, Kind.machineTemplate, rotationOf(prediction, Kind.machineTemplate)?.to);
+  const stale = findTemplate(
+    round,
+    TinkerbellKind.machineTemplate,
+    rotationOf(prediction, TinkerbellKind.machineTemplate)?.to,
+  );
   if (!stale || isAsWanted(stale, group, round.specs)) return undefined;
   const { name } = stale.metadata;
   const message =
@@ -50,18 +54,20 @@ function isAsWanted(template: KubeObject, group: NodeGroup, { datacenter }: Spec
 
 /** The controller writes over it, but fields that another manager set survive, and refit cannot tell which. */
 const staleBootstrapTemplate: Hazard = (prediction, round) => {
-  const name = rotationOf(prediction, Kind.bootstrapTemplate)?.to;
-  if (!name || !findTemplate(round, Kind.bootstrapTemplate, name)) return undefined;
+  const name = rotationOf(prediction, KubeadmKind.bootstrapTemplate)?.to;
+  if (!name || !findTemplate(round, KubeadmKind.bootstrapTemplate, name)) return undefined;
   const message =
     `The next bootstrap template of ${describeGroup(prediction.group)} is ${name}, and an old one of that name is still there, so ` +
     `its settings could reach the new nodes. Delete it: kubectl delete kubeadmconfigtemplate -n ${EKSA_NAMESPACE} ${name}`;
-  return blocker('template-name-taken', message, { object: objectName({ ...Kind.bootstrapTemplate, name }) });
+  return blocker('template-name-taken', message, {
+    object: objectName({ ...KubeadmKind.bootstrapTemplate, name }),
+  });
 };
 
 const overlookedAffinity: Hazard = (prediction) => {
   const { group, causes } = prediction;
   const isOverlooked = causes.some(({ overlooked }) => overlooked === 'machine');
-  if (!isOverlooked || isSureToRotate(prediction, Kind.machineTemplate)) return undefined;
+  if (!isOverlooked || isSureToRotate(prediction, TinkerbellKind.machineTemplate)) return undefined;
   const message =
     `The hardware affinity of ${describeGroup(group)} only loses something. EKS Anywhere takes that for no change, ` +
     'and then fails on every pass to edit a template that cannot be edited. Make this edit along with a new OS image.';
@@ -90,7 +96,8 @@ const lostInPlace: Hazard = ({ group, causes }, { specs }) => {
 const unusedImage: Hazard = (prediction) => {
   const { old, group } = prediction;
   const hasNewImage = old !== undefined && old.imageUrl !== group.imageUrl;
-  if (!hasNewImage || !group.template || isSureToRotate(prediction, Kind.machineTemplate)) return undefined;
+  if (!hasNewImage || !group.template || isSureToRotate(prediction, TinkerbellKind.machineTemplate))
+    return undefined;
   const message = `The new osImageURL does not reach ${describeGroup(group)}, whose workflow alone names the image. Change it there too.`;
   return warning('no-effect', message, placeOf(group.template, 'spec', 'template'));
 };
@@ -98,7 +105,7 @@ const unusedImage: Hazard = (prediction) => {
 /** To find a group from its MachineDeployment, the controller deletes the cluster's name wherever it occurs. */
 const clashingName: Hazard = (prediction, { specs, groups }) => {
   const { group, state } = prediction;
-  const rotation = rotationOf(prediction, Kind.machineTemplate);
+  const rotation = rotationOf(prediction, TinkerbellKind.machineTemplate);
   if (!state || !rotation || !group.name?.includes(specs.cluster.object.metadata.name)) return undefined;
   // It looks only when no worker group changes its version.
   if (groups.some((other) => other.group.role === 'worker' && isUpgraded(other))) return undefined;
@@ -114,7 +121,8 @@ const revertedImage: Hazard = ({ group, live, change, isFirstRound }, round) => 
   const { image } = change.target;
   if (!isFirstRound || !live || !image || !change.roll) return undefined;
   const untouched = live.machines.filter(
-    (machine) => imageOfTemplate(findTemplate(round, Kind.machineTemplate, templateOf(machine))) === image,
+    (machine) =>
+      imageOfTemplate(findTemplate(round, TinkerbellKind.machineTemplate, templateOf(machine))) === image,
   );
   if (untouched.length === 0) return undefined;
   const message =

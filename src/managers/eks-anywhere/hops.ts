@@ -1,6 +1,6 @@
 import { blocker, type Finding } from '../../plan/finding.js';
 import type { Policy } from '../../plan/policy.js';
-import { REDACTED } from '../../secrets/redact.js';
+import { REDACTED } from '../../secrets/placeholders.js';
 import { mapTexts, textsOf } from '../../support/fields.js';
 import { type Json, sameJson } from '../../support/json.js';
 import { minorsBetween, stepTowards } from './minors.js';

@@ -1,4 +1,4 @@
-import { Kind } from '../../kube/kinds.js';
+import { EksaKind } from '../../kube/kinds.js';
 import { isType } from '../../kube/objects.js';
 import type { DocumentPath } from '../../model/desired.js';
 import { annotationOf } from '../../model/marks.js';
@@ -33,7 +33,7 @@ const FIXED_IN_CLUSTER = [
 ];
 const FIXED_IN_GROUP = ['machineGroupRef', 'labels', 'taints'];
 const FIXED_IN_MACHINE = ['osFamily', 'users.0.name', 'users.0.sshAuthorizedKeys.0'];
-const FIXED_KINDS = [Kind.awsIamConfig, Kind.fluxConfig];
+const FIXED_KINDS = [EksaKind.awsIamConfig, EksaKind.fluxConfig];
 
 /** An OIDCConfig with this annotation may be edited. */
 const MANAGED_BY = 'anywhere.eks.amazonaws.com/managed-by';
@@ -104,14 +104,14 @@ function* checkAddOns({ current, desired }: Subject, controller?: string): Gener
   }
 
   const [oldIam, iam] = [current, desired].map(({ addOns }) =>
-    addOns.find(({ object }) => isType(object, Kind.awsIamConfig)),
+    addOns.find(({ object }) => isType(object, EksaKind.awsIamConfig)),
   );
   const isSwapped = oldIam && iam && nameOf(oldIam) !== nameOf(iam);
   if (isSwapped || (!oldIam !== !iam && predates(controller, 'iamChange'))) {
     yield fixed(cluster, 'identityProviderRefs', PUT_BACK, ' where it names an AWSIamConfig');
   }
 
-  const oidc = desired.addOns.find(({ object }) => isType(object, Kind.oidcConfig));
+  const oidc = desired.addOns.find(({ object }) => isType(object, EksaKind.oidcConfig));
   if (oidc?.stored && isEdited(oidc) && !annotationOf(oidc.stored.object, MANAGED_BY)) {
     const message = `EKS Anywhere's webhook refuses an edit to ${nameOf(oidc)}. Give the edited config a new name, and refer to that.`;
     yield blocker('oidc-edit', message, placeOf(oidc, 'spec'));

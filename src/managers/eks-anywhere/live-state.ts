@@ -1,4 +1,4 @@
-import { Kind } from '../../kube/kinds.js';
+import { EksaKind } from '../../kube/kinds.js';
 import { keyOf, objectKey } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import { isPausedByOthers } from '../../plan/checks.js';
@@ -71,7 +71,7 @@ export function* checkSharedConfigs(subject: Subject): Generator<Finding> {
   const { objects } = subject.context.fleet;
   const own = subject.current.cluster.object;
   const neighbours = objects
-    .ofType(Kind.eksaCluster)
+    .ofType(EksaKind.cluster)
     .filter((cluster) => cluster !== own && cluster.metadata.namespace === own.metadata.namespace)
     .map((cluster) => ({ name: cluster.metadata.name, keys: childrenOf(cluster, objects).map(objectKey) }));
 

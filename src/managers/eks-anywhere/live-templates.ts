@@ -1,11 +1,11 @@
 import { parseDocument } from 'yaml';
-import { Kind } from '../../kube/kinds.js';
+import { EksaKind } from '../../kube/kinds.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { Group } from '../../model/group.js';
 import type { Certainty } from '../../plan/steps/base.js';
 import type { PlanContext } from '../../planner/context.js';
 import { revealed } from '../../planner/secrets.js';
-import { REDACTED } from '../../secrets/redact.js';
+import { REDACTED } from '../../secrets/placeholders.js';
 import { mapTexts, uncovered } from '../../support/fields.js';
 import { type Json, objectAt, sameJson, textAt, textsAt, valueAt } from '../../support/json.js';
 import { readUnquoted } from '../../support/yaml-scalars.js';
@@ -71,7 +71,7 @@ function hasOtherWorkflow(template: KubeObject, comparison: Comparison): boolean
   return (
     title !== name ||
     !text.includes(FIRST_DEFAULT_ACTION) ||
-    context.fleet.objects.ofType(Kind.templateConfig).some(isCopy)
+    context.fleet.objects.ofType(EksaKind.templateConfig).some(isCopy)
   );
 }
 

@@ -1,5 +1,5 @@
 import type * as z from 'zod';
-import { Kind } from '../../kube/kinds.js';
+import { EksaKind } from '../../kube/kinds.js';
 import { type KubeObject, type ObjectRef, objectKey, objectName, refTo } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import type { Objects } from '../../model/objects.js';
@@ -31,12 +31,16 @@ export function loadSpecs(
   const [cluster] = loader.load([refTo(object)], clusterSchema, clusterDefaults);
 
   // References are followed as they are written, so that one fault in the Cluster hides none in its configs.
-  const datacenterRef = configRef(object, valueAt(object, 'spec.datacenterRef'), Kind.datacenterConfig.kind);
+  const datacenterRef = configRef(
+    object,
+    valueAt(object, 'spec.datacenterRef'),
+    EksaKind.datacenterConfig.kind,
+  );
   const [datacenter] = loader.load([datacenterRef], datacenterSchema);
   const machineRefs = [
     objectAt(object, 'spec.controlPlaneConfiguration'),
     ...objectsAt(object, 'spec.workerNodeGroupConfigurations'),
-  ].map((group) => configRef(object, group?.machineGroupRef, Kind.machineConfig.kind));
+  ].map((group) => configRef(object, group?.machineGroupRef, EksaKind.machineConfig.kind));
   const machines = loader.load(machineRefs, machineSchema, machineDefaults);
   const templateRefs = machines.map((machine) => templateRefOf(object, machine.object));
   const templates = loader.load(templateRefs, templateSchema);

@@ -1,4 +1,4 @@
-import { Kind } from '../../kube/kinds.js';
+import { EksaKind } from '../../kube/kinds.js';
 import { type KubeObject, refTo } from '../../kube/objects.js';
 import type { PlanContext } from '../../planner/context.js';
 import { documentsOf } from '../../planner/scope.js';
@@ -13,10 +13,10 @@ const managerOf = (cluster: KubeObject) =>
 /** Each management cluster has hardware of its own, and one plan would pool the spares of all. */
 export function requireOneManagementCluster(context: PlanContext): void {
   const { fleet, snapshot } = context;
-  const documents = documentsOf(context, Kind.eksaCluster);
+  const documents = documentsOf(context, EksaKind.cluster);
   // Clusters that were found on one API server do share its hardware.
   if (!snapshot.assumed && documents.every(({ object }) => fleet.objects.get(refTo(object)))) return;
-  const assumed = snapshot.assumed ? fleet.objects.ofType(Kind.eksaCluster) : [];
+  const assumed = snapshot.assumed ? fleet.objects.ofType(EksaKind.cluster) : [];
   const managers = unique([...documents.map(({ object }) => object), ...assumed].map(managerOf));
   if (managers.length < 2) return;
   const message =

@@ -1,4 +1,4 @@
-import { EKSA_NAMESPACE, Kind } from '../../kube/kinds.js';
+import { EKSA_NAMESPACE, EksaKind, Kind } from '../../kube/kinds.js';
 import { type KubeObject, type ObjectRef, objectKey, refOf } from '../../kube/objects.js';
 import type { Objects } from '../../model/objects.js';
 import { isDefined, sum, uniqueBy } from '../../support/collections.js';
@@ -23,12 +23,12 @@ export function configRef(
 ): ObjectRef | undefined {
   const name = textAt(reference, 'name');
   if (!kind || !name) return undefined;
-  return refOf({ group: Kind.eksaCluster.group, kind }, cluster.metadata.namespace, name);
+  return refOf({ group: EksaKind.cluster.group, kind }, cluster.metadata.namespace, name);
 }
 
 /** The controller reads only the name in a `templateRef`, so its kind may be left out. */
 export function templateRefOf(cluster: KubeObject, machineConfig?: KubeObject): ObjectRef | undefined {
-  return configRef(cluster, objectAt(machineConfig, 'spec.templateRef'), Kind.templateConfig.kind);
+  return configRef(cluster, objectAt(machineConfig, 'spec.templateRef'), EksaKind.templateConfig.kind);
 }
 
 /** The configs that an EKS Anywhere Cluster is rendered from. Template configs are found through `objects`. */
@@ -93,11 +93,11 @@ export function withKubeletDefaults<Holder extends JsonObject>(cluster: Holder):
 /** The installed Bundles that a Cluster's spec names, by `bundlesRef` or else by `eksaVersion`. */
 export function bundlesOf(spec: Json | undefined, objects: Objects): KubeObject | undefined {
   const version = textAt(spec, 'eksaVersion')?.replaceAll('+', '-plus-').replaceAll('.', '-');
-  const release = objects.get(refOf(Kind.eksaRelease, EKSA_NAMESPACE, `eksa-${version}`));
+  const release = objects.get(refOf(EksaKind.release, EKSA_NAMESPACE, `eksa-${version}`));
   const reference = objectAt(spec, 'bundlesRef') ?? objectAt(release, 'spec.bundlesRef');
   const name = textAt(reference, 'name');
   if (name === undefined) return undefined;
-  return objects.get(refOf(Kind.bundles, textAt(reference, 'namespace') ?? EKSA_NAMESPACE, name));
+  return objects.get(refOf(EksaKind.bundles, textAt(reference, 'namespace') ?? EKSA_NAMESPACE, name));
 }
 
 /** What a release has for one minor of Kubernetes. */
@@ -110,7 +110,7 @@ export function fullVersion(spec: Json | undefined, minor: string, objects: Obje
   const distribution = objectAt(bundleFor(bundlesOf(spec, objects), minor), 'eksD');
   const name = textAt(distribution, 'name');
   if (name === undefined) return undefined;
-  const release = objects.get(refOf(Kind.eksdRelease, EKSA_NAMESPACE, name));
+  const release = objects.get(refOf(EksaKind.eksdRelease, EKSA_NAMESPACE, name));
   const apiServer = objectsAt(release, 'status.components')
     .flatMap((component) => objectsAt(component, 'assets'))
     .find((asset) => asset.name === 'kube-apiserver-image');

@@ -1,4 +1,4 @@
-import { EKSA_NAMESPACE, Kind } from '../../kube/kinds.js';
+import { EKSA_NAMESPACE, EksaKind } from '../../kube/kinds.js';
 import { isType, type KubeObject, keyOf, refTo } from '../../kube/objects.js';
 import { clusterKey } from '../../model/cluster.js';
 import type { Document } from '../../model/desired.js';
@@ -16,11 +16,11 @@ import { configsOf, nameOf, placeOf, type Source, type Specs } from './specs.js'
 import { checkValidity } from './validity.js';
 
 const CONFIG_KINDS = [
-  Kind.datacenterConfig,
-  Kind.machineConfig,
-  Kind.templateConfig,
-  Kind.oidcConfig,
-  Kind.awsIamConfig,
+  EksaKind.datacenterConfig,
+  EksaKind.machineConfig,
+  EksaKind.templateConfig,
+  EksaKind.oidcConfig,
+  EksaKind.awsIamConfig,
 ];
 
 interface Planned {
@@ -42,9 +42,9 @@ export function planEksAnywhere(context: PlanContext): ClusterContribution {
     findings.push(...own.map((finding) => ({ ...finding, cluster: object.metadata.name })));
   };
 
-  for (const document of inOrder.filter(({ object }) => isType(object, Kind.eksaCluster))) {
+  for (const document of inOrder.filter(({ object }) => isType(object, EksaKind.cluster))) {
     const { object } = document;
-    const isBareMetal = textAt(object, 'spec.datacenterRef.kind') === Kind.datacenterConfig.kind;
+    const isBareMetal = textAt(object, 'spec.datacenterRef.kind') === EksaKind.datacenterConfig.kind;
     const desired = isBareMetal
       ? loadSpecs(object, context.fleet.objects, documents)
       : { findings: [unsupportedProvider(document)] };
@@ -100,7 +100,7 @@ function gitOpsToolOver(cluster: KubeObject, specs: Specs | undefined): GitOpsTo
 function unsupportedProvider(document: Document): Finding {
   const { object } = document;
   const provider = textAt(object, 'spec.datacenterRef.kind') ?? 'unset';
-  const message = `${nameOf(document)} has datacenterRef.kind ${provider}. refit plans only bare-metal clusters, whose kind is ${Kind.datacenterConfig.kind}.`;
+  const message = `${nameOf(document)} has datacenterRef.kind ${provider}. refit plans only bare-metal clusters, whose kind is ${EksaKind.datacenterConfig.kind}.`;
   return blocker('provider-unsupported', message, placeOf({ object, document }, 'spec', 'datacenterRef'));
 }
 
@@ -112,7 +112,7 @@ function notFound({ fleet }: PlanContext, source: Source, stored: KubeObject | u
     return blocker('cluster-not-found', message, place);
   }
   const known = fleet.objects
-    .ofType(Kind.eksaCluster)
+    .ofType(EksaKind.cluster)
     .map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);
   const others = known.length > 0 ? listOf(known.sort()) : 'no EKS Anywhere cluster at all';
   const message =

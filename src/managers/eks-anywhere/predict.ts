@@ -1,4 +1,4 @@
-import { Kind } from '../../kube/kinds.js';
+import { KubeadmKind, TinkerbellKind } from '../../kube/kinds.js';
 import { hasCondition, type KubeObject, type ResourceType } from '../../kube/objects.js';
 import type { Group } from '../../model/group.js';
 import { templateOf } from '../../model/machine.js';
@@ -169,7 +169,7 @@ export function predictNewGroup(input: GroupInput, cluster: string): Prediction 
     machineTemplates: [name],
     bootstrapTemplates: [name],
   };
-  const templates = [Kind.machineTemplate, Kind.bootstrapTemplate].map(
+  const templates = [TinkerbellKind.machineTemplate, KubeadmKind.bootstrapTemplate].map(
     ({ kind }): TemplateChange => ({
       templateKind: kind,
       to: name,
@@ -195,8 +195,8 @@ export function predictGroup(input: GroupInput, before: GroupState): Prediction 
     bootstrapTemplates: namesAfter(before.bootstrapTemplates, bootstrap),
   };
   const templates = [
-    ...templateChange(Kind.machineTemplate.kind, before.machineTemplates, machine),
-    ...templateChange(Kind.bootstrapTemplate.kind, before.bootstrapTemplates, bootstrap),
+    ...templateChange(TinkerbellKind.machineTemplate.kind, before.machineTemplates, machine),
+    ...templateChange(KubeadmKind.bootstrapTemplate.kind, before.bootstrapTemplates, bootstrap),
   ];
 
   const rendering = strongest([upgrade, machine, config]);

@@ -1,6 +1,6 @@
 import semver from 'semver';
-import { Kind } from '../../kube/kinds.js';
-import { Annotation } from '../../kube/names.js';
+import { EksaKind } from '../../kube/kinds.js';
+import { EksaAnnotation } from '../../kube/names.js';
 import { type KubeObject, refOf } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import { annotationOf } from '../../model/marks.js';
@@ -59,8 +59,8 @@ export function releaseChanges(before: ClusterSpec, after: ClusterSpec, objects:
 function managerOf({ cluster }: Specs, objects: Objects): KubeObject | undefined {
   const name = cluster.spec.managementCluster?.name ?? '';
   return (
-    objects.get(refOf(Kind.eksaCluster, cluster.object.metadata.namespace, name)) ??
-    objects.ofType(Kind.eksaCluster).find(({ metadata }) => metadata.name === name)
+    objects.get(refOf(EksaKind.cluster, cluster.object.metadata.namespace, name)) ??
+    objects.ofType(EksaKind.cluster).find(({ metadata }) => metadata.name === name)
   );
 }
 
@@ -68,7 +68,7 @@ function managerOf({ cluster }: Specs, objects: Objects): KubeObject | undefined
 export function controllerVersion({ context, current }: Subject): string | undefined {
   const manager = managerOf(current, context.fleet.objects);
   const candidates = [
-    annotationOf(manager, Annotation.eksaComponentsVersion),
+    annotationOf(manager, EksaAnnotation.componentsVersion),
     textAt(manager, 'spec.eksaVersion'),
     current.cluster.spec.eksaVersion,
   ];
@@ -80,7 +80,7 @@ export function checkRelease({ context }: Subject, specs: Specs): Finding[] {
   const { objects } = context.fleet;
   const { cluster } = specs;
   const release = cluster.spec.eksaVersion ?? cluster.spec.bundlesRef?.name;
-  if (release === undefined || objects.ofType(Kind.bundles).length === 0) {
+  if (release === undefined || objects.ofType(EksaKind.bundles).length === 0) {
     const message =
       'No EKS Anywhere release could be read, so versions are compared by minor. It was not checked that the ' +
       'release is installed and supports them. A plan against the live cluster checks both.';

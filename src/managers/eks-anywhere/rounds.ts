@@ -27,7 +27,7 @@ import type { Subject } from './subject.js';
 import { childGenerations, type Revisions, writesFor } from './writes.js';
 
 /** Where the rounds so far have left the cluster. */
-interface Progress {
+interface ClusterState {
   specs: Specs;
   written: Revisions;
   /** By group name. The control plane has none. */
@@ -36,7 +36,7 @@ interface Progress {
 
 export function roundsOf(subject: Subject, stages: Stage[]): { rounds: Round[]; findings: Finding[] } {
   const states = new Map(groupsOf(subject.live).map((group) => [group.name, stateOf(subject, group)]));
-  let progress: Progress = { specs: subject.current, written: new Map(), states };
+  let progress: ClusterState = { specs: subject.current, written: new Map(), states };
   const rounds: Round[] = [];
   const findings: Finding[] = [];
   for (const stage of stages) {
@@ -83,7 +83,7 @@ function stateOf({ context, current }: Subject, group: Group): GroupState {
   };
 }
 
-function advance(subject: Subject, before: Progress, stage: Stage, isFirstRound: boolean) {
+function advance(subject: Subject, before: ClusterState, stage: Stage, isFirstRound: boolean) {
   const { context, live: cluster, current } = subject;
   const { title, specs } = stage;
   const { writes, unwritten, written } = writesFor(specs, before.written, { exact: isFirstRound, current });
@@ -118,7 +118,7 @@ interface Edit {
   isFirstRound: boolean;
 }
 
-function predictGroups(subject: Subject, before: Progress, edit: Edit): Prediction[] {
+function predictGroups(subject: Subject, before: ClusterState, edit: Edit): Prediction[] {
   const { specs, writes, isFirstRound } = edit;
   const { objects } = subject.context.fleet;
   const newRelease = releaseChanges(before.specs.cluster.spec, specs.cluster.spec, objects);
@@ -146,7 +146,7 @@ function predictGroups(subject: Subject, before: Progress, edit: Edit): Predicti
   });
 }
 
-function* checkNoticed(writes: ObjectWrite[], before: Progress, after: Progress): Generator<Finding> {
+function* checkNoticed(writes: ObjectWrite[], before: ClusterState, after: ClusterState): Generator<Finding> {
   const { cluster } = after.specs;
   if (writes.length === 0 || writes.some(({ object }) => objectName(object) === nameOf(cluster))) return;
   if (childGenerations(before.specs, before.written) !== childGenerations(after.specs, after.written)) return;

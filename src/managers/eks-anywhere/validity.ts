@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import semver from 'semver';
-import { Kind } from '../../kube/kinds.js';
+import { EksaKind } from '../../kube/kinds.js';
 import { isValidLabel } from '../../model/node-labels.js';
 import type { Finding } from '../../plan/finding.js';
 import { parseDuration, SECOND } from '../../support/duration.js';
@@ -163,9 +163,9 @@ function groupRules(group: NodeGroup, { cluster }: Specs): Rule[] {
   const inPlace = strategy?.type === 'InPlace';
   return [
     [
-      machineGroupRef.kind !== Kind.machineConfig.kind,
+      machineGroupRef.kind !== EksaKind.machineConfig.kind,
       'machineGroupRef',
-      `machineGroupRef.kind must be ${Kind.machineConfig.kind}`,
+      `machineGroupRef.kind must be ${EksaKind.machineConfig.kind}`,
     ],
     [
       strategy && !inPlace && strategy.type !== 'RollingUpdate',

@@ -1,4 +1,4 @@
-import { Kind } from '../../kube/kinds.js';
+import { EksaKind, Kind, TinkerbellKind } from '../../kube/kinds.js';
 import { isType, type KubeObject, objectName, refTo } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import type { Fleet } from '../../model/fleet.js';
@@ -24,12 +24,12 @@ interface Endpoint {
 
 const ENDPOINT_FIELDS = [
   {
-    type: Kind.eksaCluster,
+    type: EksaKind.cluster,
     field: 'spec.controlPlaneConfiguration.endpoint.host',
     name: 'control-plane endpoint',
   },
-  { type: Kind.datacenterConfig, field: 'spec.tinkerbellIP', name: 'tinkerbellIP' },
-  ...[Kind.cluster, Kind.tinkerbellCluster].map((type) => ({
+  { type: EksaKind.datacenterConfig, field: 'spec.tinkerbellIP', name: 'tinkerbellIP' },
+  ...[Kind.cluster, TinkerbellKind.cluster].map((type) => ({
     type,
     field: 'spec.controlPlaneEndpoint.host',
     name: 'control-plane endpoint',
@@ -85,7 +85,7 @@ function endpointsOf({ desired, fleet }: PlanContext): Endpoint[] {
       const value = textAt(object, field)?.toLowerCase();
       const description = `the ${name} of ${objectName(refTo(object))}`;
       return value
-        ? [{ value, description, document, mayBeAHost: type.group !== Kind.eksaCluster.group }]
+        ? [{ value, description, document, mayBeAHost: type.group !== EksaKind.cluster.group }]
         : [];
     };
     const isNew = ({ object }: Document) =>

@@ -1,5 +1,5 @@
 import type { Labels } from '../../kube/label-selector.js';
-import { Label } from '../../kube/names.js';
+import { TinkerbellLabel } from '../../kube/names.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { Host } from '../../model/host.js';
 import type { Finding, FindingPlace } from '../../plan/finding.js';
@@ -36,7 +36,7 @@ export interface Address {
 export type Unwritten = Pick<Finding, 'severity' | 'message'>;
 
 /** The provider marks a claim with these. Without them a running host is a spare, which any rollout may wipe. */
-export const OWNER_LABELS: readonly string[] = [Label.hardwareOwner, Label.hardwareOwnerNamespace];
+export const OWNER_LABELS: readonly string[] = [TinkerbellLabel.owner, TinkerbellLabel.ownerNamespace];
 
 const SET_BY_CONTROLLERS = /^(v1alpha1\.tinkerbell\.org|refit\.dev|kubectl\.kubernetes\.io)\//;
 

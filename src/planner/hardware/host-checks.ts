@@ -8,11 +8,11 @@ import type { ObjectWrite } from '../../plan/write.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import { type HostChange, OWNER_LABELS, placeOf } from './host-change.js';
-import type { Tenant } from './leavers.js';
+import type { HostConsumer } from './leavers.js';
 
 /** What is wrong with a host that the plan writes. */
-export function checkHost(change: HostChange, tenant?: Tenant): Finding[] {
-  return [...forgedOwner(change), ...deferredEdits(change, tenant)];
+export function checkHost(change: HostChange, consumer?: HostConsumer): Finding[] {
+  return [...forgedOwner(change), ...deferredEdits(change, consumer)];
 }
 
 /** Files exported from the cluster may carry the owner that a host had then. */
@@ -24,7 +24,7 @@ function forgedOwner(change: HostChange): Finding[] {
   return [blocker('host-label-reserved', message, placeOf(change))];
 }
 
-function deferredEdits(change: HostChange, tenant?: Tenant): Finding[] {
+function deferredEdits(change: HostChange, consumer?: HostConsumer): Finding[] {
   const { id, live, labels, bootFields } = change;
   if (!live?.owner) return [];
   const messages: string[] = [];
@@ -33,14 +33,14 @@ function deferredEdits(change: HostChange, tenant?: Tenant): Finding[] {
       `${id} is running, so its new ${listOf(bootFields)} cannot take effect until it is next provisioned.`,
     );
   }
-  const selector = tenant?.group.selector;
+  const selector = consumer?.group.selector;
   if (selector && selects(selector, live.labels) && !selects(selector, labels)) {
     messages.push(
       `${id} will no longer match ${describeSelector(selector)}, but a label does not move a running host: ` +
         'it stays in its group until its Machine is replaced.',
     );
   }
-  const place = { ...placeOf(change), cluster: tenant?.cluster.name };
+  const place = { ...placeOf(change), cluster: consumer?.cluster.name };
   return messages.map((message) => warning('host-edit-deferred', message, place));
 }
 

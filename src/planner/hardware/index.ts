@@ -9,7 +9,7 @@ import {
   removalsOf,
 } from '../../hosts/tinkerbell/retire.js';
 import { compareRow } from '../../hosts/tinkerbell/rows.js';
-import { Kind } from '../../kube/kinds.js';
+import { TinkerbellKind } from '../../kube/kinds.js';
 import { type Requirement, requirementsOf } from '../../kube/label-selector.js';
 import { keyOf, objectKey, typeKey } from '../../kube/objects.js';
 import { clusterKey, groupsOf } from '../../model/cluster.js';
@@ -28,10 +28,10 @@ import type { PlanContext } from '../context.js';
 import { checkAddresses } from './addresses.js';
 import { type HostChange, OWNER_LABELS } from './host-change.js';
 import { checkGitOps, checkHost, checkUnwritten, sharedCredentials } from './host-checks.js';
-import { tenantsOf } from './leavers.js';
-import { checkUnlisted, type Inventory, inventoryOf } from './listing.js';
+import { consumersOf } from './leavers.js';
+import { checkUnlisted, type HostListing, listingOf } from './listing.js';
 import { type Pool, Pools, type StockedHost } from './pools.js';
-import { planDepartures } from './removals.js';
+import { planRemovals } from './removals.js';
 import { addStep, fenceStep, inSequence, removeStep, updateStep } from './steps.js';
 
 export interface HardwarePlan {
@@ -41,7 +41,7 @@ export interface HardwarePlan {
   /** Whether the inventory is known at all. */
   counted: boolean;
   /** Absent when the files list no hosts. */
-  inventory?: Inventory;
+  inventory?: HostListing;
   /** The inventory once those steps are done. */
   pools: Pools;
   /** Hosts that must not be claimed again. */
@@ -63,24 +63,24 @@ export interface HardwarePlan {
 /** Brings the inventory in line with the CSV and the Hardware documents, after the steps in `needs`. */
 export function planHardware(context: PlanContext, changes: ClusterChange[], needs: string[]): HardwarePlan {
   const { fleet, desired, snapshot } = context;
-  const counted = !snapshot.unreadable.includes(typeKey(Kind.hardware));
+  const counted = !snapshot.unreadable.includes(typeKey(TinkerbellKind.hardware));
   const selectors = selectorsInUse(fleet, changes);
-  const tenants = tenantsOf(fleet);
+  const consumers = consumersOf(fleet);
 
   const readKeys = labelKeys(selectors, ['In', 'Exists', 'NotIn', 'DoesNotExist']);
-  const inventory = inventoryOf(context);
+  const inventory = listingOf(context);
   const rows = counted ? (desired.hosts ?? []).map((row) => compareRow(context, row, readKeys)) : [];
   const described = combine(rows, counted ? compareDocuments(context, readKeys) : []);
   const written = described.filter(({ writes }) => writes.length > 0);
 
-  const departures = planDepartures(context, changes, tenants, inventory);
-  const retiring = new Set(departures.pruned.map(({ id }) => id));
+  const removals = planRemovals(context, changes, consumers, inventory);
+  const retiring = new Set(removals.pruned.map(({ id }) => id));
   const admittingKeys = labelKeys(selectors, ['In', 'Exists']);
-  const fences = [...departures.pruned, ...departures.dead].map((host) => fence(fleet, host, admittingKeys));
+  const fences = [...removals.pruned, ...removals.dead].map((host) => fence(fleet, host, admittingKeys));
   // A host in use is deleted after the cluster that runs on it has let it go, and a spare at once.
-  const removalsAfter = groupBy(removalsOf(fleet, departures.pruned), ({ host }) => {
-    const tenant = host.owner && tenants.get(host.id);
-    return tenant && clusterKey(tenant.cluster);
+  const removalsAfter = groupBy(removalsOf(fleet, removals.pruned), ({ host }) => {
+    const consumer = host.owner && consumers.get(host.id);
+    return consumer && clusterKey(consumer.cluster);
   });
 
   const steps = inSequence(needs, [
@@ -100,16 +100,16 @@ export function planHardware(context: PlanContext, changes: ClusterChange[], nee
     findings: [
       ...(inventory && !counted ? [inventoryUnknown()] : []),
       ...checkAddresses(context, written, changes),
-      ...written.flatMap((change) => checkHost(change, tenants.get(change.id))),
+      ...written.flatMap((change) => checkHost(change, consumers.get(change.id))),
       ...sharedCredentials(fleet, rows),
       ...checkGitOps(
         fleet,
         [...written, ...fences].flatMap(({ writes }) => writes),
       ),
       ...checkUnwritten(described),
-      ...checkUnlisted(context, inventory, { changes, tenants, retiring }),
-      ...departures.findings,
-      ...checkLeftovers(context, departures.pruned),
+      ...checkUnlisted(context, inventory, { changes, consumers, retiring }),
+      ...removals.findings,
+      ...checkLeftovers(context, removals.pruned),
       ...fences.flatMap((each) => checkFence(each, selectors)),
     ],
     counted,
@@ -125,8 +125,8 @@ export function planHardware(context: PlanContext, changes: ClusterChange[], nee
     },
     bmcRepairs: repairs.map(({ id }) => id),
     repairedHosts,
-    leavingOrder: departures.leavingOrder,
-    strandedIn: (group) => departures.stranded.get(keyOf(group.object)) ?? [],
+    leavingOrder: removals.leavingOrder,
+    strandedIn: (group) => removals.stranded.get(keyOf(group.object)) ?? [],
     sparesChangedBy: spareChanges(fleet, steps),
     removalAfter: ({ live }) => live && removeStep(removalsAfter.get(clusterKey(live)) ?? []),
   };

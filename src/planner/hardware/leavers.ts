@@ -9,20 +9,20 @@ import { compareText, groupBy, sum } from '../../support/collections.js';
 import type { ClusterChange, GroupChange } from '../change.js';
 
 /** Who runs on a host. */
-export interface Tenant {
+export interface HostConsumer {
   cluster: Cluster;
   group: Group;
 }
 
 /** By host. */
-export function tenantsOf(fleet: Fleet): Map<string, Tenant> {
-  const tenants = new Map<string, Tenant>();
+export function consumersOf(fleet: Fleet): Map<string, HostConsumer> {
+  const consumers = new Map<string, HostConsumer>();
   for (const cluster of fleet.clusters.values()) {
     for (const group of groupsOf(cluster)) {
-      for (const machine of group.machines) if (machine.host) tenants.set(machine.host, { cluster, group });
+      for (const machine of group.machines) if (machine.host) consumers.set(machine.host, { cluster, group });
     }
   }
-  return tenants;
+  return consumers;
 }
 
 /** Which of a group's Machines a scale-down takes first. */
@@ -33,7 +33,7 @@ export function leavingOrder(group: Group, isUnwanted: (host: string) => boolean
     (machine) => annotationOf(machine.object, Annotation.deleteMachine) !== undefined,
     (machine) => machine.host !== undefined && isUnwanted(machine.host),
     (machine) => machine.node === undefined || hasFailed(machine),
-    (machine) => !machine.current,
+    (machine) => !machine.upToDate,
     () => true,
   ];
   return group.machines

@@ -1,4 +1,4 @@
-import { Kind } from '../../kube/kinds.js';
+import { TinkerbellKind } from '../../kube/kinds.js';
 import type { Labels } from '../../kube/label-selector.js';
 import { isType, keyOf } from '../../kube/objects.js';
 import { type Host, hostId } from '../../model/host.js';
@@ -7,10 +7,10 @@ import { groupBy } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterChange } from '../change.js';
 import type { PlanContext } from '../context.js';
-import type { Tenant } from './leavers.js';
+import type { HostConsumer } from './leavers.js';
 
 /** The hosts that the files list, as CSV rows or as Hardware documents. */
-export interface Inventory {
+export interface HostListing {
   hosts: ReadonlySet<string>;
   /** It lists none of the hosts in use. Like upstream's CLI, refit then takes it for additions alone. */
   onlyAdds: boolean;
@@ -19,7 +19,7 @@ export interface Inventory {
 /** The labels of each host in the files. A row outranks a document. */
 export function listedHosts({ desired, fleet }: PlanContext): Map<string, Labels> {
   const documented = desired.documents
-    .filter(({ object }) => isType(object, Kind.hardware))
+    .filter(({ object }) => isType(object, TinkerbellKind.hardware))
     .map(
       ({ object: { metadata } }) =>
         [hostId(metadata, fleet.hardwareNamespace), metadata.labels ?? {}] as const,
@@ -27,7 +27,7 @@ export function listedHosts({ desired, fleet }: PlanContext): Map<string, Labels
   return new Map([...documented, ...(desired.hosts ?? []).map((row) => [row.hostname, row.labels] as const)]);
 }
 
-export function inventoryOf(context: PlanContext): Inventory | undefined {
+export function listingOf(context: PlanContext): HostListing | undefined {
   const hosts = [...listedHosts(context).keys()];
   if (!context.desired.hosts && hosts.length === 0) return undefined;
   return { hosts: new Set(hosts), onlyAdds: !hosts.some((host) => context.fleet.hosts.get(host)?.owner) };
@@ -36,11 +36,15 @@ export function inventoryOf(context: PlanContext): Inventory | undefined {
 /** Names the live Hardware that the files lack and the plan does not remove. */
 export function checkUnlisted(
   { fleet }: PlanContext,
-  inventory: Inventory | undefined,
-  around: { changes: ClusterChange[]; tenants: ReadonlyMap<string, Tenant>; retiring: ReadonlySet<string> },
+  inventory: HostListing | undefined,
+  around: {
+    changes: ClusterChange[];
+    consumers: ReadonlyMap<string, HostConsumer>;
+    retiring: ReadonlySet<string>;
+  },
 ): Finding[] {
   if (!inventory) return [];
-  const { changes, tenants, retiring } = around;
+  const { changes, consumers, retiring } = around;
   const unlisted = [...fleet.hosts.values()].filter(
     ({ id }) => !inventory.hosts.has(id) && !retiring.has(id),
   );
@@ -48,11 +52,11 @@ export function checkUnlisted(
   const covered = new Set(
     [
       ...changes.map(({ live }) => live),
-      ...[...inventory.hosts].map((host) => tenants.get(host)?.cluster),
+      ...[...inventory.hosts].map((host) => consumers.get(host)?.cluster),
     ].flatMap((cluster) => (cluster ? keyOf(cluster.object) : [])),
   );
   const isMissed = ({ id, object }: Host) => {
-    const cluster = tenants.get(id)?.cluster;
+    const cluster = consumers.get(id)?.cluster;
     if (inventory.onlyAdds) return false;
     return cluster
       ? covered.has(keyOf(cluster.object))

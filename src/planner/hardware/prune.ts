@@ -8,8 +8,8 @@ import { isDefined, unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterChange } from '../change.js';
 import type { PlanContext } from '../context.js';
-import type { Tenant } from './leavers.js';
-import type { Inventory } from './listing.js';
+import type { HostConsumer } from './leavers.js';
+import type { HostListing } from './listing.js';
 import { Pools } from './pools.js';
 
 /** Those that the cluster has today and those that the plan gives it. */
@@ -22,8 +22,8 @@ export function selectorsOf({ live, rounds }: ClusterChange): HostSelector[] {
 export function unlistedHosts(
   { desired, fleet, pruneHardware }: PlanContext,
   changes: ClusterChange[],
-  tenants: ReadonlyMap<string, Tenant>,
-  inventory: Inventory | undefined,
+  consumers: ReadonlyMap<string, HostConsumer>,
+  inventory: HostListing | undefined,
 ): { hosts: Host[]; findings: Finding[] } {
   if (!pruneHardware) return { hosts: [], findings: [] };
   if (!inventory) {
@@ -48,7 +48,7 @@ export function unlistedHosts(
   const ours = new Set(described.flatMap(({ live }) => (live ? [keyOf(live.object)] : [])));
   const isOurs = (host: Host) => {
     if (!host.owner) return matching.has(host.id) || fencedBmc(host) !== undefined;
-    const cluster = tenants.get(host.id)?.cluster;
+    const cluster = consumers.get(host.id)?.cluster;
     return cluster !== undefined && ours.has(keyOf(cluster.object));
   };
   const foreign = unlisted.filter((host) => matching.has(host.id) && !isOurs(host)).map(({ id }) => id);

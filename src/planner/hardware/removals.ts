@@ -9,12 +9,12 @@ import { listOf } from '../../support/words.js';
 import { type ClusterChange, type GroupChange, unchangedGroup } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { withKnownKinds } from '../known-kinds.js';
-import { leavingOrder, type Tenant, turnoversOf } from './leavers.js';
-import type { Inventory } from './listing.js';
+import { type HostConsumer, leavingOrder, turnoversOf } from './leavers.js';
+import type { HostListing } from './listing.js';
 import { unlistedHosts } from './prune.js';
 
 /** The hosts that go out of service, and how they get there. */
-export interface Departures {
+export interface HostRemovals {
   /** To be deleted. */
   pruned: Host[];
   /** Not to be deleted, but unfit to be a spare: a scale-down lets them go, and their BMCs are dead. */
@@ -25,14 +25,14 @@ export interface Departures {
   findings: Finding[];
 }
 
-export function planDepartures(
+export function planRemovals(
   context: PlanContext,
   changes: ClusterChange[],
-  tenants: ReadonlyMap<string, Tenant>,
-  inventory: Inventory | undefined,
-): Departures {
+  consumers: ReadonlyMap<string, HostConsumer>,
+  inventory: HostListing | undefined,
+): HostRemovals {
   const { fleet } = context;
-  const { hosts: pruned, findings } = unlistedHosts(context, changes, tenants, inventory);
+  const { hosts: pruned, findings } = unlistedHosts(context, changes, consumers, inventory);
   const isPruned = new Set(pruned.map(({ id }) => id));
   const listed = inventory?.hosts ?? new Set();
   const inOrder = (group: Group) => {

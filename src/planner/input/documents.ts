@@ -1,6 +1,6 @@
 import { generationOf } from '../../api/conversion.js';
 import { asStored } from '../../api/stored.js';
-import { Kind } from '../../kube/kinds.js';
+import { EksaKind, Kind } from '../../kube/kinds.js';
 import { isType, type KubeObject, type ObjectRef, objectName, refTo, typeKey } from '../../kube/objects.js';
 import { childrenOf } from '../../managers/eks-anywhere/objects.js';
 import type { Document } from '../../model/desired.js';
@@ -19,7 +19,7 @@ const CLUSTER_API_ROOTS = [Kind.cluster, Kind.clusterClass, Kind.machineDeployme
 
 /** What a cluster of any manager, a group or a class refers to. */
 export function partsOf(object: KubeObject, objects: Objects): ObjectRef[] {
-  return isType(object, Kind.eksaCluster) ? childrenOf(object, objects) : referencesOf(object);
+  return isType(object, EksaKind.cluster) ? childrenOf(object, objects) : referencesOf(object);
 }
 
 /** The documents that describe a cluster, a group or a class, and all that those refer to. A planner compares each whole. */
@@ -31,7 +31,7 @@ export function clusterDocuments(context: PlanContext): Set<Document> {
   ]);
   const referred = (object: KubeObject) => partsOf(object, objects).map(documentFor).filter(isDefined);
   const found = new Set([
-    ...documentsOf(context, Kind.eksaCluster, ...CLUSTER_API_ROOTS),
+    ...documentsOf(context, EksaKind.cluster, ...CLUSTER_API_ROOTS),
     ...context.fleet.objects.ofType(Kind.cluster).flatMap(referred),
   ]);
   // A Set's iteration takes in what is added on the way.

@@ -1,6 +1,6 @@
 import { toDotPath } from 'zod/v4/core';
 import { mapping, objectMeta } from '../../api/specs/builders.js';
-import { Kind } from '../../kube/kinds.js';
+import { EksaKind } from '../../kube/kinds.js';
 import { type ObjectRef, objectKey, objectName, refTo, typeKey } from '../../kube/objects.js';
 import type { Document, DocumentPath } from '../../model/desired.js';
 import { Mark } from '../../model/marks.js';
@@ -62,7 +62,7 @@ export function checkFieldNames({ object, locate }: Document, schemas: Schemas):
   );
   const advice = live ? '' : ' If it is newer than refit, plan against the cluster, whose CRD then decides.';
   // EKS Anywhere's planner checks the types of its own kinds.
-  const mistyped = known && ref.group !== Kind.eksaCluster.group ? invalidValues(known, object) : [];
+  const mistyped = known && ref.group !== EksaKind.cluster.group ? invalidValues(known, object) : [];
   const place = (path: DocumentPath) => ({ object: objectName(ref), location: locate(path) });
   return [
     ...uniqueBy(unknown, ({ path }) => toDotPath(path)).map((fault) =>

@@ -1,5 +1,5 @@
 import { hardwareDocuments } from '../../hosts/tinkerbell/documents.js';
-import { Kind } from '../../kube/kinds.js';
+import { EksaKind, Kind } from '../../kube/kinds.js';
 import { objectName, refTo } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import { isPausedByOthers } from '../../plan/checks.js';
@@ -25,7 +25,7 @@ export function accountForInput(context: PlanContext, { steps, findings }: Contr
   // These ask for something, and describe no object to be written.
   const requests = new Set([
     ...policyDocuments(desired),
-    ...documentsOf(context, Kind.provider, ...(has('chart') ? [Kind.bundles] : [])),
+    ...documentsOf(context, Kind.provider, ...(has('chart') ? [EksaKind.bundles] : [])),
   ]);
   const named = new Set(findings.filter(({ severity }) => severity !== 'info').map(({ object }) => object));
   const others = desired.documents.filter(

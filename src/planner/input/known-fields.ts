@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { listOfMappings, mapping } from '../../api/specs/builders.js';
 import { clusterApiSpecs, type KnownSpec, tinkerbellSpecs } from '../../api/specs/cluster-api.js';
-import { Kind } from '../../kube/kinds.js';
+import { EksaKind } from '../../kube/kinds.js';
 import { type ResourceType, typeKey } from '../../kube/objects.js';
 import {
   clusterSchema,
@@ -29,13 +29,13 @@ function eksAnywhereSpecs(): KnownSpec[] {
     github: mapping('owner personal repository'),
   });
   return [
-    [Kind.eksaCluster, namesIn(clusterSchema)],
-    [Kind.datacenterConfig, namesIn(datacenterSchema)],
-    [Kind.machineConfig, namesIn(machineSchema)],
-    [Kind.templateConfig, namesIn(templateSchema)],
-    [Kind.oidcConfig, oidc],
-    [Kind.awsIamConfig, awsIam],
-    [Kind.fluxConfig, flux],
+    [EksaKind.cluster, namesIn(clusterSchema)],
+    [EksaKind.datacenterConfig, namesIn(datacenterSchema)],
+    [EksaKind.machineConfig, namesIn(machineSchema)],
+    [EksaKind.templateConfig, namesIn(templateSchema)],
+    [EksaKind.oidcConfig, oidc],
+    [EksaKind.awsIamConfig, awsIam],
+    [EksaKind.fluxConfig, flux],
   ];
 }
 

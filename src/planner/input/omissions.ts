@@ -1,5 +1,5 @@
 // What the user may believe to be part of the plan, and is not.
-import { Kind } from '../../kube/kinds.js';
+import { EksaKind, Kind } from '../../kube/kinds.js';
 import { isType, type KubeObject, keyOf, objectName, refTo } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import type { Desired, Document } from '../../model/desired.js';
@@ -39,7 +39,7 @@ export function checkPruned(context: PlanContext, documents: Iterable<Document>)
     [clusterOfGroup.get(keyOf(object)), ...partsOf(object, objects).map((ref) => objects.get(ref))]
       .filter(isDefined)
       // A GitOps config is often kept apart from the cluster's files.
-      .filter((needed) => !clusterOfGroup.has(keyOf(needed)) && !isType(needed, Kind.fluxConfig));
+      .filter((needed) => !clusterOfGroup.has(keyOf(needed)) && !isType(needed, EksaKind.fluxConfig));
 
   const findings = [...documents].flatMap(({ object }) => {
     const live = objects.get(refTo(object));

@@ -1,5 +1,5 @@
 import { type ClusterApiVersion, pathsOf } from '../../api/versions.js';
-import { Kind } from '../../kube/kinds.js';
+import { KubeadmKind } from '../../kube/kinds.js';
 import { isType, type KubeObject } from '../../kube/objects.js';
 import { MOST_NODES } from '../../model/cluster.js';
 import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
@@ -50,7 +50,7 @@ export function* checkControlPlaneSize(
   object: KubeObject,
   places: { replicas: FindingPlace; strategy: FindingPlace },
 ): Generator<Finding> {
-  if (!isType(object, Kind.controlPlane)) return;
+  if (!isType(object, KubeadmKind.controlPlane)) return;
   const replicas = Number(valueAt(object, 'spec.replicas') ?? 1);
   const badSize = (message: string) => blocker('replicas-invalid', message, places.replicas);
   if (replicas < 1) yield badSize('A control plane needs at least one replica.');

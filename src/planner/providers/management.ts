@@ -1,5 +1,5 @@
 import semver from 'semver';
-import { Kind } from '../../kube/kinds.js';
+import { EksaKind, Kind } from '../../kube/kinds.js';
 import { typeKey } from '../../kube/objects.js';
 import type { Objects } from '../../model/objects.js';
 import {
@@ -43,7 +43,7 @@ export function managerOf(objects: Objects): ProviderManager {
   const inventory = readInventory(objects);
   const isEksAnywhere =
     objects.get({ ...Kind.crd, name: EKSA_CRD }) !== undefined ||
-    objects.ofType(Kind.eksaCluster).length > 0 ||
+    objects.ofType(EksaKind.cluster).length > 0 ||
     inventory.some(({ type, version }) => type === 'CoreProvider' && semver.parse(version)?.build.length);
   if (isEksAnywhere) return 'eks-anywhere';
   if (OPERATOR_KINDS.some((kind) => objects.ofType(kind).length > 0)) return 'operator';

@@ -9,8 +9,8 @@ import type { HardwarePlan } from '../hardware/index.js';
 import type { Pool, Pools, StockedHost } from '../hardware/pools.js';
 
 /** One machine's place in a group, at some point in the plan. */
-export interface Seat {
-  /** A fact, unless the seat has `claimedFrom`: then it is a prediction. */
+export interface PlannedMachine {
+  /** A fact, unless it has `claimedFrom`: then it is a prediction. */
   host?: string;
   /** The pool that it takes its host from during the plan. It could end up on any host of it. */
   claimedFrom?: Pool;
@@ -19,16 +19,16 @@ export interface Seat {
   outdated: boolean;
 }
 
-/** What one step does to a group's seats. */
+/** What one step does to a group's machines. */
 export interface Exchange {
-  before: Seat[];
-  after: Seat[];
-  leaving: Seat[];
+  before: PlannedMachine[];
+  after: PlannedMachine[];
+  leaving: PlannedMachine[];
   claims: number;
 }
 
 /** Follows every host through the plan, claiming spares in the order that the provider does. */
-export class Ledger {
+export class HostAllocator {
   readonly pools: Pools;
   /** Machines that already wait for a host, and will take the first spare that appears. */
   readonly waiting = new Map<Pool, number>();
@@ -59,10 +59,10 @@ export class Ledger {
   }
 
   /** Those that should leave first come first. */
-  seatsOf(group: Group | undefined): Seat[] {
+  machinesOf(group: Group | undefined): PlannedMachine[] {
     if (!group) return [];
     const pool = this.poolOf(group.selector);
-    const seats = this.#hardware.leavingOrder(group).map((machine) => ({
+    const machines = this.#hardware.leavingOrder(group).map((machine) => ({
       machine,
       host: machine.host,
       claimedFrom: machine.host || machine.deleting ? undefined : pool,
@@ -70,22 +70,22 @@ export class Ledger {
     }));
     // A snapshot can lack a group's Machines, and a MachinePool need not have any.
     const unseen = () => ({ claimedFrom: pool, outdated: false });
-    return [...seats, ...Array.from({ length: group.replicas - seats.length }, unseen)];
+    return [...machines, ...Array.from({ length: group.replicas - machines.length }, unseen)];
   }
 
   spares(): StockedHost[] {
     return [...this.#free].map((id) => this.pools.stock.get(id)).filter(isDefined);
   }
 
-  /** Lets `leaving` go and seats `claims` new machines, of which `ahead` come before the first one leaves. */
+  /** Lets `leaving` go and adds `claims` new machines, of which `ahead` come before the first one leaves. */
   exchange(
-    before: Seat[],
-    leaving: Seat[],
+    before: PlannedMachine[],
+    leaving: PlannedMachine[],
     intake?: { pool?: Pool; claims: number; ahead: number },
   ): Exchange {
     const { pool, claims = 0, ahead = 0 } = intake ?? {};
     let spares = pool && claims > 0 ? this.#firstFree(pool, claims) : [];
-    const arriving: Seat[] = [];
+    const arriving: PlannedMachine[] = [];
     const claimUpTo = (total: number) => {
       while (arriving.length < Math.min(total, claims)) {
         const host = spares.shift();
@@ -101,7 +101,12 @@ export class Ledger {
     }
     claimUpTo(claims);
     const gone = new Set(leaving);
-    return { before, after: [...before.filter((seat) => !gone.has(seat)), ...arriving], leaving, claims };
+    return {
+      before,
+      after: [...before.filter((planned) => !gone.has(planned)), ...arriving],
+      leaving,
+      claims,
+    };
   }
 
   #firstFree(pool: Pool, most: number): string[] {

@@ -1,5 +1,5 @@
-import { Kind } from '../../kube/kinds.js';
-import { Annotation } from '../../kube/names.js';
+import { EksaKind, TinkerbellKind } from '../../kube/kinds.js';
+import { EksaAnnotation } from '../../kube/names.js';
 import { hasCondition, type KubeObject, keyOf } from '../../kube/objects.js';
 import { predates, SINCE } from '../../managers/eks-anywhere/releases.js';
 import type { Fleet } from '../../model/fleet.js';
@@ -45,7 +45,9 @@ export function checkBmcs(fleet: Fleet, works: ClusterWork[], hardware: Hardware
 }
 
 function deadBmcs(fleet: Fleet, { repairedHosts }: HardwarePlan): DeadBmc[] {
-  const dead = fleet.objects.ofType(Kind.bmc).filter((bmc) => hasCondition(bmc, 'Contactable', 'False'));
+  const dead = fleet.objects
+    .ofType(TinkerbellKind.bmc)
+    .filter((bmc) => hasCondition(bmc, 'Contactable', 'False'));
   const hostsOf = groupBy(fleet.hosts.values(), ({ bmc }) => bmc && keyOf(bmc));
   return dead.map((bmc) => {
     const [host] = hostsOf.get(keyOf(bmc)) ?? [];
@@ -60,8 +62,8 @@ function writesEksAnywhereSpec({ change, steps }: ClusterWork): boolean {
 
 function controllerThatIgnoresSkipLabel(fleet: Fleet): string | undefined {
   return fleet.objects
-    .ofType(Kind.eksaCluster)
-    .map((cluster) => annotationOf(cluster, Annotation.eksaComponentsVersion))
+    .ofType(EksaKind.cluster)
+    .map((cluster) => annotationOf(cluster, EksaAnnotation.componentsVersion))
     .find((version) => predates(version, 'skipContactCheck'));
 }
 

@@ -7,7 +7,7 @@ import { isDefined, sortedBy } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import type { GroupChange } from '../change.js';
 import type { Pool } from '../hardware/pools.js';
-import type { Ledger, Seat } from './allocator.js';
+import type { HostAllocator, PlannedMachine } from './allocator.js';
 import type { ClusterWork, Move } from './work.js';
 
 /** Where a step goes: `prefix` is `prod` or `prod/round-2`. */
@@ -31,36 +31,36 @@ export function groupStep(work: ClusterWork, { target }: GroupChange, slot: Slot
   };
 }
 
-function namesOf(seats: Seat[]): string[] {
-  return seats
-    .map((seat) => seat.host ?? (seat.machine?.node ? seat.machine.name : undefined))
+function namesOf(machines: PlannedMachine[]): string[] {
+  return machines
+    .map((planned) => planned.host ?? (planned.machine?.node ? planned.machine.name : undefined))
     .filter(isDefined)
     .sort();
 }
 
 /** It has a host that it has never put to use, and will not give it back by itself. */
-function isStuck({ machine }: Seat): boolean {
+function isStuck({ machine }: PlannedMachine): boolean {
   if (!machine?.host || !hasNeverServed(machine)) return false;
   return !machine.deleting || (isBraked(machine) && machine.node !== undefined);
 }
 
-/** Makes one group's node steps, round after round, and keeps track of the seats that they leave it with. */
+/** Makes one group's node steps, round after round, and keeps track of the machines that they leave it with. */
 export class GroupMoves {
-  #seats: Seat[];
+  #machines: PlannedMachine[];
 
   constructor(
     private readonly work: ClusterWork,
-    private readonly ledger: Ledger,
+    private readonly allocator: HostAllocator,
     private readonly retiring: ReadonlySet<string>,
-    seats: Seat[],
+    machines: PlannedMachine[],
   ) {
-    this.#seats = seats;
+    this.#machines = machines;
   }
 
   /** A Machine that never became ready may hold the very spare that its repair needs. */
   discard(group: GroupChange, slot: Slot): string | undefined {
     const isRepaired = group.target.role === 'worker' && group.roll && !group.roll.pending;
-    const stuck = this.#seats.filter(isStuck);
+    const stuck = this.#machines.filter(isStuck);
     if (!isRepaired || stuck.length === 0) return undefined;
     const hosts = namesOf(stuck);
     const step: StepOf<'nodes.discard'> = {
@@ -73,7 +73,7 @@ export class GroupMoves {
       hosts,
     };
     return this.#record({
-      ...this.ledger.exchange(this.#seats, stuck),
+      ...this.allocator.exchange(this.#machines, stuck),
       step,
       group,
       needed: 0,
@@ -84,7 +84,7 @@ export class GroupMoves {
   /** Scales first, so that no host is rebuilt only to be let go. Gives the last step, if there is one. */
   change(group: GroupChange, slot: Slot): string | undefined {
     if (group.roll && !group.roll.pending) {
-      this.#seats = this.#seats.map((seat) => ({ ...seat, outdated: true }));
+      this.#machines = this.#machines.map((planned) => ({ ...planned, outdated: true }));
     }
     const scale = this.#scale(group, slot);
     return this.#roll(group, scale ? { ...slot, needs: [scale] } : slot) ?? scale;
@@ -93,18 +93,18 @@ export class GroupMoves {
   /** Replaces the Machines on these hosts, and no others. */
   retire(hosts: readonly string[]): void {
     const named = new Set(hosts);
-    this.#seats = this.#seats.map((seat) =>
-      seat.host && named.has(seat.host) ? { ...seat, outdated: true } : seat,
+    this.#machines = this.#machines.map((planned) =>
+      planned.host && named.has(planned.host) ? { ...planned, outdated: true } : planned,
     );
   }
 
   #scale(group: GroupChange, slot: Slot): string | undefined {
     const { from, to } = group.replicas;
     if (from === to) return undefined;
-    const pool = this.ledger.poolFor(group);
+    const pool = this.allocator.poolFor(group);
     const claims = Math.max(0, to - from);
-    const leaving = to === 0 ? this.#seats : this.#seats.slice(0, Math.max(0, from - to));
-    const exchange = this.ledger.exchange(this.#seats, leaving, { pool, claims, ahead: claims });
+    const leaving = to === 0 ? this.#machines : this.#machines.slice(0, Math.max(0, from - to));
+    const exchange = this.allocator.exchange(this.#machines, leaving, { pool, claims, ahead: claims });
     const step: StepOf<'nodes.scale'> = {
       ...groupStep(this.work, group, slot, 'scale'),
       kind: 'nodes.scale',
@@ -122,8 +122,8 @@ export class GroupMoves {
 
   #roll(group: GroupChange, slot: Slot): string | undefined {
     const outdated = sortedBy(
-      this.#seats.filter((seat) => seat.outdated),
-      (seat) => seat.host ?? '',
+      this.#machines.filter((planned) => planned.outdated),
+      (planned) => planned.host ?? '',
     );
     if (!group.roll || outdated.length === 0) return undefined;
     const { type, maxSurge, maxUnavailable } = group.strategy;
@@ -144,31 +144,31 @@ export class GroupMoves {
       mayWipe: [],
       retires: retires.length > 0 ? retires : undefined,
     };
-    const pool = this.ledger.poolFor(group);
+    const pool = this.allocator.poolFor(group);
     const move = type === 'InPlace' ? this.#upgradeInPlace() : this.#replace(outdated, group, pool);
     return this.#record({ ...move, step, group, pool });
   }
 
   #upgradeInPlace() {
-    const after = this.#seats.map((seat) => ({ ...seat, outdated: false }));
-    return { before: this.#seats, after, leaving: [], claims: 0, needed: 0, wipes: false };
+    const after = this.#machines.map((planned) => ({ ...planned, outdated: false }));
+    return { before: this.#machines, after, leaving: [], claims: 0, needed: 0, wipes: false };
   }
 
-  #replace(outdated: Seat[], group: GroupChange, pool: Pool | undefined) {
+  #replace(outdated: PlannedMachine[], group: GroupChange, pool: Pool | undefined) {
     const { maxSurge } = group.strategy;
-    const claims = Math.max(0, group.replicas.to - (this.#seats.length - outdated.length));
-    const comesBack = ({ host, claimedFrom }: Seat) =>
+    const claims = Math.max(0, group.replicas.to - (this.#machines.length - outdated.length));
+    const comesBack = ({ host, claimedFrom }: PlannedMachine) =>
       claimedFrom ? claimedFrom === pool : host !== undefined && pool?.hosts.has(host);
     // At worst, the hosts that the group cannot use again are the first to be let go.
     const kept = claims - outdated.filter(comesBack).length;
     const needed = Math.min(claims, kept + maxSurge);
     const ahead = claims - outdated.length + maxSurge;
-    const exchange = this.ledger.exchange(this.#seats, outdated, { pool, claims, ahead });
+    const exchange = this.allocator.exchange(this.#machines, outdated, { pool, claims, ahead });
     return { ...exchange, needed, borrowed: needed - kept, wipes: true };
   }
 
   #record(move: Omit<Move, 'work'>): string {
-    this.#seats = move.after;
+    this.#machines = move.after;
     this.work.moves.push({ ...move, work: this.work });
     return this.work.add(move.step);
   }

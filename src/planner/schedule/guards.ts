@@ -80,7 +80,7 @@ function members(move: Move, supply: Supply): Precondition[] {
   const today = group.live.machines.flatMap((machine) => machine.host ?? []);
   // A Machine that already waits takes a host even while its step builds nothing.
   const forWaiting = soFar
-    .filter(({ wipes, before }) => !wipes && before.some((seat) => seat.claimedFrom && seat.machine))
+    .filter(({ wipes, before }) => !wipes && before.some((planned) => planned.claimedFrom && planned.machine))
     .flatMap((each) => (each.pool ? supply.reachOf(each, each.pool) : []));
   return [
     {

@@ -8,7 +8,7 @@ import { groupBy, unique } from '../../support/collections.js';
 import type { ClusterChange } from '../change.js';
 import type { Contribution, PlanContext } from '../context.js';
 import { planHardware } from '../hardware/index.js';
-import { Ledger } from './allocator.js';
+import { HostAllocator } from './allocator.js';
 import { ambiguousHosts } from './ambiguous-hosts.js';
 import { checkCapacity } from './capacity.js';
 import {
@@ -46,14 +46,14 @@ export function schedule(context: PlanContext, wanted: ClusterChange[], ahead: S
   const changes = wanted.filter((change) => oversizedGroups(change).length === 0);
   const components = lastOf(ahead.filter((step) => step.kind !== 'class.apply'));
   const hardware = planHardware(context, changes, components);
-  const ledger = new Ledger(fleet, hardware);
+  const allocator = new HostAllocator(fleet, hardware);
   const groundwork = hardware.steps.length > 0 ? lastOf(hardware.steps) : components;
-  const works = writeWaves(context, changes, { ledger, hardware, policy }, groundwork);
+  const works = writeWaves(context, changes, { allocator, hardware, policy }, groundwork);
 
-  const supply = new Supply(works, ledger);
+  const supply = new Supply(works, allocator);
   for (const work of works) guardSteps(work, supply, hardware);
   const moves = works.flatMap((work) => work.moves);
-  const awaited = offerToWaiting(moves, hardware, ledger, supply);
+  const awaited = offerToWaiting(moves, hardware, allocator, supply);
   const capacity = checkCapacity(works, supply);
 
   const steps = [...ahead, ...hardware.steps, ...works.flatMap((work) => work.steps)];

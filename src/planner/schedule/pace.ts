@@ -111,9 +111,9 @@ export class Flow {
   #mayDrain(): boolean {
     const { leaving, arriving, unavailable, oneDrain } = this.pace;
     // The first host is a canary: no second one goes until a new machine is healthy.
-    const isProven = this.#letGo === 0 || this.#built > 0 || arriving < leaving;
+    const canaryPassed = this.#letGo === 0 || this.#built > 0 || arriving < leaving;
     const isAllowed = this.#letGo < leaving && this.#letGo - this.#built < unavailable;
-    return isAllowed && isProven && !(oneDrain && this.#drains.length > 0);
+    return isAllowed && canaryPassed && !(oneDrain && this.#drains.length > 0);
   }
 }
 

@@ -8,13 +8,13 @@ import { isDefined, uniqueBy } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import { type GroupChange, type Round, type TemplateChange, unchangedRound } from '../change.js';
 import type { HardwarePlan } from '../hardware/index.js';
-import type { Ledger } from './allocator.js';
+import type { HostAllocator } from './allocator.js';
 import { GroupMoves, groupStep, type Slot } from './group-moves.js';
 import { turnsOf } from './pace.js';
 import type { ClusterWork } from './work.js';
 
 export interface Surroundings {
-  ledger: Ledger;
+  allocator: HostAllocator;
   hardware: HardwarePlan;
   policy: Policy;
 }
@@ -66,8 +66,8 @@ export class RoundWriter {
     const first = this.work.steps.length;
     const preconditions = this.#awaiting(round.preconditions, first > 0);
     this.#templates(round.groups, (template) => template.create !== undefined);
-    const { ledger, hardware } = this.around;
-    const gate = hardware.counted && round.gate ? round.gate(ledger.spares()) : [];
+    const { allocator, hardware } = this.around;
+    const gate = hardware.counted && round.gate ? round.gate(allocator.spares()) : [];
     this.work.rounds.push({ groups: round.groups.map((group) => group.target), gate });
     const spec = this.#spec(round, preconditions);
     this.#groupsSideBySide(controlPlane);
@@ -81,7 +81,7 @@ export class RoundWriter {
     if (!step) return;
     if (!spec) step.preconditions.push(...preconditions);
     for (const { selector, needed } of gate) {
-      this.work.gates.push({ work: this.work, step, pool: ledger.poolOf(selector), needed });
+      this.work.gates.push({ work: this.work, step, pool: allocator.poolOf(selector), needed });
     }
   }
 
@@ -146,15 +146,15 @@ export class RoundWriter {
   #groupsSideBySide(groups: GroupChange[]): void {
     this.#templates(groups, (template) => !template.create && !isOnlyRemoved(template));
     const isShrinking = ({ replicas }: GroupChange) => replicas.to < replicas.from;
-    const { ledger } = this.around;
+    const { allocator } = this.around;
     const shrinks = groups.filter(isShrinking).flatMap((group) => {
       const id = this.#movesOf(group).change(group, this.#slot);
-      return id ? [{ id, pool: ledger.poolFor(group) }] : [];
+      return id ? [{ id, pool: allocator.poolFor(group) }] : [];
     });
     const others = groups
       .filter((group) => !isShrinking(group))
       .map((group) => {
-        const donors = shrinks.filter(({ pool }) => pool && pool === ledger.poolFor(group));
+        const donors = shrinks.filter(({ pool }) => pool && pool === allocator.poolFor(group));
         const needs = donors.length > 0 ? donors.map(({ id }) => id) : this.#slot.needs;
         return this.#movesOf(group).change(group, { ...this.#slot, needs });
       });
@@ -187,10 +187,10 @@ export class RoundWriter {
   }
 
   #movesOf({ target, live }: GroupChange): GroupMoves {
-    const { ledger, hardware } = this.around;
+    const { allocator, hardware } = this.around;
     const moves =
       this.#groups.get(target.group) ??
-      new GroupMoves(this.work, ledger, hardware.retiring, ledger.seatsOf(live));
+      new GroupMoves(this.work, allocator, hardware.retiring, allocator.machinesOf(live));
     this.#groups.set(target.group, moves);
     return moves;
   }

@@ -1,6 +1,6 @@
 import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
 import type { Pool } from '../hardware/pools.js';
-import type { Ledger, Seat } from './allocator.js';
+import type { HostAllocator, PlannedMachine } from './allocator.js';
 import { type ClusterWork, type Demand, endsBefore, type Move } from './work.js';
 
 /** How many more of a pool's hosts a step leaves its group with. Negative when it frees some. */
@@ -23,7 +23,7 @@ interface Claimable {
  * soon as it might have been. Borrowed hosts do not count at all, because apply makes borrowers take turns.
  */
 export class Supply {
-  readonly #ledger: Ledger;
+  readonly #allocator: HostAllocator;
   readonly #releasing: Set<string>;
   /** The first step that can free each host now in use. */
   readonly #freedBy = new Map<string, Move>();
@@ -34,16 +34,16 @@ export class Supply {
   readonly #poolsOf = new Map<string, Pool[]>();
   readonly #takings = new Map<Pool, Map<ClusterWork, Taking[]>>();
 
-  constructor(works: ClusterWork[], ledger: Ledger) {
-    this.#ledger = ledger;
-    this.#releasing = new Set(ledger.releasing);
+  constructor(works: ClusterWork[], allocator: HostAllocator) {
+    this.#allocator = allocator;
+    this.#releasing = new Set(allocator.releasing);
     const moves = works.flatMap((work) => work.moves);
     for (const move of moves) {
       for (const { host, claimedFrom } of move.leaving)
         if (host && !claimedFrom) this.#freedBy.set(host, move);
     }
     const demands = [...moves, ...works.flatMap((work) => work.gates)];
-    const pools = unique([...demands.map(({ pool }) => pool).filter(isDefined), ...ledger.waiting.keys()]);
+    const pools = unique([...demands.map(({ pool }) => pool).filter(isDefined), ...allocator.waiting.keys()]);
     const claimable = pools.flatMap((pool) => this.#claimableIn(pool));
     for (const [host, ofHost] of groupBy(claimable, ({ host }) => host)) {
       this.#poolsOf.set(host, unique(ofHost.map(({ pool }) => pool)));
@@ -69,7 +69,7 @@ export class Supply {
   /** Spares that are gone for good, at worst, when this point is reached. */
   takenBefore(demand: Demand, pool: Pool): number {
     const byWaitingMachines = this.rivalsOf(pool).map((rival) =>
-      Math.min(this.#ledger.waiting.get(rival) ?? 0, this.#shared.get(pool)?.get(rival) ?? 0),
+      Math.min(this.#allocator.waiting.get(rival) ?? 0, this.#shared.get(pool)?.get(rival) ?? 0),
     );
     return sum(byWaitingMachines) + this.takenByPlanBefore(demand, pool);
   }
@@ -103,7 +103,7 @@ export class Supply {
     const known = this.#claimable.get(pool);
     if (known) return known;
     const hosts = [...pool.hosts].flatMap((host): Claimable[] => {
-      if (this.#ledger.pools.stock.get(host)?.spare || this.#releasing.has(host)) return [{ host, pool }];
+      if (this.#allocator.pools.stock.get(host)?.spare || this.#releasing.has(host)) return [{ host, pool }];
       const freedBy = this.#freedBy.get(host);
       return freedBy ? [{ host, pool, freedBy }] : [];
     });
@@ -119,10 +119,10 @@ export class Supply {
       .filter(({ taken }) => taken > 0 || (taken < 0 && isSure));
   }
 
-  /** The most hosts of each pool that these seats can hold. The provider gives no thought to who else needs a host. */
-  #held(seats: Seat[]): Map<Pool, number> {
+  /** The most hosts of each pool that these machines can hold. The provider gives no thought to who else needs a host. */
+  #held(machines: PlannedMachine[]): Map<Pool, number> {
     const held = new Map<Pool, number>();
-    for (const [source, alike] of groupBy(seats, (seat) => seat.claimedFrom)) {
+    for (const [source, alike] of groupBy(machines, (planned) => planned.claimedFrom)) {
       if (source) {
         const shared = this.#shared.get(source) ?? [];
         for (const [pool, most] of shared) increase(held, pool, Math.min(alike.length, most));

@@ -3,7 +3,7 @@ import { isNodeStep } from '../../plan/step.js';
 import { unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { HardwarePlan } from '../hardware/index.js';
-import type { Ledger } from './allocator.js';
+import type { HostAllocator } from './allocator.js';
 import type { Supply } from './supply.js';
 import type { Move } from './work.js';
 
@@ -14,10 +14,10 @@ import type { Move } from './work.js';
 export function offerToWaiting(
   moves: Move[],
   hardware: HardwarePlan,
-  ledger: Ledger,
+  allocator: HostAllocator,
   supply: Supply,
 ): Finding[] {
-  return [...ledger.waiting.keys()].flatMap((pool) => {
+  return [...allocator.waiting.keys()].flatMap((pool) => {
     const entering = new Map(hardware.sparesChangedBy(pool));
     const offered: string[] = [];
     for (const step of hardware.steps) {

@@ -1,6 +1,6 @@
 import semver from 'semver';
-import { Kind } from '../../kube/kinds.js';
-import { Annotation } from '../../kube/names.js';
+import { EksaKind } from '../../kube/kinds.js';
+import { EksaAnnotation } from '../../kube/names.js';
 import { isType, type KubeObject } from '../../kube/objects.js';
 import { bundlesOf } from '../../managers/eks-anywhere/objects.js';
 import { annotationOf } from '../../model/marks.js';
@@ -14,7 +14,7 @@ import { type Mirror, mirrored } from './site.js';
 /** The release that EKS Anywhere's running controllers came from. It may be ahead of every cluster's own. */
 export function controllersBundles(cluster: KubeObject, objects: Objects): KubeObject | undefined {
   const version =
-    annotationOf(cluster, Annotation.eksaComponentsVersion) ?? textAt(cluster, 'spec.eksaVersion');
+    annotationOf(cluster, EksaAnnotation.componentsVersion) ?? textAt(cluster, 'spec.eksaVersion');
   return bundlesOf(version ? { eksaVersion: version } : cluster.spec, objects);
 }
 
@@ -22,7 +22,7 @@ export function controllersBundles(cluster: KubeObject, objects: Objects): KubeO
 export function newestBundles({ desired }: PlanContext, installed?: KubeObject): KubeObject | undefined {
   const given = desired.documents
     .map(({ object }) => object)
-    .filter((object) => isType(object, Kind.bundles));
+    .filter((object) => isType(object, EksaKind.bundles));
   const number = (bundles: KubeObject) => numberAt(bundles, 'spec.number') ?? 0;
   return [...given, ...(installed ? [installed] : [])].sort((a, b) => number(b) - number(a))[0];
 }

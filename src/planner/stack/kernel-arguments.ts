@@ -1,4 +1,4 @@
-import { REDACTED } from '../../secrets/redact.js';
+import { REDACTED } from '../../secrets/placeholders.js';
 import { unique } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
 import type { Site } from './site.js';

@@ -1,6 +1,6 @@
 import semver from 'semver';
 import { EKSA_NAMESPACE } from '../../kube/kinds.js';
-import { Annotation } from '../../kube/names.js';
+import { EksaAnnotation } from '../../kube/names.js';
 import { type KubeObject, keyOf, objectName, refTo } from '../../kube/objects.js';
 import { clusterKey } from '../../model/cluster.js';
 import { annotationOf } from '../../model/marks.js';
@@ -59,7 +59,7 @@ function needsWorker(context: PlanContext, cluster: KubeObject, steps: readonly 
   const { stack } = readInstalled(context);
   if (stack) return stack.name === StackRelease.stack && valueAt(stack.values, TOLERATION) !== true;
   const release =
-    annotationOf(cluster, Annotation.eksaComponentsVersion) ?? textAt(cluster, 'spec.eksaVersion');
+    annotationOf(cluster, EksaAnnotation.componentsVersion) ?? textAt(cluster, 'spec.eksaVersion');
   return semver.satisfies(release ?? '', WORKERS_ONLY);
 }
 

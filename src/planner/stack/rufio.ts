@@ -1,4 +1,4 @@
-import { Kind } from '../../kube/kinds.js';
+import { TinkerbellKind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
 import { type KubeObject, keyOf, refTo, typeKey } from '../../kube/objects.js';
 import { BMC_CRD, connectionOf, crdRef, LEGACY_BMC_CRD, needsRepointing } from '../../model/stack.js';
@@ -6,7 +6,7 @@ import { blocker, type Finding, warning } from '../../plan/finding.js';
 import type { Step } from '../../plan/step.js';
 import { blankStep } from '../../plan/steps/base.js';
 import { creation, deletion, update } from '../../plan/write.js';
-import { REDACTED } from '../../secrets/redact.js';
+import { REDACTED } from '../../secrets/placeholders.js';
 import { isDefined, sortedBy } from '../../support/collections.js';
 import { uncovered } from '../../support/fields.js';
 import { textAt } from '../../support/json.js';
@@ -27,9 +27,9 @@ export function planRufio({ fleet, snapshot }: PlanContext, installsCrds: boolea
     return { steps: [], findings: [warning('bmc-migration-skipped', message)] };
   }
 
-  const machines = sortedBy(objects.ofType(Kind.legacyBmc), keyOf).map(asMachine);
+  const machines = sortedBy(objects.ofType(TinkerbellKind.legacyBmc), keyOf).map(asMachine);
   const missing = machines.filter((machine) => !objects.get(refTo(machine)));
-  const hardware = sortedBy(objects.ofType(Kind.hardware).filter(needsRepointing), keyOf);
+  const hardware = sortedBy(objects.ofType(TinkerbellKind.hardware).filter(needsRepointing), keyOf);
   const reasons = [{ message: 'Rufio has replaced BaseboardManagement with Machine' }];
   const migrate: Step = {
     ...blankStep(),
@@ -57,7 +57,7 @@ export function planRufio({ fleet, snapshot }: PlanContext, installsCrds: boolea
 }
 
 function obstacleTo(unreadable: string[], servesMachines: boolean): string | undefined {
-  const unseen = [Kind.legacyBmc, Kind.bmc, Kind.hardware]
+  const unseen = [TinkerbellKind.legacyBmc, TinkerbellKind.bmc, TinkerbellKind.hardware]
     .map(typeKey)
     .find((key) => unreadable.includes(key));
   if (unseen) return `${unseen} could not be read. Plan with the right to list it`;
@@ -71,8 +71,8 @@ function asMachine(old: KubeObject): KubeObject {
     ([key, text]) => key !== Annotation.lastApplied && !text.includes(REDACTED),
   );
   return {
-    apiVersion: `${Kind.bmc.group}/v1alpha1`,
-    kind: Kind.bmc.kind,
+    apiVersion: `${TinkerbellKind.bmc.group}/v1alpha1`,
+    kind: TinkerbellKind.bmc.kind,
     metadata: {
       name,
       namespace,
@@ -89,7 +89,7 @@ function repointing(hardware: KubeObject) {
   const pointingAt = (kind: string | undefined) => ({ spec: { bmcRef: { kind, name } } });
   return update(hardware, {
     before: pointingAt(textAt(hardware, 'spec.bmcRef.kind')),
-    after: pointingAt(Kind.bmc.kind),
+    after: pointingAt(TinkerbellKind.bmc.kind),
   });
 }
 
@@ -98,5 +98,5 @@ function contradiction(wanted: KubeObject, existing: KubeObject | undefined): Fi
   if (!field) return [];
   const { namespace, name } = wanted.metadata;
   const message = `The BaseboardManagement ${namespace}/${name} and the Machine of that name differ in ${field.path}. Delete the one that is wrong, and plan again.`;
-  return [blocker('bmc-migration-conflict', message, { object: `${Kind.legacyBmc.kind}/${name}` })];
+  return [blocker('bmc-migration-conflict', message, { object: `${TinkerbellKind.legacyBmc.kind}/${name}` })];
 }

@@ -1,4 +1,4 @@
-import { Kind } from '../../kube/kinds.js';
+import { EksaKind } from '../../kube/kinds.js';
 import { type KubeObject, refTo } from '../../kube/objects.js';
 import { Objects } from '../../model/objects.js';
 import { datacenterOf, runsStack } from '../../model/stack.js';
@@ -37,13 +37,13 @@ export interface Management {
 }
 
 export function findManagement({ desired, fleet }: PlanContext): Management | undefined {
-  const live = fleet.objects.ofType(Kind.eksaCluster).find(runsStack);
+  const live = fleet.objects.ofType(EksaKind.cluster).find(runsStack);
   if (!live) return undefined;
   const files = new Objects(desired.documents.map(({ object }) => object));
   const cluster = files.get(refTo(live));
   const datacenter = files.get(datacenterOf(cluster ?? live));
   const liveDatacenter = fleet.objects.get(datacenterOf(live));
-  const hasBundles = files.ofType(Kind.bundles).length > 0;
+  const hasBundles = files.ofType(EksaKind.bundles).length > 0;
   return {
     live,
     described: hasBundles || cluster !== undefined || datacenter !== undefined,

@@ -1,5 +1,5 @@
-import { EKSA_NAMESPACE, Kind } from '../../kube/kinds.js';
-import { Label } from '../../kube/names.js';
+import { EKSA_NAMESPACE, EksaKind, Kind, TinkerbellKind } from '../../kube/kinds.js';
+import { Label, TinkerbellLabel } from '../../kube/names.js';
 import {
   hasCondition,
   type KubeObject,
@@ -32,8 +32,8 @@ export const Index = {
 
 function hardwareIndexes(hardware: KubeObject): string[] {
   const { namespace, labels = {} } = hardware.metadata;
-  const [owner, bmc] = [labels[Label.hardwareOwner], textAt(hardware, 'spec.bmcRef.name')];
-  const ownerNamespace = labels[Label.hardwareOwnerNamespace] ?? namespace;
+  const [owner, bmc] = [labels[TinkerbellLabel.owner], textAt(hardware, 'spec.bmcRef.name')];
+  const ownerNamespace = labels[TinkerbellLabel.ownerNamespace] ?? namespace;
   return [
     owner === undefined ? Index.spares : Index.claimedBy({ namespace: ownerNamespace, name: owner }),
     ...(bmc ? [Index.behindBmc({ namespace, name: bmc })] : []),
@@ -49,14 +49,17 @@ function machineIndexes(machine: KubeObject): string[] {
 
 const SPECIAL_INDEXES = new Map<string, (object: KubeObject) => string[]>([
   [typeKey(Kind.machine), machineIndexes],
-  [typeKey(Kind.hardware), hardwareIndexes],
-  [typeKey(Kind.bmc), (bmc) => (hasCondition(bmc, 'Contactable', 'False') ? [Index.unreachableBmcs] : [])],
+  [typeKey(TinkerbellKind.hardware), hardwareIndexes],
   [
-    typeKey(Kind.tinkerbellMachine),
+    typeKey(TinkerbellKind.bmc),
+    (bmc) => (hasCondition(bmc, 'Contactable', 'False') ? [Index.unreachableBmcs] : []),
+  ],
+  [
+    typeKey(TinkerbellKind.machine),
     (machine) => [Index.claimantsOf(textAt(machine, 'spec.providerID') ?? '')],
   ],
   [
-    typeKey(Kind.eksaCluster),
+    typeKey(EksaKind.cluster),
     ({ metadata }) => [Index.eksaClusterOf({ namespace: EKSA_NAMESPACE, name: metadata.name })],
   ],
 ]);

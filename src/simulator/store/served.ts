@@ -1,6 +1,6 @@
 import type { ClusterApiVersion } from '../../api/versions.js';
 import type { ServedType } from '../../kube/api.js';
-import { Kind } from '../../kube/kinds.js';
+import { Kind, KNOWN_KINDS, TinkerbellKind } from '../../kube/kinds.js';
 import { type ResourceType, typeKey } from '../../kube/objects.js';
 
 const CLUSTER_SCOPED =
@@ -22,7 +22,7 @@ export function countsGenerations(type: ResourceType): boolean {
 function usualVersion(type: ResourceType, clusterApi: ClusterApiVersion): string {
   if (isBuiltIn(type)) return 'v1';
   if (type.group === Kind.provider.group) return 'v1alpha3';
-  if (type.group === Kind.machineTemplate.group) return 'v1beta1';
+  if (type.group === TinkerbellKind.machineTemplate.group) return 'v1beta1';
   return type.group.endsWith(Kind.cluster.group) ? clusterApi : 'v1alpha1';
 }
 
@@ -34,7 +34,7 @@ function pluralOf(kind: string): string {
 
 /** The kinds that refit knows by name, and any other that is stored, in the version it is stored in. */
 export function servedTypes(stored: ResourceType[], clusterApi: ClusterApiVersion): ServedType[] {
-  const known: ResourceType[] = Object.values(Kind).filter((type) => type !== Kind.legacyBmc);
+  const known = KNOWN_KINDS.filter((type) => type !== TinkerbellKind.legacyBmc);
   const types = new Map([...known, ...stored].map((type) => [typeKey(type), type]));
   return [...types.values()].map((type) => ({
     group: type.group,

@@ -1,5 +1,5 @@
 import { clusterApiVersionOf, pathsOf, referenceAt } from '../../api/versions.js';
-import { Kind } from '../../kube/kinds.js';
+import { Kind, KubeadmKind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
 import { isType, type KubeObject, type ResourceType, refTo, typeKey } from '../../kube/objects.js';
 import { classOf, slotsOf, usesClass, WORKER_LISTS } from '../../model/cluster-class.js';
@@ -114,12 +114,12 @@ function readyClassOf(cluster: KubeObject, reader: Reader): KubeObject | undefin
 function defaultReplicas(group: KubeObject, reader: Reader): number {
   const bound = (annotation: string) => Number(annotationOf(group, annotation));
   const [min, max] = [bound(Annotation.autoscalerMin), bound(Annotation.autoscalerMax)];
-  if (isType(group, Kind.controlPlane) || Number.isNaN(min + max)) return 1;
+  if (isType(group, KubeadmKind.controlPlane) || Number.isNaN(min + max)) return 1;
   return Math.min(Math.max(numberAt(reader.get(refTo(group)), 'spec.replicas') ?? min, min), max);
 }
 
 export function withWebhookDefaults(object: KubeObject, reader: Reader): KubeObject {
-  const isGroup = [Kind.controlPlane, Kind.machineDeployment, Kind.machinePool].some((type) =>
+  const isGroup = [KubeadmKind.controlPlane, Kind.machineDeployment, Kind.machinePool].some((type) =>
     isType(object, type),
   );
   if (isGroup && valueAt(object, 'spec.replicas') === undefined)
@@ -142,8 +142,8 @@ const fitsItsClusters: Rule = (next, stored, reader) => {
 };
 
 export const CLUSTER_API_RULES: [ResourceType, Rule[]][] = [
-  [Kind.controlPlane, [controlPlaneLimits, fixedKubeadmSettings]],
-  [Kind.controlPlaneTemplate, [fixedTemplate]],
+  [KubeadmKind.controlPlane, [controlPlaneLimits, fixedKubeadmSettings]],
+  [KubeadmKind.controlPlaneTemplate, [fixedTemplate]],
   [Kind.machineDeployment, [canMakeProgress]],
   [Kind.cluster, [topologyVersion, fitsItsClass, variablesFit]],
   [Kind.clusterClass, [fitsItsClusters]],

@@ -1,5 +1,5 @@
-import { Kind } from '../../kube/kinds.js';
-import { Annotation } from '../../kube/names.js';
+import { EksaKind } from '../../kube/kinds.js';
+import { EksaAnnotation } from '../../kube/names.js';
 import type { KubeObject, ResourceType } from '../../kube/objects.js';
 import {
   type JsonObject,
@@ -91,7 +91,7 @@ const releaseSkew: Rule = (next, stored) => {
 };
 
 const fixedUnlessPaused: Rule = (next, stored) => {
-  if (stored.metadata.annotations?.[Annotation.eksaPaused] === 'true') return [];
+  if (stored.metadata.annotations?.[EksaAnnotation.paused] === 'true') return [];
   const exemptions = (cluster: KubeObject) => textsAt(cluster, 'spec.proxyConfiguration.noProxy').sort();
   const paths = [
     'datacenterRef',
@@ -112,7 +112,7 @@ const fixedUnlessPaused: Rule = (next, stored) => {
 };
 
 const datacenterFields: Rule = (next, stored) => {
-  const byCli = next.metadata.annotations?.[Annotation.eksaManagedByCli] !== undefined;
+  const byCli = next.metadata.annotations?.[EksaAnnotation.managedByCli] !== undefined;
   const cliOnly = byCli ? [] : ['spec.hookImagesURLPath', 'spec.skipLoadBalancerDeployment'];
   return immutable(next, stored, ['spec.tinkerbellIP', ...cliOnly]);
 };
@@ -143,7 +143,7 @@ const oneWayToSelect: Rule = (next) => {
 };
 
 export const EKS_ANYWHERE_RULES: [ResourceType, Rule[]][] = [
-  [Kind.eksaCluster, [soundGroups, scalingWithUpgrade, versionSkew, releaseSkew, fixedUnlessPaused]],
-  [Kind.datacenterConfig, [datacenterFields]],
-  [Kind.machineConfig, [machineConfigFields, oneWayToSelect]],
+  [EksaKind.cluster, [soundGroups, scalingWithUpgrade, versionSkew, releaseSkew, fixedUnlessPaused]],
+  [EksaKind.datacenterConfig, [datacenterFields]],
+  [EksaKind.machineConfig, [machineConfigFields, oneWayToSelect]],
 ];

@@ -1,7 +1,7 @@
 import { pathsOf } from '../../../api/versions.js';
 import { Kind } from '../../../kube/kinds.js';
 import type { KubeObject } from '../../../kube/objects.js';
-import { type Group, hasReadItsSpec } from '../../../model/group.js';
+import { type Group, hasObservedGeneration } from '../../../model/group.js';
 import { hasFailed, type Machine, nameInPlan } from '../../../model/machine.js';
 import { readObjects } from '../../../observe/scope.js';
 import { clusterOf, type NodeStep, type StepOf } from '../../../plan/step.js';
@@ -29,7 +29,7 @@ const isUpgradingInPlace = ({ metadata }: KubeObject) =>
  */
 async function isRolledOut(step: Rollout, group: Group, run: PacedRun): Promise<boolean> {
   const { object, machines, replicas, version } = group;
-  if (!hasReadItsSpec(group)) return false;
+  if (!hasObservedGeneration(group)) return false;
   if (step.strategy === 'Provider') return isPoolRolledOut(step, group, run);
   if (isUpgradingInPlace(object)) return false;
   if (group.role === 'control-plane' && numberAt(object, pathsOf(object).upToDateReplicas) !== replicas)
@@ -63,7 +63,7 @@ function isScaled(
   if (strategy.type === 'Provider') return (numberAt(object, 'status.readyReplicas') ?? 0) === step.to;
   if (step.to < step.from) {
     // A group that also rolls is above its size until the rollout ends, and that waits for this step.
-    const isRolling = machines.some((machine) => !machine.current);
+    const isRolling = machines.some((machine) => !machine.upToDate);
     return (
       machines.length <= step.to || (isRolling && !machines.some((machine) => isNamed(machine, step, run)))
     );

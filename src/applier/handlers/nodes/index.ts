@@ -5,7 +5,7 @@ import { type NodeStep, runsToItsEnd } from '../../../plan/step.js';
 import { listOf } from '../../../support/words.js';
 import type { Handler, StepState, Wait } from '../../handler.js';
 import { SILENCE, whyUnverified } from '../../pacing/comparison.js';
-import { isStamped, markedObjects, stampOn } from '../../pacing/marks.js';
+import { isMarkedBy, markedObjects, ownerOfMark } from '../../pacing/marks.js';
 import { fingerprintOf, motionOf } from '../../pacing/motion.js';
 import { outdatedAgain } from '../../pacing/planned.js';
 import { liveCluster, liveGroup, roundOf, stepsLeftFor, targetOf } from '../../pacing/round.js';
@@ -13,8 +13,8 @@ import { explainStall } from '../../pacing/stall.js';
 import type { PacedRun } from '../../run.js';
 import { isComplete, progressOf } from './completion.js';
 import { deleteMachine, letGo, nextToDelete } from './letting-go.js';
-import { isWindingDown, windDown } from './parking.js';
-import { admit, putSilentFirst, release, waitForTime } from './starting.js';
+import { isParking, parkGroup } from './parking.js';
+import { admit, putUnreachableFirst, release, waitForTime } from './starting.js';
 import { trackHosts } from './tracking.js';
 
 /** Rollouts and scalings alike: the controller moves the machines, and refit lets it, one host at a time. */
@@ -75,14 +75,14 @@ export const nodesHandler: Handler<NodeStep, PacedRun> = {
 function outdatedSinceLastRun(step: NodeStep, group: Group, run: PacedRun): Machine[] {
   if (step.kind !== 'nodes.rollout' || run.running.has(step.id)) return [];
   const isFinished = run.journal.step(step.id)?.finishedAt !== undefined;
-  return isFinished ? group.machines.filter((machine) => !machine.current) : outdatedAgain(step, group, run);
+  return isFinished ? group.machines.filter((machine) => !machine.upToDate) : outdatedAgain(step, group, run);
 }
 
 /** The step has yet to finish, in a round that is open. */
 function isAwaited(step: NodeStep, run: PacedRun): boolean {
   const round = roundOf(step, run);
   const cluster = liveCluster(round, run);
-  const isOpen = cluster !== undefined && markedObjects(cluster, round.stamp).length > 0;
+  const isOpen = cluster !== undefined && markedObjects(cluster, round.owner).length > 0;
   return isOpen && !run.journal.step(step.id)?.finishedAt;
 }
 
@@ -94,10 +94,10 @@ function waitForController(step: NodeStep, run: PacedRun): Wait | undefined {
 
 async function isDone(step: NodeStep, group: Group, run: PacedRun): Promise<boolean> {
   const round = roundOf(step, run);
-  const hold = stampOn(group.object, Mark.hold);
-  const isInLaterRound = hold?.plan === round.stamp.plan && hold.round > step.round;
+  const hold = ownerOfMark(group.object, Mark.hold);
+  const isInLaterRound = hold?.plan === round.owner.plan && hold.round > step.round;
   if (isInLaterRound) return true;
-  const isHeld = isStamped(group.object, Mark.hold, round.stamp);
+  const isHeld = isMarkedBy(group.object, Mark.hold, round.owner);
   // A group that grows while it rolls gets its new machines from the rollout.
   const rollsNext = step.kind === 'nodes.scale' && stepsLeftFor(round, step, run).length > 1;
   if (rollsNext && step.to > step.from) return true;
@@ -111,19 +111,19 @@ async function isDone(step: NodeStep, group: Group, run: PacedRun): Promise<bool
   const { hosts = [], wiped = [] } = run.journal.step(step.id) ?? {};
   const mayYetStart =
     step.role === 'control-plane' && step.kind === 'nodes.rollout' && hosts.length + wiped.length === 0;
-  return run.readings.steady(`complete ${step.id}`, complete, mayYetStart ? SILENCE : 0);
+  return run.readings.stableFor(`complete ${step.id}`, complete, mayYetStart ? SILENCE : 0);
 }
 
 function isUnderWay(step: NodeStep, group: Group, run: PacedRun): boolean {
   const begun = run.journal.step(step.id)?.startedAt !== undefined;
   if (!group.held) return begun || motionOf(group).isMoving;
   return (
-    begun && isStamped(group.object, Mark.hold, roundOf(step, run).stamp) && isWindingDown(step, group, run)
+    begun && isMarkedBy(group.object, Mark.hold, roundOf(step, run).owner) && isParking(step, group, run)
   );
 }
 
 async function move(step: NodeStep, group: Group, run: PacedRun): Promise<Wait | undefined> {
-  await putSilentFirst(step, group, run);
+  await putUnreachableFirst(step, group, run);
   if (run.starting.has(step.id)) {
     trackHosts(step, group, run);
     await release(step, group, run);
@@ -132,7 +132,7 @@ async function move(step: NodeStep, group: Group, run: PacedRun): Promise<Wait |
   if (run.stopping && runsToItsEnd(step)) {
     run.notice('warning', `${step.id} cannot be parked halfway, so it runs to its end first.`, step.id);
   }
-  if (isWindingDown(step, group, run)) return windDown(step, group, run);
+  if (isParking(step, group, run)) return parkGroup(step, group, run);
   const next = nextToDelete(step, group);
   return next && step.kind === 'nodes.rollout'
     ? deleteMachine(next, step, group, run)
@@ -140,10 +140,10 @@ async function move(step: NodeStep, group: Group, run: PacedRun): Promise<Wait |
 }
 
 function describe(group: Group): string {
-  const { going, building } = motionOf(group);
+  const { draining, building } = motionOf(group);
   const claimed = building.filter((machine) => machine.host !== undefined || !group.selector);
   const parts = [
-    going.length > 0 && `draining ${listOf(going.map(nameInPlan), 3)}`,
+    draining.length > 0 && `draining ${listOf(draining.map(nameInPlan), 3)}`,
     claimed.length > 0 && `building ${listOf(claimed.map(nameInPlan), 3)}`,
     building.length > claimed.length && 'claiming a host',
   ].filter((part) => typeof part === 'string');

@@ -8,52 +8,52 @@ import { waitForCap } from '../../pacing/admission.js';
 import { whyIndispensable } from '../../pacing/availability.js';
 import { checkHost, liftBrake } from '../../pacing/clearance.js';
 import { isRoutineDeletion, motionOf } from '../../pacing/motion.js';
-import { isAnnounced, mustGo } from '../../pacing/planned.js';
+import { isPlanned, mustGo } from '../../pacing/planned.js';
 import type { PacedRun } from '../../run.js';
 
 type Rollout = StepOf<'nodes.rollout'>;
 
 const until = (message: string): Wait => ({ for: 'cluster', message });
 
-/** The new recipe has made a machine, and that machine has stayed healthy for several readings. */
-export function isProven(step: NodeStep, group: Group, run: PacedRun): boolean {
+/** The new machine template has made a machine, and that machine has stayed healthy for several readings. */
+export function canaryPassed(step: NodeStep, group: Group, run: PacedRun): boolean {
   if (step.kind === 'nodes.scale') return true;
-  const hasHealthyNew = group.machines.some((machine) => machine.current && machine.healthy);
-  return run.readings.steady(`canary of ${step.id}`, hasHealthyNew);
+  const hasHealthyNew = group.machines.some((machine) => machine.upToDate && machine.healthy);
+  return run.readings.stableFor(`canary of ${step.id}`, hasHealthyNew);
 }
 
 /** Those that wait for this step. The guard sees to the ones that are none of the plan's business. */
 export function candidatesOf(step: NodeStep, group: Group, run: PacedRun): Machine[] {
-  return motionOf(group).waiting.filter(
-    (machine) => isAnnounced(machine, step, run) && !isRoutineDeletion(machine, group, [step]),
+  return motionOf(group).braked.filter(
+    (machine) => isPlanned(machine, step, run) && !isRoutineDeletion(machine, group, [step]),
   );
 }
 
-function floorOf(step: NodeStep, group: Group, machine: Machine): number {
+function minAvailableOf(step: NodeStep, group: Group, machine: Machine): number {
   if (step.kind === 'nodes.scale' || step.strategy === 'Provider') return 0;
   // A machine that refit deletes is replaced only after it has gone, whatever the strategy.
-  return group.replicas - Math.max(step.maxUnavailable, machine.current ? 1 : 0);
+  return group.replicas - Math.max(step.maxUnavailable, machine.upToDate ? 1 : 0);
 }
 
 function waitForPace(
   step: NodeStep,
   group: Group,
   proven: boolean,
-  going: readonly Machine[],
+  draining: readonly Machine[],
 ): Wait | undefined {
   if (step.kind === 'nodes.scale')
-    return going.length > 0 ? until(`draining ${listOf(going.map(nameInPlan))}`) : undefined;
+    return draining.length > 0 ? until(`draining ${listOf(draining.map(nameInPlan))}`) : undefined;
   if (proven || step.strategy === 'Provider') return undefined;
   // With no surge there is no replacement until a host has gone, so the first goes alone.
   // The same holds while an earlier rollout's machine takes up the surge.
   const needsRoom = step.maxUnavailable > 0 || group.machines.filter(isDueToGo).length > group.replicas;
-  const isFirst = needsRoom && going.length === 0 && hasLostNone(group);
+  const isFirst = needsRoom && draining.length === 0 && hasLostNone(group);
   return isFirst ? undefined : until('waiting for the first new machine to prove healthy');
 }
 
 /** All its old machines are still there, in whatever health. */
 export function hasLostNone(group: Group): boolean {
-  return group.machines.filter(isDueToGo).length >= group.replicas && motionOf(group).going.length === 0;
+  return group.machines.filter(isDueToGo).length >= group.replicas && motionOf(group).draining.length === 0;
 }
 
 /** A host that has failed is down already. Kept by the cap, it would use up the cap for good. */
@@ -63,16 +63,16 @@ function waitForCapOn(machine: Machine, run: PacedRun): Wait | undefined {
 
 /** Lifts the brakes that may be lifted now, and gives the first thing that stopped it from lifting more. */
 export async function letGo(step: NodeStep, group: Group, run: PacedRun): Promise<Wait | undefined> {
-  const proven = isProven(step, group, run);
-  const { going } = motionOf(group);
+  const proven = canaryPassed(step, group, run);
+  const { draining } = motionOf(group);
   const gone: Machine[] = [];
   let firstObstacle: Wait | undefined;
   for (const machine of candidatesOf(step, group, run)) {
-    const pace = waitForPace(step, group, proven, [...going, ...gone]);
+    const pace = waitForPace(step, group, proven, [...draining, ...gone]);
     if (pace) return firstObstacle ?? pace;
     const obstacle =
       waitForCapOn(machine, run) ??
-      waitForFloor(machine, group, floorOf(step, group, machine), gone) ??
+      waitForAvailability(machine, group, minAvailableOf(step, group, machine), gone) ??
       (await checkHost(machine, step, run));
     // The gate is asked about the next host only when it has answered for this one.
     if (obstacle?.undecided) return obstacle;
@@ -87,8 +87,13 @@ export async function letGo(step: NodeStep, group: Group, run: PacedRun): Promis
   return firstObstacle;
 }
 
-function waitForFloor(machine: Machine, group: Group, floor: number, gone?: readonly Machine[]) {
-  const reason = whyIndispensable(machine, group, floor, gone);
+function waitForAvailability(
+  machine: Machine,
+  group: Group,
+  minAvailable: number,
+  gone?: readonly Machine[],
+) {
+  const reason = whyIndispensable(machine, group, minAvailable, gone);
   return reason === undefined ? undefined : until(reason);
 }
 
@@ -97,16 +102,16 @@ export function nextToDelete(step: NodeStep, group: Group): Machine | undefined 
   if (step.kind !== 'nodes.rollout' || motionOf(group).isMoving || group.machines.length < group.replicas)
     return undefined;
   const left = group.machines.filter((machine) => mustGo(machine, step));
-  if (step.strategy !== 'OnDelete' && left.some((machine) => !machine.current)) return undefined;
+  if (step.strategy !== 'OnDelete' && left.some((machine) => !machine.upToDate)) return undefined;
   return left.find(hasFailed) ?? left[0];
 }
 
 /** A deletion cannot be taken back, so it passes the checks first. Its brake has them run again before the drain. */
 export async function deleteMachine(machine: Machine, step: Rollout, group: Group, run: PacedRun) {
   const isSteady = group.machines.every((other) => other.healthy || mustGo(other, step));
-  if (!run.readings.steady(`rest of ${step.id}`, isSteady))
+  if (!run.readings.stableFor(`rest of ${step.id}`, isSteady))
     return until('waiting for the last new machine to prove healthy');
-  const wait = waitForFloor(machine, group, group.replicas - 1) ?? waitForCapOn(machine, run);
+  const wait = waitForAvailability(machine, group, group.replicas - 1) ?? waitForCapOn(machine, run);
   const obstacle = wait ?? (hasFailed(machine) ? undefined : await checkHost(machine, step, run));
   if (obstacle) return obstacle;
   await run.api.write({

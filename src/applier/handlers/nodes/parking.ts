@@ -8,14 +8,14 @@ import { topUp } from '../../pacing/parking.js';
 import { roundOf } from '../../pacing/round.js';
 import { drainTime, hostTime, timeToCarryOn } from '../../pacing/timing.js';
 import type { PacedRun } from '../../run.js';
-import { candidatesOf, hasLostNone, isProven, letGo, nextToDelete } from './letting-go.js';
+import { canaryPassed, candidatesOf, hasLostNone, letGo, nextToDelete } from './letting-go.js';
 
 const PARKED: Wait = { for: 'window', message: 'parked' };
 
 /** Letting the next host go would make the controller start on another. */
 function hasMoreToMark(step: NodeStep, group: Group): boolean {
   const isRolling = step.kind === 'nodes.rollout' && step.strategy === 'RollingUpdate';
-  return isRolling && group.machines.some((machine) => !machine.current && !machine.deleting);
+  return isRolling && group.machines.some((machine) => !machine.upToDate && !machine.deleting);
 }
 
 function timeToLetGo(step: NodeStep, group: Group, run: PacedRun): number {
@@ -31,7 +31,7 @@ function timeOfNextMove(step: NodeStep, group: Group, run: PacedRun): number {
 }
 
 /** Once a move has not fitted, the step winds down for the rest of the run, whatever later estimates say. */
-export function isWindingDown(step: NodeStep, group: Group, run: PacedRun): boolean {
+export function isParking(step: NodeStep, group: Group, run: PacedRun): boolean {
   if (runsToItsEnd(step)) return false;
   const outOfTime = run.once('steps out of time', () => new Set<string>());
   if (!run.fits(timeOfNextMove(step, group, run))) outOfTime.add(step.id);
@@ -39,13 +39,13 @@ export function isWindingDown(step: NodeStep, group: Group, run: PacedRun): bool
 }
 
 /** Brings a group to rest between hosts, at full strength. */
-export async function windDown(step: NodeStep, group: Group, run: PacedRun): Promise<Wait | undefined> {
-  const proven = isProven(step, group, run);
+export async function parkGroup(step: NodeStep, group: Group, run: PacedRun): Promise<Wait | undefined> {
+  const proven = canaryPassed(step, group, run);
   if (hasMoreToMark(step, group) && !group.held) {
     if (isMidSwap(step, group, run)) return undefined;
     // A MachineSet that has made no healthy machine is never topped up, so its controller must ask for the first.
     if (provenMachineSet(group) || shortfallOf(group) <= 0 || hasLostNone(group)) {
-      await mark(run.api, group.object, [Mark.hold], roundOf(step, run).stamp);
+      await mark(run.api, group.object, [Mark.hold], roundOf(step, run).owner);
     }
     return undefined;
   }
@@ -58,7 +58,7 @@ export async function windDown(step: NodeStep, group: Group, run: PacedRun): Pro
     const givesUp = obstacle && !obstacle.undecided && run.stopping;
     if (!givesUp) return obstacle;
   }
-  return run.readings.steady(`at rest ${step.id}`, isAtRest(group, run)) ? PARKED : undefined;
+  return run.readings.stableFor(`at rest ${step.id}`, isAtRest(group, run)) ? PARKED : undefined;
 }
 
 /**
@@ -66,12 +66,12 @@ export async function windDown(step: NodeStep, group: Group, run: PacedRun): Pro
  * with them. While no brake is lifted its controller can start on no other, so the hold can wait.
  */
 function isMidSwap(step: NodeStep, group: Group, run: PacedRun): boolean {
-  const { waiting, going, building } = motionOf(group);
+  const { braked, draining, building } = motionOf(group);
   // Under v1beta1 the controller marks no second machine while one waits at its brake.
-  if (building.length === 0 && waiting.length > 0) return false;
+  if (building.length === 0 && braked.length > 0) return false;
   const isOnItsWay = !building.some(({ object }) => isStuckSince(object.metadata.creationTimestamp, run));
   return (
-    wantedBy(group) > group.replicas && going.length === 0 && isOnItsWay && run.fits(drainTime(step, run))
+    wantedBy(group) > group.replicas && draining.length === 0 && isOnItsWay && run.fits(drainTime(step, run))
   );
 }
 
@@ -83,10 +83,12 @@ function isStuckSince(time: string | undefined, run: PacedRun): boolean {
 function isAtRest(group: Group, run: PacedRun): boolean {
   const isStuck = (time: string | undefined) => isStuckSince(time, run);
   const isArriving = group.machines.some(
-    ({ object, current, healthy, deleting }) =>
-      current && !healthy && !deleting && !isStuck(object.metadata.creationTimestamp),
+    ({ object, upToDate, healthy, deleting }) =>
+      upToDate && !healthy && !deleting && !isStuck(object.metadata.creationTimestamp),
   );
-  const isLeaving = motionOf(group).going.some(({ object }) => !isStuck(object.metadata.deletionTimestamp));
+  const isLeaving = motionOf(group).draining.some(
+    ({ object }) => !isStuck(object.metadata.deletionTimestamp),
+  );
   return !isArriving && !isLeaving && !isDueMachines(group) && !isAboutToMark(group);
 }
 

@@ -1,6 +1,6 @@
 import { Annotation } from '../../../kube/names.js';
 import { type Group, nodesWithoutMachines } from '../../../model/group.js';
-import { hasFailed, isSilent, nameInPlan } from '../../../model/machine.js';
+import { hasFailed, isNodeUnreachable, nameInPlan } from '../../../model/machine.js';
 import { annotationOf, isHeldByRefit, Mark } from '../../../model/marks.js';
 import { givesUpDisks } from '../../../plan/data-loss.js';
 import { hasNoBrakes, type NodeStep, runsToItsEnd } from '../../../plan/step.js';
@@ -11,9 +11,9 @@ import { listOf } from '../../../support/words.js';
 import type { Wait } from '../../handler.js';
 import { admitMoving } from '../../pacing/admission.js';
 import { checkData, checkHost } from '../../pacing/clearance.js';
-import { strangerInPool } from '../../pacing/deviations.js';
+import { unlistedSpare } from '../../pacing/deviations.js';
 import { mark, unmark } from '../../pacing/marks.js';
-import { isAnnounced } from '../../pacing/planned.js';
+import { isPlanned } from '../../pacing/planned.js';
 import { isCommittedTo, roundOf } from '../../pacing/round.js';
 import { timeToStart } from '../../pacing/timing.js';
 import type { PacedRun } from '../../run.js';
@@ -43,11 +43,11 @@ export async function admit(step: NodeStep, group: Group, run: PacedRun): Promis
  * while one of its Machines waits at one, so the host that it will take first is checked before it is released.
  */
 async function clearAhead(step: NodeStep, group: Group, run: PacedRun): Promise<Wait | undefined> {
-  const announced = runsToItsEnd(step)
-    ? group.machines.filter((each) => each.node && isAnnounced(each, step, run))
+  const planned = runsToItsEnd(step)
+    ? group.machines.filter((each) => each.node && isPlanned(each, step, run))
     : [];
   const oldestFirst = sortedBy(
-    announced.filter((machine) => !hasFailed(machine)),
+    planned.filter((machine) => !hasFailed(machine)),
     ({ object }) => object.metadata.creationTimestamp ?? '',
   );
   const outgoing = [
@@ -57,7 +57,7 @@ async function clearAhead(step: NodeStep, group: Group, run: PacedRun): Promise<
   const waitFor = (obstacle: Wait): Wait =>
     run.stopping && !obstacle.undecided ? { ...obstacle, for: 'window' } : obstacle;
 
-  for (const machine of hasNoBrakes(step) && givesUpDisks(step) ? announced.filter(hasFailed) : []) {
+  for (const machine of hasNoBrakes(step) && givesUpDisks(step) ? planned.filter(hasFailed) : []) {
     const message = await checkData(machine, step, run);
     if (message) return waitFor({ for: 'cluster', message });
   }
@@ -72,22 +72,24 @@ async function clearAhead(step: NodeStep, group: Group, run: PacedRun): Promise<
 
 /** Hands the group back to its controller, which may now go as far as the brakes. */
 export async function release(step: NodeStep, group: Group, run: PacedRun): Promise<void> {
-  const stranger = strangerInPool(step, run);
-  if (stranger) throw new RefitError('plan-stale', stranger);
+  const unlisted = unlistedSpare(step, run);
+  if (unlisted) throw new RefitError('plan-stale', unlisted);
   if (step.kind === 'nodes.scale' && step.to > 0 && step.to < step.from) await nameLeavers(step, group, run);
   await unmark(run.api, group.object, [Mark.hold]);
 }
 
 /** A MachineSet takes a silent Node for a healthy one. It would mark a host that the group cannot spare, and wait for good. */
-export async function putSilentFirst(step: NodeStep, group: Group, run: PacedRun): Promise<void> {
+export async function putUnreachableFirst(step: NodeStep, group: Group, run: PacedRun): Promise<void> {
   if (step.kind !== 'nodes.rollout' || step.role !== 'worker' || step.strategy !== 'RollingUpdate') return;
-  for (const machine of group.machines.filter((each) => isSilent(each) && !each.current && !each.deleting)) {
-    await mark(run.api, machine.object, [Mark.leaving], roundOf(step, run).stamp);
+  for (const machine of group.machines.filter(
+    (each) => isNodeUnreachable(each) && !each.upToDate && !each.deleting,
+  )) {
+    await mark(run.api, machine.object, [Mark.leaving], roundOf(step, run).owner);
   }
 }
 
 async function nameLeavers(step: NodeStep, group: Group, run: PacedRun): Promise<void> {
-  const staying = group.machines.filter((machine) => !isAnnounced(machine, step, run) && !machine.deleting);
+  const staying = group.machines.filter((machine) => !isPlanned(machine, step, run) && !machine.deleting);
   const rivals = staying.filter(
     (machine) => annotationOf(machine.object, Annotation.deleteMachine) !== undefined,
   );
@@ -97,7 +99,7 @@ async function nameLeavers(step: NodeStep, group: Group, run: PacedRun): Promise
       `${step.id}: expected ${listOf(step.hosts)} to leave, found ${listOf(rivals.map(nameInPlan))} annotated to leave first.`,
     );
   }
-  for (const machine of group.machines.filter((each) => isAnnounced(each, step, run))) {
-    await mark(run.api, machine.object, [Mark.leaving], roundOf(step, run).stamp);
+  for (const machine of group.machines.filter((each) => isPlanned(each, step, run))) {
+    await mark(run.api, machine.object, [Mark.leaving], roundOf(step, run).owner);
   }
 }

@@ -51,7 +51,7 @@ export function trackHosts(step: NodeStep, group: Group | undefined, run: PacedR
 
 /** Not one that was there before the group was released, nor one with which an old MachineSet heals itself. */
 function isBuiltBy(step: NodeStep, machine: Machine, run: PacedRun): boolean {
-  return machine.current && !machine.deleting && !run.starting.has(step.id);
+  return machine.upToDate && !machine.deleting && !run.starting.has(step.id);
 }
 
 /** The names of those whose arrival is no news. */

@@ -20,9 +20,9 @@ import {
   advanceAll,
   isUnderWay,
   markOf,
-  type Progress,
   readProgress,
   stateOf,
+  type UpgradeState,
   unavailable,
 } from './upgrade.js';
 
@@ -34,7 +34,7 @@ type Verdict = 'unfinished' | 'finished' | { stale: string };
 interface Upgrade<Step> {
   installations(step: Step, plan: Plan): Installation[];
   /** Asked only of an installation that this plan has not left halfway. */
-  judge(progress: Progress, step: Step, run: Run): Promise<Verdict> | Verdict;
+  judge(progress: UpgradeState, step: Step, run: Run): Promise<Verdict> | Verdict;
   patience(step: Step, run: Run): number;
 }
 
@@ -42,7 +42,7 @@ interface Upgrade<Step> {
  * The version is the right one. What this plan finished stays finished, even when a controller later moves with
  * a drained node. What another tool installed counts only if it runs.
  */
-function verdictAtTarget(progress: Progress, plan: Plan): Verdict {
+function verdictAtTarget(progress: UpgradeState, plan: Plan): Verdict {
   const mark = markOf(progress);
   if (mark !== undefined) return isByPlan(mark, plan) ? 'finished' : 'unfinished';
   const isOurs = isWritten(progress.anchor, progress.installation);
@@ -87,7 +87,7 @@ const certManager: Upgrade<StepOf<'cert-manager.upgrade'>> = {
 };
 
 /** The conditions that a Deployment fails, in its controller's words. */
-function troubles({ deployments, installation }: Progress): string[] {
+function troubles({ deployments, installation }: UpgradeState): string[] {
   return deployments.flatMap((deployment) =>
     objectsAt(deployment, 'status.conditions')
       .filter(({ type, status }) => (type === 'ReplicaFailure' ? status === 'True' : status === 'False'))

@@ -11,13 +11,13 @@ import { deleteOldComponents, isWritten, writeComponents } from './replace.js';
 import { silentWebhook } from './webhooks.js';
 
 /** An installation as the cluster has it now. */
-export interface Progress {
+export interface UpgradeState {
   installation: Installation;
   anchor?: KubeObject;
   deployments: KubeObject[];
 }
 
-export async function readProgress(installation: Installation, { api }: Run): Promise<Progress> {
+export async function readProgress(installation: Installation, { api }: Run): Promise<UpgradeState> {
   const { anchor: ref, namespace, labelSelector } = installation;
   const [anchor, deployments] = await Promise.all([
     api.get(ref),
@@ -30,27 +30,27 @@ export async function readProgress(installation: Installation, { api }: Run): Pr
 const installing = ({ stamp }: Installation) => `installing ${stamp}`;
 const starting = ({ stamp }: Installation) => `starting ${stamp}`;
 
-export function markOf({ anchor }: Progress): string | undefined {
+export function markOf({ anchor }: UpgradeState): string | undefined {
   return annotationOf(anchor, Mark.upgrading);
 }
 
-export function isUnderWay(progress: Progress): boolean {
+export function isUnderWay(progress: UpgradeState): boolean {
   return [installing, starting].some((mark) => markOf(progress) === mark(progress.installation));
 }
 
-function oldControllers({ installation, deployments }: Progress): KubeObject[] {
+function oldControllers({ installation, deployments }: UpgradeState): KubeObject[] {
   const hasPods = (deployment: KubeObject) =>
     numberAt(deployment, 'spec.replicas') !== 0 || Boolean(numberAt(deployment, 'status.replicas'));
   return deployments.filter((deployment) => !isWritten(deployment, installation) && hasPods(deployment));
 }
 
-function isInstalled(progress: Progress): boolean {
+function isInstalled(progress: UpgradeState): boolean {
   const { installation, deployments } = progress;
   const exists = (name: string) => deployments.some(({ metadata }) => metadata.name === name);
   return markOf(progress) === starting(installation) && installation.awaited.every(exists);
 }
 
-export function unavailable({ installation, deployments }: Progress): string[] {
+export function unavailable({ installation, deployments }: UpgradeState): string[] {
   const isAvailable = (deployment: KubeObject) =>
     hasCondition(deployment, 'Available', 'True') &&
     (numberAt(deployment, 'status.observedGeneration') ?? 0) >= (deployment.metadata.generation ?? 0);
@@ -70,21 +70,21 @@ function tellOnce(message: string, run: Run): void {
   run.once(message, () => run.emit({ type: 'notice', severity: 'info', message }));
 }
 
-async function begin(all: Progress[], run: Run): Promise<void> {
+async function begin(all: UpgradeState[], run: Run): Promise<void> {
   for (const { installation } of all) {
     await checkAcceptable(installation, await componentsOf(installation, run), run.api);
   }
   for (const { installation } of all) await setMark(installation, installing(installation), run);
 }
 
-async function stop(all: Progress[], run: Run): Promise<void> {
+async function stop(all: UpgradeState[], run: Run): Promise<void> {
   for (const deployment of all.flatMap(oldControllers)) {
     if (numberAt(deployment, 'spec.replicas') === 0) continue;
     await run.api.write({ verb: 'patch', ref: refTo(deployment), patch: { spec: { replicas: 0 } } });
   }
 }
 
-async function install(all: Progress[], run: Run): Promise<void> {
+async function install(all: UpgradeState[], run: Run): Promise<void> {
   for (const { installation } of all) {
     const components = await componentsOf(installation, run);
     await deleteOldComponents(installation, components, run.api);
@@ -99,7 +99,7 @@ async function install(all: Progress[], run: Run): Promise<void> {
   }
 }
 
-async function finish(all: Progress[], run: Run): Promise<void> {
+async function finish(all: UpgradeState[], run: Run): Promise<void> {
   // Probing discovers the API anew, so later steps find each kind in the version that is stored from now on.
   for (const { installation } of all) {
     const problem = await silentWebhook(installation, await componentsOf(installation, run), run.api);
@@ -110,12 +110,12 @@ async function finish(all: Progress[], run: Run): Promise<void> {
 
 interface Phase {
   /** Whether an installation has yet to get past this phase. */
-  holds(progress: Progress): boolean;
-  describe(held: Progress[]): string;
-  act?(held: Progress[], run: Run): Promise<void>;
+  holds(progress: UpgradeState): boolean;
+  describe(held: UpgradeState[]): string;
+  act?(held: UpgradeState[], run: Run): Promise<void>;
 }
 
-const titles = (all: Progress[]) => listOf(all.map(({ installation }) => installation.title));
+const titles = (all: UpgradeState[]) => listOf(all.map(({ installation }) => installation.title));
 
 /** All installations pass each phase before any enters the next, so old and new controllers never run together. */
 const PHASES: Phase[] = [
@@ -138,13 +138,13 @@ const PHASES: Phase[] = [
   { holds: () => true, describe: (held) => `waiting for the webhooks of ${titles(held)}`, act: finish },
 ];
 
-function phaseOf(unfinished: Progress[]) {
+function phaseOf(unfinished: UpgradeState[]) {
   const done = PHASES.findIndex(({ holds }) => unfinished.some(holds));
   const phase = PHASES[done];
   return phase && { phase, done, held: unfinished.filter(phase.holds) };
 }
 
-export function stateOf(unfinished: Progress[]): StepState {
+export function stateOf(unfinished: UpgradeState[]): StepState {
   const current = phaseOf(unfinished);
   if (!current) return { state: 'done' };
   if (!unfinished.some(isUnderWay)) return { state: 'pending' };
@@ -156,7 +156,7 @@ export function stateOf(unfinished: Progress[]): StepState {
   };
 }
 
-export async function advanceAll(unfinished: Progress[], run: Run): Promise<void> {
+export async function advanceAll(unfinished: UpgradeState[], run: Run): Promise<void> {
   const current = phaseOf(unfinished);
   await current?.phase.act?.(current.held, run);
 }

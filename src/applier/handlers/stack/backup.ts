@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { access, constants, mkdir, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
-import { Kind } from '../../../kube/kinds.js';
+import { TinkerbellKind } from '../../../kube/kinds.js';
 import { Annotation } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { crdRef, LEGACY_BMC_CRD, STACK_CRDS } from '../../../model/stack.js';
@@ -13,7 +13,12 @@ import { count } from '../../../support/words.js';
 import type { Run } from '../../handler.js';
 
 /** No Workflow and no Job: restored without its status, it would run again, and wipe or reboot a host in use. */
-const INVENTORY = [Kind.hardware, Kind.bmc, Kind.legacyBmc, { ...Kind.hardware, kind: 'Template' }];
+const INVENTORY = [
+  TinkerbellKind.hardware,
+  TinkerbellKind.bmc,
+  TinkerbellKind.legacyBmc,
+  { ...TinkerbellKind.hardware, kind: 'Template' },
+];
 
 const HEADER = `# Holds secrets. Restore with: kubectl apply --server-side -f THIS_FILE
 # If that has to create CRDs, run it a second time for their objects.

@@ -54,14 +54,14 @@ async function inspect(step: Upgrade, run: Run): Promise<StepState> {
   }
   if (isPending(status)) return stale(step, `somebody else has left it ${status}`);
   if (step.from && isAt(release, step.from)) return untouched(step, run);
-  return stale(step, departure(release, step.from));
+  return stale(step, difference(release, step.from));
 }
 
 function stale({ release }: Upgrade, message: string): StepState {
   return { state: 'stale', message: `Release ${release.name}: ${message}` };
 }
 
-function departure({ version, values }: Release, from: Revision | undefined): string {
+function difference({ version, values }: Release, from: Revision | undefined): string {
   if (from?.version !== version) return `expected ${from?.version ?? 'none'}, found ${version}`;
   const paths = diffFields(redactValues(from.values), redactValues(values)).map(({ path }) => path);
   return `its values have changed since the plan was made, at ${listOf(paths)}`;

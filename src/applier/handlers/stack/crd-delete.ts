@@ -1,4 +1,4 @@
-import { Kind } from '../../../kube/kinds.js';
+import { TinkerbellKind } from '../../../kube/kinds.js';
 import { objectName, refTo } from '../../../kube/objects.js';
 import { Objects } from '../../../model/objects.js';
 import { connectionOf, crdRef, needsRepointing } from '../../../model/stack.js';
@@ -11,12 +11,16 @@ import { backUp, prepareBackups } from './backup.js';
 
 /** Goes by what is live, so that it also finds objects made or edited since the plan was. */
 async function unmigrated({ api }: Run): Promise<string[]> {
-  const machines = new Objects(await api.list(Kind.bmc));
-  const unconverted = (await api.list(Kind.legacyBmc)).filter((old) => {
-    const machine = machines.get({ ...Kind.bmc, namespace: old.metadata.namespace, name: old.metadata.name });
+  const machines = new Objects(await api.list(TinkerbellKind.bmc));
+  const unconverted = (await api.list(TinkerbellKind.legacyBmc)).filter((old) => {
+    const machine = machines.get({
+      ...TinkerbellKind.bmc,
+      namespace: old.metadata.namespace,
+      name: old.metadata.name,
+    });
     return !machine || uncovered(connectionOf(machine), connectionOf(old)).length > 0;
   });
-  const unpointed = (await api.list(Kind.hardware)).filter(needsRepointing);
+  const unpointed = (await api.list(TinkerbellKind.hardware)).filter(needsRepointing);
   return [...unconverted, ...unpointed].map((object) => objectName(refTo(object)));
 }
 

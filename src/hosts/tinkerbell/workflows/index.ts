@@ -1,4 +1,4 @@
-import { Kind } from '../../../kube/kinds.js';
+import { EksaKind, TinkerbellKind } from '../../../kube/kinds.js';
 import { isType, type KubeObject, objectKey, objectName, refOf, refTo } from '../../../kube/objects.js';
 import { clusterKey } from '../../../model/cluster.js';
 import { groupLabel } from '../../../model/group.js';
@@ -34,7 +34,7 @@ const buildsHosts = (step: Step): step is Building =>
   (step.kind === 'nodes.scale' && step.to > step.from);
 
 const fieldOf = (holder: KubeObject) =>
-  isType(holder, Kind.templateConfig) ? 'spec.template' : 'spec.template.spec.templateOverride';
+  isType(holder, EksaKind.templateConfig) ? 'spec.template' : 'spec.template.spec.templateOverride';
 
 /** Tinkerbell reads a workflow only once a host is claimed, and by then the host that it replaces may be drained. */
 export function checkWorkflows(
@@ -76,7 +76,7 @@ function usesOf(
   );
   const named = ({ infrastructureTemplate: names }: GroupTarget, namespace: string) => {
     const [name, other] = names && 'oneOf' in names ? names.oneOf : [];
-    const ref = name && !other ? refOf(Kind.machineTemplate, namespace, name) : undefined;
+    const ref = name && !other ? refOf(TinkerbellKind.machineTemplate, namespace, name) : undefined;
     const write = ref && created.get(objectKey(ref));
     return fleet.objects.get(ref) ?? (write?.after ? asObject(write.object, write.after) : undefined);
   };
@@ -86,8 +86,10 @@ function usesOf(
     const target = round?.groups.find(({ role, group }) => role === step.role && group === step.group);
     const holder = target && (planned.get(target) ?? named(target, step.namespace));
     const hasWorkflow =
-      holder && [Kind.templateConfig, Kind.machineTemplate].some((kind) => isType(holder, kind));
-    const isGenerated = cluster?.manager === 'eks-anywhere' && holder?.kind === Kind.machineTemplate.kind;
+      holder &&
+      [EksaKind.templateConfig, TinkerbellKind.machineTemplate].some((kind) => isType(holder, kind));
+    const isGenerated =
+      cluster?.manager === 'eks-anywhere' && holder?.kind === TinkerbellKind.machineTemplate.kind;
     return hasWorkflow ? [{ step, holder, isGenerated }] : [];
   });
 }

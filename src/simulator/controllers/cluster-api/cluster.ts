@@ -1,5 +1,5 @@
 import { referenceAt } from '../../../api/versions.js';
-import { Kind } from '../../../kube/kinds.js';
+import { Kind, KubeadmKind } from '../../../kube/kinds.js';
 import { Label } from '../../../kube/names.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
 import { valueAt } from '../../../support/json.js';
@@ -38,7 +38,7 @@ export const clusterController = controllerOf(Kind.cluster, async (cluster, pass
   const reference = referenceAt(cluster, 'spec.controlPlaneRef');
   const controlPlane = pass.get(reference);
   if (controlPlane) await labelAsMember(controlPlane, cluster.metadata.name, pass);
-  const hostedElsewhere = reference !== undefined && reference.kind !== Kind.controlPlane.kind;
+  const hostedElsewhere = reference !== undefined && reference.kind !== KubeadmKind.controlPlane.kind;
   const initialized =
     isInitialized(cluster) ||
     hostedElsewhere ||

@@ -1,5 +1,5 @@
 import { pathsOf, referenceAt } from '../../../api/versions.js';
-import { Kind } from '../../../kube/kinds.js';
+import { KubeadmKind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import { conditionOf, hasCondition, type KubeObject } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
@@ -218,7 +218,7 @@ export function controlPlaneController(): Controller {
     return { object, cluster, machines, outdated, differences };
   }
 
-  return controllerOf(Kind.controlPlane, async (object, pass) => {
+  return controllerOf(KubeadmKind.controlPlane, async (object, pass) => {
     const cluster = clusterOf(object, pass);
     if (!cluster) return;
     const before = read(object, cluster.metadata.name, pass);

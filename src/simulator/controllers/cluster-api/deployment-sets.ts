@@ -21,7 +21,7 @@ export function setsOf(deployment: KubeObject, pass: Pass): KubeObject[] {
 }
 
 /** Templates count by name, never by content. */
-export function recipeOf(object: KubeObject): string {
+export function templateKeyOf(object: KubeObject): string {
   const targets = [machineTemplateOf(object), bootstrapTemplateOf(object)];
   const values = ['version', 'failureDomain', 'bootstrap.dataSecretName'].map((field) =>
     textAt(object, `spec.template.spec.${field}`),
@@ -36,8 +36,8 @@ export function isForcedOut(member: KubeObject, group: KubeObject, pass: Pass): 
 }
 
 export function currentSet(deployment: KubeObject, sets: KubeObject[], pass: Pass): KubeObject | undefined {
-  const recipe = recipeOf(deployment);
-  return sets.findLast((set) => recipeOf(set) === recipe && !isForcedOut(set, deployment, pass));
+  const templateKey = templateKeyOf(deployment);
+  return sets.findLast((set) => templateKeyOf(set) === templateKey && !isForcedOut(set, deployment, pass));
 }
 
 export function createSet(deployment: KubeObject, pass: Pass): Promise<KubeObject> {

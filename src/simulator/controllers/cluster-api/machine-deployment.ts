@@ -12,10 +12,10 @@ import {
   currentSet,
   promote,
   pruneSets,
-  recipeOf,
   retarget,
   setsOf,
   syncSet,
+  templateKeyOf,
 } from './deployment-sets.js';
 import { upgradeInPlace } from './in-place.js';
 import {
@@ -142,15 +142,16 @@ async function reportOn(deployment: KubeObject, isUpToDate: (machine: KubeObject
 async function keepInPlace(deployment: KubeObject, set: KubeObject, pass: Pass): Promise<void> {
   const version = versionOf(deployment);
   const template = machineTemplateOf(deployment)?.name;
-  // Any new recipe sends the upgrader to every node, and at the same version it leaves no trace on a Machine.
-  const recipe = currentSet(deployment, [set], pass) ? undefined : recipeOf(deployment);
+  // Any new machine template sends the upgrader to every node, and at the same version it leaves no trace on a Machine.
+  const templateKey = currentSet(deployment, [set], pass) ? undefined : templateKeyOf(deployment);
   const note = ({ metadata }: KubeObject) => `upgraded ${metadata.name}`;
   const isUpToDate = (machine: KubeObject) =>
-    versionOf(machine) === version && (recipe === undefined || pass.notes.get(note(machine)) === recipe);
+    versionOf(machine) === version &&
+    (templateKey === undefined || pass.notes.get(note(machine)) === templateKey);
   const outdated = machinesOf(set, pass).filter((machine) => !isUpToDate(machine));
   const upgrade = { group: deployment, marker: IN_PLACE_MARKER, outdated, version, template };
   const done = await upgradeInPlace(upgrade, pass);
-  if (done && recipe) pass.notes.set(note(done), recipe);
+  if (done && templateKey) pass.notes.set(note(done), templateKey);
   if (outdated.length === 0) await step(deployment, await retarget(set, deployment, pass), pass);
   await reportOn(deployment, isUpToDate, pass);
 }

@@ -21,19 +21,19 @@ import { report } from './status.js';
 
 const COMPONENTS = ['APIServerPod', 'ControllerManagerPod', 'SchedulerPod', 'EtcdPod', 'EtcdMember'];
 
-interface Progress {
+interface MachineState {
   bootstrapped: boolean;
   provisioned: boolean;
   node?: string;
 }
 
-function phaseOf({ bootstrapped, provisioned, node }: Progress): string {
+function phaseOf({ bootstrapped, provisioned, node }: MachineState): string {
   if (node) return 'Running';
   if (provisioned) return 'Provisioned';
   return bootstrapped ? 'Provisioning' : 'Pending';
 }
 
-function reportProgress(machine: KubeObject, progress: Progress, pass: Pass): Promise<KubeObject> {
+function reportProgress(machine: KubeObject, progress: MachineState, pass: Pass): Promise<KubeObject> {
   const { bootstrapped, provisioned, node } = progress;
   const readiness = node ? readinessOf(machine, pass) : undefined;
   const healthy = readiness === 'True';

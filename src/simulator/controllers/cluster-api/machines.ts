@@ -1,5 +1,5 @@
 import { clusterApiVersionOf, pathsOf, referenceAt } from '../../../api/versions.js';
-import { Kind } from '../../../kube/kinds.js';
+import { Kind, KubeadmKind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import {
   conditionOf,
@@ -119,7 +119,7 @@ export async function createMachine(order: MachineOrder, pass: Pass): Promise<Ku
   const name = pass.generateName(Kind.machine, namespace, owner.metadata.name);
   const generation = clusterApiVersionOf(owner);
   const config = {
-    apiVersion: `${Kind.bootstrapTemplate.group}/${generation}`,
+    apiVersion: `${KubeadmKind.bootstrapTemplate.group}/${generation}`,
     kind: 'KubeadmConfig',
     metadata: { name, namespace },
   };

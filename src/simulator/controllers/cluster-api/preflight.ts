@@ -1,5 +1,5 @@
 import { referenceAt } from '../../../api/versions.js';
-import { Kind } from '../../../kube/kinds.js';
+import { KubeadmKind } from '../../../kube/kinds.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
 import { textAt } from '../../../support/json.js';
@@ -29,7 +29,7 @@ export function failedPreflight(
   const topology = textAt(cluster, 'spec.topology.version');
   const lag = (parseVersion(wanted)?.minor ?? 0) - (parseVersion(own)?.minor ?? 0);
   const usesKubeadm =
-    textAt(set, 'spec.template.spec.bootstrap.configRef.kind') === Kind.bootstrapTemplate.kind;
+    textAt(set, 'spec.template.spec.bootstrap.configRef.kind') === KubeadmKind.bootstrapTemplate.kind;
   const failures = {
     ControlPlaneIsStable:
       !running || versionRank(wanted) > versionRank(running) || (topology ?? wanted) !== wanted,

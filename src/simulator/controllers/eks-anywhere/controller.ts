@@ -1,6 +1,6 @@
 import { clusterApiVersionOf } from '../../../api/versions.js';
-import { Kind } from '../../../kube/kinds.js';
-import { Annotation } from '../../../kube/names.js';
+import { EksaKind } from '../../../kube/kinds.js';
+import { EksaAnnotation } from '../../../kube/names.js';
 import { hasCondition, type KubeObject } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
 import { unique } from '../../../support/collections.js';
@@ -117,7 +117,7 @@ async function carryOut(spec: ClusterSpec, baselines: Baselines, pass: Pass): Pr
 async function reconcile(cluster: KubeObject, baselines: Baselines, pass: Pass): Promise<JsonObject> {
   const spec = readSpec(cluster, pass, pass.unwatched);
   await pass.once('adoption', 'done', async () => adopt(rendererFor(spec, false, pass), baselines, pass));
-  if (annotationOf(cluster, Annotation.eksaPaused) === 'true') return {};
+  if (annotationOf(cluster, EksaAnnotation.paused) === 'true') return {};
   const generations = Object.entries(generationsOf(spec));
   const reconciled = generations.every(([field, value]) => valueAt(cluster, `status.${field}`) === value);
   return reconciled ? NO_FAILURE : carryOut(spec, baselines, pass);
@@ -126,8 +126,8 @@ async function reconcile(cluster: KubeObject, baselines: Baselines, pass: Pass):
 export function eksAnywhereController(): Controller {
   const baselines: Baselines = new Map();
 
-  return controllerOf(Kind.eksaCluster, async (cluster, pass) => {
-    if (textAt(cluster, 'spec.datacenterRef.kind') !== Kind.datacenterConfig.kind) return;
+  return controllerOf(EksaKind.cluster, async (cluster, pass) => {
+    if (textAt(cluster, 'spec.datacenterRef.kind') !== EksaKind.datacenterConfig.kind) return;
     const report = (status: JsonObject, reader = pass.unwatched) => {
       const conditions = withConditions(
         cluster,

@@ -1,5 +1,5 @@
 import { pathsOf } from '../../../api/versions.js';
-import { EKSA_NAMESPACE, Kind } from '../../../kube/kinds.js';
+import { EKSA_NAMESPACE, Kind, KubeadmKind, TinkerbellKind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import { type KubeObject, type ResourceType, refTo } from '../../../kube/objects.js';
 import { type JsonObject, nested, numberAt, objectAt, textAt, valueAt } from '../../../support/json.js';
@@ -34,7 +34,7 @@ async function writeCluster({ cluster }: ClusterSpec, controlPlane: KubeObject, 
   const object = blank(Kind.cluster, pass.settings.clusterApi, name, name);
   if (pass.unwatched.get(refTo(object))) return;
   const infrastructure = await force(
-    blank(Kind.tinkerbellCluster, 'v1beta1', name, name),
+    blank(TinkerbellKind.cluster, 'v1beta1', name, name),
     [{ spec: {} }],
     pass,
   );
@@ -51,7 +51,7 @@ async function writeCluster({ cluster }: ClusterSpec, controlPlane: KubeObject, 
 
 export async function writeControlPlane(spec: ClusterSpec, draft: Draft, baselines: Baselines, pass: Pass) {
   const { part, live, rendering, machineTemplate } = draft;
-  const object = live ?? blank(Kind.controlPlane, pass.settings.clusterApi, part.name, part.name);
+  const object = live ?? blank(KubeadmKind.controlPlane, pass.settings.clusterApi, part.name, part.name);
   const content = objectAt(live, 'spec.kubeadmConfigSpec') ?? {};
   const kubeadmConfigSpec = patchBetween(
     content,

@@ -1,6 +1,6 @@
 import { EKSA_NAMESPACE } from '../../../kube/kinds.js';
 import { formatSelector, matchesLabels } from '../../../kube/label-selector.js';
-import { Label } from '../../../kube/names.js';
+import { TinkerbellLabel } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { uniqueBy } from '../../../support/collections.js';
 import { objectsAt, textAt, valueAt } from '../../../support/json.js';
@@ -83,7 +83,7 @@ function refuseOverlap(parts: Part[], spares: KubeObject[]): void {
 
 function requireBmcs(reader: Reader): void {
   const isExempt = ({ metadata }: KubeObject) =>
-    metadata.labels?.[Label.skipContactCheck] === 'true' && !isControllerBefore('v0.24.1', reader);
+    metadata.labels?.[TinkerbellLabel.skipContactCheck] === 'true' && !isControllerBefore('v0.24.1', reader);
   const unreachable = reader.find(Index.unreachableBmcs).find((bmc) => inEksaSystem(bmc) && !isExempt(bmc));
   if (unreachable) throw new Failure('MachineInvalid', `BMC ${unreachable.metadata.name} is not contactable`);
 }

@@ -1,5 +1,5 @@
-import { EKSA_NAMESPACE, Kind } from '../../../kube/kinds.js';
-import { Annotation } from '../../../kube/names.js';
+import { EKSA_NAMESPACE, EksaKind } from '../../../kube/kinds.js';
+import { EksaAnnotation } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
 import { objectsAt, textAt } from '../../../support/json.js';
@@ -23,8 +23,8 @@ export function releaseObjectName(eksaVersion: string): string {
 
 /** The running controller's version is noted on the management cluster. Without that note it is taken to be recent. */
 export function isControllerBefore(version: string, reader: Reader): boolean {
-  return reader.find(Index.all(Kind.eksaCluster)).some((cluster) => {
-    const running = annotationOf(cluster, Annotation.eksaComponentsVersion);
+  return reader.find(Index.all(EksaKind.cluster)).some((cluster) => {
+    const running = annotationOf(cluster, EksaAnnotation.componentsVersion);
     return running !== undefined && versionRank(running) < versionRank(version);
   });
 }
@@ -41,7 +41,7 @@ function bundlesOf(
   reader: Reader,
 ): KubeObject | undefined {
   const release = {
-    ...Kind.eksaRelease,
+    ...EksaKind.release,
     namespace: EKSA_NAMESPACE,
     name: releaseObjectName(eksaVersion ?? ''),
   };
@@ -49,11 +49,11 @@ function bundlesOf(
   if (!holder && !eksaVersion) return undefined;
   const name = textAt(holder, 'spec.bundlesRef.name') ?? '';
   const bundles = reader.get({
-    ...Kind.bundles,
+    ...EksaKind.bundles,
     namespace: textAt(holder, 'spec.bundlesRef.namespace'),
     name,
   });
-  if (!bundles && reader.find(Index.all(Kind.bundles)).length > 0) {
+  if (!bundles && reader.find(Index.all(EksaKind.bundles)).length > 0) {
     throw new Failure(
       holder ? 'BundleNotFoundForCluster' : 'EksaVersionInvalid',
       'its release is not installed',
@@ -66,7 +66,7 @@ function shippedVersion(bundles: KubeObject, minor: string, reader: Reader): str
   const entry = objectsAt(bundles, 'spec.versionsBundles').find(({ kubeVersion }) => kubeVersion === minor);
   if (!entry) throw new Stall(`kubernetes version ${minor} is not supported by ${bundles.metadata.name}`);
   const name = textAt(entry, 'eksD.name') ?? '';
-  const distribution = reader.get({ ...Kind.eksdRelease, namespace: EKSA_NAMESPACE, name });
+  const distribution = reader.get({ ...EksaKind.eksdRelease, namespace: EKSA_NAMESPACE, name });
   const assets = objectsAt(distribution, 'status.components').flatMap((component) =>
     objectsAt(component, 'assets'),
   );

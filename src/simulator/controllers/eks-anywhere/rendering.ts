@@ -1,6 +1,6 @@
 import { parse, stringify } from 'yaml';
 import type { ClusterApiVersion } from '../../../api/versions.js';
-import { Annotation } from '../../../kube/names.js';
+import { EksaAnnotation } from '../../../kube/names.js';
 import { isDefined, sortedBy } from '../../../support/collections.js';
 import { mapTexts } from '../../../support/fields.js';
 import {
@@ -95,7 +95,7 @@ function proxyOf(renderer: Renderer): JsonObject | undefined {
 }
 
 function tinkerbellAddresses({ spec }: Renderer): string[] {
-  const bootstrap = spec.cluster.metadata.annotations?.[Annotation.eksaBootstrapIp];
+  const bootstrap = spec.cluster.metadata.annotations?.[EksaAnnotation.bootstrapIp];
   return [bootstrap, textAt(spec.datacenter, 'spec.tinkerbellIP')].filter(isDefined);
 }
 

@@ -1,4 +1,4 @@
-import { EKSA_NAMESPACE, Kind } from '../../../kube/kinds.js';
+import { EKSA_NAMESPACE, EksaKind, Kind, KubeadmKind } from '../../../kube/kinds.js';
 import { type KubeObject, keyOf, type ResourceType } from '../../../kube/objects.js';
 import { isDefined, sum, uniqueBy } from '../../../support/collections.js';
 import { type JsonObject, numberAt, objectAt, objectsAt, textAt } from '../../../support/json.js';
@@ -47,7 +47,7 @@ export function readSpec(cluster: KubeObject, watched: Reader, unwatched = watch
     return found;
   };
   const partOf = (config: JsonObject, group?: string): Part => {
-    const machineConfig = child(Kind.machineConfig, textAt(config, 'machineGroupRef.name'));
+    const machineConfig = child(EksaKind.machineConfig, textAt(config, 'machineGroupRef.name'));
     const template = textAt(machineConfig, 'spec.templateRef.name');
     return {
       name: group === undefined ? name : `${name}-${group}`,
@@ -56,14 +56,15 @@ export function readSpec(cluster: KubeObject, watched: Reader, unwatched = watch
       count: numberAt(config, 'count') ?? numberAt(config, 'autoscalingConfiguration.minCount') ?? 1,
       minor: textAt(config, 'kubernetesVersion') ?? textAt(cluster, 'spec.kubernetesVersion') ?? '',
       machineConfig,
-      templateConfig: template === undefined ? undefined : child(Kind.templateConfig, template, unwatched),
+      templateConfig:
+        template === undefined ? undefined : child(EksaKind.templateConfig, template, unwatched),
     };
   };
   const optional = (ref: JsonObject | undefined) =>
     ref &&
-    watched.get({ group: Kind.eksaCluster.group, kind: String(ref.kind), namespace, name: String(ref.name) });
+    watched.get({ group: EksaKind.cluster.group, kind: String(ref.kind), namespace, name: String(ref.name) });
 
-  const datacenter = child(Kind.datacenterConfig, textAt(cluster, 'spec.datacenterRef.name'));
+  const datacenter = child(EksaKind.datacenterConfig, textAt(cluster, 'spec.datacenterRef.name'));
   const controlPlane = partOf(objectAt(cluster, 'spec.controlPlaneConfiguration') ?? {});
   const workers = objectsAt(cluster, 'spec.workerNodeGroupConfigurations').map((config) =>
     partOf(config, textAt(config, 'name') ?? 'md-0'),
@@ -88,7 +89,7 @@ export function generationsOf({ cluster, children }: ClusterSpec) {
 }
 
 export function liveControlPlane(cluster: KubeObject, reader: Reader): KubeObject | undefined {
-  return reader.get({ ...Kind.controlPlane, namespace: EKSA_NAMESPACE, name: cluster.metadata.name });
+  return reader.get({ ...KubeadmKind.controlPlane, namespace: EKSA_NAMESPACE, name: cluster.metadata.name });
 }
 
 export function liveDeployments(cluster: KubeObject, reader: Reader): KubeObject[] {
@@ -98,7 +99,7 @@ export function liveDeployments(cluster: KubeObject, reader: Reader): KubeObject
 }
 
 export function liveGroup(part: Part, reader: Reader): KubeObject | undefined {
-  const type = part.group === undefined ? Kind.controlPlane : Kind.machineDeployment;
+  const type = part.group === undefined ? KubeadmKind.controlPlane : Kind.machineDeployment;
   return reader.get({ ...type, namespace: EKSA_NAMESPACE, name: part.name });
 }
 

@@ -1,4 +1,4 @@
-import { EKSA_NAMESPACE, Kind } from '../../../kube/kinds.js';
+import { EKSA_NAMESPACE, KubeadmKind, TinkerbellKind } from '../../../kube/kinds.js';
 import { type KubeObject, type ObjectRef, refTo } from '../../../kube/objects.js';
 import { isObject, type Json, type JsonObject, objectAt, sameJson, valueAt } from '../../../support/json.js';
 import { type Pass, Stall } from '../../engine/pass.js';
@@ -55,7 +55,7 @@ export function draft(part: Part, rendering: Rendering, baselines: Baselines, pa
     metadata: { name: nameFor(inUse, spec, baselines, pass) ?? first, namespace: EKSA_NAMESPACE },
     spec: { template: { spec } },
   });
-  const { machineTemplate: machine, bootstrapTemplate: bootstrap } = Kind;
+  const [machine, bootstrap] = [TinkerbellKind.machineTemplate, KubeadmKind.bootstrapTemplate];
   const inUse = live && machineTemplateOf(live);
   const machineTemplate = template(`${machine.group}/v1beta1`, machine.kind, inUse, rendering.machine);
   const bootstrapVersion = `${bootstrap.group}/${pass.settings.clusterApi}`;
@@ -80,7 +80,7 @@ export async function writeTemplate(template: KubeObject, baselines: Baselines, 
   }
   const [before, after] = [contentOf(existing, baselines), objectAt(template, 'spec.template.spec') ?? {}];
   if (sameJson(before, after)) return;
-  if (template.kind === Kind.machineTemplate.kind)
+  if (template.kind === TinkerbellKind.machineTemplate.kind)
     throw new Stall(`${template.metadata.name}: spec is immutable`);
   const spec = patchBetween(objectAt(existing, 'spec.template.spec') ?? {}, before, after);
   await pass.patch(existing, { spec: { template: { spec } } });

@@ -1,4 +1,4 @@
-import { Kind } from '../../../kube/kinds.js';
+import { Kind, TinkerbellKind } from '../../../kube/kinds.js';
 import { conditionOf, type KubeObject } from '../../../kube/objects.js';
 import { objectsAt, textAt, valueAt } from '../../../support/json.js';
 import { Index, type Named, type Reader } from '../../engine/cache.js';
@@ -19,7 +19,7 @@ const isDead = (bmc: Named, pass: Pass) => pass.troubles.deadBmcs.has(hostBehind
 
 function stateOf(workflow: KubeObject, pass: Pass): string {
   const host = textAt(workflow, 'spec.hardwareRef') ?? '';
-  const providerId = textAt(ownerOf(workflow, Kind.tinkerbellMachine, pass), 'spec.providerID');
+  const providerId = textAt(ownerOf(workflow, TinkerbellKind.machine, pass), 'spec.providerID');
   const contested = providerId !== undefined && pass.find(Index.claimantsOf(providerId)).length > 1;
   if (pass.troubles.deadBmcs.has(host) && !pass.notes.has('provision')) return 'PREPARING';
   if (pass.troubles.deadHosts.has(host) || contested) return 'PENDING';
@@ -27,14 +27,14 @@ function stateOf(workflow: KubeObject, pass: Pass): string {
 }
 
 /** A host that netboots and writes its image. */
-export const workflowController = controllerOf(Kind.workflow, async (workflow, pass) => {
+export const workflowController = controllerOf(TinkerbellKind.workflow, async (workflow, pass) => {
   if (/(SUCCESS|FAILED|TIMEOUT)$/.test(textAt(workflow, 'status.state') ?? '')) return;
   // The older Tinkerbell stack ships with the older Cluster API.
   const prefix = pass.settings.clusterApi === 'v1beta1' ? 'STATE_' : '';
   await pass.patch(workflow, { status: { state: prefix + stateOf(workflow, pass) } }, 'status');
 });
 
-export const bmcController = controllerOf(Kind.bmc, async (bmc, pass) => {
+export const bmcController = controllerOf(TinkerbellKind.bmc, async (bmc, pass) => {
   const known = conditionOf(bmc, 'Contactable')?.status;
   if (!known && !pass.waited('contact', pass.settings.timing.bmcContact)) return;
   const verdict = isDead(bmc.metadata, pass)
@@ -46,12 +46,13 @@ export const bmcController = controllerOf(Kind.bmc, async (bmc, pass) => {
 
 function powerFailure(bmc: Named, pass: Pass): string | undefined {
   // A snapshot that holds no BMC at all has only left them out.
-  const isMissing = !pass.get({ ...Kind.bmc, ...bmc }) && pass.find(Index.all(Kind.bmc)).length > 0;
+  const isMissing =
+    !pass.get({ ...TinkerbellKind.bmc, ...bmc }) && pass.find(Index.all(TinkerbellKind.bmc)).length > 0;
   if (isMissing) return `Machine ${bmc.name} not found`;
   return isDead(bmc, pass) ? 'connection timed out' : undefined;
 }
 
-export const bmcJobController = controllerOf(Kind.bmcJob, async (job, pass) => {
+export const bmcJobController = controllerOf(TinkerbellKind.bmcJob, async (job, pass) => {
   const finished = objectsAt(job, 'status.conditions').some(
     ({ type }) => type === 'Completed' || type === 'Failed',
   );
@@ -70,9 +71,9 @@ const GENERIC_FINALIZER = 'infrastructure.cluster.x-k8s.io/machine';
 /** Any other provider's machines, such as Docker's. There is always room for one more. */
 export const genericMachineController: Controller = {
   manages: ({ group, kind }) =>
-    group === Kind.tinkerbellMachine.group &&
+    group === TinkerbellKind.machine.group &&
     kind.endsWith('Machine') &&
-    kind !== Kind.tinkerbellMachine.kind,
+    kind !== TinkerbellKind.machine.kind,
 
   async reconcile(infrastructure, pass) {
     const { deletionTimestamp, finalizers = [], name } = infrastructure.metadata;

@@ -1,6 +1,6 @@
-import { Kind } from '../../../kube/kinds.js';
+import { Kind, TinkerbellKind } from '../../../kube/kinds.js';
 import { matchesLabels } from '../../../kube/label-selector.js';
-import { Label } from '../../../kube/names.js';
+import { TinkerbellLabel } from '../../../kube/names.js';
 import { hasCondition, type KubeObject, keyOf, refTo } from '../../../kube/objects.js';
 import { labelSelectorSchema } from '../../../model/selector.js';
 import { compareText } from '../../../support/collections.js';
@@ -41,7 +41,7 @@ function chooseHost(claimant: KubeObject, spares: KubeObject[]): KubeObject | un
 const providerIdOf = ({ metadata }: KubeObject) => `tinkerbell://${metadata.namespace}/${metadata.name}`;
 
 const workflowOf = ({ metadata }: KubeObject, pass: Pass) =>
-  pass.get({ ...Kind.workflow, namespace: metadata.namespace, name: metadata.name });
+  pass.get({ ...TinkerbellKind.workflow, namespace: metadata.namespace, name: metadata.name });
 
 /** A Workflow turns netboot on for its run and off after it. It stays off when the host is released. */
 async function allowNetboot(host: KubeObject, allowPXE: boolean, pass: Pass): Promise<void> {
@@ -57,8 +57,8 @@ async function provision(claimant: KubeObject, host: KubeObject, pass: Pass): Pr
   if (!workflow) {
     await allowNetboot(host, true, pass);
     await pass.create({
-      apiVersion: `${Kind.workflow.group}/v1alpha1`,
-      kind: Kind.workflow.kind,
+      apiVersion: `${TinkerbellKind.workflow.group}/v1alpha1`,
+      kind: TinkerbellKind.workflow.kind,
       metadata: { name, namespace, ownerReferences: controlledBy(claimant) },
       spec: { templateRef: name, hardwareRef: host.metadata.name },
     });
@@ -75,10 +75,10 @@ async function powerOff(claimant: KubeObject, host: KubeObject, pass: Pass): Pro
   if (!bmc) return pass.waited('release', pass.settings.timing.powerOff);
   const metadata = { namespace: claimant.metadata.namespace, name: `${claimant.metadata.name}-poweroff` };
   const job =
-    pass.get({ ...Kind.bmcJob, ...metadata }) ??
+    pass.get({ ...TinkerbellKind.bmcJob, ...metadata }) ??
     (await pass.create({
-      apiVersion: `${Kind.bmcJob.group}/v1alpha1`,
-      kind: Kind.bmcJob.kind,
+      apiVersion: `${TinkerbellKind.bmcJob.group}/v1alpha1`,
+      kind: TinkerbellKind.bmcJob.kind,
       metadata: { ...metadata, ownerReferences: controlledBy(claimant) },
       spec: {
         machineRef: { namespace: host.metadata.namespace, name: bmc },
@@ -95,14 +95,14 @@ async function release(claimant: KubeObject, host: KubeObject | undefined, pass:
     if (!(await powerOff(claimant, host, pass))) return;
     await pass.patch(host, {
       metadata: {
-        labels: { [Label.hardwareOwner]: null, [Label.hardwareOwnerNamespace]: null },
+        labels: { [TinkerbellLabel.owner]: null, [TinkerbellLabel.ownerNamespace]: null },
         annotations: { [PROVISIONED]: null },
         finalizers: host.metadata.finalizers?.filter((name) => !/tinkerbellmachine/.test(name)),
       },
     });
   }
   // The garbage collector's work, which a bare API server does not have.
-  for (const job of pass.find(Index.ownedBy(Kind.bmcJob, refTo(claimant)))) await pass.delete(job);
+  for (const job of pass.find(Index.ownedBy(TinkerbellKind.bmcJob, refTo(claimant)))) await pass.delete(job);
   await pass.removeFinalizer(claimant, FINALIZER);
 }
 
@@ -120,13 +120,13 @@ export function tinkerbellMachineController(): Controller {
     if (!host) throw new Stall('no hardware available');
 
     const { name, namespace } = claimant.metadata;
-    const labels = { [Label.hardwareOwner]: name, [Label.hardwareOwnerNamespace]: namespace };
+    const labels = { [TinkerbellLabel.owner]: name, [TinkerbellLabel.ownerNamespace]: namespace };
     const finalizers = [...new Set([...(host.metadata.finalizers ?? []), FINALIZER])];
     recent.push({ at: pass.now, host, owner });
     return pass.patch(host, { metadata: { labels, finalizers }, spec: { userData: '#cloud-config\n' } });
   }
 
-  return controllerOf(Kind.tinkerbellMachine, async (claimant, pass) => {
+  return controllerOf(TinkerbellKind.machine, async (claimant, pass) => {
     if (pass.settings.endlessHosts) return genericMachineController.reconcile(claimant, pass);
     await pass.addFinalizer(claimant, FINALIZER);
     if (isPaused(claimant, clusterOf(claimant, pass))) return;

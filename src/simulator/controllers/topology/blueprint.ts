@@ -1,5 +1,5 @@
 import { referenceAt } from '../../../api/versions.js';
-import { Kind } from '../../../kube/kinds.js';
+import { Kind, KubeadmKind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import { type KubeObject, type ObjectRef, refTo } from '../../../kube/objects.js';
 import { slotIn, type WorkerList, workerSlotId } from '../../../model/cluster-class.js';
@@ -103,7 +103,7 @@ export function nameOf(blueprint: Blueprint, member: Member, part: Use | 'group'
   const { list, name, live, newNames } = member;
   const present = part === 'group' ? live?.metadata.name : templateInUse(member, part)?.name;
   if (present) return present;
-  const groupType = list ? WORKER_SORTS[list].type : Kind.controlPlane;
+  const groupType = list ? WORKER_SORTS[list].type : KubeadmKind.controlPlane;
   const type = (part !== 'group' && slotIn(clusterClass, slotOf(member, part))?.template) || groupType;
   const prefix = list ? `${cluster.metadata.name}-${name}` : name;
   newNames[part] ??= pass.generateName(type, cluster.metadata.namespace, prefix);

@@ -1,5 +1,5 @@
 import { pathsOf } from '../../../api/versions.js';
-import { Kind } from '../../../kube/kinds.js';
+import { Kind, KubeadmKind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import { type KubeObject, objectKey, refTo } from '../../../kube/objects.js';
 import { instanceKind } from '../../../model/cluster-class.js';
@@ -109,7 +109,7 @@ export class Generator {
   /** Deletes the generated templates that nothing is built from any longer. */
   async sweep(): Promise<void> {
     const id = refTo(this.#blueprint.cluster);
-    const users = [Kind.controlPlane, Kind.machineDeployment, Kind.machineSet].flatMap((type) =>
+    const users = [KubeadmKind.controlPlane, Kind.machineDeployment, Kind.machineSet].flatMap((type) =>
       this.#pass.find(Index.inCluster(type, id)),
     );
     const inUse = users
