@@ -178,7 +178,7 @@ describe('settings', () => {
 
   it('are all that a snapshot keeps of a Deployment', () => {
     const annotations = { 'kubectl.kubernetes.io/last-applied-configuration': PASSWORD };
-    const trimmed = trimProviderObject({ ...deployment, metadata: { name: 'm', annotations } });
+    const trimmed = trimProviderObject({ ...deployment, metadata: { name: 'm', uid: 'u', annotations } });
     expect(JSON.stringify(trimmed)).not.toContain(PASSWORD);
     expect(settingsOf(trimmed)).toEqual(settingsOf(deployment));
   });
