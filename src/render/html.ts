@@ -16,9 +16,9 @@ import { type PlanData, viewOf } from './view/view.js';
 const SEVERITY_TONES = { error: 'danger', warning: 'caution', info: 'plain' } as const;
 
 /** A larger graph cannot be read on a page, and takes seconds to lay out. */
-const MOST_STEPS_IN_ONE_GRAPH = 30;
-const MOST_STEPS_IN_A_SECTION_GRAPH = 150;
-const MOST_GRAPHS = 4;
+const MAX_STEPS_IN_ONE_GRAPH = 30;
+const MAX_STEPS_IN_A_SECTION_GRAPH = 150;
+const MAX_GRAPHS = 4;
 
 const TIMELINE_CAPTION =
   'Bars in the stronger blue decide the duration, and dashed ones may not happen. This is working time: no host starts that cannot finish in its window, so work can slip into a later one.';
@@ -80,7 +80,7 @@ function marginOf(spares: number): Content {
 function graphs(plan: PlanData, sections: Section[]): Content {
   if (plan.steps.length < 2) return undefined;
   const critical = new Set(plan.forecast.criticalPath);
-  if (plan.steps.length <= MOST_STEPS_IN_ONE_GRAPH) {
+  if (plan.steps.length <= MAX_STEPS_IN_ONE_GRAPH) {
     return [
       graph(plan.steps, ({ id }) => stepTitle(plan, id), critical),
       html`<p class="faint">${GRAPH_CAPTION}</p>`,
@@ -94,8 +94,8 @@ function graphs(plan: PlanData, sections: Section[]): Content {
     }))
     .filter(({ steps }) => steps.length > 1);
   const drawn = parts
-    .filter(({ steps }) => steps.length <= MOST_STEPS_IN_A_SECTION_GRAPH)
-    .slice(0, MOST_GRAPHS);
+    .filter(({ steps }) => steps.length <= MAX_STEPS_IN_A_SECTION_GRAPH)
+    .slice(0, MAX_GRAPHS);
   const rest = parts.length > drawn.length && `, nor ${count(parts.length - drawn.length, 'more part')}`;
   return [
     drawn.map(({ title, steps }) => [

@@ -10,13 +10,13 @@ import { type PlanData, type PlanView, viewOf } from './view/view.js';
 /** A GitHub comment holds 65,536 characters. */
 const DEFAULT_MARKDOWN_LIMIT = 65_000;
 
-/** A piece of the page. One with a `detail` may be left out, and is then reported by that name. */
+/** A piece of the page. A block with a `detail` may be dropped to fit the limit, and a note then names what was dropped. */
 interface Block {
   text: string;
   detail?: Detail;
 }
 
-/** In the order in which they give way. */
+/** The kinds of block that may be dropped, least important first. */
 const DETAILS = ['list of artifacts', 'diff', 'list of steps', 'section heading', 'forecast'] as const;
 type Detail = (typeof DETAILS)[number];
 
@@ -32,10 +32,9 @@ export function renderMarkdown(
   plan: PlanData,
   { limit = DEFAULT_MARKDOWN_LIMIT }: { limit?: number } = {},
 ): string {
-  const view = viewOf(plan);
-  const blocks = blocksOf(view);
+  const blocks = blocksOf(viewOf(plan));
   if (lengthOf(blocks) <= limit) return pageOf(blocks);
-  const kept = fitted(blocks, limit - OMISSION_NOTE_LENGTH);
+  const kept = dropDetails(blocks, limit - OMISSION_NOTE_LENGTH);
   const page = pageOf([...kept, ...omissionNote(blocks, kept)]);
   return page.length <= limit ? page : `${page}\n${OVERFLOW_NOTE}\n`;
 }
@@ -48,8 +47,8 @@ function lengthOf(blocks: Block[]): number {
   return sum(blocks.map(({ text }) => text.length + 2));
 }
 
-/** Drops the least needed kind of detail first, and of a kind the longest first. */
-function fitted(blocks: Block[], limit: number): Block[] {
+/** Drops blocks until the rest fit: in the order of `DETAILS`, and within each kind the longest first. */
+function dropDetails(blocks: Block[], limit: number): Block[] {
   const kept = new Set(blocks);
   let length = lengthOf(blocks);
   for (const detail of DETAILS) {
@@ -99,8 +98,8 @@ function blocksOf(view: PlanView): Block[] {
 }
 
 /**
- * Besides markup, a forge turns bare URLs, `@name` and `#1` into links and notifications, whatever is
- * escaped in them. Words that could be taken so go in code spans, where nothing is.
+ * Escapes markup. GitHub and GitLab turn bare URLs, `@name` and `#1` into links and notifications even when
+ * they are escaped, so such words go in code spans.
  */
 export function escapeMarkdown(text: string): string {
   return text.replace(/[^ ]+/g, (word) =>
@@ -134,7 +133,7 @@ function fenced(language: string, lines: string[]): string {
   return `${fence}${language}\n${body}\n${fence}`;
 }
 
-/** The title is refit's own words: a summary element is HTML, where Markdown's escapes mean nothing. */
+/** A collapsed section. `title` must hold no user text, because Markdown escapes do not work inside `<summary>`. */
 function fold(title: string, body: string): string {
   return `<details><summary>${title}</summary>\n\n${body}\n\n</details>`;
 }
@@ -171,7 +170,7 @@ function sectionBlocks({ title, tags, notes, oddity, rounds }: Section): Block[]
   return [{ detail: 'section heading', text: heading.join('\n\n') }, ...folds];
 }
 
-/** A forge colours a line by its first character, so the signs go in the margin. */
+/** GitHub colours a diff line by its first character, so the signs go in the first column. */
 function diffLines({ sign, subject, note, forces, fields }: ObjectDiff): string[] {
   const remark = (text: string | undefined) => (text ? `  # ${text}` : '');
   return [

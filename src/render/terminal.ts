@@ -1,5 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import { Chalk, type ChalkInstance } from 'chalk';
+import { tableLines } from '../support/table.js';
 import { plainText } from '../support/terminal.js';
 
 export interface TextStyle {
@@ -9,12 +10,12 @@ export interface TextStyle {
 
 export type Paint = (text: string) => string;
 
-/** The terminal's own sixteen colours, which suit its background whatever that is. */
+/** Uses only the sixteen ANSI colours, because the terminal's theme keeps those readable on its background. */
 export function paletteOf(color: boolean): ChalkInstance {
   return new Chalk({ level: color ? 1 : 0 });
 }
 
-/** A name with a line break in it could otherwise forge a line of the output. */
+/** Removes line breaks and escapes control characters, so that a user's text cannot forge a line of the output. */
 export function oneLine(text: string): string {
   return plainText(text.replace(/[\n\t]/g, ' '));
 }
@@ -39,7 +40,7 @@ export function visibleLength(text: string): number {
   return stripVTControlCharacters(text).length;
 }
 
-/** `lead`, then the text, its later lines starting under its first. */
+/** Wraps with a hanging indent: the first line starts with `lead`, and the others are indented by its width. */
 export function hanging(lead: string, text: string, width: number, paint: Paint = String): string[] {
   const indent = visibleLength(lead);
   return wrap(text, width - indent).map(
@@ -47,16 +48,9 @@ export function hanging(lead: string, text: string, width: number, paint: Paint 
   );
 }
 
-export function widest(texts: readonly (string | undefined)[]): number {
-  return texts.reduce((most, text = '') => Math.max(most, text.length), 0);
-}
-
 /** Rows as an indented table. */
 export function aligned(rows: readonly string[][]): string[] {
-  const widths = (rows[0] ?? []).map((_, column) => widest(rows.map((cells) => cells[column])));
-  return rows.map((cells) =>
-    `  ${cells.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('   ')}`.trimEnd(),
-  );
+  return tableLines(rows, '   ').map((line) => `  ${line}`);
 }
 
 /** Blocks of lines, with a blank line between them. */

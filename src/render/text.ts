@@ -1,5 +1,6 @@
 import type { ChalkInstance } from 'chalk';
 import { isDefined } from '../support/collections.js';
+import { padColumns, widest } from '../support/table.js';
 import {
   hanging,
   type Paint,
@@ -7,7 +8,6 @@ import {
   paragraphs,
   type TextStyle,
   visibleLength,
-  widest,
   wrap,
 } from './terminal.js';
 import { changeOf, type FieldDiff, linesOf, type ObjectDiff } from './view/diffs.js';
@@ -51,25 +51,25 @@ export function renderText(plan: PlanData, style: TextStyle): string {
     ),
     [
       ...(verdict ? page.toned(verdict.text, verdict.tone) : []),
-      ...(view.sections.length > 0 ? [page.ink.dim(`Plan ${view.digest}`)] : []),
+      ...(view.sections.length > 0 ? [page.colors.dim(`Plan ${view.digest}`)] : []),
     ],
   ]);
 }
 
 /** Lays out the parts of a view as lines for a terminal. */
 export class TextLayout {
-  readonly ink: ChalkInstance;
+  readonly colors: ChalkInstance;
   readonly #width: number;
   readonly #prose: number;
 
   constructor({ color, width }: TextStyle) {
-    this.ink = paletteOf(color);
+    this.colors = paletteOf(color);
     this.#width = width;
     this.#prose = Math.min(width, WIDEST_PROSE);
   }
 
   headline(text: string): string[] {
-    return hanging('', text, this.#prose, this.ink.bold);
+    return hanging('', text, this.#prose, this.colors.bold);
   }
 
   toned(text: string, tone: Tone): string[] {
@@ -77,7 +77,7 @@ export class TextLayout {
   }
 
   titled(title: string, lines: string[]): string[] {
-    return lines.length > 0 ? [this.ink.bold(title), ...lines] : [];
+    return lines.length > 0 ? [this.colors.bold(title), ...lines] : [];
   }
 
   facts(facts: Fact[]): string[] {
@@ -85,7 +85,7 @@ export class TextLayout {
     return facts.flatMap(({ label, tone, lines }) =>
       lines.flatMap((line, index) => {
         const lead = index === 0 ? this.#paintOf(tone)(label.padEnd(column)) : ' '.repeat(column);
-        const paint = index === 0 && tone === 'danger' ? this.ink.bold : String;
+        const paint = index === 0 && tone === 'danger' ? this.colors.bold : String;
         const [first = '', ...rest] = wrap(line, this.#prose - column - 4);
         return [`  ${lead}${paint(first)}`, ...rest.map((more) => ' '.repeat(column + 4) + paint(more))];
       }),
@@ -94,38 +94,38 @@ export class TextLayout {
 
   section({ title, tags, notes, oddity, rounds }: Section): string[][] {
     const heading = [
-      ...this.#annotated(this.ink.bold(title), tags.join(', '), 2, this.ink.dim),
-      ...notes.flatMap((note) => hanging('  ', note, this.#prose, this.ink.dim)),
-      ...(oddity ? hanging(this.ink.cyan('  ! '), oddity, this.#prose, this.ink.cyan) : []),
+      ...this.#annotated([this.colors.bold(title)], tags.join(', '), 2, this.colors.dim),
+      ...notes.flatMap((note) => hanging('  ', note, this.#prose, this.colors.dim)),
+      ...(oddity ? hanging(this.colors.cyan('  ! '), oddity, this.#prose, this.colors.cyan) : []),
     ];
     const [first = [], ...rest] = rounds.flatMap((round) => this.#round(round));
     return heading.length > 1 ? [heading, first, ...rest] : [[...heading, ...first], ...rest];
   }
 
   finding({ severity, code, message, place, also }: FindingView): string[] {
-    const word = this.ink[SEVERITY_COLORS[severity]].bold(SEVERITY_WORDS[severity]);
+    const word = this.colors[SEVERITY_COLORS[severity]].bold(SEVERITY_WORDS[severity]);
     return [
-      ...this.#annotated(`  ${word} ${code}`, place, 4, this.ink.dim),
+      ...this.#annotated([`  ${word} ${code}`], place, 4, this.colors.dim),
       ...hanging('    ', message, this.#prose),
-      ...(also ? hanging('    ', also, this.#prose, this.ink.dim) : []),
+      ...(also ? hanging('    ', also, this.#prose, this.colors.dim) : []),
     ];
   }
 
   #round({ title, diffs, steps }: RoundView): string[][] {
     const timed = steps.filter((step) => columnsOf(step).some(isDefined));
-    const widths = [0, 1, 2].map((index) => widest(timed.map((step) => columnsOf(step)[index])));
-    const summaryWidth = widest(timed.map(titleOf));
+    const rows = padColumns(timed.map((step) => [titleOf(step), ...columnsOf(step)]));
+    const rowOf = new Map(timed.map((step, index) => [step, rows[index]]));
     const blocks = [
       diffs.flatMap((diff) => this.#object(diff)),
-      steps.flatMap((step) => this.#step(step, summaryWidth, widths)),
+      steps.flatMap((step) => this.#step(step, rowOf.get(step))),
     ].filter((lines) => lines.length > 0);
-    if (title) blocks[0]?.unshift(`  ${this.ink.underline(title)}`);
+    if (title) blocks[0]?.unshift(`  ${this.colors.underline(title)}`);
     return blocks;
   }
 
   #object({ sign, subject, note, forces, fields }: ObjectDiff): string[] {
     const lines = hanging(`  ${this.#sign(sign)} `, subject, this.#prose);
-    const noted = [...lines.slice(0, -1), ...this.#annotated(lines.at(-1) ?? '', note, 6, this.ink.dim)];
+    const noted = this.#annotated(lines, note, 6, this.colors.dim);
     return [...this.#forcing(noted, forces, 6), ...fields.flatMap((field) => this.#field(field))];
   }
 
@@ -134,74 +134,67 @@ export class TextLayout {
     const head = `      ${this.#sign(sign)} ${path}:`;
     const fits = visibleLength(head) + 1 + changeOf(field).length <= this.#width;
     if (field.lines.length === 0 && (fits || note)) {
-      const sides = [before && this.ink.red(before), after && this.ink.green(after)].filter(isDefined);
+      const sides = [before && this.colors.red(before), after && this.colors.green(after)].filter(isDefined);
       return this.#forcing([`${head} ${note ? changeOf(field) : sides.join(' → ')}`], forces, 10);
     }
     return [
       ...this.#forcing([head], forces, 10),
       ...linesOf(field).map(
-        ({ sign, text }) => `          ${this.ink[SIGN_COLORS[sign]](`${sign} ${text}`)}`,
+        ({ sign, text }) => `          ${this.colors[SIGN_COLORS[sign]](`${sign} ${text}`)}`,
       ),
     ];
   }
 
-  #step(step: StepView, summaryWidth: number, widths: number[]): string[] {
-    const { dim, red } = this.ink;
+  /** Prints the step as a table row if it has one that fits. Otherwise its figures go on a line below it. */
+  #step(step: StepView, [title = '', ...cells]: string[] = []): string[] {
+    const { dim, red } = this.colors;
     const lead = `  ${this.#sign(step.sign)} `;
-    const columns = columnsOf(step);
     const paint = this.#emphasisOf(step);
-    const table = columns
-      .map((cell = '', index) => cell.padEnd(widths[index] ?? 0))
-      .filter(Boolean)
-      .join('   ');
-    const isTabled = table.trim() !== '' && 4 + summaryWidth + 3 + table.length <= this.#width;
+    const figures = cells.filter(Boolean).join('   ');
+    const fits = figures.trim() !== '' && visibleLength(`${lead}${title}   ${figures}`) <= this.#width;
     const pacing = step.isShort ? red : String;
     const detail = (label: string, text: string | undefined, tint: Paint = String) =>
       text ? hanging(`      ${dim(label.padEnd(10))}`, text, this.#prose, tint) : [];
     return [
-      ...(isTabled
-        ? [`${lead}${paint(titleOf(step).padEnd(summaryWidth))}   ${pacing(table.trimEnd())}`]
+      ...(fits
+        ? [`${lead}${paint(title)}   ${pacing(figures.trimEnd())}`]
         : [
             ...hanging(lead, titleOf(step), this.#prose, paint),
-            ...detail('takes', columns.filter(isDefined).join(', '), pacing),
+            ...detail('takes', columnsOf(step).filter(isDefined).join(', '), pacing),
           ]),
       ...detail('drains', step.drains),
       ...detail('may wipe', step.mayWipe, red),
       ...step.reasons.flatMap((reason, index) => detail(index === 0 ? 'why' : 'and', reason)),
       ...detail('on rerun', step.recovery),
-      ...detail('no undo', step.irreversible, this.ink.yellow),
+      ...detail('no undo', step.irreversible, this.colors.yellow),
     ];
   }
 
   #emphasisOf({ sign, drains, mayWipe }: StepView): Paint {
-    if (sign === '·') return this.ink.dim;
-    return drains || mayWipe ? this.ink.bold : String;
+    if (sign === '·') return this.colors.dim;
+    return drains || mayWipe ? this.colors.bold : String;
   }
 
   #forcing(lines: string[], forces: string | undefined, indent: number): string[] {
-    const marked = this.#annotated(
-      lines.at(-1) ?? '',
-      forces && `# ${forces}`,
-      indent,
-      this.ink.magenta.bold,
-    );
-    return [...lines.slice(0, -1), ...marked];
+    return this.#annotated(lines, forces && `# ${forces}`, indent, this.colors.magenta.bold);
   }
 
-  /** The remark goes beside the line if there is room, and else below it. */
-  #annotated(line: string, remark: string | undefined, indent: number, paint: Paint): string[] {
-    if (!remark) return [line];
-    if (visibleLength(line) + 2 + remark.length <= this.#width) return [`${line}  ${paint(remark)}`];
-    return [line, ...hanging(' '.repeat(indent), remark, this.#prose, paint)];
+  /** Adds a remark to the last line if there is room, or else below it. */
+  #annotated(lines: string[], remark: string | undefined, indent: number, paint: Paint): string[] {
+    if (!remark) return lines;
+    const last = lines.at(-1) ?? '';
+    if (visibleLength(last) + 2 + remark.length <= this.#width)
+      return lines.with(-1, `${last}  ${paint(remark)}`);
+    return [...lines, ...hanging(' '.repeat(indent), remark, this.#prose, paint)];
   }
 
   #sign(sign: keyof typeof SIGN_COLORS): string {
-    return this.ink[SIGN_COLORS[sign]](sign);
+    return this.colors[SIGN_COLORS[sign]](sign);
   }
 
   #paintOf(tone: Tone): Paint {
     const color = TONE_COLORS[tone];
-    return color ? this.ink[color] : String;
+    return color ? this.colors[color] : String;
   }
 }
 

@@ -4,7 +4,7 @@ import { renderDot } from '../../src/render/dot.js';
 import { eventLine } from '../../src/render/events.js';
 import { renderHtml } from '../../src/render/html.js';
 import { panelLines } from '../../src/render/live/panel.js';
-import { Progress } from '../../src/render/live/progress.js';
+import { RunProgress } from '../../src/render/live/progress.js';
 import { renderMarkdown } from '../../src/render/markdown.js';
 import { renderReport } from '../../src/render/report.js';
 import { paletteOf } from '../../src/render/terminal.js';
@@ -26,9 +26,9 @@ const views = {
   'html report': () => renderReport(run.plan, run.record, 'html'),
   events: () => run.events.map((event) => eventLine(event, run.plan, { color: false })).join('\n'),
   live: () => {
-    const progress = new Progress(run.plan);
-    for (const event of run.events) progress.take(event);
-    const screens = [40, 4].map((rows) => ({ ink: paletteOf(false), columns: 2000, rows }));
+    const progress = new RunProgress(run.plan);
+    for (const event of run.events) progress.update(event);
+    const screens = [40, 4].map((rows) => ({ colors: paletteOf(false), columns: 2000, rows }));
     return screens.flatMap((screen) => panelLines(run.plan, progress, progress.now, screen)).join('\n');
   },
 };

@@ -4,7 +4,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { rehearse } from '../../src/engine/apply.js';
 import { eventLine } from '../../src/render/events.js';
 import { panelLines } from '../../src/render/live/panel.js';
-import { Progress } from '../../src/render/live/progress.js';
+import { RunProgress } from '../../src/render/live/progress.js';
 import { showLive } from '../../src/render/live.js';
 import { renderReport } from '../../src/render/report.js';
 import { paletteOf } from '../../src/render/terminal.js';
@@ -19,9 +19,9 @@ beforeAll(async () => {
 });
 
 function panelAfter(taken, rows) {
-  const progress = new Progress(plan);
-  for (const event of taken) progress.take(event);
-  return panelLines(plan, progress, progress.now, { ink: paletteOf(false), columns: 100, rows });
+  const progress = new RunProgress(plan);
+  for (const event of taken) progress.update(event);
+  return panelLines(plan, progress, progress.now, { colors: paletteOf(false), columns: 100, rows });
 }
 
 test('plain lines say that it is a simulation, and follow each host', () => {

@@ -21,10 +21,10 @@ interface Box extends Point {
   height: number;
 }
 
-/** The steps and the needs among them, from top to bottom. */
+/** Draws the steps and their dependencies as an SVG, from top to bottom. */
 export function graph(steps: Step[], title: (step: Step) => string, critical: ReadonlySet<string>): Content {
   const layout = new dagre.graphlib.Graph().setGraph({ nodesep: 14, ranksep: 34, marginx: 4, marginy: 4 });
-  // dagre keeps its nodes in a plain object, so the keys are not ids, which hold the user's names.
+  // Keys are generated, because dagre keeps its nodes in a plain object and step ids contain the user's names.
   const place = (width: number, height: number): Box => {
     const box = { key: `n${layout.nodeCount()}`, width, height, x: 0, y: 0 };
     layout.setNode(box.key, box);
@@ -76,7 +76,7 @@ function arrow(from: Box, between: Point[], to: Box): Content {
     { x: from.x, y: from.y + from.height / 2 },
     { x: to.x, y: to.y - to.height / 2 },
   ];
-  // An arrow to the next row needs no waypoints. A longer one is led round the steps on the way.
+  // An arrow to the next row needs no waypoints. A longer one follows dagre's, around the steps between.
   const points = [start, ...(between.length > 1 ? between : []), end];
   const curves = points.slice(1).map((point, index) => {
     const last = points[index] ?? start;

@@ -1,6 +1,6 @@
 import { oneLine } from '../terminal.js';
 
-/** Text that is markup already. Only `html` makes one from data, and it escapes all else. */
+/** HTML that is safe to insert as it is. The `html` template tag escapes every value that is not a `Markup`. */
 export class Markup {
   constructor(readonly source: string) {}
 }

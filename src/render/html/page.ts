@@ -3,7 +3,7 @@ import type { Fact, Tone } from '../view/summary.js';
 import { type Content, html, Markup } from './markup.js';
 import { STYLE } from './style.js';
 
-/** The page reads the same without it. The tally stays in print, so that a filtered table cannot pass for whole. */
+/** Filters a table's rows. The row count is printed too, so that a filtered table is not mistaken for the full one. */
 const FILTER_SCRIPT = `
 for (const box of document.querySelectorAll('.filterable')) {
   const input = box.querySelector('input');
@@ -17,13 +17,13 @@ for (const box of document.querySelectorAll('.filterable')) {
 }
 `;
 
-const MOST_UNSCROLLED = 40;
+const MAX_ROWS_WITHOUT_SCROLLING = 40;
 
 function hashOf(source: string): string {
   return `'sha256-${createHash('sha256').update(source).digest('base64')}'`;
 }
 
-/** One file that fetches nothing, and runs no script or style but its own. */
+/** A self-contained page. Its Content Security Policy allows only the inline style and script. */
 export function page(header: { kind: string; digest: string; headline: string }, body: Content): string {
   const policy = `default-src 'none'; style-src ${hashOf(STYLE)}; script-src ${hashOf(FILTER_SCRIPT)}; base-uri 'none'; form-action 'none'`;
   return html`<!doctype html>
@@ -49,13 +49,13 @@ ${body}
 `.source;
 }
 
-/** Nothing when there is nothing to put under the title. */
+/** A titled section. It is left out when its contents are empty. */
 export function part(title: Content, ...contents: Content[]): Content {
   const body = html`${contents}`;
   return body.source !== '' && html`<section><h2>${title}</h2>\n${body}</section>\n`;
 }
 
-/** A browser would break `n-06` at its hyphen, and half a name reads as another host's. */
+/** Stops the browser from wrapping a name such as `n-06` at its hyphen, where it could be misread as another host. */
 export function unbroken(text: string): Content {
   return text
     .split(/(\S*-\S*)/)
@@ -88,6 +88,6 @@ export function filterableTable(noun: string, head: string[], rows: Content[][])
     rows.length > 0 &&
     html`<div class="filterable">
 <p><input type="search" aria-label="Filter ${noun}" placeholder="Filter ${noun}"><small><output>${rows.length}</output> ${noun}</small></p>
-<div class="${rows.length > MOST_UNSCROLLED ? 'scroll' : 'wide'}">${bareTable(head, rows)}</div></div>\n`
+<div class="${rows.length > MAX_ROWS_WITHOUT_SCROLLING ? 'scroll' : 'wide'}">${bareTable(head, rows)}</div></div>\n`
   );
 }

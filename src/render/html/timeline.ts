@@ -1,5 +1,5 @@
 import { sum } from '../../support/collections.js';
-import { widest } from '../terminal.js';
+import { widest } from '../../support/table.js';
 import { formatMinutes, roundMinutes } from '../view/steps.js';
 import type { Bar, Lane } from '../view/timeline.js';
 import { type Content, html } from './markup.js';
@@ -12,11 +12,11 @@ const BAR_HEIGHT = 18;
 const CHARACTER_WIDTH = 7;
 const LONGEST_LABEL = 36;
 const RIGHT_MARGIN = 64;
-const MOST_TICKS = 10;
-const MOST_WINDOWS = 400;
+const MAX_TICKS = 10;
+const MAX_WINDOWS = 400;
 const TICK_MINUTES = [1, 5, 10, 30, 60, 120, 240, 480, 720, 1440];
 
-/** Lanes against windows. A lane that has actual times shows them under the planned ones. */
+/** Draws a Gantt chart over the maintenance windows. Actual times, if any, go under the planned ones. */
 export function timeline(lanes: Lane[], windowMinutes: number, caption: string): Content {
   if (lanes.length === 0) return undefined;
   const end = Math.max(...lanes.map(endOf));
@@ -25,14 +25,14 @@ export function timeline(lanes: Lane[], windowMinutes: number, caption: string):
   const bottom = TOP + lanes.length * LANE_HEIGHT;
   const hasActual = lanes.some(({ actual }) => actual.length > 0);
 
-  const windows = multiplesBelow(end, Math.max(windowMinutes, end / MOST_WINDOWS)).map((start, index) => {
+  const windows = multiplesBelow(end, Math.max(windowMinutes, end / MAX_WINDOWS)).map((start, index) => {
     const width = x(Math.min(end, start + windowMinutes)) - x(start);
     const label = width > 70 ? `window ${index + 1}` : width > 20 && index + 1;
     return html`${index % 2 === 0 && html`<rect class="window" x="${x(start)}" y="0" width="${width}" height="${bottom}"/>`}
 <text class="faint" x="${x(start) + 5}" y="15">${label}</text>`;
   });
   const tick =
-    TICK_MINUTES.find((each) => end / each <= MOST_TICKS) ?? Math.ceil(end / MOST_TICKS / 1440) * 1440;
+    TICK_MINUTES.find((each) => end / each <= MAX_TICKS) ?? Math.ceil(end / MAX_TICKS / 1440) * 1440;
   const ticks = multiplesBelow(end + 1, tick).map(
     (at) => html`<line class="rule" x1="${x(at)}" x2="${x(at)}" y1="${TOP}" y2="${bottom + 4}"/>
 <text class="faint" x="${x(at)}" y="${bottom + 17}" text-anchor="middle">${at === 0 ? 0 : roundMinutes(at)}</text>`,
@@ -51,7 +51,7 @@ ${lane.planned.map((bar) => draw(bar, kindOf(bar, hasActual), top))}${lane.actua
 ${windows}${ticks}${rows}</svg><figcaption>${caption}</figcaption></figure>\n`;
 }
 
-/** Beside actual times, the forecast's critical path would mislead. */
+/** The forecast's critical path is not marked beside actual times, because the real one may have differed. */
 function kindOf({ isPossible, isCritical }: Bar, hasActual: boolean): string {
   if (isPossible) return 'possible';
   return isCritical && !hasActual ? 'critical' : '';

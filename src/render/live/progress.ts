@@ -7,12 +7,12 @@ export interface RunningStep {
   message?: string;
   done?: number;
   total?: number;
-  /** Those in mid-move, and since when each has been in its phase. */
+  /** The hosts that are provisioning, joining or draining, and when each entered that phase. */
   hosts: Map<string, { phase: HostPhase; since: number }>;
 }
 
-/** Where a run stands, going by its events alone. Times are the events' own, which a rehearsal makes up. */
-export class Progress {
+/** The state of a run, built from its events. Times come from the events, so in a rehearsal they are simulated. */
+export class RunProgress {
   readonly running = new Map<string, RunningStep>();
   readonly finished = new Set<string>();
   simulated = false;
@@ -28,8 +28,8 @@ export class Progress {
     this.#minutes = new Map(steps.map(({ id }) => [id, Math.max(1, lengths.get(id) ?? 0)]));
   }
 
-  /** From 0 to 1, each step weighing as much as it was forecast to last. */
-  get share(): number {
+  /** From 0 to 1. Each step is weighted by its forecast duration. */
+  get fractionDone(): number {
     const weight = (id: string) => this.#minutes.get(id) ?? 0;
     const partly = [...this.running.values()].map(({ id, done = 0, total }) =>
       total ? (weight(id) * done) / total : 0,
@@ -40,8 +40,8 @@ export class Progress {
     );
   }
 
-  take(event: ApplyEvent): void {
-    // A notice may be the caller's own, dated by another clock than a rehearsal's.
+  update(event: ApplyEvent): void {
+    // The CLI dates its own notices by the real clock, which would disturb a rehearsal's simulated time.
     if (event.type === 'notice') return;
     this.now = Date.parse(event.at);
     this.startedAt ||= this.now;
@@ -73,7 +73,7 @@ export class Progress {
     }
   }
 
-  /** A host can be claimed again before its old Machine is seen to be gone, so `released` ends only a drain. */
+  /** A host can be claimed again before its old Machine is seen to be gone, so `released` removes only a draining host. */
   #move(step: string, host: string, phase: HostPhase): void {
     const { hosts } = this.#step(step);
     if (phase === 'ready' || (phase === 'released' && hosts.get(host)?.phase === 'draining'))
