@@ -1,5 +1,7 @@
 import { type KubeObject, splitApiVersion } from '../kube/objects.js';
 import { parseDuration, SECOND } from '../support/duration.js';
+import type { IsUnset } from '../support/fields.js';
+import { withoutMembers } from '../support/fields.js';
 import {
   applyMergePatch,
   isObject,
@@ -256,9 +258,6 @@ const PLAIN_FLAGS = new Set([
 /** These sections are required, or mean something, even when they are empty. */
 const KEPT_SECTION = /(^|\.)(spec|selector)$|\.openAPIV3Schema\b/;
 
-/** Says of a value at a path, in which a list's items read `[]`, whether it is left out. */
-export type IsUnset = (value: Json, path: string) => boolean;
-
 /** What a v1beta1 file may write and yet leave unset. On the way to v1beta2, empty sections go too. */
 export function unsetInV1beta1(stored: ClusterApiVersion): IsUnset {
   return (value, path) => {
@@ -267,23 +266,6 @@ export function unsetInV1beta1(stored: ClusterApiVersion): IsUnset {
     if (!isObject(value)) return value === '' || (Array.isArray(value) && value.length === 0);
     return stored === 'v1beta2' && !KEPT_SECTION.test(path) && sameJson(value, {});
   };
-}
-
-/** A copy without the members, at any depth, that are unset. A list keeps all its items. */
-export function withoutMembers<Value extends Json>(value: Value, isUnset: IsUnset, path = ''): Value {
-  const visit = (node: Json, at: string): Json => {
-    if (Array.isArray(node)) return node.map((item) => visit(item, `${at}[]`));
-    if (!isObject(node)) return node;
-    const members = Object.entries(node).flatMap(([key, member]) => {
-      if (member === undefined) return [];
-      const memberPath = at === '' ? key : `${at}.${key}`;
-      const kept = visit(member, memberPath);
-      return isUnset(kept, memberPath) ? [] : [[key, kept]];
-    });
-    return Object.fromEntries(members);
-  };
-  // Only optional members are taken out, so the shape is the one that came in.
-  return visit(value, path) as Value;
 }
 
 /** The generation of one of Cluster API's own kinds. A provider's kinds have versions of their own. */

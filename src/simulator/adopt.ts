@@ -1,4 +1,3 @@
-import { referenceAt } from '../api/versions.js';
 import { EksaKind, Kind, KubeadmKind, TinkerbellKind } from '../kube/kinds.js';
 import { Label } from '../kube/names.js';
 import { hasCondition, isType, type KubeObject, refTo } from '../kube/objects.js';
@@ -9,6 +8,7 @@ import { hostBehind } from './controllers/metal/hosts.js';
 import type { Engine } from './engine/engine.js';
 import { patched } from './store/content.js';
 import type { MemoryApi } from './store/memory-api.js';
+import { referenceAt } from './upstream.js';
 
 /** A cluster that has a control plane and says nothing of its progress is taken to have caught up with its spec. */
 function asReconciled(cluster: KubeObject, { cache }: Engine): KubeObject[] {

@@ -1,4 +1,3 @@
-import type { ClusterApiVersion } from '../api/versions.js';
 import { EKSA_NAMESPACE, EksaKind, Kind } from '../kube/kinds.js';
 import { EksaAnnotation } from '../kube/names.js';
 import { isType, type KubeObject } from '../kube/objects.js';
@@ -7,9 +6,10 @@ import { type JsonObject, textAt } from '../support/json.js';
 import { parseVersion } from '../support/version.js';
 import { releaseObjectName } from './controllers/eks-anywhere/releases.js';
 import { patched } from './store/content.js';
+import type { Generation } from './upstream.js';
 
 export interface SeedOptions {
-  clusterApi: ClusterApiVersion;
+  clusterApi: Generation;
   /** Kubernetes minors that the made-up releases ship. Unless given, from two below those in use to three above. */
   minors?: string[];
   /** EKS Anywhere releases to install besides those that the clusters name. */

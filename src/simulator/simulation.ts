@@ -1,4 +1,3 @@
-import { type ClusterApiVersion, clusterApiVersionOf } from '../api/versions.js';
 import { Kind } from '../kube/kinds.js';
 import { isType, type KubeObject } from '../kube/objects.js';
 import type { Clock } from '../support/clock.js';
@@ -9,6 +8,8 @@ import type { Engine } from './engine/engine.js';
 import type { Faults } from './faults.js';
 import type { Log } from './log.js';
 import { MemoryApi } from './store/memory-api.js';
+import type { Generation } from './upstream.js';
+import { generationOf } from './upstream.js';
 import { withWebhookDefaults } from './webhooks/cluster-api.js';
 import { webhookRefusals } from './webhooks/index.js';
 
@@ -18,7 +19,7 @@ export interface SimulationOptions extends ControllerOptions {
   /** What each workload cluster holds, by `namespace/name`. Missing Nodes and kubeadm objects are filled in. */
   workloads?: Record<string, { objects: readonly KubeObject[] }>;
   /** The generation of Cluster API, where no object shows it. */
-  clusterApi?: ClusterApiVersion;
+  clusterApi?: Generation;
   /** Refuses writes to a namespace that holds none of the objects and has not been created, as a server does. */
   strictNamespaces?: boolean;
 }
@@ -74,7 +75,7 @@ export async function simulate(
   const timeline = new Timeline(startTimeOf(objects));
   const now = () => timeline.now;
   const sample = objects.find((object) => isType(object, Kind.cluster));
-  const clusterApi = sample ? clusterApiVersionOf(sample) : (options.clusterApi ?? 'v1beta2');
+  const clusterApi = sample ? generationOf(sample) : (options.clusterApi ?? 'v1beta2');
   const api = new MemoryApi({
     now,
     clusterApi,

@@ -123,3 +123,23 @@ export function textsOf(value: Json, path = ''): Map<string, string> {
   visit(value, path);
   return texts;
 }
+
+/** Says of a value at a path, in which a list's items read `[]`, whether it is left out. */
+export type IsUnset = (value: Json, path: string) => boolean;
+
+/** A copy without the members, at any depth, that are unset. A list keeps all its items. */
+export function withoutMembers<Value extends Json>(value: Value, isUnset: IsUnset, path = ''): Value {
+  const visit = (node: Json, at: string): Json => {
+    if (Array.isArray(node)) return node.map((item) => visit(item, `${at}[]`));
+    if (!isObject(node)) return node;
+    const members = Object.entries(node).flatMap(([key, member]) => {
+      if (member === undefined) return [];
+      const memberPath = at === '' ? key : `${at}.${key}`;
+      const kept = visit(member, memberPath);
+      return isUnset(kept, memberPath) ? [] : [[key, kept]];
+    });
+    return Object.fromEntries(members);
+  };
+  // Only optional members are taken out, so the shape is the one that came in.
+  return visit(value, path) as Value;
+}

@@ -1,11 +1,9 @@
 import {
   generationOf,
-  type IsUnset,
   inGeneration,
   KEPT_WHEN_BLANK,
   unsetInV1beta1,
   withFieldsMoved,
-  withoutMembers,
 } from '../../api/conversion.js';
 import { argumentMap } from '../../api/extra-args.js';
 import { DURATION_FIELD } from '../../api/stored.js';
@@ -14,6 +12,8 @@ import { fieldsOf, itemKeyOf, recordedFields, shapeOf } from '../../model/field-
 import { isGitOpsMark } from '../../model/gitops.js';
 import { isDefined } from '../../support/collections.js';
 import { parseDuration } from '../../support/duration.js';
+import type { IsUnset } from '../../support/fields.js';
+import { withoutMembers } from '../../support/fields.js';
 import {
   isObject,
   type Json,

@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-import type { ClusterApiVersion } from '../../api/versions.js';
 import { failedWith, type KubeApi, type KubeWrite } from '../../kube/api.js';
 import {
   type KubeObject,
@@ -14,13 +13,14 @@ import type { Troubles } from '../faults.js';
 import type { Log } from '../log.js';
 import { isApplied } from '../store/content.js';
 import type { Timing } from '../timing.js';
+import type { Generation } from '../upstream.js';
 import type { Cache, Reader } from './cache.js';
 
 export interface Settings {
   timing: Timing;
   seed: number;
   /** The generation in which new Cluster API objects are written. */
-  clusterApi: ClusterApiVersion;
+  clusterApi: Generation;
   healthChecks: boolean;
   endlessHosts?: boolean;
   /** What goes in each cluster's kubeconfig Secret. Without it there are no workload clusters to write to. */

@@ -1,4 +1,3 @@
-import type { ClusterApiVersion } from '../../api/versions.js';
 import {
   type KubeApi,
   KubeError,
@@ -19,6 +18,7 @@ import {
 } from '../../kube/objects.js';
 import { isDefined, sortedBy } from '../../support/collections.js';
 import { type JsonObject, keysOfBoth, sameJson, textAt } from '../../support/json.js';
+import type { Generation } from '../upstream.js';
 import {
   abandonedFields,
   patched,
@@ -33,7 +33,7 @@ import { validationProblem } from './validation.js';
 
 interface MemoryOptions {
   now?: () => number;
-  clusterApi?: ClusterApiVersion;
+  clusterApi?: Generation;
   /** Stands in for mutating webhooks: gives what is stored for a write. */
   defaulting?: (object: KubeObject) => KubeObject;
   /** Stands in for validating webhooks: gives the reasons to refuse a write. */

@@ -1,7 +1,7 @@
-import type { ClusterApiVersion } from '../../api/versions.js';
 import type { ServedType } from '../../kube/api.js';
 import { Kind, KNOWN_KINDS, TinkerbellKind } from '../../kube/kinds.js';
 import { type ResourceType, typeKey } from '../../kube/objects.js';
+import type { Generation } from '../upstream.js';
 
 const CLUSTER_SCOPED =
   /^(Namespace|Node|PersistentVolume|CustomResourceDefinition|ClusterRole|\w+WebhookConf)/;
@@ -19,7 +19,7 @@ export function countsGenerations(type: ResourceType): boolean {
   return type.group !== '' && type.group !== Kind.lease.group;
 }
 
-function usualVersion(type: ResourceType, clusterApi: ClusterApiVersion): string {
+function usualVersion(type: ResourceType, clusterApi: Generation): string {
   if (isBuiltIn(type)) return 'v1';
   if (type.group === Kind.provider.group) return 'v1alpha3';
   if (type.group === TinkerbellKind.machineTemplate.group) return 'v1beta1';
@@ -33,7 +33,7 @@ function pluralOf(kind: string): string {
 }
 
 /** The kinds that refit knows by name, and any other that is stored, in the version it is stored in. */
-export function servedTypes(stored: ResourceType[], clusterApi: ClusterApiVersion): ServedType[] {
+export function servedTypes(stored: ResourceType[], clusterApi: Generation): ServedType[] {
   const known = KNOWN_KINDS.filter((type) => type !== TinkerbellKind.legacyBmc);
   const types = new Map([...known, ...stored].map((type) => [typeKey(type), type]));
   return [...types.values()].map((type) => ({

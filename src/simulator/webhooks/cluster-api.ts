@@ -1,16 +1,16 @@
-import { clusterApiVersionOf, pathsOf, referenceAt } from '../../api/versions.js';
 import { Kind, KubeadmKind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
-import { isType, type KubeObject, type ResourceType, refTo, typeKey } from '../../kube/objects.js';
-import { classOf, slotsOf, usesClass, WORKER_LISTS } from '../../model/cluster-class.js';
+import type { KubeObject, ResourceType } from '../../kube/objects.js';
+import { isType, refOf, refTo, typeKey } from '../../kube/objects.js';
 import { annotationOf } from '../../model/marks.js';
-import { numberAt, objectsAt, textAt, valueAt, withValue } from '../../support/json.js';
+import { numberAt, objectsAt, sameJson, textAt, valueAt, withValue } from '../../support/json.js';
 import { replicasOf, versionOf } from '../controllers/cluster-api/machines.js';
 import { versionRank } from '../controllers/cluster-api/preflight.js';
 import { isStatusCurrent } from '../controllers/cluster-api/status.js';
 import { generatedWorkers } from '../controllers/topology/blueprint.js';
 import { variableProblems, withDefaultVariables } from '../controllers/topology/variables.js';
 import { Index, type Reader } from '../engine/cache.js';
+import { classOf, generationOf, pathsOf, referenceAt, templatesOf, WORKER_LISTS } from '../upstream.js';
 import { immutable, minor, oneMinorUp, type Rule, refuse } from './rules.js';
 
 const CLUSTER_CONFIGURATION = 'spec.kubeadmConfigSpec.clusterConfiguration';
@@ -48,9 +48,7 @@ const fixedKubeadmSettings: Rule = (next, stored) => {
 const canMakeProgress: Rule = (next) => {
   const limit = (name: string) => valueAt(next, `${pathsOf(next).workerStrategy}.rollingUpdate.${name}`);
   return refuse(
-    clusterApiVersionOf(next) === 'v1beta2' &&
-      limit('maxSurge') === 0 &&
-      (limit('maxUnavailable') ?? 0) === 0,
+    generationOf(next) === 'v1beta2' && limit('maxSurge') === 0 && (limit('maxUnavailable') ?? 0) === 0,
     'spec.rollout.strategy: maxSurge and maxUnavailable cannot both be 0',
   );
 };
@@ -88,9 +86,10 @@ function unknownWorkerClasses(cluster: KubeObject, clusterClass: KubeObject): st
 }
 
 function changedTemplateKinds(next: KubeObject, stored: KubeObject): string[] {
-  const before = new Map(slotsOf(stored).map(({ id, template }) => [id, template]));
-  return slotsOf(next).flatMap(({ id, path, fixed, template }) => {
-    const old = before.get(id);
+  const before = templatesOf(stored);
+  return [...templatesOf(next)].flatMap(([id, { path, template }]) => {
+    const fixed = !id.endsWith('.bootstrap');
+    const old = before.get(id)?.template;
     if (!fixed || !old || !template) return [];
     return refuse(typeKey(old) !== typeKey(template), `${path}: group and kind cannot be changed`);
   });
@@ -134,7 +133,11 @@ const variablesFit: Rule = (next, _stored, reader) => {
 };
 
 const fitsItsClusters: Rule = (next, stored, reader) => {
-  const users = reader.find(Index.all(Kind.cluster)).filter((cluster) => usesClass(cluster, refTo(next)));
+  const users = reader
+    .find(Index.all(Kind.cluster))
+    .filter((cluster) =>
+      sameJson(classOf(cluster), refOf(Kind.clusterClass, next.metadata.namespace, next.metadata.name)),
+    );
   return [
     ...changedTemplateKinds(next, stored),
     ...users.flatMap((user) => unknownWorkerClasses(user, next)),

@@ -1,10 +1,10 @@
-import { referenceAt } from '../../../api/versions.js';
 import { Kind, KubeadmKind } from '../../../kube/kinds.js';
 import { Label } from '../../../kube/names.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
 import { valueAt } from '../../../support/json.js';
 import { Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
+import { referenceAt } from '../../upstream.js';
 import { condition, controllerOf } from '../common.js';
 import { hasNode, isPaused, labelAsMember } from './machines.js';
 import { report, reportPaused } from './status.js';

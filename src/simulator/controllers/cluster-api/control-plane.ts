@@ -1,4 +1,3 @@
-import { pathsOf, referenceAt } from '../../../api/versions.js';
 import { KubeadmKind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import { conditionOf, hasCondition, type KubeObject } from '../../../kube/objects.js';
@@ -8,6 +7,7 @@ import { MINUTE } from '../../../support/duration.js';
 import { objectAt, textAt, valueAt } from '../../../support/json.js';
 import { Index } from '../../engine/cache.js';
 import type { Controller, Pass } from '../../engine/pass.js';
+import { pathsOf, referenceAt } from '../../upstream.js';
 import { condition, controllerOf, createdAt, textMap } from '../common.js';
 import { isForcedOut } from './deployment-sets.js';
 import { upgradeInPlace } from './in-place.js';

@@ -1,4 +1,3 @@
-import { clusterApiVersionOf, pathsOf } from '../../../api/versions.js';
 import { Kind } from '../../../kube/kinds.js';
 import { Label } from '../../../kube/names.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
@@ -6,6 +5,7 @@ import { annotationOf } from '../../../model/marks.js';
 import { type JsonObject, numberAt, objectAt, textAt } from '../../../support/json.js';
 import { clusterNameOf, Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
+import { generationOf, pathsOf } from '../../upstream.js';
 import { controlledBy, createdAt, textMap } from '../common.js';
 import { MACHINE_SET_FINALIZER, NO_NEW_MACHINES, REVISION } from './machine-set.js';
 import { bootstrapTemplateOf, machinesOf, machineTemplateOf, replicasOf } from './machines.js';
@@ -83,7 +83,7 @@ export async function retarget(set: KubeObject, deployment: KubeObject, pass: Pa
 }
 
 function deletionOrder(deployment: KubeObject): JsonObject {
-  return clusterApiVersionOf(deployment) === 'v1beta1'
+  return generationOf(deployment) === 'v1beta1'
     ? { deletePolicy: textAt(deployment, 'spec.strategy.rollingUpdate.deletePolicy') }
     : { deletion: objectAt(deployment, 'spec.deletion') };
 }
@@ -110,9 +110,7 @@ export async function syncSet(
 
 export async function pruneSets(deployment: KubeObject, old: KubeObject[], pass: Pass): Promise<void> {
   const history =
-    clusterApiVersionOf(deployment) === 'v1beta1'
-      ? (numberAt(deployment, 'spec.revisionHistoryLimit') ?? 1)
-      : 0;
+    generationOf(deployment) === 'v1beta1' ? (numberAt(deployment, 'spec.revisionHistoryLimit') ?? 1) : 0;
   const emptied = old.filter(
     (set) => replicasOf(pass.latest(set)) === 0 && machinesOf(set, pass).length === 0,
   );

@@ -1,8 +1,8 @@
-import { referenceAt } from '../../../api/versions.js';
 import { Annotation } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { sortedBy } from '../../../support/collections.js';
 import type { Pass } from '../../engine/pass.js';
+import { referenceAt } from '../../upstream.js';
 
 export interface InPlaceUpgrade {
   group: KubeObject;

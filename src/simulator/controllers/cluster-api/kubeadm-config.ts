@@ -1,7 +1,7 @@
-import { withoutMembers } from '../../../api/conversion.js';
-import { clusterApiVersionOf } from '../../../api/versions.js';
 import type { KubeObject } from '../../../kube/objects.js';
+import { withoutMembers } from '../../../support/fields.js';
 import { isObject, type Json, type JsonObject, objectAt, sameJson, textAt } from '../../../support/json.js';
+import { generationOf } from '../../upstream.js';
 
 // Follows `matchesKubeadmConfig` in Cluster API's controlplane/kubeadm/internal/filters.go, v1.13.4.
 
@@ -39,7 +39,7 @@ export function matchesControlPlane(
   if (!sameJson(shared, nextShared)) return false;
   if (!isFounder) return sameJson(join, nextJoin);
   // Controllers of the older generation compare the founder with `initConfiguration` alone.
-  const mayMatchJoin = clusterApiVersionOf(controlPlane) === 'v1beta2';
+  const mayMatchJoin = generationOf(controlPlane) === 'v1beta2';
   return sameJson(init, nextInit) || (mayMatchJoin && sameJson(asJoin(init, nextJoin), nextJoin ?? {}));
 }
 

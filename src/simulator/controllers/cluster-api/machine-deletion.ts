@@ -1,4 +1,3 @@
-import { referenceAt } from '../../../api/versions.js';
 import { Kind } from '../../../kube/kinds.js';
 import { Annotation } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
@@ -6,6 +5,7 @@ import { parseDuration, SECOND } from '../../../support/duration.js';
 import { numberAt, textAt } from '../../../support/json.js';
 import type { Pass } from '../../engine/pass.js';
 import { timestamp } from '../../store/content.js';
+import { referenceAt } from '../../upstream.js';
 import { condition } from '../common.js';
 import { hostOf, isControlPlaneMachine, MACHINE_FINALIZER, nodeOf, PRE_TERMINATE_HOOK } from './machines.js';
 import { evictPods, nodeHealth, readinessOf, runKubelet, workloadOf } from './nodes.js';

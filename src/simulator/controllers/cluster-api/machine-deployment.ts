@@ -1,4 +1,3 @@
-import { clusterApiVersionOf, pathsOf } from '../../../api/versions.js';
 import { Kind } from '../../../kube/kinds.js';
 import { Annotation } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
@@ -6,6 +5,7 @@ import { annotationOf } from '../../../model/marks.js';
 import { numberAt, valueAt } from '../../../support/json.js';
 import { clusterNameOf } from '../../engine/cache.js';
 import { type Pass, Stall } from '../../engine/pass.js';
+import { generationOf, pathsOf } from '../../upstream.js';
 import { condition, controllerOf } from '../common.js';
 import {
   createSet,
@@ -65,7 +65,7 @@ async function tearDown(deployment: KubeObject, pass: Pass): Promise<void> {
  */
 async function claimsCompletion(deployment: KubeObject, pass: Pass): Promise<boolean> {
   const { generation } = deployment.metadata;
-  if (clusterApiVersionOf(deployment) === 'v1beta1') return false;
+  if (generationOf(deployment) === 'v1beta1') return false;
   if (pass.waited(`generation ${generation}`, pass.settings.timing.falseCompletion)) return false;
   await report(
     deployment,
@@ -78,7 +78,7 @@ async function claimsCompletion(deployment: KubeObject, pass: Pass): Promise<boo
 /** In v1beta1 a leaving Machine is available while its Node is ready, and a set with more of those than it wants stops the scale-down. */
 function awaitsLeavingNode(deployment: KubeObject, old: KubeObject[], pass: Pass): boolean {
   return (
-    clusterApiVersionOf(deployment) === 'v1beta1' &&
+    generationOf(deployment) === 'v1beta1' &&
     old.some(
       (set) => replicasOf(set) > 0 && machinesOf(set, pass).filter(hasHealthyNode).length > replicasOf(set),
     )
@@ -117,7 +117,7 @@ async function reportOn(deployment: KubeObject, isUpToDate: (machine: KubeObject
   const availability = condition('Available', available >= replicas - maxUnavailable);
   const steadyPhase = machines.length > replicas ? 'ScalingDown' : 'Running';
   // In v1beta2 a Machine counts here from the moment it exists.
-  const counted = clusterApiVersionOf(deployment) === 'v1beta1' ? available : machines.length;
+  const counted = generationOf(deployment) === 'v1beta1' ? available : machines.length;
   await report(
     deployment,
     {
@@ -175,7 +175,7 @@ async function roll(deployment: KubeObject, pass: Pass): Promise<void> {
 
 /** In v1beta2 it is the Machine's own controller that judges `UpToDate`, and a paused deployment does not stop it. */
 async function judgeWhilePaused(deployment: KubeObject, pass: Pass): Promise<void> {
-  if (clusterApiVersionOf(deployment) === 'v1beta1' || strategyAt(deployment, 'type') === 'InPlace') return;
+  if (generationOf(deployment) === 'v1beta1' || strategyAt(deployment, 'type') === 'InPlace') return;
   const sets = setsOf(deployment, pass);
   const current = currentSet(deployment, sets, pass);
   for (const set of sets) {

@@ -1,8 +1,8 @@
-import { referenceAt } from '../../../api/versions.js';
 import { Kind } from '../../../kube/kinds.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { textAt, valueAt } from '../../../support/json.js';
 import type { Pass } from '../../engine/pass.js';
+import { referenceAt } from '../../upstream.js';
 import { condition, controlledBy, controllerOf } from '../common.js';
 import { isInitialized } from './cluster.js';
 import { removeMachine } from './machine-deletion.js';

@@ -1,4 +1,3 @@
-import { clusterApiVersionOf, pathsOf, referenceAt } from '../../../api/versions.js';
 import { Kind, KubeadmKind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import {
@@ -14,6 +13,7 @@ import { annotationOf } from '../../../model/marks.js';
 import { type JsonObject, numberAt, objectAt, textAt } from '../../../support/json.js';
 import { clusterNameOf, Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
+import { generationOf, pathsOf, referenceAt } from '../../upstream.js';
 import { controlledBy, textMap } from '../common.js';
 
 export const MACHINE_FINALIZER = 'machine.cluster.x-k8s.io';
@@ -117,7 +117,7 @@ export async function createMachine(order: MachineOrder, pass: Pass): Promise<Ku
     spec: objectAt(template, 'spec.template.spec') ?? {},
   });
   const name = pass.generateName(Kind.machine, namespace, owner.metadata.name);
-  const generation = clusterApiVersionOf(owner);
+  const generation = generationOf(owner);
   const config = {
     apiVersion: `${KubeadmKind.bootstrapTemplate.group}/${generation}`,
     kind: 'KubeadmConfig',

@@ -1,4 +1,3 @@
-import { type ClusterApiVersion, referenceAt } from '../../../api/versions.js';
 import type { KubeApi } from '../../../kube/api.js';
 import { Kind } from '../../../kube/kinds.js';
 import { matchesLabels } from '../../../kube/label-selector.js';
@@ -7,6 +6,8 @@ import { labelSelectorSchema } from '../../../model/selector.js';
 import { type JsonObject, numberAt, objectAt, textAt } from '../../../support/json.js';
 import { clusterNameOf } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
+import type { Generation } from '../../upstream.js';
+import { referenceAt } from '../../upstream.js';
 import type { Condition, Status } from '../common.js';
 import { hostOf, isControlPlaneMachine } from './machines.js';
 
@@ -75,7 +76,7 @@ const NODE_HEALTH = {
   },
 } as const;
 
-export function nodeHealth(generation: ClusterApiVersion, readiness: Status | undefined): Condition {
+export function nodeHealth(generation: Generation, readiness: Status | undefined): Condition {
   return { type: 'NodeHealthy', ...NODE_HEALTH[generation][readiness ?? 'absent'] };
 }
 

@@ -1,4 +1,3 @@
-import { referenceAt } from '../../../api/versions.js';
 import { KubeadmKind } from '../../../kube/kinds.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
@@ -6,6 +5,7 @@ import { textAt } from '../../../support/json.js';
 import { parseVersion } from '../../../support/version.js';
 import { Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
+import { referenceAt } from '../../upstream.js';
 
 /** Orders versions by minor, then patch. */
 export function versionRank(version: string | undefined): number {

@@ -1,7 +1,7 @@
-import { clusterApiVersionOf } from '../../../api/versions.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { type JsonObject, numberAt } from '../../../support/json.js';
 import type { Pass } from '../../engine/pass.js';
+import { generationOf } from '../../upstream.js';
 import { type Condition, condition, withConditions } from '../common.js';
 import { hasHealthyNode, isAvailable, isDeleting } from './machines.js';
 
@@ -19,7 +19,7 @@ export async function report(object: KubeObject, status: Report, pass: Pass): Pr
   const listAt = (path: string, list: Condition[], generation?: number) =>
     list.length > 0 ? withConditions(latest, path, list, pass.now, generation) : undefined;
   const generation = latest.metadata.generation ?? 1;
-  if (clusterApiVersionOf(latest) === 'v1beta2') {
+  if (generationOf(latest) === 'v1beta2') {
     const modern = { ...fields, ...v1beta2, conditions: listAt('status.conditions', conditions, generation) };
     return pass.patch(latest, { status: modern }, 'status');
   }

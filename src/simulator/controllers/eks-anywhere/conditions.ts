@@ -1,8 +1,8 @@
-import { pathsOf } from '../../../api/versions.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { sum } from '../../../support/collections.js';
 import { numberAt, objectsAt, textAt } from '../../../support/json.js';
 import type { Reader } from '../../engine/cache.js';
+import { pathsOf } from '../../upstream.js';
 import { isStatusCurrent } from '../cluster-api/status.js';
 import { type Condition, condition } from '../common.js';
 import { liveControlPlane, liveDeployments } from './spec.js';

@@ -1,4 +1,3 @@
-import { clusterApiVersionOf } from '../../../api/versions.js';
 import { EksaKind } from '../../../kube/kinds.js';
 import { EksaAnnotation } from '../../../kube/names.js';
 import { hasCondition, type KubeObject } from '../../../kube/objects.js';
@@ -6,6 +5,7 @@ import { annotationOf } from '../../../model/marks.js';
 import { unique } from '../../../support/collections.js';
 import { type JsonObject, objectAt, sameJson, textAt, valueAt } from '../../../support/json.js';
 import { type Controller, type Pass, Stall } from '../../engine/pass.js';
+import { generationOf } from '../../upstream.js';
 import { isStatusCurrent } from '../cluster-api/status.js';
 import { controllerOf, withConditions } from '../common.js';
 import type { Baselines } from '../generated.js';
@@ -66,11 +66,7 @@ function isGateOpen(controlPlane: KubeObject | undefined): boolean {
   return (
     isStatusCurrent(controlPlane) &&
     textAt(controlPlane, 'status.version') === textAt(controlPlane, 'spec.version') &&
-    hasCondition(
-      controlPlane,
-      clusterApiVersionOf(controlPlane) === 'v1beta1' ? 'Ready' : 'Available',
-      'True',
-    )
+    hasCondition(controlPlane, generationOf(controlPlane) === 'v1beta1' ? 'Ready' : 'Available', 'True')
   );
 }
 

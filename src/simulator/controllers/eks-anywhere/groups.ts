@@ -1,10 +1,10 @@
-import { pathsOf } from '../../../api/versions.js';
 import { EKSA_NAMESPACE, Kind, KubeadmKind, TinkerbellKind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import { type KubeObject, type ResourceType, refTo } from '../../../kube/objects.js';
 import { type JsonObject, nested, numberAt, objectAt, textAt, valueAt } from '../../../support/json.js';
 import type { Pass } from '../../engine/pass.js';
 import { patched } from '../../store/content.js';
+import { pathsOf } from '../../upstream.js';
 import { referenceTo, replicasOf } from '../cluster-api/machines.js';
 import { type Baselines, patchBetween } from '../generated.js';
 import { type ClusterSpec, isInPlace, type Part, rollingUpdateOf } from './spec.js';

@@ -1,5 +1,4 @@
 import { parse, stringify } from 'yaml';
-import type { ClusterApiVersion } from '../../../api/versions.js';
 import { EksaAnnotation } from '../../../kube/names.js';
 import { isDefined, sortedBy } from '../../../support/collections.js';
 import { mapTexts } from '../../../support/fields.js';
@@ -14,6 +13,7 @@ import {
   valueAt,
 } from '../../../support/json.js';
 import { isEmpty } from '../../store/content.js';
+import type { Generation } from '../../upstream.js';
 import { textMap } from '../common.js';
 import type { Release } from './releases.js';
 import { affinityOf, type ClusterSpec, imageOf, kubeletSettingsOf, type Part } from './spec.js';
@@ -26,7 +26,7 @@ import { affinityOf, type ClusterSpec, imageOf, kubeletSettingsOf, type Part } f
 export interface Renderer {
   spec: ClusterSpec;
   release: Release;
-  clusterApi: ClusterApiVersion;
+  clusterApi: Generation;
   newerController: boolean;
 }
 

@@ -1,11 +1,11 @@
-import { referenceAt } from '../../../api/versions.js';
 import { Kind, KubeadmKind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import { type KubeObject, type ObjectRef, refTo } from '../../../kube/objects.js';
-import { slotIn, type WorkerList, workerSlotId } from '../../../model/cluster-class.js';
 import { type JsonObject, objectAt, objectsAt, textAt, textMap, valueAt } from '../../../support/json.js';
 import { Index, type Reader } from '../../engine/cache.js';
 import { type Pass, Stall } from '../../engine/pass.js';
+import type { WorkerList } from '../../upstream.js';
+import { referenceAt, templatesOf } from '../../upstream.js';
 import { bootstrapTemplateOf, machineTemplateOf } from '../cluster-api/machines.js';
 import { type Proven, patchedContent, type Target } from './patches.js';
 
@@ -94,7 +94,7 @@ export function templateInUse({ list, live }: Member, use: Use): ObjectRef | und
 
 function slotOf({ list, entry }: Member, use: Use): string {
   if (!list) return use === 'machine' ? 'controlPlane.machineInfrastructure' : 'controlPlane';
-  return workerSlotId(list, String(entry.class), use === 'machine' ? 'infrastructure' : 'bootstrap');
+  return `${list}[${entry.class}].${use === 'machine' ? 'infrastructure' : 'bootstrap'}`;
 }
 
 /** The name of a member's object or template. A patch may read it, so one that is yet to be made is named first. */
@@ -104,7 +104,8 @@ export function nameOf(blueprint: Blueprint, member: Member, part: Use | 'group'
   const present = part === 'group' ? live?.metadata.name : templateInUse(member, part)?.name;
   if (present) return present;
   const groupType = list ? WORKER_SORTS[list].type : KubeadmKind.controlPlane;
-  const type = (part !== 'group' && slotIn(clusterClass, slotOf(member, part))?.template) || groupType;
+  const type =
+    (part !== 'group' && templatesOf(clusterClass).get(slotOf(member, part))?.template) || groupType;
   const prefix = list ? `${cluster.metadata.name}-${name}` : name;
   newNames[part] ??= pass.generateName(type, cluster.metadata.namespace, prefix);
   return newNames[part];
@@ -133,7 +134,7 @@ export function metadataOf({ cluster }: Blueprint, { list, name, entry, defaults
 
 function renderSlot(blueprint: Blueprint, slot: string, target: Target, values: JsonObject, pass: Pass) {
   const { clusterClass, proven } = blueprint;
-  const ref = slotIn(clusterClass, slot)?.template;
+  const ref = templatesOf(clusterClass).get(slot)?.template;
   if (!ref) return undefined;
   // Upstream does not watch a class's templates, so an edit to one waits for whatever else wakes the controller.
   const template = pass.unwatched.get(ref) ?? pass.require(ref, ref.kind);

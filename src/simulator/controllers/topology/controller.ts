@@ -1,11 +1,11 @@
 import { failedWith } from '../../../kube/api.js';
 import { Kind } from '../../../kube/kinds.js';
 import { conditionOf, type KubeObject, refTo } from '../../../kube/objects.js';
-import { classOf, slotsOf, WORKER_LISTS } from '../../../model/cluster-class.js';
 import { annotationOf } from '../../../model/marks.js';
 import { objectAt, textAt } from '../../../support/json.js';
 import { Index } from '../../engine/cache.js';
 import { type Controller, type Pass, Stall } from '../../engine/pass.js';
+import { classOf, templatesOf, WORKER_LISTS } from '../../upstream.js';
 import { isPaused, machinesOf, referenceTo, versionOf } from '../cluster-api/machines.js';
 import { isStatusCurrent, report } from '../cluster-api/status.js';
 import { type Condition, condition, controllerOf } from '../common.js';
@@ -33,7 +33,8 @@ const asks = ({ entry }: Member, name: string) =>
 
 /** A class is ready once all its templates exist. */
 export const clusterClassController = controllerOf(Kind.clusterClass, async (clusterClass, pass) => {
-  for (const { template } of slotsOf(clusterClass)) if (template) pass.require(template, template.kind);
+  for (const { template } of templatesOf(clusterClass).values())
+    if (template) pass.require(template, template.kind);
   const status = {
     fields: { observedGeneration: clusterClass.metadata.generation },
     conditions: [condition('VariablesReady', true)],

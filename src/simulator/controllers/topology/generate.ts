@@ -1,8 +1,6 @@
-import { pathsOf } from '../../../api/versions.js';
 import { Kind, KubeadmKind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import { type KubeObject, objectKey, refTo } from '../../../kube/objects.js';
-import { instanceKind } from '../../../model/cluster-class.js';
 import {
   applyMergePatch,
   type JsonObject,
@@ -14,6 +12,7 @@ import {
 import { Index } from '../../engine/cache.js';
 import { type Pass, Stall } from '../../engine/pass.js';
 import { abandonedFields, patched } from '../../store/content.js';
+import { pathsOf } from '../../upstream.js';
 import { bootstrapTemplateOf, machineTemplateOf, referenceTo } from '../cluster-api/machines.js';
 import { type Baselines, contentOf, patchBetween } from '../generated.js';
 import {
@@ -54,7 +53,7 @@ export class Generator {
   /** The object that a template stands for, such as a DockerCluster for a DockerClusterTemplate. */
   instantiate({ template, content }: Rendered, name: string): Promise<KubeObject> {
     return this.#pass.create({
-      ...this.#blank(template.apiVersion, instanceKind(template), name),
+      ...this.#blank(template.apiVersion, template.kind.replace(/Template$/, ''), name),
       spec: content,
     });
   }
@@ -64,7 +63,8 @@ export class Generator {
     const { template, content } = this.#required(member, 'kubeadm', version);
     const { live, entry } = member;
     const object =
-      live ?? this.#blank(template.apiVersion, instanceKind(template), this.#nameOf(member, 'group'));
+      live ??
+      this.#blank(template.apiVersion, template.kind.replace(/Template$/, ''), this.#nameOf(member, 'group'));
     const machine = await this.#rotated(member, 'machine', version);
     const present = objectAt(live, 'spec') ?? {};
     const spec = patchBetween(present, this.#baselines.get(live?.metadata.uid) ?? {}, content);

@@ -1,10 +1,13 @@
 import { applyPatch, type Operation, Pointer } from 'rfc6902';
 import { parseDocument } from 'yaml';
-import { kubeadmSpecPath, withKubeadmDefaults } from '../../../control-planes/kubeadm/template-defaults.js';
+import { KubeadmKind } from '../../../kube/kinds.js';
 import type { KubeObject } from '../../../kube/objects.js';
+import { isType } from '../../../kube/objects.js';
 import {
+  applyMergePatch,
   type Json,
   type JsonObject,
+  nested,
   objectAt,
   objectsAt,
   textAt,
@@ -12,6 +15,7 @@ import {
   valueAt,
 } from '../../../support/json.js';
 import { Stall } from '../../engine/pass.js';
+import { generationOf } from '../../upstream.js';
 import { expandTemplate } from './go-template.js';
 
 /** What a template is being rendered for, as a patch's `matchResources` names it. */
@@ -83,7 +87,7 @@ export function patchedContent(
   clusterClass: KubeObject,
   { target, values, proven }: { target: Target; values: JsonObject; proven: Proven },
 ): JsonObject {
-  const document = structuredClone({ spec: withKubeadmDefaults(template).spec });
+  const document = structuredClone({ spec: storedSpec(template) });
   for (const patch of objectsAt(clusterClass, 'spec.patches')) {
     if (expandTemplate(textAt(patch, 'enabledIf') ?? 'true', values).trim() !== 'true') continue;
     const operations = objectsAt(patch, 'definitions')
@@ -93,11 +97,43 @@ export function patchedContent(
       const value = operandOf(operation, values);
       const failure = operate(document, operation, value);
       const key = `${template.kind} ${operation.op} ${operation.path}`;
-      if (proven.isLearning && (failure || !kubeadmSpecPath(template))) proven.operations.add(key);
+      if (proven.isLearning && (failure || !KUBEADM_SETTINGS[template.kind])) proven.operations.add(key);
       if (!failure) continue;
       if (!proven.operations.has(key)) throw new Stall(`failed to apply patch "${patch.name}": ${failure}`);
       if (value !== undefined) addWithParents(document, String(operation.path), value);
     }
   }
   return objectAt(document, 'spec.template.spec') ?? {};
+}
+
+const KUBEADM_SETTINGS: Record<string, string> = {
+  KubeadmConfigTemplate: 'template.spec',
+  KubeadmControlPlaneTemplate: 'template.spec.kubeadmConfigSpec',
+};
+
+/** With what v1beta1's webhooks and Go's structs add to a kubeadm template, since a patch may rely on that. */
+function storedSpec(template: KubeObject): Json | undefined {
+  const [path, spec] = [KUBEADM_SETTINGS[template.kind], objectAt(template, 'spec')];
+  if (!path || !spec || generationOf(template) !== 'v1beta1') return template.spec;
+  const nodeRegistration = { imagePullPolicy: 'IfNotPresent' };
+  const sections = Object.entries({
+    clusterConfiguration: {
+      etcd: {},
+      networking: {},
+      apiServer: {},
+      controllerManager: {},
+      scheduler: {},
+      dns: {},
+    },
+    initConfiguration: { nodeRegistration, localAPIEndpoint: {} },
+    joinConfiguration: { nodeRegistration, discovery: {} },
+  }).filter(([name]) => valueAt(spec, `${path}.${name}`) !== undefined);
+  const strategy = nested('template.spec.rolloutStrategy', {
+    type: 'RollingUpdate',
+    rollingUpdate: { maxSurge: 1 },
+  });
+  const settings = nested(path, { format: 'cloud-config', ...Object.fromEntries(sections) });
+  return [settings, isType(template, KubeadmKind.controlPlaneTemplate) ? strategy : {}, spec].reduce(
+    applyMergePatch,
+  );
 }

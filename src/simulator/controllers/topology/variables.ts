@@ -1,5 +1,4 @@
 import type { KubeObject } from '../../../kube/objects.js';
-import { WORKER_LISTS } from '../../../model/cluster-class.js';
 import { schemaFaults } from '../../../model/schema-faults.js';
 import { compareText } from '../../../support/collections.js';
 import {
@@ -12,6 +11,7 @@ import {
   valueAt,
   withValue,
 } from '../../../support/json.js';
+import { WORKER_LISTS } from '../../upstream.js';
 
 const VARIABLES = 'spec.topology.variables';
 
