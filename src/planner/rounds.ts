@@ -1,5 +1,7 @@
+import type { Group } from '../model/group.js';
 import { minorOf } from '../support/version.js';
-import { type GroupChange, presentSize } from './change.js';
+import type { Round } from './change.js';
+import { type GroupChange, presentSize, unchangedGroup } from './change.js';
 
 /** How much of a cluster's change has been written by the end of a round. */
 export interface Stage {
@@ -19,21 +21,48 @@ export interface Span {
   to: Stage;
 }
 
-interface Work {
-  shrinks: boolean;
-  rolls: boolean;
-  grows: boolean;
-  /** Machines start rolling with the first round, whatever it writes, so their spec must be right by then. */
-  rollsAtOnce: boolean;
+/** Shrinking first frees spares and saves rebuilding what is about to go. Growing last builds each host once. */
+export interface Staging {
+  shrinksFirst: boolean;
+  growsLast: boolean;
 }
 
-/** Shrinking first frees spares and saves rebuilding what is about to go. Growing last builds each host once. */
-export function spansOf({ shrinks, rolls, grows, rollsAtOnce }: Work): Span[] {
-  const stages: Stage[] = [];
-  if (shrinks && rolls && !rollsAtOnce) stages.push(SHRUNK);
-  if (grows && (shrinks || rolls)) stages.push(CHANGED);
-  stages.push(COMPLETE);
-  return stages.map((to, index) => ({ from: stages[index - 1] ?? UNTOUCHED, to }));
+/** `rollsAtOnce`: machines start rolling with the first round, whatever it writes, so their spec must be right by then. */
+export function stagingFor(work: Record<'shrinks' | 'rolls' | 'grows' | 'rollsAtOnce', boolean>): Staging {
+  const { shrinks, rolls, grows, rollsAtOnce } = work;
+  return { shrinksFirst: shrinks && rolls && !rollsAtOnce, growsLast: grows && (shrinks || rolls) };
+}
+
+/** A round as a manager predicts it. One that writes and changes nothing is dropped, unless it `isNeeded`. */
+export type DraftRound = Omit<Round, 'title'> & { title?: string; isNeeded?: boolean };
+
+/**
+ * Cuts a cluster's change into rounds: shrink, change, grow. `predict` gives a span's rounds, which are several
+ * for an upgrade over several minors. `earlier` grows as they are taken.
+ */
+export function buildRounds(
+  { shrinksFirst, growsLast }: Staging,
+  predict: (span: Span, earlier: readonly DraftRound[]) => Iterable<DraftRound>,
+): Round[] {
+  const stages = [...(shrinksFirst ? [SHRUNK] : []), ...(growsLast ? [CHANGED] : []), COMPLETE];
+  const drafts: DraftRound[] = [];
+  for (const [index, to] of stages.entries()) {
+    for (const draft of predict({ from: stages[index - 1] ?? UNTOUCHED, to }, drafts))
+      drafts.push(drafts.length > 0 ? draft : { ...draft, groups: draft.groups.map(withParkedScaling) });
+  }
+  return drafts
+    .filter(({ isNeeded, writes, groups }) => isNeeded || writes.length > 0 || groups.some(isTouched))
+    .map((draft) => ({ ...draft, title: draft.title ?? titleOf(draft.groups) }));
+}
+
+/** A group that a round does not edit. The first round finishes the rollout that was pending. */
+export function untouchedGroup(live: Group, earlier: readonly DraftRound[]): GroupChange {
+  return earlier.length === 0 ? unchangedGroup(live) : { ...unchangedGroup(live), roll: undefined };
+}
+
+export function removedGroup(live: Group, machines = live.replicas): GroupChange {
+  const target = { role: live.role, group: live.name, edited: 'removed' as const, replicas: 0 };
+  return { target, live, replicas: { from: machines, to: 0 }, strategy: live.strategy, templates: [] };
 }
 
 /** Whether this is the round that writes all that is not scaling. */
@@ -47,23 +76,24 @@ export function replicasAt(stage: Stage, from: number, to: number): number {
 }
 
 /** The first round releases a group that was parked before it could scale, so that scaling is part of it. */
-export function withParkedScaling(groups: GroupChange[], span: Span): GroupChange[] {
-  if (span.from !== UNTOUCHED) return groups;
-  return groups.map((group) => {
-    const { live, replicas } = group;
-    // A pool need not have Machines, and those that are already marked go as a pending rollout.
-    const isCountable =
-      live && live.strategy.type !== 'Provider' && !live.machines.some(({ deleting }) => deleting);
-    return isCountable ? { ...group, replicas: { ...replicas, from: presentSize(live) } } : group;
-  });
+function withParkedScaling(group: GroupChange): GroupChange {
+  const { live, replicas } = group;
+  // A pool need not have Machines, and those that are already marked go as a pending rollout.
+  const isCountable =
+    live?.replicas === replicas.from &&
+    live.strategy.type !== 'Provider' &&
+    !live.machines.some(({ deleting }) => deleting);
+  return isCountable ? { ...group, replicas: { ...replicas, from: presentSize(live) } } : group;
 }
+
+export const isTouched = (group: GroupChange) => movesHosts(group) || group.target.edited !== 'no';
 
 export function movesHosts({ roll, replicas }: GroupChange): boolean {
   return roll !== undefined || replicas.from !== replicas.to;
 }
 
 /** What a round is called, after the most disruptive thing that it does. */
-export function titleOf(groups: GroupChange[]): string {
+function titleOf(groups: GroupChange[]): string {
   const rolling = groups.filter(({ roll }) => roll);
   const upgraded = rolling.find(({ live, target }) => live && target.version !== live.version);
   if (groups.every(({ target }) => target.edited === 'created')) return 'Create';

@@ -7,16 +7,16 @@ import { type GroupChange, type Round, type TemplateChange, unchangedGroup } fro
 import { distinctWrites, type Edit, writeOf } from '../../planner/manifests/edits.js';
 import { preconditionsOf } from '../../planner/manifests/preconditions.js';
 import { removalOf } from '../../planner/manifests/templates.js';
+import type { DraftRound } from '../../planner/rounds.js';
 import {
+  buildRounds,
   carriesEdits,
-  movesHosts,
   replicasAt,
   type Span,
   type Stage,
-  spansOf,
-  titleOf,
+  stagingFor,
   UNTOUCHED,
-  withParkedScaling,
+  untouchedGroup,
 } from '../../planner/rounds.js';
 import type { Scope } from '../../planner/scope.js';
 import { isDefined } from '../../support/collections.js';
@@ -44,41 +44,35 @@ export function undescribedGroups({ live, groups }: ClusterPlan): Group[] {
 export function roundsOf(scope: RoundScope, plan: ClusterPlan): Round[] {
   const isPending =
     plan.live !== undefined && groupsOf(plan.live).some((group) => unchangedGroup(group).roll);
-  const spans = spansOf({
+  const staging = stagingFor({
     shrinks: plan.groups.some(({ live, after }) => live && after.replicas < live.replicas),
     grows: plan.groups.some(({ live, after }) => !live || after.replicas > live.replicas),
     rolls: isPending || plan.groups.some(({ roll }) => roll),
     rollsAtOnce: isPending,
   });
-  return spans
-    .map((span) => roundOf(scope, plan, span))
-    .filter(({ writes, groups }) => writes.length > 0 || groups.some(movesHosts));
+  return buildRounds(staging, (span, earlier) => [roundOf(scope, plan, span, earlier)]);
 }
 
-function roundOf(scope: RoundScope, plan: ClusterPlan, span: Span): Round {
-  const parts = plan.groups.flatMap((group) => groupRound(scope, group, span) ?? []);
-  const leftAlone = undescribedGroups(plan).map((live) => ({
-    ...unchangedGroup(live),
-    roll: pendingRoll(live, span),
-  }));
+function roundOf(
+  scope: RoundScope,
+  plan: ClusterPlan,
+  span: Span,
+  earlier: readonly DraftRound[],
+): DraftRound {
+  const parts = plan.groups.flatMap((group) => groupRound(scope, group, span, earlier) ?? []);
+  const leftAlone = undescribedGroups(plan).map((live) => untouchedGroup(live, earlier));
   const isWorker = ({ target }: GroupChange) => Number(target.role === 'worker');
-  const changes = withParkedScaling([...parts.map(({ change }) => change), ...leftAlone], span);
+  const changes = [...parts.map(({ change }) => change), ...leftAlone];
   const groups = withSharedTemplatesOnce(changes).sort((a, b) => isWorker(a) - isWorker(b));
   const ownWrites = carriesEdits(span) ? plan.edits.map((edit) => writeOf(scope, edit)) : [];
   const templates = plan.groups.flatMap((group) => group.templates.map(({ object }) => object));
   const controlPlane = plan.groups.find(({ role }) => role === 'control-plane');
   return {
-    title: titleOf(groups),
     writes: distinctWrites([...ownWrites, ...parts.flatMap(({ writes }) => writes)]),
     preconditions: preconditionsOf(scope, plan.live, templates),
     groups,
     controlPlane: controlPlane ? objectBy(scope, controlPlane, span.to) : plan.live?.controlPlane?.object,
   };
-}
-
-/** The first round finishes what was pending. */
-function pendingRoll(live: Group | undefined, { from }: Span): GroupChange['roll'] {
-  return live && from === UNTOUCHED ? unchangedGroup(live).roll : undefined;
 }
 
 /** The group's object by the end of a stage. A new group comes into being with the round that grows. */
@@ -97,7 +91,7 @@ function objectBy(scope: Scope, plan: GroupPlan, stage: Stage): KubeObject | und
     : object;
 }
 
-function groupRound(scope: RoundScope, plan: GroupPlan, span: Span) {
+function groupRound(scope: RoundScope, plan: GroupPlan, span: Span, earlier: readonly DraftRound[]) {
   const [from, to] = [objectBy(scope, plan, span.from), objectBy(scope, plan, span.to)];
   if (!to) return undefined;
   const group = groupWith(scope, plan, to);
@@ -116,7 +110,7 @@ function groupRound(scope: RoundScope, plan: GroupPlan, span: Span) {
     replicas,
     strategy: group.strategy,
     selector: group.selector,
-    roll: roll ?? pendingRoll(live, span),
+    roll: roll ?? (live && untouchedGroup(live, earlier).roll),
     templates: scope.gitOps ? [] : templateChanges,
   };
   // A merge brings a new template along with everything else, so it is one of the writes to wait for.

@@ -18,6 +18,8 @@ import type { GroupTarget, TemplateName } from '../../plan/cluster.js';
 import { type GroupChange, type TemplateChange, unchangedGroup } from '../../planner/change.js';
 import { type Cause, rollOf } from '../../planner/manifests/triggers.js';
 import { isUncertain, type Reveal } from '../../planner/manifests/unknowns.js';
+import type { DraftRound } from '../../planner/rounds.js';
+import { removedGroup, untouchedGroup } from '../../planner/rounds.js';
 import { type Json, numberAt, sameJson, textAt, valueAt } from '../../support/json.js';
 import type { Backlog } from './backlog.js';
 import type { GeneratedNames } from './builtins.js';
@@ -43,27 +45,27 @@ export interface StateChange {
   reveal: Reveal;
 }
 
-/**
- * Every group in the order in which the controller hands out a version, then those that are removed.
- * `previous` is the same for the round before, if there is one.
- */
-export function groupChanges(change: StateChange, previous?: GroupChange[]): GroupChange[] {
+/** Every group in the order in which the controller hands out a version, then those that are removed. */
+export function groupChanges(change: StateChange, earlier: readonly DraftRound[] = []): GroupChange[] {
   const { live, before, after } = change;
   const removed = entriesOf(before?.cluster).filter((entry) => !sameEntryIn(after.cluster, entry));
   const known = [live?.object, before?.cluster, after.cluster].flatMap(entriesOf);
   const unlisted = live?.workers.filter((group) => !known.some((entry) => isGroupOf(group, entry))) ?? [];
   return [
-    ...[undefined, ...entriesOf(after.cluster)].map((entry) => groupChange(change, entry, previous)),
-    ...removed.flatMap((entry) => removal(liveGroup(live, entry))),
-    ...unlisted.flatMap((group) => unlistedGroupChange(group, previous === undefined)),
+    ...[undefined, ...entriesOf(after.cluster)].map((entry) =>
+      groupChange(change, entry, earlier.at(-1)?.groups),
+    ),
+    ...removed.flatMap((entry) => liveGroup(live, entry) ?? []).map((group) => removedGroup(group)),
+    ...unlisted.flatMap((group) => unlistedGroupChange(group, earlier)),
   ];
 }
 
 /** A group that the topology does not list. The controller deletes one of its own, and leaves anybody else's. */
-function unlistedGroupChange(group: Group, isFirstRound: boolean): GroupChange[] {
+function unlistedGroupChange(group: Group, earlier: readonly DraftRound[]): GroupChange[] {
   const { deletionTimestamp, labels = {} } = group.object.metadata;
-  if (deletionTimestamp || Label.topologyOwned in labels) return isFirstRound ? removal(group) : [];
-  return [isFirstRound ? unchangedGroup(group) : { ...unchangedGroup(group), roll: undefined }];
+  if (deletionTimestamp || Label.topologyOwned in labels)
+    return earlier.length === 0 ? [removedGroup(group)] : [];
+  return [untouchedGroup(group, earlier)];
 }
 
 function isGroupOf(group: Group, { name, list }: Entry): boolean {
@@ -73,12 +75,6 @@ function isGroupOf(group: Group, { name, list }: Entry): boolean {
 /** No entry means the control plane. */
 export function liveGroup(live: Cluster | undefined, entry: Entry | undefined): Group | undefined {
   return entry ? live?.workers.find((group) => isGroupOf(group, entry)) : live?.controlPlane;
-}
-
-function removal(live: Group | undefined): GroupChange[] {
-  if (!live) return [];
-  const target: GroupTarget = { role: 'worker', group: live.name, edited: 'removed', replicas: 0 };
-  return [{ target, live, replicas: { from: live.replicas, to: 0 }, strategy: live.strategy, templates: [] }];
 }
 
 export function namesOf(live: Group | undefined): GeneratedNames {

@@ -7,17 +7,17 @@ import type { GroupChange, Round } from '../../planner/change.js';
 import { type Edit, writeOf } from '../../planner/manifests/edits.js';
 import { preconditionsOf } from '../../planner/manifests/preconditions.js';
 import type { Reveal } from '../../planner/manifests/unknowns.js';
+import type { DraftRound } from '../../planner/rounds.js';
 import {
+  buildRounds,
   COMPLETE,
   carriesEdits,
-  movesHosts,
+  isTouched,
   replicasAt,
   type Span,
   type Stage,
-  spansOf,
-  titleOf,
+  stagingFor,
   UNTOUCHED,
-  withParkedScaling,
 } from '../../planner/rounds.js';
 import type { Scope } from '../../planner/scope.js';
 import { type JsonObject, numberAt, objectAt, textAt, withValue } from '../../support/json.js';
@@ -48,32 +48,27 @@ export function changesByClassAlone(plan: TopologyPlan): GroupChange[] {
   return plan.live ? groupChanges(stateChangeOf(plan, { from: UNTOUCHED, to: UNTOUCHED })) : [];
 }
 
-const isTouched = (group: GroupChange) => movesHosts(group) || group.target.edited !== 'no';
-
 export function roundsOf(scope: Scope, plan: TopologyPlan): Round[] {
   const whole = groupChanges(stateChangeOf(plan, { from: UNTOUCHED, to: COMPLETE }));
   const mustEditFirst = plan.backlog?.isStalled || stallsOnClassAlone(scope, plan);
-  const spans = spansOf({
+  const staging = stagingFor({
     shrinks: whole.some(({ replicas }) => replicas.to < replicas.from),
     grows: whole.some(({ replicas, target }) => replicas.to > replicas.from || target.edited === 'created'),
     rolls: whole.some(({ roll }) => roll),
     rollsAtOnce: mustEditFirst || changesByClassAlone(plan).some(isTouched),
   });
-  const rounds: Round[] = [];
-  for (const span of spans) rounds.push(roundOf(scope, plan, span, rounds));
-  return rounds.filter(({ writes, groups }) => writes.length > 0 || groups.some(isTouched));
+  return buildRounds(staging, (span, earlier) => [roundOf(scope, plan, span, earlier)]);
 }
 
-function roundOf(scope: Scope, plan: TopologyPlan, span: Span, earlier: Round[]): Round {
+function roundOf(scope: Scope, plan: TopologyPlan, span: Span, earlier: readonly DraftRound[]): DraftRound {
   const { live, blueprints, classPlans } = plan;
   const previous = earlier.at(-1)?.groups;
   const change = stateChangeOf(plan, span);
-  const groups = withParkedScaling(groupChanges(change, previous), span);
+  const groups = groupChanges(change, earlier);
   const write = plan.edit && clusterWrite(scope, plan.edit, change, span, earlier);
   // A class that the plan writes has that write to go stale.
   const unwrittenClass = isWritten(classPlans.next) ? undefined : blueprints.next?.object;
   return {
-    title: titleOf(groups),
     writes: write ? [write] : [],
     preconditions: preconditionsOf(scope, live, [
       unwrittenClass,
@@ -91,7 +86,7 @@ function clusterWrite(
   edit: Edit,
   { before, after }: StateChange,
   span: Span,
-  earlier: Round[],
+  earlier: readonly DraftRound[],
 ): ObjectWrite | undefined {
   const scalesOnly = !carriesEdits(span);
   const write = writeOf(scope, edit, { from: before?.cluster, to: after.cluster, scalesOnly });

@@ -16,9 +16,9 @@ import { checkKeptFields } from './kept-fields.js';
 import { checkKubeletSettings } from './kubelet.js';
 import { checkDormantChanges, checkLiveState, checkSharedConfigs } from './live-state.js';
 import { checkAgainstManager, checkLicense, checkRelease, checkReleaseFeatures } from './releases.js';
-import { leftoverRound, roundsOf } from './rounds.js';
+import { leftoverRounds, roundsOf } from './rounds.js';
 import { checkClimb, checkReleaseSkew, checkRunning } from './skew.js';
-import { canStage, type Stage, singleStage, stagesOf } from './stages.js';
+import { type Stage, stagingOf } from './stages.js';
 import type { Subject } from './subject.js';
 import { checkValidity } from './validity.js';
 import { editedConfigs } from './writes.js';
@@ -52,16 +52,16 @@ export function planCluster(subject: Subject, gitOpsTool: GitOpsTool | undefined
 }
 
 function planLeftovers(subject: Subject): PlannedRounds {
-  const round = leftoverRound(subject);
-  if (!round) return { rounds: [], findings: [] };
-  return { rounds: [round], findings: [...checkLiveState(subject)].filter(isError) };
+  const rounds = leftoverRounds(subject);
+  return { rounds, findings: rounds.length > 0 ? [...checkLiveState(subject)].filter(isError) : [] };
 }
 
 function planEdits(subject: Subject, isValid: boolean): PlannedRounds {
   const climb = [...checkClimb(subject)];
-  const { stages, findings: missingImages } =
-    climb.length === 0 && canStage(subject) ? stagesOf(subject) : singleStage(subject);
-  const { rounds, findings: hazards } = roundsOf(subject, stages);
+  const { rounds, stages, missingImages, hazards } = roundsOf(
+    subject,
+    stagingOf(subject, climb.length === 0),
+  );
 
   const untilFirstRollout = stages.slice(0, stages.findIndex(({ isMain }) => isMain) + 1);
   // A fault in the files or a missing image would only be repeated for each round.

@@ -4,7 +4,7 @@ import type { Group } from '../../model/group.js';
 import { templateOf } from '../../model/machine.js';
 import type { GroupTarget } from '../../plan/cluster.js';
 import type { Certainty, Reason } from '../../plan/steps/base.js';
-import { type GroupChange, type TemplateChange, unchangedGroup } from '../../planner/change.js';
+import type { GroupChange, TemplateChange } from '../../planner/change.js';
 import { unique } from '../../support/collections.js';
 import { sameJson, textAt } from '../../support/json.js';
 import { minorOf } from '../../support/version.js';
@@ -33,6 +33,8 @@ export interface GroupInput {
   state?: GroupState;
   live?: Group;
   isFirstRound: boolean;
+  /** What an earlier run left for this round to finish. */
+  pending: GroupChange['roll'];
   causes: Cause[];
   /** Absent when the release cannot be read. */
   fullVersion?: string;
@@ -182,7 +184,7 @@ export function predictNewGroup(input: GroupInput, cluster: string): Prediction 
 }
 
 export function predictGroup(input: GroupInput, before: GroupState): Prediction {
-  const { group, old, causes, live } = input;
+  const { group, old, causes, pending } = input;
   const { version, upgrade } = versionAfter(input, before.version);
   const machine = verdictOn('machine', causes);
   const config = verdictOn('config', causes);
@@ -206,7 +208,6 @@ export function predictGroup(input: GroupInput, before: GroupState): Prediction 
 
   // Under InPlace, whatever would replace a node runs the upgrader on it, even at the same version.
   const cause = strongest([rendering, leavingInPlace(input)]);
-  const pending = input.isFirstRound && live ? unchangedGroup(live).roll : undefined;
   const roll = before.machines > 0 && next.machines > 0 ? (cause ?? pending) : undefined;
   return { ...input, next, change: { ...commonParts(input), target, roll, templates } };
 }
@@ -224,13 +225,4 @@ function editedBy(
     !sameJson(old?.spec.upgradeRolloutStrategy, group.spec.upgradeRolloutStrategy) ||
     !sameJson(old?.autoscaling, group.autoscaling);
   return rendering || isRetuned ? 'maybe' : 'no';
-}
-
-export function predictRemoval(live: Group, machines: number): GroupChange {
-  return {
-    ...unchangedGroup(live),
-    target: { role: live.role, group: live.name, edited: 'removed', replicas: 0 },
-    replicas: { from: machines, to: 0 },
-    roll: undefined,
-  };
 }

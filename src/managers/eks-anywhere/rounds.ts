@@ -5,6 +5,8 @@ import { blocker, type Finding } from '../../plan/finding.js';
 import type { Precondition } from '../../plan/precondition.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { presentSize, type Round, unchangedGroup, unchangedRound } from '../../planner/change.js';
+import type { DraftRound, Staging } from '../../planner/rounds.js';
+import { buildRounds, movesHosts, removedGroup, untouchedGroup } from '../../planner/rounds.js';
 import { isDefined } from '../../support/collections.js';
 import { minorOf } from '../../support/version.js';
 import { causesOf, spelledAsWritten } from './causes.js';
@@ -13,16 +15,11 @@ import { gateOf } from './gate.js';
 import { checkHazards } from './hazards.js';
 import { checkJoining } from './joining.js';
 import { fullVersion } from './objects.js';
-import {
-  type GroupState,
-  type Prediction,
-  predictGroup,
-  predictNewGroup,
-  predictRemoval,
-} from './predict.js';
+import { type GroupState, type Prediction, predictGroup, predictNewGroup } from './predict.js';
 import { releaseChanges } from './releases.js';
 import { findNodeGroup, nameOf, nodeGroupsOf, placeOf, type Specs } from './specs.js';
 import type { Stage } from './stages.js';
+import { sameSpecs, stagesIn } from './stages.js';
 import type { Subject } from './subject.js';
 import { childGenerations, type Revisions, writesFor } from './writes.js';
 
@@ -34,35 +31,39 @@ interface ClusterState {
   states: ReadonlyMap<string | undefined, GroupState>;
 }
 
-export function roundsOf(subject: Subject, stages: Stage[]): { rounds: Round[]; findings: Finding[] } {
+export function roundsOf(subject: Subject, staging: Staging) {
   const states = new Map(groupsOf(subject.live).map((group) => [group.name, stateOf(subject, group)]));
-  let progress: ClusterState = { specs: subject.current, written: new Map(), states };
-  const rounds: Round[] = [];
-  const findings: Finding[] = [];
-  for (const stage of stages) {
-    const next = advance(subject, progress, stage, rounds.length === 0);
-    rounds.push(next.round);
-    findings.push(...next.findings);
-    progress = next.progress;
-  }
-  return { rounds, findings };
+  let state: ClusterState = { specs: subject.current, written: new Map(), states };
+  const [stages, missingImages, hazards]: [Stage[], Finding[], Finding[]] = [[], [], []];
+  const rounds = buildRounds(staging, function* (span, earlier) {
+    for (const stage of stagesIn(subject, span, state.specs)) {
+      missingImages.push(...(stage.findings ?? []));
+      if (!stage.isMain && sameSpecs(state.specs, stage.specs)) continue;
+      const next = advance(subject, state, stage, earlier);
+      stages.push(stage);
+      hazards.push(...next.findings);
+      state = next.progress;
+      yield next.round;
+    }
+  });
+  return { rounds, stages, missingImages, hazards };
 }
 
 /** What is left to do when the specs are written and reconciled, as after a run that was parked. */
-export function leftoverRound({ live, current }: Subject): Round | undefined {
+export function leftoverRounds({ live, current }: Subject): Round[] {
   const groups = groupsOf(live).map((group) => {
     if (group.object.metadata.deletionTimestamp && !findNodeGroup(current, group.name)) {
-      return predictRemoval(group, group.machines.length);
+      return removedGroup(group, group.machines.length);
     }
     return { ...unchangedGroup(group), replicas: { from: presentSize(group), to: group.replicas } };
   });
-  if (!groups.some(({ roll, replicas }) => roll || replicas.from !== replicas.to)) return undefined;
   const { unwritten } = writesFor(current, new Map(), { exact: true, current });
-  return {
+  const round = {
     ...unchangedRound(live, 'Finish pending work'),
     groups,
     preconditions: [...unwritten, ...readiness(live)],
   };
+  return groups.some(movesHosts) ? [round] : [];
 }
 
 function readiness({ namespace, name }: Cluster): Precondition[] {
@@ -83,19 +84,24 @@ function stateOf({ context, current }: Subject, group: Group): GroupState {
   };
 }
 
-function advance(subject: Subject, before: ClusterState, stage: Stage, isFirstRound: boolean) {
+function advance(subject: Subject, before: ClusterState, stage: Stage, earlier: readonly DraftRound[]) {
   const { context, live: cluster, current } = subject;
   const { title, specs } = stage;
-  const { writes, unwritten, written } = writesFor(specs, before.written, { exact: isFirstRound, current });
-  const groups = predictGroups(subject, before, { specs, writes, isFirstRound });
+  const { writes, unwritten, written } = writesFor(specs, before.written, {
+    exact: earlier.length === 0,
+    current,
+  });
+  const groups = predictGroups(subject, before, { specs, writes, earlier });
   const states = new Map(groups.map(({ group, next }) => [group.name, next]));
   const removals = cluster.workers.flatMap((worker) => {
     const state = before.states.get(worker.name);
-    return state && !states.has(worker.name) ? [predictRemoval(worker, state.machines)] : [];
+    return state && !states.has(worker.name) ? [removedGroup(worker, state.machines)] : [];
   });
 
-  const round: Round = {
+  const round: DraftRound = {
     title,
+    // An edit that is stored and not yet rendered needs no write.
+    isNeeded: true,
     writes,
     preconditions: [...unwritten, ...readiness(cluster)],
     groups: [...groups.map(({ change }) => change), ...removals],
@@ -115,11 +121,11 @@ function advance(subject: Subject, before: ClusterState, stage: Stage, isFirstRo
 interface Edit {
   specs: Specs;
   writes: ObjectWrite[];
-  isFirstRound: boolean;
+  earlier: readonly DraftRound[];
 }
 
 function predictGroups(subject: Subject, before: ClusterState, edit: Edit): Prediction[] {
-  const { specs, writes, isFirstRound } = edit;
+  const { specs, writes, earlier } = edit;
   const { objects } = subject.context.fleet;
   const newRelease = releaseChanges(before.specs.cluster.spec, specs.cluster.spec, objects);
 
@@ -134,10 +140,11 @@ function predictGroups(subject: Subject, before: ClusterState, edit: Edit): Pred
       group,
       old,
       live,
-      isFirstRound,
+      isFirstRound: earlier.length === 0,
+      pending: live && untouchedGroup(live, earlier).roll,
       state: before.states.get(group.name),
       causes:
-        isFirstRound && live
+        earlier.length === 0 && live
           ? withDrift(subject, { specs, group, live, context: subject.context }, edits)
           : edits,
       fullVersion: fullVersion(specs.cluster.spec, group.minor, objects),

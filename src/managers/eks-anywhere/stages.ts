@@ -1,4 +1,6 @@
 import type { Finding } from '../../plan/finding.js';
+import type { Span, Staging } from '../../planner/rounds.js';
+import { carriesEdits } from '../../planner/rounds.js';
 import { unique } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
 import { causesOf } from './causes.js';
@@ -27,22 +29,14 @@ export interface Stage {
   specs: Specs;
   /** The edits that are neither sizes nor versions are made here. */
   isMain?: boolean;
-}
-
-interface Staging {
-  stages: Stage[];
-  findings: Finding[];
+  /** Of the images that it lacks. */
+  findings?: Finding[];
 }
 
 const namesOf = (workers: WorkerSpec[]) => workers.map(({ name }) => name);
 
-/** Everything in one write, whether or not that is allowed. */
-export function singleStage({ current, desired }: Subject): Staging {
-  return { stages: [{ title: titleOf(current, desired), specs: desired, isMain: true }], findings: [] };
-}
-
 /** Stages need groups that can be told apart, and versions that can be counted, with none ahead of the goal. */
-export function canStage({ current, desired }: Subject): boolean {
+function canStage({ current, desired }: Subject): boolean {
   const goal = desired.cluster.spec.kubernetesVersion;
   const names = namesOf(workersOf(desired));
   const minors = [current, desired].flatMap(nodeGroupsOf).map(({ minor }) => minor);
@@ -52,37 +46,36 @@ export function canStage({ current, desired }: Subject): boolean {
   );
 }
 
-/** Shrinks, then rolls a minor at a time, then grows: the order that needs the fewest spares. */
-export function stagesOf(subject: Subject): Staging {
-  const { context, current, desired } = subject;
-  const rolls = editsRoll(subject);
-  if (!rolls && !growthNeedsShrinkage(subject)) return singleStage(subject);
+/** Where it cannot be staged, everything goes in one write, whether or not that is allowed. */
+export function stagingOf(subject: Subject, canClimb: boolean): Staging {
+  const isStaged = canClimb && canStage(subject);
+  const rolls = isStaged && editsRoll(subject);
+  return { shrinksFirst: rolls || (isStaged && growthNeedsShrinkage(subject)), growsLast: rolls };
+}
 
+/** The writes that take the specs from `latest` through a span. Rollouts go a minor at a time. */
+export function stagesIn(subject: Subject, span: Span, latest: Specs): Stage[] {
+  const { context, current, desired } = subject;
+  const isMain = carriesEdits(span);
+  if (span.to.grown) {
+    const grows = nodeGroupsOf(desired).some((group) => growthOf(subject, group) > 0);
+    const last = grows ? 'Grow' : 'Finish the upgrade';
+    return [{ title: span.from.shrunk ? last : titleOf(current, desired), specs: desired, isMain }];
+  }
   const lingering = lingeringGroup(subject);
   const survivors = namesOf(lingering ? [...keptGroups(subject), lingering] : keptGroups(subject));
   const shrunk = atSmallerSizes(subject, current, survivors);
-  const stages: Stage[] = [];
-  const findings: Finding[] = [];
-  const latest = () => stages.at(-1)?.specs ?? current;
-  const add = (stage: Stage) => {
-    if (stage.isMain || !sameSpecs(latest(), stage.specs)) stages.push(stage);
-  };
-
-  add({ title: 'Shrink', specs: shrunk });
-  if (rolls) {
-    const goal = goalOfRollouts(subject, survivors, lingering);
-    for (const [index, hop] of hopsBetween(shrunk, goal).entries()) {
-      const { specs, findings: missingImages } = withHopImages(hop, goal, context.policy);
-      add({ title: titleOf(latest(), specs), specs, isMain: index === 0 });
-      findings.push(...missingImages);
-    }
-  }
-  const grows = nodeGroupsOf(desired).some((group) => growthOf(subject, group) > 0);
-  add({ title: grows ? 'Grow' : 'Finish the upgrade', specs: desired, isMain: !rolls });
-  return { stages, findings };
+  if (!isMain) return [{ title: 'Shrink', specs: shrunk }];
+  const goal = goalOfRollouts(subject, survivors, lingering);
+  const hops = hopsBetween(shrunk, goal).map((hop) => withHopImages(hop, goal, context.policy));
+  return hops.map((hop, index) => ({
+    ...hop,
+    title: titleOf(hops[index - 1]?.specs ?? latest, hop.specs),
+    isMain: index === 0,
+  }));
 }
 
-function sameSpecs(a: Specs, b: Specs): boolean {
+export function sameSpecs(a: Specs, b: Specs): boolean {
   const specsOf = (specs: Specs) => configsOf(specs).map(({ spec }) => spec);
   return sameJson(specsOf(a), specsOf(b));
 }
