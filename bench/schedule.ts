@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { snapshotFrom } from '../src/observe/files.js';
 import { isBlocked, type Plan } from '../src/plan/plan.js';
 import { DEFAULT_POLICY } from '../src/plan/policy.js';
-import { isNodeStep } from '../src/plan/step.js';
+import { isNodeStep } from '../src/plan/step-traits.js';
 import { makePlan } from '../src/planner/planner.js';
 import { groupBy, sum } from '../src/support/collections.js';
 import { formatDuration, MINUTE, SECOND } from '../src/support/duration.js';

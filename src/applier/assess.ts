@@ -3,9 +3,10 @@ import { objectKey } from '../kube/objects.js';
 import { Mark } from '../model/marks.js';
 import type { Plan } from '../plan/plan.js';
 import { isClusterStep, type Step } from '../plan/step.js';
+import { isComponentStep, traitsOf } from '../plan/step-traits.js';
 import type { ObjectWrite } from '../plan/write.js';
 import type { StepState } from './handler.js';
-import { handlerOf, isComponentStep } from './handlers/index.js';
+import { handlerOf } from './handlers/index.js';
 import { checkHostsAhead } from './host-checks.js';
 import { whyStillOpen } from './pacing/closing.js';
 import { markedObjects, ownerOfMark } from './pacing/marks.js';
@@ -121,18 +122,16 @@ function roundsBefore({ cluster, owner }: ClusterRound, run: PacedRun): ClusterR
 /** Once a round's specs have landed, the cluster no longer looks as the steps before them left it. */
 function passOvertakenSteps(round: ClusterRound, run: PacedRun): void {
   const earlier = roundsBefore(round, run).flatMap(({ steps }) => steps);
-  const discards = round.steps.filter(({ kind }) => kind === 'nodes.discard');
-  for (const { id } of [...earlier, ...discards]) run.done.add(id);
+  const preceding = round.steps.filter((step) => traitsOf(step).precedesSpecs);
+  for (const { id } of [...earlier, ...preceding]) run.done.add(id);
 }
 
 /** What has befallen a cluster since a plan ended is not that plan's business, so long as its writes stand. */
 async function passFinishedSteps(run: PacedRun): Promise<void> {
   // These are told from objects that `writes` does not show, so their handlers are asked as ever.
-  const isAsked = (step: Step) =>
-    isComponentStep(step) || (step.kind === 'kubeadm.sync' && step.repairs.length > 0);
+  const isAsked = (step: Step) => isComponentStep(step) || traitsOf(step).hasOtherWrites;
   const finished = run.plan.steps.filter((step) => run.journal.seenThrough.has(step.id) && !isAsked(step));
-  // A template that is still in use is left in place.
-  const writes = finished.filter(({ kind }) => kind !== 'template.remove').flatMap((step) => step.writes);
+  const writes = finished.filter((step) => !traitsOf(step).hasOptionalWrites).flatMap((step) => step.writes);
   if ((await readWrites(writes, run)).some(({ state }) => state !== 'landed')) return;
   for (const { id } of finished) run.done.add(id);
 }

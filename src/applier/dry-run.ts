@@ -2,12 +2,12 @@ import pLimit from 'p-limit';
 import { failedWith } from '../kube/api.js';
 import { objectKey, objectName } from '../kube/objects.js';
 import { clusterKey } from '../model/cluster.js';
-import { clusterOf, type Step } from '../plan/step.js';
+import { isClusterStep, type Step } from '../plan/step.js';
+import { isComponentStep, specsWrittenBy, traitsOf } from '../plan/step-traits.js';
 import type { ObjectWrite } from '../plan/write.js';
 import { groupBy, isDefined, unique } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { listOf } from '../support/words.js';
-import { isComponentStep } from './handlers/index.js';
 import { cliMarkFor } from './handlers/spec.js';
 import { roundOf } from './pacing/round.js';
 import type { Problem } from './preconditions.js';
@@ -48,8 +48,9 @@ function writesAhead(run: PacedRun): { ready: Map<ObjectWrite, Step>; early: Obj
   const [ready, early] = [new Map<ObjectWrite, Step>(), [] as ObjectWrite[]];
   for (const step of run.plan.steps.filter(({ id }) => !run.done.has(id))) {
     const isUnsettled = step.needs.some((need) => unsettling.has(need));
-    if (isUnsettled || isComponentStep(step) || step.kind === 'class.apply') unsettling.add(step.id);
-    const cluster = step.kind === 'spec.update' ? clusterKey(clusterOf(step)) : undefined;
+    if (isUnsettled || isComponentStep(step) || traitsOf(step).area === 'class') unsettling.add(step.id);
+    const written = specsWrittenBy(step);
+    const cluster = written && clusterKey(written);
     const isEarly = isUnsettled || (cluster !== undefined && edited.has(cluster));
     if (cluster !== undefined) edited.add(cluster);
     for (const write of step.writes) {
@@ -67,7 +68,7 @@ async function attempt(state: WriteState, step: Step, run: PacedRun): Promise<An
   // The assessment has found nothing stale, so this write expects what an earlier step leaves behind.
   if (state.state === 'stale') return untried(TOO_EARLY);
   if (faultInFiles(state, run)) return untried(NO_FILES);
-  const annotations = step.kind === 'spec.update' ? cliMarkFor(state, roundOf(step, run)) : undefined;
+  const annotations = isClusterStep(step) ? cliMarkFor(state, roundOf(step, run)) : undefined;
   // Nothing is stored, so a status that has moved on since the read need not be a conflict.
   const unguarded = live && { ...live, metadata: { ...live.metadata, resourceVersion: undefined } };
   try {

@@ -1,6 +1,6 @@
 import { failedWith } from '../kube/api.js';
 import type { Outcome } from '../plan/record.js';
-import { hasNoBrakes, isNodeStep } from '../plan/step.js';
+import { hasNoBrakes, isNodeStep } from '../plan/step-traits.js';
 import { SECOND } from '../support/duration.js';
 import { messageOf, RefitError } from '../support/errors.js';
 import { count, listOf } from '../support/words.js';

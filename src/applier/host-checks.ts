@@ -13,10 +13,11 @@ import {
   dataLosses,
   describeData,
   drainsOf,
-  givesUpDisks,
 } from '../plan/data-loss.js';
 import { changedServers, hostsTouchedBy } from '../plan/servers.js';
-import { clusterOf, type DrainingStep, type Step } from '../plan/step.js';
+import { clusterOf, type Step } from '../plan/step.js';
+import type { DrainingStep } from '../plan/step-traits.js';
+import { givesUpDisks, isNodeStep } from '../plan/step-traits.js';
 import { groupBy } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { isPlanned } from './pacing/planned.js';
@@ -58,9 +59,7 @@ async function checkServers(steps: readonly Step[], run: PacedRun): Promise<Prob
 
 function isYetToBeDrained(machine: Machine, step: DrainingStep, run: PacedRun): boolean {
   if (machine.deleting && !isBraked(machine)) return false;
-  return step.kind === 'nodes.discard'
-    ? step.hosts.includes(nameInPlan(machine))
-    : isPlanned(machine, step, run);
+  return isNodeStep(step) ? isPlanned(machine, step, run) : step.hosts.includes(nameInPlan(machine));
 }
 
 async function checkData(steps: readonly Step[], run: PacedRun): Promise<Problem[]> {

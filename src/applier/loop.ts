@@ -1,9 +1,10 @@
 import { failedWith } from '../kube/api.js';
-import { isNodeStep, type Step } from '../plan/step.js';
+import type { Step } from '../plan/step.js';
+import { isComponentStep, isNodeStep } from '../plan/step-traits.js';
 import { MINUTE, SECOND } from '../support/duration.js';
 import { inspect, isStartable } from './assess.js';
 import type { Wait } from './handler.js';
-import { handlerOf, isComponentStep } from './handlers/index.js';
+import { handlerOf } from './handlers/index.js';
 import { requireApprovedServers } from './host-checks.js';
 import type { Lock } from './lock.js';
 import { close } from './pacing/closing.js';

@@ -5,7 +5,8 @@ import { type ClusterId, clusterKey } from '../model/cluster.js';
 import type { Fleet } from '../model/fleet.js';
 import { readScope } from '../observe/scope.js';
 import type { Plan } from '../plan/plan.js';
-import { clusterOf, isClusterStep, type Step } from '../plan/step.js';
+import type { Step } from '../plan/step.js';
+import { clustersOf } from '../plan/step-traits.js';
 import { isDefined } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import type { StoredJournal } from './journal/stored.js';
@@ -23,12 +24,6 @@ export function scopeOfClusters(clusters: readonly ClusterId[], plan: Plan) {
     clusters,
     objects: rendered.map(({ object }) => object),
   };
-}
-
-/** The clusters that a step can leave marks on. */
-export function clustersOf(step: Step): ClusterId[] {
-  if (step.kind === 'class.apply') return step.reaches;
-  return isClusterStep(step) ? [clusterOf(step)] : [];
 }
 
 /** The clusters that these steps work on, and the spares that their rounds could claim. */

@@ -6,7 +6,7 @@ import { isHeldByRefit } from '../model/marks.js';
 import { topologyTrouble } from '../model/topology.js';
 import { readScope } from '../observe/scope.js';
 import type { Outcome } from '../plan/record.js';
-import { isDrainingStep } from '../plan/step.js';
+import { clustersOf, drainedBy } from '../plan/step-traits.js';
 import { type Clock, systemClock } from '../support/clock.js';
 import { isDefined } from '../support/collections.js';
 import type { HostPhase } from './events.js';
@@ -15,7 +15,7 @@ import { readJournals, type StoredJournal } from './journal/stored.js';
 import { lockHolder } from './lock.js';
 import { describeLeftovers } from './pacing/parking.js';
 import { labelOf } from './pacing/round.js';
-import { clustersOf, scopeOfClusters } from './scope.js';
+import { scopeOfClusters } from './scope.js';
 
 /** One cluster's latest plan. Without `cluster`, the steps on hardware and management components. */
 export interface JournalStatus {
@@ -95,7 +95,7 @@ function stepsOf({ plan, record }: StoredJournal): JournalStatus['steps'] {
       summary,
       state: finishedAt ? 'done' : begun,
       hostsDone: hosts.filter((host) => host.finishedAt).length,
-      hostsPlanned: step && isDrainingStep(step) ? step.hosts.length : 0,
+      hostsPlanned: step ? drainedBy(step).length : 0,
     };
   });
 }

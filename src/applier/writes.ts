@@ -5,7 +5,8 @@ import { clusterKey } from '../model/cluster.js';
 import { Objects } from '../model/objects.js';
 import { readObjects } from '../observe/scope.js';
 import { describeDifferences, differencesFrom, withoutEarlyVariables } from '../plan/comparison.js';
-import { clusterOf, type Step } from '../plan/step.js';
+import type { Step } from '../plan/step.js';
+import { specsWrittenBy } from '../plan/step-traits.js';
 import { asObject, type ObjectWrite } from '../plan/write.js';
 import { placeholdersIn } from '../secrets/placeholders.js';
 import { groupBy, isDefined } from '../support/collections.js';
@@ -207,7 +208,10 @@ function requestFor(reading: Reading, run: Run, annotations?: Record<string, str
 /** What the files get wrong, of the hidden text that these steps have yet to write. A merge brings its own. */
 export async function faultsInFiles(steps: readonly Step[], run: Run) {
   const merged = new Set(run.plan.clusters.filter(({ gitOps }) => gitOps).map(clusterKey));
-  const own = steps.filter((step) => step.kind !== 'spec.update' || !merged.has(clusterKey(clusterOf(step))));
+  const own = steps.filter((step) => {
+    const written = specsWrittenBy(step);
+    return !written || !merged.has(clusterKey(written));
+  });
   const stepOf = new Map(own.flatMap(({ id, writes }) => writes.map((write) => [write, id] as const)));
   const bindings = await bindingsOf(run);
   const faulty = [...stepOf.keys()].filter((write) => faultInFiles({ write, bindings }, run));

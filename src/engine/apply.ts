@@ -17,6 +17,7 @@ import { withClassSecrets } from '../observe/classes.js';
 import { observeFiles } from '../observe/files.js';
 import { Bindings } from '../plan/bindings.js';
 import type { Plan } from '../plan/plan.js';
+import { traitsOf } from '../plan/step-traits.js';
 import { keyIn } from '../secrets/key.js';
 import { unhidden } from '../secrets/placeholders.js';
 import type { SecretSource } from '../secrets/redact.js';
@@ -60,7 +61,7 @@ async function secretsFor(
 ): Promise<SecretSource | undefined> {
   const { files = [], hardwareCsv } = options;
   const isNeeded = plan.steps.some(
-    (step) => step.kind === 'chart.upgrade' || step.writes.some((write) => write.secrets),
+    (step) => traitsOf(step).readsFiles || step.writes.some((write) => write.secrets),
   );
   if (!isNeeded) return undefined;
   const variables = await variablesFor({
@@ -88,7 +89,7 @@ async function secretsFor(
 export async function apply(plan: Plan, options: ApplyOptions = {}): Promise<ApplyResult> {
   requireSound(plan);
   requireIdentity(plan);
-  const changesStack = plan.steps.some(({ kind }) => /^(chart|crd)\./.test(kind));
+  const changesStack = plan.steps.some((step) => traitsOf(step).area === 'stack');
   return applyPlan(plan, {
     ...(await runOptionsFor(options)),
     ...(changesStack && (await (await import('./stack.js')).stackOptionsFor(options))),

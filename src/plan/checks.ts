@@ -14,7 +14,8 @@ import { count, listOf } from '../support/words.js';
 import { Bindings } from './bindings.js';
 import { describeDifferences, differencesFrom } from './comparison.js';
 import type { Precondition } from './precondition.js';
-import { hostsAtRisk, type Step } from './step.js';
+import type { Step } from './step.js';
+import { hostsAtRisk } from './step-traits.js';
 
 /** How far the plan has come at the moment of checking. */
 export interface PlanProgress {

@@ -4,7 +4,8 @@ import { type Machine, nameInPlan } from '../model/machine.js';
 import type { Workload } from '../model/snapshot.js';
 import { listOf } from '../support/words.js';
 import type { Policy } from './policy.js';
-import { type DrainingStep, isDrainingStep, type Step } from './step.js';
+import type { DrainingStep } from './step-traits.js';
+import { traitsOf } from './step-traits.js';
 
 interface GroupName {
   namespace: string;
@@ -38,18 +39,12 @@ export function acceptsDataLoss({ acceptDataLoss = [] }: Policy, group: GroupNam
   return namesInPolicy(group).some((name) => acceptDataLoss.includes(name));
 }
 
-/** The hosts that it drains become spares, which any claim wipes. An upgrade in place keeps the disks. */
-export function givesUpDisks(step: Step): step is DrainingStep {
-  if (step.kind === 'nodes.scale') return step.to < step.from;
-  return isDrainingStep(step) && !(step.kind === 'nodes.rollout' && step.strategy === 'InPlace');
-}
-
 export function drainsOf(
   step: DrainingStep,
   group: Group | undefined,
   isDrained: (machine: Machine) => boolean,
 ): Drain[] {
-  if (!group || (step.kind === 'nodes.scale' && step.to > step.from)) return [];
+  if (!group || (traitsOf(step).growth ?? 0) > 0) return [];
   return [...group.machines.filter(isDrained), ...nodesWithoutMachines(group)].flatMap((each) =>
     each.node ? { step, host: nameInPlan(each), node: each.node } : [],
   );
@@ -57,7 +52,7 @@ export function drainsOf(
 
 /** Those of one cluster's drains that lose data. Plan, verify and apply all ask here. */
 export function dataLosses(drains: readonly Drain[], objects: Workload['objects']): DataLoss[] {
-  const leaving = drains.filter(({ step }) => step.kind === 'nodes.scale').map(({ node }) => node);
+  const leaving = drains.filter(({ step }) => traitsOf(step).growth).map(({ node }) => node);
   const dataOn = localData(objects, new Set(leaving));
   return drains
     .map((drain) => ({ ...drain, data: dataOn(drain.node) }))

@@ -7,7 +7,8 @@ import { rebase } from '../support/fields.js';
 import { type Json, objectsAt, sameJson, textAt } from '../support/json.js';
 import { listOf } from '../support/words.js';
 import type { Plan } from './plan.js';
-import { hostsAtRisk, isDrainingStep, type Step } from './step.js';
+import type { Step } from './step.js';
+import { drainedBy, hostsAtRisk } from './step-traits.js';
 
 type Servers = NonNullable<Plan['servers']>;
 type Server = Servers[string];
@@ -21,7 +22,7 @@ function serverOf(hardware: Json | undefined): Server {
 
 /** The hosts that these steps drain or may wipe. */
 export function hostsTouchedBy(steps: readonly Step[]): string[] {
-  return unique(steps.flatMap((step) => [...(isDrainingStep(step) ? step.hosts : []), ...hostsAtRisk(step)]));
+  return unique(steps.flatMap((step) => [...drainedBy(step), ...hostsAtRisk(step)]));
 }
 
 /** Gives a host's Hardware once these steps have created or updated it. */

@@ -9,9 +9,9 @@ import { describeSelector, type HostSelector, selectorOfMachineConfig, selects }
 import { isDefined } from '../support/collections.js';
 import { objectAt, textMap } from '../support/json.js';
 import { isPausedByOthers } from './checks.js';
-import { givesUpDisks } from './data-loss.js';
 import { hardwareAfter } from './servers.js';
-import { isHardwareStep, type Step } from './step.js';
+import type { Step } from './step.js';
+import { givesUpDisks, isHardwareStep, traitsOf } from './step-traits.js';
 
 // An edit that has stalled for want of hardware goes on by itself once the hardware is there. So a change to the
 // hardware reaches that cluster, whether or not it is in the files. Plan, verify and apply all ask here.
@@ -62,13 +62,11 @@ export function stepsReleasing(cluster: Cluster, fleet: Fleet, steps: readonly S
     if (givesUpDisks(step))
       return step.hosts.some((id) => couldServe(pools, undefined, fleet.hosts.get(id)?.labels));
     if (!isHardwareStep(step)) return false;
-    if (awaitsBmc && step.kind !== 'hardware.add') return true;
+    const { listsHosts } = traitsOf(step);
+    if (awaitsBmc && listsHosts !== 'added') return true;
     const hardwareOf = hardwareAfter(fleet, [step]);
     return step.hosts.some((id) => {
-      const [live, written] = [
-        fleet.hosts.get(id),
-        step.kind === 'hardware.remove' ? undefined : hardwareOf(id),
-      ];
+      const [live, written] = [fleet.hosts.get(id), listsHosts === 'removed' ? undefined : hardwareOf(id)];
       const labels = written ? (textMap(objectAt(written, 'metadata.labels')) ?? {}) : undefined;
       return !live?.owner && couldServe(pools, live?.labels, labels);
     });

@@ -9,12 +9,12 @@ import {
   dataLosses,
   describeData,
   drainsOf,
-  givesUpDisks,
   nameInPolicy,
 } from '../plan/data-loss.js';
 import { blocker, type Finding, note, warning } from '../plan/finding.js';
 import type { Policy } from '../plan/policy.js';
-import { clusterOf, isDrainingStep, type Step } from '../plan/step.js';
+import { clusterOf, type Step } from '../plan/step.js';
+import { givesUpDisks, isDrainingStep } from '../plan/step-traits.js';
 import { groupBy, unique } from '../support/collections.js';
 import { listOf } from '../support/words.js';
 import type { PlanContext } from './context.js';

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { EksaKind, Kind } from '../../src/kube/kinds.js';
 import { Annotation } from '../../src/kube/names.js';
 import { refTo } from '../../src/kube/objects.js';
-import { isNodeStep } from '../../src/plan/step.js';
+import { isNodeStep } from '../../src/plan/step-traits.js';
 import { HOUR, MINUTE } from '../../src/support/duration.js';
 import { filesOf, hostsOf, upgraded } from '../support/fleet-files.js';
 import { intercepting, marksIn, planOn } from '../support/operator.js';

@@ -30,8 +30,3 @@ const HANDLERS: Handlers<StepKind, PacedRun> = {
 export function handlerOf(step: Step): Handler<Step, PacedRun> {
   return HANDLERS[step.kind];
 }
-
-/** Charts, CRDs and providers: the management cluster is not to be left halfway between two of these. */
-export function isComponentStep(step: Step): boolean {
-  return step.kind in stackHandlers || step.kind in providerHandlers;
-}

@@ -1,6 +1,7 @@
 import { describeSelector, type HostSelector } from '../../model/selector.js';
 import { freeHosts, surplusOf } from '../../model/spares.js';
-import { hasNoBrakes, type NodeStep } from '../../plan/step.js';
+import type { NodeStep } from '../../plan/step-traits.js';
+import { hasNoBrakes } from '../../plan/step-traits.js';
 import { groupBy, sum, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import type { Wait } from '../handler.js';

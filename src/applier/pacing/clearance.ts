@@ -5,15 +5,10 @@ import { Mark } from '../../model/marks.js';
 import { observeDrains } from '../../observe/drains.js';
 import { readScope } from '../../observe/scope.js';
 import { unmet } from '../../plan/checks.js';
-import {
-  acceptsDataLoss,
-  adviceOnData,
-  type Drain,
-  dataLosses,
-  describeData,
-  givesUpDisks,
-} from '../../plan/data-loss.js';
-import { clusterOf, type DrainingStep } from '../../plan/step.js';
+import { acceptsDataLoss, adviceOnData, type Drain, dataLosses, describeData } from '../../plan/data-loss.js';
+import { clusterOf } from '../../plan/step.js';
+import type { DrainingStep } from '../../plan/step-traits.js';
+import { givesUpDisks } from '../../plan/step-traits.js';
 import { RefitError } from '../../support/errors.js';
 import { listOf } from '../../support/words.js';
 import type { Wait } from '../handler.js';

@@ -1,5 +1,5 @@
 import { nameInPlan, type Outgoing } from '../../model/machine.js';
-import type { DrainingStep } from '../../plan/step.js';
+import type { DrainingStep } from '../../plan/step-traits.js';
 import { formatDuration, MINUTE, SECOND } from '../../support/duration.js';
 import { messageOf, RefitError } from '../../support/errors.js';
 import type { Wait } from '../handler.js';

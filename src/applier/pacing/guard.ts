@@ -2,7 +2,7 @@ import { type Cluster, groupsOf } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
 import { nameInPlan, needsRemediation } from '../../model/machine.js';
 import { isHeldByRefit, Mark } from '../../model/marks.js';
-import { givesUpDisks } from '../../plan/data-loss.js';
+import { givesUpDisks } from '../../plan/step-traits.js';
 import { MINUTE } from '../../support/duration.js';
 import { RefitError } from '../../support/errors.js';
 import type { PacedRun } from '../run.js';

@@ -1,7 +1,7 @@
 import { currentMachineSet, type Group, hasObservedGeneration } from '../../model/group.js';
 import { hasFailed, isBraked, type Machine, needsRemediation, ownerName } from '../../model/machine.js';
 import { annotationOf, Mark } from '../../model/marks.js';
-import type { DrainingStep } from '../../plan/step.js';
+import type { DrainingStep } from '../../plan/step-traits.js';
 import { groupBy, sum } from '../../support/collections.js';
 import { numberAt } from '../../support/json.js';
 import { isPickedBy } from './planned.js';

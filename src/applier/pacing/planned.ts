@@ -1,6 +1,7 @@
 import type { Group } from '../../model/group.js';
 import { hasFailed, type Machine, nameInPlan } from '../../model/machine.js';
-import type { DrainingStep, NodeStep, StepOf } from '../../plan/step.js';
+import type { StepOf } from '../../plan/step.js';
+import type { DrainingStep, NodeStep } from '../../plan/step-traits.js';
 import type { PacedRun } from '../run.js';
 
 /** Whether the plan has this step drain this machine. */

@@ -2,17 +2,9 @@ import { type Cluster, clusterKey, findGroup } from '../../model/cluster.js';
 import { type Group, groupLabel, type Role } from '../../model/group.js';
 import type { GroupTarget, PlannedCluster, PlannedRound } from '../../plan/cluster.js';
 import { shortDigest } from '../../plan/digest.js';
-import {
-  type ClusterStep,
-  clusterOf,
-  type DrainingStep,
-  isClusterStep,
-  isDrainingStep,
-  isNodeStep,
-  type NodeStep,
-  type Step,
-  type StepOf,
-} from '../../plan/step.js';
+import { type ClusterStep, clusterOf, isClusterStep, type Step, type StepOf } from '../../plan/step.js';
+import type { DrainingStep, NodeStep } from '../../plan/step-traits.js';
+import { isDrainingStep, isNodeStep, traitsOf } from '../../plan/step-traits.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { RefitError } from '../../support/errors.js';
 import type { PacedRun } from '../run.js';
@@ -36,9 +28,7 @@ export function roundsOf(run: PacedRun): Map<string, ClusterRound> {
   return run.once('rounds', () => {
     const { plan } = run;
     const clusters = new Map(plan.clusters.map((cluster) => [clusterKey(cluster), cluster]));
-    const reached = new Set(
-      plan.steps.flatMap((step) => (step.kind === 'class.apply' ? step.reaches : [])).map(clusterKey),
-    );
+    const reached = new Set(plan.steps.flatMap((step) => traitsOf(step).reaches ?? []).map(clusterKey));
     const rounds = new Map<string, ClusterRound>();
     for (const [key, steps] of groupBy(plan.steps.filter(isClusterStep), roundKey)) {
       const [first] = steps;

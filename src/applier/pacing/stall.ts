@@ -6,7 +6,8 @@ import { hasFailed, isBraked, isNodeUnreachable, type Machine } from '../../mode
 import { describeSelector } from '../../model/selector.js';
 import { freeHosts } from '../../model/spares.js';
 import { readScope } from '../../observe/scope.js';
-import { clusterOf, type NodeStep } from '../../plan/step.js';
+import { clusterOf } from '../../plan/step.js';
+import type { NodeStep } from '../../plan/step-traits.js';
 import { isDefined } from '../../support/collections.js';
 import { textAt, valueAt } from '../../support/json.js';
 import type { PacedRun } from '../run.js';

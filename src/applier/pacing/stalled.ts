@@ -8,9 +8,8 @@ import { type Cluster, type ClusterId, clusterKey } from '../../model/cluster.js
 import type { Fleet } from '../../model/fleet.js';
 import { hardwareRef } from '../../model/host.js';
 import { readScope } from '../../observe/scope.js';
-import { givesUpDisks } from '../../plan/data-loss.js';
 import { awaitedPools, stepsReleasing } from '../../plan/stalled.js';
-import { isHardwareStep } from '../../plan/step.js';
+import { givesUpDisks, isHardwareStep } from '../../plan/step-traits.js';
 import { numberAt, sameJson } from '../../support/json.js';
 import type { Problem } from '../preconditions.js';
 import type { PacedRun } from '../run.js';

@@ -19,7 +19,7 @@ import { bmcRefOf } from '../../model/host.js';
 import type { Machine } from '../../model/machine.js';
 import { type HostSelector, selectorOfTemplate } from '../../model/selector.js';
 import { type Finding, warning } from '../../plan/finding.js';
-import type { HardwareStep } from '../../plan/step.js';
+import type { HardwareStep } from '../../plan/step-traits.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { groupBy, isDefined, sortedBy } from '../../support/collections.js';
 import { numberAt } from '../../support/json.js';

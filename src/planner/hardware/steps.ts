@@ -1,5 +1,5 @@
 import type { Fence, Removal } from '../../hosts/tinkerbell/retire.js';
-import type { HardwareStep } from '../../plan/step.js';
+import type { HardwareStep } from '../../plan/step-traits.js';
 import { blankStep } from '../../plan/steps/base.js';
 import { isDefined } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';

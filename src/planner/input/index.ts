@@ -4,6 +4,7 @@ import { objectName, refTo } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import { isPausedByOthers } from '../../plan/checks.js';
 import { type Finding, warning } from '../../plan/finding.js';
+import { traitsOf } from '../../plan/step-traits.js';
 import { isDefined, uniqueBy } from '../../support/collections.js';
 import type { ClusterChange } from '../change.js';
 import type { Contribution, PlanContext } from '../context.js';
@@ -19,13 +20,13 @@ import { checkClustersLeftOut, checkPruned, checkUnread } from './omissions.js';
  */
 export function accountForInput(context: PlanContext, { steps, findings }: Contribution): Finding[] {
   const { desired, snapshot } = context;
-  const has = (area: string) => steps.some(({ kind }) => kind.startsWith(`${area}.`));
+  const installed = new Set(steps.map((step) => traitsOf(step).installs));
   const ofClusters = clusterDocuments(context);
   const compared = new Set([...ofClusters, ...hardwareDocuments(desired, context.fleet)]);
   // These ask for something, and describe no object to be written.
   const requests = new Set([
     ...policyDocuments(desired),
-    ...documentsOf(context, Kind.provider, ...(has('chart') ? [EksaKind.bundles] : [])),
+    ...documentsOf(context, Kind.provider, ...(installed.has('charts') ? [EksaKind.bundles] : [])),
   ]);
   const named = new Set(findings.filter(({ severity }) => severity !== 'info').map(({ object }) => object));
   const others = desired.documents.filter(
@@ -33,7 +34,7 @@ export function accountForInput(context: PlanContext, { steps, findings }: Contr
       !compared.has(document) && !requests.has(document) && !named.has(objectName(refTo(document.object))),
   );
   // A provider's upgrade replaces its CRDs before any spec is written.
-  const schemas = has('provider') ? undefined : snapshot.schemas;
+  const schemas = installed.has('providers') ? undefined : snapshot.schemas;
   const faults = [
     ...[...compared].flatMap((document) => [
       ...checkApiVersions(document, schemas, context.fleet.objects),

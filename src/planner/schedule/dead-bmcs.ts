@@ -6,7 +6,7 @@ import type { Fleet } from '../../model/fleet.js';
 import { contactOf, type Host } from '../../model/host.js';
 import { annotationOf } from '../../model/marks.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
-import { hostsAtRisk } from '../../plan/step.js';
+import { hostsAtRisk } from '../../plan/step-traits.js';
 import { groupBy } from '../../support/collections.js';
 import { textAt } from '../../support/json.js';
 import type { HardwarePlan } from '../hardware/index.js';

@@ -4,6 +4,7 @@ import type { PlannedCluster } from '../../plan/cluster.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import type { Forecast } from '../../plan/forecast.js';
 import type { Step } from '../../plan/step.js';
+import { isComponentStep } from '../../plan/step-traits.js';
 import { groupBy, unique } from '../../support/collections.js';
 import type { ClusterChange } from '../change.js';
 import type { Contribution, PlanContext } from '../context.js';
@@ -44,7 +45,7 @@ const LARGEST_GROUP = 10 * MOST_NODES;
 export function schedule(context: PlanContext, wanted: ClusterChange[], ahead: Step[]): Schedule {
   const { policy, fleet } = context;
   const changes = wanted.filter((change) => oversizedGroups(change).length === 0);
-  const components = lastOf(ahead.filter((step) => step.kind !== 'class.apply'));
+  const components = lastOf(ahead.filter(isComponentStep));
   const hardware = planHardware(context, changes, components);
   const allocator = new HostAllocator(fleet, hardware);
   const groundwork = hardware.steps.length > 0 ? lastOf(hardware.steps) : components;

@@ -1,6 +1,6 @@
 import type { Strategy } from '../../model/strategy.js';
 import { DRAIN_SHARE, IN_PLACE_SHARE } from '../../plan/policy.js';
-import { hasNoBrakes } from '../../plan/step.js';
+import { hasNoBrakes } from '../../plan/step-traits.js';
 import type { Move } from './work.js';
 
 /** How a step moves its machines. Times are in whole seconds, so that equal ones compare equal. */

@@ -1,17 +1,11 @@
 import type { Policy } from '../../plan/policy.js';
-import { runsToItsEnd, type Step, type StepKind } from '../../plan/step.js';
+import type { Step } from '../../plan/step.js';
+import { runsToItsEnd, traitsOf } from '../../plan/step-traits.js';
 import { groupBy, isDefined, unique } from '../../support/collections.js';
 import { fixedPace, type Pace, paceOf, secondsAlone } from './pace.js';
 import type { Supply } from './supply.js';
 import type { Reservation, Task } from './timeline.js';
 import type { ClusterWork, Demand, Move } from './work.js';
-
-/** Allowances for the steps that wait for pods. The others that move no host are taken to need no time. */
-const STEP_SECONDS: Partial<Record<StepKind, number>> = {
-  'chart.upgrade': 180,
-  'cert-manager.upgrade': 180,
-  'provider.upgrade': 300,
-};
 
 export function tasksOf(steps: Step[], works: ClusterWork[], supply: Supply, policy: Policy): Task[] {
   const moves = works.flatMap((work) => work.moves);
@@ -24,7 +18,7 @@ export function tasksOf(steps: Step[], works: ClusterWork[], supply: Supply, pol
   return steps.map((step): Task => {
     const move = moveOf.get(step);
     const takes = takingsOf.get(step) ?? [];
-    const pace = move ? paceOf(move, policy.minutesPerHost) : fixedPace(STEP_SECONDS[step.kind] ?? 0);
+    const pace = move ? paceOf(move, policy.minutesPerHost) : fixedPace(traitsOf(step).seconds ?? 0);
     return {
       step,
       pace,

@@ -1,4 +1,5 @@
-import { runsToItsEnd, type Step } from '../../plan/step.js';
+import type { Step } from '../../plan/step.js';
+import { runsToItsEnd } from '../../plan/step-traits.js';
 import { groupBy, sum } from '../../support/collections.js';
 import type { Pool } from '../hardware/pools.js';
 import { Flow, type Pace } from './pace.js';

@@ -1,5 +1,5 @@
 import { type Finding, warning } from '../../plan/finding.js';
-import { isNodeStep } from '../../plan/step.js';
+import { isNodeStep } from '../../plan/step-traits.js';
 import { unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { HardwarePlan } from '../hardware/index.js';

@@ -1,6 +1,7 @@
 import { groupLabel } from '../../model/group.js';
 import type { PlannedRound } from '../../plan/cluster.js';
-import type { DrainingStep, Step } from '../../plan/step.js';
+import type { Step } from '../../plan/step.js';
+import type { DrainingStep } from '../../plan/step-traits.js';
 import { unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterChange, GroupChange } from '../change.js';

@@ -1,6 +1,7 @@
 import { StackRelease } from '../../model/stack.js';
 import { blocker, type Finding } from '../../plan/finding.js';
-import { isNodeStep, type Step } from '../../plan/step.js';
+import type { Step } from '../../plan/step.js';
+import { isNodeStep } from '../../plan/step-traits.js';
 import type { Contribution, PlanContext } from '../context.js';
 import { chartOf, controllersBundles, tinkerbellOf } from './bundles.js';
 import { CHARTS } from './charts.js';

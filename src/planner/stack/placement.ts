@@ -6,7 +6,9 @@ import { clusterKey } from '../../model/cluster.js';
 import { annotationOf } from '../../model/marks.js';
 import { StackRelease } from '../../model/stack.js';
 import { blocker, type Finding } from '../../plan/finding.js';
-import { isNodeStep, type NodeStep, type Step } from '../../plan/step.js';
+import type { Step } from '../../plan/step.js';
+import type { NodeStep } from '../../plan/step-traits.js';
+import { givesUpDisks, isNodeStep } from '../../plan/step-traits.js';
 import { groupBy, sum, unique } from '../../support/collections.js';
 import { type Json, objectsAt, textAt, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
@@ -85,9 +87,7 @@ function emptyingRound(
         ? Math.min(Math.max(step.maxUnavailable, step.retires ? 1 : 0), staying.get(step.group ?? '') ?? 0)
         : 0,
     );
-    const draining = round.filter((step) =>
-      step.kind === 'nodes.scale' ? step.to < step.from : step.strategy !== 'InPlace',
-    );
+    const draining = round.filter(givesUpDisks);
     if (draining.length > 0 && sum([...staying.values()]) <= Math.min(sum(down), maxHostsDown))
       return draining;
   }

@@ -3,6 +3,7 @@ import { stringify } from 'yaml';
 import { objectName } from '../../kube/objects.js';
 import { Mark } from '../../model/marks.js';
 import type { Step } from '../../plan/step.js';
+import { onlyChecks } from '../../plan/step-traits.js';
 import type { Effect } from '../../plan/steps/base.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { blanked, placeholdersIn } from '../../secrets/placeholders.js';
@@ -12,7 +13,6 @@ import { isObject, type Json, type JsonObject, objectAt, sameJson } from '../../
 import { parseTemplated } from '../../support/templated-yaml.js';
 import type { Causes } from './causes.js';
 import { foldAll } from './names.js';
-import { onlyChecks } from './steps.js';
 
 export type Sign = '+' | '-' | '~';
 type DiffLine = { sign: '+' | '-' | ' '; text: string };

@@ -1,5 +1,5 @@
 import { groupLabel } from '../../model/group.js';
-import { isNodeStep } from '../../plan/step.js';
+import { isNodeStep } from '../../plan/step-traits.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { count } from '../../support/words.js';
 import { foldNames } from './names.js';

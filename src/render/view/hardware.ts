@@ -1,12 +1,10 @@
 import { objectName } from '../../kube/objects.js';
-import type { Step, StepOf } from '../../plan/step.js';
+import type { HardwareStep } from '../../plan/step-traits.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { groupBy, isDefined } from '../../support/collections.js';
 import { objectAt, textAt } from '../../support/json.js';
 import { changeOf, fieldsOf, type ObjectDiff, type Sign } from './diffs.js';
 import { foldAll } from './names.js';
-
-type HardwareStep = StepOf<'hardware.add' | 'hardware.update' | 'hardware.remove'>;
 
 const SIGNS: Record<HardwareStep['kind'], Sign> = {
   'hardware.add': '+',
@@ -18,10 +16,6 @@ const LEADS: Record<Sign, string> = { '+': 'now ', '-': 'no longer ', '~': '' };
 
 /** Past this many new hosts, their addresses are left out so that those with the same labels share a line. */
 const MOST_ADDRESSES = 24;
-
-export function isHardwareStep(step: Step): step is HardwareStep {
-  return step.kind in SIGNS;
-}
 
 /** A host is up to three objects, but an operator thinks of it as one row. Hosts that change alike share a line. */
 export function hostDiffsOf(step: HardwareStep): ObjectDiff[] {

@@ -1,10 +1,10 @@
 import { groupLabel } from '../../model/group.js';
-import { hostsAtRisk, isDrainingStep, isNodeStep, type Step } from '../../plan/step.js';
+import type { Step } from '../../plan/step.js';
+import { drainedBy, hostsAtRisk, isDrainingStep, isNodeStep, traitsOf } from '../../plan/step-traits.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
-import { isHardwareStep } from './hardware.js';
 import { foldNames, inNaturalOrder } from './names.js';
-import { drainedBy, isPossible } from './steps.js';
+import { isPossible } from './steps.js';
 import type { PlanData } from './view.js';
 
 export type HostRow = {
@@ -17,12 +17,6 @@ export type HostRow = {
   isUncounted: boolean;
 };
 export type PoolRow = { selectors: string; needed: number; free: number; spares: string };
-
-const HARDWARE_FATES = {
-  'hardware.add': 'added',
-  'hardware.update': 'updated',
-  'hardware.remove': 'removed',
-};
 
 /** Past this many pools, those with the same figures share a row. */
 const MOST_POOL_ROWS = 12;
@@ -67,7 +61,8 @@ function placeOf(step: Step): string {
 }
 
 function fateOf(step: Step): string {
-  if (isHardwareStep(step)) return HARDWARE_FATES[step.kind];
+  const { listsHosts } = traitsOf(step);
+  if (listsHosts) return listsHosts;
   if (step.kind === 'nodes.scale') return 'drained, leaves its group';
   if (step.kind !== 'nodes.rollout') return 'drained if it has a Node, and freed';
   const fate = isInPlace(step) ? 'upgraded in place' : 'drained';

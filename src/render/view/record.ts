@@ -1,5 +1,5 @@
 import type { HostTimes, Outcome, RunRecord } from '../../plan/record.js';
-import { hostsAtRisk } from '../../plan/step.js';
+import { drainedBy, hostsAtRisk } from '../../plan/step-traits.js';
 import { isDefined, sortedBy, sum, unique } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
 import { mapTexts } from '../../support/fields.js';
@@ -7,7 +7,7 @@ import { count } from '../../support/words.js';
 import { SIMULATION_NOTICE, stepTitle } from '../events.js';
 import { oneLine } from '../terminal.js';
 import { foldNames } from './names.js';
-import { drainedBy, durationOf, formatMinutes, plannedSpans, type Spans } from './steps.js';
+import { durationOf, formatMinutes, plannedSpans, type Spans } from './steps.js';
 import type { Fact, Tone } from './summary.js';
 import { type Lane, lanesOf } from './timeline.js';
 import type { PlanData } from './view.js';

@@ -1,11 +1,12 @@
 import { clusterKey } from '../../model/cluster.js';
 import type { PlannedCluster } from '../../plan/cluster.js';
-import { clusterOf, isClusterStep, isNodeStep, type Step } from '../../plan/step.js';
+import { clusterOf, isClusterStep, type Step } from '../../plan/step.js';
+import { isHardwareStep, isNodeStep } from '../../plan/step-traits.js';
 import { groupBy, isDefined, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import { Causes } from './causes.js';
 import { diffsOf, type ObjectDiff } from './diffs.js';
-import { hostDiffsOf, isHardwareStep } from './hardware.js';
+import { hostDiffsOf } from './hardware.js';
 import { blanking, foldAll } from './names.js';
 import { type Spans, type StepView, stepViews } from './steps.js';
 import type { PlanData } from './view.js';

@@ -1,6 +1,7 @@
 import type { Forecast } from '../../plan/forecast.js';
 import type { Plan } from '../../plan/plan.js';
-import { hostsAtRisk, isDrainingStep, isNodeStep, type Step } from '../../plan/step.js';
+import type { Step } from '../../plan/step.js';
+import { buildsHosts, drainedBy, hostsAtRisk, isNodeStep, onlyChecks } from '../../plan/step-traits.js';
 import { isDefined, unique } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
 import { sameJson } from '../../support/json.js';
@@ -88,24 +89,13 @@ export function isPossible(step: Step): boolean {
   return 'certainty' in step && step.certainty === 'possible';
 }
 
-export function drainedBy(step: Step): string[] {
-  return isDrainingStep(step) ? step.hosts : [];
-}
-
 /** It builds machines where hosts are not counted, so it may wipe some that it cannot name. */
 export function wipesUnnamed(step: Step): boolean {
-  if (!isNodeStep(step) || step.mayWipe.length > 0) return false;
-  return step.kind === 'nodes.scale' ? step.to > step.from : step.strategy !== 'InPlace';
+  return buildsHosts(step) && step.mayWipe.length === 0;
 }
 
 export function canWipe(step: Step): boolean {
   return hostsAtRisk(step).length > 0 || wipesUnnamed(step);
-}
-
-/** refit writes nothing, and waits for a controller to. */
-export function onlyChecks(step: Step): boolean {
-  if (step.kind === 'kubeadm.sync') return step.repairs.length === 0;
-  return step.kind === 'template.regenerate' && step.writes.length === 0;
 }
 
 function signOf(step: Step): StepSign {

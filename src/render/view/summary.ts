@@ -1,13 +1,15 @@
 import { groupLabel } from '../../model/group.js';
 import { isBlocked } from '../../plan/plan.js';
-import { hostsAtRisk, isClusterStep, isNodeStep, type NodeStep } from '../../plan/step.js';
+import { isClusterStep } from '../../plan/step.js';
+import type { NodeStep } from '../../plan/step-traits.js';
+import { drainedBy, hostsAtRisk, isNodeStep } from '../../plan/step-traits.js';
 import { groupBy, isDefined, unique } from '../../support/collections.js';
 import { minorOf } from '../../support/version.js';
 import { count, listOf } from '../../support/words.js';
 import { hostsInUse } from './hosts.js';
 import { blanking, foldNames } from './names.js';
 import type { Section } from './sections.js';
-import { canWipe, drainedBy, formatMinutes, messagesOf, roundMinutes, wipesUnnamed } from './steps.js';
+import { canWipe, formatMinutes, messagesOf, roundMinutes, wipesUnnamed } from './steps.js';
 import type { PlanData } from './view.js';
 
 export type Tone = 'danger' | 'caution' | 'calm' | 'plain';

@@ -1,5 +1,6 @@
 import { groupLabel } from '../../model/group.js';
-import { isClusterStep, isNodeStep, type Step } from '../../plan/step.js';
+import { isClusterStep, type Step } from '../../plan/step.js';
+import { isNodeStep } from '../../plan/step-traits.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { count } from '../../support/words.js';
 import { durationOf, isPossible, plannedSpans, type Spans } from './steps.js';

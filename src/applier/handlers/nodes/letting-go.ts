@@ -1,7 +1,8 @@
 import { refTo } from '../../../kube/objects.js';
 import type { Group } from '../../../model/group.js';
 import { hasFailed, isDueToGo, type Machine, nameInPlan } from '../../../model/machine.js';
-import type { NodeStep, StepOf } from '../../../plan/step.js';
+import type { StepOf } from '../../../plan/step.js';
+import type { NodeStep } from '../../../plan/step-traits.js';
 import { listOf } from '../../../support/words.js';
 import type { Wait } from '../../handler.js';
 import { waitForCap } from '../../pacing/admission.js';

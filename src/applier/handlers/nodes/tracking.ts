@@ -1,6 +1,6 @@
 import type { Group } from '../../../model/group.js';
 import { isBraked, type Machine, nameInPlan } from '../../../model/machine.js';
-import type { NodeStep } from '../../../plan/step.js';
+import type { NodeStep } from '../../../plan/step-traits.js';
 import { valueAt } from '../../../support/json.js';
 import type { HostPhase } from '../../events.js';
 import { roundOf, targetOf } from '../../pacing/round.js';

@@ -6,7 +6,9 @@ import { annotationOf, Mark } from '../../../model/marks.js';
 import type { GroupTarget, PlannedCluster } from '../../../plan/cluster.js';
 import { blocker, type Finding, type FindingPlace, note, warning } from '../../../plan/finding.js';
 import { approvedServers } from '../../../plan/servers.js';
-import { clusterOf, type Step, type StepOf } from '../../../plan/step.js';
+import { clusterOf, type Step } from '../../../plan/step.js';
+import type { NodeStep } from '../../../plan/step-traits.js';
+import { buildsHosts } from '../../../plan/step-traits.js';
 import { asObject } from '../../../plan/write.js';
 import type { ClusterChange } from '../../../planner/change.js';
 import type { PlanContext } from '../../../planner/context.js';
@@ -19,19 +21,13 @@ import { listOf } from '../../../support/words.js';
 import { type Reading, readWorkflow, readWorkflowText } from './read.js';
 import { devicesOf, faultsOf, strayDevice } from './rules.js';
 
-type Building = StepOf<'nodes.rollout'> | StepOf<'nodes.scale'>;
-
 /** A step that provisions hosts, and the object whose workflow it runs on them. */
 interface Use {
-  step: Building;
+  step: NodeStep;
   holder: KubeObject;
   /** EKS Anywhere rendered it, from its default or from a config that no edit touches. */
   isGenerated: boolean;
 }
-
-const buildsHosts = (step: Step): step is Building =>
-  (step.kind === 'nodes.rollout' && step.strategy !== 'InPlace') ||
-  (step.kind === 'nodes.scale' && step.to > step.from);
 
 const fieldOf = (holder: KubeObject) =>
   isType(holder, EksaKind.templateConfig) ? 'spec.template' : 'spec.template.spec.templateOverride';
@@ -117,7 +113,7 @@ function unchecked(place: FindingPlace, why: string, severity: typeof note): Fin
 function wrongDisks(
   devices: string[],
   disksOf: Map<string, string[]>,
-  step: Building,
+  step: NodeStep,
   place: FindingPlace,
 ): Finding[] {
   const byDisks = groupBy(

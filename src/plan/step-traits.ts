@@ -1,0 +1,127 @@
+import type { ClusterId } from '../model/cluster.js';
+import type { Step, StepKind, StepOf } from './step.js';
+import { clusterOf, isClusterStep } from './step.js';
+
+/** What code outside a step's own planner, handler and view needs to know of it. What is left out does not apply. */
+interface Traits {
+  /** What it works on. `stack` and `providers` are the management cluster's own components. */
+  area: 'cluster' | 'nodes' | 'class' | 'hardware' | 'stack' | 'providers';
+  /** The clusters that it leaves marks on, if it belongs to none. */
+  reaches?: ClusterId[];
+  /** It writes its round's specs, unless a GitOps tool does. */
+  writesSpecs?: boolean;
+  /** It comes before its round's specs, so it is done once they are written. */
+  precedesSpecs?: boolean;
+  /** refit writes nothing, and waits for a controller to. */
+  onlyChecks?: boolean;
+  /** It changes objects that its `writes` do not show. */
+  hasOtherWrites?: boolean;
+  /** It is done even if some of its writes are never made. */
+  hasOptionalWrites?: boolean;
+  /** It reads hidden text from the user's files that its `writes` do not show. */
+  readsFiles?: boolean;
+  installs?: 'charts' | 'providers';
+  /** The forecast's allowance for a step that moves no host. */
+  seconds?: number;
+  /** What becomes of its `hosts` in the inventory. */
+  listsHosts?: 'added' | 'updated' | 'removed';
+  drains?: string[];
+  /** The hosts that it drains become spares, which any claim wipes. */
+  givesUpDisks?: boolean;
+  /** It provisions new machines. */
+  buildsHosts?: boolean;
+  mayWipe?: string[];
+  /** By how many machines it changes its group's size. */
+  growth?: number;
+  /** Its nodes are not drained through Machines, so refit cannot hold them back one by one. */
+  hasNoBrakes?: boolean;
+  /** It cannot be parked halfway. */
+  runsToItsEnd?: boolean;
+}
+
+const TRAITS = {
+  'spec.update': () => ({ area: 'cluster', writesSpecs: true }),
+  'template.regenerate': ({ writes }) => ({ area: 'cluster', onlyChecks: writes.length === 0 }),
+  'template.remove': () => ({ area: 'cluster', hasOptionalWrites: true }),
+  'kubeadm.sync': ({ repairs: { length } }) => ({
+    area: 'cluster',
+    onlyChecks: length === 0,
+    hasOtherWrites: length > 0,
+  }),
+  'class.apply': ({ reaches }) => ({ area: 'class', reaches }),
+  'nodes.rollout': ({ hosts, mayWipe, role, strategy }) => {
+    const hasNoBrakes = strategy === 'InPlace' || strategy === 'Provider';
+    const replaces = strategy !== 'InPlace';
+    return {
+      area: 'nodes',
+      drains: hosts,
+      givesUpDisks: replaces,
+      buildsHosts: replaces,
+      mayWipe,
+      hasNoBrakes,
+      runsToItsEnd: hasNoBrakes || role === 'control-plane',
+    };
+  },
+  'nodes.scale': ({ hosts, mayWipe, role, from, to }) => ({
+    area: 'nodes',
+    drains: hosts,
+    givesUpDisks: to < from,
+    buildsHosts: to > from,
+    mayWipe,
+    growth: to - from,
+    runsToItsEnd: role === 'control-plane',
+  }),
+  'nodes.discard': ({ hosts }) => ({
+    area: 'cluster',
+    precedesSpecs: true,
+    drains: hosts,
+    givesUpDisks: true,
+  }),
+  'hardware.add': ({ mayWipe }) => ({ area: 'hardware', listsHosts: 'added', mayWipe }),
+  'hardware.update': ({ mayWipe }) => ({ area: 'hardware', listsHosts: 'updated', mayWipe }),
+  'hardware.remove': () => ({ area: 'hardware', listsHosts: 'removed' }),
+  'chart.upgrade': () => ({ area: 'stack', installs: 'charts', readsFiles: true, seconds: 180 }),
+  'chart.uninstall': () => ({ area: 'stack', installs: 'charts' }),
+  'crd.adopt': () => ({ area: 'stack' }),
+  'crd.migrate': () => ({ area: 'stack' }),
+  'crd.delete': () => ({ area: 'stack' }),
+  'cert-manager.upgrade': () => ({ area: 'providers', seconds: 180 }),
+  'provider.upgrade': () => ({ area: 'providers', installs: 'providers', seconds: 300 }),
+} satisfies { [Kind in StepKind]: (step: StepOf<Kind>) => Traits };
+
+export function traitsOf(step: Step): Traits {
+  return (TRAITS[step.kind] as (step: Step) => Traits)(step);
+}
+
+type StepWith<Some> = StepOf<
+  { [Kind in StepKind]: ReturnType<(typeof TRAITS)[Kind]> extends Some ? Kind : never }[StepKind]
+>;
+
+/** A controller moves the machines, and refit paces it. */
+export type NodeStep = StepWith<{ area: 'nodes' }>;
+export type DrainingStep = StepWith<{ drains: string[] }>;
+export type HardwareStep = StepWith<{ area: 'hardware' }>;
+
+export const isNodeStep = (step: Step): step is NodeStep => traitsOf(step).area === 'nodes';
+export const isDrainingStep = (step: Step): step is DrainingStep => traitsOf(step).drains !== undefined;
+export const isHardwareStep = (step: Step): step is HardwareStep => traitsOf(step).area === 'hardware';
+export const givesUpDisks = (step: Step): step is DrainingStep => traitsOf(step).givesUpDisks === true;
+export const buildsHosts = (step: Step): step is NodeStep => traitsOf(step).buildsHosts === true;
+export const hasNoBrakes = (step: Step) => traitsOf(step).hasNoBrakes === true;
+export const runsToItsEnd = (step: Step) => traitsOf(step).runsToItsEnd === true;
+export const onlyChecks = (step: Step) => traitsOf(step).onlyChecks === true;
+export const drainedBy = (step: Step) => traitsOf(step).drains ?? [];
+export const hostsAtRisk = (step: Step) => traitsOf(step).mayWipe ?? [];
+
+/** The management cluster is not to be left halfway between two of these. */
+export const isComponentStep = (step: Step) => ['stack', 'providers'].includes(traitsOf(step).area);
+
+/** The clusters that a step can leave marks on. */
+export function clustersOf(step: Step): ClusterId[] {
+  return isClusterStep(step) ? [clusterOf(step)] : (traitsOf(step).reaches ?? []);
+}
+
+/** The cluster whose specs it writes, if it does. */
+export function specsWrittenBy(step: Step): ClusterId | undefined {
+  return traitsOf(step).writesSpecs ? clustersOf(step)[0] : undefined;
+}
