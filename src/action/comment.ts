@@ -7,7 +7,7 @@ import { annotate, given, optional, readEnvironment } from './runner.js';
 
 export const COMMENT_FILE = 'plan.md';
 
-/** GitHub takes 65,536 characters. The rest is for the marker and the link. */
+/** GitHub allows 65,536 characters in a comment. This leaves room for the marker and the link. */
 export const COMMENT_LIMIT = 64_000;
 
 const PAGE_SIZE = 100;
@@ -21,7 +21,7 @@ const commentsSchema = z.array(
 
 type Request = (method: string, path: string, body?: object) => Promise<Response>;
 
-/** Keeps one comment for each `name` on the pull request. */
+/** Creates or updates the pull request's comment for this `name`. */
 export async function commentStep(): Promise<boolean> {
   const inputs = readEnvironment({
     INPUT_TOKEN: given,
@@ -37,13 +37,13 @@ export async function commentStep(): Promise<boolean> {
   const comments = `${issues}/${inputs.PULL_REQUEST}/comments`;
   const marker = `<!-- refit: ${encodeURIComponent(inputs.INPUT_NAME)} -->\n`;
   const link = inputs.PLAN_URL ? `\n[Download the plan and its printable page](${inputs.PLAN_URL})\n` : '';
-  const body = marker + fitted(await readFile(join(inputs.PLAN_FOLDER, COMMENT_FILE), 'utf8')) + link;
+  const body = marker + truncate(await readFile(join(inputs.PLAN_FOLDER, COMMENT_FILE), 'utf8')) + link;
 
   const id = await findComment(request, comments, marker);
   const response = await (id === undefined
     ? request('POST', comments, { body })
     : request('PATCH', `${issues}/comments/${id}`, { body }));
-  // The token of a fork's pull request is read-only, which is no fault of the plan.
+  // A pull request from a fork has a read-only token. That must not fail the job.
   if (response.status === FORBIDDEN) {
     annotate(
       'warning',
@@ -53,14 +53,17 @@ export async function commentStep(): Promise<boolean> {
   return true;
 }
 
-/** Only findings can make it too long, and GitHub would refuse the whole for them. */
-function fitted(markdown: string): string {
+/** `renderMarkdown` never drops findings, so many of them can still exceed the limit. GitHub would refuse the comment. */
+function truncate(markdown: string): string {
   if (markdown.length <= COMMENT_LIMIT) return markdown;
   const whole = markdown.slice(0, markdown.lastIndexOf('\n', COMMENT_LIMIT));
   return `${whole}\n\n> **There are more findings than a comment can hold.** The uploaded plan has them all.\n`;
 }
 
-/** Anyone can paste the marker, so the author must match too. An app's token has no user, and posts as a bot. */
+/**
+ * Finds our earlier comment by its marker and its author, since anyone can paste the marker. An app's token,
+ * such as the workflow's own, gets a 403 from `/user` and posts as a bot.
+ */
 async function findComment(request: Request, path: string, marker: string): Promise<number | undefined> {
   const answer = await request('GET', '/user');
   const self = answer.status === FORBIDDEN ? undefined : userSchema.parse(await bodyOf(answer));

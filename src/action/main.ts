@@ -1,4 +1,4 @@
-// The two steps are two processes, so that the one that reads the pull request's files never holds the token.
+// Planning and commenting run as separate processes, so that the one that reads the pull request never has the token.
 import { messageOf, RefitError } from '../support/errors.js';
 import { commentStep } from './comment.js';
 import { planStep } from './plan.js';

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
-import { appendFile, mkdtemp, writeFile } from 'node:fs/promises';
+import { mkdtemp, writeFile } from 'node:fs/promises';
 import { join, relative, resolve } from 'node:path';
+import { setOutput, summary } from '@actions/core';
 import * as z from 'zod';
 import { type PlanOptions, plan } from '../engine/plan.js';
 import { writePlan } from '../plan/file.js';
@@ -11,18 +12,19 @@ import { oneLine } from '../render/terminal.js';
 import { renderText } from '../render/text.js';
 import { messageOf, RefitError } from '../support/errors.js';
 import { COMMENT_FILE, COMMENT_LIMIT } from './comment.js';
-import { annotate, flag, given, log, optional, readEnvironment, setOutputs } from './runner.js';
+import { annotate, flag, given, log, optional, readEnvironment } from './runner.js';
 
-const LEVELS = { error: 'error', warning: 'warning', info: 'notice' } as const;
-
-/** Whether the plan can be applied. Whatever happens it leaves a comment, so that an older one never stands for it. */
+/**
+ * Makes the plan, and returns whether it can be applied. It writes a comment even when planning fails, so that
+ * the comment for an earlier commit is always replaced.
+ */
 export async function planStep(): Promise<boolean> {
-  const runner = readEnvironment({ RUNNER_TEMP: given, GITHUB_OUTPUT: given, GITHUB_STEP_SUMMARY: given });
-  const folder = await mkdtemp(join(runner.RUNNER_TEMP, 'refit-'));
-  await setOutputs(runner.GITHUB_OUTPUT, { folder });
+  const { RUNNER_TEMP } = readEnvironment({ RUNNER_TEMP: given });
+  const folder = await mkdtemp(join(RUNNER_TEMP, 'refit-'));
+  setOutput('folder', folder);
   const publish = async (markdown: string) => {
     await writeFile(join(folder, COMMENT_FILE), markdown);
-    await appendFile(runner.GITHUB_STEP_SUMMARY, markdown);
+    await summary.addRaw(markdown).write();
   };
 
   let made: Plan;
@@ -39,16 +41,14 @@ export async function planStep(): Promise<boolean> {
   await writeFile(join(folder, 'plan.html'), renderHtml(made));
   await publish(renderMarkdown(made, { limit: COMMENT_LIMIT }));
   const blocked = isBlocked(made);
-  await setOutputs(runner.GITHUB_OUTPUT, {
-    plan: file,
-    digest: made.digest,
-    changes: made.steps.length > 0,
-    blocked,
-  });
+  setOutput('plan', file);
+  setOutput('digest', made.digest);
+  setOutput('changes', made.steps.length > 0);
+  setOutput('blocked', blocked);
 
   log(renderText(made, { color: true, width: 120 }));
   for (const { severity, code, message, location } of made.findings) {
-    annotate(LEVELS[severity], message, { title: code, ...location });
+    annotate(severity, message, location, code);
   }
   return !blocked;
 }
@@ -78,7 +78,7 @@ function planOptions(): PlanOptions {
   };
 }
 
-/** A file that the pull request adds has no older self. */
+/** The same paths in the base branch's checkout, leaving out files that the pull request adds. */
 function inBase(files: string[], checkout: string | undefined): string[] {
   if (checkout === undefined) {
     throw new RefitError(

@@ -21,9 +21,10 @@ async function pullRequest(options = {}) {
   const site = join(temp, 'workspace/site');
   cpSync('examples/upgrade/desired', site, { recursive: true });
   cpSync('examples/upgrade/current', join(temp, 'base/site'), { recursive: true });
+  for (const file of ['outputs', 'summary']) writeFileSync(join(temp, file), '');
   const outputs = () => {
-    const lines = readFileSync(join(temp, 'outputs'), 'utf8').trim().split('\n');
-    return Object.fromEntries(lines.map((line) => line.split('=')));
+    const entries = readFileSync(join(temp, 'outputs'), 'utf8').matchAll(/^(\w+)<<(\S+)\n(.*?)\n\2$/gms);
+    return Object.fromEntries([...entries].map(([, name, , value]) => [name, value]));
   };
 
   const run = (name, given = {}) => {
@@ -61,11 +62,12 @@ async function pullRequest(options = {}) {
     const file = join(site, 'cluster.yaml');
     writeFileSync(file, readFileSync(file, 'utf8').replace(from, to));
   };
-  return { site, github, run, edit, outputs };
+  const summary = () => readFileSync(join(temp, 'summary'), 'utf8');
+  return { site, github, run, edit, outputs, summary };
 }
 
 test('it plans against the base branch, and keeps its own comment up to date among many', async () => {
-  const { github, run, edit, outputs } = await pullRequest();
+  const { github, run, edit, outputs, summary } = await pullRequest();
   const person = { login: 'person', type: 'User' };
   for (let id = 1; id <= 120; id++)
     github.comments.push({ id, user: person, body: '<!-- refit: refit-plan -->' });
@@ -73,6 +75,7 @@ test('it plans against the base branch, and keeps its own comment up to date amo
   expect(await run('Plan')).toMatchObject({ code: 0 });
   const { digest } = await readPlan(outputs().plan);
   expect(outputs()).toMatchObject({ digest, changes: 'true', blocked: 'false' });
+  expect(summary()).toContain('12 nodes will be replaced');
   expect(existsSync(join(outputs().folder, 'plan.html'))).toBe(true);
   expect(await run('Comment')).toMatchObject({ code: 0 });
   expect(github.comments[120].body).toMatch(/12 nodes will be replaced.*forge.example\/artifacts\/1/s);
@@ -128,7 +131,7 @@ test("a fork's read-only token gives a warning, a bad token an error, and a bad 
   const { run } = await pullRequest({ readOnly: true });
   expect(await run('Plan', { against: 'live' })).toEqual({
     code: 1,
-    stdout: '::error::The input against: must be base or cluster\n',
+    stdout: '::error ::The input against: must be base or cluster\n',
   });
   expect(await run('Comment')).toMatchObject({
     code: 0,
@@ -136,7 +139,7 @@ test("a fork's read-only token gives a warning, a bad token an error, and a bad 
   });
   expect(await run('Comment', { token: 'expired' })).toEqual({
     code: 1,
-    stdout: '::error::GitHub answered 401 for /user.\n',
+    stdout: '::error ::GitHub answered 401 for /user.\n',
   });
 });
 
