@@ -11,7 +11,7 @@ export const EXIT_OF_ERROR: Partial<Record<ErrorCode, ExitCode>> = {
   'wrong-cluster': Exit.refused,
 };
 
-/** Adds itself to the parser, under the usage and summary that `main` knows it by. */
+/** Registers a command with the parser. Its usage and summary come from `main`, which lists them without loading it. */
 export type Command = (parser: Argv, usage: string, summary: string) => void;
 
 export function defineCommand<Flags>(

@@ -5,7 +5,7 @@ export const approveFlags = {
   'auto-approve': { type: 'boolean', describe: 'Do not ask first. Needed where there is no terminal' },
 } as const;
 
-/** Silence is never consent: with nobody to ask, this throws. */
+/** Throws if there is no terminal on which to ask for approval. */
 export function requireTerminal(): void {
   if (!process.stdin.isTTY) {
     throw new RefitError(
@@ -20,7 +20,7 @@ export async function confirm(question: string): Promise<boolean> {
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const closed = new Promise<string>((resolve) => terminal.once('close', () => resolve('')));
   const answer = await Promise.race([
-    terminal.question(`${question} Only "yes" will do: `).catch(() => ''),
+    terminal.question(`${question} Type "yes" to go ahead: `).catch(() => ''),
     closed,
   ]);
   terminal.close();

@@ -4,16 +4,16 @@ import type { Gate } from '../applier/options.js';
 import { redactWithin } from '../secrets/text.js';
 import { RefitError } from '../support/errors.js';
 
-const MOST_OUTPUT = 2000;
-/** How long its output may stay open after it has exited. A daemon that it left, such as ssh's master, never closes it. */
+const MAX_OUTPUT = 2000;
+/** How long to read output after the command exits. A daemon that it started, such as an ssh master, keeps the pipes open. */
 const OUTPUT_GRACE = 200;
 
 /**
- * The operator's own command line, so it runs in a shell. The names that come from the cluster reach it only
- * through its environment, where they stay text.
+ * Runs the operator's `--gate` command in a shell. Names from the cluster are passed only as environment
+ * variables, so the shell never parses them.
  */
 export function commandGate(command: string): Gate {
-  // An unset variable in a script gives this, and a shell would let it pass.
+  // A shell exits with 0 for an empty command, so `--gate "$UNSET"` would let every host go.
   if (command.trim() === '') throw new RefitError('usage', '--gate takes a command, and this one is empty.');
 
   return async ({ cluster, group, host, node = '' }, signal) => {
@@ -24,7 +24,7 @@ export function commandGate(command: string): Gate {
       REFIT_HOST: host,
       REFIT_NODE: node,
     };
-    // In a group of its own, the gate is spared the Ctrl-C that parks the run, and can be ended with its children.
+    // The gate gets its own process group, so that Ctrl-C does not reach it and it can be killed with its children.
     const child = spawn(command, { shell: true, env, detached: true, stdio: ['ignore', 'pipe', 'pipe'] });
     const end = () => child.pid && process.kill(-child.pid, 'SIGKILL');
     signal.addEventListener('abort', end);
@@ -33,7 +33,7 @@ export function commandGate(command: string): Gate {
     let output = '';
     for (const stream of [child.stdout, child.stderr]) {
       stream.setEncoding('utf8').on('data', (text: string) => {
-        output = (output + text).slice(-MOST_OUTPUT);
+        output = (output + text).slice(-MAX_OUTPUT);
       });
       child.once('exit', () => setTimeout(() => stream.destroy(), OUTPUT_GRACE).unref());
     }

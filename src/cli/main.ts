@@ -9,12 +9,12 @@ const COMMANDS: [usage: string, summary: string, load: () => Promise<{ command: 
   ['plan', 'Say what a change would do, and to which hosts', () => import('./plan.js')],
   ['show <plan>', 'Print a saved plan', () => import('./show.js')],
   ['verify <plan>', 'Check that a saved plan still holds. Changes nothing', () => import('./verify.js')],
-  ['apply <plan>', 'Carry out a saved plan, or carry it on', () => import('./apply.js')],
+  ['apply <plan>', 'Apply a saved plan, or resume it', () => import('./apply.js')],
   ['status', 'Show what is done, moving and held', () => import('./status.js')],
-  ['park', 'Bring to rest what a crashed or halted run left moving', () => import('./park.js')],
+  ['park', 'Finish the hosts that a crashed or halted run left moving', () => import('./park.js')],
   ['abandon', "Remove refit's holds and brakes, after saying what will roll", () => import('./abandon.js')],
   ['snapshot', 'Save what plan would read from the cluster, without secrets', () => import('./snapshot.js')],
-  ['providers', 'List the Cluster API provider upgrades on offer', () => import('./providers.js')],
+  ['providers', 'List the available Cluster API provider upgrades', () => import('./providers.js')],
 ];
 
 /** yargs turns a repeated flag into a list, whatever its type. */
@@ -38,7 +38,7 @@ async function main(words: string[]): Promise<void> {
       'parse-positional-numbers': false,
     });
 
-  // Only a command that is named is loaded.
+  // Load only the command that was asked for, to keep start-up fast.
   for (const [usage, summary, load] of COMMANDS) {
     if (words.includes(usage.replace(/ .*/, ''))) (await load()).command(parser, usage, summary);
     else parser.command(usage, summary);
@@ -65,7 +65,7 @@ async function main(words: string[]): Promise<void> {
 }
 
 for (const stream of [process.stdout, process.stderr]) {
-  // A reader that has seen enough, such as head, is no reason to stop a run or to change its exit code.
+  // Ignore a closed pipe, as in `refit plan | head`. It must not stop a run or change its exit code.
   stream.on('error', (error) => {
     if (error.code !== 'EPIPE') throw error;
   });

@@ -1,8 +1,17 @@
-import type { Options } from 'yargs';
+import type { ArgumentsCamelCase, InferredOptionTypes, Options } from 'yargs';
 import { RefitError } from '../support/errors.js';
+import { warn } from './output.js';
+
+/** The values that yargs parses from these flags. */
+export type Parsed<Flags extends Record<string, Options>> = ArgumentsCamelCase<InferredOptionTypes<Flags>>;
 
 export const textFlag = { type: 'string', requiresArg: true } as const satisfies Options;
 const textsFlag = { ...textFlag, array: true } as const satisfies Options;
+
+/** A text flag whose default is only shown in the help. The library applies it. */
+export function defaultsTo(defaultDescription: string, describe: string) {
+  return { ...textFlag, defaultDescription, describe };
+}
 
 export const planArgument = {
   type: 'string',
@@ -23,6 +32,10 @@ export const fileFlags = {
     default: true,
     describe: 'Fill in variables in Cluster API files. --no-variables takes the files as they are',
   },
+} as const satisfies Record<string, Options>;
+
+export const configFlags = {
+  config: { ...textFlag, describe: "clusterctl's configuration file, as a path or a URL" },
 } as const satisfies Record<string, Options>;
 
 export const currentFlags = {
@@ -46,9 +59,43 @@ export const textOrJsonFlags = {
   },
 } as const satisfies Record<string, Options>;
 
-export const digestFlags = {
-  digest: { ...textFlag, describe: 'Refuse any plan but the one with this digest, as on the ticket' },
+export const planOutputFlags = {
+  output: {
+    ...textOrJsonFlags.output,
+    choices: ['text', 'json', 'markdown', 'html', 'dot'],
+    describe: 'How to print the plan',
+  },
+  'max-length': {
+    ...defaultsTo('65000', 'The most characters of Markdown. Details are dropped to fit, but never findings'),
+    coerce: parseLength,
+  },
 } as const satisfies Record<string, Options>;
+
+export const digestFlags = {
+  digest: { ...textFlag, describe: 'Refuse the plan unless it has this digest' },
+} as const satisfies Record<string, Options>;
+
+function parseLength(text: string): number {
+  if (/^[1-9]\d*$/.test(text)) return Number(text);
+  throw new RefitError('usage', '--max-length takes one whole number of characters, such as 65000.');
+}
+
+export function clusterOptionsFrom({ kubeconfig, context }: Parsed<typeof clusterFlags>) {
+  return { kubeconfig, context, onWarning: warn };
+}
+
+type InputFlags = Parsed<typeof clusterFlags & typeof fileFlags & typeof configFlags & typeof currentFlags>;
+
+/** The cluster and the files that `plan`, `verify` and `apply` read. */
+export function inputOptionsFrom(flags: InputFlags) {
+  const { filename: files, hardwareCsv, config } = flags;
+  const variables = flags.variables ? undefined : (false as const);
+  return { ...clusterOptionsFrom(flags), files, hardwareCsv, config, variables };
+}
+
+export function inputPathsOf({ filename, current, hardwareCsv, kubeconfig, config }: InputFlags) {
+  return [filename, current, hardwareCsv, kubeconfig, config].flat();
+}
 
 export function requireDigest(plan: { digest: string }, approved: string | undefined): void {
   const typed = approved?.trim().toLowerCase();

@@ -34,7 +34,7 @@ export async function checkOutputPath({ flag, path, inputs, isSnapshot }: Output
   if (couldBeInput(path, text)) throw refusal('that is a spec, a kubeconfig or a hardware CSV');
 }
 
-/** Folders and kustomizations lead to files that nobody named, so these are told by what they are. */
+/** Recognises an input by its content or extension, because folders and kustomizations add files that no flag names. */
 function couldBeInput(path: string, text: string): boolean {
   if (text.trim() === '' || isSavedByRefit(text)) return false;
   const isManifest = /^(\s*\{.*"apiVersion"|apiVersion:)/s.test(text) || /^current-context:/m.test(text);

@@ -1,9 +1,8 @@
 import { type PlanFormat, renderPlan } from '../engine/render.js';
 import type { Plan } from '../plan/plan.js';
-import { RefitError } from '../support/errors.js';
 import { plainText } from '../support/terminal.js';
 
-/** How text for that stream should look. chalk on its own ignores NO_COLOR. */
+/** The colour and width to use for a stream. The environment is read here because chalk ignores NO_COLOR. */
 export function styleOf(stream: NodeJS.WriteStream): { color: boolean; width: number } {
   const { NO_COLOR, FORCE_COLOR, TERM } = process.env;
   const isForced = FORCE_COLOR ? !['0', 'false'].includes(FORCE_COLOR) : undefined;
@@ -13,7 +12,12 @@ export function styleOf(stream: NodeJS.WriteStream): { color: boolean; width: nu
   };
 }
 
-/** Progress and warnings go to stderr, so that stdout holds the result alone. */
+/** Prints a result to stdout, with control characters escaped. */
+export function print(text: string): void {
+  process.stdout.write(`${plainText(text)}\n`);
+}
+
+/** Prints progress or a warning to stderr, so that stdout holds only the result. */
 export function tell(message: string): void {
   process.stderr.write(`${plainText(message)}\n`);
 }
@@ -22,33 +26,10 @@ export function warn(message: string): void {
   tell(`Warning: ${message}`);
 }
 
-export const outputFlags = {
-  output: {
-    alias: 'o',
-    type: 'string',
-    requiresArg: true,
-    choices: ['text', 'json', 'markdown', 'html', 'dot'],
-    default: 'text',
-    describe: 'How to print the plan',
-  },
-  'max-length': {
-    type: 'string',
-    requiresArg: true,
-    coerce: parseLength,
-    describe: 'The most characters of Markdown. Detail gives way, and findings never do',
-    defaultDescription: '65000',
-  },
-} as const;
-
-function parseLength(text: string): number {
-  if (/^[1-9]\d*$/.test(text)) return Number(text);
-  throw new RefitError('usage', '--max-length takes one whole number of characters, such as 65000.');
-}
-
 export async function printPlan(plan: Plan, format?: PlanFormat, maxLength?: number): Promise<void> {
   process.stdout.write(await renderPlan(plan, format, { ...styleOf(process.stdout), maxLength }));
 }
 
 export function printJson(value: unknown): void {
-  process.stdout.write(`${plainText(JSON.stringify(value, null, 2))}\n`);
+  print(JSON.stringify(value, null, 2));
 }

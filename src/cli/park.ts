@@ -1,11 +1,11 @@
 import { park } from '../engine/runs.js';
 import { defineCommand, Exit } from './command.js';
-import { clusterChoiceFlags, clusterFlags } from './options.js';
-import { warn } from './output.js';
+import { clusterChoiceFlags, clusterFlags, clusterOptionsFrom } from './options.js';
+import { print } from './output.js';
 import {
   EXIT_OF_OUTCOME,
   listenForSignals,
-  printEnding,
+  printOutcome,
   runFlags,
   runOptionsFrom,
   watchByLine,
@@ -21,13 +21,11 @@ export const command = defineCommand(
       )
       .example('$0 park --gate ./ceph-ok.sh', 'The same, with the gate that the run had'),
   async (argv) => {
-    const { kubeconfig, context, cluster: clusters } = argv;
     const watcher = watchByLine({ steps: [], clusters: [] }, argv.json);
     const options = { ...runOptionsFrom(argv), ...listenForSignals(watcher), onEvent: watcher.onEvent };
-    const results = await park({ ...options, kubeconfig, context, clusters, onWarning: warn });
-    if (results.length === 0 && !argv.json)
-      process.stdout.write('Nothing to park: no run has left a cluster moving.\n');
-    for (const result of results) printEnding(result, argv.json);
+    const results = await park({ ...options, ...clusterOptionsFrom(argv), clusters: argv.cluster });
+    if (results.length === 0 && !argv.json) print('Nothing to park: no run has left a cluster moving.');
+    for (const result of results) printOutcome(result, argv.json);
     const failure = results.find(({ outcome }) => outcome !== 'parked' && outcome !== 'done');
     return failure ? EXIT_OF_OUTCOME[failure.outcome] : Exit.done;
   },

@@ -3,10 +3,18 @@ import { type ListedVariable, listVariables } from '../engine/variables.js';
 import { writePlan } from '../plan/file.js';
 import { isBlocked } from '../plan/plan.js';
 import { RefitError } from '../support/errors.js';
-import { plainText } from '../support/terminal.js';
+import { tableLines } from '../support/table.js';
 import { defineCommand, Exit } from './command.js';
-import { clusterFlags, currentFlags, fileFlags, textFlag } from './options.js';
-import { outputFlags, printPlan, tell, warn } from './output.js';
+import {
+  clusterFlags,
+  currentFlags,
+  fileFlags,
+  inputOptionsFrom,
+  inputPathsOf,
+  planOutputFlags,
+  textFlag,
+} from './options.js';
+import { print, printPlan, tell } from './output.js';
 import { checkOutputPath } from './output-path.js';
 import { providerPlanFlags, providerRequestFrom } from './provider-options.js';
 
@@ -14,23 +22,19 @@ const planFlags = {
   out: { ...textFlag, describe: 'Save the plan, for show, verify and apply' },
   'prune-hardware': { type: 'boolean', describe: 'Remove the hosts that the CSV no longer lists' },
   'allow-create': { type: 'boolean', describe: 'Create a workload cluster that does not exist yet' },
-  'class-from': {
-    type: 'string',
-    requiresArg: true,
-    describe: 'Take a missing ClusterClass from this provider, as name:version',
-  },
+  'class-from': { ...textFlag, describe: 'Take a missing ClusterClass from this provider, as name:version' },
   reveal: { type: 'boolean', describe: 'Print hidden text, such as commands. It is never saved' },
   'detailed-exitcode': { type: 'boolean', describe: 'Exit with 2 when there are changes' },
   'list-variables': { type: 'boolean', describe: 'List the variables that the files use, and stop' },
 } as const;
 
-const mainFlags = { ...fileFlags, ...currentFlags, ...planFlags, ...outputFlags, ...clusterFlags };
+const mainFlags = { ...fileFlags, ...currentFlags, ...planFlags, ...planOutputFlags, ...clusterFlags };
 
 export const command = defineCommand(
   (parser) =>
     parser
       .options(mainFlags)
-      // Or the help would begin with the providers' flags.
+      // Naming this group puts it before the provider flags in the help.
       .group(Object.keys(mainFlags), 'Options:')
       .options(providerPlanFlags)
       .example('$0 plan -f cluster.yaml -z hardware.csv --out plan.json', 'Plan against the live cluster')
@@ -38,23 +42,21 @@ export const command = defineCommand(
       .example('$0 plan -z hardware.csv --prune-hardware', 'Make the inventory match the CSV')
       .example('$0 plan --contract v1beta2 --out plan.json', 'Upgrade the Cluster API providers'),
   async (argv) => {
-    const { filename: files = [], hardwareCsv, pruneHardware, allowCreate } = argv;
-    const { classFrom, current, kubeconfig, context, config } = argv;
-    const variables = argv.variables ? undefined : (false as const);
-    const options = { classFrom, current, kubeconfig, context, config, variables, onWarning: warn };
+    const { current, classFrom, pruneHardware, allowCreate } = argv;
+    const options = { ...inputOptionsFrom(argv), current, classFrom };
     if (argv.listVariables) {
-      process.stdout.write(formatVariables(await listVariables(files, options)));
+      print(formatVariables(await listVariables(options.files ?? [], options)));
       return Exit.done;
     }
 
     if (argv.reveal && argv.output !== 'text') {
-      const message = `--reveal is for reading on this terminal, and -o ${argv.output} for keeping. Give only one of them.`;
+      const message = `--reveal works only with -o text, because -o ${argv.output} is likely to be saved. Give only one of them.`;
       throw new RefitError('usage', message);
     }
-    const inputs = [files, current, hardwareCsv, kubeconfig, config].flat();
+    const inputs = inputPathsOf(argv);
     if (argv.out !== undefined) await checkOutputPath({ flag: 'out', path: argv.out, inputs });
     const providers = providerRequestFrom(argv);
-    const request = { ...options, files, hardwareCsv, pruneHardware, allowCreate, providers };
+    const request = { ...options, pruneHardware, allowCreate, providers };
     const { made, revealed } = argv.reveal ? await planAndReveal(request) : { made: await plan(request) };
     if (argv.out !== undefined) await writePlan(argv.out, made);
     await printPlan(revealed ?? made, argv.output, argv.maxLength);
@@ -65,11 +67,10 @@ export const command = defineCommand(
 );
 
 function formatVariables(variables: ListedVariable[]): string {
-  if (variables.length === 0) return 'The files use no variables.\n';
-  const width = Math.max(...variables.map(({ name }) => name.length));
-  const lines = variables.map(({ name, default: fallback, isSet }) => {
-    const need = fallback === undefined ? 'required' : `defaults to ${fallback}`;
-    return `${name.padEnd(width)}  ${isSet ? 'set    ' : 'not set'}  ${need}\n`;
-  });
-  return plainText(lines.join(''));
+  const rows = variables.map(({ name, default: fallback, isSet }) => [
+    name,
+    isSet ? 'set    ' : 'not set',
+    fallback === undefined ? 'required' : `defaults to ${fallback}`,
+  ]);
+  return tableLines(rows).join('\n') || 'The files use no variables.';
 }

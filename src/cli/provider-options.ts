@@ -1,14 +1,8 @@
 import type { Options } from 'yargs';
-import type { TimeOptions } from '../engine/options.js';
 import { PROVIDER_TYPES, type ProviderType, TYPE_WORDS } from '../model/provider.js';
 import { type ProviderRequest, parseProviderReference } from '../model/provider-request.js';
 import { RefitError } from '../support/errors.js';
-import { textFlag } from './options.js';
-import { timeoutFlag } from './times.js';
-
-export const configFlags = {
-  config: { ...textFlag, describe: "clusterctl's configuration file, as a path or a URL" },
-} as const satisfies Record<string, Options>;
+import { configFlags, textFlag } from './options.js';
 
 const upgradeFlag = { ...textFlag, group: 'Provider upgrades:' } as const;
 const referencesFlag = (describe: string) => ({ ...upgradeFlag, array: true, describe }) as const;
@@ -27,7 +21,7 @@ export const providerPlanFlags = {
 
 type PlanFlags = { contract?: string } & { [Word in (typeof TYPE_WORDS)[ProviderType]]?: string[] };
 
-/** As in clusterctl, a flag can be repeated or hold several references between commas. */
+/** A flag can be repeated or hold a comma-separated list, as in clusterctl's `cmd/upgrade_apply.go`. */
 export function providerRequestFrom(flags: PlanFlags): ProviderRequest | undefined {
   const targets = PROVIDER_TYPES.flatMap((type) =>
     (flags[TYPE_WORDS[type]] ?? [])
@@ -36,25 +30,10 @@ export function providerRequestFrom(flags: PlanFlags): ProviderRequest | undefin
   );
   if (flags.contract === undefined) return targets.length > 0 ? { targets } : undefined;
   if (targets.length > 0) {
-    throw new RefitError('usage', '--contract chooses every version, so no provider can be named beside it.');
+    throw new RefitError(
+      'usage',
+      '--contract chooses every version, so it cannot be combined with a provider flag.',
+    );
   }
   return { contract: flags.contract.trim() };
-}
-
-export const providerApplyFlags = {
-  ...configFlags,
-  'wait-provider-timeout': {
-    type: 'string',
-    requiresArg: true,
-    defaultDescription: '5m',
-    describe: "How long to wait for each provider's controllers, in seconds or as a duration",
-  },
-} as const satisfies Record<string, Options>;
-
-type ApplyFlags = { 'wait-provider-timeout'?: string };
-
-export function providerOptionsFrom(flags: ApplyFlags): Pick<TimeOptions, 'providerTimeout'> {
-  // clusterctl's flag of the same name takes a bare number of seconds.
-  const withUnit = flags['wait-provider-timeout']?.replace(/^\d+$/, '$&s');
-  return { providerTimeout: timeoutFlag('wait-provider-timeout', withUnit) };
 }

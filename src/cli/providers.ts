@@ -2,29 +2,22 @@ import { providers } from '../engine/providers.js';
 import { isBlocked } from '../plan/plan.js';
 import { renderOffers } from '../render/offers.js';
 import { defineCommand, Exit } from './command.js';
-import { clusterFlags, currentFlags } from './options.js';
-import { outputFlags, warn } from './output.js';
-import { configFlags } from './provider-options.js';
+import { clusterFlags, clusterOptionsFrom, configFlags, currentFlags, textOrJsonFlags } from './options.js';
+import { print, printJson } from './output.js';
 
 export const command = defineCommand(
   (parser) =>
     parser
-      .options({ ...clusterFlags, ...currentFlags, ...configFlags })
-      .option('output', {
-        ...outputFlags.output,
-        choices: ['text', 'json'],
-        describe: 'How to print the offers',
-      })
-      .example('$0 providers', 'See the upgrades on offer, then take one with plan --contract'),
-  async ({ kubeconfig, context, current, config, output }) => {
+      .options({ ...clusterFlags, ...currentFlags, ...configFlags, ...textOrJsonFlags })
+      .example('$0 providers', 'List the available upgrades, then choose one with plan --contract'),
+  async (argv) => {
     const report = await providers({
-      kubeconfig,
-      context,
-      current,
-      config,
-      onWarning: warn,
+      ...clusterOptionsFrom(argv),
+      current: argv.current,
+      config: argv.config,
     });
-    process.stdout.write(`${output === 'json' ? JSON.stringify(report, null, 2) : renderOffers(report)}\n`);
+    if (argv.output === 'json') printJson(report);
+    else print(renderOffers(report));
     return isBlocked(report) ? Exit.blocked : Exit.done;
   },
 );

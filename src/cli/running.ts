@@ -1,49 +1,36 @@
-import type { ArgumentsCamelCase, InferredOptionTypes, Options } from 'yargs';
+import type { Options } from 'yargs';
 import type { ApplyResult } from '../applier/apply.js';
 import type { ApplyEvent } from '../applier/events.js';
 import type { RunOptions } from '../engine/options.js';
 import type { Plan } from '../plan/plan.js';
 import type { Outcome } from '../plan/record.js';
 import { eventLine } from '../render/events.js';
+import type { Watcher } from '../render/live.js';
 import { plainText } from '../support/terminal.js';
 import { Exit, type ExitCode } from './command.js';
 import { commandGate } from './gate.js';
-import { textFlag } from './options.js';
-import { styleOf, tell } from './output.js';
+import { defaultsTo, type Parsed, textFlag } from './options.js';
+import { print, styleOf, tell } from './output.js';
 import { durationFlag } from './times.js';
 
 export const lockFlags = {
-  'lock-timeout': {
-    ...textFlag,
-    defaultDescription: '60s',
-    describe: "How long to wait for another run's lock",
-  },
+  'lock-timeout': defaultsTo('60s', "How long to wait for another run's lock"),
 } as const satisfies Record<string, Options>;
 
-/** What `apply` and `park` have in common: both let hosts go. */
+/** The flags of both `apply` and `park`, the two commands that let hosts go. */
 export const runFlags = {
   gate: {
     ...textFlag,
     describe:
       'A shell command that must succeed before each host is let go. It gets REFIT_CLUSTER, REFIT_GROUP, REFIT_HOST and REFIT_NODE',
   },
-  'gate-timeout': {
-    ...textFlag,
-    defaultDescription: '30m',
-    describe: 'How long to retry the gate for one host',
-  },
-  'host-timeout': {
-    ...textFlag,
-    defaultDescription: '1h',
-    describe: 'Halt when no machine of a group has moved for this long',
-  },
+  'gate-timeout': defaultsTo('30m', 'How long to retry the gate for one host'),
+  'host-timeout': defaultsTo('1h', 'Halt when no machine of a group has moved for this long'),
   ...lockFlags,
   json: { type: 'boolean', describe: 'Print one JSON event a line' },
 } as const satisfies Record<string, Options>;
 
-type RunFlags = ArgumentsCamelCase<InferredOptionTypes<typeof runFlags>>;
-
-export function runOptionsFrom(flags: RunFlags): RunOptions {
+export function runOptionsFrom(flags: Parsed<typeof runFlags>): RunOptions {
   return {
     gate: flags.gate === undefined ? undefined : commandGate(flags.gate),
     gateTimeout: durationFlag('gate-timeout', flags.gateTimeout),
@@ -61,11 +48,6 @@ export const EXIT_OF_OUTCOME: Record<Outcome, ExitCode> = {
   abandoned: Exit.failed,
 };
 
-export interface Watcher {
-  onEvent(event: ApplyEvent): void;
-  close(): Promise<void>;
-}
-
 export async function watch(plan: Plan, json: boolean | undefined): Promise<Watcher> {
   const isLive = !json && process.stderr.isTTY && process.env.TERM !== 'dumb' && !process.env.CI;
   if (!isLive) return watchByLine(plan, json);
@@ -82,16 +64,16 @@ export function watchByLine(plan: Pick<Plan, 'steps' | 'clusters'>, json: boolea
   return { onEvent, close: async () => {} };
 }
 
-/** How a run ended is its result when it is good news, and its error otherwise. */
-export function printEnding({ outcome, message }: ApplyResult, json: boolean | undefined): void {
+/** Prints how a run ended: to stdout if it finished or parked, and otherwise to stderr as an error. */
+export function printOutcome({ outcome, message }: ApplyResult, json: boolean | undefined): void {
   if (outcome !== 'done' && outcome !== 'parked') tell(`refit: ${message}`);
-  else if (!json) process.stdout.write(`${plainText(message)}\n`);
+  else if (!json) print(message);
 }
 
-/** How long leaving may take to tell the journal and give back the lock. */
+/** How long a run that is told to leave may take to write the journal and release the lock. */
 const LEAVING_GRACE = 5000;
 
-/** Ctrl-C parks. A second one, SIGTERM or a lost terminal leaves at once, which the brakes make safe. */
+/** Ctrl-C parks. A second Ctrl-C, SIGTERM or SIGHUP exits at once, which is safe because the brakes stay on. */
 export function listenForSignals(watcher: Watcher): Pick<RunOptions, 'park' | 'leave'> {
   const [park, leave] = [new AbortController(), new AbortController()];
   const leaveNow = () => {
@@ -102,7 +84,7 @@ export function listenForSignals(watcher: Watcher): Pick<RunOptions, 'park' | 'l
     if (park.signal.aborted) return leaveNow();
     park.abort();
     const message =
-      'Parking: hosts that are on their way will finish. Press Ctrl-C again to leave now, with the brakes on.';
+      'Parking: hosts that are already moving will finish. Press Ctrl-C again to leave now, with the brakes on.';
     watcher.onEvent({ at: new Date().toISOString(), type: 'notice', severity: 'warning', message });
   });
   for (const signal of ['SIGTERM', 'SIGHUP']) process.on(signal, leaveNow);

@@ -11,14 +11,14 @@ export function durationFlag(name: string, text: string | undefined): number | u
   );
 }
 
-/** For a wait that cannot be skipped: zero would halt the run with the old controllers already gone. */
+/** A duration that must not be 0, because the run would then halt with the old controllers already removed. */
 export function timeoutFlag(name: string, text: string | undefined): number | undefined {
   const timeout = durationFlag(name, text);
   if (timeout === 0) throw new RefitError('usage', `--${name} must be longer than 0.`);
   return timeout;
 }
 
-/** `04:30` is the next time that this machine's clock says so. A date must be ISO 8601, and in the future. */
+/** `04:30` means the next 04:30 in local time. A date must be ISO 8601, and in the future. */
 export function parseUntil(text: string, now: Date): Date {
   const [, hours, minutes] = /^([01]?\d|2[0-3]):([0-5]\d)$/.exec(text.trim()) ?? [];
   if (hours !== undefined) {

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { providerOptionsFrom, providerRequestFrom } from '../../src/cli/provider-options.js';
+import { applyOptionsFrom } from '../../src/cli/apply-options.js';
+import { providerRequestFrom } from '../../src/cli/provider-options.js';
 import { parseProviderReference } from '../../src/model/provider-request.js';
 import { RefitError } from '../../src/support/errors.js';
 import { formatImage, parseImage } from '../../src/support/image.js';
@@ -115,7 +116,7 @@ describe('flags', () => {
   });
 
   it("reads the timeout as clusterctl's seconds or as a duration", () => {
-    const timeout = (text) => providerOptionsFrom({ 'wait-provider-timeout': text }).providerTimeout;
+    const timeout = (text) => applyOptionsFrom({ waitProviderTimeout: text }).providerTimeout;
     expect([timeout('300'), timeout('2m')]).toEqual([300_000, 120_000]);
     expect(() => timeout('soon')).toThrow('--wait-provider-timeout takes a duration');
     expect(() => timeout('0')).toThrow('longer than 0');

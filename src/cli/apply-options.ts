@@ -1,0 +1,60 @@
+import type { ApplyOptions } from '../engine/options.js';
+import { approveFlags } from './confirm.js';
+import {
+  clusterFlags,
+  configFlags,
+  currentFlags,
+  defaultsTo,
+  digestFlags,
+  fileFlags,
+  type Parsed,
+  textFlag,
+} from './options.js';
+import { runFlags, runOptionsFrom } from './running.js';
+import { durationFlag, parseUntil, timeoutFlag } from './times.js';
+
+export const applyFlags = {
+  ...approveFlags,
+  ...digestFlags,
+  window: {
+    ...textFlag,
+    conflicts: 'until',
+    describe: 'Start no host that cannot finish within this time, then park',
+  },
+  until: { ...textFlag, describe: 'The same, up to a time such as 04:30 or 2027-01-09T04:30Z' },
+  'merge-timeout': defaultsTo('30m', 'Under GitOps, how long to wait for the merge'),
+  report: { ...textFlag, describe: 'Write the record of the run, as .html, .md, .json or text' },
+  rehearse: { type: 'boolean', describe: 'Apply to a simulation of the cluster, which contacts nothing' },
+  current: { ...currentFlags.current, implies: 'rehearse', describe: 'What the rehearsal starts from' },
+  ...runFlags,
+  ...fileFlags,
+  ...clusterFlags,
+  ...configFlags,
+  'wait-provider-timeout': defaultsTo(
+    '5m',
+    "How long to wait for each provider's controllers, in seconds or as a duration",
+  ),
+  'chart-dir': {
+    ...textFlag,
+    describe: 'Take charts from this folder, as helm pull names them, and not from a registry',
+  },
+  'backup-dir': defaultsTo('refit-backups', 'Where to save objects before a release or a CRD is deleted'),
+  helm: defaultsTo('helm', 'The helm program, version 3 or 4'),
+  'helm-timeout': defaultsTo('10m', 'How long helm waits for a release'),
+} as const;
+
+export function applyOptionsFrom(flags: Parsed<typeof applyFlags>): ApplyOptions {
+  // clusterctl's flag of the same name takes a bare number of seconds.
+  const providerTimeout = flags.waitProviderTimeout?.replace(/^\d+$/, '$&s');
+  return {
+    ...runOptionsFrom(flags),
+    window:
+      flags.until === undefined ? durationFlag('window', flags.window) : parseUntil(flags.until, new Date()),
+    mergeTimeout: durationFlag('merge-timeout', flags.mergeTimeout),
+    providerTimeout: timeoutFlag('wait-provider-timeout', providerTimeout),
+    helmProgram: flags.helm,
+    helmTimeout: timeoutFlag('helm-timeout', flags.helmTimeout),
+    chartDirectory: flags.chartDir,
+    backupDirectory: flags.backupDir,
+  };
+}
