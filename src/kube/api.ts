@@ -14,7 +14,7 @@ export interface ListOptions extends ReadOptions {
   fieldSelector?: string;
   /** Lets the server leave out everything but `metadata`. A CRD's schema can weigh half a megabyte. */
   metadataOnly?: boolean;
-  /** Lets the server answer from its cache, which may be a moment behind and is not paged, and spare etcd the read. */
+  /** Lets the server answer from its watch cache instead of etcd. The answer may be slightly stale, and is not paged. */
   fromCache?: boolean;
 }
 
@@ -25,14 +25,14 @@ export interface ServedType extends ResourceType {
   verbs: string[];
 }
 
-/** All that planning may do. Callers must not change the objects they are given. */
+/** Read-only access, which is all that planning gets. Callers must not modify the objects that it returns. */
 export interface KubeReader {
-  /** Every object, however many pages that takes. None when the server does not know the kind. */
+  /** Reads all pages. The list is empty when the server does not serve the kind. */
   list(type: ResourceType, options?: ListOptions): Promise<KubeObject[]>;
-  /** The same, a page at a time, for work on more objects than should be held at once. */
+  /** Like `list`, but a page at a time, for lists too large to hold in memory. */
   pages(type: ResourceType, options?: ListOptions): AsyncIterable<KubeObject[]>;
   get(ref: ObjectRef, options?: ReadOptions): Promise<KubeObject | undefined>;
-  /** Asks the server afresh which kinds it serves, and in which versions. Later calls go by the answer. */
+  /** Lists the kinds and versions that the server serves, and refreshes the discovery cache. */
   discover(): Promise<ServedType[]>;
   /** A workload cluster's API, from the kubeconfig Secret that Cluster API keeps. Throws when there is none. */
   workload(cluster: { namespace: string; name: string }): Promise<KubeApi>;
@@ -51,7 +51,7 @@ export type KubeWrite = { dryRun?: boolean } & (
 );
 
 export interface KubeApi extends KubeReader {
-  /** The one way to change a cluster. Gives the object as stored, or nothing after a delete. */
+  /** The only method that changes a cluster. Returns the stored object, or undefined after a delete. */
   write(write: KubeWrite): Promise<KubeObject | undefined>;
 }
 
@@ -60,9 +60,9 @@ export type KubeFailure =
   | 'conflict'
   | 'not-found'
   | 'forbidden'
-  /** The server or a webhook refuses this content, and will again. */
+  /** The server or a webhook rejected the content. Retrying will not help. */
   | 'invalid'
-  /** No answer, or one that says to come back later. A write may have landed all the same. */
+  /** No response, or a temporary error. A write may still have taken effect. */
   | 'unavailable';
 
 export class KubeError extends RefitError {
@@ -79,7 +79,7 @@ export function failedWith(error: unknown, ...failures: KubeFailure[]): error is
   return error instanceof KubeError && failures.includes(error.failure);
 }
 
-/** For a read that a narrow role may not make. `instead` notes that, and gives what stands in for the answer. */
+/** Returns the result of a read, or of `instead` if RBAC forbids the read. */
 export function unlessForbidden<Result, Instead>(
   reading: Promise<Result>,
   instead: () => Instead,

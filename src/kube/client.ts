@@ -1,5 +1,6 @@
+import * as z from 'zod';
 import { SECOND } from '../support/duration.js';
-import { type JsonObject, objectAt, objectsAt, textAt } from '../support/json.js';
+import { isObject, type JsonObject } from '../support/json.js';
 import {
   type KubeApi,
   KubeError,
@@ -9,25 +10,35 @@ import {
   type ServedType,
 } from './api.js';
 import { Discovery } from './discovery.js';
-import { bodyOf, type Content, withoutSecrets } from './failures.js';
+import { type Content, parseBody, statusOf, withoutSecrets } from './failures.js';
 import { Kind } from './kinds.js';
 import { embeddedTarget } from './kubeconfig.js';
 import { type KubeObject, type ObjectRef, type ResourceType, refTo, typeKey } from './objects.js';
 import { describeRef, listRequest, objectPath, writeRequest } from './requests.js';
-import { type Patience, type Request, type Response, Transport } from './transport.js';
+import { type Request, type Response, type RetryPolicy, Transport } from './transport.js';
 
 export interface ClientOptions {
-  /** Hears each distinct warning from the server once: a deprecated API, an unknown field, a webhook's advice. */
+  /** Called once for each distinct warning from the server, such as a deprecated API or an unknown field. */
   onWarning?: (message: string) => void;
-  /** Has the server refuse a field that its schema lacks, where it would drop it with a warning. */
+  /** Sends `fieldValidation=Strict`, so that the server rejects an unknown field instead of dropping it. */
   strictFields?: boolean;
 }
 
-/** A caller that wants everything is served fastest by few large pages. */
+/** Objects are passed on without being copied, because a list can hold thousands. */
+const objectSchema = z.custom<JsonObject>(isObject);
+const listSchema = z.object({
+  metadata: z.object({ continue: z.string().optional() }).optional(),
+  items: z.array(objectSchema).nullable(),
+});
+
+/** See `util/secret/consts.go` in Cluster API. */
+const kubeconfigSecretSchema = z.object({ data: z.object({ value: z.string() }) });
+
+/** `list` keeps every page anyway, so it asks for larger ones, which is faster. */
 const PAGE_SIZE = { list: 2500, pages: 500 };
 
 /** One workload cluster that is down must not hold up work on the others. */
-const WORKLOAD_PATIENCE: Patience = { deadline: 5 * SECOND, pauses: [200] };
+const WORKLOAD_RETRIES: RetryPolicy = { deadline: 5 * SECOND, pauses: [200] };
 
 export class KubeClient implements KubeApi {
   readonly #transport: Transport;
@@ -59,7 +70,8 @@ export class KubeClient implements KubeApi {
   async get(ref: ObjectRef, options: ReadOptions = {}): Promise<KubeObject | undefined> {
     const answer = await this.#send(ref, (type) => ({ method: 'GET', path: objectPath(type, ref) }));
     if (!answer || isMissingObject(answer.response)) return undefined;
-    return toObject(bodyOf(answer.response, { action: `read ${describeRef(ref)}` }), answer.served, options);
+    const body = parseBody(answer.response, objectSchema, { action: `read ${describeRef(ref)}` });
+    return toObject(body, answer.served, options);
   }
 
   async write(write: KubeWrite): Promise<KubeObject | undefined> {
@@ -71,7 +83,7 @@ export class KubeClient implements KubeApi {
     if (write.verb === 'delete' && (!answer || isMissingObject(answer.response))) return undefined;
     if (!answer)
       throw new KubeError('not-found', `Cannot ${action}: the cluster has no kind ${typeKey(ref)}.`);
-    const body = bodyOf(answer.response, { action, ...answer.content });
+    const body = parseBody(answer.response, objectSchema, { action, ...answer.content });
     return write.verb === 'delete' ? undefined : toObject(body, answer.served, {});
   }
 
@@ -79,13 +91,13 @@ export class KubeClient implements KubeApi {
     const ref = { ...Kind.secret, namespace, name: `${name}-kubeconfig` };
     const source = describeRef(ref);
     // Read at each use, because Cluster API renews the certificate in it.
-    const kubeconfig = textAt(await this.get(ref), 'data.value');
+    const kubeconfig = kubeconfigSecretSchema.safeParse(await this.get(ref)).data?.data.value;
     if (!kubeconfig)
       throw new KubeError('not-found', `Cannot reach cluster ${name}: no kubeconfig in ${source}.`);
     const known = this.#workloads.get(source);
     if (known?.kubeconfig === kubeconfig) return known.api;
     const target = embeddedTarget(Buffer.from(kubeconfig, 'base64').toString(), source);
-    const api = new KubeClient(new Transport(target, WORKLOAD_PATIENCE), this.#options);
+    const api = new KubeClient(new Transport(target, WORKLOAD_RETRIES), this.#options);
     this.#workloads.set(source, { kubeconfig, api });
     return api;
   }
@@ -97,16 +109,19 @@ export class KubeClient implements KubeApi {
       const answer = await this.#send(type, (served) => listRequest(served, options, size, token));
       if (!answer) return;
       const { response, served } = answer;
-      const next = textAt(response.body, 'metadata.continue');
-      // An expired token is answered with a fresh one, which goes on from the same name in newer data.
-      const expired = response.status === 410 && next !== undefined && next !== token;
-      if (!expired)
-        yield objectsAt(bodyOf(response, attempt), 'items').map((item) => toObject(item, served, options));
-      token = next;
+      // When a continue token has expired, the server sends a new one that resumes at the same name in newer data.
+      const renewed = response.status === 410 && statusOf(response).metadata?.continue;
+      if (renewed && renewed !== token) {
+        token = renewed;
+        continue;
+      }
+      const { items, metadata } = parseBody(response, listSchema, attempt);
+      yield (items ?? []).map((item) => toObject(item, served, options));
+      token = metadata?.continue;
     } while (token);
   }
 
-  /** Nothing when the server lacks the kind. A path that has gone since discovery is looked up once more. */
+  /** Returns undefined if the kind is not served. If its path has gone since discovery, rediscovers it once. */
   async #send(
     type: ResourceType,
     requestFor: (served: ServedType) => Request,
@@ -120,13 +135,20 @@ export class KubeClient implements KubeApi {
       this.#discovery.forget(type.group);
       return this.#send(type, requestFor, true);
     }
-    const content = { kind: type.kind, sent: request.body, stored: await this.#quotable(request, response) };
+    const content = {
+      kind: type.kind,
+      sent: request.body,
+      stored: await this.#storedObject(request, response),
+    };
     for (const warning of response.warnings) this.#warn(withoutSecrets(warning, content));
     return { served, content, response };
   }
 
-  /** A warning or a refusal can quote parts of the object that the request did not carry. */
-  async #quotable({ method, path }: Request, { status, body }: Response): Promise<JsonObject | undefined> {
+  /** The stored object, needed to mask secrets that a warning or a refusal quotes and the request did not carry. */
+  async #storedObject(
+    { method, path }: Request,
+    { status, body }: Response,
+  ): Promise<JsonObject | undefined> {
     if (method === 'GET' || method === 'POST') return undefined;
     if (![400, 403, 422].includes(status)) return body;
     return (await this.#transport.send({ method: 'GET', path })).body;
@@ -139,14 +161,14 @@ export class KubeClient implements KubeApi {
   }
 }
 
-/** A 404 that names no object is about the path, or comes from a proxy, and proves nothing absent. */
-function isMissingObject({ status, body }: Response): boolean {
-  return status === 404 && textAt(body, 'details.name') !== undefined;
+/** Only a 404 that names an object means that it does not exist. Any other is about the path, or from a proxy. */
+function isMissingObject(response: Response): boolean {
+  return response.status === 404 && Boolean(statusOf(response).details?.name);
 }
 
-/** The items of a built-in list come without their kind, and those of a metadata list with another. */
+/** Sets `apiVersion` and `kind`: items of a built-in list lack them, and a metadata list says `PartialObjectMetadata`. */
 function toObject(item: JsonObject, { group, version, kind }: ServedType, options: ReadOptions): KubeObject {
-  const { managedFields, ...lean } = objectAt(item, 'metadata') ?? {};
+  const { managedFields, ...lean } = isObject(item.metadata) ? item.metadata : {};
   const metadata = options.managedFields && managedFields ? { ...lean, managedFields } : lean;
   const apiVersion = group === '' ? version : `${group}/${version}`;
   // The server has validated the metadata. Adding keys after a spread would be thirty times slower on Node 20.

@@ -14,7 +14,7 @@ export interface Login extends RequestOptions {
   secureContext?: SecureContext;
 }
 
-/** Load balancers forget idle connections without a word. */
+/** Idle connections are closed after this, because load balancers drop them silently. */
 const IDLE_TIMEOUT = 30 * SECOND;
 
 /** Logs in once for any number of concurrent requests: an exec plugin may take seconds, or open a browser. */
@@ -33,7 +33,7 @@ export class Credentials {
       const login = await this.#login;
       const { tokenFile } = this.#target.user;
       if (!tokenFile || this.#target.server.protocol === 'http:') return login;
-      // The kubelet rotates a service account's token under a running process.
+      // Read for each request, because the kubelet rotates it. See `transport/token_source.go` in client-go.
       const token = (await readFile(tokenFile, 'utf8')).trim();
       return { ...login, headers: { ...login.headers, Authorization: `Bearer ${token}` } };
     } catch (error) {
@@ -48,7 +48,7 @@ export class Credentials {
     }
   }
 
-  /** The server refused this login. However many requests report that, it is replaced once. */
+  /** Discards a login that got a 401. If several requests report the same login, it is replaced only once. */
   reject({ agent }: Login): void {
     if (this.#rejected.has(agent)) return;
     this.#rejected.add(agent);
@@ -67,12 +67,12 @@ async function logIn(target: Target): Promise<Login> {
       server: server.href,
       caFile: cluster['certificate-authority-data'] ? undefined : cluster['certificate-authority'],
       caData: cluster['certificate-authority-data'],
-      // The library wants this as consent to plain HTTP, which is how `kubectl proxy` is reached.
+      // The library allows plain HTTP, as used by `kubectl proxy`, only when this is set.
       skipTLSVerify: plain || (cluster['insecure-skip-tls-verify'] ?? false),
       tlsServerName: cluster['tls-server-name'],
       proxyUrl: cluster['proxy-url'],
     },
-    // Like kubectl, send no credentials in the clear.
+    // Like kubectl, send no credentials without TLS. See `tools/clientcmd/client_config.go` in client-go.
     plain ? { name: 'user' } : libraryUser(target),
   );
   const options: RequestOptions = { timeout: IDLE_TIMEOUT };
@@ -86,7 +86,7 @@ async function logIn(target: Target): Promise<Login> {
   const headers = [...Object.entries(options.headers ?? {}), ...Object.entries(impersonation)];
   return {
     ...options,
-    // Or each connection would parse the certificates again.
+    // Shared, so that the certificates are not parsed again for each connection.
     secureContext: plain ? undefined : createSecureContext(options),
     agent: Object.assign(options.agent, { keepAlive: true }),
     headers: Object.fromEntries(headers.filter(([, value]) => value !== undefined)),
@@ -109,7 +109,10 @@ function libraryUser(target: Target) {
   };
 }
 
-/** Plugins read from this which version of ExecCredential to print, and that they have no terminal. */
+/**
+ * Tells an exec plugin which version of ExecCredential to print, and that it has no terminal.
+ * See `plugin/pkg/client/auth/exec/exec.go` in client-go.
+ */
 function execInfo({ cluster, user: { exec } }: Target) {
   const spec = { interactive: false, cluster: exec?.provideClusterInfo ? cluster : undefined };
   const value = JSON.stringify({ apiVersion: exec?.apiVersion, kind: 'ExecCredential', spec });

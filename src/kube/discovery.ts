@@ -1,31 +1,58 @@
-import { type JsonObject, objectsAt, textAt, textsAt } from '../support/json.js';
+import * as z from 'zod';
 import { KubeError, type ServedType } from './api.js';
-import { bodyOf } from './failures.js';
+import { parseBody } from './failures.js';
 import { type ResourceType, typeKey } from './objects.js';
 import type { Transport } from './transport.js';
 
 const ATTEMPT = { action: 'ask the API server what it serves' };
 const CLUSTER_API_GROUP = /(^|\.)cluster\.x-k8s\.io$/;
 
+/** Go writes an empty list as `null`, and an aggregated API server may leave it out. */
+const list = <Item>(item: z.ZodType<Item>) =>
+  z
+    .array(item)
+    .nullish()
+    .transform((items) => items ?? []);
+
+/** The server lists a group's versions in order of preference. */
+const groupSchema = z.object({
+  name: z.string(),
+  versions: list(z.object({ version: z.string() }).transform(({ version }) => version)),
+});
+const groupListSchema = z.object({ groups: list(groupSchema) });
+const resourceListSchema = z.object({
+  resources: list(
+    z.object({
+      name: z.string(),
+      kind: z.string().default(''),
+      namespaced: z.boolean().default(false),
+      verbs: list(z.string()),
+    }),
+  ),
+});
+const crdSchema = z.object({
+  spec: z.object({ versions: list(z.object({ name: z.string(), storage: z.boolean() })) }),
+});
+
 export function versionPath({ group, version }: { group: string; version: string }): string {
   return group === '' ? `/api/${version}` : `/apis/${encodeURIComponent(group)}/${version}`;
 }
 
 /**
- * Finds where a kind is served. Only what was found is remembered, so a new CRD is seen at once. Groups are
- * read one by one, which keeps a miss small and a broken aggregated API out of everyone else's way.
+ * Finds where a kind is served. Misses are not cached, so a new CRD is seen at once. Each group is read
+ * separately, so a miss is cheap and a broken aggregated API does not affect the other groups.
  */
 export class Discovery {
   readonly #transport: Transport;
   readonly #groups = new Map<string, ServedType[]>();
   readonly #storageVersions = new Map<string, string | undefined>();
-  readonly #underWay = new Map<string, Promise<void>>();
+  readonly #inFlight = new Map<string, Promise<void>>();
 
   constructor(transport: Transport) {
     this.#transport = transport;
   }
 
-  /** Nothing when the kind is unknown. A known kind in a version that is not served is an error. */
+  /** Returns undefined for an unknown kind. Throws if the kind is served, but not in the version asked for. */
   async resolve(type: ResourceType): Promise<ServedType | undefined> {
     const known = () => this.#groups.get(type.group)?.filter(({ kind }) => kind === type.kind) ?? [];
     const wanted = ({ version }: ServedType) => version === (type.version ?? version);
@@ -52,11 +79,11 @@ export class Discovery {
 
   /** Every kind in every version, each group's preferred version first. */
   async all(): Promise<ServedType[]> {
-    await this.#awaitReadiness();
-    const groups = objectsAt(await this.#read('/apis'), 'groups');
+    await this.#requireReady();
+    const groups = (await this.#read('/apis', groupListSchema))?.groups ?? [];
     const types = await Promise.all([
       this.#readVersions('', ['v1']),
-      ...groups.map((group) => this.#readVersions(textAt(group, 'name') ?? '', versionsOf(group), 503)),
+      ...groups.map(({ name, versions }) => this.#readVersions(name, versions, 503)),
     ]);
     this.#groups.clear();
     this.#storageVersions.clear();
@@ -65,14 +92,14 @@ export class Discovery {
   }
 
   async #readGroup(group: string): Promise<void> {
-    await this.#awaitReadiness();
-    const versions =
-      group === '' ? ['v1'] : versionsOf(await this.#read(`/apis/${encodeURIComponent(group)}`, 404));
-    this.#groups.set(group, await this.#readVersions(group, versions));
+    await this.#requireReady();
+    const path = `/apis/${encodeURIComponent(group)}`;
+    const versions = group === '' ? ['v1'] : (await this.#read(path, groupSchema, 404))?.versions;
+    this.#groups.set(group, await this.#readVersions(group, versions ?? []));
   }
 
-  /** A server that is starting knows no custom kind yet, and "no such kind" would be read as "no machines". */
-  #awaitReadiness(): Promise<void> {
+  /** Throws while the server is starting. It serves no CRDs yet, which would look like a cluster without Machines. */
+  #requireReady(): Promise<void> {
     return this.#shared('readiness', async () => {
       const { status } = await this.#transport.send({ method: 'GET', path: '/readyz' });
       if (status >= 500) throw new KubeError('unavailable', `The API server is not ready (HTTP ${status}).`);
@@ -81,54 +108,37 @@ export class Discovery {
 
   async #readVersions(group: string, versions: string[], ...ignored: number[]): Promise<ServedType[]> {
     const read = async (version: string) => {
-      // Every API server has the core group, so whatever lacks it is not one.
-      const list = await this.#read(
-        versionPath({ group, version }),
-        ...(group === '' ? [] : [404, ...ignored]),
-      );
-      return objectsAt(list, 'resources').map((resource) => ({
-        group,
-        version,
-        kind: textAt(resource, 'kind') ?? '',
-        plural: textAt(resource, 'name') ?? '',
-        namespaced: resource.namespaced === true,
-        verbs: textsAt(resource, 'verbs'),
-      }));
+      // Every API server has the core group, so failing to read that one is always an error.
+      const tolerated = group === '' ? [] : [404, ...ignored];
+      const body = await this.#read(versionPath({ group, version }), resourceListSchema, ...tolerated);
+      return body?.resources.map(({ name, ...rest }) => ({ group, version, plural: name, ...rest })) ?? [];
     };
     return (await Promise.all(versions.map(read))).flat().filter(({ plural }) => !plural.includes('/'));
   }
 
-  /** Cluster API may serve a newer version than its controllers use, and conversion loses fields. */
+  /** Cluster API kinds are read in their storage version, because conversion to another one loses fields. */
   async #storageVersion({ group, plural }: ServedType): Promise<string | undefined> {
     const name = `${plural}.${group}`;
     if (!this.#storageVersions.has(name)) {
       await this.#shared(`definition ${name}`, async () => {
-        const crd = await this.#read(
-          `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/${name}`,
-          403,
-          404,
-        );
-        const stored = objectsAt(crd, 'spec.versions').find(({ storage }) => storage);
-        this.#storageVersions.set(name, textAt(stored, 'name'));
+        const path = `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/${name}`;
+        const crd = await this.#read(path, crdSchema, 403, 404);
+        this.#storageVersions.set(name, crd?.spec.versions.find(({ storage }) => storage)?.name);
       });
     }
     return this.#storageVersions.get(name);
   }
 
-  async #read(path: string, ...ignored: number[]): Promise<JsonObject | undefined> {
+  /** Returns undefined if the response has one of the `ignored` status codes. */
+  async #read<Body>(path: string, schema: z.ZodType<Body>, ...ignored: number[]): Promise<Body | undefined> {
     const response = await this.#transport.send({ method: 'GET', path });
-    return ignored.includes(response.status) ? undefined : bodyOf(response, ATTEMPT);
+    return ignored.includes(response.status) ? undefined : parseBody(response, schema, ATTEMPT);
   }
 
   /** Callers that ask the same thing at the same time share one request. */
   #shared(key: string, work: () => Promise<void>): Promise<void> {
-    const pending = this.#underWay.get(key) ?? work().finally(() => this.#underWay.delete(key));
-    this.#underWay.set(key, pending);
+    const pending = this.#inFlight.get(key) ?? work().finally(() => this.#inFlight.delete(key));
+    this.#inFlight.set(key, pending);
     return pending;
   }
-}
-
-/** The server lists a group's versions in order of preference. */
-function versionsOf(group: JsonObject | undefined): string[] {
-  return objectsAt(group, 'versions').flatMap((entry) => textAt(entry, 'version') ?? []);
 }

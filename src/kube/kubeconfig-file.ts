@@ -61,13 +61,13 @@ export type Kubeconfig = z.infer<typeof kubeconfigSchema>;
 export type ClusterEntry = z.infer<typeof clusterSchema>;
 export type UserEntry = z.infer<typeof userSchema>;
 
-/** Nothing when there is no such file. */
+/** Returns undefined if the file does not exist. */
 export async function readKubeconfig(file: string): Promise<Kubeconfig | undefined> {
   if (!existsSync(file)) return undefined;
   return withAbsolutePaths(parseKubeconfig(await readText(file), file), dirname(file));
 }
 
-/** Errors name the place alone, since the text there may be a key. */
+/** Errors name the field but never quote its value, which may be a private key. */
 export function parseKubeconfig(content: string, file: string): Kubeconfig {
   const [document = {}] = parseYaml(content, file);
   // Compiling the schema takes longer than the few parses that it would speed up.
@@ -81,6 +81,7 @@ export function parseKubeconfig(content: string, file: string): Kubeconfig {
   });
 }
 
+/** Paths are relative to the kubeconfig. See `ResolveLocalPaths` in client-go's `tools/clientcmd/loader.go`. */
 function withAbsolutePaths(config: Kubeconfig, folder: string): Kubeconfig {
   const absolute = (path: string | undefined) => path && resolve(folder, path);
   for (const { cluster } of config.clusters ?? []) {

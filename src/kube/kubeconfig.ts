@@ -11,10 +11,10 @@ import {
   type UserEntry,
 } from './kubeconfig-file.js';
 
-/** One server and one way to log in to it, in a kubeconfig's own words. File paths are absolute. */
+/** A server and the credentials for it, with a kubeconfig's field names. File paths are absolute. */
 export interface Target {
   server: URL;
-  /** Absent for a pod's own credentials. */
+  /** Absent for in-cluster credentials. */
   context?: string;
   cluster: ClusterEntry;
   user: UserEntry;
@@ -26,9 +26,10 @@ export interface TargetOptions {
   context?: string;
 }
 
+/** See `InClusterConfig` in client-go's `rest/config.go`. */
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
-/** The cluster that kubectl would talk to, except that nothing is assumed to listen on localhost. */
+/** Finds the cluster as kubectl does, but without its fallback to `localhost:8080`. */
 export async function findTarget({ kubeconfig, context }: TargetOptions): Promise<Target> {
   const listed = process.env.KUBECONFIG || join(homedir(), '.kube', 'config');
   const files = kubeconfig ? [kubeconfig] : listed.split(delimiter).filter(Boolean);
@@ -54,7 +55,7 @@ export async function findTarget({ kubeconfig, context }: TargetOptions): Promis
   );
 }
 
-/** A kubeconfig that came out of a cluster. Whoever wrote it must not get to run programs or read files here. */
+/** Reads a kubeconfig from a cluster's Secret. It is not trusted, so it may not run programs or read local files. */
 export function embeddedTarget(content: string, source: string): Target {
   const target = select([parseKubeconfig(content, source)]);
   const settings: Record<string, unknown> = { ...target.cluster, ...target.user };
@@ -72,7 +73,7 @@ export function embeddedTarget(content: string, source: string): Target {
   throw new RefitError('bad-input', message, { location: { file: source } });
 }
 
-/** Of several files, the first to give a name or a current context wins. */
+/** The first file to define a name or a current context wins. See `Load` in client-go's `tools/clientcmd/loader.go`. */
 function select(configs: Kubeconfig[], wanted?: string): Target {
   const contexts = configs.flatMap((config) => config.contexts ?? []);
   const clusters = configs.flatMap((config) => config.clusters ?? []);
@@ -81,22 +82,25 @@ function select(configs: Kubeconfig[], wanted?: string): Target {
   if (!current) {
     throw new RefitError(
       'bad-input',
-      `The kubeconfig has no current context. Pass --context. ${offer(contexts)}`,
+      `The kubeconfig has no current context. Pass --context. ${describeChoices(contexts)}`,
     );
   }
-  const { context } = named(contexts, current, 'context');
-  const { cluster } = named(clusters, context.cluster, 'cluster');
-  const user = context.user ? named(users, context.user, 'user').user : undefined;
+  const { context } = findNamed(contexts, current, 'context');
+  const { cluster } = findNamed(clusters, context.cluster, 'cluster');
+  const user = context.user ? findNamed(users, context.user, 'user').user : undefined;
   return { server: serverAddress(cluster.server ?? ''), context: current, cluster, user: user ?? {} };
 }
 
-function named<Entry extends { name: string }>(entries: Entry[], wanted: string, noun: string): Entry {
+function findNamed<Entry extends { name: string }>(entries: Entry[], wanted: string, noun: string): Entry {
   const entry = entries.find((candidate) => candidate.name === wanted);
   if (entry) return entry;
-  throw new RefitError('bad-input', `The kubeconfig has no ${noun} named "${wanted}". ${offer(entries)}`);
+  throw new RefitError(
+    'bad-input',
+    `The kubeconfig has no ${noun} named "${wanted}". ${describeChoices(entries)}`,
+  );
 }
 
-function offer(entries: { name: string }[]): string {
+function describeChoices(entries: { name: string }[]): string {
   return `It has ${listOf(entries.map((entry) => entry.name)) || 'none'}.`;
 }
 

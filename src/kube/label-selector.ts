@@ -23,7 +23,7 @@ export function matchesLabels(selector: LabelSelector, labels: Labels): boolean 
   });
 }
 
-/** The form that `kubectl -l` and the API server take. */
+/** The syntax of `kubectl -l` and the `labelSelector` parameter. See `pkg/labels/selector.go` in apimachinery. */
 export function formatSelector(selector: LabelSelector): string {
   return requirementsOf(selector).map(formatRequirement).sort().join(',');
 }

@@ -1,14 +1,14 @@
 const STRING = String.raw`"[^"\\]*(?:\\.[^"\\]*)*"`;
-/** A custom resource has its keys in order of name, and a built-in one as they are declared. */
+/** The server sorts a custom resource's keys by name, and writes a built-in resource's in the order of its Go struct. */
 const FIRST_KEY = '"(?:apiVersion|manager)"';
 
-/** They are made of objects and strings alone, so a list that holds anything else is not one of them. */
+/** Managed fields hold only objects and strings, so a list of the same name with other values does not match. */
 const MANAGED_FIELDS = new RegExp(
   String.raw`"managedFields":\[\{${FIRST_KEY}(?:[{}:,]+${STRING})*[{}:,]+\]`,
   'g',
 );
 
-/** They are half of a list's text, and cutting them out takes a fraction of the time that parsing them does. */
+/** Empties `managedFields` in JSON text. They are half of a list's size, and cutting them is faster than parsing them. */
 export function withManagedFieldsEmptied(json: string): string {
   return json.replace(MANAGED_FIELDS, '"managedFields":[]');
 }

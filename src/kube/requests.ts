@@ -11,7 +11,7 @@ export function describeRef(ref: ObjectRef): string {
   return ref.namespace ? `${objectName(ref)} in ${ref.namespace}` : objectName(ref);
 }
 
-/** Left unchecked, an empty name or `..` would aim a delete at a whole collection or namespace. */
+/** Escapes a path segment. Refuses an empty name or `..`, which would make a delete hit a whole collection or namespace. */
 function segment(name: string | undefined, noun: string, { kind }: ServedType): string {
   if (name && name !== '.' && name !== '..') return encodeURIComponent(name);
   throw new KubeError('invalid', `A ${kind} needs a ${noun}, and "${name ?? ''}" is not one.`);
@@ -34,7 +34,7 @@ export function listRequest(type: ServedType, options: ListOptions, limit: numbe
     path: namespace === undefined ? `${versionPath(type)}/${type.plural}` : collectionPath(type, namespace),
     query: { labelSelector, fieldSelector, resourceVersion, limit: String(limit), continue: token },
     accept: metadataOnly ? METADATA_ONLY : undefined,
-    abridge: options.managedFields ? undefined : withManagedFieldsEmptied,
+    beforeParse: options.managedFields ? undefined : withManagedFieldsEmptied,
   };
 }
 
@@ -76,7 +76,8 @@ export function writeRequest(
         body: write.patch,
       };
     case 'delete': {
-      // Once a delete has a body, the server ignores its query. A proxy may drop that body, so both say `dryRun`.
+      // `dryRun` goes in both the body and the query. A proxy may drop the body, and the server ignores the query
+      // when there is a body: see `pkg/endpoints/handlers/delete.go` in k8s.io/apiserver.
       const options = { propagationPolicy: 'Background', preconditions: write.preconditions };
       const body = { ...options, dryRun: dryRun ? ['All'] : undefined };
       return { method: 'DELETE', path, query: { dryRun: query.dryRun }, dryRun, body };

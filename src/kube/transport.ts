@@ -18,34 +18,34 @@ export interface Request {
   body?: JsonObject;
   contentType?: string;
   dryRun?: boolean;
-  /** Applied to the answer's text before it is parsed. */
-  abridge?: (json: string) => string;
+  /** Applied to the response's text before it is parsed. */
+  beforeParse?: (json: string) => string;
 }
 
 export interface Response {
   status: number;
-  /** Absent when the answer is no JSON object, as from a proxy or an unknown path. */
+  /** Absent when the body is not a JSON object, as from a proxy or an unknown path. */
   body?: JsonObject;
   warnings: string[];
   retryAfter?: number;
 }
 
-export interface Patience {
-  /** Milliseconds in which a request ends, its retries included. */
+export interface RetryPolicy {
+  /** The time limit for a request and all its retries, in milliseconds. */
   deadline: number;
   /** The pause before each retry, unless the server asks for a longer one. */
   pauses: readonly number[];
 }
 
-/** Sends JSON to one server, and sends it again only where that cannot do a thing twice. */
+/** Sends JSON requests to one server. Retries a request only if that cannot apply a write twice. */
 export class Transport {
   readonly #target: Target;
-  readonly #patience: Patience;
+  readonly #retries: RetryPolicy;
   readonly #credentials: Credentials;
 
-  constructor(target: Target, patience: Patience) {
+  constructor(target: Target, retries: RetryPolicy) {
     this.#target = target;
-    this.#patience = patience;
+    this.#retries = retries;
     this.#credentials = new Credentials(target);
   }
 
@@ -54,9 +54,9 @@ export class Transport {
     await this.#credentials.current();
   }
 
-  /** The server's last answer, of whatever status. Throws when there was none. */
+  /** Returns the last response, whatever its status. Throws if the last attempt got none. */
   async send(request: Request): Promise<Response> {
-    const { deadline, pauses } = this.#patience;
+    const { deadline, pauses } = this.#retries;
     const end = performance.now() + deadline;
     const expiry = new AbortController();
     const timer = setTimeout(() => expiry.abort(), deadline);
@@ -65,7 +65,7 @@ export class Transport {
         const outcome = await this.#attempt(request, expiry.signal);
         const asked = outcome instanceof Error ? 0 : (outcome.retryAfter ?? 0);
         const pause = Math.max(pauses[attempt] ?? Number.POSITIVE_INFINITY, asked);
-        if (mayRepeat(request, outcome) && performance.now() + pause < end) await sleep(pause);
+        if (canRetry(request, outcome) && performance.now() + pause < end) await sleep(pause);
         else if (outcome instanceof Error) throw this.#noAnswer(outcome, expiry.signal);
         else return outcome;
       }
@@ -81,7 +81,7 @@ export class Transport {
       const response = await this.#exchange(request, login, signal);
       if (response.status !== 401 || renewed) return response;
     } catch (error) {
-      // When the address moves to another node, every idle connection is as dead as this one.
+      // Close the idle connections too. If the server's address has moved to another node, they are all dead.
       for (const socket of Object.values(login.agent.freeSockets).flat()) socket?.destroy();
       return error instanceof Error ? error : new Error(messageOf(error));
     }
@@ -107,7 +107,7 @@ export class Transport {
       const options = { ...login, method: request.method, headers, signal };
       open(addressOf(server, request), options, resolve).on('error', reject).end(payload);
     });
-    // A request that still waits for a proxy's tunnel does not notice its signal.
+    // A request ignores its abort signal while it waits for a proxy's tunnel, so watch the signal here too.
     const response = await unlessAborted(
       incoming.then((message) => readResponse(message, request)),
       signal,
@@ -118,7 +118,7 @@ export class Transport {
 
   #noAnswer(error: NodeJS.ErrnoException, expiry: AbortSignal): KubeError {
     const reason = expiry.aborted
-      ? `no answer within ${formatDuration(this.#patience.deadline)}`
+      ? `no answer within ${formatDuration(this.#retries.deadline)}`
       : error.message || error.code;
     return new KubeError(
       'unavailable',
@@ -142,20 +142,21 @@ function addressOf(server: URL, { path, query = {} }: Request): URL {
   return address;
 }
 
-/** Only long lists come compressed, and zlib waits for the main thread after each chunk. */
+/** Large chunks are faster, because zlib waits for the main thread after each. Only long lists are compressed. */
 const IN_LARGE_CHUNKS = { chunkSize: 4 * 2 ** 20 };
 
 async function readResponse(
   message: IncomingMessage,
-  { abridge = (json) => json }: Request,
+  { beforeParse = (json) => json }: Request,
 ): Promise<Response> {
   const received = Buffer.concat(await message.toArray());
   const isCompressed = message.headers['content-encoding'] === 'gzip';
   const content = isCompressed ? await promisify(gunzip)(received, IN_LARGE_CHUNKS) : received;
+  // API warnings have the code 299. See `rest/warnings.go` in client-go.
   const warnings = [...(message.headers.warning ?? '').matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)];
   return {
     status: message.statusCode ?? 0,
-    body: parseObject(abridge(content.toString())),
+    body: parseObject(beforeParse(content.toString())),
     warnings: warnings.map(([, text = '']) => text.replace(/\\(.)/g, '$1')),
     retryAfter: Number(message.headers['retry-after']) * SECOND || undefined,
   };
@@ -174,13 +175,13 @@ const NEVER_CONNECTED = ['ECONNREFUSED', 'EAI_AGAIN'];
 const CONNECTION_LOST = ['ECONNRESET', 'EPIPE', 'ETIMEDOUT', 'EHOSTUNREACH', 'ENETUNREACH'];
 
 /** A write is repeated only when the server certainly did not act on it. */
-function mayRepeat(request: Request, outcome: Response | NodeJS.ErrnoException): boolean {
-  const harmless = request.method === 'GET' || request.dryRun === true;
+function canRetry(request: Request, outcome: Response | NodeJS.ErrnoException): boolean {
+  const isReadOnly = request.method === 'GET' || request.dryRun === true;
   if (outcome instanceof Error) {
     const { code = '' } = outcome;
-    return NEVER_CONNECTED.includes(code) || (harmless && CONNECTION_LOST.includes(code));
+    return NEVER_CONNECTED.includes(code) || (isReadOnly && CONNECTION_LOST.includes(code));
   }
-  // A 500 to a dry run is as likely to be about its content.
-  const passing = outcome.status > 500 || (outcome.status === 500 && request.method === 'GET');
-  return outcome.status === 429 || (harmless && passing);
+  // A dry run is not retried after a 500, which server-side apply also returns for invalid content.
+  const isTransient = outcome.status > 500 || (outcome.status === 500 && request.method === 'GET');
+  return outcome.status === 429 || (isReadOnly && isTransient);
 }

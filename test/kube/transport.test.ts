@@ -99,6 +99,12 @@ describe('the client against a troubled server', () => {
     expect(seen.requests[2].url).toContain('continue=fresh');
   });
 
+  it('refuses JSON that is not a list, and reads null items as none', async () => {
+    const { api } = await serve([reply(200, { status: 'ok' }), reply(200, { items: null })]);
+    await expect(api.list(Kind.node)).rejects.toThrow(/not one from a Kubernetes API server/);
+    expect(await api.list(Kind.node)).toEqual([]);
+  });
+
   it("takes neither a proxy's page nor a server that is not ready for an empty cluster", async () => {
     for (const status of [200, 404]) {
       const { api } = await serve([(response) => response.writeHead(status).end('<html>')]);
