@@ -2,6 +2,7 @@ import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parse } from 'yaml';
+import * as z from 'zod';
 import { DEFAULT_HELM_TIMEOUT, helmLifetime } from '../model/stack.js';
 import { redactValues } from '../model/stack-values.js';
 import type { Chart, ReleaseId } from '../plan/steps/stack.js';
@@ -9,29 +10,34 @@ import { REDACTED } from '../secrets/placeholders.js';
 import { SECOND } from '../support/duration.js';
 import { messageOf, RefitError } from '../support/errors.js';
 import { textsOf } from '../support/fields.js';
-import { type JsonObject, textAt } from '../support/json.js';
+import type { JsonObject } from '../support/json.js';
 import { chartName, type Helm, type Installation, type RegistryLogin } from './helm.js';
 import { type Invocation, runHelm } from './process.js';
 
 interface HelmSettings {
   /** As in `KUBECONFIG`. Without it helm looks where kubectl does. */
   kubeconfig?: string;
-  /** Both are named outright, so that editing the kubeconfig during a run cannot send helm to another cluster. */
+  /** Context and server are passed explicitly, so that editing the kubeconfig mid-run cannot redirect helm. */
   context?: string;
   server?: string;
   program?: string;
   /** Holds `<chart>-<version>.tgz`, as `helm pull` writes them. With it no registry is contacted. */
   chartDirectory?: string;
-  /** For a mirror that asks for them. Otherwise helm uses those of `helm registry login`. */
+  /** For a mirror that needs authentication. Without it, helm uses the credentials from `helm registry login`. */
   registryLogin?: RegistryLogin;
   /** Milliseconds. */
   timeout?: number;
 }
 
-/** These would send helm to another cluster, or keep its releases where refit does not look. */
-const OVERRIDES = /^HELM_(KUBE|NAMESPACE$|DRIVER|DEBUG$)/;
+/**
+ * Variables that helm does not inherit, because they could select another cluster, or store releases where refit
+ * does not read them. See `pkg/cli/environment.go` in helm.
+ */
+const IGNORED_VARIABLES = /^HELM_(KUBE|NAMESPACE$|DRIVER|DEBUG$)/;
 
-/** The real helm, 3 or 4. */
+const chartYamlSchema = z.object({ version: z.string() });
+
+/** Runs the helm program, version 3 or 4. */
 export class HelmCommand implements Helm {
   readonly #settings: HelmSettings;
   readonly #archives = new Map<string, Buffer>();
@@ -48,15 +54,19 @@ export class HelmCommand implements Helm {
     const version = await this.#run('tell its version', ['version', '--template={{.Version}}']);
     // Helm 4 would apply a new release server-side, and then refuse the fields of CRDs that it adopts.
     const method = version.startsWith('v3.') ? [] : ['--server-side=false'];
-    const command = ['upgrade', '--install', '--reset-values', ...method, ...this.#againstCluster()];
+    const command = ['upgrade', '--install', '--reset-values', ...method, ...this.#clusterArgs()];
     await this.#withChart('install', command, installation);
   }
 
   async uninstall(release: ReleaseId): Promise<void> {
-    await this.#run(`uninstall ${release.name}`, ['uninstall', ...this.#againstCluster(), ...named(release)]);
+    await this.#run(`uninstall ${release.name}`, [
+      'uninstall',
+      ...this.#clusterArgs(),
+      ...releaseArgs(release),
+    ]);
   }
 
-  #againstCluster(): string[] {
+  #clusterArgs(): string[] {
     const { context, timeout = DEFAULT_HELM_TIMEOUT } = this.#settings;
     const waiting = ['--wait', `--timeout=${Math.ceil(timeout / SECOND)}s`];
     return context === undefined ? waiting : [...waiting, `--kube-context=${context}`];
@@ -70,7 +80,13 @@ export class HelmCommand implements Helm {
     return inPrivateFolder(async (folder) => {
       const file = join(folder, 'chart.tgz');
       await writeFile(file, archive);
-      const args = [...command, '--values=-', ...(skipCrds ? ['--skip-crds'] : []), ...named(release), file];
+      const args = [
+        ...command,
+        '--values=-',
+        ...(skipCrds ? ['--skip-crds'] : []),
+        ...releaseArgs(release),
+        file,
+      ];
       const secrets = secretsIn(values);
       return this.#run(`${verb} ${release.name}`, args, { input: JSON.stringify(values), secrets });
     });
@@ -88,7 +104,7 @@ export class HelmCommand implements Helm {
         });
       });
       const description = await this.#run(`read ${file}`, ['show', 'chart', '--', file]);
-      const version = textAt(parse(description, { schema: 'failsafe' }), 'version');
+      const version = chartYamlSchema.safeParse(parse(description, { schema: 'failsafe' })).data?.version;
       if (version === chart.version) return archive;
       const message = `The chart is version ${version}, where the plan needs ${chart.version}.`;
       throw new RefitError('bad-input', message, { location: { file } });
@@ -115,17 +131,17 @@ export class HelmCommand implements Helm {
 
   #run(purpose: string, args: string[], rest?: Pick<Invocation, 'input' | 'secrets'>): Promise<string> {
     const { program = 'helm', kubeconfig, server, timeout } = this.#settings;
-    const inherited = Object.entries(process.env).filter(([name]) => !OVERRIDES.test(name));
+    const inherited = Object.entries(process.env).filter(([name]) => !IGNORED_VARIABLES.test(name));
     const env = { ...Object.fromEntries(inherited), KUBECONFIG: kubeconfig, HELM_KUBEAPISERVER: server };
     return runHelm(purpose, { program, args, env, lifetime: helmLifetime(timeout), ...rest });
   }
 }
 
-function named({ namespace, name }: ReleaseId): string[] {
+function releaseArgs({ namespace, name }: ReleaseId): string[] {
   return [`--namespace=${namespace}`, '--', name];
 }
 
-/** The very parts that redaction takes out, since helm may quote a password without the text around it. */
+/** The substrings that redaction hides. Helm may quote a password without the rest of the value that holds it. */
 function secretsIn(values: JsonObject): string[] {
   const shown = textsOf(redactValues(values));
   return [...textsOf(values)].flatMap(([path, text]) => {

@@ -4,14 +4,14 @@ import type { JsonObject } from '../support/json.js';
 export interface Installation {
   release: ReleaseId;
   chart: Chart;
-  /** With their secrets. They replace the installed values whole. */
+  /** Includes secrets. Replaces all the installed values. */
   values: JsonObject;
   skipCrds?: boolean;
 }
 
-/** What refit asks of helm. Releases are read from their Secrets instead, which needs no helm. */
+/** The helm operations that refit uses. It reads releases from their Secrets, so planning needs no helm. */
 export interface Helm {
-  /** The manifest that an upgrade would store, so without hooks. Fetches the chart once, and touches no cluster. */
+  /** Returns the manifest that an upgrade would store, which excludes hooks. Contacts no cluster. */
   render(installation: Installation): Promise<string>;
   /** Installs or upgrades, and waits until the release is ready. */
   upgrade(installation: Installation): Promise<void>;

@@ -9,24 +9,24 @@ export interface Invocation {
   program: string;
   args: string[];
   env: NodeJS.ProcessEnv;
-  /** Milliseconds after which it is ended. */
+  /** Milliseconds after which the process is killed. */
   lifetime: number;
-  /** The only way in for a secret, besides a private file. */
+  /** Standard input. Secrets go here or in a private file, never in `args`. */
   input?: string;
-  /** Taken out of whatever helm says. */
+  /** Masked in helm's error output. */
   secrets?: string[];
 }
 
-/** Node fires a longer one at once. */
+/** Node fires a timer with a longer delay immediately. */
 const LONGEST_TIMER = 2 ** 31 - 1;
 
-/** What helm printed. `purpose` completes "helm could not". */
+/** Runs helm and returns its standard output. `purpose` completes the error message "helm could not ...". */
 export async function runHelm(purpose: string, invocation: Invocation): Promise<string> {
   const { program, args, env, lifetime, input, secrets = [] } = invocation;
   const timeout = Math.min(Math.ceil(lifetime), LONGEST_TIMER);
-  // In a group of its own, helm is spared the Ctrl-C that parks the run, and finishes the release.
+  // Helm gets its own process group, so that the Ctrl-C that parks the run does not interrupt a release.
   const child = spawn(program, args, { env, detached: true, timeout });
-  // A helm that gives up early never reads its input, and its exit code says why.
+  // Writing fails if helm exits before it reads its input. That failure is reported from the exit code.
   child.stdin.on('error', () => {}).end(input);
   const [[code], stdout, stderr] = await Promise.all([
     once(child, 'close'),
@@ -38,7 +38,7 @@ export async function runHelm(purpose: string, invocation: Invocation): Promise<
   });
   if (code === 0) return stdout;
   // Helm may also quote the values that it replaces, which are not among `secrets`.
-  const said = redactWithin(maskSecrets(stderr.trim(), secrets));
-  const reason = child.killed ? `it was ended after ${formatDuration(lifetime)}. ${said}` : said;
+  const output = redactWithin(maskSecrets(stderr.trim(), secrets));
+  const reason = child.killed ? `it was ended after ${formatDuration(lifetime)}. ${output}` : output;
   throw new RefitError('step-failed', `helm could not ${purpose}: ${reason}`);
 }

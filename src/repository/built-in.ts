@@ -1,6 +1,9 @@
 const release = (project: string, file: string) => `https://github.com/${project}/releases/latest/${file}`;
 
-/** By label, the repositories that need no entry in `clusterctl.yaml`. */
+/**
+ * The repositories that need no entry in `clusterctl.yaml`, by provider label.
+ * Compare `cmd/clusterctl/client/config/providers_client.go` in Cluster API.
+ */
 export const BUILT_IN_URLS: ReadonlyMap<string, string> = new Map([
   ['cluster-api', release('kubernetes-sigs/cluster-api', 'core-components.yaml')],
   ['bootstrap-kubeadm', release('kubernetes-sigs/cluster-api', 'bootstrap-components.yaml')],

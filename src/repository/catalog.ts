@@ -26,7 +26,10 @@ function seriesIn({ text, origin }: ReleaseFile): Catalog['series'] {
   throw new RefitError('bad-input', message, { location: { file: origin } });
 }
 
-/** Contracts come from the highest version, pre-releases included, since only that one knows all series. */
+/**
+ * Lists a provider's versions. Contracts come from the metadata of the highest one, even a pre-release, since
+ * only that lists every release series. See `cmd/clusterctl/client/cluster/upgrader_info.go` in Cluster API.
+ */
 export async function fetchCatalog(config: ClusterctlConfig, label: string): Promise<Catalog> {
   const repository = openRepository(config, label);
   const versions = semver.rsort(await repository.versions());

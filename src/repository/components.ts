@@ -15,16 +15,19 @@ import { openRepository, type ReleaseFile } from './repository.js';
 
 /** A components file with its variables filled in and its images overridden. */
 interface Components {
-  /** These may hold secrets. There are none while a variable is missing. */
+  /** May hold secrets. Empty if a required variable is missing. */
   objects: KubeObject[];
-  /** This holds none. */
+  /** A summary without secrets, for the planner. */
   release: Release;
 }
 
 const runsPods = (object: KubeObject) => isType(object, Kind.deployment) || isType(object, Kind.daemonSet);
 
-/** The overrides merge field by field, the more specific winning. A digest is kept. */
-function overridden(reference: string, label: string, { images }: ClusterctlConfig): string {
+/**
+ * Applies the image overrides of `clusterctl.yaml`. For each field the most specific one wins, and a digest is
+ * kept. See `cmd/clusterctl/client/config/imagemeta_client.go` in Cluster API.
+ */
+function overrideImage(reference: string, label: string, { images }: ClusterctlConfig): string {
   if (images.size === 0) return reference;
   const image = parseImage(reference);
   if (!image) throw new RefitError('bad-input', `${label} names "${reference}", which is not an image.`);
@@ -51,13 +54,13 @@ function objectsIn({ text, origin }: ReleaseFile, label: string, config: Cluster
     throw new RefitError('bad-input', message, { location: locate() });
   });
   const refuse = (message: string) => new RefitError('bad-input', message, { location: { file: origin } });
-  // An upgrade deletes all that the new file lacks, so a cut-off download must not pass for a release.
+  // Refuse a truncated file, because an upgrade deletes every object that the new file lacks.
   if (!objects.some(runsPods)) throw refuse('these components have no Deployment. Is the file complete?');
   if (objects.filter((object) => isType(object, Kind.namespace)).length > 1) {
     throw refuse('components may have one Namespace at most.');
   }
   for (const container of objects.filter(runsPods).flatMap(containersOf)) {
-    if (typeof container.image === 'string') container.image = overridden(container.image, label, config);
+    if (typeof container.image === 'string') container.image = overrideImage(container.image, label, config);
   }
   return objects;
 }
@@ -68,7 +71,7 @@ export async function fetchComponents(
   version: string,
 ): Promise<Components> {
   const file = await openRepository(config, label).read(version);
-  // cert-manager's file is no template, so it is taken as it stands.
+  // cert-manager's file has no variables. See `cmd/clusterctl/client/cluster/cert_manager.go` in Cluster API.
   const uses = label === CERT_MANAGER ? [] : variablesIn(file.text, file.origin);
   const missing = uses.filter((use) => use.default === undefined && config.variables[use.name] === undefined);
   const objects = missing.length > 0 ? [] : objectsIn(file, label, config);

@@ -11,8 +11,8 @@ const releasesSchema = z.array(z.object({ tag_name: z.string(), draft: z.boolean
 const releaseSchema = z.object({ assets: z.array(z.object({ id: z.number(), name: z.string() })) });
 
 /**
- * `https://github.com/<owner>/<repo>/releases/<latest or tag>/<components file>`. Every API URL is built here
- * and none is taken from a reply, so the token goes to GitHub's API alone.
+ * Reads `https://github.com/<owner>/<repo>/releases/<latest or tag>/<components file>`. API URLs are never
+ * taken from a response, so the token is sent only to GitHub's API.
  */
 export function githubSource(url: URL, secret: string | undefined, network: Network): Source | undefined {
   const { project, file: componentsFile } = RELEASE_PATH.exec(url.pathname)?.groups ?? {};
@@ -22,7 +22,7 @@ export function githubSource(url: URL, secret: string | undefined, network: Netw
   const locate = (version: string, file: string) =>
     `https://github.com/${project}/releases/download/${encodeURIComponent(version)}/${encodeURIComponent(file)}`;
 
-  async function ask<Body>(path: string, schema: z.ZodType<Body>) {
+  async function getJson<Body>(path: string, schema: z.ZodType<Body>) {
     const reply = await download(apiUrl(path), network, { token, accept: 'application/vnd.github+json' });
     if (!reply) return undefined;
     try {
@@ -36,7 +36,7 @@ export function githubSource(url: URL, secret: string | undefined, network: Netw
   async function tags(): Promise<string[]> {
     const found: string[] = [];
     for (let page = 1; page <= MAX_PAGES; page++) {
-      const reply = await ask(`?per_page=100&page=${page}`, releasesSchema);
+      const reply = await getJson(`?per_page=100&page=${page}`, releasesSchema);
       if (!reply) {
         const message = `GitHub has no repository ${project}. If it is private, ${token.name} must give access.`;
         throw new RefitError('bad-input', message);
@@ -49,7 +49,7 @@ export function githubSource(url: URL, secret: string | undefined, network: Netw
 
   /** A private repository's assets are served only by the API. */
   async function readPrivate(version: string, file: string) {
-    const release = await ask(`/tags/${encodeURIComponent(version)}`, releaseSchema);
+    const release = await getJson(`/tags/${encodeURIComponent(version)}`, releaseSchema);
     const asset = release?.body.assets.find(({ name }) => name === file);
     const accept = 'application/octet-stream';
     return asset && download(apiUrl(`/assets/${asset.id}`), network, { token, accept });

@@ -5,7 +5,10 @@ import type { Source } from './source.js';
 const PACKAGE_PATH =
   /^(?<base>\/api\/v4\/projects\/[^/]+\/packages\/generic\/[^/]+)\/(?<tag>[^/]+)\/(?<file>[^/]+)$/;
 
-/** A generic package. As in clusterctl, the only version on offer is the one in the URL. */
+/**
+ * Reads a GitLab generic package. The only version listed is the one in the URL, as in Cluster API's
+ * `cmd/clusterctl/client/repository/repository_gitlab.go`.
+ */
 export function gitlabSource(url: URL, secret: string | undefined, network: Network): Source | undefined {
   const { base, tag, file: componentsFile } = PACKAGE_PATH.exec(url.pathname)?.groups ?? {};
   if (!base || !tag || !componentsFile) return undefined;

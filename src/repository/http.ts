@@ -14,7 +14,7 @@ const TIMEOUT = 2 * MINUTE;
 const LONGEST_PAUSE = MINUTE;
 const ATTEMPTS = 3;
 
-/** A URL's user, password and query may all be secrets. */
+/** The URL without its user, password and query, any of which may be secret. */
 export function publicUrl({ origin, pathname }: URL): string {
   return origin + pathname;
 }
@@ -23,7 +23,7 @@ function headersOf({ accept = '*/*', token }: Download): Record<string, string> 
   const headers = { accept, 'user-agent': 'refit' };
   const value = token?.value?.trim();
   if (!token || !value) return headers;
-  // fetch would refuse such a header too, but quotes it in its error.
+  // Checked here, because fetch would quote the invalid token in its error.
   if (/[^\x21-\x7e]/.test(value)) {
     throw new RefitError('bad-input', `${token.name} holds a space or a character that no token has.`);
   }
@@ -41,7 +41,7 @@ async function readBody(response: Response, url: URL): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-/** How long a rate limit lasts, by GitHub's headers or GitLab's. Nothing when the reply is not one. */
+/** How long a rate limit lasts, from GitHub's or GitLab's headers. Undefined if the response is not rate-limited. */
 function rateLimitOf({ status, headers }: Response, now: number): number | undefined {
   if (status !== 403 && status !== 429) return undefined;
   const header = (name: string) => headers.get(`x-${name}`) ?? headers.get(name) ?? '';
@@ -54,7 +54,7 @@ function rateLimitOf({ status, headers }: Response, now: number): number | undef
 
 type Failure = { problem: string; retryIn?: number };
 
-/** The reply's own text is left out, for a server may echo what it was sent. */
+/** Describes a failed response. Its body is left out, because a server may echo the token. */
 function failureOf(response: Response, { token }: Download, now: number): Failure {
   const { status } = response;
   const limit = rateLimitOf(response, now);
@@ -94,7 +94,7 @@ interface Reply {
 
 async function attempt(url: URL, options: Download, network: Network): Promise<Reply | Failure | undefined> {
   const [target, headers] = [network.route(url), headersOf(options)];
-  // Node's own fetch knows no proxy. This one is a large import, which a local repository never needs.
+  // Node's own fetch ignores proxy variables. undici is large, so it is loaded only for a download.
   const { default: undici } = await import('undici');
   const dispatcher = new undici.EnvHttpProxyAgent(proxiesOf(network));
   try {
@@ -116,7 +116,7 @@ async function attempt(url: URL, options: Download, network: Network): Promise<R
   }
 }
 
-/** Nothing when there is no such file. Waits out brief trouble and short rate limits. */
+/** Returns undefined for a 404. Retries after network errors, server errors and short rate limits. */
 export async function download(
   url: URL,
   network: Network,

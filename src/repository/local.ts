@@ -4,7 +4,7 @@ import { messageOf, RefitError } from '../support/errors.js';
 import { MAX_FILE_BYTES } from './http.js';
 import type { Source } from './source.js';
 
-/** Nothing when the path does not exist. */
+/** Returns undefined if the path does not exist. */
 async function ifPresent<Value>(path: string, read: (path: string) => Promise<Value>) {
   try {
     return await read(path);
@@ -23,7 +23,10 @@ export function readLocalFile(path: string): Promise<Buffer | undefined> {
   });
 }
 
-/** `<base>/<label>/<version or latest>/<components file>`. */
+/**
+ * Reads `<base>/<label>/<version or latest>/<components file>`.
+ * See `cmd/clusterctl/client/repository/repository_local.go` in Cluster API.
+ */
 export function localSource(path: string, label: string): Source | undefined {
   const folder = dirname(dirname(path));
   if (basename(folder) !== label) return undefined;

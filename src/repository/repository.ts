@@ -16,15 +16,15 @@ export interface ReleaseFile {
   digest: string;
   /** The URL or the path that it was read from. */
   origin: string;
-  /** What a plan calls it. A local file goes by `<label>/<version>/<file>`, wherever the folder lies. */
+  /** Its name in a plan: the URL, or `<label>/<version>/<file>` for a local file in any folder. */
   reference: string;
 }
 
 interface Repository {
   versions(): Promise<string[]>;
-  /** The components, unless another file is named. Nothing when the release has no such file. */
+  /** Reads a file of the release, by default its components. Returns undefined if there is no such file. */
   find(version: string, file?: string): Promise<ReleaseFile | undefined>;
-  /** The components, which must exist. */
+  /** Reads the components file. Throws if there is none. */
   read(version: string): Promise<ReleaseFile>;
 }
 
@@ -37,6 +37,7 @@ function pathOf(url: URL): string {
   }
 }
 
+/** See `repositoryFactory` in Cluster API's `cmd/clusterctl/client/repository/client.go`. */
 function sourceAt(text: string, label: string, { variables, network }: ClusterctlConfig): Source | undefined {
   if (isAbsolute(text)) return localSource(text, label);
   if (!URL.canParse(text)) return undefined;
@@ -67,7 +68,10 @@ function sourceFor(label: string, config: ClusterctlConfig): Source {
   throw new RefitError('bad-input', message, { location: entry?.location });
 }
 
-/** `label` is a `providerLabel`, or `cert-manager`. A file in the overrides folder stands in for the published one. */
+/**
+ * `label` is a `providerLabel`, or `cert-manager`. A file in the overrides folder replaces the published one, as
+ * in Cluster API's `cmd/clusterctl/client/repository/overrides.go`.
+ */
 export function openRepository(config: ClusterctlConfig, label: string): Repository {
   const source = sourceFor(label, config);
   const overrides = config.overridesFolder && fillIn(config.overridesFolder, config.variables);

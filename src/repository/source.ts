@@ -4,7 +4,7 @@ export interface Source {
   componentsFile: string;
   /** Every tag or folder, whether or not it is a version. */
   tags(): Promise<string[]>;
-  /** Nothing when the release has no such file. */
+  /** Returns undefined if the release has no such file. */
   read(version: string, file: string): Promise<Buffer | undefined>;
   /** The URL or the path of a file. */
   locate(version: string, file: string): string;
