@@ -53,7 +53,7 @@ export async function commentStep(): Promise<boolean> {
   return true;
 }
 
-/** `renderMarkdown` never drops findings, so many of them can still exceed the limit. GitHub would refuse the comment. */
+/** `renderMarkdown` never drops findings, so its text can still be longer than GitHub accepts. */
 function truncate(markdown: string): string {
   if (markdown.length <= COMMENT_LIMIT) return markdown;
   const whole = markdown.slice(0, markdown.lastIndexOf('\n', COMMENT_LIMIT));

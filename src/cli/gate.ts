@@ -5,7 +5,7 @@ import { redactWithin } from '../secrets/text.js';
 import { RefitError } from '../support/errors.js';
 
 const MAX_OUTPUT = 2000;
-/** How long to read output after the command exits. A daemon that it started, such as an ssh master, keeps the pipes open. */
+/** How long to read output after the command exits, since a daemon that it started can keep the pipes open. */
 const OUTPUT_GRACE = 200;
 
 /**

@@ -166,7 +166,7 @@ function isMissingObject(response: Response): boolean {
   return response.status === 404 && Boolean(statusOf(response).details?.name);
 }
 
-/** Sets `apiVersion` and `kind`: items of a built-in list lack them, and a metadata list says `PartialObjectMetadata`. */
+/** Sets `apiVersion` and `kind`, which are missing in a built-in kind's list and generic in a metadata list. */
 function toObject(item: JsonObject, { group, version, kind }: ServedType, options: ReadOptions): KubeObject {
   const { managedFields, ...lean } = isObject(item.metadata) ? item.metadata : {};
   const metadata = options.managedFields && managedFields ? { ...lean, managedFields } : lean;

@@ -1,5 +1,5 @@
 const STRING = String.raw`"[^"\\]*(?:\\.[^"\\]*)*"`;
-/** The server sorts a custom resource's keys by name, and writes a built-in resource's in the order of its Go struct. */
+/** A custom resource's keys are sorted by name, and a built-in resource's follow its Go struct. */
 const FIRST_KEY = '"(?:apiVersion|manager)"';
 
 /** Managed fields hold only objects and strings, so a list of the same name with other values does not match. */
@@ -8,7 +8,7 @@ const MANAGED_FIELDS = new RegExp(
   'g',
 );
 
-/** Empties `managedFields` in JSON text. They are half of a list's size, and cutting them is faster than parsing them. */
+/** Managed fields are half of a list's JSON text, and cutting them out is much faster than parsing them. */
 export function withManagedFieldsEmptied(json: string): string {
   return json.replace(MANAGED_FIELDS, '"managedFields":[]');
 }

@@ -11,7 +11,7 @@ export function describeRef(ref: ObjectRef): string {
   return ref.namespace ? `${objectName(ref)} in ${ref.namespace}` : objectName(ref);
 }
 
-/** Escapes a path segment. Refuses an empty name or `..`, which would make a delete hit a whole collection or namespace. */
+/** Refuses an empty name or `..`, which would make a delete hit a whole collection or namespace. */
 function segment(name: string | undefined, noun: string, { kind }: ServedType): string {
   if (name && name !== '.' && name !== '..') return encodeURIComponent(name);
   throw new KubeError('invalid', `A ${kind} needs a ${noun}, and "${name ?? ''}" is not one.`);

@@ -73,7 +73,7 @@ export class RunProgress {
     }
   }
 
-  /** A host can be claimed again before its old Machine is seen to be gone, so `released` removes only a draining host. */
+  /** `released` removes only a draining host, because a new Machine may already have claimed it. */
   #move(step: string, host: string, phase: HostPhase): void {
     const { hosts } = this.#step(step);
     if (phase === 'ready' || (phase === 'released' && hosts.get(host)?.phase === 'draining'))
