@@ -1,8 +1,10 @@
-import { Kind, KubeadmKind } from '../kube/kinds.js';
+import type { ControlPlaneProfile } from '../control-planes/profile.js';
+import { Kind } from '../kube/kinds.js';
 import { Label } from '../kube/names.js';
 import { type KubeObject, type Metadata, type ResourceType, splitApiVersion } from '../kube/objects.js';
 import { applyMergePatch, type Json, type JsonObject, nested } from '../support/json.js';
-import { type ClusterApiVersion, pathsOf } from './versions.js';
+import { workersView } from './cluster-api.js';
+import type { ClusterApiVersion } from './versions.js';
 
 type Target = Pick<KubeObject, 'apiVersion' | 'kind' | 'metadata'>;
 
@@ -33,19 +35,19 @@ export function withFields(object: KubeObject, fields: Record<string, Json | und
   return { ...object, ...patches.reduce(applyMergePatch, object) };
 }
 
-export function controlPlaneOf(version: ClusterApiVersion, parts: GroupParts): KubeObject {
+export function controlPlaneOf(
+  { kind, view, settingsPath }: ControlPlaneProfile,
+  version: ClusterApiVersion,
+  parts: GroupParts,
+): KubeObject {
   const { metadata, template } = parts;
-  const object = {
-    apiVersion: apiVersionOf(KubeadmKind.controlPlane, version),
-    kind: KubeadmKind.controlPlane.kind,
-    metadata,
-  };
+  const object = { apiVersion: apiVersionOf(kind, version), kind: kind.kind, metadata };
   return withFields(object, {
     'spec.replicas': parts.replicas ?? 1,
     'spec.version': parts.version,
-    'spec.kubeadmConfigSpec': {},
-    [pathsOf(object).controlPlaneStrategy]: parts.strategy,
-    [pathsOf(object).controlPlaneTemplate]: template && referenceTo(version, template),
+    [settingsPath ?? 'spec']: {},
+    [view.pathOf(object, 'strategy')]: parts.strategy,
+    [view.pathOf(object, 'template')]: template && referenceTo(version, template),
   });
 }
 
@@ -64,6 +66,6 @@ export function deploymentOf(
     'spec.template.spec.version': parts.version,
     'spec.template.spec.infrastructureRef': template && referenceTo(version, template),
     'spec.template.spec.bootstrap.configRef': bootstrap && referenceTo(version, bootstrap),
-    [pathsOf(object).workerStrategy]: parts.strategy,
+    [workersView.pathOf(object, 'strategy')]: parts.strategy,
   });
 }

@@ -1,7 +1,6 @@
 import { type KubeObject, splitApiVersion } from '../kube/objects.js';
 import { parseDuration, SECOND } from '../support/duration.js';
-import type { IsUnset } from '../support/fields.js';
-import { withoutMembers } from '../support/fields.js';
+import { type IsUnset, withoutMembers } from '../support/fields.js';
 import {
   applyMergePatch,
   isObject,

@@ -1,7 +1,6 @@
 import type { KubeReader } from '../kube/api.js';
 import type { KubeObject } from '../kube/objects.js';
-import { childrenOf } from '../managers/eks-anywhere/objects.js';
-import { type Cluster, clusterKey, groupsOf } from '../model/cluster.js';
+import { type Cluster, clusterKey, groupsOf, isUnrendered } from '../model/cluster.js';
 import type { Fleet } from '../model/fleet.js';
 import type { Group } from '../model/group.js';
 import { type Machine, nameInPlan } from '../model/machine.js';
@@ -15,7 +14,6 @@ import { isFinished } from './journal/journal.js';
 import { pack, readJournals, type StoredJournal, writeJournal } from './journal/stored.js';
 import { DEFAULT_LOCK_TIMEOUT, Lock } from './lock.js';
 import type { ApplyOptions } from './options.js';
-import { isUnrendered } from './pacing/comparison.js';
 import { isEditedUnderHold, isHeldForClassEdit, markedObjects, unmark } from './pacing/marks.js';
 import { motionOf } from './pacing/motion.js';
 import { labelOf } from './pacing/round.js';
@@ -73,23 +71,26 @@ async function findLeftovers(api: KubeReader, only: readonly string[] | undefine
     journals: journals.filter(isChosen).filter(isOpen),
     abandonments: clusters.map((cluster) => ({
       cluster: cluster.name,
-      consequences: consequencesFor(cluster, fleet),
+      consequences: consequencesFor(cluster),
     })),
   };
 }
 
 function markedIn(cluster: Cluster, fleet: Fleet): KubeObject[] {
-  const children = cluster.eksaCluster ? childrenOf(cluster.eksaCluster, fleet.objects) : [];
+  const children = cluster.source?.configs ?? [];
   const configs = children.map((child) => fleet.objects.get(child)).filter(isDefined);
   return [...configs.filter(isHeldByRefit), ...markedObjects(cluster)];
 }
 
-function consequencesFor(cluster: Cluster, fleet: Fleet): string[] {
+function consequencesFor(cluster: Cluster): string[] {
   const ofGroups = groupsOf(cluster).flatMap((group) =>
     futureOf(group).map((line) => `${labelOf(group)}: ${line}`),
   );
-  if (!isUnrendered(cluster, fleet)) return ofGroups;
-  return ['EKS Anywhere has yet to render its specs as they now stand, so any group may roll.', ...ofGroups];
+  if (!isUnrendered(cluster)) return ofGroups;
+  return [
+    `${cluster.manager.title} has yet to render its specs as they now stand, so any group may roll.`,
+    ...ofGroups,
+  ];
 }
 
 function futureOf(group: Group): string[] {

@@ -8,7 +8,7 @@ import type { ObjectWrite } from '../plan/write.js';
 import { groupBy, isDefined, unique } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { listOf } from '../support/words.js';
-import { cliMarkFor } from './handlers/spec.js';
+import { holdNeededBy } from './handlers/spec.js';
 import { roundOf } from './pacing/round.js';
 import type { Problem } from './preconditions.js';
 import type { PacedRun } from './run.js';
@@ -68,7 +68,7 @@ async function attempt(state: WriteState, step: Step, run: PacedRun): Promise<An
   // The assessment has found nothing stale, so this write expects what an earlier step leaves behind.
   if (state.state === 'stale') return untried(TOO_EARLY);
   if (faultInFiles(state, run)) return untried(NO_FILES);
-  const annotations = isClusterStep(step) ? cliMarkFor(state, roundOf(step, run)) : undefined;
+  const annotations = isClusterStep(step) ? holdNeededBy(state, roundOf(step, run)) : undefined;
   // Nothing is stored, so a status that has moved on since the read need not be a conflict.
   const unguarded = live && { ...live, metadata: { ...live.metadata, resourceVersion: undefined } };
   try {

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
+import { hostRefs } from '../hosts/registry.js';
 import { clusterKey, findGroup } from '../model/cluster.js';
 import type { Fleet } from '../model/fleet.js';
-import { hardwareRef } from '../model/host.js';
 import { isBraked, type Machine, nameInPlan } from '../model/machine.js';
 import { observeDrains } from '../observe/drains.js';
 import { readScope } from '../observe/scope.js';
@@ -16,8 +16,7 @@ import {
 } from '../plan/data-loss.js';
 import { changedServers, hostsTouchedBy } from '../plan/servers.js';
 import { clusterOf, type Step } from '../plan/step.js';
-import type { DrainingStep } from '../plan/step-traits.js';
-import { givesUpDisks, isNodeStep } from '../plan/step-traits.js';
+import { type DrainingStep, givesUpDisks, isNodeStep } from '../plan/step-traits.js';
 import { groupBy } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { isPlanned } from './pacing/planned.js';
@@ -53,7 +52,7 @@ function serverProblems(fleet: Fleet, steps: readonly Step[], run: PacedRun): Pr
 async function checkServers(steps: readonly Step[], run: PacedRun): Promise<Problem[]> {
   const { hardwareNamespace, servers = {} } = run.plan;
   const hosts = hostsTouchedBy(steps).filter((host) => Object.hasOwn(servers, host));
-  const objects = hosts.map((host) => hardwareRef(host, hardwareNamespace));
+  const objects = hosts.flatMap((host) => hostRefs(host, hardwareNamespace));
   return serverProblems(await readScope(run.api, { hardwareNamespace, objects }), steps, run);
 }
 

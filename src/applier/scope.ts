@@ -1,6 +1,7 @@
 import type { KubeReader } from '../kube/api.js';
-import { EKSA_NAMESPACE, EksaKind, Kind } from '../kube/kinds.js';
+import { Kind } from '../kube/kinds.js';
 import { type ResourceType, refTo } from '../kube/objects.js';
+import { DEFAULT_HARDWARE_NAMESPACE, SOURCE_APIS, sourceApiOf } from '../managers/registry.js';
 import { type ClusterId, clusterKey } from '../model/cluster.js';
 import type { Fleet } from '../model/fleet.js';
 import { readScope } from '../observe/scope.js';
@@ -13,12 +14,10 @@ import type { StoredJournal } from './journal/stored.js';
 import { roundsWith } from './pacing/round.js';
 import type { PacedRun } from './run.js';
 
-/** These clusters, with the EKS Anywhere objects that they are rendered from. */
+/** These clusters, with the sources that they are rendered from. */
 export function scopeOfClusters(clusters: readonly ClusterId[], plan: Plan) {
   const keys = new Set(clusters.map(clusterKey));
-  const rendered = plan.clusters.filter(
-    (each) => each.manager === 'eks-anywhere' && keys.has(clusterKey(each)),
-  );
+  const rendered = plan.clusters.filter((each) => sourceApiOf(each.object) && keys.has(clusterKey(each)));
   return {
     hardwareNamespace: plan.hardwareNamespace,
     clusters,
@@ -46,15 +45,14 @@ export async function readChosenClusters(
     (await api.list(type, { metadataOnly: true })).filter(
       ({ metadata }) => only?.includes(metadata.name) ?? true,
     );
-  const [clusters, eksaClusters] = await Promise.all([
-    listChosen(Kind.cluster),
-    listChosen(EksaKind.cluster),
-  ]);
+  const [clusters = [], ...sources] = await Promise.all(
+    [Kind.cluster, ...SOURCE_APIS.map(({ kind }) => kind)].map(listChosen),
+  );
   const ids = clusters.map(({ metadata: { namespace = '', name } }) => ({ namespace, name }));
   // A slip of the finger must not read as "nothing is held".
   const known = [...ids, ...journals.map(({ cluster }) => cluster)].map((id) => id?.name);
   const unknown = only?.find((name) => !known.includes(name));
   if (unknown !== undefined) throw new RefitError('usage', `There is no cluster called ${unknown}.`);
-  const hardwareNamespace = journals[0]?.plan.hardwareNamespace ?? EKSA_NAMESPACE;
-  return readScope(api, { hardwareNamespace, clusters: ids, objects: eksaClusters.map(refTo) });
+  const hardwareNamespace = journals[0]?.plan.hardwareNamespace ?? DEFAULT_HARDWARE_NAMESPACE;
+  return readScope(api, { hardwareNamespace, clusters: ids, objects: sources.flat().map(refTo) });
 }

@@ -4,13 +4,13 @@ import { type ApplyResult, applyPlan } from '../applier/apply.js';
 import type { ApplyOptions as ApplierOptions } from '../applier/options.js';
 import { requireIdentity, requireSameCluster, requireSound } from '../applier/refusals.js';
 import { type Verification, verifyPlan } from '../applier/verify.js';
+import { areHostsUnreadable } from '../hosts/registry.js';
 import { readClusterctlConfig } from '../inputs/clusterctl.js';
 import { lastingPaths } from '../inputs/files.js';
 import { readInputs } from '../inputs/inputs.js';
 import type { KubeApi } from '../kube/api.js';
 import { clusterIdentity, whoAmI } from '../kube/identity.js';
-import { TinkerbellKind } from '../kube/kinds.js';
-import { objectName, typeKey } from '../kube/objects.js';
+import { objectName } from '../kube/objects.js';
 import { Objects } from '../model/objects.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { withClassSecrets } from '../observe/classes.js';
@@ -114,7 +114,7 @@ async function standInFor(plan: Plan, paths: readonly string[], onWarning?: (mes
 async function simulationOf(plan: Plan, snapshot: Snapshot | undefined) {
   const { simulate } = await import('../simulator/simulation.js');
   const { objects = [], identity, workloads, unreadable = [] } = snapshot ?? {};
-  const endlessHosts = unreadable.includes(typeKey(TinkerbellKind.hardware));
+  const endlessHosts = areHostsUnreadable({ unreadable });
   return simulate(objects, { identity, workloads, endlessHosts, minutesPerHost: plan.policy.minutesPerHost });
 }
 

@@ -1,16 +1,8 @@
-import { EksaKind, Kind, KNOWN_KINDS } from '../kube/kinds.js';
+import { Kind, KNOWN_KINDS } from '../kube/kinds.js';
 import { isType, type KubeObject, type ResourceType, refTo } from '../kube/objects.js';
 import type { Document, DocumentPath } from '../model/desired.js';
 import { RefitError } from '../support/errors.js';
-import {
-  isObject,
-  type Json,
-  type JsonObject,
-  objectAt,
-  objectsAt,
-  textAt,
-  valueAt,
-} from '../support/json.js';
+import { isObject, type Json, type JsonObject, objectAt, textAt, valueAt } from '../support/json.js';
 import { Limit } from './limits.js';
 import type { ParsedDocument } from './yaml.js';
 
@@ -50,7 +42,6 @@ function readObject(parsed: ParsedDocument): Document {
   checkKind(object, parsed);
   if (!CLUSTER_SCOPED.includes(object.kind)) object.metadata.namespace ||= 'default';
   if (isType(object, Kind.secret)) foldStringData(object, parsed);
-  if (isType(object, EksaKind.cluster)) restoreVersions(object, parsed);
   return { object, locate: parsed.locate, sourceText: parsed.sourceText };
 }
 
@@ -136,18 +127,4 @@ function foldStringData(secret: KubeObject, parsed: ParsedDocument): void {
   }
   secret.data = data;
   delete secret.stringData;
-}
-
-/** YAML reads an unquoted 1.30 as the number 1.3. EKS Anywhere reads it as it was typed. */
-function restoreVersions(cluster: KubeObject, parsed: ParsedDocument): void {
-  const restore = (holder: JsonObject | undefined, path: DocumentPath) => {
-    if (typeof holder?.kubernetesVersion !== 'number') return;
-    const typed = parsed.sourceText([...path, 'kubernetesVersion']);
-    if (typed === undefined) throw refusal(parsed, 'put kubernetesVersion in quotes.', path);
-    holder.kubernetesVersion = typed;
-  };
-  restore(objectAt(cluster, 'spec'), ['spec']);
-  objectsAt(cluster, 'spec.workerNodeGroupConfigurations').forEach((group, index) => {
-    restore(group, ['spec', 'workerNodeGroupConfigurations', index]);
-  });
 }

@@ -2,8 +2,9 @@ import { basename } from 'node:path';
 import { inGeneration } from '../api/conversion.js';
 import type { ClusterApiVersion } from '../api/versions.js';
 import { objectName } from '../kube/objects.js';
-import { withWorkflowsPlaced } from '../managers/eks-anywhere/documents.js';
+import { SOURCE_APIS } from '../managers/registry.js';
 import type { Desired, Document, HostRow } from '../model/desired.js';
+import { WRITTEN_GROUPS } from '../model/upstreams.js';
 import { blanked, type HiddenTexts, REDACTED } from '../secrets/placeholders.js';
 import { documentSource, hostSource, redact, type SecretSource } from '../secrets/redact.js';
 import { formatLocation, RefitError } from '../support/errors.js';
@@ -33,8 +34,7 @@ export interface InputOptions {
 }
 
 /** The API groups whose objects refit writes. */
-const OF_CLUSTERS =
-  /^\W*apiVersion\W+[\w.]*(cluster\.x-k8s\.io|anywhere\.eks\.amazonaws\.com|tinkerbell\.org)\//m;
+const OF_CLUSTERS = new RegExp(String.raw`^\W*apiVersion\W+[\w.]*(${WRITTEN_GROUPS})/`, 'm');
 
 export async function readInputs(
   paths: readonly string[],
@@ -55,7 +55,7 @@ export function inputsFrom(
   const sheets = files.filter(isSheet);
   const hosts = readHardware(sheets);
   const parsed = files.filter((file) => !isSheet(file)).flatMap((file) => documentsOf(file, variables));
-  const documents = bySource(withWorkflowsPlaced(parsed.flatMap(objectsIn)));
+  const documents = bySource(SOURCE_APIS.reduce((all, api) => api.prepare(all), parsed.flatMap(objectsIn)));
   return {
     desired: {
       documents: [...documents.values()].map((document) => ({

@@ -1,4 +1,4 @@
-import { type Json, type JsonObject, objectsAt } from '../support/json.js';
+import { type Json, type JsonObject, objectsAt, textAt } from '../support/json.js';
 import { memoized } from '../support/memoized.js';
 
 export type OwnerReference = {
@@ -74,9 +74,27 @@ export function objectName({ kind, name }: { kind: string; name: string }): stri
 }
 
 /** Cluster API v1beta1 keeps its new-style conditions under `status.v1beta2`. */
-export function conditionOf(object: KubeObject | undefined, type: string): JsonObject | undefined {
+export interface Condition {
+  status?: string;
+  reason?: string;
+  message?: string;
+}
+
+/** Cluster API v1beta1 keeps its new-style conditions under `status.v1beta2`. */
+function writtenCondition(object: KubeObject | undefined, type: string): JsonObject | undefined {
   const find = (path: string) => objectsAt(object, path).find((condition) => condition.type === type);
   return find('status.conditions') ?? find('status.v1beta2.conditions');
+}
+
+export function conditionOf(object: KubeObject | undefined, type: string): Condition | undefined {
+  const found = writtenCondition(object, type);
+  return (
+    found && {
+      status: textAt(found, 'status'),
+      reason: textAt(found, 'reason'),
+      message: textAt(found, 'message'),
+    }
+  );
 }
 
 export function hasCondition(
@@ -84,5 +102,14 @@ export function hasCondition(
   type: string,
   status: 'True' | 'False',
 ): boolean {
-  return conditionOf(object, type)?.status === status;
+  return writtenCondition(object, type)?.status === status;
+}
+
+export function qualifiedName({ metadata }: KubeObject): string {
+  return `${metadata.namespace}/${metadata.name}`;
+}
+
+/** `DockerCluster` for a `DockerClusterTemplate`. */
+export function instanceKind({ kind }: { kind: string }): string {
+  return kind.replace(/Template$/, '');
 }

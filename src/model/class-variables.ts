@@ -1,14 +1,10 @@
+import { clusterClassView, clusterView } from '../api/cluster-api.js';
 import type { KubeObject } from '../kube/objects.js';
-import { isObject, type Json, type JsonObject, objectAt, objectsAt, textAt } from '../support/json.js';
+import { isObject, type Json, type JsonObject, objectAt, textAt } from '../support/json.js';
 
 export function variableSchemas(clusterClass: KubeObject | undefined): Map<string, JsonObject> {
-  const variables = objectsAt(clusterClass, 'spec.variables');
-  return new Map(
-    variables.map((variable) => [
-      textAt(variable, 'name') ?? '',
-      objectAt(variable, 'schema.openAPIV3Schema') ?? {},
-    ]),
-  );
+  const variables = clusterClass ? clusterClassView.read(clusterClass).variables : [];
+  return new Map(variables.map(({ name = '', schema = {} }) => [name, schema]));
 }
 
 /** The value with its schema's defaults filled in, at every depth. */
@@ -36,6 +32,6 @@ export function variableValues(variables: JsonObject[], clusterClass: KubeObject
 
 /** The defaults of a class that a Cluster lacks. The controller appends them as soon as the class is written. */
 export function missingDefaults(cluster: KubeObject, clusterClass: KubeObject | undefined): string[] {
-  const given = objectsAt(cluster, 'spec.topology.variables').map(({ name }) => name);
+  const given = clusterView.read(cluster).variables.map(({ name }) => name);
   return Object.keys(variableValues([], clusterClass)).filter((name) => !given.includes(name));
 }

@@ -1,3 +1,4 @@
+import { clusterView } from '../api/cluster-api.js';
 import { pathsOf } from '../api/versions.js';
 import { Kind } from '../kube/kinds.js';
 import {
@@ -60,11 +61,6 @@ export function slotIn(clusterClass: KubeObject | undefined, id: string): Slot |
   return clusterClass && slotsOf(clusterClass).find((slot) => slot.id === id);
 }
 
-/** `KubeadmControlPlane` for a `KubeadmControlPlaneTemplate`. */
-export function instanceKind({ kind }: { kind: string }): string {
-  return kind.replace(/Template$/, '');
-}
-
 /** What the class's controller made of its variables, under the condition's name in either generation. */
 export function hasVariablesCondition(clusterClass: KubeObject, status: 'True' | 'False'): boolean {
   return ['VariablesReady', 'VariablesReconciled'].some((type) => hasCondition(clusterClass, type, status));
@@ -72,9 +68,8 @@ export function hasVariablesCondition(clusterClass: KubeObject, status: 'True' |
 
 /** The class that a Cluster's topology names. */
 export function classOf(cluster: KubeObject): ObjectRef | undefined {
-  const paths = pathsOf(cluster);
-  const name = textAt(cluster, paths.className);
-  const namespace = textAt(cluster, paths.classNamespace) ?? cluster.metadata.namespace;
+  const { className: name, classNamespace: namespace = cluster.metadata.namespace } =
+    clusterView.read(cluster);
   return name === undefined ? undefined : { ...Kind.clusterClass, namespace, name };
 }
 

@@ -1,9 +1,8 @@
+import { type Budget, budgetView, type Pod, podView } from '../api/kubernetes.js';
 import { Kind } from '../kube/kinds.js';
 import { matchesLabels } from '../kube/label-selector.js';
-import { hasCondition, type KubeObject } from '../kube/objects.js';
+import { hasCondition, type KubeObject, qualifiedName } from '../kube/objects.js';
 import { groupBy } from '../support/collections.js';
-import { numberAt, objectAt, textAt } from '../support/json.js';
-import { qualifiedName } from './fleet.js';
 import { Objects } from './objects.js';
 import { labelSelectorSchema } from './selector.js';
 
@@ -13,10 +12,6 @@ const MIRROR_POD = 'kubernetes.io/config.mirror';
 export interface RefusingBudget {
   budget: string;
   pods: string[];
-}
-
-export function nodeOfPod(pod: KubeObject): string | undefined {
-  return textAt(pod, 'spec.nodeName');
 }
 
 /** A DaemonSet's pod or a static one. A drain leaves it alone, and the next node gets its own. */
@@ -31,21 +26,24 @@ export function staysWithItsNode({
 /** From a workload cluster's pods and budgets, what stands in the way of draining each node. */
 export function refusingBudgets(workload: readonly KubeObject[]): (node: string) => RefusingBudget[] {
   const objects = new Objects(workload);
-  const podsByNode = groupBy(objects.ofType(Kind.pod).filter(isEvicted), nodeOfPod);
+  const podsByNode = groupBy(
+    objects.ofType(Kind.pod).map(podView.read).filter(isEvicted),
+    ({ node }) => node,
+  );
   const budgetsByNamespace = groupBy(
-    objects.ofType(Kind.disruptionBudget),
-    (budget) => budget.metadata.namespace,
+    objects.ofType(Kind.disruptionBudget).map(budgetView.read),
+    ({ object }) => object.metadata.namespace,
   );
 
   return (node) => {
     const pods = podsByNode.get(node) ?? [];
-    const refusals = pods.flatMap((pod) => {
+    const refusals = pods.flatMap(({ object: pod }) => {
       const covering = (budgetsByNamespace.get(pod.metadata.namespace) ?? []).filter((budget) =>
         covers(budget, pod),
       );
       // The eviction API turns down any pod that two budgets cover.
       const refusing = covering.filter((budget) => covering.length > 1 || refuses(budget, pod));
-      return refusing.map((budget) => ({ budget: qualifiedName(budget), pod: qualifiedName(pod) }));
+      return refusing.map((budget) => ({ budget: qualifiedName(budget.object), pod: qualifiedName(pod) }));
     });
     return [...groupBy(refusals, ({ budget }) => budget)].map(([budget, refused]) => ({
       budget,
@@ -55,23 +53,22 @@ export function refusingBudgets(workload: readonly KubeObject[]): (node: string)
 }
 
 /** No budget protects a pod that is not running. */
-function isEvicted(pod: KubeObject): boolean {
+function isEvicted({ object: pod, phase = '' }: Pod): boolean {
   return (
     pod.metadata.deletionTimestamp === undefined &&
     !staysWithItsNode(pod) &&
-    !['Succeeded', 'Failed', 'Pending'].includes(textAt(pod, 'status.phase') ?? '')
+    !['Succeeded', 'Failed', 'Pending'].includes(phase)
   );
 }
 
-function covers(budget: KubeObject, pod: KubeObject): boolean {
-  const selector = labelSelectorSchema.safeParse(objectAt(budget, 'spec.selector')).data;
+function covers(budget: Budget, pod: KubeObject): boolean {
+  const selector = labelSelectorSchema.safeParse(budget.selector).data;
   return selector !== undefined && matchesLabels(selector, pod.metadata.labels ?? {});
 }
 
-function refuses(budget: KubeObject, pod: KubeObject): boolean {
-  const status = (field: string) => numberAt(budget, `status.${field}`) ?? 0;
-  if (status('disruptionsAllowed') > 0) return false;
+function refuses(budget: Budget, pod: KubeObject): boolean {
+  const { disruptionsAllowed = 0, currentHealthy = 0, desiredHealthy = 0, unhealthyPolicy } = budget;
+  if (disruptionsAllowed > 0) return false;
   if (!hasCondition(pod, 'Ready', 'False')) return true;
-  const alwaysAllowed = textAt(budget, 'spec.unhealthyPodEvictionPolicy') === 'AlwaysAllow';
-  return !alwaysAllowed && status('currentHealthy') < status('desiredHealthy');
+  return unhealthyPolicy !== 'AlwaysAllow' && currentHealthy < desiredHealthy;
 }

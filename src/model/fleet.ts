@@ -1,11 +1,15 @@
-import { EKSA_NAMESPACE, EksaKind, Kind, TinkerbellKind } from '../kube/kinds.js';
+import { clusterView, memberView, workersView } from '../api/cluster-api.js';
+import { INVENTORIES } from '../hosts/registry.js';
+import { Kind } from '../kube/kinds.js';
 import { Label } from '../kube/names.js';
-import type { KubeObject } from '../kube/objects.js';
+import { isType, type KubeObject, qualifiedName, type ResourceType } from '../kube/objects.js';
+import { DEFAULT_HARDWARE_NAMESPACE, MANAGERS, SOURCE_APIS } from '../managers/registry.js';
 import { groupBy, sortedBy } from '../support/collections.js';
-import { textAt } from '../support/json.js';
-import { type Cluster, clusterKey, readCluster } from './cluster.js';
-import { type Host, readHost } from './host.js';
+import { type Cluster, clusterKey } from './cluster.js';
+import { type Bmc, type Host, hostId } from './host.js';
+import { ownerName } from './machine.js';
 import { Objects } from './objects.js';
+import { readControlPlane, readMachine, readWorkerGroup } from './read-group.js';
 
 /** A management cluster as the planner and the applier both see it. */
 export interface Fleet {
@@ -15,6 +19,8 @@ export interface Fleet {
   clusters: ReadonlyMap<string, Cluster>;
   /** By id, in the order in which the provider claims spares that it likes equally. */
   hosts: ReadonlyMap<string, Host>;
+  /** Those that no host uses too. */
+  bmcs: readonly Bmc[];
 }
 
 export const MEMBER_KINDS = [Kind.machineDeployment, Kind.machinePool, Kind.machineSet, Kind.machine];
@@ -25,40 +31,95 @@ export function readFleet(all: readonly KubeObject[], knownHardwareNamespace?: s
   const members = groupBy(
     MEMBER_KINDS.flatMap((kind) => objects.ofType(kind)),
     (member) => {
-      const name = textAt(member, 'spec.clusterName') ?? member.metadata.labels?.[Label.cluster];
+      const name = memberView.readField(member, 'clusterName') ?? member.metadata.labels?.[Label.cluster];
       return `${member.metadata.namespace}/${name}`;
     },
   );
-  const eksaClusters = new Map(
-    objects
-      .ofType(EksaKind.cluster)
-      .map((cluster) => [`${EKSA_NAMESPACE}/${cluster.metadata.name}`, cluster]),
-  );
-  const clusters = sortedBy(objects.ofType(Kind.cluster), qualifiedName).map((object) => {
-    const key = qualifiedName(object);
-    const parts = { object, eksaCluster: eksaClusters.get(key), members: members.get(key) ?? [] };
-    return readCluster(parts, objects, hardwareNamespace);
+  const readers = MANAGERS.map((manager) => ({ manager, read: manager.readerFor(objects) }));
+  const clusters = sortedBy(objects.ofType(Kind.cluster), qualifiedName).flatMap((object): Cluster[] => {
+    const { name, namespace = 'default' } = object.metadata;
+    for (const { manager, read } of readers) {
+      const managed = read(object);
+      if (!managed) continue;
+      const cluster = { name, namespace, object, manager, ...managed };
+      return [
+        {
+          ...cluster,
+          ...readGroups(cluster, members.get(qualifiedName(object)) ?? [], objects, hardwareNamespace),
+        },
+      ];
+    }
+    return [];
   });
-  const hosts = sortedBy(objects.ofType(TinkerbellKind.hardware), qualifiedName).map((hardware) =>
-    readHost(hardware, objects, hardwareNamespace),
+  const bmcs = new Map(
+    INVENTORIES.flatMap(({ bmcKind, readBmc }) =>
+      objects.ofType(bmcKind).map((object) => [object, readBmc(object)] as const),
+    ),
+  );
+  const hosts = INVENTORIES.flatMap((inventory) =>
+    sortedBy(objects.ofType(inventory.hostKind), qualifiedName).map((object): Host => {
+      const bmc = objects.get(inventory.bmcRefOf(object));
+      const { labels = {} } = object.metadata;
+      const id = hostId(object.metadata, hardwareNamespace);
+      return { id, object, inventory, labels, owner: inventory.ownerOf(object), bmc: bmc && bmcs.get(bmc) };
+    }),
   );
   return {
     objects,
     hardwareNamespace,
+    bmcs: [...bmcs.values()],
     clusters: new Map(clusters.map((cluster) => [clusterKey(cluster), cluster])),
     hosts: new Map(hosts.map((host) => [host.id, host])),
   };
 }
 
-export function qualifiedName({ metadata }: KubeObject): string {
-  return `${metadata.namespace}/${metadata.name}`;
-}
-
-/** Where a CSV's hosts belong: EKS Anywhere's namespace, else wherever most hosts or clusters already are. */
+/** Where a CSV's hosts belong: a manager's own namespace, else wherever most hosts or clusters already are. */
 export function hardwareNamespaceOf(objects: Objects): string {
-  if (objects.ofType(EksaKind.cluster).length > 0) return EKSA_NAMESPACE;
-  const hardware = objects.ofType(TinkerbellKind.hardware);
+  const own = SOURCE_APIS.find(({ kind }) => objects.ofType(kind).length > 0);
+  if (own) return own.namespace;
+  const hardware = INVENTORIES.flatMap(({ hostKind }) => objects.ofType(hostKind));
   const residents = sortedBy(hardware.length > 0 ? hardware : objects.ofType(Kind.cluster), qualifiedName);
   const byNamespace = [...groupBy(residents, (object) => object.metadata.namespace)];
-  return byNamespace.sort(([, a], [, b]) => b.length - a.length)[0]?.[0] ?? EKSA_NAMESPACE;
+  return byNamespace.sort(([, a], [, b]) => b.length - a.length)[0]?.[0] ?? DEFAULT_HARDWARE_NAMESPACE;
+}
+
+/** `members` are its MachineDeployments, MachinePools, MachineSets and Machines. */
+function readGroups(
+  { name, object, source }: Pick<Cluster, 'name' | 'object' | 'source'>,
+  members: KubeObject[],
+  objects: Objects,
+  hardwareNamespace: string,
+): Pick<Cluster, 'controlPlane' | 'workers'> {
+  const ofType = (type: ResourceType) => members.filter((member) => isType(member, type));
+  const machines = sortedBy(ofType(Kind.machine), (machine) => machine.metadata.name).map((machine) =>
+    readMachine(machine, objects, hardwareNamespace),
+  );
+  // Long names are hashed in labels, so membership goes by owner references.
+  const setsByOwner = groupBy(ofType(Kind.machineSet), (set) => ownerName(set, 'MachineDeployment'));
+  const machinesBySet = groupBy(machines, (machine) => ownerName(machine.object, 'MachineSet'));
+  const machinesByPool = groupBy(machines, (machine) => ownerName(machine.object, 'MachinePool'));
+  const membersOf = ({ kind, metadata }: KubeObject) => {
+    if (kind === 'MachinePool') return { machineSets: [], machines: machinesByPool.get(metadata.name) ?? [] };
+    const sets = setsByOwner.get(metadata.name) ?? [];
+    return {
+      machineSets: sets.map(workersView.read),
+      machines: sets.flatMap((set) => machinesBySet.get(set.metadata.name) ?? []),
+    };
+  };
+  const nameOf = ({ metadata }: KubeObject) => {
+    // A group that is rendered from a source is named after its cluster.
+    if (source && metadata.name.startsWith(`${name}-`)) return metadata.name.slice(name.length + 1);
+    return (
+      metadata.labels?.[Label.topologyDeployment] ?? metadata.labels?.[Label.topologyPool] ?? metadata.name
+    );
+  };
+  const controlPlane = objects.get(clusterView.readField(object, 'controlPlane'));
+  const controlPlaneMachines = machines.filter(
+    ({ object }) => Label.controlPlane in (object.metadata.labels ?? {}),
+  );
+  const workers = sortedBy([...ofType(Kind.machineDeployment), ...ofType(Kind.machinePool)], nameOf);
+  return {
+    controlPlane: controlPlane && readControlPlane(controlPlane, controlPlaneMachines, objects),
+    workers: workers.map((worker) => readWorkerGroup(nameOf(worker), worker, membersOf(worker), objects)),
+  };
 }

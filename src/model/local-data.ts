@@ -1,10 +1,9 @@
+import { type Pod, podView, type Volume, volumeView } from '../api/kubernetes.js';
 import { Kind } from '../kube/kinds.js';
-import type { KubeObject } from '../kube/objects.js';
-import { groupBy, isDefined, unique } from '../support/collections.js';
-import { type JsonObject, objectAt, objectsAt, textAt } from '../support/json.js';
+import { type KubeObject, qualifiedName } from '../kube/objects.js';
+import { groupBy, unique } from '../support/collections.js';
 import { listOf } from '../support/words.js';
-import { nodeOfPod, staysWithItsNode } from './drain.js';
-import { qualifiedName } from './fleet.js';
+import { staysWithItsNode } from './drain.js';
 import { affinityOf, NodeIndex } from './node-affinity.js';
 import { Objects } from './objects.js';
 
@@ -16,40 +15,35 @@ const UPGRADER_LABEL = 'eks-d-upgrader';
 const NOT_STORAGE = /^\/(proc|sys|(var\/)?run(?!\/media))(\/|$)|^\/etc\/localtime$|\.sock$/;
 
 /** `namespace/name` of the claim that a volume is bound to. A released volume keeps a reference to its last. */
-export function boundClaim(volume: KubeObject): string | undefined {
-  const name = textAt(volume, 'spec.claimRef.name');
-  const isBound = !['Available', 'Released', 'Failed'].includes(textAt(volume, 'status.phase') ?? '');
-  if (!name || !isBound || name === HOOK_OS_CACHE) return undefined;
-  return `${textAt(volume, 'spec.claimRef.namespace')}/${name}`;
+export function boundClaim({ claim, claimNamespace, phase = '' }: Volume): string | undefined {
+  const isBound = !['Available', 'Released', 'Failed'].includes(phase);
+  return claim && isBound && claim !== HOOK_OS_CACHE ? `${claimNamespace}/${claim}` : undefined;
 }
 
-export function isOnNodeDisk(volume: KubeObject): boolean {
-  return (objectAt(volume, 'spec.local') ?? objectAt(volume, 'spec.hostPath')) !== undefined;
+export function isOnNodeDisk({ local, hostPath }: Volume): boolean {
+  return (local ?? hostPath) !== undefined;
 }
 
-export function claimsOf(pod: KubeObject): string[] {
-  const names = objectsAt(pod, 'spec.volumes').map((each) => textAt(each, 'persistentVolumeClaim.claimName'));
-  return names.filter(isDefined).map((name) => `${pod.metadata.namespace}/${name}`);
+export function claimsOf({ object, volumes }: Pod): string[] {
+  return volumes.flatMap(({ claim }) => (claim ? `${object.metadata.namespace}/${claim}` : []));
 }
 
 /** Kubernetes deletes the claim of a generic ephemeral volume with its pod, so any drain loses it by design. */
-export function ephemeralClaimsOf(pod: KubeObject): string[] {
-  const volumes = objectsAt(pod, 'spec.volumes').filter(({ ephemeral }) => ephemeral);
-  return volumes.map(({ name }) => `${qualifiedName(pod)}-${name}`);
+export function ephemeralClaimsOf({ object, volumes }: Pod): string[] {
+  return volumes.flatMap(({ name, ephemeral }) => (ephemeral ? `${qualifiedName(object)}-${name}` : []));
 }
 
 /** The hostPath volumes in which a pod may have left data. It need not be running: its files outlive it. */
-export function writableHostPaths(pod: KubeObject): JsonObject[] {
-  if (staysWithItsNode(pod) || pod.metadata.labels?.[UPGRADER_LABEL] !== undefined) return [];
-  const mounts = ['containers', 'initContainers', 'ephemeralContainers']
-    .flatMap((field) => objectsAt(pod, `spec.${field}`))
-    .flatMap((container) => objectsAt(container, 'volumeMounts'));
-  return objectsAt(pod, 'spec.volumes').filter((volume) => {
-    const path = textAt(volume, 'hostPath.path');
-    if (path === undefined || NOT_STORAGE.test(path) || volume.name === HOOK_OS_CACHE) return false;
-    if (['Socket', 'CharDevice'].includes(textAt(volume, 'hostPath.type') ?? '')) return false;
-    const own = mounts.filter(({ name }) => name === volume.name);
-    return own.length === 0 || own.some(({ readOnly }) => readOnly !== true);
+export function writableHostPaths(pod: Pod): Pod['volumes'] {
+  if (staysWithItsNode(pod.object) || pod.object.metadata.labels?.[UPGRADER_LABEL] !== undefined) return [];
+  const mounts = [...pod.containers, ...pod.initContainers, ...pod.ephemeralContainers].flatMap(
+    (each) => each.mounts,
+  );
+  return pod.volumes.filter(({ name, hostPath, hostPathType = '' }) => {
+    if (hostPath === undefined || NOT_STORAGE.test(hostPath) || name === HOOK_OS_CACHE) return false;
+    if (['Socket', 'CharDevice'].includes(hostPathType)) return false;
+    const own = mounts.filter((mount) => mount.name === name);
+    return own.length === 0 || own.some(({ isReadOnly }) => !isReadOnly);
   });
 }
 
@@ -62,7 +56,7 @@ export function localData(
   leaving: ReadonlySet<string> = new Set(),
 ): (node: string) => string[] {
   const objects = new Objects(workload);
-  const pods = objects.ofType(Kind.pod);
+  const pods = objects.ofType(Kind.pod).map(podView.read);
   const nodes = new NodeIndex(objects.ofType(Kind.node));
   const ephemeral = new Set(pods.flatMap(ephemeralClaimsOf));
   const usesByClaim = groupBy(
@@ -70,20 +64,28 @@ export function localData(
     ({ claim }) => claim,
   );
 
-  const inVolumes = objects.ofType(Kind.persistentVolume).flatMap((volume) => {
-    const claim = boundClaim(volume);
-    if (claim === undefined || ephemeral.has(claim)) return [];
-    const users = (usesByClaim.get(claim) ?? []).map(({ pod }) => pod);
-    const by = users.length > 0 ? `used by ${listOf(users.map(qualifiedName).sort(), 3)}` : 'used by no pod';
-    return holdersOf(volume, users, nodes, leaving).map((node) => ({
-      node,
-      what: `claim ${claim} (${by}${node === undefined ? ', so it may be on any node' : ''})`,
-    }));
-  });
+  const inVolumes = objects
+    .ofType(Kind.persistentVolume)
+    .map(volumeView.read)
+    .flatMap((volume) => {
+      const claim = boundClaim(volume);
+      if (claim === undefined || ephemeral.has(claim)) return [];
+      const users = (usesByClaim.get(claim) ?? []).map(({ pod }) => pod);
+      const by =
+        users.length > 0
+          ? `used by ${listOf(users.map(({ object }) => qualifiedName(object)).sort(), 3)}`
+          : 'used by no pod';
+      return holdersOf(volume, users, nodes, leaving).map((node) => ({
+        node,
+        what: `claim ${claim} (${by}${node === undefined ? ', so it may be on any node' : ''})`,
+      }));
+    });
   const inHostPaths = pods.flatMap((pod) => {
-    const node = nodeOfPod(pod);
-    const paths = node ? writableHostPaths(pod).map((volume) => textAt(volume, 'hostPath.path')) : [];
-    return paths.map((path) => ({ node, what: `hostPath ${path} of pod ${qualifiedName(pod)}` }));
+    const { node, object } = pod;
+    return (node ? writableHostPaths(pod) : []).map(({ hostPath }) => ({
+      node,
+      what: `hostPath ${hostPath} of pod ${qualifiedName(object)}`,
+    }));
   });
   const byNode = groupBy([...inVolumes, ...inHostPaths], ({ node }) => node);
   return (node) =>
@@ -92,15 +94,15 @@ export function localData(
 
 /** The nodes that a volume cannot outlive. `undefined` stands for any node. */
 function holdersOf(
-  volume: KubeObject,
-  users: readonly KubeObject[],
+  volume: Volume,
+  users: readonly Pod[],
   nodes: NodeIndex,
   leaving: ReadonlySet<string>,
 ): (string | undefined)[] {
   const affinity = affinityOf(volume);
   if (affinity.length === 0) {
     if (!isOnNodeDisk(volume)) return [];
-    const used = users.map(nodeOfPod).filter(isDefined);
+    const used = users.flatMap(({ node }) => node ?? []);
     return used.length > 0 ? used : [undefined];
   }
   const { names, isPerNode } = nodes.matching(affinity);

@@ -1,11 +1,6 @@
-import { pathsOf, referenceAt } from '../api/versions.js';
-import { TinkerbellKind } from '../kube/kinds.js';
 import { Annotation } from '../kube/names.js';
-import { conditionOf, hasCondition, isType, type KubeObject } from '../kube/objects.js';
-import { textAt } from '../support/json.js';
-import { hostId } from './host.js';
+import { conditionOf, hasCondition, type KubeObject } from '../kube/objects.js';
 import { annotationOf, Mark } from './marks.js';
-import type { Objects } from './objects.js';
 
 /** A Cluster API Machine. */
 export interface Machine {
@@ -13,9 +8,10 @@ export interface Machine {
   object: KubeObject;
   version?: string;
   infrastructure?: KubeObject;
-  /** The id of the host it has claimed, on Tinkerbell. */
+  /** The id of the host it has claimed, where its provider has an inventory. */
   host?: string;
   node?: string;
+  kubeletVersion?: string;
   deleting: boolean;
   /** It has a Node in good health, and is not on its way out. */
   healthy: boolean;
@@ -28,37 +24,6 @@ export type Outgoing = Pick<Machine, 'name' | 'host' | 'node'>;
 
 export function ownerName(object: KubeObject, kind: string): string | undefined {
   return object.metadata.ownerReferences?.find((owner) => owner.kind === kind)?.name;
-}
-
-export function readMachine(
-  object: KubeObject,
-  objects: Objects,
-  hardwareNamespace: string,
-): Omit<Machine, 'upToDate'> {
-  const infrastructure = objects.get(referenceAt(object, 'spec.infrastructureRef'));
-  const node = textAt(object, 'status.nodeRef.name');
-  const deleting = object.metadata.deletionTimestamp !== undefined;
-  const hardware = claimedHardware(object, infrastructure);
-  return {
-    name: object.metadata.name,
-    object,
-    version: textAt(object, 'spec.version'),
-    infrastructure,
-    host: hardware && hostId(hardware, hardwareNamespace),
-    node,
-    deleting,
-    healthy:
-      node !== undefined && !deleting && hasCondition(object, pathsOf(object).healthyCondition, 'True'),
-  };
-}
-
-function claimedHardware(machine: KubeObject, infrastructure: KubeObject | undefined) {
-  const providerId = textAt(infrastructure, 'spec.providerID') ?? textAt(machine, 'spec.providerID');
-  const [, namespace, name] = /^tinkerbell:\/\/([^/]+)\/(.+)$/.exec(providerId ?? '') ?? [];
-  if (name) return { namespace, name };
-  if (!infrastructure || !isType(infrastructure, TinkerbellKind.machine)) return undefined;
-  const hardwareName = textAt(infrastructure, 'spec.hardwareName');
-  return hardwareName ? { namespace: infrastructure.metadata.namespace, name: hardwareName } : undefined;
 }
 
 export function templateOf(machine: Pick<Machine, 'infrastructure'>): string | undefined {

@@ -1,7 +1,7 @@
+import type { Volume } from '../api/kubernetes.js';
 import { type Labels, matchesLabels, type Requirement } from '../kube/label-selector.js';
 import type { KubeObject } from '../kube/objects.js';
 import { groupBy, unique } from '../support/collections.js';
-import { objectsAt, textAt, textsAt } from '../support/json.js';
 
 interface NodeRequirement {
   key: string;
@@ -22,13 +22,9 @@ interface Match {
 const NAME_FIELD = 'metadata.name';
 
 /** The nodes from which a PersistentVolume can be used. No term: any. */
-export function affinityOf(volume: KubeObject): NodeAffinity {
-  return objectsAt(volume, 'spec.nodeAffinity.required.nodeSelectorTerms').map((term) =>
-    [...objectsAt(term, 'matchExpressions'), ...objectsAt(term, 'matchFields')].map((requirement) => ({
-      key: textAt(requirement, 'key') ?? '',
-      operator: textAt(requirement, 'operator') ?? '',
-      values: textsAt(requirement, 'values'),
-    })),
+export function affinityOf({ terms }: Volume): NodeAffinity {
+  return terms.map(({ labels, fields }) =>
+    [...labels, ...fields].map(({ key = '', operator = '', values }) => ({ key, operator, values })),
   );
 }
 

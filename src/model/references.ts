@@ -1,5 +1,7 @@
-import { pathsOf, referenceAt } from '../api/versions.js';
-import { Kind, KubeadmKind, TinkerbellKind } from '../kube/kinds.js';
+import { clusterView, workersView } from '../api/cluster-api.js';
+import { referenceAt } from '../api/view.js';
+import { profileOf, readerOf } from '../control-planes/registry.js';
+import { Kind } from '../kube/kinds.js';
 import {
   isType,
   type KubeObject,
@@ -23,23 +25,23 @@ const OTHER_TEMPLATE_PATHS = [
 
 export function referencePaths(object: KubeObject, role: Role): string[] {
   if (role === 'worker')
-    return ['spec.template.spec.infrastructureRef', 'spec.template.spec.bootstrap.configRef'];
-  const isOther = object.kind.endsWith('ControlPlane') && !isType(object, KubeadmKind.controlPlane);
-  return isOther ? OTHER_TEMPLATE_PATHS : [pathsOf(object).controlPlaneTemplate];
+    return [workersView.pathOf(object, 'template'), workersView.pathOf(object, 'bootstrap')];
+  const isOther = object.kind.endsWith('ControlPlane') && !profileOf(object);
+  return isOther ? OTHER_TEMPLATE_PATHS : [readerOf(object).view.pathOf(object, 'template')];
 }
 
 /** What a Cluster, a class or a group refers to. */
 export function referencesOf(object: KubeObject): ObjectRef[] {
   if (isType(object, Kind.clusterClass)) return slotsOf(object).flatMap(({ template }) => template ?? []);
   const paths = isType(object, Kind.cluster)
-    ? ['spec.controlPlaneRef', 'spec.infrastructureRef']
+    ? [clusterView.pathOf(object, 'controlPlane'), clusterView.pathOf(object, 'infrastructure')]
     : [...referencePaths(object, 'control-plane'), ...referencePaths(object, 'worker')];
   return paths.map((path) => referenceAt(object, path)).filter(isDefined);
 }
 
 /** Fields that name an object without saying its kind. */
 const IMPLIED_KINDS = new Map<string, ResourceType>([
-  ['dataTemplate', { group: TinkerbellKind.machineTemplate.group, kind: 'Metal3DataTemplate' }],
+  ['dataTemplate', { group: 'infrastructure.cluster.x-k8s.io', kind: 'Metal3DataTemplate' }],
   ...['secret', 'userData', 'metaData', 'networkData'].map((field) => [field, Kind.secret] as const),
 ]);
 
@@ -54,8 +56,6 @@ export function objectsNamedIn(holder: KubeObject): ObjectRef[] {
     if (name && type) return [refOf(type, textAt(value, 'namespace') ?? holder.metadata.namespace, name)];
     return Object.entries(value).flatMap(([key, member]) => visit(member, key));
   };
-  return [
-    ...visit(objectAt(holder, 'spec.template.spec'), ''),
-    ...visit(objectAt(holder, 'spec.kubeadmConfigSpec'), ''),
-  ];
+  const roots = ['spec.template.spec', profileOf(holder)?.settingsPath].filter(isDefined);
+  return roots.flatMap((root) => visit(objectAt(holder, root), ''));
 }

@@ -1,4 +1,6 @@
-import { type Json, textAt, valueAt } from '../support/json.js';
+import { STRATEGY } from '../api/cluster-api.js';
+import { parseFields } from '../api/view.js';
+import type { Json } from '../support/json.js';
 
 export interface Strategy {
   /** `RollingUpdate`, `OnDelete`, EKS Anywhere's `InPlace`, `Provider` for a MachinePool, or one refit does not know. */
@@ -18,17 +20,16 @@ function resolve(value: Json | undefined, replicas: number, round: (share: numbe
 
 /** A MachineDeployment's strategy in whole machines, rounded as its controller rounds. */
 export function workerStrategy(strategy: Json | undefined, replicas: number): Strategy {
-  const type = textAt(strategy, 'type') ?? 'RollingUpdate';
+  const { type = 'RollingUpdate', ...written } = parseFields(STRATEGY, strategy);
   if (type !== 'RollingUpdate') return { type, maxSurge: 0, maxUnavailable: 1 };
-  const maxSurge = resolve(valueAt(strategy, 'rollingUpdate.maxSurge'), replicas, Math.ceil) ?? 1;
-  const unavailable = resolve(valueAt(strategy, 'rollingUpdate.maxUnavailable'), replicas, Math.floor) ?? 0;
+  const maxSurge = resolve(written.maxSurge, replicas, Math.ceil) ?? 1;
+  const unavailable = resolve(written.maxUnavailable, replicas, Math.floor) ?? 0;
   return { type, maxSurge, maxUnavailable: maxSurge === 0 && unavailable === 0 ? 1 : unavailable };
 }
 
 /** A control plane moves one machine at a time. Its controller reads a percentage as 0. */
 export function controlPlaneStrategy(strategy: Json | undefined): Strategy {
-  const type = textAt(strategy, 'type') ?? 'RollingUpdate';
-  const written = valueAt(strategy, 'rollingUpdate.maxSurge') ?? 1;
-  const maxSurge = type === 'RollingUpdate' && Number(written) === 1 ? 1 : 0;
+  const { type = 'RollingUpdate', maxSurge: written } = parseFields(STRATEGY, strategy);
+  const maxSurge = type === 'RollingUpdate' && Number(written ?? 1) === 1 ? 1 : 0;
   return { type, maxSurge, maxUnavailable: 1 - maxSurge };
 }

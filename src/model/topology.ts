@@ -1,3 +1,4 @@
+import { clusterClassView, clusterView } from '../api/cluster-api.js';
 import { Annotation } from '../kube/names.js';
 import { conditionOf, type KubeObject } from '../kube/objects.js';
 import { withoutQuotations } from '../secrets/text.js';
@@ -41,14 +42,14 @@ export function workerClassIn(clusterClass: KubeObject | undefined, entry: Entry
 
 /** What a topology says of a group. Here and below, no entry means the control plane. */
 export function topologySettings(cluster: KubeObject, entry?: Entry): JsonObject {
-  return entry?.content ?? objectAt(cluster, 'spec.topology.controlPlane') ?? {};
+  return entry?.content ?? clusterView.readField(cluster, 'controlPlaneSettings') ?? {};
 }
 
 /** What a class says of a group, which holds wherever the topology is silent. */
 export function classSettings(clusterClass: KubeObject | undefined, entry?: Entry): JsonObject {
   const settings = entry
     ? workerClassIn(clusterClass, entry)?.content
-    : objectAt(clusterClass, 'spec.controlPlane');
+    : clusterClass && clusterClassView.readField(clusterClass, 'controlPlaneSettings');
   return settings ?? {};
 }
 
@@ -115,8 +116,8 @@ export interface TopologyTrouble {
 export function topologyTrouble(cluster: KubeObject | undefined): TopologyTrouble | undefined {
   const condition = conditionOf(cluster, 'TopologyReconciled');
   if (condition?.status !== 'False') return undefined;
-  const reason = textAt(condition, 'reason') ?? 'no reason given';
-  const message = withoutQuotations(textAt(condition, 'message') ?? '')
+  const reason = condition.reason ?? 'no reason given';
+  const message = withoutQuotations(condition.message ?? '')
     .replace(/\s+/g, ' ')
     .replace(/[. ]+$/, '');
   return {

@@ -1,11 +1,8 @@
-import { EKSA_NAMESPACE, EksaKind, Kind } from '../kube/kinds.js';
-import { type KubeObject, refOf } from '../kube/objects.js';
-import { renderTopology } from '../managers/cluster-class/assume.js';
-import { renderEksAnywhere } from '../managers/eks-anywhere/assume.js';
+import type { KubeObject } from '../kube/objects.js';
+import { MANAGERS } from '../managers/registry.js';
 import { groupsOf } from '../model/cluster.js';
 import { readFleet } from '../model/fleet.js';
 import { Objects } from '../model/objects.js';
-import { objectAt, textAt } from '../support/json.js';
 import { populate } from './assumed-machines.js';
 
 /**
@@ -14,18 +11,7 @@ import { populate } from './assumed-machines.js';
  */
 export function assumeHealthy(known: readonly KubeObject[]): KubeObject[] {
   const objects = new Objects(known);
-  // A cluster of another provider has no selector, and would seem to claim any host.
-  const eksAnywhere = objects
-    .ofType(EksaKind.cluster)
-    .filter((cluster) => textAt(cluster, 'spec.datacenterRef.kind') === EksaKind.datacenterConfig.kind)
-    .filter(({ metadata }) => !objects.get(refOf(Kind.cluster, EKSA_NAMESPACE, metadata.name)));
-  const topologies = objects
-    .ofType(Kind.cluster)
-    .filter((cluster) => objectAt(cluster, 'spec.topology') && !objectAt(cluster, 'spec.controlPlaneRef'));
-  const rendered = [
-    ...eksAnywhere.flatMap((cluster) => renderEksAnywhere(cluster, objects)),
-    ...topologies.flatMap((cluster) => renderTopology(cluster, objects)),
-  ];
+  const rendered = MANAGERS.flatMap((manager) => manager.assume?.(objects) ?? []);
 
   const fleet = readFleet([...known, ...rendered]);
   const spares = new Set([...fleet.hosts.values()].filter((host) => !host.owner));

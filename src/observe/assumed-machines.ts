@@ -1,17 +1,17 @@
 import { apiVersionOf, referenceTo, withFields } from '../api/build.js';
-import { clusterApiVersionOf, pathsOf } from '../api/versions.js';
+import { clusterApiVersionOf } from '../api/versions.js';
+import { groupViewOf } from '../control-planes/registry.js';
 import { Kind } from '../kube/kinds.js';
-import { matchesLabels } from '../kube/label-selector.js';
-import { Annotation, Label, TinkerbellLabel } from '../kube/names.js';
+import { Annotation, Label } from '../kube/names.js';
 import { isType, type KubeObject, type OwnerReference } from '../kube/objects.js';
 import { type Cluster, MOST_NODES } from '../model/cluster.js';
 import type { Group } from '../model/group.js';
 import type { Host } from '../model/host.js';
 import type { Objects } from '../model/objects.js';
-import { labelSelectorSchema, selects } from '../model/selector.js';
+import { selects } from '../model/selector.js';
 import { isDefined } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
-import { numberAt, objectAt, objectsAt, valueAt } from '../support/json.js';
+import { objectAt } from '../support/json.js';
 
 const HEALTHY = ['Ready', 'Available', 'NodeHealthy', 'UpToDate'].map((type) => ({ type, status: 'True' }));
 
@@ -33,21 +33,21 @@ export function populate(cluster: Cluster, group: Group, objects: Objects, spare
   return [settled(object, group), set, ...machines.flat()].filter(isDefined);
 }
 
-/** The provider takes the best weight, which is the last matching term's, and then the lowest name. */
-function claim({ selector, replicas }: Group, template: KubeObject | undefined, spares: Set<Host>): Host[] {
-  if (!selector) return [];
-  const preferences = objectsAt(template, 'spec.template.spec.hardwareAffinity.preferred').map((term) => ({
-    weight: numberAt(term, 'weight') ?? 0,
-    selector: labelSelectorSchema.safeParse(valueAt(term, 'hardwareAffinityTerm.labelSelector')).data ?? {},
-  }));
-  const weightOf = (host: Host) =>
-    preferences.findLast((preference) => matchesLabels(preference.selector, host.labels))?.weight ?? 0;
+/** Among hosts that weigh the same, the provider takes them in the fleet's order. */
+function claim(
+  { inventory, selector, replicas }: Group,
+  template: KubeObject | undefined,
+  spares: Set<Host>,
+): Host[] {
+  if (!selector || !template) return [];
+  const weightOf = inventory?.weigherFor(template);
   const candidates: Host[] = [];
   for (const host of spares) {
-    if (preferences.length === 0 && candidates.length === replicas) break;
-    if (selects(selector, host.labels)) candidates.push(host);
+    if (!weightOf && candidates.length === replicas) break;
+    if (host.inventory === inventory && selects(selector, host.labels)) candidates.push(host);
   }
-  const best = candidates.sort((a, b) => weightOf(b) - weightOf(a)).slice(0, replicas);
+  if (weightOf) candidates.sort((a, b) => weightOf(b) - weightOf(a));
+  const best = candidates.slice(0, replicas);
   for (const host of best) spares.delete(host);
   return best;
 }
@@ -65,7 +65,7 @@ function settled(object: KubeObject, { replicas, version, role }: Group): KubeOb
       readyReplicas: replicas,
       availableReplicas: replicas,
     },
-    [pathsOf(object).upToDateReplicas]: replicas,
+    [groupViewOf(object).pathOf(object, 'upToDateCount')]: replicas,
   });
 }
 
@@ -102,18 +102,17 @@ function labelsOf({ cluster, group, owner }: MachineParts): Record<string, strin
   return { ...labels, [Label.deployment]: name, [Label.machineSet]: owner.metadata.name };
 }
 
-/** A Machine, its infrastructure machine, and its Hardware as the claim leaves it. */
+/** A Machine, its infrastructure machine, and its host as the claim leaves it. */
 function machineOf(name: string, parts: MachineParts): (KubeObject | undefined)[] {
   const { cluster, group, owner, template, host } = parts;
   const generation = clusterApiVersionOf(group.object);
   const metadata = { name, namespace: cluster.namespace, labels: labelsOf(parts) };
-  const hardware = host?.object.metadata;
-  const providerID = hardware && `tinkerbell://${hardware.namespace}/${hardware.name}`;
+  const claimed = host?.inventory.assumeClaim(host.object, metadata);
   const infrastructure = template && {
     apiVersion: template.apiVersion,
     kind: template.kind.replace(/(Template|Pool)$/, ''),
     metadata: { ...metadata, annotations: { [Annotation.clonedFrom]: template.metadata.name } },
-    spec: { providerID, hardwareName: hardware?.name },
+    spec: claimed?.spec ?? {},
     status: { ready: true },
   };
   const machine = {
@@ -123,11 +122,10 @@ function machineOf(name: string, parts: MachineParts): (KubeObject | undefined)[
     spec: {
       clusterName: cluster.name,
       version: group.version,
-      providerID,
+      providerID: claimed?.spec.providerID,
       infrastructureRef: infrastructure && referenceTo(generation, infrastructure),
     },
-    status: { phase: 'Running', nodeRef: { name: hardware?.name ?? name }, conditions: HEALTHY },
+    status: { phase: 'Running', nodeRef: { name: host?.object.metadata.name ?? name }, conditions: HEALTHY },
   };
-  const claimLabels = { [TinkerbellLabel.owner]: name, [TinkerbellLabel.ownerNamespace]: cluster.namespace };
-  return [machine, infrastructure, host && withFields(host.object, { 'metadata.labels': claimLabels })];
+  return [machine, infrastructure, claimed?.host];
 }

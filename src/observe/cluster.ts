@@ -1,7 +1,8 @@
+import { PROFILES } from '../control-planes/registry.js';
 import type { Inputs } from '../inputs/inputs.js';
 import { type KubeReader, unlessForbidden } from '../kube/api.js';
 import { clusterIdentity } from '../kube/identity.js';
-import { Kind, KubeadmKind } from '../kube/kinds.js';
+import { Kind } from '../kube/kinds.js';
 import { keyOf, refTo, typeKey } from '../kube/objects.js';
 import { Objects } from '../model/objects.js';
 import type { Snapshot } from '../model/snapshot.js';
@@ -20,7 +21,7 @@ import { observeWorkloads } from './workload.js';
 /** Without these a rollout would seem to touch no machine, so no plan is better than one made blind. */
 const ESSENTIAL = [
   Kind.cluster,
-  KubeadmKind.controlPlane,
+  ...PROFILES.map(({ kind }) => kind),
   Kind.machineDeployment,
   Kind.machineSet,
   Kind.machine,

@@ -1,6 +1,7 @@
+import { budgetView, type Pod, podView, type Volume, volumeView } from '../api/kubernetes.js';
 import type { KubeReader, ListOptions } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
-import { type KubeObject, keyOf } from '../kube/objects.js';
+import { conditionOf, type KubeObject, keyOf } from '../kube/objects.js';
 import {
   boundClaim,
   claimsOf,
@@ -10,7 +11,6 @@ import {
 } from '../model/local-data.js';
 import { affinityOf } from '../model/node-affinity.js';
 import { unique, uniqueBy } from '../support/collections.js';
-import { objectAt, objectsAt, textAt } from '../support/json.js';
 
 /** What could hold up a drain, or be lost by one, in a workload cluster or on one of its nodes. */
 export async function observeDrains(workload: KubeReader, node?: string): Promise<KubeObject[]> {
@@ -18,9 +18,9 @@ export async function observeDrains(workload: KubeReader, node?: string): Promis
     workload.list(Kind.disruptionBudget),
     workload.list(Kind.persistentVolume),
   ]);
-  const volumes = allVolumes.filter(
-    (volume) => boundClaim(volume) && (isOnNodeDisk(volume) || affinityOf(volume).length > 0),
-  );
+  const volumes = allVolumes
+    .map(volumeView.read)
+    .filter((volume) => boundClaim(volume) && (isOnNodeDisk(volume) || affinityOf(volume).length > 0));
   const [nodes, pods] = await Promise.all([
     readNodes(workload, volumes),
     readPods(workload, { budgets, volumes }, node),
@@ -29,7 +29,7 @@ export async function observeDrains(workload: KubeReader, node?: string): Promis
 }
 
 /** With only the labels that the volumes test. */
-async function readNodes(workload: KubeReader, volumes: KubeObject[]): Promise<KubeObject[]> {
+async function readNodes(workload: KubeReader, volumes: Volume[]): Promise<KubeObject[]> {
   const keys = new Set(volumes.flatMap((volume) => affinityOf(volume).flat()).map(({ key }) => key));
   const nodes = keys.size > 0 ? await workload.list(Kind.node, { metadataOnly: true }) : [];
   return nodes.map(({ metadata: { name, labels = {} } }) => ({
@@ -41,27 +41,27 @@ async function readNodes(workload: KubeReader, volumes: KubeObject[]): Promise<K
 
 async function readPods(
   workload: KubeReader,
-  { budgets, volumes }: Record<'budgets' | 'volumes', KubeObject[]>,
+  { budgets, volumes }: { budgets: KubeObject[]; volumes: Volume[] },
   node?: string,
 ): Promise<KubeObject[]> {
   const budgeted = new Set(budgets.map(({ metadata }) => metadata.namespace));
   const claims = new Set(volumes.map(boundClaim));
-  const matters = (pod: KubeObject) =>
-    budgeted.has(pod.metadata.namespace) ||
+  const matters = (pod: Pod) =>
+    budgeted.has(pod.object.metadata.namespace) ||
     [...claimsOf(pod), ...ephemeralClaimsOf(pod)].some((claim) => claims.has(claim)) ||
     writableHostPaths(pod).length > 0;
 
   // Only its pods tell where a volume without an affinity lies, and they may be on other nodes.
   const namespaces = volumes
     .filter((volume) => affinityOf(volume).length === 0)
-    .map((volume) => textAt(volume, 'spec.claimRef.namespace'));
+    .map(({ claimNamespace }) => claimNamespace);
   const lists: ListOptions[] = node
     ? [{ fieldSelector: `spec.nodeName=${node}` }, ...unique(namespaces).map((namespace) => ({ namespace }))]
     : [{}];
   const pods: KubeObject[] = [];
   for (const options of lists) {
     for await (const page of workload.pages(Kind.pod, options))
-      pods.push(...page.filter(matters).map(trimPod));
+      pods.push(...page.map(podView.read).filter(matters).map(trimPod));
   }
   return uniqueBy(pods, keyOf);
 }
@@ -76,36 +76,34 @@ function identityOf({
 }
 
 function trimBudget(budget: KubeObject): KubeObject {
-  const { disruptionsAllowed, currentHealthy, desiredHealthy } = objectAt(budget, 'status') ?? {};
+  const { disruptionsAllowed, currentHealthy, desiredHealthy } = budgetView.read(budget);
   const status = { disruptionsAllowed, currentHealthy, desiredHealthy };
   return { ...identityOf(budget), spec: budget.spec, status };
 }
 
-function trimVolume(volume: KubeObject): KubeObject {
-  const { local, hostPath, nodeAffinity } = objectAt(volume, 'spec') ?? {};
-  const { namespace, name } = objectAt(volume, 'spec.claimRef') ?? {};
-  return { ...identityOf(volume), spec: { local, hostPath, nodeAffinity, claimRef: { namespace, name } } };
+function trimVolume({ object, local, hostPath, nodeAffinity, claim, claimNamespace }: Volume): KubeObject {
+  const claimRef = { namespace: claimNamespace, name: claim };
+  return { ...identityOf(object), spec: { local, hostPath, nodeAffinity, claimRef } };
 }
 
-function trimPod(pod: KubeObject): KubeObject {
-  const { metadata, ...type } = identityOf(pod);
-  const { labels, ownerReferences } = pod.metadata;
-  const claimed = objectsAt(pod, 'spec.volumes')
-    .filter(({ persistentVolumeClaim, ephemeral }) => persistentVolumeClaim ?? ephemeral)
-    .map(({ name, persistentVolumeClaim, ephemeral }) => ({
+function trimPod(pod: Pod): KubeObject {
+  const { metadata, ...type } = identityOf(pod.object);
+  const { labels, ownerReferences } = pod.object.metadata;
+  const claimed = pod.volumes
+    .filter(({ claim, ephemeral }) => claim ?? ephemeral)
+    .map(({ name, written, ephemeral }) => ({
       name,
-      persistentVolumeClaim,
+      persistentVolumeClaim: written.persistentVolumeClaim,
       ephemeral: ephemeral && {},
     }));
+  const ready = conditionOf(pod.object, 'Ready');
   return {
     ...type,
     metadata: { ...metadata, labels, ownerReferences },
-    spec: { nodeName: textAt(pod, 'spec.nodeName'), volumes: [...claimed, ...writableHostPaths(pod)] },
-    status: {
-      phase: textAt(pod, 'status.phase'),
-      conditions: objectsAt(pod, 'status.conditions')
-        .filter(({ type }) => type === 'Ready')
-        .map(({ type, status }) => ({ type, status })),
+    spec: {
+      nodeName: pod.node,
+      volumes: [...claimed, ...writableHostPaths(pod).map(({ written }) => written)],
     },
+    status: { phase: pod.phase, conditions: ready ? [{ type: 'Ready', status: ready.status }] : [] },
   };
 }

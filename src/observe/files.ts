@@ -1,16 +1,16 @@
 import { asStored } from '../api/stored.js';
-import { hostObjects } from '../hosts/tinkerbell/row-objects.js';
+import { INVENTORIES, objectsOfRow } from '../hosts/registry.js';
 import { readFiles } from '../inputs/files.js';
 import { type InputOptions, type Inputs, inputsFrom, isSavedByRefit } from '../inputs/inputs.js';
 import { Vault } from '../inputs/vault.js';
-import { Kind, TinkerbellKind } from '../kube/kinds.js';
+import { Kind } from '../kube/kinds.js';
 import { Annotation } from '../kube/names.js';
 import { type KubeObject, refTo, typeKey } from '../kube/objects.js';
 import { readFleet } from '../model/fleet.js';
 import { Objects } from '../model/objects.js';
 import type { Snapshot } from '../model/snapshot.js';
+import { requireWellFormed } from '../model/upstreams.js';
 import { secretsOf } from '../secrets/key.js';
-import { isDefined } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { assumeHealthy } from './assume.js';
 import { isMergedWithFile, withoutNoise } from './noise.js';
@@ -30,12 +30,12 @@ export async function observeFiles(paths: readonly string[], options?: InputOpti
 }
 
 export function snapshotFrom(current: Inputs): Snapshot {
+  for (const { object, locate } of current.desired.documents) requireWellFormed(object, locate);
   const documents = current.desired.documents.map(({ object }) =>
     trimProviderObject(withoutNoise(asApplied(object))),
   );
   const { hardwareNamespace } = readFleet(documents);
-  const hosts = (current.desired.hosts ?? []).map((row) => ({ row, ...hostObjects(row, hardwareNamespace) }));
-  const inventory = hosts.flatMap(({ hardware, bmc, secret }) => [hardware, bmc, secret]).filter(isDefined);
+  const inventory = (current.desired.hosts ?? []).flatMap((row) => objectsOfRow(row, hardwareNamespace));
   const assumed = assumeHealthy([...inventory, ...documents]);
   const objects = new Objects([...inventory, ...documents, ...assumed]);
 
@@ -65,10 +65,8 @@ function asApplied(object: KubeObject): KubeObject {
 /** Kinds that the cluster must have and the files lack. That is not the same as there being none. */
 function leftOut(objects: Objects, current: Inputs) {
   const has = (type: { group: string; kind: string }) => objects.ofType(type).length > 0;
-  return [
-    ...(has(TinkerbellKind.machine) && !has(TinkerbellKind.hardware) && !current.desired.hosts
-      ? [TinkerbellKind.hardware]
-      : []),
-    ...(has(TinkerbellKind.bmc) && !has(Kind.secret) ? [Kind.secret] : []),
-  ];
+  return INVENTORIES.flatMap(({ machineKind, hostKind, bmcKind }) => [
+    ...(has(machineKind) && !has(hostKind) && !current.desired.hosts ? [hostKind] : []),
+    ...(has(bmcKind) && !has(Kind.secret) ? [Kind.secret] : []),
+  ]);
 }

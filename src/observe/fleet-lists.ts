@@ -1,8 +1,7 @@
-import { referenceAt } from '../api/versions.js';
-import { bmcObjects } from '../hosts/tinkerbell/row-objects.js';
-import { EKSA_NAMESPACE, EksaKind, Kind, KubeadmKind, TinkerbellKind } from '../kube/kinds.js';
+import { machineView } from '../api/cluster-api.js';
+import { INVENTORIES, objectsOfRow } from '../hosts/registry.js';
+import { Kind } from '../kube/kinds.js';
 import {
-  hasCondition,
   isType,
   type KubeObject,
   keyOf,
@@ -12,28 +11,23 @@ import {
   refTo,
   typeKey,
 } from '../kube/objects.js';
-import { MIRROR_LOGIN } from '../managers/eks-anywhere/objects.js';
+import { SOURCE_APIS } from '../managers/registry.js';
 import type { Desired } from '../model/desired.js';
 import { hardwareNamespaceOf } from '../model/fleet.js';
-import { credentialsRefOf } from '../model/host.js';
 import { Objects } from '../model/objects.js';
 import { objectsNamedIn, referencesOf } from '../model/references.js';
-import { isDefined, unique, uniqueBy } from '../support/collections.js';
+import { UPSTREAMS } from '../model/upstreams.js';
+import { unique, uniqueBy } from '../support/collections.js';
 import type { Lister } from './lister.js';
 
 const DEFINITIONS = [
   Kind.cluster,
-  KubeadmKind.controlPlane,
   Kind.machineDeployment,
   Kind.machineSet,
   Kind.machinePool,
   Kind.clusterClass,
-  KubeadmKind.controlPlaneTemplate,
-  KubeadmKind.bootstrapTemplate,
   { group: Kind.cluster.group, kind: 'MachineHealthCheck' },
-  TinkerbellKind.cluster,
-  TinkerbellKind.machineTemplate,
-  ...Object.values(EksaKind),
+  ...UPSTREAMS.flatMap(({ definitions = [] }) => definitions),
 ];
 
 /**
@@ -60,16 +54,21 @@ export async function listDefinitions(lister: Lister, { documents }: Desired): P
 
 export async function listMachines(lister: Lister): Promise<void> {
   const list = (type: ResourceType) => lister.list(type, CACHED);
-  const [machines] = await Promise.all([list(Kind.machine), list(TinkerbellKind.machine)]);
-  const infrastructure = machines.map((machine) => referenceAt(machine, 'spec.infrastructureRef'));
+  const [machines] = await Promise.all([
+    list(Kind.machine),
+    ...INVENTORIES.map(({ machineKind }) => list(machineKind)),
+  ]);
+  const infrastructure = machines.map((machine) => machineView.readField(machine, 'infrastructure'));
   await Promise.all(clusterApiKinds(infrastructure).map(list));
 }
 
 export async function listHosts(lister: Lister, desired: Desired): Promise<void> {
   await Promise.all([
-    lister.list(TinkerbellKind.hardware, CACHED),
+    ...INVENTORIES.map(({ hostKind }) => lister.list(hostKind, CACHED)),
     listSecrets(lister, desired),
-    lister.list(TinkerbellKind.bmcJob, {}, (job) => hasCondition(job, 'Failed', 'True')),
+    ...INVENTORIES.flatMap(({ extraLists = [] }) => extraLists).map(({ type, isWanted }) =>
+      lister.list(type, {}, isWanted),
+    ),
   ]);
 }
 
@@ -86,18 +85,28 @@ function kindsReferredTo(object: KubeObject): ResourceType[] {
   return isClusterApi(refTo(object)) ? [...referencesOf(object), ...objectsNamedIn(object)] : [];
 }
 
-/** Keeps only the Secrets of BMCs and of the registry mirror, and those in the user's files. */
+/** Keeps only the Secrets of BMCs and of managers, and those in the user's files. */
 async function listSecrets(lister: Lister, { documents, hosts = [] }: Desired): Promise<void> {
-  const bmcs = await lister.list(TinkerbellKind.bmc, CACHED);
+  const ofInventories = INVENTORIES.map(async ({ bmcKind, readBmc }) =>
+    (await lister.list(bmcKind, CACHED)).map(readBmc),
+  );
+  const bmcs = (await Promise.all(ofInventories)).flat();
+  const ofManagers = SOURCE_APIS.map(async ({ kind, secrets }) =>
+    (await lister.list(kind)).length > 0 ? secrets : [],
+  );
   const wanted: ObjectRef[] = [
-    ...((await lister.list(EksaKind.cluster)).length > 0 ? [MIRROR_LOGIN] : []),
-    ...bmcs.map(credentialsRefOf).filter(isDefined),
+    ...(await Promise.all(ofManagers)).flat(),
+    ...bmcs.flatMap(({ credentials }) => credentials ?? []),
     ...documents.filter(({ object }) => isType(object, Kind.secret)).map(({ object }) => refTo(object)),
   ];
   const keys = new Set(wanted.map(objectKey));
   // An interrupted run may have left a row's Secret without its BMC.
   const ofRows = new Set(
-    hosts.map((row) => bmcObjects(row, EKSA_NAMESPACE).secret?.metadata.name).filter(isDefined),
+    hosts.flatMap((row) =>
+      objectsOfRow(row, '')
+        .filter((object) => isType(object, Kind.secret))
+        .map(({ metadata }) => metadata.name),
+    ),
   );
   const namespaces = wanted.map(({ namespace }) => namespace);
   if (ofRows.size > 0 && bmcs.length === 0) namespaces.push(hardwareNamespaceOf(await placesOfHosts(lister)));
@@ -111,6 +120,11 @@ async function listSecrets(lister: Lister, { documents, hosts = [] }: Desired): 
 }
 
 async function placesOfHosts(lister: Lister): Promise<Objects> {
-  const lists = [EksaKind.cluster, TinkerbellKind.hardware, Kind.cluster].map((type) => lister.list(type));
+  const types = [
+    ...SOURCE_APIS.map(({ kind }) => kind),
+    ...INVENTORIES.map(({ hostKind }) => hostKind),
+    Kind.cluster,
+  ];
+  const lists = types.map((type) => lister.list(type));
   return new Objects((await Promise.all(lists)).flat());
 }

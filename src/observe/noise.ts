@@ -1,15 +1,15 @@
-import { EksaKind } from '../kube/kinds.js';
 import { Annotation } from '../kube/names.js';
-import { type KubeObject, type ResourceType, refTo, typeKey } from '../kube/objects.js';
+import { type KubeObject, type ResourceType, refTo } from '../kube/objects.js';
+import { sourceApiOf } from '../managers/registry.js';
 
 /** For these the planner must know which fields the user's file set last time. Machines come from no file. */
 export function isMergedWithFile({ group, kind }: ResourceType): boolean {
   return group.endsWith('cluster.x-k8s.io') && !/Machine(Set)?$/.test(kind);
 }
 
-/** Whether managed fields are read. Those of an EKS Anywhere Cluster show whether Argo CD applies it. */
+/** Whether managed fields are read. Those of a cluster's source show whether Argo CD applies it. */
 export function keepsFieldHistory(type: ResourceType): boolean {
-  return isMergedWithFile(type) || typeKey(type) === typeKey(EksaKind.cluster);
+  return isMergedWithFile(type) || sourceApiOf(type) !== undefined;
 }
 
 /** Drops the bookkeeping that changes all the time and can outweigh the object itself. */

@@ -1,19 +1,26 @@
 import { type KubeReader, unlessForbidden } from '../kube/api.js';
-import { EksaKind, Kind } from '../kube/kinds.js';
+import { Kind } from '../kube/kinds.js';
 import { isType, type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
 import type { Snapshot } from '../model/snapshot.js';
+import { UPSTREAMS, WRITTEN_GROUPS } from '../model/upstreams.js';
 import { isDefined, uniqueBy } from '../support/collections.js';
 import { isObject, type JsonObject, objectAt, objectsAt, textAt } from '../support/json.js';
 
 /** The API groups whose objects refit writes from the user's files. */
-const WRITTEN_GROUPS = /(^|\.)(cluster\.x-k8s\.io|anywhere\.eks\.amazonaws\.com|tinkerbell\.org)$/;
+const IS_WRITTEN = new RegExp(`(^|\\.)(${WRITTEN_GROUPS})$`);
+
 /** Read and never written, with schemas of several hundred kilobytes. */
-const NEVER_WRITTEN = [EksaKind.bundles, Kind.provider, Kind.machine, Kind.machineSet].map(typeKey);
+const NEVER_WRITTEN = [
+  Kind.provider,
+  Kind.machine,
+  Kind.machineSet,
+  ...UPSTREAMS.flatMap(({ readOnly = [] }) => readOnly),
+].map(typeKey);
 
 /** The schemas of these kinds' CRDs, where they may be read. */
 export async function observeSchemas(api: KubeReader, types: ResourceType[]): Promise<Snapshot['schemas']> {
   const wanted = uniqueBy(types, typeKey).filter(
-    (type) => WRITTEN_GROUPS.test(type.group) && !NEVER_WRITTEN.includes(typeKey(type)),
+    (type) => IS_WRITTEN.test(type.group) && !NEVER_WRITTEN.includes(typeKey(type)),
   );
   const crds = await Promise.all(wanted.map((type) => unlessForbidden(readCrd(api, type), () => undefined)));
   return schemasIn(crds.filter(isDefined));

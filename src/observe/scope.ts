@@ -1,8 +1,10 @@
-import { pathsOf, referenceAt } from '../api/versions.js';
+import { clusterView, machineView } from '../api/cluster-api.js';
+import { groupViewOf } from '../control-planes/registry.js';
+import { hostRefs, INVENTORIES, inventoryOf } from '../hosts/registry.js';
 import type { KubeReader } from '../kube/api.js';
-import { EksaKind, Kind, TinkerbellKind } from '../kube/kinds.js';
+import { Kind } from '../kube/kinds.js';
 import { formatSelector } from '../kube/label-selector.js';
-import { Label, TinkerbellLabel } from '../kube/names.js';
+import { Label } from '../kube/names.js';
 import {
   isType,
   type KubeObject,
@@ -10,12 +12,12 @@ import {
   type ObjectRef,
   objectKey,
   type ResourceType,
+  refTo,
   typeKey,
 } from '../kube/objects.js';
-import { childrenOf } from '../managers/eks-anywhere/objects.js';
+import { configsOf } from '../managers/registry.js';
 import type { ClusterId } from '../model/cluster.js';
 import { type Fleet, MEMBER_KINDS, readFleet } from '../model/fleet.js';
-import { bmcRefOf, hardwareRef } from '../model/host.js';
 import { Objects } from '../model/objects.js';
 import type { HostSelector } from '../model/selector.js';
 import { groupBy, isDefined, unique, uniqueBy } from '../support/collections.js';
@@ -24,7 +26,7 @@ import { groupBy, isDefined, unique, uniqueBy } from '../support/collections.js'
 export interface Scope {
   hardwareNamespace: string;
   clusters?: readonly ClusterId[];
-  /** An EKS Anywhere Cluster among these comes with its configs. */
+  /** A cluster's source among these comes with its configs. */
   objects?: readonly ObjectRef[];
   /** The free hosts that these could claim. */
   selectors?: readonly HostSelector[];
@@ -36,8 +38,6 @@ export interface Scope {
 /** Past this many objects of a kind, one list is cheaper than a read of each. */
 const MOST_SINGLE_READS = 12;
 const NAMES_PER_SELECTOR = 50;
-const WORKER_TEMPLATE = 'spec.template.spec.infrastructureRef';
-
 /** Those of the objects that exist. */
 export async function readObjects(api: KubeReader, refs: readonly ObjectRef[]): Promise<KubeObject[]> {
   const distinct = new Map(refs.map((ref) => [objectKey(ref), ref]));
@@ -59,9 +59,11 @@ export async function readScope(api: KubeReader, scope: Scope): Promise<Fleet> {
   const { hardwareNamespace, clusters = [], objects = [], selectors = [], hosts = [] } = scope;
   const found = await Promise.all([
     readClusters(api, clusters),
-    readWithChildren(api, objects),
+    readWithConfigs(api, objects),
     readHosts(api, hosts, hardwareNamespace),
-    scope.allBmcs ? api.list(TinkerbellKind.bmc, { namespace: hardwareNamespace }) : [],
+    ...(scope.allBmcs
+      ? INVENTORIES.map(({ bmcKind }) => api.list(bmcKind, { namespace: hardwareNamespace }))
+      : []),
   ]);
   // Spares are read last, so that a host claimed meanwhile is never counted as both free and in use.
   return readFleet([...found.flat(), ...(await readSpares(api, selectors))], hardwareNamespace);
@@ -77,35 +79,29 @@ async function readClusters(api: KubeReader, clusters: readonly ClusterId[]): Pr
   ]);
   const machineKinds = members
     .filter((member) => isType(member, Kind.machine))
-    .map((machine) => referenceAt(machine, 'spec.infrastructureRef'))
-    .filter(isDefined);
+    .flatMap((machine) => machineView.readField(machine, 'infrastructure') ?? []);
   const [controlPlanes, infrastructure] = await Promise.all([
-    readObjects(api, roots.map((cluster) => referenceAt(cluster, 'spec.controlPlaneRef')).filter(isDefined)),
+    readObjects(
+      api,
+      roots.flatMap((cluster) => clusterView.readField(cluster, 'controlPlane') ?? []),
+    ),
     listMembers(api, uniqueBy(machineKinds, typeKey), clusters),
   ]);
   const groups = [...controlPlanes, ...members.filter((member) => isType(member, Kind.machineDeployment))];
   const templates = groups
-    .map(
-      (group) =>
-        referenceAt(group, pathsOf(group).controlPlaneTemplate) ?? referenceAt(group, WORKER_TEMPLATE),
-    )
-    .filter(isDefined)
-    .filter((template) => template.kind === TinkerbellKind.machineTemplate.kind);
+    .flatMap((group) => groupViewOf(group).readField(group, 'template') ?? [])
+    .filter(inventoryOf);
   return [roots, members, controlPlanes, infrastructure, await readObjects(api, templates)].flat();
 }
 
-async function readWithChildren(api: KubeReader, refs: readonly ObjectRef[]): Promise<KubeObject[]> {
+async function readWithConfigs(api: KubeReader, refs: readonly ObjectRef[]): Promise<KubeObject[]> {
   const found = await readObjects(api, refs);
-  const clusters = found.filter((object) => isType(object, EksaKind.cluster));
-  const childrenGiven = (known: KubeObject[]) => {
-    const objects = new Objects(known);
-    return clusters.flatMap((cluster) => childrenOf(cluster, objects));
-  };
-  const configs = await readObjects(api, childrenGiven([]));
-  const templateConfigs = childrenGiven(configs).filter(
-    (child) => child.kind === EksaKind.templateConfig.kind,
-  );
-  return [...found, ...configs, ...(await readObjects(api, templateConfigs))];
+  const configsGiven = (known: Objects) => found.flatMap((object) => configsOf(object, known) ?? []);
+  const direct = configsGiven(new Objects([]));
+  const configs = await readObjects(api, direct);
+  const asked = new Set(direct.map(objectKey));
+  const indirect = configsGiven(new Objects(configs)).filter((ref) => !asked.has(objectKey(ref)));
+  return [...found, ...configs, ...(await readObjects(api, indirect))];
 }
 
 async function listMembers(api: KubeReader, types: readonly ResourceType[], clusters: readonly ClusterId[]) {
@@ -125,17 +121,18 @@ async function listMembers(api: KubeReader, types: readonly ResourceType[], clus
 async function readHosts(api: KubeReader, hosts: readonly string[], hardwareNamespace: string) {
   const hardware = await readObjects(
     api,
-    hosts.map((host) => hardwareRef(host, hardwareNamespace)),
+    hosts.flatMap((host) => hostRefs(host, hardwareNamespace)),
   );
-  return [...hardware, ...(await readObjects(api, hardware.map(bmcRefOf).filter(isDefined)))];
+  const bmcs = hardware.flatMap((host) => inventoryOf(refTo(host))?.bmcRefOf(host) ?? []);
+  return [...hardware, ...(await readObjects(api, bmcs))];
 }
 
 async function readSpares(api: KubeReader, selectors: readonly HostSelector[]): Promise<KubeObject[]> {
   const terms = unique(selectors.flat().map(formatSelector));
-  const lists = (terms.length > MOST_SINGLE_READS ? [''] : terms).map((term) =>
-    api.list(TinkerbellKind.hardware, {
-      labelSelector: [term, `!${TinkerbellLabel.owner}`].filter(Boolean).join(','),
-    }),
+  const lists = (terms.length > MOST_SINGLE_READS ? [''] : terms).flatMap((term) =>
+    INVENTORIES.map(({ hostKind, ownerLabels: [owner] }) =>
+      api.list(hostKind, { labelSelector: [term, owner && `!${owner}`].filter(Boolean).join(',') }),
+    ),
   );
   return (await Promise.all(lists)).flat();
 }

@@ -3,6 +3,7 @@ import { parseSaved, type SavedFormat, validateSaved } from '../inputs/saved.js'
 import { writeText } from '../inputs/text.js';
 import { Vault } from '../inputs/vault.js';
 import { type Snapshot, snapshotSchema } from '../model/snapshot.js';
+import { requireWellFormed } from '../model/upstreams.js';
 import { sealedSnapshot } from '../plan/seal.js';
 import { Key } from '../secrets/key.js';
 
@@ -10,6 +11,8 @@ const FORMAT: SavedFormat<Snapshot> = { name: 'snapshot', version: 1, schema: sn
 
 export function parseSnapshot(text: string, file: string): Snapshot {
   const saved = validateSaved(FORMAT, parseSaved(FORMAT, text, file), file);
+  for (const { objects } of [saved, ...Object.values(saved.workloads)])
+    for (const object of objects) requireWellFormed(object, () => ({ file }));
   if (!saved.key) return saved;
   const vault = new Vault();
   vault.oneTimeKey = new Key(randomUUID());

@@ -1,15 +1,14 @@
-import { TinkerbellKind } from '../kube/kinds.js';
-import { Annotation, EksaAnnotation } from '../kube/names.js';
+import { pauseView } from '../api/cluster-api.js';
+import { Annotation } from '../kube/names.js';
 import { type KubeObject, objectName } from '../kube/objects.js';
-import { clusterKey, findGroup, groupsOf } from '../model/cluster.js';
+import { SOURCE_APIS } from '../managers/registry.js';
+import { clusterKey, findGroup, groupsOf, pausableIn } from '../model/cluster.js';
 import type { Fleet } from '../model/fleet.js';
 import { groupLabel } from '../model/group.js';
-import { contactOf } from '../model/host.js';
 import { annotationOf, isHeldByRefit } from '../model/marks.js';
 import { describeSelector } from '../model/selector.js';
 import { freeHosts, hostsOnLoan } from '../model/spares.js';
 import { isDefined } from '../support/collections.js';
-import { textAt, valueAt } from '../support/json.js';
 import { count, listOf } from '../support/words.js';
 import { Bindings } from './bindings.js';
 import { describeDifferences, differencesFrom } from './comparison.js';
@@ -48,8 +47,7 @@ const CHECKS: { [Name in Precondition['check']]: Check<Name> } = {
   'not-paused'({ cluster: id }, fleet) {
     const cluster = fleet.clusters.get(clusterKey(id));
     if (!cluster) return undefined;
-    const objects = [cluster.eksaCluster, cluster.object, ...groupsOf(cluster).map((group) => group.object)];
-    const paused = objects.filter(isDefined).filter(isPausedByOthers);
+    const paused = pausableIn(cluster).filter(isPausedByOthers);
     if (paused.length === 0) return undefined;
     const names = paused.map(({ kind, metadata }) => objectName({ kind, name: metadata.name }));
     return `${id.name}: expected no pause but refit's own, found one on ${listOf(names)}`;
@@ -93,12 +91,10 @@ const CHECKS: { [Name in Precondition['check']]: Check<Name> } = {
   bmcs({ hosts }, fleet) {
     const bmcs = hosts
       ? hosts.map((host) => fleet.hosts.get(host)?.bmc).filter(isDefined)
-      : fleet.objects
-          .ofType(TinkerbellKind.bmc)
-          .filter((bmc) => bmc.metadata.namespace === fleet.hardwareNamespace);
-    const dead = bmcs.filter((bmc) => contactOf(bmc) === 'unreachable');
+      : fleet.bmcs.filter(({ object }) => object.metadata.namespace === fleet.hardwareNamespace);
+    const dead = bmcs.filter(({ contact }) => contact === 'unreachable');
     if (dead.length === 0) return undefined;
-    const names = dead.map((bmc) => `${bmc.metadata.name} (${textAt(bmc, 'spec.connection.host')})`);
+    const names = dead.map(({ object, address }) => `${object.metadata.name} (${address})`);
     return `expected every BMC to answer, found ${listOf(names)} unreachable`;
   },
 };
@@ -108,10 +104,10 @@ function mayWipeIn(ids: readonly string[], { steps = [] }: PlanProgress): string
 }
 
 export function isPausedByOthers(object: KubeObject): boolean {
-  if (valueAt(object, 'spec.paused') === true) return true;
+  if (pauseView.read(object).isPaused) return true;
   const annotated =
     annotationOf(object, Annotation.paused) !== undefined ||
-    annotationOf(object, EksaAnnotation.paused) === 'true';
+    SOURCE_APIS.some(({ pauseAnnotation }) => annotationOf(object, pauseAnnotation) === 'true');
   return annotated && !isHeldByRefit(object);
 }
 

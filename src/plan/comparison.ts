@@ -1,5 +1,6 @@
+import { INVENTORIES } from '../hosts/registry.js';
 import type { KubeObject } from '../kube/objects.js';
-import { withKubeletDefaults } from '../managers/eks-anywhere/objects.js';
+import { SOURCE_APIS } from '../managers/registry.js';
 import { blanked } from '../secrets/placeholders.js';
 import { redact } from '../secrets/redact.js';
 import { diffFields, type FieldChange, mapTexts, textsOf, uncovered } from '../support/fields.js';
@@ -8,8 +9,9 @@ import { listOf } from '../support/words.js';
 import type { Bindings } from './bindings.js';
 import type { ObjectWrite } from './write.js';
 
-/** Provisioning a host turns these off. They are the controllers' to set. */
-const NETBOOT_FLAGS = /\.(netboot|allow_pxe|always_pxe)\b/;
+/** With what a manager's controller writes back into its own objects. */
+const withDefaults = <Content extends JsonObject>(content: Content) =>
+  SOURCE_APIS.reduce((filled, api) => api.withDefaults(filled), content);
 
 const VARIABLES = 'spec.topology.variables';
 
@@ -41,7 +43,7 @@ export function differencesFrom(
   bindings: Bindings,
   exact = false,
 ): FieldChange[] {
-  const expected = withKubeletDefaults(recorded);
+  const expected = withDefaults(recorded);
   const planned = bindings.asPlanned(live, expected);
   if (changesFrom(expected, planned, exact).length === 0) return [];
   const [ours, theirs] = [textsOf(expected), textsOf(planned)];
@@ -52,10 +54,12 @@ export function differencesFrom(
 }
 
 function changesFrom(expected: JsonObject, live: KubeObject, exact: boolean): FieldChange[] {
-  const found = withVariablesInOrder(withKubeletDefaults(live), expected);
+  const found = withVariablesInOrder(withDefaults(live), expected);
   const missing = uncovered(found, expected);
   const added = exact && missing.length === 0 ? additions(found, expected) : [];
-  return [...missing, ...added].filter(({ path }) => !NETBOOT_FLAGS.test(path));
+  return [...missing, ...added].filter(
+    ({ path }) => !INVENTORIES.some(({ volatileFields }) => volatileFields.test(path)),
+  );
 }
 
 function additions(found: KubeObject, expected: JsonObject): FieldChange[] {

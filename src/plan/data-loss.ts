@@ -4,8 +4,7 @@ import { type Machine, nameInPlan } from '../model/machine.js';
 import type { Workload } from '../model/snapshot.js';
 import { listOf } from '../support/words.js';
 import type { Policy } from './policy.js';
-import type { DrainingStep } from './step-traits.js';
-import { traitsOf } from './step-traits.js';
+import { type DrainingStep, traitsOf } from './step-traits.js';
 
 interface GroupName {
   namespace: string;

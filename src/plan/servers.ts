@@ -1,52 +1,46 @@
-import { TinkerbellKind } from '../kube/kinds.js';
-import { objectKey, typeKey } from '../kube/objects.js';
+import type { Server } from '../hosts/inventory.js';
+import { inventoryOf } from '../hosts/registry.js';
+import { type KubeObject, refTo } from '../kube/objects.js';
 import type { Fleet } from '../model/fleet.js';
-import { hardwareRef } from '../model/host.js';
-import { groupBy, isDefined, unique } from '../support/collections.js';
+import { hostId } from '../model/host.js';
+import { groupBy, unique } from '../support/collections.js';
 import { rebase } from '../support/fields.js';
-import { type Json, objectsAt, sameJson, textAt } from '../support/json.js';
+import { isObject, sameJson } from '../support/json.js';
 import { listOf } from '../support/words.js';
 import type { Plan } from './plan.js';
 import type { Step } from './step.js';
 import { drainedBy, hostsAtRisk } from './step-traits.js';
+import { asObject } from './write.js';
 
 type Servers = NonNullable<Plan['servers']>;
-type Server = Servers[string];
-
-/** A host's name can be given to another server. Its MACs say which one netboots, and its disks what is overwritten. */
-function serverOf(hardware: Json | undefined): Server {
-  const macs = objectsAt(hardware, 'spec.interfaces').map((each) => textAt(each, 'dhcp.mac')?.toLowerCase());
-  const disks = objectsAt(hardware, 'spec.disks').map((each) => textAt(each, 'device'));
-  return { macs: macs.filter(isDefined).sort(), disks: disks.filter(isDefined) };
-}
-
 /** The hosts that these steps drain or may wipe. */
 export function hostsTouchedBy(steps: readonly Step[]): string[] {
   return unique(steps.flatMap((step) => [...drainedBy(step), ...hostsAtRisk(step)]));
 }
 
-/** Gives a host's Hardware once these steps have created or updated it. */
-export function hardwareAfter(fleet: Fleet, steps: readonly Step[]): (host: string) => Json | undefined {
+/** Gives a host's object once these steps have created or updated it. */
+export function hardwareAfter(
+  fleet: Fleet,
+  steps: readonly Step[],
+): (host: string) => KubeObject | undefined {
   const writes = groupBy(
     steps
       .flatMap((step) => step.writes)
-      .filter(({ object, after }) => after && typeKey(object) === typeKey(TinkerbellKind.hardware)),
-    ({ object }) => objectKey(object),
+      .filter(({ object, after }) => after && inventoryOf(object)?.hostKind.kind === object.kind),
+    ({ object }) => hostId(object, fleet.hardwareNamespace),
   );
-  return (host) => {
-    const ref = hardwareRef(host, fleet.hardwareNamespace);
-    return (writes.get(objectKey(ref)) ?? []).reduce<Json | undefined>(
-      (object, { before, after }) => rebase(object, before, after),
-      fleet.objects.get(ref),
-    );
-  };
+  return (host) =>
+    (writes.get(host) ?? []).reduce((live, { object, before, after }) => {
+      const content = rebase(live, before, after);
+      return isObject(content) ? asObject(object, content) : live;
+    }, fleet.hosts.get(host)?.object);
 }
 
 function serversAfter(fleet: Fleet, steps: readonly Step[]): (host: string) => Server | undefined {
   const hardwareOf = hardwareAfter(fleet, steps);
   return (host) => {
     const hardware = hardwareOf(host);
-    return hardware ? serverOf(hardware) : undefined;
+    return hardware && inventoryOf(refTo(hardware))?.serverOf(hardware);
   };
 }
 

@@ -1,13 +1,10 @@
-import { EksaKind } from '../kube/kinds.js';
 import type { Labels } from '../kube/label-selector.js';
-import { childrenOf, hardwareFailureOf, isReconciled } from '../managers/eks-anywhere/objects.js';
-import { type Cluster, groupsOf } from '../model/cluster.js';
+import { type Cluster, describedBy, groupsOf, isUnrendered } from '../model/cluster.js';
 import type { Fleet } from '../model/fleet.js';
 import type { Group } from '../model/group.js';
 import { isBraked, isWaitingForHost } from '../model/machine.js';
-import { describeSelector, type HostSelector, selectorOfMachineConfig, selects } from '../model/selector.js';
+import { describeSelector, type HostSelector, selects } from '../model/selector.js';
 import { isDefined } from '../support/collections.js';
-import { objectAt, textMap } from '../support/json.js';
 import { isPausedByOthers } from './checks.js';
 import { hardwareAfter } from './servers.js';
 import type { Step } from './step.js';
@@ -17,13 +14,10 @@ import { givesUpDisks, isHardwareStep, traitsOf } from './step-traits.js';
 // hardware reaches that cluster, whether or not it is in the files. Plan, verify and apply all ask here.
 
 /** The pools that the cluster's stalled edit waits for. None if it has no such edit, or if a pause keeps it still. */
-export function awaitedPools(cluster: Cluster, fleet: Fleet): HostSelector[] {
-  if ([cluster.eksaCluster, cluster.object].filter(isDefined).some(isPausedByOthers)) return [];
+export function awaitedPools(cluster: Cluster): HostSelector[] {
+  if ([describedBy(cluster), cluster.object].some(isPausedByOthers)) return [];
   const rolling = groupsOf(cluster).filter(isStalledRollout);
-  return [
-    ...poolsOfUnrenderedEdit(cluster, fleet),
-    ...rolling.map(({ selector }) => selector).filter(isDefined),
-  ];
+  return [...poolsOfUnrenderedEdit(cluster), ...rolling.map(({ selector }) => selector).filter(isDefined)];
 }
 
 /** Its controller has asked for the first new machine, and will drain the old ones as soon as that has a host. */
@@ -32,17 +26,14 @@ function isStalledRollout({ held, strategy, machines }: Group): boolean {
   return !held && strategy.type === 'RollingUpdate' && hasMoreToDrain && machines.some(isWaitingForHost);
 }
 
-/** EKS Anywhere renders nothing until it has counted the spares, and no worker until the control plane is up. */
-function poolsOfUnrenderedEdit(cluster: Cluster, { objects }: Fleet): HostSelector[] {
-  const { eksaCluster } = cluster;
+/** Such a manager renders nothing until it has counted the spares, and no worker until the control plane is up. */
+function poolsOfUnrenderedEdit(cluster: Cluster): HostSelector[] {
+  const { source } = cluster;
   const groups = groupsOf(cluster);
-  if (!eksaCluster || isReconciled(eksaCluster, objects) || groups.every(({ held }) => held)) return [];
-  if (!hardwareFailureOf(eksaCluster) && !groups.some(({ machines }) => machines.some(isWaitingForHost)))
-    return [];
-  return childrenOf(eksaCluster, objects)
-    .filter(({ kind }) => kind === EksaKind.machineConfig.kind)
-    .flatMap((ref) => objects.get(ref) ?? [])
-    .map(selectorOfMachineConfig);
+  if (!source || !isUnrendered(cluster) || groups.every(({ held }) => held)) return [];
+  const awaitsHardware =
+    source.hardwareFailure || groups.some(({ machines }) => machines.some(isWaitingForHost));
+  return awaitsHardware ? source.selectors() : [];
 }
 
 /** Whether a spare with new labels enters one of the pools. The controller also stalls on one that is in several. */
@@ -55,19 +46,18 @@ export function couldServe(pools: readonly HostSelector[], before?: Labels, afte
 
 /** Those of the steps that could start the cluster's stalled edit. `fleet` must have the hosts that they name. */
 export function stepsReleasing(cluster: Cluster, fleet: Fleet, steps: readonly Step[]): Step[] {
-  const pools = awaitedPools(cluster, fleet);
+  const pools = awaitedPools(cluster);
   if (pools.length === 0) return [];
-  const awaitsBmc = cluster.eksaCluster && hardwareFailureOf(cluster.eksaCluster) === 'MachineInvalid';
   return steps.filter((step) => {
     if (givesUpDisks(step))
       return step.hosts.some((id) => couldServe(pools, undefined, fleet.hosts.get(id)?.labels));
     if (!isHardwareStep(step)) return false;
     const { listsHosts } = traitsOf(step);
-    if (awaitsBmc && listsHosts !== 'added') return true;
+    if (cluster.source?.awaitsBmc && listsHosts !== 'added') return true;
     const hardwareOf = hardwareAfter(fleet, [step]);
     return step.hosts.some((id) => {
       const [live, written] = [fleet.hosts.get(id), listsHosts === 'removed' ? undefined : hardwareOf(id)];
-      const labels = written ? (textMap(objectAt(written, 'metadata.labels')) ?? {}) : undefined;
+      const labels = written && (written.metadata.labels ?? {});
       return !live?.owner && couldServe(pools, live?.labels, labels);
     });
   });

@@ -1,6 +1,5 @@
 import type { ClusterId } from '../model/cluster.js';
-import type { Step, StepKind, StepOf } from './step.js';
-import { clusterOf, isClusterStep } from './step.js';
+import { clusterOf, isClusterStep, type Step, type StepKind, type StepOf } from './step.js';
 
 /** What code outside a step's own planner, handler and view needs to know of it. What is left out does not apply. */
 interface Traits {

@@ -1,4 +1,6 @@
+import type { HostInventory } from '../hosts/inventory.js';
 import type { KubeObject } from '../kube/objects.js';
+import type { ClusterManager } from '../managers/manager.js';
 import { type Cluster, groupsOf } from '../model/cluster.js';
 import { type Group, hasObservedGeneration, nodesWithoutMachines } from '../model/group.js';
 import type { Host } from '../model/host.js';
@@ -8,7 +10,7 @@ import type { HostSelector } from '../model/selector.js';
 import type { Strategy } from '../model/strategy.js';
 import type { GroupTarget, PlannedCluster, PlannedRound } from '../plan/cluster.js';
 import type { Precondition } from '../plan/precondition.js';
-import type { StepOf } from '../plan/step.js';
+import type { ClusterStep } from '../plan/step.js';
 import type { Certainty, Reason } from '../plan/steps/base.js';
 import type { ObjectWrite } from '../plan/write.js';
 import type { Contribution } from './context.js';
@@ -17,7 +19,12 @@ import type { Contribution } from './context.js';
  * What the three kinds of cluster have in common. Their planners say what is written and what that will do
  * to each group. The scheduler puts hosts, order and time to it, and makes the steps.
  */
-export interface ClusterChange extends Omit<PlannedCluster, 'rounds' | 'wave'> {
+export interface ClusterChange extends Omit<PlannedCluster, 'manager' | 'rounds' | 'wave'> {
+  manager: ClusterManager;
+  /** It moves to another release of its manager. No cluster may run a newer one than its management cluster. */
+  changesRelease?: boolean;
+  /** What its manager sets in the control plane, and refit cannot foresee. */
+  unforeseen?: string;
   /** Absent for a cluster that is yet to be created. */
   live?: Cluster;
   /** None when the files describe the cluster as it is and nothing is pending. */
@@ -43,10 +50,10 @@ export interface Round {
   oneGroupAtATime?: boolean;
   /** The spares that the cluster's controller demands before it acts, given the hosts that are then free. */
   gate?: (spares: readonly Pick<Host, 'id' | 'labels'>[]) => PlannedRound['gate'];
-  /** The KubeadmControlPlane as it will be, as far as that can be foreseen. */
+  /** The control plane as it will be, as far as that can be foreseen. */
   controlPlane?: KubeObject;
-  /** Follows the control plane and precedes the workers. The scheduler gives it its id, round and needs. */
-  kubeadm?: StepOf<'kubeadm.sync'>;
+  /** Follows the control plane and precedes the workers. The scheduler gives it its round, its needs and a prefix to its id. */
+  followUp?: ClusterStep;
 }
 
 export interface GroupChange {
@@ -58,11 +65,16 @@ export interface GroupChange {
   strategy: Strategy;
   /** After the write. Absent when hosts are not counted. */
   selector?: HostSelector;
+  inventory?: HostInventory;
+  /** A new group that cannot be held, so it claims hosts while the control plane rolls. */
+  startsWithSpec?: boolean;
   /** `pending`: only the Machines that are already outdated go. */
   roll?: { certainty: Certainty; reasons: Reason[]; pending?: boolean };
   templates: TemplateChange[];
-  /** What new hosts' workflow comes from, where a controller makes their template: a rendering, or a template config. */
+  /** What new machines are built from, where a controller makes their template: a rendering, or a manager's config. */
   machineTemplate?: KubeObject;
+  /** Where such a config has its workflow. */
+  workflowPath?: string;
 }
 
 export interface TemplateChange {
@@ -87,7 +99,7 @@ function pendingRoll(live: Group): GroupChange['roll'] {
   });
   if (nodesWithoutMachines(live).length > 0)
     return possible('an earlier run held it, and it has no Machines to show what is left to replace');
-  // Only its controller can tell whether kubeadm's settings have changed, and that has not been allowed to look.
+  // Only its controller can tell whether its settings have changed, and that has not been allowed to look.
   const isUnjudged = live.role === 'control-plane' && !hasObservedGeneration(live);
   return isUnjudged ? possible('its spec changed while an earlier run held it') : undefined;
 }
@@ -116,6 +128,7 @@ export function unchangedGroup(live: Group): GroupChange {
     replicas: { from: live.replicas, to: live.replicas },
     strategy: live.strategy,
     selector: live.selector,
+    inventory: live.inventory,
     roll: pendingRoll(live),
     templates: [],
   };

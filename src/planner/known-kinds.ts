@@ -1,7 +1,8 @@
-import { referenceAt } from '../api/versions.js';
-import { KubeadmKind } from '../kube/kinds.js';
-import { objectName, type ResourceType, refTo } from '../kube/objects.js';
+import { clusterView } from '../api/cluster-api.js';
+import { PROFILES } from '../control-planes/registry.js';
+import { instanceKind, objectName, type ResourceType, refTo } from '../kube/objects.js';
 import { blocker, type Finding } from '../plan/finding.js';
+import { listOf } from '../support/words.js';
 import type { ClusterChange, GroupChange } from './change.js';
 import { movesHosts } from './rounds.js';
 
@@ -12,16 +13,14 @@ export interface PlannedKinds {
   bootstraps?: ReadonlyMap<string | undefined, ResourceType | undefined>;
 }
 
-const withoutTemplate = (kind: string) => kind.replace(/Template$/, '');
-
-function unknownAmong(types: (ResourceType | undefined)[], known: ResourceType): string | undefined {
-  const isKnown = ({ group, kind }: ResourceType) =>
-    group === known.group && withoutTemplate(kind) === withoutTemplate(known.kind);
+function unknownAmong(types: (ResourceType | undefined)[], known: ResourceType[]): string | undefined {
+  const isKnown = (type: ResourceType) =>
+    known.some((each) => each.group === type.group && instanceKind(each) === instanceKind(type));
   return types.find((type) => type && !isKnown(type))?.kind;
 }
 
 /**
- * refit knows only of kubeadm what replaces a machine, and whether holds and brakes stop that. So a change that
+ * refit knows only of its profiles what replaces a machine, and whether holds and brakes stop that. So a change that
  * touches any other kind is blocked, and has no rounds: they would be guesses.
  */
 export function withKnownKinds(
@@ -32,14 +31,15 @@ export function withKnownKinds(
   const groups = rounds.flatMap((round) => round.groups);
   const refused = (findings: Finding[]) => ({ change: { ...change, rounds: [] }, findings });
 
-  const reference = live && referenceAt(live.object, 'spec.controlPlaneRef');
-  const controlPlane = unknownAmong([planned.controlPlane, reference], KubeadmKind.controlPlane);
+  const reference = live && clusterView.read(live.object).controlPlane;
+  const supported = PROFILES.map(({ kind }) => kind);
+  const controlPlane = unknownAmong([planned.controlPlane, reference], supported);
   if (controlPlane) {
-    // Which of its Machines are outdated was judged by kubeadm's rules, which need not be its own.
+    // Which of its Machines are outdated was judged by the usual rules, which need not be its own.
     const isDue = (group: GroupChange) =>
       movesHosts(group) && !(group.target.role === 'control-plane' && group.roll?.pending);
     if (!groups.some(isDue) && rounds.every(({ writes }) => writes.length === 0)) return refused([]);
-    const message = `The control plane of ${cluster} is of the kind ${withoutTemplate(controlPlane)}, and refit supports only KubeadmControlPlane. It cannot tell which machines this change replaces, nor pace that. Make the change to ${cluster} without refit, or take it out of the files.`;
+    const message = `The control plane of ${cluster} is of the kind ${instanceKind({ kind: controlPlane })}, and refit supports only ${listOf(supported.map(({ kind }) => kind))}. It cannot tell which machines this change replaces, nor pace that. Make the change to ${cluster} without refit, or take it out of the files.`;
     const object = objectName(reference ?? change.object);
     return refused([blocker('kind-unsupported', message, { cluster, object })]);
   }
@@ -47,9 +47,12 @@ export function withKnownKinds(
   const findings = groups.flatMap((group) => {
     const { target, live } = group;
     const types = [planned.bootstraps?.get(target.group), live?.bootstrapTemplate];
-    const bootstrap = unknownAmong(types, KubeadmKind.bootstrapTemplate);
+    const bootstrap = unknownAmong(
+      types,
+      PROFILES.map(({ bootstrapKind }) => bootstrapKind),
+    );
     if (!bootstrap || (target.edited === 'no' && !movesHosts(group))) return [];
-    const message = `The bootstrap of ${target.group} in ${cluster} is of the kind ${bootstrap}, and refit supports only kubeadm's. It cannot tell whether the group's new machines would join. Make the change to ${target.group} without refit, or take it out of the files.`;
+    const message = `The bootstrap of ${target.group} in ${cluster} is of the kind ${bootstrap}, and refit supports only ${listOf(PROFILES.map(({ title }) => `${title}'s`))}. It cannot tell whether the group's new machines would join. Make the change to ${target.group} without refit, or take it out of the files.`;
     const object = objectName(live ? refTo(live.object) : change.object);
     return [blocker('kind-unsupported', message, { cluster, object })];
   });

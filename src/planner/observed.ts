@@ -1,12 +1,10 @@
 import { type KubeObject, keyOf, objectKey } from '../kube/objects.js';
 import { type Cluster, clusterKey, groupsOf } from '../model/cluster.js';
 import type { Fleet } from '../model/fleet.js';
-import { credentialsRefOf } from '../model/host.js';
 import type { Machine } from '../model/machine.js';
 import type { Snapshot } from '../model/snapshot.js';
 import type { Plan } from '../plan/plan.js';
 import { isDefined } from '../support/collections.js';
-import { textAt } from '../support/json.js';
 import type { PlanContext } from './context.js';
 
 /** The snapshot without the clusters that the plan leaves alone, which in a large fleet is nearly all of it. */
@@ -15,9 +13,7 @@ export function observedBy(
   { snapshot, fleet }: PlanContext,
 ): Snapshot {
   const planned = new Set(plan.clusters.map(clusterKey));
-  const managers = new Set(
-    [...planned].map((key) => textAt(fleet.clusters.get(key)?.eksaCluster, 'spec.managementCluster.name')),
-  );
+  const managers = new Set([...planned].map((key) => fleet.clusters.get(key)?.source?.managementCluster));
   const written = new Set(plan.steps.flatMap((step) => step.writes).map((write) => objectKey(write.object)));
   const bystanders = [...fleet.clusters.values()]
     .filter((cluster) => !planned.has(clusterKey(cluster)) && !managers.has(cluster.name))
@@ -37,12 +33,12 @@ export function observedBy(
 function partsOf(cluster: Cluster, fleet: Fleet): KubeObject[] {
   const ofMachine = ({ object, infrastructure, host }: Machine) => {
     const { object: hardware, bmc } = fleet.hosts.get(host ?? '') ?? {};
-    return [object, infrastructure, hardware, bmc, fleet.objects.get(bmc && credentialsRefOf(bmc))];
+    return [object, infrastructure, hardware, bmc?.object, fleet.objects.get(bmc?.credentials)];
   };
   const ofGroups = groupsOf(cluster).flatMap(({ object, machineSets, machines }) => [
     object,
-    ...machineSets,
+    ...machineSets.map((set) => set.object),
     ...machines.flatMap(ofMachine),
   ]);
-  return [cluster.object, cluster.eksaCluster, ...ofGroups].filter(isDefined);
+  return [cluster.object, cluster.source?.object, ...ofGroups].filter(isDefined);
 }

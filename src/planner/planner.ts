@@ -1,9 +1,6 @@
-import { withKubeadm } from '../control-planes/kubeadm/follow-up.js';
-import { checkWorkflows } from '../hosts/tinkerbell/workflows/index.js';
-import { planClusterApi } from '../managers/cluster-api/planner.js';
-import { planClusterClass } from '../managers/cluster-class/planner.js';
-import { requireOneManagementCluster } from '../managers/eks-anywhere/management.js';
-import { planEksAnywhere } from '../managers/eks-anywhere/planner.js';
+import { rulesFor } from '../control-planes/planners.js';
+import { INVENTORY_PLANNERS } from '../hosts/planners.js';
+import { MANAGER_PLANNERS } from '../managers/planners.js';
 import { clusterKey, groupsOf } from '../model/cluster.js';
 import type { Desired } from '../model/desired.js';
 import { type Fleet, readFleet } from '../model/fleet.js';
@@ -54,23 +51,30 @@ export function makePlan(files: Desired, current: Snapshot, options: PlannerOpti
   const { policy, findings: policyFindings } = readPolicy(desired);
   const fleet = readFleet(snapshot.objects);
   const context: PlanContext = { desired, snapshot, fleet, policy, pruneHardware, allowCreate };
-  requireOneManagementCluster(context);
 
+  const managers = Object.values(MANAGER_PLANNERS).map((manager) => manager.plan(context));
   const components = [planStack(context), planProviders(context, options.providers)];
-  const managers = [planEksAnywhere(context), planClusterApi(context), planClusterClass(context)];
-  const kubeadm = managers.flatMap(({ clusters }) => clusters).map((change) => withKubeadm(context, change));
-  const changes = kubeadm.map(({ change }) => change);
+  const followed = managers
+    .flatMap(({ clusters }) => clusters)
+    .map(
+      (change) =>
+        rulesFor(change.live?.controlPlane?.object).followUp?.plan(context, change) ?? {
+          change,
+          findings: [],
+        },
+    );
+  const changes = followed.map(({ change }) => change);
   const ahead = inSequence([...components.map(({ steps }) => steps), managers.flatMap(({ steps }) => steps)]);
   const { steps, clusters, forecast, ...scheduled } = schedule(context, changes, ahead);
 
   const findings = [
     ...policyFindings,
     ...uncompared,
-    ...[...components, ...managers, ...kubeadm, scheduled].flatMap((part) => part.findings),
+    ...[...components, ...managers, ...followed, scheduled].flatMap((part) => part.findings),
     ...checkStackSkew(context, steps),
     ...checkStackPlacement(context, steps),
     ...checkStalledEdits(context, changes, steps),
-    ...checkWorkflows(context, changes, { steps, clusters }),
+    ...Object.values(INVENTORY_PLANNERS).flatMap(({ check }) => check(context, changes, { steps, clusters })),
     ...findObstacles(context, steps),
     ...marksLeft(fleet, clusters),
     ...warnPaused(changes),

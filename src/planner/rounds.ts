@@ -1,7 +1,6 @@
 import type { Group } from '../model/group.js';
 import { minorOf } from '../support/version.js';
-import type { Round } from './change.js';
-import { type GroupChange, presentSize, unchangedGroup } from './change.js';
+import { type GroupChange, presentSize, type Round, unchangedGroup } from './change.js';
 
 /** How much of a cluster's change has been written by the end of a round. */
 export interface Stage {

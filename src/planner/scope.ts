@@ -51,8 +51,3 @@ export function placeIn(document: Document | undefined, path = '', cluster?: str
     location: document?.locate(keysOf(path)),
   };
 }
-
-/** `workers.machineDeployments.1.class` as Kubernetes writes it in its errors: `workers.machineDeployments[1].class`. */
-export function withBrackets(path: string): string {
-  return path.replace(/\.(\d+)(?=\.|$)/g, '[$1]');
-}

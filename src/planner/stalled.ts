@@ -1,6 +1,5 @@
 import { objectName, refTo } from '../kube/objects.js';
-import { generationsOf, hardwareFailureOf, isReconciled } from '../managers/eks-anywhere/objects.js';
-import { type Cluster, type ClusterId, clusterKey } from '../model/cluster.js';
+import { type Cluster, type ClusterId, clusterKey, describedBy, isUnrendered } from '../model/cluster.js';
 import { blocker, type Finding, warning } from '../plan/finding.js';
 import type { Plan } from '../plan/plan.js';
 import { awaitedPools, couldServe, stepsReleasing } from '../plan/stalled.js';
@@ -9,11 +8,10 @@ import { listOf } from '../support/words.js';
 import type { PlanContext } from './context.js';
 import { listedHosts } from './hardware/listing.js';
 
-/** Whether the files add or relabel a spare that an edit waits for, which EKS Anywhere has yet to render. */
+/** Whether the files add or relabel a spare that an edit waits for, which its manager has yet to render. */
 export function isReleasedByInventory(cluster: Cluster, context: PlanContext): boolean {
   const { fleet } = context;
-  const isUnrendered = cluster.eksaCluster && !isReconciled(cluster.eksaCluster, fleet.objects);
-  const pools = isUnrendered ? awaitedPools(cluster, fleet) : [];
+  const pools = isUnrendered(cluster) ? awaitedPools(cluster) : [];
   if (pools.length === 0) return false;
   return [...listedHosts(context)].some(([id, labels]) => {
     const live = fleet.hosts.get(id);
@@ -31,8 +29,8 @@ export function checkStalledEdits(
   const keys = new Set(planned.map(clusterKey));
   return [...fleet.clusters.values()].flatMap((cluster) => {
     if (keys.has(clusterKey(cluster))) return [];
-    const { name, eksaCluster, object } = cluster;
-    const place = { cluster: name, object: objectName(refTo(eksaCluster ?? object)) };
+    const { name, source } = cluster;
+    const place = { cluster: name, object: objectName(refTo(describedBy(cluster))) };
     const releasing = stepsReleasing(cluster, fleet, steps).map(({ id }) => id);
     if (releasing.length > 0) {
       const message =
@@ -40,7 +38,7 @@ export function checkStalledEdits(
         "Add that cluster's file to the plan, so that its rollout is paced, or first undo the edit.";
       return [blocker('edit-stalled', message, place)];
     }
-    const failure = eksaCluster && hardwareFailureOf(eksaCluster);
+    const failure = source?.hardwareFailure;
     const message = `An earlier edit to ${name} has stalled with ${failure}. This plan does not start it.`;
     return failure ? [warning('unreconciled-edit', message, place)] : [];
   });
@@ -55,8 +53,8 @@ export function harmlessEdits(
   const pacedKeys = new Set(paced.map(clusterKey));
   const entries = planned.map(clusterKey).flatMap((key) => {
     const cluster = pacedKeys.has(key) ? undefined : fleet.clusters.get(key);
-    if (!cluster?.eksaCluster || awaitedPools(cluster, fleet).length === 0) return [];
-    return [[key, generationsOf(cluster.eksaCluster, fleet.objects)] as const];
+    if (!cluster?.source || awaitedPools(cluster).length === 0) return [];
+    return [[key, cluster.source.generations] as const];
   });
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }

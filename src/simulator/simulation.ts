@@ -8,8 +8,7 @@ import type { Engine } from './engine/engine.js';
 import type { Faults } from './faults.js';
 import type { Log } from './log.js';
 import { MemoryApi } from './store/memory-api.js';
-import type { Generation } from './upstream.js';
-import { generationOf } from './upstream.js';
+import { type Generation, generationOf } from './upstream.js';
 import { withWebhookDefaults } from './webhooks/cluster-api.js';
 import { webhookRefusals } from './webhooks/index.js';
 

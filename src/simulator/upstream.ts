@@ -1,8 +1,7 @@
 // Where upstream keeps what the simulated controllers read. It is spelt here a second time on purpose: with the
 // planner's paths, a wrong one would be wrong on both sides, and no test would see it.
 import { Kind } from '../kube/kinds.js';
-import type { KubeObject, ObjectRef } from '../kube/objects.js';
-import { refOf, splitApiVersion } from '../kube/objects.js';
+import { type KubeObject, type ObjectRef, refOf, splitApiVersion } from '../kube/objects.js';
 import { objectAt, objectsAt, textAt } from '../support/json.js';
 
 export type Generation = 'v1beta1' | 'v1beta2';

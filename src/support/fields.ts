@@ -143,3 +143,8 @@ export function withoutMembers<Value extends Json>(value: Value, isUnset: IsUnse
   // Only optional members are taken out, so the shape is the one that came in.
   return visit(value, path) as Value;
 }
+
+/** `workers.machineDeployments.1.class` as Kubernetes writes it in its errors: `workers.machineDeployments[1].class`. */
+export function withBrackets(path: string): string {
+  return path.replace(/\.(\d+)(?=\.|$)/g, '[$1]');
+}

@@ -35,7 +35,7 @@ describe('from old EKS Anywhere files', () => {
         .every((each) => each.healthy && each.upToDate),
     ).toBe(true);
     const { hosts, objects } = readFleet(snapshot.objects);
-    expect(isReconciled(cluster.eksaCluster, objects)).toBe(true);
+    expect(isReconciled(cluster.source.object, objects)).toBe(true);
     expect([...hosts.values()].filter(({ owner }) => !owner).map(({ id }) => id)).toEqual([
       'cp-04',
       'n-05',

@@ -3,7 +3,6 @@ import type { Group } from '../../model/group.js';
 import { hasNeverServed, isBraked, type Machine, nameInPlan, ownerName } from '../../model/machine.js';
 import { Mark } from '../../model/marks.js';
 import type { StepOf } from '../../plan/step.js';
-import { numberAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { Handler, Wait } from '../handler.js';
 import { checkHost, liftBrake } from '../pacing/clearance.js';
@@ -81,13 +80,13 @@ async function recordNodeless(step: Discard, group: Group, run: PacedRun): Promi
 async function shrinkMachineSets(step: Discard, group: Group, run: PacedRun): Promise<void> {
   for (const set of group.machineSets) {
     const members = group.machines.filter(
-      ({ object }) => ownerName(object, 'MachineSet') === set.metadata.name,
+      ({ object }) => ownerName(object, 'MachineSet') === set.object.metadata.name,
     );
     const discarded = members.filter((machine) => isDiscarded(machine, step));
     const replicas = members.filter((machine) => !machine.deleting && !discarded.includes(machine)).length;
-    if (discarded.length === 0 || (numberAt(set, 'spec.replicas') ?? 0) <= replicas) continue;
+    if (discarded.length === 0 || (set.replicas ?? 0) <= replicas) continue;
     for (const { object } of discarded) await mark(run.api, object, [Mark.leaving], roundOf(step, run).owner);
-    await run.api.write({ verb: 'patch', ref: refTo(set), patch: { spec: { replicas } } });
+    await run.api.write({ verb: 'patch', ref: refTo(set.object), patch: { spec: { replicas } } });
   }
 }
 

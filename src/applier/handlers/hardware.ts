@@ -1,9 +1,7 @@
-import { Kind, TinkerbellKind } from '../../kube/kinds.js';
-import { TinkerbellLabel } from '../../kube/names.js';
-import { isType, type KubeObject } from '../../kube/objects.js';
-import { contactOf } from '../../model/host.js';
+import { INVENTORIES } from '../../hosts/registry.js';
+import { Kind } from '../../kube/kinds.js';
+import { readFleet } from '../../model/fleet.js';
 import type { StepOf } from '../../plan/step.js';
-import { isDefined } from '../../support/collections.js';
 import { MINUTE } from '../../support/duration.js';
 import { RefitError } from '../../support/errors.js';
 import { listOf } from '../../support/words.js';
@@ -11,24 +9,17 @@ import type { Handler } from '../handler.js';
 import type { PacedRun } from '../run.js';
 import { makeWritesByKind, readWrites, summarise, type WriteState } from '../writes.js';
 
-/** A host can be claimed the moment its Hardware exists, so its credentials and its BMC come first. */
-const ARRIVAL_ORDER = [
-  Kind.secret.kind,
-  TinkerbellKind.bmc.kind,
-  TinkerbellKind.hardware.kind,
-  TinkerbellKind.bmcJob.kind,
-];
-const REMOVAL_ORDER = [
-  TinkerbellKind.bmcJob.kind,
-  TinkerbellKind.hardware.kind,
-  TinkerbellKind.bmc.kind,
-  Kind.secret.kind,
-];
+/** A host's credentials come before what uses them. */
+const ARRIVAL_ORDER = [Kind.secret, ...INVENTORIES.flatMap(({ writeOrder }) => writeOrder)].map(
+  ({ kind }) => kind,
+);
+
+const REMOVAL_ORDER = ARRIVAL_ORDER.toReversed();
+
 /** As long as EKS Anywhere's own CLI waits for a BMC. */
 const BMC_PATIENCE = 5 * MINUTE;
 
-const liveOf = (states: readonly WriteState[]): KubeObject[] =>
-  states.map(({ live }) => live).filter(isDefined);
+const liveOf = (states: readonly WriteState[]) => readFleet(states.flatMap(({ live }) => live ?? []));
 
 /** A step of a thousand hosts is read once a turn: `advance` goes by what `inspect` has just seen. */
 function lastSeen(step: { id: string }, run: PacedRun): { states: WriteState[] } {
@@ -41,15 +32,16 @@ export const hardwareHandler: Handler<StepOf<'hardware.add' | 'hardware.update'>
     lastSeen(step, run).states = states;
     const state = summarise(states);
     if (state.state !== 'done') return state;
-    const bmcs = liveOf(states).filter((object) => isType(object, TinkerbellKind.bmc));
-    const silent = bmcs.filter((bmc) => ['unchecked', 'unreachable'].includes(contactOf(bmc)));
+    const { bmcs } = liveOf(states);
+    const silent = bmcs.filter(({ contact }) => contact === 'unchecked' || contact === 'unreachable');
     if (silent.length === 0) return state;
-    const names = silent.map(({ metadata }) => metadata.name);
+    const names = silent.map(({ object }) => object.metadata.name);
     const message = `waiting for an answer from ${listOf(names, 4)}`;
     return { state: 'running', message, done: bmcs.length - silent.length, total: bmcs.length };
   },
   advance: (step, run) => makeWritesByKind(lastSeen(step, run).states, run, ARRIVAL_ORDER),
-  explain: async () => "Check each BMC's address and credentials, and that Rufio is running.",
+  explain: async () =>
+    `Check each BMC's address and credentials, and that ${INVENTORIES.map(({ bmcController }) => bmcController).join(' or ')} is running.`,
   patience: (_step, run) => Math.min(BMC_PATIENCE, run.hostTimeout),
 };
 
@@ -59,11 +51,9 @@ export const hardwareRemovalHandler: Handler<StepOf<'hardware.remove'>, PacedRun
   /** Each deletion is guarded by the version that was seen to be free, so a claim in between makes it fail. */
   async advance(step, run) {
     const states = await readWrites(step.writes, run);
-    const claimed = liveOf(states).filter(
-      ({ metadata }) => metadata.labels?.[TinkerbellLabel.owner] !== undefined,
-    );
+    const claimed = [...liveOf(states).hosts.values()].filter(({ owner }) => owner);
     if (claimed.length > 0) {
-      const names = listOf(claimed.map(({ metadata }) => metadata.name));
+      const names = listOf(claimed.map(({ object }) => object.metadata.name));
       throw new RefitError('plan-stale', `${step.id}: expected ${names} to be free, found a machine on it.`);
     }
     await makeWritesByKind(states, run, REMOVAL_ORDER);

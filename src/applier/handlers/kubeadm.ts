@@ -19,12 +19,12 @@ import {
   readKubeadmState,
   yamlDocument,
 } from '../../control-planes/kubeadm/state.js';
+import { readKubeadmObjects, trimKubeadmObjects } from '../../control-planes/kubeadm/workload.js';
 import { Vault } from '../../inputs/vault.js';
 import { failedWith, type KubeApi, type KubeWrite } from '../../kube/api.js';
 import { type KubeObject, refTo } from '../../kube/objects.js';
 import { clusterKey } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
-import { readKubeadmObjects, trimKubeadmObjects } from '../../observe/workload.js';
 import { unmet } from '../../plan/checks.js';
 import { clusterOf, type StepOf } from '../../plan/step.js';
 import { blanked } from '../../secrets/placeholders.js';

@@ -1,8 +1,11 @@
-import { EksaKind, Kind, KubeadmKind } from '../../kube/kinds.js';
-import { isType, type ObjectRef, objectKey, typeKey } from '../../kube/objects.js';
+import { PROFILES } from '../../control-planes/registry.js';
+import { Kind } from '../../kube/kinds.js';
+import { type ObjectRef, objectKey, typeKey } from '../../kube/objects.js';
+import { holdAnnotationOf, SOURCE_APIS, sourceApiOf } from '../../managers/registry.js';
 import { isBraked } from '../../model/machine.js';
 import { isHeldByRefit, Mark } from '../../model/marks.js';
 import type { StepOf } from '../../plan/step.js';
+import { isDefined } from '../../support/collections.js';
 import { diffFields } from '../../support/fields.js';
 import type { Handler, StepState, Wait } from '../handler.js';
 import { admitWriting } from '../pacing/admission.js';
@@ -18,10 +21,9 @@ import { waitForWindow } from './nodes/starting.js';
 
 type SpecUpdate = StepOf<'spec.update'>;
 
-const GROUP_KINDS = [KubeadmKind.controlPlane, Kind.machineDeployment, Kind.machinePool].map(typeKey);
-/** The datacenter's webhook lets these change only while the object says that EKS Anywhere's CLI is at work. */
-const CLI_ONLY_FIELDS = ['spec.hookImagesURLPath', 'spec.skipLoadBalancerDeployment'];
-
+const GROUP_KINDS = [...PROFILES.map(({ kind }) => kind), Kind.machineDeployment, Kind.machinePool].map(
+  typeKey,
+);
 export const specHandler: Handler<SpecUpdate, PacedRun> = {
   async inspect(step, run): Promise<StepState> {
     const round = roundOf(step, run);
@@ -83,43 +85,42 @@ function waitForControlPlane(round: ClusterRound, run: PacedRun): Wait | undefin
 
 /** A pause switches off some of the webhook's checks, so this comes before it, and is no use after. */
 async function dryRun(pending: readonly WriteState[], round: ClusterRound, run: PacedRun): Promise<void> {
-  const eksaCluster = liveCluster(round, run)?.eksaCluster;
-  if (eksaCluster && isHeldByRefit(eksaCluster)) return;
+  const source = liveCluster(round, run)?.source;
+  if (source && isHeldByRefit(source.object)) return;
   for (const state of pending)
-    await send(state, run, { dryRun: true, annotations: cliMarkFor(state, round) });
+    await send(state, run, { dryRun: true, annotations: holdNeededBy(state, round) });
 }
 
 async function freeze(round: ClusterRound, run: PacedRun): Promise<void> {
   const cluster = liveCluster(round, run);
   if (cluster) await holdAndBrake(cluster, round.owner, run);
-  // Unpaused, EKS Anywhere could render a half-written set and roll every node twice.
-  if (cluster?.eksaCluster) await mark(run.api, cluster.eksaCluster, [Mark.hold], round.owner);
+  // Unpaused, its manager could render a half-written set and roll every node twice.
+  if (cluster?.source) await mark(run.api, cluster.source.object, [Mark.hold], round.owner);
 }
 
 /** Each object is read just before its write, which is guarded by a version that the marks have changed. */
 async function writeAll(step: SpecUpdate, round: ClusterRound, run: PacedRun): Promise<void> {
   for (const write of step.writes) {
     const [state] = pendingOf(await readWrites([write], run));
-    if (state) await send(state, run, { annotations: cliMarkFor(state, round) });
+    if (state) await send(state, run, { annotations: holdNeededBy(state, round) });
   }
 }
 
-export function cliMarkFor(
+export function holdNeededBy(
   { live, write }: WriteState,
   round: ClusterRound,
 ): Record<string, string> | undefined {
-  if (!live || !isType(live, EksaKind.datacenterConfig)) return undefined;
-  const isNeeded = diffFields(write.before, write.after).some(({ path }) => CLI_ONLY_FIELDS.includes(path));
+  const changes = diffFields(write.before, write.after);
+  const isNeeded = live && SOURCE_APIS.some((api) => api.needsHoldFor(live, changes));
   return isNeeded ? annotationsFor(live, [Mark.hold], round.owner) : undefined;
 }
 
-/** The datacenter config, then the EKS Anywhere Cluster, if they still bear refit's mark. */
+/** The configs, then the cluster's source, if they still bear refit's hold. */
 function pausedObjects(round: ClusterRound, states: readonly WriteState[], run: PacedRun) {
-  const datacenters = states.flatMap(({ live }) =>
-    live && isType(live, EksaKind.datacenterConfig) ? [live] : [],
+  const configs = states.flatMap(({ live, write }) =>
+    live && holdAnnotationOf(live) && !sourceApiOf(write.object) ? [live] : [],
   );
-  const eksaCluster = liveCluster(round, run)?.eksaCluster;
-  return [...datacenters, ...(eksaCluster ? [eksaCluster] : [])].filter(isHeldByRefit);
+  return [...configs, liveCluster(round, run)?.source?.object].filter(isDefined).filter(isHeldByRefit);
 }
 
 /** The rest of what the round is rendered from must stay as it was for as long as the round lasts. */

@@ -1,4 +1,3 @@
-import { referenceAt } from '../../api/versions.js';
 import { Kind } from '../../kube/kinds.js';
 import { objectKey } from '../../kube/objects.js';
 import { clusterKey, groupsOf } from '../../model/cluster.js';
@@ -6,7 +5,6 @@ import { readScope } from '../../observe/scope.js';
 import type { StepOf } from '../../plan/step.js';
 import { isDefined } from '../../support/collections.js';
 import { MINUTE } from '../../support/duration.js';
-import { numberAt } from '../../support/json.js';
 import type { Handler } from '../handler.js';
 import { whyUnverified } from '../pacing/comparison.js';
 import { isCommittedTo, roundOf } from '../pacing/round.js';
@@ -44,13 +42,9 @@ async function unreferenced(step: StepOf<'template.remove'>, run: PacedRun) {
   const references = groups.flatMap((group) => [
     group.infrastructureTemplate,
     group.bootstrapTemplate,
-    ...group.machineSets
-      .filter((set) => (numberAt(set, 'spec.replicas') ?? 0) > 0)
-      .flatMap((set) =>
-        ['infrastructureRef', 'bootstrap.configRef'].map((field) =>
-          referenceAt(set, `spec.template.spec.${field}`),
-        ),
-      ),
+    ...group.machineSets.flatMap(({ replicas = 0, template, bootstrap }) =>
+      replicas > 0 ? [template, bootstrap] : [],
+    ),
   ]);
   const inUse = new Set(references.filter(isDefined).map(objectKey));
   return step.writes.filter((write) => !inUse.has(objectKey(write.object)));

@@ -1,12 +1,11 @@
+import { isUnrendered } from '../../model/cluster.js';
 import { describeSelector, type HostSelector } from '../../model/selector.js';
 import { freeHosts, surplusOf } from '../../model/spares.js';
-import type { NodeStep } from '../../plan/step-traits.js';
-import { hasNoBrakes } from '../../plan/step-traits.js';
+import { hasNoBrakes, type NodeStep } from '../../plan/step-traits.js';
 import { groupBy, sum, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import type { Wait } from '../handler.js';
 import type { PacedRun } from '../run.js';
-import { isUnrendered } from './comparison.js';
 import { hostsDown, motionOf } from './motion.js';
 import { type ClusterRound, liveCluster, liveGroup, nodeStepsOf, roundOf, roundsOf } from './round.js';
 
@@ -38,8 +37,7 @@ function sparesToClaim(step: NodeStep, needed: number, run: PacedRun): number {
 /** What a round counts on from the moment its specs are written: its control plane's spare, and its controller's gate. */
 function demandsOfWriting(round: ClusterRound, run: PacedRun): Demand[] {
   const cluster = liveCluster(round, run);
-  const isPastGate =
-    round.spec && run.done.has(round.spec.id) && cluster && !isUnrendered(cluster, run.fleet);
+  const isPastGate = round.spec && run.done.has(round.spec.id) && cluster && !isUnrendered(cluster);
   const gate = isPastGate
     ? []
     : round.gate.map(({ selector, needed }) => ({ by: round.cluster.name, selector, hosts: needed }));

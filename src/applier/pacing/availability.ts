@@ -1,3 +1,4 @@
+import { readerOf } from '../../control-planes/registry.js';
 import type { Group } from '../../model/group.js';
 import { hasFailed, type Machine, nameInPlan } from '../../model/machine.js';
 import { count } from '../../support/words.js';
@@ -17,9 +18,8 @@ export function whyIndispensable(
   const serving = others.filter(isServing).length;
   if (group.role === 'control-plane') {
     const members = others.filter((other) => other.node !== undefined).length;
-    if (serving <= members / 2) {
-      return `without ${nameInPlan(machine)}, etcd would have ${serving} of ${count(members, 'member')} healthy`;
-    }
+    const harm = readerOf(group.object).checkQuorum(serving, members);
+    if (harm) return `without ${nameInPlan(machine)}, ${harm}`;
   }
   if (hasFailed(machine) || serving >= minAvailable) return undefined;
   return `without ${nameInPlan(machine)}, ${count(serving, 'node')} would serve, and the strategy wants ${minAvailable}`;

@@ -1,7 +1,7 @@
-import { groupsOf } from '../../model/cluster.js';
+import { groupsOf, isUnrendered } from '../../model/cluster.js';
 import { nameInPlan } from '../../model/machine.js';
 import type { PacedRun } from '../run.js';
-import { isUnrendered, waitingFor } from './comparison.js';
+import { waitingFor } from './comparison.js';
 import { unverifiedGroups } from './guard.js';
 import { markedObjects, unmark } from './marks.js';
 import { motionOf } from './motion.js';
@@ -16,7 +16,7 @@ export function whyStillOpen(round: ClusterRound, run: PacedRun): string | undef
   if (!cluster || round.inert || markedObjects(cluster, round.owner).length === 0) return undefined;
   const [held] = unverifiedGroups(cluster, round, run);
   if (held) return `${labelOf(held.group)}: ${held.message ?? 'lifting its hold'}`;
-  if (isUnrendered(cluster, run.fleet)) return waitingFor(cluster);
+  if (isUnrendered(cluster)) return waitingFor(cluster);
   const [waiting] = groupsOf(cluster).flatMap((group) => motionOf(group).braked);
   if (waiting) return `${nameInPlan(waiting)} is marked for deletion`;
   const isUpToDate = groupsOf(cluster).every((group) => group.machines.every((machine) => machine.upToDate));

@@ -1,14 +1,8 @@
-import { isReconciled } from '../../managers/eks-anywhere/objects.js';
 import { type Cluster, findGroup } from '../../model/cluster.js';
-import type { Fleet } from '../../model/fleet.js';
-import { type Group, hasObservedGeneration } from '../../model/group.js';
+import type { Group } from '../../model/group.js';
 import { Mark } from '../../model/marks.js';
-import { topologyTrouble } from '../../model/topology.js';
 import type { GroupTarget, TemplateName } from '../../plan/cluster.js';
-import { redact } from '../../secrets/redact.js';
-import { withoutUrlSecrets } from '../../secrets/text.js';
 import { MINUTE, SECOND } from '../../support/duration.js';
-import { objectsAt, textAt } from '../../support/json.js';
 import { isVersion } from '../../support/version.js';
 import type { PacedRun } from '../run.js';
 import { isEditedUnderHold, isHeldForClassEdit, ownerOfMark } from './marks.js';
@@ -36,7 +30,7 @@ export function compareWithPlan(target: GroupTarget, round: ClusterRound, run: P
 
   const onceSteady = () => {
     const key = `generation ${group?.object.metadata.generation} ${round.key} ${target.group}`;
-    return run.readings.stableFor(key, hasReadTopology(cluster) !== false, SILENCE) ? AS_PLANNED : awaited;
+    return run.readings.stableFor(key, cluster?.rendering.hasRead !== false, SILENCE) ? AS_PLANNED : awaited;
   };
 
   // A topology is rendered once for an edit to its class and again for its own, so one edit proves nothing.
@@ -44,10 +38,10 @@ export function compareWithPlan(target: GroupTarget, round: ClusterRound, run: P
     return differences ? { is: 'awaited', message: `${awaited.message}: ${differences}` } : onceSteady();
 
   // An autoscaler edits its group too.
-  const isRendered = (isEdited && !group.autoscaled) || (cluster && controllerIsDone(cluster, run));
+  const isRendered = (isEdited && !group.autoscaled) || cluster?.rendering.isDone;
   if (isRendered && differences) return { is: 'deviates', message: differences };
   if (isRendered)
-    return cluster?.manager === 'cluster-class' && mayBeRenderedTwice(target) ? onceSteady() : AS_PLANNED;
+    return cluster?.rendering.isDone === undefined && mayBeRenderedTwice(target) ? onceSteady() : AS_PLANNED;
   return cluster && !differences && isLeftAlone(target, cluster, round, run) ? AS_PLANNED : awaited;
 }
 
@@ -66,16 +60,14 @@ export function whyUnverified(id: GroupId, round: ClusterRound, run: PacedRun): 
 
 /** No controller says that it will not edit a group. Having read the new spec and done nothing must stand for that. */
 function isLeftAlone(target: GroupTarget, cluster: Cluster, round: ClusterRound, run: PacedRun): boolean {
-  // EKS Anywhere does say when it has written the workers, but not until the control plane is released.
-  if (cluster.eksaCluster && target.role === 'worker') return false;
+  const { isDone, hasRead } = cluster.rendering;
+  // A controller that says when it has written the workers does not say so until the control plane is released.
+  if (isDone !== undefined && target.role === 'worker') return false;
   const isVerified = ownerOfMark(findGroup(cluster, target)?.object, Mark.hold)?.generation === undefined;
   if (isVerified) return true;
 
-  const hasRead = cluster.eksaCluster
-    ? hasObservedGeneration({ object: cluster.eksaCluster }) && failureOf(cluster) === undefined
-    : hasReadTopology(cluster);
   // An edit to a class alone does not show on the Cluster, so nothing says that it has been read.
-  const isUnconfirmed = cluster.manager === 'cluster-class' && (!round.spec || !hasRead);
+  const isUnconfirmed = isDone === undefined && (!round.spec || !hasRead);
   return run.readings.stableFor(
     `silence ${round.key} ${target.group}`,
     target.edited !== 'yes' && hasRead !== false,
@@ -88,33 +80,8 @@ export function longSilence(run: PacedRun): number {
   return MINUTE + run.plan.clusters.length * SECOND;
 }
 
-/** Whether the topology controller has been through the Cluster as it stands. Releases before 1.9 do not say. */
-function hasReadTopology(cluster: Cluster | undefined): boolean | undefined {
-  const conditions = ['status.v1beta2.conditions', 'status.conditions'].flatMap((path) =>
-    objectsAt(cluster?.object, path),
-  );
-  const { observedGeneration, reason } = conditions.find(({ type }) => type === 'TopologyReconciled') ?? {};
-  if (topologyTrouble(cluster?.object)?.isStalled || reason === 'ClusterClassNotReconciled') return false;
-  return observedGeneration === undefined
-    ? undefined
-    : observedGeneration === cluster?.object.metadata.generation;
-}
-
-function controllerIsDone({ manager, eksaCluster }: Cluster, run: PacedRun): boolean {
-  return eksaCluster ? isReconciled(eksaCluster, run.fleet.objects) : manager === 'cluster-api';
-}
-
-/** EKS Anywhere has yet to render the cluster's specs as they stand. */
-export function isUnrendered({ eksaCluster }: Cluster, { objects }: Fleet): boolean {
-  return eksaCluster !== undefined && !isReconciled(eksaCluster, objects);
-}
-
-export function failureOf(cluster: Cluster | undefined): string | undefined {
-  return cluster?.eksaCluster && textAt(redact(cluster.eksaCluster), 'status.failureMessage');
-}
-
 export function waitingFor(cluster: Cluster | undefined): string {
-  const failure = failureOf(cluster) ?? topologyTrouble(cluster?.object)?.description;
+  const failure = cluster?.rendering.failure;
   return `waiting for the controller${failure ? `, which reports: ${failure}` : ' to render the new spec'}`;
 }
 
@@ -127,7 +94,6 @@ function differencesFrom(target: GroupTarget, group: Group | undefined, run: Pac
   if (!group) return ['expected it to exist, found none'];
   const { version, replicas, image } = target;
   const template = run.fleet.objects.get(group.infrastructureTemplate);
-  const workflow = withoutUrlSecrets(textAt(template, 'spec.template.spec.templateOverride') ?? '');
   return [
     version !== undefined &&
       !isVersion(group.version, version) &&
@@ -138,7 +104,7 @@ function differencesFrom(target: GroupTarget, group: Group | undefined, run: Pac
     nameDifference('machine template', target.infrastructureTemplate, group.infrastructureTemplate?.name),
     nameDifference('bootstrap template', target.bootstrapTemplate, group.bootstrapTemplate?.name),
     image !== undefined &&
-      !workflow.includes(withoutUrlSecrets(image)) &&
+      !(template && group.inventory?.installsImage(template, image)) &&
       `expected its machine template to install ${image}, and it does not`,
   ].filter((difference) => typeof difference === 'string');
 }

@@ -114,8 +114,10 @@ function doubleClaim(cluster: Cluster, run: PacedRun): string | undefined {
   );
   const rivals = building.map(({ host }) => byHost.get(host) ?? []).find((machines) => machines.length > 1);
   if (!rivals) return undefined;
+  const { hostKind, serialClaimsFlag } =
+    groupsOf(cluster).find(({ machines }) => machines.some((each) => rivals.includes(each)))?.inventory ?? {};
   return (
     `Machines ${listOf(rivals.map(({ name }) => name))} have all claimed ${rivals[0]?.host}. Delete the ones that its ` +
-    "Hardware's owner label does not name, and run the provider with --tinkerbellmachine-concurrency=1."
+    `${hostKind?.kind}'s owner label does not name${serialClaimsFlag ? `, and run the provider with ${serialClaimsFlag}` : ''}.`
   );
 }

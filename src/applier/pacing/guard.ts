@@ -8,7 +8,7 @@ import { RefitError } from '../../support/errors.js';
 import type { PacedRun } from '../run.js';
 import { whyIndispensable } from './availability.js';
 import { checkData, checkHardware } from './clearance.js';
-import { failureOf, whyUnverified } from './comparison.js';
+import { whyUnverified } from './comparison.js';
 import { deviationsIn } from './deviations.js';
 import {
   annotate,
@@ -100,7 +100,7 @@ async function takeOver(cluster: Cluster, round: ClusterRound, run: PacedRun): P
     if (isVerified) await mark(run.api, object, [Mark.hold], round.owner);
     else await holdUnverified(run.api, object, round.owner);
   }
-  if (cluster.eksaCluster) await unmark(run.api, cluster.eksaCluster, [Mark.hold]);
+  if (cluster.source) await unmark(run.api, cluster.source.object, [Mark.hold]);
 }
 
 /** The groups that have no hosts to move and are still held, with the reason. */
@@ -122,7 +122,7 @@ async function releaseUntouched(cluster: Cluster, round: ClusterRound, run: Pace
 
 /** After a failure the controller backs off for up to 17 minutes, and a spare coming back does not wake it. */
 async function wakeController(cluster: Cluster, round: ClusterRound, run: PacedRun): Promise<void> {
-  if (!cluster.eksaCluster || failureOf(cluster) === undefined) return;
+  if (!cluster.source || cluster.rendering.failure === undefined) return;
   const minute = Math.floor(run.clock.now() / MINUTE);
-  await annotate(run.api, cluster.eksaCluster, { [Mark.wake]: JSON.stringify({ ...round.owner, minute }) });
+  await annotate(run.api, cluster.source.object, { [Mark.wake]: JSON.stringify({ ...round.owner, minute }) });
 }

@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { failedWith, type KubeApi } from '../../kube/api.js';
-import { EksaKind } from '../../kube/kinds.js';
-import { Annotation, EksaAnnotation } from '../../kube/names.js';
-import { isType, type KubeObject, refTo } from '../../kube/objects.js';
+import { Annotation } from '../../kube/names.js';
+import { type KubeObject, refTo } from '../../kube/objects.js';
+import { holdAnnotationOf, SOURCE_APIS } from '../../managers/registry.js';
 import { type Cluster, groupsOf } from '../../model/cluster.js';
 import { annotationOf, isHeldByRefit, Mark } from '../../model/marks.js';
 import { isDefined } from '../../support/collections.js';
@@ -52,8 +52,7 @@ function companionOf(object: KubeObject, mark: string): string | undefined {
   if (mark === Mark.shield) return Annotation.skipRemediation;
   if (mark === Mark.leaving) return Annotation.deleteMachine;
   if (mark !== Mark.hold) return undefined;
-  if (isType(object, EksaKind.datacenterConfig)) return EksaAnnotation.managedByCli;
-  return isType(object, EksaKind.cluster) ? EksaAnnotation.paused : Annotation.paused;
+  return holdAnnotationOf(object) ?? Annotation.paused;
 }
 
 /** The annotations that set these marks. One whose companion somebody else has set is left out: it is not refit's. */
@@ -72,10 +71,12 @@ export function annotationsFor(
   return annotations;
 }
 
-/** EKS Anywhere's pause counts only when it says `true`. Cluster API's annotations count by being there. */
+/** A manager's own pause counts only when it says `true`. Cluster API's annotations count by being there. */
 function isSet(object: KubeObject, name: string): boolean {
   const value = annotationOf(object, name);
-  return name === EksaAnnotation.paused ? value === 'true' : value !== undefined;
+  return SOURCE_APIS.some(({ pauseAnnotation }) => pauseAnnotation === name)
+    ? value === 'true'
+    : value !== undefined;
 }
 
 /** Holds a group and notes its generation, so that its controller's next edit shows. */
@@ -119,10 +120,10 @@ export function unmark(
 export function markedObjects(cluster: Cluster, owner?: MarkOwner): KubeObject[] {
   const groups = groupsOf(cluster);
   const objects = [
-    cluster.eksaCluster,
+    cluster.source?.object,
     ...groups.map((group) => group.object),
     // A MachineDeployment copies its annotations to its MachineSets whenever it runs with them on.
-    ...groups.flatMap((group) => group.machineSets.filter(isHeldByRefit)),
+    ...groups.flatMap((group) => group.machineSets.map(({ object }) => object).filter(isHeldByRefit)),
     ...groups.flatMap((group) => group.machines.map((machine) => machine.object)),
   ];
   const bears = (object: KubeObject, each: string) =>

@@ -3,7 +3,6 @@ import { hasFailed, isBraked, type Machine, needsRemediation, ownerName } from '
 import { annotationOf, Mark } from '../../model/marks.js';
 import type { DrainingStep } from '../../plan/step-traits.js';
 import { groupBy, sum } from '../../support/collections.js';
-import { numberAt } from '../../support/json.js';
 import { isPickedBy } from './planned.js';
 
 /** Where a group's machines are on their way in or out. */
@@ -46,7 +45,7 @@ export function hostsDown(group: Group): number {
 
 /** The machines that the group's MachineSets ask for together. */
 export function wantedBy({ machineSets }: Group): number {
-  return sum(machineSets.map((set) => numberAt(set, 'spec.replicas') ?? 0));
+  return sum(machineSets.map(({ replicas = 0 }) => replicas));
 }
 
 /** How many machines the group would stay short of, if its controller did nothing more. */
@@ -57,7 +56,7 @@ export function shortfallOf(group: Group): number {
 /** The group's current MachineSet, once it has shown that it can make a healthy machine. */
 export function provenMachineSet(group: Group) {
   const set = currentMachineSet(group);
-  const isOfSet = (machine: Machine) => ownerName(machine.object, 'MachineSet') === set?.metadata.name;
+  const isOfSet = (machine: Machine) => ownerName(machine.object, 'MachineSet') === set?.object.metadata.name;
   return group.machines.some((machine) => machine.healthy && isOfSet(machine)) ? set : undefined;
 }
 
@@ -91,7 +90,7 @@ export function isAboutToMark({ machineSets, machines }: Group): boolean {
     (machine) => ownerName(machine.object, 'MachineSet'),
   );
   return machineSets.some(
-    (set) => (staying.get(set.metadata.name)?.length ?? 0) > (numberAt(set, 'spec.replicas') ?? 0),
+    ({ object, replicas = 0 }) => (staying.get(object.metadata.name)?.length ?? 0) > replicas,
   );
 }
 

@@ -1,13 +1,11 @@
 import { refTo } from '../../kube/objects.js';
-import { type Cluster, groupsOf } from '../../model/cluster.js';
+import { type Cluster, groupsOf, isUnrendered } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
 import { isBraked, nameInPlan } from '../../model/machine.js';
 import { isHeldByRefit, Mark } from '../../model/marks.js';
-import { numberAt } from '../../support/json.js';
 import { minorOf } from '../../support/version.js';
 import { listOf } from '../../support/words.js';
 import type { PacedRun } from '../run.js';
-import { isUnrendered } from './comparison.js';
 import { isEditedUnderHold, isHeldForClassEdit, mark, markedObjects, unmark } from './marks.js';
 import { isAboutToMark, isSettled, motionOf, provenMachineSet, shortfallOf } from './motion.js';
 import { type ClusterRound, idOf, labelOf, liveCluster, stepsFor, stepsLeftFor } from './round.js';
@@ -17,9 +15,9 @@ export async function topUp(group: Group, run: PacedRun): Promise<void> {
   const set = provenMachineSet(group);
   const shortfall = shortfallOf(group);
   if (!set || shortfall <= 0) return;
-  const replicas = (numberAt(set, 'spec.replicas') ?? 0) + shortfall;
-  const patch = { metadata: { resourceVersion: set.metadata.resourceVersion }, spec: { replicas } };
-  await run.api.write({ verb: 'patch', ref: refTo(set), patch });
+  const replicas = (set.replicas ?? 0) + shortfall;
+  const patch = { metadata: { resourceVersion: set.object.metadata.resourceVersion }, spec: { replicas } };
+  await run.api.write({ verb: 'patch', ref: refTo(set.object), patch });
 }
 
 const hasOutdated = (group: Group) => group.machines.some((machine) => !machine.upToDate);
@@ -34,7 +32,7 @@ export async function holdWorkers(round: ClusterRound, run: PacedRun): Promise<v
 /** Takes back the marks of a round that wrote nothing, but for those that an earlier plan's work still needs. */
 export async function removeUnusedMarks(round: ClusterRound, run: PacedRun): Promise<void> {
   const cluster = liveCluster(round, run);
-  if (!cluster || isUnrendered(cluster, run.fleet)) return;
+  if (!cluster || isUnrendered(cluster)) return;
   if (groupsOf(cluster).some(({ object }) => isEditedUnderHold(object) || isHeldForClassEdit(object))) return;
   const needed = groupsOf(cluster)
     .filter((group) => !isSettled(group))
@@ -61,15 +59,16 @@ function needsBrakes(group: Group, cluster: Cluster, round: ClusterRound, run: P
   if (group.role === 'worker' && group.held && isHeldByRefit(group.object)) return false;
   if (hasOutdated(group) || stepsLeftFor(round, idOf(group), run).length > 0) return true;
   // A group with no steps was released on its controller's silence, and the controller may yet edit it.
-  return stepsFor(round, idOf(group)).length === 0 && isUnrendered(cluster, run.fleet);
+  return stepsFor(round, idOf(group)).length === 0 && isUnrendered(cluster);
 }
 
 /** What the operator must know about a cluster that is left with marks on it. */
 export function describeLeftovers(cluster: Cluster): string[] {
-  const { controlPlane, eksaCluster } = cluster;
+  const { controlPlane, manager, source } = cluster;
   const held = cluster.workers.filter((group) => isHeldByRefit(group.object));
-  // EKS Anywhere turns off the check that stops these.
-  const behind = eksaCluster ? [] : held.filter((group) => isMinorBehind(group, controlPlane));
+  const behind = manager.skipsVersionPreflight
+    ? []
+    : held.filter((group) => isMinorBehind(group, controlPlane));
   const braked = groupsOf(cluster).filter((group) =>
     group.machines.some((each) => isBraked(each) && !each.deleting),
   );
@@ -77,8 +76,8 @@ export function describeLeftovers(cluster: Cluster): string[] {
   const names = (groups: Group[]) => listOf(groups.map(labelOf));
 
   const lines: string[] = [];
-  if (eksaCluster && isHeldByRefit(eksaCluster)) {
-    lines.push('EKS Anywhere stays paused until its specs are as planned.');
+  if (source && isHeldByRefit(source.object)) {
+    lines.push(`${manager.title} stays paused until its specs are as planned.`);
   }
   if (controlPlane && isHeldByRefit(controlPlane.object)) {
     lines.push(

@@ -3,8 +3,13 @@ import { type Group, groupLabel, type Role } from '../../model/group.js';
 import type { GroupTarget, PlannedCluster, PlannedRound } from '../../plan/cluster.js';
 import { shortDigest } from '../../plan/digest.js';
 import { type ClusterStep, clusterOf, isClusterStep, type Step, type StepOf } from '../../plan/step.js';
-import type { DrainingStep, NodeStep } from '../../plan/step-traits.js';
-import { isDrainingStep, isNodeStep, traitsOf } from '../../plan/step-traits.js';
+import {
+  type DrainingStep,
+  isDrainingStep,
+  isNodeStep,
+  type NodeStep,
+  traitsOf,
+} from '../../plan/step-traits.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { RefitError } from '../../support/errors.js';
 import type { PacedRun } from '../run.js';

@@ -1,32 +1,29 @@
-import { pathsOf } from '../../api/versions.js';
+import { groupViewOf, PROFILES } from '../../control-planes/registry.js';
+import { hostRefs } from '../../hosts/registry.js';
 import { unlessForbidden } from '../../kube/api.js';
-import { EKSA_NAMESPACE, EksaKind, Kind, KubeadmKind } from '../../kube/kinds.js';
+import { Kind } from '../../kube/kinds.js';
 import { Label } from '../../kube/names.js';
-import { type KubeObject, refTo } from '../../kube/objects.js';
-import { generationsOf, hardwareFailureOf } from '../../managers/eks-anywhere/objects.js';
-import { type Cluster, type ClusterId, clusterKey } from '../../model/cluster.js';
-import type { Fleet } from '../../model/fleet.js';
-import { hardwareRef } from '../../model/host.js';
+import { type KubeObject, type ResourceType, refTo } from '../../kube/objects.js';
+import { SOURCE_APIS } from '../../managers/registry.js';
+import { type Cluster, clusterKey, isUnrendered } from '../../model/cluster.js';
 import { readScope } from '../../observe/scope.js';
 import { awaitedPools, stepsReleasing } from '../../plan/stalled.js';
 import { givesUpDisks, isHardwareStep } from '../../plan/step-traits.js';
-import { numberAt, sameJson } from '../../support/json.js';
+import { sameJson } from '../../support/json.js';
 import type { Problem } from '../preconditions.js';
 import type { PacedRun } from '../run.js';
 import { readFleetFor } from '../scope.js';
-import { isUnrendered } from './comparison.js';
 import { holdAndBrake } from './guard.js';
 import { liveCluster, roundsOf } from './round.js';
 
-const isStalled = (cluster: Cluster, fleet: Fleet) =>
-  isUnrendered(cluster, fleet) || awaitedPools(cluster, fleet).length > 0;
+const isStalled = (cluster: Cluster) => isUnrendered(cluster) || awaitedPools(cluster).length > 0;
 
 /** Holds and brakes each cluster with a stalled edit ahead of every step, as any of them may bring what it waits for. */
 export async function holdStalled(run: PacedRun): Promise<void> {
   const stalled = [...roundsOf(run).values()].filter((round) => {
     const cluster = liveCluster(round, run);
     const isUnbegun = round.steps.every(({ id }) => !run.done.has(id) && !run.journal.step(id)?.startedAt);
-    return round.owner.round === 1 && !round.inert && isUnbegun && cluster && isStalled(cluster, run.fleet);
+    return round.owner.round === 1 && !round.inert && isUnbegun && cluster && isStalled(cluster);
   });
   if (stalled.length === 0 || run.stopping) return;
   const steps = stalled.flatMap((round) => round.steps);
@@ -48,15 +45,15 @@ export async function stalledSincePlanning(run: PacedRun): Promise<Problem[]> {
     .filter(({ id }) => !run.done.has(id));
   // A run that has come to park must be able to.
   if (steps.length === 0 || run.stopping) return [];
-  const { clusters, eksaClusters } = await laggingClusters(run);
+  const { clusters, sources } = await laggingClusters(run);
   if (clusters.length === 0) return [];
 
-  const hardware = steps.flatMap(({ hosts }) => hosts).map((host) => hardwareRef(host, hardwareNamespace));
-  const objects = [...eksaClusters.map(refTo), ...hardware];
+  const hardware = steps.flatMap(({ hosts }) => hosts).flatMap((host) => hostRefs(host, hardwareNamespace));
+  const objects = [...sources, ...hardware];
   const fleet = await readScope(run.api, { hardwareNamespace, clusters, objects });
   return [...fleet.clusters].flatMap(([key, cluster]) => {
-    const { name, eksaCluster } = cluster;
-    if (eksaCluster && sameJson(harmlessEdits[key], generationsOf(eksaCluster, fleet.objects))) return [];
+    const { name, source } = cluster;
+    if (source && sameJson(harmlessEdits[key], source.generations)) return [];
     return stepsReleasing(cluster, fleet, steps).map(({ id }) => ({
       step: id,
       message: `expected no edit to wait for hardware, found one to ${name}, which this step could start`,
@@ -66,17 +63,23 @@ export async function stalledSincePlanning(run: PacedRun): Promise<Problem[]> {
 
 /** Those outside the plan that could have a stalled edit. Their Machines are too many to read for all of a fleet. */
 async function laggingClusters({ api, plan }: PacedRun) {
-  const [eksaClusters = [], ...groups] = await Promise.all(
-    [EksaKind.cluster, KubeadmKind.controlPlane, Kind.machineDeployment].map((type) =>
-      unlessForbidden(api.list(type), () => []),
-    ),
+  const list = (type: ResourceType) => unlessForbidden(api.list(type), () => []);
+  const ofManagers = SOURCE_APIS.map(async ({ kind, namespace, hardwareFailureOf }) =>
+    (await list(kind)).map((object) => ({
+      id: { namespace, name: object.metadata.name },
+      ref: refTo(object),
+      hasFailed: hardwareFailureOf(object),
+    })),
   );
-  const isBehind = (group: KubeObject) =>
-    (numberAt(group, pathsOf(group).upToDateReplicas) ?? 0) !== (numberAt(group, 'status.replicas') ?? 0);
-  const idOf = ({ metadata }: KubeObject): ClusterId => ({ namespace: EKSA_NAMESPACE, name: metadata.name });
+  const ofGroups = [...PROFILES.map(({ kind }) => kind), Kind.machineDeployment].map(list);
+  const [sources, groups] = await Promise.all([Promise.all(ofManagers), Promise.all(ofGroups)]);
+  const isBehind = (group: KubeObject) => {
+    const { upToDateCount = 0, machineCount = 0 } = groupViewOf(group).read(group);
+    return upToDateCount !== machineCount;
+  };
   const planned = new Set(plan.clusters.map(clusterKey));
   const clusters = [
-    ...eksaClusters.filter(hardwareFailureOf).map(idOf),
+    ...sources.flat().flatMap(({ id, hasFailed }) => (hasFailed ? id : [])),
     ...groups
       .flat()
       .filter(isBehind)
@@ -86,5 +89,8 @@ async function laggingClusters({ api, plan }: PacedRun) {
       })),
   ].filter((id) => !planned.has(clusterKey(id)));
   const keys = new Set(clusters.map(clusterKey));
-  return { clusters, eksaClusters: eksaClusters.filter((each) => keys.has(clusterKey(idOf(each)))) };
+  return {
+    clusters,
+    sources: sources.flat().flatMap(({ id, ref }) => (keys.has(clusterKey(id)) ? ref : [])),
+  };
 }

@@ -1,8 +1,7 @@
 import { DRAIN_SHARE, IN_PLACE_SHARE } from '../../plan/policy.js';
 import type { HostTimes } from '../../plan/record.js';
 import type { Step } from '../../plan/step.js';
-import type { NodeStep } from '../../plan/step-traits.js';
-import { isNodeStep, runsToItsEnd } from '../../plan/step-traits.js';
+import { isNodeStep, type NodeStep, runsToItsEnd } from '../../plan/step-traits.js';
 import { sum } from '../../support/collections.js';
 import { MINUTE } from '../../support/duration.js';
 import type { PacedRun } from '../run.js';

@@ -2,15 +2,8 @@ import { argumentMap } from '../../api/extra-args.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { isRefusedByKubelet, whyRefusedByKubelet } from '../../model/node-labels.js';
 import { groupBy } from '../../support/collections.js';
-import { type Json, objectsAt, textAt, valueAt } from '../../support/json.js';
-
-export interface KubeadmFault {
-  code: 'node-label-refused' | 'kubeadm-invalid';
-  /** Dotted, from the object's root. */
-  path: string;
-  /** A clause with no full stop. */
-  problem: string;
-}
+import { objectsAt, textAt, valueAt } from '../../support/json.js';
+import type { SettingFault } from '../profile.js';
 
 const SETTINGS: Record<string, string> = {
   KubeadmControlPlane: 'spec.kubeadmConfigSpec',
@@ -32,15 +25,15 @@ const UNIQUE_KEYS = [
 ];
 
 /** What keeps an object's kubeadm settings from being stored, or a node from joining. Another kind has none. */
-export function kubeadmFaults(object: Pick<KubeObject, 'kind'> & { spec?: Json }): KubeadmFault[] {
+export function faultsIn(object: KubeObject): SettingFault[] {
   const root = SETTINGS[object.kind];
   if (!root) return [];
   const repeats = UNIQUE_KEYS.flatMap(({ list, key }) =>
     [...groupBy(objectsAt(object, `${root}.${list}`), (item) => textAt(item, key))]
       .filter(([name, items]) => name !== undefined && items.length > 1)
-      .map(([name]): KubeadmFault => {
+      .map(([name]): SettingFault => {
         const problem = `${list} lists ${name} more than once, which the API server refuses. Keep one`;
-        return { code: 'kubeadm-invalid', path: `${root}.${list}`, problem };
+        return { code: 'kubeadm-invalid', isRefused: true, path: `${root}.${list}`, problem };
       }),
   );
   const runs = object.kind.startsWith('KubeadmControlPlane') ? ['init', 'join'] : ['join'];
@@ -50,7 +43,14 @@ export function kubeadmFaults(object: Pick<KubeObject, 'kind'> & { spec?: Json }
       .split(',')
       .map((label) => label.replace(/=.*/s, '').trim())
       .filter(isRefusedByKubelet)
-      .map((key): KubeadmFault => ({ code: 'node-label-refused', path, problem: whyRefusedByKubelet(key) }));
+      .map(
+        (key): SettingFault => ({
+          code: 'node-label-refused',
+          isRefused: false,
+          path,
+          problem: whyRefusedByKubelet(key),
+        }),
+      );
   });
   return [...repeats, ...labels];
 }

@@ -78,9 +78,9 @@ function unknownsOf(workload: Workload | undefined): Finding[] {
   return [note('drains-unknown', message)];
 }
 
-function withSteps({ rounds, rolls }: Subject, stepOf: (roll: Roll) => Round['kubeadm']): Round[] {
+function withSteps({ rounds, rolls }: Subject, stepOf: (roll: Roll) => Round['followUp']): Round[] {
   const steps = new Map(rolls.map((roll) => [roll.round, stepOf(roll)]));
-  return rounds.map((round) => (steps.get(round) ? { ...round, kubeadm: steps.get(round) } : round));
+  return rounds.map((round) => (steps.get(round) ? { ...round, followUp: steps.get(round) } : round));
 }
 
 /** Files say nothing of what kubeadm keeps, except that its version follows the control plane's. */

@@ -1,3 +1,4 @@
+import { controlPlaneView } from '../../api/cluster-api.js';
 import { clusterApiVersionOf } from '../../api/versions.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { Objects } from '../../model/objects.js';
@@ -45,7 +46,7 @@ export function intentOf(
   controlPlane: KubeObject,
   known: { release?: number; version?: string } = {},
 ): Intent {
-  const version = known.version ?? textAt(controlPlane, 'spec.version') ?? '';
+  const version = known.version ?? controlPlaneView.read(controlPlane).version ?? '';
   const { minor = 0, patch } = parseVersion(version) ?? {};
   return {
     version: version.startsWith('v') ? version : `v${version}`,

@@ -48,10 +48,8 @@ export function nodesOf(machines: readonly Machine[]): string[] {
   return machines.map(({ node }) => node).filter(isDefined);
 }
 
-function limitOfForecast({ manager }: ClusterChange, { controlPlane }: Round): string | undefined {
-  if (manager === 'eks-anywhere') {
-    return "EKS Anywhere sets the patch version, the etcd and CoreDNS tags and each minor's flags, so only today's settings are forecast";
-  }
+function limitOfForecast({ unforeseen }: ClusterChange, { controlPlane }: Round): string | undefined {
+  if (unforeseen) return `${unforeseen}, so only today's settings are forecast`;
   return controlPlane
     ? undefined
     : "the class's patches decide kubeadm's settings, so only today's are forecast";

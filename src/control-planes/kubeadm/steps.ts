@@ -14,7 +14,16 @@ type Sync = StepOf<'kubeadm.sync'>;
 
 function syncStep({ name: cluster, namespace }: Cluster, summary: string, fields: Partial<Sync>): Sync {
   const lists = { repairs: [], excused: [], leaving: [] };
-  return { ...blankStep(), id: '', kind: 'kubeadm.sync', cluster, namespace, summary, ...lists, ...fields };
+  return {
+    ...blankStep(),
+    id: 'kubeadm',
+    kind: 'kubeadm.sync',
+    cluster,
+    namespace,
+    summary,
+    ...lists,
+    ...fields,
+  };
 }
 
 export function verification(cluster: Cluster, { unknown }: Roll, fields: Partial<Sync>): Sync {
@@ -40,7 +49,7 @@ export function repairRound(cluster: Cluster, state: KubeadmState, drift: Drift[
       { check: 'no-rollout', cluster: id },
       { check: 'not-paused', cluster: id },
     ],
-    kubeadm: syncStep(cluster, `Repair kubeadm state: ${listOf(fields, 4)}`, {
+    followUp: syncStep(cluster, `Repair kubeadm state: ${listOf(fields, 4)}`, {
       reasons: [{ message: 'the cluster has drifted from its KubeadmControlPlane' }],
       repairs: drift,
       effects: effectsBetween(state, repaired),

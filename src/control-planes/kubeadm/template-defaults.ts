@@ -3,6 +3,7 @@ import { KubeadmKind } from '../../kube/kinds.js';
 import { isType, type KubeObject } from '../../kube/objects.js';
 import type { FieldChange } from '../../support/fields.js';
 import { applyMergePatch, type Json, type JsonObject, nested, objectAt } from '../../support/json.js';
+import type { TemplateDefaults } from '../profile.js';
 
 const FORMAT = 'cloud-config';
 const NODE = { nodeRegistration: { imagePullPolicy: 'IfNotPresent' } };
@@ -24,7 +25,7 @@ const SECTIONS: JsonObject = {
 };
 
 /** Where a template holds a KubeadmConfigSpec. Nothing for any other provider's kind. */
-export function kubeadmSpecPath(template: KubeObject): string | undefined {
+function kubeadmSpecPath(template: KubeObject): string | undefined {
   if (isType(template, KubeadmKind.bootstrapTemplate)) return 'spec.template.spec';
   return isType(template, KubeadmKind.controlPlaneTemplate)
     ? 'spec.template.spec.kubeadmConfigSpec'
@@ -35,7 +36,7 @@ export function kubeadmSpecPath(template: KubeObject): string | undefined {
  * A kubeadm template as v1beta1's defaulting webhooks store it, which a class's patches may rely on.
  * See `KubeadmConfigSpec.Default` in `bootstrap/kubeadm/api/v1beta1`, v1.10.10. v1beta2 fills in nothing.
  */
-export function withKubeadmDefaults(template: KubeObject): KubeObject {
+function withKubeadmDefaults(template: KubeObject): KubeObject {
   const path = kubeadmSpecPath(template);
   if (!path || generationOf(template) !== 'v1beta1') return template;
   const spec = objectAt(template, path) ?? {};
@@ -57,6 +58,19 @@ const DEFAULT_VALUES: [field: RegExp, value: Json][] = [
  * Whether a change to a kubeadm template only spells out one of those defaults, or leaves it out. The controllers
  * take both for the same, in v1beta2 too: see `ApplyPreviousKubeadmConfigDefaults`.
  */
-export function togglesDefault({ path, before, after }: FieldChange): boolean {
+function togglesDefault({ path, before, after }: FieldChange): boolean {
   return DEFAULT_VALUES.some(([field, value]) => field.test(path) && (before ?? value) === (after ?? value));
 }
+
+export const TEMPLATE_DEFAULTS: TemplateDefaults = {
+  appliesTo: (template) => kubeadmSpecPath(template) !== undefined,
+  fill: withKubeadmDefaults,
+  isToggledBy: togglesDefault,
+};
+
+const SETTINGS = { format: FORMAT, initConfiguration: NODE, joinConfiguration: NODE };
+
+export const SERVER_DEFAULTS = {
+  KubeadmControlPlane: { kubeadmConfigSpec: SETTINGS, rolloutStrategy: STRATEGY },
+  KubeadmConfigTemplate: { template: { spec: SETTINGS } },
+};

@@ -1,8 +1,9 @@
+import { bmcView } from '../../api/tinkerbell.js';
 import { Kind, TinkerbellKind } from '../../kube/kinds.js';
 import { TinkerbellLabel } from '../../kube/names.js';
 import { type KubeObject, keyOf, objectKey, refTo, typeKey } from '../../kube/objects.js';
 import type { HostRow } from '../../model/desired.js';
-import { bmcRefOf, credentialsRefOf, type Host } from '../../model/host.js';
+import type { Host } from '../../model/host.js';
 import { annotationOf, Mark } from '../../model/marks.js';
 import { creation, type ObjectWrite, update } from '../../plan/write.js';
 import type { PlanContext } from '../../planner/context.js';
@@ -11,7 +12,8 @@ import type { HostChange } from '../../planner/hardware/host-change.js';
 import { REDACTED } from '../../secrets/placeholders.js';
 import { hostSource } from '../../secrets/redact.js';
 import { isDefined } from '../../support/collections.js';
-import { type JsonObject, objectAt, valueAt } from '../../support/json.js';
+import { type JsonObject, objectAt } from '../../support/json.js';
+import { tinkerbell } from './inventory.js';
 import { bmcObjects } from './row-objects.js';
 
 /** What it takes to bring a host's BMC and its Secret in line with the row. */
@@ -27,7 +29,7 @@ interface SecretChange extends Pick<BmcChange, 'credentials'> {
 /** A row without a BMC leaves a live one alone. Objects that an earlier host of the name left behind are reused. */
 export function compareBmc(context: PlanContext, row: HostRow, host: Host | undefined): BmcChange {
   if (row.bmcIp === undefined) return { writes: [] };
-  if (host?.bmc) return compareLiveBmc(context, row, host.bmc, host);
+  if (host?.bmc) return compareLiveBmc(context, row, host.bmc.object, host);
   if (host && hasUnseenBmc(context, host)) return { writes: [], credentials: 'unknown' };
 
   const { bmc } = bmcObjects(row, context.fleet.hardwareNamespace);
@@ -41,7 +43,7 @@ export function compareBmc(context: PlanContext, row: HostRow, host: Host | unde
 
 /** The Hardware names a BMC that could not be read, or one of Rufio's old kind. */
 function hasUnseenBmc({ fleet, snapshot }: PlanContext, host: Host): boolean {
-  const reference = bmcRefOf(host.object);
+  const reference = tinkerbell.bmcRefOf(host.object);
   if (!reference) return false;
   const legacy = fleet.objects.get({ ...reference, ...TinkerbellKind.legacyBmc });
   return legacy !== undefined || snapshot.unreadable.includes(typeKey(TinkerbellKind.bmc));
@@ -59,7 +61,7 @@ function compareLiveBmc(context: PlanContext, row: HostRow, bmc: KubeObject, hos
 function compareSecret(context: PlanContext, row: HostRow, bmc: KubeObject, isNewBmc: boolean): SecretChange {
   const { fleet } = context;
   const source = hostSource(row.hostname);
-  const secret = fleet.objects.get(credentialsRefOf(bmc));
+  const secret = fleet.objects.get(tinkerbell.readBmc(bmc).credentials);
   if (!secret) {
     const wanted = bmcObjects(row, fleet.hardwareNamespace).secret;
     const isNeeded = wanted && (isNewBmc || hasLostSecret(context, bmc, wanted));
@@ -75,11 +77,11 @@ function compareSecret(context: PlanContext, row: HostRow, bmc: KubeObject, isNe
 
 /** Whether the BMC logs in with the row's own Secret, and that is known to be gone. Over RPC it needs none. */
 function hasLostSecret({ snapshot }: PlanContext, bmc: KubeObject, wanted: KubeObject): boolean {
-  const reference = credentialsRefOf(bmc);
+  const reference = tinkerbell.readBmc(bmc).credentials;
   return (
     reference !== undefined &&
     objectKey(reference) === keyOf(wanted) &&
     !snapshot.unreadable.includes(typeKey(Kind.secret)) &&
-    !valueAt(bmc, 'spec.connection.providerOptions.rpc')
+    !bmcView.read(bmc).rpc
   );
 }

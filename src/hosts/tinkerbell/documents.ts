@@ -1,3 +1,4 @@
+import { bmcView } from '../../api/tinkerbell.js';
 import { Kind, TinkerbellKind } from '../../kube/kinds.js';
 import {
   isType,
@@ -10,19 +11,15 @@ import {
 } from '../../kube/objects.js';
 import type { Desired, Document } from '../../model/desired.js';
 import type { Fleet } from '../../model/fleet.js';
-import { bmcRefOf, credentialsRefOf, hostId } from '../../model/host.js';
+import { addressOf, hostId } from '../../model/host.js';
 import type { PlanContext } from '../../planner/context.js';
-import {
-  addressesOf,
-  bmcAddressOf,
-  type HostChange,
-  type Unwritten,
-} from '../../planner/hardware/host-change.js';
+import type { HostChange, Unwritten } from '../../planner/hardware/host-change.js';
 import { REDACTED } from '../../secrets/placeholders.js';
 import { isDefined, unique } from '../../support/collections.js';
 import { diffFields, isWithin } from '../../support/fields.js';
 import { objectAt } from '../../support/json.js';
 import { compareDocument } from './document-writes.js';
+import { tinkerbell } from './inventory.js';
 
 /** A host's objects as the YAML files have them, or else as they are live. */
 interface DescribedHost {
@@ -49,22 +46,20 @@ function describedHosts({ documents }: Desired, fleet: Fleet): DescribedHost[] {
     .ofType(TinkerbellKind.hardware)
     .filter((object) => !byKey.has(keyOf(object)));
   return [...inFiles, ...liveOnly].flatMap((hardware) => {
-    const bmcRef = bmcRefOf(hardware);
+    const bmcRef = tinkerbell.bmcRefOf(hardware);
     const bmc = documentAt(bmcRef)?.object ?? fleet.objects.get(bmcRef);
     const found = {
       hardware: documentAt(refTo(hardware)),
       bmc: documentAt(bmcRef),
-      secret: documentAt(bmc && credentialsRefOf(bmc)),
+      secret: documentAt(bmc && tinkerbell.readBmc(bmc).credentials),
     };
     const id = hostId(hardware.metadata, fleet.hardwareNamespace);
     return Object.values(found).some(isDefined) ? { id, hardware, bmc, documents: found } : [];
   });
 }
 
-/** The documents that the hardware planner answers for. */
-export function hardwareDocuments(desired: Desired, fleet: Fleet): Set<Document> {
-  const documents = describedHosts(desired, fleet).flatMap((host) => Object.values(host.documents));
-  return new Set(documents.filter(isDefined));
+export function documentsIn({ desired, fleet }: PlanContext): Document[] {
+  return describedHosts(desired, fleet).flatMap((host) => Object.values(host.documents).filter(isDefined));
 }
 
 /** `selectorKeys` are the label keys that some selector reads. */
@@ -83,11 +78,15 @@ export function compareDocuments(context: PlanContext, selectorKeys: ReadonlySet
     const edited = hardware?.write?.before ? diffFields(hardware.write.before, hardware.write.after) : [];
     return {
       id,
+      inventory: tinkerbell,
       location,
       live,
       labels: hardware?.labels ?? live?.labels ?? {},
-      addresses: addressesOf(host.hardware, bmcAddressOf(host.bmc)),
-      hasBmc: bmcRefOf(host.hardware) !== undefined,
+      addresses: [
+        ...tinkerbell.addressesOf(host.hardware),
+        ...addressOf('BMC', host.bmc && bmcView.read(host.bmc).address),
+      ],
+      hasBmc: tinkerbell.bmcRefOf(host.hardware) !== undefined,
       writes: parts.flatMap(({ write }) => write ?? []),
       bootFields: unique(edited.flatMap(({ path }) => BOOT_FIELDS.filter((field) => isWithin(path, field)))),
       credentials: isUnknown ? 'unknown' : secret?.write?.before ? 'changed' : undefined,
@@ -112,7 +111,8 @@ function cannotBeCompared(
 }
 
 function missingBmc({ snapshot }: PlanContext, { hardware, bmc }: DescribedHost): Unwritten[] {
-  if (bmc || !bmcRefOf(hardware) || snapshot.unreadable.includes(typeKey(TinkerbellKind.bmc))) return [];
+  if (bmc || !tinkerbell.bmcRefOf(hardware) || snapshot.unreadable.includes(typeKey(TinkerbellKind.bmc)))
+    return [];
   const message =
     'the BMC that spec.bmcRef names is neither in the files nor among the current objects, and the host cannot be powered on without it. Add its document';
   return [{ severity: 'warning', message }];

@@ -1,7 +1,8 @@
+import { hardwareView } from '../../api/tinkerbell.js';
 import { TinkerbellKind } from '../../kube/kinds.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { HostRow } from '../../model/desired.js';
-import { bmcRefOf } from '../../model/host.js';
+import { addressOf } from '../../model/host.js';
 import { Mark } from '../../model/marks.js';
 import { creation } from '../../plan/write.js';
 import type { PlanContext } from '../../planner/context.js';
@@ -13,7 +14,6 @@ import {
   labelEdit,
 } from '../../planner/hardware/field-edits.js';
 import {
-  addressesOf,
   type HostChange,
   keptMetadata,
   missingLabels,
@@ -21,8 +21,9 @@ import {
   withoutLabels,
 } from '../../planner/hardware/host-change.js';
 import { unique } from '../../support/collections.js';
-import { type Json, objectsAt, sameJson, textAt } from '../../support/json.js';
+import { type Json, sameJson } from '../../support/json.js';
 import { compareBmc } from './bmcs.js';
+import { tinkerbell } from './inventory.js';
 import { hardwareOf } from './row-objects.js';
 
 /** Where a column lives under an interface's `dhcp`, and where `spec.metadata.instance` repeats it. */
@@ -68,12 +69,13 @@ export function compareRow(
   const live = hosts.get(row.hostname);
   const { writes, credentials, newBmcRef } = compareBmc(context, row, live);
   const hardware = hardwareOf(row, hardwareNamespace);
-  const hasLiveBmc = live !== undefined && bmcRefOf(live.object) !== undefined;
+  const hasLiveBmc = live !== undefined && tinkerbell.bmcRefOf(live.object) !== undefined;
   const change = {
     id: row.hostname,
+    inventory: tinkerbell,
     location: row.location,
     live,
-    addresses: addressesOf(hardware, row.bmcIp),
+    addresses: [...tinkerbell.addressesOf(hardware), ...addressOf('BMC', row.bmcIp)],
     hasBmc: hasLiveBmc || row.bmcIp !== undefined,
     writes,
     credentials,
@@ -110,12 +112,12 @@ type ColumnEdit = FieldEdit & { column: string };
 
 function bootEdits(hardware: KubeObject, row: HostRow): ColumnEdit[] {
   // The row describes the interface that has its MAC, or else the first.
-  const interfaces = objectsAt(hardware, 'spec.interfaces');
+  const { interfaces } = hardwareView.read(hardware);
   const index = Math.max(
     0,
-    interfaces.findIndex((each) => textAt(each, 'dhcp.mac') === row.mac),
+    interfaces.findIndex(({ mac }) => mac === row.mac),
   );
-  const liveDhcp = interfaces[index]?.dhcp;
+  const liveDhcp = interfaces[index]?.written.dhcp;
   const edits: ColumnEdit[] = [];
   for (const { column, value: valueIn, dhcp, instance } of NETWORK_COLUMNS) {
     const old = fieldOf(liveDhcp, dhcp);

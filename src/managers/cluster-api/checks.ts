@@ -1,5 +1,8 @@
-import { clusterApiVersionOf, pathsOf, referenceAt } from '../../api/versions.js';
-import { kubeadmFaults } from '../../control-planes/kubeadm/faults.js';
+import { workersView } from '../../api/cluster-api.js';
+import { clusterApiVersionOf } from '../../api/versions.js';
+import { referenceAt } from '../../api/view.js';
+import { rulesFor } from '../../control-planes/planners.js';
+import { groupViewOf, profileOf } from '../../control-planes/registry.js';
 import { objectName, refTo } from '../../kube/objects.js';
 import { groupLabel, type Role } from '../../model/group.js';
 import { referencePaths } from '../../model/references.js';
@@ -15,10 +18,10 @@ import type { Edit } from '../../planner/manifests/edits.js';
 import { checkImageVersion } from '../../planner/manifests/images.js';
 import { checkNamedObjects } from '../../planner/manifests/named-objects.js';
 import { checkRounds } from '../../planner/manifests/round-checks.js';
-import { checkControlPlaneSize, checkReplicas, checkStrategy } from '../../planner/manifests/size-checks.js';
+import { checkReplicas, checkStrategy } from '../../planner/manifests/size-checks.js';
 import { checkVersions, type VersionPlan } from '../../planner/manifests/versions.js';
 import { placeIn, type Scope } from '../../planner/scope.js';
-import { textAt, valueAt } from '../../support/json.js';
+import { valueAt } from '../../support/json.js';
 import type { GroupPlan } from './group.js';
 import { checkLeftAlone } from './left-alone.js';
 import { type ClusterPlan, undescribedGroups } from './rounds.js';
@@ -55,7 +58,8 @@ export function* checkCluster(
 function* checkGroup(scope: Scope, plan: GroupPlan, cluster: string): Generator<Finding> {
   const { role, edit, poolParts, after, roll } = plan;
   const { document, next } = edit;
-  const paths = pathsOf(document.object);
+  const view = groupViewOf(next);
+  const strategyPath = view.pathOf(document.object, 'strategy');
   const at = (path: string) => placeIn(document, path, cluster);
   yield* plan.findings;
   yield* checkReferencesKept(edit, role, cluster);
@@ -63,18 +67,16 @@ function* checkGroup(scope: Scope, plan: GroupPlan, cluster: string): Generator<
   yield* checkImmutable(edit, cluster);
   yield* checkReplicas(valueAt(next, 'spec.replicas'), at('spec.replicas'));
   if (role === 'control-plane') {
-    yield* checkControlPlaneSize(next, {
-      replicas: at('spec.replicas'),
-      strategy: at(paths.controlPlaneStrategy),
-    });
+    yield* rulesFor(next).checkSize?.(next, { replicas: at('spec.replicas'), strategy: at(strategyPath) }) ??
+      [];
     return;
   }
   yield* checkMembership(edit, cluster);
-  const strategy = valueAt(next, pathsOf(next).workerStrategy);
-  yield* checkStrategy(strategy, clusterApiVersionOf(next), (path) => at(`${paths.workerStrategy}.${path}`));
+  const strategy = valueAt(next, view.pathOf(next, 'strategy'));
+  yield* checkStrategy(strategy, clusterApiVersionOf(next), (path) => at(`${strategyPath}.${path}`));
   if (roll && after.strategy.type === 'OnDelete') {
     const message = `${after.name} rolls only as its Machines are deleted, so refit will delete them one at a time.`;
-    yield note('strategy-on-delete', message, at(paths.workerStrategy));
+    yield note('strategy-on-delete', message, at(strategyPath));
   }
 }
 
@@ -95,13 +97,13 @@ function* checkMachineInputs(scope: Scope, plan: GroupPlan, cluster: string): Ge
   for (const { object, document } of inputs) {
     const subject = objectName(refTo(document?.object ?? object));
     const at = (path: string) => ({ ...placeIn(document, path, cluster), object: subject });
-    for (const { code, path, problem } of kubeadmFaults(object))
+    for (const { code, path, problem } of rulesFor(object).faultsIn?.(object) ?? [])
       yield blocker(code, `In ${subject}, ${problem}.`, at(path));
     if (isPairedAnew && after.version && object.kind === after.infrastructureTemplate?.kind)
       yield* checkImageVersion(object, after.version, at('spec.template.spec'));
   }
   if (plan.role === 'control-plane') {
-    const place = placeIn(edit.document, 'spec.kubeadmConfigSpec', cluster);
+    const place = placeIn(edit.document, profileOf(edit.next)?.settingsPath ?? 'spec', cluster);
     yield* checkNamedObjects(scope, { next: edit.next, previous: edit.live }, place);
   }
   // The rest of the plan would build machines from a template that may not be what the file says.
@@ -117,7 +119,7 @@ function* checkReferencesKept(
   role: Role,
   cluster: string,
 ): Generator<Finding> {
-  const hasBootstrapData = textAt(next, 'spec.template.spec.bootstrap.dataSecretName') !== undefined;
+  const hasBootstrapData = workersView.read(next).bootstrapSecret !== undefined;
   for (const [index, path] of referencePaths(next, role).entries()) {
     const old = live && referenceAt(live, path);
     if (!old || referenceAt(next, path) || (hasBootstrapData && path.endsWith('configRef'))) continue;
@@ -128,7 +130,7 @@ function* checkReferencesKept(
 }
 
 function versionPlan({ role, live, after, edit }: GroupPlan, cluster: string): VersionPlan {
-  const path = role === 'worker' ? 'spec.template.spec.version' : 'spec.version';
+  const path = groupViewOf(after.object).pathOf(after.object, 'version');
   const written = valueAt(after.object, path);
   // YAML reads an unquoted 1.34 as a number.
   const version = after.version ?? (written === undefined ? undefined : JSON.stringify(written));

@@ -1,15 +1,12 @@
-import { pathsOf, referenceAt } from '../../api/versions.js';
-import { conditionOf, type KubeObject, type ObjectRef, objectName, refTo } from '../../kube/objects.js';
+import { referenceAt } from '../../api/view.js';
+import { rulesFor } from '../../control-planes/planners.js';
+import { groupViewOf, profileOf } from '../../control-planes/registry.js';
+import { type KubeObject, type ObjectRef, objectName, refTo } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
-import {
-  type Group,
-  hasObservedGeneration,
-  type Role,
-  readControlPlane,
-  readWorkerGroup,
-} from '../../model/group.js';
+import { type Group, hasObservedGeneration, type Role } from '../../model/group.js';
 import { type Machine, templateOf } from '../../model/machine.js';
 import { Objects } from '../../model/objects.js';
+import { readControlPlane, readWorkerGroup } from '../../model/read-group.js';
 import { referencePaths } from '../../model/references.js';
 import type { Finding } from '../../plan/finding.js';
 import type { ObjectWrite } from '../../plan/write.js';
@@ -20,17 +17,12 @@ import {
   type ResolvedTemplate,
   resolveTemplate,
 } from '../../planner/manifests/templates.js';
-import {
-  type Cause,
-  causeOf,
-  POOL_PROVIDER_DECIDES,
-  rollOf,
-  sparingFounder,
-} from '../../planner/manifests/triggers.js';
+import { causeOf, POOL_PROVIDER_DECIDES, rollOf } from '../../planner/manifests/triggers.js';
+import type { Cause } from '../../planner/rollout-rules.js';
 import { placeIn, type Scope } from '../../planner/scope.js';
 import { isDefined } from '../../support/collections.js';
 import { isWithin } from '../../support/fields.js';
-import { sameJson, textAt, withValue } from '../../support/json.js';
+import { sameJson, withValue } from '../../support/json.js';
 import { sizeOf } from './replicas.js';
 
 /** A control plane, MachineDeployment or MachinePool that the files describe, and what they do to it. */
@@ -129,7 +121,7 @@ export function planGroup(
 
 function namesBuiltFrom(group: Group, path: string): string[] {
   if (group.role === 'control-plane') return group.machines.map(templateOf).filter(isDefined);
-  return group.machineSets.map((set) => referenceAt(set, path)?.name).filter(isDefined);
+  return group.machineSets.map((set) => referenceAt(set.object, path)?.name).filter(isDefined);
 }
 
 function specCauses(edit: Edit, templates: TemplatePlan[]): Cause[] {
@@ -150,12 +142,12 @@ function poolCause({ object, before, after }: ObjectWrite): Cause[] {
 }
 
 function predictRoll(live: Group, after: Group, causes: Cause[]): Pick<GroupPlan, 'roll' | 'reverted'> {
-  const roll = rollOf(live.role === 'control-plane' ? sparingFounder(causes, live) : causes);
+  const roll = rollOf(rulesFor(live.object).refineCauses?.(causes, live) ?? causes);
   if (!roll || (live.replicas === 0 && live.machines.length === 0)) return {};
   const reverted = afterRevert(live, after, causes);
   if (!reverted) return { roll };
-  if (live.role === 'control-plane' && !isKubeadmJudged(reverted)) {
-    const message = 'its kubeadm settings may have changed too, and its Machines do not say';
+  if (live.role === 'control-plane' && !isJudged(reverted)) {
+    const message = `its ${profileOf(live.object)?.title} settings may have changed too, and its Machines do not say`;
     return { roll: { certainty: 'possible', reasons: [...roll.reasons, { message }] } };
   }
   const isSettled = reverted.machines.every(({ upToDate }) => upToDate);
@@ -164,7 +156,11 @@ function predictRoll(live: Group, after: Group, causes: Cause[]): Pick<GroupPlan
 
 /** Going back to what some machines were built from replaces only the others. */
 function afterRevert(live: Group, after: Group, causes: Cause[]): Group | undefined {
-  const recorded = ['spec.version', 'spec.template.spec', pathsOf(after.object).controlPlaneTemplate];
+  const recorded = [
+    'spec.version',
+    'spec.template.spec',
+    groupViewOf(after.object).pathOf(after.object, 'template'),
+  ];
   const showsOnMachines = ({ certainty, field = '' }: Cause) =>
     certainty === 'certain' && recorded.some((path) => isWithin(field, path));
   if (!causes.every(showsOnMachines)) return undefined;
@@ -174,19 +170,18 @@ function afterRevert(live: Group, after: Group, causes: Cause[]): Group | undefi
       ? machine.upToDate
       : machine.version === after.version &&
         templateOf(machine) === after.infrastructureTemplate?.name &&
-        !whyOutdated(machine).includes('KubeadmConfig');
+        !rulesFor(after.object).hasOutdatedSettings?.(machine);
   const machines = after.machines.map((machine) => ({ ...machine, upToDate: fits(machine) }));
   const isSpared = ({ upToDate }: Machine, index: number) => upToDate && !live.machines[index]?.upToDate;
   return machines.some(isSpared) ? { ...live, machines } : undefined;
 }
 
-/** Its controller lists each difference from the spec here. Nothing else on a Machine shows its kubeadm settings. */
-function whyOutdated({ object }: Machine): string {
-  return textAt(conditionOf(object, 'UpToDate'), 'message') ?? '';
-}
-
 /** The controller has compared the machines that would be spared with today's spec, and has said how they differ. */
-function isKubeadmJudged(controlPlane: Group): boolean {
+function isJudged(controlPlane: Group): boolean {
   const spared = controlPlane.machines.filter(({ upToDate }) => upToDate);
-  return hasObservedGeneration(controlPlane) && spared.every((machine) => whyOutdated(machine) !== '');
+  const { hasOutdatedSettings } = rulesFor(controlPlane.object);
+  return (
+    hasObservedGeneration(controlPlane) &&
+    spared.every((machine) => hasOutdatedSettings?.(machine) !== undefined)
+  );
 }

@@ -1,4 +1,4 @@
-import { referenceAt } from '../../api/versions.js';
+import { clusterView, memberView } from '../../api/cluster-api.js';
 import { Kind } from '../../kube/kinds.js';
 import { keyOf, objectName, refTo } from '../../kube/objects.js';
 import { type Cluster, type ClusterId, clusterKey, groupsOf } from '../../model/cluster.js';
@@ -12,9 +12,9 @@ import { clusterNotFound, contributionOf, type Outcome } from '../../planner/man
 import { templatesInUse } from '../../planner/manifests/templates.js';
 import { documentsOf, placeIn, type Scope, scopeOf } from '../../planner/scope.js';
 import { groupBy, isDefined, sortedBy, uniqueBy } from '../../support/collections.js';
-import { objectAt, textAt } from '../../support/json.js';
 import { checkCluster } from './checks.js';
 import { planGroup } from './group.js';
+import { clusterApi } from './manager.js';
 import { type ClusterPlan, roundsOf } from './rounds.js';
 
 /** The documents that describe one cluster. Any of them may be missing from the files. */
@@ -54,7 +54,7 @@ function clusterIdOf({ object }: Document): ClusterId {
   const { namespace = 'default', name } = object.metadata;
   return {
     namespace,
-    name: object.kind === Kind.cluster.kind ? name : (textAt(object, 'spec.clusterName') ?? ''),
+    name: object.kind === Kind.cluster.kind ? name : (memberView.read(object).clusterName ?? ''),
   };
 }
 
@@ -77,12 +77,9 @@ function describedClusters(scope: Scope): ClusterFiles[] {
 function filesOf(scope: Scope, { namespace, name }: ClusterId, workers: Document[] = []): ClusterFiles {
   const live = scope.fleet.clusters.get(clusterKey({ namespace, name }));
   const cluster = scope.documentFor({ ...Kind.cluster, namespace, name });
-  const referred = (path: string) =>
-    scope.documentFor(
-      (cluster && referenceAt(cluster.object, path)) ?? (live && referenceAt(live.object, path)),
-    );
-  const infrastructure = referred('spec.infrastructureRef');
-  const controlPlane = referred('spec.controlPlaneRef');
+  const [written, stored] = [cluster, live].map((each) => each && clusterView.read(each.object));
+  const infrastructure = scope.documentFor(written?.infrastructure ?? stored?.infrastructure);
+  const controlPlane = scope.documentFor(written?.controlPlane ?? stored?.controlPlane);
   return { namespace, name, live, cluster, infrastructure, controlPlane, workers };
 }
 
@@ -98,12 +95,12 @@ function refusal(scope: Scope, files: ClusterFiles): Outcome | undefined {
     const message = `Cluster ${name} is run by ${manager}, so refit does not write ${objectName(refTo(document.object))}. Take it out of the files, and edit the cluster's ${source}.`;
     return blocker('object-generated', message, placeIn(document, '', name));
   };
-  if (live?.manager === 'cluster-class' || objectAt(cluster?.object, 'spec.topology')) {
+  if (live?.manager.name === 'cluster-class' || (cluster && clusterView.read(cluster.object).topology)) {
     const generated = documents.filter((document) => document !== cluster);
     return { findings: generated.map(generatedBy('its ClusterClass', 'topology or class')) };
   }
-  if (live?.manager === 'eks-anywhere')
-    return { findings: documents.map(generatedBy('EKS Anywhere', 'EKS Anywhere spec')) };
+  if (live?.source)
+    return { findings: documents.map(generatedBy(live.manager.title, `${live.manager.title} spec`)) };
   if (live) return undefined;
   if (!cluster || !scope.allowCreate)
     return clusterNotFound(scope, files, placeIn(documents[0], 'metadata.name', name));
@@ -142,9 +139,9 @@ function planCluster({ scope, files, plan }: Draft, inUse: ReadonlySet<string>):
   const to = plan.groups.find(({ role }) => role === 'control-plane')?.after.version ?? from;
   const object = { ...Kind.cluster, namespace, name };
   return {
-    change: { name, namespace, manager: 'cluster-api', object, ...gitOps, from, to, live, rounds, needs: [] },
+    change: { name, namespace, manager: clusterApi, object, ...gitOps, from, to, live, rounds, needs: [] },
     kinds: {
-      controlPlane: files.cluster && referenceAt(files.cluster.object, 'spec.controlPlaneRef'),
+      controlPlane: files.cluster && clusterView.read(files.cluster.object).controlPlane,
       bootstraps: new Map(plan.groups.map(({ after }) => [after.name, after.bootstrapTemplate])),
     },
     findings: [...checkCluster(scope, plan, rounds, placeIn(documentsIn(files)[0], '', name))],

@@ -1,4 +1,4 @@
-import { pathsOf } from '../../api/versions.js';
+import { groupViewOf } from '../../control-planes/registry.js';
 import { type KubeObject, objectKey, objectName, refTo } from '../../kube/objects.js';
 import { type Cluster, groupsOf } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
@@ -7,10 +7,10 @@ import { type GroupChange, type Round, type TemplateChange, unchangedGroup } fro
 import { distinctWrites, type Edit, writeOf } from '../../planner/manifests/edits.js';
 import { preconditionsOf } from '../../planner/manifests/preconditions.js';
 import { removalOf } from '../../planner/manifests/templates.js';
-import type { DraftRound } from '../../planner/rounds.js';
 import {
   buildRounds,
   carriesEdits,
+  type DraftRound,
   replicasAt,
   type Span,
   type Stage,
@@ -87,7 +87,7 @@ function objectBy(scope: Scope, plan: GroupPlan, stage: Stage): KubeObject | und
   const mustSurge =
     plan.role === 'control-plane' && replicas < 3 && groupWith(scope, plan, object).strategy.maxSurge === 0;
   return mustSurge
-    ? withValue(object, `${pathsOf(object).controlPlaneStrategy}.rollingUpdate.maxSurge`, 1)
+    ? withValue(object, `${groupViewOf(object).pathOf(object, 'strategy')}.rollingUpdate.maxSurge`, 1)
     : object;
 }
 
@@ -110,6 +110,7 @@ function groupRound(scope: RoundScope, plan: GroupPlan, span: Span, earlier: rea
     replicas,
     strategy: group.strategy,
     selector: group.selector,
+    inventory: group.inventory,
     roll: roll ?? (live && untouchedGroup(live, earlier).roll),
     templates: scope.gitOps ? [] : templateChanges,
   };

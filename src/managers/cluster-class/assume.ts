@@ -1,20 +1,16 @@
 import { controlPlaneOf, deploymentOf, referenceTo, withFields } from '../../api/build.js';
+import { clusterView } from '../../api/cluster-api.js';
 import { clusterApiVersionOf } from '../../api/versions.js';
-import { Kind, KubeadmKind } from '../../kube/kinds.js';
+import { DEFAULT_PROFILE, profileOf } from '../../control-planes/registry.js';
+import { Kind } from '../../kube/kinds.js';
 import { Annotation, Label } from '../../kube/names.js';
-import type { KubeObject } from '../../kube/objects.js';
+import { instanceKind, type KubeObject } from '../../kube/objects.js';
 import { missingDefaults, variableValues } from '../../model/class-variables.js';
-import {
-  CONTROL_PLANE_MACHINES,
-  classOf,
-  instanceKind,
-  slotIn,
-  workerSlotId,
-} from '../../model/cluster-class.js';
+import { CONTROL_PLANE_MACHINES, classOf, slotIn, workerSlotId } from '../../model/cluster-class.js';
 import type { Objects } from '../../model/objects.js';
 import { annotationsOf, classSettings, defaultedSize, type Entry, entriesOf } from '../../model/topology.js';
 import { isDefined } from '../../support/collections.js';
-import { type JsonObject, objectAt, objectsAt, textAt, textMap } from '../../support/json.js';
+import { type JsonObject, objectAt, objectsAt, textMap } from '../../support/json.js';
 
 const WORKERS = {
   machineDeployments: { type: Kind.machineDeployment, label: Label.topologyDeployment },
@@ -37,18 +33,18 @@ export function renderTopology(cluster: KubeObject, objects: Objects): KubeObjec
 
   const template = cloneOf(templateIn(CONTROL_PLANE_MACHINES), metadata);
   const settings = objectAt(templateIn('controlPlane'), 'spec.template.spec');
-  const kubeadm = controlPlaneOf(generation, {
+  const type = slotIn(clusterClass, 'controlPlane')?.template;
+  const built = controlPlaneOf(profileOf(type) ?? DEFAULT_PROFILE, generation, {
     metadata,
     replicas: defaultedSize(cluster, clusterClass),
-    version: textAt(cluster, 'spec.topology.version'),
+    version: clusterView.readField(cluster, 'version'),
     strategy: objectAt(settings, 'rollout.strategy') ?? objectAt(settings, 'rolloutStrategy'),
     template,
   });
-  const type = slotIn(clusterClass, 'controlPlane')?.template;
-  const isOther = type && type.kind !== KubeadmKind.controlPlaneTemplate.kind;
-  const controlPlane = isOther
-    ? { ...kubeadm, apiVersion: `${type.group}/${type.version}`, kind: instanceKind(type) }
-    : kubeadm;
+  const controlPlane =
+    type && !profileOf(type)
+      ? { ...built, apiVersion: `${type.group}/${type.version}`, kind: instanceKind(type) }
+      : built;
   const reconciled = withFields(cluster, {
     'spec.controlPlaneRef': referenceTo(generation, controlPlane),
     'spec.topology.variables': storedVariables(cluster, clusterClass),
@@ -79,7 +75,7 @@ function renderWorkers(entry: Entry, { cluster, clusterClass, templateIn }: Topo
     metadata,
     cluster: cluster.metadata.name,
     replicas: defaultedSize(cluster, clusterClass, entry),
-    version: textAt(cluster, 'spec.topology.version'),
+    version: clusterView.readField(cluster, 'version'),
     strategy,
     template,
     bootstrap,

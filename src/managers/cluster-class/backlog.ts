@@ -1,8 +1,10 @@
+import { profileOf } from '../../control-planes/registry.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { Group } from '../../model/group.js';
 import type { Objects } from '../../model/objects.js';
-import { type Cause, causeOf, isBlankChange } from '../../planner/manifests/triggers.js';
+import { causeOf, isBlankChange } from '../../planner/manifests/triggers.js';
 import { certaintyOf, type Reveal } from '../../planner/manifests/unknowns.js';
+import type { Cause } from '../../planner/rollout-rules.js';
 import { type FieldChange, isWithin } from '../../support/fields.js';
 import { valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
@@ -28,10 +30,11 @@ function builtObject(objects: Objects, group: Group | undefined, part: Part): Ku
 
 /** The differences that would replace machines, with paths as in the generated object. */
 function differences(built: KubeObject, next: Generated, part: Part, reveal: Reveal): FieldChange[] {
+  const settings = profileOf(built)?.settingsPath;
   const changes =
     part === 'controlPlane'
       ? changesBetween({ spec: built.spec }, next).filter(
-          (change) => isWithin(change.path, 'spec.kubeadmConfigSpec') && causeOf(built.kind, change),
+          (change) => settings && isWithin(change.path, settings) && causeOf(built.kind, change),
         )
       : [
           ...changesBetween({ spec: valueAt(built, 'spec.template.spec') }, next),

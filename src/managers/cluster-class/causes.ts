@@ -1,8 +1,9 @@
 import { objectName, refTo } from '../../kube/objects.js';
 import { classSettings, topologySettings } from '../../model/topology.js';
 import type { Reason } from '../../plan/steps/base.js';
-import { type Cause, causeOfSetting, rollOf } from '../../planner/manifests/triggers.js';
+import { causeOfSetting, rollOf } from '../../planner/manifests/triggers.js';
 import { tokenFor } from '../../planner/manifests/unknowns.js';
+import type { Cause } from '../../planner/rollout-rules.js';
 import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
 import {
   applyMergePatch,

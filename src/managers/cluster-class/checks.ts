@@ -1,12 +1,11 @@
 import semver from 'semver';
-import { pathsOf } from '../../api/versions.js';
-import { type KubeObject, objectName, refTo } from '../../kube/objects.js';
+import { clusterView } from '../../api/cluster-api.js';
+import { instanceKind, type KubeObject, objectName, refTo } from '../../kube/objects.js';
 import { missingDefaults } from '../../model/class-variables.js';
 import { groupsOf } from '../../model/cluster.js';
 import {
   classOf,
   hasVariablesCondition,
-  instanceKind,
   slotIn,
   usesClass,
   workerSlotId,
@@ -59,7 +58,7 @@ export function* checkCluster(scope: Scope, plan: TopologyPlan, rounds: Round[])
     yield* checkUnwritten(scope, edit, name);
     yield* noteRecordRead(edit);
   }
-  const classPlace = at(pathsOf(edit?.document.object ?? next).className);
+  const classPlace = at(clusterView.pathOf(edit?.document.object ?? next, 'className'));
   yield* checkClassesExist(scope, plan, classPlace);
   if (clusterClass)
     yield* checkVariables(scope, { cluster: next, clusterClass, document: edit?.document }, at);

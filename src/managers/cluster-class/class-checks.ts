@@ -1,5 +1,6 @@
 import semver from 'semver';
 import { type ClusterApiVersion, clusterApiVersionOf, pathsOf } from '../../api/versions.js';
+import { INVENTORIES } from '../../hosts/registry.js';
 import { type KubeObject, objectName, refTo, splitApiVersion } from '../../kube/objects.js';
 import { type Cluster, clusterKey } from '../../model/cluster.js';
 import { CONTROL_PLANE_MACHINES, type Slot, slotIn, slotsOf } from '../../model/cluster-class.js';
@@ -9,8 +10,9 @@ import { blocker, type Finding, type FindingPlace, warning } from '../../plan/fi
 import { changesOf, editOf } from '../../planner/manifests/edits.js';
 import { checkStrategy } from '../../planner/manifests/size-checks.js';
 import type { ResolvedTemplate } from '../../planner/manifests/templates.js';
-import { placeIn, type Scope, withBrackets } from '../../planner/scope.js';
+import { placeIn, type Scope } from '../../planner/scope.js';
 import { revealed } from '../../planner/secrets.js';
+import { withBrackets } from '../../support/fields.js';
 import { listAt, textAt, textsAt, valueAt } from '../../support/json.js';
 import type { ClassPlan } from './classes.js';
 import { checkKeptInClass, checkKeptInTemplate } from './kept-fields.js';
@@ -61,8 +63,11 @@ function* checkSlot(document: Document, { path, written }: Slot): Generator<Find
   if (text('apiVersion') === '' || text('apiVersion').split('/').length > 2) {
     yield fault('apiVersion', 'must have the form group/version');
   }
-  if (text('kind').startsWith('Tinkerbell')) {
-    const problem = "is Tinkerbell's, whose provider cannot back a ClusterClass";
+  const refusing = INVENTORIES.find(
+    ({ title, refusesClasses }) => refusesClasses && text('kind').startsWith(title),
+  );
+  if (refusing) {
+    const problem = `is ${refusing.title}'s, whose provider cannot back a ClusterClass`;
     yield fault('kind', `${problem}. Describe the cluster with plain Cluster API objects`);
   }
 }

@@ -1,11 +1,13 @@
 import { Pointer } from 'rfc6902';
-import { kubeadmFaults } from '../../control-planes/kubeadm/faults.js';
+import { rulesFor } from '../../control-planes/planners.js';
+import { profileOf } from '../../control-planes/registry.js';
 import { type KubeObject, refTo, typeKey } from '../../kube/objects.js';
 import { invalidValues, type SchemaFault, unknownFields } from '../../model/schema-faults.js';
 import type { Snapshot } from '../../model/snapshot.js';
 import { knownSpec } from '../../planner/input/known-fields.js';
 import { isToken } from '../../planner/manifests/unknowns.js';
-import { type Scope, withBrackets } from '../../planner/scope.js';
+import type { Scope } from '../../planner/scope.js';
+import { withBrackets } from '../../support/fields.js';
 import type { State } from './groups.js';
 import type { PatchFault } from './patches.js';
 import { allGenerated, type Use } from './rendering.js';
@@ -54,13 +56,16 @@ function refusalsOf(template: KubeObject, { part, entry }: Use, schemas: Snapsho
   // Any other part becomes an object of another kind, which may have more fields than its template.
   const isCloned = (part === 'infrastructure' || part === 'bootstrap') && entry?.list !== 'machinePools';
   const unknown = unknownFields(live ?? known ?? {}, spec).filter(
-    ({ path }) => isCloned || path.includes('kubeadmConfigSpec'),
+    ({ path }) => isCloned || `spec.${path[2]}` === profileOf(template)?.settingsPath,
   );
   const invalid = [live, known]
     .flatMap((schema) => (schema ? invalidValues(schema, spec) : []))
     .filter(({ path }) => !isToken(new Pointer(['', ...path.map(String)]).get(spec)));
   const described = ({ path, message }: SchemaFault) => `${withBrackets(path.slice(2).join('.'))} ${message}`;
-  const repeats = kubeadmFaults(template).filter(({ code }) => code === 'kubeadm-invalid');
+  const repeats =
+    rulesFor(template)
+      .faultsIn?.(template)
+      .filter(({ isRefused }) => isRefused) ?? [];
   return [
     // Without a CRD, a field may be newer than refit.
     ...unknown.map((fault) => ({ problem: described(fault), isCertain: live !== undefined })),

@@ -1,4 +1,6 @@
+import { clusterView } from '../../api/cluster-api.js';
 import { pathsOf } from '../../api/versions.js';
+import { groupViewOf, readerOf } from '../../control-planes/registry.js';
 import { Kind } from '../../kube/kinds.js';
 import { Label } from '../../kube/names.js';
 import { isType, type KubeObject } from '../../kube/objects.js';
@@ -16,11 +18,11 @@ import {
 } from '../../model/topology.js';
 import type { GroupTarget, TemplateName } from '../../plan/cluster.js';
 import { type GroupChange, type TemplateChange, unchangedGroup } from '../../planner/change.js';
-import { type Cause, rollOf } from '../../planner/manifests/triggers.js';
+import { rollOf } from '../../planner/manifests/triggers.js';
 import { isUncertain, type Reveal } from '../../planner/manifests/unknowns.js';
-import type { DraftRound } from '../../planner/rounds.js';
-import { removedGroup, untouchedGroup } from '../../planner/rounds.js';
-import { type Json, numberAt, sameJson, textAt, valueAt } from '../../support/json.js';
+import type { Cause } from '../../planner/rollout-rules.js';
+import { type DraftRound, removedGroup, untouchedGroup } from '../../planner/rounds.js';
+import { type Json, numberAt, sameJson, valueAt } from '../../support/json.js';
 import type { Backlog } from './backlog.js';
 import type { GeneratedNames } from './builtins.js';
 import { type CausesByPart, predict } from './causes.js';
@@ -92,7 +94,7 @@ function groupChange(change: StateChange, entry: Entry | undefined, previous?: G
     ...change.after,
     entry,
     names,
-    version: textAt(change.after.cluster, 'spec.topology.version'),
+    version: clusterView.readField(change.after.cluster, 'version'),
   };
   const standing = standingGroup(live, entry, previous);
   if (!standing || !change.before) return createdGroup(after);
@@ -206,7 +208,10 @@ function allSettings(source: GroupSource): Json {
 function writtenStrategy(source: GroupSource): Json | undefined {
   const { cluster, blueprint, entry } = source;
   const paths = pathsOf(cluster);
-  if (!entry) return valueAt({ spec: generated(source, 'controlPlane')?.spec }, paths.controlPlaneStrategy);
+  if (!entry) {
+    const made = generated(source, 'controlPlane');
+    return valueAt({ spec: made?.spec }, readerOf(made?.template).view.pathOf(cluster, 'strategy'));
+  }
   return (
     valueAt(entry.content, paths.entry.strategy) ??
     valueAt(classSettings(blueprint?.object, entry), paths.entry.strategy)
@@ -218,8 +223,7 @@ function strategyAfter({ before, after }: Sides, live: Group | undefined): Json 
   const written = writtenStrategy(after);
   const isUnsaid = isUncertain(written) || (written ?? writtenStrategy(before)) === undefined;
   if (!live || !isUnsaid) return written;
-  const paths = pathsOf(live.object);
-  return valueAt(live.object, after.entry ? paths.workerStrategy : paths.controlPlaneStrategy);
+  return groupViewOf(live.object).read(live.object).strategy;
 }
 
 function strategyFrom(written: Json | undefined, entry: Entry | undefined, replicas: number): Strategy {

@@ -1,4 +1,4 @@
-import { kubeadmSpecPath, togglesDefault } from '../../control-planes/kubeadm/template-defaults.js';
+import { defaultsFor, togglesDefault } from '../../control-planes/planners.js';
 import { objectName, refTo, typeKey } from '../../kube/objects.js';
 import { defaulted, variableSchemas, variableValues } from '../../model/class-variables.js';
 import { recordedFields } from '../../model/field-record.js';
@@ -46,7 +46,7 @@ export function checkKeptInClass(edit: Edit): Finding[] {
 /** Where there is a record of its file, what else a provider's template has is taken for that provider's defaults. */
 export function checkKeptInTemplate(scope: Scope, { wanted, object }: ResolvedTemplate): Finding[] {
   const [document, live] = [scope.documentFor(wanted), object && scope.fleet.objects.get(refTo(object))];
-  if (!document || !live || (!kubeadmSpecPath(live) && recordedFields(live, false))) return [];
+  if (!document || !live || (!defaultsFor(live) && recordedFields(live, false))) return [];
   const edit = editOf(scope, document, live);
   if (edit.uncompared) return [];
   const schema = scope.snapshot.schemas?.[typeKey(wanted)]?.[refTo(live).version ?? ''];

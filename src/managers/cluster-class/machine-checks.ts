@@ -1,4 +1,4 @@
-import { kubeadmFaults } from '../../control-planes/kubeadm/faults.js';
+import { rulesFor } from '../../control-planes/planners.js';
 import { keyOf, type ObjectRef, objectName, refTo, typeKey } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import { objectsNamedIn } from '../../model/references.js';
@@ -38,7 +38,10 @@ export function* checkMachineInputs(
     const group = building.find(({ target }) => target.group === entry?.name);
     if (!group || part === 'infrastructureCluster') continue;
     const template = known(use);
-    const refused = kubeadmFaults(template).filter(({ code }) => code === 'node-label-refused');
+    const refused =
+      rulesFor(template)
+        .faultsIn?.(template)
+        .filter(({ isRefused }) => !isRefused) ?? [];
     const holder = `the ${template.kind} for ${subject} of ${next.metadata.name}`;
     yield* refused.map(({ code, problem }) => blocker(code, `In ${holder}, ${problem}.`, place));
 

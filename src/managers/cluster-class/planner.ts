@@ -1,3 +1,4 @@
+import { clusterView } from '../../api/cluster-api.js';
 import { Kind } from '../../kube/kinds.js';
 import { type KubeObject, keyOf, objectKey, refTo } from '../../kube/objects.js';
 import { type Cluster, clusterKey } from '../../model/cluster.js';
@@ -14,11 +15,12 @@ import { clusterNotFound, contributionOf, type Outcome } from '../../planner/man
 import { documentsOf, placeIn, type Scope, scopeOf } from '../../planner/scope.js';
 import { revealed } from '../../planner/secrets.js';
 import { sortedBy, unique } from '../../support/collections.js';
-import { objectAt, sameJson, textAt } from '../../support/json.js';
+import { sameJson } from '../../support/json.js';
 import { checkCluster } from './checks.js';
 import { checkClass } from './class-checks.js';
 import { checkFeatureGate, checkReach, classStep } from './class-step.js';
 import { type ClassPlan, isWritten, liveBlueprint, planClasses, stepIdOf } from './classes.js';
+import { clusterClass } from './manager.js';
 import { withProviderDefaults } from './provider-defaults.js';
 import { withRecordForeseen } from './record.js';
 import { roundsOf, type TopologyPlan } from './rounds.js';
@@ -49,8 +51,8 @@ function planCluster(outer: Scope, classes: Classes, object: KubeObject): Outcom
   const { name, namespace = 'default' } = object.metadata;
   const live = outer.fleet.clusters.get(clusterKey({ namespace, name }));
   const at = (path: string) => placeIn(outer.documentFor(refTo(object)), path, name);
-  const hasTopology = objectAt(object, 'spec.topology') !== undefined;
-  if (live && (live.manager === 'cluster-class') !== hasTopology) {
+  const hasTopology = clusterView.read(object).topology !== undefined;
+  if (live && (live.manager === clusterClass) !== hasTopology) {
     const message = `spec.topology cannot be ${hasTopology ? 'added to' : 'removed from'} a cluster that exists. Describe ${name} the way it was created.`;
     return { findings: [blocker('topology-fixed', message, at('spec.topology'))] };
   }
@@ -65,12 +67,12 @@ function planCluster(outer: Scope, classes: Classes, object: KubeObject): Outcom
   const change: ClusterChange = {
     name,
     namespace,
-    manager: 'cluster-class',
+    manager: clusterClass,
     object: { ...Kind.cluster, namespace, name },
     gitOps,
     gitOpsTool: gitOps ? gitOpsTool : undefined,
     from: live?.controlPlane?.version,
-    to: textAt(plan.next, 'spec.topology.version'),
+    to: clusterView.read(plan.next).version,
     live,
     rounds,
     needs: unique(Object.values(plan.classPlans).filter(isWritten).map(stepIdOf)),

@@ -1,4 +1,4 @@
-import { kubeadmSpecPath } from '../../control-planes/kubeadm/template-defaults.js';
+import { defaultsFor } from '../../control-planes/planners.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { recordedFields } from '../../model/field-record.js';
 import { tokenFor } from '../../planner/manifests/unknowns.js';
@@ -6,7 +6,7 @@ import { isObject, type Json, type JsonObject, keysOfBoth } from '../../support/
 import type { Blueprint } from './classes.js';
 
 /**
- * A provider's webhook and CRD fill in fields of a new template, and refit knows only kubeadm's defaults. What
+ * A provider's webhook and CRD fill in fields of a new template, and refit knows few of those defaults. What
  * today's template in the same slot has, and no file gave it, may be one: so it becomes unknown, not absent.
  */
 export function withProviderDefaults(blueprint: Blueprint, today: Blueprint | undefined): Blueprint {
@@ -20,7 +20,7 @@ export function withProviderDefaults(blueprint: Blueprint, today: Blueprint | un
 function foreseen(template: KubeObject, stored: KubeObject): KubeObject {
   const isNew = template.metadata.uid === undefined && stored.metadata.uid !== undefined;
   const isAlike = template.apiVersion === stored.apiVersion && template.kind === stored.kind;
-  if (!isNew || !isAlike || kubeadmSpecPath(template)) return template;
+  if (!isNew || !isAlike || defaultsFor(template)) return template;
   return { ...template, spec: withUnknowns(template.spec, stored.spec, recordedFields(stored, false)?.spec) };
 }
 

@@ -1,9 +1,5 @@
 import { generationOf, inGeneration } from '../../api/conversion.js';
-import {
-  kubeadmSpecPath,
-  togglesDefault,
-  withKubeadmDefaults,
-} from '../../control-planes/kubeadm/template-defaults.js';
+import { defaultsFor, togglesDefault } from '../../control-planes/planners.js';
 import { type KubeObject, refTo } from '../../kube/objects.js';
 import { variableValues } from '../../model/class-variables.js';
 import { CONTROL_PLANE_MACHINES, slotIn, workerSlotId } from '../../model/cluster-class.js';
@@ -76,9 +72,8 @@ function generate(source: GroupSource, part: Part): Generated | undefined {
   if (!blueprint || !stored) return undefined;
   // Patches are written for the version in which the class names the template.
   const { written: reference, template: named } = slotIn(blueprint.object, id) ?? {};
-  const template = withKubeadmDefaults(
-    inGeneration(stored, named?.version === 'v1beta1' ? 'v1beta1' : 'v1beta2'),
-  );
+  const converted = inGeneration(stored, named?.version === 'v1beta1' ? 'v1beta1' : 'v1beta2');
+  const template = defaultsFor(converted)?.fill(converted) ?? converted;
   const isForCluster = part === 'infrastructureCluster';
   const controlPlaneTemplate = blueprint.templates.get('controlPlane');
   const builtin = {
@@ -138,7 +133,7 @@ export function changesBetween(
 ): FieldChange[] {
   if (!old || !next) return [];
   const changes = diffFields(old.spec ?? {}, next.spec ?? {}, 'spec').flatMap(leavesOf);
-  return kubeadmSpecPath(next.template) ? changes.filter((change) => !togglesDefault(change)) : changes;
+  return defaultsFor(next.template) ? changes.filter((change) => !togglesDefault(change)) : changes;
 }
 
 /** A group's template is cloned whole, and so is replaced for its kind and its machines' metadata too. */

@@ -7,11 +7,11 @@ import type { GroupChange, Round } from '../../planner/change.js';
 import { type Edit, writeOf } from '../../planner/manifests/edits.js';
 import { preconditionsOf } from '../../planner/manifests/preconditions.js';
 import type { Reveal } from '../../planner/manifests/unknowns.js';
-import type { DraftRound } from '../../planner/rounds.js';
 import {
   buildRounds,
   COMPLETE,
   carriesEdits,
+  type DraftRound,
   isTouched,
   replicasAt,
   type Span,

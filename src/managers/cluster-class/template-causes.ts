@@ -1,9 +1,11 @@
-import { type KubeObject, objectName, refTo } from '../../kube/objects.js';
-import { classOf, instanceKind, slotIn } from '../../model/cluster-class.js';
+import { rulesFor } from '../../control-planes/planners.js';
+import { instanceKind, type KubeObject, objectName, refTo } from '../../kube/objects.js';
+import { classOf, slotIn } from '../../model/cluster-class.js';
 import type { Group } from '../../model/group.js';
 import type { Certainty } from '../../plan/steps/base.js';
-import { type Cause, causeOf, isBlankChange, sparingFounder } from '../../planner/manifests/triggers.js';
+import { causeOf, isBlankChange } from '../../planner/manifests/triggers.js';
 import { certaintyOf, type Reveal } from '../../planner/manifests/unknowns.js';
+import type { Cause } from '../../planner/rollout-rules.js';
 import type { FieldChange } from '../../support/fields.js';
 import { type Json, sameJson, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
@@ -68,7 +70,8 @@ function fieldCauses({ live, reveal }: Sides, part: Part, old: Generated, next: 
     const certainty = difference === 'certain' && !external ? effect : 'possible';
     return [{ certainty, message: '', field: change.path }];
   });
-  const judged = part === 'controlPlane' && live ? sparingFounder(effects, live) : effects;
+  const judged =
+    (part === 'controlPlane' && live && rulesFor(template).refineCauses?.(effects, live)) || effects;
   return (['certain', 'possible'] as const).flatMap((certainty) => {
     const fields = judged
       .filter((cause) => cause.certainty === certainty)

@@ -15,7 +15,8 @@ import {
 import { blocker, type Finding } from '../../plan/finding.js';
 import type { Edit } from '../../planner/manifests/edits.js';
 import { checkReplicas, checkStrategy } from '../../planner/manifests/size-checks.js';
-import { placeIn, withBrackets } from '../../planner/scope.js';
+import { placeIn } from '../../planner/scope.js';
+import { withBrackets } from '../../support/fields.js';
 import { isObject, type JsonObject, objectAt, textAt, textsAt, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 

@@ -4,8 +4,9 @@ import type { Document } from '../../model/desired.js';
 import { schemaFaults } from '../../model/schema-faults.js';
 import { entriesOf } from '../../model/topology.js';
 import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
-import { type Scope, withBrackets } from '../../planner/scope.js';
+import type { Scope } from '../../planner/scope.js';
 import { revealed } from '../../planner/secrets.js';
+import { withBrackets } from '../../support/fields.js';
 import { isObject, type Json, objectAt, objectsAt, textAt } from '../../support/json.js';
 import type { ClassFault } from './patch-checks.js';
 

@@ -1,5 +1,6 @@
 import { stringify } from 'yaml';
 import { apiVersionOf, controlPlaneOf, deploymentOf, referenceTo } from '../../api/build.js';
+import { kubeadm } from '../../control-planes/kubeadm/profile.js';
 import { EKSA_NAMESPACE, Kind, KubeadmKind, TinkerbellKind } from '../../kube/kinds.js';
 import { Annotation, Label } from '../../kube/names.js';
 import type { KubeObject } from '../../kube/objects.js';
@@ -23,7 +24,7 @@ export function renderEksAnywhere(cluster: KubeObject, objects: Objects): KubeOb
   const { name } = cluster.metadata;
   const groupConfig = objectAt(cluster, 'spec.controlPlaneConfiguration');
   const template = machineTemplate(`${name}-control-plane-1`, groupConfig, cluster, objects);
-  const controlPlane = controlPlaneOf('v1beta2', {
+  const controlPlane = controlPlaneOf(kubeadm, 'v1beta2', {
     metadata: { name, namespace: EKSA_NAMESPACE },
     replicas: numberAt(groupConfig, 'count'),
     version: versionOf(groupConfig, cluster, objects),

@@ -2,7 +2,8 @@ import { EksaKind } from '../../kube/kinds.js';
 import { isType } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import { groupBy, unique } from '../../support/collections.js';
-import { textAt } from '../../support/json.js';
+import { RefitError } from '../../support/errors.js';
+import { listAt, numberAt, textAt, withValue } from '../../support/json.js';
 
 /**
  * EKS Anywhere's own examples leave the namespace off a template config, though its controller looks only
@@ -22,4 +23,24 @@ export function withWorkflowsPlaced(documents: Document[]): Document[] {
     if (!home || others.length > 0) return document;
     return { ...document, object: { ...object, metadata: { ...object.metadata, namespace: home } } };
   });
+}
+
+/** YAML reads an unquoted 1.30 as the number 1.3. EKS Anywhere reads it as it was typed. */
+export function withVersionsAsTyped(document: Document): Document {
+  if (!isType(document.object, EksaKind.cluster)) return document;
+  const workers = listAt(document.object, 'spec.workerNodeGroupConfigurations').map((_group, index) => [
+    'spec',
+    'workerNodeGroupConfigurations',
+    index,
+  ]);
+  const object = [['spec'], ...workers].reduce((cluster, holder) => {
+    const path = [...holder, 'kubernetesVersion'];
+    if (numberAt(cluster, path.join('.')) === undefined) return cluster;
+    const typed = document.sourceText(path);
+    if (typed !== undefined) return withValue(cluster, path.join('.'), typed);
+    throw new RefitError('bad-input', 'put kubernetesVersion in quotes.', {
+      location: document.locate(holder),
+    });
+  }, document.object);
+  return { ...document, object };
 }

@@ -1,10 +1,14 @@
-import { TinkerbellKind } from '../../kube/kinds.js';
+import { EksaKind, TinkerbellKind } from '../../kube/kinds.js';
+import { EksaAnnotation } from '../../kube/names.js';
+import { annotationOf } from '../../model/marks.js';
 import { describeSelector, selects } from '../../model/selector.js';
 import type { PlannedRound } from '../../plan/cluster.js';
 import type { Round } from '../../planner/change.js';
 import { groupBy } from '../../support/collections.js';
 import { minorOf } from '../../support/version.js';
+import type { HardwareGate } from '../manager.js';
 import { type Prediction, rotationOf } from './predict.js';
+import { predates, SINCE } from './releases.js';
 import { affinityOf, type NodeGroup, selectorOf } from './specs.js';
 
 // The controller counts spares before it applies anything, and stalls if it finds too few. Its sums are often
@@ -91,3 +95,22 @@ export function gateOf(groups: Prediction[]): Round['gate'] {
     );
   };
 }
+
+export const HARDWARE_GATE: HardwareGate = {
+  // It takes each term's `matchLabels` for a selector of its own, and reads no expression.
+  selectorsAsRead: (selectors) =>
+    selectors
+      .flat()
+      .flatMap(({ matchLabels = {} }) => (Object.keys(matchLabels).length > 0 ? [[{ matchLabels }]] : [])),
+
+  whyNoExemption(objects) {
+    const controller = objects
+      .ofType(EksaKind.cluster)
+      .map((cluster) => annotationOf(cluster, EksaAnnotation.componentsVersion))
+      .find((version) => predates(version, 'skipContactCheck'));
+    return (
+      controller &&
+      `EKS Anywhere ${controller} changes no cluster until it is gone: the label that skips it works from ${SINCE.skipContactCheck}`
+    );
+  },
+};

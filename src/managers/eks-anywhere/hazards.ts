@@ -1,8 +1,9 @@
+import { tinkerbell } from '../../hosts/tinkerbell/inventory.js';
 import { EKSA_NAMESPACE, KubeadmKind, TinkerbellKind } from '../../kube/kinds.js';
 import { type KubeObject, objectName, type ResourceType, refOf } from '../../kube/objects.js';
 import { templateOf } from '../../model/machine.js';
 import type { Objects } from '../../model/objects.js';
-import { describeSelector, selectorOfTemplate } from '../../model/selector.js';
+import { describeSelector } from '../../model/selector.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import { textAt } from '../../support/json.js';
 import { count } from '../../support/words.js';
@@ -48,7 +49,7 @@ function isAsWanted(template: KubeObject, group: NodeGroup, { datacenter }: Spec
     !group.template &&
     imageOfTemplate(template) === group.imageUrl &&
     bootsFromIso === Boolean(datacenter.spec.isoBoot) &&
-    describeSelector(selectorOfTemplate(template)) === describeSelector(selectorOf(group))
+    describeSelector(tinkerbell.selectorOf(template)) === describeSelector(selectorOf(group))
   );
 }
 

@@ -1,6 +1,6 @@
 import { EksaKind } from '../../kube/kinds.js';
 import { keyOf, objectKey } from '../../kube/objects.js';
-import { groupsOf } from '../../model/cluster.js';
+import { groupsOf, pausableIn } from '../../model/cluster.js';
 import { isPausedByOthers } from '../../plan/checks.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { textAt } from '../../support/json.js';
@@ -17,8 +17,7 @@ export function* checkLiveState(subject: Subject): Generator<Finding> {
   const stored = current.cluster.object;
   const place = { object: nameOf(current.cluster) };
 
-  const pausable = [stored, live.object, ...groupsOf(live).map(({ object }) => object)];
-  for (const object of pausable.filter(isPausedByOthers)) {
+  for (const object of pausableIn(live).filter(isPausedByOthers)) {
     const name = nameOf({ object });
     const message = `${name} in namespace ${object.metadata.namespace} is paused, and not by refit, which lifts only its own pauses. Find out why, and unpause it.`;
     yield blocker('cluster-paused', message, { object: name });

@@ -4,14 +4,17 @@ import { clusterKey } from '../../model/cluster.js';
 import type { Document } from '../../model/desired.js';
 import { type GitOpsTool, gitOpsToolOf } from '../../model/gitops.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
-import type { ClusterChange, ClusterContribution } from '../../planner/change.js';
+import type { ClusterChange, ClusterContribution, Round } from '../../planner/change.js';
 import type { PlanContext } from '../../planner/context.js';
 import { isReleasedByInventory } from '../../planner/stalled.js';
 import { sortedBy, uniqueBy } from '../../support/collections.js';
+import { diffFields, isWithin } from '../../support/fields.js';
 import { textAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import { planCluster } from './cluster.js';
 import { type Loaded, loadSpecs } from './load.js';
+import { requireOneManagementCluster } from './management.js';
+import { eksAnywhere } from './manager.js';
 import { configsOf, nameOf, placeOf, type Source, type Specs } from './specs.js';
 import { checkValidity } from './validity.js';
 
@@ -30,6 +33,7 @@ interface Planned {
 
 /** The rounds that bring each EKS Anywhere cluster in the files to what they say, and those that new spares would start. */
 export function planEksAnywhere(context: PlanContext): ClusterContribution {
+  requireOneManagementCluster(context);
   const inOrder = sortedBy(context.desired.documents, ({ object }) => keyOf(object));
   const documents = new Map(inOrder.map((document) => [keyOf(document.object), document]));
   const clusters: ClusterChange[] = [];
@@ -52,8 +56,14 @@ export function planEksAnywhere(context: PlanContext): ClusterContribution {
     add(object, desired, isBareMetal ? planSource(context, { object, document }, desired) : undefined);
   }
   for (const cluster of context.fleet.clusters.values()) {
-    const { eksaCluster: object } = cluster;
-    if (!object || documents.has(keyOf(object)) || !isReleasedByInventory(cluster, context)) continue;
+    const object = cluster.source?.object;
+    if (
+      cluster.manager !== eksAnywhere ||
+      !object ||
+      documents.has(keyOf(object)) ||
+      !isReleasedByInventory(cluster, context)
+    )
+      continue;
     const stored = loadSpecs(object, context.fleet.objects);
     add(object, stored, planSource(context, { object }, stored));
   }
@@ -69,7 +79,8 @@ function planSource(context: PlanContext, source: Source, { specs: desired }: Lo
   const gitOpsTool = stored && gitOpsToolOver(stored, current?.specs);
   const change: ClusterChange = {
     ...id,
-    manager: 'eks-anywhere',
+    manager: eksAnywhere,
+    unforeseen: "EKS Anywhere sets the patch version, the etcd and CoreDNS tags and each minor's flags",
     object: refTo(source.object),
     gitOps: gitOpsTool !== undefined,
     gitOpsTool,
@@ -82,7 +93,7 @@ function planSource(context: PlanContext, source: Source, { specs: desired }: Lo
   if (live?.controlPlane && current?.specs && desired) {
     const subject = { context, live, current: current.specs, desired };
     const { rounds, findings } = planCluster(subject, gitOpsTool);
-    return { change: { ...change, rounds }, findings };
+    return { change: { ...change, rounds, changesRelease: changesRelease(rounds) }, findings };
   }
 
   const findings = live?.controlPlane ? [] : [notFound(context, source, stored)];
@@ -138,4 +149,11 @@ function unusedConfigs(documents: Document[], clusters: Loaded[]): Finding[] {
 /** Groups and rounds that share a config would each report its faults. */
 function distinct(findings: Finding[]): Finding[] {
   return uniqueBy(findings, (finding) => `${finding.object} ${finding.message}`);
+}
+
+function changesRelease(rounds: Round[]): boolean {
+  return rounds
+    .flatMap((round) => round.writes)
+    .flatMap(({ before, after }) => diffFields(before, after))
+    .some(({ path }) => isWithin(path, 'spec.eksaVersion') || isWithin(path, 'spec.bundlesRef'));
 }

@@ -1,3 +1,5 @@
+import { machineTemplateView } from '../../api/tinkerbell.js';
+import { tinkerbell } from '../../hosts/tinkerbell/inventory.js';
 import { KubeadmKind, TinkerbellKind } from '../../kube/kinds.js';
 import { hasCondition, type KubeObject, type ResourceType } from '../../kube/objects.js';
 import type { Group } from '../../model/group.js';
@@ -6,7 +8,7 @@ import type { GroupTarget } from '../../plan/cluster.js';
 import type { Certainty, Reason } from '../../plan/steps/base.js';
 import type { GroupChange, TemplateChange } from '../../planner/change.js';
 import { unique } from '../../support/collections.js';
-import { sameJson, textAt } from '../../support/json.js';
+import { sameJson } from '../../support/json.js';
 import { minorOf } from '../../support/version.js';
 import type { Cause } from './causes.js';
 import { sizeOf } from './sizes.js';
@@ -47,7 +49,7 @@ interface Verdict {
 
 /** The OS image that a machine template's workflow installs. */
 export function imageOfTemplate(template: KubeObject | undefined): string | undefined {
-  const workflow = textAt(template, 'spec.template.spec.templateOverride') ?? '';
+  const workflow = (template && machineTemplateView.read(template).workflow) ?? '';
   return /\bIMG_URL"?: *["']?([^\s"']+)/.exec(workflow)?.[1];
 }
 
@@ -141,7 +143,9 @@ function commonParts({ group, live, state }: GroupInput) {
     replicas: { from: state?.machines ?? 0, to: sizeOf(group, state) },
     strategy: group.strategy,
     selector: selectorOf(group),
+    inventory: tinkerbell,
     machineTemplate: group.template && { ...group.template.object, spec: group.template.spec },
+    workflowPath: group.template && 'spec.template',
   };
 }
 
@@ -180,7 +184,7 @@ export function predictNewGroup(input: GroupInput, cluster: string): Prediction 
     }),
   );
   const target = targetOf(group, next, 'created', group.imageUrl);
-  return { ...input, next, change: { ...commonParts(input), target, templates } };
+  return { ...input, next, change: { ...commonParts(input), target, templates, startsWithSpec: true } };
 }
 
 export function predictGroup(input: GroupInput, before: GroupState): Prediction {

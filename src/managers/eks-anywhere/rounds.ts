@@ -5,8 +5,14 @@ import { blocker, type Finding } from '../../plan/finding.js';
 import type { Precondition } from '../../plan/precondition.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { presentSize, type Round, unchangedGroup, unchangedRound } from '../../planner/change.js';
-import type { DraftRound, Staging } from '../../planner/rounds.js';
-import { buildRounds, movesHosts, removedGroup, untouchedGroup } from '../../planner/rounds.js';
+import {
+  buildRounds,
+  type DraftRound,
+  movesHosts,
+  removedGroup,
+  type Staging,
+  untouchedGroup,
+} from '../../planner/rounds.js';
 import { isDefined } from '../../support/collections.js';
 import { minorOf } from '../../support/version.js';
 import { causesOf, spelledAsWritten } from './causes.js';
@@ -18,8 +24,7 @@ import { fullVersion } from './objects.js';
 import { type GroupState, type Prediction, predictGroup, predictNewGroup } from './predict.js';
 import { releaseChanges } from './releases.js';
 import { findNodeGroup, nameOf, nodeGroupsOf, placeOf, type Specs } from './specs.js';
-import type { Stage } from './stages.js';
-import { sameSpecs, stagesIn } from './stages.js';
+import { type Stage, sameSpecs, stagesIn } from './stages.js';
 import type { Subject } from './subject.js';
 import { childGenerations, type Revisions, writesFor } from './writes.js';
 

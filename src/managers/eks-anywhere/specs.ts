@@ -1,7 +1,8 @@
+import { selectorOfAffinity } from '../../api/tinkerbell.js';
 import { type KubeObject, objectName, refTo } from '../../kube/objects.js';
 import type { Document, DocumentPath } from '../../model/desired.js';
 import type { Role } from '../../model/group.js';
-import { type HostSelector, selectorOfAffinity } from '../../model/selector.js';
+import type { HostSelector } from '../../model/selector.js';
 import { controlPlaneStrategy, type Strategy, workerStrategy } from '../../model/strategy.js';
 import type { FindingPlace } from '../../plan/finding.js';
 import { isDefined, unique } from '../../support/collections.js';

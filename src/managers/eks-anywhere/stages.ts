@@ -1,6 +1,5 @@
 import type { Finding } from '../../plan/finding.js';
-import type { Span, Staging } from '../../planner/rounds.js';
-import { carriesEdits } from '../../planner/rounds.js';
+import { carriesEdits, type Span, type Staging } from '../../planner/rounds.js';
 import { unique } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
 import { causesOf } from './causes.js';

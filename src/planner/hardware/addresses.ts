@@ -1,40 +1,28 @@
-import { EksaKind, Kind, TinkerbellKind } from '../../kube/kinds.js';
 import { isType, type KubeObject, objectName, refTo } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import type { Fleet } from '../../model/fleet.js';
+import { type Address, addressOf, hostObjectName } from '../../model/host.js';
 import { type HostSelector, selects } from '../../model/selector.js';
+import { UPSTREAMS } from '../../model/upstreams.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import { groupBy, uniqueBy } from '../../support/collections.js';
 import { textAt } from '../../support/json.js';
 import type { ClusterChange } from '../change.js';
 import type { PlanContext } from '../context.js';
-import { type Address, addressesOf, bmcAddressOf, type HostChange, placeOf } from './host-change.js';
+import { type HostChange, placeOf } from './host-change.js';
 
-type Holding = Address & Pick<HostChange, 'id' | 'labels'> & { change?: HostChange };
+type Holding = Address & Pick<HostChange, 'id' | 'inventory' | 'labels'> & { change?: HostChange };
 
-/** An address that a cluster or the Tinkerbell stack answers on. */
+/** An address that a cluster or its provisioning stack answers on. */
 interface Endpoint {
   value: string;
   description: string;
-  /** Without a virtual address, a plain Cluster API cluster may be reached at a control-plane host's own. */
-  mayBeAHost: boolean;
+  mayBeAHost?: boolean;
   /** Only for one that is not live yet. */
   document?: Document;
 }
 
-const ENDPOINT_FIELDS = [
-  {
-    type: EksaKind.cluster,
-    field: 'spec.controlPlaneConfiguration.endpoint.host',
-    name: 'control-plane endpoint',
-  },
-  { type: EksaKind.datacenterConfig, field: 'spec.tinkerbellIP', name: 'tinkerbellIP' },
-  ...[Kind.cluster, TinkerbellKind.cluster].map((type) => ({
-    type,
-    field: 'spec.controlPlaneEndpoint.host',
-    name: 'control-plane endpoint',
-  })),
-];
+const ENDPOINT_FIELDS = UPSTREAMS.flatMap(({ endpoints = [] }) => endpoints);
 
 const describe = ({ kind, value }: Address) => `${kind} address ${value}`;
 
@@ -51,7 +39,13 @@ export function checkAddresses(
   const arriving = written.flatMap((change) =>
     change.addresses
       .filter((address) => !held.has(`${change.id} ${describe(address)}`))
-      .map((address) => ({ ...address, id: change.id, labels: change.labels, change })),
+      .map((address) => ({
+        ...address,
+        id: change.id,
+        inventory: change.inventory,
+        labels: change.labels,
+        change,
+      })),
   );
   const holdings = [...present, ...arriving];
   return [
@@ -61,8 +55,13 @@ export function checkAddresses(
 }
 
 function presentAddresses({ hosts }: Fleet): Holding[] {
-  return [...hosts.values()].flatMap(({ id, labels, object, bmc }) =>
-    addressesOf(object, bmcAddressOf(bmc)).map((address) => ({ ...address, id, labels })),
+  return [...hosts.values()].flatMap(({ id, inventory, labels, object, bmc }) =>
+    [...inventory.addressesOf(object), ...addressOf('BMC', bmc?.address)].map((address) => ({
+      ...address,
+      id,
+      inventory,
+      labels,
+    })),
   );
 }
 
@@ -80,13 +79,11 @@ function reusedAddresses(holdings: Holding[]): Finding[] {
 }
 
 function endpointsOf({ desired, fleet }: PlanContext): Endpoint[] {
-  const endpoints = ENDPOINT_FIELDS.flatMap(({ type, field, name }) => {
+  const endpoints = ENDPOINT_FIELDS.flatMap(({ type, field, name, mayBeAHost }) => {
     const endpointIn = (object: KubeObject, document?: Document): Endpoint[] => {
       const value = textAt(object, field)?.toLowerCase();
       const description = `the ${name} of ${objectName(refTo(object))}`;
-      return value
-        ? [{ value, description, document, mayBeAHost: type.group !== EksaKind.cluster.group }]
-        : [];
+      return value ? [{ value, description, document, mayBeAHost }] : [];
     };
     const isNew = ({ object }: Document) =>
       isType(object, type) && textAt(fleet.objects.get(refTo(object)), field) !== textAt(object, field);
@@ -112,12 +109,14 @@ function takenEndpoints(
 ): Finding[] {
   const byValue = groupBy(holdings, ({ value }) => value);
   return endpoints.flatMap(({ value, description, mayBeAHost, document }) =>
-    (byValue.get(value) ?? []).flatMap(({ id, kind, labels, change }) => {
+    (byValue.get(value) ?? []).flatMap(({ id, inventory, kind, labels, change }) => {
       const isMeant =
         document && mayBeAHost && kind === 'IP' && controlPlanes.some((each) => selects(each, labels));
       if (isMeant || (!change && !document)) return [];
       const message = `${id} has the ${kind} address ${value}, which is ${description}. Both would answer on it. Give one of them another address.`;
-      const place = change ? placeOf(change) : { object: `Hardware/${id}`, location: document?.locate() };
+      const place = change
+        ? placeOf(change)
+        : { object: hostObjectName({ id, inventory }), location: document?.locate() };
       return blocker('host-address-in-use', message, place);
     }),
   );

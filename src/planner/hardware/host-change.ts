@@ -1,17 +1,17 @@
+import type { HostInventory } from '../../hosts/inventory.js';
+import { INVENTORIES } from '../../hosts/registry.js';
 import type { Labels } from '../../kube/label-selector.js';
-import { TinkerbellLabel } from '../../kube/names.js';
-import type { KubeObject } from '../../kube/objects.js';
-import type { Host } from '../../model/host.js';
+import { type Address, type Host, hostObjectName } from '../../model/host.js';
 import type { Finding, FindingPlace } from '../../plan/finding.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import type { Location } from '../../support/errors.js';
-import { objectsAt, textAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { PlanContext } from '../context.js';
 
 /** What it takes to bring one host in line with its CSV row or its YAML documents. */
 export interface HostChange {
   id: string;
+  inventory: HostInventory;
   location: Location;
   live?: Host;
   /** These three are as they will be after the writes. */
@@ -27,41 +27,21 @@ export interface HostChange {
   unwritten: Unwritten[];
 }
 
-export interface Address {
-  kind: 'MAC' | 'IP' | 'BMC';
-  value: string;
-}
-
 /** A difference that refit leaves as it is. The message names no host, so that hosts can share a finding. */
 export type Unwritten = Pick<Finding, 'severity' | 'message'>;
 
-/** The provider marks a claim with these. Without them a running host is a spare, which any rollout may wipe. */
-export const OWNER_LABELS: readonly string[] = [TinkerbellLabel.owner, TinkerbellLabel.ownerNamespace];
-
-const SET_BY_CONTROLLERS = /^(v1alpha1\.tinkerbell\.org|refit\.dev|kubectl\.kubernetes\.io)\//;
+const CONTROLLERS_PREFIXES = [
+  'refit.dev/',
+  'kubectl.kubernetes.io/',
+  ...INVENTORIES.map(({ keyPrefix }) => keyPrefix),
+];
 
 export function isSetByControllers(key: string): boolean {
-  return SET_BY_CONTROLLERS.test(key);
+  return CONTROLLERS_PREFIXES.some((prefix) => key.startsWith(prefix));
 }
 
-export function placeOf({ id, location }: HostChange): FindingPlace {
-  return { object: `Hardware/${id}`, location };
-}
-
-export function addressesOf(hardware: KubeObject, bmcAddress: string | undefined): Address[] {
-  const named = (kind: Address['kind'], value?: string) =>
-    value ? [{ kind, value: value.toLowerCase() }] : [];
-  return [
-    ...objectsAt(hardware, 'spec.interfaces').flatMap((each) => [
-      ...named('MAC', textAt(each, 'dhcp.mac')),
-      ...named('IP', textAt(each, 'dhcp.ip.address')),
-    ]),
-    ...named('BMC', bmcAddress),
-  ];
-}
-
-export function bmcAddressOf(bmc: KubeObject | undefined): string | undefined {
-  return textAt(bmc, 'spec.connection.host');
+export function placeOf(change: HostChange): FindingPlace {
+  return { object: hostObjectName(change), location: change.location };
 }
 
 export function withoutLabels(labels: Labels, keys: readonly string[]): Labels {

@@ -1,13 +1,13 @@
 import { objectKey, objectName } from '../../kube/objects.js';
 import type { Fleet } from '../../model/fleet.js';
 import { gitOpsToolOf } from '../../model/gitops.js';
-import { credentialsRefOf, type Host } from '../../model/host.js';
+import type { Host } from '../../model/host.js';
 import { describeSelector, selects } from '../../model/selector.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
-import { type HostChange, OWNER_LABELS, placeOf } from './host-change.js';
+import { type HostChange, placeOf } from './host-change.js';
 import type { HostConsumer } from './leavers.js';
 
 /** What is wrong with a host that the plan writes. */
@@ -17,10 +17,10 @@ export function checkHost(change: HostChange, consumer?: HostConsumer): Finding[
 
 /** Files exported from the cluster may carry the owner that a host had then. */
 function forgedOwner(change: HostChange): Finding[] {
-  const { id, labels, live } = change;
-  const keys = OWNER_LABELS.filter((key) => labels[key] !== live?.labels[key]);
+  const { id, inventory, labels, live } = change;
+  const keys = inventory.ownerLabels.filter((key) => labels[key] !== live?.labels[key]);
   if (keys.length === 0) return [];
-  const message = `The files give ${id} ${listOf(keys)}, with which Tinkerbell's provider records who has claimed a host. Take that out of its labels.`;
+  const message = `The files give ${id} ${listOf(keys)}, with which ${inventory.title}'s provider records who has claimed a host. Take that out of its labels.`;
   return [blocker('host-label-reserved', message, placeOf(change))];
 }
 
@@ -49,7 +49,7 @@ export function sharedCredentials(fleet: Fleet, changes: HostChange[]): Finding[
   const rotated = changes.filter(({ credentials }) => credentials === 'changed');
   if (rotated.length === 0) return [];
   const secretOf = (host?: Host) => {
-    const reference = host?.bmc && credentialsRefOf(host.bmc);
+    const reference = host?.bmc?.credentials;
     return reference && objectKey(reference);
   };
   const users = groupBy(fleet.hosts.values(), secretOf);

@@ -1,37 +1,27 @@
-import { referenceAt } from '../../api/versions.js';
-import { compareDocuments } from '../../hosts/tinkerbell/documents.js';
-import {
-  checkFence,
-  checkLeftovers,
-  type Fence,
-  fence,
-  fencedBmc,
-  removalsOf,
-} from '../../hosts/tinkerbell/retire.js';
-import { compareRow } from '../../hosts/tinkerbell/rows.js';
-import { TinkerbellKind } from '../../kube/kinds.js';
+import { INVENTORY_PLANNERS } from '../../hosts/planners.js';
+import { areHostsUnreadable, INVENTORIES, selectorOfTemplate } from '../../hosts/registry.js';
 import { type Requirement, requirementsOf } from '../../kube/label-selector.js';
-import { keyOf, objectKey, typeKey } from '../../kube/objects.js';
+import { keyOf, objectKey } from '../../kube/objects.js';
 import { clusterKey, groupsOf } from '../../model/cluster.js';
 import type { Fleet } from '../../model/fleet.js';
 import type { Group } from '../../model/group.js';
-import { bmcRefOf } from '../../model/host.js';
+import { hostObjectName } from '../../model/host.js';
 import type { Machine } from '../../model/machine.js';
-import { type HostSelector, selectorOfTemplate } from '../../model/selector.js';
+import type { HostSelector } from '../../model/selector.js';
 import { type Finding, warning } from '../../plan/finding.js';
 import type { HardwareStep } from '../../plan/step-traits.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { groupBy, isDefined, sortedBy } from '../../support/collections.js';
-import { numberAt } from '../../support/json.js';
 import type { ClusterChange } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { checkAddresses } from './addresses.js';
-import { type HostChange, OWNER_LABELS } from './host-change.js';
+import type { HostChange } from './host-change.js';
 import { checkGitOps, checkHost, checkUnwritten, sharedCredentials } from './host-checks.js';
 import { consumersOf } from './leavers.js';
 import { checkUnlisted, type HostListing, listingOf } from './listing.js';
 import { type Pool, Pools, type StockedHost } from './pools.js';
 import { planRemovals } from './removals.js';
+import { checkFence, checkLeftovers, type Fence, fencedBmc } from './retire.js';
 import { addStep, fenceStep, inSequence, removeStep, updateStep } from './steps.js';
 
 export interface HardwarePlan {
@@ -51,6 +41,8 @@ export interface HardwarePlan {
   repairedHosts: ReadonlySet<string>;
   /** Once the steps are done. A host that is fenced for its dead BMC counts as having one. */
   hasBmc(host: string): boolean;
+  /** `Hardware/n7`, for a finding. */
+  objectOf(host: string | undefined): string | undefined;
   leavingOrder(group: Group): Machine[];
   /** The hosts that have to leave a group in a round of their own. */
   strandedIn(group: Group): string[];
@@ -63,22 +55,33 @@ export interface HardwarePlan {
 /** Brings the inventory in line with the CSV and the Hardware documents, after the steps in `needs`. */
 export function planHardware(context: PlanContext, changes: ClusterChange[], needs: string[]): HardwarePlan {
   const { fleet, desired, snapshot } = context;
-  const counted = !snapshot.unreadable.includes(typeKey(TinkerbellKind.hardware));
+  const counted = !areHostsUnreadable(snapshot);
   const selectors = selectorsInUse(fleet, changes);
   const consumers = consumersOf(fleet);
 
   const readKeys = labelKeys(selectors, ['In', 'Exists', 'NotIn', 'DoesNotExist']);
   const inventory = listingOf(context);
-  const rows = counted ? (desired.hosts ?? []).map((row) => compareRow(context, row, readKeys)) : [];
-  const described = combine(rows, counted ? compareDocuments(context, readKeys) : []);
+  const planners = counted ? Object.values(INVENTORY_PLANNERS) : [];
+  const rows = planners.flatMap(({ compareRow }) =>
+    (desired.hosts ?? []).flatMap((row) => compareRow?.(context, row, readKeys) ?? []),
+  );
+  const described = combine(
+    rows,
+    planners.flatMap(({ compareDocuments }) => compareDocuments(context, readKeys)),
+  );
   const written = described.filter(({ writes }) => writes.length > 0);
 
   const removals = planRemovals(context, changes, consumers, inventory);
   const retiring = new Set(removals.pruned.map(({ id }) => id));
   const admittingKeys = labelKeys(selectors, ['In', 'Exists']);
-  const fences = [...removals.pruned, ...removals.dead].map((host) => fence(fleet, host, admittingKeys));
+  const fences = [...removals.pruned, ...removals.dead].map((host) =>
+    INVENTORY_PLANNERS[host.inventory.name].fence(fleet, host, admittingKeys),
+  );
+  const deletions = [...groupBy(removals.pruned, ({ inventory }) => inventory.name)].flatMap(
+    ([name, hosts]) => INVENTORY_PLANNERS[name].removalsOf(fleet, hosts),
+  );
   // A host in use is deleted after the cluster that runs on it has let it go, and a spare at once.
-  const removalsAfter = groupBy(removalsOf(fleet, removals.pruned), ({ host }) => {
+  const removalsAfter = groupBy(deletions, ({ host }) => {
     const consumer = host.owner && consumers.get(host.id);
     return consumer && clusterKey(consumer.cluster);
   });
@@ -120,8 +123,12 @@ export function planHardware(context: PlanContext, changes: ClusterChange[], nee
       const live = fleet.hosts.get(host);
       return (
         writtenById.get(host)?.hasBmc ??
-        (!live || bmcRefOf(live.object) !== undefined || fencedBmc(live) !== undefined)
+        (!live || live.inventory.bmcRefOf(live.object) !== undefined || fencedBmc(live) !== undefined)
       );
+    },
+    objectOf(id = '') {
+      const host = writtenById.get(id) ?? fleet.hosts.get(id);
+      return host && hostObjectName(host);
     },
     bmcRepairs: repairs.map(({ id }) => id),
     repairedHosts,
@@ -164,9 +171,8 @@ function selectorsInUse(fleet: Fleet, changes: ClusterChange[]): HostSelector[] 
   const groups = [...fleet.clusters.values()].flatMap(groupsOf);
   const ofOldSets = groups
     .flatMap((group) => (group.selector ? group.machineSets : []))
-    .filter((set) => numberAt(set, 'spec.replicas') !== 0)
-    .flatMap((set) => fleet.objects.get(referenceAt(set, 'spec.template.spec.infrastructureRef')) ?? [])
-    .map(selectorOfTemplate);
+    .filter(({ replicas }) => replicas !== 0)
+    .flatMap(({ template }) => [selectorOfTemplate(fleet.objects.get(template))].filter(isDefined));
   const planned = changes.flatMap(({ rounds }) => rounds).flatMap((round) => round.groups);
   const ofGroups = [...groups, ...planned].map(({ selector }) => selector).filter(isDefined);
   return [...ofGroups, ...ofOldSets];
@@ -176,7 +182,7 @@ function selectorsInUse(fleet: Fleet, changes: ClusterChange[]): HostSelector[] 
 function labelKeys(selectors: HostSelector[], operators: Requirement['operator'][]): Set<string> {
   const requirements = selectors.flat().flatMap(requirementsOf);
   const keys = requirements.filter(({ operator }) => operators.includes(operator)).map(({ key }) => key);
-  return new Set(keys.filter((key) => !OWNER_LABELS.includes(key)));
+  return new Set(keys.filter((key) => !INVENTORIES.some(({ ownerLabels }) => ownerLabels.includes(key))));
 }
 
 /** In the order in which the provider claims hosts. */

@@ -1,7 +1,7 @@
-import { TinkerbellKind } from '../../kube/kinds.js';
+import { INVENTORIES } from '../../hosts/registry.js';
 import type { Labels } from '../../kube/label-selector.js';
 import { isType, keyOf } from '../../kube/objects.js';
-import { type Host, hostId } from '../../model/host.js';
+import { type Host, hostId, hostObjectName } from '../../model/host.js';
 import { type Finding, note, warning } from '../../plan/finding.js';
 import { groupBy } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
@@ -19,7 +19,7 @@ export interface HostListing {
 /** The labels of each host in the files. A row outranks a document. */
 export function listedHosts({ desired, fleet }: PlanContext): Map<string, Labels> {
   const documented = desired.documents
-    .filter(({ object }) => isType(object, TinkerbellKind.hardware))
+    .filter(({ object }) => INVENTORIES.some(({ hostKind }) => isType(object, hostKind)))
     .map(
       ({ object: { metadata } }) =>
         [hostId(metadata, fleet.hardwareNamespace), metadata.labels ?? {}] as const,
@@ -69,7 +69,7 @@ export function checkUnlisted(
     const lack = `The files do not list the Hardware ${listOf(hosts.map(({ id }) => id))}.`;
     return missed
       ? warning('host-not-listed', `${lack} Add what is missing, or remove it with --prune-hardware.`, {
-          object: `Hardware/${hosts[0]?.id}`,
+          object: hosts[0] && hostObjectName(hosts[0]),
         })
       : note('host-not-listed', `${lack} ${why}.`);
   });

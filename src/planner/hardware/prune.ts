@@ -1,4 +1,3 @@
-import { fencedBmc } from '../../hosts/tinkerbell/retire.js';
 import { keyOf, objectKey } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import type { Host } from '../../model/host.js';
@@ -11,6 +10,7 @@ import type { PlanContext } from '../context.js';
 import type { HostConsumer } from './leavers.js';
 import type { HostListing } from './listing.js';
 import { Pools } from './pools.js';
+import { fencedBmc } from './retire.js';
 
 /** Those that the cluster has today and those that the plan gives it. */
 export function selectorsOf({ live, rounds }: ClusterChange): HostSelector[] {

@@ -1,4 +1,3 @@
-import { hasDeadBmc } from '../../hosts/tinkerbell/retire.js';
 import { keyOf } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import { type Group, groupLabel } from '../../model/group.js';
@@ -41,7 +40,7 @@ export function planRemovals(
     return leavingOrder(group, (host) => isPruned.has(host) || (isListed && !listed.has(host)));
   };
   const isWrittenOff = (machine: Machine, host: Host) =>
-    hasDeadBmc(host) && !isPruned.has(host.id) && (inventory ? !listed.has(host.id) : hasFailed(machine));
+    host.bmc?.isDead && !isPruned.has(host.id) && (inventory ? !listed.has(host.id) : hasFailed(machine));
 
   const turnoverOf = turnoversOf(changes);
   const dead: Host[] = [];

@@ -1,9 +1,9 @@
-import type { Fence, Removal } from '../../hosts/tinkerbell/retire.js';
 import type { HardwareStep } from '../../plan/step-traits.js';
 import { blankStep } from '../../plan/steps/base.js';
 import { isDefined } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import type { HostChange } from './host-change.js';
+import type { Fence, Removal } from './retire.js';
 
 type HostWrites = HostChange | Fence | Removal;
 

@@ -1,8 +1,8 @@
 import { generationOf } from '../../api/conversion.js';
 import { asStored } from '../../api/stored.js';
-import { EksaKind, Kind } from '../../kube/kinds.js';
-import { isType, type KubeObject, type ObjectRef, objectName, refTo, typeKey } from '../../kube/objects.js';
-import { childrenOf } from '../../managers/eks-anywhere/objects.js';
+import { Kind } from '../../kube/kinds.js';
+import { type KubeObject, type ObjectRef, objectName, refTo, typeKey } from '../../kube/objects.js';
+import { configsOf, SOURCE_APIS } from '../../managers/registry.js';
 import type { Document } from '../../model/desired.js';
 import { Objects } from '../../model/objects.js';
 import { referencesOf } from '../../model/references.js';
@@ -19,7 +19,7 @@ const CLUSTER_API_ROOTS = [Kind.cluster, Kind.clusterClass, Kind.machineDeployme
 
 /** What a cluster of any manager, a group or a class refers to. */
 export function partsOf(object: KubeObject, objects: Objects): ObjectRef[] {
-  return isType(object, EksaKind.cluster) ? childrenOf(object, objects) : referencesOf(object);
+  return configsOf(object, objects) ?? referencesOf(object);
 }
 
 /** The documents that describe a cluster, a group or a class, and all that those refer to. A planner compares each whole. */
@@ -31,7 +31,7 @@ export function clusterDocuments(context: PlanContext): Set<Document> {
   ]);
   const referred = (object: KubeObject) => partsOf(object, objects).map(documentFor).filter(isDefined);
   const found = new Set([
-    ...documentsOf(context, EksaKind.cluster, ...CLUSTER_API_ROOTS),
+    ...documentsOf(context, ...SOURCE_APIS.map(({ kind }) => kind), ...CLUSTER_API_ROOTS),
     ...context.fleet.objects.ofType(Kind.cluster).flatMap(referred),
   ]);
   // A Set's iteration takes in what is added on the way.
@@ -52,7 +52,9 @@ export function checkReadable({ snapshot }: PlanContext, documents: Iterable<Doc
 
 /** The kinds that refit writes when something refers to them. */
 const REFERRED_TYPE =
-  /((Machine|MachinePool|Config|Cluster|ControlPlane)Template|ControlPlane|Cluster)\.\w+\.cluster\.x-k8s\.io$|Config\.anywhere\.eks\./;
+  /((Machine|MachinePool|Config|Cluster|ControlPlane)Template|ControlPlane|Cluster)\.\w+\.cluster\.x-k8s\.io$/;
+const isReferred = (type: string) =>
+  REFERRED_TYPE.test(type) || SOURCE_APIS.some(({ kind }) => type.endsWith(`Config.${kind.group}`));
 
 /** Names each document that refit does not write, unless it is known to match. */
 export function warnNotWritten(context: PlanContext, documents: readonly Document[]): Finding[] {
@@ -60,7 +62,7 @@ export function warnNotWritten(context: PlanContext, documents: readonly Documen
   return (['differs', 'unknown'] as const).flatMap((standing) =>
     [...byType(standings.get(standing) ?? [])].map(([type, alike]) => {
       const names = listOf(alike.map(({ object }) => objectName(refTo(object))).sort());
-      const why = REFERRED_TYPE.test(type)
+      const why = isReferred(type)
         ? 'no cluster, group or class in the files refers to that'
         : 'refit does not manage that kind. Apply it with kubectl';
       const state = standing === 'differs' ? 'Different in the files' : 'New in the files, or not compared';

@@ -1,7 +1,7 @@
 import { toDotPath } from 'zod/v4/core';
 import { mapping, objectMeta } from '../../api/specs/builders.js';
-import { EksaKind } from '../../kube/kinds.js';
 import { type ObjectRef, objectKey, objectName, refTo, typeKey } from '../../kube/objects.js';
+import { SOURCE_APIS } from '../../managers/registry.js';
 import type { Document, DocumentPath } from '../../model/desired.js';
 import { Mark } from '../../model/marks.js';
 import type { Objects } from '../../model/objects.js';
@@ -46,8 +46,7 @@ export function checkApiVersions({ object, locate }: Document, schemas: Schemas,
     .map(([path]) => refusal(`${path} must end in a version such as v1beta1`));
 }
 
-/** EKS Anywhere's own samples have it, and no CRD. Its planner leaves it out of the write, and says so. */
-const TOLERATED = 'spec.controlPlaneConfiguration.upgradeRolloutStrategy.rollingUpdate.maxUnavailable';
+const TOLERATED = SOURCE_APIS.flatMap(({ toleratedFields }) => toleratedFields);
 
 /** A field that a server would drop leaves its neighbour to a default, and that can drain a group. */
 export function checkFieldNames({ object, locate }: Document, schemas: Schemas): Finding[] {
@@ -58,11 +57,12 @@ export function checkFieldNames({ object, locate }: Document, schemas: Schemas):
     ({ path }) => !(live && declares(live, path)),
   );
   const unknown = [...beyondKnown, ...(live ? unknownFields(live, object) : [])].filter(
-    ({ path }) => toDotPath(path) !== TOLERATED,
+    ({ path }) => !TOLERATED.includes(toDotPath(path)),
   );
   const advice = live ? '' : ' If it is newer than refit, plan against the cluster, whose CRD then decides.';
-  // EKS Anywhere's planner checks the types of its own kinds.
-  const mistyped = known && ref.group !== EksaKind.cluster.group ? invalidValues(known, object) : [];
+  // A manager's planner checks the types of its own kinds.
+  const isManagers = SOURCE_APIS.some(({ kind }) => kind.group === ref.group);
+  const mistyped = known && !isManagers ? invalidValues(known, object) : [];
   const place = (path: DocumentPath) => ({ object: objectName(ref), location: locate(path) });
   return [
     ...uniqueBy(unknown, ({ path }) => toDotPath(path)).map((fault) =>

@@ -1,15 +1,17 @@
-import { hardwareDocuments } from '../../hosts/tinkerbell/documents.js';
-import { EksaKind, Kind } from '../../kube/kinds.js';
+import { INVENTORY_PLANNERS } from '../../hosts/planners.js';
+import { Kind } from '../../kube/kinds.js';
 import { objectName, refTo } from '../../kube/objects.js';
-import { groupsOf } from '../../model/cluster.js';
+import { pausableIn } from '../../model/cluster.js';
+import { requireWellFormed } from '../../model/upstreams.js';
 import { isPausedByOthers } from '../../plan/checks.js';
 import { type Finding, warning } from '../../plan/finding.js';
 import { traitsOf } from '../../plan/step-traits.js';
-import { isDefined, uniqueBy } from '../../support/collections.js';
+import { uniqueBy } from '../../support/collections.js';
 import type { ClusterChange } from '../change.js';
 import type { Contribution, PlanContext } from '../context.js';
 import { policyDocuments } from '../schedule/policy.js';
 import { documentsOf } from '../scope.js';
+import { STACK_REQUESTS } from '../stack/index.js';
 import { checkReadable, clusterDocuments, warnNotWritten } from './documents.js';
 import { checkApiVersions, checkFieldNames, checkWrites } from './fields.js';
 import { checkClustersLeftOut, checkPruned, checkUnread } from './omissions.js';
@@ -22,11 +24,13 @@ export function accountForInput(context: PlanContext, { steps, findings }: Contr
   const { desired, snapshot } = context;
   const installed = new Set(steps.map((step) => traitsOf(step).installs));
   const ofClusters = clusterDocuments(context);
-  const compared = new Set([...ofClusters, ...hardwareDocuments(desired, context.fleet)]);
+  const ofHosts = Object.values(INVENTORY_PLANNERS).flatMap(({ documentsIn }) => documentsIn(context));
+  for (const { object, locate } of ofHosts) requireWellFormed(object, locate);
+  const compared = new Set([...ofClusters, ...ofHosts]);
   // These ask for something, and describe no object to be written.
   const requests = new Set([
     ...policyDocuments(desired),
-    ...documentsOf(context, Kind.provider, ...(installed.has('charts') ? [EksaKind.bundles] : [])),
+    ...documentsOf(context, Kind.provider, ...(installed.has('charts') ? STACK_REQUESTS : [])),
   ]);
   const named = new Set(findings.filter(({ severity }) => severity !== 'info').map(({ object }) => object));
   const others = desired.documents.filter(
@@ -57,9 +61,8 @@ export function accountForInput(context: PlanContext, { steps, findings }: Contr
 export function warnPaused(changes: readonly ClusterChange[]): Finding[] {
   return changes.flatMap(({ live, rounds, name }) => {
     if (!live || rounds.length > 0) return [];
-    const objects = [live.eksaCluster, live.object, ...groupsOf(live).map(({ object }) => object)];
-    // EKS Anywhere passes its own pause on to the objects that it renders.
-    const [paused] = objects.filter(isDefined).filter(isPausedByOthers);
+    // A manager may pass its own pause on to the objects that it renders.
+    const paused = pausableIn(live).find(isPausedByOthers);
     if (!paused) return [];
     const object = objectName(refTo(paused));
     const message = `${object} is paused, and not by refit, so its machines may not follow its spec. Find out why, and unpause it.`;

@@ -1,12 +1,14 @@
 // What the user may believe to be part of the plan, and is not.
-import { EksaKind, Kind } from '../../kube/kinds.js';
+
+import { Kind } from '../../kube/kinds.js';
 import { isType, type KubeObject, keyOf, objectName, refTo } from '../../kube/objects.js';
-import { groupsOf } from '../../model/cluster.js';
+import { SOURCE_APIS } from '../../managers/registry.js';
+import { type Cluster, describedBy, groupsOf } from '../../model/cluster.js';
 import type { Desired, Document } from '../../model/desired.js';
 import { type GitOpsTool, gitOpsOwnerOf, isKeptFromPruning } from '../../model/gitops.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import { isDefined, uniqueBy } from '../../support/collections.js';
-import { sameJson, textAt } from '../../support/json.js';
+import { sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { PlanContext } from '../context.js';
 import { scopeOf } from '../scope.js';
@@ -26,6 +28,8 @@ export function checkUnread({ repeatedKeys = [], unlisted = [] }: Desired): Find
   ];
 }
 
+const KEPT_APART = SOURCE_APIS.flatMap(({ keptApart }) => keptApart);
+
 /** refit leaves alone what the files lack, but a GitOps tool that prunes deletes it. Groups have their own check. */
 export function checkPruned(context: PlanContext, documents: Iterable<Document>): Finding[] {
   const { objects, clusters } = context.fleet;
@@ -38,8 +42,9 @@ export function checkPruned(context: PlanContext, documents: Iterable<Document>)
   const neededBy = (object: KubeObject) =>
     [clusterOfGroup.get(keyOf(object)), ...partsOf(object, objects).map((ref) => objects.get(ref))]
       .filter(isDefined)
-      // A GitOps config is often kept apart from the cluster's files.
-      .filter((needed) => !clusterOfGroup.has(keyOf(needed)) && !isType(needed, EksaKind.fluxConfig));
+      .filter(
+        (needed) => !clusterOfGroup.has(keyOf(needed)) && !KEPT_APART.some((kind) => isType(needed, kind)),
+      );
 
   const findings = [...documents].flatMap(({ object }) => {
     const live = objects.get(refTo(object));
@@ -66,13 +71,11 @@ export function checkClustersLeftOut(context: PlanContext): Finding[] {
   const { desired, fleet, snapshot } = context;
   if (!snapshot.assumed || desired.documents.length === 0) return [];
   const { documentFor } = scopeOf(context);
-  const absent = [...fleet.clusters.values()]
-    .map(({ eksaCluster, object }) => eksaCluster ?? object)
-    .filter((object) => !documentFor(refTo(object)));
+  const absent = [...fleet.clusters.values()].filter((cluster) => !documentFor(refTo(describedBy(cluster))));
   if (absent.length === 0) return [];
-  const isUnderGitOps = (object: KubeObject) =>
-    gitOpsOwnerOf(object) ?? textAt(object, 'spec.gitOpsRef.name');
-  const names = listOf(absent.map((object) => objectName(refTo(object))));
+  const isUnderGitOps = (cluster: Cluster) =>
+    gitOpsOwnerOf(describedBy(cluster)) ?? cluster.source?.namesGitOps;
+  const names = listOf(absent.map((cluster) => objectName(refTo(describedBy(cluster)))));
   const message = `Only the old files have ${names}. refit never deletes a cluster, but a GitOps tool that prunes does.`;
   return [(absent.some(isUnderGitOps) ? warning : note)('cluster-left-alone', message)];
 }

@@ -1,4 +1,5 @@
 import { droppedFields } from '../../api/conversion.js';
+import { rulesFor } from '../../control-planes/planners.js';
 import { formatSelector, matchesLabels } from '../../kube/label-selector.js';
 import { Label } from '../../kube/names.js';
 import { objectName, refTo } from '../../kube/objects.js';
@@ -10,21 +11,12 @@ import { type Json, sameJson, textAt, textMap, valueAt } from '../../support/jso
 import { listOf } from '../../support/words.js';
 import { placeIn, type Scope } from '../scope.js';
 import { changesOf, type Edit, versionsUncompared } from './edits.js';
-import { ETCD } from './size-checks.js';
 import { isBlankChange, leavesOf } from './triggers.js';
 
 const ENDPOINT = 'spec.controlPlaneEndpoint';
 
 /** See `ValidateUpdate` in Cluster API's webhooks. A Cluster's references are refit's own rule. */
 const IMMUTABLE: Record<string, string[]> = {
-  KubeadmControlPlane: [
-    'controlPlaneEndpoint',
-    'certificatesDir',
-    'caCertificateValidityPeriodDays',
-    'networking',
-    'clusterName',
-    'kubernetesVersion',
-  ].map((field) => `spec.kubeadmConfigSpec.clusterConfiguration.${field}`),
   MachineDeployment: ['spec.clusterName'],
   MachinePool: ['spec.clusterName'],
   Cluster: ['controlPlaneRef', 'infrastructureRef'].flatMap((ref) => [
@@ -39,10 +31,7 @@ export function immutableFields(kind: string, changes: FieldChange[]): string[] 
   const fixed = leaves
     .map(({ path }) => path)
     .filter((path) => IMMUTABLE[kind]?.some((field) => isWithin(path, field)));
-  const movesEtcd = leaves.some(
-    ({ path, before, after }) => path === `${ETCD}.external.endpoints` && !(before && after),
-  );
-  return movesEtcd ? [...fixed, `${ETCD}.external`] : fixed;
+  return [...fixed, ...(rulesFor({ kind }).immutableFields?.(leaves) ?? [])];
 }
 
 export function checkImmutable(edit: Edit, cluster: string): Finding[] {

@@ -7,13 +7,14 @@ import {
 } from '../../api/conversion.js';
 import { argumentMap } from '../../api/extra-args.js';
 import { DURATION_FIELD } from '../../api/stored.js';
+import { rulesFor } from '../../control-planes/planners.js';
+import { Kind } from '../../kube/kinds.js';
 import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
 import { fieldsOf, itemKeyOf, recordedFields, shapeOf } from '../../model/field-record.js';
 import { isGitOpsMark } from '../../model/gitops.js';
 import { isDefined } from '../../support/collections.js';
 import { parseDuration } from '../../support/duration.js';
-import type { IsUnset } from '../../support/fields.js';
-import { withoutMembers } from '../../support/fields.js';
+import { type IsUnset, withoutMembers } from '../../support/fields.js';
 import {
   isObject,
   type Json,
@@ -45,25 +46,13 @@ interface Rules {
   hasUnorderedArguments: boolean;
 }
 
-const NODE = { nodeRegistration: { imagePullPolicy: 'IfNotPresent' } };
-const KUBEADM = { format: 'cloud-config', initConfiguration: NODE, joinConfiguration: NODE };
-
 /** What the API server puts back when a field is taken out, as v1beta1 spells it. */
-const DEFAULTS = new Map<string, JsonObject>(
-  Object.entries({
-    KubeadmControlPlane: {
-      kubeadmConfigSpec: KUBEADM,
-      rolloutStrategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 1 } },
-    },
-    KubeadmConfigTemplate: { template: { spec: KUBEADM } },
-    MachineDeployment: {
-      strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } },
-      minReadySeconds: 0,
-      revisionHistoryLimit: 1,
-      progressDeadlineSeconds: 600,
-    },
-  }),
-);
+const DEPLOYMENT_DEFAULTS = {
+  strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } },
+  minReadySeconds: 0,
+  revisionHistoryLimit: 1,
+  progressDeadlineSeconds: 600,
+};
 
 /** Controllers and refit fill these in. What becomes of a group without `replicas` is for `replicas.ts` to say. */
 const NEVER_REMOVED =
@@ -83,7 +72,10 @@ export function mergeFile(live: KubeObject, written: KubeObject, gitOps: boolean
   const generation = generationOf(live);
   const file = withFieldsMoved(written, generation);
   const record = recordedFields(live, gitOps);
-  const spec = DEFAULTS.get(live.kind);
+  const spec =
+    live.kind === Kind.machineDeployment.kind
+      ? DEPLOYMENT_DEFAULTS
+      : rulesFor(live).serverDefaults?.[live.kind];
   const apiVersion = `${splitApiVersion(live.apiVersion).group}/v1beta1`;
   const defaults = { apiVersion, kind: live.kind, metadata: { name: live.metadata.name }, spec };
   const isV1beta1 = generationOf(written) === 'v1beta1';

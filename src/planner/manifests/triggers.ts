@@ -1,34 +1,14 @@
 import { KEPT_WHEN_BLANK } from '../../api/conversion.js';
-import type { Group } from '../../model/group.js';
+import { rulesFor } from '../../control-planes/planners.js';
 import type { Certainty, Reason } from '../../plan/steps/base.js';
 import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
 import { isObject, keysOfBoth } from '../../support/json.js';
+import { type Cause, MACHINE_SETTINGS, type RolloutRule, SCHEDULED, under } from '../rollout-rules.js';
 import { isBlank } from './merge.js';
-
-/** Something that may replace a group's machines. */
-export interface Cause extends Reason {
-  certainty: Certainty;
-}
-
-type Effect = Certainty | 'in-place';
-
-/** The first rule that covers a field decides. Both generations' spellings are listed. */
-type Rule = { effect: Effect; fields: string[]; why?: string };
-
-const TIMEOUTS = ['nodeDrainTimeout', 'nodeVolumeDetachTimeout', 'nodeDeletionTimeout'];
-const MACHINE_SETTINGS = [...TIMEOUTS, 'deletion', 'readinessGates', 'taints', 'minReadySeconds'];
-const HEALTH_CHECK_TIMEOUT = 'timeouts.controlPlaneComponentHealthCheckSeconds';
-const under = (parent: string, fields: string[]) => fields.map((field) => `${parent}.${field}`);
 
 export const POOL_PROVIDER_DECIDES = "and the pool's provider decides what follows";
 
-const SCHEDULED: Rule = {
-  effect: 'possible',
-  fields: ['rolloutAfter', 'rolloutBefore', 'rollout.after', 'rollout.before'],
-  why: 'which replaces machines once the time has come',
-};
-
-const WORKER_SETTINGS: Rule = {
+const WORKER_SETTINGS: RolloutRule = {
   effect: 'in-place',
   fields: [
     ...['replicas', 'paused', 'strategy', 'rollout.strategy', 'deletion', 'remediation', 'minReadySeconds'],
@@ -42,38 +22,8 @@ const WORKER_SETTINGS: Rule = {
   ],
 };
 
-const CONTROL_PLANE: Rule[] = [
-  SCHEDULED,
-  {
-    effect: 'in-place',
-    fields: [
-      ...['replicas', 'rolloutStrategy', 'rollout.strategy', 'remediationStrategy', 'remediation'],
-      ...['machineNamingStrategy', 'machineNaming'],
-      ...under('machineTemplate', ['metadata', 'infrastructureRef.namespace', ...MACHINE_SETTINGS]),
-      ...under('machineTemplate.spec', MACHINE_SETTINGS),
-      ...under('kubeadmConfigSpec', ['clusterConfiguration.dns', 'joinConfiguration.discovery']),
-      ...under('kubeadmConfigSpec.initConfiguration', [HEALTH_CHECK_TIMEOUT]),
-      ...under('kubeadmConfigSpec.joinConfiguration', [HEALTH_CHECK_TIMEOUT]),
-    ],
-  },
-  {
-    effect: 'possible',
-    fields: ['kubeadmConfigSpec.initConfiguration'],
-    why: 'which bears only on the machine that founded the cluster, if that is still there',
-  },
-  {
-    effect: 'certain',
-    fields: [
-      'version',
-      'kubeadmConfigSpec',
-      'machineTemplate.infrastructureRef',
-      'machineTemplate.spec.infrastructureRef',
-    ],
-  },
-];
-
 /** What a topology and its class say of a group. Its templates and variables are judged by what they generate. */
-const TOPOLOGY_GROUP: Rule[] = [
+const TOPOLOGY_GROUP: RolloutRule[] = [
   SCHEDULED,
   {
     effect: 'in-place',
@@ -96,8 +46,7 @@ const TOPOLOGY_GROUP: Rule[] = [
   { effect: 'possible', fields: ['failureDomains'], why: POOL_PROVIDER_DECIDES },
 ];
 
-const RULES: Record<string, Rule[]> = {
-  KubeadmControlPlane: CONTROL_PLANE,
+const RULES: Record<string, RolloutRule[]> = {
   MachineDeployment: [
     SCHEDULED,
     WORKER_SETTINGS,
@@ -116,7 +65,7 @@ const RULES: Record<string, Rule[]> = {
   ],
 };
 
-const UNKNOWN: Rule = { effect: 'possible', fields: [], why: 'and refit has no rule for that field' };
+const UNKNOWN: RolloutRule = { effect: 'possible', fields: [], why: 'and refit has no rule for that field' };
 
 /** A whole section that comes or goes is judged by the fields in it. */
 export function leavesOf(change: FieldChange): FieldChange[] {
@@ -147,25 +96,9 @@ function mayPassForUnset(change: FieldChange): boolean {
   return isBlankChange(change) && ![before, after].includes(false) && !KEPT_WHEN_BLANK.test(path);
 }
 
-/**
- * The machine that founded a control plane is up to date while it matches either of kubeadm's configurations, and no
- * Machine says whether it is that one. Where there are several, the others go for certain.
- */
-export function sparingFounder(causes: Cause[], controlPlane: Pick<Group, 'machines'>): Cause[] {
-  const isUnder = (part: string, { field = '' }: Cause) => isWithin(field, `spec.kubeadmConfigSpec.${part}`);
-  if (controlPlane.machines.length > 1 || causes.some((cause) => isUnder('initConfiguration', cause)))
-    return causes;
-  const why = 'which spares the one machine if it founded the cluster';
-  return causes.map((cause) =>
-    isUnder('joinConfiguration', cause)
-      ? { ...cause, certainty: 'possible', message: `${cause.message}, ${why}` }
-      : cause,
-  );
-}
-
 /** What one change to a group's spec does to its machines. Nothing, if it is applied in place. */
 export function causeOf(kind: string, change: FieldChange): Cause | undefined {
-  return judge(change, RULES[kind] ?? [], 'spec');
+  return judge(change, RULES[kind] ?? rulesFor({ kind }).rolloutRules, 'spec');
 }
 
 /** The same for a group's settings in a topology, which stand at `root`. */
@@ -173,9 +106,10 @@ export function causeOfSetting(change: FieldChange, root: string): Cause | undef
   return judge(change, TOPOLOGY_GROUP, root);
 }
 
-function judge(change: FieldChange, rules: Rule[], root: string): Cause | undefined {
+function judge(change: FieldChange, rules: RolloutRule[], root: string): Cause | undefined {
   const causes = leavesOf(change).flatMap((leaf): Cause[] => {
-    const covers = ({ fields }: Rule) => fields.some((field) => isWithin(leaf.path, `${root}.${field}`));
+    const covers = ({ fields }: RolloutRule) =>
+      fields.some((field) => isWithin(leaf.path, `${root}.${field}`));
     const { effect, why } = rules.find(covers) ?? UNKNOWN;
     if (effect === 'in-place') return [];
     const isDoubtful = effect === 'certain' && mayPassForUnset(leaf);

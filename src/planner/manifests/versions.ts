@@ -1,6 +1,7 @@
 import semver from 'semver';
+import { rulesFor } from '../../control-planes/planners.js';
+import { profileOf } from '../../control-planes/registry.js';
 import { type Group, groupLabel, type Role } from '../../model/group.js';
-import { annotationOf } from '../../model/marks.js';
 import { blocker, type Finding, type FindingPlace, warning } from '../../plan/finding.js';
 import { minorOf, parseVersion } from '../../support/version.js';
 import type { Round } from '../change.js';
@@ -14,8 +15,6 @@ export interface VersionPlan {
   version?: string;
   place: FindingPlace;
 }
-
-const SKIP_PREFLIGHT = 'machineset.cluster.x-k8s.io/skip-preflight-checks';
 
 const minor = (version: string) => parseVersion(version)?.minor ?? 0;
 const isValid = (version: string | undefined): version is string => semver.parse(version)?.major === 1;
@@ -107,17 +106,12 @@ function checkSkew(group: VersionPlan, { version, leader, isMoving, builds }: Sk
     const message = `${label} would run ${minorOf(oldest)}, more than ${allowed} minor versions behind its control plane's ${leading}. Upgrade it first.`;
     return [blocker('version-skew', message, place)];
   }
-  if (minor(version) === minor(leader) || !needsEqualMinor(group.after ?? group.live)) return [];
-  const fact = `Cluster API builds no kubeadm machine for ${label} at ${minorOf(version)} while the control plane is at ${leading}`;
+  const planned = group.after ?? group.live;
+  const bootstrap = planned?.bootstrapTemplate;
+  if (minor(version) === minor(leader) || !planned || !rulesFor(bootstrap).needsEqualMinor?.(planned))
+    return [];
+  const fact = `Cluster API builds no ${profileOf(bootstrap)?.title} machine for ${label} at ${minorOf(version)} while the control plane is at ${leading}`;
   if (builds) return [blocker('version-cannot-join', `${fact}. Move the group to ${leading}.`, place)];
   const message = `${fact}, so the group will neither heal nor grow until it is upgraded.`;
   return isMoving ? [warning('version-left-behind', message, place)] : [];
-}
-
-function needsEqualMinor(group: Group | undefined): boolean {
-  const skipped = annotationOf(group?.object, SKIP_PREFLIGHT) ?? '';
-  return (
-    group?.bootstrapTemplate?.kind === 'KubeadmConfigTemplate' &&
-    !/\b(All|KubeadmVersionSkew)\b/.test(skipped)
-  );
 }

@@ -1,3 +1,4 @@
+import { hardwareGateOf } from '../../managers/planners.js';
 import { type Cluster, clusterKey, groupsOf } from '../../model/cluster.js';
 import type { Desired } from '../../model/desired.js';
 import type { HostSelector } from '../../model/selector.js';
@@ -6,7 +7,7 @@ import { groupBy, unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { PlanContext } from '../context.js';
 import type { HardwarePlan } from '../hardware/index.js';
-import type { Pool, Pools } from '../hardware/pools.js';
+import type { Pool } from '../hardware/pools.js';
 import type { ClusterWork } from './work.js';
 
 /** A cluster's groups, and the hosts of a pool that its controller may find free. */
@@ -16,20 +17,20 @@ interface Outlook {
   freeIn(pool: Pool): string[];
 }
 
-/** EKS Anywhere's controller refuses a cluster while a spare matches two of its selectors, even one that it has no use for. */
+/** A controller with a hardware gate refuses a cluster while a spare matches two of its selectors, even one that it has no use for. */
 export function ambiguousHosts(
   { fleet, desired }: PlanContext,
   works: ClusterWork[],
-  { steps, pools }: HardwarePlan,
+  hardware: HardwarePlan,
 ): Finding[] {
   const busy = new Set(works.map(({ change }) => clusterKey(change)));
   // A cluster that the plan leaves alone is its business only for the hosts that it adds or edits.
-  const written = new Set(steps.flatMap((step) => step.hosts));
+  const written = new Set(hardware.steps.flatMap((step) => step.hosts));
   const freeIn = (pool: Pool) => pool.spares.filter((host) => written.has(host));
   const idle = [...fleet.clusters.values()]
     .filter((cluster) => written.size > 0 && !busy.has(clusterKey(cluster)))
     .map((cluster) => ({ cluster, groups: groupsOf(cluster), freeIn }));
-  return [...works.map(outlookOf), ...idle].flatMap((outlook) => overlapsIn(outlook, pools, desired));
+  return [...works.map(outlookOf), ...idle].flatMap((outlook) => overlapsIn(outlook, hardware, desired));
 }
 
 function outlookOf({ change, moves, rounds }: ClusterWork): Outlook {
@@ -43,12 +44,14 @@ function outlookOf({ change, moves, rounds }: ClusterWork): Outlook {
   };
 }
 
-function overlapsIn({ cluster, groups, freeIn }: Outlook, pools: Pools, desired: Desired): Finding[] {
-  const isRefused = cluster.manager === 'eks-anywhere';
+function overlapsIn(
+  { cluster, groups, freeIn }: Outlook,
+  { pools, objectOf }: HardwarePlan,
+  desired: Desired,
+): Finding[] {
+  const gate = hardwareGateOf(cluster);
   const selectors = groups.flatMap(({ selector }) => (selector ? [selector] : []));
-  const distinct = unique(
-    (isRefused ? asEksAnywhereReads(selectors) : selectors).map((each) => pools.of(each)),
-  );
+  const distinct = unique((gate?.selectorsAsRead(selectors) ?? selectors).map((each) => pools.of(each)));
   const matches = distinct.flatMap((pool) => freeIn(pool).map((host) => ({ host, pool: pool.name })));
   const ambiguous = [...groupBy(matches, ({ host }) => host)]
     .filter(([, ofHost]) => ofHost.length > 1)
@@ -58,21 +61,14 @@ function overlapsIn({ cluster, groups, freeIn }: Outlook, pools: Pools, desired:
     const hosts = alike.map(({ host }) => host);
     const subject = `${listOf(hosts)} ${hosts.length === 1 ? 'matches' : 'match'} more than one selector of ${cluster.name}`;
     const once = hosts.every((host) => pools.stock.get(host)?.spare) ? '' : ', once released';
-    const harm = isRefused
-      ? "EKS Anywhere's controller refuses that of any spare"
+    const harm = gate
+      ? `${cluster.manager.title}'s controller refuses that of any spare`
       : 'Either group can claim such a host';
     const location = desired.hosts?.find((row) => row.hostname === hosts[0])?.location;
-    return (isRefused ? blocker : warning)(
+    return (gate ? blocker : warning)(
       'host-matches-two-selectors',
       `${subject}${once}: ${overlap}. ${harm}. Change the labels or the selectors so that one matches.`,
-      { cluster: cluster.name, object: `Hardware/${hosts[0]}`, location },
+      { cluster: cluster.name, object: objectOf(hosts[0]), location },
     );
   });
-}
-
-/** It takes each term's `matchLabels` for a selector of its own, and reads no expression. */
-function asEksAnywhereReads(selectors: HostSelector[]): HostSelector[] {
-  return selectors
-    .flat()
-    .flatMap(({ matchLabels = {} }) => (Object.keys(matchLabels).length > 0 ? [[{ matchLabels }]] : []));
 }

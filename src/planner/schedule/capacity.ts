@@ -67,7 +67,7 @@ function shortage({ pool, needed, ...needs }: PoolNeeds, supply: Supply): Findin
     moves.length > 0 && listOf(unique(moves.map(({ demand }) => describeNeed(demand))), 4),
     moves.some(({ demand, total }) => total > demand.needed) && describeTakers(pool, moves, supply),
     isGateStricter &&
-      `EKS Anywhere's controller changes nothing in ${listOf(clusters)} until it sees that many free, even if it will not use them`,
+      `${gates[0]?.demand.work.change.manager.title}'s controller changes nothing in ${listOf(clusters)} until it sees that many free, even if it will not use them`,
     ways.join(', or '),
   ];
   return blocker('spares-short', `${sentences.filter(Boolean).join('. ')}.`, {

@@ -1,4 +1,8 @@
+import { deploymentView } from '../../api/kubernetes.js';
+import type { HostInventory } from '../../hosts/inventory.js';
+import { INVENTORIES } from '../../hosts/registry.js';
 import { Kind } from '../../kube/kinds.js';
+import { hardwareGateOf } from '../../managers/planners.js';
 import { groupLabel } from '../../model/group.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import type { Policy } from '../../plan/policy.js';
@@ -6,7 +10,6 @@ import type { Step } from '../../plan/step.js';
 import { hostsAtRisk, isNodeStep } from '../../plan/step-traits.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
-import { objectsAt, textsAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { PlanContext } from '../context.js';
 import type { HardwarePlan } from '../hardware/index.js';
@@ -14,17 +17,20 @@ import type { Supply } from './supply.js';
 import type { Task } from './timeline.js';
 import { endsBefore, listMoves, type Move } from './work.js';
 
-const ONE_CLAIM_AT_A_TIME = '--tinkerbellmachine-concurrency=1';
-
-/** Tinkerbell's provider does not lock a host while it claims it. */
-export function doubleClaims({ fleet }: PlanContext, moves: Move[], supply: Supply): Finding[] {
-  const isSerial = fleet.objects
+/** Some providers do not lock a host while they claim it. */
+export function doubleClaims(
+  { fleet }: PlanContext,
+  inventory: HostInventory,
+  moves: Move[],
+  supply: Supply,
+): Finding[] {
+  const { title, serialClaimsFlag } = inventory;
+  const containers = fleet.objects
     .ofType(Kind.deployment)
-    .flatMap((deployment) => objectsAt(deployment, 'spec.template.spec.containers'))
-    .some((container) => textsAt(container, 'args').includes(ONE_CLAIM_AT_A_TIME));
-  if (isSerial) return [];
+    .flatMap((each) => deploymentView.read(each).containers);
+  if (!serialClaimsFlag || containers.some(({ args }) => args.includes(serialClaimsFlag))) return [];
   const claimers = groupBy(
-    moves.filter((move) => move.claims > 0),
+    moves.filter((move) => move.claims > 0 && move.group.inventory === inventory),
     (move) => move.pool,
   );
   const areSideBySide = (a: Move, b: Move) => a !== b && !endsBefore(a, b) && !endsBefore(b, a);
@@ -37,9 +43,9 @@ export function doubleClaims({ fleet }: PlanContext, moves: Move[], supply: Supp
   return [
     warning(
       'double-claim',
-      `${listMoves(racing)} draw on the same spares, and Tinkerbell's provider can give one host ` +
+      `${listMoves(racing)} draw on the same spares, and ${title}'s provider can give one host ` +
         'to two machines that ask at once. Apply staggers their starts and halts if it happens. ' +
-        `Run the provider with ${ONE_CLAIM_AT_A_TIME} to rule it out.`,
+        `Run the provider with ${serialClaimsFlag} to rule it out.`,
     ),
   ];
 }
@@ -66,29 +72,29 @@ export function overlongSteps(tasks: Task[], { windowMinutes, minutesPerHost }: 
 /** A plan from spec files alone can never be applied, so it may go without the hosts. */
 export function uncountedSpares({ snapshot }: PlanContext, moves: Move[]): Finding[] {
   const uncounted = moves.filter((move) => move.claims > 0 && !move.pool);
-  const onTinkerbell = uncounted.filter(({ group }) => group.selector);
+  const withInventory = uncounted.filter(({ group }) => group.selector);
   const elsewhere = uncounted.filter(({ group }) => !group.selector);
   const findings: Finding[] = [];
-  if (onTinkerbell.length > 0) {
-    const message = `Spares were not counted for ${listMoves(onTinkerbell)}, and no host is named: refit saw no Hardware, so it cannot say what would be wiped. Let it list Hardware, or give the hosts with --current.`;
+  if (withInventory.length > 0) {
+    const message = `Spares were not counted for ${listMoves(withInventory)}, and no host is named: refit saw no Hardware, so it cannot say what would be wiped. Let it list Hardware, or give the hosts with --current.`;
     findings.push((snapshot.assumed ? warning : blocker)('spares-not-counted', message));
   }
   if (elsewhere.length > 0) {
-    const message = `Spares were not counted for ${listMoves(elsewhere)}: there is no Tinkerbell hardware selector, so steps name Machines. Make sure that the infrastructure has room for the new ones.`;
+    const message = `Spares were not counted for ${listMoves(elsewhere)}: there is no ${INVENTORIES.map(({ title }) => title).join(' or ')} hardware selector, so steps name Machines. Make sure that the infrastructure has room for the new ones.`;
     findings.push(note('spares-not-counted', message));
   }
   return findings;
 }
 
 /** A server that was dropped from the inventory may since have been put to another use. */
-export function unlistedSpares({ inventory }: HardwarePlan, steps: Step[]): Finding[] {
+export function unlistedSpares({ inventory, objectOf }: HardwarePlan, steps: Step[]): Finding[] {
   if (!inventory || inventory.onlyAdds) return [];
   const hosts = unique(steps.flatMap(hostsAtRisk)).filter((host) => !inventory.hosts.has(host));
   if (hosts.length === 0) return [];
   const message =
     `This plan could wipe ${listOf(hosts.sort())}, which the inventory does not list. ` +
     'A host stays claimable until its Hardware is deleted. Add what is missing, or plan with --prune-hardware.';
-  return [blocker('spare-not-listed', message, { object: `Hardware/${hosts[0]}` })];
+  return [blocker('spare-not-listed', message, { object: objectOf(hosts[0]) })];
 }
 
 /** People add a row and expect a node. */
@@ -102,7 +108,7 @@ export function idleAdditions(steps: Step[]): Finding[] {
   return [note('hosts-stay-spare', message)];
 }
 
-/** Tinkerbell's provider neither starts nor stops such a host, and apply can only wait for it. */
+/** The provider neither starts nor stops such a host, and apply can only wait for it. */
 export function hostsWithoutBmc(moves: Move[], hardware: HardwarePlan): Finding[] {
   return [...groupBy(moves, ({ work }) => work)].flatMap(([{ change }, ofCluster]) => {
     const hosts = unique(
@@ -112,11 +118,10 @@ export function hostsWithoutBmc(moves: Move[], hardware: HardwarePlan): Finding[
       ]),
     ).filter((host) => !hardware.hasBmc(host));
     if (hosts.length === 0) return [];
-    const isUpgrade =
-      change.manager === 'eks-anywhere' && ofCluster.some(({ step }) => step.kind === 'nodes.rollout');
+    const isUpgrade = hardwareGateOf(change) && ofCluster.some(({ step }) => step.kind === 'nodes.rollout');
     const message =
       `There is no BMC for ${listOf(hosts.sort())}. Somebody must power-cycle each into a network boot when it is claimed, ` +
-      `and power it off when it is released. The forecast and a rehearsal leave that wait out.${isUpgrade ? ' EKS Anywhere does not support upgrades without BMCs.' : ''}`;
+      `and power it off when it is released. The forecast and a rehearsal leave that wait out.${isUpgrade ? ` ${change.manager.title} does not support upgrades without BMCs.` : ''}`;
     return warning('host-without-bmc', message, { cluster: change.name });
   });
 }

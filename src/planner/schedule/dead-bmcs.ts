@@ -1,21 +1,17 @@
-import { EksaKind, TinkerbellKind } from '../../kube/kinds.js';
-import { EksaAnnotation } from '../../kube/names.js';
-import { hasCondition, type KubeObject, keyOf } from '../../kube/objects.js';
-import { predates, SINCE } from '../../managers/eks-anywhere/releases.js';
+import { objectName, refTo } from '../../kube/objects.js';
+import { hardwareGateOf } from '../../managers/planners.js';
 import type { Fleet } from '../../model/fleet.js';
-import { contactOf, type Host } from '../../model/host.js';
-import { annotationOf } from '../../model/marks.js';
+import { type Bmc, type Host, hostObjectName } from '../../model/host.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
-import { hostsAtRisk } from '../../plan/step-traits.js';
+import { hostsAtRisk, specsWrittenBy } from '../../plan/step-traits.js';
 import { groupBy } from '../../support/collections.js';
-import { textAt } from '../../support/json.js';
 import type { HardwarePlan } from '../hardware/index.js';
 import type { ClusterWork } from './work.js';
 
 interface DeadBmc {
-  bmc: KubeObject;
+  bmc: Bmc;
   host?: Host;
-  /** It has the label that tells EKS Anywhere's controller not to wait for it. */
+  /** It has the label that tells a hardware gate not to wait for it. */
   isExempt: boolean;
   /** A hardware step corrects it, exempts it or deletes it. */
   isSeenTo: boolean;
@@ -28,56 +24,41 @@ export function checkBmcs(fleet: Fleet, works: ClusterWork[], hardware: Hardware
   const moves = works.flatMap((work) => work.moves);
   const released = new Set(moves.flatMap(({ leaving }) => leaving.flatMap(({ host }) => host ?? [])));
   const claimable = new Set(moves.flatMap(({ step }) => hostsAtRisk(step)));
-  const isGated = works.some(writesEksAnywhereSpec);
-  const oldController = isGated ? controllerThatIgnoresSkipLabel(fleet) : undefined;
+  const gated = works.find(
+    ({ change, steps }) => hardwareGateOf(change) && steps.some(specsWrittenBy),
+  )?.change;
+  const noExemption = gated && hardwareGateOf(gated)?.whyNoExemption(fleet.objects);
 
   const harmOf = ({ bmc, host, isExempt }: DeadBmc) => {
     if (host && released.has(host.id)) return 'The host cannot be released until it is powered off';
     if (host && claimable.has(host.id)) return 'The host could be claimed, and would never boot';
-    if (!isGated || isExempt || bmc.metadata.namespace !== fleet.hardwareNamespace) return undefined;
-    return "EKS Anywhere's controller changes no cluster while any BMC is unreachable";
+    if (!gated || isExempt || bmc.object.metadata.namespace !== fleet.hardwareNamespace) return undefined;
+    return `${gated.manager.title}'s controller changes no cluster while any BMC is unreachable`;
   };
   return dead.flatMap((each) => {
-    if (oldController && reliesOnSkipLabel(each, hardware)) return skipLabelIgnored(each, oldController);
+    if (noExemption && reliesOnSkipLabel(each, hardware)) {
+      const fix = 'Repair it, or first remove its host with --prune-hardware in a plan that changes no spec';
+      return report(blocker, each, `${noExemption}. ${fix}`);
+    }
     const harm = each.isSeenTo ? undefined : harmOf(each);
     return harm ? inTheWay(each, harm) : [];
   });
 }
 
 function deadBmcs(fleet: Fleet, { repairedHosts }: HardwarePlan): DeadBmc[] {
-  const dead = fleet.objects
-    .ofType(TinkerbellKind.bmc)
-    .filter((bmc) => hasCondition(bmc, 'Contactable', 'False'));
-  const hostsOf = groupBy(fleet.hosts.values(), ({ bmc }) => bmc && keyOf(bmc));
+  const dead = fleet.bmcs.filter(({ isDead }) => isDead);
+  const hostsOf = groupBy(fleet.hosts.values(), ({ bmc }) => bmc);
   return dead.map((bmc) => {
-    const [host] = hostsOf.get(keyOf(bmc)) ?? [];
+    const [host] = hostsOf.get(bmc) ?? [];
     const isSeenTo = host !== undefined && repairedHosts.has(host.id);
-    return { bmc, host, isExempt: contactOf(bmc) === 'exempt', isSeenTo };
+    return { bmc, host, isExempt: bmc.contact === 'exempt', isSeenTo };
   });
-}
-
-function writesEksAnywhereSpec({ change, steps }: ClusterWork): boolean {
-  return change.manager === 'eks-anywhere' && steps.some(({ kind }) => kind === 'spec.update');
-}
-
-function controllerThatIgnoresSkipLabel(fleet: Fleet): string | undefined {
-  return fleet.objects
-    .ofType(EksaKind.cluster)
-    .map((cluster) => annotationOf(cluster, EksaAnnotation.componentsVersion))
-    .find((version) => predates(version, 'skipContactCheck'));
 }
 
 /** A host in use that the plan fences is given the label, and keeps its BMC until it has been let go. */
 function reliesOnSkipLabel({ host, isExempt, isSeenTo }: DeadBmc, { pools }: HardwarePlan): boolean {
   if (!host || !isSeenTo) return isExempt;
   return host.owner !== undefined && !pools.stock.has(host.id);
-}
-
-function skipLabelIgnored(dead: DeadBmc, controller: string): Finding {
-  const problem =
-    `EKS Anywhere ${controller} changes no cluster until it is gone: the label that skips it works from ` +
-    `${SINCE.skipContactCheck}. Repair it, or first remove its host with --prune-hardware in a plan that changes no spec`;
-  return report(blocker, dead, problem);
 }
 
 function inTheWay(dead: DeadBmc, harm: string): Finding {
@@ -89,7 +70,8 @@ function inTheWay(dead: DeadBmc, harm: string): Finding {
 }
 
 function report(severity: typeof blocker, { bmc, host }: DeadBmc, problem: string): Finding {
-  const { name } = bmc.metadata;
-  const message = `The BMC ${name} (${textAt(bmc, 'spec.connection.host')}) is unreachable. ${problem}.`;
-  return severity('bmc-unreachable', message, { object: host ? `Hardware/${host.id}` : `Machine/${name}` });
+  const message = `The BMC ${bmc.object.metadata.name} (${bmc.address}) is unreachable. ${problem}.`;
+  return severity('bmc-unreachable', message, {
+    object: host ? hostObjectName(host) : objectName(refTo(bmc.object)),
+  });
 }

@@ -1,11 +1,10 @@
-import { pathsOf } from '../../api/versions.js';
+import { groupViewOf } from '../../control-planes/registry.js';
 import { refTo } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
 import type { Precondition } from '../../plan/precondition.js';
 import { clusterOf, type Step } from '../../plan/step.js';
-import type { NodeStep } from '../../plan/step-traits.js';
-import { isNodeStep } from '../../plan/step-traits.js';
+import { isNodeStep, type NodeStep } from '../../plan/step-traits.js';
 import { groupBy, sum, unique } from '../../support/collections.js';
 import { applyMergePatch, nested } from '../../support/json.js';
 import type { HardwarePlan } from '../hardware/index.js';
@@ -68,7 +67,7 @@ function startingPoint({
       ? nested('spec.template.spec', machines)
       : applyMergePatch(
           { spec: { version } },
-          nested(pathsOf(object).controlPlaneTemplate, named(infrastructureTemplate) ?? {}),
+          nested(groupViewOf(object).pathOf(object, 'template'), named(infrastructureTemplate) ?? {}),
         );
   return { check: 'content', object: refTo(object), expected };
 }

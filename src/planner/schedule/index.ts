@@ -1,3 +1,4 @@
+import { INVENTORIES } from '../../hosts/registry.js';
 import { clusterKey, MOST_NODES } from '../../model/cluster.js';
 import { groupLabel } from '../../model/group.js';
 import type { PlannedCluster } from '../../plan/cluster.js';
@@ -74,7 +75,7 @@ export function schedule(context: PlanContext, wanted: ClusterChange[], ahead: S
       ...uncountedSpares(context, moves),
       ...idleAdditions(steps),
       ...hostsWithoutBmc(moves, hardware),
-      ...doubleClaims(context, moves, supply),
+      ...INVENTORIES.flatMap((inventory) => doubleClaims(context, inventory, moves, supply)),
       ...overlongSteps(tasks, policy),
       ...unknownPolicyNames(context, wanted),
     ],
@@ -129,5 +130,5 @@ function writeCluster(work: ClusterWork, around: Surroundings, needs: string[]):
 
 function plannedCluster({ change, wave, rounds }: ClusterWork): PlannedCluster {
   const { name, namespace, manager, object, gitOps, gitOpsTool, from, to } = change;
-  return { name, namespace, manager, object, gitOps, gitOpsTool, wave, from, to, rounds };
+  return { name, namespace, manager: manager.name, object, gitOps, gitOpsTool, wave, from, to, rounds };
 }

@@ -71,7 +71,8 @@ export class RoundWriter {
     this.work.rounds.push({ groups: round.groups.map((group) => group.target), gate });
     const spec = this.#spec(round, preconditions);
     this.#groupsSideBySide(controlPlane);
-    this.#kubeadm(round);
+    const { followUp } = round;
+    if (followUp) this.#stage([this.work.add({ ...followUp, ...this.#common(followUp.id) })]);
     if (round.oneGroupAtATime) for (const group of workers) this.#groupsSideBySide([group]);
     else this.#groupsSideBySide(this.#byPriority(workers));
     this.#removeTemplates(round);
@@ -159,10 +160,6 @@ export class RoundWriter {
         return this.#movesOf(group).change(group, { ...this.#slot, needs });
       });
     this.#stage([...shrinks.map(({ id }) => id), ...others]);
-  }
-
-  #kubeadm({ kubeadm }: Round): void {
-    if (kubeadm) this.#stage([this.work.add({ ...kubeadm, ...this.#common('kubeadm') })]);
   }
 
   #removeTemplates({ groups }: Round): void {

@@ -140,16 +140,11 @@ function takenWithin(takings: Taking[], { work, step }: Demand): number {
   const counted = ({ move, taken }: Taking) => {
     if (work.precedes(move.step, step)) return taken;
     const isEarly =
-      startsWithItsSpec(move) && step.kind === 'nodes.rollout' && step.round === move.step.round;
+      move.group.startsWithSpec && step.kind === 'nodes.rollout' && step.round === move.step.round;
     const mayHaveRun = isEarly || (move.step !== step && !work.precedes(step, move.step));
     return mayHaveRun ? Math.max(0, taken) : 0;
   };
   return sum(takings.map(counted));
-}
-
-/** A group that EKS Anywhere's controller creates cannot be held, so it claims hosts while the control plane rolls. */
-function startsWithItsSpec({ work, group }: Move): boolean {
-  return work.change.manager === 'eks-anywhere' && group.target.edited === 'created';
 }
 
 function increase(counts: Map<Pool, number> | undefined, pool: Pool, amount: number): void {

@@ -4,8 +4,6 @@ import { describeSelector } from '../../model/selector.js';
 import { namesInPolicy } from '../../plan/data-loss.js';
 import { type Finding, warning } from '../../plan/finding.js';
 import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
-import { diffFields, isWithin } from '../../support/fields.js';
-import { textAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterChange } from '../change.js';
 import type { PlanContext } from '../context.js';
@@ -27,8 +25,8 @@ export function inWaves(context: PlanContext, changes: ClusterChange[]): Cluster
   const manager = rest.filter((change) => managers.has(change.name));
   const others = rest.filter((change) => !managers.has(change.name));
   const waves = [...named, ...widening(others, named.at(-1)?.length)];
-  // No cluster may run a newer EKS Anywhere than its manager. Otherwise the one that all depend on goes last.
-  const ordered = manager.some(changesRelease) ? [manager, ...waves] : [...waves, manager];
+  // Unless it must take a new release first, the one that all depend on goes last.
+  const ordered = manager.some((change) => change.changesRelease) ? [manager, ...waves] : [...waves, manager];
   return ordered.filter((wave) => wave.length > 0);
 }
 
@@ -67,18 +65,11 @@ function spreadOverPools(changes: ClusterChange[]): ClusterChange[] {
 
 /** The clusters that some other cluster names as its manager. */
 function managerNames({ fleet }: PlanContext): Set<string> {
-  const names = [...fleet.clusters.values()].flatMap(({ name, eksaCluster }) => {
-    const manager = textAt(eksaCluster, 'spec.managementCluster.name');
+  const names = [...fleet.clusters.values()].flatMap(({ name, source }) => {
+    const manager = source?.managementCluster;
     return manager && manager !== name ? [manager] : [];
   });
   return new Set(names);
-}
-
-function changesRelease({ rounds }: ClusterChange): boolean {
-  return rounds
-    .flatMap((round) => round.writes)
-    .flatMap(({ before, after }) => diffFields(before, after))
-    .some(({ path }) => isWithin(path, 'spec.eksaVersion') || isWithin(path, 'spec.bundlesRef'));
 }
 
 /** A misspelt name would quietly have no effect. */

@@ -1,3 +1,4 @@
+import { EksaKind } from '../../kube/kinds.js';
 import { StackRelease } from '../../model/stack.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import type { Step } from '../../plan/step.js';
@@ -8,6 +9,9 @@ import { CHARTS } from './charts.js';
 import { isNewerRelease, planReleases, readInstalled } from './releases.js';
 import { planRufio } from './rufio.js';
 import { findManagement } from './site.js';
+
+/** The kinds of document that ask for a release of the stack, and describe no object to be written. */
+export const STACK_REQUESTS = [EksaKind.bundles];
 
 /** Tinkerbell's charts and then Rufio's migration, strictly one step after the other. */
 export function planStack(context: PlanContext): Contribution {

@@ -1,8 +1,8 @@
+import { inventoryOf } from '../../hosts/registry.js';
 import { objectName } from '../../kube/objects.js';
 import type { HardwareStep } from '../../plan/step-traits.js';
-import type { ObjectWrite } from '../../plan/write.js';
+import { asObject, type ObjectWrite } from '../../plan/write.js';
 import { groupBy, isDefined } from '../../support/collections.js';
-import { objectAt, textAt } from '../../support/json.js';
 import { changeOf, fieldsOf, type ObjectDiff, type Sign } from './diffs.js';
 import { foldAll } from './names.js';
 
@@ -34,7 +34,7 @@ export function hostDiffsOf(step: HardwareStep): ObjectDiff[] {
 }
 
 function isHardware({ object }: ObjectWrite): boolean {
-  return object.kind === 'Hardware';
+  return inventoryOf(object)?.hostKind.kind === object.kind;
 }
 
 /** A BMC or Secret that is not named after its host goes by its own name. */
@@ -59,17 +59,15 @@ function factsOf(write: ObjectWrite, step: HardwareStep, withAddresses: boolean)
   });
 }
 
-function newHostFacts({ after }: ObjectWrite, withAddresses: boolean): string[] {
-  const labels = after?.data ? {} : (objectAt(after, 'metadata.labels') ?? {});
-  const bmc = textAt(after, 'spec.connection.host');
-  const addresses = [
-    textAt(after, 'spec.interfaces.0.dhcp.ip.address'),
-    textAt(after, 'spec.interfaces.0.dhcp.mac'),
-    bmc && `BMC ${bmc}`,
-  ];
+function newHostFacts(write: ObjectWrite, withAddresses: boolean): string[] {
+  const [made, inventory] = [asObject(write.object, write.after ?? {}), inventoryOf(write.object)];
+  if (!inventory) return [];
+  const own = isHardware(write) ? inventory.addressesOf(made) : [];
+  const [ip, mac] = ['IP', 'MAC'].map((wanted) => own.find(({ kind }) => kind === wanted)?.value);
+  const bmc = made.kind === inventory.bmcKind.kind ? inventory.readBmc(made).address : undefined;
   return [
-    ...Object.entries(labels).map(([key, value]) => `${key}=${value}`),
-    textAt(after, 'spec.disks.0.device'),
-    ...(withAddresses ? addresses : []),
+    ...Object.entries(made.metadata.labels ?? {}).map(([key, value]) => `${key}=${value}`),
+    inventory.serverOf(made).disks[0],
+    ...(withAddresses ? [ip, mac, bmc && `BMC ${bmc}`] : []),
   ].filter(isDefined);
 }

@@ -1,8 +1,7 @@
 import { groupLabel } from '../../model/group.js';
 import { isBlocked } from '../../plan/plan.js';
 import { isClusterStep } from '../../plan/step.js';
-import type { NodeStep } from '../../plan/step-traits.js';
-import { drainedBy, hostsAtRisk, isNodeStep } from '../../plan/step-traits.js';
+import { drainedBy, hostsAtRisk, isNodeStep, type NodeStep } from '../../plan/step-traits.js';
 import { groupBy, isDefined, unique } from '../../support/collections.js';
 import { minorOf } from '../../support/version.js';
 import { count, listOf } from '../../support/words.js';

@@ -1,7 +1,6 @@
 import { Kind, KubeadmKind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
-import type { KubeObject, ResourceType } from '../../kube/objects.js';
-import { isType, refOf, refTo, typeKey } from '../../kube/objects.js';
+import { isType, type KubeObject, type ResourceType, refOf, refTo, typeKey } from '../../kube/objects.js';
 import { annotationOf } from '../../model/marks.js';
 import { numberAt, objectsAt, sameJson, textAt, valueAt, withValue } from '../../support/json.js';
 import { replicasOf, versionOf } from '../controllers/cluster-api/machines.js';

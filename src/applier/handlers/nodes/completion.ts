@@ -1,4 +1,4 @@
-import { pathsOf } from '../../../api/versions.js';
+import { nodeView } from '../../../api/kubernetes.js';
 import { Kind } from '../../../kube/kinds.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { type Group, hasObservedGeneration } from '../../../model/group.js';
@@ -6,8 +6,6 @@ import { hasFailed, type Machine, nameInPlan } from '../../../model/machine.js';
 import { readObjects } from '../../../observe/scope.js';
 import { clusterOf, type StepOf } from '../../../plan/step.js';
 import type { NodeStep } from '../../../plan/step-traits.js';
-import { isDefined } from '../../../support/collections.js';
-import { numberAt, objectsAt, textAt } from '../../../support/json.js';
 import { parseVersion } from '../../../support/version.js';
 import { isNamed, mustGo } from '../../pacing/planned.js';
 import type { PacedRun } from '../../run.js';
@@ -15,8 +13,8 @@ import type { PacedRun } from '../../run.js';
 type Rollout = StepOf<'nodes.rollout'>;
 
 /** Distributions put different suffixes on the same release. */
-function runs(version: string | undefined, reporter: KubeObject): boolean {
-  const [wanted, kubelet] = [version, textAt(reporter, 'status.nodeInfo.kubeletVersion')].map(parseVersion);
+function runs(version: string | undefined, kubeletVersion: string | undefined): boolean {
+  const [wanted, kubelet] = [version, kubeletVersion].map(parseVersion);
   if (!wanted || !kubelet) return true;
   return wanted.minor === kubelet.minor && (wanted.patch ?? kubelet.patch) === kubelet.patch;
 }
@@ -33,35 +31,39 @@ async function isRolledOut(step: Rollout, group: Group, run: PacedRun): Promise<
   if (!hasObservedGeneration(group)) return false;
   if (step.strategy === 'Provider') return isPoolRolledOut(step, group, run);
   if (isUpgradingInPlace(object)) return false;
-  if (group.role === 'control-plane' && numberAt(object, pathsOf(object).upToDateReplicas) !== replicas)
-    return false;
+  if (group.role === 'control-plane' && group.upToDateCount !== replicas) return false;
   return (
     machines.length === replicas &&
-    machines.every((machine) => machine.healthy && !mustGo(machine, step) && runs(version, machine.object))
+    machines.every(
+      (machine) => machine.healthy && !mustGo(machine, step) && runs(version, machine.kubeletVersion),
+    )
   );
 }
 
 /** A MachinePool may have no Machines, and its counters say nothing of versions. Its Nodes do. */
-async function isPoolRolledOut(step: Rollout, { object, replicas, version }: Group, run: PacedRun) {
-  const names = objectsAt(object, 'status.nodeRefs')
-    .map((node) => textAt(node, 'name'))
-    .filter(isDefined);
-  if (names.length !== replicas || (numberAt(object, 'status.readyReplicas') ?? 0) !== replicas) return false;
+async function isPoolRolledOut(
+  step: Rollout,
+  { nodes: names, readyCount = 0, replicas, version }: Group,
+  run: PacedRun,
+) {
+  if (names.length !== replicas || readyCount !== replicas) return false;
   const workload = await run.api.workload(clusterOf(step));
   const nodes = await readObjects(
     workload,
     names.map((name) => ({ ...Kind.node, name })),
   );
-  return nodes.length === replicas && nodes.every((node) => runs(version, node));
+  return (
+    nodes.length === replicas && nodes.every((node) => runs(version, nodeView.read(node).kubeletVersion))
+  );
 }
 
 /** A node that had failed beforehand does not keep a scaling from being done. */
 function isScaled(
   step: StepOf<'nodes.scale'>,
-  { object, machines, strategy }: Group,
+  { machines, strategy, readyCount = 0 }: Group,
   run: PacedRun,
 ): boolean {
-  if (strategy.type === 'Provider') return (numberAt(object, 'status.readyReplicas') ?? 0) === step.to;
+  if (strategy.type === 'Provider') return readyCount === step.to;
   if (step.to < step.from) {
     // A group that also rolls is above its size until the rollout ends, and that waits for this step.
     const isRolling = machines.some((machine) => !machine.upToDate);

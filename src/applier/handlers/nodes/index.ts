@@ -1,8 +1,7 @@
 import type { Group } from '../../../model/group.js';
 import { type Machine, nameInPlan } from '../../../model/machine.js';
 import { Mark } from '../../../model/marks.js';
-import type { NodeStep } from '../../../plan/step-traits.js';
-import { runsToItsEnd } from '../../../plan/step-traits.js';
+import { type NodeStep, runsToItsEnd } from '../../../plan/step-traits.js';
 import { listOf } from '../../../support/words.js';
 import type { Handler, StepState, Wait } from '../../handler.js';
 import { SILENCE, whyUnverified } from '../../pacing/comparison.js';

@@ -1,7 +1,6 @@
 import type { Group } from '../../../model/group.js';
 import { Mark } from '../../../model/marks.js';
-import type { NodeStep } from '../../../plan/step-traits.js';
-import { runsToItsEnd } from '../../../plan/step-traits.js';
+import { type NodeStep, runsToItsEnd } from '../../../plan/step-traits.js';
 import type { Wait } from '../../handler.js';
 import { mark } from '../../pacing/marks.js';
 import { isAboutToMark, motionOf, provenMachineSet, shortfallOf, wantedBy } from '../../pacing/motion.js';

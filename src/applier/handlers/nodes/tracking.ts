@@ -1,7 +1,7 @@
+import { infrastructureView } from '../../../api/cluster-api.js';
 import type { Group } from '../../../model/group.js';
 import { isBraked, type Machine, nameInPlan } from '../../../model/machine.js';
 import type { NodeStep } from '../../../plan/step-traits.js';
-import { valueAt } from '../../../support/json.js';
 import type { HostPhase } from '../../events.js';
 import { roundOf, targetOf } from '../../pacing/round.js';
 import type { PacedRun } from '../../run.js';
@@ -11,9 +11,8 @@ type Sighting = { host: string; phase: HostPhase };
 export function phaseOf(machine: Machine): HostPhase {
   if (machine.deleting) return isBraked(machine) && machine.node ? 'braked' : 'draining';
   if (machine.healthy) return 'ready';
-  return machine.node || valueAt(machine.infrastructure, 'status.ready') === true
-    ? 'joining'
-    : 'provisioning';
+  const isProvisioned = machine.infrastructure && infrastructureView.read(machine.infrastructure).isReady;
+  return machine.node || isProvisioned ? 'joining' : 'provisioning';
 }
 
 /** Tells the journal and the listeners what each of the step's hosts is doing. */

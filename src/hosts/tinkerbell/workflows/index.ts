@@ -1,5 +1,7 @@
-import { EksaKind, TinkerbellKind } from '../../../kube/kinds.js';
+import { machineTemplateView } from '../../../api/tinkerbell.js';
+import { TinkerbellKind } from '../../../kube/kinds.js';
 import { isType, type KubeObject, objectKey, objectName, refOf, refTo } from '../../../kube/objects.js';
+import { sourceApiOf } from '../../../managers/registry.js';
 import { clusterKey } from '../../../model/cluster.js';
 import { groupLabel } from '../../../model/group.js';
 import { annotationOf, Mark } from '../../../model/marks.js';
@@ -7,8 +9,7 @@ import type { GroupTarget, PlannedCluster } from '../../../plan/cluster.js';
 import { blocker, type Finding, type FindingPlace, note, warning } from '../../../plan/finding.js';
 import { approvedServers } from '../../../plan/servers.js';
 import { clusterOf, type Step } from '../../../plan/step.js';
-import type { NodeStep } from '../../../plan/step-traits.js';
-import { buildsHosts } from '../../../plan/step-traits.js';
+import { buildsHosts, type NodeStep } from '../../../plan/step-traits.js';
 import { asObject } from '../../../plan/write.js';
 import type { ClusterChange } from '../../../planner/change.js';
 import type { PlanContext } from '../../../planner/context.js';
@@ -25,12 +26,10 @@ import { devicesOf, faultsOf, strayDevice } from './rules.js';
 interface Use {
   step: NodeStep;
   holder: KubeObject;
-  /** EKS Anywhere rendered it, from its default or from a config that no edit touches. */
+  path: string;
+  /** A manager rendered it, from its default or from a config that no edit touches. */
   isGenerated: boolean;
 }
-
-const fieldOf = (holder: KubeObject) =>
-  isType(holder, EksaKind.templateConfig) ? 'spec.template' : 'spec.template.spec.templateOverride';
 
 /** Tinkerbell reads a workflow only once a host is claimed, and by then the host that it replaces may be drained. */
 export function checkWorkflows(
@@ -42,11 +41,11 @@ export function checkWorkflows(
   const servers = uses.length > 0 ? approvedServers(context.fleet, plan.steps) : {};
   const documents = new Map(context.desired.documents.map((each) => [objectKey(refTo(each.object)), each]));
   const readings = new Map<Json, Reading>();
-  const findings = uses.flatMap(({ step, holder, isGenerated }): Finding[] => {
+  const findings = uses.flatMap(({ step, holder, path, isGenerated }): Finding[] => {
     const ref = { ...refTo(holder), name: annotationOf(holder, Mark.templateOf) ?? holder.metadata.name };
-    const location = documents.get(objectKey(ref))?.locate(fieldOf(holder).split('.'));
+    const location = documents.get(objectKey(ref))?.locate(path.split('.'));
     const place = { cluster: step.cluster, object: objectName(ref), location };
-    const workflow = renderedAt(holder, fieldOf(holder)) ?? '';
+    const workflow = renderedAt(holder, path) ?? '';
     if (workflow === '') return [];
     if (isUncertain(workflow)) return [unchecked(place, 'a patch of the class makes it', note)];
     const reading = readings.get(workflow) ?? read(revealed(context, workflow));
@@ -65,7 +64,7 @@ function usesOf(
   { steps, clusters }: { steps: readonly Step[]; clusters: readonly PlannedCluster[] },
 ): Use[] {
   const groups = changes.flatMap(({ rounds }) => rounds).flatMap((round) => round.groups);
-  const planned = new Map(groups.map(({ target, machineTemplate }) => [target, machineTemplate]));
+  const planned = new Map(groups.map((group) => [group.target, group]));
   const byKey = new Map(clusters.map((cluster) => [clusterKey(cluster), cluster]));
   const created = new Map(
     steps.flatMap(({ writes }) => writes).map((write) => [objectKey(write.object), write]),
@@ -80,13 +79,13 @@ function usesOf(
     const cluster = byKey.get(clusterKey(clusterOf(step)));
     const round = cluster?.rounds[step.round - 1];
     const target = round?.groups.find(({ role, group }) => role === step.role && group === step.group);
-    const holder = target && (planned.get(target) ?? named(target, step.namespace));
-    const hasWorkflow =
-      holder &&
-      [EksaKind.templateConfig, TinkerbellKind.machineTemplate].some((kind) => isType(holder, kind));
-    const isGenerated =
-      cluster?.manager === 'eks-anywhere' && holder?.kind === TinkerbellKind.machineTemplate.kind;
-    return hasWorkflow ? [{ step, holder, isGenerated }] : [];
+    const { machineTemplate, workflowPath } = (target && planned.get(target)) ?? {};
+    const holder = machineTemplate ?? (target && named(target, step.namespace));
+    if (!cluster || !holder || !(workflowPath || isType(holder, TinkerbellKind.machineTemplate))) return [];
+    const isGenerated = !workflowPath && sourceApiOf(cluster.object) !== undefined;
+    return [
+      { step, holder, path: workflowPath ?? machineTemplateView.pathOf(holder, 'workflow'), isGenerated },
+    ];
   });
 }
 

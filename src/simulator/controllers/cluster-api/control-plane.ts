@@ -62,7 +62,7 @@ function differencesOf(machine: KubeObject, object: KubeObject, hasSettings: boo
 /** For a Machine from a snapshot. A verdict that gives no reason is put down to its settings if nothing else differs. */
 function reportsOtherSettings(machine: KubeObject, object: KubeObject, pass: Pass): boolean {
   if (!hasCondition(machine, 'UpToDate', 'False')) return false;
-  const message = textAt(conditionOf(machine, 'UpToDate'), 'message');
+  const message = conditionOf(machine, 'UpToDate')?.message;
   return message?.includes(OTHER_SETTINGS) || differencesOf(machine, object, true, pass).length === 0;
 }
 

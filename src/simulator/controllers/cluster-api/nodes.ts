@@ -6,8 +6,7 @@ import { labelSelectorSchema } from '../../../model/selector.js';
 import { type JsonObject, numberAt, objectAt, textAt } from '../../../support/json.js';
 import { clusterNameOf } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
-import type { Generation } from '../../upstream.js';
-import { referenceAt } from '../../upstream.js';
+import { type Generation, referenceAt } from '../../upstream.js';
 import type { Condition, Status } from '../common.js';
 import { hostOf, isControlPlaneMachine } from './machines.js';
 

@@ -4,8 +4,7 @@ import { type KubeObject, type ObjectRef, refTo } from '../../../kube/objects.js
 import { type JsonObject, objectAt, objectsAt, textAt, textMap, valueAt } from '../../../support/json.js';
 import { Index, type Reader } from '../../engine/cache.js';
 import { type Pass, Stall } from '../../engine/pass.js';
-import type { WorkerList } from '../../upstream.js';
-import { referenceAt, templatesOf } from '../../upstream.js';
+import { referenceAt, templatesOf, type WorkerList } from '../../upstream.js';
 import { bootstrapTemplateOf, machineTemplateOf } from '../cluster-api/machines.js';
 import { type Proven, patchedContent, type Target } from './patches.js';
 

@@ -1,8 +1,7 @@
 import { applyPatch, type Operation, Pointer } from 'rfc6902';
 import { parseDocument } from 'yaml';
 import { KubeadmKind } from '../../../kube/kinds.js';
-import type { KubeObject } from '../../../kube/objects.js';
-import { isType } from '../../../kube/objects.js';
+import { isType, type KubeObject } from '../../../kube/objects.js';
 import {
   applyMergePatch,
   type Json,

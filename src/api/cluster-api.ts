@@ -1,0 +1,112 @@
+import { Kind } from '../kube/kinds.js';
+import {
+  anything,
+  flag,
+  list,
+  number,
+  reference,
+  section,
+  text,
+  type Viewed,
+  type Views,
+  view,
+} from './view.js';
+
+export const STRATEGY = {
+  type: text('type'),
+  maxSurge: anything('rollingUpdate.maxSurge'),
+  maxUnavailable: anything('rollingUpdate.maxUnavailable'),
+};
+
+export const generationView = view({ observed: number('status.observedGeneration') });
+
+/** What a control plane and a worker group both have. */
+export const GROUP = {
+  replicas: number('spec.replicas'),
+  machineCount: number('status.replicas'),
+  readyCount: number('status.readyReplicas'),
+  upToDateCount: number({ v1beta1: 'status.updatedReplicas', v1beta2: 'status.upToDateReplicas' }),
+};
+
+/** Cluster API's contract for a control plane, with the strategy where its own provider has it. */
+export const controlPlaneView = view({
+  ...GROUP,
+  version: text('spec.version'),
+  template: reference({
+    v1beta1: 'spec.machineTemplate.infrastructureRef',
+    v1beta2: 'spec.machineTemplate.spec.infrastructureRef',
+  }),
+  strategy: section(
+    { v1beta1: 'spec.rolloutStrategy', v1beta2: 'spec.rollout.strategy' },
+    { type: STRATEGY.type, maxSurge: STRATEGY.maxSurge },
+  ),
+});
+export type GroupFields = Omit<Viewed<typeof controlPlaneView>, 'object'>;
+
+/** A MachineDeployment, MachineSet or MachinePool. */
+export const workersView = view({
+  ...GROUP,
+  version: text('spec.template.spec.version'),
+  template: reference('spec.template.spec.infrastructureRef'),
+  strategy: section({ v1beta1: 'spec.strategy', v1beta2: 'spec.rollout.strategy' }, STRATEGY),
+  bootstrap: reference('spec.template.spec.bootstrap.configRef'),
+  bootstrapSecret: text('spec.template.spec.bootstrap.dataSecretName'),
+  failureDomain: text('spec.template.spec.failureDomain'),
+  nodes: list('status.nodeRefs', { name: text('name') }),
+});
+export type Workers = Viewed<typeof workersView>;
+
+export const memberView = view({ clusterName: text('spec.clusterName') });
+export const pauseView = view({ isPaused: flag('spec.paused') });
+
+export const machineView = view({
+  version: text('spec.version'),
+  infrastructure: reference('spec.infrastructureRef'),
+  providerId: text('spec.providerID'),
+  phase: text('status.phase'),
+  node: text('status.nodeRef.name'),
+  kubeletVersion: text('status.nodeInfo.kubeletVersion'),
+});
+
+/** Cluster API's contract for any provider's machine. */
+export const infrastructureView = view({
+  providerId: text('spec.providerID'),
+  isReady: flag('status.ready'),
+});
+
+export const clusterView = view({
+  controlPlane: reference('spec.controlPlaneRef'),
+  infrastructure: reference('spec.infrastructureRef'),
+  topology: section('spec.topology'),
+  className: text({ v1beta1: 'spec.topology.class', v1beta2: 'spec.topology.classRef.name' }),
+  classNamespace: text({
+    v1beta1: 'spec.topology.classNamespace',
+    v1beta2: 'spec.topology.classRef.namespace',
+  }),
+  version: text('spec.topology.version'),
+  controlPlaneSettings: section('spec.topology.controlPlane'),
+  variables: list('spec.topology.variables', { name: text('name') }),
+});
+
+export const clusterClassView = view({
+  controlPlaneSettings: section('spec.controlPlane'),
+  variables: list('spec.variables', { name: text('name'), schema: section('schema.openAPIV3Schema') }),
+});
+
+export const CLUSTER_API_VIEWS: Views = [
+  ...[Kind.machineDeployment, Kind.machineSet, Kind.machinePool].flatMap((kind) =>
+    [workersView, memberView, generationView].map((each) => [kind, each] as const),
+  ),
+  [Kind.machineDeployment, pauseView],
+  [Kind.machine, machineView],
+  [Kind.machine, memberView],
+  [Kind.cluster, clusterView],
+  [Kind.cluster, pauseView],
+  [Kind.clusterClass, clusterClassView],
+];
+
+export const CONTROL_PLANE_ENDPOINT = {
+  field: 'spec.controlPlaneEndpoint.host',
+  name: 'control-plane endpoint',
+  mayBeAHost: true,
+};

@@ -1,0 +1,140 @@
+import { type KubeObject, type ObjectRef, type ResourceType, splitApiVersion } from '../kube/objects.js';
+import type { DocumentPath } from '../model/desired.js';
+import { isObject, type Json, type JsonObject, textAt, valueAt } from '../support/json.js';
+import { type ClusterApiVersion, clusterApiVersionOf } from './versions.js';
+
+/** Dotted. Where Cluster API's two generations keep a fact in different places, one for each. */
+type Path = string | Record<ClusterApiVersion, string>;
+
+export interface Field<Value = unknown> {
+  path: Path;
+  /** As a CRD spells it. Without one, any value will do. */
+  type?: 'string' | 'number' | 'boolean' | 'object' | 'array';
+  /** Those of an object, or of each item of a list. */
+  members?: Shape;
+  parse(value: Json | undefined, holder?: KubeObject): Value;
+}
+
+export type Shape = Record<string, Field>;
+export type Parsed<Some extends Shape> = { [Name in keyof Some]: ReturnType<Some[Name]['parse']> };
+
+const field =
+  <Value>(type: Field['type'], parse: Field<Value>['parse']) =>
+  (path: Path, members?: Shape): Field<Value> => ({ path, type, members, parse });
+
+/** Go writes an unset string as `""`, so that counts as absent. */
+export const text = field('string', (value) =>
+  typeof value === 'string' && value !== '' ? value : undefined,
+);
+export const number = field('number', (value) => (typeof value === 'number' ? value : undefined));
+export const flag = field('boolean', (value) => value === true);
+export const texts = field('array', (value) =>
+  Array.isArray(value) ? value.filter((item) => typeof item === 'string') : [],
+);
+/** These two are left as they are written. */
+export const section = field('object', (value) => (isObject(value) ? value : undefined));
+export const anything = field(undefined, (value) => value);
+
+export function list<Item extends Shape>(
+  path: Path,
+  members: Item,
+): Field<(Parsed<Item> & { written: JsonObject })[]> {
+  const parseItem = (item: JsonObject) => Object.assign(parseFields(members, item), { written: item });
+  return {
+    path,
+    type: 'array',
+    members,
+    parse: (value) => (Array.isArray(value) ? value.filter(isObject).map(parseItem) : []),
+  };
+}
+
+/** The target lies in its holder's namespace. */
+export const reference = (path: Path): Field<ObjectRef | undefined> => ({
+  path,
+  type: 'object',
+  members: { kind: text('kind'), name: text('name') },
+  parse: targetOf,
+});
+
+export function targetOf(value: Json | undefined, holder?: KubeObject): ObjectRef | undefined {
+  const [kind, name] = [textAt(value, 'kind'), textAt(value, 'name')];
+  if (!kind || !name) return undefined;
+  const group = textAt(value, 'apiGroup') ?? splitApiVersion(textAt(value, 'apiVersion') ?? '').group;
+  return { group, kind, namespace: holder?.metadata.namespace, name };
+}
+
+function pathIn(holder: KubeObject | undefined, path: Path): string {
+  return typeof path === 'string' ? path : path[holder ? clusterApiVersionOf(holder) : 'v1beta2'];
+}
+
+export function parseFields<Some extends Shape>(shape: Some, value: Json | undefined, holder?: KubeObject) {
+  const parsed: Record<string, unknown> = {};
+  for (const name in shape) {
+    const { path, parse } = shape[name] as Field;
+    parsed[name] = parse(valueAt(value, pathIn(holder, path)), holder);
+  }
+  return parsed as Parsed<Some>;
+}
+
+/** The fields of a kind that refit reasons about. A value of the wrong type reads as absent: see `malformedIn`. */
+export interface View<Fields = object> {
+  shape: Shape;
+  /** The object is kept for writes, so that the fields which refit does not know survive. */
+  read(object: KubeObject): Fields & { object: KubeObject };
+  /** Cheaper, where only one field of many objects is wanted. */
+  readField<Name extends keyof Fields & string>(object: KubeObject, name: Name): Fields[Name];
+  /** For a write or a finding. */
+  pathOf(object: KubeObject, name: keyof Fields & string): string;
+}
+
+export type Viewed<Some extends Pick<View, 'read'>> = ReturnType<Some['read']>;
+export type Views = readonly (readonly [ResourceType, Pick<View, 'shape'>])[];
+
+export function view<Some extends Shape>(shape: Some): View<Parsed<Some>> {
+  const pathOf = (object: KubeObject, name: string) => pathIn(object, (shape[name] as Field).path);
+  return {
+    shape,
+    read: (object) => Object.assign(parseFields(shape, object, object), { object }),
+    readField: (object, name) =>
+      shape[name]?.parse(valueAt(object, pathOf(object, name)), object) as Parsed<Some>[typeof name],
+    pathOf,
+  };
+}
+
+const TYPE_NAMES = {
+  string: 'text',
+  number: 'a number',
+  boolean: 'true or false',
+  object: 'a mapping',
+  array: 'a list',
+};
+
+/** The values that a view would take for absent though they are there. No API server stores one, but a file can. */
+export function* malformedIn(
+  holder: KubeObject,
+  shape: Shape,
+  root: Json = holder,
+  at: DocumentPath = [],
+): Generator<{ path: DocumentPath; expected: string }> {
+  for (const { path, type, members = {} } of Object.values(shape)) {
+    let [value, keys]: [Json | undefined, DocumentPath] = [root, at];
+    const remaining = pathIn(holder, path).split('.');
+    while (remaining.length > 0 && isObject(value)) {
+      keys = [...keys, ...remaining.splice(0, 1)];
+      value = value[String(keys.at(-1))];
+    }
+    const wanted = remaining.length > 0 ? 'object' : type;
+    if (value === undefined || value === null || !wanted) continue;
+    if ((Array.isArray(value) ? 'array' : typeof value) !== wanted)
+      yield { path: keys, expected: TYPE_NAMES[wanted] };
+    else if (!Array.isArray(value)) yield* malformedIn(holder, members, value, keys);
+    else
+      for (const [index, item] of value.entries())
+        yield* malformedIn(holder, members, item, [...keys, index]);
+  }
+}
+
+/** The target of a reference in either generation. It lies in its holder's namespace. */
+export function referenceAt(holder: KubeObject, path: string): ObjectRef | undefined {
+  return targetOf(valueAt(holder, path), holder);
+}

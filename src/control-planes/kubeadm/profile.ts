@@ -1,0 +1,17 @@
+import { controlPlaneView } from '../../api/cluster-api.js';
+import { KubeadmKind } from '../../kube/kinds.js';
+import { CONTRACT } from '../contract.js';
+import type { ControlPlaneProfile } from '../profile.js';
+import { readKubeadmObjects, trimKubeadmObjects } from './workload.js';
+
+export const kubeadm: ControlPlaneProfile = {
+  ...CONTRACT,
+  name: 'kubeadm',
+  title: 'kubeadm',
+  definitions: Object.values(KubeadmKind),
+  views: [[KubeadmKind.controlPlane, controlPlaneView]],
+  kind: KubeadmKind.controlPlane,
+  bootstrapKind: KubeadmKind.bootstrapTemplate,
+  settingsPath: 'spec.kubeadmConfigSpec',
+  observeWorkload: async (workload, hider) => trimKubeadmObjects(await readKubeadmObjects(workload), hider),
+};

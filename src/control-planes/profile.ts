@@ -1,0 +1,81 @@
+import type { GroupFields } from '../api/cluster-api.js';
+import type { Upstream } from '../api/upstream.js';
+import type { View } from '../api/view.js';
+import type { KubeReader } from '../kube/api.js';
+import type { KubeObject, ResourceType } from '../kube/objects.js';
+import type { Group } from '../model/group.js';
+import type { Machine } from '../model/machine.js';
+import type { Strategy } from '../model/strategy.js';
+import type { Finding, FindingPlace } from '../plan/finding.js';
+import type { ClusterChange } from '../planner/change.js';
+import type { PlanContext } from '../planner/context.js';
+import type { Cause, RolloutRule } from '../planner/rollout-rules.js';
+import type { Hider } from '../secrets/placeholders.js';
+import type { FieldChange } from '../support/fields.js';
+import type { Json, JsonObject } from '../support/json.js';
+import type { ProfileName } from './registry.js';
+
+/** A kind of control plane, with the bootstrap provider that comes with it. This half only reads. */
+export interface ControlPlaneProfile extends Upstream {
+  name: ProfileName;
+  kind: ResourceType;
+  /** The kind of its workers' bootstrap templates. */
+  bootstrapKind: ResourceType;
+  view: View<GroupFields>;
+  /** Where a control plane keeps what its machines are configured from. */
+  settingsPath?: string;
+  strategyOf(written: Json | undefined): Strategy;
+  /** What goes wrong with only so many of its members serving, if anything does. */
+  checkQuorum(serving: number, members: number): string | undefined;
+  /** What a snapshot keeps of its state in the workload cluster, without secrets. */
+  observeWorkload?(workload: KubeReader, hider: Hider): Promise<KubeObject[]>;
+}
+
+/** A setting that cannot be stored, or that keeps a node from joining. */
+export interface SettingFault {
+  code: string;
+  /** The API server would refuse it. */
+  isRefused: boolean;
+  /** Dotted, from the object's root. */
+  path: string;
+  /** A clause with no full stop. */
+  problem: string;
+}
+
+/** What its webhooks add to a template. */
+export interface TemplateDefaults {
+  appliesTo(template: KubeObject): boolean;
+  fill(template: KubeObject): KubeObject;
+  /** Whether a change only spells out a default, or leaves one out. */
+  isToggledBy(change: FieldChange): boolean;
+}
+
+/** The half that predicts and checks an edit. */
+export interface ControlPlanePlanner {
+  /** Which fields of the control plane's spec replace its machines. A field without a rule possibly does. */
+  rolloutRules: RolloutRule[];
+  /** Corrects the causes that those rules give, knowing the machines. */
+  refineCauses?(causes: Cause[], controlPlane: Pick<Group, 'machines'>): Cause[];
+  /** Whether its controller finds a Machine's settings outdated. Nothing if the Machine does not say. */
+  hasOutdatedSettings?(machine: Machine): boolean | undefined;
+  /** Those of the changed fields that a control plane keeps for life. */
+  immutableFields?(changes: FieldChange[]): string[];
+  checkSize?(
+    controlPlane: KubeObject,
+    places: Record<'replicas' | 'strategy', FindingPlace>,
+  ): Iterable<Finding>;
+  /** What `checkSize` reads besides the replicas and the strategy. */
+  sizePaths?: string[];
+  /** Of any of its kinds. */
+  faultsIn?(object: KubeObject): SettingFault[];
+  /** Whether Cluster API builds a group's machines only at the control plane's minor. */
+  needsEqualMinor?(group: Group): boolean;
+  /** By kind, what the API server puts back into a spec when a field is taken out, as v1beta1 spells it. */
+  serverDefaults?: Record<string, JsonObject>;
+  templateDefaults?: TemplateDefaults;
+  /** Adds the steps that follow its rollouts. `path` is the part of the control plane that they depend on. */
+  followUp?: {
+    path: string;
+    plan(context: PlanContext, change: ClusterChange): { change: ClusterChange; findings: Finding[] };
+  };
+}

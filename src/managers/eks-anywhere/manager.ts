@@ -1,0 +1,109 @@
+import { selectorOfAffinity } from '../../api/tinkerbell.js';
+import { EKSA_NAMESPACE, EksaKind, Kind } from '../../kube/kinds.js';
+import { EksaAnnotation } from '../../kube/names.js';
+import { isType, type KubeObject, refOf } from '../../kube/objects.js';
+import { hasObservedGeneration } from '../../model/group.js';
+import type { Objects } from '../../model/objects.js';
+import type { HostSelector } from '../../model/selector.js';
+import { redact } from '../../secrets/redact.js';
+import { objectAt, textAt } from '../../support/json.js';
+import type { ClusterManager, ClusterSource, Rendering } from '../manager.js';
+import { renderEksAnywhere } from './assume.js';
+import { withVersionsAsTyped, withWorkflowsPlaced } from './documents.js';
+import { eksAnywhereSpecs } from './known-specs.js';
+import {
+  childrenOf,
+  generationsOf,
+  hardwareFailureOf,
+  isReconciled,
+  MIRROR_LOGIN,
+  withKubeletDefaults,
+} from './objects.js';
+
+/** The datacenter's webhook lets these change only while the object says that EKS Anywhere's CLI is at work. */
+const CLI_ONLY_FIELDS = ['spec.hookImagesURLPath', 'spec.skipLoadBalancerDeployment'];
+
+export const eksAnywhere: ClusterManager = {
+  name: 'eks-anywhere',
+  title: 'EKS Anywhere',
+  apiGroup: EksaKind.cluster.group,
+  definitions: Object.values(EksaKind),
+  readOnly: [EksaKind.bundles],
+  knownSpecs: (version) => (version === 'v1alpha1' ? eksAnywhereSpecs() : []),
+  endpoints: [
+    {
+      type: EksaKind.cluster,
+      field: 'spec.controlPlaneConfiguration.endpoint.host',
+      name: 'control-plane endpoint',
+    },
+    { type: EksaKind.datacenterConfig, field: 'spec.tinkerbellIP', name: 'tinkerbellIP' },
+  ],
+  skipsVersionPreflight: true,
+
+  sources: {
+    kind: EksaKind.cluster,
+    namespace: EKSA_NAMESPACE,
+    secrets: [MIRROR_LOGIN],
+    pauseAnnotation: EksaAnnotation.paused,
+    toleratedFields: ['spec.controlPlaneConfiguration.upgradeRolloutStrategy.rollingUpdate.maxUnavailable'],
+    keptApart: [EksaKind.fluxConfig],
+    configsOf: childrenOf,
+    hardwareFailureOf,
+    holdAnnotationOf(object) {
+      if (isType(object, EksaKind.datacenterConfig)) return EksaAnnotation.managedByCli;
+      return isType(object, EksaKind.cluster) ? EksaAnnotation.paused : undefined;
+    },
+    needsHoldFor: (config, changes) =>
+      isType(config, EksaKind.datacenterConfig) && changes.some(({ path }) => CLI_ONLY_FIELDS.includes(path)),
+    withDefaults: withKubeletDefaults,
+    prepare: (documents) => withWorkflowsPlaced(documents.map(withVersionsAsTyped)),
+  },
+
+  readerFor(objects) {
+    const byName = new Map(objects.ofType(EksaKind.cluster).map((object) => [object.metadata.name, object]));
+    return ({ metadata: { namespace, name } }) => {
+      const object = namespace === EKSA_NAMESPACE ? byName.get(name) : undefined;
+      return object && { source: sourceOf(object, objects), rendering: renderingOf(object, objects) };
+    };
+  },
+
+  // A cluster of another provider has no selector, and would seem to claim any host.
+  assume: (objects) =>
+    objects
+      .ofType(EksaKind.cluster)
+      .filter((cluster) => textAt(cluster, 'spec.datacenterRef.kind') === EksaKind.datacenterConfig.kind)
+      .filter(({ metadata }) => !objects.get(refOf(Kind.cluster, EKSA_NAMESPACE, metadata.name)))
+      .flatMap((cluster) => renderEksAnywhere(cluster, objects)),
+};
+
+function sourceOf(object: KubeObject, objects: Objects): ClusterSource {
+  const [configs, hardwareFailure] = [childrenOf(object, objects), hardwareFailureOf(object)];
+  const machineConfigs = configs.filter(({ kind }) => kind === EksaKind.machineConfig.kind);
+  return {
+    object,
+    configs,
+    generations: generationsOf(object, objects),
+    selectors: () => machineConfigs.flatMap((ref) => objects.get(ref) ?? []).map(selectorOfConfig),
+    hardwareFailure,
+    awaitsBmc: hardwareFailure === 'MachineInvalid',
+    managementCluster: textAt(object, 'spec.managementCluster.name'),
+    namesGitOps: textAt(object, 'spec.gitOpsRef.name') !== undefined,
+  };
+}
+
+function renderingOf(object: KubeObject, objects: Objects): Rendering {
+  const failureIn = (cluster: KubeObject) => textAt(cluster, 'status.failureMessage');
+  const failure = failureIn(object) && failureIn(redact(object));
+  return {
+    isDone: isReconciled(object, objects),
+    hasRead: hasObservedGeneration({ object }) && !failure,
+    failure,
+  };
+}
+
+function selectorOfConfig(config: KubeObject): HostSelector {
+  const matchLabels = objectAt(config, 'spec.hardwareSelector');
+  return selectorOfAffinity(
+    objectAt(config, 'spec.hardwareAffinity') ?? { required: [{ labelSelector: { matchLabels } }] },
+  );
+}

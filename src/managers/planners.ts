@@ -1,0 +1,14 @@
+import { planClusterApi } from './cluster-api/planner.js';
+import { planClusterClass } from './cluster-class/planner.js';
+import { HARDWARE_GATE } from './eks-anywhere/gate.js';
+import { planEksAnywhere } from './eks-anywhere/planner.js';
+import type { ClusterManager, ManagerPlanner } from './manager.js';
+
+export const MANAGER_PLANNERS: Record<ClusterManager['name'], ManagerPlanner> = {
+  'eks-anywhere': { plan: planEksAnywhere, gate: HARDWARE_GATE },
+  'cluster-api': { plan: planClusterApi },
+  'cluster-class': { plan: planClusterClass },
+};
+
+export const hardwareGateOf = ({ manager }: { manager: ClusterManager }) =>
+  MANAGER_PLANNERS[manager.name].gate;

@@ -1,0 +1,120 @@
+import {
+  type GroupFields,
+  infrastructureView,
+  machineView,
+  type Workers,
+  workersView,
+} from '../api/cluster-api.js';
+import { clusterApiVersionOf } from '../api/versions.js';
+import { readerOf } from '../control-planes/registry.js';
+import { INVENTORIES, inventoryOf, selectorOfTemplate } from '../hosts/registry.js';
+import { Kind } from '../kube/kinds.js';
+import { Annotation } from '../kube/names.js';
+import { hasCondition, isType, type KubeObject } from '../kube/objects.js';
+import { isDefined } from '../support/collections.js';
+import { currentMachineSet, type Group } from './group.js';
+import { hostId } from './host.js';
+import { type Machine, ownerName, templateOf } from './machine.js';
+import type { Objects } from './objects.js';
+import { POOL_STRATEGY, workerStrategy } from './strategy.js';
+
+type BareMachine = Omit<Machine, 'upToDate'>;
+
+export function readMachine(object: KubeObject, objects: Objects, hardwareNamespace: string): BareMachine {
+  const { version, node, kubeletVersion, ...fields } = machineView.read(object);
+  const infrastructure = objects.get(fields.infrastructure);
+  const providerId =
+    (infrastructure && infrastructureView.readField(infrastructure, 'providerId')) ?? fields.providerId;
+  const claimed = INVENTORIES.map((inventory) => inventory.hostOf(providerId, infrastructure)).find(
+    isDefined,
+  );
+  const deleting = object.metadata.deletionTimestamp !== undefined;
+  const health = clusterApiVersionOf(object) === 'v1beta1' ? 'NodeHealthy' : 'Available';
+  const healthy = node !== undefined && !deleting && hasCondition(object, health, 'True');
+  const host = claimed && hostId(claimed, hardwareNamespace);
+  return {
+    name: object.metadata.name,
+    object,
+    version,
+    infrastructure,
+    host,
+    node,
+    kubeletVersion,
+    deleting,
+    healthy,
+  };
+}
+
+export function readControlPlane(object: KubeObject, machines: BareMachine[], objects: Objects): Group {
+  const { view, strategyOf } = readerOf(object);
+  const fields = view.read(object);
+  const { version, template } = fields;
+  const strategy = strategyOf(fields.strategy);
+  // A change of settings leaves no trace on a Machine but its controller's verdict.
+  const isUpToDate = (machine: BareMachine) =>
+    machine.version === version &&
+    (strategy.type === 'InPlace' ||
+      ((templateOf(machine) ?? template?.name) === template?.name &&
+        !hasCondition(machine.object, 'UpToDate', 'False')));
+  return {
+    ...commonParts(fields, objects),
+    role: 'control-plane',
+    strategy,
+    machines: machines.map((machine) => ({ ...machine, upToDate: isUpToDate(machine) })),
+    machineSets: [],
+    nodes: [],
+  };
+}
+
+export function readWorkerGroup(
+  name: string,
+  object: KubeObject,
+  members: { machineSets: Workers[]; machines: BareMachine[] },
+  objects: Objects,
+): Group {
+  const fields = workersView.read(object);
+  const common = commonParts(fields, objects);
+  const { version } = fields;
+  const strategy = isType(object, Kind.machinePool)
+    ? POOL_STRATEGY
+    : workerStrategy(fields.strategy, common.replicas);
+  const currentSet = currentMachineSet({ object, machineSets: members.machineSets })?.object.metadata.name;
+  // An in-place upgrade ends by rewriting the MachineSet. Without a new version, nothing else shows it.
+  const awaitsUpgrader =
+    strategy.type === 'InPlace' &&
+    currentSet === undefined &&
+    members.machineSets.some((set) => set.version === version);
+  const isUpToDate = (machine: BareMachine) =>
+    strategy.type === 'InPlace' || strategy.type === 'Provider'
+      ? (machine.version ?? version) === version && !awaitsUpgrader
+      : currentSet !== undefined && ownerName(machine.object, 'MachineSet') === currentSet;
+  return {
+    ...common,
+    role: 'worker',
+    name,
+    strategy,
+    bootstrapTemplate: fields.bootstrap,
+    nodes: fields.nodes.flatMap((node) => node.name ?? []),
+    machines: members.machines.map((machine) => ({ ...machine, upToDate: isUpToDate(machine) })),
+    machineSets: members.machineSets,
+  };
+}
+
+function commonParts(fields: GroupFields & { object: KubeObject }, objects: Objects) {
+  const { object, version, replicas = 1, template, readyCount, upToDateCount } = fields;
+  const annotations = object.metadata.annotations ?? {};
+  return {
+    object,
+    version,
+    replicas,
+    readyCount,
+    upToDateCount,
+    autoscaled:
+      (Annotation.autoscalerMin in annotations && Annotation.autoscalerMax in annotations) ||
+      (annotations[Annotation.replicasManagedBy] ?? 'false') !== 'false',
+    infrastructureTemplate: template,
+    inventory: inventoryOf(template),
+    selector: selectorOfTemplate(objects.get(template)),
+    held: Annotation.paused in annotations,
+  };
+}
