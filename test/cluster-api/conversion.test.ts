@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
 import { inGeneration } from '../../src/api/conversion.js';
-import { fieldsOf, recordedFields } from '../../src/model/field-record.js';
+import { fieldsOf, recordedFields } from '../../src/planner/manifests/field-record.js';
 import { controlPlane, Site, set, workers } from './site.js';
 
 describe('conversion between generations', () => {

@@ -1,10 +1,10 @@
 import { Annotation } from '../../kube/names.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
-import { lastFileOf, recordedFields } from '../../model/field-record.js';
 import type { Group } from '../../model/group.js';
 import { annotationOf } from '../../model/marks.js';
 import { blocker, type Finding, type FindingPlace, note, warning } from '../../plan/finding.js';
+import { lastFileOf, recordedFields } from '../../planner/manifests/field-record.js';
 import { placeIn, type Scope } from '../../planner/scope.js';
 import { type Json, numberAt, objectAt, valueAt } from '../../support/json.js';
 

@@ -1,9 +1,9 @@
 import { defaultsFor, togglesDefault } from '../../control-planes/planners.js';
 import { objectName, refTo, typeKey } from '../../kube/objects.js';
 import { defaulted, variableSchemas, variableValues } from '../../model/class-variables.js';
-import { recordedFields } from '../../model/field-record.js';
 import { type Finding, note, warning } from '../../plan/finding.js';
 import { type Edit, editOf } from '../../planner/manifests/edits.js';
+import { recordedFields } from '../../planner/manifests/field-record.js';
 import type { ResolvedTemplate } from '../../planner/manifests/templates.js';
 import { isBlankChange, leavesOf } from '../../planner/manifests/triggers.js';
 import { placeIn, type Scope } from '../../planner/scope.js';

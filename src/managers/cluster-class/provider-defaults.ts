@@ -1,6 +1,6 @@
 import { defaultsFor } from '../../control-planes/planners.js';
 import type { KubeObject } from '../../kube/objects.js';
-import { recordedFields } from '../../model/field-record.js';
+import { recordedFields } from '../../planner/manifests/field-record.js';
 import { tokenFor } from '../../planner/manifests/unknowns.js';
 import { isObject, type Json, type JsonObject, keysOfBoth } from '../../support/json.js';
 import type { Blueprint } from './classes.js';

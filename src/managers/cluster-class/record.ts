@@ -1,7 +1,7 @@
-import { fieldsOf, recordedFields } from '../../model/field-record.js';
 import { annotationOf, Mark } from '../../model/marks.js';
 import { type Finding, note } from '../../plan/finding.js';
 import { type Edit, withRecord, writeOf } from '../../planner/manifests/edits.js';
+import { fieldsOf, recordedFields } from '../../planner/manifests/field-record.js';
 import { placeIn, type Scope } from '../../planner/scope.js';
 import { sameJson } from '../../support/json.js';
 import type { Blueprint } from './classes.js';

@@ -1,8 +1,8 @@
 import type { KubeObject } from '../../kube/objects.js';
 import { missingDefaults, variableSchemas, variableValues } from '../../model/class-variables.js';
 import { classOf } from '../../model/cluster-class.js';
-import { lastAppliedTo } from '../../model/field-record.js';
 import type { Edit } from '../../planner/manifests/edits.js';
+import { lastAppliedTo } from '../../planner/manifests/field-record.js';
 import type { Scope } from '../../planner/scope.js';
 import { placeholdersIn } from '../../secrets/placeholders.js';
 import { unique } from '../../support/collections.js';

@@ -3,7 +3,6 @@ import { rulesFor } from '../../control-planes/planners.js';
 import { formatSelector, matchesLabels } from '../../kube/label-selector.js';
 import { Label } from '../../kube/names.js';
 import { objectName, refTo } from '../../kube/objects.js';
-import { lastFileOf, recordedFields } from '../../model/field-record.js';
 import { labelSelectorSchema } from '../../model/selector.js';
 import { blocker, type Finding, type FindingPlace, warning } from '../../plan/finding.js';
 import { type FieldChange, isWithin } from '../../support/fields.js';
@@ -11,6 +10,7 @@ import { type Json, sameJson, textAt, textMap, valueAt } from '../../support/jso
 import { listOf } from '../../support/words.js';
 import { placeIn, type Scope } from '../scope.js';
 import { changesOf, type Edit, versionsUncompared } from './edits.js';
+import { lastFileOf, recordedFields } from './field-record.js';
 import { isBlankChange, leavesOf } from './triggers.js';
 
 const ENDPOINT = 'spec.controlPlaneEndpoint';

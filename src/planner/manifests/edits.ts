@@ -2,7 +2,6 @@ import { generationOf, inGeneration } from '../../api/conversion.js';
 import { asStored } from '../../api/stored.js';
 import { type KubeObject, objectKey, objectName, refTo } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
-import { fieldsOf, lastAppliedTo } from '../../model/field-record.js';
 import { Mark } from '../../model/marks.js';
 import { type Finding, warning } from '../../plan/finding.js';
 import { creation, type ObjectWrite, update } from '../../plan/write.js';
@@ -11,6 +10,7 @@ import { diffFields, type FieldChange } from '../../support/fields.js';
 import { type JsonObject, objectAt, sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import { placeIn, type Scope } from '../scope.js';
+import { fieldsOf, lastAppliedTo } from './field-record.js';
 import { mergeFile } from './merge.js';
 import { leavesOf } from './triggers.js';
 

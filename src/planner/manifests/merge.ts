@@ -10,7 +10,6 @@ import { DURATION_FIELD } from '../../api/stored.js';
 import { rulesFor } from '../../control-planes/planners.js';
 import { Kind } from '../../kube/kinds.js';
 import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
-import { fieldsOf, itemKeyOf, recordedFields, shapeOf } from '../../model/field-record.js';
 import { isGitOpsMark } from '../../model/gitops.js';
 import { isDefined } from '../../support/collections.js';
 import { parseDuration } from '../../support/duration.js';
@@ -25,6 +24,7 @@ import {
   textMap,
   valueAt,
 } from '../../support/json.js';
+import { fieldsOf, itemKeyOf, recordedFields, shapeOf } from './field-record.js';
 
 type Maybe = Json | undefined;
 

@@ -1,9 +1,9 @@
-import { generationOf, inGeneration } from '../api/conversion.js';
-import { Annotation } from '../kube/names.js';
-import type { KubeObject } from '../kube/objects.js';
-import { ITEM_KEYS } from '../support/fields.js';
-import { isObject, type Json, type JsonObject, objectAt, textAt } from '../support/json.js';
-import { annotationOf, Mark } from './marks.js';
+import { generationOf, inGeneration } from '../../api/conversion.js';
+import { Annotation } from '../../kube/names.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { annotationOf, Mark } from '../../model/marks.js';
+import { ITEM_KEYS } from '../../support/fields.js';
+import { isObject, type Json, type JsonObject, objectAt, textAt } from '../../support/json.js';
 
 /**
  * Which fields of an object the user's file set: the file's shape, with `0` for every value but the names of
