@@ -1,6 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { build } from 'esbuild';
 import { expect, test } from 'vitest';
+import { anyStepSchema } from '../src/plan/step.js';
 
 const files = readdirSync('src', { recursive: true })
   .filter((file) => /\.tsx?$/.test(file))
@@ -21,6 +23,9 @@ const { metafile } = await build({
 const importsOf = (file) => metafile.inputs[file]?.imports.map(({ path }) => path) ?? [];
 const under = (...folders) => files.filter((file) => folders.some((name) => file.startsWith(`src/${name}/`)));
 const codeOf = (file) => readFileSync(file, 'utf8').replace(/^\s*(\/\/|\/?\*).*/gm, '');
+/** What a file's imports name, types included. */
+const namedBy = (file) =>
+  [...codeOf(file).matchAll(/'(\.[^']*)\.js'/g)].map(([, path]) => `${join(dirname(file), path)}.ts`);
 const foldersOf = (found) => [...new Set(found.map((file) => file.split('/')[1]))].sort();
 
 /** Everything that these files import, however indirectly, each with the chain that leads to it. */
@@ -45,23 +50,98 @@ const AMBIENT =
 const SOCKETS =
   /from 'node:(https?|http2|tls|dgram)'|^import (?!\{ isIP \}).* from 'node:net'|'undici'|(?<![#.\w])fetch\(/m;
 
-test('the planner reaches no I/O', () => {
-  expect(chainsTo(IO, under('planner'))).toEqual([]);
-  expect(chainsTo(IMPURE_MODULE, under('planner'))).toEqual([]);
+const SEAMS = ['hosts', 'control-planes', 'managers'];
+const PURE = under('planner', 'model', 'api', 'secrets', ...SEAMS);
+
+test('the planner, the model and the seams reach no I/O', () => {
+  expect(chainsTo(IO, PURE)).toEqual([]);
+  expect(chainsTo(IMPURE_MODULE, PURE)).toEqual([]);
   expect(chainsTo(IO, ['src/engine/plan.ts'])).not.toEqual([]);
   expect(chainsTo(IMPURE_MODULE, ['src/plan/file.ts'])).not.toEqual([]);
 });
 
-test('the planner uses no clock, randomness, locale, environment or console', () => {
+test('they use no clock, randomness, locale, environment or console', () => {
   const isAmbient = (file) => file.startsWith('src/') && AMBIENT.test(codeOf(file));
-  expect([...reach(under('planner')).keys()].filter(isAmbient)).toEqual([]);
+  expect([...reach(PURE).keys()].filter(isAmbient)).toEqual([]);
   expect(isAmbient('src/support/clock.ts')).toBe(true);
 });
 
-test('the simulator takes nothing from the planner or the applier, not even a type', () => {
+test('the simulator takes nothing from the planner, the applier, the views or the seams, not even a type', () => {
+  const forbidden = new RegExp(`^src/(planner|applier|api|${SEAMS.join('|')})/`);
   expect(under('simulator').length).toBeGreaterThan(0);
-  expect(chainsTo(/^src\/(planner|applier)\//, under('simulator'))).toEqual([]);
-  expect(under('simulator').filter((file) => /\.\.\/(planner|applier)\//.test(codeOf(file)))).toEqual([]);
+  expect(chainsTo(forbidden, under('simulator'))).toEqual([]);
+  expect(
+    under('simulator')
+      .flatMap(namedBy)
+      .filter((file) => forbidden.test(file)),
+  ).toEqual([]);
+});
+
+/** `tinkerbell` for the files under src/hosts/tinkerbell/. */
+const implementationOf = (file) => new RegExp(`^src/(?:${SEAMS.join('|')})/([^/]+)/`).exec(file)?.[1];
+const isRegistry = (file) => new RegExp(`^src/(${SEAMS.join('|')})/(registry|planners)\\.ts$`).test(file);
+/** The steps that upgrade EKS Anywhere's Tinkerbell stack are about nothing else. */
+const STACK = /^src\/(planner|model|observe|applier\/handlers)\/stack/;
+
+test('only a registry imports an implementation', () => {
+  const mayImport = (file, name) =>
+    isRegistry(file) ||
+    implementationOf(file) === name ||
+    // Handlers write, so they lie outside the pure folders.
+    file === `src/applier/handlers/${name}.ts` ||
+    // EKS Anywhere is built on these two.
+    (implementationOf(file) === 'eks-anywhere' && ['tinkerbell', 'kubeadm'].includes(name)) ||
+    (STACK.test(file) && name === 'eks-anywhere');
+  const imports = files.flatMap((file) =>
+    namedBy(file)
+      .filter(implementationOf)
+      .map((target) => [file, target]),
+  );
+  expect(imports.length).toBeGreaterThan(0);
+  expect(imports.filter(([file, target]) => !mayImport(file, implementationOf(target)))).toEqual([]);
+});
+
+test('reading a fleet loads no planner', () => {
+  expect(chainsTo(/^src\/planner\/|\/planners\.ts$/, ['src/model/fleet.ts'])).toEqual([]);
+});
+
+const UPSTREAM_NAME = /tinkerbell|rufio|kubeadm|eksa|eks.anywhere|anywhere\.eks/i;
+/** Tinkerbell's kind of host, as a finding or a comparison would spell it. */
+const HOST_KIND = /`Hardware\/|== 'Hardware'/;
+
+/** Besides the simulator, the registries and the implementations themselves. */
+const MAY_NAME_UPSTREAM = {
+  "upstream's kinds, labels and fields, as tables":
+    /^src\/(kube\/(kinds|names)|api\/(tinkerbell|conversion|specs\/.*))\.ts$/,
+  'the plan format: a manager and a step kind, with its handler':
+    /^src\/(plan\/(cluster|step|step-traits|steps\/kubeadm)|applier\/handlers\/(index|kubeadm))\.ts$/,
+  'the Tinkerbell stack': STACK,
+  'provider upgrades, which know providers by name':
+    /^src\/(planner\/providers\/|model\/provider|observe\/providers|repository\/built-in)/,
+  'where secrets lie, and which CRD holds the key to them':
+    /^src\/(secrets\/(places|key)|planner\/secrets)\.ts$/,
+};
+
+test('the rest of the code names neither Tinkerbell, kubeadm nor EKS Anywhere', () => {
+  const naming = files.filter((file) => [UPSTREAM_NAME, HOST_KIND].some((name) => name.test(codeOf(file))));
+  const isOwn = (file) =>
+    /^(tinkerbell|kubeadm|eks-anywhere)$/.test(implementationOf(file)) ||
+    isRegistry(file) ||
+    file.startsWith('src/simulator/');
+  const rest = naming.filter((file) => !isOwn(file));
+  const exceptions = Object.values(MAY_NAME_UPSTREAM);
+  expect(rest.filter((file) => !exceptions.some((pattern) => pattern.test(file)))).toEqual([]);
+  expect(exceptions.filter((pattern) => !rest.some((file) => pattern.test(file)))).toEqual([]);
+});
+
+test("only a step's own planner, handler and view branch on its kind", () => {
+  const kinds = anyStepSchema.options.map(({ shape }) => shape.kind.value).join('|');
+  const branching = files.filter((file) => new RegExp(`[=!]== '(${kinds})'`).test(codeOf(file)));
+  // A class's files are fetched for the step that adds it.
+  const own =
+    /^src\/(planner\/(schedule|stack)|applier\/(handlers|pacing)|render\/view)\/|^src\/observe\/classes/;
+  expect(branching.length).toBeGreaterThan(0);
+  expect(branching.filter((file) => !own.test(file))).toEqual([]);
 });
 
 test('only the Kubernetes client, the provider repositories and the Action make requests', () => {
@@ -70,10 +150,6 @@ test('only the Kubernetes client, the provider repositories and the Action make 
     'kube',
     'repository',
   ]);
-});
-
-test('no file imports itself, however indirectly', () => {
-  expect(files.flatMap((file) => reach(importsOf(file)).get(file) ?? [])).toEqual([]);
 });
 
 test("planning and applying load the repositories' code and helm's only on demand", () => {

@@ -1,4 +1,6 @@
 import { generationOf, inGeneration } from '../../api/conversion.js';
+import { rulesFor } from '../../control-planes/planners.js';
+import { Kind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { annotationOf, Mark } from '../../model/marks.js';
@@ -15,12 +17,6 @@ type FieldRecord = JsonObject;
 /** Field managers that write a whole file, unlike a controller, `kubectl edit` or `kubectl scale`. */
 const FILE_MANAGER =
   /^(kubectl(-create|-replace|-client-side-apply)?|helm|(kustomize|helm|argocd)-controller)$/;
-
-/**
- * Except under server-side apply, a manager is also credited with the schema's defaults. Only for these kinds
- * does the planner know those, and so not take one for a field that the user removed.
- */
-const KNOWN_DEFAULTS = ['KubeadmControlPlane', 'KubeadmConfigTemplate', 'MachineDeployment'];
 
 /** The key that names each item of a list, if one does. */
 export function itemKeyOf(list: readonly Json[]): string | undefined {
@@ -92,7 +88,7 @@ function inferredFields(live: KubeObject): FieldRecord | undefined {
     ({ manager, operation, subresource, fieldsV1 }) =>
       !subresource &&
       FILE_MANAGER.test(String(manager)) &&
-      (operation === 'Apply' || KNOWN_DEFAULTS.includes(live.kind)) &&
+      (operation === 'Apply' || serverDefaultsOf(live)) &&
       objectAt(fieldsV1, 'f:spec'),
   );
   const shape = entry && shapeOfManaged(entry.fieldsV1);
@@ -109,4 +105,21 @@ export function recordedFields(live: KubeObject, gitOps: boolean): FieldRecord |
   if (!record) return undefined;
   const written = { ...live, apiVersion: textAt(record, 'apiVersion') ?? live.apiVersion, spec: record.spec };
   return { ...record, spec: inGeneration(written, generationOf(live)).spec };
+}
+
+const DEPLOYMENT_DEFAULTS = {
+  strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } },
+  minReadySeconds: 0,
+  revisionHistoryLimit: 1,
+  progressDeadlineSeconds: 600,
+};
+
+/**
+ * What the API server puts back when a field is taken out, as v1beta1 spells it. Except under server-side apply, a
+ * manager is credited with these too. So where they are not known, one could pass for a field that the user removed.
+ */
+export function serverDefaultsOf({ kind }: KubeObject): JsonObject | undefined {
+  return kind === Kind.machineDeployment.kind
+    ? DEPLOYMENT_DEFAULTS
+    : rulesFor({ kind }).serverDefaults?.[kind];
 }

@@ -7,8 +7,6 @@ import {
 } from '../../api/conversion.js';
 import { argumentMap } from '../../api/extra-args.js';
 import { DURATION_FIELD } from '../../api/stored.js';
-import { rulesFor } from '../../control-planes/planners.js';
-import { Kind } from '../../kube/kinds.js';
 import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
 import { isGitOpsMark } from '../../model/gitops.js';
 import { isDefined } from '../../support/collections.js';
@@ -24,7 +22,7 @@ import {
   textMap,
   valueAt,
 } from '../../support/json.js';
-import { fieldsOf, itemKeyOf, recordedFields, shapeOf } from './field-record.js';
+import { fieldsOf, itemKeyOf, recordedFields, serverDefaultsOf, shapeOf } from './field-record.js';
 
 type Maybe = Json | undefined;
 
@@ -46,14 +44,6 @@ interface Rules {
   hasUnorderedArguments: boolean;
 }
 
-/** What the API server puts back when a field is taken out, as v1beta1 spells it. */
-const DEPLOYMENT_DEFAULTS = {
-  strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } },
-  minReadySeconds: 0,
-  revisionHistoryLimit: 1,
-  progressDeadlineSeconds: 600,
-};
-
 /** Controllers and refit fill these in. What becomes of a group without `replicas` is for `replicas.ts` to say. */
 const NEVER_REMOVED =
   /^spec\.(replicas|controlPlaneEndpoint)$|[rR]ef\.namespace$|[lL]abels\.cluster\.x-k8s\.io\/(cluster|deployment)-name$|\.refit\.dev\//;
@@ -72,10 +62,7 @@ export function mergeFile(live: KubeObject, written: KubeObject, gitOps: boolean
   const generation = generationOf(live);
   const file = withFieldsMoved(written, generation);
   const record = recordedFields(live, gitOps);
-  const spec =
-    live.kind === Kind.machineDeployment.kind
-      ? DEPLOYMENT_DEFAULTS
-      : rulesFor(live).serverDefaults?.[live.kind];
+  const spec = serverDefaultsOf(live);
   const apiVersion = `${splitApiVersion(live.apiVersion).group}/v1beta1`;
   const defaults = { apiVersion, kind: live.kind, metadata: { name: live.metadata.name }, spec };
   const isV1beta1 = generationOf(written) === 'v1beta1';
