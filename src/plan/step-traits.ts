@@ -92,8 +92,9 @@ export function traitsOf(step: Step): Traits {
   return (TRAITS[step.kind] as (step: Step) => Traits)(step);
 }
 
+type Rows = typeof TRAITS;
 type StepWith<Some> = StepOf<
-  { [Kind in StepKind]: ReturnType<(typeof TRAITS)[Kind]> extends Some ? Kind : never }[StepKind]
+  { [Kind in keyof Rows]: ReturnType<Rows[Kind]> extends Some ? Kind : never }[keyof Rows]
 >;
 
 /** A controller moves the machines, and refit paces it. */
