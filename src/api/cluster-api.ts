@@ -74,6 +74,9 @@ export const infrastructureView = view({
   isReady: flag('status.ready'),
 });
 
+const WORKER_CLASS = { class: text('class') };
+const WORKER_ENTRY = { ...WORKER_CLASS, name: text('name'), replicas: number('replicas') };
+
 export const clusterView = view({
   controlPlane: reference('spec.controlPlaneRef'),
   infrastructure: reference('spec.infrastructureRef'),
@@ -84,12 +87,16 @@ export const clusterView = view({
     v1beta2: 'spec.topology.classRef.namespace',
   }),
   version: text('spec.topology.version'),
-  controlPlaneSettings: section('spec.topology.controlPlane'),
+  controlPlaneSettings: section('spec.topology.controlPlane', { replicas: WORKER_ENTRY.replicas }),
+  machineDeployments: list('spec.topology.workers.machineDeployments', WORKER_ENTRY),
+  machinePools: list('spec.topology.workers.machinePools', WORKER_ENTRY),
   variables: list('spec.topology.variables', { name: text('name') }),
 });
 
 export const clusterClassView = view({
   controlPlaneSettings: section('spec.controlPlane'),
+  machineDeployments: list('spec.workers.machineDeployments', WORKER_CLASS),
+  machinePools: list('spec.workers.machinePools', WORKER_CLASS),
   variables: list('spec.variables', { name: text('name'), schema: section('schema.openAPIV3Schema') }),
 });
 

@@ -39,12 +39,13 @@ export function list<Item extends Shape>(
   path: Path,
   members: Item,
 ): Field<(Parsed<Item> & { written: JsonObject })[]> {
-  const parseItem = (item: JsonObject) => Object.assign(parseFields(members, item), { written: item });
+  const parseItem = (item: Json) =>
+    Object.assign(parseFields(members, item), { written: isObject(item) ? item : {} });
   return {
     path,
     type: 'array',
     members,
-    parse: (value) => (Array.isArray(value) ? value.filter(isObject).map(parseItem) : []),
+    parse: (value) => (Array.isArray(value) ? value.map(parseItem) : []),
   };
 }
 

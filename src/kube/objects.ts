@@ -69,8 +69,8 @@ export function keyOf(object: KubeObject): string {
 }
 
 /** `Cluster/prod`, as messages and diffs name an object. */
-export function objectName({ kind, name }: { kind: string; name: string }): string {
-  return `${kind}/${name}`;
+export function objectName(target: KubeObject | { kind: string; name: string }): string {
+  return `${target.kind}/${'metadata' in target ? target.metadata.name : target.name}`;
 }
 
 /** Cluster API v1beta1 keeps its new-style conditions under `status.v1beta2`. */

@@ -1,4 +1,4 @@
-import { clusterView } from '../api/cluster-api.js';
+import { clusterClassView, clusterView } from '../api/cluster-api.js';
 import { pathsOf } from '../api/versions.js';
 import { Kind } from '../kube/kinds.js';
 import {
@@ -8,7 +8,7 @@ import {
   objectKey,
   splitApiVersion,
 } from '../kube/objects.js';
-import { type JsonObject, listAt, objectAt, textAt } from '../support/json.js';
+import { type JsonObject, objectAt, textAt } from '../support/json.js';
 
 export const CONTROL_PLANE_MACHINES = 'controlPlane.machineInfrastructure';
 
@@ -44,15 +44,17 @@ export function slotsOf(clusterClass: KubeObject): Slot[] {
   const own = ['infrastructure', 'controlPlane'];
   if (objectAt(clusterClass, `spec.${CONTROL_PLANE_MACHINES}`)) own.push(CONTROL_PLANE_MACHINES);
   const workers = WORKER_LISTS.flatMap((list) =>
-    listAt(clusterClass, `spec.workers.${list}`).flatMap((entry, index) =>
-      (['infrastructure', 'bootstrap'] as const).map((part) =>
-        slot(
-          workerSlotId(list, textAt(entry, 'class') ?? '', part),
-          `spec.workers.${list}.${index}.${paths.workerClass[part]}`,
-          part === 'infrastructure',
+    clusterClassView
+      .readField(clusterClass, list)
+      .flatMap((entry, index) =>
+        (['infrastructure', 'bootstrap'] as const).map((part) =>
+          slot(
+            workerSlotId(list, entry.class ?? '', part),
+            `spec.workers.${list}.${index}.${paths.workerClass[part]}`,
+            part === 'infrastructure',
+          ),
         ),
       ),
-    ),
   );
   return [...own.map((id) => slot(id, `spec.${id}`)), ...workers];
 }

@@ -1,8 +1,9 @@
 import { clusterClassView, clusterView } from '../api/cluster-api.js';
+import type { View } from '../api/view.js';
 import { Annotation } from '../kube/names.js';
 import { conditionOf, type KubeObject } from '../kube/objects.js';
 import { withoutQuotations } from '../secrets/text.js';
-import { isObject, type JsonObject, listAt, numberAt, objectAt, textAt } from '../support/json.js';
+import { type JsonObject, numberAt, objectAt } from '../support/json.js';
 import { WORKER_LISTS, type WorkerList } from './cluster-class.js';
 
 /** A worker group in a Cluster's topology, or a worker class in a ClusterClass. */
@@ -15,21 +16,24 @@ export interface Entry {
   content: JsonObject;
 }
 
-function entriesAt(object: KubeObject | undefined, workers: string): Entry[] {
+type Entries = Record<WorkerList, { name?: string; class?: string; written: JsonObject }[]>;
+
+function entriesIn(object: KubeObject | undefined, view: View<Entries>): Entry[] {
+  if (!object) return [];
   return WORKER_LISTS.flatMap((list) =>
-    listAt(object, `${workers}.${list}`).map((item, index) => ({
+    view.readField(object, list).map(({ name = '', written, ...item }, index) => ({
       list,
-      path: `${workers}.${list}.${index}`,
-      name: textAt(item, 'name') ?? '',
-      class: textAt(item, 'class') ?? '',
-      content: isObject(item) ? item : {},
+      path: `${view.pathOf(object, list)}.${index}`,
+      name,
+      class: item.class ?? '',
+      content: written,
     })),
   );
 }
 
-export const entriesOf = (cluster: KubeObject | undefined) => entriesAt(cluster, 'spec.topology.workers');
+export const entriesOf = (cluster: KubeObject | undefined) => entriesIn(cluster, clusterView);
 export const workerClassesOf = (clusterClass: KubeObject | undefined) =>
-  entriesAt(clusterClass, 'spec.workers');
+  entriesIn(clusterClass, clusterClassView);
 
 /** The same group's entry in another state of the Cluster. */
 export function sameEntryIn(cluster: KubeObject | undefined, entry: Entry): Entry | undefined {

@@ -5,7 +5,7 @@ import { malformedIn, type Views } from '../api/view.js';
 import { PROFILES } from '../control-planes/registry.js';
 import { INVENTORIES } from '../hosts/registry.js';
 import { Kind } from '../kube/kinds.js';
-import { isType, type KubeObject, objectName, refTo } from '../kube/objects.js';
+import { isType, type KubeObject, objectName } from '../kube/objects.js';
 import { MANAGERS } from '../managers/registry.js';
 import { type Location, RefitError } from '../support/errors.js';
 import { withBrackets } from '../support/fields.js';
@@ -28,7 +28,7 @@ export const WRITTEN_GROUPS = [Kind.cluster.group, ...UPSTREAMS.flatMap(({ apiGr
 export function requireWellFormed(object: KubeObject, locate: (path: DocumentPath) => Location): void {
   for (const [type, { shape }] of VIEWS) {
     for (const { path, expected } of isType(object, type) ? malformedIn(object, shape) : []) {
-      const message = `${objectName(refTo(object))}: ${withBrackets(path.join('.'))} must be ${expected}.`;
+      const message = `${objectName(object)}: ${withBrackets(path.join('.'))} must be ${expected}.`;
       throw new RefitError('bad-input', message, { location: locate(path) });
     }
   }

@@ -49,8 +49,7 @@ const CHECKS: { [Name in Precondition['check']]: Check<Name> } = {
     if (!cluster) return undefined;
     const paused = pausableIn(cluster).filter(isPausedByOthers);
     if (paused.length === 0) return undefined;
-    const names = paused.map(({ kind, metadata }) => objectName({ kind, name: metadata.name }));
-    return `${id.name}: expected no pause but refit's own, found one on ${listOf(names)}`;
+    return `${id.name}: expected no pause but refit's own, found one on ${listOf(paused.map(objectName))}`;
   },
 
   'no-rollout'({ cluster: id }, fleet) {

@@ -29,3 +29,11 @@ export function isClusterStep(step: Step): step is ClusterStep {
 export function clusterOf(step: ClusterStep): ClusterId {
   return { namespace: step.namespace, name: step.cluster };
 }
+
+/** Each step after the one before it. The first needs `needs`. */
+export function chained<Some extends Step>(steps: readonly Some[], needs: string[] = []): Some[] {
+  return steps.map((step, index) => ({
+    ...step,
+    needs: index > 0 ? steps.slice(index - 1, index).map(({ id }) => id) : needs,
+  }));
+}

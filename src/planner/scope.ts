@@ -1,15 +1,7 @@
 import { generationOf } from '../api/conversion.js';
 import type { ClusterApiVersion } from '../api/versions.js';
 import { Kind } from '../kube/kinds.js';
-import {
-  isType,
-  keyOf,
-  type ObjectRef,
-  objectKey,
-  objectName,
-  type ResourceType,
-  refTo,
-} from '../kube/objects.js';
+import { isType, keyOf, type ObjectRef, objectKey, objectName, type ResourceType } from '../kube/objects.js';
 import type { Document, DocumentPath } from '../model/desired.js';
 import type { GitOpsTool } from '../model/gitops.js';
 import type { FindingPlace } from '../plan/finding.js';
@@ -47,7 +39,7 @@ export function keysOf(path: string): DocumentPath {
 export function placeIn(document: Document | undefined, path = '', cluster?: string): FindingPlace {
   return {
     cluster,
-    object: document && objectName(refTo(document.object)),
+    object: document && objectName(document.object),
     location: document?.locate(keysOf(path)),
   };
 }

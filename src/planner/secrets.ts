@@ -85,7 +85,7 @@ function copiedPlaceholders({ object, locate }: Document, { vault }: Desired): F
     );
   const paths = [...textsOf(contentOf(object))].filter(([, text]) => isCopied(text));
   if (paths.length === 0) return [];
-  const name = objectName(refTo(object));
+  const name = objectName(object);
   const message = `${name} has "(secret)" at ${listOf(paths.map(([path]) => path))}, as a plan or a snapshot shows it. Put the real text there.`;
   return [blocker('secret-placeholder', message, { object: name, location: locate() })];
 }
@@ -129,7 +129,7 @@ function takenAsUnchanged(
     if (taken !== text) assumed.push(path);
     return taken;
   });
-  const name = objectName(refTo(object));
+  const name = objectName(object);
   const taken =
     assumed.length > 0
       ? `the plan keeps what the cluster has at ${listOf(assumed, 3)}`

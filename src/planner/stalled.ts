@@ -1,4 +1,4 @@
-import { objectName, refTo } from '../kube/objects.js';
+import { objectName } from '../kube/objects.js';
 import { type Cluster, type ClusterId, clusterKey, describedBy, isUnrendered } from '../model/cluster.js';
 import { blocker, type Finding, warning } from '../plan/finding.js';
 import type { Plan } from '../plan/plan.js';
@@ -30,7 +30,7 @@ export function checkStalledEdits(
   return [...fleet.clusters.values()].flatMap((cluster) => {
     if (keys.has(clusterKey(cluster))) return [];
     const { name, source } = cluster;
-    const place = { cluster: name, object: objectName(refTo(describedBy(cluster))) };
+    const place = { cluster: name, object: objectName(describedBy(cluster)) };
     const releasing = stepsReleasing(cluster, fleet, steps).map(({ id }) => id);
     if (releasing.length > 0) {
       const message =

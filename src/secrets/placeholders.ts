@@ -63,10 +63,7 @@ export function replacePlaceholders(text: string, replace: (placeholder: string)
   return text.includes(REDACTED) ? text.replace(PLACEHOLDER, (placeholder) => replace(placeholder)) : text;
 }
 
-export function mapPlaceholders<Value extends Json>(
-  value: Value,
-  map: (placeholder: string) => string,
-): Value {
+function mapPlaceholders<Value extends Json>(value: Value, map: (placeholder: string) => string): Value {
   return mapStrings(value, (text) => replacePlaceholders(text, map));
 }
 

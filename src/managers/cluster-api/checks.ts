@@ -3,7 +3,7 @@ import { clusterApiVersionOf } from '../../api/versions.js';
 import { referenceAt } from '../../api/view.js';
 import { rulesFor } from '../../control-planes/planners.js';
 import { groupViewOf, profileOf } from '../../control-planes/registry.js';
-import { objectName, refTo } from '../../kube/objects.js';
+import { objectName } from '../../kube/objects.js';
 import { groupLabel, type Role } from '../../model/group.js';
 import { referencePaths } from '../../model/references.js';
 import { blocker, type Finding, type FindingPlace, note } from '../../plan/finding.js';
@@ -95,7 +95,7 @@ function* checkMachineInputs(scope: Scope, plan: GroupPlan, cluster: string): Ge
     ),
   ];
   for (const { object, document } of inputs) {
-    const subject = objectName(refTo(document?.object ?? object));
+    const subject = objectName(document?.object ?? object);
     const at = (path: string) => ({ ...placeIn(document, path, cluster), object: subject });
     for (const { code, path, problem } of rulesFor(object).faultsIn?.(object) ?? [])
       yield blocker(code, `In ${subject}, ${problem}.`, at(path));

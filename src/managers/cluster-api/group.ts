@@ -1,7 +1,7 @@
 import { referenceAt } from '../../api/view.js';
 import { rulesFor } from '../../control-planes/planners.js';
 import { groupViewOf, profileOf } from '../../control-planes/registry.js';
-import { type KubeObject, type ObjectRef, objectName, refTo } from '../../kube/objects.js';
+import { type KubeObject, type ObjectRef, objectName } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import { type Group, hasObservedGeneration, type Role } from '../../model/group.js';
 import { type Machine, templateOf } from '../../model/machine.js';
@@ -131,7 +131,7 @@ function specCauses(edit: Edit, templates: TemplatePlan[]): Cause[] {
     if (!cause) return [];
     const template = templates.find(({ path }) => isWithin(change.path, path));
     const message = template?.difference ?? cause.message;
-    return [{ ...cause, message, object: objectName(refTo(next)) }];
+    return [{ ...cause, message, object: objectName(next) }];
   });
 }
 

@@ -1,4 +1,4 @@
-import { type KubeObject, objectName, refTo } from '../../kube/objects.js';
+import { type KubeObject, objectName } from '../../kube/objects.js';
 import { gitOpsOwnerOf, isKeptFromPruning } from '../../model/gitops.js';
 import { type Group, groupLabel } from '../../model/group.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
@@ -15,7 +15,7 @@ export function* checkLeftAlone(plan: ClusterPlan): Generator<Finding> {
   const described = [...edits, ...groups.map(({ edit }) => edit)].flatMap(({ live }) => live ?? []);
   for (const group of undescribedGroups(plan)) {
     const { target, strategy, roll } = unchangedGroup(group);
-    const place = { cluster, object: objectName(refTo(group.object)) };
+    const place = { cluster, object: objectName(group.object) };
     if (roll && !PACEABLE.includes(strategy.type)) {
       const message = `refit cannot pace the strategy ${strategy.type} of ${groupLabel(target)}. Use RollingUpdate or OnDelete.`;
       yield blocker('strategy-unsupported', message, place);

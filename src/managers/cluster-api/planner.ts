@@ -1,6 +1,6 @@
 import { clusterView, memberView } from '../../api/cluster-api.js';
 import { Kind } from '../../kube/kinds.js';
-import { keyOf, objectName, refTo } from '../../kube/objects.js';
+import { keyOf, objectName } from '../../kube/objects.js';
 import { type Cluster, type ClusterId, clusterKey, groupsOf } from '../../model/cluster.js';
 import type { Document } from '../../model/desired.js';
 import { gitOpsToolOf } from '../../model/gitops.js';
@@ -92,7 +92,7 @@ function refusal(scope: Scope, files: ClusterFiles): Outcome | undefined {
   const { live, cluster, name } = files;
   const documents = documentsIn(files);
   const generatedBy = (manager: string, source: string) => (document: Document) => {
-    const message = `Cluster ${name} is run by ${manager}, so refit does not write ${objectName(refTo(document.object))}. Take it out of the files, and edit the cluster's ${source}.`;
+    const message = `Cluster ${name} is run by ${manager}, so refit does not write ${objectName(document.object)}. Take it out of the files, and edit the cluster's ${source}.`;
     return blocker('object-generated', message, placeIn(document, '', name));
   };
   if (live?.manager.name === 'cluster-class' || (cluster && clusterView.read(cluster.object).topology)) {

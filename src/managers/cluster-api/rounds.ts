@@ -1,5 +1,5 @@
 import { groupViewOf } from '../../control-planes/registry.js';
-import { type KubeObject, objectKey, objectName, refTo } from '../../kube/objects.js';
+import { type KubeObject, objectKey, objectName } from '../../kube/objects.js';
 import { type Cluster, groupsOf } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
 import type { ObjectWrite } from '../../plan/write.js';
@@ -140,7 +140,7 @@ function templateChange(
     from: current?.name,
     to: name,
     certainty: 'certain',
-    reasons: [{ message, object: objectName(refTo(plan.after.object)), field: `${path}.name` }],
+    reasons: [{ message, object: objectName(plan.after.object), field: `${path}.name` }],
     create,
     // Each cluster that leaves a shared template plans its deletion. Apply leaves that to the last of them.
     remove: removalOf(scope, current, template, scope.templatesInUse),

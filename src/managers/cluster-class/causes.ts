@@ -1,4 +1,4 @@
-import { objectName, refTo } from '../../kube/objects.js';
+import { objectName } from '../../kube/objects.js';
 import { classSettings, topologySettings } from '../../model/topology.js';
 import type { Reason } from '../../plan/steps/base.js';
 import { causeOfSetting, rollOf } from '../../planner/manifests/triggers.js';
@@ -81,7 +81,7 @@ function settingsBefore({ before, backlog, live }: Sides): JsonObject {
 
 function* topologyCauses(sides: Sides): Generator<Cause> {
   const { before, after, backlog } = sides;
-  const object = objectName(refTo(after.cluster));
+  const object = objectName(after.cluster);
   if (before.version !== after.version) {
     const message = `the version changes from ${before.version} to ${after.version}`;
     yield { certainty: 'certain', message, object, field: 'spec.topology.version' };
@@ -98,7 +98,7 @@ const firstMatching = (changes: FieldChange[], pattern: RegExp) =>
 
 /** The edit that is likeliest to be behind a change to a generated template, for views to mark. */
 function likeliestEdit({ before, after }: Sides, part: Part): Pick<Reason, 'object' | 'field'> {
-  const cluster = objectName(refTo(after.cluster));
+  const cluster = objectName(after.cluster);
   const isForOtherGroup = ({ path }: FieldChange) =>
     /^spec\.topology\.(workers|controlPlane)/.test(path) && !isWithin(path, settingsPath(after));
   const inCluster = diffFields(before.cluster.spec, after.cluster.spec, 'spec').filter(
@@ -110,7 +110,7 @@ function likeliestEdit({ before, after }: Sides, part: Part): Pick<Reason, 'obje
   const [old, next] = [before, after].map((source) =>
     source.blueprint?.templates.get(slotIdOf(source, part)),
   );
-  if (next && old?.metadata.name !== next.metadata.name) return { object: objectName(refTo(next)) };
+  if (next && old?.metadata.name !== next.metadata.name) return { object: objectName(next) };
 
   const input =
     firstMatching(inCluster, /\.variables\b/) ?? firstMatching(inCluster, /\.(version|replicas)$/);
@@ -118,7 +118,7 @@ function likeliestEdit({ before, after }: Sides, part: Part): Pick<Reason, 'obje
 
   const inClass = diffFields(before.blueprint?.object.spec, after.blueprint.object.spec, 'spec');
   return {
-    object: objectName(refTo(after.blueprint.object)),
+    object: objectName(after.blueprint.object),
     field: firstMatching(inClass, /^spec\.(patches|variables)/),
   };
 }

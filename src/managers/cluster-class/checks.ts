@@ -1,6 +1,6 @@
 import semver from 'semver';
 import { clusterView } from '../../api/cluster-api.js';
-import { instanceKind, type KubeObject, objectName, refTo } from '../../kube/objects.js';
+import { instanceKind, type KubeObject, objectName } from '../../kube/objects.js';
 import { missingDefaults } from '../../model/class-variables.js';
 import { groupsOf } from '../../model/cluster.js';
 import {
@@ -137,7 +137,7 @@ function* checkClassUsable(
   object: KubeObject,
   place: FindingPlace,
 ): Generator<Finding> {
-  const className = objectName(refTo(object));
+  const className = objectName(object);
   if (blueprints.edited && blueprints.edited !== blueprints.next) {
     yield* checkCompatible(blueprints.edited.object, object, ({ id }) => ({
       subject: `Rebasing onto ${className}, the template for ${id}`,

@@ -1,7 +1,7 @@
 import semver from 'semver';
 import { type ClusterApiVersion, clusterApiVersionOf, pathsOf } from '../../api/versions.js';
 import { INVENTORIES } from '../../hosts/registry.js';
-import { type KubeObject, objectName, refTo, splitApiVersion } from '../../kube/objects.js';
+import { type KubeObject, objectName, splitApiVersion } from '../../kube/objects.js';
 import { type Cluster, clusterKey } from '../../model/cluster.js';
 import { CONTROL_PLANE_MACHINES, type Slot, slotIn, slotsOf } from '../../model/cluster-class.js';
 import type { Document } from '../../model/desired.js';
@@ -173,7 +173,7 @@ function* checkAgainstUser(
   const allowed = textsAt(next, 'spec.kubernetesVersions');
   const version = textAt(user.object, 'spec.topology.version') ?? '';
   if (allowed.length > 0 && !allowed.includes(version)) {
-    const message = `spec.kubernetesVersions of ${objectName(refTo(next))} must list ${version}, which ${cluster} runs.`;
+    const message = `spec.kubernetesVersions of ${objectName(next)} must list ${version}, which ${cluster} runs.`;
     yield fault('spec.kubernetesVersions', message);
   }
 }

@@ -1,5 +1,5 @@
 import { Kind } from '../../kube/kinds.js';
-import { objectName, refTo } from '../../kube/objects.js';
+import { objectName } from '../../kube/objects.js';
 import { clusterKey } from '../../model/cluster.js';
 import { gitOpsToolOf } from '../../model/gitops.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
@@ -36,7 +36,7 @@ export function classStep(plan: ClassPlan): StepOf<'class.apply'> {
 
 /** An edit to a class reaches all of its clusters in the same moment. */
 export function checkReach({ policy }: Scope, { edit, users }: ClassPlan): Finding[] {
-  const subject = objectName(refTo(edit.next));
+  const subject = objectName(edit.next);
   const place = placeIn(edit.document);
   const instead = 'add the edited class under a new name, and rebase the clusters onto it';
   const tool = gitOpsToolOf(edit.live);

@@ -35,7 +35,7 @@ function keptPaths(
 /** refit removes only what an earlier file is known to have had. */
 function warnKept({ document }: Edit, paths: string[], cluster?: string): Finding[] {
   if (paths.length === 0) return [];
-  const message = `${objectName(refTo(document.object))} keeps its ${listOf(paths, 4)}, which its file lacks and is not known to have had. Add that to the file, or remove it with kubectl.`;
+  const message = `${objectName(document.object)} keeps its ${listOf(paths, 4)}, which its file lacks and is not known to have had. Add that to the file, or remove it with kubectl.`;
   return [warning('field-kept', message, placeIn(document, 'spec', cluster))];
 }
 

@@ -1,4 +1,4 @@
-import { objectName, refTo } from '../../kube/objects.js';
+import { objectName } from '../../kube/objects.js';
 import type { Cluster } from '../../model/cluster.js';
 import { groupLabel } from '../../model/group.js';
 import { entriesOf, topologySettings, topologyTrouble } from '../../model/topology.js';
@@ -26,7 +26,7 @@ export function* checkGroupsFollow(
     // A group that waits for its version is given no other change.
     if (!group || group.version !== version) continue;
     const label = groupLabel({ role: group.role, group: group.name });
-    const place = { cluster: name, object: objectName(refTo(group.object)) };
+    const place = { cluster: name, object: objectName(group.object) };
     const replicas = numberAt(topologySettings(cluster, entry), 'replicas');
     const size = `${label} of ${name} is set to ${count(group.replicas, 'machine')}`;
     if (replicas !== undefined && replicas !== group.replicas) {
@@ -43,7 +43,7 @@ export function* checkGroupsFollow(
     for (const part of partsOf(today)) {
       const template = unrenderedTemplate(fleet.objects, { before: today, live: group, reveal }, part);
       if (!template) continue;
-      const message = `${objectName(refTo(template))} was edited in the cluster, and ${label} of ${name} does not show that yet. Cluster API will replace its machines when it next reads the class. To prevent that, undo the edit.`;
+      const message = `${objectName(template)} was edited in the cluster, and ${label} of ${name} does not show that yet. Cluster API will replace its machines when it next reads the class. To prevent that, undo the edit.`;
       yield warning('template-not-rendered', message, place);
     }
   }

@@ -82,7 +82,7 @@ export function* checkOutsideTemplates(scope: Scope, { next, blueprints }: Topol
       .flatMap((ref) => documentsNamedBy(scope, ref));
     for (const document of documents) {
       if (inSlots.has(keyOf(document.object)) || changesOf(editOf(scope, document)).length === 0) continue;
-      const message = `${objectName(refTo(document.object))} is edited, and the class points ${subject} of ${name} at it by name. refit does not write it, and an edit under the same name would replace no machine. Create it under a new name with kubectl, and change the variable or patch that names it.`;
+      const message = `${objectName(document.object)} is edited, and the class points ${subject} of ${name} at it by name. refit does not write it, and an edit under the same name would replace no machine. Create it under a new name with kubectl, and change the variable or patch that names it.`;
       yield blocker('template-outside-class', message, placeIn(document, 'spec', name));
     }
   }

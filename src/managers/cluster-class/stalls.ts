@@ -1,4 +1,4 @@
-import { objectName, refTo } from '../../kube/objects.js';
+import { objectName } from '../../kube/objects.js';
 import type { Cluster } from '../../model/cluster.js';
 import type { Document } from '../../model/desired.js';
 import { topologyTrouble } from '../../model/topology.js';
@@ -87,7 +87,7 @@ export function checkReconciled({ name, object }: Cluster, plan: TopologyPlan, r
   const trouble = topologyTrouble(object);
   if (!trouble) return [];
   const { reason, description } = trouble;
-  const place = { cluster: name, object: objectName(refTo(object)) };
+  const place = { cluster: name, object: objectName(object) };
   const said = `The topology of ${name} is not reconciled. Its controller reports ${description}.`;
   const hasRounds = rounds.length > 0;
   if (!trouble.isStalled) {

@@ -1,5 +1,5 @@
 import { rulesFor } from '../../control-planes/planners.js';
-import { instanceKind, type KubeObject, objectName, refTo } from '../../kube/objects.js';
+import { instanceKind, type KubeObject, objectName } from '../../kube/objects.js';
 import { classOf, slotIn } from '../../model/cluster-class.js';
 import type { Group } from '../../model/group.js';
 import type { Certainty } from '../../plan/steps/base.js';
@@ -39,9 +39,7 @@ export function* templateCauses(sides: Sides, part: Part): Generator<Cause> {
   const [old, next] = [generated(before, part), generated(after, part)];
   if (!old || !next) {
     if (sameJson(inputsOf(before, part), inputsOf(after, part))) return;
-    const unseen = after.blueprint
-      ? `a template of ${objectName(refTo(after.blueprint.object))}`
-      : 'its class';
+    const unseen = after.blueprint ? `a template of ${objectName(after.blueprint.object)}` : 'its class';
     yield possibly(`refit has not seen ${unseen}, so cannot tell what the change does`);
     return;
   }

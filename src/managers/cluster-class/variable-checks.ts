@@ -1,4 +1,4 @@
-import { type KubeObject, objectName, refTo } from '../../kube/objects.js';
+import { type KubeObject, objectName } from '../../kube/objects.js';
 import { variableSchemas, variableValues } from '../../model/class-variables.js';
 import type { Document } from '../../model/desired.js';
 import { schemaFaults } from '../../model/schema-faults.js';
@@ -74,7 +74,7 @@ interface Misfit {
 
 /** See upstream's `cluster_variable_validation.go`. The controller checks the same on every pass. */
 function* misfits(cluster: KubeObject, clusterClass: KubeObject): Generator<Misfit> {
-  const [clusterName, className] = [cluster.metadata.name, objectName(refTo(clusterClass))];
+  const [clusterName, className] = [cluster.metadata.name, objectName(clusterClass)];
   const values = variableValues(objectsAt(cluster, VARIABLES), clusterClass);
   for (const { name, required } of objectsAt(clusterClass, 'spec.variables')) {
     if (required !== true || values[String(name)] !== undefined) continue;

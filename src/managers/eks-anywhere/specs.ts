@@ -1,5 +1,5 @@
 import { selectorOfAffinity } from '../../api/tinkerbell.js';
-import { type KubeObject, objectName, refTo } from '../../kube/objects.js';
+import { type KubeObject, objectName } from '../../kube/objects.js';
 import type { Document, DocumentPath } from '../../model/desired.js';
 import type { Role } from '../../model/group.js';
 import type { HostSelector } from '../../model/selector.js';
@@ -160,7 +160,7 @@ export function describeGroup({ name }: { name?: string }): string {
 }
 
 export function nameOf({ object }: { object: KubeObject }): string {
-  return objectName(refTo(object));
+  return objectName(object);
 }
 
 export function placeOf(source: Source, ...path: DocumentPath): FindingPlace {

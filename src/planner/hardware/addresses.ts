@@ -82,7 +82,7 @@ function endpointsOf({ desired, fleet }: PlanContext): Endpoint[] {
   const endpoints = ENDPOINT_FIELDS.flatMap(({ type, field, name, mayBeAHost }) => {
     const endpointIn = (object: KubeObject, document?: Document): Endpoint[] => {
       const value = textAt(object, field)?.toLowerCase();
-      const description = `the ${name} of ${objectName(refTo(object))}`;
+      const description = `the ${name} of ${objectName(object)}`;
       return value ? [{ value, description, document, mayBeAHost }] : [];
     };
     const isNew = ({ object }: Document) =>

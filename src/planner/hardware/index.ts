@@ -9,6 +9,7 @@ import { hostObjectName } from '../../model/host.js';
 import type { Machine } from '../../model/machine.js';
 import type { HostSelector } from '../../model/selector.js';
 import { type Finding, warning } from '../../plan/finding.js';
+import { chained } from '../../plan/step.js';
 import type { HardwareStep } from '../../plan/step-traits.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { groupBy, isDefined, sortedBy } from '../../support/collections.js';
@@ -22,7 +23,7 @@ import { checkUnlisted, type HostListing, listingOf } from './listing.js';
 import { type Pool, Pools, type StockedHost } from './pools.js';
 import { planRemovals } from './removals.js';
 import { checkFence, checkLeftovers, type Fence, fencedBmc } from './retire.js';
-import { addStep, fenceStep, inSequence, removeStep, updateStep } from './steps.js';
+import { addStep, fenceStep, removeStep, updateStep } from './steps.js';
 
 export interface HardwarePlan {
   /** They come before every cluster's steps. */
@@ -31,7 +32,7 @@ export interface HardwarePlan {
   /** Whether the inventory is known at all. */
   counted: boolean;
   /** Absent when the files list no hosts. */
-  inventory?: HostListing;
+  listing?: HostListing;
   /** The inventory once those steps are done. */
   pools: Pools;
   /** Hosts that must not be claimed again. */
@@ -60,7 +61,7 @@ export function planHardware(context: PlanContext, changes: ClusterChange[], nee
   const consumers = consumersOf(fleet);
 
   const readKeys = labelKeys(selectors, ['In', 'Exists', 'NotIn', 'DoesNotExist']);
-  const inventory = listingOf(context);
+  const listing = listingOf(context);
   const planners = counted ? Object.values(INVENTORY_PLANNERS) : [];
   const rows = planners.flatMap(({ compareRow }) =>
     (desired.hosts ?? []).flatMap((row) => compareRow?.(context, row, readKeys) ?? []),
@@ -71,7 +72,7 @@ export function planHardware(context: PlanContext, changes: ClusterChange[], nee
   );
   const written = described.filter(({ writes }) => writes.length > 0);
 
-  const removals = planRemovals(context, changes, consumers, inventory);
+  const removals = planRemovals(context, changes, consumers, listing);
   const retiring = new Set(removals.pruned.map(({ id }) => id));
   const admittingKeys = labelKeys(selectors, ['In', 'Exists']);
   const fences = [...removals.pruned, ...removals.dead].map((host) =>
@@ -86,12 +87,13 @@ export function planHardware(context: PlanContext, changes: ClusterChange[], nee
     return consumer && clusterKey(consumer.cluster);
   });
 
-  const steps = inSequence(needs, [
+  const wanted = [
     addStep(written.filter(({ live }) => !live)),
     updateStep(written.filter(({ live }) => live)),
     fenceStep(fences.filter(({ writes }) => writes.length > 0)),
     removeStep(removalsAfter.get(undefined) ?? []),
-  ]);
+  ];
+  const steps = chained(wanted.filter(isDefined), needs);
   const repairedHosts = new Set([
     ...described.filter(({ live, touchesBmc }) => live && touchesBmc).map(({ id }) => id),
     ...fences.filter(({ host, bypassesBmc }) => bypassesBmc || !host.owner).map(({ host }) => host.id),
@@ -101,7 +103,7 @@ export function planHardware(context: PlanContext, changes: ClusterChange[], nee
   return {
     steps,
     findings: [
-      ...(inventory && !counted ? [inventoryUnknown()] : []),
+      ...(listing && !counted ? [inventoryUnknown()] : []),
       ...checkAddresses(context, written, changes),
       ...written.flatMap((change) => checkHost(change, consumers.get(change.id))),
       ...sharedCredentials(fleet, rows),
@@ -110,14 +112,14 @@ export function planHardware(context: PlanContext, changes: ClusterChange[], nee
         [...written, ...fences].flatMap(({ writes }) => writes),
       ),
       ...checkUnwritten(described),
-      ...checkUnlisted(context, inventory, { changes, consumers, retiring }),
+      ...checkUnlisted(context, listing, { changes, consumers, retiring }),
       ...removals.findings,
       ...checkLeftovers(context, removals.pruned),
       ...fences.flatMap((each) => checkFence(each, selectors)),
     ],
     counted,
     pools: new Pools(stockAfter(fleet, written, fences)),
-    inventory,
+    listing,
     retiring,
     hasBmc: (host) => {
       const live = fleet.hosts.get(host);

@@ -36,33 +36,31 @@ export function listingOf(context: PlanContext): HostListing | undefined {
 /** Names the live Hardware that the files lack and the plan does not remove. */
 export function checkUnlisted(
   { fleet }: PlanContext,
-  inventory: HostListing | undefined,
+  listing: HostListing | undefined,
   around: {
     changes: ClusterChange[];
     consumers: ReadonlyMap<string, HostConsumer>;
     retiring: ReadonlySet<string>;
   },
 ): Finding[] {
-  if (!inventory) return [];
+  if (!listing) return [];
   const { changes, consumers, retiring } = around;
-  const unlisted = [...fleet.hosts.values()].filter(
-    ({ id }) => !inventory.hosts.has(id) && !retiring.has(id),
-  );
+  const unlisted = [...fleet.hosts.values()].filter(({ id }) => !listing.hosts.has(id) && !retiring.has(id));
   // Each cluster may have a CSV of its own, so the hosts of a cluster that the files say nothing of are not missed.
   const covered = new Set(
     [
       ...changes.map(({ live }) => live),
-      ...[...inventory.hosts].map((host) => consumers.get(host)?.cluster),
+      ...[...listing.hosts].map((host) => consumers.get(host)?.cluster),
     ].flatMap((cluster) => (cluster ? keyOf(cluster.object) : [])),
   );
   const isMissed = ({ id, object }: Host) => {
     const cluster = consumers.get(id)?.cluster;
-    if (inventory.onlyAdds) return false;
+    if (listing.onlyAdds) return false;
     return cluster
       ? covered.has(keyOf(cluster.object))
       : object.metadata.namespace === fleet.hardwareNamespace;
   };
-  const why = inventory.onlyAdds
+  const why = listing.onlyAdds
     ? 'They list no host that is in use, so they only add hosts, and any spare can still be claimed'
     : 'That belongs to other clusters or namespaces';
   return [...groupBy(unlisted, isMissed)].map(([missed, hosts]) => {

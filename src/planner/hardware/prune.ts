@@ -23,10 +23,10 @@ export function unlistedHosts(
   { desired, fleet, pruneHardware }: PlanContext,
   changes: ClusterChange[],
   consumers: ReadonlyMap<string, HostConsumer>,
-  inventory: HostListing | undefined,
+  listing: HostListing | undefined,
 ): { hosts: Host[]; findings: Finding[] } {
   if (!pruneHardware) return { hosts: [], findings: [] };
-  if (!inventory) {
+  if (!listing) {
     const message =
       '--prune-hardware needs a hardware CSV or Hardware documents to say which hosts stay. Give a CSV with -z.';
     return { hosts: [], findings: [blocker('prune-without-csv', message)] };
@@ -40,7 +40,7 @@ export function unlistedHosts(
   }
 
   const unlisted = [...fleet.hosts.values()].filter(
-    ({ id, object }) => !inventory.hosts.has(id) && object.metadata.namespace === fleet.hardwareNamespace,
+    ({ id, object }) => !listing.hosts.has(id) && object.metadata.namespace === fleet.hardwareNamespace,
   );
   const pools = new Pools(unlisted.map(({ id, labels }) => ({ id, labels, spare: true })));
   const ourPools = unique(described.flatMap(selectorsOf).map((selector) => pools.of(selector)));

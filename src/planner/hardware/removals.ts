@@ -28,19 +28,19 @@ export function planRemovals(
   context: PlanContext,
   changes: ClusterChange[],
   consumers: ReadonlyMap<string, HostConsumer>,
-  inventory: HostListing | undefined,
+  listing: HostListing | undefined,
 ): HostRemovals {
   const { fleet } = context;
-  const { hosts: pruned, findings } = unlistedHosts(context, changes, consumers, inventory);
+  const { hosts: pruned, findings } = unlistedHosts(context, changes, consumers, listing);
   const isPruned = new Set(pruned.map(({ id }) => id));
-  const listed = inventory?.hosts ?? new Set();
+  const listed = listing?.hosts ?? new Set();
   const inOrder = (group: Group) => {
     // A CSV of new hosts alone says nothing of those in use.
     const isListed = group.machines.some(({ host }) => host && listed.has(host));
     return leavingOrder(group, (host) => isPruned.has(host) || (isListed && !listed.has(host)));
   };
   const isWrittenOff = (machine: Machine, host: Host) =>
-    host.bmc?.isDead && !isPruned.has(host.id) && (inventory ? !listed.has(host.id) : hasFailed(machine));
+    host.bmc?.isDead && !isPruned.has(host.id) && (listing ? !listed.has(host.id) : hasFailed(machine));
 
   const turnoverOf = turnoversOf(changes);
   const dead: Host[] = [];

@@ -1,6 +1,5 @@
 import type { HardwareStep } from '../../plan/step-traits.js';
 import { blankStep } from '../../plan/steps/base.js';
-import { isDefined } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import type { HostChange } from './host-change.js';
 import type { Fence, Removal } from './retire.js';
@@ -58,12 +57,4 @@ export function removeStep(hosts: Removal[]): HardwareStep | undefined {
   return stepFor(hosts, { id: 'hardware/remove', kind: 'hardware.remove', summary }, [
     ['the inventory no longer lists', hosts],
   ]);
-}
-
-/** Those that exist, each after the one before it. */
-export function inSequence(needs: string[], steps: (HardwareStep | undefined)[]): HardwareStep[] {
-  return steps.filter(isDefined).map((step, index, all) => {
-    const previous = all[index - 1];
-    return { ...step, needs: previous ? [previous.id] : needs };
-  });
 }

@@ -61,7 +61,7 @@ export function warnNotWritten(context: PlanContext, documents: readonly Documen
   const standings = groupBy(documents, (document) => standingOf(document, context));
   return (['differs', 'unknown'] as const).flatMap((standing) =>
     [...byType(standings.get(standing) ?? [])].map(([type, alike]) => {
-      const names = listOf(alike.map(({ object }) => objectName(refTo(object))).sort());
+      const names = listOf(alike.map(({ object }) => objectName(object)).sort());
       const why = isReferred(type)
         ? 'no cluster, group or class in the files refers to that'
         : 'refit does not manage that kind. Apply it with kubectl';

@@ -1,6 +1,6 @@
 import { INVENTORY_PLANNERS } from '../../hosts/planners.js';
 import { Kind } from '../../kube/kinds.js';
-import { objectName, refTo } from '../../kube/objects.js';
+import { objectName } from '../../kube/objects.js';
 import { pausableIn } from '../../model/cluster.js';
 import { requireWellFormed } from '../../model/upstreams.js';
 import { isPausedByOthers } from '../../plan/checks.js';
@@ -35,7 +35,7 @@ export function accountForInput(context: PlanContext, { steps, findings }: Contr
   const named = new Set(findings.filter(({ severity }) => severity !== 'info').map(({ object }) => object));
   const others = desired.documents.filter(
     (document) =>
-      !compared.has(document) && !requests.has(document) && !named.has(objectName(refTo(document.object))),
+      !compared.has(document) && !requests.has(document) && !named.has(objectName(document.object)),
   );
   // A provider's upgrade replaces its CRDs before any spec is written.
   const schemas = installed.has('providers') ? undefined : snapshot.schemas;
@@ -64,7 +64,7 @@ export function warnPaused(changes: readonly ClusterChange[]): Finding[] {
     // A manager may pass its own pause on to the objects that it renders.
     const paused = pausableIn(live).find(isPausedByOthers);
     if (!paused) return [];
-    const object = objectName(refTo(paused));
+    const object = objectName(paused);
     const message = `${object} is paused, and not by refit, so its machines may not follow its spec. Find out why, and unpause it.`;
     return [warning('cluster-paused', message, { cluster: name, object })];
   });

@@ -59,7 +59,7 @@ export function checkPruned(context: PlanContext, documents: Iterable<Document>)
 }
 
 function dropped(needed: KubeObject, tool: GitOpsTool): Finding {
-  const object = objectName(refTo(needed));
+  const object = objectName(needed);
   const isCluster = isType(needed, Kind.cluster);
   const loss = isCluster ? 'the whole cluster' : 'it while it is in use';
   const message = `The files do not describe ${object}, which ${tool} applies along with them. If it prunes, the merge deletes ${loss}. Give refit all of the cluster's files.`;
@@ -75,7 +75,7 @@ export function checkClustersLeftOut(context: PlanContext): Finding[] {
   if (absent.length === 0) return [];
   const isUnderGitOps = (cluster: Cluster) =>
     gitOpsOwnerOf(describedBy(cluster)) ?? cluster.source?.namesGitOps;
-  const names = listOf(absent.map((cluster) => objectName(refTo(describedBy(cluster)))));
+  const names = listOf(absent.map((cluster) => objectName(describedBy(cluster))));
   const message = `Only the old files have ${names}. refit never deletes a cluster, but a GitOps tool that prunes does.`;
   return [(absent.some(isUnderGitOps) ? warning : note)('cluster-left-alone', message)];
 }

@@ -2,7 +2,7 @@ import { droppedFields } from '../../api/conversion.js';
 import { rulesFor } from '../../control-planes/planners.js';
 import { formatSelector, matchesLabels } from '../../kube/label-selector.js';
 import { Label } from '../../kube/names.js';
-import { objectName, refTo } from '../../kube/objects.js';
+import { objectName } from '../../kube/objects.js';
 import { labelSelectorSchema } from '../../model/selector.js';
 import { blocker, type Finding, type FindingPlace, warning } from '../../plan/finding.js';
 import { type FieldChange, isWithin } from '../../support/fields.js';
@@ -36,7 +36,7 @@ export function immutableFields(kind: string, changes: FieldChange[]): string[] 
 
 export function checkImmutable(edit: Edit, cluster: string): Finding[] {
   return immutableFields(edit.next.kind, changesOf(edit)).map((path) => {
-    const message = `${path} of ${objectName(refTo(edit.next))} cannot change once the cluster exists. Put it back as it was.`;
+    const message = `${path} of ${objectName(edit.next)} cannot change once the cluster exists. Put it back as it was.`;
     return blocker('immutable-field', message, placeIn(edit.document, path, cluster));
   });
 }
@@ -46,11 +46,7 @@ export function* checkMembership(edit: Edit, cluster: string): Generator<Finding
   const { next, document } = edit;
   if (edit.live && changesOf(edit).length === 0) return;
   const refuse = (path: string, problem: string) =>
-    blocker(
-      'group-invalid',
-      `${path} of ${objectName(refTo(next))} ${problem}.`,
-      placeIn(document, path, cluster),
-    );
+    blocker('group-invalid', `${path} of ${objectName(next)} ${problem}.`, placeIn(document, path, cluster));
   const clusterName = 'spec.template.spec.clusterName';
   if ((textAt(next, clusterName) ?? cluster) !== cluster)
     yield refuse(clusterName, `must be ${cluster}, as spec.clusterName is`);
@@ -68,11 +64,7 @@ export function* checkUnwritten(scope: Scope, edit: Edit, cluster: string): Gene
   const { document, live, file } = edit;
   if (!live) return;
   const unwritten = (path: string, why: string) =>
-    warning(
-      'field-unwritten',
-      `${path} of ${objectName(refTo(live))} ${why}.`,
-      placeIn(document, path, cluster),
-    );
+    warning('field-unwritten', `${path} of ${objectName(live)} ${why}.`, placeIn(document, path, cluster));
 
   const hasEndpoint = (object: Json | undefined) => valueAt(object, ENDPOINT) !== undefined;
   if (
@@ -105,7 +97,7 @@ export function checkClusterWide(edit: Edit, cluster: string): Finding[] {
   const paths = changesOf(edit)
     .map(({ path }) => path)
     .filter((path) => FOR_NEW_MACHINES.test(path));
-  return warnNewMachinesOnly(paths, objectName(refTo(edit.next)), placeIn(edit.document, paths[0], cluster));
+  return warnNewMachinesOnly(paths, objectName(edit.next), placeIn(edit.document, paths[0], cluster));
 }
 
 export function warnNewMachinesOnly(changed: string[], subject: string, place: FindingPlace): Finding[] {

@@ -68,7 +68,7 @@ export function versionsUncompared({ document, file, live, uncompared }: Edit, c
     uncompared.changes.map(({ path }) => path),
     4,
   );
-  const message = `${objectName(refTo(file))} is ${file.apiVersion} in the files and ${live.apiVersion} in the cluster. refit cannot compare the two, which differ in ${fields}, and does not write it. Write the file in the cluster's version.`;
+  const message = `${objectName(file)} is ${file.apiVersion} in the files and ${live.apiVersion} in the cluster. refit cannot compare the two, which differ in ${fields}, and does not write it. Write the file in the cluster's version.`;
   return [warning('api-versions-differ', message, placeIn(document, 'apiVersion', cluster))];
 }
 

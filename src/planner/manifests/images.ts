@@ -1,4 +1,4 @@
-import { type KubeObject, objectName, refTo } from '../../kube/objects.js';
+import { type KubeObject, objectName } from '../../kube/objects.js';
 import { type Finding, type FindingPlace, warning } from '../../plan/finding.js';
 import { textsOf } from '../../support/fields.js';
 import { parseVersion } from '../../support/version.js';
@@ -21,6 +21,6 @@ export function checkImageVersion(template: KubeObject, version: string, place: 
     Number(minor) === wanted.minor && (patch === undefined || Number(patch) === wanted.patch);
   const [first] = named;
   if (!first || named.some(({ match }) => fits(match))) return [];
-  const message = `Machines of ${version} would be built from an image that is named for ${first.match[0]}, in ${first.path} of ${objectName(refTo(template))}. They would run that image's kubelet, or fail to join. Name an image for ${version}, unless the machines install their own.`;
+  const message = `Machines of ${version} would be built from an image that is named for ${first.match[0]}, in ${first.path} of ${objectName(template)}. They would run that image's kubelet, or fail to join. Name an image for ${version}, unless the machines install their own.`;
   return [warning('image-version-differs', message, place)];
 }

@@ -1,4 +1,4 @@
-import { type KubeObject, keyOf, objectKey, objectName, refTo } from '../../kube/objects.js';
+import { type KubeObject, keyOf, objectKey, objectName } from '../../kube/objects.js';
 import { type Cluster, groupsOf } from '../../model/cluster.js';
 import { isSkippedByFlux } from '../../model/gitops.js';
 import { groupLabel } from '../../model/group.js';
@@ -28,9 +28,7 @@ export function* checkRounds(
   }
 
   const present = live ? [live, ...groupsOf(live)].map(({ object }) => object) : [];
-  const paused = unique(
-    [...present, ...written].filter(isPausedByOthers).map((each) => objectName(refTo(each))),
-  );
+  const paused = unique([...present, ...written].filter(isPausedByOthers).map(objectName));
   if (paused.length > 0) {
     const message = `Nothing can be rolled out while ${listOf(paused)} ${paused.length === 1 ? 'is' : 'are'} paused. Lift the pause, in the cluster and in the files, and plan again.`;
     yield blocker('cluster-paused', message, place);
@@ -49,7 +47,7 @@ export function* checkRounds(
     gitOps ? rounds.flatMap(({ writes }) => writes.map(({ object }) => objectKey(object))) : [],
   );
   for (const object of present.filter((each) => isSkippedByFlux(each) && awaited.has(keyOf(each)))) {
-    const message = `Flux skips ${objectName(refTo(object))}, so a merge would not arrive. Take kustomize.toolkit.fluxcd.io/reconcile off it, and plan again.`;
+    const message = `Flux skips ${objectName(object)}, so a merge would not arrive. Take kustomize.toolkit.fluxcd.io/reconcile off it, and plan again.`;
     yield blocker('gitops-disabled', message, place);
   }
 

@@ -190,7 +190,7 @@ function newName(scope: Scope, edit: Edit, use: TemplateUse): { name: string; fi
       (taken === edit.live ||
         sameJson(blanked(taken.spec ?? null), blanked(editOf(scope, document, taken).next.spec ?? null)));
     if (isForerunner) continue;
-    const message = `The edited ${objectName(refTo(file))} would be created as ${name}, but that name is taken by other content. Delete that template if nothing uses it, or rename yours.`;
+    const message = `The edited ${objectName(file)} would be created as ${name}, but that name is taken by other content. Delete that template if nothing uses it, or rename yours.`;
     return {
       name,
       findings: [blocker('template-name-taken', message, placeIn(document, '', use.place.cluster))],

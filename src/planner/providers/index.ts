@@ -6,7 +6,7 @@ import type { ProviderRequest } from '../../model/provider-request.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import { isBlocked } from '../../plan/plan.js';
 import type { Precondition } from '../../plan/precondition.js';
-import type { Step } from '../../plan/step.js';
+import { chained, type Step } from '../../plan/step.js';
 import { count, listOf } from '../../support/words.js';
 import type { Contribution, PlanContext } from '../context.js';
 import { type Observed, observedIn, placeOf } from './management.js';
@@ -57,15 +57,9 @@ function uncheckedFromFiles(observed: Observed, { hops }: Route, request: Provid
 
 /** Checking ahead must not stop a run whose controllers are down for the sake of a later step. */
 function inSequence(steps: Step[], preconditions: Precondition[]): Step[] {
-  return steps.map((step, index) => {
-    const previous = steps[index - 1];
-    if (!previous) return { ...step, preconditions };
-    const needs = [previous.id];
-    return {
-      ...step,
-      needs,
-      preconditions: preconditions.map((condition) => ({ ...condition, awaits: needs })),
-    };
+  return chained(steps).map((step) => {
+    const awaits = step.needs.length > 0 ? step.needs : undefined;
+    return { ...step, preconditions: preconditions.map((condition) => ({ ...condition, awaits })) };
   });
 }
 

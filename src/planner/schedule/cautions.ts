@@ -87,9 +87,9 @@ export function uncountedSpares({ snapshot }: PlanContext, moves: Move[]): Findi
 }
 
 /** A server that was dropped from the inventory may since have been put to another use. */
-export function unlistedSpares({ inventory, objectOf }: HardwarePlan, steps: Step[]): Finding[] {
-  if (!inventory || inventory.onlyAdds) return [];
-  const hosts = unique(steps.flatMap(hostsAtRisk)).filter((host) => !inventory.hosts.has(host));
+export function unlistedSpares({ listing, objectOf }: HardwarePlan, steps: Step[]): Finding[] {
+  if (!listing || listing.onlyAdds) return [];
+  const hosts = unique(steps.flatMap(hostsAtRisk)).filter((host) => !listing.hosts.has(host));
   if (hosts.length === 0) return [];
   const message =
     `This plan could wipe ${listOf(hosts.sort())}, which the inventory does not list. ` +

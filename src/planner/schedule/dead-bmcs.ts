@@ -1,4 +1,4 @@
-import { objectName, refTo } from '../../kube/objects.js';
+import { objectName } from '../../kube/objects.js';
 import { hardwareGateOf } from '../../managers/planners.js';
 import type { Fleet } from '../../model/fleet.js';
 import { type Bmc, type Host, hostObjectName } from '../../model/host.js';
@@ -72,6 +72,6 @@ function inTheWay(dead: DeadBmc, harm: string): Finding {
 function report(severity: typeof blocker, { bmc, host }: DeadBmc, problem: string): Finding {
   const message = `The BMC ${bmc.object.metadata.name} (${bmc.address}) is unreachable. ${problem}.`;
   return severity('bmc-unreachable', message, {
-    object: host ? hostObjectName(host) : objectName(refTo(bmc.object)),
+    object: host ? hostObjectName(host) : objectName(bmc.object),
   });
 }

@@ -1,7 +1,7 @@
 import { EksaKind } from '../../kube/kinds.js';
 import { StackRelease } from '../../model/stack.js';
 import { blocker, type Finding } from '../../plan/finding.js';
-import type { Step } from '../../plan/step.js';
+import { chained, type Step } from '../../plan/step.js';
 import { isNodeStep } from '../../plan/step-traits.js';
 import type { Contribution, PlanContext } from '../context.js';
 import { chartOf, controllersBundles, tinkerbellOf } from './bundles.js';
@@ -18,10 +18,7 @@ export function planStack(context: PlanContext): Contribution {
   const releases = planReleases(context);
   const installsCrds = upgradesIn(releases.steps).some(({ release }) => release.name === StackRelease.crds);
   const rufio = planRufio(context, installsCrds);
-  const steps = [...releases.steps, ...rufio.steps].map((step, index, all) => {
-    const previous = all[index - 1];
-    return previous ? { ...step, needs: [previous.id] } : step;
-  });
+  const steps = chained([...releases.steps, ...rufio.steps]);
   return { steps, findings: [...releases.findings, ...rufio.findings] };
 }
 

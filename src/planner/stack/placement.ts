@@ -1,7 +1,7 @@
 import semver from 'semver';
 import { EKSA_NAMESPACE } from '../../kube/kinds.js';
 import { EksaAnnotation } from '../../kube/names.js';
-import { type KubeObject, keyOf, objectName, refTo } from '../../kube/objects.js';
+import { type KubeObject, keyOf, objectName } from '../../kube/objects.js';
 import { clusterKey } from '../../model/cluster.js';
 import { annotationOf } from '../../model/marks.js';
 import { StackRelease } from '../../model/stack.js';
@@ -50,7 +50,7 @@ export function checkStackPlacement(context: PlanContext, steps: readonly Step[]
     )} could leave it no untainted worker, ` +
     'after which no host can be built. Keep one up throughout: add a spare and use maxSurge 1 with maxUnavailable 0, and add a new ' +
     'group before you remove the old. Or first install the stack of EKS Anywhere v0.22.8, v0.23.1 or later.';
-  return [blocker('stack-without-node', message, { cluster: name, object: objectName(refTo(stored)) })];
+  return [blocker('stack-without-node', message, { cluster: name, object: objectName(stored) })];
 }
 
 /** The installed values decide. Where they were not read, the release that installed them does. */

@@ -84,7 +84,7 @@ function outlineOf(cluster: PlannedCluster, name: string, steps: Step[]): Outlin
     step.kind === 'template.regenerate' ? [step.from, step.to] : [],
   );
   const blank = blanking([cluster.name, ...templates.filter(isDefined)]);
-  const traits = [...tagsOf(cluster).map((tag): Trait => [tag, tag]), ...rounds.flatMap(traitsOf)];
+  const traits = [...tagsOf(cluster).map((tag): Trait => [tag, tag]), ...rounds.flatMap(traitsOfRound)];
   return {
     cluster,
     name,
@@ -96,7 +96,7 @@ function outlineOf(cluster: PlannedCluster, name: string, steps: Step[]): Outlin
 type Trait = [statement: unknown, words: string];
 
 /** All that is shown of a round, but for which hosts, how many spares are on hand, and how long it must wait. */
-function traitsOf({ diffs, steps }: RoundView): Trait[] {
+function traitsOfRound({ diffs, steps }: RoundView): Trait[] {
   const weightiestFirst = steps.toSorted((a, b) => Number(a.sign === '·') - Number(b.sign === '·'));
   return [
     ...weightiestFirst.map(({ summary, pace, isPossible, isShort, reasons, irreversible }): Trait => {

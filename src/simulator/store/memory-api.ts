@@ -284,16 +284,13 @@ function withStatus(stored: KubeObject, written: KubeObject): KubeObject {
 function checkGuard(stored: KubeObject, guard: Guard): void {
   for (const field of ['resourceVersion', 'uid'] as const) {
     if (guard[field] && guard[field] !== stored.metadata[field]) {
-      throw new KubeError(
-        'conflict',
-        `${objectName(refTo(stored))} has been modified: its ${field} differs.`,
-      );
+      throw new KubeError('conflict', `${objectName(stored)} has been modified: its ${field} differs.`);
     }
   }
 }
 
 function invalid(object: KubeObject, problems: string[]): KubeError {
-  return new KubeError('invalid', `${objectName(refTo(object))} is invalid: ${problems.join('; ')}`);
+  return new KubeError('invalid', `${objectName(object)} is invalid: ${problems.join('; ')}`);
 }
 
 function withoutEmptyMembers(metadata: Metadata): Metadata {

@@ -89,7 +89,7 @@ async function install(all: UpgradeState[], run: Run): Promise<void> {
     const components = await componentsOf(installation, run);
     await deleteOldComponents(installation, components, run.api);
     const waiting = await writeComponents(installation, components, run.api);
-    if (waiting) return tellOnce(`${objectName(refTo(waiting.object))} has to wait: ${waiting.reason}`, run);
+    if (waiting) return tellOnce(`${objectName(waiting.object)} has to wait: ${waiting.reason}`, run);
     const annotations = { [Mark.upgrading]: starting(installation), [Mark.release]: installation.stamp };
     await run.api.write({
       verb: 'patch',

@@ -1,4 +1,4 @@
-import { objectName, refTo } from '../../../kube/objects.js';
+import { objectName } from '../../../kube/objects.js';
 import { isKept, isPending } from '../../../model/stack.js';
 import { objectsIn, type Release, readRelease } from '../../../observe/helm-releases.js';
 import type { StepOf } from '../../../plan/step.js';
@@ -16,7 +16,7 @@ async function refuseToLoseObjects(release: Release, run: Run): Promise<void> {
   const unprotected = objectsIn(release.manifest).filter((stored) => !isKept(stored));
   const atRisk = (await containersOf(release, run))
     .filter((live) => !isKept(live) || isAmong(unprotected, live))
-    .map((live) => objectName(refTo(live)));
+    .map(objectName);
   if (atRisk.length === 0) return;
   throw new RefitError(
     'step-failed',

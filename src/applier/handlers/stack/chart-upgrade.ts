@@ -78,9 +78,7 @@ async function refuseToLoseObjects(step: Upgrade, run: Run): Promise<void> {
   const next = objectsIn(await helmOf(run).render(await installationOf(step, run)));
   const release = await readRelease(run.api, step.release);
   const containers = release ? await containersOf(release, run) : [];
-  const dropped = containers
-    .filter((live) => !isAmong(next, live) && !isKept(live))
-    .map((live) => objectName(refTo(live)));
+  const dropped = containers.filter((live) => !isAmong(next, live) && !isKept(live)).map(objectName);
   if (dropped.length === 0) return;
   throw new RefitError(
     'step-failed',

@@ -21,7 +21,7 @@ async function unmigrated({ api }: Run): Promise<string[]> {
     return !machine || uncovered(connectionOf(machine), connectionOf(old)).length > 0;
   });
   const unpointed = (await api.list(TinkerbellKind.hardware)).filter(needsRepointing);
-  return [...unconverted, ...unpointed].map((object) => objectName(refTo(object)));
+  return [...unconverted, ...unpointed].map(objectName);
 }
 
 export const crdDelete: Handler<StepOf<'crd.delete'>> = {
