@@ -88,8 +88,10 @@ const TRAITS = {
   'provider.upgrade': () => ({ area: 'providers', installs: 'providers', seconds: 300 }),
 } satisfies { [Kind in StepKind]: (step: StepOf<Kind>) => Traits };
 
+/** A view can draw a step of a kind that it does not know. */
 export function traitsOf(step: Step): Traits {
-  return (TRAITS[step.kind] as (step: Step) => Traits)(step);
+  const row = TRAITS[step.kind] as ((step: Step) => Traits) | undefined;
+  return row?.(step) ?? { area: 'cluster' };
 }
 
 type Rows = typeof TRAITS;

@@ -22,7 +22,7 @@ describe.each(['v1beta1', 'v1beta2'])('a Node that has fallen silent, in %s', (c
 
   test('is named in the halt when a healthy Machine had been marked already, and deleting it ends the wait', async () => {
     const s = await start();
-    const spared = () => s.group('web').machines.find(({ deleting, current }) => !deleting && !current);
+    const spared = () => s.group('web').machines.find(({ deleting, upToDate }) => !deleting && !upToDate);
     const clock = s.meanwhile(
       () => s.group('web').machines.some(({ deleting }) => deleting),
       () => s.world.faults.silenceNode(spared().host),

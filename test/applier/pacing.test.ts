@@ -298,7 +298,7 @@ describe('checks before each host', () => {
     const s = await scene(site([{ name: 'web', count: 1 }], 3), undefined, { healthChecks: false });
     const marked = () => s.group().machines.some(({ deleting }) => deleting);
     const failTwo = () => {
-      for (const { host } of s.group().machines.filter(({ deleting, current }) => !deleting && !current))
+      for (const { host } of s.group().machines.filter(({ deleting, upToDate }) => !deleting && !upToDate))
         s.world.faults.failNode(host);
     };
     const { outcome, message } = await s.apply({

@@ -116,7 +116,11 @@ test('parking keeps the brakes of a group that somebody else has paused', async 
 
 test('parking keeps the brakes of a MachineSet that has yet to pick its machine', async () => {
   const s = await scene(web(3));
-  const [{ metadata }] = s.group('web').machineSets;
+  const [
+    {
+      object: { metadata },
+    },
+  ] = s.group('web').machineSets;
   const old = { ...Kind.machineSet, namespace: metadata.namespace, name: metadata.name };
   const park = new AbortController();
   const lagging = s.meanwhile(

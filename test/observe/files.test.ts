@@ -101,7 +101,7 @@ spec:
 test('a topology gets its groups from its class, and preferred hosts go first', () => {
   const cluster = onlyCluster(snapshotFrom(site(TOPOLOGY)));
   expect(cluster).toMatchObject({
-    manager: 'cluster-class',
+    manager: { name: 'cluster-class' },
     workers: [{ name: 'pool', version: 'v1.33.2' }],
   });
   expect(hostsOf(cluster)).toEqual(['st-01', 'st-02 cp-01']);

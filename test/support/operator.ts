@@ -75,7 +75,7 @@ export function shapeOf(objects: readonly KubeObject[]) {
   const groups = [...clusters.values()].flatMap(groupsOf).map((group) => ({
     name: group.object.metadata.name,
     templates: [group.infrastructureTemplate?.name, group.bootstrapTemplate?.name],
-    machines: group.machines.map(({ version, current, healthy }) => ({ version, current, healthy })),
+    machines: group.machines.map(({ version, upToDate, healthy }) => ({ version, upToDate, healthy })),
   }));
   return { groups, hosts: [...hosts.keys()] };
 }
