@@ -1,6 +1,6 @@
 import { type KubeObject, type ObjectRef, type ResourceType, splitApiVersion } from '../kube/objects.js';
 import type { DocumentPath } from '../model/desired.js';
-import { isObject, type Json, type JsonObject, textAt, valueAt } from '../support/json.js';
+import { isObject, type Json, type JsonObject, keysIn, textAt, valueAt } from '../support/json.js';
 import { type ClusterApiVersion, clusterApiVersionOf } from './versions.js';
 
 /** Dotted. Where Cluster API's two generations keep a fact in different places, one for each. */
@@ -64,6 +64,11 @@ export function targetOf(value: Json | undefined, holder?: KubeObject): ObjectRe
   return { group, kind, namespace: holder?.metadata.namespace, name };
 }
 
+/** For a reference whose path is data, as where a template is renamed. */
+export function referenceAt(holder: KubeObject, path: string): ObjectRef | undefined {
+  return targetOf(valueAt(holder, path), holder);
+}
+
 function pathIn(holder: KubeObject | undefined, path: Path): string {
   return typeof path === 'string' ? path : path[holder ? clusterApiVersionOf(holder) : 'v1beta2'];
 }
@@ -110,32 +115,23 @@ const TYPE_NAMES = {
   array: 'a list',
 };
 
-/** The values that a view would take for absent though they are there. No API server stores one, but a file can. */
-export function* malformedIn(
-  holder: KubeObject,
-  shape: Shape,
-  root: Json = holder,
-  at: DocumentPath = [],
-): Generator<{ path: DocumentPath; expected: string }> {
-  for (const { path, type, members = {} } of Object.values(shape)) {
-    let [value, keys]: [Json | undefined, DocumentPath] = [root, at];
-    const remaining = pathIn(holder, path).split('.');
-    while (remaining.length > 0 && isObject(value)) {
-      keys = [...keys, ...remaining.splice(0, 1)];
-      value = value[String(keys.at(-1))];
-    }
-    const wanted = remaining.length > 0 ? 'object' : type;
-    if (value === undefined || value === null || !wanted) continue;
-    if ((Array.isArray(value) ? 'array' : typeof value) !== wanted)
-      yield { path: keys, expected: TYPE_NAMES[wanted] };
-    else if (!Array.isArray(value)) yield* malformedIn(holder, members, value, keys);
-    else
-      for (const [index, item] of value.entries())
-        yield* malformedIn(holder, members, item, [...keys, index]);
-  }
-}
+type Malformed = { path: DocumentPath; expected: string };
 
-/** The target of a reference in either generation. It lies in its holder's namespace. */
-export function referenceAt(holder: KubeObject, path: string): ObjectRef | undefined {
-  return targetOf(valueAt(holder, path), holder);
+/** The first value that a view would take for absent though it is there. No API server stores one, but a file can. */
+export function malformedIn(holder: KubeObject, shape: Shape, root: Json = holder): Malformed | undefined {
+  for (const { path, type, members = {} } of Object.values(shape)) {
+    const keys = keysIn(pathIn(holder, path));
+    let [value, depth]: [Json | undefined, number] = [root, 0];
+    for (; depth < keys.length && isObject(value); depth++) value = value[keys[depth] ?? ''];
+    const wanted = depth < keys.length ? 'object' : type;
+    if (value === undefined || value === null || !wanted) continue;
+    const isList = Array.isArray(value);
+    if ((isList ? 'array' : typeof value) !== wanted)
+      return { path: keys.slice(0, depth), expected: TYPE_NAMES[wanted] };
+    for (const [index, item] of [value].flat().entries()) {
+      const inner = malformedIn(holder, members, item);
+      if (inner) return { ...inner, path: [...keys, ...(isList ? [index] : []), ...inner.path] };
+    }
+  }
+  return undefined;
 }

@@ -27,9 +27,9 @@ export const WRITTEN_GROUPS = [Kind.cluster.group, ...UPSTREAMS.flatMap(({ apiGr
 /** Refuses an object with a value that refit would misread. An API server does that for the objects that it holds. */
 export function requireWellFormed(object: KubeObject, locate: (path: DocumentPath) => Location): void {
   for (const [type, { shape }] of VIEWS) {
-    for (const { path, expected } of isType(object, type) ? malformedIn(object, shape) : []) {
-      const message = `${objectName(object)}: ${withBrackets(path.join('.'))} must be ${expected}.`;
-      throw new RefitError('bad-input', message, { location: locate(path) });
-    }
+    const fault = isType(object, type) && malformedIn(object, shape);
+    if (!fault) continue;
+    const message = `${objectName(object)}: ${withBrackets(fault.path.join('.'))} must be ${fault.expected}.`;
+    throw new RefitError('bad-input', message, { location: locate(fault.path) });
   }
 }

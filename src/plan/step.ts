@@ -32,8 +32,8 @@ export function clusterOf(step: ClusterStep): ClusterId {
 
 /** Each step after the one before it. The first needs `needs`. */
 export function chained<Some extends Step>(steps: readonly Some[], needs: string[] = []): Some[] {
-  return steps.map((step, index) => ({
-    ...step,
-    needs: index > 0 ? steps.slice(index - 1, index).map(({ id }) => id) : needs,
-  }));
+  return steps.map((step, index) => {
+    const previous = steps[index - 1];
+    return { ...step, needs: previous ? [previous.id] : needs };
+  });
 }

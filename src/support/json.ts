@@ -7,7 +7,7 @@ export function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-const keysIn = memoized((path) => path.split('.'));
+export const keysIn = memoized((path) => path.split('.'));
 
 /** The value at a dotted path written in the source, such as `status.nodeRef.name` or `spec.disks.0`. */
 export function valueAt(root: Json | undefined, path: string): Json | undefined {
