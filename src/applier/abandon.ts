@@ -19,10 +19,10 @@ import { motionOf } from './pacing/motion.js';
 import { labelOf } from './pacing/round.js';
 import { readChosenClusters } from './scope.js';
 
-/** What the controllers will do to a cluster once refit's marks are off it. */
+/** What the controllers will do to a cluster once refit's marks are removed. */
 export type Abandonment = { cluster: string; consequences: string[] };
 
-/** What `abandonRuns` would let loose. It only reads. */
+/** What would follow from `abandonRuns`. It only reads. */
 export async function previewAbandonment(api: KubeReader, only?: readonly string[]): Promise<Abandonment[]> {
   return (await findLeftovers(api, only)).abandonments;
 }
@@ -43,7 +43,7 @@ export async function abandonRuns(
     if (!sameJson(abandonments, [...approved])) {
       throw new RefitError(
         'plan-stale',
-        'The clusters have moved on since that was shown. Run abandon again.',
+        'The clusters have changed since that was shown. Run abandon again.',
       );
     }
     for (const object of marked) await unmark(api, object);
@@ -84,7 +84,7 @@ function markedIn(cluster: Cluster, fleet: Fleet): KubeObject[] {
 
 function consequencesFor(cluster: Cluster): string[] {
   const ofGroups = groupsOf(cluster).flatMap((group) =>
-    futureOf(group).map((line) => `${labelOf(group)}: ${line}`),
+    consequencesForGroup(group).map((line) => `${labelOf(group)}: ${line}`),
   );
   if (!isUnrendered(cluster)) return ofGroups;
   return [
@@ -93,7 +93,7 @@ function consequencesFor(cluster: Cluster): string[] {
   ];
 }
 
-function futureOf(group: Group): string[] {
+function consequencesForGroup(group: Group): string[] {
   const { object, machines, replicas } = group;
   const names = (some: Machine[]) => listOf(some.map(nameInPlan));
   if (object.metadata.deletionTimestamp && machines.length > 0) {

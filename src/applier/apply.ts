@@ -4,7 +4,7 @@ import { systemClock } from '../support/clock.js';
 import { isDefined } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { assessProgress } from './assess.js';
-import { type Ending, endingOf, halt, persevere } from './ending.js';
+import { type Ending, endingOf, halt, withRetries } from './ending.js';
 import { handlerOf } from './handlers/index.js';
 import { readJournals } from './journal/stored.js';
 import { DEFAULT_LOCK_TIMEOUT, Lock, lockHolder } from './lock.js';
@@ -27,7 +27,7 @@ export async function applyPlan(plan: Plan, options: ApplyOptions): Promise<Appl
   return runPlan(plan, options);
 }
 
-/** `applyPlan` without its checks of the plan itself, for the share of one that a journal keeps. */
+/** `applyPlan` without its checks of the plan itself, for the part of a plan that a journal keeps. */
 export async function runPlan(plan: Plan, options: ApplyOptions): Promise<ApplyResult> {
   const { api, clock = systemClock, operator = 'unknown' } = options;
   const lock = new Lock(api, clock, operator);
@@ -37,7 +37,7 @@ export async function runPlan(plan: Plan, options: ApplyOptions): Promise<ApplyR
   let run = await newRun();
   let answer = await answerWithoutWork(run);
   if (answer?.outcome === 'done') return announce(run, answer);
-  // While another run is at work, what looks stale may only be halfway.
+  // While another run is at work, a half-finished step can look stale, so the check waits for the lock.
   const isContested = (await lockHolder(api, clock)) !== undefined;
   if (!isContested) {
     if (answer) return announce(run, answer);
@@ -55,12 +55,12 @@ export async function runPlan(plan: Plan, options: ApplyOptions): Promise<ApplyR
     return announce(run, await work(run, lock, operator));
   } finally {
     run.ended.abort();
-    // A lease that cannot be given back lapses by itself.
+    // A Lease that cannot be deleted expires by itself.
     await lock.release().catch(() => undefined);
   }
 }
 
-/** Surveys the cluster. Gives the result if the plan is finished or stale. */
+/** Gives the result if the plan is already finished, or stale. */
 async function answerWithoutWork(run: PacedRun): Promise<ApplyResult | undefined> {
   const problems = await assessProgress(run);
   const { journal } = run;
@@ -73,18 +73,17 @@ async function answerWithoutWork(run: PacedRun): Promise<ApplyResult | undefined
   return { outcome: 'stale', message: describeProblems(problems), record };
 }
 
-/** Everything that could be found missing later is fetched now, while nothing has been written. */
+/** Fetches all that the steps will need, so that anything missing is found before the first write. */
 async function prepare(run: PacedRun): Promise<void> {
-  const unfinished = run.plan.steps.filter((step) => !run.done.has(step.id));
-  const [fault] = await faultsInFiles(unfinished, run);
-  // A run that has come to park starts no write that would need them.
+  const [fault] = await faultsInFiles(run.unfinished, run);
+  // A parking run starts no write that needs the files.
   if (fault && !run.stopping) throw fault.error;
-  for (const step of unfinished) await handlerOf(step).prepare?.(step, run);
+  for (const step of run.unfinished) await handlerOf(step).prepare?.(step, run);
 }
 
 function acquire(lock: Lock, run: PacedRun): Promise<void> {
   const { lockTimeout = DEFAULT_LOCK_TIMEOUT, park, leave } = run.options;
-  // Ctrl-C ends the wait, but a run that came to park is not cancelled by that.
+  // Ctrl-C ends the wait. Under `refit park` the park signal is set from the start, so there it does not count.
   const cancels = run.stopping ? [leave] : [leave, park];
   return lock.acquire(lockTimeout, {
     onWait: (holder) => run.notice('info', `Waiting for the lock, which ${holder} holds.`),
@@ -106,7 +105,7 @@ async function work(run: PacedRun, lock: Lock, operator: string): Promise<ApplyR
     run.emit({ type: 'step-done', step, already: true });
   }
 
-  const ending = await persevere(run, () => holdStalled(run))
+  const ending = await withRetries(run, () => holdStalled(run))
     .then(() => new Loop(run, lock).toEnd())
     .then((end) => endingOf(end, run))
     .catch((error) => halt(error, run));
@@ -118,7 +117,7 @@ async function recordEnding({ outcome, message }: Ending, run: PacedRun): Promis
   run.journal.endRun(outcome, message);
   const save = () => run.journal.save(run.api);
   try {
-    await (outcome === 'interrupted' ? save() : persevere(run, save));
+    await (outcome === 'interrupted' ? save() : withRetries(run, save));
   } catch (error) {
     if (!(error instanceof RefitError)) throw error;
     run.notice('warning', `The journal does not show how this run ended: ${error.message}`);

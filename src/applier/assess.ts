@@ -17,11 +17,7 @@ import type { PacedRun } from './run.js';
 import { readFleetFor } from './scope.js';
 import { faultsInFiles, readWrites, rememberSent } from './writes.js';
 
-export function isStartable(step: Step, run: PacedRun): boolean {
-  return !run.done.has(step.id) && step.needs.every((need) => run.done.has(need));
-}
-
-/** The handler's word, except that the last step of a round runs on until the round's marks are gone. */
+/** Asks the step's handler. The last step of a round counts as running until the round's marks are removed. */
 export async function inspect(step: Step, run: PacedRun): Promise<StepState & { closes?: ClusterRound }> {
   const state = run.finishing.has(step.id)
     ? ({ state: 'done' } as const)
@@ -35,8 +31,8 @@ export async function inspect(step: Step, run: PacedRun): Promise<StepState & { 
 }
 
 /**
- * Finds out how far the plan has come, into `run.done`, and whether the rest of it still holds. It only reads.
- * Checking ahead skips whatever an unfinished earlier step has yet to bring about.
+ * Adds the steps that are done to `run.done`, and gives the reasons why the rest of the plan no longer holds. It only
+ * reads. Conditions that an unfinished earlier step has yet to bring about are not checked.
  */
 export async function assessProgress(run: PacedRun): Promise<Problem[]> {
   try {
@@ -44,7 +40,7 @@ export async function assessProgress(run: PacedRun): Promise<Problem[]> {
   } catch (error) {
     const cause = failedWith(error, 'unavailable') ? await disruptingStep(run) : undefined;
     if (!cause) throw error;
-    // Only going on with that step ends the outage. The steps after it are checked when their turn comes.
+    // The outage ends only when that step is finished. The steps after it are checked when they start.
     for (const id of allNeedsOf(cause, run.plan)) run.done.add(id);
     return [];
   }
@@ -72,14 +68,14 @@ async function assessSteps(run: PacedRun): Promise<Problem[]> {
   for (const step of run.plan.steps.filter(hasFinished)) rememberSent(step.writes, run);
   run.fleet = await readFleetFor(run.plan.steps, run);
   const written = await writtenRounds(run);
-  for (const round of written) passOvertakenSteps(round, run);
-  await passFinishedSteps(run);
+  for (const round of written) markEarlierStepsDone(round, run);
+  await markCompletedStepsDone(run);
 
   const stale: Problem[] = [];
   const unbegun: Step[] = [];
   const hasRunBefore = (step: Step) => hasFinished(step) || written.some(({ spec }) => spec === step);
-  for (const step of run.plan.steps.filter(({ id }) => !run.done.has(id))) {
-    if (!isStartable(step, run)) {
+  for (const step of run.unfinished) {
+    if (!run.canStart(step)) {
       const ahead = await handlerOf(step).inspectAhead?.(step, run);
       if (ahead?.state === 'stale') stale.push({ step: step.id, message: ahead.message });
       if (!hasRunBefore(step)) unbegun.push(step);
@@ -101,7 +97,7 @@ async function assessSteps(run: PacedRun): Promise<Problem[]> {
   ];
 }
 
-/** The rounds whose specs have begun to land. One that somebody has written out of turn is not among them. */
+/** The rounds whose specs are at least partly written, provided that their earlier rounds' specs are all written. */
 async function writtenRounds(run: PacedRun): Promise<ClusterRound[]> {
   const rounds = [...roundsOf(run).values()];
   const writesOf = ({ spec }: ClusterRound) => spec?.writes ?? [];
@@ -119,24 +115,27 @@ function roundsBefore({ cluster, owner }: ClusterRound, run: PacedRun): ClusterR
   );
 }
 
-/** Once a round's specs have landed, the cluster no longer looks as the steps before them left it. */
-function passOvertakenSteps(round: ClusterRound, run: PacedRun): void {
+/** Marks the steps before a round's specs as done. Once those are written, the cluster no longer shows their results. */
+function markEarlierStepsDone(round: ClusterRound, run: PacedRun): void {
   const earlier = roundsBefore(round, run).flatMap(({ steps }) => steps);
   const preceding = round.steps.filter((step) => traitsOf(step).precedesSpecs);
   for (const { id } of [...earlier, ...preceding]) run.done.add(id);
 }
 
-/** What has befallen a cluster since a plan ended is not that plan's business, so long as its writes stand. */
-async function passFinishedSteps(run: PacedRun): Promise<void> {
-  // These are told from objects that `writes` does not show, so their handlers are asked as ever.
+/**
+ * Marks a completed plan's steps as done if its writes are still in place. Later changes, such as a failed Node, are
+ * ignored.
+ */
+async function markCompletedStepsDone(run: PacedRun): Promise<void> {
+  // These change objects that their `writes` do not show, so only their handlers can tell.
   const isAsked = (step: Step) => isComponentStep(step) || traitsOf(step).hasOtherWrites;
-  const finished = run.plan.steps.filter((step) => run.journal.seenThrough.has(step.id) && !isAsked(step));
+  const finished = run.plan.steps.filter((step) => run.journal.completedSteps.has(step.id) && !isAsked(step));
   const writes = finished.filter((step) => !traitsOf(step).hasOptionalWrites).flatMap((step) => step.writes);
   if ((await readWrites(writes, run)).some(({ state }) => state !== 'landed')) return;
   for (const { id } of finished) run.done.add(id);
 }
 
-/** A plan may take over a cluster before it writes its specs. If they are written, the marks are its successor's. */
+/** A plan may take over another's holds until it writes its own specs. After that, other holds are a later plan's. */
 function takeoverOf(round: ClusterRound, run: PacedRun): Problem | undefined {
   const cluster = liveCluster(round, run);
   const unfinished = round.steps.find((step) => !run.done.has(step.id));
@@ -148,10 +147,9 @@ function takeoverOf(round: ClusterRound, run: PacedRun): Problem | undefined {
   return { step: unfinished.id, message };
 }
 
-/** A run that has come to park starts no write that would need the files. */
+/** A parking run starts no write that needs the files. */
 async function editedSecrets(run: PacedRun): Promise<Problem[]> {
-  const unfinished = run.stopping ? [] : run.plan.steps.filter(({ id }) => !run.done.has(id));
-  return (await faultsInFiles(unfinished, run))
+  return (await faultsInFiles(run.stopping ? [] : run.unfinished, run))
     .filter(({ error }) => error.code === 'plan-stale')
     .map(({ step, error }) => ({ step, message: error.message }));
 }
@@ -160,10 +158,10 @@ async function editedSecrets(run: PacedRun): Promise<Problem[]> {
 async function staleWritesAhead(run: PacedRun): Promise<Problem[]> {
   const touched = new Set<string>();
   const stepOf = new Map<ObjectWrite, string>();
-  for (const step of run.plan.steps.filter(({ id }) => !run.done.has(id))) {
+  for (const step of run.unfinished) {
     const first = step.writes.filter((write) => !touched.has(objectKey(write.object)));
     for (const write of first) touched.add(objectKey(write.object));
-    if (!isStartable(step, run)) for (const write of first) stepOf.set(write, step.id);
+    if (!run.canStart(step)) for (const write of first) stepOf.set(write, step.id);
   }
   const states = await readWrites([...stepOf.keys()], run);
   return states.flatMap((each) =>

@@ -24,8 +24,8 @@ const NOT_ALLOWED = 'this role may not write them, even as a dry run';
 type Answer = { problem?: Problem; untried?: { object: string; why: string } };
 
 /**
- * Has the server and its webhooks judge each write that can be tried yet, without storing it. Gives their refusals,
- * and a sentence for each reason why some write was not tried.
+ * Sends each write that can be tried now as a server-side dry run. Gives the refusals, and one sentence for each reason
+ * why a write was not tried.
  */
 export async function dryRunWrites(run: PacedRun): Promise<{ problems: Problem[]; untried: string[] }> {
   const { ready, early } = writesAhead(run);
@@ -42,16 +42,19 @@ export async function dryRunWrites(run: PacedRun): Promise<{ problems: Problem[]
   };
 }
 
-/** A webhook judges a write by the controllers, the classes and its own cluster's specs, so those must be in place. */
+/**
+ * A webhook's answer depends on the controllers, the classes and the cluster's specs. A write is too early to try while
+ * an earlier step has yet to change one of those.
+ */
 function writesAhead(run: PacedRun): { ready: Map<ObjectWrite, Step>; early: ObjectWrite[] } {
-  const [touched, unsettling, edited] = [new Set<string>(), new Set<string>(), new Set<string>()];
+  const [touched, blocking, edited] = [new Set<string>(), new Set<string>(), new Set<string>()];
   const [ready, early] = [new Map<ObjectWrite, Step>(), [] as ObjectWrite[]];
-  for (const step of run.plan.steps.filter(({ id }) => !run.done.has(id))) {
-    const isUnsettled = step.needs.some((need) => unsettling.has(need));
-    if (isUnsettled || isComponentStep(step) || traitsOf(step).area === 'class') unsettling.add(step.id);
+  for (const step of run.unfinished) {
+    const isBlocked = step.needs.some((need) => blocking.has(need));
+    if (isBlocked || isComponentStep(step) || traitsOf(step).area === 'class') blocking.add(step.id);
     const written = specsWrittenBy(step);
     const cluster = written && clusterKey(written);
-    const isEarly = isUnsettled || (cluster !== undefined && edited.has(cluster));
+    const isEarly = isBlocked || (cluster !== undefined && edited.has(cluster));
     if (cluster !== undefined) edited.add(cluster);
     for (const write of step.writes) {
       if (isEarly || touched.has(objectKey(write.object))) early.push(write);
@@ -69,7 +72,7 @@ async function attempt(state: WriteState, step: Step, run: PacedRun): Promise<An
   if (state.state === 'stale') return untried(TOO_EARLY);
   if (faultInFiles(state, run)) return untried(NO_FILES);
   const annotations = isClusterStep(step) ? holdNeededBy(state, roundOf(step, run)) : undefined;
-  // Nothing is stored, so a status that has moved on since the read need not be a conflict.
+  // Nothing is stored, so a status update since the read should not be a conflict.
   const unguarded = live && { ...live, metadata: { ...live.metadata, resourceVersion: undefined } };
   try {
     await send({ ...state, live: unguarded }, run, { dryRun: true, annotations });

@@ -4,7 +4,6 @@ import { hasNoBrakes, isNodeStep } from '../plan/step-traits.js';
 import { SECOND } from '../support/duration.js';
 import { messageOf, RefitError } from '../support/errors.js';
 import { count, listOf } from '../support/words.js';
-import { isStartable } from './assess.js';
 import type { LoopEnd } from './loop.js';
 import { describeLeftovers, holdWorkers, liftIdleBrakes, removeUnusedMarks } from './pacing/parking.js';
 import { type ClusterRound, isWritten, roundsWith } from './pacing/round.js';
@@ -29,7 +28,7 @@ export async function endingOf(end: LoopEnd, run: PacedRun): Promise<Ending> {
     case 'done':
       return ending('done', `Done: ${tally}.`);
     case 'parked': {
-      const leftovers = await persevere(run, () => leaveAtRest(run, 'parked'));
+      const leftovers = await withRetries(run, () => holdUntilNextRun(run, 'parked'));
       const reasons = run.options.park?.aborted ? [] : end.waits.slice(0, MOST_REASONS);
       const next = 'Run the same command to carry on.';
       return ending('parked', `Parked with ${tally} done.`, ...reasons, ...leftovers, next);
@@ -48,21 +47,21 @@ function whatStillDrains(run: PacedRun): string {
     (step) => run.running.has(step.id) && isNodeStep(step) && hasNoBrakes(step),
   );
   if (unbraked.length === 0) return 'No further node is drained.';
-  return `Having no brakes, this goes on to its end: ${listOf(unbraked.map(({ id }) => id))}.`;
+  return `This has no brakes, so it runs to its end: ${listOf(unbraked.map(({ id }) => id))}.`;
 }
 
 export async function halt(error: unknown, run: PacedRun): Promise<Ending> {
-  const leftovers = await persevere(run, () => leaveAtRest(run, 'halted')).catch((failure) => [
+  const leftovers = await withRetries(run, () => holdUntilNextRun(run, 'halted')).catch((failure) => [
     `The worker groups could not be held: ${messageOf(failure)}`,
   ]);
   if (!(error instanceof RefitError)) throw error;
   if (error.code === 'plan-stale') return ending('stale', error.message, ...leftovers);
-  const next = 'Halted, with any brakes still on. Once the cause is mended, the same command carries on.';
+  const next = 'Halted, with any brakes still on. Fix the cause, then run the same command to carry on.';
   return ending('halted', error.message, ...leftovers, next);
 }
 
-/** The last writes of a run have no next turn to put them right. */
-export async function persevere<Result>(run: PacedRun, work: () => Promise<Result>): Promise<Result> {
+/** Retries after a conflict or an outage. For work outside the loop, which no next turn would repeat. */
+export async function withRetries<Result>(run: PacedRun, work: () => Promise<Result>): Promise<Result> {
   for (let attempt = 1; ; attempt++) {
     try {
       return await work();
@@ -74,11 +73,11 @@ export async function persevere<Result>(run: PacedRun, work: () => Promise<Resul
 }
 
 /**
- * Leaves the clusters so that nothing moves until the next run: worker groups held, and after a halt every
- * brake on. Gives what the operator must know of what is left.
+ * Holds the worker groups, so that nothing moves until the next run. After a halt every brake stays on too. Gives what
+ * the operator must know about the marks that are left.
  */
-async function leaveAtRest(run: PacedRun, how: 'parked' | 'halted'): Promise<string[]> {
-  const steps = run.plan.steps.filter((step) => isStartable(step, run));
+async function holdUntilNextRun(run: PacedRun, how: 'parked' | 'halted'): Promise<string[]> {
+  const steps = run.unfinished.filter((step) => run.canStart(step));
   const rounds = roundsWith(steps, run);
   run.fleet = await readFleetFor(steps, run);
   for (const round of rounds) {
@@ -89,11 +88,10 @@ async function leaveAtRest(run: PacedRun, how: 'parked' | 'halted'): Promise<str
     run.fleet = await readFleetFor(steps, run);
     for (const round of rounds.filter((each) => isWritten(each, run))) await liftIdleBrakes(round, run);
   }
-  const unfinished = run.plan.steps.filter((step) => !run.done.has(step.id));
-  return [...(await readFleetFor(unfinished, run)).clusters.values()].flatMap(describeLeftovers);
+  return [...(await readFleetFor(run.unfinished, run)).clusters.values()].flatMap(describeLeftovers);
 }
 
-/** Under GitOps there is no telling, since a merge may be on its way. */
+/** Whether none of the round's specs is written. Never true under GitOps, where a merge may be on its way. */
 async function isUntouched({ spec, cluster }: ClusterRound, run: PacedRun): Promise<boolean> {
   if (cluster.gitOps) return false;
   return (await readWrites(spec?.writes ?? [], run)).every(({ state }) => state !== 'landed');

@@ -17,5 +17,5 @@ export type EventBody =
   /** The message may run over several lines. */
   | { type: 'run-ended'; outcome: Outcome; message: string };
 
-/** All that the applier says. `--json` prints these, one a line. */
+/** The applier's only output. `--json` prints one event a line. */
 export type ApplyEvent = { at: string } & EventBody;

@@ -12,7 +12,7 @@ import type { StackOptions } from './handlers/stack/options.js';
 export type StepState =
   /** Not begun. Its preconditions are checked before it is advanced. */
   | { state: 'pending' }
-  /** It has stalled once its `progress`, or else its message and count, stands still for longer than its patience. */
+  /** The step has stalled once its `progress`, or else its message and count, is unchanged for longer than `patience`. */
   | { state: 'running'; message: string; done?: number; total?: number; progress?: string }
   | { state: 'done' }
   /** The cluster is neither before this step nor after it. Says what was expected and what was found. */
@@ -23,7 +23,7 @@ export interface Wait {
   /** `turn`: for spares or a cap that other steps are using. `window`: for a later run. */
   for: 'cluster' | 'gate' | 'turn' | 'window';
   message: string;
-  /** Nothing has said no: a check has yet to answer. */
+  /** A check has yet to answer, and none has refused. */
   undecided?: boolean;
 }
 
@@ -40,7 +40,7 @@ export interface Run {
   /** The clusters under way and the spares that they could claim, as read at the start of this turn. */
   readonly fleet: Fleet;
   emit(event: EventBody): void;
-  /** Makes a value once a run for each key. Nothing that decides whether a step is done may rest on it. */
+  /** Makes a value once a run for each key. A crash loses it, so it must not decide whether a step is done. */
   once<Value>(key: string, make: () => Value): Value;
   /** Starts slow work, such as helm, unless it is under way or finished. If it fails, the run halts. */
   background(key: string, work: () => Promise<void>): 'running' | 'finished';
@@ -50,13 +50,17 @@ export interface Run {
 export interface Handler<Kind extends Step, Context extends Run = Run> {
   /** Before the run's first write, for every unfinished step: fetch and render all that it will need. */
   prepare?(step: Kind, run: Context): Promise<void>;
-  /** Tells from live objects alone, so that running again is resuming. Only reads, and may be asked ahead of its turn. */
+  /**
+   * Gives the step's state from live objects alone, so that a new run resumes. It only reads, and may be called early.
+   */
   inspect(step: Kind, run: Context): Promise<StepState>;
-  /** The same, of a step that cannot start yet and whose objects no `writes` show. Only `stale` counts. */
+  /**
+   * `inspect` for a step that cannot start yet, and changes objects that its `writes` do not show. Only `stale` counts.
+   */
   inspectAhead?(step: Kind, run: Context): Promise<StepState>;
-  /** Asked of a pending step, before its preconditions. */
+  /** Says why a pending step must wait. Called before its preconditions are checked. */
   admit?(step: Kind, run: Context): Promise<Wait | undefined>;
-  /** Starts the step's next writes. Any of them may be the last thing this process does. */
+  /** Makes the step's next writes. The process may die after any of them. */
   advance(step: Kind, run: Context): Promise<void>;
   /** What an operator needs to see once the step has stalled. */
   explain?(step: Kind, run: Context): Promise<string>;

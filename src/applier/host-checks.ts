@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { hostRefs } from '../hosts/registry.js';
-import { clusterKey, findGroup } from '../model/cluster.js';
+import { clusterKey } from '../model/cluster.js';
 import type { Fleet } from '../model/fleet.js';
 import { isBraked, type Machine, nameInPlan } from '../model/machine.js';
 import { observeDrains } from '../observe/drains.js';
@@ -15,31 +15,30 @@ import {
   drainsOf,
 } from '../plan/data-loss.js';
 import { changedServers, hostsTouchedBy } from '../plan/servers.js';
-import { clusterOf, type Step } from '../plan/step.js';
+import { clusterOf } from '../plan/step.js';
 import { type DrainingStep, givesUpDisks, isNodeStep } from '../plan/step-traits.js';
 import { groupBy } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { isPlanned } from './pacing/planned.js';
+import { liveGroup } from './pacing/round.js';
 import { type Problem, stalePlan } from './preconditions.js';
 import type { PacedRun } from './run.js';
 
-/** Why the hosts of the unfinished steps are no longer what was approved: other servers, or holders of data. */
+/** Checks that the hosts of the unfinished steps are still the approved servers, and hold no local data. */
 export async function checkHostsAhead(run: PacedRun): Promise<Problem[]> {
-  // A run that has come to park must be able to. Each drain is still checked.
+  // Parking must not be refused. Each drain is still checked when its turn comes.
   if (run.stopping) return [];
-  const steps = run.plan.steps.filter(({ id }) => !run.done.has(id));
-  return (await Promise.all([checkServers(steps, run), checkData(steps, run)])).flat();
+  return (await Promise.all([checkServers(run), checkData(run)])).flat();
 }
 
 /** Halts the run if any of the hosts that were just read has become another server. */
 export function requireApprovedServers(fleet: Fleet, run: PacedRun): void {
-  const steps = run.plan.steps.filter(({ id }) => !run.done.has(id));
-  const problems = serverProblems(fleet, steps, run);
+  const problems = serverProblems(fleet, run);
   if (problems.length > 0) throw stalePlan(problems);
 }
 
-function serverProblems(fleet: Fleet, steps: readonly Step[], run: PacedRun): Problem[] {
-  const changed = changedServers(run.plan, fleet, steps);
+function serverProblems(fleet: Fleet, { plan, unfinished: steps }: PacedRun): Problem[] {
+  const changed = changedServers(plan, fleet, steps);
   if (changed.size === 0) return [];
   return steps.flatMap((step) =>
     hostsTouchedBy([step]).flatMap((host) => {
@@ -49,11 +48,11 @@ function serverProblems(fleet: Fleet, steps: readonly Step[], run: PacedRun): Pr
   );
 }
 
-async function checkServers(steps: readonly Step[], run: PacedRun): Promise<Problem[]> {
+async function checkServers(run: PacedRun): Promise<Problem[]> {
   const { hardwareNamespace, servers = {} } = run.plan;
-  const hosts = hostsTouchedBy(steps).filter((host) => Object.hasOwn(servers, host));
+  const hosts = hostsTouchedBy(run.unfinished).filter((host) => Object.hasOwn(servers, host));
   const objects = hosts.flatMap((host) => hostRefs(host, hardwareNamespace));
-  return serverProblems(await readScope(run.api, { hardwareNamespace, objects }), steps, run);
+  return serverProblems(await readScope(run.api, { hardwareNamespace, objects }), run);
 }
 
 function isYetToBeDrained(machine: Machine, step: DrainingStep, run: PacedRun): boolean {
@@ -61,11 +60,12 @@ function isYetToBeDrained(machine: Machine, step: DrainingStep, run: PacedRun): 
   return isNodeStep(step) ? isPlanned(machine, step, run) : step.hosts.includes(nameInPlan(machine));
 }
 
-async function checkData(steps: readonly Step[], run: PacedRun): Promise<Problem[]> {
-  const drains = steps.filter(givesUpDisks).flatMap((step) => {
-    const group = findGroup(run.fleet.clusters.get(clusterKey(clusterOf(step))), step);
-    return drainsOf(step, group, (machine) => isYetToBeDrained(machine, step, run));
-  });
+async function checkData(run: PacedRun): Promise<Problem[]> {
+  const drains = run.unfinished
+    .filter(givesUpDisks)
+    .flatMap((step) =>
+      drainsOf(step, liveGroup(step, run), (machine) => isYetToBeDrained(machine, step, run)),
+    );
   const byCluster = groupBy(drains, ({ step }) => clusterKey(clusterOf(step)));
   return (await pLimit(CLUSTERS_AT_ONCE).map(byCluster.values(), (each) => checkCluster(each, run))).flat();
 }

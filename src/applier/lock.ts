@@ -1,25 +1,31 @@
 import { randomUUID } from 'node:crypto';
+import { number, text, view } from '../api/view.js';
 import { failedWith, type KubeApi, type KubeReader } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
 import type { KubeObject } from '../kube/objects.js';
 import type { Clock } from '../support/clock.js';
 import { SECOND } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
-import { numberAt, textAt } from '../support/json.js';
 import { ensureHome, HOME_NAMESPACE } from './home.js';
 
 const LEASE = { ...Kind.lease, namespace: HOME_NAMESPACE, name: 'refit' };
 const LEASE_SECONDS = 30;
-/** A write is sent only with two thirds of the lease left, which covers its deadline. */
+/** A write is sent only while two thirds of the Lease's time is left, which is longer than the request may take. */
 const RENEW_AFTER = 10 * SECOND;
 /** Long enough to outlast the lease of a run that has just died. */
 export const DEFAULT_LOCK_TIMEOUT = 60 * SECOND;
 const RETRY_AFTER = 2 * SECOND;
 
+const leaseView = view({
+  holder: text('spec.holderIdentity'),
+  renewedAt: text('spec.renewTime'),
+  seconds: number('spec.leaseDurationSeconds'),
+});
+
 function holderOf(lease: KubeObject | undefined, now: number): string | undefined {
-  const renewed = Date.parse(textAt(lease, 'spec.renewTime') ?? '');
-  const lasts = (numberAt(lease, 'spec.leaseDurationSeconds') ?? LEASE_SECONDS) * SECOND;
-  return renewed + lasts > now ? textAt(lease, 'spec.holderIdentity') : undefined;
+  if (!lease) return undefined;
+  const { holder, renewedAt = '', seconds = LEASE_SECONDS } = leaseView.read(lease);
+  return Date.parse(renewedAt) + seconds * SECOND > now ? holder : undefined;
 }
 
 /** Who is running now. A run that died stops counting within 30 seconds. */
@@ -53,14 +59,14 @@ export class Lock {
       const lease = await this.#api.get(LEASE);
       const holder = holderOf(lease, this.#clock.now());
       if (holder === undefined || holder === this.#identity) {
-        if (await this.#sign(lease)) return;
+        if (await this.#write(lease)) return;
         continue;
       }
       if (this.#clock.now() >= deadline || cancel?.aborted) {
         throw new RefitError(
           'lock-held',
           `${holder} holds the lock. See what it is doing with "refit status". The lock of a run that has died ` +
-            `lapses by itself within ${LEASE_SECONDS} seconds.`,
+            `expires by itself within ${LEASE_SECONDS} seconds.`,
         );
       }
       onWait?.(holder);
@@ -82,7 +88,7 @@ export class Lock {
     if (this.#renewedAt === undefined) return;
     this.#renewedAt = undefined;
     const lease = await this.#api.get(LEASE);
-    if (!lease || textAt(lease, 'spec.holderIdentity') !== this.#identity) return;
+    if (!lease || leaseView.read(lease).holder !== this.#identity) return;
     const { uid, resourceVersion } = lease.metadata;
     await this.#api.write({ verb: 'delete', ref: LEASE, preconditions: { uid, resourceVersion } });
   }
@@ -102,24 +108,24 @@ export class Lock {
     };
   }
 
-  /** A lease that lapsed during an outage is still this run's, unless another has signed it since. */
+  /** A Lease that expired during an outage is still this run's, unless another run has taken it since. */
   async #renew(): Promise<void> {
     for (;;) {
       const lease = await this.#api.get(LEASE);
-      const signer = textAt(lease, 'spec.holderIdentity');
-      if (signer !== this.#identity) {
+      const holder = lease && leaseView.read(lease).holder;
+      if (holder !== this.#identity) {
         this.#renewedAt = undefined;
         throw new RefitError(
           'lock-held',
-          `This run lost the lock to ${signer ?? 'another'}, and has stopped writing.`,
+          `This run lost the lock to ${holder ?? 'another'}, and has stopped writing.`,
         );
       }
-      if (await this.#sign(lease)) return;
+      if (await this.#write(lease)) return;
     }
   }
 
-  /** False when somebody else wrote first. */
-  async #sign(lease: KubeObject | undefined): Promise<boolean> {
+  /** Takes or renews the Lease. False when another run wrote it first. */
+  async #write(lease: KubeObject | undefined): Promise<boolean> {
     const now = this.#clock.now();
     const object = {
       apiVersion: 'coordination.k8s.io/v1',

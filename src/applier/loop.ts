@@ -2,7 +2,7 @@ import { failedWith } from '../kube/api.js';
 import type { Step } from '../plan/step.js';
 import { isComponentStep, isNodeStep } from '../plan/step-traits.js';
 import { MINUTE, SECOND } from '../support/duration.js';
-import { inspect, isStartable } from './assess.js';
+import { inspect } from './assess.js';
 import type { Wait } from './handler.js';
 import { handlerOf } from './handlers/index.js';
 import { requireApprovedServers } from './host-checks.js';
@@ -18,7 +18,7 @@ import { readFleetFor } from './scope.js';
 import { Watchdog } from './watchdog.js';
 
 const DEFAULT_POLL_INTERVAL = SECOND;
-/** A management cluster that replaces its own control plane is away for a while. It is not away this long. */
+/** Longer than a management cluster is unreachable while it replaces its own control plane. */
 const LONGEST_OUTAGE = 15 * MINUTE;
 
 /** What a step did with its turn. */
@@ -40,7 +40,7 @@ export class Loop {
     this.#watchdog = new Watchdog(run);
   }
 
-  /** Turns until the plan is done or parked. A halt is thrown. */
+  /** Runs until the plan is done, parked or interrupted. A halt is thrown. */
   async toEnd(): Promise<LoopEnd> {
     const run = this.#run;
     const { pollInterval = DEFAULT_POLL_INTERVAL, leave } = run.options;
@@ -68,7 +68,7 @@ export class Loop {
     await this.#lock.keep();
     await run.journal.save(run.api);
     run.collectFailures();
-    const startable = run.plan.steps.filter((step) => isStartable(step, run));
+    const startable = run.unfinished.filter((step) => run.canStart(step));
     run.fleet = await readFleetFor(startable, run);
     run.nextTurn();
 
@@ -78,7 +78,7 @@ export class Loop {
     const activities = new Map<Step, Activity>();
     for (const step of startable) {
       if (run.options.leave?.aborted) break;
-      // Somebody else's write to one object is no reason to keep the other steps waiting.
+      // A conflict on one object should not hold up the other steps. This one tries again next turn.
       const activity = await this.#drive(step).catch((error) => {
         if (!failedWith(error, 'conflict')) throw error;
         return 'working' as const;
@@ -121,7 +121,7 @@ export class Loop {
     const run = this.#run;
     const wait = waitForNextRun(step, run) ?? (await handlerOf(step).admit?.(step, run));
     if (wait) {
-      // What a waiting step is told may change for ever without its getting anywhere.
+      // The reason for waiting may keep changing, which is not progress.
       this.#watchdog.see(step, 'waiting', wait.message);
       this.#reporter.report(step, wait);
       return wait;
@@ -133,7 +133,7 @@ export class Loop {
     run.admitted.add(step.id);
     this.#watchdog.see(step, 'starting', 'its first write has no effect');
     this.#reporter.start(step);
-    // The journal is how `status` and `park` find the marks, so it goes ahead of them.
+    // `status` and `park` find the marks through the journal, so it is saved before any is set.
     await run.journal.save(run.api);
     return this.#advance(step);
   }
@@ -156,7 +156,7 @@ function waitForNextRun(step: Step, run: PacedRun): Wait | undefined {
   return isMidway ? undefined : { for: 'window', message: 'left for the next run' };
 }
 
-/** None until every step is waiting for a later window, or for a step that is. */
+/** Empty unless every step waits for a later window, or for another step that does. */
 function reasonsToPark(activities: ReadonlyMap<Step, Activity>): string[] {
   const reasons: string[] = [];
   for (const [step, activity] of activities) {

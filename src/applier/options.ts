@@ -25,13 +25,13 @@ export interface ApplyOptions extends StackOptions, ProviderOptions {
   api: KubeApi;
   clock?: Clock;
   secrets?: SecretSource;
-  /** For a stand-in for the cluster, which need not hold the plan's key. */
+  /** Given in a rehearsal, since the simulated cluster does not hold the plan's key. */
   bindings?: Bindings;
   onEvent?: (event: ApplyEvent) => void;
   /** Who to name in the lock and the journal. */
   operator?: string;
   simulated?: boolean;
-  /** When the window closes, on the clock. */
+  /** When the window closes, as a time on `clock`. */
   deadline?: number;
   gate?: Gate;
   gateTimeout?: number;

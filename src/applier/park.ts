@@ -8,8 +8,8 @@ import { markedObjects } from './pacing/marks.js';
 import { readChosenClusters } from './scope.js';
 
 /**
- * Brings to rest whatever a run left moving. It is the same loop as apply's, over the steps that the journals
- * keep, told from the start to park. Gives a result for each plan that had marks on a cluster.
+ * Parks whatever a run left moving. It runs apply's loop over the steps that the journals keep, with the park signal
+ * already set. Gives a result for each plan that had marks on a cluster.
  */
 export async function parkRuns(options: ApplyOptions, only?: readonly string[]): Promise<ApplyResult[]> {
   const journals = await readJournals(options.api);

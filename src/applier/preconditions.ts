@@ -9,7 +9,7 @@ import type { PacedRun } from './run.js';
 import { scopeOfClusters } from './scope.js';
 import { bindingsOf } from './secrets.js';
 
-/** `borrowers` are the clusters that may have a spare on loan. */
+/** `borrowers` are the clusters that may be using a spare for a surge. */
 function scopeOf(conditions: readonly Precondition[], borrowers: readonly ClusterId[], run: PacedRun): Scope {
   const all = <Name extends Precondition['check']>(name: Name) =>
     conditions.filter(

@@ -8,7 +8,10 @@ interface Streak {
 
 const SEVERAL = 3;
 
-/** One reading proves little: status is written piecemeal, and two lists are never of the same instant. */
+/**
+ * Tracks how long conditions have held. One reading can mislead, since controllers write status in several steps and
+ * two lists are never read at the same instant.
+ */
 export class Readings {
   readonly #clock: Clock;
   readonly #streaks = new Map<string, Streak>();

@@ -5,7 +5,7 @@ import type { Plan } from '../plan/plan.js';
 import { RefitError } from '../support/errors.js';
 import { count } from '../support/words.js';
 
-/** Throws unless the plan is whole and unblocked. */
+/** Throws if the plan was altered or is blocked. */
 export function requireSound(plan: Plan): void {
   if (digestOf(plan) !== plan.digest) {
     throw new RefitError(
@@ -22,7 +22,7 @@ export function requireSound(plan: Plan): void {
   throw new RefitError('plan-blocked', lines.join('\n'));
 }
 
-/** Known from the plan alone, so it can be said before any cluster is contacted. */
+/** Throws if the plan is tied to no cluster. It needs no connection, so it can be checked first. */
 export function requireIdentity({ identity }: Plan): void {
   if (identity !== undefined) return;
   throw new RefitError(

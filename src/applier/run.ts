@@ -1,6 +1,7 @@
 import type { KubeApi } from '../kube/api.js';
 import { type Fleet, readFleet } from '../model/fleet.js';
 import type { Plan } from '../plan/plan.js';
+import type { Step } from '../plan/step.js';
 import type { SecretSource } from '../secrets/redact.js';
 import { type Clock, systemClock } from '../support/clock.js';
 import { HOUR, MINUTE } from '../support/duration.js';
@@ -13,7 +14,7 @@ import { Readings } from './readings.js';
 
 type Task = { state: 'running' | 'finished' } | { state: 'failed'; error: unknown };
 
-/** What one run knows beyond the cluster. All of it may be lost at any moment, and none of it is needed to resume. */
+/** A run's state in memory. A crash loses all of it, so resuming must not depend on it. */
 export class PacedRun implements Run {
   readonly plan: Plan;
   readonly api: KubeApi;
@@ -28,13 +29,13 @@ export class PacedRun implements Run {
   /** Step ids. */
   readonly done = new Set<string>();
   readonly running = new Set<string>();
-  /** Those that this run has let start, having checked the window. */
+  /** Steps that this run has started, having checked the window. */
   readonly admitted = new Set<string>();
-  /** Those that this run has advanced. */
+  /** Steps that this run has advanced. */
   readonly advanced = new Set<string>();
-  /** Those that are being advanced for the first time, in this turn. */
+  /** Steps that are advanced for the first time in this turn. */
   readonly starting = new Set<string>();
-  /** Those that have done their work, and run on only until their round's marks are gone. */
+  /** Steps that have done their work, and wait only for their round's marks to be removed. */
   readonly finishing = new Set<string>();
   /** Hosts let go in this turn, which no reading shows yet. */
   letGoThisTurn = 0;
@@ -69,8 +70,16 @@ export class PacedRun implements Run {
     return this.options.park?.aborted === true || !this.fits(0);
   }
 
+  get unfinished(): Step[] {
+    return this.plan.steps.filter(({ id }) => !this.done.has(id));
+  }
+
   get hostTimeout(): number {
     return this.options.hostTimeout ?? Math.max(HOUR, 2 * this.plan.policy.minutesPerHost * MINUTE);
+  }
+
+  canStart({ id, needs }: Step): boolean {
+    return !this.done.has(id) && needs.every((need) => this.done.has(need));
   }
 
   nextTurn(): void {
@@ -87,7 +96,7 @@ export class PacedRun implements Run {
     this.options.onEvent?.({ at: new Date(this.clock.now()).toISOString(), ...event });
   }
 
-  /** Says it the first time only. */
+  /** Each message is sent only once a run. */
   notice(severity: 'info' | 'warning', message: string, step?: string): void {
     this.once(`notice ${message}`, () => this.emit({ type: 'notice', severity, message, step }));
   }
@@ -108,7 +117,7 @@ export class PacedRun implements Run {
     return 'running';
   }
 
-  /** Throws the error of any background work that has failed. If the loop rides it out, the work starts afresh. */
+  /** Throws the error of any background work that has failed. If the loop retries, the work starts again. */
   collectFailures(): void {
     for (const [key, task] of this.#tasks) {
       if (task.state !== 'failed') continue;

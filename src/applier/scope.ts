@@ -49,7 +49,7 @@ export async function readChosenClusters(
     [Kind.cluster, ...SOURCE_APIS.map(({ kind }) => kind)].map(listChosen),
   );
   const ids = clusters.map(({ metadata: { namespace = '', name } }) => ({ namespace, name }));
-  // A slip of the finger must not read as "nothing is held".
+  // A mistyped name must not be answered with "nothing is held".
   const known = [...ids, ...journals.map(({ cluster }) => cluster)].map((id) => id?.name);
   const unknown = only?.find((name) => !known.includes(name));
   if (unknown !== undefined) throw new RefitError('usage', `There is no cluster called ${unknown}.`);

@@ -30,7 +30,7 @@ export function predecessorOf({ object, succeeds }: ObjectWrite): ObjectRef | un
 }
 
 /** A write beside the live objects that it reads hidden text from. */
-export interface Reading {
+export interface LiveWrite {
   write: ObjectWrite;
   live?: KubeObject;
   predecessor?: KubeObject;
@@ -38,7 +38,7 @@ export interface Reading {
 }
 
 /** Why the files cannot supply a write's new hidden text. A rehearsal needs none. */
-export function faultInFiles({ write, bindings }: Reading, run: Run): RefitError | undefined {
+export function faultInFiles({ write, bindings }: LiveWrite, run: Run): RefitError | undefined {
   const { object, after, secrets } = write;
   if (!secrets || !after || run.simulated) return undefined;
   const planned = textsOf(after);
@@ -47,7 +47,7 @@ export function faultInFiles({ write, bindings }: Reading, run: Run): RefitError
     const field = `${path} of ${objectName(object)}`;
     if (text === undefined && run.secrets(secrets.source, 'kind') === undefined) return missingSecret(field);
     const match = bindings.match(text, shown);
-    // What an older plan hid, it did not bind.
+    // A plan from an older refit has no digests of its hidden text to compare with.
     if (match?.isSure || match?.texts.some(([placeholder]) => placeholder === REDACTED)) return undefined;
     return new RefitError(
       'plan-stale',
@@ -66,11 +66,11 @@ function missingSecret(field: string): RefitError {
 }
 
 /** Both sides of a write with real text: what is new comes from the files, and the rest from the cluster. */
-export function withSecrets(reading: Reading, run: Run): Pick<ObjectWrite, 'before' | 'after'> {
-  const { write, live, predecessor, bindings } = reading;
+export function withSecrets(liveWrite: LiveWrite, run: Run): Pick<ObjectWrite, 'before' | 'after'> {
+  const { write, live, predecessor, bindings } = liveWrite;
   const { before, after, secrets, succeeds } = write;
   if (placeholdersIn([before, after]).size === 0) return write;
-  const fault = faultInFiles(reading, run);
+  const fault = faultInFiles(liveWrite, run);
   if (fault) throw fault;
 
   const old = textsOf(before ?? { spec: succeeds?.spec });

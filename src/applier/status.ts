@@ -55,7 +55,9 @@ export async function readStatus(api: KubeReader, clock: Clock = systemClock): P
     .at(-1);
   const withJournals = new Set(journals.flatMap(({ cluster }) => (cluster ? clusterKey(cluster) : [])));
   // An edit to a class holds clusters that have no steps, and so no journal of their own.
-  const bystanders = [...fleet.clusters.values()].filter((cluster) => !withJournals.has(clusterKey(cluster)));
+  const withoutJournals = [...fleet.clusters.values()].filter(
+    (cluster) => !withJournals.has(clusterKey(cluster)),
+  );
 
   const statusOf = (journal: StoredJournal): JournalStatus => {
     const { cluster, record } = journal;
@@ -70,7 +72,7 @@ export async function readStatus(api: KubeReader, clock: Clock = systemClock): P
       since: last?.endedAt ?? last?.startedAt,
       message: last?.message,
       steps: stepsOf(journal),
-      ...marksOn(cluster ? [fleet.clusters.get(clusterKey(cluster))].filter(isDefined) : bystanders),
+      ...marksOn(cluster ? [fleet.clusters.get(clusterKey(cluster))].filter(isDefined) : withoutJournals),
     };
   };
   return { lockHolder: holder, journals: journals.map(statusOf) };

@@ -27,7 +27,7 @@ const NO_SERVER = 'any write: files cannot answer for a server';
 const isOfSecret = ({ object }: ObjectWrite) =>
   object.group === Kind.secret.group && object.kind === Kind.secret.kind;
 
-/** Whether the plan would still apply. It stores nothing, and does with what a read-only role may see. */
+/** Checks whether the plan would still apply. It stores nothing, and works under a read-only role. */
 export async function verifyPlan(
   plan: Plan,
   options: Pick<ApplyOptions, 'api' | 'secrets' | 'bindings' | 'clock'> & { dryRun?: boolean },
@@ -49,7 +49,7 @@ export async function verifyPlan(
   );
   const problems = await assessProgress(run);
   unchecked.push(...[...run.unread.keys()].map((cluster) => `the local data of ${cluster}`));
-  const verdict = { problems, done: [...run.done], unchecked, untried: [] };
-  if (problems.length > 0 || run.done.size === steps.length) return verdict;
-  return { ...verdict, ...(options.dryRun ? await dryRunWrites(run) : { untried: [NO_SERVER] }) };
+  const result = { problems, done: [...run.done], unchecked, untried: [] };
+  if (problems.length > 0 || run.done.size === steps.length) return result;
+  return { ...result, ...(options.dryRun ? await dryRunWrites(run) : { untried: [NO_SERVER] }) };
 }

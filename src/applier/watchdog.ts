@@ -6,14 +6,14 @@ import { handlerOf } from './handlers/index.js';
 import type { PacedRun } from './run.js';
 
 interface Watch {
-  /** Changes when the step gets anywhere. */
-  sign: string;
+  /** Changes whenever the step makes progress. */
+  progress: string;
   since: number;
   seenAt: number;
   message: string;
 }
 
-/** Notices a step that gets nowhere. No controller ever says so. */
+/** Halts the run when a step makes no progress. The controllers never report that themselves. */
 export class Watchdog {
   readonly #run: PacedRun;
   readonly #watches = new Map<Step, Watch>();
@@ -24,11 +24,11 @@ export class Watchdog {
   }
 
   /** Called when the step has been read and before it writes, so that the time its writes take is not idle time. */
-  see(step: Step, sign: string, message: string): void {
+  see(step: Step, progress: string, message: string): void {
     const now = this.#run.clock.now();
     const last = this.#watches.get(step);
-    const since = last?.sign === sign ? last.since : now;
-    this.#watches.set(step, { sign, since, seenAt: now, message });
+    const since = last?.progress === progress ? last.since : now;
+    this.#watches.set(step, { progress, since, seenAt: now, message });
     this.#anyProgressAt = Math.max(this.#anyProgressAt, since);
   }
 
@@ -54,7 +54,7 @@ export class Watchdog {
   #patience(step: Step, waitsFor: Wait['for']): number {
     const { hostTimeout } = this.#run;
     if (waitsFor === 'cluster') return handlerOf(step).patience?.(step, this.#run) ?? hostTimeout;
-    // Longer, so that the step which holds it up is the one to be named.
+    // Longer, so that the step which it waits for times out first and is the one reported.
     return waitsFor === 'turn' ? 2 * hostTimeout : Number.POSITIVE_INFINITY;
   }
 }

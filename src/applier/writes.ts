@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import type { KubeApi, KubeWrite } from '../kube/api.js';
+import type { KubeWrite } from '../kube/api.js';
 import { type KubeObject, objectKey, objectName } from '../kube/objects.js';
 import { clusterKey } from '../model/cluster.js';
 import { Objects } from '../model/objects.js';
@@ -15,17 +15,17 @@ import { diffFields, type FieldChange, rebase, textsOf } from '../support/fields
 import { applyMergePatch, isObject, mergePatchBetween, sameJson } from '../support/json.js';
 import { count } from '../support/words.js';
 import type { Run, StepState } from './handler.js';
-import { bindingsOf, faultInFiles, predecessorOf, type Reading, withSecrets } from './secrets.js';
+import { bindingsOf, faultInFiles, type LiveWrite, predecessorOf, withSecrets } from './secrets.js';
 
-export type WriteState = Reading & ({ state: 'pending' | 'landed' } | { state: 'stale'; message: string });
+export type WriteState = LiveWrite & ({ state: 'pending' | 'landed' } | { state: 'stale'; message: string });
 
 /** Enough to keep an API server busy, and few enough that its other clients do not notice. */
 const CONCURRENT_WRITES = 24;
 const MOST_STALE_SHOWN = 20;
 
 /**
- * Two writes leave no proof on the object: one that removes a field, since the server may put a default back, and
- * one that changes only a secret that its plan did not bind. So a run remembers what has been sent.
+ * A run remembers what it has sent, since two kinds of write cannot be seen on the object: removing a field that the
+ * server defaults again, and changing only a secret of which the plan has no digest.
  */
 const sentBy = (run: Run) => run.once('sent writes', () => new Set<ObjectWrite>());
 
@@ -33,32 +33,28 @@ export function rememberSent(writes: readonly ObjectWrite[], run: Run): void {
   for (const write of writes) sentBy(run).add(write);
 }
 
-export async function readWrites(
-  writes: readonly ObjectWrite[],
-  run: Run,
-  api = run.api,
-): Promise<WriteState[]> {
+export async function readWrites(writes: readonly ObjectWrite[], run: Run): Promise<WriteState[]> {
   const refs = writes.flatMap((write) => [write.object, predecessorOf(write)]).filter(isDefined);
-  const [objects, bindings] = [new Objects(await readObjects(api, refs)), await bindingsOf(run)];
+  const [objects, bindings] = [new Objects(await readObjects(run.api, refs)), await bindingsOf(run)];
   return writes.map((write) => {
     const [live, predecessor] = [objects.get(write.object), objects.get(predecessorOf(write))];
-    const reading = { write, live, predecessor, bindings };
-    const state = stateOf(reading, run);
+    const liveWrite = { write, live, predecessor, bindings };
+    const state = stateOf(liveWrite, run);
     const overtaken =
       state.state !== 'landed' &&
-      laterWrites(write, run).some((later) => hasLanded({ ...reading, write: later }, run));
-    return overtaken ? { ...reading, state: 'landed' } : state;
+      laterWrites(write, run).some((later) => hasLanded({ ...liveWrite, write: later }, run));
+    return overtaken ? { ...liveWrite, state: 'landed' } : state;
   });
 }
 
-function stateOf(reading: Reading, run: Run): WriteState {
-  if (hasLanded(reading, run)) return { ...reading, state: 'landed' };
-  const fault = reading.live ? faultInObject(reading.live, reading) : faultWithoutObject(reading);
-  if (fault === undefined) return { ...reading, state: 'pending' };
-  return { ...reading, state: 'stale', message: `${objectName(reading.write.object)}${fault}` };
+function stateOf(liveWrite: LiveWrite, run: Run): WriteState {
+  if (hasLanded(liveWrite, run)) return { ...liveWrite, state: 'landed' };
+  const fault = liveWrite.live ? faultInObject(liveWrite.live, liveWrite) : faultWithoutObject(liveWrite);
+  if (fault === undefined) return { ...liveWrite, state: 'pending' };
+  return { ...liveWrite, state: 'stale', message: `${objectName(liveWrite.write.object)}${fault}` };
 }
 
-function faultInObject(live: KubeObject, { write, bindings }: Reading): string | undefined {
+function faultInObject(live: KubeObject, { write, bindings }: LiveWrite): string | undefined {
   const fromAfter = () => differencesFrom(live, write.after ?? {}, bindings);
   if (!write.before) return ` already exists with other content. ${describeDifferences(fromAfter())}`;
   const changes = differencesFrom(withoutEarlyVariables(live, write), write.before, bindings, write.exact);
@@ -67,7 +63,7 @@ function faultInObject(live: KubeObject, { write, bindings }: Reading): string |
   return changes.length === 0 || isAlmostThere() ? undefined : ` ${describeDifferences(changes)}`;
 }
 
-function faultWithoutObject({ write, predecessor, bindings }: Reading): string | undefined {
+function faultWithoutObject({ write, predecessor, bindings }: LiveWrite): string | undefined {
   if (write.before) return ': expected it to exist, found none';
   if (!write.succeeds || !write.after) return undefined;
   const { name, spec } = write.succeeds;
@@ -84,7 +80,7 @@ function onlyRemoves({ before, after }: ObjectWrite): boolean {
   return diffFields(before, after).every((change) => change.after === undefined);
 }
 
-function hasLanded({ write, live, bindings }: Reading, run: Run): boolean {
+function hasLanded({ write, live, bindings }: LiveWrite, run: Run): boolean {
   const { before, after } = write;
   if (!live || !after) return !live && !after;
   if (differencesFrom(live, after, bindings).length > 0) return false;
@@ -92,7 +88,7 @@ function hasLanded({ write, live, bindings }: Reading, run: Run): boolean {
   const changes = diffFields(before, after);
   if (changes.length === 0) return holdsSecretsOf(write, live, run);
 
-  // Absent passes for empty above, which cannot tell that a field was removed or that an empty one was added.
+  // The comparison above takes absent and empty for equal, so it misses a removed field or an added empty one.
   const found = bindings.asPlanned(live, before, after);
   const due = new Map(diffFields(found, rebase(found, before, after)).map((change) => [change.path, change]));
   const isRemovalDue = ({ path, after: value }: FieldChange) => value === undefined && due.has(path);
@@ -101,13 +97,13 @@ function hasLanded({ write, live, bindings }: Reading, run: Run): boolean {
   return !changes.some(isRemovalDue) && !changes.every(isUnmade);
 }
 
-/** When only a secret changes that the plan did not bind, nothing but the values themselves can tell. */
+/** For a write that changes only secrets without a digest in the plan: compares the live values with the files'. */
 function holdsSecretsOf({ secrets }: ObjectWrite, live: KubeObject, run: Run): boolean {
   const values = textsOf(live);
   return !secrets || secrets.paths.every((path) => values.get(path) === run.secrets(secrets.source, path));
 }
 
-/** The plan's later writes to the same object. Once one of them has landed, this one is history. */
+/** The plan's later writes to the same object. Once one of them has landed, this one counts as landed too. */
 function laterWrites(write: ObjectWrite, run: Run): ObjectWrite[] {
   const byObject = run.once('writes by object', () =>
     groupBy(
@@ -135,27 +131,23 @@ export function summarise(states: readonly WriteState[]): StepState {
   };
 }
 
-export async function inspectWrites(
-  writes: readonly ObjectWrite[],
-  run: Run,
-  api = run.api,
-): Promise<StepState> {
-  return summarise(await readWrites(writes, run, api));
+export async function inspectWrites(writes: readonly ObjectWrite[], run: Run): Promise<StepState> {
+  return summarise(await readWrites(writes, run));
 }
 
 /** Makes the writes that have yet to land, one after another. */
-export async function makeWrites(writes: readonly ObjectWrite[], run: Run, api = run.api): Promise<void> {
-  for (const state of pendingOf(await readWrites(writes, run, api))) await send(state, run, { api });
+export async function makeWrites(writes: readonly ObjectWrite[], run: Run): Promise<void> {
+  for (const state of pendingOf(await readWrites(writes, run))) await send(state, run);
 }
 
-/** The same for writes of which only the kinds must keep their order, as a host's Secret, BMC and Hardware must. */
+/** Makes pending writes concurrently, one kind after another: a host's Secret, then its BMC, then its Hardware. */
 export async function makeWritesByKind(states: readonly WriteState[], run: Run, kinds: readonly string[]) {
   const limit = pLimit(CONCURRENT_WRITES);
   const rank = ({ write }: WriteState) => kinds.indexOf(write.object.kind);
   const inOrder = pendingOf(states).sort((a, b) => rank(a) - rank(b));
   for (const ofKind of groupBy(inOrder, rank).values()) {
     const failures: unknown[] = [];
-    // After a failure nothing new is sent, and what is in flight is seen to its end.
+    // After a failure nothing new is sent, and requests in flight are awaited.
     await limit.map(ofKind, async (state) => {
       if (failures.length === 0) await send(state, run).catch((error) => failures.push(error));
     });
@@ -171,7 +163,6 @@ export function pendingOf(states: readonly WriteState[]): WriteState[] {
 }
 
 interface SendOptions {
-  api?: KubeApi;
   dryRun?: boolean;
   /** Annotations to set in the same request. */
   annotations?: Record<string, string>;
@@ -179,8 +170,8 @@ interface SendOptions {
 
 export async function send(state: WriteState, run: Run, options: SendOptions = {}): Promise<void> {
   const { write, bindings } = state;
-  const { api = run.api, dryRun, annotations } = options;
-  const stored = await api.write({ ...requestFor(state, run, annotations), dryRun });
+  const { dryRun, annotations } = options;
+  const stored = await run.api.write({ ...requestFor(state, run, annotations), dryRun });
   const dropped = stored && write.after ? differencesFrom(stored, write.after, bindings) : [];
   if (dropped.length > 0) {
     throw new RefitError(
@@ -192,11 +183,11 @@ export async function send(state: WriteState, run: Run, options: SendOptions = {
   if (!dryRun) rememberSent([write], run);
 }
 
-function requestFor(reading: Reading, run: Run, annotations?: Record<string, string>): KubeWrite {
-  const { write, live } = reading;
+function requestFor(liveWrite: LiveWrite, run: Run, annotations?: Record<string, string>): KubeWrite {
+  const { write, live } = liveWrite;
   const { object: ref } = write;
   const { uid, resourceVersion } = live?.metadata ?? {};
-  const { before, after } = write.after ? withSecrets(reading, run) : write;
+  const { before, after } = write.after ? withSecrets(liveWrite, run) : write;
   if (!after) return { verb: 'delete', ref, preconditions: { uid, resourceVersion } };
   if (!live) return { verb: 'create', object: asObject(ref, after) };
   const rebased = rebase(withoutEarlyVariables(live, write), before, after);
@@ -205,7 +196,10 @@ function requestFor(reading: Reading, run: Run, annotations?: Record<string, str
   return { verb: 'patch', ref, patch: { ...patch, metadata } };
 }
 
-/** What the files get wrong, of the hidden text that these steps have yet to write. A merge brings its own. */
+/**
+ * Finds hidden text that these steps have yet to write, and that the files lack or have changed. Specs that a GitOps
+ * tool writes need none.
+ */
 export async function faultsInFiles(steps: readonly Step[], run: Run) {
   const merged = new Set(run.plan.clusters.filter(({ gitOps }) => gitOps).map(clusterKey));
   const own = steps.filter((step) => {

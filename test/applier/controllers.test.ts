@@ -31,7 +31,7 @@ test('InPlace groups are gated and started whole, and wipe nothing', async () =>
   const onEvent = ({ type, step }) =>
     type === 'step-started' && step.endsWith('web/rollout') && leave.abort();
   const second = await apply({ gate, leave: leave.signal, onEvent });
-  expect(second.message).toContain('Having no brakes, this goes on to its end: prod/workers/web/rollout');
+  expect(second.message).toContain('This has no brakes, so it runs to its end: prod/workers/web/rollout');
   expect(await apply({ gate })).toMatchObject({ outcome: 'done' });
   expect([asked.size, world.log.wiped, marksIn(world.api.objects())]).toEqual([7, [], []]);
   expect((await planOn(world, edited(upgraded(fleet), inPlace))).plan.steps).toEqual([]);

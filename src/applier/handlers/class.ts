@@ -1,7 +1,7 @@
 import { Kind } from '../../kube/kinds.js';
 import { type Cluster, clusterKey, groupsOf } from '../../model/cluster.js';
 import { hasVariablesCondition, usesClass } from '../../model/cluster-class.js';
-import { groupLabel, hasObservedGeneration } from '../../model/group.js';
+import { hasObservedGeneration } from '../../model/group.js';
 import { topologyTrouble } from '../../model/topology.js';
 import { shortDigest } from '../../plan/digest.js';
 import type { StepOf } from '../../plan/step.js';
@@ -13,7 +13,7 @@ import type { Handler, StepState } from '../handler.js';
 import { longSilence } from '../pacing/comparison.js';
 import { holdAndBrake } from '../pacing/guard.js';
 import { isEditedUnderHold, type MarkOwner, markedObjects, unmark } from '../pacing/marks.js';
-import { idOf, roundsOf } from '../pacing/round.js';
+import { labelOf, roundsOf } from '../pacing/round.js';
 import { timeToStart } from '../pacing/timing.js';
 import type { PacedRun } from '../run.js';
 import { inspectWrites, makeWrites, pendingOf, readWrites, send } from '../writes.js';
@@ -30,7 +30,7 @@ export const classHandler: Handler<ClassApply, PacedRun> = {
     if (state.state !== 'done') return state;
     if (!(await isReconciled(step, run)))
       return { state: 'running', message: 'waiting for the class to be reconciled' };
-    const held = bystanders(step, run).map(({ name }) => name);
+    const held = heldWithoutSteps(step, run).map(({ name }) => name);
     if (held.length === 0) return { state: 'done' };
     return { state: 'running', message: `verifying that nothing rolls in ${listOf(held, 3)}` };
   },
@@ -58,13 +58,13 @@ export const classHandler: Handler<ClassApply, PacedRun> = {
         await holdAndBrake(cluster, { ...markOwnerOf(run), classEdit: true }, run);
       return makeWrites(step.writes, run);
     }
-    // The topology controller renders nothing from a class that is not reconciled, so silence until then proves nothing.
+    // The topology controller renders nothing until the class is reconciled, so the wait counts from then.
     const hasWaited = run.readings.stableFor(
       `silence ${step.id}`,
       await isReconciled(step, run),
       longSilence(run),
     );
-    for (const cluster of bystanders(step, run)) {
+    for (const cluster of heldWithoutSteps(step, run)) {
       refuseUnplannedRollout(cluster, run);
       if (!hasWaited) continue;
       refuseStall(cluster);
@@ -84,7 +84,7 @@ async function isReconciled(step: ClassApply, run: PacedRun): Promise<boolean> {
   return object !== undefined && hasObservedGeneration({ object }) && hasVariablesCondition(object, 'True');
 }
 
-/** A cluster that has taken up the class since the plan was made would roll unheld. */
+/** A cluster that began to use the class after the plan was made would roll without a hold. */
 async function unplannedUsers(step: ClassApply, run: PacedRun): Promise<StepState | undefined> {
   const planned = new Set(step.reaches.map(clusterKey));
   const unplanned = (await run.api.list(Kind.cluster))
@@ -92,10 +92,8 @@ async function unplannedUsers(step: ClassApply, run: PacedRun): Promise<StepStat
     .map(({ metadata: { namespace = 'default', name } }) => clusterKey({ namespace, name }))
     .filter((user) => !planned.has(user));
   if (unplanned.length === 0) return undefined;
-  return {
-    state: 'stale',
-    message: `ClusterClass/${step.class.name} is now also used by ${listOf(unplanned)}`,
-  };
+  const message = `ClusterClass/${step.class.name} is now also used by ${listOf(unplanned)}`;
+  return { state: 'stale', message };
 }
 
 function reachedBy(step: ClassApply, run: PacedRun): Cluster[] {
@@ -103,14 +101,14 @@ function reachedBy(step: ClassApply, run: PacedRun): Cluster[] {
 }
 
 /** Held clusters for which the plan has no steps, and so no round to release them. */
-function bystanders(step: ClassApply, run: PacedRun): Cluster[] {
+function heldWithoutSteps(step: ClassApply, run: PacedRun): Cluster[] {
   const withSteps = new Set([...roundsOf(run).values()].map(({ cluster }) => clusterKey(cluster)));
   return reachedBy(step, run).filter(
     (cluster) => !withSteps.has(clusterKey(cluster)) && markedObjects(cluster, markOwnerOf(run)).length > 0,
   );
 }
 
-/** A controller that cannot render the class is silent too. */
+/** A controller that cannot render the class also edits nothing, which must not pass for "no change". */
 function refuseStall({ name, object }: Cluster): void {
   const trouble = topologyTrouble(object);
   if (!trouble?.isStalled) return;
@@ -129,7 +127,7 @@ function refuseUnplannedRollout(cluster: Cluster, run: PacedRun): void {
       (role === 'control-plane' && !expectsEdit && isEditedUnderHold(object)),
   );
   if (changed.length === 0) return;
-  const names = listOf(changed.map((group) => groupLabel(idOf(group))));
+  const names = listOf(changed.map(labelOf));
   throw new RefitError(
     'step-failed',
     `The class has changed ${names} of ${cluster.name}, which the plan did not predict. Make a new plan.`,

@@ -14,7 +14,7 @@ import type { PacedRun } from '../run.js';
 
 type Discard = StepOf<'nodes.discard'>;
 
-/** Deleting such Machines would only have them made again, so their MachineSets are shrunk, under a hold. */
+/** Removes Machines that never served. A MachineSet would replace a deleted one, so it is scaled down, under a hold. */
 export const discardHandler: Handler<Discard, PacedRun> = {
   async inspect(step, run) {
     const group = liveGroup(step, run);
@@ -61,7 +61,10 @@ function discardedIn(group: Group | undefined, step: Discard): Machine[] {
   return group?.machines.filter((machine) => isDiscarded(machine, step)) ?? [];
 }
 
-/** These are kept, so the spares that the plan counts on will not come. Once freed, a host is rightly claimed again. */
+/**
+ * Machines that have become ready since the plan. They are kept, so the spares that the plan counts on will not be
+ * freed. Once the step has finished, new Machines on these hosts are expected.
+ */
 function joinedSincePlan(step: Discard, group: Group | undefined, run: PacedRun): Machine[] {
   if (!group || run.journal.step(step.id)?.finishedAt) return [];
   return group.machines.filter(
@@ -90,7 +93,7 @@ async function shrinkMachineSets(step: Discard, group: Group, run: PacedRun): Pr
   }
 }
 
-/** A Machine with a Node stops at its brake, and passes the same checks as any other before it is drained. */
+/** A Machine with a Node stops at its brake. Its BMC, data, budgets and the gate are checked before it is drained. */
 async function liftBrakes(step: Discard, group: Group, run: PacedRun): Promise<Wait | undefined> {
   for (const machine of motionOf(group).braked.filter((each) => isDiscarded(each, step))) {
     if (run.stopping) return { for: 'window', message: 'left for the next run' };

@@ -38,7 +38,7 @@ import type { PacedRun } from '../run.js';
 
 type Sync = StepOf<'kubeadm.sync'>;
 
-/** A workload cluster as it is now, beside its control plane as it is now. */
+/** The live state of a workload cluster and of its control plane. */
 interface Reading {
   workload: KubeApi;
   controlPlane: Group;
@@ -49,10 +49,10 @@ interface Reading {
   intent: Intent;
 }
 
-/** One reason for waiting that gives way to another is no progress. */
+/** `progress` is constant, since a new reason for waiting is not progress. */
 const waiting = (message: string): StepState => ({ state: 'running', message, progress: 'waiting' });
 
-/** Gives the reason when the workload cluster cannot be read: it is often away for a moment around a rollout. */
+/** Gives the reason if the workload cluster cannot be read, as often happens briefly around a rollout. */
 async function read(step: Sync, run: PacedRun): Promise<Reading | string> {
   const controlPlane = run.fleet.clusters.get(clusterKey(clusterOf(step)))?.controlPlane;
   if (!controlPlane) return `waiting for the control plane of ${step.cluster} to exist`;
@@ -86,7 +86,7 @@ function shortfalls(step: Sync, { controlPlane, state, intent }: Reading): strin
   ];
 }
 
-function verdict(step: Sync, reading: Reading): StepState {
+function checkState(step: Sync, reading: Reading): StepState {
   const { state, intent } = reading;
   const outcomes = [
     configurationAfter(state.configuration, intent),
@@ -133,7 +133,7 @@ function guardedPatch(object: KubeObject, patch: JsonObject): KubeWrite {
   return { verb: 'patch', ref: refTo(object), patch: { ...patch, metadata: { resourceVersion } } };
 }
 
-/** Worked out afresh from the live objects, so no value comes from the plan and none is a redacted one. */
+/** Computed from the live objects, so that no placeholder from the plan is ever written. */
 function repairWrites(step: Sync, { objects, controlPlane }: Reading): KubeWrite[] {
   const [state, intent] = [readKubeadmState(objects), intentOf(controlPlane.object)];
   const drift = plannedAmong(driftOf(state, intent), step);
@@ -156,7 +156,7 @@ function repairWrites(step: Sync, { objects, controlPlane }: Reading): KubeWrite
   return writes;
 }
 
-/** What becomes of the cluster after a check has passed does not undo the check, unless its rollout is run again. */
+/** A check that has passed stays passed, unless this run has advanced the rollout before it again. */
 function hasPassed(step: Sync, run: PacedRun): boolean {
   return (
     run.journal.step(step.id)?.finishedAt !== undefined && !step.needs.some((need) => run.advanced.has(need))
@@ -169,7 +169,7 @@ export const kubeadmHandler: Handler<Sync, PacedRun> = {
     if (!isRepair && hasPassed(step, run)) return { state: 'done' };
     const reading = await read(step, run);
     if (typeof reading === 'string') return hasPassed(step, run) ? { state: 'done' } : waiting(reading);
-    return isRepair ? repairState(step, reading, run) : verdict(step, reading);
+    return isRepair ? repairState(step, reading, run) : checkState(step, reading);
   },
 
   async advance(step, run) {

@@ -29,7 +29,7 @@ export function isAwaitingMerge(round: ClusterRound, run: PacedRun): boolean {
   );
 }
 
-/** What refit writes itself cannot bring anything else along. A merge can. */
+/** Changes that a merge brought and the plan does not have. */
 export function unapprovedIn(states: readonly WriteState[]): string[] {
   return states.flatMap(({ state, live, bindings, write: { object, after, exact } }) => {
     const extras = state === 'landed' && live && after ? differencesFrom(live, after, bindings, exact) : [];

@@ -59,11 +59,11 @@ export const specHandler: Handler<SpecUpdate, PacedRun> = {
     if (pending.length === 0) {
       for (const object of pausedObjects(round, states, run)) await unmark(run.api, object, [Mark.hold]);
     } else if (round.cluster.gitOps) {
-      await freeze(round, run);
+      await holdCluster(round, run);
       await awaitMerge(round, states, run);
     } else {
       await dryRun(pending, round, run);
-      await freeze(round, run);
+      await holdCluster(round, run);
       await writeAll(step, round, run);
     }
   },
@@ -71,7 +71,7 @@ export const specHandler: Handler<SpecUpdate, PacedRun> = {
   patience: (_step, run) => run.hostTimeout + mergeTimeoutOf(run),
 };
 
-/** A hold would strand a control-plane Machine that is on its way out. */
+/** A held control plane does not remove the etcd member of a deleting Machine, which would then never go. */
 function waitForControlPlane(round: ClusterRound, run: PacedRun): Wait | undefined {
   const machines = liveCluster(round, run)?.controlPlane?.machines ?? [];
   const leaving = machines.find((machine) => machine.deleting && !isBraked(machine));
@@ -83,7 +83,7 @@ function waitForControlPlane(round: ClusterRound, run: PacedRun): Wait | undefin
   );
 }
 
-/** A pause switches off some of the webhook's checks, so this comes before it, and is no use after. */
+/** Must come before the pause, since the webhook skips some checks on a paused cluster. */
 async function dryRun(pending: readonly WriteState[], round: ClusterRound, run: PacedRun): Promise<void> {
   const source = liveCluster(round, run)?.source;
   if (source && isHeldByRefit(source.object)) return;
@@ -91,14 +91,14 @@ async function dryRun(pending: readonly WriteState[], round: ClusterRound, run: 
     await send(state, run, { dryRun: true, annotations: holdNeededBy(state, round) });
 }
 
-async function freeze(round: ClusterRound, run: PacedRun): Promise<void> {
+async function holdCluster(round: ClusterRound, run: PacedRun): Promise<void> {
   const cluster = liveCluster(round, run);
   if (cluster) await holdAndBrake(cluster, round.owner, run);
   // Unpaused, its manager could render a half-written set and roll every node twice.
   if (cluster?.source) await mark(run.api, cluster.source.object, [Mark.hold], round.owner);
 }
 
-/** Each object is read just before its write, which is guarded by a version that the marks have changed. */
+/** Each object is read again just before its write, since setting the marks has changed its resourceVersion. */
 async function writeAll(step: SpecUpdate, round: ClusterRound, run: PacedRun): Promise<void> {
   for (const write of step.writes) {
     const [state] = pendingOf(await readWrites([write], run));
@@ -123,7 +123,7 @@ function pausedObjects(round: ClusterRound, states: readonly WriteState[], run: 
   return [...configs, liveCluster(round, run)?.source?.object].filter(isDefined).filter(isHeldByRefit);
 }
 
-/** The rest of what the round is rendered from must stay as it was for as long as the round lasts. */
+/** Edits to the objects that the round is rendered from and that the plan does not write. Any makes it stale. */
 async function editsToUnwritten(step: SpecUpdate, run: PacedRun): Promise<string[]> {
   const written = run.once(
     'written objects',

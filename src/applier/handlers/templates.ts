@@ -1,6 +1,6 @@
 import { Kind } from '../../kube/kinds.js';
 import { objectKey } from '../../kube/objects.js';
-import { clusterKey, groupsOf } from '../../model/cluster.js';
+import { groupsOf } from '../../model/cluster.js';
 import { readScope } from '../../observe/scope.js';
 import type { StepOf } from '../../plan/step.js';
 import { isDefined } from '../../support/collections.js';
@@ -19,7 +19,7 @@ export const regenerateHandler: Handler<StepOf<'template.regenerate'>, PacedRun>
     if (step.writes.length > 0) return inspectWrites(step.writes, run);
     const message = whyUnverified(step, roundOf(step, run), run);
     if (message === undefined) return { state: 'done' };
-    // A run that is parking waits only for a control plane that it has just committed itself to.
+    // A parking run waits only for a control plane whose spec it has just written.
     return run.stopping && !isCommittedTo(step, run) ? { state: 'pending' } : { state: 'running', message };
   },
   advance: (step, run) => makeWrites(step.writes, run),
@@ -38,7 +38,7 @@ async function unreferenced(step: StepOf<'template.remove'>, run: PacedRun) {
   const neighbours = await run.api.list(Kind.cluster, { namespace: step.namespace, metadataOnly: true });
   const clusters = neighbours.map(({ metadata }) => ({ namespace: step.namespace, name: metadata.name }));
   const fleet = await readScope(run.api, { hardwareNamespace: run.plan.hardwareNamespace, clusters });
-  const groups = clusters.flatMap((id) => fleet.clusters.get(clusterKey(id)) ?? []).flatMap(groupsOf);
+  const groups = [...fleet.clusters.values()].flatMap(groupsOf);
   const references = groups.flatMap((group) => [
     group.infrastructureTemplate,
     group.bootstrapTemplate,

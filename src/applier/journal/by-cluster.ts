@@ -4,12 +4,14 @@ import type { Plan } from '../../plan/plan.js';
 import { clusterOf, isClusterStep, type Step } from '../../plan/step.js';
 import { groupBy, isDefined } from '../../support/collections.js';
 
+/** One cluster's part of a plan. Without a cluster, the part that is about the management cluster itself. */
 export interface ClusterJournal {
   cluster?: ClusterId;
+  /** Enough of the plan to show the part's state, and to park it from any machine. */
   plan: Plan;
 }
 
-/** A plan cut up by cluster. Each piece keeps the digest of the whole, as its name. */
+/** Splits a plan by cluster. Each part keeps the whole plan's digest, which identifies it. */
 export function splitByCluster(plan: Plan): ClusterJournal[] {
   const owner = (step: Step) => (isClusterStep(step) ? clusterKey(clusterOf(step)) : undefined);
   return [...groupBy(plan.steps, owner)].map(([key, steps]) => {
@@ -25,7 +27,7 @@ export function splitByCluster(plan: Plan): ClusterJournal[] {
         steps: steps.map((step) => ({
           ...step,
           needs: step.needs.filter((need) => ids.has(need)),
-          // Parking starts nothing, and it is the writes of a cluster that tell how far it has come.
+          // Parking starts no step, so it needs only a cluster's writes, to tell how far the plan has come.
           preconditions: [],
           effects: [],
           writes: key === undefined ? [] : step.writes,

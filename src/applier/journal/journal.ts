@@ -34,14 +34,14 @@ function joinRecords(plan: Plan, records: readonly RunRecord[], simulated: boole
 
 /** The record of a plan's runs. It informs people and estimates, and a run can resume without it. */
 export class Journal {
-  /** Carries on from the runs that left this plan unfinished. */
+  /** Continues the record of the runs that left this plan unfinished. */
   readonly record: RunRecord;
-  /** There were such runs. */
+  /** An earlier run left this plan unfinished. */
   readonly resumes: boolean;
-  /** That of the runs which finished or abandoned this plan. */
+  /** The record of the runs that finished or abandoned this plan. */
   readonly finishedRecord: RunRecord;
-  /** The steps of this plan that a run saw through to its end. */
-  readonly seenThrough: ReadonlySet<string>;
+  /** The steps of this plan that belong to a run which ended as done. */
+  readonly completedSteps: ReadonlySet<string>;
   readonly #clock: Clock;
   readonly #history: string;
   readonly #steps: Map<string, StepRecord>;
@@ -49,8 +49,8 @@ export class Journal {
   readonly #partOfStep: Map<string, ClusterJournal>;
   readonly #packedPlans = new Map<ClusterJournal, string>();
   readonly #unsaved = new Set<ClusterJournal>();
-  /** Another plan's unfinished journal is kept until this one reaches its cluster. */
-  readonly #notReached: Set<ClusterJournal>;
+  /** The parts whose cluster still has another plan's unfinished journal. That is kept until this plan starts there. */
+  readonly #ofOtherPlan: Set<ClusterJournal>;
 
   constructor(plan: Plan, stored: readonly StoredJournal[], clock: Clock, simulated: boolean) {
     const own = stored.map(({ record }) => record).filter(({ digest }) => digest === plan.digest);
@@ -59,7 +59,7 @@ export class Journal {
     this.record = joinRecords(plan, unfinished, simulated);
     this.resumes = unfinished.length > 0;
     this.finishedRecord = joinRecords(plan, own.filter(isFinished), simulated);
-    this.seenThrough = new Set(completed.flatMap(({ steps }) => steps.map(({ id }) => id)));
+    this.completedSteps = new Set(completed.flatMap(({ steps }) => steps.map(({ id }) => id)));
 
     this.#clock = clock;
     this.#history = historyOf(stored);
@@ -68,10 +68,10 @@ export class Journal {
     this.#partOfStep = new Map(this.#parts.flatMap((part) => part.plan.steps.map(({ id }) => [id, part])));
     const foreign = stored.filter(({ record }) => record.digest !== plan.digest && !isFinished(record));
     const taken = new Set(foreign.map(({ cluster }) => journalName(cluster)));
-    this.#notReached = new Set(this.#parts.filter(({ cluster }) => taken.has(journalName(cluster))));
+    this.#ofOtherPlan = new Set(this.#parts.filter(({ cluster }) => taken.has(journalName(cluster))));
   }
 
-  /** False once another run has come and gone. */
+  /** False if another run has written the journals since this one read them. */
   wasReadFrom(stored: readonly StoredJournal[]): boolean {
     return historyOf(stored) === this.#history;
   }
@@ -127,20 +127,20 @@ export class Journal {
   }
 
   /** Call before marking the step's cluster. Its journal is this plan's from then on. */
-  reach(id: string): void {
+  takeOver(id: string): void {
     const part = this.#partOfStep.get(id);
-    if (part && this.#notReached.has(part)) this.#touch(id);
+    if (part && this.#ofOtherPlan.has(part)) this.#touch(id);
   }
 
   #touch(id: string): void {
     const part = this.#partOfStep.get(id);
     if (!part) return;
-    this.#notReached.delete(part);
+    this.#ofOtherPlan.delete(part);
     this.#unsaved.add(part);
   }
 
   #touchAll(): void {
-    for (const part of this.#parts) if (!this.#notReached.has(part)) this.#unsaved.add(part);
+    for (const part of this.#parts) if (!this.#ofOtherPlan.has(part)) this.#unsaved.add(part);
   }
 
   #now(): string {

@@ -1,16 +1,17 @@
 import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
 import type * as z from 'zod';
+import { text, view } from '../../api/view.js';
 import type { KubeApi, KubeReader } from '../../kube/api.js';
 import { Kind } from '../../kube/kinds.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { ClusterId } from '../../model/cluster.js';
-import { type Plan, planSchema } from '../../plan/plan.js';
+import { planSchema } from '../../plan/plan.js';
 import { type RunRecord, runRecordSchema } from '../../plan/record.js';
 import { clusterIdSchema } from '../../plan/write.js';
 import { sortedBy } from '../../support/collections.js';
 import { RefitError } from '../../support/errors.js';
-import { textAt } from '../../support/json.js';
 import { HOME_NAMESPACE } from '../home.js';
+import type { ClusterJournal } from './by-cluster.js';
 
 const JOURNAL_LABEL = 'refit.dev/journal';
 const JOURNAL_FORMAT_VERSION = '1';
@@ -18,11 +19,15 @@ const JOURNAL_FORMAT_VERSION = '1';
 const MOST_BYTES = 1_000_000;
 const MOST_UNPACKED_BYTES = 256 * 1024 * 1024;
 
-/** One cluster's part of a run, or, without a cluster, the part that is about the management cluster itself. */
-export interface StoredJournal {
-  cluster?: ClusterId;
-  /** The steps of that part, which is enough to show its state and to park it from any machine. */
-  plan: Plan;
+const journalView = view({
+  formatVersion: text('data.formatVersion'),
+  namespace: text('data.namespace'),
+  name: text('data.cluster'),
+  plan: text('binaryData.plan'),
+  record: text('binaryData.record'),
+});
+
+export interface StoredJournal extends ClusterJournal {
   record: RunRecord;
 }
 
@@ -36,9 +41,9 @@ export function pack(value: unknown): string {
   return brotliCompressSync(JSON.stringify(value), { params }).toString('base64');
 }
 
-function unpack<Value>(configMap: KubeObject, key: string, schema: z.ZodType<Value>): Value {
+function unpack<Value>(configMap: KubeObject, key: 'plan' | 'record', schema: z.ZodType<Value>): Value {
   try {
-    const packed = Buffer.from(textAt(configMap, `binaryData.${key}`) ?? '', 'base64');
+    const packed = Buffer.from(journalView.readField(configMap, key) ?? '', 'base64');
     return schema.parse(
       JSON.parse(brotliDecompressSync(packed, { maxOutputLength: MOST_UNPACKED_BYTES }).toString()),
     );
@@ -63,19 +68,19 @@ export async function readJournals(api: KubeReader): Promise<StoredJournal[]> {
     labelSelector: JOURNAL_LABEL,
   });
   return sortedBy(configMaps, ({ metadata }) => metadata.name).map((configMap) => {
-    const data = (key: string) => textAt(configMap, `data.${key}`);
-    if (data('formatVersion') !== JOURNAL_FORMAT_VERSION) {
+    const { formatVersion, namespace, name } = journalView.read(configMap);
+    if (formatVersion !== JOURNAL_FORMAT_VERSION) {
       throw unreadable(configMap, 'was written by a later refit. Upgrade this one');
     }
     return {
-      cluster: clusterIdSchema.safeParse({ namespace: data('namespace'), name: data('cluster') }).data,
+      cluster: clusterIdSchema.safeParse({ namespace, name }).data,
       plan: unpack(configMap, 'plan', planSchema),
       record: unpack(configMap, 'record', runRecordSchema),
     };
   });
 }
 
-/** `packedPlan` is the plan through `pack`, which a run does once and not at every save. */
+/** `packedPlan` is `pack(plan)`, which a run computes once and not at every save. */
 export async function writeJournal(api: KubeApi, journal: Omit<StoredJournal, 'plan'>, packedPlan: string) {
   const { cluster, record } = journal;
   const object = {
@@ -96,7 +101,7 @@ export async function writeJournal(api: KubeApi, journal: Omit<StoredJournal, 'p
   await api.write({ verb: 'apply', object });
 }
 
-/** Past the limit the oldest host times go first. Nothing that resuming needs is among them. */
+/** Drops the oldest host entries until the record fits. */
 function packWithin(record: RunRecord, bytes: number): string {
   const longest = Math.max(
     0,

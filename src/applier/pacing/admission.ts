@@ -9,7 +9,7 @@ import type { PacedRun } from '../run.js';
 import { hostsDown, motionOf } from './motion.js';
 import { type ClusterRound, liveCluster, liveGroup, nodeStepsOf, roundOf, roundsOf } from './round.js';
 
-/** Spares that somebody is counting on and has not claimed yet. */
+/** Spares that a step or a round needs and has not claimed yet. */
 interface Demand {
   by: string;
   selector: HostSelector;
@@ -34,7 +34,7 @@ function sparesToClaim(step: NodeStep, needed: number, run: PacedRun): number {
   return (hasBegun ? Math.min(needed, outdated) : needed) - surplusOf(group);
 }
 
-/** What a round counts on from the moment its specs are written: its control plane's spare, and its controller's gate. */
+/** What a round needs once its specs are written: its control plane's spare, and those that its manager checks for. */
 function demandsOfWriting(round: ClusterRound, run: PacedRun): Demand[] {
   const cluster = liveCluster(round, run);
   const isPastGate = round.spec && run.done.has(round.spec.id) && cluster && !isUnrendered(cluster);
@@ -46,7 +46,7 @@ function demandsOfWriting(round: ClusterRound, run: PacedRun): Demand[] {
   const unstarted = round.nodeSteps.filter(
     (step) => startsByItself(step) && !run.running.has(step.id) && !run.done.has(step.id),
   );
-  // The gate wants to see the very spares that are then claimed, so on each pool the largest demand counts.
+  // The manager checks for the same spares that are then claimed, so only the largest demand on each pool counts.
   const all = [...gate, ...unstarted.flatMap((step) => demandOf(step, run))];
   const byPool = groupBy(all, ({ selector }) => describeSelector(selector));
   return [...byPool.values()].flatMap((demands) => demands.sort((a, b) => b.hosts - a.hosts).slice(0, 1));
@@ -73,7 +73,7 @@ function sharesPool(a: HostSelector, b: HostSelector, run: PacedRun): boolean {
   return freeHosts(run.fleet, b).some((host) => free.has(host));
 }
 
-/** A shortage that no other step causes is for the preconditions to report: waiting would not mend it. */
+/** Waits only for spares that other steps are using. The preconditions report any other shortage. */
 function waitForSpares(demands: readonly Demand[], round: ClusterRound, run: PacedRun): Wait | undefined {
   const others = othersDemands(round, run);
   for (const { by, selector, hosts } of demands.filter(isOpen)) {
@@ -91,7 +91,7 @@ function waitForSpares(demands: readonly Demand[], round: ClusterRound, run: Pac
   return undefined;
 }
 
-/** Steps whose groups hold a host of this pool on loan. A selector may overlap with no spare free to show it. */
+/** Steps that are using a host of this pool for a surge. With no spare free, only `mayWipe` shows that pools overlap. */
 function borrowersOf(selector: HostSelector, run: PacedRun): string[] {
   const pool = describeSelector(selector);
   const nodeSteps = nodeStepsOf(run);
@@ -124,8 +124,8 @@ export function admitMoving(step: NodeStep, run: PacedRun): Wait | undefined {
 }
 
 /**
- * The provider can give one host to two machines that ask at once, so groups on one pool start one after another.
- * That goes for a group that needs no spare too: started together, such groups would free and claim hosts in step.
+ * Groups on one pool start one after another, since the provider can give one host to two Machines that ask at once.
+ * That includes groups that need no spare, which would otherwise free and claim hosts at the same moments.
  */
 function waitForClaims(demands: readonly Demand[], run: PacedRun): Wait | undefined {
   const claiming = runningNodeSteps(run).find((other) => {

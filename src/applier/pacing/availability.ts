@@ -5,8 +5,8 @@ import { count } from '../../support/words.js';
 import { isServing } from './motion.js';
 
 /**
- * Why the group cannot spare this machine now. Its controller judged that when it marked the machine,
- * which may have been a window ago. `gone` are those let go since the group was read.
+ * Why the group cannot lose this machine now. Its controller checked that when it marked the machine for deletion,
+ * which may have been in an earlier window. `gone` are the machines let go since the group was read.
  */
 export function whyIndispensable(
   machine: Machine,
@@ -22,5 +22,5 @@ export function whyIndispensable(
     if (harm) return `without ${nameInPlan(machine)}, ${harm}`;
   }
   if (hasFailed(machine) || serving >= minAvailable) return undefined;
-  return `without ${nameInPlan(machine)}, ${count(serving, 'node')} would serve, and the strategy wants ${minAvailable}`;
+  return `without ${nameInPlan(machine)}, ${count(serving, 'node')} would serve, and the strategy requires ${minAvailable}`;
 }

@@ -16,7 +16,7 @@ import type { PacedRun } from '../run.js';
 import { checkGate } from './gate.js';
 import { unmark } from './marks.js';
 
-/** The last look before a host is let go: its Hardware and BMC, its data and pods, and the operator's gate. */
+/** The last checks before a host is let go: its Hardware and BMC, its data and pods, and the operator's gate. */
 export async function checkHost(
   machine: Outgoing,
   step: DrainingStep,
@@ -26,14 +26,17 @@ export async function checkHost(
   return refusal === undefined ? checkGate(machine, step, run) : { for: 'cluster', message: refusal };
 }
 
-/** It is recorded first, so that the run after a crash can tell this machine from the next on its host. */
+/** The drain is recorded first, so that a run after a crash can tell this machine from the next one on its host. */
 export async function liftBrake(machine: Machine, step: DrainingStep, run: PacedRun): Promise<void> {
   run.journal.openHost(step.id, 'hosts', nameInPlan(machine));
   await run.journal.save(run.api);
   await unmark(run.api, machine.object, [Mark.brake]);
 }
 
-/** The provider must power a host off to release it, and never tries twice. It may claim the host again at once. */
+/**
+ * Checks the host's identity and BMC. The provider powers a host off to release it, does not retry if that fails, and
+ * may claim it again at once.
+ */
 export async function checkHardware({ host }: Outgoing, run: PacedRun): Promise<string | undefined> {
   if (host === undefined) return undefined;
   const fleet = await readScope(run.api, { hardwareNamespace: run.plan.hardwareNamespace, hosts: [host] });

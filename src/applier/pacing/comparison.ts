@@ -11,7 +11,7 @@ import { type ClusterRound, type GroupId, liveCluster, targetOf } from './round.
 /** How a group's object compares with what the plan said it would become. */
 type Verdict = { is: 'as-planned' } | { is: 'awaited' | 'deviates'; message: string };
 
-/** How long a controller's silence must last to mean that it had nothing to do. */
+/** How long a controller must leave a group unedited before refit assumes that it needs no change. */
 export const SILENCE = 20 * SECOND;
 
 const AS_PLANNED: Verdict = { is: 'as-planned' };
@@ -33,7 +33,7 @@ export function compareWithPlan(target: GroupTarget, round: ClusterRound, run: P
     return run.readings.stableFor(key, cluster?.rendering.hasRead !== false, SILENCE) ? AS_PLANNED : awaited;
   };
 
-  // A topology is rendered once for an edit to its class and again for its own, so one edit proves nothing.
+  // A topology is rendered once for an edit to its class and again for its own, so the first edit may not be the last.
   if (isEdited && round.spec && isHeldForClassEdit(group.object))
     return differences ? { is: 'awaited', message: `${awaited.message}: ${differences}` } : onceSteady();
 
@@ -51,14 +51,17 @@ function mayBeRenderedTwice({ infrastructureTemplate, bootstrapTemplate }: Group
   return isRenamed(infrastructureTemplate) && (!bootstrapTemplate || isRenamed(bootstrapTemplate));
 }
 
-/** Nothing once the group's object is what the plan said it would be. */
+/** Undefined once the group's object is what the plan predicted. */
 export function whyUnverified(id: GroupId, round: ClusterRound, run: PacedRun): string | undefined {
   const target = targetOf(round, id);
   const verdict = target ? compareWithPlan(target, round, run) : AS_PLANNED;
   return verdict.is === 'as-planned' ? undefined : verdict.message;
 }
 
-/** No controller says that it will not edit a group. Having read the new spec and done nothing must stand for that. */
+/**
+ * Controllers do not report that a group needs no change. Assume so once the controller has observed the new generation
+ * and left the group unedited for long enough.
+ */
 function isLeftAlone(target: GroupTarget, cluster: Cluster, round: ClusterRound, run: PacedRun): boolean {
   const { isDone, hasRead } = cluster.rendering;
   // A controller that says when it has written the workers does not say so until the control plane is released.
@@ -75,7 +78,9 @@ function isLeftAlone(target: GroupTarget, cluster: Cluster, round: ClusterRound,
   );
 }
 
-/** Nothing says when an edit to a class has been rendered, and each cluster that it reaches waits its turn. */
+/**
+ * The wait after an edit to a class. No status shows when it has been rendered, and its clusters are rendered in turn.
+ */
 export function longSilence(run: PacedRun): number {
   return MINUTE + run.plan.clusters.length * SECOND;
 }

@@ -14,10 +14,10 @@ import { isRoutineDeletion, motionOf } from './motion.js';
 import { isPlanned, outdatedAgain } from './planned.js';
 import { type ClusterRound, idOf, labelOf, stepsLeftFor } from './round.js';
 
-/** Everything that is happening, or about to, and that the plan did not announce. Each one halts the run. */
+/** Everything that is happening, or about to, and that the plan does not include. Each one halts the run. */
 export function deviationsIn(round: ClusterRound, cluster: Cluster, run: PacedRun): string[] {
   const running = round.nodeSteps.filter((step) => run.running.has(step.id));
-  // These compare objects that were not read in the same instant, so they must last to count.
+  // These compare objects that were not read at the same instant, so they count only if they persist.
   const suspected = [
     ...round.groups.map((target) => {
       const verdict = compareWithPlan(target, round, run);
@@ -92,7 +92,7 @@ function outdatedOnArrival(group: Group, [step]: readonly NodeStep[], run: Paced
     () => new Set(group.machines.map(({ name }) => name)),
   );
   if (!run.running.has(step.id)) return undefined;
-  // An old MachineSet rightly replaces a lost machine with another old one. A control plane builds only new ones.
+  // An old MachineSet replaces a lost machine with another outdated one. A control plane builds only up-to-date ones.
   const neverCurrent =
     group.role === 'control-plane'
       ? group.machines.filter(({ name, upToDate }) => !upToDate && !thereAtFirst.has(name))

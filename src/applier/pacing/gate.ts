@@ -11,7 +11,7 @@ const RETRY_AFTER = 10 * SECOND;
 const PASS_LASTS = MINUTE;
 
 /** The operator's check of one host. It runs in the background, so each turn polls for its answer. */
-class Inquiry {
+class GateCheck {
   readonly #gate: Gate;
   readonly #request: GateRequest;
   readonly #run: PacedRun;
@@ -27,7 +27,7 @@ class Inquiry {
     this.#run = run;
   }
 
-  /** Nothing once it has passed. A pass is good for one use. */
+  /** Undefined once the gate has passed. A pass can be used once. */
   poll(): Wait | undefined {
     const { host } = this.#request;
     const { gateTimeout = DEFAULT_GATE_TIMEOUT } = this.#run.options;
@@ -54,7 +54,7 @@ class Inquiry {
       : { for: 'gate', message: `asking the gate about ${host}`, undecided: true };
   }
 
-  /** An answer is about the moment it was given. If the host has waited for anything else since, it is void. */
+  /** Discards an answer that is old, or from before the host last waited for something else. */
   #catchUp(now: number): void {
     const { turn } = this.#run.readings;
     if (this.#lastPoll && turn - this.#lastPoll.turn <= 1) this.#waited += now - this.#lastPoll.at;
@@ -90,5 +90,5 @@ export function checkGate(machine: Outgoing, step: DrainingStep, run: PacedRun):
   if (!gate) return undefined;
   const { cluster, role, group = role } = step;
   const request = { cluster, group, host: nameInPlan(machine), node: machine.node };
-  return run.once(`gate of ${step.id} for ${machine.name}`, () => new Inquiry(gate, request, run)).poll();
+  return run.once(`gate of ${step.id} for ${machine.name}`, () => new GateCheck(gate, request, run)).poll();
 }

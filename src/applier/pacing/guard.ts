@@ -31,7 +31,10 @@ import {
   stepsLeftFor,
 } from './round.js';
 
-/** Brakes every Machine, and keeps health checks off new ones until they are healthy: a bad image would eat the spares. */
+/**
+ * Brakes every Machine, and shields new ones until they are healthy. With a bad image, health checks would otherwise
+ * replace them again and again, wiping one spare after another.
+ */
 export async function brakeAll(cluster: Cluster, owner: MarkOwner, run: PacedRun): Promise<void> {
   for (const { object, node, deleting, healthy } of groupsOf(cluster).flatMap((group) => group.machines)) {
     // One that is deleting without a brake has been let go.
@@ -45,7 +48,7 @@ export async function brakeAll(cluster: Cluster, owner: MarkOwner, run: PacedRun
 export async function holdAndBrake(cluster: Cluster, owner: MarkOwner, run: PacedRun): Promise<void> {
   await brakeAll(cluster, { plan: owner.plan, round: owner.round }, run);
   for (const group of groupsOf(cluster)) {
-    // A hold would strand the Machine, whose etcd member only the controller removes. The brake stops it as well.
+    // A held control plane would not remove the deleting Machine's etcd member. The brakes stop its rollout anyway.
     if (group.role === 'control-plane' && group.machines.some((machine) => machine.deleting)) continue;
     if (!isMarkedBy(group.object, Mark.hold, owner)) await holdUnverified(run.api, group.object, owner);
   }
@@ -60,8 +63,8 @@ export async function guard(round: ClusterRound, run: PacedRun): Promise<void> {
   // With only its last marks left to clear, braking again would undo that.
   if (run.closing.has(round.key)) return;
 
-  // Whoever's marks are on a cluster, theirs must be its journal, or `park` would go by another plan.
-  for (const { id } of round.steps) run.journal.reach(id);
+  // The cluster's journal must be that of the plan whose marks it bears, or `park` would follow another plan.
+  for (const { id } of round.steps) run.journal.takeOver(id);
   await run.journal.save(run.api);
   await brakeAll(cluster, round.owner, run);
   for (const group of groupsOf(cluster)) await letRoutineDeletionsGo(group, round, run);

@@ -47,7 +47,7 @@ export function isHeldForClassEdit(object: KubeObject): boolean {
   return ownerOfMark(object, Mark.hold)?.classEdit === true;
 }
 
-/** Each mark goes on and comes off together with the upstream annotation that it vouches for. */
+/** The upstream annotation that is set and removed together with a mark. The mark shows that refit set it. */
 function companionOf(object: KubeObject, mark: string): string | undefined {
   if (mark === Mark.shield) return Annotation.skipRemediation;
   if (mark === Mark.leaving) return Annotation.deleteMachine;

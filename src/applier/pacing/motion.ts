@@ -13,7 +13,7 @@ export interface Motion {
   draining: Machine[];
   /** Yet to join, or to be healthy for the first time. */
   building: Machine[];
-  /** Machines whose Nodes take work, the waiting ones included. */
+  /** Machines whose Nodes take work, including the braked ones. */
   serving: number;
   isMoving: boolean;
 }
@@ -26,7 +26,8 @@ export function isServing(machine: Machine): boolean {
 }
 
 export function motionOf({ machines }: Group): Motion {
-  // Hooks do not hold a Machine that has no Node.
+  // Cluster API skips pre-drain hooks for a Machine without a Node. See `isDeleteNodeAllowed` in
+  // `internal/controllers/machine/machine_controller.go`.
   const isStopped = (machine: Machine) => isBraked(machine) && machine.node !== undefined;
   const braked = machines.filter((machine) => machine.deleting && isStopped(machine));
   const draining = machines.filter((machine) => machine.deleting && !isStopped(machine));
@@ -60,7 +61,7 @@ export function provenMachineSet(group: Group) {
   return group.machines.some((machine) => machine.healthy && isOfSet(machine)) ? set : undefined;
 }
 
-/** Changes whenever any machine gets anywhere. Cluster API never calls a rollout stuck, so this has to. */
+/** Changes whenever a machine makes progress. Cluster API does not report a stuck rollout, so refit watches this. */
 export function fingerprintOf({ machines }: Group): string {
   const states = machines.map((machine) => [
     machine.name,
@@ -73,10 +74,10 @@ export function fingerprintOf({ machines }: Group): string {
   return JSON.stringify(states);
 }
 
-/** Remediation and an autoscaler's scale-down are the cluster's own business, which a brake must not hold up. */
+/** Whether a deletion is a remediation or an autoscaler's scale-down, which a brake must not delay. */
 export function isRoutineDeletion(machine: Machine, group: Group, steps: readonly DrainingStep[]): boolean {
   if (needsRemediation(machine)) return true;
-  // One that refit chose is no autoscaler's surplus. It bears no mark if somebody else annotated it first.
+  // A machine that refit chose is not an autoscaler's choice. It bears no mark if somebody else annotated it first.
   if (annotationOf(machine.object, Mark.leaving) !== undefined) return false;
   if (steps.some((step) => isPickedBy(step, machine))) return false;
   const staying = group.machines.filter((other) => !other.deleting).length;

@@ -10,7 +10,7 @@ import { isEditedUnderHold, isHeldForClassEdit, mark, markedObjects, unmark } fr
 import { isAboutToMark, isSettled, motionOf, provenMachineSet, shortfallOf } from './motion.js';
 import { type ClusterRound, idOf, labelOf, liveCluster, stepsFor, stepsLeftFor } from './round.js';
 
-/** Under a hold nobody replaces the machines that were let go, so their MachineSet is raised by hand. */
+/** A held group does not replace the machines that were let go, so refit scales up its MachineSet. */
 export async function topUp(group: Group, run: PacedRun): Promise<void> {
   const set = provenMachineSet(group);
   const shortfall = shortfallOf(group);
@@ -29,7 +29,7 @@ export async function holdWorkers(round: ClusterRound, run: PacedRun): Promise<v
   for (const group of unfinished) await mark(run.api, group.object, [Mark.hold], round.owner);
 }
 
-/** Takes back the marks of a round that wrote nothing, but for those that an earlier plan's work still needs. */
+/** Removes the marks of a round that wrote nothing, except those that an earlier plan's rollout still needs. */
 export async function removeUnusedMarks(round: ClusterRound, run: PacedRun): Promise<void> {
   const cluster = liveCluster(round, run);
   if (!cluster || isUnrendered(cluster)) return;
@@ -58,7 +58,7 @@ function needsBrakes(group: Group, cluster: Cluster, round: ClusterRound, run: P
   // Somebody else's pause does not count: it may be lifted at any moment.
   if (group.role === 'worker' && group.held && isHeldByRefit(group.object)) return false;
   if (hasOutdated(group) || stepsLeftFor(round, idOf(group), run).length > 0) return true;
-  // A group with no steps was released on its controller's silence, and the controller may yet edit it.
+  // A group with no steps was released because its controller did not edit it, but that may still happen.
   return stepsFor(round, idOf(group)).length === 0 && isUnrendered(cluster);
 }
 
@@ -80,9 +80,7 @@ export function describeLeftovers(cluster: Cluster): string[] {
     lines.push(`${manager.title} stays paused until its specs are as planned.`);
   }
   if (controlPlane && isHeldByRefit(controlPlane.object)) {
-    lines.push(
-      'the control plane is held, and cannot heal itself until the plan is carried on or abandoned.',
-    );
+    lines.push('the control plane is held, and cannot heal itself until the plan is resumed or abandoned.');
   }
   if (held.length > 0) {
     lines.push(

@@ -12,7 +12,7 @@ export function isPlanned(machine: Machine, step: NodeStep, run: PacedRun): bool
   return step.strategy === 'Provider' || mustGo(machine, step) || (machine.deleting && hasFailed(machine));
 }
 
-/** A plan names hosts, and hosts are claimed again. The next machine on one is not the machine that it meant. */
+/** Whether the plan names this machine. It names hosts, so a new machine on a host already drained does not count. */
 export function isNamed(machine: Machine, step: NodeStep, run: PacedRun): boolean {
   const host = nameInPlan(machine);
   if (!step.hosts.includes(host)) return false;

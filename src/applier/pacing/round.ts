@@ -114,7 +114,7 @@ export function stepsLeftFor(round: ClusterRound, id: GroupId, run: PacedRun): N
   return drainingStepsLeftFor(round, id, run).filter(isNodeStep);
 }
 
-/** Those, and any discard. */
+/** The round's unfinished steps that drain this group's hosts, including a discard. */
 export function drainingStepsLeftFor(round: ClusterRound, id: GroupId, run: PacedRun): DrainingStep[] {
   return round.steps
     .filter(isDrainingStep)

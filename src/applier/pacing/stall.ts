@@ -17,7 +17,7 @@ import type { PacedRun } from '../run.js';
 
 const MOST_ROWS = 12;
 
-/** One machine as each of the four systems that handle it sees it. */
+/** What Cluster API, the inventory, the BMC and the workload cluster say about one machine. */
 interface Evidence extends Diagnosis {
   machine: Machine;
   bmc?: Bmc;
@@ -47,7 +47,7 @@ function whyIdle({ object, held }: Group): string {
   if (!hasObservedGeneration({ object }))
     return `Every machine is healthy, and the controller of ${name} has not read its spec: it is down or failing.`;
   const hints = ['ScalingUp', 'ScalingDown', 'RollingOut'].map((type) => conditionOf(object, type)?.message);
-  return [`Every machine is healthy, and ${name} makes no move.`, ...hints.filter(isDefined)].join('\n');
+  return [`Every machine is healthy, and ${name} is doing nothing.`, ...hints.filter(isDefined)].join('\n');
 }
 
 async function gather(
@@ -92,7 +92,7 @@ function causeOf(
     return `its deletion is at ${conditionOf(machine.object, 'Deleting')?.reason ?? 'the drain or after'}`;
   if (isNodeUnreachable(machine))
     return 'its Node has stopped reporting: revive the host, or delete this Machine';
-  if (machine.node) return 'its Node is not healthy: mend the host, or delete this Machine';
+  if (machine.node) return 'its Node is not healthy: repair the host, or delete this Machine';
   if (!machine.host && step.pool) {
     const isEmpty = freeHosts(run.fleet, step.pool.selector).length === 0;
     return isEmpty

@@ -18,7 +18,7 @@ import { liveCluster, roundsOf } from './round.js';
 
 const isStalled = (cluster: Cluster) => isUnrendered(cluster) || awaitedPools(cluster).length > 0;
 
-/** Holds and brakes each cluster with a stalled edit ahead of every step, as any of them may bring what it waits for. */
+/** Before any step runs, holds and brakes each cluster whose edit waits for hardware, since any step may supply it. */
 export async function holdStalled(run: PacedRun): Promise<void> {
   const stalled = [...roundsOf(run).values()].filter((round) => {
     const cluster = liveCluster(round, run);
@@ -27,8 +27,8 @@ export async function holdStalled(run: PacedRun): Promise<void> {
   });
   if (stalled.length === 0 || run.stopping) return;
   const steps = stalled.flatMap((round) => round.steps);
-  // The journal is how `status` and `park` find the marks, so it goes ahead of them.
-  for (const { id } of steps) run.journal.reach(id);
+  // `status` and `park` find the marks through the journal, so it is saved before any is set.
+  for (const { id } of steps) run.journal.takeOver(id);
   await run.journal.save(run.api);
   run.fleet = await readFleetFor(steps, run);
   for (const round of stalled) {
@@ -43,7 +43,7 @@ export async function stalledSincePlanning(run: PacedRun): Promise<Problem[]> {
   const steps = run.plan.steps
     .filter((step) => isHardwareStep(step) || givesUpDisks(step))
     .filter(({ id }) => !run.done.has(id));
-  // A run that has come to park must be able to.
+  // Parking must not be refused.
   if (steps.length === 0 || run.stopping) return [];
   const { clusters, sources } = await laggingClusters(run);
   if (clusters.length === 0) return [];
@@ -61,7 +61,7 @@ export async function stalledSincePlanning(run: PacedRun): Promise<Problem[]> {
   });
 }
 
-/** Those outside the plan that could have a stalled edit. Their Machines are too many to read for all of a fleet. */
+/** The clusters outside the plan that could have a stalled edit. It reads no Machines, of which a fleet has too many. */
 async function laggingClusters({ api, plan }: PacedRun) {
   const list = (type: ResourceType) => unlessForbidden(api.list(type), () => []);
   const ofManagers = SOURCE_APIS.map(async ({ kind, namespace, hardwareFailureOf }) =>

@@ -9,7 +9,7 @@ import { type ClusterRound, liveGroup, nodeStepsOf } from './round.js';
 
 const RECENT_HOSTS = 8;
 
-/** The slower end of the recent times. One that began in an earlier run spans the gap between windows. */
+/** The upper quartile of the recent times. Those that span two runs are left out, since they include the gap. */
 function typical(entries: readonly HostTimes[], run: PacedRun): number | undefined {
   const { runs } = run.journal.record;
   const times = entries
@@ -23,7 +23,7 @@ function typical(entries: readonly HostTimes[], run: PacedRun): number | undefin
   return times[Math.floor(times.length * 0.75)];
 }
 
-/** The step's own hosts are the best guide, then any other's. A host that never served leaves too fast to tell anything. */
+/** The time measured on the step's own hosts, or else on other node steps'. Discards are too fast to count. */
 function measured(list: 'hosts' | 'wiped', step: Step, run: PacedRun): number | undefined {
   const others = () =>
     nodeStepsOf(run).flatMap(({ id }) => run.journal.step(id)?.[list].slice(-RECENT_HOSTS) ?? []);
@@ -60,7 +60,10 @@ export function timeToStart(step: NodeStep, run: PacedRun): number {
   return commits * hostTime(step, run);
 }
 
-/** The control plane must fit whole, and new groups start unasked. Otherwise any one group is reason enough. */
+/**
+ * The time needed to write a round's specs. The control plane and new groups start at once, so they must fit. Without
+ * those, it is enough that any one group fits.
+ */
 export function timeToWrite(round: ClusterRound, run: PacedRun): number {
   const bound = round.nodeSteps.filter((step) => step.role === 'control-plane' || !liveGroup(step, run));
   const times = (steps: NodeStep[]) => steps.map((step) => timeToStart(step, run));

@@ -23,8 +23,8 @@ const isUpgradingInPlace = ({ metadata }: KubeObject) =>
   Object.keys(metadata.annotations ?? {}).some((name) => name.endsWith('/in-place-upgrade-needed'));
 
 /**
- * Proved from the Machines. A group's own counters and conditions say "complete" for a moment after each
- * write, and again well before the end, so they can only ever say no.
+ * Decided from the Machines. A group's counters and conditions read "complete" for a moment after each write, and again
+ * well before the end, so they are trusted only when they say that it is not.
  */
 async function isRolledOut(step: Rollout, group: Group, run: PacedRun): Promise<boolean> {
   const { object, machines, replicas, version } = group;

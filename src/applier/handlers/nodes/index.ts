@@ -71,7 +71,7 @@ export const nodesHandler: Handler<NodeStep, PacedRun> = {
   },
 };
 
-/** The plan replaces each machine once. While the step runs, the guard sees to that. */
+/** The plan replaces each machine once. While the step runs, `guard` checks that instead. */
 function outdatedSinceLastRun(step: NodeStep, group: Group, run: PacedRun): Machine[] {
   if (step.kind !== 'nodes.rollout' || run.running.has(step.id)) return [];
   const isFinished = run.journal.step(step.id)?.finishedAt !== undefined;
@@ -101,11 +101,11 @@ async function isDone(step: NodeStep, group: Group, run: PacedRun): Promise<bool
   // A group that grows while it rolls gets its new machines from the rollout.
   const rollsNext = step.kind === 'nodes.scale' && stepsLeftFor(round, step, run).length > 1;
   if (rollsNext && step.to > step.from) return true;
-  // While it is held, its controller has not had its say on which machines are outdated.
+  // The controller of a held group has not yet reported which machines are outdated.
   if ((isHeld && step.kind === 'nodes.rollout') || waitForController(step, run)) return false;
   const complete = await isComplete(step, group, run);
 
-  // An earlier run has proved it over several readings, so one will do.
+  // An earlier run has seen it complete over several readings, so one is enough now.
   if (!isAwaited(step, run)) return complete;
   // A control plane that has moved no host may only have yet to notice a change of its kubeadm settings.
   const { hosts = [], wiped = [] } = run.journal.step(step.id) ?? {};

@@ -23,7 +23,7 @@ export function canaryPassed(step: NodeStep, group: Group, run: PacedRun): boole
   return run.readings.stableFor(`canary of ${step.id}`, hasHealthyNew);
 }
 
-/** Those that wait for this step. The guard sees to the ones that are none of the plan's business. */
+/** The braked machines that this step may let go. `guard` handles the others. */
 export function candidatesOf(step: NodeStep, group: Group, run: PacedRun): Machine[] {
   return motionOf(group).braked.filter(
     (machine) => isPlanned(machine, step, run) && !isRoutineDeletion(machine, group, [step]),
@@ -57,12 +57,12 @@ export function hasLostNone(group: Group): boolean {
   return group.machines.filter(isDueToGo).length >= group.replicas && motionOf(group).draining.length === 0;
 }
 
-/** A host that has failed is down already. Kept by the cap, it would use up the cap for good. */
+/** A failed host is down already. If `maxHostsDown` kept it waiting, it would count against the limit for ever. */
 function waitForCapOn(machine: Machine, run: PacedRun): Wait | undefined {
   return hasFailed(machine) ? undefined : waitForCap(run);
 }
 
-/** Lifts the brakes that may be lifted now, and gives the first thing that stopped it from lifting more. */
+/** Lifts the brakes that may be lifted now, and gives the first reason why another was not. */
 export async function letGo(step: NodeStep, group: Group, run: PacedRun): Promise<Wait | undefined> {
   const proven = canaryPassed(step, group, run);
   const { draining } = motionOf(group);

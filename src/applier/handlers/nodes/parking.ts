@@ -30,7 +30,7 @@ function timeOfNextMove(step: NodeStep, group: Group, run: PacedRun): number {
   return hasMoreToMark(step, group) ? timeToCarryOn(step, run) : timeToLetGo(step, group, run);
 }
 
-/** Once a move has not fitted, the step winds down for the rest of the run, whatever later estimates say. */
+/** Once a move has not fitted the window, the step parks for the rest of the run, whatever later estimates say. */
 export function isParking(step: NodeStep, group: Group, run: PacedRun): boolean {
   if (runsToItsEnd(step)) return false;
   const outOfTime = run.once('steps out of time', () => new Set<string>());
@@ -38,7 +38,7 @@ export function isParking(step: NodeStep, group: Group, run: PacedRun): boolean 
   return run.stopping || outOfTime.has(step.id);
 }
 
-/** Brings a group to rest between hosts, at full strength. */
+/** Stops a group between hosts, at full size. */
 export async function parkGroup(step: NodeStep, group: Group, run: PacedRun): Promise<Wait | undefined> {
   const proven = canaryPassed(step, group, run);
   if (hasMoreToMark(step, group) && !group.held) {

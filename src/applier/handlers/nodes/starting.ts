@@ -77,7 +77,10 @@ export async function release(step: NodeStep, group: Group, run: PacedRun): Prom
   await unmark(run.api, group.object, [Mark.hold]);
 }
 
-/** A MachineSet takes a silent Node for a healthy one. It would mark a host that the group cannot spare, and wait for good. */
+/**
+ * Has machines with an unreachable Node deleted first. A MachineSet takes them for healthy, so it would otherwise mark
+ * a machine that the group cannot lose, and wait for ever.
+ */
 export async function putUnreachableFirst(step: NodeStep, group: Group, run: PacedRun): Promise<void> {
   if (step.kind !== 'nodes.rollout' || step.role !== 'worker' || step.strategy !== 'RollingUpdate') return;
   for (const machine of group.machines.filter(

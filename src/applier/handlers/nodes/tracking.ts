@@ -53,7 +53,7 @@ function isBuiltBy(step: NodeStep, machine: Machine, run: PacedRun): boolean {
   return machine.upToDate && !machine.deleting && !run.starting.has(step.id);
 }
 
-/** The names of those whose arrival is no news. */
+/** The names of the machines that were up before the step began, and so are not reported. */
 function settledAmong(machines: readonly Machine[], step: NodeStep, run: PacedRun): Set<string> {
   // A new group is not held, so its machines can be up before its step begins.
   const isNew = targetOf(roundOf(step, run), step)?.edited === 'created';
