@@ -1,5 +1,5 @@
 import type { Group } from '../model/group.js';
-import { minorOf } from '../support/version.js';
+import { isVersion, minorOf } from '../support/version.js';
 import { type GroupChange, presentSize, type Round, unchangedGroup } from './change.js';
 
 /** How much of a cluster's change has been written by the end of a round. */
@@ -51,7 +51,10 @@ export function buildRounds(
   }
   return drafts
     .filter(({ isNeeded, writes, groups }) => isNeeded || writes.length > 0 || groups.some(isTouched))
-    .map((draft) => ({ ...draft, title: draft.title ?? titleOf(draft.groups) }));
+    .map((draft, index, kept) => ({
+      ...draft,
+      title: draft.title ?? titleOf(draft.groups, kept[index - 1]?.groups),
+    }));
 }
 
 /** A group that a round does not edit. The first round finishes the rollout that was pending. */
@@ -92,17 +95,20 @@ export function movesHosts({ roll, replicas }: GroupChange): boolean {
 }
 
 /** What a round is called, after the most disruptive thing that it does. */
-function titleOf(groups: GroupChange[]): string {
-  const rolling = groups.filter(({ roll }) => roll);
-  const upgraded = rolling.find(({ live, target }) => live && target.version !== live.version);
+function titleOf(groups: GroupChange[], previous: GroupChange[] = []): string {
   if (groups.every(({ target }) => target.edited === 'created')) return 'Create';
-  if (upgraded?.target.version) {
-    const { version } = upgraded.target;
-    const isPatch = minorOf(version) === minorOf(upgraded.live?.version ?? '');
-    return `${upgraded.roll?.pending ? 'Return' : 'Upgrade'} to ${isPatch ? version : minorOf(version)}`;
+  const rolling = groups.filter(({ roll }) => roll);
+  for (const { live, target, roll } of rolling) {
+    const { group, version } = target;
+    const from = (previous.find((each) => each.target.group === group)?.target ?? live)?.version;
+    if (!live || !version || isVersion(from, version)) continue;
+    const isPatch = minorOf(version) === minorOf(from ?? '');
+    return `${roll?.pending ? 'Return' : 'Upgrade'} to ${isPatch ? version : minorOf(version)}`;
   }
-  if (rolling.some(({ roll }) => !roll?.pending)) return 'Replace machines';
+  const fresh = rolling.find(({ roll }) => !roll?.pending);
+  if (fresh) return fresh.strategy.type === 'InPlace' ? 'Upgrade in place' : 'Replace machines';
   if (rolling.length > 0) return 'Finish the pending rollout';
-  if (groups.some(({ replicas }) => replicas.to < replicas.from)) return 'Shrink';
-  return groups.some(({ replicas }) => replicas.to > replicas.from) ? 'Grow' : 'Update in place';
+  const shrinks = groups.some(({ replicas }) => replicas.to < replicas.from);
+  if (groups.some(({ replicas }) => replicas.to > replicas.from)) return shrinks ? 'Scale' : 'Grow';
+  return shrinks ? 'Shrink' : 'Update settings';
 }

@@ -5,9 +5,10 @@ import { isType, keyOf, type ObjectRef, objectKey, objectName, type ResourceType
 import type { Document, DocumentPath } from '../model/desired.js';
 import type { GitOpsTool } from '../model/gitops.js';
 import type { FindingPlace } from '../plan/finding.js';
+import { listAt, numberAt, withValue } from '../support/json.js';
 import type { PlanContext } from './context.js';
 
-/** The planning context, with the user's documents at hand. */
+/** The context in which a manager plans. */
 export interface Scope extends PlanContext {
   documentFor(ref: ObjectRef | undefined): Document | undefined;
   /** Unknown on a management cluster that has no Cluster yet. */
@@ -17,20 +18,47 @@ export interface Scope extends PlanContext {
 }
 
 export function scopeOf(context: PlanContext): Scope {
-  const documents = new Map(context.desired.documents.map((document) => [keyOf(document.object), document]));
   const [sample] = [Kind.cluster, Kind.clusterClass].flatMap((kind) => context.fleet.objects.ofType(kind));
   return {
     ...context,
-    documentFor: (ref) => ref && documents.get(objectKey(ref)),
+    documentFor: (ref) => documentFor(context, ref),
     generation: sample && generationOf(sample),
   };
+}
+
+const indexes = new WeakMap<Document[], Map<string, Document>>();
+
+export function documentFor({ desired: { documents } }: PlanContext, ref: ObjectRef | undefined) {
+  const byKey = indexes.get(documents) ?? new Map(documents.map((each) => [keyOf(each.object), each]));
+  indexes.set(documents, byKey);
+  return ref && byKey.get(objectKey(ref));
 }
 
 export function documentsOf(context: PlanContext, ...kinds: ResourceType[]): Document[] {
   return context.desired.documents.filter(({ object }) => kinds.some((kind) => isType(object, kind)));
 }
 
-/** A dotted path as a document's, with list items by index. */
+/**
+ * YAML reads an unquoted `1.30` as the number 1.3. Restores the typed text of the `kubernetesVersion` in `spec`, and in
+ * each item of `spec[list]`. `onLost` is called for one whose text is not known.
+ */
+export function withVersionsAsTyped(
+  document: Document,
+  list: string,
+  onLost?: (holder: DocumentPath) => void,
+): Document {
+  const items = listAt(document.object, `spec.${list}`).map((_, index) => `spec.${list}.${index}`);
+  const object = ['spec', ...items].reduce((result, holder) => {
+    const path = `${holder}.kubernetesVersion`;
+    if (numberAt(result, path) === undefined) return result;
+    const typed = document.sourceText(keysOf(path));
+    if (typed === undefined) onLost?.(keysOf(holder));
+    return typed === undefined ? result : withValue(result, path, typed);
+  }, document.object);
+  return { ...document, object };
+}
+
+/** Splits a dotted path into keys and list indexes. */
 export function keysOf(path: string): DocumentPath {
   return path === '' ? [] : path.split('.').map((key) => (/^\d+$/.test(key) ? Number(key) : key));
 }

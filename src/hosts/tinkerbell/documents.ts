@@ -1,19 +1,11 @@
 import { bmcView } from '../../api/tinkerbell.js';
 import { Kind, TinkerbellKind } from '../../kube/kinds.js';
-import {
-  isType,
-  type KubeObject,
-  keyOf,
-  type ObjectRef,
-  objectKey,
-  refTo,
-  typeKey,
-} from '../../kube/objects.js';
-import type { Desired, Document } from '../../model/desired.js';
-import type { Fleet } from '../../model/fleet.js';
+import { type KubeObject, refTo, typeKey } from '../../kube/objects.js';
+import type { Document } from '../../model/desired.js';
 import { addressOf, hostId } from '../../model/host.js';
 import type { PlanContext } from '../../planner/context.js';
 import type { HostChange, Unwritten } from '../../planner/hardware/host-change.js';
+import { documentFor, documentsOf } from '../../planner/scope.js';
 import { REDACTED } from '../../secrets/placeholders.js';
 import { isDefined, unique } from '../../support/collections.js';
 import { diffFields, isWithin } from '../../support/fields.js';
@@ -32,39 +24,33 @@ interface DescribedHost {
 const BOOT_FIELDS = ['spec.interfaces', 'spec.disks'];
 
 /** The hosts for which the files hold a Hardware, its BMC or that BMC's Secret. */
-function describedHosts({ documents }: Desired, fleet: Fleet): DescribedHost[] {
-  const ours = documents.filter(({ object }) =>
-    [TinkerbellKind.hardware, TinkerbellKind.bmc, Kind.secret].some((type) => isType(object, type)),
-  );
-  if (ours.length === 0) return [];
-  const byKey = new Map(ours.map((document) => [keyOf(document.object), document]));
-  const documentAt = (ref?: ObjectRef) => ref && byKey.get(objectKey(ref));
-  const inFiles = ours
-    .map(({ object }) => object)
-    .filter((object) => isType(object, TinkerbellKind.hardware));
+function describedHosts(context: PlanContext): DescribedHost[] {
+  const { fleet } = context;
+  if (documentsOf(context, TinkerbellKind.hardware, TinkerbellKind.bmc, Kind.secret).length === 0) return [];
+  const inFiles = documentsOf(context, TinkerbellKind.hardware).map(({ object }) => object);
   const liveOnly = fleet.objects
     .ofType(TinkerbellKind.hardware)
-    .filter((object) => !byKey.has(keyOf(object)));
+    .filter((object) => !documentFor(context, refTo(object)));
   return [...inFiles, ...liveOnly].flatMap((hardware) => {
     const bmcRef = tinkerbell.bmcRefOf(hardware);
-    const bmc = documentAt(bmcRef)?.object ?? fleet.objects.get(bmcRef);
+    const bmc = documentFor(context, bmcRef)?.object ?? fleet.objects.get(bmcRef);
     const found = {
-      hardware: documentAt(refTo(hardware)),
-      bmc: documentAt(bmcRef),
-      secret: documentAt(bmc && tinkerbell.readBmc(bmc).credentials),
+      hardware: documentFor(context, refTo(hardware)),
+      bmc: documentFor(context, bmcRef),
+      secret: documentFor(context, bmc && tinkerbell.readBmc(bmc).credentials),
     };
     const id = hostId(hardware.metadata, fleet.hardwareNamespace);
     return Object.values(found).some(isDefined) ? { id, hardware, bmc, documents: found } : [];
   });
 }
 
-export function documentsIn({ desired, fleet }: PlanContext): Document[] {
-  return describedHosts(desired, fleet).flatMap((host) => Object.values(host.documents).filter(isDefined));
+export function documentsIn(context: PlanContext): Document[] {
+  return describedHosts(context).flatMap((host) => Object.values(host.documents).filter(isDefined));
 }
 
 /** `selectorKeys` are the label keys that some selector reads. */
 export function compareDocuments(context: PlanContext, selectorKeys: ReadonlySet<string>): HostChange[] {
-  return describedHosts(context.desired, context.fleet).flatMap((host) => {
+  return describedHosts(context).flatMap((host) => {
     const { id, documents } = host;
     const location = (documents.hardware ?? documents.bmc ?? documents.secret)?.locate();
     if (!location) return [];

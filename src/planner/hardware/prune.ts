@@ -1,4 +1,4 @@
-import { keyOf, objectKey } from '../../kube/objects.js';
+import { keyOf } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import type { Host } from '../../model/host.js';
 import type { HostSelector } from '../../model/selector.js';
@@ -7,6 +7,7 @@ import { isDefined, unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterChange } from '../change.js';
 import type { PlanContext } from '../context.js';
+import { documentFor } from '../scope.js';
 import type { HostConsumer } from './leavers.js';
 import type { HostListing } from './listing.js';
 import { Pools } from './pools.js';
@@ -20,19 +21,19 @@ export function selectorsOf({ live, rounds }: ClusterChange): HostSelector[] {
 
 /** The hosts that `--prune-hardware` removes: those that the inventory lacks, of the clusters that the files describe. */
 export function unlistedHosts(
-  { desired, fleet, pruneHardware }: PlanContext,
+  context: PlanContext,
   changes: ClusterChange[],
   consumers: ReadonlyMap<string, HostConsumer>,
   listing: HostListing | undefined,
 ): { hosts: Host[]; findings: Finding[] } {
+  const { fleet, pruneHardware } = context;
   if (!pruneHardware) return { hosts: [], findings: [] };
   if (!listing) {
     const message =
       '--prune-hardware needs a hardware CSV or Hardware documents to say which hosts stay. Give a CSV with -z.';
     return { hosts: [], findings: [blocker('prune-without-csv', message)] };
   }
-  const documents = new Set(desired.documents.map(({ object }) => keyOf(object)));
-  const described = changes.filter(({ object }) => documents.has(objectKey(object)));
+  const described = changes.filter(({ object }) => documentFor(context, object));
   if (described.length === 0) {
     const message =
       '--prune-hardware removes only hosts of the clusters in the files, and there is none. Give their files with -f.';

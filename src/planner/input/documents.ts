@@ -7,13 +7,13 @@ import type { Document } from '../../model/desired.js';
 import { Objects } from '../../model/objects.js';
 import { referencesOf } from '../../model/references.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
-import { groupBy, isDefined } from '../../support/collections.js';
+import { groupBy } from '../../support/collections.js';
 import { diffFields, uncovered } from '../../support/fields.js';
 import type { JsonObject } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { PlanContext } from '../context.js';
 import { mergeFile } from '../manifests/merge.js';
-import { documentsOf, placeIn, scopeOf } from '../scope.js';
+import { documentFor, documentsOf, placeIn } from '../scope.js';
 
 const CLUSTER_API_ROOTS = [Kind.cluster, Kind.clusterClass, Kind.machineDeployment, Kind.machinePool];
 
@@ -24,12 +24,12 @@ export function partsOf(object: KubeObject, objects: Objects): ObjectRef[] {
 
 /** The documents that describe a cluster, a group or a class, and all that those refer to. A planner compares each whole. */
 export function clusterDocuments(context: PlanContext): Set<Document> {
-  const { documentFor } = scopeOf(context);
   const objects = new Objects([
     ...context.fleet.objects.all,
     ...context.desired.documents.map(({ object }) => object),
   ]);
-  const referred = (object: KubeObject) => partsOf(object, objects).map(documentFor).filter(isDefined);
+  const referred = (object: KubeObject) =>
+    partsOf(object, objects).flatMap((ref) => documentFor(context, ref) ?? []);
   const found = new Set([
     ...documentsOf(context, ...SOURCE_APIS.map(({ kind }) => kind), ...CLUSTER_API_ROOTS),
     ...context.fleet.objects.ofType(Kind.cluster).flatMap(referred),

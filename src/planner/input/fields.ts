@@ -1,6 +1,6 @@
 import { toDotPath } from 'zod/v4/core';
 import { mapping, objectMeta } from '../../api/specs/builders.js';
-import { type ObjectRef, objectKey, objectName, refTo, typeKey } from '../../kube/objects.js';
+import { type ObjectRef, objectName, refTo, typeKey } from '../../kube/objects.js';
 import { SOURCE_APIS } from '../../managers/registry.js';
 import type { Document, DocumentPath } from '../../model/desired.js';
 import { Mark } from '../../model/marks.js';
@@ -14,6 +14,8 @@ import { unique, uniqueBy } from '../../support/collections.js';
 import { textsOf } from '../../support/fields.js';
 import { type JsonObject, objectAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
+import type { PlanContext } from '../context.js';
+import { documentFor } from '../scope.js';
 import { knownSpec, knownVersions } from './known-fields.js';
 
 type Schemas = Snapshot['schemas'];
@@ -73,12 +75,7 @@ export function checkFieldNames({ object, locate }: Document, schemas: Schemas):
 }
 
 /** Holds what the plan writes to the CRDs' schemas. */
-export function checkWrites(
-  steps: readonly Step[],
-  documents: readonly Document[],
-  schemas: Schemas,
-): Finding[] {
-  const byKey = new Map(documents.map((document) => [objectKey(refTo(document.object)), document]));
+export function checkWrites(context: PlanContext, steps: readonly Step[], schemas: Schemas): Finding[] {
   return steps.flatMap(({ writes }) =>
     writes.flatMap((write) => {
       const stem = objectAt(write.after, 'metadata.annotations')?.[Mark.templateOf];
@@ -86,7 +83,7 @@ export function checkWrites(
       return newFaults(write, liveSpec(schemas, ref)).map((fault) =>
         blocker('spec-invalid', describe(ref, fault), {
           object: objectName(ref),
-          location: byKey.get(objectKey(ref))?.locate(fault.path),
+          location: documentFor(context, ref)?.locate(fault.path),
         }),
       );
     }),

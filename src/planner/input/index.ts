@@ -44,7 +44,7 @@ export function accountForInput(context: PlanContext, { steps, findings }: Contr
       ...checkApiVersions(document, schemas, context.fleet.objects),
       ...checkFieldNames(document, schemas),
     ]),
-    ...checkWrites(steps, desired.documents, schemas),
+    ...checkWrites(context, steps, schemas),
   ];
   const said = new Set(findings.map(({ message }) => message));
   return [

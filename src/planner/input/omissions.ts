@@ -11,7 +11,7 @@ import { isDefined, uniqueBy } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { PlanContext } from '../context.js';
-import { scopeOf } from '../scope.js';
+import { documentFor } from '../scope.js';
 import { partsOf } from './documents.js';
 
 /** What the files hold, and reading them has passed over. */
@@ -33,7 +33,6 @@ const KEPT_APART = SOURCE_APIS.flatMap(({ keptApart }) => keptApart);
 /** refit leaves alone what the files lack, but a GitOps tool that prunes deletes it. Groups have their own check. */
 export function checkPruned(context: PlanContext, documents: Iterable<Document>): Finding[] {
   const { objects, clusters } = context.fleet;
-  const { documentFor } = scopeOf(context);
   const clusterOfGroup = new Map(
     [...clusters.values()].flatMap((cluster) =>
       groupsOf(cluster).map(({ object }) => [keyOf(object), cluster.object]),
@@ -51,7 +50,7 @@ export function checkPruned(context: PlanContext, documents: Iterable<Document>)
     const owner = live && gitOpsOwnerOf(live);
     if (!owner) return [];
     return neededBy(object)
-      .filter((needed) => !documentFor(refTo(needed)))
+      .filter((needed) => !documentFor(context, refTo(needed)))
       .filter((needed) => sameJson(gitOpsOwnerOf(needed), owner) && !isKeptFromPruning(needed))
       .map((needed) => dropped(needed, owner.tool));
   });
@@ -70,8 +69,9 @@ function dropped(needed: KubeObject, tool: GitOpsTool): Finding {
 export function checkClustersLeftOut(context: PlanContext): Finding[] {
   const { desired, fleet, snapshot } = context;
   if (!snapshot.assumed || desired.documents.length === 0) return [];
-  const { documentFor } = scopeOf(context);
-  const absent = [...fleet.clusters.values()].filter((cluster) => !documentFor(refTo(describedBy(cluster))));
+  const absent = [...fleet.clusters.values()].filter(
+    (cluster) => !documentFor(context, refTo(describedBy(cluster))),
+  );
   if (absent.length === 0) return [];
   const isUnderGitOps = (cluster: Cluster) =>
     gitOpsOwnerOf(describedBy(cluster)) ?? cluster.source?.namesGitOps;

@@ -5,8 +5,9 @@ import type { Desired, Document, DocumentPath } from '../../model/desired.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import { DEFAULT_POLICY, type Policy } from '../../plan/policy.js';
 import { MINUTE, parseDuration } from '../../support/duration.js';
-import { objectAt, objectsAt } from '../../support/json.js';
+import { objectAt } from '../../support/json.js';
 import { minorOf } from '../../support/version.js';
+import { withVersionsAsTyped } from '../scope.js';
 
 const API_GROUP = 'refit.dev';
 const MINUTES_IN_A_WEEK = 7 * 24 * 60;
@@ -81,7 +82,7 @@ export function readPolicy(desired: Desired): { policy: Policy; findings: Findin
   const [document, ...extra] = policyDocuments(desired);
   if (!document) return { policy: DEFAULT_POLICY, findings: [] };
   const findings = extra.map((other) => invalid(other, [], 'a plan takes one policy. Merge them'));
-  const parsed = documentSchema.safeParse(withVersionsAsTyped(document));
+  const parsed = documentSchema.safeParse(withVersionsAsTyped(document, 'hopImages').object);
   if (!parsed.success) {
     const mistakes = parsed.error.issues.map((issue) => {
       const path = issue.path.filter((key) => typeof key !== 'symbol');
@@ -93,16 +94,6 @@ export function readPolicy(desired: Desired): { policy: Policy; findings: Findin
   }
   const { window: windowMinutes = DEFAULT_POLICY.windowMinutes, ...given } = parsed.data.spec ?? {};
   return { policy: { ...DEFAULT_POLICY, ...given, windowMinutes }, findings };
-}
-
-/** YAML reads an unquoted `1.30` as the number 1.3. */
-function withVersionsAsTyped(document: Document) {
-  const object = structuredClone(document.object);
-  for (const [index, image] of objectsAt(object, 'spec.hopImages').entries()) {
-    if (typeof image.kubernetesVersion !== 'number') continue;
-    image.kubernetesVersion = document.sourceText(['spec', 'hopImages', index, 'kubernetesVersion']);
-  }
-  return object;
 }
 
 function invalid(document: Document, path: DocumentPath, problem: string): Finding {

@@ -14,6 +14,7 @@ import { asObject } from '../../../plan/write.js';
 import type { ClusterChange } from '../../../planner/change.js';
 import type { PlanContext } from '../../../planner/context.js';
 import { isUncertain, renderedAt } from '../../../planner/manifests/unknowns.js';
+import { documentFor } from '../../../planner/scope.js';
 import { revealed } from '../../../planner/secrets.js';
 import { placeholdersIn } from '../../../secrets/placeholders.js';
 import { groupBy, unique, uniqueBy } from '../../../support/collections.js';
@@ -39,11 +40,10 @@ export function checkWorkflows(
 ): Finding[] {
   const uses = usesOf(context, changes, plan);
   const servers = uses.length > 0 ? approvedServers(context.fleet, plan.steps) : {};
-  const documents = new Map(context.desired.documents.map((each) => [objectKey(refTo(each.object)), each]));
   const readings = new Map<Json, Reading>();
   const findings = uses.flatMap(({ step, holder, path, isGenerated }): Finding[] => {
     const ref = { ...refTo(holder), name: annotationOf(holder, Mark.templateOf) ?? holder.metadata.name };
-    const location = documents.get(objectKey(ref))?.locate(path.split('.'));
+    const location = documentFor(context, ref)?.locate(path.split('.'));
     const place = { cluster: step.cluster, object: objectName(ref), location };
     const workflow = renderedAt(holder, path) ?? '';
     if (workflow === '') return [];
