@@ -25,7 +25,7 @@ export interface ControlPlaneProfile extends Upstream {
   /** Where a control plane keeps what its machines are configured from. */
   settingsPath?: string;
   strategyOf(written: Json | undefined): Strategy;
-  /** What goes wrong with only so many of its members serving, if anything does. */
+  /** Why it is unsafe to have only `serving` of its members healthy, or nothing if that is safe. */
   checkQuorum(serving: number, members: number): string | undefined;
   /** What a snapshot keeps of its state in the workload cluster, without secrets. */
   observeWorkload?(workload: KubeReader, hider: Hider): Promise<KubeObject[]>;
@@ -54,11 +54,11 @@ export interface TemplateDefaults {
 export interface ControlPlanePlanner {
   /** Which fields of the control plane's spec replace its machines. A field without a rule possibly does. */
   rolloutRules: RolloutRule[];
-  /** Corrects the causes that those rules give, knowing the machines. */
+  /** Adjusts the causes that those rules give, where they depend on the machines. */
   refineCauses?(causes: Cause[], controlPlane: Pick<Group, 'machines'>): Cause[];
   /** Whether its controller finds a Machine's settings outdated. Nothing if the Machine does not say. */
   hasOutdatedSettings?(machine: Machine): boolean | undefined;
-  /** Those of the changed fields that a control plane keeps for life. */
+  /** Those of the changed fields that are immutable. */
   immutableFields?(changes: FieldChange[]): string[];
   checkSize?(
     controlPlane: KubeObject,
@@ -66,7 +66,7 @@ export interface ControlPlanePlanner {
   ): Iterable<Finding>;
   /** What `checkSize` reads besides the replicas and the strategy. */
   sizePaths?: string[];
-  /** Of any of its kinds. */
+  /** Checks a control plane, a bootstrap config, or the template of either. */
   faultsIn?(object: KubeObject): SettingFault[];
   /** Whether Cluster API builds a group's machines only at the control plane's minor. */
   needsEqualMinor?(group: Group): boolean;

@@ -1,16 +1,18 @@
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { clusterStatusAfter } from '../../src/control-planes/kubeadm/cluster-status.js';
 import { configurationAfter, fieldsErased } from '../../src/control-planes/kubeadm/configuration.js';
 import { driftOf, repairedConfiguration } from '../../src/control-planes/kubeadm/drift.js';
 import {
+  clusterStatusAfter,
+  kubeletsAfter,
+  proxyImageAfter,
+} from '../../src/control-planes/kubeadm/effects.js';
+import {
   installedRelease,
   intentOf,
+  ReconcileFailure,
   SKIP_KUBE_PROXY,
-  Wedge,
 } from '../../src/control-planes/kubeadm/intent.js';
-import { proxyImageAfter } from '../../src/control-planes/kubeadm/kube-proxy.js';
-import { kubeletsAfter } from '../../src/control-planes/kubeadm/kubelet.js';
 import {
   CONTROL_PLANE_LABEL,
   controlPlaneNodes,
@@ -38,7 +40,7 @@ const kubeadmConfig = (data) => ({
   metadata: { name: 'kubeadm-config' },
   data,
 });
-const wedge = expect.any(Wedge);
+const wedge = expect.any(ReconcileFailure);
 
 describe('the Cluster API release', () => {
   it('comes from the inventory, else from the API generation', () => {

@@ -2,15 +2,14 @@ import { argumentList, argumentMap } from '../../api/extra-args.js';
 import {
   type Json,
   type JsonObject,
-  numberAt,
   objectAt,
   objectsAt,
   sameJson,
-  textAt,
   valueAt,
   withValue,
 } from '../../support/json.js';
-import { type Intent, repositoryOf, Wedge } from './intent.js';
+import { type Intent, ReconcileFailure, repositoryOf } from './intent.js';
+import { readSettings } from './views.js';
 
 const V1BETA2 = 'kubeadm.k8s.io/v1beta2';
 const V1BETA3 = 'kubeadm.k8s.io/v1beta3';
@@ -62,47 +61,41 @@ export function withoutEmptySections(document: JsonObject): JsonObject {
   return Object.fromEntries(Object.entries(document).filter(([, value]) => !isEmpty(value)));
 }
 
-function featureGatesOf({ settings, minor, release }: Intent): JsonObject {
+/** The fields of ClusterConfiguration that the controller overwrites from the control plane's settings. */
+function settingsOf(stored: JsonObject, intent: Intent): JsonObject {
+  const { settings, minor, release } = intent;
+  if (!settings) return {};
+  const { featureGates, etcd, localEtcd, externalEtcd, certificateDays, encryptionAlgorithm } =
+    readSettings(settings);
   const addsLocalMode = release >= 8 && minor >= 31 && (minor <= 35 || release < 12);
-  return { ...(addsLocalMode && { [LOCAL_MODE]: true }), ...objectAt(settings, 'featureGates') };
-}
-
-function etcdOf(stored: JsonObject, { settings, release }: Intent): Json | undefined {
-  const wanted = objectAt(settings, 'etcd') ?? {};
-  if (!wanted.local && !wanted.external) return stored.etcd;
-  return release >= 14 ? wanted : { ...objectAt(stored, 'etcd'), ...wanted };
-}
-
-function certificatesOf({ settings, release }: Intent): JsonObject {
-  const days = numberAt(settings, 'certificateValidityPeriodDays');
-  const encryptionAlgorithm = textAt(settings, 'encryptionAlgorithm');
   return {
-    ...(release >= 11 && { certificateValidityPeriod: days ? `${days * 24}h0m0s` : undefined }),
+    imageRepository: repositoryOf(intent) ?? stored.imageRepository,
+    featureGates: { ...(addsLocalMode && { [LOCAL_MODE]: true }), ...featureGates },
+    ...Object.fromEntries(SECTIONS.map((section) => [section, objectAt(settings, section)])),
+    etcd:
+      localEtcd || externalEtcd ? { ...(release < 14 && readSettings(stored).etcd), ...etcd } : stored.etcd,
+    ...(release >= 11 && {
+      certificateValidityPeriod: certificateDays ? `${certificateDays * 24}h0m0s` : undefined,
+    }),
     // An older release has no such field, so a control plane that sets it is not run by one.
     ...((release >= 12 || encryptionAlgorithm) && { encryptionAlgorithm }),
   };
 }
 
-function settingsOf(stored: JsonObject, intent: Intent): JsonObject {
-  if (!intent.settings) return {};
-  return {
-    imageRepository: repositoryOf(intent) ?? stored.imageRepository,
-    featureGates: featureGatesOf(intent),
-    ...Object.fromEntries(SECTIONS.map((section) => [section, objectAt(intent.settings, section)])),
-    etcd: etcdOf(stored, intent),
-    ...certificatesOf(intent),
-  };
-}
-
 /** ClusterConfiguration as the controller leaves it at the start of a rollout. Unchanged, it is `stored` itself. */
-export function configurationAfter(stored: JsonObject | undefined, intent: Intent): JsonObject | Wedge {
+export function configurationAfter(
+  stored: JsonObject | undefined,
+  intent: Intent,
+): JsonObject | ReconcileFailure {
   if (!stored) {
-    return new Wedge('kubeadm-config is missing or holds no ClusterConfiguration. Restore it from a backup.');
+    return new ReconcileFailure(
+      'kubeadm-config is missing or holds no ClusterConfiguration. Restore it from a backup.',
+    );
   }
-  if (intent.minor < 15) return new Wedge('Cluster API cannot configure Kubernetes before 1.15.');
+  if (intent.minor < 15) return new ReconcileFailure('Cluster API cannot configure Kubernetes before 1.15.');
   const api = kubeadmApiFor(intent);
   if (intent.release >= 11 && [api, stored.apiVersion].includes(V1BETA2)) {
-    return new Wedge(
+    return new ReconcileFailure(
       `Cluster API 1.11 and later cannot handle ${V1BETA2}. Convert kubeadm-config with "kubeadm config migrate".`,
     );
   }
@@ -117,18 +110,18 @@ const KEPT_BY_EVERY_RELEASE = [
   ...['controlPlaneEndpoint', 'certificatesDir', 'imageRepository', 'clusterName'],
 ];
 
-/** Kept from Cluster API 1.11. These are kubeadm's defaults, whose loss changes nothing. */
-const KEPT_LATELY: JsonObject = {
+/** Cluster API drops these fields before 1.11. The values are kubeadm's defaults, so losing them changes nothing. */
+const KEPT_SINCE_1_11: JsonObject = {
   encryptionAlgorithm: 'RSA-2048',
   certificateValidityPeriod: '8760h0m0s',
   caCertificateValidityPeriod: '87600h0m0s',
 };
 
-/** The fields that the controller loses when it writes the document, for want of a place in its own types. */
+/** The fields that the controller drops when it writes the document, because its Go types lack them. */
 export function fieldsErased(stored: JsonObject, { release }: Intent): string[] {
   const isLost = ([field, value]: [string, Json | undefined]) =>
-    field in KEPT_LATELY
-      ? release <= 10 && value !== KEPT_LATELY[field]
+    field in KEPT_SINCE_1_11
+      ? release <= 10 && value !== KEPT_SINCE_1_11[field]
       : !KEPT_BY_EVERY_RELEASE.includes(field);
   const repeats = (path: string) => {
     const list = objectsAt(stored, path);
@@ -138,7 +131,7 @@ export function fieldsErased(stored: JsonObject, { release }: Intent): string[] 
     ...Object.entries(withoutEmptySections(stored))
       .filter(isLost)
       .map(([field]) => field),
-    ...(valueAt(stored, 'dns.disabled') ? ['dns.disabled'] : []),
+    ...(readSettings(stored).isDnsDisabled ? ['dns.disabled'] : []),
     ...ARGUMENT_FIELDS.filter(repeats).map((path) => `the repeats in ${path}`),
   ];
 }

@@ -1,14 +1,7 @@
 import { argumentMap } from '../../api/extra-args.js';
 import { uncovered } from '../../support/fields.js';
-import {
-  type Json,
-  type JsonObject,
-  objectAt,
-  sameJson,
-  textAt,
-  valueAt,
-  withValue,
-} from '../../support/json.js';
+import type { Json, JsonObject } from '../../support/json.js';
+import { sameJson, valueAt, withValue } from '../../support/json.js';
 import { minorOf } from '../../support/version.js';
 import {
   argumentsIn,
@@ -20,9 +13,11 @@ import {
   SECTIONS,
   V1BETA4,
 } from './configuration.js';
-import { type Intent, Wedge } from './intent.js';
-import { proxyImageAfter } from './kube-proxy.js';
+import { proxyImageAfter } from './effects.js';
+import type { Intent } from './intent.js';
+import { ReconcileFailure } from './intent.js';
 import type { KubeadmState } from './state.js';
+import { readSettings } from './views.js';
 
 /** A value that is not the one that the controller would write. */
 export type Drift = { field: string; found?: Json; wanted?: Json };
@@ -31,8 +26,8 @@ export type Drift = { field: string; found?: Json; wanted?: Json };
 export const PROXY_IMAGE = 'kube-proxy image';
 
 /**
- * Until its first rollout a cluster holds what `kubeadm init` made of the settings, defaults and all.
- * So these count only where the control plane sets them, and what kubeadm adds to them is no drift.
+ * Until its first rollout, `kubeadm-config` is what `kubeadm init` wrote, including kubeadm's defaults. So these
+ * fields are compared only where the control plane sets them, and extra values are not drift.
  */
 const PLAIN_FIELDS = [
   'imageRepository',
@@ -63,7 +58,7 @@ function plainDrift(stored: JsonObject, settings: JsonObject): Drift[] {
 }
 
 function argumentDrift(stored: JsonObject, settings: JsonObject): Drift[] {
-  return (objectAt(settings, 'etcd.local') ? COMPONENTS : SECTIONS).flatMap((component) => {
+  return (readSettings(settings).localEtcd ? COMPONENTS : SECTIONS).flatMap((component) => {
     const field = `${component}.extraArgs`;
     const [found, wanted] = [valueAt(stored, field), valueAt(settings, field)];
     const present = argumentMap(found);
@@ -75,10 +70,10 @@ function argumentDrift(stored: JsonObject, settings: JsonObject): Drift[] {
 
 /** Whether Cluster API adds its own gate depends on its patch release, so that one stays as it is found. */
 function gateDrift(stored: JsonObject, settings: JsonObject): Drift[] {
-  const found = objectAt(stored, 'featureGates');
+  const found = readSettings(stored).featureGates;
   const gates = {
     ...(found && LOCAL_MODE in found && { [LOCAL_MODE]: found[LOCAL_MODE] }),
-    ...objectAt(settings, 'featureGates'),
+    ...readSettings(settings).featureGates,
   };
   if (sameJson(found ?? {}, gates)) return [];
   return [{ field: 'featureGates', found, wanted: sameJson(gates, {}) ? undefined : gates }];
@@ -97,17 +92,17 @@ function configurationDrift(stored: JsonObject, { version, settings }: Intent): 
   ];
 }
 
-/** Where a cluster at rest departs from its control plane. */
+/** How the workload cluster differs from what its control plane asks for. */
 export function driftOf({ configuration, proxyImage }: KubeadmState, intent: Intent): Drift[] {
   const image = proxyImageAfter(proxyImage, intent);
-  const isAsWanted = image instanceof Wedge || image === proxyImage;
+  const isAsWanted = image instanceof ReconcileFailure || image === proxyImage;
   return [
     ...(configuration ? configurationDrift(configuration, intent) : []),
     ...(isAsWanted ? [] : [{ field: PROXY_IMAGE, found: proxyImage, wanted: image }]),
   ];
 }
 
-/** Changes those fields and no others, unless the document is another minor's and has to change its API too. */
+/** Sets only the drifted fields. If that changes the minor, the document is also converted to that minor's API. */
 export function repairedConfiguration(
   stored: JsonObject,
   drift: readonly Drift[],
@@ -116,6 +111,6 @@ export function repairedConfiguration(
   const repaired = drift
     .filter(({ field }) => field !== PROXY_IMAGE)
     .reduce((document, { field, wanted }) => withValue(document, field, wanted), stored);
-  const minorIn = (document: JsonObject) => minorOf(textAt(document, 'kubernetesVersion') ?? '');
+  const minorIn = (document: JsonObject) => minorOf(readSettings(document).kubernetesVersion ?? '');
   return minorIn(stored) === minorIn(repaired) ? repaired : inKubeadmApi(kubeadmApiFor(intent), repaired);
 }

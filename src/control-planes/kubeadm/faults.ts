@@ -4,6 +4,7 @@ import { isRefusedByKubelet, whyRefusedByKubelet } from '../../model/node-labels
 import { groupBy } from '../../support/collections.js';
 import { objectsAt, textAt, valueAt } from '../../support/json.js';
 import type { SettingFault } from '../profile.js';
+import { COMPONENTS } from './configuration.js';
 
 const SETTINGS: Record<string, string> = {
   KubeadmControlPlane: 'spec.kubeadmConfigSpec',
@@ -14,9 +15,9 @@ const SETTINGS: Record<string, string> = {
 
 const kubeletArguments = (run: string) => `${run}Configuration.nodeRegistration.kubeletExtraArgs`;
 
-/** Lists of which the API server wants each item to differ in this key. */
+/** The API server refuses these lists if two items have the same key. */
 const UNIQUE_KEYS = [
-  ...['apiServer', 'controllerManager', 'scheduler', 'etcd.local'].map((component) => ({
+  ...COMPONENTS.map((component) => ({
     list: `clusterConfiguration.${component}.extraArgs`,
     key: 'name',
   })),
@@ -24,7 +25,7 @@ const UNIQUE_KEYS = [
   { list: 'files', key: 'path' },
 ];
 
-/** What keeps an object's kubeadm settings from being stored, or a node from joining. Another kind has none. */
+/** The kubeadm settings that the API server would refuse, or that keep a node from joining. */
 export function faultsIn(object: KubeObject): SettingFault[] {
   const root = SETTINGS[object.kind];
   if (!root) return [];
@@ -43,14 +44,12 @@ export function faultsIn(object: KubeObject): SettingFault[] {
       .split(',')
       .map((label) => label.replace(/=.*/s, '').trim())
       .filter(isRefusedByKubelet)
-      .map(
-        (key): SettingFault => ({
-          code: 'node-label-refused',
-          isRefused: false,
-          path,
-          problem: whyRefusedByKubelet(key),
-        }),
-      );
+      .map((key) => ({
+        code: 'node-label-refused',
+        isRefused: false,
+        path,
+        problem: whyRefusedByKubelet(key),
+      }));
   });
   return [...repeats, ...labels];
 }

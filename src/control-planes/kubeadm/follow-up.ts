@@ -1,22 +1,25 @@
 import { KubeadmKind } from '../../kube/kinds.js';
 import { isType } from '../../kube/objects.js';
-import { type Cluster, clusterKey } from '../../model/cluster.js';
+import type { Cluster } from '../../model/cluster.js';
+import { clusterKey } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
 import type { Workload } from '../../model/snapshot.js';
 import { unmet } from '../../plan/checks.js';
-import { blocker, type Finding, note, warning } from '../../plan/finding.js';
+import type { Finding } from '../../plan/finding.js';
+import { blocker, note, warning } from '../../plan/finding.js';
 import type { ClusterChange, Round } from '../../planner/change.js';
 import type { PlanContext } from '../../planner/context.js';
 import { unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
-import { endpointsIn } from './cluster-status.js';
 import { fieldsErased } from './configuration.js';
 import { driftOf, PROXY_IMAGE } from './drift.js';
-import { effectsBetween, stateAfter } from './effects.js';
-import { type Intent, installedRelease, intentOf } from './intent.js';
-import { nodesOf, type Roll, rollsOf, shownVersion } from './rolls.js';
-import { controlPlaneNodes, type KubeadmState, readKubeadmState } from './state.js';
-import { repairRound, verification } from './steps.js';
+import { effectsBetween, endpointsIn, stateAfter } from './effects.js';
+import type { Intent } from './intent.js';
+import { installedRelease, intentOf } from './intent.js';
+import type { KubeadmState } from './state.js';
+import { controlPlaneNodes, readKubeadmState } from './state.js';
+import type { Roll } from './steps.js';
+import { nodesOf, repairRound, rollsOf, shownVersion, verification } from './steps.js';
 
 interface Subject {
   cluster: Cluster;
@@ -57,12 +60,12 @@ export function withKubeadm(
 
 function outcomeOf(context: PlanContext, subject: Subject): Outcome {
   const workload = context.snapshot.workloads[clusterKey(subject.cluster)];
-  if (!workload && context.snapshot.assumed) return assumed(subject);
+  if (!workload && context.snapshot.assumed) return planFromFiles(subject);
   const unknowns = subject.rounds.length > 0 ? unknownsOf(workload) : [];
   if (!workload || workload.unreachable !== undefined) return { rounds: subject.rounds, findings: unknowns };
   const state = readKubeadmState(workload.objects);
   const { rounds, findings } =
-    subject.rolls.length > 0 ? rolling(subject, state) : resting(subject, state, context);
+    subject.rolls.length > 0 ? planRollouts(subject, state) : planRepair(subject, state, context);
   return { rounds, findings: [...unknowns, ...findings] };
 }
 
@@ -83,8 +86,8 @@ function withSteps({ rounds, rolls }: Subject, stepOf: (roll: Roll) => Round['fo
   return rounds.map((round) => (steps.get(round) ? { ...round, followUp: steps.get(round) } : round));
 }
 
-/** Files say nothing of what kubeadm keeps, except that its version follows the control plane's. */
-function assumed(subject: Subject): Outcome {
+/** Files do not show kubeadm's state. All that is known is that its version follows the control plane's. */
+function planFromFiles(subject: Subject): Outcome {
   const stateAt = (kubernetesVersion: string) => ({
     ...readKubeadmState([]),
     configuration: { kubernetesVersion },
@@ -98,9 +101,9 @@ function assumed(subject: Subject): Outcome {
   return { rounds, findings: [] };
 }
 
-function rolling(subject: Subject, today: KubeadmState): Outcome {
+function planRollouts(subject: Subject, today: KubeadmState): Outcome {
   const { cluster, intent } = subject;
-  const wedged: string[] = [];
+  const stalls: string[] = [];
   const erased: string[] = [];
   let excused = driftOf(today, intent)
     .map(({ field }) => field)
@@ -108,8 +111,8 @@ function rolling(subject: Subject, today: KubeadmState): Outcome {
   let state = today;
   const rounds = withSteps(subject, (roll) => {
     const before = state;
-    const { after, wedges } = stateAfter(before, roll.intent, roll.leaving);
-    wedged.push(...wedges);
+    const { after, failures } = stateAfter(before, roll.intent, roll.leaving);
+    stalls.push(...failures);
     if (before.configuration && after.configuration !== before.configuration) {
       erased.push(...fieldsErased(before.configuration, roll.intent));
     }
@@ -119,22 +122,17 @@ function rolling(subject: Subject, today: KubeadmState): Outcome {
     const leaving = Object.keys(endpointsIn(before.clusterStatus)).filter((node) => !(node in remaining));
     return verification(cluster, roll, { effects: effectsBetween(before, after), excused, leaving });
   });
+  const loss = `Cluster API will drop ${listOf(unique(erased))} when it rewrites kubeadm-config. Keep a copy if new nodes need that.`;
   return {
     rounds,
     findings: [
-      ...unique(wedged).map((message) =>
+      ...unique(stalls).map((message) =>
         blocker('kubeadm-wedged', `The control plane's controller would stall. ${message}`),
       ),
-      ...erasures(unique(erased)),
+      ...(erased.length > 0 ? [warning('kubeadm-fields-erased', loss)] : []),
       ...unreadyNodes(subject, today),
     ],
   };
-}
-
-function erasures(fields: string[]): Finding[] {
-  if (fields.length === 0) return [];
-  const message = `Cluster API will drop ${listOf(fields)} when it rewrites kubeadm-config. Keep a copy if new nodes need that.`;
-  return [warning('kubeadm-fields-erased', message)];
 }
 
 function unreadyNodes({ controlPlane, intent }: Subject, state: KubeadmState): Finding[] {
@@ -143,18 +141,18 @@ function unreadyNodes({ controlPlane, intent }: Subject, state: KubeadmState): F
     ({ name, ready }) => !ready && members.includes(name),
   );
   if (unready.length === 0) return [];
-  const message = `Control-plane Nodes are not Ready: ${listOf(unready.map(({ name }) => name))}. The rollout may wait until they are mended.`;
+  const message = `Control-plane Nodes are not Ready: ${listOf(unready.map(({ name }) => name))}. The rollout may wait until they are.`;
   return [warning('control-plane-node-unready', message)];
 }
 
-function resting(
+function planRepair(
   { cluster, controlPlane, intent, rounds }: Subject,
   state: KubeadmState,
   { fleet }: PlanContext,
 ): Outcome {
-  // While kubeadm is still at work on the first node, nothing is amiss yet.
+  // kubeadm-config does not exist until kubeadm has finished on the first node.
   if (!state.hasConfig && nodesOf(controlPlane.machines).length === 0) return { rounds, findings: [] };
-  const findings = stateAfter(state, intent, []).wedges.map((message) =>
+  const findings = stateAfter(state, intent, []).failures.map((message) =>
     warning('kubeadm-wedged', `The control plane's next rollout would not finish. ${message}`),
   );
   const drift = driftOf(state, intent);

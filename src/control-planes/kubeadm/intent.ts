@@ -3,8 +3,9 @@ import { clusterApiVersionOf } from '../../api/versions.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { Objects } from '../../model/objects.js';
 import { readInventory } from '../../model/provider.js';
-import { type JsonObject, objectAt, textAt } from '../../support/json.js';
+import type { JsonObject } from '../../support/json.js';
 import { parseVersion } from '../../support/version.js';
+import { kubeadmView, readSettings } from './views.js';
 
 export const SKIP_KUBE_PROXY = 'controlplane.cluster.x-k8s.io/skip-kube-proxy';
 
@@ -21,8 +22,8 @@ export interface Intent {
   release: number;
 }
 
-/** The controller would fail here, and again on every pass. Says what is wrong and what would mend it. */
-export class Wedge {
+/** An error that the controller would hit on every reconcile. The message says what is wrong and how to fix it. */
+export class ReconcileFailure {
   constructor(readonly message: string) {}
 }
 
@@ -34,8 +35,8 @@ export function installedRelease(objects: Objects): number | undefined {
 }
 
 /**
- * The API generation tells 1.10 from 1.11, and everything that can block a plan turns on that line.
- * Within a generation this is a release that serves the Kubernetes version.
+ * Guesses the Cluster API release. The API version tells 1.10 from 1.11, which is the only difference that can block
+ * a plan. Within one API version, this picks a release that supports the Kubernetes version.
  */
 function likelyRelease(controlPlane: KubeObject, minor: number): number {
   if (clusterApiVersionOf(controlPlane) === 'v1beta1') return minor < 22 ? 8 : 10;
@@ -52,7 +53,7 @@ export function intentOf(
     version: version.startsWith('v') ? version : `v${version}`,
     minor,
     patch,
-    settings: objectAt(controlPlane, 'spec.kubeadmConfigSpec.clusterConfiguration'),
+    settings: kubeadmView.read(controlPlane).settings,
     skipsProxy: SKIP_KUBE_PROXY in (controlPlane.metadata.annotations ?? {}),
     release: known.release ?? likelyRelease(controlPlane, minor),
   };
@@ -61,10 +62,12 @@ export function intentOf(
 /** By minor, the patch with which kubeadm moved to the new registry. */
 const FIRST_IN_NEW_REGISTRY: Record<number, number> = { 22: 17, 23: 15, 24: 9, 25: 0 };
 
-/** Nothing when images stay in the repository that they are in. */
+/** The image repository that the controller sets, if any. See `internal/util/kubeadm/kubeadm.go`, v1.7.1. */
 export function repositoryOf({ settings, release, minor, patch }: Intent): string | undefined {
-  const explicit = textAt(settings, 'imageRepository');
+  const explicit = readSettings(settings).imageRepository;
   const first = FIRST_IN_NEW_REGISTRY[minor];
   if (explicit || release > 10 || first === undefined || patch === undefined) return explicit;
   return patch >= first ? 'registry.k8s.io' : 'k8s.gcr.io';
 }
+
+export { ReconcileFailure as Wedge };

@@ -12,14 +12,16 @@ import {
   under,
 } from '../../planner/rollout-rules.js';
 import { type FieldChange, isWithin } from '../../support/fields.js';
-import { objectAt, valueAt } from '../../support/json.js';
+import { valueAt } from '../../support/json.js';
 import type { ControlPlanePlanner } from '../profile.js';
 import { faultsIn } from './faults.js';
 import { withKubeadm } from './follow-up.js';
 import { SERVER_DEFAULTS, TEMPLATE_DEFAULTS } from './template-defaults.js';
+import { CLUSTER_CONFIGURATION, kubeadmView, readSettings } from './views.js';
 
 const HEALTH_CHECK_TIMEOUT = 'timeouts.controlPlaneComponentHealthCheckSeconds';
 
+/** See controlplane/kubeadm/internal/filters.go in Cluster API. */
 const CONTROL_PLANE: RolloutRule[] = [
   SCHEDULED,
   {
@@ -37,7 +39,7 @@ const CONTROL_PLANE: RolloutRule[] = [
   {
     effect: 'possible',
     fields: ['kubeadmConfigSpec.initConfiguration'],
-    why: 'which bears only on the machine that founded the cluster, if that is still there',
+    why: 'which affects only the machine that ran kubeadm init, if that is still there',
   },
   {
     effect: 'certain',
@@ -51,14 +53,14 @@ const CONTROL_PLANE: RolloutRule[] = [
 ];
 
 /**
- * The machine that founded a control plane is up to date while it matches either of kubeadm's configurations, and no
- * Machine says whether it is that one. Where there are several, the others go for certain.
+ * The machine that ran `kubeadm init` is up to date while it matches either initConfiguration or joinConfiguration,
+ * and no Machine says whether it is that one. So an edit to joinConfiguration alone may not replace a lone machine.
  */
-function sparingFounder(causes: Cause[], controlPlane: Pick<Group, 'machines'>): Cause[] {
+function allowForInitMachine(causes: Cause[], controlPlane: Pick<Group, 'machines'>): Cause[] {
   const isUnder = (part: string, { field = '' }: Cause) => isWithin(field, `spec.kubeadmConfigSpec.${part}`);
   if (controlPlane.machines.length > 1 || causes.some((cause) => isUnder('initConfiguration', cause)))
     return causes;
-  const why = 'which spares the one machine if it founded the cluster';
+  const why = 'which does not replace the only machine if that ran kubeadm init';
   return causes.map((cause) =>
     isUnder('joinConfiguration', cause)
       ? { ...cause, certainty: 'possible', message: `${cause.message}, ${why}` }
@@ -66,17 +68,18 @@ function sparingFounder(causes: Cause[], controlPlane: Pick<Group, 'machines'>):
   );
 }
 
-const ETCD = 'spec.kubeadmConfigSpec.clusterConfiguration.etcd';
+const ETCD = `${CLUSTER_CONFIGURATION}.etcd`;
 
 /** What the KubeadmControlPlane's webhook demands of its size and surge. */
 function* checkSize(
   object: KubeObject,
   places: { replicas: FindingPlace; strategy: FindingPlace },
 ): Generator<Finding> {
-  const replicas = Number(valueAt(object, 'spec.replicas') ?? 1);
+  const replicas = Number(valueAt(object, controlPlaneView.pathOf(object, 'replicas')) ?? 1);
+  const { externalEtcd } = readSettings(kubeadmView.read(object).settings);
   const badSize = (message: string) => blocker('replicas-invalid', message, places.replicas);
   if (replicas < 1) yield badSize('A control plane needs at least one replica.');
-  else if (replicas % 2 === 0 && !objectAt(object, `${ETCD}.external`)) {
+  else if (replicas % 2 === 0 && !externalEtcd) {
     yield badSize('A control plane that runs etcd needs an odd number of replicas.');
   }
 
@@ -86,9 +89,7 @@ function* checkSize(
   );
   const maxSurge = String(written ?? 1);
   const badStrategy = (message: string) => blocker('strategy-invalid', message, places.strategy);
-  if (type !== 'RollingUpdate') {
-    yield badStrategy('The only strategy for a control plane is RollingUpdate.');
-  }
+  if (type !== 'RollingUpdate') yield badStrategy('The only strategy for a control plane is RollingUpdate.');
   if (maxSurge !== '0' && maxSurge !== '1') {
     yield badStrategy(
       "A control plane's maxSurge must be 0 or 1. Its controller would take a percentage for 0.",
@@ -108,8 +109,8 @@ function needsEqualMinor(group: Group): boolean {
   );
 }
 
-/** See `ValidateUpdate` in its webhook. */
-const IMMUTABLE = under('spec.kubeadmConfigSpec.clusterConfiguration', [
+/** See `ValidateUpdate` in controlplane/kubeadm/internal/webhooks/kubeadmcontrolplane.go. */
+const IMMUTABLE = under(CLUSTER_CONFIGURATION, [
   'controlPlaneEndpoint',
   'certificatesDir',
   'caCertificateValidityPeriodDays',
@@ -130,7 +131,7 @@ function immutableFields(changes: FieldChange[]): string[] {
 
 export const kubeadmPlanner: ControlPlanePlanner = {
   rolloutRules: CONTROL_PLANE,
-  refineCauses: sparingFounder,
+  refineCauses: allowForInitMachine,
   // Its controller lists each difference from the spec here. Nothing else on a Machine shows its settings.
   hasOutdatedSettings: ({ object }) => conditionOf(object, 'UpToDate')?.message?.includes('KubeadmConfig'),
   immutableFields,
@@ -140,5 +141,5 @@ export const kubeadmPlanner: ControlPlanePlanner = {
   needsEqualMinor,
   serverDefaults: SERVER_DEFAULTS,
   templateDefaults: TEMPLATE_DEFAULTS,
-  followUp: { path: 'spec.kubeadmConfigSpec.clusterConfiguration', plan: withKubeadm },
+  followUp: { path: CLUSTER_CONFIGURATION, plan: withKubeadm },
 };

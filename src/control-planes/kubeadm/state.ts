@@ -2,7 +2,8 @@ import { parseDocument } from 'yaml';
 import { Kind } from '../../kube/kinds.js';
 import { hasCondition, isType, type KubeObject } from '../../kube/objects.js';
 import { unique } from '../../support/collections.js';
-import { isObject, type JsonObject, objectsAt, textAt } from '../../support/json.js';
+import { isObject, type JsonObject } from '../../support/json.js';
+import { configMapView, daemonSetView } from './views.js';
 
 export const KUBE_SYSTEM = 'kube-system';
 export const KUBEADM_CONFIG = 'kubeadm-config';
@@ -30,20 +31,27 @@ export function yamlDocument(text: string) {
   return parseDocument(text, { compat: 'yaml-1.1', logLevel: 'error' });
 }
 
-export function parseMapping(text: string | undefined): JsonObject | undefined {
+function parseMapping(text: string | undefined): JsonObject | undefined {
   const document = yamlDocument(text ?? '');
   try {
     const value: unknown = document.errors.length === 0 && document.toJS();
     return isObject(value) ? value : undefined;
   } catch {
-    // An alias that leads nowhere, or to too much.
+    // An alias is undefined, or expands past the parser's limit.
     return undefined;
   }
 }
 
-function kubeadmDocument(configMap: KubeObject | undefined, kind: string): JsonObject | undefined {
-  const document = parseMapping(textAt(configMap, `data.${kind}`));
-  const isKnown = /^kubeadm\.k8s\.io\/v1beta[1-4]$/.test(textAt(document, 'apiVersion') ?? '');
+export function documentIn(
+  configMap: KubeObject | undefined,
+  key: 'ClusterConfiguration' | 'ClusterStatus' | 'kubelet',
+) {
+  return parseMapping(configMap && configMapView.readField(configMap, key));
+}
+
+function kubeadmDocument(configMap: KubeObject | undefined, kind: 'ClusterConfiguration' | 'ClusterStatus') {
+  const document = documentIn(configMap, kind);
+  const isKnown = /^kubeadm\.k8s\.io\/v1beta[1-4]$/.test(String(document?.apiVersion));
   return isKnown && document?.kind === kind ? document : undefined;
 }
 
@@ -53,8 +61,8 @@ export const findKubeadmConfig = (objects: readonly KubeObject[]) =>
 export const findKubeProxy = (objects: readonly KubeObject[]) =>
   objects.find((object) => isType(object, Kind.daemonSet) && object.metadata.name === KUBE_PROXY);
 
-export const containersOf = (daemonSet: KubeObject | undefined) =>
-  objectsAt(daemonSet, 'spec.template.spec.containers');
+export const containersOf = (daemonSet: KubeObject) =>
+  daemonSetView.read(daemonSet).containers.map(({ written }) => written);
 
 export function isKubeletConfig(object: KubeObject): boolean {
   return isType(object, Kind.configMap) && /^kubelet-config(-\d+\.\d+)?$/.test(object.metadata.name);
@@ -62,21 +70,22 @@ export function isKubeletConfig(object: KubeObject): boolean {
 
 export function readKubeadmState(objects: readonly KubeObject[]): KubeadmState {
   const config = findKubeadmConfig(objects);
-  const proxy = containersOf(findKubeProxy(objects)).find(({ name }) => name === KUBE_PROXY);
+  const daemonSet = findKubeProxy(objects);
+  const proxy = daemonSet && daemonSetView.read(daemonSet).containers.find(({ name }) => name === KUBE_PROXY);
   const kubelets = objects
     .filter(isKubeletConfig)
-    .map((each) => [each.metadata.name, parseMapping(textAt(each, 'data.kubelet')) ?? null] as const);
+    .map((each) => [each.metadata.name, documentIn(each, 'kubelet') ?? null] as const);
   return {
     hasConfig: config !== undefined,
     configuration: kubeadmDocument(config, 'ClusterConfiguration'),
     clusterStatus: kubeadmDocument(config, 'ClusterStatus'),
     kubelets: Object.fromEntries(kubelets),
-    proxyImage: proxy && (textAt(proxy, 'image') ?? ''),
+    proxyImage: proxy && (proxy.image ?? ''),
     nodes: objects.filter((object) => isType(object, Kind.node)),
   };
 }
 
-/** As the controller of this Cluster API release counts them: each once, those with the older label first. */
+/** The control-plane Nodes as this Cluster API release lists them: each once, those with the older label first. */
 export function controlPlaneNodes({ nodes }: KubeadmState, release: number) {
   const labels = release <= 10 ? [MASTER_LABEL, CONTROL_PLANE_LABEL] : [CONTROL_PLANE_LABEL];
   const labelled = labels.flatMap((label) => nodes.filter(({ metadata }) => metadata.labels?.[label] === ''));

@@ -10,7 +10,7 @@ const NODE = { nodeRegistration: { imagePullPolicy: 'IfNotPresent' } };
 
 const STRATEGY = { type: 'RollingUpdate', rollingUpdate: { maxSurge: 1 } };
 
-/** What each section gains once it is there at all. The empty members are Go structs, which `omitempty` keeps. */
+/** The defaults of each section that is present. The empty members are Go structs, which `omitempty` keeps. */
 const SECTIONS: JsonObject = {
   clusterConfiguration: {
     etcd: {},

@@ -1,23 +1,26 @@
 import { stringify } from 'yaml';
+import { parseFields } from '../../api/view.js';
 import type { KubeReader } from '../../kube/api.js';
 import { Kind } from '../../kube/kinds.js';
-import { conditionOf, type KubeObject, keyOf } from '../../kube/objects.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { conditionOf, keyOf } from '../../kube/objects.js';
 import type { Hider } from '../../secrets/placeholders.js';
 import { KNOWN } from '../../secrets/places.js';
 import { redactAt } from '../../secrets/redact.js';
 import { isDefined, uniqueBy } from '../../support/collections.js';
-import { type JsonObject, textAt } from '../../support/json.js';
+import type { JsonObject } from '../../support/json.js';
 import {
   CONTROL_PLANE_LABEL,
   containersOf,
+  documentIn,
   findKubeadmConfig,
   findKubeProxy,
   isKubeletConfig,
   KUBE_PROXY,
   KUBE_SYSTEM,
   MASTER_LABEL,
-  parseMapping,
 } from './state.js';
+import { KUBELET } from './views.js';
 
 const ROLE_LABELS = [MASTER_LABEL, CONTROL_PLANE_LABEL];
 
@@ -46,18 +49,18 @@ function withOnly(
   return { apiVersion, kind, metadata: { name, namespace, labels }, ...content };
 }
 
-/** Secrets are told by their place, so a document is parsed first. One that does not parse is left out. */
+/** Secrets are recognised by their path, so each document is parsed first. One that does not parse is left out. */
 function trimKubeadmConfig(configMap: KubeObject, hider?: Hider): KubeObject {
-  const data = ['ClusterConfiguration', 'ClusterStatus'].flatMap((key) => {
-    const document = parseMapping(textAt(configMap, `data.${key}`));
+  const data = (['ClusterConfiguration', 'ClusterStatus'] as const).flatMap((key) => {
+    const document = documentIn(configMap, key);
     return document ? [[key, stringify(redactAt(KNOWN, document, hider))]] : [];
   });
   return withOnly(configMap, { data: Object.fromEntries(data) });
 }
 
 function trimKubeletConfig(configMap: KubeObject): KubeObject {
-  const kubelet = parseMapping(textAt(configMap, 'data.kubelet'));
-  const data = kubelet ? { kubelet: stringify({ cgroupDriver: textAt(kubelet, 'cgroupDriver') }) } : {};
+  const kubelet = documentIn(configMap, 'kubelet');
+  const data = kubelet ? { kubelet: stringify(parseFields(KUBELET, kubelet)) } : {};
   return withOnly(configMap, { data });
 }
 
@@ -72,7 +75,7 @@ function trimNode(node: KubeObject): KubeObject {
   return withOnly(node, { status: { conditions } }, Object.fromEntries(roles));
 }
 
-/** What a snapshot may keep of them. */
+/** The parts of those objects that a snapshot keeps, without secrets. */
 export function trimKubeadmObjects(objects: readonly KubeObject[], hider?: Hider): KubeObject[] {
   const [config, proxy] = [findKubeadmConfig(objects), findKubeProxy(objects)];
   return objects.map((object) => {

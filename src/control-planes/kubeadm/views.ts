@@ -1,0 +1,34 @@
+import { flag, list, number, parseFields, section, text, view } from '../../api/view.js';
+import type { JsonObject } from '../../support/json.js';
+
+/** The settings in a ClusterConfiguration, which a KubeadmControlPlane and `kubeadm-config` both hold. */
+const SETTINGS = {
+  imageRepository: text('imageRepository'),
+  featureGates: section('featureGates'),
+  etcd: section('etcd'),
+  localEtcd: section('etcd.local'),
+  externalEtcd: section('etcd.external'),
+  encryptionAlgorithm: text('encryptionAlgorithm'),
+  /** Only a control plane has this one, and only `kubeadm-config` has the next two. */
+  certificateDays: number('certificateValidityPeriodDays'),
+  kubernetesVersion: text('kubernetesVersion'),
+  isDnsDisabled: flag('dns.disabled'),
+};
+
+export const readSettings = (document: JsonObject | undefined) => parseFields(SETTINGS, document);
+
+export const CLUSTER_CONFIGURATION = 'spec.kubeadmConfigSpec.clusterConfiguration';
+export const kubeadmView = view({ settings: section(CLUSTER_CONFIGURATION) });
+
+/** Each of these is a YAML document. */
+export const configMapView = view({
+  ClusterConfiguration: text('data.ClusterConfiguration'),
+  ClusterStatus: text('data.ClusterStatus'),
+  kubelet: text('data.kubelet'),
+});
+
+export const KUBELET = { cgroupDriver: text('cgroupDriver') };
+
+export const daemonSetView = view({
+  containers: list('spec.template.spec.containers', { name: text('name'), image: text('image') }),
+});
