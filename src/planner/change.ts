@@ -68,8 +68,8 @@ export interface GroupChange {
   inventory?: HostInventory;
   /** A new group that cannot be held, so it claims hosts while the control plane rolls. */
   startsWithSpec?: boolean;
-  /** `pending`: only the Machines that are already outdated go. */
-  roll?: { certainty: Certainty; reasons: Reason[]; pending?: boolean };
+  /** `pending`: only the Machines that are already outdated go, and those on the `retired` hosts. */
+  roll?: { certainty: Certainty; reasons: Reason[]; pending?: boolean; retired?: string[] };
   templates: TemplateChange[];
   /** What new machines are built from, where a controller makes their template: a rendering, or a manager's config. */
   machineTemplate?: KubeObject;

@@ -35,6 +35,8 @@ export interface HardwarePlan {
   listing?: HostListing;
   /** The inventory once those steps are done. */
   pools: Pools;
+  /** Nothing when hosts are not counted. */
+  poolOf(selector: HostSelector | undefined): Pool | undefined;
   /** Hosts that must not be claimed again. */
   retiring: ReadonlySet<string>;
   /** The steps after which no BMC should be in the way, and the hosts whose BMCs they see to. */
@@ -46,7 +48,7 @@ export interface HardwarePlan {
   objectOf(host: string | undefined): string | undefined;
   leavingOrder(group: Group): Machine[];
   /** The hosts that have to leave a group in a round of their own. */
-  strandedIn(group: Group): string[];
+  strandedIn(group: Group): string[] | undefined;
   /** By step, the spares that it puts into a pool or takes out of it. */
   sparesChangedBy(pool: Pool): [step: string, hosts: string[]][];
   /** Deletes the hosts that a cluster has let go. Its id and needs are the scheduler's to give. */
@@ -100,6 +102,7 @@ export function planHardware(context: PlanContext, changes: ClusterChange[], nee
   ]);
   const writtenById = new Map(written.map((change) => [change.id, change]));
   const repairs = steps.filter(({ hosts }) => hosts.some((host) => repairedHosts.has(host)));
+  const pools = new Pools(stockAfter(fleet, written, fences));
   return {
     steps,
     findings: [
@@ -118,7 +121,8 @@ export function planHardware(context: PlanContext, changes: ClusterChange[], nee
       ...fences.flatMap((each) => checkFence(each, selectors)),
     ],
     counted,
-    pools: new Pools(stockAfter(fleet, written, fences)),
+    pools,
+    poolOf: (selector) => (selector && counted ? pools.of(selector) : undefined),
     listing,
     retiring,
     hasBmc: (host) => {
@@ -135,7 +139,7 @@ export function planHardware(context: PlanContext, changes: ClusterChange[], nee
     bmcRepairs: repairs.map(({ id }) => id),
     repairedHosts,
     leavingOrder: removals.leavingOrder,
-    strandedIn: (group) => removals.stranded.get(keyOf(group.object)) ?? [],
+    strandedIn: (group) => removals.stranded.get(keyOf(group.object)),
     sparesChangedBy: spareChanges(fleet, steps),
     removalAfter: ({ live }) => live && removeStep(removalsAfter.get(clusterKey(live)) ?? []),
   };

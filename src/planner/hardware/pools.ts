@@ -1,6 +1,6 @@
 import { type LabelSelector, type Labels, requirementsOf } from '../../kube/label-selector.js';
 import { describeSelector, type HostSelector, selects } from '../../model/selector.js';
-import { unique } from '../../support/collections.js';
+import { groupBy, unique } from '../../support/collections.js';
 
 export interface StockedHost {
   id: string;
@@ -14,6 +14,24 @@ export interface Pool {
   selector: HostSelector;
   hosts: ReadonlySet<string>;
   spares: string[];
+}
+
+/** A number of hosts for each pool. */
+export class PoolCounts extends Map<Pool, number> {
+  of(pool: Pool): number {
+    return this.get(pool) ?? 0;
+  }
+
+  add(pool: Pool, amount: number): void {
+    this.set(pool, this.of(pool) + amount);
+  }
+}
+
+/** Leaves out the items that have no pool. */
+export function byPool<Item extends { pool?: Pool }>(items: readonly Item[]): Map<Pool, Item[]> {
+  return new Map(
+    [...groupBy(items, ({ pool }) => pool)].flatMap(([pool, all]) => (pool ? [[pool, all]] : [])),
+  );
 }
 
 /** Hosts by selector. A label index keeps the cost of a pool to its own size, and not the fleet's. */

@@ -1,16 +1,13 @@
-import { groupsOf } from '../../model/cluster.js';
-import type { Fleet } from '../../model/fleet.js';
 import type { Group } from '../../model/group.js';
-import { isDueToGo, isWaitingForHost, type Machine } from '../../model/machine.js';
-import type { HostSelector } from '../../model/selector.js';
+import { isDueToGo, type Machine } from '../../model/machine.js';
 import { isDefined } from '../../support/collections.js';
 import type { GroupChange } from '../change.js';
 import type { HardwarePlan } from '../hardware/index.js';
-import type { Pool, Pools, StockedHost } from '../hardware/pools.js';
+import type { Pool, StockedHost } from '../hardware/pools.js';
 
 /** One machine's place in a group, at some point in the plan. */
 export interface PlannedMachine {
-  /** A fact, unless it has `claimedFrom`: then it is a prediction. */
+  /** With `claimedFrom`, this is only a prediction. */
   host?: string;
   /** The pool that it takes its host from during the plan. It could end up on any host of it. */
   claimedFrom?: Pool;
@@ -24,45 +21,31 @@ export interface Exchange {
   before: PlannedMachine[];
   after: PlannedMachine[];
   leaving: PlannedMachine[];
+  /** The hosts of those that leave. */
+  released: string[];
   claims: number;
 }
 
 /** Follows every host through the plan, claiming spares in the order that the provider does. */
 export class HostAllocator {
-  readonly pools: Pools;
-  /** Machines that already wait for a host, and will take the first spare that appears. */
-  readonly waiting = new Map<Pool, number>();
-  /** Hosts that Machines on their way out are about to give back. */
-  readonly releasing: string[] = [];
-  readonly #hardware: HardwarePlan;
   readonly #free: Set<string>;
 
-  constructor(fleet: Fleet, hardware: HardwarePlan) {
-    this.#hardware = hardware;
-    this.pools = hardware.pools;
-    this.#free = new Set([...this.pools.stock.values()].filter((host) => host.spare).map((host) => host.id));
-    for (const group of [...fleet.clusters.values()].flatMap(groupsOf)) {
-      const pool = this.poolOf(group.selector);
-      const waiting = group.machines.filter(isWaitingForHost).length;
-      if (pool && waiting > 0) this.waiting.set(pool, (this.waiting.get(pool) ?? 0) + waiting);
-      this.releasing.push(...group.machines.flatMap(({ deleting, host }) => (deleting && host) || []));
-    }
-  }
-
-  poolOf(selector: HostSelector | undefined): Pool | undefined {
-    return selector && this.#hardware.counted ? this.pools.of(selector) : undefined;
+  constructor(readonly hardware: HardwarePlan) {
+    this.#free = new Set(
+      [...hardware.pools.stock.values()].filter((host) => host.spare).map((host) => host.id),
+    );
   }
 
   /** A group that is removed has no selector after the write, and its hosts go back to the pool that it had. */
   poolFor({ target, selector, live }: GroupChange): Pool | undefined {
-    return this.poolOf(target.edited === 'removed' ? live?.selector : selector);
+    return this.hardware.poolOf(target.edited === 'removed' ? live?.selector : selector);
   }
 
   /** Those that should leave first come first. */
   machinesOf(group: Group | undefined): PlannedMachine[] {
     if (!group) return [];
-    const pool = this.poolOf(group.selector);
-    const machines = this.#hardware.leavingOrder(group).map((machine) => ({
+    const pool = this.hardware.poolOf(group.selector);
+    const machines = this.hardware.leavingOrder(group).map((machine) => ({
       machine,
       host: machine.host,
       claimedFrom: machine.host || machine.deleting ? undefined : pool,
@@ -74,16 +57,15 @@ export class HostAllocator {
   }
 
   spares(): StockedHost[] {
-    return [...this.#free].map((id) => this.pools.stock.get(id)).filter(isDefined);
+    return [...this.#free].map((id) => this.hardware.pools.stock.get(id)).filter(isDefined);
   }
 
   /** Lets `leaving` go and adds `claims` new machines, of which `ahead` come before the first one leaves. */
   exchange(
     before: PlannedMachine[],
     leaving: PlannedMachine[],
-    intake?: { pool?: Pool; claims: number; ahead: number },
+    { pool, claims = 0, ahead = claims }: { pool?: Pool; claims?: number; ahead?: number } = {},
   ): Exchange {
-    const { pool, claims = 0, ahead = 0 } = intake ?? {};
     let spares = pool && claims > 0 ? this.#firstFree(pool, claims) : [];
     const arriving: PlannedMachine[] = [];
     const claimUpTo = (total: number) => {
@@ -97,16 +79,13 @@ export class HostAllocator {
       claimUpTo(ahead + index);
       if (!host) continue;
       this.#free.add(host);
-      if (pool?.hosts.has(host)) spares = [...spares, host].sort((a, b) => this.pools.claimOrder(a, b));
+      if (pool?.hosts.has(host))
+        spares = [...spares, host].sort((a, b) => this.hardware.pools.claimOrder(a, b));
     }
     claimUpTo(claims);
     const gone = new Set(leaving);
-    return {
-      before,
-      after: [...before.filter((planned) => !gone.has(planned)), ...arriving],
-      leaving,
-      claims,
-    };
+    const after = [...before.filter((planned) => !gone.has(planned)), ...arriving];
+    return { before, after, leaving, released: leaving.flatMap(({ host }) => host ?? []), claims };
   }
 
   #firstFree(pool: Pool, most: number): string[] {

@@ -1,42 +1,36 @@
 import { hardwareGateOf } from '../../managers/planners.js';
 import { type Cluster, clusterKey, groupsOf } from '../../model/cluster.js';
-import type { Desired } from '../../model/desired.js';
 import type { HostSelector } from '../../model/selector.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
-import type { PlanContext } from '../context.js';
-import type { HardwarePlan } from '../hardware/index.js';
 import type { Pool } from '../hardware/pools.js';
-import type { ClusterWork } from './work.js';
+import type { ClusterWork, Scheduled } from './work.js';
 
 /** A cluster's groups, and the hosts of a pool that its controller may find free. */
-interface Outlook {
+interface ClusterPools {
   cluster: Pick<Cluster, 'name' | 'manager'>;
   groups: { selector?: HostSelector }[];
   freeIn(pool: Pool): string[];
 }
 
 /** A controller with a hardware gate refuses a cluster while a spare matches two of its selectors, even one that it has no use for. */
-export function ambiguousHosts(
-  { fleet, desired }: PlanContext,
-  works: ClusterWork[],
-  hardware: HardwarePlan,
-): Finding[] {
+export function ambiguousHosts(scheduled: Scheduled): Finding[] {
+  const { fleet, works, hardware } = scheduled;
   const busy = new Set(works.map(({ change }) => clusterKey(change)));
-  // A cluster that the plan leaves alone is its business only for the hosts that it adds or edits.
+  // For a cluster that the plan leaves alone, only the hosts that the plan adds or edits are checked.
   const written = new Set(hardware.steps.flatMap((step) => step.hosts));
   const freeIn = (pool: Pool) => pool.spares.filter((host) => written.has(host));
   const idle = [...fleet.clusters.values()]
     .filter((cluster) => written.size > 0 && !busy.has(clusterKey(cluster)))
     .map((cluster) => ({ cluster, groups: groupsOf(cluster), freeIn }));
-  return [...works.map(outlookOf), ...idle].flatMap((outlook) => overlapsIn(outlook, hardware, desired));
+  return [...works.map(poolsOf), ...idle].flatMap((each) => overlapsIn(each, scheduled));
 }
 
-function outlookOf({ change, moves, rounds }: ClusterWork): Outlook {
+function poolsOf({ change, moves, rounds }: ClusterWork): ClusterPools {
   // The controller looks again after the control plane has rolled, and in every later round.
   const early = moves.filter(({ step }) => step.role === 'control-plane' || step.round < rounds.length);
-  const released = early.flatMap(({ leaving }) => leaving.flatMap(({ host }) => host ?? []));
+  const released = early.flatMap((move) => move.released);
   return {
     cluster: change,
     groups: change.rounds.at(-1)?.groups.filter(({ target }) => target.edited !== 'removed') ?? [],
@@ -44,11 +38,8 @@ function outlookOf({ change, moves, rounds }: ClusterWork): Outlook {
   };
 }
 
-function overlapsIn(
-  { cluster, groups, freeIn }: Outlook,
-  { pools, objectOf }: HardwarePlan,
-  desired: Desired,
-): Finding[] {
+function overlapsIn({ cluster, groups, freeIn }: ClusterPools, { hardware, desired }: Scheduled): Finding[] {
+  const { pools, objectOf } = hardware;
   const gate = hardwareGateOf(cluster);
   const selectors = groups.flatMap(({ selector }) => (selector ? [selector] : []));
   const distinct = unique((gate?.selectorsAsRead(selectors) ?? selectors).map((each) => pools.of(each)));

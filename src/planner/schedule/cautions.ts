@@ -6,59 +6,41 @@ import { hardwareGateOf } from '../../managers/planners.js';
 import { groupLabel } from '../../model/group.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import type { Policy } from '../../plan/policy.js';
-import type { Step } from '../../plan/step.js';
-import { hostsAtRisk, isNodeStep } from '../../plan/step-traits.js';
-import { groupBy, unique } from '../../support/collections.js';
+import { hostsAtRisk, isNodeStep, traitsOf } from '../../plan/step-traits.js';
+import { unique } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
 import { listOf } from '../../support/words.js';
-import type { PlanContext } from '../context.js';
-import type { HardwarePlan } from '../hardware/index.js';
-import type { Supply } from './supply.js';
+import { byPool } from '../hardware/pools.js';
 import type { Task } from './timeline.js';
-import { endsBefore, listMoves, type Move } from './work.js';
+import { endsBefore, listMoves, type Move, type Scheduled } from './work.js';
 
 /** Some providers do not lock a host while they claim it. */
-export function doubleClaims(
-  { fleet }: PlanContext,
-  inventory: HostInventory,
-  moves: Move[],
-  supply: Supply,
-): Finding[] {
+export function doubleClaims({ fleet, moves, supply }: Scheduled, inventory: HostInventory): Finding[] {
   const { title, serialClaimsFlag } = inventory;
   const containers = fleet.objects
     .ofType(Kind.deployment)
     .flatMap((each) => deploymentView.read(each).containers);
   if (!serialClaimsFlag || containers.some(({ args }) => args.includes(serialClaimsFlag))) return [];
-  const claimers = groupBy(
-    moves.filter((move) => move.claims > 0 && move.group.inventory === inventory),
-    (move) => move.pool,
-  );
+  const claimers = byPool(moves.filter((move) => move.claims > 0 && move.group.inventory === inventory));
   const areSideBySide = (a: Move, b: Move) => a !== b && !endsBefore(a, b) && !endsBefore(b, a);
   const racing = [...claimers].flatMap(([pool, ofPool]) => {
-    if (!pool) return [];
     const rivals = supply.rivalsOf(pool).flatMap((rival) => claimers.get(rival) ?? []);
     return ofPool.filter((move) => rivals.some((rival) => areSideBySide(move, rival)));
   });
   if (racing.length === 0) return [];
-  return [
-    warning(
-      'double-claim',
-      `${listMoves(racing)} draw on the same spares, and ${title}'s provider can give one host ` +
-        'to two machines that ask at once. Apply staggers their starts and halts if it happens. ' +
-        `Run the provider with ${serialClaimsFlag} to rule it out.`,
-    ),
-  ];
+  const message =
+    `${listMoves(racing)} draw on the same spares, and ${title}'s provider can give one host ` +
+    'to two machines that ask at once. Apply staggers their starts and halts if it happens. ' +
+    `Run the provider with ${serialClaimsFlag} to rule it out.`;
+  return [warning('double-claim', message)];
 }
 
 /** Apply starts nothing that it could not finish or park within its window. */
 export function overlongSteps(tasks: Task[], { windowMinutes, minutesPerHost }: Policy): Finding[] {
   const time = (minutes: number) => formatDuration(minutes * MINUTE);
+  const advice = `so it does not fit a window of ${time(windowMinutes)}. Give it a longer window.`;
   const tooLong = (subject: string, cluster?: string) =>
-    warning(
-      'window-too-short',
-      `${subject}, so it does not fit a window of ${time(windowMinutes)}. Give it a longer window.`,
-      { cluster },
-    );
+    warning('window-too-short', `${subject}, ${advice}`, { cluster });
   if (minutesPerHost > windowMinutes && tasks.some(({ step }) => isNodeStep(step))) {
     return [tooLong(`One host takes about ${time(minutesPerHost)}`)];
   }
@@ -69,8 +51,8 @@ export function overlongSteps(tasks: Task[], { windowMinutes, minutesPerHost }: 
   });
 }
 
-/** A plan from spec files alone can never be applied, so it may go without the hosts. */
-export function uncountedSpares({ snapshot }: PlanContext, moves: Move[]): Finding[] {
+/** Uncounted spares block, except in a plan from spec files alone, which can never be applied. */
+export function uncountedSpares({ snapshot, moves }: Scheduled): Finding[] {
   const uncounted = moves.filter((move) => move.claims > 0 && !move.pool);
   const withInventory = uncounted.filter(({ group }) => group.selector);
   const elsewhere = uncounted.filter(({ group }) => !group.selector);
@@ -87,7 +69,7 @@ export function uncountedSpares({ snapshot }: PlanContext, moves: Move[]): Findi
 }
 
 /** A server that was dropped from the inventory may since have been put to another use. */
-export function unlistedSpares({ listing, objectOf }: HardwarePlan, steps: Step[]): Finding[] {
+export function unlistedSpares({ hardware: { listing, objectOf }, steps }: Scheduled): Finding[] {
   if (!listing || listing.onlyAdds) return [];
   const hosts = unique(steps.flatMap(hostsAtRisk)).filter((host) => !listing.hosts.has(host));
   if (hosts.length === 0) return [];
@@ -97,10 +79,10 @@ export function unlistedSpares({ listing, objectOf }: HardwarePlan, steps: Step[
   return [blocker('spare-not-listed', message, { object: objectOf(hosts[0]) })];
 }
 
-/** People add a row and expect a node. */
-export function idleAdditions(steps: Step[]): Finding[] {
+/** Adding a host to the inventory does not make it a node, which surprises people. */
+export function idleAdditions({ steps, hardware }: Scheduled): Finding[] {
   const atRisk = new Set(steps.flatMap(hostsAtRisk));
-  const added = steps.flatMap((step) => (step.kind === 'hardware.add' ? step.hosts : []));
+  const added = hardware.steps.flatMap((step) => (traitsOf(step).listsHosts === 'added' ? step.hosts : []));
   const idle = added.filter((host) => !atRisk.has(host));
   if (idle.length === 0) return [];
   const [stay, them] = idle.length === 1 ? ['stays a spare', 'it'] : ['stay spares', 'them'];
@@ -109,16 +91,12 @@ export function idleAdditions(steps: Step[]): Finding[] {
 }
 
 /** The provider neither starts nor stops such a host, and apply can only wait for it. */
-export function hostsWithoutBmc(moves: Move[], hardware: HardwarePlan): Finding[] {
-  return [...groupBy(moves, ({ work }) => work)].flatMap(([{ change }, ofCluster]) => {
-    const hosts = unique(
-      ofCluster.flatMap(({ step, leaving }) => [
-        ...hostsAtRisk(step),
-        ...leaving.flatMap(({ host }) => host ?? []),
-      ]),
-    ).filter((host) => !hardware.hasBmc(host));
+export function hostsWithoutBmc({ works, hardware }: Scheduled): Finding[] {
+  return works.flatMap(({ change, moves }) => {
+    const used = moves.flatMap(({ step, released }) => [...hostsAtRisk(step), ...released]);
+    const hosts = unique(used).filter((host) => !hardware.hasBmc(host));
     if (hosts.length === 0) return [];
-    const isUpgrade = hardwareGateOf(change) && ofCluster.some(({ step }) => step.kind === 'nodes.rollout');
+    const isUpgrade = hardwareGateOf(change) && moves.some(({ rollout }) => rollout);
     const message =
       `There is no BMC for ${listOf(hosts.sort())}. Somebody must power-cycle each into a network boot when it is claimed, ` +
       `and power it off when it is released. The forecast and a rehearsal leave that wait out.${isUpgrade ? ` ${change.manager.title} does not support upgrades without BMCs.` : ''}`;

@@ -1,21 +1,78 @@
 import type { Forecast } from '../../plan/forecast.js';
 import type { Policy } from '../../plan/policy.js';
+import type { Step } from '../../plan/step.js';
+import { runsToItsEnd, specsWrittenBy, traitsOf } from '../../plan/step-traits.js';
+import { groupBy } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
+import { byPool } from '../hardware/pools.js';
 import { alternatives } from './advice.js';
-import { runTasks, type Span, type Task } from './timeline.js';
+import { fixedPace, type Pace, paceOf, secondsAlone } from './pace.js';
+import { type Reservation, type Task, Timeline } from './timeline.js';
+import type { Demand, Move, Scheduled } from './work.js';
+
+export function tasksOf(scheduled: Scheduled): Task[] {
+  const { steps, moves, supply, policy } = scheduled;
+  const moveOf = new Map<Step, Move>(moves.map((move) => [move.step, move]));
+  const takings = [...byPool(moves).keys()].flatMap((pool) => supply.changesTo(pool));
+  const takingsOf = groupBy(takings, ({ move }): Step => move.step);
+  const reservationsOf = reservationsByStep(scheduled);
+  return steps.map((step): Task => {
+    const move = moveOf.get(step);
+    const pace = move ? paceOf(move, policy.minutesPerHost) : fixedPace(traitsOf(step).seconds ?? 0);
+    return {
+      step,
+      rollout: move?.rollout,
+      pace,
+      commitment: move ? commitmentOf(move, pace) : 0,
+      reservations: reservationsOf.get(step) ?? [],
+      takes: takingsOf.get(step) ?? [],
+    };
+  });
+}
+
+function commitmentOf({ step, rollout }: Move, pace: Pace): number {
+  if (runsToItsEnd(step)) return secondsAlone(pace);
+  // Its controller deletes the second Machine as soon as the first is replaced, and a deletion cannot be undone.
+  const deletesAhead = rollout?.strategy === 'RollingUpdate' && rollout.maxUnavailable > 0;
+  return deletesAhead ? Math.min(2, rollout.nodes) * (pace.build + pace.drain) : 0;
+}
+
+/** The step that writes a round's specs reserves the spares for its control plane and for its controller's gate. */
+function reservationsByStep({ works, supply }: Scheduled): Map<Step, Reservation[]> {
+  const reserve = (demands: Demand[], until: Step) =>
+    [...byPool(demands)].flatMap(([pool, ofPool]) => {
+      const needed = Math.max(...ofPool.map((demand) => demand.needed));
+      return needed > 0 ? [{ pool, needed, rivals: supply.rivalsOf(pool), until: until.id }] : [];
+    });
+  const reservations = new Map<Step, Reservation[]>();
+  for (const { steps, moves, gates } of works) {
+    for (const move of moves) reservations.set(move.step, reserve([move], move.step));
+    for (const spec of steps.filter(specsWrittenBy)) {
+      const controlPlane = moves.filter(
+        ({ step }) => step.round === spec.round && step.role === 'control-plane',
+      );
+      const demands = [...gates.filter(({ step }) => step === spec), ...controlPlane];
+      reservations.set(spec, reserve(demands, controlPlane.at(-1)?.step ?? spec));
+      for (const { step } of controlPlane) reservations.delete(step);
+    }
+  }
+  return reservations;
+}
 
 const inMinutes = (seconds: number) => Math.round(seconds / 60);
 
 export function forecastOf(tasks: Task[], policy: Policy): Omit<Forecast, 'pools'> {
   const limits = { maxHostsDown: policy.maxHostsDown };
   const window = Math.round(policy.windowMinutes * 60);
-  const spans = runTasks(tasks, limits);
-  const seconds = endOf(spans);
-  const withGaps = seconds > window ? endOf(runTasks(tasks, { ...limits, window })) : seconds;
-  const critical = criticalPath(spans);
+  const { spans, now: seconds } = new Timeline(tasks, limits).run();
+  const withGaps = seconds > window ? new Timeline(tasks, { ...limits, window }).run().now : seconds;
+  const critical: Task[] = [];
+  for (let span = spans.at(-1); span; span = span.after) critical.unshift(span.task);
   const spanOf = new Map(spans.map((span) => [span.task, span]));
   const advice = alternatives(tasks, critical, limits).map((other) => {
-    const savesMinutes = inMinutes(seconds - endOf(runTasks(other.tasks, other.limits)));
+    const savesMinutes = inMinutes(
+      seconds - new Timeline(other.tasks, { ...limits, ...other.limits }).run().now,
+    );
     return { message: `${other.change} saves ${formatDuration(savesMinutes * MINUTE)}.`, savesMinutes };
   });
   return {
@@ -29,14 +86,4 @@ export function forecastOf(tasks: Task[], policy: Policy): Omit<Forecast, 'pools
       .filter(({ savesMinutes }) => savesMinutes > 0)
       .sort((a, b) => b.savesMinutes - a.savesMinutes),
   };
-}
-
-function endOf(spans: Span[]): number {
-  return spans.at(-1)?.end ?? 0;
-}
-
-function criticalPath(spans: Span[]): Task[] {
-  const path: Task[] = [];
-  for (let span = spans.at(-1); span; span = span.after) path.push(span.task);
-  return path.reverse();
 }

@@ -6,29 +6,14 @@ import { ROLLOUT_STRATEGIES } from '../../plan/steps/nodes.js';
 import { isDefined, sortedBy } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import type { GroupChange } from '../change.js';
-import type { Pool } from '../hardware/pools.js';
+import { movesHosts } from '../rounds.js';
 import type { HostAllocator, PlannedMachine } from './allocator.js';
 import type { ClusterWork, Move } from './work.js';
 
-/** Where a step goes: `prefix` is `prod` or `prod/round-2`. */
-export interface Slot {
-  prefix: string;
-  round: number;
-  needs: string[];
-}
-
-export function groupStep(work: ClusterWork, { target }: GroupChange, slot: Slot, action: string) {
-  const path = target.role === 'worker' ? `workers/${target.group}` : 'control-plane';
-  return {
-    ...blankStep(),
-    id: `${slot.prefix}/${path}/${action}`,
-    cluster: work.change.name,
-    namespace: work.change.namespace,
-    role: target.role,
-    group: target.group,
-    round: slot.round,
-    needs: slot.needs,
-  };
+/** The fields that every step of one group has. */
+export function groupStep(work: ClusterWork, { target: { role, group } }: GroupChange, action: string) {
+  const path = role === 'worker' ? `workers/${group}` : 'control-plane';
+  return { ...blankStep(), ...work.place(`${path}/${action}`), role, group };
 }
 
 function namesOf(machines: PlannedMachine[]): string[] {
@@ -38,140 +23,140 @@ function namesOf(machines: PlannedMachine[]): string[] {
     .sort();
 }
 
-/** It has a host that it has never put to use, and will not give it back by itself. */
+/** It has a host but never became ready, and is not about to release that host. */
 function isStuck({ machine }: PlannedMachine): boolean {
   if (!machine?.host || !hasNeverServed(machine)) return false;
   return !machine.deleting || (isBraked(machine) && machine.node !== undefined);
 }
 
-/** Makes one group's node steps, round after round, and keeps track of the machines that they leave it with. */
-export class GroupMoves {
-  #machines: PlannedMachine[];
+/** The group's machines after the steps made so far. */
+function machinesOf(work: ClusterWork, allocator: HostAllocator, { target, live }: GroupChange) {
+  return work.moves.findLast(({ step }) => step.group === target.group)?.after ?? allocator.machinesOf(live);
+}
 
-  constructor(
-    private readonly work: ClusterWork,
-    private readonly allocator: HostAllocator,
-    private readonly retiring: ReadonlySet<string>,
-    machines: PlannedMachine[],
-  ) {
-    this.#machines = machines;
+/** Frees the hosts of Machines that never became ready, since the rollout that repairs the group may need them. */
+export function discardStuck(work: ClusterWork, allocator: HostAllocator, group: GroupChange) {
+  if (!group.roll || group.roll.pending) return undefined;
+  const machines = machinesOf(work, allocator, group);
+  const stuck = machines.filter(isStuck);
+  if (stuck.length === 0) return undefined;
+  const hosts = namesOf(stuck);
+  const step: StepOf<'nodes.discard'> = {
+    ...groupStep(work, group, 'discard'),
+    kind: 'nodes.discard',
+    summary: `Free ${count(hosts.length, 'host')} that never became ready in ${groupLabel(group.target)}`,
+    reasons: [
+      { message: `${listOf(hosts)} never became a ready Node, and the new rollout needs the spares` },
+    ],
+    hosts,
+  };
+  return work.addMove({ ...allocator.exchange(machines, stuck), step, group, needed: 0, wipes: false });
+}
+
+/** Scales before it rolls, so that no host is rebuilt only to be let go. Returns the id of the last step, if any. */
+export function changeGroup(
+  work: ClusterWork,
+  allocator: HostAllocator,
+  group: GroupChange,
+  needs = work.needs,
+) {
+  if (!movesHosts(group)) return undefined;
+  const retired = new Set<string | undefined>(group.roll?.retired);
+  const isReplaced = ({ host }: PlannedMachine) => (group.roll && !group.roll.pending) || retired.has(host);
+  const machines = machinesOf(work, allocator, group).map((planned) =>
+    isReplaced(planned) ? { ...planned, outdated: true } : planned,
+  );
+  const scaling = scale({ work, allocator, group, machines, needs });
+  const scaled = scaling && work.addMove(scaling);
+  const rolling = roll({
+    work,
+    allocator,
+    group,
+    machines: scaling?.after ?? machines,
+    needs: scaled ? [scaled] : needs,
+  });
+  return rolling ? work.addMove(rolling) : scaled;
+}
+
+/** Where a group's next step starts from. */
+interface Start {
+  work: ClusterWork;
+  allocator: HostAllocator;
+  group: GroupChange;
+  machines: PlannedMachine[];
+  needs: string[];
+}
+
+function scale({ work, allocator, group, machines, needs }: Start): Omit<Move, 'work'> | undefined {
+  const { from, to } = group.replicas;
+  if (from === to) return undefined;
+  const pool = allocator.poolFor(group);
+  const claims = Math.max(0, to - from);
+  const leaving = to === 0 ? machines : machines.slice(0, Math.max(0, from - to));
+  const step: StepOf<'nodes.scale'> = {
+    ...groupStep(work, group, 'scale'),
+    needs,
+    kind: 'nodes.scale',
+    summary: `${to > from ? 'Grow' : 'Shrink'} ${groupLabel(group.target)} from ${from} to ${to}`,
+    reasons: [{ message: scaleReason(group) }],
+    from,
+    to,
+    hosts: namesOf(leaving),
+    mayWipe: [],
+  };
+  // Lifting the hold starts the group's rollout too, if it has one.
+  const wipes = claims > 0 || (group.roll !== undefined && group.strategy.maxSurge > 0);
+  return {
+    ...allocator.exchange(machines, leaving, { pool, claims }),
+    step,
+    group,
+    pool,
+    needed: claims,
+    wipes,
+  };
+}
+
+function roll({ work, allocator, group, machines, needs }: Start): Omit<Move, 'work'> | undefined {
+  const outdated = sortedBy(
+    machines.filter((planned) => planned.outdated),
+    (planned) => planned.host ?? '',
+  );
+  if (!group.roll || outdated.length === 0) return undefined;
+  const { type, maxSurge, maxUnavailable } = group.strategy;
+  const isInPlace = type === 'InPlace';
+  const hosts = namesOf(outdated);
+  const retires = isInPlace ? [] : hosts.filter((host) => allocator.hardware.retiring.has(host));
+  const step: StepOf<'nodes.rollout'> = {
+    ...groupStep(work, group, 'rollout'),
+    needs,
+    kind: 'nodes.rollout',
+    summary: `${isInPlace ? 'Upgrade in place' : 'Replace'} ${count(outdated.length, 'node')} of ${group.target.group ?? 'the control plane'}`,
+    reasons: group.roll.reasons,
+    strategy: ROLLOUT_STRATEGIES.find((known) => known === type) ?? 'RollingUpdate',
+    maxSurge,
+    maxUnavailable,
+    certainty: group.roll.certainty,
+    nodes: outdated.length,
+    hosts,
+    mayWipe: [],
+    retires: retires.length > 0 ? retires : undefined,
+  };
+  const pool = allocator.poolFor(group);
+  const move = { step, rollout: step, group, pool };
+  if (isInPlace) {
+    const after = machines.map((planned) => ({ ...planned, outdated: false }));
+    return { ...move, ...allocator.exchange(machines, []), after, needed: 0, wipes: false };
   }
 
-  /** A Machine that never became ready may hold the very spare that its repair needs. */
-  discard(group: GroupChange, slot: Slot): string | undefined {
-    const isRepaired = group.target.role === 'worker' && group.roll && !group.roll.pending;
-    const stuck = this.#machines.filter(isStuck);
-    if (!isRepaired || stuck.length === 0) return undefined;
-    const hosts = namesOf(stuck);
-    const step: StepOf<'nodes.discard'> = {
-      ...groupStep(this.work, group, slot, 'discard'),
-      kind: 'nodes.discard',
-      summary: `Free ${count(hosts.length, 'host')} that never became ready in ${groupLabel(group.target)}`,
-      reasons: [
-        { message: `${listOf(hosts)} never became a ready Node, and the new rollout needs the spares` },
-      ],
-      hosts,
-    };
-    return this.#record({
-      ...this.allocator.exchange(this.#machines, stuck),
-      step,
-      group,
-      needed: 0,
-      wipes: false,
-    });
-  }
-
-  /** Scales first, so that no host is rebuilt only to be let go. Gives the last step, if there is one. */
-  change(group: GroupChange, slot: Slot): string | undefined {
-    if (group.roll && !group.roll.pending) {
-      this.#machines = this.#machines.map((planned) => ({ ...planned, outdated: true }));
-    }
-    const scale = this.#scale(group, slot);
-    return this.#roll(group, scale ? { ...slot, needs: [scale] } : slot) ?? scale;
-  }
-
-  /** Replaces the Machines on these hosts, and no others. */
-  retire(hosts: readonly string[]): void {
-    const named = new Set(hosts);
-    this.#machines = this.#machines.map((planned) =>
-      planned.host && named.has(planned.host) ? { ...planned, outdated: true } : planned,
-    );
-  }
-
-  #scale(group: GroupChange, slot: Slot): string | undefined {
-    const { from, to } = group.replicas;
-    if (from === to) return undefined;
-    const pool = this.allocator.poolFor(group);
-    const claims = Math.max(0, to - from);
-    const leaving = to === 0 ? this.#machines : this.#machines.slice(0, Math.max(0, from - to));
-    const exchange = this.allocator.exchange(this.#machines, leaving, { pool, claims, ahead: claims });
-    const step: StepOf<'nodes.scale'> = {
-      ...groupStep(this.work, group, slot, 'scale'),
-      kind: 'nodes.scale',
-      summary: `${to > from ? 'Grow' : 'Shrink'} ${groupLabel(group.target)} from ${from} to ${to}`,
-      reasons: [{ message: scaleReason(group) }],
-      from,
-      to,
-      hosts: namesOf(leaving),
-      mayWipe: [],
-    };
-    // Lifting the hold starts the group's rollout too, if it has one.
-    const wipes = claims > 0 || (group.roll !== undefined && group.strategy.maxSurge > 0);
-    return this.#record({ ...exchange, step, group, pool, needed: claims, wipes });
-  }
-
-  #roll(group: GroupChange, slot: Slot): string | undefined {
-    const outdated = sortedBy(
-      this.#machines.filter((planned) => planned.outdated),
-      (planned) => planned.host ?? '',
-    );
-    if (!group.roll || outdated.length === 0) return undefined;
-    const { type, maxSurge, maxUnavailable } = group.strategy;
-    const hosts = namesOf(outdated);
-    const retires = type === 'InPlace' ? [] : hosts.filter((host) => this.retiring.has(host));
-    const verb = type === 'InPlace' ? 'Upgrade in place' : 'Replace';
-    const step: StepOf<'nodes.rollout'> = {
-      ...groupStep(this.work, group, slot, 'rollout'),
-      kind: 'nodes.rollout',
-      summary: `${verb} ${count(outdated.length, 'node')} of ${group.target.group ?? 'the control plane'}`,
-      reasons: group.roll.reasons,
-      strategy: ROLLOUT_STRATEGIES.find((known) => known === type) ?? 'RollingUpdate',
-      maxSurge,
-      maxUnavailable,
-      certainty: group.roll.certainty,
-      nodes: outdated.length,
-      hosts,
-      mayWipe: [],
-      retires: retires.length > 0 ? retires : undefined,
-    };
-    const pool = this.allocator.poolFor(group);
-    const move = type === 'InPlace' ? this.#upgradeInPlace() : this.#replace(outdated, group, pool);
-    return this.#record({ ...move, step, group, pool });
-  }
-
-  #upgradeInPlace() {
-    const after = this.#machines.map((planned) => ({ ...planned, outdated: false }));
-    return { before: this.#machines, after, leaving: [], claims: 0, needed: 0, wipes: false };
-  }
-
-  #replace(outdated: PlannedMachine[], group: GroupChange, pool: Pool | undefined) {
-    const { maxSurge } = group.strategy;
-    const claims = Math.max(0, group.replicas.to - (this.#machines.length - outdated.length));
-    const comesBack = ({ host, claimedFrom }: PlannedMachine) =>
-      claimedFrom ? claimedFrom === pool : host !== undefined && pool?.hosts.has(host);
-    // At worst, the hosts that the group cannot use again are the first to be let go.
-    const kept = claims - outdated.filter(comesBack).length;
-    const needed = Math.min(claims, kept + maxSurge);
-    const ahead = claims - outdated.length + maxSurge;
-    const exchange = this.allocator.exchange(this.#machines, outdated, { pool, claims, ahead });
-    return { ...exchange, needed, borrowed: needed - kept, wipes: true };
-  }
-
-  #record(move: Omit<Move, 'work'>): string {
-    this.#machines = move.after;
-    this.work.moves.push({ ...move, work: this.work });
-    return this.work.add(move.step);
-  }
+  const claims = Math.max(0, group.replicas.to - (machines.length - outdated.length));
+  const comesBack = ({ host, claimedFrom }: PlannedMachine) =>
+    claimedFrom ? claimedFrom === pool : host !== undefined && pool?.hosts.has(host);
+  // At worst, the hosts that the group cannot use again are the first to be let go.
+  const kept = claims - outdated.filter(comesBack).length;
+  const needed = Math.min(claims, kept + maxSurge);
+  const ahead = claims - outdated.length + maxSurge;
+  const exchange = allocator.exchange(machines, outdated, { pool, claims, ahead });
+  return { ...move, ...exchange, needed, borrowed: needed - kept, wipes: true };
 }
 
 function scaleReason({ target, replicas }: GroupChange): string {

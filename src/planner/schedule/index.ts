@@ -9,38 +9,30 @@ import { isComponentStep } from '../../plan/step-traits.js';
 import { groupBy, unique } from '../../support/collections.js';
 import type { ClusterChange } from '../change.js';
 import type { Contribution, PlanContext } from '../context.js';
-import { planHardware } from '../hardware/index.js';
+import { type HardwarePlan, planHardware } from '../hardware/index.js';
 import { HostAllocator } from './allocator.js';
 import { ambiguousHosts } from './ambiguous-hosts.js';
 import { checkCapacity } from './capacity.js';
-import {
-  doubleClaims,
-  hostsWithoutBmc,
-  idleAdditions,
-  overlongSteps,
-  uncountedSpares,
-  unlistedSpares,
-} from './cautions.js';
+import * as cautions from './cautions.js';
 import { checkBmcs } from './dead-bmcs.js';
-import { forecastOf } from './forecast.js';
-import { guardSteps } from './guards.js';
-import { RoundWriter, type Surroundings } from './rounds.js';
+import { forecastOf, tasksOf } from './forecast.js';
+import { guardAgainstWaiting, guardSteps } from './guards.js';
+import { unknownPolicyNames } from './policy.js';
+import { addRounds } from './rounds.js';
 import { Supply } from './supply.js';
-import { tasksOf } from './tasks.js';
-import { offerToWaiting } from './waiting.js';
-import { inWaves, unknownPolicyNames } from './waves.js';
-import { ClusterWork } from './work.js';
+import { inWaves } from './waves.js';
+import { ClusterWork, type Scheduled } from './work.js';
 
 interface Schedule extends Contribution {
   clusters: PlannedCluster[];
   forecast: Forecast;
 }
 
-/** Every node is followed through the plan, so a typo could fill the memory. */
+/** The schedule tracks every node, so a mistyped count could exhaust the memory. */
 const LARGEST_GROUP = 10 * MOST_NODES;
 
 /**
- * Puts hosts, order and time to what the cluster planners found. The steps `ahead` come first, then the
+ * Turns the clusters' changes into steps, with their hosts, order and times. The steps `ahead` come first, then the
  * hardware, then the clusters wave by wave.
  */
 export function schedule(context: PlanContext, wanted: ClusterChange[], ahead: Step[]): Schedule {
@@ -48,18 +40,21 @@ export function schedule(context: PlanContext, wanted: ClusterChange[], ahead: S
   const changes = wanted.filter((change) => oversizedGroups(change).length === 0);
   const components = lastOf(ahead.filter(isComponentStep));
   const hardware = planHardware(context, changes, components);
-  const allocator = new HostAllocator(fleet, hardware);
-  const groundwork = hardware.steps.length > 0 ? lastOf(hardware.steps) : components;
-  const works = writeWaves(context, changes, { allocator, hardware, policy }, groundwork);
-
-  const supply = new Supply(works, allocator);
-  for (const work of works) guardSteps(work, supply, hardware);
-  const moves = works.flatMap((work) => work.moves);
-  const awaited = offerToWaiting(moves, hardware, allocator, supply);
-  const capacity = checkCapacity(works, supply);
-
+  const works = addWaves(
+    context,
+    changes,
+    hardware,
+    hardware.steps.length > 0 ? lastOf(hardware.steps) : components,
+  );
   const steps = [...ahead, ...hardware.steps, ...works.flatMap((work) => work.steps)];
-  const tasks = tasksOf(steps, works, supply, policy);
+  const moves = works.flatMap((work) => work.moves);
+  const supply = new Supply(fleet, works, hardware);
+  const scheduled: Scheduled = { ...context, hardware, works, steps, moves, supply };
+
+  for (const work of works) guardSteps(work, scheduled);
+  const awaited = guardAgainstWaiting(scheduled);
+  const capacity = checkCapacity(scheduled);
+  const tasks = tasksOf(scheduled);
   return {
     steps,
     clusters: works.map(plannedCluster),
@@ -69,14 +64,14 @@ export function schedule(context: PlanContext, wanted: ClusterChange[], ahead: S
       ...capacity.findings,
       ...hardware.findings,
       ...awaited,
-      ...checkBmcs(fleet, works, hardware),
-      ...ambiguousHosts(context, works, hardware),
-      ...unlistedSpares(hardware, steps),
-      ...uncountedSpares(context, moves),
-      ...idleAdditions(steps),
-      ...hostsWithoutBmc(moves, hardware),
-      ...INVENTORIES.flatMap((inventory) => doubleClaims(context, inventory, moves, supply)),
-      ...overlongSteps(tasks, policy),
+      ...checkBmcs(scheduled),
+      ...ambiguousHosts(scheduled),
+      ...cautions.unlistedSpares(scheduled),
+      ...cautions.uncountedSpares(scheduled),
+      ...cautions.idleAdditions(scheduled),
+      ...cautions.hostsWithoutBmc(scheduled),
+      ...INVENTORIES.flatMap((inventory) => cautions.doubleClaims(scheduled, inventory)),
+      ...cautions.overlongSteps(tasks, policy),
       ...unknownPolicyNames(context, wanted),
     ],
   };
@@ -96,36 +91,34 @@ function lastOf(steps: Step[]): string[] {
   return steps.map((step) => step.id).filter((id) => !needed.has(id));
 }
 
-function writeWaves(
+function addWaves(
   context: PlanContext,
   changes: ClusterChange[],
-  around: Surroundings,
+  hardware: HardwarePlan,
   groundwork: string[],
-): ClusterWork[] {
+) {
+  const allocator = new HostAllocator(hardware);
   const namesakes = groupBy(changes, (change) => change.name);
   const nameOf = (change: ClusterChange) =>
     namesakes.get(change.name)?.length === 1 ? change.name : clusterKey(change);
-  const busy = changes.filter((change) => change.rounds.length > 0 || around.hardware.removalAfter(change));
+  const busy = changes.filter((change) => change.rounds.length > 0 || hardware.removalAfter(change));
   const written: ClusterWork[] = [];
   let needs = groundwork;
   for (const [index, wave] of inWaves(context, busy).entries()) {
-    const works = wave.map((change) => new ClusterWork(change, nameOf(change), index + 1));
-    for (const work of works) writeCluster(work, around, needs);
+    const works = wave.map((change) => {
+      const work = new ClusterWork(change, nameOf(change), index + 1, unique([...needs, ...change.needs]));
+      addRounds(work, allocator, context.policy.groupOrder);
+      const removal = hardware.removalAfter(change);
+      const last = work.steps.length > 0 ? lastOf(work.steps) : work.needs;
+      if (removal) work.add({ ...removal, id: `${work.name}/hardware/remove`, needs: last });
+      return work;
+    });
     const last = works.flatMap((work) => lastOf(work.steps));
     if (last.length > 0) needs = last;
     written.push(...works);
   }
   // A cluster that a class edit reaches is verified by that step, even if it has none of its own.
   return written.filter((work) => work.steps.length > 0 || work.change.needs.length > 0);
-}
-
-function writeCluster(work: ClusterWork, around: Surroundings, needs: string[]): void {
-  const first = unique([...needs, ...work.change.needs]);
-  new RoundWriter(work, around, first).write();
-  const removal = around.hardware.removalAfter(work.change);
-  if (!removal) return;
-  const last = work.steps.length > 0 ? lastOf(work.steps) : first;
-  work.add({ ...removal, id: `${work.name}/hardware/remove`, needs: last });
 }
 
 function plannedCluster({ change, wave, rounds }: ClusterWork): PlannedCluster {

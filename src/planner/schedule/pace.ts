@@ -1,6 +1,5 @@
-import type { Strategy } from '../../model/strategy.js';
 import { DRAIN_SHARE, IN_PLACE_SHARE } from '../../plan/policy.js';
-import { hasNoBrakes } from '../../plan/step-traits.js';
+import { hasNoBrakes, isNodeStep } from '../../plan/step-traits.js';
 import type { Move } from './work.js';
 
 /** How a step moves its machines. Times are in whole seconds, so that equal ones compare equal. */
@@ -17,38 +16,36 @@ export interface Pace {
   drain: number;
 }
 
+/** For a step that moves no host and takes a fixed time. */
 export function fixedPace(seconds: number): Pace {
   return { leaving: 0, arriving: 1, surge: 1, unavailable: 0, build: seconds, drain: 0 };
 }
 
-export function paceOf({ step, leaving, claims }: Move, minutesPerHost: number): Pace {
+export function paceOf({ step, rollout, leaving, claims }: Move, minutesPerHost: number): Pace {
   const turn = Math.round(minutesPerHost * 60);
   const drain = Math.round(turn * DRAIN_SHARE);
   const pace = { leaving: leaving.length, arriving: claims, build: turn - drain, drain };
-  if (step.kind !== 'nodes.rollout') {
-    const oneBuild = step.role === 'control-plane';
-    return {
-      ...pace,
-      surge: claims,
-      unavailable: pace.leaving,
-      oneBuild,
-      oneDrain: step.kind === 'nodes.scale',
-    };
+  if (!rollout) {
+    const [oneBuild, oneDrain] = [step.role === 'control-plane', isNodeStep(step)];
+    return { ...pace, surge: claims, unavailable: pace.leaving, oneBuild, oneDrain };
   }
+  const { strategy, nodes, maxSurge, maxUnavailable } = rollout;
   if (hasNoBrakes(step)) {
-    const perNode = step.strategy === 'InPlace' ? Math.round(turn * IN_PLACE_SHARE) : turn;
-    const oneByOne = { leaving: step.nodes, unavailable: step.nodes, oneDrain: true, drain: perNode };
-    return { ...oneByOne, arriving: 0, surge: 0, build: 0 };
+    const perNode = strategy === 'InPlace' ? Math.round(turn * IN_PLACE_SHARE) : turn;
+    return {
+      leaving: nodes,
+      unavailable: nodes,
+      oneDrain: true,
+      drain: perNode,
+      arriving: 0,
+      surge: 0,
+      build: 0,
+    };
   }
   // A rollout that is under way has made some of its machines already.
   const made = pace.leaving - claims;
-  const unavailable = step.maxSurge === 0 ? Math.max(1, step.maxUnavailable) : step.maxUnavailable;
-  return { ...pace, surge: step.maxSurge - made, unavailable: unavailable + made };
-}
-
-/** Roughly how many hosts' turns a rollout takes. */
-export function turnsOf(hosts: number, { maxSurge, maxUnavailable }: Strategy): number {
-  return Math.ceil(hosts / Math.max(1, maxSurge + maxUnavailable));
+  const unavailable = maxSurge === 0 ? Math.max(1, maxUnavailable) : maxUnavailable;
+  return { ...pace, surge: maxSurge - made, unavailable: unavailable + made };
 }
 
 /** The machines of one running step: what its controller builds, and what apply lets go. */
@@ -117,7 +114,7 @@ export class Flow {
   }
 }
 
-/** How long it takes with nothing in its way. */
+/** How long a step takes with no window and no `maxHostsDown`. */
 export function secondsAlone(pace: Pace): number {
   const flow = new Flow(pace);
   let now = 0;

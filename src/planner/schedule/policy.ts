@@ -1,13 +1,20 @@
 import { closest } from 'fastest-levenshtein';
 import * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
+import { groupsOf } from '../../model/cluster.js';
 import type { Desired, Document, DocumentPath } from '../../model/desired.js';
-import { blocker, type Finding } from '../../plan/finding.js';
+import { namesInPolicy } from '../../plan/data-loss.js';
+import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { DEFAULT_POLICY, type Policy } from '../../plan/policy.js';
 import { MINUTE, parseDuration } from '../../support/duration.js';
 import { objectAt } from '../../support/json.js';
 import { minorOf } from '../../support/version.js';
+import { listOf } from '../../support/words.js';
+import type { ClusterChange } from '../change.js';
+import type { PlanContext } from '../context.js';
 import { withVersionsAsTyped } from '../scope.js';
+import { isCalled } from './waves.js';
 
 const API_GROUP = 'refit.dev';
 const MINUTES_IN_A_WEEK = 7 * 24 * 60;
@@ -87,7 +94,7 @@ export function readPolicy(desired: Desired): { policy: Policy; findings: Findin
     const mistakes = parsed.error.issues.map((issue) => {
       const path = issue.path.filter((key) => typeof key !== 'symbol');
       const place = issue.code === 'unrecognized_keys' ? [...path, ...issue.keys.slice(0, 1)] : path;
-      const field = path.length > 0 ? `${z.core.toDotPath(path)}: ` : '';
+      const field = path.length > 0 ? `${toDotPath(path)}: ` : '';
       return invalid(document, place, `${field}${issue.message}`);
     });
     return { policy: DEFAULT_POLICY, findings: [...mistakes, ...findings] };
@@ -100,5 +107,39 @@ function invalid(document: Document, path: DocumentPath, problem: string): Findi
   return blocker('policy-invalid', `The policy cannot be used: ${problem}.`, {
     object: `Policy/${document.object.metadata.name}`,
     location: document.locate(path),
+  });
+}
+
+/** A misspelt name would quietly have no effect. */
+export function unknownPolicyNames(
+  { policy, fleet, desired }: PlanContext,
+  changes: ClusterChange[],
+): Finding[] {
+  const live = [...fleet.clusters.values()];
+  const groups = [
+    ...live.flatMap((each) =>
+      groupsOf(each).map(({ role, name }) => ({
+        namespace: each.namespace,
+        cluster: each.name,
+        role,
+        group: name,
+      })),
+    ),
+    ...changes.flatMap(({ namespace, name, rounds }) =>
+      rounds.flatMap((round) => round.groups.map(({ target }) => ({ ...target, namespace, cluster: name }))),
+    ),
+  ];
+  const workers = new Set(groups.map(({ group }) => group));
+  const inAnyForm = new Set(groups.flatMap(namesInPolicy));
+  const clusters = [...live, ...changes];
+  const unknown = {
+    acceptDataLoss: (policy.acceptDataLoss ?? []).filter((name) => !inAnyForm.has(name)),
+    groupOrder: policy.groupOrder.filter((name) => !workers.has(name)),
+    waves: policy.waves.flat().filter((name) => !clusters.some((cluster) => isCalled(cluster, name))),
+  };
+  return Object.entries(unknown).flatMap(([field, names]) => {
+    const message = `The policy's ${field} names ${listOf(names)}, which refit did not find. Check the spelling.`;
+    const location = policyDocuments(desired)[0]?.locate(['spec', field]);
+    return names.length > 0 ? warning('policy-unknown-name', message, { location }) : [];
   });
 }

@@ -1,6 +1,10 @@
-import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
-import type { Pool } from '../hardware/pools.js';
-import type { HostAllocator, PlannedMachine } from './allocator.js';
+import { groupsOf } from '../../model/cluster.js';
+import type { Fleet } from '../../model/fleet.js';
+import { isWaitingForHost } from '../../model/machine.js';
+import { groupBy, sum, unique } from '../../support/collections.js';
+import type { HardwarePlan } from '../hardware/index.js';
+import { byPool, type Pool, PoolCounts } from '../hardware/pools.js';
+import type { PlannedMachine } from './allocator.js';
 import { type ClusterWork, type Demand, endsBefore, type Move } from './work.js';
 
 /** How many more of a pool's hosts a step leaves its group with. Negative when it frees some. */
@@ -10,55 +14,55 @@ interface Taking {
   taken: number;
 }
 
-/** A host that is free at some point: from the start, or once a step has let it go. */
-interface Claimable {
-  host: string;
-  pool: Pool;
-  freedBy?: Move;
-}
-
 /**
  * What each pool holds at each point of the plan, whichever order the steps that are free to run take.
- * A host that is given back counts only once that is sure to have happened; one that is taken counts as
- * soon as it might have been. Borrowed hosts do not count at all, because apply makes borrowers take turns.
+ * It assumes the worst: a released host counts as free only once that is certain, and a claimed one counts as taken as
+ * soon as that is possible. Surge hosts are not counted, because apply makes rollouts take turns for them.
  */
 export class Supply {
-  readonly #allocator: HostAllocator;
-  readonly #releasing: Set<string>;
-  /** The first step that can free each host now in use. */
+  /** Machines that already wait for a host, and will take the first spare that appears. */
+  readonly waiting = new PoolCounts();
+  /** The step that frees each host now in use. */
   readonly #freedBy = new Map<string, Move>();
-  /** For two pools, the number of hosts that either could claim from under the other. */
-  readonly #shared = new Map<Pool, Map<Pool, number>>();
-  readonly #claimable = new Map<Pool, Claimable[]>();
-  /** The pools that could claim each host. */
+  /** The hosts of each pool that are free at some point of the plan. */
+  readonly #claimable = new Map<Pool, string[]>();
+  /** The pools that could claim each of those. */
   readonly #poolsOf = new Map<string, Pool[]>();
+  /** For two pools, how many of those hosts they share. */
+  readonly #shared = new Map<Pool, PoolCounts>();
   readonly #takings = new Map<Pool, Map<ClusterWork, Taking[]>>();
 
-  constructor(works: ClusterWork[], allocator: HostAllocator) {
-    this.#allocator = allocator;
-    this.#releasing = new Set(allocator.releasing);
+  constructor(fleet: Fleet, works: ClusterWork[], hardware: HardwarePlan) {
+    const releasing = new Set<string>();
+    for (const { selector, machines } of [...fleet.clusters.values()].flatMap(groupsOf)) {
+      const pool = hardware.poolOf(selector);
+      for (const machine of machines) {
+        if (pool && isWaitingForHost(machine)) this.waiting.add(pool, 1);
+        if (machine.deleting && machine.host) releasing.add(machine.host);
+      }
+    }
+    const isFree = (host: string) => hardware.pools.stock.get(host)?.spare || releasing.has(host);
     const moves = works.flatMap((work) => work.moves);
     for (const move of moves) {
       for (const { host, claimedFrom } of move.leaving)
-        if (host && !claimedFrom) this.#freedBy.set(host, move);
-    }
-    const demands = [...moves, ...works.flatMap((work) => work.gates)];
-    const pools = unique([...demands.map(({ pool }) => pool).filter(isDefined), ...allocator.waiting.keys()]);
-    const claimable = pools.flatMap((pool) => this.#claimableIn(pool));
-    for (const [host, ofHost] of groupBy(claimable, ({ host }) => host)) {
-      this.#poolsOf.set(host, unique(ofHost.map(({ pool }) => pool)));
+        if (host && !claimedFrom && !isFree(host)) this.#freedBy.set(host, move);
     }
 
-    for (const pool of pools) this.#shared.set(pool, new Map([[pool, Number.POSITIVE_INFINITY]]));
+    const demanded = byPool([...moves, ...works.flatMap((work) => work.gates)]).keys();
+    for (const pool of new Set([...demanded, ...this.waiting.keys()])) {
+      const hosts = [...pool.hosts].filter((host) => isFree(host) || this.#freedBy.has(host));
+      this.#claimable.set(pool, hosts);
+      this.#shared.set(pool, new PoolCounts([[pool, Number.POSITIVE_INFINITY]]));
+      for (const host of hosts) this.#poolsOf.set(host, [...(this.#poolsOf.get(host) ?? []), pool]);
+    }
     for (const sharing of this.#poolsOf.values()) {
-      for (const pool of sharing) for (const other of sharing) increase(this.#shared.get(pool), other, 1);
+      for (const pool of sharing) for (const other of sharing) this.#shared.get(pool)?.add(other, 1);
     }
-
-    const takings = moves.flatMap((move) => this.#takingsOf(move));
-    for (const [pool, ofPool] of groupBy(takings, ({ pool }) => pool)) {
-      const byCluster = groupBy(ofPool, ({ move }) => move.work);
-      this.#takings.set(pool, byCluster);
-    }
+    for (const [pool, takings] of byPool(moves.flatMap((move) => this.#takingsOf(move))))
+      this.#takings.set(
+        pool,
+        groupBy(takings, ({ move }) => move.work),
+      );
   }
 
   /** The pools that compete with this one for some host, itself included. */
@@ -66,11 +70,10 @@ export class Supply {
     return [...(this.#shared.get(pool)?.keys() ?? [])];
   }
 
-  /** Spares that are gone for good, at worst, when this point is reached. */
+  /** The most spares that can have been taken permanently when this point is reached. */
   takenBefore(demand: Demand, pool: Pool): number {
-    const byWaitingMachines = this.rivalsOf(pool).map((rival) =>
-      Math.min(this.#allocator.waiting.get(rival) ?? 0, this.#shared.get(pool)?.get(rival) ?? 0),
-    );
+    const shared = [...(this.#shared.get(pool) ?? [])];
+    const byWaitingMachines = shared.map(([rival, most]) => Math.min(this.waiting.of(rival), most));
     return sum(byWaitingMachines) + this.takenByPlanBefore(demand, pool);
   }
 
@@ -87,48 +90,37 @@ export class Supply {
     return sum(byCluster);
   }
 
-  /** The steps that take some of a pool's hosts for good, or give some back. */
+  /** The steps that take some of a pool's hosts permanently, or give some back. */
   changesTo(pool: Pool): Taking[] {
     return [...(this.#takings.get(pool)?.values() ?? [])].flat();
   }
 
   /** Every host of the pool that can be free before this step ends. */
   reachOf(demand: Demand, pool: Pool): string[] {
-    return this.#claimableIn(pool)
-      .filter(({ freedBy }) => !freedBy || !endsBefore(demand, freedBy))
-      .map(({ host }) => host);
-  }
-
-  #claimableIn(pool: Pool): Claimable[] {
-    const known = this.#claimable.get(pool);
-    if (known) return known;
-    const hosts = [...pool.hosts].flatMap((host): Claimable[] => {
-      if (this.#allocator.pools.stock.get(host)?.spare || this.#releasing.has(host)) return [{ host, pool }];
+    return (this.#claimable.get(pool) ?? []).filter((host) => {
       const freedBy = this.#freedBy.get(host);
-      return freedBy ? [{ host, pool, freedBy }] : [];
+      return !freedBy || !endsBefore(demand, freedBy);
     });
-    this.#claimable.set(pool, hosts);
-    return hosts;
   }
 
   #takingsOf(move: Move): Taking[] {
     const [before, after] = [this.#held(move.before), this.#held(move.after)];
-    const isSure = move.step.kind !== 'nodes.rollout' || move.step.certainty === 'certain';
+    const isSure = move.rollout?.certainty !== 'possible';
     return unique([...before.keys(), ...after.keys()])
-      .map((pool) => ({ pool, move, taken: (after.get(pool) ?? 0) - (before.get(pool) ?? 0) }))
+      .map((pool) => ({ pool, move, taken: after.of(pool) - before.of(pool) }))
       .filter(({ taken }) => taken > 0 || (taken < 0 && isSure));
   }
 
-  /** The most hosts of each pool that these machines can hold. The provider gives no thought to who else needs a host. */
-  #held(machines: PlannedMachine[]): Map<Pool, number> {
-    const held = new Map<Pool, number>();
+  /** The most hosts of each pool that these machines can hold. The provider may pick one that another pool needs. */
+  #held(machines: PlannedMachine[]): PoolCounts {
+    const held = new PoolCounts();
     for (const [source, alike] of groupBy(machines, (planned) => planned.claimedFrom)) {
       if (source) {
-        const shared = this.#shared.get(source) ?? [];
-        for (const [pool, most] of shared) increase(held, pool, Math.min(alike.length, most));
+        for (const [pool, most] of this.#shared.get(source) ?? [])
+          held.add(pool, Math.min(alike.length, most));
       } else {
         for (const pool of alike.flatMap(({ host }) => this.#poolsOf.get(host ?? '') ?? []))
-          increase(held, pool, 1);
+          held.add(pool, 1);
       }
     }
     return held;
@@ -136,17 +128,12 @@ export class Supply {
 }
 
 /** What a cluster's own steps have taken, at worst, when one of them starts. */
-function takenWithin(takings: Taking[], { work, step }: Demand): number {
+function takenWithin(takings: Taking[], { work, step, rollout }: Demand): number {
   const counted = ({ move, taken }: Taking) => {
     if (work.precedes(move.step, step)) return taken;
-    const isEarly =
-      move.group.startsWithSpec && step.kind === 'nodes.rollout' && step.round === move.step.round;
+    const isEarly = move.group.startsWithSpec && rollout && step.round === move.step.round;
     const mayHaveRun = isEarly || (move.step !== step && !work.precedes(step, move.step));
     return mayHaveRun ? Math.max(0, taken) : 0;
   };
   return sum(takings.map(counted));
-}
-
-function increase(counts: Map<Pool, number> | undefined, pool: Pool, amount: number): void {
-  counts?.set(pool, (counts.get(pool) ?? 0) + amount);
 }

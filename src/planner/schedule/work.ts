@@ -1,19 +1,33 @@
 import { groupLabel } from '../../model/group.js';
 import type { PlannedRound } from '../../plan/cluster.js';
-import type { Step } from '../../plan/step.js';
+import type { Step, StepOf } from '../../plan/step.js';
 import type { DrainingStep } from '../../plan/step-traits.js';
-import { unique } from '../../support/collections.js';
+import { isDefined, unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterChange, GroupChange } from '../change.js';
+import type { PlanContext } from '../context.js';
+import type { HardwarePlan } from '../hardware/index.js';
 import type { Pool } from '../hardware/pools.js';
 import type { Exchange } from './allocator.js';
+import type { Supply } from './supply.js';
+
+/** The plan once all its steps are made. The preconditions, checks and forecast are worked out from this. */
+export interface Scheduled extends PlanContext {
+  hardware: HardwarePlan;
+  works: ClusterWork[];
+  steps: Step[];
+  moves: Move[];
+  supply: Supply;
+}
 
 /** A point in the plan at which spares must be free. */
 export interface Demand {
   work: ClusterWork;
   step: Step;
+  /** The same step, if it is a rollout. */
+  rollout?: StepOf<'nodes.rollout'>;
   pool?: Pool;
-  /** Below zero when a rollout that is under way has borrowed more than it has use for. */
+  /** Negative when a rollout under way already has more surge hosts than it needs. */
   needed: number;
 }
 
@@ -31,23 +45,44 @@ export interface Move extends Demand, Exchange {
 export class ClusterWork {
   readonly steps: Step[] = [];
   readonly moves: Move[] = [];
-  /** What the cluster's controller demands, whether or not the hosts are used. */
+  /** The spares that the cluster's controller wants to see free, whether or not it uses them. */
   readonly gates: Demand[] = [];
   readonly rounds: PlannedRound[] = [];
+  /** The round being written, counted from 1. */
+  round = 0;
   readonly #ancestors = new Map<string, Set<string>>();
 
   constructor(
     readonly change: ClusterChange,
-    /** Its name, led by its namespace when another cluster has the same. */
+    /** Its name, or `namespace/name` if another cluster has the same name. */
     readonly name: string,
     readonly wave: number,
+    /** What the next step waits for. */
+    public needs: string[],
   ) {}
+
+  /** The fields that place a step in this cluster and round. */
+  place(action: string) {
+    const { name: cluster, namespace } = this.change;
+    const id = this.round > 1 ? `${this.name}/round-${this.round}/${action}` : `${this.name}/${action}`;
+    return { id, cluster, namespace, round: this.round, needs: this.needs };
+  }
+
+  /** Makes the steps that follow wait for these, if there are any. */
+  waitFor(ids: (string | undefined)[]): void {
+    if (ids.some(isDefined)) this.needs = ids.filter(isDefined);
+  }
 
   add(step: Step): string {
     const inside = step.needs.filter((id) => this.#ancestors.has(id));
     this.#ancestors.set(step.id, new Set(inside.flatMap((id) => [id, ...(this.#ancestors.get(id) ?? [])])));
     this.steps.push(step);
     return step.id;
+  }
+
+  addMove(move: Omit<Move, 'work'>): string {
+    this.moves.push({ ...move, work: this });
+    return this.add(move.step);
   }
 
   /** Whether one of its steps is sure to finish before another starts. */

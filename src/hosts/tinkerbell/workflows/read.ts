@@ -1,5 +1,6 @@
 import { isScalar, visit } from 'yaml';
 import * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import type { Json } from '../../../support/json.js';
 import { ACTION, parseTemplated } from '../../../support/templated-yaml.js';
 
@@ -54,7 +55,7 @@ export function readWorkflow(value: Json, branches = false): Reading {
   if (workflow) return { workflow, branches };
   const [issue] = error.issues;
   return {
-    fault: `${z.core.toDotPath(issue?.path ?? []) || 'its top level'}: ${issue?.message.toLowerCase()}`,
+    fault: `${toDotPath(issue?.path ?? []) || 'its top level'}: ${issue?.message.toLowerCase()}`,
     isSure: !branches,
   };
 }
