@@ -12,6 +12,8 @@ export function rulesFor(type: { kind: string } | undefined): ControlPlanePlanne
   return profile ? PLANNERS[profile.name] : { rolloutRules: [] };
 }
 
+export const settingFaultsIn = (object: KubeObject) => rulesFor(object).faultsIn?.(object) ?? [];
+
 const TEMPLATE_DEFAULTS = Object.values(PLANNERS).flatMap(({ templateDefaults }) => templateDefaults ?? []);
 
 /** Nothing where refit does not know what a template's webhooks add. */

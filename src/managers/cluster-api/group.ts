@@ -33,13 +33,13 @@ export interface GroupPlan {
   edit: Edit;
   after: Group;
   templates: TemplatePlan[];
-  /** To what it refers to: a template's labels, or a MachinePool's own objects, which are edited in place. */
+  /** In-place writes to objects that it refers to: a template's labels, or a MachinePool's own objects. */
   sideWrites: ObjectWrite[];
   poolParts: Edit[];
   /** Of its templates and its size. */
   findings: Finding[];
   roll?: GroupChange['roll'];
-  /** The live group judged against the new spec, when that makes outdated machines current again. */
+  /** The live group compared with the new spec, if that makes outdated machines up to date again. */
   reverted?: Group;
 }
 
@@ -67,24 +67,18 @@ export function groupWith(
   return readWorkerGroup(plan.live?.name ?? object.metadata.name, object, { machines, machineSets }, objects);
 }
 
-export function planGroup(
-  scope: Scope,
-  cluster: string,
-  role: Role,
-  document: Document,
-  live?: Group,
-): GroupPlan {
+export function planGroup(scope: Scope, role: Role, document: Document, live?: Group): GroupPlan {
   const merged = editOf(scope, document);
   const references = referencePaths(merged.next, role).flatMap((path, index) => {
     const wanted = referenceAt(merged.file, path) ?? referenceAt(merged.next, path);
-    const place = placeIn(document, referencePaths(document.object, role)[index], cluster);
+    const place = placeIn(document, referencePaths(document.object, role)[index]);
     return wanted ? [{ path, wanted, place, current: live && referenceAt(live.object, path) }] : [];
   });
   const templates = references
     .filter(({ wanted }) => wanted.kind.endsWith('Template'))
     .map(({ path, wanted, place, current }): TemplatePlan => {
-      const remembered = live && namesBuiltFrom(live, path);
-      const template = resolveTemplate(scope, wanted, { current, remembered, place });
+      const builtFrom = live && namesBuiltFrom(live, path);
+      const template = resolveTemplate(scope, wanted, { current, builtFrom, place });
       const difference = describeSuccession(template, scope.fleet.objects.get(current));
       return { ...template, path, current, difference };
     });
@@ -92,16 +86,13 @@ export function planGroup(
     .filter(({ wanted }) => !wanted.kind.endsWith('Template'))
     .flatMap(({ wanted }) => scope.documentFor(wanted) ?? [])
     .map((part) => editOf(scope, part));
-  const poolWrites = poolParts.flatMap((part) => writeOf(scope, part) ?? []);
+  const poolWrites = poolParts.flatMap((part) => writeOf(part) ?? []);
 
   const renamed = templates.reduce(
     (object, { path, name }) => withValue(object, `${path}.name`, name),
     merged.next,
   );
-  const size = sizeOf(scope, cluster, document, {
-    next: groupWith(scope, { role, live, templates }, renamed),
-    live,
-  });
+  const size = sizeOf(merged, groupWith(scope, { role, live, templates }, renamed), live);
   const next = withValue(renamed, 'spec.replicas', size.replicas);
   const edit = { ...merged, next };
   const after = groupWith(scope, { role, live, templates }, next);
@@ -146,7 +137,7 @@ function predictRoll(live: Group, after: Group, causes: Cause[]): Pick<GroupPlan
   if (!roll || (live.replicas === 0 && live.machines.length === 0)) return {};
   const reverted = afterRevert(live, after, causes);
   if (!reverted) return { roll };
-  if (live.role === 'control-plane' && !isJudged(reverted)) {
+  if (live.role === 'control-plane' && !reportsSettings(reverted)) {
     const message = `its ${profileOf(live.object)?.title} settings may have changed too, and its Machines do not say`;
     return { roll: { certainty: 'possible', reasons: [...roll.reasons, { message }] } };
   }
@@ -154,7 +145,7 @@ function predictRoll(live: Group, after: Group, causes: Cause[]): Pick<GroupPlan
   return { roll: isSettled ? undefined : { ...roll, pending: true }, reverted };
 }
 
-/** Going back to what some machines were built from replaces only the others. */
+/** Detects an edit that goes back to what some machines were built from. Only the other machines are then replaced. */
 function afterRevert(live: Group, after: Group, causes: Cause[]): Group | undefined {
   const recorded = [
     'spec.version',
@@ -164,7 +155,7 @@ function afterRevert(live: Group, after: Group, causes: Cause[]): Group | undefi
   const showsOnMachines = ({ certainty, field = '' }: Cause) =>
     certainty === 'certain' && recorded.some((path) => isWithin(field, path));
   if (!causes.every(showsOnMachines)) return undefined;
-  // A control-plane machine's own condition is a verdict on the spec that is being taken back, of which a part may stay.
+  // A control-plane Machine's UpToDate condition refers to the spec that is being reverted, so its fields are compared.
   const fits = (machine: Machine) =>
     after.role === 'worker'
       ? machine.upToDate
@@ -172,16 +163,16 @@ function afterRevert(live: Group, after: Group, causes: Cause[]): Group | undefi
         templateOf(machine) === after.infrastructureTemplate?.name &&
         !rulesFor(after.object).hasOutdatedSettings?.(machine);
   const machines = after.machines.map((machine) => ({ ...machine, upToDate: fits(machine) }));
-  const isSpared = ({ upToDate }: Machine, index: number) => upToDate && !live.machines[index]?.upToDate;
-  return machines.some(isSpared) ? { ...live, machines } : undefined;
+  const isKept = ({ upToDate }: Machine, index: number) => upToDate && !live.machines[index]?.upToDate;
+  return machines.some(isKept) ? { ...live, machines } : undefined;
 }
 
-/** The controller has compared the machines that would be spared with today's spec, and has said how they differ. */
-function isJudged(controlPlane: Group): boolean {
-  const spared = controlPlane.machines.filter(({ upToDate }) => upToDate);
+/** Whether the controller has said, of each machine that would be kept, whether its settings match today's spec. */
+function reportsSettings(controlPlane: Group): boolean {
+  const kept = controlPlane.machines.filter(({ upToDate }) => upToDate);
   const { hasOutdatedSettings } = rulesFor(controlPlane.object);
   return (
     hasObservedGeneration(controlPlane) &&
-    spared.every((machine) => hasOutdatedSettings?.(machine) !== undefined)
+    kept.every((machine) => hasOutdatedSettings?.(machine) !== undefined)
   );
 }

@@ -1,14 +1,14 @@
 import { clusterView, memberView } from '../../api/cluster-api.js';
 import { Kind } from '../../kube/kinds.js';
-import { keyOf, objectName } from '../../kube/objects.js';
+import { isType, keyOf, objectName } from '../../kube/objects.js';
 import { type Cluster, type ClusterId, clusterKey, groupsOf } from '../../model/cluster.js';
 import type { Document } from '../../model/desired.js';
 import { gitOpsToolOf } from '../../model/gitops.js';
-import { blocker, type Finding } from '../../plan/finding.js';
+import { blocker } from '../../plan/finding.js';
 import type { ClusterContribution } from '../../planner/change.js';
 import type { PlanContext } from '../../planner/context.js';
 import { editOf } from '../../planner/manifests/edits.js';
-import { clusterNotFound, contributionOf, type Outcome } from '../../planner/manifests/outcome.js';
+import { clusterNotFound, contributionOf, inCluster, type Outcome } from '../../planner/manifests/outcome.js';
 import { templatesInUse } from '../../planner/manifests/templates.js';
 import { documentsOf, placeIn, type Scope, scopeOf } from '../../planner/scope.js';
 import { groupBy, isDefined, sortedBy, uniqueBy } from '../../support/collections.js';
@@ -26,27 +26,20 @@ interface ClusterFiles extends ClusterId {
   workers: Document[];
 }
 
-interface Draft {
-  /** It knows whether a GitOps tool writes this cluster. */
-  scope: Scope;
-  files: ClusterFiles;
-  plan: ClusterPlan;
-}
-
 /** Plans the clusters whose control plane and worker groups the user writes directly. */
 export function planClusterApi(context: PlanContext): ClusterContribution {
   const scope = scopeOf(context);
   const refusals: Outcome[] = [];
-  const drafts: Draft[] = [];
+  const plans = new Map<ClusterFiles, ClusterPlan>();
   for (const files of describedClusters(scope)) {
     const refused = refusal(scope, files);
     if (refused) refusals.push(refused);
-    else drafts.push(draftOf(scope, files));
+    else plans.set(files, planEdits(scope, files));
   }
-  const groups = drafts.flatMap(({ plan }) => plan.groups.map(({ after }) => after.object));
+  const groups = [...plans.values()].flatMap((plan) => plan.groups.map(({ after }) => after.object));
   const inUse = templatesInUse(scope, groups);
-  const outcomes = [...refusals, ...drafts.map((draft) => planCluster(draft, inUse))];
-  return contributionOf(outcomes, { steps: [], findings: [] });
+  const outcomes = [...plans].map(([files, plan]) => planCluster(files, plan, inUse));
+  return contributionOf([...refusals, ...outcomes], { steps: [], findings: [] });
 }
 
 /** The cluster that a Cluster's document describes, or that a worker group's belongs to. */
@@ -54,7 +47,7 @@ function clusterIdOf({ object }: Document): ClusterId {
   const { namespace = 'default', name } = object.metadata;
   return {
     namespace,
-    name: object.kind === Kind.cluster.kind ? name : (memberView.read(object).clusterName ?? ''),
+    name: isType(object, Kind.cluster) ? name : (memberView.read(object).clusterName ?? ''),
   };
 }
 
@@ -104,37 +97,34 @@ function refusal(scope: Scope, files: ClusterFiles): Outcome | undefined {
   if (live) return undefined;
   if (!cluster || !scope.allowCreate)
     return clusterNotFound(scope, files, placeIn(documents[0], 'metadata.name', name));
-  const findings = [...checkComplete(files)];
+  const missing = (['controlPlane', 'infrastructure'] as const).filter((part) => !files[part]);
+  const findings = missing.map((part) => {
+    const path = clusterView.pathOf(cluster.object, part);
+    const message = `To create ${name}, the files must hold the object that its ${path} names.`;
+    return blocker('cluster-incomplete', message, placeIn(cluster, path, name));
+  });
   return findings.length > 0 ? { findings } : undefined;
 }
 
-function* checkComplete({ name, cluster, controlPlane, infrastructure }: ClusterFiles): Generator<Finding> {
-  const needed = { 'spec.controlPlaneRef': controlPlane, 'spec.infrastructureRef': infrastructure };
-  for (const [path, document] of Object.entries(needed)) {
-    const message = `To create ${name}, the files must hold the object that its ${path} names.`;
-    if (!document) yield blocker('cluster-incomplete', message, placeIn(cluster, path, name));
-  }
-}
-
-function draftOf(outer: Scope, files: ClusterFiles): Draft {
+function planEdits(outer: Scope, files: ClusterFiles): ClusterPlan {
   const { live, name, controlPlane } = files;
   const gitOps = live && gitOpsToolOf(...[live, ...groupsOf(live)].map(({ object }) => object));
   const scope = { ...outer, gitOps };
   const groups = files.workers.map((document) => {
     const group = live?.workers.find(({ object }) => keyOf(object) === keyOf(document.object));
-    return planGroup(scope, name, 'worker', document, group);
+    return planGroup(scope, 'worker', document, group);
   });
-  if (controlPlane) groups.unshift(planGroup(scope, name, 'control-plane', controlPlane, live?.controlPlane));
+  if (controlPlane) groups.unshift(planGroup(scope, 'control-plane', controlPlane, live?.controlPlane));
   const edits = [files.infrastructure, files.cluster]
     .filter(isDefined)
     .map((document) => editOf(scope, document));
-  return { scope, files, plan: { name, live, edits, groups } };
+  return { scope, name, live, edits, groups };
 }
 
-function planCluster({ scope, files, plan }: Draft, inUse: ReadonlySet<string>): Outcome {
+function planCluster(files: ClusterFiles, plan: ClusterPlan, inUse: ReadonlySet<string>): Outcome {
   const { live, name, namespace } = files;
-  const gitOps = { gitOps: scope.gitOps !== undefined, gitOpsTool: scope.gitOps };
-  const rounds = roundsOf({ ...scope, templatesInUse: inUse }, plan);
+  const gitOps = { gitOps: plan.scope.gitOps !== undefined, gitOpsTool: plan.scope.gitOps };
+  const rounds = roundsOf(plan, inUse);
   const from = live?.controlPlane?.version;
   const to = plan.groups.find(({ role }) => role === 'control-plane')?.after.version ?? from;
   const object = { ...Kind.cluster, namespace, name };
@@ -144,6 +134,6 @@ function planCluster({ scope, files, plan }: Draft, inUse: ReadonlySet<string>):
       controlPlane: files.cluster && clusterView.read(files.cluster.object).controlPlane,
       bootstraps: new Map(plan.groups.map(({ after }) => [after.name, after.bootstrapTemplate])),
     },
-    findings: [...checkCluster(scope, plan, rounds, placeIn(documentsIn(files)[0], '', name))],
+    findings: inCluster(name, checkCluster(plan, rounds, placeIn(documentsIn(files)[0]))),
   };
 }

@@ -1,11 +1,11 @@
 import { Annotation } from '../../kube/names.js';
 import type { KubeObject } from '../../kube/objects.js';
-import type { Document } from '../../model/desired.js';
 import type { Group } from '../../model/group.js';
 import { annotationOf } from '../../model/marks.js';
 import { blocker, type Finding, type FindingPlace, note, warning } from '../../plan/finding.js';
+import type { Edit } from '../../planner/manifests/edits.js';
 import { lastFileOf, recordedFields } from '../../planner/manifests/field-record.js';
-import { placeIn, type Scope } from '../../planner/scope.js';
+import { keysOf, placeIn } from '../../planner/scope.js';
 import { type Json, numberAt, objectAt, valueAt } from '../../support/json.js';
 
 const REPLICAS = 'spec.replicas';
@@ -17,27 +17,21 @@ export interface Size {
 }
 
 /** `next` is the group with the rest of its file applied. */
-export function sizeOf(
-  scope: Scope,
-  cluster: string,
-  document: Document,
-  groups: { next: Group; live?: Group },
-): Size {
-  const { next, live } = groups;
+export function sizeOf({ document, gitOps }: Edit, next: Group, live: Group | undefined): Size {
   const written = valueAt(document.object, REPLICAS);
-  const place = placeIn(document, REPLICAS, cluster);
-  const isInvalid = written !== undefined && typeof written !== 'number';
-  if (isInvalid) return { replicas: written, findings: [] };
+  const place = placeIn(document, REPLICAS);
+  // `checkReplicas` reports a value of the wrong type.
+  if (written !== undefined && typeof written !== 'number') return { replicas: written, findings: [] };
   if (!live) return { replicas: written ?? rangeOf(next.object)?.min, findings: [] };
   if (written === undefined) {
-    const isLeftEmpty = document.sourceText(['spec', 'replicas']) !== undefined;
+    const isLeftEmpty = document.sourceText(keysOf(REPLICAS)) !== undefined;
     if (!isLeftEmpty || next.autoscaled || live.replicas === 1)
-      return withoutReplicas(scope, next, live, place);
+      return withoutReplicas(gitOps, next, live, place);
     const message = `replicas is empty, which means 1, and ${place.object} has ${live.replicas}. Write the number that you mean.`;
     return { replicas: live.replicas, findings: [blocker('replicas-invalid', message, place)] };
   }
   if (written === live.replicas) return { replicas: written, findings: [] };
-  if (next.autoscaled) return againstAutoscaler(scope, written, live, place);
+  if (next.autoscaled) return againstAutoscaler(gitOps, written, live, place);
   const message = `Somebody scaled ${place.object} to ${live.replicas} by hand, and the plan takes it to the file's ${written}. To keep it, write ${live.replicas} in the file.`;
   const findings = isScaledByHand(live.object, written) ? [warning('scaled-by-hand', message, place)] : [];
   return { replicas: written, findings };
@@ -50,10 +44,11 @@ function rangeOf(object: KubeObject): { min: number; max: number } | undefined {
 }
 
 /**
- * A tool that applied `replicas` before takes it out, and the webhook fills it in again. refit's own writes leave
- * it alone. See `calculateMachineDeploymentReplicas` in Cluster API's `webhooks/machinedeployment.go`.
+ * The size of a group whose file has no `replicas`. refit leaves the field alone, but a GitOps tool that set it
+ * before removes it, and the webhook defaults it. See `calculateMachineDeploymentReplicas` in Cluster API's
+ * `webhooks/machinedeployment.go`.
  */
-function withoutReplicas({ gitOps }: Scope, next: Group, live: Group, place: FindingPlace): Size {
+function withoutReplicas(gitOps: Edit['gitOps'], next: Group, live: Group, place: FindingPlace): Size {
   const range = next.role === 'worker' ? rangeOf(next.object) : undefined;
   const reset = range ? Math.min(Math.max(live.replicas, range.min), range.max) : 1;
   const kept = { replicas: live.replicas, findings: [] };
@@ -67,8 +62,8 @@ function withoutReplicas({ gitOps }: Scope, next: Group, live: Group, place: Fin
   return { ...kept, findings: [warning('replicas-unlisted', message, place)] };
 }
 
-/** The file's replicas are only where an autoscaled group starts, unless a tool applies them over the autoscaler's. */
-function againstAutoscaler({ gitOps }: Scope, written: number, live: Group, place: FindingPlace): Size {
+/** An autoscaled group keeps its size, unless a GitOps tool applies the file's `replicas` over the autoscaler's. */
+function againstAutoscaler(gitOps: Edit['gitOps'], written: number, live: Group, place: FindingPlace): Size {
   const isEdited = (numberAt(lastFileOf(live.object), REPLICAS) ?? written) !== written;
   const fact = `An autoscaler has ${place.object} at ${live.replicas}`;
   // Argo CD is usually told to ignore that difference. Flux cannot be.

@@ -1,19 +1,21 @@
 import { groupViewOf } from '../../control-planes/registry.js';
-import { type KubeObject, objectKey, objectName } from '../../kube/objects.js';
-import { type Cluster, groupsOf } from '../../model/cluster.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { objectKey, objectName } from '../../kube/objects.js';
+import type { Cluster } from '../../model/cluster.js';
+import { groupsOf } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
 import type { ObjectWrite } from '../../plan/write.js';
-import { type GroupChange, type Round, type TemplateChange, unchangedGroup } from '../../planner/change.js';
-import { distinctWrites, type Edit, writeOf } from '../../planner/manifests/edits.js';
-import { preconditionsOf } from '../../planner/manifests/preconditions.js';
+import type { GroupChange, Round, TemplateChange } from '../../planner/change.js';
+import { unchangedGroup } from '../../planner/change.js';
+import type { Edit } from '../../planner/manifests/edits.js';
+import { distinctWrites, writeOf } from '../../planner/manifests/edits.js';
+import { preconditionsOf } from '../../planner/manifests/rounds.js';
 import { removalOf } from '../../planner/manifests/templates.js';
+import type { DraftRound, Span, Stage } from '../../planner/rounds.js';
 import {
   buildRounds,
   carriesEdits,
-  type DraftRound,
   replicasAt,
-  type Span,
-  type Stage,
   stagingFor,
   UNTOUCHED,
   untouchedGroup,
@@ -21,10 +23,13 @@ import {
 import type { Scope } from '../../planner/scope.js';
 import { isDefined } from '../../support/collections.js';
 import { sameJson, withValue } from '../../support/json.js';
-import { type GroupPlan, groupWith, type TemplatePlan } from './group.js';
+import type { GroupPlan, TemplatePlan } from './group.js';
+import { groupWith } from './group.js';
 
 /** What the files do to one cluster's objects, before that is cut into rounds. */
 export interface ClusterPlan {
+  /** With the GitOps tool that writes this cluster, if any. */
+  scope: Scope;
   name: string;
   live?: Cluster;
   /** The infrastructure cluster and the Cluster itself. */
@@ -32,16 +37,12 @@ export interface ClusterPlan {
   groups: GroupPlan[];
 }
 
-interface RoundScope extends Scope {
-  /** The keys of the templates that are named once the whole plan is done, since clusters can share one. */
-  templatesInUse: ReadonlySet<string>;
-}
-
 export function undescribedGroups({ live, groups }: ClusterPlan): Group[] {
   return (live ? groupsOf(live) : []).filter((group) => !groups.some((plan) => plan.live === group));
 }
 
-export function roundsOf(scope: RoundScope, plan: ClusterPlan): Round[] {
+/** `inUse`: the keys of the templates that are still named once the whole plan is done. Clusters can share one. */
+export function roundsOf(plan: ClusterPlan, inUse: ReadonlySet<string>): Round[] {
   const isPending =
     plan.live !== undefined && groupsOf(plan.live).some((group) => unchangedGroup(group).roll);
   const staging = stagingFor({
@@ -50,21 +51,22 @@ export function roundsOf(scope: RoundScope, plan: ClusterPlan): Round[] {
     rolls: isPending || plan.groups.some(({ roll }) => roll),
     rollsAtOnce: isPending,
   });
-  return buildRounds(staging, (span, earlier) => [roundOf(scope, plan, span, earlier)]);
+  return buildRounds(staging, (span, earlier) => [roundOf(plan, inUse, span, earlier)]);
 }
 
 function roundOf(
-  scope: RoundScope,
   plan: ClusterPlan,
+  inUse: ReadonlySet<string>,
   span: Span,
   earlier: readonly DraftRound[],
 ): DraftRound {
-  const parts = plan.groups.flatMap((group) => groupRound(scope, group, span, earlier) ?? []);
+  const { scope } = plan;
+  const parts = plan.groups.flatMap((group) => groupRound(scope, group, inUse, span, earlier) ?? []);
   const leftAlone = undescribedGroups(plan).map((live) => untouchedGroup(live, earlier));
   const isWorker = ({ target }: GroupChange) => Number(target.role === 'worker');
   const changes = [...parts.map(({ change }) => change), ...leftAlone];
   const groups = withSharedTemplatesOnce(changes).sort((a, b) => isWorker(a) - isWorker(b));
-  const ownWrites = carriesEdits(span) ? plan.edits.map((edit) => writeOf(scope, edit)) : [];
+  const ownWrites = carriesEdits(span) ? plan.edits.map((edit) => writeOf(edit)) : [];
   const templates = plan.groups.flatMap((group) => group.templates.map(({ object }) => object));
   const controlPlane = plan.groups.find(({ role }) => role === 'control-plane');
   return {
@@ -75,7 +77,7 @@ function roundOf(
   };
 }
 
-/** The group's object by the end of a stage. A new group comes into being with the round that grows. */
+/** The group's object by the end of a stage. A new group is created by the round that grows. */
 function objectBy(scope: Scope, plan: GroupPlan, stage: Stage): KubeObject | undefined {
   const { live, after } = plan;
   if (stage.grown) return after.object;
@@ -83,7 +85,7 @@ function objectBy(scope: Scope, plan: GroupPlan, stage: Stage): KubeObject | und
   const base = stage.changed ? after : live;
   const replicas = replicasAt(stage, live.replicas, after.replicas);
   const object = replicas === base.replicas ? base.object : withValue(base.object, 'spec.replicas', replicas);
-  // The webhook lets a control plane go without surge only from three replicas up.
+  // The webhook refuses maxSurge 0 on a control plane of fewer than three replicas.
   const mustSurge =
     plan.role === 'control-plane' && replicas < 3 && groupWith(scope, plan, object).strategy.maxSurge === 0;
   return mustSurge
@@ -91,18 +93,24 @@ function objectBy(scope: Scope, plan: GroupPlan, stage: Stage): KubeObject | und
     : object;
 }
 
-function groupRound(scope: RoundScope, plan: GroupPlan, span: Span, earlier: readonly DraftRound[]) {
+function groupRound(
+  scope: Scope,
+  plan: GroupPlan,
+  inUse: ReadonlySet<string>,
+  span: Span,
+  earlier: readonly DraftRound[],
+) {
   const [from, to] = [objectBy(scope, plan, span.from), objectBy(scope, plan, span.to)];
   if (!to) return undefined;
   const group = groupWith(scope, plan, to);
   const isEdited = !from || carriesEdits(span);
   const replicas = { from: from ? groupWith(scope, plan, from).replicas : 0, to: group.replicas };
-  const isAutoscalers = group.autoscaled && plan.after.autoscaled && replicas.from === replicas.to;
-  const volatile = isAutoscalers ? ['providerIDList', 'replicas'] : ['providerIDList'];
-  const write = writeOf(scope, plan.edit, { from, to, scalesOnly: !isEdited, volatile });
+  const isLeftToAutoscaler = group.autoscaled && plan.after.autoscaled && replicas.from === replicas.to;
+  const volatile = isLeftToAutoscaler ? ['providerIDList', 'replicas'] : ['providerIDList'];
+  const write = writeOf(plan.edit, { from, to, scalesOnly: !isEdited, volatile });
   // A round that only scales has none of these.
   const { templates = [], sideWrites = [], roll, reverted }: Partial<GroupPlan> = isEdited ? plan : {};
-  const templateChanges = templates.flatMap((template) => templateChange(scope, plan, template) ?? []);
+  const templateChanges = templates.flatMap((template) => templateChange(scope, plan, template, inUse) ?? []);
   const live = reverted ?? plan.live;
   const change: GroupChange = {
     target: { ...unchangedGroup(group).target, edited: editedBy(write) },
@@ -127,9 +135,10 @@ function editedBy(write: ObjectWrite | undefined): GroupChange['target']['edited
 }
 
 function templateChange(
-  scope: RoundScope,
+  scope: Scope,
   plan: GroupPlan,
   template: TemplatePlan,
+  inUse: ReadonlySet<string>,
 ): TemplateChange | undefined {
   const { current, wanted, name, create, difference, path } = template;
   const isRepointed = current !== undefined && objectKey(current) !== objectKey({ ...wanted, name });
@@ -143,7 +152,7 @@ function templateChange(
     reasons: [{ message, object: objectName(plan.after.object), field: `${path}.name` }],
     create,
     // Each cluster that leaves a shared template plans its deletion. Apply leaves that to the last of them.
-    remove: removalOf(scope, current, template, scope.templatesInUse),
+    remove: removalOf(scope, current, template, inUse),
   };
 }
 

@@ -1,5 +1,4 @@
 import { controlPlaneOf, deploymentOf, referenceTo, withFields } from '../../api/build.js';
-import { clusterView } from '../../api/cluster-api.js';
 import { clusterApiVersionOf } from '../../api/versions.js';
 import { DEFAULT_PROFILE, profileOf } from '../../control-planes/registry.js';
 import { Kind } from '../../kube/kinds.js';
@@ -10,7 +9,8 @@ import { CONTROL_PLANE_MACHINES, classOf, slotIn, workerSlotId } from '../../mod
 import type { Objects } from '../../model/objects.js';
 import { annotationsOf, classSettings, defaultedSize, type Entry, entriesOf } from '../../model/topology.js';
 import { isDefined } from '../../support/collections.js';
-import { type JsonObject, objectAt, objectsAt, textMap } from '../../support/json.js';
+import { type JsonObject, objectAt, textMap } from '../../support/json.js';
+import { variablesOf, versionOf, WORKER_PARTS } from './views.js';
 
 const WORKERS = {
   machineDeployments: { type: Kind.machineDeployment, label: Label.topologyDeployment },
@@ -37,7 +37,7 @@ export function renderTopology(cluster: KubeObject, objects: Objects): KubeObjec
   const built = controlPlaneOf(profileOf(type) ?? DEFAULT_PROFILE, generation, {
     metadata,
     replicas: defaultedSize(cluster, clusterClass),
-    version: clusterView.readField(cluster, 'version'),
+    version: versionOf(cluster),
     strategy: objectAt(settings, 'rollout.strategy') ?? objectAt(settings, 'rolloutStrategy'),
     template,
   });
@@ -63,7 +63,7 @@ function renderWorkers(entry: Entry, { cluster, clusterClass, templateIn }: Topo
     labels: { [label]: entry.name },
     annotations: textMap(annotationsOf(entry, clusterClass)),
   };
-  const [template, bootstrap] = (['infrastructure', 'bootstrap'] as const).map((part) => {
+  const [template, bootstrap] = WORKER_PARTS.map((part) => {
     const clone = cloneOf(templateIn(workerSlotId(entry.list, entry.class, part)), metadata);
     return clone && type === Kind.machinePool ? instanceOf(clone) : clone;
   });
@@ -75,7 +75,7 @@ function renderWorkers(entry: Entry, { cluster, clusterClass, templateIn }: Topo
     metadata,
     cluster: cluster.metadata.name,
     replicas: defaultedSize(cluster, clusterClass, entry),
-    version: clusterView.readField(cluster, 'version'),
+    version: versionOf(cluster),
     strategy,
     template,
     bootstrap,
@@ -96,7 +96,7 @@ function storedVariables(
 ): JsonObject[] | undefined {
   const values = variableValues([], clusterClass);
   const defaults = missingDefaults(cluster, clusterClass).map((name) => ({ name, value: values[name] }));
-  return defaults.length > 0 ? [...objectsAt(cluster, 'spec.topology.variables'), ...defaults] : undefined;
+  return defaults.length > 0 ? [...variablesOf(cluster), ...defaults] : undefined;
 }
 
 /** A pool has objects of its own where a MachineDeployment has templates. */

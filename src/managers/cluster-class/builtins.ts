@@ -1,9 +1,11 @@
 import { Annotation, Label } from '../../kube/names.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { classOf } from '../../model/cluster-class.js';
-import { type Entry, metadataOf, topologySettings } from '../../model/topology.js';
+import { metadataOf, topologySettings } from '../../model/topology.js';
 import { tokenFor } from '../../planner/manifests/unknowns.js';
-import { type JsonObject, objectAt, textAt, valueAt } from '../../support/json.js';
+import { type JsonObject, objectAt } from '../../support/json.js';
+import type { GroupSource } from './rendering.js';
+import { networkView, versionOf } from './views.js';
 
 /** The names that the controller gives a group's object and its two templates. */
 export interface GeneratedNames {
@@ -12,7 +14,10 @@ export interface GeneratedNames {
   bootstrap?: string;
 }
 
-const under = (parent: string, fields: string[]) => [parent, ...fields.map((field) => `${parent}.${field}`)];
+const withFields = (parent: string, fields: string[]) => [
+  parent,
+  ...fields.map((field) => `${parent}.${field}`),
+];
 const OF_GROUP = ['name', 'replicas', 'version', 'metadata.labels', 'metadata.annotations'];
 const OF_WORKERS = [
   ...OF_GROUP,
@@ -24,18 +29,18 @@ const OF_WORKERS = [
 
 /** Those that `valueFrom.variable` may name, in any release from 1.10 on. See upstream's `patch_validation.go`. */
 export const BUILTIN_VARIABLES = [
-  ...under('builtin.cluster', ['name', 'namespace', 'uid', 'metadata.labels', 'metadata.annotations']),
-  ...under('builtin.cluster.topology', [
+  ...withFields('builtin.cluster', ['name', 'namespace', 'uid', 'metadata.labels', 'metadata.annotations']),
+  ...withFields('builtin.cluster.topology', [
     'version',
     'class',
     'classNamespace',
     'classRef.name',
     'classRef.namespace',
   ]),
-  ...under('builtin.cluster.network', ['serviceDomain', 'services', 'pods', 'ipFamily']),
-  ...under('builtin.controlPlane', [...OF_GROUP, 'machineTemplate.infrastructureRef.name']),
-  ...under('builtin.machineDeployment', OF_WORKERS),
-  ...under('builtin.machinePool', OF_WORKERS),
+  ...withFields('builtin.cluster.network', ['serviceDomain', 'services', 'pods', 'ipFamily']),
+  ...withFields('builtin.controlPlane', [...OF_GROUP, 'machineTemplate.infrastructureRef.name']),
+  ...withFields('builtin.machineDeployment', OF_WORKERS),
+  ...withFields('builtin.machinePool', OF_WORKERS),
 ];
 
 const ownedBy = ({ metadata }: KubeObject) => ({ [Label.cluster]: metadata.name, [Label.topologyOwned]: '' });
@@ -45,15 +50,14 @@ export function clusterBuiltins(cluster: KubeObject): JsonObject {
   const { name, namespace, uid = tokenFor('uid'), labels } = cluster.metadata;
   const { [Annotation.lastApplied]: _lastApplied, ...annotations } = cluster.metadata.annotations ?? {};
   const { name: className, namespace: classNamespace } = classOf(cluster) ?? {};
-  const network = objectAt(cluster, 'spec.clusterNetwork');
-  const [services, pods] = ['services', 'pods'].map((part) => valueAt(network, `${part}.cidrBlocks`));
+  const { network, services, pods } = networkView.read(cluster);
   return {
     name,
     namespace,
     uid,
     metadata: { labels: { ...labels, ...ownedBy(cluster) }, annotations },
     topology: {
-      version: textAt(cluster, 'spec.topology.version'),
+      version: versionOf(cluster),
       class: className,
       classNamespace,
       classRef: { name: className, namespace: classNamespace },
@@ -67,24 +71,15 @@ export function clusterBuiltins(cluster: KubeObject): JsonObject {
   };
 }
 
-interface BuiltinSource {
-  cluster: KubeObject;
-  clusterClass: KubeObject;
-  controlPlaneTemplate?: KubeObject;
-  entry?: Entry;
-  version?: string;
-  names?: GeneratedNames;
-}
-
 /** `builtin.controlPlane`, `builtin.machineDeployment` or `builtin.machinePool`, under that name. */
-export function groupBuiltins(source: BuiltinSource): JsonObject {
-  const { cluster, clusterClass, controlPlaneTemplate, entry, version, names = {} } = source;
+export function groupBuiltins({ cluster, blueprint, entry, version, names = {} }: GroupSource): JsonObject {
   const named = (part: keyof GeneratedNames) => ({ name: names[part] ?? tokenFor(part) });
   const settings = topologySettings(cluster, entry);
   const common = { ...named('group'), version, replicas: settings.replicas };
-  const { labels, annotations } = metadataOf(settings, clusterClass, entry);
+  const { labels, annotations } = metadataOf(settings, blueprint?.object, entry);
   const infrastructureRef = named('infrastructure');
   if (!entry) {
+    const controlPlaneTemplate = blueprint?.templates.get('controlPlane');
     const inherited = (map: string) => objectAt(controlPlaneTemplate, `spec.template.metadata.${map}`);
     const origin = { [Annotation.clonedFrom]: controlPlaneTemplate?.metadata.name };
     const metadata = {

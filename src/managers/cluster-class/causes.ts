@@ -1,30 +1,53 @@
-import { objectName } from '../../kube/objects.js';
+import { rulesFor } from '../../control-planes/planners.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { instanceKind, objectName } from '../../kube/objects.js';
+import { classOf, slotIn } from '../../model/cluster-class.js';
+import type { Group } from '../../model/group.js';
 import { classSettings, topologySettings } from '../../model/topology.js';
-import type { Reason } from '../../plan/steps/base.js';
-import { causeOfSetting, rollOf } from '../../planner/manifests/triggers.js';
+import type { Certainty, Reason } from '../../plan/steps/base.js';
+import { causeOf, causeOfSetting, isBlankChange, rollOf } from '../../planner/manifests/triggers.js';
 import { tokenFor } from '../../planner/manifests/unknowns.js';
 import type { Cause } from '../../planner/rollout-rules.js';
-import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
-import {
-  applyMergePatch,
-  type JsonObject,
-  sameJson,
-  textAt,
-  valueAt,
-  withValue,
-} from '../../support/json.js';
+import type { Scope } from '../../planner/scope.js';
+import type { FieldChange } from '../../support/fields.js';
+import { diffFields, isWithin } from '../../support/fields.js';
+import type { Json, JsonObject } from '../../support/json.js';
+import { applyMergePatch, sameJson, valueAt, withValue } from '../../support/json.js';
+import { listOf } from '../../support/words.js';
+import type { Backlog } from './backlog.js';
 import { backlogCauses } from './backlog.js';
-import { type GroupSource, type Part, partsOf, slotIdOf } from './rendering.js';
-import { type Sides, templateCauses } from './template-causes.js';
+import type { Generated, GroupSource, Part } from './rendering.js';
+import {
+  certaintyOf,
+  changesBetween,
+  generated,
+  outerChanges,
+  ownVariables,
+  partsOf,
+  slotIdOf,
+} from './rendering.js';
+import { CONTROL_PLANE_SETTINGS, classView, versionOf, WORKER_PARTS } from './views.js';
+
+/** A group before a round, and after it. */
+export interface Sides {
+  scope: Scope;
+  before: GroupSource;
+  after: GroupSource;
+  /** The group as it is today. */
+  live?: Group;
+  backlog?: Backlog;
+}
 
 export type CausesByPart = Partial<Record<Part, Cause[]>>;
+
+const possibly = (message: string): Cause => ({ certainty: 'possible', message });
 
 /** Why the group's machines may be replaced, and which of its generated objects each reason touches. */
 export function predict(sides: Sides): { causes: Cause[]; parts: CausesByPart } {
   const first = causesByPart(sides);
   // A patch may read the name of the group's other template, which the controller renames when it changes.
   const names = { ...sides.after.names };
-  for (const part of ['infrastructure', 'bootstrap'] as const) {
+  for (const part of WORKER_PARTS) {
     const certainty = rollOf(first[part] ?? [])?.certainty;
     if (certainty) names[part] = certainty === 'certain' ? `${names[part]}-next` : tokenFor('renamed');
   }
@@ -48,23 +71,21 @@ function causesByPart(sides: Sides): CausesByPart {
 
 function causesIn(sides: Sides, part: Part): Cause[] {
   const { before } = sides;
-  if (before.version !== textAt(before.cluster, 'spec.topology.version')) {
-    const message = 'it has been waiting for its version, and other changes may have waited with that';
-    return [{ certainty: 'possible', message }];
-  }
+  if (before.version !== versionOf(before.cluster))
+    return [possibly('it has been waiting for its version, and other changes may have waited with that')];
   return backlogCauses(sides, part) ?? [...templateCauses(sides, part)];
 }
 
-/** The group's settings in a field path, as views name them. */
+/** The group's settings in a field path, as the plan's diffs spell it. */
 function settingsPath({ entry }: GroupSource): string {
-  return entry ? `spec.topology.workers.${entry.list}[${entry.name}]` : 'spec.topology.controlPlane';
+  return entry ? `spec.topology.workers.${entry.list}[${entry.name}]` : CONTROL_PLANE_SETTINGS;
 }
 
 function settingsInForce({ cluster, blueprint, entry }: GroupSource): JsonObject {
   return applyMergePatch(classSettings(blueprint?.object, entry), topologySettings(cluster, entry));
 }
 
-/** After a stall, only the group's own object shows which of these settings have reached it. */
+/** The settings before the round. After a stall, those that replace machines are read from the group itself. */
 function settingsBefore({ before, backlog, live }: Sides): JsonObject {
   const settings = settingsInForce(before);
   if (!backlog?.isStalled || !live) return settings;
@@ -120,5 +141,63 @@ function likeliestEdit({ before, after }: Sides, part: Part): Pick<Reason, 'obje
   return {
     object: objectName(after.blueprint.object),
     field: firstMatching(inClass, /^spec\.(patches|variables)/),
+  };
+}
+
+/** Why one of a group's generated objects may change in a way that replaces machines. */
+export function* templateCauses(sides: Sides, part: Part): Generator<Cause> {
+  const { before, after } = sides;
+  const [old, next] = [generated(before, part), generated(after, part)];
+  if (!old || !next) {
+    if (sameJson(inputsOf(before, part), inputsOf(after, part))) return;
+    const unseen = after.blueprint ? `a template of ${objectName(after.blueprint.object)}` : 'its class';
+    yield possibly(`refit has not seen ${unseen}, so cannot tell what the change does`);
+    return;
+  }
+
+  yield* fieldCauses(sides, part, old, next);
+  if (old.external !== next.external)
+    yield possibly('an external patch is given other input, and refit cannot run it');
+}
+
+/** What one changed field does. Any change makes the controller replace a group's template, and so its machines. */
+function effectOf(change: FieldChange, part: Part, template: KubeObject): Certainty | undefined {
+  if (part === 'controlPlane') return causeOf(instanceKind(template), change)?.certainty;
+  return isBlankChange(change) ? 'possible' : 'certain';
+}
+
+/** One cause for the fields that are sure to replace machines, and one for those that may. */
+function fieldCauses({ scope, live }: Sides, part: Part, old: Generated, next: Generated): Cause[] {
+  const { template, external } = next;
+  const changes = [
+    ...changesBetween(old, next),
+    ...(part === 'controlPlane' ? [] : outerChanges(old.template, template)),
+  ];
+  const effects = changes.flatMap((change): Cause[] => {
+    const [difference, effect] = [certaintyOf(scope, change), effectOf(change, part, template)];
+    if (!difference || !effect) return [];
+    const certainty = difference === 'certain' && !external ? effect : 'possible';
+    return [{ certainty, message: '', field: change.path }];
+  });
+  const judged =
+    (part === 'controlPlane' && live && rulesFor(template).refineCauses?.(effects, live)) || effects;
+  return (['certain', 'possible'] as const).flatMap((certainty) => {
+    const fields = judged
+      .filter((cause) => cause.certainty === certainty)
+      .map(({ field = '' }) => field.replace(/^spec\./, ''));
+    const message = `its ${template.kind} ${certainty === 'certain' ? 'changes' : 'may change'} in ${listOf(fields, 3)}`;
+    return fields.length > 0 ? [{ certainty, message }] : [];
+  });
+}
+
+/** All that a generated object depends on. It is compared when refit has not seen the class or the template. */
+function inputsOf(source: GroupSource, part: Part): Json {
+  const { blueprint, cluster, entry } = source;
+  const slot = slotIn(blueprint?.object, slotIdOf(source, part));
+  if (blueprint && !slot) return null;
+  return {
+    template: slot?.template?.name ?? `${classOf(cluster)?.name}/${entry?.class}`,
+    patches: blueprint && classView.read(blueprint.object).patches.map(({ written }) => written),
+    variables: ownVariables(source, part),
   };
 }

@@ -1,26 +1,38 @@
 import semver from 'semver';
-import { type ClusterApiVersion, clusterApiVersionOf, pathsOf } from '../../api/versions.js';
+import { deploymentView } from '../../api/kubernetes.js';
+import type { ClusterApiVersion } from '../../api/versions.js';
+import { clusterApiVersionOf, pathsOf } from '../../api/versions.js';
 import { INVENTORIES } from '../../hosts/registry.js';
-import { type KubeObject, objectName, splitApiVersion } from '../../kube/objects.js';
-import { type Cluster, clusterKey } from '../../model/cluster.js';
-import { CONTROL_PLANE_MACHINES, type Slot, slotIn, slotsOf } from '../../model/cluster-class.js';
+import { Kind } from '../../kube/kinds.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { objectName, splitApiVersion } from '../../kube/objects.js';
+import type { Cluster } from '../../model/cluster.js';
+import { clusterKey } from '../../model/cluster.js';
+import type { Slot } from '../../model/cluster-class.js';
+import { CONTROL_PLANE_MACHINES, slotIn, slotsOf } from '../../model/cluster-class.js';
 import type { Document } from '../../model/desired.js';
+import { gitOpsToolOf } from '../../model/gitops.js';
 import { entriesOf, workerClassesOf, workerClassIn } from '../../model/topology.js';
-import { blocker, type Finding, type FindingPlace, warning } from '../../plan/finding.js';
+import type { Finding, FindingPlace } from '../../plan/finding.js';
+import { blocker, note, warning } from '../../plan/finding.js';
+import { checkStrategy } from '../../planner/manifests/edit-checks.js';
 import { changesOf, editOf } from '../../planner/manifests/edits.js';
-import { checkStrategy } from '../../planner/manifests/size-checks.js';
 import type { ResolvedTemplate } from '../../planner/manifests/templates.js';
-import { placeIn, type Scope } from '../../planner/scope.js';
+import type { Scope } from '../../planner/scope.js';
+import { placeIn } from '../../planner/scope.js';
 import { revealed } from '../../planner/secrets.js';
+import { unique } from '../../support/collections.js';
 import { withBrackets } from '../../support/fields.js';
-import { listAt, textAt, textsAt, valueAt } from '../../support/json.js';
+import { listAt, textAt, valueAt } from '../../support/json.js';
+import { listOf } from '../../support/words.js';
 import type { ClassPlan } from './classes.js';
 import { checkKeptInClass, checkKeptInTemplate } from './kept-fields.js';
 import { patchFaults } from './patch-checks.js';
 import { lacksHealthCheck, setsAutoscaledReplicas } from './topology-checks.js';
 import { definitionFaults } from './variable-checks.js';
+import { classView, versionOf } from './views.js';
 
-/** All that can be said against a class without asking a server. Paths are those of the user's document. */
+/** All the checks of a class that need no server. Paths are those of the user's document. */
 export function* checkClass(scope: Scope, { edit, templates, users }: ClassPlan): Generator<Finding> {
   const { document, live, next } = edit;
   for (const slot of slotsOf(document.object)) yield* checkSlot(document, slot);
@@ -101,7 +113,7 @@ function* checkKubernetesVersions(document: Document): Generator<Finding> {
   }
 }
 
-/** A class from a repository must never come to rest on a template of unknown content. */
+/** A class that is fetched from a repository must not use an existing template with other content. */
 function checkFetched(scope: Scope, { wanted }: ResolvedTemplate): Finding[] {
   const document = scope.documentFor(wanted);
   if (!document?.fetched || changesOf(editOf(scope, document)).length === 0) return [];
@@ -109,7 +121,7 @@ function checkFetched(scope: Scope, { wanted }: ResolvedTemplate): Finding[] {
   return [blocker('class-object-exists', message, placeIn(document))];
 }
 
-/** What a fixed slot's reference keeps for life. */
+/** The immutable parts of a fixed slot's reference. See upstream's `internal/topology/check/compatibility.go`. */
 const FIXED_PARTS = [
   { field: 'apiVersion', part: 'API group', read: (text = '') => splitApiVersion(text).group },
   { field: 'kind', part: 'kind', read: (text = '') => text },
@@ -170,10 +182,44 @@ function* checkAgainstUser(
       yield fault(annotations, message);
     }
   }
-  const allowed = textsAt(next, 'spec.kubernetesVersions');
-  const version = textAt(user.object, 'spec.topology.version') ?? '';
+  const allowed = classView.read(next).kubernetesVersions;
+  const version = versionOf(user.object) ?? '';
   if (allowed.length > 0 && !allowed.includes(version)) {
     const message = `spec.kubernetesVersions of ${objectName(next)} must list ${version}, which ${cluster} runs.`;
     yield fault('spec.kubernetesVersions', message);
   }
+}
+
+/** An edit to a class reaches all of its clusters in the same moment. */
+export function checkReach({ policy }: Scope, { edit, users }: ClassPlan): Finding[] {
+  const subject = objectName(edit.next);
+  const place = placeIn(edit.document);
+  const instead = 'add the edited class under a new name, and rebase the clusters onto it';
+  const tool = gitOpsToolOf(edit.live);
+  if (tool) {
+    const message = `${tool} would undo refit's edit to ${subject}. Instead ${instead}.`;
+    return [blocker('gitops-class-edited', message, place)];
+  }
+  if (users.length === 0) return [];
+  const reach = `The edit to ${subject} reaches ${listOf(users.map(clusterKey), users.length)}`;
+  const waves = unique(users.map(({ name }) => policy.waves.findIndex((wave) => wave.includes(name))));
+  if (waves.length > 1) {
+    const message = `${reach} at once, and they are in different waves. Instead ${instead}.`;
+    return [blocker('class-spans-waves', message, place)];
+  }
+  if (users.length === 1) return [note('class-reach', `${reach}.`, place)];
+  const message = `${reach} at once. Each is held until its turn, and a held control plane cannot heal. To go one by one, ${instead}.`;
+  return [warning('class-reach', message, place)];
+}
+
+/** Known only when the snapshot holds the core provider's Deployment. */
+export function checkFeatureGate({ fleet }: Scope): Finding[] {
+  const isOff = fleet.objects
+    .ofType(Kind.deployment)
+    .filter(({ metadata }) => metadata.labels?.['cluster.x-k8s.io/provider'] === 'cluster-api')
+    .flatMap((deployment) => deploymentView.read(deployment).containers)
+    .some(({ args }) => args.some((argument) => /\bClusterTopology=false\b/.test(argument)));
+  const message =
+    "Cluster API's feature gate ClusterTopology is off, so it accepts no ClusterClass and no topology. Set CLUSTER_TOPOLOGY=true and upgrade the providers.";
+  return isOff ? [blocker('topology-disabled', message)] : [];
 }

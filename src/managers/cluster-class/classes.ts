@@ -1,21 +1,28 @@
 import { Kind } from '../../kube/kinds.js';
-import { type KubeObject, keyOf, type ObjectRef, objectKey, refTo } from '../../kube/objects.js';
+import type { KubeObject, ObjectRef } from '../../kube/objects.js';
+import { keyOf, objectKey, refTo } from '../../kube/objects.js';
 import type { Cluster } from '../../model/cluster.js';
 import { classOf, slotIn, slotsOf, usesClass } from '../../model/cluster-class.js';
 import type { Document } from '../../model/desired.js';
 import { gitOpsToolOf } from '../../model/gitops.js';
 import { referencesOf } from '../../model/references.js';
+import type { StepOf } from '../../plan/step.js';
+import { blankStep } from '../../plan/steps/base.js';
 import type { ObjectWrite } from '../../plan/write.js';
-import { distinctWrites, type Edit, editOf, writeOf } from '../../planner/manifests/edits.js';
+import type { Edit } from '../../planner/manifests/edits.js';
+import { distinctWrites, editOf, succeeding, writeOf } from '../../planner/manifests/edits.js';
+import type { ResolvedTemplate } from '../../planner/manifests/templates.js';
 import {
-  type ResolvedTemplate,
+  describeEdit,
   removalOf,
   resolveTemplate,
   templatesInUse,
 } from '../../planner/manifests/templates.js';
-import { documentsOf, placeIn, type Scope } from '../../planner/scope.js';
-import { sortedBy } from '../../support/collections.js';
-import { objectAt, withValue } from '../../support/json.js';
+import type { Scope } from '../../planner/scope.js';
+import { documentsOf, placeIn } from '../../planner/scope.js';
+import { sortedBy, unique } from '../../support/collections.js';
+import { withValue } from '../../support/json.js';
+import { count } from '../../support/words.js';
 
 /** A ClusterClass with its templates, by slot id. */
 export interface Blueprint {
@@ -31,7 +38,7 @@ export interface ClassPlan {
   templates: ReadonlyMap<string, ResolvedTemplate>;
   /** New templates, then the class, then the deletion of the templates that it no longer names. */
   writes: ObjectWrite[];
-  /** The steps of other classes that must have left a template before this one deletes it. */
+  /** The steps of other classes that must stop using a template before this one deletes it. */
   needs: string[];
   /** The clusters that use it today, in every namespace. */
   users: Cluster[];
@@ -69,8 +76,8 @@ export function planClasses(scope: Scope): Map<string, ClassPlan> {
 }
 
 /**
- * The class that a cluster leaves for this new one, against which views show it. Apply may copy hidden text from
- * there, so it is none that the plan changes.
+ * The class that a cluster leaves for this new one, which the plan compares it with. Apply may copy hidden text from
+ * it, so it cannot be a class that the plan changes.
  */
 function predecessorOf(
   scope: Scope,
@@ -101,16 +108,15 @@ function planClass(outer: Scope, document: Document, predecessor?: KubeObject): 
   }
   const edit = { ...merged, next };
   const templateWrites = [...templates.values()].map(({ create, relabel }) => create ?? relabel);
-  const write = writeOf(scope, edit);
-  const succeeds = predecessor && {
-    name: predecessor.metadata.name,
-    spec: objectAt(predecessor, 'spec') ?? {},
-  };
+  const write = writeOf(edit);
   return {
     edit,
     after: { object: next, templates: new Map([...templates].map(([id, { object }]) => [id, object])) },
     templates,
-    writes: distinctWrites([...templateWrites, write && succeeds ? { ...write, succeeds } : write]),
+    writes: distinctWrites([
+      ...templateWrites,
+      write && predecessor ? { ...write, succeeds: succeeding(predecessor) } : write,
+    ]),
     needs: [],
     users: [...scope.fleet.clusters.values()].filter(({ object }) => usesClass(object, refTo(next))),
   };
@@ -134,4 +140,26 @@ function addRemovals(scope: Scope, plans: ClassPlan[]): void {
     last?.writes.push(removal);
     last?.needs.push(...leaving.map(stepIdOf));
   }
+}
+
+export function classStep(plan: ClassPlan): StepOf<'class.apply'> {
+  const { edit, writes, users, templates } = plan;
+  const { name, namespace = 'default' } = edit.next.metadata;
+  const edits = [...templates.values()].filter(({ edited }) => edited.length > 0).map(describeEdit);
+  const { fetched } = edit.document;
+  const origin = fetched ? [`a cluster needs it, so it is taken from ${fetched.reference}`] : [];
+  return {
+    ...blankStep(),
+    id: stepIdOf(plan),
+    kind: 'class.apply',
+    summary: edit.live
+      ? `Update ClusterClass ${name}, which reaches ${count(users.length, 'cluster')}`
+      : `Add ClusterClass ${name}`,
+    needs: unique(plan.needs),
+    class: { namespace, name },
+    reaches: users.map((user) => ({ namespace: user.namespace, name: user.name })),
+    reasons: unique([...origin, ...edits]).map((message) => ({ message })),
+    writes,
+    artifacts: fetched && [{ type: 'file', reference: fetched.reference, digest: fetched.digest }],
+  };
 }

@@ -1,18 +1,24 @@
 import { rulesFor } from '../../control-planes/planners.js';
 import { groupViewOf } from '../../control-planes/registry.js';
-import { instanceKind, type KubeObject } from '../../kube/objects.js';
-import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { instanceKind } from '../../kube/objects.js';
+import { topologySettings } from '../../model/topology.js';
+import type { Finding, FindingPlace } from '../../plan/finding.js';
+import { blocker } from '../../plan/finding.js';
 import { immutableFields } from '../../planner/manifests/edit-checks.js';
 import { isKnown, isUncertain, renderedAt } from '../../planner/manifests/unknowns.js';
-import { type FieldChange, isWithin, rebase } from '../../support/fields.js';
-import { numberAt, valueAt, withValue } from '../../support/json.js';
-import { changesBetween, type GroupSource, generated } from './rendering.js';
-import { type Sides, templateCauses } from './template-causes.js';
-
-const REPLICAS = 'spec.topology.controlPlane.replicas';
+import type { FieldChange } from '../../support/fields.js';
+import { isWithin, rebase } from '../../support/fields.js';
+import { valueAt, withValue } from '../../support/json.js';
+import type { Sides } from './causes.js';
+import { templateCauses } from './causes.js';
+import type { GroupSource } from './rendering.js';
+import { changesBetween, generated } from './rendering.js';
+import type { TopologyPlan } from './rounds.js';
+import { CONTROL_PLANE_SETTINGS, readGroupSettings } from './views.js';
 
 /** The live control plane with what the class and topology change in it. Nothing if a patch hides the settings that matter. */
-export function foreseenControlPlane(live: KubeObject, sides: Sides): KubeObject | undefined {
+export function predictedControlPlane(live: KubeObject, sides: Sides): KubeObject | undefined {
   const { before, after } = sides;
   const path = rulesFor(live).followUp?.path;
   if (!path) return undefined;
@@ -36,22 +42,26 @@ function generatedControlPlane(source: GroupSource): KubeObject | undefined {
   return decisive.some((path) => isUncertain(renderedAt(object, path))) ? undefined : object;
 }
 
-/** The topology controller's own write to the control plane would be refused, and retried for ever. */
+/** Checks that the control plane's webhook accepts what the topology controller would write. It retries for ever. */
 export function* checkControlPlane(
-  live: KubeObject | undefined,
-  { before, after, isStalled }: { before?: GroupSource; after: GroupSource; isStalled?: boolean },
+  plan: TopologyPlan,
   at: (path: string) => FindingPlace,
 ): Generator<Finding> {
-  const object = generatedControlPlane(after) ?? live;
-  const replicas = numberAt(after.cluster, REPLICAS) ?? numberAt(live, 'spec.replicas');
-  const places = { replicas: at(REPLICAS), strategy: at(REPLICAS) };
+  const { name, today, wanted, backlog } = plan;
+  const live = plan.live?.controlPlane?.object;
+  const object = generatedControlPlane(wanted) ?? live;
+  const replicas =
+    readGroupSettings(topologySettings(wanted.cluster)).replicas ??
+    (live && groupViewOf(live).readField(live, 'replicas'));
+  const place = at(`${CONTROL_PLANE_SETTINGS}.replicas`);
+  const places = { replicas: place, strategy: place };
   if (object) yield* rulesFor(object).checkSize?.(withValue(object, 'spec.replicas', replicas), places) ?? [];
 
-  const [old, next] = [before && generated(before, 'controlPlane'), generated(after, 'controlPlane')];
-  // What stalled the controller never reached the control plane, so taking it back changes nothing there.
-  const changes = changesBetween(isStalled && live?.metadata.uid ? { spec: live.spec } : old, next);
+  const [old, next] = [today, wanted].map((state) => state && generated(state, 'controlPlane'));
+  // The edit that stalled the controller never reached the control plane, so undoing it changes nothing there.
+  const changes = changesBetween(backlog?.isStalled && live?.metadata.uid ? { spec: live.spec } : old, next);
   for (const path of immutableFields(next?.template.kind ?? '', changes.filter(isKnown))) {
-    const message = `The class would change ${path} of ${after.cluster.metadata.name}'s control plane, which cannot change once the cluster exists. Put it back as it was.`;
+    const message = `The class would change ${path} of ${name}'s control plane, which cannot change once the cluster exists. Put it back as it was.`;
     yield blocker('immutable-field', message, at(''));
   }
 }

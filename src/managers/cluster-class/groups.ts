@@ -1,50 +1,49 @@
-import { clusterView } from '../../api/cluster-api.js';
 import { pathsOf } from '../../api/versions.js';
 import { groupViewOf, readerOf } from '../../control-planes/registry.js';
 import { Kind } from '../../kube/kinds.js';
 import { Label } from '../../kube/names.js';
-import { isType, type KubeObject } from '../../kube/objects.js';
+import { isType } from '../../kube/objects.js';
 import type { Cluster } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
-import { controlPlaneStrategy, POOL_STRATEGY, type Strategy, workerStrategy } from '../../model/strategy.js';
+import type { Strategy } from '../../model/strategy.js';
+import { controlPlaneStrategy, POOL_STRATEGY, workerStrategy } from '../../model/strategy.js';
+import type { Entry } from '../../model/topology.js';
 import {
   classSettings,
   defaultedSize,
-  type Entry,
   entriesOf,
   isDeferred,
   sameEntryIn,
   topologySettings,
 } from '../../model/topology.js';
 import type { GroupTarget, TemplateName } from '../../plan/cluster.js';
-import { type GroupChange, type TemplateChange, unchangedGroup } from '../../planner/change.js';
+import type { GroupChange, TemplateChange } from '../../planner/change.js';
+import { unchangedGroup } from '../../planner/change.js';
 import { rollOf } from '../../planner/manifests/triggers.js';
-import { isUncertain, type Reveal } from '../../planner/manifests/unknowns.js';
+import { isUncertain } from '../../planner/manifests/unknowns.js';
 import type { Cause } from '../../planner/rollout-rules.js';
-import { type DraftRound, removedGroup, untouchedGroup } from '../../planner/rounds.js';
-import { type Json, numberAt, sameJson, valueAt } from '../../support/json.js';
+import type { DraftRound } from '../../planner/rounds.js';
+import { removedGroup, untouchedGroup } from '../../planner/rounds.js';
+import type { Scope } from '../../planner/scope.js';
+import type { Json } from '../../support/json.js';
+import { sameJson, valueAt } from '../../support/json.js';
 import type { Backlog } from './backlog.js';
 import type { GeneratedNames } from './builtins.js';
-import { type CausesByPart, predict } from './causes.js';
-import type { Blueprint } from './classes.js';
-import { type GroupSource, generated } from './rendering.js';
-import type { Sides } from './template-causes.js';
-
-/** A Cluster and its class, between two rounds. */
-export interface State {
-  cluster: KubeObject;
-  blueprint?: Blueprint;
-}
+import type { CausesByPart, Sides } from './causes.js';
+import { predict } from './causes.js';
+import type { GroupSource, State } from './rendering.js';
+import { generated } from './rendering.js';
+import { readGroupSettings, versionOf } from './views.js';
 
 /** What one round changes. */
 export interface StateChange {
+  scope: Scope;
   live?: Cluster;
   /** Absent for a cluster that the round creates. */
   before?: State;
   after: State;
   /** Only for the round that makes the controller catch up. */
   backlog?: Backlog;
-  reveal: Reveal;
 }
 
 /** Every group in the order in which the controller hands out a version, then those that are removed. */
@@ -90,44 +89,34 @@ export function namesOf(live: Group | undefined): GeneratedNames {
 function groupChange(change: StateChange, entry: Entry | undefined, previous?: GroupChange[]): GroupChange {
   const live = liveGroup(change.live, entry);
   const names = namesOf(live);
-  const after = {
-    ...change.after,
-    entry,
-    names,
-    version: clusterView.readField(change.after.cluster, 'version'),
-  };
-  const standing = standingGroup(live, entry, previous);
-  if (!standing || !change.before) return createdGroup(after);
-  const { version } = standing.target;
+  const after = { ...change.after, entry, names, version: versionOf(change.after.cluster) };
+  const unchanged = groupBeforeRound(live, entry, previous);
+  if (!unchanged || !change.before) return createdGroup(after);
+  const { version } = unchanged.target;
   // A group that waits for its version is given no other change either.
-  if (entry && isDeferred(after.cluster, entry) && version !== after.version) return standing;
-  const before = {
-    ...change.before,
-    entry: entry && (sameEntryIn(change.before.cluster, entry) ?? entry),
-    names,
-    version,
-  };
-  return editedGroup(standing, { before, after, live, backlog: change.backlog, reveal: change.reveal });
+  if (entry && isDeferred(after.cluster, entry) && version !== after.version) return unchanged;
+  const oldEntry = entry && (sameEntryIn(change.before.cluster, entry) ?? entry);
+  const before = { ...change.before, entry: oldEntry, names, version };
+  return editedGroup(unchanged, { scope: change.scope, before, after, live, backlog: change.backlog });
 }
 
-/** The group as the round finds it, and would leave it if it changed nothing. */
-function standingGroup(live: Group | undefined, entry: Entry | undefined, previous?: GroupChange[]) {
+/** The group as the previous round left it, as a change that does nothing. */
+function groupBeforeRound(live?: Group, entry?: Entry, previous?: GroupChange[]): GroupChange | undefined {
   const last = previous?.find(({ target }) => target.group === entry?.name);
   if (!last) return live && unchangedGroup(live);
   const { target, replicas, strategy } = last;
-  const standing: GroupChange = {
+  return {
     target: { ...target, edited: 'no' },
     live,
     replicas: { from: replicas.to, to: replicas.to },
     strategy,
     templates: [],
   };
-  return standing;
 }
 
 /** Absent when an autoscaler decides. */
 const replicasOf = ({ cluster, entry }: GroupSource) =>
-  numberAt(topologySettings(cluster, entry), 'replicas');
+  readGroupSettings(topologySettings(cluster, entry)).replicas;
 
 function createdGroup(source: GroupSource): GroupChange {
   const { cluster, blueprint, entry, version } = source;
@@ -142,10 +131,11 @@ function createdGroup(source: GroupSource): GroupChange {
   };
 }
 
-function editedGroup(standing: GroupChange, sides: Sides): GroupChange {
-  const { live, target } = standing;
+function editedGroup(unchanged: GroupChange, sides: Sides): GroupChange {
+  const { live, target } = unchanged;
+  const { role, group } = target;
   const { before, after } = sides;
-  const from = standing.replicas.to;
+  const from = unchanged.replicas.to;
   const isSized = (replicasOf(before) ?? replicasOf(after)) !== undefined;
   const replicas = {
     from,
@@ -155,20 +145,14 @@ function editedGroup(standing: GroupChange, sides: Sides): GroupChange {
   const edited = editedBy(sides, causes, replicas);
   const roll = replicas.from > 0 ? rollOf(causes) : undefined;
   const change: GroupChange = {
-    target: {
-      role: target.role,
-      group: target.group,
-      edited,
-      version: after.version,
-      replicas: replicasOf(after),
-    },
+    target: { role, group, edited, version: after.version, replicas: replicasOf(after) },
     live,
     replicas,
     strategy:
       edited === 'no'
-        ? standing.strategy
+        ? unchanged.strategy
         : strategyFrom(strategyAfter(sides, live), after.entry, replicas.to),
-    roll: roll ?? standing.roll,
+    roll: roll ?? unchanged.roll,
     templates: [],
   };
   // A pool has no templates, and its provider decides what an edit does.
@@ -221,8 +205,8 @@ function writtenStrategy(source: GroupSource): Json | undefined {
 /** The group keeps its own where neither class nor topology has ever given one, or a patch hides it. */
 function strategyAfter({ before, after }: Sides, live: Group | undefined): Json | undefined {
   const written = writtenStrategy(after);
-  const isUnsaid = isUncertain(written) || (written ?? writtenStrategy(before)) === undefined;
-  if (!live || !isUnsaid) return written;
+  const isUnknown = isUncertain(written) || (written ?? writtenStrategy(before)) === undefined;
+  if (!live || !isUnknown) return written;
   return groupViewOf(live.object).read(live.object).strategy;
 }
 

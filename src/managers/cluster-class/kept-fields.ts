@@ -1,17 +1,23 @@
+import { clusterView } from '../../api/cluster-api.js';
 import { defaultsFor, togglesDefault } from '../../control-planes/planners.js';
 import { objectName, refTo, typeKey } from '../../kube/objects.js';
 import { defaulted, variableSchemas, variableValues } from '../../model/class-variables.js';
-import { type Finding, note, warning } from '../../plan/finding.js';
-import { type Edit, editOf } from '../../planner/manifests/edits.js';
+import type { Finding } from '../../plan/finding.js';
+import { note, warning } from '../../plan/finding.js';
+import type { Edit } from '../../planner/manifests/edits.js';
+import { editOf } from '../../planner/manifests/edits.js';
 import { recordedFields } from '../../planner/manifests/field-record.js';
 import type { ResolvedTemplate } from '../../planner/manifests/templates.js';
 import { isBlankChange, leavesOf } from '../../planner/manifests/triggers.js';
-import { placeIn, type Scope } from '../../planner/scope.js';
-import { diffFields, type FieldChange, uncovered } from '../../support/fields.js';
-import { type Json, objectsAt, valueAt, withValue } from '../../support/json.js';
+import type { Scope } from '../../planner/scope.js';
+import { placeIn } from '../../planner/scope.js';
+import type { FieldChange } from '../../support/fields.js';
+import { diffFields, uncovered } from '../../support/fields.js';
+import type { Json } from '../../support/json.js';
+import { withValue } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { Blueprint } from './classes.js';
-import { VARIABLES } from './variable-checks.js';
+import { VARIABLES, variablesOf } from './views.js';
 
 /** What the server fills into a class or a topology: a reference's namespace, a rule's reason, a variable's defaults. */
 const FILLED_IN =
@@ -33,17 +39,17 @@ function keptPaths(
 }
 
 /** refit removes only what an earlier file is known to have had. */
-function warnKept({ document }: Edit, paths: string[], cluster?: string): Finding[] {
+function warnKept({ document }: Edit, paths: string[]): Finding[] {
   if (paths.length === 0) return [];
   const message = `${objectName(document.object)} keeps its ${listOf(paths, 4)}, which its file lacks and is not known to have had. Add that to the file, or remove it with kubectl.`;
-  return [warning('field-kept', message, placeIn(document, 'spec', cluster))];
+  return [warning('field-kept', message, placeIn(document, 'spec'))];
 }
 
 export function checkKeptInClass(edit: Edit): Finding[] {
   return warnKept(edit, keptPaths(edit.file.spec, edit.next.spec, 'spec'));
 }
 
-/** Where there is a record of its file, what else a provider's template has is taken for that provider's defaults. */
+/** If a provider's template has a record of its file, its other fields are assumed to be the provider's defaults. */
 export function checkKeptInTemplate(scope: Scope, { wanted, object }: ResolvedTemplate): Finding[] {
   const [document, live] = [scope.documentFor(wanted), object && scope.fleet.objects.get(refTo(object))];
   if (!document || !live || (!defaultsFor(live) && recordedFields(live, false))) return [];
@@ -56,22 +62,22 @@ export function checkKeptInTemplate(scope: Scope, { wanted, object }: ResolvedTe
 export function* checkKeptInTopology(edit: Edit, { object: clusterClass }: Blueprint): Generator<Finding> {
   const { document, file, next } = edit;
   const { name: cluster } = next.metadata;
-  const given = objectsAt(file, VARIABLES).map(({ name }) => name);
+  const given = variablesOf(file).map(({ name }) => name);
   const [schemas, defaults] = [variableSchemas(clusterClass), variableValues([], clusterClass)];
   // An external patch may bring variables and defaults of its own.
-  const stored = objectsAt(next, VARIABLES)
+  const stored = variablesOf(next)
     .map(({ name, value }) => ({ name: String(name), value }))
     .filter(({ name }) => !given.includes(name) && schemas.has(name));
-  const [written, merged] = [file, next].map((each) =>
-    valueAt(withValue(each, VARIABLES, undefined), 'spec.topology'),
+  const [written, merged] = [file, next].map(
+    (each) => clusterView.read(withValue(each, VARIABLES, undefined)).topology,
   );
   const variables = stored
     .filter(({ name }) => !(name in defaults))
     .map(({ name }) => `${VARIABLES}[${name}]`);
-  yield* warnKept(edit, [...keptPaths(written, merged, 'spec.topology'), ...variables], cluster);
+  yield* warnKept(edit, [...keptPaths(written, merged, 'spec.topology'), ...variables]);
 
   const outdated = stored.filter(({ name, value }) => uncovered(value, defaults[name]).length > 0);
   if (outdated.length === 0) return;
   const message = `Cluster ${cluster} keeps its stored value for ${listOf(outdated.map(({ name }) => name))}, and not the class's default. A client-side "kubectl apply" of its file may reset that and replace machines, so write the value that you want in the file.`;
-  yield note('default-not-followed', message, placeIn(document, VARIABLES, cluster));
+  yield note('default-not-followed', message, placeIn(document, VARIABLES));
 }

@@ -1,61 +1,63 @@
-import { rulesFor } from '../../control-planes/planners.js';
-import { keyOf, type ObjectRef, objectName, refTo, typeKey } from '../../kube/objects.js';
+import { settingFaultsIn } from '../../control-planes/planners.js';
+import type { ObjectRef } from '../../kube/objects.js';
+import { keyOf, objectName, refTo, typeKey } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import { objectsNamedIn } from '../../model/references.js';
-import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
+import type { Finding, FindingPlace } from '../../plan/finding.js';
+import { blocker } from '../../plan/finding.js';
 import type { Round } from '../../planner/change.js';
 import { changesOf, editOf } from '../../planner/manifests/edits.js';
-import { checkImageVersion } from '../../planner/manifests/images.js';
-import { checkNamedObjects } from '../../planner/manifests/named-objects.js';
+import {
+  buildingGroups,
+  checkImageVersion,
+  checkNamedObjects,
+} from '../../planner/manifests/machine-checks.js';
 import { isToken } from '../../planner/manifests/unknowns.js';
-import { placeIn, type Scope } from '../../planner/scope.js';
+import type { Scope } from '../../planner/scope.js';
+import { placeIn } from '../../planner/scope.js';
 import { revealed } from '../../planner/secrets.js';
 import { isPlaceholder } from '../../secrets/placeholders.js';
 import { mapTexts } from '../../support/fields.js';
 import { withValue } from '../../support/json.js';
-import { allGenerated, type Use } from './rendering.js';
+import type { Use } from './rendering.js';
+import { allGenerated } from './rendering.js';
 import type { TopologyPlan } from './rounds.js';
 
 const isUnknown = (text: string) => isToken(text) || isPlaceholder(text);
 
-/** Without what is hidden or could not be worked out, which no check should take for text. */
+/** The template with hidden and unknown values blanked, so that no check reads them as text. */
 const known = ({ template }: Use) => mapTexts(template, (text) => (isUnknown(text) ? '' : text));
 
-/** What new machines are built from must let them join. A fault that is already live harms nobody until one is. */
+/** Checks that new machines could join. A group that builds none is skipped, since its faults do no harm yet. */
 export function* checkMachineInputs(
-  scope: Scope,
-  { live, next, blueprints }: TopologyPlan,
+  { scope, name, today, wanted }: TopologyPlan,
   rounds: Round[],
   place: FindingPlace,
 ): Generator<Finding> {
-  const building = rounds
-    .flatMap(({ groups }) => groups)
-    .filter(({ roll, replicas }) => roll || replicas.to > replicas.from);
+  const building = buildingGroups(rounds);
   if (building.length === 0) return;
-  const today = live ? allGenerated({ cluster: live.object, blueprint: blueprints.live }) : [];
-  for (const use of allGenerated({ cluster: next, blueprint: blueprints.next })) {
+  const usedToday = today ? allGenerated(today) : [];
+  for (const use of allGenerated(wanted)) {
     const { entry, part, subject, unpatched } = use;
     const group = building.find(({ target }) => target.group === entry?.name);
     if (!group || part === 'infrastructureCluster') continue;
     const template = known(use);
-    const refused =
-      rulesFor(template)
-        .faultsIn?.(template)
-        .filter(({ isRefused }) => !isRefused) ?? [];
-    const holder = `the ${template.kind} for ${subject} of ${next.metadata.name}`;
-    yield* refused.map(({ code, problem }) => blocker(code, `In ${holder}, ${problem}.`, place));
+    // `checkRendering` reports those that the API server refuses.
+    const faults = settingFaultsIn(template).filter(({ isRefused }) => !isRefused);
+    const holder = `the ${template.kind} for ${subject} of ${name}`;
+    yield* faults.map(({ code, problem }) => blocker(code, `In ${holder}, ${problem}.`, place));
 
     const { version } = group.target;
-    const isPairedAnew =
+    const isImageOrVersionNew =
       version !== group.live?.version ||
       group.templates.some(({ templateKind }) => templateKind === template.kind);
-    if (part === 'infrastructure' && version && isPairedAnew)
+    if (part === 'infrastructure' && version && isImageOrVersionNew)
       yield* checkImageVersion(template, version, place);
 
     // What the class's template names by itself has been checked with the class.
-    const old = today.find((each) => each.subject === subject && each.part === part);
+    const old = usedToday.find((each) => each.subject === subject && each.part === part);
     const previous = withValue(template, 'spec.template.spec', { old: old?.spec, unpatched: unpatched.spec });
-    yield* checkNamedObjects(scope, { next: template, previous }, place);
+    yield* checkNamedObjects(scope, template, previous, place);
   }
 }
 
@@ -68,12 +70,12 @@ function documentsNamedBy({ desired, documentFor }: Scope, ref: ObjectRef): Docu
 }
 
 /** A patch can point a group at a machine template outside the class, which refit cannot rename along with its users. */
-export function* checkOutsideTemplates(scope: Scope, { next, blueprints }: TopologyPlan): Generator<Finding> {
-  const { name, namespace } = next.metadata;
+export function* checkOutsideTemplates({ scope, wanted }: TopologyPlan): Generator<Finding> {
+  const { name, namespace } = wanted.cluster.metadata;
   const inSlots = new Set(
-    [...(blueprints.next?.templates.values() ?? [])].flatMap((each) => (each ? keyOf(each) : [])),
+    [...(wanted.blueprint?.templates.values() ?? [])].flatMap((each) => (each ? keyOf(each) : [])),
   );
-  for (const { template, subject } of allGenerated({ cluster: next, blueprint: blueprints.next })) {
+  for (const { template, subject } of allGenerated(wanted)) {
     const documents = objectsNamedIn({
       ...revealed(scope, template),
       metadata: { ...template.metadata, namespace },
@@ -83,7 +85,7 @@ export function* checkOutsideTemplates(scope: Scope, { next, blueprints }: Topol
     for (const document of documents) {
       if (inSlots.has(keyOf(document.object)) || changesOf(editOf(scope, document)).length === 0) continue;
       const message = `${objectName(document.object)} is edited, and the class points ${subject} of ${name} at it by name. refit does not write it, and an edit under the same name would replace no machine. Create it under a new name with kubectl, and change the variable or patch that names it.`;
-      yield blocker('template-outside-class', message, placeIn(document, 'spec', name));
+      yield blocker('template-outside-class', message, placeIn(document, 'spec'));
     }
   }
 }

@@ -2,16 +2,9 @@ import { applyPatch, Pointer } from 'rfc6902';
 import type { KubeObject } from '../../kube/objects.js';
 import type { WorkerList } from '../../model/cluster-class.js';
 import { isToken, renderedAt, tokenFor, tokenOfTemplate } from '../../planner/manifests/unknowns.js';
-import {
-  isObject,
-  type Json,
-  type JsonObject,
-  objectAt,
-  objectsAt,
-  textAt,
-  textsAt,
-  valueAt,
-} from '../../support/json.js';
+import { isObject, type Json, type JsonObject, valueAt } from '../../support/json.js';
+import type { Definition, Operation } from './views.js';
+import { classView } from './views.js';
 
 /** Whom a template is for: a worker class, or a part of the cluster. */
 export type TemplateUser = { list: WorkerList; class: string } | 'controlPlane' | 'infrastructureCluster';
@@ -51,18 +44,18 @@ export function render(clusterClass: KubeObject, target: PatchTarget): Rendering
   const faults: PatchFault[] = [];
   const external: JsonObject[] = [];
   let isPatched = false;
-  for (const patch of objectsAt(clusterClass, 'spec.patches')) {
-    if (isGenerating(patch)) external.push(patch);
-    const operations = operationsOf(patch).filter(
-      ({ selector, operation }) => selects(selector, target) && isApplicable(operation),
-    );
-    const enabled = operations.length > 0 && decide(textAt(patch, 'enabledIf'), variables);
+  for (const patch of classView.readField(clusterClass, 'patches')) {
+    // An external patch may also only validate, or only define variables.
+    if (patch.external?.generateExtension ?? patch.external?.generatePatchesExtension)
+      external.push(patch.written);
+    const operations = operationsFor(patch.definitions, target);
+    const enabled = operations.length > 0 && decide(patch.enabledIf, variables);
     if (enabled === false) continue;
     isPatched = true;
     const condition = enabled === true ? undefined : enabled;
     for (const { operation, path } of operations) {
       const problem = applyOperation(document, operation, variables, condition);
-      // An extension may have added what the operation needs.
+      // An external patch may have added what the operation needs.
       if (problem && external.length === 0)
         faults.push({ patch: String(patch.name), path, problem, condition });
     }
@@ -75,48 +68,33 @@ export function render(clusterClass: KubeObject, target: PatchTarget): Rendering
   };
 }
 
-/** An external patch may only validate, or only define variables. */
-function isGenerating(patch: JsonObject): boolean {
-  const { generateExtension, generatePatchesExtension } = objectAt(patch, 'external') ?? {};
-  return Boolean(generateExtension ?? generatePatchesExtension);
-}
-
-/** A patch's operations in order, each with its selector and with its path in the patch. */
-export function operationsOf(patch: JsonObject) {
-  return objectsAt(patch, 'definitions').flatMap((definition, outer) =>
-    objectsAt(definition, 'jsonPatches').map((operation, inner) => ({
-      operation,
-      selector: definition.selector,
-      path: `definitions.${outer}.jsonPatches.${inner}`,
-    })),
-  );
-}
-
-export const SELECTOR_FIELDS = {
-  machineDeployments: 'matchResources.machineDeploymentClass.names',
-  machinePools: 'matchResources.machinePoolClass.names',
-} as const;
-
 export function matchesClassName(pattern: string, workerClass: string): boolean {
   if (pattern.startsWith('*')) return workerClass.endsWith(pattern.slice(1));
   return pattern.endsWith('*') ? workerClass.startsWith(pattern.slice(0, -1)) : pattern === workerClass;
 }
 
-export function matchesReference(selector: Json | undefined, reference: JsonObject | undefined): boolean {
-  return ['apiVersion', 'kind'].every((field) => textAt(selector, field) === textAt(reference, field));
+export function matchesReference(
+  { apiVersion, kind }: Definition,
+  reference: JsonObject | undefined,
+): boolean {
+  return apiVersion === reference?.apiVersion && kind === reference?.kind;
 }
 
-function selects(selector: Json | undefined, { reference, user }: PatchTarget): boolean {
-  if (!matchesReference(selector, reference)) return false;
-  if (typeof user === 'string') return valueAt(selector, `matchResources.${user}`) === true;
-  return textsAt(selector, SELECTOR_FIELDS[user.list]).some((name) => matchesClassName(name, user.class));
+function selects(definition: Definition, { reference, user }: PatchTarget): boolean {
+  if (!matchesReference(definition, reference)) return false;
+  if (typeof user === 'string') return definition[user];
+  return definition[user.list].some((name) => matchesClassName(name, user.class));
 }
 
 export const OPERATIONS = ['add', 'replace', 'remove'];
 
-/** Any other is reported with the class, whose webhook refuses it. */
-function isApplicable({ op, path }: JsonObject): boolean {
-  return OPERATIONS.includes(String(op)) && String(path).startsWith('/spec');
+/** A patch's operations on the target, each with its path in the patch. Invalid ones are reported with the class. */
+function operationsFor(definitions: Definition[], target: PatchTarget) {
+  return definitions.flatMap((definition, outer) =>
+    (selects(definition, target) ? definition.operations : [])
+      .map((operation, inner) => ({ operation, path: `definitions.${outer}.jsonPatches.${inner}` }))
+      .filter(({ operation: { op = '', path } }) => OPERATIONS.includes(op) && path?.startsWith('/spec')),
+  );
 }
 
 /** Whether a patch is enabled, or a token. Only a constant and a single boolean variable are worked out. */
@@ -128,18 +106,16 @@ function decide(condition: string | undefined, variables: JsonObject): boolean |
   return typeof value === 'boolean' ? value : tokenOfTemplate(condition, variables);
 }
 
-function operandOf(operation: JsonObject, variables: JsonObject): Json | undefined {
-  const variable = textAt(operation, 'valueFrom.variable');
-  const template = textAt(operation, 'valueFrom.template');
+function operandOf({ value, variable, template }: Operation, variables: JsonObject): Json | undefined {
   if (template !== undefined) return tokenOfTemplate(template, variables);
-  if (variable === undefined) return operation.value ?? null;
+  if (variable === undefined) return value ?? null;
   return valueAt(variables, variable.replace(/\[(\d+)\]/g, '.$1'));
 }
 
 /** Changes the document in place, and says what the controller would fail on. */
 function applyOperation(
   document: JsonObject,
-  operation: JsonObject,
+  operation: Operation,
   variables: JsonObject,
   condition: string | undefined,
 ): string | undefined {
@@ -155,7 +131,7 @@ function applyOperation(
   else problem = write(document, operation.op === 'add' ? 'add' : 'replace', pointer, unknown(pointer));
   // A condition's usual job is to skip the patch while its variable is unset.
   if (operand !== undefined || condition !== undefined) return problem;
-  return `copies the variable ${textAt(operation, 'valueFrom.variable')}, which has no value`;
+  return `copies the variable ${operation.variable}, which has no value`;
 }
 
 /** Outermost first, without the root. */
@@ -163,13 +139,8 @@ function parentsOf({ tokens }: Pointer): Pointer[] {
   return tokens.slice(2).map((_, index) => new Pointer(tokens.slice(0, index + 2)));
 }
 
-/** What the template lacks is reported and then made, since a webhook's defaults may supply it. */
-function write(
-  document: JsonObject,
-  op: Json | undefined,
-  pointer: Pointer,
-  value: Json,
-): string | undefined {
+/** Reports a parent that the template lacks, and creates it anyway, since a webhook's defaults may supply it. */
+function write(document: JsonObject, op: Operation['op'], pointer: Pointer, value: Json): string | undefined {
   const path = pointer.toString();
   const missing = parentsOf(pointer).filter((parent) => {
     const node = parent.get(document);

@@ -1,7 +1,9 @@
 import { clusterView } from '../../api/cluster-api.js';
 import { Kind } from '../../kube/kinds.js';
-import { type KubeObject, keyOf, objectKey, refTo } from '../../kube/objects.js';
-import { type Cluster, clusterKey } from '../../model/cluster.js';
+import type { KubeObject, ObjectRef } from '../../kube/objects.js';
+import { keyOf, objectKey, refTo } from '../../kube/objects.js';
+import type { Cluster } from '../../model/cluster.js';
+import { clusterKey } from '../../model/cluster.js';
 import { classOf, slotIn, workerSlotId } from '../../model/cluster-class.js';
 import { gitOpsToolOf } from '../../model/gitops.js';
 import { Objects } from '../../model/objects.js';
@@ -11,21 +13,22 @@ import type { ClusterChange, ClusterContribution } from '../../planner/change.js
 import type { PlanContext } from '../../planner/context.js';
 import type { PlannedKinds } from '../../planner/known-kinds.js';
 import { editOf, writeOf } from '../../planner/manifests/edits.js';
-import { clusterNotFound, contributionOf, type Outcome } from '../../planner/manifests/outcome.js';
-import { documentsOf, placeIn, type Scope, scopeOf } from '../../planner/scope.js';
-import { revealed } from '../../planner/secrets.js';
+import type { Outcome } from '../../planner/manifests/outcome.js';
+import { clusterNotFound, contributionOf, inCluster } from '../../planner/manifests/outcome.js';
+import type { Scope } from '../../planner/scope.js';
+import { documentsOf, placeIn, scopeOf } from '../../planner/scope.js';
 import { sortedBy, unique } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
 import { checkCluster } from './checks.js';
-import { checkClass } from './class-checks.js';
-import { checkFeatureGate, checkReach, classStep } from './class-step.js';
-import { type ClassPlan, isWritten, liveBlueprint, planClasses, stepIdOf } from './classes.js';
+import { checkClass, checkFeatureGate, checkReach } from './class-checks.js';
+import type { ClassPlan } from './classes.js';
+import { classStep, isWritten, liveBlueprint, planClasses, stepIdOf } from './classes.js';
 import { clusterClass } from './manager.js';
-import { withProviderDefaults } from './provider-defaults.js';
-import { withRecordForeseen } from './record.js';
-import { roundsOf, type TopologyPlan } from './rounds.js';
+import type { TopologyPlan } from './rounds.js';
+import { roundsOf } from './rounds.js';
 import { isStalled } from './stalls.js';
-import { withStoredVariables } from './variables.js';
+import { withProviderDefaults, withRecordIfRead, withStoredVariables } from './stored.js';
+import { versionOf } from './views.js';
 
 type Classes = ReadonlyMap<string, ClassPlan>;
 
@@ -60,9 +63,8 @@ function planCluster(outer: Scope, classes: Classes, object: KubeObject): Outcom
   if (!live && !outer.allowCreate) return clusterNotFound(outer, { namespace, name }, at('metadata.name'));
 
   const gitOpsTool = gitOpsToolOf(live?.object);
-  const scope = { ...outer, gitOps: gitOpsTool };
-  const plan = topologyPlan(scope, classes, object, live);
-  const rounds = roundsOf(scope, plan);
+  const plan = topologyPlan({ ...outer, gitOps: gitOpsTool }, classes, object, live);
+  const rounds = roundsOf(plan);
   const gitOps = gitOpsTool !== undefined && rounds.some(({ writes }) => writes.length > 0);
   const change: ClusterChange = {
     name,
@@ -72,17 +74,17 @@ function planCluster(outer: Scope, classes: Classes, object: KubeObject): Outcom
     gitOps,
     gitOpsTool: gitOps ? gitOpsTool : undefined,
     from: live?.controlPlane?.version,
-    to: clusterView.read(plan.next).version,
+    to: versionOf(plan.wanted.cluster),
     live,
     rounds,
     needs: unique(Object.values(plan.classPlans).filter(isWritten).map(stepIdOf)),
   };
-  return { change, kinds: kindsOf(plan), findings: [...checkCluster(scope, plan, rounds)] };
+  return { change, kinds: kindsOf(plan), findings: inCluster(name, checkCluster(plan, rounds)) };
 }
 
-function kindsOf({ next, blueprints }: TopologyPlan): PlannedKinds {
-  const inSlot = (id: string) => slotIn(blueprints.next?.object, id)?.template;
-  const bootstraps = entriesOf(next).map(
+function kindsOf({ wanted }: TopologyPlan): PlannedKinds {
+  const inSlot = (id: string) => slotIn(wanted.blueprint?.object, id)?.template;
+  const bootstraps = entriesOf(wanted.cluster).map(
     (entry) => [entry.name, inSlot(workerSlotId(entry.list, entry.class, 'bootstrap'))] as const,
   );
   return { controlPlane: inSlot('controlPlane'), bootstraps: new Map(bootstraps) };
@@ -92,39 +94,23 @@ function topologyPlan(scope: Scope, classes: Classes, object: KubeObject, live?:
   const document = scope.documentFor(refTo(object));
   const merged = document && editOf(scope, document);
   const [oldClass, newClass] = [live && classOf(live.object), classOf(merged?.next ?? object)];
-  const classPlans = {
-    live: oldClass && classes.get(objectKey(oldClass)),
-    next: newClass && classes.get(objectKey(newClass)),
-  };
-  const today = liveBlueprint(scope, oldClass);
-  const foreseen = (plan: ClassPlan | undefined) => plan && withProviderDefaults(plan.after, today);
-  const edited = isWritten(classPlans.live) ? foreseen(classPlans.live) : today;
-  const final = sameJson(oldClass, newClass)
-    ? edited
-    : (foreseen(classPlans.next) ?? liveBlueprint(scope, newClass));
-  const stored = merged && {
-    ...merged,
-    next: withStoredVariables(scope, merged, today?.object, final?.object),
-  };
-  const edit = stored && withRecordForeseen(scope, stored, final);
-  const isEdited = edit !== undefined && writeOf(scope, edit) !== undefined;
-  // What stays as it is keeps its identity, and so is rendered once.
-  const next = isEdited ? edit.next : (live?.object ?? object);
-  const writes = isEdited || isWritten(classPlans.live);
-  const [before, after] = [
-    live && { cluster: live.object, blueprint: today },
-    { cluster: next, blueprint: final },
-  ];
-  return {
-    live,
-    edit,
-    next,
-    blueprints: { live: today, edited, next: final },
-    classPlans,
-    backlog:
-      before && writes
-        ? { objects: scope.fleet.objects, isStalled: isStalled(scope, before, after) }
-        : undefined,
-    reveal: (value) => revealed(scope, value),
-  };
+  const planOf = (ref: ObjectRef | undefined) => ref && classes.get(objectKey(ref));
+  const classPlans = { today: planOf(oldClass), wanted: planOf(newClass) };
+
+  const liveClass = liveBlueprint(scope, oldClass);
+  const asStored = (plan: ClassPlan | undefined) => plan && withProviderDefaults(plan.after, liveClass);
+  const editedClass = isWritten(classPlans.today) ? asStored(classPlans.today) : liveClass;
+  const blueprint = sameJson(oldClass, newClass)
+    ? editedClass
+    : (asStored(classPlans.wanted) ?? liveBlueprint(scope, newClass));
+
+  const next = merged && withStoredVariables(merged, liveClass?.object, blueprint?.object);
+  const edit = merged && next && withRecordIfRead({ ...merged, next }, blueprint);
+  const isEdited = edit !== undefined && writeOf(edit) !== undefined;
+  const today = live && { cluster: live.object, blueprint: liveClass };
+  // Renderings are cached by object, so an unchanged Cluster stays the same object.
+  const wanted = { cluster: isEdited ? edit.next : (live?.object ?? object), blueprint };
+  const writes = isEdited || isWritten(classPlans.today);
+  const backlog = today && writes ? { isStalled: isStalled(scope, today, wanted) } : undefined;
+  return { scope, name: object.metadata.name, live, today, edit, wanted, editedClass, classPlans, backlog };
 }

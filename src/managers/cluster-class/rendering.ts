@@ -4,17 +4,28 @@ import { type KubeObject, refTo } from '../../kube/objects.js';
 import { variableValues } from '../../model/class-variables.js';
 import { CONTROL_PLANE_MACHINES, slotIn, workerSlotId } from '../../model/cluster-class.js';
 import { type Entry, entriesOf, topologySettings } from '../../model/topology.js';
+import type { Certainty } from '../../plan/steps/base.js';
 import { leavesOf } from '../../planner/manifests/triggers.js';
+import { isKnown } from '../../planner/manifests/unknowns.js';
+import type { Scope } from '../../planner/scope.js';
+import { revealed } from '../../planner/secrets.js';
+import { mapStrings, placeholdersIn } from '../../secrets/placeholders.js';
 import { diffFields, type FieldChange } from '../../support/fields.js';
-import { type JsonObject, objectAt, objectsAt, textAt, valueAt, withValue } from '../../support/json.js';
+import type { Json } from '../../support/json.js';
+import { type JsonObject, objectAt, sameJson, valueAt, withValue } from '../../support/json.js';
 import { clusterBuiltins, type GeneratedNames, groupBuiltins } from './builtins.js';
 import type { Blueprint } from './classes.js';
 import { type Rendering, render } from './patches.js';
+import { readGroupSettings, variablesOf, versionOf } from './views.js';
 
-/** One group at one moment: all that the topology controller builds it from. */
-export interface GroupSource {
+/** A Cluster and its class at one moment. */
+export interface State {
   cluster: KubeObject;
   blueprint?: Blueprint;
+}
+
+/** One group at one moment: all that the topology controller builds it from. */
+export interface GroupSource extends State {
   /** Absent for the control plane. */
   entry?: Entry;
   version?: string;
@@ -33,11 +44,8 @@ export function slotIdOf({ entry }: GroupSource, part: Part): string {
 /** The Cluster's variables under the group's overrides, with the class's defaults. */
 export function ownVariables({ cluster, blueprint, entry }: GroupSource, part: Part): JsonObject {
   const settings = part === 'infrastructureCluster' ? {} : topologySettings(cluster, entry);
-  const given = [
-    ...objectsAt(cluster, 'spec.topology.variables'),
-    ...objectsAt(settings, 'variables.overrides'),
-  ];
-  return variableValues(given, blueprint?.object);
+  const overrides = readGroupSettings(settings).overrides.map(({ written }) => written);
+  return variableValues([...variablesOf(cluster), ...overrides], blueprint?.object);
 }
 
 export interface Generated extends Rendering {
@@ -75,11 +83,7 @@ function generate(source: GroupSource, part: Part): Generated | undefined {
   const converted = inGeneration(stored, named?.version === 'v1beta1' ? 'v1beta1' : 'v1beta2');
   const template = defaultsFor(converted)?.fill(converted) ?? converted;
   const isForCluster = part === 'infrastructureCluster';
-  const controlPlaneTemplate = blueprint.templates.get('controlPlane');
-  const builtin = {
-    cluster: clusterBuiltins(cluster),
-    ...(!isForCluster && groupBuiltins({ ...source, clusterClass: blueprint.object, controlPlaneTemplate })),
-  };
+  const builtin = { cluster: clusterBuiltins(cluster), ...(!isForCluster && groupBuiltins(source)) };
   const rendering = render(blueprint.object, {
     template,
     reference,
@@ -113,8 +117,8 @@ export interface Use extends Generated {
 }
 
 /** All that a class generates for a cluster, at the topology's version. */
-export function allGenerated({ cluster, blueprint }: Pick<GroupSource, 'cluster' | 'blueprint'>): Use[] {
-  const version = textAt(cluster, 'spec.topology.version');
+export function allGenerated({ cluster, blueprint }: State): Use[] {
+  const version = versionOf(cluster);
   const use = (source: GroupSource, part: Part, subject: string) => {
     const made = generated(source, part);
     return made ? [{ ...made, entry: source.entry, part, subject }] : [];
@@ -136,7 +140,7 @@ export function changesBetween(
   return defaultsFor(next.template) ? changes.filter((change) => !togglesDefault(change)) : changes;
 }
 
-/** A group's template is cloned whole, and so is replaced for its kind and its machines' metadata too. */
+/** Changes to a template's kind or its machines' metadata. The controller replaces a template for those too. */
 export function outerChanges(old: KubeObject, next: KubeObject): FieldChange[] {
   const outer = (template: KubeObject) => ({
     ...objectAt(template, 'spec.template'),
@@ -144,4 +148,20 @@ export function outerChanges(old: KubeObject, next: KubeObject): FieldChange[] {
     spec: {},
   });
   return diffFields(outer(old), outer(next)).flatMap(leavesOf);
+}
+
+/**
+ * Whether two values really differ. A patch can move a text from a place that shows it to one that hides it, and a
+ * saved snapshot's hidden text cannot be compared with any.
+ */
+export function certaintyOf(scope: Scope, change: FieldChange): Certainty | undefined {
+  const { before, after } = change;
+  if (!isKnown(change)) return 'possible';
+  if (before === undefined || after === undefined) return 'certain';
+  const [old, next] = [revealed(scope, before), revealed(scope, after)];
+  if (sameJson(old, next)) return undefined;
+  const shapeOf = (value: Json) => mapStrings(value, () => '');
+  return placeholdersIn([old, next]).size > 0 && sameJson(shapeOf(old), shapeOf(next))
+    ? 'possible'
+    : 'certain';
 }

@@ -1,18 +1,93 @@
-import { objectName } from '../../kube/objects.js';
-import type { Cluster } from '../../model/cluster.js';
+import { Pointer } from 'rfc6902';
+import { settingFaultsIn } from '../../control-planes/planners.js';
+import { profileOf } from '../../control-planes/registry.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { refTo, typeKey } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
+import type { SchemaFault } from '../../model/schema-faults.js';
+import { invalidValues, unknownFields } from '../../model/schema-faults.js';
+import type { Snapshot } from '../../model/snapshot.js';
 import { topologyTrouble } from '../../model/topology.js';
-import { blocker, type Finding, type FindingPlace, note, warning } from '../../plan/finding.js';
-import type { Round } from '../../planner/change.js';
-import { placeIn, type Scope } from '../../planner/scope.js';
+import type { Finding, FindingPlace } from '../../plan/finding.js';
+import { blocker, warning } from '../../plan/finding.js';
+import { knownSpec } from '../../planner/input/known-fields.js';
+import { isToken } from '../../planner/manifests/unknowns.js';
+import type { Scope } from '../../planner/scope.js';
+import { placeIn } from '../../planner/scope.js';
 import { groupBy, unique } from '../../support/collections.js';
-import { objectsAt } from '../../support/json.js';
+import { withBrackets } from '../../support/fields.js';
 import { listOf } from '../../support/words.js';
 import { isWritten } from './classes.js';
-import { type Fault, faultsOf } from './faults.js';
-import type { State } from './groups.js';
+import type { PatchFault } from './patches.js';
+import type { State, Use } from './rendering.js';
+import { allGenerated } from './rendering.js';
 import type { TopologyPlan } from './rounds.js';
-import { misfitsClass } from './variable-checks.js';
+import { hasInvalidVariables } from './variable-checks.js';
+import { classView } from './views.js';
+
+/** Something that keeps the controller from rendering a topology. No webhook refuses it. */
+interface Fault {
+  problem: string;
+  /** A token of the `enabledIf` that it depends on. */
+  condition?: string;
+  /** The patch, and the path of the operation in it. */
+  origin?: Pick<PatchFault, 'patch' | 'path'>;
+  isCertain: boolean;
+  subject: string;
+}
+
+function patchFaultsOf({ faults, template, isConverted, subject }: Use): Fault[] {
+  return faults.map(({ patch, path, problem, condition }) => ({
+    problem: `For a ${template.kind}, the patch ${patch} ${problem}`,
+    condition,
+    origin: { patch, path },
+    isCertain: condition === undefined && !isConverted,
+    subject,
+  }));
+}
+
+/** The server refuses what the patches make of a template. A template's own faults are reported at its document. */
+function objectFaultsOf({ snapshot }: Scope, use: Use): Fault[] {
+  const { template, unpatched, isPatched, isConverted, external, subject } = use;
+  const refusals = isPatched ? refusalsOf(template, use, snapshot.schemas) : [];
+  const own = new Set(
+    refusals.length > 0 ? refusalsOf(unpatched, use, snapshot.schemas).map(({ problem }) => problem) : [],
+  );
+  return refusals
+    .filter(({ problem }) => !own.has(problem))
+    .map(({ problem, isCertain }) => ({
+      problem: `Once the class's patches are applied to a ${template.kind}, ${problem}`,
+      isCertain: isCertain && external === undefined && !isConverted,
+      subject,
+    }));
+}
+
+function refusalsOf(template: KubeObject, { part, entry }: Use, schemas: Snapshot['schemas']) {
+  const ref = refTo(template);
+  const [live, known] = [schemas?.[typeKey(ref)]?.[ref.version ?? ''], knownSpec(ref)];
+  const spec = template.spec ?? {};
+  // Any other part becomes an object of another kind, which may have more fields than its template.
+  const isCloned = (part === 'infrastructure' || part === 'bootstrap') && entry?.list !== 'machinePools';
+  const unknown = unknownFields(live ?? known ?? {}, spec).filter(
+    ({ path }) => isCloned || `spec.${path[2]}` === profileOf(template)?.settingsPath,
+  );
+  const invalid = [live, known]
+    .flatMap((schema) => (schema ? invalidValues(schema, spec) : []))
+    .filter(({ path }) => !isToken(new Pointer(['', ...path.map(String)]).get(spec)));
+  const described = ({ path, message }: SchemaFault) => `${withBrackets(path.slice(2).join('.'))} ${message}`;
+  const repeats = settingFaultsIn(template).filter(({ isRefused }) => isRefused);
+  return [
+    // Without a CRD, a field may be newer than refit.
+    ...unknown.map((fault) => ({ problem: described(fault), isCertain: live !== undefined })),
+    ...(repeats.length > 0 ? repeats.map(({ problem }) => problem) : invalid.map(described)).map(
+      (problem) => ({ problem, isCertain: true }),
+    ),
+  ];
+}
+
+function faultsOf(scope: Scope, state: State): Fault[] {
+  return allGenerated(state).flatMap((use) => [...patchFaultsOf(use), ...objectFaultsOf(scope, use)]);
+}
 
 /** The faults of one state that another does not have. */
 function faultsBeyond(scope: Scope, state: State, other: State | undefined): Fault[] {
@@ -23,81 +98,40 @@ function faultsBeyond(scope: Scope, state: State, other: State | undefined): Fau
   return faults.filter((fault) => !known.has(keyOf(fault)));
 }
 
-/** A fault that a reconciled cluster already has is none: a provider's defaults supply what refit misses. */
-function newFaults(scope: Scope, { live, blueprints }: TopologyPlan, state: State): Fault[] {
-  const isReconciled = live && !topologyTrouble(live.object)?.isStalled;
-  return faultsBeyond(
-    scope,
-    state,
-    isReconciled ? { cluster: live.object, blueprint: blueprints.live } : undefined,
-  );
+/** Leaves out the faults that a reconciled cluster already has: a provider's defaults must be making up for those. */
+function newFaults({ scope, today }: TopologyPlan, state: State): Fault[] {
+  return faultsBeyond(scope, state, topologyTrouble(today?.cluster)?.isStalled ? undefined : today);
 }
 
-/** The class is written first, and the controller can render nothing from it until the Cluster is written too. */
-export function stallsOnClassAlone(scope: Scope, plan: TopologyPlan): boolean {
-  const { live, blueprints, classPlans } = plan;
-  if (!live || !isWritten(classPlans.live)) return false;
-  const state = { cluster: live.object, blueprint: blueprints.edited };
-  return (
-    misfitsClass(scope, state.cluster, state.blueprint?.object) ||
-    newFaults(scope, plan, state).some(({ isCertain }) => isCertain)
-  );
+/** Whether the controller fails between the write of the class, which comes first, and that of the Cluster. */
+export function stallsOnClassAlone(plan: TopologyPlan): boolean {
+  const { scope, live, editedClass, classPlans } = plan;
+  if (!live || !isWritten(classPlans.today)) return false;
+  const state = { cluster: live.object, blueprint: editedClass };
+  return hasInvalidVariables(scope, state) || newFaults(plan, state).some(({ isCertain }) => isCertain);
 }
 
-/** Old files have no conditions, and there a fault that the new ones mend is the only sign. */
+/** Whether the controller is failing today. Old files have no conditions, so there a fault that the new ones fix counts. */
 export function isStalled(scope: Scope, today: State, wanted: State): boolean {
-  if (
-    topologyTrouble(today.cluster)?.isStalled ||
-    misfitsClass(scope, today.cluster, today.blueprint?.object)
-  )
-    return true;
+  if (topologyTrouble(today.cluster)?.isStalled || hasInvalidVariables(scope, today)) return true;
   return scope.snapshot.assumed && faultsBeyond(scope, today, wanted).some(({ isCertain }) => isCertain);
 }
 
-export function* checkRendering(
-  scope: Scope,
-  plan: TopologyPlan,
-  fallback: FindingPlace,
-): Generator<Finding> {
-  const { next, blueprints, classPlans } = plan;
-  const { name } = next.metadata;
-  const faults = newFaults(scope, plan, { cluster: next, blueprint: blueprints.next });
-  const document = classPlans.next?.edit.document;
+export function* checkRendering(plan: TopologyPlan, fallback: FindingPlace): Generator<Finding> {
+  const { name, wanted, classPlans } = plan;
+  const faults = newFaults(plan, wanted);
+  const document = classPlans.wanted?.edit.document;
   for (const [problem, alike] of groupBy(faults, ({ problem }) => problem)) {
     const isCertain = alike.some((fault) => fault.isCertain);
     const subjects = listOf(unique(alike.map(({ subject }) => subject)));
     const message = `${problem}. Cluster API ${isCertain ? 'would' : 'may'} then fail on ${subjects}, and stop reconciling all of ${name}. Correct the patch, or what it is applied to.`;
-    const place = document ? placeIn(document, pathIn(document, alike[0]?.origin), name) : fallback;
+    const place = document ? placeIn(document, pathIn(document, alike[0]?.origin)) : fallback;
     yield (isCertain ? blocker : warning)('patch-fails', message, place);
   }
 }
 
 /** The live class may have patches that its file lacks, so a patch is found by its name. */
 function pathIn({ object }: Document, origin: Fault['origin']): string {
-  const index = objectsAt(object, 'spec.patches').findIndex(({ name }) => name === origin?.patch);
+  const index = classView.read(object).patches.findIndex(({ name }) => name === origin?.patch);
   return origin && index >= 0 ? `spec.patches.${index}.${origin.path}` : 'spec.patches';
-}
-
-/** The controller is at work on a new version or group, or waits because the topology tells it to. */
-const UNDER_WAY = /(Pending|Upgrading|Creating)$/;
-const DEFERRED = /Deferred$/;
-
-/** What the controller says of the cluster today. */
-export function checkReconciled({ name, object }: Cluster, plan: TopologyPlan, rounds: Round[]): Finding[] {
-  const trouble = topologyTrouble(object);
-  if (!trouble) return [];
-  const { reason, description } = trouble;
-  const place = { cluster: name, object: objectName(object) };
-  const said = `The topology of ${name} is not reconciled. Its controller reports ${description}.`;
-  const hasRounds = rounds.length > 0;
-  if (!trouble.isStalled) {
-    const isExpected = DEFERRED.test(reason) || (hasRounds && UNDER_WAY.test(reason));
-    return [(isExpected ? note : warning)('topology-not-reconciled', said, place)];
-  }
-  if (plan.backlog) {
-    const message = `${said} Unless this plan mends that, apply will halt. Edits that were made meanwhile take effect with it.`;
-    return [warning('topology-stalled', message, place)];
-  }
-  const message = `${said} No edit reaches its machines until that is mended, and these files do not mend it.`;
-  return [(hasRounds ? blocker : warning)('topology-stalled', message, place)];
 }

@@ -3,22 +3,25 @@ import { Annotation } from '../../kube/names.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { WORKER_LISTS } from '../../model/cluster-class.js';
 import type { Document } from '../../model/desired.js';
+import type { Entry } from '../../model/topology.js';
 import {
   annotationsOf,
   classSettings,
-  type Entry,
   entriesOf,
   sameEntryIn,
   topologySettings,
   workerClassesOf,
 } from '../../model/topology.js';
-import { blocker, type Finding } from '../../plan/finding.js';
+import type { Finding } from '../../plan/finding.js';
+import { blocker } from '../../plan/finding.js';
+import { checkReplicas, checkStrategy } from '../../planner/manifests/edit-checks.js';
 import type { Edit } from '../../planner/manifests/edits.js';
-import { checkReplicas, checkStrategy } from '../../planner/manifests/size-checks.js';
 import { placeIn } from '../../planner/scope.js';
 import { withBrackets } from '../../support/fields.js';
-import { isObject, type JsonObject, objectAt, textAt, textsAt, valueAt } from '../../support/json.js';
+import type { JsonObject } from '../../support/json.js';
+import { isObject, objectAt, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
+import { CONTROL_PLANE_SETTINGS, classView, versionOf } from './views.js';
 
 const CONCURRENCY = 'topology.cluster.x-k8s.io/upgrade-concurrency';
 
@@ -30,7 +33,7 @@ const NAME_RULES = {
   },
 };
 
-/** It switches a health check on that neither it nor the class defines. No entry means the control plane. */
+/** Whether a group enables a health check that neither it nor the class defines. No entry means the control plane. */
 export function lacksHealthCheck(cluster: KubeObject, clusterClass: KubeObject, entry?: Entry): boolean {
   const checkIn = (holder: KubeObject, settings: JsonObject) =>
     objectAt(settings, pathsOf(holder).entry.healthCheck);
@@ -39,17 +42,15 @@ export function lacksHealthCheck(cluster: KubeObject, clusterClass: KubeObject, 
   return (enable ?? enabled) === true && Object.keys(defined).length === 0;
 }
 
-/** The webhook refuses that as soon as the group has either of an autoscaler's bounds. */
+/** The webhook refuses `replicas` on a group that has either of the autoscaler's annotations. */
 export function setsAutoscaledReplicas(entry: Entry, clusterClass: KubeObject | undefined): boolean {
   const annotations = annotationsOf(entry, clusterClass);
   const hasBound = Annotation.autoscalerMin in annotations || Annotation.autoscalerMax in annotations;
   return entry.list === 'machineDeployments' && entry.content.replicas !== undefined && hasBound;
 }
 
-const placeOf = (document: Document, path: string) => placeIn(document, path, document.object.metadata.name);
-
 function invalid(document: Document, path: string, problem: string): Finding {
-  return blocker('topology-invalid', `${withBrackets(path)} ${problem}.`, placeOf(document, path));
+  return blocker('topology-invalid', `${withBrackets(path)} ${problem}.`, placeIn(document, path));
 }
 
 /** A Cluster's document against the class that it will have. Paths are those of the document. */
@@ -58,9 +59,9 @@ export function* checkTopology(edit: Edit, clusterClass: KubeObject | undefined)
   const cluster = document.object;
   yield* checkWorkerLists(document);
   for (const entry of [undefined, ...entriesOf(cluster)]) {
-    const path = entry?.path ?? 'spec.topology.controlPlane';
+    const path = entry?.path ?? CONTROL_PLANE_SETTINGS;
     if (entry) yield* checkEntry(edit, entry, clusterClass);
-    yield* checkReplicas(topologySettings(cluster, entry).replicas, placeOf(document, `${path}.replicas`));
+    yield* checkReplicas(topologySettings(cluster, entry).replicas, placeIn(document, `${path}.replicas`));
     if (clusterClass && lacksHealthCheck(cluster, clusterClass, entry)) {
       const healthCheck = `${path}.${pathsOf(cluster).entry.healthCheck}`;
       yield invalid(document, healthCheck, 'is enabled, but neither it nor the class defines one');
@@ -69,10 +70,10 @@ export function* checkTopology(edit: Edit, clusterClass: KubeObject | undefined)
   const concurrency = cluster.metadata.annotations?.[CONCURRENCY];
   if (concurrency !== undefined && !/^\+?0*[1-9]\d*$/.test(concurrency)) {
     const message = `The annotation ${CONCURRENCY} must be a whole number, 1 or more.`;
-    yield blocker('topology-invalid', message, placeOf(document, 'metadata.annotations'));
+    yield blocker('topology-invalid', message, placeIn(document, 'metadata.annotations'));
   }
-  const allowed = textsAt(clusterClass, 'spec.kubernetesVersions');
-  const version = textAt(next, 'spec.topology.version');
+  const allowed = clusterClass ? classView.read(clusterClass).kubernetesVersions : [];
+  const version = versionOf(next);
   const badVersion = (problem: string) => invalid(document, 'spec.topology.version', problem);
   if (version === undefined) yield badVersion('must be a full Kubernetes version, such as v1.34.2');
   else if (allowed.length > 0 && !allowed.includes(version)) {
@@ -80,7 +81,7 @@ export function* checkTopology(edit: Edit, clusterClass: KubeObject | undefined)
   }
 }
 
-/** A list that refit cannot read would pass for the removal of all its groups. */
+/** Without this check, a malformed list would look like the removal of all its groups. */
 function* checkWorkerLists(document: Document): Generator<Finding> {
   const path = 'spec.topology.workers';
   const workers = valueAt(document.object, path) ?? {};
@@ -123,6 +124,6 @@ function* checkEntry(
   }
   const { strategy } = pathsOf(document.object).entry;
   yield* checkStrategy(valueAt(entry.content, strategy), generation, (path) =>
-    placeOf(document, `${entry.path}.${strategy}.${path}`),
+    placeIn(document, `${entry.path}.${strategy}.${path}`),
   );
 }

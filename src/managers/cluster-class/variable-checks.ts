@@ -1,28 +1,27 @@
 import { type KubeObject, objectName } from '../../kube/objects.js';
 import { variableSchemas, variableValues } from '../../model/class-variables.js';
-import type { Document } from '../../model/desired.js';
 import { schemaFaults } from '../../model/schema-faults.js';
 import { entriesOf } from '../../model/topology.js';
 import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
 import type { Scope } from '../../planner/scope.js';
 import { revealed } from '../../planner/secrets.js';
 import { withBrackets } from '../../support/fields.js';
-import { isObject, type Json, objectAt, objectsAt, textAt } from '../../support/json.js';
+import { isObject, type Json, objectAt, objectsAt } from '../../support/json.js';
 import type { ClassFault } from './patch-checks.js';
-
-export const VARIABLES = 'spec.topology.variables';
+import type { State } from './rendering.js';
+import type { TopologyPlan } from './rounds.js';
+import { CONTROL_PLANE_SETTINGS, classView, VARIABLES, variablesOf } from './views.js';
 
 /** The names of a class's variables, and their defaults. See upstream's `clusterclass_variable_validation.go`. */
 export function* definitionFaults(clusterClass: KubeObject): Generator<ClassFault> {
   const names = new Set<string>();
-  for (const [index, variable] of objectsAt(clusterClass, 'spec.variables').entries()) {
+  for (const [index, { name = '', schema }] of classView.read(clusterClass).variables.entries()) {
     const path = `spec.variables.${index}`;
-    const name = textAt(variable, 'name') ?? '';
     if (/^(builtin)?$|\./.test(name))
       yield [`${path}.name`, 'must be set, have no dot, and not be "builtin"'];
     else if (names.has(name)) yield [`${path}.name`, `repeats the name ${name}. Define each variable once`];
     names.add(name);
-    yield* defaultFaults(objectAt(variable, 'schema.openAPIV3Schema'), `${path}.schema.openAPIV3Schema`);
+    yield* defaultFaults(schema, `${path}.schema.openAPIV3Schema`);
   }
 }
 
@@ -36,10 +35,10 @@ function* defaultFaults(schema: Json | undefined, path: string): Generator<Class
 }
 
 /** Every variable and override that a Cluster sets. `owner` says whose it is, and is the same wherever it stands. */
-export function settingsOf(cluster: KubeObject | undefined) {
+function settingsOf(cluster: KubeObject | undefined) {
   const lists = [
     { path: VARIABLES, owner: '' },
-    { path: 'spec.topology.controlPlane.variables.overrides', owner: ' for the control plane' },
+    { path: `${CONTROL_PLANE_SETTINGS}.variables.overrides`, owner: ' for the control plane' },
     ...entriesOf(cluster).map(({ path, name }) => ({
       path: `${path}.variables.overrides`,
       owner: ` for ${name}`,
@@ -59,12 +58,12 @@ type Setting = ReturnType<typeof settingsOf>[number];
 
 export function unknownVariables(cluster: KubeObject, clusterClass: KubeObject): Setting[] {
   // An external patch may bring variables of its own.
-  if (objectsAt(clusterClass, 'spec.patches').some((patch) => patch.external)) return [];
+  if (classView.read(clusterClass).patches.some(({ external }) => external)) return [];
   const schemas = variableSchemas(clusterClass);
   return settingsOf(cluster).filter(({ name }) => !schemas.has(name));
 }
 
-interface Misfit {
+interface VariableFault {
   code: string;
   message: string;
   setting?: Setting;
@@ -73,11 +72,13 @@ interface Misfit {
 }
 
 /** See upstream's `cluster_variable_validation.go`. The controller checks the same on every pass. */
-function* misfits(cluster: KubeObject, clusterClass: KubeObject): Generator<Misfit> {
+function* variableFaults(scope: Scope, state: State): Generator<VariableFault> {
+  if (!state.blueprint) return;
+  const [cluster, clusterClass] = [revealed(scope, state.cluster), revealed(scope, state.blueprint.object)];
   const [clusterName, className] = [cluster.metadata.name, objectName(clusterClass)];
-  const values = variableValues(objectsAt(cluster, VARIABLES), clusterClass);
-  for (const { name, required } of objectsAt(clusterClass, 'spec.variables')) {
-    if (required !== true || values[String(name)] !== undefined) continue;
+  const values = variableValues(variablesOf(cluster), clusterClass);
+  for (const { name, isRequired } of classView.read(clusterClass).variables) {
+    if (!isRequired || values[String(name)] !== undefined) continue;
     const message = `${className} requires the variable ${name}, which cluster ${clusterName} does not set. Set it, or give it a default.`;
     yield { code: 'variable-missing', message };
   }
@@ -98,31 +99,18 @@ function* misfits(cluster: KubeObject, clusterClass: KubeObject): Generator<Misf
   }
 }
 
-/** Such a Cluster is not reconciled, and its webhook takes no write that leaves it so. */
-export function misfitsClass(
-  scope: Scope,
-  cluster: KubeObject,
-  clusterClass: KubeObject | undefined,
-): boolean {
-  return (
-    clusterClass !== undefined &&
-    !misfits(revealed(scope, cluster), revealed(scope, clusterClass)).next().done
-  );
-}
+/** The controller does not reconcile such a Cluster, and the webhook refuses any write that does not fix it. */
+export const hasInvalidVariables = (scope: Scope, state: State) => !variableFaults(scope, state).next().done;
 
 /** No webhook checks a class's users against its variables, so that is done for every cluster that an edit reaches. */
 export function* checkVariables(
-  scope: Scope,
-  { cluster, clusterClass, document }: { cluster: KubeObject; clusterClass: KubeObject; document?: Document },
+  { scope, wanted, edit }: TopologyPlan,
   at: (path: string) => FindingPlace,
 ): Generator<Finding> {
-  const written = settingsOf(document?.object);
+  const written = settingsOf(edit?.document.object);
   const firstLike = ({ name, owner }: Setting) =>
     written.find((each) => each.name === name && each.owner === owner);
-  for (const { code, message, setting, path } of misfits(
-    revealed(scope, cluster),
-    revealed(scope, clusterClass),
-  )) {
+  for (const { code, message, setting, path } of variableFaults(scope, wanted)) {
     const holder = setting && firstLike(setting)?.path;
     yield blocker(code, message, at(holder && path ? `${holder}.${path}` : (holder ?? VARIABLES)));
   }

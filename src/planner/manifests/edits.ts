@@ -2,10 +2,12 @@ import { generationOf, inGeneration } from '../../api/conversion.js';
 import { asStored } from '../../api/stored.js';
 import { type KubeObject, objectKey, objectName, refTo } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
+import type { GitOpsTool } from '../../model/gitops.js';
 import { Mark } from '../../model/marks.js';
 import { type Finding, warning } from '../../plan/finding.js';
 import { creation, type ObjectWrite, update } from '../../plan/write.js';
 import { documentSource } from '../../secrets/redact.js';
+import { isDefined, uniqueBy } from '../../support/collections.js';
 import { diffFields, type FieldChange } from '../../support/fields.js';
 import { type JsonObject, objectAt, sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
@@ -14,7 +16,7 @@ import { fieldsOf, lastAppliedTo } from './field-record.js';
 import { mergeFile } from './merge.js';
 import { leavesOf } from './triggers.js';
 
-/** One of the user's documents, set against the object that it describes. */
+/** One of the user's documents, compared with the object that it describes. */
 export interface Edit {
   document: Document;
   /** The document in the cluster's generation. */
@@ -27,6 +29,8 @@ export interface Edit {
    * the live spec. `shared` are the changes to fields that both have.
    */
   uncompared?: { changes: FieldChange[]; shared: FieldChange[] };
+  /** The tool that makes the write, if refit does not. */
+  gitOps?: GitOpsTool;
   /** Its write leaves the record of the file's fields as it is. */
   keepsRecord?: boolean;
 }
@@ -38,13 +42,13 @@ export function editOf(
 ): Edit {
   const written = asStored(document.object);
   const file = inGeneration(written, live ? generationOf(live) : scope.generation);
-  if (!live) return { document, file, next: file };
-  const next = mergeFile(live, written, Boolean(scope.gitOps));
-  const edit = { document, file, live, next };
+  const { gitOps } = scope;
+  if (!live) return { document, file, next: file, gitOps };
+  const edit = { document, file, live, next: mergeFile(live, written, Boolean(gitOps)), gitOps };
   return file.apiVersion === live.apiVersion ? edit : acrossVersions(edit, live);
 }
 
-/** A provider may rename fields between its API versions, so one that only one side has proves no edit. */
+/** A provider may rename fields between its API versions, so a field that only one side has need not be an edit. */
 function acrossVersions(edit: Edit, live: KubeObject): Edit {
   const { file, next } = edit;
   const changes = diffFields(live.spec, next.spec, 'spec').flatMap(leavesOf);
@@ -62,28 +66,26 @@ export function changesOf({ live, next }: Edit): FieldChange[] {
   return live ? diffFields(live.spec, next.spec, 'spec') : [];
 }
 
-export function versionsUncompared({ document, file, live, uncompared }: Edit, cluster?: string): Finding[] {
+export function versionsUncompared({ document, file, live, uncompared }: Edit): Finding[] {
   if (!live || !uncompared) return [];
-  const fields = listOf(
-    uncompared.changes.map(({ path }) => path),
-    4,
-  );
-  const message = `${objectName(file)} is ${file.apiVersion} in the files and ${live.apiVersion} in the cluster. refit cannot compare the two, which differ in ${fields}, and does not write it. Write the file in the cluster's version.`;
-  return [warning('api-versions-differ', message, placeIn(document, 'apiVersion', cluster))];
+  const paths = uncompared.changes.map(({ path }) => path);
+  const message = `${objectName(file)} is ${file.apiVersion} in the files and ${live.apiVersion} in the cluster. refit cannot compare the two, which differ in ${listOf(paths, 4)}, and does not write it. Write the file in the cluster's version.`;
+  return [warning('api-versions-differ', message, placeIn(document, 'apiVersion'))];
 }
 
 function sourceOf({ document }: Edit): string {
   return document.fetched?.secretSource ?? documentSource(document.object);
 }
 
-export function withRecord(scope: Scope, edit: Edit, object: KubeObject): KubeObject {
-  if (scope.gitOps || edit.keepsRecord) return object;
+/** The object with the annotation that records which fields its file sets. */
+export function withRecord(edit: Edit, object: KubeObject): KubeObject {
+  if (edit.gitOps || edit.keepsRecord) return object;
   const annotations = { ...object.metadata.annotations, [Mark.fields]: JSON.stringify(fieldsOf(edit.file)) };
   return { ...object, metadata: { ...object.metadata, annotations } };
 }
 
-export function creationOf(scope: Scope, edit: Edit, object = edit.next): ObjectWrite {
-  const { apiVersion, kind, metadata, spec } = withRecord(scope, edit, object);
+export function creationOf(edit: Edit, object = edit.next): ObjectWrite {
+  const { apiVersion, kind, metadata, spec } = withRecord(edit, object);
   return creation({ apiVersion, kind, metadata, spec }, { source: sourceOf(edit) });
 }
 
@@ -98,17 +100,16 @@ interface Transition {
 
 /** The write that takes the edited object from one state to the next, if they differ. */
 export function writeOf(
-  scope: Scope,
   edit: Edit,
   transition: Transition = { from: edit.live, to: edit.next },
 ): ObjectWrite | undefined {
   const { from, to, scalesOnly, volatile = [] } = transition;
-  if (!from) return creationOf(scope, edit, to);
+  if (!from) return creationOf(edit, to);
   const origin = { source: sourceOf(edit) };
   const writeTo = (object: KubeObject) =>
     update(from, { before: partOf(from, object, volatile), after: partOf(object, from, volatile) }, origin);
   const write = writeTo(to);
-  return write && !scalesOnly ? writeTo(withRecord(scope, edit, to)) : write;
+  return write && !scalesOnly ? writeTo(withRecord(edit, to)) : write;
 }
 
 /** The spec, and those labels and annotations that the other state does not share. */
@@ -124,8 +125,10 @@ function partOf(object: KubeObject, other: KubeObject, volatile: string[]): Json
 
 /** Several groups may share an object, which is written once. */
 export function distinctWrites(writes: (ObjectWrite | undefined)[]): ObjectWrite[] {
-  const byKey = new Map(
-    writes.flatMap((write) => (write ? [[objectKey(write.object), write] as const] : [])),
-  );
-  return [...byKey.values()];
+  return uniqueBy(writes.filter(isDefined), ({ object }) => objectKey(object));
+}
+
+/** Names the object that a new one replaces, so that views can show the difference between the two. */
+export function succeeding(old: KubeObject | undefined): ObjectWrite['succeeds'] {
+  return old && { name: old.metadata.name, spec: objectAt(old, 'spec') ?? {} };
 }

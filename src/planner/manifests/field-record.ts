@@ -53,7 +53,7 @@ function parsedObject(text: string | undefined): JsonObject | undefined {
     const value: unknown = JSON.parse(text);
     return isObject(value) ? value : undefined;
   } catch {
-    // Anyone may edit an annotation, and a damaged record is no record.
+    // Anyone may edit an annotation, so a damaged one is ignored.
     return undefined;
   }
 }
@@ -96,8 +96,8 @@ function inferredFields(live: KubeObject): FieldRecord | undefined {
 }
 
 /**
- * refit's own record, else kubectl's, else the API server's; in the generation that `live` was read in. A GitOps
- * tool knows nothing of refit's, which is then from before it took over.
+ * The fields that the last file set, in `live`'s API version: from refit's record, else kubectl's annotation, else
+ * managedFields. A GitOps tool does not update refit's record, so there it is ignored.
  */
 export function recordedFields(live: KubeObject, gitOps: boolean): FieldRecord | undefined {
   const own = gitOps ? undefined : parsedObject(annotationOf(live, Mark.fields));
@@ -115,8 +115,8 @@ const DEPLOYMENT_DEFAULTS = {
 };
 
 /**
- * What the API server puts back when a field is taken out, as v1beta1 spells it. Except under server-side apply, a
- * manager is credited with these too. So where they are not known, one could pass for a field that the user removed.
+ * The defaults that the API server restores when a field is removed, in v1beta1's form. Except under server-side
+ * apply, managedFields lists these as the file's too, so it is used only for kinds whose defaults are known.
  */
 export function serverDefaultsOf({ kind }: KubeObject): JsonObject | undefined {
   return kind === Kind.machineDeployment.kind

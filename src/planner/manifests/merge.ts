@@ -35,16 +35,16 @@ interface Sides {
 
 interface Rules {
   defaults?: KubeObject;
-  /** Without a record nothing is known to be removed, and a list is taken to be the file's alone. */
+  /** Without a record no field counts as removed, and the file's list replaces the live one. */
   recorded: boolean;
-  /** One of Cluster API's own kinds, of which it is known what the server leaves out. */
+  /** One of Cluster API's own kinds, so refit knows which values the server drops. */
   isOwnKind: boolean;
   isUnset: IsUnset;
   /** The file has its arguments in maps, so it says nothing of their order. */
   hasUnorderedArguments: boolean;
 }
 
-/** Controllers and refit fill these in. What becomes of a group without `replicas` is for `replicas.ts` to say. */
+/** Controllers and refit fill these in. managers/cluster-api/replicas.ts handles a file without `replicas`. */
 const NEVER_REMOVED =
   /^spec\.(replicas|controlPlaneEndpoint)$|[rR]ef\.namespace$|[lL]abels\.cluster\.x-k8s\.io\/(cluster|deployment)-name$|\.refit\.dev\//;
 
@@ -57,7 +57,10 @@ const UNORDERED = /variables$/;
 /** The webhook adds the class's defaults to a topology's variables. */
 const VARIABLES = 'spec.topology.variables';
 
-/** The live object as the file would have it: what the file dropped goes, and what others set stays. */
+/**
+ * A three-way merge of the file into the live object. Fields that the file dropped go, and those that others set
+ * stay.
+ */
 export function mergeFile(live: KubeObject, written: KubeObject, gitOps: boolean): KubeObject {
   const generation = generationOf(live);
   const file = withFieldsMoved(written, generation);
@@ -87,7 +90,7 @@ function merge(sides: Sides, path: string, rules: Rules): Maybe {
   const { live } = sides;
   const merged = mergeValue(sides, path, rules);
   const isUnset = (value: Maybe) => value === undefined || rules.isUnset(value, path);
-  // To go from one spelling of "unset" to another would replace machines for nothing.
+  // Changing one spelling of "unset" for another would replace machines needlessly.
   if (isUnset(merged)) return isUnset(live) ? live : undefined;
   const isOnlyReordered =
     rules.hasUnorderedArguments && /xtraArgs$/.test(path) && sameJson(argumentMap(merged), argumentMap(live));
@@ -129,7 +132,7 @@ function added(file: Json, owned: Maybe, path: string, rules: Rules): Maybe {
 
 function removed({ live, owned }: Sides, path: string, rules: Rules): Maybe {
   if (live === undefined || NEVER_REMOVED.test(path) || isGitOpsMark(path)) return live;
-  // Go writes an empty section back, whatever it is told.
+  // Go always writes an empty section back.
   if (isObject(live) && isBlank(live)) return live;
   if (isObject(live)) {
     const sides = { live, file: undefined, owned: isObject(owned) ? owned : shapeOf(live) };
@@ -176,26 +179,26 @@ interface ListSides extends Sides {
 
 function mergeNamedItems({ live, file, owned }: ListSides, key: string, path: string, rules: Rules): Json[] {
   const nameOf = (item: Json) => textAt(item, key) ?? '';
-  const namesake = (list: Maybe, item: Json) =>
+  const sameItem = (list: Maybe, item: Json) =>
     Array.isArray(list) ? list.find((other) => nameOf(other) === nameOf(item)) : undefined;
   // A record that does not itemise the list says that the file had all of it.
   const isOwnedWhole = owned === 0;
 
   const fromFile = file.map((item) => {
-    const current = namesake(live, item);
+    const current = sameItem(live, item);
     if (current === undefined) return withoutMembers(item, rules.isUnset, `${path}[]`);
-    const ownedItem = isOwnedWhole ? shapeOf(current) : namesake(owned, item);
+    const ownedItem = isOwnedWhole ? shapeOf(current) : sameItem(owned, item);
     return merge({ live: current, file: item, owned: ownedItem }, `${path}[]`, rules) ?? item;
   });
   const keepsOthers = path === VARIABLES || (rules.recorded && !isOwnedWhole);
   const fromOthers = keepsOthers
-    ? live.filter((item) => !namesake(file, item) && !namesake(owned, item))
+    ? live.filter((item) => !sameItem(file, item) && !sameItem(owned, item))
     : [];
   const items = [...fromFile, ...fromOthers];
 
-  const liveOrder = live.filter((item) => namesake(file, item)).map(nameOf);
+  const liveOrder = live.filter((item) => sameItem(file, item)).map(nameOf);
   if (!UNORDERED.test(path) && !sameJson(liveOrder, file.map(nameOf))) return items;
   // Where the file moves nothing, others' items keep their places.
-  const staying = live.map((item) => namesake(items, item)).filter(isDefined);
-  return [...staying, ...items.filter((item) => !namesake(live, item))];
+  const staying = live.map((item) => sameItem(items, item)).filter(isDefined);
+  return [...staying, ...items.filter((item) => !sameItem(live, item))];
 }

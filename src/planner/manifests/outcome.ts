@@ -7,11 +7,15 @@ import type { Contribution } from '../context.js';
 import { type PlannedKinds, withKnownKinds } from '../known-kinds.js';
 import type { Scope } from '../scope.js';
 
-/** What planning one cluster came to. There is no change when it could not be planned. */
+/** The result of planning one cluster. There is no change when it could not be planned. */
 export interface Outcome {
   change?: ClusterChange;
   kinds?: PlannedKinds;
   findings: Finding[];
+}
+
+export function inCluster(cluster: string, findings: Iterable<Finding>): Finding[] {
+  return Array.from(findings, (finding) => ({ ...finding, cluster }));
 }
 
 export function clusterNotFound({ fleet }: Scope, id: ClusterId, place: FindingPlace): Outcome {

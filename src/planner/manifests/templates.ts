@@ -1,32 +1,29 @@
 import { Kind } from '../../kube/kinds.js';
 import { Label } from '../../kube/names.js';
-import {
-  type KubeObject,
-  keyOf,
-  type ObjectRef,
-  objectKey,
-  objectName,
-  refTo,
-  typeKey,
-} from '../../kube/objects.js';
+import type { KubeObject, ObjectRef } from '../../kube/objects.js';
+import { keyOf, objectKey, objectName, refTo, typeKey } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import type { Document } from '../../model/desired.js';
 import { annotationOf, Mark } from '../../model/marks.js';
 import { Objects } from '../../model/objects.js';
 import { referencesOf } from '../../model/references.js';
 import { digestOfJson, shortDigest } from '../../plan/digest.js';
-import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
-import { deletion, type ObjectWrite } from '../../plan/write.js';
+import type { Finding, FindingPlace } from '../../plan/finding.js';
+import { blocker } from '../../plan/finding.js';
+import type { ObjectWrite } from '../../plan/write.js';
+import { deletion } from '../../plan/write.js';
 import { blanked, placeholdersIn } from '../../secrets/placeholders.js';
 import { sortedBy, unique } from '../../support/collections.js';
 import { diffFields } from '../../support/fields.js';
-import { objectAt, sameJson } from '../../support/json.js';
+import { sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import { placeIn, type Scope } from '../scope.js';
-import { changesOf, creationOf, type Edit, editOf, versionsUncompared, writeOf } from './edits.js';
-import { checkNamedObjects } from './named-objects.js';
+import type { Scope } from '../scope.js';
+import { placeIn } from '../scope.js';
+import type { Edit } from './edits.js';
+import { changesOf, creationOf, editOf, succeeding, versionsUncompared, writeOf } from './edits.js';
+import { checkNamedObjects } from './machine-checks.js';
 
-/** What a reference in the user's files comes to. */
+/** The template that a reference in the user's files resolves to. */
 export interface ResolvedTemplate {
   /** As the files name it. */
   wanted: ObjectRef;
@@ -44,8 +41,8 @@ export interface ResolvedTemplate {
 
 interface TemplateUse {
   current?: ObjectRef;
-  /** Names that machines of the group were built from. Going back to one of them spares those machines. */
-  remembered?: string[];
+  /** Names that machines of the group were built from. Going back to one of them keeps those machines. */
+  builtFrom?: string[];
   /** Of the reference. */
   place: FindingPlace;
 }
@@ -54,18 +51,18 @@ interface TemplateUse {
 const LONGEST_STEM = 236;
 
 /** It is the template that the files call by this name, or was regenerated from it. */
-const standsFor = (template: KubeObject | undefined, name: string) =>
+const isVersionOf = (template: KubeObject | undefined, name: string) =>
   template?.metadata.name === name || annotationOf(template, Mark.templateOf) === name;
 
 const sameSpec = (edit: Edit) =>
   edit.uncompared ? isMadeFromFile(edit) : sameJson(edit.live?.spec, edit.next.spec);
 
-/** What an edited template is called, but for its counter. */
+/** The name of an edited template, without its counter. */
 function stemOf({ metadata, spec }: KubeObject): string {
   return `${metadata.name.slice(0, LONGEST_STEM)}-${shortDigest(digestOfJson(blanked(spec ?? null))).slice(0, 8)}`;
 }
 
-/** Its name shows that refit created it from this very file, however the server has converted it since. */
+/** Whether its name shows that refit created it from this file, even if the server has converted it since. */
 function isMadeFromFile({ live, file, uncompared }: Edit): boolean {
   if (uncompared?.shared.length !== 0 || !live?.metadata.name.startsWith(stemOf(file))) return false;
   // The name leaves hidden text out.
@@ -75,14 +72,14 @@ function isMadeFromFile({ live, file, uncompared }: Edit): boolean {
 
 /**
  * Controllers compare templates by name alone, and most providers refuse to change one. So an edited template
- * is created under a new name, and the name in the user's files goes on standing for it.
+ * is created under a new name, and the name in the user's files keeps referring to it.
  */
 export function resolveTemplate(scope: Scope, wanted: ObjectRef, use: TemplateUse): ResolvedTemplate {
   const { objects } = scope.fleet;
   const family = objects
     .ofType(wanted)
     .filter(
-      (template) => template.metadata.namespace === wanted.namespace && standsFor(template, wanted.name),
+      (template) => template.metadata.namespace === wanted.namespace && isVersionOf(template, wanted.name),
     )
     // A topology's copies inherit their original's annotations, and its controller deletes them.
     .filter(
@@ -99,33 +96,18 @@ export function resolveTemplate(scope: Scope, wanted: ObjectRef, use: TemplateUs
   const existing = inUse && edited.length === 0 ? inUse : findEqual(scope, document, family, use);
   if (existing) {
     const { next: object } = existing;
-    const findings = isMadeFromFile(existing) ? [] : versionsUncompared(existing, use.place.cluster);
-    return {
-      wanted,
-      edited,
-      name: object.metadata.name,
-      object,
-      relabel: writeOf(scope, existing),
-      findings,
-    };
+    const findings = isMadeFromFile(existing) ? [] : versionsUncompared(existing);
+    return { wanted, edited, name: object.metadata.name, object, relabel: writeOf(existing), findings };
   }
 
   const merged = inUse ?? editOf(scope, document);
   // The new template is in the file's API version, where the fields of another may mean nothing.
   const edit = merged.next.apiVersion === merged.file.apiVersion ? merged : { ...merged, next: merged.file };
-  const { name, findings } =
-    family.length === 0 ? { name: wanted.name, findings: [] } : newName(scope, edit, use);
+  const { name, findings } = family.length === 0 ? { name: wanted.name, findings: [] } : newName(scope, edit);
   const object = regenerated(edit, name);
-  const succeeds =
-    previous?.kind === wanted.kind
-      ? { name: previous.metadata.name, spec: objectAt(previous, 'spec') ?? {} }
-      : undefined;
-  const create = { ...creationOf(scope, edit, object), succeeds };
-  const named = checkNamedObjects(
-    scope,
-    { next: object, previous },
-    placeIn(document, 'spec', use.place.cluster),
-  );
+  const succeeds = succeeding(previous?.kind === wanted.kind ? previous : undefined);
+  const create = { ...creationOf(edit, object), succeeds };
+  const named = checkNamedObjects(scope, object, previous, placeIn(document, 'spec'));
   return { wanted, edited, name, object, create, findings: [...findings, ...named] };
 }
 
@@ -136,7 +118,7 @@ function findEqual(
   family: KubeObject[],
   use: TemplateUse,
 ): Edit | undefined {
-  const rank = ({ metadata: { name } }: KubeObject) => `${use.remembered?.includes(name) ? 0 : 1}${name}`;
+  const rank = ({ metadata: { name } }: KubeObject) => `${use.builtFrom?.includes(name) ? 0 : 1}${name}`;
   return sortedBy(family, rank)
     .filter((template) => !template.metadata.deletionTimestamp)
     .map((template) => editOf(scope, document, template))
@@ -178,22 +160,22 @@ function undescribed(scope: Scope, wanted: ObjectRef, object: KubeObject | undef
 }
 
 /** The digest covers redacted content, so templates that differ only in a secret are told apart by a counter. */
-function newName(scope: Scope, edit: Edit, use: TemplateUse): { name: string; findings: Finding[] } {
+function newName(scope: Scope, edit: Edit): { name: string; findings: Finding[] } {
   const { document, file } = edit;
   const stem = stemOf(file);
   for (let counter = 1; ; counter++) {
     const name = counter === 1 ? stem : `${stem}-${counter}`;
     const taken = scope.fleet.objects.get({ ...refTo(file), name });
     if (!taken) return { name, findings: [] };
-    const isForerunner =
-      standsFor(taken, file.metadata.name) &&
+    const isEarlierVersion =
+      isVersionOf(taken, file.metadata.name) &&
       (taken === edit.live ||
         sameJson(blanked(taken.spec ?? null), blanked(editOf(scope, document, taken).next.spec ?? null)));
-    if (isForerunner) continue;
+    if (isEarlierVersion) continue;
     const message = `The edited ${objectName(file)} would be created as ${name}, but that name is taken by other content. Delete that template if nothing uses it, or rename yours.`;
     return {
       name,
-      findings: [blocker('template-name-taken', message, placeIn(document, '', use.place.cluster))],
+      findings: [blocker('template-name-taken', message, placeIn(document))],
     };
   }
 }
@@ -214,7 +196,7 @@ export function removalOf(
   inUse: ReadonlySet<string>,
 ): ObjectWrite | undefined {
   const template = fleet.objects.get(old);
-  const isSuperseded = template?.kind === wanted.kind && standsFor(template, wanted.name);
+  const isSuperseded = template?.kind === wanted.kind && isVersionOf(template, wanted.name);
   return isSuperseded && !inUse.has(keyOf(template)) ? deletion(template) : undefined;
 }
 

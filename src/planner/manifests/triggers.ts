@@ -1,6 +1,7 @@
 import { KEPT_WHEN_BLANK } from '../../api/conversion.js';
 import { rulesFor } from '../../control-planes/planners.js';
 import type { Certainty, Reason } from '../../plan/steps/base.js';
+import { uniqueBy } from '../../support/collections.js';
 import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
 import { isObject, keysOfBoth } from '../../support/json.js';
 import { type Cause, MACHINE_SETTINGS, type RolloutRule, SCHEDULED, under } from '../rollout-rules.js';
@@ -31,15 +32,8 @@ const TOPOLOGY_GROUP: RolloutRule[] = [
       ...MACHINE_SETTINGS,
       ...['name', 'class', 'replicas', 'metadata', 'strategy', 'rollout.strategy'],
       ...['machineHealthCheck', 'healthCheck', 'namingStrategy', 'naming'],
-      ...[
-        'variables',
-        'template',
-        'ref',
-        'templateRef',
-        'infrastructure',
-        'machineInfrastructure',
-        'bootstrap',
-      ],
+      ...['variables', 'template', 'ref', 'templateRef'],
+      ...['infrastructure', 'machineInfrastructure', 'bootstrap'],
     ],
   },
   { effect: 'certain', fields: ['failureDomain'] },
@@ -57,17 +51,13 @@ const RULES: Record<string, RolloutRule[]> = {
   ],
   MachinePool: [
     WORKER_SETTINGS,
-    {
-      effect: 'possible',
-      fields: ['template', 'failureDomains'],
-      why: POOL_PROVIDER_DECIDES,
-    },
+    { effect: 'possible', fields: ['template', 'failureDomains'], why: POOL_PROVIDER_DECIDES },
   ],
 };
 
 const UNKNOWN: RolloutRule = { effect: 'possible', fields: [], why: 'and refit has no rule for that field' };
 
-/** A whole section that comes or goes is judged by the fields in it. */
+/** Splits the addition or removal of a whole section into one change for each field in it. */
 export function leavesOf(change: FieldChange): FieldChange[] {
   const { path, before = {}, after = {} } = change;
   if (!isObject(before) || !isObject(after)) return [change];
@@ -77,7 +67,7 @@ export function leavesOf(change: FieldChange): FieldChange[] {
 }
 
 /** `spec.version changes from v1.33.1 to v1.34.0`, or without the values where they would not read well. */
-function describeChange({ path, before, after }: FieldChange): string {
+export function describeChange({ path, before, after }: FieldChange): string {
   if (before !== undefined && after === undefined) return `${path} is removed`;
   if (before === undefined && after !== undefined) return `${path} is added`;
   const isShort = (value: unknown) =>
@@ -90,8 +80,11 @@ export function isBlankChange({ before, after }: FieldChange): boolean {
   return before !== after && [before, after].every((value) => value === undefined || isBlank(value));
 }
 
-/** A flag that is stored counts. For what does not, see `dropOmittableFields` in the control plane's `filters.go`. */
-function mayPassForUnset(change: FieldChange): boolean {
+/**
+ * The controller ignores some empty values, but never `false`. See `dropOmittableFields` in the control plane's
+ * `filters.go`.
+ */
+function mayCountAsUnset(change: FieldChange): boolean {
   const { path, before, after } = change;
   return isBlankChange(change) && ![before, after].includes(false) && !KEPT_WHEN_BLANK.test(path);
 }
@@ -112,8 +105,8 @@ function judge(change: FieldChange, rules: RolloutRule[], root: string): Cause |
       fields.some((field) => isWithin(leaf.path, `${root}.${field}`));
     const { effect, why } = rules.find(covers) ?? UNKNOWN;
     if (effect === 'in-place') return [];
-    const isDoubtful = effect === 'certain' && mayPassForUnset(leaf);
-    const doubt = isDoubtful ? 'and its controller may take an empty value for none' : why;
+    const isDoubtful = effect === 'certain' && mayCountAsUnset(leaf);
+    const doubt = isDoubtful ? 'and its controller may treat an empty value as unset' : why;
     const message = doubt ? `${describeChange(leaf)}, ${doubt}` : describeChange(leaf);
     return [{ certainty: isDoubtful ? 'possible' : effect, message, field: change.path }];
   });
@@ -123,6 +116,8 @@ function judge(change: FieldChange, rules: RolloutRule[], root: string): Cause |
 export function rollOf(causes: Cause[]): { certainty: Certainty; reasons: Reason[] } | undefined {
   if (causes.length === 0) return undefined;
   const isCertain = causes.some(({ certainty }) => certainty === 'certain');
-  const reasons = new Map(causes.map(({ certainty: _certainty, ...reason }) => [reason.message, reason]));
-  return { certainty: isCertain ? 'certain' : 'possible', reasons: [...reasons.values()] };
+  const reasons = uniqueBy(causes, ({ message }) => message).map(
+    ({ certainty: _certainty, ...reason }) => reason,
+  );
+  return { certainty: isCertain ? 'certain' : 'possible', reasons };
 }

@@ -1,8 +1,6 @@
 import { digestOfJson } from '../../plan/digest.js';
-import type { Certainty } from '../../plan/steps/base.js';
-import { mapStrings, placeholdersIn } from '../../secrets/placeholders.js';
 import { type FieldChange, textsOf } from '../../support/fields.js';
-import { isObject, type Json, type JsonObject, sameJson, valueAt } from '../../support/json.js';
+import { isObject, type Json, type JsonObject, valueAt } from '../../support/json.js';
 
 /**
  * refit does not run Go templates or call extensions. Where a patch needs one, the value becomes a token made
@@ -21,25 +19,6 @@ export function isUncertain(value: Json | undefined): boolean {
 
 export function isKnown({ before, after }: FieldChange): boolean {
   return !isUncertain(before) && !isUncertain(after);
-}
-
-/** Puts hidden text back, for a comparison that shows none of it. */
-export type Reveal = (value: Json) => Json;
-
-/**
- * Whether two values really differ. A patch can move a text from a place that shows it to one that hides it, and a
- * saved snapshot's hidden text cannot be compared with any.
- */
-export function certaintyOf(change: FieldChange, reveal: Reveal): Certainty | undefined {
-  const { before, after } = change;
-  if (!isKnown(change)) return 'possible';
-  if (before === undefined || after === undefined) return 'certain';
-  const [old, next] = [reveal(before), reveal(after)];
-  if (sameJson(old, next)) return undefined;
-  const shapeOf = (value: Json) => mapStrings(value, () => '');
-  return placeholdersIn([old, next]).size > 0 && sameJson(shapeOf(old), shapeOf(next))
-    ? 'possible'
-    : 'certain';
 }
 
 /** As `valueAt`, except that a token on the way stands for all that lies under it. */
@@ -65,7 +44,7 @@ function takesAllVariables(text: string): boolean {
 /** A built-in variable, and the key where it is read as `index .builtin.cluster.metadata.labels "site"`. */
 const BUILTIN = /(\bindex\s+\$?)?\.(builtin(?:\.\w+)*)(?:\s+"([^"\\]*)")?/g;
 
-/** What a Go template comes to: a token of its text, and of the variables that it mentions. */
+/** The token for a Go template's output, made from its text and the variables that it mentions. */
 export function tokenOfTemplate(text: string, variables: JsonObject): string {
   if (takesAllVariables(text)) return tokenFor(text, variables);
   const { builtin: _builtin, ...own } = variables;

@@ -5,6 +5,7 @@ import { type Group, groupLabel, type Role } from '../../model/group.js';
 import { blocker, type Finding, type FindingPlace, warning } from '../../plan/finding.js';
 import { minorOf, parseVersion } from '../../support/version.js';
 import type { Round } from '../change.js';
+import { buildingGroups } from './machine-checks.js';
 
 export interface VersionPlan {
   role: Role;
@@ -19,18 +20,19 @@ export interface VersionPlan {
 const minor = (version: string) => parseVersion(version)?.minor ?? 0;
 const isValid = (version: string | undefined): version is string => semver.parse(version)?.major === 1;
 
-/** Oldest first. A Machine that never joined runs nothing, so an upgrade stuck on it can be taken back. */
+/**
+ * The versions that a group runs, oldest first. A Machine that never joined is left out, so its upgrade can be
+ * undone.
+ */
 function running(group: Group | undefined): string[] {
   const joined = group?.machines.filter(({ node }) => node).map(({ version }) => version) ?? [];
   return (joined.length > 0 ? joined : [group?.version]).filter(isValid).sort(semver.compare);
 }
 
-/** The webhooks compare a version with the previous spec at most. These rules go by the running Machines. */
+/** Checks versions against the running Machines. The webhooks compare only with the previous spec. */
 export function* checkVersions(groups: VersionPlan[], rounds: Round[]): Generator<Finding> {
   const controlPlane = groups.find(({ role }) => role === 'control-plane');
-  const building = rounds
-    .flatMap((round) => round.groups)
-    .filter(({ roll, replicas }) => roll || replicas.to > replicas.from);
+  const building = buildingGroups(rounds);
   for (const group of groups) {
     const { version, live, place } = group;
     if (!isValid(version)) {
@@ -43,30 +45,20 @@ export function* checkVersions(groups: VersionPlan[], rounds: Round[]): Generato
       if (!oldest || minor(version) <= minor(oldest) + 1) continue;
       const message = `The control plane has machines that run ${oldest}, and can move up only one minor version at a time. Upgrade to 1.${minor(oldest) + 1} before ${minorOf(version)}.`;
       yield blocker('version-skips-minor', message, place);
-    } else if (isValid(controlPlane?.version)) {
-      yield* checkSkew(group, {
-        version,
-        leader: controlPlane.version,
-        isMoving: controlPlane.version !== controlPlane.live?.version || version !== live?.version,
-        builds: building.some(({ target }) => target.group === group.group),
-      });
+    } else if (controlPlane) {
+      const builds = building.some(({ target }) => target.group === group.group);
+      yield* checkSkew(group, controlPlane, builds);
     }
   }
 }
 
 function checkUnusable(group: VersionPlan): Finding[] {
   const { version, live, after, place } = group;
-  if (version !== undefined) {
-    return [
-      blocker(
-        'version-invalid',
-        `${version} is not a full Kubernetes version. Write one like v1.34.2.`,
-        place,
-      ),
-    ];
-  }
-  if (!after || !live?.version) return [];
-  const message = `${groupLabel(group)} runs ${live.version}, and would be rebuilt with no version at all. Put its version back.`;
+  if (version === undefined && !(after && live?.version)) return [];
+  const message =
+    version === undefined
+      ? `${groupLabel(group)} runs ${live?.version}, and would be rebuilt with no version at all. Put its version back.`
+      : `${version} is not a full Kubernetes version. Write one like v1.34.2.`;
   return [blocker('version-invalid', message, place)];
 }
 
@@ -81,34 +73,30 @@ function checkDowngrade(group: VersionPlan, version: string): Finding[] {
   return [blocker('version-downgrade', message, group.place)];
 }
 
-/** A worker group beside its control plane, once the plan is done. */
-interface Skew {
-  version: string;
-  /** The control plane's version. */
-  leader: string;
-  /** The plan changes either version. */
-  isMoving: boolean;
-  /** The group has to build machines on the way. */
-  builds: boolean;
-}
-
-function checkSkew(group: VersionPlan, { version, leader, isMoving, builds }: Skew): Finding[] {
-  const { place } = group;
-  const [label, leading] = [groupLabel(group), minorOf(leader)];
-  if (minor(version) > minor(leader)) {
+/** Compares a worker group's version with its control plane's. `builds`: the plan gives the group new machines. */
+function checkSkew(group: VersionPlan, controlPlane: VersionPlan, builds: boolean): Finding[] {
+  const { version, place } = group;
+  if (!isValid(version) || !isValid(controlPlane.version)) return [];
+  const isMoving = [group, controlPlane].some((each) => each.version !== each.live?.version);
+  const [label, leading] = [groupLabel(group), minorOf(controlPlane.version)];
+  if (minor(version) > minor(controlPlane.version)) {
     const message = `${label} would run ${minorOf(version)}, ahead of its control plane's ${leading}. Upgrade the control plane too.`;
     return [blocker('version-skew', message, place)];
   }
   // The control plane goes first, so it must also tolerate the workers as they are today.
   const [oldest = version] = [...running(group.live), version].sort(semver.compare);
-  const allowed = minor(leader) < 28 ? 2 : 3;
-  if (minor(leader) - minor(oldest) > allowed && isMoving) {
+  const allowed = minor(controlPlane.version) < 28 ? 2 : 3;
+  if (minor(controlPlane.version) - minor(oldest) > allowed && isMoving) {
     const message = `${label} would run ${minorOf(oldest)}, more than ${allowed} minor versions behind its control plane's ${leading}. Upgrade it first.`;
     return [blocker('version-skew', message, place)];
   }
   const planned = group.after ?? group.live;
   const bootstrap = planned?.bootstrapTemplate;
-  if (minor(version) === minor(leader) || !planned || !rulesFor(bootstrap).needsEqualMinor?.(planned))
+  if (
+    minor(version) === minor(controlPlane.version) ||
+    !planned ||
+    !rulesFor(bootstrap).needsEqualMinor?.(planned)
+  )
     return [];
   const fact = `Cluster API builds no ${profileOf(bootstrap)?.title} machine for ${label} at ${minorOf(version)} while the control plane is at ${leading}`;
   if (builds) return [blocker('version-cannot-join', `${fact}. Move the group to ${leading}.`, place)];

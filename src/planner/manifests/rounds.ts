@@ -1,25 +1,40 @@
-import { type KubeObject, keyOf, objectKey, objectName } from '../../kube/objects.js';
-import { type Cluster, groupsOf } from '../../model/cluster.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { keyOf, objectKey, objectName, refTo } from '../../kube/objects.js';
+import type { Cluster } from '../../model/cluster.js';
+import { groupsOf } from '../../model/cluster.js';
 import { isSkippedByFlux } from '../../model/gitops.js';
 import { groupLabel } from '../../model/group.js';
 import { isPausedByOthers } from '../../plan/checks.js';
-import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
-import { groupBy, unique } from '../../support/collections.js';
+import type { Finding, FindingPlace } from '../../plan/finding.js';
+import { blocker } from '../../plan/finding.js';
+import type { Precondition } from '../../plan/precondition.js';
+import { groupBy, isDefined, unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { Round } from '../change.js';
 import type { Scope } from '../scope.js';
 
-interface Work {
-  live?: Cluster;
-  /** The cluster's objects as the files would leave them. */
-  written: KubeObject[];
-  rounds: Round[];
+/** A round is stale once somebody pauses its cluster, or changes an object that it depends on and does not write. */
+export function preconditionsOf(
+  { fleet }: Scope,
+  cluster: Cluster | undefined,
+  dependencies: (KubeObject | undefined)[],
+): Precondition[] {
+  const live = dependencies.map((object) => object && fleet.objects.get(refTo(object))).filter(isDefined);
+  const unchanged = unique(live).map(
+    (object): Precondition => ({ check: 'content', object: refTo(object), expected: { spec: object.spec } }),
+  );
+  if (!cluster) return unchanged;
+  return [
+    { check: 'not-paused', cluster: { namespace: cluster.namespace, name: cluster.name } },
+    ...unchanged,
+  ];
 }
 
-/** What keeps a cluster's rounds from being applied, whoever runs the cluster. With no rounds, nothing does. */
+/** What keeps a cluster's rounds from being applied. `written` are its objects as the files would leave them. */
 export function* checkRounds(
   { gitOps }: Scope,
-  { live, written, rounds }: Work,
+  { live, written }: { live?: Cluster; written: KubeObject[] },
+  rounds: Round[],
   place: FindingPlace,
 ): Generator<Finding> {
   if (rounds.length === 0) return;
@@ -38,7 +53,7 @@ export function* checkRounds(
     for (const [name, namesakes] of groupBy(groups, ({ target }) => target.group)) {
       const pools = namesakes.filter(({ strategy }) => strategy.type === 'Provider');
       if (pools.length === 0 || pools.length === namesakes.length) continue;
-      const message = `A MachineDeployment and a MachinePool are both called ${name}, and a plan knows a group by its name. Rename one.`;
+      const message = `A MachineDeployment and a MachinePool are both called ${name}, and a plan identifies a group by its name. Rename one.`;
       yield blocker('group-name-shared', message, place);
     }
   }
