@@ -2,15 +2,15 @@ import { EksaKind, Kind, KubeadmKind, TinkerbellKind } from '../kube/kinds.js';
 import { Label } from '../kube/names.js';
 import { hasCondition, isType, type KubeObject, refTo } from '../kube/objects.js';
 import { numberAt } from '../support/json.js';
-import { bootstrapTemplateOf, hasHealthyNode, hasNode, hostOf } from './controllers/cluster-api/machines.js';
+import { hasHealthyNode, hasNode, hostOf } from './controllers/cluster-api/machines.js';
 import { Failure, generationsOf, liveControlPlane, readSpec } from './controllers/eks-anywhere/spec.js';
 import { hostBehind } from './controllers/metal/hosts.js';
 import type { Engine } from './engine/engine.js';
 import { patched } from './store/content.js';
 import type { MemoryApi } from './store/memory-api.js';
-import { referenceAt } from './upstream.js';
+import { bootstrapTemplateOf, controlPlaneOf } from './upstream.js';
 
-/** A cluster that has a control plane and says nothing of its progress is taken to have caught up with its spec. */
+/** An EKS Anywhere cluster that has a control plane and no `reconciledGeneration` is assumed to be reconciled. */
 function asReconciled(cluster: KubeObject, { cache }: Engine): KubeObject[] {
   if (numberAt(cluster, 'status.reconciledGeneration') !== undefined || !liveControlPlane(cluster, cache))
     return [];
@@ -23,23 +23,23 @@ function asReconciled(cluster: KubeObject, { cache }: Engine): KubeObject[] {
   }
 }
 
-/** Bootstrap templates matter here only by name, so a bare one does where a snapshot has none. */
+/** Only a bootstrap template's name matters here, so an empty one stands in for any that the snapshot lacks. */
 function missingBootstrapTemplate(group: KubeObject, { cache }: Engine): KubeObject[] {
   const ref = bootstrapTemplateOf(group);
   if (!ref || cache.get(ref)) return [];
-  const { group: apiGroup, kind, name, namespace } = ref;
+  const { kind, name, namespace } = ref;
   return [
-    { apiVersion: `${apiGroup}/${refTo(group).version}`, kind, metadata: { name, namespace }, spec: {} },
+    { apiVersion: `${ref.group}/${refTo(group).version}`, kind, metadata: { name, namespace }, spec: {} },
   ];
 }
 
 function labelledControlPlane(cluster: KubeObject, { cache }: Engine): KubeObject[] {
-  const controlPlane = cache.get(referenceAt(cluster, 'spec.controlPlaneRef'));
+  const controlPlane = cache.get(controlPlaneOf(cluster));
   if (!controlPlane || !isType(controlPlane, KubeadmKind.controlPlane)) return [];
   return [patched(controlPlane, { metadata: { labels: { [Label.cluster]: cluster.metadata.name } } })];
 }
 
-/** Fills the gaps in a snapshot, and has what was broken in it stay broken. */
+/** Adds what a snapshot lacks, and injects faults for the Nodes and BMCs that are broken in it. */
 export function adopt(api: MemoryApi, engine: Engine): void {
   const groups = [...api.objects(Kind.machineDeployment), ...api.objects(Kind.machineSet)];
   api.load([
@@ -52,9 +52,8 @@ export function adopt(api: MemoryApi, engine: Engine): void {
     if (hasCondition(machine, 'NodeHealthy', 'False')) engine.faults.failNode(hostOf(machine));
     else engine.faults.silenceNode(hostOf(machine));
   }
-  for (const bmc of api
-    .objects(TinkerbellKind.bmc)
-    .filter((object) => hasCondition(object, 'Contactable', 'False'))) {
-    engine.faults.killBmc(hostBehind(bmc.metadata, engine.cache));
+  for (const bmc of api.objects(TinkerbellKind.bmc)) {
+    if (hasCondition(bmc, 'Contactable', 'False'))
+      engine.faults.killBmc(hostBehind(bmc.metadata, engine.cache));
   }
 }

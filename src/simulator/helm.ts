@@ -9,13 +9,14 @@ import { objectsIn, readRelease } from '../observe/helm-releases.js';
 import type { ReleaseId } from '../plan/steps/stack.js';
 import type { Clock } from '../support/clock.js';
 import { RefitError } from '../support/errors.js';
+import { patched } from './store/content.js';
 
 /** The objects that a chart renders to. */
 type Renderer = (installation: Installation) => KubeObject[];
 
 /**
- * Keeps releases in Secrets and follows helm's rules for what it owns, keeps and deletes. Like helm, it records
- * a revision as pending before it touches anything, and refuses a release that is left so.
+ * Keeps releases in Secrets, and follows helm's rules for what it owns, keeps and deletes. Like helm, it records a
+ * revision as pending before it changes anything, and refuses to upgrade a release that was left pending.
  */
 export class StandInHelm implements Helm {
   readonly #api: KubeApi;
@@ -41,13 +42,9 @@ export class StandInHelm implements Helm {
     const objects = this.#render(installation);
     for (const object of objects) await this.#requireOwnership(object, id);
 
-    const revision = Number(previous?.record.metadata.labels?.version ?? 0) + 1;
-    const record = (status: string) =>
-      this.store(
-        { ...id, chart: chartName(chart), version: chart.version, values, status },
-        objects,
-        revision,
-      );
+    const revision = revisionOf(previous?.record) + 1;
+    const release = { ...id, chart: chartName(chart), version: chart.version, values };
+    const record = (status: string) => this.store({ ...release, status }, objects, revision);
     await record(previous ? 'pending-upgrade' : 'pending-install');
     for (const object of objects) await this.#put(ownedBy(id, object));
     const staying = new Set(objects.map(keyOf));
@@ -62,11 +59,7 @@ export class StandInHelm implements Helm {
     if (!release) throw new RefitError('step-failed', `helm could not uninstall ${id.name}: not found`);
     const objects = objectsIn(release.manifest);
     const latest = release.record;
-    await this.store(
-      { ...release, status: 'uninstalling' },
-      objects,
-      Number(latest.metadata.labels?.version),
-    );
+    await this.store({ ...release, status: 'uninstalling' }, objects, revisionOf(latest));
     for (const object of objects.filter((each) => !isKept(each))) await this.#delete(object);
 
     const labelSelector = `owner=helm,name=${id.name}`;
@@ -118,16 +111,15 @@ export class StandInHelm implements Helm {
   }
 }
 
+const revisionOf = (record: KubeObject | undefined) => Number(record?.metadata.labels?.version ?? 0);
+
 function manifestOf(objects: KubeObject[]): string {
   return objects.map((object) => `---\n${JSON.stringify(object)}\n`).join('');
 }
 
 function ownedBy({ name, namespace }: ReleaseId, object: KubeObject): KubeObject {
-  const owner = { [HelmAnnotation.release]: name, [HelmAnnotation.namespace]: namespace };
-  return {
-    ...object,
-    metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, ...owner } },
-  };
+  const annotations = { [HelmAnnotation.release]: name, [HelmAnnotation.namespace]: namespace };
+  return patched(object, { metadata: { annotations } });
 }
 
 function asRendered({ apiVersion, kind, metadata, spec }: KubeObject, keep: boolean): KubeObject {

@@ -39,7 +39,7 @@ function groupOf({ metadata }: KubeObject): string {
   return `${metadata.namespace}/${name}`;
 }
 
-/** What really happened to hosts and groups, whatever any status said. */
+/** What happened to hosts and groups. It is recorded from the Machines, since a group's status can mislead. */
 export class Log {
   readonly events: MachineEvent[] = [];
   /** By `MachineEvent.group`. */

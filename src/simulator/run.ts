@@ -4,20 +4,16 @@ import { EksaKind, Kind, KubeadmKind, TinkerbellKind } from '../kube/kinds.js';
 import { type ResourceType, typeKey } from '../kube/objects.js';
 import { uniqueBy } from '../support/collections.js';
 import { SECOND } from '../support/duration.js';
-import { type ControllerOptions, engineFor } from './controllers/index.js';
+import { engineFor } from './controllers/index.js';
 import type { Engine } from './engine/engine.js';
+import type { ControllerOptions } from './engine/pass.js';
 import type { Faults } from './faults.js';
 import type { Log } from './log.js';
-
-export interface RunOptions extends ControllerOptions {
-  /** Goes in a cluster's kubeconfig Secret. A cluster without one has no Secret and no Node objects. */
-  workloadKubeconfig?: (cluster: string) => string | undefined;
-}
 
 export interface RunningControllers {
   faults: Faults;
   log: Log;
-  /** Waits until the controllers have seen all earlier writes and have nothing left to wait for, or `limit` has passed. Says which. */
+  /** Waits until the controllers have seen all earlier writes and are idle. False if `limit` passes first. */
   runUntilIdle(limit?: number): Promise<boolean>;
   /** Rejects if the controllers crashed. */
   stop(): Promise<void>;
@@ -46,7 +42,7 @@ class Mirror {
   readonly #list: (type: ResourceType) => Promise<boolean>;
   readonly #all: ResourceType[];
   #fullReadDue = 0;
-  lastNews = 0;
+  lastChange = 0;
 
   constructor(api: KubeApi, engine: Engine, served: ServedType[]) {
     this.#list = async (type) => engine.cache.seeAll(type, await api.list(type));
@@ -57,7 +53,7 @@ class Mirror {
     this.#all = uniqueBy(watched, typeKey).map(({ group, kind }) => ({ group, kind }));
   }
 
-  /** Reads until a whole round brings no news, so that nobody's later write is seen without their earlier ones. */
+  /** Lists again until nothing has changed, so that no write is seen without the writes made before it. */
   async catchUp(fully: boolean): Promise<void> {
     if (!fully && Date.now() < this.#fullReadDue && !(await this.#read(BUSY_KINDS))) return;
     this.#fullReadDue = 0;
@@ -69,14 +65,17 @@ class Mirror {
     // A list that is still under way when another fails must not land in the cache later, when it is stale.
     const results = await Promise.allSettled(types.map(this.#list));
     for (const result of results) if (result.status === 'rejected') throw result.reason;
-    const hasNews = results.some((result) => result.status === 'fulfilled' && result.value);
-    if (hasNews) this.lastNews = Date.now();
-    return hasNews;
+    const hasChanged = results.some((result) => result.status === 'fulfilled' && result.value);
+    if (hasChanged) this.lastChange = Date.now();
+    return hasChanged;
   }
 }
 
-/** Plays the controllers of a real API server in real time, until stopped. It rides out the server going away. */
-export async function runControllers(api: KubeApi, options: RunOptions = {}): Promise<RunningControllers> {
+/** Runs the controllers against a real API server in real time, until stopped. It retries while the server is away. */
+export async function runControllers(
+  api: KubeApi,
+  options: ControllerOptions = {},
+): Promise<RunningControllers> {
   const served = await api.discover();
   const isOld = served.some((type) => typeKey(type) === typeKey(Kind.cluster) && type.version === 'v1beta1');
   const engine = engineFor(api, Date.now, { ...options, clusterApi: isOld ? 'v1beta1' : 'v1beta2' });
@@ -105,7 +104,7 @@ export async function runControllers(api: KubeApi, options: RunOptions = {}): Pr
   async function loop(): Promise<void> {
     while (running) {
       await turn();
-      const isQuiet = Date.now() - mirror.lastNews > SECOND && !mustReadAll;
+      const isQuiet = Date.now() - mirror.lastChange > SECOND && !mustReadAll;
       await setTimeout(Math.max(0, Math.min(isQuiet ? QUIET_TURN : TURN, engine.nextDue - Date.now())));
     }
   }

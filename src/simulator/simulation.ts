@@ -3,16 +3,17 @@ import { isType, type KubeObject } from '../kube/objects.js';
 import type { Clock } from '../support/clock.js';
 import { HOUR } from '../support/duration.js';
 import { adopt } from './adopt.js';
-import { type ControllerOptions, engineFor } from './controllers/index.js';
+import { engineFor } from './controllers/index.js';
 import type { Engine } from './engine/engine.js';
+import type { ControllerOptions } from './engine/pass.js';
 import type { Faults } from './faults.js';
 import type { Log } from './log.js';
-import { MemoryApi } from './store/memory-api.js';
+import { MemoryApi, namespaceObject } from './store/memory-api.js';
 import { type Generation, generationOf } from './upstream.js';
 import { withWebhookDefaults } from './webhooks/cluster-api.js';
 import { webhookRefusals } from './webhooks/index.js';
 
-export interface SimulationOptions extends ControllerOptions {
+export interface SimulationOptions extends Omit<ControllerOptions, 'workloadKubeconfig'> {
   /** The uid of the `kube-system` namespace. */
   identity?: string;
   /** What each workload cluster holds, by `namespace/name`. Missing Nodes and kubeadm objects are filled in. */
@@ -29,7 +30,7 @@ export interface Simulation {
   clock: Clock;
   faults: Faults;
   log: Log;
-  /** Lets time pass until no controller has anything left to wait for, or `limit` has passed. Says which. */
+  /** Lets time pass until no controller has anything left to wait for. False if `limit` passes first. */
   runUntilIdle(limit?: number): Promise<boolean>;
 }
 
@@ -41,38 +42,13 @@ function startTimeOf(objects: readonly KubeObject[]): number {
   return created.reduce((latest, time) => Math.max(latest, time), DEFAULT_START);
 }
 
-/** Virtual time. It jumps from one timer to the next, so a stretch in which nothing is due costs nothing. */
-class Timeline {
-  now: number;
-  #turn: Promise<unknown> = Promise.resolve();
-
-  constructor(start: number) {
-    this.now = start;
-  }
-
-  /** Callers take turns, so that two who sleep at once never run a controller twice. */
-  advance(engine: Engine, until: number, stopWhenIdle: boolean): Promise<boolean> {
-    const turn = this.#turn.then(async () => {
-      while (engine.nextDue <= Math.max(until, this.now)) {
-        this.now = Math.max(this.now, engine.nextDue);
-        await engine.settle();
-      }
-      const idle = engine.nextDue === Number.POSITIVE_INFINITY;
-      if (!(idle && stopWhenIdle)) this.now = Math.max(this.now, until);
-      return idle;
-    });
-    this.#turn = turn;
-    return turn;
-  }
-}
-
 /** A management cluster in memory that holds these objects, with its controllers on a virtual clock. */
 export async function simulate(
   objects: readonly KubeObject[],
   options: SimulationOptions = {},
 ): Promise<Simulation> {
-  const timeline = new Timeline(startTimeOf(objects));
-  const now = () => timeline.now;
+  let time = startTimeOf(objects);
+  const now = () => time;
   const sample = objects.find((object) => isType(object, Kind.cluster));
   const clusterApi = sample ? generationOf(sample) : (options.clusterApi ?? 'v1beta2');
   const api = new MemoryApi({
@@ -92,17 +68,29 @@ export async function simulate(
   // Clusters go first, so that their kubeconfigs exist by the time anything looks for a workload cluster.
   const isCluster = (object: KubeObject) => Number(isType(object, Kind.cluster));
   api.load(objects.toSorted((a, b) => isCluster(b) - isCluster(a)));
-  if (options.identity) {
-    api.load([
-      { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'kube-system', uid: options.identity } },
-    ]);
-  }
+  if (options.identity) api.load([namespaceObject('kube-system', options.identity)]);
   for (const [cluster, workload] of Object.entries(options.workloads ?? {})) {
     api.workloadStore(cluster).load(workload.objects);
   }
   adopt(api, engine);
   engine.log.reset();
   await engine.settle();
+
+  let lastTurn = Promise.resolve(true);
+
+  /** Jumps from one timer to the next. Calls are queued, so that two who sleep at once never run a controller twice. */
+  function advance(until: number, stopWhenIdle: boolean): Promise<boolean> {
+    lastTurn = lastTurn.then(async () => {
+      while (engine.nextDue <= Math.max(until, time)) {
+        time = Math.max(time, engine.nextDue);
+        await engine.settle();
+      }
+      const idle = engine.nextDue === Number.POSITIVE_INFINITY;
+      if (!(idle && stopWhenIdle)) time = Math.max(time, until);
+      return idle;
+    });
+    return lastTurn;
+  }
 
   return {
     api,
@@ -111,9 +99,9 @@ export async function simulate(
     clock: {
       now,
       sleep: async (milliseconds) => {
-        await timeline.advance(engine, now() + milliseconds, false);
+        await advance(time + milliseconds, false);
       },
     },
-    runUntilIdle: (limit = 1000 * HOUR) => timeline.advance(engine, now() + limit, true),
+    runUntilIdle: (limit = 1000 * HOUR) => advance(time + limit, true),
   };
 }

@@ -1,8 +1,10 @@
-// Where upstream keeps what the simulated controllers read. It is spelt here a second time on purpose: with the
-// planner's paths, a wrong one would be wrong on both sides, and no test would see it.
-import { Kind } from '../kube/kinds.js';
-import { type KubeObject, type ObjectRef, refOf, splitApiVersion } from '../kube/objects.js';
-import { objectAt, objectsAt, textAt } from '../support/json.js';
+// Where upstream keeps the fields that the simulated controllers read. They are spelt again here on purpose: if the
+// planner's paths were reused, a wrong one would be wrong on both sides, and no test would notice.
+import { Kind, KubeadmKind } from '../kube/kinds.js';
+import { Label } from '../kube/names.js';
+import { isType, type KubeObject, type ObjectRef, refOf, splitApiVersion } from '../kube/objects.js';
+import { objectAt, objectsAt, textAt, valueAt } from '../support/json.js';
+import { parseVersion } from '../support/version.js';
 
 export type Generation = 'v1beta1' | 'v1beta2';
 
@@ -29,17 +31,46 @@ export const generationOf = ({ apiVersion }: KubeObject): Generation =>
 export const pathsOf = (object: KubeObject) => PATHS[generationOf(object)];
 
 /** What a reference names, in its holder's namespace. */
-export function referenceAt(holder: KubeObject, path: string): ObjectRef | undefined {
+function referenceAt(holder: KubeObject, path: string): ObjectRef | undefined {
   const [apiGroup, apiVersion = '', kind, name] = ['apiGroup', 'apiVersion', 'kind', 'name'].map((field) =>
     textAt(objectAt(holder, path), field),
   );
   if (!kind || !name) return undefined;
-  return {
-    group: apiGroup ?? splitApiVersion(apiVersion).group,
-    kind,
-    namespace: holder.metadata.namespace,
-    name,
-  };
+  const group = apiGroup ?? splitApiVersion(apiVersion).group;
+  return { group, kind, namespace: holder.metadata.namespace, name };
+}
+
+export const infrastructureOf = (machine: KubeObject) => referenceAt(machine, 'spec.infrastructureRef');
+export const controlPlaneOf = (cluster: KubeObject) => referenceAt(cluster, 'spec.controlPlaneRef');
+
+export function machineTemplateOf(group: KubeObject): ObjectRef | undefined {
+  const worker = referenceAt(group, 'spec.template.spec.infrastructureRef');
+  return worker ?? referenceAt(group, pathsOf(group).controlPlaneTemplate);
+}
+
+export function bootstrapTemplateOf(group: KubeObject): ObjectRef | undefined {
+  return referenceAt(group, 'spec.template.spec.bootstrap.configRef');
+}
+
+/** A field of a control plane's or a MachineDeployment's rollout strategy. */
+export function strategyAt(group: KubeObject, path: string) {
+  const strategy = isType(group, KubeadmKind.controlPlane) ? 'controlPlaneStrategy' : 'workerStrategy';
+  return valueAt(group, `${pathsOf(group)[strategy]}.${path}`);
+}
+
+export function clusterNameOf(object: KubeObject): string | undefined {
+  return textAt(object, 'spec.clusterName') ?? object.metadata.labels?.[Label.cluster];
+}
+
+/** The version that a Machine, a control plane or a worker group asks for. */
+export function versionOf(object: KubeObject | undefined): string | undefined {
+  return textAt(object, 'spec.version') ?? textAt(object, 'spec.template.spec.version');
+}
+
+/** Orders versions by minor, then patch. */
+export function versionRank(version: string | undefined): number {
+  const { minor = 0, patch = 0 } = parseVersion(version) ?? {};
+  return minor * 1000 + patch;
 }
 
 export function classOf(cluster: KubeObject): ObjectRef | undefined {

@@ -10,14 +10,13 @@ import { Annotation } from '../../src/kube/names.js';
 import { isType, type KubeObject } from '../../src/kube/objects.js';
 import { REDACTED } from '../../src/secrets/placeholders.js';
 import { documentSource, hostSource } from '../../src/secrets/redact.js';
-import type { ControllerOptions } from '../../src/simulator/controllers/index.js';
-import { type SeedOptions, seedObjects } from '../../src/simulator/grow.js';
 import type { Log } from '../../src/simulator/log.js';
 import { type RunningControllers, runControllers } from '../../src/simulator/run.js';
 import { type Simulation, type SimulationOptions, simulate } from '../../src/simulator/simulation.js';
 import { isDefined } from '../../src/support/collections.js';
 import { mapTexts } from '../../src/support/fields.js';
 import { type ApiServer, startApiServer } from './api-server.js';
+import { type SeedOptions, seedObjects } from './seed.js';
 
 export interface WorldOptions extends ControllerOptions, InputOptions, Partial<SeedOptions> {
   /** A file or folder, several of them, or texts: specs or manifests, and a hardware CSV. */

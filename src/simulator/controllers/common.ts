@@ -1,5 +1,13 @@
 import { type KubeObject, type OwnerReference, type ResourceType, refOf } from '../../kube/objects.js';
-import { type Json, type JsonObject, objectsAt, textAt } from '../../support/json.js';
+import { rebase } from '../../support/fields.js';
+import {
+  isObject,
+  type JsonObject,
+  mergePatchBetween,
+  objectAt,
+  objectsAt,
+  textAt,
+} from '../../support/json.js';
 import type { Controller, Pass } from '../engine/pass.js';
 import { timestamp } from '../store/content.js';
 
@@ -16,14 +24,19 @@ export function ownerOf(object: KubeObject, type: ResourceType, pass: Pass): Kub
   return owner && pass.get(refOf(type, object.metadata.namespace, owner.name));
 }
 
-/** The members of a map of labels or annotations. */
-export function textMap(value: Json | undefined): Record<string, string> {
-  const members = Object.entries(typeof value === 'object' ? (value ?? {}) : {});
-  return Object.fromEntries(members.map(([key, text]) => [key, String(text)]));
-}
-
 export function createdAt(object: KubeObject): number {
   return Date.parse(object.metadata.creationTimestamp ?? '');
+}
+
+/** A template's `spec.template.spec` as the simulator last rendered it. */
+export function contentOf(template: KubeObject, pass: Pass): JsonObject {
+  return pass.baselines.get(template.metadata.uid) ?? objectAt(template, 'spec.template.spec') ?? {};
+}
+
+/** The patch that makes in `content` the changes between two renderings, and leaves the rest of it alone. */
+export function patchBetween(content: JsonObject, before: JsonObject, after: JsonObject): JsonObject {
+  const next = rebase(content, before, after);
+  return mergePatchBetween(content, isObject(next) ? next : after);
 }
 
 export type Status = 'True' | 'False' | 'Unknown';

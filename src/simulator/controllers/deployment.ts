@@ -3,7 +3,10 @@ import { hasCondition } from '../../kube/objects.js';
 import { numberAt, objectsAt, textAt } from '../../support/json.js';
 import { controllerOf } from './common.js';
 
-/** Reports pods as stopping and starting, each in a fraction of the time that a node takes to join. No Pod object is made. */
+/**
+ * Stands in for Kubernetes' Deployment controller, for the providers' own Deployments. It only writes the status, after
+ * a fraction of the time that a node takes to join, and makes no Pod.
+ */
 export const deploymentController = controllerOf(Kind.deployment, async (deployment, pass) => {
   const { generation } = deployment.metadata;
   const wanted = numberAt(deployment, 'spec.replicas') ?? 1;
@@ -13,8 +16,8 @@ export const deploymentController = controllerOf(Kind.deployment, async (deploym
   if (isSeen && isAvailable && running === wanted) return;
 
   const images = objectsAt(deployment, 'spec.template.spec.containers').map((each) => textAt(each, 'image'));
-  const isBroken = [...pass.troubles.badImages].some((bad) => images.some((image) => image?.includes(bad)));
-  const hasSettled = pass.waited(`generation ${generation}`, pass.settings.timing.join / 4);
+  const isBroken = [...pass.faults.badImages].some((bad) => images.some((image) => image?.includes(bad)));
+  const hasSettled = pass.waited(`generation ${generation}`, pass.timing.join / 4);
   const isUp = wanted === 0 || (hasSettled && !isBroken);
   const condition = isUp
     ? { status: 'True', reason: 'MinimumReplicasAvailable' }

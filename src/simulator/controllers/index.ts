@@ -1,7 +1,6 @@
 import type { KubeApi } from '../../kube/api.js';
 import { Engine } from '../engine/engine.js';
 import type { Settings } from '../engine/pass.js';
-import { timingFor } from '../timing.js';
 import { clusterController } from './cluster-api/cluster.js';
 import { controlPlaneController } from './cluster-api/control-plane.js';
 import { healthCheckController } from './cluster-api/health-check.js';
@@ -20,29 +19,13 @@ import {
 import { tinkerbellMachineController } from './metal/tinkerbell-machine.js';
 import { clusterClassController, topologyController } from './topology/controller.js';
 
-export interface ControllerOptions {
-  /** One host's whole cycle: provision, join, drain and release. 20 unless given. */
-  minutesPerHost?: number;
-  /** Decides the generated names, and with them the order in which a group's machines are replaced. */
-  seed?: number;
-  /** Whether failed Machines are replaced. They are unless this is false. */
-  healthChecks?: boolean;
-  /** For a snapshot whose inventory is not known: every machine finds a host, and none is named. */
-  endlessHosts?: boolean;
-}
-
-export function engineFor(
-  api: KubeApi,
-  now: () => number,
-  options: ControllerOptions & Pick<Settings, 'clusterApi' | 'workloadKubeconfig'>,
-): Engine {
-  const { clusterApi, workloadKubeconfig, seed = 0, healthChecks = true, endlessHosts } = options;
+export function engineFor(api: KubeApi, now: () => number, settings: Settings): Engine {
   const controllers = [
-    eksAnywhereController(),
+    eksAnywhereController,
     clusterClassController,
     topologyController(),
     clusterController,
-    controlPlaneController(),
+    controlPlaneController,
     machineDeploymentController,
     machineSetController,
     machinePoolController,
@@ -55,12 +38,5 @@ export function engineFor(
     bmcJobController,
     deploymentController,
   ];
-  return new Engine(api, now, controllers, {
-    timing: timingFor(options.minutesPerHost),
-    seed,
-    clusterApi,
-    healthChecks,
-    endlessHosts,
-    workloadKubeconfig,
-  });
+  return new Engine(api, now, controllers, settings);
 }

@@ -11,10 +11,11 @@ import {
   typeKey,
 } from '../../kube/objects.js';
 import { textAt } from '../../support/json.js';
+import { clusterNameOf } from '../upstream.js';
 
 export type Named = { namespace?: string; name: string };
 
-/** The questions that controllers ask, each the name of a set of objects that the cache keeps up to date. */
+/** Names of the sets of objects that the cache keeps up to date, like the field indexes of controller-runtime. */
 export const Index = {
   all: (type: ResourceType) => typeKey(type),
   ownedBy: (type: ResourceType, owner: Named & { kind: string }) =>
@@ -64,10 +65,6 @@ const SPECIAL_INDEXES = new Map<string, (object: KubeObject) => string[]>([
   ],
 ]);
 
-export function clusterNameOf(object: KubeObject): string | undefined {
-  return textAt(object, 'spec.clusterName') ?? object.metadata.labels?.[Label.cluster];
-}
-
 function indexesOf(object: KubeObject): string[] {
   const type = refTo(object);
   const { namespace, ownerReferences = [] } = object.metadata;
@@ -116,7 +113,7 @@ export class Cache implements Reader {
     return [...(this.#indexes.get(index)?.values() ?? [])];
   }
 
-  /** Takes note of an object as the server last gave it, and says whether that was news. */
+  /** Records an object as the server last gave it. Says whether it had changed. */
   see(object: KubeObject, gone = false): boolean {
     const key = keyOf(object);
     const old = this.#entries.get(key);
@@ -128,23 +125,19 @@ export class Cache implements Reader {
       this.#indexes.set(index, (this.#indexes.get(index) ?? new Map()).set(key, object));
     if (gone) this.#entries.delete(key);
     else this.#entries.set(key, { object, indexes });
-    this.#onChange({
-      key,
-      before: old?.object,
-      after: gone ? undefined : object,
-      indexes: [...left, ...indexes],
-    });
+    const after = gone ? undefined : object;
+    this.#onChange({ key, before: old?.object, after, indexes: [...left, ...indexes] });
     return true;
   }
 
-  /** The same for a fresh list of one kind. */
+  /** `see` for a fresh list of one kind. Objects that it lacks are gone. */
   seeAll(type: ResourceType, objects: KubeObject[]): boolean {
     const listed = new Set(objects.map(keyOf));
     const vanished = this.find(Index.all(type)).filter((object) => !listed.has(keyOf(object)));
-    const news = [
-      ...vanished.map((object) => this.see(object, true)),
-      ...objects.map((object) => this.see(object)),
+    const changes = [
+      ...vanished.map((each) => this.see(each, true)),
+      ...objects.map((each) => this.see(each)),
     ];
-    return news.includes(true);
+    return changes.includes(true);
   }
 }

@@ -1,9 +1,10 @@
 import { failedWith, type KubeApi, KubeError } from '../../kube/api.js';
 import { type ResourceType, refTo } from '../../kube/objects.js';
-import { Faults, Troubles } from '../faults.js';
+import { ActiveFaults, type Faults, faultInjector } from '../faults.js';
 import { Log } from '../log.js';
+import { timingFor } from '../timing.js';
 import { Cache, type Change } from './cache.js';
-import { type Controller, Pass, type Settings, Stall, TROUBLES, type World } from './pass.js';
+import { type Controller, FAULTS, Pass, ReconcileError, type Settings, type World } from './pass.js';
 
 /** One controller's work on one object, kept for as long as the object exists. */
 interface Task {
@@ -33,13 +34,14 @@ export class Engine {
   #nextTimer = Number.POSITIVE_INFINITY;
 
   constructor(api: KubeApi, now: () => number, controllers: Controller[], settings: Settings) {
-    const troubles = new Troubles();
+    const [faults, timing] = [new ActiveFaults(), timingFor(settings.minutesPerHost)];
     this.#now = now;
     this.#controllers = controllers;
-    this.#world = { api, cache: this.cache, settings, troubles, log: this.log, names: new Map() };
-    this.faults = new Faults(api, (edit) => {
-      edit(troubles);
-      this.#wake(TROUBLES);
+    const { cache, log } = this;
+    this.#world = { api, cache, settings, timing, faults, log, names: new Map(), baselines: new Map() };
+    this.faults = faultInjector(api, (edit) => {
+      edit(faults);
+      this.#wake(FAULTS);
     });
   }
 
@@ -49,7 +51,7 @@ export class Engine {
     return this.#timers.size > 0 ? this.#nextTimer : Number.POSITIVE_INFINITY;
   }
 
-  /** Does all that is due now. After a failed request the cache may be wrong, so `refresh` is called to mend it. */
+  /** Does all that is due now. After a failed request the cache may be stale, so `refresh` is called to reload it. */
   async settle(refresh?: () => Promise<unknown>): Promise<void> {
     const now = this.#now();
     if (this.#nextTimer <= now) this.#fireTimers(now);
@@ -76,8 +78,8 @@ export class Engine {
       this.#setTimer(task, pass.wakeAt);
       return undefined;
     } catch (error) {
-      if (!(error instanceof Stall || error instanceof KubeError)) throw error;
-      const { firstBackOff, longestBackOff } = this.#world.settings.timing;
+      if (!(error instanceof ReconcileError || error instanceof KubeError)) throw error;
+      const { firstBackOff, longestBackOff } = this.#world.timing;
       this.#setTimer(task, now + Math.min(longestBackOff, firstBackOff * 2 ** task.failures++));
       if (!failedWith(error, 'conflict') && this.#tasks.has(task.key))
         this.log.errors.set(task.key, error.message);

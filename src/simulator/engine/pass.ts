@@ -9,31 +9,43 @@ import {
   refTo,
 } from '../../kube/objects.js';
 import { applyMergePatch, type JsonObject, mergePatchBetween } from '../../support/json.js';
-import type { Troubles } from '../faults.js';
+import type { ActiveFaults } from '../faults.js';
 import type { Log } from '../log.js';
 import { isApplied } from '../store/content.js';
 import type { Timing } from '../timing.js';
 import type { Generation } from '../upstream.js';
+import { clusterNameOf } from '../upstream.js';
 import type { Cache, Reader } from './cache.js';
 
-export interface Settings {
-  timing: Timing;
-  seed: number;
-  /** The generation in which new Cluster API objects are written. */
-  clusterApi: Generation;
-  healthChecks: boolean;
+export interface ControllerOptions {
+  /** One host's whole cycle: provision, join, drain and release. 20 unless given. */
+  minutesPerHost?: number;
+  /** Decides the generated names, and with them the order in which a group's machines are replaced. */
+  seed?: number;
+  /** Whether failed Machines are replaced. They are unless this is false. */
+  healthChecks?: boolean;
+  /** For a snapshot whose inventory is not known: every machine finds a host, and none is named. */
   endlessHosts?: boolean;
-  /** What goes in each cluster's kubeconfig Secret. Without it there are no workload clusters to write to. */
+  /** What goes in a cluster's kubeconfig Secret. A cluster without one has no Secret and no Node objects. */
   workloadKubeconfig?: (cluster: string) => string | undefined;
 }
+
+/** `clusterApi` is the generation in which new Cluster API objects are written. */
+export type Settings = ControllerOptions & { clusterApi: Generation };
 
 /** What all passes share. */
 export interface World {
   api: KubeApi;
   cache: Cache;
   settings: Settings;
-  troubles: Troubles;
+  timing: Timing;
+  faults: ActiveFaults;
   log: Log;
+  /**
+   * By uid, what the simulator rendered for a generated object, or would have rendered for one from a snapshot. Its
+   * renderings are not upstream's, so a new one is compared with this, and not with the object, to find an edit.
+   */
+  baselines: Map<string | undefined, JsonObject>;
   /** How many names have been generated from each prefix. */
   names: Map<string, number>;
 }
@@ -43,21 +55,25 @@ export interface Controller {
   reconcile(object: KubeObject, pass: Pass): Promise<void>;
 }
 
-/** A pass cannot go on. It is tried again after a back-off, or when something that it watched changes. */
-export class Stall extends Error {}
+/** Ends a pass. It is retried after a back-off, or when something that it watched changes. */
+export class ReconcileError extends Error {}
 
-export const TROUBLES = 'troubles';
+/** What a pass watches when it reads the injected faults. */
+export const FAULTS = 'faults';
 const NAME_LETTERS = 'bcdfghjklmnpqrstvwxz2456789';
 
-/** One look by one controller at one object. It is repeated when anything that it read changes. */
+/** One call of a controller's `Reconcile` for one object. It is repeated when anything that it read changes. */
 export class Pass implements Reader {
   readonly now: number;
   readonly settings: Settings;
+  readonly timing: Timing;
   readonly log: Log;
+  readonly baselines: World['baselines'];
+  readonly latentFaults: ActiveFaults['latent'];
   /** Reads that wake nobody, for what the real controller does not watch. */
   readonly unwatched: Reader;
   /** What this controller remembers of this object from earlier passes. */
-  readonly notes: Map<string, string | number>;
+  readonly notes: Map<string, unknown>;
   wakeAt = Number.POSITIVE_INFINITY;
   readonly #world: World;
   readonly #watch: (subject: string) => void;
@@ -68,18 +84,16 @@ export class Pass implements Reader {
     this.now = now;
     this.notes = notes;
     this.settings = world.settings;
+    this.timing = world.timing;
     this.log = world.log;
+    this.baselines = world.baselines;
+    this.latentFaults = world.faults.latent;
     this.unwatched = world.cache;
   }
 
-  get troubles(): Troubles {
-    this.#watch(TROUBLES);
-    return this.#world.troubles;
-  }
-
-  /** The troubles that lie dormant until something else makes a controller act. */
-  get latent(): Pick<Troubles, 'newerController' | 'doubleClaims'> {
-    return this.#world.troubles;
+  get faults(): ActiveFaults {
+    this.#watch(FAULTS);
+    return this.#world.faults;
   }
 
   get(ref: ObjectRef | undefined): KubeObject | undefined {
@@ -91,7 +105,7 @@ export class Pass implements Reader {
 
   require(ref: ObjectRef | undefined, what: string): KubeObject {
     const object = this.get(ref);
-    if (!object) throw new Stall(`${what} ${ref?.name ?? 'reference'} not found`);
+    if (!object) throw new ReconcileError(`${what} ${ref?.name ?? 'reference'} not found`);
     return object;
   }
 
@@ -113,6 +127,12 @@ export class Pass implements Reader {
     return this.reached(since + duration);
   }
 
+  /** A map that lasts from one pass over this object to the next. */
+  memory<Value>(name: string): Map<string | undefined, Value> {
+    if (!this.notes.has(name)) this.notes.set(name, new Map());
+    return this.notes.get(name) as Map<string | undefined, Value>;
+  }
+
   /** Does `work` unless it was last done for the same `occasion`. */
   async once(task: string, occasion: string, work: () => Promise<unknown>): Promise<void> {
     if (this.notes.get(task) === occasion) return;
@@ -125,7 +145,9 @@ export class Pass implements Reader {
     const series = objectKey({ ...type, namespace, name: prefix });
     const serial = (this.#world.names.get(series) ?? 0) + 1;
     this.#world.names.set(series, serial);
-    const bytes = createHash('sha256').update(`${this.settings.seed} ${series} ${serial}`).digest();
+    const bytes = createHash('sha256')
+      .update(`${this.settings.seed ?? 0} ${series} ${serial}`)
+      .digest();
     const suffix = [...bytes.subarray(0, 5)].map((byte) => NAME_LETTERS[byte % NAME_LETTERS.length]).join('');
     const name = `${prefix.slice(0, 57)}-${suffix}`;
     return this.unwatched.get({ ...type, namespace, name })
@@ -137,7 +159,7 @@ export class Pass implements Reader {
     return this.#write({ verb: 'create', object }, object);
   }
 
-  /** Writes nothing if nothing would change, and fails if somebody else has written since the cache last heard. */
+  /** Writes nothing if nothing would change. Fails with a conflict if the cached object is stale. */
   async patch(object: KubeObject, patch: JsonObject, subresource?: 'status'): Promise<KubeObject> {
     const latest = this.latest(object);
     if (isApplied(patch, latest)) return latest;
@@ -154,7 +176,7 @@ export class Pass implements Reader {
     cache.see(remains ?? object, !remains);
   }
 
-  /** Makes the object what is given: an edited copy of the cached one, or a new one. */
+  /** Creates the object, or patches the cached one to match it. */
   put(object: KubeObject): Promise<KubeObject> {
     const live = this.unwatched.get(refTo(object));
     return live ? this.patch(live, mergePatchBetween(live, object)) : this.create(object);
@@ -188,14 +210,16 @@ export class Pass implements Reader {
     return this.#world.cache.byKey(keyOf(object)) ?? object;
   }
 
-  /** For objects that are not cached, on this cluster or another. Says whether it made one. */
+  /** For objects that are not cached, on this cluster or a workload cluster. Says whether it created the object. */
   async createIfAbsent(object: KubeObject, api = this.#world.api): Promise<boolean> {
     if (await api.get(refTo(object))) return false;
     await api.write({ verb: 'create', object });
     return true;
   }
 
-  async workload(namespace = 'default', name = ''): Promise<KubeApi | undefined> {
+  /** The workload cluster that a Machine or a control plane belongs to. */
+  async workloadOf(member: KubeObject): Promise<KubeApi | undefined> {
+    const [namespace, name] = [member.metadata.namespace ?? 'default', clusterNameOf(member) ?? ''];
     if (this.settings.workloadKubeconfig?.(name) === undefined) return undefined;
     return this.#world.api.workload({ namespace, name }).catch((error) => {
       if (failedWith(error, 'not-found')) return undefined;

@@ -11,7 +11,7 @@ import {
   textsAt,
 } from '../../support/json.js';
 
-/** What arrives after a trip over the wire: a copy, without undefined members. */
+/** A deep copy without undefined members, as after a JSON round trip. */
 export function transmitted<Value extends Json>(value: Value): Value {
   // Every write comes through here, and a round trip through text takes several times as long.
   if (Array.isArray(value)) return value.map(transmitted) as Value;
@@ -48,7 +48,10 @@ export function timestamp(milliseconds: number): string {
   return new Date(milliseconds).toISOString().replace(/\.\d+Z$/, 'Z');
 }
 
-/** The patch that takes out what a field manager no longer lists, unless somebody has changed it since. */
+/**
+ * For server-side apply: the patch that removes the fields which a manager no longer sets, unless another has changed
+ * them since.
+ */
 export function abandonedFields(live: JsonObject, applied: JsonObject, next: Json | undefined): JsonObject {
   const patch: JsonObject = {};
   for (const [key, was] of Object.entries(applied)) {

@@ -46,22 +46,26 @@ type Listener = (object: KubeObject, gone: boolean) => void;
 type Guard = { uid?: string; resourceVersion?: string };
 
 const slotOf = (ref: ObjectRef) => `${isNamespaced(ref) ? (ref.namespace ?? 'default') : ''}/${ref.name}`;
-const namespaceObject = (name: string) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
+const managerKey = ({ metadata }: KubeObject, manager = '') => `${metadata.uid} ${manager}`;
+
+export function namespaceObject(name: string, uid?: string): KubeObject {
+  return { apiVersion: 'v1', kind: 'Namespace', metadata: { name, uid } };
+}
 
 /** An API server in memory. A stored object is never changed, only replaced, so reads copy nothing. */
 export class MemoryApi implements KubeApi {
   readonly #options: MemoryOptions;
-  readonly #shelves = new Map<string, Map<string, KubeObject>>();
+  readonly #byType = new Map<string, Map<string, KubeObject>>();
   readonly #lists = new Map<string, KubeObject[]>();
-  /** By uid, what each field manager last applied. */
-  readonly #applied = new Map<string | undefined, Map<string, JsonObject>>();
+  /** By `managerKey`, what a field manager last applied to an object. */
+  readonly #applied = new Map<string, JsonObject>();
   readonly #workloads = new Map<string, MemoryApi>();
   readonly #listeners: Listener[] = [];
   #revision = 0;
 
   constructor(options: MemoryOptions = {}) {
     this.#options = options;
-    this.load(['default', 'kube-system'].map(namespaceObject));
+    this.load([namespaceObject('default'), namespaceObject('kube-system')]);
   }
 
   /** Puts objects in as they are, status and all, as a restore from backup would. */
@@ -83,7 +87,7 @@ export class MemoryApi implements KubeApi {
 
   /** Everything stored, of one kind or of all, in the order in which a server lists. */
   objects(type?: ResourceType): readonly KubeObject[] {
-    return type ? this.#sorted(typeKey(type)) : [...this.#shelves.keys()].flatMap((key) => this.#sorted(key));
+    return type ? this.#sorted(typeKey(type)) : [...this.#byType.keys()].flatMap((key) => this.#sorted(key));
   }
 
   async list(type: ResourceType, options: ListOptions = {}): Promise<KubeObject[]> {
@@ -101,7 +105,7 @@ export class MemoryApi implements KubeApi {
   }
 
   async discover(): Promise<ServedType[]> {
-    const samples = [...this.#shelves.keys()].map((key) => this.#sorted(key)[0]).filter(isDefined);
+    const samples = [...this.#byType.keys()].map((key) => this.#sorted(key)[0]).filter(isDefined);
     return servedTypes(samples.map(refTo), this.#options.clusterApi ?? 'v1beta2');
   }
 
@@ -127,7 +131,7 @@ export class MemoryApi implements KubeApi {
     if (next && !write.dryRun) {
       if (write.verb === 'delete' && isType(next, Kind.crd)) this.#deleteInstances(next);
       if (write.verb === 'apply')
-        this.#managersOf(next).set(write.fieldManager ?? '', transmitted(write.object));
+        this.#applied.set(managerKey(next, write.fieldManager), transmitted(write.object));
       if (next !== stored) this.#store(next);
     }
     return write.verb === 'delete' ? undefined : next;
@@ -160,7 +164,7 @@ export class MemoryApi implements KubeApi {
         }
         return this.#updated(stored, transmitted(write.object));
       case 'apply': {
-        const before = this.#managersOf(stored).get(write.fieldManager ?? '') ?? {};
+        const before = this.#applied.get(managerKey(stored, write.fieldManager)) ?? {};
         const trimmed = patched(stored, abandonedFields(stored, before, write.object));
         return this.#updated(stored, patched(trimmed, transmitted(write.object)));
       }
@@ -232,18 +236,18 @@ export class MemoryApi implements KubeApi {
     };
   }
 
-  /** Takes an object that nobody has seen yet, with metadata of its own. */
+  /** Changes `object` and its metadata in place, so the caller must pass a copy. */
   #store(object: KubeObject): void {
     const ref = refTo(object);
     const type = typeKey(ref);
-    const shelf = this.#shelves.get(type) ?? new Map<string, KubeObject>();
+    const ofType = this.#byType.get(type) ?? new Map<string, KubeObject>();
     const gone = object.metadata.deletionTimestamp !== undefined && !object.metadata.finalizers?.length;
     dropUndefined(object);
     dropUndefined(object.metadata);
     object.metadata.resourceVersion = String(++this.#revision);
-    if (gone) shelf.delete(slotOf(ref));
-    else shelf.set(slotOf(ref), object);
-    this.#shelves.set(type, shelf);
+    if (gone) ofType.delete(slotOf(ref));
+    else ofType.set(slotOf(ref), object);
+    this.#byType.set(type, ofType);
     this.#lists.delete(type);
     for (const listener of this.#listeners) listener(object, gone);
   }
@@ -251,19 +255,13 @@ export class MemoryApi implements KubeApi {
   #sorted(type: string): KubeObject[] {
     const list =
       this.#lists.get(type) ??
-      sortedBy(this.#shelves.get(type) ?? [], ([slot]) => slot).map(([, object]) => object);
+      sortedBy(this.#byType.get(type) ?? [], ([slot]) => slot).map(([, object]) => object);
     this.#lists.set(type, list);
     return list;
   }
 
-  #managersOf({ metadata }: KubeObject): Map<string, JsonObject> {
-    const managers = this.#applied.get(metadata.uid) ?? new Map<string, JsonObject>();
-    this.#applied.set(metadata.uid, managers);
-    return managers;
-  }
-
   #find(ref: ObjectRef): KubeObject | undefined {
-    return this.#shelves.get(typeKey(ref))?.get(slotOf(ref));
+    return this.#byType.get(typeKey(ref))?.get(slotOf(ref));
   }
 
   #hasNamespace(name: string): boolean {

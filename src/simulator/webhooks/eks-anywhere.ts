@@ -1,3 +1,4 @@
+// Mirrors the webhooks in EKS Anywhere's `pkg/api/v1alpha1/`.
 import { EksaKind } from '../../kube/kinds.js';
 import { EksaAnnotation } from '../../kube/names.js';
 import type { KubeObject, ResourceType } from '../../kube/objects.js';
@@ -12,7 +13,7 @@ import {
   valueAt,
 } from '../../support/json.js';
 import { isControllerBefore } from '../controllers/eks-anywhere/releases.js';
-import { immutable, minor, oneMinorUp, type Rule, refuse } from './rules.js';
+import { immutable, minor, oneMinorUp, type Refusal, type Rule } from './rules.js';
 
 const GROUPS = 'spec.workerNodeGroupConfigurations';
 
@@ -25,32 +26,29 @@ function survivingGroups(next: KubeObject, stored: KubeObject) {
 
 const clusterVersion = (cluster: KubeObject) => textAt(cluster, 'spec.kubernetesVersion');
 
-function groupProblems(group: JsonObject): string[] {
+/** See `validateWorkerNodeGroups` and `validateMDUpgradeRolloutStrategy` in `cluster.go`. */
+function groupProblems(group: JsonObject): Refusal[] {
   const path = `${GROUPS}[${group.name}]`;
   const count = numberAt(group, 'count') ?? Number.NaN;
   const bound = (name: string) => numberAt(group, `autoscalingConfiguration.${name}`) ?? Number.NaN;
   const strategy = objectAt(group, 'upgradeRolloutStrategy');
   const moves = ['maxSurge', 'maxUnavailable'].some((name) => numberAt(strategy, `rollingUpdate.${name}`));
   return [
-    ...refuse(
-      count < bound('minCount') || count > bound('maxCount'),
-      `${path}.count: must be within its bounds`,
-    ),
-    ...refuse(
-      strategy?.type === 'RollingUpdate' && !moves,
-      `${path}: maxSurge and maxUnavailable cannot both be 0`,
-    ),
+    (count < bound('minCount') || count > bound('maxCount')) && `${path}.count: must be within its bounds`,
+    strategy?.type === 'RollingUpdate' && !moves && `${path}: maxSurge and maxUnavailable cannot both be 0`,
   ];
 }
 
-const soundGroups: Rule = (next) => {
+/** See `validateControlPlaneReplicas` in `cluster.go`. */
+const validGroups: Rule = (next) => {
   const count = numberAt(next, 'spec.controlPlaneConfiguration.count') ?? 1;
   return [
-    ...refuse(count % 2 === 0, 'spec.controlPlaneConfiguration.count: cannot be even'),
+    count % 2 === 0 && 'spec.controlPlaneConfiguration.count: cannot be even',
     ...objectsAt(next, GROUPS).flatMap(groupProblems),
   ];
 };
 
+/** See `validateUpgradeRequestTinkerbell` in `cluster_webhook.go`. */
 const scalingWithUpgrade: Rule = (next, stored) => {
   const sizes = (cluster: KubeObject) => ({
     controlPlane: valueAt(cluster, 'spec.controlPlaneConfiguration.count'),
@@ -58,38 +56,37 @@ const scalingWithUpgrade: Rule = (next, stored) => {
       objectsAt(cluster, GROUPS).map(({ name, count }) => [String(name), count ?? 1]),
     ),
   });
-  return refuse(
-    clusterVersion(next) !== clusterVersion(stored) && !sameJson(sizes(next), sizes(stored)),
-    'spec: cannot perform scale up or down during rolling upgrades',
-  );
+  const doesBoth = clusterVersion(next) !== clusterVersion(stored) && !sameJson(sizes(next), sizes(stored));
+  return [doesBoth && 'spec: cannot perform scale up or down during rolling upgrades'];
 };
 
+/** See `ValidateKubernetesVersionSkew` and `ValidateWorkerKubernetesVersionSkew` in `cluster_webhook.go`. */
 const versionSkew: Rule = (next, stored) => {
   const [before, after] = [clusterVersion(stored), clusterVersion(next)];
   const pinOf = (group: JsonObject) => textAt(group, 'kubernetesVersion');
-  const pins = objectsAt(next, GROUPS).flatMap((group) => {
+  const pins = objectsAt(next, GROUPS).map((group) => {
     const lag = minor(after) - minor(pinOf(group));
-    return refuse(lag < 0 || lag > 2, `${GROUPS}[${group.name}]: must be 0 to 2 minors behind the cluster`);
+    return (lag < 0 || lag > 2) && `${GROUPS}[${group.name}]: must be 0 to 2 minors behind the cluster`;
   });
   const moves = survivingGroups(next, stored).flatMap(({ group, old, path }) => [
-    ...oneMinorUp(`${path}.kubernetesVersion`, pinOf(old) ?? before, pinOf(group) ?? after),
-    ...refuse(
-      pinOf(old) !== undefined && pinOf(group) === undefined && before !== after,
+    oneMinorUp(`${path}.kubernetesVersion`, pinOf(old) ?? before, pinOf(group) ?? after),
+    Boolean(pinOf(old) && !pinOf(group) && before !== after) &&
       `${path}.kubernetesVersion: cannot be removed while the cluster version is raised`,
-    ),
   ]);
-  return [...oneMinorUp('spec.kubernetesVersion', before, after), ...pins, ...moves];
+  return [oneMinorUp('spec.kubernetesVersion', before, after), ...pins, ...moves];
 };
 
+/** See `ValidateEksaVersionSkew` in `cluster_webhook.go`. */
 const releaseSkew: Rule = (next, stored) => {
   const [before, after] = [textAt(stored, 'spec.eksaVersion'), textAt(next, 'spec.eksaVersion')];
   if (before && !after) return ['spec.eksaVersion: cannot be removed'];
   const exempt =
     next.metadata.annotations?.['anywhere.eks.amazonaws.com/skip-eksa-version-skew-check'] !== undefined ||
     (textAt(stored, 'status.failureReason') === 'EksaVersionInvalid' && minor(after) < minor(before));
-  return exempt ? [] : oneMinorUp('spec.eksaVersion', before, after);
+  return [!exempt && oneMinorUp('spec.eksaVersion', before, after)];
 };
 
+/** See `validateImmutableFieldsCluster` in `cluster_webhook.go`. */
 const fixedUnlessPaused: Rule = (next, stored) => {
   if (stored.metadata.annotations?.[EksaAnnotation.paused] === 'true') return [];
   const exemptions = (cluster: KubeObject) => textsAt(cluster, 'spec.proxyConfiguration.noProxy').sort();
@@ -103,47 +100,44 @@ const fixedUnlessPaused: Rule = (next, stored) => {
     textAt(cluster, 'spec.managementCluster.name') ?? cluster.metadata.name;
   return [
     ...immutable(next, stored, paths),
-    ...refuse(manager(next) !== manager(stored), 'spec.managementCluster: field is immutable'),
-    ...refuse(!sameJson(exemptions(next), exemptions(stored)), 'spec.proxyConfiguration: field is immutable'),
+    manager(next) !== manager(stored) && 'spec.managementCluster: field is immutable',
+    !sameJson(exemptions(next), exemptions(stored)) && 'spec.proxyConfiguration: field is immutable',
     ...survivingGroups(next, stored).flatMap(({ group, old, path }) =>
       immutable(group, old, ['labels', 'taints'], `${path}.`),
     ),
   ];
 };
 
+/** See `tinkerbelldatacenterconfig_webhook.go`. */
 const datacenterFields: Rule = (next, stored) => {
   const byCli = next.metadata.annotations?.[EksaAnnotation.managedByCli] !== undefined;
   const cliOnly = byCli ? [] : ['spec.hookImagesURLPath', 'spec.skipLoadBalancerDeployment'];
   return immutable(next, stored, ['spec.tinkerbellIP', ...cliOnly]);
 };
 
+/** See `tinkerbellmachineconfig_webhook.go`. */
 const machineConfigFields: Rule = (next, stored, reader) => {
   const selector = isControllerBefore('v0.25.0', reader) ? ['spec.hardwareSelector'] : [];
   const login = (config: KubeObject) => {
-    const keys = textsAt(config, 'spec.users.0.sshAuthorizedKeys');
-    const key = keys[0]?.split(' ').slice(0, 2) ?? [];
-    return [
-      objectsAt(config, 'spec.users').length,
-      textAt(config, 'spec.users.0.name') ?? '',
-      keys.length,
-      key,
-    ];
+    const users = objectsAt(config, 'spec.users');
+    const keys = textsAt(users[0], 'sshAuthorizedKeys');
+    return [users.length, textAt(users[0], 'name') ?? '', keys.length, keys[0]?.split(' ').slice(0, 2) ?? []];
   };
   return [
     ...immutable(next, stored, ['spec.osFamily', ...selector]),
-    ...refuse(!sameJson(login(next), login(stored)), 'spec.users: field is immutable'),
+    !sameJson(login(next), login(stored)) && 'spec.users: field is immutable',
   ];
 };
 
-/** A write that leaves an old key or selector beside the new one fails here. */
+/** Refuses a write that leaves an old selector beside the new one. See `tinkerbellmachineconfig.go`. */
 const oneWayToSelect: Rule = (next) => {
   const keys = Object.keys(objectAt(next, 'spec.hardwareSelector') ?? {}).length;
   const wanted = objectAt(next, 'spec.hardwareAffinity') ? 0 : 1;
-  return refuse(keys !== wanted, 'spec: needs either a hardwareSelector with one key, or a hardwareAffinity');
+  return [keys !== wanted && 'spec: needs either a hardwareSelector with one key, or a hardwareAffinity'];
 };
 
 export const EKS_ANYWHERE_RULES: [ResourceType, Rule[]][] = [
-  [EksaKind.cluster, [soundGroups, scalingWithUpgrade, versionSkew, releaseSkew, fixedUnlessPaused]],
+  [EksaKind.cluster, [validGroups, scalingWithUpgrade, versionSkew, releaseSkew, fixedUnlessPaused]],
   [EksaKind.datacenterConfig, [datacenterFields]],
   [EksaKind.machineConfig, [machineConfigFields, oneWayToSelect]],
 ];

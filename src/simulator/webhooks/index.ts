@@ -12,5 +12,5 @@ const RULES = new Map(
 export function webhookRefusals(next: KubeObject, stored: KubeObject | undefined, reader: Reader): string[] {
   if (stored && sameJson(stored.spec, next.spec)) return [];
   const rules = next.kind.endsWith('MachineTemplate') ? [fixedTemplate] : RULES.get(typeKey(refTo(next)));
-  return rules?.flatMap((rule) => rule(next, stored ?? next, reader)) ?? [];
+  return (rules ?? []).flatMap((rule) => rule(next, stored ?? next, reader)).filter((each) => each !== false);
 }

@@ -4,7 +4,7 @@ import { type KubeObject, refTo } from '../../../kube/objects.js';
 import { valueAt } from '../../../support/json.js';
 import { Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
-import { referenceAt } from '../../upstream.js';
+import { controlPlaneOf } from '../../upstream.js';
 import { condition, controllerOf } from '../common.js';
 import { hasNode, isPaused, labelAsMember } from './machines.js';
 import { report, reportPaused } from './status.js';
@@ -14,28 +14,27 @@ export function isInitialized(cluster: KubeObject | undefined): boolean {
   return paths.some((path) => valueAt(cluster, path) === true);
 }
 
-async function createKubeconfig({ metadata }: KubeObject, pass: Pass): Promise<void> {
-  const workloadKubeconfig = pass.settings.workloadKubeconfig?.(metadata.name);
+async function createKubeconfig({ metadata: { name, namespace } }: KubeObject, pass: Pass): Promise<void> {
+  const workloadKubeconfig = pass.settings.workloadKubeconfig?.(name);
   if (workloadKubeconfig === undefined) return;
   await pass.createIfAbsent({
     apiVersion: 'v1',
     kind: 'Secret',
     type: 'cluster.x-k8s.io/secret',
-    metadata: {
-      name: `${metadata.name}-kubeconfig`,
-      namespace: metadata.namespace,
-      labels: { [Label.cluster]: metadata.name },
-    },
+    metadata: { name: `${name}-kubeconfig`, namespace, labels: { [Label.cluster]: name } },
     data: { value: Buffer.from(workloadKubeconfig).toString('base64') },
   });
 }
 
-/** Tells the control plane whose it is, and the workers when there is a control plane to join. */
+/**
+ * Labels the control plane as the cluster's, and reports when it is initialized, which workers wait for. See
+ * `internal/controllers/cluster/cluster_controller.go`.
+ */
 export const clusterController = controllerOf(Kind.cluster, async (cluster, pass) => {
   await pass.once('kubeconfig', 'created', () => createKubeconfig(cluster, pass));
   if (isPaused(cluster, cluster)) return reportPaused(cluster, pass);
 
-  const reference = referenceAt(cluster, 'spec.controlPlaneRef');
+  const reference = controlPlaneOf(cluster);
   const controlPlane = pass.get(reference);
   if (controlPlane) await labelAsMember(controlPlane, cluster.metadata.name, pass);
   const hostedElsewhere = reference !== undefined && reference.kind !== KubeadmKind.controlPlane.kind;
@@ -43,17 +42,13 @@ export const clusterController = controllerOf(Kind.cluster, async (cluster, pass
     isInitialized(cluster) ||
     hostedElsewhere ||
     pass.find(Index.inCluster(Kind.machine, refTo(cluster))).some(hasNode);
-  await report(
-    cluster,
-    {
-      fields: { phase: 'Provisioned', observedGeneration: cluster.metadata.generation },
-      conditions: [condition('Available', initialized), condition('Paused', false)],
-      v1beta1: {
-        fields: { infrastructureReady: true, controlPlaneReady: initialized },
-        conditions: [condition('Ready', initialized)],
-      },
-      v1beta2: { initialization: { infrastructureProvisioned: true, controlPlaneInitialized: initialized } },
+  await report(cluster, pass, {
+    fields: { phase: 'Provisioned', observedGeneration: cluster.metadata.generation },
+    conditions: [condition('Available', initialized), condition('Paused', false)],
+    v1beta1: {
+      fields: { infrastructureReady: true, controlPlaneReady: initialized },
+      conditions: [condition('Ready', initialized)],
     },
-    pass,
-  );
+    v1beta2: { initialization: { infrastructureProvisioned: true, controlPlaneInitialized: initialized } },
+  });
 });

@@ -1,33 +1,33 @@
+// Mirrors `controlplane/kubeadm/internal/controllers/` in Cluster API.
 import { KubeadmKind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import { conditionOf, hasCondition, type KubeObject } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
 import { compareText } from '../../../support/collections.js';
 import { MINUTE } from '../../../support/duration.js';
-import { objectAt, textAt, valueAt } from '../../../support/json.js';
+import { objectAt, textAt, textMap } from '../../../support/json.js';
 import { Index } from '../../engine/cache.js';
-import type { Controller, Pass } from '../../engine/pass.js';
-import { pathsOf, referenceAt } from '../../upstream.js';
-import { condition, controllerOf, createdAt, textMap } from '../common.js';
-import { isForcedOut } from './deployment-sets.js';
+import type { Pass } from '../../engine/pass.js';
+import { infrastructureOf, machineTemplateOf, strategyAt, versionOf, versionRank } from '../../upstream.js';
+import { condition, controllerOf, createdAt } from '../common.js';
+import { isRolloutAfterDue } from './deployment-sets.js';
 import { upgradeInPlace } from './in-place.js';
-import { initializeKubeadm, pruneClusterStatus, updateKubeadmConfig, updateKubeProxy } from './kubeadm.js';
+import { reconcileWorkload } from './kubeadm.js';
 import { type KubeadmConfig, matchesControlPlane, settingsOf } from './kubeadm-config.js';
 import {
   awaitsRemediation,
   clusterOf,
   createMachine,
+  hasDeleteAnnotation,
   hasHealthyNode,
   hasNode,
-  isChosenToLeave,
+  isAvailable,
   isDeleting,
   isPaused,
-  machineTemplateOf,
   PRE_TERMINATE_HOOK,
   replicasOf,
 } from './machines.js';
-import { versionRank } from './preflight.js';
-import { census, report, reportPaused, reportUpToDate } from './status.js';
+import { groupStatus, report, reportPaused, reportUpToDate } from './status.js';
 
 const ETCD_HOOK = `${PRE_TERMINATE_HOOK}/kcp-cleanup`;
 const IN_PLACE_MARKER = 'controlplane.clusters.x-k8s.io/in-place-upgrade-needed';
@@ -39,27 +39,27 @@ interface ControlPlane {
   /** Oldest first. */
   machines: KubeObject[];
   outdated: KubeObject[];
-  differences(machine: KubeObject): string[];
+  differences: Map<KubeObject, string[]>;
 }
 
-const strategyAt = (object: KubeObject, path: string) =>
-  valueAt(object, `${pathsOf(object).controlPlaneStrategy}.${path}`);
+/** By Machine uid. A Machine from a snapshot whose `UpToDate` condition reports other settings has none. */
+const configsIn = (pass: Pass) => pass.memory<KubeadmConfig | undefined>('configs');
 
-/** How a Machine differs from the spec, as its `UpToDate` condition words it. */
+/** How a Machine differs from the spec, worded as by `UpToDate` in `controlplane/kubeadm/internal/filters.go`. */
 function differencesOf(machine: KubeObject, object: KubeObject, hasSettings: boolean, pass: Pass): string[] {
-  const infrastructure = referenceAt(machine, 'spec.infrastructureRef');
+  const infrastructure = infrastructureOf(machine);
   const origin = annotationOf(pass.get(infrastructure), Annotation.clonedFrom);
-  const [version, wanted] = [machine, object].map((each) => textAt(each, 'spec.version'));
+  const [version, wanted] = [machine, object].map(versionOf);
   const hasTemplate = origin === undefined || origin === machineTemplateOf(object)?.name;
   return [
-    isForcedOut(machine, object, pass) && 'KubeadmControlPlane spec.rolloutAfter expired',
+    isRolloutAfterDue(machine, object, pass) && 'KubeadmControlPlane spec.rolloutAfter expired',
     version !== wanted && `Version ${version}, ${wanted} required`,
     !hasSettings && OTHER_SETTINGS,
     !hasTemplate && `${infrastructure?.kind} is not up-to-date`,
   ].filter((difference) => difference !== false);
 }
 
-/** For a Machine from a snapshot. A verdict that gives no reason is put down to its settings if nothing else differs. */
+/** Whether a Machine from a snapshot is outdated by its kubeadm settings. Assumed so if nothing else differs. */
 function reportsOtherSettings(machine: KubeObject, object: KubeObject, pass: Pass): boolean {
   if (!hasCondition(machine, 'UpToDate', 'False')) return false;
   const message = conditionOf(machine, 'UpToDate')?.message;
@@ -67,15 +67,16 @@ function reportsOtherSettings(machine: KubeObject, object: KubeObject, pass: Pas
 }
 
 /** A snapshot does not say which Machine ran `kubeadm init`. It is the oldest, if that is as old as its control plane. */
-function founderOf(object: KubeObject, [oldest]: KubeObject[]): KubeObject | undefined {
+function initMachineOf(object: KubeObject, [oldest]: KubeObject[]): KubeObject | undefined {
   const isFirst = oldest && (!hasNode(oldest) || createdAt(oldest) - createdAt(object) < 10 * MINUTE);
   return isFirst ? oldest : undefined;
 }
 
+/** See `selectMachineForInPlaceUpdateOrScaleDown` in `scale.go`. */
 function nextToLeave({ machines, outdated }: ControlPlane): KubeObject | undefined {
   const preferences = [
-    outdated.filter(isChosenToLeave),
-    machines.filter(isChosenToLeave),
+    outdated.filter(hasDeleteAnnotation),
+    machines.filter(hasDeleteAnnotation),
     outdated.filter((machine) => !hasHealthyNode(machine)),
     outdated,
     machines,
@@ -85,35 +86,34 @@ function nextToLeave({ machines, outdated }: ControlPlane): KubeObject | undefin
 
 async function addMachine({ object, cluster }: ControlPlane, pass: Pass): Promise<void> {
   const machineTemplate = objectAt(object, 'spec.machineTemplate');
-  await createMachine(
-    {
-      owner: object,
-      cluster,
-      template: pass.require(machineTemplateOf(object), 'machine template'),
-      labels: {
-        ...textMap(objectAt(machineTemplate, 'metadata.labels')),
-        [Label.controlPlane]: '',
-        'cluster.x-k8s.io/control-plane-name': object.metadata.name,
-      },
-      annotations: { ...textMap(objectAt(machineTemplate, 'metadata.annotations')), [ETCD_HOOK]: '' },
-      spec: {
-        version: textAt(object, 'spec.version'),
-        deletion: objectAt(machineTemplate, 'spec.deletion'),
-        nodeDrainTimeout: textAt(machineTemplate, 'nodeDrainTimeout'),
-      },
+  await createMachine(object, pass, {
+    cluster,
+    template: pass.require(machineTemplateOf(object), 'machine template'),
+    labels: {
+      ...textMap(objectAt(machineTemplate, 'metadata.labels')),
+      [Label.controlPlane]: '',
+      'cluster.x-k8s.io/control-plane-name': object.metadata.name,
     },
-    pass,
-  );
+    annotations: { ...textMap(objectAt(machineTemplate, 'metadata.annotations')), [ETCD_HOOK]: '' },
+    spec: {
+      version: versionOf(object),
+      deletion: objectAt(machineTemplate, 'spec.deletion'),
+      nodeDrainTimeout: textAt(machineTemplate, 'nodeDrainTimeout'),
+    },
+  });
 }
 
-/** A failed Machine goes only if none is still joining and the other etcd members make a quorum. */
+/** A failed Machine goes only if none is still joining and the other etcd members make a quorum. See `remediation.go`. */
 async function remediate(failed: KubeObject, machines: KubeObject[], pass: Pass): Promise<void> {
   const others = machines.filter((machine) => machine !== failed);
   const joining = others.some((machine) => !hasNode(machine) && !awaitsRemediation(machine));
   if (!joining && others.filter(hasHealthyNode).length > others.length / 2) await pass.delete(failed);
 }
 
-/** At most one move, and none while a Machine is on its way out or any that is to stay is unwell. */
+/**
+ * Adds or deletes one Machine, unless one is deleting or any that is to stay is unhealthy. See `update.go` and
+ * `scale.go`.
+ */
 async function move(controlPlane: ControlPlane, pass: Pass): Promise<void> {
   const { object, machines, outdated } = controlPlane;
   if (machines.some(isDeleting)) return;
@@ -131,116 +131,86 @@ async function move(controlPlane: ControlPlane, pass: Pass): Promise<void> {
   else if (growing) await addMachine(controlPlane, pass);
 }
 
-/** The hook comes off when the etcd member has been removed, which is after the drain. */
-async function tendEtcdHook(machine: KubeObject, pass: Pass): Promise<void> {
+/** The hook is removed with the etcd member, after the drain. See `reconcilePreTerminateHook` in `controller.go`. */
+async function reconcileEtcdHook(machine: KubeObject, pass: Pass): Promise<void> {
   if (!isDeleting(machine)) await pass.annotate(machine, { [ETCD_HOOK]: '' });
   else if (conditionOf(machine, 'Deleting')?.reason === 'WaitingForPreTerminateHook') {
     await pass.annotate(machine, { [ETCD_HOOK]: null });
   }
 }
 
+/** See `status.go`. */
 async function reportOn({ object, machines, outdated }: ControlPlane, pass: Pass): Promise<void> {
   const replicas = replicasOf(object);
   const upToDate = machines.length - outdated.length;
-  const { fields, legacyFields, v1beta2, conditions, available } = census(
-    object,
-    replicas,
-    machines,
-    upToDate,
-  );
-  const members = machines.filter(hasNode);
-  const initialized = members.length > 0;
-  const availability = condition('Available', members.filter(hasHealthyNode).length > members.length / 2);
-  const versions = machines.map((machine) => textAt(machine, 'spec.version'));
-  const lowest = versions.sort((a, b) => versionRank(a) - versionRank(b))[0];
-  await report(
-    object,
-    {
-      fields: { ...fields, version: initialized ? lowest : undefined },
-      conditions: [...conditions, availability, condition('RollingOut', outdated.length > 0)],
-      v1beta1: {
-        fields: {
-          ...legacyFields,
-          updatedReplicas: upToDate,
-          unavailableReplicas: machines.length - legacyFields.readyReplicas,
-          initialized,
-          ready: available > 0,
-        },
-        conditions: [
-          availability,
-          condition(
-            'Ready',
-            [machines.length, upToDate, available].every((count) => count === replicas),
-          ),
-          condition('MachinesSpecUpToDate', outdated.length === 0),
-          condition('Resized', machines.length === replicas),
-        ],
+  const healthy = machines.filter(hasHealthyNode).length;
+  const available = machines.filter(isAvailable).length;
+  const members = machines.filter(hasNode).length;
+  const initialized = members > 0;
+  const availability = condition('Available', healthy > members / 2);
+  const isReady = [machines.length, upToDate, available].every((count) => count === replicas);
+  const [lowest] = machines.map(versionOf).sort((a, b) => versionRank(a) - versionRank(b));
+  await report(object, pass, groupStatus(object, machines, upToDate), {
+    fields: { version: initialized ? lowest : undefined },
+    conditions: [availability, condition('RollingOut', outdated.length > 0)],
+    v1beta1: {
+      fields: {
+        updatedReplicas: upToDate,
+        unavailableReplicas: machines.length - healthy,
+        initialized,
+        ready: available > 0,
       },
-      v1beta2: { ...v1beta2, initialization: { controlPlaneInitialized: initialized } },
+      conditions: [
+        availability,
+        condition('Ready', isReady),
+        condition('MachinesSpecUpToDate', outdated.length === 0),
+        condition('Resized', machines.length === replicas),
+      ],
     },
-    pass,
-  );
-}
-
-async function tendWorkload({ object, machines, outdated }: ControlPlane, pass: Pass): Promise<void> {
-  if (!machines.some(hasNode)) return;
-  const occasion = `${object.metadata.generation} ${machines.length} ${outdated.length}`;
-  await pass.once('kubeadm init', 'done', () => initializeKubeadm(object, pass));
-  await pass.once('workload', occasion, async () => {
-    await pruneClusterStatus(object, machines, pass);
-    if (outdated.length > 0) await updateKubeadmConfig(object, pass);
-    else if (machines.length === replicasOf(object)) await updateKubeProxy(object, pass);
+    v1beta2: { initialization: { controlPlaneInitialized: initialized } },
   });
 }
 
-export function controlPlaneController(): Controller {
-  /** By Machine uid. For a Machine from a snapshot, its `UpToDate` condition decides, and without a config it differs. */
-  const configs = new Map<string | undefined, KubeadmConfig | undefined>();
-
-  function read(object: KubeObject, cluster: string, pass: Pass): ControlPlane {
-    const machines = pass
-      .find(Index.controlPlaneOf({ namespace: object.metadata.namespace, name: cluster }))
-      .sort((a, b) => createdAt(a) - createdAt(b) || compareText(a.metadata.name, b.metadata.name));
-    for (const machine of machines.filter(({ metadata }) => !configs.has(metadata.uid))) {
-      const config = { settings: settingsOf(object), isFounder: machine === founderOf(object, machines) };
-      configs.set(machine.metadata.uid, reportsOtherSettings(machine, object, pass) ? undefined : config);
+/** Also notes the kubeadm settings of each Machine that it sees for the first time. */
+function read(object: KubeObject, cluster: string, pass: Pass): ControlPlane {
+  const configs = configsIn(pass);
+  const machines = pass
+    .find(Index.controlPlaneOf({ namespace: object.metadata.namespace, name: cluster }))
+    .sort((a, b) => createdAt(a) - createdAt(b) || compareText(a.metadata.name, b.metadata.name));
+  const differences = new Map<KubeObject, string[]>();
+  for (const machine of machines) {
+    const { uid } = machine.metadata;
+    if (!configs.has(uid)) {
+      const config = { settings: settingsOf(object), ranInit: machine === initMachineOf(object, machines) };
+      configs.set(uid, reportsOtherSettings(machine, object, pass) ? undefined : config);
     }
-    const differences = (machine: KubeObject) => {
-      const config = configs.get(machine.metadata.uid);
-      return differencesOf(
-        machine,
-        object,
-        config !== undefined && matchesControlPlane(config, object),
-        pass,
-      );
-    };
-    const outdated = machines.filter((machine) => differences(machine).length > 0);
-    return { object, cluster, machines, outdated, differences };
+    differences.set(
+      machine,
+      differencesOf(machine, object, matchesControlPlane(configs.get(uid), object), pass),
+    );
   }
-
-  return controllerOf(KubeadmKind.controlPlane, async (object, pass) => {
-    const cluster = clusterOf(object, pass);
-    if (!cluster) return;
-    const before = read(object, cluster.metadata.name, pass);
-    if (isPaused(object, cluster)) return reportPaused(object, pass);
-
-    await reportOn(before, pass);
-    for (const machine of before.machines) {
-      const differences = before.differences(machine);
-      await reportUpToDate(machine, differences.length === 0, pass, differences);
-      await tendEtcdHook(machine, pass);
-    }
-    await tendWorkload(before, pass);
-    if (strategyAt(object, 'type') === 'InPlace') {
-      const target = { version: textAt(object, 'spec.version'), template: machineTemplateOf(object)?.name };
-      const done = await upgradeInPlace(
-        { group: object, marker: IN_PLACE_MARKER, outdated: before.outdated, ...target },
-        pass,
-      );
-      if (done) configs.set(done.metadata.uid, { settings: settingsOf(object), isFounder: false });
-    }
-    await move(before, pass);
-    // A Machine made just now has to be noted before the spec can change again.
-    read(object, before.cluster, pass);
-  });
+  const outdated = machines.filter((machine) => differences.get(machine)?.length);
+  return { object, cluster, machines, outdated, differences };
 }
+
+export const controlPlaneController = controllerOf(KubeadmKind.controlPlane, async (object, pass) => {
+  const cluster = clusterOf(object, pass);
+  if (!cluster) return;
+  const controlPlane = read(object, cluster.metadata.name, pass);
+  if (isPaused(object, cluster)) return reportPaused(object, pass);
+
+  const { machines, outdated } = controlPlane;
+  await reportOn(controlPlane, pass);
+  for (const [machine, differences] of controlPlane.differences) {
+    await reportUpToDate(machine, differences.length === 0, pass, differences);
+    await reconcileEtcdHook(machine, pass);
+  }
+  if (machines.some(hasNode)) await reconcileWorkload(object, machines, outdated.length, pass);
+  if (strategyAt(object, 'type') === 'InPlace') {
+    const done = await upgradeInPlace(object, IN_PLACE_MARKER, outdated, pass);
+    if (done) configsIn(pass).set(done.metadata.uid, { settings: settingsOf(object), ranInit: false });
+  }
+  await move(controlPlane, pass);
+  // The settings of a Machine made just now must be noted before the spec can change again.
+  read(object, controlPlane.cluster, pass);
+});

@@ -1,14 +1,21 @@
+// Mirrors `machinedeployment_sync.go` and `mdutil/util.go` in Cluster API's `internal/controllers/machinedeployment/`.
 import { Kind } from '../../../kube/kinds.js';
 import { Label } from '../../../kube/names.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
-import { type JsonObject, numberAt, objectAt, textAt } from '../../../support/json.js';
-import { clusterNameOf, Index } from '../../engine/cache.js';
+import { type JsonObject, numberAt, objectAt, textAt, textMap } from '../../../support/json.js';
+import { Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
-import { generationOf, pathsOf } from '../../upstream.js';
-import { controlledBy, createdAt, textMap } from '../common.js';
+import {
+  bootstrapTemplateOf,
+  clusterNameOf,
+  generationOf,
+  machineTemplateOf,
+  pathsOf,
+} from '../../upstream.js';
+import { controlledBy, createdAt } from '../common.js';
 import { MACHINE_SET_FINALIZER, NO_NEW_MACHINES, REVISION } from './machine-set.js';
-import { bootstrapTemplateOf, machinesOf, machineTemplateOf, replicasOf } from './machines.js';
+import { machinesOf, replicasOf } from './machines.js';
 
 const NOT_COPIED = /^(machinedeployment\.clusters\.x-k8s\.io\/|kubectl\.kubernetes\.io\/)/;
 
@@ -20,7 +27,7 @@ export function setsOf(deployment: KubeObject, pass: Pass): KubeObject[] {
   return sets.sort((a, b) => revisionOf(a) - revisionOf(b) || createdAt(a) - createdAt(b));
 }
 
-/** Templates count by name, never by content. */
+/** What decides whether a set is current. Templates count by name, not content. See `MachineTemplateUpToDate`. */
 export function templateKeyOf(object: KubeObject): string {
   const targets = [machineTemplateOf(object), bootstrapTemplateOf(object)];
   const values = ['version', 'failureDomain', 'bootstrap.dataSecretName'].map((field) =>
@@ -29,15 +36,17 @@ export function templateKeyOf(object: KubeObject): string {
   return JSON.stringify([targets, values]);
 }
 
-/** Whether a forced rollout has come due that is younger than `member`. */
-export function isForcedOut(member: KubeObject, group: KubeObject, pass: Pass): boolean {
+/** Whether the group's `rolloutAfter` has passed, and `member` was created before it. */
+export function isRolloutAfterDue(member: KubeObject, group: KubeObject, pass: Pass): boolean {
   const after = Date.parse(textAt(group, pathsOf(group).rolloutAfter) ?? '');
   return !Number.isNaN(after) && pass.reached(after) && createdAt(member) < after;
 }
 
 export function currentSet(deployment: KubeObject, sets: KubeObject[], pass: Pass): KubeObject | undefined {
   const templateKey = templateKeyOf(deployment);
-  return sets.findLast((set) => templateKeyOf(set) === templateKey && !isForcedOut(set, deployment, pass));
+  return sets.findLast(
+    (set) => templateKeyOf(set) === templateKey && !isRolloutAfterDue(set, deployment, pass),
+  );
 }
 
 export function createSet(deployment: KubeObject, pass: Pass): Promise<KubeObject> {
@@ -88,26 +97,30 @@ function deletionOrder(deployment: KubeObject): JsonObject {
     : { deletion: objectAt(deployment, 'spec.deletion') };
 }
 
-/** Sizes a set and hands down the deployment's annotations, taking back those that the deployment has lost. */
+/** Scales a set, and copies the deployment's annotations to it. Those that the deployment has lost are removed. */
 export async function syncSet(
   deployment: KubeObject,
   set: KubeObject,
   { replicas, frozen }: { replicas: number; frozen: boolean },
   pass: Pass,
 ): Promise<void> {
-  const note = `annotations of ${set.metadata.name}`;
+  const copied = pass.memory<string[]>('copied annotations');
   const copies = Object.entries(deployment.metadata.annotations ?? {}).filter(
     ([name]) => !NOT_COPIED.test(name),
   );
-  const earlier = String(pass.notes.get(note) ?? NO_NEW_MACHINES).split(' ');
+  const earlier = copied.get(set.metadata.name) ?? [];
   await pass.annotate(set, {
     ...Object.fromEntries([...earlier.map((name) => [name, null]), ...copies]),
     [NO_NEW_MACHINES]: frozen ? 'true' : null,
   });
-  pass.notes.set(note, [NO_NEW_MACHINES, ...copies.map(([name]) => name)].join(' '));
+  copied.set(
+    set.metadata.name,
+    copies.map(([name]) => name),
+  );
   await pass.patch(set, { spec: { replicas, ...deletionOrder(deployment) } });
 }
 
+/** See `cleanupDeployment`. */
 export async function pruneSets(deployment: KubeObject, old: KubeObject[], pass: Pass): Promise<void> {
   const history =
     generationOf(deployment) === 'v1beta1' ? (numberAt(deployment, 'spec.revisionHistoryLimit') ?? 1) : 0;

@@ -9,8 +9,8 @@ import { awaitsRemediation, clusterOf, hasHealthyNode, hasNode, isDeleting, isPa
 import { report } from './status.js';
 
 /** Why the Machine should be replaced, if it has been in trouble for long enough. */
-function verdictOn(machine: KubeObject, pass: Pass): string | undefined {
-  const { nodeStartupTimeout, unhealthyTimeout } = pass.settings.timing;
+function failureOf(machine: KubeObject, pass: Pass): string | undefined {
+  const { nodeStartupTimeout, unhealthyTimeout } = pass.timing;
   if (hasHealthyNode(machine)) {
     pass.notes.delete('unhealthy');
     return undefined;
@@ -21,16 +21,19 @@ function verdictOn(machine: KubeObject, pass: Pass): string | undefined {
   return pass.waited(stage, nodeStartupTimeout) ? 'NodeStartupTimeout' : undefined;
 }
 
-/** Stands in for a MachineHealthCheck over every group. It only condemns: the Machine's owner does the deleting. */
+/**
+ * Stands in for a MachineHealthCheck over every group. It only sets conditions, and the Machine's owner deletes it. See
+ * `internal/controllers/machinehealthcheck/machinehealthcheck_targets.go`.
+ */
 export const healthCheckController = controllerOf(Kind.machine, async (machine, pass) => {
   const cluster = clusterOf(machine, pass);
-  if (!pass.settings.healthChecks || isDeleting(machine) || !isInitialized(cluster)) return;
-  const verdict = verdictOn(machine, pass);
+  if (pass.settings.healthChecks === false || isDeleting(machine) || !isInitialized(cluster)) return;
+  const failure = failureOf(machine, pass);
   if (isPaused(machine, cluster) || annotationOf(machine, Annotation.skipRemediation) !== undefined) return;
   const passes = hasHealthyNode(machine);
-  if (passes ? hasCondition(machine, 'HealthCheckSucceeded', 'True') : !verdict) return;
-  const conditions = [condition('HealthCheckSucceeded', passes, verdict)];
-  if (verdict || awaitsRemediation(machine))
-    conditions.push(condition('OwnerRemediated', passes, verdict && 'WaitingForRemediation'));
-  await report(machine, { conditions, v1beta1: { conditions } }, pass);
+  if (passes ? hasCondition(machine, 'HealthCheckSucceeded', 'True') : !failure) return;
+  const conditions = [condition('HealthCheckSucceeded', passes, failure)];
+  if (failure || awaitsRemediation(machine))
+    conditions.push(condition('OwnerRemediated', passes, failure && 'WaitingForRemediation'));
+  await report(machine, pass, { conditions, v1beta1: { conditions } });
 });

@@ -1,16 +1,15 @@
+// Mirrors `controlplane/kubeadm/internal/filters.go` in Cluster API.
 import type { KubeObject } from '../../../kube/objects.js';
 import { withoutMembers } from '../../../support/fields.js';
 import { isObject, type Json, type JsonObject, objectAt, sameJson, textAt } from '../../../support/json.js';
 import { generationOf } from '../../upstream.js';
 
-// Follows `matchesKubeadmConfig` in Cluster API's controlplane/kubeadm/internal/filters.go, v1.13.4.
-
 /** Stands in for a control-plane Machine's KubeadmConfig. */
 export interface KubeadmConfig {
   /** The control plane's settings when the Machine was built. */
   settings: JsonObject;
-  /** It ran `kubeadm init`, and the others `kubeadm join`. */
-  isFounder: boolean;
+  /** It ran `kubeadm init`. The others ran `kubeadm join`. */
+  ranInit: boolean;
 }
 
 const NOT_COMPARED =
@@ -26,19 +25,16 @@ export function settingsOf(controlPlane: KubeObject): JsonObject {
   return withoutMembers(objectAt(controlPlane, 'spec.kubeadmConfigSpec') ?? {}, isIgnored);
 }
 
-export function matchesControlPlane(
-  { settings, isFounder }: KubeadmConfig,
-  controlPlane: KubeObject,
-): boolean {
+/** See `matchesKubeadmConfig`. */
+export function matchesControlPlane(config: KubeadmConfig | undefined, controlPlane: KubeObject): boolean {
+  if (!config) return false;
+  const { settings, ranInit } = config;
   const { initConfiguration: init, joinConfiguration: join, ...shared } = settings;
-  const {
-    initConfiguration: nextInit,
-    joinConfiguration: nextJoin,
-    ...nextShared
-  } = settingsOf(controlPlane);
+  const next = settingsOf(controlPlane);
+  const { initConfiguration: nextInit, joinConfiguration: nextJoin, ...nextShared } = next;
   if (!sameJson(shared, nextShared)) return false;
-  if (!isFounder) return sameJson(join, nextJoin);
-  // Controllers of the older generation compare the founder with `initConfiguration` alone.
+  if (!ranInit) return sameJson(join, nextJoin);
+  // Controllers of the older generation compare that Machine with `initConfiguration` alone.
   const mayMatchJoin = generationOf(controlPlane) === 'v1beta2';
   return sameJson(init, nextInit) || (mayMatchJoin && sameJson(asJoin(init, nextJoin), nextJoin ?? {}));
 }

@@ -1,4 +1,6 @@
+// Mirrors `controlplane/kubeadm/internal/workload_cluster.go` in Cluster API.
 import { parseDocument, stringify } from 'yaml';
+import type { KubeApi } from '../../../kube/api.js';
 import { Kind } from '../../../kube/kinds.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
@@ -13,15 +15,15 @@ import {
   textAt,
 } from '../../../support/json.js';
 import { parseVersion } from '../../../support/version.js';
-import { type Pass, Stall } from '../../engine/pass.js';
-import { workloadOf } from './nodes.js';
+import { type Pass, ReconcileError } from '../../engine/pass.js';
+import { versionOf } from '../../upstream.js';
+import { nodeOf, replicasOf } from './machines.js';
 
 const NAMESPACE = 'kube-system';
 const KUBEADM_CONFIG = { ...Kind.configMap, namespace: NAMESPACE, name: 'kubeadm-config' };
 const KUBE_PROXY = { ...Kind.daemonSet, namespace: NAMESPACE, name: 'kube-proxy' };
 const DEFAULT_REPOSITORY = 'registry.k8s.io';
 
-const versionOf = (controlPlane: KubeObject) => textAt(controlPlane, 'spec.version') ?? '';
 const settingsOf = (controlPlane: KubeObject) =>
   objectAt(controlPlane, 'spec.kubeadmConfigSpec.clusterConfiguration');
 
@@ -33,6 +35,11 @@ const configMap = (name: string, data: JsonObject) => ({
   metadata: { name, namespace: NAMESPACE },
   data,
 });
+
+const readDocument = async (key: string, workload: KubeApi) =>
+  parseDocument(textAt(await workload.get(KUBEADM_CONFIG), `data.${key}`) ?? '');
+const writeDocument = (key: string, text: string, workload: KubeApi) =>
+  workload.write({ verb: 'patch', ref: KUBEADM_CONFIG, patch: { data: { [key]: text } } });
 
 function kubeadmApiOf(minor: number): string {
   if (minor >= 31) return 'v1beta4';
@@ -56,9 +63,9 @@ function withArguments(component: Json | undefined, asList: boolean): JsonObject
   };
 }
 
-/** The stored ClusterConfiguration as the controller rewrites it. */
+/** The stored ClusterConfiguration as `UpdateClusterConfiguration` rewrites it. */
 function configured(stored: JsonObject, controlPlane: KubeObject): JsonObject {
-  const version = versionOf(controlPlane);
+  const version = versionOf(controlPlane) ?? '';
   const minor = minorOf(controlPlane);
   const settings = settingsOf(controlPlane);
   const source = settings ?? stored;
@@ -85,14 +92,12 @@ const serialized = (configuration: JsonObject) => stringify(configuration, { sor
 function proxyImage(present: string, controlPlane: KubeObject): string {
   const name = present.replace(/:[^:/]*$/, '');
   const repository = textAt(settingsOf(controlPlane), 'imageRepository');
-  const tag = versionOf(controlPlane).replace(/[^\w.-]/g, '_');
+  const tag = (versionOf(controlPlane) ?? '').replace(/[^\w.-]/g, '_');
   return `${repository ? `${repository}/${name.split('/').at(-1)}` : name}:${tag}`;
 }
 
 /** Leaves what `kubeadm init` would, where the workload cluster does not have it already. */
-export async function initializeKubeadm(controlPlane: KubeObject, pass: Pass): Promise<void> {
-  const workload = await workloadOf(controlPlane, pass);
-  if (!workload) return;
+async function initializeKubeadm(controlPlane: KubeObject, workload: KubeApi, pass: Pass): Promise<void> {
   const initial = {
     imageRepository: DEFAULT_REPOSITORY,
     dns: objectAt(settingsOf(controlPlane), 'dns') ?? {},
@@ -116,65 +121,64 @@ export async function initializeKubeadm(controlPlane: KubeObject, pass: Pass): P
   for (const object of objects) await pass.createIfAbsent(object, workload);
 }
 
-/** Done before any Machine moves, so the stored version says nothing about whether a rollout has ended. */
-export async function updateKubeadmConfig(controlPlane: KubeObject, pass: Pass): Promise<void> {
-  const workload = await workloadOf(controlPlane, pass);
-  if (!workload) return;
+/** Done before any Machine is replaced, so the stored version does not show whether a rollout has ended. */
+async function updateKubeadmConfig(controlPlane: KubeObject, workload: KubeApi, pass: Pass): Promise<void> {
   const minor = minorOf(controlPlane);
   const older =
     minor <= 24 ? await workload.get({ ...KUBEADM_CONFIG, name: kubeletConfigOf(minor - 1) }) : undefined;
   if (older)
     await pass.createIfAbsent(configMap(kubeletConfigOf(minor), objectAt(older, 'data') ?? {}), workload);
-  const document = parseDocument(
-    textAt(await workload.get(KUBEADM_CONFIG), 'data.ClusterConfiguration') ?? '',
-  );
+  const document = await readDocument('ClusterConfiguration', workload);
   const stored: unknown = document.errors.length === 0 && document.toJS();
-  if (!isObject(stored)) throw new Stall('kubeadm-config holds no ClusterConfiguration');
+  if (!isObject(stored)) throw new ReconcileError('kubeadm-config holds no ClusterConfiguration');
   const next = configured(stored, controlPlane);
-  if (sameJson(stored, next)) return;
-  await workload.write({
-    verb: 'patch',
-    ref: KUBEADM_CONFIG,
-    patch: { data: { ClusterConfiguration: serialized(next) } },
-  });
+  if (!sameJson(stored, next)) await writeDocument('ClusterConfiguration', serialized(next), workload);
 }
 
 /** Before 1.22, a node's entry in ClusterStatus goes with its Machine. */
-export async function pruneClusterStatus(
-  controlPlane: KubeObject,
-  machines: KubeObject[],
-  pass: Pass,
-): Promise<void> {
-  const workload = minorOf(controlPlane) < 22 ? await workloadOf(controlPlane, pass) : undefined;
-  const status = parseDocument(textAt(await workload?.get(KUBEADM_CONFIG), 'data.ClusterStatus') ?? '');
-  const nodes = machines.map((machine) => textAt(machine, 'status.nodeRef.name'));
-  const gone = Object.keys(objectAt(status.toJS(), 'apiEndpoints') ?? {}).filter(
-    (node) => !nodes.includes(node),
-  );
-  if (gone.length === 0) return;
+async function pruneClusterStatus(machines: KubeObject[], workload: KubeApi): Promise<void> {
+  const status = await readDocument('ClusterStatus', workload);
+  const listed = Object.keys(objectAt(status.toJS(), 'apiEndpoints') ?? {});
+  const gone = listed.filter((node) => !machines.map(nodeOf).includes(node));
   for (const node of gone) status.deleteIn(['apiEndpoints', node]);
-  await workload?.write({
-    verb: 'patch',
-    ref: KUBEADM_CONFIG,
-    patch: { data: { ClusterStatus: String(status) } },
-  });
+  if (gone.length > 0) await writeDocument('ClusterStatus', String(status), workload);
 }
 
-/** Done only once every Machine is up to date. */
-export async function updateKubeProxy(controlPlane: KubeObject, pass: Pass): Promise<void> {
+/** Done only once every Machine is up to date. See `UpdateKubeProxyImageInfo`. */
+async function updateKubeProxy(controlPlane: KubeObject, workload: KubeApi): Promise<void> {
   if (annotationOf(controlPlane, 'controlplane.cluster.x-k8s.io/skip-kube-proxy') !== undefined) return;
-  const workload = await workloadOf(controlPlane, pass);
-  const present = objectsAt(await workload?.get(KUBE_PROXY), 'spec.template.spec.containers');
+  const present = objectsAt(await workload.get(KUBE_PROXY), 'spec.template.spec.containers');
   const containers = present.map((container) => {
     if (container.name !== KUBE_PROXY.name) return container;
     const image = textAt(container, 'image');
-    if (!image || image.includes('@')) throw new Stall('the kube-proxy image cannot be given a new tag');
+    if (!image || image.includes('@'))
+      throw new ReconcileError('the kube-proxy image cannot be given a new tag');
     return { ...container, image: proxyImage(image, controlPlane) };
   });
   if (sameJson(present, containers)) return;
-  await workload?.write({
-    verb: 'patch',
-    ref: KUBE_PROXY,
-    patch: { spec: { template: { spec: { containers } } } },
+  const patch = { spec: { template: { spec: { containers } } } };
+  await workload.write({ verb: 'patch', ref: KUBE_PROXY, patch });
+}
+
+export async function reconcileWorkload(
+  controlPlane: KubeObject,
+  machines: KubeObject[],
+  outdated: number,
+  pass: Pass,
+) {
+  await pass.once('kubeadm init', 'done', async () => {
+    const workload = await pass.workloadOf(controlPlane);
+    if (workload) await initializeKubeadm(controlPlane, workload, pass);
   });
+  await pass.once(
+    'workload',
+    `${controlPlane.metadata.generation} ${machines.length} ${outdated}`,
+    async () => {
+      const workload = await pass.workloadOf(controlPlane);
+      if (!workload) return;
+      if (minorOf(controlPlane) < 22) await pruneClusterStatus(machines, workload);
+      if (outdated > 0) await updateKubeadmConfig(controlPlane, workload, pass);
+      else if (machines.length === replicasOf(controlPlane)) await updateKubeProxy(controlPlane, workload);
+    },
+  );
 }

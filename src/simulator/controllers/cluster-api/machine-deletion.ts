@@ -1,3 +1,4 @@
+// Mirrors `reconcileDelete` in Cluster API's `internal/controllers/machine/machine_controller.go`.
 import { Kind } from '../../../kube/kinds.js';
 import { Annotation } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
@@ -5,13 +6,13 @@ import { parseDuration, SECOND } from '../../../support/duration.js';
 import { numberAt, textAt } from '../../../support/json.js';
 import type { Pass } from '../../engine/pass.js';
 import { timestamp } from '../../store/content.js';
-import { referenceAt } from '../../upstream.js';
+import { infrastructureOf } from '../../upstream.js';
 import { condition } from '../common.js';
 import { hostOf, isControlPlaneMachine, MACHINE_FINALIZER, nodeOf, PRE_TERMINATE_HOOK } from './machines.js';
-import { evictPods, nodeHealth, readinessOf, runKubelet, workloadOf } from './nodes.js';
+import { evictPods, nodeHealth, readinessOf, runKubelet } from './nodes.js';
 import { report } from './status.js';
 
-/** The stages at which a deletion can wait, in order, each with the old-style condition that tells of it. */
+/** The stages at which a deletion can wait, in order, each with the v1beta1 condition that reports it. */
 const STAGES = [
   ['WaitingForPreDrainHook', 'PreDrainDeleteHookSucceeded'],
   ['DrainingNode', 'DrainingSucceeded'],
@@ -33,10 +34,10 @@ function drainTimeout(machine: KubeObject): number {
 }
 
 async function drain(machine: KubeObject, node: string, pass: Pass): Promise<Wait | undefined> {
-  const { timing } = pass.settings;
+  const { timing } = pass;
   if (pass.waited('drain', drainTimeout(machine))) return undefined;
   if (!pass.notes.has('evicted')) {
-    const workload = await workloadOf(machine, pass);
+    const workload = await pass.workloadOf(machine);
     const refusals = workload ? await evictPods(workload, node) : [];
     if (refusals.length > 0) {
       pass.reached(pass.now + timing.evictionRetry);
@@ -48,14 +49,12 @@ async function drain(machine: KubeObject, node: string, pass: Pass): Promise<Wai
 }
 
 async function removeInfrastructure(machine: KubeObject, pass: Pass): Promise<Wait | undefined> {
-  const reference = referenceAt(machine, 'spec.infrastructureRef');
+  const reference = infrastructureOf(machine);
   const infrastructure = pass.get(reference);
   if (infrastructure) await pass.delete(infrastructure);
   if (!pass.get(reference)) return undefined;
-  return {
-    stage: 'WaitingForInfrastructureDeletion',
-    message: `Waiting for ${reference?.kind} to be deleted`,
-  };
+  const message = `Waiting for ${reference?.kind} to be deleted`;
+  return { stage: 'WaitingForInfrastructureDeletion', message };
 }
 
 async function reportWait(machine: KubeObject, { stage, message }: Wait, pass: Pass): Promise<void> {
@@ -66,29 +65,22 @@ async function reportWait(machine: KubeObject, { stage, message }: Wait, pass: P
   const etcd = isControlPlaneMachine(machine) ? [condition('EtcdMemberHealthy', false, 'Deleting')] : [];
   const readiness = nodeOf(machine) ? readinessOf(machine, pass) : undefined;
   const drainStart = pass.notes.get('drain');
-  await report(
-    machine,
-    {
-      fields: {
-        observedGeneration: machine.metadata.generation,
-        phase: 'Deleting',
-        deletion:
-          drainStart === undefined ? undefined : { nodeDrainStartTime: timestamp(Number(drainStart)) },
-      },
-      conditions: [
-        condition('Deleting', true, stage, message),
-        condition('Ready', false, 'Deleting'),
-        condition('Available', false, 'Deleting'),
-        nodeHealth('v1beta2', readiness),
-        ...etcd,
-      ],
-      v1beta1: { conditions: [...legacy, nodeHealth('v1beta1', readiness), ...etcd] },
-    },
-    pass,
-  );
+  const deletion =
+    drainStart === undefined ? undefined : { nodeDrainStartTime: timestamp(Number(drainStart)) };
+  await report(machine, pass, {
+    fields: { observedGeneration: machine.metadata.generation, phase: 'Deleting', deletion },
+    conditions: [
+      condition('Deleting', true, stage, message),
+      condition('Ready', false, 'Deleting'),
+      condition('Available', false, 'Deleting'),
+      nodeHealth('v1beta2', readiness),
+      ...etcd,
+    ],
+    v1beta1: { conditions: [...legacy, nodeHealth('v1beta1', readiness), ...etcd] },
+  });
 }
 
-/** A Machine that has no Node has nothing to drain, so it does not stop for pre-drain hooks either. */
+/** A Machine without a Node is not drained, and skips pre-drain hooks. See `isDeleteNodeAllowed`. */
 export async function removeMachine(machine: KubeObject, pass: Pass): Promise<void> {
   const node = nodeOf(machine);
   const drainWait = node
@@ -103,7 +95,7 @@ export async function removeMachine(machine: KubeObject, pass: Pass): Promise<vo
   if (wait) return reportWait(machine, wait, pass);
 
   if (node)
-    await (await workloadOf(machine, pass))?.write({ verb: 'delete', ref: { ...Kind.node, name: node } });
-  pass.troubles.failedNodes.delete(hostOf(machine));
+    await (await pass.workloadOf(machine))?.write({ verb: 'delete', ref: { ...Kind.node, name: node } });
+  pass.faults.failedNodes.delete(hostOf(machine));
   await pass.removeFinalizer(machine, MACHINE_FINALIZER);
 }

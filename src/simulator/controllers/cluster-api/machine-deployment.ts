@@ -1,11 +1,11 @@
+// Mirrors `internal/controllers/machinedeployment/machinedeployment_controller.go` in Cluster API.
 import { Kind } from '../../../kube/kinds.js';
 import { Annotation } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
 import { numberAt, valueAt } from '../../../support/json.js';
-import { clusterNameOf } from '../../engine/cache.js';
-import { type Pass, Stall } from '../../engine/pass.js';
-import { generationOf, pathsOf } from '../../upstream.js';
+import { type Pass, ReconcileError } from '../../engine/pass.js';
+import { clusterNameOf, generationOf, machineTemplateOf, strategyAt, versionOf } from '../../upstream.js';
 import { condition, controllerOf } from '../common.js';
 import {
   createSet,
@@ -26,18 +26,13 @@ import {
   isPaused,
   labelAsMember,
   machinesOf,
-  machineTemplateOf,
   replicasOf,
-  versionOf,
 } from './machines.js';
 import { type Limits, limitsOf, onDelete, rollingUpdate, type SetSize } from './rolling-update.js';
-import { census, report, reportPaused, reportUpToDate } from './status.js';
+import { groupStatus, report, reportPaused, reportUpToDate } from './status.js';
 
 const FINALIZER = 'cluster.x-k8s.io/machinedeployment';
 const IN_PLACE_MARKER = 'machinedeployment.clusters.x-k8s.io/in-place-upgrade-needed';
-
-const strategyAt = (deployment: KubeObject, path: string) =>
-  valueAt(deployment, `${pathsOf(deployment).workerStrategy}.${path}`);
 
 function limitsFor(deployment: KubeObject): Limits {
   const limit = (name: string) => strategyAt(deployment, `rollingUpdate.${name}`);
@@ -63,29 +58,26 @@ async function tearDown(deployment: KubeObject, pass: Pass): Promise<void> {
  * In v1beta2 the counters come from conditions that other controllers write later. So for a moment the status
  * reports the new generation and still shows every Machine up to date.
  */
-async function claimsCompletion(deployment: KubeObject, pass: Pass): Promise<boolean> {
+async function reportsFalseCompletion(deployment: KubeObject, pass: Pass): Promise<boolean> {
   const { generation } = deployment.metadata;
   if (generationOf(deployment) === 'v1beta1') return false;
-  if (pass.waited(`generation ${generation}`, pass.settings.timing.falseCompletion)) return false;
-  await report(
-    deployment,
-    { fields: { observedGeneration: generation }, conditions: [condition('Paused', false)] },
-    pass,
-  );
+  if (pass.waited(`generation ${generation}`, pass.timing.falseCompletion)) return false;
+  const conditions = [condition('Paused', false)];
+  await report(deployment, pass, { fields: { observedGeneration: generation }, conditions });
   return true;
 }
 
-/** In v1beta1 a leaving Machine is available while its Node is ready, and a set with more of those than it wants stops the scale-down. */
+/**
+ * In v1beta1 a deleting Machine counts as available while its Node is ready. An old set with more available Machines
+ * than it wants stops the scale-down.
+ */
 function awaitsLeavingNode(deployment: KubeObject, old: KubeObject[], pass: Pass): boolean {
-  return (
-    generationOf(deployment) === 'v1beta1' &&
-    old.some(
-      (set) => replicasOf(set) > 0 && machinesOf(set, pass).filter(hasHealthyNode).length > replicasOf(set),
-    )
-  );
+  const hasTooMany = (set: KubeObject) =>
+    replicasOf(set) > 0 && machinesOf(set, pass).filter(hasHealthyNode).length > replicasOf(set);
+  return generationOf(deployment) === 'v1beta1' && old.some(hasTooMany);
 }
 
-async function step(deployment: KubeObject, current: KubeObject, pass: Pass): Promise<void> {
+async function scaleSets(deployment: KubeObject, current: KubeObject, pass: Pass): Promise<void> {
   const old = setsOf(deployment, pass).filter(({ metadata }) => metadata.name !== current.metadata.name);
   const waitsForDeletion = strategyAt(deployment, 'type') === 'OnDelete';
   const sizes = (waitsForDeletion ? onDelete : rollingUpdate)(
@@ -103,56 +95,44 @@ async function step(deployment: KubeObject, current: KubeObject, pass: Pass): Pr
   await pruneSets(deployment, old, pass);
 }
 
+/** See `machinedeployment_status.go`. */
 async function reportOn(deployment: KubeObject, isUpToDate: (machine: KubeObject) => boolean, pass: Pass) {
   const machines = setsOf(deployment, pass).flatMap((set) => machinesOf(set, pass));
   for (const machine of machines) await reportUpToDate(machine, isUpToDate(machine), pass);
   const { replicas, maxUnavailable } = limitsFor(deployment);
   const upToDate = machines.filter(isUpToDate).length;
-  const { fields, legacyFields, v1beta2, conditions, available } = census(
-    deployment,
-    replicas,
-    machines,
-    upToDate,
-  );
+  const healthy = machines.filter(hasHealthyNode).length;
+  const available = machines.filter(isAvailable).length;
   const availability = condition('Available', available >= replicas - maxUnavailable);
   const steadyPhase = machines.length > replicas ? 'ScalingDown' : 'Running';
   // In v1beta2 a Machine counts here from the moment it exists.
   const counted = generationOf(deployment) === 'v1beta1' ? available : machines.length;
-  await report(
-    deployment,
-    {
-      fields: { ...fields, phase: counted < replicas ? 'ScalingUp' : steadyPhase },
-      // It stops saying `RollingOut` when the last old Machine is gone, though the last new one may not be up.
-      conditions: [...conditions, availability, condition('RollingOut', upToDate < machines.length)],
-      v1beta1: {
-        fields: {
-          ...legacyFields,
-          updatedReplicas: upToDate,
-          availableReplicas: legacyFields.readyReplicas,
-          unavailableReplicas: Math.max(0, replicas - legacyFields.readyReplicas),
-        },
-        conditions: [availability, condition('Ready', availability.status === 'True')],
+  await report(deployment, pass, groupStatus(deployment, machines, upToDate), {
+    fields: { phase: counted < replicas ? 'ScalingUp' : steadyPhase },
+    // `RollingOut` ends when the last old Machine is gone, though the last new one may not be up.
+    conditions: [availability, condition('RollingOut', upToDate < machines.length)],
+    v1beta1: {
+      fields: {
+        updatedReplicas: upToDate,
+        availableReplicas: healthy,
+        unavailableReplicas: Math.max(0, replicas - healthy),
       },
-      v1beta2,
+      conditions: [availability, condition('Ready', availability.status === 'True')],
     },
-    pass,
-  );
+  });
 }
 
 async function keepInPlace(deployment: KubeObject, set: KubeObject, pass: Pass): Promise<void> {
-  const version = versionOf(deployment);
-  const template = machineTemplateOf(deployment)?.name;
-  // Any new machine template sends the upgrader to every node, and at the same version it leaves no trace on a Machine.
+  // A new machine template upgrades every node. At an unchanged version no Machine shows that, so it is noted here.
   const templateKey = currentSet(deployment, [set], pass) ? undefined : templateKeyOf(deployment);
-  const note = ({ metadata }: KubeObject) => `upgraded ${metadata.name}`;
+  const upgraded = pass.memory<string>('upgraded');
   const isUpToDate = (machine: KubeObject) =>
-    versionOf(machine) === version &&
-    (templateKey === undefined || pass.notes.get(note(machine)) === templateKey);
+    versionOf(machine) === versionOf(deployment) &&
+    (templateKey === undefined || upgraded.get(machine.metadata.name) === templateKey);
   const outdated = machinesOf(set, pass).filter((machine) => !isUpToDate(machine));
-  const upgrade = { group: deployment, marker: IN_PLACE_MARKER, outdated, version, template };
-  const done = await upgradeInPlace(upgrade, pass);
-  if (done && templateKey) pass.notes.set(note(done), templateKey);
-  if (outdated.length === 0) await step(deployment, await retarget(set, deployment, pass), pass);
+  const done = await upgradeInPlace(deployment, IN_PLACE_MARKER, outdated, pass);
+  if (done && templateKey) upgraded.set(done.metadata.name, templateKey);
+  if (outdated.length === 0) await scaleSets(deployment, await retarget(set, deployment, pass), pass);
   await reportOn(deployment, isUpToDate, pass);
 }
 
@@ -163,18 +143,22 @@ async function roll(deployment: KubeObject, pass: Pass): Promise<void> {
 
   const existing = currentSet(deployment, sets, pass);
   if (newest && !existing) {
-    if (valueAt(deployment, 'spec.paused') === true) throw new Stall('panic: nil pointer dereference');
-    if (await claimsCompletion(deployment, pass)) return;
+    if (valueAt(deployment, 'spec.paused') === true)
+      throw new ReconcileError('panic: nil pointer dereference');
+    if (await reportsFalseCompletion(deployment, pass)) return;
   }
   pass.require(machineTemplateOf(deployment), 'machine template');
   const current = await promote(existing ?? (await createSet(deployment, pass)), deployment, pass);
-  await step(deployment, current, pass);
+  await scaleSets(deployment, current, pass);
   const members = new Set(machinesOf(current, pass).map(({ metadata }) => metadata.name));
   await reportOn(deployment, ({ metadata }) => members.has(metadata.name), pass);
 }
 
-/** In v1beta2 it is the Machine's own controller that judges `UpToDate`, and a paused deployment does not stop it. */
-async function judgeWhilePaused(deployment: KubeObject, pass: Pass): Promise<void> {
+/**
+ * In v1beta2 the Machine's own controller sets `UpToDate`, so pausing the deployment does not stop that. See
+ * `setUpToDateCondition` in `internal/controllers/machine/machine_controller_status.go`.
+ */
+async function reportUpToDateWhilePaused(deployment: KubeObject, pass: Pass): Promise<void> {
   if (generationOf(deployment) === 'v1beta1' || strategyAt(deployment, 'type') === 'InPlace') return;
   const sets = setsOf(deployment, pass);
   const current = currentSet(deployment, sets, pass);
@@ -189,7 +173,7 @@ export const machineDeploymentController = controllerOf(Kind.machineDeployment, 
   await labelAsMember(deployment, clusterNameOf(deployment), pass);
   await pass.addFinalizer(deployment, FINALIZER);
   if (isPaused(deployment, clusterOf(deployment, pass))) {
-    await judgeWhilePaused(deployment, pass);
+    await reportUpToDateWhilePaused(deployment, pass);
     return reportPaused(deployment, pass);
   }
   if (isDeleting(deployment)) return tearDown(deployment, pass);

@@ -1,38 +1,38 @@
+// Mirrors `machineset_controller.go` and `machineset_deletion_order.go` in `internal/controllers/machineset/`.
 import { Kind } from '../../../kube/kinds.js';
 import { Label } from '../../../kube/names.js';
 import { hasCondition, type KubeObject } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
 import { compareText } from '../../../support/collections.js';
-import { objectAt, textAt } from '../../../support/json.js';
-import { clusterNameOf } from '../../engine/cache.js';
+import { objectAt, textAt, textMap } from '../../../support/json.js';
 import type { Pass } from '../../engine/pass.js';
-import { condition, controllerOf, createdAt, ownerOf, textMap } from '../common.js';
+import { bootstrapTemplateOf, clusterNameOf, machineTemplateOf } from '../../upstream.js';
+import { condition, controllerOf, createdAt, ownerOf } from '../common.js';
 import {
   awaitsRemediation,
-  bootstrapTemplateOf,
   clusterOf,
   createMachine,
+  hasDeleteAnnotation,
+  hasHealthyNode,
   hasNode,
-  isChosenToLeave,
   isDeleting,
   isPaused,
   machinesOf,
-  machineTemplateOf,
   replicasOf,
 } from './machines.js';
 import { failedPreflight } from './preflight.js';
-import { census, report, reportPaused } from './status.js';
+import { groupStatus, report, reportPaused } from './status.js';
 
 export const MACHINE_SET_FINALIZER = 'cluster.x-k8s.io/machineset';
 export const REVISION = 'machinedeployment.clusters.x-k8s.io/revision';
 export const NO_NEW_MACHINES = 'cluster.x-k8s.io/disable-machine-create';
 
-/** A silent Node does not count, so a healthy Machine may be taken ahead of a dead one. */
-const isKnownToBeUnwell = (machine: KubeObject) =>
+/** An unreachable Node does not count, so a healthy Machine may go before a dead one. See `isMachineHealthy`. */
+const isUnhealthy = (machine: KubeObject) =>
   !hasNode(machine) ||
   ['NodeHealthy', 'HealthCheckSucceeded'].some((type) => hasCondition(machine, type, 'False'));
 
-const FIRST_TO_GO = [isDeleting, isChosenToLeave, isKnownToBeUnwell, () => true];
+const FIRST_TO_GO = [isDeleting, hasDeleteAnnotation, isUnhealthy, () => true];
 const AGE_WEIGHT: Record<string, number> = { Oldest: 1, Newest: -1 };
 
 /** Ties go by name, which makes the default order, `Random`, alphabetical. */
@@ -54,7 +54,6 @@ async function addMachines(set: KubeObject, count: number, pass: Pass): Promise<
   if (bootstrap) pass.require(bootstrap, 'bootstrap template');
   const deployment = set.metadata.ownerReferences?.find(({ kind }) => kind === Kind.machineDeployment.kind);
   const order = {
-    owner: set,
     cluster: clusterNameOf(set) ?? '',
     template,
     labels: {
@@ -65,7 +64,7 @@ async function addMachines(set: KubeObject, count: number, pass: Pass): Promise<
     annotations: textMap(objectAt(set, 'spec.template.metadata.annotations')),
     spec: objectAt(set, 'spec.template.spec') ?? {},
   };
-  for (let made = 0; made < count; made++) await createMachine(order, pass);
+  for (let made = 0; made < count; made++) await createMachine(set, pass, order);
 }
 
 /** Only a deployment's newest set replaces its failed machines, whether or not the deployment is paused. */
@@ -74,12 +73,8 @@ function remediates(set: KubeObject, pass: Pass): boolean {
   return !deployment || annotationOf(deployment, REVISION) === annotationOf(set, REVISION);
 }
 
-/** Gives the preflight check that stands in the way, if one does. */
-async function resize(
-  set: KubeObject,
-  cluster: KubeObject | undefined,
-  pass: Pass,
-): Promise<string | undefined> {
+/** Gives the preflight check that failed, if one did. */
+async function resize(set: KubeObject, pass: Pass): Promise<string | undefined> {
   const machines = machinesOf(set, pass);
   // A Machine on its way out keeps its place until it is gone.
   const surplus = machines.length - (isDeleting(set) ? 0 : replicasOf(set));
@@ -89,7 +84,7 @@ async function resize(
   const failed = machinesOf(set, pass).filter(awaitsRemediation);
   if (surplus >= 0 && failed.length === 0) return undefined;
 
-  const obstacle = failedPreflight(set, cluster, pass);
+  const obstacle = failedPreflight(set, pass);
   if (obstacle) return obstacle;
   if (failed.length > 0 && remediates(set, pass)) for (const machine of failed) await pass.delete(machine);
   if (surplus < 0 && annotationOf(set, NO_NEW_MACHINES) === undefined) await addMachines(set, -surplus, pass);
@@ -98,27 +93,18 @@ async function resize(
 
 export const machineSetController = controllerOf(Kind.machineSet, async (set, pass) => {
   await pass.addFinalizer(set, MACHINE_SET_FINALIZER);
-  const cluster = clusterOf(set, pass);
-  if (isPaused(set, cluster)) return reportPaused(set, pass);
-  const obstacle = await resize(set, cluster, pass);
+  if (isPaused(set, clusterOf(set, pass))) return reportPaused(set, pass);
+  const obstacle = await resize(set, pass);
   const machines = machinesOf(set, pass);
   if (isDeleting(set) && machines.length === 0) return pass.removeFinalizer(set, MACHINE_SET_FINALIZER);
 
   const upToDate = machines.filter((machine) => hasCondition(machine, 'UpToDate', 'True')).length;
-  const { fields, legacyFields, v1beta2, conditions } = census(set, replicasOf(set), machines, upToDate);
   const message = obstacle && `Blocked by the preflight check ${obstacle}`;
-  const growing = condition('ScalingUp', machines.length < replicasOf(set), undefined, message);
-  await report(
-    set,
-    {
-      fields,
-      conditions: [...conditions.filter(({ type }) => type !== growing.type), growing],
-      v1beta1: {
-        fields: { ...legacyFields, availableReplicas: legacyFields.readyReplicas },
-        conditions: [condition('MachinesCreated', !obstacle, obstacle && 'PreflightCheckFailed', message)],
-      },
-      v1beta2,
+  await report(set, pass, groupStatus(set, machines, upToDate), {
+    conditions: [condition('ScalingUp', machines.length < replicasOf(set), undefined, message)],
+    v1beta1: {
+      fields: { availableReplicas: machines.filter(hasHealthyNode).length },
+      conditions: [condition('MachinesCreated', !obstacle, obstacle && 'PreflightCheckFailed', message)],
     },
-    pass,
-  );
+  });
 });

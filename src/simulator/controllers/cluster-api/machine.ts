@@ -1,8 +1,9 @@
+// Mirrors `machine_controller_phases.go` and `machine_controller_status.go` in `internal/controllers/machine/`.
 import { Kind } from '../../../kube/kinds.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { textAt, valueAt } from '../../../support/json.js';
 import type { Pass } from '../../engine/pass.js';
-import { referenceAt } from '../../upstream.js';
+import { infrastructureOf } from '../../upstream.js';
 import { condition, controlledBy, controllerOf } from '../common.js';
 import { isInitialized } from './cluster.js';
 import { removeMachine } from './machine-deletion.js';
@@ -33,7 +34,7 @@ function phaseOf({ bootstrapped, provisioned, node }: MachineState): string {
   return bootstrapped ? 'Provisioning' : 'Pending';
 }
 
-function reportProgress(machine: KubeObject, progress: MachineState, pass: Pass): Promise<KubeObject> {
+function reportProgress(machine: KubeObject, progress: MachineState, pass: Pass): Promise<void> {
   const { bootstrapped, provisioned, node } = progress;
   const readiness = node ? readinessOf(machine, pass) : undefined;
   const healthy = readiness === 'True';
@@ -43,34 +44,30 @@ function reportProgress(machine: KubeObject, progress: MachineState, pass: Pass)
     condition('InfrastructureReady', provisioned),
     ...components.map((component) => condition(`${component}Healthy`, healthy)),
   ];
-  return report(
-    machine,
-    {
-      fields: {
-        observedGeneration: machine.metadata.generation,
-        phase: phaseOf(progress),
-        ...(node && { nodeRef: { name: node }, nodeInfo: nodeInfo(machine) }),
-      },
-      conditions: [
-        ...shared,
-        nodeHealth('v1beta2', readiness),
-        condition('Available', healthy),
-        condition('Deleting', false),
-      ],
-      v1beta1: {
-        fields: { bootstrapReady: bootstrapped, infrastructureReady: provisioned },
-        conditions: [...shared, nodeHealth('v1beta1', readiness)],
-      },
-      v1beta2: {
-        initialization: { bootstrapDataSecretCreated: bootstrapped, infrastructureProvisioned: provisioned },
-      },
+  return report(machine, pass, {
+    fields: {
+      observedGeneration: machine.metadata.generation,
+      phase: phaseOf(progress),
+      ...(node && { nodeRef: { name: node }, nodeInfo: nodeInfo(machine) }),
     },
-    pass,
-  );
+    conditions: [
+      ...shared,
+      nodeHealth('v1beta2', readiness),
+      condition('Available', healthy),
+      condition('Deleting', false),
+    ],
+    v1beta1: {
+      fields: { bootstrapReady: bootstrapped, infrastructureReady: provisioned },
+      conditions: [...shared, nodeHealth('v1beta1', readiness)],
+    },
+    v1beta2: {
+      initialization: { bootstrapDataSecretCreated: bootstrapped, infrastructureProvisioned: provisioned },
+    },
+  });
 }
 
 async function bringUp(stored: KubeObject, cluster: KubeObject | undefined, pass: Pass): Promise<void> {
-  const infrastructure = pass.get(referenceAt(stored, 'spec.infrastructureRef'));
+  const infrastructure = pass.get(infrastructureOf(stored));
   if (infrastructure)
     await pass.patch(infrastructure, { metadata: { ownerReferences: controlledBy(stored) } });
 

@@ -1,20 +1,12 @@
 import { Kind, KubeadmKind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
-import {
-  conditionOf,
-  hasCondition,
-  type KubeObject,
-  type ObjectRef,
-  refOf,
-  refTo,
-  typeKey,
-} from '../../../kube/objects.js';
+import { conditionOf, hasCondition, type KubeObject, refOf, refTo, typeKey } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
-import { type JsonObject, numberAt, objectAt, textAt } from '../../../support/json.js';
-import { clusterNameOf, Index } from '../../engine/cache.js';
+import { type JsonObject, numberAt, objectAt, textAt, textMap } from '../../../support/json.js';
+import { Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
-import { generationOf, pathsOf, referenceAt } from '../../upstream.js';
-import { controlledBy, textMap } from '../common.js';
+import { clusterNameOf, generationOf } from '../../upstream.js';
+import { controlledBy } from '../common.js';
 
 export const MACHINE_FINALIZER = 'machine.cluster.x-k8s.io';
 export const PRE_TERMINATE_HOOK = 'pre-terminate.delete.hook.machine.cluster.x-k8s.io';
@@ -27,7 +19,7 @@ export const hasHealthyNode = (machine: KubeObject) =>
 export const isAvailable = (machine: KubeObject) => hasHealthyNode(machine) && !isDeleting(machine);
 export const awaitsRemediation = (machine: KubeObject) =>
   hasCondition(machine, 'OwnerRemediated', 'False') && !isDeleting(machine);
-export const isChosenToLeave = (machine: KubeObject) =>
+export const hasDeleteAnnotation = (machine: KubeObject) =>
   annotationOf(machine, Annotation.deleteMachine) !== undefined;
 export const isControlPlaneMachine = ({ metadata }: KubeObject) =>
   Label.controlPlane in (metadata.labels ?? {});
@@ -39,26 +31,8 @@ export function hostOf(machine: KubeObject): string {
   return /^tinkerbell:\/\/[^/]+\/(.+)$/.exec(providerId)?.[1] ?? machine.metadata.name;
 }
 
-/** The version that a Machine, a control plane or a worker group asks for. */
-export function versionOf(object: KubeObject | undefined): string | undefined {
-  return textAt(object, 'spec.version') ?? textAt(object, 'spec.template.spec.version');
-}
-
-export function machineTemplateOf(group: KubeObject): ObjectRef | undefined {
-  const worker = referenceAt(group, 'spec.template.spec.infrastructureRef');
-  return worker ?? referenceAt(group, pathsOf(group).controlPlaneTemplate);
-}
-
-export function bootstrapTemplateOf(group: KubeObject): ObjectRef | undefined {
-  return referenceAt(group, 'spec.template.spec.bootstrap.configRef');
-}
-
 /** Upstream's webhooks and controllers put this label on every member of a cluster. */
-export function labelAsMember(
-  object: KubeObject,
-  cluster: string | undefined,
-  pass: Pass,
-): Promise<KubeObject> {
+export function labelAsMember(object: KubeObject, cluster: string | undefined, pass: Pass) {
   return pass.patch(object, { metadata: { labels: { [Label.cluster]: cluster } } });
 }
 
@@ -76,18 +50,14 @@ export function isPaused(object: KubeObject, cluster: KubeObject | undefined): b
 }
 
 /** A reference to `target` in the form that `holder`'s generation takes. */
-export function referenceTo(
-  target: Pick<KubeObject, 'apiVersion' | 'kind' | 'metadata'>,
-  holder: Pick<KubeObject, 'apiVersion'>,
-): JsonObject {
+export function referenceTo(target: KubeObject, holder: KubeObject): JsonObject {
   const { apiVersion, kind, metadata } = target;
-  return holder.apiVersion.endsWith('/v1beta1')
+  return generationOf(holder) === 'v1beta1'
     ? { apiVersion, kind, name: metadata.name, namespace: metadata.namespace }
     : { apiGroup: refTo(target).group, kind, name: metadata.name };
 }
 
-export interface MachineOrder {
-  owner: KubeObject;
+interface NewMachine {
   cluster: string;
   /** An infrastructure machine template. */
   template: KubeObject;
@@ -96,11 +66,14 @@ export interface MachineOrder {
   spec: JsonObject;
 }
 
-/** Clones the template and makes a Machine of it. The two get different names, as they may upstream. */
-export async function createMachine(order: MachineOrder, pass: Pass): Promise<KubeObject> {
-  const { owner, cluster, template } = order;
+/**
+ * Clones the template, as `CreateFromTemplate` in `controllers/external/util.go` does, and makes a Machine for the
+ * clone. The two get different names, as they may upstream.
+ */
+export async function createMachine(owner: KubeObject, pass: Pass, wanted: NewMachine): Promise<KubeObject> {
+  const { cluster, template } = wanted;
   const { namespace } = owner.metadata;
-  const labels = { ...order.labels, [Label.cluster]: cluster };
+  const labels = { ...wanted.labels, [Label.cluster]: cluster };
   const type = { ...refTo(template), kind: template.kind.replace(/(Template|Pool)$/, '') };
   const infrastructure = await pass.create({
     apiVersion: template.apiVersion,
@@ -130,12 +103,12 @@ export async function createMachine(order: MachineOrder, pass: Pass): Promise<Ku
       name,
       namespace,
       labels,
-      annotations: order.annotations,
+      annotations: wanted.annotations,
       finalizers: [MACHINE_FINALIZER],
       ownerReferences: controlledBy(owner),
     },
     spec: {
-      ...order.spec,
+      ...wanted.spec,
       clusterName: cluster,
       bootstrap: { configRef: referenceTo(config, owner) },
       infrastructureRef: referenceTo(infrastructure, owner),

@@ -4,17 +4,12 @@ import { matchesLabels } from '../../../kube/label-selector.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
 import { labelSelectorSchema } from '../../../model/selector.js';
 import { type JsonObject, numberAt, objectAt, textAt } from '../../../support/json.js';
-import { clusterNameOf } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
-import { type Generation, referenceAt } from '../../upstream.js';
+import { type Generation, infrastructureOf, versionOf } from '../../upstream.js';
 import type { Condition, Status } from '../common.js';
 import { hostOf, isControlPlaneMachine } from './machines.js';
 
 const JOINING = 'joining';
-
-export function workloadOf(object: KubeObject, pass: Pass): Promise<KubeApi | undefined> {
-  return pass.workload(object.metadata.namespace, clusterNameOf(object));
-}
 
 export function nodeInfo(machine: KubeObject): JsonObject {
   const unknown = [
@@ -30,36 +25,39 @@ export function nodeInfo(machine: KubeObject): JsonObject {
     architecture: 'amd64',
     operatingSystem: 'linux',
     osImage: 'simulated',
-    kubeletVersion: textAt(machine, 'spec.version') ?? '',
+    kubeletVersion: versionOf(machine) ?? '',
   };
 }
 
 function runsOneOf(images: Set<string>, machine: KubeObject, pass: Pass): boolean {
   if (images.size === 0) return false;
-  const built = JSON.stringify(pass.get(referenceAt(machine, 'spec.infrastructureRef'))?.spec ?? {});
+  const built = JSON.stringify(pass.get(infrastructureOf(machine))?.spec ?? {});
   return [...images].some((image) => built.includes(image));
 }
 
 /** Whether the kubelet of a provisioned host has got as far as creating its Node. */
 export function registers(machine: KubeObject, pass: Pass): boolean {
-  const { join, notReady } = pass.settings.timing;
-  return !runsOneOf(pass.troubles.badImages, machine, pass) && pass.waited(JOINING, join - notReady);
+  const { join, notReady } = pass.timing;
+  return !runsOneOf(pass.faults.badImages, machine, pass) && pass.waited(JOINING, join - notReady);
 }
 
 /** A Node is not ready at first, until its network plugin runs. */
 function isStarting(machine: KubeObject, pass: Pass): boolean {
   if (!pass.notes.has(JOINING)) return false;
-  if (runsOneOf(pass.troubles.unreadyImages, machine, pass)) return true;
-  if (!pass.waited(JOINING, pass.settings.timing.join)) return true;
+  if (runsOneOf(pass.faults.unreadyImages, machine, pass)) return true;
+  if (!pass.waited(JOINING, pass.timing.join)) return true;
   pass.notes.delete(JOINING);
   return false;
 }
 
 export function readinessOf(machine: KubeObject, pass: Pass): Status {
-  return pass.troubles.failedNodes.get(hostOf(machine)) ?? (isStarting(machine, pass) ? 'False' : 'True');
+  return pass.faults.failedNodes.get(hostOf(machine)) ?? (isStarting(machine, pass) ? 'False' : 'True');
 }
 
-/** `NodeHealthy` for each readiness of a Node, and for no Node. */
+/**
+ * `NodeHealthy` for each readiness of a Node, and for no Node. See
+ * `internal/controllers/machine/machine_controller_status.go`.
+ */
 const NODE_HEALTH = {
   v1beta1: {
     True: { status: 'True', reason: 'NodeHealthy' },
@@ -79,19 +77,14 @@ export function nodeHealth(generation: Generation, readiness: Status | undefined
   return { type: 'NodeHealthy', ...NODE_HEALTH[generation][readiness ?? 'absent'] };
 }
 
-/** Plays the kubelet: registers the Node, and reports its readiness and version whenever they change. */
+/** Stands in for the kubelet: registers the Node, and reports its readiness and version whenever they change. */
 export async function runKubelet(machine: KubeObject, name: string, pass: Pass): Promise<void> {
   const ready = readinessOf(machine, pass);
-  await pass.once('kubelet', `${ready} ${textAt(machine, 'spec.version')}`, async () => {
-    const workload = await workloadOf(machine, pass);
+  await pass.once('kubelet', `${ready} ${versionOf(machine)}`, async () => {
+    const workload = await pass.workloadOf(machine);
     if (!workload) return;
-    const role: Record<string, string> = isControlPlaneMachine(machine)
-      ? { 'node-role.kubernetes.io/control-plane': '' }
-      : {};
-    const status = {
-      conditions: [{ type: 'Ready', status: ready }],
-      nodeInfo: nodeInfo(machine),
-    };
+    const role = isControlPlaneMachine(machine) && { 'node-role.kubernetes.io/control-plane': '' };
+    const status = { conditions: [{ type: 'Ready', status: ready }], nodeInfo: nodeInfo(machine) };
     const node = {
       apiVersion: 'v1',
       kind: 'Node',
@@ -122,14 +115,16 @@ function forbidsEviction(budget: KubeObject, pod: KubeObject): boolean {
   );
 }
 
-/** Cordons the Node and evicts what it can. Gives a line for each pod that a disruption budget keeps there. */
+/**
+ * Cordons the Node and evicts what it can. Gives a line for each pod that a disruption budget keeps there. See
+ * `drain.go` and `filters.go` in `internal/controllers/machine/drain/`.
+ */
 export async function evictPods(workload: KubeApi, node: string): Promise<string[]> {
   const ref = { ...Kind.node, name: node };
   if (await workload.get(ref))
     await workload.write({ verb: 'patch', ref, patch: { spec: { unschedulable: true } } });
-  const pods = (await workload.list(Kind.pod, { fieldSelector: `spec.nodeName=${node}` })).filter(
-    needsEviction,
-  );
+  const fieldSelector = `spec.nodeName=${node}`;
+  const pods = (await workload.list(Kind.pod, { fieldSelector })).filter(needsEviction);
   const budgets = pods.length > 0 ? await workload.list(Kind.disruptionBudget) : [];
   const refusals: string[] = [];
   for (const pod of pods) {

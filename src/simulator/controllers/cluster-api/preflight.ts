@@ -5,31 +5,25 @@ import { textAt } from '../../../support/json.js';
 import { parseVersion } from '../../../support/version.js';
 import { Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
-import { referenceAt } from '../../upstream.js';
+import { bootstrapTemplateOf, controlPlaneOf, versionOf, versionRank } from '../../upstream.js';
+import { clusterOf } from './machines.js';
 
-/** Orders versions by minor, then patch. */
-export function versionRank(version: string | undefined): number {
-  const { minor = 0, patch = 0 } = parseVersion(version) ?? {};
-  return minor * 1000 + patch;
-}
-
-/** The check that keeps a MachineSet from creating or remediating Machines. It never holds back a deletion. */
-export function failedPreflight(
-  set: KubeObject,
-  cluster: KubeObject | undefined,
-  pass: Pass,
-): string | undefined {
+/**
+ * The check that keeps a MachineSet from creating or remediating Machines. None delays a deletion.
+ * See `internal/controllers/machineset/machineset_preflight.go`.
+ */
+export function failedPreflight(set: KubeObject, pass: Pass): string | undefined {
+  const cluster = clusterOf(set, pass);
   // EKS Anywhere builds Cluster API with these checks turned off.
   if (!cluster || pass.unwatched.find(Index.eksaClusterOf(refTo(cluster))).length > 0) return undefined;
-  const controlPlane = pass.get(referenceAt(cluster, 'spec.controlPlaneRef'));
-  const [own, wanted] = [textAt(set, 'spec.template.spec.version'), textAt(controlPlane, 'spec.version')];
+  const controlPlane = pass.get(controlPlaneOf(cluster));
+  const [own, wanted] = [set, controlPlane].map(versionOf);
   if (!own || !wanted) return undefined;
 
   const running = textAt(controlPlane, 'status.version');
   const topology = textAt(cluster, 'spec.topology.version');
   const lag = (parseVersion(wanted)?.minor ?? 0) - (parseVersion(own)?.minor ?? 0);
-  const usesKubeadm =
-    textAt(set, 'spec.template.spec.bootstrap.configRef.kind') === KubeadmKind.bootstrapTemplate.kind;
+  const usesKubeadm = bootstrapTemplateOf(set)?.kind === KubeadmKind.bootstrapTemplate.kind;
   const failures = {
     ControlPlaneIsStable:
       !running || versionRank(wanted) > versionRank(running) || (topology ?? wanted) !== wanted,

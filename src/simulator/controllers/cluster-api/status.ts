@@ -3,70 +3,70 @@ import { type JsonObject, numberAt } from '../../../support/json.js';
 import type { Pass } from '../../engine/pass.js';
 import { generationOf } from '../../upstream.js';
 import { type Condition, condition, withConditions } from '../common.js';
-import { hasHealthyNode, isAvailable, isDeleting } from './machines.js';
+import { hasHealthyNode, isAvailable, isDeleting, replicasOf } from './machines.js';
 
 /** A status in both generations' terms. Only the object's own generation is written. */
-export interface Report {
+interface Report {
   fields?: JsonObject;
   conditions?: Condition[];
   v1beta1?: { fields?: JsonObject; conditions?: Condition[] };
   v1beta2?: JsonObject;
 }
 
-export async function report(object: KubeObject, status: Report, pass: Pass): Promise<KubeObject> {
+/** Writes the parts as one status. Where two set the same field or condition, the later one wins. */
+export async function report(object: KubeObject, pass: Pass, ...parts: Report[]): Promise<void> {
   const latest = pass.latest(object);
-  const { fields, conditions = [], v1beta1 = {}, v1beta2 } = status;
   const listAt = (path: string, list: Condition[], generation?: number) =>
     list.length > 0 ? withConditions(latest, path, list, pass.now, generation) : undefined;
   const generation = latest.metadata.generation ?? 1;
-  if (generationOf(latest) === 'v1beta2') {
-    const modern = { ...fields, ...v1beta2, conditions: listAt('status.conditions', conditions, generation) };
-    return pass.patch(latest, { status: modern }, 'status');
+  const newStyle = parts.flatMap(({ conditions = [] }) => conditions);
+  const isOld = generationOf(latest) === 'v1beta1';
+  const status: JsonObject = {};
+  for (const part of parts) Object.assign(status, part.fields, isOld ? part.v1beta1?.fields : part.v1beta2);
+  if (isOld) {
+    const oldStyle = parts.flatMap(({ v1beta1 }) => v1beta1?.conditions ?? []);
+    const conditions = listAt('status.v1beta2.conditions', newStyle, generation);
+    status.conditions = listAt('status.conditions', oldStyle);
+    status.v1beta2 = conditions && { conditions };
+  } else {
+    status.conditions = listAt('status.conditions', newStyle, generation);
   }
-  const newStyle = listAt('status.v1beta2.conditions', conditions, generation);
-  const legacy = {
-    ...fields,
-    ...v1beta1.fields,
-    conditions: listAt('status.conditions', v1beta1.conditions ?? []),
-    v1beta2: newStyle && { conditions: newStyle },
-  };
-  return pass.patch(latest, { status: legacy }, 'status');
+  await pass.patch(latest, { status }, 'status');
 }
 
 export function isStatusCurrent(object: KubeObject): boolean {
   return numberAt(object, 'status.observedGeneration') === object.metadata.generation;
 }
 
-export function reportUpToDate(
-  machine: KubeObject,
-  upToDate: boolean,
-  pass: Pass,
-  differences: string[] = [],
-): Promise<KubeObject> {
-  const message = differences.map((difference) => `* ${difference}`).join('\n');
-  return report(machine, { conditions: [condition('UpToDate', upToDate, undefined, message)] }, pass);
+export function reportUpToDate(machine: KubeObject, upToDate: boolean, pass: Pass, reasons: string[] = []) {
+  const message = reasons.map((reason) => `* ${reason}`).join('\n');
+  return report(machine, pass, { conditions: [condition('UpToDate', upToDate, undefined, message)] });
 }
 
-/** The counters and conditions that every kind of group has. Machines on their way out still count as replicas. */
-export function census(group: KubeObject, wanted: number, machines: KubeObject[], upToDate: number) {
+/** The counters that every kind of group has. Deleting Machines still count as replicas. */
+export function replicaCounts(group: KubeObject, machines: KubeObject[], upToDate: number): Report {
   const available = machines.filter(isAvailable).length;
   return {
-    available,
     fields: { observedGeneration: group.metadata.generation, replicas: machines.length },
-    legacyFields: { readyReplicas: machines.filter(hasHealthyNode).length },
+    v1beta1: { fields: { readyReplicas: machines.filter(hasHealthyNode).length } },
     v1beta2: { readyReplicas: available, availableReplicas: available, upToDateReplicas: upToDate },
-    conditions: [
-      condition('MachinesReady', available === machines.length),
-      condition('MachinesUpToDate', upToDate === machines.length),
-      condition('ScalingUp', machines.length < wanted),
-      condition('ScalingDown', machines.length > wanted),
-      condition('Deleting', isDeleting(group)),
-      condition('Paused', false),
-    ],
   };
 }
 
-/** All that a paused controller writes. `observedGeneration` stays behind. */
-export async function reportPaused(object: KubeObject, pass: Pass): Promise<void> {
-  await report(object, { conditions: [condition('Paused', true)] }, pass);
+/** The counters, with the conditions that a control plane, a MachineDeployment and a MachineSet share. */
+export function groupStatus(group: KubeObject, machines: KubeObject[], upToDate: number): Report {
+  const conditions = [
+    condition('MachinesReady', machines.every(isAvailable)),
+    condition('MachinesUpToDate', upToDate === machines.length),
+    condition('ScalingUp', machines.length < replicasOf(group)),
+    condition('ScalingDown', machines.length > replicasOf(group)),
+    condition('Deleting', isDeleting(group)),
+    condition('Paused', false),
+  ];
+  return { ...replicaCounts(group, machines, upToDate), conditions };
+}
+
+/** A paused controller writes only this, so `observedGeneration` falls behind. See `util/paused/paused.go`. */
+export function reportPaused(object: KubeObject, pass: Pass): Promise<void> {
+  return report(object, pass, { conditions: [condition('Paused', true)] });
 }

@@ -1,3 +1,4 @@
+// Mirrors `pkg/controller/clusters/status.go` in EKS Anywhere.
 import type { KubeObject } from '../../../kube/objects.js';
 import { sum } from '../../../support/collections.js';
 import { numberAt, objectsAt, textAt } from '../../../support/json.js';
@@ -7,7 +8,7 @@ import { isStatusCurrent } from '../cluster-api/status.js';
 import { type Condition, condition } from '../common.js';
 import { liveControlPlane, liveDeployments } from './spec.js';
 
-/** Counts and nothing else, added up over the groups. Whether the new spec has reached them is not asked. */
+/** Decided only from counters, added up over the groups, so it can be true before a new spec has reached them. */
 function readiness(type: string, groups: KubeObject[], expected: number): Condition {
   const total = (path: (group: KubeObject) => string) =>
     sum(groups.map((group) => numberAt(group, path(group)) ?? 0));
@@ -32,23 +33,19 @@ function readiness(type: string, groups: KubeObject[], expected: number): Condit
 export function conditionsOf(cluster: KubeObject, reader: Reader): Condition[] {
   const controlPlane = liveControlPlane(cluster, reader);
   const groups = objectsAt(cluster, 'spec.workerNodeGroupConfigurations');
-  const autoscaled = groups.filter((group) => group.autoscalingConfiguration);
-  const autoscaledNames = autoscaled.map(
-    (group) => `${cluster.metadata.name}-${textAt(group, 'name') ?? 'md-0'}`,
+  const autoscaled = groups
+    .filter((group) => group.autoscalingConfiguration)
+    .map((group) => `${cluster.metadata.name}-${textAt(group, 'name') ?? 'md-0'}`);
+  const fixed = liveDeployments(cluster, reader).filter(
+    ({ metadata }) => !autoscaled.includes(metadata.name),
   );
+  const counts = groups.map((group) =>
+    group.autoscalingConfiguration ? 0 : (numberAt(group, 'count') ?? 1),
+  );
+  const controlPlaneCount = numberAt(cluster, 'spec.controlPlaneConfiguration.count') ?? 1;
   const parts = [
-    readiness(
-      'ControlPlaneReady',
-      controlPlane ? [controlPlane] : [],
-      numberAt(cluster, 'spec.controlPlaneConfiguration.count') ?? 1,
-    ),
-    readiness(
-      'WorkersReady',
-      liveDeployments(cluster, reader).filter(({ metadata }) => !autoscaledNames.includes(metadata.name)),
-      sum(
-        groups.filter((group) => !autoscaled.includes(group)).map((group) => numberAt(group, 'count') ?? 1),
-      ),
-    ),
+    readiness('ControlPlaneReady', controlPlane ? [controlPlane] : [], controlPlaneCount),
+    readiness('WorkersReady', fixed, sum(counts)),
   ];
   const unready = parts.find(({ status }) => status === 'False');
   const initialized = textAt(controlPlane, 'status.version') !== undefined;

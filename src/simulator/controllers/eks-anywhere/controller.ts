@@ -1,15 +1,14 @@
+// Mirrors `controllers/cluster_controller.go` and `pkg/providers/tinkerbell/reconciler/reconciler.go` in EKS Anywhere.
 import { EksaKind } from '../../../kube/kinds.js';
 import { EksaAnnotation } from '../../../kube/names.js';
 import { hasCondition, type KubeObject } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
 import { unique } from '../../../support/collections.js';
 import { type JsonObject, objectAt, sameJson, textAt, valueAt } from '../../../support/json.js';
-import { type Controller, type Pass, Stall } from '../../engine/pass.js';
-import { generationOf } from '../../upstream.js';
+import { type Pass, ReconcileError } from '../../engine/pass.js';
+import { generationOf, versionOf } from '../../upstream.js';
 import { isStatusCurrent } from '../cluster-api/status.js';
 import { controllerOf, withConditions } from '../common.js';
-import type { Baselines } from '../generated.js';
-import { adopt } from './adoption.js';
 import { conditionsOf } from './conditions.js';
 import { writeControlPlane, writeWorkers } from './groups.js';
 import { checkHardware } from './hardware-gate.js';
@@ -27,7 +26,7 @@ import {
   type Part,
   readSpec,
 } from './spec.js';
-import { draft } from './templates.js';
+import { adopt, draft } from './templates.js';
 
 const NO_FAILURE = { failureReason: null, failureMessage: null };
 
@@ -36,8 +35,8 @@ function rendererFor(spec: ClusterSpec, newerController: boolean, pass: Pass): R
   return { spec, release, clusterApi: pass.settings.clusterApi, newerController };
 }
 
-/** What the provider finds wrong only after the write has been accepted. */
-function invalidity(spec: ClusterSpec): string | undefined {
+/** What the provider finds wrong only after the write has been accepted. See `pkg/providers/tinkerbell/assert.go`. */
+function specProblem(spec: ClusterSpec): string | undefined {
   const parts = [spec.controlPlane, ...spec.workers];
   const squeezed = (text: string) => text.replace(/[._-]/g, '');
   const mismatched = parts.find(
@@ -58,14 +57,15 @@ function invalidity(spec: ClusterSpec): string | undefined {
 }
 
 /**
- * `Available` holds throughout a rollout, so in v1beta2 the workers wait only for a change of version. A hold is
- * not looked at: it shuts the gate only if the spec has changed under it, which leaves the status behind.
+ * Whether the workers may be written. `Available` holds throughout a rollout, so in v1beta2 they wait only for a change
+ * of version. A pause is not checked, but if the spec changes under it the status falls behind. See
+ * `CheckControlPlaneReady` in `pkg/controller/clusters/clusterapi.go`.
  */
-function isGateOpen(controlPlane: KubeObject | undefined): boolean {
+function isControlPlaneReady(controlPlane: KubeObject | undefined): boolean {
   if (!controlPlane) return false;
   return (
     isStatusCurrent(controlPlane) &&
-    textAt(controlPlane, 'status.version') === textAt(controlPlane, 'spec.version') &&
+    textAt(controlPlane, 'status.version') === versionOf(controlPlane) &&
     hasCondition(controlPlane, generationOf(controlPlane) === 'v1beta1' ? 'Ready' : 'Available', 'True')
   );
 }
@@ -82,66 +82,57 @@ async function writeBack({ cluster, controlPlane, workers }: ClusterSpec, pass: 
   await pass.patch(cluster, { spec });
 }
 
-/** One pass over a spec that has changed. Gives what it has to say in the status. */
-async function carryOut(spec: ClusterSpec, baselines: Baselines, pass: Pass): Promise<JsonObject> {
-  const renderer = rendererFor(spec, pass.latent.newerController, pass);
-  const failureMessage = invalidity(spec);
+/** One pass over a spec that has changed. Gives the fields to set in the status. */
+async function reconcileChange(spec: ClusterSpec, pass: Pass): Promise<JsonObject> {
+  const renderer = rendererFor(spec, pass.latentFaults.has('newerController'), pass);
+  const failureMessage = specProblem(spec);
   if (failureMessage) return { failureReason: 'ClusterInvalid', failureMessage };
   const strategy = objectAt(spec.controlPlane.config, 'upgradeRolloutStrategy');
   if (strategy?.type === 'RollingUpdate' && !strategy.rollingUpdate)
-    throw new Stall('panic: nil pointer dereference');
+    throw new ReconcileError('panic: nil pointer dereference');
 
   await writeBack(spec, pass);
-  const controlPlane = draft(spec.controlPlane, render(renderer, spec.controlPlane), baselines, pass);
-  const workers = spec.workers.map((part) => draft(part, render(renderer, part), baselines, pass));
+  const controlPlane = draft(spec.controlPlane, render(renderer, spec.controlPlane), pass);
+  const workers = spec.workers.map((part) => draft(part, render(renderer, part), pass));
   if (!pass.settings.endlessHosts) checkHardware(spec, [controlPlane, ...workers], pass.unwatched);
-  await writeControlPlane(spec, controlPlane, baselines, pass);
+  await writeControlPlane(spec, controlPlane, pass);
   const written = liveControlPlane(spec.cluster, pass.unwatched);
-  if (!isGateOpen(written)) {
+  if (!isControlPlaneReady(written)) {
     // One more poll after each move, by when the new Machine has taken its spare.
-    pass.waited(`poll ${written?.metadata.resourceVersion}`, pass.settings.timing.poll);
+    pass.waited(`poll ${written?.metadata.resourceVersion}`, pass.timing.poll);
     return NO_FAILURE;
   }
 
-  for (const worker of workers) await writeWorkers(spec, worker, baselines, pass);
+  for (const worker of workers) await writeWorkers(spec, worker, pass);
   for (const deployment of liveDeployments(spec.cluster, pass.unwatched)) {
     if (!spec.workers.some(({ name }) => name === deployment.metadata.name)) await pass.delete(deployment);
   }
   return { ...NO_FAILURE, ...generationsOf(spec) };
 }
 
-async function reconcile(cluster: KubeObject, baselines: Baselines, pass: Pass): Promise<JsonObject> {
+async function reconcile(cluster: KubeObject, pass: Pass): Promise<JsonObject> {
   const spec = readSpec(cluster, pass, pass.unwatched);
-  await pass.once('adoption', 'done', async () => adopt(rendererFor(spec, false, pass), baselines, pass));
+  await pass.once('adoption', 'done', async () => adopt(rendererFor(spec, false, pass), pass));
   if (annotationOf(cluster, EksaAnnotation.paused) === 'true') return {};
   const generations = Object.entries(generationsOf(spec));
   const reconciled = generations.every(([field, value]) => valueAt(cluster, `status.${field}`) === value);
-  return reconciled ? NO_FAILURE : carryOut(spec, baselines, pass);
+  return reconciled ? NO_FAILURE : reconcileChange(spec, pass);
 }
 
-export function eksAnywhereController(): Controller {
-  const baselines: Baselines = new Map();
-
-  return controllerOf(EksaKind.cluster, async (cluster, pass) => {
-    if (textAt(cluster, 'spec.datacenterRef.kind') !== EksaKind.datacenterConfig.kind) return;
-    const report = (status: JsonObject, reader = pass.unwatched) => {
-      const conditions = withConditions(
-        cluster,
-        'status.conditions',
-        conditionsOf(cluster, reader),
-        pass.now,
-      );
-      return pass.patch(cluster, { status: { ...status, conditions } }, 'status');
-    };
-    try {
-      const status = await reconcile(cluster, baselines, pass);
-      // The real controller polls its groups while it is content. Watching them costs less and comes to the same.
-      await report({ ...status, observedGeneration: cluster.metadata.generation }, pass);
-    } catch (error) {
-      // After an error it only backs off. Nothing but a change to the Cluster or its configs cuts that short.
-      if (error instanceof Failure)
-        await report({ failureReason: error.reason, failureMessage: error.message });
-      throw error;
-    }
-  });
-}
+export const eksAnywhereController = controllerOf(EksaKind.cluster, async (cluster, pass) => {
+  if (textAt(cluster, 'spec.datacenterRef.kind') !== EksaKind.datacenterConfig.kind) return;
+  const report = (status: JsonObject, reader = pass.unwatched) => {
+    const conditions = withConditions(cluster, 'status.conditions', conditionsOf(cluster, reader), pass.now);
+    return pass.patch(cluster, { status: { ...status, conditions } }, 'status');
+  };
+  try {
+    const status = await reconcile(cluster, pass);
+    // The real controller polls its groups when it has no error. Watching them is cheaper and has the same effect.
+    await report({ ...status, observedGeneration: cluster.metadata.generation }, pass);
+  } catch (error) {
+    // After an error it only backs off. Nothing but a change to the Cluster or its configs cuts that short.
+    if (error instanceof Failure)
+      await report({ failureReason: error.reason, failureMessage: error.message });
+    throw error;
+  }
+});

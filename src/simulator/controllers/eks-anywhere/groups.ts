@@ -1,3 +1,4 @@
+// Mirrors `controlplane.go` and `workers.go` in EKS Anywhere's `pkg/controller/clusters/`.
 import { EKSA_NAMESPACE, Kind, KubeadmKind, TinkerbellKind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import { type KubeObject, type ResourceType, refTo } from '../../../kube/objects.js';
@@ -6,7 +7,7 @@ import type { Pass } from '../../engine/pass.js';
 import { patched } from '../../store/content.js';
 import { pathsOf } from '../../upstream.js';
 import { referenceTo, replicasOf } from '../cluster-api/machines.js';
-import { type Baselines, patchBetween } from '../generated.js';
+import { patchBetween } from '../common.js';
 import { type ClusterSpec, isInPlace, type Part, rollingUpdateOf } from './spec.js';
 import { type Draft, writeTemplate } from './templates.js';
 
@@ -22,42 +23,32 @@ function force(object: KubeObject, fields: JsonObject[], pass: Pass): Promise<Ku
 
 function strategyOf(part: Part): JsonObject {
   if (isInPlace(part)) return { type: 'InPlace', rollingUpdate: null };
-  const { maxSurge, maxUnavailable } = rollingUpdateOf(part);
-  return {
-    type: 'RollingUpdate',
-    rollingUpdate: part.group === undefined ? { maxSurge } : { maxSurge, maxUnavailable },
-  };
+  const limits = rollingUpdateOf(part);
+  const rollingUpdate = part.group === undefined ? { maxSurge: limits.maxSurge } : limits;
+  return { type: 'RollingUpdate', rollingUpdate };
 }
 
 async function writeCluster({ cluster }: ClusterSpec, controlPlane: KubeObject, pass: Pass): Promise<void> {
   const { name } = cluster.metadata;
   const object = blank(Kind.cluster, pass.settings.clusterApi, name, name);
   if (pass.unwatched.get(refTo(object))) return;
-  const infrastructure = await force(
-    blank(TinkerbellKind.cluster, 'v1beta1', name, name),
-    [{ spec: {} }],
-    pass,
-  );
+  const provider = blank(TinkerbellKind.cluster, 'v1beta1', name, name);
+  const infrastructure = await force(provider, [{ spec: {} }], pass);
+  const host = textAt(cluster, 'spec.controlPlaneConfiguration.endpoint.host');
   const spec = {
-    controlPlaneEndpoint: {
-      host: textAt(cluster, 'spec.controlPlaneConfiguration.endpoint.host'),
-      port: 6443,
-    },
+    controlPlaneEndpoint: { host, port: 6443 },
     controlPlaneRef: referenceTo(controlPlane, object),
     infrastructureRef: referenceTo(infrastructure, object),
   };
   await pass.create({ ...object, spec });
 }
 
-export async function writeControlPlane(spec: ClusterSpec, draft: Draft, baselines: Baselines, pass: Pass) {
+export async function writeControlPlane(spec: ClusterSpec, draft: Draft, pass: Pass) {
   const { part, live, rendering, machineTemplate } = draft;
   const object = live ?? blank(KubeadmKind.controlPlane, pass.settings.clusterApi, part.name, part.name);
   const content = objectAt(live, 'spec.kubeadmConfigSpec') ?? {};
-  const kubeadmConfigSpec = patchBetween(
-    content,
-    baselines.get(live?.metadata.uid) ?? content,
-    rendering.kubeadm,
-  );
+  const baseline = pass.baselines.get(live?.metadata.uid) ?? content;
+  const kubeadmConfigSpec = patchBetween(content, baseline, rendering.kubeadm);
   const paths = pathsOf(object);
   const fields = [
     { spec: { version: rendering.version, replicas: part.count, kubeadmConfigSpec } },
@@ -65,9 +56,9 @@ export async function writeControlPlane(spec: ClusterSpec, draft: Draft, baselin
     nested(paths.controlPlaneStrategy, strategyOf(part)),
   ];
   const written = await force(object, fields, pass);
-  baselines.set(written.metadata.uid, rendering.kubeadm);
+  pass.baselines.set(written.metadata.uid, rendering.kubeadm);
   await writeCluster(spec, written, pass);
-  await writeTemplate(machineTemplate, baselines, pass);
+  await writeTemplate(machineTemplate, pass);
 }
 
 /** An autoscaled group is given bounds, and its replicas are left to the autoscaler. */
@@ -88,8 +79,8 @@ function sizeOf({ config, count }: Part, live: KubeObject | undefined): JsonObje
   return { metadata: { annotations }, spec: { replicas } };
 }
 
-/** The MachineDeployment goes first, so it can come to name an old template that the new one then fails to replace. */
-export async function writeWorkers({ cluster }: ClusterSpec, draft: Draft, baselines: Baselines, pass: Pass) {
+/** The MachineDeployment is written first, so it can come to name a leftover template that then cannot be updated. */
+export async function writeWorkers({ cluster }: ClusterSpec, draft: Draft, pass: Pass) {
   const { part, live, rendering, machineTemplate, bootstrapTemplate } = draft;
   const clusterName = cluster.metadata.name;
   const object = live ?? blank(Kind.machineDeployment, pass.settings.clusterApi, part.name, clusterName);
@@ -114,6 +105,6 @@ export async function writeWorkers({ cluster }: ClusterSpec, draft: Draft, basel
     nested(pathsOf(object).workerStrategy, strategyOf(part)),
   ];
   await force(object, fields, pass);
-  if (bootstrapTemplate) await writeTemplate(bootstrapTemplate, baselines, pass);
-  await writeTemplate(machineTemplate, baselines, pass);
+  if (bootstrapTemplate) await writeTemplate(bootstrapTemplate, pass);
+  await writeTemplate(machineTemplate, pass);
 }

@@ -1,19 +1,19 @@
+// Mirrors `ValidateHardware` in `reconciler/reconciler.go`, and `assert.go`, in EKS Anywhere's
+// `pkg/providers/tinkerbell/`. Its mistakes are kept on purpose, since a plan has to get past them.
 import { EKSA_NAMESPACE } from '../../../kube/kinds.js';
 import { formatSelector, matchesLabels } from '../../../kube/label-selector.js';
 import { TinkerbellLabel } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { uniqueBy } from '../../../support/collections.js';
-import { objectsAt, textAt, valueAt } from '../../../support/json.js';
+import { objectsAt, textAt, textMap, valueAt } from '../../../support/json.js';
 import { minorOf } from '../../../support/version.js';
 import { Index, type Reader } from '../../engine/cache.js';
-import { Stall } from '../../engine/pass.js';
-import { replicasOf, versionOf } from '../cluster-api/machines.js';
-import { textMap } from '../common.js';
+import { ReconcileError } from '../../engine/pass.js';
+import { versionOf } from '../../upstream.js';
+import { replicasOf } from '../cluster-api/machines.js';
 import { isControllerBefore } from './releases.js';
 import { affinityOf, type ClusterSpec, Failure, isInPlace, type Part, rollingUpdateOf } from './spec.js';
 import type { Draft } from './templates.js';
-
-/* The controller's own count of spares. Its mistakes are kept on purpose, since a plan has to get past them. */
 
 type Demand = { part: Part; hosts: number };
 
@@ -23,7 +23,7 @@ const surgeOf = ({ part }: Draft): Demand => ({ part, hosts: rollingUpdateOf(par
 /** Each required term counts as a selector of its own, and its expressions are not read. */
 function selectorsOf(part: Part) {
   return objectsAt(affinityOf(part), 'required')
-    .map((term) => ({ matchLabels: textMap(valueAt(term, 'labelSelector.matchLabels')) }))
+    .map((term) => ({ matchLabels: textMap(valueAt(term, 'labelSelector.matchLabels')) ?? {} }))
     .filter(({ matchLabels }) => Object.keys(matchLabels).length > 0)
     .map((selector) => ({
       text: formatSelector(selector),
@@ -38,16 +38,16 @@ function requireSpares(demands: Demand[], spares: KubeObject[]): void {
   );
   for (const { text, matches, hosts } of uniqueBy(entries, (entry) => entry.text)) {
     const have = spares.filter(matches).length;
-    if (have < hosts) {
-      throw new Failure(
-        'HardwareInvalid',
-        `minimum hardware count not met for selector '${text}': have ${have}, require ${hosts}`,
-      );
-    }
+    if (have >= hosts) continue;
+    const message = `minimum hardware count not met for selector '${text}': have ${have}, require ${hosts}`;
+    throw new Failure('HardwareInvalid', message);
   }
 }
 
-/** It goes by minors, and one group's pin carries over to the unpinned groups after it. */
+/**
+ * Only minors are compared, and one group's own version carries over to later groups that have none. See
+ * `ExtraHardwareAvailableAssertionForRollingUpgrade`.
+ */
 function versionDemands(spec: ClusterSpec, drafts: Draft[]): Demand[] {
   let minor = spec.controlPlane.minor;
   return drafts
@@ -58,29 +58,34 @@ function versionDemands(spec: ClusterSpec, drafts: Draft[]): Demand[] {
     .map(surgeOf);
 }
 
-/** An autoscaled group's `count` is held against its replicas like any other. */
+/** An autoscaled group's `count` is compared with its replicas like any other. See `AssertionsForScaleUpDown`. */
 function growthDemands(drafts: Draft[]): Demand[] {
   return drafts
     .map(({ part, live }) => ({ part, hosts: part.count - (live ? replicasOf(live) : 0) }))
     .filter(({ hosts }) => hosts > 0);
 }
 
-/** It finds a group by deleting the cluster's name wherever that occurs in the MachineDeployment's. */
+/**
+ * Upstream finds a group by removing every occurrence of the cluster's name from the MachineDeployment's, and panics if
+ * the group's name contains it. See `validateHardwareReqForMachineDeployments`.
+ */
 function templateDemands(spec: ClusterSpec, drafts: Draft[]): Demand[] {
   const rotating = drafts.filter((draft) => draft.rotatesMachineTemplate);
   if (rotating.some(({ part }) => part.group?.includes(spec.cluster.metadata.name))) {
-    throw new Stall('panic: nil pointer dereference');
+    throw new ReconcileError('panic: nil pointer dereference');
   }
   return rotating.map(surgeOf);
 }
 
+/** See `HardwareSatisfiesOnlyOneSelectorAssertion`. */
 function refuseOverlap(parts: Part[], spares: KubeObject[]): void {
   const selectors = uniqueBy(parts.flatMap(selectorsOf), (selector) => selector.text);
-  const torn = spares.find((spare) => selectors.filter(({ matches }) => matches(spare)).length > 1);
-  if (torn)
-    throw new Failure('HardwareInvalid', `hardware must only satisfy 1 selector: ${torn.metadata.name}`);
+  const shared = spares.find((spare) => selectors.filter(({ matches }) => matches(spare)).length > 1);
+  if (shared)
+    throw new Failure('HardwareInvalid', `hardware must only satisfy 1 selector: ${shared.metadata.name}`);
 }
 
+/** See `ValidateRufioMachines`. */
 function requireBmcs(reader: Reader): void {
   const isExempt = ({ metadata }: KubeObject) =>
     metadata.labels?.[TinkerbellLabel.skipContactCheck] === 'true' && !isControllerBefore('v0.24.1', reader);

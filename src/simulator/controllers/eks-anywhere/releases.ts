@@ -1,13 +1,14 @@
+// Mirrors `pkg/cluster/fetch.go` in EKS Anywhere.
 import { EKSA_NAMESPACE, EksaKind } from '../../../kube/kinds.js';
 import { EksaAnnotation } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
+import { refOf } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
 import { objectsAt, textAt } from '../../../support/json.js';
 import { minorOf } from '../../../support/version.js';
 import { Index, type Reader } from '../../engine/cache.js';
-import { Stall } from '../../engine/pass.js';
-import { versionOf } from '../cluster-api/machines.js';
-import { versionRank } from '../cluster-api/preflight.js';
+import { ReconcileError } from '../../engine/pass.js';
+import { versionOf, versionRank } from '../../upstream.js';
 import { Failure, liveControlPlane, liveDeployments } from './spec.js';
 
 /** The EKS Anywhere release that a cluster asks for. */
@@ -35,47 +36,31 @@ function eksaVersionOf(cluster: KubeObject, reader: Reader): string | undefined 
   return textAt(cluster, 'spec.eksaVersion') ?? textAt(manager, 'spec.eksaVersion');
 }
 
-function bundlesOf(
-  cluster: KubeObject,
-  eksaVersion: string | undefined,
-  reader: Reader,
-): KubeObject | undefined {
-  const release = {
-    ...EksaKind.release,
-    namespace: EKSA_NAMESPACE,
-    name: releaseObjectName(eksaVersion ?? ''),
-  };
+/** See `BundlesForCluster`. */
+function bundlesOf(cluster: KubeObject, eksaVersion: string | undefined, reader: Reader) {
+  const release = refOf(EksaKind.release, EKSA_NAMESPACE, releaseObjectName(eksaVersion ?? ''));
   const holder = textAt(cluster, 'spec.bundlesRef.name') ? cluster : reader.get(release);
   if (!holder && !eksaVersion) return undefined;
   const name = textAt(holder, 'spec.bundlesRef.name') ?? '';
-  const bundles = reader.get({
-    ...EksaKind.bundles,
-    namespace: textAt(holder, 'spec.bundlesRef.namespace'),
-    name,
-  });
-  if (!bundles && reader.find(Index.all(EksaKind.bundles)).length > 0) {
-    throw new Failure(
-      holder ? 'BundleNotFoundForCluster' : 'EksaVersionInvalid',
-      'its release is not installed',
-    );
-  }
-  return bundles;
+  const bundles = reader.get(refOf(EksaKind.bundles, textAt(holder, 'spec.bundlesRef.namespace'), name));
+  if (bundles || reader.find(Index.all(EksaKind.bundles)).length === 0) return bundles;
+  throw new Failure(
+    holder ? 'BundleNotFoundForCluster' : 'EksaVersionInvalid',
+    'its release is not installed',
+  );
 }
 
 function shippedVersion(bundles: KubeObject, minor: string, reader: Reader): string {
   const entry = objectsAt(bundles, 'spec.versionsBundles').find(({ kubeVersion }) => kubeVersion === minor);
-  if (!entry) throw new Stall(`kubernetes version ${minor} is not supported by ${bundles.metadata.name}`);
+  if (!entry)
+    throw new ReconcileError(`kubernetes version ${minor} is not supported by ${bundles.metadata.name}`);
   const name = textAt(entry, 'eksD.name') ?? '';
   const distribution = reader.get({ ...EksaKind.eksdRelease, namespace: EKSA_NAMESPACE, name });
-  const assets = objectsAt(distribution, 'status.components').flatMap((component) =>
-    objectsAt(component, 'assets'),
-  );
-  const image = textAt(
-    assets.find((asset) => asset.name === 'kube-apiserver-image'),
-    'image.uri',
-  );
+  const apiServer = objectsAt(distribution, 'status.components')
+    .flatMap((component) => objectsAt(component, 'assets'))
+    .find((asset) => asset.name === 'kube-apiserver-image');
   const fromBundles = `${textAt(entry, 'eksD.kubeVersion')}-eks-${textAt(entry, 'eksD.channel')}-${name.split('-').at(-1)}`;
-  return image?.split(':').at(-1) ?? fromBundles;
+  return textAt(apiServer, 'image.uri')?.split(':').at(-1) ?? fromBundles;
 }
 
 /** With no Bundles to go by, a minor that is in use keeps its version, and another gets a made-up one. */

@@ -1,3 +1,5 @@
+// Stands in for `template.go` and `config/` in EKS Anywhere's `pkg/providers/tinkerbell/`. The output is of no use to
+// a real host, but each input reaches the same object as upstream, which decides what is replaced.
 import { parse, stringify } from 'yaml';
 import { EksaAnnotation } from '../../../kube/names.js';
 import { isDefined, sortedBy } from '../../../support/collections.js';
@@ -9,19 +11,14 @@ import {
   listAt,
   objectAt,
   textAt,
+  textMap,
   textsAt,
   valueAt,
 } from '../../../support/json.js';
 import { isEmpty } from '../../store/content.js';
 import type { Generation } from '../../upstream.js';
-import { textMap } from '../common.js';
 import type { Release } from './releases.js';
-import { affinityOf, type ClusterSpec, imageOf, kubeletSettingsOf, type Part } from './spec.js';
-
-/*
- * Far smaller than upstream's templates, and of no use to a real host. What it shares with them is which input
- * reaches which object, because that decides what is replaced.
- */
+import { affinityOf, type ClusterSpec, imageOf, kubeletSettingsOf, osFamilyOf, type Part } from './spec.js';
 
 export interface Renderer {
   spec: ClusterSpec;
@@ -41,7 +38,6 @@ export interface Rendering {
 const PUBLIC_REGISTRY = 'public.ecr.aws';
 
 const clusterField = ({ spec }: Renderer, path: string) => valueAt(spec.cluster, `spec.${path}`);
-const osFamilyOf = (part: Part) => textAt(part.machineConfig, 'spec.osFamily') ?? 'bottlerocket';
 
 const yamlTexts = new Map<string, string>();
 
@@ -137,7 +133,7 @@ function nodeOf(renderer: Renderer, part: Part, ownFiles: (JsonObject | undefine
   const { ntpConfiguration, ...hostOs } = objectAt(machineConfig, 'spec.hostOSConfiguration') ?? {};
   const servers = unlessBlank(textsAt(ntpConfiguration, 'servers'));
   const key = textAt(machineConfig, 'spec.users.0.sshAuthorizedKeys.0')?.split(' ').slice(0, 2).join(' ');
-  const labels = Object.entries(textMap(config.labels)).map((label) => label.join('='));
+  const labels = Object.entries(textMap(config.labels) ?? {}).map((label) => label.join('='));
   const kubeletExtraArgs = argumentsOf(renderer, {
     'provider-id': 'PROVIDER_ID',
     'node-labels': labels.sort().join(','),

@@ -3,10 +3,10 @@ import { type KubeObject, keyOf, type ResourceType } from '../../../kube/objects
 import { isDefined, sum, uniqueBy } from '../../../support/collections.js';
 import { type JsonObject, numberAt, objectAt, objectsAt, textAt } from '../../../support/json.js';
 import { Index, type Reader } from '../../engine/cache.js';
-import { Stall } from '../../engine/pass.js';
+import { ReconcileError } from '../../engine/pass.js';
 
-/** A pass that ends with `status.failureReason` set. */
-export class Failure extends Stall {
+/** An error that the controller also reports in `status.failureReason`. */
+export class Failure extends ReconcileError {
   readonly reason: string;
 
   constructor(reason: string, message: string) {
@@ -38,7 +38,7 @@ export interface ClusterSpec {
   children: KubeObject[];
 }
 
-/** Reads through `watched`, but for template configs: the controller does not wake when only one of those changes. */
+/** Template configs are read through `unwatched`, since the controller does not wake when only one of those changes. */
 export function readSpec(cluster: KubeObject, watched: Reader, unwatched = watched): ClusterSpec {
   const { name, namespace } = cluster.metadata;
   const child = (type: ResourceType, childName = '', reader = watched) => {
@@ -80,7 +80,10 @@ export function readSpec(cluster: KubeObject, watched: Reader, unwatched = watch
   return { cluster, datacenter, controlPlane, workers, identityProviders, children };
 }
 
-/** The controller knows its children only by the sum of their generations, so two edits can cancel out. */
+/**
+ * The controller sees only the sum of its children's generations, so two edits can cancel out. See
+ * `aggregatedGeneration` in `controllers/cluster_controller.go`.
+ */
 export function generationsOf({ cluster, children }: ClusterSpec) {
   return {
     reconciledGeneration: cluster.metadata.generation,
@@ -107,13 +110,12 @@ export function imageOf({ datacenter }: ClusterSpec, part: Part): string | undef
   return textAt(part.machineConfig, 'spec.osImageURL') ?? textAt(datacenter, 'spec.osImageURL');
 }
 
-/** Bottlerocket's are never rendered, and so never filled in. */
-export function kubeletSettingsOf(
-  cluster: KubeObject,
-  { config, machineConfig }: Part,
-): JsonObject | undefined {
-  const given = objectAt(config, 'kubeletConfiguration');
-  if (!given || (textAt(machineConfig, 'spec.osFamily') ?? 'bottlerocket') === 'bottlerocket') return given;
+export const osFamilyOf = (part: Part) => textAt(part.machineConfig, 'spec.osFamily') ?? 'bottlerocket';
+
+/** With the defaults of `pkg/providers/tinkerbell/template.go`. Bottlerocket's are never rendered, so get none. */
+export function kubeletSettingsOf(cluster: KubeObject, part: Part): JsonObject | undefined {
+  const given = objectAt(part.config, 'kubeletConfiguration');
+  if (!given || osFamilyOf(part) === 'bottlerocket') return given;
   return {
     ...given,
     tlsCipherSuites: given.tlsCipherSuites ?? ['TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256'],

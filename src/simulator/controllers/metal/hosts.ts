@@ -1,13 +1,14 @@
+// The upstream paths here are those of the `tinkerbell/tinkerbell` repository.
 import { Kind, TinkerbellKind } from '../../../kube/kinds.js';
 import { conditionOf, type KubeObject } from '../../../kube/objects.js';
-import { objectsAt, textAt, valueAt } from '../../../support/json.js';
+import { textAt, valueAt } from '../../../support/json.js';
 import { Index, type Named, type Reader } from '../../engine/cache.js';
 import type { Controller, Pass } from '../../engine/pass.js';
 import { controllerOf, ownerOf } from '../common.js';
 
 function provisions(host: string, pass: Pass): boolean {
-  const factor = pass.troubles.slowHosts.get(host) ?? 1;
-  return pass.waited('provision', pass.settings.timing.provision * factor);
+  const factor = pass.faults.slowHosts.get(host) ?? 1;
+  return pass.waited('provision', pass.timing.provision * factor);
 }
 
 export function hostBehind(bmc: Named, reader: Reader): string {
@@ -15,18 +16,18 @@ export function hostBehind(bmc: Named, reader: Reader): string {
   return hardware?.metadata.name ?? bmc.name.replace(/^bmc-/, '');
 }
 
-const isDead = (bmc: Named, pass: Pass) => pass.troubles.deadBmcs.has(hostBehind(bmc, pass));
+const isDead = (bmc: Named, pass: Pass) => pass.faults.deadBmcs.has(hostBehind(bmc, pass));
 
 function stateOf(workflow: KubeObject, pass: Pass): string {
   const host = textAt(workflow, 'spec.hardwareRef') ?? '';
   const providerId = textAt(ownerOf(workflow, TinkerbellKind.machine, pass), 'spec.providerID');
   const contested = providerId !== undefined && pass.find(Index.claimantsOf(providerId)).length > 1;
-  if (pass.troubles.deadBmcs.has(host) && !pass.notes.has('provision')) return 'PREPARING';
-  if (pass.troubles.deadHosts.has(host) || contested) return 'PENDING';
+  if (pass.faults.deadBmcs.has(host) && !pass.notes.has('provision')) return 'PREPARING';
+  if (pass.faults.deadHosts.has(host) || contested) return 'PENDING';
   return provisions(host, pass) ? 'SUCCESS' : 'RUNNING';
 }
 
-/** A host that netboots and writes its image. */
+/** Stands in for a host that netboots and writes its image, and for `tink/controller/internal/workflow/reconciler.go`. */
 export const workflowController = controllerOf(TinkerbellKind.workflow, async (workflow, pass) => {
   if (/(SUCCESS|FAILED|TIMEOUT)$/.test(textAt(workflow, 'status.state') ?? '')) return;
   // The older Tinkerbell stack ships with the older Cluster API.
@@ -34,14 +35,15 @@ export const workflowController = controllerOf(TinkerbellKind.workflow, async (w
   await pass.patch(workflow, { status: { state: prefix + stateOf(workflow, pass) } }, 'status');
 });
 
+/** See `rufio/internal/controller/machine.go`. */
 export const bmcController = controllerOf(TinkerbellKind.bmc, async (bmc, pass) => {
   const known = conditionOf(bmc, 'Contactable')?.status;
-  if (!known && !pass.waited('contact', pass.settings.timing.bmcContact)) return;
-  const verdict = isDead(bmc.metadata, pass)
+  if (!known && !pass.waited('contact', pass.timing.bmcContact)) return;
+  const contact = isDead(bmc.metadata, pass)
     ? { status: 'False', message: 'connection timed out' }
     : { status: 'True' };
-  if (verdict.status === known) return;
-  await pass.patch(bmc, { status: { conditions: [{ type: 'Contactable', ...verdict }] } }, 'status');
+  if (contact.status === known) return;
+  await pass.patch(bmc, { status: { conditions: [{ type: 'Contactable', ...contact }] } }, 'status');
 });
 
 function powerFailure(bmc: Named, pass: Pass): string | undefined {
@@ -52,11 +54,10 @@ function powerFailure(bmc: Named, pass: Pass): string | undefined {
   return isDead(bmc, pass) ? 'connection timed out' : undefined;
 }
 
+/** See `rufio/internal/controller/job.go`. */
 export const bmcJobController = controllerOf(TinkerbellKind.bmcJob, async (job, pass) => {
-  const finished = objectsAt(job, 'status.conditions').some(
-    ({ type }) => type === 'Completed' || type === 'Failed',
-  );
-  if (finished || !pass.waited('power', pass.settings.timing.powerOff)) return;
+  const finished = conditionOf(job, 'Completed') ?? conditionOf(job, 'Failed');
+  if (finished || !pass.waited('power', pass.timing.powerOff)) return;
   const bmc = {
     namespace: textAt(job, 'spec.machineRef.namespace'),
     name: textAt(job, 'spec.machineRef.name') ?? '',
@@ -68,7 +69,7 @@ export const bmcJobController = controllerOf(TinkerbellKind.bmcJob, async (job, 
 
 const GENERIC_FINALIZER = 'infrastructure.cluster.x-k8s.io/machine';
 
-/** Any other provider's machines, such as Docker's. There is always room for one more. */
+/** Any other provider's machines, such as Docker's. These never run out of hosts. */
 export const genericMachineController: Controller = {
   manages: ({ group, kind }) =>
     group === TinkerbellKind.machine.group &&
@@ -79,7 +80,7 @@ export const genericMachineController: Controller = {
     const { deletionTimestamp, finalizers = [], name } = infrastructure.metadata;
     if (deletionTimestamp) {
       const [finalizer] = finalizers;
-      if (finalizer && pass.waited('release', pass.settings.timing.powerOff)) {
+      if (finalizer && pass.waited('release', pass.timing.powerOff)) {
         await pass.removeFinalizer(infrastructure, finalizer);
       }
       return;
@@ -88,8 +89,7 @@ export const genericMachineController: Controller = {
     if (valueAt(infrastructure, 'status.ready') === true) return;
     const machine = ownerOf(infrastructure, Kind.machine, pass);
     if (!machine || !textAt(machine, 'spec.bootstrap.dataSecretName')) return;
-    if (pass.troubles.deadHosts.has(machine.metadata.name) || !provisions(machine.metadata.name, pass))
-      return;
+    if (pass.faults.deadHosts.has(machine.metadata.name) || !provisions(machine.metadata.name, pass)) return;
     const providerID = textAt(infrastructure, 'spec.providerID') ?? `simulated:///${name}`;
     await pass.patch(infrastructure, { spec: { providerID } });
     await pass.patch(infrastructure, { status: { ready: true } }, 'status');

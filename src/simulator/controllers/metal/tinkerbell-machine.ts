@@ -1,3 +1,4 @@
+// Mirrors `controller/machine/scope.go` and its neighbours in `cluster-api-provider-tinkerbell`.
 import { Kind, TinkerbellKind } from '../../../kube/kinds.js';
 import { matchesLabels } from '../../../kube/label-selector.js';
 import { TinkerbellLabel } from '../../../kube/names.js';
@@ -6,7 +7,7 @@ import { labelSelectorSchema } from '../../../model/selector.js';
 import { compareText } from '../../../support/collections.js';
 import { applyMergePatch, type Json, numberAt, objectsAt, textAt, valueAt } from '../../../support/json.js';
 import { Index } from '../../engine/cache.js';
-import { type Controller, type Pass, Stall } from '../../engine/pass.js';
+import { type Controller, type Pass, ReconcileError } from '../../engine/pass.js';
 import { clusterOf, hasNode, isDeleting, isPaused } from '../cluster-api/machines.js';
 import { controlledBy, controllerOf, ownerOf } from '../common.js';
 import { genericMachineController } from './hosts.js';
@@ -19,7 +20,10 @@ function matcherOf(selector: Json | undefined): (hardware: KubeObject) => boolea
   return ({ metadata }) => matchesLabels(parsed, metadata.labels ?? {});
 }
 
-/** The best-liked match, then the first by namespace and name. Neither its BMC nor its cluster is looked at. */
+/**
+ * The match with the highest preferred weight, then the first by namespace and name. Its BMC and its cluster do not
+ * count. See `hardwareForMachine` and `byHardwareAffinity` in `hardware.go`.
+ */
 function chooseHost(claimant: KubeObject, spares: KubeObject[]): KubeObject | undefined {
   const terms = (sort: string) => objectsAt(claimant, `spec.hardwareAffinity.${sort}`);
   const required = terms('required').map((term) => matcherOf(term.labelSelector));
@@ -69,10 +73,12 @@ async function provision(claimant: KubeObject, host: KubeObject, pass: Pass): Pr
   }
 }
 
-/** Says whether the host is off. A Job that has failed is never run again, so it blocks until somebody deletes it. */
+/**
+ * Says whether the host is off. A failed Job is never run again, so it blocks until somebody deletes it. See `bmc.go`.
+ */
 async function powerOff(claimant: KubeObject, host: KubeObject, pass: Pass): Promise<boolean> {
   const bmc = textAt(host, 'spec.bmcRef.name');
-  if (!bmc) return pass.waited('release', pass.settings.timing.powerOff);
+  if (!bmc) return pass.waited('release', pass.timing.powerOff);
   const metadata = { namespace: claimant.metadata.namespace, name: `${claimant.metadata.name}-poweroff` };
   const job =
     pass.get({ ...TinkerbellKind.bmcJob, ...metadata }) ??
@@ -107,17 +113,17 @@ async function release(claimant: KubeObject, host: KubeObject | undefined, pass:
 }
 
 export function tinkerbellMachineController(): Controller {
-  /** The claims of the present instant, which workers busy with other groups have yet to hear of. */
+  /** The claims made at this instant. With `raceClaims`, the reconciles of other groups do not see them yet. */
   let recent: { at: number; host: KubeObject; owner?: string }[] = [];
 
   async function claim(claimant: KubeObject, machine: KubeObject, pass: Pass): Promise<KubeObject> {
     const owner = machine.metadata.ownerReferences?.[0]?.name;
-    recent = recent.filter(({ at }) => at === pass.now && pass.latent.doubleClaims);
+    recent = recent.filter(({ at }) => at === pass.now && pass.latentFaults.has('doubleClaims'));
     const own = new Set(recent.filter((entry) => entry.owner === owner).map(({ host }) => keyOf(host)));
-    const unheardOf = recent.map(({ host }) => host).filter((host) => !own.has(keyOf(host)));
+    const unseen = recent.map(({ host }) => host).filter((host) => !own.has(keyOf(host)));
     // The provider does not watch Hardware, so a host that turns up is found only at the next retry.
-    const host = chooseHost(claimant, [...pass.unwatched.find(Index.spares), ...unheardOf]);
-    if (!host) throw new Stall('no hardware available');
+    const host = chooseHost(claimant, [...pass.unwatched.find(Index.spares), ...unseen]);
+    if (!host) throw new ReconcileError('no hardware available');
 
     const { name, namespace } = claimant.metadata;
     const labels = { [TinkerbellLabel.owner]: name, [TinkerbellLabel.ownerNamespace]: namespace };
@@ -141,7 +147,7 @@ export function tinkerbellMachineController(): Controller {
       return;
     }
     const named = textAt(claimant, 'spec.hardwareName') !== undefined;
-    if (named && !claimed) throw new Stall('its hardware is owned by another machine');
+    if (named && !claimed) throw new ReconcileError('its hardware is owned by another machine');
     const host = claimed ?? (await claim(claimant, machine, pass));
     await pass.patch(claimant, {
       spec: { hardwareName: host.metadata.name, providerID: providerIdOf(host) },

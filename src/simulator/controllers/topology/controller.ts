@@ -1,70 +1,72 @@
+// Mirrors `internal/controllers/topology/cluster/cluster_controller.go` in Cluster API.
 import { failedWith } from '../../../kube/api.js';
 import { Kind } from '../../../kube/kinds.js';
 import { conditionOf, type KubeObject, refTo } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
 import { objectAt, textAt } from '../../../support/json.js';
 import { Index } from '../../engine/cache.js';
-import { type Controller, type Pass, Stall } from '../../engine/pass.js';
-import { classOf, templatesOf, WORKER_LISTS } from '../../upstream.js';
-import { isPaused, machinesOf, referenceTo, versionOf } from '../cluster-api/machines.js';
+import { type Controller, type Pass, ReconcileError } from '../../engine/pass.js';
+import { classOf, templatesOf, versionOf, WORKER_LISTS } from '../../upstream.js';
+import { isPaused, machinesOf, referenceTo } from '../cluster-api/machines.js';
 import { isStatusCurrent, report } from '../cluster-api/status.js';
 import { type Condition, condition, controllerOf } from '../common.js';
-import type { Baselines } from '../generated.js';
+import { deleteUnusedTemplates, instantiate, writeControlPlane, writeWorker } from './generate.js';
+import type { Proven } from './patches.js';
 import {
-  type Blueprint,
   generatedWorkers,
   type Member,
-  readBlueprint,
+  readScope,
   renderInfrastructure,
   renderMember,
+  type Scope,
   templateInUse,
-  WORKER_SORTS,
-} from './blueprint.js';
-import { Generator } from './generate.js';
-import type { Proven } from './patches.js';
+  WORKER_KINDS,
+} from './scope.js';
 import { variableProblems, withDefaultVariables } from './variables.js';
 
 const TOPOLOGY = 'topology.cluster.x-k8s.io';
 
-const verdict = (reason?: string, message?: string) =>
+const reconciled = (reason?: string, message?: string) =>
   condition('TopologyReconciled', !reason, reason, message);
-const asks = ({ entry }: Member, name: string) =>
+const hasAnnotation = ({ entry }: Member, name: string) =>
   `${TOPOLOGY}/${name}` in (objectAt(entry, 'metadata.annotations') ?? {});
 
-/** A class is ready once all its templates exist. */
+/** A class is ready once all its templates exist. See `internal/controllers/clusterclass/clusterclass_controller.go`. */
 export const clusterClassController = controllerOf(Kind.clusterClass, async (clusterClass, pass) => {
   for (const { template } of templatesOf(clusterClass).values())
     if (template) pass.require(template, template.kind);
-  const status = {
+  await report(clusterClass, pass, {
     fields: { observedGeneration: clusterClass.metadata.generation },
     conditions: [condition('VariablesReady', true)],
     v1beta1: { conditions: [condition('VariablesReconciled', true)] },
-  };
-  await report(clusterClass, status, pass);
+  });
 });
 
 /** Each member's templates, at the version that it has. */
-function renderAll(blueprint: Blueprint, pass: Pass) {
-  const wanted = textAt(blueprint.cluster, 'spec.topology.version') ?? '';
-  renderInfrastructure(blueprint, pass);
-  return [blueprint.controlPlane, ...blueprint.workers].flatMap((member) =>
+function renderAll(scope: Scope) {
+  const wanted = textAt(scope.cluster, 'spec.topology.version') ?? '';
+  renderInfrastructure(scope);
+  return [scope.controlPlane, ...scope.workers].flatMap((member) =>
     (['machine', 'kubeadm'] as const).map((use) => ({
-      inUse: pass.get(templateInUse(member, use)),
-      rendered: renderMember(blueprint, member, use, versionOf(member.live) ?? wanted, pass),
+      inUse: scope.pass.get(templateInUse(member, use)),
+      rendered: renderMember(scope, member, use, versionOf(member.live) ?? wanted),
     })),
   );
 }
 
-/** Takes what is in use for the rendering of the class and variables as they stand, unless that had been failing. */
-function adopt(blueprint: Blueprint, baselines: Baselines, pass: Pass): void {
-  const { reason } = conditionOf(blueprint.cluster, 'TopologyReconciled') ?? {};
-  if (!blueprint.controlPlane.live || String(reason).endsWith('ReconcileFailed')) return;
-  const proven = { ...blueprint.proven, isLearning: true };
-  for (const { inUse, rendered } of renderAll({ ...blueprint, proven }, pass))
-    if (inUse && rendered) baselines.set(inUse.metadata.uid, rendered.content);
+/**
+ * For a topology from a snapshot: assumes that the templates in use are the rendering of its class and variables,
+ * unless its controller was failing.
+ */
+function adopt(scope: Scope): void {
+  const { reason } = conditionOf(scope.cluster, 'TopologyReconciled') ?? {};
+  if (!scope.controlPlane.live || String(reason).endsWith('ReconcileFailed')) return;
+  const proven = { ...scope.proven, isLearning: true };
+  for (const { inUse, rendered } of renderAll({ ...scope, proven }))
+    if (inUse && rendered) scope.pass.baselines.set(inUse.metadata.uid, rendered.content);
 }
 
-/** It goes by Machines, so a group that has been given a version and is paused keeps its turn. */
+/** Decided from the Machines, so a paused group with a new version counts. See `internal/topology/check/upgrade.go`. */
 function isUpgrading({ live }: Member, pass: Pass): boolean {
   if (!live) return false;
   const owners = [live, ...pass.find(Index.ownedBy(Kind.machineSet, refTo(live)))];
@@ -76,55 +78,52 @@ function isUpgrading({ live }: Member, pass: Pass): boolean {
 const runsItsVersion = (controlPlane: KubeObject) =>
   textAt(controlPlane, 'status.version') === versionOf(controlPlane);
 
-/** A version goes to the groups in list order, a few at a time. One that waits for it gets no other change either. */
-async function generateWorkers(
-  blueprint: Blueprint,
-  generator: Generator,
-  stable: boolean,
-  pass: Pass,
-): Promise<Condition> {
-  const { cluster, workers } = blueprint;
+/**
+ * Groups get a new version in list order, a few at a time. One that waits for it gets no other change either. See
+ * `computeMachineDeploymentVersion` in `exp/topology/desiredstate/desired_state.go`.
+ */
+async function generateWorkers(scope: Scope, stable: boolean): Promise<Condition> {
+  const { cluster, workers, pass } = scope;
   const version = textAt(cluster, 'spec.topology.version') ?? '';
   const concurrency = Number(annotationOf(cluster, `${TOPOLOGY}/upgrade-concurrency`) ?? 1);
-  let outcome = verdict();
+  let outcome = reconciled();
   for (const list of WORKER_LISTS) {
     const members = workers.filter((member) => member.list === list);
     let upgrading = members.filter((member) => isUpgrading(member, pass)).length;
     let sequenceHeld = false;
     for (const member of members) {
-      sequenceHeld ||= asks(member, 'hold-upgrade-sequence');
+      sequenceHeld ||= hasAnnotation(member, 'hold-upgrade-sequence');
       const behind = member.live !== undefined && versionOf(member.live) !== version;
-      if (behind && (sequenceHeld || asks(member, 'defer-upgrade')))
-        outcome = verdict('MachineDeploymentsUpgradeDeferred');
+      if (behind && (sequenceHeld || hasAnnotation(member, 'defer-upgrade')))
+        outcome = reconciled('MachineDeploymentsUpgradeDeferred');
       else if (behind && (!stable || upgrading >= concurrency))
-        outcome = verdict('MachineDeploymentsUpgradePending');
-      else if (!member.live && !stable) outcome = verdict('MachineDeploymentsCreatePending');
+        outcome = reconciled('MachineDeploymentsUpgradePending');
+      else if (!member.live && !stable) outcome = reconciled('MachineDeploymentsCreatePending');
       else {
-        await generator.worker(member, version);
+        await writeWorker(scope, member, version);
         if (behind) upgrading++;
       }
     }
     for (const group of generatedWorkers(cluster, list, pass)) {
-      const name = group.metadata.labels?.[WORKER_SORTS[list].label];
+      const name = group.metadata.labels?.[WORKER_KINDS[list].label];
       if (!members.some((member) => member.name === name)) await pass.delete(group);
     }
   }
   return outcome;
 }
 
-async function generate(blueprint: Blueprint, baselines: Baselines, pass: Pass): Promise<Condition> {
-  const { cluster, controlPlane, workers } = blueprint;
-  const generator = new Generator(blueprint, baselines, pass);
+async function generate(scope: Scope): Promise<Condition> {
+  const { cluster, controlPlane, workers, pass } = scope;
   const version = textAt(cluster, 'spec.topology.version') ?? '';
   // Upstream patches every template before it writes anything, so one bad patch stops the whole topology.
-  renderAll(blueprint, pass);
+  renderAll(scope);
   const infrastructure = objectAt(cluster, 'spec.infrastructureRef')
     ? undefined
-    : renderInfrastructure(blueprint, pass);
+    : renderInfrastructure(scope);
   if (infrastructure) {
     const { name, namespace } = cluster.metadata;
     const generatedName = pass.generateName(refTo(infrastructure.template), namespace, name);
-    const created = await generator.instantiate(infrastructure, generatedName);
+    const created = await instantiate(scope, infrastructure, generatedName);
     await pass.patch(cluster, { spec: { infrastructureRef: referenceTo(created, cluster) } });
   }
 
@@ -133,43 +132,34 @@ async function generate(blueprint: Blueprint, baselines: Baselines, pass: Pass):
     live &&
     versionOf(live) !== version &&
     (!runsItsVersion(live) || workers.some((member) => isUpgrading(member, pass)));
-  const written = waits ? live : await generator.controlPlane(version);
+  const written = waits ? live : await writeControlPlane(scope, version);
   if (!live) await pass.patch(cluster, { spec: { controlPlaneRef: referenceTo(written, cluster) } });
-  const outcome = await generateWorkers(blueprint, generator, !waits && runsItsVersion(written), pass);
-  await generator.sweep();
-  return waits ? verdict('ControlPlaneUpgradePending') : outcome;
+  const outcome = await generateWorkers(scope, !waits && runsItsVersion(written));
+  await deleteUnusedTemplates(scope);
+  return waits ? reconciled('ControlPlaneUpgradePending') : outcome;
 }
 
 export function topologyController(): Controller {
-  const baselines: Baselines = new Map();
   const proven: Proven = { operations: new Set() };
 
   return controllerOf(Kind.cluster, async (cluster, pass) => {
     const classRef = classOf(cluster);
     if (!classRef) return;
     const conclude = (outcome: Condition) =>
-      report(cluster, { conditions: [outcome], v1beta1: { conditions: [outcome] } }, pass);
+      report(cluster, pass, { conditions: [outcome], v1beta1: { conditions: [outcome] } });
     try {
       const clusterClass = pass.require(classRef, 'ClusterClass');
-      const blueprint = readBlueprint(
-        withDefaultVariables(cluster, clusterClass),
-        clusterClass,
-        proven,
-        pass,
-      );
-      await pass.once('adoption', 'done', async () => adopt(blueprint, baselines, pass));
+      const scope = readScope(withDefaultVariables(cluster, clusterClass), clusterClass, proven, pass);
+      await pass.once('adoption', 'done', async () => adopt(scope));
       if (isPaused(cluster, cluster)) return;
-      if (!isStatusCurrent(clusterClass)) {
-        await conclude(verdict('ClusterClassNotReconciled'));
-        return;
-      }
-      const [problem] = variableProblems(blueprint.cluster, clusterClass);
-      if (problem) throw new Stall(problem);
-      await pass.patch(cluster, { spec: { topology: objectAt(blueprint.cluster, 'spec.topology') } });
-      await conclude(await generate(blueprint, baselines, pass));
+      if (!isStatusCurrent(clusterClass)) return await conclude(reconciled('ClusterClassNotReconciled'));
+      const [problem] = variableProblems(scope.cluster, clusterClass);
+      if (problem) throw new ReconcileError(problem);
+      await pass.patch(cluster, { spec: { topology: objectAt(scope.cluster, 'spec.topology') } });
+      await conclude(await generate(scope));
     } catch (error) {
-      if (error instanceof Stall || failedWith(error, 'invalid'))
-        await conclude(verdict('ReconcileFailed', error.message));
+      if (error instanceof ReconcileError || failedWith(error, 'invalid'))
+        await conclude(reconciled('ReconcileFailed', error.message));
       throw error;
     }
   });

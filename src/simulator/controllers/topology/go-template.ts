@@ -48,7 +48,10 @@ function pipeline(tokens: string[], values: JsonObject): Value {
   return piped[0];
 }
 
-/** Go templates as far as classes commonly use them: values, pipes, a few functions and `if`. A loop's body runs once. */
+/**
+ * Expands the part of Go's templates that classes commonly use: values, pipes, a few functions and `if`. A loop's body
+ * runs once.
+ */
 export function expandTemplate(template: string, values: JsonObject): string {
   const pieces = template
     .replace(/\s*\{\{- /g, '{{ ')

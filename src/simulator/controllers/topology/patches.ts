@@ -1,3 +1,4 @@
+// Mirrors `engine.go` and `inline/json_patch_generator.go` in `internal/controllers/topology/cluster/patches/`.
 import { applyPatch, type Operation, Pointer } from 'rfc6902';
 import { parseDocument } from 'yaml';
 import { KubeadmKind } from '../../../kube/kinds.js';
@@ -13,7 +14,7 @@ import {
   textsAt,
   valueAt,
 } from '../../../support/json.js';
-import { Stall } from '../../engine/pass.js';
+import { ReconcileError } from '../../engine/pass.js';
 import { generationOf } from '../../upstream.js';
 import { expandTemplate } from './go-template.js';
 
@@ -24,19 +25,17 @@ export interface Target {
 }
 
 /**
- * The operations that a Cluster was reconciling with when the simulator found it. Where one of them fails here,
- * the simulator is at fault: it has no provider's defaults, and only part of Go's templates.
+ * The patch operations that a snapshot's Clusters were reconciling with, noted while `isLearning`. If one fails here,
+ * the simulator is at fault, since it has no provider's defaults and only part of Go's templates.
  */
 export interface Proven {
   operations: Set<string>;
   isLearning?: boolean;
 }
 
-function selects(
-  selector: Json | undefined,
-  template: KubeObject,
-  { resource, workerClass = '' }: Target,
-): boolean {
+/** See `matchesSelector`. */
+function selects(selector: Json | undefined, template: KubeObject, target: Target): boolean {
+  const { resource, workerClass = '' } = target;
   const matchesClass = (pattern: string) =>
     pattern === workerClass ||
     (pattern.startsWith('*') && workerClass.endsWith(pattern.slice(1))) ||
@@ -49,10 +48,8 @@ function selects(
 }
 
 function operandOf(operation: JsonObject, values: JsonObject): Json | undefined {
-  const [variable, template] = [
-    textAt(operation, 'valueFrom.variable'),
-    textAt(operation, 'valueFrom.template'),
-  ];
+  const variable = textAt(operation, 'valueFrom.variable');
+  const template = textAt(operation, 'valueFrom.template');
   if (variable) return valueAt(values, variable.replace(/\[(\d+)\]/g, '.$1'));
   if (!template) return operation.value;
   const text = expandTemplate(template, values);
@@ -80,7 +77,7 @@ function addWithParents(document: JsonObject, path: string, value: Json | undefi
   applyPatch(document, [{ op: 'add', path, value }]);
 }
 
-/** A class template's `spec.template.spec` after the inline patches that select it. See upstream's `patches/engine.go`. */
+/** A class template's `spec.template.spec` after the inline patches that select it. */
 export function patchedContent(
   template: KubeObject,
   clusterClass: KubeObject,
@@ -98,7 +95,8 @@ export function patchedContent(
       const key = `${template.kind} ${operation.op} ${operation.path}`;
       if (proven.isLearning && (failure || !KUBEADM_SETTINGS[template.kind])) proven.operations.add(key);
       if (!failure) continue;
-      if (!proven.operations.has(key)) throw new Stall(`failed to apply patch "${patch.name}": ${failure}`);
+      if (!proven.operations.has(key))
+        throw new ReconcileError(`failed to apply patch "${patch.name}": ${failure}`);
       if (value !== undefined) addWithParents(document, String(operation.path), value);
     }
   }

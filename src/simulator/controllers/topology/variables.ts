@@ -1,3 +1,4 @@
+// Mirrors `internal/topology/variables/` in Cluster API.
 import type { KubeObject } from '../../../kube/objects.js';
 import { schemaFaults } from '../../../model/schema-faults.js';
 import { compareText } from '../../../support/collections.js';
@@ -42,7 +43,10 @@ function overridePaths(cluster: KubeObject): string[] {
   return ['controlPlane', ...workers].map((member) => `spec.topology.${member}.variables.overrides`);
 }
 
-/** Defaults are filled into the variables and overrides that a Cluster has. Those that it lacks are appended. */
+/**
+ * Fills defaults into the variables and overrides that a Cluster has, and appends the variables that it lacks. See
+ * `cluster_variable_defaulting.go`.
+ */
 export function withDefaultVariables(cluster: KubeObject, clusterClass: KubeObject): KubeObject {
   const schemas = schemasOf(clusterClass);
   const filled = (variable: JsonObject) => ({
@@ -63,7 +67,10 @@ export function withDefaultVariables(cluster: KubeObject, clusterClass: KubeObje
   return result;
 }
 
-/** What the webhook refuses a Cluster for. A class edit can bring it about too, and the Cluster then stops reconciling. */
+/**
+ * Why the webhook would refuse a Cluster. After an edit to its class, these stop it from reconciling. See
+ * `cluster_variable_validation.go`.
+ */
 export function variableProblems(cluster: KubeObject, clusterClass: KubeObject): string[] {
   const namesAt = (path: string) => objectsAt(cluster, path).map(({ name }) => String(name));
   const missing = objectsAt(clusterClass, 'spec.variables')

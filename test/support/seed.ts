@@ -1,12 +1,12 @@
-import { EKSA_NAMESPACE, EksaKind, Kind } from '../kube/kinds.js';
-import { EksaAnnotation } from '../kube/names.js';
-import { isType, type KubeObject } from '../kube/objects.js';
-import { isDefined, unique } from '../support/collections.js';
-import { type JsonObject, textAt } from '../support/json.js';
-import { parseVersion } from '../support/version.js';
-import { releaseObjectName } from './controllers/eks-anywhere/releases.js';
-import { patched } from './store/content.js';
-import type { Generation } from './upstream.js';
+import { EKSA_NAMESPACE, EksaKind, Kind } from '../../src/kube/kinds.js';
+import { EksaAnnotation } from '../../src/kube/names.js';
+import { isType, type KubeObject } from '../../src/kube/objects.js';
+import { releaseObjectName } from '../../src/simulator/controllers/eks-anywhere/releases.js';
+import { patched } from '../../src/simulator/store/content.js';
+import type { Generation } from '../../src/simulator/upstream.js';
+import { isDefined, unique } from '../../src/support/collections.js';
+import { type JsonObject, textAt } from '../../src/support/json.js';
+import { parseVersion } from '../../src/support/version.js';
 
 export interface SeedOptions {
   clusterApi: Generation;

@@ -3,12 +3,18 @@ import { Annotation, Label } from '../../../kube/names.js';
 import { type KubeObject, type ObjectRef, refTo } from '../../../kube/objects.js';
 import { type JsonObject, objectAt, objectsAt, textAt, textMap, valueAt } from '../../../support/json.js';
 import { Index, type Reader } from '../../engine/cache.js';
-import { type Pass, Stall } from '../../engine/pass.js';
-import { referenceAt, templatesOf, type WorkerList } from '../../upstream.js';
-import { bootstrapTemplateOf, machineTemplateOf } from '../cluster-api/machines.js';
+import { type Pass, ReconcileError } from '../../engine/pass.js';
+import {
+  bootstrapTemplateOf,
+  controlPlaneOf,
+  machineTemplateOf,
+  templatesOf,
+  WORKER_LISTS,
+  type WorkerList,
+} from '../../upstream.js';
 import { type Proven, patchedContent, type Target } from './patches.js';
 
-export const WORKER_SORTS = {
+export const WORKER_KINDS = {
   machineDeployments: {
     type: Kind.machineDeployment,
     label: Label.topologyDeployment,
@@ -22,13 +28,15 @@ export interface Member {
   list?: WorkerList;
   name: string;
   entry: JsonObject;
-  /** What the class says about members of this sort. */
+  /** What the class says about members of this worker class, or about the control plane. */
   defaults: JsonObject;
   live?: KubeObject;
   newNames: Partial<Record<Use | 'group', string>>;
 }
 
-export interface Blueprint {
+/** What one pass over a Cluster's topology works with. See `exp/topology/scope/`. */
+export interface Scope {
+  pass: Pass;
   cluster: KubeObject;
   clusterClass: KubeObject;
   controlPlane: Member;
@@ -44,7 +52,7 @@ export interface Rendered {
 }
 
 export function generatedWorkers(cluster: KubeObject, list: WorkerList, reader: Reader): KubeObject[] {
-  const { type, label } = WORKER_SORTS[list];
+  const { type, label } = WORKER_KINDS[list];
   return reader
     .find(Index.inCluster(type, refTo(cluster)))
     .filter(({ metadata }) => metadata.labels?.[label]);
@@ -52,34 +60,27 @@ export function generatedWorkers(cluster: KubeObject, list: WorkerList, reader: 
 
 function workersIn(list: WorkerList, cluster: KubeObject, clusterClass: KubeObject, pass: Pass): Member[] {
   const generated = generatedWorkers(cluster, list, pass);
+  const classes = objectsAt(clusterClass, `spec.workers.${list}`);
   return objectsAt(cluster, `spec.topology.workers.${list}`).map((entry) => {
     const name = String(entry.name);
-    const defaults = objectsAt(clusterClass, `spec.workers.${list}`).find(
-      (sort) => sort.class === entry.class,
-    );
-    if (!defaults) throw new Stall(`worker class ${entry.class} not found in ${clusterClass.metadata.name}`);
-    const live = generated.find(({ metadata }) => metadata.labels?.[WORKER_SORTS[list].label] === name);
+    const defaults = classes.find((each) => each.class === entry.class);
+    if (!defaults)
+      throw new ReconcileError(`worker class ${entry.class} not found in ${clusterClass.metadata.name}`);
+    const live = generated.find(({ metadata }) => metadata.labels?.[WORKER_KINDS[list].label] === name);
     return { list, name, entry, defaults, live, newNames: {} };
   });
 }
 
-export function readBlueprint(
-  cluster: KubeObject,
-  clusterClass: KubeObject,
-  proven: Proven,
-  pass: Pass,
-): Blueprint {
+export function readScope(cluster: KubeObject, clusterClass: KubeObject, proven: Proven, pass: Pass): Scope {
   const controlPlane = {
     name: cluster.metadata.name,
     entry: objectAt(cluster, 'spec.topology.controlPlane') ?? {},
     defaults: objectAt(clusterClass, 'spec.controlPlane') ?? {},
-    live: pass.get(referenceAt(cluster, 'spec.controlPlaneRef')),
+    live: pass.get(controlPlaneOf(cluster)),
     newNames: {},
   };
-  const workers = (['machineDeployments', 'machinePools'] as const).flatMap((list) =>
-    workersIn(list, cluster, clusterClass, pass),
-  );
-  return { cluster, clusterClass, controlPlane, workers, proven };
+  const workers = WORKER_LISTS.flatMap((list) => workersIn(list, cluster, clusterClass, pass));
+  return { pass, cluster, clusterClass, controlPlane, workers, proven };
 }
 
 /** The templates that a member is made from. `kubeadm` is a control plane's own template, or a worker's bootstrap one. */
@@ -97,12 +98,12 @@ function slotOf({ list, entry }: Member, use: Use): string {
 }
 
 /** The name of a member's object or template. A patch may read it, so one that is yet to be made is named first. */
-export function nameOf(blueprint: Blueprint, member: Member, part: Use | 'group', pass: Pass): string {
-  const { cluster, clusterClass } = blueprint;
+export function nameOf(scope: Scope, member: Member, part: Use | 'group'): string {
+  const { cluster, clusterClass, pass } = scope;
   const { list, name, live, newNames } = member;
   const present = part === 'group' ? live?.metadata.name : templateInUse(member, part)?.name;
   if (present) return present;
-  const groupType = list ? WORKER_SORTS[list].type : KubeadmKind.controlPlane;
+  const groupType = list ? WORKER_KINDS[list].type : KubeadmKind.controlPlane;
   const type =
     (part !== 'group' && templatesOf(clusterClass).get(slotOf(member, part))?.template) || groupType;
   const prefix = list ? `${cluster.metadata.name}-${name}` : name;
@@ -111,7 +112,7 @@ export function nameOf(blueprint: Blueprint, member: Member, part: Use | 'group'
 }
 
 /** The labels and annotations of a member's object: its class's, with the topology's over them. */
-export function metadataOf({ cluster }: Blueprint, { list, name, entry, defaults }: Member) {
+export function metadataOf({ cluster }: Scope, { list, name, entry, defaults }: Member) {
   const inherited = (field: string) => ({
     ...textMap(objectAt(defaults, `template.metadata.${field}`) ?? objectAt(defaults, `metadata.${field}`)),
     ...textMap(objectAt(entry, `metadata.${field}`)),
@@ -119,7 +120,7 @@ export function metadataOf({ cluster }: Blueprint, { list, name, entry, defaults
   const matchLabels = {
     [Label.cluster]: cluster.metadata.name,
     [Label.topologyOwned]: '',
-    ...(list && { [WORKER_SORTS[list].label]: name }),
+    ...(list && { [WORKER_KINDS[list].label]: name }),
   };
   const annotations = Object.entries(inherited('annotations')).filter(
     ([key]) => !key.startsWith('topology.'),
@@ -131,8 +132,8 @@ export function metadataOf({ cluster }: Blueprint, { list, name, entry, defaults
   return { metadata, matchLabels };
 }
 
-function renderSlot(blueprint: Blueprint, slot: string, target: Target, values: JsonObject, pass: Pass) {
-  const { clusterClass, proven } = blueprint;
+function renderSlot(scope: Scope, slot: string, target: Target, values: JsonObject) {
+  const { clusterClass, proven, pass } = scope;
   const ref = templatesOf(clusterClass).get(slot)?.template;
   if (!ref) return undefined;
   // Upstream does not watch a class's templates, so an edit to one waits for whatever else wakes the controller.
@@ -140,8 +141,8 @@ function renderSlot(blueprint: Blueprint, slot: string, target: Target, values: 
   return { template, content: patchedContent(template, clusterClass, { target, values, proven }) };
 }
 
-/** See `Global` in upstream's `patches/variables/variables.go`. */
-function clusterBuiltins({ cluster, clusterClass }: Blueprint): JsonObject {
+/** See `Global` in `patches/variables/variables.go`. */
+function clusterBuiltins({ cluster, clusterClass }: Scope): JsonObject {
   const { name, namespace, uid, labels } = cluster.metadata;
   const { [Annotation.lastApplied]: _lastApplied, ...annotations } = cluster.metadata.annotations ?? {};
   const classRef = { name: clusterClass.metadata.name, namespace: clusterClass.metadata.namespace };
@@ -166,47 +167,35 @@ function clusterBuiltins({ cluster, clusterClass }: Blueprint): JsonObject {
   };
 }
 
-function valuesFor(blueprint: Blueprint, entry: JsonObject, builtin: JsonObject): JsonObject {
+function valuesFor(scope: Scope, entry: JsonObject, builtin: JsonObject): JsonObject {
   const settings = [
-    ...objectsAt(blueprint.cluster, 'spec.topology.variables'),
+    ...objectsAt(scope.cluster, 'spec.topology.variables'),
     ...objectsAt(entry, 'variables.overrides'),
   ];
   return {
     // Later settings win.
     ...Object.fromEntries(settings.map(({ name, value }) => [name, value])),
-    builtin: { cluster: clusterBuiltins(blueprint), ...builtin },
+    builtin: { cluster: clusterBuiltins(scope), ...builtin },
   };
 }
 
-export function renderInfrastructure(blueprint: Blueprint, pass: Pass): Rendered | undefined {
-  return renderSlot(
-    blueprint,
-    'infrastructure',
-    { resource: 'infrastructureCluster' },
-    valuesFor(blueprint, {}, {}),
-    pass,
-  );
+export function renderInfrastructure(scope: Scope): Rendered | undefined {
+  return renderSlot(scope, 'infrastructure', { resource: 'infrastructureCluster' }, valuesFor(scope, {}, {}));
 }
 
-export function renderMember(
-  blueprint: Blueprint,
-  member: Member,
-  use: Use,
-  version: string,
-  pass: Pass,
-): Rendered | undefined {
+export function renderMember(scope: Scope, member: Member, use: Use, version: string): Rendered | undefined {
   const { list, entry, name } = member;
-  const named = (part: Use | 'group') => ({ name: nameOf(blueprint, member, part, pass) });
-  const { metadata } = metadataOf(blueprint, member);
+  const named = (part: Use | 'group') => ({ name: nameOf(scope, member, part) });
+  const { metadata } = metadataOf(scope, member);
   const common = { ...named('group'), version, replicas: entry.replicas, metadata };
   const infrastructureRef = named('machine');
   const render = (target: Target, builtin: JsonObject) =>
-    renderSlot(blueprint, slotOf(member, use), target, valuesFor(blueprint, entry, builtin), pass);
+    renderSlot(scope, slotOf(member, use), target, valuesFor(scope, entry, builtin));
   if (!list) {
     const controlPlane = { ...common, machineTemplate: { infrastructureRef } };
     return render({ resource: 'controlPlane' }, { controlPlane });
   }
-  const { builtin } = WORKER_SORTS[list];
+  const { builtin } = WORKER_KINDS[list];
   const workerClass = String(entry.class);
   const bootstrap = { configRef: named('kubeadm') };
   return render(
