@@ -5,13 +5,7 @@ import { groupBy } from '../../support/collections.js';
 import { objectsAt, textAt, valueAt } from '../../support/json.js';
 import type { SettingFault } from '../profile.js';
 import { COMPONENTS } from './configuration.js';
-
-const SETTINGS: Record<string, string> = {
-  KubeadmControlPlane: 'spec.kubeadmConfigSpec',
-  KubeadmControlPlaneTemplate: 'spec.template.spec.kubeadmConfigSpec',
-  KubeadmConfig: 'spec',
-  KubeadmConfigTemplate: 'spec.template.spec',
-};
+import { CONFIG_SPEC_PATHS } from './views.js';
 
 const kubeletArguments = (run: string) => `${run}Configuration.nodeRegistration.kubeletExtraArgs`;
 
@@ -27,7 +21,7 @@ const UNIQUE_KEYS = [
 
 /** The kubeadm settings that the API server would refuse, or that keep a node from joining. */
 export function faultsIn(object: KubeObject): SettingFault[] {
-  const root = SETTINGS[object.kind];
+  const root = CONFIG_SPEC_PATHS[object.kind];
   if (!root) return [];
   const repeats = UNIQUE_KEYS.flatMap(({ list, key }) =>
     [...groupBy(objectsAt(object, `${root}.${list}`), (item) => textAt(item, key))]

@@ -4,6 +4,7 @@ import { isType, type KubeObject } from '../../kube/objects.js';
 import type { FieldChange } from '../../support/fields.js';
 import { applyMergePatch, type Json, type JsonObject, nested, objectAt } from '../../support/json.js';
 import type { TemplateDefaults } from '../profile.js';
+import { CONFIG_SPEC_PATHS } from './views.js';
 
 const FORMAT = 'cloud-config';
 const NODE = { nodeRegistration: { imagePullPolicy: 'IfNotPresent' } };
@@ -26,10 +27,8 @@ const SECTIONS: JsonObject = {
 
 /** Where a template holds a KubeadmConfigSpec. Nothing for any other provider's kind. */
 function kubeadmSpecPath(template: KubeObject): string | undefined {
-  if (isType(template, KubeadmKind.bootstrapTemplate)) return 'spec.template.spec';
-  return isType(template, KubeadmKind.controlPlaneTemplate)
-    ? 'spec.template.spec.kubeadmConfigSpec'
-    : undefined;
+  const kinds = [KubeadmKind.bootstrapTemplate, KubeadmKind.controlPlaneTemplate];
+  return kinds.some((kind) => isType(template, kind)) ? CONFIG_SPEC_PATHS[template.kind] : undefined;
 }
 
 /**

@@ -1,5 +1,20 @@
-import { flag, list, number, parseFields, section, text, view } from '../../api/view.js';
+import { flag, list, number, parseFields, section, text, texts, view } from '../../api/view.js';
+import type { KubeObject } from '../../kube/objects.js';
 import type { JsonObject } from '../../support/json.js';
+import { objectAt } from '../../support/json.js';
+
+/** By kind, where an object holds a KubeadmConfigSpec. */
+export const CONFIG_SPEC_PATHS: Record<string, string> = {
+  KubeadmControlPlane: 'spec.kubeadmConfigSpec',
+  KubeadmControlPlaneTemplate: 'spec.template.spec.kubeadmConfigSpec',
+  KubeadmConfig: 'spec',
+  KubeadmConfigTemplate: 'spec.template.spec',
+};
+
+export const configSpecOf = (object: KubeObject | undefined) =>
+  objectAt(object, CONFIG_SPEC_PATHS[object?.kind ?? ''] ?? '');
+
+export const CONFIG_SPEC = { ntpServers: texts('ntp.servers') };
 
 /** The settings in a ClusterConfiguration, which a KubeadmControlPlane and `kubeadm-config` both hold. */
 const SETTINGS = {

@@ -1,14 +1,15 @@
 import { parseDocument } from 'yaml';
 import { EksaKind } from '../../kube/kinds.js';
 import { isType } from '../../kube/objects.js';
-import { blocker, type Finding } from '../../plan/finding.js';
+import type { Finding } from '../../plan/finding.js';
+import { blocker } from '../../plan/finding.js';
 import { revealed } from '../../planner/secrets.js';
-import { listAt, textAt, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import type { Rule } from './rule.js';
 import type { ClusterSpec } from './schema.js';
-import { type Config, isEdited, isSelfManaged, placeOf, type Specs } from './specs.js';
-import type { Subject } from './subject.js';
+import type { Config, Specs, Subject } from './specs.js';
+import { isEdited, isSelfManaged, placeOf } from './specs.js';
+import type { Fault } from './validity.js';
+import { eksaClusterView } from './views.js';
 
 // These mirror clusterConfigValidations in pkg/api/v1alpha1/cluster.go, and oidcconfig.go beside it.
 
@@ -17,85 +18,55 @@ const IDENTITY_KINDS: string[] = [EksaKind.oidcConfig.kind, EksaKind.awsIamConfi
 const GITOPS_KINDS: string[] = [EksaKind.fluxConfig.kind, 'GitOpsConfig'];
 const OIDC_FLAG = /^oidc-(issuer-url|client-id|required-claim|(groups|username)-(claim|prefix))$/;
 
-export function cniRules({ object, spec }: Config<ClusterSpec>): Rule[] {
+export function* cniFaults({ object, spec }: Config<ClusterSpec>): Generator<Fault> {
   const { cilium = {}, kindnetd } = spec.clusterNetwork?.cniConfig ?? {};
   const mode = cilium.policyEnforcementMode;
-  // Defaulting has replaced it in the spec.
-  const cni = textAt(object, 'spec.clusterNetwork.cni');
+  // These are read as written, since defaulting replaces `cni` with `cniConfig`.
+  const { cni, cniConfig } = eksaClusterView.read(object);
   const field = 'clusterNetwork.cniConfig.cilium';
-  return [
-    [
-      cni && valueAt(object, 'spec.clusterNetwork.cniConfig'),
-      'clusterNetwork.cni',
-      'cni and cniConfig exclude each other; remove cni',
-    ],
-    [
-      kindnetd || (cni && !['cilium', 'cilium-enterprise'].includes(cni)),
-      'clusterNetwork.cniConfig',
-      'cilium is the only plugin for bare metal',
-    ],
-    [
-      mode && !POLICY_MODES.includes(mode),
-      `${field}.policyEnforcementMode`,
-      `policyEnforcementMode must be one of ${listOf(POLICY_MODES)}`,
-    ],
-    [
-      mode && cilium.skipUpgrade,
-      `${field}.policyEnforcementMode`,
-      'policyEnforcementMode cannot be set along with skipUpgrade',
-    ],
-    [
-      cilium.routingMode === 'direct' && !cilium.ipv4NativeRoutingCIDR,
-      `${field}.routingMode`,
-      'routingMode direct needs ipv4NativeRoutingCIDR',
-    ],
-  ];
+  if (cni && cniConfig) yield ['clusterNetwork.cni', 'cni and cniConfig exclude each other; remove cni'];
+  if (kindnetd || (cni && !['cilium', 'cilium-enterprise'].includes(cni)))
+    yield ['clusterNetwork.cniConfig', 'cilium is the only plugin for bare metal'];
+  if (mode && !POLICY_MODES.includes(mode))
+    yield [`${field}.policyEnforcementMode`, `policyEnforcementMode must be one of ${listOf(POLICY_MODES)}`];
+  if (mode && cilium.skipUpgrade)
+    yield [`${field}.policyEnforcementMode`, 'policyEnforcementMode cannot be set along with skipUpgrade'];
+  if (cilium.routingMode === 'direct' && !cilium.ipv4NativeRoutingCIDR)
+    yield [`${field}.routingMode`, 'routingMode direct needs ipv4NativeRoutingCIDR'];
 }
 
-export function addOnRules(specs: Specs): Rule[] {
+export function* addOnFaults(specs: Specs): Generator<Fault> {
   const { object, spec } = specs.cluster;
   const identityKinds = spec.identityProviderRefs?.map(({ kind = '' }) => kind) ?? [];
   const flags = Object.keys(spec.controlPlaneConfiguration.apiServerExtraArgs ?? {}).filter((flag) =>
     OIDC_FLAG.test(flag),
   );
-  return [
-    [
-      identityKinds.some((kind) => !IDENTITY_KINDS.includes(kind)),
+  if (identityKinds.some((kind) => !IDENTITY_KINDS.includes(kind)))
+    yield [
       'identityProviderRefs',
       `the kind of each of identityProviderRefs must be ${IDENTITY_KINDS.join(' or ')}`,
-    ],
-    [
-      flags.length > 0 && identityKinds.includes(EksaKind.oidcConfig.kind),
+    ];
+  if (flags.length > 0 && identityKinds.includes(EksaKind.oidcConfig.kind))
+    yield [
       'controlPlaneConfiguration.apiServerExtraArgs',
       `the OIDCConfig sets ${listOf(flags)}; remove that from apiServerExtraArgs`,
-    ],
-    [
-      spec.gitOpsRef && !(spec.gitOpsRef.name && GITOPS_KINDS.includes(spec.gitOpsRef.kind ?? '')),
-      'gitOpsRef',
-      `gitOpsRef needs a name, and the kind ${GITOPS_KINDS.join(' or ')}`,
-    ],
-    [
-      valueAt(object, 'spec.podIamConfig') && !spec.podIamConfig,
-      'podIamConfig',
-      'podIamConfig needs a serviceAccountIssuer',
-    ],
-    [
-      (spec.packages?.controller ?? spec.packages?.cronjob) && !isSelfManaged(specs),
-      'packages',
-      'only a management cluster sets packages.controller and packages.cronjob',
-    ],
-  ];
+    ];
+  if (spec.gitOpsRef && !(spec.gitOpsRef.name && GITOPS_KINDS.includes(spec.gitOpsRef.kind ?? '')))
+    yield ['gitOpsRef', `gitOpsRef needs a name, and the kind ${GITOPS_KINDS.join(' or ')}`];
+  if (eksaClusterView.read(object).podIamConfig && !spec.podIamConfig)
+    yield ['podIamConfig', 'podIamConfig needs a serviceAccountIssuer'];
+  if ((spec.packages?.controller ?? spec.packages?.cronjob) && !isSelfManaged(specs))
+    yield ['packages', 'only a management cluster sets packages.controller and packages.cronjob'];
 }
 
-/** One that is stored has passed the webhook. */
-export function oidcRules(config: Config): Rule[] {
-  if (!isType(config.object, EksaKind.oidcConfig) || !isEdited(config)) return [];
-  const { spec } = config;
-  return [
-    [!spec.clientId, 'clientId', 'clientId must be set'],
-    [!textAt(spec, 'issuerUrl')?.startsWith('https://'), 'issuerUrl', 'issuerUrl must be an https URL'],
-    [listAt(spec, 'requiredClaims').length > 1, 'requiredClaims', 'requiredClaims takes one claim at most'],
-  ];
+/** Only a new or edited OIDCConfig is checked, since a stored one has passed the webhook. */
+export function* oidcFaults(config: Config): Generator<Fault> {
+  if (!isType(config.object, EksaKind.oidcConfig) || !isEdited(config)) return;
+  const { clientId, issuerUrl, requiredClaims } = config.spec;
+  if (!clientId) yield ['clientId', 'clientId must be set'];
+  if (!String(issuerUrl).startsWith('https://')) yield ['issuerUrl', 'issuerUrl must be an https URL'];
+  if (Array.isArray(requiredClaims) && requiredClaims.length > 1)
+    yield ['requiredClaims', 'requiredClaims takes one claim at most'];
 }
 
 /** The webhook asks only that it be YAML. */

@@ -7,26 +7,27 @@ import type { KubeObject } from '../../kube/objects.js';
 import type { Objects } from '../../model/objects.js';
 import { sum } from '../../support/collections.js';
 import { mapTexts } from '../../support/fields.js';
-import {
-  type Json,
-  type JsonObject,
-  numberAt,
-  objectAt,
-  objectsAt,
-  textAt,
-  valueAt,
-} from '../../support/json.js';
+import { type JsonObject, numberAt } from '../../support/json.js';
 import { readUnquoted } from '../../support/yaml-scalars.js';
-import { childrenOf, configRef, fullVersion, templateRefOf } from './objects.js';
+import { affinityIn, childrenOf, configRef, fullVersion, templateRefOf } from './objects.js';
+import type { WrittenGroup } from './views.js';
+import {
+  datacenterView,
+  eksaClusterView,
+  machineConfigView,
+  readIf,
+  templateConfigView,
+  writtenGroupsOf,
+} from './views.js';
 
 /** What EKS Anywhere's controller has made of a Cluster that it has reconciled once, and the Cluster as it leaves it. */
 export function renderEksAnywhere(cluster: KubeObject, objects: Objects): KubeObject[] {
   const { name } = cluster.metadata;
-  const groupConfig = objectAt(cluster, 'spec.controlPlaneConfiguration');
+  const [groupConfig, ...workerConfigs] = writtenGroupsOf(eksaClusterView.read(cluster));
   const template = machineTemplate(`${name}-control-plane-1`, groupConfig, cluster, objects);
   const controlPlane = controlPlaneOf(kubeadm, 'v1beta2', {
     metadata: { name, namespace: EKSA_NAMESPACE },
-    replicas: numberAt(groupConfig, 'count'),
+    replicas: groupConfig.count,
     version: versionOf(groupConfig, cluster, objects),
     strategy: strategyOf(groupConfig, { maxSurge: 1 }),
     template,
@@ -37,13 +38,13 @@ export function renderEksAnywhere(cluster: KubeObject, objects: Objects): KubeOb
     metadata: { name, namespace: EKSA_NAMESPACE, labels: { [Label.cluster]: name } },
     spec: { controlPlaneRef: referenceTo('v1beta2', controlPlane) },
   };
-  const workers = objectsAt(cluster, 'spec.workerNodeGroupConfigurations').flatMap((group, index) =>
-    workerGroup(`${name}-${textAt(group, 'name') ?? `md-${index}`}`, group, cluster, objects),
+  const workers = workerConfigs.flatMap((group, index) =>
+    workerGroup(`${name}-${group.name ?? `md-${index}`}`, group, cluster, objects),
   );
   return [...reconciled(cluster, objects), rendered, controlPlane, template, ...workers];
 }
 
-function workerGroup(name: string, group: JsonObject, cluster: KubeObject, objects: Objects): KubeObject[] {
+function workerGroup(name: string, group: WrittenGroup, cluster: KubeObject, objects: Objects): KubeObject[] {
   const template = machineTemplate(`${name}-1`, group, cluster, objects);
   const bootstrap: KubeObject = {
     apiVersion: apiVersionOf(KubeadmKind.bootstrapTemplate, 'v1beta2'),
@@ -51,16 +52,15 @@ function workerGroup(name: string, group: JsonObject, cluster: KubeObject, objec
     metadata: { name: `${name}-1`, namespace: EKSA_NAMESPACE },
     spec: { template: { spec: {} } },
   };
-  const autoscaling = objectAt(group, 'autoscalingConfiguration');
-  const minimum = autoscaling && (numberAt(autoscaling, 'minCount') ?? 0);
+  const { count, autoscaling, minCount = 0, maxCount = 0 } = group;
   const annotations = autoscaling && {
-    [Annotation.autoscalerMin]: String(minimum),
-    [Annotation.autoscalerMax]: String(numberAt(autoscaling, 'maxCount') ?? 0),
+    [Annotation.autoscalerMin]: String(minCount),
+    [Annotation.autoscalerMax]: String(maxCount),
   };
   const deployment = deploymentOf('v1beta2', {
     metadata: { name, namespace: EKSA_NAMESPACE, annotations },
     cluster: cluster.metadata.name,
-    replicas: numberAt(group, 'count') ?? minimum,
+    replicas: count ?? (autoscaling && minCount),
     version: versionOf(group, cluster, objects),
     strategy: strategyOf(group, { maxSurge: 1, maxUnavailable: 0 }),
     template,
@@ -69,45 +69,48 @@ function workerGroup(name: string, group: JsonObject, cluster: KubeObject, objec
   return [deployment, template, bootstrap];
 }
 
-/** The controller always writes a strategy. The defaults hold only when no number is given: beside one, the other is 0. */
-function strategyOf(group: JsonObject | undefined, defaults: Record<string, number>): JsonObject {
-  if (textAt(group, 'upgradeRolloutStrategy.type') === 'InPlace') return { type: 'InPlace' };
-  const given = objectAt(group, 'upgradeRolloutStrategy.rollingUpdate');
-  const numbers = Object.keys(defaults).map((name) => [name, numberAt(given ?? defaults, name) ?? 0]);
+/**
+ * The controller always writes a strategy. The defaults apply only without `rollingUpdate`. Within it, an absent
+ * number is 0.
+ */
+function strategyOf(group: WrittenGroup, defaults: Record<string, number>): JsonObject {
+  if (group.strategyType === 'InPlace') return { type: 'InPlace' };
+  const numbers = Object.keys(defaults).map((name) => [
+    name,
+    numberAt(group.rollingUpdate ?? defaults, name) ?? 0,
+  ]);
   return { type: 'RollingUpdate', rollingUpdate: Object.fromEntries(numbers) };
 }
 
 function machineTemplate(
   name: string,
-  group: Json | undefined,
+  group: WrittenGroup,
   cluster: KubeObject,
   objects: Objects,
 ): KubeObject {
-  const config = objects.get(configRef(cluster, valueAt(group, 'machineGroupRef')));
-  const datacenter = objects.get(configRef(cluster, valueAt(cluster, 'spec.datacenterRef')));
-  const image = textAt(config, 'spec.osImageURL') ?? textAt(datacenter, 'spec.osImageURL') ?? '';
+  const config = objects.get(configRef(cluster, group.machineRef));
+  const datacenter = objects.get(configRef(cluster, eksaClusterView.read(cluster).datacenterRef));
+  const { image: sharedImage = '', isoBoot } = readIf(datacenterView, datacenter);
+  const { image = sharedImage } = readIf(machineConfigView, config);
   const defaultWorkflow = { tasks: [{ actions: [{ environment: { IMG_URL: image } }] }] };
-  const workflow = objectAt(objects.get(templateRefOf(cluster, config)), 'spec.template') ?? defaultWorkflow;
-  const hardwareAffinity = objectAt(config, 'spec.hardwareAffinity') ?? {
-    required: [{ labelSelector: { matchLabels: objectAt(config, 'spec.hardwareSelector') ?? {} } }],
-  };
-  const bootOptions = { bootMode: valueAt(datacenter, 'spec.isoBoot') === true ? 'iso' : 'netboot' };
+  const { workflow = defaultWorkflow } = readIf(
+    templateConfigView,
+    objects.get(templateRefOf(cluster, config)),
+  );
+  const hardwareAffinity = mapTexts(affinityIn(config), readUnquoted);
+  const bootOptions = { bootMode: isoBoot ? 'iso' : 'netboot' };
   const templateOverride = stringify(workflow, { lineWidth: 0 });
   return {
     apiVersion: apiVersionOf(TinkerbellKind.machineTemplate, 'v1beta1'),
     kind: TinkerbellKind.machineTemplate.kind,
     metadata: { name, namespace: EKSA_NAMESPACE },
-    spec: {
-      template: {
-        spec: { hardwareAffinity: mapTexts(hardwareAffinity, readUnquoted), bootOptions, templateOverride },
-      },
-    },
+    spec: { template: { spec: { hardwareAffinity, bootOptions, templateOverride } } },
   };
 }
 
 /** Only the release's Bundles know the patch. Without them the version is the minor alone, as in `v1.33`. */
-function versionOf(group: Json | undefined, cluster: KubeObject, objects: Objects): string | undefined {
-  const minor = textAt(group, 'kubernetesVersion') ?? textAt(cluster, 'spec.kubernetesVersion');
+function versionOf(group: WrittenGroup, cluster: KubeObject, objects: Objects): string | undefined {
+  const minor = group.minor ?? eksaClusterView.read(cluster).minor;
   return minor && (fullVersion(cluster.spec, minor, objects) ?? `v${minor}`);
 }
 

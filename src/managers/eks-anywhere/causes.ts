@@ -1,12 +1,15 @@
 import type * as z from 'zod';
 import { EksaKind } from '../../kube/kinds.js';
-import { isType, objectName } from '../../kube/objects.js';
+import { objectName } from '../../kube/objects.js';
+import type { Objects } from '../../model/objects.js';
 import { jsonObjectSchema } from '../../model/snapshot.js';
 import type { Reason } from '../../plan/steps/base.js';
 import type { ObjectWrite } from '../../plan/write.js';
+import { describeChange } from '../../planner/manifests/triggers.js';
 import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
 import type { JsonObject } from '../../support/json.js';
-import { type Effect, effectOf, NO_RULE, type Scope, type Sides } from './effects.js';
+import { type Effect, effectOf, type Holder, NO_RULE, type Sides } from './effects.js';
+import { releaseChanges } from './releases.js';
 import {
   clusterSchema,
   controlPlaneSchema,
@@ -15,7 +18,8 @@ import {
   templateSchema,
   workerSchema,
 } from './schema.js';
-import { type Config, hasWorkers, nameOf, type Specs } from './specs.js';
+import type { NodeGroup } from './specs.js';
+import { addOnOf, type Config, findNodeGroup, hasWorkers, nameOf, type Specs } from './specs.js';
 
 /** One edit, and what it does to one group. */
 export interface Cause extends Effect {
@@ -26,7 +30,7 @@ export interface Cause extends Effect {
 
 /** The part of one object that a group is rendered from. */
 interface Input {
-  scope: Scope;
+  holder: Holder;
   schema: z.ZodType<JsonObject>;
   config: Config;
   prefix: string;
@@ -42,41 +46,38 @@ const SCHEMAS = {
   identity: jsonObjectSchema,
 };
 const GROUP_FIELDS = ['spec.controlPlaneConfiguration', 'spec.workerNodeGroupConfigurations'];
-const LONGEST_QUOTED_VALUE = 24;
 
 function inputsOf({ before, after, old, group }: Sides): Input[] {
   // An object that takes another's place is judged by the rule for the reference to it.
-  const whole = (
-    scope: keyof typeof SCHEMAS,
-    from: Config | undefined,
-    config: Config | undefined,
-  ): Input[] =>
+  const whole = (holder: keyof typeof SCHEMAS, from?: Config, config?: Config): Input[] =>
     from && config && nameOf(from) === nameOf(config)
-      ? [{ scope, schema: SCHEMAS[scope], config, prefix: 'spec', before: from.spec, after: config.spec }]
+      ? [{ holder, schema: SCHEMAS[holder], config, prefix: 'spec', before: from.spec, after: config.spec }]
       : [];
-  const oidcOf = ({ addOns }: Specs) => addOns.find(({ object }) => isType(object, EksaKind.oidcConfig));
+  const schema = group.role === 'worker' ? workerSchema : controlPlaneSchema;
   const prefix = group.name
     ? `spec.workerNodeGroupConfigurations[${group.name}]`
     : 'spec.controlPlaneConfiguration';
   return [
     ...whole('cluster', before.cluster, after.cluster),
-    {
-      scope: 'group',
-      schema: group.role === 'worker' ? workerSchema : controlPlaneSchema,
-      config: after.cluster,
-      prefix,
-      before: old.spec,
-      after: group.spec,
-    },
+    { holder: 'group', schema, config: after.cluster, prefix, before: old.spec, after: group.spec },
     ...whole('datacenter', before.datacenter, after.datacenter),
     ...whole('machine', old.machine, group.machine),
     ...whole('template', old.template, group.template),
-    ...whole('identity', oidcOf(before), oidcOf(after)),
+    ...whole('identity', addOnOf(before, EksaKind.oidcConfig), addOnOf(after, EksaKind.oidcConfig)),
   ];
 }
 
-/** Every edit between the two sides that the group is rendered from. */
-export function causesOf(sides: Sides): Cause[] {
+/** The edits from `before` to `after` that a group of `after` is rendered from. A new group has none. */
+export function causesOf(before: Specs, after: Specs, group: NodeGroup, objects: Objects): Cause[] {
+  const old = findNodeGroup(before, group.name);
+  if (!old) return [];
+  const sides = {
+    before,
+    after,
+    old,
+    group,
+    releaseChanges: releaseChanges(before.cluster.spec, after.cluster.spec, objects),
+  };
   return inputsOf(sides).flatMap((input) => {
     const { known, unknown } = changesIn(input);
     return [
@@ -87,13 +88,7 @@ export function causesOf(sides: Sides): Cause[] {
 }
 
 /** A field that refit does not know is not covered by the rule for the section that holds it. */
-function changesIn({
-  scope,
-  schema,
-  prefix,
-  before,
-  after,
-}: Input): Record<'known' | 'unknown', FieldChange[]> {
+function changesIn({ holder, schema, prefix, before, after }: Input) {
   const all = diffFields(before, after, prefix);
   if (all.length === 0) return { known: [], unknown: [] };
   const stripped = (spec: JsonObject) => schema.parse(spec, { jitless: true });
@@ -101,39 +96,32 @@ function changesIn({
   const isKnown = ({ path }: FieldChange) =>
     known.some((each) => isWithin(path, each.path) || isWithin(each.path, path));
   const isOfGroup = ({ path }: FieldChange) =>
-    scope === 'cluster' && GROUP_FIELDS.some((field) => isWithin(path, field));
+    holder === 'cluster' && GROUP_FIELDS.some((field) => isWithin(path, field));
   return { known, unknown: all.filter((change) => !isKnown(change) && !isOfGroup(change)) };
 }
 
-function causeOf(sides: Sides, { scope, config, prefix }: Input, change: FieldChange, given?: Effect): Cause {
+function causeOf(
+  sides: Sides,
+  { holder, config, prefix }: Input,
+  change: FieldChange,
+  given?: Effect,
+): Cause {
   const field = change.path.slice(prefix.length + 1);
-  const effect = given ?? effectOf(scope, field, sides);
+  const effect = given ?? effectOf(holder, field, sides);
   const what = isWithin(field, 'workerNodeGroupConfigurations')
-    ? describeWorkerChange(sides)
-    : describeChange(field, change);
+    ? `the ${hasWorkers(sides.after) ? 'first worker group is added' : 'last worker group is removed'}`
+    : describeChange({ ...change, path: field });
   const message = effect.unknown ? `${what}, and refit has no rule for that field` : what;
   const reason = { message, object: nameOf(config), field: change.path };
-  return { ...effect, reason, isVersion: choosesVersion(scope, field, sides) };
+  return { ...effect, reason, isVersion: choosesVersion(holder, field, sides) };
 }
 
-function choosesVersion(scope: Scope, field: string, { group, releaseChanges }: Sides): boolean {
-  if (field === 'kubernetesVersion') return scope === 'group' || group.pin === undefined;
+function choosesVersion(holder: Holder, field: string, { group, releaseChanges }: Sides): boolean {
+  if (field === 'kubernetesVersion') return holder === 'group' || group.pin === undefined;
   return releaseChanges && (field === 'eksaVersion' || isWithin(field, 'bundlesRef'));
 }
 
-function describeWorkerChange({ after }: Sides): string {
-  return hasWorkers(after) ? 'the first worker group is added' : 'the last worker group is removed';
-}
-
-function describeChange(field: string, change: FieldChange): string {
-  if (change.before === undefined) return `${field} is set`;
-  if (change.after === undefined) return `${field} is removed`;
-  const values = [change.before, change.after];
-  const isShort = values.every((value) => typeof value === 'string' && value.length <= LONGEST_QUOTED_VALUE);
-  return isShort ? `${field} changes from ${values.join(' to ')}` : `${field} changes`;
-}
-
-/** A write's diff is of the spec as it is stored, so it can name a field's parent or child instead. */
+/** Points a reason at the field as the write's diff names it, which can be a parent or child of the parsed one. */
 export function spelledAsWritten(reason: Reason, writes: ObjectWrite[]): Reason {
   const { field } = reason;
   const write = writes.find(({ object }) => objectName(object) === reason.object);

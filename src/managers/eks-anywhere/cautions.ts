@@ -1,26 +1,25 @@
 import { Kind } from '../../kube/kinds.js';
 import { EksaAnnotation } from '../../kube/names.js';
 import { objectName, typeKey } from '../../kube/objects.js';
-import type { GitOpsTool } from '../../model/gitops.js';
 import { annotationOf } from '../../model/marks.js';
-import { blocker, type Finding, warning } from '../../plan/finding.js';
+import type { Finding } from '../../plan/finding.js';
+import { blocker, warning } from '../../plan/finding.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import type { Round } from '../../planner/change.js';
 import { diffFields } from '../../support/fields.js';
-import { sameJson, textAt, valueAt } from '../../support/json.js';
+import { sameJson, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import { MIRROR_LOGIN } from './objects.js';
-import { type Config, configsOf, hasWorkers, nameOf, placeOf } from './specs.js';
-import type { Subject } from './subject.js';
-
-const CONTROL_PLANE_UNAVAILABLE =
-  'spec.controlPlaneConfiguration.upgradeRolloutStrategy.rollingUpdate.maxUnavailable';
+import { CONTROL_PLANE_UNAVAILABLE } from './schema.js';
+import type { Config, Subject } from './specs.js';
+import { configsOf, hasWorkers, nameOf, placeOf } from './specs.js';
+import { eksaClusterView } from './views.js';
 
 /** Annotations that EKS Anywhere's CLI and kubectl keep for themselves. */
 const TOOL_ANNOTATIONS =
   /\/(management-components-version|managed-by(-cli)?|skip-ip-check|tinkerbell-bootstrap-ip|last-applied-configuration)$/;
 
-/** What the files say that a plan cannot write. */
+/** Warns of the parts of the files that a plan does not write. */
 export function* checkUnwritable({ desired }: Subject): Generator<Finding> {
   for (const config of configsOf(desired).filter(({ document, stored }) => document && stored)) {
     yield* unwrittenMetadata(config);
@@ -33,8 +32,8 @@ export function* checkUnwritable({ desired }: Subject): Generator<Finding> {
       'running one it would replace every node with one that boots from there. Remove it from the file.';
     yield warning('no-effect', message, placeOf(cluster, 'metadata', 'annotations'));
   }
-  if (valueAt(cluster.object, 'spec.bundlesRef') && !cluster.spec.bundlesRef) {
-    const message = `bundlesRef is ignored: the cluster goes by eksaVersion ${cluster.spec.eksaVersion}, which cannot be unset.`;
+  if (eksaClusterView.read(cluster.object).bundlesRef && !cluster.spec.bundlesRef) {
+    const message = `bundlesRef is ignored: the cluster uses eksaVersion ${cluster.spec.eksaVersion}, which cannot be unset.`;
     yield warning('no-effect', message, placeOf(cluster, 'spec', 'bundlesRef'));
   }
   if (cluster.document && valueAt(cluster.object, CONTROL_PLANE_UNAVAILABLE) !== undefined) {
@@ -88,29 +87,26 @@ export function* checkMirrorLogin({ context, current, desired }: Subject): Gener
   const message =
     `The controller applies nothing until the Secret ${MIRROR_LOGIN.namespace}/${MIRROR_LOGIN.name} holds the mirror's username ` +
     `and password, and ${isSeenMissing ? 'it was not found' : 'that could not be checked'}. refit does not write it, so create it first.`;
-  const report = isSeenMissing ? blocker : warning;
-  yield report(
-    'registry-credentials',
-    message,
-    placeOf(desired.cluster, 'spec', 'registryMirrorConfiguration', 'authenticate'),
-  );
+  const place = placeOf(desired.cluster, 'spec', 'registryMirrorConfiguration', 'authenticate');
+  yield (isSeenMissing ? blocker : warning)('registry-credentials', message, place);
 }
 
-/** refit writes `cniConfig` in place of `cni`. A GitOps tool sends the file as it is. */
-export function* checkOldCniFormat({ desired: { cluster } }: Subject, tool: GitOpsTool): Generator<Finding> {
-  if (!cluster.document || textAt(cluster.object, 'spec.clusterNetwork.cni') === undefined) return;
-  const message = `The webhook would refuse ${tool}'s write for holding both cni and the stored cniConfig. Replace cni with cniConfig: {cilium: {}}.`;
-  yield blocker('spec-invalid', message, placeOf(cluster, 'spec', 'clusterNetwork', 'cni'));
-}
-
-export function* checkOneMerge({ desired }: Subject, rounds: Round[], tool: GitOpsTool): Generator<Finding> {
-  const [first] = rounds;
-  if (!first || rounds.length === 1) return;
-  const titles = rounds.map(({ title }) => title).join(', then ');
-  const message =
-    `${tool} applies a merge in one write, and this change needs ${rounds.length} (${titles}). ` +
-    `First commit only ${listOf(first.writes.flatMap(describeEdits))}. Apply that, then plan the rest.`;
-  yield blocker('gitops-several-rounds', message, placeOf(desired.cluster));
+/** A GitOps tool sends the files as they are, in one write. */
+export function* checkGitOps({ desired: { cluster }, gitOps }: Subject, rounds: Round[]): Generator<Finding> {
+  if (!gitOps) return;
+  const [first, ...later] = rounds;
+  if (first && later.length > 0) {
+    const titles = rounds.map(({ title }) => title).join(', then ');
+    const message =
+      `${gitOps} applies a merge in one write, and this change needs ${rounds.length} (${titles}). ` +
+      `First commit only ${listOf(first.writes.flatMap(describeEdits))}. Apply that, then plan the rest.`;
+    yield blocker('gitops-several-rounds', message, placeOf(cluster));
+  }
+  // refit's own write would replace `cni` with `cniConfig`.
+  if (cluster.document && eksaClusterView.read(cluster.object).cni) {
+    const message = `The webhook would refuse ${gitOps}'s write for holding both cni and the stored cniConfig. Replace cni with cniConfig: {cilium: {}}.`;
+    yield blocker('spec-invalid', message, placeOf(cluster, 'spec', 'clusterNetwork', 'cni'));
+  }
 }
 
 function describeEdits({ object, before, after }: ObjectWrite): string[] {

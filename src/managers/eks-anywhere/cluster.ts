@@ -1,26 +1,18 @@
-import type { GitOpsTool } from '../../model/gitops.js';
 import type { Finding } from '../../plan/finding.js';
 import type { Round } from '../../planner/change.js';
 import { checkAuditPolicy } from './add-on-validity.js';
-import { checkBlanks } from './blanks.js';
-import {
-  checkMirrorLogin,
-  checkOldCniFormat,
-  checkOneMerge,
-  checkPrerequisites,
-  checkUnwritable,
-} from './cautions.js';
+import { checkGitOps, checkMirrorLogin, checkPrerequisites, checkUnwritable } from './cautions.js';
 import { isUnreconciled } from './drift.js';
 import { checkImmutable } from './immutable.js';
-import { checkKeptFields } from './kept-fields.js';
 import { checkKubeletSettings } from './kubelet.js';
-import { checkDormantChanges, checkLiveState, checkSharedConfigs } from './live-state.js';
+import { checkLatentChanges, checkLiveState, checkSharedConfigs } from './live-state.js';
+import { checkBlanks, checkKeptFields } from './omissions.js';
 import { checkAgainstManager, checkLicense, checkRelease, checkReleaseFeatures } from './releases.js';
 import { leftoverRounds, roundsOf } from './rounds.js';
-import { checkClimb, checkReleaseSkew, checkRunning } from './skew.js';
-import { type Stage, stagingOf } from './stages.js';
-import type { Subject } from './subject.js';
+import type { Specs, Subject } from './specs.js';
+import { stagingOf } from './stages.js';
 import { checkValidity } from './validity.js';
+import { checkMinors, checkReleaseSkew, checkRunning } from './versions.js';
 import { editedConfigs } from './writes.js';
 
 interface PlannedRounds {
@@ -31,24 +23,12 @@ interface PlannedRounds {
 const isError = ({ severity }: Finding) => severity === 'error';
 
 /** Plans one cluster whose specs could be read on both sides. */
-export function planCluster(subject: Subject, gitOpsTool: GitOpsTool | undefined): PlannedRounds {
-  const invalid = checkValidity(subject.desired);
+export function planCluster(subject: Subject): PlannedRounds {
+  const invalid = [...checkValidity(subject.desired)];
   const hasEdits = editedConfigs(subject).length > 0 || isUnreconciled(subject);
   const { rounds, findings } = hasEdits ? planEdits(subject, !invalid.some(isError)) : planLeftovers(subject);
-  if (gitOpsTool && hasEdits) {
-    findings.push(...checkOneMerge(subject, rounds, gitOpsTool), ...checkOldCniFormat(subject, gitOpsTool));
-  }
-  return {
-    rounds,
-    findings: [
-      ...invalid,
-      ...checkBlanks(subject),
-      ...checkKeptFields(subject.desired, gitOpsTool),
-      ...checkUnwritable(subject),
-      ...checkDormantChanges(subject),
-      ...findings,
-    ],
-  };
+  const checks = [checkBlanks, checkKeptFields, checkUnwritable, checkLatentChanges];
+  return { rounds, findings: [...invalid, ...checks.flatMap((check) => [...check(subject)]), ...findings] };
 }
 
 function planLeftovers(subject: Subject): PlannedRounds {
@@ -57,11 +37,9 @@ function planLeftovers(subject: Subject): PlannedRounds {
 }
 
 function planEdits(subject: Subject, isValid: boolean): PlannedRounds {
-  const climb = [...checkClimb(subject)];
-  const { rounds, stages, missingImages, hazards } = roundsOf(
-    subject,
-    stagingOf(subject, climb.length === 0),
-  );
+  const badMinors = [...checkMinors(subject)];
+  const staging = stagingOf(subject, badMinors.length === 0);
+  const { rounds, stages, missingImages, hazards } = roundsOf(subject, staging);
 
   const untilFirstRollout = stages.slice(0, stages.findIndex(({ isMain }) => isMain) + 1);
   // A fault in the files or a missing image would only be repeated for each round.
@@ -72,7 +50,7 @@ function planEdits(subject: Subject, isValid: boolean): PlannedRounds {
     ...checkKubeletSettings(subject),
     ...checkAuditPolicy(subject),
     ...checkReleaseFeatures(subject),
-    ...climb,
+    ...badMinors,
     ...checkReleaseSkew(subject),
     ...untilFirstRollout.flatMap(({ specs }) => [...checkRunning(subject, specs)]),
     ...stages.flatMap(({ specs }) => checkRelease(subject, specs)),
@@ -80,20 +58,19 @@ function planEdits(subject: Subject, isValid: boolean): PlannedRounds {
     ...checkAgainstManager(subject),
     ...checkSharedConfigs(subject),
     ...missingImages,
-    ...onTheWay.flatMap(checkStage),
+    ...onTheWay.flatMap(({ specs }, index) => checkRound(rounds[index]?.title, specs)),
     ...hazards,
     ...checkPrerequisites(subject),
     ...checkMirrorLogin(subject),
+    ...checkGitOps(subject, rounds),
   ];
   return { rounds, findings };
 }
 
-function checkStage({ title, specs }: Stage): Finding[] {
-  return checkValidity(specs)
-    .filter(isError)
-    .map((finding) => ({
-      ...finding,
-      code: 'round-invalid',
-      message: `The round "${title}" would leave the specs invalid, so split the change or correct its hop image. ${finding.message}`,
-    }));
+function checkRound(title: string | undefined, specs: Specs): Finding[] {
+  return [...checkValidity(specs)].filter(isError).map((finding) => ({
+    ...finding,
+    code: 'round-invalid',
+    message: `The round "${title}" would leave the specs invalid, so split the change or correct its hop image. ${finding.message}`,
+  }));
 }

@@ -1,76 +1,63 @@
 import { isIP } from 'node:net';
-import { blocker, type Finding, warning } from '../../plan/finding.js';
+import type { Finding } from '../../plan/finding.js';
+import { blocker, warning } from '../../plan/finding.js';
 import { unique } from '../../support/collections.js';
-import { valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import { firstKeyOf } from './defaults.js';
-import { MINOR } from './minors.js';
-import type { Rule } from './rule.js';
 import type { DatacenterSpec, MachineSpec } from './schema.js';
-import { type Config, type NodeGroup, nameOf, nodeGroupsOf, placeOf, type Specs } from './specs.js';
+import type { Config, NodeGroup, Specs } from './specs.js';
+import { nameOf, nodeGroupsOf, placeOf } from './specs.js';
+import type { Fault } from './validity.js';
+import { MINOR } from './versions.js';
+import { machineConfigView } from './views.js';
 
 const OS_FAMILIES = ['ubuntu', 'redhat', 'bottlerocket'];
 
-function urlRule(field: string, url: string | undefined): Rule {
-  return [url && !URL.canParse(url), field, `${field} must be a URL`];
+function* urlFaults(field: string, url: string | undefined): Generator<Fault> {
+  if (url && !URL.canParse(url)) yield [field, `${field} must be a URL`];
 }
 
-export function datacenterRules({ cluster, datacenter }: Specs): Rule[] {
+export function* datacenterFaults({ cluster, datacenter }: Specs): Generator<Fault> {
   const { tinkerbellIP, hookIsoURL, isoBoot, hookImagesURLPath, osImageURL } = datacenter.spec;
-  return [
-    [!isIP(tinkerbellIP), 'tinkerbellIP', 'tinkerbellIP must be an IP address'],
-    [
-      tinkerbellIP === cluster.spec.controlPlaneConfiguration.endpoint.host,
-      'tinkerbellIP',
-      "tinkerbellIP must differ from the control plane's endpoint",
-    ],
-    [hookIsoURL && !isoBoot, 'hookIsoURL', 'hookIsoURL needs isoBoot: true'],
-    [hookIsoURL && !hookIsoURL.endsWith('.iso'), 'hookIsoURL', 'hookIsoURL must end in .iso'],
-    [
-      cluster.spec.proxyConfiguration && !hookImagesURLPath,
+  if (!isIP(tinkerbellIP)) yield ['tinkerbellIP', 'tinkerbellIP must be an IP address'];
+  if (tinkerbellIP === cluster.spec.controlPlaneConfiguration.endpoint.host)
+    yield ['tinkerbellIP', "tinkerbellIP must differ from the control plane's endpoint"];
+  if (hookIsoURL && !isoBoot) yield ['hookIsoURL', 'hookIsoURL needs isoBoot: true'];
+  if (hookIsoURL && !hookIsoURL.endsWith('.iso')) yield ['hookIsoURL', 'hookIsoURL must end in .iso'];
+  if (cluster.spec.proxyConfiguration && !hookImagesURLPath)
+    yield [
       'hookImagesURLPath',
       'behind a proxy, hookImagesURLPath must be set, to a place that hosts reach without it',
-    ],
-    urlRule('osImageURL', osImageURL),
-    urlRule('hookImagesURLPath', hookImagesURLPath),
-  ];
+    ];
+  yield* urlFaults('osImageURL', osImageURL);
+  yield* urlFaults('hookImagesURLPath', hookImagesURLPath);
 }
 
 /** `machines` are all that the cluster uses, the control plane's first. */
-export function machineRules(
+export function* machineFaults(
   { spec, stored }: Config<MachineSpec>,
   machines: Config<MachineSpec>[],
   datacenter: DatacenterSpec,
-): Rule[] {
+): Generator<Fault> {
   const { osFamily = '', osImageURL, hostOSConfiguration: host } = spec;
   const shared = datacenter.osImageURL;
   const needsImage = osFamily !== 'bottlerocket' || machines.some((other) => other.spec.osImageURL);
   const family = machines[0]?.spec.osFamily;
-  return [
-    [!OS_FAMILIES.includes(osFamily), 'osFamily', `osFamily must be one of ${listOf(OS_FAMILIES)}`],
-    [osFamily !== family, 'osFamily', `osFamily must be ${family}, like the control plane's`],
-    [!stored && !firstKeyOf(spec), 'users', 'a new machine config needs an SSH key for its first user'],
-    [
-      osImageURL && shared,
-      'osImageURL',
-      'osImageURL is also set on the datacenter config; keep one of the two',
-    ],
-    [
-      !osImageURL && !shared && needsImage,
-      'osImageURL',
-      'osImageURL must be set, on the datacenter config or on every machine config',
-    ],
-    [
-      (host?.certBundles || host?.bottlerocketConfiguration) && osFamily !== 'bottlerocket',
-      'hostOSConfiguration',
-      'certBundles and bottlerocketConfiguration are only for Bottlerocket',
-    ],
-    urlRule('osImageURL', osImageURL),
-  ];
+  if (!OS_FAMILIES.includes(osFamily)) yield ['osFamily', `osFamily must be one of ${listOf(OS_FAMILIES)}`];
+  if (osFamily !== family) yield ['osFamily', `osFamily must be ${family}, like the control plane's`];
+  if (!stored && !firstKeyOf(spec))
+    yield ['users', 'a new machine config needs an SSH key for its first user'];
+  if (osImageURL && shared)
+    yield ['osImageURL', 'osImageURL is also set on the datacenter config; keep one of the two'];
+  if (!osImageURL && !shared && needsImage)
+    yield ['osImageURL', 'osImageURL must be set, on the datacenter config or on every machine config'];
+  if ((host?.certBundles || host?.bottlerocketConfiguration) && osFamily !== 'bottlerocket')
+    yield ['hostOSConfiguration', 'certBundles and bottlerocketConfiguration are only for Bottlerocket'];
+  yield* urlFaults('osImageURL', osImageURL);
 }
 
-/** As pkg/api/v1alpha1/hostosconfig.go has them. */
-export function hostRules({ object, spec }: Config<MachineSpec>): Rule[] {
+/** See pkg/api/v1alpha1/hostosconfig.go. */
+export function* hostFaults({ object, spec }: Config<MachineSpec>): Generator<Fault> {
   const { ntpConfiguration, certBundles = [], bottlerocketConfiguration } = spec.hostOSConfiguration ?? {};
   const { kubernetes = {}, kernel, boot } = bottlerocketConfiguration ?? {};
   const ntp = 'hostOSConfiguration.ntpConfiguration';
@@ -80,30 +67,20 @@ export function hostRules({ object, spec }: Config<MachineSpec>): Rule[] {
     ...(kubernetes.allowedUnsafeSysctls ?? []),
     ...Object.keys({ ...kernel?.sysctlSettings, ...boot?.bootKernelParameters }),
   ];
-  return [
-    [
-      valueAt(object, `spec.${ntp}`) && !ntpConfiguration,
-      ntp,
-      'ntpConfiguration needs a server; to have none, remove it',
-    ],
-    [
-      badServers.length > 0,
+  if (machineConfigView.read(object).ntp && !ntpConfiguration)
+    yield [ntp, 'ntpConfiguration needs a server; to have none, remove it'];
+  if (badServers.length > 0)
+    yield [
       `${ntp}.servers`,
       `an NTP server must be a host name or an address, not ${listOf(badServers.map((server) => JSON.stringify(server)))}`,
-    ],
-    [
-      certBundles.some(({ name, data }) => !name || !data),
-      'hostOSConfiguration.certBundles',
-      'each of certBundles needs a name and data',
-    ],
-    [names.includes(''), bottlerocket, 'a sysctl or kernel parameter needs a name'],
-    [
-      kubernetes.clusterDNSIPs?.some((address) => !isIP(address)),
-      `${bottlerocket}.kubernetes.clusterDNSIPs`,
-      'each of clusterDNSIPs must be an IP address',
-    ],
-    [(kubernetes.maxPods ?? 0) < 0, `${bottlerocket}.kubernetes.maxPods`, 'maxPods cannot be negative'],
-  ];
+    ];
+  if (certBundles.some(({ name, data }) => !name || !data))
+    yield ['hostOSConfiguration.certBundles', 'each of certBundles needs a name and data'];
+  if (names.includes('')) yield [bottlerocket, 'a sysctl or kernel parameter needs a name'];
+  if (kubernetes.clusterDNSIPs?.some((address) => !isIP(address)))
+    yield [`${bottlerocket}.kubernetes.clusterDNSIPs`, 'each of clusterDNSIPs must be an IP address'];
+  if ((kubernetes.maxPods ?? 0) < 0)
+    yield [`${bottlerocket}.kubernetes.maxPods`, 'maxPods cannot be negative'];
 }
 
 function isNtpServer(server: string): boolean {
@@ -111,34 +88,21 @@ function isNtpServer(server: string): boolean {
   return isIP(server) !== 0 || (URL.canParse(url) && new URL(url).host !== '' && !/\s/.test(server));
 }
 
-export function selectionRules({ hardwareSelector, hardwareAffinity }: MachineSpec): Rule[] {
+export function* selectionFaults({ hardwareSelector, hardwareAffinity }: MachineSpec): Generator<Fault> {
   const { required = [], preferred = [] } = hardwareAffinity ?? {};
   const terms = [...required, ...preferred.map((preference) => preference.hardwareAffinityTerm)];
   const expressions = terms.flatMap((term) => term.labelSelector.matchExpressions ?? []);
   const field = 'hardwareAffinity';
-  return [
-    [
-      !hardwareSelector === !hardwareAffinity,
-      'hardwareSelector',
-      'set exactly one of hardwareSelector and hardwareAffinity',
-    ],
-    [
-      Object.keys(hardwareSelector ?? {}).length > 1,
-      'hardwareSelector',
-      'hardwareSelector takes exactly one label; use hardwareAffinity for more',
-    ],
-    [hardwareAffinity && required.length === 0, field, 'hardwareAffinity needs at least one required term'],
-    [
-      preferred.some(({ weight }) => weight < 1 || weight > 100),
-      `${field}.preferred`,
-      'a weight must be from 1 to 100',
-    ],
-    [
-      expressions.some(({ operator, values }) => operator.endsWith('In') === !values),
-      field,
-      'In and NotIn need values, and Exists and DoesNotExist take none',
-    ],
-  ];
+  if (!hardwareSelector === !hardwareAffinity)
+    yield ['hardwareSelector', 'set exactly one of hardwareSelector and hardwareAffinity'];
+  if (Object.keys(hardwareSelector ?? {}).length > 1)
+    yield ['hardwareSelector', 'hardwareSelector takes exactly one label; use hardwareAffinity for more'];
+  if (hardwareAffinity && required.length === 0)
+    yield [field, 'hardwareAffinity needs at least one required term'];
+  if (preferred.some(({ weight }) => weight < 1 || weight > 100))
+    yield [`${field}.preferred`, 'a weight must be from 1 to 100'];
+  if (expressions.some(({ operator, values }) => operator.endsWith('In') === !values))
+    yield [field, 'In and NotIn need values, and Exists and DoesNotExist take none'];
 }
 
 /** Upstream looks for the version anywhere in the URL, so even the server's address can satisfy it. */

@@ -1,13 +1,14 @@
 import type { KubeObject } from '../../kube/objects.js';
 import { parseDuration } from '../../support/duration.js';
 import type { FieldChange } from '../../support/fields.js';
-import { isObject, type Json, type JsonObject, sameJson, valueAt } from '../../support/json.js';
+import { isObject, type Json, type JsonObject, sameJson } from '../../support/json.js';
 import { withKubeletDefaults } from './objects.js';
 import type { ClusterSpec, MachineSpec } from './schema.js';
+import { eksaClusterView } from './views.js';
 
 /** What EKS Anywhere's CLI, webhooks and controller add to a spec. */
 export interface Defaults<Spec> {
-  /** For both sides. */
+  /** Applied to the stored spec and to the file's. See pkg/api/v1alpha1/cluster_defaults.go. */
   fill(spec: Spec, object: KubeObject): Spec;
   /** For the files: a value that only the CLI could have chosen stays as it is stored. */
   inherit(spec: Spec, stored: Spec, object: KubeObject): Spec;
@@ -60,7 +61,7 @@ export const clusterDefaults: Defaults<ClusterSpec> = {
   inherit(spec, stored, object) {
     const mirror = spec.registryMirrorConfiguration;
     // The CLI takes the mirror's certificate from the environment, so only an empty one removes it.
-    const dropsCertificate = valueAt(object, 'spec.registryMirrorConfiguration.caCertContent') === '';
+    const dropsCertificate = eksaClusterView.read(object).mirrorCertificate === '';
     const storedCertificate = dropsCertificate
       ? undefined
       : stored.registryMirrorConfiguration?.caCertContent;

@@ -3,7 +3,8 @@ import { isType } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { RefitError } from '../../support/errors.js';
-import { listAt, numberAt, textAt, withValue } from '../../support/json.js';
+import { numberAt, withValue } from '../../support/json.js';
+import { eksaClusterView, machineConfigView } from './views.js';
 
 /**
  * EKS Anywhere's own examples leave the namespace off a template config, though its controller looks only
@@ -13,7 +14,7 @@ export function withWorkflowsPlaced(documents: Document[]): Document[] {
   const objects = documents.map(({ object }) => object);
   const users = groupBy(
     objects.filter((object) => isType(object, EksaKind.machineConfig)),
-    (object) => textAt(object, 'spec.templateRef.name'),
+    (object) => machineConfigView.read(object).templateRef?.name,
   );
   return documents.map((document) => {
     const { object } = document;
@@ -28,11 +29,8 @@ export function withWorkflowsPlaced(documents: Document[]): Document[] {
 /** YAML reads an unquoted 1.30 as the number 1.3. EKS Anywhere reads it as it was typed. */
 export function withVersionsAsTyped(document: Document): Document {
   if (!isType(document.object, EksaKind.cluster)) return document;
-  const workers = listAt(document.object, 'spec.workerNodeGroupConfigurations').map((_group, index) => [
-    'spec',
-    'workerNodeGroupConfigurations',
-    index,
-  ]);
+  const { workers: groups } = eksaClusterView.read(document.object);
+  const workers = groups.map((_group, index) => ['spec', 'workerNodeGroupConfigurations', index]);
   const object = [['spec'], ...workers].reduce((cluster, holder) => {
     const path = [...holder, 'kubernetesVersion'];
     if (numberAt(cluster, path.join('.')) === undefined) return cluster;

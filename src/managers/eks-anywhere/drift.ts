@@ -3,28 +3,28 @@ import { EksaAnnotation } from '../../kube/names.js';
 import type { ObjectRef, ResourceType } from '../../kube/objects.js';
 import type { Group } from '../../model/group.js';
 import { annotationOf } from '../../model/marks.js';
-import { numberAt } from '../../support/json.js';
 import type { Cause } from './causes.js';
-import { blindSpots, type Comparison, machineDifferences, type Parts } from './live-templates.js';
+import type { Comparison, Parts } from './live-templates.js';
+import { blindSpots, machineDifferences } from './live-templates.js';
 import { isReconciled } from './objects.js';
-import { controllerVersion, isNewer } from './releases.js';
-import { findNodeGroup, type NodeGroup, nameOf } from './specs.js';
-import type { Subject } from './subject.js';
+import { isNewer } from './releases.js';
+import type { NodeGroup, Subject } from './specs.js';
+import { findNodeGroup, nameOf } from './specs.js';
+import { statusView } from './views.js';
 
 /** Whether the specs hold an edit that the controller has not yet carried through to every group. */
 export function isUnreconciled({ context, current }: Subject): boolean {
   const { object } = current.cluster;
-  const hasStatus = numberAt(object, 'status.reconciledGeneration') !== undefined;
+  const hasStatus = statusView.read(object).reconciledGeneration !== undefined;
   return hasStatus && !isReconciled(object, context.fleet.objects);
 }
 
 /** The controller's release, if it is newer than the one that the cluster was rendered by. */
-export function newerController(subject: Subject): string | undefined {
-  const controller = controllerVersion(subject);
-  return isNewer(controller, subject.current.cluster.spec.eksaVersion) ? controller : undefined;
+export function newerController({ controller, current }: Subject): string | undefined {
+  return isNewer(controller, current.cluster.spec.eksaVersion) ? controller : undefined;
 }
 
-/** An annotation wakes no controller, so one that was set by hand waits for the next edit. */
+/** Setting an annotation does not trigger a reconcile, so one that was set by hand takes effect with the next edit. */
 function awaitsBootstrapIp({ context, current }: Subject, group: NodeGroup, live: Group): boolean {
   const address = annotationOf(current.cluster.object, EksaAnnotation.bootstrapIp);
   const isRendered = !group.template || current.datacenter.spec.isoBoot;
@@ -34,8 +34,8 @@ function awaitsBootstrapIp({ context, current }: Subject, group: NodeGroup, live
 }
 
 /**
- * The controller compares its rendering with the live templates, not with the old spec. So in the first
- * round, the edits' effects are corrected for all that is known to lie between those two.
+ * Corrects the first round's causes for known differences between the stored specs and the live templates. The
+ * controller compares its rendering with those templates, not with the old spec: see pkg/clusterapi/workers.go.
  */
 export function withDrift(subject: Subject, comparison: Comparison, edits: Cause[]): Cause[] {
   const { live } = comparison;
@@ -44,7 +44,7 @@ export function withDrift(subject: Subject, comparison: Comparison, edits: Cause
   const unseen = unseenEdits(subject, comparison);
   const isBehind = isUnreconciled(subject) || unrenderedCauses(subject, live).length > 0;
   const corrected = isBehind
-    ? edits.map((edit) => overEarlierEdit(edit, comparison, differences, unseen))
+    ? edits.map((edit) => afterUnrenderedEdit(edit, comparison, differences, unseen))
     : edits;
   const explained = corrected.some(({ machine }) => machine === 'certain');
   const causes = [
@@ -73,12 +73,17 @@ export function unrenderedCauses({ context, current }: Subject, live: Group): Ca
 function unseenEdits(subject: Subject, comparison: Comparison): Parts {
   if (!isUnreconciled(subject)) return { machine: false, config: false };
   const { object } = subject.current.cluster;
-  const isClusterEdited = numberAt(object, 'status.reconciledGeneration') !== object.metadata.generation;
+  const isClusterEdited = statusView.read(object).reconciledGeneration !== object.metadata.generation;
   return isClusterEdited ? { machine: true, config: true } : blindSpots(comparison);
 }
 
-/** An edit that undoes one that was never rendered changes nothing. */
-function overEarlierEdit(edit: Cause, comparison: Comparison, differences: Cause[], unseen: Parts): Cause {
+/** Weakens an edit's effect when an earlier edit was never rendered, since this one may only undo that. */
+function afterUnrenderedEdit(
+  edit: Cause,
+  comparison: Comparison,
+  differences: Cause[],
+  unseen: Parts,
+): Cause {
   const isSure = differences.some(({ machine }) => machine === 'certain');
   const doubted = lessCertain(edit, { machine: !isSure, config: unseen.config });
   if (edit.unknown || edit.reason.object === nameOf(comparison.specs.cluster)) return doubted;
@@ -90,9 +95,8 @@ function overEarlierEdit(edit: Cause, comparison: Comparison, differences: Cause
   };
 }
 
-/** What is waiting for the controller's next pass, whichever edit brings that about. */
+/** The changes that the controller's next pass would make, whichever edit triggers it. */
 function* latentCauses(subject: Subject, { group, live }: Comparison, unseen: Parts): Generator<Cause> {
-  const anything = { machine: 'possible', config: 'possible' } as const;
   if (unseen.machine || unseen.config) {
     yield {
       machine: unseen.machine ? 'possible' : undefined,
@@ -103,7 +107,7 @@ function* latentCauses(subject: Subject, { group, live }: Comparison, unseen: Pa
   const controller = newerController(subject);
   if (controller) {
     const message = `EKS Anywhere ${controller} renders this cluster for the first time`;
-    yield { ...anything, reason: { message } };
+    yield { machine: 'possible', config: 'possible', reason: { message } };
   }
   if (awaitsBootstrapIp(subject, group, live)) {
     const message = `the Cluster's annotation ${EksaAnnotation.bootstrapIp} has yet to reach its template`;

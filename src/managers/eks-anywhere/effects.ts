@@ -11,7 +11,7 @@ export interface Effect {
   machine?: Certainty;
   /** A worker group's KubeadmConfigTemplate is regenerated, or the control plane's kubeadm settings are edited. */
   config?: Certainty;
-  /** The controller takes a template that only lost something for unchanged, and keeps its name. */
+  /** The edit only removes something, so the controller treats the template as unchanged and keeps its name. */
   overlooked?: 'machine' | 'config';
   /** No rule covers the field. */
   unknown?: boolean;
@@ -28,7 +28,8 @@ export interface Sides {
   releaseChanges: boolean;
 }
 
-export type Scope = 'cluster' | 'group' | 'datacenter' | 'machine' | 'template' | 'identity';
+/** The kind of object, or part of one, that holds a field. */
+export type Holder = 'cluster' | 'group' | 'datacenter' | 'machine' | 'template' | 'identity';
 
 type Rule = (sides: Sides) => Effect;
 
@@ -130,8 +131,11 @@ const firstOrLastWorkerGroup: Rule = (sides) => ({
   config: certainIf(isControlPlane(sides) && hasWorkers(sides.before) !== hasWorkers(sides.after)),
 });
 
-/** By the object that holds a field, and the field's path under its spec or its group. `''` is any field. */
-const RULES: Record<Scope, Record<string, Rule>> = {
+/**
+ * By the object that holds a field, and the field's path under its spec or its group. `''` is any field. See
+ * pkg/providers/tinkerbell/template.go and the templates in config/ beside it.
+ */
+const RULES: Record<Holder, Record<string, Rule>> = {
   cluster: {
     kubernetesVersion: version,
     eksaVersion: release,
@@ -189,13 +193,16 @@ const RULES: Record<Scope, Record<string, Rule>> = {
   identity: { '': controlPlaneConfig },
 };
 
-export function effectOf(scope: Scope, path: string, sides: Sides): Effect {
-  const rules = Object.entries(RULES[scope]);
+export function effectOf(holder: Holder, path: string, sides: Sides): Effect {
+  const rules = Object.entries(RULES[holder]);
   const [, rule] = rules.find(([field]) => field === '' || isWithin(path, field)) ?? [];
   return rule ? rule(sides) : NO_RULE;
 }
 
-/** The controller's test for "unchanged": unset fields are ignored, and a list matches a longer one that starts with it. */
+/**
+ * The controller's test for "unchanged": unset fields are ignored, and a list matches a longer one that starts with
+ * it. See pkg/providers/tinkerbell/machinetemplate.go.
+ */
 export function onlyRemoves(before: Json | undefined, after: Json | undefined): boolean {
   if (after === undefined || after === '') return true;
   if (Array.isArray(after)) {

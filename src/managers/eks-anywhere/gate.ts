@@ -11,8 +11,8 @@ import { type Prediction, rotationOf } from './predict.js';
 import { predates, SINCE } from './releases.js';
 import { affinityOf, type NodeGroup, selectorOf } from './specs.js';
 
-// The controller counts spares before it applies anything, and stalls if it finds too few. Its sums are often
-// wrong, but they are the ones to get past, so this file makes the same mistakes on purpose.
+// The controller counts spares before it applies anything, and stalls if it finds too few. Its count is often wrong,
+// but a plan has to satisfy it, so this file repeats its mistakes. See pkg/providers/tinkerbell/reconciler/reconciler.go.
 
 type Demand = PlannedRound['gate'][number];
 
@@ -44,7 +44,7 @@ function upgradeDemands(groups: Prediction[], clusterMinor: string): Demand[] {
   return tally(needs);
 }
 
-/** An autoscaled group's count is believed. */
+/** The controller uses `count` even for an autoscaled group. */
 function growthOf({ group, state }: Prediction): number {
   return Math.max(0, group.spec.count - (state?.replicas ?? 0));
 }
@@ -97,7 +97,7 @@ export function gateOf(groups: Prediction[]): Round['gate'] {
 }
 
 export const HARDWARE_GATE: HardwareGate = {
-  // It takes each term's `matchLabels` for a selector of its own, and reads no expression.
+  // It treats each term's `matchLabels` as a separate selector, and ignores expressions.
   selectorsAsRead: (selectors) =>
     selectors
       .flat()

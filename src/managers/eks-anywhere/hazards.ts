@@ -1,15 +1,20 @@
 import { tinkerbell } from '../../hosts/tinkerbell/inventory.js';
 import { EKSA_NAMESPACE, KubeadmKind, TinkerbellKind } from '../../kube/kinds.js';
-import { type KubeObject, objectName, type ResourceType, refOf } from '../../kube/objects.js';
+import type { KubeObject, ResourceType } from '../../kube/objects.js';
+import { objectName, refOf } from '../../kube/objects.js';
 import { templateOf } from '../../model/machine.js';
 import type { Objects } from '../../model/objects.js';
 import { describeSelector } from '../../model/selector.js';
-import { blocker, type Finding, note, warning } from '../../plan/finding.js';
-import { textAt } from '../../support/json.js';
+import type { Finding } from '../../plan/finding.js';
+import { blocker, note, warning } from '../../plan/finding.js';
 import { count } from '../../support/words.js';
 import { isUpgraded } from './gate.js';
-import { imageOfTemplate, type Prediction, rotationOf } from './predict.js';
-import { describeGroup, type NodeGroup, placeOf, type Specs, selectorOf } from './specs.js';
+import { imageOfTemplate } from './live-templates.js';
+import type { Prediction } from './predict.js';
+import { rotationOf } from './predict.js';
+import type { NodeGroup, Specs } from './specs.js';
+import { describeGroup, placeOf, selectorOf } from './specs.js';
+import { renderedTemplateView } from './views.js';
 
 interface PredictedRound {
   specs: Specs;
@@ -27,24 +32,27 @@ function findTemplate({ objects }: PredictedRound, kind: ResourceType, name = ''
   return objects.get(refOf(kind, EKSA_NAMESPACE, name));
 }
 
-/** A removed group's templates are never deleted, and a machine template cannot be edited. */
-const staleMachineTemplate: Hazard = (prediction, round) => {
-  const { group } = prediction;
-  const stale = findTemplate(
-    round,
-    TinkerbellKind.machineTemplate,
-    rotationOf(prediction, TinkerbellKind.machineTemplate)?.to,
-  );
-  if (!stale || isAsWanted(stale, group, round.specs)) return undefined;
-  const { name } = stale.metadata;
-  const message =
-    `The next template of ${describeGroup(group)} is ${name}, and an old one of that name is still there, so ` +
-    `hosts would be built from it. Delete it: kubectl delete tinkerbellmachinetemplate -n ${EKSA_NAMESPACE} ${name}`;
-  return blocker('template-name-taken', message, { object: objectName({ kind: stale.kind, name }) });
-};
+/**
+ * The next template's name is taken, since a removed group's templates are never deleted. A machine template cannot be
+ * edited. A bootstrap template is overwritten, but keeps the fields that another field manager set.
+ */
+const nameTaken =
+  (type: ResourceType): Hazard =>
+  (prediction, round) => {
+    const { group } = prediction;
+    const old = findTemplate(round, type, rotationOf(prediction, type)?.to);
+    const isForMachines = type === TinkerbellKind.machineTemplate;
+    if (!old || (isForMachines && isAsWanted(old, group, round.specs))) return undefined;
+    const { name } = old.metadata;
+    const harm = isForMachines ? 'hosts would be built from it' : 'its settings could reach the new nodes';
+    const message =
+      `The next ${type.kind} of ${describeGroup(group)} is ${name}, and an old one of that name is still there, so ` +
+      `${harm}. Delete it: kubectl delete ${type.kind.toLowerCase()} -n ${EKSA_NAMESPACE} ${name}`;
+    return blocker('template-name-taken', message, { object: objectName(old) });
+  };
 
 function isAsWanted(template: KubeObject, group: NodeGroup, { datacenter }: Specs): boolean {
-  const bootsFromIso = textAt(template, 'spec.template.spec.bootOptions.bootMode') === 'iso';
+  const bootsFromIso = renderedTemplateView.read(template).bootMode === 'iso';
   return (
     !group.template &&
     imageOfTemplate(template) === group.imageUrl &&
@@ -53,24 +61,12 @@ function isAsWanted(template: KubeObject, group: NodeGroup, { datacenter }: Spec
   );
 }
 
-/** The controller writes over it, but fields that another manager set survive, and refit cannot tell which. */
-const staleBootstrapTemplate: Hazard = (prediction, round) => {
-  const name = rotationOf(prediction, KubeadmKind.bootstrapTemplate)?.to;
-  if (!name || !findTemplate(round, KubeadmKind.bootstrapTemplate, name)) return undefined;
-  const message =
-    `The next bootstrap template of ${describeGroup(prediction.group)} is ${name}, and an old one of that name is still there, so ` +
-    `its settings could reach the new nodes. Delete it: kubectl delete kubeadmconfigtemplate -n ${EKSA_NAMESPACE} ${name}`;
-  return blocker('template-name-taken', message, {
-    object: objectName({ ...KubeadmKind.bootstrapTemplate, name }),
-  });
-};
-
 const overlookedAffinity: Hazard = (prediction) => {
   const { group, causes } = prediction;
   const isOverlooked = causes.some(({ overlooked }) => overlooked === 'machine');
   if (!isOverlooked || isSureToRotate(prediction, TinkerbellKind.machineTemplate)) return undefined;
   const message =
-    `The hardware affinity of ${describeGroup(group)} only loses something. EKS Anywhere takes that for no change, ` +
+    `The hardware affinity of ${describeGroup(group)} only loses something. EKS Anywhere treats that as no change, ` +
     'and then fails on every pass to edit a template that cannot be edited. Make this edit along with a new OS image.';
   return blocker('removal-overlooked', message, placeOf(group.machine, 'spec', 'hardwareAffinity'));
 };
@@ -133,8 +129,8 @@ const revertedImage: Hazard = ({ group, live, change, isFirstRound }, round) => 
 };
 
 const HAZARDS = [
-  staleMachineTemplate,
-  staleBootstrapTemplate,
+  nameTaken(TinkerbellKind.machineTemplate),
+  nameTaken(KubeadmKind.bootstrapTemplate),
   overlookedAffinity,
   overlookedHostSetting,
   lostInPlace,

@@ -1,21 +1,14 @@
-import { blocker, type Finding } from '../../plan/finding.js';
+import type { Finding } from '../../plan/finding.js';
+import { blocker } from '../../plan/finding.js';
 import type { Policy } from '../../plan/policy.js';
 import { REDACTED } from '../../secrets/placeholders.js';
 import { mapTexts, textsOf } from '../../support/fields.js';
-import { type Json, sameJson } from '../../support/json.js';
-import { minorsBetween, stepTowards } from './minors.js';
+import type { Json } from '../../support/json.js';
+import { sameJson } from '../../support/json.js';
 import type { TemplateSpec, WorkerSpec } from './schema.js';
-import {
-  type Config,
-  findNodeGroup,
-  type NodeGroup,
-  nodeGroupsOf,
-  placeOf,
-  type Specs,
-  withClusterSpec,
-  withSpec,
-  workersOf,
-} from './specs.js';
+import type { Config, NodeGroup, Specs } from './specs.js';
+import { findNodeGroup, nodeGroupsOf, placeOf, withClusterSpec, withSpec, workersOf } from './specs.js';
+import { minorsBetween, stepTowards } from './versions.js';
 
 /**
  * The specs on the way from `start` to `goal`, which have the same groups, one minor at a time. Every other edit
@@ -28,7 +21,7 @@ export function hopsBetween(start: Specs, goal: Specs): Specs[] {
     kubernetesVersion: nextPin(worker, start, goal, minor),
   }));
   const hop = withClusterSpec(goal, { kubernetesVersion: minor, workerNodeGroupConfigurations: workers });
-  return laggards(hop, goal).length === 0 ? [hop] : [hop, ...hopsBetween(hop, goal)];
+  return groupsBehind(hop, goal).length === 0 ? [hop] : [hop, ...hopsBetween(hop, goal)];
 }
 
 /** A group's pin in the hop that takes the cluster to `clusterMinor`. */
@@ -40,12 +33,12 @@ function nextPin(wanted: WorkerSpec, start: Specs, goal: Specs, clusterMinor: st
   const ceiling = minorsBetween(final, clusterMinor) > 0 ? final : clusterMinor;
   const minor = stepTowards(old.kubernetesVersion ?? from, ceiling);
   if (!old.kubernetesVersion) return minor === wanted.kubernetesVersion ? minor : undefined;
-  // The webhook will not have a pin removed by the write that raises the cluster.
+  // The webhook refuses to remove a pin in the write that raises the cluster's version.
   const canUnpin = !wanted.kubernetesVersion && from === clusterMinor && minor === clusterMinor;
   return canUnpin ? undefined : minor;
 }
 
-function laggards(hop: Specs, goal: Specs): NodeGroup[] {
+function groupsBehind(hop: Specs, goal: Specs): NodeGroup[] {
   return nodeGroupsOf(hop).filter((group) => group.minor !== findNodeGroup(goal, group.name)?.minor);
 }
 
@@ -60,7 +53,7 @@ export function withHopImages(
   let { datacenter } = hop;
   const findings: Finding[] = [];
 
-  for (const { minor, machine, template, imageUrl, role } of laggards(hop, goal)) {
+  for (const { minor, machine, template, imageUrl, role } of groupsBehind(hop, goal)) {
     const machineConfig = machine.spec.osImageURL ? machine.object.metadata.name : undefined;
     const setsDatacenter = !machineConfig && role === 'control-plane';
     if (!imageUrl || !(machineConfig || setsDatacenter || template)) continue;

@@ -1,14 +1,18 @@
 import { EksaKind } from '../../kube/kinds.js';
 import { isType } from '../../kube/objects.js';
-import type { DocumentPath } from '../../model/desired.js';
 import { annotationOf } from '../../model/marks.js';
-import { blocker, type Finding, warning } from '../../plan/finding.js';
-import { type Json, sameJson, valueAt } from '../../support/json.js';
-import { controllerVersion, predates, SINCE } from './releases.js';
+import type { Finding } from '../../plan/finding.js';
+import { blocker, warning } from '../../plan/finding.js';
+import { keysOf } from '../../planner/scope.js';
+import { withBrackets } from '../../support/fields.js';
+import type { Json } from '../../support/json.js';
+import { sameJson, valueAt } from '../../support/json.js';
+import { predates, SINCE } from './releases.js';
 import type { MachineSpec } from './schema.js';
+import type { Config, Subject } from './specs.js';
 import {
+  addOnOf,
   affinityOf,
-  type Config,
   describeGroup,
   findNodeGroup,
   isEdited,
@@ -17,8 +21,8 @@ import {
   nameOf,
   nodeGroupsOf,
   placeOf,
+  selectionField,
 } from './specs.js';
-import type { Subject } from './subject.js';
 
 const FIXED_IN_CLUSTER = [
   'datacenterRef',
@@ -42,13 +46,9 @@ const PUT_BACK = 'Put the old value back';
 const NEW_GROUP = 'Put the old value back, or replace the group with one of another name';
 const NEW_MACHINE = 'Put the old value back, or move the nodes to a new group with a new machine config';
 
-function pathOf(field: string): DocumentPath {
-  return field.split('.').map((key) => (/^\d+$/.test(key) ? Number(key) : key));
-}
-
 function fixed(config: Config, field: string, fix: string, when = ''): Finding {
-  const message = `${nameOf(config)}: ${field.replace(/\.(\d+)/g, '[$1]')} cannot be changed${when}. ${fix}.`;
-  return blocker('immutable-field', message, placeOf(config, 'spec', ...pathOf(field)));
+  const message = `${nameOf(config)}: ${withBrackets(field)} cannot be changed${when}. ${fix}.`;
+  return blocker('immutable-field', message, placeOf(config, 'spec', ...keysOf(field)));
 }
 
 function differs(before: Json | undefined, after: Json | undefined, field: string): boolean {
@@ -60,22 +60,22 @@ function changes({ stored, spec }: Config, field: string): boolean {
 }
 
 /**
- * What EKS Anywhere's CLI or its webhooks forbid. The Cluster's webhook checks none of its share while
- * the Cluster is paused, as it is during refit's write, so nothing else would catch these.
+ * The changes that EKS Anywhere's CLI or webhooks forbid. The Cluster's webhook skips these checks while the Cluster
+ * is paused, as it is during refit's write. See pkg/api/v1alpha1/cluster_webhook.go and
+ * pkg/validations/upgradevalidations/immutable_fields.go.
  */
 export function* checkImmutable(subject: Subject): Generator<Finding> {
-  const controller = controllerVersion(subject);
-  yield* checkCluster(subject, controller);
-  yield* checkAddOns(subject, controller);
+  yield* checkCluster(subject);
+  yield* checkAddOns(subject);
   yield* checkGroups(subject);
   yield* checkDatacenter(subject);
   for (const machine of machinesOf(subject.desired)) {
     yield* checkMachine(machine);
-    yield* checkSelector(machine, controller);
+    yield* checkSelector(machine, subject.controller);
   }
 }
 
-function* checkCluster({ current, desired }: Subject, controller?: string): Generator<Finding> {
+function* checkCluster({ current, desired, controller }: Subject): Generator<Finding> {
   const { cluster } = desired;
   yield* FIXED_IN_CLUSTER.filter((field) => changes(cluster, field)).map((field) =>
     fixed(cluster, field, PUT_BACK),
@@ -97,21 +97,19 @@ function* checkCluster({ current, desired }: Subject, controller?: string): Gene
   }
 }
 
-function* checkAddOns({ current, desired }: Subject, controller?: string): Generator<Finding> {
+function* checkAddOns({ current, desired, controller }: Subject): Generator<Finding> {
   const { cluster } = desired;
   if (changes(cluster, 'gitOpsRef') && (current.cluster.spec.gitOpsRef || !isSelfManaged(desired))) {
     yield fixed(cluster, 'gitOpsRef', PUT_BACK);
   }
 
-  const [oldIam, iam] = [current, desired].map(({ addOns }) =>
-    addOns.find(({ object }) => isType(object, EksaKind.awsIamConfig)),
-  );
+  const [oldIam, iam] = [current, desired].map((specs) => addOnOf(specs, EksaKind.awsIamConfig));
   const isSwapped = oldIam && iam && nameOf(oldIam) !== nameOf(iam);
   if (isSwapped || (!oldIam !== !iam && predates(controller, 'iamChange'))) {
     yield fixed(cluster, 'identityProviderRefs', PUT_BACK, ' where it names an AWSIamConfig');
   }
 
-  const oidc = desired.addOns.find(({ object }) => isType(object, EksaKind.oidcConfig));
+  const oidc = addOnOf(desired, EksaKind.oidcConfig);
   if (oidc?.stored && isEdited(oidc) && !annotationOf(oidc.stored.object, MANAGED_BY)) {
     const message = `EKS Anywhere's webhook refuses an edit to ${nameOf(oidc)}. Give the edited config a new name, and refer to that.`;
     yield blocker('oidc-edit', message, placeOf(oidc, 'spec'));
@@ -144,7 +142,7 @@ function* checkDatacenter({ desired: { cluster, datacenter } }: Subject): Genera
 
 function* checkSelector(machine: Config<MachineSpec>, controller?: string): Generator<Finding> {
   if (!machine.stored || sameJson(affinityOf(machine.stored.spec), affinityOf(machine.spec))) return;
-  const field = machine.spec.hardwareSelector ? 'hardwareSelector' : 'hardwareAffinity';
+  const field = selectionField(machine.spec);
   if (predates(controller, 'selectorChange')) {
     const when = ` before EKS Anywhere ${SINCE.selectorChange}, and ${controller} is running`;
     yield fixed(machine, field, NEW_MACHINE, when);

@@ -5,7 +5,7 @@ import type { Json } from '../../support/json.js';
 import { readUnquoted } from '../../support/yaml-scalars.js';
 import { imagesIn } from './hops.js';
 import type { Prediction } from './predict.js';
-import { affinityOf, describeGroup, nameOf, placeOf, type Specs } from './specs.js';
+import { affinityOf, describeGroup, nameOf, placeOf, type Specs, selectionField } from './specs.js';
 
 /** A Kubernetes minor in a file's name, as in `kube-1-33` or `v1.33.5`. */
 const NAMED_MINOR = /(?<![\d.])1[-._]([2-9]\d)(?!\d)/g;
@@ -35,22 +35,15 @@ function refusedLabels({ group }: Prediction, { cluster }: Specs): Finding[] {
 function* misreadValues({ group, state }: Prediction, { cluster }: Specs): Generator<Finding> {
   const { machine, spec } = group;
   const { required, preferred } = affinityOf(machine.spec) ?? {};
-  const place = placeOf(
-    machine,
-    'spec',
-    machine.spec.hardwareSelector ? 'hardwareSelector' : 'hardwareAffinity',
-  );
+  const place = placeOf(machine, 'spec', selectionField(machine.spec));
   const fix = 'Use a value that YAML reads as text, such as one with a prefix of letters';
   for (const misreading of misreadingsIn(required)) {
     const message = `${nameOf(machine)}: ${misreading}, so ${describeGroup(group)} would ask for other hosts. ${fix}, here and on the hardware.`;
     yield blocker('value-misread', message, place);
   }
   for (const misreading of misreadingsIn(preferred)) {
-    yield warning(
-      'value-misread',
-      `${nameOf(machine)}: ${misreading}, so that preference is lost. ${fix}.`,
-      place,
-    );
+    const message = `${nameOf(machine)}: ${misreading}, so that preference is lost. ${fix}.`;
+    yield warning('value-misread', message, place);
   }
   // The nodes of an existing group have such a taint already.
   for (const misreading of state ? [] : misreadingsIn(spec.taints)) {

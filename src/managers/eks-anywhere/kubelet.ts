@@ -1,10 +1,12 @@
 import { closest } from 'fastest-levenshtein';
-import { blocker, type Finding, warning } from '../../plan/finding.js';
-import { isObject, type Json, sameJson } from '../../support/json.js';
-import { controllerVersion, isNewer } from './releases.js';
-import { GO_DURATION } from './rule.js';
+import type { Finding } from '../../plan/finding.js';
+import { blocker, warning } from '../../plan/finding.js';
+import type { Json } from '../../support/json.js';
+import { isObject, sameJson } from '../../support/json.js';
+import { isNewer } from './releases.js';
+import { GO_DURATION } from './schema.js';
+import type { Subject } from './specs.js';
 import { describeGroup, findNodeGroup, nodeGroupsOf, placeOf } from './specs.js';
-import type { Subject } from './subject.js';
 
 // The webhook reads a kubeletConfiguration strictly into the type of k8s.io/kubelet v0.29, whichever version the
 // cluster runs. See validateKubeletConfiguration in pkg/api/v1alpha1/cluster.go.
@@ -66,9 +68,8 @@ const FIELDS = new Map(
 );
 
 /** The kubelet settings that the webhook would refuse. Those that are stored have passed it. */
-export function* checkKubeletSettings(subject: Subject): Generator<Finding> {
-  const { current, desired } = subject;
-  const isNewerRelease = isNewer(controllerVersion(subject), LAST_KNOWN_RELEASE);
+export function* checkKubeletSettings({ current, desired, controller }: Subject): Generator<Finding> {
+  const isNewerRelease = isNewer(controller, LAST_KNOWN_RELEASE);
   for (const group of nodeGroupsOf(desired)) {
     const settings = group.spec.kubeletConfiguration;
     const stored = findNodeGroup(current, group.name)?.spec.kubeletConfiguration;

@@ -2,16 +2,17 @@ import { EksaKind } from '../../kube/kinds.js';
 import { keyOf, objectKey } from '../../kube/objects.js';
 import { groupsOf, pausableIn } from '../../model/cluster.js';
 import { isPausedByOthers } from '../../plan/checks.js';
-import { blocker, type Finding, warning } from '../../plan/finding.js';
-import { textAt } from '../../support/json.js';
+import type { Finding } from '../../plan/finding.js';
+import { blocker, warning } from '../../plan/finding.js';
 import { listOf } from '../../support/words.js';
 import { isUnreconciled, newerController, unrenderedCauses } from './drift.js';
 import { childrenOf } from './objects.js';
+import type { Subject } from './specs.js';
 import { describeGroup, findNodeGroup, nameOf, placeOf } from './specs.js';
-import type { Subject } from './subject.js';
+import { statusView } from './views.js';
 import { editedConfigs } from './writes.js';
 
-/** What about the live cluster stands in the way of any work on it, or makes that work less certain. */
+/** Conditions of the live cluster that block any work on it, or make the prediction less certain. */
 export function* checkLiveState(subject: Subject): Generator<Finding> {
   const { live, current } = subject;
   const stored = current.cluster.object;
@@ -26,7 +27,7 @@ export function* checkLiveState(subject: Subject): Generator<Finding> {
     yield blocker('cluster-deleting', `${place.object} is being deleted.`, place);
   }
   if (isUnreconciled(subject)) {
-    const failure = textAt(stored, 'status.failureReason');
+    const failure = statusView.read(stored).failureReason;
     const message =
       `EKS Anywhere has not finished with an earlier edit${failure ? `, and reports ${failure}` : ''}. ` +
       'This plan paces it, and counts on spares for each group that it could have changed unseen. To take back an ' +
@@ -42,8 +43,8 @@ export function* checkLiveState(subject: Subject): Generator<Finding> {
   }
 }
 
-/** What lies between the stored specs and the running cluster, and waits for the controller's next pass. */
-export function* checkDormantChanges(subject: Subject): Generator<Finding> {
+/** Differences between the stored specs and the running cluster, which the controller's next pass would act on. */
+export function* checkLatentChanges(subject: Subject): Generator<Finding> {
   if (isUnreconciled(subject)) return;
   for (const live of groupsOf(subject.live)) {
     const [stored, wanted] = [subject.current, subject.desired].map((specs) =>
@@ -65,7 +66,7 @@ export function* checkDormantChanges(subject: Subject): Generator<Finding> {
   }
 }
 
-/** Edits that would reach another cluster. */
+/** Blocks an edit to a config that another cluster also uses. */
 export function* checkSharedConfigs(subject: Subject): Generator<Finding> {
   const { objects } = subject.context.fleet;
   const own = subject.current.cluster.object;

@@ -1,4 +1,6 @@
 import { parseDocument } from 'yaml';
+import { parseFields } from '../../api/view.js';
+import { CONFIG_SPEC, configSpecOf } from '../../control-planes/kubeadm/views.js';
 import { EksaKind } from '../../kube/kinds.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { Group } from '../../model/group.js';
@@ -7,12 +9,14 @@ import type { PlanContext } from '../../planner/context.js';
 import { revealed } from '../../planner/secrets.js';
 import { REDACTED } from '../../secrets/placeholders.js';
 import { mapTexts, uncovered } from '../../support/fields.js';
-import { type Json, objectAt, sameJson, textAt, textsAt, valueAt } from '../../support/json.js';
+import type { Json } from '../../support/json.js';
+import { sameJson } from '../../support/json.js';
 import { readUnquoted } from '../../support/yaml-scalars.js';
 import type { Cause } from './causes.js';
 import { onlyRemoves } from './effects.js';
-import { imageOfTemplate } from './predict.js';
-import { affinityOf, hasWorkers, isBottlerocket, type NodeGroup, type Specs } from './specs.js';
+import type { NodeGroup, Specs } from './specs.js';
+import { affinityOf, hasWorkers, isBottlerocket } from './specs.js';
+import { readIf, renderedTemplateView, templateConfigView } from './views.js';
 
 // The controller compares its rendering with the templates in use. This file does so too, as far as they can be read.
 
@@ -30,44 +34,44 @@ export type Parts = Record<'machine' | 'config', boolean>;
 /** The first action of the default workflow, in pkg/api/v1alpha1/tinkerbelltemplateconfig_defaults.go. */
 const FIRST_DEFAULT_ACTION = 'stream image to disk';
 
+/** The OS image that a machine template's workflow installs. */
+export function imageOfTemplate(template: KubeObject | undefined): string | undefined {
+  const { workflow = '' } = readIf(renderedTemplateView, template);
+  return /\bIMG_URL"?: *["']?([^\s"']+)/.exec(workflow)?.[1];
+}
+
 /** The ways in which the group's machine template is not what these specs render. */
 export function machineDifferences(comparison: Comparison): Cause[] {
   const { specs, group, live, context } = comparison;
   const template = context.fleet.objects.get(live.infrastructureTemplate);
   if (!template) return [];
-  const content = objectAt(template, 'spec.template.spec');
+  const { workflow, affinity: liveAffinity, bootMode } = renderedTemplateView.read(template);
   const image = imageOfTemplate(template);
+  const hasOtherImage = !group.template && group.imageUrl && image && image !== group.imageUrl;
   const affinity = mapTexts(affinityOf(group.machine.spec) ?? {}, readUnquoted);
-  const bootsFromIso = textAt(content, 'bootOptions.bootMode') === 'iso';
   const differences: [differs: unknown, certainty: Certainty, what: string][] = [
-    [
-      !group.template && group.imageUrl && image && image !== group.imageUrl,
-      'certain',
-      'names another image',
-    ],
-    [hasOtherWorkflow(template, comparison), 'possible', 'has another workflow'],
-    [!onlyRemoves(content?.hardwareAffinity, affinity), 'possible', 'selects other hosts'],
-    [bootsFromIso !== Boolean(specs.datacenter.spec.isoBoot), 'possible', 'has another boot mode'],
+    [hasOtherImage, 'certain', 'names another image'],
+    [workflow && isOtherWorkflow(workflow, comparison), 'possible', 'has another workflow'],
+    [!onlyRemoves(liveAffinity, affinity), 'possible', 'selects other hosts'],
+    [(bootMode === 'iso') !== Boolean(specs.datacenter.spec.isoBoot), 'possible', 'has another boot mode'],
   ];
   return differences
     .filter(([differs]) => differs)
     .map(([, machine, what]) => ({ machine, reason: { message: `its template ${what} than its spec` } }));
 }
 
-function hasOtherWorkflow(template: KubeObject, comparison: Comparison): boolean {
+function isOtherWorkflow(text: string, comparison: Comparison): boolean {
   const { specs, group, context } = comparison;
-  const text = textAt(template, 'spec.template.spec.templateOverride');
-  if (text === undefined) return false;
   if (group.template) return !isRenderedFrom(text, group.template.spec.template, comparison);
 
-  // The default workflow is named after its cluster. So is a copy of it, which only its config gives away.
+  // The default workflow is named after its cluster. So is a copy of it, which is recognised by its template config.
   const { name, namespace } = specs.cluster.object.metadata;
   const title = /^name: *["']?([^\s"']*)/m.exec(text)?.[1];
   if (title === undefined) return false;
   const isCopy = (config: KubeObject) =>
     config.metadata.namespace === namespace &&
-    textAt(config, 'spec.template.name') === name &&
-    isRenderedFrom(text, valueAt(config, 'spec.template') ?? {}, comparison);
+    templateConfigView.read(config).name === name &&
+    isRenderedFrom(text, templateConfigView.read(config).workflow ?? {}, comparison);
   return (
     title !== name ||
     !text.includes(FIRST_DEFAULT_ACTION) ||
@@ -97,9 +101,7 @@ export function blindSpots(comparison: Comparison): Parts {
   const template = objects.get(live.infrastructureTemplate);
   const workflows = group.template ? revealed(context, [group.template.spec, template?.spec ?? {}]) : [];
   const isControlPlane = group.role === 'control-plane';
-  const settings = isControlPlane
-    ? objectAt(live.object, 'spec.kubeadmConfigSpec')
-    : objectAt(objects.get(live.bootstrapTemplate), 'spec.template.spec');
+  const settings = configSpecOf(isControlPlane ? live.object : objects.get(live.bootstrapTemplate));
   const servers = group.machine.spec.hostOSConfiguration?.ntpConfiguration?.servers ?? [];
   const hasOwnInputs =
     isControlPlane && (specs.cluster.spec.identityProviderRefs !== undefined || !hasWorkers(specs));
@@ -110,6 +112,6 @@ export function blindSpots(comparison: Comparison): Parts {
       !settings ||
       hasOwnInputs ||
       isBottlerocket(group) ||
-      !sameJson(textsAt(settings, 'ntp.servers'), servers),
+      !sameJson(parseFields(CONFIG_SPEC, settings).ntpServers, servers),
   };
 }

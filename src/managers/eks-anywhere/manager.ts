@@ -1,26 +1,28 @@
 import { selectorOfAffinity } from '../../api/tinkerbell.js';
 import { EKSA_NAMESPACE, EksaKind, Kind } from '../../kube/kinds.js';
 import { EksaAnnotation } from '../../kube/names.js';
-import { isType, type KubeObject, refOf } from '../../kube/objects.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { isType, refOf } from '../../kube/objects.js';
 import { hasObservedGeneration } from '../../model/group.js';
 import type { Objects } from '../../model/objects.js';
-import type { HostSelector } from '../../model/selector.js';
 import { redact } from '../../secrets/redact.js';
-import { objectAt, textAt } from '../../support/json.js';
 import type { ClusterManager, ClusterSource, Rendering } from '../manager.js';
 import { renderEksAnywhere } from './assume.js';
 import { withVersionsAsTyped, withWorkflowsPlaced } from './documents.js';
-import { eksAnywhereSpecs } from './known-specs.js';
 import {
+  affinityIn,
   childrenOf,
   generationsOf,
   hardwareFailureOf,
+  isBareMetal,
   isReconciled,
   MIRROR_LOGIN,
   withKubeletDefaults,
 } from './objects.js';
+import { CONTROL_PLANE_UNAVAILABLE, eksAnywhereSpecs } from './schema.js';
+import { eksaClusterView, statusView } from './views.js';
 
-/** The datacenter's webhook lets these change only while the object says that EKS Anywhere's CLI is at work. */
+/** The datacenter's webhook lets these change only while the object says that EKS Anywhere's CLI manages it. */
 const CLI_ONLY_FIELDS = ['spec.hookImagesURLPath', 'spec.skipLoadBalancerDeployment'];
 
 export const eksAnywhere: ClusterManager = {
@@ -45,7 +47,7 @@ export const eksAnywhere: ClusterManager = {
     namespace: EKSA_NAMESPACE,
     secrets: [MIRROR_LOGIN],
     pauseAnnotation: EksaAnnotation.paused,
-    toleratedFields: ['spec.controlPlaneConfiguration.upgradeRolloutStrategy.rollingUpdate.maxUnavailable'],
+    toleratedFields: [CONTROL_PLANE_UNAVAILABLE],
     keptApart: [EksaKind.fluxConfig],
     configsOf: childrenOf,
     hardwareFailureOf,
@@ -71,39 +73,36 @@ export const eksAnywhere: ClusterManager = {
   assume: (objects) =>
     objects
       .ofType(EksaKind.cluster)
-      .filter((cluster) => textAt(cluster, 'spec.datacenterRef.kind') === EksaKind.datacenterConfig.kind)
+      .filter(isBareMetal)
       .filter(({ metadata }) => !objects.get(refOf(Kind.cluster, EKSA_NAMESPACE, metadata.name)))
       .flatMap((cluster) => renderEksAnywhere(cluster, objects)),
 };
 
 function sourceOf(object: KubeObject, objects: Objects): ClusterSource {
   const [configs, hardwareFailure] = [childrenOf(object, objects), hardwareFailureOf(object)];
+  const { managementCluster, gitOpsRef } = eksaClusterView.read(object);
   const machineConfigs = configs.filter(({ kind }) => kind === EksaKind.machineConfig.kind);
   return {
     object,
     configs,
     generations: generationsOf(object, objects),
-    selectors: () => machineConfigs.flatMap((ref) => objects.get(ref) ?? []).map(selectorOfConfig),
+    selectors: () =>
+      machineConfigs
+        .flatMap((ref) => objects.get(ref) ?? [])
+        .map((config) => selectorOfAffinity(affinityIn(config))),
     hardwareFailure,
     awaitsBmc: hardwareFailure === 'MachineInvalid',
-    managementCluster: textAt(object, 'spec.managementCluster.name'),
-    namesGitOps: textAt(object, 'spec.gitOpsRef.name') !== undefined,
+    managementCluster,
+    namesGitOps: Boolean(gitOpsRef?.name),
   };
 }
 
 function renderingOf(object: KubeObject, objects: Objects): Rendering {
-  const failureIn = (cluster: KubeObject) => textAt(cluster, 'status.failureMessage');
+  const failureIn = (cluster: KubeObject) => statusView.readField(cluster, 'failureMessage');
   const failure = failureIn(object) && failureIn(redact(object));
   return {
     isDone: isReconciled(object, objects),
     hasRead: hasObservedGeneration({ object }) && !failure,
     failure,
   };
-}
-
-function selectorOfConfig(config: KubeObject): HostSelector {
-  const matchLabels = objectAt(config, 'spec.hardwareSelector');
-  return selectorOfAffinity(
-    objectAt(config, 'spec.hardwareAffinity') ?? { required: [{ labelSelector: { matchLabels } }] },
-  );
 }

@@ -1,22 +1,32 @@
 import { EKSA_NAMESPACE, EksaKind } from '../../kube/kinds.js';
-import { isType, type KubeObject, keyOf, refTo } from '../../kube/objects.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { keyOf, qualifiedName, refTo } from '../../kube/objects.js';
 import { clusterKey } from '../../model/cluster.js';
 import type { Document } from '../../model/desired.js';
-import { type GitOpsTool, gitOpsToolOf } from '../../model/gitops.js';
-import { blocker, type Finding, warning } from '../../plan/finding.js';
+import type { GitOpsTool } from '../../model/gitops.js';
+import { gitOpsToolOf } from '../../model/gitops.js';
+import type { Finding } from '../../plan/finding.js';
+import { blocker, warning } from '../../plan/finding.js';
 import type { ClusterChange, ClusterContribution, Round } from '../../planner/change.js';
 import type { PlanContext } from '../../planner/context.js';
+import type { Outcome } from '../../planner/manifests/outcome.js';
+import { inCluster } from '../../planner/manifests/outcome.js';
+import { documentsOf, scopeOf } from '../../planner/scope.js';
 import { isReleasedByInventory } from '../../planner/stalled.js';
-import { sortedBy, uniqueBy } from '../../support/collections.js';
+import { sortedBy, unique, uniqueBy } from '../../support/collections.js';
+import { RefitError } from '../../support/errors.js';
 import { diffFields, isWithin } from '../../support/fields.js';
-import { textAt } from '../../support/json.js';
-import { listOf } from '../../support/words.js';
+import { count, listOf } from '../../support/words.js';
 import { planCluster } from './cluster.js';
-import { type Loaded, loadSpecs } from './load.js';
-import { requireOneManagementCluster } from './management.js';
+import type { Loaded } from './load.js';
+import { loadSpecs } from './load.js';
 import { eksAnywhere } from './manager.js';
-import { configsOf, nameOf, placeOf, type Source, type Specs } from './specs.js';
+import { isBareMetal } from './objects.js';
+import { controllerVersion } from './releases.js';
+import type { Source, Specs } from './specs.js';
+import { configsOf, nameOf, placeOf } from './specs.js';
 import { checkValidity } from './validity.js';
+import { eksaClusterView } from './views.js';
 
 const CONFIG_KINDS = [
   EksaKind.datacenterConfig,
@@ -26,51 +36,43 @@ const CONFIG_KINDS = [
   EksaKind.awsIamConfig,
 ];
 
-interface Planned {
-  change: ClusterChange;
-  findings: Finding[];
-}
-
-/** The rounds that bring each EKS Anywhere cluster in the files to what they say, and those that new spares would start. */
+/** Plans each EKS Anywhere cluster in the files, and any other whose stalled edit the files' new spares would start. */
 export function planEksAnywhere(context: PlanContext): ClusterContribution {
   requireOneManagementCluster(context);
-  const inOrder = sortedBy(context.desired.documents, ({ object }) => keyOf(object));
-  const documents = new Map(inOrder.map((document) => [keyOf(document.object), document]));
-  const clusters: ClusterChange[] = [];
-  const findings: Finding[] = [];
-  const loaded: Loaded[] = [];
-
-  const add = (object: KubeObject, desired: Loaded, planned?: Planned) => {
-    if (planned) clusters.push(planned.change);
-    const own = distinct([...desired.findings, ...(planned?.findings ?? [])]);
-    findings.push(...own.map((finding) => ({ ...finding, cluster: object.metadata.name })));
+  const { objects, clusters } = context.fleet;
+  const { documentFor } = scopeOf(context);
+  const described = sortedBy(documentsOf(context, EksaKind.cluster), ({ object }) => keyOf(object)).map(
+    (document) => {
+      const { object } = document;
+      const loaded: Loaded = isBareMetal(object)
+        ? loadSpecs(object, objects, documentFor)
+        : { findings: [unsupportedProvider(document)] };
+      return { object, document, ...loaded };
+    },
+  );
+  const stalled = [...clusters.values()].flatMap((cluster) => {
+    const object = cluster.manager === eksAnywhere ? cluster.source?.object : undefined;
+    const isStarted = object && !documentFor(refTo(object)) && isReleasedByInventory(cluster, context);
+    return isStarted ? [{ object, ...loadSpecs(object, objects) }] : [];
+  });
+  const outcomes = [...described, ...stalled].map((source: Source & Loaded) => {
+    const planned =
+      source.document && !isBareMetal(source.object) ? undefined : planSource(context, source, source.specs);
+    // Groups and rounds that share a config would each report its faults.
+    const findings = uniqueBy(
+      [...source.findings, ...(planned?.findings ?? [])],
+      ({ object, message }) => `${object} ${message}`,
+    );
+    return { change: planned?.change, findings: inCluster(source.object.metadata.name, findings) };
+  });
+  return {
+    steps: [],
+    clusters: outcomes.flatMap(({ change }) => change ?? []),
+    findings: [...outcomes.flatMap(({ findings }) => findings), ...unusedConfigs(context, described)],
   };
-
-  for (const document of inOrder.filter(({ object }) => isType(object, EksaKind.cluster))) {
-    const { object } = document;
-    const isBareMetal = textAt(object, 'spec.datacenterRef.kind') === EksaKind.datacenterConfig.kind;
-    const desired = isBareMetal
-      ? loadSpecs(object, context.fleet.objects, documents)
-      : { findings: [unsupportedProvider(document)] };
-    loaded.push(desired);
-    add(object, desired, isBareMetal ? planSource(context, { object, document }, desired) : undefined);
-  }
-  for (const cluster of context.fleet.clusters.values()) {
-    const object = cluster.source?.object;
-    if (
-      cluster.manager !== eksAnywhere ||
-      !object ||
-      documents.has(keyOf(object)) ||
-      !isReleasedByInventory(cluster, context)
-    )
-      continue;
-    const stored = loadSpecs(object, context.fleet.objects);
-    add(object, stored, planSource(context, { object }, stored));
-  }
-  return { steps: [], clusters, findings: [...findings, ...unusedConfigs(inOrder, loaded)] };
 }
 
-function planSource(context: PlanContext, source: Source, { specs: desired }: Loaded): Planned {
+function planSource(context: PlanContext, source: Source, desired: Specs | undefined): Outcome {
   const { objects, clusters } = context.fleet;
   const id = { namespace: EKSA_NAMESPACE, name: source.object.metadata.name };
   const stored = objects.get(refTo(source.object));
@@ -91,8 +93,9 @@ function planSource(context: PlanContext, source: Source, { specs: desired }: Lo
     needs: [],
   };
   if (live?.controlPlane && current?.specs && desired) {
-    const subject = { context, live, current: current.specs, desired };
-    const { rounds, findings } = planCluster(subject, gitOpsTool);
+    const controller = controllerVersion(current.specs, objects);
+    const subject = { context, live, current: current.specs, desired, controller, gitOps: gitOpsTool };
+    const { rounds, findings } = planCluster(subject);
     return { change: { ...change, rounds, changesRelease: changesRelease(rounds) }, findings };
   }
 
@@ -105,12 +108,12 @@ function planSource(context: PlanContext, source: Source, { specs: desired }: Lo
 function gitOpsToolOver(cluster: KubeObject, specs: Specs | undefined): GitOpsTool | undefined {
   const configs = specs ? [specs.datacenter, ...specs.machines.values(), ...specs.templates.values()] : [];
   const owner = gitOpsToolOf(cluster, ...configs.map(({ object }) => object));
-  return owner ?? (textAt(cluster, 'spec.gitOpsRef.name') === undefined ? undefined : 'Flux');
+  return owner ?? (eksaClusterView.read(cluster).gitOpsRef?.name ? 'Flux' : undefined);
 }
 
 function unsupportedProvider(document: Document): Finding {
   const { object } = document;
-  const provider = textAt(object, 'spec.datacenterRef.kind') ?? 'unset';
+  const { provider = 'unset' } = eksaClusterView.read(object);
   const message = `${nameOf(document)} has datacenterRef.kind ${provider}. refit plans only bare-metal clusters, whose kind is ${EksaKind.datacenterConfig.kind}.`;
   return blocker('provider-unsupported', message, placeOf({ object, document }, 'spec', 'datacenterRef'));
 }
@@ -122,9 +125,7 @@ function notFound({ fleet }: PlanContext, source: Source, stored: KubeObject | u
     const message = `${nameOf(source)} has no Cluster API control plane in ${EKSA_NAMESPACE}. Wait until it has been created, or include those objects in the current state.`;
     return blocker('cluster-not-found', message, place);
   }
-  const known = fleet.objects
-    .ofType(EksaKind.cluster)
-    .map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);
+  const known = fleet.objects.ofType(EksaKind.cluster).map(qualifiedName);
   const others = known.length > 0 ? listOf(known.sort()) : 'no EKS Anywhere cluster at all';
   const message =
     `${nameOf(source)} was not found in namespace ${object.metadata.namespace}; there is ${others}. ` +
@@ -132,13 +133,13 @@ function notFound({ fleet }: PlanContext, source: Source, stored: KubeObject | u
   return blocker('cluster-not-found', message, place);
 }
 
-function unusedConfigs(documents: Document[], clusters: Loaded[]): Finding[] {
+function unusedConfigs(context: PlanContext, clusters: Loaded[]): Finding[] {
   // A Cluster that could not be read may be the one that uses them.
   if (clusters.some(({ specs }) => !specs)) return [];
   const configs = clusters.flatMap(({ specs }) => (specs ? configsOf(specs) : []));
   const used = new Set(configs.map(({ document }) => document));
-  return documents
-    .filter((document) => !used.has(document) && CONFIG_KINDS.some((kind) => isType(document.object, kind)))
+  return sortedBy(documentsOf(context, ...CONFIG_KINDS), ({ object }) => keyOf(object))
+    .filter((document) => !used.has(document))
     .map((document) => {
       const { object } = document;
       const message = `No Cluster in the files refers to ${nameOf(document)} in namespace ${object.metadata.namespace}, so it is left alone. To change it, give its Cluster too.`;
@@ -146,14 +147,28 @@ function unusedConfigs(documents: Document[], clusters: Loaded[]): Finding[] {
     });
 }
 
-/** Groups and rounds that share a config would each report its faults. */
-function distinct(findings: Finding[]): Finding[] {
-  return uniqueBy(findings, (finding) => `${finding.object} ${finding.message}`);
-}
-
 function changesRelease(rounds: Round[]): boolean {
   return rounds
     .flatMap((round) => round.writes)
     .flatMap(({ before, after }) => diffFields(before, after))
     .some(({ path }) => isWithin(path, 'spec.eksaVersion') || isWithin(path, 'spec.bundlesRef'));
+}
+
+const managerOf = (cluster: KubeObject) =>
+  eksaClusterView.read(cluster).managementCluster ?? cluster.metadata.name;
+
+/** Each management cluster has hardware of its own, and one plan would pool the spares of all. */
+function requireOneManagementCluster(context: PlanContext): void {
+  const { fleet, snapshot } = context;
+  const documents = documentsOf(context, EksaKind.cluster);
+  // Clusters that were found on one API server do share its hardware.
+  if (!snapshot.assumed && documents.every(({ object }) => fleet.objects.get(refTo(object)))) return;
+  const assumed = snapshot.assumed ? fleet.objects.ofType(EksaKind.cluster) : [];
+  const managers = unique([...documents.map(({ object }) => object), ...assumed].map(managerOf));
+  if (managers.length < 2) return;
+  const message =
+    `the files describe ${count(managers.length, 'management cluster')}: ${listOf(managers)}. ` +
+    'Make a plan for each, from its own files. A workload cluster names its manager in spec.managementCluster.name.';
+  const second = documents.find(({ object }) => managerOf(object) !== managers[0]);
+  throw new RefitError('bad-input', message, { location: second?.locate(['spec', 'managementCluster']) });
 }

@@ -1,11 +1,9 @@
-import { machineTemplateView } from '../../api/tinkerbell.js';
 import { tinkerbell } from '../../hosts/tinkerbell/inventory.js';
 import { KubeadmKind, TinkerbellKind } from '../../kube/kinds.js';
-import { hasCondition, type KubeObject, type ResourceType } from '../../kube/objects.js';
+import { hasCondition, type ResourceType } from '../../kube/objects.js';
 import type { Group } from '../../model/group.js';
 import { templateOf } from '../../model/machine.js';
 import type { GroupTarget } from '../../plan/cluster.js';
-import type { Certainty, Reason } from '../../plan/steps/base.js';
 import type { GroupChange, TemplateChange } from '../../planner/change.js';
 import { unique } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
@@ -27,7 +25,7 @@ export interface GroupState {
 }
 
 /** All that decides what one round does to one group. */
-export interface GroupInput {
+interface GroupInput {
   group: NodeGroup;
   /** Its spec before the write. */
   old?: NodeGroup;
@@ -42,17 +40,10 @@ export interface GroupInput {
   fullVersion?: string;
 }
 
-interface Verdict {
-  certainty: Certainty;
-  reasons: Reason[];
-}
+/** How sure it is that something happens, and why. */
+type Verdict = Pick<TemplateChange, 'certainty' | 'reasons'>;
 
-/** The OS image that a machine template's workflow installs. */
-export function imageOfTemplate(template: KubeObject | undefined): string | undefined {
-  const workflow = (template && machineTemplateView.read(template).workflow) ?? '';
-  return /\bIMG_URL"?: *["']?([^\s"']+)/.exec(workflow)?.[1];
-}
-
+/** See pkg/clusterapi/name.go. */
 function nextName(name: string): string {
   const [, stem = `${name}-`, number = '0'] = /^(.*-)(\d+)$/.exec(name) ?? [];
   return `${stem}${BigInt(number) + 1n}`;
@@ -101,12 +92,12 @@ function versionAfter(
 function leavingInPlace({ group, old, live }: GroupInput): Verdict | undefined {
   if (!live || old?.strategy.type !== 'InPlace' || group.strategy.type === 'InPlace') return undefined;
   const template = live.infrastructureTemplate?.name;
-  const hasLaggards = live.machines.some(
+  const hasOldMachines = live.machines.some(
     (machine) =>
       (templateOf(machine) ?? template) !== template || hasCondition(machine.object, 'UpToDate', 'False'),
   );
   const message = 'InPlace left machines on older templates or settings, which RollingUpdate does not accept';
-  return hasLaggards ? { certainty: 'possible', reasons: [{ message }] } : undefined;
+  return hasOldMachines ? { certainty: 'possible', reasons: [{ message }] } : undefined;
 }
 
 function templateChange(
@@ -175,14 +166,9 @@ export function predictNewGroup(input: GroupInput, cluster: string): Prediction 
     machineTemplates: [name],
     bootstrapTemplates: [name],
   };
-  const templates = [TinkerbellKind.machineTemplate, KubeadmKind.bootstrapTemplate].map(
-    ({ kind }): TemplateChange => ({
-      templateKind: kind,
-      to: name,
-      certainty: 'certain',
-      reasons: [{ message: 'the group is new' }],
-    }),
-  );
+  const verdict: Verdict = { certainty: 'certain', reasons: [{ message: 'the group is new' }] };
+  const kinds = [TinkerbellKind.machineTemplate, KubeadmKind.bootstrapTemplate];
+  const templates = kinds.map(({ kind }) => ({ templateKind: kind, to: name, ...verdict }));
   const target = targetOf(group, next, 'created', group.imageUrl);
   return { ...input, next, change: { ...commonParts(input), target, templates, startsWithSpec: true } };
 }
@@ -192,7 +178,7 @@ export function predictGroup(input: GroupInput, before: GroupState): Prediction 
   const { version, upgrade } = versionAfter(input, before.version);
   const machine = verdictOn('machine', causes);
   const config = verdictOn('config', causes);
-  // A control plane's settings are edited where they stand.
+  // A control plane has no bootstrap template: its settings are edited in place.
   const bootstrap = group.role === 'worker' ? config : undefined;
   const next = {
     ...sizeAfter(input),
@@ -225,8 +211,8 @@ function editedBy(
 ): GroupTarget['edited'] {
   const isResized = !next.autoscaled && next.replicas !== before.replicas;
   if (isResized || rendering?.certainty === 'certain') return 'yes';
-  const isRetuned =
+  const hasOtherSettings =
     !sameJson(old?.spec.upgradeRolloutStrategy, group.spec.upgradeRolloutStrategy) ||
     !sameJson(old?.autoscaling, group.autoscaling);
-  return rendering || isRetuned ? 'maybe' : 'no';
+  return rendering || hasOtherSettings ? 'maybe' : 'no';
 }

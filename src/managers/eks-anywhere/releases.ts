@@ -1,27 +1,21 @@
 import semver from 'semver';
 import { EksaKind } from '../../kube/kinds.js';
 import { EksaAnnotation } from '../../kube/names.js';
-import { type KubeObject, refOf } from '../../kube/objects.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { refOf } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import { annotationOf } from '../../model/marks.js';
 import type { Objects } from '../../model/objects.js';
-import { datacenterOf } from '../../model/stack.js';
-import { blocker, type Finding, note, warning } from '../../plan/finding.js';
-import { isDefined, unique } from '../../support/collections.js';
-import { objectsAt, sameJson, textAt } from '../../support/json.js';
+import type { Finding } from '../../plan/finding.js';
+import { blocker, note, warning } from '../../plan/finding.js';
+import { unique } from '../../support/collections.js';
+import { sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import { bundleFor, bundlesOf } from './objects.js';
+import { bundleFor, bundlesOf, configRef } from './objects.js';
 import type { ClusterSpec } from './schema.js';
-import {
-  describeGroup,
-  isSelfManaged,
-  machinesOf,
-  nameOf,
-  nodeGroupsOf,
-  placeOf,
-  type Specs,
-} from './specs.js';
-import type { Subject } from './subject.js';
+import type { Specs, Subject } from './specs.js';
+import { describeGroup, isSelfManaged, machinesOf, nameOf, nodeGroupsOf, placeOf } from './specs.js';
+import { bundlesView, datacenterView, eksaClusterView, readIf } from './views.js';
 
 const INSTALL_COMMAND = '`eksctl anywhere upgrade management-components`';
 
@@ -48,7 +42,7 @@ export function isNewer(version: string | undefined, than: string | undefined): 
   return a !== null && b !== null && a.compare(b) > 0;
 }
 
-/** Two spellings of one release, such as a `bundlesRef` giving way to its `eksaVersion`, are no change. */
+/** Naming the same release in another way, as by `eksaVersion` in place of `bundlesRef`, is not a change. */
 export function releaseChanges(before: ClusterSpec, after: ClusterSpec, objects: Objects): boolean {
   if (before.eksaVersion === after.eksaVersion && sameJson(before.bundlesRef, after.bundlesRef)) return false;
   const bundles = bundlesOf(before, objects);
@@ -64,13 +58,13 @@ function managerOf({ cluster }: Specs, objects: Objects): KubeObject | undefined
   );
 }
 
-/** The release of the running controller and webhooks. It can be ahead of every cluster's own. */
-export function controllerVersion({ context, current }: Subject): string | undefined {
-  const manager = managerOf(current, context.fleet.objects);
+/** The release of the controller that reconciles these specs. */
+export function controllerVersion(specs: Specs, objects: Objects): string | undefined {
+  const manager = managerOf(specs, objects);
   const candidates = [
     annotationOf(manager, EksaAnnotation.componentsVersion),
-    textAt(manager, 'spec.eksaVersion'),
-    current.cluster.spec.eksaVersion,
+    readIf(eksaClusterView, manager).release,
+    specs.cluster.spec.eksaVersion,
   ];
   return candidates.find((version) => semver.valid(version));
 }
@@ -91,23 +85,21 @@ export function checkRelease({ context }: Subject, specs: Specs): Finding[] {
     const message = `EKS Anywhere ${release} is not installed on the management cluster. Run ${INSTALL_COMMAND} with that release's CLI, then plan again.`;
     return [blocker('release-not-installed', message, placeOf(cluster, 'spec', 'eksaVersion'))];
   }
-  const offered = objectsAt(bundles, 'spec.versionsBundles').map((entry) => textAt(entry, 'kubeVersion'));
+  const offered = bundlesView.read(bundles).versions.flatMap(({ minor }) => minor ?? []);
   const lacking = unique(nodeGroupsOf(specs).map(({ minor }) => minor)).filter(
     (minor) => !offered.includes(minor),
   );
   return lacking.map((minor) => {
     const message =
-      `EKS Anywhere ${release} has no Kubernetes ${minor}; it has ${listOf(offered.filter(isDefined))}. ` +
+      `EKS Anywhere ${release} has no Kubernetes ${minor}; it has ${listOf(offered)}. ` +
       `Install a release that has it with ${INSTALL_COMMAND}, and set eksaVersion to that release.`;
     return blocker('version-not-installed', message, placeOf(cluster, 'spec', 'kubernetesVersion'));
   });
 }
 
-/** What the running release lacks. Its API server would drop an unknown field without a word. */
-export function* checkReleaseFeatures(subject: Subject): Generator<Finding> {
-  const { desired } = subject;
+/** What the running release lacks. Its API server would drop an unknown field silently. */
+export function* checkReleaseFeatures({ desired, controller }: Subject): Generator<Finding> {
   const { cluster } = desired;
-  const controller = controllerVersion(subject);
   const needs = (feature: keyof typeof SINCE) =>
     `needs EKS Anywhere ${SINCE[feature]} or later, and ${controller} is running.`;
 
@@ -131,14 +123,15 @@ export function* checkReleaseFeatures(subject: Subject): Generator<Finding> {
 
 /**
  * Past the end of a version's standard support, the controller applies nothing without a licence. A plan has no
- * clock, so it blocks only when the cluster holds an object that was made after that day.
+ * clock, so it blocks only when the cluster holds an object that was made after that day. See
+ * pkg/validations/extendedversion.go.
  */
 export function checkLicense({ context, live, desired }: Subject, stages: { specs: Specs }[]): Finding[] {
   for (const { specs } of stages) {
     const { spec } = specs.cluster;
     if (spec.licenseToken || !spec.eksaVersion || predates(spec.eksaVersion, 'licenseToken')) continue;
     const bundles = bundlesOf(spec, context.fleet.objects);
-    const lastDay = textAt(bundleFor(bundles, spec.kubernetesVersion), 'endOfStandardSupport');
+    const lastDay = bundleFor(bundles, spec.kubernetesVersion)?.endOfSupport;
     if (lastDay === undefined) continue;
 
     const machines = groupsOf(live).flatMap((group) => group.machines.map(({ object }) => object));
@@ -164,17 +157,15 @@ export function* checkAgainstManager({ context, desired }: Subject): Generator<F
   const { objects } = context.fleet;
   const { cluster, datacenter } = desired;
   const manager = managerOf(desired, objects);
-  if (!manager) {
-    yield missingManager(desired, context.snapshot.assumed);
-    return;
-  }
+  if (!manager) return yield missingManager(desired, context.snapshot.assumed);
   const { name } = manager.metadata;
-  const ceiling = textAt(manager, 'spec.eksaVersion');
+  const { release: ceiling, datacenterRef } = eksaClusterView.read(manager);
   if (isNewer(cluster.spec.eksaVersion, ceiling)) {
     const message = `eksaVersion ${cluster.spec.eksaVersion} is ahead of the manager ${name}, which is at ${ceiling}. Upgrade the manager first, in a plan of its own.`;
     yield blocker('version-skew', message, placeOf(cluster, 'spec', 'eksaVersion'));
   }
-  const address = textAt(objects.get(datacenterOf(manager)), 'spec.tinkerbellIP');
+  const managerDatacenter = objects.get(configRef(manager, datacenterRef, EksaKind.datacenterConfig));
+  const { address } = readIf(datacenterView, managerDatacenter);
   if (address && address !== datacenter.spec.tinkerbellIP) {
     const message = `tinkerbellIP must be ${address}, the same as that of the manager ${name}.`;
     yield blocker('spec-invalid', message, placeOf(datacenter, 'spec', 'tinkerbellIP'));

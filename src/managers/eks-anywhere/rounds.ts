@@ -1,18 +1,15 @@
 import { objectName } from '../../kube/objects.js';
-import { type Cluster, findGroup, groupsOf } from '../../model/cluster.js';
+import type { Cluster } from '../../model/cluster.js';
+import { groupsOf } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
-import { blocker, type Finding } from '../../plan/finding.js';
+import type { Finding } from '../../plan/finding.js';
+import { blocker } from '../../plan/finding.js';
 import type { Precondition } from '../../plan/precondition.js';
 import type { ObjectWrite } from '../../plan/write.js';
-import { presentSize, type Round, unchangedGroup, unchangedRound } from '../../planner/change.js';
-import {
-  buildRounds,
-  type DraftRound,
-  movesHosts,
-  removedGroup,
-  type Staging,
-  untouchedGroup,
-} from '../../planner/rounds.js';
+import type { Round } from '../../planner/change.js';
+import { presentSize, unchangedGroup } from '../../planner/change.js';
+import type { DraftRound, Staging } from '../../planner/rounds.js';
+import { buildRounds, movesHosts, removedGroup, untouchedGroup } from '../../planner/rounds.js';
 import { isDefined } from '../../support/collections.js';
 import { minorOf } from '../../support/version.js';
 import { causesOf, spelledAsWritten } from './causes.js';
@@ -21,12 +18,14 @@ import { gateOf } from './gate.js';
 import { checkHazards } from './hazards.js';
 import { checkJoining } from './joining.js';
 import { fullVersion } from './objects.js';
-import { type GroupState, type Prediction, predictGroup, predictNewGroup } from './predict.js';
-import { releaseChanges } from './releases.js';
-import { findNodeGroup, nameOf, nodeGroupsOf, placeOf, type Specs } from './specs.js';
-import { type Stage, sameSpecs, stagesIn } from './stages.js';
-import type { Subject } from './subject.js';
-import { childGenerations, type Revisions, writesFor } from './writes.js';
+import type { GroupState } from './predict.js';
+import { predictGroup, predictNewGroup } from './predict.js';
+import type { Specs, Subject } from './specs.js';
+import { findNodeGroup, liveGroupOf, nameOf, nodeGroupsOf, placeOf } from './specs.js';
+import type { Stage } from './stages.js';
+import { sameSpecs, stagesIn } from './stages.js';
+import type { Revisions } from './writes.js';
+import { childGenerations, writesFor } from './writes.js';
 
 /** Where the rounds so far have left the cluster. */
 interface ClusterState {
@@ -36,19 +35,20 @@ interface ClusterState {
   states: ReadonlyMap<string | undefined, GroupState>;
 }
 
+/** The rounds of an edit, each with its stage. */
 export function roundsOf(subject: Subject, staging: Staging) {
   const states = new Map(groupsOf(subject.live).map((group) => [group.name, stateOf(subject, group)]));
   let state: ClusterState = { specs: subject.current, written: new Map(), states };
   const [stages, missingImages, hazards]: [Stage[], Finding[], Finding[]] = [[], [], []];
   const rounds = buildRounds(staging, function* (span, earlier) {
-    for (const stage of stagesIn(subject, span, state.specs)) {
+    for (const stage of stagesIn(subject, span)) {
       missingImages.push(...(stage.findings ?? []));
       if (!stage.isMain && sameSpecs(state.specs, stage.specs)) continue;
-      const next = advance(subject, state, stage, earlier);
+      const { round, after, findings } = roundOf(subject, state, stage.specs, earlier);
       stages.push(stage);
-      hazards.push(...next.findings);
-      state = next.progress;
-      yield next.round;
+      hazards.push(...findings);
+      state = after;
+      yield round;
     }
   });
   return { rounds, stages, missingImages, hazards };
@@ -62,13 +62,12 @@ export function leftoverRounds({ live, current }: Subject): Round[] {
     }
     return { ...unchangedGroup(group), replicas: { from: presentSize(group), to: group.replicas } };
   });
-  const { unwritten } = writesFor(current, new Map(), { exact: true, current });
-  const round = {
-    ...unchangedRound(live, 'Finish pending work'),
-    groups,
-    preconditions: [...unwritten, ...readiness(live)],
-  };
-  return groups.some(movesHosts) ? [round] : [];
+  const { unwritten } = writesFor(current, new Map(), current, true);
+  const preconditions = [...unwritten, ...readiness(live)];
+  const round = { writes: [], preconditions, groups, controlPlane: live.controlPlane?.object };
+  return buildRounds({ shrinksFirst: false, growsLast: false }, () =>
+    groups.some(movesHosts) ? [round] : [],
+  );
 }
 
 function readiness({ namespace, name }: Cluster): Precondition[] {
@@ -76,7 +75,7 @@ function readiness({ namespace, name }: Cluster): Precondition[] {
 }
 
 function stateOf({ context, current }: Subject, group: Group): GroupState {
-  // A version worked out from spec files is good for its minor only.
+  // A version that was assumed from spec files is reliable only in its minor.
   const minor = minorOf(group.version ?? '');
   const assumedVersion = fullVersion(current.cluster.spec, minor, context.fleet.objects) ?? minor;
   return {
@@ -89,22 +88,36 @@ function stateOf({ context, current }: Subject, group: Group): GroupState {
   };
 }
 
-function advance(subject: Subject, before: ClusterState, stage: Stage, earlier: readonly DraftRound[]) {
+function roundOf(subject: Subject, before: ClusterState, specs: Specs, earlier: readonly DraftRound[]) {
   const { context, live: cluster, current } = subject;
-  const { title, specs } = stage;
-  const { writes, unwritten, written } = writesFor(specs, before.written, {
-    exact: earlier.length === 0,
-    current,
+  const { objects } = context.fleet;
+  const isFirstRound = earlier.length === 0;
+  const { writes, unwritten, written } = writesFor(specs, before.written, current, isFirstRound);
+
+  const groups = nodeGroupsOf(specs).map((group) => {
+    const live = liveGroupOf(cluster, group);
+    const edits = causesOf(before.specs, specs, group, objects)
+      .filter((cause) => cause.machine || cause.config || cause.overlooked || cause.isVersion)
+      .map((cause) => ({ ...cause, reason: spelledAsWritten(cause.reason, writes) }));
+    const input = {
+      group,
+      old: findNodeGroup(before.specs, group.name),
+      live,
+      isFirstRound,
+      pending: live && untouchedGroup(live, earlier).roll,
+      state: before.states.get(group.name),
+      causes: isFirstRound && live ? withDrift(subject, { specs, group, live, context }, edits) : edits,
+      fullVersion: fullVersion(specs.cluster.spec, group.minor, objects),
+    };
+    return input.state ? predictGroup(input, input.state) : predictNewGroup(input, cluster.name);
   });
-  const groups = predictGroups(subject, before, { specs, writes, earlier });
-  const states = new Map(groups.map(({ group, next }) => [group.name, next]));
+  const after = { specs, written, states: new Map(groups.map(({ group, next }) => [group.name, next])) };
   const removals = cluster.workers.flatMap((worker) => {
     const state = before.states.get(worker.name);
-    return state && !states.has(worker.name) ? [removedGroup(worker, state.machines)] : [];
+    return state && !after.states.has(worker.name) ? [removedGroup(worker, state.machines)] : [];
   });
 
   const round: DraftRound = {
-    title,
     // An edit that is stored and not yet rendered needs no write.
     isNeeded: true,
     writes,
@@ -113,49 +126,12 @@ function advance(subject: Subject, before: ClusterState, stage: Stage, earlier: 
     gate: gateOf(groups),
     controlPlane: cluster.controlPlane?.object,
   };
-  const progress = { specs, written, states };
   const findings = [
-    ...checkHazards({ specs, groups, objects: context.fleet.objects }),
+    ...checkHazards({ specs, groups, objects }),
     ...checkJoining(specs, groups),
-    ...checkNoticed(writes, before, progress),
+    ...checkNoticed(writes, before, after),
   ];
-  return { round, progress, findings };
-}
-
-/** What one round writes. */
-interface Edit {
-  specs: Specs;
-  writes: ObjectWrite[];
-  earlier: readonly DraftRound[];
-}
-
-function predictGroups(subject: Subject, before: ClusterState, edit: Edit): Prediction[] {
-  const { specs, writes, earlier } = edit;
-  const { objects } = subject.context.fleet;
-  const newRelease = releaseChanges(before.specs.cluster.spec, specs.cluster.spec, objects);
-
-  return nodeGroupsOf(specs).map((group) => {
-    const old = findNodeGroup(before.specs, group.name);
-    const live = findGroup(subject.live, { role: group.role, group: group.name });
-    const sides = old && { before: before.specs, after: specs, old, group, releaseChanges: newRelease };
-    const edits = (sides ? causesOf(sides) : [])
-      .filter((cause) => cause.machine || cause.config || cause.overlooked || cause.isVersion)
-      .map((cause) => ({ ...cause, reason: spelledAsWritten(cause.reason, writes) }));
-    const input = {
-      group,
-      old,
-      live,
-      isFirstRound: earlier.length === 0,
-      pending: live && untouchedGroup(live, earlier).roll,
-      state: before.states.get(group.name),
-      causes:
-        earlier.length === 0 && live
-          ? withDrift(subject, { specs, group, live, context: subject.context }, edits)
-          : edits,
-      fullVersion: fullVersion(specs.cluster.spec, group.minor, objects),
-    };
-    return input.state ? predictGroup(input, input.state) : predictNewGroup(input, subject.live.name);
-  });
+  return { round, after, findings };
 }
 
 function* checkNoticed(writes: ObjectWrite[], before: ClusterState, after: ClusterState): Generator<Finding> {

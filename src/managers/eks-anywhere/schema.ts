@@ -1,4 +1,8 @@
 import * as z from 'zod';
+import { listOfMappings, mapping } from '../../api/specs/builders.js';
+import type { KnownSpec } from '../../api/specs/cluster-api.js';
+import { EksaKind } from '../../kube/kinds.js';
+import type { JsonObject } from '../../support/json.js';
 
 // Go stores an unset value as "", false, [] or {}. Reading all of those as absent lets two specs be compared.
 const unlessEmpty = <Value extends object>(value: Value) =>
@@ -28,6 +32,8 @@ const dropped = z
 const zeroIfAbsent = z.int().default(0);
 const emptyIfAbsent = z.string().default('');
 
+export const GO_DURATION = /^(0|(\d+(\.\d+)?(h|m|s|ms|us|ns))+)$/;
+
 const reference = z.object({ kind: text, name: z.string().min(1) });
 const optionalReference = section({ kind: text, name: text });
 const cidrs = section({ cidrBlocks: texts });
@@ -47,13 +53,16 @@ const nodeSettings = {
   machineHealthCheck,
 };
 
+/** No release has this field, but many of upstream's samples do. */
+export const CONTROL_PLANE_UNAVAILABLE =
+  'spec.controlPlaneConfiguration.upgradeRolloutStrategy.rollingUpdate.maxUnavailable';
+
 export const controlPlaneSchema = z.object({
   ...nodeSettings,
   count: zeroIfAbsent,
   endpoint: z.object({ host: z.string() }),
   upgradeRolloutStrategy: section({
     type: text,
-    // No release has a maxUnavailable here, but many of upstream's samples do.
     rollingUpdate: z.object({ maxSurge: zeroIfAbsent, maxUnavailable: dropped }).optional(),
   }),
   certSans: texts,
@@ -252,3 +261,30 @@ export type WorkerSpec = z.output<typeof workerSchema>;
 export type DatacenterSpec = z.output<typeof datacenterSchema>;
 export type MachineSpec = z.output<typeof machineSchema>;
 export type TemplateSpec = z.output<typeof templateSchema>;
+
+const namesIn = (schema: z.ZodType) =>
+  z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' }) as JsonObject;
+
+/** The add-ons' fields are those of pkg/api/v1alpha1 in EKS Anywhere. */
+export function eksAnywhereSpecs(): KnownSpec[] {
+  const oidc = mapping('clientId groupsClaim groupsPrefix issuerUrl usernameClaim usernamePrefix', {
+    requiredClaims: listOfMappings('claim value'),
+  });
+  const awsIam = mapping('awsRegion backendMode partition', {
+    mapRoles: listOfMappings('roleARN username groups'),
+    mapUsers: listOfMappings('userARN username groups'),
+  });
+  const flux = mapping('branch clusterConfigPath systemNamespace', {
+    git: mapping('repositoryUrl sshKeyAlgorithm'),
+    github: mapping('owner personal repository'),
+  });
+  return [
+    [EksaKind.cluster, namesIn(clusterSchema)],
+    [EksaKind.datacenterConfig, namesIn(datacenterSchema)],
+    [EksaKind.machineConfig, namesIn(machineSchema)],
+    [EksaKind.templateConfig, namesIn(templateSchema)],
+    [EksaKind.oidcConfig, oidc],
+    [EksaKind.awsIamConfig, awsIam],
+    [EksaKind.fluxConfig, flux],
+  ];
+}

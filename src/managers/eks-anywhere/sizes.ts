@@ -1,21 +1,12 @@
 import type { Labels } from '../../kube/label-selector.js';
-import { findGroup } from '../../model/cluster.js';
 import { describeSelector, selects } from '../../model/selector.js';
 import type { PlanContext } from '../../planner/context.js';
 import { listedHosts } from '../../planner/hardware/listing.js';
 import { groupBy, sum } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
 import type { WorkerSpec } from './schema.js';
-import {
-  findNodeGroup,
-  type NodeGroup,
-  nodeGroupsOf,
-  type Specs,
-  selectorOf,
-  withClusterSpec,
-  workersOf,
-} from './specs.js';
-import type { Subject } from './subject.js';
+import type { NodeGroup, Specs, Subject } from './specs.js';
+import { findNodeGroup, liveGroupOf, nodeGroupsOf, selectorOf, withClusterSpec, workersOf } from './specs.js';
 
 /** How many machines a group has once its spec is written. An autoscaler keeps the number it has chosen. */
 export function sizeOf(
@@ -28,7 +19,7 @@ export function sizeOf(
 }
 
 function machinesGained({ live }: Subject, group: NodeGroup): number {
-  const now = findGroup(live, { role: group.role, group: group.name });
+  const now = liveGroupOf(live, group);
   return sizeOf(group, now) - (now?.replicas ?? 0);
 }
 
@@ -64,7 +55,7 @@ function labelsOfShrinkingGroups(subject: Subject): Labels[] {
   };
   return nodeGroupsOf(current)
     .filter(shrinks)
-    .flatMap(({ role, name }) => findGroup(live, { role, group: name })?.machines ?? [])
+    .flatMap((group) => liveGroupOf(live, group)?.machines ?? [])
     .flatMap(({ host }) => context.fleet.hosts.get(host ?? '') ?? [])
     .map(({ labels }) => labels);
 }

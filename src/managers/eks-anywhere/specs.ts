@@ -1,12 +1,19 @@
 import { selectorOfAffinity } from '../../api/tinkerbell.js';
-import { type KubeObject, objectName } from '../../kube/objects.js';
+import type { KubeObject, ResourceType } from '../../kube/objects.js';
+import { isType, objectName } from '../../kube/objects.js';
+import type { Cluster } from '../../model/cluster.js';
+import { findGroup } from '../../model/cluster.js';
 import type { Document, DocumentPath } from '../../model/desired.js';
+import type { GitOpsTool } from '../../model/gitops.js';
 import type { Role } from '../../model/group.js';
 import type { HostSelector } from '../../model/selector.js';
-import { controlPlaneStrategy, type Strategy, workerStrategy } from '../../model/strategy.js';
+import type { Strategy } from '../../model/strategy.js';
+import { controlPlaneStrategy, workerStrategy } from '../../model/strategy.js';
 import type { FindingPlace } from '../../plan/finding.js';
+import type { PlanContext } from '../../planner/context.js';
 import { isDefined, unique } from '../../support/collections.js';
-import { type JsonObject, sameJson } from '../../support/json.js';
+import type { JsonObject } from '../../support/json.js';
+import { sameJson } from '../../support/json.js';
 import type {
   ClusterSpec,
   ControlPlaneSpec,
@@ -52,6 +59,7 @@ export interface NodeGroup {
   path: DocumentPath;
   /** Its pin, or else the cluster's version. */
   minor: string;
+  /** A worker group's own `kubernetesVersion`. */
   pin?: string;
   autoscaling?: WorkerSpec['autoscalingConfiguration'];
   strategy: Strategy;
@@ -60,6 +68,18 @@ export interface NodeGroup {
   template?: Config<TemplateSpec>;
   /** The machine config's image, or else the datacenter's. */
   imageUrl?: string;
+}
+
+/** The cluster being planned: as it runs, as its specs are stored, and as the files want it. */
+export interface Subject {
+  context: PlanContext;
+  live: Cluster;
+  current: Specs;
+  desired: Specs;
+  /** The release of the running controller and webhooks, if known. It can be ahead of every cluster's own. */
+  controller?: string;
+  /** The tool that applies its specs, if any. */
+  gitOps?: GitOpsTool;
 }
 
 /** Whether it is new, or differs from the stored one in anything but the value of a secret. */
@@ -103,12 +123,8 @@ export function nodeGroupsOf(specs: Specs): NodeGroup[] {
     const machine = specs.machines.get(group.spec.machineGroupRef.name);
     if (!machine) return [];
     const template = specs.templates.get(machine.spec.templateRef?.name ?? '');
-    return {
-      ...group,
-      machine,
-      template,
-      imageUrl: machine.spec.osImageURL ?? specs.datacenter.spec.osImageURL,
-    };
+    const imageUrl = machine.spec.osImageURL ?? specs.datacenter.spec.osImageURL;
+    return { ...group, machine, template, imageUrl };
   });
 }
 
@@ -116,6 +132,12 @@ export function nodeGroupsOf(specs: Specs): NodeGroup[] {
 export function findNodeGroup(specs: Specs, name: string | undefined): NodeGroup | undefined {
   return nodeGroupsOf(specs).find((group) => group.name === name);
 }
+
+export const liveGroupOf = (live: Cluster, { role, name }: NodeGroup) =>
+  findGroup(live, { role, group: name });
+
+export const addOnOf = ({ addOns }: Specs, kind: ResourceType) =>
+  addOns.find(({ object }) => isType(object, kind));
 
 export function machinesOf(specs: Specs): Config<MachineSpec>[] {
   return unique(nodeGroupsOf(specs).map((group) => group.machine));
@@ -145,6 +167,9 @@ export function affinityOf(spec: MachineSpec): MachineSpec['hardwareAffinity'] {
   const matchLabels = spec.hardwareSelector;
   return matchLabels ? { required: [{ labelSelector: { matchLabels } }] } : spec.hardwareAffinity;
 }
+
+export const selectionField = (spec: MachineSpec) =>
+  spec.hardwareSelector ? 'hardwareSelector' : 'hardwareAffinity';
 
 export function selectorOf(group: NodeGroup): HostSelector {
   return selectorOfAffinity(affinityOf(group.machine.spec));

@@ -1,13 +1,13 @@
 import type { Finding } from '../../plan/finding.js';
-import { carriesEdits, type Span, type Staging } from '../../planner/rounds.js';
+import type { Span, Staging } from '../../planner/rounds.js';
+import { carriesEdits } from '../../planner/rounds.js';
 import { unique } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
 import { causesOf } from './causes.js';
 import { hopsBetween, withHopImages } from './hops.js';
-import { MINOR, minorsBetween } from './minors.js';
-import { releaseChanges } from './releases.js';
 import type { WorkerSpec } from './schema.js';
-import { atSmallerSizes, growthNeedsShrinkage, growthOf } from './sizes.js';
+import { atSmallerSizes, growthNeedsShrinkage } from './sizes.js';
+import type { Specs, Subject } from './specs.js';
 import {
   canRunAnyPod,
   configsOf,
@@ -15,26 +15,24 @@ import {
   hasWorkers,
   isSelfManaged,
   nodeGroupsOf,
-  type Specs,
   withClusterSpec,
   withSpec,
   workersOf,
 } from './specs.js';
-import type { Subject } from './subject.js';
+import { MINOR, minorsBetween } from './versions.js';
 
 /** What the specs are to be after one round. */
 export interface Stage {
-  title: string;
   specs: Specs;
   /** The edits that are neither sizes nor versions are made here. */
   isMain?: boolean;
-  /** Of the images that it lacks. */
+  /** About the OS images that a hop lacks. */
   findings?: Finding[];
 }
 
 const namesOf = (workers: WorkerSpec[]) => workers.map(({ name }) => name);
 
-/** Stages need groups that can be told apart, and versions that can be counted, with none ahead of the goal. */
+/** A change can be split only if group names are unique, every version is a valid minor, and none is above the goal. */
 function canStage({ current, desired }: Subject): boolean {
   const goal = desired.cluster.spec.kubernetesVersion;
   const names = namesOf(workersOf(desired));
@@ -45,31 +43,25 @@ function canStage({ current, desired }: Subject): boolean {
   );
 }
 
-/** Where it cannot be staged, everything goes in one write, whether or not that is allowed. */
-export function stagingOf(subject: Subject, canClimb: boolean): Staging {
-  const isStaged = canClimb && canStage(subject);
+/** A change that cannot be split goes in one write, and the checks then report what is wrong with it. */
+export function stagingOf(subject: Subject, hasValidMinors: boolean): Staging {
+  const isStaged = hasValidMinors && canStage(subject);
   const rolls = isStaged && editsRoll(subject);
   return { shrinksFirst: rolls || (isStaged && growthNeedsShrinkage(subject)), growsLast: rolls };
 }
 
-/** The writes that take the specs from `latest` through a span. Rollouts go a minor at a time. */
-export function stagesIn(subject: Subject, span: Span, latest: Specs): Stage[] {
+/** The writes that take the specs through a span. Rollouts go a minor at a time. */
+export function stagesIn(subject: Subject, span: Span): Stage[] {
   const { context, current, desired } = subject;
   const isMain = carriesEdits(span);
-  if (span.to.grown) {
-    const grows = nodeGroupsOf(desired).some((group) => growthOf(subject, group) > 0);
-    const last = grows ? 'Grow' : 'Finish the upgrade';
-    return [{ title: span.from.shrunk ? last : titleOf(current, desired), specs: desired, isMain }];
-  }
-  const lingering = lingeringGroup(subject);
-  const survivors = namesOf(lingering ? [...keptGroups(subject), lingering] : keptGroups(subject));
-  const shrunk = atSmallerSizes(subject, current, survivors);
-  if (!isMain) return [{ title: 'Shrink', specs: shrunk }];
-  const goal = goalOfRollouts(subject, survivors, lingering);
-  const hops = hopsBetween(shrunk, goal).map((hop) => withHopImages(hop, goal, context.policy));
-  return hops.map((hop, index) => ({
-    ...hop,
-    title: titleOf(hops[index - 1]?.specs ?? latest, hop.specs),
+  if (span.to.grown) return [{ specs: desired, isMain }];
+  const removedLast = groupRemovedLast(subject);
+  const staying = namesOf(removedLast ? [...keptGroups(subject), removedLast] : keptGroups(subject));
+  const shrunk = atSmallerSizes(subject, current, staying);
+  if (!isMain) return [{ specs: shrunk }];
+  const goal = goalOfRollouts(subject, staying, removedLast);
+  return hopsBetween(shrunk, goal).map((hop, index) => ({
+    ...withHopImages(hop, goal, context.policy),
     isMain: index === 0,
   }));
 }
@@ -79,23 +71,11 @@ export function sameSpecs(a: Specs, b: Specs): boolean {
   return sameJson(specsOf(a), specsOf(b));
 }
 
-function titleOf(before: Specs, after: Specs): string {
-  const upgraded = nodeGroupsOf(after).find(({ name, minor }) => {
-    const old = findNodeGroup(before, name);
-    return old && old.minor !== minor;
-  });
-  if (upgraded) return `Upgrade to ${upgraded.minor}`;
-  const sizes = (specs: Specs) => nodeGroupsOf(specs).map(({ name = '', spec }) => [name, spec.count]);
-  return sameJson(sizes(before), sizes(after)) ? 'Update' : 'Scale';
-}
-
 function editsRoll({ context, current, desired }: Subject): boolean {
-  const newRelease = releaseChanges(current.cluster.spec, desired.cluster.spec, context.fleet.objects);
   return nodeGroupsOf(desired).some((group) => {
     const old = findNodeGroup(current, group.name);
     if (!old) return false;
-    const sides = { before: current, after: desired, old, group, releaseChanges: newRelease };
-    const causes = causesOf(sides);
+    const causes = causesOf(current, desired, group, context.fleet.objects);
     return old.minor !== group.minor || causes.some(({ machine, config }) => machine ?? config);
   });
 }
@@ -110,10 +90,10 @@ function keptGroups({ current, desired }: Subject): WorkerSpec[] {
 }
 
 /**
- * A group that the files remove but that outlives the shrinking, because going without it for a while would roll
- * the control plane once more, or leave a manager's own pods nowhere to run.
+ * A group that the files remove, but that stays until after the rollouts. Removing it earlier would roll the control
+ * plane once more, or leave a management cluster's own pods nowhere to run.
  */
-function lingeringGroup(subject: Subject): WorkerSpec | undefined {
+function groupRemovedLast(subject: Subject): WorkerSpec | undefined {
   const { current, desired } = subject;
   const kept = keptGroups(subject);
   const keptSuffice = isSelfManaged(current) ? kept.some(canRunAnyPod) : kept.length > 0;
@@ -124,13 +104,13 @@ function lingeringGroup(subject: Subject): WorkerSpec | undefined {
 }
 
 /** The specs once every rollout is over, and before anything grows. */
-function goalOfRollouts(subject: Subject, survivors: string[], lingering: WorkerSpec | undefined): Specs {
+function goalOfRollouts(subject: Subject, staying: string[], removedLast: WorkerSpec | undefined): Specs {
   const { current, desired } = subject;
   // A first or last worker group rolls the control plane, so it comes or goes with the other edits if it may.
-  if (keepsVersion(subject) && (lingering || !hasWorkers(current))) {
+  if (keepsVersion(subject) && (removedLast || !hasWorkers(current))) {
     return atSmallerSizes(subject, desired, namesOf(workersOf(desired)));
   }
-  return atSmallerSizes(subject, lingering ? withGroup(subject, lingering) : desired, survivors);
+  return atSmallerSizes(subject, removedLast ? withGroup(subject, removedLast) : desired, staying);
 }
 
 /** The desired specs, plus a group that is still to be removed. Unless pinned, it takes the control plane's new image. */

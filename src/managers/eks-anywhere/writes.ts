@@ -1,12 +1,14 @@
 import { keyOf, refTo } from '../../kube/objects.js';
 import type { Precondition } from '../../plan/precondition.js';
-import { creation, type ObjectWrite, update } from '../../plan/write.js';
+import type { ObjectWrite } from '../../plan/write.js';
+import { creation, update } from '../../plan/write.js';
+import { succeeding } from '../../planner/manifests/edits.js';
 import { documentSource } from '../../secrets/redact.js';
 import { sum } from '../../support/collections.js';
 import { rebase } from '../../support/fields.js';
-import { type Json, type JsonObject, objectAt } from '../../support/json.js';
-import { type Config, configsOf, findNodeGroup, isEdited, nodeGroupsOf, type Specs } from './specs.js';
-import type { Subject } from './subject.js';
+import type { Json, JsonObject } from '../../support/json.js';
+import type { Config, Specs, Subject } from './specs.js';
+import { configsOf, findNodeGroup, isEdited, nodeGroupsOf } from './specs.js';
 
 /** One config as the API server holds it between two rounds. */
 interface Revision {
@@ -45,16 +47,17 @@ function predecessorOf(config: Config, specs: Specs, current: Specs): ObjectWrit
   const old = user && findNodeGroup(current, user.name)?.template?.object;
   if (!old) return undefined;
   const kept = specs.templates.get(old.metadata.name);
-  return kept && isEdited(kept) ? undefined : { name: old.metadata.name, spec: objectAt(old, 'spec') ?? {} };
+  return kept && isEdited(kept) ? undefined : succeeding(old);
 }
 
 /** The writes that bring the configs to `specs`, and the conditions on those that need none. */
 export function writesFor(
   specs: Specs,
   earlier: Revisions,
-  options: { exact: boolean; current: Specs },
+  current: Specs,
+  isFirstRound: boolean,
 ): { writes: ObjectWrite[]; unwritten: Precondition[]; written: Revisions } {
-  const exact = options.exact || undefined;
+  const exact = isFirstRound || undefined;
   const written = new Map(earlier);
   const writes: ObjectWrite[] = [];
   const unwritten: Precondition[] = [];
@@ -69,7 +72,7 @@ export function writesFor(
       ? update(object, { before: { spec: old.raw }, after: { spec: raw }, exact }, origin)
       : {
           ...creation({ apiVersion, kind, metadata, spec }, origin),
-          succeeds: predecessorOf(config, specs, options.current),
+          succeeds: predecessorOf(config, specs, current),
         };
     if (write) {
       writes.push(write);
