@@ -2,11 +2,16 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { machineView, workersView } from '../../src/api/cluster-api.js';
 import { KUBERNETES_VIEWS } from '../../src/api/kubernetes.js';
+import { kubeadmView } from '../../src/control-planes/kubeadm/views.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
+import { EksaKind, Kind, KubeadmKind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { typeKey } from '../../src/kube/objects.js';
+import { classView, networkView } from '../../src/managers/cluster-class/views.js';
+import * as eksa from '../../src/managers/eks-anywhere/views.js';
 import { VIEWS } from '../../src/model/upstreams.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import { parseSnapshot } from '../../src/observe/snapshot-file.js';
+import { endpointView, membershipView } from '../../src/planner/manifests/edit-checks.js';
 import { makePlan } from '../../src/planner/planner.js';
 import { groupBy } from '../../src/support/collections.js';
 import { testCrds } from '../crds/definitions.js';
@@ -31,6 +36,24 @@ function* missingFrom(schemas, shape, generation, resolve = (schema) => schema, 
   }
 }
 
+/** The planners check these fields themselves and report findings, so the views are not among those that refuse input. */
+const PLANNER_VIEWS = [
+  [EksaKind.cluster, eksa.eksaClusterView],
+  [EksaKind.cluster, eksa.statusView],
+  [EksaKind.datacenterConfig, eksa.datacenterView],
+  [EksaKind.machineConfig, eksa.machineConfigView],
+  [EksaKind.templateConfig, eksa.templateConfigView],
+  [EksaKind.release, eksa.releaseView],
+  [EksaKind.bundles, eksa.bundlesView],
+  [EksaKind.eksdRelease, eksa.distributionView],
+  [TinkerbellKind.machineTemplate, eksa.bootView],
+  [Kind.clusterClass, classView],
+  [Kind.cluster, networkView],
+  [Kind.cluster, endpointView],
+  [Kind.machineDeployment, membershipView],
+  [KubeadmKind.controlPlane, kubeadmView],
+];
+
 describe("the fields that the views read are upstream's", () => {
   test.skipIf(!process.env.REFIT_UPSTREAM).each(['v1beta1', 'v1beta2'])('in the CRDs of %s', (generation) => {
     const schemas = new Map(
@@ -39,7 +62,7 @@ describe("the fields that the views read are upstream's", () => {
         spec.versions[0].schema.openAPIV3Schema,
       ]),
     );
-    const custom = VIEWS.filter((entry) => !KUBERNETES_VIEWS.includes(entry));
+    const custom = [...VIEWS, ...PLANNER_VIEWS].filter((entry) => !KUBERNETES_VIEWS.includes(entry));
     const missing = [...groupBy(custom, ([, view]) => view)].flatMap(([{ shape }, uses]) =>
       [
         ...missingFrom(

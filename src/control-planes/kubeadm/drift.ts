@@ -1,7 +1,6 @@
 import { argumentMap } from '../../api/extra-args.js';
 import { uncovered } from '../../support/fields.js';
-import type { Json, JsonObject } from '../../support/json.js';
-import { sameJson, valueAt, withValue } from '../../support/json.js';
+import { type Json, type JsonObject, sameJson, valueAt, withValue } from '../../support/json.js';
 import { minorOf } from '../../support/version.js';
 import {
   argumentsIn,
@@ -14,8 +13,7 @@ import {
   V1BETA4,
 } from './configuration.js';
 import { proxyImageAfter } from './effects.js';
-import type { Intent } from './intent.js';
-import { ReconcileFailure } from './intent.js';
+import { type Intent, ReconcileFailure } from './intent.js';
 import type { KubeadmState } from './state.js';
 import { readSettings } from './views.js';
 

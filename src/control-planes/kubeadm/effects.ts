@@ -1,13 +1,10 @@
 import { parseFields } from '../../api/view.js';
 import type { Effect } from '../../plan/steps/base.js';
 import { formatImage, parseImage } from '../../support/image.js';
-import type { JsonObject } from '../../support/json.js';
-import { isObject, sameJson } from '../../support/json.js';
+import { isObject, type JsonObject, sameJson } from '../../support/json.js';
 import { configurationAfter, withArgumentsIn, withoutEmptySections } from './configuration.js';
-import type { Intent } from './intent.js';
-import { ReconcileFailure, repositoryOf, SKIP_KUBE_PROXY } from './intent.js';
-import type { KubeadmState } from './state.js';
-import { KUBE_PROXY, KUBEADM_CONFIG, KUBELET_CONFIG } from './state.js';
+import { type Intent, ReconcileFailure, repositoryOf, SKIP_KUBE_PROXY } from './intent.js';
+import { KUBE_PROXY, KUBEADM_CONFIG, KUBELET_CONFIG, type KubeadmState } from './state.js';
 import { KUBELET } from './views.js';
 
 // What the KubeadmControlPlane controller writes into the workload cluster during a rollout.

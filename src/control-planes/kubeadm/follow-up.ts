@@ -1,12 +1,10 @@
 import { KubeadmKind } from '../../kube/kinds.js';
 import { isType } from '../../kube/objects.js';
-import type { Cluster } from '../../model/cluster.js';
-import { clusterKey } from '../../model/cluster.js';
+import { type Cluster, clusterKey } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
 import type { Workload } from '../../model/snapshot.js';
 import { unmet } from '../../plan/checks.js';
-import type { Finding } from '../../plan/finding.js';
-import { blocker, note, warning } from '../../plan/finding.js';
+import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import type { ClusterChange, Round } from '../../planner/change.js';
 import type { PlanContext } from '../../planner/context.js';
 import { unique } from '../../support/collections.js';
@@ -14,12 +12,9 @@ import { listOf } from '../../support/words.js';
 import { fieldsErased } from './configuration.js';
 import { driftOf, PROXY_IMAGE } from './drift.js';
 import { effectsBetween, endpointsIn, stateAfter } from './effects.js';
-import type { Intent } from './intent.js';
-import { installedRelease, intentOf } from './intent.js';
-import type { KubeadmState } from './state.js';
-import { controlPlaneNodes, readKubeadmState } from './state.js';
-import type { Roll } from './steps.js';
-import { nodesOf, repairRound, rollsOf, shownVersion, verification } from './steps.js';
+import { type Intent, installedRelease, intentOf } from './intent.js';
+import { controlPlaneNodes, type KubeadmState, readKubeadmState } from './state.js';
+import { nodesOf, type Roll, repairRound, rollsOf, shownVersion, verification } from './steps.js';
 
 interface Subject {
   cluster: Cluster;

@@ -3,16 +3,13 @@ import type { Cluster } from '../../model/cluster.js';
 import type { Machine } from '../../model/machine.js';
 import type { StepOf } from '../../plan/step.js';
 import { blankStep } from '../../plan/steps/base.js';
-import type { ClusterChange, Round } from '../../planner/change.js';
-import { unchangedRound } from '../../planner/change.js';
+import { type ClusterChange, type Round, unchangedRound } from '../../planner/change.js';
 import { isDefined } from '../../support/collections.js';
 import { isVersion } from '../../support/version.js';
 import { listOf } from '../../support/words.js';
-import type { Drift } from './drift.js';
-import { PROXY_IMAGE, repairedConfiguration } from './drift.js';
+import { type Drift, PROXY_IMAGE, repairedConfiguration } from './drift.js';
 import { effectsBetween } from './effects.js';
-import type { Intent } from './intent.js';
-import { intentOf } from './intent.js';
+import { type Intent, intentOf } from './intent.js';
 import type { KubeadmState } from './state.js';
 
 /** A round in which the control plane rolls, or may. */

@@ -1,7 +1,6 @@
 import { flag, list, number, parseFields, section, text, texts, view } from '../../api/view.js';
 import type { KubeObject } from '../../kube/objects.js';
-import type { JsonObject } from '../../support/json.js';
-import { objectAt } from '../../support/json.js';
+import { type JsonObject, objectAt } from '../../support/json.js';
 
 /** By kind, where an object holds a KubeadmConfigSpec. */
 export const CONFIG_SPEC_PATHS: Record<string, string> = {

@@ -5,13 +5,10 @@ import { rulesFor, settingFaultsIn } from '../../control-planes/planners.js';
 import { groupViewOf, profileOf } from '../../control-planes/registry.js';
 import { objectName } from '../../kube/objects.js';
 import { gitOpsOwnerOf, isKeptFromPruning } from '../../model/gitops.js';
-import type { Group, Role } from '../../model/group.js';
-import { groupLabel } from '../../model/group.js';
+import { type Group, groupLabel, type Role } from '../../model/group.js';
 import { referencePaths } from '../../model/references.js';
-import type { Finding, FindingPlace } from '../../plan/finding.js';
-import { blocker, note, warning } from '../../plan/finding.js';
-import type { Round } from '../../planner/change.js';
-import { unchangedGroup } from '../../planner/change.js';
+import { blocker, type Finding, type FindingPlace, note, warning } from '../../plan/finding.js';
+import { type Round, unchangedGroup } from '../../planner/change.js';
 import {
   checkEdit,
   checkImmutable,
@@ -23,15 +20,12 @@ import {
 import type { Edit } from '../../planner/manifests/edits.js';
 import { checkImageVersion, checkNamedObjects } from '../../planner/manifests/machine-checks.js';
 import { checkRounds } from '../../planner/manifests/rounds.js';
-import type { VersionPlan } from '../../planner/manifests/versions.js';
-import { checkVersions } from '../../planner/manifests/versions.js';
-import type { Scope } from '../../planner/scope.js';
-import { placeIn } from '../../planner/scope.js';
+import { checkVersions, type VersionPlan } from '../../planner/manifests/versions.js';
+import { placeIn, type Scope } from '../../planner/scope.js';
 import { sameJson, valueAt } from '../../support/json.js';
 import { count } from '../../support/words.js';
 import type { GroupPlan } from './group.js';
-import type { ClusterPlan } from './rounds.js';
-import { undescribedGroups } from './rounds.js';
+import { type ClusterPlan, undescribedGroups } from './rounds.js';
 
 /** All the checks of a plain cluster's plan. `place` is for findings that belong to no single field. */
 export function* checkCluster(plan: ClusterPlan, rounds: Round[], place: FindingPlace): Generator<Finding> {

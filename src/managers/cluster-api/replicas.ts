@@ -11,7 +11,7 @@ import { type Json, numberAt, objectAt, valueAt } from '../../support/json.js';
 const REPLICAS = 'spec.replicas';
 
 /** How many machines a group will have, and what to say where that is not simply the number in its file. */
-export interface Size {
+interface Size {
   replicas: Json | undefined;
   findings: Finding[];
 }

@@ -1,21 +1,19 @@
 import { groupViewOf } from '../../control-planes/registry.js';
-import type { KubeObject } from '../../kube/objects.js';
-import { objectKey, objectName } from '../../kube/objects.js';
-import type { Cluster } from '../../model/cluster.js';
-import { groupsOf } from '../../model/cluster.js';
+import { type KubeObject, objectKey, objectName } from '../../kube/objects.js';
+import { type Cluster, groupsOf } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
 import type { ObjectWrite } from '../../plan/write.js';
-import type { GroupChange, Round, TemplateChange } from '../../planner/change.js';
-import { unchangedGroup } from '../../planner/change.js';
-import type { Edit } from '../../planner/manifests/edits.js';
-import { distinctWrites, writeOf } from '../../planner/manifests/edits.js';
+import { type GroupChange, type Round, type TemplateChange, unchangedGroup } from '../../planner/change.js';
+import { distinctWrites, type Edit, writeOf } from '../../planner/manifests/edits.js';
 import { preconditionsOf } from '../../planner/manifests/rounds.js';
 import { removalOf } from '../../planner/manifests/templates.js';
-import type { DraftRound, Span, Stage } from '../../planner/rounds.js';
 import {
   buildRounds,
   carriesEdits,
+  type DraftRound,
   replicasAt,
+  type Span,
+  type Stage,
   stagingFor,
   UNTOUCHED,
   untouchedGroup,
@@ -23,8 +21,7 @@ import {
 import type { Scope } from '../../planner/scope.js';
 import { isDefined } from '../../support/collections.js';
 import { sameJson, withValue } from '../../support/json.js';
-import type { GroupPlan, TemplatePlan } from './group.js';
-import { groupWith } from './group.js';
+import { type GroupPlan, groupWith, type TemplatePlan } from './group.js';
 
 /** What the files do to one cluster's objects, before that is cut into rounds. */
 export interface ClusterPlan {

@@ -4,13 +4,19 @@ import type { Group } from '../../model/group.js';
 import { causeOf, isBlankChange } from '../../planner/manifests/triggers.js';
 import type { Cause } from '../../planner/rollout-rules.js';
 import type { Scope } from '../../planner/scope.js';
-import type { FieldChange } from '../../support/fields.js';
-import { isWithin } from '../../support/fields.js';
+import { type FieldChange, isWithin } from '../../support/fields.js';
 import { valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { Sides } from './causes.js';
-import type { Generated, Part } from './rendering.js';
-import { certaintyOf, changesBetween, generated, outerChanges, slotIdOf } from './rendering.js';
+import {
+  certaintyOf,
+  changesBetween,
+  type Generated,
+  generated,
+  outerChanges,
+  type Part,
+  slotIdOf,
+} from './rendering.js';
 
 /**
  * A group's objects normally hold what its class and Cluster say today. Where the controller has fallen behind,

@@ -1,6 +1,5 @@
 import { rulesFor } from '../../control-planes/planners.js';
-import type { KubeObject } from '../../kube/objects.js';
-import { instanceKind, objectName } from '../../kube/objects.js';
+import { instanceKind, type KubeObject, objectName } from '../../kube/objects.js';
 import { classOf, slotIn } from '../../model/cluster-class.js';
 import type { Group } from '../../model/group.js';
 import { classSettings, topologySettings } from '../../model/topology.js';
@@ -9,20 +8,26 @@ import { causeOf, causeOfSetting, isBlankChange, rollOf } from '../../planner/ma
 import { tokenFor } from '../../planner/manifests/unknowns.js';
 import type { Cause } from '../../planner/rollout-rules.js';
 import type { Scope } from '../../planner/scope.js';
-import type { FieldChange } from '../../support/fields.js';
-import { diffFields, isWithin } from '../../support/fields.js';
-import type { Json, JsonObject } from '../../support/json.js';
-import { applyMergePatch, sameJson, valueAt, withValue } from '../../support/json.js';
+import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
+import {
+  applyMergePatch,
+  type Json,
+  type JsonObject,
+  sameJson,
+  valueAt,
+  withValue,
+} from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import type { Backlog } from './backlog.js';
-import { backlogCauses } from './backlog.js';
-import type { Generated, GroupSource, Part } from './rendering.js';
+import { type Backlog, backlogCauses } from './backlog.js';
 import {
   certaintyOf,
   changesBetween,
+  type Generated,
+  type GroupSource,
   generated,
   outerChanges,
   ownVariables,
+  type Part,
   partsOf,
   slotIdOf,
 } from './rendering.js';

@@ -1,6 +1,5 @@
 import { Kind } from '../../kube/kinds.js';
-import type { KubeObject, ObjectRef } from '../../kube/objects.js';
-import { keyOf, objectKey, refTo } from '../../kube/objects.js';
+import { type KubeObject, keyOf, type ObjectRef, objectKey, refTo } from '../../kube/objects.js';
 import type { Cluster } from '../../model/cluster.js';
 import { classOf, slotIn, slotsOf, usesClass } from '../../model/cluster-class.js';
 import type { Document } from '../../model/desired.js';
@@ -9,17 +8,15 @@ import { referencesOf } from '../../model/references.js';
 import type { StepOf } from '../../plan/step.js';
 import { blankStep } from '../../plan/steps/base.js';
 import type { ObjectWrite } from '../../plan/write.js';
-import type { Edit } from '../../planner/manifests/edits.js';
-import { distinctWrites, editOf, succeeding, writeOf } from '../../planner/manifests/edits.js';
-import type { ResolvedTemplate } from '../../planner/manifests/templates.js';
+import { distinctWrites, type Edit, editOf, succeeding, writeOf } from '../../planner/manifests/edits.js';
 import {
   describeEdit,
+  type ResolvedTemplate,
   removalOf,
   resolveTemplate,
   templatesInUse,
 } from '../../planner/manifests/templates.js';
-import type { Scope } from '../../planner/scope.js';
-import { documentsOf, placeIn } from '../../planner/scope.js';
+import { documentsOf, placeIn, type Scope } from '../../planner/scope.js';
 import { sortedBy, unique } from '../../support/collections.js';
 import { withValue } from '../../support/json.js';
 import { count } from '../../support/words.js';

@@ -1,19 +1,14 @@
 import { rulesFor } from '../../control-planes/planners.js';
 import { groupViewOf } from '../../control-planes/registry.js';
-import type { KubeObject } from '../../kube/objects.js';
-import { instanceKind } from '../../kube/objects.js';
+import { instanceKind, type KubeObject } from '../../kube/objects.js';
 import { topologySettings } from '../../model/topology.js';
-import type { Finding, FindingPlace } from '../../plan/finding.js';
-import { blocker } from '../../plan/finding.js';
+import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
 import { immutableFields } from '../../planner/manifests/edit-checks.js';
 import { isKnown, isUncertain, renderedAt } from '../../planner/manifests/unknowns.js';
-import type { FieldChange } from '../../support/fields.js';
-import { isWithin, rebase } from '../../support/fields.js';
+import { type FieldChange, isWithin, rebase } from '../../support/fields.js';
 import { valueAt, withValue } from '../../support/json.js';
-import type { Sides } from './causes.js';
-import { templateCauses } from './causes.js';
-import type { GroupSource } from './rendering.js';
-import { changesBetween, generated } from './rendering.js';
+import { type Sides, templateCauses } from './causes.js';
+import { changesBetween, type GroupSource, generated } from './rendering.js';
 import type { TopologyPlan } from './rounds.js';
 import { CONTROL_PLANE_SETTINGS, readGroupSettings } from './views.js';
 

@@ -5,34 +5,28 @@ import { Label } from '../../kube/names.js';
 import { isType } from '../../kube/objects.js';
 import type { Cluster } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
-import type { Strategy } from '../../model/strategy.js';
-import { controlPlaneStrategy, POOL_STRATEGY, workerStrategy } from '../../model/strategy.js';
-import type { Entry } from '../../model/topology.js';
+import { controlPlaneStrategy, POOL_STRATEGY, type Strategy, workerStrategy } from '../../model/strategy.js';
 import {
   classSettings,
   defaultedSize,
+  type Entry,
   entriesOf,
   isDeferred,
   sameEntryIn,
   topologySettings,
 } from '../../model/topology.js';
 import type { GroupTarget, TemplateName } from '../../plan/cluster.js';
-import type { GroupChange, TemplateChange } from '../../planner/change.js';
-import { unchangedGroup } from '../../planner/change.js';
+import { type GroupChange, type TemplateChange, unchangedGroup } from '../../planner/change.js';
 import { rollOf } from '../../planner/manifests/triggers.js';
 import { isUncertain } from '../../planner/manifests/unknowns.js';
 import type { Cause } from '../../planner/rollout-rules.js';
-import type { DraftRound } from '../../planner/rounds.js';
-import { removedGroup, untouchedGroup } from '../../planner/rounds.js';
+import { type DraftRound, removedGroup, untouchedGroup } from '../../planner/rounds.js';
 import type { Scope } from '../../planner/scope.js';
-import type { Json } from '../../support/json.js';
-import { sameJson, valueAt } from '../../support/json.js';
+import { type Json, sameJson, valueAt } from '../../support/json.js';
 import type { Backlog } from './backlog.js';
 import type { GeneratedNames } from './builtins.js';
-import type { CausesByPart, Sides } from './causes.js';
-import { predict } from './causes.js';
-import type { GroupSource, State } from './rendering.js';
-import { generated } from './rendering.js';
+import { type CausesByPart, predict, type Sides } from './causes.js';
+import { type GroupSource, generated, type State } from './rendering.js';
 import { readGroupSettings, versionOf } from './views.js';
 
 /** What one round changes. */

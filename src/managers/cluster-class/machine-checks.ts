@@ -1,10 +1,8 @@
 import { settingFaultsIn } from '../../control-planes/planners.js';
-import type { ObjectRef } from '../../kube/objects.js';
-import { keyOf, objectName, refTo, typeKey } from '../../kube/objects.js';
+import { keyOf, type ObjectRef, objectName, refTo, typeKey } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import { objectsNamedIn } from '../../model/references.js';
-import type { Finding, FindingPlace } from '../../plan/finding.js';
-import { blocker } from '../../plan/finding.js';
+import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
 import type { Round } from '../../planner/change.js';
 import { changesOf, editOf } from '../../planner/manifests/edits.js';
 import {
@@ -13,14 +11,12 @@ import {
   checkNamedObjects,
 } from '../../planner/manifests/machine-checks.js';
 import { isToken } from '../../planner/manifests/unknowns.js';
-import type { Scope } from '../../planner/scope.js';
-import { placeIn } from '../../planner/scope.js';
+import { placeIn, type Scope } from '../../planner/scope.js';
 import { revealed } from '../../planner/secrets.js';
 import { isPlaceholder } from '../../secrets/placeholders.js';
 import { mapTexts } from '../../support/fields.js';
 import { withValue } from '../../support/json.js';
-import type { Use } from './rendering.js';
-import { allGenerated } from './rendering.js';
+import { allGenerated, type Use } from './rendering.js';
 import type { TopologyPlan } from './rounds.js';
 
 const isUnknown = (text: string) => isToken(text) || isPlaceholder(text);

@@ -5,8 +5,7 @@ import { workerClassesOf } from '../../model/topology.js';
 import { listOf } from '../../support/words.js';
 import { BUILTIN_VARIABLES } from './builtins.js';
 import { matchesClassName, matchesReference, OPERATIONS } from './patches.js';
-import type { Definition, Operation } from './views.js';
-import { classView, DEFINITION, WORKER_PARTS } from './views.js';
+import { classView, DEFINITION, type Definition, type Operation, WORKER_PARTS } from './views.js';
 
 /** A field of a class, and what is wrong with it in words that complete its name. */
 export type ClassFault = [path: string, problem: string];

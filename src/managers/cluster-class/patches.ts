@@ -3,11 +3,10 @@ import type { KubeObject } from '../../kube/objects.js';
 import type { WorkerList } from '../../model/cluster-class.js';
 import { isToken, renderedAt, tokenFor, tokenOfTemplate } from '../../planner/manifests/unknowns.js';
 import { isObject, type Json, type JsonObject, valueAt } from '../../support/json.js';
-import type { Definition, Operation } from './views.js';
-import { classView } from './views.js';
+import { classView, type Definition, type Operation } from './views.js';
 
 /** Whom a template is for: a worker class, or a part of the cluster. */
-export type TemplateUser = { list: WorkerList; class: string } | 'controlPlane' | 'infrastructureCluster';
+type TemplateUser = { list: WorkerList; class: string } | 'controlPlane' | 'infrastructureCluster';
 
 interface PatchTarget {
   template: KubeObject;

@@ -2,32 +2,29 @@ import { clusterView } from '../../api/cluster-api.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { Cluster } from '../../model/cluster.js';
 import { WORKER_LISTS } from '../../model/cluster-class.js';
-import type { Entry } from '../../model/topology.js';
-import { entriesOf, sameEntryIn, topologySettings } from '../../model/topology.js';
+import { type Entry, entriesOf, sameEntryIn, topologySettings } from '../../model/topology.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import type { GroupChange, Round } from '../../planner/change.js';
-import type { Edit } from '../../planner/manifests/edits.js';
-import { writeOf } from '../../planner/manifests/edits.js';
+import { type Edit, writeOf } from '../../planner/manifests/edits.js';
 import { preconditionsOf } from '../../planner/manifests/rounds.js';
-import type { DraftRound, Span, Stage } from '../../planner/rounds.js';
 import {
   buildRounds,
   COMPLETE,
   carriesEdits,
+  type DraftRound,
   isTouched,
   replicasAt,
+  type Span,
+  type Stage,
   stagingFor,
   UNTOUCHED,
 } from '../../planner/rounds.js';
 import type { Scope } from '../../planner/scope.js';
-import type { JsonObject } from '../../support/json.js';
-import { withValue } from '../../support/json.js';
+import { type JsonObject, withValue } from '../../support/json.js';
 import type { Backlog } from './backlog.js';
-import type { Blueprint, ClassPlan } from './classes.js';
-import { isWritten } from './classes.js';
+import { type Blueprint, type ClassPlan, isWritten } from './classes.js';
 import { predictedControlPlane } from './control-plane.js';
-import type { StateChange } from './groups.js';
-import { groupChanges, liveGroup } from './groups.js';
+import { groupChanges, liveGroup, type StateChange } from './groups.js';
 import type { State } from './rendering.js';
 import { stallsOnClassAlone } from './stalls.js';
 import { withMissingDefaults } from './stored.js';

@@ -3,23 +3,21 @@ import { Annotation } from '../../kube/names.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { WORKER_LISTS } from '../../model/cluster-class.js';
 import type { Document } from '../../model/desired.js';
-import type { Entry } from '../../model/topology.js';
 import {
   annotationsOf,
   classSettings,
+  type Entry,
   entriesOf,
   sameEntryIn,
   topologySettings,
   workerClassesOf,
 } from '../../model/topology.js';
-import type { Finding } from '../../plan/finding.js';
-import { blocker } from '../../plan/finding.js';
+import { blocker, type Finding } from '../../plan/finding.js';
 import { checkReplicas, checkStrategy } from '../../planner/manifests/edit-checks.js';
 import type { Edit } from '../../planner/manifests/edits.js';
 import { placeIn } from '../../planner/scope.js';
 import { withBrackets } from '../../support/fields.js';
-import type { JsonObject } from '../../support/json.js';
-import { isObject, objectAt, valueAt } from '../../support/json.js';
+import { isObject, type JsonObject, objectAt, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import { CONTROL_PLANE_SETTINGS, classView, versionOf } from './views.js';
 

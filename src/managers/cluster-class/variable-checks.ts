@@ -1,3 +1,4 @@
+import { clusterClassView } from '../../api/cluster-api.js';
 import { type KubeObject, objectName } from '../../kube/objects.js';
 import { variableSchemas, variableValues } from '../../model/class-variables.js';
 import { schemaFaults } from '../../model/schema-faults.js';
@@ -15,7 +16,7 @@ import { CONTROL_PLANE_SETTINGS, classView, VARIABLES, variablesOf } from './vie
 /** The names of a class's variables, and their defaults. See upstream's `clusterclass_variable_validation.go`. */
 export function* definitionFaults(clusterClass: KubeObject): Generator<ClassFault> {
   const names = new Set<string>();
-  for (const [index, { name = '', schema }] of classView.read(clusterClass).variables.entries()) {
+  for (const [index, { name = '', schema }] of clusterClassView.read(clusterClass).variables.entries()) {
     const path = `spec.variables.${index}`;
     if (/^(builtin)?$|\./.test(name))
       yield [`${path}.name`, 'must be set, have no dot, and not be "builtin"'];
@@ -77,8 +78,8 @@ function* variableFaults(scope: Scope, state: State): Generator<VariableFault> {
   const [cluster, clusterClass] = [revealed(scope, state.cluster), revealed(scope, state.blueprint.object)];
   const [clusterName, className] = [cluster.metadata.name, objectName(clusterClass)];
   const values = variableValues(variablesOf(cluster), clusterClass);
-  for (const { name, isRequired } of classView.read(clusterClass).variables) {
-    if (!isRequired || values[String(name)] !== undefined) continue;
+  for (const { name, written } of clusterClassView.read(clusterClass).variables) {
+    if (written.required !== true || values[String(name)] !== undefined) continue;
     const message = `${className} requires the variable ${name}, which cluster ${clusterName} does not set. Set it, or give it a default.`;
     yield { code: 'variable-missing', message };
   }

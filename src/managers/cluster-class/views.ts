@@ -1,6 +1,16 @@
 import { clusterView } from '../../api/cluster-api.js';
-import type { Parsed } from '../../api/view.js';
-import { anything, flag, list, number, parseFields, section, text, texts, view } from '../../api/view.js';
+import {
+  anything,
+  flag,
+  list,
+  number,
+  type Parsed,
+  parseFields,
+  section,
+  text,
+  texts,
+  view,
+} from '../../api/view.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { JsonObject } from '../../support/json.js';
 
@@ -53,11 +63,6 @@ export const classView = view({
     enabledIf: text('enabledIf'),
     external: section('external'),
     definitions: list('definitions', DEFINITION),
-  }),
-  variables: list('spec.variables', {
-    name: text('name'),
-    isRequired: flag('required'),
-    schema: section('schema.openAPIV3Schema'),
   }),
   kubernetesVersions: texts('spec.kubernetesVersions'),
 });

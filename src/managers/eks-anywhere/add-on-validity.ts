@@ -1,13 +1,11 @@
 import { parseDocument } from 'yaml';
 import { EksaKind } from '../../kube/kinds.js';
 import { isType } from '../../kube/objects.js';
-import type { Finding } from '../../plan/finding.js';
-import { blocker } from '../../plan/finding.js';
+import { blocker, type Finding } from '../../plan/finding.js';
 import { revealed } from '../../planner/secrets.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterSpec } from './schema.js';
-import type { Config, Specs, Subject } from './specs.js';
-import { isEdited, isSelfManaged, placeOf } from './specs.js';
+import { type Config, isEdited, isSelfManaged, placeOf, type Specs, type Subject } from './specs.js';
 import type { Fault } from './validity.js';
 import { eksaClusterView } from './views.js';
 

@@ -10,13 +10,13 @@ import { mapTexts } from '../../support/fields.js';
 import { type JsonObject, numberAt } from '../../support/json.js';
 import { readUnquoted } from '../../support/yaml-scalars.js';
 import { affinityIn, childrenOf, configRef, fullVersion, templateRefOf } from './objects.js';
-import type { WrittenGroup } from './views.js';
 import {
   datacenterView,
   eksaClusterView,
   machineConfigView,
   readIf,
   templateConfigView,
+  type WrittenGroup,
   writtenGroupsOf,
 } from './views.js';
 

@@ -18,8 +18,15 @@ import {
   templateSchema,
   workerSchema,
 } from './schema.js';
-import type { NodeGroup } from './specs.js';
-import { addOnOf, type Config, findNodeGroup, hasWorkers, nameOf, type Specs } from './specs.js';
+import {
+  addOnOf,
+  type Config,
+  findNodeGroup,
+  hasWorkers,
+  type NodeGroup,
+  nameOf,
+  type Specs,
+} from './specs.js';
 
 /** One edit, and what it does to one group. */
 export interface Cause extends Effect {

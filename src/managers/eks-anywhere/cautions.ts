@@ -2,8 +2,7 @@ import { Kind } from '../../kube/kinds.js';
 import { EksaAnnotation } from '../../kube/names.js';
 import { objectName, typeKey } from '../../kube/objects.js';
 import { annotationOf } from '../../model/marks.js';
-import type { Finding } from '../../plan/finding.js';
-import { blocker, warning } from '../../plan/finding.js';
+import { blocker, type Finding, warning } from '../../plan/finding.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import type { Round } from '../../planner/change.js';
 import { diffFields } from '../../support/fields.js';
@@ -11,8 +10,7 @@ import { sameJson, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import { MIRROR_LOGIN } from './objects.js';
 import { CONTROL_PLANE_UNAVAILABLE } from './schema.js';
-import type { Config, Subject } from './specs.js';
-import { configsOf, hasWorkers, nameOf, placeOf } from './specs.js';
+import { type Config, configsOf, hasWorkers, nameOf, placeOf, type Subject } from './specs.js';
 import { eksaClusterView } from './views.js';
 
 /** Annotations that EKS Anywhere's CLI and kubectl keep for themselves. */

@@ -1,12 +1,10 @@
 import { isIP } from 'node:net';
-import type { Finding } from '../../plan/finding.js';
-import { blocker, warning } from '../../plan/finding.js';
+import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import { firstKeyOf } from './defaults.js';
 import type { DatacenterSpec, MachineSpec } from './schema.js';
-import type { Config, NodeGroup, Specs } from './specs.js';
-import { nameOf, nodeGroupsOf, placeOf } from './specs.js';
+import { type Config, type NodeGroup, nameOf, nodeGroupsOf, placeOf, type Specs } from './specs.js';
 import type { Fault } from './validity.js';
 import { MINOR } from './versions.js';
 import { machineConfigView } from './views.js';

@@ -1,7 +1,7 @@
 import type { KubeObject } from '../../kube/objects.js';
 import { parseDuration } from '../../support/duration.js';
-import type { FieldChange } from '../../support/fields.js';
-import { isObject, type Json, type JsonObject, sameJson } from '../../support/json.js';
+import { type FieldChange, withoutMembers } from '../../support/fields.js';
+import { type Json, type JsonObject, sameJson } from '../../support/json.js';
 import { withKubeletDefaults } from './objects.js';
 import type { ClusterSpec, MachineSpec } from './schema.js';
 import { eksaClusterView } from './views.js';
@@ -114,24 +114,13 @@ function withHealthCheck<Holder extends Checked>(holder: Holder, stored: Checked
 const DEFAULTED_IN_ADD_ONS = ['partition', 'branch', 'systemNamespace', 'clusterConfigPath'];
 
 export const addOnDefaults: Defaults<JsonObject> = {
-  fill: withoutEmpty,
+  // Go leaves out "", false and [] when it stores an object.
+  fill: (spec) => withoutMembers(spec, (value) => !value || sameJson(value, [])),
   inherit: (spec, stored) => ({
     ...Object.fromEntries(DEFAULTED_IN_ADD_ONS.map((field) => [field, stored[field]])),
     ...spec,
   }),
 };
-
-/** Go leaves out "", false and [] when it stores an object. */
-function withoutEmpty(object: JsonObject): JsonObject {
-  const tidy = (value: Json): Json => {
-    if (Array.isArray(value)) return value.map(tidy);
-    return isObject(value) ? withoutEmpty(value) : value;
-  };
-  const members = Object.entries(object).flatMap(([key, value]) =>
-    !value || sameJson(value, []) ? [] : [[key, tidy(value)]],
-  );
-  return Object.fromEntries(members);
-}
 
 const PUBLIC_KEY = /(?:^|\s)((?:ssh|ecdsa|sk)-\S+)\s+(AAAA\S+)/;
 

@@ -4,12 +4,10 @@ import type { ObjectRef, ResourceType } from '../../kube/objects.js';
 import type { Group } from '../../model/group.js';
 import { annotationOf } from '../../model/marks.js';
 import type { Cause } from './causes.js';
-import type { Comparison, Parts } from './live-templates.js';
-import { blindSpots, machineDifferences } from './live-templates.js';
+import { blindSpots, type Comparison, machineDifferences, type Parts } from './live-templates.js';
 import { isReconciled } from './objects.js';
 import { isNewer } from './releases.js';
-import type { NodeGroup, Subject } from './specs.js';
-import { findNodeGroup, nameOf } from './specs.js';
+import { findNodeGroup, type NodeGroup, nameOf, type Subject } from './specs.js';
 import { statusView } from './views.js';
 
 /** Whether the specs hold an edit that the controller has not yet carried through to every group. */

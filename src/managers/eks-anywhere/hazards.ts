@@ -1,20 +1,15 @@
 import { tinkerbell } from '../../hosts/tinkerbell/inventory.js';
 import { EKSA_NAMESPACE, KubeadmKind, TinkerbellKind } from '../../kube/kinds.js';
-import type { KubeObject, ResourceType } from '../../kube/objects.js';
-import { objectName, refOf } from '../../kube/objects.js';
+import { type KubeObject, objectName, type ResourceType, refOf } from '../../kube/objects.js';
 import { templateOf } from '../../model/machine.js';
 import type { Objects } from '../../model/objects.js';
 import { describeSelector } from '../../model/selector.js';
-import type { Finding } from '../../plan/finding.js';
-import { blocker, note, warning } from '../../plan/finding.js';
+import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import { count } from '../../support/words.js';
 import { isUpgraded } from './gate.js';
-import { imageOfTemplate } from './live-templates.js';
-import type { Prediction } from './predict.js';
-import { rotationOf } from './predict.js';
-import type { NodeGroup, Specs } from './specs.js';
-import { describeGroup, placeOf, selectorOf } from './specs.js';
-import { renderedTemplateView } from './views.js';
+import { hasOtherBootMode, imageOfTemplate } from './live-templates.js';
+import { type Prediction, rotationOf } from './predict.js';
+import { describeGroup, type NodeGroup, placeOf, type Specs, selectorOf } from './specs.js';
 
 interface PredictedRound {
   specs: Specs;
@@ -51,12 +46,11 @@ const nameTaken =
     return blocker('template-name-taken', message, { object: objectName(old) });
   };
 
-function isAsWanted(template: KubeObject, group: NodeGroup, { datacenter }: Specs): boolean {
-  const bootsFromIso = renderedTemplateView.read(template).bootMode === 'iso';
+function isAsWanted(template: KubeObject, group: NodeGroup, specs: Specs): boolean {
   return (
     !group.template &&
     imageOfTemplate(template) === group.imageUrl &&
-    bootsFromIso === Boolean(datacenter.spec.isoBoot) &&
+    !hasOtherBootMode(template, specs) &&
     describeSelector(tinkerbell.selectorOf(template)) === describeSelector(selectorOf(group))
   );
 }

@@ -1,13 +1,20 @@
-import type { Finding } from '../../plan/finding.js';
-import { blocker } from '../../plan/finding.js';
+import { blocker, type Finding } from '../../plan/finding.js';
 import type { Policy } from '../../plan/policy.js';
 import { REDACTED } from '../../secrets/placeholders.js';
 import { mapTexts, textsOf } from '../../support/fields.js';
-import type { Json } from '../../support/json.js';
-import { sameJson } from '../../support/json.js';
+import { type Json, sameJson } from '../../support/json.js';
 import type { TemplateSpec, WorkerSpec } from './schema.js';
-import type { Config, NodeGroup, Specs } from './specs.js';
-import { findNodeGroup, nodeGroupsOf, placeOf, withClusterSpec, withSpec, workersOf } from './specs.js';
+import {
+  type Config,
+  findNodeGroup,
+  type NodeGroup,
+  nodeGroupsOf,
+  placeOf,
+  type Specs,
+  withClusterSpec,
+  withSpec,
+  workersOf,
+} from './specs.js';
 import { minorsBetween, stepTowards } from './versions.js';
 
 /**

@@ -1,18 +1,16 @@
 import { EksaKind } from '../../kube/kinds.js';
 import { isType } from '../../kube/objects.js';
 import { annotationOf } from '../../model/marks.js';
-import type { Finding } from '../../plan/finding.js';
-import { blocker, warning } from '../../plan/finding.js';
+import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { keysOf } from '../../planner/scope.js';
 import { withBrackets } from '../../support/fields.js';
-import type { Json } from '../../support/json.js';
-import { sameJson, valueAt } from '../../support/json.js';
+import { type Json, sameJson, valueAt } from '../../support/json.js';
 import { predates, SINCE } from './releases.js';
 import type { MachineSpec } from './schema.js';
-import type { Config, Subject } from './specs.js';
 import {
   addOnOf,
   affinityOf,
+  type Config,
   describeGroup,
   findNodeGroup,
   isEdited,
@@ -21,6 +19,7 @@ import {
   nameOf,
   nodeGroupsOf,
   placeOf,
+  type Subject,
   selectionField,
 } from './specs.js';
 

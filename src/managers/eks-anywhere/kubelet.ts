@@ -1,12 +1,9 @@
 import { closest } from 'fastest-levenshtein';
-import type { Finding } from '../../plan/finding.js';
-import { blocker, warning } from '../../plan/finding.js';
-import type { Json } from '../../support/json.js';
-import { isObject, sameJson } from '../../support/json.js';
+import { blocker, type Finding, warning } from '../../plan/finding.js';
+import { isObject, type Json, sameJson } from '../../support/json.js';
 import { isNewer } from './releases.js';
 import { GO_DURATION } from './schema.js';
-import type { Subject } from './specs.js';
-import { describeGroup, findNodeGroup, nodeGroupsOf, placeOf } from './specs.js';
+import { describeGroup, findNodeGroup, nodeGroupsOf, placeOf, type Subject } from './specs.js';
 
 // The webhook reads a kubeletConfiguration strictly into the type of k8s.io/kubelet v0.29, whichever version the
 // cluster runs. See validateKubeletConfiguration in pkg/api/v1alpha1/cluster.go.

@@ -2,13 +2,11 @@ import { EksaKind } from '../../kube/kinds.js';
 import { keyOf, objectKey } from '../../kube/objects.js';
 import { groupsOf, pausableIn } from '../../model/cluster.js';
 import { isPausedByOthers } from '../../plan/checks.js';
-import type { Finding } from '../../plan/finding.js';
-import { blocker, warning } from '../../plan/finding.js';
+import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { listOf } from '../../support/words.js';
 import { isUnreconciled, newerController, unrenderedCauses } from './drift.js';
 import { childrenOf } from './objects.js';
-import type { Subject } from './specs.js';
-import { describeGroup, findNodeGroup, nameOf, placeOf } from './specs.js';
+import { describeGroup, findNodeGroup, nameOf, placeOf, type Subject } from './specs.js';
 import { statusView } from './views.js';
 import { editedConfigs } from './writes.js';
 

@@ -1,4 +1,5 @@
 import { parseDocument } from 'yaml';
+import { machineTemplateView } from '../../api/tinkerbell.js';
 import { parseFields } from '../../api/view.js';
 import { CONFIG_SPEC, configSpecOf } from '../../control-planes/kubeadm/views.js';
 import { EksaKind } from '../../kube/kinds.js';
@@ -9,14 +10,12 @@ import type { PlanContext } from '../../planner/context.js';
 import { revealed } from '../../planner/secrets.js';
 import { REDACTED } from '../../secrets/placeholders.js';
 import { mapTexts, uncovered } from '../../support/fields.js';
-import type { Json } from '../../support/json.js';
-import { sameJson } from '../../support/json.js';
+import { type Json, sameJson } from '../../support/json.js';
 import { readUnquoted } from '../../support/yaml-scalars.js';
 import type { Cause } from './causes.js';
 import { onlyRemoves } from './effects.js';
-import type { NodeGroup, Specs } from './specs.js';
-import { affinityOf, hasWorkers, isBottlerocket } from './specs.js';
-import { readIf, renderedTemplateView, templateConfigView } from './views.js';
+import { affinityOf, hasWorkers, isBottlerocket, type NodeGroup, type Specs } from './specs.js';
+import { bootView, readIf, templateConfigView } from './views.js';
 
 // The controller compares its rendering with the templates in use. This file does so too, as far as they can be read.
 
@@ -36,8 +35,12 @@ const FIRST_DEFAULT_ACTION = 'stream image to disk';
 
 /** The OS image that a machine template's workflow installs. */
 export function imageOfTemplate(template: KubeObject | undefined): string | undefined {
-  const { workflow = '' } = readIf(renderedTemplateView, template);
+  const { workflow = '' } = readIf(machineTemplateView, template);
   return /\bIMG_URL"?: *["']?([^\s"']+)/.exec(workflow)?.[1];
+}
+
+export function hasOtherBootMode(template: KubeObject, { datacenter }: Specs): boolean {
+  return (bootView.read(template).mode === 'iso') !== Boolean(datacenter.spec.isoBoot);
 }
 
 /** The ways in which the group's machine template is not what these specs render. */
@@ -45,7 +48,7 @@ export function machineDifferences(comparison: Comparison): Cause[] {
   const { specs, group, live, context } = comparison;
   const template = context.fleet.objects.get(live.infrastructureTemplate);
   if (!template) return [];
-  const { workflow, affinity: liveAffinity, bootMode } = renderedTemplateView.read(template);
+  const { workflow, affinity: liveAffinity } = machineTemplateView.read(template);
   const image = imageOfTemplate(template);
   const hasOtherImage = !group.template && group.imageUrl && image && image !== group.imageUrl;
   const affinity = mapTexts(affinityOf(group.machine.spec) ?? {}, readUnquoted);
@@ -53,7 +56,7 @@ export function machineDifferences(comparison: Comparison): Cause[] {
     [hasOtherImage, 'certain', 'names another image'],
     [workflow && isOtherWorkflow(workflow, comparison), 'possible', 'has another workflow'],
     [!onlyRemoves(liveAffinity, affinity), 'possible', 'selects other hosts'],
-    [(bootMode === 'iso') !== Boolean(specs.datacenter.spec.isoBoot), 'possible', 'has another boot mode'],
+    [hasOtherBootMode(template, specs), 'possible', 'has another boot mode'],
   ];
   return differences
     .filter(([differs]) => differs)

@@ -1,22 +1,18 @@
 import type * as z from 'zod';
 import { EksaKind } from '../../kube/kinds.js';
-import type { KubeObject, ObjectRef } from '../../kube/objects.js';
-import { objectKey, objectName, refTo } from '../../kube/objects.js';
+import { type KubeObject, type ObjectRef, objectKey, objectName, refTo } from '../../kube/objects.js';
 import type { Objects } from '../../model/objects.js';
 import { jsonObjectSchema } from '../../model/snapshot.js';
-import type { Finding } from '../../plan/finding.js';
-import { blocker } from '../../plan/finding.js';
+import { blocker, type Finding } from '../../plan/finding.js';
 import type { Scope } from '../../planner/scope.js';
 import { isDefined, uniqueBy } from '../../support/collections.js';
 import type { JsonObject } from '../../support/json.js';
-import type { Defaults } from './defaults.js';
-import { addOnDefaults, clusterDefaults, machineDefaults, noDefaults } from './defaults.js';
+import { addOnDefaults, clusterDefaults, type Defaults, machineDefaults, noDefaults } from './defaults.js';
 import { configRef, templateRefOf } from './objects.js';
 import { keptFields } from './omissions.js';
 import { readSpec, withUnknownFields } from './parse.js';
 import { clusterSchema, datacenterSchema, machineSchema, templateSchema } from './schema.js';
-import type { Config, Source, Specs } from './specs.js';
-import { nameOf, placeOf } from './specs.js';
+import { type Config, nameOf, placeOf, type Source, type Specs } from './specs.js';
 import { eksaClusterView, writtenGroupsOf } from './views.js';
 
 export interface Loaded {

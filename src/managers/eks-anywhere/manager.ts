@@ -1,8 +1,7 @@
 import { selectorOfAffinity } from '../../api/tinkerbell.js';
 import { EKSA_NAMESPACE, EksaKind, Kind } from '../../kube/kinds.js';
 import { EksaAnnotation } from '../../kube/names.js';
-import type { KubeObject } from '../../kube/objects.js';
-import { isType, refOf } from '../../kube/objects.js';
+import { isType, type KubeObject, refOf } from '../../kube/objects.js';
 import { hasObservedGeneration } from '../../model/group.js';
 import type { Objects } from '../../model/objects.js';
 import { redact } from '../../secrets/redact.js';

@@ -1,7 +1,6 @@
 import { parseFields } from '../../api/view.js';
 import { EKSA_NAMESPACE, EksaKind, Kind } from '../../kube/kinds.js';
-import type { ResourceType } from '../../kube/objects.js';
-import { type KubeObject, type ObjectRef, objectKey, refOf } from '../../kube/objects.js';
+import { type KubeObject, type ObjectRef, objectKey, type ResourceType, refOf } from '../../kube/objects.js';
 import type { Objects } from '../../model/objects.js';
 import { isDefined, sum, uniqueBy } from '../../support/collections.js';
 import { type Json, type JsonObject, withValue } from '../../support/json.js';

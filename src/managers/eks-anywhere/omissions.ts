@@ -1,15 +1,12 @@
 import type { DocumentPath } from '../../model/desired.js';
-import type { Finding } from '../../plan/finding.js';
-import { blocker, warning } from '../../plan/finding.js';
+import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { isBlank } from '../../planner/manifests/merge.js';
 import { leavesOf } from '../../planner/manifests/triggers.js';
 import { diffFields } from '../../support/fields.js';
-import type { Json } from '../../support/json.js';
-import { valueAt } from '../../support/json.js';
+import { type Json, valueAt } from '../../support/json.js';
 import { count, listOf } from '../../support/words.js';
 import { isFilledInByCli } from './defaults.js';
 import { sizeOf } from './sizes.js';
-import type { Subject } from './specs.js';
 import {
   configsOf,
   describeGroup,
@@ -19,6 +16,7 @@ import {
   nameOf,
   nodeGroupsOf,
   placeOf,
+  type Subject,
 } from './specs.js';
 
 /** The fields of a group whose default changes how many nodes it has, or which. */

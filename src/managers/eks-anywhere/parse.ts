@@ -1,11 +1,8 @@
 import * as z from 'zod';
-import type { Finding } from '../../plan/finding.js';
-import { blocker } from '../../plan/finding.js';
+import { blocker, type Finding } from '../../plan/finding.js';
 import { withBrackets } from '../../support/fields.js';
-import type { Json } from '../../support/json.js';
-import { isObject, textAt } from '../../support/json.js';
-import type { Source } from './specs.js';
-import { nameOf, placeOf } from './specs.js';
+import { isObject, type Json, textAt } from '../../support/json.js';
+import { nameOf, placeOf, type Source } from './specs.js';
 
 // A newer EKS Anywhere has fields that refit's schemas lack, and parsing strips them.
 

@@ -1,30 +1,24 @@
 import { EKSA_NAMESPACE, EksaKind } from '../../kube/kinds.js';
-import type { KubeObject } from '../../kube/objects.js';
-import { keyOf, qualifiedName, refTo } from '../../kube/objects.js';
+import { type KubeObject, keyOf, qualifiedName, refTo } from '../../kube/objects.js';
 import { clusterKey } from '../../model/cluster.js';
 import type { Document } from '../../model/desired.js';
-import type { GitOpsTool } from '../../model/gitops.js';
-import { gitOpsToolOf } from '../../model/gitops.js';
-import type { Finding } from '../../plan/finding.js';
-import { blocker, warning } from '../../plan/finding.js';
+import { type GitOpsTool, gitOpsToolOf } from '../../model/gitops.js';
+import { blocker, type Finding, warning } from '../../plan/finding.js';
 import type { ClusterChange, ClusterContribution, Round } from '../../planner/change.js';
 import type { PlanContext } from '../../planner/context.js';
-import type { Outcome } from '../../planner/manifests/outcome.js';
-import { inCluster } from '../../planner/manifests/outcome.js';
-import { documentsOf, scopeOf } from '../../planner/scope.js';
+import { inCluster, type Outcome } from '../../planner/manifests/outcome.js';
+import { documentsOf, type Scope, scopeOf } from '../../planner/scope.js';
 import { isReleasedByInventory } from '../../planner/stalled.js';
 import { sortedBy, unique, uniqueBy } from '../../support/collections.js';
 import { RefitError } from '../../support/errors.js';
 import { diffFields, isWithin } from '../../support/fields.js';
 import { count, listOf } from '../../support/words.js';
 import { planCluster } from './cluster.js';
-import type { Loaded } from './load.js';
-import { loadSpecs } from './load.js';
+import { type Loaded, loadSpecs } from './load.js';
 import { eksAnywhere } from './manager.js';
 import { isBareMetal } from './objects.js';
 import { controllerVersion } from './releases.js';
-import type { Source, Specs } from './specs.js';
-import { configsOf, nameOf, placeOf } from './specs.js';
+import { configsOf, nameOf, placeOf, type Source, type Specs } from './specs.js';
 import { checkValidity } from './validity.js';
 import { eksaClusterView } from './views.js';
 
@@ -39,32 +33,15 @@ const CONFIG_KINDS = [
 /** Plans each EKS Anywhere cluster in the files, and any other whose stalled edit the files' new spares would start. */
 export function planEksAnywhere(context: PlanContext): ClusterContribution {
   requireOneManagementCluster(context);
-  const { objects, clusters } = context.fleet;
-  const { documentFor } = scopeOf(context);
-  const described = sortedBy(documentsOf(context, EksaKind.cluster), ({ object }) => keyOf(object)).map(
-    (document) => {
-      const { object } = document;
-      const loaded: Loaded = isBareMetal(object)
-        ? loadSpecs(object, objects, documentFor)
-        : { findings: [unsupportedProvider(document)] };
-      return { object, document, ...loaded };
-    },
-  );
-  const stalled = [...clusters.values()].flatMap((cluster) => {
+  const scope = scopeOf(context);
+  const documents = sortedBy(documentsOf(scope, EksaKind.cluster), ({ object }) => keyOf(object));
+  const described = documents.map((document) => planDocument(scope, document));
+  const stalled = [...scope.fleet.clusters.values()].flatMap((cluster) => {
     const object = cluster.manager === eksAnywhere ? cluster.source?.object : undefined;
-    const isStarted = object && !documentFor(refTo(object)) && isReleasedByInventory(cluster, context);
-    return isStarted ? [{ object, ...loadSpecs(object, objects) }] : [];
+    const isStarted = object && !scope.documentFor(refTo(object)) && isReleasedByInventory(cluster, context);
+    return isStarted ? [planSource(context, { object }, loadSpecs(object, scope.fleet.objects))] : [];
   });
-  const outcomes = [...described, ...stalled].map((source: Source & Loaded) => {
-    const planned =
-      source.document && !isBareMetal(source.object) ? undefined : planSource(context, source, source.specs);
-    // Groups and rounds that share a config would each report its faults.
-    const findings = uniqueBy(
-      [...source.findings, ...(planned?.findings ?? [])],
-      ({ object, message }) => `${object} ${message}`,
-    );
-    return { change: planned?.change, findings: inCluster(source.object.metadata.name, findings) };
-  });
+  const outcomes = [...described, ...stalled];
   return {
     steps: [],
     clusters: outcomes.flatMap(({ change }) => change ?? []),
@@ -72,7 +49,20 @@ export function planEksAnywhere(context: PlanContext): ClusterContribution {
   };
 }
 
-function planSource(context: PlanContext, source: Source, desired: Specs | undefined): Outcome {
+function planDocument(scope: Scope, document: Document): Outcome & Loaded {
+  const { object } = document;
+  if (isBareMetal(object)) {
+    const loaded = loadSpecs(object, scope.fleet.objects, scope.documentFor);
+    return { ...loaded, ...planSource(scope, { object, document }, loaded) };
+  }
+  const { provider = 'unset' } = eksaClusterView.read(object);
+  const message = `${nameOf(document)} has datacenterRef.kind ${provider}. refit plans only bare-metal clusters, whose kind is ${EksaKind.datacenterConfig.kind}.`;
+  const place = placeOf({ object, document }, 'spec', 'datacenterRef');
+  return { findings: inCluster(object.metadata.name, [blocker('provider-unsupported', message, place)]) };
+}
+
+function planSource(context: PlanContext, source: Source, loaded: Loaded): Outcome {
+  const { specs: desired } = loaded;
   const { objects, clusters } = context.fleet;
   const id = { namespace: EKSA_NAMESPACE, name: source.object.metadata.name };
   const stored = objects.get(refTo(source.object));
@@ -92,16 +82,25 @@ function planSource(context: PlanContext, source: Source, desired: Specs | undef
     rounds: [],
     needs: [],
   };
+  // Groups and rounds that share a config would each report its faults.
+  const reported = (findings: Finding[]) =>
+    inCluster(
+      id.name,
+      uniqueBy([...loaded.findings, ...findings], ({ object, message }) => `${object} ${message}`),
+    );
   if (live?.controlPlane && current?.specs && desired) {
     const controller = controllerVersion(current.specs, objects);
     const subject = { context, live, current: current.specs, desired, controller, gitOps: gitOpsTool };
     const { rounds, findings } = planCluster(subject);
-    return { change: { ...change, rounds, changesRelease: changesRelease(rounds) }, findings };
+    return {
+      change: { ...change, rounds, changesRelease: changesRelease(rounds) },
+      findings: reported(findings),
+    };
   }
 
   const findings = live?.controlPlane ? [] : [notFound(context, source, stored)];
   if (desired) findings.push(...checkValidity(desired), ...(current?.findings ?? []));
-  return { change, findings };
+  return { change, findings: reported(findings) };
 }
 
 /** A tool that applies only the machine configs would undo a write to them just the same. */
@@ -109,13 +108,6 @@ function gitOpsToolOver(cluster: KubeObject, specs: Specs | undefined): GitOpsTo
   const configs = specs ? [specs.datacenter, ...specs.machines.values(), ...specs.templates.values()] : [];
   const owner = gitOpsToolOf(cluster, ...configs.map(({ object }) => object));
   return owner ?? (eksaClusterView.read(cluster).gitOpsRef?.name ? 'Flux' : undefined);
-}
-
-function unsupportedProvider(document: Document): Finding {
-  const { object } = document;
-  const { provider = 'unset' } = eksaClusterView.read(object);
-  const message = `${nameOf(document)} has datacenterRef.kind ${provider}. refit plans only bare-metal clusters, whose kind is ${EksaKind.datacenterConfig.kind}.`;
-  return blocker('provider-unsupported', message, placeOf({ object, document }, 'spec', 'datacenterRef'));
 }
 
 function notFound({ fleet }: PlanContext, source: Source, stored: KubeObject | undefined): Finding {

@@ -1,20 +1,26 @@
 import semver from 'semver';
 import { EksaKind } from '../../kube/kinds.js';
 import { EksaAnnotation } from '../../kube/names.js';
-import type { KubeObject } from '../../kube/objects.js';
-import { refOf } from '../../kube/objects.js';
+import { type KubeObject, refOf } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import { annotationOf } from '../../model/marks.js';
 import type { Objects } from '../../model/objects.js';
-import type { Finding } from '../../plan/finding.js';
-import { blocker, note, warning } from '../../plan/finding.js';
+import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import { unique } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import { bundleFor, bundlesOf, configRef } from './objects.js';
 import type { ClusterSpec } from './schema.js';
-import type { Specs, Subject } from './specs.js';
-import { describeGroup, isSelfManaged, machinesOf, nameOf, nodeGroupsOf, placeOf } from './specs.js';
+import {
+  describeGroup,
+  isSelfManaged,
+  machinesOf,
+  nameOf,
+  nodeGroupsOf,
+  placeOf,
+  type Specs,
+  type Subject,
+} from './specs.js';
 import { bundlesView, datacenterView, eksaClusterView, readIf } from './views.js';
 
 const INSTALL_COMMAND = '`eksctl anywhere upgrade management-components`';

@@ -1,15 +1,18 @@
 import { objectName } from '../../kube/objects.js';
-import type { Cluster } from '../../model/cluster.js';
-import { groupsOf } from '../../model/cluster.js';
+import { type Cluster, groupsOf } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
-import type { Finding } from '../../plan/finding.js';
-import { blocker } from '../../plan/finding.js';
+import { blocker, type Finding } from '../../plan/finding.js';
 import type { Precondition } from '../../plan/precondition.js';
 import type { ObjectWrite } from '../../plan/write.js';
-import type { Round } from '../../planner/change.js';
-import { presentSize, unchangedGroup } from '../../planner/change.js';
-import type { DraftRound, Staging } from '../../planner/rounds.js';
-import { buildRounds, movesHosts, removedGroup, untouchedGroup } from '../../planner/rounds.js';
+import { presentSize, type Round, unchangedGroup } from '../../planner/change.js';
+import {
+  buildRounds,
+  type DraftRound,
+  movesHosts,
+  removedGroup,
+  type Staging,
+  untouchedGroup,
+} from '../../planner/rounds.js';
 import { isDefined } from '../../support/collections.js';
 import { minorOf } from '../../support/version.js';
 import { causesOf, spelledAsWritten } from './causes.js';
@@ -18,14 +21,18 @@ import { gateOf } from './gate.js';
 import { checkHazards } from './hazards.js';
 import { checkJoining } from './joining.js';
 import { fullVersion } from './objects.js';
-import type { GroupState } from './predict.js';
-import { predictGroup, predictNewGroup } from './predict.js';
-import type { Specs, Subject } from './specs.js';
-import { findNodeGroup, liveGroupOf, nameOf, nodeGroupsOf, placeOf } from './specs.js';
-import type { Stage } from './stages.js';
-import { sameSpecs, stagesIn } from './stages.js';
-import type { Revisions } from './writes.js';
-import { childGenerations, writesFor } from './writes.js';
+import { type GroupState, predictGroup, predictNewGroup } from './predict.js';
+import {
+  findNodeGroup,
+  liveGroupOf,
+  nameOf,
+  nodeGroupsOf,
+  placeOf,
+  type Specs,
+  type Subject,
+} from './specs.js';
+import { type Stage, sameSpecs, stagesIn } from './stages.js';
+import { childGenerations, type Revisions, writesFor } from './writes.js';
 
 /** Where the rounds so far have left the cluster. */
 interface ClusterState {

@@ -5,8 +5,17 @@ import { listedHosts } from '../../planner/hardware/listing.js';
 import { groupBy, sum } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
 import type { WorkerSpec } from './schema.js';
-import type { NodeGroup, Specs, Subject } from './specs.js';
-import { findNodeGroup, liveGroupOf, nodeGroupsOf, selectorOf, withClusterSpec, workersOf } from './specs.js';
+import {
+  findNodeGroup,
+  liveGroupOf,
+  type NodeGroup,
+  nodeGroupsOf,
+  type Specs,
+  type Subject,
+  selectorOf,
+  withClusterSpec,
+  workersOf,
+} from './specs.js';
 
 /** How many machines a group has once its spec is written. An autoscaler keeps the number it has chosen. */
 export function sizeOf(
@@ -27,7 +36,7 @@ function machinesGained({ live }: Subject, group: NodeGroup): number {
  * Above 0 for a group that the files enlarge, and below for one that they shrink. A count that an autoscaler
  * overrides is a size too, since the webhook refuses to change it along with the version.
  */
-export function growthOf(subject: Subject, group: NodeGroup): number {
+function growthOf(subject: Subject, group: NodeGroup): number {
   const old = findNodeGroup(subject.current, group.name);
   if (!old) return 1;
   const isResized = old.spec.count !== group.spec.count || !sameJson(old.autoscaling, group.autoscaling);

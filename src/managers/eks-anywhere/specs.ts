@@ -1,19 +1,15 @@
 import { selectorOfAffinity } from '../../api/tinkerbell.js';
-import type { KubeObject, ResourceType } from '../../kube/objects.js';
-import { isType, objectName } from '../../kube/objects.js';
-import type { Cluster } from '../../model/cluster.js';
-import { findGroup } from '../../model/cluster.js';
+import { isType, type KubeObject, objectName, type ResourceType } from '../../kube/objects.js';
+import { type Cluster, findGroup } from '../../model/cluster.js';
 import type { Document, DocumentPath } from '../../model/desired.js';
 import type { GitOpsTool } from '../../model/gitops.js';
 import type { Role } from '../../model/group.js';
 import type { HostSelector } from '../../model/selector.js';
-import type { Strategy } from '../../model/strategy.js';
-import { controlPlaneStrategy, workerStrategy } from '../../model/strategy.js';
+import { controlPlaneStrategy, type Strategy, workerStrategy } from '../../model/strategy.js';
 import type { FindingPlace } from '../../plan/finding.js';
 import type { PlanContext } from '../../planner/context.js';
 import { isDefined, unique } from '../../support/collections.js';
-import type { JsonObject } from '../../support/json.js';
-import { sameJson } from '../../support/json.js';
+import { type JsonObject, sameJson } from '../../support/json.js';
 import type {
   ClusterSpec,
   ControlPlaneSpec,

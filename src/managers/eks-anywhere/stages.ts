@@ -1,13 +1,11 @@
 import type { Finding } from '../../plan/finding.js';
-import type { Span, Staging } from '../../planner/rounds.js';
-import { carriesEdits } from '../../planner/rounds.js';
+import { carriesEdits, type Span, type Staging } from '../../planner/rounds.js';
 import { unique } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
 import { causesOf } from './causes.js';
 import { hopsBetween, withHopImages } from './hops.js';
 import type { WorkerSpec } from './schema.js';
 import { atSmallerSizes, growthNeedsShrinkage } from './sizes.js';
-import type { Specs, Subject } from './specs.js';
 import {
   canRunAnyPod,
   configsOf,
@@ -15,6 +13,8 @@ import {
   hasWorkers,
   isSelfManaged,
   nodeGroupsOf,
+  type Specs,
+  type Subject,
   withClusterSpec,
   withSpec,
   workersOf,

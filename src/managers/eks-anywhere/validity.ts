@@ -3,8 +3,7 @@ import semver from 'semver';
 import { EksaKind } from '../../kube/kinds.js';
 import type { DocumentPath } from '../../model/desired.js';
 import { isValidLabel } from '../../model/node-labels.js';
-import type { Finding } from '../../plan/finding.js';
-import { blocker } from '../../plan/finding.js';
+import { blocker, type Finding } from '../../plan/finding.js';
 import { parseDuration, SECOND } from '../../support/duration.js';
 import { listOf } from '../../support/words.js';
 import { addOnFaults, cniFaults, oidcFaults } from './add-on-validity.js';
@@ -15,19 +14,20 @@ import {
   machineFaults,
   selectionFaults,
 } from './config-validity.js';
-import type { WorkerSpec } from './schema.js';
-import { GO_DURATION } from './schema.js';
-import type { Config, NodeGroup, Specs } from './specs.js';
+import { GO_DURATION, type WorkerSpec } from './schema.js';
 import {
+  type Config,
   canRunAnyPod,
   describeGroup,
   hasWorkers,
   isBottlerocket,
   isSelfManaged,
   machinesOf,
+  type NodeGroup,
   nameOf,
   nodeGroupsOf,
   placeOf,
+  type Specs,
   workersOf,
 } from './specs.js';
 import { MINOR, minorsBetween } from './versions.js';
@@ -85,9 +85,7 @@ function* minorFaults(version: string | undefined): Generator<Fault> {
 }
 
 /** Cluster API's webhook judges the rendered MachineHealthCheck, and the controller then fails silently. */
-function* healthCheckFaults({
-  machineHealthCheck = {},
-}: Pick<WorkerSpec, 'machineHealthCheck'>): Generator<Fault> {
+function* healthCheckFaults(machineHealthCheck: WorkerSpec['machineHealthCheck'] = {}): Generator<Fault> {
   const { nodeStartupTimeout = '0', maxUnhealthy = 0 } = machineHealthCheck;
   const startup = parseDuration(nodeStartupTimeout) ?? 0;
   for (const field of ['nodeStartupTimeout', 'unhealthyMachineTimeout'] as const) {
@@ -145,7 +143,7 @@ function* clusterFaults(specs: Specs): Generator<Fault> {
       'registryMirrorConfiguration.ociNamespaces',
       'only one of ociNamespaces may mirror the curated packages',
     ];
-  yield* healthCheckFaults(spec);
+  yield* healthCheckFaults(spec.machineHealthCheck);
 }
 
 function* groupFaults(group: NodeGroup, { cluster }: Specs): Generator<Fault> {
@@ -170,19 +168,17 @@ function* groupFaults(group: NodeGroup, { cluster }: Specs): Generator<Fault> {
     yield ['machineGroupRef', `Bottlerocket, the default osFamily, stops at Kubernetes ${LAST_BOTTLEROCKET}`];
   if (group.spec.kubeletConfiguration?.providerID !== undefined)
     yield ['kubeletConfiguration.providerID', "providerID is EKS Anywhere's to set"];
-  yield* healthCheckFaults(group.spec);
+  yield* healthCheckFaults(group.spec.machineHealthCheck);
 }
 
 function* nodeFaults({ spec: { labels = {}, taints = [] } }: NodeGroup): Generator<Fault> {
   const invalid = Object.entries(labels).find(([key, value]) => !isValidLabel(key, value));
-  if (invalid) yield ['labels', `${invalid?.join('=')} is not a valid Kubernetes label`];
+  if (invalid) yield ['labels', `${invalid.join('=')} is not a valid Kubernetes label`];
+  const message = `a taint needs a key and value that would be valid in a label, and one of the effects ${listOf(TAINT_EFFECTS)}`;
   if (
     taints.some(({ key, value = '', effect }) => !isValidLabel(key, value) || !TAINT_EFFECTS.includes(effect))
   )
-    yield [
-      'taints',
-      `a taint needs a key and value that would be valid in a label, and one of the effects ${listOf(TAINT_EFFECTS)}`,
-    ];
+    yield ['taints', message];
 }
 
 function* controlPlaneFaults(specs: Specs): Generator<Fault> {

@@ -1,9 +1,16 @@
 import { annotationOf } from '../../model/marks.js';
-import type { Finding } from '../../plan/finding.js';
-import { blocker } from '../../plan/finding.js';
+import { blocker, type Finding } from '../../plan/finding.js';
 import { minorOf, parseVersion } from '../../support/version.js';
-import type { NodeGroup, Specs, Subject } from './specs.js';
-import { describeGroup, findNodeGroup, liveGroupOf, nodeGroupsOf, placeOf } from './specs.js';
+import {
+  describeGroup,
+  findNodeGroup,
+  liveGroupOf,
+  type NodeGroup,
+  nodeGroupsOf,
+  placeOf,
+  type Specs,
+  type Subject,
+} from './specs.js';
 import { statusView } from './views.js';
 
 /** A Kubernetes version as EKS Anywhere's specs give it, such as `1.34`. */

@@ -1,5 +1,15 @@
-import type { Parsed, View } from '../../api/view.js';
-import { anything, flag, list, number, parseFields, section, text, view } from '../../api/view.js';
+import {
+  anything,
+  flag,
+  list,
+  number,
+  type Parsed,
+  parseFields,
+  section,
+  text,
+  type View,
+  view,
+} from '../../api/view.js';
 import type { KubeObject } from '../../kube/objects.js';
 
 // These read EKS Anywhere's objects as they are written, valid or not. The planner reads whole specs through schema.ts.
@@ -71,12 +81,8 @@ export const templateConfigView = view({
   name: text('spec.template.name'),
 });
 
-/** The machine template that the controller renders. */
-export const renderedTemplateView = view({
-  workflow: text('spec.template.spec.templateOverride'),
-  affinity: section('spec.template.spec.hardwareAffinity'),
-  bootMode: text('spec.template.spec.bootOptions.bootMode'),
-});
+/** Of the TinkerbellMachineTemplate that the controller renders. */
+export const bootView = view({ mode: text('spec.template.spec.bootOptions.bootMode') });
 
 export const releaseView = view({ bundlesRef: section('spec.bundlesRef') });
 

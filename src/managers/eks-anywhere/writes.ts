@@ -1,14 +1,20 @@
 import { keyOf, refTo } from '../../kube/objects.js';
 import type { Precondition } from '../../plan/precondition.js';
-import type { ObjectWrite } from '../../plan/write.js';
-import { creation, update } from '../../plan/write.js';
+import { creation, type ObjectWrite, update } from '../../plan/write.js';
 import { succeeding } from '../../planner/manifests/edits.js';
 import { documentSource } from '../../secrets/redact.js';
 import { sum } from '../../support/collections.js';
 import { rebase } from '../../support/fields.js';
 import type { Json, JsonObject } from '../../support/json.js';
-import type { Config, Specs, Subject } from './specs.js';
-import { configsOf, findNodeGroup, isEdited, nodeGroupsOf } from './specs.js';
+import {
+  type Config,
+  configsOf,
+  findNodeGroup,
+  isEdited,
+  nodeGroupsOf,
+  type Specs,
+  type Subject,
+} from './specs.js';
 
 /** One config as the API server holds it between two rounds. */
 interface Revision {

@@ -1,9 +1,7 @@
 import { Kind } from '../../kube/kinds.js';
-import type { KubeObject, ObjectRef } from '../../kube/objects.js';
-import { objectKey, objectName, typeKey } from '../../kube/objects.js';
+import { type KubeObject, type ObjectRef, objectKey, objectName, typeKey } from '../../kube/objects.js';
 import { objectsNamedIn } from '../../model/references.js';
-import type { Finding, FindingPlace } from '../../plan/finding.js';
-import { blocker, note, warning } from '../../plan/finding.js';
+import { blocker, type Finding, type FindingPlace, note, warning } from '../../plan/finding.js';
 import { textsOf } from '../../support/fields.js';
 import { parseVersion } from '../../support/version.js';
 import type { GroupChange, Round } from '../change.js';

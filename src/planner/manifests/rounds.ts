@@ -1,12 +1,9 @@
-import type { KubeObject } from '../../kube/objects.js';
-import { keyOf, objectKey, objectName, refTo } from '../../kube/objects.js';
-import type { Cluster } from '../../model/cluster.js';
-import { groupsOf } from '../../model/cluster.js';
+import { type KubeObject, keyOf, objectKey, objectName, refTo } from '../../kube/objects.js';
+import { type Cluster, groupsOf } from '../../model/cluster.js';
 import { isSkippedByFlux } from '../../model/gitops.js';
 import { groupLabel } from '../../model/group.js';
 import { isPausedByOthers } from '../../plan/checks.js';
-import type { Finding, FindingPlace } from '../../plan/finding.js';
-import { blocker } from '../../plan/finding.js';
+import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
 import type { Precondition } from '../../plan/precondition.js';
 import { groupBy, isDefined, unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';

@@ -1,26 +1,37 @@
 import { Kind } from '../../kube/kinds.js';
 import { Label } from '../../kube/names.js';
-import type { KubeObject, ObjectRef } from '../../kube/objects.js';
-import { keyOf, objectKey, objectName, refTo, typeKey } from '../../kube/objects.js';
+import {
+  type KubeObject,
+  keyOf,
+  type ObjectRef,
+  objectKey,
+  objectName,
+  refTo,
+  typeKey,
+} from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import type { Document } from '../../model/desired.js';
 import { annotationOf, Mark } from '../../model/marks.js';
 import { Objects } from '../../model/objects.js';
 import { referencesOf } from '../../model/references.js';
 import { digestOfJson, shortDigest } from '../../plan/digest.js';
-import type { Finding, FindingPlace } from '../../plan/finding.js';
-import { blocker } from '../../plan/finding.js';
-import type { ObjectWrite } from '../../plan/write.js';
-import { deletion } from '../../plan/write.js';
+import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
+import { deletion, type ObjectWrite } from '../../plan/write.js';
 import { blanked, placeholdersIn } from '../../secrets/placeholders.js';
 import { sortedBy, unique } from '../../support/collections.js';
 import { diffFields } from '../../support/fields.js';
 import { sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import type { Scope } from '../scope.js';
-import { placeIn } from '../scope.js';
-import type { Edit } from './edits.js';
-import { changesOf, creationOf, editOf, succeeding, versionsUncompared, writeOf } from './edits.js';
+import { placeIn, type Scope } from '../scope.js';
+import {
+  changesOf,
+  creationOf,
+  type Edit,
+  editOf,
+  succeeding,
+  versionsUncompared,
+  writeOf,
+} from './edits.js';
 import { checkNamedObjects } from './machine-checks.js';
 
 /** The template that a reference in the user's files resolves to. */
