@@ -6,7 +6,8 @@ import type { Address, Bmc, Host } from '../model/host.js';
 import type { Objects } from '../model/objects.js';
 import type { HostSelector } from '../model/selector.js';
 import type { Finding } from '../plan/finding.js';
-import type { Plan } from '../plan/plan.js';
+import type { Step } from '../plan/step.js';
+import type { Move } from '../planner/schedule/work.js';
 import type { ClusterChange } from '../planner/change.js';
 import type { PlanContext } from '../planner/context.js';
 import type { HostChange } from '../planner/hardware/host-change.js';
@@ -14,7 +15,7 @@ import type { Fence, Removal } from '../planner/hardware/retire.js';
 import type { JsonObject } from '../support/json.js';
 import type { InventoryName } from './registry.js';
 
-/** A host's name can be given to another server. Its MACs say which one netboots, and its disks what is overwritten. */
+/** Identifies the physical server behind a host's name: the MACs that netboot, and the disks that are overwritten. */
 export type Server = { macs: string[]; disks: string[] };
 
 /** Why a Machine is stuck, as far as its provider's objects say. */
@@ -43,7 +44,7 @@ export interface HostInventory extends Upstream {
   ownerLabels: string[];
   /** What its controllers' labels and annotations begin with. */
   keyPrefix: string;
-  /** The fields of a host that provisioning changes, and that so never make a plan stale. */
+  /** The fields of a host that provisioning changes, which therefore never make a plan stale. */
   volatileFields: RegExp;
   /** What talks to the BMCs, for messages. */
   bmcController: string;
@@ -72,7 +73,7 @@ export interface HostInventory extends Upstream {
   // The rest is for planning from files, where there are no controllers to ask.
   /** The objects that a row of a hardware CSV stands for. */
   objectsOfRow?(row: HostRow, namespace: string): KubeObject[];
-  /** The provider takes the heaviest host first. Nothing when they all weigh the same. */
+  /** The weight of each host under the template's preferred affinity. The highest is claimed first. Absent if it has none. */
   weigherFor(template: KubeObject): ((host: Host) => number) | undefined;
   /** What a claim leaves on the infrastructure machine, and on the host. */
   assumeClaim(
@@ -92,9 +93,5 @@ export interface InventoryPlanner {
   fence(fleet: Fleet, host: Host, selectorKeys: ReadonlySet<string>): Fence;
   removalsOf(fleet: Fleet, hosts: readonly Host[]): Removal[];
   /** What would keep the hosts that the finished plan builds from being provisioned. */
-  check(
-    context: PlanContext,
-    changes: readonly ClusterChange[],
-    plan: Pick<Plan, 'steps' | 'clusters'>,
-  ): Finding[];
+  check(context: PlanContext, steps: readonly Step[], moves: readonly Move[]): Finding[];
 }

@@ -16,8 +16,8 @@ import type { ObjectWrite } from '../plan/write.js';
 import type { Contribution } from './context.js';
 
 /**
- * What the three kinds of cluster have in common. Their planners say what is written and what that will do
- * to each group. The scheduler puts hosts, order and time to it, and makes the steps.
+ * One cluster's change, whoever manages it. The manager's planner says what is written and what that will do
+ * to each group. The scheduler then assigns hosts, orders the work and makes the steps.
  */
 export interface ClusterChange extends Omit<PlannedCluster, 'manager' | 'rounds' | 'wave'> {
   manager: ClusterManager;
@@ -99,7 +99,7 @@ function pendingRoll(live: Group): GroupChange['roll'] {
   });
   if (nodesWithoutMachines(live).length > 0)
     return possible('an earlier run held it, and it has no Machines to show what is left to replace');
-  // Only its controller can tell whether its settings have changed, and that has not been allowed to look.
+  // Only its controller can tell whether its settings have changed, and the hold has kept it from looking.
   const isUnjudged = live.role === 'control-plane' && !hasObservedGeneration(live);
   return isUnjudged ? possible('its spec changed while an earlier run held it') : undefined;
 }
@@ -132,6 +132,12 @@ export function unchangedGroup(live: Group): GroupChange {
     roll: pendingRoll(live),
     templates: [],
   };
+}
+
+/** The selectors that a cluster has today, and those that the plan gives it. */
+export function selectorsOf({ live, rounds }: ClusterChange): HostSelector[] {
+  const groups = [...(live ? groupsOf(live) : []), ...rounds.flatMap((round) => round.groups)];
+  return groups.flatMap(({ selector }) => (selector ? [selector] : []));
 }
 
 /** A round that writes nothing, for work that needs no edit: a pending rollout, a retired host, a repair. */

@@ -20,8 +20,8 @@ function unknownAmong(types: (ResourceType | undefined)[], known: ResourceType[]
 }
 
 /**
- * refit knows only of its profiles what replaces a machine, and whether holds and brakes stop that. So a change that
- * touches any other kind is blocked, and has no rounds: they would be guesses.
+ * Blocks a change that touches a control plane or bootstrap kind without a profile, and drops its rounds. refit does
+ * not know what replaces such machines, nor whether holds and brakes stop that.
  */
 export function withKnownKinds(
   change: ClusterChange,
@@ -35,7 +35,7 @@ export function withKnownKinds(
   const supported = PROFILES.map(({ kind }) => kind);
   const controlPlane = unknownAmong([planned.controlPlane, reference], supported);
   if (controlPlane) {
-    // Which of its Machines are outdated was judged by the usual rules, which need not be its own.
+    // Its Machines were judged outdated by the general rules, which may not apply to this kind.
     const isDue = (group: GroupChange) =>
       movesHosts(group) && !(group.target.role === 'control-plane' && group.roll?.pending);
     if (!groups.some(isDue) && rounds.every(({ writes }) => writes.length === 0)) return refused([]);
@@ -44,13 +44,10 @@ export function withKnownKinds(
     return refused([blocker('kind-unsupported', message, { cluster, object })]);
   }
 
+  const bootstraps = PROFILES.map(({ bootstrapKind }) => bootstrapKind);
   const findings = groups.flatMap((group) => {
     const { target, live } = group;
-    const types = [planned.bootstraps?.get(target.group), live?.bootstrapTemplate];
-    const bootstrap = unknownAmong(
-      types,
-      PROFILES.map(({ bootstrapKind }) => bootstrapKind),
-    );
+    const bootstrap = unknownAmong([planned.bootstraps?.get(target.group), live?.bootstrapTemplate], bootstraps);
     if (!bootstrap || (target.edited === 'no' && !movesHosts(group))) return [];
     const message = `The bootstrap of ${target.group} in ${cluster} is of the kind ${bootstrap}, and refit supports only ${listOf(PROFILES.map(({ title }) => `${title}'s`))}. It cannot tell whether the group's new machines would join. Make the change to ${target.group} without refit, or take it out of the files.`;
     const object = objectName(live ? refTo(live.object) : change.object);

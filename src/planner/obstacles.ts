@@ -31,10 +31,8 @@ export function findObstacles({ fleet, snapshot, policy }: PlanContext, steps: r
   const losesDisks = ({ step }: Drain) => givesUpDisks(step);
   const found = [...groupBy(drains, clusterKeyOf)].flatMap(([key, ofCluster]) => {
     const objects = snapshot.workloads[key]?.objects ?? [];
-    return [
-      ...blockingBudgets(ofCluster, objects),
-      ...lostData(ofCluster.filter(losesDisks), objects, policy),
-    ];
+    const wiping = ofCluster.filter(losesDisks);
+    return [...blockingBudgets(ofCluster, objects), ...lostData(wiping, objects, policy)];
   });
   const guarded = drains.filter((drain) => losesDisks(drain) && !acceptsDataLoss(policy, drain.step));
   return [...found, ...uncheckedData(guarded, snapshot.workloads)];
@@ -45,14 +43,12 @@ function blockingBudgets(drains: Drain[], objects: Workload['objects']): Finding
   const refusals = drains.flatMap(({ host, node }) =>
     budgetsOn(node).flatMap(({ budget, pods }) => pods.map((pod) => ({ budget, pod: `${pod} on ${host}` }))),
   );
-  return [...groupBy(refusals, ({ budget }) => budget)].map(([budget, refused]) =>
-    warning(
-      'drain-blocked',
+  return [...groupBy(refusals, ({ budget }) => budget)].map(([budget, refused]) => {
+    const message =
       `PodDisruptionBudget ${budget} allows no eviction and covers ${listOf(unique(refused.map(({ pod }) => pod)).sort())}. ` +
-        'Apply will wait there until the budget allows it: add a replica or relax the budget.',
-      { cluster: drains[0]?.step.cluster, object: `PodDisruptionBudget/${budget}` },
-    ),
-  );
+      'Apply will wait there until the budget allows it: add a replica or relax the budget.';
+    return warning('drain-blocked', message, { cluster: drains[0]?.step.cluster, object: `PodDisruptionBudget/${budget}` });
+  });
 }
 
 function lostData(drains: Drain[], objects: Workload['objects'], policy: Policy): Finding[] {
@@ -61,21 +57,13 @@ function lostData(drains: Drain[], objects: Workload['objects'], policy: Policy)
     const step = losses[0]?.step;
     if (!step) return [];
     const [data, place] = [describeData(losses), { cluster: step.cluster }];
-    return acceptsDataLoss(policy, step)
-      ? warning(
-          'data-loss-accepted',
-          `The policy accepts that ${group} loses its local data: ${data}.`,
-          place,
-        )
-      : blocker(
-          'local-volumes',
-          `Draining ${group} would lose local data: ${data}. ${adviceOnData(step)}.`,
-          place,
-        );
+    const accepted = `The policy accepts that ${group} loses its local data: ${data}.`;
+    const refused = `Draining ${group} would lose local data: ${data}. ${adviceOnData(step)}.`;
+    return acceptsDataLoss(policy, step) ? warning('data-loss-accepted', accepted, place) : blocker('local-volumes', refused, place);
   });
 }
 
-/** It does not block, so that a role without the workload clusters' kubeconfigs can plan. No drain goes unchecked. */
+/** Only warns, so that a role without the workload clusters' kubeconfigs can plan. Apply checks before each drain. */
 function uncheckedData(drains: Drain[], workloads: Record<string, Workload>): Finding[] {
   const unchecked = drains.filter((drain) => !workloads[clusterKeyOf(drain)]?.storageRead);
   const wasTried = (drain: Drain) => {

@@ -19,6 +19,7 @@ import { approvedServers } from '../plan/servers.js';
 import type { Step } from '../plan/step.js';
 import { isDefined, unique, uniqueBy } from '../support/collections.js';
 import { listOf } from '../support/words.js';
+import type { ClusterChange } from './change.js';
 import type { PlanContext } from './context.js';
 import { accountForInput, warnPaused } from './input/index.js';
 import { observedBy } from './observed.js';
@@ -54,18 +55,12 @@ export function makePlan(files: Desired, current: Snapshot, options: PlannerOpti
 
   const managers = Object.values(MANAGER_PLANNERS).map((manager) => manager.plan(context));
   const components = [planStack(context), planProviders(context, options.providers)];
-  const followed = managers
-    .flatMap(({ clusters }) => clusters)
-    .map(
-      (change) =>
-        rulesFor(change.live?.controlPlane?.object).followUp?.plan(context, change) ?? {
-          change,
-          findings: [],
-        },
-    );
+  const followUp = (change: ClusterChange) =>
+    rulesFor(change.live?.controlPlane?.object).followUp?.plan(context, change) ?? { change, findings: [] };
+  const followed = managers.flatMap(({ clusters }) => clusters).map(followUp);
   const changes = followed.map(({ change }) => change);
   const ahead = inSequence([...components.map(({ steps }) => steps), managers.flatMap(({ steps }) => steps)]);
-  const { steps, clusters, forecast, ...scheduled } = schedule(context, changes, ahead);
+  const { steps, clusters, forecast, moves, ...scheduled } = schedule(context, changes, ahead);
 
   const findings = [
     ...policyFindings,
@@ -74,7 +69,7 @@ export function makePlan(files: Desired, current: Snapshot, options: PlannerOpti
     ...checkStackSkew(context, steps),
     ...checkStackPlacement(context, steps),
     ...checkStalledEdits(context, changes, steps),
-    ...Object.values(INVENTORY_PLANNERS).flatMap(({ check }) => check(context, changes, { steps, clusters })),
+    ...Object.values(INVENTORY_PLANNERS).flatMap(({ check }) => check(context, steps, moves)),
     ...findObstacles(context, steps),
     ...marksLeft(fleet, clusters),
     ...warnPaused(changes),
@@ -110,10 +105,10 @@ function inSequence(batches: readonly Step[][]): Step[] {
   });
 }
 
-/** A plan that apply would refuse at once is no plan. */
+/** Blocks a plan whose preconditions are unmet already, since apply would refuse it. */
 function unmetNow(steps: readonly Step[], { fleet }: PlanContext): Finding[] {
   const conditions = steps.flatMap((step) => step.preconditions);
-  // Every cluster of a fleet asks the same of all its BMCs.
+  // Every cluster repeats the same check of all BMCs, so each distinct one is evaluated once.
   const problems = uniqueBy(conditions, (condition) => JSON.stringify(condition)).map((condition) =>
     unmet(condition, fleet, { isDone: () => false, steps }),
   );
@@ -122,7 +117,7 @@ function unmetNow(steps: readonly Step[], { fleet }: PlanContext): Finding[] {
   );
 }
 
-/** A plan with steps for such a cluster takes its marks over. One without would leave them unmentioned. */
+/** Warns of an earlier run's holds and brakes on clusters that this plan has no steps for, and so does not take over. */
 function marksLeft(fleet: Fleet, planned: readonly PlannedCluster[]): Finding[] {
   const takenOver = new Set(planned.map(clusterKey));
   const isMarked = (group: Group) => isHeldByRefit(group.object) || group.machines.some(isBraked);

@@ -26,7 +26,7 @@ export interface Staging {
   growsLast: boolean;
 }
 
-/** `rollsAtOnce`: machines start rolling with the first round, whatever it writes, so their spec must be right by then. */
+/** `rollsAtOnce`: machines start rolling with the first round, whatever it writes, so that round must write their new spec. */
 export function stagingFor(work: Record<'shrinks' | 'rolls' | 'grows' | 'rollsAtOnce', boolean>): Staging {
   const { shrinks, rolls, grows, rollsAtOnce } = work;
   return { shrinksFirst: shrinks && rolls && !rollsAtOnce, growsLast: grows && (shrinks || rolls) };
@@ -37,7 +37,7 @@ export type DraftRound = Omit<Round, 'title'> & { title?: string; isNeeded?: boo
 
 /**
  * Cuts a cluster's change into rounds: shrink, change, grow. `predict` gives a span's rounds, which are several
- * for an upgrade over several minors. `earlier` grows as they are taken.
+ * for an upgrade over several minors. `earlier` has every round yielded so far.
  */
 export function buildRounds(
   { shrinksFirst, growsLast }: Staging,
@@ -67,7 +67,7 @@ export function removedGroup(live: Group, machines = live.replicas): GroupChange
   return { target, live, replicas: { from: machines, to: 0 }, strategy: live.strategy, templates: [] };
 }
 
-/** Whether this is the round that writes all that is not scaling. */
+/** Whether this round writes the edits other than scaling. */
 export function carriesEdits({ from, to }: Span): boolean {
   return to.changed && !from.changed;
 }

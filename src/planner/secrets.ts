@@ -37,7 +37,7 @@ export function revealed<Value extends Json>({ desired, snapshot }: Sides, value
   return unhidden(value, desired.vault, snapshot.vault);
 }
 
-/** Both sides with their hidden text such that an ordinary diff of the two is right. */
+/** Adjusts the placeholders in the files and the snapshot so that an ordinary diff of the two is right. */
 export function comparable(files: Desired, current: Snapshot): Sides & { findings: Finding[] } {
   const observed = current.vault || !files.vault ? current : hiddenAnew(current, files.vault);
   const all = [...files.documents.map(({ object }) => object), ...observed.objects];
@@ -57,7 +57,7 @@ export function comparable(files: Desired, current: Snapshot): Sides & { finding
   };
 }
 
-/** The first release's snapshots show much that is now hidden. What they did hide is lost. */
+/** Redacts a snapshot from the first release, which hid less. The text that it did hide cannot be recovered. */
 function hiddenAnew(snapshot: Snapshot, texts: HiddenTexts): Snapshot {
   const vault = {
     hide: (text: string) => (text.includes(REDACTED) ? REDACTED : texts.hide(text)),
@@ -69,7 +69,7 @@ function hiddenAnew(snapshot: Snapshot, texts: HiddenTexts): Snapshot {
   return { ...snapshot, objects, helmReleases, ...secretsOf(vault, objects) };
 }
 
-/** An exported file brings kubectl's copy of an earlier one, with hidden text that is nobody's to write. */
+/** Drops kubectl's last-applied annotation, which an exported file carries and whose hidden text must not be written. */
 function withoutCopy(object: KubeObject): KubeObject {
   const { [Annotation.lastApplied]: copy, ...annotations } = object.metadata.annotations ?? {};
   return copy === undefined ? object : { ...object, metadata: { ...object.metadata, annotations } };
@@ -135,15 +135,11 @@ function takenAsUnchanged(
       ? `the plan keeps what the cluster has at ${listOf(assumed, 3)}`
       : 'it is taken to have changed';
   const message = `A snapshot cannot tell whether the hidden text of ${name} has changed, so ${taken}. If that is wrong, plan against the cluster.`;
-  return {
-    document: { ...document, object: content },
-    findings: [
-      warning('secrets-not-compared', message, { object: name, location: document.locate(['spec']) }),
-    ],
-  };
+  const finding = warning('secrets-not-compared', message, { object: name, location: document.locate(['spec']) });
+  return { document: { ...document, object: content }, findings: [finding] };
 }
 
-/** Once a list of commands is longer or shorter, there is no telling which of them is which. */
+/** Once a list of commands has changed in length, its items can no longer be matched by index. */
 function isResized(path: string, ours: Map<string, string>, theirs: Map<string, string>): boolean {
   const [, list] = /^(.*)\[\d+\]$/.exec(path) ?? [];
   if (list === undefined) return false;
@@ -153,7 +149,7 @@ function isResized(path: string, ours: Map<string, string>, theirs: Map<string, 
 }
 
 export function withRevealedSteps(draft: Draft, sides: Sides): Draft {
-  // Views name the secrets that a write takes from the files, where they cannot show them. A Secret's stay so.
+  // A Secret's data is never revealed. Other writes show their text, and so need no list of `secrets`.
   const show = (write: ObjectWrite) =>
     write.object.kind === Kind.secret.kind ? write : revealed(sides, { ...write, secrets: undefined });
   const steps = draft.steps.map((step) =>

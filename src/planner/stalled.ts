@@ -19,7 +19,7 @@ export function isReleasedByInventory(cluster: Cluster, context: PlanContext): b
   });
 }
 
-/** Given all of a plan's steps, and the clusters that were planned. Nothing would pace the others. */
+/** Blocks a plan whose steps could start a stalled edit in a cluster outside the plan, where nothing would pace it. */
 export function checkStalledEdits(
   { fleet }: PlanContext,
   planned: readonly ClusterId[],
@@ -44,7 +44,7 @@ export function checkStalledEdits(
   });
 }
 
-/** The stalled edits that were planned and need no step, which apply could not tell from those that it must stop for. */
+/** The stalled edits that were planned and need no step. They are recorded so that apply does not stop for them. */
 export function harmlessEdits(
   { fleet }: PlanContext,
   planned: readonly ClusterId[],

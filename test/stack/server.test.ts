@@ -10,7 +10,7 @@ import { crdRef, LEGACY_BMC_CRD } from '../../src/model/stack.js';
 import { readRelease } from '../../src/observe/helm-releases.js';
 import { observeStack } from '../../src/observe/stack.js';
 import { digestOf } from '../../src/plan/digest.js';
-import { storageMigration } from '../../src/planner/stack/storage.js';
+import { storageMigration } from '../../src/planner/providers/storage.js';
 import { textAt, textsAt } from '../../src/support/json.js';
 import { minimalCrd } from '../crds/definitions.js';
 import { type ApiServer, hasServerTools, installCrds, startApiServer } from '../support/api-server.js';

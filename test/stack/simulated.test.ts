@@ -17,7 +17,7 @@ import { writeSnapshot } from '../../src/observe/snapshot-file.js';
 import { observeStack } from '../../src/observe/stack.js';
 import { digestOf } from '../../src/plan/digest.js';
 import { makePlan } from '../../src/planner/planner.js';
-import { storageMigration } from '../../src/planner/stack/storage.js';
+import { storageMigration } from '../../src/planner/providers/storage.js';
 import { renderText } from '../../src/render/text.js';
 import { StandInHelm } from '../../src/simulator/helm.js';
 import { simulate } from '../../src/simulator/simulation.js';

@@ -33,11 +33,11 @@ export const hardwareHandler: Handler<StepOf<'hardware.add' | 'hardware.update'>
     const state = summarise(states);
     if (state.state !== 'done') return state;
     const { bmcs } = liveOf(states);
-    const silent = bmcs.filter(({ contact }) => contact === 'unchecked' || contact === 'unreachable');
-    if (silent.length === 0) return state;
-    const names = silent.map(({ object }) => object.metadata.name);
+    const unanswered = bmcs.filter(({ contact }) => contact === 'unchecked' || contact === 'unreachable');
+    if (unanswered.length === 0) return state;
+    const names = unanswered.map(({ object }) => object.metadata.name);
     const message = `waiting for an answer from ${listOf(names, 4)}`;
-    return { state: 'running', message, done: bmcs.length - silent.length, total: bmcs.length };
+    return { state: 'running', message, done: bmcs.length - unanswered.length, total: bmcs.length };
   },
   advance: (step, run) => makeWritesByKind(lastSeen(step, run).states, run, ARRIVAL_ORDER),
   explain: async () =>

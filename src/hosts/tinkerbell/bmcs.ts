@@ -7,7 +7,7 @@ import type { Host } from '../../model/host.js';
 import { annotationOf, Mark } from '../../model/marks.js';
 import { creation, type ObjectWrite, update } from '../../plan/write.js';
 import type { PlanContext } from '../../planner/context.js';
-import { editFields, type FieldEdit, labelEdit } from '../../planner/hardware/field-edits.js';
+import { editFields, type FieldEdit, labelEdit } from './field-edits.js';
 import type { HostChange } from '../../planner/hardware/host-change.js';
 import { REDACTED } from '../../secrets/placeholders.js';
 import { hostSource } from '../../secrets/redact.js';
@@ -22,18 +22,13 @@ interface BmcChange extends Pick<HostChange, 'writes' | 'credentials'> {
   newBmcRef?: JsonObject;
 }
 
-interface SecretChange extends Pick<BmcChange, 'credentials'> {
-  write?: ObjectWrite;
-}
-
-/** A row without a BMC leaves a live one alone. Objects that an earlier host of the name left behind are reused. */
+/** A row without a BMC leaves a live one alone. A BMC or Secret left by an earlier host of that name is reused. */
 export function compareBmc(context: PlanContext, row: HostRow, host: Host | undefined): BmcChange {
-  if (row.bmcIp === undefined) return { writes: [] };
+  const { bmc } = bmcObjects(row, context.fleet.hardwareNamespace);
+  if (!bmc) return { writes: [] };
   if (host?.bmc) return compareLiveBmc(context, row, host.bmc.object, host);
   if (host && hasUnseenBmc(context, host)) return { writes: [], credentials: 'unknown' };
 
-  const { bmc } = bmcObjects(row, context.fleet.hardwareNamespace);
-  if (!bmc) return { writes: [] };
   const newBmcRef = { kind: bmc.kind, name: bmc.metadata.name };
   const leftover = context.fleet.objects.get(refTo(bmc));
   if (leftover) return { ...compareLiveBmc(context, row, leftover, host), newBmcRef };
@@ -58,7 +53,7 @@ function compareLiveBmc(context: PlanContext, row: HostRow, bmc: KubeObject, hos
   return { writes: [write, editFields(bmc, edits)].filter(isDefined), credentials };
 }
 
-function compareSecret(context: PlanContext, row: HostRow, bmc: KubeObject, isNewBmc: boolean): SecretChange {
+function compareSecret(context: PlanContext, row: HostRow, bmc: KubeObject, isNewBmc: boolean): Pick<BmcChange, 'credentials'> & { write?: ObjectWrite } {
   const { fleet } = context;
   const source = hostSource(row.hostname);
   const secret = fleet.objects.get(tinkerbell.readBmc(bmc).credentials);

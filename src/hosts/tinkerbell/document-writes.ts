@@ -1,3 +1,5 @@
+import { hardwareView } from '../../api/tinkerbell.js';
+import { tinkerbell } from './inventory.js';
 import { Kind } from '../../kube/kinds.js';
 import type { Labels } from '../../kube/label-selector.js';
 import { TinkerbellLabel } from '../../kube/names.js';
@@ -65,7 +67,7 @@ export function compareDocument(
 
   const liveLabels = live.metadata.labels ?? {};
   const { dropped, kept } = missingLabels(liveLabels, labels, selectorKeys);
-  const content = withLivePxe(contentOf(object), live);
+  const content = contentOf(withLivePxe(object, live));
   const before = {
     metadata: {
       labels: only(liveLabels, [...Object.keys(labels), ...dropped]),
@@ -84,14 +86,12 @@ export function compareDocument(
     ...providersFields(context, object, live),
   ];
   const tool = gitOpsToolOf(live);
-  if (!write || !tool) {
-    return { write, labels: { ...withoutLabels(liveLabels, dropped), ...labels }, unwritten };
-  }
+  if (!write || !tool) return { write, labels: { ...withoutLabels(liveLabels, dropped), ...labels }, unwritten };
   const message = `the ${live.kind} differs from its document, and ${tool} applies it. Merge the change, then plan again`;
   return { labels: liveLabels, unwritten: [...unwritten, { severity: 'warning', message }] };
 }
 
-/** A document exported from a cluster may say that its host is provisioned, and the provider would believe it. */
+/** Drops the controllers' annotations. An exported document may say that its host is provisioned, which the provider trusts. */
 function ownAnnotations({ metadata: { annotations = {} } }: KubeObject): Record<string, string> {
   return Object.fromEntries(Object.entries(annotations).filter(([key]) => !isSetByControllers(key)));
 }
@@ -115,20 +115,22 @@ function overlay(live: Json | undefined, wanted: Json | undefined): Json | undef
   return { ...live, ...Object.fromEntries(members) };
 }
 
-function twinOf(card: JsonObject, live: KubeObject): JsonObject | undefined {
-  const macOf = (each: JsonObject) => textAt(each, 'dhcp.mac')?.toLowerCase();
-  return objectsAt(live, 'spec.interfaces').find((each) => macOf(each) === macOf(card));
+/** The interfaces of a document, each with the live one that has its MAC. */
+function pairInterfaces(wanted: KubeObject, live: KubeObject) {
+  const { interfaces } = hardwareView.read(live);
+  return hardwareView.read(wanted).interfaces.map(({ mac, allowPxe }) => ({
+    allowPxe,
+    match: interfaces.find((each) => each.mac?.toLowerCase() === mac?.toLowerCase()),
+  }));
 }
 
 /** Provisioning turns `allowPXE` off. Turned on again, a running host would netboot at its next restart. */
-function withLivePxe(content: JsonObject, live: KubeObject): JsonObject {
-  const isInUse = live.metadata.labels?.[TinkerbellLabel.owner] !== undefined;
-  return objectsAt(content, 'spec.interfaces').reduce((result, card, index) => {
-    const twin = twinOf(card, live);
+function withLivePxe(wanted: KubeObject, live: KubeObject): KubeObject {
+  const isInUse = tinkerbell.ownerOf(live) !== undefined;
+  return pairInterfaces(wanted, live).reduce((result, { match }, index) => {
     const path = `spec.interfaces.${index}.netboot.allowPXE`;
-    if (twin) return withValue(result, path, valueAt(twin, 'netboot.allowPXE'));
-    return isInUse ? withValue(result, path, false) : result;
-  }, content);
+    return match || isInUse ? withValue(result, path, match ? match.allowPxe : false) : result;
+  }, wanted);
 }
 
 function keptFields(kind: string, content: JsonObject, merged: Json | undefined): Unwritten[] {
@@ -144,10 +146,9 @@ function providersFields({ snapshot }: PlanContext, wanted: KubeObject, live: Ku
   const differing = PROVIDERS_FIELDS.filter(
     (path) => uncovered(valueAt(live, path), valueAt(wanted, path)).length > 0,
   );
-  const flags = objectsAt(wanted, 'spec.interfaces').flatMap((card) => {
-    const twin = twinOf(card, live);
-    const [found, asked] = [twin, card].map((each) => objectAt(each, 'netboot')?.allowPXE === true);
-    return twin && found !== asked ? [asked] : [];
+  const flags = pairInterfaces(wanted, live).flatMap(({ allowPxe, match }) => {
+    const asked = allowPxe === true;
+    return match && (match.allowPxe === true) !== asked ? [asked] : [];
   });
   const leftAlone = (severity: Unwritten['severity'], field: string): Unwritten => ({
     severity,

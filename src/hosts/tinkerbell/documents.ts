@@ -1,6 +1,6 @@
 import { bmcView } from '../../api/tinkerbell.js';
 import { Kind, TinkerbellKind } from '../../kube/kinds.js';
-import { type KubeObject, refTo, typeKey } from '../../kube/objects.js';
+import { type KubeObject, type ObjectRef, refTo, typeKey } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import { addressOf, hostId } from '../../model/host.js';
 import type { PlanContext } from '../../planner/context.js';
@@ -28,17 +28,13 @@ function describedHosts(context: PlanContext): DescribedHost[] {
   const { fleet } = context;
   if (documentsOf(context, TinkerbellKind.hardware, TinkerbellKind.bmc, Kind.secret).length === 0) return [];
   const inFiles = documentsOf(context, TinkerbellKind.hardware).map(({ object }) => object);
-  const liveOnly = fleet.objects
-    .ofType(TinkerbellKind.hardware)
-    .filter((object) => !documentFor(context, refTo(object)));
+  const at = (ref?: ObjectRef) => documentFor(context, ref);
+  const liveOnly = fleet.objects.ofType(TinkerbellKind.hardware).filter((object) => !at(refTo(object)));
   return [...inFiles, ...liveOnly].flatMap((hardware) => {
     const bmcRef = tinkerbell.bmcRefOf(hardware);
-    const bmc = documentFor(context, bmcRef)?.object ?? fleet.objects.get(bmcRef);
-    const found = {
-      hardware: documentFor(context, refTo(hardware)),
-      bmc: documentFor(context, bmcRef),
-      secret: documentFor(context, bmc && tinkerbell.readBmc(bmc).credentials),
-    };
+    const bmc = at(bmcRef)?.object ?? fleet.objects.get(bmcRef);
+    const secretRef = bmc && tinkerbell.readBmc(bmc).credentials;
+    const found = { hardware: at(refTo(hardware)), bmc: at(bmcRef), secret: at(secretRef) };
     const id = hostId(hardware.metadata, fleet.hardwareNamespace);
     return Object.values(found).some(isDefined) ? { id, hardware, bmc, documents: found } : [];
   });
@@ -48,7 +44,6 @@ export function documentsIn(context: PlanContext): Document[] {
   return describedHosts(context).flatMap((host) => Object.values(host.documents).filter(isDefined));
 }
 
-/** `selectorKeys` are the label keys that some selector reads. */
 export function compareDocuments(context: PlanContext, selectorKeys: ReadonlySet<string>): HostChange[] {
   return describedHosts(context).flatMap((host) => {
     const { id, documents } = host;
@@ -85,11 +80,7 @@ export function compareDocuments(context: PlanContext, selectorKeys: ReadonlySet
   });
 }
 
-function cannotBeCompared(
-  { fleet, snapshot }: PlanContext,
-  { object }: Document,
-  isHostLive: boolean,
-): boolean {
+function cannotBeCompared({ fleet, snapshot }: PlanContext, { object }: Document, isHostLive: boolean) {
   // What cannot be read is taken to exist if its host does. Apply refuses to create an object that exists.
   if (snapshot.unreadable.includes(typeKey(refTo(object)))) return isHostLive;
   // A saved snapshot keeps nothing of a Secret's data.

@@ -6,28 +6,26 @@ import type { Fleet } from '../../model/fleet.js';
 import type { Host } from '../../model/host.js';
 import { Mark } from '../../model/marks.js';
 import { deletion, type ObjectWrite } from '../../plan/write.js';
-import { editFields, type FieldEdit, labelEdit } from '../../planner/hardware/field-edits.js';
+import { editFields, type FieldEdit, labelEdit } from './field-edits.js';
 import { withoutLabels } from '../../planner/hardware/host-change.js';
 import { type Fence, fencedBmc, type Removal } from '../../planner/hardware/retire.js';
 import { groupBy, isDefined } from '../../support/collections.js';
 import type { JsonObject } from '../../support/json.js';
 import { hasFailedJob, powerOffJobOf, tinkerbell } from './inventory.js';
 
-/** Harmless to a running host: the provider finds that by its owner labels. */
+/** Removes the selector labels. That does not disturb a running host, which the provider finds by its owner labels. */
 export function fence(fleet: Fleet, host: Host, selectorKeys: ReadonlySet<string>): Fence {
   const keys = Object.keys(host.labels).filter((key) => selectorKeys.has(key));
-  const bypassesBmc = host.owner !== undefined && host.bmc?.isDead === true;
-  const bmcName = host.bmc?.object.metadata.name ?? fencedBmc(host) ?? '';
+  const { bmc, owner } = host;
+  const bypassesBmc = owner !== undefined && bmc !== undefined && bmc.isDead;
+  const bmcName = bmc?.object.metadata.name ?? fencedBmc(host) ?? '';
   const edits: FieldEdit[] = [
     ...keys.map((key) => labelEdit(key)),
     { path: ['metadata', 'annotations', Mark.fenced], value: bmcName },
   ];
   if (bypassesBmc) edits.push({ path: ['spec', 'bmcRef'] });
-  const exemption =
-    bypassesBmc && host.bmc
-      ? editFields(host.bmc.object, [labelEdit(TinkerbellLabel.skipContactCheck, 'true')])
-      : undefined;
-  const writes = [editFields(host.object, edits), exemption, failedPowerOff(fleet, host)].filter(isDefined);
+  const exemption = bypassesBmc && editFields(bmc.object, [labelEdit(TinkerbellLabel.skipContactCheck, 'true')]);
+  const writes = [editFields(host.object, edits), exemption || undefined, failedPowerOff(fleet, host)].filter(isDefined);
   return { host, labels: withoutLabels(host.labels, keys), writes, bypassesBmc };
 }
 
@@ -37,7 +35,7 @@ function failedPowerOff({ objects }: Fleet, { owner }: Host): ObjectWrite | unde
   return job && hasFailedJob(job) ? deletion(job) : undefined;
 }
 
-/** Deletes hosts: each Hardware, then its BMC, then the Secret, sparing what another host uses too. */
+/** Deletes hosts: each Hardware, then its BMC, then the Secret, except those that another host uses too. */
 export function removalsOf(fleet: Fleet, hosts: readonly Host[]): Removal[] {
   if (hosts.length === 0) return [];
   const belongings = (host: Host): KubeObject[] => {
@@ -55,7 +53,7 @@ export function removalsOf(fleet: Fleet, hosts: readonly Host[]): Removal[] {
   });
 }
 
-/** A name can be given to another server; a MAC address cannot. */
+/** The MAC addresses, so that apply does not delete another server that has since been given this name. */
 function identityOf({ object }: Host): JsonObject {
   const interfaces = hardwareView.read(object).interfaces.map(({ mac }) => ({ dhcp: { mac } }));
   return { spec: { interfaces } };

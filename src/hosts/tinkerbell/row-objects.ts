@@ -1,17 +1,10 @@
 import type { KubeObject } from '../../kube/objects.js';
 import type { HostRow } from '../../model/desired.js';
 
-interface HostObjects {
-  hardware: KubeObject;
-  /** These two come together, for a row that has a BMC. The Secret's values are those of `hostSource`. */
-  bmc?: KubeObject;
-  secret?: KubeObject;
-}
-
 const LONGEST_LEASE_SECONDS = 2 ** 32 - 2;
 
-/** What `eksctl anywhere` makes of a CSV row, less the BMC's port, which is left to its default. */
-export function hostObjects(row: HostRow, namespace: string): HostObjects {
+/** What `eksctl anywhere` makes of a CSV row, except for the BMC's port, which is left to its default. */
+export function hostObjects(row: HostRow, namespace: string) {
   return { hardware: hardwareOf(row, namespace), ...bmcObjects(row, namespace) };
 }
 
@@ -19,7 +12,8 @@ function bmcNameOf({ bmcIp, hostname }: HostRow): string | undefined {
   return bmcIp === undefined ? undefined : `bmc-${hostname}`;
 }
 
-export function bmcObjects(row: HostRow, namespace: string): Omit<HostObjects, 'hardware'> {
+/** Both or neither. The Secret's values are placeholders, whose source is `hostSource`. */
+export function bmcObjects(row: HostRow, namespace: string): { bmc?: KubeObject; secret?: KubeObject } {
   const name = bmcNameOf(row);
   if (!name) return {};
   const authSecretRef = { name: `${name}-auth`, namespace };
@@ -45,20 +39,22 @@ export function bmcObjects(row: HostRow, namespace: string): Omit<HostObjects, '
   };
 }
 
-export function hardwareOf(row: HostRow, namespace: string): KubeObject {
-  const bmcName = bmcNameOf(row);
-  const { hostname, mac, netmask, gateway } = row;
-  const ip = { address: row.ip, netmask, gateway, family: 4 };
-  const dhcp = {
+export function dhcpOf({ hostname, mac, ip: address, netmask, gateway, nameservers, vlanId }: HostRow) {
+  return {
     arch: 'x86_64',
     uefi: true,
     hostname,
     mac,
     lease_time: LONGEST_LEASE_SECONDS,
-    name_servers: row.nameservers,
-    ip,
-    ...(row.vlanId && { vlan_id: row.vlanId }),
+    name_servers: nameservers,
+    ip: { address, netmask, gateway, family: 4 },
+    ...(vlanId && { vlan_id: vlanId }),
   };
+}
+
+export function hardwareOf(row: HostRow, namespace: string): KubeObject {
+  const [bmcName, dhcp] = [bmcNameOf(row), dhcpOf(row)];
+  const { hostname, mac, ip } = dhcp;
   return {
     apiVersion: 'tinkerbell.org/v1alpha1',
     kind: 'Hardware',

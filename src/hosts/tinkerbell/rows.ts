@@ -6,13 +6,7 @@ import { addressOf } from '../../model/host.js';
 import { Mark } from '../../model/marks.js';
 import { creation } from '../../plan/write.js';
 import type { PlanContext } from '../../planner/context.js';
-import {
-  editFields,
-  type FieldEdit,
-  type FieldPath,
-  fieldOf,
-  labelEdit,
-} from '../../planner/hardware/field-edits.js';
+import { editFields, type FieldEdit, type FieldPath, fieldOf, labelEdit } from './field-edits.js';
 import {
   type HostChange,
   keptMetadata,
@@ -24,31 +18,16 @@ import { unique } from '../../support/collections.js';
 import { type Json, sameJson } from '../../support/json.js';
 import { compareBmc } from './bmcs.js';
 import { tinkerbell } from './inventory.js';
-import { hardwareOf } from './row-objects.js';
+import { dhcpOf, hardwareOf } from './row-objects.js';
 
 /** Where a column lives under an interface's `dhcp`, and where `spec.metadata.instance` repeats it. */
-const NETWORK_COLUMNS: {
-  column: string;
-  value(row: HostRow): Json | undefined;
-  dhcp: FieldPath;
-  instance?: FieldPath;
-}[] = [
-  { column: 'mac', value: (row) => row.mac, dhcp: ['mac'], instance: ['id'] },
-  { column: 'ip_address', value: (row) => row.ip, dhcp: ['ip', 'address'], instance: ['ips', 0, 'address'] },
-  {
-    column: 'netmask',
-    value: (row) => row.netmask,
-    dhcp: ['ip', 'netmask'],
-    instance: ['ips', 0, 'netmask'],
-  },
-  {
-    column: 'gateway',
-    value: (row) => row.gateway,
-    dhcp: ['ip', 'gateway'],
-    instance: ['ips', 0, 'gateway'],
-  },
-  { column: 'nameservers', value: (row) => row.nameservers, dhcp: ['name_servers'] },
-  { column: 'vlan_id', value: (row) => row.vlanId, dhcp: ['vlan_id'] },
+const NETWORK_COLUMNS: { column: string; dhcp: FieldPath; instance?: FieldPath }[] = [
+  { column: 'mac', dhcp: ['mac'], instance: ['id'] },
+  { column: 'ip_address', dhcp: ['ip', 'address'], instance: ['ips', 0, 'address'] },
+  { column: 'netmask', dhcp: ['ip', 'netmask'], instance: ['ips', 0, 'netmask'] },
+  { column: 'gateway', dhcp: ['ip', 'gateway'], instance: ['ips', 0, 'gateway'] },
+  { column: 'nameservers', dhcp: ['name_servers'] },
+  { column: 'vlan_id', dhcp: ['vlan_id'] },
 ];
 
 const DISK: FieldPath = ['spec', 'disks', 0, 'device'];
@@ -59,7 +38,6 @@ const KEPT_BMC: Unwritten = {
     'the row has no BMC, and the live one stays. Fill in its columns, or remove spec.bmcRef with kubectl',
 };
 
-/** `selectorKeys` are the label keys that some selector reads. */
 export function compareRow(
   context: PlanContext,
   row: HostRow,
@@ -113,15 +91,14 @@ type ColumnEdit = FieldEdit & { column: string };
 function bootEdits(hardware: KubeObject, row: HostRow): ColumnEdit[] {
   // The row describes the interface that has its MAC, or else the first.
   const { interfaces } = hardwareView.read(hardware);
-  const index = Math.max(
-    0,
-    interfaces.findIndex(({ mac }) => mac === row.mac),
-  );
+  const matching = interfaces.findIndex(({ mac }) => mac === row.mac);
+  const index = Math.max(0, matching);
   const liveDhcp = interfaces[index]?.written.dhcp;
+  const wanted = dhcpOf(row);
   const edits: ColumnEdit[] = [];
-  for (const { column, value: valueIn, dhcp, instance } of NETWORK_COLUMNS) {
+  for (const { column, dhcp, instance } of NETWORK_COLUMNS) {
     const old = fieldOf(liveDhcp, dhcp);
-    const value = valueIn(row);
+    const value = fieldOf(wanted, dhcp);
     if (sameJson(old || undefined, value)) continue;
     edits.push({ column, path: ['spec', 'interfaces', index, 'dhcp', ...dhcp], value });
     const copy = instance && ['spec', 'metadata', 'instance', ...instance];

@@ -49,8 +49,8 @@ export function withoutLabels(labels: Labels, keys: readonly string[]): Labels {
 }
 
 /**
- * Sorts the live labels that the files lack. One with a prefix belongs to another tool, unless it is among the
- * `selectorKeys`, which shows that it is the operator's.
+ * Splits the live labels that the files lack into those to drop and those to keep. A label with a prefix is taken to
+ * be another tool's and is kept, unless a selector reads it.
  */
 export function missingLabels(live: Labels, wanted: Labels, selectorKeys: ReadonlySet<string>) {
   const missing = Object.keys(live).filter((key) => !Object.hasOwn(wanted, key));
@@ -58,7 +58,7 @@ export function missingLabels(live: Labels, wanted: Labels, selectorKeys: Readon
   return { dropped, kept: missing.filter((key) => !dropped.includes(key)) };
 }
 
-/** On a cluster, other tools add such labels and annotations. Only old files show that somebody took one out. */
+/** Against a cluster this is a note, since other tools add metadata. Against old files, the user removed it. */
 export function keptMetadata({ snapshot }: PlanContext, kind: string, keys: readonly string[]): Unwritten[] {
   const theirs = keys.filter((key) => !isSetByControllers(key)).sort();
   if (theirs.length === 0) return [];

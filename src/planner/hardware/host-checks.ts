@@ -8,15 +8,10 @@ import type { ObjectWrite } from '../../plan/write.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import { type HostChange, placeOf } from './host-change.js';
-import type { HostConsumer } from './leavers.js';
+import type { HostConsumer } from './listing.js';
 
-/** What is wrong with a host that the plan writes. */
-export function checkHost(change: HostChange, consumer?: HostConsumer): Finding[] {
-  return [...forgedOwner(change), ...deferredEdits(change, consumer)];
-}
-
-/** Files exported from the cluster may carry the owner that a host had then. */
-function forgedOwner(change: HostChange): Finding[] {
+/** Files exported from a cluster may still have the owner labels of that time. */
+export function checkOwnerLabels(change: HostChange): Finding[] {
   const { id, inventory, labels, live } = change;
   const keys = inventory.ownerLabels.filter((key) => labels[key] !== live?.labels[key]);
   if (keys.length === 0) return [];
@@ -24,7 +19,8 @@ function forgedOwner(change: HostChange): Finding[] {
   return [blocker('host-label-reserved', message, placeOf(change))];
 }
 
-function deferredEdits(change: HostChange, consumer?: HostConsumer): Finding[] {
+/** Edits that do not affect a host while it runs. */
+export function deferredEdits(change: HostChange, consumer?: HostConsumer): Finding[] {
   const { id, live, labels, bootFields } = change;
   if (!live?.owner) return [];
   const messages: string[] = [];
@@ -63,33 +59,30 @@ export function sharedCredentials(fleet: Fleet, changes: HostChange[]): Finding[
   });
 }
 
-/** What the files say of a host and the plan does not write, or could not compare. */
+/** What the files say of a host and the plan does not write. */
 export function checkUnwritten(changes: HostChange[]): Finding[] {
   const differences = changes.flatMap((change) => change.unwritten.map((each) => ({ ...each, change })));
-  const left = [...groupBy(differences, ({ severity, message }) => `${severity} ${message}`).values()];
-  return [
-    ...left.flatMap((alike) =>
-      alike.slice(0, 1).map(({ severity, message, change }) => ({
-        severity,
-        code: 'host-not-written',
-        message: `For ${listOf(unique(alike.map((each) => each.change.id)))}, ${message}.`,
-        ...placeOf(change),
-      })),
-    ),
-    ...uncomparedCredentials(changes.filter(({ credentials }) => credentials === 'unknown')),
-  ];
+  return [...groupBy(differences, ({ severity, message }) => `${severity} ${message}`).values()].flatMap(
+    (alike) => {
+      const [first] = alike;
+      if (!first) return [];
+      const message = `For ${listOf(unique(alike.map(({ change }) => change.id)))}, ${first.message}.`;
+      return { severity: first.severity, code: 'host-not-written', message, ...placeOf(first.change) };
+    },
+  );
 }
 
-function uncomparedCredentials(changes: HostChange[]): Finding[] {
+export function uncomparedCredentials(described: HostChange[]): Finding[] {
+  const changes = described.filter(({ credentials }) => credentials === 'unknown');
   const [first] = changes;
   if (!first) return [];
   const message =
     `The BMC credentials of ${listOf(changes.map(({ id }) => id))} could not be compared with the files, so this plan leaves them as they are. ` +
-    'To change them, plan against the live cluster with leave to read its BMCs and their Secrets.';
+    'To change them, plan against the live cluster with permission to read its BMCs and their Secrets.';
   return [warning('bmc-credentials-unknown', message, placeOf(first))];
 }
 
-/** A fence that is undone makes its host claimable again, and a deleted host would come back. */
+/** A GitOps tool would undo these writes: a fenced host would become claimable, and a deleted one would come back. */
 export function checkGitOps({ objects }: Fleet, writes: ObjectWrite[]): Finding[] {
   return [...groupBy(writes, ({ object }) => gitOpsToolOf(objects.get(object)))].flatMap(([tool, owned]) => {
     const names = owned.map(({ object }) => objectName(object));

@@ -17,9 +17,15 @@ import type { ClusterChange } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { checkAddresses } from './addresses.js';
 import type { HostChange } from './host-change.js';
-import { checkGitOps, checkHost, checkUnwritten, sharedCredentials } from './host-checks.js';
-import { consumersOf } from './leavers.js';
-import { checkUnlisted, type HostListing, listingOf } from './listing.js';
+import {
+  checkGitOps,
+  checkOwnerLabels,
+  checkUnwritten,
+  deferredEdits,
+  sharedCredentials,
+  uncomparedCredentials,
+} from './host-checks.js';
+import { checkUnlisted, type HostListing, hardwareContext } from './listing.js';
 import { type Pool, Pools, type StockedHost } from './pools.js';
 import { planRemovals } from './removals.js';
 import { checkFence, checkLeftovers, type Fence, fencedBmc } from './retire.js';
@@ -39,7 +45,7 @@ export interface HardwarePlan {
   poolOf(selector: HostSelector | undefined): Pool | undefined;
   /** Hosts that must not be claimed again. */
   retiring: ReadonlySet<string>;
-  /** The steps after which no BMC should be in the way, and the hosts whose BMCs they see to. */
+  /** The steps that correct, exempt or delete a BMC, and the hosts of those BMCs. */
   bmcRepairs: string[];
   repairedHosts: ReadonlySet<string>;
   /** Once the steps are done. A host that is fenced for its dead BMC counts as having one. */
@@ -55,15 +61,22 @@ export interface HardwarePlan {
   removalAfter(change: ClusterChange): HardwareStep | undefined;
 }
 
+const NOT_COMPARED =
+  'The hosts in the files were not compared with anything, so this plan changes no hardware. ' +
+  'Give the old ones with --current, or let refit list the Hardware of the cluster.';
+
 /** Brings the inventory in line with the CSV and the Hardware documents, after the steps in `needs`. */
-export function planHardware(context: PlanContext, changes: ClusterChange[], needs: string[]): HardwarePlan {
-  const { fleet, desired, snapshot } = context;
+export function planHardware(
+  planContext: PlanContext,
+  changes: ClusterChange[],
+  needs: string[],
+): HardwarePlan {
+  const context = hardwareContext(planContext, changes);
+  const { fleet, desired, snapshot, consumers, listing } = context;
   const counted = !areHostsUnreadable(snapshot);
   const selectors = selectorsInUse(fleet, changes);
-  const consumers = consumersOf(fleet);
 
   const readKeys = labelKeys(selectors, ['In', 'Exists', 'NotIn', 'DoesNotExist']);
-  const listing = listingOf(context);
   const planners = counted ? Object.values(INVENTORY_PLANNERS) : [];
   const rows = planners.flatMap(({ compareRow }) =>
     (desired.hosts ?? []).flatMap((row) => compareRow?.(context, row, readKeys) ?? []),
@@ -74,7 +87,7 @@ export function planHardware(context: PlanContext, changes: ClusterChange[], nee
   );
   const written = described.filter(({ writes }) => writes.length > 0);
 
-  const removals = planRemovals(context, changes, consumers, listing);
+  const removals = planRemovals(context);
   const retiring = new Set(removals.pruned.map(({ id }) => id));
   const admittingKeys = labelKeys(selectors, ['In', 'Exists']);
   const fences = [...removals.pruned, ...removals.dead].map((host) =>
@@ -102,20 +115,22 @@ export function planHardware(context: PlanContext, changes: ClusterChange[], nee
   ]);
   const writtenById = new Map(written.map((change) => [change.id, change]));
   const repairs = steps.filter(({ hosts }) => hosts.some((host) => repairedHosts.has(host)));
+  const writes = [...written, ...fences].flatMap((each) => each.writes);
   const pools = new Pools(stockAfter(fleet, written, fences));
   return {
     steps,
     findings: [
-      ...(listing && !counted ? [inventoryUnknown()] : []),
-      ...checkAddresses(context, written, changes),
-      ...written.flatMap((change) => checkHost(change, consumers.get(change.id))),
+      ...(listing && !counted ? [warning('hardware-unknown', NOT_COMPARED)] : []),
+      ...checkAddresses(context, written),
+      ...written.flatMap((change) => [
+        ...checkOwnerLabels(change),
+        ...deferredEdits(change, consumers.get(change.id)),
+      ]),
       ...sharedCredentials(fleet, rows),
-      ...checkGitOps(
-        fleet,
-        [...written, ...fences].flatMap(({ writes }) => writes),
-      ),
+      ...checkGitOps(fleet, writes),
       ...checkUnwritten(described),
-      ...checkUnlisted(context, listing, { changes, consumers, retiring }),
+      ...uncomparedCredentials(described),
+      ...checkUnlisted(context, retiring),
       ...removals.findings,
       ...checkLeftovers(context, removals.pruned),
       ...fences.flatMap((each) => checkFence(each, selectors)),
@@ -145,28 +160,20 @@ export function planHardware(context: PlanContext, changes: ClusterChange[], nee
   };
 }
 
-/** A row outranks documents for the same host, which are usually generated from it. New hosts come first. */
+/** A CSV row takes precedence over documents for the same host, which are usually generated from it. New hosts come first. */
 function combine(rows: HostChange[], documented: HostChange[]): HostChange[] {
   const inRows = new Set(rows.map(({ id }) => id));
-  const outranked = documented.filter(({ id, writes }) => inRows.has(id) && writes.length > 0);
   const message =
     'the YAML documents are not written, because a CSV row describes the same host. Keep one of the two';
-  const all = [
-    ...rows,
-    ...documented.filter(({ id }) => !inRows.has(id)),
-    ...outranked.map(
-      (change): HostChange => ({
-        ...change,
-        writes: [],
-        touchesBmc: false,
-        unwritten: [{ severity: 'warning', message }],
-      }),
-    ),
-  ];
+  const fromDocuments = documented.flatMap((change): HostChange[] => {
+    if (!inRows.has(change.id)) return [change];
+    const unwritten = [{ severity: 'warning' as const, message }];
+    return change.writes.length > 0 ? [{ ...change, writes: [], touchesBmc: false, unwritten }] : [];
+  });
   // BMCs can share a Secret, which is written with the first of them.
   const seen = new Set<string>();
   const isFirst = ({ object }: ObjectWrite) => !seen.has(objectKey(object)) && seen.add(objectKey(object));
-  return sortedBy(all, ({ id, live }) => `${live ? 1 : 0}${id}`).map((change) => ({
+  return sortedBy([...rows, ...fromDocuments], ({ id, live }) => `${live ? 1 : 0}${id}`).map((change) => ({
     ...change,
     writes: change.writes.filter(isFirst),
   }));
@@ -178,13 +185,12 @@ function selectorsInUse(fleet: Fleet, changes: ClusterChange[]): HostSelector[] 
   const ofOldSets = groups
     .flatMap((group) => (group.selector ? group.machineSets : []))
     .filter(({ replicas }) => replicas !== 0)
-    .flatMap(({ template }) => [selectorOfTemplate(fleet.objects.get(template))].filter(isDefined));
+    .map(({ template }) => selectorOfTemplate(fleet.objects.get(template)));
   const planned = changes.flatMap(({ rounds }) => rounds).flatMap((round) => round.groups);
-  const ofGroups = [...groups, ...planned].map(({ selector }) => selector).filter(isDefined);
-  return [...ofGroups, ...ofOldSets];
+  return [...[...groups, ...planned].map(({ selector }) => selector), ...ofOldSets].filter(isDefined);
 }
 
-/** The labels that these selectors test with these operators, less those that are never refit's to remove. */
+/** The label keys that these selectors test with these operators, except the provider's owner labels. */
 function labelKeys(selectors: HostSelector[], operators: Requirement['operator'][]): Set<string> {
   const requirements = selectors.flat().flatMap(requirementsOf);
   const keys = requirements.filter(({ operator }) => operators.includes(operator)).map(({ key }) => key);
@@ -210,12 +216,4 @@ function spareChanges(fleet: Fleet, steps: HardwareStep[]): HardwarePlan['spares
     const leaving = before.spares.filter((host) => !pool.hosts.has(host));
     return [...groupBy([...entering, ...leaving], (host) => stepOf.get(host) ?? '')];
   };
-}
-
-function inventoryUnknown(): Finding {
-  return warning(
-    'hardware-unknown',
-    'The hosts in the files were not compared with anything, so this plan changes no hardware. ' +
-      'Give the old ones with --current, or let refit list the Hardware of the cluster.',
-  );
 }

@@ -1,64 +1,79 @@
 import { INVENTORIES } from '../../hosts/registry.js';
 import type { Labels } from '../../kube/label-selector.js';
-import { isType, keyOf } from '../../kube/objects.js';
+import { type Cluster, clusterKey, groupsOf } from '../../model/cluster.js';
+import type { Group } from '../../model/group.js';
 import { type Host, hostId, hostObjectName } from '../../model/host.js';
 import { type Finding, note, warning } from '../../plan/finding.js';
-import { groupBy } from '../../support/collections.js';
+import { groupBy, isDefined } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterChange } from '../change.js';
 import type { PlanContext } from '../context.js';
-import type { HostConsumer } from './leavers.js';
+import { documentsOf } from '../scope.js';
+
+/** The cluster and group that run on a host. */
+export interface HostConsumer {
+  cluster: Cluster;
+  group: Group;
+}
+
+export interface HardwareContext extends PlanContext {
+  changes: ClusterChange[];
+  /** By host. */
+  consumers: ReadonlyMap<string, HostConsumer>;
+  /** Absent when the files list no hosts. */
+  listing?: HostListing;
+}
+
+export function hardwareContext(context: PlanContext, changes: ClusterChange[]): HardwareContext {
+  const consumers = new Map<string, HostConsumer>();
+  for (const cluster of context.fleet.clusters.values()) {
+    for (const group of groupsOf(cluster)) {
+      for (const { host } of group.machines) if (host) consumers.set(host, { cluster, group });
+    }
+  }
+  const hosts = [...listedHosts(context).keys()];
+  const listing = {
+    hosts: new Set(hosts),
+    onlyAdds: !hosts.some((host) => context.fleet.hosts.get(host)?.owner),
+  };
+  return {
+    ...context,
+    changes,
+    consumers,
+    listing: context.desired.hosts || hosts.length > 0 ? listing : undefined,
+  };
+}
 
 /** The hosts that the files list, as CSV rows or as Hardware documents. */
 export interface HostListing {
   hosts: ReadonlySet<string>;
-  /** It lists none of the hosts in use. Like upstream's CLI, refit then takes it for additions alone. */
+  /** It lists none of the hosts in use. Like `eksctl anywhere`, refit then treats it as hosts to add. */
   onlyAdds: boolean;
 }
 
-/** The labels of each host in the files. A row outranks a document. */
-export function listedHosts({ desired, fleet }: PlanContext): Map<string, Labels> {
-  const documented = desired.documents
-    .filter(({ object }) => INVENTORIES.some(({ hostKind }) => isType(object, hostKind)))
-    .map(
-      ({ object: { metadata } }) =>
-        [hostId(metadata, fleet.hardwareNamespace), metadata.labels ?? {}] as const,
-    );
+/** The labels of each host in the files. A CSV row takes precedence over a document. */
+export function listedHosts(context: PlanContext): Map<string, Labels> {
+  const { desired, fleet } = context;
+  const documented = documentsOf(context, ...INVENTORIES.map(({ hostKind }) => hostKind)).map(
+    ({ object: { metadata } }) => [hostId(metadata, fleet.hardwareNamespace), metadata.labels ?? {}] as const,
+  );
   return new Map([...documented, ...(desired.hosts ?? []).map((row) => [row.hostname, row.labels] as const)]);
-}
-
-export function listingOf(context: PlanContext): HostListing | undefined {
-  const hosts = [...listedHosts(context).keys()];
-  if (!context.desired.hosts && hosts.length === 0) return undefined;
-  return { hosts: new Set(hosts), onlyAdds: !hosts.some((host) => context.fleet.hosts.get(host)?.owner) };
 }
 
 /** Names the live Hardware that the files lack and the plan does not remove. */
 export function checkUnlisted(
-  { fleet }: PlanContext,
-  listing: HostListing | undefined,
-  around: {
-    changes: ClusterChange[];
-    consumers: ReadonlyMap<string, HostConsumer>;
-    retiring: ReadonlySet<string>;
-  },
+  { fleet, changes, consumers, listing }: HardwareContext,
+  retiring: ReadonlySet<string>,
 ): Finding[] {
   if (!listing) return [];
-  const { changes, consumers, retiring } = around;
   const unlisted = [...fleet.hosts.values()].filter(({ id }) => !listing.hosts.has(id) && !retiring.has(id));
-  // Each cluster may have a CSV of its own, so the hosts of a cluster that the files say nothing of are not missed.
-  const covered = new Set(
-    [
-      ...changes.map(({ live }) => live),
-      ...[...listing.hosts].map((host) => consumers.get(host)?.cluster),
-    ].flatMap((cluster) => (cluster ? keyOf(cluster.object) : [])),
-  );
+  // Each cluster may have a CSV of its own, so only the clusters that the files mention must have all their hosts listed.
+  const running = [...listing.hosts].map((host) => consumers.get(host)?.cluster);
+  const covered = new Set([...changes.map(({ live }) => live), ...running].filter(isDefined).map(clusterKey));
   const isMissed = ({ id, object }: Host) => {
     const cluster = consumers.get(id)?.cluster;
     if (listing.onlyAdds) return false;
-    return cluster
-      ? covered.has(keyOf(cluster.object))
-      : object.metadata.namespace === fleet.hardwareNamespace;
+    return cluster ? covered.has(clusterKey(cluster)) : object.metadata.namespace === fleet.hardwareNamespace;
   };
   const why = listing.onlyAdds
     ? 'They list no host that is in use, so they only add hosts, and any spare can still be claimed'

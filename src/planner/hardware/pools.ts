@@ -37,14 +37,12 @@ export function byPool<Item extends { pool?: Pool }>(items: readonly Item[]): Ma
 /** Hosts by selector. A label index keeps the cost of a pool to its own size, and not the fleet's. */
 export class Pools {
   readonly stock: ReadonlyMap<string, StockedHost>;
-  readonly #all: StockedHost[];
   readonly #position: Map<string, number>;
   readonly #byLabel = new Map<string, StockedHost[]>();
   readonly #byName = new Map<string, Pool>();
 
   /** Takes the hosts in claim order. */
-  constructor(hosts: StockedHost[]) {
-    this.#all = hosts;
+  constructor(private readonly hosts: StockedHost[]) {
     this.stock = new Map(hosts.map((host) => [host.id, host]));
     this.#position = new Map(hosts.map((host, index) => [host.id, index]));
     for (const host of hosts) {
@@ -74,9 +72,9 @@ export class Pools {
     return (this.#position.get(a) ?? 0) - (this.#position.get(b) ?? 0);
   }
 
-  /** The hosts that meet the term's narrowest `In`, which every match must. */
+  /** Narrows the search to the hosts that meet the term's most selective `In` requirement. */
   #candidates(term: LabelSelector): StockedHost[] {
-    const [narrowest = this.#all] = requirementsOf(term)
+    const [narrowest = this.hosts] = requirementsOf(term)
       .filter(({ operator }) => operator === 'In')
       .map(({ key, values = [] }) => values.flatMap((value) => this.#byLabel.get(`${key}=${value}`) ?? []))
       .sort((a, b) => a.length - b.length);

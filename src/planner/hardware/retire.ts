@@ -14,7 +14,7 @@ export interface Fence {
   host: Host;
   labels: Labels;
   writes: ObjectWrite[];
-  /** Its release does not wait for a power-off that cannot happen. */
+  /** Its BMC does not answer, so it is released without being powered off. */
   bypassesBmc: boolean;
 }
 
@@ -46,7 +46,7 @@ export interface Removal {
   writes: ObjectWrite[];
 }
 
-/** What refit could not read it does not delete. */
+/** Names the BMCs and Secrets that a removal leaves behind because they could not be read. */
 export function checkLeftovers({ fleet, snapshot }: PlanContext, hosts: readonly Host[]): Finding[] {
   const isUnread = (ref: ObjectRef | undefined): ref is ObjectRef =>
     ref !== undefined && snapshot.unreadable.includes(typeKey(ref)) && !fleet.objects.get(ref);
@@ -56,6 +56,6 @@ export function checkLeftovers({ fleet, snapshot }: PlanContext, hosts: readonly
   if (left.length === 0) return [];
   const message =
     `Removing these hosts leaves behind ${listOf(unique(left.map(objectName)))}, which could not be read. ` +
-    'Plan with leave to read BMCs and Secrets, or afterwards delete those that no other host uses.';
+    'Plan with permission to read BMCs and Secrets, or afterwards delete those that no other host uses.';
   return [warning('prune-incomplete', message)];
 }

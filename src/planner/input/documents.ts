@@ -34,7 +34,7 @@ export function clusterDocuments(context: PlanContext): Set<Document> {
     ...documentsOf(context, ...SOURCE_APIS.map(({ kind }) => kind), ...CLUSTER_API_ROOTS),
     ...context.fleet.objects.ofType(Kind.cluster).flatMap(referred),
   ]);
-  // A Set's iteration takes in what is added on the way.
+  // Iterating over a Set also visits the items that are added meanwhile.
   for (const { object } of found) for (const document of referred(object)) found.add(document);
   return found;
 }
@@ -58,24 +58,21 @@ const isReferred = (type: string) =>
 
 /** Names each document that refit does not write, unless it is known to match. */
 export function warnNotWritten(context: PlanContext, documents: readonly Document[]): Finding[] {
-  const standings = groupBy(documents, (document) => standingOf(document, context));
-  return (['differs', 'unknown'] as const).flatMap((standing) =>
-    [...byType(standings.get(standing) ?? [])].map(([type, alike]) => {
+  const results = groupBy(documents, (document) => compareWithLive(document, context));
+  return (['differs', 'unknown'] as const).flatMap((result) =>
+    [...byType(results.get(result) ?? [])].map(([type, alike]) => {
       const names = listOf(alike.map(({ object }) => objectName(object)).sort());
       const why = isReferred(type)
         ? 'no cluster, group or class in the files refers to that'
         : 'refit does not manage that kind. Apply it with kubectl';
-      const state = standing === 'differs' ? 'Different in the files' : 'New in the files, or not compared';
-      return warning(
-        'document-ignored',
-        `${state}: ${names}. That is left as it is, since ${why}.`,
-        placeIn(alike[0]),
-      );
+      const state = result === 'differs' ? 'Different in the files' : 'New in the files, or not compared';
+      const message = `${state}: ${names}. That is left as it is, since ${why}.`;
+      return warning('document-ignored', message, placeIn(alike[0]));
     }),
   );
 }
 
-function standingOf({ object: file }: Document, { fleet }: PlanContext) {
+function compareWithLive({ object: file }: Document, { fleet }: PlanContext) {
   const live = fleet.objects.get(refTo(file));
   if (!live) return 'unknown';
   const merged = mergeFile(live, asStored(file), false);

@@ -50,11 +50,11 @@ export function checkApiVersions({ object, locate }: Document, schemas: Schemas,
 
 const TOLERATED = SOURCE_APIS.flatMap(({ toleratedFields }) => toleratedFields);
 
-/** A field that a server would drop leaves its neighbour to a default, and that can drain a group. */
+/** Blocks unknown fields. A server would drop a misspelt field and use the default, which can drain a group. */
 export function checkFieldNames({ object, locate }: Document, schemas: Schemas): Finding[] {
   const ref = refTo(object);
   const [live, known] = [liveSpec(schemas, ref), knownSpec(ref)].map((spec) => spec && around(spec));
-  // A CRD that admits anything vouches for nothing.
+  // A field that refit does not know passes only if the CRD declares it. Preserving unknown fields is not enough.
   const beyondKnown = unknownFields(known ?? ANY_KIND, object).filter(
     ({ path }) => !(live && declares(live, path)),
   );
@@ -74,7 +74,7 @@ export function checkFieldNames({ object, locate }: Document, schemas: Schemas):
   ];
 }
 
-/** Holds what the plan writes to the CRDs' schemas. */
+/** Checks the plan's writes against the CRDs' schemas. */
 export function checkWrites(context: PlanContext, steps: readonly Step[], schemas: Schemas): Finding[] {
   return steps.flatMap(({ writes }) =>
     writes.flatMap((write) => {

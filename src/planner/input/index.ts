@@ -57,7 +57,7 @@ export function accountForInput(context: PlanContext, { steps, findings }: Contr
   ];
 }
 
-/** A paused cluster's specs can match the files while its machines follow neither. With work to do, a pause blocks. */
+/** A paused cluster's specs can match the files while its machines follow neither. If it has rounds, its pause blocks instead. */
 export function warnPaused(changes: readonly ClusterChange[]): Finding[] {
   return changes.flatMap(({ live, rounds, name }) => {
     if (!live || rounds.length > 0) return [];

@@ -1,4 +1,4 @@
-// What the user may believe to be part of the plan, and is not.
+// Findings for what the user may expect to be part of the plan, but is not.
 
 import { Kind } from '../../kube/kinds.js';
 import { isType, type KubeObject, keyOf, objectName, refTo } from '../../kube/objects.js';
@@ -14,7 +14,7 @@ import type { PlanContext } from '../context.js';
 import { documentFor } from '../scope.js';
 import { partsOf } from './documents.js';
 
-/** What the files hold, and reading them has passed over. */
+/** What the files hold that was skipped when they were read. */
 export function checkUnread({ repeatedKeys = [], unlisted = [] }: Desired): Finding[] {
   const notBuilt =
     'This file has cluster objects, and the kustomization above it does not use it, so it is not part of the plan. ' +

@@ -9,7 +9,7 @@ import { managerOf } from './management.js';
 import type { Route } from './route.js';
 import { isSameTag } from './targets.js';
 
-/** From which Cluster API release on, the cert-manager that its clusterctl installs. */
+/** The cert-manager version that clusterctl installs, by the first Cluster API release that it applies to. */
 const TESTED_WITH = [
   ['1.13.0-0', 'v1.21.1'],
   ['1.12.0-0', 'v1.21.0'],

@@ -1,5 +1,5 @@
 import semver from 'semver';
-import { type InstalledProvider, providerLabel, readInventory } from '../../model/provider.js';
+import { type InstalledProvider, providerLabel } from '../../model/provider.js';
 import { readCertManager } from '../../model/provider-components.js';
 import type { ProviderInputs } from '../../model/provider-inputs.js';
 import type { ProviderRequest } from '../../model/provider-request.js';
@@ -22,10 +22,10 @@ function missingVariables({ title, place, release: { missingVariables: names } }
   return names.length > 0 ? [blocker('provider-variables-missing', message, place)] : [];
 }
 
-/** An upgrade that was cut short, and that this plan does not see to its end. */
+/** Warns of an interrupted upgrade that this plan does not finish. */
 function unfinishedUpgrade(provider: InstalledProvider, { hops }: Route): Finding[] {
   const begun = unfinishedVersion(provider);
-  const planned = hops.flat().findLast((move) => move.provider.object === provider.object)?.to;
+  const planned = hops.flat().findLast((move) => move.provider === provider)?.to;
   if (begun === undefined || (planned !== undefined && semver.gte(planned, begun))) return [];
   const consequence = planned
     ? `this plan puts the older ${planned} over the CRDs that it may have written. Ask for ${begun} to finish it instead`
@@ -55,7 +55,7 @@ function uncheckedFromFiles(observed: Observed, { hops }: Route, request: Provid
   );
 }
 
-/** Checking ahead must not stop a run whose controllers are down for the sake of a later step. */
+/** A step's preconditions wait for the step before, so that a later one cannot stop a run whose controllers are down. */
 function inSequence(steps: Step[], preconditions: Precondition[]): Step[] {
   return chained(steps).map((step) => {
     const awaits = step.needs.length > 0 ? step.needs : undefined;
@@ -89,11 +89,8 @@ export function planProviders({ fleet, snapshot }: PlanContext, inputs?: Provide
       ...route.findings,
       ...(steps.length > 0 ? quiet.findings : []),
       ...(observed.isVersionsOnly ? [] : parts.flatMap((part) => part.findings)),
-      ...replacements.flatMap((replacement) => [
-        ...settingFindings(replacement),
-        ...secretFindings(replacement),
-      ]),
-      ...readInventory(objects).flatMap((provider) => unfinishedUpgrade(provider, route)),
+      ...replacements.flatMap((each) => [...settingFindings(each), ...secretFindings(each)]),
+      ...observed.inventory.flatMap((provider) => unfinishedUpgrade(provider, route)),
       ...certManagerElsewhere(observed, route),
       ...uncheckedFromFiles(observed, route, inputs.request),
     ],

@@ -5,6 +5,7 @@ import type { Objects } from '../../model/objects.js';
 import {
   type InstalledProvider,
   isReleaseVersion,
+  type ProviderId,
   providerLabel,
   readInventory,
 } from '../../model/provider.js';
@@ -12,19 +13,23 @@ import { EKSA_CRD, OPERATOR_KINDS } from '../../model/provider-components.js';
 import type { Snapshot } from '../../model/snapshot.js';
 import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
 import { groupBy } from '../../support/collections.js';
+import type { Location } from '../../support/errors.js';
 import { listOf } from '../../support/words.js';
 
 /** What is known of the management cluster. */
 export interface Observed {
   objects: Objects;
+  inventory: InstalledProvider[];
+  manager: ProviderManager;
   unreadable: readonly string[];
-  /** It is the old spec files, as in a pull request: some providers' versions, and nothing of what they run. */
+  /** It was read from old spec files, which give some providers' versions but not their components. */
   isVersionsOnly: boolean;
 }
 
 export function observedIn(snapshot: Pick<Snapshot, 'identity' | 'unreadable'>, objects: Objects): Observed {
   const isVersionsOnly = snapshot.identity === undefined && objects.ofType(Kind.deployment).length === 0;
-  return { objects, unreadable: snapshot.unreadable, isVersionsOnly };
+  const inventory = readInventory(objects);
+  return { objects, inventory, manager: managerOf(objects), unreadable: snapshot.unreadable, isVersionsOnly };
 }
 
 export type ProviderManager = 'eks-anywhere' | 'operator' | 'clusterctl' | 'unknown';
@@ -38,7 +43,7 @@ export const LEFT_ALONE: Record<Exclude<ProviderManager, 'clusterctl'>, string> 
     'There is no clusterctl inventory of providers, so refit leaves them alone. If Helm, GitOps or plain manifests installed them, upgrade them the same way.',
 };
 
-/** EKS Anywhere's inventory looks ordinary and the operator leaves an old one standing, so those come first. */
+/** A clusterctl inventory proves nothing by itself: EKS Anywhere has one too, and the operator leaves an old one behind. */
 export function managerOf(objects: Objects): ProviderManager {
   const inventory = readInventory(objects);
   const isEksAnywhere =
@@ -50,8 +55,8 @@ export function managerOf(objects: Objects): ProviderManager {
   return inventory.length > 0 ? 'clusterctl' : 'unknown';
 }
 
-export function placeOf(provider: InstalledProvider): FindingPlace {
-  return { object: `Provider/${providerLabel(provider)}` };
+export function placeOf(provider: ProviderId, location?: Location): FindingPlace {
+  return { object: `Provider/${providerLabel(provider)}`, location };
 }
 
 /** Without these, refit could take another tool's providers for clusterctl's, or miss what an upgrade resets. */
@@ -62,16 +67,14 @@ export function unreadableKinds({ unreadable }: Observed): Finding[] {
   return denied.length > 0 ? [blocker('providers-unreadable', message)] : [];
 }
 
-export function inventoryFaults({ objects, isVersionsOnly }: Observed): Finding[] {
-  const inventory = readInventory(objects);
+export function inventoryFaults({ inventory, isVersionsOnly }: Observed): Finding[] {
   const findings: Finding[] = [];
   const fault = (message: string, place?: FindingPlace) =>
     findings.push(blocker('provider-inventory-invalid', message, place));
 
   const cores = inventory.filter(({ type }) => type === 'CoreProvider').length;
-  if (cores > 1 || (cores === 0 && !isVersionsOnly)) {
+  if (cores > 1 || (cores === 0 && !isVersionsOnly))
     fault(`The inventory has ${cores} core providers, and must have exactly one.`);
-  }
   for (const [label, entries] of groupBy(inventory, providerLabel)) {
     const namespaces = listOf(entries.map(({ namespace }) => namespace));
     if (entries.length > 1)

@@ -1,10 +1,5 @@
 import semver from 'semver';
-import {
-  type InstalledProvider,
-  type ProviderType,
-  providerLabel,
-  readInventory,
-} from '../../model/provider.js';
+import { type InstalledProvider, providerLabel } from '../../model/provider.js';
 import { readCertManager } from '../../model/provider-components.js';
 import type { Catalog, Catalogs } from '../../model/provider-inputs.js';
 import { type Finding, note, warning } from '../../plan/finding.js';
@@ -14,7 +9,6 @@ import { certManagerFor } from './cert-manager.js';
 import {
   inventoryFaults,
   LEFT_ALONE,
-  managerOf,
   type Observed,
   type ProviderManager,
   placeOf,
@@ -24,12 +18,7 @@ import { catalogOf, routeToContract } from './route.js';
 import { newestFor, unfinishedVersion } from './targets.js';
 import { contractOf, releasesAfter } from './versions.js';
 
-interface ProviderLine {
-  name: string;
-  type: ProviderType;
-  namespace: string;
-  version: string;
-}
+type ProviderLine = Omit<InstalledProvider, 'object'>;
 
 /** What `refit plan --contract` would do. */
 export interface Offer {
@@ -49,27 +38,30 @@ export interface ProviderReport {
   findings: Finding[];
 }
 
-/** The part of the report that the cluster alone gives. Offers are worth seeking only if it has no finding. */
+/** The part of the report that needs no repository. If it has a finding, no offers are looked up. */
 export function installedProviders(observed: Observed): ProviderReport {
-  const managedBy = managerOf(observed.objects);
-  const inventory = readInventory(observed.objects);
+  const { manager: managedBy, inventory } = observed;
   const unreadable = unreadableKinds(observed);
   const findings =
     managedBy === 'clusterctl'
       ? inventoryFaults(observed)
       : [note('providers-managed-elsewhere', LEFT_ALONE[managedBy])];
-  // The operator keeps no inventory, so one that is found is from before its time.
+  // The operator keeps no inventory, so any that is found is left over from clusterctl.
   const installed = (managedBy === 'operator' ? [] : inventory).map(({ object: _, ...line }) => line);
   return { managedBy, installed, offers: [], findings: unreadable.length > 0 ? unreadable : findings };
 }
 
-function offerFor(contract: string, { objects }: Observed, catalogs: Catalogs, certManager?: string): Offer {
-  const inventory = readInventory(objects);
+function offerFor(
+  contract: string,
+  { objects, inventory }: Observed,
+  catalogs: Catalogs,
+  certManager?: string,
+): Offer {
   const route = routeToContract(contract, inventory, catalogs);
   const providers = inventory.map((provider) => {
     const { object: _, ...line } = provider;
     const { version } = newestFor(contract, provider, catalogOf(catalogs, provider));
-    const moves = route.hops.flat().filter((move) => move.provider.object === provider.object);
+    const moves = route.hops.flat().filter((move) => move.provider === provider);
     const via = moves.slice(0, -1).map(({ to }) => to);
     return { ...line, next: version === provider.version ? undefined : version, via };
   });
@@ -101,14 +93,13 @@ function cautionsAbout(provider: InstalledProvider, catalog: Catalog): Finding[]
 
 /** One offer for each contract that the core is on or has a release for. */
 export function providerOffers(observed: Observed, catalogs: Catalogs, certManager?: string): ProviderReport {
-  const inventory = readInventory(observed.objects);
+  const { inventory } = observed;
   const contracts = inventory
     .filter(({ type }) => type === 'CoreProvider')
     .flatMap((core) => {
       const catalog = catalogOf(catalogs, core);
-      return [core.version, ...releasesAfter(catalog, core.version)].map((version) =>
-        contractOf(catalog, version),
-      );
+      const versions = [core.version, ...releasesAfter(catalog, core.version)];
+      return versions.map((version) => contractOf(catalog, version));
     });
   const findings = inventory.flatMap((provider) => cautionsAbout(provider, catalogOf(catalogs, provider)));
   const offers = unique(contracts.filter(isDefined))

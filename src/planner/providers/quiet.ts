@@ -1,27 +1,24 @@
+import { deploymentView } from '../../api/kubernetes.js';
 import type { Fleet } from '../../model/fleet.js';
 import type { InstalledProvider } from '../../model/provider.js';
 import { providerDeployments } from '../../model/provider-components.js';
 import { unmet } from '../../plan/checks.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import type { Precondition } from '../../plan/precondition.js';
-import { numberAt } from '../../support/json.js';
 import type { Route } from './route.js';
 import { isInterrupted } from './targets.js';
 
 /** An upgrade, by refit or by clusterctl, was cut short and has left the provider without its controllers. */
 function isStopped(provider: InstalledProvider, { objects }: Fleet): boolean {
   const deployments = providerDeployments(objects, provider);
-  return isInterrupted(provider) || deployments.every((each) => numberAt(each, 'spec.replicas') === 0);
+  return isInterrupted(provider) || deployments.every((each) => deploymentView.read(each).replicas === 0);
 }
 
 /**
- * No machine may be on the move while the controllers are replaced. If some of them are stopped already, though,
- * a rollout cannot end before the upgrade does, and waiting for it would be waiting for ever.
+ * No rollout may run while the controllers are replaced. But if some are stopped already, a rollout cannot end until
+ * the upgrade has, so it only gets a warning.
  */
-export function quietClusters(
-  fleet: Fleet,
-  { hops }: Route,
-): { preconditions: Precondition[]; findings: Finding[] } {
+export function quietClusters(fleet: Fleet, { hops }: Route) {
   const preconditions: Precondition[] = [];
   const findings: Finding[] = [];
   const report = hops.flat().some(({ provider }) => isStopped(provider, fleet))

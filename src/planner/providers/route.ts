@@ -1,20 +1,13 @@
 import semver from 'semver';
-import { type InstalledProvider, providerLabel, readInventory } from '../../model/provider.js';
+import { type InstalledProvider, providerLabel } from '../../model/provider.js';
 import type { Catalog, Catalogs } from '../../model/provider-inputs.js';
 import type { ProviderRequest, ProviderTarget } from '../../model/provider-request.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { isBlocked } from '../../plan/plan.js';
 import { uniqueBy } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
-import {
-  inventoryFaults,
-  LEFT_ALONE,
-  managerOf,
-  type Observed,
-  placeOf,
-  unreadableKinds,
-} from './management.js';
-import { type Goal, isSameTag, isWork, namedGoals, newestFor } from './targets.js';
+import { inventoryFaults, LEFT_ALONE, type Observed, placeOf, unreadableKinds } from './management.js';
+import { type Goal, isSameTag, namedGoals, needsUpgrade, newestFor } from './targets.js';
 import { accepts, contractOf, KNOWN_CONTRACTS, MAX_MINORS, pathTo } from './versions.js';
 
 export interface Move {
@@ -35,12 +28,12 @@ export function catalogOf(catalogs: Catalogs, provider: InstalledProvider): Cata
   return catalogs.get(providerLabel(provider)) ?? { versions: [], series: [] };
 }
 
-/** A provider that old spec files do not mention may well be installed, but at a version that nobody knows. */
+/** The requested providers that old spec files do not mention. They may be installed, at an unknown version. */
 export function unseenTargets(
-  { objects, isVersionsOnly }: Observed,
+  { inventory, isVersionsOnly }: Observed,
   request: ProviderRequest,
 ): ProviderTarget[] {
-  const seen = readInventory(objects).map(providerLabel);
+  const seen = inventory.map(providerLabel);
   return isVersionsOnly && 'targets' in request
     ? request.targets.filter((target) => !seen.includes(providerLabel(target)))
     : [];
@@ -48,17 +41,15 @@ export function unseenTargets(
 
 function goalsNamed(observed: Observed, request: { targets: ProviderTarget[] }) {
   const unseen = unseenTargets(observed, request);
-  return namedGoals(
-    readInventory(observed.objects),
-    request.targets.filter((target) => !unseen.includes(target)),
-  );
+  const seen = request.targets.filter((target) => !unseen.includes(target));
+  return namedGoals(observed.inventory, seen);
 }
 
-/** The answer where the cluster alone gives it, so that no repository need be reached. */
+/** The route, if it is empty or blocked whatever the repositories hold. They are then not contacted. */
 export function settledRoute(observed: Observed, request: ProviderRequest): Route | undefined {
   const named = 'targets' in request ? goalsNamed(observed, request) : undefined;
   if (named?.goals.length === 0 && named.findings.length === 0) return stay();
-  const manager = managerOf(observed.objects);
+  const { manager } = observed;
   const obstacles = [
     unreadableKinds(observed),
     manager === 'clusterctl' ? [] : [blocker('providers-managed-elsewhere', LEFT_ALONE[manager])],
@@ -70,25 +61,22 @@ export function settledRoute(observed: Observed, request: ProviderRequest): Rout
 
 function movesOf({ provider, version, location }: Goal, catalog: Catalog): Move[] | Finding {
   const label = providerLabel(provider);
-  const refuse = (code: string, message: string) =>
-    blocker(code, message, { ...placeOf(provider), location });
+  const place = placeOf(provider, location);
   const to = catalog.versions.find((offered) => isSameTag(offered, version));
   if (!to) {
     const newest = listOf(semver.rsort([...catalog.versions]), 6);
-    return refuse(
-      'provider-version-unknown',
-      `The repository of ${label} has no ${version}. It has ${newest}.`,
-    );
+    const message = `The repository of ${label} has no ${version}. It has ${newest}.`;
+    return blocker('provider-version-unknown', message, place);
   }
   const path = pathTo(provider, catalog, provider.version, to);
   if (!path) {
     const message = `${label} may skip ahead ${MAX_MINORS} minors at most, and its repository has no releases that lead from ${provider.version} to ${to} in such hops. Add those in between.`;
-    return refuse('provider-hop-missing', message);
+    return blocker('provider-hop-missing', message, place);
   }
   return path.map((next, index) => ({ provider, from: path[index - 1] ?? provider.version, to: next }));
 }
 
-/** All arrive in the last hop, so that a provider meets the core that it was chosen for. */
+/** Every provider reaches its goal in the last hop, together with the core version that it was chosen for. */
 function inHops(paths: Move[][]): Move[][] {
   const length = Math.max(0, ...paths.map((path) => path.length));
   return Array.from({ length }, (_, hop) => paths.flatMap((path) => path.at(hop - length) ?? []));
@@ -103,7 +91,7 @@ function contractFindings(state: Goal[], catalogs: Catalogs): Finding[] {
   const coreContract = core && contractOf(catalogOf(catalogs, core.provider), core.version);
   return state.flatMap(({ provider, version, location }) => {
     const name = `${providerLabel(provider)} ${version}`;
-    const place = { ...placeOf(provider), location };
+    const place = placeOf(provider, location);
     const contract = contractOf(catalogOf(catalogs, provider), version);
     if (!contract) {
       const message = `The contract of ${name} is unknown, because the newest metadata.yaml in its repository lists no such release series. Add it there.`;
@@ -133,8 +121,8 @@ function routeTo(goals: Goal[], inventory: InstalledProvider[], catalogs: Catalo
     const made = hops.slice(0, hop + 1).flat();
     return inventory.map((provider) => ({
       provider,
-      version: made.findLast((move) => move.provider.object === provider.object)?.to ?? provider.version,
-      location: goals.find((goal) => goal.provider.object === provider.object)?.location,
+      version: made.findLast((move) => move.provider === provider)?.to ?? provider.version,
+      location: goals.find((goal) => goal.provider === provider)?.location,
     }));
   });
   const all = statesAfterEachHop.flatMap((state) => contractFindings(state, catalogs));
@@ -149,13 +137,13 @@ export function routeToContract(contract: string, inventory: InstalledProvider[]
     const message = `cluster-api is at ${core.version}, and its repository has no release from there on with contract ${contract}. \`refit providers\` lists what is on offer.`;
     return stay(blocker('provider-contract', message, placeOf(core.provider)));
   }
-  return routeTo(goals.filter(isWork), inventory, catalogs);
+  return routeTo(goals.filter(needsUpgrade), inventory, catalogs);
 }
 
 export function chooseRoute(observed: Observed, request: ProviderRequest, catalogs: Catalogs): Route {
   const settled = settledRoute(observed, request);
   if (settled) return settled;
-  const inventory = readInventory(observed.objects);
+  const { inventory } = observed;
   return 'contract' in request
     ? routeToContract(request.contract, inventory, catalogs)
     : routeTo(goalsNamed(observed, request).goals, inventory, catalogs);

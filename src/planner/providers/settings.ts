@@ -50,13 +50,13 @@ export function settingEffects(replacement: Replacement): Effect[] {
   });
 }
 
-/** A new tag is the point of an upgrade, and a stopped controller is meant to start. The rest may be a surprise. */
+/** Any changed setting counts, except a new image tag and a stopped controller that starts again. */
 function isLoss({ key, before, after = '' }: Change): boolean {
   if (before === undefined || (key === 'replicas' && before === '0')) return false;
   return !/[ -]image$/.test(key) || parseImage(before)?.repository !== parseImage(after)?.repository;
 }
 
-/** What was set at install time, or by hand since, is stored nowhere, and an upgrade forgets it. */
+/** clusterctl does not record the variables of an installation or later edits, so an upgrade resets them. */
 export function settingFindings(replacement: Replacement): Finding[] {
   const { title, place, before, release, isLive } = replacement;
   return Object.entries(release.deployments).flatMap(([name, settings]) => {

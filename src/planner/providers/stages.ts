@@ -39,18 +39,14 @@ function pinned({ file, variables, assignments, deployments, crds }: Release): P
 
 function replacing(replacements: Replacement[]) {
   const releases = replacements.map(({ release }) => release);
-  const artifacts = [
-    ...releases.map(({ file }): Artifact => ({ type: 'file', ...file })),
-    ...unique(releases.flatMap(({ images }) => images)).map(
-      (reference): Artifact => ({ type: 'image', reference }),
-    ),
-  ];
+  const files = releases.map(({ file }): Artifact => ({ type: 'file', ...file }));
+  const images = unique(releases.flatMap((release) => release.images));
   return {
     ...blankStep(),
     effects: replacements.flatMap(settingEffects),
     irreversible:
       'The old controllers are deleted and their CRDs replaced. There is no way back to an older release.',
-    artifacts,
+    artifacts: [...files, ...images.map((reference): Artifact => ({ type: 'image', reference }))],
   };
 }
 
@@ -97,9 +93,8 @@ function replacementOf({ provider, from, to }: Move, objects: Objects, inputs: P
 function reasonFor({ provider, from, to }: Move, isLast: boolean, { request }: ProviderInputs): string {
   const label = providerLabel(provider);
   if (from === to) return `an earlier upgrade of ${label} was not finished`;
-  if (!isLast) {
+  if (!isLast)
     return `${label} goes from ${from} by way of ${to}, as it may skip ahead ${MAX_MINORS} minors at most`;
-  }
   const why = 'contract' in request ? `the newest release for contract ${request.contract}` : 'as asked';
   return `${label} goes from ${from} to ${to}, ${why}`;
 }
@@ -115,16 +110,9 @@ export function providerStages(objects: Objects, { hops }: Route, inputs: Provid
       kind: 'provider.upgrade',
       summary: `Upgrade ${listOf(targets)}`,
       reasons: moves.map((move) => ({ message: reasonFor(move, isLast, inputs) })),
-      providers: moves.map(({ provider, from, to }) => {
-        const { name, type, namespace } = provider;
-        return {
-          name,
-          type,
-          namespace,
-          from,
-          to,
-          release: pinned(releaseOf(inputs, providerLabel(provider), to)),
-        };
+      providers: moves.map(({ provider: { name, type, namespace }, from, to }) => {
+        const release = pinned(releaseOf(inputs, providerLabel({ name, type }), to));
+        return { name, type, namespace, from, to, release };
       }),
     };
     return { step, replacements };

@@ -2,10 +2,11 @@ import { Kind } from '../../kube/kinds.js';
 import type { Objects } from '../../model/objects.js';
 import { type CrdVersions, crdVersionsOf } from '../../model/provider-components.js';
 import { blocker, warning } from '../../plan/finding.js';
+import type { StepOf } from '../../plan/step.js';
+import { blankStep } from '../../plan/steps/base.js';
 import { unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { Contribution } from '../context.js';
-import { storageMigration } from '../stack/storage.js';
 import type { Replacement } from './settings.js';
 
 /** By name, the CRDs as the steps planned so far will leave them. */
@@ -17,7 +18,7 @@ export function storageOf(objects: Objects): Storage {
 
 /**
  * The API server refuses a CRD that drops a version in which objects may still be stored, and would do so with
- * the controllers already deleted. Gives what must come first, and moves `storage` on past the replacement.
+ * the controllers already deleted. Returns the migrations that must come first, and updates `storage`.
  */
 export function migrateFor({ title, place, release, isLive }: Replacement, storage: Storage): Contribution {
   const result: Contribution = { steps: [], findings: [] };
@@ -40,4 +41,27 @@ export function migrateFor({ title, place, release, isLive }: Replacement, stora
     storage.set(next.name, { ...next, stored: unique([...kept, current.storage, next.storage]) });
   }
   return result;
+}
+
+/** Stores a CRD's objects again as `version`. It runs before the upgrade, while the old conversion webhooks serve. */
+export function storageMigration(
+  migration: Record<'crd' | 'version' | 'reason', string> & { drops: string[] },
+): StepOf<'crd.migrate'> {
+  const { crd, version, drops, reason } = migration;
+  return {
+    ...blankStep(),
+    id: `crd/${crd}/store-${version}`,
+    kind: 'crd.migrate',
+    summary: `Store all ${crd} as ${version}, no longer as ${listOf(drops)}`,
+    crd,
+    storage: { version, drops },
+    reasons: [{ message: reason }],
+    effects: [
+      {
+        subject: `CustomResourceDefinition/${crd}`,
+        before: { status: { storedVersions: [...drops, version] } },
+        after: { status: { storedVersions: [version] } },
+      },
+    ],
+  };
 }

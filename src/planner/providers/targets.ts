@@ -7,6 +7,7 @@ import { blocker, type Finding } from '../../plan/finding.js';
 import { groupBy } from '../../support/collections.js';
 import type { Location } from '../../support/errors.js';
 import { listOf } from '../../support/words.js';
+import { placeOf } from './management.js';
 import { accepts, contractOf, releasesAfter } from './versions.js';
 
 /** Where one provider is to end up. */
@@ -21,8 +22,8 @@ export function isSameTag(a: string, b: string): boolean {
 }
 
 /**
- * The version that an unfinished upgrade was installing. The inventory changes before the new controllers have
- * answered, so its own version proves too little.
+ * The version that an unfinished upgrade was installing. The inventory's version does not show this, since it is
+ * updated before the new controllers are available.
  */
 export function unfinishedVersion({ object, version }: InstalledProvider): string | undefined {
   const mark = annotationOf(object, Mark.upgrading);
@@ -33,27 +34,26 @@ export function isInterrupted(provider: InstalledProvider): boolean {
   return unfinishedVersion(provider) !== undefined;
 }
 
-export function isWork({ provider, version }: Goal): boolean {
+export function needsUpgrade({ provider, version }: Goal): boolean {
   return !isSameTag(provider.version, version) || isInterrupted(provider);
 }
 
 function goalOf(target: ProviderTarget, inventory: InstalledProvider[]): Goal | Finding {
   const { version, namespace, location } = target;
   const label = providerLabel(target);
-  const refuse = (code: string, message: string) =>
-    blocker(code, message, { object: `Provider/${label}`, location });
+  const place = placeOf(target, location);
   const provider = inventory.find((installed) => providerLabel(installed) === label);
   if (!provider) {
     const message = `${label} is not installed, and refit only upgrades. The inventory has ${listOf(inventory.map(providerLabel))}.`;
-    return refuse('provider-not-installed', message);
+    return blocker('provider-not-installed', message, place);
   }
   if (namespace !== undefined && namespace !== provider.namespace) {
     const message = `${label} is installed in ${provider.namespace}, not in ${namespace}. Correct the namespace, or leave it out.`;
-    return refuse('provider-not-installed', message);
+    return blocker('provider-not-installed', message, place);
   }
   if (isReleaseVersion(provider.version) && semver.lt(version, provider.version)) {
     const message = `${label} is at ${provider.version}, and providers cannot go back to ${version}. Ask for ${provider.version} or later.`;
-    return refuse('provider-downgrade', message);
+    return blocker('provider-downgrade', message, place);
   }
   return { provider, version, location };
 }
@@ -70,7 +70,7 @@ export function namedGoals(inventory: InstalledProvider[], targets: ProviderTarg
   const results = [...groupBy(targets, providerLabel)].flatMap(([label, same]) =>
     same.length > 1 ? repeated(label, same) : same.map((target) => goalOf(target, inventory)),
   );
-  const goals = results.filter((result) => 'provider' in result).filter(isWork);
+  const goals = results.filter((result) => 'provider' in result).filter(needsUpgrade);
   return {
     goals: goals.sort((a, b) => inventory.indexOf(a.provider) - inventory.indexOf(b.provider)),
     findings: results.filter((result) => 'severity' in result),

@@ -22,7 +22,7 @@ export function contractOf({ series }: Catalog, version: string): string | undef
   return series.find((entry) => entry.major === major && entry.minor === minor)?.contract;
 }
 
-/** The releases after `version` that may be chosen unasked, highest first. */
+/** The releases after `version` that refit may choose by itself, highest first. */
 export function releasesAfter(catalog: Catalog, version: string): string[] {
   return catalog.versions
     .filter((offered) => semver.gt(offered, version) && !semver.prerelease(offered))
@@ -34,7 +34,7 @@ export function releasesAfter(catalog: Catalog, version: string): string[] {
 const isSameSeries = (a: string, b: string) =>
   semver.major(a) === semver.major(b) && semver.minor(a) === semver.minor(b);
 
-/** Minors cannot be counted across a major, so that is crossed only from one series to the very next. */
+/** Minors cannot be counted across a major, so a hop over one may only reach the very next release series. */
 function isWithinReach(catalog: Catalog, from: string, to: string): boolean {
   if (semver.major(from) === semver.major(to)) return semver.minor(to) - semver.minor(from) <= MAX_MINORS;
   return releasesAfter(catalog, from)

@@ -21,11 +21,12 @@ import { unknownPolicyNames } from './policy.js';
 import { addRounds } from './rounds.js';
 import { Supply } from './supply.js';
 import { inWaves } from './waves.js';
-import { ClusterWork, type Scheduled } from './work.js';
+import { ClusterWork, type Move, type Scheduled } from './work.js';
 
 interface Schedule extends Contribution {
   clusters: PlannedCluster[];
   forecast: Forecast;
+  moves: Move[];
 }
 
 /** The schedule tracks every node, so a mistyped count could exhaust the memory. */
@@ -57,6 +58,7 @@ export function schedule(context: PlanContext, wanted: ClusterChange[], ahead: S
   const tasks = tasksOf(scheduled);
   return {
     steps,
+    moves,
     clusters: works.map(plannedCluster),
     forecast: { ...forecastOf(tasks, policy), pools: capacity.pools },
     findings: [

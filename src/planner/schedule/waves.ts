@@ -1,9 +1,8 @@
 import type { ClusterId } from '../../model/cluster.js';
 import { describeSelector } from '../../model/selector.js';
 import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
-import type { ClusterChange } from '../change.js';
+import { type ClusterChange, selectorsOf } from '../change.js';
 import type { PlanContext } from '../context.js';
-import { selectorsOf } from '../hardware/prune.js';
 
 /** Each default wave is this many times the one before, until it holds a quarter of the clusters. */
 const GROWTH = 4;

@@ -7,29 +7,34 @@ import { annotationOf } from '../../model/marks.js';
 import type { Objects } from '../../model/objects.js';
 import type { Chart } from '../../plan/steps/stack.js';
 import { parseImage } from '../../support/image.js';
-import { type JsonObject, numberAt, objectAt, textAt } from '../../support/json.js';
+import { type JsonObject, valueAt } from '../../support/json.js';
 import type { PlanContext } from '../context.js';
-import { type Mirror, mirrored } from './site.js';
+import { documentsOf } from '../scope.js';
+import { list, number, parseFields, section, text, view } from '../../api/view.js';
+import { isDefined } from '../../support/collections.js';
+import { type Management, type Mirror, mirrored } from './site.js';
 
-/** The release that EKS Anywhere's running controllers came from. It may be ahead of every cluster's own. */
-export function controllersBundles(cluster: KubeObject, objects: Objects): KubeObject | undefined {
-  const version =
-    annotationOf(cluster, EksaAnnotation.componentsVersion) ?? textAt(cluster, 'spec.eksaVersion');
-  return bundlesOf(version ? { eksaVersion: version } : cluster.spec, objects);
+const ARTIFACT = { name: text('name'), uri: text('uri') };
+const bundlesView = view({
+  number: number('spec.number'),
+  versions: list('spec.versionsBundles', { tinkerbell: section('tinkerbell') }),
+});
+
+/** The Bundles of EKS Anywhere's running controllers. */
+export function controllersBundles({ fleet }: PlanContext, { live, release }: Management): KubeObject | undefined {
+  return bundlesOf(release ? { eksaVersion: release } : live.object.spec, fleet.objects);
 }
 
 /** The newest of the installed Bundles and those among the files. An older one there is some workload cluster's. */
-export function newestBundles({ desired }: PlanContext, installed?: KubeObject): KubeObject | undefined {
-  const given = desired.documents
-    .map(({ object }) => object)
-    .filter((object) => isType(object, EksaKind.bundles));
-  const number = (bundles: KubeObject) => numberAt(bundles, 'spec.number') ?? 0;
-  return [...given, ...(installed ? [installed] : [])].sort((a, b) => number(b) - number(a))[0];
+export function newestBundles(context: PlanContext, management: Management): KubeObject | undefined {
+  const given = documentsOf(context, EksaKind.bundles).map(({ object }) => object);
+  const numberOf = (bundles: KubeObject) => bundlesView.readField(bundles, 'number') ?? 0;
+  return [...given, controllersBundles(context, management)].filter(isDefined).sort((a, b) => numberOf(b) - numberOf(a))[0];
 }
 
 /** Management components come from the first entry, whatever Kubernetes version the cluster runs. */
 export function tinkerbellOf(bundles: KubeObject | undefined): JsonObject | undefined {
-  return objectAt(bundles, 'spec.versionsBundles.0.tinkerbell');
+  return bundles && bundlesView.read(bundles).versions[0]?.tinkerbell;
 }
 
 export interface ChartEntry {
@@ -42,24 +47,19 @@ export function chartOf(
   key: 'tinkerbellChart' | 'tinkerbellCrds' | 'stack',
   mirror?: Mirror,
 ): ChartEntry | undefined {
-  const release = textAt(tinkerbell, `tinkerbellStack.${key}.name`);
-  const uri = textAt(tinkerbell, `tinkerbellStack.${key}.uri`);
+  const { name: release, uri } = parseFields(ARTIFACT, valueAt(tinkerbell, `tinkerbellStack.${key}`));
   const image = uri === undefined ? undefined : parseImage(uri);
   if (release === undefined || !image?.repository || !image.tag) return undefined;
   const chart = {
     repository: `oci://${mirrored(`${image.repository}/${image.name}`, mirror)}`,
     // A registry's tags cannot hold a plus.
     version: image.tag.replaceAll('_', '+'),
-    mirror: mirror && {
-      authenticate: mirror.authenticate,
-      insecure: mirror.insecure,
-      certificate: mirror.certificate,
-    },
+    mirror: mirror?.access,
   };
   return { release, chart };
 }
 
-/** A chart's version holds a commit, which has no order, and ends in the number of its Bundles, which has. */
+/** A chart's version contains a commit hash, so versions are ordered by the Bundles number that they end in. */
 export function isNewerChart(version: string, than: string): boolean {
   const [mine, theirs] = [version, than].map((text) => /-eks-a-(\d+)$/.exec(text)?.[1]);
   if (mine && theirs) return Number(mine) > Number(theirs);

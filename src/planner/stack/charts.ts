@@ -3,10 +3,7 @@ import type { JsonObject } from '../../support/json.js';
 import type { Site } from './site.js';
 
 /** Everything that a chart's values are worked out from. */
-interface Facts extends Site {
-  osieUrl?: string;
-  isoUrl?: string;
-}
+type Facts = Site & { osieUrl?: string; isoUrl?: string };
 
 type Derived = Record<string, string | boolean | string[] | undefined>;
 
@@ -20,7 +17,7 @@ export interface ChartRules {
   images: Record<string, string>;
   /** The values that hold an image without its tag, and where the tag goes. */
   tags: Record<string, string>;
-  /** Images that a booting host pulls, with no container runtime to lead it to the mirror. */
+  /** Images that a booting host pulls, before it has a container runtime that knows of the mirror. */
   bootImages: string[];
   loadBalancerInterface: string[];
   kernelArguments: string;

@@ -8,18 +8,18 @@ const NO_PROXY = 'NO_PROXY=';
 
 const sameItems = (a: string[], b: string[]) => sameJson(unique(a).sort(), unique(b).sort());
 
-/** What a booting host is told of the mirror and the proxy, followed by whatever else it is told today. */
+/** The kernel arguments for the mirror and the proxy, followed by the other installed ones. */
 export function kernelArguments({ mirror, proxy }: Site, installed: string[]): string[] {
   const wanted: string[] = [];
   if (mirror) wanted.push(`insecure_registries=${mirror.address}`);
-  if (mirror?.authenticate) wanted.push(`registry_username=${REDACTED}`, `registry_password=${REDACTED}`);
+  if (mirror?.access.authenticate) wanted.push(`registry_username=${REDACTED}`, `registry_password=${REDACTED}`);
   if (proxy)
     wanted.push(`HTTP_PROXY=${proxy.http}`, `HTTPS_PROXY=${proxy.https}`, noProxy(proxy.bypass, installed));
   wanted.push(...installed.filter((argument) => !DERIVED.test(argument)));
   return sameItems(wanted, installed) ? installed : wanted;
 }
 
-/** Upstream's CLI ends the list with the address of the machine that it ran on, which only the release knows. */
+/** Upstream's CLI ends the list with the address of the machine that it ran on, so that last entry is kept. */
 function noProxy(bypass: string[], installed: string[]): string {
   const argument = installed.find((candidate) => candidate.startsWith(NO_PROXY));
   const current = argument?.slice(NO_PROXY.length).split(',') ?? [];

@@ -7,14 +7,7 @@ import type { Step } from '../../plan/step.js';
 import { isDefined } from '../../support/collections.js';
 import { type JsonObject, sameJson } from '../../support/json.js';
 import type { Contribution, PlanContext } from '../context.js';
-import {
-  type ChartEntry,
-  chartOf,
-  controllersBundles,
-  isNewerChart,
-  newestBundles,
-  tinkerbellOf,
-} from './bundles.js';
+import { type ChartEntry, chartOf, isNewerChart, newestBundles, tinkerbellOf } from './bundles.js';
 import { CHARTS } from './charts.js';
 import { findManagement, type Management } from './site.js';
 import { adoptStep, protectStep, stackStep, uninstallStep, upgradeStep } from './steps.js';
@@ -26,6 +19,7 @@ interface Installed {
   legacy?: HelmRelease;
   /** The newest generation that is there. */
   stack?: HelmRelease;
+  named(name: string): HelmRelease | undefined;
 }
 
 const GENERATIONS = [...CHARTS.keys()];
@@ -37,10 +31,16 @@ export function readInstalled({ snapshot, fleet }: PlanContext): Installed {
   const named = (name: string) => releases.find((release) => release.name === name);
   return {
     releases,
+    named,
     crds: STACK_CRDS.map((name) => fleet.objects.get(crdRef(name))).filter(isDefined),
     legacy: named(StackRelease.legacy),
     stack: GENERATIONS.map(named).findLast(isDefined),
   };
+}
+
+/** The releases that these steps install or upgrade, at their new versions. */
+export function upgradesIn(steps: readonly Step[]) {
+  return steps.flatMap((step) => (step.kind === 'chart.upgrade' ? { ...step.release, version: step.chart.version } : []));
 }
 
 export function isNewerRelease(release: { name: string; version: string }, than: ChartEntry): boolean {
@@ -63,14 +63,13 @@ export function planReleases(context: PlanContext): Contribution {
   const stuck = installed.releases.filter(({ status }) => isPending(status));
   if (stuck.length > 0) return noSteps(...stuck.map(stuckRelease));
 
-  const bundles = newestBundles(context, controllersBundles(management.live, context.fleet.objects));
+  const bundles = newestBundles(context, management);
   const { steps, findings } = planCharts(management, installed, tinkerbellOf(bundles) ?? {});
   return { steps: guarded(steps, installed, context), findings };
 }
 
 function planCharts(management: Management, installed: Installed, tinkerbell: JsonObject): Contribution {
-  const { legacy, stack, releases } = installed;
-  const named = (name: string) => releases.find((release) => release.name === name);
+  const { legacy, stack, releases, named } = installed;
   const { mirror } = management.desired;
   const target = chartOf(tinkerbell, 'stack', mirror);
   const crds = chartOf(tinkerbell, 'tinkerbellCrds', mirror);
@@ -114,8 +113,8 @@ function downgradeOf(release: HelmRelease | undefined, entry: ChartEntry): Findi
 }
 
 /**
- * A working stack is not disturbed while any cluster is provisioning hosts. Once it is down or broken, a host
- * that waits for it would wait for ever, so the steps that bring it back ask for nothing.
+ * Steps that disturb a working stack require that no cluster is rolling. Those that restore a broken or uninstalled
+ * stack do not, since a rollout could not end without it.
  */
 function guarded(steps: Step[], { legacy, stack }: Installed, { fleet }: PlanContext): Step[] {
   if ((stack ?? legacy)?.status !== 'deployed') return steps;
@@ -139,7 +138,7 @@ function stuckRelease({ namespace, name, status }: HelmRelease): Finding {
 }
 
 function unread({ snapshot }: PlanContext, { live, current, desired }: Management): Finding[] {
-  const place = { cluster: live.metadata.name };
+  const place = { cluster: live.object.metadata.name };
   if (snapshot.unreadable.includes(HELM_RELEASES)) {
     const message =
       "The Tinkerbell stack was not checked, since helm's Secrets could not be read. Plan with the right to list Secrets in all namespaces.";

@@ -1,3 +1,4 @@
+import { hardwareView } from '../../api/tinkerbell.js';
 import { TinkerbellKind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
 import { type KubeObject, keyOf, refTo, typeKey } from '../../kube/objects.js';
@@ -18,10 +19,8 @@ export function planRufio({ fleet, snapshot }: PlanContext, installsCrds: boolea
   const { objects } = fleet;
   const crd = objects.get(crdRef(LEGACY_BMC_CRD));
   if (!crd) return { steps: [], findings: [] };
-  const obstacle = obstacleTo(
-    snapshot.unreadable,
-    installsCrds || objects.get(crdRef(BMC_CRD)) !== undefined,
-  );
+  const servesMachines = installsCrds || objects.get(crdRef(BMC_CRD)) !== undefined;
+  const obstacle = obstacleTo(snapshot.unreadable, servesMachines);
   if (obstacle) {
     const message = `Rufio's BaseboardManagements are not converted to Machines, since ${obstacle}.`;
     return { steps: [], findings: [warning('bmc-migration-skipped', message)] };
@@ -70,27 +69,20 @@ function asMachine(old: KubeObject): KubeObject {
   const kept = Object.entries(old.metadata.annotations ?? {}).filter(
     ([key, text]) => key !== Annotation.lastApplied && !text.includes(REDACTED),
   );
+  const annotations = kept.length > 0 ? Object.fromEntries(kept) : undefined;
   return {
     apiVersion: `${TinkerbellKind.bmc.group}/v1alpha1`,
     kind: TinkerbellKind.bmc.kind,
-    metadata: {
-      name,
-      namespace,
-      labels,
-      annotations: kept.length > 0 ? Object.fromEntries(kept) : undefined,
-    },
+    metadata: { name, namespace, labels, annotations },
     spec: { connection: connectionOf(old) },
   };
 }
 
-/** One field alone. A Hardware's user data and netboot flags belong to the controller that provisions it. */
+/** Writes only `bmcRef`. A Hardware's user data and netboot flags belong to the controller that provisions it. */
 function repointing(hardware: KubeObject) {
-  const name = textAt(hardware, 'spec.bmcRef.name');
+  const { bmcName: name, bmcKind } = hardwareView.read(hardware);
   const pointingAt = (kind: string | undefined) => ({ spec: { bmcRef: { kind, name } } });
-  return update(hardware, {
-    before: pointingAt(textAt(hardware, 'spec.bmcRef.kind')),
-    after: pointingAt(TinkerbellKind.bmc.kind),
-  });
+  return update(hardware, { before: pointingAt(bmcKind), after: pointingAt(TinkerbellKind.bmc.kind) });
 }
 
 function contradiction(wanted: KubeObject, existing: KubeObject | undefined): Finding[] {

@@ -1,104 +1,106 @@
 import { EksaKind } from '../../kube/kinds.js';
 import { type KubeObject, refTo } from '../../kube/objects.js';
-import { Objects } from '../../model/objects.js';
+import { anything, flag, list, section, parseFields, text, texts, type Viewed, view } from '../../api/view.js';
+import { EksaAnnotation } from '../../kube/names.js';
+import { annotationOf } from '../../model/marks.js';
+import { documentFor, documentsOf } from '../scope.js';
 import { datacenterOf, runsStack } from '../../model/stack.js';
 import { numberAt, objectsAt, textAt, textsAt, valueAt } from '../../support/json.js';
 import type { PlanContext } from '../context.js';
 
-/** What the stack's values take from the management cluster and its datacenter config. */
-export type Site = {
-  tinkerbellIp?: string;
-  podCidr?: string;
-  hookImagesUrl?: string;
-  hookIsoUrl?: string;
-  loadBalancer: boolean;
-  loadBalancerInterface?: string;
-  mirror?: Mirror;
-  proxy?: { http: string; https: string; bypass: string[] };
+const ALWAYS_DIRECT = ['localhost', '127.0.0.1', '.svc'];
+const TAINTS = { effect: text('effect') };
+
+/** What the stack depends on in EKS Anywhere's Cluster and datacenter config. */
+const clusterView = view({
+  release: text('spec.eksaVersion'),
+  endpoint: text('spec.controlPlaneConfiguration.endpoint.host'),
+  taints: list('spec.controlPlaneConfiguration.taints', TAINTS),
+  workers: list('spec.workerNodeGroupConfigurations', { name: text('name'), taints: list('taints', TAINTS) }),
+  podCidrs: texts('spec.clusterNetwork.pods.cidrBlocks'),
+  serviceCidrs: texts('spec.clusterNetwork.services.cidrBlocks'),
+  mirror: section('spec.registryMirrorConfiguration'),
+  proxy: section('spec.proxyConfiguration'),
+});
+
+const DATACENTER = {
+  tinkerbellIp: text('spec.tinkerbellIP'),
+  hookImagesUrl: text('spec.hookImagesURLPath'),
+  hookIsoUrl: text('spec.hookIsoURL'),
+  skipsLoadBalancer: flag('spec.skipLoadBalancerDeployment'),
+  loadBalancerInterface: text('spec.loadBalancerInterface'),
 };
 
-export type Mirror = {
-  /** `host:port`. */
-  address: string;
-  /** By the registry that it stands in for. */
-  namespaces: Record<string, string>;
-  authenticate: boolean;
-  insecure: boolean;
-  certificate?: string;
+const MIRROR = {
+  endpoint: text('endpoint'),
+  port: anything('port'),
+  namespaces: list('ociNamespaces', { registry: text('registry'), namespace: text('namespace') }),
+  authenticate: flag('authenticate'),
+  insecure: flag('insecureSkipVerify'),
+  certificate: text('caCertContent'),
 };
+
+const PROXY = { http: text('httpProxy'), https: text('httpsProxy'), noProxy: texts('noProxy') };
+
+type Cluster = Viewed<typeof clusterView>;
+export type Site = ReturnType<typeof readSite>;
+export type Mirror = NonNullable<Site['mirror']>;
 
 /** The self-managed cluster, on which the one stack runs. */
 export interface Management {
-  live: KubeObject;
-  /** Whether the files say anything of it, its datacenter or its release. Otherwise its stack is left alone. */
+  live: Cluster;
+  /** As the files have it, or else the live one. */
+  wanted: Cluster;
+  /** The release of EKS Anywhere's running controllers. It may be ahead of every cluster's own. */
+  release?: string;
+  /** Whether the files have it, its datacenter or a Bundles. Otherwise its stack is left alone. */
   described: boolean;
   current: Site;
   desired: Site;
 }
 
-export function findManagement({ desired, fleet }: PlanContext): Management | undefined {
-  const live = fleet.objects.ofType(EksaKind.cluster).find(runsStack);
-  if (!live) return undefined;
-  const files = new Objects(desired.documents.map(({ object }) => object));
-  const cluster = files.get(refTo(live));
-  const datacenter = files.get(datacenterOf(cluster ?? live));
-  const liveDatacenter = fleet.objects.get(datacenterOf(live));
-  const hasBundles = files.ofType(EksaKind.bundles).length > 0;
+export function findManagement(context: PlanContext): Management | undefined {
+  const { objects } = context.fleet;
+  const stored = objects.ofType(EksaKind.cluster).find(runsStack);
+  if (!stored) return undefined;
+  const cluster = documentFor(context, refTo(stored))?.object;
+  const datacenter = documentFor(context, datacenterOf(cluster ?? stored))?.object;
+  const liveDatacenter = objects.get(datacenterOf(stored));
+  const [live, wanted] = [clusterView.read(stored), clusterView.read(cluster ?? stored)];
   return {
     live,
-    described: hasBundles || cluster !== undefined || datacenter !== undefined,
+    wanted,
+    release: annotationOf(stored, EksaAnnotation.componentsVersion) ?? live.release,
+    described: (cluster ?? datacenter ?? documentsOf(context, EksaKind.bundles)[0]) !== undefined,
     current: readSite(live, liveDatacenter),
-    desired: readSite(cluster ?? live, datacenter ?? liveDatacenter),
+    desired: readSite(wanted, datacenter ?? liveDatacenter),
   };
 }
 
-function readSite(cluster: KubeObject, datacenter: KubeObject | undefined): Site {
-  const tinkerbellIp = textAt(datacenter, 'spec.tinkerbellIP');
-  const hasWorkers = objectsAt(cluster, 'spec.workerNodeGroupConfigurations').length > 0;
+/** What the stack's values take from the management cluster and its datacenter config. */
+function readSite(cluster: Cluster, datacenter: KubeObject | undefined) {
+  const { skipsLoadBalancer, ...settings } = parseFields(DATACENTER, datacenter);
+  const { podCidrs, serviceCidrs, endpoint = [] } = cluster;
+  const { http = '', https = '', noProxy } = parseFields(PROXY, cluster.proxy);
+  const bypass = [podCidrs, serviceCidrs, noProxy, ALWAYS_DIRECT, endpoint, settings.tinkerbellIp ?? []].flat();
   return {
-    tinkerbellIp,
-    podCidr: textAt(cluster, 'spec.clusterNetwork.pods.cidrBlocks.0'),
-    hookImagesUrl: textAt(datacenter, 'spec.hookImagesURLPath'),
-    hookIsoUrl: textAt(datacenter, 'spec.hookIsoURL'),
-    loadBalancer: hasWorkers && valueAt(datacenter, 'spec.skipLoadBalancerDeployment') !== true,
-    loadBalancerInterface: textAt(datacenter, 'spec.loadBalancerInterface'),
+    ...settings,
+    podCidr: podCidrs[0] || undefined,
+    loadBalancer: cluster.workers.length > 0 && !skipsLoadBalancer,
     mirror: readMirror(cluster),
-    proxy: readProxy(cluster, tinkerbellIp),
+    proxy: cluster.proxy && { http, https, bypass },
   };
 }
 
-function readMirror(cluster: KubeObject): Mirror | undefined {
-  const mirror = valueAt(cluster, 'spec.registryMirrorConfiguration');
-  const endpoint = textAt(mirror, 'endpoint');
+function readMirror(cluster: Cluster) {
+  const { endpoint, port, namespaces, ...access } = parseFields(MIRROR, cluster.mirror);
   if (endpoint === undefined) return undefined;
-  const port = textAt(mirror, 'port') ?? numberAt(mirror, 'port') ?? 443;
-  const namespaces = objectsAt(mirror, 'ociNamespaces').map((entry) => [
-    textAt(entry, 'registry'),
-    textAt(entry, 'namespace') ?? '',
-  ]);
   return {
-    address: `${endpoint.includes(':') ? `[${endpoint}]` : endpoint}:${port}`,
-    namespaces: Object.fromEntries(namespaces),
-    authenticate: valueAt(mirror, 'authenticate') === true,
-    insecure: valueAt(mirror, 'insecureSkipVerify') === true,
-    certificate: textAt(mirror, 'caCertContent'),
+    address: `${endpoint.includes(':') ? `[${endpoint}]` : endpoint}:${port || 443}`,
+    /** By the registry that it stands in for. */
+    namespaces: Object.fromEntries(namespaces.map(({ registry = '', namespace = '' }) => [registry, namespace])),
+    access,
   };
-}
-
-function readProxy(cluster: KubeObject, tinkerbellIp: string | undefined): Site['proxy'] {
-  const proxy = valueAt(cluster, 'spec.proxyConfiguration');
-  if (!proxy) return undefined;
-  const bypass = [
-    ...textsAt(cluster, 'spec.clusterNetwork.pods.cidrBlocks'),
-    ...textsAt(cluster, 'spec.clusterNetwork.services.cidrBlocks'),
-    ...textsAt(proxy, 'noProxy'),
-    'localhost',
-    '127.0.0.1',
-    '.svc',
-    textAt(cluster, 'spec.controlPlaneConfiguration.endpoint.host') ?? [],
-    tinkerbellIp ?? [],
-  ].flat();
-  return { http: textAt(proxy, 'httpProxy') ?? '', https: textAt(proxy, 'httpsProxy') ?? '', bypass };
 }
 
 /** Where the mirror keeps an image or a chart. */

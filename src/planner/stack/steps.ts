@@ -99,25 +99,25 @@ export function uninstallStep(
   };
 }
 
-export function adoptStep(crds: KubeObject[], heir: string): StepOf<'crd.adopt'> {
+export function adoptStep(crds: KubeObject[], successor: string): StepOf<'crd.adopt'> {
   const owned = (release: string | undefined) => ({
     metadata: { annotations: { [HelmAnnotation.release]: release } },
   });
   return {
     ...blankStep(),
-    id: `chart/${heir}/adopt`,
+    id: `chart/${successor}/adopt`,
     kind: 'crd.adopt',
-    summary: `Hand Tinkerbell's CRDs to release ${heir}`,
+    summary: `Hand Tinkerbell's CRDs to release ${successor}`,
     crds: STACK_CRDS,
     from: StackRelease.legacy,
-    release: { namespace: EKSA_NAMESPACE, name: heir },
+    release: { namespace: EKSA_NAMESPACE, name: successor },
     reasons: [{ message: 'helm will not install over CRDs that belong to another release' }],
     effects: crds
-      .filter((crd) => releaseOf(crd) !== heir)
+      .filter((crd) => releaseOf(crd) !== successor)
       .map((crd) => ({
         subject: `${crd.kind}/${crd.metadata.name}`,
         before: owned(releaseOf(crd)),
-        after: owned(heir),
+        after: owned(successor),
       })),
   };
 }

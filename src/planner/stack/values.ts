@@ -1,3 +1,4 @@
+import { parseFields, text } from '../../api/view.js';
 import type { HelmRelease } from '../../model/snapshot.js';
 import { redactValues } from '../../model/stack-values.js';
 import { isDefined, unique } from '../../support/collections.js';
@@ -27,6 +28,11 @@ export interface ValueSources extends Pick<Management, 'current' | 'desired'> {
   installed?: HelmRelease;
 }
 
+const HOOK = {
+  initramfs: text('tinkerbellStack.hook.initramfs.amd.uri'),
+  iso: text('tinkerbellStack.hook.iso.amd.uri'),
+};
+
 /** By dotted path. Null removes a value, and undefined leaves it as it is. */
 type Assignments = Record<string, Json | undefined>;
 
@@ -42,7 +48,7 @@ export function desiredValues(sources: ValueSources): JsonObject {
   const isSameChart = own?.version === target.chart.version;
   let values = isSameChart ? own.values : overlay(rules.defaults, own?.values ?? {});
   for (const [path, value] of Object.entries(changes)) {
-    // Releases of EKS Anywhere differ in what they set. A value that this very chart runs without is added only for an edit.
+    // Releases of EKS Anywhere set different values. One that the same chart already runs without is added only if edited.
     const runsWithout = isSameChart && valueAt(own.values, path) === undefined;
     const isEdited = !sameJson(before[path], after[path]);
     if (value !== undefined && (isEdited || !runsWithout))
@@ -62,30 +68,25 @@ function overlay(under: JsonObject, over: JsonObject): JsonObject {
 
 function assignments(sources: ValueSources, site: Site, own?: HelmRelease): Assignments {
   const { tinkerbell, rules, installed } = sources;
-  const initramfs = textAt(tinkerbell, 'tinkerbellStack.hook.initramfs.amd.uri');
+  const { initramfs, iso } = parseFields(HOOK, tinkerbell);
   const installedRules = CHARTS.get(installed?.name ?? '') ?? rules;
+  const installedArguments = textsAt(installed?.values, installedRules.kernelArguments);
   const interfacePaths = site.loadBalancerInterface ? rules.loadBalancerInterface : [];
   return {
     ...rules.settings({
       ...site,
       osieUrl: site.hookImagesUrl ?? initramfs?.slice(0, initramfs.lastIndexOf('/')),
-      isoUrl: site.hookIsoUrl ?? textAt(tinkerbell, 'tinkerbellStack.hook.iso.amd.uri'),
+      isoUrl: site.hookIsoUrl ?? iso,
     }),
     ...Object.fromEntries(interfacePaths.map((path) => [path, site.loadBalancerInterface])),
     ...imageValues(sources, site, own),
-    [rules.kernelArguments]: kernelArguments(
-      site,
-      textsAt(installed?.values, installedRules.kernelArguments),
-    ),
+    [rules.kernelArguments]: kernelArguments(site, installedArguments),
   };
 }
 
-/** Nodes find the mirror by themselves, so an image names it only where the release already does, or must. */
-function imageValues(
-  { tinkerbell, rules, current }: ValueSources,
-  site: Site,
-  own?: HelmRelease,
-): Assignments {
+/** Nodes are configured to use the mirror, so only boot images and those that already name it are rewritten. */
+function imageValues(sources: ValueSources, site: Site, own?: HelmRelease): Assignments {
+  const { tinkerbell, rules, current } = sources;
   const mirrors = [current.mirror, site.mirror].filter(isDefined);
   const entries = Object.entries(rules.images).flatMap(([path, source]) => {
     const uri = textAt(tinkerbell, `${source}.uri`);

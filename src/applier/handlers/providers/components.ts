@@ -1,3 +1,7 @@
+import { Kind } from '../../../kube/kinds.js';
+import { crdVersionsOf } from '../../../model/provider-components.js';
+import { containerImages } from '../../../model/provider-settings.js';
+import { withValue } from '../../../support/json.js';
 import { readClusterctlConfig } from '../../../inputs/clusterctl.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { assignmentOf, type Release } from '../../../model/provider-inputs.js';
@@ -9,14 +13,9 @@ import type { Run } from '../../handler.js';
 import { bindingsOf } from '../../secrets.js';
 import type { Installation } from './installation.js';
 import { placeComponents } from './placement.js';
-import { standIns } from './stand-ins.js';
 
 /** Apply may run on another machine, or in another shell, and must not install what nobody reviewed. */
-function checkAgainstPlan(
-  found: Release,
-  { title, release: pinned, images }: Installation,
-  edited: string[],
-): void {
+function checkAgainstPlan(found: Release, { title, release: pinned, images }: Installation, edited: string[]) {
   if (found.file.digest !== pinned.digest) {
     const message = `${found.file.reference} is not the file that was planned: expected ${pinned.digest}, found ${found.file.digest}. Restore it, or plan again.`;
     throw new RefitError('plan-stale', message);
@@ -61,4 +60,29 @@ export function componentsOf(installation: Installation, run: Run): Promise<Kube
   return run.once(`components of ${installation.title}`, () =>
     run.simulated ? standIns(installation, run) : plannedComponents(installation, run),
   );
+}
+
+/** Builds a release's CRDs and Deployments from the plan alone, so that a rehearsal needs no repository and no variable. */
+async function standIns(installation: Installation, run: Run): Promise<KubeObject[]> {
+  const { title, release, namespace, labels, annotations } = installation;
+  const message = `${title}: a rehearsal fetches no components, so bare Deployments stand in for them.`;
+  run.emit({ type: 'notice', severity: 'info', message });
+
+  const crds = (await run.api.list(Kind.crd)).flatMap((crd) => {
+    const { name, versions } = crdVersionsOf(crd);
+    const storage = release.storage[name];
+    if (!storage) return [];
+    const next = unique([...versions, storage]).map((name) => ({ name, served: true, storage: name === storage }));
+    return { ...withValue(crd, 'spec.versions', next), metadata: { name, labels, annotations } };
+  });
+  const deployments = Object.entries(release.deployments).map(([name, settings]) => {
+    const containers = [...containerImages(settings)].map(([name, image]) => ({ name, image }));
+    return {
+      apiVersion: 'apps/v1',
+      kind: 'Deployment',
+      metadata: { name, namespace, labels, annotations },
+      spec: { replicas: Number(settings.replicas), template: { spec: { containers } } },
+    };
+  });
+  return [...crds, ...deployments];
 }

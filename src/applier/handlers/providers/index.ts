@@ -1,3 +1,5 @@
+import { qualifiedName } from '../../../kube/objects.js';
+import { providerView } from '../../../model/provider.js';
 import { Kind } from '../../../kube/kinds.js';
 import { Objects } from '../../../model/objects.js';
 import { Clusterctl, providerLabel } from '../../../model/provider.js';
@@ -7,24 +9,11 @@ import type { StepOf } from '../../../plan/step.js';
 import { isDefined, unique } from '../../../support/collections.js';
 import { MINUTE, SECOND } from '../../../support/duration.js';
 import { objectsAt, textAt } from '../../../support/json.js';
-import type { Handler, Handlers, Run, StepState } from '../../handler.js';
+import type { Handler, Run, StepState } from '../../handler.js';
 import { componentsOf } from './components.js';
-import {
-  certManagerInstallation,
-  type Installation,
-  isByPlan,
-  providerInstallation,
-} from './installation.js';
+import { certManagerInstallation, type Installation, isByPlan, providerInstallations } from './installation.js';
 import { isWritten } from './replace.js';
-import {
-  advanceAll,
-  isUnderWay,
-  markOf,
-  readProgress,
-  stateOf,
-  type UpgradeState,
-  unavailable,
-} from './upgrade.js';
+import { advanceAll, isUnderWay, markOf, readProgress, stateOf, type UpgradeState, unavailable } from './upgrade.js';
 
 const PROVIDER_TIMEOUT = 5 * MINUTE;
 
@@ -39,8 +28,8 @@ interface Upgrade<Step> {
 }
 
 /**
- * The version is the right one. What this plan finished stays finished, even when a controller later moves with
- * a drained node. What another tool installed counts only if it runs.
+ * For an installation at the target version. What this plan finished stays finished, even if a drain later restarts
+ * its controller. What another tool installed must be available.
  */
 function verdictAtTarget(progress: UpgradeState, plan: Plan): Verdict {
   const mark = markOf(progress);
@@ -49,22 +38,22 @@ function verdictAtTarget(progress: UpgradeState, plan: Plan): Verdict {
   return isOurs || unavailable(progress).length === 0 ? 'finished' : 'unfinished';
 }
 
+const upgradesIn = (plan: Plan) => plan.steps.filter((step) => step.kind === 'provider.upgrade');
+
 /** Every version that the plan takes a provider through, in order. */
 function versionsOf(label: string, plan: Plan): string[] {
-  const moves = plan.steps.flatMap((step) => (step.kind === 'provider.upgrade' ? step.providers : []));
+  const moves = upgradesIn(plan).flatMap((step) => step.providers);
   return unique(moves.filter((move) => providerLabel(move) === label).flatMap(({ from, to }) => [from, to]));
 }
 
 const providers: Upgrade<StepOf<'provider.upgrade'>> = {
-  installations: (step, plan) => step.providers.map((move) => providerInstallation(step, move, plan)),
+  installations: providerInstallations,
   patience: (_step, run) => run.options.providerTimeout ?? PROVIDER_TIMEOUT,
   judge(progress, _step, { plan }) {
     const { label, version } = progress.installation;
-    const found = textAt(progress.anchor, 'version') ?? 'no inventory entry';
+    const found = (progress.anchor && providerView.read(progress.anchor).version) ?? 'no inventory entry';
     const versions = versionsOf(label, plan);
-    if (!versions.includes(found)) {
-      return { stale: `${label}: expected ${versions.join(' or ')}, found ${found}` };
-    }
+    if (!versions.includes(found)) return { stale: `${label}: expected ${versions.join(' or ')}, found ${found}` };
     if (found === version) return verdictAtTarget(progress, plan);
     return versions.indexOf(found) > versions.indexOf(version) ? 'finished' : 'unfinished';
   },
@@ -77,7 +66,7 @@ const certManager: Upgrade<StepOf<'cert-manager.upgrade'>> = {
     const { anchor, deployments, installation } = progress;
     if (isWritten(anchor, installation)) return verdictAtTarget(progress, plan);
     const crds = await api.list(Kind.crd, { labelSelector: installation.labelSelector, metadataOnly: true });
-    const found = readCertManager(new Objects([anchor, ...deployments, ...crds].filter(isDefined)))?.version;
+    const found = readCertManager(new Objects([anchor, ...deployments.map(({ object }) => object), ...crds].filter(isDefined)))?.version;
     if (found === from) return 'unfinished';
     if (found === to) return verdictAtTarget(progress, plan);
     return {
@@ -87,28 +76,23 @@ const certManager: Upgrade<StepOf<'cert-manager.upgrade'>> = {
 };
 
 /** The conditions that a Deployment fails, in its controller's words. */
-function troubles({ deployments, installation }: UpgradeState): string[] {
-  return deployments.flatMap((deployment) =>
-    objectsAt(deployment, 'status.conditions')
+function failedConditions({ deployments }: UpgradeState): string[] {
+  return deployments.flatMap(({ object, conditions }) =>
+    conditions
       .filter(({ type, status }) => (type === 'ReplicaFailure' ? status === 'True' : status === 'False'))
-      .map(
-        ({ reason, message }) =>
-          `${installation.namespace}/${deployment.metadata.name}: ${message ?? reason}`,
-      ),
+      .map(({ reason, message = reason }) => `${qualifiedName(object)}: ${message}`),
   );
 }
 
 async function areControllersDown(run: Run): Promise<boolean> {
-  const installations = run.plan.steps.flatMap((step) =>
-    step.kind === 'provider.upgrade' ? providers.installations(step, run.plan) : [],
-  );
+  const installations = upgradesIn(run.plan).flatMap((step) => providerInstallations(step, run.plan));
   return (await Promise.all(installations.map((each) => readProgress(each, run)))).some(isUnderWay);
 }
 
 function handlerFor<Step extends StepOf<'provider.upgrade' | 'cert-manager.upgrade'>>(
   upgrade: Upgrade<Step>,
 ): Handler<Step> {
-  async function survey(step: Step, run: Run) {
+  async function assess(step: Step, run: Run) {
     const all = await Promise.all(
       upgrade.installations(step, run.plan).map((each) => readProgress(each, run)),
     );
@@ -121,7 +105,7 @@ function handlerFor<Step extends StepOf<'provider.upgrade' | 'cert-manager.upgra
     };
   }
   async function inspect(step: Step, run: Run): Promise<StepState> {
-    const { unfinished, stale } = await survey(step, run);
+    const { unfinished, stale } = await assess(step, run);
     return stale ? { state: 'stale', message: stale } : stateOf(unfinished);
   }
   return {
@@ -131,21 +115,21 @@ function handlerFor<Step extends StepOf<'provider.upgrade' | 'cert-manager.upgra
       await Promise.all(upgrade.installations(step, run.plan).map((each) => componentsOf(each, run)));
     },
     inspect,
-    // With controllers down no new plan can be made, so a later step must not keep them so.
+    // No new plan can be made while controllers are down, so a later step must not stop the run then.
     inspectAhead: async (step, run) =>
       (await areControllersDown(run)) ? { state: 'pending' } : inspect(step, run),
-    advance: async (step, run) => advanceAll((await survey(step, run)).unfinished, run),
+    advance: async (step, run) => advanceAll((await assess(step, run)).unfinished, run),
     async explain(step, run) {
-      const { unfinished } = await survey(step, run);
+      const { unfinished } = await assess(step, run);
       const looks = unfinished.map(
         ({ installation }) => `See its pods: kubectl get pods -n ${installation.namespace}`,
       );
-      return [...unfinished.flatMap(troubles), ...unique(looks)].join('\n');
+      return [...unfinished.flatMap(failedConditions), ...unique(looks)].join('\n');
     },
   };
 }
 
-export const providerHandlers: Handlers<'provider.upgrade' | 'cert-manager.upgrade'> = {
+export const providerHandlers = {
   'provider.upgrade': handlerFor(providers),
   'cert-manager.upgrade': handlerFor(certManager),
 };

@@ -1,11 +1,5 @@
 import { Kind } from '../../../kube/kinds.js';
-import {
-  isType,
-  type KubeObject,
-  type ObjectRef,
-  type ResourceType,
-  typeKey,
-} from '../../../kube/objects.js';
+import { isType, type KubeObject, type ObjectRef, type ResourceType, typeKey } from '../../../kube/objects.js';
 import { Mark } from '../../../model/marks.js';
 import { CERT_MANAGER, Clusterctl, inventoryRef, providerLabel } from '../../../model/provider.js';
 import { containerImages } from '../../../model/provider-settings.js';
@@ -16,7 +10,7 @@ import type { PinnedRelease } from '../../../plan/steps/providers.js';
 import type { JsonObject } from '../../../support/json.js';
 import type { Placement } from './placement.js';
 
-/** One release of a provider, or of cert-manager, that a step puts in place of whatever is there. */
+/** One release of a provider, or of cert-manager, that a step installs over the present one. */
 export interface Installation extends Placement {
   label: string;
   version: string;
@@ -25,7 +19,7 @@ export interface Installation extends Placement {
   images: string[];
   /** The value of `Mark.release` on each object that has been written, so that none is written twice. */
   stamp: string;
-  /** The object that outlives the upgrade and bears `Mark.upgrading` meanwhile. */
+  /** The object that outlives the upgrade and carries `Mark.upgrading` meanwhile. */
   anchor: ObjectRef;
   /** Merged into the anchor once all components are written. */
   record: JsonObject;
@@ -82,9 +76,8 @@ function common(step: UpgradeStep, label: string, move: { to: string; release: P
   };
 }
 
-type ProviderMove = StepOf<'provider.upgrade'>['providers'][number];
-
-export function providerInstallation(step: UpgradeStep, move: ProviderMove, plan: Plan): Installation {
+export function providerInstallations(step: StepOf<'provider.upgrade'>, plan: Plan): Installation[] {
+  return step.providers.map((move) => {
   const base = common(step, providerLabel(move), move, plan);
   const managers = Object.entries(move.release.deployments).filter(([, settings]) =>
     containerImages(settings).has('manager'),
@@ -102,6 +95,7 @@ export function providerInstallation(step: UpgradeStep, move: ProviderMove, plan
     awaited: managers.map(([name]) => name),
     keptKinds: HOLD_DATA.map(typeKey),
   };
+});
 }
 
 export function certManagerInstallation(step: StepOf<'cert-manager.upgrade'>, plan: Plan): Installation {

@@ -1,3 +1,5 @@
+import { crdView } from '../../../api/kubernetes.js';
+import { isForCertManager } from './installation.js';
 import type { ServedType } from '../../../kube/api.js';
 import { Kind } from '../../../kube/kinds.js';
 import { isType, type KubeObject, refTo, typeKey } from '../../../kube/objects.js';
@@ -54,11 +56,8 @@ const REWRITES: Record<string, Rewrite> = {
 function scopesOf(objects: KubeObject[], served: ServedType[]): Map<string, boolean> {
   const defined = objects
     .filter((object) => isType(object, Kind.crd))
-    .map((crd) => ({
-      group: textAt(crd, 'spec.group') ?? '',
-      kind: textAt(crd, 'spec.names.kind') ?? '',
-      namespaced: textAt(crd, 'spec.scope') === 'Namespaced',
-    }));
+    .map(crdView.read)
+    .map(({ group = '', kind = '', scope }) => ({ group, kind, namespaced: scope === 'Namespaced' }));
   return new Map([...served, ...defined].map((type) => [typeKey(type), type.namespaced]));
 }
 
@@ -75,15 +74,11 @@ export interface Placement {
 /** Certificates go early, so that their Secrets exist by the time a pod wants to mount them. */
 function rankOf(object: KubeObject): number {
   if (isType(object, Kind.namespace)) return 0;
-  return refTo(object).group === 'cert-manager.io' ? 1 : 2;
+  return isForCertManager(refTo(object)) ? 1 : 2;
 }
 
 /** The objects as they are to be written, and in that order. */
-export function placeComponents(
-  components: KubeObject[],
-  placement: Placement,
-  served: ServedType[],
-): KubeObject[] {
+export function placeComponents(components: KubeObject[], placement: Placement, served: ServedType[]) {
   const { title, namespace, relocate, labels, annotations } = placement;
   const hasNamespace = components.some((object) => isType(object, Kind.namespace));
   const added = hasNamespace ? [] : [{ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } }];

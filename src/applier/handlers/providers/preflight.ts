@@ -18,7 +18,7 @@ async function checkStoredVersions(title: string, crd: KubeObject, api: KubeApi)
   throw new RefitError('plan-stale', message);
 }
 
-/** The server validates an object before it looks for one of that name, so a conflict means that it is sound. */
+/** The server validates an object before it looks for one of that name, so a conflict means that it is valid. */
 async function checkValid(title: string, object: KubeObject, api: KubeApi): Promise<void> {
   try {
     await api.write({ verb: 'create', object, dryRun: true });
@@ -30,22 +30,16 @@ async function checkValid(title: string, object: KubeObject, api: KubeApi): Prom
     if (failedWith(error, 'conflict', 'not-found')) return;
     if (!failedWith(error, 'invalid', 'forbidden')) throw error;
     if (WHILE_OLD_ONES_EXIST.test(error.message)) return;
-    throw new RefitError(
-      'step-failed',
-      `${title} would be refused, so its upgrade was not begun. ${error.message}`,
-    );
+    const message = `${title} would be refused, so its upgrade was not begun. ${error.message}`;
+    throw new RefitError('step-failed', message);
   }
 }
 
 /**
- * Finds out now what the server would otherwise say with the controllers already gone. Custom resources other than
+ * Sends each component as a dry run, so that a rejection comes before the controllers are gone. Custom resources other than
  * cert-manager's are left out, since they would be judged by CRDs and webhooks that may be about to change.
  */
-export async function checkAcceptable(
-  { title }: Installation,
-  components: KubeObject[],
-  api: KubeApi,
-): Promise<void> {
+export async function checkAcceptable({ title }: Installation, components: KubeObject[], api: KubeApi) {
   for (const object of components.filter((each) => isBuiltIn(refTo(each)) || isForCertManager(refTo(each)))) {
     if (isType(object, Kind.crd)) await checkStoredVersions(title, object, api);
     await checkValid(title, object, api);

@@ -1,3 +1,5 @@
+import { crdView } from '../../../api/kubernetes.js';
+import { text, view } from '../../../api/view.js';
 import pLimit from 'p-limit';
 import { failedWith, type KubeApi, type KubeWrite, type ServedType } from '../../../kube/api.js';
 import { Kind } from '../../../kube/kinds.js';
@@ -6,7 +8,7 @@ import { isType, type KubeObject, keyOf, refTo, typeKey } from '../../../kube/ob
 import { annotationOf, Mark } from '../../../model/marks.js';
 import { CERT_MANAGER } from '../../../model/provider.js';
 import { uniqueBy } from '../../../support/collections.js';
-import { applyMergePatch, nested, objectAt, textAt } from '../../../support/json.js';
+import { applyMergePatch, nested, objectAt, withValue } from '../../../support/json.js';
 import { type Installation, isBuiltIn, isForCertManager, isWebhookConfiguration } from './installation.js';
 
 const CONCURRENT_LISTS = 8;
@@ -17,7 +19,7 @@ const DERIVED_KINDS = ['Endpoints', 'EndpointSlice.discovery.k8s.io'];
 /** The field managers under which releases are installed. What others set on an object is theirs. */
 const INSTALLERS = ['clusterctl', 'refit'];
 
-const CA_BUNDLE = 'conversion.webhook.clientConfig.caBundle';
+const bindingView = view({ role: text('roleRef.name') });
 
 export function isWritten(object: KubeObject | undefined, { stamp }: Installation): boolean {
   return annotationOf(object, Mark.release) === stamp;
@@ -67,25 +69,23 @@ function setByOthers(live: KubeObject, part: 'labels' | 'annotations'): Record<s
   );
 }
 
-/** Keeps what controllers fill in. It would be back in a moment, but requests would fail until then. */
+/** Keeps the CA bundle and aggregated rules that controllers fill in, since requests would fail until they did so again. */
 function withFilledIn(live: KubeObject, next: KubeObject): KubeObject {
-  const caBundle = textAt(live, `spec.${CA_BUNDLE}`);
-  if (caBundle && objectAt(next, 'spec.conversion.webhook')) {
-    return { ...next, spec: applyMergePatch(next.spec, nested(CA_BUNDLE, caBundle)) };
-  }
+  const { caBundle } = crdView.read(live);
+  if (caBundle && crdView.read(next).webhook) return withValue(next, crdView.pathOf(next, 'caBundle'), caBundle);
   return next.aggregationRule ? { ...next, rules: live.rules } : next;
 }
 
 /** Replacing, unlike merging, drops what the new release has dropped. */
 function overwrite(live: KubeObject, next: KubeObject): KubeWrite {
   const { uid, resourceVersion, finalizers, ownerReferences } = live.metadata;
-  // A namespace or a volume has a life of its own, which its place in a release is no reason to reset.
+  // Replacing a namespace or a volume would reset its state, so only its metadata is patched.
   if (isType(live, Kind.namespace) || live.kind.startsWith('PersistentVolume')) {
     const { labels, annotations } = next.metadata;
     return { verb: 'patch', ref: refTo(next), patch: { metadata: { uid, labels, annotations } } };
   }
   // A binding's role cannot be changed.
-  if (live.kind.endsWith('RoleBinding') && textAt(live, 'roleRef.name') !== textAt(next, 'roleRef.name')) {
+  if (live.kind.endsWith('RoleBinding') && bindingView.read(live).role !== bindingView.read(next).role) {
     return { verb: 'delete', ref: refTo(live), preconditions: { uid } };
   }
   const metadata = {

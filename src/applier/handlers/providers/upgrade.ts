@@ -1,3 +1,6 @@
+import { deploymentView } from '../../../api/kubernetes.js';
+import type { Viewed } from '../../../api/view.js';
+import { hasObservedGeneration } from '../../../model/group.js';
 import { Kind } from '../../../kube/kinds.js';
 import { hasCondition, type KubeObject, objectName, refTo } from '../../../kube/objects.js';
 import { annotationOf, Mark } from '../../../model/marks.js';
@@ -8,13 +11,15 @@ import { componentsOf } from './components.js';
 import type { Installation } from './installation.js';
 import { checkAcceptable } from './preflight.js';
 import { deleteOldComponents, isWritten, writeComponents } from './replace.js';
-import { silentWebhook } from './webhooks.js';
+import { probeWebhooks } from './webhooks.js';
+
+type Deployment = Viewed<typeof deploymentView>;
 
 /** An installation as the cluster has it now. */
 export interface UpgradeState {
   installation: Installation;
   anchor?: KubeObject;
-  deployments: KubeObject[];
+  deployments: Deployment[];
 }
 
 export async function readProgress(installation: Installation, { api }: Run): Promise<UpgradeState> {
@@ -23,7 +28,7 @@ export async function readProgress(installation: Installation, { api }: Run): Pr
     api.get(ref),
     api.list(Kind.deployment, { namespace, labelSelector }),
   ]);
-  return { installation, anchor, deployments };
+  return { installation, anchor, deployments: deployments.map(deploymentView.read) };
 }
 
 /** The two values of `Mark.upgrading`: before all components are written, and after. */
@@ -38,32 +43,28 @@ export function isUnderWay(progress: UpgradeState): boolean {
   return [installing, starting].some((mark) => markOf(progress) === mark(progress.installation));
 }
 
-function oldControllers({ installation, deployments }: UpgradeState): KubeObject[] {
-  const hasPods = (deployment: KubeObject) =>
-    numberAt(deployment, 'spec.replicas') !== 0 || Boolean(numberAt(deployment, 'status.replicas'));
-  return deployments.filter((deployment) => !isWritten(deployment, installation) && hasPods(deployment));
+function oldControllers({ installation, deployments }: UpgradeState): Deployment[] {
+  const hasPods = ({ replicas, podCount }: Deployment) => replicas !== 0 || Boolean(podCount);
+  return deployments.filter((each) => !isWritten(each.object, installation) && hasPods(each));
 }
+
+const nameOf = ({ object }: Deployment) => object.metadata.name;
 
 function isInstalled(progress: UpgradeState): boolean {
   const { installation, deployments } = progress;
-  const exists = (name: string) => deployments.some(({ metadata }) => metadata.name === name);
-  return markOf(progress) === starting(installation) && installation.awaited.every(exists);
+  const names = deployments.map(nameOf);
+  return markOf(progress) === starting(installation) && installation.awaited.every((name) => names.includes(name));
 }
 
 export function unavailable({ installation, deployments }: UpgradeState): string[] {
-  const isAvailable = (deployment: KubeObject) =>
-    hasCondition(deployment, 'Available', 'True') &&
-    (numberAt(deployment, 'status.observedGeneration') ?? 0) >= (deployment.metadata.generation ?? 0);
-  const available = deployments.filter(isAvailable).map(({ metadata }) => metadata.name);
+  const isAvailable = ({ object }: Deployment) => hasCondition(object, 'Available', 'True') && hasObservedGeneration({ object });
+  const available = deployments.filter(isAvailable).map(nameOf);
   return installation.awaited.filter((name) => !available.includes(name));
 }
 
 async function setMark({ anchor }: Installation, mark: string | null, run: Run): Promise<void> {
-  await run.api.write({
-    verb: 'patch',
-    ref: anchor,
-    patch: { metadata: { annotations: { [Mark.upgrading]: mark } } },
-  });
+  const annotations = { [Mark.upgrading]: mark };
+  await run.api.write({ verb: 'patch', ref: anchor, patch: { metadata: { annotations } } });
 }
 
 function tellOnce(message: string, run: Run): void {
@@ -78,9 +79,9 @@ async function begin(all: UpgradeState[], run: Run): Promise<void> {
 }
 
 async function stop(all: UpgradeState[], run: Run): Promise<void> {
-  for (const deployment of all.flatMap(oldControllers)) {
-    if (numberAt(deployment, 'spec.replicas') === 0) continue;
-    await run.api.write({ verb: 'patch', ref: refTo(deployment), patch: { spec: { replicas: 0 } } });
+  for (const { object, replicas } of all.flatMap(oldControllers)) {
+    if (replicas === 0) continue;
+    await run.api.write({ verb: 'patch', ref: refTo(object), patch: { spec: { replicas: 0 } } });
   }
 }
 
@@ -91,18 +92,15 @@ async function install(all: UpgradeState[], run: Run): Promise<void> {
     const waiting = await writeComponents(installation, components, run.api);
     if (waiting) return tellOnce(`${objectName(waiting.object)} has to wait: ${waiting.reason}`, run);
     const annotations = { [Mark.upgrading]: starting(installation), [Mark.release]: installation.stamp };
-    await run.api.write({
-      verb: 'patch',
-      ref: installation.anchor,
-      patch: { ...installation.record, metadata: { annotations } },
-    });
+    const patch = { ...installation.record, metadata: { annotations } };
+    await run.api.write({ verb: 'patch', ref: installation.anchor, patch });
   }
 }
 
 async function finish(all: UpgradeState[], run: Run): Promise<void> {
   // Probing discovers the API anew, so later steps find each kind in the version that is stored from now on.
   for (const { installation } of all) {
-    const problem = await silentWebhook(installation, await componentsOf(installation, run), run.api);
+    const problem = await probeWebhooks(installation, await componentsOf(installation, run), run.api);
     if (problem) return tellOnce(`The webhooks of ${installation.title} do not answer yet: ${problem}`, run);
   }
   for (const { installation } of all) await setMark(installation, null, run);
@@ -123,7 +121,7 @@ const PHASES: Phase[] = [
   {
     holds: (progress) => oldControllers(progress).length > 0,
     describe: (held) =>
-      `stopping ${listOf(held.flatMap(oldControllers).map(({ metadata }) => metadata.name))}`,
+      `stopping ${listOf(held.flatMap(oldControllers).map(nameOf))}`,
     act: stop,
   },
   {
@@ -148,12 +146,8 @@ export function stateOf(unfinished: UpgradeState[]): StepState {
   const current = phaseOf(unfinished);
   if (!current) return { state: 'done' };
   if (!unfinished.some(isUnderWay)) return { state: 'pending' };
-  return {
-    state: 'running',
-    message: current.phase.describe(current.held),
-    done: current.done,
-    total: PHASES.length,
-  };
+  const { phase, held, done } = current;
+  return { state: 'running', message: phase.describe(held), done, total: PHASES.length };
 }
 
 export async function advanceAll(unfinished: UpgradeState[], run: Run): Promise<void> {

@@ -1,14 +1,15 @@
+import { list, type Parsed, texts, view } from '../../../api/view.js';
 import { failedWith, type KubeApi, type KubeWrite, type ServedType } from '../../../kube/api.js';
 import { type KubeObject, refTo, typeKey } from '../../../kube/objects.js';
 import { type JsonObject, objectsAt, textsAt } from '../../../support/json.js';
 import { type Installation, isWebhookConfiguration } from './installation.js';
 
-function covers(rule: JsonObject, { group, version, plural }: ServedType): boolean {
-  const has = (field: string, value: string) =>
-    textsAt(rule, field).some((item) => [value, '*', '*/*'].includes(item));
-  return (
-    textsAt(rule, 'apiGroups').includes(group) && has('apiVersions', version) && has('resources', plural)
-  );
+const RULE = { groups: texts('apiGroups'), versions: texts('apiVersions'), resources: texts('resources') };
+const configurationView = view({ webhooks: list('webhooks', { rules: list('rules', RULE) }) });
+
+function covers({ groups, versions, resources }: Parsed<typeof RULE>, type: ServedType): boolean {
+  const has = (items: string[], value: string) => items.some((item) => [value, '*', '*/*'].includes(item));
+  return groups.includes(type.group) && has(versions, type.version) && has(resources, type.plural);
 }
 
 /** An object that exists passes its schema, and so reaches the validating webhooks too. */
@@ -23,13 +24,13 @@ async function probeOf(type: ServedType, namespace: string, api: KubeApi): Promi
 
 /**
  * A pod is available before its certificate is trusted, so only a request shows that a webhook answers. Sends a
- * dry run for each kind that has one, and gives the error if it did not get through. A refusal is an answer.
+ * dry run for each kind that has one, and returns the error if it did not get through. A rejection counts as an answer.
  */
-export async function silentWebhook(installation: Installation, components: KubeObject[], api: KubeApi) {
+export async function probeWebhooks(installation: Installation, components: KubeObject[], api: KubeApi) {
   const rules = components
     .filter(isWebhookConfiguration)
-    .flatMap((configuration) => objectsAt(configuration, 'webhooks'))
-    .flatMap((webhook) => objectsAt(webhook, 'rules'));
+    .flatMap((configuration) => configurationView.read(configuration).webhooks)
+    .flatMap((webhook) => webhook.rules);
   const guarded = (await api.discover()).filter((type) => rules.some((rule) => covers(rule, type)));
   const oneVersionEach = new Map(guarded.toReversed().map((type) => [typeKey(type), type]));
   for (const type of oneVersionEach.values()) {

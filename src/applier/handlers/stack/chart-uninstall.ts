@@ -18,11 +18,10 @@ async function refuseToLoseObjects(release: Release, run: Run): Promise<void> {
     .filter((live) => !isKept(live) || isAmong(unprotected, live))
     .map(objectName);
   if (atRisk.length === 0) return;
-  throw new RefitError(
-    'step-failed',
+  const message =
     `Release ${release.name} was not uninstalled, since that could delete ${listOf(atRisk)} with every object in them. ` +
-      'Upgrade it to a chart that marks them helm.sh/resource-policy: keep, and plan again.',
-  );
+      'Upgrade it to a chart that marks them helm.sh/resource-policy: keep, and plan again.';
+  throw new RefitError('step-failed', message);
 }
 
 async function inspect(step: Uninstall, run: Run): Promise<StepState> {
@@ -51,12 +50,8 @@ export const chartUninstall: Handler<Uninstall> = {
     if (isHelmBusy(step, run)) return;
     const release = await readRelease(run.api, step.release);
     if (!release) return;
-    if (isPending(release.status)) {
-      throw new RefitError(
-        'plan-stale',
-        `Release ${release.name}: somebody else has left it ${release.status}`,
-      );
-    }
+    const { name, status } = release;
+    if (isPending(status)) throw new RefitError('plan-stale', `Release ${name}: somebody else has left it ${status}`);
     await refuseToLoseObjects(release, run);
     await backUp(step, run, [release.record]);
     startHelm(step, run, () => helmOf(run).uninstall(step.release));

@@ -26,15 +26,11 @@ function isAt(release: Release, { version, values }: Revision): boolean {
 /** Worked out once, before the first write, while a release that this one replaces still holds its secrets. */
 function installationOf(step: Upgrade, run: Run): Promise<Installation> {
   const { release, chart, skipCrds } = step;
-  return run.once(`installation ${step.id}`, async () => ({
-    release,
-    chart,
-    skipCrds,
-    values: await revealValues(step, run),
-  }));
+  const reveal = async () => ({ release, chart, skipCrds, values: await revealValues(step, run) });
+  return run.once(`installation ${step.id}`, reveal);
 }
 
-/** Of a release that has the step's version and redacted values, which say nothing of a secret that is renewed. */
+/** For a release with the step's version and redacted values. A renewed secret must be compared in full. */
 async function isFinished(release: Release, step: Upgrade, run: Run): Promise<boolean> {
   if (release.status !== 'deployed' || (await unprotected(step, run)).length > 0) return false;
   return !step.renews || sameJson(release.values, await revealValues(step, run));
@@ -43,9 +39,7 @@ async function isFinished(release: Release, step: Upgrade, run: Run): Promise<bo
 async function inspect(step: Upgrade, run: Run): Promise<StepState> {
   const release = await readRelease(run.api, step.release);
   if (step.protects && (!release || release.status === 'uninstalling')) return { state: 'done' };
-  if (!release) {
-    return step.from ? stale(step, 'expected it to be installed, found none') : untouched(step, run);
-  }
+  if (!release) return step.from ? stale(step, 'expected it to be installed, found none') : untouched(step, run);
 
   const { status } = release;
   if (isAt(release, targetOf(step))) {
@@ -80,14 +74,13 @@ async function refuseToLoseObjects(step: Upgrade, run: Run): Promise<void> {
   const containers = release ? await containersOf(release, run) : [];
   const dropped = containers.filter((live) => !isAmong(next, live) && !isKept(live)).map(objectName);
   if (dropped.length === 0) return;
-  throw new RefitError(
-    'step-failed',
+  const message =
     `Version ${step.chart.version} of release ${step.release.name} lacks ${listOf(dropped)}, which helm would delete with every object in them. ` +
-      `To keep them, run this and apply again: kubectl annotate ${dropped.join(' ')} ${HelmAnnotation.policy}=keep`,
-  );
+      `To keep them, run this and apply again: kubectl annotate ${dropped.join(' ')} ${HelmAnnotation.policy}=keep`;
+  throw new RefitError('step-failed', message);
 }
 
-/** Helm does nothing while a pending revision stands. One that is the step's own, and has outlived any helm, goes. */
+/** Helm refuses to work while a revision is pending. Deletes the step's own, once no helm can still be running. */
 async function clearIfAbandoned(release: Release, step: Upgrade, run: Run): Promise<void> {
   const isOld = run.clock.now() > release.startedAt + helmLifetime(run.options.helmTimeout);
   if (!isOld || !isAt(release, targetOf(step))) return;
@@ -102,10 +95,9 @@ async function upgrade(step: Upgrade, run: Run): Promise<void> {
   await helmOf(run).upgrade(await installationOf(step, run));
   const exposed = await unprotected(step, run);
   if (exposed.length === 0) return;
-  throw new RefitError(
-    'step-failed',
-    `Version ${step.chart.version} of release ${step.release.name} did not put the keep policy on ${listOf(exposed)}. It was not uninstalled, which would delete them.`,
-  );
+  const message =
+    `Version ${step.chart.version} of release ${step.release.name} did not put the keep policy on ${listOf(exposed)}. It was not uninstalled, which would delete them.`;
+  throw new RefitError('step-failed', message);
 }
 
 export const chartUpgrade: Handler<Upgrade> = {

@@ -27,7 +27,7 @@ export function startHelm({ id }: Step, run: Run, work: () => Promise<void>): vo
   });
 }
 
-/** For a release that shows no sign of the step. Helm takes a moment to leave one, and the run must not park in it. */
+/** The state of a step whose release is unchanged. Once helm has started it counts as running, so that no run parks. */
 export function untouched(step: Step, run: Run): StepState {
   return isHelmBusy(step, run) ? { state: 'running', message: 'waiting for helm' } : { state: 'pending' };
 }

@@ -1,3 +1,4 @@
+import { crdView } from '../../../api/kubernetes.js';
 import pLimit from 'p-limit';
 import { failedWith } from '../../../kube/api.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
@@ -26,7 +27,8 @@ function walkOf({ crd, version }: Migration, run: Run): Walk {
 }
 
 export async function inspectStorage(migration: Migration, run: Run): Promise<StepState> {
-  const stored = textsAt(await run.api.get(crdRef(migration.crd)), 'status.storedVersions');
+  const crd = await run.api.get(crdRef(migration.crd));
+  const stored = crd ? crdView.read(crd).storedVersions : [];
   if (!stored.some((version) => migration.drops.includes(version))) return { state: 'done' };
   const { pages, done } = walkOf(migration, run);
   return pages
@@ -34,31 +36,23 @@ export async function inspectStorage(migration: Migration, run: Run): Promise<St
     : { state: 'pending' };
 }
 
-/** One page a turn. The old versions are struck off only after the last. */
+/** One page a turn. The old versions leave `status.storedVersions` only after the last. */
 export async function advanceStorage(migration: Migration, run: Run): Promise<void> {
   const { version } = migration;
   const crd = await run.api.get(crdRef(migration.crd));
   if (!crd) return;
-  const storage = objectsAt(crd, 'spec.versions').find((entry) => entry.storage === true)?.name;
-  if (storage !== version) {
-    throw new RefitError(
-      'plan-stale',
-      `CRD ${migration.crd}: expected it to store ${version}, found ${storage}`,
-    );
-  }
+  const { group = '', kind = '', versions } = crdView.read(crd);
+  const storage = versions.find(({ isStorage }) => isStorage)?.name;
+  if (storage !== version)
+    throw new RefitError('plan-stale', `CRD ${migration.crd}: expected it to store ${version}, found ${storage}`);
 
   const walk = walkOf(migration, run);
   if (!walk.pages) {
     await run.api.discover();
-    const type = {
-      group: textAt(crd, 'spec.group') ?? '',
-      kind: textAt(crd, 'spec.names.kind') ?? '',
-      version,
-    };
-    walk.pages = run.api.pages(type, { metadataOnly: true })[Symbol.asyncIterator]();
+    walk.pages = run.api.pages({ group, kind, version }, { metadataOnly: true })[Symbol.asyncIterator]();
     walk.done = 0;
   }
-  // Should anything below fail, a page has been missed, and the walk must start over.
+  // If anything below fails, a page has been missed, and the next turn must start again.
   const { pages } = walk;
   walk.pages = undefined;
   const page = await pages.next();

@@ -18,7 +18,7 @@ export async function revealValues(step: StepOf<'chart.upgrade'>, run: Run): Pro
   const own = releases.find((release) => release.name === name)?.values ?? {};
   const rebased = rebase(own, redactValues(own), step.values);
 
-  // An argument or a URL is known by its redacted text, so it is found though it has moved, even to another chart.
+  // An argument or a URL is looked up by its redacted text, so it is found even if it has moved to another chart.
   const installed = releases.map((release) =>
     [...textsOf(release.values)].filter(isMovable).map(([, text]) => text),
   );
@@ -52,7 +52,7 @@ export async function revealValues(step: StepOf<'chart.upgrade'>, run: Run): Pro
 const isMovable = ([path, text]: [string, string]) =>
   redactArgument(text) !== REDACTED || /KernelArgs\[/.test(path);
 
-/** The files speak only for what the plan writes and so has bound. Otherwise a later edit would reach the release. */
+/** Takes from the files only the secrets that the plan writes and has bound, so that a later edit cannot reach the release. */
 async function plannedSecrets(run: Run): Promise<SecretSource> {
   const bindings = await bindingsOf(run);
   const writes = run.plan.steps.flatMap((step) => step.writes);

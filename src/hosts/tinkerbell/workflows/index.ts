@@ -1,3 +1,5 @@
+import type { Move } from '../../../planner/schedule/work.js';
+import type { Server } from '../../inventory.js';
 import { machineTemplateView } from '../../../api/tinkerbell.js';
 import { TinkerbellKind } from '../../../kube/kinds.js';
 import { isType, type KubeObject, objectKey, objectName, refOf, refTo } from '../../../kube/objects.js';
@@ -33,13 +35,9 @@ interface Use {
 }
 
 /** Tinkerbell reads a workflow only once a host is claimed, and by then the host that it replaces may be drained. */
-export function checkWorkflows(
-  context: PlanContext,
-  changes: readonly ClusterChange[],
-  plan: { steps: readonly Step[]; clusters: readonly PlannedCluster[] },
-): Finding[] {
-  const uses = usesOf(context, changes, plan);
-  const servers = uses.length > 0 ? approvedServers(context.fleet, plan.steps) : {};
+export function checkWorkflows(context: PlanContext, steps: readonly Step[], moves: readonly Move[]): Finding[] {
+  const uses = usesOf(context, steps, moves);
+  const servers = uses.length > 0 ? approvedServers(context.fleet, steps) : {};
   const readings = new Map<Json, Reading>();
   const findings = uses.flatMap(({ step, holder, path, isGenerated }): Finding[] => {
     const ref = { ...refTo(holder), name: annotationOf(holder, Mark.templateOf) ?? holder.metadata.name };
@@ -52,20 +50,12 @@ export function checkWorkflows(
     readings.set(workflow, reading);
     const refusal = isGenerated ? undefined : refusalOf(reading, place);
     if (refusal || !('workflow' in reading)) return refusal ? [refusal] : [];
-    const disks = new Map(step.mayWipe.map((host) => [host, servers[host]?.disks ?? []]));
-    return wrongDisks(devicesOf(reading.workflow), disks, step, place);
+    return wrongDisks(devicesOf(reading.workflow), servers, step, place);
   });
   return uniqueBy(findings, ({ message }) => message);
 }
 
-function usesOf(
-  { fleet }: PlanContext,
-  changes: readonly ClusterChange[],
-  { steps, clusters }: { steps: readonly Step[]; clusters: readonly PlannedCluster[] },
-): Use[] {
-  const groups = changes.flatMap(({ rounds }) => rounds).flatMap((round) => round.groups);
-  const planned = new Map(groups.map((group) => [group.target, group]));
-  const byKey = new Map(clusters.map((cluster) => [clusterKey(cluster), cluster]));
+function usesOf({ fleet }: PlanContext, steps: readonly Step[], moves: readonly Move[]): Use[] {
   const created = new Map(
     steps.flatMap(({ writes }) => writes).map((write) => [objectKey(write.object), write]),
   );
@@ -75,23 +65,17 @@ function usesOf(
     const write = ref && created.get(objectKey(ref));
     return fleet.objects.get(ref) ?? (write?.after ? asObject(write.object, write.after) : undefined);
   };
-  return steps.filter(buildsHosts).flatMap((step) => {
-    const cluster = byKey.get(clusterKey(clusterOf(step)));
-    const round = cluster?.rounds[step.round - 1];
-    const target = round?.groups.find(({ role, group }) => role === step.role && group === step.group);
-    const { machineTemplate, workflowPath } = (target && planned.get(target)) ?? {};
-    const holder = machineTemplate ?? (target && named(target, step.namespace));
-    if (!cluster || !holder || !(workflowPath || isType(holder, TinkerbellKind.machineTemplate))) return [];
-    const isGenerated = !workflowPath && sourceApiOf(cluster.object) !== undefined;
-    return [
-      { step, holder, path: workflowPath ?? machineTemplateView.pathOf(holder, 'workflow'), isGenerated },
-    ];
+  return moves.flatMap(({ step, work, group: { target, machineTemplate, workflowPath } }) => {
+    const holder = machineTemplate ?? named(target, step.namespace);
+    if (!buildsHosts(step) || !holder || !(workflowPath || isType(holder, TinkerbellKind.machineTemplate))) return [];
+    const isGenerated = !workflowPath && sourceApiOf(work.change.object) !== undefined;
+    return { step, holder, path: workflowPath ?? machineTemplateView.pathOf(holder, 'workflow'), isGenerated };
   });
 }
 
 function read(workflow: Json): Reading {
   const reading = typeof workflow === 'string' ? readWorkflowText(workflow) : readWorkflow(workflow);
-  // What a saved snapshot hides can be anything, a list or a whole workflow too.
+  // A saved snapshot's hidden text could be anything, even a list or a whole workflow.
   return 'fault' in reading && placeholdersIn(workflow).size > 0 ? { ...reading, isSure: false } : reading;
 }
 
@@ -109,21 +93,15 @@ function unchecked(place: FindingPlace, why: string, severity: typeof note): Fin
   return severity('workflow-unchecked', message, place);
 }
 
-function wrongDisks(
-  devices: string[],
-  disksOf: Map<string, string[]>,
-  step: NodeStep,
-  place: FindingPlace,
-): Finding[] {
-  const byDisks = groupBy(
-    [...disksOf].filter(([, disks]) => disks.length > 0),
-    ([, disks]) => disks.join(' and '),
-  );
+function wrongDisks(devices: string[], servers: Record<string, Server>, step: NodeStep, place: FindingPlace) {
+  const disksOf = (host = '') => servers[host]?.disks ?? [];
+  const byDisks = groupBy(step.mayWipe, (host) => disksOf(host).join(' and '));
+  byDisks.delete('');
   return [...byDisks].flatMap(([own, hosts]) => {
-    const strays = unique(devices.flatMap((device) => strayDevice(device, hosts[0]?.[1] ?? []) ?? []));
+    const strays = unique(devices.flatMap((device) => strayDevice(device, disksOf(hosts[0])) ?? []));
     if (strays.length === 0) return [];
     const message =
-      `${groupLabel(step)} may claim ${listOf(hosts.map(([host]) => host))}, with the disk ${own}, and the workflow of ` +
+      `${groupLabel(step)} may claim ${listOf(hosts)}, with the disk ${own}, and the workflow of ` +
       `${place.object} writes to ${listOf(strays)}. That is missing there, or a disk that nobody offered. Correct the ` +
       'inventory, or have the workflow take the disk from .Hardware.Disks.';
     return [blocker('workflow-wrong-disk', message, place)];

@@ -35,7 +35,7 @@ const taskSchema = z.object({
   actions: orNone(z.array(actionSchema)),
 });
 
-/** As tink/controller/internal/workflow/types.go has it. Tinkerbell passes over any other field. */
+/** As tink/controller/internal/workflow/types.go has it. Tinkerbell ignores any other field. */
 const workflowSchema = z.object({
   name: text.default(''),
   global_timeout: seconds,
@@ -47,17 +47,15 @@ export type Workflow = z.infer<typeof workflowSchema>;
 export type Reading =
   /** `branches`: a Go template decides which of its entries there are. */
   | { workflow: Workflow; branches: boolean }
-  /** None of the text is quoted. `isSure` unless an action may be what makes the YAML whole. */
+  /** None of the text is quoted. `isSure` is false if rendering the Go template could make the YAML valid. */
   | { fault: string; isSure: boolean };
 
 export function readWorkflow(value: Json, branches = false): Reading {
   const { data: workflow, error } = workflowSchema.safeParse(value);
   if (workflow) return { workflow, branches };
   const [issue] = error.issues;
-  return {
-    fault: `${toDotPath(issue?.path ?? []) || 'its top level'}: ${issue?.message.toLowerCase()}`,
-    isSure: !branches,
-  };
+  const field = toDotPath(issue?.path ?? []) || 'its top level';
+  return { fault: `${field}: ${issue?.message.toLowerCase()}`, isSure: !branches };
 }
 
 /** Tinkerbell renders the text as a Go template, and reads what comes out as YAML. */
@@ -70,10 +68,8 @@ export function readWorkflowText(source: string): Reading {
   if (error) {
     const line = lineAt(error.pos[0]);
     const near = source.split('\n').slice(Math.max(0, line - 2), line);
-    return {
-      fault: `it is not valid YAML at its line ${line}`,
-      isSure: !near.some((each) => /^\s*\{\{/.test(each)),
-    };
+    const isSure = !near.some((each) => /^\s*\{\{/.test(each));
+    return { fault: `it is not valid YAML at its line ${line}`, isSure };
   }
 
   let [actionsInValues, repeated]: [number, number | undefined] = [0, undefined];

@@ -6,7 +6,8 @@ const LONGEST_NAME = 199;
 
 const isFixed = (text: string) => !text.includes('{{');
 
-function* nameFaults(names: string[], what: string, branches: boolean): Generator<string> {
+function* nameFaults(items: { name: string }[], what: string, branches: boolean): Generator<string> {
+  const names = items.map(({ name }) => name);
   if (names.includes('')) yield `${what} has no name`;
   if (names.some((name) => isFixed(name) && Buffer.byteLength(name) > LONGEST_NAME))
     yield `${what} has a name of over ${LONGEST_NAME} bytes`;
@@ -16,17 +17,15 @@ function* nameFaults(names: string[], what: string, branches: boolean): Generato
 
 /** What `validate` in tink/controller/internal/workflow/template_validator.go refuses. */
 export function* faultsOf({ name, tasks = [] }: Workflow, branches: boolean): Generator<string> {
-  yield* nameFaults([name], 'it', branches);
+  yield* nameFaults([{ name }], 'it', branches);
   if (tasks.length === 0 && !branches) yield 'it has no task';
-  yield* nameFaults(
-    tasks.map((task) => task.name),
+  yield* nameFaults(tasks,
     'a task',
     branches,
   );
   for (const { name: task, worker, actions = [] } of tasks) {
     if (worker === '') yield `task "${task}" has no worker`;
-    yield* nameFaults(
-      actions.map((action) => action.name),
+    yield* nameFaults(actions,
       `an action of task "${task}"`,
       branches,
     );
@@ -50,7 +49,7 @@ export function devicesOf({ tasks = [] }: Workflow): string[] {
 const HOSTS_DISK = /\{\{-?\s*index \$?\.Hardware\.Disks (\d+)\s*-?\}\}/;
 const ANY_USE = /index \$?\.Hardware\.Disks (\d+)/;
 
-/** Unlike an array or a logical volume, which an earlier action may have made of the host's own disk. */
+/** Physical disks. RAID arrays and logical volumes are not checked, since an earlier action may create them. */
 const PHYSICAL = /^\/dev\/((sd|vd|hd|xvd)[a-z]|nvme\d|mmcblk\d|disk\/by-(id|path)\/)/;
 
 /** As Linux names partitions, and Tinkerbell's `formatPartition` with it. */
@@ -64,7 +63,7 @@ function isOn(device: string, disk: string): boolean {
   );
 }
 
-/** What the device comes to on a host with these disks, if that is none of them. */
+/** The device as rendered for a host with these disks, if it is on none of them. */
 export function strayDevice(device: string, disks: readonly string[]): string | undefined {
   const index = Number(ANY_USE.exec(device)?.[1] ?? 0);
   if (index >= disks.length) return `its disk number ${index + 1}`;
