@@ -134,12 +134,10 @@ test('the rest of the code names neither Tinkerbell, kubeadm nor EKS Anywhere', 
   expect(exceptions.filter((pattern) => !rest.some((file) => pattern.test(file)))).toEqual([]);
 });
 
-test("only a step's own planner, handler and view branch on its kind", () => {
+test("only a step's own planner and handler, and the table of traits, branch on its kind", () => {
   const kinds = anyStepSchema.options.map(({ shape }) => shape.kind.value).join('|');
   const branching = files.filter((file) => new RegExp(`[=!]== '(${kinds})'`).test(codeOf(file)));
-  // A class's files are fetched for the step that adds it.
-  const own =
-    /^src\/(planner\/(schedule|stack)|applier\/(handlers|pacing)|render\/view)\/|^src\/observe\/classes/;
+  const own = /^src\/(planner\/(schedule|stack)\/|applier\/(handlers|pacing)\/|plan\/step-traits)/;
   expect(branching.length).toBeGreaterThan(0);
   expect(branching.filter((file) => !own.test(file))).toEqual([]);
 });

@@ -27,7 +27,7 @@ export function referenceTo(version: ClusterApiVersion, { apiVersion, kind, meta
     : { apiGroup: splitApiVersion(apiVersion).group, kind, name };
 }
 
-/** A copy with each defined value set at its dotted path. */
+/** Returns a copy with each value set at its dotted path. Undefined values are skipped. */
 export function withFields(object: KubeObject, fields: Record<string, Json | undefined>): KubeObject {
   const patches = Object.entries(fields).flatMap(([path, value]) =>
     value === undefined ? [] : [nested(path, value)],

@@ -21,14 +21,14 @@ export const STRATEGY = {
 export const generationView = view({ observed: number('status.observedGeneration') });
 
 /** What a control plane and a worker group both have. */
-export const GROUP = {
+const GROUP = {
   replicas: number('spec.replicas'),
   machineCount: number('status.replicas'),
   readyCount: number('status.readyReplicas'),
   upToDateCount: number({ v1beta1: 'status.updatedReplicas', v1beta2: 'status.upToDateReplicas' }),
 };
 
-/** Cluster API's contract for a control plane, with the strategy where its own provider has it. */
+/** Cluster API's contract for a control plane. The strategy is not part of it, and is read from kubeadm's path. */
 export const controlPlaneView = view({
   ...GROUP,
   version: text('spec.version'),
@@ -98,6 +98,16 @@ export const clusterClassView = view({
   machineDeployments: list('spec.workers.machineDeployments', WORKER_CLASS),
   machinePools: list('spec.workers.machinePools', WORKER_CLASS),
   variables: list('spec.variables', { name: text('name'), schema: section('schema.openAPIV3Schema') }),
+  patches: list('spec.patches', {
+    enabledIf: text('enabledIf'),
+    definitions: list('definitions', {
+      operations: list('jsonPatches', {
+        path: text('path'),
+        variable: text('valueFrom.variable'),
+        template: text('valueFrom.template'),
+      }),
+    }),
+  }),
 });
 
 export const CLUSTER_API_VIEWS: Views = [

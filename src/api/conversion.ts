@@ -1,3 +1,5 @@
+// Converts specs between Cluster API's v1beta1 and v1beta2, and their schemas from v1beta2 to v1beta1.
+
 import { type KubeObject, splitApiVersion } from '../kube/objects.js';
 import { parseDuration, SECOND } from '../support/duration.js';
 import { type IsUnset, withoutMembers } from '../support/fields.js';
@@ -7,17 +9,22 @@ import {
   type Json,
   type JsonObject,
   nested,
+  objectAt,
   sameJson,
   valueAt,
 } from '../support/json.js';
 import { argumentList, argumentMap } from './extra-args.js';
+import { mapping } from './specs/builders.js';
 import type { ClusterApiVersion } from './versions.js';
 
-/** A value of another shape than expected passes through, for the API server to refuse. */
-type Form = Record<ClusterApiVersion, (value: Json) => Json>;
+/** How a field's value differs. One of an unexpected shape passes through, for the API server to refuse. */
+interface Form extends Record<ClusterApiVersion, (value: Json) => Json> {
+  /** Turns the field's v1beta2 schema into its v1beta1 schema. */
+  schema?(v1beta2: JsonObject): JsonObject;
+}
 
-/** A field's path in v1beta1, its path in v1beta2 (none if it was dropped), and how its value changes. */
-type Move = readonly [v1beta1: string, v1beta2: string | undefined, form?: Form];
+/** A field's path in each generation that has it. */
+type Move = readonly [v1beta1: string | undefined, v1beta2: string | undefined, form?: Form];
 
 const SECONDS: Form = {
   v1beta1: (value) => (typeof value === 'number' ? goDuration(value) : value),
@@ -27,7 +34,7 @@ const SECONDS: Form = {
   },
 };
 
-/** `10m0s`, as the API server spells it back. */
+/** `10m0s`, as Go formats a duration. */
 export function goDuration(seconds: number): string {
   const [hours, minutes] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60];
   return `${hours ? `${hours}h` : ''}${hours || minutes ? `${minutes}m` : ''}${seconds % 60}s`;
@@ -36,6 +43,7 @@ export function goDuration(seconds: number): string {
 const ARGUMENTS: Form = {
   v1beta1: (value) => (Array.isArray(value) ? argumentMap(value) : value),
   v1beta2: (value) => (isObject(value) ? argumentList(value) : value),
+  schema: () => ({ type: 'object', additionalProperties: { type: 'string' } }),
 };
 
 const onObjects = (convert: (value: JsonObject) => JsonObject) => (value: Json) =>
@@ -48,24 +56,31 @@ const REFERENCE: Form = {
     kind,
     name,
   })),
+  schema: () => mapping('apiVersion kind name namespace fieldPath resourceVersion uid'),
 };
 
 const TEMPLATE_REFERENCE: Form = {
   v1beta1: (value) => value,
   v1beta2: onObjects(({ apiVersion, kind, name }) => ({ apiVersion, kind, name })),
+  schema: REFERENCE.schema,
 };
 
 function eachItem(moves: Move[]): Form {
   const to = (version: ClusterApiVersion) => (value: Json) =>
     Array.isArray(value) ? value.map(onObjects((item) => moved(item, moves, version))) : value;
-  return { v1beta1: to('v1beta1'), v1beta2: to('v1beta2') };
+  const schema = (list: JsonObject) => ({
+    ...list,
+    items: schemaMoved(objectAt(list, 'items') ?? {}, moves),
+  });
+  return { v1beta1: to('v1beta1'), v1beta2: to('v1beta2'), schema };
 }
 
 const inPlace = (path: string, form: Form): Move => [path, path, form];
 const dropped = (path: string): Move => [path, undefined];
+const added = (path: string): Move => [undefined, path];
 
 function under(v1beta1: string, moves: Move[], v1beta2 = v1beta1): Move[] {
-  return moves.map(([old, next, form]) => [`${v1beta1}.${old}`, next && `${v1beta2}.${next}`, form]);
+  return moves.map(([old, next, form]) => [old && `${v1beta1}.${old}`, next && `${v1beta2}.${next}`, form]);
 }
 
 const TIMEOUTS = ['nodeDrainTimeout', 'nodeVolumeDetachTimeout', 'nodeDeletionTimeout'].map(
@@ -80,6 +95,7 @@ const KUBEADM: Move[] = [
     inPlace(`${part}.nodeRegistration.kubeletExtraArgs`, ARGUMENTS),
     dropped(`${part}.apiVersion`),
     dropped(`${part}.kind`),
+    added(`${part}.timeouts`),
   ]),
   ...['apiVersion', 'kind', 'clusterName', 'kubernetesVersion', 'networking'].map((field) =>
     dropped(`clusterConfiguration.${field}`),
@@ -151,6 +167,9 @@ const HEALTH_CHECK = under(
   'healthCheck',
 );
 
+const VARIABLES = eachItem([dropped('definitionFrom')]);
+const OVERRIDES = inPlace('variables.overrides', VARIABLES);
+
 /** What a class and a topology can both say of a group. */
 const GROUP_SETTINGS: Move[] = [
   ...TIMEOUTS,
@@ -158,6 +177,7 @@ const GROUP_SETTINGS: Move[] = [
   ...WORKER_STRATEGY,
   ['strategy.remediation.maxInFlight', 'healthCheck.remediation.maxInFlight'],
   ['namingStrategy', 'naming'],
+  OVERRIDES,
 ];
 
 const WORKER_CLASS = eachItem([
@@ -191,10 +211,10 @@ const MOVES = new Map<string, Move[]>(
         ['class', 'classRef.name'],
         ['classNamespace', 'classRef.namespace'],
         dropped('rolloutAfter'),
-        inPlace('variables', eachItem([dropped('definitionFrom')])),
+        inPlace('variables', VARIABLES),
         ...under('controlPlane', GROUP_SETTINGS),
         inPlace('workers.machineDeployments', eachItem(GROUP_SETTINGS)),
-        inPlace('workers.machinePools', eachItem(TIMEOUTS)),
+        inPlace('workers.machinePools', eachItem([...TIMEOUTS, OVERRIDES])),
       ]),
     ],
     ClusterClass: [
@@ -217,7 +237,7 @@ const MOVES = new Map<string, Move[]>(
   }),
 );
 
-/** A copy without that field, and without the parents that it leaves empty. */
+/** Returns a copy without that field, and without any parent that is left empty. */
 function without(object: JsonObject, path: string): JsonObject {
   const [key = '', ...rest] = path.split('.');
   const { [key]: member, ...others } = object;
@@ -227,7 +247,9 @@ function without(object: JsonObject, path: string): JsonObject {
 }
 
 function moved(object: JsonObject, moves: Move[], to: ClusterApiVersion): JsonObject {
+  // A field that v1beta1 lacks stays where it is, for the API server to refuse.
   const found = moves.flatMap(([old, next, form]) => {
+    if (!old) return [];
     const [from, target] = to === 'v1beta2' ? [old, next] : [next, old];
     const value = from && valueAt(object, from);
     return from && value !== undefined ? [{ from, target, value: form ? form[to](value) : value }] : [];
@@ -239,14 +261,40 @@ function moved(object: JsonObject, moves: Move[], to: ClusterApiVersion): JsonOb
   );
 }
 
-/** Paths at or under which a user writes any JSON: a variable's or a patch's value, or a schema's samples. */
+/** Returns a mapping's schema with the member at that path set or removed. A mapping that is left empty goes too. */
+function withMember(schema: Json | undefined, path: string, member?: JsonObject): JsonObject | undefined {
+  const [name = '', ...rest] = path.split('.');
+  const { [name]: old, ...properties } = objectAt(schema, 'properties') ?? {};
+  const next = rest.length === 0 ? member : withMember(old, rest.join('.'), member);
+  if (next) properties[name] = next;
+  return Object.keys(properties).length > 0 ? { type: 'object', properties } : undefined;
+}
+
+function schemaMoved(schema: JsonObject, moves: Move[]): JsonObject {
+  const found = moves.flatMap(([old, next, form]) => {
+    const member = next ? objectAt(schema, `properties.${next.replaceAll('.', '.properties.')}`) : {};
+    return member ? [{ old, next, member: form?.schema?.(member) ?? member }] : [];
+  });
+  const emptied = found.reduce((rest, { next }) => (next ? (withMember(rest, next) ?? {}) : rest), schema);
+  return found.reduce(
+    (result, { old, member }) => (old && withMember(result, old, member)) || result,
+    emptied,
+  );
+}
+
+/** Derives the schema of a kind's v1beta1 spec from that of its v1beta2 spec. */
+export function schemaInV1beta1(kind: string, v1beta2: JsonObject): JsonObject {
+  return schemaMoved(v1beta2, MOVES.get(kind) ?? []);
+}
+
+/** Fields that hold any JSON: a variable's or a patch's value, or a schema's samples. */
 const RAW_JSON = /\.(value|default|example|enum)(\.|\[|$)/;
 
-/** A blank value is a value in a map, and so is an empty list of taints, which overrides kubeadm's default. */
+/** An empty value counts in these maps. So does an empty list of taints, which overrides kubeadm's default. */
 export const KEPT_WHEN_BLANK =
   /([lL]abels|annotations|xtraArgs|featureGates)\.|(nodeRegistration\.taints|\.dataSecretName)$/;
 
-/** v1beta1's flags that are no pointers. See `Convert_bool_To_Pointer_bool` in Cluster API's `api/`. */
+/** v1beta1's booleans that are not pointers, so false is unset. See `Convert_bool_To_Pointer_bool` in Cluster API's `api/`. */
 const PLAIN_FLAGS = new Set([
   ...['paused', 'append', 'readOnly', 'strict', 'useExperimentalRetryJoin'],
   ...['unsafeSkipCAVerification', 'insecureSkipTLSVerify', 'provideClusterInfo'],
@@ -257,7 +305,7 @@ const PLAIN_FLAGS = new Set([
 /** These sections are required, or mean something, even when they are empty. */
 const KEPT_SECTION = /(^|\.)(spec|selector)$|\.openAPIV3Schema\b/;
 
-/** What a v1beta1 file may write and yet leave unset. On the way to v1beta2, empty sections go too. */
+/** Tells the v1beta1 values that count as unset. If the server stores v1beta2, empty sections do too. */
 export function unsetInV1beta1(stored: ClusterApiVersion): IsUnset {
   return (value, path) => {
     if (RAW_JSON.test(path) || KEPT_WHEN_BLANK.test(path)) return false;
@@ -274,12 +322,12 @@ export function generationOf({ apiVersion, kind }: KubeObject): ClusterApiVersio
   return version === 'v1beta1' || version === 'v1beta2' ? version : undefined;
 }
 
-/** The fields of a v1beta1 kind that v1beta2 has no place for. */
+/** The fields of a v1beta1 kind that v1beta2 has dropped. */
 export function droppedFields(kind: string): string[] {
   return (MOVES.get(kind) ?? []).flatMap(([old, next]) => (next ? [] : `spec.${old}`));
 }
 
-/** The object with its fields where that generation keeps them. Any other kind comes back as it is. */
+/** Moves an object's fields to their paths in that generation. Other kinds are returned unchanged. */
 export function withFieldsMoved(object: KubeObject, to: ClusterApiVersion | undefined): KubeObject {
   const from = generationOf(object);
   if (!from || !to || from === to) return object;
@@ -288,7 +336,7 @@ export function withFieldsMoved(object: KubeObject, to: ClusterApiVersion | unde
   return { ...object, apiVersion, spec: moved(object.spec, MOVES.get(object.kind) ?? [], to) };
 }
 
-/** The object as a server of that generation would store its spec. Any other kind comes back as it is. */
+/** Like `withFieldsMoved`, but also drops the unset values, as the API server does when it converts. */
 export function inGeneration(object: KubeObject, to: ClusterApiVersion | undefined): KubeObject {
   const converted = withFieldsMoved(object, to);
   if (converted === object || to !== 'v1beta2' || !isObject(converted.spec)) return converted;

@@ -3,7 +3,7 @@ import { isObject, type Json, type JsonObject } from '../support/json.js';
 
 // A component's arguments are a map in older APIs, kubeadm's and Cluster API's alike, and a list in newer ones.
 
-/** Of a repeated name, the last wins. */
+/** If a name is repeated, the last value wins. */
 export function argumentMap(extraArgs: Json | undefined): JsonObject {
   if (!Array.isArray(extraArgs)) return isObject(extraArgs) ? extraArgs : {};
   return Object.fromEntries(extraArgs.filter(isObject).map(({ name, value }) => [name, value ?? '']));

@@ -1,5 +1,5 @@
 import { Kind } from '../kube/kinds.js';
-import { flag, list, number, section, text, texts, type Viewed, type Views, view } from './view.js';
+import { flag, list, number, section, text, texts, type Viewed, type Views, view, words } from './view.js';
 
 export const nodeView = view({
   isCordoned: flag('spec.unschedulable'),
@@ -49,8 +49,42 @@ export const budgetView = view({
 });
 export type Budget = Viewed<typeof budgetView>;
 
+const CONTROLLER = {
+  name: text('name'),
+  image: text('image'),
+  command: words('command'),
+  args: words('args'),
+  env: list('env', { name: text('name'), source: section('valueFrom') }),
+  resources: section('resources'),
+};
+
 export const deploymentView = view({
-  containers: list('spec.template.spec.containers', { args: texts('args') }),
+  replicas: number('spec.replicas'),
+  initContainers: list('spec.template.spec.initContainers', CONTROLLER),
+  containers: list('spec.template.spec.containers', CONTROLLER),
+  podCount: number('status.replicas'),
+  conditions: list('status.conditions', {
+    type: text('type'),
+    status: text('status'),
+    reason: text('reason'),
+    message: text('message'),
+  }),
+});
+export type Container = Viewed<typeof deploymentView>['containers'][number];
+
+export const crdView = view({
+  group: text('spec.group'),
+  kind: text('spec.names.kind'),
+  versions: list('spec.versions', {
+    name: text('name'),
+    isServed: flag('served'),
+    isStorage: flag('storage'),
+    schema: section('schema.openAPIV3Schema'),
+  }),
+  scope: text('spec.scope'),
+  webhook: section('spec.conversion.webhook'),
+  caBundle: text('spec.conversion.webhook.clientConfig.caBundle'),
+  storedVersions: texts('status.storedVersions'),
 });
 
 export const KUBERNETES_VIEWS: Views = [

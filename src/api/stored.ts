@@ -6,10 +6,10 @@ import { generationOf, goDuration } from './conversion.js';
 export const DURATION_FIELD = /(Timeout|\.timeout|\.timeoutForControlPlane|\.ttl|Period)$/;
 
 const VERSION_FIELD = /^spec\.(template\.spec\.|topology\.)?version$/;
-/** Under these, a field that is named like a duration is the user's own text. */
+/** Under these, a field with a duration's name holds the user's own text. */
 const USER_DATA = /\.(variables|patches)\b|xtraArgs/;
 
-/** A file's object as Cluster API's webhooks will spell it, so that what is written can be found there afterwards. */
+/** Normalises versions and durations as Cluster API stores them, so that a write can be recognised afterwards. */
 export function asStored(file: KubeObject): KubeObject {
   if (!generationOf(file)) return file;
   return mapTexts(file, (text, path) => {

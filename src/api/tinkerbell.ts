@@ -2,11 +2,16 @@ import { TinkerbellKind } from '../kube/kinds.js';
 import { type HostSelector, labelSelectorSchema } from '../model/selector.js';
 import type { Json } from '../support/json.js';
 import { infrastructureView } from './cluster-api.js';
-import { list, number, parseFields, section, text, type Views, view } from './view.js';
+import { anything, list, number, parseFields, section, text, type Views, view } from './view.js';
 
 export const hardwareView = view({
   bmcName: text('spec.bmcRef.name'),
-  interfaces: list('spec.interfaces', { mac: text('dhcp.mac'), address: text('dhcp.ip.address') }),
+  bmcKind: text('spec.bmcRef.kind'),
+  interfaces: list('spec.interfaces', {
+    mac: text('dhcp.mac'),
+    address: text('dhcp.ip.address'),
+    allowPxe: anything('netboot.allowPXE'),
+  }),
   disks: list('spec.disks', { device: text('device') }),
 });
 
@@ -42,10 +47,10 @@ export const TINKERBELL_VIEWS: Views = [
   [TinkerbellKind.workflow, workflowView],
 ];
 
-/** A term that cannot be read admits every host. */
+/** A selector that cannot be parsed matches every host. */
 const termOf = (selector: Json | undefined) => labelSelectorSchema.safeParse(selector).data ?? {};
 
-/** An affinity that requires nothing admits every host. */
+/** An affinity with no required term matches every host. */
 export function selectorOfAffinity(affinity: Json | undefined): HostSelector {
   const { required } = parseFields(AFFINITY, affinity);
   return required.length > 0 ? required.map(({ selector }) => termOf(selector)) : [{}];

@@ -3,26 +3,26 @@ import type { KnownSpec } from './specs/cluster-api.js';
 import type { Views } from './view.js';
 
 /** A field that holds an address which no host may have. */
-export interface EndpointField {
+interface EndpointField {
   type: ResourceType;
   field: string;
   name: string;
-  /** Without a virtual address, a cluster may be reached at a control-plane host's own. */
+  /** The address may be a control-plane host's own, as in a cluster with no virtual IP. */
   mayBeAHost?: boolean;
 }
 
-/** What an inventory, a kind of control plane and a manager can each say of their upstream project's objects. */
+/** Describes an upstream project's objects. Every inventory, control-plane profile and manager is one. */
 export interface Upstream {
   /** What messages call it. */
   title: string;
-  /** Where it has kinds outside Cluster API's groups. Subgroups count too. */
+  /** Its API group, if it has kinds outside Cluster API's groups. Subgroups count too. */
   apiGroup?: string;
   /** The kinds that clusters are defined by, which a snapshot holds whole. */
   definitions?: ResourceType[];
-  /** Those whose CRDs are not worth reading: refit never writes them, and their schemas are huge. */
+  /** Kinds that refit never writes, so it skips their CRDs, which are large. */
   readOnly?: ResourceType[];
   views?: Views;
-  /** The fields of its specs in one API version, for where no CRD says. */
+  /** The fields of its specs in one API version, used when no CRD can be read. */
   knownSpecs?(version: string): KnownSpec[];
   endpoints?: EndpointField[];
 }

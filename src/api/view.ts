@@ -3,14 +3,14 @@ import type { DocumentPath } from '../model/desired.js';
 import { isObject, type Json, type JsonObject, keysIn, textAt, valueAt } from '../support/json.js';
 import { type ClusterApiVersion, clusterApiVersionOf } from './versions.js';
 
-/** Dotted. Where Cluster API's two generations keep a fact in different places, one for each. */
+/** A dotted path, or one for each of Cluster API's generations if they differ. */
 type Path = string | Record<ClusterApiVersion, string>;
 
 export interface Field<Value = unknown> {
   path: Path;
-  /** As a CRD spells it. Without one, any value will do. */
+  /** The type's name in a CRD. If absent, any value is allowed. */
   type?: 'string' | 'number' | 'boolean' | 'object' | 'array';
-  /** Those of an object, or of each item of a list. */
+  /** The fields of an object, or of each item of a list. */
   members?: Shape;
   parse(value: Json | undefined, holder?: KubeObject): Value;
 }
@@ -31,7 +31,9 @@ export const flag = field('boolean', (value) => value === true);
 export const texts = field('array', (value) =>
   Array.isArray(value) ? value.filter((item) => typeof item === 'string') : [],
 );
-/** These two are left as they are written. */
+/** A command line, in which a file may have left a number unquoted. */
+export const words = field('array', (value) => (Array.isArray(value) ? value.map(String) : []));
+/** These two return the value as it is written. */
 export const section = field('object', (value) => (isObject(value) ? value : undefined));
 export const anything = field(undefined, (value) => value);
 
@@ -49,7 +51,7 @@ export function list<Item extends Shape>(
   };
 }
 
-/** The target lies in its holder's namespace. */
+/** The target is in the same namespace as the object that holds the reference. */
 export const reference = (path: Path): Field<ObjectRef | undefined> => ({
   path,
   type: 'object',
@@ -57,11 +59,15 @@ export const reference = (path: Path): Field<ObjectRef | undefined> => ({
   parse: targetOf,
 });
 
-export function targetOf(value: Json | undefined, holder?: KubeObject): ObjectRef | undefined {
+function targetOf(value: Json | undefined, holder?: KubeObject): ObjectRef | undefined {
   const [kind, name] = [textAt(value, 'kind'), textAt(value, 'name')];
   if (!kind || !name) return undefined;
-  const group = textAt(value, 'apiGroup') ?? splitApiVersion(textAt(value, 'apiVersion') ?? '').group;
-  return { group, kind, namespace: holder?.metadata.namespace, name };
+  return { group: groupIn(value), kind, namespace: holder?.metadata.namespace, name };
+}
+
+/** The API group that a reference names, in either generation. */
+export function groupIn(reference: Json | undefined): string {
+  return textAt(reference, 'apiGroup') ?? splitApiVersion(textAt(reference, 'apiVersion') ?? '').group;
 }
 
 /** For a reference whose path is data, as where a template is renamed. */
@@ -107,7 +113,7 @@ export function view<Some extends Shape>(shape: Some): View<Parsed<Some>> {
   };
 }
 
-const TYPE_NAMES = {
+export const TYPE_NAMES = {
   string: 'text',
   number: 'a number',
   boolean: 'true or false',
@@ -117,7 +123,7 @@ const TYPE_NAMES = {
 
 type Malformed = { path: DocumentPath; expected: string };
 
-/** The first value that a view would take for absent though it is there. No API server stores one, but a file can. */
+/** Finds the first value of the wrong type, which a view would read as absent. Only a file can hold one. */
 export function malformedIn(holder: KubeObject, shape: Shape, root: Json = holder): Malformed | undefined {
   for (const { path, type, members = {} } of Object.values(shape)) {
     const keys = keysIn(pathIn(holder, path));

@@ -13,7 +13,7 @@ import { clusterIdentity, whoAmI } from '../kube/identity.js';
 import { objectName } from '../kube/objects.js';
 import { Objects } from '../model/objects.js';
 import type { Snapshot } from '../model/snapshot.js';
-import { withClassSecrets } from '../observe/classes.js';
+import { firstOf, withClassSecrets } from '../observe/classes.js';
 import { observeFiles } from '../observe/files.js';
 import { Bindings } from '../plan/bindings.js';
 import type { Plan } from '../plan/plan.js';
@@ -35,7 +35,7 @@ import type {
 import { type ClusterOptions, reach } from './snapshot.js';
 import { variablesFor } from './variables.js';
 
-/** Virtual time is cheap, but each turn reads the simulated cluster. */
+/** Longer than a real run's, because each turn reads the whole simulated cluster. */
 const REHEARSAL_POLL_INTERVAL = 10 * SECOND;
 
 function deadlineOf(window: TimeOptions['window'], now: number): number | undefined {
@@ -64,10 +64,8 @@ async function secretsFor(
     (step) => traitsOf(step).readsFiles || step.writes.some((write) => write.secrets),
   );
   if (!isNeeded) return undefined;
-  const variables = await variablesFor({
-    ...options,
-    variables: options.variables ?? plan.context.variables,
-  });
+  const { variables: chosen = plan.context.variables, config } = options;
+  const variables = await variablesFor({ variables: chosen, config });
   const given =
     files.length > 0 || hardwareCsv ? await readInputs(files, { hardwareCsv, variables }) : undefined;
   // On another machine the recorded files are gone. That matters only if a secret is still to be written.
@@ -78,14 +76,11 @@ async function secretsFor(
       return undefined;
     },
   );
-  const secrets: SecretSource = (source, path) =>
-    given?.secrets(source, path) ?? recorded?.secrets(source, path);
-  return withClassSecrets(secrets, plan.steps, await readClusterctlConfig({ path: options.config }), {
-    variables,
-  });
+  const secrets = firstOf([given?.secrets, recorded?.secrets]);
+  return withClassSecrets(secrets, plan.steps, await readClusterctlConfig({ path: config }), { variables });
 }
 
-/** Carries out a plan, or carries it on. Throws a `RefitError` if it cannot begin. */
+/** Applies a plan, or resumes it. Throws a `RefitError` if it cannot begin. */
 export async function apply(plan: Plan, options: ApplyOptions = {}): Promise<ApplyResult> {
   requireSound(plan);
   requireIdentity(plan);
@@ -98,7 +93,7 @@ export async function apply(plan: Plan, options: ApplyOptions = {}): Promise<App
   });
 }
 
-/** Files in the cluster's place, with the hidden text that they have, and the plan's key if they have that. */
+/** Reads files that stand in for the cluster, with their hidden text and, if they have it, the plan's key. */
 async function standInFor(plan: Plan, paths: readonly string[], onWarning?: (message: string) => void) {
   const { vault, ...observed } = await observeFiles(paths);
   const snapshot: Snapshot = unhidden(observed, vault);
@@ -111,25 +106,19 @@ async function standInFor(plan: Plan, paths: readonly string[], onWarning?: (mes
   return { snapshot, bindings: new Bindings(plan, key) };
 }
 
-async function simulationOf(plan: Plan, snapshot: Snapshot | undefined) {
-  const { simulate } = await import('../simulator/simulation.js');
-  const { objects = [], identity, workloads, unreadable = [] } = snapshot ?? {};
-  const endlessHosts = areHostsUnreadable({ unreadable });
-  return simulate(objects, { identity, workloads, endlessHosts, minutesPerHost: plan.policy.minutesPerHost });
-}
-
 /** Applies a plan to a simulation of the cluster, on a virtual clock. It contacts nothing and runs no gate. */
 export async function rehearse(plan: Plan, options: RehearseOptions = {}): Promise<ApplyResult> {
   requireSound(plan);
   const standIn = options.current && (await standInFor(plan, options.current));
   const snapshot = standIn?.snapshot ?? plan.context.observed;
   if (!snapshot && plan.steps.length > 0) {
-    throw new RefitError(
-      'usage',
-      'The plan no longer holds what it observed. Give a starting point with --current.',
-    );
+    const message = 'The plan no longer holds what it observed. Give a starting point with --current.';
+    throw new RefitError('usage', message);
   }
-  const { api, clock } = await simulationOf(plan, snapshot);
+  const { simulate } = await import('../simulator/simulation.js');
+  const { objects = [], identity, workloads, unreadable = [] } = snapshot ?? {};
+  const site = { identity, workloads, endlessHosts: areHostsUnreadable({ unreadable }) };
+  const { api, clock } = await simulate(objects, { ...site, minutesPerHost: plan.policy.minutesPerHost });
   const { rehearsalStack } = await import('../simulator/helm.js');
   const { window } = options;
   return applyPlan(plan, {
@@ -160,7 +149,7 @@ export async function verify(plan: Plan, options: VerifyOptions = {}): Promise<V
   return verifyPlan(plan, { api, secrets, dryRun: !standIn, bindings: standIn?.bindings });
 }
 
-/** The snapshot as it is, with no controller to move it on. */
+/** Serves a snapshot as an API, with no controllers running. */
 async function readerOf(snapshot: Snapshot): Promise<KubeApi> {
   const { objects, identity, workloads } = snapshot;
   const { rehearsalStack } = await import('../simulator/helm.js');

@@ -2,24 +2,30 @@ import { readClusterctlConfig } from '../inputs/clusterctl.js';
 import type { InputFile } from '../inputs/files.js';
 import { type InputOptions, type Inputs, inputsFrom } from '../inputs/inputs.js';
 import { type Variables, variablesIn } from '../inputs/variables.js';
+import type { ObjectRef } from '../kube/objects.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { fetchClasses, missingClasses, releasesFor, withClasses } from '../observe/classes.js';
 import { observeFiles } from '../observe/files.js';
 import { RefitError } from '../support/errors.js';
+import type { CurrentOptions } from './options.js';
 import { type ClusterOptions, snapshot } from './snapshot.js';
+import type { VariableOptions } from './variables.js';
 
-export interface ClassOptions {
+export interface ClassOptions extends Pick<VariableOptions, 'config'> {
   /** The infrastructure provider that a missing ClusterClass is taken from, as `name` or `name:version`. */
   classFrom?: string;
-  /** clusterctl's config file, when it is not where clusterctl looks. */
-  config?: string;
 }
 
 export type Observe = (inputs: Inputs, needsProviders?: boolean) => Promise<Snapshot>;
 
 const namesVersion = ({ classFrom }: ClassOptions) => classFrom?.includes(':') === true;
 
-/** A fetched class brings kinds and secrets of its own, so the current side is then observed again. */
+async function fetchMissing(missing: ObjectRef[], current: Snapshot | undefined, options: ClassOptions) {
+  const releases = releasesFor(options.classFrom, current);
+  return fetchClasses(missing, releases, await readClusterctlConfig({ path: options.config }));
+}
+
+/** Observes the current side, and fetches any missing class. That adds kinds to read, so it then observes again. */
 export async function observeWithClasses(
   inputs: Inputs,
   observe: Observe,
@@ -28,18 +34,18 @@ export async function observeWithClasses(
   const first = await observe(inputs);
   const missing = missingClasses(inputs.desired, first);
   if (missing.length === 0) return { inputs, snapshot: first };
-  const releases = releasesFor(
-    options.classFrom,
+  const files = await fetchMissing(
+    missing,
     namesVersion(options) ? first : await observe(inputs, true),
+    options,
   );
-  const files = await fetchClasses(missing, releases, await readClusterctlConfig({ path: options.config }));
   const complete = withClasses(inputs, files, options);
   return { inputs: complete, snapshot: await observe(complete) };
 }
 
-export type ClassListOptions = ClassOptions & ClusterOptions & { current?: readonly string[] };
+export type ClassListOptions = ClassOptions & ClusterOptions & CurrentOptions;
 
-/** The class files that a plan of these templates would pull in, though some variables may not be set yet. */
+/** The class files that a plan of these templates would fetch. It works even while some variables are unset. */
 export async function classFilesOf(
   templates: InputFile[],
   variables: Variables,
@@ -53,12 +59,7 @@ export async function classFilesOf(
   const { desired } = inputsFrom(templates, { variables: { ...variables, ...standIns } });
   if (missingClasses(desired).length === 0) return [];
   const current = namesVersion(options) ? undefined : await currentSide(options, variables);
-  const config = await readClusterctlConfig({ path: options.config });
-  const files = await fetchClasses(
-    missingClasses(desired, current),
-    releasesFor(options.classFrom, current),
-    config,
-  );
+  const files = await fetchMissing(missingClasses(desired, current), current, options);
   return files.map(({ file }) => ({ file: file.origin, text: file.text }));
 }
 

@@ -1,4 +1,4 @@
-// What a caller may ask of a run. These are public, so each field is written out. Durations are in milliseconds.
+// The library's options for a run. They are public, so each field is written out. Durations are in milliseconds.
 import type { ApplyEvent } from '../applier/events.js';
 import type { Gate } from '../applier/options.js';
 import type { ClusterOptions } from './snapshot.js';

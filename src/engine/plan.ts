@@ -29,7 +29,7 @@ export async function plan(options: PlanOptions): Promise<Plan> {
   return withVariableChoice(makePlan(...(await gather(options))), options);
 }
 
-/** The plan, and a copy with its hidden text for a terminal. The copy does not match its digest, so it cannot be applied. */
+/** Also returns a copy that shows hidden text. The copy does not match its digest, so it cannot be applied. */
 export async function planAndReveal(options: PlanOptions): Promise<{ made: Plan; revealed: Plan }> {
   const [desired, snapshot, settings] = await gather(options);
   const made = withVariableChoice(makePlan(desired, snapshot, settings), options);
@@ -37,7 +37,7 @@ export async function planAndReveal(options: PlanOptions): Promise<{ made: Plan;
   return { made, revealed: { ...made, steps } };
 }
 
-/** Apply must read the files as they were read here, or their hidden text would seem to have been edited. */
+/** Records `--no-variables`. Apply must read the files the same way, or their hidden text would seem edited. */
 function withVariableChoice(made: Plan, { variables }: PlanOptions): Plan {
   return variables === false ? { ...made, context: { ...made.context, variables } } : made;
 }
@@ -61,13 +61,7 @@ async function gather(options: PlanOptions): Promise<Parameters<typeof makePlan>
       ? observeCluster(api, known, { providers: needsProviders })
       : observeFiles(options.current ?? [], { variables });
   const { snapshot, inputs: complete } = await observeWithClasses(inputs, observe, { ...options, variables });
-  const providers =
-    request &&
-    (await gatherProviderInputs(
-      request,
-      snapshot,
-      await readClusterctlConfig({ path: options.config }),
-      api,
-    ));
+  const config = request && (await readClusterctlConfig({ path: options.config }));
+  const providers = config && (await gatherProviderInputs(request, snapshot, config, api));
   return [complete.desired, snapshot, { pruneHardware, allowCreate, sources, providers }];
 }

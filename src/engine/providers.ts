@@ -20,7 +20,9 @@ import { certManagerTarget } from '../planner/providers/cert-manager.js';
 import { observedIn } from '../planner/providers/management.js';
 import { installedProviders, type ProviderReport, providerOffers } from '../planner/providers/offers.js';
 import { chooseRoute, settledRoute } from '../planner/providers/route.js';
+import type { CurrentOptions } from './options.js';
 import { type ClusterOptions, reach } from './snapshot.js';
+import type { VariableOptions } from './variables.js';
 
 // The repositories' code is imported on demand: most plans change no provider, and need none of it.
 
@@ -87,12 +89,7 @@ export async function gatherProviderInputs(
   return { ...asked, catalogs, releases: new Map(await Promise.all(releases)) };
 }
 
-export interface ProvidersOptions extends ClusterOptions {
-  /** A snapshot or kubectl output, to be read in place of the cluster. */
-  current?: readonly string[];
-  /** clusterctl's config file, when it is not where clusterctl looks. */
-  config?: string;
-}
+export interface ProvidersOptions extends ClusterOptions, CurrentOptions, Pick<VariableOptions, 'config'> {}
 
 /** The provider upgrades on offer. It only reads. */
 export async function providers(options: ProvidersOptions = {}): Promise<ProviderReport> {

@@ -10,7 +10,7 @@ export interface RenderOptions {
   color?: boolean;
   /** Columns of text. 100 unless given. */
   width?: number;
-  /** The most characters of Markdown. Detail gives way, and findings never do. */
+  /** The maximum length of Markdown. Details are dropped to fit, but findings never are. */
   maxLength?: number;
 }
 

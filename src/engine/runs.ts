@@ -6,8 +6,8 @@ import { runOptionsFor } from './apply.js';
 import type { RunOptions } from './options.js';
 import { type ClusterOptions, reach } from './snapshot.js';
 
-export interface ClusterChoice {
-  /** Cluster names. Without them, every cluster that bears marks of refit's. */
+interface ClusterChoice {
+  /** Cluster names. The default is every cluster that has refit's marks. */
   clusters?: readonly string[];
 }
 
@@ -18,7 +18,7 @@ export async function status(options: ClusterOptions = {}): Promise<Status> {
 
 export interface ParkOptions extends ClusterOptions, ClusterChoice, Omit<RunOptions, 'park'> {}
 
-/** Brings to rest what a crashed or halted run left moving. Gives a result for each plan that was involved. */
+/** Parks what a crashed or halted run left moving. Returns a result for each plan that was involved. */
 export async function park(options: ParkOptions = {}): Promise<ApplyResult[]> {
   return parkRuns(await runOptionsFor(options), options.clusters);
 }
@@ -27,11 +27,11 @@ export interface AbandonOptions
   extends ClusterOptions,
     ClusterChoice,
     Pick<RunOptions, 'lockTimeout' | 'operator'> {
-  /** Is told what will roll once the marks are gone. Nothing is removed unless it answers true. */
+  /** Called with what will roll once the marks are gone. Nothing is removed unless it returns true. */
   approve(abandonments: Abandonment[]): boolean | Promise<boolean>;
 }
 
-/** Removes refit's holds and brakes, which leaves any pending rollout to the controllers. Says whether it did. */
+/** Removes refit's holds and brakes, leaving any pending rollout to the controllers. Returns whether it did. */
 export async function abandon(options: AbandonOptions): Promise<boolean> {
   const run = await runOptionsFor(options);
   const abandonments = await previewAbandonment(run.api, options.clusters);

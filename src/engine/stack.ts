@@ -9,14 +9,14 @@ function loginFromEnvironment(): ChartOptions['registryLogin'] {
   return username && password ? { username, password } : undefined;
 }
 
-/** The real helm, tied to the cluster that the same options reach. */
+/** Sets up helm for the cluster that these options select. */
 export async function stackOptionsFor(options: ClusterOptions & ChartOptions): Promise<StackOptions> {
   const { helmTimeout, backupDirectory, registryLogin = loginFromEnvironment() } = options;
   const { context, server } = await findTarget(options);
   const helm = new HelmCommand({
     kubeconfig: options.kubeconfig ?? process.env.KUBECONFIG,
     context,
-    // Helm would take a server without a context for a reason to leave the pod's credentials unused.
+    // Given a server but no context, helm would not use the pod's credentials.
     server: context && server.href.replace(/\/$/, ''),
     program: options.helmProgram,
     chartDirectory: options.chartDirectory,

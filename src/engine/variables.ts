@@ -1,7 +1,7 @@
 import { readClusterctlConfig } from '../inputs/clusterctl.js';
 import { readFiles } from '../inputs/files.js';
 import { isForAnotherProgram, takesVariables } from '../inputs/inputs.js';
-import { type Variables, type VariableUse, variablesIn } from '../inputs/variables.js';
+import { lookUp, type Variables, type VariableUse, variablesIn } from '../inputs/variables.js';
 import { UNKNOWN } from '../secrets/places.js';
 import { redactAt } from '../secrets/redact.js';
 import { groupBy, sortedBy } from '../support/collections.js';
@@ -29,19 +29,13 @@ export async function listVariables(
     (file) => !file.isUnlisted && !isForAnotherProgram(file) && takesVariables(file),
   );
   const variables = (await variablesFor(options)) || {};
-  const uses = groupBy(
-    [...templates, ...(await classFilesOf(templates, variables, options))].flatMap(({ text, file }) =>
-      variablesIn(text, file),
-    ),
-    ({ name }) => name,
-  );
+  const all = [...templates, ...(await classFilesOf(templates, variables, options))];
+  const found = all.flatMap(({ text, file }) => variablesIn(text, file));
+  const uses = groupBy(found, ({ name }) => name);
   return sortedBy(uses, ([name]) => name).map(([name, all]) => {
     // One file that gives no default makes the variable required.
     const fallback = all.every((use) => use.default !== undefined) ? all[0]?.default : undefined;
-    return {
-      name,
-      default: fallback && redactAt(UNKNOWN.at(name), fallback),
-      isSet: Object.hasOwn(variables, name) && variables[name] !== undefined,
-    };
+    const isSet = lookUp(variables, name) !== undefined;
+    return { name, default: fallback && redactAt(UNKNOWN.at(name), fallback), isSet };
   });
 }

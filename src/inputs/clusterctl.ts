@@ -6,7 +6,7 @@ import { CERT_MANAGER, isReleaseVersion, PROVIDER_TYPES, providerLabel } from '.
 import type { Network } from '../repository/network.js';
 import { systemClock } from '../support/clock.js';
 import { parseDuration } from '../support/duration.js';
-import { type Location, RefitError } from '../support/errors.js';
+import { badInput, type Location, RefitError } from '../support/errors.js';
 import { isObject } from '../support/json.js';
 import { readText } from './text.js';
 import { expand, type Variables } from './variables.js';
@@ -48,7 +48,7 @@ const fileSchema = z.object({
 
 type ImageOverride = z.infer<typeof imageOverrideSchema>;
 
-/** A setting whose variables are filled in only when it is used, so that one which is not may lack them. */
+/** A setting whose variables are filled in on first use, so that an unused setting may have unset ones. */
 interface Template {
   text: string;
   location: Location;
@@ -90,7 +90,7 @@ async function readSource(path: string, network: Network) {
   const url = new URL(path);
   const { download, publicUrl } = await import('../repository/http.js');
   const reply = await download(url, network);
-  if (!reply) throw new RefitError('bad-input', `${publicUrl(url)} was not found.`);
+  if (!reply) throw badInput(`${publicUrl(url)} was not found.`);
   return sourceOf(new TextDecoder().decode(reply.bytes), publicUrl(url));
 }
 
@@ -99,7 +99,7 @@ function settingsIn(document: ParsedDocument | undefined): z.infer<typeof fileSc
   if (data) return data;
   const path = error.issues[0]?.path.map(String) ?? [];
   const message = `${path.join('.') || 'clusterctl configuration'}: ${error.issues[0]?.message}.`;
-  throw new RefitError('bad-input', message, { location: document?.locate(path) });
+  throw badInput(message, document?.locate(path));
 }
 
 /** Any top-level scalar is a variable, taken as it was typed so that `1.30` stays `1.30`. */

@@ -1,7 +1,7 @@
 import { Kind, KNOWN_KINDS } from '../kube/kinds.js';
 import { isType, type KubeObject, type ResourceType, refTo } from '../kube/objects.js';
 import type { Document, DocumentPath } from '../model/desired.js';
-import { RefitError } from '../support/errors.js';
+import { badInput, type RefitError } from '../support/errors.js';
 import { isObject, type Json, type JsonObject, objectAt, textAt, valueAt } from '../support/json.js';
 import { Limit } from './limits.js';
 import type { ParsedDocument } from './yaml.js';
@@ -34,7 +34,7 @@ export function objectsIn(parsed: ParsedDocument): Document[] {
 }
 
 function refusal(parsed: ParsedDocument, message: string, path?: DocumentPath): RefitError {
-  return new RefitError('bad-input', message, { location: parsed.locate(path) });
+  return badInput(message, parsed.locate(path));
 }
 
 function readObject(parsed: ParsedDocument): Document {
@@ -45,7 +45,7 @@ function readObject(parsed: ParsedDocument): Document {
   return { object, locate: parsed.locate, sourceText: parsed.sourceText };
 }
 
-/** A copy that shares nothing, not even what the file shared through an alias. A server drops null members too. */
+/** Returns a deep copy without null members, which a server drops too. Values shared through an alias are copied. */
 function withoutNulls(value: Json, parsed: ParsedDocument, path: DocumentPath = []): Json {
   const fault = misreadText(value, path, textAt(parsed.value, 'apiVersion'));
   if (fault) throw refusal(parsed, fault, path);
@@ -61,7 +61,7 @@ function withoutNulls(value: Json, parsed: ParsedDocument, path: DocumentPath = 
   return copy;
 }
 
-/** Only text can be hidden, so what was meant as text and is read as something else goes no further. */
+/** Refuses what was meant as text but is parsed as something else, because only text can be hidden. */
 function misreadText(value: Json, path: DocumentPath, apiVersion = ''): string | undefined {
   const field = path.at(-1);
   if (typeof value === 'number' && /(passw(or)?d|licenseToken)$/i.test(String(field)))
@@ -77,12 +77,11 @@ function misreadText(value: Json, path: DocumentPath, apiVersion = ''): string |
 }
 
 function validated(value: Json, parsed: ParsedDocument): KubeObject {
-  if (!isObject(value)) {
+  if (!isObject(value))
     throw refusal(
       parsed,
       'this document is not a Kubernetes object. It needs apiVersion, kind and metadata.',
     );
-  }
   for (const field of ['apiVersion', 'kind', 'metadata.name']) {
     if ((valueAt(value, field) ?? '') !== '') continue;
     throw refusal(parsed, `this document has no ${field}.`, field.split('.'));
@@ -106,22 +105,20 @@ const looseKey = ({ group, kind }: ResourceType) =>
   `${group}/${kind.normalize('NFKC').replace(/\W/g, '')}`.toLowerCase();
 const BY_LOOSE_KEY = new Map(KNOWN_KINDS.map((type) => [looseKey(type), type]));
 
-/** A server would refuse `kind: cluster`. A planner would take it for some other program's, and see no change. */
+/** Refuses a misspelt kind such as `cluster`, which the planner would ignore as another program's. */
 function checkKind(object: KubeObject, parsed: ParsedDocument): void {
   const meant = BY_LOOSE_KEY.get(looseKey(refTo(object)));
   if (!meant || isType(object, meant)) return;
-  throw refusal(parsed, `write the kind exactly as ${meant.kind}, and its apiVersion in lower case.`, [
-    'kind',
-  ]);
+  const message = `write the kind exactly as ${meant.kind}, and its apiVersion in lower case.`;
+  throw refusal(parsed, message, ['kind']);
 }
 
 function foldStringData(secret: KubeObject, parsed: ParsedDocument): void {
   const data: JsonObject = {};
   for (const field of ['data', 'stringData']) {
     for (const [key, text] of Object.entries(objectAt(secret, field) ?? {})) {
-      if (typeof text !== 'string') {
+      if (typeof text !== 'string')
         throw refusal(parsed, `${field}.${key} must be text. Put it in quotes.`, [field, key]);
-      }
       data[key] = field === 'data' ? text.replace(/\s/g, '') : Buffer.from(text).toString('base64');
     }
   }

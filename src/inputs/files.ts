@@ -1,7 +1,7 @@
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { sortedBy } from '../support/collections.js';
-import { RefitError } from '../support/errors.js';
+import { badInput } from '../support/errors.js';
 import { build, isKustomization, layoutOf } from './kustomize.js';
 import { Limit } from './limits.js';
 import { failingAt, isInherited, isStdin, readText, STDIN } from './text.js';
@@ -20,10 +20,8 @@ export interface InputFile {
   isUnlisted?: boolean;
 }
 
-interface Entry {
+interface Entry extends Pick<InputFile, 'isHardware' | 'isFound'> {
   path: string;
-  isHardware?: boolean;
-  isFound?: boolean;
   /** It lies under a kustomization, which decides whether it is used, and how. */
   isKustomized?: boolean;
 }
@@ -38,7 +36,7 @@ async function* entriesUnder(folder: string, above?: { isKustomized: boolean }):
     if (/^(\.|~\$|node_modules$)/.test(entry.name)) continue;
     const path = join(folder, entry.name);
     if (entry.isDirectory()) yield* entriesUnder(path, { isKustomized });
-    // To name a folder is to name its kustomization.
+    // A kustomization directly in a named folder counts as named itself.
     else if (isKustomization(path)) yield { path, isFound: above !== undefined, ...above };
     else if (EXTENSIONS.test(path))
       yield { path, isFound: true, isKustomized: isKustomized && !SHEET.test(path) };
@@ -52,9 +50,8 @@ async function entriesOf(paths: readonly string[], hardwareCsv?: string): Promis
     // A pipe has no real path.
     const key = isStdin(entry.path) ? STDIN : await realpath(entry.path).catch(() => entry.path);
     if (!entries.has(key) || !entry.isFound || entries.get(key)?.isKustomized) entries.set(key, entry);
-    if (entries.size > Limit.files) {
-      throw new RefitError('bad-input', `the folders hold more than the limit of ${Limit.files} files.`);
-    }
+    if (entries.size > Limit.files)
+      throw badInput(`the folders hold more than the limit of ${Limit.files} files.`);
   };
   for (const path of paths) {
     const isFolder = !isStdin(path) && (await stat(path).catch(failingAt(path))).isDirectory();
@@ -68,14 +65,12 @@ async function entriesOf(paths: readonly string[], hardwareCsv?: string): Promis
 async function read(entry: Entry): Promise<InputFile & Entry> {
   const { path, isFound } = entry;
   const [file, text] = [isStdin(path) ? STDIN : path, await readText(path)];
-  // A command that failed to write the file leaves it so, and it would plan as "no changes".
-  if (!isFound && text.trim() === '') {
-    throw new RefitError('bad-input', 'this file is empty.', { location: { file } });
-  }
+  // A failed command can leave an empty file, which would plan as "no changes".
+  if (!isFound && text.trim() === '') throw badInput('this file is empty.', { file });
   return { ...entry, file, text };
 }
 
-/** Also under a wrong `apiVersion`, which is to be refused. Other tools' policies have a group with a dot in it. */
+/** Also matches a wrong `apiVersion`, so that it is refused later. Other tools' policies have a dotted group. */
 function hasPolicy(text: string): boolean {
   const isUngrouped = /^kind\W+Policy\b/m.test(text) && /^apiVersion:[^.\n]*$/m.test(text);
   return isUngrouped || /^\W*apiVersion\W+refit\b/m.test(text);
@@ -91,13 +86,13 @@ export async function readFiles(paths: readonly string[], hardwareCsv?: string):
     const { path, text } = file;
     if (built.has(path)) files.push({ ...(await build(path)), path });
     else if (isKustomization(path) || (isKustomized && used.has(resolve(path)))) continue;
-    // No cluster takes a Policy, so a kustomization seldom lists the one that lies beside it.
+    // A Policy cannot be applied to a cluster, so it is read even if the kustomization does not list it.
     else files.push(isKustomized && !hasPolicy(text) ? { ...file, isUnlisted: true } : file);
   }
   return files;
 }
 
-/** Those of the paths that a later run can read without waiting for somebody to write to them. */
+/** The paths that a later run can read again: regular files, and not pipes. */
 export async function lastingPaths(paths: readonly string[]): Promise<string[]> {
   const lasts = async (path: string) =>
     !isInherited(path) && (await stat(path).catch(() => undefined))?.isFile();

@@ -2,7 +2,7 @@ import { isIP } from 'node:net';
 import { distance } from 'fastest-levenshtein';
 import type { HostRow } from '../model/desired.js';
 import { isValidLabel, SUBDOMAIN } from '../model/node-labels.js';
-import { formatLocation, type Location, RefitError } from '../support/errors.js';
+import { badInput, formatLocation, type Location } from '../support/errors.js';
 import { count } from '../support/words.js';
 import { readSheet } from './sheet.js';
 
@@ -105,8 +105,7 @@ function hostOf(cell: Cells, location: Location): CsvHost {
 function readRows(text: string, file: string, problems: Problem[]): CsvHost[] {
   const { columns, rows } = readSheet(text, file, REQUIRED);
   const twice = COLUMNS.find((column) => columns.indexOf(column) !== columns.lastIndexOf(column));
-  if (twice)
-    throw new RefitError('bad-input', `the header has two ${twice} columns.`, { location: { file } });
+  if (twice) throw badInput(`the header has two ${twice} columns.`, { file });
   // Other columns are the operator's own. A misspelt optional one would read as "no BMC" or "no VLAN".
   for (const absent of COLUMNS.filter((column) => !columns.includes(column))) {
     const near = columns.find(
@@ -114,7 +113,7 @@ function readRows(text: string, file: string, problems: Problem[]): CsvHost[] {
     );
     if (near === undefined) continue;
     const message = `the header has a column ${near} and no ${absent}. Correct it, or give it a name that is less alike.`;
-    throw new RefitError('bad-input', message, { location: { file } });
+    throw badInput(message, { file });
   }
   const width = columns.findLastIndex((column) => column !== '') + 1;
 
@@ -149,7 +148,7 @@ function repeatsAmong(hosts: CsvHost[]): Problem[] {
 
 const MOST_PROBLEMS_SHOWN = 50;
 
-/** Throws with every bad row at once, so that one pass through the spreadsheet mends them all. */
+/** Reports every bad row in one error, so that the user can fix them all at once. */
 export function readHardware(files: readonly { file: string; text: string }[]): CsvHost[] {
   const faults: Problem[] = [];
   const hosts = files.flatMap(({ file, text }) => readRows(text, file, faults));
@@ -159,5 +158,5 @@ export function readHardware(files: readonly { file: string; text: string }[]): 
     .slice(0, MOST_PROBLEMS_SHOWN - 1)
     .map(({ location, message }) => `${formatLocation(location)}: ${message}`);
   if (others.length > lines.length) lines.push(`and ${count(others.length - lines.length, 'more problem')}.`);
-  throw new RefitError('bad-input', [first.message, ...lines].join('\n'), { location: first.location });
+  throw badInput([first.message, ...lines].join('\n'), first.location);
 }

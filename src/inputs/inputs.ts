@@ -7,17 +7,16 @@ import type { Desired, Document, HostRow } from '../model/desired.js';
 import { WRITTEN_GROUPS } from '../model/upstreams.js';
 import { blanked, type HiddenTexts, REDACTED } from '../secrets/placeholders.js';
 import { documentSource, hostSource, redact, type SecretSource } from '../secrets/redact.js';
-import { formatLocation, RefitError } from '../support/errors.js';
+import { badInput, formatLocation } from '../support/errors.js';
 import { textsOf } from '../support/fields.js';
 import { sameJson } from '../support/json.js';
 import { objectsIn } from './documents.js';
 import { type InputFile, readFiles } from './files.js';
 import { type CsvHost, readHardware } from './hardware-csv.js';
 import { isKustomization } from './kustomize.js';
-import { refuseCiphertext } from './sops.js';
 import { expand, type Variables } from './variables.js';
 import { Vault } from './vault.js';
-import { type ParsedDocument, parseDocuments, sourceOf } from './yaml.js';
+import { type ParsedDocument, parseDocuments, type Source, sourceOf } from './yaml.js';
 
 export interface Inputs {
   desired: Desired;
@@ -74,6 +73,18 @@ export function inputsFrom(
   };
 }
 
+/** The start of a value that SOPS has encrypted, as written or after kustomize's secretGenerator has encoded it. */
+const CIPHERTEXT = /\bENC\[\w+,|\bRU5DW0FFUzI1Nl9HQ00/;
+
+/** Ciphertext would be written to the cluster as it is, and replace a working password. */
+function refuseCiphertext({ text, locate }: Source): void {
+  const found = CIPHERTEXT.exec(text);
+  if (!found) return;
+  const message =
+    'this is SOPS ciphertext (ENC[...]), which refit does not decrypt. Give it the decrypted file, as in: sops -d FILE | refit plan -f -';
+  throw badInput(message, locate(found.index));
+}
+
 const base64 = (text: string) => Buffer.from(text).toString('base64');
 
 function withCredentials({ row, credentials }: CsvHost, vault: HiddenTexts): HostRow {
@@ -94,7 +105,7 @@ export function isSavedByRefit(text: string): boolean {
   return /^\s*\{/.test(text) && /"formatVersion"\s*:/.test(text);
 }
 
-/** Only what cannot be a mistyped input is passed over: a broken cluster file must never go unnoticed. */
+/** Skips only files that cannot be a mistyped input, so that a broken cluster file is never ignored. */
 export function isForAnotherProgram(input: InputFile): boolean {
   const { file, text, isFound } = input;
   if (!isFound) return false;
@@ -116,7 +127,7 @@ export function takesVariables({ text, path = '' }: InputFile): boolean {
   );
 }
 
-/** A build joins many files, and a script in some add-on's ConfigMap does not make a template of them all. */
+/** A kustomize build joins many files. A script in an add-on's ConfigMap must not make them all a template. */
 function isTemplated(document: string): boolean {
   return document.includes('${') && (OF_CLUSTERS.test(document) || /^kind: Secret$/m.test(document));
 }
@@ -125,7 +136,7 @@ function documentsOf(input: InputFile, variables: Variables | false): ParsedDocu
   const { file, text } = input;
   if (isSavedByRefit(text)) {
     const message = 'this is a saved plan or snapshot, not a spec file. A snapshot goes after --current.';
-    throw new RefitError('bad-input', message, { location: { file } });
+    throw badInput(message, { file });
   }
   const source = sourceOf(text.replace(/\r\n?/g, '\n'), file);
   const expanded = variables && takesVariables(input) ? expand(source, variables) : source;
@@ -133,16 +144,15 @@ function documentsOf(input: InputFile, variables: Variables | false): ParsedDocu
   return parseDocuments(expanded);
 }
 
-/** Clusters often share a config by each repeating it. Only copies that disagree leave the intent in doubt. */
+/** Identical copies of an object are allowed, since clusters often repeat a shared config. */
 function bySource(documents: Document[]): Map<string, Document> {
   const found = new Map<string, Document>();
   for (const document of documents) {
-    const { kind, metadata } = document.object;
     const first = found.get(documentSource(document.object));
     if (!first) found.set(documentSource(document.object), document);
     else if (!sameJson(first.object, document.object)) {
-      const message = `${objectName({ kind, name: metadata.name })} is also defined, differently, at ${formatLocation(first.locate())}. Keep one.`;
-      throw new RefitError('bad-input', message, { location: document.locate() });
+      const message = `${objectName(first.object)} is also defined, differently, at ${formatLocation(first.locate())}. Keep one.`;
+      throw badInput(message, document.locate());
     }
   }
   return found;

@@ -3,7 +3,7 @@ import { devNull } from 'node:os';
 import { basename, dirname, extname, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { MINUTE } from '../support/duration.js';
-import { RefitError } from '../support/errors.js';
+import { badInput } from '../support/errors.js';
 import { textsOf } from '../support/fields.js';
 import { textAt } from '../support/json.js';
 import { Limit } from './limits.js';
@@ -24,21 +24,18 @@ const TAKES_FOLDERS = /^(resources|bases|components|generators|transformers|vali
 interface Kustomization {
   path: string;
   text: string;
-  /** Nobody named it or its folder. */
+  /** It was found in a subfolder, and not named by the user. */
   isFound?: boolean;
   /** It lies under another. */
   isKustomized?: boolean;
 }
 
-/** Which of these to build, since a base or a component is only part of another, and the absolute paths that they use. */
-export function layoutOf(kustomizations: readonly Kustomization[]): {
-  built: Set<string>;
-  used: Set<string>;
-} {
+/** Returns the kustomizations to build, which excludes bases and components, and the absolute paths that they use. */
+export function layoutOf(kustomizations: readonly Kustomization[]): Record<'built' | 'used', Set<string>> {
   const all = kustomizations.map((each) => {
     const folder = resolve(dirname(each.path));
     const [content = {}] = parseYaml(each.text, each.path);
-    // Any of a dozen fields may name a file, a generator's after a key.
+    // Many fields can name a file. A generator writes it as `key=file`.
     const listed = [...textsOf(content)]
       .filter(([field, text]) => TAKES_FOLDERS.test(field) || extname(text) !== '')
       .map(([, text]) => resolve(folder, text.replace(/^.*=/, '')));
@@ -50,7 +47,7 @@ export function layoutOf(kustomizations: readonly Kustomization[]): {
       !isFound || !(isKustomized || isComponent || parts.has(folder)),
   );
   const byFolder = new Map(all.map((each) => [each.folder, each.listed]));
-  // A component is there to be left out, so its files count as used.
+  // Components are optional, so their files count as used even if nothing includes them.
   const used = new Set(
     [...roots, ...all.filter(({ isComponent }) => isComponent)].map(({ folder }) => folder),
   );
@@ -58,11 +55,10 @@ export function layoutOf(kustomizations: readonly Kustomization[]): {
   return { built: new Set(roots.map(({ path }) => path)), used };
 }
 
-/** What kustomize makes of a kustomization's folder. Lines are counted in that output, so `file` names the command. */
+/** Runs kustomize on the folder. Line numbers then refer to its output, so `file` names the command. */
 export async function build(kustomization: string): Promise<{ file: string; text: string }> {
   const folder = dirname(kustomization);
-  const refusal = (message: string) =>
-    new RefitError('bad-input', message, { location: { file: kustomization } });
+  const refusal = (message: string) => badInput(message, { file: kustomization });
   for (const [program, verb] of BUILDERS) {
     const command = `${program} ${verb} ${folder}`;
     try {

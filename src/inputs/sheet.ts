@@ -1,10 +1,10 @@
 import { CsvError, parse } from 'csv-parse/sync';
-import { RefitError } from '../support/errors.js';
+import { badInput } from '../support/errors.js';
 import { listOf } from '../support/words.js';
 import { Limit, mebibytes } from './limits.js';
 
 /** A table as a spreadsheet saves it, from its header down. */
-export interface Sheet {
+interface Sheet {
   /** In lower case, with `_` between words. */
   columns: string[];
   rows: { line: number; cells: string[] }[];
@@ -24,7 +24,7 @@ function columnName(cell: string): string {
   return (cell.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []).join('_');
 }
 
-/** Title rows may stand above the header, so it is the line that names the most columns, under any delimiter. */
+/** Title rows may come first, so the header is the line that names the most columns, with any delimiter. */
 function findHeader(text: string, required: readonly string[], file: string) {
   const candidates = text.split(LINE_BREAK, HEADER_WITHIN_LINES).flatMap((content, index) =>
     DELIMITERS.map((delimiter) => {
@@ -33,20 +33,17 @@ function findHeader(text: string, required: readonly string[], file: string) {
     }),
   );
   const [best] = candidates.sort((a, b) => a.missing.length - b.missing.length);
-  if (!best || best.missing.length === required.length) {
-    const message = `no header row was found. A hardware CSV needs the columns ${listOf(required)}.`;
-    throw new RefitError('bad-input', message, { location: { file } });
-  }
-  if (best.missing.length > 0) {
-    const location = { file, line: best.line };
-    throw new RefitError('bad-input', `the header has no column ${listOf(best.missing)}.`, { location });
-  }
+  if (!best || best.missing.length === required.length)
+    throw badInput(`no header row was found. A hardware CSV needs the columns ${listOf(required)}.`, {
+      file,
+    });
+  if (best.missing.length > 0)
+    throw badInput(`the header has no column ${listOf(best.missing)}.`, { file, line: best.line });
   return best;
 }
 
 export function readSheet(text: string, file: string, required: readonly string[]): Sheet {
-  const refusal = (message: string, line?: number) =>
-    new RefitError('bad-input', message, { location: { file, line } });
+  const refusal = (message: string, line?: number) => badInput(message, { file, line });
   if (text.length > Limit.textBytes)
     throw refusal(`over the limit of ${mebibytes(Limit.textBytes)} for a CSV.`);
   const header = findHeader(text, required, file);

@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import writeFileAtomic from 'write-file-atomic';
-import { messageOf, RefitError } from '../support/errors.js';
+import { badInput, messageOf, RefitError } from '../support/errors.js';
 import { memoized } from '../support/memoized.js';
 import { Limit, mebibytes } from './limits.js';
 
@@ -27,7 +27,7 @@ export function isStdin(path: string): boolean {
   return /^(-|\/dev\/stdin|\/dev\/fd\/0)$/.test(path);
 }
 
-/** It names something that this process was started with, such as a shell's `<(...)`, and means nothing to another. */
+/** Whether the path is a descriptor of this process, such as a shell's `<(...)`, which no other process can read. */
 export function isInherited(path: string): boolean {
   return isStdin(path) || /^\/(dev|proc\/self)\/fd\/\d+$/.test(path);
 }
@@ -60,23 +60,17 @@ async function decode(stream: AsyncIterable<Buffer>, file: string): Promise<stri
   }
   const text = legacyHookDecode(Buffer.concat(chunks));
   if (!text.includes('\0')) return text;
-  throw new RefitError('bad-input', 'this is not a text file. Save it as UTF-8 YAML, JSON or CSV.', {
-    location: { file },
-  });
+  throw badInput('this is not a text file. Save it as UTF-8 YAML, JSON or CSV.', { file });
 }
 
 function tooLarge(file: string): RefitError {
-  const message = `over the limit of ${mebibytes(Limit.fileBytes)} for a file.`;
-  return new RefitError('bad-input', message, { location: { file } });
+  return badInput(`over the limit of ${mebibytes(Limit.fileBytes)} for a file.`, { file });
 }
 
-/** A reader sees the old file or the new one, never a part. */
+/** Writes atomically, so that no reader sees a partial file. */
 export async function writeText(file: string, text: string): Promise<void> {
   // The new file is renamed into place, which would replace a device or a pipe.
-  if ((await stat(file).catch(() => undefined))?.isFile() === false) {
-    throw new RefitError('bad-input', 'this is not a regular file, so it cannot be written.', {
-      location: { file },
-    });
-  }
+  if ((await stat(file).catch(() => undefined))?.isFile() === false)
+    throw badInput('this is not a regular file, so it cannot be written.', { file });
   await writeFileAtomic(file, text).catch(failingAt(file));
 }

@@ -1,5 +1,5 @@
-import { groupBy, sortedBy } from '../support/collections.js';
-import { RefitError } from '../support/errors.js';
+import { groupBy, sortedBy, uniqueBy } from '../support/collections.js';
+import { badInput } from '../support/errors.js';
 import { count, listOf } from '../support/words.js';
 import { Limit } from './limits.js';
 import { DEFAULTING, OPERATORS } from './variable-operators.js';
@@ -29,10 +29,8 @@ const AS_WRITTEN =
   "If it is meant for the node's shell, write $${NAME}, or pass --no-variables to take the files as they are.";
 
 function parse({ text, locate }: Source): Part[] {
-  if (text.split('$', Limit.substitutions + 2).length > Limit.substitutions + 1) {
-    const message = `over the limit of ${Limit.substitutions} variables in one file.`;
-    throw new RefitError('bad-input', message, { location: locate() });
-  }
+  if (text.split('$', Limit.substitutions + 2).length > Limit.substitutions + 1)
+    throw badInput(`over the limit of ${Limit.substitutions} variables in one file.`, locate());
   let at = 0;
   const take = (pattern: RegExp) => {
     pattern.lastIndex = at;
@@ -49,7 +47,7 @@ function parse({ text, locate }: Source): Part[] {
     const argument = operand && depth < Limit.nesting ? parts(depth + 1) : undefined;
     if (!operand || !operator || !argument || !take(/\}/y)) {
       const message = `not a variable that clusterctl can read. Write \${NAME} or \${NAME:=default}, or $$ for a plain $. ${AS_WRITTEN}`;
-      throw new RefitError('bad-input', message, { location: locate(start) });
+      throw badInput(message, locate(start));
     }
     return { start, end: at, name: operand, operator, argument };
   };
@@ -67,7 +65,7 @@ function parse({ text, locate }: Source): Part[] {
   return parts(0);
 }
 
-function lookUp(variables: Variables, name: string): string | undefined {
+export function lookUp(variables: Variables, name: string): string | undefined {
   return Object.hasOwn(variables, name) ? variables[name] : undefined;
 }
 
@@ -81,11 +79,8 @@ function evaluate(part: Part, variables: Variables): string {
 
 /** clusterctl judges a variable by its first use alone, and does not look inside defaults. */
 function firstUses(parts: Part[]): Reference[] {
-  const uses = groupBy(parts.filter(isReference), (use) => use.name);
-  return sortedBy(
-    [...uses.values()].flatMap((all) => all.slice(0, 1)),
-    (use) => use.name,
-  );
+  const nameOf = (use: Reference) => use.name;
+  return sortedBy(uniqueBy(parts.filter(isReference).reverse(), nameOf), nameOf);
 }
 
 /** `NIC=eno1`, `for NIC in` and `read NIC`, with the rest of the line. */
@@ -107,8 +102,8 @@ function assignedIn(text: string): Set<string> {
 }
 
 /**
- * Tells the references that are the node's shell's. A file that has one with no default cannot have been meant for
- * clusterctl, which would refuse it or leave a blank. A variable that is set is filled in all the same.
+ * Finds the references that are meant for the node's shell: unset variables that a script in the file assigns itself.
+ * If all of those have defaults, clusterctl could read the file, so none counts as the shell's.
  */
 function shellReferences(parts: Part[], text: string, variables: Variables): (part: Part) => boolean {
   const unset = parts.filter(isReference).filter(({ name }) => lookUp(variables, name) === undefined);
@@ -136,18 +131,15 @@ export function expand(template: Source, variables: Variables): Source {
   const parts = parse(template);
   const isForShell = shellReferences(parts, template.text, variables);
   const own = parts.filter((part) => !isForShell(part));
-  // Then it is no template, and its `$$` is the shell's too.
+  // If every reference is the shell's, the file is not a template, and its `$$` must stay too.
   if (own.length < parts.length && !own.some(isReference)) return template;
   const missing = firstUses(own).filter(
     ({ name, argument }) => argument.length === 0 && lookUp(variables, name) === undefined,
   );
   if (missing[0]) {
-    const names = listOf(
-      missing.map((use) => use.name),
-      missing.length,
-    );
-    const message = `no value for ${count(missing.length, 'variable')}: ${names}. Set each in the environment or the clusterctl config file. ${AS_WRITTEN}`;
-    throw new RefitError('bad-input', message, { location: template.locate(missing[0].start) });
+    const names = missing.map((use) => use.name);
+    const message = `no value for ${count(names.length, 'variable')}: ${listOf(names, names.length)}. Set each in the environment or the clusterctl config file. ${AS_WRITTEN}`;
+    throw badInput(message, template.locate(missing[0].start));
   }
 
   let text = '';

@@ -2,10 +2,10 @@ import { hash, randomUUID } from 'node:crypto';
 import type { Key, ObservedSecrets } from '../secrets/key.js';
 import { placeholderOf } from '../secrets/placeholders.js';
 
-/** Every vault of a process gives a text the same placeholder, and one that strays into a message tells nothing. */
+/** Shared, so that all vaults give a text the same placeholder. Random, so that a leaked placeholder reveals nothing. */
 const SALT = randomUUID();
 
-/** Where hidden text is kept while a plan is made. Neither JSON nor a debugger's print shows what it holds. */
+/** Holds hidden text while a plan is made. Its fields are private, so that neither JSON nor `inspect` shows them. */
 export class Vault implements ObservedSecrets {
   key?: Key;
   oneTimeKey?: Key;

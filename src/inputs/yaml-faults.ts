@@ -1,6 +1,6 @@
 import type { ErrorCode, YAMLError } from 'yaml';
 
-/** What pasting and merging leave in a file. The parser stumbles on these, but blames something else. */
+/** Leftovers of pasting and merging, for which the parser reports a misleading error. */
 const DEBRIS: [RegExp, string][] = [
   [/^```/m, 'remove the Markdown code fence'],
   [/^(<{7} |={7}$|>{7} )/m, 'the file holds an unresolved merge conflict'],

@@ -12,7 +12,7 @@ import {
   type Document as YamlDocument,
 } from 'yaml';
 import type { DocumentPath, RepeatedKey } from '../model/desired.js';
-import { type Location, RefitError } from '../support/errors.js';
+import { badInput, type Location, type RefitError } from '../support/errors.js';
 import { isObject, type Json, type JsonObject, sameJson } from '../support/json.js';
 import { kubectlTags } from '../support/yaml-scalars.js';
 import { Limit, mebibytes } from './limits.js';
@@ -49,12 +49,11 @@ export function parseYaml(text: string, file: string): Json[] {
 export function parseDocuments(source: Source): ParsedDocument[] {
   const json = parseJsonObject(source.text);
   if (json) return [{ value: json, ...positionsIn(source) }];
-  if (source.text.length > Limit.textBytes) {
+  if (source.text.length > Limit.textBytes)
     throw refusal(
       source,
       `this is not valid JSON, and as YAML it is over the limit of ${mebibytes(Limit.textBytes)}.`,
     );
-  }
   const convert = converter(source);
   const documents: ParsedDocument[] = [];
   for (const { contents, errors, range } of compose(source)) {
@@ -77,7 +76,7 @@ function parseJsonObject(text: string): JsonObject | undefined {
 }
 
 function refusal(source: Source, message: string, offset?: number): RefitError {
-  return new RefitError('bad-input', message, { location: source.locate(offset) });
+  return badInput(message, source.locate(offset));
 }
 
 function compose(source: Source): Iterable<YamlDocument.Parsed> {
@@ -93,20 +92,19 @@ function compose(source: Source): Iterable<YamlDocument.Parsed> {
 function* tokensWithinLimits(source: Source): Generator<CST.Token> {
   const parser = new Parser();
   let [documents, tokens] = [0, 0];
+  const tooMuch = (message: string) => refusal(source, message, parser.offset);
   for (const lexeme of new Lexer().lex(source.text)) {
     yield* parser.next(lexeme);
     const isBoundary = lexeme === '---' || lexeme === '...';
     tokens = isBoundary ? 0 : tokens + 1;
-    if (isBoundary && ++documents > Limit.documents) {
-      throw refusal(source, `over the limit of ${Limit.documents} documents in one file.`, parser.offset);
-    }
-    if (parser.stack.length > Limit.nesting) {
-      throw refusal(source, `nested deeper than the limit of ${Limit.nesting} levels.`, parser.offset);
-    }
-    if (tokens > Limit.tokens) {
-      const message = `one document is over the limit of ${Limit.tokens} YAML tokens. Split it, or give it as JSON.`;
-      throw refusal(source, message, parser.offset);
-    }
+    if (isBoundary && ++documents > Limit.documents)
+      throw tooMuch(`over the limit of ${Limit.documents} documents in one file.`);
+    if (parser.stack.length > Limit.nesting)
+      throw tooMuch(`nested deeper than the limit of ${Limit.nesting} levels.`);
+    if (tokens > Limit.tokens)
+      throw tooMuch(
+        `one document is over the limit of ${Limit.tokens} YAML tokens. Split it, or give it as JSON.`,
+      );
   }
   yield* parser.end();
 }
@@ -114,10 +112,10 @@ function* tokensWithinLimits(source: Source): Generator<CST.Token> {
 /** A mapping's own keys so far, without those that it merges. */
 type Written = Map<string, { value: Json; offset: number }>;
 
-/** As in kubectl, the later of two equal keys wins, and a merge counts as written where it stands. */
+/** As in kubectl, the later of two equal keys wins, and a `<<` merge overrides the keys before it. */
 function converter(
   source: Source,
-): (root: ParsedNode | null) => Pick<ParsedDocument, 'value' | 'repeatedKey'> {
+): (root: ParsedNode | null) => Omit<ParsedDocument, 'locate' | 'sourceText'> {
   const anchors = new Map<string, { value: Json; size: number }>();
   let [values, aliased] = [0, 0];
   let repeatedKey: RepeatedKey | undefined;
@@ -187,7 +185,8 @@ function slice(source: Source, start: number, end: number): Source {
   return { text: source.text.slice(start, end), locate: (offset = 0) => source.locate(start + offset) };
 }
 
-/** A syntax tree outweighs its text fifty times and few are ever consulted, so each is rebuilt on demand. */
+/** A syntax tree is fifty times the size of its text and is rarely needed, so it is parsed again on demand. */
+
 function positionsIn(source: Source): Omit<ParsedDocument, 'value'> {
   let tree: YamlDocument.Parsed | undefined;
   const find = (path: DocumentPath) => {

@@ -7,7 +7,7 @@ export function variableSchemas(clusterClass: KubeObject | undefined): Map<strin
   return new Map(variables.map(({ name = '', schema = {} }) => [name, schema]));
 }
 
-/** The value with its schema's defaults filled in, at every depth. */
+/** Fills in the schema's defaults, at every depth. */
 export function defaulted(value: Json | undefined, schema: Json | undefined): Json | undefined {
   if (!isObject(schema)) return value;
   const given = value ?? schema.default;
@@ -30,7 +30,7 @@ export function variableValues(variables: JsonObject[], clusterClass: KubeObject
   return Object.fromEntries(values.filter(([, value]) => value !== undefined));
 }
 
-/** The defaults of a class that a Cluster lacks. The controller appends them as soon as the class is written. */
+/** The defaulted variables that a Cluster lacks. The controller appends them as soon as the class is written. */
 export function missingDefaults(cluster: KubeObject, clusterClass: KubeObject | undefined): string[] {
   const given = clusterView.read(cluster).variables.map(({ name }) => name);
   return Object.keys(variableValues([], clusterClass)).filter((name) => !given.includes(name));

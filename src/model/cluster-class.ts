@@ -17,9 +17,9 @@ export type WorkerList = (typeof WORKER_LISTS)[number];
 
 /** A place in a ClusterClass that names a template. */
 export interface Slot {
-  /** The same in both generations and wherever a worker class stands in its list. */
+  /** Independent of the API generation, and of a worker class's position in its list. */
   id: string;
-  /** Of the reference, with list items by index. */
+  /** The path of the reference, with list items by index. */
   path: string;
   /** Its template's group and kind can never change. */
   fixed: boolean;
@@ -63,7 +63,7 @@ export function slotIn(clusterClass: KubeObject | undefined, id: string): Slot |
   return clusterClass && slotsOf(clusterClass).find((slot) => slot.id === id);
 }
 
-/** What the class's controller made of its variables, under the condition's name in either generation. */
+/** The condition in which the class's controller reports on its variables. Each generation has its own name for it. */
 export function hasVariablesCondition(clusterClass: KubeObject, status: 'True' | 'False'): boolean {
   return ['VariablesReady', 'VariablesReconciled'].some((type) => hasCondition(clusterClass, type, status));
 }

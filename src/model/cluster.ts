@@ -36,7 +36,7 @@ export function findGroup(
   return cluster?.workers.find((worker) => worker.name === id.group);
 }
 
-/** The object by which the user's files describe it. */
+/** The object that describes the cluster in the user's files. */
 export function describedBy({ source, object }: Cluster): KubeObject {
   return source?.object ?? object;
 }
@@ -46,7 +46,7 @@ export function pausableIn(cluster: Cluster): KubeObject[] {
   return unique([describedBy(cluster), cluster.object, ...groupsOf(cluster).map(({ object }) => object)]);
 }
 
-/** Its manager has yet to render its specs as they stand, and says so. */
+/** Whether its manager reports that it has not yet rendered the current specs. */
 export function isUnrendered({ rendering }: Cluster): boolean {
   return rendering.isDone === false;
 }

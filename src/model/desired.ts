@@ -1,6 +1,7 @@
 import type { KubeObject } from '../kube/objects.js';
 import type { HiddenTexts } from '../secrets/placeholders.js';
 import type { Location } from '../support/errors.js';
+import { listAt, numberAt, withValue } from '../support/json.js';
 
 export type DocumentPath = readonly (string | number)[];
 
@@ -11,7 +12,7 @@ export interface Document {
   locate(path?: DocumentPath): Location;
   /** A scalar as it was typed, which tells `1.30` from `1.3`. */
   sourceText(path: DocumentPath): string | undefined;
-  /** It came with a missing ClusterClass from a provider's repository, so it may be created and never changed. */
+  /** Set if it was fetched with a missing ClusterClass from a provider's repository. It may be created, but never changed. */
   fetched?: { reference: string; digest: string; secretSource: string };
 }
 
@@ -44,10 +45,35 @@ export interface Desired {
   documents: Document[];
   /** Absent when no CSV was given, which is not the same as one with no rows. */
   hosts?: HostRow[];
-  /** The first of each document that has one. */
+  /** For each document that repeats a key, the first such key. */
   repeatedKeys?: RepeatedKey[];
   /** Files of cluster objects that lie under a kustomization which does not use them. */
   unlisted?: string[];
   /** What the placeholders stand for. */
   vault?: HiddenTexts;
+}
+
+/**
+ * YAML reads an unquoted `1.30` as the number 1.3. Restores the typed text of the `kubernetesVersion` in `spec`, and in
+ * each item of `spec[list]`. `onLost` is called for one whose text is not known.
+ */
+export function withVersionsAsTyped(
+  document: Document,
+  list: string,
+  onLost?: (holder: DocumentPath) => void,
+): Document {
+  const items = listAt(document.object, `spec.${list}`).map((_, index) => `spec.${list}.${index}`);
+  const object = ['spec', ...items].reduce((result, holder) => {
+    const path = `${holder}.kubernetesVersion`;
+    if (numberAt(result, path) === undefined) return result;
+    const typed = document.sourceText(keysOf(path));
+    if (typed === undefined) onLost?.(keysOf(holder));
+    return typed === undefined ? result : withValue(result, path, typed);
+  }, document.object);
+  return { ...document, object };
+}
+
+/** Splits a dotted path into keys and list indexes. */
+export function keysOf(path: string): DocumentPath {
+  return path === '' ? [] : path.split('.').map((key) => (/^\d+$/.test(key) ? Number(key) : key));
 }

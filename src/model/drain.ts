@@ -9,7 +9,7 @@ import { labelSelectorSchema } from './selector.js';
 const MIRROR_POD = 'kubernetes.io/config.mirror';
 
 /** A PodDisruptionBudget that would refuse to evict these pods. Both go by `namespace/name`. */
-export interface RefusingBudget {
+interface RefusingBudget {
   budget: string;
   pods: string[];
 }
@@ -23,7 +23,7 @@ export function staysWithItsNode({
   );
 }
 
-/** From a workload cluster's pods and budgets, what stands in the way of draining each node. */
+/** Takes a workload cluster's pods and budgets, and returns a function that says what blocks a node's drain. */
 export function refusingBudgets(workload: readonly KubeObject[]): (node: string) => RefusingBudget[] {
   const objects = new Objects(workload);
   const podsByNode = groupBy(

@@ -17,9 +17,9 @@ export interface Fleet {
   hardwareNamespace: string;
   /** By `clusterKey`. */
   clusters: ReadonlyMap<string, Cluster>;
-  /** By id, in the order in which the provider claims spares that it likes equally. */
+  /** By id, in the order in which the provider claims equally preferred spares. */
   hosts: ReadonlyMap<string, Host>;
-  /** Those that no host uses too. */
+  /** Includes those that no host uses. */
   bmcs: readonly Bmc[];
 }
 
@@ -38,16 +38,11 @@ export function readFleet(all: readonly KubeObject[], knownHardwareNamespace?: s
   const readers = MANAGERS.map((manager) => ({ manager, read: manager.readerFor(objects) }));
   const clusters = sortedBy(objects.ofType(Kind.cluster), qualifiedName).flatMap((object): Cluster[] => {
     const { name, namespace = 'default' } = object.metadata;
+    const own = members.get(qualifiedName(object)) ?? [];
     for (const { manager, read } of readers) {
       const managed = read(object);
-      if (!managed) continue;
-      const cluster = { name, namespace, object, manager, ...managed };
-      return [
-        {
-          ...cluster,
-          ...readGroups(cluster, members.get(qualifiedName(object)) ?? [], objects, hardwareNamespace),
-        },
-      ];
+      const cluster = managed && { name, namespace, object, manager, ...managed };
+      if (cluster) return [{ ...cluster, ...readGroups(cluster, own, objects, hardwareNamespace) }];
     }
     return [];
   });

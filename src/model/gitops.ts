@@ -27,13 +27,13 @@ export function isGitOpsMark(path: string): boolean {
   return MARKS.includes(path);
 }
 
-export type GitOpsOwner = {
+type GitOpsOwner = {
   tool: GitOpsTool;
-  /** The Kustomization, HelmRelease or Application. It is empty where a tracking label of the site's own has it. */
+  /** The Kustomization, HelmRelease or Application. Empty if Argo CD tracks by a custom label. */
   source: string;
 };
 
-/** Who applies this live object from git, and so would undo a direct write. */
+/** The GitOps tool that applies this live object, and so would undo a direct write. */
 export function gitOpsOwnerOf(object: KubeObject): GitOpsOwner | undefined {
   const { labels = {} } = object.metadata;
   const flux = FLUX_CONTROLLERS.find((prefix) => labels[`${prefix}/name`] !== undefined);

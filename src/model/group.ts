@@ -34,18 +34,12 @@ export interface Group {
 }
 
 /** The fields of a MachineDeployment or MachineSet whose change replaces machines. */
-function machineTemplateKey({
-  template,
-  bootstrap,
-  version,
-  failureDomain,
-  bootstrapSecret,
-}: Workers): string {
-  const references = [template, bootstrap].map((ref) => ref && objectKey(ref));
-  return JSON.stringify([...references, version, failureDomain, bootstrapSecret]);
+function machineTemplateKey(set: Workers): string {
+  const references = [set.template, set.bootstrap].map((ref) => ref && objectKey(ref));
+  return JSON.stringify([...references, set.version, set.failureDomain, set.bootstrapSecret]);
 }
 
-/** Of the MachineSets built from the group's machine template, the newest: a forced rollout leaves an older twin. */
+/** The newest MachineSet that matches the group's machine template. After a forced rollout, an older one does too. */
 export function currentMachineSet(group: Pick<Group, 'object' | 'machineSets'>): Workers | undefined {
   const wanted = machineTemplateKey(workersView.read(group.object));
   const created = ({ object }: Workers) => Date.parse(object.metadata.creationTimestamp ?? '') || 0;
@@ -58,12 +52,12 @@ export function groupLabel(group: { role: Role; group?: string }): string {
   return group.group ?? 'control plane';
 }
 
-/** A held controller reads nothing, so its verdicts on the Machines are those from before the hold. */
+/** False while a group is held after an edit. The conditions on its Machines then date from before the hold. */
 export function hasObservedGeneration({ object }: Pick<Group, 'object'>): boolean {
   return (generationView.read(object).observed ?? 0) >= (object.metadata.generation ?? 0);
 }
 
-/** A MachinePool need have no Machines. Its provider then chooses among all its Nodes. */
+/** The Nodes of a MachinePool that has no Machines. Its provider may remove any of them. */
 export function nodesWithoutMachines({ machines, nodes }: Group): Outgoing[] {
   return machines.length === 0 ? nodes.map((node) => ({ name: node, node })) : [];
 }

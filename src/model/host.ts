@@ -14,7 +14,7 @@ export interface Bmc {
 
 /** A server. */
 export interface Host {
-  /** Its object's name, led by its namespace when that is not the fleet's hardware namespace. */
+  /** Its object's name, prefixed with its namespace if that is not the fleet's hardware namespace. */
   id: string;
   object: KubeObject;
   inventory: HostInventory;

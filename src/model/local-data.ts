@@ -11,10 +11,10 @@ import { Objects } from './objects.js';
 const HOOK_OS_CACHE = 'hook-artifacts';
 /** Marks the pods that EKS Anywhere leaves behind after an upgrade in place. See its `pkg/nodeupgrader/upgrader.go`. */
 const UPGRADER_LABEL = 'eks-d-upgrader';
-/** What the kernel or the OS makes anew at every boot. Removable disks are mounted under `/run/media`. */
+/** Paths that the kernel or the OS recreates at every boot. Removable disks are mounted under `/run/media`. */
 const NOT_STORAGE = /^\/(proc|sys|(var\/)?run(?!\/media))(\/|$)|^\/etc\/localtime$|\.sock$/;
 
-/** `namespace/name` of the claim that a volume is bound to. A released volume keeps a reference to its last. */
+/** The `namespace/name` of the claim that a volume is bound to. A released volume still refers to its last claim. */
 export function boundClaim({ claim, claimNamespace, phase = '' }: Volume): string | undefined {
   const isBound = !['Available', 'Released', 'Failed'].includes(phase);
   return claim && isBound && claim !== HOOK_OS_CACHE ? `${claimNamespace}/${claim}` : undefined;
@@ -48,8 +48,8 @@ export function writableHostPaths(pod: Pod): Pod['volumes'] {
 }
 
 /**
- * From a workload cluster's volumes, pods and Nodes, what is lost with each node's disks, as phrases that name
- * the claims and pods. `leaving` are the nodes that go with no replacement.
+ * Takes a workload cluster's volumes, pods and Nodes, and returns a function that describes the data on a node's
+ * disks. `leaving` are the nodes that are removed with no replacement.
  */
 export function localData(
   workload: readonly KubeObject[],
@@ -92,7 +92,7 @@ export function localData(
     unique([node, undefined].flatMap((key) => byNode.get(key) ?? []).map(({ what }) => what)).sort();
 }
 
-/** The nodes that a volume cannot outlive. `undefined` stands for any node. */
+/** The nodes whose removal loses the volume. `undefined` means that it could be any node. */
 function holdersOf(
   volume: Volume,
   users: readonly Pod[],

@@ -13,7 +13,7 @@ export interface Machine {
   node?: string;
   kubeletVersion?: string;
   deleting: boolean;
-  /** It has a Node in good health, and is not on its way out. */
+  /** It has a healthy Node, and is not being deleted. */
   healthy: boolean;
   /** Built from what its group asks for now. */
   upToDate: boolean;
@@ -35,7 +35,7 @@ export function nameInPlan(machine: Outgoing): string {
   return machine.host ?? machine.name;
 }
 
-/** A health check has given it up, so it is replaced whatever any plan says. */
+/** It has failed a MachineHealthCheck, so it will be replaced whatever the plan says. */
 export function needsRemediation({ object }: Machine): boolean {
   return hasCondition(object, 'HealthCheckSucceeded', 'False');
 }
@@ -49,7 +49,7 @@ export function isNodeUnreachable({ object, node }: Machine): boolean {
   return node !== undefined && status === 'Unknown' && UNREACHABLE_REASONS.some((each) => each === reason);
 }
 
-/** Its Node is not well, though pressure on its disk is enough for that. */
+/** Its Node is unhealthy. Even disk pressure counts. */
 export function hasFailed(machine: Machine): boolean {
   return (
     needsRemediation(machine) ||
@@ -58,13 +58,13 @@ export function hasFailed(machine: Machine): boolean {
   );
 }
 
-/** It has no Node, or an unwell one that no run has seen healthy: the first to do so takes the shield off. */
+/** It has no Node, or one that has failed and was never seen healthy. A run lifts the shield when it first sees that. */
 export function hasNeverServed(machine: Machine): boolean {
   const isShielded = annotationOf(machine.object, Mark.shield) !== undefined;
   return machine.node === undefined || (isShielded && hasFailed(machine));
 }
 
-/** It takes the first spare that fits it. */
+/** Such a Machine claims the first spare that matches it. */
 export function isWaitingForHost({ host, node, deleting }: Machine): boolean {
   return !host && !node && !deleting;
 }

@@ -13,15 +13,15 @@ export const Mark = {
   leaving: 'refit.dev/leaving',
   /** On Hardware whose selector labels refit took off, so that a later plan still knows to remove it. */
   fenced: 'refit.dev/fenced',
-  /** Changing its value makes EKS Anywhere's controller look at the Cluster again. */
+  /** Changing its value makes EKS Anywhere's controller reconcile the Cluster. */
   wake: 'refit.dev/wake',
-  /** On a regenerated template, for good: the name that it has in the user's files. */
+  /** Permanent, on a regenerated template: the name that it has in the user's files. */
   templateOf: 'refit.dev/template-of',
-  /** On a Cluster API object that refit wrote, for good: which fields the user's file set, without their values. */
+  /** Permanent, on a Cluster API object that refit wrote: the fields that the user's file set, without their values. */
   fields: 'refit.dev/fields',
   /** On a provider's inventory entry, or cert-manager's Namespace, until its new controllers have answered. */
   upgrading: 'refit.dev/upgrading',
-  /** On the components of a provider or of cert-manager, for good: the version, and the plan that installed it. */
+  /** Permanent, on the components of a provider or of cert-manager: the version, and the plan that installed it. */
   release: 'refit.dev/release',
 } as const;
 

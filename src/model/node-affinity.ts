@@ -10,18 +10,18 @@ interface NodeRequirement {
 }
 
 /** A node must meet every requirement of any one term. */
-export type NodeAffinity = NodeRequirement[][];
+type NodeAffinity = NodeRequirement[][];
 
 interface Match {
   names: string[];
-  /** The affinity picks each of them by values that no other of them has, as a node's own name is. */
+  /** Each node is picked by label values that no other matching node has, such as its host name. */
   isPerNode: boolean;
 }
 
 /** The one field that `matchFields` can test. It is matched here as one more label. */
 const NAME_FIELD = 'metadata.name';
 
-/** The nodes from which a PersistentVolume can be used. No term: any. */
+/** The nodes from which a PersistentVolume can be used. With no terms, any node can. */
 export function affinityOf({ terms }: Volume): NodeAffinity {
   return terms.map(({ labels, fields }) =>
     [...labels, ...fields].map(({ key = '', operator = '', values }) => ({ key, operator, values })),

@@ -21,7 +21,7 @@ function isUnder(key: string, domains: string[]): boolean {
   return domains.some((domain) => prefix === domain || prefix.endsWith(`.${domain}`));
 }
 
-/** Whether the kubelet exits at its start when `--node-labels` has this key. */
+/** Whether the kubelet refuses to start when `--node-labels` has this key. */
 export function isRefusedByKubelet(key: string): boolean {
   return isUnder(key, RESERVED_DOMAINS) && !isUnder(key, ALLOWED_DOMAINS) && !ALLOWED_KEYS.includes(key);
 }
@@ -38,7 +38,7 @@ export const SUBDOMAIN =
   /^(?=.{1,253}$)[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$/;
 const LABEL_WORD = /^[a-z0-9](?:[-\w.]{0,61}[a-z0-9])?$/i;
 
-/** Whether Kubernetes takes this for a label at all. */
+/** Whether Kubernetes accepts this as a label. */
 export function isValidLabel(key: string, value: string): boolean {
   const slash = key.indexOf('/');
   const isKey = LABEL_WORD.test(key.slice(slash + 1)) && (slash < 0 || SUBDOMAIN.test(key.slice(0, slash)));

@@ -12,11 +12,11 @@ import { groupBy } from '../support/collections.js';
 /** Objects by identity and by kind, whichever API version they were read in. */
 export class Objects {
   readonly all: readonly KubeObject[];
-  readonly #byKey: Map<string, KubeObject>;
+  readonly #byKey = new Map<string, KubeObject>();
   readonly #byType: Map<string, KubeObject[]>;
 
   constructor(objects: readonly KubeObject[]) {
-    this.#byKey = new Map(objects.map((object) => [keyOf(object), object]));
+    for (const object of objects) this.#byKey.set(keyOf(object), object);
     this.all = [...this.#byKey.values()];
     this.#byType = groupBy(this.all, (object) => typeKey(refTo(object)));
   }

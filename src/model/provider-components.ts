@@ -1,7 +1,7 @@
 import semver from 'semver';
+import { crdView } from '../api/kubernetes.js';
 import { Kind } from '../kube/kinds.js';
 import type { KubeObject, ResourceType } from '../kube/objects.js';
-import { objectsAt, textAt, textsAt } from '../support/json.js';
 import { annotationOf, Mark } from './marks.js';
 import type { Objects } from './objects.js';
 import { CERT_MANAGER, Clusterctl, PROVIDER_TYPES, type ProviderId, providerLabel } from './provider.js';
@@ -19,19 +19,19 @@ export interface CrdVersions {
   versions: string[];
   served: string[];
   storage: string;
-  /** The versions in which objects may lie in etcd. A CRD in a file has none. */
+  /** The versions in which etcd may hold objects. A CRD in a file has none. */
   stored: string[];
 }
 
 export function crdVersionsOf(crd: KubeObject): CrdVersions {
-  const versions = objectsAt(crd, 'spec.versions');
-  const names = (some: typeof versions) => some.map((version) => textAt(version, 'name') ?? '');
+  const { versions, storedVersions } = crdView.read(crd);
+  const names = (some: typeof versions) => some.map(({ name = '' }) => name);
   return {
     name: crd.metadata.name,
     versions: names(versions),
-    served: names(versions.filter((version) => version.served)),
-    storage: names(versions.filter((version) => version.storage))[0] ?? '',
-    stored: textsAt(crd, 'status.storedVersions'),
+    served: names(versions.filter(({ isServed }) => isServed)),
+    storage: names(versions.filter(({ isStorage }) => isStorage))[0] ?? '',
+    stored: storedVersions,
   };
 }
 
@@ -54,15 +54,15 @@ export interface CertManager {
   interrupted: boolean;
 }
 
-/** clusterctl's reading of a part that carries no version. */
+/** The version that clusterctl assumes for a part with no version annotation. */
 const OLDEST_CERT_MANAGER = 'v0.11.0';
 
-/** Nothing when clusterctl did not install it, so that something else manages it. */
+/** Returns undefined unless clusterctl installed it. */
 export function readCertManager(objects: Objects): CertManager | undefined {
   const parts = (kind: ResourceType) =>
     objects.ofType(kind).filter(({ metadata }) => metadata.labels?.[Clusterctl.coreLabel] === CERT_MANAGER);
   const [deployments, crds] = [parts(Kind.deployment), parts(Kind.crd)];
-  // A CRD that a later release dropped keeps its old version for good, so CRDs count only as a last resort.
+  // A CRD that a later release dropped keeps its old version forever, so CRDs count only as a last resort.
   const current = [...parts(Kind.namespace), ...deployments];
   const [version] = (current.length > 0 ? current : crds)
     .map((part) => annotationOf(part, Clusterctl.certManagerVersion))

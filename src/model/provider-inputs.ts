@@ -17,9 +17,9 @@ export interface Release {
   file: { reference: string; digest: string };
   /** The names of the variables that it uses and that have a value. */
   variables: string[];
-  /** By name, a placeholder for the `assignmentOf` each. Absent where there is no key to bind them with. */
+  /** By name, a placeholder for each variable's `assignmentOf`. Absent if there is no key to bind them with. */
   assignments?: Record<string, string>;
-  /** Those that it requires and that have none. With any, it cannot be rendered and the rest is empty. */
+  /** Required variables that have no value. If there are any, the file is not rendered and the fields below are empty. */
   missingVariables: string[];
   images: string[];
   /** By Deployment name. */
@@ -40,7 +40,7 @@ export interface ProviderInputs {
   certManager: { version?: string; timeout?: number };
 }
 
-/** With its name in it, so that two variables are not seen to have one value. */
+/** Includes the name, so that a plan does not reveal that two variables have the same value. */
 export function assignmentOf(name: string, variables: Readonly<Record<string, string | undefined>>): string {
   return `${name}=${variables[name]}`;
 }

@@ -1,7 +1,6 @@
 import { Kind } from '../kube/kinds.js';
 import { isType } from '../kube/objects.js';
-import { type Location, RefitError } from '../support/errors.js';
-import { textAt } from '../support/json.js';
+import { badInput, type Location, RefitError } from '../support/errors.js';
 import type { Desired, Document } from './desired.js';
 import {
   isReleaseVersion,
@@ -9,6 +8,7 @@ import {
   type ProviderId,
   type ProviderType,
   providerTypeOf,
+  providerView,
   TYPE_WORDS,
 } from './provider.js';
 
@@ -47,12 +47,10 @@ export function parseProviderReference(type: ProviderType, text: string): Provid
 
 function readTarget({ object, locate, sourceText }: Document): ProviderTarget {
   const refuse = (field: string, problem: string) =>
-    new RefitError('bad-input', `Provider/${object.metadata.name} ${problem}.`, {
-      location: locate([field]),
-    });
-  const type = providerTypeOf(textAt(object, 'type'));
+    badInput(`Provider/${object.metadata.name} ${problem}.`, locate([field]));
+  const { name, ...fields } = providerView.read(object);
+  const type = providerTypeOf(fields.type);
   if (!type) throw refuse('type', `needs a top-level type, one of ${PROVIDER_TYPES.join(', ')}`);
-  const name = textAt(object, 'providerName');
   if (!name) throw refuse('providerName', 'needs a top-level providerName');
   const version = String(object.version ?? '');
   const problem = versionProblem(version);
@@ -62,7 +60,7 @@ function readTarget({ object, locate, sourceText }: Document): ProviderTarget {
   return { type, name, namespace, version, location: locate(['version']) };
 }
 
-/** What the flags and the `Provider` documents ask for together. Nothing when neither asks. */
+/** Combines the flags and the `Provider` documents into one request, if either asks for anything. */
 export function providerRequestOf(desired: Desired, flags?: ProviderRequest): ProviderRequest | undefined {
   // The CLI has parsed its flags by now. A caller of the library has not.
   for (const { name, version } of flags && 'targets' in flags ? flags.targets : []) {

@@ -1,12 +1,13 @@
+import { type Container, deploymentView } from '../api/kubernetes.js';
 import type { KubeObject } from '../kube/objects.js';
-import { sortedBy } from '../support/collections.js';
+import { isDefined, sortedBy } from '../support/collections.js';
 import { parseImage } from '../support/image.js';
-import { type JsonObject, listAt, numberAt, objectAt, objectsAt, textAt } from '../support/json.js';
+import { type JsonObject, objectAt, textAt } from '../support/json.js';
 
-/** What people tune on a controller, by keys such as `manager --feature-gates ClusterTopology`. */
+/** A controller's settings, under keys such as `manager --feature-gates ClusterTopology`. */
 export type Settings = Record<string, string>;
 
-/** Stands for any value that is not plainly harmless, for a password can be anywhere. */
+/** Replaces any value that is not clearly harmless, since any flag or variable can hold a password. */
 export const HIDDEN = '(hidden)';
 
 const FLAG = /^(?:(?<long>--[a-z][\w.-]*)|(?<named>--?[a-z][\w.-]*)=(?<value>.*))$/is;
@@ -17,16 +18,19 @@ const GATE = /^\s*(\w+)=(true|false)\s*$/i;
 
 type Flag = { name: string; value: string };
 
-export function containersOf(workload: KubeObject): JsonObject[] {
-  return ['initContainers', 'containers'].flatMap((list) =>
-    objectsAt(workload, `spec.template.spec.${list}`),
-  );
+function viewedContainers(workload: KubeObject): Container[] {
+  const { initContainers, containers } = deploymentView.read(workload);
+  return [...initContainers, ...containers];
 }
 
-/** A word that is no flag belongs to the flag before it. The program's own name is left out. */
-function flagsOf(container: JsonObject): Flag[] {
+/** As they are written, for editing. */
+export const containersOf = (workload: KubeObject) =>
+  viewedContainers(workload).map(({ written }) => written);
+
+/** A word that is not a flag is a value of the flag before it. The program's own name is left out. */
+function flagsOf({ command, args }: Container): Flag[] {
   const flags: { name: string; values: string[] }[] = [];
-  for (const word of [...listAt(container, 'command').slice(1), ...listAt(container, 'args')].map(String)) {
+  for (const word of [...command.slice(1), ...args]) {
     const { long, named = long, value } = FLAG.exec(word)?.groups ?? {};
     const last = flags.at(-1);
     if (named) flags.push({ name: named, values: value === undefined ? [] : [value] });
@@ -48,41 +52,40 @@ function isHarmless(flag: Flag): boolean {
 
 /** Its containers' images, and those that a flag tells it to start. */
 export function imagesOf(workload: KubeObject): string[] {
-  return containersOf(workload).flatMap((container) =>
-    [
-      textAt(container, 'image') ?? [],
-      ...flagsOf(container)
-        .filter(isImageFlag)
-        .map(({ value }) => value),
-    ].flat(),
-  );
+  return viewedContainers(workload).flatMap((container) => {
+    const started = flagsOf(container).filter(isImageFlag);
+    return [container.image, ...started.map(({ value }) => value)].filter(isDefined);
+  });
 }
 
-function concealContainer(container: JsonObject): JsonObject {
+function concealContainer(container: Container): JsonObject {
+  const { name, image, resources, env } = container;
   const shown = (value: string) => (value === '' || BOOLEAN.test(value) ? value : HIDDEN);
+  const args = flagsOf(container).map((flag) => `${flag.name}=${isHarmless(flag) ? flag.value : HIDDEN}`);
   return {
-    name: container.name,
-    image: container.image,
-    resources: container.resources,
-    args: flagsOf(container).map((flag) => `${flag.name}=${isHarmless(flag) ? flag.value : HIDDEN}`),
-    env: objectsAt(container, 'env').map((entry) => ({ name: entry.name, value: shown(envValue(entry)) })),
+    name,
+    image,
+    resources,
+    args,
+    env: env.map((each) => ({ name: each.name, value: shown(envValue(each)) })),
   };
 }
 
-function envValue(entry: JsonObject): string {
-  const reference = ['secretKeyRef', 'configMapKeyRef', 'fieldRef'].flatMap((source) =>
-    ['name', 'key', 'fieldPath'].map((field) => textAt(entry, `valueFrom.${source}.${field}`) ?? ''),
-  );
-  return entry.valueFrom ? reference.join('/') : String(entry.value ?? '');
+function envValue({ source, written }: Container['env'][number]): string {
+  if (!source) return String(written.value ?? '');
+  return ['secretKeyRef', 'configMapKeyRef', 'fieldRef']
+    .flatMap((kind) => ['name', 'key', 'fieldPath'].map((field) => textAt(source, `${kind}.${field}`) ?? ''))
+    .join('/');
 }
 
-/** A Deployment's `spec` with only its settings left, and of those only the harmless values. */
+/** Reduces a Deployment's `spec` to its settings, and hides the values that could be secrets. */
 export function concealedSpec(deployment: KubeObject): JsonObject {
-  const conceal = (list: string) => objectsAt(deployment, `spec.template.spec.${list}`).map(concealContainer);
-  return {
-    replicas: numberAt(deployment, 'spec.replicas'),
-    template: { spec: { initContainers: conceal('initContainers'), containers: conceal('containers') } },
+  const { replicas, initContainers, containers } = deploymentView.read(deployment);
+  const spec = {
+    initContainers: initContainers.map(concealContainer),
+    containers: containers.map(concealContainer),
   };
+  return { replicas, template: { spec } };
 }
 
 function flagSettings(flag: Flag): [string, string][] {
@@ -93,24 +96,24 @@ function flagSettings(flag: Flag): [string, string][] {
   });
 }
 
-function containerSettings(container: JsonObject): [string, string][] {
+function containerSettings(container: Container): [string, string][] {
   const resources = ['requests', 'limits'].flatMap((bound) =>
-    Object.entries(objectAt(container, `resources.${bound}`) ?? {}).map(([name, amount]) => [
+    Object.entries(objectAt(container.resources, bound) ?? {}).map(([name, size]) => [
       `${bound}.${name}`,
-      amount,
+      size,
     ]),
   );
   return [
     ['image', container.image],
     ...flagsOf(container).flatMap(flagSettings),
-    ...objectsAt(container, 'env').map((entry) => [`env ${entry.name}`, envValue(entry)]),
+    ...container.env.map((entry) => [`env ${entry.name}`, envValue(entry)]),
     ...resources,
   ].map(([key, value]) => [`${container.name} ${key}`, String(value)]);
 }
 
 function revealedSettings(deployment: KubeObject): Settings {
-  const replicas = String(numberAt(deployment, 'spec.replicas') ?? 1);
-  const settings = containersOf(deployment).flatMap(containerSettings);
+  const replicas = String(deploymentView.readField(deployment, 'replicas') ?? 1);
+  const settings = viewedContainers(deployment).flatMap(containerSettings);
   return { replicas, ...Object.fromEntries(sortedBy(settings, ([key]) => key)) };
 }
 
@@ -118,7 +121,7 @@ export function settingsOf(deployment: KubeObject): Settings {
   return revealedSettings({ ...deployment, spec: concealedSpec(deployment) });
 }
 
-/** The keys whose values differ, which is all that may be kept of comparing hidden ones. */
+/** The keys whose values differ. The values may be secrets, so they are not returned. */
 export function differingSettings(a: KubeObject, b: KubeObject): string[] {
   const [before, after] = [revealedSettings(a), revealedSettings(b)];
   return Object.keys(before).filter((key) => before[key] !== after[key]);

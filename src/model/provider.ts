@@ -1,8 +1,8 @@
 import semver from 'semver';
+import { text, view } from '../api/view.js';
 import { Kind } from '../kube/kinds.js';
 import type { KubeObject, ObjectRef } from '../kube/objects.js';
 import { compareText, isDefined } from '../support/collections.js';
-import { textAt } from '../support/json.js';
 import type { Objects } from './objects.js';
 
 /** In the order in which providers are upgraded. */
@@ -29,7 +29,7 @@ export const TYPE_WORDS = {
   AddonProvider: 'addon',
 } as const satisfies Record<ProviderType, string>;
 
-/** How clusterctl marks what it installs. refit keeps to it, so that either tool can follow the other. */
+/** How clusterctl marks what it installs. refit does the same, so that either tool can follow the other. */
 export const Clusterctl = {
   label: 'clusterctl.cluster.x-k8s.io',
   providerLabel: 'cluster.x-k8s.io/provider',
@@ -50,6 +50,12 @@ export interface InstalledProvider extends ProviderId {
   object: KubeObject;
 }
 
+export const providerView = view({
+  name: text('providerName'),
+  type: text('type'),
+  version: text('version'),
+});
+
 export function providerTypeOf(text: string | undefined): ProviderType | undefined {
   return PROVIDER_TYPES.find((type) => type === text);
 }
@@ -64,12 +70,10 @@ export function inventoryRef(provider: ProviderId & { namespace: string }): Obje
 }
 
 function readProvider(object: KubeObject): InstalledProvider | undefined {
-  const name = textAt(object, 'providerName');
-  const type = providerTypeOf(textAt(object, 'type'));
-  const namespace = object.metadata.namespace ?? 'default';
-  return name && type
-    ? { name, type, namespace, version: textAt(object, 'version') ?? '', object }
-    : undefined;
+  const { name, version = '', ...fields } = providerView.read(object);
+  const type = providerTypeOf(fields.type);
+  const { namespace = 'default' } = object.metadata;
+  return name && type ? { name, type, namespace, version, object } : undefined;
 }
 
 /** In upgrade order, and by name within a type. */
@@ -84,7 +88,7 @@ export function readInventory(objects: Objects): InstalledProvider[] {
     );
 }
 
-/** A semantic version exactly as a tag would spell it. Such text is safe in a path and in a URL. */
+/** Whether this is a semantic version as written in a tag. Such text is safe in a path and in a URL. */
 export function isReleaseVersion(text: string): boolean {
   return /^v?\d[\w.+-]*$/.test(text) && semver.valid(text) !== null;
 }

@@ -21,6 +21,7 @@ import { POOL_STRATEGY, workerStrategy } from './strategy.js';
 type BareMachine = Omit<Machine, 'upToDate'>;
 
 export function readMachine(object: KubeObject, objects: Objects, hardwareNamespace: string): BareMachine {
+  const { name } = object.metadata;
   const { version, node, kubeletVersion, ...fields } = machineView.read(object);
   const infrastructure = objects.get(fields.infrastructure);
   const providerId =
@@ -32,17 +33,7 @@ export function readMachine(object: KubeObject, objects: Objects, hardwareNamesp
   const health = clusterApiVersionOf(object) === 'v1beta1' ? 'NodeHealthy' : 'Available';
   const healthy = node !== undefined && !deleting && hasCondition(object, health, 'True');
   const host = claimed && hostId(claimed, hardwareNamespace);
-  return {
-    name: object.metadata.name,
-    object,
-    version,
-    infrastructure,
-    host,
-    node,
-    kubeletVersion,
-    deleting,
-    healthy,
-  };
+  return { name, object, version, infrastructure, host, node, kubeletVersion, deleting, healthy };
 }
 
 export function readControlPlane(object: KubeObject, machines: BareMachine[], objects: Objects): Group {
@@ -50,7 +41,7 @@ export function readControlPlane(object: KubeObject, machines: BareMachine[], ob
   const fields = view.read(object);
   const { version, template } = fields;
   const strategy = strategyOf(fields.strategy);
-  // A change of settings leaves no trace on a Machine but its controller's verdict.
+  // Only the UpToDate condition shows that a Machine was built with other settings.
   const isUpToDate = (machine: BareMachine) =>
     machine.version === version &&
     (strategy.type === 'InPlace' ||
@@ -79,7 +70,7 @@ export function readWorkerGroup(
     ? POOL_STRATEGY
     : workerStrategy(fields.strategy, common.replicas);
   const currentSet = currentMachineSet({ object, machineSets: members.machineSets })?.object.metadata.name;
-  // An in-place upgrade ends by rewriting the MachineSet. Without a new version, nothing else shows it.
+  // An in-place upgrade ends by rewriting the MachineSet. If the version stays the same, that is the only sign of it.
   const awaitsUpgrader =
     strategy.type === 'InPlace' &&
     currentSet === undefined &&

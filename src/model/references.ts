@@ -1,15 +1,8 @@
 import { clusterView, workersView } from '../api/cluster-api.js';
-import { referenceAt } from '../api/view.js';
+import { groupIn, referenceAt } from '../api/view.js';
 import { profileOf, readerOf } from '../control-planes/registry.js';
 import { Kind } from '../kube/kinds.js';
-import {
-  isType,
-  type KubeObject,
-  type ObjectRef,
-  type ResourceType,
-  refOf,
-  splitApiVersion,
-} from '../kube/objects.js';
+import { isType, type KubeObject, type ObjectRef, type ResourceType, refOf } from '../kube/objects.js';
 import { isDefined } from '../support/collections.js';
 import { isObject, type Json, objectAt, textAt } from '../support/json.js';
 import { slotsOf } from './cluster-class.js';
@@ -45,14 +38,13 @@ const IMPLIED_KINDS = new Map<string, ResourceType>([
   ...['secret', 'userData', 'metaData', 'networkData'].map((field) => [field, Kind.secret] as const),
 ]);
 
-/** What machines are built from besides their templates: the objects that a template or a control plane names. */
+/** The objects, such as Secrets, that a template or a control plane names and that its machines are built from. */
 export function objectsNamedIn(holder: KubeObject): ObjectRef[] {
   const visit = (value: Json | undefined, field: string): ObjectRef[] => {
     if (Array.isArray(value)) return value.flatMap((item) => visit(item, field));
     if (!isObject(value)) return [];
     const [name, kind] = [textAt(value, 'name'), textAt(value, 'kind')];
-    const group = textAt(value, 'apiGroup') ?? splitApiVersion(textAt(value, 'apiVersion') ?? '').group;
-    const type = kind ? { group, kind } : IMPLIED_KINDS.get(field);
+    const type = kind ? { group: groupIn(value), kind } : IMPLIED_KINDS.get(field);
     if (name && type) return [refOf(type, textAt(value, 'namespace') ?? holder.metadata.namespace, name)];
     return Object.entries(value).flatMap(([key, member]) => visit(member, key));
   };

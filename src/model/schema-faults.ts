@@ -1,11 +1,12 @@
 import { type OutputUnit, type Schema, validate } from '@cfworker/json-schema';
 import { closest } from 'fastest-levenshtein';
+import { TYPE_NAMES } from '../api/view.js';
 import { REDACTED } from '../secrets/placeholders.js';
 import { isObject, type Json, type JsonObject, objectAt, textsAt } from '../support/json.js';
 import { listOf } from '../support/words.js';
 import type { DocumentPath } from './desired.js';
 
-/** A place where a value breaks its schema. The message completes the field's name, and never quotes its value. */
+/** A value that breaks its schema. The message follows the field's name in a sentence, and never quotes the value. */
 export interface SchemaFault {
   path: DocumentPath;
   message: string;
@@ -33,7 +34,7 @@ export function unknownFields(schema: JsonObject, value: Json): SchemaFault[] {
   });
 }
 
-/** Whether the schema names that field, as opposed to admitting anything there. */
+/** Whether the schema declares that field. One that allows anything there does not. */
 export function declares(schema: JsonObject, path: DocumentPath): boolean {
   return (
     path.reduce<JsonObject | undefined>((node, key) => node && memberOf(node, key), schema) !== undefined
@@ -41,7 +42,7 @@ export function declares(schema: JsonObject, path: DocumentPath): boolean {
 }
 
 export function invalidValues(schema: JsonObject, value: Json): SchemaFault[] {
-  // The validator takes an undefined member for a fault of the caller's.
+  // The validator throws on an undefined member.
   const instance: Json = JSON.parse(JSON.stringify(value));
   const { errors } = validate(instance, asJsonSchema(schema) as Schema, '4', {}, false);
   const faults = errors.flatMap((error) => faultOf(error, schema, instance));
@@ -131,12 +132,9 @@ function isPortable(pattern: string): boolean {
 }
 
 const TYPE_WORDS: Record<string, string> = {
+  ...TYPE_NAMES,
   string: 'text (put it in quotes)',
   integer: 'a whole number',
-  number: 'a number',
-  boolean: 'true or false',
-  array: 'a list',
-  object: 'a mapping',
 };
 
 /** By the keyword that failed. The validator's own messages quote the value. */
@@ -168,7 +166,7 @@ function faultOf(error: OutputUnit, root: JsonObject, instance: Json): SchemaFau
   return complaint ? [{ path, message: complaint(schema) }] : [];
 }
 
-/** What a JSON pointer in a URI fragment leads to. */
+/** Resolves a JSON pointer in a URI fragment, in both the schema and the value. */
 function follow(pointer: string, root: JsonObject, instance: Json): Visit {
   const keys = pointer.split('/').slice(1);
   return keys.reduce<Visit>(

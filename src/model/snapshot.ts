@@ -3,7 +3,7 @@ import type { KubeObject } from '../kube/objects.js';
 import type { ObservedSecrets } from '../secrets/key.js';
 import { isObject, type JsonObject, textAt } from '../support/json.js';
 
-// Parsed JSON needs no walk to be JSON, and a fleet's worth of it would make that walk slow.
+// These check only the top level. The input is parsed JSON already, and walking a whole fleet would be slow.
 export const jsonObjectSchema = z.custom<JsonObject>(isObject, 'expected an object').meta({ type: 'object' });
 
 export const kubeObjectSchema = z
@@ -44,13 +44,13 @@ const helmReleaseSchema = z.object({
   outdatedSecrets: z.array(z.string()).optional(),
 });
 
-/** What the planner knows of a management cluster. It holds no secret, nor anything to test a guess of one against. */
+/** What the planner knows of a management cluster. It holds no secret, and nothing to test a guess against. */
 export const snapshotSchema = z.object({
   kind: z.literal('RefitSnapshot'),
   formatVersion: z.literal(1),
   /** The uid of the `kube-system` namespace. Without it a plan can be read and rehearsed, but not applied. */
   identity: z.string().optional(),
-  /** The Cluster API objects and the claims on hosts were not seen, but worked out from spec files. */
+  /** The Cluster API objects and the claims on hosts were derived from spec files, not observed. */
   assumed: z.boolean(),
   objects: z.array(kubeObjectSchema),
   /** Kinds that could not be read, by `typeKey`. */
@@ -67,7 +67,7 @@ export const snapshotSchema = z.object({
   schemas: z.record(z.string(), z.record(z.string(), jsonObjectSchema)).optional(),
 });
 
-/** One that is saved has no vault. */
+/** A saved snapshot has no vault. */
 export type Snapshot = z.infer<typeof snapshotSchema> & { vault?: ObservedSecrets };
 export type Workload = z.infer<typeof workloadSchema>;
 export type HelmRelease = z.infer<typeof helmReleaseSchema>;

@@ -5,7 +5,7 @@ import type { Group } from './group.js';
 import type { Host } from './host.js';
 import { type HostSelector, selects } from './selector.js';
 
-// Every step of a fleet-wide plan asks, and most hosts are not spare.
+// Cached, because every step of a fleet-wide plan asks, and few hosts are spares.
 const sparesByFleet = new WeakMap<Fleet, Host[]>();
 
 /** The ids of the hosts that a group with this selector could claim now. */
@@ -20,7 +20,7 @@ export function surplusOf(group: Group): number {
   return group.machines.filter((machine) => machine.host !== undefined).length - group.replicas;
 }
 
-/** How many of these hosts are with a rolling group that will give them back. */
+/** How many of these hosts are surge that a rolling group will give back. */
 export function hostsOnLoan(fleet: Fleet, hosts: ReadonlySet<string>): number {
   const groups = [...fleet.clusters.values()].flatMap(groupsOf);
   const borrowers = groups.filter((group) => group.machines.some(({ host }) => host && hosts.has(host)));

@@ -5,10 +5,10 @@ import { isHarmless, isSecretName, redactWithin, withoutUrlSecrets } from '../se
 import { mapTexts, textsOf } from '../support/fields.js';
 import type { JsonObject } from '../support/json.js';
 
-/** A chart has no schema to go by, so nothing is readable under a name that has one of these anywhere in it. */
+/** A chart has no schema, so everything under a name that contains one of these is hidden. */
 const SUSPECT = /passw|secret|token|credential|username|(?:api|access|private|host|ssh|tls)[._-]?key/i;
 
-/** A list item's name is part of its own path, and is no secret for being the name of one. */
+/** A list item's name appears in its own path, so it is not hidden just because that path matches `SUSPECT`. */
 const ITEM_NAME = /\]\.(name|path|class)$/;
 
 /** Values that refit sets, and whose names alone would not keep them readable. */
@@ -19,13 +19,13 @@ const ARGUMENT = /^(-{0,2}[\w.-]{1,64}=)(.+)$/;
 /** The kernel arguments that follow from the cluster's spec, the mirror's login aside. */
 const ADDRESS_ARGUMENT = /^(insecure_registries|HTTPS?_PROXY|NO_PROXY)=$/;
 
-/** A kernel argument or a URL as a plan shows it, wherever in the values it stands. */
+/** Redacts a kernel argument or a URL, the same way wherever it is in the values. */
 export function redactArgument(text: string): string {
   const [, name = '', value = text] = ARGUMENT.exec(text) ?? [];
   const isAddress = name === '' ? /^\w+:\/\/\S+$/.test(text) : ADDRESS_ARGUMENT.test(name);
   if (isAddress) return name + redactWithin(withoutUrlSecrets(blanked(value)));
   const isHidden = SUSPECT.test(name) ? !isHarmless(value) : isFreeText(value, UNKNOWN.at(name.slice(0, -1)));
-  // Base64 ends in `=`, and is then no name.
+  // Base64 can end in `=`, and what comes before that is not a name.
   return isHidden ? `${value.startsWith('=') ? '' : name}${REDACTED}` : name + withoutUrlSecrets(value);
 }
 
@@ -36,7 +36,7 @@ function withoutSecretNumbers(values: JsonObject): JsonObject {
   return JSON.parse(JSON.stringify(values, hide));
 }
 
-/** Hides as in a kind that refit does not know, except that an argument keeps its name. */
+/** Redacts a chart's values like a kind that refit does not know, except that an argument keeps its name. */
 export function redactValues(values: JsonObject): JsonObject {
   const given = blanked(withoutSecretNumbers(values));
   const byPlace = textsOf(redactAt(UNKNOWN, given));

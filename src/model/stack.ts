@@ -1,7 +1,9 @@
+import { hardwareView } from '../api/tinkerbell.js';
+import { text, view } from '../api/view.js';
 import { EksaKind, Kind, TinkerbellKind } from '../kube/kinds.js';
 import type { KubeObject, ObjectRef } from '../kube/objects.js';
 import { MINUTE } from '../support/duration.js';
-import { type JsonObject, objectAt, textAt } from '../support/json.js';
+import { type JsonObject, objectAt } from '../support/json.js';
 import { annotationOf } from './marks.js';
 
 /** The helm releases that EKS Anywhere has installed Tinkerbell as. */
@@ -23,13 +25,13 @@ export function helmLifetime(timeout = DEFAULT_HELM_TIMEOUT): number {
   return timeout + MINUTE;
 }
 
-/** Stands among a snapshot's unreadable kinds when helm's Secrets could not be listed. */
+/** Listed among a snapshot's unreadable kinds when helm's Secrets could not be listed. */
 export const HELM_RELEASES = 'HelmRelease';
 
 export const BMC_CRD = 'machines.bmc.tinkerbell.org';
 export const LEGACY_BMC_CRD = 'baseboardmanagements.bmc.tinkerbell.org';
 
-/** Those that pass from the legacy release to the CRDs release. */
+/** The CRDs that move from the legacy release to the CRDs release. */
 export const STACK_CRDS = [
   'hardware.tinkerbell.org',
   'templates.tinkerbell.org',
@@ -45,17 +47,20 @@ export const HelmAnnotation = {
   policy: 'helm.sh/resource-policy',
 } as const;
 
-/** Whether this EKS Anywhere Cluster manages itself on Tinkerbell, and so runs the one stack. */
+const stackClusterView = view({
+  datacenterKind: text('spec.datacenterRef.kind'),
+  datacenter: text('spec.datacenterRef.name'),
+  managedBy: text('spec.managementCluster.name'),
+});
+
+/** Whether this EKS Anywhere Cluster manages itself on Tinkerbell, and so runs the stack. */
 export function runsStack(cluster: KubeObject): boolean {
-  const { name } = cluster.metadata;
-  return (
-    textAt(cluster, 'spec.datacenterRef.kind') === EksaKind.datacenterConfig.kind &&
-    (textAt(cluster, 'spec.managementCluster.name') ?? name) === name
-  );
+  const { datacenterKind, managedBy = cluster.metadata.name } = stackClusterView.read(cluster);
+  return datacenterKind === EksaKind.datacenterConfig.kind && managedBy === cluster.metadata.name;
 }
 
 export function datacenterOf(cluster: KubeObject): ObjectRef {
-  const name = textAt(cluster, 'spec.datacenterRef.name') ?? '';
+  const { datacenter: name = '' } = stackClusterView.read(cluster);
   return { ...EksaKind.datacenterConfig, namespace: cluster.metadata.namespace, name };
 }
 
@@ -88,8 +93,6 @@ export function connectionOf(bmc: KubeObject): JsonObject {
 }
 
 export function needsRepointing(hardware: KubeObject): boolean {
-  return (
-    textAt(hardware, 'spec.bmcRef.name') !== undefined &&
-    textAt(hardware, 'spec.bmcRef.kind') !== TinkerbellKind.bmc.kind
-  );
+  const { bmcName, bmcKind } = hardwareView.read(hardware);
+  return bmcName !== undefined && bmcKind !== TinkerbellKind.bmc.kind;
 }

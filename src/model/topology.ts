@@ -9,7 +9,7 @@ import { WORKER_LISTS, type WorkerList } from './cluster-class.js';
 /** A worker group in a Cluster's topology, or a worker class in a ClusterClass. */
 export interface Entry {
   list: WorkerList;
-  /** With its index, as in the object that it was read from. */
+  /** Its dotted path, with its index, in the object that it was read from. */
   path: string;
   name: string;
   class: string;
@@ -44,12 +44,12 @@ export function workerClassIn(clusterClass: KubeObject | undefined, entry: Entry
   return workerClassesOf(clusterClass).find((each) => each.list === entry.list && each.class === entry.class);
 }
 
-/** What a topology says of a group. Here and below, no entry means the control plane. */
+/** A group's settings in a topology. Here and below, an absent `entry` means the control plane. */
 export function topologySettings(cluster: KubeObject, entry?: Entry): JsonObject {
   return entry?.content ?? clusterView.readField(cluster, 'controlPlaneSettings') ?? {};
 }
 
-/** What a class says of a group, which holds wherever the topology is silent. */
+/** A group's settings in a class, which apply wherever the topology sets none. */
 export function classSettings(clusterClass: KubeObject | undefined, entry?: Entry): JsonObject {
   const settings = entry
     ? workerClassIn(clusterClass, entry)?.content
@@ -62,7 +62,7 @@ function ownMetadata(settings: JsonObject, map: 'labels' | 'annotations'): JsonO
   return objectAt(settings, `metadata.${map}`) ?? objectAt(settings, `template.metadata.${map}`) ?? {};
 }
 
-/** The labels and annotations that a group gets: its class's, and those of its own settings over them. */
+/** A group's labels and annotations: its class's, overridden by those in its own settings. */
 export function metadataOf(settings: JsonObject, clusterClass: KubeObject | undefined, entry?: Entry) {
   const merged = (map: 'labels' | 'annotations') => ({
     ...ownMetadata(classSettings(clusterClass, entry), map),
@@ -75,7 +75,7 @@ export function annotationsOf(entry: Entry, clusterClass: KubeObject | undefined
   return metadataOf(entry.content, clusterClass, entry).annotations;
 }
 
-/** A group is an autoscaler's only with both bounds. */
+/** A group is autoscaled only if it has both bounds. */
 export function isAutoscaled(entry: Entry, clusterClass: KubeObject | undefined): boolean {
   const annotations = annotationsOf(entry, clusterClass);
   return Annotation.autoscalerMin in annotations && Annotation.autoscalerMax in annotations;
@@ -98,7 +98,7 @@ export function defaultedSize(
   return Number.isInteger(size) ? size : 1;
 }
 
-/** An annotation keeps the topology's version from it. */
+/** Whether an annotation defers the group's upgrade to the topology's version. */
 export function isDeferred(cluster: KubeObject, entry: Entry): boolean {
   const has = (name: string) => (each: Entry) =>
     `topology.cluster.x-k8s.io/${name}` in ownMetadata(each.content, 'annotations');
@@ -108,7 +108,7 @@ export function isDeferred(cluster: KubeObject, entry: Entry): boolean {
 }
 
 /** Why the topology controller has not brought a cluster to its spec. */
-export interface TopologyTrouble {
+interface TopologyTrouble {
   reason: string;
   /** The reason and the controller's message, as one line. */
   description: string;

@@ -1,7 +1,7 @@
 import type { ClusterctlConfig } from '../inputs/clusterctl.js';
 import { type InputOptions, type Inputs, inputsFrom } from '../inputs/inputs.js';
 import { Kind } from '../kube/kinds.js';
-import { isType, type KubeObject, keyOf, type ObjectRef, objectKey, refTo } from '../kube/objects.js';
+import { isType, type KubeObject, keyOf, type ObjectRef, objectKey, refOf, refTo } from '../kube/objects.js';
 import { classOf } from '../model/cluster-class.js';
 import type { Desired, Document } from '../model/desired.js';
 import { Objects } from '../model/objects.js';
@@ -11,7 +11,7 @@ import type { Step } from '../plan/step.js';
 import type { ReleaseFile } from '../repository/repository.js';
 import { documentSource, type SecretSource } from '../secrets/redact.js';
 import { isDefined, uniqueBy } from '../support/collections.js';
-import { RefitError } from '../support/errors.js';
+import { badInput, RefitError } from '../support/errors.js';
 import { mapTexts } from '../support/fields.js';
 import { sameJson } from '../support/json.js';
 import { listOf } from '../support/words.js';
@@ -30,7 +30,7 @@ interface ClassFile {
 
 const fileOf = (className: string) => `clusterclass-${className}.yaml`;
 
-/** The classes that the files' Clusters name and neither the files nor the cluster have, each once. */
+/** The classes that the files' Clusters use, and that are in neither the files nor the cluster. */
 export function missingClasses({ documents }: Desired, snapshot?: Snapshot): ObjectRef[] {
   const files = new Objects(documents.map(({ object }) => object));
   if (!files.ofType(Kind.cluster).some(classOf)) return [];
@@ -38,7 +38,7 @@ export function missingClasses({ documents }: Desired, snapshot?: Snapshot): Obj
   const missing = files.ofType(Kind.cluster).flatMap((cluster) => {
     const wanted = classOf(cluster);
     const current = live.get(refTo(cluster));
-    // Old spec files need not include a class that their cluster has had all along.
+    // Old spec files may leave out a class that their cluster already uses.
     const isPresumed = snapshot?.assumed && current && sameJson(classOf(current), wanted);
     return !wanted || isPresumed || files.get(wanted) || live.get(wanted) ? [] : [wanted];
   });
@@ -60,14 +60,11 @@ export function releasesFor(classFrom: string | undefined, snapshot?: Snapshot):
   throw new RefitError('usage', message);
 }
 
-export async function fetchClasses(
-  classes: ObjectRef[],
-  releases: Release[],
-  config: ClusterctlConfig,
-): Promise<ClassFile[]> {
-  // With no provider to ask, the planner reports the class as missing, at the line that names it.
-  if (releases.length === 0) return [];
-  return Promise.all(classes.map((wanted) => fetchClass(wanted, releases, config)));
+/** With no release to look in, nothing is fetched, and the planner reports each class as missing. */
+export async function fetchClasses(classes: ObjectRef[], releases: Release[], config: ClusterctlConfig) {
+  return Promise.all(
+    releases.length > 0 ? classes.map((wanted) => fetchClass(wanted, releases, config)) : [],
+  );
 }
 
 async function fetchClass(
@@ -76,9 +73,8 @@ async function fetchClass(
   config: ClusterctlConfig,
 ): Promise<ClassFile> {
   // The name becomes part of a path or a URL.
-  if (!/^[a-z0-9][a-z0-9.-]*$/.test(wanted.name)) {
-    throw new RefitError('bad-input', `${JSON.stringify(wanted.name)} cannot be the name of a ClusterClass.`);
-  }
+  if (!/^[a-z0-9][a-z0-9.-]*$/.test(wanted.name))
+    throw badInput(`${JSON.stringify(wanted.name)} cannot be the name of a ClusterClass.`);
   const { openRepository } = await import('../repository/repository.js');
   const lookUp = async (release: Release) => {
     const file = await openRepository(config, release.label).find(release.version, fileOf(wanted.name));
@@ -89,10 +85,10 @@ async function fetchClass(
   const asked = listOf(releases.map(({ label, version }) => `${label} ${version}`));
   const fault = found ? `more than one of ${asked} has` : `there is none in ${asked} by the name`;
   const message = `ClusterClass ${wanted.namespace}/${wanted.name} is missing, and ${fault} ${fileOf(wanted.name)}. Add the class to your files, or name a provider with --class-from.`;
-  throw new RefitError('bad-input', message);
+  throw badInput(message);
 }
 
-/** Leads the source of a fetched document's secrets, so that apply can fetch the same file again. */
+/** A fetched document's secret source starts with this, so that apply can fetch the same file again. */
 const prefixOf = ({ release, class: { name } }: ClassFile) =>
   `class/${release.label}/${release.version}/${name}/`;
 const SOURCE_PREFIX = /^class\/([^/]+)\/([^/]+)\/([^/]+)\//;
@@ -111,11 +107,8 @@ function contentOf(
   const prefix = prefixOf(found);
   const isWanted = ({ object }: Document) =>
     isType(object, Kind.clusterClass) && object.metadata.name === found.class.name;
-  if (!desired.documents.some(isWanted)) {
-    throw new RefitError('bad-input', `it holds no ClusterClass named ${found.class.name}.`, {
-      location: { file: origin },
-    });
-  }
+  if (!desired.documents.some(isWanted))
+    throw badInput(`it holds no ClusterClass named ${found.class.name}.`, { file: origin });
   return {
     documents: desired.documents.map((document) => ({
       ...document,
@@ -127,11 +120,12 @@ function contentOf(
   };
 }
 
-function firstOf(sources: SecretSource[]): SecretSource {
-  return (source, path) => sources.map((secrets) => secrets(source, path)).find(isDefined);
+/** Asks each source in turn. */
+export function firstOf(sources: (SecretSource | undefined)[]): SecretSource {
+  return (source, path) => sources.map((secrets) => secrets?.(source, path)).find(isDefined);
 }
 
-/** The inputs with the classes' documents ahead of the user's, which win where both describe an object. */
+/** Adds the classes' documents to the inputs. If the user's files describe the same object, theirs wins. */
 export function withClasses(inputs: Inputs, files: ClassFile[], options: InputOptions): Inputs {
   const contents = files.map((found) => contentOf(found, { ...options, vault: inputs.desired.vault }));
   const documents = new Map<string, Document>();
@@ -139,7 +133,7 @@ export function withClasses(inputs: Inputs, files: ClassFile[], options: InputOp
     const rival = documents.get(keyOf(document.object));
     if (rival && document.fetched && !sameJson(rival.object, document.object)) {
       const message = `${keyOf(document.object)} comes with two missing classes, with different content. Put one of them in your files.`;
-      throw new RefitError('bad-input', message, { location: document.locate() });
+      throw badInput(message, document.locate());
     }
     documents.set(keyOf(document.object), document);
   }
@@ -151,23 +145,22 @@ export function withClasses(inputs: Inputs, files: ClassFile[], options: InputOp
   };
 }
 
-/** For apply: adds the secrets of the classes that a plan took from a repository, which are fetched again. */
+/** For apply: fetches again the classes that a plan took from a repository, and adds their secrets. */
 export async function withClassSecrets(
   secrets: SecretSource,
   steps: readonly Step[],
   config: ClusterctlConfig,
   options: InputOptions = { variables: config.variables },
 ): Promise<SecretSource> {
-  const added = steps.filter((step) => step.kind === 'class.apply');
-  const digests = added.flatMap(({ artifacts = [] }) => artifacts.map(({ digest }) => digest));
+  const digests = steps.flatMap(({ artifacts = [] }) => artifacts.map(({ digest }) => digest));
   // Two classes can bring the same template, so a step's secrets need not come from its own class's file.
-  const files = added.flatMap(({ writes, class: { namespace } }) =>
-    writes.flatMap(({ secrets }) => {
+  const files = steps
+    .flatMap(({ writes }) => writes)
+    .flatMap(({ secrets, object }) => {
       const [prefix, label = '', version = '', name = ''] = SOURCE_PREFIX.exec(secrets?.source ?? '') ?? [];
-      const wanted = { ...Kind.clusterClass, namespace, name };
+      const wanted = refOf(Kind.clusterClass, object.namespace, name);
       return prefix ? [[prefix, { wanted, release: { label, version } }] as const] : [];
-    }),
-  );
+    });
   const fetches = [...new Map(files).values()].map(async ({ wanted, release }) => {
     const found = await fetchClass(wanted, [release], config);
     if (digests.includes(found.file.digest)) return contentOf(found, options).secrets;

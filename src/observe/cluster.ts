@@ -3,22 +3,21 @@ import type { Inputs } from '../inputs/inputs.js';
 import { type KubeReader, unlessForbidden } from '../kube/api.js';
 import { clusterIdentity } from '../kube/identity.js';
 import { Kind } from '../kube/kinds.js';
-import { keyOf, refTo, typeKey } from '../kube/objects.js';
+import { type KubeObject, keyOf, refTo, typeKey } from '../kube/objects.js';
 import { Objects } from '../model/objects.js';
 import type { Snapshot } from '../model/snapshot.js';
-import { secretsOf } from '../secrets/key.js';
+import { KEY_CRDS, secretsOf } from '../secrets/key.js';
 import { sortedBy, unique } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { listOf } from '../support/words.js';
 import { listDefinitions, listHosts, listMachines } from './fleet-lists.js';
-import { readKeyCrds } from './key.js';
 import { Lister } from './lister.js';
 import { observeProviders } from './providers.js';
 import { observeSchemas } from './schemas.js';
 import { observeStack } from './stack.js';
 import { observeWorkloads } from './workload.js';
 
-/** Without these a rollout would seem to touch no machine, so no plan is better than one made blind. */
+/** If these cannot be listed, a rollout would seem to touch no machine, so planning fails. */
 const ESSENTIAL = [
   Kind.cluster,
   ...PROFILES.map(({ kind }) => kind),
@@ -27,20 +26,18 @@ const ESSENTIAL = [
   Kind.machine,
 ];
 
-export interface ObserveOptions {
-  /** Also read what upgrading the Cluster API providers depends on. */
-  providers?: boolean;
-}
-
-/** Reads by kind, so the number of requests does not grow with the number of hosts. */
+/**
+ * Lists by kind, so the number of requests does not grow with the number of hosts. With `providers`, it also reads
+ * what an upgrade of the Cluster API providers depends on.
+ */
 export async function observeCluster(
   api: KubeReader,
   inputs?: Inputs,
-  { providers = inputs === undefined }: ObserveOptions = {},
+  { providers = inputs === undefined } = {},
 ): Promise<Snapshot> {
   const lister = new Lister(api);
   const desired = inputs?.desired ?? { documents: [] };
-  // The long lists are asked for first, so that all else is done while the server works on them.
+  // Request the long lists first, so that the rest is done while the server works on them.
   const longLists = Promise.all([listHosts(lister, desired), listMachines(lister)]);
   const definitions = listDefinitions(lister, desired);
   const [, workloads, schemas, identity, keyCrds, stack, installed] = await Promise.all([
@@ -49,10 +46,7 @@ export async function observeCluster(
     definitions.then((found) =>
       observeSchemas(api, (inputs ? desired.documents.map(({ object }) => object) : found).map(refTo)),
     ),
-    unlessForbidden(clusterIdentity(api), () => {
-      lister.unreadable.add(typeKey(Kind.namespace));
-      return undefined;
-    }),
+    lister.unreadable.unlessForbidden(typeKey(Kind.namespace), clusterIdentity(api)),
     readKeyCrds(api),
     observeStack(api, inputs?.secrets),
     providers ? observeProviders(api) : { objects: [], unreadable: [] },
@@ -77,4 +71,11 @@ export async function observeCluster(
     helmReleases: stack.helmReleases,
     schemas,
   };
+}
+
+/** The CRDs whose uid can be the key, without their schemas. */
+async function readKeyCrds(api: KubeReader): Promise<KubeObject[]> {
+  const read = (name: string) =>
+    api.list(Kind.crd, { fieldSelector: `metadata.name=${name}`, metadataOnly: true });
+  return (await Promise.all(KEY_CRDS.map((name) => unlessForbidden(read(name), () => [])))).flat();
 }

@@ -1,10 +1,11 @@
+import { crdView } from '../api/kubernetes.js';
 import type { KubeObject } from '../kube/objects.js';
 import { Mark } from '../model/marks.js';
 import { Clusterctl } from '../model/provider.js';
 import { HelmAnnotation } from '../model/stack.js';
-import { type JsonObject, objectAt, objectsAt, valueAt } from '../support/json.js';
+import { type JsonObject, objectAt, valueAt } from '../support/json.js';
 
-/** Those that tell who installed a component, and how far its upgrade has come. */
+/** The annotations that say who installed a component, and how far its upgrade has come. */
 const KEPT_ANNOTATIONS: string[] = [
   ...Object.values(HelmAnnotation),
   Clusterctl.certManagerVersion,
@@ -12,7 +13,7 @@ const KEPT_ANNOTATIONS: string[] = [
   Mark.release,
 ];
 
-/** A part of the stack or of a provider, with this content in place of its own. */
+/** Trims a part of the stack or of a provider down to its identity and this content. */
 export function withOnly({ apiVersion, kind, metadata }: KubeObject, content: JsonObject): KubeObject {
   const { name, namespace, uid, labels, generation } = metadata;
   const kept = Object.entries(metadata.annotations ?? {}).filter(([key]) => KEPT_ANNOTATIONS.includes(key));
@@ -25,15 +26,12 @@ export function withOnly({ apiVersion, kind, metadata }: KubeObject, content: Js
   };
 }
 
-/** Tinkerbell's CRDs belong to helm and carry clusterctl's label, so one form has to serve both planners. */
+/** Keeps what the stack's planner and the providers' planner need. Tinkerbell's CRDs are read by both. */
 export function withoutSchemas(crd: KubeObject): KubeObject {
   const { group, names, scope } = objectAt(crd, 'spec') ?? {};
-  const versions = objectsAt(crd, 'spec.versions').map(({ name, served, storage, subresources }) => ({
-    name,
-    served,
-    storage,
-    subresources,
-  }));
+  const versions = crdView
+    .readField(crd, 'versions')
+    .map(({ written: { name, served, storage, subresources } }) => ({ name, served, storage, subresources }));
   return withOnly(crd, {
     spec: { group, names, scope, versions },
     status: { storedVersions: valueAt(crd, 'status.storedVersions') },

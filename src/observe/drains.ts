@@ -12,7 +12,7 @@ import {
 import { affinityOf } from '../model/node-affinity.js';
 import { unique, uniqueBy } from '../support/collections.js';
 
-/** What could hold up a drain, or be lost by one, in a workload cluster or on one of its nodes. */
+/** Reads what could block a drain, or be lost by one, in a workload cluster or on one of its nodes. */
 export async function observeDrains(workload: KubeReader, node?: string): Promise<KubeObject[]> {
   const [budgets, allVolumes] = await Promise.all([
     workload.list(Kind.disruptionBudget),
@@ -23,12 +23,12 @@ export async function observeDrains(workload: KubeReader, node?: string): Promis
     .filter((volume) => boundClaim(volume) && (isOnNodeDisk(volume) || affinityOf(volume).length > 0));
   const [nodes, pods] = await Promise.all([
     readNodes(workload, volumes),
-    readPods(workload, { budgets, volumes }, node),
+    readPods(workload, budgets, volumes, node),
   ]);
   return [...budgets.map(trimBudget), ...volumes.map(trimVolume), ...nodes, ...pods];
 }
 
-/** With only the labels that the volumes test. */
+/** Keeps only the labels that the volumes' affinities test. */
 async function readNodes(workload: KubeReader, volumes: Volume[]): Promise<KubeObject[]> {
   const keys = new Set(volumes.flatMap((volume) => affinityOf(volume).flat()).map(({ key }) => key));
   const nodes = keys.size > 0 ? await workload.list(Kind.node, { metadataOnly: true }) : [];
@@ -39,11 +39,7 @@ async function readNodes(workload: KubeReader, volumes: Volume[]): Promise<KubeO
   }));
 }
 
-async function readPods(
-  workload: KubeReader,
-  { budgets, volumes }: { budgets: KubeObject[]; volumes: Volume[] },
-  node?: string,
-): Promise<KubeObject[]> {
+async function readPods(workload: KubeReader, budgets: KubeObject[], volumes: Volume[], node?: string) {
   const budgeted = new Set(budgets.map(({ metadata }) => metadata.namespace));
   const claims = new Set(volumes.map(boundClaim));
   const matters = (pod: Pod) =>
@@ -51,7 +47,7 @@ async function readPods(
     [...claimsOf(pod), ...ephemeralClaimsOf(pod)].some((claim) => claims.has(claim)) ||
     writableHostPaths(pod).length > 0;
 
-  // Only its pods tell where a volume without an affinity lies, and they may be on other nodes.
+  // A volume without an affinity can be located only through its pods, which may be on other nodes.
   const namespaces = volumes
     .filter((volume) => affinityOf(volume).length === 0)
     .map(({ claimNamespace }) => claimNamespace);
@@ -67,11 +63,8 @@ async function readPods(
 }
 
 // Workloads keep secrets in their environment, annotations and mount options, so only what is named here is taken.
-function identityOf({
-  apiVersion,
-  kind,
-  metadata: { name, namespace, deletionTimestamp },
-}: KubeObject): KubeObject {
+function identityOf({ apiVersion, kind, metadata }: KubeObject): KubeObject {
+  const { name, namespace, deletionTimestamp } = metadata;
   return { apiVersion, kind, metadata: { name, namespace, deletionTimestamp } };
 }
 

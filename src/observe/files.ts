@@ -5,20 +5,20 @@ import { type InputOptions, type Inputs, inputsFrom, isSavedByRefit } from '../i
 import { Vault } from '../inputs/vault.js';
 import { Kind } from '../kube/kinds.js';
 import { Annotation } from '../kube/names.js';
-import { type KubeObject, refTo, typeKey } from '../kube/objects.js';
+import { type KubeObject, type ResourceType, refTo, typeKey } from '../kube/objects.js';
 import { readFleet } from '../model/fleet.js';
 import { Objects } from '../model/objects.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { requireWellFormed } from '../model/upstreams.js';
 import { secretsOf } from '../secrets/key.js';
-import { RefitError } from '../support/errors.js';
+import { badInput } from '../support/errors.js';
 import { assumeHealthy } from './assume.js';
 import { isMergedWithFile, withoutNoise } from './noise.js';
 import { trimProviderObject } from './providers.js';
 import { schemasIn } from './schemas.js';
 import { parseSnapshot } from './snapshot-file.js';
 
-/** From a saved snapshot, the output of `kubectl get`, or the old spec files and CSV. */
+/** Reads a saved snapshot, the output of `kubectl get`, or the old spec files and CSV. */
 export async function observeFiles(paths: readonly string[], options?: InputOptions): Promise<Snapshot> {
   const files = await readFiles(paths);
   const saved = files.find(({ text, isFound }) => isSavedByRefit(text) && (!isFound || files.length === 1));
@@ -26,7 +26,7 @@ export async function observeFiles(paths: readonly string[], options?: InputOpti
   const snapshot = parseSnapshot(saved.text, saved.file);
   if (files.length === 1) return snapshot;
   const message = 'a snapshot is the whole of the current side. Give no other path after --current.';
-  throw new RefitError('bad-input', message, { location: { file: saved.file } });
+  throw badInput(message, { file: saved.file });
 }
 
 export function snapshotFrom(current: Inputs): Snapshot {
@@ -54,7 +54,7 @@ export function snapshotFrom(current: Inputs): Snapshot {
   };
 }
 
-/** An old spec file is what was last applied, so a field that the new one lacks was removed by its author. */
+/** Treats an old spec file as the last one applied, so that a field missing from the new one counts as removed. */
 function asApplied(object: KubeObject): KubeObject {
   const { metadata } = object;
   if (metadata.uid !== undefined || !isMergedWithFile(refTo(object))) return object;
@@ -62,9 +62,9 @@ function asApplied(object: KubeObject): KubeObject {
   return { ...asStored(object), metadata: { ...metadata, annotations } };
 }
 
-/** Kinds that the cluster must have and the files lack. That is not the same as there being none. */
+/** The kinds that the cluster must have but the files leave out. They count as unread, not as empty. */
 function leftOut(objects: Objects, current: Inputs) {
-  const has = (type: { group: string; kind: string }) => objects.ofType(type).length > 0;
+  const has = (type: ResourceType) => objects.ofType(type).length > 0;
   return INVENTORIES.flatMap(({ machineKind, hostKind, bmcKind }) => [
     ...(has(machineKind) && !has(hostKind) && !current.desired.hosts ? [hostKind] : []),
     ...(has(bmcKind) && !has(Kind.secret) ? [Kind.secret] : []),

@@ -31,12 +31,12 @@ const DEFINITIONS = [
 ];
 
 /**
- * For the kinds that grow with the hosts, which cost the server five times as much from etcd. Their controllers
- * read them from a cache too, and apply reads again, at its latest, whatever it relies on.
+ * For the kinds that grow with the number of hosts. Reading them from etcd costs the server five times as much. A
+ * stale answer is safe, because apply reads again, without the cache, whatever it relies on.
  */
 const CACHED = { fromCache: true };
 
-/** Helm's records and Cluster API's keys are most of a namespace's Secrets by weight, and never a BMC's. */
+/** Leaves out helm's records and Cluster API's keys, which are large and never a BMC's credentials. */
 const NOT_CREDENTIALS = 'type!=helm.sh/release.v1,type!=cluster.x-k8s.io/secret';
 
 /** The clusters, their groups, and the classes, configs and templates that those are made from. */
@@ -80,7 +80,7 @@ function clusterApiKinds(types: (ResourceType | undefined)[]): ResourceType[] {
   return uniqueBy(types.filter(isClusterApi), typeKey);
 }
 
-/** Each infrastructure provider brings kinds of its own, and only references tell which. */
+/** Each infrastructure provider has kinds of its own, which can be discovered only from references. */
 function kindsReferredTo(object: KubeObject): ResourceType[] {
   return isClusterApi(refTo(object)) ? [...referencesOf(object), ...objectsNamedIn(object)] : [];
 }
@@ -125,6 +125,5 @@ async function placesOfHosts(lister: Lister): Promise<Objects> {
     ...INVENTORIES.map(({ hostKind }) => hostKind),
     Kind.cluster,
   ];
-  const lists = types.map((type) => lister.list(type));
-  return new Objects((await Promise.all(lists)).flat());
+  return new Objects((await Promise.all(types.map((type) => lister.list(type)))).flat());
 }

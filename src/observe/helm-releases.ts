@@ -3,7 +3,7 @@ import { parseAllDocuments } from 'yaml';
 import * as z from 'zod';
 import type { KubeReader } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
-import { type KubeObject, type ObjectRef, refTo } from '../kube/objects.js';
+import { type KubeObject, type ObjectRef, qualifiedName, refTo } from '../kube/objects.js';
 import { jsonObjectSchema, kubeObjectSchema } from '../model/snapshot.js';
 import type { ReleaseId } from '../plan/steps/stack.js';
 import { groupBy, isDefined } from '../support/collections.js';
@@ -32,17 +32,11 @@ const recordSchema = z.object({
   manifest: z.string().default(''),
 });
 
-/** The Secrets of all revisions, without their content, in which each carries a whole chart. */
-function listRecords(api: KubeReader, names: string[], namespace?: string): Promise<KubeObject[]> {
-  const labelSelector = `owner=helm,name in (${names.join(',')})`;
-  return api.list(Kind.secret, { namespace, labelSelector, metadataOnly: true });
-}
-
 export async function readReleases(api: KubeReader, names: string[], namespace?: string): Promise<Release[]> {
-  const histories = groupBy(
-    await listRecords(api, names, namespace),
-    ({ metadata }) => `${metadata.namespace}/${metadata.labels?.name}`,
-  );
+  // Each revision's Secret holds a whole chart, so only the latest is read in full.
+  const labelSelector = `owner=helm,name in (${names.join(',')})`;
+  const revisions = await api.list(Kind.secret, { namespace, labelSelector, metadataOnly: true });
+  const histories = groupBy(revisions, ({ metadata }) => `${metadata.namespace}/${metadata.labels?.name}`);
   const records = await Promise.all([...histories.values()].map((history) => api.get(latestOf(history))));
   return records
     .filter(isDefined)
@@ -78,8 +72,7 @@ function decode(record: KubeObject): Release {
     };
   } catch {
     // The cause is left out, since a parser's message quotes what it could not parse.
-    const { namespace, name } = record.metadata;
-    throw new RefitError('request-failed', `Secret ${namespace}/${name} holds no readable helm release.`);
+    throw new RefitError('request-failed', `Secret ${qualifiedName(record)} holds no readable helm release.`);
   }
 }
 

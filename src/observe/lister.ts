@@ -5,18 +5,25 @@ import { type KubeObject, type ResourceType, typeKey } from '../kube/objects.js'
 import { redact } from '../secrets/redact.js';
 import { keepsFieldHistory, withoutNoise } from './noise.js';
 
-/** Each needs a connection, and opening one costs both sides more than a short list does. */
+/** Each list needs a connection, and opening one costs more than a short list does. */
 const LISTS_AT_ONCE = 6;
 
 type Filter = (object: KubeObject) => boolean;
+
+/** The kinds that RBAC did not allow to be read. */
+export class Unreadable extends Set<string> {
+  /** Returns the result of a read, or else records its kind and returns undefined. */
+  unlessForbidden<Result>(kind: string, reading: Promise<Result>): Promise<Result | undefined> {
+    return unlessForbidden(reading, () => void this.add(kind));
+  }
+}
 
 /** Lists each kind once, however often it is asked for, and redacts each list as it arrives. */
 export class Lister {
   /** Everything listed so far. */
   readonly objects: KubeObject[] = [];
-  /** The kinds that it was not allowed to list. */
-  readonly unreadable = new Set<string>();
-  /** Their hidden text. */
+  readonly unreadable = new Unreadable();
+  /** The hidden text of `objects`. */
   readonly vault = new Vault();
   readonly #api: KubeReader;
   readonly #lists = new Map<string, Promise<KubeObject[]>>();
@@ -29,29 +36,16 @@ export class Lister {
   list({ group, kind }: ResourceType, options: ListOptions = {}, isWanted: Filter = () => true) {
     const type = { group, kind };
     const key = `${typeKey(type)}/${options.namespace ?? ''}`;
-    const listing =
-      this.#lists.get(key) ??
-      unlessForbidden(
-        this.#inTurn(() => this.#read(type, options, isWanted)),
-        () => this.#noteUnreadable(type),
-      );
+    const listing = this.#lists.get(key) ?? this.#inTurn(() => this.#read(type, options, isWanted));
     this.#lists.set(key, listing);
     return listing;
   }
 
   async #read(type: ResourceType, options: ListOptions, isWanted: Filter): Promise<KubeObject[]> {
-    const listed = await this.#api.list(type, { ...options, managedFields: keepsFieldHistory(type) });
-    return listed.filter(isWanted).map((object) => this.#admit(withoutNoise(object)));
-  }
-
-  #admit(original: KubeObject): KubeObject {
-    const object = redact(original, this.vault);
-    this.objects.push(object);
-    return object;
-  }
-
-  #noteUnreadable(type: ResourceType): KubeObject[] {
-    this.unreadable.add(typeKey(type));
-    return [];
+    const reading = this.#api.list(type, { ...options, managedFields: keepsFieldHistory(type) });
+    const listed = (await this.unreadable.unlessForbidden(typeKey(type), reading)) ?? [];
+    const objects = listed.filter(isWanted).map((object) => redact(withoutNoise(object), this.vault));
+    for (const object of objects) this.objects.push(object);
+    return objects;
   }
 }

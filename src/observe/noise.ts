@@ -2,7 +2,7 @@ import { Annotation } from '../kube/names.js';
 import { type KubeObject, type ResourceType, refTo } from '../kube/objects.js';
 import { sourceApiOf } from '../managers/registry.js';
 
-/** For these the planner must know which fields the user's file set last time. Machines come from no file. */
+/** The kinds for which the planner must know which fields the user's file last set. No file describes Machines. */
 export function isMergedWithFile({ group, kind }: ResourceType): boolean {
   return group.endsWith('cluster.x-k8s.io') && !/Machine(Set)?$/.test(kind);
 }
@@ -12,7 +12,7 @@ export function keepsFieldHistory(type: ResourceType): boolean {
   return isMergedWithFile(type) || sourceApiOf(type) !== undefined;
 }
 
-/** Drops the bookkeeping that changes all the time and can outweigh the object itself. */
+/** Drops the metadata that changes constantly, and that can be larger than the rest of the object. */
 export function withoutNoise(object: KubeObject): KubeObject {
   const { resourceVersion: _resourceVersion, managedFields, ...rest } = object.metadata;
   const type = refTo(object);

@@ -1,12 +1,13 @@
-import { type KubeReader, type ListOptions, unlessForbidden } from '../kube/api.js';
+import type { KubeReader, ListOptions } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
 import { isType, type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
 import { Clusterctl } from '../model/provider.js';
 import { EKSA_CRD, OPERATOR_KINDS } from '../model/provider-components.js';
 import { concealedSpec } from '../model/provider-settings.js';
-import { unique } from '../support/collections.js';
+import { isDefined } from '../support/collections.js';
 import { textAt } from '../support/json.js';
 import { withOnly, withoutSchemas } from './components.js';
+import { Unreadable } from './lister.js';
 
 const INSTALLED = { labelSelector: Clusterctl.label };
 
@@ -19,7 +20,7 @@ const LISTS: [ResourceType, ListOptions][] = [
   ...OPERATOR_KINDS.map((kind): [ResourceType, ListOptions] => [kind, {}]),
 ];
 
-/** What a snapshot may keep of a provider's parts: no schema, and no argument or variable that could be a secret. */
+/** Trims a provider's part for a snapshot, dropping schemas and any argument or variable that could be a secret. */
 export function trimProviderObject(object: KubeObject): KubeObject {
   const { providerName, type, version, status } = object;
   if (isType(object, Kind.provider)) return withOnly(object, { providerName, type, version });
@@ -27,25 +28,19 @@ export function trimProviderObject(object: KubeObject): KubeObject {
   // One from an old spec file stays whole, to be compared with the new file's.
   if (isType(object, Kind.deployment) && (isInstalled || object.metadata.uid))
     return withOnly(object, { spec: concealedSpec(object), status });
-  if (isType(object, Kind.crd) && (isInstalled || object.metadata.name === EKSA_CRD)) {
+  if (isType(object, Kind.crd) && (isInstalled || object.metadata.name === EKSA_CRD))
     return withoutSchemas(object);
-  }
   if (isType(object, Kind.namespace) && isInstalled) return withOnly(object, {});
   if (!OPERATOR_KINDS.some((kind) => isType(object, kind))) return object;
   return withOnly(object, { spec: { version: textAt(object, 'spec.version') } });
 }
 
 /** CRDs come with their schemas, several megabytes in all, so this is read only where providers matter. */
-export async function observeProviders(
-  api: KubeReader,
-): Promise<{ objects: KubeObject[]; unreadable: string[] }> {
-  const unreadable: string[] = [];
+export async function observeProviders(api: KubeReader) {
+  const unreadable = new Unreadable();
   const lists = LISTS.map(([kind, options]) =>
-    unlessForbidden(api.list(kind, options), () => {
-      unreadable.push(typeKey(kind));
-      return [];
-    }),
+    unreadable.unlessForbidden(typeKey(kind), api.list(kind, options)),
   );
-  const objects = (await Promise.all(lists)).flat().map(trimProviderObject);
-  return { objects, unreadable: unique(unreadable).sort() };
+  const objects = (await Promise.all(lists)).filter(isDefined).flat().map(trimProviderObject);
+  return { objects, unreadable: [...unreadable].sort() };
 }

@@ -1,10 +1,11 @@
+import { crdView } from '../api/kubernetes.js';
 import { type KubeReader, unlessForbidden } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
 import { isType, type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { UPSTREAMS, WRITTEN_GROUPS } from '../model/upstreams.js';
 import { isDefined, uniqueBy } from '../support/collections.js';
-import { isObject, type JsonObject, objectAt, objectsAt, textAt } from '../support/json.js';
+import { isObject, type Json, type JsonObject, mapMembers, objectAt } from '../support/json.js';
 
 /** The API groups whose objects refit writes from the user's files. */
 const IS_WRITTEN = new RegExp(`(^|\\.)(${WRITTEN_GROUPS})$`);
@@ -17,7 +18,7 @@ const NEVER_WRITTEN = [
   ...UPSTREAMS.flatMap(({ readOnly = [] }) => readOnly),
 ].map(typeKey);
 
-/** The schemas of these kinds' CRDs, where they may be read. */
+/** Reads the schemas of these kinds' CRDs, skipping any that RBAC forbids. */
 export async function observeSchemas(api: KubeReader, types: ResourceType[]): Promise<Snapshot['schemas']> {
   const wanted = uniqueBy(types, typeKey).filter(
     (type) => IS_WRITTEN.test(type.group) && !NEVER_WRITTEN.includes(typeKey(type)),
@@ -26,7 +27,7 @@ export async function observeSchemas(api: KubeReader, types: ResourceType[]): Pr
   return schemasIn(crds.filter(isDefined));
 }
 
-/** A CRD is named by its plural, and guessing that costs less than asking for every kind that the server has. */
+/** A CRD's name has its kind's plural. Guessing that is cheaper than discovering every kind that the server has. */
 async function readCrd(api: KubeReader, { group, kind }: ResourceType): Promise<KubeObject | undefined> {
   for (const ending of ['s', 'es', '']) {
     const crd = await api.get({ ...Kind.crd, name: `${kind.toLowerCase()}${ending}.${group}` });
@@ -39,29 +40,22 @@ async function readCrd(api: KubeReader, { group, kind }: ResourceType): Promise<
 export function schemasIn(objects: readonly KubeObject[]): Snapshot['schemas'] {
   const entries = objects
     .filter((object) => isType(object, Kind.crd))
-    .flatMap((crd) => {
-      const type = { group: textAt(crd, 'spec.group') ?? '', kind: textAt(crd, 'spec.names.kind') ?? '' };
-      const versions = objectsAt(crd, 'spec.versions').flatMap((version) => {
-        const spec = objectAt(version, 'schema.openAPIV3Schema.properties.spec');
-        return spec && version.served ? [[String(version.name), withoutProse(spec)] as const] : [];
+    .map(crdView.read)
+    .flatMap(({ group = '', kind = '', versions }) => {
+      const specs = versions.flatMap(({ name, isServed, schema }) => {
+        const spec = objectAt(schema, 'properties.spec');
+        return spec && isServed ? [[String(name), withoutDescriptions(spec)] as const] : [];
       });
-      return versions.length > 0 ? [[typeKey(type), Object.fromEntries(versions)] as const] : [];
+      return specs.length > 0 ? [[typeKey({ group, kind }), Object.fromEntries(specs)] as const] : [];
     });
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
-/** Descriptions are most of a schema's weight. */
-function withoutProse({ description: _description, ...schema }: JsonObject): JsonObject {
-  const { properties, items, additionalProperties } = schema;
-  const members = Object.entries(isObject(properties) ? properties : {});
-  return {
-    ...schema,
-    ...(members.length > 0 && {
-      properties: Object.fromEntries(
-        members.map(([key, each]) => [key, isObject(each) ? withoutProse(each) : each]),
-      ),
-    }),
-    ...(isObject(items) && { items: withoutProse(items) }),
-    ...(isObject(additionalProperties) && { additionalProperties: withoutProse(additionalProperties) }),
-  };
+/** Descriptions are most of a schema's size. */
+function withoutDescriptions({ description: _description, ...schema }: JsonObject): JsonObject {
+  const inner = (member: Json) => (isObject(member) ? withoutDescriptions(member) : member);
+  return mapMembers(schema, (member, key) => {
+    if (key === 'properties' && isObject(member)) return mapMembers(member, inner);
+    return key === 'items' || key === 'additionalProperties' ? inner(member) : member;
+  });
 }

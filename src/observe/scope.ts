@@ -12,6 +12,7 @@ import {
   type ObjectRef,
   objectKey,
   type ResourceType,
+  refOf,
   refTo,
   typeKey,
 } from '../kube/objects.js';
@@ -22,7 +23,7 @@ import { Objects } from '../model/objects.js';
 import type { HostSelector } from '../model/selector.js';
 import { groupBy, isDefined, unique, uniqueBy } from '../support/collections.js';
 
-/** The part of a fleet that a turn or a check looks at, so that its cost follows the plan and not the fleet. */
+/** The part of a fleet that apply reads, so that the cost of a read depends on the plan and not on the fleet. */
 export interface Scope {
   hardwareNamespace: string;
   clusters?: readonly ClusterId[];
@@ -38,7 +39,8 @@ export interface Scope {
 /** Past this many objects of a kind, one list is cheaper than a read of each. */
 const MOST_SINGLE_READS = 12;
 const NAMES_PER_SELECTOR = 50;
-/** Those of the objects that exist. */
+
+/** Reads these objects, and leaves out any that do not exist. */
 export async function readObjects(api: KubeReader, refs: readonly ObjectRef[]): Promise<KubeObject[]> {
   const distinct = new Map(refs.map((ref) => [objectKey(ref), ref]));
   const batches = groupBy(distinct.values(), (ref) => `${typeKey(ref)}/${ref.version}/${ref.namespace}`);
@@ -54,7 +56,7 @@ export async function readObjects(api: KubeReader, refs: readonly ObjectRef[]): 
   return found.flat().filter(isDefined);
 }
 
-/** Nothing is redacted: what this gives is for deciding, not for storing or showing. */
+/** The result is not redacted, so it must not be stored or shown. */
 export async function readScope(api: KubeReader, scope: Scope): Promise<Fleet> {
   const { hardwareNamespace, clusters = [], objects = [], selectors = [], hosts = [] } = scope;
   const found = await Promise.all([
@@ -70,21 +72,17 @@ export async function readScope(api: KubeReader, scope: Scope): Promise<Fleet> {
 }
 
 async function readClusters(api: KubeReader, clusters: readonly ClusterId[]): Promise<KubeObject[]> {
+  const refs = clusters.map(({ namespace, name }) => refOf(Kind.cluster, namespace, name));
   const [roots, members] = await Promise.all([
-    readObjects(
-      api,
-      clusters.map(({ namespace, name }) => ({ ...Kind.cluster, namespace, name })),
-    ),
+    readObjects(api, refs),
     listMembers(api, MEMBER_KINDS, clusters),
   ]);
+  const controlPlaneRefs = roots.flatMap((cluster) => clusterView.readField(cluster, 'controlPlane') ?? []);
   const machineKinds = members
     .filter((member) => isType(member, Kind.machine))
     .flatMap((machine) => machineView.readField(machine, 'infrastructure') ?? []);
   const [controlPlanes, infrastructure] = await Promise.all([
-    readObjects(
-      api,
-      roots.flatMap((cluster) => clusterView.readField(cluster, 'controlPlane') ?? []),
-    ),
+    readObjects(api, controlPlaneRefs),
     listMembers(api, uniqueBy(machineKinds, typeKey), clusters),
   ]);
   const groups = [...controlPlanes, ...members.filter((member) => isType(member, Kind.machineDeployment))];
@@ -119,10 +117,8 @@ async function listMembers(api: KubeReader, types: readonly ResourceType[], clus
 }
 
 async function readHosts(api: KubeReader, hosts: readonly string[], hardwareNamespace: string) {
-  const hardware = await readObjects(
-    api,
-    hosts.flatMap((host) => hostRefs(host, hardwareNamespace)),
-  );
+  const refs = hosts.flatMap((host) => hostRefs(host, hardwareNamespace));
+  const hardware = await readObjects(api, refs);
   const bmcs = hardware.flatMap((host) => inventoryOf(refTo(host))?.bmcRefOf(host) ?? []);
   return [...hardware, ...(await readObjects(api, bmcs))];
 }

@@ -8,8 +8,8 @@ import { isDefined } from '../support/collections.js';
 import { textAt } from '../support/json.js';
 
 /**
- * The kernel arguments and URLs that can hold a secret, in full, as the stack should have them now. The files
- * win over the cluster. One whose source is missing or may not be read is left out.
+ * Reads the current, unredacted values of the stack's kernel arguments and URLs that can hold a secret. The files
+ * win over the cluster. A value whose source is missing or forbidden is left out.
  */
 export async function readStackSecrets(api: KubeReader, files?: SecretSource): Promise<string[]> {
   const cluster = (await unlessForbidden(api.list(EksaKind.cluster), () => [])).find(runsStack);

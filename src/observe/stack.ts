@@ -1,6 +1,6 @@
-import { type KubeReader, unlessForbidden } from '../kube/api.js';
+import type { KubeReader } from '../kube/api.js';
 import { EKSA_NAMESPACE, Kind, TinkerbellKind } from '../kube/kinds.js';
-import { type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
+import { type KubeObject, typeKey } from '../kube/objects.js';
 import type { HelmRelease } from '../model/snapshot.js';
 import {
   crdRef,
@@ -17,35 +17,19 @@ import { textsOf } from '../support/fields.js';
 import type { JsonObject } from '../support/json.js';
 import { withoutSchemas } from './components.js';
 import { readReleases } from './helm-releases.js';
+import { Unreadable } from './lister.js';
 import { readStackSecrets } from './stack-secrets.js';
 
-interface ObservedStack {
-  objects: KubeObject[];
-  helmReleases?: HelmRelease[];
-  unreadable: string[];
-}
-
-/** Tinkerbell's helm releases, the CRDs that they own, and what is left of Rufio's former API. */
-export async function observeStack(api: KubeReader, files?: SecretSource): Promise<ObservedStack> {
-  const unreadable: string[] = [];
-  const ifAllowed = <Result>(what: string, reading: Promise<Result>) =>
-    unlessForbidden(reading, () => {
-      unreadable.push(what);
-      return undefined;
-    });
-  const objectsOf = async (type: ResourceType, reading: Promise<KubeObject[]>) =>
-    (await ifAllowed(typeKey(type), reading)) ?? [];
-
-  const [helmReleases, crds, legacyBmcs] = await Promise.all([
-    ifAllowed(HELM_RELEASES, readStackReleases(api, files)),
-    objectsOf(Kind.crd, readCrds(api)),
-    objectsOf(TinkerbellKind.legacyBmc, api.list(TinkerbellKind.legacyBmc)),
+/** Reads Tinkerbell's helm releases, the CRDs that they own, and any objects of Rufio's former API. */
+export async function observeStack(api: KubeReader, files?: SecretSource) {
+  const unreadable = new Unreadable();
+  const [helmReleases, crds = [], legacyBmcs = []] = await Promise.all([
+    unreadable.unlessForbidden(HELM_RELEASES, readStackReleases(api, files)),
+    unreadable.unlessForbidden(typeKey(Kind.crd), readCrds(api)),
+    unreadable.unlessForbidden(typeKey(TinkerbellKind.legacyBmc), api.list(TinkerbellKind.legacyBmc)),
   ]);
-  return {
-    objects: [...crds, ...legacyBmcs.map((bmc) => redact(bmc))],
-    helmReleases,
-    unreadable: unreadable.sort(),
-  };
+  const objects = [...crds, ...legacyBmcs.map((bmc) => redact(bmc))];
+  return { objects, helmReleases, unreadable: [...unreadable].sort() };
 }
 
 async function readStackReleases(api: KubeReader, files?: SecretSource): Promise<HelmRelease[]> {
@@ -66,7 +50,7 @@ async function readStackReleases(api: KubeReader, files?: SecretSource): Promise
   );
 }
 
-/** The values that read like one of these texts once redacted, and yet are another. */
+/** The installed values that differ from one of these texts only in their hidden part. */
 function outdatedIn(values: JsonObject, secrets: string[]): string[] | undefined {
   const installed = [...textsOf(values).values()];
   const differsFrom = (secret: string) => (text: string) =>
@@ -75,7 +59,7 @@ function outdatedIn(values: JsonObject, secrets: string[]): string[] | undefined
   return outdated.length > 0 ? outdated : undefined;
 }
 
-/** A CRD is large, so only those are fetched that helm owns or that Rufio's migration is about. */
+/** CRDs are large, so this fetches only those that helm owns or that Rufio's migration needs. */
 async function readCrds(api: KubeReader): Promise<KubeObject[]> {
   const all = (await api.list(Kind.crd, { metadataOnly: true })).map((crd) => crd.metadata);
   const migrating = all.some(({ name }) => name === LEGACY_BMC_CRD);

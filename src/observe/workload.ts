@@ -14,18 +14,19 @@ import { messageOf } from '../support/errors.js';
 import { applyMergePatch } from '../support/json.js';
 import { observeDrains } from './drains.js';
 
-/** Each has an API server of its own, and one that is down takes seconds to give up on. */
+/** Each cluster has its own API server, and one that is down takes seconds to time out. */
 export const CLUSTERS_AT_ONCE = 50;
-/** Their kubeconfigs all come from one server, where a few connections that are open serve them soonest. */
+/** All kubeconfigs come from one server, so reusing a few connections is fastest. */
 const KUBECONFIGS_AT_ONCE = 6;
-/** A control-plane Node can be read twice, each time with other labels. */
+
+/** Merges copies of an object. A control-plane Node can be read twice, each time with different labels. */
 function merged(objects: readonly KubeObject[]): KubeObject[] {
   return [...groupBy(sortedBy(objects, keyOf), keyOf).values()].map((copies) =>
     copies.reduce((first, other) => applyMergePatch(first, other) as KubeObject),
   );
 }
 
-/** Never fails. A denial or a timeout makes the cluster unreachable, so what is absent here is truly absent. */
+/** Never throws. A denial or a timeout marks the cluster as unreachable, so that it does not seem to be empty. */
 async function observeWorkload(
   cluster: Cluster,
   reach: () => Promise<KubeReader>,
@@ -60,7 +61,11 @@ function sourcesOf(cluster: Cluster, { objects }: Fleet): string[] {
   return [...own.filter(isDefined).map(keyOf), ...referred.filter(isDefined).map(objectKey)];
 }
 
-/** The clusters that the files describe or reach, or all of them when there are no files. New spares reach a stalled edit. */
+/**
+ * Reads the clusters that the files describe or affect, or all of them if there are no files. A cluster with an
+ * unrendered edit is always read, because new spares can start that edit.
+ */
+
 export async function observeWorkloads(
   api: KubeReader,
   objects: readonly KubeObject[],

@@ -24,7 +24,7 @@ interface Bound {
   context?: { bindings?: z.infer<typeof oneTimeBindingsSchema> };
 }
 
-/** What a plan records of a text's digest. It differs by number, so that two Secrets are not seen to be alike. */
+/** What a plan records of a text's digest. It includes the number, so that equal Secrets do not look equal. */
 export function bindingOf(id: string, digest: string): string {
   return hash('sha256', `${id} ${digest}`).slice(0, 24);
 }
@@ -38,19 +38,19 @@ export function bindingsFor(part: Json, { bindings }: Bound): Bound['bindings'] 
   return bindings && ids.length > 0 ? { key: bindings.key, digests } : undefined;
 }
 
-/** How a text reads as a planned one. `isSure` unless some placeholder could not be checked. */
-export interface Match {
+/** The text behind each placeholder of a planned text. `isSure` is false if any of them could not be checked. */
+interface Match {
   texts: [placeholder: string, text: string][];
   isSure: boolean;
 }
 
-/** Tells whether texts are those that a plan's placeholders stand for. It needs no rule of what is hidden. */
+/** Checks whether texts are the ones that a plan's placeholders stand for. It does not depend on what is hidden today. */
 export class Bindings {
   readonly #plan?: Bound;
   readonly #key?: Key;
   readonly #sharedKey?: Key;
 
-  /** Without a plan, a placeholder is only itself. */
+  /** Without a plan, a placeholder matches only itself. */
   constructor(plan?: Bound, key?: Key) {
     const publicKey = plan?.context?.bindings?.publicKey;
     this.#plan = plan;
@@ -68,7 +68,7 @@ export class Bindings {
     const [lead = '', ...literals] = planned.replace(PLACEHOLDER, '\0').split('\0');
     if (!text.startsWith(lead)) return undefined;
 
-    // A hidden stretch ends where the readable text after it is found, and its digest tells at which such place.
+    // A hidden part can end wherever the readable text after it occurs. Its digest decides which occurrence is right.
     const match: Match = { texts: [], isSure: true };
     let at = lead.length;
     for (const [index, placeholder] of placeholders.entries()) {
@@ -82,7 +82,7 @@ export class Bindings {
     return match;
   }
 
-  /** `value` with each text that reads as one of these at its path replaced by that one, the first for choice. */
+  /** Replaces each text in `value` with the planned text at the same path, if they match. Earlier plans win. */
   asPlanned<Value extends Json>(value: Value, ...plans: Json[]): Value {
     const planned = plans.filter((each) => placeholdersIn(each).size > 0).map((each) => textsOf(each));
     if (planned.length === 0) return value;
@@ -106,7 +106,7 @@ export class Bindings {
     return undefined;
   }
 
-  /** Nothing when there is no telling. The text is a placeholder itself where a snapshot stands in for the cluster. */
+  /** Undefined if it cannot be checked. If a snapshot stands in for the cluster, the text is itself a placeholder. */
   #holds(placeholder: string, text: string): boolean | undefined {
     if (text === placeholder) return true;
     if (text === '') return false;

@@ -17,7 +17,7 @@ import type { Step } from './step.js';
 import { hostsAtRisk } from './step-traits.js';
 
 /** How far the plan has come at the moment of checking. */
-export interface PlanProgress {
+interface PlanProgress {
   isDone(step: string): boolean;
   /** The step has run before, so it may have used up the spares that it asked for. */
   resumed?: boolean;
@@ -25,7 +25,7 @@ export interface PlanProgress {
   atStart?: boolean;
   /** The plan's steps, for the conditions that refer to their `mayWipe`. */
   steps?: readonly Step[];
-  /** Tells the plan's hidden text on live objects. */
+  /** For recognising the plan's hidden text in live objects. */
   bindings?: Bindings;
 }
 
@@ -110,7 +110,7 @@ export function isPausedByOthers(object: KubeObject): boolean {
   return annotated && !isHeldByRefit(object);
 }
 
-/** What was expected and what was found, if the condition does not hold. Plan, verify and apply all ask here. */
+/** Says what was expected and what was found, if the condition does not hold. Plan, verify and apply all use this. */
 export function unmet(condition: Precondition, fleet: Fleet, progress: PlanProgress): string | undefined {
   if (!(condition.awaits ?? []).every((step) => progress.isDone(step))) return undefined;
   const check = CHECKS[condition.check] as Check<Precondition['check']>;

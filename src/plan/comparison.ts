@@ -9,7 +9,7 @@ import { listOf } from '../support/words.js';
 import type { Bindings } from './bindings.js';
 import type { ObjectWrite } from './write.js';
 
-/** With what a manager's controller writes back into its own objects. */
+/** Fills in the defaults that a manager's controller writes to its own objects. */
 const withDefaults = <Content extends JsonObject>(content: Content) =>
   SOURCE_APIS.reduce((filled, api) => api.withDefaults(filled), content);
 
@@ -18,8 +18,8 @@ const VARIABLES = 'spec.topology.variables';
 const variableNames = (cluster: JsonObject | null) => objectsAt(cluster, VARIABLES).map(({ name }) => name);
 
 /**
- * A class that is written first has its new defaults appended to its Clusters. This is the live object without the
- * variables that the write itself adds. Any other variable that has appeared is still a difference.
+ * Writing a class makes its controller append the new defaults to its Clusters. This removes from the live object the
+ * variables that the write would add anyway. Any other new variable still counts as a difference.
  */
 export function withoutEarlyVariables(live: KubeObject, { before, after }: ObjectWrite): KubeObject {
   const [old, next] = [variableNames(before), variableNames(after)];
@@ -28,7 +28,7 @@ export function withoutEarlyVariables(live: KubeObject, { before, after }: Objec
   return others.length < variables.length ? withValue(live, VARIABLES, others) : live;
 }
 
-/** The order of a Cluster's variables means nothing, and its webhook has one of its own for those that it adds. */
+/** The order of a Cluster's variables does not matter, and its webhook adds defaults in an order of its own. */
 function withVariablesInOrder(live: KubeObject, expected: JsonObject): KubeObject {
   const [names, variables] = [variableNames(expected), objectsAt(live, VARIABLES)];
   if (variables.length < 2) return live;
@@ -36,7 +36,7 @@ function withVariablesInOrder(live: KubeObject, expected: JsonObject): KubeObjec
   return withValue(live, VARIABLES, inOrder);
 }
 
-/** Where a live object departs from what a plan recorded of it: `before` is expected, `after` found and redacted. */
+/** How a live object differs from the plan's record of it. `before` is expected, and `after` is found and redacted. */
 export function differencesFrom(
   live: KubeObject,
   recorded: JsonObject,

@@ -20,7 +20,7 @@ export interface Drain {
   node: string;
 }
 
-export type DataLoss = Drain & { data: string[] };
+type DataLoss = Drain & { data: string[] };
 
 const MOST_ITEMS_SHOWN = 20;
 
@@ -49,7 +49,7 @@ export function drainsOf(
   );
 }
 
-/** Those of one cluster's drains that lose data. Plan, verify and apply all ask here. */
+/** The drains in one cluster that lose data. Plan, verify and apply all use this. */
 export function dataLosses(drains: readonly Drain[], objects: Workload['objects']): DataLoss[] {
   const leaving = drains.filter(({ step }) => traitsOf(step).growth).map(({ node }) => node);
   const dataOn = localData(objects, new Set(leaving));

@@ -1,12 +1,12 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { canonicalize } from 'json-canonicalize';
 
 /** SHA-256 of the RFC 8785 form, so key order and white space play no part. */
 export function digestOfJson(value: unknown): string {
-  return `sha256:${createHash('sha256').update(canonicalize(value)).digest('hex')}`;
+  return `sha256:${hash('sha256', canonicalize(value))}`;
 }
 
-/** Of a plan, or of what a file claims to be one. */
+/** Takes a plan, or a file's content that has not been validated yet. */
 export function digestOf<Content extends { findings: readonly object[] }>(plan: Content): string {
   const findings = plan.findings.map((finding) => ({ ...finding, location: undefined }));
   return digestOfJson({ ...plan, findings, digest: undefined, context: undefined });

@@ -1,6 +1,6 @@
 import { parseSaved, type SavedFormat, validateSaved } from '../inputs/saved.js';
 import { readText, writeText } from '../inputs/text.js';
-import { RefitError } from '../support/errors.js';
+import { badInput, RefitError } from '../support/errors.js';
 import { diffFields } from '../support/fields.js';
 import { objectsAt, textAt } from '../support/json.js';
 import { digestOf } from './digest.js';
@@ -12,36 +12,30 @@ const STEP_KINDS = new Set<string>(anyStepSchema.options.map(({ shape }) => shap
 
 export async function readPlan(file: string): Promise<Plan> {
   const json = parseSaved(FORMAT, await readText(file), file);
-  const refusal = (code: 'plan-altered' | 'bad-input', message: string) =>
-    new RefitError(code, message, { location: { file } });
   const fromLaterRefit = (what: string) =>
-    refusal(
-      'bad-input',
-      `this plan has ${what}, which this refit does not know. Use the refit that wrote it.`,
-    );
+    badInput(`this plan has ${what}, which this refit does not know. Use the refit that wrote it.`, { file });
 
-  // The schema drops the fields that it does not know, so the digest comes first: an added field is a change too.
+  // Check the digest first. The schema drops unknown fields, and an added field is a change too.
   if (json.digest !== digestOf({ ...json, findings: objectsAt(json, 'findings') })) {
-    throw refusal(
-      'plan-altered',
-      'this plan was changed after it was made: its content does not match its digest. Plan again.',
-    );
+    const message =
+      'this plan was changed after it was made: its content does not match its digest. Plan again.';
+    throw new RefitError('plan-altered', message, { location: { file } });
   }
   const kinds = objectsAt(json, 'steps').flatMap((step) => textAt(step, 'kind') ?? []);
   const unknownKind = kinds.find((kind) => !STEP_KINDS.has(kind));
   if (unknownKind !== undefined) throw fromLaterRefit(`a step of kind ${unknownKind}`);
 
   const plan = validateSaved(FORMAT, json, file);
-  // To show or apply the rest of such a plan would be to do less than was approved.
+  // Ignoring an unknown field could mean showing or applying less than was approved.
   const [dropped] = diffFields({ ...json, context: undefined }, { ...plan, context: undefined });
   if (dropped) throw fromLaterRefit(`the field ${dropped.path}`);
 
   const fault = faultInGraph(plan.steps);
-  if (fault) throw refusal('bad-input', `this is not a valid plan: ${fault}.`);
+  if (fault) throw badInput(`this is not a valid plan: ${fault}.`, { file });
   return plan;
 }
 
-/** Each step begins with what it is, for whoever reads the file. */
+/** Puts each step's id, kind and summary first, to make the file easier to read. */
 export function formatPlan(plan: Plan): string {
   const steps = plan.steps.map(({ id, kind, summary, ...rest }) => ({ id, kind, summary, ...rest }));
   return `${JSON.stringify({ ...plan, steps }, null, 2)}\n`;

@@ -32,7 +32,7 @@ export const planSchema = z.object({
   bindings: bindingsSchema.optional(),
   findings: z.array(findingSchema),
   forecast: forecastSchema,
-  /** What differs between two makings of the same plan. */
+  /** What may differ between two plans with the same digest. */
   context: z.object({
     /** The files that apply reads secrets from, unless it is given others. */
     sources: z.array(z.string()),

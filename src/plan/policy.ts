@@ -33,8 +33,8 @@ export const DEFAULT_POLICY: Policy = {
   waves: [],
 };
 
-/** The part of `minutesPerHost` taken to be the drain: by the forecast, and by apply until it has timed one. */
+/** The share of `minutesPerHost` spent draining. The forecast assumes it, and so does apply until it has timed a drain. */
 export const DRAIN_SHARE = 0.2;
 
-/** The part that an upgrade in place takes, which replaces a node's binaries with no reimage. */
+/** The share of `minutesPerHost` that an in-place upgrade takes, since it needs no reimage. */
 export const IN_PLACE_SHARE = 0.25;

@@ -11,7 +11,7 @@ const check = <Name extends string, Shape extends z.ZodRawShape>(name: Name, sha
     ...shape,
   });
 
-/** What a step depends on, by meaning. Each of a step's writes adds the condition that its object is as it was. */
+/** What a step depends on. Each of its writes also requires that the object is still as the plan recorded it. */
 export const preconditionSchema = z.discriminatedUnion('check', [
   /** An object that the step does not write holds this content. Null: it does not exist. */
   check('content', {

@@ -10,7 +10,7 @@ const hostTimesSchema = z.object({
 });
 export type HostTimes = z.infer<typeof hostTimesSchema>;
 
-/** What became of a plan, over all the runs it has taken. Times are ISO 8601. */
+/** The outcome of a plan, over all its runs. Times are ISO 8601. */
 export const runRecordSchema = z.object({
   formatVersion: z.literal(1),
   digest: z.string(),

@@ -27,7 +27,7 @@ export type Draft = Omit<Plan, 'digest'>;
 const isSecret = (type: ResourceType) => typeKey(type) === typeKey(Kind.secret);
 const sortedKeys = (object: JsonObject) => Object.keys(object).sort();
 
-/** A snapshot to be saved: each placeholder has a digest for its id, which a plan made from it can take over. */
+/** Makes a snapshot safe to save. Each placeholder's id becomes a keyed digest, which a plan can reuse. */
 export function sealedSnapshot(snapshot: Snapshot): Snapshot {
   const { vault } = snapshot;
   if (!vault) return snapshot;
@@ -41,8 +41,8 @@ export function sealedSnapshot(snapshot: Snapshot): Snapshot {
 const UID = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/g;
 
 /**
- * Also takes out all that tells one Secret's data from another's, and any uid that could be the key. Those are found in
- * the `whole` snapshot, since an object can stay in a part of it when its owner does not.
+ * Renames the placeholders, blanks those in Secrets, and hashes any uid that could be the key. Those uids are looked
+ * up in the `whole` snapshot, because `part` may keep an object that refers to an owner which it leaves out.
  */
 function withPlaceholders(
   { vault: _vault, ...part }: Snapshot,
@@ -113,7 +113,7 @@ export function sealedPlan(draft: Draft, snapshot: Snapshot, files?: HiddenTexts
   };
 }
 
-/** The files are not needed for what a new template takes over from the old one. */
+/** Hidden text that a new template inherits from the old one is not read from the files. */
 function withoutInherited(write: ObjectWrite): ObjectWrite {
   const { secrets, succeeds, after } = write;
   if (!secrets || !succeeds || !after) return write;

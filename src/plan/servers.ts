@@ -13,12 +13,13 @@ import { drainedBy, hostsAtRisk } from './step-traits.js';
 import { asObject } from './write.js';
 
 type Servers = NonNullable<Plan['servers']>;
+
 /** The hosts that these steps drain or may wipe. */
 export function hostsTouchedBy(steps: readonly Step[]): string[] {
   return unique(steps.flatMap((step) => [...drainedBy(step), ...hostsAtRisk(step)]));
 }
 
-/** Gives a host's object once these steps have created or updated it. */
+/** Returns a function that gives a host's object as it will be after these steps. */
 export function hardwareAfter(
   fleet: Fleet,
   steps: readonly Step[],
@@ -56,8 +57,8 @@ export function approvedServers(fleet: Fleet, steps: readonly Step[]): Servers {
 }
 
 /**
- * By host, what was approved and what was found, for those of the fleet's that have become another server. The
- * writes of the steps that are `due` are taken as made.
+ * Describes each host that is no longer the server that was approved under its name. The steps in `due` are assumed
+ * to have made their writes.
  */
 export function changedServers(
   { servers = {} }: Pick<Plan, 'servers'>,

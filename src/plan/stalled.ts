@@ -10,10 +10,10 @@ import { hardwareAfter } from './servers.js';
 import type { Step } from './step.js';
 import { givesUpDisks, isHardwareStep, traitsOf } from './step-traits.js';
 
-// An edit that has stalled for want of hardware goes on by itself once the hardware is there. So a change to the
-// hardware reaches that cluster, whether or not it is in the files. Plan, verify and apply all ask here.
+// An edit that has stalled for lack of hardware resumes by itself once there is some. So a hardware change can
+// affect a cluster that is not in the files. Plan, verify and apply all use these checks.
 
-/** The pools that the cluster's stalled edit waits for. None if it has no such edit, or if a pause keeps it still. */
+/** The pools that the cluster's stalled edit waits for. Empty if it has no such edit, or is paused. */
 export function awaitedPools(cluster: Cluster): HostSelector[] {
   if ([describedBy(cluster), cluster.object].some(isPausedByOthers)) return [];
   const rolling = groupsOf(cluster).filter(isStalledRollout);
@@ -26,7 +26,7 @@ function isStalledRollout({ held, strategy, machines }: Group): boolean {
   return !held && strategy.type === 'RollingUpdate' && hasMoreToDrain && machines.some(isWaitingForHost);
 }
 
-/** Such a manager renders nothing until it has counted the spares, and no worker until the control plane is up. */
+/** A manager with a source renders nothing until it has enough spares, and no worker until the control plane is up. */
 function poolsOfUnrenderedEdit(cluster: Cluster): HostSelector[] {
   const { source } = cluster;
   const groups = groupsOf(cluster);
@@ -36,7 +36,7 @@ function poolsOfUnrenderedEdit(cluster: Cluster): HostSelector[] {
   return awaitsHardware ? source.selectors() : [];
 }
 
-/** Whether a spare with new labels enters one of the pools. The controller also stalls on one that is in several. */
+/** Whether relabelling a spare adds it to a pool, or ends its being in several, which also stalls the controller. */
 export function couldServe(pools: readonly HostSelector[], before?: Labels, after?: Labels): boolean {
   const poolsOf = (labels?: Labels) =>
     new Set(pools.filter((pool) => labels && selects(pool, labels)).map(describeSelector));

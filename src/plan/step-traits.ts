@@ -1,7 +1,7 @@
 import type { ClusterId } from '../model/cluster.js';
 import { clusterOf, isClusterStep, type Step, type StepKind, type StepOf } from './step.js';
 
-/** What code outside a step's own planner, handler and view needs to know of it. What is left out does not apply. */
+/** What general code needs to know about a step. An absent trait does not apply. */
 interface Traits {
   /** What it works on. `stack` and `providers` are the management cluster's own components. */
   area: 'cluster' | 'nodes' | 'class' | 'hardware' | 'stack' | 'providers';
@@ -105,6 +105,7 @@ export type DrainingStep = StepWith<{ drains: string[] }>;
 export type HardwareStep = StepWith<{ area: 'hardware' }>;
 
 export const isNodeStep = (step: Step): step is NodeStep => traitsOf(step).area === 'nodes';
+export const isRollout = (step: Step) => step.kind === 'nodes.rollout';
 export const isDrainingStep = (step: Step): step is DrainingStep => traitsOf(step).drains !== undefined;
 export const isHardwareStep = (step: Step): step is HardwareStep => traitsOf(step).area === 'hardware';
 export const givesUpDisks = (step: Step): step is DrainingStep => traitsOf(step).givesUpDisks === true;

@@ -31,14 +31,14 @@ export const objectWriteSchema = z.object({
 export type ObjectWrite = z.infer<typeof objectWriteSchema>;
 
 /** Where a write's new hidden text comes from. */
-export interface SecretOrigin {
+interface SecretOrigin {
   source: string;
 }
 
 /** The paths in `after` of hidden text that is not among what `before` holds. */
 export function newSecretPaths(before: JsonObject, after: JsonObject): string[] {
   if (placeholdersIn(after).size === 0) return [];
-  // A Secret's data, like anything that is a plain `(secret)` in a plan, can be found only where it stands.
+  // Text in a Secret's data, or behind a `(secret)` with no id, can be reused only at the same path.
   const [held, old] = [placeholdersIn({ ...before, data: undefined }), textsOf(before)];
   const isNew = (placeholder: string) => placeholder === REDACTED || !held.has(placeholder);
   return [...textsOf(after)]
@@ -59,7 +59,7 @@ export function creation(object: KubeObject, origin?: SecretOrigin): ObjectWrite
   return { object: refTo(object), before: null, after, secrets: secretsOf({}, after, origin) };
 }
 
-/** Nothing when there is nothing to change. */
+/** Returns undefined if nothing changes. */
 export function update(
   live: KubeObject,
   change: { before: JsonObject; after: JsonObject; exact?: boolean },
@@ -69,7 +69,8 @@ export function update(
   return { object: refTo(live), ...change, secrets: secretsOf(change.before, change.after, origin) };
 }
 
-/** `before` is what must still be true of the object for it to be the one that was meant. */
+/** `before` is what the object must still hold, so that a different one of that name is not deleted. */
+
 export function deletion(live: KubeObject, before: JsonObject = {}): ObjectWrite {
   return { object: refTo(live), before, after: null };
 }

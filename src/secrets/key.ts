@@ -4,7 +4,7 @@ import { isType, type KubeObject, keyOf, refOf, refTo } from '../kube/objects.js
 import { sortedBy } from '../support/collections.js';
 import type { HiddenTexts } from './placeholders.js';
 
-/** Makes digests of hidden text, against which nobody without the key can test a guess. */
+/** Makes keyed digests of hidden text. Without the key, a guess cannot be tested against one. */
 export class Key {
   readonly #secret: string | Buffer;
 
@@ -21,7 +21,7 @@ export class Key {
     return this.#exchange().getPublicKey('base64', 'compressed');
   }
 
-  /** Each of two keys gets the same one from the other's `publicKey`. */
+  /** An ECDH exchange: two keys derive the same shared key from each other's `publicKey`. */
   sharedWith(publicKey: string): Key {
     return new Key(this.#exchange().computeSecret(publicKey, 'base64'));
   }
@@ -37,19 +37,19 @@ export class Key {
   }
 }
 
-/** The hidden texts of the current side, and what binds them. It lives in memory only. */
+/** The current side's hidden texts, and the key that binds them. It is never saved. */
 export interface ObservedSecrets extends HiddenTexts {
-  /** The cluster's. A saved snapshot does not give it away. */
+  /** The cluster's key. A saved snapshot does not have it. */
   key?: Key;
-  /** In its place, a random one for this plan alone. */
+  /** A random key for one plan, used when planning from a saved snapshot. */
   oneTimeKey?: Key;
 }
 
 export const KEY_CRDS = ['machines.cluster.x-k8s.io', 'hardware.tinkerbell.org'];
 
 /**
- * The objects whose uid can be the key, the best first. A uid is random, lasts as long as its object, needs no write
- * and can be read by a role that reads no Secret. These ones are kept out of plans and snapshots.
+ * The objects whose uid can be the key, best first. A uid is random, lasts as long as its object, needs no write, and
+ * can be read by a role that reads no Secret. These uids are kept out of plans and snapshots.
  */
 export function keyHolders(objects: readonly KubeObject[]): KubeObject[] {
   const withUid = objects.filter(({ metadata }) => metadata.uid);
@@ -65,7 +65,7 @@ export function keyIn(holder: KubeObject | undefined): Key | undefined {
   return holder?.metadata.uid ? new Key(holder.metadata.uid) : undefined;
 }
 
-/** What a snapshot of these objects knows of its hidden text. The key itself stays in the vault. */
+/** Finds the key among these objects, and returns a snapshot's `vault` and `key`. The key itself stays in the vault. */
 export function secretsOf(vault: ObservedSecrets, objects: readonly KubeObject[]) {
   const [holder] = keyHolders(objects);
   vault.key = keyIn(holder);

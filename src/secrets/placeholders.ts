@@ -1,6 +1,6 @@
 import { isObject, type Json, type JsonObject } from '../support/json.js';
 
-/** Stands wherever hidden text stood. Alone it says nothing about the text, not even whether it has changed. */
+/** Replaces hidden text. Without an id it says nothing about the text, not even whether it has changed. */
 export const REDACTED = '(secret)';
 
 /**
@@ -15,10 +15,10 @@ export const placeholderOf = (id: string | number) => `${REDACTED}<${id}>`;
 export const idOf = (placeholder: string) => placeholder.slice(REDACTED.length + 1, -1);
 export const isPlaceholder = (text: string) => text.startsWith(REDACTED) && WHOLE_PLACEHOLDER.test(text);
 
-/** It is from a saved snapshot, so nothing tells whether it stands for a text of the files. */
+/** A placeholder from a saved snapshot cannot be compared with one from the files. */
 export const isUncomparable = (placeholder: string) => !idOf(placeholder).startsWith('~');
 
-/** What gives out placeholders. */
+/** Replaces a text with a placeholder. */
 export interface Hider {
   hide(text: string): string;
   /** Redacted workflows by their text. Every machine of a group has a copy of one, and parsing it is slow. */
@@ -76,12 +76,12 @@ export function placeholdersIn(value: Json | undefined): Set<string> {
   return found;
 }
 
-/** Each placeholder as a plain `(secret)`, which is the same in every run. */
+/** Removes the ids from all placeholders, which makes the value the same in every run. */
 export function blanked<Value extends Json>(value: Value): Value {
   return mapPlaceholders(value, () => REDACTED);
 }
 
-/** With the hidden text back in its place, where one of these has it. */
+/** Puts the hidden text back, where one of the keepers has it. */
 export function unhidden<Value extends Json>(value: Value, ...keepers: (HiddenTexts | undefined)[]): Value {
   return mapPlaceholders(value, (placeholder) => textBehind(placeholder, keepers) ?? placeholder);
 }

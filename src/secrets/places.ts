@@ -4,9 +4,9 @@ import { type ResourceType, typeKey } from '../kube/objects.js';
 import { memoized } from '../support/memoized.js';
 import { isSecretName } from './text.js';
 
-/** Where a value stands in an object, which decides what is hidden of it. A list's items stand where the list does. */
+/** A position in an object, which decides what is hidden there. A list's items have the list's place. */
 export interface Place {
-  /** What becomes of a string here. */
+  /** How a string is treated here. */
   readonly text:
     | 'kept'
     /** All but the secrets of a URL. */
@@ -53,12 +53,12 @@ const MESSAGE: Place = { text: 'message', at: UNKNOWN.at };
 const COPY: Place = { text: 'copy', at: UNKNOWN.at };
 const WORKFLOW: Place = { text: 'workflow', at: UNKNOWN.at };
 
-/** By name they are the flags of Kubernetes' components. A bare list of them is some other program's. */
+/** As a map, these are the flags of Kubernetes' components. A plain list is another program's, and is hidden. */
 const FLAGS: Place = { text: 'hidden', at: KNOWN.at };
 
 const IMAGE: Place = place('word', (field) => (/^(url|uri)$/i.test(field) ? WORD : UNKNOWN.at(field)));
 
-/** A patch can put a variable anywhere, so its name counts for less than a field's. */
+/** A patch can put a variable anywhere, so fewer names make it readable than for a field. */
 export const VARIABLE: Place = place('amount', (field) => {
   if (isSecretName(field)) return FREE_TEXT;
   const word = /^(version|tag|repository|disk)s?$/.test(lastWordOf(field)) ? WORD : VARIABLE;
@@ -68,18 +68,18 @@ export const VARIABLE: Place = place('amount', (field) => {
   return /^(from|definitionFrom)$/.test(field) ? KNOWN : (imagePlace(field) ?? word);
 });
 
-/** What Tinkerbell's actions write, where to, and how. */
+/** The settings of Tinkerbell's actions that are not secret. */
 const ACTION_SETTINGS =
   /^(IMG_URL|IMAGE_URL|ARCHIVE_URL|DEST_DISK|BLOCK_DEVICE|DEST_PATH|FS_TYPE|ARCHIVE_TYPE|KERNEL_PATH|INITRD_PATH|CHROOT|UID|GID|MODE|DIRMODE)$/;
 
 const ENVIRONMENT: Place = place('hidden', (name) => (ACTION_SETTINGS.test(name) ? WORD : FREE_TEXT));
 
-/** Those whose annotations are settings for a controller. */
+/** The domains whose annotations are settings for a controller. */
 const CONTROLLERS =
   /(^|\.)(kubernetes\.io|k8s\.io|x-k8s\.io|amazonaws\.com|tinkerbell\.org|metal3\.io|fluxcd\.io|argoproj\.io|helm\.sh|cert-manager\.io)\//;
 
 const ANNOTATIONS: Place = place('hidden', (name) => {
-  // refit's own list the names of fields, and never their values.
+  // refit's own annotations hold the names of fields, and never their values.
   if (name.startsWith('refit.dev/')) return PUBLIC;
   if (name === Annotation.lastApplied || name.endsWith('/kubeadm-cluster-configuration')) return COPY;
   if (name.endsWith('/conversion-data')) return FREE_TEXT;

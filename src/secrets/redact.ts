@@ -1,5 +1,5 @@
 import { Kind } from '../kube/kinds.js';
-import { isType, type KubeObject, keyOf, splitApiVersion } from '../kube/objects.js';
+import { isType, type KubeObject, keyOf, refTo, splitApiVersion } from '../kube/objects.js';
 import { concealedSpec } from '../model/provider-settings.js';
 import { ITEM_KEYS } from '../support/fields.js';
 import { isObject, type Json, type JsonObject, mapMembers, textAt } from '../support/json.js';
@@ -18,7 +18,7 @@ import {
 import { isHarmless, isWorthALook, redactWithin, withoutQuotations, withoutUrlSecrets } from './text.js';
 import { hideAroundActions, hideBetweenValues, stretchesOf } from './yaml.js';
 
-/** The real values behind the redacted ones in the user's files, for the applier. */
+/** Gives the applier the real value of a hidden text in the user's files. */
 export type SecretSource = (source: string, path: string) => string | undefined;
 
 /** The source of a CSV row's BMC credentials. Its paths are those of a Secret: `data.username`, `data.password`. */
@@ -31,19 +31,18 @@ export function documentSource(object: KubeObject): string {
   return keyOf(object);
 }
 
-/** For text that is only to be shown. */
+/** Keeps nothing, so it is for text that is only shown. */
 const BLANKS: Hider = { hide: () => REDACTED };
 
-/** Hides by place. With the texts put back in place of its placeholders, a spec is exactly what it was. */
+/** Hides text by its place. Putting the texts back restores a spec exactly. */
 export function redact(object: KubeObject, hider: Hider = BLANKS): KubeObject {
-  const place = placeOfKind({ group: splitApiVersion(object.apiVersion).group, kind: object.kind });
-  const redacted = redactAt(place, object, hider);
+  const redacted = redactAt(placeOfKind(refTo(object)), object, hider);
   // A provider's flags are compared one by one, so they have their own way of being hidden.
   const isProvider = object.metadata.labels?.['cluster.x-k8s.io/provider'] && isType(object, Kind.deployment);
   return isProvider ? { ...redacted, spec: concealedSpec(object) } : redacted;
 }
 
-/** For what is less than an object, such as a patch or a chart's values. */
+/** Redacts a part of an object, such as a patch, or a chart's values. */
 export function redactAt<Value extends Json>(place: Place, value: Value, hider: Hider = BLANKS): Value {
   // Only strings are replaced, and by strings, so the shape is the one that came in.
   return redactValue(value, place, hider, false) as Value;
@@ -105,7 +104,7 @@ export function mapSchemaValues(
   });
 }
 
-/** A patch's value is hidden as it would be in the place that it goes to. */
+/** A patch's value is redacted according to the place that it is written to. */
 function redactPatch(patch: JsonObject, hider: Hider): JsonObject {
   const place = placeOfPointer(textAt(patch, 'path') ?? '');
   return mapMembers(patch, (member, field) => {
@@ -121,7 +120,7 @@ function redactPatch(patch: JsonObject, hider: Hider): JsonObject {
 const AMOUNT =
   /^(\d{1,3}%?|(\d{1,5}(ms|[smh]))+|\d{1,5}[KMGT]i?|v?\d{1,3}(\.\d{1,3}){1,3}([/:]\d{1,5})?|:\d{1,5})$/;
 
-/** Whether the text is hidden as a whole. */
+/** Whether the whole text is hidden at that place. */
 export function isFreeText(text: string, place: Place): boolean {
   if (place === PUBLIC) return false;
   if (place.text === 'word' && /\s/.test(text.replace(ACTION, ''))) return true;
@@ -149,7 +148,7 @@ function redactWorkflow(text: string, place: Place, hider: Hider): string {
   return redacted;
 }
 
-/** The text stays YAML. In a class's template the actions stay too, since they name the variables that it reads. */
+/** The result is still YAML. A class's template keeps its actions too, since they name the variables that it reads. */
 function redactYaml(text: string, start: Place, hider: Hider, hidesActions = false): string {
   const hide = hiding(hider);
   const stretches = stretchesOf(text, start).map(({ source, place, value }) => {
@@ -179,7 +178,7 @@ function redactCopy(text: string, hider: Hider): string {
 const QUOTED_STRUCTURE = /(value: )\S*?[{[].*[}\]]"?/s;
 const QUOTED_FIELD = /(?<![\w.[\]/-])([\w.[\]/-]+)(: \w+ value: | rendered template: )"((?:[^"\\]|\\.)*)"/g;
 
-/** Servers, webhooks and controllers quote the values that they object to. Those of a hidden place go. */
+/** Servers, webhooks and controllers quote the values that they reject. This hides those whose place is hidden. */
 export function redactMessage(message: string): string {
   if (!/ (value|template): /.test(message) && !isWorthALook(message)) return message;
   const masked = message

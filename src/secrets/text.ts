@@ -1,3 +1,4 @@
+import { unique } from '../support/collections.js';
 import { REDACTED } from './placeholders.js';
 
 /** How the name of a secret ends. `secretName` and `token-file` name a place, and sudo's `NOPASSWD` is a keyword. */
@@ -17,7 +18,7 @@ export function isSecretName(name: string): boolean {
   return SECRET_NAME.test(name);
 }
 
-/** A switch, an empty value or a template's placeholder gives nothing away. */
+/** A boolean, an empty value or a template action is not a secret. */
 export function isHarmless(value: string): boolean {
   return /^["']?(?:true|false|\{\{[^{}"`]*\}\})?["']?$/i.test(value.trim());
 }
@@ -32,7 +33,7 @@ function yamlEntries(key: string): RegExp[] {
   );
 }
 
-/** Of each match, the first group stays and the rest goes. */
+/** The first group of each match is kept, and the rest is hidden. `wasShownAs` depends on every one of these. */
 const IN_TEXT = [
   // URLs, and proxies written without a scheme.
   /(\b[a-z][a-z0-9+.-]{1,15}:\/\/)[^\s/]+(?=@)/gi,
@@ -52,7 +53,7 @@ const IN_TEXT = [
   ),
 ];
 
-/** Every pattern here needs one of these characters, which no object's name has, and one of these words. */
+/** A quick test: every pattern above needs one of these characters and one of these words. */
 const SEPARATOR = /[ :=]/;
 const WORTH_A_LOOK = /[@?]|pass|pwd|secret|token|credential|key|auth|sig|curl|ctr /i;
 
@@ -66,7 +67,7 @@ function replaceValues(text: string, patterns: RegExp[], replacement: (value: st
   return patterns.reduce((result, pattern) => result.replace(pattern, replace), text);
 }
 
-/** Goes by name and shape, so it is only for text that has no place to go by, such as what another program said. */
+/** Redacts by pattern. This is a fallback for text with no known place, such as another program's output. */
 export function redactWithin(text: string): string {
   if (!isWorthALook(text)) return text;
   return replaceValues(text, IN_TEXT, (value) => {
@@ -77,7 +78,7 @@ export function redactWithin(text: string): string {
 
 const FILE_CONTENTS = yamlEntries('content');
 
-/** Whether this is how the first release showed the text, in a plan that it saved. */
+/** Whether a plan saved by refit 0.1.0, which hid only by pattern, would have shown the text this way. */
 export function wasShownAs(text: string, shown: string): boolean {
   const withoutContents = replaceValues(text, FILE_CONTENTS, (value) =>
     [REDACTED, ...(value.match(/\{\{.*?\}\}/g) ?? [])].join(' '),
@@ -108,11 +109,11 @@ export function withoutUrlSecrets(text: string, hide: (secret: string) => string
   return /[@?]/.test(text) ? text.replace(URL_SECRET, (secret) => hide(secret)) : text;
 }
 
-/** A quotation, with the word before it where that says that a name follows. Any other may be hidden text. */
+/** A quotation, with the word before it if that introduces a name. Any other quotation may be hidden text. */
 const QUOTATION =
   /(\b(?:patch|variable|segment|webhook|path:|patches for|k8s\.io) )?"(?:[^"\\]|\\.)*"|\bValue:[^}]*/g;
 
-/** For what the topology controller says, which quotes variables and rendered patches with no field to go by. */
+/** For the topology controller's messages, which quote variables and rendered patches without naming a field. */
 export function withoutQuotations(message: string): string {
   return message.replace(QUOTATION, (quotation, introduction) => (introduction ? quotation : '"..."'));
 }
@@ -128,11 +129,9 @@ const QUOTINGS: ((text: string) => string)[] = [
   (text) => Buffer.from(text).toString('base64'),
 ];
 
-/** Takes known secrets out of what another program said, though it quoted them once or twice over. */
+/** Removes known secrets from another program's output, even if it has quoted or encoded them once or twice. */
 export function maskSecrets(message: string, secrets: readonly string[]): string {
-  const quoted = (texts: readonly string[]) => [
-    ...new Set(texts.flatMap((text) => QUOTINGS.map((quote) => quote(text)))),
-  ];
+  const quoted = (texts: string[]) => unique(texts.flatMap((text) => QUOTINGS.map((quote) => quote(text))));
   return quoted(quoted(secrets.filter((secret) => secret !== '')))
     .sort((a, b) => b.length - a.length)
     .reduce((text, spelling) => text.replaceAll(spelling, REDACTED), message);

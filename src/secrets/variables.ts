@@ -1,7 +1,8 @@
+import { clusterClassView, clusterView } from '../api/cluster-api.js';
 import { Kind } from '../kube/kinds.js';
 import { isType, type KubeObject } from '../kube/objects.js';
 import { groupBy } from '../support/collections.js';
-import { isObject, type Json, listAt, mapMembers, objectAt, objectsAt, textAt } from '../support/json.js';
+import { isObject, type Json, listAt, mapMembers, objectAt } from '../support/json.js';
 import { ACTION } from '../support/templated-yaml.js';
 import { type HiddenTexts, isPlaceholder, textBehind } from './placeholders.js';
 import { FREE_TEXT, KNOWN, type Place, placeAlong, placeOfPointer, VARIABLE } from './places.js';
@@ -24,7 +25,7 @@ function usesInTemplate(template: string, start: Place): Use[] {
   return stretches.flatMap(({ source, place }) => {
     if (place?.text === 'workflow' && !isOneAction)
       return usesInTemplate(source.replace(/^[|>].*/, ''), place.at(''));
-    // Inside `range` and `with` the dot is another, so these may name no variable. That only leaves one hidden.
+    // Inside `range` and `with`, the dot may not be the variables. At worst, a harmless value then stays hidden.
     const written = [...source.matchAll(/\{\{-?\s*\$?\.([\w.]+).*?\}\}/gs)];
     return written
       .filter(([action]) => isLeftReadable(action, source))
@@ -34,12 +35,12 @@ function usesInTemplate(template: string, start: Place): Use[] {
 
 const PROBE = 'what-the-action-writes';
 
-/** Even a readable text has hidden parts, such as a URL's login. */
+/** Whether the action's output would be shown. Even a readable text has hidden parts, such as a URL's login. */
 function isLeftReadable(action: string, text: string): boolean {
   return redactAt(KNOWN, text.replace(action, PROBE).replace(ACTION, 'x')).includes(PROBE);
 }
 
-/** One of a few words that the class spells out is no secret. */
+/** A value from the class's own `enum` is not a secret. */
 function choicesIn(schema: Json | undefined, path: string[]): Use[] {
   if (!isObject(schema)) return [];
   const choices = listAt(schema, 'enum');
@@ -61,20 +62,13 @@ function choicesInConditions(template = ''): Use[] {
 }
 
 function usesIn(clusterClass: KubeObject): Use[] {
-  const patches = objectsAt(clusterClass, 'spec.patches');
-  const operations = patches
-    .flatMap((patch) => objectsAt(patch, 'definitions'))
-    .flatMap((definition) => objectsAt(definition, 'jsonPatches'));
+  const { patches, variables } = clusterClassView.read(clusterClass);
+  const operations = patches.flatMap(({ definitions }) => definitions).flatMap((each) => each.operations);
   return [
-    ...objectsAt(clusterClass, 'spec.variables').flatMap((variable) =>
-      choicesIn(objectAt(variable, 'schema.openAPIV3Schema'), [String(variable.name)]),
-    ),
-    ...patches.flatMap((patch) => choicesInConditions(textAt(patch, 'enabledIf'))),
-    ...operations.flatMap((operation) => {
-      const place = placeOfPointer(textAt(operation, 'path') ?? '');
-      const [variable, template = ''] = ['variable', 'template'].map((key) =>
-        textAt(operation, `valueFrom.${key}`),
-      );
+    ...variables.flatMap(({ name, schema }) => choicesIn(schema, [String(name)])),
+    ...patches.flatMap(({ enabledIf }) => choicesInConditions(enabledIf)),
+    ...operations.flatMap(({ path = '', variable, template = '' }) => {
+      const place = placeOfPointer(path);
       if (variable) return [{ path: pathOf(variable), place }];
       return [...usesInTemplate(template, place), ...choicesInConditions(template)];
     }),
@@ -82,8 +76,8 @@ function usesIn(clusterClass: KubeObject): Use[] {
 }
 
 /**
- * A variable is hidden when it is read, since only its class tells what it is for. This gives back a way to show those
- * that every class defining them puts in a readable place, such as a host selector. `all` holds the classes.
+ * Variables are hidden when they are read, since only their class says what they are for. This returns a function that
+ * shows those that every class in `all` puts in a readable place, such as a host selector.
  */
 export function variableShower(
   all: readonly KubeObject[],
@@ -94,7 +88,7 @@ export function variableShower(
       .filter((object) => isType(object, Kind.clusterClass))
       .flatMap((clusterClass) => {
         const uses = usesIn(clusterClass);
-        return objectsAt(clusterClass, 'spec.variables').map(({ name }) => ({ name, uses }));
+        return clusterClassView.readField(clusterClass, 'variables').map(({ name }) => ({ name, uses }));
       }),
     ({ name }) => name,
   );
@@ -128,7 +122,8 @@ export function variableShower(
     });
   };
   const hasVariables = (object: KubeObject) =>
-    isType(object, Kind.clusterClass) || (isType(object, Kind.cluster) && objectAt(object, 'spec.topology'));
+    isType(object, Kind.clusterClass) ||
+    (isType(object, Kind.cluster) && clusterView.readField(object, 'topology'));
   return (object) =>
     definitions.size > 0 && hasVariables(object) ? { ...object, spec: showIn(object.spec ?? {}) } : object;
 }

@@ -2,16 +2,16 @@ import { isMap, isScalar, isSeq, type ParsedNode } from 'yaml';
 import { ACTION, parseTemplated } from '../support/templated-yaml.js';
 import { FREE_TEXT, type Place } from './places.js';
 
-/** A stretch of a YAML text. Those of one text, joined, are that text. */
-export interface Stretch {
+/** A part of a YAML text. Joining the sources of all its stretches gives the text back. */
+interface Stretch {
   source: string;
-  /** Of a value. Keys, punctuation and comments have none. */
+  /** Only a value has one. Keys, punctuation and comments do not. */
   place?: Place;
   /** Without its quotes. */
   value: string;
 }
 
-/** Cuts YAML that stands at `start` into its values and what lies between them. From a fault on, it is all free text. */
+/** Splits YAML at the place `start` into values and the text between them. Text after a syntax error is free text. */
 export function stretchesOf(text: string, start: Place, tries = 3): Stretch[] {
   const { contents, errors } = parseTemplated(text);
   if (errors[0]) {
@@ -28,7 +28,7 @@ export function stretchesOf(text: string, start: Place, tries = 3): Stretch[] {
     at = end;
   };
   const visit = (node: ParsedNode | null, place: Place): void => {
-    // In free text even a key is free text: `echo a: b` parses as a mapping, and `*a`, `&a` and `!a` as marks.
+    // Free text is not really YAML: `echo a: b` parses as a mapping, and `*a`, `&a` and `!a` as alias, anchor and tag.
     const isFree = place === FREE_TEXT && node !== null && !isSeq(node);
     if (isScalar(node) || isFree) {
       const [start, to] = node.range;
@@ -74,7 +74,8 @@ export function hideAroundActions(text: string, hide: Hide): string {
 const KEYS_STRING_OR_COMMENT =
   /(\bindex\s+[$.\w]+(?:\s+"[^"\\]*")+)|("|`)((?:\\.|[^\\])*?)\2|\/\*([\s\S]*?)(?=\*\/)/g;
 
-/** A condition's strings choose a branch and an index's name a variable. Any other can be written out. */
+/** Hides an action's strings, which could be written out. Those of a condition or an `index` cannot, so they stay. */
+
 function hideInAction(action: string, hide: Hide): string {
   if (/^\{\{-?\s*(if|else if)\b/.test(action) && !/\bdefault\b/.test(action)) return action;
   return action.replace(KEYS_STRING_OR_COMMENT, (whole, keys, quote, string, comment) => {

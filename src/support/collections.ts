@@ -14,7 +14,7 @@ export function unique<Item>(items: Iterable<Item>): Item[] {
   return [...new Set(items)];
 }
 
-/** Of the items that share a key, the last stays, in the place of the first. */
+/** If items share a key, the last one is kept, at the position of the first. */
 export function uniqueBy<Item>(items: readonly Item[], keyOf: (item: Item) => string): Item[] {
   return [...new Map(items.map((item) => [keyOf(item), item])).values()];
 }

@@ -5,7 +5,7 @@ export const HOUR = 60 * MINUTE;
 const UNITS: Record<string, number> = { ms: 1, s: SECOND, m: MINUTE, h: HOUR, d: 24 * HOUR };
 const TERM = /(\d{1,12}(?:\.\d{1,9})?) ?(ms|[smhd]) ?/gy;
 
-/** Milliseconds in `4h`, `1h 30m` or `20m0s`. A bare number is refused: nobody agrees on its unit. */
+/** Parses `4h`, `1h 30m` or `20m0s` into milliseconds. A bare number is refused, because its unit is ambiguous. */
 export function parseDuration(text: string): number | undefined {
   const written = text.trim().toLowerCase();
   const terms = [...written.matchAll(TERM)];

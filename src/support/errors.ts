@@ -15,7 +15,7 @@ export type ErrorCode =
   | 'plan-stale'
   | 'wrong-cluster';
 
-/** A failure that the user can act on. It is shown as its message alone, so that must hold no secret. */
+/** A failure that the user can act on. Its message is printed, so it must hold no secret. */
 export class RefitError extends Error {
   override readonly name: string = 'RefitError';
   readonly code: ErrorCode;
@@ -28,6 +28,10 @@ export class RefitError extends Error {
     this.code = code;
     this.location = options.location;
   }
+}
+
+export function badInput(message: string, location?: Location): RefitError {
+  return new RefitError('bad-input', message, { location });
 }
 
 export function formatLocation({ file, line }: Location): string {

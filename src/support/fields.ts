@@ -1,8 +1,8 @@
 import { isObject, type Json, type JsonObject, keysOfBoth, sameJson } from './json.js';
 
 /**
- * Field paths read `spec.workerNodeGroupConfigurations[gpu].count`. A list item goes by its name where
- * the items have one, so that a path still means the same thing after an insertion, and else by its index.
+ * A path looks like `spec.workerNodeGroupConfigurations[gpu].count`. List items are keyed by name if they all have
+ * one, so that an insertion does not change the paths of the others. Otherwise they are keyed by index.
  */
 export interface FieldChange {
   path: string;
@@ -58,7 +58,7 @@ export function diffFields(before: Maybe, after: Maybe, path = ''): FieldChange[
   return [{ path, before, after }];
 }
 
-/** Makes in `live` just the changes that lead from `before` to `after`, and keeps all else that it holds. */
+/** Applies to `live` the changes from `before` to `after`, and keeps everything else in it. */
 export function rebase(live: Maybe, before: Maybe, after: Maybe): Maybe {
   if (sameJson(before, after)) return live;
   if (isObject(live) && isObject(after)) {
@@ -79,7 +79,7 @@ function isZero(value: Maybe): boolean {
   return !value || (typeof value === 'object' && Object.values(value).every(isZero));
 }
 
-/** The fields of `expected` that `live` lacks or contradicts. What `live` adds is taken for a default. */
+/** The fields of `expected` that `live` lacks or contradicts. Extra fields in `live` are assumed to be defaults. */
 export function uncovered(live: Maybe, expected: Maybe, path = ''): FieldChange[] {
   if (expected === undefined || expected === live || (live === undefined && isZero(expected))) return [];
   if (isObject(expected) && isObject(live)) {
@@ -124,7 +124,7 @@ export function textsOf(value: Json, path = ''): Map<string, string> {
   return texts;
 }
 
-/** Says of a value at a path, in which a list's items read `[]`, whether it is left out. */
+/** Whether a value counts as unset. In the path, a list's items are written `[]`. */
 export type IsUnset = (value: Json, path: string) => boolean;
 
 /** A copy without the members, at any depth, that are unset. A list keeps all its items. */
@@ -134,9 +134,8 @@ export function withoutMembers<Value extends Json>(value: Value, isUnset: IsUnse
     if (!isObject(node)) return node;
     const members = Object.entries(node).flatMap(([key, member]) => {
       if (member === undefined) return [];
-      const memberPath = at === '' ? key : `${at}.${key}`;
-      const kept = visit(member, memberPath);
-      return isUnset(kept, memberPath) ? [] : [[key, kept]];
+      const kept = visit(member, child(at, key));
+      return isUnset(kept, child(at, key)) ? [] : [[key, kept]];
     });
     return Object.fromEntries(members);
   };

@@ -20,7 +20,7 @@ function isRepository(repository: string): boolean {
     .every((segment, index) => SEGMENT.test(segment) || (index === 0 && HOST.test(segment)));
 }
 
-/** Nothing when a container runtime would refuse it. */
+/** Returns undefined if a container runtime would refuse the reference. */
 export function parseImage(text: string): Image | undefined {
   const parts = text.length <= MAX_LENGTH ? PARTS.exec(text)?.groups : undefined;
   const { repository, name = '', tag, digest } = parts ?? {};

@@ -1,4 +1,4 @@
-/** For the few texts that a fleet repeats in every object, such as keys and API versions. Nothing is ever forgotten. */
+/** The cache is never cleared, so use this only for small sets of texts, such as field names and API versions. */
 export function memoized<Result extends object | string>(
   compute: (text: string) => Result,
 ): (text: string) => Result {

@@ -7,8 +7,8 @@ const FILLER = '\x01';
 const ONLY_ACTIONS = new RegExp(`^[ \\t]*${FILLER}[ \\t${FILLER}]*$`, 'gm');
 
 /**
- * Parses YAML that is also a Go template, as workflows and a class's patches are. An action reads as a run of `x`, and
- * a line of nothing but actions as blank, so the nodes' ranges are those of the text. Every scalar is a string.
+ * Parses YAML that is also a Go template, such as a workflow or a class's patch. Each action is masked with `x`s, or
+ * with blanks if it is alone on its line, so node ranges still match the text. Every scalar is a string.
  */
 export function parseTemplated(text: string): Document.Parsed {
   const masked = text
@@ -32,7 +32,7 @@ export function parseTemplated(text: string): Document.Parsed {
   return document;
 }
 
-/** A block's last lines may be actions, which read as blank. They are its own if they are indented as it is. */
+/** Extends a block scalar over the actions that end it, which were masked as blank lines, if they have its indent. */
 function endOfBlock(text: string, masked: string, start: number, end: number): number {
   const [, indent] = /\n( +)\S/.exec(text.slice(start, end + 1024)) ?? [];
   const from = start + masked.slice(start, end).trimEnd().length;

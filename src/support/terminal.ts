@@ -1,4 +1,4 @@
-/** Text that a terminal will show and not obey: control and direction-changing characters become escapes. */
+/** Escapes control and text-direction characters, so that a terminal cannot act on them. */
 export function plainText(text: string): string {
   return text.replace(
     /(?!\n)[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu,

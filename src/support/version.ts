@@ -9,11 +9,7 @@ export function parseVersion(text: string | undefined): Version | undefined {
   const match = /^v?(\d+)\.(\d+)(?:\.(\d+))?(?:[-+].*)?$/.exec(text ?? '');
   if (!match) return undefined;
   const [, major, minor, patch] = match;
-  return {
-    major: Number(major),
-    minor: Number(minor),
-    patch: patch === undefined ? undefined : Number(patch),
-  };
+  return { major: Number(major), minor: Number(minor), patch: patch ? Number(patch) : undefined };
 }
 
 /** `v1.31.4-eks-1-31-9` gives `1.31`. */
@@ -22,7 +18,7 @@ export function minorOf(text: string): string {
   return version ? `${version.major}.${version.minor}` : text;
 }
 
-/** Whether `actual` is the `expected` version. An expected minor alone admits each of its patches. */
+/** Whether `actual` is the `expected` version. If that is only a minor, any patch matches. */
 export function isVersion(actual: string | undefined, expected: string): boolean {
   if (actual === undefined) return false;
   return parseVersion(expected)?.patch === undefined

@@ -29,7 +29,8 @@ export function kubectlTags(coreTags: Tags): Tags {
   return [...coreTags.filter(isKept), ...KUBECTL_SCALARS];
 }
 
-/** What Kubernetes' YAML reader puts in a text field when this is written there with no quotes. */
+/** The string that Kubernetes stores when this text is written without quotes in a string field. */
+
 export function readUnquoted(text: string): string {
   if (/^(~|null|Null|NULL)$/.test(text)) return '';
   const value = KUBECTL_SCALARS.find(({ test }) => test.test(text))?.resolve(text) ?? text;

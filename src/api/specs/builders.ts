@@ -1,4 +1,4 @@
-// Builders for the schemas that refit carries itself. They hold names, and only the types that a plan depends on.
+// Builders for refit's own schemas, used where no CRD can be read. They name every field, but give few types.
 import type { JsonObject } from '../../support/json.js';
 
 type Members = Record<string, JsonObject>;
@@ -7,12 +7,12 @@ export const text = { type: 'string' };
 export const integer = { type: 'integer' };
 export const flag = { type: 'boolean' };
 
-/** Members that may hold anything, with spaces between their names. */
-export function named(names: string): Members {
+/** Members of any type, from names separated by spaces. */
+function named(names: string): Members {
   return Object.fromEntries(names.split(/\s+/).map((name) => [name, {}]));
 }
 
-/** A mapping with just these members. */
+/** A mapping that allows only these members. */
 export function mapping(...parts: (string | Members)[]): JsonObject {
   const members = parts.map((part) => (typeof part === 'string' ? named(part) : part));
   return { type: 'object', properties: Object.assign({}, ...members) };

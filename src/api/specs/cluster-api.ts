@@ -1,7 +1,10 @@
-// The fields of the specs that people write for Cluster API and its Tinkerbell provider, as of v1.14 and of June 2026.
+// The spec fields of Cluster API v1.14, and of its Tinkerbell provider as of June 2026.
+// Cluster API's are written for v1beta2. Those of v1beta1 follow from the moves in ../conversion.ts.
+
 import { Kind, KubeadmKind, TinkerbellKind } from '../../kube/kinds.js';
 import type { ResourceType } from '../../kube/objects.js';
 import type { JsonObject } from '../../support/json.js';
+import { schemaInV1beta1 } from '../conversion.js';
 import type { ClusterApiVersion } from '../versions.js';
 import {
   flag,
@@ -10,261 +13,171 @@ import {
   listOfMappings,
   mapping,
   labelsAndAnnotations as metadata,
-  named,
   text,
 } from './builders.js';
 import { kubeadmConfigSpec } from './kubeadm.js';
 
-type Members = Record<string, JsonObject>;
 export type KnownSpec = [type: ResourceType, spec: JsonObject];
 
-const gates = listOfMappings('conditionType polarity');
+const TIMEOUTS = 'nodeDrainTimeoutSeconds nodeVolumeDetachTimeoutSeconds nodeDeletionTimeoutSeconds';
+
+const readinessGates = listOfMappings('conditionType polarity');
 const taints = listOfMappings('key value effect propagation');
 const endpoint = mapping('host port');
 const naming = mapping('template');
-const rollingUpdate = (more = '') => mapping(`maxSurge maxUnavailable ${more}`.trim());
-const controlPlaneStrategy = mapping('type', { rollingUpdate: mapping('maxSurge') });
-const rolloutBefore = mapping('certificatesExpiryDays');
+const reference = mapping('apiGroup kind name');
+const templateRef = mapping('apiVersion kind name');
+const deletion = mapping(TIMEOUTS);
+const strategy = mapping('type', { rollingUpdate: mapping('maxSurge maxUnavailable') });
+const conditions = listOfMappings('type status timeoutSeconds');
 const templateOf = (spec: JsonObject) => mapping({ template: mapping({ metadata, spec }) });
 
-/** What the two API versions spell differently, by where it stands. */
-interface Spellings {
-  reference: JsonObject;
-  variable: JsonObject;
-  /** How long a Machine's deletion waits. */
-  timeouts: Members;
-  machine: Members;
-  machineDeployment: Members;
-  machinePool: Members;
-  controlPlane: Members;
-  controlPlaneMachines(members: Members): JsonObject;
-  topology: Members;
-  /** In a topology's or a class's entry for a group. `more` are the health check's other fields there. */
-  controlPlaneEntry(more: Members): Members;
-  deploymentEntry(more: Members, rollout: Members): Members;
-  enabled: Members;
-  template: Members;
-  workerTemplates: Members;
-  naming: Members;
-  clusterClass: Members;
-  classVariable: Members;
-  extensions: string;
-}
-
-function v1beta1(): Spellings {
-  const reference = mapping('apiVersion kind name namespace fieldPath resourceVersion uid');
-  const timeouts = named('nodeDrainTimeout nodeVolumeDetachTimeout nodeDeletionTimeout');
-  const strategy = mapping('type', {
-    rollingUpdate: rollingUpdate('deletePolicy'),
-    remediation: mapping('maxInFlight'),
-  });
-  const conditions = listOfMappings('type status timeout');
-  const entry = (more: Members) => ({
-    ...timeouts,
-    machineHealthCheck: mapping('maxUnhealthy nodeStartupTimeout unhealthyRange', more, {
-      unhealthyConditions: conditions,
+/** `own` and `remediation` are the fields that only some kinds of group have. */
+function healthCheck(own: string[], remediation: string[]): JsonObject {
+  return mapping(...own, {
+    checks: mapping('nodeStartupTimeoutSeconds', {
+      unhealthyNodeConditions: conditions,
       unhealthyMachineConditions: conditions,
-      remediationTemplate: reference,
     }),
-  });
-  const template = { ref: reference };
-  return {
-    reference,
-    variable: listOfMappings('name value definitionFrom'),
-    timeouts,
-    machine: {},
-    machineDeployment: {
-      ...named('minReadySeconds progressDeadlineSeconds revisionHistoryLimit rolloutAfter'),
-      machineNamingStrategy: naming,
-      strategy,
-    },
-    machinePool: named('minReadySeconds'),
-    controlPlane: {
-      ...named('rolloutAfter'),
-      rolloutBefore,
-      rolloutStrategy: controlPlaneStrategy,
-      remediationStrategy: mapping('maxRetry minHealthyPeriod retryPeriod'),
-      machineNamingStrategy: naming,
-    },
-    controlPlaneMachines: (members) => mapping({ metadata }, members),
-    topology: named('class classNamespace rolloutAfter'),
-    controlPlaneEntry: entry,
-    deploymentEntry: (more, rollout) => ({
-      ...entry(more),
-      strategy,
-      ...(rollout.after && { rollout: mapping(rollout) }),
-    }),
-    enabled: named('enable'),
-    template,
-    workerTemplates: {
-      template: mapping({ metadata, bootstrap: mapping(template), infrastructure: mapping(template) }),
-    },
-    naming: { namingStrategy: naming },
-    clusterClass: { infrastructure: mapping(template), infrastructureNamingStrategy: naming },
-    classVariable: { metadata },
-    extensions: 'generateExtension validateExtension',
-  };
-}
-
-function v1beta2(): Spellings {
-  const timeouts = 'nodeDrainTimeoutSeconds nodeVolumeDetachTimeoutSeconds nodeDeletionTimeoutSeconds';
-  const strategy = mapping('type', { rollingUpdate: rollingUpdate() });
-  const conditions = listOfMappings('type status timeoutSeconds');
-  const template = { templateRef: mapping('apiVersion kind name') };
-  const healthCheck = (more: Members, remediation: Members) =>
-    mapping(more, {
-      checks: mapping('nodeStartupTimeoutSeconds', {
-        unhealthyNodeConditions: conditions,
-        unhealthyMachineConditions: conditions,
-      }),
-      remediation: mapping(template, remediation, {
-        triggerIf: mapping('unhealthyInRange unhealthyLessThanOrEqualTo'),
-      }),
-    });
-  return {
-    reference: mapping('apiGroup kind name'),
-    variable: listOfMappings('name value'),
-    timeouts: { deletion: mapping(timeouts) },
-    machine: named('minReadySeconds'),
-    machineDeployment: {
-      rollout: mapping('after', { strategy }),
-      deletion: mapping('order'),
-      remediation: mapping('maxInFlight'),
-      machineNaming: naming,
-    },
-    machinePool: {},
-    controlPlane: {
-      rollout: mapping('after', { before: rolloutBefore, strategy: controlPlaneStrategy }),
-      remediation: mapping('maxRetry minHealthyPeriodSeconds retryPeriodSeconds'),
-      machineNaming: naming,
-    },
-    controlPlaneMachines: (members) => mapping({ metadata, spec: mapping(members) }),
-    topology: { classRef: mapping('name namespace') },
-    controlPlaneEntry: (more) => ({ deletion: mapping(timeouts), healthCheck: healthCheck(more, {}) }),
-    deploymentEntry: (more, rollout) => ({
-      deletion: mapping(timeouts, 'order'),
-      healthCheck: healthCheck(more, named('maxInFlight')),
-      rollout: mapping(rollout, { strategy }),
-    }),
-    enabled: named('enabled'),
-    template,
-    workerTemplates: { metadata, bootstrap: mapping(template), infrastructure: mapping(template) },
-    naming: { naming },
-    clusterClass: { infrastructure: mapping(template, { naming }) },
-    classVariable: { deprecatedV1Beta1Metadata: metadata },
-    extensions: 'generatePatchesExtension validateTopologyExtension',
-  };
-}
-
-function cluster(spelt: Spellings): JsonObject {
-  const group = { metadata, taints, replicas: integer, variables: mapping({ overrides: spelt.variable }) };
-  const worker = { ...group, ...named('class name minReadySeconds') };
-  const rollout = named('after');
-  const cidrs = mapping('cidrBlocks');
-  return mapping({
-    paused: flag,
-    availabilityGates: gates,
-    clusterNetwork: mapping('apiServerPort serviceDomain', { pods: cidrs, services: cidrs }),
-    controlPlaneEndpoint: endpoint,
-    controlPlaneRef: spelt.reference,
-    infrastructureRef: spelt.reference,
-    topology: mapping(spelt.topology, {
-      version: text,
-      variables: spelt.variable,
-      controlPlane: mapping(group, spelt.controlPlaneEntry(spelt.enabled), {
-        readinessGates: gates,
-        rollout: mapping(rollout),
-      }),
-      workers: mapping({
-        machineDeployments: listOfMappings(
-          'failureDomain',
-          worker,
-          spelt.deploymentEntry(spelt.enabled, rollout),
-          {
-            readinessGates: gates,
-          },
-        ),
-        machinePools: listOfMappings('failureDomains', worker, spelt.timeouts),
-      }),
+    remediation: mapping(...remediation, {
+      templateRef,
+      triggerIf: mapping('unhealthyInRange unhealthyLessThanOrEqualTo'),
     }),
   });
 }
 
-function clusterClass(spelt: Spellings): JsonObject {
-  const worker = { ...named('class minReadySeconds'), ...spelt.workerTemplates, ...spelt.naming, taints };
-  const classNames = mapping('names');
-  const definitions = listOfMappings({
-    selector: mapping('apiVersion kind', {
-      matchResources: mapping('controlPlane infrastructureCluster', {
-        machineDeploymentClass: classNames,
-        machinePoolClass: classNames,
-      }),
-    }),
-    jsonPatches: listOfMappings('op path value', { valueFrom: mapping('template variable') }),
-  });
-  return mapping('kubernetesVersions', spelt.clusterClass, {
-    availabilityGates: gates,
-    upgrade: mapping({ external: mapping('generateUpgradePlanExtension') }),
-    controlPlane: mapping(spelt.template, spelt.naming, spelt.controlPlaneEntry({}), {
-      metadata,
-      taints,
-      readinessGates: gates,
-      machineInfrastructure: mapping(spelt.template),
+const variables = listOfMappings('name value');
+const entry = { metadata, taints, deletion, replicas: integer, variables: mapping({ overrides: variables }) };
+const cidrs = mapping('cidrBlocks');
+
+const cluster = mapping({
+  paused: flag,
+  availabilityGates: readinessGates,
+  clusterNetwork: mapping('apiServerPort serviceDomain', { pods: cidrs, services: cidrs }),
+  controlPlaneEndpoint: endpoint,
+  controlPlaneRef: reference,
+  infrastructureRef: reference,
+  topology: mapping({
+    classRef: mapping('name namespace'),
+    version: text,
+    variables,
+    controlPlane: mapping(entry, {
+      readinessGates,
+      healthCheck: healthCheck(['enabled'], []),
+      rollout: mapping('after'),
     }),
     workers: mapping({
-      machineDeployments: listOfMappings('failureDomain', worker, spelt.deploymentEntry({}, {}), {
-        readinessGates: gates,
+      machineDeployments: listOfMappings('class name minReadySeconds failureDomain', entry, {
+        readinessGates,
+        deletion: mapping(TIMEOUTS, 'order'),
+        healthCheck: healthCheck(['enabled'], ['maxInFlight']),
+        rollout: mapping('after', { strategy }),
       }),
-      machinePools: listOfMappings('failureDomains', worker, spelt.timeouts),
+      machinePools: listOfMappings('class name minReadySeconds failureDomains', entry),
     }),
-    variables: listOfMappings('name required', spelt.classVariable, { schema: mapping('openAPIV3Schema') }),
-    patches: listOfMappings('name description enabledIf', {
-      definitions,
-      external: mapping('discoverVariablesExtension settings', spelt.extensions),
+  }),
+});
+
+const slot = mapping({ templateRef });
+const groupClass = { metadata, taints, deletion, naming };
+const workerClass = { ...groupClass, bootstrap: slot, infrastructure: slot };
+
+const patchDefinitions = listOfMappings({
+  selector: mapping('apiVersion kind', {
+    matchResources: mapping('controlPlane infrastructureCluster', {
+      machineDeploymentClass: mapping('names'),
+      machinePoolClass: mapping('names'),
     }),
-  });
-}
+  }),
+  jsonPatches: listOfMappings('op path value', { valueFrom: mapping('template variable') }),
+});
+
+const clusterClass = mapping('kubernetesVersions', {
+  availabilityGates: readinessGates,
+  upgrade: mapping({ external: mapping('generateUpgradePlanExtension') }),
+  infrastructure: mapping({ templateRef, naming }),
+  controlPlane: mapping(groupClass, {
+    templateRef,
+    readinessGates,
+    healthCheck: healthCheck([], []),
+    machineInfrastructure: slot,
+  }),
+  workers: mapping({
+    machineDeployments: listOfMappings('class minReadySeconds failureDomain', workerClass, {
+      readinessGates,
+      deletion: mapping(TIMEOUTS, 'order'),
+      healthCheck: healthCheck([], ['maxInFlight']),
+      rollout: mapping({ strategy }),
+    }),
+    machinePools: listOfMappings('class minReadySeconds failureDomains', workerClass),
+  }),
+  variables: listOfMappings('name required', {
+    deprecatedV1Beta1Metadata: metadata,
+    schema: mapping('openAPIV3Schema'),
+  }),
+  patches: listOfMappings('name description enabledIf', {
+    definitions: patchDefinitions,
+    external: mapping(
+      'discoverVariablesExtension generatePatchesExtension validateTopologyExtension settings',
+    ),
+  }),
+});
+
+const machine = { deletion, taints, readinessGates, infrastructureRef: reference };
+
+const workers = {
+  clusterName: text,
+  replicas: integer,
+  template: mapping({
+    metadata,
+    spec: mapping('clusterName failureDomain providerID minReadySeconds', machine, {
+      version: text,
+      bootstrap: mapping('dataSecretName', { configRef: reference }),
+    }),
+  }),
+};
+
+const machineDeployment = mapping(workers, {
+  paused: flag,
+  selector: labelSelector,
+  rollout: mapping('after', { strategy }),
+  deletion: mapping('order'),
+  remediation: mapping('maxInFlight'),
+  machineNaming: naming,
+});
+
+const controlPlane = {
+  kubeadmConfigSpec,
+  rollout: mapping('after', {
+    before: mapping('certificatesExpiryDays'),
+    strategy: mapping('type', { rollingUpdate: mapping('maxSurge') }),
+  }),
+  remediation: mapping('maxRetry minHealthyPeriodSeconds retryPeriodSeconds'),
+  machineNaming: naming,
+  machineTemplate: mapping({ metadata, spec: mapping({ deletion, taints }) }),
+};
+
+const sized = {
+  replicas: integer,
+  version: text,
+  machineTemplate: mapping({ metadata, spec: mapping(machine) }),
+};
+
+const SPECS: KnownSpec[] = [
+  [Kind.cluster, cluster],
+  [Kind.clusterClass, clusterClass],
+  [Kind.machineDeployment, machineDeployment],
+  [Kind.machinePool, mapping('failureDomains providerIDList', workers)],
+  [KubeadmKind.controlPlane, mapping(controlPlane, sized)],
+  [KubeadmKind.controlPlaneTemplate, templateOf(mapping(controlPlane))],
+  [KubeadmKind.bootstrapTemplate, templateOf(kubeadmConfigSpec)],
+];
 
 export function clusterApiSpecs(version: ClusterApiVersion): KnownSpec[] {
-  const spelt = version === 'v1beta1' ? v1beta1() : v1beta2();
-  const kubeadm = kubeadmConfigSpec(version);
-  const machine = { ...spelt.timeouts, taints };
-  const built = { ...machine, infrastructureRef: spelt.reference, readinessGates: gates };
-  const controlPlane = { ...spelt.controlPlane, kubeadmConfigSpec: kubeadm };
-  const workers = {
-    clusterName: text,
-    replicas: integer,
-    template: mapping({
-      metadata,
-      spec: mapping('clusterName failureDomain providerID', built, spelt.machine, {
-        version: text,
-        bootstrap: mapping('dataSecretName', { configRef: spelt.reference }),
-      }),
-    }),
-  };
-  const specs: KnownSpec[] = [
-    [Kind.cluster, cluster(spelt)],
-    [Kind.clusterClass, clusterClass(spelt)],
-    [
-      Kind.machineDeployment,
-      mapping(workers, spelt.machineDeployment, { paused: flag, selector: labelSelector }),
-    ],
-    [Kind.machinePool, mapping('failureDomains providerIDList', workers, spelt.machinePool)],
-    [
-      KubeadmKind.controlPlane,
-      mapping(controlPlane, {
-        replicas: integer,
-        version: text,
-        machineTemplate: spelt.controlPlaneMachines(built),
-      }),
-    ],
-    [
-      KubeadmKind.controlPlaneTemplate,
-      templateOf(mapping(controlPlane, { machineTemplate: spelt.controlPlaneMachines(machine) })),
-    ],
-    [KubeadmKind.bootstrapTemplate, templateOf(kubeadm)],
-  ];
-  return specs.map(([type, spec]) => [{ ...type, version }, spec]);
+  return SPECS.map(([type, spec]) => [
+    { ...type, version },
+    version === 'v1beta1' ? schemaInV1beta1(type.kind, spec) : spec,
+  ]);
 }
 
 export function tinkerbellSpecs(): KnownSpec[] {

@@ -4,7 +4,7 @@ import { stepSchema } from './base.js';
 
 const version = z.string().refine(isReleaseVersion, 'expected a version such as v1.2.3');
 
-/** What apply holds the components to, since it fetches and renders them anew. */
+/** Apply fetches and renders the components again, and checks them against this. */
 const pinnedReleaseSchema = z.object({
   /** Of the components file as published. */
   digest: z.string(),

@@ -9,7 +9,7 @@ import type { ObjectWrite } from '../../plan/write.js';
 import { blanked, placeholdersIn } from '../../secrets/placeholders.js';
 import { groupBy } from '../../support/collections.js';
 import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
-import { isObject, type Json, type JsonObject, objectAt, sameJson } from '../../support/json.js';
+import { type Json, type JsonObject, objectAt, sameJson } from '../../support/json.js';
 import { parseTemplated } from '../../support/templated-yaml.js';
 import type { Causes } from './causes.js';
 import { foldAll } from './names.js';
@@ -68,31 +68,32 @@ function folded(diffs: ObjectDiff[]): ObjectDiff[] {
 function writeDiff({ object, before, after, secrets, succeeds }: ObjectWrite, causes: Causes): ObjectDiff {
   const subject = objectName(object);
   if (!succeeds) return objectDiff({ subject, before, after, secrets }, causes);
-  const diff = objectDiff(
-    { subject, before: { spec: succeeds.spec }, after: { spec: after?.spec }, secrets },
-    causes,
-  );
-  return { ...diff, sign: '+', note: `new, shown against ${succeeds.name}` };
+  const specs = { before: { spec: succeeds.spec }, after: { spec: after?.spec } };
+  return {
+    ...objectDiff({ subject, ...specs, secrets }, causes),
+    sign: '+',
+    note: `new, shown against ${succeeds.name}`,
+  };
 }
 
 function objectDiff(change: Effect & Pick<ObjectWrite, 'secrets'>, causes: Causes): ObjectDiff {
   const { subject, before, after } = change;
   if (after === null) return { sign: '-', subject, fields: [] };
-  const fields = fieldsOf(change).map((field) => ({ ...field, forces: causes.of(subject, field.path) }));
-  const forces = fields.some((field) => field.forces) ? undefined : causes.of(subject);
+  const fields = fieldsOf(change).map((field) => ({ ...field, forces: causes(subject, field.path) }));
+  const forces = fields.some((field) => field.forces) ? undefined : causes(subject);
   return { sign: before === null ? '+' : '~', subject, forces, fields };
 }
 
 export function fieldsOf({ before, after, secrets }: Omit<ObjectWrite, 'object'>): FieldDiff[] {
   const changes = diffFields(withoutBookkeeping(before ?? {}), withoutBookkeeping(after ?? {}));
-  // In an older plan a changed secret reads the same on both sides, so no comparison finds it.
+  // In an older plan a changed secret looks the same on both sides, so the diff misses it.
   const hidden = (secrets?.paths ?? []).filter((path) => !changes.some((each) => isWithin(path, each.path)));
   return [...changes.flatMap(diffsOfChange), ...hidden.map(secretChange)];
 }
 
 const secretChange = (path: string): FieldDiff => ({ sign: '~', path, lines: [], note: 'secret changes' });
 
-/** Hidden texts all look alike, so a change among them is told by the entry that it is in. */
+/** Hidden texts all look alike, so a change to one is shown by naming the entry that holds it. */
 function diffsOfChange(change: FieldChange): FieldDiff[] {
   const { path, before, after } = change;
   if (before === undefined || after === undefined || placeholdersIn([before, after]).size === 0)
@@ -113,12 +114,12 @@ function entriesOf(value: Json): Json | undefined {
   try {
     return document.errors.length === 0 ? document.toJS() : undefined;
   } catch {
-    // An alias that leads nowhere, or to too much.
+    // An undefined alias, or one that expands too far.
     return undefined;
   }
 }
 
-/** Whether a line goes and another comes that is shown alike, so that a diff of the lines has neither. */
+/** Whether a line is replaced by one that differs only in hidden text, which a line diff would not show. */
 function hasHiddenEdit(before: Json, after: Json): boolean {
   const [old, next] = [new Set(asText(before).split('\n')), new Set(asText(after).split('\n'))];
   const gone = new Set([...old].filter((line) => !next.has(line)).map(blanked));
@@ -128,7 +129,7 @@ function hasHiddenEdit(before: Json, after: Json): boolean {
 const isTexts = (value: Json): value is string[] =>
   Array.isArray(value) && value.every((item) => typeof item === 'string');
 
-/** An entry that goes has its old index, and any other its new one. */
+/** A removed entry is shown with its old index, and any other with its new one. */
 function entryDiffs(path: string, before: string[], after: string[]): FieldDiff[] {
   const removed = new Map<number, string>();
   const added = new Map<number, string>();
@@ -149,10 +150,10 @@ function entryDiffs(path: string, before: string[], after: string[]): FieldDiff[
     const isEdit = old !== undefined && !after.includes(old) && removed.delete(index);
     return diffsOfChange({ path: at, before: isEdit ? old : undefined, after: text });
   });
-  return [
-    ...[...removed].map(([index, text]) => fieldDiff({ path: `${path}[${index}]`, before: text })),
-    ...arrivals,
-  ];
+  const removals = [...removed].map(([index, text]) =>
+    fieldDiff({ path: `${path}[${index}]`, before: text }),
+  );
+  return [...removals, ...arrivals];
 }
 
 function withoutBookkeeping(object: JsonObject): JsonObject {
@@ -177,9 +178,7 @@ function fieldDiff(change: FieldChange): FieldDiff {
 
 function isShort(value: Json | undefined): boolean {
   if (typeof value === 'string') return !value.includes('\n');
-  return (
-    !(isObject(value) || Array.isArray(value)) || JSON.stringify(value).length <= LONGEST_INLINE_COLLECTION
-  );
+  return typeof value !== 'object' || JSON.stringify(value).length <= LONGEST_INLINE_COLLECTION;
 }
 
 function asText(value: Json | undefined): string {

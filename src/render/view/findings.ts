@@ -12,14 +12,14 @@ export type FindingView = {
   message: string;
   /** File and line, object and cluster, as far as they are known. */
   place?: string;
-  /** The other clusters of which the very same is true. */
+  /** The other clusters that have the same finding. */
   also?: string;
 };
 
 export const SEVERITY_WORDS: Record<Severity, string> = { error: 'error', warning: 'warning', info: 'note' };
 const ORDER: Severity[] = ['error', 'warning', 'info'];
 
-/** The gravest first. */
+/** Sorts by severity, errors first, and merges findings that differ only in their cluster. */
 export function findingViews(findings: Finding[]): FindingView[] {
   const sorted = findings.toSorted((a, b) => ORDER.indexOf(a.severity) - ORDER.indexOf(b.severity));
   return [...groupBy(sorted, likenessOf).values()].flatMap(([first, ...others]) => {

@@ -1,9 +1,8 @@
-import { groupLabel } from '../../model/group.js';
-import { isNodeStep } from '../../plan/step-traits.js';
+import { isNodeStep, isRollout } from '../../plan/step-traits.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { count } from '../../support/words.js';
 import { foldNames } from './names.js';
-import { durationOf, formatMinutes, type Spans } from './steps.js';
+import { durationOf, formatMinutes, groupTitle, type Spans } from './steps.js';
 import type { Fact } from './summary.js';
 import type { PlanData } from './view.js';
 
@@ -32,10 +31,13 @@ function assumptionsOf({ policy, steps }: PlanData): string[] {
 function wavesOf({ clusters }: PlanData): string[] {
   const waves = [...groupBy(clusters, ({ wave }) => wave)].sort(([a], [b]) => a - b);
   if (waves.length < 2) return [];
-  return waves.map(([wave, members]) => {
-    const names = members.map(({ name }) => name);
-    return `${wave}: ${foldNames(names, 8)}`;
-  });
+  return waves.map(
+    ([wave, members]) =>
+      `${wave}: ${foldNames(
+        members.map(({ name }) => name),
+        8,
+      )}`,
+  );
 }
 
 function criticalPathOf({ steps, forecast, clusters }: PlanData, spans: Spans): string[] {
@@ -44,8 +46,7 @@ function criticalPathOf({ steps, forecast, clusters }: PlanData, spans: Spans): 
     const [step, duration] = [byId.get(id), durationOf(id, spans)];
     if (!step || !duration) return [];
     if (!isNodeStep(step)) return `${id} (${duration})`;
-    const group = clusters.length > 1 ? `${step.cluster} ${groupLabel(step)}` : groupLabel(step);
-    return `${step.kind === 'nodes.scale' ? 'scaling ' : ''}${group} (${duration})`;
+    return `${isRollout(step) ? '' : 'scaling '}${groupTitle(step, clusters)} (${duration})`;
   });
   const more = count(legs.length - LONGEST_PATH + 1, 'more step');
   const shown = legs.length > LONGEST_PATH ? [...legs.slice(0, LONGEST_PATH - 1), more] : legs;

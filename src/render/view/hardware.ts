@@ -1,41 +1,35 @@
 import { inventoryOf } from '../../hosts/registry.js';
 import { objectName } from '../../kube/objects.js';
 import type { HardwareStep } from '../../plan/step-traits.js';
+import { traitsOf } from '../../plan/step-traits.js';
 import { asObject, type ObjectWrite } from '../../plan/write.js';
 import { groupBy, isDefined } from '../../support/collections.js';
 import { changeOf, fieldsOf, type ObjectDiff, type Sign } from './diffs.js';
 import { foldAll } from './names.js';
-
-const SIGNS: Record<HardwareStep['kind'], Sign> = {
-  'hardware.add': '+',
-  'hardware.update': '~',
-  'hardware.remove': '-',
-};
 
 const LEADS: Record<Sign, string> = { '+': 'now ', '-': 'no longer ', '~': '' };
 
 /** Past this many new hosts, their addresses are left out so that those with the same labels share a line. */
 const MOST_ADDRESSES = 24;
 
-/** A host is up to three objects, but an operator thinks of it as one row. Hosts that change alike share a line. */
+/** Shows a host's objects, of which there are up to three, as one row. Hosts with the same change share a row. */
 export function hostDiffsOf(step: HardwareStep): ObjectDiff[] {
+  const sign = ({ added: '+', updated: '~', removed: '-' } as const)[traitsOf(step).listsHosts ?? 'updated'];
   const hosts = new Set(step.hosts);
   const withAddresses = hosts.size <= MOST_ADDRESSES;
   const rows = [...groupBy(step.writes, (write) => hostOf(write, hosts))].map(([host, writes]) => {
     const hardwareFirst = writes.toSorted((a, b) => Number(isHardware(b)) - Number(isHardware(a)));
-    return { host, facts: hardwareFirst.flatMap((write) => factsOf(write, step, withAddresses)).join(', ') };
+    return { host, facts: hardwareFirst.flatMap((write) => factsOf(write, sign, withAddresses)).join(', ') };
   });
   return [...groupBy(rows, ({ facts }) => facts)].map(([facts, alike]) => ({
-    sign: SIGNS[step.kind],
+    sign,
     subject: foldAll(alike.map(({ host }) => host)),
     note: facts || undefined,
     fields: [],
   }));
 }
 
-function isHardware({ object }: ObjectWrite): boolean {
-  return inventoryOf(object)?.hostKind.kind === object.kind;
-}
+const isHardware = ({ object }: ObjectWrite) => inventoryOf(object)?.hostKind.kind === object.kind;
 
 /** A BMC or Secret that is not named after its host goes by its own name. */
 function hostOf(write: ObjectWrite, hosts: Set<string>): string {
@@ -44,10 +38,10 @@ function hostOf(write: ObjectWrite, hosts: Set<string>): string {
   return [`${namespace}/${host}`, host].find((each) => hosts.has(each)) ?? objectName(write.object);
 }
 
-function factsOf(write: ObjectWrite, step: HardwareStep, withAddresses: boolean): string[] {
+function factsOf(write: ObjectWrite, ofHost: Sign, withAddresses: boolean): string[] {
   const { before, after, object } = write;
-  if (after === null) return step.kind === 'hardware.remove' ? [] : [`${objectName(object)} is deleted`];
-  if (before === null && step.kind === 'hardware.add') return newHostFacts(write, withAddresses);
+  if (after === null) return ofHost === '-' ? [] : [`${objectName(object)} is deleted`];
+  if (before === null && ofHost === '+') return newHostFacts(write, withAddresses);
   if (object.kind === 'Secret' && write.secrets) {
     return write.secrets.paths.map((path) => `BMC ${path.replace(/^data\./, '')} (secret changes)`);
   }

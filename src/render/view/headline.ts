@@ -1,7 +1,7 @@
 import { clusterKey } from '../../model/cluster.js';
 import { isBlocked } from '../../plan/plan.js';
 import { clusterOf, type StepOf } from '../../plan/step.js';
-import { traitsOf } from '../../plan/step-traits.js';
+import { isRollout, traitsOf } from '../../plan/step-traits.js';
 import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import { versionsOf } from './sections.js';
@@ -17,7 +17,7 @@ export function headlineOf(plan: PlanData): string {
   return plan.clusters.length > 0 ? `${namesOf(plan.clusters)}: ${sentences}` : sentences;
 }
 
-/** Whatever differs and is not planned, or could not be compared, has a warning. */
+/** A difference that is not planned, or that could not be compared, always has a warning. */
 function withoutSteps(plan: PlanData): string {
   if (isBlocked(plan)) return 'This plan is blocked.';
   const warnings = plan.findings.filter(({ severity }) => severity === 'warning').length;
@@ -46,7 +46,7 @@ function workOf(plan: PlanData): string {
 
 /** `12 nodes will be replaced`, `2 added`. A node that rolls in several rounds counts once. */
 function nodeOutcomes({ steps }: PlanData): string[] {
-  const rollouts = steps.filter((step) => step.kind === 'nodes.rollout');
+  const rollouts = steps.filter(isRollout);
   const byGroup = groupBy(rollouts, (step) => `${clusterKey(clusterOf(step))}/${step.group ?? ''}`);
   const rolled = [...groupBy(byGroup.values(), fateOf)].map(([fate, groups]) => ({
     fate,
@@ -65,7 +65,7 @@ function nodeOutcomes({ steps }: PlanData): string[] {
     );
 }
 
-/** Of one group's nodes, over all its rounds. Any chance of a reimage is said before an upgrade in place. */
+/** What happens to one group's nodes over all its rounds. A possible reimage takes precedence over an in-place upgrade. */
 function fateOf(rounds: StepOf<'nodes.rollout'>[]): string {
   const replacing = rounds.filter(({ strategy }) => strategy !== 'InPlace');
   if (replacing.length === 0) return `${rounds.every(isPossible) ? 'may' : 'will'} be upgraded in place`;

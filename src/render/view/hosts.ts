@@ -1,6 +1,13 @@
 import { groupLabel } from '../../model/group.js';
 import type { Step } from '../../plan/step.js';
-import { drainedBy, hostsAtRisk, isDrainingStep, isNodeStep, traitsOf } from '../../plan/step-traits.js';
+import {
+  drainedBy,
+  hostsAtRisk,
+  isDrainingStep,
+  isNodeStep,
+  isRollout,
+  traitsOf,
+} from '../../plan/step-traits.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import { foldNames, inNaturalOrder } from './names.js';
@@ -21,7 +28,7 @@ export type PoolRow = { selectors: string; needed: number; free: number; spares:
 /** Past this many pools, those with the same figures share a row. */
 const MOST_POOL_ROWS = 12;
 
-/** Those that run a node today. A spare that one round claims and a later one drains is not among them. */
+/** The drained hosts that run a node now. This excludes a spare that one round claims and a later one drains. */
 export function hostsInUse({ steps, forecast }: PlanData): Set<string> {
   const spares = new Set(forecast.pools.flatMap((pool) => pool.spares));
   return new Set(steps.flatMap(drainedBy).filter((host) => !spares.has(host)));
@@ -52,9 +59,7 @@ export function hostRows(plan: PlanData): HostRow[] {
   });
 }
 
-function isInPlace(step: Step): boolean {
-  return step.kind === 'nodes.rollout' && step.strategy === 'InPlace';
-}
+const isInPlace = (step: Step) => isRollout(step) && step.strategy === 'InPlace';
 
 function placeOf(step: Step): string {
   return isDrainingStep(step) ? `${step.cluster} ${groupLabel(step)}` : 'a waiting machine';
@@ -63,13 +68,13 @@ function placeOf(step: Step): string {
 function fateOf(step: Step): string {
   const { listsHosts } = traitsOf(step);
   if (listsHosts) return listsHosts;
-  if (step.kind === 'nodes.scale') return 'drained, leaves its group';
-  if (step.kind !== 'nodes.rollout') return 'drained if it has a Node, and freed';
+  if (!isRollout(step))
+    return isNodeStep(step) ? 'drained, leaves its group' : 'drained if it has a Node, and freed';
   const fate = isInPlace(step) ? 'upgraded in place' : 'drained';
   return isPossible(step) ? `possibly ${fate}` : fate;
 }
 
-/** The tightest first. */
+/** The pools with the fewest spares left over come first. */
 export function poolRows({ forecast }: PlanData): PoolRow[] {
   const isCrowded = forecast.pools.length > MOST_POOL_ROWS;
   const rows = groupBy(forecast.pools, ({ selector, needed, spares }) =>

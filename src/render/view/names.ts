@@ -34,7 +34,7 @@ function runsOf(names: Iterable<string>): string[][] {
   return runs.flatMap((run) => (run.length < SHORTEST_RANGE ? run.map((name) => [name]) : [run]));
 }
 
-/** `cp-01..cp-03 n-07`. A range has no gaps. What lies past `most` entries is counted. */
+/** `cp-01..cp-03 n-07`. A range has no gaps. After `most` entries, the rest are only counted. */
 export function foldNames(names: Iterable<string>, most = 40): string {
   const runs = runsOf(names);
   const shown = runs.slice(0, most).map((run) => (run.length === 1 ? run[0] : `${run[0]}..${run.at(-1)}`));
@@ -46,7 +46,7 @@ export function foldAll(names: Iterable<string>): string {
   return foldNames(names, Number.POSITIVE_INFINITY);
 }
 
-/** Blanks these names wherever they stand as words, so that what two clusters say can be compared. */
+/** Returns a function that masks these names, so that the texts of two clusters can be compared. */
 export function blanking(names: readonly string[]): (text: string) => string {
   const literals = names
     .toSorted((a, b) => b.length - a.length)

@@ -14,7 +14,7 @@ import type { PlanData } from './view.js';
 
 export type Table = { title: string; head: string[]; rows: string[][] };
 
-/** What a run did, beside what its plan said. */
+/** What a run did, compared with its plan. */
 export type RecordView = {
   headline: string;
   /** Set for a rehearsal. */
@@ -38,24 +38,21 @@ const OUTCOMES: Record<Outcome | 'unfinished', { words: string; tone: Tone }> = 
 };
 
 export function recordViewOf(plan: PlanData, record: RunRecord): RecordView {
-  const work = new WorkClock(record);
+  const work = workClockOf(record);
   const actual: Spans = new Map(
     record.steps.flatMap(({ id, startedAt, finishedAt }) =>
-      startedAt ? [[id, { step: id, start: work.at(startedAt), end: work.at(finishedAt) }]] : [],
+      startedAt ? [[id, { step: id, start: work(startedAt), end: work(finishedAt) }]] : [],
     ),
   );
-  const outcome = OUTCOMES[record.runs.at(-1)?.outcome ?? 'unfinished'];
+  const last = record.runs.at(-1);
+  const outcome = OUTCOMES[last?.outcome ?? 'unfinished'];
   const finished = record.steps.filter(({ finishedAt }) => finishedAt).length;
   const view: RecordView = {
     headline: `${record.simulated ? 'Rehearsal' : 'Run'} ${outcome.words}: ${finished} of ${count(plan.steps.length, 'step')} finished.`,
     simulation: record.simulated ? SIMULATION_NOTICE : undefined,
     facts: [
-      {
-        label: 'Outcome',
-        tone: outcome.tone,
-        lines: (record.runs.at(-1)?.message ?? outcome.words).split('\n'),
-      },
-      timeFact(plan, record, work),
+      { label: 'Outcome', tone: outcome.tone, lines: (last?.message ?? outcome.words).split('\n') },
+      timeFact(plan, record, work()),
       ...hostFacts(plan, record),
     ],
     lanes: lanesOf(plan, actual),
@@ -67,35 +64,32 @@ export function recordViewOf(plan: PlanData, record: RunRecord): RecordView {
   return mapTexts(view, oneLine);
 }
 
-/** Turns a time of day into minutes of work, leaving out the gaps between runs, as the forecast does. */
-class WorkClock {
-  readonly #runs: { start: number; end: number }[];
-
-  constructor({ runs, steps }: RunRecord) {
-    const marks = [...steps, ...steps.flatMap(({ hosts, wiped }) => [...hosts, ...wiped])]
-      .flatMap(({ startedAt, finishedAt }) => [startedAt, finishedAt])
-      .filter(isDefined)
-      .map(Date.parse)
-      .sort((a, b) => a - b);
-    this.#runs = runs.map(({ startedAt, endedAt }, index) => {
-      const start = Date.parse(startedAt);
-      const next = runs[index + 1];
-      // A run that crashed lasted until the last thing that it is known to have done.
-      const lastSeen = marks.findLast((mark) => !next || mark < Date.parse(next.startedAt)) ?? start;
-      return { start, end: endedAt ? Date.parse(endedAt) : Math.max(start, lastSeen) };
-    });
-  }
-
-  /** Without a time, all the work so far. */
-  at(time?: string): number {
+/**
+ * Returns a function that turns a time into minutes of work. Like the forecast, it leaves out the gaps between runs.
+ * Given no time, it returns all the work so far.
+ */
+function workClockOf({ runs, steps }: RunRecord): (time?: string) => number {
+  const marks = [...steps, ...steps.flatMap(({ hosts, wiped }) => [...hosts, ...wiped])]
+    .flatMap(({ startedAt, finishedAt }) => [startedAt, finishedAt])
+    .filter(isDefined)
+    .map(Date.parse)
+    .sort((a, b) => a - b);
+  const spans = runs.map(({ startedAt, endedAt }, index) => {
+    const start = Date.parse(startedAt);
+    const next = runs[index + 1];
+    // A run that crashed lasted until the last thing that it is known to have done.
+    const lastSeen = marks.findLast((mark) => !next || mark < Date.parse(next.startedAt)) ?? start;
+    return { start, end: endedAt ? Date.parse(endedAt) : Math.max(start, lastSeen) };
+  });
+  return (time) => {
     const until = time ? Date.parse(time) : Number.POSITIVE_INFINITY;
-    return sum(this.#runs.map(({ start, end }) => Math.max(0, Math.min(end, until) - start))) / MINUTE;
-  }
+    return sum(spans.map(({ start, end }) => Math.max(0, Math.min(end, until) - start))) / MINUTE;
+  };
 }
 
-function timeFact({ forecast }: PlanData, { runs }: RunRecord, work: WorkClock): Fact {
+function timeFact({ forecast }: PlanData, { runs }: RunRecord, minutes: number): Fact {
   const planned = `planned: ${formatMinutes(forecast.minutes)} in ${count(forecast.windows, 'window')}`;
-  const line = `${formatMinutes(work.at())} of work in ${count(runs.length, 'run')} (${planned})`;
+  const line = `${formatMinutes(minutes)} of work in ${count(runs.length, 'run')} (${planned})`;
   return { label: 'Time', tone: 'plain', lines: [line] };
 }
 
@@ -123,16 +117,13 @@ function timeOf(time: string | undefined): string {
 }
 
 function runTable({ runs }: RunRecord): Table {
-  return {
-    title: 'Runs',
-    head: ['Operator', 'Started (UTC)', 'Ended', 'Outcome'],
-    rows: runs.map((run) => [
-      run.operator,
-      timeOf(run.startedAt),
-      timeOf(run.endedAt),
-      run.outcome ?? 'no end recorded',
-    ]),
-  };
+  const rows = runs.map(({ operator, startedAt, endedAt, outcome }) => [
+    operator,
+    timeOf(startedAt),
+    timeOf(endedAt),
+    outcome ?? 'no end recorded',
+  ]);
+  return { title: 'Runs', head: ['Operator', 'Started (UTC)', 'Ended', 'Outcome'], rows };
 }
 
 function stepTable(plan: PlanData, record: RunRecord, actual: Spans): Table {

@@ -1,10 +1,10 @@
 import { clusterKey } from '../../model/cluster.js';
 import type { PlannedCluster } from '../../plan/cluster.js';
 import { clusterOf, isClusterStep, type Step } from '../../plan/step.js';
-import { isHardwareStep, isNodeStep } from '../../plan/step-traits.js';
+import { isHardwareStep, isNodeStep, traitsOf } from '../../plan/step-traits.js';
 import { groupBy, isDefined, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
-import { Causes } from './causes.js';
+import { type Causes, causesIn } from './causes.js';
 import { diffsOf, type ObjectDiff } from './diffs.js';
 import { hostDiffsOf } from './hardware.js';
 import { blanking, foldAll } from './names.js';
@@ -21,12 +21,12 @@ export type Section = {
   tags: string[];
   notes: string[];
   clusters: string[];
-  /** How it departs from what most clusters do. */
+  /** How it differs from what most clusters do. */
   oddity?: string;
   rounds: RoundView[];
 };
 
-/** One cluster's part of the plan. Its traits are what it says with its own names left out, for comparing. */
+/** One cluster's part of the plan. `traits` describe it with its own names masked, so that clusters can be compared. */
 interface Outline {
   cluster: PlannedCluster;
   name: string;
@@ -34,12 +34,12 @@ interface Outline {
   traits: { key: string; words: string }[];
 }
 
-const AREAS: Record<string, string> = { hardware: 'Hardware', class: 'Cluster classes' };
+const TITLES: Record<string, string> = { hardware: 'Hardware', class: 'Cluster classes' };
 
 export function sectionsOf(plan: PlanData, spans: Spans): Section[] {
   const shared = plan.steps.filter((step) => !isClusterStep(step));
-  const causes = new Causes(plan.steps);
-  const areas = groupBy(shared, ({ kind }) => AREAS[kind.split('.')[0] ?? ''] ?? 'Management cluster');
+  const causes = causesIn(plan.steps);
+  const areas = groupBy(shared, (step) => TITLES[traitsOf(step).area] ?? 'Management cluster');
   const sharedSections = [...areas].map(([title, steps]) => ({
     title,
     tags: [],
@@ -72,7 +72,7 @@ function roundsOf(cluster: PlannedCluster, steps: Step[], spans: Spans): RoundVi
   const byRound = groupBy(steps, ({ round }) => round);
   return [...byRound].map(([round, ofRound]) => ({
     title: byRound.size > 1 && round > 0 ? `Round ${round} of ${cluster.rounds.length}` : undefined,
-    ...roundOf(ofRound, new Causes(ofRound, cluster.rounds[round - 1]?.groups.length), spans),
+    ...roundOf(ofRound, causesIn(ofRound, cluster.rounds[round - 1]?.groups.length), spans),
   }));
 }
 
@@ -80,22 +80,16 @@ function outlineOf(cluster: PlannedCluster, name: string, steps: Step[]): Outlin
   // Hosts and times are not compared, and in a fleet that shares its pools the hosts are slow to sort.
   const hostless = steps.map((step) => (isNodeStep(step) ? { ...step, hosts: [], mayWipe: [] } : step));
   const rounds = roundsOf(cluster, hostless, new Map());
-  const templates = steps.flatMap((step) =>
-    step.kind === 'template.regenerate' ? [step.from, step.to] : [],
-  );
+  const templates = steps.flatMap((step) => ('templateKind' in step ? [step.from, step.to] : []));
   const blank = blanking([cluster.name, ...templates.filter(isDefined)]);
   const traits = [...tagsOf(cluster).map((tag): Trait => [tag, tag]), ...rounds.flatMap(traitsOfRound)];
-  return {
-    cluster,
-    name,
-    steps,
-    traits: traits.map(([statement, words]) => ({ key: blank(JSON.stringify(statement)), words })),
-  };
+  const keyed = traits.map(([statement, words]) => ({ key: blank(JSON.stringify(statement)), words }));
+  return { cluster, name, steps, traits: keyed };
 }
 
 type Trait = [statement: unknown, words: string];
 
-/** All that is shown of a round, but for which hosts, how many spares are on hand, and how long it must wait. */
+/** Everything that is shown of a round, except its hosts, its free spares and its duration. */
 function traitsOfRound({ diffs, steps }: RoundView): Trait[] {
   const weightiestFirst = steps.toSorted((a, b) => Number(a.sign === '·') - Number(b.sign === '·'));
   return [
@@ -132,13 +126,11 @@ function foldedSection(
   const [shown] = alike;
   if (!shown) return undefined;
   const clusters = alike.map(({ name }) => name);
-  const notes = [];
-  if (alike.length > 1) {
-    notes.push(
-      `Clusters ${foldAll(clusters)}`,
-      `Shown for ${shown.name}. The others differ in names and hosts.`,
-    );
-  }
+  const folding = [
+    `Clusters ${foldAll(clusters)}`,
+    `Shown for ${shown.name}. The others differ in names and hosts.`,
+  ];
+  const notes = alike.length > 1 ? folding : [];
   if (shown.steps.length === 0) notes.push('An edit to its class reaches it, and should replace no node.');
   return {
     title: alike.length > 1 ? `${alike.length} clusters alike` : `Cluster ${shown.name}`,

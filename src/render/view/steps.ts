@@ -1,7 +1,17 @@
+import { groupLabel } from '../../model/group.js';
 import type { Forecast } from '../../plan/forecast.js';
 import type { Plan } from '../../plan/plan.js';
 import type { Step } from '../../plan/step.js';
-import { buildsHosts, drainedBy, hostsAtRisk, isNodeStep, onlyChecks } from '../../plan/step-traits.js';
+import {
+  buildsHosts,
+  drainedBy,
+  hostsAtRisk,
+  isDrainingStep,
+  isNodeStep,
+  isRollout,
+  type NodeStep,
+  onlyChecks,
+} from '../../plan/step-traits.js';
 import { isDefined, unique } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
 import { sameJson } from '../../support/json.js';
@@ -44,12 +54,17 @@ export function formatMinutes(minutes: number): string {
   return formatDuration(minutes * MINUTE);
 }
 
-/** `4h`, for a length that somebody chose. */
+/** `4h` instead of `4h 00m`, for a duration that the user chose. */
 export function roundMinutes(minutes: number): string {
   return formatMinutes(minutes).replace(' 00m', '');
 }
 
-/** Steps that lead up to a rollout share its reasons, which are given once, where the hosts are. */
+/** `gpu`, or `prod gpu` in a plan of several clusters. */
+export function groupTitle(step: NodeStep, clusters: Plan['clusters']): string {
+  return clusters.length > 1 ? `${step.cluster} ${groupLabel(step)}` : groupLabel(step);
+}
+
+/** Steps that lead up to a rollout share its reasons, so those are shown only on the rollout. */
 export function stepViews(steps: Step[], spans: Spans): StepView[] {
   const given = new Set(steps.filter(isNodeStep).flatMap(messagesOf));
   const reasons = steps.map((step) =>
@@ -99,9 +114,8 @@ export function canWipe(step: Step): boolean {
 }
 
 function signOf(step: Step): StepSign {
-  if (step.kind === 'nodes.rollout') return step.strategy === 'InPlace' ? '~' : '±';
-  if (step.kind === 'nodes.scale') return step.to > step.from ? '+' : '-';
-  if (step.kind === 'nodes.discard') return '-';
+  if (isRollout(step)) return buildsHosts(step) ? '±' : '~';
+  if (isDrainingStep(step)) return buildsHosts(step) ? '+' : '-';
   if (onlyChecks(step)) return '·';
   const changes = [...step.writes, ...step.effects];
   if (changes.length === 0) return '~';
@@ -113,7 +127,7 @@ function signOf(step: Step): StepSign {
 const PACES = { OnDelete: 'one at a time', InPlace: 'no reimage', Provider: 'paced by its provider' };
 
 function paceOf(step: Step): string | undefined {
-  if (step.kind !== 'nodes.rollout') return undefined;
+  if (!isRollout(step)) return undefined;
   if (step.strategy !== 'RollingUpdate') return PACES[step.strategy];
   const down = step.maxUnavailable > 0 ? `${step.maxUnavailable} down` : undefined;
   return [`surge ${step.maxSurge}`, down].filter(isDefined).join(', ');

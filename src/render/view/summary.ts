@@ -1,7 +1,7 @@
 import { groupLabel } from '../../model/group.js';
 import { isBlocked } from '../../plan/plan.js';
 import { isClusterStep } from '../../plan/step.js';
-import { drainedBy, hostsAtRisk, isNodeStep, type NodeStep } from '../../plan/step-traits.js';
+import { drainedBy, hostsAtRisk, isNodeStep, isRollout, type NodeStep } from '../../plan/step-traits.js';
 import { groupBy, isDefined, unique } from '../../support/collections.js';
 import { minorOf } from '../../support/version.js';
 import { count, listOf } from '../../support/words.js';
@@ -13,7 +13,7 @@ import type { PlanData } from './view.js';
 
 export type Tone = 'danger' | 'caution' | 'calm' | 'plain';
 
-/** One of the questions that a reviewer has, answered. The first line is the answer and the rest bear it out. */
+/** A labelled item of the summary. Its first line is the answer, and the rest give details. */
 export type Fact = { label: string; tone: Tone; lines: string[] };
 
 const MOST_LINES = 4;
@@ -64,7 +64,7 @@ function wipes(plan: PlanData): Fact {
   );
 }
 
-/** A group's name is easily lost in an edit, and all of its nodes go with it. */
+/** Shown because a group can easily be dropped from a file by mistake, and all its nodes go with it. */
 function removals({ clusters }: PlanData): Fact | undefined {
   const lines = clusters.flatMap(({ name, rounds }) => {
     const removed = rounds.flatMap(({ groups }) => groups).filter(({ edited }) => edited === 'removed');
@@ -80,7 +80,7 @@ function why({ steps }: PlanData): Fact | undefined {
   const moving = steps.filter(isNodeStep);
   const reasons = moving.flatMap((step) => {
     const blank = blanking([step.cluster]);
-    const messages = step.kind === 'nodes.scale' ? [step.summary] : messagesOf(step);
+    const messages = isRollout(step) ? messagesOf(step) : [step.summary];
     return messages.map((message) => ({ message, step, key: blank(message) }));
   });
   const lines = [...groupBy(reasons, ({ key }) => key).values()]
@@ -95,17 +95,17 @@ function why({ steps }: PlanData): Fact | undefined {
     : undefined;
 }
 
-/** Where a reason holds, unless that is everywhere or goes without saying. */
+/** The groups or clusters that a reason applies to, unless it applies to all. */
 function reachOf(moved: NodeStep[], all: NodeStep[]): string | undefined {
   if (moved.length === all.length) return undefined;
   if (all.every(({ cluster }) => cluster === all[0]?.cluster)) {
-    return listOf(unique(moved.filter(({ kind }) => kind === 'nodes.rollout').map(groupLabel)), 4);
+    return listOf(unique(moved.filter(isRollout).map(groupLabel)), 4);
   }
   const clusters = unique(moved.map(({ cluster }) => cluster));
   return clusters.length > 3 ? count(clusters.length, 'cluster') : listOf(clusters);
 }
 
-/** Beside a rollout, what is done outside the clusters. Without one, all that is done. */
+/** If nodes move, lists the steps outside the clusters. Otherwise it lists every step. */
 function otherWork({ steps }: PlanData): Fact | undefined {
   const movesNodes = steps.some(isNodeStep);
   const lines = unique(

@@ -1,9 +1,8 @@
-import { groupLabel } from '../../model/group.js';
 import { isClusterStep, type Step } from '../../plan/step.js';
 import { isNodeStep } from '../../plan/step-traits.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { count } from '../../support/words.js';
-import { durationOf, isPossible, plannedSpans, type Spans } from './steps.js';
+import { durationOf, groupTitle, isPossible, plannedSpans, type Spans } from './steps.js';
 import type { PlanData } from './view.js';
 
 /** In minutes of work. */
@@ -12,7 +11,7 @@ export type Lane = { label: string; planned: Bar[]; actual: Bar[] };
 
 const MOST_LANES = 40;
 
-/** A lane for each group. Where those are too many to take in, one for each cluster, or else for each wave. */
+/** One lane for each group. If that is too many, one for each cluster, or else for each wave. */
 export function lanesOf(plan: PlanData, actual: Spans = new Map()): Lane[] {
   const planned = plannedSpans(plan);
   const critical = new Set(plan.forecast.criticalPath);
@@ -36,8 +35,7 @@ export function lanesOf(plan: PlanData, actual: Spans = new Map()): Lane[] {
 function namings({ clusters }: PlanData) {
   const waves = groupBy(clusters, ({ wave }) => wave);
   const waveOf = new Map(clusters.map(({ name, wave }) => [name, wave]));
-  const byGroup = (step: Step) =>
-    isNodeStep(step) ? `${clusters.length > 1 ? `${step.cluster} ` : ''}${groupLabel(step)}` : step.id;
+  const byGroup = (step: Step) => (isNodeStep(step) ? groupTitle(step, clusters) : step.id);
   const byCluster = (step: Step) => (isClusterStep(step) ? step.cluster : step.id);
   const byWave = (step: Step) => {
     const wave = isClusterStep(step) ? waveOf.get(step.cluster) : undefined;

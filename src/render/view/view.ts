@@ -13,9 +13,9 @@ import { type Fact, factsOf, type Tone } from './summary.js';
 /** What the digest covers. No view may draw on anything else. */
 export type PlanData = Omit<Plan, 'context'>;
 
-/** All that is said about a plan. Text, Markdown and HTML only lay it out, so they cannot disagree. */
+/** The content of a plan's view. Text, Markdown and HTML only lay it out, so they cannot disagree. */
 export type PlanView = {
-  /** Under GitOps, a merge is an apply with no brakes. */
+  /** Under GitOps, merging early starts the rollout with no brakes. */
   mergeWarning?: string;
   headline: string;
   facts: Fact[];
