@@ -7,11 +7,10 @@ import type { Objects } from '../model/objects.js';
 import type { HostSelector } from '../model/selector.js';
 import type { Finding } from '../plan/finding.js';
 import type { Step } from '../plan/step.js';
-import type { Move } from '../planner/schedule/work.js';
-import type { ClusterChange } from '../planner/change.js';
 import type { PlanContext } from '../planner/context.js';
 import type { HostChange } from '../planner/hardware/host-change.js';
 import type { Fence, Removal } from '../planner/hardware/retire.js';
+import type { Move } from '../planner/schedule/work.js';
 import type { JsonObject } from '../support/json.js';
 import type { InventoryName } from './registry.js';
 

@@ -4,7 +4,7 @@ import { type Machine, nameInPlan } from '../model/machine.js';
 import type { Workload } from '../model/snapshot.js';
 import { listOf } from '../support/words.js';
 import type { Policy } from './policy.js';
-import { type DrainingStep, traitsOf } from './step-traits.js';
+import { type DrainingStep, growthOf } from './step-traits.js';
 
 interface GroupName {
   namespace: string;
@@ -43,7 +43,7 @@ export function drainsOf(
   group: Group | undefined,
   isDrained: (machine: Machine) => boolean,
 ): Drain[] {
-  if (!group || (traitsOf(step).growth ?? 0) > 0) return [];
+  if (!group || growthOf(step) > 0) return [];
   return [...group.machines.filter(isDrained), ...nodesWithoutMachines(group)].flatMap((each) =>
     each.node ? { step, host: nameInPlan(each), node: each.node } : [],
   );
@@ -51,7 +51,7 @@ export function drainsOf(
 
 /** The drains in one cluster that lose data. Plan, verify and apply all use this. */
 export function dataLosses(drains: readonly Drain[], objects: Workload['objects']): DataLoss[] {
-  const leaving = drains.filter(({ step }) => traitsOf(step).growth).map(({ node }) => node);
+  const leaving = drains.filter(({ step }) => growthOf(step) !== 0).map(({ node }) => node);
   const dataOn = localData(objects, new Set(leaving));
   return drains
     .map((drain) => ({ ...drain, data: dataOn(drain.node) }))

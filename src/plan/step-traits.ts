@@ -30,8 +30,9 @@ interface Traits {
   /** It provisions new machines. */
   buildsHosts?: boolean;
   mayWipe?: string[];
-  /** By how many machines it changes its group's size. */
-  growth?: number;
+  resizes?: { from: number; to: number };
+  /** How many machines it may take away before their replacements are ready. */
+  mostDown?: number;
   /** Its nodes are not drained through Machines, so refit cannot hold them back one by one. */
   hasNoBrakes?: boolean;
   /** It cannot be parked halfway. */
@@ -48,7 +49,7 @@ const TRAITS = {
     hasOtherWrites: length > 0,
   }),
   'class.apply': ({ reaches }) => ({ area: 'class', reaches }),
-  'nodes.rollout': ({ hosts, mayWipe, role, strategy }) => {
+  'nodes.rollout': ({ hosts, mayWipe, role, strategy, maxUnavailable, retires }) => {
     const hasNoBrakes = strategy === 'InPlace' || strategy === 'Provider';
     const replaces = strategy !== 'InPlace';
     return {
@@ -56,6 +57,7 @@ const TRAITS = {
       drains: hosts,
       givesUpDisks: replaces,
       buildsHosts: replaces,
+      mostDown: replaces ? Math.max(maxUnavailable, retires ? 1 : 0) : 0,
       mayWipe,
       hasNoBrakes,
       runsToItsEnd: hasNoBrakes || role === 'control-plane',
@@ -67,7 +69,7 @@ const TRAITS = {
     givesUpDisks: to < from,
     buildsHosts: to > from,
     mayWipe,
-    growth: to - from,
+    resizes: { from, to },
     runsToItsEnd: role === 'control-plane',
   }),
   'nodes.discard': ({ hosts }) => ({
@@ -115,6 +117,12 @@ export const runsToItsEnd = (step: Step) => traitsOf(step).runsToItsEnd === true
 export const onlyChecks = (step: Step) => traitsOf(step).onlyChecks === true;
 export const drainedBy = (step: Step) => traitsOf(step).drains ?? [];
 export const hostsAtRisk = (step: Step) => traitsOf(step).mayWipe ?? [];
+
+/** By how many machines it changes its group's size. */
+export function growthOf(step: Step): number {
+  const { from = 0, to = 0 } = traitsOf(step).resizes ?? {};
+  return to - from;
+}
 
 /** The management cluster is not to be left halfway between two of these. */
 export const isComponentStep = (step: Step) => ['stack', 'providers'].includes(traitsOf(step).area);

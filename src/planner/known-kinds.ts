@@ -47,7 +47,10 @@ export function withKnownKinds(
   const bootstraps = PROFILES.map(({ bootstrapKind }) => bootstrapKind);
   const findings = groups.flatMap((group) => {
     const { target, live } = group;
-    const bootstrap = unknownAmong([planned.bootstraps?.get(target.group), live?.bootstrapTemplate], bootstraps);
+    const bootstrap = unknownAmong(
+      [planned.bootstraps?.get(target.group), live?.bootstrapTemplate],
+      bootstraps,
+    );
     if (!bootstrap || (target.edited === 'no' && !movesHosts(group))) return [];
     const message = `The bootstrap of ${target.group} in ${cluster} is of the kind ${bootstrap}, and refit supports only ${listOf(PROFILES.map(({ title }) => `${title}'s`))}. It cannot tell whether the group's new machines would join. Make the change to ${target.group} without refit, or take it out of the files.`;
     const object = objectName(live ? refTo(live.object) : change.object);

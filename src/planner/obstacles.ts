@@ -47,7 +47,10 @@ function blockingBudgets(drains: Drain[], objects: Workload['objects']): Finding
     const message =
       `PodDisruptionBudget ${budget} allows no eviction and covers ${listOf(unique(refused.map(({ pod }) => pod)).sort())}. ` +
       'Apply will wait there until the budget allows it: add a replica or relax the budget.';
-    return warning('drain-blocked', message, { cluster: drains[0]?.step.cluster, object: `PodDisruptionBudget/${budget}` });
+    return warning('drain-blocked', message, {
+      cluster: drains[0]?.step.cluster,
+      object: `PodDisruptionBudget/${budget}`,
+    });
   });
 }
 
@@ -59,7 +62,9 @@ function lostData(drains: Drain[], objects: Workload['objects'], policy: Policy)
     const [data, place] = [describeData(losses), { cluster: step.cluster }];
     const accepted = `The policy accepts that ${group} loses its local data: ${data}.`;
     const refused = `Draining ${group} would lose local data: ${data}. ${adviceOnData(step)}.`;
-    return acceptsDataLoss(policy, step) ? warning('data-loss-accepted', accepted, place) : blocker('local-volumes', refused, place);
+    return acceptsDataLoss(policy, step)
+      ? warning('data-loss-accepted', accepted, place)
+      : blocker('local-volumes', refused, place);
   });
 }
 

@@ -135,7 +135,10 @@ function takenAsUnchanged(
       ? `the plan keeps what the cluster has at ${listOf(assumed, 3)}`
       : 'it is taken to have changed';
   const message = `A snapshot cannot tell whether the hidden text of ${name} has changed, so ${taken}. If that is wrong, plan against the cluster.`;
-  const finding = warning('secrets-not-compared', message, { object: name, location: document.locate(['spec']) });
+  const finding = warning('secrets-not-compared', message, {
+    object: name,
+    location: document.locate(['spec']),
+  });
   return { document: { ...document, object: content }, findings: [finding] };
 }
 

@@ -6,9 +6,9 @@ import type { HiddenTexts } from './placeholders.js';
 
 /** Makes keyed digests of hidden text. Without the key, a guess cannot be tested against one. */
 export class Key {
-  readonly #secret: string | Buffer;
+  readonly #secret: string | Uint8Array;
 
-  constructor(secret: string | Buffer) {
+  constructor(secret: string | Uint8Array) {
     this.#secret = secret;
   }
 

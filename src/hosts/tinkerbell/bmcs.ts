@@ -7,12 +7,12 @@ import type { Host } from '../../model/host.js';
 import { annotationOf, Mark } from '../../model/marks.js';
 import { creation, type ObjectWrite, update } from '../../plan/write.js';
 import type { PlanContext } from '../../planner/context.js';
-import { editFields, type FieldEdit, labelEdit } from './field-edits.js';
 import type { HostChange } from '../../planner/hardware/host-change.js';
 import { REDACTED } from '../../secrets/placeholders.js';
 import { hostSource } from '../../secrets/redact.js';
 import { isDefined } from '../../support/collections.js';
 import { type JsonObject, objectAt } from '../../support/json.js';
+import { editFields, type FieldEdit, labelEdit } from './field-edits.js';
 import { tinkerbell } from './inventory.js';
 import { bmcObjects } from './row-objects.js';
 
@@ -53,7 +53,12 @@ function compareLiveBmc(context: PlanContext, row: HostRow, bmc: KubeObject, hos
   return { writes: [write, editFields(bmc, edits)].filter(isDefined), credentials };
 }
 
-function compareSecret(context: PlanContext, row: HostRow, bmc: KubeObject, isNewBmc: boolean): Pick<BmcChange, 'credentials'> & { write?: ObjectWrite } {
+function compareSecret(
+  context: PlanContext,
+  row: HostRow,
+  bmc: KubeObject,
+  isNewBmc: boolean,
+): Pick<BmcChange, 'credentials'> & { write?: ObjectWrite } {
   const { fleet } = context;
   const source = hostSource(row.hostname);
   const secret = fleet.objects.get(tinkerbell.readBmc(bmc).credentials);

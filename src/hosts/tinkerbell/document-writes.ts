@@ -1,8 +1,6 @@
 import { hardwareView } from '../../api/tinkerbell.js';
-import { tinkerbell } from './inventory.js';
 import { Kind } from '../../kube/kinds.js';
 import type { Labels } from '../../kube/label-selector.js';
-import { TinkerbellLabel } from '../../kube/names.js';
 import { isType, type KubeObject, refTo } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import { gitOpsToolOf } from '../../model/gitops.js';
@@ -18,17 +16,9 @@ import {
 } from '../../planner/hardware/host-change.js';
 import { documentSource } from '../../secrets/redact.js';
 import { uncovered } from '../../support/fields.js';
-import {
-  isObject,
-  type Json,
-  type JsonObject,
-  objectAt,
-  objectsAt,
-  textAt,
-  valueAt,
-  withValue,
-} from '../../support/json.js';
+import { isObject, type Json, type JsonObject, valueAt, withValue } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
+import { tinkerbell } from './inventory.js';
 
 /** What it takes to bring a Hardware, a BMC or a Secret in line with its document. */
 interface DocumentChange {
@@ -86,7 +76,8 @@ export function compareDocument(
     ...providersFields(context, object, live),
   ];
   const tool = gitOpsToolOf(live);
-  if (!write || !tool) return { write, labels: { ...withoutLabels(liveLabels, dropped), ...labels }, unwritten };
+  if (!write || !tool)
+    return { write, labels: { ...withoutLabels(liveLabels, dropped), ...labels }, unwritten };
   const message = `the ${live.kind} differs from its document, and ${tool} applies it. Merge the change, then plan again`;
   return { labels: liveLabels, unwritten: [...unwritten, { severity: 'warning', message }] };
 }

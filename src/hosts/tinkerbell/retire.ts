@@ -6,26 +6,29 @@ import type { Fleet } from '../../model/fleet.js';
 import type { Host } from '../../model/host.js';
 import { Mark } from '../../model/marks.js';
 import { deletion, type ObjectWrite } from '../../plan/write.js';
-import { editFields, type FieldEdit, labelEdit } from './field-edits.js';
 import { withoutLabels } from '../../planner/hardware/host-change.js';
 import { type Fence, fencedBmc, type Removal } from '../../planner/hardware/retire.js';
 import { groupBy, isDefined } from '../../support/collections.js';
 import type { JsonObject } from '../../support/json.js';
+import { editFields, type FieldEdit, labelEdit } from './field-edits.js';
 import { hasFailedJob, powerOffJobOf, tinkerbell } from './inventory.js';
 
 /** Removes the selector labels. That does not disturb a running host, which the provider finds by its owner labels. */
 export function fence(fleet: Fleet, host: Host, selectorKeys: ReadonlySet<string>): Fence {
   const keys = Object.keys(host.labels).filter((key) => selectorKeys.has(key));
   const { bmc, owner } = host;
-  const bypassesBmc = owner !== undefined && bmc !== undefined && bmc.isDead;
+  const bypassesBmc = owner && bmc?.isDead;
   const bmcName = bmc?.object.metadata.name ?? fencedBmc(host) ?? '';
   const edits: FieldEdit[] = [
     ...keys.map((key) => labelEdit(key)),
     { path: ['metadata', 'annotations', Mark.fenced], value: bmcName },
   ];
   if (bypassesBmc) edits.push({ path: ['spec', 'bmcRef'] });
-  const exemption = bypassesBmc && editFields(bmc.object, [labelEdit(TinkerbellLabel.skipContactCheck, 'true')]);
-  const writes = [editFields(host.object, edits), exemption || undefined, failedPowerOff(fleet, host)].filter(isDefined);
+  const exemption =
+    bypassesBmc && editFields(bmc.object, [labelEdit(TinkerbellLabel.skipContactCheck, 'true')]);
+  const writes = [editFields(host.object, edits), exemption || undefined, failedPowerOff(fleet, host)].filter(
+    isDefined,
+  );
   return { host, labels: withoutLabels(host.labels, keys), writes, bypassesBmc };
 }
 

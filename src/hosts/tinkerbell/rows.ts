@@ -6,7 +6,6 @@ import { addressOf } from '../../model/host.js';
 import { Mark } from '../../model/marks.js';
 import { creation } from '../../plan/write.js';
 import type { PlanContext } from '../../planner/context.js';
-import { editFields, type FieldEdit, type FieldPath, fieldOf, labelEdit } from './field-edits.js';
 import {
   type HostChange,
   keptMetadata,
@@ -15,8 +14,9 @@ import {
   withoutLabels,
 } from '../../planner/hardware/host-change.js';
 import { unique } from '../../support/collections.js';
-import { type Json, sameJson } from '../../support/json.js';
+import { sameJson } from '../../support/json.js';
 import { compareBmc } from './bmcs.js';
+import { editFields, type FieldEdit, type FieldPath, fieldOf, labelEdit } from './field-edits.js';
 import { tinkerbell } from './inventory.js';
 import { dhcpOf, hardwareOf } from './row-objects.js';
 

@@ -1,17 +1,14 @@
 import semver from 'semver';
+import { list, number, parseFields, section, text, view } from '../../api/view.js';
 import { EksaKind } from '../../kube/kinds.js';
-import { EksaAnnotation } from '../../kube/names.js';
-import { isType, type KubeObject } from '../../kube/objects.js';
+import type { KubeObject } from '../../kube/objects.js';
 import { bundlesOf } from '../../managers/eks-anywhere/objects.js';
-import { annotationOf } from '../../model/marks.js';
-import type { Objects } from '../../model/objects.js';
 import type { Chart } from '../../plan/steps/stack.js';
+import { isDefined } from '../../support/collections.js';
 import { parseImage } from '../../support/image.js';
 import { type JsonObject, valueAt } from '../../support/json.js';
 import type { PlanContext } from '../context.js';
 import { documentsOf } from '../scope.js';
-import { list, number, parseFields, section, text, view } from '../../api/view.js';
-import { isDefined } from '../../support/collections.js';
 import { type Management, type Mirror, mirrored } from './site.js';
 
 const ARTIFACT = { name: text('name'), uri: text('uri') };
@@ -21,7 +18,10 @@ const bundlesView = view({
 });
 
 /** The Bundles of EKS Anywhere's running controllers. */
-export function controllersBundles({ fleet }: PlanContext, { live, release }: Management): KubeObject | undefined {
+export function controllersBundles(
+  { fleet }: PlanContext,
+  { live, release }: Management,
+): KubeObject | undefined {
   return bundlesOf(release ? { eksaVersion: release } : live.object.spec, fleet.objects);
 }
 
@@ -29,7 +29,9 @@ export function controllersBundles({ fleet }: PlanContext, { live, release }: Ma
 export function newestBundles(context: PlanContext, management: Management): KubeObject | undefined {
   const given = documentsOf(context, EksaKind.bundles).map(({ object }) => object);
   const numberOf = (bundles: KubeObject) => bundlesView.readField(bundles, 'number') ?? 0;
-  return [...given, controllersBundles(context, management)].filter(isDefined).sort((a, b) => numberOf(b) - numberOf(a))[0];
+  return [...given, controllersBundles(context, management)]
+    .filter(isDefined)
+    .sort((a, b) => numberOf(b) - numberOf(a))[0];
 }
 
 /** Management components come from the first entry, whatever Kubernetes version the cluster runs. */

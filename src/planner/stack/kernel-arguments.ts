@@ -12,7 +12,8 @@ const sameItems = (a: string[], b: string[]) => sameJson(unique(a).sort(), uniqu
 export function kernelArguments({ mirror, proxy }: Site, installed: string[]): string[] {
   const wanted: string[] = [];
   if (mirror) wanted.push(`insecure_registries=${mirror.address}`);
-  if (mirror?.access.authenticate) wanted.push(`registry_username=${REDACTED}`, `registry_password=${REDACTED}`);
+  if (mirror?.access.authenticate)
+    wanted.push(`registry_username=${REDACTED}`, `registry_password=${REDACTED}`);
   if (proxy)
     wanted.push(`HTTP_PROXY=${proxy.http}`, `HTTPS_PROXY=${proxy.https}`, noProxy(proxy.bypass, installed));
   wanted.push(...installed.filter((argument) => !DERIVED.test(argument)));

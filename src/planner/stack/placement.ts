@@ -1,15 +1,13 @@
 import semver from 'semver';
 import { EKSA_NAMESPACE } from '../../kube/kinds.js';
-import { EksaAnnotation } from '../../kube/names.js';
-import { type KubeObject, keyOf, objectName } from '../../kube/objects.js';
+import { objectName } from '../../kube/objects.js';
 import { clusterKey } from '../../model/cluster.js';
-import { annotationOf } from '../../model/marks.js';
 import { StackRelease } from '../../model/stack.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import type { Step } from '../../plan/step.js';
 import { givesUpDisks, isNodeStep, type NodeStep, traitsOf } from '../../plan/step-traits.js';
-import { groupBy, sum, unique } from '../../support/collections.js';
-import { type Json, objectsAt, textAt, valueAt } from '../../support/json.js';
+import { groupBy, sum } from '../../support/collections.js';
+import { valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { PlanContext } from '../context.js';
 import { readInstalled, upgradesIn } from './releases.js';
@@ -28,7 +26,9 @@ export function checkStackPlacement(context: PlanContext, steps: readonly Step[]
   // A control plane with no workers, or with taints of the user's, lacks its usual taint.
   if (wanted.workers.length === 0 || (wanted.taints.length > 0 && admitsAnyPod(wanted))) return [];
 
-  const names = [...live.workers, ...wanted.workers].filter(admitsAnyPod).map((group) => group.name ?? 'md-0');
+  const names = [...live.workers, ...wanted.workers]
+    .filter(admitsAnyPod)
+    .map((group) => group.name ?? 'md-0');
   const workers = context.fleet.clusters.get(clusterKey({ namespace: EKSA_NAMESPACE, name }))?.workers ?? [];
   const sizes = new Map(
     names.map((group) => [group, workers.find((each) => each.name === group)?.replicas ?? 0]),
@@ -68,7 +68,9 @@ function emptyingRound(sizes: Map<string, number>, steps: NodeStep[], maxHostsDo
       staying.set(step.group ?? '', Math.min(resizes.from, resizes.to));
       sizes.set(step.group ?? '', resizes.to);
     }
-    const down = round.map((step) => Math.min(traitsOf(step).mostDown ?? 0, staying.get(step.group ?? '') ?? 0));
+    const down = round.map((step) =>
+      Math.min(traitsOf(step).mostDown ?? 0, staying.get(step.group ?? '') ?? 0),
+    );
     const draining = round.filter(givesUpDisks);
     if (draining.length > 0 && sum([...staying.values()]) <= Math.min(sum(down), maxHostsDown))
       return draining;

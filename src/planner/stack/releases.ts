@@ -40,7 +40,9 @@ export function readInstalled({ snapshot, fleet }: PlanContext): Installed {
 
 /** The releases that these steps install or upgrade, at their new versions. */
 export function upgradesIn(steps: readonly Step[]) {
-  return steps.flatMap((step) => (step.kind === 'chart.upgrade' ? { ...step.release, version: step.chart.version } : []));
+  return steps.flatMap((step) =>
+    step.kind === 'chart.upgrade' ? { ...step.release, version: step.chart.version } : [],
+  );
 }
 
 export function isNewerRelease(release: { name: string; version: string }, than: ChartEntry): boolean {

@@ -10,7 +10,6 @@ import { creation, deletion, update } from '../../plan/write.js';
 import { REDACTED } from '../../secrets/placeholders.js';
 import { isDefined, sortedBy } from '../../support/collections.js';
 import { uncovered } from '../../support/fields.js';
-import { textAt } from '../../support/json.js';
 import { count } from '../../support/words.js';
 import type { Contribution, PlanContext } from '../context.js';
 

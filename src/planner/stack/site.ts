@@ -1,12 +1,21 @@
+import {
+  anything,
+  flag,
+  list,
+  parseFields,
+  section,
+  text,
+  texts,
+  type Viewed,
+  view,
+} from '../../api/view.js';
 import { EksaKind } from '../../kube/kinds.js';
-import { type KubeObject, refTo } from '../../kube/objects.js';
-import { anything, flag, list, section, parseFields, text, texts, type Viewed, view } from '../../api/view.js';
 import { EksaAnnotation } from '../../kube/names.js';
+import { type KubeObject, refTo } from '../../kube/objects.js';
 import { annotationOf } from '../../model/marks.js';
-import { documentFor, documentsOf } from '../scope.js';
 import { datacenterOf, runsStack } from '../../model/stack.js';
-import { numberAt, objectsAt, textAt, textsAt, valueAt } from '../../support/json.js';
 import type { PlanContext } from '../context.js';
+import { documentFor, documentsOf } from '../scope.js';
 
 const ALWAYS_DIRECT = ['localhost', '127.0.0.1', '.svc'];
 const TAINTS = { effect: text('effect') };
@@ -82,7 +91,14 @@ function readSite(cluster: Cluster, datacenter: KubeObject | undefined) {
   const { skipsLoadBalancer, ...settings } = parseFields(DATACENTER, datacenter);
   const { podCidrs, serviceCidrs, endpoint = [] } = cluster;
   const { http = '', https = '', noProxy } = parseFields(PROXY, cluster.proxy);
-  const bypass = [podCidrs, serviceCidrs, noProxy, ALWAYS_DIRECT, endpoint, settings.tinkerbellIp ?? []].flat();
+  const bypass = [
+    podCidrs,
+    serviceCidrs,
+    noProxy,
+    ALWAYS_DIRECT,
+    endpoint,
+    settings.tinkerbellIp ?? [],
+  ].flat();
   return {
     ...settings,
     podCidr: podCidrs[0] || undefined,
@@ -98,7 +114,9 @@ function readMirror(cluster: Cluster) {
   return {
     address: `${endpoint.includes(':') ? `[${endpoint}]` : endpoint}:${port || 443}`,
     /** By the registry that it stands in for. */
-    namespaces: Object.fromEntries(namespaces.map(({ registry = '', namespace = '' }) => [registry, namespace])),
+    namespaces: Object.fromEntries(
+      namespaces.map(({ registry = '', namespace = '' }) => [registry, namespace]),
+    ),
     access,
   };
 }

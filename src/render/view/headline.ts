@@ -1,7 +1,7 @@
 import { clusterKey } from '../../model/cluster.js';
 import { isBlocked } from '../../plan/plan.js';
 import { clusterOf, type StepOf } from '../../plan/step.js';
-import { isRollout, traitsOf } from '../../plan/step-traits.js';
+import { growthOf, isRollout } from '../../plan/step-traits.js';
 import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import { versionsOf } from './sections.js';
@@ -52,7 +52,7 @@ function nodeOutcomes({ steps }: PlanData): string[] {
     fate,
     nodes: sum(groups.map((rounds) => Math.max(...rounds.map(({ nodes }) => nodes)))),
   }));
-  const growth = steps.flatMap((step) => traitsOf(step).growth ?? []);
+  const growth = steps.map(growthOf);
   const scaled = [
     { fate: 'will be added', nodes: sum(growth.filter((by) => by > 0)) },
     { fate: 'will be removed', nodes: -sum(growth.filter((by) => by < 0)) },

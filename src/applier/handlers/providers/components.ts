@@ -1,13 +1,13 @@
-import { Kind } from '../../../kube/kinds.js';
-import { crdVersionsOf } from '../../../model/provider-components.js';
-import { containerImages } from '../../../model/provider-settings.js';
-import { withValue } from '../../../support/json.js';
 import { readClusterctlConfig } from '../../../inputs/clusterctl.js';
+import { Kind } from '../../../kube/kinds.js';
 import type { KubeObject } from '../../../kube/objects.js';
+import { crdVersionsOf } from '../../../model/provider-components.js';
 import { assignmentOf, type Release } from '../../../model/provider-inputs.js';
+import { containerImages } from '../../../model/provider-settings.js';
 import { unique } from '../../../support/collections.js';
 import { RefitError } from '../../../support/errors.js';
 import { diffFields } from '../../../support/fields.js';
+import { withValue } from '../../../support/json.js';
 import { listOf } from '../../../support/words.js';
 import type { Run } from '../../handler.js';
 import { bindingsOf } from '../../secrets.js';
@@ -15,7 +15,11 @@ import type { Installation } from './installation.js';
 import { placeComponents } from './placement.js';
 
 /** Apply may run on another machine, or in another shell, and must not install what nobody reviewed. */
-function checkAgainstPlan(found: Release, { title, release: pinned, images }: Installation, edited: string[]) {
+function checkAgainstPlan(
+  found: Release,
+  { title, release: pinned, images }: Installation,
+  edited: string[],
+) {
   if (found.file.digest !== pinned.digest) {
     const message = `${found.file.reference} is not the file that was planned: expected ${pinned.digest}, found ${found.file.digest}. Restore it, or plan again.`;
     throw new RefitError('plan-stale', message);
@@ -72,7 +76,11 @@ async function standIns(installation: Installation, run: Run): Promise<KubeObjec
     const { name, versions } = crdVersionsOf(crd);
     const storage = release.storage[name];
     if (!storage) return [];
-    const next = unique([...versions, storage]).map((name) => ({ name, served: true, storage: name === storage }));
+    const next = unique([...versions, storage]).map((name) => ({
+      name,
+      served: true,
+      storage: name === storage,
+    }));
     return { ...withValue(crd, 'spec.versions', next), metadata: { name, labels, annotations } };
   });
   const deployments = Object.entries(release.deployments).map(([name, settings]) => {

@@ -1,19 +1,30 @@
-import { qualifiedName } from '../../../kube/objects.js';
-import { providerView } from '../../../model/provider.js';
 import { Kind } from '../../../kube/kinds.js';
+import { qualifiedName } from '../../../kube/objects.js';
 import { Objects } from '../../../model/objects.js';
-import { Clusterctl, providerLabel } from '../../../model/provider.js';
+import { Clusterctl, providerLabel, providerView } from '../../../model/provider.js';
 import { readCertManager } from '../../../model/provider-components.js';
 import type { Plan } from '../../../plan/plan.js';
 import type { StepOf } from '../../../plan/step.js';
 import { isDefined, unique } from '../../../support/collections.js';
 import { MINUTE, SECOND } from '../../../support/duration.js';
-import { objectsAt, textAt } from '../../../support/json.js';
 import type { Handler, Run, StepState } from '../../handler.js';
 import { componentsOf } from './components.js';
-import { certManagerInstallation, type Installation, isByPlan, providerInstallations } from './installation.js';
+import {
+  certManagerInstallation,
+  type Installation,
+  isByPlan,
+  providerInstallations,
+} from './installation.js';
 import { isWritten } from './replace.js';
-import { advanceAll, isUnderWay, markOf, readProgress, stateOf, type UpgradeState, unavailable } from './upgrade.js';
+import {
+  advanceAll,
+  isUnderWay,
+  markOf,
+  readProgress,
+  stateOf,
+  type UpgradeState,
+  unavailable,
+} from './upgrade.js';
 
 const PROVIDER_TIMEOUT = 5 * MINUTE;
 
@@ -53,7 +64,8 @@ const providers: Upgrade<StepOf<'provider.upgrade'>> = {
     const { label, version } = progress.installation;
     const found = (progress.anchor && providerView.read(progress.anchor).version) ?? 'no inventory entry';
     const versions = versionsOf(label, plan);
-    if (!versions.includes(found)) return { stale: `${label}: expected ${versions.join(' or ')}, found ${found}` };
+    if (!versions.includes(found))
+      return { stale: `${label}: expected ${versions.join(' or ')}, found ${found}` };
     if (found === version) return verdictAtTarget(progress, plan);
     return versions.indexOf(found) > versions.indexOf(version) ? 'finished' : 'unfinished';
   },
@@ -66,7 +78,9 @@ const certManager: Upgrade<StepOf<'cert-manager.upgrade'>> = {
     const { anchor, deployments, installation } = progress;
     if (isWritten(anchor, installation)) return verdictAtTarget(progress, plan);
     const crds = await api.list(Kind.crd, { labelSelector: installation.labelSelector, metadataOnly: true });
-    const found = readCertManager(new Objects([anchor, ...deployments.map(({ object }) => object), ...crds].filter(isDefined)))?.version;
+    const found = readCertManager(
+      new Objects([anchor, ...deployments.map(({ object }) => object), ...crds].filter(isDefined)),
+    )?.version;
     if (found === from) return 'unfinished';
     if (found === to) return verdictAtTarget(progress, plan);
     return {

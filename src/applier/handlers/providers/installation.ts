@@ -1,5 +1,11 @@
 import { Kind } from '../../../kube/kinds.js';
-import { isType, type KubeObject, type ObjectRef, type ResourceType, typeKey } from '../../../kube/objects.js';
+import {
+  isType,
+  type KubeObject,
+  type ObjectRef,
+  type ResourceType,
+  typeKey,
+} from '../../../kube/objects.js';
 import { Mark } from '../../../model/marks.js';
 import { CERT_MANAGER, Clusterctl, inventoryRef, providerLabel } from '../../../model/provider.js';
 import { containerImages } from '../../../model/provider-settings.js';
@@ -78,24 +84,24 @@ function common(step: UpgradeStep, label: string, move: { to: string; release: P
 
 export function providerInstallations(step: StepOf<'provider.upgrade'>, plan: Plan): Installation[] {
   return step.providers.map((move) => {
-  const base = common(step, providerLabel(move), move, plan);
-  const managers = Object.entries(move.release.deployments).filter(([, settings]) =>
-    containerImages(settings).has('manager'),
-  );
-  return {
-    ...base,
-    namespace: move.namespace,
-    namespaces: [move.namespace],
-    relocate: true,
-    labels: { [Clusterctl.label]: '', [Clusterctl.providerLabel]: base.label },
-    annotations: { [Mark.release]: base.stamp },
-    labelSelector: `${Clusterctl.label},${Clusterctl.providerLabel}=${base.label}`,
-    anchor: inventoryRef(move),
-    record: { version: move.to },
-    awaited: managers.map(([name]) => name),
-    keptKinds: HOLD_DATA.map(typeKey),
-  };
-});
+    const base = common(step, providerLabel(move), move, plan);
+    const managers = Object.entries(move.release.deployments).filter(([, settings]) =>
+      containerImages(settings).has('manager'),
+    );
+    return {
+      ...base,
+      namespace: move.namespace,
+      namespaces: [move.namespace],
+      relocate: true,
+      labels: { [Clusterctl.label]: '', [Clusterctl.providerLabel]: base.label },
+      annotations: { [Mark.release]: base.stamp },
+      labelSelector: `${Clusterctl.label},${Clusterctl.providerLabel}=${base.label}`,
+      anchor: inventoryRef(move),
+      record: { version: move.to },
+      awaited: managers.map(([name]) => name),
+      keptKinds: HOLD_DATA.map(typeKey),
+    };
+  });
 }
 
 export function certManagerInstallation(step: StepOf<'cert-manager.upgrade'>, plan: Plan): Installation {

@@ -1,12 +1,12 @@
 import { crdView } from '../../../api/kubernetes.js';
-import { isForCertManager } from './installation.js';
 import type { ServedType } from '../../../kube/api.js';
 import { Kind } from '../../../kube/kinds.js';
 import { isType, type KubeObject, refTo, typeKey } from '../../../kube/objects.js';
 import { unique } from '../../../support/collections.js';
 import { RefitError } from '../../../support/errors.js';
-import { type JsonObject, objectAt, objectsAt, textAt, textsAt } from '../../../support/json.js';
+import { type JsonObject, objectAt, objectsAt, textsAt } from '../../../support/json.js';
 import { listOf } from '../../../support/words.js';
+import { isForCertManager } from './installation.js';
 
 const INJECT_CA_FROM = 'cert-manager.io/inject-ca-from';
 

@@ -1,6 +1,6 @@
+import pLimit from 'p-limit';
 import { crdView } from '../../../api/kubernetes.js';
 import { text, view } from '../../../api/view.js';
-import pLimit from 'p-limit';
 import { failedWith, type KubeApi, type KubeWrite, type ServedType } from '../../../kube/api.js';
 import { Kind } from '../../../kube/kinds.js';
 import { Annotation } from '../../../kube/names.js';
@@ -8,7 +8,7 @@ import { isType, type KubeObject, keyOf, refTo, typeKey } from '../../../kube/ob
 import { annotationOf, Mark } from '../../../model/marks.js';
 import { CERT_MANAGER } from '../../../model/provider.js';
 import { uniqueBy } from '../../../support/collections.js';
-import { applyMergePatch, nested, objectAt, withValue } from '../../../support/json.js';
+import { objectAt, withValue } from '../../../support/json.js';
 import { type Installation, isBuiltIn, isForCertManager, isWebhookConfiguration } from './installation.js';
 
 const CONCURRENT_LISTS = 8;
@@ -72,7 +72,8 @@ function setByOthers(live: KubeObject, part: 'labels' | 'annotations'): Record<s
 /** Keeps the CA bundle and aggregated rules that controllers fill in, since requests would fail until they did so again. */
 function withFilledIn(live: KubeObject, next: KubeObject): KubeObject {
   const { caBundle } = crdView.read(live);
-  if (caBundle && crdView.read(next).webhook) return withValue(next, crdView.pathOf(next, 'caBundle'), caBundle);
+  if (caBundle && crdView.read(next).webhook)
+    return withValue(next, crdView.pathOf(next, 'caBundle'), caBundle);
   return next.aggregationRule ? { ...next, rules: live.rules } : next;
 }
 

@@ -1,10 +1,9 @@
 import { deploymentView } from '../../../api/kubernetes.js';
 import type { Viewed } from '../../../api/view.js';
-import { hasObservedGeneration } from '../../../model/group.js';
 import { Kind } from '../../../kube/kinds.js';
 import { hasCondition, type KubeObject, objectName, refTo } from '../../../kube/objects.js';
+import { hasObservedGeneration } from '../../../model/group.js';
 import { annotationOf, Mark } from '../../../model/marks.js';
-import { numberAt } from '../../../support/json.js';
 import { listOf } from '../../../support/words.js';
 import type { Run, StepState } from '../../handler.js';
 import { componentsOf } from './components.js';
@@ -53,11 +52,14 @@ const nameOf = ({ object }: Deployment) => object.metadata.name;
 function isInstalled(progress: UpgradeState): boolean {
   const { installation, deployments } = progress;
   const names = deployments.map(nameOf);
-  return markOf(progress) === starting(installation) && installation.awaited.every((name) => names.includes(name));
+  return (
+    markOf(progress) === starting(installation) && installation.awaited.every((name) => names.includes(name))
+  );
 }
 
 export function unavailable({ installation, deployments }: UpgradeState): string[] {
-  const isAvailable = ({ object }: Deployment) => hasCondition(object, 'Available', 'True') && hasObservedGeneration({ object });
+  const isAvailable = ({ object }: Deployment) =>
+    hasCondition(object, 'Available', 'True') && hasObservedGeneration({ object });
   const available = deployments.filter(isAvailable).map(nameOf);
   return installation.awaited.filter((name) => !available.includes(name));
 }
@@ -120,8 +122,7 @@ const PHASES: Phase[] = [
   { holds: (progress) => !isUnderWay(progress), describe: (held) => `preparing ${titles(held)}`, act: begin },
   {
     holds: (progress) => oldControllers(progress).length > 0,
-    describe: (held) =>
-      `stopping ${listOf(held.flatMap(oldControllers).map(nameOf))}`,
+    describe: (held) => `stopping ${listOf(held.flatMap(oldControllers).map(nameOf))}`,
     act: stop,
   },
   {

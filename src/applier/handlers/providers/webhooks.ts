@@ -1,7 +1,6 @@
 import { list, type Parsed, texts, view } from '../../../api/view.js';
 import { failedWith, type KubeApi, type KubeWrite, type ServedType } from '../../../kube/api.js';
 import { type KubeObject, refTo, typeKey } from '../../../kube/objects.js';
-import { type JsonObject, objectsAt, textsAt } from '../../../support/json.js';
 import { type Installation, isWebhookConfiguration } from './installation.js';
 
 const RULE = { groups: texts('apiGroups'), versions: texts('apiVersions'), resources: texts('resources') };

@@ -20,7 +20,7 @@ async function refuseToLoseObjects(release: Release, run: Run): Promise<void> {
   if (atRisk.length === 0) return;
   const message =
     `Release ${release.name} was not uninstalled, since that could delete ${listOf(atRisk)} with every object in them. ` +
-      'Upgrade it to a chart that marks them helm.sh/resource-policy: keep, and plan again.';
+    'Upgrade it to a chart that marks them helm.sh/resource-policy: keep, and plan again.';
   throw new RefitError('step-failed', message);
 }
 
@@ -51,7 +51,8 @@ export const chartUninstall: Handler<Uninstall> = {
     const release = await readRelease(run.api, step.release);
     if (!release) return;
     const { name, status } = release;
-    if (isPending(status)) throw new RefitError('plan-stale', `Release ${name}: somebody else has left it ${status}`);
+    if (isPending(status))
+      throw new RefitError('plan-stale', `Release ${name}: somebody else has left it ${status}`);
     await refuseToLoseObjects(release, run);
     await backUp(step, run, [release.record]);
     startHelm(step, run, () => helmOf(run).uninstall(step.release));

@@ -39,7 +39,8 @@ async function isFinished(release: Release, step: Upgrade, run: Run): Promise<bo
 async function inspect(step: Upgrade, run: Run): Promise<StepState> {
   const release = await readRelease(run.api, step.release);
   if (step.protects && (!release || release.status === 'uninstalling')) return { state: 'done' };
-  if (!release) return step.from ? stale(step, 'expected it to be installed, found none') : untouched(step, run);
+  if (!release)
+    return step.from ? stale(step, 'expected it to be installed, found none') : untouched(step, run);
 
   const { status } = release;
   if (isAt(release, targetOf(step))) {
@@ -76,7 +77,7 @@ async function refuseToLoseObjects(step: Upgrade, run: Run): Promise<void> {
   if (dropped.length === 0) return;
   const message =
     `Version ${step.chart.version} of release ${step.release.name} lacks ${listOf(dropped)}, which helm would delete with every object in them. ` +
-      `To keep them, run this and apply again: kubectl annotate ${dropped.join(' ')} ${HelmAnnotation.policy}=keep`;
+    `To keep them, run this and apply again: kubectl annotate ${dropped.join(' ')} ${HelmAnnotation.policy}=keep`;
   throw new RefitError('step-failed', message);
 }
 
@@ -95,8 +96,7 @@ async function upgrade(step: Upgrade, run: Run): Promise<void> {
   await helmOf(run).upgrade(await installationOf(step, run));
   const exposed = await unprotected(step, run);
   if (exposed.length === 0) return;
-  const message =
-    `Version ${step.chart.version} of release ${step.release.name} did not put the keep policy on ${listOf(exposed)}. It was not uninstalled, which would delete them.`;
+  const message = `Version ${step.chart.version} of release ${step.release.name} did not put the keep policy on ${listOf(exposed)}. It was not uninstalled, which would delete them.`;
   throw new RefitError('step-failed', message);
 }
 

@@ -1,10 +1,9 @@
-import { crdView } from '../../../api/kubernetes.js';
 import pLimit from 'p-limit';
+import { crdView } from '../../../api/kubernetes.js';
 import { failedWith } from '../../../kube/api.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
 import { crdRef } from '../../../model/stack.js';
 import { RefitError } from '../../../support/errors.js';
-import { objectsAt, textAt, textsAt } from '../../../support/json.js';
 import type { Run, StepState } from '../../handler.js';
 
 interface Migration {
@@ -44,7 +43,10 @@ export async function advanceStorage(migration: Migration, run: Run): Promise<vo
   const { group = '', kind = '', versions } = crdView.read(crd);
   const storage = versions.find(({ isStorage }) => isStorage)?.name;
   if (storage !== version)
-    throw new RefitError('plan-stale', `CRD ${migration.crd}: expected it to store ${version}, found ${storage}`);
+    throw new RefitError(
+      'plan-stale',
+      `CRD ${migration.crd}: expected it to store ${version}, found ${storage}`,
+    );
 
   const walk = walkOf(migration, run);
   if (!walk.pages) {

@@ -1,27 +1,25 @@
-import type { Move } from '../../../planner/schedule/work.js';
-import type { Server } from '../../inventory.js';
 import { machineTemplateView } from '../../../api/tinkerbell.js';
 import { TinkerbellKind } from '../../../kube/kinds.js';
 import { isType, type KubeObject, objectKey, objectName, refOf, refTo } from '../../../kube/objects.js';
 import { sourceApiOf } from '../../../managers/registry.js';
-import { clusterKey } from '../../../model/cluster.js';
 import { groupLabel } from '../../../model/group.js';
 import { annotationOf, Mark } from '../../../model/marks.js';
-import type { GroupTarget, PlannedCluster } from '../../../plan/cluster.js';
+import type { GroupTarget } from '../../../plan/cluster.js';
 import { blocker, type Finding, type FindingPlace, note, warning } from '../../../plan/finding.js';
 import { approvedServers } from '../../../plan/servers.js';
-import { clusterOf, type Step } from '../../../plan/step.js';
+import type { Step } from '../../../plan/step.js';
 import { buildsHosts, type NodeStep } from '../../../plan/step-traits.js';
 import { asObject } from '../../../plan/write.js';
-import type { ClusterChange } from '../../../planner/change.js';
 import type { PlanContext } from '../../../planner/context.js';
 import { isUncertain, renderedAt } from '../../../planner/manifests/unknowns.js';
+import type { Move } from '../../../planner/schedule/work.js';
 import { documentFor } from '../../../planner/scope.js';
 import { revealed } from '../../../planner/secrets.js';
 import { placeholdersIn } from '../../../secrets/placeholders.js';
 import { groupBy, unique, uniqueBy } from '../../../support/collections.js';
 import type { Json } from '../../../support/json.js';
 import { listOf } from '../../../support/words.js';
+import type { Server } from '../../inventory.js';
 import { type Reading, readWorkflow, readWorkflowText } from './read.js';
 import { devicesOf, faultsOf, strayDevice } from './rules.js';
 
@@ -35,7 +33,11 @@ interface Use {
 }
 
 /** Tinkerbell reads a workflow only once a host is claimed, and by then the host that it replaces may be drained. */
-export function checkWorkflows(context: PlanContext, steps: readonly Step[], moves: readonly Move[]): Finding[] {
+export function checkWorkflows(
+  context: PlanContext,
+  steps: readonly Step[],
+  moves: readonly Move[],
+): Finding[] {
   const uses = usesOf(context, steps, moves);
   const servers = uses.length > 0 ? approvedServers(context.fleet, steps) : {};
   const readings = new Map<Json, Reading>();
@@ -67,9 +69,15 @@ function usesOf({ fleet }: PlanContext, steps: readonly Step[], moves: readonly 
   };
   return moves.flatMap(({ step, work, group: { target, machineTemplate, workflowPath } }) => {
     const holder = machineTemplate ?? named(target, step.namespace);
-    if (!buildsHosts(step) || !holder || !(workflowPath || isType(holder, TinkerbellKind.machineTemplate))) return [];
+    if (!buildsHosts(step) || !holder || !(workflowPath || isType(holder, TinkerbellKind.machineTemplate)))
+      return [];
     const isGenerated = !workflowPath && sourceApiOf(work.change.object) !== undefined;
-    return { step, holder, path: workflowPath ?? machineTemplateView.pathOf(holder, 'workflow'), isGenerated };
+    return {
+      step,
+      holder,
+      path: workflowPath ?? machineTemplateView.pathOf(holder, 'workflow'),
+      isGenerated,
+    };
   });
 }
 

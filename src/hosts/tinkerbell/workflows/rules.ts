@@ -19,16 +19,10 @@ function* nameFaults(items: { name: string }[], what: string, branches: boolean)
 export function* faultsOf({ name, tasks = [] }: Workflow, branches: boolean): Generator<string> {
   yield* nameFaults([{ name }], 'it', branches);
   if (tasks.length === 0 && !branches) yield 'it has no task';
-  yield* nameFaults(tasks,
-    'a task',
-    branches,
-  );
+  yield* nameFaults(tasks, 'a task', branches);
   for (const { name: task, worker, actions = [] } of tasks) {
     if (worker === '') yield `task "${task}" has no worker`;
-    yield* nameFaults(actions,
-      `an action of task "${task}"`,
-      branches,
-    );
+    yield* nameFaults(actions, `an action of task "${task}"`, branches);
     for (const { name: action, image, run } of actions) {
       if (run === undefined && isFixed(image) && !parseImage(image))
         yield `action "${action}" has no valid image name`;
