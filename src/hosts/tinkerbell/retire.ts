@@ -17,18 +17,16 @@ import { hasFailedJob, powerOffJobOf, tinkerbell } from './inventory.js';
 export function fence(fleet: Fleet, host: Host, selectorKeys: ReadonlySet<string>): Fence {
   const keys = Object.keys(host.labels).filter((key) => selectorKeys.has(key));
   const { bmc, owner } = host;
-  const bypassesBmc = owner && bmc?.isDead;
+  const bypassesBmc = owner !== undefined && bmc?.isDead === true;
   const bmcName = bmc?.object.metadata.name ?? fencedBmc(host) ?? '';
   const edits: FieldEdit[] = [
     ...keys.map((key) => labelEdit(key)),
     { path: ['metadata', 'annotations', Mark.fenced], value: bmcName },
   ];
   if (bypassesBmc) edits.push({ path: ['spec', 'bmcRef'] });
-  const exemption =
-    bypassesBmc && editFields(bmc.object, [labelEdit(TinkerbellLabel.skipContactCheck, 'true')]);
-  const writes = [editFields(host.object, edits), exemption || undefined, failedPowerOff(fleet, host)].filter(
-    isDefined,
-  );
+  const skipsCheck = [labelEdit(TinkerbellLabel.skipContactCheck, 'true')];
+  const exemption = bypassesBmc ? editFields(bmc.object, skipsCheck) : undefined;
+  const writes = [editFields(host.object, edits), exemption, failedPowerOff(fleet, host)].filter(isDefined);
   return { host, labels: withoutLabels(host.labels, keys), writes, bypassesBmc };
 }
 
