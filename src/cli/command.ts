@@ -20,6 +20,8 @@ export function defineCommand<Flags>(
 ): Command {
   return (parser, usage, summary) => {
     parser.command(usage, summary, flags, async (argv) => {
+      // yargs now lays out the help, which refit will not print. Wrapping it would take longer than all the parsing.
+      parser.wrap(null);
       process.exitCode = await run(argv);
     });
   };

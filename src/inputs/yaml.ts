@@ -186,7 +186,6 @@ function slice(source: Source, start: number, end: number): Source {
 }
 
 /** A syntax tree is fifty times the size of its text and is rarely needed, so it is parsed again on demand. */
-
 function positionsIn(source: Source): Omit<ParsedDocument, 'value'> {
   let tree: YamlDocument.Parsed | undefined;
   const find = (path: DocumentPath) => {

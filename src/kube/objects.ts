@@ -73,7 +73,6 @@ export function objectName(target: KubeObject | { kind: string; name: string }):
   return `${target.kind}/${'metadata' in target ? target.metadata.name : target.name}`;
 }
 
-/** Cluster API v1beta1 keeps its new-style conditions under `status.v1beta2`. */
 export interface Condition {
   status?: string;
   reason?: string;

@@ -18,7 +18,7 @@ import { Objects } from '../model/objects.js';
 import { objectsNamedIn, referencesOf } from '../model/references.js';
 import { UPSTREAMS } from '../model/upstreams.js';
 import { unique, uniqueBy } from '../support/collections.js';
-import type { Lister } from './lister.js';
+import { CACHED, type Lister } from './lister.js';
 
 const DEFINITIONS = [
   Kind.cluster,
@@ -29,12 +29,6 @@ const DEFINITIONS = [
   { group: Kind.cluster.group, kind: 'MachineHealthCheck' },
   ...UPSTREAMS.flatMap(({ definitions = [] }) => definitions),
 ];
-
-/**
- * For the kinds that grow with the number of hosts. Reading them from etcd costs the server five times as much. A
- * stale answer is safe, because apply reads again, without the cache, whatever it relies on.
- */
-const CACHED = { fromCache: true };
 
 /** Leaves out helm's records and Cluster API's keys, which are large and never a BMC's credentials. */
 const NOT_CREDENTIALS = 'type!=helm.sh/release.v1,type!=cluster.x-k8s.io/secret';
@@ -114,7 +108,7 @@ async function listSecrets(lister: Lister, { documents, hosts = [] }: Desired): 
   const isWanted = (secret: KubeObject) => ofRows.has(secret.metadata.name) || keys.has(keyOf(secret));
   await Promise.all(
     unique(namespaces).map((namespace) =>
-      lister.list(Kind.secret, { namespace, fieldSelector: NOT_CREDENTIALS }, isWanted),
+      lister.list(Kind.secret, { ...CACHED, namespace, fieldSelector: NOT_CREDENTIALS }, isWanted),
     ),
   );
 }

@@ -1,7 +1,7 @@
 import { gunzipSync } from 'node:zlib';
 import { parseAllDocuments } from 'yaml';
 import * as z from 'zod';
-import type { KubeReader } from '../kube/api.js';
+import type { KubeReader, ListOptions } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
 import { type KubeObject, type ObjectRef, qualifiedName, refTo } from '../kube/objects.js';
 import { jsonObjectSchema, kubeObjectSchema } from '../model/snapshot.js';
@@ -32,10 +32,14 @@ const recordSchema = z.object({
   manifest: z.string().default(''),
 });
 
-export async function readReleases(api: KubeReader, names: string[], namespace?: string): Promise<Release[]> {
+export async function readReleases(
+  api: KubeReader,
+  names: string[],
+  options: ListOptions = {},
+): Promise<Release[]> {
   // Each revision's Secret holds a whole chart, so only the latest is read in full.
   const labelSelector = `owner=helm,name in (${names.join(',')})`;
-  const revisions = await api.list(Kind.secret, { namespace, labelSelector, metadataOnly: true });
+  const revisions = await api.list(Kind.secret, { ...options, labelSelector, metadataOnly: true });
   const histories = groupBy(revisions, ({ metadata }) => `${metadata.namespace}/${metadata.labels?.name}`);
   const records = await Promise.all([...histories.values()].map((history) => api.get(latestOf(history))));
   return records
@@ -45,7 +49,7 @@ export async function readReleases(api: KubeReader, names: string[], namespace?:
 }
 
 export async function readRelease(api: KubeReader, id: ReleaseId): Promise<Release | undefined> {
-  return (await readReleases(api, [id.name], id.namespace))[0];
+  return (await readReleases(api, [id.name], { namespace: id.namespace }))[0];
 }
 
 function latestOf(history: KubeObject[]): ObjectRef {

@@ -8,6 +8,12 @@ import { keepsFieldHistory, withoutNoise } from './noise.js';
 /** Each list needs a connection, and opening one costs more than a short list does. */
 const LISTS_AT_ONCE = 6;
 
+/**
+ * For the kinds that grow with the number of hosts. Reading them from etcd costs the server five times as much. A
+ * stale answer is safe, because apply reads again, without the cache, whatever it relies on.
+ */
+export const CACHED = { fromCache: true };
+
 type Filter = (object: KubeObject) => boolean;
 
 /** The kinds that RBAC did not allow to be read. */

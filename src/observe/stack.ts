@@ -17,7 +17,7 @@ import { textsOf } from '../support/fields.js';
 import type { JsonObject } from '../support/json.js';
 import { withoutSchemas } from './components.js';
 import { readReleases } from './helm-releases.js';
-import { Unreadable } from './lister.js';
+import { CACHED, Unreadable } from './lister.js';
 import { readStackSecrets } from './stack-secrets.js';
 
 /** Reads Tinkerbell's helm releases, the CRDs that they own, and any objects of Rufio's former API. */
@@ -33,7 +33,7 @@ export async function observeStack(api: KubeReader, files?: SecretSource) {
 }
 
 async function readStackReleases(api: KubeReader, files?: SecretSource): Promise<HelmRelease[]> {
-  const releases = (await readReleases(api, Object.values(StackRelease))).filter(
+  const releases = (await readReleases(api, Object.values(StackRelease), CACHED)).filter(
     ({ namespace, name }) => namespace === EKSA_NAMESPACE || name === StackRelease.legacy,
   );
   const secrets = releases.length > 0 ? await readStackSecrets(api, files) : [];

@@ -65,7 +65,6 @@ function sourcesOf(cluster: Cluster, { objects }: Fleet): string[] {
  * Reads the clusters that the files describe or affect, or all of them if there are no files. A cluster with an
  * unrendered edit is always read, because new spares can start that edit.
  */
-
 export async function observeWorkloads(
   api: KubeReader,
   objects: readonly KubeObject[],

@@ -70,7 +70,6 @@ export function update(
 }
 
 /** `before` is what the object must still hold, so that a different one of that name is not deleted. */
-
 export function deletion(live: KubeObject, before: JsonObject = {}): ObjectWrite {
   return { object: refTo(live), before, after: null };
 }

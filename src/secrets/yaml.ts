@@ -75,7 +75,6 @@ const KEYS_STRING_OR_COMMENT =
   /(\bindex\s+[$.\w]+(?:\s+"[^"\\]*")+)|("|`)((?:\\.|[^\\])*?)\2|\/\*([\s\S]*?)(?=\*\/)/g;
 
 /** Hides an action's strings, which could be written out. Those of a condition or an `index` cannot, so they stay. */
-
 function hideInAction(action: string, hide: Hide): string {
   if (/^\{\{-?\s*(if|else if)\b/.test(action) && !/\bdefault\b/.test(action)) return action;
   return action.replace(KEYS_STRING_OR_COMMENT, (whole, keys, quote, string, comment) => {

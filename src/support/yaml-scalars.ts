@@ -30,7 +30,6 @@ export function kubectlTags(coreTags: Tags): Tags {
 }
 
 /** The string that Kubernetes stores when this text is written without quotes in a string field. */
-
 export function readUnquoted(text: string): string {
   if (/^(~|null|Null|NULL)$/.test(text)) return '';
   const value = KUBECTL_SCALARS.find(({ test }) => test.test(text))?.resolve(text) ?? text;

@@ -1,4 +1,3 @@
-import { endpointsIn } from '../../control-planes/kubeadm/cluster-status.js';
 import { configurationAfter } from '../../control-planes/kubeadm/configuration.js';
 import {
   type Drift,
@@ -6,9 +5,8 @@ import {
   PROXY_IMAGE,
   repairedConfiguration,
 } from '../../control-planes/kubeadm/drift.js';
-import { type Intent, intentOf, Wedge } from '../../control-planes/kubeadm/intent.js';
-import { proxyImageAfter } from '../../control-planes/kubeadm/kube-proxy.js';
-import { missingKubeletConfig } from '../../control-planes/kubeadm/kubelet.js';
+import { endpointsIn, missingKubeletConfig, proxyImageAfter } from '../../control-planes/kubeadm/effects.js';
+import { type Intent, intentOf, ReconcileFailure } from '../../control-planes/kubeadm/intent.js';
 import {
   containersOf,
   controlPlaneNodes,
@@ -92,7 +90,7 @@ function checkState(step: Sync, reading: Reading): StepState {
     configurationAfter(state.configuration, intent),
     proxyImageAfter(state.proxyImage, intent),
   ];
-  const wedge = outcomes.find((outcome) => outcome instanceof Wedge);
+  const wedge = outcomes.find((outcome) => outcome instanceof ReconcileFailure);
   if (wedge) return waiting(wedge.message);
   const awaited = shortfalls(step, reading);
   return awaited.length === 0 ? { state: 'done' } : waiting(`waiting for ${listOf(awaited, 4)}`);

@@ -70,4 +70,4 @@ export function repositoryOf({ settings, release, minor, patch }: Intent): strin
   return patch >= first ? 'registry.k8s.io' : 'k8s.gcr.io';
 }
 
-export { ReconcileFailure as Wedge };
+export { ReconcileFailure };

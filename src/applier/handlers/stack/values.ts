@@ -14,7 +14,7 @@ import { bindingsOf, faultInFiles } from '../../secrets.js';
 /** The step's values with their secrets put back. Those that it does not renew stay as they are installed. */
 export async function revealValues(step: StepOf<'chart.upgrade'>, run: Run): Promise<JsonObject> {
   const { name, namespace } = step.release;
-  const releases = await readReleases(run.api, [name, StackRelease.stack], namespace);
+  const releases = await readReleases(run.api, [name, StackRelease.stack], { namespace });
   const own = releases.find((release) => release.name === name)?.values ?? {};
   const rebased = rebase(own, redactValues(own), step.values);
 

@@ -1,1 +1,0 @@
-export { endpointsIn } from './effects.js';

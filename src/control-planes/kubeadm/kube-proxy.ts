@@ -1,1 +1,0 @@
-export { proxyImageAfter } from './effects.js';

@@ -1,1 +1,0 @@
-export { missingKubeletConfig } from './effects.js';
