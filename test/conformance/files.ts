@@ -1,0 +1,42 @@
+import { stringify } from 'yaml';
+import type { InputFile } from '../../src/inputs/files.js';
+import type { KubeObject } from '../../src/kube/objects.js';
+import { type Json, withValue } from '../../src/support/json.js';
+
+/** What an operator keeps in Git. */
+export interface Files {
+  objects: KubeObject[];
+  csv?: string;
+}
+
+/**
+ * By `Kind`, for all of that kind, or by `Kind/name`: new values at dotted paths, where `undefined` removes the field.
+ * A whole object adds that object, and `null` removes it. Several edits are made in turn.
+ */
+export type Edit =
+  Record<string, Record<string, Json | undefined> | null> | ((files: Files) => Files) | Edit[];
+
+export function edited(files: Files, edit: Edit = []): Files {
+  if (Array.isArray(edit)) return edit.reduce<Files>(edited, files);
+  if (typeof edit === 'function') return edit(structuredClone(files));
+  let { objects } = files;
+  for (const [target, values] of Object.entries(edit)) {
+    const isTarget = ({ kind, metadata }: KubeObject) => [kind, `${kind}/${metadata.name}`].includes(target);
+    if (values?.kind) {
+      const { namespace } = objects[0].metadata;
+      objects = [{ ...values, metadata: { namespace, ...values.metadata } }, ...objects];
+    } else if (!objects.some(isTarget)) throw new Error(`The files have no ${target}.`);
+    else if (values === null) objects = objects.filter((object) => !isTarget(object));
+    else objects = objects.map((object) => (isTarget(object) ? withValues(object, values) : object));
+  }
+  return { ...files, objects };
+}
+
+function withValues(object: KubeObject, values: Record<string, Json | undefined>): KubeObject {
+  return Object.entries(values).reduce((next, [path, value]) => withValue(next, path, value), object);
+}
+
+export function inputFiles({ objects, csv }: Files): InputFile[] {
+  const text = objects.map((object) => stringify(object, { aliasDuplicateObjects: false })).join('---\n');
+  return [{ file: 'cluster.yaml', text }, ...(csv ? [{ file: 'hardware.csv', text: csv }] : [])];
+}

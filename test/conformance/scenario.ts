@@ -1,0 +1,91 @@
+// The format of a scenario. docs/conformance.md has an example.
+import type { ClusterApiVersion } from '../../src/api/versions.js';
+import type { Outcome } from '../../src/plan/record.js';
+import type { MachineEvent } from '../../src/simulator/log.js';
+import type { Edit, Files } from './files.js';
+import type { Stage } from './stage.js';
+
+export interface Scenario {
+  name: string;
+  start: Start;
+  /** Each begins where the last one ended, since building a cluster is the dearest part. */
+  acts: Act[];
+}
+
+export interface Start extends Files {
+  /** The API version that the controllers must store. Unless it is given, either will do. */
+  clusterApi?: ClusterApiVersion;
+  /** Flux applies these files, and every later edit that refit paces. */
+  flux?: boolean;
+}
+
+export interface Act {
+  name?: string;
+  edit?: Edit;
+  /** The edit is planned, and then written without refit. That holds the plan to what the controllers do alone. */
+  byHand?: boolean;
+  /** Applies the last act's plan again instead of making one. */
+  resume?: boolean;
+  /** In the order in which they strike. Each must strike. */
+  faults?: Fault[];
+  expect: Expectation;
+}
+
+export interface Fault {
+  /** Before the plan is made, unless it is given. */
+  at?: Moment;
+  do: Action;
+}
+
+/** A group goes by its name in the plan, or `control-plane`. */
+export type Moment =
+  /** Just after refit's first write of that sort. */
+  | 'braked'
+  | 'held'
+  | 'spec written'
+  | 'released'
+  | 'brake lifted'
+  /** When the nth Machine of the group, or the first, gets that far. */
+  | { group: string; event: MachineEvent['type']; nth?: number };
+
+export type Action =
+  /** As SIGKILL: none of the run's later requests is sent. The controllers go on alone, and then it is run again. */
+  | 'kill'
+  /** As Ctrl-C. */
+  | 'park'
+  | 'repair'
+  | { breakImage: string }
+  /** The Node of the group's newest Machine among those that it had before the act and that are not being deleted. */
+  | { failNode: string }
+  | { silenceNode: string }
+  | ((stage: Stage) => unknown);
+
+export interface Expectation {
+  /** The code of an error that blocks the plan. The edit is then undone, unless it is written by hand. */
+  blocked?: string;
+  /**
+   * The server refuses the files, and so does `plan` or `verify`. The edit is then undone. `upstream` is for a schema
+   * or a webhook's rule that the simulator lacks, so only the real server is asked.
+   */
+  refused?: true | 'upstream';
+  /** How the run ends, or `stalled` for a write by hand that the controllers cannot finish. `done` unless given. */
+  outcome?: Outcome | 'stalled';
+  /** Matches the message with which the run ends. */
+  message?: RegExp;
+  /** Every group whose template has another name afterwards, as `web/infrastructure` or `web/bootstrap`. */
+  rotated?: string[];
+  /** Every Machine that goes, in order, by its host or its group. Those in an inner list go in any order. */
+  gone?: (string | string[])[];
+  /** Every group that has another size afterwards. */
+  sizes?: Record<string, number>;
+  /** Every group whose rollout the plan calls only possible. */
+  possible?: string[];
+  /** The most Machines that a group has at once, and the fewest Nodes that may serve. */
+  bounds?: Record<string, { peak: number; floor: number }>;
+  /** Codes of findings that the plan has, among others. */
+  findings?: string[];
+  /** Anything else. */
+  also?: (stage: Stage) => unknown;
+}
+
+export const times = (count: number, group: string): string[] => Array(count).fill(group);
