@@ -245,15 +245,7 @@ export interface Notes {
 }
 
 export type TimerName =
-  | 'verdict'
-  | 'deviation'
-  | 'failure'
-  | 'canary'
-  | 'claims'
-  | 'steady'
-  | 'complete'
-  | 'rest'
-  | 'quiet';
+  'verdict' | 'deviation' | 'failure' | 'canary' | 'claims' | 'steady' | 'complete' | 'rest' | 'quiet';
 
 /** A condition has held since then, for that many readings. It starts again when `subject` changes. */
 export interface Timer {

@@ -69,5 +69,3 @@ export function repositoryOf({ settings, release, minor, patch }: Intent): strin
   if (explicit || release > 10 || first === undefined || patch === undefined) return explicit;
   return patch >= first ? 'registry.k8s.io' : 'k8s.gcr.io';
 }
-
-export { ReconcileFailure };
