@@ -1,6 +1,14 @@
 import type { KubeApi } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
 
+interface LatentFaults {
+  newerController?: boolean;
+  doubleClaims?: boolean;
+  rewrittenSets?: boolean;
+  failingTopology?: { text: string; message: string };
+  failingEksaPass?: { text: string; when: 'before-writing' | 'after-writing' };
+}
+
 /** The faults that are injected at present. The controllers read these. */
 export class ActiveFaults {
   readonly deadBmcs = new Set<string>();
@@ -11,13 +19,14 @@ export class ActiveFaults {
   readonly failedNodes = new Map<string, 'False' | 'Unknown'>();
   readonly slowHosts = new Map<string, number>();
   /** Faults that wake no controller, and show only when something else makes it act. */
-  readonly latent = new Set<'newerController' | 'doubleClaims'>();
+  readonly latent: LatentFaults = {};
 }
 
 export type Faults = ReturnType<typeof faultInjector>;
 
 /** Ways to inject faults. A host goes by its Hardware's name, or its Machine's where it has none. */
 export function faultInjector(api: KubeApi, change: (edit: (faults: ActiveFaults) => void) => void) {
+  const lurk = (fault: LatentFaults) => change(({ latent }) => Object.assign(latent, fault));
   return {
     /** The BMC stops answering, so the host can be neither netbooted nor powered off. */
     killBmc: (host: string) => change(({ deadBmcs }) => deadBmcs.add(host)),
@@ -34,9 +43,22 @@ export function faultInjector(api: KubeApi, change: (edit: (faults: ActiveFaults
     /** Provisioning the host takes `factor` times as long. */
     slowHost: (host: string, factor: number) => change(({ slowHosts }) => slowHosts.set(host, factor)),
     /** EKS Anywhere's controller renders default workflows differently from its next pass on. */
-    upgradeEksaController: () => change(({ latent }) => latent.add('newerController')),
+    upgradeEksaController: () => lurk({ newerController: true }),
     /** From now on, groups that claim from one pool at the same instant are given the same host. */
-    raceClaims: () => change(({ latent }) => latent.add('doubleClaims')),
+    raceClaims: () => lurk({ doubleClaims: true }),
+    /**
+     * An admission policy gives every new MachineSet a failure domain, so none matches its MachineDeployment. That
+     * makes one set after another, and deletes the Machines of the last before they join.
+     */
+    rewriteMachineSets: () => lurk({ rewrittenSets: true }),
+    /** The topology controller reports this failure for a topology that contains `text`, as an external patch can make it. */
+    failTopology: (text: string, message: string) => lurk({ failingTopology: { text, message } }),
+    /**
+     * EKS Anywhere's controller fails every pass over a spec that contains `text`, and says why only in its log. A missing
+     * registry Secret does that before it writes the groups, and a health check that Cluster API refuses does it after.
+     */
+    failEksaPass: (text: string, when: 'before-writing' | 'after-writing') =>
+      lurk({ failingEksaPass: { text, when } }),
 
     /** Resizes a MachineDeployment as the cluster autoscaler would. */
     async autoscale(deployment: { namespace: string; name: string }, replicas: number): Promise<void> {

@@ -10,6 +10,7 @@ import { Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
 import { infrastructureOf, machineTemplateOf, strategyAt, versionOf, versionRank } from '../../upstream.js';
 import { condition, controllerOf, createdAt } from '../common.js';
+import { type Member, nextMove, nextToUnhook } from './control-plane-moves.js';
 import { isRolloutAfterDue } from './deployment-sets.js';
 import { upgradeInPlace } from './in-place.js';
 import { reconcileWorkload } from './kubeadm.js';
@@ -72,18 +73,6 @@ function initMachineOf(object: KubeObject, [oldest]: KubeObject[]): KubeObject |
   return isFirst ? oldest : undefined;
 }
 
-/** See `selectMachineForInPlaceUpdateOrScaleDown` in `scale.go`. */
-function nextToLeave({ machines, outdated }: ControlPlane): KubeObject | undefined {
-  const preferences = [
-    outdated.filter(hasDeleteAnnotation),
-    machines.filter(hasDeleteAnnotation),
-    outdated.filter((machine) => !hasHealthyNode(machine)),
-    outdated,
-    machines,
-  ];
-  return preferences.flat()[0];
-}
-
 async function addMachine({ object, cluster }: ControlPlane, pass: Pass): Promise<void> {
   const machineTemplate = objectAt(object, 'spec.machineTemplate');
   await createMachine(object, pass, {
@@ -103,39 +92,51 @@ async function addMachine({ object, cluster }: ControlPlane, pass: Pass): Promis
   });
 }
 
-/** A failed Machine goes only if none is still joining and the other etcd members make a quorum. See `remediation.go`. */
-async function remediate(failed: KubeObject, machines: KubeObject[], pass: Pass): Promise<void> {
-  const others = machines.filter((machine) => machine !== failed);
-  const joining = others.some((machine) => !hasNode(machine) && !awaitsRemediation(machine));
-  if (!joining && others.filter(hasHealthyNode).length > others.length / 2) await pass.delete(failed);
+const NODE_STATES: Record<string, Member['node']> = {
+  True: 'healthy',
+  False: 'unhealthy',
+  Unknown: 'unknown',
+};
+
+function membersOf({ machines, outdated }: ControlPlane): (Member & { machine: KubeObject })[] {
+  return machines.map((machine) => {
+    const { deletionTimestamp } = machine.metadata;
+    const health = NODE_STATES[conditionOf(machine, 'NodeHealthy')?.status ?? 'True'] ?? 'unknown';
+    return {
+      machine,
+      outdated: outdated.includes(machine),
+      node: hasNode(machine) ? health : 'none',
+      failed: awaitsRemediation(machine),
+      chosen: hasDeleteAnnotation(machine),
+      deletedAt: deletionTimestamp === undefined ? undefined : Date.parse(deletionTimestamp),
+      hooked: annotationOf(machine, ETCD_HOOK) !== undefined,
+    };
+  });
 }
 
-/**
- * Adds or deletes one Machine, unless one is deleting or any that is to stay is unhealthy. See `update.go` and
- * `scale.go`.
- */
+/** Adds or deletes at most one Machine. */
 async function move(controlPlane: ControlPlane, pass: Pass): Promise<void> {
-  const { object, machines, outdated } = controlPlane;
-  if (machines.some(isDeleting)) return;
-  const failed = machines.find(awaitsRemediation);
-  if (failed) return remediate(failed, machines, pass);
-
-  const replicas = replicasOf(object);
-  const replacing = outdated.length > 0 && strategyAt(object, 'type') !== 'InPlace';
-  const surge = replacing && Number(strategyAt(object, 'rollingUpdate.maxSurge') ?? 1) === 1 ? 1 : 0;
-  const growing = machines.length < replicas + surge && machines.length - outdated.length < replicas;
-  const leaving =
-    !growing && (replacing || machines.length > replicas) ? nextToLeave(controlPlane) : undefined;
-  if (!machines.every((machine) => machine === leaving || hasHealthyNode(machine))) return;
-  if (leaving) await pass.delete(leaving);
-  else if (growing) await addMachine(controlPlane, pass);
+  const { object } = controlPlane;
+  const surge = Number(strategyAt(object, 'rollingUpdate.maxSurge') ?? 1) === 1 ? 1 : 0;
+  const next = nextMove(membersOf(controlPlane), {
+    replicas: replicasOf(object),
+    maxSurge: strategyAt(object, 'type') === 'InPlace' ? undefined : surge,
+    remediating: pass.notes.has('remediating'),
+  });
+  if (!next) return;
+  await (next.type === 'add' ? addMachine(controlPlane, pass) : pass.delete(next.member.machine));
+  if (next.type === 'add') pass.notes.delete('remediating');
+  if (next.type === 'remediate') pass.notes.set('remediating', true);
 }
 
-/** The hook is removed with the etcd member, after the drain. See `reconcilePreTerminateHook` in `controller.go`. */
-async function reconcileEtcdHook(machine: KubeObject, pass: Pass): Promise<void> {
-  if (!isDeleting(machine)) await pass.annotate(machine, { [ETCD_HOOK]: '' });
-  else if (conditionOf(machine, 'Deleting')?.reason === 'WaitingForPreTerminateHook') {
-    await pass.annotate(machine, { [ETCD_HOOK]: null });
+/** The hook is removed with the etcd member, after the drain. */
+async function reconcileEtcdHooks(controlPlane: ControlPlane, pass: Pass): Promise<void> {
+  for (const machine of controlPlane.machines) {
+    if (!isDeleting(machine)) await pass.annotate(machine, { [ETCD_HOOK]: '' });
+  }
+  const next = nextToUnhook(membersOf(controlPlane))?.machine;
+  if (next && conditionOf(next, 'Deleting')?.reason === 'WaitingForPreTerminateHook') {
+    await pass.annotate(next, { [ETCD_HOOK]: null });
   }
 }
 
@@ -203,8 +204,8 @@ export const controlPlaneController = controllerOf(KubeadmKind.controlPlane, asy
   await reportOn(controlPlane, pass);
   for (const [machine, differences] of controlPlane.differences) {
     await reportUpToDate(machine, differences.length === 0, pass, differences);
-    await reconcileEtcdHook(machine, pass);
   }
+  await reconcileEtcdHooks(controlPlane, pass);
   if (machines.some(hasNode)) await reconcileWorkload(object, machines, outdated.length, pass);
   if (strategyAt(object, 'type') === 'InPlace') {
     const done = await upgradeInPlace(object, IN_PLACE_MARKER, outdated, pass);

@@ -17,6 +17,8 @@ import { controlledBy, createdAt } from '../common.js';
 import { MACHINE_SET_FINALIZER, NO_NEW_MACHINES, REVISION } from './machine-set.js';
 import { machinesOf, replicasOf } from './machines.js';
 
+/** The failure domain that the fault `rewriteMachineSets` sets. */
+export const REWRITTEN = 'rewritten';
 const NOT_COPIED = /^(machinedeployment\.clusters\.x-k8s\.io\/|kubectl\.kubernetes\.io\/)/;
 
 const revisionOf = (object: KubeObject | undefined) => Number(annotationOf(object, REVISION) ?? 0);
@@ -34,6 +36,23 @@ export function templateKeyOf(object: KubeObject): string {
     textAt(object, `spec.template.spec.${field}`),
   );
   return JSON.stringify([targets, values]);
+}
+
+/** How a set's template differs from its deployment's, worded as by `MachineTemplateUpToDate`. */
+export function differencesOf(set: KubeObject, deployment: KubeObject): string[] {
+  const values = Object.entries({ version: 'Version', failureDomain: 'Failure domain' }).map(
+    ([field, label]) => {
+      const [own = '', wanted = ''] = [set, deployment].map((each) =>
+        textAt(each, `spec.template.spec.${field}`),
+      );
+      return own !== wanted && `${label} ${own}, ${wanted} required`;
+    },
+  );
+  const templates = [bootstrapTemplateOf, machineTemplateOf].map((templateOf) => {
+    const [own, wanted] = [set, deployment].map(templateOf);
+    return own?.name !== wanted?.name && `${own?.kind.replace(/Template$/, '')} is not up-to-date`;
+  });
+  return [...values, ...templates].filter((difference) => difference !== false);
 }
 
 /** Whether the group's `rolloutAfter` has passed, and `member` was created before it. */
@@ -59,6 +78,7 @@ export function createSet(deployment: KubeObject, pass: Pass): Promise<KubeObjec
     'machine-template-hash': name.slice(-5),
   };
   const labels = { ...textMap(objectAt(deployment, 'spec.template.metadata.labels')), ...matchLabels };
+  const spec = objectAt(deployment, 'spec.template.spec');
   return pass.create({
     apiVersion: deployment.apiVersion,
     kind: Kind.machineSet.kind,
@@ -73,7 +93,10 @@ export function createSet(deployment: KubeObject, pass: Pass): Promise<KubeObjec
       clusterName,
       replicas: 0,
       selector: { matchLabels },
-      template: { metadata: { labels }, spec: objectAt(deployment, 'spec.template.spec') },
+      template: {
+        metadata: { labels },
+        spec: pass.latentFaults.rewrittenSets ? { ...spec, failureDomain: REWRITTEN } : spec,
+      },
     },
   });
 }

@@ -1,14 +1,23 @@
 // Mirrors `reconcileDelete` in Cluster API's `internal/controllers/machine/machine_controller.go`.
-import { Kind } from '../../../kube/kinds.js';
+import { Kind, KubeadmKind } from '../../../kube/kinds.js';
 import { Annotation } from '../../../kube/names.js';
-import type { KubeObject } from '../../../kube/objects.js';
+import { type KubeObject, refTo } from '../../../kube/objects.js';
 import { parseDuration, SECOND } from '../../../support/duration.js';
 import { numberAt, textAt } from '../../../support/json.js';
+import { Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
 import { timestamp } from '../../store/content.js';
-import { infrastructureOf } from '../../upstream.js';
+import { controlPlaneOf, infrastructureOf } from '../../upstream.js';
 import { condition } from '../common.js';
-import { hostOf, isControlPlaneMachine, MACHINE_FINALIZER, nodeOf, PRE_TERMINATE_HOOK } from './machines.js';
+import {
+  clusterOf,
+  hostOf,
+  isControlPlaneMachine,
+  isDeleting,
+  MACHINE_FINALIZER,
+  nodeOf,
+  PRE_TERMINATE_HOOK,
+} from './machines.js';
 import { evictPods, nodeHealth, readinessOf, runKubelet } from './nodes.js';
 import { report } from './status.js';
 
@@ -80,9 +89,24 @@ async function reportWait(machine: KubeObject, { stage, message }: Wait, pass: P
   });
 }
 
-/** A Machine without a Node is not drained, and skips pre-drain hooks. See `isDeleteNodeAllowed`. */
+/**
+ * A Node is not drained, and pre-drain hooks are skipped, if its cluster or control plane is being deleted or every
+ * control-plane Machine is. See `isDeleteNodeAllowed`.
+ */
+function hasControlPlane(machine: KubeObject, pass: Pass): boolean {
+  const cluster = clusterOf(machine, pass);
+  if (!cluster) return true;
+  const reference = controlPlaneOf(cluster);
+  const controlPlane = pass.get(reference);
+  if (isDeleting(cluster) || (controlPlane && isDeleting(controlPlane))) return false;
+  const members = pass.find(Index.controlPlaneOf(refTo(cluster)));
+  const isHosted = members.length === 0 && reference?.kind !== KubeadmKind.controlPlane.kind;
+  return isHosted || !members.every(isDeleting);
+}
+
+/** A Machine without a Node skips pre-drain hooks too. */
 export async function removeMachine(machine: KubeObject, pass: Pass): Promise<void> {
-  const node = nodeOf(machine);
+  const node = hasControlPlane(machine, pass) ? nodeOf(machine) : undefined;
   const drainWait = node
     ? (waitForHooks(machine, Annotation.preDrainHookPrefix, 'WaitingForPreDrainHook') ??
       (await drain(machine, node, pass)))

@@ -3,15 +3,17 @@ import { Kind } from '../../../kube/kinds.js';
 import { Annotation } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
-import { numberAt, valueAt } from '../../../support/json.js';
+import { numberAt, textAt, valueAt } from '../../../support/json.js';
 import { type Pass, ReconcileError } from '../../engine/pass.js';
 import { clusterNameOf, generationOf, machineTemplateOf, strategyAt, versionOf } from '../../upstream.js';
 import { condition, controllerOf } from '../common.js';
 import {
   createSet,
   currentSet,
+  differencesOf,
   promote,
   pruneSets,
+  REWRITTEN,
   retarget,
   setsOf,
   syncSet,
@@ -97,8 +99,15 @@ async function scaleSets(deployment: KubeObject, current: KubeObject, pass: Pass
 
 /** See `machinedeployment_status.go`. */
 async function reportOn(deployment: KubeObject, isUpToDate: (machine: KubeObject) => boolean, pass: Pass) {
-  const machines = setsOf(deployment, pass).flatMap((set) => machinesOf(set, pass));
-  for (const machine of machines) await reportUpToDate(machine, isUpToDate(machine), pass);
+  const sets = setsOf(deployment, pass);
+  const machines = sets.flatMap((set) => machinesOf(set, pass));
+  for (const set of sets) {
+    const differences = differencesOf(set, deployment);
+    for (const machine of machinesOf(set, pass)) {
+      const isCurrent = isUpToDate(machine);
+      await reportUpToDate(machine, isCurrent, pass, isCurrent ? [] : differences);
+    }
+  }
   const { replicas, maxUnavailable } = limitsFor(deployment);
   const upToDate = machines.filter(isUpToDate).length;
   const healthy = machines.filter(hasHealthyNode).length;
@@ -136,12 +145,22 @@ async function keepInPlace(deployment: KubeObject, set: KubeObject, pass: Pass):
   await reportOn(deployment, isUpToDate, pass);
 }
 
+/**
+ * Upstream gives up a set that was rewritten on admission at its next pass. Passes take no time here, so the set is kept
+ * until its Machines have had time to claim hosts.
+ */
+function isLingering(set: KubeObject, pass: Pass): boolean {
+  const isRewritten = textAt(set, 'spec.template.spec.failureDomain') === REWRITTEN;
+  return isRewritten && !pass.waited(set.metadata.name, pass.timing.provision / 2);
+}
+
 async function roll(deployment: KubeObject, pass: Pass): Promise<void> {
   const sets = setsOf(deployment, pass);
   const newest = sets.at(-1);
   if (newest && strategyAt(deployment, 'type') === 'InPlace') return keepInPlace(deployment, newest, pass);
 
-  const existing = currentSet(deployment, sets, pass);
+  const matching = currentSet(deployment, sets, pass);
+  const existing = matching ?? (newest && isLingering(newest, pass) ? newest : undefined);
   if (newest && !existing) {
     if (valueAt(deployment, 'spec.paused') === true)
       throw new ReconcileError('panic: nil pointer dereference');
@@ -150,7 +169,8 @@ async function roll(deployment: KubeObject, pass: Pass): Promise<void> {
   pass.require(machineTemplateOf(deployment), 'machine template');
   const current = await promote(existing ?? (await createSet(deployment, pass)), deployment, pass);
   await scaleSets(deployment, current, pass);
-  const members = new Set(machinesOf(current, pass).map(({ metadata }) => metadata.name));
+  const upToDate = templateKeyOf(current) === templateKeyOf(deployment) ? machinesOf(current, pass) : [];
+  const members = new Set(upToDate.map(({ metadata }) => metadata.name));
   await reportOn(deployment, ({ metadata }) => members.has(metadata.name), pass);
 }
 
@@ -164,7 +184,8 @@ async function reportUpToDateWhilePaused(deployment: KubeObject, pass: Pass): Pr
   const current = currentSet(deployment, sets, pass);
   for (const set of sets) {
     for (const machine of machinesOf(set, pass)) {
-      if (!isPaused(machine, clusterOf(machine, pass))) await reportUpToDate(machine, set === current, pass);
+      if (isPaused(machine, clusterOf(machine, pass))) continue;
+      await reportUpToDate(machine, set === current, pass, differencesOf(set, deployment));
     }
   }
 }

@@ -82,9 +82,19 @@ async function writeBack({ cluster, controlPlane, workers }: ClusterSpec, pass: 
   await pass.patch(cluster, { spec });
 }
 
+/** Errors of `preClusterProviderReconcile` and `postClusterProviderReconcile` set no `failureMessage`. */
+function failIfInjected(spec: ClusterSpec, when: 'before-writing' | 'after-writing', pass: Pass): void {
+  const fault = pass.latentFaults.failingEksaPass;
+  if (fault?.when !== when) return;
+  const configs = [spec.controlPlane, ...spec.workers].map((part) => part.machineConfig);
+  const specs = [spec.cluster, spec.datacenter, ...configs].map((object) => object.spec);
+  if (JSON.stringify(specs).includes(fault.text)) throw new ReconcileError(`cannot reconcile ${fault.text}`);
+}
+
 /** One pass over a spec that has changed. Gives the fields to set in the status. */
 async function reconcileChange(spec: ClusterSpec, pass: Pass): Promise<JsonObject> {
-  const renderer = rendererFor(spec, pass.latentFaults.has('newerController'), pass);
+  const renderer = rendererFor(spec, pass.latentFaults.newerController ?? false, pass);
+  failIfInjected(spec, 'before-writing', pass);
   const failureMessage = specProblem(spec);
   if (failureMessage) return { failureReason: 'ClusterInvalid', failureMessage };
   const strategy = objectAt(spec.controlPlane.config, 'upgradeRolloutStrategy');
@@ -107,6 +117,7 @@ async function reconcileChange(spec: ClusterSpec, pass: Pass): Promise<JsonObjec
   for (const deployment of liveDeployments(spec.cluster, pass.unwatched)) {
     if (!spec.workers.some(({ name }) => name === deployment.metadata.name)) await pass.delete(deployment);
   }
+  failIfInjected(spec, 'after-writing', pass);
   return { ...NO_FAILURE, ...generationsOf(spec) };
 }
 

@@ -118,7 +118,7 @@ export function tinkerbellMachineController(): Controller {
 
   async function claim(claimant: KubeObject, machine: KubeObject, pass: Pass): Promise<KubeObject> {
     const owner = machine.metadata.ownerReferences?.[0]?.name;
-    recent = recent.filter(({ at }) => at === pass.now && pass.latentFaults.has('doubleClaims'));
+    recent = recent.filter(({ at }) => at === pass.now && pass.latentFaults.doubleClaims);
     const own = new Set(recent.filter((entry) => entry.owner === owner).map(({ host }) => keyOf(host)));
     const unseen = recent.map(({ host }) => host).filter((host) => !own.has(keyOf(host)));
     // The provider does not watch Hardware, so a host that turns up is found only at the next retry.

@@ -155,6 +155,9 @@ export function topologyController(): Controller {
       if (!isStatusCurrent(clusterClass)) return await conclude(reconciled('ClusterClassNotReconciled'));
       const [problem] = variableProblems(scope.cluster, clusterClass);
       if (problem) throw new ReconcileError(problem);
+      const fault = pass.latentFaults.failingTopology;
+      if (fault && JSON.stringify(objectAt(cluster, 'spec.topology')).includes(fault.text))
+        throw new ReconcileError(fault.message);
       await pass.patch(cluster, { spec: { topology: objectAt(scope.cluster, 'spec.topology') } });
       await conclude(await generate(scope));
     } catch (error) {
