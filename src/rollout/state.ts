@@ -17,7 +17,7 @@ export interface RolloutState {
   memory: Memory;
 }
 
-/** The first three are decided turn after turn, and the others once. */
+/** The first three are decided turn after turn. */
 export type Request =
   | 'run'
   /** `refit park`: start nothing, and finish the swaps that have begun. A closed window means the same. */
@@ -26,7 +26,7 @@ export type Request =
   | 'stop'
   /** Hold and brake everything, ahead of work that could start a rollout. */
   | 'secure'
-  /** The run has parked: hold the workers, and lift the brakes that nothing needs. */
+  /** The run has parked: hold the workers. At a second reading, lift the brakes that nothing needs any more. */
   | 'rest'
   /** The run has halted, or must end at once: hold the workers, and keep every brake. */
   | 'leave'
@@ -53,6 +53,8 @@ export interface Round {
   unrendered?: string;
   /** What its manager reports. `isFinal` if only another edit can clear it. */
   failure?: { message: string; isFinal: boolean };
+  /** Says so if two Machines have claimed one host. */
+  doubleClaim?: string;
   /** The spares that its manager wants to see free until it has rendered the specs. */
   reserves: { pool: string; hosts: number }[];
   groups: Group[];
@@ -90,9 +92,12 @@ export interface Group {
   bareNodes?: string[];
 }
 
-/** With `after`, it is as planned only once nothing has changed for that long. `generation` shows a change. */
+/**
+ * `isRendered`: its controller has written it, and will not do so again. With `after`, it is as planned only once nothing
+ * has changed for that long, which `generation` would show.
+ */
 export type Verdict =
-  | { is: 'as-planned'; after?: number; generation?: number; message?: string }
+  | { is: 'as-planned'; isRendered?: boolean; after?: number; generation?: number; message?: string }
   | { is: 'awaited' | 'deviates'; message: string };
 
 export interface MachineSet {
@@ -128,15 +133,15 @@ export interface Machine {
   isOverdue?: boolean;
   /** What its controller says is out of date. */
   difference?: string;
-  /** Why the round's steps list its host. A later Machine on that host is listed too, but is never `named`. */
+  /** Why the round's steps list its host. A later Machine on that host is listed too, but is not `original`. */
   listedAs?: 'outdated' | 'retired' | 'scale-down' | 'discarded';
   marks: MachineMark[];
   /** Its brake is from another plan or round. */
   isInherited?: boolean;
 }
 
-/** `named` says that this is the very Machine that the round drains. */
-export type MachineMark = 'brake' | 'shield' | 'leaving' | 'named';
+/** `original`: it was there before the round released its group. */
+export type MachineMark = 'brake' | 'shield' | 'leaving' | 'original';
 
 /** A step that moves a group's hosts. */
 export interface Task {
@@ -192,7 +197,7 @@ export type Action =
   | { do: 'ask'; key: string; question: Question; group: string; machine: string; step?: string }
   /** Check the step's preconditions, and record that it has started. */
   | { do: 'begin'; step: string }
-  /** Write the specs, or wait for their merge. */
+  /** Write the specs, or wait for their merge. It stands for a report too. */
   | { do: 'write'; step: string }
   | { do: 'mark' | 'unmark'; machine: string; marks: MachineMark[] }
   /** `hold-for-edit` also notes the group's generation. `adopt` makes an inherited hold this round's. */
@@ -230,17 +235,19 @@ export type Memory = Record<string, Notes>;
 
 export interface Notes {
   timers?: { [Name in TimerName]?: Timer };
-  /** Why the group does not yet count as what the plan predicted, or why the round is still open. */
+  /** Why the round is still open. */
   awaited?: string;
   /** The group is what the plan predicted. */
   isVerified?: boolean;
+  /** This run has seen its seal intact. */
+  wasSealed?: boolean;
   /** This run found time for the round's write, so its control plane goes ahead. */
   isCommitted?: boolean;
   /** A move did not fit the window, so the group parks for the rest of the run. */
   isOutOfTime?: boolean;
   /** Machines that have passed their checks ahead of the group's release. */
   cleared?: string[];
-  /** Machines that were seen without a Node and never with one, each with its `difference`. */
+  /** New Machines that have never been seen with a Node, each with its `difference`. */
   newcomers?: Record<string, string>;
 }
 

@@ -1,0 +1,208 @@
+import { sum } from '../support/collections.js';
+import { formatDuration } from '../support/duration.js';
+import { count } from '../support/words.js';
+import { DEVIATIONS, type Deviation, type Watched } from './deviations.js';
+import {
+  dueToGo,
+  hasLostNone,
+  hasNoBrakes,
+  isRollout,
+  type LiveGroup,
+  namesOf,
+  outdatedIn,
+  paceOf,
+  timeToWriteRound,
+} from './groups.js';
+import { isCanaryHealthy, isParking, timeToLetGo } from './pace.js';
+import { checkClaims, checkSpares, demandOf, demandsOfWriting } from './spares.js';
+import type { Answer, Machine, Round, Task, Wait } from './state.js';
+import { rankOf, type Turn } from './turn.js';
+import { runsToItsEnd, timeToStart } from './window.js';
+
+/** A Machine that is about to be drained. A routine deletion has no task. */
+export type Drain = { turn: Turn; group: LiveGroup; task?: Task; machine: Machine };
+/** A group that is about to be released. */
+export type Release = { turn: Turn; group: LiveGroup; task: Task };
+/** A round whose specs are about to be written. */
+export type Write = { turn: Turn; round: Round };
+
+const until = (message: string): Wait => ({ for: 'cluster', message });
+
+/** Before a brake is lifted. The Machine's cause says which of them apply. */
+const BEFORE_DRAIN = {
+  /** A marked Machine cannot be unmarked. While its group parks, it goes only to finish a swap that fits the window. */
+  parking({ turn, group, task }) {
+    if (!task || !isParking(group, task, turn)) return 'pass';
+    const endsSwap = turn.state.request !== 'stop' && isRollout(task) && isCanaryHealthy(group, turn);
+    return endsSwap && turn.fits(timeToLetGo(group, task)) ? 'pass' : { for: 'window', message: 'parked' };
+  },
+
+  canary({ turn, group, machine }) {
+    if (isCanaryHealthy(group, turn) || blocksHealing(machine, group)) return 'pass';
+    // With no surge there is no replacement until a host has gone, so the first goes alone.
+    // The same holds while an earlier rollout's machine takes up the surge.
+    const needsRoom = group.maxUnavailable > 0 || dueToGo(group).length > group.replicas;
+    return needsRoom && hasLostNone(group)
+      ? 'pass'
+      : until('waiting for the first new machine to prove healthy');
+  },
+
+  oneAtATime: ({ group: { draining } }) =>
+    draining.length > 0 ? until(`draining ${namesOf(draining)}`) : 'pass',
+
+  /** A host that is down already would otherwise count against the limit for ever. */
+  maxHostsDown: (drain) => (isDown(drain) ? 'pass' : checkHostsDown(drain.group, drain.turn)),
+
+  quorum({ group, machine }) {
+    if (group.role !== 'control-plane') return 'pass';
+    const members = group.machines.filter((other) => other !== machine && other.hasNode).length;
+    const serving = servingWithout(machine, group);
+    if (serving > members / 2) return 'pass';
+    return until(
+      `without ${machine.name}, etcd would have ${serving} of ${count(members, 'member')} healthy`,
+    );
+  },
+
+  /** Its controller checked this when it marked the Machine, which may have been in an earlier window. */
+  minAvailable(drain) {
+    const { group, task, machine } = drain;
+    // A Machine that refit deletes is replaced only after it has gone, whatever the strategy.
+    const isDeletedByRefit = machine.upToDate && isRollout(task);
+    const least = group.replicas - Math.max(group.maxUnavailable, isDeletedByRefit ? 1 : 0);
+    const serving = servingWithout(machine, group);
+    if (serving >= least || isDown(drain) || blocksHealing(machine, group)) return 'pass';
+    return until(
+      `without ${machine.name}, ${count(serving, 'node')} would serve, and the strategy requires ${least}`,
+    );
+  },
+
+  server: ({ turn, group, task, machine }) => turn.ask('server', machine.id, group, task),
+
+  /** A routine deletion is asked about only in a group whose disks the round has yet to give up. */
+  data({
+    turn,
+    group,
+    machine,
+    task = group.tasks.find(({ kind }) => kind !== 'grow' && kind !== 'InPlace'),
+  }) {
+    return task ? turn.ask('data', machine.id, group, task) : 'pass';
+  },
+
+  budgets: ({ turn, group, task, machine }) => turn.ask('budgets', machine.id, group, task),
+
+  gate: ({ turn, group, task, machine }) => turn.ask('gate', machine.id, group, task),
+} satisfies Record<string, (drain: Drain) => Answer>;
+
+/** Before a hold is lifted, all in this order. */
+const BEFORE_RELEASE = {
+  /** A control plane's time is checked before its spec is written. From then on it is held, so it must go ahead. */
+  window({ turn, group, task }) {
+    if (group.role === 'control-plane' && turn.notes(group.round).isCommitted) return 'pass';
+    const pace = paceOf(group, task);
+    return checkWindow(runsToItsEnd(pace) ? 'the whole group' : 'the next host', timeToStart(pace), turn);
+  },
+
+  asPlanned: ({ turn, group }) =>
+    turn.notes(group).isVerified ? 'pass' : until(group.verdict.message ?? 'waiting for the controller'),
+
+  notPaused: ({ group }) =>
+    group.hold === 'foreign'
+      ? until('somebody else has paused the group, and refit lifts only its own pauses')
+      : 'pass',
+
+  spares: ({ turn, group, task }) => checkSpares(demandOf(group, task), group.round, turn),
+
+  claims: ({ turn, task }) => checkClaims(task, turn),
+
+  unbrakedHostsDown: ({ turn, group, task }) => (hasNoBrakes(task) ? checkHostsDown(group, turn) : 'pass'),
+} satisfies Record<string, (release: Release) => Answer>;
+
+/** Before a round's specs are written, all in this order. */
+const BEFORE_WRITE = {
+  writeWindow: ({ turn, round }) => checkWindow('writing this spec', timeToWriteRound(round), turn),
+
+  /** A held control plane does not remove the etcd member of a deleting Machine, which would then never go. */
+  controlPlaneAtRest({ turn, round }) {
+    const [leaving] = turn.groupsOf(round).find(({ role }) => role === 'control-plane')?.draining ?? [];
+    return leaving ? until(`waiting for control-plane Machine ${leaving.name} to finish deleting`) : 'pass';
+  },
+
+  writeSpares: ({ turn, round }) => checkSpares(demandsOfWriting(round, turn), round, turn),
+} satisfies Record<string, (write: Write) => Answer>;
+
+export const CHECKS = { ...BEFORE_DRAIN, ...BEFORE_RELEASE, ...BEFORE_WRITE, ...DEVIATIONS };
+
+export type DrainCheck = keyof typeof BEFORE_DRAIN;
+type Table<Names, Subject, Result = Wait> = { [Name in keyof Names]: (subject: Subject) => Result | 'pass' };
+export type Checks = Table<typeof BEFORE_DRAIN, Drain> &
+  Table<typeof BEFORE_RELEASE, Release> &
+  Table<typeof BEFORE_WRITE, Write> &
+  Table<typeof DEVIATIONS, Watched, Deviation>;
+
+export const RELEASE_CHECKS = Object.keys(BEFORE_RELEASE) as (keyof typeof BEFORE_RELEASE)[];
+export const DEVIATION_CHECKS = Object.keys(DEVIATIONS) as (keyof typeof DEVIATIONS)[];
+export const WRITE_CHECKS = Object.keys(BEFORE_WRITE) as (keyof typeof BEFORE_WRITE)[];
+
+/** Runs the checks up to the first that does not pass, and gives its reason. */
+export function firstWait<Each>(
+  all: readonly Each[],
+  check: (each: Each) => Answer | undefined,
+): Wait | undefined {
+  for (const each of all) {
+    const answer = check(each);
+    if (answer && answer !== 'pass') return answer;
+  }
+  return undefined;
+}
+
+function checkWindow(what: string, needed: number, turn: Turn): Answer {
+  if (!turn.isStopping && turn.fits(needed)) return 'pass';
+  return { for: 'window', message: `${what} needs about ${formatDuration(needed)} of a window` };
+}
+
+/** A rollout takes any failed Machine for down, as its controller does. A discard spares one whose Node takes work. */
+function isDown({ machine, task }: Drain): boolean {
+  return machine.failed === true && !(task?.kind === 'discard' && machine.isReady);
+}
+
+function servingWithout(machine: Machine, { serving }: LiveGroup): number {
+  return serving.size - (serving.has(machine) ? 1 : 0);
+}
+
+/**
+ * A control plane remediates nothing while a Machine is deleting, and finishes deletions oldest first. So once another
+ * has failed, only letting this one go can heal it. See `remediation.go` and `reconcilePreTerminateHook` in
+ * `controlplane/kubeadm/internal/controllers`.
+ */
+function blocksHealing(machine: Machine, { role, machines }: LiveGroup): boolean {
+  const isBlocked = (other: Machine) =>
+    other !== machine && (other.needsRemediation || (other.failed && other.deleting));
+  return role === 'control-plane' && machine.deleting && machines.some(isBlocked);
+}
+
+function checkHostsDown(group: LiveGroup, turn: Turn): Answer {
+  const { maxHostsDown } = turn.state;
+  if (maxHostsDown === undefined) return 'pass';
+  const slots = turn.groups.map((other) =>
+    Math.max(hostsDownIn(other), rankOf(other) < rankOf(group) ? slotsKeptBy(other, turn) : 0),
+  );
+  if (sum(slots) < maxHostsDown) return 'pass';
+  return { for: 'turn', message: `waiting: the policy allows ${count(maxHostsDown, 'host')} down at once` };
+}
+
+/** Hosts drained and not yet replaced. */
+function hostsDownIn({ task, isUnderWay, draining, replicas, serving }: LiveGroup): number {
+  if (!task || !(isUnderWay || task.isBegun)) return 0;
+  if (hasNoBrakes(task)) return isUnderWay ? 1 : 0;
+  return isRollout(task) ? Math.max(draining.length, replicas - serving.size) : draining.length;
+}
+
+/** A group keeps its slots between two hosts, unless it waits for a spare, which a later group may have to give back. */
+function slotsKeptBy(group: LiveGroup, turn: Turn): number {
+  const { task, isUnderWay, braked, draining, building, maxUnavailable } = group;
+  if (!task || !isUnderWay || !isRollout(task) || isParking(group, task, turn)) return 0;
+  const isStarved =
+    task.claims && turn.state.pools[task.claims.pool]?.free === 0 && building.some(({ hasHost }) => !hasHost);
+  const left = outdatedIn(group).length + braked.length + draining.length;
+  return isStarved ? 0 : Math.min(left, Math.max(1, maxUnavailable));
+}

@@ -1,0 +1,238 @@
+import { causeOf, HOST_CHECKS, isDiscarded, plannedCause } from './causes.js';
+import { type DrainCheck, firstWait, RELEASE_CHECKS } from './checks.js';
+import {
+  hasLostNone,
+  hasNoBrakes,
+  isAboutToMark,
+  isHeld,
+  type LiveGroup,
+  namesOf,
+  outdatedIn,
+  paceOf,
+  provenSet,
+  stayingIn,
+  wantedBy,
+} from './groups.js';
+import { brakeAll } from './marks.js';
+import { hasMoreToMark, isCanaryHealthy, isParking, mustGo, nextToDelete } from './pace.js';
+import type { Machine, Task, Wait } from './state.js';
+import type { Turn } from './turn.js';
+import { runsToItsEnd } from './window.js';
+
+const NEXT_RUN: Wait = { for: 'window', message: 'left for the next run' };
+
+function check(
+  names: readonly DrainCheck[],
+  machine: Machine,
+  group: LiveGroup,
+  task: Task | undefined,
+  turn: Turn,
+) {
+  return firstWait(names, (name) => turn.checks[name]({ turn, group, task, machine }));
+}
+
+/**
+ * The only place where a drain starts. Lifts the brakes that have a cause under this task, or without a task a routine
+ * cause, and whose checks pass. Gives the first reason why another was not lifted.
+ */
+export function letGo(group: LiveGroup, task: Task | undefined, turn: Turn): Wait | undefined {
+  let firstObstacle: Wait | undefined;
+  for (const machine of group.braked) {
+    const reason = causeOf(machine, group);
+    if (!reason || reason.task !== task) continue;
+    const { checks, phrase } = reason.cause;
+    const obstacle = check(checks, machine, group, task, turn);
+    // The gate is asked about the next host only when it has answered for this one.
+    if (obstacle?.undecided) return obstacle;
+    firstObstacle ??= obstacle;
+    if (obstacle) continue;
+    turn.letGo(machine, group, task);
+    const message = `${machine.name} in ${group.label} ${phrase}, so its brake was lifted.`;
+    if (phrase) turn.act({ do: 'notice', severity: 'info', message });
+  }
+  return firstObstacle;
+}
+
+/** Hands the group to its controller, which may then go as far as the brakes. Or gives the reason why not. */
+export function release(group: LiveGroup, task: Task, turn: Turn): Wait | undefined {
+  const wait =
+    firstWait(RELEASE_CHECKS, (name) => turn.checks[name]({ turn, group, task })) ??
+    clearAhead(group, task, turn);
+  if (wait) return wait;
+  turn.act({ do: 'begin', step: task.step });
+  group.isUnderWay = true;
+  const unlisted = turn.checks.unlistedSpares({ turn, group });
+  if (unlisted !== 'pass') turn.act({ do: 'halt', message: unlisted.message, isStale: true });
+  chooseLeavers(group, task, turn);
+  turn.act({ do: 'seal', group: group.id, step: task.step });
+  if (isHeld(group)) turn.act({ do: 'release', group: group.id });
+  return undefined;
+}
+
+/**
+ * Without brakes, this is the only chance to check each host. A control plane has brakes, but it heals nothing while
+ * one of its Machines waits at one, so the host that it will take first is checked before it is released.
+ */
+function clearAhead(group: LiveGroup, task: Task, turn: Turn): Wait | undefined {
+  const planned = runsToItsEnd(paceOf(group, task))
+    ? group.machines.filter((machine) => machine.hasNode && plannedCause(machine, task))
+    : [];
+  const unbraked = hasNoBrakes(task) ? planned : planned.filter(({ failed }) => !failed).slice(0, 1);
+  const bare = task.kind === 'grow' ? [] : (group.bareNodes ?? []).map(standInFor);
+  const notes = turn.notes(group);
+  const cleared = new Set(notes.cleared);
+  const wait = firstWait([...unbraked, ...bare], (machine) => {
+    const checks = machine.failed ? (['data'] as const) : HOST_CHECKS;
+    const obstacle = cleared.has(machine.id) ? undefined : check(checks, machine, group, task, turn);
+    if (!obstacle) cleared.add(machine.id);
+    return obstacle;
+  });
+  if (wait && cleared.size > 0) notes.cleared = [...cleared];
+  else delete notes.cleared;
+  return wait && turn.isStopping && !wait.undecided ? { ...wait, for: 'window' } : wait;
+}
+
+function standInFor(node: string): Machine {
+  const state = { hasHost: false, hasNode: true, upToDate: false, deleting: false, healthy: true };
+  return { id: node, name: node, marks: [], ...state };
+}
+
+function markAsLeaving(machines: readonly Machine[], turn: Turn): void {
+  for (const machine of machines) if (!machine.isChosen) turn.mark(machine, ['leaving']);
+}
+
+/**
+ * Tells the controller which Machines to delete first: those that a scale-down names, and in a rollout those with an
+ * unreachable Node. A MachineSet takes these for healthy, so it would mark one that the group cannot lose.
+ */
+function chooseLeavers(group: LiveGroup, task: Task, turn: Turn): void {
+  if (task.kind === 'RollingUpdate' && group.role === 'worker')
+    markAsLeaving(
+      outdatedIn(group).filter(({ unreachable }) => unreachable),
+      turn,
+    );
+  if (task.kind !== 'shrink') return;
+  const named = group.machines.filter((machine) => plannedCause(machine, task));
+  const rivals = stayingIn(group).filter(
+    (machine) => (machine.isChosen || machine.marks.includes('leaving')) && !plannedCause(machine, task),
+  );
+  const message = `${task.step}: expected ${namesOf(named)} to leave, found ${namesOf(rivals)} annotated to leave first.`;
+  if (rivals.length > 0 && named.some(({ deleting }) => !deleting))
+    turn.act({ do: 'halt', message, isStale: true });
+  markAsLeaving(named, turn);
+}
+
+/** The next move of a task that is under way. */
+export function move(group: LiveGroup, task: Task, turn: Turn): Wait | undefined {
+  const unverified = turn.checks.asPlanned({ turn, group, task });
+  if (unverified !== 'pass') return unverified;
+  if (group.presence === 'absent') return undefined;
+  // Its controller was never held back: the group is new, or was rolling already.
+  if (!task.isBegun || group.seal !== 'begun') turn.act({ do: 'seal', group: group.id, step: task.step });
+  // The canary's time counts while no Machine waits for it.
+  isCanaryHealthy(group, turn);
+  chooseLeavers(group, task, turn);
+  if (isParking(group, task, turn)) return park(group, task, turn);
+  const next = nextToDelete(group, task);
+  return next ? deleteMachine(next, group, task, turn) : letGo(group, task, turn);
+}
+
+/** A deletion cannot be taken back, so it passes the checks first. Its brake has them run again before the drain. */
+function deleteMachine(machine: Machine, group: LiveGroup, task: Task, turn: Turn): Wait | undefined {
+  if (
+    !turn.stableFor(
+      group,
+      'steady',
+      group.machines.every((other) => other.healthy || mustGo(other)),
+    )
+  )
+    return { for: 'cluster', message: 'waiting for the last new machine to prove healthy' };
+  const checks: DrainCheck[] = [
+    'quorum',
+    'minAvailable',
+    'maxHostsDown',
+    ...(machine.failed ? [] : HOST_CHECKS),
+  ];
+  const obstacle = check(checks, machine, group, task, turn);
+  if (!obstacle) turn.act({ do: 'delete', machine: machine.id, step: task.step });
+  return obstacle;
+}
+
+/** Stops a group between hosts, at full size. */
+function park(group: LiveGroup, task: Task, turn: Turn): Wait | undefined {
+  const set = provenSet(group);
+  const shortfall =
+    group.replicas - wantedBy(group) - group.braked.filter((each) => group.serving.has(each)).length;
+  if (hasMoreToMark(group, task) && group.hold === 'none') {
+    // A MachineSet that has made no healthy machine is never topped up, so its controller must ask for the first.
+    const canHold = set || shortfall <= 0 || hasLostNone(group);
+    if (canHold && !isMidSwap(group, task, turn)) turn.act({ do: 'hold', group: group.id });
+    return undefined;
+  }
+  // A held group does not replace the machines that were let go.
+  if (group.hold !== 'none' && set && shortfall > 0)
+    turn.act({ do: 'scale', set: set.id, replicas: set.replicas + shortfall });
+
+  const obstacle = letGo(group, task, turn);
+  const givesUp = obstacle?.for === 'window' || (turn.isStopping && !obstacle?.undecided);
+  if (obstacle && !givesUp) return obstacle;
+  return turn.stableFor(group, 'rest', isAtRest(group)) ? { for: 'window', message: 'parked' } : undefined;
+}
+
+/**
+ * A replacement is being built, and no host is marked for it yet. Held now, the group would keep both, and a spare
+ * with them. While no brake is lifted its controller can start on no other, so the hold can wait.
+ */
+function isMidSwap(group: LiveGroup, task: Task, turn: Turn): boolean {
+  const { braked, draining, building, replicas } = group;
+  // Under v1beta1 the controller marks no second machine while one waits at its brake.
+  if (turn.state.request === 'stop' || (building.length === 0 && braked.length > 0)) return false;
+  const isOnItsWay = !building.some(({ isOverdue }) => isOverdue);
+  return wantedBy(group) > replicas && draining.length === 0 && isOnItsWay && turn.fits(task.drainTime);
+}
+
+/** A machine that is overdue is not waited for again. */
+function isAtRest(group: LiveGroup): boolean {
+  const { machines, replicas, presence, hold, draining } = group;
+  const arriving = stayingIn(group).filter(({ upToDate, healthy }) => upToDate && !healthy);
+  const isDueMachines =
+    machines.length < replicas && presence === 'present' && (hold === 'none' || provenSet(group));
+  return (
+    [...arriving, ...draining].every(({ isOverdue }) => isOverdue) && !isDueMachines && !isAboutToMark(group)
+  );
+}
+
+/** Removes Machines that never served. It is done under a hold, or the controller would build them again. */
+export function discard(group: LiveGroup, task: Task, turn: Turn): Wait | undefined {
+  if (!group.isUnderWay) {
+    if (turn.isStopping) return NEXT_RUN;
+    turn.act({ do: 'begin', step: task.step });
+    group.isUnderWay = true;
+  }
+  const paused = turn.checks.notPaused({ turn, group, task });
+  if (paused !== 'pass') return paused;
+  brakeAll(group.round, turn);
+  const discarded = group.machines.filter(isDiscarded);
+  // Only a running control plane can remove an etcd member. It builds nothing while it has a Machine to delete.
+  const needsController = discarded.some(({ hasNode, awaitsCleanup }) => hasNode && awaitsCleanup);
+  if (!needsController && group.hold !== 'own') {
+    turn.act({ do: 'hold-for-edit', group: group.id });
+    return undefined;
+  }
+  if (group.role === 'control-plane') {
+    const doomed = discarded.filter(({ deleting }) => !deleting);
+    if (doomed.length > 0 && turn.isStopping) return NEXT_RUN;
+    for (const { id } of doomed) turn.act({ do: 'delete', machine: id, step: task.step });
+    if (needsController && isHeld(group)) turn.act({ do: 'release', group: group.id });
+  }
+  for (const set of group.sets) {
+    const members = discarded.filter((machine) => machine.set === set.id);
+    const replicas = stayingIn(group).filter(
+      (machine) => machine.set === set.id && !isDiscarded(machine),
+    ).length;
+    if (members.length === 0 || set.replicas <= replicas) continue;
+    markAsLeaving(members, turn);
+    turn.act({ do: 'scale', set: set.id, replicas });
+  }
+  return letGo(group, task, turn);
+}

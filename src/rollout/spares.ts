@@ -1,0 +1,95 @@
+import { groupBy, sum, unique } from '../support/collections.js';
+import { count, listOf } from '../support/words.js';
+import { type LiveGroup, startsAtOnce, surplusOf } from './groups.js';
+import type { Answer, Group, Round, Task } from './state.js';
+import type { Turn } from './turn.js';
+
+/** Spares that a step or a round needs and has not claimed yet. */
+interface Demand {
+  by: string;
+  pool: string;
+  hosts: number;
+}
+
+export function demandOf(group: Group, { step, kind, isBegun, claims }: Task): Demand[] {
+  if (!claims) return [];
+  // Before the write every machine looks current. After it, the need falls as the outdated ones run out.
+  const outdated = isBegun ? group.machines.filter(({ upToDate }) => !upToDate).length : claims.hosts;
+  const extra = kind === 'grow' ? claims.hosts - group.replicas : Math.min(claims.hosts, outdated);
+  return [{ by: step, pool: claims.pool, hosts: Math.max(0, extra - surplusOf(group)) }];
+}
+
+/** What a round needs once its specs are written: for the groups that start at once, and for its manager's own count. */
+export function demandsOfWriting(round: Round, turn: Turn): Demand[] {
+  const isRendered = round.stage === 'written' && round.unrendered === undefined;
+  const reserves = isRendered ? [] : round.reserves.map((reserve) => ({ by: round.cluster, ...reserve }));
+  const unstarted = turn
+    .groupsOf(round)
+    .filter((group) => startsAtOnce(group) && !group.isUnderWay)
+    .flatMap((group) => group.tasks.flatMap((task) => demandOf(group, task)));
+  // The manager counts the same spares that are then claimed, so only the largest demand on each pool counts.
+  const byPool = groupBy([...reserves, ...unstarted], ({ pool }) => pool);
+  return [...byPool.values()].flatMap((demands) => demands.sort((a, b) => b.hosts - a.hosts).slice(0, 1));
+}
+
+function overlaps(pool: string, other: string | undefined, turn: Turn): boolean {
+  return other !== undefined && turn.state.pools[pool]?.overlaps.includes(other) === true;
+}
+
+/** Waits only for spares that other steps are using. The preconditions report any other shortage. */
+export function checkSpares(demands: readonly Demand[], round: Round, turn: Turn): Answer {
+  for (const { by, pool, hosts } of demands.filter(({ hosts }) => hosts > 0)) {
+    const rivals = othersDemands(round, turn).filter((other) => overlaps(pool, other.pool, turn));
+    const free = turn.state.pools[pool]?.free ?? 0;
+    if (free - sum(rivals.map((rival) => rival.hosts)) >= hosts) continue;
+    const users = unique([...rivals.map((rival) => rival.by), ...borrowersOf(pool, turn)]).filter(
+      (id) => id !== by,
+    );
+    if (users.length === 0) continue;
+    return {
+      for: 'turn',
+      message: `waiting for ${count(hosts, 'spare')} of ${pool}, in use by ${listOf(users, 3)}`,
+    };
+  }
+  return 'pass';
+}
+
+function othersDemands(round: Round, turn: Turn): Demand[] {
+  const hasWritten = (other: Round) =>
+    turn.opened.has(other) || (other.writer !== undefined && ['writing', 'written'].includes(other.stage));
+  return [
+    ...turn.groups.flatMap((group) => (group.task && group.isUnderWay ? demandOf(group, group.task) : [])),
+    ...turn.state.rounds
+      .filter((other) => other !== round && hasWritten(other))
+      .flatMap((other) => demandsOfWriting(other, turn)),
+  ];
+}
+
+/** A group can be parked with its surge machine built, and gives a host back only once it has resumed. */
+function borrowersOf(pool: string, turn: Turn): string[] {
+  const isBorrowing = (group: LiveGroup) => group.isUnderWay || (group.task?.isBegun && surplusOf(group) > 0);
+  return turn.groups
+    .filter((group) => overlaps(pool, group.task?.claims?.pool, turn) && isBorrowing(group))
+    .flatMap(({ task }) => task?.step ?? []);
+}
+
+/**
+ * Groups on one pool start one after another, since the provider can give one host to two Machines that ask at once.
+ * That includes groups that need no spare, which would otherwise free and claim hosts at the same moments.
+ */
+export function checkClaims({ claims }: Task, turn: Turn): Answer {
+  if (!claims) return 'pass';
+  const rivals = turn.groups.filter(
+    (other) => other.isUnderWay && overlaps(claims.pool, other.task?.claims?.pool, turn),
+  );
+  // A group that has just been released has not had time to ask.
+  const [claiming] = rivals.filter(
+    (other) =>
+      !turn.stableFor(
+        other,
+        'claims',
+        other.building.every(({ hasHost }) => hasHost),
+      ),
+  );
+  return claiming ? { for: 'turn', message: `waiting for ${claiming.task?.step} to claim its host` } : 'pass';
+}
