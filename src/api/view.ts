@@ -1,6 +1,14 @@
 import { type KubeObject, type ObjectRef, type ResourceType, splitApiVersion } from '../kube/objects.js';
 import type { DocumentPath } from '../model/desired.js';
-import { isObject, type Json, type JsonObject, keysIn, textAt, valueAt } from '../support/json.js';
+import {
+  isObject,
+  type Json,
+  type JsonObject,
+  keysIn,
+  TYPE_NAMES,
+  textAt,
+  valueAt,
+} from '../support/json.js';
 import { type ClusterApiVersion, clusterApiVersionOf } from './versions.js';
 
 /** A dotted path, or one for each of Cluster API's generations if they differ. */
@@ -112,14 +120,6 @@ export function view<Some extends Shape>(shape: Some): View<Parsed<Some>> {
     pathOf,
   };
 }
-
-export const TYPE_NAMES = {
-  string: 'text',
-  number: 'a number',
-  boolean: 'true or false',
-  object: 'a mapping',
-  array: 'a list',
-};
 
 type Malformed = { path: DocumentPath; expected: string };
 

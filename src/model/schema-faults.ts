@@ -1,8 +1,7 @@
 import { type OutputUnit, type Schema, validate } from '@cfworker/json-schema';
 import { closest } from 'fastest-levenshtein';
-import { TYPE_NAMES } from '../api/view.js';
 import { REDACTED } from '../secrets/placeholders.js';
-import { isObject, type Json, type JsonObject, objectAt, textsAt } from '../support/json.js';
+import { isObject, type Json, type JsonObject, objectAt, TYPE_NAMES, textsAt } from '../support/json.js';
 import { listOf } from '../support/words.js';
 import type { DocumentPath } from './desired.js';
 

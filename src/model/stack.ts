@@ -1,9 +1,6 @@
-import { hardwareView } from '../api/tinkerbell.js';
-import { text, view } from '../api/view.js';
-import { EksaKind, Kind, TinkerbellKind } from '../kube/kinds.js';
+import { Kind } from '../kube/kinds.js';
 import type { KubeObject, ObjectRef } from '../kube/objects.js';
 import { MINUTE } from '../support/duration.js';
-import { type JsonObject, objectAt } from '../support/json.js';
 import { annotationOf } from './marks.js';
 
 /** The helm releases that EKS Anywhere has installed Tinkerbell as. */
@@ -47,23 +44,6 @@ export const HelmAnnotation = {
   policy: 'helm.sh/resource-policy',
 } as const;
 
-const stackClusterView = view({
-  datacenterKind: text('spec.datacenterRef.kind'),
-  datacenter: text('spec.datacenterRef.name'),
-  managedBy: text('spec.managementCluster.name'),
-});
-
-/** Whether this EKS Anywhere Cluster manages itself on Tinkerbell, and so runs the stack. */
-export function runsStack(cluster: KubeObject): boolean {
-  const { datacenterKind, managedBy = cluster.metadata.name } = stackClusterView.read(cluster);
-  return datacenterKind === EksaKind.datacenterConfig.kind && managedBy === cluster.metadata.name;
-}
-
-export function datacenterOf(cluster: KubeObject): ObjectRef {
-  const { datacenter: name = '' } = stackClusterView.read(cluster);
-  return { ...EksaKind.datacenterConfig, namespace: cluster.metadata.namespace, name };
-}
-
 export function crdRef(name: string): ObjectRef {
   return { ...Kind.crd, name };
 }
@@ -84,15 +64,4 @@ export function isKept(object: KubeObject | undefined): boolean {
 
 export function isPending(status: string): boolean {
   return status.startsWith('pending-');
-}
-
-/** What a BaseboardManagement and the Machine that succeeds it have in common. */
-export function connectionOf(bmc: KubeObject): JsonObject {
-  const { host, port, authSecretRef, insecureTLS } = objectAt(bmc, 'spec.connection') ?? {};
-  return { host, port, authSecretRef, insecureTLS };
-}
-
-export function needsRepointing(hardware: KubeObject): boolean {
-  const { bmcName, bmcKind } = hardwareView.read(hardware);
-  return bmcName !== undefined && bmcKind !== TinkerbellKind.bmc.kind;
 }

@@ -2,7 +2,7 @@ import { type KubeReader, unlessForbidden } from '../kube/api.js';
 import { EksaKind } from '../kube/kinds.js';
 import { type KubeObject, keyOf } from '../kube/objects.js';
 import { MIRROR_LOGIN } from '../managers/eks-anywhere/objects.js';
-import { datacenterOf, runsStack } from '../model/stack.js';
+import { datacenterOf, runsStack } from '../model/stack-objects.js';
 import type { SecretSource } from '../secrets/redact.js';
 import { isDefined } from '../support/collections.js';
 import { textAt } from '../support/json.js';

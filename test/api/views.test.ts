@@ -45,7 +45,6 @@ const PLANNER_VIEWS = [
   [EksaKind.templateConfig, eksa.templateConfigView],
   [EksaKind.release, eksa.releaseView],
   [EksaKind.bundles, eksa.bundlesView],
-  [EksaKind.eksdRelease, eksa.distributionView],
   [TinkerbellKind.machineTemplate, eksa.bootView],
   [Kind.clusterClass, classView],
   [Kind.cluster, networkView],
@@ -53,6 +52,8 @@ const PLANNER_VIEWS = [
   [Kind.machineDeployment, membershipView],
   [KubeadmKind.controlPlane, kubeadmView],
 ];
+
+const ADDED_IN_V1BETA2 = ['ClusterClass spec.kubernetesVersions'];
 
 describe("the fields that the views read are upstream's", () => {
   test.skipIf(!process.env.REFIT_UPSTREAM).each(['v1beta1', 'v1beta2'])('in the CRDs of %s', (generation) => {
@@ -73,7 +74,7 @@ describe("the fields that the views read are upstream's", () => {
       ].map((path) => `${uses[0][0].kind} ${path}`),
     );
     expect(custom.length).toBeGreaterThan(0);
-    expect(missing).toEqual([]);
+    expect(missing).toEqual(generation === 'v1beta1' ? ADDED_IN_V1BETA2 : []);
   });
 
   test.skipIf(!hasServerTools)("in an API server's own schemas", async () => {

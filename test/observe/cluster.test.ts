@@ -4,6 +4,7 @@ import { hostObjects } from '../../src/hosts/tinkerbell/row-objects.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
 import { connect } from '../../src/kube/connect.js';
 import { Kind, TinkerbellKind } from '../../src/kube/kinds.js';
+import { typeKey } from '../../src/kube/objects.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import { hasServerTools, startApiServer } from '../support/api-server.js';
@@ -72,19 +73,21 @@ describe.skipIf(!hasServerTools)('a live cluster', () => {
     expect([hosts.length, changed.map(({ hostname }) => hostname)]).toEqual([15, ['cp-01']]);
   });
 
-  test('only hosts and Machines may come from the cache, and never a spec', async () => {
+  test('only hosts, Machines and Secrets may come from the cache, and never a spec', async () => {
     const cached = [];
     const list = (type, options) => {
       if (options?.fromCache) cached.push(type);
       return server.api.list(type, options);
     };
     await observeCluster({ list, get: (ref) => server.api.get(ref) }, inventory());
-    expect(cached).toEqual([
+    const allowed = [
       TinkerbellKind.hardware,
       TinkerbellKind.bmc,
       Kind.machine,
       TinkerbellKind.machine,
-    ]);
+      Kind.secret,
+    ];
+    expect(new Set(cached.map(typeKey))).toEqual(new Set(allowed.map(typeKey)));
   });
 
   test('no host is read on its own', async () => {

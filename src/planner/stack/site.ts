@@ -13,7 +13,7 @@ import { EksaKind } from '../../kube/kinds.js';
 import { EksaAnnotation } from '../../kube/names.js';
 import { type KubeObject, refTo } from '../../kube/objects.js';
 import { annotationOf } from '../../model/marks.js';
-import { datacenterOf, runsStack } from '../../model/stack.js';
+import { datacenterOf, runsStack } from '../../model/stack-objects.js';
 import type { PlanContext } from '../context.js';
 import { documentFor, documentsOf } from '../scope.js';
 

@@ -1,14 +1,8 @@
 import { TinkerbellKind } from '../../../kube/kinds.js';
 import { type KubeObject, objectName, refTo } from '../../../kube/objects.js';
 import { Objects } from '../../../model/objects.js';
-import {
-  belongsTo,
-  connectionOf,
-  crdRef,
-  HelmAnnotation,
-  needsRepointing,
-  releaseOf,
-} from '../../../model/stack.js';
+import { belongsTo, crdRef, HelmAnnotation, releaseOf } from '../../../model/stack.js';
+import { connectionOf, needsRepointing } from '../../../model/stack-objects.js';
 import type { StepOf } from '../../../plan/step.js';
 import { isDefined } from '../../../support/collections.js';
 import { RefitError } from '../../../support/errors.js';
