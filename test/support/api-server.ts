@@ -202,7 +202,7 @@ function launch(program: string, flags: Record<string, unknown>) {
   };
 }
 
-async function freePorts(amount: number): Promise<number[]> {
+export async function freePorts(amount: number): Promise<number[]> {
   const listeners = Array.from({ length: amount }, () => createServer().listen(0, '127.0.0.1'));
   await Promise.all(listeners.map((listener) => once(listener, 'listening')));
   const ports = listeners.map((listener) => (listener.address() as AddressInfo).port);

@@ -1,0 +1,16 @@
+import { afterAll, beforeAll } from 'vitest';
+import { playAll } from '../play.js';
+import { realClusterApi } from '../real/backend.js';
+import { clusterApiManagers, startManagers } from '../real/managers.js';
+import { scenarios } from './scenarios.js';
+
+let management;
+beforeAll(async () => {
+  management = await startManagers(clusterApiManagers());
+});
+afterAll(() => management?.stop());
+
+playAll(
+  scenarios,
+  realClusterApi(() => management),
+);
