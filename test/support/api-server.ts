@@ -20,6 +20,8 @@ export { hasServerTools } from './tools.js';
 
 export interface ApiServerOptions {
   crds?: ClusterApiVersion | 'none';
+  /** False for webhook configurations that name Services which nothing serves. */
+  admissionWebhooks?: boolean;
 }
 
 export interface ApiServer {
@@ -37,11 +39,18 @@ export interface ApiServer {
 }
 
 /** A real etcd and kube-apiserver on loopback, with RBAC and without controllers. */
-export async function startApiServer({ crds = 'v1beta2' }: ApiServerOptions = {}): Promise<ApiServer> {
+export async function startApiServer(options: ApiServerOptions = {}): Promise<ApiServer> {
+  const { crds = 'v1beta2', admissionWebhooks = true } = options;
   installTools();
   const folder = mkdtempSync(join(tmpdir(), 'refit-server-'));
   const [port, etcdPort, peerPort] = await freePorts(3);
-  const site = { folder, port, etcdUrl: `http://127.0.0.1:${etcdPort}`, token: randomUUID() };
+  const site = {
+    folder,
+    port,
+    etcdUrl: `http://127.0.0.1:${etcdPort}`,
+    token: randomUUID(),
+    admissionWebhooks,
+  };
   writeCredentials(site);
 
   const etcd = launch('etcd', etcdFlags(site, `http://127.0.0.1:${peerPort}`));
@@ -109,7 +118,7 @@ export async function installCrds(api: KubeApi, crds: KubeObject[]): Promise<voi
   });
 }
 
-type Site = { folder: string; port: number; etcdUrl: string; token: string };
+type Site = { folder: string; port: number; etcdUrl: string; token: string; admissionWebhooks: boolean };
 
 function etcdFlags({ folder, etcdUrl }: Site, peerUrl: string) {
   return {
@@ -123,7 +132,10 @@ function etcdFlags({ folder, etcdUrl }: Site, peerUrl: string) {
   };
 }
 
-function serverFlags({ folder, port, etcdUrl }: Site) {
+function serverFlags({ folder, port, etcdUrl, admissionWebhooks }: Site) {
+  // Each of these waits for a controller that does not run here.
+  const disabled = ['ServiceAccount', 'TaintNodesByCondition', 'StorageObjectInUseProtection'];
+  if (!admissionWebhooks) disabled.push('MutatingAdmissionWebhook', 'ValidatingAdmissionWebhook');
   return {
     'etcd-servers': etcdUrl,
     'bind-address': '127.0.0.1',
@@ -138,8 +150,7 @@ function serverFlags({ folder, port, etcdUrl }: Site) {
     'service-account-signing-key-file': join(folder, 'accounts.key'),
     'service-cluster-ip-range': '10.96.0.0/16',
     'allow-privileged': true,
-    // Each of these waits for a controller that does not run here.
-    'disable-admission-plugins': 'ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection',
+    'disable-admission-plugins': disabled.join(),
   };
 }
 
