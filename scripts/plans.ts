@@ -2,8 +2,8 @@
 // version first appears, and stand for what users have saved. `--freeze` rewrites them, for a format not yet released.
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
-import { HOME_NAMESPACE } from '../src/applier/home.js';
 import { Kind } from '../src/kube/kinds.js';
+import { HOME_NAMESPACE } from '../src/model/plan-marks.js';
 import { observeCluster } from '../src/observe/cluster.js';
 import { planJsonSchema } from '../src/plan/json-schema.js';
 import { PLAN_FORMAT_VERSION } from '../src/plan/plan.js';

@@ -4,10 +4,12 @@ import { systemClock } from '../support/clock.js';
 import { isDefined } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { assessProgress } from './assess.js';
+import { childrenOf } from './children.js';
+import { requireCommands } from './earlier-runs.js';
 import { type Ending, endingOf, halt, withRetries } from './ending.js';
 import { handlerOf } from './handlers/index.js';
 import { readJournals } from './journal/stored.js';
-import { DEFAULT_LOCK_TIMEOUT, Lock, lockHolder } from './lock.js';
+import { DEFAULT_LOCK_TIMEOUT, isLocked, Lock } from './lock.js';
 import { Loop } from './loop.js';
 import type { ApplyOptions } from './options.js';
 import { holdStalled } from './pacing/stalled.js';
@@ -38,11 +40,13 @@ export async function runPlan(plan: Plan, options: ApplyOptions): Promise<ApplyR
   let answer = await answerWithoutWork(run);
   if (answer?.outcome === 'done') return announce(run, answer);
   // While another run is at work, a half-finished step can look stale, so the check waits for the lock.
-  const isContested = (await lockHolder(api, clock)) !== undefined;
+  const isContested = await isLocked(api);
   if (!isContested) {
     if (answer) return announce(run, answer);
     await prepare(run);
   }
+  // Also here, so that the operator does not wait for a dead run's lock only to be refused.
+  else if (!answer) await requireCommands(run);
 
   try {
     await acquire(lock, run);
@@ -54,7 +58,7 @@ export async function runPlan(plan: Plan, options: ApplyOptions): Promise<ApplyR
     }
     return announce(run, await work(run, lock, operator));
   } finally {
-    run.ended.abort();
+    await childrenOf(run).end();
     // A Lease that cannot be deleted expires by itself.
     await lock.release().catch(() => undefined);
   }
@@ -75,6 +79,7 @@ async function answerWithoutWork(run: PacedRun): Promise<ApplyResult | undefined
 
 /** Fetches all that the steps will need, so that anything missing is found before the first write. */
 async function prepare(run: PacedRun): Promise<void> {
+  await requireCommands(run);
   const [fault] = await faultsInFiles(run.unfinished, run);
   // A parking run starts no write that needs the files.
   if (fault && !run.stopping) throw fault.error;
@@ -83,6 +88,7 @@ async function prepare(run: PacedRun): Promise<void> {
 
 function acquire(lock: Lock, run: PacedRun): Promise<void> {
   const { lockTimeout = DEFAULT_LOCK_TIMEOUT, park, leave } = run.options;
+  if (leave?.reason instanceof RefitError) throw leave.reason;
   // Ctrl-C ends the wait. Under `refit park` the park signal is set from the start, so there it does not count.
   const cancels = run.stopping ? [leave] : [leave, park];
   return lock.acquire(lockTimeout, {
@@ -92,8 +98,8 @@ function acquire(lock: Lock, run: PacedRun): Promise<void> {
 }
 
 async function work(run: PacedRun, lock: Lock, operator: string): Promise<ApplyResult> {
-  const { deadline } = run.options;
-  run.journal.beginRun(operator);
+  const { deadline, gate, gateName, leave } = run.options;
+  run.journal.beginRun(operator, { gate: gate ? gateName || 'a function' : undefined });
   run.emit({
     type: 'run-started',
     digest: run.plan.digest,
@@ -107,8 +113,13 @@ async function work(run: PacedRun, lock: Lock, operator: string): Promise<ApplyR
 
   const ending = await withRetries(run, () => holdStalled(run))
     .then(() => new Loop(run, lock).toEnd())
-    .then((end) => endingOf(end, run))
+    .then((end) =>
+      end.outcome === 'interrupted' && leave?.reason instanceof RefitError
+        ? Promise.reject(leave.reason)
+        : endingOf(end, run),
+    )
     .catch((error) => halt(error, run));
+  await childrenOf(run).end();
   await recordEnding(ending, run);
   return { ...ending, record: run.journal.record };
 }

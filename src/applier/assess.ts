@@ -1,10 +1,12 @@
 import { failedWith } from '../kube/api.js';
 import { objectKey } from '../kube/objects.js';
 import { Mark } from '../model/marks.js';
+import type { EndedPlan } from '../model/plan-marks.js';
 import type { Plan } from '../plan/plan.js';
 import { isClusterStep, type Step } from '../plan/step.js';
 import { isComponentStep, traitsOf } from '../plan/step-traits.js';
 import type { ObjectWrite } from '../plan/write.js';
+import { endedSteps, repeatOf } from './earlier-runs.js';
 import type { StepState } from './handler.js';
 import { handlerOf } from './handlers/index.js';
 import { checkHostsAhead } from './host-checks.js';
@@ -64,12 +66,14 @@ function allNeedsOf({ needs }: Step, { steps }: Plan): Set<string> {
 }
 
 async function assessSteps(run: PacedRun): Promise<Problem[]> {
-  const hasFinished = ({ id }: Step) => run.journal.step(id)?.finishedAt !== undefined;
+  const ended = await endedSteps(run);
+  const hasFinished = (step: Step) =>
+    run.journal.step(step.id)?.finishedAt !== undefined || isCompleted(step, ended);
   for (const step of run.plan.steps.filter(hasFinished)) rememberSent(step.writes, run);
   run.fleet = await readFleetFor(run.plan.steps, run);
   const written = await writtenRounds(run);
   for (const round of written) markEarlierStepsDone(round, run);
-  await markCompletedStepsDone(run);
+  await markCompletedStepsDone(ended, run);
 
   const stale: Problem[] = [];
   const unbegun: Step[] = [];
@@ -86,7 +90,9 @@ async function assessSteps(run: PacedRun): Promise<Problem[]> {
     if (found.state === 'stale') stale.push({ step: step.id, message: found.message });
     if (found.state === 'pending' || (found.state === 'stale' && !hasRunBefore(step))) unbegun.push(step);
   }
+  const repeats = run.unfinished.flatMap((step) => repeatOf(step, ended.get(step.id)));
   return [
+    ...repeats,
     ...written.flatMap((round) => takeoverOf(round, run) ?? []),
     ...stale,
     ...(await staleWritesAhead(run)),
@@ -122,14 +128,20 @@ function markEarlierStepsDone(round: ClusterRound, run: PacedRun): void {
   for (const { id } of [...earlier, ...preceding]) run.done.add(id);
 }
 
+function isCompleted({ id }: Step, ended: ReadonlyMap<string, EndedPlan>): boolean {
+  return ended.has(id) && ended.get(id)?.by === undefined;
+}
+
 /**
  * Marks a completed plan's steps as done if its writes are still in place. Later changes, such as a failed Node, are
  * ignored.
  */
-async function markCompletedStepsDone(run: PacedRun): Promise<void> {
+async function markCompletedStepsDone(ended: ReadonlyMap<string, EndedPlan>, run: PacedRun): Promise<void> {
   // These change objects that their `writes` do not show, so only their handlers can tell.
   const isAsked = (step: Step) => isComponentStep(step) || traitsOf(step).hasOtherWrites;
-  const finished = run.plan.steps.filter((step) => run.journal.completedSteps.has(step.id) && !isAsked(step));
+  const finished = run.plan.steps.filter(
+    (step) => (run.journal.completedSteps.has(step.id) || isCompleted(step, ended)) && !isAsked(step),
+  );
   const writes = finished.filter((step) => !traitsOf(step).hasOptionalWrites).flatMap((step) => step.writes);
   if ((await readWrites(writes, run)).some(({ state }) => state !== 'landed')) return;
   for (const { id } of finished) run.done.add(id);

@@ -1,8 +1,6 @@
 import { failedWith, type KubeApi } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
-
-/** Where the lock and the journals live. Both are built-in kinds, which work while webhooks are down. */
-export const HOME_NAMESPACE = 'refit-system';
+import { HOME_NAMESPACE } from '../model/plan-marks.js';
 
 export async function ensureHome(api: KubeApi): Promise<void> {
   if (await api.get({ ...Kind.namespace, name: HOME_NAMESPACE })) return;

@@ -1,36 +1,61 @@
 import { randomUUID } from 'node:crypto';
 import { number, text, view } from '../api/view.js';
-import { failedWith, type KubeApi, type KubeReader } from '../kube/api.js';
+import { failedWith, type KubeApi, KubeError, type KubeReader } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
 import type { KubeObject } from '../kube/objects.js';
+import { HOME_NAMESPACE } from '../model/plan-marks.js';
 import type { Clock } from '../support/clock.js';
 import { SECOND } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
-import { ensureHome, HOME_NAMESPACE } from './home.js';
+import { ensureHome } from './home.js';
 
 const LEASE = { ...Kind.lease, namespace: HOME_NAMESPACE, name: 'refit' };
 const LEASE_SECONDS = 30;
 /** A write is sent only while two thirds of the Lease's time is left, which is longer than the request may take. */
 const RENEW_AFTER = 10 * SECOND;
-/** Long enough to outlast the lease of a run that has just died. */
+/** A live run renews much more often than it must, so that `status` can soon tell it from a dead one. */
+const HEARTBEAT = 2 * SECOND;
+export const SILENCE = 3 * HEARTBEAT;
+/** Long enough to outlast the lease of a run that has died. */
 export const DEFAULT_LOCK_TIMEOUT = 60 * SECOND;
-const RETRY_AFTER = 2 * SECOND;
+const RETRY_AFTER = SECOND / 2;
 
 const leaseView = view({
   holder: text('spec.holderIdentity'),
-  renewedAt: text('spec.renewTime'),
   seconds: number('spec.leaseDurationSeconds'),
 });
 
-function holderOf(lease: KubeObject | undefined, now: number): string | undefined {
-  if (!lease) return undefined;
-  const { holder, renewedAt = '', seconds = LEASE_SECONDS } = leaseView.read(lease);
-  return Date.parse(renewedAt) + seconds * SECOND > now ? holder : undefined;
+/**
+ * Reads the Lease again and again, with how long it has been seen unchanged. Its `renewTime` is by another machine's
+ * clock, so it says nothing. See `isLeaseValid` in client-go's `tools/leaderelection/leaderelection.go`. Time is counted
+ * in sleeps, which a step of this machine's clock does not shorten.
+ */
+async function* watchLease(api: KubeReader, clock: Clock) {
+  let seen: { version?: string; since: number } | undefined;
+  for (let waited = 0; ; waited += RETRY_AFTER) {
+    const lease = await api.get(LEASE);
+    const version = lease?.metadata.resourceVersion;
+    if (!seen || seen.version !== version) seen = { version, since: waited };
+    const { holder, seconds = LEASE_SECONDS } = lease ? leaseView.read(lease) : {};
+    const isLapsed = waited - seen.since >= seconds * SECOND;
+    yield { lease, holder: holder || undefined, waited, isLapsed, wasRenewed: seen.since > 0 };
+    await clock.sleep(RETRY_AFTER);
+  }
 }
 
-/** Who is running now. A run that died stops counting within 30 seconds. */
-export async function lockHolder(api: KubeReader, clock: Clock): Promise<string | undefined> {
-  return holderOf(await api.get(LEASE), clock.now());
+/** Whether the Lease names a holder, who may have died. */
+export async function isLocked(api: KubeReader): Promise<boolean> {
+  const lease = await api.get(LEASE);
+  return Boolean(lease && leaseView.read(lease).holder);
+}
+
+/** Who has the lock. `isSilent`: it was not renewed within `SILENCE`, so the run has died, is suspended or is cut off. */
+export async function lockHolder(api: KubeReader, clock: Clock) {
+  for await (const { holder, waited, wasRenewed } of watchLease(api, clock)) {
+    if (holder === undefined) break;
+    if (wasRenewed || waited >= SILENCE) return { name: holder, isSilent: !wasRenewed };
+  }
+  return undefined;
 }
 
 interface Waiting {
@@ -45,6 +70,11 @@ export class Lock {
   readonly #identity: string;
   #renewedAt: number | undefined;
   #renewal: Promise<void> | undefined;
+  /** Who took the lock from this run. */
+  #lostTo: string | undefined;
+  /** The Lease went unrenewed for its whole duration, so whatever was read before that is old. */
+  #hasLapsed = false;
+  #stopHeartbeat: (() => void) | undefined;
 
   constructor(api: KubeApi, clock: Clock, operator: string) {
     this.#api = api;
@@ -53,38 +83,29 @@ export class Lock {
   }
 
   async acquire(timeout: number, { onWait, cancel }: Waiting = {}): Promise<void> {
-    const deadline = this.#clock.now() + timeout;
     await ensureHome(this.#api);
-    for (;;) {
-      const lease = await this.#api.get(LEASE);
-      const holder = holderOf(lease, this.#clock.now());
-      if (holder === undefined || holder === this.#identity) {
-        if (await this.#write(lease)) return;
-        continue;
-      }
-      if (this.#clock.now() >= deadline || cancel?.aborted) {
-        throw new RefitError(
-          'lock-held',
-          `${holder} holds the lock. See what it is doing with "refit status". The lock of a run that has died ` +
-            `expires by itself within ${LEASE_SECONDS} seconds.`,
-        );
-      }
-      onWait?.(holder);
-      await this.#clock.sleep(RETRY_AFTER);
+    for await (const { lease, holder, waited, isLapsed, wasRenewed } of watchLease(this.#api, this.#clock)) {
+      if (holder === undefined || holder === this.#identity || isLapsed) {
+        if (await this.#write(lease)) break;
+      } else if (waited >= timeout || cancel?.aborted) {
+        const ifDead = ` If that run has died, the lock is taken over once it has been seen unchanged for ${LEASE_SECONDS} seconds, so --lock-timeout must be longer.`;
+        const message = `${holder} holds the lock. See what it is doing with "refit status".`;
+        throw new RefitError('lock-held', wasRenewed ? message : message + ifDead);
+      } else onWait?.(holder);
     }
+    // A failure is found again by the next `keep`.
+    this.#stopHeartbeat = this.#clock.every?.(HEARTBEAT, () => this.#renewOnce().catch(() => undefined));
   }
 
-  /** Renews the lease when that is due, and throws unless this run still holds it. */
+  /** Call before each new reading. Renews the lease when that is due, and throws unless this run still holds it. */
   async keep(): Promise<void> {
-    if (this.#renewedAt === undefined) throw new RefitError('lock-held', 'This run does not hold the lock.');
-    if (this.#clock.now() - this.#renewedAt < RENEW_AFTER) return;
-    this.#renewal ??= this.#renew().finally(() => {
-      this.#renewal = undefined;
-    });
-    await this.#renewal;
+    await this.#renewIfDue();
+    this.#hasLapsed = false;
   }
 
   async release(): Promise<void> {
+    this.#stopHeartbeat?.();
+    await this.#renewal?.catch(() => undefined);
     if (this.#renewedAt === undefined) return;
     this.#renewedAt = undefined;
     const lease = await this.#api.get(LEASE);
@@ -102,25 +123,48 @@ export class Lock {
       discover: () => api.discover(),
       workload: async (cluster) => this.guard(await api.workload(cluster)),
       write: async (write) => {
-        await this.keep();
+        await this.#renewIfDue();
+        if (this.#hasLapsed) {
+          this.#hasLapsed = false;
+          throw new KubeError(
+            'conflict',
+            'This run was suspended or cut off, so it must read the cluster again.',
+          );
+        }
         return api.write(write);
       },
     };
   }
 
+  async #renewIfDue(): Promise<void> {
+    if (this.#age() >= RENEW_AFTER) await this.#renewOnce();
+    if (this.#renewedAt !== undefined) return;
+    const lost = `This run lost the lock to ${this.#lostTo}, and has stopped writing.`;
+    throw new RefitError('lock-held', this.#lostTo ? lost : 'This run does not hold the lock.');
+  }
+
+  /** By the wall clock, since a monotonic one stops while a laptop sleeps. A step back counts as time gone by. */
+  #age(): number {
+    return this.#renewedAt === undefined ? 0 : Math.abs(this.#clock.now() - this.#renewedAt);
+  }
+
+  #renewOnce(): Promise<void> {
+    this.#renewal ??= this.#renew().finally(() => {
+      this.#renewal = undefined;
+    });
+    return this.#renewal;
+  }
+
   /** A Lease that expired during an outage is still this run's, unless another run has taken it since. */
   async #renew(): Promise<void> {
-    for (;;) {
+    while (this.#renewedAt !== undefined) {
       const lease = await this.#api.get(LEASE);
       const holder = lease && leaseView.read(lease).holder;
+      this.#hasLapsed ||= this.#age() >= LEASE_SECONDS * SECOND;
       if (holder !== this.#identity) {
         this.#renewedAt = undefined;
-        throw new RefitError(
-          'lock-held',
-          `This run lost the lock to ${holder ?? 'another'}, and has stopped writing.`,
-        );
-      }
-      if (await this.#write(lease)) return;
+        this.#lostTo = holder || 'another';
+      } else if (await this.#write(lease)) return;
     }
   }
 

@@ -2,6 +2,7 @@ import type { KubeApi } from '../kube/api.js';
 import type { Bindings } from '../plan/bindings.js';
 import type { SecretSource } from '../secrets/redact.js';
 import type { Clock } from '../support/clock.js';
+import { SECOND } from '../support/duration.js';
 import type { ApplyEvent } from './events.js';
 import type { ProviderOptions } from './handlers/providers/options.js';
 import type { StackOptions } from './handlers/stack/options.js';
@@ -18,7 +19,15 @@ export interface GateRequest {
 export type Gate = (
   request: GateRequest,
   signal: AbortSignal,
-) => Promise<{ passed: boolean; detail?: string }>;
+) => Promise<{
+  passed: boolean;
+  detail?: string;
+  /** The check itself cannot be made, so the run halts instead of asking again. */
+  isBroken?: boolean;
+}>;
+
+/** How long a gate may take to end once its signal is aborted. */
+export const GATE_GRACE = SECOND;
 
 /** Durations are in milliseconds. */
 export interface ApplyOptions extends StackOptions, ProviderOptions {
@@ -33,7 +42,8 @@ export interface ApplyOptions extends StackOptions, ProviderOptions {
   simulated?: boolean;
   /** When the window closes, as a time on `clock`. */
   deadline?: number;
-  gate?: Gate;
+  gate?: Gate | false;
+  gateName?: string;
   gateTimeout?: number;
   hostTimeout?: number;
   lockTimeout?: number;
@@ -42,6 +52,6 @@ export interface ApplyOptions extends StackOptions, ProviderOptions {
   pollInterval?: number;
   /** Park as soon as possible. */
   park?: AbortSignal;
-  /** Leave at once, with the brakes on. */
+  /** Leave at once, with the workers held and the brakes on. If its reason is a `RefitError`, the run halts with that. */
   leave?: AbortSignal;
 }

@@ -42,12 +42,17 @@ export interface JournalStatus {
 }
 
 export interface Status {
+  /** The run that is at work. */
   lockHolder?: string;
+  /** A run that has the lock and has stopped renewing it. It has died, is suspended, or is cut off. */
+  silentHolder?: string;
   journals: JournalStatus[];
 }
 
 export async function readStatus(api: KubeReader, clock: Clock = systemClock): Promise<Status> {
-  const [journals, holder] = await Promise.all([readJournals(api), lockHolder(api, clock)]);
+  const lock = await lockHolder(api, clock);
+  const holder = lock?.isSilent ? undefined : lock?.name;
+  const journals = await readJournals(api);
   const fleet = await readClustersOf(journals, api);
   const newestStart = journals
     .flatMap(({ record }) => record.runs.at(-1)?.startedAt ?? [])
@@ -75,7 +80,11 @@ export async function readStatus(api: KubeReader, clock: Clock = systemClock): P
       ...marksOn(cluster ? [fleet.clusters.get(clusterKey(cluster))].filter(isDefined) : withoutJournals),
     };
   };
-  return { lockHolder: holder, journals: journals.map(statusOf) };
+  return {
+    lockHolder: holder,
+    silentHolder: lock?.isSilent ? lock.name : undefined,
+    journals: journals.map(statusOf),
+  };
 }
 
 function readClustersOf(journals: readonly StoredJournal[], api: KubeReader): Promise<Fleet> {

@@ -11,7 +11,8 @@ import { inputOptionsFrom, inputPathsOf, planArgument, requireDigest } from './o
 import { printPlan, tell } from './output.js';
 import { checkOutputPath } from './output-path.js';
 import { writeReport } from './report.js';
-import { EXIT_OF_OUTCOME, listenForSignals, printOutcome, watch } from './running.js';
+import { EXIT_OF_OUTCOME, printOutcome, watch } from './running.js';
+import { listenForSignals } from './signals.js';
 
 export const command = defineCommand(
   (parser) =>

@@ -4,6 +4,7 @@ import manifest from '../../package.json' with { type: 'json' };
 import { messageOf, RefitError } from '../support/errors.js';
 import { plainText } from '../support/terminal.js';
 import { type Command, EXIT_OF_ERROR, Exit } from './command.js';
+import { watchOutput } from './streams.js';
 
 const COMMANDS: [usage: string, summary: string, load: () => Promise<{ command: Command }>][] = [
   ['plan', 'Say what a change would do, and to which hosts', () => import('./plan.js')],
@@ -64,12 +65,7 @@ async function main(words: string[]): Promise<void> {
     .parseAsync();
 }
 
-for (const stream of [process.stdout, process.stderr]) {
-  // Ignore a closed pipe, as in `refit plan | head`. It must not stop a run or change its exit code.
-  stream.on('error', (error) => {
-    if (error.code !== 'EPIPE') throw error;
-  });
-}
+watchOutput();
 
 await main(hideBin(process.argv)).catch((error) => {
   const isExpected = error instanceof RefitError;

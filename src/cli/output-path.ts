@@ -1,4 +1,4 @@
-import { access, constants, stat } from 'node:fs/promises';
+import { access, constants, stat, statfs } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { isSavedByRefit } from '../inputs/inputs.js';
 import { isKustomization } from '../inputs/kustomize.js';
@@ -21,6 +21,8 @@ export async function checkOutputPath({ flag, path, inputs, isSnapshot }: Output
   await access(dirname(resolve(path)), constants.W_OK).catch(() => {
     throw refusal('its folder is missing or read-only');
   });
+  const space = await statfs(dirname(resolve(path))).catch(() => undefined);
+  if (space?.blocks && space.bfree === 0) throw refusal('its disk is full');
   const existing = await stat(path).catch(() => undefined);
   if (!existing) return;
   if (!existing.isFile()) throw refusal('it is not a regular file');

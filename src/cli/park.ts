@@ -2,14 +2,8 @@ import { park } from '../engine/runs.js';
 import { defineCommand, Exit } from './command.js';
 import { clusterChoiceFlags, clusterFlags, clusterOptionsFrom } from './options.js';
 import { print } from './output.js';
-import {
-  EXIT_OF_OUTCOME,
-  listenForSignals,
-  printOutcome,
-  runFlags,
-  runOptionsFrom,
-  watchByLine,
-} from './running.js';
+import { EXIT_OF_OUTCOME, printOutcome, runFlags, runOptionsFrom, watchByLine } from './running.js';
+import { listenForSignals } from './signals.js';
 
 export const command = defineCommand(
   (parser) =>
@@ -22,7 +16,11 @@ export const command = defineCommand(
       .example('$0 park --gate ./ceph-ok.sh', 'The same, with the gate that the run had'),
   async (argv) => {
     const watcher = watchByLine({ steps: [], clusters: [] }, argv.json);
-    const options = { ...runOptionsFrom(argv), ...listenForSignals(watcher), onEvent: watcher.onEvent };
+    const options = {
+      ...runOptionsFrom(argv),
+      ...listenForSignals(watcher, { isParking: true }),
+      onEvent: watcher.onEvent,
+    };
     const results = await park({ ...options, ...clusterOptionsFrom(argv), clusters: argv.cluster });
     if (results.length === 0 && !argv.json) print('Nothing to park: no run has left a cluster moving.');
     for (const result of results) printOutcome(result, argv.json);

@@ -8,7 +8,7 @@ import { eventLine } from '../render/events.js';
 import type { Watcher } from '../render/live.js';
 import { plainText } from '../support/terminal.js';
 import { Exit, type ExitCode } from './command.js';
-import { commandGate } from './gate.js';
+import { commandGate, nameOfCommand } from './gate.js';
 import { defaultsTo, type Parsed, textFlag } from './options.js';
 import { print, styleOf, tell } from './output.js';
 import { durationFlag } from './times.js';
@@ -22,7 +22,7 @@ export const runFlags = {
   gate: {
     ...textFlag,
     describe:
-      'A shell command that must succeed before each host is let go. It gets REFIT_CLUSTER, REFIT_GROUP, REFIT_HOST and REFIT_NODE',
+      'A shell command that must succeed before each host is let go. It gets REFIT_CLUSTER, REFIT_GROUP, REFIT_HOST and REFIT_NODE. --no-gate carries on without the gate that an earlier run had',
   },
   'gate-timeout': defaultsTo('30m', 'How long to retry the gate for one host'),
   'host-timeout': defaultsTo('1h', 'Halt when no machine of a group has moved for this long'),
@@ -31,8 +31,10 @@ export const runFlags = {
 } as const satisfies Record<string, Options>;
 
 export function runOptionsFrom(flags: Parsed<typeof runFlags>): RunOptions {
+  // yargs reads `--no-gate` as false, whatever the flag's type.
+  const gate = flags.gate as string | false | undefined;
   return {
-    gate: flags.gate === undefined ? undefined : commandGate(flags.gate),
+    ...(typeof gate === 'string' ? { gate: commandGate(gate), gateName: nameOfCommand(gate) } : { gate }),
     gateTimeout: durationFlag('gate-timeout', flags.gateTimeout),
     hostTimeout: durationFlag('host-timeout', flags.hostTimeout),
     lockTimeout: durationFlag('lock-timeout', flags.lockTimeout),
@@ -68,25 +70,4 @@ export function watchByLine(plan: Pick<Plan, 'steps' | 'clusters'>, json: boolea
 export function printOutcome({ outcome, message }: ApplyResult, json: boolean | undefined): void {
   if (outcome !== 'done' && outcome !== 'parked') tell(`refit: ${message}`);
   else if (!json) print(message);
-}
-
-/** How long a run that is told to leave may take to write the journal and release the lock. */
-const LEAVING_GRACE = 5000;
-
-/** Ctrl-C parks. A second Ctrl-C, SIGTERM or SIGHUP exits at once, which is safe because the brakes stay on. */
-export function listenForSignals(watcher: Watcher): Pick<RunOptions, 'park' | 'leave'> {
-  const [park, leave] = [new AbortController(), new AbortController()];
-  const leaveNow = () => {
-    leave.abort();
-    setTimeout(() => process.exit(Exit.failed), LEAVING_GRACE).unref();
-  };
-  process.on('SIGINT', () => {
-    if (park.signal.aborted) return leaveNow();
-    park.abort();
-    const message =
-      'Parking: hosts that are already moving will finish. Press Ctrl-C again to leave now, with the brakes on.';
-    watcher.onEvent({ at: new Date().toISOString(), type: 'notice', severity: 'warning', message });
-  });
-  for (const signal of ['SIGTERM', 'SIGHUP']) process.on(signal, leaveNow);
-  return { park: park.signal, leave: leave.signal };
 }

@@ -24,6 +24,7 @@ import type { SecretSource } from '../secrets/redact.js';
 import { systemClock } from '../support/clock.js';
 import { SECOND } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
+import { beforeExpiry } from './expiry.js';
 import type {
   ApplyOptions,
   RehearseOptions,
@@ -85,12 +86,13 @@ export async function apply(plan: Plan, options: ApplyOptions = {}): Promise<App
   requireSound(plan);
   requireIdentity(plan);
   const changesStack = plan.steps.some((step) => traitsOf(step).area === 'stack');
-  return applyPlan(plan, {
+  const settings = {
     ...(await runOptionsFor(options)),
     ...(changesStack && (await (await import('./stack.js')).stackOptionsFor(options))),
     clusterctl: { path: options.config },
     secrets: await secretsFor(plan, options),
-  });
+  };
+  return beforeExpiry(settings, (guarded) => applyPlan(plan, guarded));
 }
 
 /** Reads files that stand in for the cluster, with their hidden text and, if they have it, the plan's key. */
@@ -126,7 +128,7 @@ export async function rehearse(plan: Plan, options: RehearseOptions = {}): Promi
     ...(await rehearsalStack({ api, clock }, snapshot ?? { objects: [] })),
     api,
     // Virtual time alone never yields to the event loop, where signals are heard and the live view is drawn.
-    clock: { now: clock.now, sleep: (milliseconds) => clock.sleep(milliseconds).then(() => setImmediate()) },
+    clock: { ...clock, sleep: (...times) => clock.sleep(...times).then(() => setImmediate()) },
     simulated: true,
     bindings: standIn?.bindings,
     operator: 'rehearsal',

@@ -20,13 +20,16 @@ export interface RunOptions {
   onEvent?: (event: ApplyEvent) => void;
   /** Who to name in the lock and the journal. */
   operator?: string;
-  gate?: Gate;
+  /** Work that was begun with a gate carries on only with a gate, or with `false`. */
+  gate?: Gate | false;
+  /** What `status` calls the gate. It is stored in the cluster, so it must hold no secret. */
+  gateName?: string;
   gateTimeout?: number;
   hostTimeout?: number;
   lockTimeout?: number;
   /** Park as soon as possible. */
   park?: AbortSignal;
-  /** Leave at once, with the brakes on. */
+  /** Leave at once, with the workers held and the brakes on. */
   leave?: AbortSignal;
 }
 

@@ -3,6 +3,7 @@ import type { ApplyResult } from '../applier/apply.js';
 import { parkRuns } from '../applier/park.js';
 import { readStatus, type Status } from '../applier/status.js';
 import { runOptionsFor } from './apply.js';
+import { beforeExpiry } from './expiry.js';
 import type { RunOptions } from './options.js';
 import { type ClusterOptions, reach } from './snapshot.js';
 
@@ -20,7 +21,7 @@ export interface ParkOptions extends ClusterOptions, ClusterChoice, Omit<RunOpti
 
 /** Parks what a crashed or halted run left moving. Returns a result for each plan that was involved. */
 export async function park(options: ParkOptions = {}): Promise<ApplyResult[]> {
-  return parkRuns(await runOptionsFor(options), options.clusters);
+  return beforeExpiry(await runOptionsFor(options), (guarded) => parkRuns(guarded, options.clusters));
 }
 
 export interface AbandonOptions

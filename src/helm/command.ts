@@ -50,20 +50,17 @@ export class HelmCommand implements Helm {
     return this.#withChart('render', ['template', '--is-upgrade', '--no-hooks'], installation);
   }
 
-  async upgrade(installation: Installation): Promise<void> {
-    const version = await this.#run('tell its version', ['version', '--template={{.Version}}']);
+  async upgrade(installation: Installation, signal?: AbortSignal): Promise<void> {
+    const version = await this.#run('tell its version', ['version', '--template={{.Version}}'], { signal });
     // Helm 4 would apply a new release server-side, and then refuse the fields of CRDs that it adopts.
     const method = version.startsWith('v3.') ? [] : ['--server-side=false'];
     const command = ['upgrade', '--install', '--reset-values', ...method, ...this.#clusterArgs()];
-    await this.#withChart('install', command, installation);
+    await this.#withChart('install', command, installation, signal);
   }
 
-  async uninstall(release: ReleaseId): Promise<void> {
-    await this.#run(`uninstall ${release.name}`, [
-      'uninstall',
-      ...this.#clusterArgs(),
-      ...releaseArgs(release),
-    ]);
+  async uninstall(release: ReleaseId, signal?: AbortSignal): Promise<void> {
+    const args = ['uninstall', ...this.#clusterArgs(), ...releaseArgs(release)];
+    await this.#run(`uninstall ${release.name}`, args, { signal });
   }
 
   #clusterArgs(): string[] {
@@ -72,7 +69,12 @@ export class HelmCommand implements Helm {
     return context === undefined ? waiting : [...waiting, `--kube-context=${context}`];
   }
 
-  async #withChart(verb: string, command: string[], installation: Installation): Promise<string> {
+  async #withChart(
+    verb: string,
+    command: string[],
+    installation: Installation,
+    signal?: AbortSignal,
+  ): Promise<string> {
     const { release, chart, values, skipCrds } = installation;
     const key = `${chart.repository}:${chart.version}`;
     const archive = this.#archives.get(key) ?? (await this.#fetch(chart));
@@ -88,7 +90,7 @@ export class HelmCommand implements Helm {
         file,
       ];
       const secrets = secretsIn(values);
-      return this.#run(`${verb} ${release.name}`, args, { input: JSON.stringify(values), secrets });
+      return this.#run(`${verb} ${release.name}`, args, { input: JSON.stringify(values), secrets, signal });
     });
   }
 
@@ -129,7 +131,11 @@ export class HelmCommand implements Helm {
     await this.#run(`fetch ${repository}:${version}`, [...args, '--', repository], { secrets });
   }
 
-  #run(purpose: string, args: string[], rest?: Pick<Invocation, 'input' | 'secrets'>): Promise<string> {
+  #run(
+    purpose: string,
+    args: string[],
+    rest?: Pick<Invocation, 'input' | 'secrets' | 'signal'>,
+  ): Promise<string> {
     const { program = 'helm', kubeconfig, server, timeout } = this.#settings;
     const inherited = Object.entries(process.env).filter(([name]) => !IGNORED_VARIABLES.test(name));
     const env = { ...Object.fromEntries(inherited), KUBECONFIG: kubeconfig, HELM_KUBEAPISERVER: server };

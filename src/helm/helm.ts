@@ -14,8 +14,8 @@ export interface Helm {
   /** Returns the manifest that an upgrade would store, which excludes hooks. Contacts no cluster. */
   render(installation: Installation): Promise<string>;
   /** Installs or upgrades, and waits until the release is ready. */
-  upgrade(installation: Installation): Promise<void>;
-  uninstall(release: ReleaseId): Promise<void>;
+  upgrade(installation: Installation, signal?: AbortSignal): Promise<void>;
+  uninstall(release: ReleaseId, signal?: AbortSignal): Promise<void>;
 }
 
 export interface RegistryLogin {

@@ -53,6 +53,8 @@ export type KubeWrite = { dryRun?: boolean } & (
 export interface KubeApi extends KubeReader {
   /** The only method that changes a cluster. Returns the stored object, or undefined after a delete. */
   write(write: KubeWrite): Promise<KubeObject | undefined>;
+  /** When the credentials will stop working, if that is known. */
+  credentialsExpiry?(): Promise<number | undefined>;
 }
 
 export type KubeFailure =

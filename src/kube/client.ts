@@ -53,6 +53,10 @@ export class KubeClient implements KubeApi {
     this.#discovery = new Discovery(transport);
   }
 
+  credentialsExpiry(): Promise<number | undefined> {
+    return this.#transport.credentialsExpiry();
+  }
+
   discover(): Promise<ServedType[]> {
     return this.#discovery.all();
   }

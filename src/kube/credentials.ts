@@ -1,7 +1,9 @@
+import { X509Certificate } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { Agent, type OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import { createSecureContext, type SecureContext } from 'node:tls';
+import * as z from 'zod';
 import { SECOND } from '../support/duration.js';
 import { messageOf } from '../support/errors.js';
 import { KubeError } from './api.js';
@@ -48,11 +50,35 @@ export class Credentials {
     }
   }
 
+  /** When the credentials stop working, if they say so. A plugin's never do, since it is asked again after a 401. */
+  async expiry(): Promise<number | undefined> {
+    const { exec, 'auth-provider': provider } = this.#target.user;
+    if (exec || provider) return undefined;
+    const { headers, cert } = await this.current();
+    const ends = [
+      cert && Date.parse(new X509Certificate(String(cert)).validTo),
+      headers.Authorization && (expiryOfToken(String(headers.Authorization)) ?? Number.POSITIVE_INFINITY),
+    ].filter((end) => typeof end === 'number');
+    // A server accepts a request if any one credential is good.
+    const last = Math.max(...ends);
+    return Number.isFinite(last) ? last : undefined;
+  }
+
   /** Discards a login that got a 401. If several requests report the same login, it is replaced only once. */
   reject({ agent }: Login): void {
     if (this.#rejected.has(agent)) return;
     this.#rejected.add(agent);
     this.#login = undefined;
+  }
+}
+
+/** The `exp` claim of a JSON Web Token. Any other token does not say. */
+function expiryOfToken(token: string): number | undefined {
+  try {
+    const claims: unknown = JSON.parse(Buffer.from(token.split('.')[1] ?? '', 'base64url').toString());
+    return z.object({ exp: z.number() }).parse(claims).exp * SECOND;
+  } catch {
+    return undefined;
   }
 }
 

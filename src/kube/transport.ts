@@ -54,6 +54,10 @@ export class Transport {
     await this.#credentials.current();
   }
 
+  credentialsExpiry(): Promise<number | undefined> {
+    return this.#credentials.expiry();
+  }
+
   /** Returns the last response, whatever its status. Throws if the last attempt got none. */
   async send(request: Request): Promise<Response> {
     const { deadline, pauses } = this.#retries;

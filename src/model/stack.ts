@@ -1,6 +1,8 @@
 import { Kind } from '../kube/kinds.js';
 import type { KubeObject, ObjectRef } from '../kube/objects.js';
-import { MINUTE } from '../support/duration.js';
+
+import { MINUTE, SECOND } from '../support/duration.js';
+
 import { annotationOf } from './marks.js';
 
 /** The helm releases that EKS Anywhere has installed Tinkerbell as. */
@@ -16,6 +18,8 @@ export const StackRelease = {
 } as const;
 
 export const DEFAULT_HELM_TIMEOUT = 10 * MINUTE;
+/** How long helm may take to record an interrupted release as failed, before it is killed. */
+export const HELM_GRACE = 5 * SECOND;
 
 /** How long a helm that waits `timeout` for a release may run before refit ends it. */
 export function helmLifetime(timeout = DEFAULT_HELM_TIMEOUT): number {

@@ -5,6 +5,7 @@ import { clusterIdentity } from '../kube/identity.js';
 import { Kind } from '../kube/kinds.js';
 import { type KubeObject, keyOf, refTo, typeKey } from '../kube/objects.js';
 import { Objects } from '../model/objects.js';
+import { PLANS_CONFIG_MAP } from '../model/plan-marks.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { KEY_CRDS, secretsOf } from '../secrets/key.js';
 import { sortedBy, unique } from '../support/collections.js';
@@ -12,6 +13,7 @@ import { RefitError } from '../support/errors.js';
 import { listOf } from '../support/words.js';
 import { listDefinitions, listHosts, listMachines } from './fleet-lists.js';
 import { Lister } from './lister.js';
+import { withoutNoise } from './noise.js';
 import { observeProviders } from './providers.js';
 import { observeSchemas } from './schemas.js';
 import { observeStack } from './stack.js';
@@ -40,7 +42,7 @@ export async function observeCluster(
   // Request the long lists first, so that the rest is done while the server works on them.
   const longLists = Promise.all([listHosts(lister, desired), listMachines(lister)]);
   const definitions = listDefinitions(lister, desired);
-  const [, workloads, schemas, identity, keyCrds, stack, installed] = await Promise.all([
+  const [, workloads, schemas, identity, keyCrds, stack, installed, plans] = await Promise.all([
     longLists,
     definitions.then((found) => observeWorkloads(api, found, lister.vault, inputs?.desired)),
     definitions.then((found) =>
@@ -50,6 +52,7 @@ export async function observeCluster(
     readKeyCrds(api),
     observeStack(api, inputs?.secrets),
     providers ? observeProviders(api) : { objects: [], unreadable: [] },
+    unlessForbidden(api.get(PLANS_CONFIG_MAP), () => undefined),
   ]);
   const forbidden = ESSENTIAL.map(typeKey).filter((type) => lister.unreadable.has(type));
   if (forbidden.length > 0) {
@@ -63,7 +66,10 @@ export async function observeCluster(
     formatVersion: 1,
     identity,
     assumed: false,
-    objects: sortedBy([...objects.all, ...stack.objects, ...installed.objects], keyOf),
+    objects: sortedBy(
+      [...objects.all, ...stack.objects, ...installed.objects, ...(plans ? [withoutNoise(plans)] : [])],
+      keyOf,
+    ),
     unreadable: unique([...lister.unreadable, ...stack.unreadable, ...installed.unreadable]).sort(),
     ...secretsOf(lister.vault, [...keyCrds, ...objects.all]),
     secretDifferences: {},

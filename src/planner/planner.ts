@@ -7,11 +7,12 @@ import { type Fleet, readFleet } from '../model/fleet.js';
 import type { Group } from '../model/group.js';
 import { isBraked } from '../model/machine.js';
 import { isHeldByRefit } from '../model/marks.js';
+import { bearerRefOf, endedOn, PLANS_CONFIG_MAP } from '../model/plan-marks.js';
 import type { ProviderInputs } from '../model/provider-inputs.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { unmet } from '../plan/checks.js';
 import type { PlannedCluster } from '../plan/cluster.js';
-import { digestOf } from '../plan/digest.js';
+import { digestOf, shortDigest } from '../plan/digest.js';
 import { blocker, type Finding, note, warning } from '../plan/finding.js';
 import { isBlocked, PLAN_FORMAT_VERSION, type Plan } from '../plan/plan.js';
 import type { Draft } from '../plan/seal.js';
@@ -93,7 +94,23 @@ export function makePlan(files: Desired, current: Snapshot, options: PlannerOpti
   const { formatVersion, ...rest } = options.reveal
     ? withRevealedSteps(draft, context)
     : sealed(draft, context);
-  return { formatVersion, digest: digestOf({ formatVersion, ...rest }), ...rest };
+  return distinctFromEnded({ formatVersion, digest: digestOf({ formatVersion, ...rest }), ...rest }, fleet);
+}
+
+/** A plan that has ended never runs again, so the same change made anew needs a digest of its own. */
+function distinctFromEnded(plan: Plan, fleet: Fleet): Plan {
+  const bearers = [
+    PLANS_CONFIG_MAP,
+    ...[...fleet.clusters.values()].map(({ object }) => bearerRefOf(object)),
+  ];
+  const ended = new Set(bearers.flatMap((ref) => endedOn(fleet.objects.get(ref))).map((each) => each.plan));
+  let distinct = plan;
+  while (ended.has(shortDigest(distinct.digest))) {
+    const message = `This makes the same change as plan ${shortDigest(distinct.digest)}, which has run here before.`;
+    const next = { ...plan, findings: [...plan.findings, note('plan-repeated', message)] };
+    distinct = { ...next, digest: digestOf(next) };
+  }
+  return distinct;
 }
 
 /** Makes each batch of steps wait for the batch before it. */

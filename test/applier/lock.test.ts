@@ -2,13 +2,13 @@ import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { pack, readJournals, writeJournal } from '../../src/applier/journal/stored.js';
-import { Lock } from '../../src/applier/lock.js';
+import { Lock, lockHolder } from '../../src/applier/lock.js';
 import { KubeError } from '../../src/kube/api.js';
 import { Kind } from '../../src/kube/kinds.js';
-import { MINUTE } from '../../src/support/duration.js';
+import { HOUR, MINUTE, SECOND } from '../../src/support/duration.js';
 import { applyMergePatch } from '../../src/support/json.js';
 import { intercepting } from '../support/operator.js';
-import { scene, site } from './scene.js';
+import { PROD, scene, site } from './scene.js';
 
 const SITE = site([{ name: 'web', count: 2 }]);
 const LEASE = { ...Kind.lease, namespace: 'refit-system', name: 'refit' };
@@ -43,8 +43,7 @@ test('a run that has lost its lock writes nothing more', async () => {
     return call();
   });
   const usurp = async () => {
-    await s.world.clock.sleep(MINUTE);
-    await new Lock(s.world.api, s.world.clock, 'day shift').acquire(0);
+    await new Lock(s.world.api, s.world.clock, 'day shift').acquire(MINUTE);
     isLost = true;
   };
   const { outcome, message } = await s.apply({
@@ -53,6 +52,48 @@ test('a run that has lost its lock writes nothing more', async () => {
   });
   expect([outcome, later]).toEqual(['halted', []]);
   expect(message).toContain('lost the lock to day shift');
+});
+
+const skewed = (clock, by) => ({ now: () => clock.now() + by, sleep: clock.sleep });
+
+test.each([MINUTE, -MINUTE, HOUR])(
+  'a live run keeps its lock from one whose clock differs by %d ms',
+  async (by) => {
+    const { api, clock } = (await scene(SITE)).world;
+    const first = new Lock(api, clock, 'night shift');
+    await first.acquire(0);
+    const renewing = { ...skewed(clock, by), sleep: (time) => clock.sleep(time).then(() => first.keep()) };
+    await expect(new Lock(api, renewing, 'day shift').acquire(2 * MINUTE)).rejects.toMatchObject({
+      code: 'lock-held',
+    });
+  },
+);
+
+test.each([HOUR, -HOUR])(
+  "a dead run's lock is taken after 30 seconds, with a clock that differs by %d ms",
+  async (by) => {
+    const { api, clock } = (await scene(SITE)).world;
+    await new Lock(api, skewed(clock, by), 'night shift').acquire(0);
+    expect(await lockHolder(api, clock)).toEqual({
+      name: expect.stringContaining('night shift'),
+      isSilent: true,
+    });
+    const start = clock.now();
+    await new Lock(api, clock, 'day shift').acquire(MINUTE);
+    expect(clock.now() - start).toBe(30 * SECOND);
+  },
+);
+
+test('a run that was suspended reads the cluster again before it writes', async () => {
+  const { api, clock } = (await scene(SITE)).world;
+  const lock = new Lock(api, clock, 'night shift');
+  await lock.acquire(0);
+  const write = () => lock.guard(api).write({ verb: 'patch', ref: PROD, patch: {} });
+  await clock.sleep(HOUR);
+  await expect(write()).rejects.toMatchObject({ failure: 'conflict' });
+  await clock.sleep(HOUR);
+  await lock.keep();
+  await expect(write()).resolves.toBeDefined();
 });
 
 test('an outage longer than the lease is ridden out', async () => {

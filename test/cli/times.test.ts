@@ -65,7 +65,6 @@ describe('--gate', () => {
 
   test('a daemon that the command leaves behind does not hold up its answer', async () => {
     const answer = await commandGate('sleep 600 & echo $!')(request, new AbortController().signal);
-    process.kill(Number(answer.detail));
     expect(answer.passed).toBe(true);
   });
 

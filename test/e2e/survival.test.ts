@@ -63,13 +63,13 @@ describe.skipIf(!hasServerTools)('on a real API server', () => {
       await until(moment);
       child.kill('SIGKILL');
       expect((await result).code).toBeNull();
-      // The first lease is left to lapse. Ageing the others saves half a minute each.
+      // The first lease is left to lapse. Shortening the others saves half a minute each.
       const lease = { ...Kind.lease, namespace: 'refit-system', name: 'refit' };
       if (index > 0)
         await world.api.write({
           verb: 'patch',
           ref: lease,
-          patch: { spec: { renewTime: '2020-01-01T00:00:00.000000Z' } },
+          patch: { spec: { leaseDurationSeconds: 1 } },
         });
     }
     expect((await operator.run('status')).stdout).toMatch(/prod: crashed.*next +refit apply/s);

@@ -1,8 +1,12 @@
-import type { KubeApi } from '../../kube/api.js';
+import { isDeepStrictEqual } from 'node:util';
+import { failedWith, type KubeApi } from '../../kube/api.js';
+import type { CommandNames } from '../../model/plan-marks.js';
 import type { Plan } from '../../plan/plan.js';
 import type { Outcome, RunRecord } from '../../plan/record.js';
+import { isComponentStep } from '../../plan/step-traits.js';
 import type { Clock } from '../../support/clock.js';
 import { type ClusterJournal, splitByCluster } from './by-cluster.js';
+import { markPlan, type Standing } from './plan-marks.js';
 import { journalName, pack, type StoredJournal, writeJournal } from './stored.js';
 
 type StepRecord = RunRecord['steps'][number];
@@ -32,7 +36,10 @@ function joinRecords(plan: Plan, records: readonly RunRecord[], simulated: boole
   };
 }
 
-/** The record of a plan's runs. It informs people and estimates, and a run can resume without it. */
+/**
+ * The record of a plan's runs. It informs people and estimates, and a run can resume without it. What must
+ * outlast it is saved first, as marks on the objects.
+ */
 export class Journal {
   /** Continues the record of the runs that left this plan unfinished. */
   readonly record: RunRecord;
@@ -51,6 +58,8 @@ export class Journal {
   readonly #unsaved = new Set<ClusterJournal>();
   /** The parts whose cluster still has another plan's unfinished journal. That is kept until this plan starts there. */
   readonly #ofOtherPlan: Set<ClusterJournal>;
+  readonly #marked = new Map<ClusterJournal, Standing | undefined>();
+  #commands: CommandNames = {};
 
   constructor(plan: Plan, stored: readonly StoredJournal[], clock: Clock, simulated: boolean) {
     const own = stored.map(({ record }) => record).filter(({ digest }) => digest === plan.digest);
@@ -80,7 +89,8 @@ export class Journal {
     return this.#steps.get(id);
   }
 
-  beginRun(operator: string): void {
+  beginRun(operator: string, commands: CommandNames): void {
+    this.#commands = commands;
     this.record.runs.push({ operator, startedAt: this.#now() });
     this.#touchAll();
   }
@@ -117,6 +127,17 @@ export class Journal {
   }
 
   async save(api: KubeApi): Promise<void> {
+    const [own, ofClusters] = [true, false].map((isOwn) =>
+      this.#parts.filter(({ cluster }) => !cluster === isOwn),
+    );
+    await this.#mark(api, own);
+    await this.#mark(api, ofClusters).catch((error) => {
+      // Clusters cannot be written while their webhooks are replaced. None of their steps starts until that is over.
+      const isReplacing = own?.some(({ plan }) =>
+        plan.steps.some((step) => isComponentStep(step) && !this.#hasFinished(step)),
+      );
+      if (!isReplacing || !failedWith(error, 'unavailable')) throw error;
+    });
     for (const part of [...this.#unsaved]) {
       const packedPlan = this.#packedPlans.get(part) ?? pack(part.plan);
       this.#packedPlans.set(part, packedPlan);
@@ -130,6 +151,29 @@ export class Journal {
   takeOver(id: string): void {
     const part = this.#partOfStep.get(id);
     if (part && this.#ofOtherPlan.has(part)) this.#touch(id);
+  }
+
+  async #mark(api: KubeApi, parts: readonly ClusterJournal[] = []): Promise<void> {
+    const standings = parts.map((part) => [part, this.#standingOf(part)] as const);
+    const changed = new Map(
+      standings.filter(([part, standing]) => !isDeepStrictEqual(standing, this.#marked.get(part))),
+    );
+    if (changed.size === 0) return;
+    for (const part of await markPlan(api, changed)) this.#marked.set(part, changed.get(part));
+  }
+
+  #standingOf(part: ClusterJournal): Standing {
+    const finished = part.plan.steps.filter((step) => this.#hasFinished(step)).map(({ id }) => id);
+    const unfinished = this.#ofOtherPlan.has(part) ? 'waiting' : 'open';
+    return {
+      stage: finished.length === part.plan.steps.length ? 'finished' : unfinished,
+      steps: part.cluster ? [] : finished,
+      commands: this.#commands,
+    };
+  }
+
+  #hasFinished({ id }: { id: string }): boolean {
+    return this.#steps.get(id)?.finishedAt !== undefined;
   }
 
   #touch(id: string): void {

@@ -5,12 +5,12 @@ import type { KubeApi, KubeReader } from '../../kube/api.js';
 import { Kind } from '../../kube/kinds.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { ClusterId } from '../../model/cluster.js';
+import { HOME_NAMESPACE } from '../../model/plan-marks.js';
 import { planSchema } from '../../plan/plan.js';
 import { type RunRecord, runRecordSchema } from '../../plan/record.js';
 import { clusterIdSchema } from '../../plan/write.js';
 import { sortedBy } from '../../support/collections.js';
 import { RefitError } from '../../support/errors.js';
-import { HOME_NAMESPACE } from '../home.js';
 import type { ClusterJournal } from './by-cluster.js';
 
 const JOURNAL_LABEL = 'refit.dev/journal';

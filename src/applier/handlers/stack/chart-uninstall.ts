@@ -55,7 +55,7 @@ export const chartUninstall: Handler<Uninstall> = {
       throw new RefitError('plan-stale', `Release ${name}: somebody else has left it ${status}`);
     await refuseToLoseObjects(release, run);
     await backUp(step, run, [release.record]);
-    startHelm(step, run, () => helmOf(run).uninstall(step.release));
+    startHelm(step, run, (signal) => helmOf(run).uninstall(step.release, signal));
   },
 
   patience: helmPatience,

@@ -92,8 +92,8 @@ async function clearIfAbandoned(release: Release, step: Upgrade, run: Run): Prom
   run.emit({ type: 'notice', severity: 'info', step: step.id, message });
 }
 
-async function upgrade(step: Upgrade, run: Run): Promise<void> {
-  await helmOf(run).upgrade(await installationOf(step, run));
+async function upgrade(step: Upgrade, run: Run, signal: AbortSignal): Promise<void> {
+  await helmOf(run).upgrade(await installationOf(step, run), signal);
   const exposed = await unprotected(step, run);
   if (exposed.length === 0) return;
   const message = `Version ${step.chart.version} of release ${step.release.name} did not put the keep policy on ${listOf(exposed)}. It was not uninstalled, which would delete them.`;
@@ -108,7 +108,7 @@ export const chartUpgrade: Handler<Upgrade> = {
   async advance(step, run) {
     const release = await readRelease(run.api, step.release);
     if (release && isPending(release.status)) await clearIfAbandoned(release, step, run);
-    else startHelm(step, run, () => upgrade(step, run));
+    else startHelm(step, run, (signal) => upgrade(step, run, signal));
   },
 
   patience: helmPatience,

@@ -1,7 +1,8 @@
 import type { Helm } from '../../../helm/helm.js';
-import { helmLifetime } from '../../../model/stack.js';
+import { HELM_GRACE, helmLifetime } from '../../../model/stack.js';
 import type { Step } from '../../../plan/step.js';
 import { RefitError } from '../../../support/errors.js';
+import { childrenOf } from '../../children.js';
 import type { Run, StepState } from '../../handler.js';
 
 export function helmOf({ options }: Run): Helm {
@@ -20,10 +21,12 @@ export function isHelmBusy({ id }: Step, run: Run): boolean {
   return busySteps(run).has(id);
 }
 
-export function startHelm({ id }: Step, run: Run, work: () => Promise<void>): void {
+export function startHelm({ id }: Step, run: Run, work: (signal: AbortSignal) => Promise<void>): void {
   run.background(id, () => {
     busySteps(run).add(id);
-    return work().finally(() => busySteps(run).delete(id));
+    return childrenOf(run)
+      .start(HELM_GRACE, work)
+      .finally(() => busySteps(run).delete(id));
   });
 }
 

@@ -1,0 +1,112 @@
+import { failedWith, type KubeApi, type KubeReader, unlessForbidden } from '../../kube/api.js';
+import { Kind } from '../../kube/kinds.js';
+import { type KubeObject, refTo } from '../../kube/objects.js';
+import { annotationOf } from '../../model/marks.js';
+import { Objects } from '../../model/objects.js';
+import {
+  bearerRefOf,
+  COMMAND_KINDS,
+  COMMAND_MARKS,
+  type CommandNames,
+  type EndedPlan,
+  endedOn,
+  PLANS_CONFIG_MAP,
+  PlanMark,
+} from '../../model/plan-marks.js';
+import { readObjects } from '../../observe/scope.js';
+import { shortDigest } from '../../plan/digest.js';
+import { isDefined, uniqueBy } from '../../support/collections.js';
+import type { ClusterJournal } from './by-cluster.js';
+
+const MOST_ENDED = 200;
+
+/** For each part, the object that bears its marks. A cluster that is yet to be created has none. */
+export async function readBearers(
+  api: KubeReader,
+  parts: readonly ClusterJournal[],
+): Promise<Map<ClusterJournal, KubeObject | undefined>> {
+  const refOfCluster = ({ cluster }: ClusterJournal) => cluster && { ...Kind.cluster, ...cluster };
+  const clusters = new Objects(await readObjects(api, parts.map(refOfCluster).filter(isDefined)));
+  const bearers = new Objects(await readObjects(api, clusters.all.map(bearerRefOf).filter(isDefined)));
+  const hasOwn = parts.some(({ cluster }) => !cluster);
+  const configMap = hasOwn ? await unlessForbidden(api.get(PLANS_CONFIG_MAP), () => undefined) : undefined;
+  return new Map(
+    parts.map((part) => {
+      const cluster = clusters.get(refOfCluster(part));
+      return [part, part.cluster ? bearers.get(cluster && bearerRefOf(cluster)) : configMap];
+    }),
+  );
+}
+
+/** How far a plan has come in one of its parts. */
+export interface Standing {
+  /** `waiting`: another plan is unfinished there, and this one has yet to take over. */
+  stage: 'waiting' | 'open' | 'finished';
+  /** The finished steps, where they belong to no cluster. Such steps of two plans do not exclude each other. */
+  steps: string[];
+  commands: CommandNames;
+}
+
+const CLEARED = Object.fromEntries(
+  [PlanMark.open, ...Object.values(COMMAND_MARKS)].map((name) => [name, null]),
+);
+
+function annotationsFor(part: ClusterJournal, standing: Standing, bearer: KubeObject | undefined) {
+  const { stage, steps, commands } = standing;
+  const plan = shortDigest(part.plan.digest);
+  const open = annotationOf(bearer, PlanMark.open);
+  const ended: EndedPlan[] = steps.map((step) => ({ plan, step }));
+  const annotations: Record<string, string | null> = {};
+  if (stage === 'finished') {
+    if (part.cluster) ended.push({ plan });
+    if (open === plan) Object.assign(annotations, CLEARED);
+  } else {
+    for (const kind of COMMAND_KINDS) if (commands[kind]) annotations[COMMAND_MARKS[kind]] = commands[kind];
+  }
+  if (stage === 'open') {
+    if (part.cluster && open !== undefined && open !== plan) ended.push({ plan: open, by: plan });
+    annotations[PlanMark.open] = plan;
+  }
+  const all = uniqueBy([...endedOn(bearer), ...ended], (each) => `${each.plan}/${each.step}`);
+  if (ended.length > 0) annotations[PlanMark.ended] = JSON.stringify(all.slice(-MOST_ENDED));
+  return annotations;
+}
+
+/** Gives the parts that it has marked. It leaves out a cluster that does not exist yet. */
+export async function markPlan(api: KubeApi, standings: ReadonlyMap<ClusterJournal, Standing>) {
+  const bearers = await readBearers(api, [...standings.keys()]);
+  const markable = [...standings].filter(([part]) => !part.cluster || bearers.get(part));
+  for (const [part, standing] of markable) {
+    const bearer = bearers.get(part);
+    await annotate(api, bearer, annotationsFor(part, standing, bearer));
+  }
+  return markable.map(([part]) => part);
+}
+
+/** For `abandon`: forgets which plan is unfinished in these clusters, and the commands that it was run with. */
+export async function forgetOpenPlans(api: KubeApi, only?: readonly string[]): Promise<void> {
+  const clusters = (await api.list(Kind.cluster)).filter(
+    ({ metadata }) => only?.includes(metadata.name) ?? true,
+  );
+  const refs = [...clusters.map(bearerRefOf), only ? undefined : PLANS_CONFIG_MAP];
+  for (const bearer of await readObjects(api, refs.filter(isDefined))) await annotate(api, bearer, CLEARED);
+}
+
+/** Without a bearer, it creates the ConfigMap. */
+async function annotate(api: KubeApi, bearer: KubeObject | undefined, wanted: Record<string, string | null>) {
+  const changes = Object.entries(wanted).filter(
+    ([name, value]) => (annotationOf(bearer, name) ?? null) !== value,
+  );
+  if (changes.length === 0) return;
+  if (!bearer) {
+    const { namespace, name } = PLANS_CONFIG_MAP;
+    await api.write({
+      verb: 'apply',
+      object: { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, name } },
+    });
+  }
+  const patch = { metadata: { annotations: Object.fromEntries(changes) } };
+  await api.write({ verb: 'patch', ref: bearer ? refTo(bearer) : PLANS_CONFIG_MAP, patch }).catch((error) => {
+    if (!failedWith(error, 'not-found')) throw error;
+  });
+}
