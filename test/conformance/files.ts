@@ -1,5 +1,6 @@
 import { stringify } from 'yaml';
 import type { InputFile } from '../../src/inputs/files.js';
+import { type Inputs, inputsFrom } from '../../src/inputs/inputs.js';
 import type { KubeObject } from '../../src/kube/objects.js';
 import { type Json, withValue } from '../../src/support/json.js';
 
@@ -14,11 +15,11 @@ export interface Files {
  * A whole object adds that object, and `null` removes it. Several edits are made in turn.
  */
 export type Edit =
-  Record<string, Record<string, Json | undefined> | null> | ((files: Files) => Files) | Edit[];
+  Record<string, Record<string, Json | undefined> | null> | ((files: Files, now: number) => Files) | Edit[];
 
-export function edited(files: Files, edit: Edit = []): Files {
-  if (Array.isArray(edit)) return edit.reduce<Files>(edited, files);
-  if (typeof edit === 'function') return edit(structuredClone(files));
+export function edited(files: Files, edit: Edit = [], now = Date.now()): Files {
+  if (Array.isArray(edit)) return edit.reduce<Files>((next, each) => edited(next, each, now), files);
+  if (typeof edit === 'function') return edit(structuredClone(files), now);
   let { objects } = files;
   for (const [target, values] of Object.entries(edit)) {
     const isTarget = ({ kind, metadata }: KubeObject) => [kind, `${kind}/${metadata.name}`].includes(target);
@@ -34,6 +35,14 @@ export function edited(files: Files, edit: Edit = []): Files {
 
 function withValues(object: KubeObject, values: Record<string, Json | undefined>): KubeObject {
   return Object.entries(values).reduce((next, [path, value]) => withValue(next, path, value), object);
+}
+
+const read = new WeakMap<Files, Inputs>();
+
+/** The files as refit reads them. */
+export function inputsOf(files: Files): Inputs {
+  if (!read.has(files)) read.set(files, inputsFrom(inputFiles(files)));
+  return read.get(files);
 }
 
 export function inputFiles({ objects, csv }: Files): InputFile[] {

@@ -32,8 +32,10 @@ const errorsOf = (plan: Plan) => plan.findings.filter(({ severity }) => severity
 async function play(act: Act, stage: Stage, { isReal }: Backend): Promise<void> {
   const { blocked, refused, findings = [], outcome = 'done', message = /^/, also } = act.expect;
   await stage.begin(act.faults);
-  const files = edited(stage.files, act.edit);
-  if (!act.resume) stage.plan = await stage.makePlan(files);
+  const files = edited(stage.files, act.edit, stage.site.clock.now());
+  if (act.resume !== true)
+    stage.plan = act.resume ? stage.plans[act.resume - 1] : await stage.makePlan(files);
+  stage.plans.push(stage.plan);
   const { plan, site } = stage;
 
   expect(plan.findings.map(({ code }) => code)).toEqual(expect.arrayContaining(findings));
@@ -44,13 +46,18 @@ async function play(act: Act, stage: Stage, { isReal }: Backend): Promise<void> 
     if (!isBlocked(plan)) expect((await stage.verify(files)).problems, "verify's refusals").not.toEqual([]);
     return;
   }
-  if (!blocked) expect(errorsOf(plan), "the plan's errors").toEqual([]);
+  if (!blocked)
+    expect(
+      errorsOf(plan).map(({ message }) => message),
+      "the plan's errors",
+    ).toEqual([]);
   else if (!act.byHand) return;
 
   stage.files = files;
   if (act.byHand) expect(await stage.write(), "the server's refusals").toEqual([]);
   else {
-    const result = await stage.apply(outcome === 'halted' ? { hostTimeout: site.pace.shortHostTimeout } : {});
+    const hostTimeout = outcome === 'halted' ? site.pace.shortHostTimeout : site.pace.hostTimeout;
+    const result = await stage.apply({ hostTimeout, mergeTimeout: act.mergeTimeout });
     expect(result.outcome, result.message).toBe(outcome);
     expect(result.message).toMatch(message);
     expect(stage.faults, 'faults that never struck').toEqual([]);

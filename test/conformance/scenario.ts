@@ -24,8 +24,10 @@ export interface Act {
   edit?: Edit;
   /** The edit is planned, and then written without refit. That holds the plan to what the controllers do alone. */
   byHand?: boolean;
-  /** Applies the last act's plan again instead of making one. */
-  resume?: boolean;
+  /** Applies the last act's plan again instead of making one, or that of the act with this number. */
+  resume?: true | number;
+  /** Under Flux, nobody merges while refit waits for this long, in milliseconds. */
+  mergeTimeout?: number;
   /** In the order in which they strike. Each must strike. */
   faults?: Fault[];
   expect: Expectation;
@@ -53,9 +55,11 @@ export type Action =
   | 'kill'
   /** As Ctrl-C. */
   | 'park'
+  /** As SIGTERM. */
+  | 'leave'
   | 'repair'
   | { breakImage: string }
-  /** The Node of the group's newest Machine among those that it had before the act and that are not being deleted. */
+  /** A host, or a group: then its newest Machine among those from before the act that are not being deleted. */
   | { failNode: string }
   | { silenceNode: string }
   | ((stage: Stage) => unknown);

@@ -2,7 +2,6 @@ import { type ApplyResult, applyPlan } from '../../src/applier/apply.js';
 import type { ApplyEvent } from '../../src/applier/events.js';
 import type { ApplyOptions } from '../../src/applier/options.js';
 import { verifyPlan } from '../../src/applier/verify.js';
-import { inputsFrom } from '../../src/inputs/inputs.js';
 import type { KubeWrite } from '../../src/kube/api.js';
 import type { KubeObject } from '../../src/kube/objects.js';
 import { groupsOf } from '../../src/model/cluster.js';
@@ -14,7 +13,7 @@ import { hostOf, isDeleting } from '../../src/simulator/controllers/cluster-api/
 import { MINUTE } from '../../src/support/duration.js';
 import { intercepting } from '../support/operator.js';
 import type { Site } from './backend.js';
-import { type Files, inputFiles } from './files.js';
+import { type Files, inputsOf } from './files.js';
 import type { Action, Fault, Moment } from './scenario.js';
 import { flux, kubectl, writeAll } from './writers.js';
 
@@ -40,12 +39,16 @@ const WRITE_MOMENTS: Record<Extract<Moment, string>, RegExp> = {
 
 class Killed extends Error {}
 
+const newRun = () => ({ park: new AbortController(), leave: new AbortController(), isKilled: false });
+
 /** An operator at a site: the files in Git, the last plan, and what has been seen since the act began. */
 export class Stage {
   readonly site: Site;
   readonly isFlux: boolean;
   files: Files;
   plan: Plan;
+  /** One for each act so far. */
+  readonly plans: Plan[] = [];
   /** The groups as they were when the act began. */
   before = new Map<string, GroupState>();
   events: ApplyEvent[] = [];
@@ -56,7 +59,7 @@ export class Stage {
   /** Those that have yet to strike. */
   faults: Fault[] = [];
   #patches: string[] = [];
-  #run = { park: new AbortController(), isKilled: false };
+  #run = newRun();
 
   constructor(site: Site, isFlux = false) {
     this.site = site;
@@ -76,7 +79,7 @@ export class Stage {
   }
 
   async objects(): Promise<readonly KubeObject[]> {
-    return (await observeCluster(this.site.api, inputsFrom(inputFiles(this.site.files)))).objects;
+    return (await observeCluster(this.site.api, inputsOf(this.site.files))).objects;
   }
 
   /** By name. Where there are several clusters, a name is `cluster/group`. */
@@ -108,13 +111,13 @@ export class Stage {
   }
 
   async makePlan(files = this.files): Promise<Plan> {
-    const inputs = inputsFrom(inputFiles(files));
+    const inputs = inputsOf(files);
     return makePlan(inputs.desired, await observeCluster(this.site.api, inputs));
   }
 
   verify(files = this.files) {
     const { api, clock } = this.site;
-    return verifyPlan(this.plan, { api, clock, secrets: secretsOf(files), dryRun: true });
+    return verifyPlan(this.plan, { api, clock, secrets: inputsOf(files).secrets, dryRun: true });
   }
 
   /** Writes the files as Flux or kubectl would, and gives the server's refusals. */
@@ -125,8 +128,9 @@ export class Stage {
   /** Applies the plan, and again after each kill. Under Flux, it merges when refit says that this is safe. */
   async apply(options: Partial<ApplyOptions> = {}): Promise<ApplyResult> {
     const { api, clock, pace } = this.site;
-    const run = { park: new AbortController(), isKilled: false };
+    const run = newRun();
     this.#run = run;
+    const merges = this.isFlux && options.mergeTimeout === undefined;
     let mayMerge = false;
     let turn = Promise.resolve();
     const interfere = async () => {
@@ -149,16 +153,17 @@ export class Stage {
     const result = await applyPlan(this.plan, {
       api: watched,
       clock,
-      secrets: secretsOf(this.files),
+      secrets: inputsOf(this.files).secrets,
       operator: 'tester',
       pollInterval: pace.pollInterval,
       hostTimeout: pace.hostTimeout,
       lockTimeout: 5 * MINUTE,
       park: run.park.signal,
+      leave: run.leave.signal,
       gate: async ({ host }) => ({ passed: Boolean(run.isKilled || this.gated.add(host)) }),
       onEvent: (event) => {
         this.events.push(event);
-        mayMerge ||= this.isFlux && event.type === 'notice' && event.message.includes('It is safe to merge');
+        mayMerge ||= merges && event.type === 'notice' && event.message.includes('It is safe to merge');
       },
       ...options,
     }).catch((error) => {
@@ -184,13 +189,13 @@ export class Stage {
   async #strike(action: Action): Promise<void> {
     const { faults } = this.site;
     if (action === 'kill') this.#run.isKilled = true;
-    else if (action === 'park') this.#run.park.abort();
+    else if (action === 'park' || action === 'leave') this.#run[action].abort();
     else if (action === 'repair') faults.repair();
     else if (typeof action === 'function') await action(this);
     else if ('breakImage' in action) faults.breakImage(action.breakImage);
     else {
-      const [[fault, group]] = Object.entries(action);
-      const host = await this.oldHostOf(group);
+      const [[fault, name]] = Object.entries(action);
+      const host = this.before.has(name) ? await this.oldHostOf(name) : name;
       this.failed.add(host);
       faults[fault](host);
     }
@@ -203,5 +208,3 @@ export class Stage {
     return hostOf(machines.findLast((machine) => old.has(machine.metadata.uid) && !isDeleting(machine)));
   }
 }
-
-const secretsOf = (files: Files) => inputsFrom(inputFiles(files)).secrets;

@@ -18,7 +18,7 @@ import { nodes } from './nodes.js';
 import { CLUSTER_API_KINDS, hasReconciledTopology, unfinished } from './rest.js';
 import { runStandIns } from './stand-in.js';
 import { tenantOf } from './tenant.js';
-import { watch } from './watch.js';
+import { type Mirror, watch } from './watch.js';
 
 export const REAL_PACE = {
   pollInterval: 2 * SECOND,
@@ -27,7 +27,7 @@ export const REAL_PACE = {
   unattended: 30 * SECOND,
 };
 /** How long nothing must change, once all looks finished. */
-const QUIET = 3 * SECOND;
+export const QUIET = 3 * SECOND;
 /** Longer than any wait between two passes of a controller that is still at work. */
 const STANDSTILL = 45 * SECOND;
 const SETTLE_LIMIT = 15 * MINUTE;
@@ -44,6 +44,19 @@ export function realClusterApi(management: () => ManagementCluster): Backend {
   };
 }
 
+/** Gives a wait for a condition, which gives up when nothing has changed for a long time. */
+export const waitingOn =
+  (server: ManagementCluster, mirror: Mirror, standIns: Promise<void>) =>
+  async (isMet: () => boolean, quiet = 0): Promise<void> => {
+    const began = Date.now();
+    const silence = () => Date.now() - Math.max(began, mirror.lastChange);
+    while (silence() < (isMet() ? quiet : STANDSTILL)) {
+      server.assertRunning();
+      if (Date.now() > began + SETTLE_LIMIT) throw new Error(`Still moving: ${unfinished(mirror)}`);
+      await Promise.race([standIns, sleep(200)]);
+    }
+  };
+
 async function openSite(server: ManagementCluster, start: Start, namespace: string): Promise<Site> {
   const api = tenantOf(server.api, namespace);
   const objects = start.objects.map((object) => withValue(object, 'metadata.namespace', namespace));
@@ -55,16 +68,7 @@ async function openSite(server: ManagementCluster, start: Start, namespace: stri
   const standIns = runStandIns([nodes(), hosts], room);
   mirror.on('change', (before, after) => log.observe(Date.now(), before, after));
 
-  /** Gives up when nothing has changed for a long time. */
-  async function until(isMet: () => boolean, quiet = 0): Promise<void> {
-    const began = Date.now();
-    const silence = () => Date.now() - Math.max(began, mirror.lastChange);
-    while (silence() < (isMet() ? quiet : STANDSTILL)) {
-      server.assertRunning();
-      if (Date.now() > began + SETTLE_LIMIT) throw new Error(`Still moving: ${unfinished(mirror)}`);
-      await Promise.race([standIns, sleep(200)]);
-    }
-  }
+  const until = waitingOn(server, mirror, standIns);
 
   /** The topology controller does not watch a class's templates, and says only which spec of the Cluster it has seen. */
   async function reconcileTopology(cluster: KubeObject): Promise<void> {

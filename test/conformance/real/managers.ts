@@ -7,18 +7,27 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseAllDocuments } from 'yaml';
 import type { ClusterApiVersion } from '../../../src/api/versions.js';
+import type { KubeApi } from '../../../src/kube/api.js';
 import type { KubeObject } from '../../../src/kube/objects.js';
 import { testCrds } from '../../crds/definitions.js';
 import { type ApiServer, freePorts, installCrds, startApiServer } from '../../support/api-server.js';
 import { CLUSTER_API, missingFrom } from './programs.js';
 
+interface Place {
+  webhookPort: number;
+  healthAddress: string;
+  certificates: string;
+  clusterApi: ClusterApiVersion;
+}
+
 export interface Manager {
   /** Its folder under REFIT_CONTROLLERS. */
   name: string;
-  flags(place: { webhookPort: number; healthAddress: string; certificates: string }): string[];
+  flags(place: Place): string[];
   /** For one that does not let it be chosen. */
   webhookPort?: number;
-  env?: Record<string, string>;
+  /** Runs once the CRDs are in, before it starts. Gives more of its environment. */
+  prepare?(api: KubeApi, certificates: string): Promise<Record<string, string>>;
 }
 
 /** One self-signed certificate serves every webhook and stand-in, and is every cluster's authority. */
@@ -35,15 +44,17 @@ export interface ManagementCluster extends ApiServer {
   assertRunning(): void;
 }
 
-export const clusterApiManagers = (featureGates = 'ClusterTopology=true'): Manager[] =>
+/** `newerGates` are those that the releases which store v1beta1 do not know. */
+export const clusterApiManagers = (featureGates = 'ClusterTopology=true', newerGates?: string): Manager[] =>
   CLUSTER_API.map((name) => ({
     name,
-    flags: ({ webhookPort, healthAddress, certificates }) => [
+    flags: ({ webhookPort, healthAddress, certificates, clusterApi }) => [
       `--webhook-port=${webhookPort}`,
       `--webhook-cert-dir=${certificates}`,
       `--health-addr=${healthAddress}`,
       '--diagnostics-address=0',
       `--feature-gates=${featureGates}`,
+      ...(newerGates && clusterApi === 'v1beta2' ? [`--feature-gates=${newerGates}`] : []),
       '--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields',
       '--v=0',
     ],
@@ -99,7 +110,10 @@ export async function startManagers(
     const standIns = testCrds(clusterApi).filter(({ metadata }) => !named(metadata.name));
     await installCrds(server.api, [...crds, ...standIns].map(withContract));
 
-    running.push(...placed.map((manager) => launch(manager, server.kubeconfig, folder)));
+    for (const manager of placed) {
+      const env = { KUBECONFIG: server.kubeconfig, ...(await manager.prepare?.(server.api, folder)) };
+      running.push(launch(manager, env, folder));
+    }
     for (const { name, home, webhookPort, healthAddress } of placed) {
       while (!(await isReady(healthAddress))) await sleep(300).then(assertRunning);
       for (const { kind, apiVersion, webhooks } of readManifests(join(home, 'webhooks.yaml'))) {
@@ -159,12 +173,12 @@ const isReady = (address: string) =>
     () => false,
   );
 
-function launch(manager, kubeconfig: string, scratch: string) {
+function launch(manager, env: Record<string, string>, scratch: string) {
   const logs = process.env.REFIT_CONTROLLER_LOGS ?? scratch;
   mkdirSync(logs, { recursive: true });
   const log = join(logs, `${manager.name}.log`);
   const child = spawn(join(manager.home, 'manager'), manager.flags(manager), {
-    env: { KUBECONFIG: kubeconfig, GOGC: '400', ...manager.env },
+    env: { GOGC: '400', ...env },
     stdio: ['ignore', 'ignore', openSync(log, 'w')],
   });
   const ended = once(child, 'close');
