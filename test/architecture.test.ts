@@ -51,7 +51,7 @@ const SOCKETS =
   /from 'node:(https?|http2|tls|dgram)'|^import (?!\{ isIP \}).* from 'node:net'|'undici'|(?<![#.\w])fetch\(/m;
 
 const SEAMS = ['hosts', 'control-planes', 'managers'];
-const PURE = under('planner', 'model', 'api', 'secrets', ...SEAMS);
+const PURE = under('planner', 'rollout', 'model', 'api', 'secrets', ...SEAMS);
 
 test('the planner, the model and the seams reach no I/O', () => {
   expect(chainsTo(IO, PURE)).toEqual([]);
@@ -135,9 +135,11 @@ test('the rest of the code names neither Tinkerbell, kubeadm nor EKS Anywhere', 
 });
 
 test("only a step's own planner and handler, and the table of traits, branch on its kind", () => {
-  const kinds = anyStepSchema.options.map(({ shape }) => shape.kind.value).join('|');
-  const branching = files.filter((file) => new RegExp(`[=!]== '(${kinds})'`).test(codeOf(file)));
-  const own = /^src\/(planner\/(schedule|stack)\/|applier\/(handlers|pacing)\/|plan\/step-traits)/;
+  const kinds = anyStepSchema.options.map(({ shape }) => shape.kind.value.replace('.', '\\.')).join('|');
+  // Any mention of a kind, except to make a step or to name its type.
+  const mention = new RegExp(`(?<!kind: |StepOf<)'(${kinds})'|step\\.kind\\.\\w+\\(`);
+  const branching = files.filter((file) => mention.test(codeOf(file)));
+  const own = /^src\/(planner\/(schedule|stack)\/|applier\/(handlers|pacing)\/|plan\/step)/;
   expect(branching.length).toBeGreaterThan(0);
   expect(branching.filter((file) => !own.test(file))).toEqual([]);
 });

@@ -31,6 +31,7 @@ export interface Diagnosis {
 export interface HostInventory extends Upstream {
   name: InventoryName;
   hostKind: ResourceType;
+  /** The same as `hostKind` if a host holds its own BMC settings. */
   bmcKind: ResourceType;
   machineKind: ResourceType;
   /** A group draws on the inventory whose kind of machine template it names. */
@@ -39,7 +40,7 @@ export interface HostInventory extends Upstream {
   extraLists?: { type: ResourceType; isWanted(object: KubeObject): boolean }[];
   /** The kinds that a host is made of, in the order in which they are created after its Secret. */
   writeOrder: ResourceType[];
-  /** The labels with which the provider records a claim. A spare lacks the first. */
+  /** The labels that the provider puts on a claimed host, if any. Spares are listed as the hosts without the first label. */
   ownerLabels: string[];
   /** What its controllers' labels and annotations begin with. */
   keyPrefix: string;

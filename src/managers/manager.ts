@@ -39,7 +39,7 @@ export interface ClusterSource {
   namesGitOps: boolean;
 }
 
-/** What a manager says of its own objects, if users write those in place of Cluster API's. */
+/** For a manager whose users write its own kinds, in place of Cluster API's: what refit must know about those kinds. */
 export interface SourceApi {
   /** The kind of a `ClusterSource`. It has the name of its Cluster. */
   kind: ResourceType;

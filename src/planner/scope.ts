@@ -2,10 +2,9 @@ import { generationOf } from '../api/conversion.js';
 import type { ClusterApiVersion } from '../api/versions.js';
 import { Kind } from '../kube/kinds.js';
 import { isType, keyOf, type ObjectRef, objectKey, objectName, type ResourceType } from '../kube/objects.js';
-import type { Document, DocumentPath } from '../model/desired.js';
+import { type Document, keysOf } from '../model/desired.js';
 import type { GitOpsTool } from '../model/gitops.js';
 import type { FindingPlace } from '../plan/finding.js';
-import { listAt, numberAt, withValue } from '../support/json.js';
 import type { PlanContext } from './context.js';
 
 /** The context in which a manager plans. */
@@ -36,31 +35,6 @@ export function documentFor({ desired: { documents } }: PlanContext, ref: Object
 
 export function documentsOf(context: PlanContext, ...kinds: ResourceType[]): Document[] {
   return context.desired.documents.filter(({ object }) => kinds.some((kind) => isType(object, kind)));
-}
-
-/**
- * YAML reads an unquoted `1.30` as the number 1.3. Restores the typed text of the `kubernetesVersion` in `spec`, and in
- * each item of `spec[list]`. `onLost` is called for one whose text is not known.
- */
-export function withVersionsAsTyped(
-  document: Document,
-  list: string,
-  onLost?: (holder: DocumentPath) => void,
-): Document {
-  const items = listAt(document.object, `spec.${list}`).map((_, index) => `spec.${list}.${index}`);
-  const object = ['spec', ...items].reduce((result, holder) => {
-    const path = `${holder}.kubernetesVersion`;
-    if (numberAt(result, path) === undefined) return result;
-    const typed = document.sourceText(keysOf(path));
-    if (typed === undefined) onLost?.(keysOf(holder));
-    return typed === undefined ? result : withValue(result, path, typed);
-  }, document.object);
-  return { ...document, object };
-}
-
-/** Splits a dotted path into keys and list indexes. */
-export function keysOf(path: string): DocumentPath {
-  return path === '' ? [] : path.split('.').map((key) => (/^\d+$/.test(key) ? Number(key) : key));
 }
 
 /** Where a finding points: at a dotted path of a document, with list items by index. */

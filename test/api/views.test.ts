@@ -13,6 +13,7 @@ import { snapshotFrom } from '../../src/observe/files.js';
 import { parseSnapshot } from '../../src/observe/snapshot-file.js';
 import { endpointView, membershipView } from '../../src/planner/manifests/edit-checks.js';
 import { makePlan } from '../../src/planner/planner.js';
+import { siteView } from '../../src/planner/stack/site.js';
 import { groupBy } from '../../src/support/collections.js';
 import { testCrds } from '../crds/definitions.js';
 import { hasServerTools, startApiServer } from '../support/api-server.js';
@@ -40,6 +41,7 @@ function* missingFrom(schemas, shape, generation, resolve = (schema) => schema, 
 const PLANNER_VIEWS = [
   [EksaKind.cluster, eksa.eksaClusterView],
   [EksaKind.cluster, eksa.statusView],
+  [EksaKind.cluster, siteView],
   [EksaKind.datacenterConfig, eksa.datacenterView],
   [EksaKind.machineConfig, eksa.machineConfigView],
   [EksaKind.templateConfig, eksa.templateConfigView],

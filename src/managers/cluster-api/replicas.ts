@@ -1,11 +1,12 @@
 import { Annotation } from '../../kube/names.js';
 import type { KubeObject } from '../../kube/objects.js';
+import { keysOf } from '../../model/desired.js';
 import type { Group } from '../../model/group.js';
 import { annotationOf } from '../../model/marks.js';
 import { blocker, type Finding, type FindingPlace, note, warning } from '../../plan/finding.js';
 import type { Edit } from '../../planner/manifests/edits.js';
 import { lastFileOf, recordedFields } from '../../planner/manifests/field-record.js';
-import { keysOf, placeIn } from '../../planner/scope.js';
+import { placeIn } from '../../planner/scope.js';
 import { type Json, numberAt, objectAt, valueAt } from '../../support/json.js';
 
 const REPLICAS = 'spec.replicas';

@@ -10,6 +10,7 @@ import {
   usesClass,
   workerSlotId,
 } from '../../model/cluster-class.js';
+import { keysOf } from '../../model/desired.js';
 import { groupLabel, hasObservedGeneration } from '../../model/group.js';
 import { annotationOf } from '../../model/marks.js';
 import { entriesOf, isAutoscaled, sameEntryIn, topologySettings } from '../../model/topology.js';
@@ -18,7 +19,7 @@ import type { Round } from '../../planner/change.js';
 import { checkEdit, warnNewMachinesOnly } from '../../planner/manifests/edit-checks.js';
 import { checkRounds } from '../../planner/manifests/rounds.js';
 import { checkVersions } from '../../planner/manifests/versions.js';
-import { keysOf, placeIn } from '../../planner/scope.js';
+import { placeIn } from '../../planner/scope.js';
 import { minorOf } from '../../support/version.js';
 import { listOf } from '../../support/words.js';
 import { checkCompatible } from './class-checks.js';

@@ -1,10 +1,9 @@
 import { EksaKind } from '../../kube/kinds.js';
 import { isType } from '../../kube/objects.js';
-import type { Document } from '../../model/desired.js';
+import { type Document, withVersionsAsTyped } from '../../model/desired.js';
 import { groupBy, unique } from '../../support/collections.js';
-import { RefitError } from '../../support/errors.js';
-import { numberAt, withValue } from '../../support/json.js';
-import { eksaClusterView, machineConfigView } from './views.js';
+import { badInput } from '../../support/errors.js';
+import { machineConfigView } from './views.js';
 
 /**
  * EKS Anywhere's own examples leave the namespace off a template config, though its controller looks only
@@ -26,19 +25,10 @@ export function withWorkflowsPlaced(documents: Document[]): Document[] {
   });
 }
 
-/** YAML reads an unquoted 1.30 as the number 1.3. EKS Anywhere reads it as it was typed. */
-export function withVersionsAsTyped(document: Document): Document {
+/** EKS Anywhere reads an unquoted 1.30 as it was typed. */
+export function withMinorsAsTyped(document: Document): Document {
   if (!isType(document.object, EksaKind.cluster)) return document;
-  const { workers: groups } = eksaClusterView.read(document.object);
-  const workers = groups.map((_group, index) => ['spec', 'workerNodeGroupConfigurations', index]);
-  const object = [['spec'], ...workers].reduce((cluster, holder) => {
-    const path = [...holder, 'kubernetesVersion'];
-    if (numberAt(cluster, path.join('.')) === undefined) return cluster;
-    const typed = document.sourceText(path);
-    if (typed !== undefined) return withValue(cluster, path.join('.'), typed);
-    throw new RefitError('bad-input', 'put kubernetesVersion in quotes.', {
-      location: document.locate(holder),
-    });
-  }, document.object);
-  return { ...document, object };
+  return withVersionsAsTyped(document, 'workerNodeGroupConfigurations', (holder) => {
+    throw badInput('put kubernetesVersion in quotes.', document.locate(holder));
+  });
 }

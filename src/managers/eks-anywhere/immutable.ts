@@ -1,8 +1,8 @@
 import { EksaKind } from '../../kube/kinds.js';
 import { isType } from '../../kube/objects.js';
+import { keysOf } from '../../model/desired.js';
 import { annotationOf } from '../../model/marks.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
-import { keysOf } from '../../planner/scope.js';
 import { withBrackets } from '../../support/fields.js';
 import { type Json, sameJson, valueAt } from '../../support/json.js';
 import { predates, SINCE } from './releases.js';

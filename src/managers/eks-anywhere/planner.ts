@@ -146,7 +146,7 @@ function changesRelease(rounds: Round[]): boolean {
     .some(({ path }) => isWithin(path, 'spec.eksaVersion') || isWithin(path, 'spec.bundlesRef'));
 }
 
-const managerOf = (cluster: KubeObject) =>
+const managementClusterOf = (cluster: KubeObject) =>
   eksaClusterView.read(cluster).managementCluster ?? cluster.metadata.name;
 
 /** Each management cluster has hardware of its own, and one plan would pool the spares of all. */
@@ -156,11 +156,11 @@ function requireOneManagementCluster(context: PlanContext): void {
   // Clusters that were found on one API server do share its hardware.
   if (!snapshot.assumed && documents.every(({ object }) => fleet.objects.get(refTo(object)))) return;
   const assumed = snapshot.assumed ? fleet.objects.ofType(EksaKind.cluster) : [];
-  const managers = unique([...documents.map(({ object }) => object), ...assumed].map(managerOf));
+  const managers = unique([...documents.map(({ object }) => object), ...assumed].map(managementClusterOf));
   if (managers.length < 2) return;
   const message =
     `the files describe ${count(managers.length, 'management cluster')}: ${listOf(managers)}. ` +
     'Make a plan for each, from its own files. A workload cluster names its manager in spec.managementCluster.name.';
-  const second = documents.find(({ object }) => managerOf(object) !== managers[0]);
+  const second = documents.find(({ object }) => managementClusterOf(object) !== managers[0]);
   throw new RefitError('bad-input', message, { location: second?.locate(['spec', 'managementCluster']) });
 }

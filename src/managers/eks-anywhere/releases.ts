@@ -56,7 +56,7 @@ export function releaseChanges(before: ClusterSpec, after: ClusterSpec, objects:
 }
 
 /** The Cluster that runs the controller for this one, which may be itself. */
-function managerOf({ cluster }: Specs, objects: Objects): KubeObject | undefined {
+function managementClusterOf({ cluster }: Specs, objects: Objects): KubeObject | undefined {
   const name = cluster.spec.managementCluster?.name ?? '';
   return (
     objects.get(refOf(EksaKind.cluster, cluster.object.metadata.namespace, name)) ??
@@ -66,7 +66,7 @@ function managerOf({ cluster }: Specs, objects: Objects): KubeObject | undefined
 
 /** The release of the controller that reconciles these specs. */
 export function controllerVersion(specs: Specs, objects: Objects): string | undefined {
-  const manager = managerOf(specs, objects);
+  const manager = managementClusterOf(specs, objects);
   const candidates = [
     annotationOf(manager, EksaAnnotation.componentsVersion),
     readIf(eksaClusterView, manager).release,
@@ -162,7 +162,7 @@ export function* checkAgainstManager({ context, desired }: Subject): Generator<F
   if (isSelfManaged(desired)) return;
   const { objects } = context.fleet;
   const { cluster, datacenter } = desired;
-  const manager = managerOf(desired, objects);
+  const manager = managementClusterOf(desired, objects);
   if (!manager) return yield missingManager(desired, context.snapshot.assumed);
   const { name } = manager.metadata;
   const { release: ceiling, datacenterRef } = eksaClusterView.read(manager);

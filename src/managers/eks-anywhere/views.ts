@@ -87,7 +87,9 @@ export const bootView = view({ mode: text('spec.template.spec.bootOptions.bootMo
 export const releaseView = view({ bundlesRef: section('spec.bundlesRef') });
 
 export const bundlesView = view({
+  number: number('spec.number'),
   versions: list('spec.versionsBundles', {
+    tinkerbell: section('tinkerbell'),
     minor: text('kubeVersion'),
     endOfSupport: text('endOfStandardSupport'),
     distribution: text('eksD.name'),

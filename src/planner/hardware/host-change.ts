@@ -58,7 +58,7 @@ export function missingLabels(live: Labels, wanted: Labels, selectorKeys: Readon
   return { dropped, kept: missing.filter((key) => !dropped.includes(key)) };
 }
 
-/** Against a cluster this is a note, since other tools add metadata. Against old files, the user removed it. */
+/** Reports labels and annotations that the files lack. It warns only against old files, where the user must have removed them. */
 export function keptMetadata({ snapshot }: PlanContext, kind: string, keys: readonly string[]): Unwritten[] {
   const theirs = keys.filter((key) => !isSetByControllers(key)).sort();
   if (theirs.length === 0) return [];

@@ -79,7 +79,7 @@ export function checkUnlisted(
     ? 'They list no host that is in use, so they only add hosts, and any spare can still be claimed'
     : 'That belongs to other clusters or namespaces';
   return [...groupBy(unlisted, isMissed)].map(([missed, hosts]) => {
-    const lack = `The files do not list the Hardware ${listOf(hosts.map(({ id }) => id))}.`;
+    const lack = `The files do not list the ${hosts[0]?.object.kind} ${listOf(hosts.map(({ id }) => id))}.`;
     return missed
       ? warning('host-not-listed', `${lack} Add what is missing, or remove it with --prune-hardware.`, {
           object: hosts[0] && hostObjectName(hosts[0]),

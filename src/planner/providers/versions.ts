@@ -2,7 +2,7 @@ import semver from 'semver';
 import type { ProviderId } from '../../model/provider.js';
 import type { Catalog } from '../../model/provider-inputs.js';
 
-/** By the core's contract, those that it lets other providers be on. refit can work on no other core. */
+/** For each contract of the core provider, the contracts that the other providers may have. refit supports no others. */
 const ACCEPTED = new Map([
   ['v1beta1', ['v1beta1']],
   ['v1beta2', ['v1beta1', 'v1beta2']],

@@ -4,6 +4,7 @@ import { toDotPath } from 'zod/v4/core';
 import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import type { Desired, Document, DocumentPath } from '../../model/desired.js';
+import { withVersionsAsTyped } from '../../model/desired.js';
 import { namesInPolicy } from '../../plan/data-loss.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { DEFAULT_POLICY, type Policy } from '../../plan/policy.js';
@@ -13,7 +14,6 @@ import { minorOf } from '../../support/version.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterChange } from '../change.js';
 import type { PlanContext } from '../context.js';
-import { withVersionsAsTyped } from '../scope.js';
 import { isCalled } from './waves.js';
 
 const API_GROUP = 'refit.dev';

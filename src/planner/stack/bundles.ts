@@ -1,8 +1,9 @@
 import semver from 'semver';
-import { list, number, parseFields, section, text, view } from '../../api/view.js';
+import { parseFields, text } from '../../api/view.js';
 import { EksaKind } from '../../kube/kinds.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { bundlesOf } from '../../managers/eks-anywhere/objects.js';
+import { bundlesView } from '../../managers/eks-anywhere/views.js';
 import type { Chart } from '../../plan/steps/stack.js';
 import { isDefined } from '../../support/collections.js';
 import { parseImage } from '../../support/image.js';
@@ -12,10 +13,6 @@ import { documentsOf } from '../scope.js';
 import { type Management, type Mirror, mirrored } from './site.js';
 
 const ARTIFACT = { name: text('name'), uri: text('uri') };
-const bundlesView = view({
-  number: number('spec.number'),
-  versions: list('spec.versionsBundles', { tinkerbell: section('tinkerbell') }),
-});
 
 /** The Bundles of EKS Anywhere's running controllers. */
 export function controllersBundles(

@@ -21,7 +21,7 @@ const ALWAYS_DIRECT = ['localhost', '127.0.0.1', '.svc'];
 const TAINTS = { effect: text('effect') };
 
 /** What the stack depends on in EKS Anywhere's Cluster and datacenter config. */
-const clusterView = view({
+export const siteView = view({
   release: text('spec.eksaVersion'),
   endpoint: text('spec.controlPlaneConfiguration.endpoint.host'),
   taints: list('spec.controlPlaneConfiguration.taints', TAINTS),
@@ -51,7 +51,7 @@ const MIRROR = {
 
 const PROXY = { http: text('httpProxy'), https: text('httpsProxy'), noProxy: texts('noProxy') };
 
-type Cluster = Viewed<typeof clusterView>;
+type Cluster = Viewed<typeof siteView>;
 export type Site = ReturnType<typeof readSite>;
 export type Mirror = NonNullable<Site['mirror']>;
 
@@ -62,7 +62,7 @@ export interface Management {
   wanted: Cluster;
   /** The release of EKS Anywhere's running controllers. It may be ahead of every cluster's own. */
   release?: string;
-  /** Whether the files have it, its datacenter or a Bundles. Otherwise its stack is left alone. */
+  /** Whether the files hold its Cluster, its datacenter config or a Bundles. If not, its stack is left alone. */
   described: boolean;
   current: Site;
   desired: Site;
@@ -75,7 +75,7 @@ export function findManagement(context: PlanContext): Management | undefined {
   const cluster = documentFor(context, refTo(stored))?.object;
   const datacenter = documentFor(context, datacenterOf(cluster ?? stored))?.object;
   const liveDatacenter = objects.get(datacenterOf(stored));
-  const [live, wanted] = [clusterView.read(stored), clusterView.read(cluster ?? stored)];
+  const [live, wanted] = [siteView.read(stored), siteView.read(cluster ?? stored)];
   return {
     live,
     wanted,

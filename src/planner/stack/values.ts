@@ -48,7 +48,8 @@ export function desiredValues(sources: ValueSources): JsonObject {
   const isSameChart = own?.version === target.chart.version;
   let values = isSameChart ? own.values : overlay(rules.defaults, own?.values ?? {});
   for (const [path, value] of Object.entries(changes)) {
-    // Releases of EKS Anywhere set different values. One that the same chart already runs without is added only if edited.
+    // Each release of EKS Anywhere sets its own list of values. If the chart stays the same and the installed release
+    // lacks a value, add it only when the files change it.
     const runsWithout = isSameChart && valueAt(own.values, path) === undefined;
     const isEdited = !sameJson(before[path], after[path]);
     if (value !== undefined && (isEdited || !runsWithout))
