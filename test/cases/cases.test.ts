@@ -48,6 +48,7 @@ describe.skipIf(!REFIT_CASES)('the case', () => {
     ['provider-api-version', /warning api-versions-differ/, /be replaced/],
     ['renamed-template-no-diff', /lab-w-2 differs from lab-w-1 in image.checksum and image.url\n/],
     ['shell-variables', /3 nodes will be replaced/],
+    ['stack-worker-image', /^No changes/],
     ['stale-image', /warning image-version-differs/],
     ['stuck-edit-revert-blocked', /no node is replaced/],
     ['unchanged-files-shown-changed', /changes in preKubeadmCommands\n/, /files\[/],

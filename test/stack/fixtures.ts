@@ -9,7 +9,7 @@ export const NAMESPACE = 'eksa-system';
 export const versionIn = (number) => `0.6.2-c0ffee-eks-a-${number}`;
 
 /** Up to number 99 the stack's chart is `stack`, and from 100 it is `tinkerbell`. */
-export function bundles(number): KubeObject {
+export function bundles(number, release = undefined): KubeObject {
   const entry = (name, image = name) => ({
     name,
     uri: `registry.example/eksa/${image}:${versionIn(number)}`,
@@ -30,7 +30,15 @@ export function bundles(number): KubeObject {
     apiVersion: EKSA,
     kind: 'Bundles',
     metadata: { namespace: NAMESPACE, name: `bundles-${number}` },
-    spec: { number, versionsBundles: [{ tinkerbell: { kubeVip: entry('kube-vip'), tinkerbellStack } }] },
+    spec: {
+      number,
+      versionsBundles: [
+        {
+          ...(release && { eksa: { version: `${release}+c0ffee` } }),
+          tinkerbell: { kubeVip: entry('kube-vip'), tinkerbellStack },
+        },
+      ],
+    },
   };
 }
 

@@ -64,9 +64,9 @@ function release(name, number, rest = {}) {
 }
 
 /** The releases as a first installation from those Bundles leaves them, with `extra` set by somebody else. */
-function installed(number, { live = [], extra = {} } = {}) {
+function installed(number, { live = [], extra = {}, version = undefined } = {}) {
   const crds = release('tinkerbell-crds', number);
-  const step = stackStep(plan({ files: [bundles(number)], live, releases: [crds] }));
+  const step = stackStep(plan({ files: [bundles(number, version)], live, releases: [crds] }));
   return [crds, release(step.release.name, number, { values: applyMergePatch(step.values, extra) })];
 }
 
@@ -184,6 +184,59 @@ describe('values', () => {
     const redacted = JSON.stringify(redactValues(values));
     expect(redacted).not.toMatch(/hunter2|90210/);
     expect(redacted).toContain('readable');
+  });
+});
+
+describe("EKS Anywhere's releases", () => {
+  /** A site whose controllers and stack both come from these Bundles. */
+  function siteAt(number, version, others = []) {
+    const live = [...controllers(bundles(number, version)), ...others];
+    return { live, releases: installed(number, { live, version }) };
+  }
+  const upgraded = (version, site = siteAt(92, 'v0.22.0')) =>
+    stackStep(plan({ ...site, files: [bundles(99, version)] }));
+
+  test.each([
+    ['v0.22.5', 1, false, false, false],
+    ['v0.22.8', 2, true, true, false],
+    ['v0.23.0', 2, false, false, false],
+    ['v0.23.1', 2, true, false, false],
+    ['v0.24.1', 2, true, true, false],
+    ['v0.24.2', 2, true, true, true],
+  ])('an upgrade to %s sets the values that its CLI does', (version, ...expected) => {
+    const { values, artifacts } = upgraded(
+      version,
+      siteAt(92, 'v0.22.0', [datacenter({ loadBalancerInterface: 'eno2' })]),
+    );
+    expect([
+      values.rufio.additionalArgs.length,
+      'singleNodeClusterConfig' in values.tink.server,
+      values.smee.tinkWorkerImage === '127.0.0.1/embedded/tink-worker',
+      values.stack.relay.sourceInterface === 'eno2',
+    ]).toEqual(expected);
+    expect(JSON.stringify(artifacts)).not.toContain('embedded');
+  });
+
+  test("an operator's own list outlives a new default", () => {
+    const site = siteAt(92, 'v0.22.0');
+    site.releases[1].values.rufio = { additionalArgs: ['-v=2'] };
+    expect(upgraded('v0.24.6', site).values.rufio.additionalArgs).toEqual(['-v=2']);
+  });
+
+  test('the image inside HookOS is no difference, whatever the Bundles say of their release', () => {
+    const extra = { smee: { tinkWorkerImage: '127.0.0.1/embedded/tink-worker' } };
+    expect(plan({ releases: installed(90, { extra }) }).steps).toEqual([]);
+  });
+
+  test('are ordered by version, and not by the number of their Bundles', () => {
+    expect(ids(plan({ ...siteAt(98, 'v0.23.7'), files: [bundles(96, 'v0.24.2')] }))).toHaveLength(2);
+    expect(ids(plan({ ...siteAt(96, 'v0.24.2'), files: [bundles(98, 'v0.23.7')] }))).toEqual([]);
+  });
+
+  test('a stack from Bundles that are nowhere to be seen is left alone, until they are given', () => {
+    const site = { live: siteAt(98, 'v0.23.7').live, releases: siteAt(96, 'v0.24.2').releases };
+    expect(plan(site)).toMatchObject({ steps: [], findings: [{ code: 'stack-not-downgraded' }] });
+    expect(plan({ ...site, files: [bundles(96, 'v0.24.2')] })).toEqual({ steps: [], findings: [] });
   });
 });
 

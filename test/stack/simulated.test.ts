@@ -189,6 +189,20 @@ describe('a CRD or a namespace that helm would delete', () => {
     await expect(apply(await planFor(api, 95))).rejects.toThrow(`lacks Namespace/${NAMESPACE}`);
   });
 
+  test.each([
+    ['lets the old BMC CRD go with the legacy chart if it is empty', [], 'done'],
+    [
+      'stops the legacy chart from taking BMCs that are yet to be converted',
+      legacyHost('n1'),
+      /lacks .*baseboard/,
+    ],
+  ])('%s', async (_, objects, expected) => {
+    const { world, api, apply } = await site();
+    await install(new StandInHelm(api, world.clock, () => [...stackCrds(), legacyBmcCrd]), LEGACY.name, 50);
+    for (const object of objects) await api.write({ verb: 'create', object });
+    expect(await apply(await planFor(api, 90)).then(({ outcome }) => outcome, String)).toMatch(expected);
+  });
+
   test('stops an upgrade although a failed revision has dropped it already', async () => {
     const { world, api, helm, apply } = await site();
     await install(new StandInHelm(api, world.clock, () => [hardwareCrd]), 'stack', 80);

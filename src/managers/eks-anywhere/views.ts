@@ -89,6 +89,7 @@ export const releaseView = view({ bundlesRef: section('spec.bundlesRef') });
 export const bundlesView = view({
   number: number('spec.number'),
   versions: list('spec.versionsBundles', {
+    release: text('eksa.version'),
     tinkerbell: section('tinkerbell'),
     minor: text('kubeVersion'),
     endOfSupport: text('endOfStandardSupport'),

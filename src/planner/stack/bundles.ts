@@ -22,13 +22,27 @@ export function controllersBundles(
   return bundlesOf(release ? { eksaVersion: release } : live.object.spec, fleet.objects);
 }
 
+/** The version of EKS Anywhere that the Bundles belong to. Those of a development build say 0.0.0. */
+export function releaseIn(bundles: KubeObject | undefined): string | undefined {
+  const version = semver.coerce(bundles && bundlesView.read(bundles).versions[0]?.release)?.version;
+  return version === '0.0.0' ? undefined : version;
+}
+
+const numberOf = (bundles: KubeObject) => bundlesView.readField(bundles, 'number') ?? 0;
+const givenBundles = (context: PlanContext) =>
+  documentsOf(context, EksaKind.bundles).map(({ object }) => object);
+
+/** One counter numbers the builds of all release branches, so it orders only Bundles that name no release. */
+function compareBundles(a: KubeObject, b: KubeObject): number {
+  const [mine, theirs] = [a, b].map(releaseIn);
+  return (mine && theirs && semver.compare(mine, theirs)) || numberOf(a) - numberOf(b);
+}
+
 /** The newest of the installed Bundles and those among the files. An older one there is some workload cluster's. */
 export function newestBundles(context: PlanContext, management: Management): KubeObject | undefined {
-  const given = documentsOf(context, EksaKind.bundles).map(({ object }) => object);
-  const numberOf = (bundles: KubeObject) => bundlesView.readField(bundles, 'number') ?? 0;
-  return [...given, controllersBundles(context, management)]
+  return [...givenBundles(context), controllersBundles(context, management)]
     .filter(isDefined)
-    .sort((a, b) => numberOf(b) - numberOf(a))[0];
+    .sort((a, b) => compareBundles(b, a))[0];
 }
 
 /** Management components come from the first entry, whatever Kubernetes version the cluster runs. */
@@ -58,9 +72,18 @@ export function chartOf(
   return { release, chart };
 }
 
-/** A chart's version contains a commit hash, so versions are ordered by the Bundles number that they end in. */
-export function isNewerChart(version: string, than: string): boolean {
-  const [mine, theirs] = [version, than].map((text) => /-eks-a-(\d+)$/.exec(text)?.[1]);
-  if (mine && theirs) return Number(mine) > Number(theirs);
-  return semver.gt(semver.coerce(version) ?? '0.0.0', semver.coerce(than) ?? '0.0.0');
+/**
+ * Many releases share one upstream chart, so its versions are ordered by the Bundles whose number they end in. A
+ * version from Bundles that are neither in the cluster nor in the files may be of any release.
+ */
+export function mayBeNewerChart(version: string, than: string, context: PlanContext): boolean {
+  if (version === than) return false;
+  const known = [...givenBundles(context), ...context.fleet.objects.ofType(EksaKind.bundles)];
+  const numbers = [version, than].map((text) => Number(/-eks-a-(\d+)$/.exec(text)?.[1]));
+  const [mine, theirs] = numbers.map((number) => known.find((bundles) => numberOf(bundles) === number));
+  if (mine && theirs) return compareBundles(mine, theirs) > 0;
+
+  const upstream = semver.compare(semver.coerce(version) ?? '0.0.0', semver.coerce(than) ?? '0.0.0');
+  if (upstream !== 0) return upstream > 0;
+  return releaseIn(theirs) !== undefined || Number(numbers[0]) > Number(numbers[1]);
 }

@@ -1,5 +1,6 @@
+import semver from 'semver';
 import { StackRelease } from '../../model/stack.js';
-import type { JsonObject } from '../../support/json.js';
+import { applyMergePatch, type JsonObject, nested } from '../../support/json.js';
 import type { Site } from './site.js';
 
 /** Everything that a chart's values are worked out from. */
@@ -21,11 +22,23 @@ export interface ChartRules {
   bootImages: string[];
   loadBalancerInterface: string[];
   kernelArguments: string;
+  /** Images that HookOS holds a copy of, by value. They take the place of the Bundles'. */
+  embedded: Record<string, string>;
 }
+
+/** What some releases of EKS Anywhere do differently from the first that had the chart. */
+interface Revision extends Partial<Pick<ChartRules, 'defaults' | 'embedded' | 'loadBalancerInterface'>> {
+  releases: string;
+}
+
+export const EMBEDDED = '127.0.0.1/embedded/';
+/** The releases whose `stack` chart may run on control-plane nodes. */
+export const TOLERATING = '~0.22.8 || >=0.23.1';
 
 const GRPC_PORT = 42113;
 const HTTP_PORT = 7171;
 const SMEE = 'deployment.envs.smee';
+const RUFIO_METRICS = '-metrics-bind-address=127.0.0.1:8080';
 const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';
 
 const tolerations = [{ effect: 'NoSchedule', key: CONTROL_PLANE, operator: 'Exists' }];
@@ -48,12 +61,8 @@ function urlParts(prefix: string, text: string | undefined): Derived {
 
 const stack: ChartRules = {
   defaults: {
-    rufio: { additionalArgs: ['-metrics-bind-address=127.0.0.1:8080'] },
-    smee: {
-      deploy: true,
-      http: { tinkServer: { port: String(GRPC_PORT), insecureTLS: true } },
-      iso: { enabled: true, staticIPAMEnabled: true },
-    },
+    rufio: { additionalArgs: [RUFIO_METRICS] },
+    smee: { deploy: true, http: { tinkServer: { port: String(GRPC_PORT) } } },
     stack: {
       hook: { enabled: false },
       hostNetwork: false,
@@ -85,7 +94,33 @@ const stack: ChartRules = {
   bootImages: ['smee.tinkWorkerImage'],
   loadBalancerInterface: ['stack.kubevip.interface'],
   kernelArguments: 'smee.http.additionalKernelArgs',
+  embedded: {},
 };
+
+const singleNodeClusterConfig = { controlPlaneTolerationsEnabled: true, nodeAffinityWeight: 1 };
+
+/** See `createValuesOverride` in pkg/providers/tinkerbell/stack/stack.go, at each tag. */
+const STACK_REVISIONS: Revision[] = [
+  {
+    releases: '>=0.22.0',
+    defaults: {
+      smee: { http: { tinkServer: { insecureTLS: true } }, iso: { enabled: true, staticIPAMEnabled: true } },
+    },
+  },
+  {
+    releases: '>=0.22.6',
+    defaults: { rufio: { additionalArgs: [RUFIO_METRICS, '-max-concurrent-reconciles=10'] } },
+  },
+  ...['tink.controller', 'tink.server', 'hegel', 'smee', 'rufio', 'stack'].map((component) => ({
+    releases: TOLERATING,
+    defaults: nested(component, { singleNodeClusterConfig }),
+  })),
+  { releases: '~0.22.8 || >=0.23.2', embedded: { 'smee.tinkWorkerImage': `${EMBEDDED}tink-worker` } },
+  {
+    releases: '~0.23.6 || >=0.24.2',
+    loadBalancerInterface: ['stack.kubevip.interface', 'stack.relay.sourceInterface'],
+  },
+];
 
 const tinkerbell: ChartRules = {
   defaults: {
@@ -101,7 +136,7 @@ const tinkerbell: ChartRules = {
           ],
         },
       },
-      agentImage: '127.0.0.1/embedded/tink-worker',
+      agentImage: `${EMBEDDED}tink-worker`,
       agentImageTag: 'latest',
       envs: {
         globals: {
@@ -128,7 +163,7 @@ const tinkerbell: ChartRules = {
       init: { enabled: true, interfaceMode: 'macvlan' },
       tolerations,
     },
-    optional: { hookos: { enabled: false }, kubevip: { additionalEnv: kubeVipEnv, tolerations } },
+    optional: { hookos: { enabled: false }, kubevip: { additionalEnv: kubeVipEnv } },
     service: { type: 'LoadBalancer', lbClass: 'kube-vip.io/kube-vip-class' },
   },
   settings: ({ tinkerbellIp, podCidr, osieUrl, isoUrl, loadBalancer }) => ({
@@ -150,10 +185,27 @@ const tinkerbell: ChartRules = {
   bootImages: [],
   loadBalancerInterface: ['optional.kubevip.interface', 'deployment.init.sourceInterface'],
   kernelArguments: `${SMEE}.ipxeHttpScriptExtraKernelArgs`,
+  embedded: {},
 };
 
+const TINKERBELL_REVISIONS: Revision[] = [
+  { releases: '>=0.25.3', defaults: { optional: { kubevip: { tolerations } } } },
+];
+
 /** By release name, the older generation first. */
-export const CHARTS = new Map<string, ChartRules>([
-  [StackRelease.stack, stack],
-  [StackRelease.tinkerbell, tinkerbell],
+export const CHARTS = new Map<string, { first: ChartRules; revisions: Revision[]; assumed: string }>([
+  [StackRelease.stack, { first: stack, revisions: STACK_REVISIONS, assumed: '0.22.0' }],
+  [StackRelease.tinkerbell, { first: tinkerbell, revisions: TINKERBELL_REVISIONS, assumed: '0.26.0' }],
 ]);
+
+/** How a release of EKS Anywhere configures a chart. Bundles that name no release get the chart's `assumed` one. */
+export function rulesFor(name: string, release: string | undefined): ChartRules | undefined {
+  const chart = CHARTS.get(name);
+  if (!chart) return undefined;
+  let rules = chart.first;
+  for (const { releases, defaults = {}, ...rest } of chart.revisions) {
+    if (semver.satisfies(release ?? chart.assumed, releases))
+      rules = { ...rules, ...rest, defaults: applyMergePatch(rules.defaults, defaults) };
+  }
+  return rules;
+}

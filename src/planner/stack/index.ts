@@ -6,7 +6,7 @@ import { isNodeStep } from '../../plan/step-traits.js';
 import type { Contribution, PlanContext } from '../context.js';
 import { chartOf, controllersBundles, tinkerbellOf } from './bundles.js';
 import { CHARTS } from './charts.js';
-import { isNewerRelease, planReleases, readInstalled, upgradesIn } from './releases.js';
+import { mayBeNewer, planReleases, readInstalled, upgradesIn } from './releases.js';
 import { planRufio } from './rufio.js';
 import { findManagement } from './site.js';
 
@@ -32,8 +32,8 @@ export function checkStackSkew(context: PlanContext, steps: readonly Step[]): Fi
 
   const supported = chartOf(tinkerbellOf(controllersBundles(context, management)), 'stack');
   // Where the controllers' Bundles name no such chart, only the one that already runs is known to suit them.
-  const isAhead = supported ? isNewerRelease(stack, supported) : stack.version !== installed?.version;
+  const isAhead = supported ? mayBeNewer(stack, supported, context) : stack.version !== installed?.version;
   if (!isAhead) return [];
-  const message = `The Tinkerbell stack at ${stack.name} ${stack.version} would be newer than EKS Anywhere's controllers, so no node may change. Run "eksctl anywhere upgrade management-components" from the stack's release first, or plan the stack without the node changes.`;
+  const message = `The Tinkerbell stack at ${stack.name} ${stack.version} could be newer than EKS Anywhere's controllers, so no node may change. Run "eksctl anywhere upgrade management-components" from the stack's release first, or plan the stack without the node changes.`;
   return [blocker('stack-ahead-of-controllers', message, { cluster: management.live.object.metadata.name })];
 }

@@ -10,11 +10,10 @@ import { groupBy, sum } from '../../support/collections.js';
 import { valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { PlanContext } from '../context.js';
+import { TOLERATING } from './charts.js';
 import { readInstalled, upgradesIn } from './releases.js';
 import { findManagement, type Management } from './site.js';
 
-/** The releases whose createValuesOverride, in pkg/providers/tinkerbell/stack/stack.go, sets no tolerations. */
-const WORKERS_ONLY = '<0.22.8 || 0.23.0';
 const TOLERATION = 'smee.singleNodeClusterConfig.controlPlaneTolerationsEnabled';
 
 /** Blocks a plan that could leave the stack without a node to run on, since no host could then be provisioned. */
@@ -51,7 +50,7 @@ function needsWorker(context: PlanContext, { release = '' }: Management, steps: 
   if (upgradesIn(steps).some(({ name }) => name === StackRelease.tinkerbell)) return false;
   const { stack } = readInstalled(context);
   if (stack) return stack.name === StackRelease.stack && valueAt(stack.values, TOLERATION) !== true;
-  return semver.satisfies(release, WORKERS_ONLY);
+  return semver.satisfies(release, '>=0.0.0') && !semver.satisfies(release, TOLERATING);
 }
 
 function admitsAnyPod({ taints }: { taints: { effect?: string }[] }): boolean {

@@ -5,10 +5,17 @@ import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import type { Precondition } from '../../plan/precondition.js';
 import type { Step } from '../../plan/step.js';
 import { isDefined } from '../../support/collections.js';
-import { type JsonObject, sameJson } from '../../support/json.js';
+import { sameJson } from '../../support/json.js';
 import type { Contribution, PlanContext } from '../context.js';
-import { type ChartEntry, chartOf, isNewerChart, newestBundles, tinkerbellOf } from './bundles.js';
-import { CHARTS } from './charts.js';
+import {
+  type ChartEntry,
+  chartOf,
+  mayBeNewerChart,
+  newestBundles,
+  releaseIn,
+  tinkerbellOf,
+} from './bundles.js';
+import { CHARTS, rulesFor } from './charts.js';
 import { findManagement, type Management } from './site.js';
 import { adoptStep, protectStep, stackStep, uninstallStep, upgradeStep } from './steps.js';
 
@@ -45,8 +52,12 @@ export function upgradesIn(steps: readonly Step[]) {
   );
 }
 
-export function isNewerRelease(release: { name: string; version: string }, than: ChartEntry): boolean {
-  if (release.name === than.release) return isNewerChart(release.version, than.chart.version);
+export function mayBeNewer(
+  release: { name: string; version: string },
+  than: ChartEntry,
+  context: PlanContext,
+): boolean {
+  if (release.name === than.release) return mayBeNewerChart(release.version, than.chart.version, context);
   return GENERATIONS.indexOf(release.name) > GENERATIONS.indexOf(than.release);
 }
 
@@ -65,25 +76,26 @@ export function planReleases(context: PlanContext): Contribution {
   const stuck = installed.releases.filter(({ status }) => isPending(status));
   if (stuck.length > 0) return noSteps(...stuck.map(stuckRelease));
 
-  const bundles = newestBundles(context, management);
-  const { steps, findings } = planCharts(management, installed, tinkerbellOf(bundles) ?? {});
+  const { steps, findings } = planCharts(context, management, installed);
   return { steps: guarded(steps, installed, context), findings };
 }
 
-function planCharts(management: Management, installed: Installed, tinkerbell: JsonObject): Contribution {
+function planCharts(context: PlanContext, management: Management, installed: Installed): Contribution {
+  const bundles = newestBundles(context, management);
+  const tinkerbell = tinkerbellOf(bundles) ?? {};
   const { legacy, stack, releases, named } = installed;
   const { mirror } = management.desired;
   const target = chartOf(tinkerbell, 'stack', mirror);
   const crds = chartOf(tinkerbell, 'tinkerbellCrds', mirror);
   const lastLegacy = chartOf(tinkerbell, 'tinkerbellChart', mirror);
-  const rules = CHARTS.get(target?.release ?? '');
+  const rules = rulesFor(target?.release ?? '', releaseIn(bundles));
   if (!target || !crds || !rules) {
     const message =
       'The Tinkerbell stack is left as it is, since no Bundles with a chart that refit knows was found. Give one from EKS Anywhere v0.20 or later with -f.';
     return noSteps(warning('stack-bundles-missing', message));
   }
   // An upgrade that stopped halfway leaves the CRDs ahead of the stack, and older ones would prune stored fields.
-  const downgrade = downgradeOf(stack, target) ?? downgradeOf(named(crds.release), crds);
+  const downgrade = downgradeOf(stack, target, context) ?? downgradeOf(named(crds.release), crds, context);
   if (downgrade) return noSteps(downgrade);
 
   const steps: Step[] = [];
@@ -108,9 +120,13 @@ function planCharts(management: Management, installed: Installed, tinkerbell: Js
   return { steps: steps.filter((step) => step.reasons.length > 0), findings: [] };
 }
 
-function downgradeOf(release: HelmRelease | undefined, entry: ChartEntry): Finding | undefined {
-  if (!release || !isNewerRelease(release, entry)) return undefined;
-  const message = `Release ${release.name} ${release.version} is newer than the Bundles' ${entry.release} ${entry.chart.version}, so the Tinkerbell stack is left as it is. To plan changes to it, give that release's Bundles with -f.`;
+function downgradeOf(
+  release: HelmRelease | undefined,
+  entry: ChartEntry,
+  context: PlanContext,
+): Finding | undefined {
+  if (!release || !mayBeNewer(release, entry, context)) return undefined;
+  const message = `Release ${release.name} ${release.version} is newer than the Bundles' ${entry.release} ${entry.chart.version}, or comes from Bundles that refit has not seen, so the Tinkerbell stack is left as it is. To plan changes to it, give that release's Bundles with -f.`;
   return warning('stack-not-downgraded', message);
 }
 

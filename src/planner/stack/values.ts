@@ -15,7 +15,7 @@ import {
   valueAt,
 } from '../../support/json.js';
 import type { ChartEntry } from './bundles.js';
-import { CHARTS, type ChartRules } from './charts.js';
+import { CHARTS, type ChartRules, EMBEDDED } from './charts.js';
 import { kernelArguments } from './kernel-arguments.js';
 import { type Management, mirrored, type Site } from './site.js';
 
@@ -46,7 +46,8 @@ export function desiredValues(sources: ValueSources): JsonObject {
   const changes: Assignments = { ...Object.fromEntries(dropped.map((path) => [path, null])), ...after };
 
   const isSameChart = own?.version === target.chart.version;
-  let values = isSameChart ? own.values : overlay(rules.defaults, own?.values ?? {});
+  const former = CHARTS.get(target.release)?.first.defaults;
+  let values = isSameChart ? own.values : overlay(rules.defaults, own?.values ?? {}, former);
   for (const [path, value] of Object.entries(changes)) {
     // Each release of EKS Anywhere sets its own list of values. If the chart stays the same and the installed release
     // lacks a value, add it only when the files change it.
@@ -58,19 +59,23 @@ export function desiredValues(sources: ValueSources): JsonObject {
   return redactValues(values);
 }
 
-/** Unlike a merge patch this keeps a null, which tells helm to drop one of the chart's own defaults. */
-function overlay(under: JsonObject, over: JsonObject): JsonObject {
-  const merged = Object.entries(over).map(([key, value]) => {
-    const other = under[key];
-    return [key, isObject(value) && isObject(other) ? overlay(other, value) : value];
+/**
+ * Installed values win over the defaults, unless they are only what an earlier release set. Unlike a merge patch this
+ * keeps a null, which tells helm to drop one of the chart's own defaults.
+ */
+function overlay(defaults: JsonObject, installed: JsonObject, former?: Json): JsonObject {
+  const merged = Object.entries(installed).map(([key, value]) => {
+    const [next, earlier] = [defaults[key], isObject(former) ? former[key] : undefined];
+    if (isObject(value) && isObject(next)) return [key, overlay(next, value, earlier)];
+    return [key, sameJson(value, earlier) ? next : value];
   });
-  return { ...under, ...Object.fromEntries(merged) };
+  return { ...defaults, ...Object.fromEntries(merged) };
 }
 
 function assignments(sources: ValueSources, site: Site, own?: HelmRelease): Assignments {
   const { tinkerbell, rules, installed } = sources;
   const { initramfs, iso } = parseFields(HOOK, tinkerbell);
-  const installedRules = CHARTS.get(installed?.name ?? '') ?? rules;
+  const installedRules = CHARTS.get(installed?.name ?? '')?.first ?? rules;
   const installedArguments = textsAt(installed?.values, installedRules.kernelArguments);
   const interfacePaths = site.loadBalancerInterface ? rules.loadBalancerInterface : [];
   return {
@@ -81,18 +86,21 @@ function assignments(sources: ValueSources, site: Site, own?: HelmRelease): Assi
     }),
     ...Object.fromEntries(interfacePaths.map((path) => [path, site.loadBalancerInterface])),
     ...imageValues(sources, site, own),
+    ...rules.embedded,
     [rules.kernelArguments]: kernelArguments(site, installedArguments),
   };
 }
 
 /** Nodes are configured to use the mirror, so only boot images and those that already name it are rewritten. */
 function imageValues(sources: ValueSources, site: Site, own?: HelmRelease): Assignments {
-  const { tinkerbell, rules, current } = sources;
+  const { tinkerbell, target, rules, current } = sources;
   const mirrors = [current.mirror, site.mirror].filter(isDefined);
   const entries = Object.entries(rules.images).flatMap(([path, source]) => {
     const uri = textAt(tinkerbell, `${source}.uri`);
     if (uri === undefined) return [];
     const installed = textAt(own?.values, path);
+    // The same chart comes with the same HookOS, so an image that it holds is still there.
+    if (installed?.startsWith(EMBEDDED) && own?.version === target.chart.version) return [];
     const namesMirror = mirrors.some(({ address }) => installed?.startsWith(`${address}/`));
     const reference = namesMirror || rules.bootImages.includes(path) ? mirrored(uri, site.mirror) : uri;
     const [tagPath, image] = [rules.tags[path], parseImage(reference)];
@@ -109,7 +117,7 @@ export function imagesIn(values: JsonObject, { images, tags }: ChartRules): stri
   const references = Object.keys(images).flatMap((path) => {
     const [image, tagPath] = [textAt(values, path), tags[path]];
     const tag = tagPath && textAt(values, tagPath);
-    if (image === undefined) return [];
+    if (image === undefined || image.startsWith(EMBEDDED)) return [];
     return tag ? `${image}:${tag}` : image;
   });
   return unique(references).sort();
