@@ -4,6 +4,7 @@ import { Kind } from '../kube/kinds.js';
 import { isType } from '../kube/objects.js';
 import { Objects } from '../model/objects.js';
 import { CERT_MANAGER, providerLabel, readInventory } from '../model/provider.js';
+import { readCertManager } from '../model/provider-components.js';
 import {
   assignmentOf,
   type Catalogs,
@@ -20,6 +21,8 @@ import { certManagerTarget } from '../planner/providers/cert-manager.js';
 import { observedIn } from '../planner/providers/management.js';
 import { installedProviders, type ProviderReport, providerOffers } from '../planner/providers/offers.js';
 import { chooseRoute, settledRoute } from '../planner/providers/route.js';
+import type { Components } from '../repository/components.js';
+import { RefitError } from '../support/errors.js';
 import type { CurrentOptions } from './options.js';
 import { type ClusterOptions, reach } from './snapshot.js';
 import type { VariableOptions } from './variables.js';
@@ -35,6 +38,40 @@ async function readCatalogs(objects: Objects, config: ClusterctlConfig): Promise
 
 type Wanted = { label: string; version: string; namespace: string };
 
+async function comparedWithLive({ objects, release }: Components, namespace: string, api?: KubeReader) {
+  const hiddenChanges: Release['hiddenChanges'] = {};
+  for (const deployment of objects.filter((object) => isType(object, Kind.deployment))) {
+    const { name } = deployment.metadata;
+    const live = await api?.get({ ...Kind.deployment, namespace, name });
+    if (live) hiddenChanges[name] = differingSettings(live, deployment);
+  }
+  return { ...release, hiddenChanges };
+}
+
+/** A mirror need not hold the installed release. Without it, every setting counts as the operator's choice. */
+async function readShipped(
+  { label, version, namespace }: Wanted,
+  config: ClusterctlConfig,
+  api?: KubeReader,
+) {
+  const { fetchAsShipped } = await import('../repository/components.js');
+  const components = await fetchAsShipped(config, label, version).catch((error) => {
+    if (!(error instanceof RefitError)) throw error;
+    return undefined;
+  });
+  return components && comparedWithLive(components, namespace, api);
+}
+
+async function readEach(wanted: Wanted[], read: (each: Wanted) => Promise<Release | undefined>) {
+  const releases = await Promise.all(wanted.map(read));
+  return new Map(
+    wanted.flatMap(({ label, version }, index) => {
+      const release = releases[index];
+      return release ? [[releaseKey(label, version), release] as const] : [];
+    }),
+  );
+}
+
 async function readRelease(
   { label, version, namespace }: Wanted,
   config: ClusterctlConfig,
@@ -42,20 +79,14 @@ async function readRelease(
   api?: KubeReader,
 ): Promise<Release> {
   const { fetchComponents } = await import('../repository/components.js');
-  const { objects, release } = await fetchComponents(config, label, version);
-  const hiddenChanges: Release['hiddenChanges'] = {};
-  for (const deployment of objects.filter((object) => isType(object, Kind.deployment))) {
-    const { name } = deployment.metadata;
-    const live = await api?.get({ ...Kind.deployment, namespace, name });
-    if (live) hiddenChanges[name] = differingSettings(live, deployment);
-  }
+  const release = await comparedWithLive(await fetchComponents(config, label, version), namespace, api);
   // A Cluster cannot be read while its provider is being replaced, so only a CRD will do as the key.
-  if (!vault || key?.object.kind !== Kind.crd.kind) return { ...release, hiddenChanges };
+  if (!vault || key?.object.kind !== Kind.crd.kind) return release;
   const assignments = release.variables.map((name) => [
     name,
     vault.hide(assignmentOf(name, config.variables)),
   ]);
-  return { ...release, hiddenChanges, assignments: Object.fromEntries(assignments) };
+  return { ...release, assignments: Object.fromEntries(assignments) };
 }
 
 /**
@@ -74,19 +105,21 @@ export async function gatherProviderInputs(
   const route = chooseRoute(observed, request, catalogs);
   const asked = { request, certManager: config.certManager };
   const certManager = certManagerTarget(objects, route, asked);
-  const wanted: Wanted[] = [
-    ...(certManager ? [{ label: CERT_MANAGER, version: certManager, namespace: CERT_MANAGER }] : []),
-    ...route.hops.flat().map(({ provider, to }) => ({
+  const moves = route.hops
+    .flat()
+    .map(({ provider, from, to }) => ({
       label: providerLabel(provider),
-      version: to,
       namespace: provider.namespace,
-    })),
-  ];
-  const releases = wanted.map(
-    async (each) =>
-      [releaseKey(each.label, each.version), await readRelease(each, config, snapshot, api)] as const,
-  );
-  return { ...asked, catalogs, releases: new Map(await Promise.all(releases)) };
+      from,
+      to,
+    }));
+  const from = readCertManager(objects)?.version;
+  if (certManager && from)
+    moves.unshift({ label: CERT_MANAGER, namespace: CERT_MANAGER, from, to: certManager });
+  const at = (end: 'from' | 'to') => moves.map((move) => ({ ...move, version: move[end] }));
+  const releases = await readEach(at('to'), (each) => readRelease(each, config, snapshot, api));
+  const shipped = await readEach(at('from'), (each) => readShipped(each, config, api));
+  return { ...asked, catalogs, releases, shipped };
 }
 
 export interface ProvidersOptions extends ClusterOptions, CurrentOptions, Pick<VariableOptions, 'config'> {}

@@ -36,6 +36,8 @@ export interface ProviderInputs {
   catalogs: Catalogs;
   /** By `releaseKey`. */
   releases: ReadonlyMap<string, Release>;
+  /** By `releaseKey`, each release that is replaced, with its own defaults. Absent if it could not be fetched. */
+  shipped: ReadonlyMap<string, Release>;
   /** What the clusterctl configuration asks for. The timeout is in milliseconds. */
   certManager: { version?: string; timeout?: number };
 }

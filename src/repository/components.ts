@@ -14,7 +14,7 @@ import { formatImage, parseImage } from '../support/image.js';
 import { openRepository, type ReleaseFile } from './repository.js';
 
 /** A components file with its variables filled in and its images overridden. */
-interface Components {
+export interface Components {
   /** May hold secrets. Empty if a required variable is missing. */
   objects: KubeObject[];
   /** A summary without secrets, for the planner. */
@@ -65,14 +65,24 @@ function objectsIn({ text, origin }: ReleaseFile, label: string, config: Cluster
   return objects;
 }
 
-export async function fetchComponents(
-  config: ClusterctlConfig,
-  label: string,
-  version: string,
-): Promise<Components> {
+/** cert-manager's file has no variables. See `cmd/clusterctl/client/cluster/cert_manager.go` in Cluster API. */
+const usesIn = ({ text, origin }: ReleaseFile, label: string) =>
+  label === CERT_MANAGER ? [] : variablesIn(text, origin);
+
+export async function fetchComponents(config: ClusterctlConfig, label: string, version: string) {
+  return render(await openRepository(config, label).read(version), label, config);
+}
+
+/** The components as they are installed when nothing is chosen: no image is overridden, and no default. */
+export async function fetchAsShipped(config: ClusterctlConfig, label: string, version: string) {
   const file = await openRepository(config, label).read(version);
-  // cert-manager's file has no variables. See `cmd/clusterctl/client/cluster/cert_manager.go` in Cluster API.
-  const uses = label === CERT_MANAGER ? [] : variablesIn(file.text, file.origin);
+  const required = usesIn(file, label).filter((use) => use.default === undefined);
+  const variables = Object.fromEntries(required.map(({ name }) => [name, config.variables[name]]));
+  return render(file, label, { ...config, variables, images: new Map() });
+}
+
+function render(file: ReleaseFile, label: string, config: ClusterctlConfig): Components {
+  const uses = usesIn(file, label);
   const missing = uses.filter((use) => use.default === undefined && config.variables[use.name] === undefined);
   const objects = missing.length > 0 ? [] : objectsIn(file, label, config);
   const ofType = (kind: ResourceType) => objects.filter((object) => isType(object, kind));

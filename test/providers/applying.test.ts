@@ -226,7 +226,7 @@ describe('applying provider upgrades', () => {
   });
 
   it.each([
-    ['cert-manager has no controller', creates('jetstack/controller:v1.20.2')],
+    ['cert-manager has no controller', creates('jetstack/controller:v1.18.2')],
     ['only some providers are replaced', creates('capt:v0.7.0')],
   ])('lets a new plan finish a run that died when %s', async (_, isLast) => {
     const world = await oldWorld();

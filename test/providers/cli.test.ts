@@ -161,7 +161,7 @@ describe.skipIf(!hasServerTools || !findTool('openssl'))(
       ]);
       expect(
         (await api.get({ ...Kind.configMap, namespace: 'kube-system', name: 'seals' })).data.version,
-      ).toBe('v1.20.2');
+      ).toBe('v1.18.2');
     });
 
     it('then has nothing to plan', async () => {
@@ -179,7 +179,7 @@ describe.skipIf(!hasServerTools || !findTool('openssl'))(
     it('stops no controller for components that the server would refuse', async () => {
       const path = 'cluster-api/v1.12.0-rc.1/components.yaml';
       site.write(path, readFileSync(join(site.folder, path), 'utf8').replace('replicas: 1', 'replicas: -1'));
-      site.configure({ 'cert-manager': { version: 'v1.20.2' } });
+      site.configure({ 'cert-manager': { version: 'v1.18.2' } });
       await run(['plan', '--core', 'cluster-api:v1.12.0-rc.1', '--out', planFile]);
       const { code, stdout, stderr } = await run(['apply', planFile, '--auto-approve']);
       expect(stdout + stderr).toMatch(/would be refused, so its upgrade was not begun.*spec.replicas/s);

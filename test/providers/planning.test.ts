@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
 import { providerRequestFrom } from '../../src/cli/provider-options.js';
 import { gatherProviderInputs, providers } from '../../src/engine/providers.js';
@@ -7,6 +9,7 @@ import { readFleet } from '../../src/model/fleet.js';
 import { providerRequestOf } from '../../src/model/provider-request.js';
 import { trimProviderObject } from '../../src/observe/providers.js';
 import { anyStepSchema } from '../../src/plan/step.js';
+import { certManagerFor } from '../../src/planner/providers/cert-manager.js';
 import { planProviders } from '../../src/planner/providers/index.js';
 import { pathTo } from '../../src/planner/providers/versions.js';
 import { renderOffers } from '../../src/render/offers.js';
@@ -60,8 +63,8 @@ describe('choosing versions', () => {
     );
     expect(hops).toEqual(['cluster-api v1.9.11', 'cluster-api v1.11.2, tinkerbell v0.7.0']);
     expect(steps.map(({ id, needs }) => [id, needs])).toEqual([
-      ['cert-manager/v1.20.2', []],
-      ['providers/hop-1', ['cert-manager/v1.20.2']],
+      ['cert-manager/v1.18.2', []],
+      ['providers/hop-1', ['cert-manager/v1.18.2']],
       ['providers/upgrade', ['providers/hop-1']],
     ]);
   });
@@ -191,6 +194,46 @@ describe('the step', () => {
     });
   });
 
+  describe('where a release changes its own defaults', () => {
+    const runWith = (gates) => {
+      const objects = usual();
+      find(objects, 'Deployment', 'capi').spec.template.spec.containers[0].args[1] += gates;
+      return objects;
+    };
+    beforeEach(() => {
+      const gates = {
+        'v1.9.4': ',Queue=${QUEUE:=false},Sets=${SETS:=true}',
+        'v1.11.2': ',Queue=${QUEUE:=true}',
+      };
+      for (const [version, more] of Object.entries(gates)) {
+        const path = `cluster-api/${version}/components.yaml`;
+        const text = readFileSync(join(site.folder, path), 'utf8');
+        site.write(path, text.replace('TOPOLOGY:=false}', `$&${more}`));
+      }
+    });
+
+    it('shows them without a warning', async () => {
+      const made = await plan(CORE, runWith(',Queue=false,Sets=true'));
+      expect(made.message('provider-settings-reset')).toBeUndefined();
+      expect(made.steps[0].effects[0].after).toMatchObject({ 'manager --feature-gates Queue': 'true' });
+    });
+
+    it('warns of a choice that goes with them, though its variable is still set', async () => {
+      const made = await plan(CORE, runWith(',Queue=false,Sets=false'), {
+        env: { ...site.env, SETS: 'false' },
+      });
+      expect(made.message('provider-settings-reset')).toContain(
+        ': manager --feature-gates Sets (false -> unset).',
+      );
+    });
+
+    it('warns of them all when the repository lacks the installed release', async () => {
+      site.remove('cluster-api/v1.9.4');
+      const made = await plan(CORE, runWith(',Queue=false,Sets=true'));
+      expect(made.message('provider-settings-reset')).toMatch(/Queue .* Sets .*could not be fetched/);
+    });
+  });
+
   it('is blocked by a missing variable', async () => {
     const made = await plan({ contract: 'v1beta2' }, usual(), { env: { HOME: site.folder } });
     expect(made.steps).toEqual([]);
@@ -294,6 +337,17 @@ describe('cert-manager', () => {
     expect(await stepFor(usual({ 'cert-manager': 'v1.20.2' }))).toBeUndefined();
   });
 
+  it.each([
+    ['v1.6.3', 'v1.14.4'],
+    ['v1.9.11', 'v1.16.3'],
+    ['v1.13.3', 'v1.20.2'],
+    ['v1.13.4', 'v1.20.3'],
+    ['v1.14.0-rc.1', 'v1.21.1'],
+  ])('beside Cluster API %s is %s, as in that patch of clusterctl', (to, version) => {
+    const hops = [[{ provider: { type: 'CoreProvider' }, to }]];
+    expect(certManagerFor(readFleet([]).objects, { hops })).toBe(version);
+  });
+
   it('is reinstalled at the same version only if a part is missing or an image differs', async () => {
     const objects = usual({ 'cert-manager': 'v1.19.1' });
     expect(await stepFor(objects)).toBeUndefined();
@@ -349,11 +403,11 @@ describe('the offers', () => {
 
   it('are listed by contract, with cert-manager and the hops', async () => {
     expect(
-      renderOffers(await report(usual({ 'cluster-api': 'v1.6.3', 'cert-manager': 'v1.19.1' }))),
+      renderOffers(await report(usual({ 'cluster-api': 'v1.6.3', 'cert-manager': 'v1.18.2' }))),
     ).toMatchInlineSnapshot(`
       "Contract v1beta1
         PROVIDER                    NAMESPACE      INSTALLED   NEXT
-        cert-manager                cert-manager   v1.19.1     up to date
+        cert-manager                cert-manager   v1.18.2     v1.19.1
         cluster-api                 capi-system    v1.6.3      v1.10.10, by way of v1.9.11
         infrastructure-tinkerbell   capt-system    v0.6.1      v0.6.4
 
@@ -361,7 +415,7 @@ describe('the offers', () => {
 
       Contract v1beta2
         PROVIDER                    NAMESPACE      INSTALLED   NEXT
-        cert-manager                cert-manager   v1.19.1     v1.20.2
+        cert-manager                cert-manager   v1.18.2     up to date
         cluster-api                 capi-system    v1.6.3      v1.11.2, by way of v1.9.11
         infrastructure-tinkerbell   capt-system    v0.6.1      v0.7.0
 

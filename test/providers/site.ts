@@ -152,7 +152,7 @@ const PROJECTS = {
   'cert-manager': {
     namespace: 'cert-manager',
     components: certManager,
-    versions: ['v1.14.4', 'v1.19.1', 'v1.20.2'],
+    versions: ['v1.14.4', 'v1.18.2', 'v1.19.1', 'v1.20.2'],
     series: [],
   },
 };

@@ -9,13 +9,39 @@ import { managerOf } from './management.js';
 import type { Route } from './route.js';
 import { isSameTag } from './targets.js';
 
-/** The cert-manager version that clusterctl installs, by the first Cluster API release that it applies to. */
-const TESTED_WITH = [
-  ['1.13.0-0', 'v1.21.1'],
-  ['1.12.0-0', 'v1.21.0'],
-  ['1.11.0-0', 'v1.20.2'],
-  ['1.10.0-0', 'v1.19.1'],
-] as const;
+/**
+ * The cert-manager that clusterctl installs, by minor of Cluster API and then by the first patch that it applies to. See
+ * `cmd/clusterctl/client/config/cert_manager_client.go` at each tag.
+ */
+const BUILT_IN = {
+  '1.7': {
+    0: 'v1.14.4',
+    2: 'v1.14.5',
+    3: 'v1.15.0',
+    4: 'v1.15.1',
+    5: 'v1.15.2',
+    6: 'v1.15.3',
+    7: 'v1.16.0',
+    8: 'v1.16.1',
+  },
+  '1.8': { 0: 'v1.15.2', 2: 'v1.15.3', 4: 'v1.16.0', 5: 'v1.16.1', 10: 'v1.16.3' },
+  '1.9': { 0: 'v1.16.2', 5: 'v1.16.3' },
+  '1.10': { 0: 'v1.16.3', 1: 'v1.17.1', 2: 'v1.17.2', 4: 'v1.18.1', 8: 'v1.19.1' },
+  '1.11': { 0: 'v1.18.2', 3: 'v1.19.1', 6: 'v1.19.3', 7: 'v1.19.4', 8: 'v1.20.1', 9: 'v1.20.2' },
+  '1.12': {
+    0: 'v1.19.1',
+    3: 'v1.19.3',
+    4: 'v1.19.4',
+    5: 'v1.20.1',
+    6: 'v1.20.2',
+    10: 'v1.20.3',
+    11: 'v1.21.0',
+  },
+  '1.13': { 0: 'v1.20.2', 4: 'v1.20.3', 5: 'v1.21.1' },
+};
+const TESTED_WITH = Object.entries(BUILT_IN).flatMap(([minor, patches]) =>
+  Object.entries(patches).map(([patch, version]) => [`${minor}.${patch}-0`, version] as const),
+);
 const TESTED_WITH_OLDER = 'v1.14.4';
 
 /** The configured version, or else the one that goes with the core at the end of the route. */
@@ -23,7 +49,7 @@ export function certManagerFor(objects: Objects, { hops }: Route, configured?: s
   const isCore = ({ type }: ProviderId) => type === 'CoreProvider';
   const core =
     hops.flat().findLast((move) => isCore(move.provider))?.to ?? readInventory(objects).find(isCore)?.version;
-  const tested = TESTED_WITH.find(([since]) => core && semver.valid(core) && semver.gte(core, since));
+  const tested = TESTED_WITH.findLast(([since]) => core && semver.valid(core) && semver.gte(core, since));
   return configured ?? tested?.[1] ?? TESTED_WITH_OLDER;
 }
 

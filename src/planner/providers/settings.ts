@@ -13,6 +13,8 @@ export interface Replacement {
   place: FindingPlace;
   /** By Deployment name. */
   before: Record<string, Settings>;
+  /** The old release with its own defaults, if it could be fetched. */
+  shipped?: Release;
   release: Release;
   /** `before` is what the cluster runs now, and not what an earlier hop will have installed. */
   isLive: boolean;
@@ -56,19 +58,28 @@ function isLoss({ key, before, after = '' }: Change): boolean {
   return !/[ -]image$/.test(key) || parseImage(before)?.repository !== parseImage(after)?.repository;
 }
 
+/** A setting that the old release came with is nobody's choice, so the new release is free to change it. */
+function isAsShipped({ shipped, isLive }: Replacement, name: string, { key, before }: Change): boolean {
+  if (before !== shipped?.deployments[name]?.[key]) return false;
+  return before !== HIDDEN || (isLive && shipped?.hiddenChanges[name]?.includes(key) === false);
+}
+
 /** clusterctl does not record the variables of an installation or later edits, so an upgrade resets them. */
 export function settingFindings(replacement: Replacement): Finding[] {
-  const { title, place, before, release, isLive } = replacement;
+  const { title, place, before, shipped, release, isLive } = replacement;
+  const doubt = shipped
+    ? ''
+    : " Some may only be the old release's defaults: its components could not be fetched.";
   return Object.entries(release.deployments).flatMap(([name, settings]) => {
     const lost = changesOf(replacement, name)
-      .filter(isLoss)
+      .filter((change) => isLoss(change) && !isAsShipped(replacement, name, change))
       .map((change) => `${change.key} (${change.before} -> ${change.after ?? 'unset'})`);
     const hidden = Object.keys(settings).filter(
       (key) => settings[key] === HIDDEN && before[name]?.[key] === HIDDEN,
     );
     const findings: Finding[] = [];
     if (lost.length > 0) {
-      const message = `${title} resets settings of Deployment/${name}: ${listOf(lost, 20)}. To keep one, set its variable or image override for clusterctl, or edit the Deployment again afterwards.`;
+      const message = `${title} resets settings of Deployment/${name}: ${listOf(lost, 20)}. To keep one, set its variable or image override for clusterctl, or edit the Deployment again afterwards.${doubt}`;
       findings.push(warning('provider-settings-reset', message, place));
     }
     if (isLive && hidden.length > 0 && !release.hiddenChanges[name]) {

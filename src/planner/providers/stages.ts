@@ -58,7 +58,10 @@ export function certManagerStages(objects: Objects, route: Route, inputs: Provid
   const reason = certManagerReason(installed, to, release);
   if (!reason) return [];
   const before = settingsByName(installed.deployments);
-  const replacements = [{ title: `${CERT_MANAGER} ${to}`, place: {}, before, release, isLive: true }];
+  const shipped = inputs.shipped.get(releaseKey(CERT_MANAGER, installed.version));
+  const replacements = [
+    { title: `${CERT_MANAGER} ${to}`, place: {}, before, shipped, release, isLive: true },
+  ];
   const step: Step = {
     ...replacing(replacements),
     id: `cert-manager/${to}`,
@@ -85,6 +88,7 @@ function replacementOf({ provider, from, to }: Move, objects: Objects, inputs: P
     before: isLive
       ? settingsByName(providerDeployments(objects, provider))
       : releaseOf(inputs, label, from).deployments,
+    shipped: inputs.shipped.get(releaseKey(label, from)),
     release: releaseOf(inputs, label, to),
     isLive,
   };
