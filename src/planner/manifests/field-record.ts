@@ -4,8 +4,16 @@ import { Kind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { annotationOf, Mark } from '../../model/marks.js';
+import { isDefined } from '../../support/collections.js';
 import { ITEM_KEYS } from '../../support/fields.js';
-import { isObject, type Json, type JsonObject, objectAt, textAt } from '../../support/json.js';
+import {
+  applyMergePatch,
+  isObject,
+  type Json,
+  type JsonObject,
+  objectAt,
+  textAt,
+} from '../../support/json.js';
 
 /**
  * Which fields of an object the user's file set: the file's shape, with `0` for every value but the names of
@@ -76,9 +84,21 @@ export function lastAppliedTo(live: KubeObject): JsonObject | undefined {
   return parsedObject(annotationOf(live, Annotation.lastApplied));
 }
 
-/** The same, unless refit has written the object since, which leaves that out of date. */
+/** Whether a tool has applied a file to the object since refit recorded its fields. */
+function isAppliedSinceRecord({ metadata: { managedFields = [] } }: KubeObject): boolean {
+  const recorder = managedFields.find(
+    ({ fieldsV1 }) => objectAt(fieldsV1, 'f:metadata.f:annotations')?.[`f:${Mark.fields}`],
+  );
+  const recordedAt = Date.parse(String(recorder?.time));
+  return managedFields.some(
+    ({ manager, time }) => FILE_MANAGER.test(String(manager)) && Date.parse(String(time)) > recordedAt,
+  );
+}
+
+/** The same as `lastAppliedTo`, unless refit has written the object since, which leaves that out of date. */
 export function lastFileOf(live: KubeObject): JsonObject | undefined {
-  return annotationOf(live, Mark.fields) === undefined ? lastAppliedTo(live) : undefined;
+  const isCurrent = annotationOf(live, Mark.fields) === undefined || isAppliedSinceRecord(live);
+  return isCurrent ? lastAppliedTo(live) : undefined;
 }
 
 function inferredFields(live: KubeObject): FieldRecord | undefined {
@@ -101,8 +121,13 @@ function inferredFields(live: KubeObject): FieldRecord | undefined {
  */
 export function recordedFields(live: KubeObject, gitOps: boolean): FieldRecord | undefined {
   const own = gitOps ? undefined : parsedObject(annotationOf(live, Mark.fields));
-  const record = own ?? inferredFields(live);
-  if (!record) return undefined;
+  const inferred = !own || isAppliedSinceRecord(live) ? inferredFields(live) : undefined;
+  const [first, second] = [own, inferred].filter(isDefined).map((record) => inVersionOf(live, record));
+  // The other tool knows nothing of the fields that only refit wrote, and leaves them.
+  return first && applyMergePatch(first, second ?? {});
+}
+
+function inVersionOf(live: KubeObject, record: FieldRecord): FieldRecord {
   const written = { ...live, apiVersion: textAt(record, 'apiVersion') ?? live.apiVersion, spec: record.spec };
   return { ...record, spec: inGeneration(written, generationOf(live)).spec };
 }
