@@ -128,6 +128,7 @@ function expectAsPlanned({ byHand, faults, expect: { possible = [], outcome } }:
   // By hand the controllers choose which Machines a smaller group loses.
   if (!byHand || !plan.steps.some(({ kind }) => kind === 'nodes.scale'))
     expect(hosts, 'hosts that the plan drains').toEqual(expect.arrayContaining(drained));
-  if (!outcome && !faults)
+  // An upgrade in place leaves no trace in the Machines' log.
+  if (!outcome && !faults && rollouts.every(({ strategy }) => strategy !== 'InPlace'))
     for (const name of groupsWith('certain')) expect(ofGroup(name), `the rollout of ${name}`).not.toEqual([]);
 }

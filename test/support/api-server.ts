@@ -150,6 +150,7 @@ function serverFlags({ folder, port, etcdUrl, admissionWebhooks }: Site) {
     'service-account-signing-key-file': join(folder, 'accounts.key'),
     'service-cluster-ip-range': '10.96.0.0/16',
     'allow-privileged': true,
+    'enable-priority-and-fairness': false,
     'disable-admission-plugins': disabled.join(),
   };
 }

@@ -1,38 +1,142 @@
-import { type Scenario, times } from '../scenario.js';
+// Strategies, and runs that are stopped and carried on.
+import { expect } from 'vitest';
+import { HOME_NAMESPACE } from '../../../src/applier/home.js';
+import { Kind } from '../../../src/kube/kinds.js';
+import { refTo } from '../../../src/kube/objects.js';
+import type { Edit } from '../files.js';
+import { type Fault, type Moment, type Scenario, times } from '../scenario.js';
+import type { Stage } from '../stage.js';
+import { controlPlane, copy, image, strategy, theTopology, upgrade, web, webMachines } from './edits.js';
 import { plain, topology } from './starts.js';
+import { inBothVersions, inVersion } from './versions.js';
 
-const upgrade = {
-  KubeadmControlPlane: { 'spec.version': 'v1.34.2' },
-  MachineDeployment: { 'spec.template.spec.version': 'v1.34.2' },
-};
-export const pacing: Scenario[] = [
+const NEXT = webMachines({ version: 'v1.33.6' });
+const killedAt = (...moments: Moment[]): Fault[] => moments.map((at) => ({ at, do: 'kill' }));
+const through = (group: string): Moment[] =>
+  (['created', 'ready', 'marked', 'drained', 'gone'] as const).map((event) => ({ group, event }));
+const rolls = (size: number, peak: number, floor: number) => ({
+  gone: times(size, 'web'),
+  bounds: { web: { peak, floor } },
+});
+
+const withoutHost =
+  (host: string): Edit =>
+  (files) => ({ ...files, csv: files.csv.replace(new RegExp(`^${host},.*\n`, 'm'), '') });
+
+const _policy = (spec: object): Edit => ({
+  'Policy/site': {
+    apiVersion: 'refit.dev/v1',
+    kind: 'Policy',
+    metadata: { name: 'site', namespace: undefined },
+    spec,
+  },
+});
+
+/** A second group of two, which draws on the same hosts. */
+const _batch: Edit = [
+  copy('MachineDeployment/web', 'batch'),
   {
-    name: 'an upgrade replaces the control plane, then the workers',
-    start: plain({ web: 2 }),
+    'MachineDeployment/batch': {
+      'spec.selector.matchLabels.pool': 'batch',
+      'spec.template.metadata.labels.pool': 'batch',
+    },
+  },
+];
+
+async function _deleteJournals({ site: { api } }: Stage): Promise<void> {
+  const journals = await api.list(Kind.configMap, { namespace: HOME_NAMESPACE });
+  expect(journals).not.toEqual([]);
+  for (const journal of journals) await api.write({ verb: 'delete', ref: refTo(journal) });
+}
+
+const eitherVersion: Scenario[] = [
+  {
+    name: 'a surge of 1, of 2 and of 0',
+    start: plain({ web: 2, spares: 2 }),
+    acts: [
+      { edit: NEXT, expect: rolls(2, 3, 2) },
+      { edit: [web(strategy(2, 0)), webMachines({ version: 'v1.33.7' })], expect: rolls(2, 4, 2) },
+      { edit: [web(strategy(0, 1)), webMachines({ version: 'v1.33.8' })], expect: rolls(2, 2, 1) },
+    ],
+  },
+  {
+    name: 'a control plane of three, with no surge',
+    start: plain({ controlPlane: 3, web: 0 }, controlPlane(strategy(0))),
     acts: [
       {
-        edit: upgrade,
-        expect: { gone: ['cp-1', ...times(2, 'web')], bounds: { web: { peak: 3, floor: 2 } } },
+        edit: controlPlane({ version: 'v1.33.6' }),
+        expect: { gone: ['cp-1', 'cp-2', 'cp-3'], bounds: { 'control-plane': { peak: 3, floor: 2 } } },
       },
     ],
   },
   {
-    name: 'a killed run of a topology upgrade ends as a clean one would',
+    name: 'OnDelete',
+    start: plain({ web: 2 }, web({ 'rollout.strategy.type': 'OnDelete' })),
+    acts: [{ edit: NEXT, expect: rolls(2, 2, 1) }],
+  },
+  {
+    name: 'a run that is parked and resumed',
+    start: plain({ web: 3 }),
+    acts: [
+      {
+        edit: image('web', '24.04'),
+        faults: [{ at: { group: 'web', event: 'drained' }, do: 'park' }],
+        expect: { outcome: 'parked', rotated: ['web/infrastructure'], ...rolls(1, 4, 3) },
+      },
+      { resume: true, expect: rolls(2, 4, 3) },
+    ],
+  },
+  {
+    name: 'a run that is killed in each phase of an upgrade',
+    start: plain(),
+    acts: [
+      {
+        edit: upgrade('v1.34.2'),
+        faults: killedAt(
+          'braked',
+          'held',
+          'spec written',
+          'released',
+          'brake lifted',
+          ...through('web').slice(0, -1),
+        ),
+        expect: { gone: ['cp-1', 'w-1'] },
+      },
+    ],
+  },
+  {
+    name: 'a scale-down that names its host',
+    start: plain({ web: 3, spares: 0 }),
+    acts: [
+      { edit: [web({ replicas: 2 }), withoutHost('w-2')], expect: { gone: ['w-2'], sizes: { web: 2 } } },
+    ],
+  },
+];
+
+const v1beta2: Scenario[] = [
+  {
+    name: "a run that is killed in each phase of a topology's upgrade",
     start: topology({ web: 1 }),
     acts: [
       {
-        edit: { Cluster: { 'spec.topology.version': 'v1.34.2' } },
-        faults: [
-          { at: 'held', do: 'kill' },
-          { at: { group: 'web', event: 'marked' }, do: 'kill' },
-        ],
+        edit: theTopology({ version: 'v1.34.2' }),
+        faults: killedAt('held', 'spec written', ...through('control-plane'), {
+          group: 'web',
+          event: 'marked',
+        }),
         expect: { gone: ['control-plane', 'web'] },
       },
     ],
   },
   {
-    name: 'Flux merges an upgrade',
-    start: { ...plain(), flux: true },
-    acts: [{ edit: upgrade, expect: { gone: ['cp-1', 'w-1'] } }],
+    name: 'a scale-down that a later plan has undone does not run again',
+    start: plain({ web: 2 }),
+    acts: [
+      { edit: web({ replicas: 1 }), expect: { gone: ['web'], sizes: { web: 1 } } },
+      { edit: web({ replicas: 2 }), expect: { sizes: { web: 2 } } },
+      { resume: 1, expect: { outcome: 'stale' } },
+    ],
   },
 ];
+
+export const pacingScenarios = [...inBothVersions(eitherVersion), ...inVersion('v1beta2', v1beta2)];

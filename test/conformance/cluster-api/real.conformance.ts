@@ -6,7 +6,9 @@ import { scenarios } from './scenarios.js';
 
 let management;
 beforeAll(async () => {
-  management = await startManagers(clusterApiManagers());
+  management = await startManagers(
+    clusterApiManagers('ClusterTopology=true', 'MachineTaintPropagation=true'),
+  );
 });
 afterAll(() => management?.stop());
 

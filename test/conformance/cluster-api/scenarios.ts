@@ -1,3 +1,13 @@
-import { pacing } from './pacing.js';
+import { classScenarios } from './classes.js';
+import { failureScenarios } from './failures.js';
+import { gitOpsScenarios } from './gitops.js';
+import { pacingScenarios } from './pacing.js';
+import { plainScenarios } from './plain.js';
 
-export const scenarios = [...pacing];
+export const scenarios = [
+  ...plainScenarios,
+  ...classScenarios,
+  ...gitOpsScenarios,
+  ...pacingScenarios,
+  ...failureScenarios,
+];

@@ -101,10 +101,14 @@ export function plain({ controlPlane = 1, web = 1, spares = 1 } = {}, edit?: Edi
 }
 
 /** Rewrites the files in an API version. */
-export const writtenIn = (version: ClusterApiVersion) => (files: Files) => ({
-  ...files,
-  objects: files.objects.map((object) => inGeneration(object, version)),
-});
+export const writtenIn = (version: ClusterApiVersion) => (files: Files) => {
+  // A class names its templates' version, and Docker's kinds are alike in both.
+  const renamed = (object: KubeObject) =>
+    /^(ClusterClass|Docker)/.test(object.kind)
+      ? JSON.parse(JSON.stringify(object).replace(/\/v1beta\d"/g, `/${version}"`))
+      : object;
+  return { ...files, objects: files.objects.map((object) => renamed(inGeneration(object, version))) };
+};
 
 /** The cluster `edge` of the class `standard`, on a provider without an inventory. Its groups are of the class `general`. */
 export function topology({ controlPlane = 1, ...groups }: Record<string, number>, edit?: Edit): Files {

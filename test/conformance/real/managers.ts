@@ -8,7 +8,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parseAllDocuments } from 'yaml';
 import type { ClusterApiVersion } from '../../../src/api/versions.js';
 import type { KubeApi } from '../../../src/kube/api.js';
+import { KubeClient } from '../../../src/kube/client.js';
+import { findTarget } from '../../../src/kube/kubeconfig.js';
 import type { KubeObject } from '../../../src/kube/objects.js';
+import { Transport } from '../../../src/kube/transport.js';
+import { MINUTE } from '../../../src/support/duration.js';
 import { testCrds } from '../../crds/definitions.js';
 import { type ApiServer, freePorts, installCrds, startApiServer } from '../../support/api-server.js';
 import { CLUSTER_API, missingFrom } from './programs.js';
@@ -75,7 +79,8 @@ export async function startManagers(
 
   const folder = mkdtempSync(join(tmpdir(), 'refit-managers-'));
   const certificate = makeCertificate(folder);
-  const server = await startApiServer({ crds: 'none' });
+  const started = await startApiServer({ crds: 'none' });
+  const server = { ...started, api: await patientClient(started.kubeconfig) };
   const running: ReturnType<typeof launch>[] = [];
   const stop = async () => {
     await Promise.all(running.map(({ kill }) => kill()));
@@ -112,7 +117,7 @@ export async function startManagers(
 
     for (const manager of placed) {
       const env = { KUBECONFIG: server.kubeconfig, ...(await manager.prepare?.(server.api, folder)) };
-      running.push(launch(manager, env, folder));
+      running.push(launch({ ...manager, clusterApi }, env, folder));
     }
     for (const { name, home, webhookPort, healthAddress } of placed) {
       while (!(await isReady(healthAddress))) await sleep(300).then(assertRunning);
@@ -135,6 +140,12 @@ export async function startManagers(
   }
 }
 
+/** On a busy machine an answer can take longer than refit would wait. */
+async function patientClient(kubeconfig: string): Promise<KubeApi> {
+  const retries = { deadline: 2 * MINUTE, pauses: [100, 400, 1000, 2000, 4000] };
+  return new KubeClient(new Transport(await findTarget({ kubeconfig }), retries), {});
+}
+
 /** KubeadmControlPlane looks for this common name when it reads a node's certificate. */
 function makeCertificate(folder: string): Certificate {
   const [cert, key] = ['tls.crt', 'tls.key'].map((file) => join(folder, file));
@@ -153,10 +164,15 @@ function readManifests(file: string) {
     .filter(Boolean);
 }
 
+/** Only controllers write these, and the server would have every one of their changes converted to each version. */
+const BUSIEST = /^(Machine|MachineSet|KubeadmConfig)$/;
+
 function withConversion(crd, clientConfig: object) {
-  if (crd.spec.versions.length === 1) return crd;
+  const isBusy = BUSIEST.test(crd.spec.names.kind);
+  const versions = crd.spec.versions.filter(({ served, storage }) => storage || (served && !isBusy));
+  if (versions.length === 1) return { ...crd, spec: { ...crd.spec, versions } };
   const conversion = { strategy: 'Webhook', webhook: { clientConfig, conversionReviewVersions: ['v1'] } };
-  return { ...crd, spec: { ...crd.spec, conversion } };
+  return { ...crd, spec: { ...crd.spec, versions, conversion } };
 }
 
 /** These labels tell Cluster API which version of a provider's kind keeps which contract. */

@@ -1,0 +1,302 @@
+// Which edits replace the machines of a cluster with a ClusterClass, and which stall its topology.
+import { expect } from 'vitest';
+import { Kind } from '../../../src/kube/kinds.js';
+import { objectsAt } from '../../../src/support/json.js';
+import type { Edit } from '../files.js';
+import type { Act, Scenario } from '../scenario.js';
+import type { Stage } from '../stage.js';
+import {
+  bootstrap,
+  copy,
+  define,
+  echo,
+  entry,
+  fromVariable,
+  give,
+  noPatch,
+  patch,
+  reorderedKubeletArgs,
+  theClass,
+  theTopology,
+  workerClass,
+} from './edits.js';
+import { topology } from './starts.js';
+import { inBothVersions, inVersion } from './versions.js';
+
+const NEW_BOOTSTRAP = { gone: ['web'], rotated: ['web/bootstrap'] };
+const NEW_MACHINES = { gone: ['web'], rotated: ['web/infrastructure'] };
+const NO_PARENT = patch('bootstrap', 'ntp/enabled', { value: true });
+const MAYBE = { possible: ['web'] };
+const imageVariable = [
+  define('image', { type: 'string', default: 'node:1' }),
+  patch('machines', 'customImage', fromVariable('image')),
+];
+const generalMachines = (values) => ({ 'DockerMachineTemplate/general': values });
+
+async function expectStalled({ site }: Stage): Promise<void> {
+  const [cluster] = await site.api.list(Kind.cluster);
+  const conditions = [
+    ...objectsAt(cluster, 'status.conditions'),
+    ...objectsAt(cluster, 'status.v1beta2.conditions'),
+  ];
+  const reason = expect.stringContaining('ReconcileFailed');
+  expect(conditions).toContainEqual(
+    expect.objectContaining({ type: 'TopologyReconciled', status: 'False', reason }),
+  );
+}
+
+/** The plan blocks it, the server takes it, the topology stops, and undoing it replaces nothing. */
+const stalls = (name: string, edit: Edit, undo: Edit = noPatch, blocked = 'patch-fails'): Act[] => [
+  { name, edit, byHand: true, expect: { blocked, outcome: 'stalled', also: expectStalled } },
+  { name: `${name}, undone`, edit: undo, byHand: true, expect: { findings: ['topology-stalled'] } },
+];
+
+const eitherVersion: Scenario[] = [
+  {
+    name: "edits to a class's templates",
+    start: topology({ web: 1 }),
+    acts: [
+      {
+        name: 'a bootstrap template',
+        edit: bootstrap({ preKubeadmCommands: ['true'] }),
+        expect: NEW_BOOTSTRAP,
+      },
+      {
+        name: 'a machine template',
+        edit: generalMachines({ 'spec.template.spec.customImage': 'node:2' }),
+        expect: NEW_MACHINES,
+      },
+      {
+        name: "a template's labels",
+        edit: { KubeadmConfigTemplate: { 'spec.template.metadata.labels.rack': 'a' } },
+        expect: NEW_BOOTSTRAP,
+      },
+      {
+        name: "the control plane's template",
+        edit: {
+          KubeadmControlPlaneTemplate: {
+            'spec.template.spec.kubeadmConfigSpec.preKubeadmCommands': ['true'],
+          },
+        },
+        expect: { gone: ['control-plane'] },
+      },
+    ],
+  },
+  {
+    name: 'patches and variables',
+    start: topology({ web: 1 }),
+    acts: [
+      { name: 'a patch that changes nothing', edit: imageVariable, expect: {} },
+      { name: 'a new value', edit: give('image', 'node:2'), expect: NEW_MACHINES },
+      {
+        name: 'the same value, from a patch',
+        edit: patch('machines', 'customImage', { value: 'node:2' }),
+        expect: {},
+      },
+      {
+        name: 'another value in the patch',
+        edit: patch('machines', 'customImage', { value: 'node:3' }),
+        expect: NEW_MACHINES,
+      },
+    ],
+  },
+  {
+    name: 'a topology that is upgraded and resized',
+    start: topology({ web: 1, batch: 1 }),
+    acts: [
+      {
+        name: 'groups follow the control plane in list order',
+        edit: theTopology({ version: 'v1.34.2' }),
+        expect: { gone: ['control-plane', 'web', 'batch'] },
+      },
+      {
+        name: 'one group goes and one grows',
+        edit: theTopology({ 'workers.machineDeployments': [{ name: 'web', class: 'general', replicas: 2 }] }),
+        expect: { gone: ['batch'], sizes: { web: 2, batch: 0 } },
+      },
+    ],
+  },
+  {
+    name: 'edits that stall a topology',
+    start: topology({ web: 1 }, define('level', { type: 'integer' })),
+    acts: [
+      ...stalls('a patch with no parent', NO_PARENT),
+      ...stalls('a patch that removes nothing', patch('bootstrap', 'verbosity', { op: 'remove' })),
+      ...stalls(
+        'a patch that copies an unset variable',
+        patch('bootstrap', 'verbosity', fromVariable('level')),
+      ),
+      ...stalls(
+        'a patch to an immutable field',
+        patch('controlPlane', 'kubeadmConfigSpec/clusterConfiguration/certificatesDir', { value: '/pki' }),
+        noPatch,
+        'immutable-field',
+      ),
+      ...stalls(
+        'an even control plane',
+        theTopology({ 'controlPlane.replicas': 2 }),
+        theTopology({ 'controlPlane.replicas': 1 }),
+        'replicas-invalid',
+      ),
+      {
+        name: 'and once more',
+        edit: NO_PARENT,
+        byHand: true,
+        expect: { blocked: 'patch-fails', outcome: 'stalled' },
+      },
+      { name: 'undone by refit', edit: noPatch, expect: {} },
+    ],
+  },
+  {
+    name: 'edits to a class or a topology that the server refuses',
+    start: topology({ web: 0 }, define('size', { type: 'string', enum: ['small'] })),
+    acts: [
+      { name: 'a skipped minor', edit: theTopology({ version: 'v1.35.0' }), expect: { refused: true } },
+      { name: 'a lower version', edit: theTopology({ version: 'v1.33.4' }), expect: { refused: true } },
+      { name: 'an unknown worker class', edit: entry(0, { class: 'gpu' }), expect: { refused: true } },
+      {
+        name: 'a worker class that is in use',
+        edit: workerClass({ class: 'other' }),
+        expect: { refused: true },
+      },
+      { name: 'an undefined variable', edit: give('colour', 'red'), expect: { refused: true } },
+      { name: 'a value outside its schema', edit: give('size', 'large'), expect: { refused: 'upstream' } },
+      {
+        name: 'a patch that copies one label',
+        edit: patch('machines', 'customImage', fromVariable('builtin.cluster.metadata.labels.image')),
+        expect: { refused: 'upstream' },
+      },
+      {
+        name: 'a patch of an undefined variable',
+        edit: patch('machines', 'customImage', fromVariable('image')),
+        expect: { refused: 'upstream' },
+      },
+    ],
+  },
+];
+
+const v1beta2: Scenario[] = [
+  {
+    name: 'a class that is renamed and rebased',
+    start: topology({ web: 1 }),
+    acts: [
+      {
+        name: 'a template under a new name',
+        edit: [
+          copy('DockerMachineTemplate/general', 'general-2'),
+          workerClass({ 'infrastructure.templateRef.name': 'general-2' }),
+        ],
+        expect: {},
+      },
+      { name: 'arguments in another order', edit: bootstrap(reorderedKubeletArgs), expect: NEW_BOOTSTRAP },
+      {
+        name: 'an equal class',
+        edit: [copy('ClusterClass/standard', 'next'), theTopology({ 'classRef.name': 'next' })],
+        expect: {},
+      },
+    ],
+  },
+  {
+    name: 'Go templates and conditions',
+    start: topology({ web: 1 }, [
+      define('word', { type: 'string' }),
+      give('word', 'one'),
+      echo('{{ .word }}'),
+    ]),
+    acts: [
+      {
+        name: 'a variable that a template reads',
+        edit: give('word', 'two'),
+        expect: { ...NEW_BOOTSTRAP, ...MAYBE },
+      },
+      { name: 'other text with the same result', edit: echo('{{ .word | lower }}'), expect: MAYBE },
+      {
+        name: 'a condition that is false',
+        edit: theClass({ 'patches.0.enabledIf': '{{ eq .word "one" }}' }),
+        expect: { ...NEW_BOOTSTRAP, ...MAYBE },
+      },
+    ],
+  },
+  {
+    name: "a patch that reads a group's labels and size",
+    start: topology({ web: 1 }, [
+      workerClass({ 'metadata.labels.rack': 'a' }),
+      echo('{{ .builtin.machineDeployment.metadata.labels.rack }} {{ .builtin.machineDeployment.replicas }}'),
+    ]),
+    acts: [
+      {
+        name: "the worker class's label",
+        edit: workerClass({ 'metadata.labels.rack': 'b' }),
+        expect: { ...NEW_BOOTSTRAP, ...MAYBE },
+      },
+      {
+        name: 'its size',
+        edit: entry(0, { replicas: 2 }),
+        expect: { ...NEW_BOOTSTRAP, ...MAYBE, sizes: { web: 2 } },
+      },
+    ],
+  },
+  {
+    name: "a patch that reads the machine template's name",
+    start: topology({ web: 1 }, echo('{{ .builtin.machineDeployment.infrastructureRef.name }}')),
+    acts: [
+      {
+        edit: generalMachines({ 'spec.template.spec.customImage': 'node:2' }),
+        expect: { gone: ['web'], rotated: ['web/infrastructure', 'web/bootstrap'] },
+      },
+    ],
+  },
+  {
+    name: "a patch that reads all of the Cluster's annotations, and so refit's record of fields",
+    start: topology({ web: 1 }, [
+      { Cluster: { 'metadata.annotations.team': 'shop' } },
+      patch('machines', 'notes', fromVariable('builtin.cluster.metadata.annotations')),
+    ]),
+    acts: [
+      {
+        edit: entry(0, { minReadySeconds: 1 }),
+        expect: { ...NEW_MACHINES, findings: ['record-read-by-patch'] },
+      },
+    ],
+  },
+  {
+    name: "a variable's new default",
+    start: topology({ web: 1 }, imageVariable),
+    acts: [
+      {
+        name: 'reaches no existing Cluster',
+        edit: define('image', { type: 'string', default: 'node:2' }),
+        expect: {},
+      },
+      { name: 'and the plan says so', expect: { findings: ['default-not-followed'] } },
+    ],
+  },
+  {
+    name: 'a patch whose failure hides behind a condition',
+    start: topology({ web: 1 }, [define('word', { type: 'string' }), give('word', 'one')]),
+    acts: [
+      {
+        name: "halts the run with the controller's reason",
+        edit: patch('bootstrap', 'ntp/enabled', { value: true }, '{{ ne (sha1sum .word) "" }}'),
+        expect: { ...MAYBE, outcome: 'halted', message: /ReconcileFailed/, also: expectStalled },
+      },
+      { name: 'and is undone', edit: noPatch, expect: {} },
+    ],
+  },
+  {
+    name: 'a deferred upgrade',
+    start: topology({ web: 1 }),
+    acts: [
+      {
+        edit: [
+          theTopology({ version: 'v1.33.6' }),
+          entry(0, { metadata: { annotations: { 'topology.cluster.x-k8s.io/defer-upgrade': '' } } }),
+        ],
+        expect: { gone: ['control-plane'] },
+      },
+      { edit: entry(0, { metadata: undefined }), expect: { gone: ['web'] } },
+    ],
+  },
+];
+
+export const classScenarios = [...inBothVersions(eitherVersion), ...inVersion('v1beta2', v1beta2)];

@@ -1,0 +1,66 @@
+// Images that do not work, and nodes that die.
+import { type Act, type Fault, type Scenario, times } from '../scenario.js';
+import { healthCheck, image, webMachines } from './edits.js';
+import { plain } from './starts.js';
+import { inBothVersions, inVersion } from './versions.js';
+
+/** The new host never becomes a node, the run halts, and the old image frees that host and replaces no other. */
+function badImage(group: string, template: string, spare: string, fault: Fault['do']): Act[] {
+  const rotated = [`${group}/infrastructure`];
+  return [
+    {
+      edit: image(template, '24.04'),
+      faults: [{ do: fault }],
+      expect: { outcome: 'halted', message: new RegExp(spare), rotated },
+    },
+    { name: 'the revert', edit: image(template, '22.04'), expect: { rotated, gone: [spare] } },
+  ];
+}
+
+const NEVER_JOINS = { breakImage: '24.04' };
+const NEVER_READY = ({ site }) => site.faults.breakNetworking('24.04');
+
+const eitherVersion: Scenario[] = [
+  {
+    name: 'a worker image that never joins',
+    start: plain(),
+    acts: badImage('web', 'web', 'w-2', NEVER_JOINS),
+  },
+  {
+    name: 'a control-plane image that never joins',
+    start: plain({ controlPlane: 3, web: 0 }),
+    acts: badImage('control-plane', 'cp', 'cp-4', NEVER_JOINS),
+  },
+  {
+    name: 'a worker that dies in the middle of a rollout',
+    start: plain({ web: 3 }, healthCheck('web', { pool: 'web' })),
+    acts: [
+      {
+        edit: webMachines({ version: 'v1.33.6' }),
+        faults: [{ at: { group: 'web', event: 'drained' }, do: { silenceNode: 'web' } }],
+        expect: { gone: times(3, 'web') },
+      },
+    ],
+  },
+];
+
+const v1beta2: Scenario[] = [
+  {
+    name: 'a worker image whose Node is never ready',
+    start: plain(),
+    acts: badImage('web', 'web', 'w-2', NEVER_READY),
+  },
+  {
+    name: 'a dead worker goes first, with no health check',
+    start: plain({ web: 2 }),
+    acts: [
+      {
+        edit: webMachines({ version: 'v1.33.6' }),
+        faults: [{ do: { silenceNode: 'w-2' } }],
+        expect: { gone: ['w-2', 'w-1'] },
+      },
+    ],
+  },
+];
+
+export const failureScenarios = [...inBothVersions(eitherVersion), ...inVersion('v1beta2', v1beta2)];

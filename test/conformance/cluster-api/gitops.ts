@@ -1,0 +1,58 @@
+import type { Scenario } from '../scenario.js';
+import { controlPlane, entry, kubeadm, reorderedApiArgs, theTopology, upgrade, web } from './edits.js';
+import { plain, topology } from './starts.js';
+import { inBothVersions, inVersion } from './versions.js';
+
+const RANGE = {
+  'cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size': '2',
+  'cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size': '5',
+};
+const RESET = { findings: ['replicas-reset'] };
+
+const eitherVersion: Scenario[] = [
+  {
+    name: 'Flux merges an upgrade',
+    start: { ...plain(), flux: true },
+    acts: [
+      { name: 'unchanged files', byHand: true, expect: {} },
+      { edit: upgrade('v1.34.2'), expect: { gone: ['cp-1', 'w-1'] } },
+    ],
+  },
+  {
+    name: "Flux takes out a group's replicas",
+    start: { ...plain({ web: 2 }), flux: true },
+    acts: [
+      { edit: web({ replicas: undefined }), expect: { ...RESET, gone: ['web'], sizes: { web: 1 } } },
+      { edit: web({ replicas: 1 }), byHand: true, expect: {} },
+      {
+        name: "in an autoscaler's range",
+        edit: [web({ replicas: undefined }), { MachineDeployment: { 'metadata.annotations': RANGE } }],
+        expect: { ...RESET, sizes: { web: 2 } },
+      },
+    ],
+  },
+];
+
+const v1beta2: Scenario[] = [
+  {
+    name: "Flux takes out a control plane's replicas, and reorders its arguments",
+    start: { ...plain({ controlPlane: 3, web: 0 }), flux: true },
+    acts: [
+      {
+        edit: controlPlane({ replicas: undefined }),
+        expect: { ...RESET, gone: [['cp-2', 'cp-3']], sizes: { 'control-plane': 1 } },
+      },
+      { edit: kubeadm(reorderedApiArgs), expect: { gone: ['cp-1'] } },
+    ],
+  },
+  {
+    name: 'Flux merges edits to a topology',
+    start: { ...topology({ web: 2 }), flux: true },
+    acts: [
+      { edit: entry(0, { replicas: undefined }), expect: { gone: ['web'], sizes: { web: 1 } } },
+      { edit: theTopology({ version: 'v1.33.6' }), expect: { gone: ['control-plane', 'web'] } },
+    ],
+  },
+];
+
+export const gitOpsScenarios = [...inBothVersions(eitherVersion), ...inVersion('v1beta2', v1beta2)];
