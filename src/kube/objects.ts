@@ -1,4 +1,4 @@
-import { type Json, type JsonObject, objectsAt, textAt } from '../support/json.js';
+import { isObject, type Json, type JsonObject, textAt, valueAt } from '../support/json.js';
 import { memoized } from '../support/memoized.js';
 
 export type OwnerReference = {
@@ -81,8 +81,11 @@ export interface Condition {
 
 /** Cluster API v1beta1 keeps its new-style conditions under `status.v1beta2`. */
 function writtenCondition(object: KubeObject | undefined, type: string): JsonObject | undefined {
-  const find = (path: string) => objectsAt(object, path).find((condition) => condition.type === type);
-  return find('status.conditions') ?? find('status.v1beta2.conditions');
+  const status = object?.status;
+  if (!isObject(status)) return undefined;
+  const find = (list: Json | undefined) =>
+    Array.isArray(list) ? list.find((each): each is JsonObject => isObject(each) && each.type === type) : undefined;
+  return find(status.conditions) ?? find(valueAt(status.v1beta2, 'conditions'));
 }
 
 export function conditionOf(object: KubeObject | undefined, type: string): Condition | undefined {

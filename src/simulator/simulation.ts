@@ -51,8 +51,13 @@ export async function simulate(
   const now = () => time;
   const sample = objects.find((object) => isType(object, Kind.cluster));
   const clusterApi = sample ? generationOf(sample) : (options.clusterApi ?? 'v1beta2');
+  /** Whether anything has been written since the last sleep ended. A run renews its Lease whether or not it has work. */
+  let hasChanged = false;
   const api = new MemoryApi({
     now,
+    onStore: (object) => {
+      hasChanged ||= !isType(object, Kind.lease);
+    },
     clusterApi,
     defaulting: (object) => withWebhookDefaults(object, engine.cache),
     admission: (next, stored) => webhookRefusals(next, stored, engine.cache),
@@ -92,16 +97,20 @@ export async function simulate(
     return lastTurn;
   }
 
+  async function sleep(milliseconds: number, wakeAt = time): Promise<void> {
+    await advance(time + milliseconds, false);
+    while (!hasChanged && time < wakeAt && milliseconds > 0) {
+      const polls = Math.ceil((Math.min(wakeAt, engine.nextDue) - time) / milliseconds);
+      await advance(time + Math.max(1, polls) * milliseconds, false);
+    }
+    hasChanged = false;
+  }
+
   return {
     api,
     faults: engine.faults,
     log: engine.log,
-    clock: {
-      now,
-      sleep: async (milliseconds) => {
-        await advance(time + milliseconds, false);
-      },
-    },
+    clock: { now, sleep },
     runUntilIdle: (limit = 1000 * HOUR) => advance(time + limit, true),
   };
 }

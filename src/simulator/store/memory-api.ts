@@ -16,7 +16,7 @@ import {
   refTo,
   typeKey,
 } from '../../kube/objects.js';
-import { isDefined, sortedBy } from '../../support/collections.js';
+import { isDefined } from '../../support/collections.js';
 import { type JsonObject, keysOfBoth, sameJson, textAt } from '../../support/json.js';
 import type { Generation } from '../upstream.js';
 import {
@@ -27,8 +27,8 @@ import {
   withEncodedStringData,
   withStoredVersion,
 } from './content.js';
-import { listFilter } from './selectors.js';
 import { countsGenerations, isBuiltIn, isNamespaced, servedTypes } from './served.js';
+import { Table } from './table.js';
 import { validationProblem } from './validation.js';
 
 interface MemoryOptions {
@@ -40,6 +40,8 @@ interface MemoryOptions {
   admission?: (next: KubeObject, stored: KubeObject | undefined) => string[];
   /** Takes every namespace to exist. A snapshot does not say which do. */
   anyNamespace?: boolean;
+  /** Unlike `onChange`, it also hears of what the workload clusters store. */
+  onStore?: Listener;
 }
 
 type Listener = (object: KubeObject, gone: boolean) => void;
@@ -55,8 +57,7 @@ export function namespaceObject(name: string, uid?: string): KubeObject {
 /** An API server in memory. A stored object is never changed, only replaced, so reads copy nothing. */
 export class MemoryApi implements KubeApi {
   readonly #options: MemoryOptions;
-  readonly #byType = new Map<string, Map<string, KubeObject>>();
-  readonly #lists = new Map<string, KubeObject[]>();
+  readonly #tables = new Map<string, Table>();
   /** By `managerKey`, what a field manager last applied to an object. */
   readonly #applied = new Map<string, JsonObject>();
   readonly #workloads = new Map<string, MemoryApi>();
@@ -87,11 +88,12 @@ export class MemoryApi implements KubeApi {
 
   /** Everything stored, of one kind or of all, in the order in which a server lists. */
   objects(type?: ResourceType): readonly KubeObject[] {
-    return type ? this.#sorted(typeKey(type)) : [...this.#byType.keys()].flatMap((key) => this.#sorted(key));
+    if (type) return this.#tables.get(typeKey(type))?.list() ?? [];
+    return [...this.#tables.values()].flatMap((table) => table.list());
   }
 
   async list(type: ResourceType, options: ListOptions = {}): Promise<KubeObject[]> {
-    const found = this.objects(type).filter(listFilter(options));
+    const found = this.#tables.get(typeKey(type))?.list(options) ?? [];
     if (!options.metadataOnly) return found;
     return found.map(({ apiVersion, kind, metadata }) => ({ apiVersion, kind, metadata }));
   }
@@ -105,7 +107,7 @@ export class MemoryApi implements KubeApi {
   }
 
   async discover(): Promise<ServedType[]> {
-    const samples = [...this.#byType.keys()].map((key) => this.#sorted(key)[0]).filter(isDefined);
+    const samples = [...this.#tables.values()].map((table) => table.list()[0]).filter(isDefined);
     return servedTypes(samples.map(refTo), this.#options.clusterApi ?? 'v1beta2');
   }
 
@@ -118,8 +120,8 @@ export class MemoryApi implements KubeApi {
 
   /** The store behind `workload`, by `namespace/name`, whether or not its kubeconfig exists yet. */
   workloadStore(cluster: string): MemoryApi {
-    const store =
-      this.#workloads.get(cluster) ?? new MemoryApi({ now: this.#options.now, anyNamespace: true });
+    const { now, onStore } = this.#options;
+    const store = this.#workloads.get(cluster) ?? new MemoryApi({ now, onStore, anyNamespace: true });
     this.#workloads.set(cluster, store);
     return store;
   }
@@ -240,28 +242,19 @@ export class MemoryApi implements KubeApi {
   #store(object: KubeObject): void {
     const ref = refTo(object);
     const type = typeKey(ref);
-    const ofType = this.#byType.get(type) ?? new Map<string, KubeObject>();
+    const table = this.#tables.get(type) ?? new Table();
     const gone = object.metadata.deletionTimestamp !== undefined && !object.metadata.finalizers?.length;
     dropUndefined(object);
     dropUndefined(object.metadata);
     object.metadata.resourceVersion = String(++this.#revision);
-    if (gone) ofType.delete(slotOf(ref));
-    else ofType.set(slotOf(ref), object);
-    this.#byType.set(type, ofType);
-    this.#lists.delete(type);
+    table.set(slotOf(ref), gone ? undefined : object);
+    this.#tables.set(type, table);
+    this.#options.onStore?.(object, gone);
     for (const listener of this.#listeners) listener(object, gone);
   }
 
-  #sorted(type: string): KubeObject[] {
-    const list =
-      this.#lists.get(type) ??
-      sortedBy(this.#byType.get(type) ?? [], ([slot]) => slot).map(([, object]) => object);
-    this.#lists.set(type, list);
-    return list;
-  }
-
   #find(ref: ObjectRef): KubeObject | undefined {
-    return this.#byType.get(typeKey(ref))?.get(slotOf(ref));
+    return this.#tables.get(typeKey(ref))?.get(slotOf(ref));
   }
 
   #hasNamespace(name: string): boolean {
