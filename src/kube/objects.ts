@@ -54,9 +54,12 @@ export function isType(object: KubeObject, type: ResourceType): boolean {
   return object.kind === type.kind && splitApiVersion(object.apiVersion).group === type.group;
 }
 
+// A text that was joined once is much cheaper to look up than one that is joined anew for every object.
+const typeKeys = memoized((kind) => memoized((group) => (group === '' ? kind : `${kind}.${group}`)));
+
 /** `Machine.bmc.tinkerbell.org`: three unrelated kinds are called Machine, so the group is part of it. */
 export function typeKey({ group, kind }: ResourceType): string {
-  return group === '' ? kind : `${kind}.${group}`;
+  return typeKeys(kind)(group);
 }
 
 /** An object's identity, whichever API version it is read in. */
@@ -84,7 +87,9 @@ function writtenCondition(object: KubeObject | undefined, type: string): JsonObj
   const status = object?.status;
   if (!isObject(status)) return undefined;
   const find = (list: Json | undefined) =>
-    Array.isArray(list) ? list.find((each): each is JsonObject => isObject(each) && each.type === type) : undefined;
+    Array.isArray(list)
+      ? list.find((each): each is JsonObject => isObject(each) && each.type === type)
+      : undefined;
   return find(status.conditions) ?? find(valueAt(status.v1beta2, 'conditions'));
 }
 

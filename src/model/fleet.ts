@@ -2,12 +2,12 @@ import { clusterView, memberView, workersView } from '../api/cluster-api.js';
 import { INVENTORIES } from '../hosts/registry.js';
 import { Kind } from '../kube/kinds.js';
 import { Label } from '../kube/names.js';
-import { isType, type KubeObject, qualifiedName, type ResourceType } from '../kube/objects.js';
+import { type KubeObject, qualifiedName, type ResourceType, refTo } from '../kube/objects.js';
 import { DEFAULT_HARDWARE_NAMESPACE, MANAGERS, SOURCE_APIS } from '../managers/registry.js';
 import { groupBy, sortedBy } from '../support/collections.js';
-import { type Cluster, clusterKey } from './cluster.js';
+import { type Cluster, clusterKey, groupsOf } from './cluster.js';
 import { type Bmc, type Host, hostId } from './host.js';
-import { ownerName } from './machine.js';
+import { type Machine, ownerName } from './machine.js';
 import { Objects } from './objects.js';
 import { readControlPlane, readMachine, readWorkerGroup } from './read-group.js';
 
@@ -25,24 +25,23 @@ export interface Fleet {
 
 export const MEMBER_KINDS = [Kind.machineDeployment, Kind.machinePool, Kind.machineSet, Kind.machine];
 
-export function readFleet(all: readonly KubeObject[], knownHardwareNamespace?: string): Fleet {
+/** Machines whose objects are the very ones that `earlier` was read from are not read again. */
+export function readFleet(
+  all: readonly KubeObject[],
+  knownHardwareNamespace?: string,
+  earlier?: Fleet,
+): Fleet {
   const objects = new Objects(all);
   const hardwareNamespace = knownHardwareNamespace ?? hardwareNamespaceOf(objects);
-  const members = groupBy(
-    MEMBER_KINDS.flatMap((kind) => objects.ofType(kind)),
-    (member) => {
-      const name = memberView.readField(member, 'clusterName') ?? member.metadata.labels?.[Label.cluster];
-      return `${member.metadata.namespace}/${name}`;
-    },
-  );
+  const membersOf = membersByCluster(objects);
+  const machineOf = machineReader(objects, hardwareNamespace, earlier);
   const readers = MANAGERS.map((manager) => ({ manager, read: manager.readerFor(objects) }));
   const clusters = sortedBy(objects.ofType(Kind.cluster), qualifiedName).flatMap((object): Cluster[] => {
     const { name, namespace = 'default' } = object.metadata;
-    const own = members.get(qualifiedName(object)) ?? [];
     for (const { manager, read } of readers) {
       const managed = read(object);
       const cluster = managed && { name, namespace, object, manager, ...managed };
-      if (cluster) return [{ ...cluster, ...readGroups(cluster, own, objects, hardwareNamespace) }];
+      if (cluster) return [{ ...cluster, ...readGroups(cluster, membersOf(object), objects, machineOf) }];
     }
     return [];
   });
@@ -78,17 +77,41 @@ export function hardwareNamespaceOf(objects: Objects): string {
   return byNamespace.sort(([, a], [, b]) => b.length - a.length)[0]?.[0] ?? DEFAULT_HARDWARE_NAMESPACE;
 }
 
-/** `members` are its MachineDeployments, MachinePools, MachineSets and Machines. */
+/** Gives a cluster's objects of one of the `MEMBER_KINDS`. */
+function membersByCluster(objects: Objects) {
+  const clusterOf = (member: KubeObject) =>
+    memberView.readField(member, 'clusterName') ?? member.metadata.labels?.[Label.cluster];
+  const indexOf = (type: ResourceType) => {
+    const byNamespace = groupBy(objects.ofType(type), ({ metadata }) => metadata.namespace);
+    return new Map([...byNamespace].map(([namespace, members]) => [namespace, groupBy(members, clusterOf)]));
+  };
+  const indexes = new Map<ResourceType, ReturnType<typeof indexOf>>(
+    MEMBER_KINDS.map((type) => [type, indexOf(type)]),
+  );
+  return ({ metadata }: KubeObject) =>
+    (type: ResourceType) =>
+      indexes.get(type)?.get(metadata.namespace)?.get(metadata.name) ?? [];
+}
+
+function machineReader(objects: Objects, hardwareNamespace: string, earlier?: Fleet) {
+  const known = new Map<KubeObject, Machine>();
+  for (const { machines } of [...(earlier?.clusters.values() ?? [])].flatMap(groupsOf))
+    for (const machine of machines) known.set(machine.object, machine);
+  return (object: KubeObject) => {
+    const machine = known.get(object);
+    const isUnchanged =
+      machine?.infrastructure && objects.get(refTo(machine.infrastructure)) === machine.infrastructure;
+    return isUnchanged ? machine : readMachine(object, objects, hardwareNamespace);
+  };
+}
+
 function readGroups(
   { name, object, source }: Pick<Cluster, 'name' | 'object' | 'source'>,
-  members: KubeObject[],
+  ofType: (type: ResourceType) => KubeObject[],
   objects: Objects,
-  hardwareNamespace: string,
+  machineOf: ReturnType<typeof machineReader>,
 ): Pick<Cluster, 'controlPlane' | 'workers'> {
-  const ofType = (type: ResourceType) => members.filter((member) => isType(member, type));
-  const machines = sortedBy(ofType(Kind.machine), (machine) => machine.metadata.name).map((machine) =>
-    readMachine(machine, objects, hardwareNamespace),
-  );
+  const machines = sortedBy(ofType(Kind.machine), (machine) => machine.metadata.name).map(machineOf);
   // Long names are hashed in labels, so membership goes by owner references.
   const setsByOwner = groupBy(ofType(Kind.machineSet), (set) => ownerName(set, 'MachineDeployment'));
   const machinesBySet = groupBy(machines, (machine) => ownerName(machine.object, 'MachineSet'));

@@ -18,7 +18,12 @@ import { type Machine, ownerName, templateOf } from './machine.js';
 import type { Objects } from './objects.js';
 import { POOL_STRATEGY, workerStrategy } from './strategy.js';
 
-type BareMachine = Omit<Machine, 'upToDate'>;
+/** Its group decides whether it is up to date. */
+type BareMachine = Omit<Machine, 'upToDate'> & Partial<Machine>;
+
+function withUpToDate(machine: BareMachine, upToDate: boolean): Machine {
+  return machine.upToDate === upToDate ? (machine as Machine) : { ...machine, upToDate };
+}
 
 export function readMachine(object: KubeObject, objects: Objects, hardwareNamespace: string): BareMachine {
   const { name } = object.metadata;
@@ -51,7 +56,7 @@ export function readControlPlane(object: KubeObject, machines: BareMachine[], ob
     ...commonParts(fields, objects),
     role: 'control-plane',
     strategy,
-    machines: machines.map((machine) => ({ ...machine, upToDate: isUpToDate(machine) })),
+    machines: machines.map((machine) => withUpToDate(machine, isUpToDate(machine))),
     machineSets: [],
     nodes: [],
   };
@@ -86,7 +91,7 @@ export function readWorkerGroup(
     strategy,
     bootstrapTemplate: fields.bootstrap,
     nodes: fields.nodes.flatMap((node) => node.name ?? []),
-    machines: members.machines.map((machine) => ({ ...machine, upToDate: isUpToDate(machine) })),
+    machines: members.machines.map((machine) => withUpToDate(machine, isUpToDate(machine))),
     machineSets: members.machineSets,
   };
 }

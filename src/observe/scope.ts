@@ -34,11 +34,16 @@ export interface Scope {
   /** These hosts with their BMCs. */
   hosts?: readonly string[];
   allBmcs?: boolean;
+  /** The last reading, if it has the same `hardwareNamespace`. */
+  earlier?: Fleet;
 }
 
 /** Past this many objects of a kind, one list is cheaper than a read of each. */
 const MOST_SINGLE_READS = 12;
 const NAMES_PER_SELECTOR = 50;
+
+/** Many times faster than `flat`, and every Machine comes through here on every turn. */
+const joined = (lists: KubeObject[][]) => ([] as KubeObject[]).concat(...lists);
 
 /** Reads these objects, and leaves out any that do not exist. */
 export async function readObjects(api: KubeReader, refs: readonly ObjectRef[]): Promise<KubeObject[]> {
@@ -68,7 +73,7 @@ export async function readScope(api: KubeReader, scope: Scope): Promise<Fleet> {
       : []),
   ]);
   // Spares are read last, so that a host claimed meanwhile is never counted as both free and in use.
-  return readFleet([...found.flat(), ...(await readSpares(api, selectors))], hardwareNamespace);
+  return readFleet(joined([...found, await readSpares(api, selectors)]), hardwareNamespace, scope.earlier);
 }
 
 async function readClusters(api: KubeReader, clusters: readonly ClusterId[]): Promise<KubeObject[]> {
@@ -80,7 +85,8 @@ async function readClusters(api: KubeReader, clusters: readonly ClusterId[]): Pr
   const controlPlaneRefs = roots.flatMap((cluster) => clusterView.readField(cluster, 'controlPlane') ?? []);
   const machineKinds = members
     .filter((member) => isType(member, Kind.machine))
-    .flatMap((machine) => machineView.readField(machine, 'infrastructure') ?? []);
+    .map((machine) => machineView.readField(machine, 'infrastructure'))
+    .filter(isDefined);
   const [controlPlanes, infrastructure] = await Promise.all([
     readObjects(api, controlPlaneRefs),
     listMembers(api, uniqueBy(machineKinds, typeKey), clusters),
@@ -89,7 +95,7 @@ async function readClusters(api: KubeReader, clusters: readonly ClusterId[]): Pr
   const templates = groups
     .flatMap((group) => groupViewOf(group).readField(group, 'template') ?? [])
     .filter(inventoryOf);
-  return [roots, members, controlPlanes, infrastructure, await readObjects(api, templates)].flat();
+  return joined([roots, members, controlPlanes, infrastructure, await readObjects(api, templates)]);
 }
 
 async function readWithConfigs(api: KubeReader, refs: readonly ObjectRef[]): Promise<KubeObject[]> {
@@ -113,7 +119,7 @@ async function listMembers(api: KubeReader, types: readonly ResourceType[], clus
       return types.map((type) => api.list(type, { namespace, labelSelector }));
     });
   });
-  return (await Promise.all(lists)).flat();
+  return joined(await Promise.all(lists));
 }
 
 async function readHosts(api: KubeReader, hosts: readonly string[], hardwareNamespace: string) {
@@ -130,5 +136,5 @@ async function readSpares(api: KubeReader, selectors: readonly HostSelector[]): 
       api.list(hostKind, { labelSelector: [term, owner && `!${owner}`].filter(Boolean).join(',') }),
     ),
   );
-  return (await Promise.all(lists)).flat();
+  return joined(await Promise.all(lists));
 }

@@ -77,6 +77,21 @@ function indexesOf(object: KubeObject): string[] {
   ];
 }
 
+/**
+ * Remembers what `derive` makes of each object, which is never changed, only replaced. For what a controller asks of
+ * every member of a group whenever one of them changes.
+ */
+export function perVersion<Fact extends boolean | number>(derive: (object: KubeObject) => Fact) {
+  const facts = new WeakMap<KubeObject, Fact>();
+  return (object: KubeObject): Fact => {
+    const known = facts.get(object);
+    if (known !== undefined) return known;
+    const fact = derive(object);
+    facts.set(object, fact);
+    return fact;
+  };
+}
+
 export interface Reader {
   get(ref: ObjectRef | undefined): KubeObject | undefined;
   /** The members of one of the sets that `Index` names. */
