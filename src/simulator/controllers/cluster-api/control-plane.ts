@@ -203,7 +203,7 @@ export const controlPlaneController = controllerOf(KubeadmKind.controlPlane, asy
   const { machines, outdated } = controlPlane;
   await reportOn(controlPlane, pass);
   for (const [machine, differences] of controlPlane.differences) {
-    await reportUpToDate(machine, differences.length === 0, pass, differences);
+    await reportUpToDate([machine], differences.length === 0, pass, differences);
   }
   await reconcileEtcdHooks(controlPlane, pass);
   if (machines.some(hasNode)) await reconcileWorkload(object, machines, outdated.length, pass);

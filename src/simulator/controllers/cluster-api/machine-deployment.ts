@@ -103,10 +103,14 @@ async function reportOn(deployment: KubeObject, isUpToDate: (machine: KubeObject
   const machines = sets.flatMap((set) => machinesOf(set, pass));
   for (const set of sets) {
     const differences = differencesOf(set, deployment);
-    for (const machine of machinesOf(set, pass)) {
-      const isCurrent = isUpToDate(machine);
-      await reportUpToDate(machine, isCurrent, pass, isCurrent ? [] : differences);
-    }
+    const members = machinesOf(set, pass);
+    await reportUpToDate(members.filter(isUpToDate), true, pass);
+    await reportUpToDate(
+      members.filter((machine) => !isUpToDate(machine)),
+      false,
+      pass,
+      differences,
+    );
   }
   const { replicas, maxUnavailable } = limitsFor(deployment);
   const upToDate = machines.filter(isUpToDate).length;
@@ -181,12 +185,10 @@ async function roll(deployment: KubeObject, pass: Pass): Promise<void> {
 async function reportUpToDateWhilePaused(deployment: KubeObject, pass: Pass): Promise<void> {
   if (generationOf(deployment) === 'v1beta1' || strategyAt(deployment, 'type') === 'InPlace') return;
   const sets = setsOf(deployment, pass);
-  const current = currentSet(deployment, sets, pass);
+  const [current, cluster] = [currentSet(deployment, sets, pass), clusterOf(deployment, pass)];
   for (const set of sets) {
-    for (const machine of machinesOf(set, pass)) {
-      if (isPaused(machine, clusterOf(machine, pass))) continue;
-      await reportUpToDate(machine, set === current, pass, differencesOf(set, deployment));
-    }
+    const unpaused = machinesOf(set, pass).filter((machine) => !isPaused(machine, cluster));
+    await reportUpToDate(unpaused, set === current, pass, differencesOf(set, deployment));
   }
 }
 

@@ -5,6 +5,7 @@ import { hasCondition, type KubeObject } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
 import { compareText } from '../../../support/collections.js';
 import { objectAt, textAt, textMap } from '../../../support/json.js';
+import { perVersion } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
 import { bootstrapTemplateOf, clusterNameOf, machineTemplateOf } from '../../upstream.js';
 import { condition, controllerOf, createdAt, ownerOf } from '../common.js';
@@ -31,19 +32,20 @@ export const NO_NEW_MACHINES = 'cluster.x-k8s.io/disable-machine-create';
 const isUnhealthy = (machine: KubeObject) =>
   !hasNode(machine) ||
   ['NodeHealthy', 'HealthCheckSucceeded'].some((type) => hasCondition(machine, type, 'False'));
+const isUpToDate = perVersion((machine) => hasCondition(machine, 'UpToDate', 'True'));
 
 const FIRST_TO_GO = [isDeleting, hasDeleteAnnotation, isUnhealthy, () => true];
+const rankOf = perVersion((machine) => FIRST_TO_GO.findIndex((applies) => applies(machine)));
 const AGE_WEIGHT: Record<string, number> = { Oldest: 1, Newest: -1 };
 
 /** Ties go by name, which makes the default order, `Random`, alphabetical. */
 function inDeletionOrder(set: KubeObject, machines: KubeObject[]): KubeObject[] {
   const weight =
     AGE_WEIGHT[textAt(set, 'spec.deletion.order') ?? textAt(set, 'spec.deletePolicy') ?? ''] ?? 0;
-  const rank = (machine: KubeObject) => FIRST_TO_GO.findIndex((applies) => applies(machine));
   return machines.toSorted(
     (a, b) =>
-      rank(a) - rank(b) ||
-      weight * (createdAt(a) - createdAt(b)) ||
+      rankOf(a) - rankOf(b) ||
+      (weight && weight * (createdAt(a) - createdAt(b))) ||
       compareText(a.metadata.name, b.metadata.name),
   );
 }
@@ -78,7 +80,7 @@ async function resize(set: KubeObject, pass: Pass): Promise<string | undefined> 
   const machines = machinesOf(set, pass);
   // A Machine on its way out keeps its place until it is gone.
   const surplus = machines.length - (isDeleting(set) ? 0 : replicasOf(set));
-  if (surplus > 0) {
+  if (surplus > machines.filter(isDeleting).length) {
     for (const machine of inDeletionOrder(set, machines).slice(0, surplus)) await pass.delete(machine);
   }
   const failed = machinesOf(set, pass).filter(awaitsRemediation);
@@ -98,7 +100,7 @@ export const machineSetController = controllerOf(Kind.machineSet, async (set, pa
   const machines = machinesOf(set, pass);
   if (isDeleting(set) && machines.length === 0) return pass.removeFinalizer(set, MACHINE_SET_FINALIZER);
 
-  const upToDate = machines.filter((machine) => hasCondition(machine, 'UpToDate', 'True')).length;
+  const upToDate = machines.filter(isUpToDate).length;
   const message = obstacle && `Blocked by the preflight check ${obstacle}`;
   await report(set, pass, groupStatus(set, machines, upToDate), {
     conditions: [condition('ScalingUp', machines.length < replicasOf(set), undefined, message)],

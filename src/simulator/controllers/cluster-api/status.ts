@@ -38,9 +38,23 @@ export function isStatusCurrent(object: KubeObject): boolean {
   return numberAt(object, 'status.observedGeneration') === object.metadata.generation;
 }
 
-export function reportUpToDate(machine: KubeObject, upToDate: boolean, pass: Pass, reasons: string[] = []) {
+/** What was last reported of each version of a Machine. A group reports on all of its Machines whenever one changes. */
+const reported = new WeakMap<KubeObject, Condition>();
+
+export async function reportUpToDate(
+  machines: KubeObject[],
+  upToDate: boolean,
+  pass: Pass,
+  reasons: string[] = [],
+) {
   const message = reasons.map((reason) => `* ${reason}`).join('\n');
-  return report(machine, pass, { conditions: [condition('UpToDate', upToDate, undefined, message)] });
+  const wanted = condition('UpToDate', upToDate, undefined, message);
+  for (const machine of machines) {
+    const last = reported.get(machine);
+    if (last?.status === wanted.status && last.message === message) continue;
+    await report(machine, pass, { conditions: [wanted] });
+    reported.set(pass.latest(machine), wanted);
+  }
 }
 
 /** The counters that every kind of group has. Deleting Machines still count as replicas. */
