@@ -12,7 +12,6 @@ import {
   Site,
   set,
   topology,
-  upgradeTo,
   workers,
   workerTemplate,
 } from './site.js';
@@ -136,13 +135,6 @@ describe.each(GENERATIONS)('plain Cluster API in %s', (generation) => {
     expect(JSON.stringify((await world.api.get(ref)).metadata)).not.toContain('refit.dev');
   });
 
-  it('deletes the Machines of an OnDelete group itself', async () => {
-    const onDelete = set(workers, { strategy: { type: 'OnDelete' } });
-    const world = await worldOf(site(onDelete), generation);
-    await world.converge(site(onDelete, upgradeTo('v1.33.6')));
-    expect(world.log.drained).toHaveLength(6);
-  });
-
   it('deletes a template that two clusters share, once both have left it', async () => {
     const withLab = (each) => {
       const lab = JSON.parse(JSON.stringify(each.objects).replaceAll('"edge', '"lab'));
@@ -229,16 +221,6 @@ describe.each(GENERATIONS)('a ClusterClass in %s', (generation) => {
     expect(await world.names(Kind.machineDeployment)).toEqual(
       ['shop-web', 'staging-jobs', 'staging-web'].map((name) => expect.stringContaining(name)),
     );
-  });
-
-  it('upgrades a deferred group once its annotation is taken out', async () => {
-    const world = await worldOf(site(), generation);
-    const annotations = { 'topology.cluster.x-k8s.io/defer-upgrade': '' };
-    const defer = set((each) => topology(each).workers.machineDeployments[0], { metadata: { annotations } });
-    await world.converge(site(upgrade, defer));
-    expect(world.log.drained.join()).not.toContain('web');
-    await world.converge(site(upgrade));
-    expect(world.log.drained).toEqual([expect.stringContaining('web'), expect.stringContaining('web')]);
   });
 
   it('blocks a patch upgrade that would strand a deferred group in the middle of a rollout', async () => {

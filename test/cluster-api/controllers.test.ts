@@ -10,56 +10,7 @@ const modern = (...edits) =>
   site()
     .in('v1beta2')
     .edit(...edits);
-const kubeadm = (each) => controlPlane(each).kubeadmConfigSpec;
-const apiServer = (each) => kubeadm(each).clusterConfiguration.apiServer;
-const node = (run) => (each) => kubeadm(each)[`${run}Configuration`].nodeRegistration;
-const named = (...names) => set(apiServer, { extraArgs: names.map((name) => ({ name, value: '1' })) });
 const single = set(controlPlane, { replicas: 1 });
-const certainties = ({ steps }) =>
-  steps.flatMap((step) => (step.kind === 'nodes.rollout' ? step.certainty : []));
-
-describe("a control plane's kubeadm settings", () => {
-  const file = (fields) => set(kubeadm, { files: [{ path: '/etc/motd', ...fields }] });
-  const untainted = (run) => set(node(run), { taints: [] });
-
-  it.each([
-    ['arguments in another order', [named('v', 'profiling')], [named('profiling', 'v')], ['certain'], 3],
-    ['append: false', [single, file({})], [file({ append: false })], ['certain'], 1],
-    ['no taints at init and join', [single], [untainted('init'), untainted('join')], ['certain'], 1],
-    ['the default format', [single], [set(kubeadm, { format: 'cloud-config' })], [], 0],
-    ['init alone', [single], [untainted('init')], ['possible'], 0],
-    ['join alone, with the founder alone', [single], [untainted('join')], ['possible'], 0],
-    ['join alone, with three machines', [], [untainted('join')], ['certain'], 2],
-  ])('%s', async (_, before, edits, certainty, drained) => {
-    const world = await worldOf(modern(...before), 'v1beta2');
-    const desired = modern(...before, ...edits);
-    const made = await world.plan(desired);
-    const { outcome, message } = await world.apply(made, desired);
-    await world.runUntilIdle();
-    expect(outcome, message).toBe('done');
-    expect([certainties(made), world.log.drained.length]).toEqual([certainty, drained]);
-    expect((await world.plan(desired)).steps).toEqual([]);
-  });
-
-  it('were sorted by conversion, so only a rewrite in order of name replaces nothing', async () => {
-    const old = site(single, set(apiServer, { extraArgs: { v: '1', profiling: '1' } }));
-    const world = await worldOf(old, 'v1beta2');
-    expect((await world.plan(modern(single, named('profiling', 'v')))).steps).toEqual([]);
-    await world.converge(modern(single, named('v', 'profiling')));
-    expect(world.log.drained).toHaveLength(1);
-    expect((await world.plan(old)).steps).toEqual([]);
-  });
-
-  it('lose on conversion what v1beta1 takes for unset', async () => {
-    const files = [{ path: '/etc/motd', append: false, owner: '' }];
-    const blank = () => site(single, set(kubeadm, { files }), set(bootstrap, { files }));
-    const world = await worldOf(blank(), 'v1beta2');
-    const [stored] = await world.api.list(KubeadmKind.controlPlane);
-    expect(stored.spec.kubeadmConfigSpec.files).toEqual([{ path: '/etc/motd' }]);
-    await world.converge(blank().edit(set(workers, { replicas: 1 })));
-    expect(world.log.drained).toHaveLength(1);
-  });
-});
 
 it('regenerates a template with the hidden text that somebody else added to it', async () => {
   const world = await worldOf(site(single), 'v1beta1');

@@ -139,13 +139,6 @@ describe('a stalled topology', () => {
 describe('a patch that reads a built-in variable', () => {
   const command = (text) => patching('bootstrap', 'postKubeadmCommands', fromTemplate(`["echo ${text}"]`));
 
-  it("rolls the groups for a worker class's label", async () => {
-    const reads = command('{{ .builtin.machineDeployment.metadata.labels.rack }}');
-    const world = await worldOf(reads);
-    const plan = await converge(world, reads, set(workerClass, { metadata: { labels: { rack: 'b' } } }));
-    expect([rollsOf(plan), world.log.drained.length]).toEqual([{ web: 'possible', batch: 'possible' }, 3]);
-  });
-
   const name = 'builtin.machineDeployment.infrastructureRef.name';
   it.each([
     ['possible', command(`{{ .${name} }}`)],
@@ -205,14 +198,6 @@ it("finds a class's template that was edited in the cluster, and plans its rollo
   ]);
   const plan = await converge(world, edit, set(entry(1), { minReadySeconds: 5 }));
   expect([rollsOf(plan), world.log.drained.length]).toEqual([{ web: 'possible', batch: 'possible' }, 3]);
-});
-
-it('removes a group that the file no longer lists', async () => {
-  const world = await worldOf();
-  const plan = await converge(world, (site) =>
-    site.get('Cluster').spec.topology.workers.machineDeployments.pop(),
-  );
-  expect(plan.steps.filter(({ kind }) => kind === 'nodes.scale')).toMatchObject([{ group: 'batch', to: 0 }]);
 });
 
 it('moves a value into a new variable with no rollout, although the class alone cannot be rendered', async () => {

@@ -21,7 +21,16 @@ export interface Site {
   clock: Clock;
   /** What has happened to the Machines. */
   log: Log;
-  faults: Pick<Faults, 'breakImage' | 'breakNetworking' | 'failNode' | 'silenceNode' | 'killBmc' | 'repair'>;
+  faults: Pick<
+    Faults,
+    | 'breakImage'
+    | 'breakNetworking'
+    | 'failNode'
+    | 'silenceNode'
+    | 'killBmc'
+    | 'rewriteMachineSets'
+    | 'repair'
+  >;
   pace: Pace;
   /** A manifest in an API version that the server takes. */
   accepted(object: KubeObject): KubeObject;

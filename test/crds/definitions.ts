@@ -17,7 +17,7 @@ const KINDS = {
   'infrastructure.cluster.x-k8s.io/v1beta1':
     'TinkerbellCluster+ TinkerbellMachine+ TinkerbellMachineTemplate',
   'infrastructure.cluster.x-k8s.io/*': `DockerCluster+ DockerClusterTemplate DockerMachine+ DockerMachineTemplate
-    DockerMachinePoolTemplate`,
+    DockerMachinePool+ DockerMachinePoolTemplate`,
   'tinkerbell.org/v1alpha1': 'Hardware+ Workflow+ Template+',
   'bmc.tinkerbell.org/v1alpha1': 'Machine+ Job+',
 };

@@ -2,7 +2,7 @@
 import { expect } from 'vitest';
 import { Kind } from '../../../src/kube/kinds.js';
 import { objectsAt } from '../../../src/support/json.js';
-import type { Edit } from '../files.js';
+import { type Edit, edited } from '../files.js';
 import type { Act, Scenario } from '../scenario.js';
 import type { Stage } from '../stage.js';
 import {
@@ -26,6 +26,7 @@ import { inBothVersions, inVersion } from './versions.js';
 const NEW_BOOTSTRAP = { gone: ['web'], rotated: ['web/bootstrap'] };
 const NEW_MACHINES = { gone: ['web'], rotated: ['web/infrastructure'] };
 const NO_PARENT = patch('bootstrap', 'ntp/enabled', { value: true });
+const VERBOSE = bootstrap({ verbosity: 5 });
 const MAYBE = { possible: ['web'] };
 const imageVariable = [
   define('image', { type: 'string', default: 'node:1' }),
@@ -269,6 +270,18 @@ const v1beta2: Scenario[] = [
         expect: {},
       },
       { name: 'and the plan says so', expect: { findings: ['default-not-followed'] } },
+    ],
+  },
+  {
+    name: "a class's template that somebody edits in the cluster",
+    start: topology({ web: 1 }),
+    acts: [
+      {
+        name: 'rolls with the next write of the Cluster',
+        faults: [{ do: (stage) => stage.write(edited(stage.files, VERBOSE)) }],
+        edit: [VERBOSE, entry(0, { minReadySeconds: 1 })],
+        expect: { ...NEW_BOOTSTRAP, ...MAYBE, findings: ['template-not-rendered'] },
+      },
     ],
   },
   {

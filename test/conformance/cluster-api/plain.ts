@@ -15,7 +15,7 @@ import {
   web,
   webMachines,
 } from './edits.js';
-import { args, plain, writtenIn } from './starts.js';
+import { args, plain, pooled, writtenIn } from './starts.js';
 import { inBothVersions, inVersion } from './versions.js';
 
 const CONTROL_PLANE = { gone: ['control-plane'] };
@@ -192,10 +192,45 @@ const v1beta2: Scenario[] = [
     ],
   },
   {
-    name: 'a founder that is the only Machine',
+    name: 'a MachinePool',
+    start: pooled(1),
+    acts: [
+      {
+        name: 'its size, timeouts and metadata',
+        edit: {
+          MachinePool: {
+            'spec.replicas': 2,
+            'spec.template.spec.deletion.nodeDrainTimeoutSeconds': 600,
+            'spec.template.metadata.labels.rack': 'a',
+          },
+        },
+        expect: { sizes: { pool: 2 } },
+      },
+      {
+        name: 'a smaller size',
+        edit: { MachinePool: { 'spec.replicas': 1 } },
+        expect: { gone: ['pool'], sizes: { pool: 1 } },
+      },
+      {
+        name: 'an upgrade, in which it waits for the control plane',
+        edit: [
+          controlPlane({ version: 'v1.33.6' }),
+          { MachinePool: { 'spec.template.spec.version': 'v1.33.6' } },
+        ],
+        expect: { gone: ['control-plane', 'pool'], possible: ['pool'] },
+      },
+    ],
+  },
+  {
+    name: 'a founder that is alone, and an edit to joinConfiguration',
+    start: plain({ web: 0 }),
+    acts: [{ edit: untainted('join'), expect: { possible: ['control-plane'] } }],
+  },
+  {
+    name: 'a founder that is alone, and an edit to initConfiguration',
     start: plain({ web: 0 }),
     acts: [
-      { name: 'initConfiguration alone', edit: untainted('init'), expect: { possible: ['control-plane'] } },
+      { edit: untainted('init'), expect: { possible: ['control-plane'] } },
       {
         name: 'joinConfiguration too, which it no longer matches either',
         edit: kubeadm({ [KUBELET_ARGS]: args({ v: '4' }) }),
@@ -220,8 +255,17 @@ const converted: Scenario[] = [
         expect: {},
       },
       {
+        name: 'with arguments in order',
+        edit: [
+          writtenIn('v1beta2'),
+          kubeadm({ [API_ARGS]: args({ 'audit-log-maxage': '30', profiling: 'false' }) }),
+        ],
+        byHand: true,
+        expect: {},
+      },
+      {
         name: 'with arguments out of order',
-        edit: [writtenIn('v1beta2'), kubeadm(reorderedApiArgs)],
+        edit: kubeadm(reorderedApiArgs),
         expect: CONTROL_PLANE,
       },
     ],

@@ -100,6 +100,20 @@ export function plain({ controlPlane = 1, web = 1, spares = 1 } = {}, edit?: Edi
   return edited({ objects, csv: hardwareCsv({ cp: controlPlane + 1, w: web + spares }) }, edit);
 }
 
+/** A control plane of one, and the MachinePool `pool`. */
+export function pooled(replicas: number): Files {
+  const config = manifest(API.bootstrap, 'KubeadmConfig', 'pool', { joinConfiguration: kubelet() });
+  const provider = manifest(API.docker, 'DockerMachinePool', 'pool', { template: { customImage: 'node:1' } });
+  const references = { bootstrap: { configRef: refTo(config) }, infrastructureRef: refTo(provider) };
+  const template = { spec: { clusterName: 'edge', version: VERSION, ...references } };
+  const pool = manifest(API.core, 'MachinePool', 'pool', { clusterName: 'edge', replicas, template });
+  const { objects, csv } = plain({ web: 0, spares: 0 });
+  return {
+    objects: [...objects.filter(({ metadata }) => metadata.name !== 'web'), config, provider, pool],
+    csv,
+  };
+}
+
 /** Rewrites the files in an API version. */
 export const writtenIn = (version: ClusterApiVersion) => (files: Files) => {
   // A class names its templates' version, and Docker's kinds are alike in both.

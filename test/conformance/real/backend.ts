@@ -12,9 +12,11 @@ import type { Backend, Site } from '../backend.js';
 import { type Files, inputFiles } from '../files.js';
 import type { Start } from '../scenario.js';
 import { flux, kubectl, writeAll } from '../writers.js';
+import { admission } from './admission.js';
 import { HOST_KINDS, hosts } from './hosts.js';
 import type { ManagementCluster } from './managers.js';
 import { nodes } from './nodes.js';
+import { POOL_KINDS, pools } from './pools.js';
 import { CLUSTER_API_KINDS, hasReconciledTopology, unfinished } from './rest.js';
 import { runStandIns } from './stand-in.js';
 import { tenantOf } from './tenant.js';
@@ -62,26 +64,33 @@ async function openSite(server: ManagementCluster, start: Start, namespace: stri
   const objects = start.objects.map((object) => withValue(object, 'metadata.namespace', namespace));
   const files = { objects, csv: start.csv };
   const over = new AbortController();
-  const mirror = await watch(server, namespace, [...CLUSTER_API_KINDS, ...HOST_KINDS], over.signal);
+  const mirror = await watch(
+    server,
+    namespace,
+    [...CLUSTER_API_KINDS, ...HOST_KINDS, ...POOL_KINDS],
+    over.signal,
+  );
   const [faults, log] = [new ActiveFaults(), new Log()];
   const room = { api, mirror, faults, log, certificate: server.certificate, signal: over.signal };
-  const standIns = runStandIns([nodes(), hosts], room);
+  const standIns = runStandIns([nodes(), hosts, pools, admission], room);
   mirror.on('change', (before, after) => log.observe(Date.now(), before, after));
 
   const until = waitingOn(server, mirror, standIns);
 
+  async function classesAreSeen(): Promise<void> {
+    for (const { metadata } of await api.list(Kind.clusterClass))
+      await until(
+        () => mirror.get(Kind.clusterClass, metadata.name)?.status?.observedGeneration >= metadata.generation,
+      );
+  }
+
   /** The topology controller does not watch a class's templates, and says only which spec of the Cluster it has seen. */
   async function reconcileTopology(cluster: KubeObject): Promise<void> {
-    for (const paused of [false, null]) {
-      const { metadata } = await api.write({
-        verb: 'patch',
-        ref: refTo(cluster),
-        patch: { spec: { paused } },
-      });
-      const live = () => mirror.get(Kind.cluster, metadata.name);
-      if (paused === null)
-        await until(() => live().metadata.generation >= metadata.generation && hasReconciledTopology(live()));
-    }
+    const write = (paused) => api.write({ verb: 'patch', ref: refTo(cluster), patch: { spec: { paused } } });
+    await write(false);
+    const { name, generation } = (await write(null)).metadata;
+    const live = () => mirror.get(Kind.cluster, name);
+    await until(() => live().metadata.generation >= generation && hasReconciledTopology(live()));
   }
 
   const site: Site = {
@@ -95,11 +104,7 @@ async function openSite(server: ManagementCluster, start: Start, namespace: stri
     accepted: (object) =>
       server.clusterApi === 'v1beta1' && generationOf(object) ? inGeneration(object, 'v1beta1') : object,
     async settle() {
-      await until(() =>
-        mirror
-          .all(Kind.clusterClass)
-          .every((each) => !unfinished(mirror).includes(`ClusterClass/${each.metadata.name}`)),
-      );
+      await classesAreSeen();
       for (const cluster of mirror.all(Kind.cluster))
         if (cluster.spec.topology) await reconcileTopology(cluster);
       await until(() => unfinished(mirror).length === 0, QUIET);
@@ -119,10 +124,7 @@ async function openSite(server: ManagementCluster, start: Start, namespace: stri
       const [refusal] = await writeAll([object], start.flux ? flux : kubectl, site);
       if (refusal) throw new Error(refusal);
       // A Cluster's variables get their defaults only from a class that has been reconciled.
-      if (object.kind === 'ClusterClass')
-        await until(
-          () => mirror.get(Kind.clusterClass, object.metadata.name)?.status?.observedGeneration > 0,
-        );
+      if (object.kind === 'ClusterClass') await classesAreSeen();
     }
     await until(() => mirror.all(Kind.machine).length > 0 && unfinished(mirror).length === 0, QUIET);
     if (unfinished(mirror).length > 0) throw new Error(`${namespace} was never ready: ${unfinished(mirror)}`);

@@ -8,7 +8,7 @@ import { sortedBy } from '../../../src/support/collections.js';
 import type { JsonObject } from '../../../src/support/json.js';
 import type { StandIn } from './stand-in.js';
 
-const docker = (kind: string) => ({ group: TinkerbellKind.machine.group, kind });
+export const docker = (kind: string) => ({ group: TinkerbellKind.machine.group, kind });
 const CLUSTERS = [TinkerbellKind.cluster, docker('DockerCluster')];
 const MACHINES = [TinkerbellKind.machine, docker('DockerMachine')];
 export const HOST_KINDS = [...CLUSTERS, ...MACHINES, TinkerbellKind.hardware, TinkerbellKind.bmc];
@@ -77,7 +77,7 @@ export const hosts: StandIn = ({ api, mirror, faults, log }) => {
   async function provision(claimant: KubeObject): Promise<void> {
     const { uid, ownerReferences } = claimant.metadata;
     const machine = mirror.get(Kind.machine, ownerReferences?.find(({ kind }) => kind === 'Machine')?.name);
-    if (claimant.status?.ready || !machine?.spec.bootstrap.dataSecretName) return;
+    if (claimant.status?.ready || machine?.spec.bootstrap.dataSecretName === undefined) return;
     if (!claimant.spec?.providerID) {
       const spec = await claim(claimant, machine);
       claimedAt.set(uid, Date.now());

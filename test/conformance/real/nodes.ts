@@ -8,8 +8,11 @@ import {
   isDeleting,
 } from '../../../src/simulator/controllers/cluster-api/machines.js';
 import { infrastructureOf } from '../../../src/simulator/upstream.js';
+import { VERSION_TO_RUN } from './pools.js';
 import type { Room, StandIn } from './stand-in.js';
 import { type Readiness, WorkloadCluster } from './workload/cluster.js';
+
+const CONFIG = { group: KubeadmKind.bootstrapTemplate.group, kind: 'KubeadmConfig' };
 
 /** Cluster API takes these as the user's own. The kubeconfig leads it to the stand-in, and the rest spare it making keys. */
 async function giveSecrets({ metadata }: KubeObject, kubeconfig: string, { api, certificate }: Room) {
@@ -33,10 +36,10 @@ export const nodes =
     /** By uid, the host of each Machine that has joined. */
     const joined = new Map<string, string>();
 
-    function runsOneOf(images: Set<string>, machine: KubeObject): boolean {
-      const ref = infrastructureOf(machine);
-      return [...images].some((image) => JSON.stringify(mirror.get(ref, ref.name)?.spec)?.includes(image));
-    }
+    const hardwareOf = (machine: KubeObject) =>
+      mirror.get(infrastructureOf(machine), infrastructureOf(machine).name);
+    const runsOneOf = (images: Set<string>, machine: KubeObject) =>
+      [...images].some((image) => JSON.stringify(hardwareOf(machine)?.spec)?.includes(image));
 
     const readinessOf = (machine: KubeObject): Readiness =>
       faults.failedNodes.get(hostOf(machine)) ??
@@ -44,11 +47,11 @@ export const nodes =
 
     async function join(machine: KubeObject, workload: WorkloadCluster): Promise<void> {
       const { namespace, uid } = machine.metadata;
-      const { bootstrap, providerID, version } = machine.spec;
-      const config = { group: KubeadmKind.bootstrapTemplate.group, kind: 'KubeadmConfig', namespace };
-      const { initConfiguration, joinConfiguration } = (
-        await api.get({ ...config, name: bootstrap.configRef.name })
-      ).spec;
+      const { bootstrap, providerID } = machine.spec;
+      const version = machine.spec.version || hardwareOf(machine).metadata.annotations[VERSION_TO_RUN];
+      const config =
+        bootstrap.configRef && (await api.get({ ...CONFIG, namespace, name: bootstrap.configRef.name }));
+      const { initConfiguration, joinConfiguration } = config?.spec ?? {};
       const isFirst = workload.store.objects(Kind.configMap).length === 0;
       if (isFirst) {
         const { data } = await api.get({ ...Kind.secret, namespace, name: bootstrap.dataSecretName });

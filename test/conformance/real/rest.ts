@@ -11,6 +11,7 @@ export const CLUSTER_API_KINDS = [
   KubeadmKind.controlPlane,
   Kind.machineDeployment,
   Kind.machineSet,
+  Kind.machinePool,
   Kind.machine,
 ];
 
@@ -51,6 +52,8 @@ export function unfinished(mirror: Mirror): string[] {
     Cluster: (cluster) => isSeen(cluster) && (!cluster.spec.topology || hasReconciledTopology(cluster)),
     KubeadmControlPlane: (group) => isHeld(group) || (isCurrent(group) && isFull(group)),
     MachineDeployment: (group) => isHeld(group) || (isCurrent(group) && isInNewestSet(group)),
+    MachinePool: (pool) =>
+      isHeld(pool) || (isFull(pool) && pool.status.nodeRefs?.length === pool.spec.replicas),
     MachineSet: (set) => isHeld(set) || isFull(set),
     Machine: (machine) => conditionOf(machine, 'Available')?.status === 'True',
   };
