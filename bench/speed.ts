@@ -1,7 +1,11 @@
-// Measures the built CLI beside its peers. `npm run bench -- help apply` runs only those rows.
+// Measures the built CLI beside its peers, and the quality of its schedules.
+// `npm run bench -- help apply` runs only those rows.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { cpus, loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { forecastAccuracy } from './schedule/forecast.js';
+import { scheduleQuality } from './schedule/quality.js';
+import { rehearsalTime } from './schedule/rehearsal.js';
 import { applyNewHosts, waitOnRollout } from './speed/applying.js';
 import { atMost, type Figure, race, run } from './speed/measure.js';
 import { openSite, planAtScale, planBesideDiff, planRequests, type Site } from './speed/planning.js';
@@ -31,11 +35,14 @@ const ROWS: Record<string, () => Promise<Figure[]>> = {
   plan: async () => planBesideDiff(await siteOf(1000)),
   scale: async () => planAtScale(await siteOf(1000), await siteOf(10_000)),
   requests: async () => planRequests(await siteOf(1000), await siteOf(10_000)),
+  rehearsal: () => rehearsalTime(folder),
+  forecast: forecastAccuracy,
+  schedule: scheduleQuality,
 };
 
 function lineOf({ what, measured, target }: Figure): string {
   const verdict = target ? `${target.text.padEnd(28)}${target.isMet ? 'met' : 'MISSED'}` : '';
-  return `${what.padEnd(46)}${measured.padEnd(52)}${verdict}`.trimEnd();
+  return `${what.padEnd(48)}${measured.padEnd(52)}${verdict}`.trimEnd();
 }
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(ROWS);

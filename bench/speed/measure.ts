@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { sum } from '../../src/support/collections.js';
 import { MINUTE, SECOND } from '../../src/support/duration.js';
 import { type CliResult, refit } from '../../test/support/cli.js';
 import { toolsPath } from '../../test/support/tools.js';
@@ -23,6 +24,10 @@ export const atLeast = (value: number, limit: number, unit: string) => ({
 });
 
 export const inSeconds = (milliseconds: number) => `${(milliseconds / SECOND).toFixed(2)} s`;
+
+export const inPercent = (share: number) => `${(share * 100).toFixed(1)}%`;
+
+export const mean = (values: number[]) => sum(values) / values.length;
 
 export function median(values: number[]): number {
   return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];

@@ -116,7 +116,7 @@ describe('the forecast', () => {
 
   it('gives the duration, the windows and the steps that decide them', () => {
     const { forecast } = planOf(fleet(1, 21));
-    expect(forecast).toMatchObject({ minutes: 460, windows: 2 });
+    expect(forecast).toMatchObject({ minutes: 460, windows: 3 });
     expect(forecast.criticalPath.filter((id) => id.endsWith('rollout'))).toEqual([
       'prod/control-plane/rollout',
       'prod/workers/gpu/rollout',

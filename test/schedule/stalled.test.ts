@@ -29,7 +29,7 @@ async function expectPaced(world, { plan, apply }) {
   await world.clock.sleep(HOUR);
   expect(await apply(refusing)).toMatchObject({ outcome: 'halted' });
   expect(world.log.drained).toEqual([]);
-  expect(await apply()).toMatchObject({ outcome: 'done' });
+  expect(await apply({ gate: false })).toMatchObject({ outcome: 'done' });
   expect(marksIn(world.api.objects())).toEqual([]);
 }
 

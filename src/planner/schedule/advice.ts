@@ -4,7 +4,7 @@ import { specsWrittenBy } from '../../plan/step-traits.js';
 import { sum, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import { byPool, type Pool } from '../hardware/pools.js';
-import { secondsAlone } from './pace.js';
+import { runAlone } from './flow.js';
 import type { Limits, Task } from './timeline.js';
 
 /** Each alternative costs a run of the whole schedule. */
@@ -18,6 +18,8 @@ interface Alternative {
   limits?: Limits;
 }
 
+const secondsAlone = ({ pace }: Task) => runAlone(pace).seconds;
+
 const isSurging = (task: Task): task is Required<Task> =>
   task.rollout?.role === 'worker' && task.rollout.strategy === 'RollingUpdate' && task.rollout.maxSurge > 0;
 
@@ -25,7 +27,7 @@ const isSurging = (task: Task): task is Required<Task> =>
 export function alternatives(tasks: Task[], critical: Task[], { maxHostsDown: cap }: Limits): Alternative[] {
   const pools = [...byPool(critical.flatMap((task) => task.reservations.map(({ pool }) => ({ pool, task }))))]
     .map(([pool, all]) => ({ pool, onPath: all.map(({ task }) => task) }))
-    .map((each) => ({ ...each, seconds: sum(each.onPath.map(({ pace }) => secondsAlone(pace))) }))
+    .map((each) => ({ ...each, seconds: sum(each.onPath.map(secondsAlone)) }))
     .sort((a, b) => b.seconds - a.seconds)
     .slice(0, MOST_POOLS_TRIED);
   return [
@@ -55,7 +57,7 @@ function moreSpares(tasks: Task[], pool: Pool, onPath: Task[]): Alternative[] {
 
 /** Raises the surge of the pool's longest group by one, in every round and in every cluster that has it. */
 function widerSurge(tasks: Task[], pool: Pool, onPath: Task[]): Alternative[] {
-  const [longest] = onPath.filter(isSurging).sort((a, b) => secondsAlone(b.pace) - secondsAlone(a.pace));
+  const [longest] = onPath.filter(isSurging).sort((a, b) => secondsAlone(b) - secondsAlone(a));
   if (!longest) return [];
   const { group, maxSurge } = longest.rollout;
   const isAlike = (task: Task): task is Required<Task> =>
@@ -83,7 +85,9 @@ function widen({ pace, reservations, ...task }: Task): Task {
   return {
     ...task,
     pace: { ...pace, surge: pace.surge + 1 },
-    reservations: reservations.map((each) => ({ ...each, needed: Math.min(pace.arriving, each.needed + 1) })),
+    reservations: reservations.map((each) =>
+      each.needed < pace.arriving ? { ...each, needed: each.needed + 1, borrowed: each.borrowed + 1 } : each,
+    ),
   };
 }
 

@@ -11,6 +11,7 @@ import { unique } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
 import { listOf } from '../../support/words.js';
 import { byPool } from '../hardware/pools.js';
+import { Flow } from './flow.js';
 import type { Task } from './timeline.js';
 import { endsBefore, listMoves, type Move, type Scheduled } from './work.js';
 
@@ -41,11 +42,12 @@ export function overlongSteps(tasks: Task[], { windowMinutes, minutesPerHost }: 
   const advice = `so it does not fit a window of ${time(windowMinutes)}. Give it a longer window.`;
   const tooLong = (subject: string, cluster?: string) =>
     warning('window-too-short', `${subject}, ${advice}`, { cluster });
-  if (minutesPerHost > windowMinutes && tasks.some(({ step }) => isNodeStep(step))) {
+  if (minutesPerHost >= windowMinutes && tasks.some(({ step }) => isNodeStep(step))) {
     return [tooLong(`One host takes about ${time(minutesPerHost)}`)];
   }
-  return tasks.flatMap(({ step, commitment }) => {
-    if (commitment <= windowMinutes * 60 || !isNodeStep(step)) return [];
+  return tasks.flatMap(({ step, pace }) => {
+    const { commitment } = new Flow(pace);
+    if (commitment < windowMinutes * 60 || !isNodeStep(step)) return [];
     const group = `${step.cluster} ${groupLabel(step)}`;
     return tooLong(`${group} takes about ${time(commitment / 60)} before it can be parked`, step.cluster);
   });

@@ -1,12 +1,13 @@
 import type { Forecast } from '../../plan/forecast.js';
 import type { Policy } from '../../plan/policy.js';
 import type { Step } from '../../plan/step.js';
-import { runsToItsEnd, specsWrittenBy, traitsOf } from '../../plan/step-traits.js';
+import { specsWrittenBy, traitsOf } from '../../plan/step-traits.js';
 import { groupBy } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
 import { byPool } from '../hardware/pools.js';
 import { alternatives } from './advice.js';
-import { fixedPace, type Pace, paceOf, secondsAlone } from './pace.js';
+import { rankIn } from './order.js';
+import { fixedPace, paceOf } from './pace.js';
 import { type Reservation, type Task, Timeline } from './timeline.js';
 import type { Demand, Move, Scheduled } from './work.js';
 
@@ -23,30 +24,24 @@ export function tasksOf(scheduled: Scheduled): Task[] {
       step,
       rollout: move?.rollout,
       pace,
-      commitment: move ? commitmentOf(move, pace) : 0,
+      rank: rankIn(policy.groupOrder, move?.step.group),
+      queue: move?.step.role === 'worker' ? move.work.name : undefined,
       reservations: reservationsOf.get(step) ?? [],
       takes: takingsOf.get(step) ?? [],
     };
   });
 }
 
-function commitmentOf({ step, rollout }: Move, pace: Pace): number {
-  if (runsToItsEnd(step)) return secondsAlone(pace);
-  // Its controller deletes the second Machine as soon as the first is replaced, and a deletion cannot be undone.
-  const deletesAhead = rollout?.strategy === 'RollingUpdate' && rollout.maxUnavailable > 0;
-  return deletesAhead ? Math.min(2, rollout.nodes) * (pace.build + pace.drain) : 0;
-}
-
 /** The step that writes a round's specs reserves the spares for its control plane and for its controller's gate. */
 function reservationsByStep({ works, supply }: Scheduled): Map<Step, Reservation[]> {
-  const reserve = (demands: Demand[], until: Step) =>
+  const reserve = (demands: Demand[], until: Step, borrowed = 0) =>
     [...byPool(demands)].flatMap(([pool, ofPool]) => {
       const needed = Math.max(...ofPool.map((demand) => demand.needed));
-      return needed > 0 ? [{ pool, needed, rivals: supply.rivalsOf(pool), until: until.id }] : [];
+      return needed > 0 ? [{ pool, needed, borrowed, rivals: supply.rivalsOf(pool), until: until.id }] : [];
     });
   const reservations = new Map<Step, Reservation[]>();
   for (const { steps, moves, gates } of works) {
-    for (const move of moves) reservations.set(move.step, reserve([move], move.step));
+    for (const move of moves) reservations.set(move.step, reserve([move], move.step, move.borrowed));
     for (const spec of steps.filter(specsWrittenBy)) {
       const controlPlane = moves.filter(
         ({ step }) => step.round === spec.round && step.role === 'control-plane',
@@ -65,7 +60,6 @@ export function forecastOf(tasks: Task[], policy: Policy): Omit<Forecast, 'pools
   const limits = { maxHostsDown: policy.maxHostsDown };
   const window = Math.round(policy.windowMinutes * 60);
   const { spans, now: seconds } = new Timeline(tasks, limits).run();
-  const withGaps = seconds > window ? new Timeline(tasks, { ...limits, window }).run().now : seconds;
   const critical: Task[] = [];
   for (let span = spans.at(-1); span; span = span.after) critical.unshift(span.task);
   const spanOf = new Map(spans.map((span) => [span.task, span]));
@@ -77,7 +71,7 @@ export function forecastOf(tasks: Task[], policy: Policy): Omit<Forecast, 'pools
   });
   return {
     minutes: inMinutes(seconds),
-    windows: tasks.length === 0 ? 0 : Math.max(1, Math.ceil(withGaps / window)),
+    windows: tasks.length === 0 ? 0 : new Timeline(tasks, { ...limits, window }).run().windows,
     timeline: tasks
       .flatMap((task) => spanOf.get(task) ?? [])
       .map(({ task, start, end }) => ({ step: task.step.id, start: inMinutes(start), end: inMinutes(end) })),

@@ -1,5 +1,6 @@
 import { DRAIN_SHARE, IN_PLACE_SHARE } from '../../plan/policy.js';
-import { hasNoBrakes, isNodeStep } from '../../plan/step-traits.js';
+import type { DrainingStep } from '../../plan/step-traits.js';
+import type { Pace as WindowPace } from '../../rollout/window.js';
 import type { Move } from './work.js';
 
 /** How a step moves its machines. Times are in whole seconds, so that equal ones compare equal. */
@@ -14,6 +15,8 @@ export interface Pace {
   oneDrain?: boolean;
   build: number;
   drain: number;
+  /** The step as apply's window arithmetic sees it. Absent if it moves no host. */
+  window?: WindowPace;
 }
 
 /** For a step that moves no host and takes a fixed time. */
@@ -21,107 +24,50 @@ export function fixedPace(seconds: number): Pace {
   return { leaving: 0, arriving: 1, surge: 1, unavailable: 0, build: seconds, drain: 0 };
 }
 
-export function paceOf({ step, rollout, leaving, claims }: Move, minutesPerHost: number): Pace {
+export function hostTimes(minutesPerHost: number): Pick<Pace, 'build' | 'drain'> {
   const turn = Math.round(minutesPerHost * 60);
   const drain = Math.round(turn * DRAIN_SHARE);
-  const pace = { leaving: leaving.length, arriving: claims, build: turn - drain, drain };
+  return { build: turn - drain, drain };
+}
+
+function kindOf(step: DrainingStep): WindowPace['kind'] {
+  if (step.kind === 'nodes.rollout') return step.strategy;
+  if (step.kind === 'nodes.discard') return 'discard';
+  return step.to > step.from ? 'grow' : 'shrink';
+}
+
+export function paceOf({ step, rollout, group, leaving, claims }: Move, minutesPerHost: number): Pace {
+  const { build, drain } = hostTimes(minutesPerHost);
+  const { maxSurge, maxUnavailable } = group.strategy;
+  const kind = kindOf(step);
+  const window = {
+    kind,
+    isControlPlane: step.role === 'control-plane',
+    maxUnavailable,
+    hostsLeft: rollout?.nodes ?? Math.max(leaving.length, claims),
+    hostTime: build + drain,
+    drainTime: drain,
+  };
+  const pace = { leaving: leaving.length, arriving: claims, build, drain, window };
   if (!rollout) {
-    const [oneBuild, oneDrain] = [step.role === 'control-plane', isNodeStep(step)];
+    const [oneBuild, oneDrain] = [window.isControlPlane, kind === 'shrink'];
     return { ...pace, surge: claims, unavailable: pace.leaving, oneBuild, oneDrain };
   }
-  const { strategy, nodes, maxSurge, maxUnavailable } = rollout;
-  if (hasNoBrakes(step)) {
-    const perNode = strategy === 'InPlace' ? Math.round(turn * IN_PLACE_SHARE) : turn;
+  if (kind === 'InPlace' || kind === 'Provider') {
+    // It has no brakes, so to apply it is one host that is down from its start to its end.
+    const perNode = Math.round(window.hostTime * (kind === 'InPlace' ? IN_PLACE_SHARE : 1));
     return {
-      leaving: nodes,
-      unavailable: nodes,
-      oneDrain: true,
-      drain: perNode,
+      leaving: 1,
       arriving: 0,
       surge: 0,
+      unavailable: 1,
       build: 0,
+      drain: rollout.nodes * perNode,
+      window,
     };
   }
   // A rollout that is under way has made some of its machines already.
   const made = pace.leaving - claims;
   const unavailable = maxSurge === 0 ? Math.max(1, maxUnavailable) : maxUnavailable;
   return { ...pace, surge: maxSurge - made, unavailable: unavailable + made };
-}
-
-/** The machines of one running step: what its controller builds, and what apply lets go. */
-export class Flow {
-  /** When each one ends, earliest first. */
-  #builds: number[] = [];
-  #drains: number[] = [];
-  #built = 0;
-  #gone = 0;
-
-  constructor(private readonly pace: Pace) {}
-
-  get isDone(): boolean {
-    return this.#built === this.pace.arriving && this.#gone === this.pace.leaving;
-  }
-
-  get nextEvent(): number {
-    return Math.min(this.#builds[0] ?? Number.POSITIVE_INFINITY, this.#drains[0] ?? Number.POSITIVE_INFINITY);
-  }
-
-  /** Hosts let go and not yet replaced. */
-  get down(): number {
-    return Math.max(this.#drains.length, this.#shortfall);
-  }
-
-  get #letGo(): number {
-    return this.#gone + this.#drains.length;
-  }
-
-  get #shortfall(): number {
-    return this.#letGo - this.#built - Math.max(0, this.pace.leaving - this.pace.arriving);
-  }
-
-  settle(now: number): void {
-    const [builds, drains] = [this.#builds.length, this.#drains.length];
-    this.#builds = this.#builds.filter((end) => end > now);
-    this.#drains = this.#drains.filter((end) => end > now);
-    this.#built += builds - this.#builds.length;
-    this.#gone += drains - this.#drains.length;
-  }
-
-  /** Starts what it may, letting at most `room` more hosts go down and beginning nothing that does not fit. */
-  advance(now: number, room: number, fits: (seconds: number) => boolean): void {
-    const { build, drain } = this.pace;
-    while (this.#mayBuild() && (this.#shortfall > this.#builds.length || fits(build + drain))) {
-      this.#builds.push(now + build);
-    }
-    const most = this.down + room;
-    while (this.#mayDrain() && this.down < most && fits(this.#shortfall < 0 ? drain : drain + build)) {
-      this.#drains.push(now + drain);
-    }
-  }
-
-  #mayBuild(): boolean {
-    const { arriving, surge, oneBuild } = this.pace;
-    const started = this.#built + this.#builds.length;
-    return started < arriving && started - this.#gone < surge && !(oneBuild && this.#builds.length > 0);
-  }
-
-  #mayDrain(): boolean {
-    const { leaving, arriving, unavailable, oneDrain } = this.pace;
-    // The first host is a canary: no second one goes until a new machine is healthy.
-    const canaryPassed = this.#letGo === 0 || this.#built > 0 || arriving < leaving;
-    const isAllowed = this.#letGo < leaving && this.#letGo - this.#built < unavailable;
-    return isAllowed && canaryPassed && !(oneDrain && this.#drains.length > 0);
-  }
-}
-
-/** How long a step takes with no window and no `maxHostsDown`. */
-export function secondsAlone(pace: Pace): number {
-  const flow = new Flow(pace);
-  let now = 0;
-  while (!flow.isDone) {
-    flow.advance(now, Number.POSITIVE_INFINITY, () => true);
-    now = flow.nextEvent;
-    flow.settle(now);
-  }
-  return now;
 }

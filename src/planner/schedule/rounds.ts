@@ -14,6 +14,7 @@ import {
 import type { HardwarePlan } from '../hardware/index.js';
 import type { HostAllocator } from './allocator.js';
 import { changeGroup, discardStuck, groupStep } from './group-moves.js';
+import { inBestOrder } from './order.js';
 import type { ClusterWork } from './work.js';
 
 /** Turns a cluster's rounds into steps. */
@@ -61,7 +62,7 @@ function addRound(work: ClusterWork, allocator: HostAllocator, round: Round, gro
   addGroups(work, allocator, controlPlane);
   if (followUp) work.waitFor([work.add({ ...followUp, ...work.place(followUp.id) })]);
   if (round.oneGroupAtATime) for (const group of workers) addGroups(work, allocator, [group]);
-  else addGroups(work, allocator, byPriority(workers, groupOrder));
+  else addGroups(work, allocator, inBestOrder(workers, groupOrder, allocator));
   removeTemplates(work, groups);
 
   const step = work.steps[opening];
@@ -129,15 +130,4 @@ function removeTemplates(work: ClusterWork, groups: GroupChange[]): void {
   const summary = `Delete ${count(writes.length, 'superseded template')}`;
   const place = work.place('remove-templates');
   work.waitFor([work.add({ ...blankStep(), ...place, kind: 'template.remove', summary, writes })]);
-}
-
-/** The policy's order, then the longest rollout first, since a long one that starts late delays the whole plan. */
-function byPriority(groups: GroupChange[], groupOrder: string[]): GroupChange[] {
-  const rank = ({ target }: GroupChange) => {
-    const index = groupOrder.indexOf(target.group ?? '');
-    return index < 0 ? groupOrder.length : index;
-  };
-  const turns = ({ roll, replicas, strategy: { maxSurge, maxUnavailable } }: GroupChange) =>
-    roll ? Math.ceil(replicas.to / Math.max(1, maxSurge + maxUnavailable)) : 0;
-  return groups.toSorted((a, b) => rank(a) - rank(b) || turns(b) - turns(a));
 }
