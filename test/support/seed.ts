@@ -19,6 +19,9 @@ export interface SeedOptions {
 const EKSA_API = `${EksaKind.cluster.group}/v1alpha1`;
 const USUAL_RELEASE = { v1beta1: 'v0.23.0', v1beta2: 'v0.26.1' };
 
+/** The images that EKS Anywhere's controller insists on finding in an EKS Distro release. */
+const DISTRIBUTED = ['kube-apiserver', 'kube-proxy', 'pause', 'etcd', 'coredns', 'aws-iam-authenticator'];
+
 /** What the Bundles schema insists on. */
 const PROVIDER = 'components controller kubeProxy metadata version';
 const REQUIRED_BUNDLES = {
@@ -47,7 +50,7 @@ function emptyBundles(): JsonObject {
 }
 
 /** Each later release ships a later patch of every minor. */
-function releaseObjects(eksaVersion: string, number: number, minors: string[]): KubeObject[] {
+export function releaseObjects(eksaVersion: string, number: number, minors: string[]): KubeObject[] {
   const metadata = (name: string) => ({ name, namespace: EKSA_NAMESPACE });
   const distributions = minors.map((minor) => {
     const channel = minor.replace('.', '-');
@@ -83,13 +86,16 @@ function releaseObjects(eksaVersion: string, number: number, minors: string[]): 
       spec: { ...provenance, version: eksaVersion, bundlesRef },
     },
     ...distributions.map(({ name, channel, kubeVersion }) => {
-      const image = { uri: `registry.example/kube-apiserver:${kubeVersion}-eks-${channel}-${number}` };
+      const assets = DISTRIBUTED.map((program) => ({
+        name: `${program}-image`,
+        image: { uri: `registry.example/kubernetes/${program}:${kubeVersion}-eks-${channel}-${number}` },
+      }));
       return {
         apiVersion: `${EksaKind.eksdRelease.group}/v1alpha1`,
         kind: EksaKind.eksdRelease.kind,
         metadata: metadata(name),
         spec: { channel, number },
-        status: { components: [{ name: 'kubernetes', assets: [{ name: 'kube-apiserver-image', image }] }] },
+        status: { components: [{ name: 'kubernetes', assets }] },
       };
     }),
   ];
@@ -109,7 +115,7 @@ function asCreated(cluster: KubeObject, usualRelease: string): KubeObject {
   const annotations = { [EksaAnnotation.componentsVersion]: eksaVersion, ...cluster.metadata.annotations };
   return patched(cluster, {
     metadata: manager === name ? { annotations } : {},
-    spec: { eksaVersion, managementCluster: { name: manager } },
+    spec: { ...(!textAt(cluster, 'spec.bundlesRef.name') && { eksaVersion }), managementCluster: { name: manager } },
   });
 }
 

@@ -1,0 +1,3 @@
+import { edits } from './edits.js';
+
+export const scenarios = [...edits];
