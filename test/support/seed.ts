@@ -20,7 +20,14 @@ const EKSA_API = `${EksaKind.cluster.group}/v1alpha1`;
 const USUAL_RELEASE = { v1beta1: 'v0.23.0', v1beta2: 'v0.26.1' };
 
 /** The images that EKS Anywhere's controller insists on finding in an EKS Distro release. */
-const DISTRIBUTED = ['kube-apiserver', 'kube-proxy', 'pause', 'etcd', 'coredns', 'aws-iam-authenticator'];
+const imagesOf = (kubeVersion: string) => ({
+  'kube-apiserver': kubeVersion,
+  'kube-proxy': kubeVersion,
+  pause: kubeVersion,
+  etcd: 'v3.5.21',
+  coredns: 'v1.12.4',
+  'aws-iam-authenticator': 'v0.7.4',
+});
 
 /** What the Bundles schema insists on. */
 const PROVIDER = 'components controller kubeProxy metadata version';
@@ -86,9 +93,9 @@ export function releaseObjects(eksaVersion: string, number: number, minors: stri
       spec: { ...provenance, version: eksaVersion, bundlesRef },
     },
     ...distributions.map(({ name, channel, kubeVersion }) => {
-      const assets = DISTRIBUTED.map((program) => ({
+      const assets = Object.entries(imagesOf(kubeVersion)).map(([program, version]) => ({
         name: `${program}-image`,
-        image: { uri: `registry.example/kubernetes/${program}:${kubeVersion}-eks-${channel}-${number}` },
+        image: { uri: `registry.example/kubernetes/${program}:${version}-eks-${channel}-${number}` },
       }));
       return {
         apiVersion: `${EksaKind.eksdRelease.group}/v1alpha1`,
@@ -115,7 +122,10 @@ function asCreated(cluster: KubeObject, usualRelease: string): KubeObject {
   const annotations = { [EksaAnnotation.componentsVersion]: eksaVersion, ...cluster.metadata.annotations };
   return patched(cluster, {
     metadata: manager === name ? { annotations } : {},
-    spec: { ...(!textAt(cluster, 'spec.bundlesRef.name') && { eksaVersion }), managementCluster: { name: manager } },
+    spec: {
+      ...(!textAt(cluster, 'spec.bundlesRef.name') && { eksaVersion }),
+      managementCluster: { name: manager },
+    },
   });
 }
 

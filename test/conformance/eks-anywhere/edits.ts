@@ -5,10 +5,25 @@ import { minorOf } from '../../../src/support/version.js';
 import type { Edit, Files } from '../files.js';
 import type { Act, Expectation, Scenario } from '../scenario.js';
 import type { Stage } from '../stage.js';
-import {
-  CONTROL_PLANE, clusterNameOf, config, group, HOOK_IMAGES, IMAGE_PER_GROUP, IN_PLACE, imageOf, lab, newImage, strategy, upgrade, WEB, withHosts, withWorkflow, workflow,
-} from './starts.js';
 import { BOTH_REIMAGED, CONTROL_PLANE_REIMAGED, WEB_REIMAGED } from './outcomes.js';
+import {
+  CONTROL_PLANE,
+  clusterNameOf,
+  config,
+  group,
+  HOOK_IMAGES,
+  IMAGE_PER_GROUP,
+  IN_PLACE,
+  imageOf,
+  lab,
+  newImage,
+  strategy,
+  upgrade,
+  WEB,
+  withHosts,
+  withWorkflow,
+  workflow,
+} from './starts.js';
 
 const CONTROL_PLANE_ROLLS = { gone: ['control-plane'] };
 const WEB_RECONFIGURED = { rotated: ['web/bootstrap'], gone: ['web'] };
@@ -25,7 +40,12 @@ const controlPlane = (field: string, value: unknown) =>
 const datacenter = (field: string, value: unknown, expect?: Expectation) =>
   setting('TinkerbellDatacenterConfig', `spec.${field}`, value, expect);
 const ntp = (machines: string, servers: string[], expect?: Expectation) =>
-  setting(`TinkerbellMachineConfig/${machines}`, 'spec.hostOSConfiguration.ntpConfiguration.servers', servers, expect);
+  setting(
+    `TinkerbellMachineConfig/${machines}`,
+    'spec.hostOSConfiguration.ntpConfiguration.servers',
+    servers,
+    expect,
+  );
 const groups = (list: object[] | undefined, expect: Expectation) =>
   setting('Cluster', 'spec.workerNodeGroupConfigurations', list, expect);
 const kubelet = (maxPods: number) => ({ kind: 'KubeletConfiguration', maxPods });
@@ -76,7 +96,10 @@ export const edits: Scenario[] = [
       { name: 'an image', edit: newImage('b'), expect: CONTROL_PLANE_REIMAGED },
       {
         name: 'another workflow',
-        edit: { 'TinkerbellTemplateConfig/slow': workflow('slow', 900), 'TinkerbellMachineConfig/web': { 'spec.templateRef.name': 'slow' } },
+        edit: {
+          'TinkerbellTemplateConfig/slow': workflow('slow', 900),
+          'TinkerbellMachineConfig/web': { 'spec.templateRef.name': 'slow' },
+        },
         expect: WEB_REIMAGED,
       },
     ],
@@ -107,37 +130,57 @@ export const edits: Scenario[] = [
     name: 'ISO boot rolls every group',
     start: lab(),
     acts: [
-      datacenter('hookIsoURL', 'https://images.example.com/hook.iso'),
       datacenter('isoBoot', true, BOTH_REIMAGED),
+      datacenter('hookIsoURL', 'https://images.example.com/hook.iso'),
     ],
   },
   {
     name: 'a registry mirror rolls every group',
     start: lab(),
     acts: [
-      setting('Cluster', 'spec.registryMirrorConfiguration.endpoint', 'mirror.example.com', BOTH_RECONFIGURED),
+      setting(
+        'Cluster',
+        'spec.registryMirrorConfiguration.endpoint',
+        'mirror.example.com',
+        BOTH_RECONFIGURED,
+      ),
       setting('Cluster', 'spec.registryMirrorConfiguration.port', '443'),
     ],
   },
   {
     name: 'the order of noProxy rolls every group',
-    start: lab({ web: 1 }, {
-      TinkerbellDatacenterConfig: { 'spec.hookImagesURLPath': HOOK_IMAGES },
-      Cluster: {
-        'spec.proxyConfiguration': { httpProxy: '192.0.2.3:3128', httpsProxy: '192.0.2.3:3128', noProxy: ['a.example.com', 'b.example.com'] },
+    start: lab(
+      { web: 1 },
+      {
+        TinkerbellDatacenterConfig: { 'spec.hookImagesURLPath': HOOK_IMAGES },
+        Cluster: {
+          'spec.proxyConfiguration': {
+            httpProxy: '192.0.2.3:3128',
+            httpsProxy: '192.0.2.3:3128',
+            noProxy: ['a.example.com', 'b.example.com'],
+          },
+        },
       },
-    }),
-    acts: [setting('Cluster', 'spec.proxyConfiguration.noProxy', ['b.example.com', 'a.example.com'], BOTH_RECONFIGURED)],
+    ),
+    acts: [
+      setting('Cluster', 'spec.proxyConfiguration.noProxy', ['b.example.com', 'a.example.com'], {
+        ...BOTH_REIMAGED,
+        rotated: [...BOTH_REIMAGED.rotated, 'web/bootstrap'],
+      }),
+    ],
   },
   {
     name: 'kubelet settings roll their own group, and what the controller adds to them is no change',
-    start: lab({ web: 1 }, {
-      Cluster: {
-        'spec.clusterNetwork.dns.resolvConf.path': '/etc/resolv.k8s.conf',
-        [`${CONTROL_PLANE}.kubeletConfiguration`]: kubelet(50),
-        [`${WEB}.kubeletConfiguration`]: kubelet(50),
+    start: lab(
+      { web: 1 },
+      {
+        Cluster: {
+          'spec.clusterNetwork.dns.resolvConf.path': '/etc/resolv.k8s.conf',
+          [`${CONTROL_PLANE}.kubeletConfiguration`]: kubelet(50),
+          [`${WEB}.kubeletConfiguration`]: kubelet(50),
+        },
       },
-    }),
+    ),
     acts: [
       { name: 'the same files', byHand: true, expect: {} },
       setting('Cluster', `${WEB}.kubeletConfiguration.maxPods`, 60, WEB_RECONFIGURED),
@@ -151,7 +194,10 @@ export const edits: Scenario[] = [
     acts: [
       controlPlane('certSans', ['api.example.com']),
       controlPlane('apiServerExtraArgs', { 'service-account-jwks-uri': 'https://keys.example.com' }),
-      controlPlane('auditPolicyContent', 'apiVersion: audit.k8s.io/v1\nkind: Policy\nrules:\n- level: Metadata\n'),
+      controlPlane(
+        'auditPolicyContent',
+        'apiVersion: audit.k8s.io/v1\nkind: Policy\nrules:\n- level: Metadata\n',
+      ),
       controlPlane('skipAdmissionForSystemResources', true),
     ],
   },
@@ -160,11 +206,19 @@ export const edits: Scenario[] = [
     start: lab(),
     acts: [
       controlPlane('skipLoadBalancerDeployment', true),
-      setting('Cluster', 'spec.podIamConfig.serviceAccountIssuer', 'https://issuer.example.com', CONTROL_PLANE_ROLLS),
+      setting(
+        'Cluster',
+        'spec.podIamConfig.serviceAccountIssuer',
+        'https://issuer.example.com',
+        CONTROL_PLANE_ROLLS,
+      ),
       {
         name: 'an identity provider',
         edit: {
-          'OIDCConfig/login': config('OIDCConfig', 'login', { clientId: 'kubectl', issuerUrl: 'https://login.example.com' }),
+          'OIDCConfig/login': config('OIDCConfig', 'login', {
+            clientId: 'kubectl',
+            issuerUrl: 'https://login.example.com',
+          }),
           Cluster: { 'spec.identityProviderRefs': [{ kind: 'OIDCConfig', name: 'login' }] },
         },
         expect: CONTROL_PLANE_ROLLS,
@@ -186,7 +240,10 @@ export const edits: Scenario[] = [
     start: lab(),
     acts: [
       setting('Cluster', `${WEB}.count`, 2, { sizes: { web: 2 } }),
-      { edit: [strategy(WEB, { maxSurge: 0, maxUnavailable: 1 }), strategy(CONTROL_PLANE, { maxSurge: 1 })], expect: {} },
+      {
+        edit: [strategy(WEB, { maxSurge: 0, maxUnavailable: 1 }), strategy(CONTROL_PLANE, { maxSurge: 1 })],
+        expect: {},
+      },
       setting('Cluster', `${WEB}.autoscalingConfiguration`, { minCount: 1, maxCount: 2 }),
     ],
   },
@@ -202,7 +259,9 @@ export const edits: Scenario[] = [
       {
         name: 'gitOpsRef',
         edit: {
-          'FluxConfig/git': config('FluxConfig', 'git', { git: { repositoryUrl: 'ssh://git@git.example.com/site.git' } }),
+          'FluxConfig/git': config('FluxConfig', 'git', {
+            git: { repositoryUrl: 'ssh://git@git.example.com/site.git' },
+          }),
           Cluster: { 'spec.gitOpsRef': { kind: 'FluxConfig', name: 'git' } },
         },
         expect: {},
@@ -214,7 +273,10 @@ export const edits: Scenario[] = [
     start: lab(),
     acts: [
       datacenter('hookImagesURLPath', HOOK_IMAGES, { refused: true, blocked: 'immutable-field' }),
-      { edit: [upgrade('1.34'), { TinkerbellDatacenterConfig: { 'spec.hookImagesURLPath': HOOK_IMAGES } }], expect: BOTH_REIMAGED },
+      {
+        edit: [upgrade('1.34'), { TinkerbellDatacenterConfig: { 'spec.hookImagesURLPath': HOOK_IMAGES } }],
+        expect: BOTH_REIMAGED,
+      },
     ],
   },
   {

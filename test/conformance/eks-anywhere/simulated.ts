@@ -1,3 +1,4 @@
+import { MINUTE } from '../../../src/support/duration.js';
 import type { Backend } from '../backend.js';
 import { simulated } from '../simulated.js';
 import { kubectl, writeAll } from '../writers.js';
@@ -10,6 +11,10 @@ export const simulatedEksAnywhere: Backend = {
     const site = await simulated.open({ ...start, objects: [...start.objects, ...RELEASES] });
     if (!start.flux) await writeAll(start.objects, kubectl, site);
     await site.settle();
-    return { ...site, files: { objects: start.objects, csv: start.csv } };
+    // The simulator does not look for the mirror's Secret, and no scenario makes one.
+    site.faults.failEksaPass('"authenticate":true', 'before-writing');
+    // A health check replaces a Machine that has waited 20 minutes for a host, and no real run waits that long.
+    const settle = () => site.runUntilIdle(8 * MINUTE);
+    return { ...site, settle, files: { objects: start.objects, csv: start.csv } };
   },
 };

@@ -48,7 +48,7 @@ export const withHosts = (pools: Record<string, number>) => (files: Files) => {
     const [number, ordinal] = [20 + csv.split('\n').length, csv.split(`=${pool},`).length];
     const bmc = `198.51.100.${number},admin,example-password`;
     const network = `00:00:5e:00:53:${number},192.0.2.${number},255.255.255.0,192.0.2.1,192.0.2.2`;
-    csv += `${cluster}-${pool}-${ordinal},${bmc},${network},${cluster}=${pool},/dev/sda\n`;
+    csv += `${cluster}-${pool}-${ordinal},${bmc},${network},cluster=${cluster}|${cluster}=${pool},/dev/sda\n`;
   }
   return { ...files, csv };
 };
@@ -59,7 +59,10 @@ let made = 0;
  * A self-managed cluster with these counts, and with spares in each pool. EKS Anywhere keeps every cluster's Machines
  * and hosts in one namespace, so each start gets a name of its own: `lab001`, with the hosts `lab001-cp-1` onwards.
  */
-export function lab({ cp = 1, spares = 1, ...groups }: Record<string, number> = { web: 1 }, edit?: Edit): Files {
+export function lab(
+  { cp = 1, spares = 1, ...groups }: Record<string, number> = { web: 1 },
+  edit?: Edit,
+): Files {
   const name = `lab${String(++made).padStart(3, '0')}`;
   const pools = Object.entries({ cp, ...groups });
   const objects = [
@@ -83,7 +86,8 @@ export function lab({ cp = 1, spares = 1, ...groups }: Record<string, number> = 
       workerNodeGroupConfigurations: Object.entries(groups).map(([pool, count]) => group(pool, count)),
     }),
   ].map((object) => ({ ...object, metadata: { ...object.metadata, namespace: name } }));
-  const csv = 'hostname,bmc_ip,bmc_username,bmc_password,mac,ip_address,netmask,gateway,nameservers,labels,disk\n';
+  const csv =
+    'hostname,bmc_ip,bmc_username,bmc_password,mac,ip_address,netmask,gateway,nameservers,labels,disk\n';
   const hosts = Object.fromEntries(pools.map(([pool, count]) => [pool, count + spares]));
   return edited({ objects, csv }, [withHosts(hosts), edit ?? []]);
 }
@@ -119,7 +123,12 @@ export const IN_PLACE = {
 };
 
 export const workflow = (name: string, timeout = 600) => {
-  const action = { name: 'stream', image: 'registry.example/image2disk', timeout, environment: { IMG_URL: image() } };
+  const action = {
+    name: 'stream',
+    image: 'registry.example/image2disk',
+    timeout,
+    environment: { IMG_URL: image() },
+  };
   const tasks = [{ name: 'install', worker: '{{.device_1}}', actions: [action] }];
   return config('TinkerbellTemplateConfig', name, {
     template: { id: '', name, version: '0.1', global_timeout: 6000, tasks },
@@ -128,5 +137,7 @@ export const workflow = (name: string, timeout = 600) => {
 
 export const withWorkflow = (machines: string) => ({
   'TinkerbellTemplateConfig/custom': workflow('custom'),
-  [`TinkerbellMachineConfig/${machines}`]: { 'spec.templateRef': { kind: 'TinkerbellTemplateConfig', name: 'custom' } },
+  [`TinkerbellMachineConfig/${machines}`]: {
+    'spec.templateRef': { kind: 'TinkerbellTemplateConfig', name: 'custom' },
+  },
 });

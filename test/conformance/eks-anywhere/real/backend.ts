@@ -1,9 +1,12 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { KubeApi } from '../../../../src/kube/api.js';
 import { EKSA_NAMESPACE, EksaKind, Kind } from '../../../../src/kube/kinds.js';
 import { EksaAnnotation } from '../../../../src/kube/names.js';
 import { isType, type KubeObject, refTo } from '../../../../src/kube/objects.js';
 import { ActiveFaults, faultInjector } from '../../../../src/simulator/faults.js';
 import { Log } from '../../../../src/simulator/log.js';
 import { systemClock } from '../../../../src/support/clock.js';
+import { SECOND } from '../../../../src/support/duration.js';
 import { applyMergePatch } from '../../../../src/support/json.js';
 import { worldObjects } from '../../../support/world.js';
 import type { Backend, Site } from '../../backend.js';
@@ -20,14 +23,36 @@ import { hardware, upgraders } from './hardware.js';
 import type { EksAnywhere } from './managers.js';
 import { belongsTo, clusterTenantOf } from './tenant.js';
 
-const { cluster, datacenterConfig, machineConfig, templateConfig, oidcConfig, awsIamConfig, fluxConfig } = EksaKind;
-const SPEC_KINDS = [cluster, datacenterConfig, machineConfig, templateConfig, oidcConfig, awsIamConfig, fluxConfig];
+const { cluster, datacenterConfig, machineConfig, templateConfig, oidcConfig, awsIamConfig, fluxConfig } =
+  EksaKind;
+const SPEC_KINDS = [
+  cluster,
+  datacenterConfig,
+  machineConfig,
+  templateConfig,
+  oidcConfig,
+  awsIamConfig,
+  fluxConfig,
+];
+const STAGGER = 10 * SECOND;
+/** How many standstills make a stall, when the controller gives no reason. */
+const PATIENCE = 3;
+/** The controller looks at a busy cluster every ten seconds, so polling faster would only load the server. */
+const PACE = { ...REAL_PACE, pollInterval: 4 * SECOND };
 
 /** EKS Anywhere's controllers. A start must come from `lab`, and can be opened once. */
-export const realEksAnywhere = (management: () => EksAnywhere): Backend => ({
-  isReal: true,
-  open: (start) => openSite(management(), start),
-});
+export function realEksAnywhere(management: () => EksAnywhere): Backend {
+  let queue = Promise.resolve();
+  return {
+    isReal: true,
+    open(start) {
+      // The controller works on one cluster at a time, and a crowd of new ones starves the API server.
+      const turn = queue;
+      queue = turn.then(() => sleep(STAGGER));
+      return turn.then(() => openSite(management(), start));
+    },
+  };
+}
 
 /** The configs that an object names, and those that they name. */
 function configsOf(object: KubeObject, mirror: Mirror): KubeObject[] {
@@ -41,6 +66,27 @@ function isReconciled(live: KubeObject | undefined, mirror: Mirror): boolean {
   if (!live?.status || live.status.reconciledGeneration !== live.metadata.generation) return false;
   const sum = configsOf(live, mirror).reduce((total, { metadata }) => total + metadata.generation, 0);
   return live.status.childrenReconciledGeneration === sum;
+}
+
+/** Makes each pass fail before it writes a group, as an admission policy that refuses a machine template does. */
+async function refuseTemplates(api: KubeApi, name: string, text: string): Promise<void> {
+  const policy = (kind: string, spec: object) =>
+    ({ apiVersion: 'admissionregistration.k8s.io/v1', kind, metadata: { name }, spec }) as KubeObject;
+  const templates = {
+    apiGroups: ['*'],
+    apiVersions: ['*'],
+    operations: ['CREATE'],
+    resources: ['tinkerbellmachinetemplates'],
+  };
+  const expression = `!object.spec.template.spec.templateOverride.contains('${text}')`;
+  for (const object of [
+    policy('ValidatingAdmissionPolicy', {
+      matchConstraints: { resourceRules: [templates] },
+      validations: [{ expression }],
+    }),
+    policy('ValidatingAdmissionPolicyBinding', { policyName: name, validationActions: ['Deny'] }),
+  ])
+    await api.write({ verb: 'create', object });
 }
 
 async function openSite(server: EksAnywhere, start: Start): Promise<Site> {
@@ -59,7 +105,9 @@ async function openSite(server: EksAnywhere, start: Start): Promise<Site> {
   const standIns = runStandIns([nodes(workloads), hardware, upgraders(workloads)], room);
   const until = waitingOn(server, mirror, standIns);
   const isAtRest = () => isReconciled(mirror.get(cluster, name), mirror) && unfinished(mirror).length === 0;
-  const pause = (paused: string | null) => ({ metadata: { annotations: { [EksaAnnotation.paused]: paused } } });
+  const pause = (paused: string | null) => ({
+    metadata: { annotations: { [EksaAnnotation.paused]: paused } },
+  });
   const ref = { ...cluster, namespace: name, name };
 
   const site: Site = {
@@ -67,10 +115,19 @@ async function openSite(server: EksAnywhere, start: Start): Promise<Site> {
     api,
     log,
     clock: systemClock,
-    pace: REAL_PACE,
-    faults: faultInjector(api, (edit) => edit(faults)),
+    pace: PACE,
+    faults: {
+      ...faultInjector(api, (edit) => edit(faults)),
+      failEksaPass: (text) => refuseTemplates(api, name, text),
+    },
     accepted: (object) => object,
-    settle: () => until(isAtRest, QUIET),
+    async settle() {
+      // One worker serves every cluster, so this one may only be waiting for its turn.
+      for (let turn = 0; turn < PATIENCE; turn++) {
+        await until(isAtRest, QUIET);
+        if (isAtRest() || mirror.get(cluster, name).status?.failureReason) return;
+      }
+    },
     // Deleting a cluster would cost as much as building it.
     async close() {
       over.abort();
@@ -85,7 +142,9 @@ async function openSite(server: EksAnywhere, start: Start): Promise<Site> {
   try {
     // The webhook takes a new self-managed cluster only while it is paused.
     for (const object of await worldObjects({ files: inputFiles(start) })) {
-      const paused = isType(object, cluster) ? (applyMergePatch(object, pause('true')) as KubeObject) : object;
+      const paused = isType(object, cluster)
+        ? (applyMergePatch(object, pause('true')) as KubeObject)
+        : object;
       if (object.metadata.name !== EKSA_NAMESPACE) await api.write({ verb: 'create', object: paused });
     }
     const [refusal] = await writeAll(start.objects, start.flux ? flux : kubectl, site);

@@ -45,13 +45,19 @@ export const upgraders =
   (workloads: Map<string, WorkloadCluster>): StandIn =>
   () =>
   async () => {
-    const ended = (containers = []) => containers.map(({ name }) => ({ name, state: { terminated: { exitCode: 0 } } }));
+    const ended = (containers = []) =>
+      containers.map(({ name }) => ({ name, state: { terminated: { exitCode: 0 } } }));
     for (const { store } of workloads.values()) {
       for (const pod of store.objects(Kind.pod).filter(({ status }) => !status?.phase)) {
         const { nodeName, initContainers, containers } = pod.spec;
         const node = await store.get({ ...Kind.node, name: nodeName });
-        await store.write(statusPatch(node, { nodeInfo: { kubeletVersion: containers[0].image.split(':')[1] } }));
-        const statuses = { initContainerStatuses: ended(initContainers), containerStatuses: ended(containers) };
+        await store.write(
+          statusPatch(node, { nodeInfo: { kubeletVersion: containers[0].image.split(':')[1] } }),
+        );
+        const statuses = {
+          initContainerStatuses: ended(initContainers),
+          containerStatuses: ended(containers),
+        };
         await store.write(statusPatch(pod, { phase: 'Succeeded', ...statuses }));
       }
     }

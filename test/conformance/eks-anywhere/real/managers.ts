@@ -5,7 +5,12 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { EKSA_NAMESPACE, Kind, TinkerbellKind } from '../../../../src/kube/kinds.js';
 import type { KubeObject } from '../../../../src/kube/objects.js';
-import { clusterApiManagers, type ManagementCluster, type Manager, startManagers } from '../../real/managers.js';
+import {
+  clusterApiManagers,
+  type ManagementCluster,
+  type Manager,
+  startManagers,
+} from '../../real/managers.js';
 import { CLUSTER_API_KINDS } from '../../real/rest.js';
 import { type Mirror, watch } from '../../real/watch.js';
 import { HOOK_IMAGES, RELEASES } from '../starts.js';
@@ -27,7 +32,9 @@ const PROVIDER = {
   version: 'v0.6.6',
 };
 
-const VERSIONS = RELEASES.flatMap(({ status }) => status?.components[0].assets[0].image.uri.split(':')[1] ?? []);
+const VERSIONS = RELEASES.flatMap(
+  ({ status }) => status?.components[0].assets[0].image.uri.split(':')[1] ?? [],
+);
 const UPGRADERS = {
   apiVersion: 'v1',
   kind: 'ConfigMap',
