@@ -25,7 +25,7 @@ import { belongsTo, clusterTenantOf } from './tenant.js';
 
 const { cluster, datacenterConfig, machineConfig, templateConfig, oidcConfig, awsIamConfig, fluxConfig } =
   EksaKind;
-const SPEC_KINDS = [
+export const SPEC_KINDS = [
   cluster,
   datacenterConfig,
   machineConfig,
@@ -62,7 +62,7 @@ function configsOf(object: KubeObject, mirror: Mirror): KubeObject[] {
 }
 
 /** A Cluster stays `Ready` through a failed pass, so only its generations say that a pass has finished. */
-function isReconciled(live: KubeObject | undefined, mirror: Mirror): boolean {
+export function isReconciled(live: KubeObject | undefined, mirror: Mirror): boolean {
   if (!live?.status || live.status.reconciledGeneration !== live.metadata.generation) return false;
   const sum = configsOf(live, mirror).reduce((total, { metadata }) => total + metadata.generation, 0);
   return live.status.childrenReconciledGeneration === sum;
