@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { afterEach, beforeEach, describe, expect, it } from 'vitest';
 import { applyPlan } from '../../src/applier/apply.js';
+import { writeComponents } from '../../src/applier/handlers/providers/replace.js';
 import { gatherProviderInputs } from '../../src/engine/providers.js';
 import { readClusterctlConfig } from '../../src/inputs/clusterctl.js';
 import { KubeError } from '../../src/kube/api.js';
@@ -261,4 +262,15 @@ describe('applying provider upgrades', () => {
     const { outcome, message } = await apply(plan, world, { api });
     expect(outcome, message).toBe('done');
   });
+});
+
+it('leaves what providers of one version share as the last of them has it, as clusterctl does', async () => {
+  const { api } = await simulate([]);
+  const stamp = 'v1.11.2 digest';
+  for (const label of ['cluster-api', 'bootstrap-kubeadm']) {
+    const labels = { 'cluster.x-k8s.io/provider': label };
+    const metadata = { name: 'platform', labels, annotations: { 'refit.dev/release': stamp } };
+    await writeComponents({ stamp }, [{ apiVersion: 'v1', kind: 'Namespace', metadata }], api);
+    expect((await api.get({ ...Kind.namespace, name: 'platform' })).metadata.labels).toMatchObject(labels);
+  }
 });

@@ -6,7 +6,7 @@ import { Kind } from '../../../kube/kinds.js';
 import { Annotation } from '../../../kube/names.js';
 import { isType, type KubeObject, keyOf, refTo, typeKey } from '../../../kube/objects.js';
 import { annotationOf, Mark } from '../../../model/marks.js';
-import { CERT_MANAGER } from '../../../model/provider.js';
+import { CERT_MANAGER, Clusterctl } from '../../../model/provider.js';
 import { uniqueBy } from '../../../support/collections.js';
 import { objectAt, withValue } from '../../../support/json.js';
 import { type Installation, isBuiltIn, isForCertManager, isWebhookConfiguration } from './installation.js';
@@ -101,13 +101,20 @@ function overwrite(live: KubeObject, next: KubeObject): KubeWrite {
   return { verb: 'replace', object: { ...withFilledIn(live, next), metadata } };
 }
 
+/** Providers of one version have one stamp, and may share an object such as their namespace. Each writes it in turn. */
+function isAnothers(live: KubeObject | undefined, next: KubeObject): boolean {
+  return (
+    live?.metadata.labels?.[Clusterctl.providerLabel] !== next.metadata.labels?.[Clusterctl.providerLabel]
+  );
+}
+
 /** Gives the object that has to wait for a later turn, if one does. */
 export async function writeComponents(installation: Installation, next: KubeObject[], api: KubeApi) {
   for (const object of next) {
     try {
       const live = await api.get(refTo(object), { managedFields: true });
       if (live?.metadata.deletionTimestamp) return { object, reason: 'the old one is still being deleted' };
-      if (isWritten(live, installation)) continue;
+      if (isWritten(live, installation) && !isAnothers(live, object)) continue;
       const write: KubeWrite = live ? overwrite(live, object) : { verb: 'create', object };
       await api.write(write);
       if (write.verb === 'delete') await api.write({ verb: 'create', object });
