@@ -1,8 +1,8 @@
 // Strategies, and runs that are stopped and carried on.
 import { expect } from 'vitest';
-import { HOME_NAMESPACE } from '../../../src/applier/home.js';
 import { Kind } from '../../../src/kube/kinds.js';
 import { refTo } from '../../../src/kube/objects.js';
+import { HOME_NAMESPACE } from '../../../src/model/plan-marks.js';
 import type { Edit } from '../files.js';
 import { type Fault, type Moment, type Scenario, times } from '../scenario.js';
 import type { Stage } from '../stage.js';

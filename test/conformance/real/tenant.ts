@@ -1,6 +1,6 @@
-import { HOME_NAMESPACE } from '../../../src/applier/home.js';
 import type { KubeApi, ListOptions } from '../../../src/kube/api.js';
 import type { KubeObject } from '../../../src/kube/objects.js';
+import { HOME_NAMESPACE } from '../../../src/model/plan-marks.js';
 
 /**
  * The API server as if this namespace were all that it held, so that scenarios can share one. refit's own namespace,
