@@ -2,6 +2,7 @@ import type { KubeObject } from '../../kube/objects.js';
 import { parseDuration } from '../../support/duration.js';
 import { type FieldChange, withoutMembers } from '../../support/fields.js';
 import { type Json, type JsonObject, sameJson } from '../../support/json.js';
+import { WORKER_MAX_UNHEALTHY } from './health-checks.js';
 import { withKubeletDefaults } from './objects.js';
 import type { ClusterSpec, MachineSpec } from './schema.js';
 import { eksaClusterView } from './views.js';
@@ -25,7 +26,7 @@ const CLI_VALUES: [field: RegExp, values?: Json[]][] = [
   [/^spec\.machineHealthCheck\.nodeStartupTimeout$/, ['20m0s', NO_TIMEOUT]],
   [/^spec\.machineHealthCheck\.unhealthyMachineTimeout$/, ['5m0s', NO_TIMEOUT]],
   [/^spec\.(controlPlaneConfiguration\.)?machineHealthCheck\.maxUnhealthy$/, ['100%']],
-  [/\]\.machineHealthCheck\.maxUnhealthy$/, ['40%']],
+  [/\]\.machineHealthCheck\.maxUnhealthy$/, [WORKER_MAX_UNHEALTHY]],
   [/^spec\.partition$/, ['aws']],
   [/^spec\.branch$/, ['main']],
   [/^spec\.systemNamespace$/, ['flux-system']],

@@ -7,6 +7,7 @@ import type { Objects } from '../../model/objects.js';
 import { redact } from '../../secrets/redact.js';
 import type { ClusterManager, ClusterSource, Rendering } from '../manager.js';
 import { renderEksAnywhere } from './assume.js';
+import { withHealthChecksAsStored } from './health-checks.js';
 import { withMinorsAsTyped, withWorkflowsPlaced } from './documents.js';
 import {
   affinityIn,
@@ -56,7 +57,7 @@ export const eksAnywhere: ClusterManager = {
     },
     needsHoldFor: (config, changes) =>
       isType(config, EksaKind.datacenterConfig) && changes.some(({ path }) => CLI_ONLY_FIELDS.includes(path)),
-    withDefaults: withKubeletDefaults,
+    withDefaults: (content) => withHealthChecksAsStored(withKubeletDefaults(content)),
     prepare: (documents) => withWorkflowsPlaced(documents.map(withMinorsAsTyped)),
   },
 

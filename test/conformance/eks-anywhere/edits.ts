@@ -251,7 +251,7 @@ export const edits: Scenario[] = [
     name: 'settings that no node reads replace nothing',
     start: lab(),
     acts: [
-      setting('Cluster', 'spec.machineHealthCheck.unhealthyMachineTimeout', '10m0s'),
+      setting('Cluster', 'spec.machineHealthCheck.unhealthyMachineTimeout', '10m'),
       setting('Cluster', 'spec.clusterNetwork.cniConfig.cilium.egressMasqueradeInterfaces', 'eth0'),
       setting('Cluster', 'spec.packages.disable', true),
       setting('Cluster', 'spec.licenseToken', 'example-token'),
