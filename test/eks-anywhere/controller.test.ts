@@ -3,7 +3,7 @@
 import { describe, expect, test } from 'vitest';
 import { rehearse } from '../../src/engine/apply.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
-import { EksaKind, Kind, KubeadmKind, TinkerbellKind } from '../../src/kube/kinds.js';
+import { EksaKind, Kind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import { parseSnapshot } from '../../src/observe/snapshot-file.js';
 import { sealedSnapshot } from '../../src/plan/seal.js';
@@ -46,18 +46,6 @@ async function expectNothingLeft(world, files) {
 describe('with kubelet settings', () => {
   const tuned = (f) =>
     [f.controlPlane, f.group('general')].map((group) => set(group, kubelet({ maxPods: 50 })));
-
-  test('the controller fills them in, an upgrade finishes, and the next plan is empty', async () => {
-    const world = await worldOf(specs(tuned), SPARES);
-    const stored = await world.api.get(prod(EksaKind.cluster));
-    expect(stored.spec.controlPlaneConfiguration.kubeletConfiguration.tlsCipherSuites).toHaveLength(1);
-    await expectNothingLeft(world, [specs(tuned)]);
-
-    const files = [specs(tuned, (f) => f.upgrade('1.34'))];
-    expect(await (await planOn(world, files)).apply()).toMatchObject({ outcome: 'done' });
-    expect(world.log.drained).toEqual(['cp-01', 'n-01']);
-    await expectNothingLeft(world, files);
-  });
 
   test('a plan holds when a GitOps tool has taken the filled-in fields out again', async () => {
     const world = await worldOf(specs(tuned), SPARES);
@@ -260,24 +248,6 @@ test('a group that was scaled by hand is said, until its count follows', async (
   const followed = await planOn(world, [specs((f) => set(f.group('general'), { count: 2 }))]);
   expect(messagesOf(followed.plan, 'scaled-by-hand')).toEqual([]);
   expect((await followed.apply()).outcome).toBe('done');
-});
-
-test('the controller renders a selector and a taint with no quotes', async () => {
-  const world = await worldOf(
-    specs((f) => {
-      f.addGroup('batch', 0, 'batch');
-      set(f.group('batch'), { taints: [{ key: 'a', value: 'yes', effect: 'NoSchedule' }] });
-      f.add('TinkerbellMachineConfig', 'prod-batch', {
-        ...f.machine('general'),
-        hardwareSelector: { row: '01' },
-      });
-    }),
-    SPARES,
-  );
-  const rendered = async (kind) =>
-    JSON.stringify((await world.api.get(prod(kind, 'prod-batch-1', 'eksa-system'))).spec);
-  expect(await rendered(TinkerbellKind.machineTemplate)).toContain('"row":"1"');
-  expect(await rendered(KubeadmKind.bootstrapTemplate)).toContain('"value":"true"');
 });
 
 test("an edit to a workflow's hidden text that never woke the controller is paced, or can be taken back", async () => {

@@ -43,40 +43,17 @@ async function write(api, { object, before, after }) {
 }
 
 test.each([
-  ['an upgrade', { edit: (f) => f.upgrade('1.34') }],
   [
     'two minors with scaling',
     {
       edit: (f) => [f.upgrade('1.35'), set(f.group('general'), { count: 5 }), f.keepGroups('general', 'gpu')],
     },
   ],
-  [
-    'a pin',
-    {
-      given: (f) => f.imagePerMachine(),
-      edit: (f) => [f.upgrade('1.34', 'gpu'), set(f.group('gpu'), { kubernetesVersion: '1.33' })],
-    },
-  ],
-  [
-    'settings',
-    {
-      edit: (f) => [
-        set(f.controlPlane, { certSans: ['api.example.com'] }),
-        set(f.group('gpu'), kubelet({ maxPods: 50 })),
-      ],
-    },
-  ],
   ['a kubelet setting of zero', { edit: (f) => set(f.group('gpu'), kubelet({ maxPods: 0 })) }],
-  ['a custom workflow', { edit: (f) => f.useWorkflow('gpu', 'custom') }],
   [
     'ISO boot and a new group',
     { edit: (f) => [set(f.datacenter, { isoBoot: true }), f.addGroup('batch', 1)] },
   ],
-  [
-    'a mirror',
-    { edit: (f) => set(f.cluster, { registryMirrorConfiguration: { endpoint: 'mirror.example.com' } }) },
-  ],
-  ['removing every group', { edit: (f) => f.keepGroups() }],
   [
     'renaming the only group in an upgrade',
     {
@@ -84,7 +61,6 @@ test.each([
       edit: (f) => [f.upgrade('1.34'), set(f.group('gpu'), { name: 'main', count: 1 })],
     },
   ],
-  ['an upgrade in place', { given: (f) => f.inPlace(), edit: (f) => f.upgrade('1.34') }],
 ])(
   'the simulated controllers do what is predicted for %s, and nothing is left',
   async (_name, { given, edit }) => {

@@ -7,8 +7,8 @@ import type { Objects } from '../../model/objects.js';
 import { redact } from '../../secrets/redact.js';
 import type { ClusterManager, ClusterSource, Rendering } from '../manager.js';
 import { renderEksAnywhere } from './assume.js';
-import { withHealthChecksAsStored } from './health-checks.js';
 import { withMinorsAsTyped, withWorkflowsPlaced } from './documents.js';
+import { withHealthChecksAsStored } from './health-checks.js';
 import {
   affinityIn,
   childrenOf,

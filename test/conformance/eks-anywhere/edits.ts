@@ -1,5 +1,6 @@
 // The table of edits in docs/eks-anywhere.md, row by row.
 import { expect } from 'vitest';
+import { EKSA_NAMESPACE, KubeadmKind } from '../../../src/kube/kinds.js';
 import { hostOf } from '../../../src/simulator/controllers/cluster-api/machines.js';
 import { minorOf } from '../../../src/support/version.js';
 import type { Edit, Files } from '../files.js';
@@ -233,6 +234,31 @@ export const edits: Scenario[] = [
       datacenter('skipLoadBalancerDeployment', true, CONTROL_PLANE_ROLLS),
       groups([group('batch', 1, 'web')], { gone: ['control-plane'], sizes: { batch: 1 } }),
       datacenter('skipLoadBalancerDeployment', undefined),
+    ],
+  },
+  {
+    name: "a new group's taint loses its quotes",
+    start: lab(),
+    acts: [
+      groups(
+        [
+          group('web', 1),
+          { ...group('batch', 1, 'web'), taints: [{ key: 'batch', value: 'yes', effect: 'NoSchedule' }] },
+        ],
+        {
+          findings: ['value-misread'],
+        sizes: { batch: 1 },
+          async also(stage) {
+            const name = (await stage.groups()).get('batch').bootstrap;
+            const { spec } = await stage.site.api.get({
+              ...KubeadmKind.bootstrapTemplate,
+              namespace: EKSA_NAMESPACE,
+              name,
+            });
+            expect(JSON.stringify(spec)).toContain('"value":"true"');
+          },
+        },
+      ),
     ],
   },
   {

@@ -9,6 +9,7 @@ import {
   CONTROL_PLANE,
   clusterNameOf,
   config,
+  group,
   lab,
   newImage,
   strategy,
@@ -101,18 +102,21 @@ export const refusals: Scenario[] = [
     ],
   },
   {
-    name: 'a file that still has `cni: cilium` is no change, though the webhook would refuse it',
-    start: lab(),
-    acts: [
+    name: 'Flux cannot apply a file that still has `cni: cilium`',
+    start: { ...lab(), flux: true },
+    acts: refused(
+      'spec-invalid',
       {
-        edit: [
-          cluster('spec.clusterNetwork.cniConfig', undefined),
-          cluster('spec.clusterNetwork.cni', 'cilium'),
-        ],
-        expect: {},
+        'a count': {
+          Cluster: {
+            'spec.clusterNetwork.cniConfig': undefined,
+            'spec.clusterNetwork.cni': 'cilium',
+            [`${WEB}.count`]: 2,
+          },
+        },
       },
-      { edit: cluster(`${WEB}.count`, 2), expect: { sizes: { web: 2 } } },
-    ],
+      'upstream',
+    ),
   },
   {
     name: 'spares that release a stalled edit are added behind the brakes',
@@ -184,9 +188,22 @@ export const refusals: Scenario[] = [
     start: lab(),
     acts: [stalls('image-version', cluster('spec.kubernetesVersion', '1.34'), 'ClusterInvalid')],
   },
+  {
+    name: 'a group on Bottlerocket, the default, is invalid at this version',
+    start: lab(),
+    acts: [stalls('spec-invalid', addGroupWithoutOsFamily, 'ClusterInvalid')],
+  },
 ];
 
 function removeWorkflowByHand({ site, files }: Stage) {
   const ref = { ...EksaKind.machineConfig, namespace: clusterNameOf(files), name: 'web' };
   return site.api.write({ verb: 'patch', ref, patch: { spec: { templateRef: null } } });
+}
+
+function addGroupWithoutOsFamily(files: Files): Files {
+  const web = files.objects.find(({ metadata }) => metadata.name === 'web');
+  return edited(files, {
+    'TinkerbellMachineConfig/batch': config(web.kind, 'batch', { ...web.spec, osFamily: undefined }),
+    Cluster: { 'spec.workerNodeGroupConfigurations': [group('web', 1), group('batch', 1)] },
+  });
 }

@@ -1,5 +1,5 @@
-import { MINUTE } from '../../../src/support/duration.js';
 import { EksaKind } from '../../../src/kube/kinds.js';
+import { MINUTE } from '../../../src/support/duration.js';
 import type { Backend, Site } from '../backend.js';
 import { simulated } from '../simulated.js';
 import { flux, kubectl, writeAll } from '../writers.js';
@@ -10,9 +10,17 @@ async function writeBackHealthChecks({ api }: Site, name: string): Promise<void>
   const ref = { ...EksaKind.cluster, namespace: name, name };
   const { machineHealthCheck, workerNodeGroupConfigurations: groups } = (await api.get(ref)).spec;
   const spec = {
-    machineHealthCheck: { nodeStartupTimeout: '20m0s', unhealthyMachineTimeout: '5m0s', maxUnhealthy: '100%', ...machineHealthCheck },
+    machineHealthCheck: {
+      nodeStartupTimeout: '20m0s',
+      unhealthyMachineTimeout: '5m0s',
+      maxUnhealthy: '100%',
+      ...machineHealthCheck,
+    },
     controlPlaneConfiguration: { machineHealthCheck: { maxUnhealthy: '100%' } },
-    workerNodeGroupConfigurations: groups.map((group) => ({ ...group, machineHealthCheck: { maxUnhealthy: '40%' } })),
+    workerNodeGroupConfigurations: groups.map((group) => ({
+      ...group,
+      machineHealthCheck: { maxUnhealthy: '40%' },
+    })),
   };
   await api.write({ verb: 'patch', ref, patch: { spec } });
 }

@@ -34,7 +34,7 @@ export const SPEC_KINDS = [
   awsIamConfig,
   fluxConfig,
 ];
-const STAGGER = 10 * SECOND;
+const STAGGER = 3 * SECOND;
 /** How many standstills make a stall, when the controller gives no reason. */
 const PATIENCE = 3;
 /** The controller looks at a busy cluster every ten seconds, so polling faster would only load the server. */

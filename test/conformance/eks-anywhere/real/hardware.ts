@@ -1,7 +1,8 @@
 // Stands in for Tinkerbell, Rufio and the servers, and for the kubelet that runs an in-place upgrader.
-import { hostOf } from '../../../../src/simulator/controllers/cluster-api/machines.js';
+
 import { EKSA_NAMESPACE, EksaKind, Kind, TinkerbellKind } from '../../../../src/kube/kinds.js';
 import { conditionOf, type KubeObject, refTo } from '../../../../src/kube/objects.js';
+import { hostOf } from '../../../../src/simulator/controllers/cluster-api/machines.js';
 import type { StandIn } from '../../real/stand-in.js';
 import type { WorkloadCluster } from '../../real/workload/cluster.js';
 
@@ -52,17 +53,28 @@ export const upgraders =
   (workloads: Map<string, WorkloadCluster>): StandIn =>
   ({ api, mirror }) =>
   async () => {
-    const containerStatuses = UPGRADER_CONTAINERS.map((name) => ({ name, state: { terminated: { exitCode: 0 } } }));
+    const containerStatuses = UPGRADER_CONTAINERS.map((name) => ({
+      name,
+      state: { terminated: { exitCode: 0 } },
+    }));
     for (const machine of mirror.all(Kind.machine)) {
       const store = workloads.get(machine.spec.clusterName)?.store;
       const named = (name: string) => ({ namespace: EKSA_NAMESPACE, name: `${name}-node-upgrader` });
       const pod = await store?.get({ ...Kind.pod, ...named(hostOf(machine)) });
       if (!pod || pod.status?.phase) continue;
-      const upgrade = await api.get({ ...EksaKind.cluster, kind: 'NodeUpgrade', ...named(machine.metadata.name) });
+      const upgrade = await api.get({
+        ...EksaKind.cluster,
+        kind: 'NodeUpgrade',
+        ...named(machine.metadata.name),
+      });
       const node = await store.get({ ...Kind.node, name: hostOf(machine) });
       await store.write(statusPatch(node, { nodeInfo: { kubeletVersion: upgrade.spec.kubernetesVersion } }));
       // The workload's API keeps nothing of a pod but its name.
-      await store.write({ verb: 'patch', ref: refTo(pod), patch: { spec: { nodeName: node.metadata.name } } });
+      await store.write({
+        verb: 'patch',
+        ref: refTo(pod),
+        patch: { spec: { nodeName: node.metadata.name } },
+      });
       await store.write(statusPatch(pod, { phase: 'Succeeded', containerStatuses }));
     }
   };
