@@ -87,7 +87,7 @@ describe('under InPlace', () => {
     await clock.sleep(MINUTE / 2);
     expect([...seen]).toEqual([]);
 
-    expect(await apply({ clock })).toMatchObject({ outcome: 'done' });
+    expect(await apply({ gate: false, clock })).toMatchObject({ outcome: 'done' });
     expect([seen.has(last), world.log.wiped]).toEqual([true, []]);
     await expectNothingLeft(world, files);
   });
@@ -108,7 +108,7 @@ describe('under InPlace', () => {
     });
     const { plan, apply } = await planOn(world, files);
     expect(rolled(plan)).toEqual([BOTH[1]]);
-    expect(await apply()).toMatchObject({ outcome: 'done' });
+    expect(await apply({ gate: false })).toMatchObject({ outcome: 'done' });
   });
 });
 
@@ -146,7 +146,7 @@ describe('an edit that has stalled for want of spares', () => {
     expect(await apply(refusing)).toMatchObject({ outcome: 'halted' });
     expect(world.log.events).toEqual([]);
 
-    expect(await apply()).toMatchObject({ outcome: 'done' });
+    expect(await apply({ gate: false })).toMatchObject({ outcome: 'done' });
     expect(world.log.drained).toEqual(['cp-01', 'n-01']);
     await expectNothingLeft(world, [specs((f) => f.newImage()), SPARES]);
   });

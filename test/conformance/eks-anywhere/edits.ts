@@ -243,11 +243,11 @@ export const edits: Scenario[] = [
       groups(
         [
           group('web', 1),
-          { ...group('batch', 1, 'web'), taints: [{ key: 'batch', value: 'yes', effect: 'NoSchedule' }] },
+          { ...group('batch', 1, 'web'), taints: [{ key: 'batch', value: 'True', effect: 'NoSchedule' }] },
         ],
         {
           findings: ['value-misread'],
-        sizes: { batch: 1 },
+          sizes: { batch: 1 },
           async also(stage) {
             const name = (await stage.groups()).get('batch').bootstrap;
             const { spec } = await stage.site.api.get({
