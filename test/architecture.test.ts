@@ -67,7 +67,7 @@ test('they use no clock, randomness, locale, environment or console', () => {
 });
 
 test('the simulator takes nothing from the planner, the applier, the views or the seams, not even a type', () => {
-  const forbidden = new RegExp(`^src/(planner|applier|api|${SEAMS.join('|')})/`);
+  const forbidden = new RegExp(`^src/(planner|applier|rollout|api|${SEAMS.join('|')})/`);
   expect(under('simulator').length).toBeGreaterThan(0);
   expect(chainsTo(forbidden, under('simulator'))).toEqual([]);
   expect(
@@ -139,7 +139,7 @@ test("only a step's own planner and handler, and the table of traits, branch on 
   // Any mention of a kind, except to make a step or to name its type.
   const mention = new RegExp(`(?<!kind: |StepOf<)'(${kinds})'|step\\.kind\\.\\w+\\(`);
   const branching = files.filter((file) => mention.test(codeOf(file)));
-  const own = /^src\/(planner\/(schedule|stack)\/|applier\/(handlers|pacing)\/|plan\/step)/;
+  const own = /^src\/(planner\/(schedule|stack)\/|applier\/(handlers|rollout)\/|plan\/step)/;
   expect(branching.length).toBeGreaterThan(0);
   expect(branching.filter((file) => !own.test(file))).toEqual([]);
 });

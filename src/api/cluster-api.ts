@@ -23,6 +23,7 @@ export const generationView = view({ observed: number('status.observedGeneration
 /** What a control plane and a worker group both have. */
 const GROUP = {
   replicas: number('spec.replicas'),
+  rolloutAfter: text({ v1beta1: 'spec.rolloutAfter', v1beta2: 'spec.rollout.after' }),
   machineCount: number('status.replicas'),
   readyCount: number('status.readyReplicas'),
   upToDateCount: number({ v1beta1: 'status.updatedReplicas', v1beta2: 'status.upToDateReplicas' }),
@@ -66,6 +67,7 @@ export const machineView = view({
   phase: text('status.phase'),
   node: text('status.nodeRef.name'),
   kubeletVersion: text('status.nodeInfo.kubeletVersion'),
+  drainStartedAt: text('status.deletion.nodeDrainStartTime'),
 });
 
 /** Cluster API's contract for any provider's machine. */

@@ -3,8 +3,9 @@ import type { KubeObject } from '../kube/objects.js';
 import { type Cluster, clusterKey, groupsOf, isUnrendered } from '../model/cluster.js';
 import type { Fleet } from '../model/fleet.js';
 import type { Group } from '../model/group.js';
-import { type Machine, nameInPlan } from '../model/machine.js';
+import { isAtBrake, type Machine, nameInPlan } from '../model/machine.js';
 import { isHeldByRefit } from '../model/marks.js';
+import { decide } from '../rollout/decide.js';
 import { systemClock } from '../support/clock.js';
 import { isDefined } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
@@ -14,9 +15,11 @@ import { isFinished } from './journal/journal.js';
 import { pack, readJournals, type StoredJournal, writeJournal } from './journal/stored.js';
 import { DEFAULT_LOCK_TIMEOUT, Lock } from './lock.js';
 import type { ApplyOptions } from './options.js';
-import { isEditedUnderHold, isHeldForClassEdit, markedObjects, unmark } from './pacing/marks.js';
-import { motionOf } from './pacing/motion.js';
-import { labelOf } from './pacing/round.js';
+import { execute, Targets } from './rollout/execute.js';
+import { isEditedUnderHold, isHeldForClassEdit, markedObjects, NO_OWNER, unmark } from './rollout/marks.js';
+import { stateOf } from './rollout/pace.js';
+import { readUnplanned } from './rollout/read.js';
+import { labelOf } from './rollout/rounds.js';
 import { readChosenClusters } from './scope.js';
 
 /** What the controllers will do to a cluster once refit's marks are removed. */
@@ -39,14 +42,18 @@ export async function abandonRuns(
   const api = lock.guard(options.api);
   await lock.acquire(lockTimeout);
   try {
-    const { marked, journals, abandonments } = await findLeftovers(api, only);
+    const { clusters, configs, journals, abandonments } = await findLeftovers(api, only);
     if (!sameJson(abandonments, [...approved])) {
       throw new RefitError(
         'plan-stale',
         'The clusters have changed since that was shown. Run abandon again.',
       );
     }
-    for (const object of marked) await unmark(api, object);
+    for (const object of configs) await unmark(api, object);
+    const readings = clusters.map((cluster) => readUnplanned(cluster, NO_OWNER));
+    const targets = new Targets(readings);
+    for (const action of decide(stateOf(readings, 'abandon')).actions)
+      await execute(action, targets, api, clock.now());
     const now = new Date(clock.now()).toISOString();
     for (const { cluster, plan, record } of journals) {
       const runs = record.runs.concat({ operator, startedAt: now, endedAt: now, outcome: 'abandoned' });
@@ -61,13 +68,16 @@ export async function abandonRuns(
 async function findLeftovers(api: KubeReader, only: readonly string[] | undefined) {
   const journals = await readJournals(api);
   const fleet = await readChosenClusters(api, journals, only);
-  const clusters = [...fleet.clusters.values()].filter((cluster) => markedIn(cluster, fleet).length > 0);
+  const clusters = [...fleet.clusters.values()].filter(
+    (cluster) => heldConfigs(cluster, fleet).length + markedObjects(cluster).length > 0,
+  );
   const keys = new Set(clusters.map(clusterKey));
   const isChosen = ({ cluster }: StoredJournal) => !only || (cluster && only.includes(cluster.name));
   const isOpen = ({ cluster, record }: StoredJournal) =>
     !isFinished(record) || (cluster && keys.has(clusterKey(cluster)));
   return {
-    marked: clusters.flatMap((cluster) => markedIn(cluster, fleet)),
+    clusters,
+    configs: clusters.flatMap((cluster) => heldConfigs(cluster, fleet)),
     journals: journals.filter(isChosen).filter(isOpen),
     abandonments: clusters.map((cluster) => ({
       cluster: cluster.name,
@@ -76,10 +86,12 @@ async function findLeftovers(api: KubeReader, only: readonly string[] | undefine
   };
 }
 
-function markedIn(cluster: Cluster, fleet: Fleet): KubeObject[] {
+function heldConfigs(cluster: Cluster, fleet: Fleet): KubeObject[] {
   const children = cluster.source?.configs ?? [];
-  const configs = children.map((child) => fleet.objects.get(child)).filter(isDefined);
-  return [...configs.filter(isHeldByRefit), ...markedObjects(cluster)];
+  return children
+    .map((child) => fleet.objects.get(child))
+    .filter(isDefined)
+    .filter(isHeldByRefit);
 }
 
 function consequencesFor(cluster: Cluster): string[] {
@@ -99,7 +111,7 @@ function consequencesForGroup(group: Group): string[] {
   if (object.metadata.deletionTimestamp && machines.length > 0) {
     return [`it is being removed, so ${names(machines)} will be drained at once.`];
   }
-  const { braked } = motionOf(group);
+  const braked = machines.filter(isAtBrake);
   const staying = machines.filter((machine) => !machine.deleting);
   const outdated = staying.filter((machine) => !machine.upToDate);
   const size = staying.filter((machine) => machine.node).length;

@@ -12,9 +12,9 @@ import { readJournals } from './journal/stored.js';
 import { DEFAULT_LOCK_TIMEOUT, isLocked, Lock } from './lock.js';
 import { Loop } from './loop.js';
 import type { ApplyOptions } from './options.js';
-import { holdStalled } from './pacing/stalled.js';
 import { describeProblems } from './preconditions.js';
 import { requireSameCluster, requireSound } from './refusals.js';
+import { holdStalled } from './rollout/stalled.js';
 import { PacedRun } from './run.js';
 import { faultsInFiles } from './writes.js';
 

@@ -10,17 +10,16 @@ import { endedSteps, repeatOf } from './earlier-runs.js';
 import type { StepState } from './handler.js';
 import { handlerOf } from './handlers/index.js';
 import { checkHostsAhead } from './host-checks.js';
-import { whyStillOpen } from './pacing/closing.js';
-import { markedObjects, ownerOfMark } from './pacing/marks.js';
-import { type ClusterRound, liveCluster, roundOf, roundsOf } from './pacing/round.js';
-import { stalledSincePlanning } from './pacing/stalled.js';
 import { type Problem, unmetPreconditions } from './preconditions.js';
+import { markedObjects, ownerOfMark } from './rollout/marks.js';
+import { type ClusterRound, liveCluster, roundOf, roundsOf } from './rollout/rounds.js';
+import { stalledSincePlanning } from './rollout/stalled.js';
 import type { PacedRun } from './run.js';
 import { readFleetFor } from './scope.js';
 import { faultsInFiles, readWrites, rememberSent } from './writes.js';
 
 /** Asks the step's handler. The last step of a round counts as running until the round's marks are removed. */
-export async function inspect(step: Step, run: PacedRun): Promise<StepState & { closes?: ClusterRound }> {
+export async function inspect(step: Step, run: PacedRun): Promise<StepState> {
   const state = run.finishing.has(step.id)
     ? ({ state: 'done' } as const)
     : await handlerOf(step).inspect(step, run);
@@ -28,8 +27,9 @@ export async function inspect(step: Step, run: PacedRun): Promise<StepState & { 
   const round = roundOf(step, run);
   if (round.steps.some((other) => other !== step && !run.done.has(other.id))) return state;
   run.finishing.add(step.id);
-  const message = whyStillOpen(round, run);
-  return message === undefined ? state : { state: 'running', message, closes: round };
+  const cluster = round.inert ? undefined : liveCluster(round, run);
+  if (!cluster || markedObjects(cluster, round.owner).length === 0) return state;
+  return { state: 'running', message: run.memory[round.key]?.awaited ?? 'lifting the brakes' };
 }
 
 /**

@@ -1,12 +1,14 @@
 import { failedWith } from '../kube/api.js';
 import type { Outcome } from '../plan/record.js';
+import type { Step } from '../plan/step.js';
 import { hasNoBrakes, isNodeStep } from '../plan/step-traits.js';
 import { SECOND } from '../support/duration.js';
 import { messageOf, RefitError } from '../support/errors.js';
 import { count, listOf } from '../support/words.js';
 import type { LoopEnd } from './loop.js';
-import { describeLeftovers, holdWorkers, liftIdleBrakes, removeUnusedMarks } from './pacing/parking.js';
-import { type ClusterRound, isWritten, roundsWith } from './pacing/round.js';
+import { describeLeftovers } from './rollout/advice.js';
+import { pace } from './rollout/pace.js';
+import { activeRounds, activeSteps, type WriteStage } from './rollout/rounds.js';
 import type { PacedRun } from './run.js';
 import { readFleetFor } from './scope.js';
 import { readWrites } from './writes.js';
@@ -28,7 +30,7 @@ export async function endingOf(end: LoopEnd, run: PacedRun): Promise<Ending> {
     case 'done':
       return ending('done', `Done: ${tally}.`);
     case 'parked': {
-      const leftovers = await withRetries(run, () => holdUntilNextRun(run, 'parked'));
+      const leftovers = await withRetries(run, () => standDown(run, ['rest', 'rest']));
       const reasons = run.options.park?.aborted ? [] : end.waits.slice(0, MOST_REASONS);
       const next = 'Run the same command to carry on.';
       return ending('parked', `Parked with ${tally} done.`, ...reasons, ...leftovers, next);
@@ -37,6 +39,7 @@ export async function endingOf(end: LoopEnd, run: PacedRun): Promise<Ending> {
       return ending(
         'interrupted',
         `Left with ${tally} done and the brakes on. ${whatStillDrains(run)}`,
+        ...(await leave(run)),
         'Run the same command to carry on, or "refit park" to bring the cluster to rest.',
       );
   }
@@ -51,9 +54,7 @@ function whatStillDrains(run: PacedRun): string {
 }
 
 export async function halt(error: unknown, run: PacedRun): Promise<Ending> {
-  const leftovers = await withRetries(run, () => holdUntilNextRun(run, 'halted')).catch((failure) => [
-    `The worker groups could not be held: ${messageOf(failure)}`,
-  ]);
+  const leftovers = await leave(run);
   if (!(error instanceof RefitError)) throw error;
   if (error.code === 'plan-stale') return ending('stale', error.message, ...leftovers);
   const next = 'Halted, with any brakes still on. Fix the cause, then run the same command to carry on.';
@@ -72,27 +73,30 @@ export async function withRetries<Result>(run: PacedRun, work: () => Promise<Res
   }
 }
 
-/**
- * Holds the worker groups, so that nothing moves until the next run. After a halt every brake stays on too. Gives what
- * the operator must know about the marks that are left.
- */
-async function holdUntilNextRun(run: PacedRun, how: 'parked' | 'halted'): Promise<string[]> {
-  const steps = run.unfinished.filter((step) => run.canStart(step));
-  const rounds = roundsWith(steps, run);
-  run.fleet = await readFleetFor(steps, run);
-  for (const round of rounds) {
-    if (isWritten(round, run)) await holdWorkers(round, run);
-    else if (await isUntouched(round, run)) await removeUnusedMarks(round, run);
-  }
-  if (how === 'parked') {
-    run.fleet = await readFleetFor(steps, run);
-    for (const round of rounds.filter((each) => isWritten(each, run))) await liftIdleBrakes(round, run);
-  }
-  return [...(await readFleetFor(run.unfinished, run)).clusters.values()].flatMap(describeLeftovers);
+/** Holds the worker groups and keeps every brake, so that nothing moves until the next run. */
+function leave(run: PacedRun): Promise<string[]> {
+  return withRetries(run, () => standDown(run, ['leave'])).catch((failure) => [
+    `The worker groups could not be held: ${messageOf(failure)}`,
+    'Claims are still open: a new spare can be wiped. Run "refit park" as soon as you can.',
+  ]);
 }
 
-/** Whether none of the round's specs is written. Never true under GitOps, where a merge may be on its way. */
-async function isUntouched({ spec, cluster }: ClusterRound, run: PacedRun): Promise<boolean> {
-  if (cluster.gitOps) return false;
-  return (await readWrites(spec?.writes ?? [], run)).every(({ state }) => state !== 'landed');
+/** Decides each request on a fresh reading. Gives what the operator must know about the marks that are left. */
+async function standDown(run: PacedRun, requests: readonly ('rest' | 'leave')[]): Promise<string[]> {
+  const steps = activeSteps(run);
+  const stages = new Map<Step, WriteStage>();
+  for (const { writer } of activeRounds(run, () => 'due')) {
+    if (!writer || stages.has(writer) || !run.canStart(writer)) continue;
+    const states = await readWrites(writer.writes, run);
+    stages.set(writer, states.some(({ state }) => state === 'landed') ? 'writing' : 'due');
+  }
+  for (const request of requests) {
+    run.fleet = await readFleetFor(steps, run);
+    await pace(
+      activeRounds(run, (writer) => stages.get(writer) ?? 'writing'),
+      run,
+      request,
+    );
+  }
+  return [...(await readFleetFor(run.unfinished, run)).clusters.values()].flatMap(describeLeftovers);
 }

@@ -60,7 +60,7 @@ class GateCheck {
 
   /** Discards an answer that is old, or from before the host last waited for something else. */
   #catchUp(now: number): void {
-    const { turn } = this.#run.readings;
+    const { turn } = this.#run;
     if (this.#lastPoll && turn - this.#lastPoll.turn <= 1) this.#waited += now - this.#lastPoll.at;
     else this.#forget();
     if (this.#answer?.passed && now - this.#answer.at > PASS_LASTS) this.#forget();

@@ -3,6 +3,7 @@ import type { Fleet } from '../model/fleet.js';
 import type { Bindings } from '../plan/bindings.js';
 import type { Plan } from '../plan/plan.js';
 import type { Step, StepKind, StepOf } from '../plan/step.js';
+import type { Wait } from '../rollout/state.js';
 import type { SecretSource } from '../secrets/redact.js';
 import type { Clock } from '../support/clock.js';
 import type { EventBody } from './events.js';
@@ -12,20 +13,21 @@ import type { StackOptions } from './handlers/stack/options.js';
 export type StepState =
   /** Not begun. Its preconditions are checked before it is advanced. */
   | { state: 'pending' }
-  /** The step has stalled once its `progress`, or else its message and count, is unchanged for longer than `patience`. */
-  | { state: 'running'; message: string; done?: number; total?: number; progress?: string }
+  /** The step has stalled once its `progress`, or else its message and count, is unchanged for longer than `patience`. `hasLanded`: its writes are made and have been read. */
+  | {
+      state: 'running';
+      message: string;
+      done?: number;
+      total?: number;
+      progress?: string;
+      hasLanded?: boolean;
+      wait?: Wait;
+    }
   | { state: 'done' }
   /** The cluster is neither before this step nor after it. Says what was expected and what was found. */
   | { state: 'stale'; message: string };
 
-/** Why a step cannot go on just now. */
-export interface Wait {
-  /** `turn`: for spares or a cap that other steps are using. `window`: for a later run. */
-  for: 'cluster' | 'gate' | 'turn' | 'window';
-  message: string;
-  /** A check has yet to answer, and none has refused. */
-  undecided?: boolean;
-}
+export type { Wait };
 
 /** What a handler has to work with. */
 export interface Run {
@@ -60,8 +62,10 @@ export interface Handler<Kind extends Step, Context extends Run = Run> {
   inspectAhead?(step: Kind, run: Context): Promise<StepState>;
   /** Says why a pending step must wait. Called before its preconditions are checked. */
   admit?(step: Kind, run: Context): Promise<Wait | undefined>;
+  /** Once its preconditions hold, and before any mark is set for it. */
+  dryRun?(step: Kind, run: Context): Promise<void>;
   /** Makes the step's next writes. The process may die after any of them. */
-  advance(step: Kind, run: Context): Promise<void>;
+  advance?(step: Kind, run: Context): Promise<unknown>;
   /** What an operator needs to see once the step has stalled. */
   explain?(step: Kind, run: Context): Promise<string>;
   /** Milliseconds without progress after which it has stalled, if not the run's host timeout. */

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { hostRefs } from '../hosts/registry.js';
 import { clusterKey } from '../model/cluster.js';
 import type { Fleet } from '../model/fleet.js';
-import { isBraked, type Machine, nameInPlan } from '../model/machine.js';
+import { isBraked, type Machine } from '../model/machine.js';
 import { observeDrains } from '../observe/drains.js';
 import { readScope } from '../observe/scope.js';
 import { CLUSTERS_AT_ONCE } from '../observe/workload.js';
@@ -16,12 +16,12 @@ import {
 } from '../plan/data-loss.js';
 import { changedServers, hostsTouchedBy } from '../plan/servers.js';
 import { clusterOf } from '../plan/step.js';
-import { type DrainingStep, givesUpDisks, isNodeStep } from '../plan/step-traits.js';
+import { type DrainingStep, givesUpDisks } from '../plan/step-traits.js';
 import { groupBy } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
-import { isPlanned } from './pacing/planned.js';
-import { liveGroup } from './pacing/round.js';
 import { type Problem, stalePlan } from './preconditions.js';
+import { drainedIn } from './rollout/listed.js';
+import { liveGroup } from './rollout/rounds.js';
 import type { PacedRun } from './run.js';
 
 /** Checks that the hosts of the unfinished steps are still the approved servers, and hold no local data. */
@@ -55,17 +55,15 @@ async function checkServers(run: PacedRun): Promise<Problem[]> {
   return serverProblems(await readScope(run.api, { hardwareNamespace, objects }), run);
 }
 
-function isYetToBeDrained(machine: Machine, step: DrainingStep, run: PacedRun): boolean {
-  if (machine.deleting && !isBraked(machine)) return false;
-  return isNodeStep(step) ? isPlanned(machine, step, run) : step.hosts.includes(nameInPlan(machine));
+function yetToBeDrainedIn(step: DrainingStep, run: PacedRun): (machine: Machine) => boolean {
+  const isDrained = drainedIn(step, run);
+  return (machine) => (!machine.deleting || isBraked(machine)) && isDrained(machine);
 }
 
 async function checkData(run: PacedRun): Promise<Problem[]> {
   const drains = run.unfinished
     .filter(givesUpDisks)
-    .flatMap((step) =>
-      drainsOf(step, liveGroup(step, run), (machine) => isYetToBeDrained(machine, step, run)),
-    );
+    .flatMap((step) => drainsOf(step, liveGroup(step, run), yetToBeDrainedIn(step, run)));
   const byCluster = groupBy(drains, ({ step }) => clusterKey(clusterOf(step)));
   return (await pLimit(CLUSTERS_AT_ONCE).map(byCluster.values(), (each) => checkCluster(each, run))).flat();
 }

@@ -1,18 +1,25 @@
 import { failedWith } from '../kube/api.js';
 import type { Step } from '../plan/step.js';
-import { isComponentStep, isNodeStep } from '../plan/step-traits.js';
+import {
+  isComponentStep,
+  isDrainingStep,
+  isNodeStep,
+  specsWrittenBy,
+  traitsOf,
+} from '../plan/step-traits.js';
+import type { Decision } from '../rollout/state.js';
 import { MINUTE, SECOND } from '../support/duration.js';
 import { inspect } from './assess.js';
-import type { Wait } from './handler.js';
+import type { StepState, Wait } from './handler.js';
 import { handlerOf } from './handlers/index.js';
 import { requireApprovedServers } from './host-checks.js';
 import type { Lock } from './lock.js';
-import { close } from './pacing/closing.js';
-import { guard } from './pacing/guard.js';
-import { roundsWith } from './pacing/round.js';
-import { minutesLeft } from './pacing/timing.js';
 import { stalePlan, unmetPreconditions } from './preconditions.js';
 import { Reporter } from './reporter.js';
+import { type Driver, pace, READINGS } from './rollout/pace.js';
+import { activeRounds, activeSteps, liveGroup, type WriteStage } from './rollout/rounds.js';
+import { minutesLeft } from './rollout/timing.js';
+import { trackHosts } from './rollout/tracking.js';
 import type { PacedRun } from './run.js';
 import { readFleetFor } from './scope.js';
 import { Watchdog } from './watchdog.js';
@@ -20,18 +27,24 @@ import { Watchdog } from './watchdog.js';
 const DEFAULT_POLL_INTERVAL = SECOND;
 /** Longer than a management cluster is unreachable while it replaces its own control plane. */
 const LONGEST_OUTAGE = 15 * MINUTE;
+/** The watchdog's deadlines are noticed at most this late. */
+const LONGEST_SLEEP = 5 * MINUTE;
 
 /** What a step did with its turn. */
 type Activity = 'finished' | 'working' | Wait;
 
 export type LoopEnd = { outcome: 'done' | 'interrupted' } | { outcome: 'parked'; waits: string[] };
 
-/** Each turn reads the clusters, guards them, and gives every startable step one move. */
+type Unfinished = Extract<StepState, { state: 'pending' | 'running' }>;
+
+/** Each turn reads the clusters, has `decide` pace them, and gives every other startable step one move. */
 export class Loop {
   readonly #run: PacedRun;
   readonly #lock: Lock;
   readonly #reporter: Reporter;
   readonly #watchdog: Watchdog;
+  /** Set if, until then, only a change to the clusters can give the loop work. */
+  #wakeAt: number | undefined;
 
   constructor(run: PacedRun, lock: Lock) {
     this.#run = run;
@@ -45,20 +58,23 @@ export class Loop {
     const run = this.#run;
     const { pollInterval = DEFAULT_POLL_INTERVAL, leave } = run.options;
     let lastContact = run.clock.now();
+    let parkedTurns = 0;
     while (run.done.size < run.plan.steps.length) {
       if (leave?.aborted) return { outcome: 'interrupted' };
+      this.#wakeAt = undefined;
       try {
         const activities = await this.#turn();
         lastContact = run.clock.now();
         const waits = reasonsToPark(activities);
-        if (run.readings.stableFor('parked', waits.length > 0)) return { outcome: 'parked', waits };
+        parkedTurns = waits.length > 0 ? parkedTurns + 1 : 0;
+        if (parkedTurns === READINGS) return { outcome: 'parked', waits };
         if ([...activities.values()].includes('finished')) continue;
       } catch (error) {
         const hasLasted = run.clock.now() - lastContact > LONGEST_OUTAGE;
         if (hasLasted || !failedWith(error, 'conflict', 'unavailable')) throw error;
         if (error.failure === 'unavailable') this.#reporter.outage(error.message);
       }
-      await run.clock.sleep(pollInterval);
+      await run.clock.sleep(pollInterval, parkedTurns > 0 ? undefined : this.#wakeAt);
     }
     return { outcome: 'done' };
   }
@@ -68,90 +84,164 @@ export class Loop {
     await this.#lock.keep();
     await run.journal.save(run.api);
     run.collectFailures();
-    const startable = run.unfinished.filter((step) => run.canStart(step));
-    run.fleet = await readFleetFor(startable, run);
-    run.nextTurn();
+    const steps = activeSteps(run);
+    run.fleet = await readFleetFor(steps, run);
+    this.#reporter.contact();
+    const activities = new Map<Step, Activity>();
+    const states = await this.#inspect(
+      steps.filter((step) => run.canStart(step)),
+      activities,
+    );
+    // The clusters were read before those steps were seen to be done, and so may not show their results.
+    if (activities.size > 0) return activities;
 
-    for (const round of roundsWith(startable, run)) await guard(round, run);
+    run.turn += 1;
     // The spares were just read, and a controller may claim one at any moment.
     requireApprovedServers(run.fleet, run);
-    const activities = new Map<Step, Activity>();
-    for (const step of startable) {
+    const { wakeAt = Number.POSITIVE_INFINITY } = await this.#pace(states, activities);
+    for (const [step, state] of states) {
       if (run.options.leave?.aborted) break;
-      // A conflict on one object should not hold up the other steps. This one tries again next turn.
-      const activity = await this.#drive(step).catch((error) => {
-        if (!failedWith(error, 'conflict')) throw error;
-        return 'working' as const;
-      });
+      const activity = activities.get(step) ?? (await this.#drive(step, state));
       activities.set(step, activity);
-      await this.#watchdog.check(step, isWait(activity) ? activity.for : 'cluster');
+      if (activity !== 'finished')
+        await this.#watchdog.check(step, isWait(activity) ? activity.for : 'cluster');
     }
-    this.#reporter.contact();
     this.#reporter.estimate(minutesLeft(run));
+    if ([...activities].every(waitsForMachines))
+      this.#wakeAt = Math.min(wakeAt, run.clock.now() + LONGEST_SLEEP);
     return activities;
   }
 
-  async #drive(step: Step): Promise<Activity> {
+  /** Gives the states of the steps that are not done. */
+  async #inspect(steps: readonly Step[], activities: Map<Step, Activity>): Promise<Map<Step, Unfinished>> {
     const run = this.#run;
-    const state = await inspect(step, run);
-    switch (state.state) {
-      case 'stale':
-        throw stalePlan([{ step: step.id, message: state.message }]);
-      case 'done':
-        run.running.delete(step.id);
-        run.done.add(step.id);
-        this.#watchdog.see(step, 'done', 'done');
-        this.#reporter.finish(step);
-        return 'finished';
-      case 'running':
-        run.running.add(step.id);
-        this.#watchdog.see(step, state.progress ?? `${state.message} ${state.done}`, state.message);
-        this.#reporter.start(step);
-        this.#reporter.report(step, state);
-        if (!state.closes) return this.#advance(step);
-        await close(state.closes, run);
-        return 'working';
-      case 'pending':
-        run.running.delete(step.id);
-        return this.#start(step);
+    const states = new Map<Step, Unfinished>();
+    for (const step of steps) {
+      const wasFinishing = run.finishing.has(step.id);
+      const state = await inspect(step, run);
+      if (state.state === 'stale') throw stalePlan([{ step: step.id, message: state.message }]);
+      if (state.state === 'done' || run.finishing.has(step.id) !== wasFinishing)
+        activities.set(step, 'finished');
+      if (state.state !== 'done') {
+        states.set(step, state);
+        continue;
+      }
+      run.running.delete(step.id);
+      run.done.add(step.id);
+      this.#watchdog.see(step, 'done', 'done');
+      this.#reporter.finish(step);
+    }
+    return states;
+  }
+
+  async #pace(states: ReadonlyMap<Step, Unfinished>, activities: Map<Step, Activity>): Promise<Decision> {
+    const run = this.#run;
+    const stateOf = (step: Step) => states.get(step) ?? { state: 'pending' };
+    const driver: Driver = {
+      begin: (step) => this.#begin(step),
+      write: async (step) => activities.set(step, await this.#advance(step, stateOf(step))),
+      finish: (step) => {
+        run.finishing.add(step.id);
+        activities.set(step, 'finished');
+      },
+      report: async (step, { wait, isPending, motion }) => {
+        const state = {
+          ...stateOf(step),
+          state: 'running',
+          message: motion || 'watching the machines',
+          wait,
+        } as const;
+        activities.set(step, wait && isPending ? this.#wait(step, wait) : await this.#advance(step, state));
+      },
+    };
+    const rounds = activeRounds(run, (writer) => stageOf(stateOf(writer)));
+    // A cluster's journal must be that of the plan whose marks it bears, or `park` would follow another plan.
+    const written = rounds.filter(({ stage }) => stage === 'written' || stage === 'over');
+    for (const { id } of written.flatMap(({ round }) => round.steps)) run.journal.takeOver(id);
+    await run.journal.save(run.api);
+    return pace(rounds, run, undefined, driver);
+  }
+
+  /** Gives a step one move, unless `decide` does, or the step only waits for its round to close. */
+  async #drive(step: Step, state: Unfinished): Promise<Activity> {
+    const run = this.#run;
+    const handler = handlerOf(step);
+    if (isPaced(step) || run.finishing.has(step.id)) return this.#watch(step, state);
+    try {
+      if (state.state === 'pending') {
+        const wait = waitForNextRun(step, run) ?? (await handler.admit?.(step, run));
+        if (wait) return this.#wait(step, wait);
+        await this.#begin(step);
+      }
+      return await this.#advance(step, state);
+    } catch (error) {
+      // A conflict on one object should not hold up the other steps. This one tries again next turn.
+      if (!failedWith(error, 'conflict')) throw error;
+      return 'working';
     }
   }
 
-  async #start(step: Step): Promise<Activity> {
+  #wait(step: Step, wait: Wait): Wait {
+    this.#run.running.delete(step.id);
+    // The reason for waiting may keep changing, which is not progress.
+    this.#watchdog.see(step, 'waiting', wait.message);
+    this.#reporter.report(step, wait);
+    return wait;
+  }
+
+  async #begin(step: Step): Promise<void> {
     const run = this.#run;
-    const wait = waitForNextRun(step, run) ?? (await handlerOf(step).admit?.(step, run));
-    if (wait) {
-      // The reason for waiting may keep changing, which is not progress.
-      this.#watchdog.see(step, 'waiting', wait.message);
-      this.#reporter.report(step, wait);
-      return wait;
-    }
     const problems = await unmetPreconditions([step], run);
     if (problems.length > 0) throw stalePlan(problems);
     run.running.add(step.id);
-    run.starting.add(step.id);
-    run.admitted.add(step.id);
     this.#watchdog.see(step, 'starting', 'its first write has no effect');
     this.#reporter.start(step);
+    if (isNodeStep(step)) trackHosts(step, liveGroup(step, run), run, true);
     // `status` and `park` find the marks through the journal, so it is saved before any is set.
     await run.journal.save(run.api);
-    return this.#advance(step);
+    await handlerOf(step).dryRun?.(step, run);
   }
 
-  async #advance(step: Step): Promise<Activity> {
-    await handlerOf(step).advance(step, this.#run);
+  async #advance(step: Step, state: Unfinished): Promise<Activity> {
+    const activity = this.#watch(step, state);
+    await handlerOf(step).advance?.(step, this.#run);
     this.#run.advanced.add(step.id);
-    return this.#run.waits.get(step.id) ?? 'working';
+    return activity;
   }
+
+  #watch(step: Step, state: Unfinished): Activity {
+    if (state.state === 'pending') return 'working';
+    const { wait, message, done, total, progress = `${message} ${done}` } = state;
+    this.#run.running.add(step.id);
+    this.#watchdog.see(step, progress, wait?.message ?? message);
+    this.#reporter.start(step);
+    this.#reporter.report(step, { message: wait?.message ?? message, done, total });
+    return wait ?? 'working';
+  }
+}
+
+/** It can start a drain or a rollout, so `decide` says when it begins and advances. */
+function isPaced(step: Step): boolean {
+  return (
+    isDrainingStep(step) || specsWrittenBy(step) !== undefined || Boolean(traitsOf(step).reaches?.length)
+  );
+}
+
+function waitsForMachines([step, activity]: [Step, Activity]): boolean {
+  return isWait(activity) && activity.for !== 'cluster' ? activity.for !== 'gate' : isNodeStep(step);
+}
+
+function stageOf(state: Unfinished): WriteStage {
+  if (state.state === 'pending') return 'due';
+  return state.hasLanded ? 'written' : 'writing';
 }
 
 function isWait(activity: Activity): activity is Wait {
   return typeof activity === 'object';
 }
 
-/** Node steps decide for themselves, since a control plane is never parked. */
 function waitForNextRun(step: Step, run: PacedRun): Wait | undefined {
-  if (!run.stopping || isNodeStep(step)) return undefined;
+  if (!run.stopping) return undefined;
   const isMidway = isComponentStep(step) && step.needs.some((need) => run.advanced.has(need));
   return isMidway ? undefined : { for: 'window', message: 'left for the next run' };
 }

@@ -4,7 +4,7 @@ import { type ApplyResult, runPlan } from './apply.js';
 import { joinClusterPlans } from './journal/by-cluster.js';
 import { readJournals } from './journal/stored.js';
 import type { ApplyOptions } from './options.js';
-import { markedObjects } from './pacing/marks.js';
+import { markedObjects } from './rollout/marks.js';
 import { readChosenClusters } from './scope.js';
 
 /**

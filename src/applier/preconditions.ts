@@ -3,7 +3,7 @@ import { readScope, type Scope } from '../observe/scope.js';
 import { unmet } from '../plan/checks.js';
 import type { Precondition } from '../plan/precondition.js';
 import type { Step } from '../plan/step.js';
-import { groupBy, isDefined } from '../support/collections.js';
+import { groupBy } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import type { PacedRun } from './run.js';
 import { scopeOfClusters } from './scope.js';
@@ -43,10 +43,10 @@ export async function unmetPreconditions(steps: readonly Step[], run: PacedRun):
       isDone: (id: string) => run.done.has(id),
       resumed: run.journal.step(step.id)?.startedAt !== undefined,
     };
-    const messages = step.preconditions
-      .map((condition) => unmet(condition, fleet, progress))
-      .filter(isDefined);
-    return messages.map((message) => ({ step: step.id, message }));
+    return step.preconditions.flatMap((condition) => {
+      const message = unmet(condition, fleet, progress);
+      return message ? { step: step.id, message, ...(condition.check === 'bmcs' && { isOfBmc: true }) } : [];
+    });
   });
 }
 
@@ -54,6 +54,8 @@ export async function unmetPreconditions(steps: readonly Step[], run: PacedRun):
 export interface Problem {
   step: string;
   message: string;
+  /** The plan holds again once the BMC answers. */
+  isOfBmc?: boolean;
 }
 
 /** Steps share preconditions, so each message is given once, with the first step that has it. */
@@ -61,9 +63,15 @@ export function describeProblems(problems: readonly Problem[]): string {
   const lines = [...groupBy(problems, ({ message }) => message)].map(
     ([message, [first]]) => `  ${first?.step}: ${message}`,
   );
-  return ['The plan no longer holds. Make a new one.', ...lines].join('\n');
+  const headline = problems.every(({ isOfBmc }) => isOfBmc)
+    ? 'A BMC does not answer. Mend it, and then run the same command: the plan still holds.'
+    : 'The plan no longer holds. Make a new one.';
+  return [headline, ...lines].join('\n');
 }
 
 export function stalePlan(problems: readonly Problem[]): RefitError {
-  return new RefitError('plan-stale', describeProblems(problems));
+  return new RefitError(
+    problems.every(({ isOfBmc }) => isOfBmc) ? 'step-failed' : 'plan-stale',
+    describeProblems(problems),
+  );
 }

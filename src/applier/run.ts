@@ -2,15 +2,15 @@ import type { KubeApi } from '../kube/api.js';
 import { type Fleet, readFleet } from '../model/fleet.js';
 import type { Plan } from '../plan/plan.js';
 import type { Step } from '../plan/step.js';
+import type { Memory, Request } from '../rollout/state.js';
 import type { SecretSource } from '../secrets/redact.js';
 import { type Clock, systemClock } from '../support/clock.js';
 import { HOUR, MINUTE } from '../support/duration.js';
 import type { EventBody } from './events.js';
-import type { Run, Wait } from './handler.js';
+import type { Run } from './handler.js';
 import { Journal } from './journal/journal.js';
 import type { StoredJournal } from './journal/stored.js';
 import type { ApplyOptions } from './options.js';
-import { Readings } from './readings.js';
 
 type Task = { state: 'running' | 'finished' } | { state: 'failed'; error: unknown };
 
@@ -23,26 +23,18 @@ export class PacedRun implements Run {
   readonly secrets: SecretSource;
   readonly options: ApplyOptions;
   readonly journal: Journal;
-  readonly readings: Readings;
   fleet: Fleet;
+  /** What `decide` keeps from one turn to the next. */
+  memory: Memory = {};
+  turn = 0;
 
   /** Step ids. */
   readonly done = new Set<string>();
   readonly running = new Set<string>();
-  /** Steps that this run has started, having checked the window. */
-  readonly admitted = new Set<string>();
   /** Steps that this run has advanced. */
   readonly advanced = new Set<string>();
-  /** Steps that are advanced for the first time in this turn. */
-  readonly starting = new Set<string>();
   /** Steps that have done their work, and wait only for their round's marks to be removed. */
   readonly finishing = new Set<string>();
-  /** Hosts let go in this turn, which no reading shows yet. */
-  letGoThisTurn = 0;
-  /** The keys of rounds that have only their marks left to clear. */
-  readonly closing = new Set<string>();
-  /** What kept a running step from its next move when it was last advanced. */
-  readonly waits = new Map<string, Wait>();
 
   /** By cluster name, why its hosts could not be checked for local data ahead of their drains. */
   readonly unread = new Map<string, string>();
@@ -50,6 +42,8 @@ export class PacedRun implements Run {
   /** Aborted when the run is over, so that nothing it started outlives it. */
   readonly ended = new AbortController();
 
+  readonly #steps: ReadonlyMap<string, Step>;
+  readonly #wasToldToPark: boolean;
   readonly #values = new Map<string, unknown>();
   readonly #tasks = new Map<string, Task>();
 
@@ -61,8 +55,15 @@ export class PacedRun implements Run {
     this.simulated = options.simulated ?? false;
     this.secrets = options.secrets ?? (() => undefined);
     this.journal = new Journal(plan, journals, this.clock, this.simulated);
-    this.readings = new Readings(this.clock);
     this.fleet = readFleet([], plan.hardwareNamespace);
+    this.#steps = new Map(plan.steps.map((step) => [step.id, step]));
+    this.#wasToldToPark = options.park?.aborted === true;
+  }
+
+  /** A run that is started to park finishes the swaps that have begun. One that is interrupted drains no further worker. */
+  get request(): Request {
+    if (this.#wasToldToPark) return 'park';
+    return this.options.park?.aborted ? 'stop' : 'run';
   }
 
   /** Nothing new is to be started: the operator has said so, or the window has closed. */
@@ -82,10 +83,10 @@ export class PacedRun implements Run {
     return !this.done.has(id) && needs.every((need) => this.done.has(need));
   }
 
-  nextTurn(): void {
-    this.readings.nextTurn();
-    this.starting.clear();
-    this.letGoThisTurn = 0;
+  step(id: string | undefined): Step {
+    const step = this.#steps.get(id ?? '');
+    if (!step) throw new Error(`step ${id} is not in the plan`);
+    return step;
   }
 
   fits(milliseconds: number): boolean {

@@ -8,10 +8,9 @@ import { readScope } from '../observe/scope.js';
 import type { Plan } from '../plan/plan.js';
 import type { Step } from '../plan/step.js';
 import { clustersOf } from '../plan/step-traits.js';
-import { isDefined } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import type { StoredJournal } from './journal/stored.js';
-import { roundsWith } from './pacing/round.js';
+import { roundsWith, selectorsOf } from './rollout/rounds.js';
 import type { PacedRun } from './run.js';
 
 /** These clusters, with the sources that they are rendered from. */
@@ -27,12 +26,12 @@ export function scopeOfClusters(clusters: readonly ClusterId[], plan: Plan) {
 
 /** The clusters that these steps work on, and the spares that their rounds could claim. */
 export function readFleetFor(steps: readonly Step[], run: PacedRun): Promise<Fleet> {
-  const pools = roundsWith(steps, run).flatMap((round) => [
-    ...round.gate,
-    ...round.nodeSteps.map((step) => step.pool),
-  ]);
-  const selectors = pools.filter(isDefined).map((pool) => pool.selector);
-  return readScope(run.api, { ...scopeOfClusters(steps.flatMap(clustersOf), run.plan), selectors });
+  const selectors = roundsWith(steps, run).flatMap(selectorsOf);
+  return readScope(run.api, {
+    ...scopeOfClusters(steps.flatMap(clustersOf), run.plan),
+    selectors,
+    earlier: run.fleet,
+  });
 }
 
 /** The clusters of these names, or else all of them. */

@@ -10,11 +10,11 @@ import { clustersOf, drainedBy } from '../plan/step-traits.js';
 import { type Clock, systemClock } from '../support/clock.js';
 import { isDefined } from '../support/collections.js';
 import type { HostPhase } from './events.js';
-import { phaseOf } from './handlers/nodes/tracking.js';
 import { readJournals, type StoredJournal } from './journal/stored.js';
 import { lockHolder } from './lock.js';
-import { describeLeftovers } from './pacing/parking.js';
-import { labelOf } from './pacing/round.js';
+import { describeLeftovers } from './rollout/advice.js';
+import { labelOf } from './rollout/rounds.js';
+import { phaseOf } from './rollout/tracking.js';
 import { scopeOfClusters } from './scope.js';
 
 /** One cluster's latest plan. Without `cluster`, the steps on hardware and management components. */

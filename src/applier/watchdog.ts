@@ -1,8 +1,10 @@
-import type { Step } from '../plan/step.js';
+import { isUnrendered } from '../model/cluster.js';
+import { isClusterStep, type Step } from '../plan/step.js';
 import { formatDuration } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
 import type { Wait } from './handler.js';
 import { handlerOf } from './handlers/index.js';
+import { liveCluster, roundOf } from './rollout/rounds.js';
 import type { PacedRun } from './run.js';
 
 interface Watch {
@@ -48,7 +50,10 @@ export class Watchdog {
     const explanation = await handlerOf(step)
       .explain?.(step, run)
       .catch(() => undefined);
-    throw new RefitError('step-failed', explanation ? `${headline}\n${explanation}` : headline);
+    throw new RefitError(
+      'step-failed',
+      [headline, explanation, managersPart(step, run)].filter(Boolean).join('\n'),
+    );
   }
 
   #patience(step: Step, waitsFor: Wait['for']): number {
@@ -57,4 +62,16 @@ export class Watchdog {
     // Longer, so that the step which it waits for times out first and is the one reported.
     return waitsFor === 'turn' ? 2 * hostTimeout : Number.POSITIVE_INFINITY;
   }
+}
+
+/** What the cluster's manager says, if the step may be waiting for it. */
+function managersPart(step: Step, run: PacedRun): string | undefined {
+  const cluster = isClusterStep(step) ? liveCluster(roundOf(step, run), run) : undefined;
+  if (!cluster) return undefined;
+  const { manager, rendering, name } = cluster;
+  const next = 'Mend that, or plan and apply the files as they were.';
+  if (rendering.failure)
+    return `The ${manager.title} controller reports of ${name}: ${rendering.failure}\n${next}`;
+  if (!isUnrendered(cluster)) return undefined;
+  return `The ${manager.title} controller has not finished a pass over ${name}, and reports no failure. Its log says why. ${next}`;
 }

@@ -25,8 +25,6 @@ export interface ControlPlaneProfile extends Upstream {
   /** Where a control plane keeps what its machines are configured from. */
   settingsPath?: string;
   strategyOf(written: Json | undefined): Strategy;
-  /** Why it is unsafe to have only `serving` of its members healthy, or nothing if that is safe. */
-  checkQuorum(serving: number, members: number): string | undefined;
   /** What a snapshot keeps of its state in the workload cluster, without secrets. */
   observeWorkload?(workload: KubeReader, hider: Hider): Promise<KubeObject[]>;
 }

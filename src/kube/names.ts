@@ -20,6 +20,7 @@ export const Annotation = {
   autoscalerMax: 'cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size',
   replicasManagedBy: 'cluster.x-k8s.io/replicas-managed-by',
   preDrainHookPrefix: 'pre-drain.delete.hook.machine.cluster.x-k8s.io',
+  controlPlaneCleanup: 'pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup',
   lastApplied: 'kubectl.kubernetes.io/last-applied-configuration',
 } as const;
 

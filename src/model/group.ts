@@ -34,7 +34,7 @@ export interface Group {
 }
 
 /** The fields of a MachineDeployment or MachineSet whose change replaces machines. */
-function machineTemplateKey(set: Workers): string {
+export function machineTemplateKey(set: Workers): string {
   const references = [set.template, set.bootstrap].map((ref) => ref && objectKey(ref));
   return JSON.stringify([...references, set.version, set.failureDomain, set.bootstrapSecret]);
 }

@@ -73,6 +73,11 @@ export function isBraked(machine: Machine): boolean {
   return annotationOf(machine.object, Mark.brake) !== undefined;
 }
 
+/** Marked for deletion, and stopped by its brake. No brake stops a Machine without a Node. */
+export function isAtBrake(machine: Machine): boolean {
+  return machine.deleting && machine.node !== undefined && isBraked(machine);
+}
+
 /** Outdated, or marked for deletion and left at a brake by an earlier run. */
 export function isDueToGo(machine: Machine): boolean {
   return !machine.upToDate || (machine.deleting && isBraked(machine));

@@ -11,6 +11,10 @@ export const Mark = {
   shield: 'refit.dev/shield',
   /** Beside a `delete-machine` that refit set on a Machine that is to leave. */
   leaving: 'refit.dev/leaving',
+  /** On a group: the machine template that was compared with the plan, and the step that it was released for. */
+  seal: 'refit.dev/seal',
+  /** On a Machine that was there before its group was released. */
+  original: 'refit.dev/original',
   /** On Hardware whose selector labels refit took off, so that a later plan still knows to remove it. */
   fenced: 'refit.dev/fenced',
   /** Changing its value makes EKS Anywhere's controller reconcile the Cluster. */

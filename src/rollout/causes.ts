@@ -5,7 +5,7 @@ import type { Group, Machine, Task } from './state.js';
 /** Why a Machine may go, and the checks that come first. */
 export interface Cause {
   /** Whether this is a reason for the task to drain the Machine. */
-  planned?(machine: Machine, task: Task): boolean;
+  planned?(machine: Machine, task: Pick<Task, 'kind'>): boolean;
   /** Whether it is a reason with no task. A brake must not delay these. */
   routine?(machine: Machine, group: Group): boolean;
   /** How a notice words a routine cause. */
@@ -66,7 +66,7 @@ export function causeOf(machine: Machine, group: Group): { cause: Cause; task?: 
   return undefined;
 }
 
-export function plannedCause(machine: Machine, task: Task): Cause | undefined {
+export function plannedCause(machine: Machine, task: Pick<Task, 'kind'>): Cause | undefined {
   return IN_ORDER.find((cause) => cause.planned?.(machine, task));
 }
 

@@ -11,10 +11,11 @@ import {
   namesOf,
   outdatedIn,
   paceOf,
+  stayingIn,
   timeToWriteRound,
 } from './groups.js';
 import { isCanaryHealthy, isParking, timeToLetGo } from './pace.js';
-import { checkClaims, checkSpares, demandOf, demandsOfWriting } from './spares.js';
+import { checkClaims, checkQueue, checkSpares, demandsOfWriting } from './spares.js';
 import type { Answer, Machine, Round, Task, Wait } from './state.js';
 import { rankOf, type Turn } from './turn.js';
 import { runsToItsEnd, timeToStart } from './window.js';
@@ -38,7 +39,9 @@ const BEFORE_DRAIN = {
   },
 
   canary({ turn, group, machine }) {
-    if (isCanaryHealthy(group, turn) || blocksHealing(machine, group)) return 'pass';
+    // A new Machine that has failed is replaced only once it has gone.
+    const isFailedCanary = machine.upToDate && machine.failed;
+    if (isCanaryHealthy(group, turn) || isFailedCanary || blocksHealing(machine, group)) return 'pass';
     // With no surge there is no replacement until a host has gone, so the first goes alone.
     // The same holds while an earlier rollout's machine takes up the surge.
     const needsRoom = group.maxUnavailable > 0 || dueToGo(group).length > group.replicas;
@@ -110,7 +113,7 @@ const BEFORE_RELEASE = {
       ? until('somebody else has paused the group, and refit lifts only its own pauses')
       : 'pass',
 
-  spares: ({ turn, group, task }) => checkSpares(demandOf(group, task), group.round, turn),
+  spares: ({ turn, group, task }) => checkQueue(group, task, turn),
 
   claims: ({ turn, task }) => checkClaims(task, turn),
 
@@ -123,8 +126,18 @@ const BEFORE_WRITE = {
 
   /** A held control plane does not remove the etcd member of a deleting Machine, which would then never go. */
   controlPlaneAtRest({ turn, round }) {
-    const [leaving] = turn.groupsOf(round).find(({ role }) => role === 'control-plane')?.draining ?? [];
+    const [leaving] =
+      turn.groupsOf(round).find(({ role, hold }) => role === 'control-plane' && hold === 'none')?.draining ??
+      [];
     return leaving ? until(`waiting for control-plane Machine ${leaving.name} to finish deleting`) : 'pass';
+  },
+
+  /** Such a group would start, with no checks, whenever its pause was lifted. */
+  nonePaused({ round }) {
+    const paused = round.groups.find(({ hold, tasks }) => hold === 'foreign' && tasks.length > 0);
+    return paused
+      ? until(`somebody else has paused ${paused.label}, and refit lifts only its own pauses`)
+      : 'pass';
   },
 
   writeSpares: ({ turn, round }) => checkSpares(demandsOfWriting(round, turn), round, turn),
@@ -170,30 +183,33 @@ function servingWithout(machine: Machine, { serving }: LiveGroup): number {
 }
 
 /**
- * A control plane remediates nothing while a Machine is deleting, and finishes deletions oldest first. So once another
- * has failed, only letting this one go can heal it. See `remediation.go` and `reconcilePreTerminateHook` in
+ * A control plane builds and remediates nothing while a Machine is deleting, and finishes deletions oldest first. So if
+ * it is short of a Machine, only letting this one go can heal it. See `remediation.go` and `reconcilePreTerminateHook` in
  * `controlplane/kubeadm/internal/controllers`.
  */
-function blocksHealing(machine: Machine, { role, machines }: LiveGroup): boolean {
+function blocksHealing(machine: Machine, group: LiveGroup): boolean {
+  const { role, machines, replicas, maxUnavailable } = group;
+  if (role !== 'control-plane' || !machine.deleting) return false;
   const isBlocked = (other: Machine) =>
     other !== machine && (other.needsRemediation || (other.failed && other.deleting));
-  return role === 'control-plane' && machine.deleting && machines.some(isBlocked);
+  return machines.some(isBlocked) || stayingIn(group).length < replicas - maxUnavailable;
 }
 
 function checkHostsDown(group: LiveGroup, turn: Turn): Answer {
   const { maxHostsDown } = turn.state;
   if (maxHostsDown === undefined) return 'pass';
   const slots = turn.groups.map((other) =>
-    Math.max(hostsDownIn(other), rankOf(other) < rankOf(group) ? slotsKeptBy(other, turn) : 0),
+    Math.max(hostsDownIn(other, group), rankOf(other) < rankOf(group) ? slotsKeptBy(other, turn) : 0),
   );
   if (sum(slots) < maxHostsDown) return 'pass';
   return { for: 'turn', message: `waiting: the policy allows ${count(maxHostsDown, 'host')} down at once` };
 }
 
-/** Hosts drained and not yet replaced. */
-function hostsDownIn({ task, isUnderWay, draining, replicas, serving }: LiveGroup): number {
+/** Hosts drained and not yet replaced. A group without brakes may take one down at any moment. */
+function hostsDownIn(group: LiveGroup, asking: LiveGroup): number {
+  const { task, isUnderWay, draining, replicas, serving } = group;
   if (!task || !(isUnderWay || task.isBegun)) return 0;
-  if (hasNoBrakes(task)) return isUnderWay ? 1 : 0;
+  if (hasNoBrakes(task)) return Math.max(draining.length, group === asking ? 0 : 1);
   return isRollout(task) ? Math.max(draining.length, replicas - serving.size) : draining.length;
 }
 

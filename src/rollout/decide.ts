@@ -1,5 +1,6 @@
 import { groupBy } from '../support/collections.js';
 import { MINUTE } from '../support/duration.js';
+import { plannedCause } from './causes.js';
 import { CHECKS, type Checks, DEVIATION_CHECKS, firstWait, WRITE_CHECKS } from './checks.js';
 import {
   describeMotion,
@@ -12,6 +13,7 @@ import {
   type LiveGroup,
   paceOf,
   titleOf,
+  wantedBy,
 } from './groups.js';
 import { brakeAll, holdAll, standDown } from './marks.js';
 import { discard, letGo, move, release } from './moves.js';
@@ -35,7 +37,7 @@ export function decide(state: RolloutState, checks: Checks = CHECKS): Decision {
   return turn.decision;
 }
 
-const ONCE = { secure, rest: standDown, leave: standDown, abandon: clear };
+const ONCE = { secure, brake: brakeAll, rest: standDown, leave: standDown, abandon: clear };
 
 function secure(round: Round, turn: Turn): void {
   brakeAll(round, turn);
@@ -43,7 +45,11 @@ function secure(round: Round, turn: Turn): void {
 }
 
 function clear(round: Round, turn: Turn): void {
-  turn.act({ do: 'clear', round: round.id, groups: idsOf(round.groups) });
+  turn.act({
+    do: 'clear',
+    round: round.id,
+    groups: idsOf(round.groups.filter(({ presence }) => presence !== 'absent')),
+  });
 }
 
 function pace(turn: Turn): void {
@@ -143,11 +149,8 @@ function mayClose(round: Round, turn: Turn): boolean {
     (waiting && `${waiting.name} is marked for deletion`);
   turn.notes(round).awaited = awaited;
   // A controller that has just been released needs a moment to show a replacement that nobody planned.
-  return turn.stableFor(
-    round,
-    'quiet',
-    !awaited && !groups.some((group) => hasOutdated(group) || isAboutToMark(group)),
-  );
+  const isQuiet = !awaited && !groups.some((group) => hasOutdated(group) || isAboutToMark(group));
+  return turn.stableFor(round, 'quiet', isQuiet, round.quietFor);
 }
 
 function advance(group: LiveGroup, task: Task, turn: Turn): void {
@@ -158,20 +161,19 @@ function advance(group: LiveGroup, task: Task, turn: Turn): void {
   }
   const next = task.kind === 'discard' ? discard : group.isUnderWay ? move : release;
   const wait = next(group, task, turn);
-  turn.act({ do: 'report', step, wait, isPending: !group.isUnderWay });
+  turn.act({ do: 'report', step, wait, isPending: !group.isUnderWay, motion: describeMotion(group) });
 }
 
-function isFinished(group: LiveGroup, { kind, isComplete, completeAfter }: Task, turn: Turn): boolean {
+function isFinished(group: LiveGroup, task: Task, turn: Turn): boolean {
+  const { step, kind, isComplete, completeAfter } = task;
   if (kind === 'discard') return isComplete;
   // The controller of a held group has not yet reported which machines are outdated.
-  const isUnreported = isHeld(group) && isRollout(group.task);
-  return turn.stableFor(
-    group,
-    'complete',
-    isComplete && !isUnreported && turn.notes(group).isVerified === true,
-    completeAfter,
-    group.task?.step,
-  );
+  const isKnown = turn.notes(group).isVerified === true && !(isHeld(group) && isRollout(task));
+  // A group can be down to its size by accident, before its controller has been told to shrink.
+  const isYetToShrink =
+    kind === 'shrink' && (isHeld(group) || (!hasOutdated(group) && wantedBy(group) > group.replicas));
+  const isLeftOver = isYetToShrink || group.braked.some((machine) => plannedCause(machine, task));
+  return turn.stableFor(group, 'complete', isComplete && isKnown && !isLeftOver, completeAfter, step);
 }
 
 /** Records the template of a group that has yet to start, so that an edit made while it waits is not taken for the plan's. */

@@ -1,6 +1,6 @@
 import { listOf } from '../support/words.js';
 import { causeOf } from './causes.js';
-import { isRollout, type LiveGroup, namesOf, outdatedIn, titleOf } from './groups.js';
+import { idsOf, isRollout, type LiveGroup, namesOf, outdatedIn, titleOf } from './groups.js';
 import type { Machine } from './state.js';
 import type { Turn } from './turn.js';
 
@@ -45,7 +45,7 @@ export const DEVIATIONS = {
   lostNewcomers({ turn, group }) {
     const newcomers = trackNewcomers(group, turn);
     const kept = new Set(
-      group.machines.filter(({ upToDate, deleting }) => upToDate && !deleting).map(({ id }) => id),
+      idsOf(group.machines.filter(({ hasNode, upToDate, deleting }) => !hasNode && upToDate && !deleting)),
     );
     const lost = newcomers.filter(([id]) => !kept.has(id));
     const difference = lost.map(([, each]) => each).findLast(Boolean);
@@ -72,12 +72,14 @@ function trackNewcomers(group: LiveGroup, turn: Turn): [string, string][] {
   if (!group.isUnderWay || group.seal !== 'begun') return [];
   const notes = turn.notes(group);
   const newcomers = { ...notes.newcomers };
+  const known = Object.keys(newcomers);
   // An old MachineSet heals itself with outdated Machines, which the rollout then deletes.
   const oldSets = new Set(
     group.machines.filter((each) => isOriginal(each) && !each.upToDate).map(({ set }) => set),
   );
   for (const machine of group.machines) {
     const { id, hasNode, set, difference } = machine;
+    if (hasNode && !known.includes(id)) continue;
     if (hasNode || isOriginal(machine) || (set && oldSets.has(set))) delete newcomers[id];
     else newcomers[id] = difference ?? newcomers[id] ?? '';
   }

@@ -49,7 +49,7 @@ function isBuilding({ deleting, hasNode, healthy, marks }: Machine): boolean {
   return !deleting && (!hasNode || (!healthy && marks.includes('shield')));
 }
 
-function isServing(machine: Machine): boolean {
+export function isServing(machine: Machine): boolean {
   return machine.healthy || (isAtBrake(machine) && !machine.failed);
 }
 
@@ -66,10 +66,11 @@ export const stayingIn = ({ machines }: Group) => machines.filter(({ deleting })
 export const outdatedIn = (group: Group) => stayingIn(group).filter(({ upToDate }) => !upToDate);
 export const hasOutdated = ({ machines }: Group) => machines.some(({ upToDate }) => !upToDate);
 
-export const isRollout = (task?: Task) =>
+export const isRollout = (task?: Pick<Task, 'kind'>) =>
   task?.kind === 'RollingUpdate' || task?.kind === 'OnDelete' || hasNoBrakes(task);
 /** Its nodes are not drained through Machines, so they cannot be held back one by one. */
-export const hasNoBrakes = (task?: Task) => task?.kind === 'InPlace' || task?.kind === 'Provider';
+export const hasNoBrakes = (task?: Pick<Task, 'kind'>) =>
+  task?.kind === 'InPlace' || task?.kind === 'Provider';
 
 export function isMoving({ braked, draining, building }: LiveGroup): boolean {
   return braked.length + draining.length + building.length > 0;
@@ -102,9 +103,15 @@ export function surplusOf({ machines, replicas }: Group): number {
   return machines.filter(({ hasHost }) => hasHost).length - replicas;
 }
 
-/** The machines that its MachineSets ask for together. */
-export function wantedBy({ sets }: Group): number {
-  return sum(sets.map(({ replicas }) => replicas));
+/** The machines that its MachineSets ask for together. Under OnDelete, an old one replaces none that it loses. */
+export function wantedBy(group: Group): number {
+  const isOnDelete = group.tasks.some(({ kind }) => kind === 'OnDelete');
+  const sizeOf = ({ id }: MachineSet) => stayingIn(group).filter(({ set }) => set === id).length;
+  return sum(
+    group.sets.map((set) =>
+      isOnDelete && !set.isCurrent ? Math.min(set.replicas, sizeOf(set)) : set.replicas,
+    ),
+  );
 }
 
 /** Its current MachineSet, once that has shown that it can make a healthy machine. */

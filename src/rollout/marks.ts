@@ -1,4 +1,13 @@
-import { hasOutdated, idsOf, isAboutToMark, isHeld, type LiveGroup, stayingIn, wantedBy } from './groups.js';
+import {
+  hasNoBrakes,
+  hasOutdated,
+  idsOf,
+  isAboutToMark,
+  isHeld,
+  type LiveGroup,
+  stayingIn,
+  wantedBy,
+} from './groups.js';
 import type { MachineMark, Round } from './state.js';
 import type { Turn } from './turn.js';
 
@@ -24,19 +33,20 @@ export function brakeAll(round: Round, turn: Turn): void {
 
 /** Holds every group, so that a write to the cluster's specs moves nothing. */
 export function holdAll(round: Round, turn: Turn): void {
-  for (const { id, role, presence, hold, machines } of turn.groupsOf(round)) {
-    // A held control plane would not remove the deleting Machine's etcd member. The brakes stop its rollout anyway.
-    if (role === 'control-plane' && machines.some(({ deleting }) => deleting)) continue;
-    if (presence !== 'absent' && (hold === 'none' || hold === 'inherited'))
-      turn.act({ do: 'hold-for-edit', group: id });
+  for (const { id, role, presence, hold, draining } of turn.groupsOf(round)) {
+    // A held control plane would not remove the draining Machine's etcd member. The brakes stop its rollout anyway.
+    if (presence === 'absent' || (role === 'control-plane' && draining.length > 0)) continue;
+    if (hold === 'none' || hold === 'inherited') turn.act({ do: 'hold-for-edit', group: id });
   }
 }
 
 /** Left unheld, it would go on building machines, and so could claim a spare that nobody has approved. */
-export function wouldClaim(group: LiveGroup): boolean {
-  const { role, presence, hold, sets, replicas } = group;
-  const isGrowing = sets.length > 0 && wantedBy(group) < replicas;
-  return role === 'worker' && presence === 'present' && hold === 'none' && (hasOutdated(group) || isGrowing);
+function wouldClaim(group: LiveGroup): boolean {
+  const { role, presence, hold, sets, replicas, task } = group;
+  if (role !== 'worker' || presence !== 'present' || hold !== 'none') return false;
+  // No hold stops these once they have begun.
+  if (hasNoBrakes(task) && task?.isBegun) return false;
+  return hasOutdated(group) || (sets.length > 0 && wantedBy(group) < replicas);
 }
 
 /** Leaves a round so that nothing moves until the next run. */

@@ -132,6 +132,9 @@ export function move(group: LiveGroup, task: Task, turn: Turn): Wait | undefined
   // The canary's time counts while no Machine waits for it.
   isCanaryHealthy(group, turn);
   chooseLeavers(group, task, turn);
+  // A control plane waits for ever on a Machine without a Node, even an outdated one. It is no member of etcd yet.
+  for (const { id, hasNode, marks } of group.role === 'control-plane' ? outdatedIn(group) : [])
+    if (!hasNode && marks.includes('original')) turn.act({ do: 'delete', machine: id, step: task.step });
   if (isParking(group, task, turn)) return park(group, task, turn);
   const next = nextToDelete(group, task);
   return next ? deleteMachine(next, group, task, turn) : letGo(group, task, turn);
@@ -170,7 +173,7 @@ function park(group: LiveGroup, task: Task, turn: Turn): Wait | undefined {
     return undefined;
   }
   // A held group does not replace the machines that were let go.
-  if (group.hold !== 'none' && set && shortfall > 0)
+  if (group.hold !== 'none' && set && shortfall > 0 && !isAboutToMark(group))
     turn.act({ do: 'scale', set: set.id, replicas: set.replicas + shortfall });
 
   const obstacle = letGo(group, task, turn);
@@ -214,11 +217,10 @@ export function discard(group: LiveGroup, task: Task, turn: Turn): Wait | undefi
   brakeAll(group.round, turn);
   const discarded = group.machines.filter(isDiscarded);
   // Only a running control plane can remove an etcd member. It builds nothing while it has a Machine to delete.
-  const needsController = discarded.some(({ hasNode, awaitsCleanup }) => hasNode && awaitsCleanup);
-  if (!needsController && group.hold !== 'own') {
-    turn.act({ do: 'hold-for-edit', group: group.id });
-    return undefined;
-  }
+  const needsController = [...discarded, ...group.draining].some(
+    ({ hasNode, awaitsCleanup }) => hasNode && awaitsCleanup,
+  );
+  if (!needsController && group.hold !== 'own') turn.act({ do: 'hold-for-edit', group: group.id });
   if (group.role === 'control-plane') {
     const doomed = discarded.filter(({ deleting }) => !deleting);
     if (doomed.length > 0 && turn.isStopping) return NEXT_RUN;

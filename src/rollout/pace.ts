@@ -18,6 +18,8 @@ export const mustGo = ({ upToDate, listedAs }: Machine) => !upToDate || listedAs
 /** The next Machine that only refit will delete: an outdated one under OnDelete, or one on a retiring host. */
 export function nextToDelete(group: LiveGroup, task: Task): Machine | undefined {
   if (!isRollout(task) || isMoving(group) || group.machines.length < group.replicas) return undefined;
+  // Until the new MachineSet exists, the old one would build the replacement.
+  if (group.role === 'worker' && !group.sets.some(({ isCurrent }) => isCurrent)) return undefined;
   const left = group.machines.filter(mustGo);
   if (task.kind !== 'OnDelete' && left.some(({ upToDate }) => !upToDate)) return undefined;
   return left.find(({ failed }) => failed) ?? left[0];

@@ -26,6 +26,8 @@ export type Request =
   | 'stop'
   /** Hold and brake everything, ahead of work that could start a rollout. */
   | 'secure'
+  /** Only brake, ahead of a change of controllers. */
+  | 'brake'
   /** The run has parked: hold the workers. At a second reading, lift the brakes that nothing needs any more. */
   | 'rest'
   /** The run has halted, or must end at once: hold the workers, and keep every brake. */
@@ -55,6 +57,8 @@ export interface Round {
   failure?: { message: string; isFinal: boolean };
   /** Says so if two Machines have claimed one host. */
   doubleClaim?: string;
+  /** For how long nothing may roll before its marks go. */
+  quietFor?: number;
   /** The spares that its manager wants to see free until it has rendered the specs. */
   reserves: { pool: string; hosts: number }[];
   groups: Group[];
@@ -158,6 +162,8 @@ export interface Task {
   completeAfter?: number;
   /** Its group's place in the policy's `groupOrder`. */
   rank?: number;
+  /** Its step's place in the plan, which decides among groups of one rank. */
+  order?: number;
   hostsLeft: number;
   /** Estimates of one host's whole turn, and of its drain alone. */
   hostTime: number;
@@ -212,11 +218,11 @@ export type Action =
   /** Take the control plane's own hook off a deleted Machine that never had a Node. */
   | { do: 'skip-cleanup'; machine: string }
   | { do: 'scale'; set: string; replicas: number }
-  /** Remove every mark of refit's: from the manager, then these groups, then their Machines. */
+  /** Remove every mark of refit's: from the manager, then these groups, then their Machines, and the seals last. */
   | { do: 'clear'; round: string; groups: string[] }
   | { do: 'unpause' | 'wake'; round: string }
   /** The step is under way, or with `isPending` has yet to start. Without `wait`, nothing is in its way. */
-  | { do: 'report'; step: string; wait?: Wait; isPending?: boolean }
+  | { do: 'report'; step: string; wait?: Wait; isPending?: boolean; motion?: string }
   /** The step has done its work. */
   | { do: 'finish'; step: string }
   | { do: 'notice'; severity: 'info' | 'warning'; message: string; step?: string }

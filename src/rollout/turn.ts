@@ -26,6 +26,8 @@ export class Turn {
   readonly groups: LiveGroup[];
   /** The rounds whose write has begun in this turn. */
   readonly opened = new Set<Round>();
+  /** The groups that wait for spares, in order. */
+  readonly queue: LiveGroup[] = [];
   readonly #groups: Map<Round, LiveGroup[]>;
   readonly #memory: Memory = {};
   readonly #actions: Action[] = [];
@@ -38,7 +40,9 @@ export class Turn {
     this.#groups = new Map(
       state.rounds.map((round) => [round, round.groups.map((group) => liveGroup(group, round))]),
     );
-    this.groups = [...this.#groups.values()].flat().sort((a, b) => rankOf(a) - rankOf(b));
+    this.groups = [...this.#groups.values()]
+      .flat()
+      .sort((a, b) => rankOf(a) - rankOf(b) || (a.task?.order ?? 0) - (b.task?.order ?? 0));
     // A timer runs only for as long as every turn renews it.
     for (const [id, { timers: _, ...notes }] of Object.entries(state.memory)) this.#memory[id] = notes;
   }
@@ -89,7 +93,7 @@ export class Turn {
   }
 
   ask(question: Question, machine: string, group: LiveGroup, task?: Task): Answer {
-    const key = `${question} ${machine}`;
+    const key = `${question} ${group.id} ${machine}`;
     const answer = this.state.answers[key];
     if (answer) return answer;
     this.#asks.push({ do: 'ask', key, question, group: group.id, machine, step: task?.step });

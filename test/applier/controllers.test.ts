@@ -78,7 +78,7 @@ test("a retired host does not pass for an autoscaler's surplus, and waits at its
   });
   const { message } = await apply({ api, gate: async () => ({ passed: !isDeleted }), gateTimeout: MINUTE });
   expect([message, world.log.drained]).toEqual([expect.stringContaining('did not pass for web-01'), []]);
-  expect(await apply()).toMatchObject({ outcome: 'done' });
+  expect(await apply({ gate: false })).toMatchObject({ outcome: 'done' });
   expect([world.log.drained, marksIn(world.api.objects())]).toEqual([['web-01'], []]);
 });
 
@@ -93,7 +93,7 @@ test('the removal of an autoscaled group waits for the gate', async () => {
 
   const { message } = await apply({ gate: async () => ({ passed: false }), gateTimeout: MINUTE });
   expect([message, world.log.drained]).toEqual([expect.stringContaining('did not pass for web-0'), []]);
-  expect(await apply()).toMatchObject({ outcome: 'done' });
+  expect(await apply({ gate: false })).toMatchObject({ outcome: 'done' });
   expect(world.log.drained.toSorted()).toEqual(['web-01', 'web-02']);
 });
 

@@ -1,10 +1,14 @@
 import { describe, expect, test } from 'vitest';
-import { isServing } from '../../src/applier/pacing/motion.js';
+import { NO_OWNER } from '../../src/applier/rollout/marks.js';
+import { readMachine } from '../../src/applier/rollout/read.js';
 import { refTo } from '../../src/kube/objects.js';
+import * as rollout from '../../src/rollout/groups.js';
 import { sortedBy } from '../../src/support/collections.js';
 import { MINUTE } from '../../src/support/duration.js';
 import { marksIn } from '../support/operator.js';
 import { scene, site } from './scene.js';
+
+const isServing = (machine) => rollout.isServing(readMachine(machine, NO_OWNER, {}));
 
 describe.each(['v1beta1', 'v1beta2'])('a Node that has fallen silent, in %s', (clusterApi) => {
   const start = () =>

@@ -43,10 +43,14 @@ test('apply writes no spec, waits for the merge, and then paces the rollout', as
   expect([specs, s.world.log.drained.length, marksIn(s.world.api.objects())]).toEqual([[], 3, []]);
 });
 
-test('with no merge by the deadline, it removes its marks and says that merging is no longer safe', async () => {
+test('a merge that comes after the deadline moves nothing, until an apply paces it', async () => {
   const s = await underFlux();
   expect(await s.apply({ mergeTimeout: 5 * MINUTE })).toMatchObject({ outcome: 'parked' });
-  expect([s.says('Merging is no longer safe'), marksIn(s.world.api.objects())]).toEqual([true, []]);
+  expect(s.says('a late merge moves nothing')).toBe(true);
+  await s.merge().sleep(0);
+  await s.world.clock.sleep(HOUR);
+  expect(s.world.log.events).toEqual([]);
+  expect(await s.apply()).toMatchObject({ outcome: 'done' });
 });
 
 test('if something else arrives, it stays held and says what differs', async () => {

@@ -94,10 +94,10 @@ describe('a revert of such an image', () => {
     const { apply } = await revert();
     const gate = async () => ({ passed: false });
     expect((await apply({ gate, gateTimeout: MINUTE })).message).toContain('did not pass for web-03');
-    expect(await apply({ park: AbortSignal.abort() })).toMatchObject({ outcome: 'parked' });
+    expect(await apply({ gate, park: AbortSignal.abort() })).toMatchObject({ outcome: 'parked' });
     await world.clock.sleep(HOUR);
     expect([unready().deleting, world.log.drained]).toEqual([true, []]);
-    expect(await (await revert()).apply()).toMatchObject({ outcome: 'done' });
+    expect(await (await revert()).apply({ gate: false })).toMatchObject({ outcome: 'done' });
   });
 
   test.each([
@@ -121,7 +121,7 @@ describe('a revert of such an image', () => {
       const { message } = await apply({ gate: async () => ({ passed: false }), gateTimeout: MINUTE });
       expect(message).toContain('did not pass for web-03');
       expect(world.log.drained).toEqual([]);
-      expect(await apply()).toMatchObject({ outcome: 'done' });
+      expect(await apply({ gate: false })).toMatchObject({ outcome: 'done' });
     },
   );
 

@@ -40,17 +40,23 @@ describe.each(STRATEGIES)('surge %i, unavailable %i', (surge, unavailable) => {
     expect(marksIn(s.world.api.objects())).toEqual([]);
   });
 
-  test('Ctrl-C parks at full strength with the brakes off', async () => {
+  test('Ctrl-C parks at full strength and drains no more, and park then lifts the last brakes', async () => {
     const s = await scene(SITE);
     const park = new AbortController();
+    let drained: string[] = [];
     const clock = s.meanwhile(
       () => s.drainedOf('web').length >= 3,
-      () => park.abort(),
+      () => {
+        drained = s.drainedOf('web');
+        park.abort();
+      },
     );
     const { outcome, message } = await s.apply({ park: park.signal, clock });
-    expect([outcome, s.group('web').held]).toEqual(['parked', true]);
+    expect([outcome, s.group('web').held, s.drainedOf('web')]).toEqual(['parked', true, drained]);
+    expect(s.world.log.groups.get('eksa-system/prod-web').available).toBeGreaterThanOrEqual(10);
+    await parkRuns(optionsOf(s));
     expect(healthy(s.group('web'))).toBeGreaterThanOrEqual(10);
-    expect(marksIn(s.world.api.objects()).filter((mark) => mark.startsWith('Machine/'))).toEqual([]);
+    expect(marksIn(s.world.api.objects()).filter((mark) => mark.endsWith('/refit'))).toEqual([]);
     expect(message).toContain('A held group does not scale');
   });
 });
@@ -74,7 +80,7 @@ test('measured host times overrule the policy', async () => {
   expect(s.drainedOf('web')).toHaveLength(2);
 });
 
-test('Ctrl-C while a replacement is being built finishes that swap, and gives the spare back', async () => {
+test('Ctrl-C while a replacement joins says so, and starts no drain', async () => {
   const s = await scene(site([{ name: 'web', count: 3 }]));
   const park = new AbortController();
   const clock = s.meanwhile(
@@ -83,13 +89,17 @@ test('Ctrl-C while a replacement is being built finishes that swap, and gives th
   );
   expect(await s.apply({ park: park.signal, clock })).toMatchObject({ outcome: 'parked' });
   expect([s.group('web').machines.length, s.drainedOf('web').length, s.world.log.wiped]).toEqual([
-    3,
-    1,
+    4,
+    0,
     ['cp-02', 'web-04'],
   ]);
+  expect(s.events.map(({ message }) => message)).toContain(
+    'No further drain starts in prod web. Still moving: building web-04.',
+  );
+  expect(await s.apply()).toMatchObject({ outcome: 'done' });
 });
 
-test('a control plane is never parked halfway', async () => {
+test('a control plane is never parked halfway, and says so at once', async () => {
   const s = await scene(site([{ name: 'web', count: 2 }], 3));
   const park = new AbortController();
   await s.apply({
@@ -100,6 +110,8 @@ test('a control plane is never parked halfway', async () => {
     ),
   });
   expect([s.drainedOf('cp').length, s.drainedOf('web').length, s.group().held]).toEqual([3, 0, false]);
+  const said = s.events.findIndex(({ message }) => message?.includes('runs to its end first'));
+  expect(s.events.slice(0, said).filter(({ phase }) => phase === 'ready')).toEqual([]);
 });
 
 test('parking does not lift a brake that the gate has refused', async () => {
@@ -140,15 +152,14 @@ describe('ways out', () => {
         state: 'interrupted',
         operator: 'tester',
         digest: s.plan.digest,
-        moving: [{ group: 'web', phase: 'braked' }],
-        held: [],
+        held: ['web'],
       },
     ]);
     expect(await parkRuns(optionsOf(s))).toMatchObject([{ outcome: 'parked' }]);
     expect(healthy(s.group('web'))).toBe(5);
     const [journal] = (await readStatus(s.world.api, s.world.clock)).journals;
     expect(journal).toMatchObject({ state: 'parked', moving: [], held: ['web'], brakes: 0 });
-    expect(journal.steps.at(-1)).toMatchObject({ state: 'started', hostsDone: 3, hostsPlanned: 5 });
+    expect(journal.steps.at(-1)).toMatchObject({ state: 'started', hostsDone: 2, hostsPlanned: 5 });
     const { outcome, record } = await s.apply();
     expect([outcome, record.runs.map((run) => run.outcome)]).toEqual([
       'done',
@@ -159,10 +170,7 @@ describe('ways out', () => {
   test('abandon says what will roll, and then it does', async () => {
     const s = await interrupted();
     const preview = await previewAbandonment(s.world.api);
-    expect(preview[0].consequences).toEqual([
-      expect.stringMatching(/web-0\d will be drained at once/),
-      expect.stringMatching(/web-0\d and web-0\d will be replaced/),
-    ]);
+    expect(preview[0].consequences).toEqual([expect.stringMatching(/web-0\d and web-0\d will be replaced/)]);
     await abandonRuns(preview, optionsOf(s));
     expect(marksIn(s.world.api.objects())).toEqual([]);
     await s.world.clock.sleep(HOUR);

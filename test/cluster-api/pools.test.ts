@@ -101,7 +101,7 @@ describe.each([
     const gate = async ({ node }) => ({ passed: asked.add(node) && !nodes.every((each) => asked.has(each)) });
     expect((await apply({ gate, gateTimeout: MINUTE })).message).toContain('The gate did not pass');
     expect(drained()).toEqual([]);
-    expect(await (await replan()).apply()).toMatchObject({ outcome: 'done' });
+    expect(await (await replan()).apply({ gate: false })).toMatchObject({ outcome: 'done' });
     expect(marksIn(world.api.objects())).toEqual([]);
   });
 });

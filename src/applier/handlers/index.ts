@@ -5,7 +5,7 @@ import { classHandler } from './class.js';
 import { discardHandler } from './discard.js';
 import { hardwareHandler, hardwareRemovalHandler } from './hardware.js';
 import { kubeadmHandler } from './kubeadm.js';
-import { nodesHandler } from './nodes/index.js';
+import { nodesHandler } from './nodes.js';
 import { providerHandlers } from './providers/index.js';
 import { specHandler } from './spec.js';
 import { stackHandlers } from './stack/index.js';

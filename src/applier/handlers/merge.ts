@@ -1,12 +1,12 @@
 import { objectName } from '../../kube/objects.js';
 import { describeDifferences, differencesFrom } from '../../plan/comparison.js';
+import { timeToWriteRound } from '../../rollout/groups.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
 import { RefitError } from '../../support/errors.js';
 import { listOf } from '../../support/words.js';
-import { markedObjects } from '../pacing/marks.js';
-import { removeUnusedMarks } from '../pacing/parking.js';
-import { type ClusterRound, liveCluster } from '../pacing/round.js';
-import { timeToWrite } from '../pacing/timing.js';
+import type { Wait } from '../handler.js';
+import { readRound } from '../rollout/planned.js';
+import type { ClusterRound } from '../rollout/rounds.js';
 import type { PacedRun } from '../run.js';
 import { pendingOf, type WriteState } from '../writes.js';
 
@@ -18,15 +18,8 @@ function mergeOf(round: ClusterRound, run: PacedRun): { deadline?: number; misse
   return run.once(`merge of ${round.key}`, () => ({}));
 }
 
-export function hasMissedMerge(round: ClusterRound, run: PacedRun): boolean {
-  return mergeOf(round, run).missed === true;
-}
-
-export function isAwaitingMerge(round: ClusterRound, run: PacedRun): boolean {
-  const cluster = liveCluster(round, run);
-  return (
-    cluster !== undefined && markedObjects(cluster, round.owner).length > 0 && !hasMissedMerge(round, run)
-  );
+export function missedMerge(round: ClusterRound, run: PacedRun): Wait | undefined {
+  return mergeOf(round, run).missed ? { for: 'window', message: 'the change was not merged' } : undefined;
 }
 
 /** Changes that a merge brought and the plan does not have. */
@@ -48,7 +41,8 @@ export async function awaitMerge(
   const now = run.clock.now();
   if (merge.deadline === undefined) {
     // A merge that came later would leave the control plane too little of the window.
-    const lastMoment = (run.options.deadline ?? Number.POSITIVE_INFINITY) - timeToWrite(round, run);
+    const needed = timeToWriteRound((await readRound({ round, stage: 'writing' }, run)).round);
+    const lastMoment = (run.options.deadline ?? Number.POSITIVE_INFINITY) - needed;
     merge.deadline = run.stopping ? now : Math.min(now + mergeTimeoutOf(run), lastMoment);
     const time = formatDuration(merge.deadline - now);
     if (merge.deadline > now)
@@ -63,10 +57,9 @@ export async function awaitMerge(
       `Only part of the change to ${name} has arrived. Missing: ${listOf(missing)}.`,
     );
   }
-  await removeUnusedMarks(round, run);
   merge.missed = true;
   run.notice(
     'warning',
-    `The change to ${name} has not arrived. Merging is no longer safe: run apply again first.`,
+    `The change to ${name} has not arrived. The cluster stays held and braked, so a late merge moves nothing. Run apply again once it is merged, or "refit abandon" if it will not be.`,
   );
 }

@@ -2,22 +2,17 @@ import { PROFILES } from '../../control-planes/registry.js';
 import { Kind } from '../../kube/kinds.js';
 import { type ObjectRef, objectKey, typeKey } from '../../kube/objects.js';
 import { holdAnnotationOf, SOURCE_APIS, sourceApiOf } from '../../managers/registry.js';
-import { isBraked } from '../../model/machine.js';
 import { isHeldByRefit, Mark } from '../../model/marks.js';
 import type { StepOf } from '../../plan/step.js';
 import { isDefined } from '../../support/collections.js';
 import { diffFields } from '../../support/fields.js';
-import type { Handler, StepState, Wait } from '../handler.js';
-import { admitWriting } from '../pacing/admission.js';
-import { holdAndBrake } from '../pacing/guard.js';
-import { annotationsFor, mark, unmark } from '../pacing/marks.js';
-import { type ClusterRound, liveCluster, roundOf } from '../pacing/round.js';
-import { timeToWrite } from '../pacing/timing.js';
+import type { Handler, StepState } from '../handler.js';
 import { unmetPreconditions } from '../preconditions.js';
+import { annotationsFor, mark, markedObjects, unmark } from '../rollout/marks.js';
+import { type ClusterRound, liveCluster, roundOf } from '../rollout/rounds.js';
 import type { PacedRun } from '../run.js';
 import { pendingOf, readWrites, send, summarise, type WriteState } from '../writes.js';
-import { awaitMerge, hasMissedMerge, isAwaitingMerge, mergeTimeoutOf, unapprovedIn } from './merge.js';
-import { waitForWindow } from './nodes/starting.js';
+import { awaitMerge, mergeTimeoutOf, missedMerge, unapprovedIn } from './merge.js';
 
 type SpecUpdate = StepOf<'spec.update'>;
 
@@ -32,8 +27,10 @@ export const specHandler: Handler<SpecUpdate, PacedRun> = {
     const { gitOps } = round.cluster;
     if (state.state === 'stale') return state;
     if (state.state === 'pending') {
-      return gitOps && isAwaitingMerge(round, run)
-        ? { state: 'running', message: 'waiting for the merge' }
+      const cluster = gitOps ? liveCluster(round, run) : undefined;
+      const isAwaitingMerge = cluster && markedObjects(cluster, round.owner).length > 0;
+      return isAwaitingMerge
+        ? { state: 'running', message: 'waiting for the merge', wait: missedMerge(round, run) }
         : state;
     }
     const extras = [...(gitOps ? unapprovedIn(states) : []), ...(await editsToUnwritten(step, run))];
@@ -42,61 +39,34 @@ export const specHandler: Handler<SpecUpdate, PacedRun> = {
     return state.state === 'done' && isPaused ? { state: 'running', message: 'lifting the pause' } : state;
   },
 
-  async admit(step, run) {
+  /** It must come before the pause, since the webhook skips some checks on a paused cluster. */
+  async dryRun(step, run) {
     const round = roundOf(step, run);
-    if (hasMissedMerge(round, run)) return { for: 'window', message: 'the change was not merged' };
-    return (
-      waitForWindow('writing this spec', timeToWrite(round, run), run) ??
-      waitForControlPlane(round, run) ??
-      admitWriting(round, run)
-    );
+    const source = liveCluster(round, run)?.source;
+    if (round.cluster.gitOps || (source && isHeldByRefit(source.object))) return;
+    for (const state of pendingOf(await readWrites(step.writes, run)))
+      await send(state, run, { dryRun: true, annotations: holdNeededBy(state, round) });
   },
 
+  /** The groups are held and the Machines braked already. */
   async advance(step, run) {
     const round = roundOf(step, run);
     const states = await readWrites(step.writes, run);
-    const pending = pendingOf(states);
-    if (pending.length === 0) {
+    if (pendingOf(states).length === 0) {
       for (const object of pausedObjects(round, states, run)) await unmark(run.api, object, [Mark.hold]);
-    } else if (round.cluster.gitOps) {
-      await holdCluster(round, run);
-      await awaitMerge(round, states, run);
-    } else {
-      await dryRun(pending, round, run);
-      await holdCluster(round, run);
-      await writeAll(step, round, run);
+      return;
     }
+    // Unpaused, its manager could render a half-written set and roll every node twice.
+    const source = liveCluster(round, run)?.source;
+    if (source) await mark(run.api, source.object, [Mark.hold], round.owner);
+    await (round.cluster.gitOps ? awaitMerge(round, states, run) : writeAll(step, round, run));
   },
 
-  patience: (_step, run) => run.hostTimeout + mergeTimeoutOf(run),
+  patience(step, run) {
+    const awaitsMerge = roundOf(step, run).cluster.gitOps && !run.finishing.has(step.id);
+    return run.hostTimeout + (awaitsMerge ? mergeTimeoutOf(run) : 0);
+  },
 };
-
-/** A held control plane does not remove the etcd member of a deleting Machine, which would then never go. */
-function waitForControlPlane(round: ClusterRound, run: PacedRun): Wait | undefined {
-  const machines = liveCluster(round, run)?.controlPlane?.machines ?? [];
-  const leaving = machines.find((machine) => machine.deleting && !isBraked(machine));
-  return (
-    leaving && {
-      for: 'cluster',
-      message: `waiting for control-plane Machine ${leaving.name} to finish deleting`,
-    }
-  );
-}
-
-/** Must come before the pause, since the webhook skips some checks on a paused cluster. */
-async function dryRun(pending: readonly WriteState[], round: ClusterRound, run: PacedRun): Promise<void> {
-  const source = liveCluster(round, run)?.source;
-  if (source && isHeldByRefit(source.object)) return;
-  for (const state of pending)
-    await send(state, run, { dryRun: true, annotations: holdNeededBy(state, round) });
-}
-
-async function holdCluster(round: ClusterRound, run: PacedRun): Promise<void> {
-  const cluster = liveCluster(round, run);
-  if (cluster) await holdAndBrake(cluster, round.owner, run);
-  // Unpaused, its manager could render a half-written set and roll every node twice.
-  if (cluster?.source) await mark(run.api, cluster.source.object, [Mark.hold], round.owner);
-}
 
 /** Each object is read again just before its write, since setting the marks has changed its resourceVersion. */
 async function writeAll(step: SpecUpdate, round: ClusterRound, run: PacedRun): Promise<void> {

@@ -6,8 +6,8 @@ import type { StepOf } from '../../plan/step.js';
 import { isDefined } from '../../support/collections.js';
 import { MINUTE } from '../../support/duration.js';
 import type { Handler } from '../handler.js';
-import { whyUnverified } from '../pacing/comparison.js';
-import { isCommittedTo, roundOf } from '../pacing/round.js';
+import { whyUnverified } from '../rollout/comparison.js';
+import { roundOf } from '../rollout/rounds.js';
 import type { PacedRun } from '../run.js';
 import { inspectWrites, makeWrites } from '../writes.js';
 
@@ -17,10 +17,11 @@ const CONTROL_PLANE_PATIENCE = 10 * MINUTE;
 export const regenerateHandler: Handler<StepOf<'template.regenerate'>, PacedRun> = {
   async inspect(step, run) {
     if (step.writes.length > 0) return inspectWrites(step.writes, run);
-    const message = whyUnverified(step, roundOf(step, run), run);
+    const message = whyUnverified(step, run);
     if (message === undefined) return { state: 'done' };
     // A parking run waits only for a control plane whose spec it has just written.
-    return run.stopping && !isCommittedTo(step, run) ? { state: 'pending' } : { state: 'running', message };
+    const isCommitted = step.role === 'control-plane' && run.memory[roundOf(step, run).key]?.isCommitted;
+    return run.stopping && !isCommitted ? { state: 'pending' } : { state: 'running', message };
   },
   advance: (step, run) => makeWrites(step.writes, run),
   patience: ({ role }, { hostTimeout }) =>

@@ -92,7 +92,10 @@ function scale({ work, allocator, group, machines, needs }: Start): Omit<Move, '
   if (from === to) return undefined;
   const pool = allocator.poolFor(group);
   const claims = Math.max(0, to - from);
-  const leaving = to === 0 ? machines : machines.slice(0, Math.max(0, from - to));
+  // An earlier scale-down may have left Machines at their brakes. They come first, and `from` no longer counts them.
+  const unfinished = machines.filter(({ machine }) => machine?.deleting && machine.upToDate).length;
+  const surplus = to < from ? from - to + Math.min(unfinished, Math.max(0, machines.length - from)) : 0;
+  const leaving = to === 0 ? machines : machines.slice(0, surplus);
   const step: StepOf<'nodes.scale'> = {
     ...groupStep(work, group, 'scale'),
     needs,

@@ -36,7 +36,7 @@ export async function explainStall(step: NodeStep, group: Group, run: PacedRun):
     each.progress ?? '-',
     each.bmc?.contact ?? '-',
     describeNode(each.node),
-    causeOf(each, step, run),
+    causeOf(each, group, step, run),
   ]);
   return tableLines([['HOST', 'MACHINE', 'WORKFLOW', 'BMC', 'NODE', 'LIKELY CAUSE'], ...rows]).join('\n');
 }
@@ -79,17 +79,21 @@ function describeNode(node: KubeObject | null | undefined): string {
 
 function causeOf(
   { machine, bmc, releaseFault, buildFault }: Evidence,
+  { role, machines }: Group,
   step: NodeStep,
   run: PacedRun,
 ): string {
   if (releaseFault) return releaseFault;
-  if (bmc?.contact === 'unreachable') return 'its BMC does not answer';
+  if (bmc?.contact === 'unreachable') return 'its BMC does not answer: mend it, and carry on';
   if (machine.deleting && isBraked(machine))
     return hasFailed(machine)
       ? 'its Node has failed, and it waits at its brake'
       : 'braked by refit, and still serving';
   if (machine.deleting)
     return `its deletion is at ${conditionOf(machine.object, 'Deleting')?.reason ?? 'the drain or after'}`;
+  // A control plane replaces nothing while one of its Machines waits at a brake.
+  if (role === 'control-plane' && machine.node && machines.some((other) => other.deleting && isBraked(other)))
+    return 'its Node is not healthy: repair the host. Deleting this Machine helps only if etcd keeps its quorum';
   if (isNodeUnreachable(machine))
     return 'its Node has stopped reporting: revive the host, or delete this Machine';
   if (machine.node) return 'its Node is not healthy: repair the host, or delete this Machine';

@@ -1,56 +1,78 @@
 import type { KubeObject } from '../../kube/objects.js';
 import { refusingBudgets } from '../../model/drain.js';
-import { type Machine, nameInPlan, type Outgoing } from '../../model/machine.js';
-import { Mark } from '../../model/marks.js';
+import { nameInPlan, type Outgoing } from '../../model/machine.js';
 import { observeDrains } from '../../observe/drains.js';
 import { readScope } from '../../observe/scope.js';
 import { unmet } from '../../plan/checks.js';
 import { acceptsDataLoss, adviceOnData, type Drain, dataLosses, describeData } from '../../plan/data-loss.js';
 import { clusterOf } from '../../plan/step.js';
-import { type DrainingStep, givesUpDisks } from '../../plan/step-traits.js';
+import { givesUpDisks, isDrainingStep } from '../../plan/step-traits.js';
+import type { Action, Answer } from '../../rollout/state.js';
 import { RefitError } from '../../support/errors.js';
 import { listOf } from '../../support/words.js';
-import type { Wait } from '../handler.js';
+import { checkGate } from '../gate.js';
 import { requireApprovedServers } from '../host-checks.js';
 import type { PacedRun } from '../run.js';
-import { checkGate } from './gate.js';
-import { unmark } from './marks.js';
+import type { Targets } from './execute.js';
 
-/** The last checks before a host is let go: its Hardware and BMC, its data and pods, and the operator's gate. */
-export async function checkHost(
-  machine: Outgoing,
-  step: DrainingStep,
-  run: PacedRun,
-): Promise<Wait | undefined> {
-  const refusal = (await checkHardware(machine, run)) ?? (await checkPods(machine, step, run));
-  return refusal === undefined ? checkGate(machine, step, run) : { for: 'cluster', message: refusal };
-}
+/** Answers what `decide` asks about one reading. */
+export class Answers {
+  readonly #targets: Targets;
+  readonly #run: PacedRun;
+  /** By Machine, what is on its Node. Its data and its budgets are both judged from that. */
+  readonly #nodes = new Map<string, KubeObject[] | RefitError>();
 
-/** The drain is recorded first, so that a run after a crash can tell this machine from the next one on its host. */
-export async function liftBrake(machine: Machine, step: DrainingStep, run: PacedRun): Promise<void> {
-  run.journal.openHost(step.id, 'hosts', nameInPlan(machine));
-  await run.journal.save(run.api);
-  await unmark(run.api, machine.object, [Mark.brake]);
+  constructor(targets: Targets, run: PacedRun) {
+    this.#targets = targets;
+    this.#run = run;
+  }
+
+  /** Adds an answer for each question among the actions. False if there was none. */
+  async add(actions: readonly Action[], answers: Record<string, Answer>): Promise<boolean> {
+    const asks = actions.filter((action) => action.do === 'ask');
+    for (const ask of asks) {
+      const refusal = await this.#refusal(ask);
+      answers[ask.key] =
+        typeof refusal === 'string' ? { for: 'cluster', message: refusal } : (refusal ?? 'pass');
+    }
+    return asks.length > 0;
+  }
+
+  async #refusal({ question, machine: id, step: stepId }: Extract<Action, { do: 'ask' }>) {
+    const run = this.#run;
+    const machine = this.#targets.machineIfAny(id) ?? { name: id, node: id };
+    if (question === 'server') return checkHardware(machine, run);
+    const step = run.step(stepId);
+    if (!isDrainingStep(step)) throw new Error(`${step.id} drains no host`);
+    if (question === 'gate') return checkGate(machine, step, run);
+    if (machine.node === undefined) return undefined;
+    const drain = { step, host: nameInPlan(machine), node: machine.node };
+    const objects = this.#nodes.get(machine.name) ?? (await readNode(drain, run));
+    this.#nodes.set(machine.name, objects);
+    return (question === 'data' ? refusalOverData : refusalOverBudgets)(drain, objects, run);
+  }
 }
 
 /**
  * Checks the host's identity and BMC. The provider powers a host off to release it, does not retry if that fails, and
  * may claim it again at once.
  */
-export async function checkHardware({ host }: Outgoing, run: PacedRun): Promise<string | undefined> {
+async function checkHardware({ host }: Outgoing, run: PacedRun): Promise<string | undefined> {
   if (host === undefined) return undefined;
   const fleet = await readScope(run.api, { hardwareNamespace: run.plan.hardwareNamespace, hosts: [host] });
   requireApprovedServers(fleet, run);
   const problem = unmet({ check: 'bmcs', hosts: [host] }, fleet, { isDone: () => true });
-  return problem && `${host} could not be powered off after its drain: ${problem}`;
+  return (
+    problem && `${host} could not be powered off after its drain: ${problem}. Mend that BMC, and carry on`
+  );
 }
 
-async function checkPods(machine: Outgoing, step: DrainingStep, run: PacedRun): Promise<string | undefined> {
-  const drain = drainOf(machine, step);
-  if (!drain) return undefined;
-  const objects = await readNode(drain, run);
-  const refusal = refusalOverData(drain, objects, run);
-  if (refusal !== undefined) return refusal;
+function refusalOverBudgets(
+  drain: Drain,
+  objects: KubeObject[] | RefitError,
+  run: PacedRun,
+): string | undefined {
+  const { step } = drain;
   if (objects instanceof RefitError) {
     // The drain itself still honours every budget. Only the warning ahead of it is lost.
     const message = `Disruption budgets of ${step.cluster} are not checked ahead: ${objects.message}`;
@@ -61,16 +83,6 @@ async function checkPods(machine: Outgoing, step: DrainingStep, run: PacedRun): 
     ({ budget, pods }) => `PodDisruptionBudget ${budget} allows no eviction of ${listOf(pods)}`,
   );
   return refusing.length > 0 ? `${drain.host} cannot be drained: ${refusing.join('; ')}` : undefined;
-}
-
-/** For a failed or surplus machine, which no gate or budget is asked about, in a group that this step drains. */
-export async function checkData(machine: Machine, step: DrainingStep, run: PacedRun) {
-  const drain = drainOf(machine, step);
-  return drain && refusalOverData(drain, await readNode(drain, run), run);
-}
-
-function drainOf(machine: Outgoing, step: DrainingStep): Drain | undefined {
-  return machine.node === undefined ? undefined : { step, host: nameInPlan(machine), node: machine.node };
 }
 
 async function readNode({ step, node }: Drain, run: PacedRun): Promise<KubeObject[] | RefitError> {

@@ -2,47 +2,55 @@ import { type Cluster, findGroup } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
 import { Mark } from '../../model/marks.js';
 import type { GroupTarget, TemplateName } from '../../plan/cluster.js';
+import type { ClusterStep } from '../../plan/step.js';
+import type { Verdict } from '../../rollout/state.js';
 import { MINUTE, SECOND } from '../../support/duration.js';
 import { isVersion } from '../../support/version.js';
 import type { PacedRun } from '../run.js';
 import { isEditedUnderHold, isHeldForClassEdit, ownerOfMark } from './marks.js';
-import { type ClusterRound, type GroupId, liveCluster, targetOf } from './round.js';
-
-/** How a group's object compares with what the plan said it would become. */
-type Verdict = { is: 'as-planned' } | { is: 'awaited' | 'deviates'; message: string };
+import { type ClusterRound, type GroupId, groupKey, liveCluster, roundOf, targetOf } from './rounds.js';
 
 /** How long a controller must leave a group unedited before refit assumes that it needs no change. */
 export const SILENCE = 20 * SECOND;
 
-const AS_PLANNED: Verdict = { is: 'as-planned' };
-
-export function compareWithPlan(target: GroupTarget, round: ClusterRound, run: PacedRun): Verdict {
+/** How a group's object compares with what the plan said it would become. */
+export function compareWithPlan(id: GroupId, round: ClusterRound, run: PacedRun): Verdict {
   const cluster = liveCluster(round, run);
-  const group = findGroup(cluster, target);
+  const group = findGroup(cluster, id);
+  const target = targetOf(round, id);
   const isEdited = group !== undefined && isEditedUnderHold(group.object);
-  const differences = differencesFrom(target, group, run).join('; ');
-  const awaited: Verdict = { is: 'awaited', message: waitingFor(cluster) };
+  const { isDone, hasRead } = cluster?.rendering ?? {};
+  const message = waitingFor(cluster);
+  const awaited: Verdict = { is: 'awaited', message };
+  const onceQuiet = (after: number): Verdict =>
+    hasRead === false
+      ? awaited
+      : { is: 'as-planned', after, generation: group?.object.metadata.generation, message };
 
   // A control plane's kubeadm settings are not predicted one by one, so any edit but a planned one counts.
-  if (target.role === 'control-plane' && isEdited && target.edited === 'no') {
+  const isUnplanned = round.steps.length === 0;
+  if (id.role === 'control-plane' && isEdited && (target ? target.edited === 'no' : isUnplanned))
     return { is: 'deviates', message: 'its spec was rewritten, and the plan expected no change to it' };
-  }
-
-  const onceSteady = () => {
-    const key = `generation ${group?.object.metadata.generation} ${round.key} ${target.group}`;
-    return run.readings.stableFor(key, cluster?.rendering.hasRead !== false, SILENCE) ? AS_PLANNED : awaited;
-  };
+  if (isUnplanned) return onceQuiet(longSilence(run));
+  if (!target) return { is: 'as-planned' };
+  const differences = differencesFrom(target, group, run).join('; ');
 
   // A topology is rendered once for an edit to its class and again for its own, so the first edit may not be the last.
   if (isEdited && round.spec && isHeldForClassEdit(group.object))
-    return differences ? { is: 'awaited', message: `${awaited.message}: ${differences}` } : onceSteady();
+    return differences ? { is: 'awaited', message: `${message}: ${differences}` } : onceQuiet(SILENCE);
 
   // An autoscaler edits its group too.
-  const isRendered = (isEdited && !group.autoscaled) || cluster?.rendering.isDone;
+  const isRendered = (isEdited && !group.autoscaled) || isDone;
   if (isRendered && differences) return { is: 'deviates', message: differences };
-  if (isRendered)
-    return cluster?.rendering.isDone === undefined && mayBeRenderedTwice(target) ? onceSteady() : AS_PLANNED;
-  return cluster && !differences && isLeftAlone(target, cluster, round, run) ? AS_PLANNED : awaited;
+  // A manager that says when it has finished does not say so until the control plane is released.
+  if (!cluster || differences || (isDone === false && id.role === 'worker')) return awaited;
+  if (isRendered && isDone === undefined && mayBeRenderedTwice(target)) return onceQuiet(SILENCE);
+  if (isRendered) return { is: 'as-planned', isRendered: true };
+  if (ownerOfMark(group?.object, Mark.hold)?.generation === undefined) return { is: 'as-planned' };
+  if (target.edited === 'yes') return awaited;
+  // Controllers do not report that a group needs no change. Assume so once the controller has observed the new
+  // generation and left the group unedited for long enough. An edit to a class alone does not show on the Cluster.
+  return onceQuiet(isDone === undefined && (!round.spec || !hasRead) ? longSilence(run) : SILENCE);
 }
 
 /** A class's patch may read a template's generated name, and sees the new one only on the controller's next pass. */
@@ -51,31 +59,13 @@ function mayBeRenderedTwice({ infrastructureTemplate, bootstrapTemplate }: Group
   return isRenamed(infrastructureTemplate) && (!bootstrapTemplate || isRenamed(bootstrapTemplate));
 }
 
-/** Undefined once the group's object is what the plan predicted. */
-export function whyUnverified(id: GroupId, round: ClusterRound, run: PacedRun): string | undefined {
-  const target = targetOf(round, id);
-  const verdict = target ? compareWithPlan(target, round, run) : AS_PLANNED;
-  return verdict.is === 'as-planned' ? undefined : verdict.message;
-}
-
-/**
- * Controllers do not report that a group needs no change. Assume so once the controller has observed the new generation
- * and left the group unedited for long enough.
- */
-function isLeftAlone(target: GroupTarget, cluster: Cluster, round: ClusterRound, run: PacedRun): boolean {
-  const { isDone, hasRead } = cluster.rendering;
-  // A controller that says when it has written the workers does not say so until the control plane is released.
-  if (isDone !== undefined && target.role === 'worker') return false;
-  const isVerified = ownerOfMark(findGroup(cluster, target)?.object, Mark.hold)?.generation === undefined;
-  if (isVerified) return true;
-
-  // An edit to a class alone does not show on the Cluster, so nothing says that it has been read.
-  const isUnconfirmed = isDone === undefined && (!round.spec || !hasRead);
-  return run.readings.stableFor(
-    `silence ${round.key} ${target.group}`,
-    target.edited !== 'yes' && hasRead !== false,
-    isUnconfirmed ? longSilence(run) : SILENCE,
-  );
+/** Undefined once the step's group is what the plan predicted. `decide` times any silence that this takes. */
+export function whyUnverified(step: ClusterStep & GroupId, run: PacedRun): string | undefined {
+  const round = roundOf(step, run);
+  const verdict = compareWithPlan(step, round, run);
+  const isVerified =
+    verdict.is === 'as-planned' && (!verdict.after || run.memory[groupKey(round.key, step)]?.isVerified);
+  return isVerified ? undefined : verdict.message;
 }
 
 /**
@@ -86,8 +76,9 @@ export function longSilence(run: PacedRun): number {
 }
 
 export function waitingFor(cluster: Cluster | undefined): string {
+  const controller = `the ${cluster?.manager.title ?? "cluster's"} controller`;
   const failure = cluster?.rendering.failure;
-  return `waiting for the controller${failure ? `, which reports: ${failure}` : ' to render the new spec'}`;
+  return `waiting for ${controller}${failure ? `, which reports: ${failure}` : ' to render the new spec'}`;
 }
 
 function differencesFrom(target: GroupTarget, group: Group | undefined, run: PacedRun): string[] {

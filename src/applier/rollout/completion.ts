@@ -1,16 +1,19 @@
-import { nodeView } from '../../../api/kubernetes.js';
-import { Kind } from '../../../kube/kinds.js';
-import type { KubeObject } from '../../../kube/objects.js';
-import { type Group, hasObservedGeneration } from '../../../model/group.js';
-import { hasFailed, type Machine, nameInPlan } from '../../../model/machine.js';
-import { readObjects } from '../../../observe/scope.js';
-import { clusterOf, type StepOf } from '../../../plan/step.js';
-import type { NodeStep } from '../../../plan/step-traits.js';
-import { parseVersion } from '../../../support/version.js';
-import { isNamed, mustGo } from '../../pacing/planned.js';
-import type { PacedRun } from '../../run.js';
+import { nodeView } from '../../api/kubernetes.js';
+import { Kind } from '../../kube/kinds.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { type Group, hasObservedGeneration } from '../../model/group.js';
+import { hasFailed, type Machine, nameInPlan } from '../../model/machine.js';
+import { readObjects } from '../../observe/scope.js';
+import { clusterOf, type StepOf } from '../../plan/step.js';
+import type { NodeStep } from '../../plan/step-traits.js';
+import { parseVersion } from '../../support/version.js';
+import type { PacedRun } from '../run.js';
+import { drainedIn } from './listed.js';
 
 type Rollout = StepOf<'nodes.rollout'>;
+
+const mustGo = (machine: Machine, { retires }: Rollout) =>
+  !machine.upToDate || retires?.includes(nameInPlan(machine));
 
 /** Distributions put different suffixes on the same release. */
 function runs(version: string | undefined, kubeletVersion: string | undefined): boolean {
@@ -30,7 +33,7 @@ async function isRolledOut(step: Rollout, group: Group, run: PacedRun): Promise<
   const { object, machines, replicas, version } = group;
   if (!hasObservedGeneration(group)) return false;
   if (step.strategy === 'Provider') return isPoolRolledOut(step, group, run);
-  if (isUpgradingInPlace(object)) return false;
+  if (isUpgradingInPlace(object) || group.machineSets.filter((set) => set.replicas).length > 1) return false;
   if (group.role === 'control-plane' && group.upToDateCount !== replicas) return false;
   return (
     machines.length === replicas &&
@@ -67,9 +70,7 @@ function isScaled(
   if (step.to < step.from) {
     // A group that also rolls is above its size until the rollout ends, and that waits for this step.
     const isRolling = machines.some((machine) => !machine.upToDate);
-    return (
-      machines.length <= step.to || (isRolling && !machines.some((machine) => isNamed(machine, step, run)))
-    );
+    return machines.length <= step.to || (isRolling && !machines.some(drainedIn(step, run)));
   }
   const isUp = (machine: Machine) =>
     machine.healthy || (hasFailed(machine) && !step.mayWipe.includes(nameInPlan(machine)));

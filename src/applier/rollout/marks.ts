@@ -1,13 +1,19 @@
 import * as z from 'zod';
+import { workersView } from '../../api/cluster-api.js';
+import { groupViewOf, profileOf } from '../../control-planes/registry.js';
 import { failedWith, type KubeApi } from '../../kube/api.js';
 import { Annotation } from '../../kube/names.js';
-import { type KubeObject, refTo } from '../../kube/objects.js';
+import { type KubeObject, objectKey, refTo } from '../../kube/objects.js';
 import { holdAnnotationOf, SOURCE_APIS } from '../../managers/registry.js';
 import { type Cluster, groupsOf } from '../../model/cluster.js';
-import { annotationOf, isHeldByRefit, Mark } from '../../model/marks.js';
+import { type Group, machineTemplateKey } from '../../model/group.js';
+import { annotationOf, Mark } from '../../model/marks.js';
+import { digestOfJson, shortDigest } from '../../plan/digest.js';
 import { isDefined } from '../../support/collections.js';
+import { valueAt } from '../../support/json.js';
+import { memoized } from '../../support/memoized.js';
 
-/** The value of a hold or a brake: whose it is. It outlives a run, so this is a stored format. */
+/** The value of a mark: whose it is. It outlives a run, so this is a stored format. */
 const ownerSchema = z.object({
   /** The plan's short digest. */
   plan: z.string(),
@@ -16,19 +22,25 @@ const ownerSchema = z.object({
   generation: z.number().optional(),
   /** On a hold that was set ahead of an edit to the cluster's class. */
   classEdit: z.boolean().optional(),
+  /** On a seal: a digest of the group's machine template, and the step that the group was released for. */
+  template: z.string().optional(),
+  step: z.string().optional(),
 });
 export type MarkOwner = z.infer<typeof ownerSchema>;
 
-const UNKNOWN_OWNER: MarkOwner = { plan: 'unknown', round: 0 };
+export const NO_OWNER: MarkOwner = { plan: 'unknown', round: 0 };
 
-export function ownerOfMark(object: KubeObject | undefined, mark: string): MarkOwner | undefined {
-  const value = annotationOf(object, mark);
-  if (value === undefined) return undefined;
+const parseOwner = memoized((value) => {
   try {
     return ownerSchema.parse(JSON.parse(value));
   } catch {
-    return UNKNOWN_OWNER;
+    return NO_OWNER;
   }
+});
+
+export function ownerOfMark(object: KubeObject | undefined, mark: string): MarkOwner | undefined {
+  const value = annotationOf(object, mark);
+  return value === undefined ? undefined : parseOwner(value);
 }
 
 export function isMarkedBy(object: KubeObject | undefined, mark: string, owner: MarkOwner): boolean {
@@ -79,9 +91,31 @@ function isSet(object: KubeObject, name: string): boolean {
     : value !== undefined;
 }
 
-/** Holds a group and notes its generation, so that its controller's next edit shows. */
-export function holdUnverified(api: KubeApi, object: KubeObject, owner: MarkOwner): Promise<void> {
-  return mark(api, object, [Mark.hold], { ...owner, generation: object.metadata.generation });
+/** Covers the fields whose change replaces machines. */
+function templateDigestOf({ object, role, version, infrastructureTemplate }: Group): string {
+  const { settingsPath = 'spec' } = profileOf(object) ?? {};
+  const template =
+    role === 'worker'
+      ? machineTemplateKey(workersView.read(object))
+      : {
+          version,
+          machines: infrastructureTemplate && objectKey(infrastructureTemplate),
+          settings: valueAt(object, settingsPath),
+        };
+  return shortDigest(
+    digestOfJson({ template, after: groupViewOf(object).readField(object, 'rolloutAfter') }),
+  );
+}
+
+export function seal(api: KubeApi, group: Group, { plan, round }: MarkOwner, step?: string): Promise<void> {
+  return mark(api, group.object, [Mark.seal], { plan, round, template: templateDigestOf(group), step });
+}
+
+export function sealOf(group: Group, owner: MarkOwner) {
+  if (!isMarkedBy(group.object, Mark.seal, owner)) return { state: 'none' } as const;
+  const { template, step } = ownerOfMark(group.object, Mark.seal) ?? {};
+  if (template !== templateDigestOf(group)) return { state: 'broken', step } as const;
+  return { state: step ? 'begun' : 'verified', step } as const;
 }
 
 export async function annotate(api: KubeApi, object: KubeObject, annotations: Record<string, string | null>) {
@@ -104,7 +138,21 @@ export function mark(
   return annotate(api, object, annotationsFor(object, marks, owner));
 }
 
-const TRANSIENT_MARKS = [Mark.hold, Mark.brake, Mark.shield, Mark.leaving, Mark.wake];
+const TRANSIENT_MARKS = [
+  Mark.hold,
+  Mark.brake,
+  Mark.shield,
+  Mark.leaving,
+  Mark.wake,
+  Mark.seal,
+  Mark.original,
+];
+
+/** Removes every mark. The seals go last: without them, a later run would take new Machines for original ones. */
+export async function clear(api: KubeApi, objects: readonly KubeObject[]): Promise<void> {
+  const others = TRANSIENT_MARKS.filter((each) => each !== Mark.seal);
+  for (const marks of [others, [Mark.seal]]) for (const object of objects) await unmark(api, object, marks);
+}
 
 export function unmark(
   api: KubeApi,
@@ -117,16 +165,26 @@ export function unmark(
 }
 
 /** The objects of a cluster that bear a mark of refit's, in the order in which it is safe to clear them. */
-export function markedObjects(cluster: Cluster, owner?: MarkOwner): KubeObject[] {
-  const groups = groupsOf(cluster);
-  const objects = [
-    cluster.source?.object,
-    ...groups.map((group) => group.object),
-    // A MachineDeployment copies its annotations to its MachineSets whenever it runs with them on.
-    ...groups.flatMap((group) => group.machineSets.map(({ object }) => object).filter(isHeldByRefit)),
-    ...groups.flatMap((group) => group.machines.map((machine) => machine.object)),
-  ];
-  const bears = (object: KubeObject, each: string) =>
-    owner ? isMarkedBy(object, each, owner) : annotationOf(object, each) !== undefined;
-  return objects.filter(isDefined).filter((object) => TRANSIENT_MARKS.some((each) => bears(object, each)));
+export function markedObjects(cluster: Cluster, owner?: MarkOwner, groups = groupsOf(cluster)): KubeObject[] {
+  return [...markable(cluster, groups)].filter((object) => bearsMark(object, owner));
+}
+
+/** Whether `markedObjects` would find any. It stops at the first, since every step asks on every turn. */
+export function isMarked(cluster: Cluster, owner: MarkOwner): boolean {
+  for (const object of markable(cluster, groupsOf(cluster))) if (bearsMark(object, owner)) return true;
+  return false;
+}
+
+function* markable({ source }: Cluster, groups: readonly Group[]): Generator<KubeObject> {
+  if (source) yield source.object;
+  for (const { object } of groups) yield object;
+  // A MachineDeployment copies its annotations to its MachineSets whenever it runs with them on.
+  for (const group of groups) for (const { object } of group.machineSets) yield object;
+  for (const group of groups) for (const { object } of group.machines) yield object;
+}
+
+function bearsMark(object: KubeObject, owner?: MarkOwner): boolean {
+  return TRANSIENT_MARKS.some((each) =>
+    owner ? isMarkedBy(object, each, owner) : annotationOf(object, each) !== undefined,
+  );
 }

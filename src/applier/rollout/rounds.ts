@@ -1,6 +1,7 @@
-import { type Cluster, clusterKey, findGroup } from '../../model/cluster.js';
+import { type Cluster, type ClusterId, clusterKey, findGroup } from '../../model/cluster.js';
 import { type Group, groupLabel, type Role } from '../../model/group.js';
-import type { GroupTarget, PlannedCluster, PlannedRound } from '../../plan/cluster.js';
+import type { HostSelector } from '../../model/selector.js';
+import type { GroupTarget, PlannedRound } from '../../plan/cluster.js';
 import { shortDigest } from '../../plan/digest.js';
 import { type ClusterStep, clusterOf, isClusterStep, type Step, type StepOf } from '../../plan/step.js';
 import {
@@ -10,7 +11,8 @@ import {
   type NodeStep,
   traitsOf,
 } from '../../plan/step-traits.js';
-import { groupBy, unique } from '../../support/collections.js';
+import type { Round } from '../../rollout/state.js';
+import { groupBy, isDefined, unique } from '../../support/collections.js';
 import { RefitError } from '../../support/errors.js';
 import type { PacedRun } from '../run.js';
 import type { MarkOwner } from './marks.js';
@@ -18,7 +20,7 @@ import type { MarkOwner } from './marks.js';
 /** One round of one cluster, with its steps. Marks are set as it opens and are gone when it closes. */
 export interface ClusterRound extends PlannedRound {
   key: string;
-  cluster: PlannedCluster;
+  cluster: ClusterId & { gitOps?: boolean };
   owner: MarkOwner;
   steps: ClusterStep[];
   spec?: StepOf<'spec.update'>;
@@ -78,15 +80,72 @@ export function liveGroup(step: ClusterStep & GroupId, run: PacedRun): Group | u
   return findGroup(run.fleet.clusters.get(clusterKey(clusterOf(step))), step);
 }
 
-/** Its specs are written, or it has none to write. */
-export function isWritten(round: ClusterRound, run: PacedRun): boolean {
-  return round.spec === undefined || run.done.has(round.spec.id) || run.finishing.has(round.spec.id);
+/** The pools that it could claim from, or that its manager counts. */
+export function selectorsOf({ gate, nodeSteps }: ClusterRound): HostSelector[] {
+  return [...gate, ...nodeSteps.map(({ pool }) => pool)].filter(isDefined).map(({ selector }) => selector);
 }
 
-/** A control plane's time is checked before its spec is written. From then on it is held, so it must go ahead. */
-export function isCommittedTo(step: ClusterStep & GroupId, run: PacedRun): boolean {
-  const { spec } = roundOf(step, run);
-  return step.role === 'control-plane' && spec !== undefined && run.admitted.has(spec.id);
+/** A round under way, and the step that writes its specs or its class. */
+export interface ActiveRound {
+  round: ClusterRound;
+  stage: Round['stage'];
+  writer?: Step;
+}
+
+/** How far a step that writes specs or a class has come. */
+export type WriteStage = 'due' | 'writing' | 'written';
+
+/** The steps that can start, and those that wait for other clusters in a round whose specs are written. */
+export function activeSteps(run: PacedRun): Step[] {
+  const isOpen = (step: Step) => isClusterStep(step) && run.done.has(roundOf(step, run).spec?.id ?? '');
+  return run.unfinished.filter((step) => run.canStart(step) || isOpen(step));
+}
+
+export function activeRounds(run: PacedRun, stageOf: (writer: Step) => WriteStage): ActiveRound[] {
+  const steps = activeSteps(run);
+  const hasWorked = ({ id }: Step) => run.done.has(id) || run.finishing.has(id);
+  const active = new Map<string, ActiveRound>();
+  for (const round of roundsWith(steps, run).filter(({ inert }) => !inert)) {
+    const { spec: writer } = round;
+    const unwritten = writer && !hasWorked(writer) && (run.canStart(writer) ? stageOf(writer) : 'ahead');
+    active.set(round.key, {
+      round,
+      writer,
+      stage: unwritten || (round.steps.every(hasWorked) ? 'over' : 'written'),
+    });
+  }
+  // An edit to a class reaches all its clusters at once. Those with steps are released by their own rounds.
+  for (const writer of steps) {
+    for (const cluster of traitsOf(writer).reaches ?? []) {
+      const [round, stage] = [firstRoundOf(cluster, run), stageOf(writer)];
+      if (stage !== 'written') active.set(round.key, { round, writer, stage });
+      else if (round.steps.length === 0) active.set(round.key, { round, writer, stage: 'over' });
+    }
+  }
+  return [...active.values()];
+}
+
+/** A cluster that the plan has no steps for gets a round with none. */
+export function firstRoundOf(id: ClusterId, run: PacedRun): ClusterRound {
+  const key = `${clusterKey(id)}#1`;
+  const planned = run.once(
+    'clusters',
+    () => new Map(run.plan.clusters.map((each) => [clusterKey(each), each])),
+  );
+  const { groups = [] } = planned.get(clusterKey(id))?.rounds[0] ?? {};
+  const owner = { plan: shortDigest(run.plan.digest), round: 1 };
+  return (
+    roundsOf(run).get(key) ?? {
+      key,
+      cluster: id,
+      owner,
+      groups,
+      gate: [],
+      steps: [],
+      nodeSteps: [],
+      inert: false,
+    }
+  );
 }
 
 export type GroupId = { role: Role; group?: string };
@@ -94,6 +153,8 @@ export type GroupId = { role: Role; group?: string };
 export function idOf(group: Group): GroupId {
   return { role: group.role, group: group.name };
 }
+
+export const groupKey = (round: string, id: GroupId) => `${round}/${groupLabel(id)}`;
 
 export function labelOf(group: Group): string {
   return groupLabel(idOf(group));
@@ -105,17 +166,8 @@ export function targetOf(round: ClusterRound, id: GroupId): GroupTarget | undefi
   return round.groups.find((target) => isSameGroup(target, id));
 }
 
-/** The round's steps that move this group's hosts. */
-export function stepsFor(round: ClusterRound, id: GroupId): NodeStep[] {
-  return round.nodeSteps.filter((step) => isSameGroup(step, id));
-}
-
-export function stepsLeftFor(round: ClusterRound, id: GroupId, run: PacedRun): NodeStep[] {
-  return drainingStepsLeftFor(round, id, run).filter(isNodeStep);
-}
-
 /** The round's unfinished steps that drain this group's hosts, including a discard. */
-export function drainingStepsLeftFor(round: ClusterRound, id: GroupId, run: PacedRun): DrainingStep[] {
+export function stepsLeftFor(round: ClusterRound, id: GroupId, run: PacedRun): DrainingStep[] {
   return round.steps
     .filter(isDrainingStep)
     .filter((step) => isSameGroup(step, id) && !run.done.has(step.id) && !run.finishing.has(step.id));

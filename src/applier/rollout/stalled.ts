@@ -13,8 +13,8 @@ import { sameJson } from '../../support/json.js';
 import type { Problem } from '../preconditions.js';
 import type { PacedRun } from '../run.js';
 import { readFleetFor } from '../scope.js';
-import { holdAndBrake } from './guard.js';
-import { liveCluster, roundsOf } from './round.js';
+import { pace } from './pace.js';
+import { liveCluster, roundsOf } from './rounds.js';
 
 const isStalled = (cluster: Cluster) => isUnrendered(cluster) || awaitedPools(cluster).length > 0;
 
@@ -31,10 +31,11 @@ export async function holdStalled(run: PacedRun): Promise<void> {
   for (const { id } of steps) run.journal.takeOver(id);
   await run.journal.save(run.api);
   run.fleet = await readFleetFor(steps, run);
-  for (const round of stalled) {
-    const cluster = liveCluster(round, run);
-    if (cluster) await holdAndBrake(cluster, round.owner, run);
-  }
+  await pace(
+    stalled.map((round) => ({ round, writer: round.spec, stage: 'ahead' })),
+    run,
+    'secure',
+  );
 }
 
 /** The unfinished steps that could start a stalled edit which the plan does not pace. */

@@ -1,10 +1,10 @@
-import { infrastructureView } from '../../../api/cluster-api.js';
-import type { Group } from '../../../model/group.js';
-import { isBraked, type Machine, nameInPlan } from '../../../model/machine.js';
-import type { NodeStep } from '../../../plan/step-traits.js';
-import type { HostPhase } from '../../events.js';
-import { roundOf, targetOf } from '../../pacing/round.js';
-import type { PacedRun } from '../../run.js';
+import { infrastructureView } from '../../api/cluster-api.js';
+import type { Group } from '../../model/group.js';
+import { isBraked, type Machine, nameInPlan } from '../../model/machine.js';
+import type { NodeStep } from '../../plan/step-traits.js';
+import type { HostPhase } from '../events.js';
+import type { PacedRun } from '../run.js';
+import { roundOf, targetOf } from './rounds.js';
 
 type Sighting = { host: string; phase: HostPhase };
 
@@ -16,7 +16,12 @@ export function phaseOf(machine: Machine): HostPhase {
 }
 
 /** Tells the journal and the listeners what each of the step's hosts is doing. */
-export function trackHosts(step: NodeStep, group: Group | undefined, run: PacedRun): void {
+export function trackHosts(
+  step: NodeStep,
+  group: Group | undefined,
+  run: PacedRun,
+  isBeginning = false,
+): void {
   const machines = (group?.machines ?? []).filter((machine) => machine.host !== undefined || !step.pool);
   const settled = run.once(`settled machines of ${step.id}`, () => settledAmong(machines, step, run));
   const seen = run.once(`phases of ${step.id}`, () => new Map<string, Sighting>());
@@ -35,7 +40,8 @@ export function trackHosts(step: NodeStep, group: Group | undefined, run: PacedR
     const sighting = { host: nameInPlan(machine), phase: phaseOf(machine) };
     const last = seen.get(machine.name)?.phase;
     if (last === sighting.phase || (last === 'ready' && !machine.deleting)) continue;
-    if (last === undefined && isBuiltBy(step, machine, run))
+    // The step did not build one that was there before its release, nor one with which an old MachineSet heals itself.
+    if (last === undefined && machine.upToDate && !machine.deleting && !isBeginning)
       run.journal.openHost(step.id, 'wiped', sighting.host);
     if (sighting.phase === 'draining') run.journal.openHost(step.id, 'hosts', sighting.host);
     seen.set(machine.name, sighting);
@@ -46,11 +52,6 @@ export function trackHosts(step: NodeStep, group: Group | undefined, run: PacedR
   const arriving = moving.filter((machine) => !machine.healthy && !machine.deleting);
   run.journal.closeHosts(step.id, 'hosts', new Set(leaving.map(nameInPlan)));
   run.journal.closeHosts(step.id, 'wiped', new Set(arriving.map(nameInPlan)));
-}
-
-/** Not one that was there before the group was released, nor one with which an old MachineSet heals itself. */
-function isBuiltBy(step: NodeStep, machine: Machine, run: PacedRun): boolean {
-  return machine.upToDate && !machine.deleting && !run.starting.has(step.id);
 }
 
 /** The names of the machines that were up before the step began, and so are not reported. */

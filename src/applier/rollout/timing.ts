@@ -1,11 +1,11 @@
-import { DRAIN_SHARE, IN_PLACE_SHARE } from '../../plan/policy.js';
+import { DRAIN_SHARE } from '../../plan/policy.js';
 import type { HostTimes } from '../../plan/record.js';
 import type { Step } from '../../plan/step.js';
-import { isNodeStep, type NodeStep, runsToItsEnd } from '../../plan/step-traits.js';
+import { isNodeStep, type NodeStep } from '../../plan/step-traits.js';
 import { sum } from '../../support/collections.js';
 import { MINUTE } from '../../support/duration.js';
 import type { PacedRun } from '../run.js';
-import { type ClusterRound, liveGroup, nodeStepsOf } from './round.js';
+import { nodeStepsOf } from './rounds.js';
 
 const RECENT_HOSTS = 8;
 
@@ -43,38 +43,10 @@ export function hostTime(step: Step, run: PacedRun): number {
   return build + (measured('hosts', step, run) ?? (build * DRAIN_SHARE) / (1 - DRAIN_SHARE));
 }
 
-function hostsLeft(step: NodeStep, run: PacedRun): number {
+export function hostsLeft(step: NodeStep, run: PacedRun): number {
   const total = step.kind === 'nodes.scale' ? Math.abs(step.to - step.from) : step.nodes;
   const gone = run.journal.step(step.id)?.hosts.filter((entry) => entry.finishedAt).length ?? 0;
   return Math.max(0, total - gone);
-}
-
-/** What starting the step commits the run to, before it could next park. */
-export function timeToStart(step: NodeStep, run: PacedRun): number {
-  const hosts = Math.max(1, hostsLeft(step, run));
-  const share = step.kind === 'nodes.rollout' && step.strategy === 'InPlace' ? IN_PLACE_SHARE : 1;
-  if (runsToItsEnd(step)) return hosts * share * hostTime(step, run);
-  if (step.kind === 'nodes.scale') return step.to < step.from ? drainTime(step, run) : hostTime(step, run);
-  // Without surge, the controller marks the next host as soon as the first is replaced, and a marked host must go.
-  const commits = step.strategy === 'RollingUpdate' && step.maxUnavailable > 0 ? Math.min(2, hosts) : 1;
-  return commits * hostTime(step, run);
-}
-
-/**
- * The time needed to write a round's specs. The control plane and new groups start at once, so they must fit. Without
- * those, it is enough that any one group fits.
- */
-export function timeToWrite(round: ClusterRound, run: PacedRun): number {
-  const bound = round.nodeSteps.filter((step) => step.role === 'control-plane' || !liveGroup(step, run));
-  const times = (steps: NodeStep[]) => steps.map((step) => timeToStart(step, run));
-  if (bound.length > 0) return Math.max(...times(bound));
-  return round.nodeSteps.length > 0 ? Math.min(...times(round.nodeSteps)) : 0;
-}
-
-/** What letting a host go commits the run to, unless the group is held first: its controller starts on the next. */
-export function timeToCarryOn(step: NodeStep, run: PacedRun): number {
-  if (step.kind === 'nodes.scale' || step.strategy === 'OnDelete') return timeToStart(step, run);
-  return hostTime(step, run) + (step.maxUnavailable > 0 ? hostTime(step, run) : drainTime(step, run));
 }
 
 /** The plan's forecast, less what is done, at the pace measured so far. */

@@ -1,0 +1,54 @@
+import type { Machine } from '../../model/machine.js';
+import { type DrainingStep, isNodeStep } from '../../plan/step-traits.js';
+import { plannedCause } from '../../rollout/causes.js';
+import type * as State from '../../rollout/state.js';
+import type { PacedRun } from '../run.js';
+import { sealOf } from './marks.js';
+import { readMachine } from './read.js';
+import { liveGroup, roundOf } from './rounds.js';
+
+export function kindOf(step: DrainingStep): State.Task['kind'] {
+  if (step.kind === 'nodes.discard') return 'discard';
+  if (step.kind === 'nodes.rollout') return step.strategy;
+  if (step.to === 0) return 'remove';
+  return step.to < step.from ? 'shrink' : 'grow';
+}
+
+const LISTED_AS = {
+  'nodes.rollout': 'outdated',
+  'nodes.scale': 'scale-down',
+  'nodes.discard': 'discarded',
+} as const;
+
+/** A host that the journal shows as drained is left out, since earlier releases marked no Machine as original. */
+export function listedBy(steps: readonly DrainingStep[], run: PacedRun) {
+  const lists = steps.map((step) => {
+    const drains = isNodeStep(step) ? (run.journal.step(step.id)?.hosts ?? []) : [];
+    return {
+      as: LISTED_AS[step.kind],
+      hosts: run.once(`hosts of ${step.id}`, () => new Set(step.hosts)),
+      drained: new Set(drains.filter(({ finishedAt }) => finishedAt).map(({ host }) => host)),
+      retired: step.kind === 'nodes.rollout' ? step.retires : undefined,
+    };
+  });
+  return (name: string): State.Machine['listedAs'] => {
+    for (const { as, hosts, drained, retired } of lists) {
+      if (retired?.includes(name)) return 'retired';
+      if (hosts.has(name) && !drained.has(name)) return as;
+    }
+    return undefined;
+  };
+}
+
+/** Tells whether the step is to drain a Machine of its group. */
+export function drainedIn(step: DrainingStep, run: PacedRun): (machine: Machine) => boolean {
+  const { owner } = roundOf(step, run);
+  const group = liveGroup(step, run);
+  const isReleased = group !== undefined && sealOf(group, owner).step !== undefined;
+  const listed = listedBy([step], run);
+  return (machine) => {
+    const state = readMachine(machine, owner, { listed });
+    const marks = isReleased ? state.marks : [...state.marks, 'original' as const];
+    return plannedCause({ ...state, marks }, { kind: kindOf(step) }) !== undefined;
+  };
+}
