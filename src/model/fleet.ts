@@ -2,9 +2,9 @@ import { clusterView, memberView, workersView } from '../api/cluster-api.js';
 import { INVENTORIES } from '../hosts/registry.js';
 import { Kind } from '../kube/kinds.js';
 import { Label } from '../kube/names.js';
-import { type KubeObject, qualifiedName, type ResourceType, refTo } from '../kube/objects.js';
+import { type KubeObject, qualifiedName, type ResourceType } from '../kube/objects.js';
 import { DEFAULT_HARDWARE_NAMESPACE, MANAGERS, SOURCE_APIS } from '../managers/registry.js';
-import { groupBy, sortedBy } from '../support/collections.js';
+import { compareText, groupBy, sortedBy } from '../support/collections.js';
 import { type Cluster, clusterKey, groupsOf } from './cluster.js';
 import { type Bmc, type Host, hostId } from './host.js';
 import { type Machine, ownerName } from './machine.js';
@@ -97,11 +97,12 @@ function machineReader(objects: Objects, hardwareNamespace: string, earlier?: Fl
   const known = new Map<KubeObject, Machine>();
   for (const { machines } of [...(earlier?.clusters.values() ?? [])].flatMap(groupsOf))
     for (const machine of machines) known.set(machine.object, machine);
+  const present = new Set<KubeObject | undefined>(earlier && objects.all);
   return (object: KubeObject) => {
     const machine = known.get(object);
-    const isUnchanged =
-      machine?.infrastructure && objects.get(refTo(machine.infrastructure)) === machine.infrastructure;
-    return isUnchanged ? machine : readMachine(object, objects, hardwareNamespace);
+    return machine && present.has(machine.infrastructure)
+      ? machine
+      : readMachine(object, objects, hardwareNamespace);
   };
 }
 
@@ -111,7 +112,9 @@ function readGroups(
   objects: Objects,
   machineOf: ReturnType<typeof machineReader>,
 ): Pick<Cluster, 'controlPlane' | 'workers'> {
-  const machines = sortedBy(ofType(Kind.machine), (machine) => machine.metadata.name).map(machineOf);
+  const machines = ofType(Kind.machine)
+    .map(machineOf)
+    .sort((a, b) => compareText(a.name, b.name));
   // Long names are hashed in labels, so membership goes by owner references.
   const setsByOwner = groupBy(ofType(Kind.machineSet), (set) => ownerName(set, 'MachineDeployment'));
   const machinesBySet = groupBy(machines, (machine) => ownerName(machine.object, 'MachineSet'));

@@ -1,56 +1,66 @@
-import { type KubeObject, type ObjectRef, type ResourceType, refTo, typeKey } from '../kube/objects.js';
+import {
+  isType,
+  type KubeObject,
+  type ObjectRef,
+  type ResourceType,
+  refTo,
+  typeKey,
+} from '../kube/objects.js';
+import { groupBy } from '../support/collections.js';
 
-/** The objects of one kind, and by namespace and name their places in that list and in the list of all. */
-interface Table {
-  objects: KubeObject[];
-  places: Map<string, Map<string, { inKind: number; inAll: number }>>;
-}
+/** By name, where the objects of one kind and namespace are in the list of all. */
+type Places = Map<string, number>;
 
-/** Objects by identity and by kind, whichever API version they were read in. Of two copies, the later one counts. */
+/**
+ * Objects by identity and by kind, whichever API version they were read in. Of two copies, the later one counts. Apply
+ * builds this on every turn, so it joins no key for each object, which would cost several times as much.
+ */
 export class Objects {
   readonly all: readonly KubeObject[];
-  /** Apply builds this on every turn. Nested maps cost a fraction of what joining a key for each object does. */
-  readonly #tables = new Map<string, Table>();
+  readonly #places = new Map<string, Map<string, Places>>();
+  readonly #byKind: Map<string, KubeObject[]>;
+  readonly #byType = new Map<string, KubeObject[]>();
 
   constructor(objects: readonly KubeObject[]) {
     const all: KubeObject[] = [];
+    let last: { object: KubeObject; places: Places } | undefined;
     for (const object of objects) {
-      const { namespace = '', name } = object.metadata;
-      const table = entryOf(
-        this.#tables,
-        typeKey(refTo(object)),
-        (): Table => ({ objects: [], places: new Map() }),
-      );
-      const names = entryOf(table.places, namespace, () => new Map());
-      const { inKind, inAll } = entryOf(names, name, () => ({
-        inKind: table.objects.length,
-        inAll: all.length,
-      }));
-      table.objects[inKind] = object;
-      all[inAll] = object;
+      if (!last || !areNeighbours(last.object, object))
+        last = { object, places: this.#placesFor(refTo(object)) };
+      const place = last.places.get(object.metadata.name) ?? all.length;
+      last.places.set(object.metadata.name, place);
+      all[place] = object;
     }
     this.all = all;
+    this.#byKind = groupBy(all, ({ kind }) => kind);
   }
 
   get(ref: ObjectRef | undefined): KubeObject | undefined {
     const place =
       ref &&
-      this.#tables
+      this.#places
         .get(typeKey(ref))
-        ?.places.get(ref.namespace ?? '')
+        ?.get(ref.namespace ?? '')
         ?.get(ref.name);
-    return place && this.all[place.inAll];
+    return place === undefined ? undefined : this.all[place];
   }
 
   ofType(type: ResourceType): readonly KubeObject[] {
-    return this.#tables.get(typeKey(type))?.objects ?? [];
+    const found =
+      this.#byType.get(typeKey(type)) ??
+      (this.#byKind.get(type.kind) ?? []).filter((object) => isType(object, type));
+    this.#byType.set(typeKey(type), found);
+    return found;
+  }
+
+  #placesFor(ref: ObjectRef): Places {
+    const byNamespace = this.#places.get(typeKey(ref)) ?? new Map<string, Places>();
+    const places = byNamespace.get(ref.namespace ?? '') ?? new Map();
+    this.#places.set(typeKey(ref), byNamespace.set(ref.namespace ?? '', places));
+    return places;
   }
 }
 
-function entryOf<Value>(map: Map<string, Value>, key: string, make: () => Value): Value {
-  const known = map.get(key);
-  if (known !== undefined) return known;
-  const made = make();
-  map.set(key, made);
-  return made;
+function areNeighbours(a: KubeObject, b: KubeObject): boolean {
+  return a.kind === b.kind && a.apiVersion === b.apiVersion && a.metadata.namespace === b.metadata.namespace;
 }

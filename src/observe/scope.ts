@@ -22,6 +22,7 @@ import { type Fleet, MEMBER_KINDS, readFleet } from '../model/fleet.js';
 import { Objects } from '../model/objects.js';
 import type { HostSelector } from '../model/selector.js';
 import { groupBy, isDefined, unique, uniqueBy } from '../support/collections.js';
+import { perObject } from '../support/memoized.js';
 
 /** The part of a fleet that apply reads, so that the cost of a read depends on the plan and not on the fleet. */
 export interface Scope {
@@ -44,6 +45,10 @@ const NAMES_PER_SELECTOR = 50;
 
 /** Many times faster than `flat`, and every Machine comes through here on every turn. */
 const joined = (lists: KubeObject[][]) => ([] as KubeObject[]).concat(...lists);
+
+const infrastructureOf = perObject((member: KubeObject) =>
+  isType(member, Kind.machine) ? machineView.readField(member, 'infrastructure') : undefined,
+);
 
 /** Reads these objects, and leaves out any that do not exist. */
 export async function readObjects(api: KubeReader, refs: readonly ObjectRef[]): Promise<KubeObject[]> {
@@ -83,10 +88,11 @@ async function readClusters(api: KubeReader, clusters: readonly ClusterId[]): Pr
     listMembers(api, MEMBER_KINDS, clusters),
   ]);
   const controlPlaneRefs = roots.flatMap((cluster) => clusterView.readField(cluster, 'controlPlane') ?? []);
-  const machineKinds = members
-    .filter((member) => isType(member, Kind.machine))
-    .map((machine) => machineView.readField(machine, 'infrastructure'))
-    .filter(isDefined);
+  const references = members.map(infrastructureOf).filter(isDefined);
+  const machineKinds = references.filter(({ group, kind }, index) => {
+    const before = references[index - 1];
+    return kind !== before?.kind || group !== before.group;
+  });
   const [controlPlanes, infrastructure] = await Promise.all([
     readObjects(api, controlPlaneRefs),
     listMembers(api, uniqueBy(machineKinds, typeKey), clusters),

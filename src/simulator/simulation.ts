@@ -1,4 +1,4 @@
-import { Kind } from '../kube/kinds.js';
+import { Kind, TinkerbellKind } from '../kube/kinds.js';
 import { isType, type KubeObject } from '../kube/objects.js';
 import type { Clock } from '../support/clock.js';
 import { HOUR } from '../support/duration.js';
@@ -34,6 +34,19 @@ export interface Simulation {
   runUntilIdle(limit?: number): Promise<boolean>;
 }
 
+/**
+ * A run renews its Lease whether or not it has work. The others are written many times in each host's turn, and what
+ * matters of that shows in the log or in their group's status.
+ */
+const WAKE_NOBODY = [
+  Kind.lease,
+  Kind.machine,
+  Kind.node,
+  TinkerbellKind.machine,
+  TinkerbellKind.workflow,
+  TinkerbellKind.bmcJob,
+];
+
 const DEFAULT_START = Date.UTC(2026, 0, 1);
 
 /** No object may have been created in the simulation's future. */
@@ -51,12 +64,12 @@ export async function simulate(
   const now = () => time;
   const sample = objects.find((object) => isType(object, Kind.cluster));
   const clusterApi = sample ? generationOf(sample) : (options.clusterApi ?? 'v1beta2');
-  /** Whether anything has been written since the last sleep ended. A run renews its Lease whether or not it has work. */
-  let hasChanged = false;
+  /** What a poller has seen: whether anything has been written since its last sleep ended, and how much of the log. */
+  let [hasChanged, eventsSeen] = [false, 0];
   const api = new MemoryApi({
     now,
     onStore: (object) => {
-      hasChanged ||= !isType(object, Kind.lease);
+      hasChanged ||= !WAKE_NOBODY.some((type) => isType(object, type));
     },
     clusterApi,
     defaulting: (object) => withWebhookDefaults(object, engine.cache),
@@ -99,11 +112,11 @@ export async function simulate(
 
   async function sleep(milliseconds: number, wakeAt = time): Promise<void> {
     await advance(time + milliseconds, false);
-    while (!hasChanged && time < wakeAt && milliseconds > 0) {
+    while (!hasChanged && engine.log.events.length === eventsSeen && time < wakeAt && milliseconds > 0) {
       const polls = Math.ceil((Math.min(wakeAt, engine.nextDue) - time) / milliseconds);
       await advance(time + Math.max(1, polls) * milliseconds, false);
     }
-    hasChanged = false;
+    [hasChanged, eventsSeen] = [false, engine.log.events.length];
   }
 
   return {

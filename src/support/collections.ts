@@ -1,11 +1,15 @@
 /** `Map.groupBy`, which Node 20 lacks. */
 export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
   const groups = new Map<Key, Item[]>();
+  let last: { key: Key; group: Item[] } | undefined;
   for (const item of items) {
     const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
+    // In a sorted list most items have the key of the one before, and need no look-up.
+    if (!last || last.key !== key) {
+      last = { key, group: groups.get(key) ?? [] };
+      if (last.group.length === 0) groups.set(key, last.group);
+    }
+    last.group.push(item);
   }
   return groups;
 }

@@ -11,3 +11,17 @@ export function memoized<Result extends object | string>(
     return result;
   };
 }
+
+/** Remembers a result for as long as its object lives. Use this only for objects that are never changed in place. */
+export function perObject<Subject extends object, Result>(
+  compute: (subject: Subject) => Result,
+): (subject: Subject) => Result {
+  const results = new WeakMap<Subject, Result>();
+  return (subject) => {
+    const known = results.get(subject);
+    if (known !== undefined) return known;
+    const result = compute(subject);
+    results.set(subject, result);
+    return result;
+  };
+}

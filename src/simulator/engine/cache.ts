@@ -11,6 +11,7 @@ import {
   typeKey,
 } from '../../kube/objects.js';
 import { textAt } from '../../support/json.js';
+import { perObject } from '../../support/memoized.js';
 import { clusterNameOf } from '../upstream.js';
 
 export type Named = { namespace?: string; name: string };
@@ -77,20 +78,8 @@ function indexesOf(object: KubeObject): string[] {
   ];
 }
 
-/**
- * Remembers what `derive` makes of each object, which is never changed, only replaced. For what a controller asks of
- * every member of a group whenever one of them changes.
- */
-export function perVersion<Fact extends boolean | number>(derive: (object: KubeObject) => Fact) {
-  const facts = new WeakMap<KubeObject, Fact>();
-  return (object: KubeObject): Fact => {
-    const known = facts.get(object);
-    if (known !== undefined) return known;
-    const fact = derive(object);
-    facts.set(object, fact);
-    return fact;
-  };
-}
+/** For what a controller asks of every member of a group whenever one changes. A cached object is only ever replaced. */
+export const perVersion = <Fact>(derive: (object: KubeObject) => Fact) => perObject(derive);
 
 export interface Reader {
   get(ref: ObjectRef | undefined): KubeObject | undefined;
