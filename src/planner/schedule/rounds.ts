@@ -45,7 +45,7 @@ function addRound(work: ClusterWork, allocator: HostAllocator, round: Round, gro
   const workers = groups.filter(({ target }) => target.role === 'worker');
   work.round++;
 
-  work.waitFor(workers.map((group) => discardStuck(work, allocator, group)));
+  work.waitFor(groups.map((group) => discardStuck(work, allocator, group)));
   const first = work.steps.length;
   const preconditions = round.preconditions.map((each) =>
     awaiting(each, first > 0 ? work.needs : [], hardware),
