@@ -12,8 +12,9 @@ import { RefitError } from '../support/errors.js';
 import { sameJson } from '../support/json.js';
 import { listOf } from '../support/words.js';
 import { isFinished } from './journal/journal.js';
+import { bearersOfOpenPlans, forgetOpenPlans } from './journal/plan-marks.js';
 import { pack, readJournals, type StoredJournal, writeJournal } from './journal/stored.js';
-import { DEFAULT_LOCK_TIMEOUT, Lock } from './lock.js';
+import { withLock } from './lock.js';
 import type { ApplyOptions } from './options.js';
 import { execute, Targets } from './rollout/execute.js';
 import { isEditedUnderHold, isHeldForClassEdit, markedObjects, NO_OWNER, unmark } from './rollout/marks.js';
@@ -36,12 +37,10 @@ export async function abandonRuns(
   options: ApplyOptions,
   only?: readonly string[],
 ) {
-  const { clock = systemClock, operator = 'unknown', lockTimeout = DEFAULT_LOCK_TIMEOUT } = options;
-  if (approved.length === 0 && (await findLeftovers(options.api, only)).journals.length === 0) return;
-  const lock = new Lock(options.api, clock, operator);
-  const api = lock.guard(options.api);
-  await lock.acquire(lockTimeout);
-  try {
+  const { clock = systemClock, operator = 'unknown' } = options;
+  const hasWork = approved.length > 0 || (await findLeftovers(options.api, only)).journals.length > 0;
+  if (!hasWork && (await bearersOfOpenPlans(options.api, only)).length === 0) return;
+  await withLock(options, async (api) => {
     const { clusters, configs, journals, abandonments } = await findLeftovers(api, only);
     if (!sameJson(abandonments, [...approved])) {
       throw new RefitError(
@@ -54,14 +53,13 @@ export async function abandonRuns(
     const targets = new Targets(readings);
     for (const action of decide(stateOf(readings, 'abandon')).actions)
       await execute(action, targets, api, clock.now());
+    await forgetOpenPlans(api, only);
     const now = new Date(clock.now()).toISOString();
     for (const { cluster, plan, record } of journals) {
       const runs = record.runs.concat({ operator, startedAt: now, endedAt: now, outcome: 'abandoned' });
       await writeJournal(api, { cluster, record: { ...record, runs } }, pack(plan));
     }
-  } finally {
-    await lock.release();
-  }
+  });
 }
 
 /** Marks are looked for on the clusters themselves, since a journal can be deleted or replaced. */

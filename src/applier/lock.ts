@@ -4,10 +4,11 @@ import { failedWith, type KubeApi, KubeError, type KubeReader } from '../kube/ap
 import { Kind } from '../kube/kinds.js';
 import type { KubeObject } from '../kube/objects.js';
 import { HOME_NAMESPACE } from '../model/plan-marks.js';
-import type { Clock } from '../support/clock.js';
+import { type Clock, systemClock } from '../support/clock.js';
 import { SECOND } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
 import { ensureHome } from './home.js';
+import type { ApplyOptions } from './options.js';
 
 const LEASE = { ...Kind.lease, namespace: HOME_NAMESPACE, name: 'refit' };
 const LEASE_SECONDS = 30;
@@ -15,7 +16,7 @@ const LEASE_SECONDS = 30;
 const RENEW_AFTER = 10 * SECOND;
 /** A live run renews much more often than it must, so that `status` can soon tell it from a dead one. */
 const HEARTBEAT = 2 * SECOND;
-export const SILENCE = 3 * HEARTBEAT;
+const SILENCE = 3 * HEARTBEAT;
 /** Long enough to outlast the lease of a run that has died. */
 export const DEFAULT_LOCK_TIMEOUT = 60 * SECOND;
 const RETRY_AFTER = SECOND / 2;
@@ -194,5 +195,23 @@ export class Lock {
     }
     this.#renewedAt = now;
     return true;
+  }
+}
+
+/** For work that is short and starts no child. It is given an API that cannot write without the lock. */
+export async function withLock(options: ApplyOptions, work: (api: KubeApi) => Promise<void>): Promise<void> {
+  const {
+    api,
+    clock = systemClock,
+    operator = 'unknown',
+    lockTimeout = DEFAULT_LOCK_TIMEOUT,
+    leave,
+  } = options;
+  const lock = new Lock(api, clock, operator);
+  await lock.acquire(lockTimeout, { cancel: leave });
+  try {
+    await work(lock.guard(api));
+  } finally {
+    await lock.release();
   }
 }

@@ -39,9 +39,6 @@ export class PacedRun implements Run {
   /** By cluster name, why its hosts could not be checked for local data ahead of their drains. */
   readonly unread = new Map<string, string>();
 
-  /** Aborted when the run is over, so that nothing it started outlives it. */
-  readonly ended = new AbortController();
-
   readonly #steps: ReadonlyMap<string, Step>;
   readonly #wasToldToPark: boolean;
   readonly #values = new Map<string, unknown>();

@@ -1,29 +1,33 @@
-import type { KubeReader } from '../kube/api.js';
+import { failedWith, type KubeReader } from '../kube/api.js';
 import { type Cluster, clusterKey, groupsOf } from '../model/cluster.js';
 import type { Fleet } from '../model/fleet.js';
 import { isBraked, nameInPlan } from '../model/machine.js';
-import { isHeldByRefit } from '../model/marks.js';
+import { annotationOf, isHeldByRefit } from '../model/marks.js';
+import { bearerRefOf, type CommandNames, commandsOn, PlanMark } from '../model/plan-marks.js';
 import { topologyTrouble } from '../model/topology.js';
-import { readScope } from '../observe/scope.js';
+import { shortDigest } from '../plan/digest.js';
 import type { Outcome } from '../plan/record.js';
-import { clustersOf, drainedBy } from '../plan/step-traits.js';
+import { drainedBy } from '../plan/step-traits.js';
 import { type Clock, systemClock } from '../support/clock.js';
 import { isDefined } from '../support/collections.js';
 import type { HostPhase } from './events.js';
+import { isFinished } from './journal/journal.js';
 import { readJournals, type StoredJournal } from './journal/stored.js';
 import { lockHolder } from './lock.js';
-import { describeLeftovers } from './rollout/advice.js';
+import { ownerOfMarks } from './park.js';
+import { adviceOn } from './rollout/advice.js';
 import { labelOf } from './rollout/rounds.js';
 import { phaseOf } from './rollout/tracking.js';
-import { scopeOfClusters } from './scope.js';
+import { readChosenClusters } from './scope.js';
 
 /** One cluster's latest plan. Without `cluster`, the steps on hardware and management components. */
 export interface JournalStatus {
   cluster?: string;
   namespace?: string;
+  /** Only its first twelve digits, if the journal is lost. */
   digest: string;
-  /** `crashed`: its last run never ended, and nobody holds the lock. */
-  state: Outcome | 'running' | 'crashed';
+  /** `crashed`: its last run never ended, and nobody renews the lock. `unknown`: there are marks, and no journal of them. */
+  state: Outcome | 'running' | 'crashed' | 'unknown';
   operator?: string;
   /** When its last run ended, or else began. */
   since?: string;
@@ -39,6 +43,12 @@ export interface JournalStatus {
   held: string[];
   brakes: number;
   cautions: string[];
+  /** The names of the commands that the work was begun with, such as its gate. */
+  commands: CommandNames;
+  /** The groups that are free to claim any spare that matches them, with no run watching. */
+  openClaims: string[];
+  /** Whether `park` would leave the cluster safer than it is. */
+  shouldPark: boolean;
 }
 
 export interface Status {
@@ -53,48 +63,69 @@ export async function readStatus(api: KubeReader, clock: Clock = systemClock): P
   const lock = await lockHolder(api, clock);
   const holder = lock?.isSilent ? undefined : lock?.name;
   const journals = await readJournals(api);
-  const fleet = await readClustersOf(journals, api);
+  const own = journals.find(({ cluster }) => !cluster);
+  const fleet = await readChosenClusters(api, journals).catch((error) => {
+    // No cluster can be read halfway through a provider upgrade.
+    if (!own || isFinished(own.record) || !failedWith(error, 'unavailable')) throw error;
+    return undefined;
+  });
   const newestStart = journals
     .flatMap(({ record }) => record.runs.at(-1)?.startedAt ?? [])
     .sort()
     .at(-1);
-  const withJournals = new Set(journals.flatMap(({ cluster }) => (cluster ? clusterKey(cluster) : [])));
-  // An edit to a class holds clusters that have no steps, and so no journal of their own.
-  const withoutJournals = [...fleet.clusters.values()].filter(
-    (cluster) => !withJournals.has(clusterKey(cluster)),
-  );
+  const unaccounted = fleet ? withoutJournals(fleet, journals) : [];
+  // An edit to a class, or a change of controllers, marks clusters that have no steps and so no journal of their own.
+  const isReached = ({ plan }: { plan: string }) =>
+    own !== undefined && plan === shortDigest(own.record.digest);
 
   const statusOf = (journal: StoredJournal): JournalStatus => {
     const { cluster, record } = journal;
     const last = record.runs.at(-1);
-    const isAlive = holder !== undefined && last?.startedAt === newestStart;
+    const state =
+      last?.outcome ?? (holder !== undefined && last?.startedAt === newestStart ? 'running' : 'crashed');
+    const clusters = cluster
+      ? [fleet?.clusters.get(clusterKey(cluster))]
+      : unaccounted.filter(isReached).map((each) => each.cluster);
     return {
       cluster: cluster?.name,
       namespace: cluster?.namespace,
       digest: record.digest,
-      state: last?.outcome ?? (isAlive ? 'running' : 'crashed'),
+      state,
       operator: last?.operator,
       since: last?.endedAt ?? last?.startedAt,
       message: last?.message,
       steps: stepsOf(journal),
-      ...marksOn(cluster ? [fleet.clusters.get(clusterKey(cluster))].filter(isDefined) : withoutJournals),
+      ...marksOn(clusters.filter(isDefined), fleet, state),
     };
   };
-  return {
-    lockHolder: holder,
-    silentHolder: lock?.isSilent ? lock.name : undefined,
-    journals: journals.map(statusOf),
-  };
+  const lost = unaccounted
+    .filter((each) => !isReached(each))
+    .map(
+      ({ cluster, plan }): JournalStatus => ({
+        cluster: cluster.name,
+        namespace: cluster.namespace,
+        digest: `sha256:${plan}`,
+        state: 'unknown',
+        steps: [],
+        ...marksOn([cluster], fleet, 'unknown'),
+      }),
+    );
+  const silentHolder = lock?.isSilent ? lock.name : undefined;
+  return { lockHolder: holder, silentHolder, journals: [...journals.map(statusOf), ...lost] };
 }
 
-function readClustersOf(journals: readonly StoredJournal[], api: KubeReader): Promise<Fleet> {
-  const scopes = journals.map(({ plan }) => scopeOfClusters(plan.steps.flatMap(clustersOf), plan));
-  return readScope(api, {
-    hardwareNamespace: scopes[0]?.hardwareNamespace ?? '',
-    clusters: scopes.flatMap(({ clusters }) => clusters),
-    objects: scopes.flatMap(({ objects }) => objects),
+/** The clusters that bear a plan's marks, and have no unfinished journal. */
+function withoutJournals(fleet: Fleet, journals: readonly StoredJournal[]) {
+  const known = new Set(
+    journals.flatMap(({ cluster, record }) => (cluster && !isFinished(record) ? clusterKey(cluster) : [])),
+  );
+  return [...fleet.clusters.values()].flatMap((cluster) => {
+    const plan = ownerOfMarks(cluster)?.plan ?? annotationOf(bearerIn(fleet, cluster), PlanMark.open);
+    return plan === undefined || known.has(clusterKey(cluster)) ? [] : { cluster, plan };
   });
 }
+
+const bearerIn = (fleet: Fleet | undefined, { object }: Cluster) => fleet?.objects.get(bearerRefOf(object));
 
 function stepsOf({ plan, record }: StoredJournal): JournalStatus['steps'] {
   const planned = new Map(plan.steps.map((step) => [step.id, step]));
@@ -111,10 +142,13 @@ function stepsOf({ plan, record }: StoredJournal): JournalStatus['steps'] {
   });
 }
 
-function marksOn(
-  clusters: readonly Cluster[],
-): Pick<JournalStatus, 'moving' | 'held' | 'brakes' | 'cautions'> {
+function marksOn(clusters: readonly Cluster[], fleet: Fleet | undefined, state: JournalStatus['state']) {
   const groups = clusters.flatMap(groupsOf);
+  const advice = clusters.map(adviceOn);
+  const openClaims = state === 'running' ? [] : advice.flatMap((each) => each.openClaims);
+  // Any other state has no hosts to finish, or no plan to finish them by.
+  const canFinish =
+    ['crashed', 'interrupted', 'halted'].includes(state) && advice.some(({ shouldPark }) => shouldPark);
   return {
     moving: groups.flatMap((group) =>
       group.machines
@@ -127,7 +161,12 @@ function marksOn(
     ),
     held: groups.filter((group) => isHeldByRefit(group.object)).map(labelOf),
     brakes: groups.flatMap((group) => group.machines).filter(isBraked).length,
-    cautions: clusters.flatMap((cluster) => [...describeStall(cluster), ...describeLeftovers(cluster)]),
+    cautions: fleet
+      ? [...clusters.flatMap(describeStall), ...advice.flatMap(({ cautions }) => cautions)]
+      : ['The clusters cannot be read just now, so their holds and brakes are not shown.'],
+    commands: Object.assign({}, ...clusters.map((cluster) => commandsOn(bearerIn(fleet, cluster)))),
+    openClaims,
+    shouldPark: openClaims.length > 0 || canFinish,
   };
 }
 

@@ -22,7 +22,6 @@ import { keyIn } from '../secrets/key.js';
 import { unhidden } from '../secrets/placeholders.js';
 import type { SecretSource } from '../secrets/redact.js';
 import { systemClock } from '../support/clock.js';
-import { SECOND } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
 import { beforeExpiry } from './expiry.js';
 import type {
@@ -35,9 +34,6 @@ import type {
 } from './options.js';
 import { type ClusterOptions, reach } from './snapshot.js';
 import { variablesFor } from './variables.js';
-
-/** Longer than a real run's, because each turn reads the whole simulated cluster. */
-const REHEARSAL_POLL_INTERVAL = 10 * SECOND;
 
 function deadlineOf(window: TimeOptions['window'], now: number): number | undefined {
   return typeof window === 'number' ? now + window : window?.getTime();
@@ -134,7 +130,6 @@ export async function rehearse(plan: Plan, options: RehearseOptions = {}): Promi
     operator: 'rehearsal',
     gate: undefined,
     deadline: deadlineOf(window instanceof Date ? window.getTime() - Date.now() : window, clock.now()),
-    pollInterval: REHEARSAL_POLL_INTERVAL,
   });
 }
 

@@ -20,6 +20,8 @@ interface Traits {
   /** It reads hidden text from the user's files that its `writes` do not show. */
   readsFiles?: boolean;
   installs?: 'charts' | 'providers';
+  /** It replaces controllers or what they depend on, so every cluster is braked meanwhile. */
+  changesControllers?: boolean;
   /** The forecast's allowance for a step that moves no host. */
   seconds?: number;
   /** What becomes of its `hosts` in the inventory. */
@@ -81,13 +83,24 @@ const TRAITS = {
   'hardware.add': ({ mayWipe }) => ({ area: 'hardware', listsHosts: 'added', mayWipe }),
   'hardware.update': ({ mayWipe }) => ({ area: 'hardware', listsHosts: 'updated', mayWipe }),
   'hardware.remove': () => ({ area: 'hardware', listsHosts: 'removed' }),
-  'chart.upgrade': () => ({ area: 'stack', installs: 'charts', readsFiles: true, seconds: 180 }),
-  'chart.uninstall': () => ({ area: 'stack', installs: 'charts' }),
+  'chart.upgrade': () => ({
+    area: 'stack',
+    installs: 'charts',
+    changesControllers: true,
+    readsFiles: true,
+    seconds: 180,
+  }),
+  'chart.uninstall': () => ({ area: 'stack', installs: 'charts', changesControllers: true }),
   'crd.adopt': () => ({ area: 'stack' }),
   'crd.migrate': () => ({ area: 'stack' }),
   'crd.delete': () => ({ area: 'stack' }),
-  'cert-manager.upgrade': () => ({ area: 'providers', seconds: 180 }),
-  'provider.upgrade': () => ({ area: 'providers', installs: 'providers', seconds: 300 }),
+  'cert-manager.upgrade': () => ({ area: 'providers', changesControllers: true, seconds: 180 }),
+  'provider.upgrade': () => ({
+    area: 'providers',
+    installs: 'providers',
+    changesControllers: true,
+    seconds: 300,
+  }),
 } satisfies { [Kind in StepKind]: (step: StepOf<Kind>) => Traits };
 
 /** A view can draw a step of a kind that it does not know. */

@@ -18,6 +18,7 @@ import { isBlocked, PLAN_FORMAT_VERSION, type Plan } from '../plan/plan.js';
 import type { Draft } from '../plan/seal.js';
 import { approvedServers } from '../plan/servers.js';
 import type { Step } from '../plan/step.js';
+import { traitsOf } from '../plan/step-traits.js';
 import { isDefined, unique, uniqueBy } from '../support/collections.js';
 import { listOf } from '../support/words.js';
 import type { ClusterChange } from './change.js';
@@ -73,6 +74,7 @@ export function makePlan(files: Desired, current: Snapshot, options: PlannerOpti
     ...Object.values(INVENTORY_PLANNERS).flatMap(({ check }) => check(context, steps, moves)),
     ...findObstacles(context, steps),
     ...marksLeft(fleet, clusters),
+    ...controllersChange(fleet, steps),
     ...warnPaused(changes),
     ...limitsOf(snapshot),
   ];
@@ -144,6 +146,19 @@ function marksLeft(fleet: Fleet, planned: readonly PlannedCluster[]): Finding[] 
   if (marked.length === 0) return [];
   const message = `Another run has holds or brakes on ${listOf(marked)}, which this plan leaves in place. "refit status" says how to finish it.`;
   return [warning('marks-left', message)];
+}
+
+/** Only a provider judges whether a Machine is up to date, so the other controllers get a note. */
+function controllersChange(fleet: Fleet, steps: readonly Step[]): Finding[] {
+  const changing = steps.map(traitsOf).filter(({ changesControllers }) => changesControllers);
+  const names = unique([...fleet.clusters.values()].map(({ name }) => name));
+  if (changing.length === 0 || names.length === 0) return [];
+  const guard = `Apply brakes every machine of ${listOf(names)} while the controllers change, and halts if a rollout begins.`;
+  if (!changing.some(({ installs }) => installs === 'providers')) return [note('controllers-change', guard)];
+  const message =
+    'refit cannot know whether the new controllers will find machines outdated, as they do when a field gains a default. ' +
+    `${guard} No node is then drained, but a spare may already have been claimed and wiped.`;
+  return [warning('controllers-change', message)];
 }
 
 function limitsOf({ assumed, unreadable }: Snapshot): Finding[] {

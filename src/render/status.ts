@@ -4,18 +4,28 @@ import { plainText } from '../support/terminal.js';
 import { count, listOf } from '../support/words.js';
 import { paletteOf } from './terminal.js';
 
-const APPLY = 'refit apply <the same plan>';
-
-const NEXT: Record<JournalStatus['state'], string | undefined> = {
-  running: 'nothing: a run is at work',
-  parked: APPLY,
-  interrupted: `${APPLY}, or refit park to bring the cluster to rest`,
-  crashed: `${APPLY}, or refit park to bring the cluster to rest`,
-  halted: `mend the cause, then ${APPLY}; or plan a repair; or refit abandon`,
-  stale: 'refit plan, since a new plan takes over; or refit abandon',
-  done: undefined,
-  abandoned: undefined,
-};
+/** What to run next. A command's name stands in angle brackets, since its arguments are not stored. */
+function nextFor({ state, commands, shouldPark, openClaims }: JournalStatus): string | undefined {
+  const flags = Object.entries(commands)
+    .map(([kind, name]) => ` --${kind} <${name}>`)
+    .join('');
+  const apply = `refit apply <the same plan>${flags}`;
+  const resume = {
+    running: 'nothing: a run is at work',
+    parked: apply,
+    interrupted: apply,
+    crashed: apply,
+    halted: `mend the cause, then ${apply}; or plan a repair; or refit abandon`,
+    stale: 'refit plan, since a new plan takes over; or refit abandon',
+    unknown: `${apply}; or make a new plan; or refit abandon`,
+    done: undefined,
+    abandoned: undefined,
+  }[state];
+  if (!shouldPark || !resume) return resume;
+  return openClaims.length > 0
+    ? `refit park${flags} to close the claims, or ${resume}`
+    : `${resume}; or refit park${flags} to bring the cluster to rest`;
+}
 
 const COLORS: Record<JournalStatus['state'], 'green' | 'yellow' | 'red' | 'dim'> = {
   running: 'green',
@@ -24,15 +34,22 @@ const COLORS: Record<JournalStatus['state'], 'green' | 'yellow' | 'red' | 'dim'>
   crashed: 'red',
   halted: 'red',
   stale: 'red',
+  unknown: 'red',
   done: 'green',
   abandoned: 'dim',
 };
 
 const SIGNS = { done: '✓', started: '▸', pending: '·' };
 
-export function renderStatus({ lockHolder, journals }: Status, { color }: { color: boolean }): string {
+export function renderStatus(
+  { lockHolder, silentHolder, journals }: Status,
+  { color }: { color: boolean },
+): string {
   const ink = paletteOf(color);
-  const lock = lockHolder ? `${plainText(lockHolder)} holds the lock.` : 'No run is at work.';
+  const silent = silentHolder
+    ? ` ${silentHolder} has stopped renewing the lock: it has died, or is suspended or cut off.`
+    : '';
+  const lock = plainText(lockHolder ? `${lockHolder} holds the lock.` : `No run is at work.${silent}`);
   if (journals.length === 0) return `${lock} No plan has been applied here.`;
   return [lock, ...journals.map((journal) => describe(journal, ink))].join('\n\n');
 }
@@ -40,17 +57,19 @@ export function renderStatus({ lockHolder, journals }: Status, { color }: { colo
 function describe(journal: JournalStatus, ink: ChalkInstance): string {
   const { cluster = 'hardware and components', state, steps } = journal;
   const done = steps.filter((step) => step.state === 'done').length;
-  const headline = `${ink.bold(plainText(cluster))}: ${ink[COLORS[state]](state)}, ${done} of ${count(steps.length, 'step')} done`;
+  const tally =
+    state === 'unknown' ? 'since its journal is lost' : `${done} of ${count(steps.length, 'step')} done`;
+  const headline = `${ink.bold(plainText(cluster))}: ${ink[COLORS[state]](state)}, ${tally}`;
   const lines = [
     ...field('plan', journal.digest),
-    ...field('by', `${journal.operator}, ${journal.since}`),
-    ...(NEXT[state] === undefined ? [] : unfinishedWork(journal)),
+    ...field('by', journal.operator && `${journal.operator}, ${journal.since}`),
+    ...(nextFor(journal) === undefined ? [] : unfinishedWork(journal)),
   ];
   return [headline, ...lines.map((line) => `  ${plainText(line)}`)].join('\n');
 }
 
 function unfinishedWork(journal: JournalStatus): string[] {
-  const { steps, moving, held, brakes } = journal;
+  const { steps, moving, held, brakes, commands, openClaims } = journal;
   return [
     ...steps.map(({ summary, state, hostsDone, hostsPlanned }) => {
       const hosts = state === 'started' && hostsPlanned > 0 ? ` (${hostsDone} of ${hostsPlanned} hosts)` : '';
@@ -59,8 +78,14 @@ function unfinishedWork(journal: JournalStatus): string[] {
     ...field('moving', listOf(moving.map(({ group, host, phase }) => `${host} (${group}, ${phase})`))),
     ...field('held', listOf(held)),
     ...field('brakes', brakes > 0 && `on ${count(brakes, 'machine')}`),
+    ...Object.entries(commands).flatMap(([kind, name]) => field(kind, name)),
     ...remarksOn(journal),
-    ...field('next', NEXT[journal.state]),
+    ...field(
+      'warning',
+      openClaims.length > 0 &&
+        `claims are still open in ${listOf(openClaims)}: any spare that matches can be wiped.`,
+    ),
+    ...field('next', nextFor(journal)),
   ];
 }
 

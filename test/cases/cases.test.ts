@@ -1,15 +1,15 @@
 // Each folder under REFIT_CASES has a `current` and a `desired` side. These are the results that they must give.
 
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { plan, rehearse, renderPlan } from '../../src/index.js';
 import { hasServerTools } from '../support/api-server.js';
 
 const { REFIT_CASES } = process.env;
 
-async function planOf(name) {
+async function planOf(name, options = {}) {
   const [desired, current] = ['desired', 'current'].map((side) => join(REFIT_CASES, name, side));
-  const made = await plan({ files: [desired], current: [current], variables: {} });
+  const made = await plan({ files: [desired], current: [current], variables: {}, ...options });
   return { made, text: (await renderPlan(made, 'text', { width: 1000 })).replace(/ +/g, ' ') };
 }
 
@@ -60,5 +60,14 @@ describe.skipIf(!REFIT_CASES)('the case', () => {
     expect(text).toMatch(said);
     if (unsaid) expect(text).not.toMatch(unsaid);
     expect(await rehearse(made)).toMatchObject({ outcome: 'done' });
+  });
+
+  test('provider-upgrade-claims-no-wipe warns that lab may roll', async () => {
+    const name = 'provider-upgrade-claims-no-wipe';
+    // Its configuration finds the repository through PWD.
+    vi.stubEnv('PWD', join(REFIT_CASES, name));
+    const { text } = await planOf(name, { config: join(REFIT_CASES, name, 'clusterctl.yaml') });
+    expect(text).toMatch(/warning controllers-change\s+refit cannot know .* every machine of lab/s);
+    expect(text).not.toMatch(/No host|no node is replaced/);
   });
 });

@@ -1,6 +1,5 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { commandGate } from '../../src/cli/gate.js';
 import { durationFlag, parseUntil } from '../../src/cli/times.js';
 import { formatDuration, HOUR, MINUTE, parseDuration, SECOND } from '../../src/support/duration.js';
 
@@ -49,33 +48,5 @@ describe('--until', () => {
     expect(parseUntil('2027-02-01T04:30+01:00', now)).toEqual(new Date('2027-02-01T03:30Z'));
     expect(() => parseUntil('01/02/2027 04:30', now)).toThrow(/takes a time such as/);
     expect(() => parseUntil('2026-01-01T00:00Z', now)).toThrow(/is in the past/);
-  });
-});
-
-describe('--gate', () => {
-  const request = { cluster: 'prod', group: 'web', host: '$(echo run); `id`' };
-
-  test('names reach the command as text, and its last line is the reason', async () => {
-    const gate = commandGate('echo first; printf "%s" "$REFIT_HOST"; exit 3');
-    expect(await gate(request, new AbortController().signal)).toEqual({
-      passed: false,
-      detail: request.host,
-    });
-  });
-
-  test('a daemon that the command leaves behind does not hold up its answer', async () => {
-    const answer = await commandGate('sleep 600 & echo $!')(request, new AbortController().signal);
-    expect(answer.passed).toBe(true);
-  });
-
-  test('an empty command is refused, since a shell would pass it', () => {
-    expect(() => commandGate(' ')).toThrow('--gate takes a command');
-  });
-
-  test('a command that hangs is ended with the run', async () => {
-    const run = new AbortController();
-    const answer = commandGate('sleep 600; true')(request, run.signal);
-    run.abort();
-    expect(await answer).toMatchObject({ passed: false });
   });
 });

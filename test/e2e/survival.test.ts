@@ -72,7 +72,7 @@ describe.skipIf(!hasServerTools)('on a real API server', () => {
           patch: { spec: { leaseDurationSeconds: 1 } },
         });
     }
-    expect((await operator.run('status')).stdout).toMatch(/prod: crashed.*next +refit apply/s);
+    expect((await operator.run('status')).stdout).toMatch(/prod: crashed.*next .*refit apply/s);
     const last = await operator.run(APPLY);
     expect(last.code, last.stderr).toBe(0);
     await expectFinished(operator, 4);

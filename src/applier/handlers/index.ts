@@ -1,7 +1,9 @@
 import type { Step, StepKind } from '../../plan/step.js';
+import { traitsOf } from '../../plan/step-traits.js';
 import type { Handler, Handlers } from '../handler.js';
 import type { PacedRun } from '../run.js';
 import { classHandler } from './class.js';
+import { withClustersBraked } from './controllers.js';
 import { discardHandler } from './discard.js';
 import { hardwareHandler, hardwareRemovalHandler } from './hardware.js';
 import { kubeadmHandler } from './kubeadm.js';
@@ -28,5 +30,6 @@ const HANDLERS: Handlers<StepKind, PacedRun> = {
 };
 
 export function handlerOf(step: Step): Handler<Step, PacedRun> {
-  return HANDLERS[step.kind];
+  const handler = HANDLERS[step.kind];
+  return traitsOf(step).changesControllers ? withClustersBraked(handler) : handler;
 }

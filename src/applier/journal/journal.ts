@@ -114,7 +114,7 @@ export class Journal {
     const entries = this.#steps.get(id)?.[list];
     if (!entries || entries.some((entry) => entry.host === host && !entry.finishedAt)) return;
     entries.push({ host, startedAt: this.#now() });
-    this.#touch(id);
+    this.#touchHosts(id);
   }
 
   /** Closes the open entries of all hosts but these. */
@@ -123,7 +123,7 @@ export class Journal {
       ({ host, finishedAt }) => !finishedAt && !stillOpen.has(host),
     );
     for (const entry of closing) entry.finishedAt = this.#now();
-    if (closing.length > 0) this.#touch(id);
+    if (closing.length > 0) this.#touchHosts(id);
   }
 
   async save(api: KubeApi): Promise<void> {
@@ -181,6 +181,11 @@ export class Journal {
     if (!part) return;
     this.#ofOtherPlan.delete(part);
     this.#unsaved.add(part);
+  }
+
+  /** A rehearsal cannot be resumed after a crash, so it does not pack its whole record again for each host. */
+  #touchHosts(id: string): void {
+    if (!this.record.simulated) this.#touch(id);
   }
 
   #touchAll(): void {

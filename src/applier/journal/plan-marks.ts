@@ -83,13 +83,20 @@ export async function markPlan(api: KubeApi, standings: ReadonlyMap<ClusterJourn
   return markable.map(([part]) => part);
 }
 
-/** For `abandon`: forgets which plan is unfinished in these clusters, and the commands that it was run with. */
-export async function forgetOpenPlans(api: KubeApi, only?: readonly string[]): Promise<void> {
+export async function bearersOfOpenPlans(api: KubeReader, only?: readonly string[]): Promise<KubeObject[]> {
   const clusters = (await api.list(Kind.cluster)).filter(
     ({ metadata }) => only?.includes(metadata.name) ?? true,
   );
   const refs = [...clusters.map(bearerRefOf), only ? undefined : PLANS_CONFIG_MAP];
-  for (const bearer of await readObjects(api, refs.filter(isDefined))) await annotate(api, bearer, CLEARED);
+  const bearers = await readObjects(api, refs.filter(isDefined));
+  return bearers.filter((bearer) =>
+    Object.keys(CLEARED).some((name) => annotationOf(bearer, name) !== undefined),
+  );
+}
+
+/** For `abandon`: forgets which plan is unfinished in these clusters, and the commands that it was run with. */
+export async function forgetOpenPlans(api: KubeApi, only?: readonly string[]): Promise<void> {
+  for (const bearer of await bearersOfOpenPlans(api, only)) await annotate(api, bearer, CLEARED);
 }
 
 /** Without a bearer, it creates the ConfigMap. */

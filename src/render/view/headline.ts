@@ -37,9 +37,17 @@ function upgradesOf({ clusters }: PlanData): string | undefined {
   return `Kubernetes ${versions}${upgraded.length < clusters.length ? ` in ${namesOf(upgraded)}` : ''}.`;
 }
 
+/** New controllers may find machines outdated, which no plan can foresee. */
+export function mayStartRollout({ findings }: PlanData): boolean {
+  return findings.some(({ code, severity }) => code === 'controllers-change' && severity === 'warning');
+}
+
 function workOf(plan: PlanData): string {
   const outcomes = nodeOutcomes(plan);
-  if (outcomes.length === 0) return `${count(plan.steps.length, 'step')}, and no node is replaced.`;
+  const rest = mayStartRollout(plan)
+    ? 'apply halts if the new controllers begin to replace nodes'
+    : 'no node is replaced';
+  if (outcomes.length === 0) return `${count(plan.steps.length, 'step')}, and ${rest}.`;
   const { minutes } = plan.forecast;
   return `${listOf(outcomes)}${minutes > 0 ? ` in about ${formatMinutes(minutes)}` : ''}.`;
 }

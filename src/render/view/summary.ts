@@ -5,6 +5,7 @@ import { drainedBy, hostsAtRisk, isNodeStep, isRollout, type NodeStep } from '..
 import { groupBy, isDefined, unique } from '../../support/collections.js';
 import { minorOf } from '../../support/version.js';
 import { count, listOf } from '../../support/words.js';
+import { mayStartRollout } from './headline.js';
 import { hostsInUse } from './hosts.js';
 import { blanking, foldNames } from './names.js';
 import type { Section } from './sections.js';
@@ -48,6 +49,8 @@ function wipes(plan: PlanData): Fact {
 
   if (wiped.size === 0) {
     const drains = line([...drained], 'drained');
+    if (!isPartial && mayStartRollout(plan))
+      return fact('caution', 'Only spares, and only if the new controllers begin a rollout', drains);
     return isPartial
       ? fact('danger', 'New machines are built, on hosts that this plan cannot name', drains)
       : fact('calm', 'No host', drains);

@@ -15,6 +15,7 @@ import {
   isByPlan,
   providerInstallations,
 } from './installation.js';
+import { checkAcceptable } from './preflight.js';
 import { isWritten } from './replace.js';
 import {
   advanceAll,
@@ -98,9 +99,14 @@ function failedConditions({ deployments }: UpgradeState): string[] {
   );
 }
 
-async function areControllersDown(run: Run): Promise<boolean> {
+function readProviders(run: Run): Promise<UpgradeState[]> {
   const installations = upgradesIn(run.plan).flatMap((step) => providerInstallations(step, run.plan));
-  return (await Promise.all(installations.map((each) => readProgress(each, run)))).some(isUnderWay);
+  return Promise.all(installations.map((each) => readProgress(each, run)));
+}
+
+/** Whether a provider that the plan upgrades is without its controllers, whoever stopped them. */
+export async function areProvidersDown(run: Run): Promise<boolean> {
+  return (await readProviders(run)).some((each) => isUnderWay(each) || unavailable(each).length > 0);
 }
 
 function handlerFor<Step extends StepOf<'provider.upgrade' | 'cert-manager.upgrade'>>(
@@ -131,7 +137,11 @@ function handlerFor<Step extends StepOf<'provider.upgrade' | 'cert-manager.upgra
     inspect,
     // No new plan can be made while controllers are down, so a later step must not stop the run then.
     inspectAhead: async (step, run) =>
-      (await areControllersDown(run)) ? { state: 'pending' } : inspect(step, run),
+      (await readProviders(run)).some(isUnderWay) ? { state: 'pending' } : inspect(step, run),
+    async dryRun(step, run) {
+      for (const { installation } of (await assess(step, run)).unfinished)
+        await checkAcceptable(installation, await componentsOf(installation, run), run.api);
+    },
     advance: async (step, run) => advanceAll((await assess(step, run)).unfinished, run),
     async explain(step, run) {
       const { unfinished } = await assess(step, run);

@@ -8,7 +8,6 @@ import { listOf } from '../../../support/words.js';
 import type { Run, StepState } from '../../handler.js';
 import { componentsOf } from './components.js';
 import type { Installation } from './installation.js';
-import { checkAcceptable } from './preflight.js';
 import { deleteOldComponents, isWritten, writeComponents } from './replace.js';
 import { probeWebhooks } from './webhooks.js';
 
@@ -74,9 +73,6 @@ function tellOnce(message: string, run: Run): void {
 }
 
 async function begin(all: UpgradeState[], run: Run): Promise<void> {
-  for (const { installation } of all) {
-    await checkAcceptable(installation, await componentsOf(installation, run), run.api);
-  }
   for (const { installation } of all) await setMark(installation, installing(installation), run);
 }
 

@@ -1,1 +1,0 @@
-export { checkGate } from '../gate.js';
