@@ -24,7 +24,11 @@ export const CAUSES = {
     phrase: 'has failed',
     checks: ROUTINE,
   },
-  autoscaled: { routine: isSurplus, phrase: 'is surplus to its autoscaler', checks: ROUTINE },
+  autoscaled: {
+    routine: isSurplus,
+    phrase: 'is surplus to its autoscaler',
+    checks: ['minAvailable', ...ROUTINE],
+  },
   discarded: {
     planned: (machine, { kind }) => kind === 'discard' && isDiscarded(machine),
     checks: ['parking', 'maxHostsDown', 'quorum', 'minAvailable', ...HOST_CHECKS],
@@ -81,10 +85,11 @@ export function isDiscarded({ hasNode, listedAs, failed = false, deleting, marks
   return !hasNode || (listedAs === 'discarded' && (hasNeverServed || (deleting && !marks.includes('brake'))));
 }
 
-/** A Machine that refit chose is not an autoscaler's choice. */
+/** A Machine that refit or the plan chose is not an autoscaler's choice. */
 function isSurplus(machine: Machine, group: Group): boolean {
   if (!group.autoscaled || !machine.upToDate || machine.marks.includes('leaving')) return false;
-  const isPicked = machine.listedAs !== undefined && machine.listedAs !== 'outdated';
+  const isPicked =
+    machine.listedAs === 'outdated' ? isNamed(machine, 'outdated') : machine.listedAs !== undefined;
   const isRemoved = group.tasks.some(({ kind }) => kind === 'remove');
   return !isPicked && !isRemoved && stayingIn(group).length >= group.replicas;
 }

@@ -39,9 +39,8 @@ const BEFORE_DRAIN = {
   },
 
   canary({ turn, group, machine }) {
-    // A new Machine that has failed is replaced only once it has gone.
-    const isFailedCanary = machine.upToDate && machine.failed;
-    if (isCanaryHealthy(group, turn) || isFailedCanary || blocksHealing(machine, group)) return 'pass';
+    // An up-to-date Machine may be the only one, and is replaced only once it has gone.
+    if (isCanaryHealthy(group, turn) || machine.upToDate || blocksHealing(machine, group)) return 'pass';
     // With no surge there is no replacement until a host has gone, so the first goes alone.
     // The same holds while an earlier rollout's machine takes up the surge.
     const needsRoom = group.maxUnavailable > 0 || dueToGo(group).length > group.replicas;

@@ -46,7 +46,8 @@ function wouldClaim(group: LiveGroup): boolean {
   if (role !== 'worker' || presence !== 'present' || hold !== 'none') return false;
   // No hold stops these once they have begun.
   if (hasNoBrakes(task) && task?.isBegun) return false;
-  return hasOutdated(group) || (sets.length > 0 && wantedBy(group) < replicas);
+  const hasOldSet = sets.some((set) => !set.isCurrent && set.replicas > 0);
+  return hasOutdated(group) || hasOldSet || (sets.length > 0 && wantedBy(group) < replicas);
 }
 
 /** Leaves a round so that nothing moves until the next run. */

@@ -3,13 +3,15 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { adviceOn } from '../../src/applier/rollout/advice.js';
 import { Kind, TinkerbellKind } from '../../src/kube/kinds.js';
+import { Annotation } from '../../src/kube/names.js';
 import { refTo } from '../../src/kube/objects.js';
 import { Mark } from '../../src/model/marks.js';
 import { HOUR, MINUTE } from '../../src/support/duration.js';
+import { Site, workers } from '../cluster-api/site.js';
 import { hasServerTools } from '../support/api-server.js';
 import { filesOf, hostsOf, upgraded } from '../support/fleet-files.js';
 import { intercepting, marksIn, planOn } from '../support/operator.js';
-import { realWorld } from '../support/world.js';
+import { memoryWorld, realWorld } from '../support/world.js';
 import { inSystem, scene, site } from './scene.js';
 
 const WEB = { ...site([{ name: 'web', count: 2 }]), hosts: hostsOf({ cp: 2, web: 3, other: 1 }) };
@@ -102,6 +104,31 @@ describe('a spare that is registered once the run has gone', () => {
     expect((await s.apply({ ...leaving, api })).message).toContain('Claims are still open');
     expect(adviceIn(s)).toMatchObject({ openClaims: ['web'], shouldPark: true });
   });
+});
+
+test("a revert does not let a refused host pass for an autoscaler's surplus", async () => {
+  const annotations = { [Annotation.autoscalerMin]: '1', [Annotation.autoscalerMax]: '9' };
+  const autoscaled = () =>
+    new Site('cluster-api').edit((each) =>
+      Object.assign(each.get('MachineDeployment').metadata, { annotations }),
+    );
+  const moved = autoscaled().edit((each) =>
+    Object.assign(workers(each).template.spec, { failureDomain: 'b' }),
+  );
+  const world = await memoryWorld({ files: autoscaled().files, minutesPerHost: 2 });
+  for (const { files } of [moved, autoscaled()]) {
+    const { apply } = await planOn(world, files);
+    const { message } = await apply({ gate: async () => ({ passed: false }), gateTimeout: MINUTE });
+    expect([message, world.log.drained]).toEqual([expect.stringContaining('The gate did not pass'), []]);
+  }
+});
+
+test("a group's only host can be retired", async () => {
+  const single = site([{ name: 'web', count: 1 }]);
+  const s = await scene(single, single);
+  const files = filesOf({ ...single, hosts: single.hosts.filter(({ name }) => name !== 'web-01') });
+  const { apply } = await planOn(s.world, files, { pruneHardware: true });
+  expect([(await apply()).outcome, s.world.log.drained]).toEqual(['done', ['web-01']]);
 });
 
 test('groupOrder finishes one group before the next takes its slot', async () => {

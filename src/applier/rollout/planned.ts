@@ -44,6 +44,7 @@ export async function readRound({ round, stage, writer }: ActiveRound, run: Pace
     return readGroup(key, id, cluster, owner, {
       verdict: compareWithPlan(id, round, run),
       tasks: await Promise.all(steps.map((step) => readTask(step, run))),
+      maxUnavailable: steps.find((step) => step.kind === 'nodes.rollout')?.maxUnavailable,
       listed: listedBy(steps, run),
       overdueBefore: run.clock.now() - run.hostTimeout,
     });

@@ -36,6 +36,8 @@ export interface Reading {
 
 /** What a plan adds to the objects of a group. */
 export interface GroupPlan extends Pick<State.Group, 'verdict' | 'tasks'> {
+  /** As its rollout was approved. */
+  maxUnavailable?: number;
   listed?: (name: string) => State.Machine['listedAs'];
   /** A Machine that has been on its way in or out since before this time is overdue. */
   overdueBefore?: number;
@@ -94,7 +96,7 @@ export function readGroup(
     ...planned,
     presence: object.metadata.deletionTimestamp ? 'deleting' : 'present',
     replicas,
-    maxUnavailable: group.strategy.maxUnavailable,
+    maxUnavailable: plan.maxUnavailable ?? group.strategy.maxUnavailable,
     autoscaled,
     hold: holdOn(group, owner),
     mayBeEdited: isEditedUnderHold(object) || isHeldForClassEdit(object),
