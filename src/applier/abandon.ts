@@ -12,7 +12,7 @@ import { RefitError } from '../support/errors.js';
 import { sameJson } from '../support/json.js';
 import { listOf } from '../support/words.js';
 import { isFinished } from './journal/journal.js';
-import { bearersOfOpenPlans, forgetOpenPlans } from './journal/plan-marks.js';
+import { bearersOfOpenPlans, endOpenPlans } from './journal/plan-marks.js';
 import { pack, readJournals, type StoredJournal, writeJournal } from './journal/stored.js';
 import { withLock } from './lock.js';
 import type { ApplyOptions } from './options.js';
@@ -53,7 +53,7 @@ export async function abandonRuns(
     const targets = new Targets(readings);
     for (const action of decide(stateOf(readings, 'abandon')).actions)
       await execute(action, targets, api, clock.now());
-    await forgetOpenPlans(api, only);
+    await endOpenPlans(api, only);
     const now = new Date(clock.now()).toISOString();
     for (const { cluster, plan, record } of journals) {
       const runs = record.runs.concat({ operator, startedAt: now, endedAt: now, outcome: 'abandoned' });

@@ -89,11 +89,9 @@ async function prepare(run: PacedRun): Promise<void> {
 function acquire(lock: Lock, run: PacedRun): Promise<void> {
   const { lockTimeout = DEFAULT_LOCK_TIMEOUT, park, leave } = run.options;
   if (leave?.reason instanceof RefitError) throw leave.reason;
-  // Ctrl-C ends the wait. Under `refit park` the park signal is set from the start, so there it does not count.
-  const cancels = run.stopping ? [leave] : [leave, park];
   return lock.acquire(lockTimeout, {
     onWait: (holder) => run.notice('info', `Waiting for the lock, which ${holder} holds.`),
-    cancel: AbortSignal.any(cancels.filter(isDefined)),
+    cancel: AbortSignal.any([leave, park].filter(isDefined)),
   });
 }
 

@@ -129,7 +129,8 @@ function markEarlierStepsDone(round: ClusterRound, run: PacedRun): void {
 }
 
 function isCompleted({ id }: Step, ended: ReadonlyMap<string, EndedPlan>): boolean {
-  return ended.has(id) && ended.get(id)?.by === undefined;
+  const found = ended.get(id);
+  return found !== undefined && !found.by && !found.isAbandoned;
 }
 
 /**

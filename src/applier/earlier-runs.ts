@@ -10,7 +10,7 @@ import { readBearers } from './journal/plan-marks.js';
 import type { Problem } from './preconditions.js';
 import type { PacedRun } from './run.js';
 
-/** By step id, the record that the step has run to its end, or that another plan took over from it. */
+/** By step id, the record that the step has run to its end, was abandoned, or was taken over. */
 export async function endedSteps(run: PacedRun): Promise<Map<string, EndedPlan>> {
   const digest = shortDigest(run.plan.digest);
   const ended = new Map<string, EndedPlan>();
@@ -27,10 +27,11 @@ export async function endedSteps(run: PacedRun): Promise<Map<string, EndedPlan>>
 /** An approval is for one run to the end. If its work has been undone since, somebody meant it to be. */
 export function repeatOf({ id }: Step, ended: EndedPlan | undefined): Problem[] {
   if (!ended) return [];
-  const message = ended.by
-    ? `plan ${ended.by} has taken over from this one`
-    : 'this plan has been applied already, and what it did has been changed since';
-  return [{ step: id, message }];
+  if (ended.by) return [{ step: id, message: `plan ${ended.by} has taken over from this one` }];
+  if (ended.isAbandoned) return [{ step: id, message: 'this plan has been abandoned' }];
+  return [
+    { step: id, message: 'this plan has been applied already, and what it did has been changed since' },
+  ];
 }
 
 /** Throws if the work that is left was begun with a command, such as a gate, which this run neither has nor waives. */

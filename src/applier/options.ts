@@ -50,7 +50,9 @@ export interface ApplyOptions extends StackOptions, ProviderOptions {
   /** How long it stays safe to merge, under GitOps. */
   mergeTimeout?: number;
   pollInterval?: number;
-  /** Park as soon as possible. */
+  /** As `refit park`: start nothing, and finish the swaps that have begun. */
+  onlyParks?: boolean;
+  /** Park as soon as possible, and drain no further worker. */
   park?: AbortSignal;
   /** Leave at once, with the workers held and the brakes on. If its reason is a `RefitError`, the run halts with that. */
   leave?: AbortSignal;

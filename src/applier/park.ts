@@ -17,8 +17,8 @@ import { readUnplanned } from './rollout/read.js';
 import { readChosenClusters } from './scope.js';
 
 /**
- * Parks whatever a run left moving. It runs apply's loop over the steps that the journals keep, with the park signal
- * already set. Gives a result for each plan that had marks on a cluster.
+ * Parks whatever a run left moving. It runs apply's loop over the steps that the journals keep, starting
+ * nothing. Gives a result for each plan that had marks on a cluster.
  */
 export async function parkRuns(options: ApplyOptions, only?: readonly string[]): Promise<ApplyResult[]> {
   const journals = await readJournals(options.api);
@@ -37,7 +37,7 @@ export async function parkRuns(options: ApplyOptions, only?: readonly string[]):
     const [first, ...others] = ofOnePlan.map(({ plan }) => plan);
     if (!first) continue;
     const plan = joinClusterPlans(first, others);
-    const result = await runPlan(plan, { ...options, park: AbortSignal.abort() });
+    const result = await runPlan(plan, { ...options, onlyParks: true });
     results.push(result);
     if (result.outcome === 'stale') await holdWorkers(new Set(plan.clusters.map(clusterKey)), options);
   }

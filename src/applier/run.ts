@@ -40,7 +40,6 @@ export class PacedRun implements Run {
   readonly unread = new Map<string, string>();
 
   readonly #steps: ReadonlyMap<string, Step>;
-  readonly #wasToldToPark: boolean;
   readonly #values = new Map<string, unknown>();
   readonly #tasks = new Map<string, Task>();
 
@@ -54,18 +53,17 @@ export class PacedRun implements Run {
     this.journal = new Journal(plan, journals, this.clock, this.simulated);
     this.fleet = readFleet([], plan.hardwareNamespace);
     this.#steps = new Map(plan.steps.map((step) => [step.id, step]));
-    this.#wasToldToPark = options.park?.aborted === true;
   }
 
   /** A run that is started to park finishes the swaps that have begun. One that is interrupted drains no further worker. */
   get request(): Request {
-    if (this.#wasToldToPark) return 'park';
+    if (this.options.onlyParks) return 'park';
     return this.options.park?.aborted ? 'stop' : 'run';
   }
 
   /** Nothing new is to be started: the operator has said so, or the window has closed. */
   get stopping(): boolean {
-    return this.options.park?.aborted === true || !this.fits(0);
+    return this.request !== 'run' || !this.fits(0);
   }
 
   get unfinished(): Step[] {

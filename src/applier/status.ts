@@ -95,7 +95,7 @@ export async function readStatus(api: KubeReader, clock: Clock = systemClock): P
       since: last?.endedAt ?? last?.startedAt,
       message: last?.message,
       steps: stepsOf(journal),
-      ...marksOn(clusters.filter(isDefined), fleet, state),
+      ...marksOn(clusters.filter(isDefined), fleet, state, cluster !== undefined),
     };
   };
   const lost = unaccounted
@@ -107,7 +107,7 @@ export async function readStatus(api: KubeReader, clock: Clock = systemClock): P
         digest: `sha256:${plan}`,
         state: 'unknown',
         steps: [],
-        ...marksOn([cluster], fleet, 'unknown'),
+        ...marksOn([cluster], fleet, 'unknown', false),
       }),
     );
   const silentHolder = lock?.isSilent ? lock.name : undefined;
@@ -142,13 +142,20 @@ function stepsOf({ plan, record }: StoredJournal): JournalStatus['steps'] {
   });
 }
 
-function marksOn(clusters: readonly Cluster[], fleet: Fleet | undefined, state: JournalStatus['state']) {
+function marksOn(
+  clusters: readonly Cluster[],
+  fleet: Fleet | undefined,
+  state: JournalStatus['state'],
+  hasSteps: boolean,
+) {
   const groups = clusters.flatMap(groupsOf);
   const advice = clusters.map(adviceOn);
   const openClaims = state === 'running' ? [] : advice.flatMap((each) => each.openClaims);
-  // Any other state has no hosts to finish, or no plan to finish them by.
+  // Without steps that still hold, `park` can only close the claims.
   const canFinish =
-    ['crashed', 'interrupted', 'halted'].includes(state) && advice.some(({ shouldPark }) => shouldPark);
+    hasSteps &&
+    ['crashed', 'interrupted', 'halted'].includes(state) &&
+    advice.some(({ shouldPark }) => shouldPark);
   return {
     moving: groups.flatMap((group) =>
       group.machines

@@ -41,6 +41,7 @@ const endedPlanSchema = z.object({
   step: z.string().optional(),
   /** The plan that took over before this one had finished. */
   by: z.string().optional(),
+  isAbandoned: z.boolean().optional(),
 });
 export type EndedPlan = z.infer<typeof endedPlanSchema>;
 

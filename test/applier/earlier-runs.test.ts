@@ -5,7 +5,7 @@ import { readStatus } from '../../src/applier/status.js';
 import { verifyPlan } from '../../src/applier/verify.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { refTo } from '../../src/kube/objects.js';
-import { HOUR } from '../../src/support/duration.js';
+import { HOUR, MINUTE } from '../../src/support/duration.js';
 import { filesOf, hostsOf } from '../support/fleet-files.js';
 import { intercepting, marksIn, planOn } from '../support/operator.js';
 import { scene, site } from './scene.js';
@@ -66,7 +66,7 @@ describe.each([
     });
   });
 
-  test('a gate is remembered even where nothing is held yet, until the plan is abandoned', async () => {
+  test('a gate is remembered even where nothing is held yet, and abandoning ends the plan', async () => {
     const s = await scene(sized(3), sized(2));
     const gated = { gate: async () => ({ passed: true }), gateName: 'ceph', park: AbortSignal.abort() };
     expect(await s.apply(gated)).toMatchObject({ outcome: 'parked' });
@@ -80,7 +80,11 @@ describe.each([
     });
     await abandonRuns(await previewAbandonment(s.world.api), optionsOf(s));
     expect(marksIn(s.world.api.objects())).toEqual([]);
-    expect(await s.apply()).toMatchObject({ outcome: 'done' });
+    expect(await s.apply()).toMatchObject({
+      outcome: 'stale',
+      message: expect.stringContaining('abandoned'),
+    });
+    expect(await (await planOn(s.world, filesOf(sized(2)))).apply()).toMatchObject({ outcome: 'done' });
   });
 });
 
@@ -110,6 +114,15 @@ test('a server that is registered after a run has left is not claimed', async ()
   await s.world.api.write({ verb: 'create', object: { apiVersion, kind, metadata, spec } });
   await s.world.clock.sleep(HOUR);
   expect([s.drainedOf('web').length, s.world.log.wiped]).toEqual([1, wiped]);
+});
+
+test('a run that is told to park before it has connected drains nothing, where park finishes the swap', async () => {
+  const s = await scene(sized(3));
+  await s.apply({ gate: async ({ group }) => ({ passed: group !== 'web' }), gateTimeout: MINUTE });
+  expect(await s.apply({ gate: false, park: AbortSignal.abort() })).toMatchObject({ outcome: 'parked' });
+  expect(s.drainedOf('web')).toEqual([]);
+  await parkRuns({ ...optionsOf(s), gate: false });
+  expect(s.drainedOf('web')).toHaveLength(1);
 });
 
 test('a gate that cannot be run halts at its first answer', async () => {

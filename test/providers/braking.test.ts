@@ -93,6 +93,8 @@ test('a rollout that the new controllers begin halts the run, and drains nothing
   await world.clock.sleep(HOUR);
   expect(world.log.drained).toEqual([]);
   const { journals } = await readStatus(world.api, world.clock);
-  expect(journals).toMatchObject([{ state: 'halted', held: [expect.any(String)], openClaims: [] }]);
+  expect(journals).toMatchObject([
+    { state: 'halted', held: [expect.any(String)], openClaims: [], shouldPark: false },
+  ]);
   expect((await apply((call) => call())).outcome).not.toBe('done');
 });

@@ -1,12 +1,15 @@
 import { failedWith } from '../../kube/api.js';
+import { groupsOf } from '../../model/cluster.js';
 import type { Fleet } from '../../model/fleet.js';
 import type { Group } from '../../model/group.js';
 import { isBraked } from '../../model/machine.js';
 import type { Step } from '../../plan/step.js';
 import { traitsOf } from '../../plan/step-traits.js';
+import { listOf } from '../../support/words.js';
 import type { Handler, StepState } from '../handler.js';
 import { hasBystanderMarks, paceBystanders } from '../rollout/bystanders.js';
 import { longSilence } from '../rollout/comparison.js';
+import { labelOf } from '../rollout/rounds.js';
 import type { PacedRun } from '../run.js';
 import { readChosenClusters } from '../scope.js';
 import { areProvidersDown } from './providers/index.js';
@@ -24,11 +27,19 @@ export function withClustersBraked(handler: Handler<Step, PacedRun>): Handler<St
     run.once('brakes for controllers', () => ({ areDue: false, areSet: false, isVerifying: false }));
 
   async function brake(run: PacedRun): Promise<void> {
-    // A rollout that is under way already is not the new controllers' doing.
-    const isWatched = (group: Group) =>
-      hasBrakes(group) || group.machines.every(({ upToDate, deleting }) => upToDate && !deleting);
-    await paceBystanders(await readClusters(run, isWatched), 'before', run);
-    Object.assign(memory(run), { areDue: false, areSet: true });
+    const fleet = await readChosenClusters(run.api, []);
+    await paceBystanders(narrowed(fleet, isWatchable), 'before', run);
+    const unwatched = [...fleet.clusters.values()].flatMap((cluster) =>
+      groupsOf(cluster)
+        .filter((group) => !isWatchable(group))
+        .map((group) => `${labelOf(group)} of ${cluster.name}`),
+    );
+    if (unwatched.length > 0)
+      run.notice(
+        'warning',
+        `Paused or already rolling, and so not braked until that is over: ${listOf(unwatched)}.`,
+      );
+    Object.assign(memory(run), { areDue: false, areSet: unwatched.length === 0 });
   }
 
   return {
@@ -36,9 +47,7 @@ export function withClustersBraked(handler: Handler<Step, PacedRun>): Handler<St
     async inspect(step, run) {
       const state = await handler.inspect(step, run);
       if (state.state !== 'done' || !isLast(step, run)) return state;
-      return memory(run).areDue || hasBystanderMarks(await readClusters(run, hasBrakes), run)
-        ? VERIFYING
-        : state;
+      return memory(run).areDue || hasBystanderMarks(await readBraked(run), run) ? VERIFYING : state;
     },
 
     async advance(step, run) {
@@ -47,7 +56,7 @@ export function withClustersBraked(handler: Handler<Step, PacedRun>): Handler<St
         if (memory(run).areDue) await brake(run);
         if (!isLast(step, run)) return;
         memory(run).isVerifying = true;
-        return paceBystanders(await readClusters(run, hasBrakes), 'after', run);
+        return paceBystanders(await readBraked(run), 'after', run);
       }
       if (!memory(run).areSet) {
         await brake(run).catch(async (error) => {
@@ -69,9 +78,15 @@ export function withClustersBraked(handler: Handler<Step, PacedRun>): Handler<St
 
 const hasBrakes = ({ machines }: Group) => machines.some(isBraked);
 
-/** Every cluster there is now, whether or not the plan knows it, with only the groups that `isWatched` picks. */
-async function readClusters(run: PacedRun, isWatched: (group: Group) => boolean): Promise<Fleet> {
-  const fleet = await readChosenClusters(run.api, []);
+/** A rollout that is under way already is not the new controllers' doing, and a paused group cannot begin one. */
+const isWatchable = (group: Group) =>
+  hasBrakes(group) ||
+  (!group.held && group.machines.every(({ upToDate, deleting }) => upToDate && !deleting));
+
+/** Reads every cluster there is now, whether or not the plan knows it. */
+const readBraked = async ({ api }: PacedRun) => narrowed(await readChosenClusters(api, []), hasBrakes);
+
+function narrowed(fleet: Fleet, isWatched: (group: Group) => boolean): Fleet {
   const clusters = [...fleet.clusters].map(([key, { controlPlane, workers, ...cluster }]) => {
     const watched = {
       controlPlane: controlPlane && isWatched(controlPlane) ? controlPlane : undefined,

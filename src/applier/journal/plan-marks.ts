@@ -1,6 +1,6 @@
 import { failedWith, type KubeApi, type KubeReader, unlessForbidden } from '../../kube/api.js';
 import { Kind } from '../../kube/kinds.js';
-import { type KubeObject, refTo } from '../../kube/objects.js';
+import { isType, type KubeObject, refTo } from '../../kube/objects.js';
 import { annotationOf } from '../../model/marks.js';
 import { Objects } from '../../model/objects.js';
 import {
@@ -67,9 +67,12 @@ function annotationsFor(part: ClusterJournal, standing: Standing, bearer: KubeOb
     if (part.cluster && open !== undefined && open !== plan) ended.push({ plan: open, by: plan });
     annotations[PlanMark.open] = plan;
   }
-  const all = uniqueBy([...endedOn(bearer), ...ended], (each) => `${each.plan}/${each.step}`);
-  if (ended.length > 0) annotations[PlanMark.ended] = JSON.stringify(all.slice(-MOST_ENDED));
-  return annotations;
+  return { ...annotations, ...withEnded(bearer, ended) };
+}
+
+function withEnded(bearer: KubeObject | undefined, ended: readonly EndedPlan[]): Record<string, string> {
+  const all = uniqueBy([...endedOn(bearer), ...ended], ({ plan, step }) => `${plan}/${step}`);
+  return ended.length > 0 ? { [PlanMark.ended]: JSON.stringify(all.slice(-MOST_ENDED)) } : {};
 }
 
 /** Gives the parts that it has marked. It leaves out a cluster that does not exist yet. */
@@ -94,9 +97,18 @@ export async function bearersOfOpenPlans(api: KubeReader, only?: readonly string
   );
 }
 
-/** For `abandon`: forgets which plan is unfinished in these clusters, and the commands that it was run with. */
-export async function forgetOpenPlans(api: KubeApi, only?: readonly string[]): Promise<void> {
-  for (const bearer of await bearersOfOpenPlans(api, only)) await annotate(api, bearer, CLEARED);
+/**
+ * For `abandon`: ends the plan that is unfinished in each of these clusters, and forgets its commands. Steps on
+ * components stay free to resume, since nothing else may be able to finish them.
+ */
+export async function endOpenPlans(api: KubeApi, only?: readonly string[]): Promise<void> {
+  for (const bearer of await bearersOfOpenPlans(api, only)) {
+    const plan = isType(bearer, Kind.configMap) ? undefined : annotationOf(bearer, PlanMark.open);
+    await annotate(api, bearer, {
+      ...CLEARED,
+      ...withEnded(bearer, plan ? [{ plan, isAbandoned: true }] : []),
+    });
+  }
 }
 
 /** Without a bearer, it creates the ConfigMap. */
