@@ -191,7 +191,7 @@ export const edits: Scenario[] = [
   },
   {
     name: "the API server's settings roll the control plane",
-    start: lab(),
+    start: lab({ web: 0 }),
     acts: [
       controlPlane('certSans', ['api.example.com']),
       controlPlane('apiServerExtraArgs', { 'service-account-jwks-uri': 'https://keys.example.com' }),
@@ -204,7 +204,7 @@ export const edits: Scenario[] = [
   },
   {
     name: 'the load balancer and identity roll the control plane',
-    start: lab(),
+    start: lab({ web: 0 }),
     acts: [
       controlPlane('skipLoadBalancerDeployment', true),
       setting(
@@ -238,11 +238,11 @@ export const edits: Scenario[] = [
   },
   {
     name: "a new group's taint loses its quotes",
-    start: lab(),
+    start: lab({ web: 0 }),
     acts: [
       groups(
         [
-          group('web', 1),
+          group('web', 0),
           { ...group('batch', 1, 'web'), taints: [{ key: 'batch', value: 'True', effect: 'NoSchedule' }] },
         ],
         {
@@ -275,7 +275,7 @@ export const edits: Scenario[] = [
   },
   {
     name: 'settings that no node reads replace nothing',
-    start: lab(),
+    start: lab({ web: 0 }),
     acts: [
       setting('Cluster', 'spec.machineHealthCheck.unhealthyMachineTimeout', '10m'),
       setting('Cluster', 'spec.clusterNetwork.cniConfig.cilium.egressMasqueradeInterfaces', 'eth0'),

@@ -1,3 +1,4 @@
+import { SECOND } from '../../../src/support/duration.js';
 import type { Files } from '../files.js';
 import { type Fault, type Moment, type Scenario, times } from '../scenario.js';
 import { BOTH_REIMAGED, CONTROL_PLANE_REIMAGED, WEB_REIMAGED } from './outcomes.js';
@@ -8,6 +9,7 @@ import {
   image,
   imageOf,
   lab,
+  newImage,
   strategy,
   upgrade,
   WEB,
@@ -61,7 +63,7 @@ export const pacing: Scenario[] = [
   },
   {
     name: 'a control plane of three, with no surge',
-    start: lab({ cp: 3, web: 1, spares: 0 }, [IMAGE_PER_GROUP, strategy(CONTROL_PLANE, { maxSurge: 0 })]),
+    start: lab({ cp: 3, web: 0, spares: 0 }, [IMAGE_PER_GROUP, strategy(CONTROL_PLANE, { maxSurge: 0 })]),
     acts: [
       {
         edit: imageOf('cp', 'b'),
@@ -138,6 +140,18 @@ export const pacing: Scenario[] = [
     ],
   },
   {
+    name: "a control plane's image that never joins, and its revert",
+    start: lab({ cp: 3, web: 0 }, IMAGE_PER_GROUP),
+    acts: [
+      {
+        edit: imageOf('cp', 'bad'),
+        faults: [{ do: { breakImage: image('1.33', 'bad') } }],
+        expect: { outcome: 'halted', rotated: CONTROL_PLANE_REIMAGED.rotated },
+      },
+      { edit: imageOf('cp', 'a'), expect: { ...CONTROL_PLANE_REIMAGED, gone: times(4, 'control-plane') } },
+    ],
+  },
+  {
     name: 'a worker dies in the middle of a rollout',
     start: lab({ web: 2 }, [IMAGE_PER_GROUP, QUICK_HEALTH_CHECK]),
     acts: [
@@ -149,9 +163,32 @@ export const pacing: Scenario[] = [
     ],
   },
   {
+    name: 'a control-plane node fails while another waits at its brake',
+    start: lab({ cp: 3, web: 0 }, [IMAGE_PER_GROUP, QUICK_HEALTH_CHECK]),
+    acts: [
+      {
+        edit: imageOf('cp', 'b'),
+        faults: [{ at: { group: 'control-plane', event: 'marked' }, do: { failNode: 'control-plane' } }],
+        expect: { ...CONTROL_PLANE_REIMAGED, gone: times(3, 'control-plane') },
+      },
+    ],
+  },
+  {
     name: 'Flux merges an upgrade',
     start: { ...lab(), flux: true },
     acts: [{ edit: upgrade('1.34'), expect: BOTH_REIMAGED }],
+  },
+  {
+    name: 'a merge that comes after the timeout drains nothing',
+    start: { ...lab(), flux: true },
+    acts: [
+      { edit: newImage('b'), mergeTimeout: 10 * SECOND, expect: { outcome: 'parked' } },
+      {
+        resume: true,
+        faults: [{ do: (stage) => stage.write() }, { do: ({ site }) => site.settle() }],
+        expect: BOTH_REIMAGED,
+      },
+    ],
   },
   {
     name: 'a pass that the controller never finishes halts the run, and the revert runs',

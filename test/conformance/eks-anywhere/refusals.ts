@@ -103,7 +103,7 @@ export const refusals: Scenario[] = [
   },
   {
     name: 'Flux cannot apply a file that still has `cni: cilium`',
-    start: { ...lab(), flux: true },
+    start: { ...lab({ web: 0 }), flux: true },
     acts: refused(
       'spec-invalid',
       {
@@ -111,7 +111,7 @@ export const refusals: Scenario[] = [
           Cluster: {
             'spec.clusterNetwork.cniConfig': undefined,
             'spec.clusterNetwork.cni': 'cilium',
-            [`${WEB}.count`]: 2,
+            [`${WEB}.count`]: 1,
           },
         },
       },
@@ -144,12 +144,12 @@ export const refusals: Scenario[] = [
   },
   {
     name: 'a health check that Cluster API refuses stalls the controller, which gives no reason',
-    start: lab(),
+    start: lab({ web: 0 }),
     acts: [stalls('spec-invalid', cluster('spec.machineHealthCheck.nodeStartupTimeout', '10s'))],
   },
   {
     name: 'a mirror without its Secret stalls the controller, which gives no reason',
-    start: lab(),
+    start: lab({ web: 0 }),
     acts: [
       stalls(
         'registry-credentials',
@@ -185,12 +185,12 @@ export const refusals: Scenario[] = [
   },
   {
     name: 'the controller finds a spec invalid that its webhooks accepted',
-    start: lab(),
+    start: lab({ web: 0 }),
     acts: [stalls('image-version', cluster('spec.kubernetesVersion', '1.34'), 'ClusterInvalid')],
   },
   {
     name: 'a group on Bottlerocket, the default, is invalid at this version',
-    start: lab(),
+    start: lab({ web: 0 }),
     acts: [stalls('spec-invalid', addGroupWithoutOsFamily, 'ClusterInvalid')],
   },
 ];
@@ -204,6 +204,6 @@ function addGroupWithoutOsFamily(files: Files): Files {
   const web = files.objects.find(({ metadata }) => metadata.name === 'web');
   return edited(files, {
     'TinkerbellMachineConfig/batch': config(web.kind, 'batch', { ...web.spec, osFamily: undefined }),
-    Cluster: { 'spec.workerNodeGroupConfigurations': [group('web', 1), group('batch', 1)] },
+    Cluster: { 'spec.workerNodeGroupConfigurations': [group('web', 0), group('batch', 1)] },
   });
 }

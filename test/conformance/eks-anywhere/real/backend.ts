@@ -38,7 +38,7 @@ const STAGGER = 3 * SECOND;
 /** How many standstills make a stall, when the controller gives no reason. */
 const PATIENCE = 3;
 /** The controller looks at a busy cluster every ten seconds, so polling faster would only load the server. */
-const PACE = { ...REAL_PACE, pollInterval: 4 * SECOND };
+const PACE = { ...REAL_PACE, pollInterval: 10 * SECOND, shortHostTimeout: 150 * SECOND };
 
 /** EKS Anywhere's controllers. A start must come from `lab`, and can be opened once. */
 export function realEksAnywhere(management: () => EksAnywhere): Backend {
