@@ -8,7 +8,7 @@ import { count, listOf } from '../support/words.js';
 import type { LoopEnd } from './loop.js';
 import { describeLeftovers } from './rollout/advice.js';
 import { pace } from './rollout/pace.js';
-import { activeRounds, activeSteps, type WriteStage } from './rollout/rounds.js';
+import { activeRounds, activeSteps, liveGroup, type WriteStage } from './rollout/rounds.js';
 import type { PacedRun } from './run.js';
 import { readFleetFor } from './scope.js';
 import { readWrites } from './writes.js';
@@ -35,19 +35,22 @@ export async function endingOf(end: LoopEnd, run: PacedRun): Promise<Ending> {
       const next = 'Run the same command to carry on.';
       return ending('parked', `Parked with ${tally} done.`, ...reasons, ...leftovers, next);
     }
-    case 'interrupted':
+    case 'interrupted': {
+      const leftovers = await leave(run);
       return ending(
         'interrupted',
         `Left with ${tally} done and the brakes on. ${whatStillDrains(run)}`,
-        ...(await leave(run)),
+        ...leftovers,
         'Run the same command to carry on, or "refit park" to bring the cluster to rest.',
       );
+    }
   }
 }
 
 function whatStillDrains(run: PacedRun): string {
   const unbraked = run.plan.steps.filter(
-    (step) => run.running.has(step.id) && isNodeStep(step) && hasNoBrakes(step),
+    (step) =>
+      run.running.has(step.id) && isNodeStep(step) && hasNoBrakes(step) && !liveGroup(step, run)?.held,
   );
   if (unbraked.length === 0) return 'No further node is drained.';
   return `This has no brakes, so it runs to its end: ${listOf(unbraked.map(({ id }) => id))}.`;

@@ -188,7 +188,8 @@ function announceStop(group: LiveGroup, turn: Turn): void {
   const { role, round, task = group.tasks.at(-1), isUnderWay } = group;
   if (!task) return;
   const { step } = task;
-  const isBound = isUnderWay || (role === 'control-plane' && turn.notes(round).isCommitted);
+  const isBound =
+    isUnderWay || (role === 'control-plane' && round.stage !== 'due' && turn.notes(round).isCommitted);
   const motion = describeMotion(group);
   if (isBound && task.kind !== 'discard' && runsToItsEnd(paceOf(group, task))) {
     const message = `${step} cannot be parked halfway, so it runs to its end first.`;

@@ -31,13 +31,13 @@ export const DEVIATIONS = {
   },
 
   editedSinceVerified({ turn, group }) {
-    if (group.seal === 'verified' || group.seal === 'begun') turn.notes(group).wasSealed = true;
+    if (group.seal !== 'broken' && group.verdict.is !== 'deviates') turn.notes(group).wasSound = true;
     if (group.seal !== 'broken') return 'pass';
     const rebuilt = outdatedIn(group).filter((machine) => !isOriginal(machine));
     const effect = rebuilt.length > 0 ? `, so ${namesOf(rebuilt)} is new and already outdated` : '';
     return {
-      message: `Something has edited ${titleOf(group)} since it was compared with the plan${effect}. Undo that, or make a new plan.`,
-      isStale: !turn.notes(group).wasSealed,
+      message: `Something has edited ${titleOf(group)} outside the plan${effect}. Undo that, or make a new plan.`,
+      isStale: !turn.notes(group).wasSound,
     };
   },
 
@@ -63,7 +63,8 @@ export const DEVIATIONS = {
   /** These compare objects that were not read at the same instant, so they count only if they persist. */
   unplannedChange({ turn, group }) {
     const message = suspicionOf(group);
-    return message && turn.stableFor(group, 'deviation', true, 0, message) ? { message } : 'pass';
+    const isStale = group.seal !== 'none' && !turn.notes(group).wasSound;
+    return message && turn.stableFor(group, 'deviation', true, 0, message) ? { message, isStale } : 'pass';
   },
 } satisfies Record<string, (watched: Watched) => Deviation | 'pass'>;
 

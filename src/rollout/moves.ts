@@ -1,3 +1,4 @@
+import { isDefined } from '../support/collections.js';
 import { causeOf, HOST_CHECKS, isDiscarded, plannedCause } from './causes.js';
 import { type DrainCheck, firstWait, RELEASE_CHECKS } from './checks.js';
 import {
@@ -55,9 +56,9 @@ export function letGo(group: LiveGroup, task: Task | undefined, turn: Turn): Wai
 
 /** Hands the group to its controller, which may then go as far as the brakes. Or gives the reason why not. */
 export function release(group: LiveGroup, task: Task, turn: Turn): Wait | undefined {
-  const wait =
-    firstWait(RELEASE_CHECKS, (name) => turn.checks[name]({ turn, group, task })) ??
-    clearAhead(group, task, turn);
+  const blocked = firstWait(RELEASE_CHECKS, (name) => turn.checks[name]({ turn, group, task }));
+  if (blocked) delete turn.notes(group).cleared;
+  const wait = blocked ?? clearAhead(group, task, turn);
   if (wait) return wait;
   turn.act({ do: 'begin', step: task.step });
   group.isUnderWay = true;
@@ -81,12 +82,21 @@ function clearAhead(group: LiveGroup, task: Task, turn: Turn): Wait | undefined 
   const bare = task.kind === 'grow' ? [] : (group.bareNodes ?? []).map(standInFor);
   const notes = turn.notes(group);
   const cleared = new Set(notes.cleared);
-  const wait = firstWait([...unbraked, ...bare], (machine) => {
-    const checks = machine.failed ? (['data'] as const) : HOST_CHECKS;
-    const obstacle = cleared.has(machine.id) ? undefined : check(checks, machine, group, task, turn);
+  const outgoing = [...unbraked, ...bare];
+  const checkHost = (machine: Machine) => {
+    const checks = HOST_CHECKS.filter((name) =>
+      machine.failed ? name === 'data' : name !== 'gate' || !cleared.has(machine.id),
+    );
+    const obstacle = check(checks, machine, group, task, turn);
     if (!obstacle) cleared.add(machine.id);
     return obstacle;
-  });
+  };
+  // The gate takes the hosts one by one, over many turns. The other checks are made again in the turn of the release.
+  const wait =
+    firstWait(
+      outgoing.filter(({ id }) => !cleared.has(id)),
+      checkHost,
+    ) ?? outgoing.map(checkHost).find(isDefined);
   if (wait && cleared.size > 0) notes.cleared = [...cleared];
   else delete notes.cleared;
   return wait && turn.isStopping && !wait.undecided ? { ...wait, for: 'window' } : wait;

@@ -245,13 +245,13 @@ export interface Notes {
   awaited?: string;
   /** The group is what the plan predicted. */
   isVerified?: boolean;
-  /** This run has seen its seal intact. */
-  wasSealed?: boolean;
+  /** This run has seen it unedited, so an edit is news, and not a reason why the plan was stale all along. */
+  wasSound?: boolean;
   /** This run found time for the round's write, so its control plane goes ahead. */
   isCommitted?: boolean;
   /** A move did not fit the window, so the group parks for the rest of the run. */
   isOutOfTime?: boolean;
-  /** Machines that have passed their checks ahead of the group's release. */
+  /** Machines that have passed the gate ahead of the group's release. */
   cleared?: string[];
   /** New Machines that have never been seen with a Node, each with its `difference`. */
   newcomers?: Record<string, string>;

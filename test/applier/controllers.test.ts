@@ -27,10 +27,14 @@ test('InPlace groups are gated and started whole, and wipe nothing', async () =>
   const first = await apply({ gate, deadline: world.clock.now() + 2 * HOST_TIME });
   expect([first.outcome, [...asked]]).toEqual(['parked', ['cp-01']]);
   expect(first.message).toContain('the whole group needs about');
-  const leave = new AbortController();
-  const onEvent = ({ type, step }) =>
-    type === 'step-started' && step.endsWith('web/rollout') && leave.abort();
-  const second = await apply({ gate, leave: leave.signal, onEvent });
+  const leavingAt = (moment) => {
+    const leave = new AbortController();
+    const onEvent = ({ type, step, message = '' }) =>
+      type === moment && step.endsWith('web/rollout') && !message.includes('gate') && leave.abort();
+    return apply({ gate, leave: leave.signal, onEvent });
+  };
+  expect((await leavingAt('step-started')).message).toMatch(/No further node is drained.*web is held/s);
+  const second = await leavingAt('step-progress');
   expect(second.message).toContain('This has no brakes, so it runs to its end: prod/workers/web/rollout');
   expect(await apply({ gate })).toMatchObject({ outcome: 'done' });
   expect([asked.size, world.log.wiped, marksIn(world.api.objects())]).toEqual([7, [], []]);

@@ -19,10 +19,9 @@ const JOURNAL = { ...Kind.configMap, namespace: 'refit-system', name: 'journal.e
 
 const patch = ({ api }, ref, fields) => api.write({ verb: 'patch', ref, patch: fields });
 const loseJournal = ({ api }) => api.write({ verb: 'delete', ref: JOURNAL });
-const editByHand = (world) =>
-  patch(world, inSystem(Kind.machineDeployment, 'prod-web'), {
-    spec: { template: { spec: { failureDomain: 'b' } } },
-  });
+const MOVED = { template: { spec: { failureDomain: 'b' } } };
+const editByHand = (world, spec = MOVED) =>
+  patch(world, inSystem(Kind.machineDeployment, 'prod-web'), { spec });
 const addSpare = (world) =>
   patch(world, inSystem(TinkerbellKind.hardware, 'other-01'), { metadata: { labels: { type: 'web' } } });
 
@@ -64,6 +63,22 @@ describe.each([
     await s.world.clock.sleep(HOUR);
     expect(s.world.log.events).toEqual([]);
   });
+});
+
+test.each([
+  [
+    'its strategy',
+    beforeWorkers,
+    { rollout: { strategy: { rollingUpdate: { maxSurge: 0, maxUnavailable: 2 } } } },
+  ],
+  ['its size', beforeWorkers, { replicas: 1 }],
+  ['its template, before its manager has written it', ({ phase }) => phase === 'provisioning', MOVED],
+])('a hand edit to %s makes the plan stale', async (_, isMoment, spec) => {
+  const s = await scene(WEB);
+  await s.apply(signalling('leave', isMoment));
+  await editByHand(s.world, spec);
+  await loseJournal(s.world);
+  expect([(await s.apply()).outcome, s.drainedOf('web')]).toEqual(['stale', []]);
 });
 
 test.each(['park', 'leave'] as const)(

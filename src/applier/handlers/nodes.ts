@@ -75,8 +75,7 @@ function editSinceLastRun(step: NodeStep, group: Group, run: PacedRun): StepStat
   if (sealOf(group, roundOf(step, run).owner).state !== 'broken') return undefined;
   return {
     state: 'stale',
-    message:
-      'expected the machine template that an earlier run compared with the plan, found it edited since',
+    message: 'expected the group as an earlier run left it, found it edited since',
   };
 }
 

@@ -8,7 +8,17 @@ import { Mark } from '../../model/marks.js';
 import { readObjects } from '../../observe/scope.js';
 import type { Action } from '../../rollout/state.js';
 import { MINUTE } from '../../support/duration.js';
-import { annotate, clear, type MarkOwner, mark, markedObjects, ownerOfMark, seal, unmark } from './marks.js';
+import {
+  annotate,
+  clear,
+  type MarkOwner,
+  mark,
+  markedObjects,
+  ownerOfMark,
+  seal,
+  unmark,
+  unpredictedDigestOf,
+} from './marks.js';
 import type { Reading } from './read.js';
 import { groupKey, idOf } from './rounds.js';
 
@@ -17,16 +27,22 @@ type Found<Part> = { cluster: Cluster; owner: MarkOwner; object: KubeObject } & 
 /** The objects that a decision's ids stand for. */
 export class Targets {
   readonly #rounds = new Map<string, Found<unknown>>();
-  readonly #groups = new Map<string, Found<{ group: Group }>>();
+  readonly #groups = new Map<string, Found<{ group: Group; isPredicted?: boolean }>>();
   readonly #sets = new Map<string, KubeObject>();
   #machines: Map<string, Found<{ machine: Machine }>> | undefined;
 
   constructor(readings: readonly Reading[]) {
-    for (const { round, cluster, owner } of readings) {
+    for (const { round, cluster, owner, isPredicted } of readings) {
       if (!cluster) continue;
       this.#rounds.set(round.id, { cluster, owner, object: cluster.source?.object ?? cluster.object });
       for (const group of groupsOf(cluster)) {
-        this.#groups.set(groupKey(round.id, idOf(group)), { cluster, owner, object: group.object, group });
+        this.#groups.set(groupKey(round.id, idOf(group)), {
+          cluster,
+          owner,
+          object: group.object,
+          group,
+          isPredicted,
+        });
         for (const { object } of group.machineSets) this.#sets.set(qualifiedName(object), object);
       }
     }
@@ -105,7 +121,7 @@ export async function execute(action: Action, targets: Targets, api: KubeApi, no
     case 'hold':
     case 'hold-for-edit':
     case 'adopt': {
-      const { object, group, owner } = targets.group(action.group);
+      const { object, group, owner, isPredicted } = targets.group(action.group);
       for (const provider of await providersOf([group], api)) await mark(api, provider, [Mark.hold], owner);
       const isUnverified =
         action.do === 'adopt'
@@ -114,6 +130,7 @@ export async function execute(action: Action, targets: Targets, api: KubeApi, no
       return mark(api, object, [Mark.hold], {
         ...owner,
         generation: isUnverified ? object.metadata.generation : undefined,
+        unpredicted: isPredicted && action.do === 'hold-for-edit' ? unpredictedDigestOf(group) : undefined,
       });
     }
     case 'seal': {

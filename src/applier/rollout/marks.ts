@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { workersView } from '../../api/cluster-api.js';
+import { type Workers, workersView } from '../../api/cluster-api.js';
 import { groupViewOf, profileOf } from '../../control-planes/registry.js';
 import { failedWith, type KubeApi } from '../../kube/api.js';
 import { Annotation } from '../../kube/names.js';
@@ -22,6 +22,8 @@ const ownerSchema = z.object({
   generation: z.number().optional(),
   /** On a hold that was set ahead of an edit to the cluster's class. */
   classEdit: z.boolean().optional(),
+  /** On a hold whose round changes none of the group's unpredicted fields: a digest of them. */
+  unpredicted: z.string().optional(),
   /** On a seal: a digest of the group's machine template, and the step that the group was released for. */
   template: z.string().optional(),
   step: z.string().optional(),
@@ -91,7 +93,7 @@ function isSet(object: KubeObject, name: string): boolean {
     : value !== undefined;
 }
 
-/** Covers the fields whose change replaces machines. */
+/** Covers the fields whose change replaces machines, and the strategy. */
 function templateDigestOf({ object, role, version, infrastructureTemplate }: Group): string {
   const { settingsPath = 'spec' } = profileOf(object) ?? {};
   const template =
@@ -102,9 +104,16 @@ function templateDigestOf({ object, role, version, infrastructureTemplate }: Gro
           machines: infrastructureTemplate && objectKey(infrastructureTemplate),
           settings: valueAt(object, settingsPath),
         };
-  return shortDigest(
-    digestOfJson({ template, after: groupViewOf(object).readField(object, 'rolloutAfter') }),
-  );
+  const { rolloutAfter, strategy } = groupViewOf(object).read(object);
+  return shortDigest(digestOfJson({ template, rolloutAfter, strategy }));
+}
+
+/** Covers those that a plan has no prediction for, so that an edit shows before the group can be compared and sealed. */
+export function unpredictedDigestOf({ object, role }: Group): string {
+  const { failureDomain, bootstrapSecret } =
+    role === 'worker' ? workersView.read(object) : ({} as Partial<Workers>);
+  const rolloutAfter = groupViewOf(object).readField(object, 'rolloutAfter');
+  return shortDigest(digestOfJson({ failureDomain, bootstrapSecret, rolloutAfter }));
 }
 
 export function seal(api: KubeApi, group: Group, { plan, round }: MarkOwner, step?: string): Promise<void> {
@@ -112,7 +121,14 @@ export function seal(api: KubeApi, group: Group, { plan, round }: MarkOwner, ste
 }
 
 export function sealOf(group: Group, owner: MarkOwner) {
-  if (!isMarkedBy(group.object, Mark.seal, owner)) return { state: 'none' } as const;
+  if (!isMarkedBy(group.object, Mark.seal, owner)) {
+    const held =
+      isMarkedBy(group.object, Mark.hold, owner) && ownerOfMark(group.object, Mark.hold)?.unpredicted;
+    return {
+      state: held && held !== unpredictedDigestOf(group) ? 'broken' : 'none',
+      step: undefined,
+    } as const;
+  }
   const { template, step } = ownerOfMark(group.object, Mark.seal) ?? {};
   if (template !== templateDigestOf(group)) return { state: 'broken', step } as const;
   return { state: step ? 'begun' : 'verified', step } as const;

@@ -68,7 +68,7 @@ export async function paceReadings(readings: readonly Reading[], run: PacedRun, 
   for (const action of decision.actions) {
     // The operator may have interrupted since the decision.
     const isOvertaken = !pacing.request && (run.options.leave?.aborted || run.request !== request);
-    if (isOvertaken && ['begin', 'let-go', 'delete'].includes(action.do)) break;
+    if (isOvertaken && ['begin', 'write', 'release', 'let-go', 'delete'].includes(action.do)) break;
     await carryOut(action, targets, run, driver);
   }
   return decision;

@@ -5,10 +5,11 @@ import type { Machine } from '../../model/machine.js';
 import { describeSelector } from '../../model/selector.js';
 import { freeHosts } from '../../model/spares.js';
 import { unmet } from '../../plan/checks.js';
-import { clusterOf } from '../../plan/step.js';
-import { type DrainingStep, isNodeStep, type NodeStep } from '../../plan/step-traits.js';
+import { clusterOf, type Step } from '../../plan/step.js';
+import { clustersOf, type DrainingStep, isNodeStep, type NodeStep } from '../../plan/step-traits.js';
 import type * as State from '../../rollout/state.js';
 import { groupBy, unique, uniqueBy } from '../../support/collections.js';
+import { diffFields } from '../../support/fields.js';
 import { listOf } from '../../support/words.js';
 import type { PacedRun } from '../run.js';
 import { compareWithPlan, SILENCE } from './comparison.js';
@@ -64,7 +65,21 @@ export async function readRound({ round, stage, writer }: ActiveRound, run: Pace
     })),
     groups: await Promise.all(ids.map(read)),
   };
-  return { round: state, cluster, owner: isOwnWrite ? owner : { ...owner, classEdit: true } };
+  const isPredicted =
+    writer !== undefined &&
+    !run.once('changes unpredicted fields', () => run.plan.steps.some(changesUnpredicted));
+  return { round: state, cluster, isPredicted, owner: isOwnWrite ? owner : { ...owner, classEdit: true } };
+}
+
+/** Whether a step may change a group's failure domain, bootstrap Secret or time of rollout, even through its class. */
+function changesUnpredicted(step: Step): boolean {
+  const changes =
+    clustersOf(step).length > 0 ? step.writes.flatMap(({ before, after }) => diffFields(before, after)) : [];
+  return changes.some(
+    (change) =>
+      /\.class(Ref)?\b/.test(change.path) ||
+      /failureDomain|dataSecretName|rollout\W*after/i.test(JSON.stringify(change)),
+  );
 }
 
 /** The journal can only spare a step its wait for a window or for spares. Every drain is still checked. */

@@ -32,6 +32,8 @@ export interface Reading {
   round: State.Round;
   owner: MarkOwner;
   cluster?: Cluster;
+  /** The plan changes no field of its groups that it has no prediction for. */
+  isPredicted?: boolean;
 }
 
 /** What a plan adds to the objects of a group. */
