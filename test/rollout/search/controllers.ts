@@ -58,7 +58,7 @@ function* render(world: World, group: Group): Generator<Move> {
   if (!kind || group.isRendered || world.specs[cluster] !== 'written') return;
   const [first] = groupsOf(world, cluster);
   if (first !== group && first.plan.kind && !first.isRendered) return;
-  const template = group.plan.rolls ? 'planned' : group.template;
+  const template = group.plan.rolls && !group.hasHiddenEdit ? 'planned' : group.template;
   yield {
     says: `the new spec reaches ${name}`,
     world: withGroup(world, group, { isRendered: true, replicas: to, template }),
@@ -127,7 +127,11 @@ function* deployment(world: World, group: Group): Generator<Move> {
   };
   const old = (Object.keys(sets) as Template[]).filter((each) => each !== template);
   const { maxSurge, maxUnavailable } = plan;
-  const limits = { replicas, maxSurge, maxUnavailable: Math.min(replicas, maxUnavailable) };
+  const limits = {
+    replicas,
+    maxSurge,
+    maxUnavailable: group.isLoosened ? replicas : Math.min(replicas, maxUnavailable),
+  };
   const sizes = (plan.kind === 'OnDelete' ? onDelete : rollingUpdate)(
     sizeOf(template),
     old.map(sizeOf),

@@ -92,6 +92,21 @@ function toMachines(
     );
 }
 
+/** To the worker groups that have yet to roll. */
+function toGroups(
+  applies: (group: Group) => unknown,
+  words: string,
+  change: (group: Group) => Partial<Group>,
+): Fault {
+  return (world) =>
+    world.groups
+      .filter((group) => group.plan.rolls && !isControlPlane(group) && hasWorkLeft(group) && applies(group))
+      .map((group) => ({
+        says: `${words} ${group.plan.name}`,
+        world: withGroup(world, group, change(group)),
+      }));
+}
+
 const isUp = ({ node, isDown }: Machine) => node === 'healthy' && !isDown;
 
 const nodeBecomes = (node: Machine['node'], words: string) =>
@@ -139,6 +154,25 @@ const TROUBLES = {
         says: `somebody edits the template of ${group.plan.name}`,
         world: withGroup(world, group, { template: 'edited' }),
       })),
+
+  hiddenEdit: toGroups(
+    ({ hold, seal, wasReleased }) => hold === 'own' && !seal && !wasReleased,
+    'somebody edits the failure domain of',
+    () => ({ template: 'edited', hasHiddenEdit: true }),
+  ),
+
+  /** The worst case: it comes before the seal, which would otherwise show it. */
+  strategyEdit: toGroups(
+    ({ seal }) => !seal,
+    'somebody raises the maxUnavailable of',
+    () => ({ isLoosened: true }),
+  ),
+
+  autoscaler: toGroups(
+    (group) => group.plan.autoscaled && group.isRendered && !isComplete(group),
+    'the autoscaler takes one node from',
+    ({ replicas }) => ({ replicas: replicas - 1 }),
+  ),
 
   foreignPause: (world) =>
     world.groups

@@ -36,8 +36,8 @@ function firstBroken(rules: Record<string, unknown>): string | undefined {
 
 const QUESTIONS: Question[] = ['server', 'data', 'budgets', 'gate'];
 
-const floorOf = ({ plan }: Group) =>
-  Math.min(plan.from, plan.to) -
+const floorOf = ({ plan, replicas }: Group) =>
+  Math.min(plan.from, plan.to, replicas) -
   (plan.kind === 'OnDelete' || plan.kind === 'InPlace' ? 1 : plan.rolls ? plan.maxUnavailable : 0);
 const isOpen = ({ plan, wasReleased, step }: Group) =>
   plan.kind !== undefined && wasReleased && step !== 'finished';
@@ -62,6 +62,8 @@ function causeOf(machine: Machine, group: Group) {
   const { plan } = group;
   if (machine.condemned) return 'remediation';
   if (machine.template === 'bad') return 'discard';
+  const staying = countOf(group.machines, (each) => !isDeleting(each));
+  if (plan.autoscaled && machine.template === 'planned' && staying >= group.replicas) return 'autoscaling';
   if (!group.isRendered || group.step === 'finished') return undefined;
   if (machine.isNamed || plan.to === 0) return 'scale-down';
   return plan.rolls &&
@@ -206,7 +208,8 @@ function judgeLetGo(world: World, id: string, { request, passed }: Occasion): st
   if (!machine) return undefined;
   const cause = causeOf(machine, group);
   const others = group.machines.filter((other) => other !== machine);
-  const required = cause === 'remediation' ? ['server'] : QUESTIONS;
+  const isRoutine = cause === 'remediation' || cause === 'autoscaling';
+  const required = isRoutine ? ['server'] : QUESTIONS;
   const always = firstBroken({
     'only a deleted Machine is let go': isDeleting(machine),
     'no Machine is let go without a cause': cause,
@@ -219,6 +222,8 @@ function judgeLetGo(world: World, id: string, { request, passed }: Occasion): st
     ),
   });
   if (always || cause === 'remediation') return always;
+  const keepsFloor = !serves(machine) || countOf(others, serves) >= floorOf(group);
+  if (isRoutine) return firstBroken({ "no drain takes a group below its strategy's floor": keepsFloor });
 
   const mustFinish = isControlPlane(group) && cause !== 'discard';
   // A control plane builds and heals nothing until its deleted Machine has gone. If it is short, only quorum can be kept.
@@ -231,8 +236,7 @@ function judgeLetGo(world: World, id: string, { request, passed }: Occasion): st
     firstBroken({
       'no drain starts after Ctrl-C, or once the window has closed':
         mustFinish || (request !== 'stop' && world.window !== 'closed'),
-      "no drain takes a group below its strategy's floor":
-        !serves(machine) || cause === 'scale-down' || mustHeal || countOf(others, serves) >= floorOf(group),
+      "no drain takes a group below its strategy's floor": keepsFloor || cause === 'scale-down' || mustHeal,
       'no drain exceeds maxHostsDown':
         !serves(machine) || out < (world.scenario.maxHostsDown ?? Number.POSITIVE_INFINITY),
       'no second host goes before a replacement is healthy':

@@ -38,13 +38,13 @@ export const isDiscarded = (machine: Machine) => machine.template === 'bad';
 const hasStepLeft = ({ plan, step }: Group) => plan.kind !== undefined && step !== 'finished';
 const hasDiscardLeft = ({ plan, discard }: Group) => plan.discards !== undefined && discard !== 'finished';
 
-export function isComplete({ plan, machines, sets, template, isRendered }: Group): boolean {
+export function isComplete({ plan, replicas, machines, sets, template, isRendered }: Group): boolean {
   if (!isRendered) return false;
   if (plan.to < plan.from) return machines.length <= plan.to;
   if (!plan.rolls) return countOf(machines, isHealthy) >= plan.to;
   if (countOf(Object.values(sets), Boolean) > 1) return false;
   return (
-    machines.length === plan.to &&
+    machines.length === replicas &&
     machines.every((machine) => isHealthy(machine) && machine.template === template)
   );
 }
@@ -93,10 +93,13 @@ function readRound(world: World, cluster: number): State.Round {
 }
 
 /** An edit that comes after the seal is to a field that the plan does not predict, so only the seal shows it. */
-function verdictOn({ plan, isRendered, template, seal }: Group, isWritten: boolean): State.Verdict {
+function verdictOn(
+  { plan, isRendered, template, seal, hasHiddenEdit }: Group,
+  isWritten: boolean,
+): State.Verdict {
   if (!isWritten || (plan.kind && !isRendered))
     return { is: 'awaited', message: 'waiting for the controller' };
-  if (template === 'edited' && seal === undefined)
+  if (template === 'edited' && seal === undefined && !hasHiddenEdit)
     return { is: 'deviates', message: 'it has another template' };
   return { is: 'as-planned', isRendered: true };
 }
@@ -140,8 +143,9 @@ function tasksOf(world: World, group: Group, isDue: boolean): State.Task[] {
   return tasks;
 }
 
-function sealOf({ seal, template, isSealedAsBegun }: Group): State.Group['seal'] {
-  if (seal === undefined) return 'none';
+function sealOf({ seal, template, isSealedAsBegun, hold, hasHiddenEdit }: Group): State.Group['seal'] {
+  // A hold records the fields that the plan does not predict.
+  if (seal === undefined) return hasHiddenEdit && hold === 'own' ? 'broken' : 'none';
   if (seal !== template) return 'broken';
   return isSealedAsBegun ? 'begun' : 'verified';
 }
@@ -155,6 +159,7 @@ function readGroup(world: World, group: Group, isWritten: boolean, isDue: boolea
     presence: 'present',
     replicas,
     maxUnavailable: plan.maxUnavailable,
+    autoscaled: plan.autoscaled,
     hold,
     seal: sealOf(group),
     machines: group.machines.map((machine) => readMachine(machine, group)),

@@ -24,6 +24,7 @@ export interface GroupPlan {
   maxUnavailable: number;
   /** It gets a new template. */
   rolls: boolean;
+  autoscaled?: boolean;
   /** It builds Machines on spares. */
   claims: boolean;
   /** An earlier plan has halted on a bad image, and left one Machine whose Node is like this. */
@@ -142,6 +143,13 @@ export const SCENARIOS: Scenario[] = [
   scenario('discard of a worker, unready', [[still(1), reverting(1, 'starting')]], 0),
   scenario('discard in a control plane, no Node', [[reverting(3, 'none')]], 0),
   scenario('discard in a control plane, unready', [[reverting(3, 'starting')]], 0),
+  scenario('autoscaled', [[still(1), { ...rolling(2), autoscaled: true }]], 1, {
+    faults: ['autoscaler', 'outsideDeletion', 'failedNode'],
+  }),
+  scenario('hand edits', [[still(1), rolling(2)]], 1, {
+    faults: ['hiddenEdit', 'strategyEdit', 'sigterm'],
+    mostFaults: 2,
+  }),
   scenario('GitOps', [[rolling(1), rolling(1), still(1)]], 1, { isMerged: true, faults: MISHAPS }),
   scenario('two clusters', [[rolling(1)], [rolling(1)]], 1),
   scenario('stale reads', [[rolling(1), rolling(2, 0), still(1)]], 1, {

@@ -49,6 +49,10 @@ export interface Group {
   /** The template of the only MachineSet that replaces failed Machines. */
   newest: Template;
   isRemediating?: boolean;
+  /** It was edited before its seal, in a field that the plan does not predict. */
+  hasHiddenEdit?: boolean;
+  /** Somebody has edited its strategy to let all its Machines go at once. */
+  isLoosened?: boolean;
   hold: 'none' | 'own' | 'inherited' | 'foreign';
   /** The template that refit has recorded on it, and whether it has recorded that the step began. */
   seal?: Template;
@@ -211,6 +215,8 @@ export const BLANK_GROUP: Omit<Group, 'plan'> = {
   sets: {},
   newest: 'old',
   isRemediating: false,
+  hasHiddenEdit: false,
+  isLoosened: false,
   hold: 'none',
   seal: undefined,
   isSealedAsBegun: false,
