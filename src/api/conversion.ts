@@ -340,5 +340,7 @@ export function withFieldsMoved(object: KubeObject, to: ClusterApiVersion | unde
 export function inGeneration(object: KubeObject, to: ClusterApiVersion | undefined): KubeObject {
   const converted = withFieldsMoved(object, to);
   if (converted === object || to !== 'v1beta2' || !isObject(converted.spec)) return converted;
-  return { ...converted, spec: withoutMembers(converted.spec, unsetInV1beta1(to), 'spec') };
+  const spec = withoutMembers(converted.spec, unsetInV1beta1(to), 'spec');
+  // v1beta2 takes a template with no spec, but not one with an empty spec.
+  return { ...converted, spec: sameJson(spec, {}) ? undefined : spec };
 }

@@ -14,16 +14,16 @@ import {
 import { type FieldChange, isWithin } from '../../support/fields.js';
 import { valueAt } from '../../support/json.js';
 import type { ControlPlanePlanner } from '../profile.js';
+import { LOCAL_MODE } from './configuration.js';
 import { faultsIn } from './faults.js';
 import { withKubeadm } from './follow-up.js';
 import { SERVER_DEFAULTS, TEMPLATE_DEFAULTS } from './template-defaults.js';
 import { CLUSTER_CONFIGURATION, kubeadmView, readSettings } from './views.js';
 
 const HEALTH_CHECK_TIMEOUT = 'timeouts.controlPlaneComponentHealthCheckSeconds';
-
 /** See controlplane/kubeadm/internal/filters.go in Cluster API. */
 const CONTROL_PLANE: RolloutRule[] = [
-  SCHEDULED,
+  ...SCHEDULED,
   {
     effect: 'in-place',
     fields: [
@@ -40,6 +40,12 @@ const CONTROL_PLANE: RolloutRule[] = [
     effect: 'possible',
     fields: ['kubeadmConfigSpec.initConfiguration'],
     why: 'which affects only the machine that ran kubeadm init, if that is still there',
+  },
+  {
+    effect: 'possible',
+    fields: [`kubeadmConfigSpec.clusterConfiguration.featureGates.${LOCAL_MODE}`],
+    when: ({ before, after }) => (before ?? true) === (after ?? true),
+    why: 'which Cluster API 1.12 and later take for the default, from Kubernetes 1.31 to 1.35',
   },
   {
     effect: 'certain',

@@ -11,6 +11,7 @@ import { blocker, type Finding, type FindingPlace, note, warning } from '../../p
 import { type Round, unchangedGroup } from '../../planner/change.js';
 import {
   checkEdit,
+  checkEmptied,
   checkImmutable,
   checkMembership,
   checkReplicas,
@@ -62,6 +63,7 @@ function* checkGroup(plan: GroupPlan, cluster: string): Generator<Finding> {
   yield* checkReferencesKept(edit, role);
   for (const each of [edit, ...poolParts]) yield* checkUnwritten(each);
   yield* checkImmutable(edit);
+  yield* checkEmptied(edit);
   yield* checkReplicas(written('replicas'), places.replicas);
   if (role === 'control-plane') return yield* rulesFor(next).checkSize?.(next, places) ?? [];
   yield* checkMembership(edit, cluster);

@@ -96,7 +96,7 @@ export function planGroup(scope: Scope, role: Role, document: Document, live?: G
   const next = withValue(renamed, 'spec.replicas', size.replicas);
   const edit = { ...merged, next };
   const after = groupWith(scope, { role, live, templates }, next);
-  const causes = live ? [...specCauses(edit, templates), ...poolWrites.flatMap(poolCause)] : [];
+  const causes = live ? [...specCauses(edit, templates, live), ...poolWrites.flatMap(poolCause)] : [];
   return {
     role,
     live,
@@ -115,10 +115,10 @@ function namesBuiltFrom(group: Group, path: string): string[] {
   return group.machineSets.map((set) => referenceAt(set.object, path)?.name).filter(isDefined);
 }
 
-function specCauses(edit: Edit, templates: TemplatePlan[]): Cause[] {
+function specCauses(edit: Edit, templates: TemplatePlan[], live: Group): Cause[] {
   const { next } = edit;
   return changesOf(edit).flatMap((change) => {
-    const cause = causeOf(next.kind, change);
+    const cause = causeOf(next.kind, change, live);
     if (!cause) return [];
     const template = templates.find(({ path }) => isWithin(change.path, path));
     const message = template?.difference ?? cause.message;

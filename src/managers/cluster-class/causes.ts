@@ -114,7 +114,7 @@ function* topologyCauses(sides: Sides): Generator<Cause> {
   }
   const root = settingsPath(after);
   for (const change of diffFields(settingsBefore(sides), settingsInForce(after), root)) {
-    const cause = causeOfSetting(change, root);
+    const cause = causeOfSetting(change, root, sides.live);
     if (cause) yield { ...cause, object, certainty: backlog?.isStalled ? 'possible' : cause.certainty };
   }
 }
@@ -166,8 +166,13 @@ export function* templateCauses(sides: Sides, part: Part): Generator<Cause> {
 }
 
 /** What one changed field does. Any change makes the controller replace a group's template, and so its machines. */
-function effectOf(change: FieldChange, part: Part, template: KubeObject): Certainty | undefined {
-  if (part === 'controlPlane') return causeOf(instanceKind(template), change)?.certainty;
+function effectOf(
+  change: FieldChange,
+  part: Part,
+  template: KubeObject,
+  live?: Group,
+): Certainty | undefined {
+  if (part === 'controlPlane') return causeOf(instanceKind(template), change, live)?.certainty;
   return isBlankChange(change) ? 'possible' : 'certain';
 }
 
@@ -179,7 +184,7 @@ function fieldCauses({ scope, live }: Sides, part: Part, old: Generated, next: G
     ...(part === 'controlPlane' ? [] : outerChanges(old.template, template)),
   ];
   const effects = changes.flatMap((change): Cause[] => {
-    const [difference, effect] = [certaintyOf(scope, change), effectOf(change, part, template)];
+    const [difference, effect] = [certaintyOf(scope, change), effectOf(change, part, template, live)];
     if (!difference || !effect) return [];
     const certainty = difference === 'certain' && !external ? effect : 'possible';
     return [{ certainty, message: '', field: change.path }];

@@ -1,5 +1,5 @@
 import { STRATEGY } from '../../api/cluster-api.js';
-import { droppedFields } from '../../api/conversion.js';
+import { droppedFields, generationOf } from '../../api/conversion.js';
 import type { ClusterApiVersion } from '../../api/versions.js';
 import { parseFields, section, text, view } from '../../api/view.js';
 import { rulesFor } from '../../control-planes/planners.js';
@@ -10,7 +10,7 @@ import { MOST_NODES } from '../../model/cluster.js';
 import { labelSelectorSchema } from '../../model/selector.js';
 import { blocker, type Finding, type FindingPlace, warning } from '../../plan/finding.js';
 import { type FieldChange, isWithin } from '../../support/fields.js';
-import { type Json, sameJson, textMap, valueAt } from '../../support/json.js';
+import { isObject, type Json, objectAt, sameJson, textMap, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import { placeIn } from '../scope.js';
 import { changesOf, type Edit, versionsUncompared } from './edits.js';
@@ -52,6 +52,7 @@ export function checkEdit(edit: Edit): Finding[] {
   return [
     ...checkImmutable(edit),
     ...checkUnwritten(edit),
+    ...checkEmptied(edit),
     ...warnNewMachinesOnly(changed, objectName(edit.next), placeIn(edit.document, first)),
   ];
 }
@@ -107,6 +108,25 @@ export function* checkUnwritten(edit: Edit): Generator<Finding> {
     const written = valueAt(document.object, path);
     if (written !== undefined && !sameJson(written, valueAt(lastFile, path))) yield unwritten(path, why);
   }
+}
+
+/** Server-side apply turns a section into null when it takes out the last member, and the CRD then refuses that. */
+export function checkEmptied({ document, live, next, gitOps }: Edit): Finding[] {
+  const file = document.object;
+  if (gitOps !== 'Flux' || !generationOf(file) || live?.apiVersion !== file.apiVersion) return [];
+  const owned = recordedFields(live, true);
+  const hasMembers = (root: Json | undefined, path: string) =>
+    Object.keys(objectAt(root, path) ?? {}).length > 0;
+  const emptiedUnder = (path: string): string[] => {
+    const section = valueAt(file, path);
+    if (!isObject(section) || !hasMembers(owned, path)) return [];
+    if (!hasMembers(file, path)) return hasMembers(next, path) ? [] : [path];
+    return Object.keys(section).flatMap((key) => emptiedUnder(`${path}.${key}`));
+  };
+  return emptiedUnder('spec').map((path) => {
+    const message = `${path} of ${objectName(file)} is now empty, which the API server refuses when Flux applies it. Take it out of the file.`;
+    return blocker('spec-invalid', message, placeIn(document, path));
+  });
 }
 
 /** Of the settings of a Cluster or its infrastructure, those known to be read only when a machine is built. */

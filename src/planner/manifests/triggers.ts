@@ -1,5 +1,6 @@
 import { KEPT_WHEN_BLANK } from '../../api/conversion.js';
 import { rulesFor } from '../../control-planes/planners.js';
+import type { Group } from '../../model/group.js';
 import type { Certainty, Reason } from '../../plan/steps/base.js';
 import { uniqueBy } from '../../support/collections.js';
 import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
@@ -25,7 +26,7 @@ const WORKER_SETTINGS: RolloutRule = {
 
 /** What a topology and its class say of a group. Its templates and variables are judged by what they generate. */
 const TOPOLOGY_GROUP: RolloutRule[] = [
-  SCHEDULED,
+  ...SCHEDULED,
   {
     effect: 'in-place',
     fields: [
@@ -42,8 +43,9 @@ const TOPOLOGY_GROUP: RolloutRule[] = [
 
 const RULES: Record<string, RolloutRule[]> = {
   MachineDeployment: [
-    SCHEDULED,
+    ...SCHEDULED,
     WORKER_SETTINGS,
+    { effect: 'in-place', fields: ['template.spec.providerID'] },
     {
       effect: 'certain',
       fields: under('template.spec', ['version', 'failureDomain', 'infrastructureRef', 'bootstrap']),
@@ -90,19 +92,19 @@ function mayCountAsUnset(change: FieldChange): boolean {
 }
 
 /** What one change to a group's spec does to its machines. Nothing, if it is applied in place. */
-export function causeOf(kind: string, change: FieldChange): Cause | undefined {
-  return judge(change, RULES[kind] ?? rulesFor({ kind }).rolloutRules, 'spec');
+export function causeOf(kind: string, change: FieldChange, live?: Group): Cause | undefined {
+  return judge(change, RULES[kind] ?? rulesFor({ kind }).rolloutRules, 'spec', live);
 }
 
 /** The same for a group's settings in a topology, which stand at `root`. */
-export function causeOfSetting(change: FieldChange, root: string): Cause | undefined {
-  return judge(change, TOPOLOGY_GROUP, root);
+export function causeOfSetting(change: FieldChange, root: string, live?: Group): Cause | undefined {
+  return judge(change, TOPOLOGY_GROUP, root, live);
 }
 
-function judge(change: FieldChange, rules: RolloutRule[], root: string): Cause | undefined {
+function judge(change: FieldChange, rules: RolloutRule[], root: string, live?: Group): Cause | undefined {
   const causes = leavesOf(change).flatMap((leaf): Cause[] => {
-    const covers = ({ fields }: RolloutRule) =>
-      fields.some((field) => isWithin(leaf.path, `${root}.${field}`));
+    const covers = ({ fields, when }: RolloutRule) =>
+      fields.some((field) => isWithin(leaf.path, `${root}.${field}`)) && (when?.(leaf, live) ?? true);
     const { effect, why } = rules.find(covers) ?? UNKNOWN;
     if (effect === 'in-place') return [];
     const isDoubtful = effect === 'certain' && mayCountAsUnset(leaf);

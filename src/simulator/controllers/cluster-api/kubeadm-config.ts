@@ -2,7 +2,8 @@
 import type { KubeObject } from '../../../kube/objects.js';
 import { withoutMembers } from '../../../support/fields.js';
 import { isObject, type Json, type JsonObject, objectAt, sameJson, textAt } from '../../../support/json.js';
-import { generationOf } from '../../upstream.js';
+import { parseVersion } from '../../../support/version.js';
+import { generationOf, versionOf } from '../../upstream.js';
 
 /** Stands in for a control-plane Machine's KubeadmConfig. */
 export interface KubeadmConfig {
@@ -15,6 +16,8 @@ export interface KubeadmConfig {
 const NOT_COMPARED =
   /^clusterConfiguration\.(dns|controlPlaneEndpoint)$|\.(discovery|controlPlaneComponentHealthCheckSeconds)$/;
 
+const LOCAL_MODE = 'clusterConfiguration.featureGates.ControlPlaneKubeletLocalMode';
+
 function isIgnored(value: Json, path: string): boolean {
   const isEmpty = sameJson(value, {}) || (sameJson(value, []) && !path.endsWith('.taints'));
   return isEmpty || NOT_COMPARED.test(path) || (path === 'format' && value === 'cloud-config');
@@ -22,7 +25,13 @@ function isIgnored(value: Json, path: string): boolean {
 
 /** The kubeadm settings that count. Lists are compared in order, arguments too. */
 export function settingsOf(controlPlane: KubeObject): JsonObject {
-  return withoutMembers(objectAt(controlPlane, 'spec.kubeadmConfigSpec') ?? {}, isIgnored);
+  // The newer controllers add this gate to both sides. See `DefaultFeatureGates`.
+  const minor = parseVersion(versionOf(controlPlane))?.minor ?? 0;
+  const addsGate = generationOf(controlPlane) === 'v1beta2' && minor >= 31 && minor <= 35;
+  return withoutMembers(
+    objectAt(controlPlane, 'spec.kubeadmConfigSpec') ?? {},
+    (value, path) => isIgnored(value, path) || (addsGate && value === true && path === LOCAL_MODE),
+  );
 }
 
 /** See `matchesKubeadmConfig`. */
