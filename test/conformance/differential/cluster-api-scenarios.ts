@@ -1,0 +1,68 @@
+// One act for each way in which random edits showed refit and Cluster API's controllers to differ.
+import { atTime, bootstrap, controlPlane, copy, kubeadm, web, webMachines } from '../cluster-api/edits.js';
+import { plain, writtenIn } from '../cluster-api/starts.js';
+import type { Scenario } from '../scenario.js';
+
+const DAY = 86_400;
+const rolloutAfter = (time?: string) =>
+  [controlPlane, web].map((group) => group({ rollout: time && { after: time } }));
+const LABELS = 'machineTemplate.metadata.labels';
+
+export const foundInClusterApi: Scenario[] = [
+  {
+    name: 'edits that look as if they replaced machines',
+    start: { ...plain(), clusterApi: 'v1beta2' },
+    acts: [
+      {
+        name: 'a rollout time from before they were built',
+        edit: atTime(-400 * DAY, rolloutAfter),
+        byHand: true,
+        expect: {},
+      },
+      { name: 'no rollout time', edit: rolloutAfter(), byHand: true, expect: {} },
+      {
+        name: "a provider id in the workers' template",
+        edit: webMachines({ providerID: 'none' }),
+        byHand: true,
+        expect: {},
+      },
+      {
+        name: 'the feature gate that the controller adds, written out',
+        edit: kubeadm({ 'clusterConfiguration.featureGates.ControlPlaneKubeletLocalMode': true }),
+        byHand: true,
+        expect: { possible: ['control-plane'] },
+      },
+    ],
+  },
+  {
+    name: 'a v1beta1 template that says nothing, for controllers that store v1beta2',
+    start: { ...writtenIn('v1beta1')(plain()), clusterApi: 'v1beta2' },
+    acts: [
+      {
+        edit: [
+          bootstrap({ joinConfiguration: undefined }),
+          copy('KubeadmConfigTemplate/web', 'empty'),
+          { 'KubeadmConfigTemplate/web': null },
+          webMachines({ 'bootstrap.configRef.name': 'empty' }),
+        ],
+        expect: { gone: ['web'], rotated: ['web/bootstrap'] },
+      },
+    ],
+  },
+  {
+    name: 'a section that loses its last member under Flux',
+    start: {
+      ...plain({ web: 0 }, controlPlane({ [LABELS]: { rack: 'a' } })),
+      clusterApi: 'v1beta2',
+      flux: true,
+    },
+    acts: [
+      {
+        name: 'left empty',
+        edit: controlPlane({ [LABELS]: {} }),
+        expect: { blocked: 'spec-invalid', refused: 'upstream' },
+      },
+      { name: 'taken out', edit: controlPlane({ 'machineTemplate.metadata': undefined }), expect: {} },
+    ],
+  },
+];
