@@ -1,27 +1,30 @@
-import fc from 'fast-check';
-import { plan } from '../../src/index.js';
-import type { Plan } from '../../src/plan/plan.js';
-import {
-  minutesOnHosts,
-  planUpgrade,
-  rehearsedMinutes,
-  rehearsedWindows,
-} from '../../test/schedule/rehearsals.js';
-import type { FleetSketch } from '../../test/support/fleet-files.js';
+import { execFile } from 'node:child_process';
+import { availableParallelism } from 'node:os';
+import { promisify } from 'node:util';
+import { build } from 'esbuild';
+import { plan } from '../../src/engine/plan.js';
+import { rehearsedMinutes, rehearsedWindows } from '../../test/schedule/rehearsals.js';
 import { atMost, type Figure, inPercent, mean } from '../speed/measure.js';
-import { randomFleets, SEED } from './fleets.js';
+import type { Trial } from './trials.js';
 
-/** Each host is provisioned in between half and one and a half times the usual time. */
-function variedHosts({ hosts = [] }: FleetSketch, seed: number): [string, number][] {
-  const percents = fc.sample(fc.integer({ min: 50, max: 150 }), {
-    seed,
-    numRuns: hosts.length,
-    unbiased: true,
+/** On every core, and bundled as the command is, since tsx slows each closure down to keep its name. */
+async function runTrials(): Promise<Trial[]> {
+  const [outfile, parts] = ['dist/bench/trials.js', availableParallelism()];
+  await build({
+    entryPoints: ['bench/schedule/trials.ts'],
+    outfile,
+    bundle: true,
+    packages: 'external',
+    platform: 'node',
+    format: 'esm',
   });
-  return hosts.map(({ name }, index) => [name, percents[index] / 100]);
+  const runs = Array.from({ length: parts }, (_, part) =>
+    promisify(execFile)(process.execPath, ['--max-semi-space-size=64', outfile, String(part), String(parts)]),
+  );
+  return (await Promise.all(runs)).flatMap(({ stdout }): Trial[] => JSON.parse(stdout));
 }
 
-const errorOf = ({ forecast }: Plan, minutes: number) => forecast.minutes / minutes - 1;
+const errorOf = ({ forecast }: Pick<Trial, 'forecast'>, minutes: number) => forecast.minutes / minutes - 1;
 const withinFivePercent = (error: number) => atMost(Math.abs(error) * 100, 5, '%');
 
 async function onExample(): Promise<Figure[]> {
@@ -43,14 +46,10 @@ async function onExample(): Promise<Figure[]> {
 }
 
 async function onRandomFleets(): Promise<Figure[]> {
-  const [errors, variedErrors]: number[][] = [[], []];
-  let sameWindows = 0;
-  for (const [index, fleet] of randomFleets().entries()) {
-    const upgrade = planUpgrade(fleet);
-    errors.push(Math.abs(errorOf(upgrade, await rehearsedMinutes(upgrade))));
-    variedErrors.push(errorOf(upgrade, await minutesOnHosts(upgrade, variedHosts(fleet, SEED + index))));
-    if (upgrade.forecast.windows === (await rehearsedWindows(upgrade))) sameWindows++;
-  }
+  const trials = await runTrials();
+  const errors = trials.map((trial) => Math.abs(errorOf(trial, trial.minutes)));
+  const variedErrors = trials.map((trial) => errorOf(trial, trial.variedMinutes));
+  const sameWindows = trials.filter(({ forecast, windows }) => forecast.windows === windows).length;
   const [worst, sizes] = [Math.max(...errors), variedErrors.map(Math.abs)];
   return [
     {

@@ -18,14 +18,15 @@ import { type Machine, ownerName, templateOf } from './machine.js';
 import type { Objects } from './objects.js';
 import { POOL_STRATEGY, workerStrategy } from './strategy.js';
 
-/** Its group decides whether it is up to date. */
-type BareMachine = Omit<Machine, 'upToDate'> & Partial<Machine>;
-
-function withUpToDate(machine: BareMachine, upToDate: boolean): Machine {
-  return machine.upToDate === upToDate ? (machine as Machine) : { ...machine, upToDate };
+function withUpToDate(machine: Machine, upToDate: boolean): Machine {
+  return machine.upToDate === upToDate ? machine : { ...machine, upToDate };
 }
 
-export function readMachine(object: KubeObject, objects: Objects, hardwareNamespace: string): BareMachine {
+/**
+ * Its group decides `upToDate`. The field is there already, because V8 gives each `{ ...copy, newField }` a hidden class
+ * of its own, which makes every later read of every Machine several times slower.
+ */
+export function readMachine(object: KubeObject, objects: Objects, hardwareNamespace: string): Machine {
   const { name } = object.metadata;
   const { version, node, kubeletVersion, ...fields } = machineView.read(object);
   const infrastructure = objects.get(fields.infrastructure);
@@ -38,23 +39,34 @@ export function readMachine(object: KubeObject, objects: Objects, hardwareNamesp
   const health = clusterApiVersionOf(object) === 'v1beta1' ? 'NodeHealthy' : 'Available';
   const healthy = node !== undefined && !deleting && hasCondition(object, health, 'True');
   const host = claimed && hostId(claimed, hardwareNamespace);
-  return { name, object, version, infrastructure, host, node, kubeletVersion, deleting, healthy };
+  return {
+    name,
+    object,
+    version,
+    infrastructure,
+    host,
+    node,
+    kubeletVersion,
+    deleting,
+    healthy,
+    upToDate: false,
+  };
 }
 
-export function readControlPlane(object: KubeObject, machines: BareMachine[], objects: Objects): Group {
+export function readControlPlane(object: KubeObject, machines: Machine[], objects: Objects): Group {
   const { view, strategyOf } = readerOf(object);
   const fields = view.read(object);
   const { version, template } = fields;
   const strategy = strategyOf(fields.strategy);
   // Only the UpToDate condition shows that a Machine was built with other settings.
-  const isUpToDate = (machine: BareMachine) =>
+  const isUpToDate = (machine: Machine) =>
     machine.version === version &&
     (strategy.type === 'InPlace' ||
       ((templateOf(machine) ?? template?.name) === template?.name &&
         !hasCondition(machine.object, 'UpToDate', 'False')));
   return {
-    ...commonParts(fields, objects),
     role: 'control-plane',
+    ...commonParts(fields, objects),
     strategy,
     machines: machines.map((machine) => withUpToDate(machine, isUpToDate(machine))),
     machineSets: [],
@@ -65,7 +77,7 @@ export function readControlPlane(object: KubeObject, machines: BareMachine[], ob
 export function readWorkerGroup(
   name: string,
   object: KubeObject,
-  members: { machineSets: Workers[]; machines: BareMachine[] },
+  members: { machineSets: Workers[]; machines: Machine[] },
   objects: Objects,
 ): Group {
   const fields = workersView.read(object);
@@ -80,13 +92,13 @@ export function readWorkerGroup(
     strategy.type === 'InPlace' &&
     currentSet === undefined &&
     members.machineSets.some((set) => set.version === version);
-  const isUpToDate = (machine: BareMachine) =>
+  const isUpToDate = (machine: Machine) =>
     strategy.type === 'InPlace' || strategy.type === 'Provider'
       ? (machine.version ?? version) === version && !awaitsUpgrader
       : currentSet !== undefined && ownerName(machine.object, 'MachineSet') === currentSet;
   return {
-    ...common,
     role: 'worker',
+    ...common,
     name,
     strategy,
     bootstrapTemplate: fields.bootstrap,

@@ -111,7 +111,8 @@ export function sameJson(a: Json | undefined, b: Json | undefined): boolean {
 
 /** RFC 7386. Neither argument is changed. */
 export function applyMergePatch(target: Json | undefined, patch: JsonObject): JsonObject {
-  const result = { ...(isObject(target) ? target : {}) };
+  // Not a spread: V8 gives such a copy a hidden class of its own once it gains a key.
+  const result: JsonObject = Object.assign({}, isObject(target) ? target : undefined);
   for (const [key, value] of Object.entries(patch)) {
     if (value === null) delete result[key];
     else if (value !== undefined) result[key] = isObject(value) ? applyMergePatch(result[key], value) : value;

@@ -129,12 +129,12 @@ export class MemoryApi implements KubeApi {
   async write(write: KubeWrite): Promise<KubeObject | undefined> {
     const ref = 'ref' in write ? write.ref : refTo(write.object);
     const stored = this.#find(ref);
-    const next = this.#outcome(write, ref, stored);
+    let next = this.#outcome(write, ref, stored);
     if (next && !write.dryRun) {
       if (write.verb === 'delete' && isType(next, Kind.crd)) this.#deleteInstances(next);
       if (write.verb === 'apply')
         this.#applied.set(managerKey(next, write.fieldManager), transmitted(write.object));
-      if (next !== stored) this.#store(next);
+      if (next !== stored) next = this.#store(next);
     }
     return write.verb === 'delete' ? undefined : next;
   }
@@ -238,19 +238,19 @@ export class MemoryApi implements KubeApi {
     };
   }
 
-  /** Changes `object` and its metadata in place, so the caller must pass a copy. */
-  #store(object: KubeObject): void {
+  #store(given: KubeObject): KubeObject {
+    const object = definedPart(given);
+    object.metadata = definedPart(given.metadata);
     const ref = refTo(object);
     const type = typeKey(ref);
     const table = this.#tables.get(type) ?? new Table();
     const gone = object.metadata.deletionTimestamp !== undefined && !object.metadata.finalizers?.length;
-    dropUndefined(object);
-    dropUndefined(object.metadata);
     object.metadata.resourceVersion = String(++this.#revision);
     table.set(slotOf(ref), gone ? undefined : object);
     this.#tables.set(type, table);
     this.#options.onStore?.(object, gone);
     for (const listener of this.#listeners) listener(object, gone);
+    return object;
   }
 
   #find(ref: ObjectRef): KubeObject | undefined {
@@ -269,7 +269,7 @@ export class MemoryApi implements KubeApi {
 function withStatus(stored: KubeObject, written: KubeObject): KubeObject {
   checkGuard(stored, written.metadata);
   if (sameJson(stored.status, written.status)) return stored;
-  return { ...stored, metadata: { ...stored.metadata }, status: written.status };
+  return { ...stored, status: written.status };
 }
 
 function checkGuard(stored: KubeObject, guard: Guard): void {
@@ -287,11 +287,14 @@ function invalid(object: KubeObject, problems: string[]): KubeError {
 function withoutEmptyMembers(metadata: Metadata): Metadata {
   const result = { ...metadata };
   for (const member of ['labels', 'annotations', 'finalizers', 'ownerReferences'] as const) {
-    if (Object.keys(result[member] ?? {}).length === 0) delete result[member];
+    if (result[member] && Object.keys(result[member]).length === 0) result[member] = undefined;
   }
   return result;
 }
 
-function dropUndefined(object: JsonObject): void {
-  for (const key of Object.keys(object)) if (object[key] === undefined) delete object[key];
+/** Copied key by key, so that objects of one shape share a hidden class in V8, as parsed ones do. */
+function definedPart<Value extends JsonObject>(object: Value): Value {
+  const copy: JsonObject = {};
+  for (const key in object) if (object[key] !== undefined) copy[key] = object[key];
+  return copy as Value;
 }
