@@ -14,7 +14,7 @@ import {
   stayingIn,
   timeToWriteRound,
 } from './groups.js';
-import { isCanaryHealthy, isParking, timeToLetGo } from './pace.js';
+import { isCanaryHealthy, isParking, timeToLetGo } from './next-move.js';
 import { checkClaims, checkQueue, checkSpares, demandsOfWriting } from './spares.js';
 import type { Answer, Machine, Round, Task, Wait } from './state.js';
 import { rankOf, type Turn } from './turn.js';

@@ -15,9 +15,9 @@ import {
   titleOf,
   wantedBy,
 } from './groups.js';
-import { brakeAll, holdAll, standDown } from './marks.js';
+import { brakeAll, holdAll, standDown } from './holds.js';
 import { discard, letGo, move, release } from './moves.js';
-import { isParking } from './pace.js';
+import { isParking } from './next-move.js';
 import type { Decision, RolloutState, Round, Task } from './state.js';
 import { Turn } from './turn.js';
 import { runsToItsEnd } from './window.js';

@@ -20,7 +20,7 @@ export interface LiveGroup extends Group {
   isUnderWay: boolean;
 }
 
-export function liveGroup(group: Group, round: Round): LiveGroup {
+export function withMotion(group: Group, round: Round): LiveGroup {
   const { tasks } = group;
   // Later checks in the turn see the marks that it sets.
   const machines = group.machines.map((machine) => ({ ...machine }));

@@ -14,8 +14,8 @@ import {
   stayingIn,
   wantedBy,
 } from './groups.js';
-import { brakeAll } from './marks.js';
-import { hasMoreToMark, isCanaryHealthy, isParking, mustGo, nextToDelete } from './pace.js';
+import { brakeAll } from './holds.js';
+import { hasMoreToMark, isCanaryHealthy, isParking, mustGo, nextToDelete } from './next-move.js';
 import type { Machine, Task, Wait } from './state.js';
 import type { Turn } from './turn.js';
 import { runsToItsEnd } from './window.js';

@@ -17,7 +17,7 @@ export interface RolloutState {
   memory: Memory;
 }
 
-/** The first three are decided turn after turn. */
+/** What is asked of the run. `run`, `park` and `stop` pace a rollout over many turns. The others only set or lift marks. */
 export type Request =
   | 'run'
   /** `refit park`: start nothing, and finish the swaps that have begun. A closed window means the same. */
@@ -203,7 +203,7 @@ export type Action =
   | { do: 'ask'; key: string; question: Question; group: string; machine: string; step?: string }
   /** Check the step's preconditions, and record that it has started. */
   | { do: 'begin'; step: string }
-  /** Write the specs, or wait for their merge. It stands for a report too. */
+  /** Write the specs, or wait for their merge. The step gets no `report` in the same turn. */
   | { do: 'write'; step: string }
   | { do: 'mark' | 'unmark'; machine: string; marks: MachineMark[] }
   /** `hold-for-edit` also notes the group's generation. `adopt` makes an inherited hold this round's. */

@@ -1,6 +1,6 @@
 import { unique } from '../support/collections.js';
 import type { Checks } from './checks.js';
-import { type LiveGroup, liveGroup } from './groups.js';
+import { type LiveGroup, withMotion } from './groups.js';
 import type {
   Action,
   Answer,
@@ -38,7 +38,7 @@ export class Turn {
     this.state = state;
     this.checks = checks;
     this.#groups = new Map(
-      state.rounds.map((round) => [round, round.groups.map((group) => liveGroup(group, round))]),
+      state.rounds.map((round) => [round, round.groups.map((group) => withMotion(group, round))]),
     );
     this.groups = [...this.#groups.values()]
       .flat()

@@ -6,10 +6,10 @@ import { listOf } from '../../support/words.js';
 import type { Handler, StepState } from '../handler.js';
 import { whyUnverified } from '../rollout/comparison.js';
 import { isComplete, progressOf } from '../rollout/completion.js';
+import { explainStall } from '../rollout/explain.js';
 import { isMarked, isMarkedBy, ownerOfMark, sealOf } from '../rollout/marks.js';
 import { isBegun } from '../rollout/planned.js';
 import { liveCluster, liveGroup, roundOf, stepsLeftFor, targetOf } from '../rollout/rounds.js';
-import { explainStall } from '../rollout/stall.js';
 import { trackHosts } from '../rollout/tracking.js';
 import type { PacedRun } from '../run.js';
 

@@ -4,8 +4,7 @@ import type { Group } from '../../model/group.js';
 import { isBraked } from '../../model/machine.js';
 import { Mark } from '../../model/marks.js';
 import { shortDigest } from '../../plan/digest.js';
-import type { Request, Wait } from '../../rollout/state.js';
-import { listOf } from '../../support/words.js';
+import type { Request } from '../../rollout/state.js';
 import type { PacedRun } from '../run.js';
 import { longSilence } from './comparison.js';
 import { isMarkedBy, type MarkOwner, markedObjects } from './marks.js';
@@ -22,11 +21,7 @@ export function hasBystanderMarks(fleet: Fleet, run: PacedRun): boolean {
  * Guards clusters whose controllers a step replaces. `before` brakes them, with no hold, since a held group's
  * controller never says what is outdated. `after` halts on any rollout, and lifts the brakes once all has been quiet.
  */
-export async function paceBystanders(
-  fleet: Fleet,
-  phase: 'before' | 'after',
-  run: PacedRun,
-): Promise<Wait | undefined> {
+export async function paceBystanders(fleet: Fleet, phase: 'before' | 'after', run: PacedRun): Promise<void> {
   const owner = ownerOf(run);
   const isFree = ({ held, object, machines }: Group) =>
     (!held || isMarkedBy(object, Mark.hold, owner)) &&
@@ -42,17 +37,8 @@ export async function paceBystanders(
   });
   const keeper = run.once('memory of bystanders', () => ({ memory: {} }));
   const decide = (request: Request) => paceReadings(readings, run, { request, keeper });
-  if (phase === 'before') return decide('brake').then(() => undefined);
-
-  const { actions } = await decide('run').catch(async (error) => {
-    await decide('leave');
+  await decide(phase === 'before' ? 'brake' : 'run').catch(async (error) => {
+    if (phase === 'after') await decide('leave');
     throw error;
   });
-  const cleared = new Set(actions.flatMap((action) => (action.do === 'clear' ? action.round : [])));
-  const open = readings
-    .filter(({ round }) => round.isMarked && !cleared.has(round.id))
-    .map(({ round }) => round.cluster);
-  return open.length > 0
-    ? { for: 'cluster', message: `verifying that nothing rolls in ${listOf(open, 3)}` }
-    : undefined;
 }

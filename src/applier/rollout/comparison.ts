@@ -11,7 +11,7 @@ import { isEditedUnderHold, isHeldForClassEdit, ownerOfMark } from './marks.js';
 import { type ClusterRound, type GroupId, groupKey, liveCluster, roundOf, targetOf } from './rounds.js';
 
 /** How long a controller must leave a group unedited before refit assumes that it needs no change. */
-export const SILENCE = 20 * SECOND;
+const SILENCE = 20 * SECOND;
 
 /** How a group's object compares with what the plan said it would become. */
 export function compareWithPlan(id: GroupId, round: ClusterRound, run: PacedRun): Verdict {

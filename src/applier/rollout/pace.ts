@@ -6,7 +6,8 @@ import { RefitError } from '../../support/errors.js';
 import type { PacedRun } from '../run.js';
 import { Answers } from './answers.js';
 import { execute, Targets } from './execute.js';
-import { readPools, readRound } from './planned.js';
+import { readRound } from './planned.js';
+import { readPools } from './pools.js';
 import type { Reading } from './read.js';
 import type { ActiveRound } from './rounds.js';
 

@@ -1,36 +1,35 @@
 import { groupsOf } from '../../model/cluster.js';
-import type { Fleet } from '../../model/fleet.js';
 import { groupLabel } from '../../model/group.js';
-import type { Machine } from '../../model/machine.js';
 import { describeSelector } from '../../model/selector.js';
 import { freeHosts } from '../../model/spares.js';
 import { unmet } from '../../plan/checks.js';
 import { clusterOf, type Step } from '../../plan/step.js';
 import { clustersOf, type DrainingStep, isNodeStep, type NodeStep } from '../../plan/step-traits.js';
 import type * as State from '../../rollout/state.js';
-import { groupBy, unique, uniqueBy } from '../../support/collections.js';
+import { uniqueBy } from '../../support/collections.js';
+import { SECOND } from '../../support/duration.js';
 import { diffFields } from '../../support/fields.js';
-import { listOf } from '../../support/words.js';
 import type { PacedRun } from '../run.js';
-import { compareWithPlan, SILENCE } from './comparison.js';
+import { compareWithPlan } from './comparison.js';
 import { isComplete } from './completion.js';
 import { kindOf, listedBy } from './listed.js';
 import { sealOf } from './marks.js';
+import { doubleClaimIn } from './pools.js';
 import { type Reading, readCluster, readGroup } from './read.js';
 import {
   type ActiveRound,
-  type ClusterRound,
   type GroupId,
   idOf,
   liveCluster,
   liveGroup,
-  nodeStepsOf,
   roundOf,
-  selectorsOf,
   stepsLeftFor,
   targetOf,
 } from './rounds.js';
 import { drainTime, hostsLeft, hostTime } from './timing.js';
+
+/** How long a control plane's controller may take to find its Machines outdated. */
+const TIME_TO_NOTICE = 20 * SECOND;
 
 /** A round of the plan: its cluster's objects, with what the plan means for each. */
 export async function readRound({ round, stage, writer }: ActiveRound, run: PacedRun): Promise<Reading> {
@@ -117,7 +116,7 @@ async function readTask(step: DrainingStep, run: PacedRun): Promise<State.Task> 
   return {
     ...task,
     isComplete: isDue && group !== undefined && (await isComplete(step, group, run)),
-    completeAfter: mayYetStart ? SILENCE : 0,
+    completeAfter: mayYetStart ? TIME_TO_NOTICE : 0,
     hostsLeft: hostsLeft(step, run),
     claims: claims && {
       pool: describeSelector(claims.selector),
@@ -136,71 +135,4 @@ function unlistedMember(step: NodeStep, run: PacedRun): string | undefined {
     ? ({ check: 'members', cluster: clusterOf(step), role, group, within: mayWipe } as const)
     : step.preconditions.find(({ check }) => check === 'members');
   return members && unmet(members, run.fleet, { isDone: () => true, steps: run.plan.steps });
-}
-
-function doubleClaimIn(round: ClusterRound, run: PacedRun): string | undefined {
-  const cluster = liveCluster(round, run);
-  const groups = cluster ? groupsOf(cluster) : [];
-  for (const { machines, inventory } of groups) {
-    const building = machines.filter(({ host, healthy, deleting }) => host && !healthy && !deleting);
-    const rivals = building
-      .map(({ host }) => claimsIn(run.fleet).get(host) ?? [])
-      .find((all) => all.length > 1);
-    if (!rivals) continue;
-    const flag = inventory?.serialClaimsFlag;
-    return (
-      `Machines ${listOf(rivals.map(({ name }) => name))} have all claimed ${rivals[0]?.host}. Delete the ones that its ` +
-      `${inventory?.hostKind.kind}'s owner label does not name${flag ? `, and run the provider with ${flag}` : ''}.`
-    );
-  }
-  return undefined;
-}
-
-const claimsByFleet = new WeakMap<Fleet, Map<string | undefined, Machine[]>>();
-
-/** For each host that is being built, the Machines that have it. */
-function claimsIn(fleet: Fleet) {
-  const known = claimsByFleet.get(fleet);
-  if (known) return known;
-  const groups = [...fleet.clusters.values()].flatMap(groupsOf);
-  const where = (holds: (machine: Machine) => unknown) =>
-    groups.flatMap(({ machines }) => machines.filter(holds));
-  const hosts = new Set(where(({ healthy }) => !healthy).map(({ host }) => host));
-  const claims = groupBy(
-    where(({ host, deleting }) => !deleting && hosts.has(host)),
-    ({ host }) => host,
-  );
-  claimsByFleet.set(fleet, claims);
-  return claims;
-}
-
-/** With no spare free, only `mayWipe` shows that two pools overlap. */
-export function readPools(rounds: readonly ClusterRound[], run: PacedRun): State.RolloutState['pools'] {
-  const selectors = uniqueBy(rounds.flatMap(selectorsOf), describeSelector);
-  const free = selectors.map(
-    (selector) => [describeSelector(selector), freeHosts(run.fleet, selector)] as const,
-  );
-  const planned = run.once('overlapping pools', () =>
-    overlapsOf(
-      nodeStepsOf(run).flatMap(({ pool, mayWipe }) =>
-        pool ? [[describeSelector(pool.selector), mayWipe] as const] : [],
-      ),
-    ),
-  );
-  const found = overlapsOf(free);
-  const entries = free.map(([id, { length }]) => [
-    id,
-    { free: length, overlaps: unique([id, ...(planned.get(id) ?? []), ...(found.get(id) ?? [])]) },
-  ]);
-  return Object.fromEntries(entries);
-}
-
-function overlapsOf(pools: readonly (readonly [string, readonly string[]])[]): Map<string, Set<string>> {
-  const poolsOfHost = new Map<string, Set<string>>();
-  for (const [id, hosts] of pools)
-    for (const host of hosts) poolsOfHost.set(host, (poolsOfHost.get(host) ?? new Set()).add(id));
-  const overlaps = new Map<string, Set<string>>();
-  for (const sharing of poolsOfHost.values())
-    for (const id of sharing) overlaps.set(id, new Set([...(overlaps.get(id) ?? []), ...sharing]));
-  return overlaps;
 }
