@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { SECOND } from '../../src/support/duration.js';
 import { type FleetSketch, filesOf, upgraded } from '../../test/support/fleet-files.js';
-import { atMost, type Figure, inSeconds, race, run, runRefit } from '../speed/measure.js';
+import { atMost, type Figure, inSeconds, race, runRefit } from '../speed/measure.js';
 import { oneCluster, stocked } from './fleets.js';
 
 function written(fleet: FleetSketch, folder: string): string {
@@ -18,7 +18,7 @@ async function rehearsalOf(hosts: 60 | 600, parent: string) {
   const desired = written(upgraded(fleet), join(folder, 'desired'));
   const plan = join(folder, 'plan.json');
   await runRefit(['plan', '-f', desired, '--current', current, '--out', plan]);
-  return () => run(process.execPath, ['bin/refit.js', 'apply', plan, '--rehearse', '--auto-approve']);
+  return () => runRefit(['apply', plan, '--rehearse', '--auto-approve']);
 }
 
 export async function rehearsalTime(folder: string): Promise<Figure[]> {
