@@ -1,3 +1,5 @@
+import { closeSync } from 'node:fs';
+import { isatty } from 'node:tty';
 import { RefitError } from '../support/errors.js';
 import { Exit } from './command.js';
 
@@ -16,7 +18,12 @@ export function watchOutput(): void {
       failure.abort(new RefitError('bad-input', `The output cannot be written: ${error.message}.`));
     });
   }
-  process.once('exit', (code) => {
+  const terminals = [0, 1, 2].filter(isatty);
+  // Node aborts at exit if it cannot restore the settings of a terminal that has hung up.
+  process.once('exit', () => {
+    for (const descriptor of terminals) if (!isatty(descriptor)) closeSync(descriptor);
+  });
+  process.prependOnceListener('exit', (code) => {
     if (!outputFailed.aborted || code === Exit.failed) return;
     process.stderr.write(`refit: ${outputFailed.reason.message}\n`);
     process.exitCode = Exit.failed;

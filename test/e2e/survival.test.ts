@@ -109,9 +109,10 @@ describe.skipIf(!hasServerTools)('on a real API server', () => {
     expect(world.log.drained).toHaveLength(2);
 
     expect(await operator.run('park')).toMatchObject({ code: 0, stdout: expect.stringContaining('Parked') });
-    expect((await marksOn(world)).map((mark) => mark.split(' ')[0])).toEqual([
-      'MachineDeployment/prod-web',
-      'MachineDeployment/prod-web',
+    // Seals, and the marks of original Machines, outlast parking and stop nothing.
+    expect((await marksOn(world)).filter((mark) => !/\/(seal|original)$/.test(mark)).sort()).toEqual([
+      'MachineDeployment/prod-web cluster.x-k8s.io/paused',
+      'MachineDeployment/prod-web refit.dev/hold',
     ]);
     expect(await operator.run('abandon')).toMatchObject({
       code: 1,
