@@ -3,6 +3,7 @@ import type { ApplyEvent } from '../../src/applier/events.js';
 import type { ApplyOptions } from '../../src/applier/options.js';
 import { verifyPlan } from '../../src/applier/verify.js';
 import type { KubeWrite } from '../../src/kube/api.js';
+import { EksaKind, Kind, KubeadmKind } from '../../src/kube/kinds.js';
 import type { KubeObject } from '../../src/kube/objects.js';
 import { groupsOf } from '../../src/model/cluster.js';
 import { readFleet } from '../../src/model/fleet.js';
@@ -28,6 +29,16 @@ export interface GroupState {
 }
 
 export const CONTROL_PLANE = 'control-plane';
+
+const PACED_KINDS = [
+  EksaKind.cluster,
+  Kind.cluster,
+  KubeadmKind.controlPlane,
+  Kind.machineDeployment,
+  Kind.machineSet,
+  Kind.machinePool,
+  Kind.machine,
+];
 
 const WRITE_MOMENTS: Record<Extract<Moment, string>, RegExp> = {
   braked: /"pre-drain\.[^"]+":"/,
@@ -75,11 +86,12 @@ export class Stage {
     this.faults = faults.filter(({ at }) => at);
     const early = faults.filter(({ at }) => !at);
     for (const fault of early) await this.#strike(fault.do);
-    if (early.length > 0) await this.site.clock.sleep(5 * this.site.pace.pollInterval);
+    if (early.length > 0) await this.site.clock.sleep(3 * this.site.pace.pollInterval);
   }
 
-  async objects(): Promise<readonly KubeObject[]> {
-    return (await observeCluster(this.site.api, inputsOf(this.site.files))).objects;
+  /** The clusters, their groups and their Machines. */
+  async objects(): Promise<KubeObject[]> {
+    return (await Promise.all(PACED_KINDS.map((type) => this.site.api.list(type)))).flat();
   }
 
   /** By name. Where there are several clusters, a name is `cluster/group`. */

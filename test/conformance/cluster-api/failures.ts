@@ -1,6 +1,6 @@
 // Images that do not work, and nodes that die.
 import { type Act, type Fault, type Scenario, times } from '../scenario.js';
-import { healthCheck, image, webMachines } from './edits.js';
+import { controlPlane, healthCheck, image, webMachines } from './edits.js';
 import { plain } from './starts.js';
 import { inBothVersions, inVersion } from './versions.js';
 
@@ -58,6 +58,17 @@ const v1beta2: Scenario[] = [
         edit: webMachines({ version: 'v1.33.6' }),
         faults: [{ do: { silenceNode: 'w-2' } }],
         expect: { gone: ['w-2', 'w-1'] },
+      },
+    ],
+  },
+  {
+    name: 'a control-plane node fails while another waits at its brake',
+    start: plain({ controlPlane: 3, web: 0 }, healthCheck('cp', { 'cluster.x-k8s.io/control-plane': '' })),
+    acts: [
+      {
+        edit: controlPlane({ version: 'v1.33.6' }),
+        faults: [{ at: { group: 'control-plane', event: 'marked' }, do: { failNode: 'control-plane' } }],
+        expect: { gone: ['cp-1', 'cp-3', 'cp-2'] },
       },
     ],
   },

@@ -1,5 +1,16 @@
+// Flux writes the specs, by server-side apply, when refit says that it is safe to merge.
+import { SECOND } from '../../../src/support/duration.js';
 import type { Scenario } from '../scenario.js';
-import { controlPlane, entry, kubeadm, reorderedApiArgs, theTopology, upgrade, web } from './edits.js';
+import {
+  controlPlane,
+  entry,
+  kubeadm,
+  reorderedApiArgs,
+  theTopology,
+  upgrade,
+  web,
+  webMachines,
+} from './edits.js';
 import { plain, topology } from './starts.js';
 import { inBothVersions, inVersion } from './versions.js';
 
@@ -51,6 +62,21 @@ const v1beta2: Scenario[] = [
     acts: [
       { edit: entry(0, { replicas: undefined }), expect: { gone: ['web'], sizes: { web: 1 } } },
       { edit: theTopology({ version: 'v1.33.6' }), expect: { gone: ['control-plane', 'web'] } },
+    ],
+  },
+  {
+    name: 'a merge that arrives after the timeout drains nothing',
+    start: { ...plain(), flux: true },
+    acts: [
+      { edit: webMachines({ version: 'v1.33.6' }), mergeTimeout: 5 * SECOND, expect: { outcome: 'parked' } },
+      {
+        resume: true,
+        faults: [
+          { do: (stage) => stage.write() },
+          { do: ({ site }) => site.clock.sleep(site.pace.unattended) },
+        ],
+        expect: { gone: ['web'] },
+      },
     ],
   },
 ];

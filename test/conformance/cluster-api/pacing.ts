@@ -3,7 +3,8 @@ import { expect } from 'vitest';
 import { Kind } from '../../../src/kube/kinds.js';
 import { refTo } from '../../../src/kube/objects.js';
 import { HOME_NAMESPACE } from '../../../src/model/plan-marks.js';
-import type { Edit } from '../files.js';
+import { marksIn } from '../../support/operator.js';
+import { type Edit, edited } from '../files.js';
 import { type Fault, type Moment, type Scenario, times } from '../scenario.js';
 import type { Stage } from '../stage.js';
 import { controlPlane, copy, image, strategy, theTopology, upgrade, web, webMachines } from './edits.js';
@@ -23,7 +24,7 @@ const withoutHost =
   (host: string): Edit =>
   (files) => ({ ...files, csv: files.csv.replace(new RegExp(`^${host},.*\n`, 'm'), '') });
 
-const _policy = (spec: object): Edit => ({
+const policy = (spec: object): Edit => ({
   'Policy/site': {
     apiVersion: 'refit.dev/v1',
     kind: 'Policy',
@@ -33,7 +34,7 @@ const _policy = (spec: object): Edit => ({
 });
 
 /** A second group of two, which draws on the same hosts. */
-const _batch: Edit = [
+const batch: Edit = [
   copy('MachineDeployment/web', 'batch'),
   {
     'MachineDeployment/batch': {
@@ -43,7 +44,7 @@ const _batch: Edit = [
   },
 ];
 
-async function _deleteJournals({ site: { api } }: Stage): Promise<void> {
+async function deleteJournals({ site: { api } }: Stage): Promise<void> {
   const journals = await api.list(Kind.configMap, { namespace: HOME_NAMESPACE });
   expect(journals).not.toEqual([]);
   for (const journal of journals) await api.write({ verb: 'delete', ref: refTo(journal) });
@@ -129,12 +130,69 @@ const v1beta2: Scenario[] = [
     ],
   },
   {
+    name: 'Ctrl-C while a replacement joins starts no further drain',
+    start: plain({ web: 2 }),
+    acts: [
+      {
+        edit: NEXT,
+        faults: [{ at: { group: 'web', event: 'created' }, do: 'park' }],
+        expect: { outcome: 'parked' },
+      },
+      { resume: true, expect: rolls(2, 3, 2) },
+    ],
+  },
+  {
+    name: 'SIGTERM holds the workers, so that no further host is claimed',
+    start: plain({ web: 2 }),
+    acts: [
+      {
+        edit: NEXT,
+        faults: [{ at: { group: 'web', event: 'created' }, do: 'leave' }],
+        expect: {
+          outcome: 'interrupted',
+          also: async (stage) =>
+            expect(marksIn(await stage.objects())).toContain('MachineDeployment/web cluster.x-k8s.io/paused'),
+        },
+      },
+      { resume: true, expect: { gone: times(2, 'web') } },
+    ],
+  },
+  {
+    name: 'a hand edit under a park does not roll, even once the journal is gone',
+    start: plain({ web: 2 }),
+    acts: [
+      {
+        edit: NEXT,
+        faults: [{ at: { group: 'web', event: 'drained' }, do: 'park' }],
+        expect: { outcome: 'parked', gone: ['web'] },
+      },
+      {
+        resume: true,
+        faults: [
+          { do: (stage) => stage.write(edited(stage.files, webMachines({ failureDomain: 'rack-2' }))) },
+          { do: deleteJournals },
+        ],
+        expect: { outcome: 'stale' },
+      },
+    ],
+  },
+  {
     name: 'a scale-down that a later plan has undone does not run again',
     start: plain({ web: 2 }),
     acts: [
       { edit: web({ replicas: 1 }), expect: { gone: ['web'], sizes: { web: 1 } } },
       { edit: web({ replicas: 2 }), expect: { sizes: { web: 2 } } },
       { resume: 1, expect: { outcome: 'stale' } },
+    ],
+  },
+  {
+    name: 'groupOrder finishes one group before the next takes its slot',
+    start: plain({ web: 2, spares: 4 }, [batch, policy({ groupOrder: ['web', 'batch'], maxHostsDown: 1 })]),
+    acts: [
+      {
+        edit: { MachineDeployment: { 'spec.template.spec.version': 'v1.33.6' } },
+        expect: { gone: ['web', 'web', 'batch', 'batch'] },
+      },
     ],
   },
 ];

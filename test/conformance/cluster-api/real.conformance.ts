@@ -1,4 +1,5 @@
 import { afterAll, beforeAll } from 'vitest';
+import { foundInClusterApi } from '../differential/cluster-api-scenarios.js';
 import { playAll } from '../play.js';
 import { realClusterApi } from '../real/backend.js';
 import { clusterApiManagers, startManagers } from '../real/managers.js';
@@ -13,6 +14,6 @@ beforeAll(async () => {
 afterAll(() => management?.stop());
 
 playAll(
-  scenarios,
+  [...scenarios, ...foundInClusterApi],
   realClusterApi(() => management),
 );

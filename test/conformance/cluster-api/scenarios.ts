@@ -5,9 +5,9 @@ import { pacingScenarios } from './pacing.js';
 import { plainScenarios } from './plain.js';
 
 export const scenarios = [
-  ...plainScenarios,
-  ...classScenarios,
-  ...gitOpsScenarios,
-  ...pacingScenarios,
   ...failureScenarios,
+  ...pacingScenarios,
+  ...gitOpsScenarios,
+  ...classScenarios,
+  ...plainScenarios,
 ];

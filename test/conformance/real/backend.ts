@@ -23,15 +23,15 @@ import { tenantOf } from './tenant.js';
 import { type Mirror, watch } from './watch.js';
 
 export const REAL_PACE = {
-  pollInterval: 2 * SECOND,
-  hostTimeout: 5 * MINUTE,
-  shortHostTimeout: 90 * SECOND,
+  pollInterval: 4 * SECOND,
+  hostTimeout: 10 * MINUTE,
+  shortHostTimeout: 2 * MINUTE,
   unattended: 30 * SECOND,
 };
 /** How long nothing must change, once all looks finished. */
 export const QUIET = 3 * SECOND;
 /** Longer than any wait between two passes of a controller that is still at work. */
-const STANDSTILL = 45 * SECOND;
+const STANDSTILL = 60 * SECOND;
 const SETTLE_LIMIT = 15 * MINUTE;
 
 /** Cluster API's controllers, with a namespace for each scenario. */

@@ -53,7 +53,7 @@ export const pools: StandIn = ({ api, mirror }) => {
         .all(Kind.machine)
         .filter(({ metadata }) => metadata.labels?.[Label.machinePool] === pool.metadata.name);
       await report(provider, machines);
-      if (awaited || !machines.every(isAvailable)) continue;
+      if (awaited || !template.spec.bootstrap.dataSecretName || !machines.every(isAvailable)) continue;
       const outdated = machines.filter(
         ({ metadata }) =>
           mirror.get(MACHINE, metadata.name)?.metadata.annotations[VERSION_TO_RUN] !== template.spec.version,
