@@ -27,7 +27,7 @@ import { Watchdog } from './watchdog.js';
 const DEFAULT_POLL_INTERVAL = SECOND;
 /** Longer than a management cluster is unreachable while it replaces its own control plane. */
 const LONGEST_OUTAGE = 15 * MINUTE;
-/** The watchdog's deadlines are noticed at most this late. */
+/** A run that may be parking notices at most this late that a Machine is overdue. */
 const LONGEST_SLEEP = 5 * MINUTE;
 
 /** What a step did with its turn. */
@@ -98,17 +98,21 @@ export class Loop {
     run.turn += 1;
     // The spares were just read, and a controller may claim one at any moment.
     requireApprovedServers(run.fleet, run);
-    const { wakeAt = Number.POSITIVE_INFINITY } = await this.#pace(states, activities);
+    let { wakeAt = Number.POSITIVE_INFINITY } = await this.#pace(states, activities);
     for (const [step, state] of states) {
       if (run.options.leave?.aborted) break;
       const activity = activities.get(step) ?? (await this.#drive(step, state));
       activities.set(step, activity);
       if (activity !== 'finished')
-        await this.#watchdog.check(step, isWait(activity) ? activity.for : 'cluster');
+        wakeAt = Math.min(
+          wakeAt,
+          await this.#watchdog.check(step, isWait(activity) ? activity.for : 'cluster'),
+        );
     }
     this.#reporter.estimate(minutesLeft(run));
-    if ([...activities].every(waitsForMachines))
-      this.#wakeAt = Math.min(wakeAt, run.clock.now() + LONGEST_SLEEP);
+    if (run.stopping || run.options.deadline !== undefined)
+      wakeAt = Math.min(wakeAt, run.clock.now() + LONGEST_SLEEP);
+    if ([...activities].every(waitsForMachines) && Number.isFinite(wakeAt)) this.#wakeAt = wakeAt;
     return activities;
   }
 

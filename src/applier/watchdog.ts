@@ -34,17 +34,18 @@ export class Watchdog {
     this.#anyProgressAt = Math.max(this.#anyProgressAt, since);
   }
 
-  /** Throws if the step has stood still for too long, given what it is waiting for. */
-  async check(step: Step, waitsFor: Wait['for']): Promise<void> {
+  /** Throws if the step has stood still for too long, given what it is waiting for. Otherwise says when it would. */
+  async check(step: Step, waitsFor: Wait['for']): Promise<number> {
     const watch = this.#watches.get(step);
-    if (!watch) return;
+    if (!watch) return Number.POSITIVE_INFINITY;
     const run = this.#run;
     // The gate has a timeout of its own.
     if (waitsFor === 'gate') this.#anyProgressAt = run.clock.now();
     // A step that waits for its turn has stalled only when all the others have.
     if (waitsFor !== 'cluster') watch.since = Math.max(watch.since, this.#anyProgressAt);
     const idleTime = watch.seenAt - watch.since;
-    if (idleTime <= this.#patience(step, waitsFor)) return;
+    const patience = this.#patience(step, waitsFor);
+    if (idleTime <= patience) return watch.since + patience + 1;
 
     const headline = `${step.id} has made no progress for ${formatDuration(idleTime)}: ${watch.message}.`;
     const explanation = await handlerOf(step)

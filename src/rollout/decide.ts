@@ -170,8 +170,9 @@ function isFinished(group: LiveGroup, task: Task, turn: Turn): boolean {
   // The controller of a held group has not yet reported which machines are outdated.
   const isKnown = turn.notes(group).isVerified === true && !(isHeld(group) && isRollout(task));
   // A group can be down to its size by accident, before its controller has been told to shrink.
+  const shrinks = (kind === 'shrink' || kind === 'remove') && group.presence === 'present';
   const isYetToShrink =
-    kind === 'shrink' && (isHeld(group) || (!hasOutdated(group) && wantedBy(group) > group.replicas));
+    shrinks && (isHeld(group) || (!hasOutdated(group) && wantedBy(group) > group.replicas));
   const isLeftOver = isYetToShrink || group.braked.some((machine) => plannedCause(machine, task));
   return turn.stableFor(group, 'complete', isComplete && isKnown && !isLeftOver, completeAfter, step);
 }

@@ -25,8 +25,8 @@ export function withMotion(group: Group, round: Round): LiveGroup {
   // Later checks in the turn see the marks that it sets.
   const machines = group.machines.map((machine) => ({ ...machine }));
   return {
-    ...group,
     round,
+    ...group,
     machines,
     task: tasks.find(({ isDue }) => isDue),
     braked: machines.filter(isAtBrake),

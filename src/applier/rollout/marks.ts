@@ -93,8 +93,12 @@ function isSet(object: KubeObject, name: string): boolean {
     : value !== undefined;
 }
 
+const templateDigests = new WeakMap<KubeObject, string>();
+
 /** Covers the fields whose change replaces machines, and the strategy. */
 function templateDigestOf({ object, role, version, infrastructureTemplate }: Group): string {
+  const known = templateDigests.get(object);
+  if (known) return known;
   const { settingsPath = 'spec' } = profileOf(object) ?? {};
   const template =
     role === 'worker'
@@ -105,7 +109,9 @@ function templateDigestOf({ object, role, version, infrastructureTemplate }: Gro
           settings: valueAt(object, settingsPath),
         };
   const { rolloutAfter, strategy } = groupViewOf(object).read(object);
-  return shortDigest(digestOfJson({ template, rolloutAfter, strategy }));
+  const digest = shortDigest(digestOfJson({ template, rolloutAfter, strategy }));
+  templateDigests.set(object, digest);
+  return digest;
 }
 
 /** Covers those that a plan has no prediction for, so that an edit shows before the group can be compared and sealed. */

@@ -95,8 +95,8 @@ export function readGroup(
       ? group.machines
       : sortedBy(group.machines, (each) => each.object.metadata.creationTimestamp ?? '');
   return {
-    ...planned,
     presence: object.metadata.deletionTimestamp ? 'deleting' : 'present',
+    ...planned,
     replicas,
     maxUnavailable: plan.maxUnavailable ?? group.strategy.maxUnavailable,
     autoscaled,
@@ -162,8 +162,8 @@ export function readMachine(
     return state;
   }
   return {
-    ...state,
     isReady: hasCondition(object, 'NodeReady', 'True'),
+    ...state,
     unreachable: isNodeUnreachable(machine),
     needsRemediation: needsRemediation(machine),
     isOverdue: Date.parse(deletionTimestamp ?? creationTimestamp ?? '') < (plan.overdueBefore ?? 0),

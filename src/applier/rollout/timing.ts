@@ -12,13 +12,12 @@ const RECENT_HOSTS = 8;
 /** The upper quartile of the recent times. Those that span two runs are left out, since they include the gap. */
 function typical(entries: readonly HostTimes[], run: PacedRun): number | undefined {
   const { runs } = run.journal.record;
+  const isWithinOneRun = ({ startedAt, finishedAt }: HostTimes) =>
+    finishedAt && !runs.some((each) => startedAt < each.startedAt && each.startedAt <= finishedAt);
   const times = entries
-    .flatMap(({ startedAt, finishedAt }) => {
-      if (!finishedAt || runs.some((each) => startedAt < each.startedAt && each.startedAt <= finishedAt))
-        return [];
-      return [Date.parse(finishedAt) - Date.parse(startedAt)];
-    })
+    .filter(isWithinOneRun)
     .slice(-RECENT_HOSTS)
+    .map(({ startedAt, finishedAt = startedAt }) => Date.parse(finishedAt) - Date.parse(startedAt))
     .sort((a, b) => a - b);
   return times[Math.floor(times.length * 0.75)];
 }
