@@ -36,6 +36,6 @@ const { metafile } = await build({
 writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licencesOf(Object.values(metafile.outputs)));
 
 if (release) {
-  const tsc = ['node_modules/typescript/bin/tsc', '--declaration', '--emitDeclarationOnly'];
+  const tsc = ['node_modules/typescript/bin/tsc', '--emitDeclarationOnly'];
   execFileSync(process.execPath, [...tsc, '--outDir', 'dist/types'], { stdio: 'inherit' });
 }

@@ -9,7 +9,7 @@ const READER_GONE = ['EPIPE', 'ECONNRESET', 'EIO'];
 const failure = new AbortController();
 
 /** Aborted, with a `RefitError`, once output that was meant to be kept is lost, as when its disk is full. */
-export const outputFailed = failure.signal;
+export const outputFailed: AbortSignal = failure.signal;
 
 export function watchOutput(): void {
   for (const stream of [process.stdout, process.stderr]) {

@@ -105,14 +105,12 @@ export async function gatherProviderInputs(
   const route = chooseRoute(observed, request, catalogs);
   const asked = { request, certManager: config.certManager };
   const certManager = certManagerTarget(objects, route, asked);
-  const moves = route.hops
-    .flat()
-    .map(({ provider, from, to }) => ({
-      label: providerLabel(provider),
-      namespace: provider.namespace,
-      from,
-      to,
-    }));
+  const moves = route.hops.flat().map(({ provider, from, to }) => ({
+    label: providerLabel(provider),
+    namespace: provider.namespace,
+    from,
+    to,
+  }));
   const from = readCertManager(objects)?.version;
   if (certManager && from)
     moves.unshift({ label: CERT_MANAGER, namespace: CERT_MANAGER, from, to: certManager });

@@ -46,6 +46,8 @@ export function inputsOf(files: Files): Inputs {
 }
 
 export function inputFiles({ objects, csv }: Files): InputFile[] {
-  const text = objects.map((object) => stringify(object, { aliasDuplicateObjects: false, version: '1.1' })).join('---\n');
+  const text = objects
+    .map((object) => stringify(object, { aliasDuplicateObjects: false, version: '1.1' }))
+    .join('---\n');
   return [{ file: 'cluster.yaml', text }, ...(csv ? [{ file: 'hardware.csv', text: csv }] : [])];
 }
