@@ -11,7 +11,7 @@ import type { StepState } from './handler.js';
 import { handlerOf } from './handlers/index.js';
 import { checkHostsAhead } from './host-checks.js';
 import { type Problem, unmetPreconditions } from './preconditions.js';
-import { markedObjects, ownerOfMark } from './rollout/marks.js';
+import { isMarked, markedObjects, ownerOfMark } from './rollout/marks.js';
 import { type ClusterRound, liveCluster, roundOf, roundsOf } from './rollout/rounds.js';
 import { stalledSincePlanning } from './rollout/stalled.js';
 import type { PacedRun } from './run.js';
@@ -103,15 +103,23 @@ async function assessSteps(run: PacedRun): Promise<Problem[]> {
   ];
 }
 
-/** The rounds whose specs are at least partly written, provided that their earlier rounds' specs are all written. */
+/**
+ * The rounds whose specs are at least partly written, provided that their earlier rounds' specs are all written. A later
+ * round with nothing to write shows by its marks that it has begun.
+ */
 async function writtenRounds(run: PacedRun): Promise<ClusterRound[]> {
   const rounds = [...roundsOf(run).values()];
   const writesOf = ({ spec }: ClusterRound) => spec?.writes ?? [];
   const states = await readWrites(rounds.flatMap(writesOf), run);
   const landed = new Set(states.filter(({ state }) => state === 'landed').map(({ write }) => write));
   const hasLanded = (write: ObjectWrite) => landed.has(write);
+  const hasBegun = (round: ClusterRound) => {
+    if (round.spec) return writesOf(round).some(hasLanded);
+    const cluster = liveCluster(round, run);
+    return round.owner.round > 1 && cluster !== undefined && isMarked(cluster, round.owner);
+  };
   return rounds.filter(
-    (round) => writesOf(round).some(hasLanded) && roundsBefore(round, run).flatMap(writesOf).every(hasLanded),
+    (round) => hasBegun(round) && roundsBefore(round, run).flatMap(writesOf).every(hasLanded),
   );
 }
 

@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import { hostRefs } from '../hosts/registry.js';
 import { clusterKey } from '../model/cluster.js';
 import type { Fleet } from '../model/fleet.js';
+import { namesHost } from '../model/host-names.js';
 import { isBraked, type Machine } from '../model/machine.js';
 import { observeDrains } from '../observe/drains.js';
 import { readScope } from '../observe/scope.js';
@@ -14,6 +15,7 @@ import {
   describeData,
   drainsOf,
 } from '../plan/data-loss.js';
+import type { Policy } from '../plan/policy.js';
 import { changedServers, hostsTouchedBy } from '../plan/servers.js';
 import { clusterOf } from '../plan/step.js';
 import { type DrainingStep, givesUpDisks } from '../plan/step-traits.js';
@@ -31,20 +33,32 @@ export async function checkHostsAhead(run: PacedRun): Promise<Problem[]> {
   return (await Promise.all([checkServers(run), checkData(run)])).flat();
 }
 
-/** Halts the run if any of the hosts that were just read has become another server. */
+/** Halts the run if any of the hosts that were just read has become another server, or a protected one. */
 export function requireApprovedServers(fleet: Fleet, run: PacedRun): void {
   const problems = serverProblems(fleet, run);
   if (problems.length > 0) throw stalePlan(problems);
 }
 
 function serverProblems(fleet: Fleet, { plan, unfinished: steps }: PacedRun): Problem[] {
-  const changed = changedServers(plan, fleet, steps);
+  const changed = new Map([...changedServers(plan, fleet, steps), ...newlyProtected(plan.policy, fleet)]);
   if (changed.size === 0) return [];
   return steps.flatMap((step) =>
     hostsTouchedBy([step]).flatMap((host) => {
       const message = changed.get(host);
       return message ? { step: step.id, message } : [];
     }),
+  );
+}
+
+/** No plan is made that touches a protected host, but a host can be given a protected label afterwards. */
+function newlyProtected({ protect = [] }: Policy, { hosts }: Fleet): [host: string, message: string][] {
+  return protect.flatMap((name) =>
+    [...hosts.values()]
+      .filter((host) => namesHost(name, host))
+      .map(({ id }): [string, string] => [
+        id,
+        `${id}: expected a host that the policy does not protect, found it to be ${name}`,
+      ]),
   );
 }
 

@@ -1,6 +1,7 @@
 import type { KubeApi } from '../kube/api.js';
 import { type Fleet, readFleet } from '../model/fleet.js';
 import type { Plan } from '../plan/plan.js';
+import { type GroupName, minutesPerHostIn } from '../plan/policy.js';
 import type { Step } from '../plan/step.js';
 import type { Memory, Request } from '../rollout/state.js';
 import type { SecretSource } from '../secrets/redact.js';
@@ -71,7 +72,14 @@ export class PacedRun implements Run {
   }
 
   get hostTimeout(): number {
-    return this.options.hostTimeout ?? Math.max(HOUR, 2 * this.plan.policy.minutesPerHost * MINUTE);
+    return this.hostTimeoutOf();
+  }
+
+  /** A group may have a time per host of its own. */
+  hostTimeoutOf(group?: GroupName): number {
+    const { policy } = this.plan;
+    const minutes = group ? minutesPerHostIn(policy, group) : policy.minutesPerHost;
+    return this.options.hostTimeout ?? Math.max(HOUR, 2 * minutes * MINUTE);
   }
 
   canStart({ id, needs }: Step): boolean {

@@ -4,7 +4,7 @@ import { formatDuration } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
 import type { Wait } from './handler.js';
 import { handlerOf } from './handlers/index.js';
-import { liveCluster, roundOf } from './rollout/rounds.js';
+import { liveCluster, nodeStepsOf, roundOf } from './rollout/rounds.js';
 import type { PacedRun } from './run.js';
 
 interface Watch {
@@ -61,7 +61,10 @@ export class Watchdog {
     const { hostTimeout } = this.#run;
     if (waitsFor === 'cluster') return handlerOf(step).patience?.(step, this.#run) ?? hostTimeout;
     // Longer, so that the step which it waits for times out first and is the one reported.
-    return waitsFor === 'turn' ? 2 * hostTimeout : Number.POSITIVE_INFINITY;
+    const longest = this.#run.once('longest host timeout', () =>
+      Math.max(hostTimeout, ...nodeStepsOf(this.#run).map((each) => this.#run.hostTimeoutOf(each))),
+    );
+    return waitsFor === 'turn' ? 2 * longest : Number.POSITIVE_INFINITY;
   }
 }
 

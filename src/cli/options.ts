@@ -6,7 +6,7 @@ import { warn } from './output.js';
 export type Parsed<Flags extends Record<string, Options>> = ArgumentsCamelCase<InferredOptionTypes<Flags>>;
 
 export const textFlag = { type: 'string', requiresArg: true } as const satisfies Options;
-const textsFlag = { ...textFlag, array: true } as const satisfies Options;
+export const textsFlag = { ...textFlag, array: true } as const satisfies Options;
 
 /** A text flag whose default is only shown in the help. The library applies it. */
 export function defaultsTo(defaultDescription: string, describe: string) {

@@ -13,6 +13,7 @@ import {
   inputPathsOf,
   planOutputFlags,
   textFlag,
+  textsFlag,
 } from './options.js';
 import { print, printPlan, tell } from './output.js';
 import { checkOutputPath } from './output-path.js';
@@ -20,6 +21,7 @@ import { providerPlanFlags, providerRequestFrom } from './provider-options.js';
 
 const planFlags = {
   out: { ...textFlag, describe: 'Save the plan, for show, verify and apply' },
+  replace: { ...textsFlag, describe: 'Rebuild the node on this host, or on every host with LABEL=VALUE' },
   'prune-hardware': { type: 'boolean', describe: 'Remove the hosts that the CSV no longer lists' },
   'allow-create': { type: 'boolean', describe: 'Create a workload cluster that does not exist yet' },
   'class-from': { ...textFlag, describe: 'Take a missing ClusterClass from this provider, as name:version' },
@@ -39,10 +41,11 @@ export const command = defineCommand(
       .options(providerPlanFlags)
       .example('$0 plan -f cluster.yaml -z hardware.csv --out plan.json', 'Plan against the live cluster')
       .example('$0 plan -f site --current base/site -o markdown', "Plan against a pull request's base branch")
+      .example('$0 plan --replace rack=r4 --out plan.json', 'Rebuild the nodes of one rack, with no edit')
       .example('$0 plan -z hardware.csv --prune-hardware', 'Make the inventory match the CSV')
       .example('$0 plan --contract v1beta2 --out plan.json', 'Upgrade the Cluster API providers'),
   async (argv) => {
-    const { current, classFrom, pruneHardware, allowCreate } = argv;
+    const { current, classFrom, pruneHardware, allowCreate, replace } = argv;
     const options = { ...inputOptionsFrom(argv), current, classFrom };
     if (argv.listVariables) {
       print(formatVariables(await listVariables(options.files ?? [], options)));
@@ -56,7 +59,7 @@ export const command = defineCommand(
     const inputs = inputPathsOf(argv);
     if (argv.out !== undefined) await checkOutputPath({ flag: 'out', path: argv.out, inputs });
     const providers = providerRequestFrom(argv);
-    const request = { ...options, pruneHardware, allowCreate, providers };
+    const request = { ...options, pruneHardware, allowCreate, replace, providers };
     const { made, revealed } = argv.reveal ? await planAndReveal(request) : { made: await plan(request) };
     if (argv.out !== undefined) await writePlan(argv.out, made);
     await printPlan(revealed ?? made, argv.output, argv.maxLength);

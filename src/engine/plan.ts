@@ -20,6 +20,8 @@ export interface PlanOptions extends ClassOptions, ClusterOptions, VariableOptio
   current?: readonly string[];
   pruneHardware?: boolean;
   allowCreate?: boolean;
+  /** Nodes to rebuild with no edit to a spec: by host, Machine or Node name, or by a host's `label=value`. */
+  replace?: readonly string[];
   /** Provider upgrades, beside those that `Provider` objects among the files ask for. */
   providers?: ProviderRequest;
 }
@@ -43,14 +45,18 @@ function withVariableChoice(made: Plan, { variables }: PlanOptions): Plan {
 }
 
 async function gather(options: PlanOptions): Promise<Parameters<typeof makePlan>> {
-  const { files = [], hardwareCsv, pruneHardware, allowCreate } = options;
+  const { files = [], hardwareCsv, pruneHardware, allowCreate, replace = [] } = options;
   if ([files, [hardwareCsv ?? ''], options.current ?? []].filter((paths) => paths.some(isStdin)).length > 1)
     throw new RefitError('usage', 'only one of -f, -z and --current can read standard input.');
   const variables = await variablesFor(options);
   const inputs = await readInputs(files, { hardwareCsv, variables });
   const { desired, sources } = inputs;
   const request = providerRequestOf(desired, options.providers);
-  if (desired.documents.length === 0 && !desired.hosts && (files.length > 0 || !request)) {
+  if (
+    desired.documents.length === 0 &&
+    !desired.hosts &&
+    (files.length > 0 || (!request && replace.length === 0))
+  ) {
     const fault =
       files.length > 0 ? 'the files hold no Kubernetes object and no hardware CSV' : 'nothing to plan';
     throw new RefitError('usage', `${fault}. Give spec files with -f, or a hardware CSV with -z.`);
@@ -58,10 +64,10 @@ async function gather(options: PlanOptions): Promise<Parameters<typeof makePlan>
   const api = options.current ? undefined : await reach(options);
   const observe: Observe = (known, needsProviders = request !== undefined) =>
     api
-      ? observeCluster(api, known, { providers: needsProviders })
+      ? observeCluster(api, known, { providers: needsProviders, replace })
       : observeFiles(options.current ?? [], { variables });
   const { snapshot, inputs: complete } = await observeWithClasses(inputs, observe, { ...options, variables });
   const config = request && (await readClusterctlConfig({ path: options.config }));
   const providers = config && (await gatherProviderInputs(request, snapshot, config, api));
-  return [complete.desired, snapshot, { pruneHardware, allowCreate, sources, providers }];
+  return [complete.desired, snapshot, { pruneHardware, allowCreate, replace, sources, providers }];
 }

@@ -4,6 +4,9 @@ import { type KubeReader, unlessForbidden } from '../kube/api.js';
 import { clusterIdentity } from '../kube/identity.js';
 import { Kind } from '../kube/kinds.js';
 import { type KubeObject, keyOf, refTo, typeKey } from '../kube/objects.js';
+import { clusterKey } from '../model/cluster.js';
+import { readFleet } from '../model/fleet.js';
+import { membersNamed } from '../model/host-names.js';
 import { Objects } from '../model/objects.js';
 import { PLANS_CONFIG_MAP } from '../model/plan-marks.js';
 import type { Snapshot } from '../model/snapshot.js';
@@ -30,21 +33,32 @@ const ESSENTIAL = [
 
 /**
  * Lists by kind, so the number of requests does not grow with the number of hosts. With `providers`, it also reads
- * what an upgrade of the Cluster API providers depends on.
+ * what an upgrade of the Cluster API providers depends on. With `replace`, it also reads the workload clusters of those hosts.
  */
 export async function observeCluster(
   api: KubeReader,
   inputs?: Inputs,
-  { providers = inputs === undefined } = {},
+  {
+    providers = inputs === undefined,
+    replace = [],
+  }: { providers?: boolean; replace?: readonly string[] } = {},
 ): Promise<Snapshot> {
   const lister = new Lister(api);
   const desired = inputs?.desired ?? { documents: [] };
   // Request the long lists first, so that the rest is done while the server works on them.
   const longLists = Promise.all([listHosts(lister, desired), listMachines(lister)]);
   const definitions = listDefinitions(lister, desired);
+  const clustersToRebuild = async () => {
+    if (replace.length === 0) return [];
+    await longLists;
+    const fleet = readFleet(lister.objects);
+    return replace.flatMap((name) => membersNamed(name, fleet)).map(({ cluster }) => clusterKey(cluster));
+  };
   const [, workloads, schemas, identity, keyCrds, stack, installed, plans] = await Promise.all([
     longLists,
-    definitions.then((found) => observeWorkloads(api, found, lister.vault, inputs?.desired)),
+    definitions.then(async (found) =>
+      observeWorkloads(api, found, lister.vault, inputs?.desired, await clustersToRebuild()),
+    ),
     definitions.then((found) =>
       observeSchemas(api, (inputs ? desired.documents.map(({ object }) => object) : found).map(refTo)),
     ),

@@ -63,19 +63,23 @@ function sourcesOf(cluster: Cluster, { objects }: Fleet): string[] {
 
 /**
  * Reads the clusters that the files describe or affect, or all of them if there are no files. A cluster with an
- * unrendered edit is always read, because new spares can start that edit.
+ * unrendered edit is always read, because new spares can start that edit. So are the `others`, given by key.
  */
 export async function observeWorkloads(
   api: KubeReader,
   objects: readonly KubeObject[],
   hider: Hider,
   desired?: Desired,
+  others: readonly string[] = [],
 ): Promise<Snapshot['workloads']> {
   const fleet = readFleet(objects);
   const described = new Set(desired?.documents.map(({ object }) => keyOf(object)));
   const clusters = [...fleet.clusters.values()].filter(
     (cluster) =>
-      !desired || isUnrendered(cluster) || sourcesOf(cluster, fleet).some((key) => described.has(key)),
+      !desired ||
+      others.includes(clusterKey(cluster)) ||
+      isUnrendered(cluster) ||
+      sourcesOf(cluster, fleet).some((key) => described.has(key)),
   );
   const inTurn = pLimit(KUBECONFIGS_AT_ONCE);
   const observe = (cluster: Cluster) =>

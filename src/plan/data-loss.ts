@@ -1,17 +1,10 @@
-import { type Group, nodesWithoutMachines, type Role } from '../model/group.js';
+import { type Group, nodesWithoutMachines } from '../model/group.js';
 import { localData } from '../model/local-data.js';
 import { type Machine, nameInPlan } from '../model/machine.js';
 import type { Workload } from '../model/snapshot.js';
 import { listOf } from '../support/words.js';
-import type { Policy } from './policy.js';
+import { type GroupName, nameInPolicy, namesInPolicy, type Policy } from './policy.js';
 import { type DrainingStep, growthOf } from './step-traits.js';
-
-interface GroupName {
-  namespace: string;
-  cluster: string;
-  role: Role;
-  group?: string;
-}
 
 /** A host that a step drains. */
 export interface Drain {
@@ -23,16 +16,6 @@ export interface Drain {
 type DataLoss = Drain & { data: string[] };
 
 const MOST_ITEMS_SHOWN = 20;
-
-/** `prod/gpu`, or `prod/control-plane`. */
-export function nameInPolicy({ cluster, role, group = role }: GroupName): string {
-  return `${cluster}/${group}`;
-}
-
-/** The entries of `acceptDataLoss` that would mean this group. */
-export function namesInPolicy(id: GroupName): string[] {
-  return [id.group ?? id.role, nameInPolicy(id), `${id.namespace}/${nameInPolicy(id)}`];
-}
 
 export function acceptsDataLoss({ acceptDataLoss = [] }: Policy, group: GroupName): boolean {
   return namesInPolicy(group).some((name) => acceptDataLoss.includes(name));

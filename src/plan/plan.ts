@@ -26,6 +26,8 @@ export const planSchema = z.object({
   servers: z
     .record(z.string(), z.object({ macs: z.array(z.string()), disks: z.array(z.string()) }))
     .optional(),
+  /** By host, its value of the policy's `rackLabel`. */
+  racks: z.record(z.string(), z.string()).optional(),
   /** By cluster, the generations of a stalled edit that the plan may start because it moves no host. */
   harmlessEdits: z.record(z.string(), z.array(z.number())).optional(),
   /** Ties each `(secret)<number>` in the steps to its text. */

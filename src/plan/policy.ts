@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { Role } from '../model/group.js';
 
 /** How the operator wants the work done, with every default filled in. */
 export const policySchema = z.object({
@@ -21,6 +22,13 @@ export const policySchema = z.object({
   waves: z.array(z.array(z.string())),
   /** Groups whose hosts may be drained with local data on them, as `group` or `cluster/group`. */
   acceptDataLoss: z.array(z.string()).optional(),
+  /** Hosts, by name or as `label=value`, that no plan may drain or wipe. */
+  protect: z.array(z.string()).optional(),
+  maxHostsWiped: z.number().optional(),
+  /** Hosts that are down at one time all share this label's value. */
+  rackLabel: z.string().optional(),
+  /** By `group` or `cluster/group`. */
+  groups: z.record(z.string(), z.object({ minutesPerHost: z.number() })).optional(),
 });
 
 export type Policy = z.infer<typeof policySchema>;
@@ -32,6 +40,29 @@ export const DEFAULT_POLICY: Policy = {
   hopImages: [],
   waves: [],
 };
+
+export interface GroupName {
+  namespace: string;
+  cluster: string;
+  role: Role;
+  group?: string;
+}
+
+/** `prod/gpu`, or `prod/control-plane`. */
+export function nameInPolicy({ cluster, role, group = role }: GroupName): string {
+  return `${cluster}/${group}`;
+}
+
+/** The names by which a policy can mean this group, the most specific last. */
+export function namesInPolicy(id: GroupName): string[] {
+  return [id.group ?? id.role, nameInPolicy(id), `${id.namespace}/${nameInPolicy(id)}`];
+}
+
+/** How long one host of the group is expected to take. */
+export function minutesPerHostIn({ groups = {}, minutesPerHost }: Policy, group: GroupName): number {
+  const name = namesInPolicy(group).findLast((each) => Object.hasOwn(groups, each));
+  return groups[name ?? '']?.minutesPerHost ?? minutesPerHost;
+}
 
 /** The share of `minutesPerHost` spent draining. The forecast assumes it, and so does apply until it has timed a drain. */
 export const DRAIN_SHARE = 0.2;

@@ -65,6 +65,15 @@ const TRAITS = {
       runsToItsEnd: hasNoBrakes || role === 'control-plane',
     };
   },
+  'nodes.replace': ({ hosts, mayWipe, role }) => ({
+    area: 'nodes',
+    drains: hosts,
+    givesUpDisks: true,
+    buildsHosts: true,
+    mostDown: 1,
+    mayWipe,
+    runsToItsEnd: role === 'control-plane',
+  }),
   'nodes.scale': ({ hosts, mayWipe, role, from, to }) => ({
     area: 'nodes',
     drains: hosts,
@@ -116,11 +125,13 @@ type StepWith<Some> = StepOf<
 
 /** A controller moves the machines, and refit paces it. */
 export type NodeStep = StepWith<{ area: 'nodes' }>;
+/** It renews nodes, and keeps its group's size. */
+export type RolloutStep = StepOf<'nodes.rollout' | 'nodes.replace'>;
 export type DrainingStep = StepWith<{ drains: string[] }>;
 export type HardwareStep = StepWith<{ area: 'hardware' }>;
 
 export const isNodeStep = (step: Step): step is NodeStep => traitsOf(step).area === 'nodes';
-export const isRollout = (step: Step) => step.kind === 'nodes.rollout';
+export const isRollout = (step: Step) => step.kind === 'nodes.rollout' || step.kind === 'nodes.replace';
 export const isDrainingStep = (step: Step): step is DrainingStep => traitsOf(step).drains !== undefined;
 export const isHardwareStep = (step: Step): step is HardwareStep => traitsOf(step).area === 'hardware';
 export const givesUpDisks = (step: Step): step is DrainingStep => traitsOf(step).givesUpDisks === true;

@@ -70,6 +70,8 @@ export interface GroupChange {
   startsWithSpec?: boolean;
   /** `pending`: only the Machines that are already outdated go, and those on the `retired` hosts. */
   roll?: { certainty: Certainty; reasons: Reason[]; pending?: boolean; retired?: string[] };
+  /** The Machines, by name, that are rebuilt at the operator's word. */
+  replace?: { machines: string[]; reasons: Reason[] };
   templates: TemplateChange[];
   /** What new machines are built from, where a controller makes their template: a rendering, or a manager's config. */
   machineTemplate?: KubeObject;

@@ -9,10 +9,9 @@ import {
   dataLosses,
   describeData,
   drainsOf,
-  nameInPolicy,
 } from '../plan/data-loss.js';
 import { blocker, type Finding, note, warning } from '../plan/finding.js';
-import type { Policy } from '../plan/policy.js';
+import { nameInPolicy, type Policy } from '../plan/policy.js';
 import { clusterOf, type Step } from '../plan/step.js';
 import { givesUpDisks, isDrainingStep } from '../plan/step-traits.js';
 import { groupBy, unique } from '../support/collections.js';

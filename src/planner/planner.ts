@@ -27,6 +27,7 @@ import { accountForInput, warnPaused } from './input/index.js';
 import { observedBy } from './observed.js';
 import { findObstacles } from './obstacles.js';
 import { planProviders } from './providers/index.js';
+import { withReplacements } from './replace.js';
 import { schedule } from './schedule/index.js';
 import { readPolicy } from './schedule/policy.js';
 import { comparable, sealed, withRevealedSteps } from './secrets.js';
@@ -37,6 +38,8 @@ import { checkStalledEdits, harmlessEdits } from './stalled.js';
 export interface PlannerOptions {
   pruneHardware?: boolean;
   allowCreate?: boolean;
+  /** The hosts to rebuild with no edit, by name or as `label=value`. */
+  replace?: readonly string[];
   /** Gives the plan with its hidden text, to be looked at and never saved. */
   reveal?: boolean;
   /** The files that `desired` came from. */
@@ -60,14 +63,15 @@ export function makePlan(files: Desired, current: Snapshot, options: PlannerOpti
   const followUp = (change: ClusterChange) =>
     rulesFor(change.live?.controlPlane?.object).followUp?.plan(context, change) ?? { change, findings: [] };
   const followed = managers.flatMap(({ clusters }) => clusters).map(followUp);
-  const changes = followed.map(({ change }) => change);
+  const edits = followed.map(({ change }) => change);
+  const { changes, ...replaced } = withReplacements(edits, options.replace ?? [], fleet);
   const ahead = inSequence([...components.map(({ steps }) => steps), managers.flatMap(({ steps }) => steps)]);
-  const { steps, clusters, forecast, moves, ...scheduled } = schedule(context, changes, ahead);
+  const { steps, clusters, forecast, moves, racks, ...scheduled } = schedule(context, changes, ahead);
 
   const findings = [
     ...policyFindings,
     ...uncompared,
-    ...[...components, ...managers, ...followed, scheduled].flatMap((part) => part.findings),
+    ...[...components, ...managers, ...followed, replaced, scheduled].flatMap((part) => part.findings),
     ...checkStackSkew(context, steps),
     ...checkStackPlacement(context, steps),
     ...checkStalledEdits(context, changes, steps),
@@ -86,7 +90,7 @@ export function makePlan(files: Desired, current: Snapshot, options: PlannerOpti
   const { identity } = snapshot;
   const { hardwareNamespace } = fleet;
   const servers = approvedServers(fleet, steps);
-  const body = { identity, hardwareNamespace, policy, clusters, servers, steps, findings, forecast };
+  const body = { identity, hardwareNamespace, policy, clusters, servers, racks, steps, findings, forecast };
   const draft: Draft = {
     formatVersion: PLAN_FORMAT_VERSION,
     ...body,

@@ -90,8 +90,8 @@ function withParkedScaling(group: GroupChange): GroupChange {
 
 export const isTouched = (group: GroupChange) => movesHosts(group) || group.target.edited !== 'no';
 
-export function movesHosts({ roll, replicas }: GroupChange): boolean {
-  return roll !== undefined || replicas.from !== replicas.to;
+export function movesHosts({ roll, replace, replicas }: GroupChange): boolean {
+  return roll !== undefined || replace !== undefined || replicas.from !== replicas.to;
 }
 
 /** What a round is called, after the most disruptive thing that it does. */

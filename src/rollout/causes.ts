@@ -1,5 +1,5 @@
 import type { DrainCheck } from './checks.js';
-import { isRollout, stayingIn } from './groups.js';
+import { isRollout, rollsOutdated, stayingIn } from './groups.js';
 import type { Group, Machine, Task } from './state.js';
 
 /** Why a Machine may go, and the checks that come first. */
@@ -14,7 +14,9 @@ export interface Cause {
 }
 
 export const HOST_CHECKS = ['server', 'data', 'budgets', 'gate'] as const;
-const ROLLOUT = ['parking', 'canary', 'maxHostsDown', 'quorum', 'minAvailable', ...HOST_CHECKS] as const;
+/** The policy's limits on the hosts that are down. */
+export const LIMITS = ['maxHostsDown', 'oneRack'] as const;
+const ROLLOUT = ['parking', 'canary', ...LIMITS, 'quorum', 'minAvailable', ...HOST_CHECKS] as const;
 const ROUTINE = ['quorum', 'server', 'data'] as const;
 
 /** The first that applies counts. A Machine at its brake with none of them halts the run. */
@@ -31,24 +33,28 @@ export const CAUSES = {
   },
   discarded: {
     planned: (machine, { kind }) => kind === 'discard' && isDiscarded(machine),
-    checks: ['parking', 'maxHostsDown', 'quorum', 'minAvailable', ...HOST_CHECKS],
+    checks: ['parking', ...LIMITS, 'quorum', 'minAvailable', ...HOST_CHECKS],
   },
   scaledDown: {
     planned: (machine, { kind }) =>
       kind === 'remove' || (kind === 'shrink' && isNamed(machine, 'scale-down')),
-    checks: ['parking', 'oneAtATime', 'maxHostsDown', 'quorum', ...HOST_CHECKS],
+    checks: ['parking', 'oneAtATime', ...LIMITS, 'quorum', ...HOST_CHECKS],
   },
   pooled: {
     planned: (_, { kind }) => kind === 'Provider',
-    checks: ['maxHostsDown', ...HOST_CHECKS],
+    checks: [...LIMITS, ...HOST_CHECKS],
   },
   // A group that has healed itself has outdated Machines on hosts that the plan does not name.
   outdated: {
-    planned: (machine, task) => isRollout(task) && (!machine.upToDate || isNamed(machine, 'outdated')),
+    planned: (machine, task) => rollsOutdated(task) && (!machine.upToDate || isNamed(machine, 'outdated')),
     checks: ROLLOUT,
   },
   retired: {
     planned: (machine, task) => isRollout(task) && machine.listedAs === 'retired',
+    checks: ROLLOUT,
+  },
+  replaced: {
+    planned: ({ listedAs }, { kind }) => kind === 'replace' && listedAs === 'replaced',
     checks: ROLLOUT,
   },
   deletedAfterFailing: {

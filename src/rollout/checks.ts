@@ -1,4 +1,3 @@
-import { sum } from '../support/collections.js';
 import { formatDuration } from '../support/duration.js';
 import { count } from '../support/words.js';
 import { DEVIATIONS, type Deviation, type Watched } from './deviations.js';
@@ -9,15 +8,15 @@ import {
   isRollout,
   type LiveGroup,
   namesOf,
-  outdatedIn,
   paceOf,
   stayingIn,
   timeToWriteRound,
 } from './groups.js';
+import { checkHostsDown, checkRack } from './limits.js';
 import { isCanaryHealthy, isParking, timeToLetGo } from './next-move.js';
 import { checkClaims, checkQueue, checkSpares, demandsOfWriting } from './spares.js';
 import type { Answer, Machine, Round, Task, Wait } from './state.js';
-import { rankOf, type Turn } from './turn.js';
+import type { Turn } from './turn.js';
 import { runsToItsEnd, timeToStart } from './window.js';
 
 /** A Machine that is about to be drained. A routine deletion has no task. */
@@ -54,6 +53,8 @@ const BEFORE_DRAIN = {
 
   /** A host that is down already would otherwise count against the limit for ever. */
   maxHostsDown: (drain) => (isDown(drain) ? 'pass' : checkHostsDown(drain.group, drain.turn)),
+
+  oneRack: (drain) => (isDown(drain) ? 'pass' : checkRack(drain.group, drain.turn, drain.machine)),
 
   quorum({ group, machine }) {
     if (group.role !== 'control-plane') return 'pass';
@@ -117,6 +118,8 @@ const BEFORE_RELEASE = {
   claims: ({ turn, task }) => checkClaims(task, turn),
 
   unbrakedHostsDown: ({ turn, group, task }) => (hasNoBrakes(task) ? checkHostsDown(group, turn) : 'pass'),
+
+  unbrakedRack: ({ turn, group, task }) => (hasNoBrakes(task) ? checkRack(group, turn) : 'pass'),
 } satisfies Record<string, (release: Release) => Answer>;
 
 /** Before a round's specs are written, all in this order. */
@@ -192,32 +195,4 @@ function blocksHealing(machine: Machine, group: LiveGroup): boolean {
   const isBlocked = (other: Machine) =>
     other !== machine && (other.needsRemediation || (other.failed && other.deleting));
   return machines.some(isBlocked) || stayingIn(group).length < replicas - maxUnavailable;
-}
-
-function checkHostsDown(group: LiveGroup, turn: Turn): Answer {
-  const { maxHostsDown } = turn.state;
-  if (maxHostsDown === undefined) return 'pass';
-  const slots = turn.groups.map((other) =>
-    Math.max(hostsDownIn(other, group), rankOf(other) < rankOf(group) ? slotsKeptBy(other, turn) : 0),
-  );
-  if (sum(slots) < maxHostsDown) return 'pass';
-  return { for: 'turn', message: `waiting: the policy allows ${count(maxHostsDown, 'host')} down at once` };
-}
-
-/** Hosts drained and not yet replaced. A group without brakes may take one down at any moment. */
-function hostsDownIn(group: LiveGroup, asking: LiveGroup): number {
-  const { task, isUnderWay, draining, replicas, serving } = group;
-  if (!task || !(isUnderWay || task.isBegun)) return 0;
-  if (hasNoBrakes(task)) return Math.max(draining.length, group === asking ? 0 : 1);
-  return isRollout(task) ? Math.max(draining.length, replicas - serving.size) : draining.length;
-}
-
-/** A group keeps its slots between two hosts, unless it waits for a spare, which a later group may have to give back. */
-function slotsKeptBy(group: LiveGroup, turn: Turn): number {
-  const { task, isUnderWay, braked, draining, building, maxUnavailable } = group;
-  if (!task || !isUnderWay || !isRollout(task) || isParking(group, task, turn)) return 0;
-  const isStarved =
-    task.claims && turn.state.pools[task.claims.pool]?.free === 0 && building.some(({ hasHost }) => !hasHost);
-  const left = outdatedIn(group).length + braked.length + draining.length;
-  return isStarved ? 0 : Math.min(left, Math.max(1, maxUnavailable));
 }

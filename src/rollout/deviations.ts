@@ -1,6 +1,6 @@
 import { listOf } from '../support/words.js';
 import { causeOf } from './causes.js';
-import { idsOf, isRollout, type LiveGroup, namesOf, outdatedIn, titleOf } from './groups.js';
+import { idsOf, type LiveGroup, namesOf, outdatedIn, rollsOutdated, titleOf } from './groups.js';
 import type { Machine } from './state.js';
 import type { Turn } from './turn.js';
 
@@ -100,7 +100,7 @@ function suspicionOf(group: LiveGroup): string | undefined {
     );
   }
   const outdated = outdatedIn(group);
-  if (outdated.length > 0 && !tasks.some((task) => isRollout(task) || task.kind === 'remove'))
+  if (outdated.length > 0 && !tasks.some((task) => rollsOutdated(task) || task.kind === 'remove'))
     return `In ${title}, ${namesOf(outdated)} would be replaced, which the plan does not ask for. Make a new plan.`;
   // A control plane builds only up-to-date Machines, so with this one it would roll again, perhaps without end.
   const fresh =

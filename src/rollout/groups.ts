@@ -66,7 +66,13 @@ export const stayingIn = ({ machines }: Group) => machines.filter(({ deleting })
 export const outdatedIn = (group: Group) => stayingIn(group).filter(({ upToDate }) => !upToDate);
 export const hasOutdated = ({ machines }: Group) => machines.some(({ upToDate }) => !upToDate);
 
-export const isRollout = (task?: Pick<Task, 'kind'>) =>
+/** Outdated, or on a host that the plan has to clear although it is up to date. */
+export const mustGo = ({ upToDate, listedAs }: Machine) =>
+  !upToDate || listedAs === 'retired' || listedAs === 'replaced';
+
+/** It renews nodes, and keeps its group's size. */
+export const isRollout = (task?: Pick<Task, 'kind'>) => task?.kind === 'replace' || rollsOutdated(task);
+export const rollsOutdated = (task?: Pick<Task, 'kind'>) =>
   task?.kind === 'RollingUpdate' || task?.kind === 'OnDelete' || hasNoBrakes(task);
 /** Its nodes are not drained through Machines, so they cannot be held back one by one. */
 export const hasNoBrakes = (task?: Pick<Task, 'kind'>) =>

@@ -1,5 +1,5 @@
 import { isDefined } from '../support/collections.js';
-import { causeOf, HOST_CHECKS, isDiscarded, plannedCause } from './causes.js';
+import { causeOf, HOST_CHECKS, isDiscarded, LIMITS, plannedCause } from './causes.js';
 import { type DrainCheck, firstWait, RELEASE_CHECKS } from './checks.js';
 import {
   hasLostNone,
@@ -7,6 +7,7 @@ import {
   isAboutToMark,
   isHeld,
   type LiveGroup,
+  mustGo,
   namesOf,
   outdatedIn,
   paceOf,
@@ -15,7 +16,8 @@ import {
   wantedBy,
 } from './groups.js';
 import { brakeAll } from './holds.js';
-import { hasMoreToMark, isCanaryHealthy, isParking, mustGo, nextToDelete } from './next-move.js';
+import { rememberRack } from './limits.js';
+import { hasMoreToMark, isCanaryHealthy, isParking, nextToDelete } from './next-move.js';
 import type { Machine, Task, Wait } from './state.js';
 import type { Turn } from './turn.js';
 import { runsToItsEnd } from './window.js';
@@ -47,6 +49,7 @@ export function letGo(group: LiveGroup, task: Task | undefined, turn: Turn): Wai
     if (obstacle?.undecided) return obstacle;
     firstObstacle ??= obstacle;
     if (obstacle) continue;
+    rememberRack(machine, group, turn);
     turn.letGo(machine, group, task);
     const message = `${machine.name} in ${group.label} ${phrase}, so its brake was lifted.`;
     if (phrase) turn.act({ do: 'notice', severity: 'info', message });
@@ -160,12 +163,7 @@ function deleteMachine(machine: Machine, group: LiveGroup, task: Task, turn: Tur
     )
   )
     return { for: 'cluster', message: 'waiting for the last new machine to prove healthy' };
-  const checks: DrainCheck[] = [
-    'quorum',
-    'minAvailable',
-    'maxHostsDown',
-    ...(machine.failed ? [] : HOST_CHECKS),
-  ];
+  const checks: DrainCheck[] = ['quorum', 'minAvailable', ...LIMITS, ...(machine.failed ? [] : HOST_CHECKS)];
   const obstacle = check(checks, machine, group, task, turn);
   if (!obstacle) turn.act({ do: 'delete', machine: machine.id, step: task.step });
   return obstacle;

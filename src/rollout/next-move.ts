@@ -1,5 +1,5 @@
 import { causeOf } from './causes.js';
-import { isMoving, isRollout, type LiveGroup, outdatedIn, paceOf } from './groups.js';
+import { isMoving, isRollout, type LiveGroup, mustGo, outdatedIn, paceOf } from './groups.js';
 import type { Machine, Task } from './state.js';
 import type { Turn } from './turn.js';
 import { runsToItsEnd, timeToCarryOn } from './window.js';
@@ -13,9 +13,7 @@ export function isCanaryHealthy(group: LiveGroup, turn: Turn): boolean {
   );
 }
 
-export const mustGo = ({ upToDate, listedAs }: Machine) => !upToDate || listedAs === 'retired';
-
-/** The next Machine that only refit will delete: an outdated one under OnDelete, or one on a retiring host. */
+/** The next Machine that only refit will delete: an outdated one under OnDelete, a named one, or one on a retiring host. */
 export function nextToDelete(group: LiveGroup, task: Task): Machine | undefined {
   if (!isRollout(task) || isMoving(group) || group.machines.length < group.replicas) return undefined;
   // Until the new MachineSet exists, the old one would build the replacement.

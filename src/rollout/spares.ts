@@ -1,6 +1,6 @@
 import { groupBy, sum, unique } from '../support/collections.js';
 import { count, listOf } from '../support/words.js';
-import { type LiveGroup, startsAtOnce, stayingIn, surplusOf, wantedBy } from './groups.js';
+import { type LiveGroup, mustGo, startsAtOnce, stayingIn, surplusOf, wantedBy } from './groups.js';
 import type { Answer, Group, Round, Task } from './state.js';
 import type { Turn } from './turn.js';
 
@@ -14,7 +14,7 @@ interface Demand {
 export function demandOf(group: Group, { step, kind, isBegun, claims }: Task): Demand[] {
   if (!claims) return [];
   // Before the write every machine looks current. After it, the need falls as the outdated ones run out.
-  const outdated = isBegun ? group.machines.filter(({ upToDate }) => !upToDate).length : claims.hosts;
+  const outdated = isBegun ? group.machines.filter(mustGo).length : claims.hosts;
   const extra = kind === 'grow' ? claims.hosts - group.replicas : Math.min(claims.hosts, outdated);
   return [{ by: step, pool: claims.pool, hosts: Math.max(0, extra - surplusOf(group)) }];
 }

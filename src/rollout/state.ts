@@ -6,6 +6,8 @@ export interface RolloutState {
   deadline?: number;
   request: Request;
   maxHostsDown?: number;
+  /** By `Machine.name`. If given, hosts that are down at one time share a rack, and one that has none goes alone. */
+  racks?: Record<string, string>;
   /** For how many readings in a row a condition must hold before it is believed. */
   readings: number;
   /** At most one for each cluster. */
@@ -137,8 +139,11 @@ export interface Machine {
   isOverdue?: boolean;
   /** What its controller says is out of date. */
   difference?: string;
-  /** Why the round's steps list its host. A later Machine on that host is listed too, but is not `original`. */
-  listedAs?: 'outdated' | 'retired' | 'scale-down' | 'discarded';
+  /**
+   * Why the round's steps list its host. A later Machine on that host is listed too, but is not `original`.
+   * Only `replaced` names the Machine itself.
+   */
+  listedAs?: 'outdated' | 'retired' | 'replaced' | 'scale-down' | 'discarded';
   marks: MachineMark[];
   /** Its brake is from another plan or round. */
   isInherited?: boolean;
@@ -150,8 +155,17 @@ export type MachineMark = 'brake' | 'shield' | 'leaving' | 'original';
 /** A step that moves a group's hosts. */
 export interface Task {
   step: string;
-  /** The first four are the strategies of a rollout. `remove` shrinks a group to nothing. */
-  kind: 'RollingUpdate' | 'OnDelete' | 'InPlace' | 'Provider' | 'grow' | 'shrink' | 'remove' | 'discard';
+  /** The first four are the strategies of a rollout. `replace` rolls only named Machines. `remove` shrinks a group to nothing. */
+  kind:
+    | 'RollingUpdate'
+    | 'OnDelete'
+    | 'InPlace'
+    | 'Provider'
+    | 'replace'
+    | 'grow'
+    | 'shrink'
+    | 'remove'
+    | 'discard';
   /** The steps that it needs are done. */
   isDue: boolean;
   /** Its group has been released for it, by this run or an earlier one. */
@@ -253,6 +267,8 @@ export interface Notes {
   isOutOfTime?: boolean;
   /** Machines that have passed the gate ahead of the group's release. */
   cleared?: string[];
+  /** The rack of the hosts that this run has let go, and that have yet to be replaced. */
+  rack?: string;
   /** New Machines that have never been seen with a Node, each with its `difference`. */
   newcomers?: Record<string, string>;
 }

@@ -62,3 +62,8 @@ test('a class edit with an upgrade', async () => {
     );
   expect(await sweepChange(small('current').files, small('desired').files)).toBeGreaterThan(20);
 });
+
+test('a replace in the control plane and in a group', async () => {
+  const current = filesOf(site([{ name: 'web', count: 2 }], 3));
+  expect(await sweepChange(current, [], { replace: ['cp-02', 'web-01'] })).toBeGreaterThan(20);
+});

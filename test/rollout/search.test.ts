@@ -22,6 +22,7 @@ test.each(SCENARIOS.map(({ name }) => name))('with no fault, every invariant hol
 test.each<[string, FaultName]>([
   ['surge 1', 'crash'],
   ['surge 0', 'sigterm'],
+  ['replace workers', 'crash'],
   ['control plane, surge 0', 'failedNode'],
 ])('every invariant holds: %s, with %s', (name, fault) => {
   expect(describeFailures(explore(limited(name, [fault])))).toBe('');
@@ -33,6 +34,7 @@ const WITNESSES: Record<keyof typeof CHECKS, [scenario: string, faults: FaultNam
   canary: ['bad image', [], 'no second host goes'],
   oneAtATime: ['scale-down', [], 'one host at a time'],
   maxHostsDown: ['maxHostsDown and groupOrder', [], 'maxHostsDown'],
+  oneRack: ['racks', [], 'all in one rack'],
   quorum: ['control plane, surge 0', ['failedNode'], 'no drain breaks quorum'],
   minAvailable: ['surge 1', ['failedNode'], "below its strategy's floor"],
   server: ['surge 1', [], 'the server check'],
@@ -45,6 +47,7 @@ const WITNESSES: Record<keyof typeof CHECKS, [scenario: string, faults: FaultNam
   spares: ['whole cluster', [], 'a host that is not coming'],
   claims: ['growth beside a rollout', [], 'ask for hosts at once'],
   unbrakedHostsDown: ['InPlace', [], 'maxHostsDown'],
+  unbrakedRack: ['racks, InPlace', [], 'all in one rack'],
   writeWindow: ['surge 1', ['window'], 'no spec is written in a run that is stopping'],
   controlPlaneAtRest: ['control plane, surge 1', ['outsideDeletion'], 'until every group is held'],
   nonePaused: ['surge 1', ['foreignPause'], 'until every group is held'],

@@ -24,7 +24,11 @@ export function exampleFiles(folder: string, edit = (text: string) => text): Inp
 /** Plans these files against a world in memory, and gives a way to apply that plan to it. */
 export async function planOn(world: Simulation, files: InputFile[], options?: PlannerOptions) {
   const inputs = inputsFrom(files);
-  const plan = makePlan(inputs.desired, await observeCluster(world.api, inputs), options);
+  const plan = makePlan(
+    inputs.desired,
+    await observeCluster(world.api, inputs, { replace: options?.replace }),
+    options,
+  );
   const events: ApplyEvent[] = [];
   const apply = (extra: Partial<ApplyOptions> = {}) =>
     applyPlan(plan, {

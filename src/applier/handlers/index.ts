@@ -20,6 +20,7 @@ const HANDLERS: Handlers<StepKind, PacedRun> = {
   'class.apply': classHandler,
   'kubeadm.sync': kubeadmHandler,
   'nodes.rollout': nodesHandler,
+  'nodes.replace': nodesHandler,
   'nodes.scale': nodesHandler,
   'nodes.discard': discardHandler,
   'hardware.add': hardwareHandler,

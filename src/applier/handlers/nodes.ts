@@ -52,12 +52,9 @@ export const nodesHandler: Handler<NodeStep, PacedRun> = {
 
   /** At an unchanged version, an in-place upgrade shows no progress until its last node is done. */
   patience(step, run) {
-    const group = liveGroup(step, run);
-    if (step.kind !== 'nodes.rollout' || step.strategy !== 'InPlace' || !group || group.held)
-      return run.hostTimeout;
-    return (
-      run.hostTimeout * (group.machines.every(({ version }) => version === group.version) ? step.nodes : 1)
-    );
+    const [group, timeout] = [liveGroup(step, run), run.hostTimeoutOf(step)];
+    if (step.kind !== 'nodes.rollout' || step.strategy !== 'InPlace' || !group || group.held) return timeout;
+    return timeout * (group.machines.every(({ version }) => version === group.version) ? step.nodes : 1);
   },
 };
 

@@ -5,15 +5,15 @@ import { type Group, hasObservedGeneration } from '../../model/group.js';
 import { hasFailed, type Machine, nameInPlan } from '../../model/machine.js';
 import { readObjects } from '../../observe/scope.js';
 import { clusterOf, type StepOf } from '../../plan/step.js';
-import type { NodeStep } from '../../plan/step-traits.js';
+import { isRollout, type NodeStep, type RolloutStep } from '../../plan/step-traits.js';
 import { parseVersion } from '../../support/version.js';
 import type { PacedRun } from '../run.js';
 import { drainedIn } from './listed.js';
 
-type Rollout = StepOf<'nodes.rollout'>;
-
-const mustGo = (machine: Machine, { retires }: Rollout) =>
-  !machine.upToDate || retires?.includes(nameInPlan(machine));
+function mustGo(machine: Machine, step: RolloutStep): boolean {
+  if (step.kind === 'nodes.replace') return step.machines.includes(machine.name);
+  return !machine.upToDate || step.retires?.includes(nameInPlan(machine)) === true;
+}
 
 /** Distributions put different suffixes on the same release. */
 function runs(version: string | undefined, kubeletVersion: string | undefined): boolean {
@@ -29,7 +29,7 @@ const isUpgradingInPlace = ({ metadata }: KubeObject) =>
  * Decided from the Machines. A group's counters and conditions read "complete" for a moment after each write, and again
  * well before the end, so they are trusted only when they say that it is not.
  */
-async function isRolledOut(step: Rollout, group: Group, run: PacedRun): Promise<boolean> {
+async function isRolledOut(step: RolloutStep, group: Group, run: PacedRun): Promise<boolean> {
   const { object, machines, replicas, version } = group;
   if (!hasObservedGeneration(group)) return false;
   if (step.strategy === 'Provider') return isPoolRolledOut(step, group, run);
@@ -45,7 +45,7 @@ async function isRolledOut(step: Rollout, group: Group, run: PacedRun): Promise<
 
 /** A MachinePool may have no Machines, and its counters say nothing of versions. Its Nodes do. */
 async function isPoolRolledOut(
-  step: Rollout,
+  step: RolloutStep,
   { nodes: names, readyCount = 0, replicas, version }: Group,
   run: PacedRun,
 ) {
@@ -83,9 +83,8 @@ export async function isComplete(step: NodeStep, group: Group, run: PacedRun): P
 
 export function progressOf(step: NodeStep, { machines }: Group): { done: number; total: number } {
   const total = step.kind === 'nodes.scale' ? Math.abs(step.to - step.from) : step.hosts.length;
-  const left =
-    step.kind === 'nodes.rollout'
-      ? machines.filter((machine) => mustGo(machine, step)).length
-      : Math.abs(step.to - machines.filter((machine) => machine.node).length);
+  const left = isRollout(step)
+    ? machines.filter((machine) => mustGo(machine, step)).length
+    : Math.abs(step.to - machines.filter((machine) => machine.node).length);
   return { done: Math.max(0, total - left), total };
 }

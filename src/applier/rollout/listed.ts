@@ -1,4 +1,4 @@
-import type { Machine } from '../../model/machine.js';
+import { type Machine, nameInPlan } from '../../model/machine.js';
 import { type DrainingStep, isNodeStep } from '../../plan/step-traits.js';
 import { plannedCause } from '../../rollout/causes.js';
 import type * as State from '../../rollout/state.js';
@@ -9,6 +9,7 @@ import { liveGroup, roundOf } from './rounds.js';
 
 export function kindOf(step: DrainingStep): State.Task['kind'] {
   if (step.kind === 'nodes.discard') return 'discard';
+  if (step.kind === 'nodes.replace') return 'replace';
   if (step.kind === 'nodes.rollout') return step.strategy;
   if (step.to === 0) return 'remove';
   return step.to < step.from ? 'shrink' : 'grow';
@@ -16,6 +17,7 @@ export function kindOf(step: DrainingStep): State.Task['kind'] {
 
 const LISTED_AS = {
   'nodes.rollout': 'outdated',
+  'nodes.replace': 'replaced',
   'nodes.scale': 'scale-down',
   'nodes.discard': 'discarded',
 } as const;
@@ -29,12 +31,14 @@ export function listedBy(steps: readonly DrainingStep[], run: PacedRun) {
       hosts: run.once(`hosts of ${step.id}`, () => new Set(step.hosts)),
       drained: new Set(drains.filter(({ finishedAt }) => finishedAt).map(({ host }) => host)),
       retired: step.kind === 'nodes.rollout' ? step.retires : undefined,
+      machines: step.kind === 'nodes.replace' ? step.machines : undefined,
     };
   });
-  return (name: string): State.Machine['listedAs'] => {
-    for (const { as, hosts, drained, retired } of lists) {
+  return (machine: Machine): State.Machine['listedAs'] => {
+    const name = nameInPlan(machine);
+    for (const { as, hosts, drained, retired, machines } of lists) {
       if (retired?.includes(name)) return 'retired';
-      if (hosts.has(name) && !drained.has(name)) return as;
+      if (machines ? machines.includes(machine.name) : hosts.has(name) && !drained.has(name)) return as;
     }
     return undefined;
   };

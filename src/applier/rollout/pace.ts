@@ -58,6 +58,7 @@ export async function paceReadings(readings: readonly Reading[], run: PacedRun, 
     now: run.clock.now(),
     deadline: run.options.deadline,
     maxHostsDown: run.plan.policy.maxHostsDown,
+    racks: run.plan.racks,
     pools,
     memory: keeper.memory,
   };

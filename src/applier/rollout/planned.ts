@@ -46,7 +46,7 @@ export async function readRound({ round, stage, writer }: ActiveRound, run: Pace
       tasks: await Promise.all(steps.map((step) => readTask(step, run))),
       maxUnavailable: steps.find((step) => step.kind === 'nodes.rollout')?.maxUnavailable,
       listed: listedBy(steps, run),
-      overdueBefore: run.clock.now() - run.hostTimeout,
+      overdueBefore: run.clock.now() - run.hostTimeoutOf(steps[0]),
     });
   };
   const isOwnWrite = writer === round.spec;

@@ -40,7 +40,7 @@ export interface Reading {
 export interface GroupPlan extends Pick<State.Group, 'verdict' | 'tasks'> {
   /** As its rollout was approved. */
   maxUnavailable?: number;
-  listed?: (name: string) => State.Machine['listedAs'];
+  listed?: (machine: Machine) => State.Machine['listedAs'];
   /** A Machine that has been on its way in or out since before this time is overdue. */
   overdueBefore?: number;
 }
@@ -128,8 +128,7 @@ export function readMachine(
   owner: MarkOwner,
   plan: Omit<GroupPlan, 'verdict' | 'tasks'>,
 ): State.Machine {
-  const name = nameInPlan(machine);
-  const [listedAs, last] = [plan.listed?.(name), settled.get(machine)];
+  const [listedAs, last] = [plan.listed?.(machine), settled.get(machine)];
   if (last?.owner === owner && last.state.listedAs === listedAs) return last.state;
   const { object, upToDate, deleting, healthy } = machine;
   const { namespace, creationTimestamp, deletionTimestamp } = object.metadata;
@@ -141,7 +140,7 @@ export function readMachine(
   if (isMarkedBy(object, Mark.original, owner)) marks.push('original');
   const state: State.Machine = {
     id: qualifiedName(object),
-    name,
+    name: nameInPlan(machine),
     set: set && `${namespace}/${set}`,
     hasHost: machine.host !== undefined,
     hasNode: machine.node !== undefined,

@@ -1,8 +1,7 @@
-import { DRAIN_SHARE } from '../../plan/policy.js';
+import { DRAIN_SHARE, minutesPerHostIn } from '../../plan/policy.js';
 import type { HostTimes } from '../../plan/record.js';
-import type { Step } from '../../plan/step.js';
-import { isNodeStep, type NodeStep } from '../../plan/step-traits.js';
-import { sum } from '../../support/collections.js';
+import { type DrainingStep, isNodeStep, type NodeStep } from '../../plan/step-traits.js';
+import { groupBy, sum } from '../../support/collections.js';
 import { MINUTE } from '../../support/duration.js';
 import type { PacedRun } from '../run.js';
 import { nodeStepsOf } from './rounds.js';
@@ -22,23 +21,32 @@ function typical(entries: readonly HostTimes[], run: PacedRun): number | undefin
   return times[Math.floor(times.length * 0.75)];
 }
 
-/** The time measured on the step's own hosts, or else on other node steps'. Discards are too fast to count. */
-function measured(list: 'hosts' | 'wiped', step: Step, run: PacedRun): number | undefined {
+function plannedTime(step: DrainingStep, run: PacedRun): number {
+  return run.once(`planned time of ${step.id}`, () => minutesPerHostIn(run.plan.policy, step) * MINUTE);
+}
+
+/** The time measured on the step's own hosts, or else on those of node steps that were planned to be as fast. */
+function measured(list: 'hosts' | 'wiped', step: DrainingStep, run: PacedRun): number | undefined {
+  const alike = run.once('node steps by time', () =>
+    groupBy(nodeStepsOf(run), (each) => plannedTime(each, run)),
+  );
   const others = () =>
-    nodeStepsOf(run).flatMap(({ id }) => run.journal.step(id)?.[list].slice(-RECENT_HOSTS) ?? []);
+    (alike.get(plannedTime(step, run)) ?? []).flatMap(
+      ({ id }) => run.journal.step(id)?.[list].slice(-RECENT_HOSTS) ?? [],
+    );
   return (
     typical(run.journal.step(step.id)?.[list].slice(-2 * RECENT_HOSTS) ?? [], run) ?? typical(others(), run)
   );
 }
 
-export function drainTime(step: Step, run: PacedRun): number {
-  return measured('hosts', step, run) ?? run.plan.policy.minutesPerHost * MINUTE * DRAIN_SHARE;
+export function drainTime(step: DrainingStep, run: PacedRun): number {
+  return measured('hosts', step, run) ?? plannedTime(step, run) * DRAIN_SHARE;
 }
 
 /** One host's whole turn: its replacement built, and itself drained and released. */
-export function hostTime(step: Step, run: PacedRun): number {
+export function hostTime(step: DrainingStep, run: PacedRun): number {
   const build = measured('wiped', step, run);
-  if (build === undefined) return run.plan.policy.minutesPerHost * MINUTE;
+  if (build === undefined) return plannedTime(step, run);
   return build + (measured('hosts', step, run) ?? (build * DRAIN_SHARE) / (1 - DRAIN_SHARE));
 }
 
@@ -50,7 +58,7 @@ export function hostsLeft(step: NodeStep, run: PacedRun): number {
 
 /** The plan's forecast, less what is done, at the pace measured so far. */
 export function minutesLeft(run: PacedRun): number {
-  const { forecast, policy, steps } = run.plan;
+  const { forecast, steps } = run.plan;
   const byId = run.once('steps by id', () => new Map(steps.map((step) => [step.id, step])));
   const left = new Map(
     forecast.timeline.map(({ step: id, start, end }) => {
@@ -62,5 +70,5 @@ export function minutesLeft(run: PacedRun): number {
   );
   const planned = Math.max(sum(forecast.criticalPath.map((id) => left.get(id) ?? 0)), ...left.values());
   const timed = steps.find(isNodeStep);
-  return Math.round(planned * (timed ? hostTime(timed, run) / (policy.minutesPerHost * MINUTE) : 1));
+  return Math.round(planned * (timed ? hostTime(timed, run) / plannedTime(timed, run) : 1));
 }

@@ -29,6 +29,17 @@ export const nodeSteps = [
     /** Hosts that are being taken out of service, so their Machines go even if they are up to date. */
     retires: z.array(z.string()).optional(),
   }),
+  /** Rebuilds nodes with no edit to a spec. It is paced as an `OnDelete` rollout of just these Machines. */
+  stepSchema('nodes.replace', {
+    ...movesHosts,
+    /** The Machines on `hosts` when the plan was made. One that is built there later stays, so each host goes once. */
+    machines: z.array(z.string()),
+    nodes: z.number(),
+    strategy: z.literal('OnDelete'),
+    maxSurge: z.literal(0),
+    maxUnavailable: z.literal(1),
+    certainty: z.literal('certain'),
+  }),
   /** A new group grows from 0, and a removed one shrinks to it. */
   stepSchema('nodes.scale', { ...movesHosts, from: z.number(), to: z.number() }),
   /** Frees the hosts of Machines that never became ready, under a hold, so that a repair has its spares back. */

@@ -5,7 +5,7 @@ import { Kind } from '../../kube/kinds.js';
 import { hardwareGateOf } from '../../managers/planners.js';
 import { groupLabel } from '../../model/group.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
-import type { Policy } from '../../plan/policy.js';
+import { minutesPerHostIn, type Policy } from '../../plan/policy.js';
 import { hostsAtRisk, isNodeStep, traitsOf } from '../../plan/step-traits.js';
 import { unique } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
@@ -37,12 +37,14 @@ export function doubleClaims({ fleet, moves, supply }: Scheduled, inventory: Hos
 }
 
 /** Apply starts nothing that it could not finish or park within its window. */
-export function overlongSteps(tasks: Task[], { windowMinutes, minutesPerHost }: Policy): Finding[] {
+export function overlongSteps(tasks: Task[], policy: Policy): Finding[] {
+  const { windowMinutes, minutesPerHost } = policy;
   const time = (minutes: number) => formatDuration(minutes * MINUTE);
   const advice = `so it does not fit a window of ${time(windowMinutes)}. Give it a longer window.`;
   const tooLong = (subject: string, cluster?: string) =>
     warning('window-too-short', `${subject}, ${advice}`, { cluster });
-  if (minutesPerHost >= windowMinutes && tasks.some(({ step }) => isNodeStep(step))) {
+  const times = tasks.flatMap(({ step }) => (isNodeStep(step) ? minutesPerHostIn(policy, step) : []));
+  if (minutesPerHost >= windowMinutes && times.length > 0 && times.every((each) => each === minutesPerHost)) {
     return [tooLong(`One host takes about ${time(minutesPerHost)}`)];
   }
   return tasks.flatMap(({ step, pace }) => {
@@ -98,7 +100,7 @@ export function hostsWithoutBmc({ works, hardware }: Scheduled): Finding[] {
     const used = moves.flatMap(({ step, released }) => [...hostsAtRisk(step), ...released]);
     const hosts = unique(used).filter((host) => !hardware.hasBmc(host));
     if (hosts.length === 0) return [];
-    const isUpgrade = hardwareGateOf(change) && moves.some(({ rollout }) => rollout);
+    const isUpgrade = hardwareGateOf(change) && moves.some(({ step }) => step.kind === 'nodes.rollout');
     const message =
       `There is no BMC for ${listOf(hosts.sort())}. Somebody must power-cycle each into a network boot when it is claimed, ` +
       `and power it off when it is released. The forecast and a rehearsal leave that wait out.${isUpgrade ? ` ${change.manager.title} does not support upgrades without BMCs.` : ''}`;

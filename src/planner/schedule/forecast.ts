@@ -1,17 +1,18 @@
 import type { Forecast } from '../../plan/forecast.js';
-import type { Policy } from '../../plan/policy.js';
+import { minutesPerHostIn, type Policy } from '../../plan/policy.js';
 import type { Step } from '../../plan/step.js';
 import { specsWrittenBy, traitsOf } from '../../plan/step-traits.js';
 import { groupBy } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
 import { byPool } from '../hardware/pools.js';
 import { alternatives } from './advice.js';
+import { type Racks, soleRackOf } from './limits.js';
 import { rankIn } from './order.js';
 import { fixedPace, paceOf } from './pace.js';
 import { type Reservation, type Task, Timeline } from './timeline.js';
 import type { Demand, Move, Scheduled } from './work.js';
 
-export function tasksOf(scheduled: Scheduled): Task[] {
+export function tasksOf(scheduled: Scheduled, racks?: Racks): Task[] {
   const { steps, moves, supply, policy } = scheduled;
   const moveOf = new Map<Step, Move>(moves.map((move) => [move.step, move]));
   const takings = [...byPool(moves).keys()].flatMap((pool) => supply.changesTo(pool));
@@ -19,13 +20,16 @@ export function tasksOf(scheduled: Scheduled): Task[] {
   const reservationsOf = reservationsByStep(scheduled);
   return steps.map((step): Task => {
     const move = moveOf.get(step);
-    const pace = move ? paceOf(move, policy.minutesPerHost) : fixedPace(traitsOf(step).seconds ?? 0);
+    const pace = move
+      ? paceOf(move, minutesPerHostIn(policy, move.step))
+      : fixedPace(traitsOf(step).seconds ?? 0);
     return {
       step,
       rollout: move?.rollout,
       pace,
       rank: rankIn(policy.groupOrder, move?.step.group),
       queue: move?.step.role === 'worker' ? move.work.name : undefined,
+      rack: move && racks && soleRackOf(move, racks),
       reservations: reservationsOf.get(step) ?? [],
       takes: takingsOf.get(step) ?? [],
     };
@@ -57,7 +61,7 @@ function reservationsByStep({ works, supply }: Scheduled): Map<Step, Reservation
 const inMinutes = (seconds: number) => Math.round(seconds / 60);
 
 export function forecastOf(tasks: Task[], policy: Policy): Omit<Forecast, 'pools'> {
-  const limits = { maxHostsDown: policy.maxHostsDown };
+  const limits = { maxHostsDown: policy.maxHostsDown, isOneRackAtATime: policy.rackLabel !== undefined };
   const window = Math.round(policy.windowMinutes * 60);
   const { spans, now: seconds } = new Timeline(tasks, limits).run();
   const critical: Task[] = [];

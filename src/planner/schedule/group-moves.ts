@@ -1,6 +1,7 @@
 import { groupLabel } from '../../model/group.js';
 import { hasNeverServed, isBraked } from '../../model/machine.js';
 import type { StepOf } from '../../plan/step.js';
+import type { RolloutStep } from '../../plan/step-traits.js';
 import { blankStep } from '../../plan/steps/base.js';
 import { ROLLOUT_STRATEGIES } from '../../plan/steps/nodes.js';
 import { isDefined, sortedBy } from '../../support/collections.js';
@@ -61,6 +62,16 @@ export function changeGroup(
   needs = work.needs,
 ) {
   if (!movesHosts(group)) return undefined;
+  if (group.replace) {
+    const replacing = replace({
+      work,
+      allocator,
+      group,
+      machines: machinesOf(work, allocator, group),
+      needs,
+    });
+    return replacing && work.addMove(replacing);
+  }
   const retired = new Set<string | undefined>(group.roll?.retired);
   const isReplaced = ({ host }: PlannedMachine) => (group.roll && !group.roll.pending) || retired.has(host);
   const machines = machinesOf(work, allocator, group).map((planned) =>
@@ -119,7 +130,8 @@ function scale({ work, allocator, group, machines, needs }: Start): Omit<Move, '
   };
 }
 
-function roll({ work, allocator, group, machines, needs }: Start): Omit<Move, 'work'> | undefined {
+function roll(start: Start): Omit<Move, 'work'> | undefined {
+  const { work, allocator, group, machines, needs } = start;
   const outdated = sortedBy(
     machines.filter((planned) => planned.outdated),
     (planned) => planned.host ?? '',
@@ -144,13 +156,47 @@ function roll({ work, allocator, group, machines, needs }: Start): Omit<Move, 'w
     mayWipe: [],
     retires: retires.length > 0 ? retires : undefined,
   };
-  const pool = allocator.poolFor(group);
-  const move = { step, rollout: step, group, pool };
-  if (isInPlace) {
-    const after = machines.map((planned) => ({ ...planned, outdated: false }));
-    return { ...move, ...allocator.exchange(machines, []), after, needed: 0, wipes: false };
-  }
+  if (!isInPlace) return rebuild(step, outdated, start);
+  const after = machines.map((planned) => ({ ...planned, outdated: false }));
+  const move = { step, rollout: step, group, pool: allocator.poolFor(group) };
+  return { ...move, ...allocator.exchange(machines, []), after, needed: 0, wipes: false };
+}
 
+/** A named Machine that an earlier step takes away is left out. */
+function replace(start: Start): Omit<Move, 'work'> | undefined {
+  const { work, group, machines, needs } = start;
+  const { machines: names = [], reasons = [] } = group.replace ?? {};
+  const named = sortedBy(
+    machines.filter(({ machine }) => machine && names.includes(machine.name)),
+    (planned) => planned.host ?? '',
+  );
+  if (named.length === 0) return undefined;
+  const step: StepOf<'nodes.replace'> = {
+    ...groupStep(work, group, 'replace'),
+    needs,
+    kind: 'nodes.replace',
+    summary: `Rebuild ${count(named.length, 'node')} of ${group.target.group ?? 'the control plane'}`,
+    reasons,
+    strategy: 'OnDelete',
+    maxSurge: 0,
+    maxUnavailable: 1,
+    certainty: 'certain',
+    nodes: named.length,
+    hosts: namesOf(named),
+    machines: named.flatMap(({ machine }) => machine?.name ?? []),
+    mayWipe: [],
+  };
+  return rebuild(step, named, start);
+}
+
+/** Exchanges these machines for new ones, and counts the spares that this takes. */
+function rebuild(
+  step: RolloutStep,
+  outdated: PlannedMachine[],
+  { allocator, group, machines }: Start,
+): Omit<Move, 'work'> {
+  const { maxSurge } = step;
+  const pool = allocator.poolFor(group);
   const claims = Math.max(0, group.replicas.to - (machines.length - outdated.length));
   const comesBack = ({ host, claimedFrom }: PlannedMachine) =>
     claimedFrom ? claimedFrom === pool : host !== undefined && pool?.hosts.has(host);
@@ -159,7 +205,7 @@ function roll({ work, allocator, group, machines, needs }: Start): Omit<Move, 'w
   const needed = Math.min(claims, kept + maxSurge);
   const ahead = claims - outdated.length + maxSurge;
   const exchange = allocator.exchange(machines, outdated, { pool, claims, ahead });
-  return { ...move, ...exchange, needed, borrowed: needed - kept, wipes: true };
+  return { step, rollout: step, group, pool, ...exchange, needed, borrowed: needed - kept, wipes: true };
 }
 
 function scaleReason({ target, replicas }: GroupChange): string {

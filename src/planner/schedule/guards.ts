@@ -21,7 +21,10 @@ export function guardSteps(work: ClusterWork, scheduled: Scheduled): void {
   const { supply, hardware } = scheduled;
   const moves = work.moves.filter((move): move is NodeMove => isNodeStep(move.step));
   for (const move of moves) {
-    const { step, pool, needed } = move;
+    const { step, pool, needed, group } = move;
+    // No spec is written ahead of it, and its new Machines must be built from what was approved.
+    if (step.kind === 'nodes.replace' && group.live && isFirstChange(step, work))
+      step.preconditions.push(startingPoint(group.live));
     if (!pool) continue;
     const free = Math.max(0, pool.spares.length - supply.takenBefore(move, pool));
     step.pool = { selector: pool.selector, needed: Math.max(0, needed), free };
@@ -46,9 +49,13 @@ export function guardSteps(work: ClusterWork, scheduled: Scheduled): void {
 }
 
 /** Only the first change can expect the groups as they are today. A class edit or an earlier round alters them. */
-function startingPoints(spec: Step, { change }: ClusterWork): Precondition[] {
-  const isFirstChange = spec.round === 1 && change.needs.length === 0;
-  return isFirstChange && change.live ? groupsOf(change.live).map(startingPoint) : [];
+function isFirstChange({ round }: Step, { change }: ClusterWork): boolean {
+  return round === 1 && change.needs.length === 0;
+}
+
+function startingPoints(spec: Step, work: ClusterWork): Precondition[] {
+  const { live } = work.change;
+  return live && isFirstChange(spec, work) ? groupsOf(live).map(startingPoint) : [];
 }
 
 /** The predictions depend on the version and the template names that a group has today. */

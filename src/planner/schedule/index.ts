@@ -17,6 +17,7 @@ import * as cautions from './cautions.js';
 import { checkBmcs } from './dead-bmcs.js';
 import { forecastOf, tasksOf } from './forecast.js';
 import { guardAgainstWaiting, guardSteps } from './guards.js';
+import { checkLimits, type Racks, racksOf } from './limits.js';
 import { unknownPolicyNames } from './policy.js';
 import { addRounds } from './rounds.js';
 import { Supply } from './supply.js';
@@ -27,6 +28,7 @@ interface Schedule extends Contribution {
   clusters: PlannedCluster[];
   forecast: Forecast;
   moves: Move[];
+  racks?: Racks;
 }
 
 /** The schedule tracks every node, so a mistyped count could exhaust the memory. */
@@ -55,15 +57,18 @@ export function schedule(context: PlanContext, wanted: ClusterChange[], ahead: S
   for (const work of works) guardSteps(work, scheduled);
   const awaited = guardAgainstWaiting(scheduled);
   const capacity = checkCapacity(scheduled);
-  const tasks = tasksOf(scheduled);
+  const racks = racksOf(scheduled);
+  const tasks = tasksOf(scheduled, racks);
   return {
     steps,
     moves,
+    racks,
     clusters: works.map(plannedCluster),
     forecast: { ...forecastOf(tasks, policy), pools: capacity.pools },
     findings: [
       ...wanted.flatMap(oversizedGroups),
       ...capacity.findings,
+      ...checkLimits(scheduled, racks),
       ...hardware.findings,
       ...awaited,
       ...checkBmcs(scheduled),
@@ -74,7 +79,7 @@ export function schedule(context: PlanContext, wanted: ClusterChange[], ahead: S
       ...cautions.hostsWithoutBmc(scheduled),
       ...INVENTORIES.flatMap((inventory) => cautions.doubleClaims(scheduled, inventory)),
       ...cautions.overlongSteps(tasks, policy),
-      ...unknownPolicyNames(context, wanted),
+      ...unknownPolicyNames(context, wanted, hardware),
     ],
   };
 }
@@ -109,7 +114,7 @@ function addWaves(
   for (const [index, wave] of inWaves(context, busy).entries()) {
     const works = wave.map((change) => {
       const work = new ClusterWork(change, nameOf(change), index + 1, unique([...needs, ...change.needs]));
-      addRounds(work, allocator, context.policy.groupOrder);
+      addRounds(work, allocator, context.policy);
       const removal = hardware.removalAfter(change);
       const last = work.steps.length > 0 ? lastOf(work.steps) : work.needs;
       if (removal) work.add({ ...removal, id: `${work.name}/hardware/remove`, needs: last });

@@ -7,8 +7,6 @@ import { hostTimes } from './pace.js';
 
 /** Enough to try every order of six groups. With more, the search keeps the best order that it has found by then. */
 const MOST_TRIES = 2000;
-/** Every time scales with `minutesPerHost`, so the best order does not depend on it. */
-const ANY_HOST_TIMES = hostTimes(1);
 
 /** A group's rollout, with times counted from its start. */
 interface Job {
@@ -29,9 +27,10 @@ export function inBestOrder(
   groups: GroupChange[],
   groupOrder: string[],
   allocator: HostAllocator,
+  minutesPerHostOf: (group: GroupChange) => number,
 ): GroupChange[] {
   const jobs = groups
-    .map((group) => jobOf(group, groupOrder))
+    .map((group) => jobOf(group, groupOrder, minutesPerHostOf(group)))
     .sort((a, b) => a.rank - b.rank || b.seconds - a.seconds);
   const borrowers = jobs
     .filter(({ returns }) => returns.length > 0)
@@ -56,7 +55,7 @@ export function rankIn(groupOrder: string[], group = ''): number {
   return groupOrder.includes(group) ? groupOrder.indexOf(group) : groupOrder.length;
 }
 
-function jobOf(group: GroupChange, groupOrder: string[]): Job {
+function jobOf(group: GroupChange, groupOrder: string[], minutesPerHost: number): Job {
   const { target, roll, replicas, strategy } = group;
   const hosts = roll ? replicas.to : 0;
   const { maxSurge: surge, maxUnavailable } = strategy;
@@ -66,7 +65,7 @@ function jobOf(group: GroupChange, groupOrder: string[]): Job {
     arriving: hosts,
     surge,
     unavailable,
-    ...ANY_HOST_TIMES,
+    ...hostTimes(minutesPerHost),
   });
   // Until the last hosts go, each one that is released is claimed again.
   const returns = releases.slice(Math.max(0, hosts - surge));

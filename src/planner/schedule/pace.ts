@@ -1,5 +1,5 @@
 import { DRAIN_SHARE, IN_PLACE_SHARE } from '../../plan/policy.js';
-import type { DrainingStep } from '../../plan/step-traits.js';
+import { type DrainingStep, isRollout } from '../../plan/step-traits.js';
 import type { Pace as WindowPace } from '../../rollout/window.js';
 import type { Move } from './work.js';
 
@@ -31,7 +31,7 @@ export function hostTimes(minutesPerHost: number): Pick<Pace, 'build' | 'drain'>
 }
 
 function kindOf(step: DrainingStep): WindowPace['kind'] {
-  if (step.kind === 'nodes.rollout') return step.strategy;
+  if (isRollout(step)) return step.strategy;
   if (step.kind === 'nodes.discard') return 'discard';
   return step.to > step.from ? 'grow' : 'shrink';
 }

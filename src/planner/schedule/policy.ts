@@ -5,15 +5,17 @@ import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import type { Desired, Document, DocumentPath } from '../../model/desired.js';
 import { withVersionsAsTyped } from '../../model/desired.js';
-import { namesInPolicy } from '../../plan/data-loss.js';
+import { membersOf, namesHost } from '../../model/host-names.js';
+import { nameInPlan } from '../../model/machine.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
-import { DEFAULT_POLICY, type Policy } from '../../plan/policy.js';
+import { DEFAULT_POLICY, namesInPolicy, type Policy } from '../../plan/policy.js';
 import { MINUTE, parseDuration } from '../../support/duration.js';
 import { objectAt } from '../../support/json.js';
 import { minorOf } from '../../support/version.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterChange } from '../change.js';
 import type { PlanContext } from '../context.js';
+import type { HardwarePlan } from '../hardware/index.js';
 import { isCalled } from './waves.js';
 
 const API_GROUP = 'refit.dev';
@@ -34,13 +36,18 @@ const isDistinct = (names: string[]) => new Set(names).size === names.length;
 const DURATION = 'expected a duration of a minute or more, such as "4h" or "90m"';
 const MINOR = 'expected a Kubernetes minor, such as "1.33"';
 
+const HOSTS = 'expected one host or label, such as n-01 or role=db';
+const LABEL = 'expected the name of a label, such as rack';
+
+const minutesPerHost = z
+  .number('expected a number of minutes')
+  .positive('expected more than 0')
+  .max(MINUTES_IN_A_WEEK, 'expected a week or less');
+
 const specSchema = strict({
   groupOrder: z.array(name, 'expected a list of group names').refine(isDistinct, 'a group is named twice'),
   maxHostsDown: z.int('expected a whole number').min(1, 'expected 1 or more'),
-  minutesPerHost: z
-    .number('expected a number of minutes')
-    .positive('expected more than 0')
-    .max(MINUTES_IN_A_WEEK, 'expected a week or less'),
+  minutesPerHost,
   window: z
     .string(DURATION)
     .transform((text) => (parseDuration(text) ?? 0) / MINUTE)
@@ -61,6 +68,17 @@ const specSchema = strict({
     .array(z.array(name, 'expected a list of cluster names, such as [edge-1, edge-2]'), 'expected a list')
     .refine((waves) => isDistinct(waves.flat()), 'a cluster is named twice'),
   acceptDataLoss: z.array(name, 'expected a list of groups, such as [storage, prod/control-plane]'),
+  protect: z.array(
+    z.string(HOSTS).regex(/^[\w./-]+(=[\w.-]*)?$/, HOSTS),
+    'expected a list of hosts and labels, such as [n-01, role=db]',
+  ),
+  maxHostsWiped: z.int('expected a whole number').min(0, 'expected 0 or more'),
+  rackLabel: z.string(LABEL).regex(/^[\w./-]+$/, LABEL),
+  groups: z.record(
+    name,
+    strict({ minutesPerHost }),
+    'expected a mapping, such as { gpu: { minutesPerHost: 55 } }',
+  ),
 }).partial();
 
 const documentSchema = strict({
@@ -114,6 +132,7 @@ function invalid(document: Document, path: DocumentPath, problem: string): Findi
 export function unknownPolicyNames(
   { policy, fleet, desired }: PlanContext,
   changes: ClusterChange[],
+  { pools }: HardwarePlan,
 ): Finding[] {
   const live = [...fleet.clusters.values()];
   const groups = [
@@ -132,8 +151,13 @@ export function unknownPolicyNames(
   const workers = new Set(groups.map(({ group }) => group));
   const inAnyForm = new Set(groups.flatMap(namesInPolicy));
   const clusters = [...live, ...changes];
+  const isHost = (name: string) =>
+    [...fleet.hosts.values(), ...pools.stock.values()].some((host) => namesHost(name, host)) ||
+    membersOf(fleet).some(({ machine }) => nameInPlan(machine) === name);
   const unknown = {
     acceptDataLoss: (policy.acceptDataLoss ?? []).filter((name) => !inAnyForm.has(name)),
+    groups: Object.keys(policy.groups ?? {}).filter((name) => !inAnyForm.has(name)),
+    protect: (policy.protect ?? []).filter((name) => !isHost(name)),
     groupOrder: policy.groupOrder.filter((name) => !workers.has(name)),
     waves: policy.waves.flat().filter((name) => !clusters.some((cluster) => isCalled(cluster, name))),
   };

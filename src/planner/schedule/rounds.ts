@@ -1,5 +1,6 @@
 import { objectKey } from '../../kube/objects.js';
 import { groupLabel } from '../../model/group.js';
+import { minutesPerHostIn, type Policy } from '../../plan/policy.js';
 import type { Precondition } from '../../plan/precondition.js';
 import { blankStep } from '../../plan/steps/base.js';
 import { uniqueBy } from '../../support/collections.js';
@@ -18,9 +19,9 @@ import { inBestOrder } from './order.js';
 import type { ClusterWork } from './work.js';
 
 /** Turns a cluster's rounds into steps. */
-export function addRounds(work: ClusterWork, allocator: HostAllocator, groupOrder: string[]): void {
+export function addRounds(work: ClusterWork, allocator: HostAllocator, policy: Policy): void {
   for (const round of [...retirement(work.change, allocator.hardware), ...work.change.rounds])
-    addRound(work, allocator, round, groupOrder);
+    addRound(work, allocator, round, policy);
 }
 
 /** A round for the pruned hosts that no scale-down or rollout takes away. It runs before any spec changes. */
@@ -38,7 +39,7 @@ function retirement({ live }: ClusterChange, hardware: HardwarePlan): Round[] {
 }
 
 /** Discards, new templates, specs, the control plane, the workers, old templates. Each stage waits for the one before. */
-function addRound(work: ClusterWork, allocator: HostAllocator, round: Round, groupOrder: string[]): void {
+function addRound(work: ClusterWork, allocator: HostAllocator, round: Round, policy: Policy): void {
   const { hardware } = allocator;
   const { title, writes, groups, followUp } = round;
   const controlPlane = groups.filter(({ target }) => target.role === 'control-plane');
@@ -61,8 +62,9 @@ function addRound(work: ClusterWork, allocator: HostAllocator, round: Round, gro
   const opening = writes.length > 0 ? work.steps.length - 1 : first;
   addGroups(work, allocator, controlPlane);
   if (followUp) work.waitFor([work.add({ ...followUp, ...work.place(followUp.id) })]);
+  const minutesOf = ({ target }: GroupChange) => minutesPerHostIn(policy, { ...work.place(''), ...target });
   if (round.oneGroupAtATime) for (const group of workers) addGroups(work, allocator, [group]);
-  else addGroups(work, allocator, inBestOrder(workers, groupOrder, allocator));
+  else addGroups(work, allocator, inBestOrder(workers, policy.groupOrder, allocator, minutesOf));
   removeTemplates(work, groups);
 
   const step = work.steps[opening];

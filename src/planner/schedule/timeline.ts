@@ -1,4 +1,5 @@
-import type { Step, StepOf } from '../../plan/step.js';
+import type { Step } from '../../plan/step.js';
+import type { RolloutStep } from '../../plan/step-traits.js';
 import { groupBy, sum } from '../../support/collections.js';
 import { type Pool, PoolCounts } from '../hardware/pools.js';
 import { Flow } from './flow.js';
@@ -18,12 +19,14 @@ export interface Reservation {
 /** A step as the forecast sees it. Times are in seconds. */
 export interface Task {
   step: Step;
-  rollout?: StepOf<'nodes.rollout'>;
+  rollout?: RolloutStep;
   pace: Pace;
   /** Its group's place in the policy's `groupOrder`. Where tasks compete, the lowest rank goes first. */
   rank: number;
   /** The cluster in whose queue for spares it stands, if it is a worker group's. */
   queue?: string;
+  /** The rack of the hosts that it drains, if they are all in one. */
+  rack?: string;
   reservations: Reservation[];
   /** The spares that it takes permanently, counted when it ends. */
   takes: { pool: Pool; taken: number }[];
@@ -31,6 +34,7 @@ export interface Task {
 
 export interface Limits {
   maxHostsDown?: number;
+  isOneRackAtATime?: boolean;
   window?: number;
   extraSpares?: { pool: Pool; amount: number };
 }
@@ -151,13 +155,22 @@ export class Timeline {
     const { maxHostsDown = Number.POSITIVE_INFINITY } = this.limits;
     let room = maxHostsDown - sum(this.#running.map(({ flow }) => flow.down));
     for (const peers of groupBy(this.#running.sort(byOrder), ({ task }) => task.rank).values()) {
-      for (const { flow } of peers) {
+      for (const entry of peers) {
+        const { flow } = entry;
         const before = flow.down;
-        flow.advance(this.now, room, this.#fits);
+        flow.advance(this.now, Math.min(room, this.#roomInRack(entry)), this.#fits);
         room -= flow.down - before;
       }
       room -= sum(peers.map(({ flow }) => Math.max(0, flow.slotsKept - flow.down)));
     }
+  }
+
+  /** A controller takes a group's hosts in any order. At worst, each is in another rack than those that are down. */
+  #roomInRack({ task: { rack } }: Entry): number {
+    if (!this.limits.isOneRackAtATime) return Number.POSITIVE_INFINITY;
+    const down = this.#running.filter(({ flow }) => flow.down > 0);
+    if (rack === undefined) return down.length === 0 ? 1 : 0;
+    return down.every(({ task }) => task.rack === rack) ? Number.POSITIVE_INFINITY : 0;
   }
 
   #moveTo(time: number): void {

@@ -1,7 +1,7 @@
 import { groupLabel } from '../../model/group.js';
 import type { PlannedRound } from '../../plan/cluster.js';
-import type { Step, StepOf } from '../../plan/step.js';
-import type { DrainingStep } from '../../plan/step-traits.js';
+import type { Step } from '../../plan/step.js';
+import type { DrainingStep, RolloutStep } from '../../plan/step-traits.js';
 import { isDefined, unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterChange, GroupChange } from '../change.js';
@@ -25,7 +25,7 @@ export interface Demand {
   work: ClusterWork;
   step: Step;
   /** The same step, if it is a rollout. */
-  rollout?: StepOf<'nodes.rollout'>;
+  rollout?: RolloutStep;
   pool?: Pool;
   /** Negative when a rollout under way already has more surge hosts than it needs. */
   needed: number;

@@ -1,11 +1,9 @@
 import { groupLabel } from '../../model/group.js';
-import type { Step, StepOf } from '../../plan/step.js';
-import { isRollout } from '../../plan/step-traits.js';
+import type { Step } from '../../plan/step.js';
+import { isRollout, type RolloutStep } from '../../plan/step-traits.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { isWithin } from '../../support/fields.js';
 import { count, listOf } from '../../support/words.js';
-
-type Rollout = StepOf<'nodes.rollout'>;
 
 /** Says which rollouts an edit causes, as in `replaces gpu; may replace storage`. Without a path, any edit counts. */
 export type Causes = (subject: string, path?: string) => string | undefined;
@@ -27,7 +25,7 @@ export function causesIn(steps: Step[], groupCount?: number): Causes {
   };
 }
 
-function reachOf(rollouts: Rollout[], groupCount?: number): string {
+function reachOf(rollouts: RolloutStep[], groupCount?: number): string {
   const groups = unique(rollouts.map(groupLabel));
   if (groupCount !== undefined)
     return groups.length > 1 && groups.length === groupCount ? 'every node' : listOf(groups, 4);
@@ -35,7 +33,7 @@ function reachOf(rollouts: Rollout[], groupCount?: number): string {
   return `${listOf(groups, 4)} in ${clusters.length > 2 ? count(clusters.length, 'cluster') : listOf(clusters)}`;
 }
 
-function verbOf({ strategy, certainty }: Rollout): string {
+function verbOf({ strategy, certainty }: RolloutStep): string {
   if (strategy === 'InPlace') return certainty === 'certain' ? 'upgrades in place' : 'may upgrade in place';
   return certainty === 'certain' ? 'replaces' : 'may replace';
 }

@@ -1,6 +1,7 @@
+import { minutesPerHostIn } from '../../plan/policy.js';
 import { isNodeStep, isRollout } from '../../plan/step-traits.js';
 import { groupBy, unique } from '../../support/collections.js';
-import { count } from '../../support/words.js';
+import { count, listOf } from '../../support/words.js';
 import { foldNames } from './names.js';
 import { durationOf, formatMinutes, groupTitle, type Spans } from './steps.js';
 import type { Fact } from './summary.js';
@@ -21,11 +22,18 @@ export function forecastOf(plan: PlanData, spans: Spans): Fact[] {
   return facts.filter(({ lines }) => lines.length > 0);
 }
 
-function assumptionsOf({ policy, steps }: PlanData): string[] {
+function assumptionsOf({ policy, steps, clusters }: PlanData): string[] {
   if (!steps.some(isNodeStep)) return [];
   const cap =
     policy.maxHostsDown === undefined ? '' : `, at most ${count(policy.maxHostsDown, 'host')} down at once`;
-  return [`${formatMinutes(policy.minutesPerHost)} a host${cap}`];
+  const rack = policy.rackLabel === undefined ? '' : `, one ${policy.rackLabel} down at a time`;
+  const byTime = groupBy(steps.filter(isNodeStep), (step) => minutesPerHostIn(policy, step));
+  byTime.delete(policy.minutesPerHost);
+  const exceptions = [...byTime].map(
+    ([minutes, alike]) =>
+      `${formatMinutes(minutes)} a host in ${listOf(unique(alike.map((step) => groupTitle(step, clusters))), 4)}`,
+  );
+  return [`${formatMinutes(policy.minutesPerHost)} a host${cap}${rack}`, ...exceptions];
 }
 
 function wavesOf({ clusters }: PlanData): string[] {

@@ -1,7 +1,7 @@
 import { clusterKey } from '../../model/cluster.js';
 import { isBlocked } from '../../plan/plan.js';
-import { clusterOf, type StepOf } from '../../plan/step.js';
-import { growthOf, isRollout } from '../../plan/step-traits.js';
+import { clusterOf } from '../../plan/step.js';
+import { growthOf, isRollout, type RolloutStep } from '../../plan/step-traits.js';
 import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import { versionsOf } from './sections.js';
@@ -74,7 +74,7 @@ function nodeOutcomes({ steps }: PlanData): string[] {
 }
 
 /** What happens to one group's nodes over all its rounds. A possible reimage takes precedence over an in-place upgrade. */
-function fateOf(rounds: StepOf<'nodes.rollout'>[]): string {
+function fateOf(rounds: RolloutStep[]): string {
   const replacing = rounds.filter(({ strategy }) => strategy !== 'InPlace');
   if (replacing.length === 0) return `${rounds.every(isPossible) ? 'may' : 'will'} be upgraded in place`;
   const certain = replacing.filter((step) => !isPossible(step));

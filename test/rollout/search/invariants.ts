@@ -38,7 +38,11 @@ const QUESTIONS: Question[] = ['server', 'data', 'budgets', 'gate'];
 
 const floorOf = ({ plan, replicas }: Group) =>
   Math.min(plan.from, plan.to, replicas) -
-  (plan.kind === 'OnDelete' || plan.kind === 'InPlace' ? 1 : plan.rolls ? plan.maxUnavailable : 0);
+  (plan.kind === 'OnDelete' || plan.kind === 'InPlace' || plan.replaces
+    ? 1
+    : plan.rolls
+      ? plan.maxUnavailable
+      : 0);
 const isOpen = ({ plan, wasReleased, step }: Group) =>
   plan.kind !== undefined && wasReleased && step !== 'finished';
 const waitingForHosts = ({ machines }: Group) =>
@@ -50,7 +54,7 @@ const isMidway = (group: Group) =>
   isControlPlane(group) &&
   isOpen(group) &&
   group.hold === 'none' &&
-  group.machines.some(({ template }) => template !== 'planned');
+  group.machines.some(({ template, isNamed }) => template !== 'planned' || isNamed);
 
 function keepsQuorum({ machines }: Group, leaving?: Machine): boolean {
   const members = machines.filter((machine) => machine !== leaving && hasNode(machine) && machine.hooked);
@@ -65,6 +69,7 @@ function causeOf(machine: Machine, group: Group) {
   const staying = countOf(group.machines, (each) => !isDeleting(each));
   if (plan.autoscaled && machine.template === 'planned' && staying >= group.replicas) return 'autoscaling';
   if (!group.isRendered || group.step === 'finished') return undefined;
+  if (plan.replaces) return machine.isNamed || hasFailed(machine) || machine.isDown ? 'rollout' : undefined;
   if (machine.isNamed || plan.to === 0) return 'scale-down';
   return plan.rolls &&
     (machine.template === 'old' || plan.kind === 'InPlace' || hasFailed(machine) || machine.isDown)
@@ -81,6 +86,16 @@ function hostsDown({ groups }: World): number {
   return sum(groups.map(downIn));
 }
 
+/** Of those hosts. One that has gone was in the rack that its group last let go of. */
+function racksDown({ groups }: World): Set<string | undefined> {
+  const downIn = ({ plan, machines, lastRack }: Group) => {
+    const out = machines.filter((machine) => machine.wasLetGo || machine.isDown);
+    const hasGone = plan.from - countOf(machines, serves) > out.length;
+    return [...out.map(({ rack }) => rack), ...(hasGone ? [lastRack] : [])];
+  };
+  return new Set(groups.filter(({ plan }) => plan.racks).flatMap(downIn));
+}
+
 /** In every state, as long as nothing has befallen the clusters. After that, `judgeAction` still holds refit to these. */
 export function judgeWorld(world: World, isAtRest: boolean): string | undefined {
   if (world.isTroubled) return undefined;
@@ -89,7 +104,7 @@ export function judgeWorld(world: World, isAtRest: boolean): string | undefined 
     groups.map(({ machines }) => countOf(machines, (each) => isDeleting(each) && !isAtBrake(each))),
   );
   const isFull = ({ plan, machines }: Group) =>
-    !plan.rolls ||
+    !(plan.rolls || plan.replaces) ||
     countOf(machines, serves) >= plan.to ||
     !machines.some((each) => each.template === 'planned' && serves(each));
   return firstBroken({
@@ -98,6 +113,7 @@ export function judgeWorld(world: World, isAtRest: boolean): string | undefined 
     ),
     'no more hosts are down than maxHostsDown':
       hostsDown(world) <= (scenario.maxHostsDown ?? Number.POSITIVE_INFINITY),
+    'the hosts that are down are all in one rack': racksDown(world).size <= 1,
     'no Machine waits for a host that is not coming':
       sum(groups.map(waitingForHosts)) <= listedSpares + returning,
     'a parked group is at full strength': outcome !== 'parked' || !isAtRest || groups.every(isFull),
@@ -153,10 +169,16 @@ export function judgeAction(world: World, action: Pending, occasion: Occasion): 
           !action.marks.includes('brake') || !machine || !isAtBrake(machine),
       });
     }
-    case 'delete':
-      return machineNamed(world, action.machine)?.template === 'bad'
-        ? undefined
-        : judgeClaims(world, groupOf(world, action.machine));
+    case 'delete': {
+      const [group, machine] = [groupOf(world, action.machine), machineNamed(world, action.machine)];
+      if (machine?.template === 'bad') return undefined;
+      return (
+        firstBroken({
+          'a replace deletes only the Machines that it names':
+            !group.plan.replaces || !machine || machine.isNamed,
+        }) ?? judgeClaims(world, group)
+      );
+    }
     case 'scale':
       return action.replicas > Number(action.read)
         ? judgeClaims(world, groupOf(world, action.set))

@@ -40,6 +40,8 @@ const hasDiscardLeft = ({ plan, discard }: Group) => plan.discards !== undefined
 
 export function isComplete({ plan, replicas, machines, sets, template, isRendered }: Group): boolean {
   if (!isRendered) return false;
+  if (plan.replaces)
+    return machines.length === replicas && machines.every((each) => isHealthy(each) && !each.isNamed);
   if (plan.to < plan.from) return machines.length <= plan.to;
   if (!plan.rolls) return countOf(machines, isHealthy) >= plan.to;
   if (countOf(Object.values(sets), Boolean) > 1) return false;
@@ -63,12 +65,19 @@ export function read(world: World, request: State.Request): State.RolloutState {
     deadline: DEADLINES[window],
     request,
     maxHostsDown: scenario.maxHostsDown,
+    racks: scenario.groups.some(({ racks }) => racks) ? racksIn(world) : undefined,
     readings: scenario.readings,
     rounds: world.specs.map((_, cluster) => readRound(world, cluster)),
     pools: { [POOL]: { free: listedSpares + unlistedSpares, overlaps: [POOL] } },
     answers: {},
     memory: run?.memory ?? {},
   };
+}
+
+function racksIn({ groups }: World): Record<string, string> {
+  return Object.fromEntries(
+    groups.flatMap(({ machines }) => machines.flatMap(({ id, rack }) => (rack ? [[id, rack]] : []))),
+  );
 }
 
 function readRound(world: World, cluster: number): State.Round {
@@ -80,7 +89,7 @@ function readRound(world: World, cluster: number): State.Round {
     id: `round${cluster}`,
     cluster: `cluster${cluster}`,
     stage,
-    writer: `spec${cluster}`,
+    writer: groups.some(({ plan }) => plan.replaces) ? undefined : `spec${cluster}`,
     isMerged: world.scenario.isMerged,
     isMarked: groups.some(bearsOwnMark),
     unrendered: isUnrendered ? 'waiting for the controller' : undefined,
@@ -132,10 +141,11 @@ function tasksOf(world: World, group: Group, isDue: boolean): State.Task[] {
       isComplete: isDue && isComplete(group),
       rank: world.scenario.isOrdered ? world.groups.indexOf(group) : undefined,
       order: world.groups.indexOf(group),
-      hostsLeft: plan.rolls
-        ? countOf(machines, ({ template }) => template !== 'planned')
-        : Math.abs(plan.to - machines.length),
-      claims: plan.claims ? { pool: POOL, hosts: plan.rolls ? plan.maxSurge : plan.to } : undefined,
+      hostsLeft:
+        plan.rolls || plan.replaces
+          ? countOf(machines, ({ template, isNamed }) => template !== 'planned' || isNamed)
+          : Math.abs(plan.to - machines.length),
+      claims: plan.claims ? { pool: POOL, hosts: plan.kind === 'grow' ? plan.to : plan.maxSurge } : undefined,
       unlistedSpares: plan.claims && isDue && world.unlistedSpares > 0 ? ['stranger'] : [],
       unlistedMember: isOnUnlisted ? `${plan.name} is on an unlisted host` : undefined,
     });
@@ -178,7 +188,8 @@ function listingOf(machine: Machine, group: Group): State.Machine['listedAs'] {
   if (hasDiscardLeft(group) && isDiscarded(machine)) return 'discarded';
   if (!hasStepLeft(group) || machine.host === 'none') return undefined;
   if (group.plan.rolls) return 'outdated';
-  return machine.isNamed ? 'scale-down' : undefined;
+  if (!machine.isNamed) return undefined;
+  return group.plan.replaces ? 'replaced' : 'scale-down';
 }
 
 function readMachine(machine: Machine, group: Group): State.Machine {

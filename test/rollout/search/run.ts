@@ -257,7 +257,7 @@ function perform(world: World, action: Pending): World {
       return withGroup(
         withMachine(world, action.machine, { brake: false, isInherited: false, wasLetGo: true }),
         group,
-        { canary },
+        { canary, lastRack: machineNamed(world, action.machine)?.rack },
       );
     }
     case 'delete': {

@@ -24,6 +24,10 @@ export interface GroupPlan {
   maxUnavailable: number;
   /** It gets a new template. */
   rolls: boolean;
+  /** How many of its Machines are rebuilt by name. No spec is written, and its template is the planned one already. */
+  replaces?: number;
+  /** A letter for each Machine's rack. With any, the policy has a `rackLabel`. */
+  racks?: string;
   autoscaled?: boolean;
   /** It builds Machines on spares. */
   claims: boolean;
@@ -75,6 +79,14 @@ const scaling = (from: number, to: number): Sketch => ({
   kind: to > from ? 'grow' : to > 0 ? 'shrink' : 'remove',
   claims: to > from,
 });
+const replacing = (size: number, replaces: number): Sketch => ({
+  ...still(size),
+  kind: 'replace',
+  maxSurge: 0,
+  replaces,
+  claims: true,
+});
+const inRacks = (racks: string, sketch: Sketch): Sketch => ({ ...sketch, racks });
 const reverting = (size: number, discards: Sketch['discards']): Sketch => ({ ...rolling(size), discards });
 
 const NAMES = [
@@ -138,6 +150,18 @@ export const SCENARIOS: Scenario[] = [
     isOrdered: true,
     faults: MISHAPS,
   }),
+  scenario('racks', [[still(1), inRacks('aab', rolling(3, 0, 2)), inRacks('b', rolling(1, 0))]], 0, {
+    faults: ['crash'],
+  }),
+  scenario('racks, InPlace', [[still(1), inRacks('a', rolling(1, 0)), inRacks('b', inPlace(1))]], 0, {
+    faults: MISHAPS,
+  }),
+  scenario('replace workers', [[still(1), replacing(3, 2)]], 0),
+  scenario('replace in a control plane', [[replacing(3, 2)]], 1),
+  scenario('replace in two groups', [[still(1), replacing(2, 1), replacing(1, 1)]], 1, {
+    maxHostsDown: 1,
+    faults: MISHAPS,
+  }),
   scenario('bad image', [[still(1), rolling(3, 0, 2), rolling(1)]], 1, { image: 'bad', faults: MISHAPS }),
   scenario('discard of a worker, no Node', [[still(1), reverting(1, 'none')]], 0),
   scenario('discard of a worker, unready', [[still(1), reverting(1, 'starting')]], 0),
@@ -161,16 +185,19 @@ export const SCENARIOS: Scenario[] = [
 ];
 
 function initialGroup(plan: GroupPlan, isHalted: boolean): Group {
-  const { name, role, from, to, discards, rolls } = plan;
+  const { name, role, from, to, discards, rolls, replaces = 0, racks } = plan;
+  const template = replaces > 0 ? 'planned' : 'old';
   const hooked = role === 'control-plane';
   const marks = isHalted && { brake: true, isInherited: true };
   const machines = Array.from({ length: from }, (_, index): Machine => {
-    const isNamed = index >= to;
+    const isNamed = index >= to || index < replaces;
     // The plan lists the hosts that it frees.
-    const host = (rolls && plan.claims) || isNamed ? 'listed' : 'unlisted';
+    const host = ((rolls || replaces > 0) && plan.claims) || isNamed ? 'listed' : 'unlisted';
     return changed(BLANK_MACHINE, {
       id: `${name}-${index + 1}`,
+      template,
       host,
+      rack: racks?.[index],
       node: 'healthy',
       hooked,
       isNamed,
@@ -179,7 +206,9 @@ function initialGroup(plan: GroupPlan, isHalted: boolean): Group {
     });
   });
   const blank = { plan, ...BLANK_GROUP, replicas: from };
-  if (!discards) return changedGroup(blank, { sets: hooked ? {} : { old: from }, machines });
+  const present = { template, newest: template, isRendered: replaces > 0 } as const;
+  if (!discards)
+    return changedGroup(blank, { ...present, sets: hooked ? {} : { [template]: from }, machines });
   const stuck = {
     id: `${name}-${from + 1}`,
     template: 'bad',
@@ -202,7 +231,9 @@ export function initialWorld(of: Scenario): World {
   return {
     scenario: of,
     groups: of.groups.map((plan) => initialGroup(plan, isHalted)),
-    specs: of.groups.filter(({ role }) => role === 'control-plane').map(() => 'unwritten'),
+    specs: of.groups
+      .filter(({ role }) => role === 'control-plane')
+      .map(() => (of.groups.some(({ replaces }) => replaces) ? 'written' : 'unwritten')),
     listedSpares: of.spares,
     unlistedSpares: 0,
     hasNewSpare: false,

@@ -31,6 +31,7 @@ export interface Machine extends Partial<Record<MachineMark, boolean>> {
   refuses?: Question;
   /** The plan takes it out by name. */
   isNamed?: boolean;
+  rack?: string;
   /** For the invariants: refit has been able to brake it, and has since let it go. */
   wasBraked?: boolean;
   wasLetGo?: boolean;
@@ -65,6 +66,8 @@ export interface Group {
   canary?: 'awaited' | 'passed';
   /** For the invariants: somebody else has paused it, so refit could not hold it. */
   wasPaused?: boolean;
+  /** For the invariants: the rack of the Machine that was last let go. */
+  lastRack?: string;
   /** A control plane's come oldest first. */
   machines: Machine[];
   code: string;
@@ -203,6 +206,7 @@ export const BLANK_MACHINE: Machine = {
   isInherited: false,
   refuses: undefined,
   isNamed: false,
+  rack: undefined,
   wasBraked: false,
   wasLetGo: false,
   code: '',
@@ -225,6 +229,7 @@ export const BLANK_GROUP: Omit<Group, 'plan'> = {
   wasReleased: false,
   canary: undefined,
   wasPaused: false,
+  lastRack: undefined,
   machines: [],
   code: '',
 };

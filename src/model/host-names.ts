@@ -1,0 +1,31 @@
+import { type Labels, matchesLabels } from '../kube/label-selector.js';
+import { type Cluster, groupsOf } from './cluster.js';
+import type { Fleet } from './fleet.js';
+import type { Group } from './group.js';
+import { type Machine, nameInPlan } from './machine.js';
+
+/** Whether an operator's `n-03` or `rack=r4` means this host. */
+export function namesHost(name: string, host: { id: string; labels?: Labels }): boolean {
+  const [, key, value] = /^(.+?)=(.*)$/.exec(name) ?? [];
+  if (key === undefined || value === undefined) return name === host.id;
+  return matchesLabels({ matchLabels: { [key]: value } }, host.labels ?? {});
+}
+
+export type Member = { cluster: Cluster; group: Group; machine: Machine };
+
+export function membersOf({ clusters }: Fleet): Member[] {
+  return [...clusters.values()].flatMap((cluster) =>
+    groupsOf(cluster).flatMap((group) => group.machines.map((machine) => ({ cluster, group, machine }))),
+  );
+}
+
+/** The Machines on the hosts that a name means. If no host has that name, a Machine or a Node may. */
+export function membersNamed(name: string, fleet: Fleet): Member[] {
+  const isOfHosts = name.includes('=') || fleet.hosts.has(name);
+  return membersOf(fleet).filter(({ machine }) => {
+    const id = nameInPlan(machine);
+    return isOfHosts
+      ? namesHost(name, { id, labels: fleet.hosts.get(id)?.labels })
+      : [id, machine.name, machine.node].includes(name);
+  });
+}

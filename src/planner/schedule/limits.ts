@@ -1,0 +1,97 @@
+import type { Labels } from '../../kube/label-selector.js';
+import { namesHost } from '../../model/host-names.js';
+import { blocker, type Finding, warning } from '../../plan/finding.js';
+import { hostsTouchedBy } from '../../plan/servers.js';
+import { drainedBy, hasNoBrakes, hostsAtRisk } from '../../plan/step-traits.js';
+import { isDefined, unique } from '../../support/collections.js';
+import { count, listOf } from '../../support/words.js';
+import { policyDocuments } from './policy.js';
+import type { Move, Scheduled } from './work.js';
+
+/** By host. */
+export type Racks = Record<string, string>;
+
+/** Holds the plan to the policy's `protect` and `maxHostsWiped`, and says where `rackLabel` finds no rack. */
+export function checkLimits(scheduled: Scheduled, racks: Racks | undefined): Finding[] {
+  return [...protectedHosts(scheduled), ...tooManyWiped(scheduled), ...unknownRacks(scheduled, racks)];
+}
+
+function placeOf({ desired }: Scheduled, field: string) {
+  return { location: policyDocuments(desired)[0]?.locate(['spec', field]) };
+}
+
+/** Today's, and those that the plan gives it. */
+function labelsOf(host: string, { fleet, hardware }: Scheduled): Labels[] {
+  return [fleet.hosts.get(host)?.labels, hardware.pools.stock.get(host)?.labels].filter(isDefined);
+}
+
+function protectedHosts(scheduled: Scheduled): Finding[] {
+  const { policy, steps, moves } = scheduled;
+  return (policy.protect ?? []).flatMap((name) => {
+    // A label that this same plan takes off still protects.
+    const isProtected = (id: string) =>
+      [{}, ...labelsOf(id, scheduled)].some((labels) => namesHost(name, { id, labels }));
+    const draining = moves.filter(({ step }) => drainedBy(step).some(isProtected));
+    const drained = unique(draining.flatMap(({ step }) => drainedBy(step)).filter(isProtected)).sort();
+    const claimed = unique(steps.flatMap(hostsAtRisk)).filter(
+      (id) => isProtected(id) && !drained.includes(id),
+    );
+    const ways = [
+      drained.length > 0 &&
+        `${listOf(
+          draining.map(({ step }) => step.id),
+          3,
+        )} would drain ${listOf(drained)}. Leave that change out`,
+      claimed.length > 0 &&
+        `a new Machine could claim and wipe ${listOf(claimed.sort())}. Take off the labels that its group selects by`,
+    ];
+    return ways.flatMap((way) => {
+      const message = `The policy protects ${name}, and ${way}, or change the policy.`;
+      return way ? blocker('host-protected', message, placeOf(scheduled, 'protect')) : [];
+    });
+  });
+}
+
+/** It counts what the plan's summary does: every host that could be claimed, since the provider chooses among them. */
+function tooManyWiped(scheduled: Scheduled): Finding[] {
+  const { policy, steps, moves } = scheduled;
+  if (policy.maxHostsWiped === undefined) return [];
+  const unnamed = moves.reduce((total, { pool, claims }) => total + (pool ? 0 : claims), 0);
+  const most = new Set(steps.flatMap(hostsAtRisk)).size + unnamed;
+  if (most <= policy.maxHostsWiped) return [];
+  const message =
+    `This plan could wipe ${count(most, 'host')}, counting every spare that could be claimed, and the policy's ` +
+    `maxHostsWiped is ${policy.maxHostsWiped}. Make the change in smaller parts, or raise the limit.`;
+  return [blocker('too-many-wiped', message, placeOf(scheduled, 'maxHostsWiped'))];
+}
+
+/** For the hosts that the plan drains or builds on. Nothing unless the policy has a `rackLabel`. */
+export function racksOf(scheduled: Scheduled): Racks | undefined {
+  const { rackLabel } = scheduled.policy;
+  if (rackLabel === undefined) return undefined;
+  const entries = hostsTouchedBy(scheduled.steps)
+    .sort()
+    .flatMap((host) => {
+      const labels = labelsOf(host, scheduled).findLast((each) => Object.hasOwn(each, rackLabel));
+      return labels ? [[host, labels[rackLabel]]] : [];
+    });
+  return Object.fromEntries(entries);
+}
+
+export function soleRackOf({ step, leaving }: Move, racks: Racks): string | undefined {
+  // A machine that the plan builds could be on any host of its pool.
+  const [rack, ...others] = unique(
+    leaving.map(({ host = '', claimedFrom }) => (claimedFrom ? undefined : racks[host])),
+  );
+  return others.length === 0 && !hasNoBrakes(step) ? rack : undefined;
+}
+
+function unknownRacks(scheduled: Scheduled, racks: Racks | undefined): Finding[] {
+  if (!racks) return [];
+  const hosts = unique(scheduled.steps.flatMap(drainedBy)).filter((host) => !Object.hasOwn(racks, host));
+  if (hosts.length === 0) return [];
+  const message =
+    `There is no label ${scheduled.policy.rackLabel} on ${listOf(hosts.sort())}, so apply takes each down only while no ` +
+    "other host is. Label the hosts, or check the spelling of the policy's rackLabel.";
+  return [warning('rack-unknown', message, placeOf(scheduled, 'rackLabel'))];
+}
