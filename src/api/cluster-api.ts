@@ -1,4 +1,5 @@
 import { Kind } from '../kube/kinds.js';
+import type { Json } from '../support/json.js';
 import {
   anything,
   flag,
@@ -30,7 +31,7 @@ const GROUP = {
 };
 
 /** Cluster API's contract for a control plane. The strategy is not part of it, and is read from kubeadm's path. */
-export const controlPlaneView = view({
+export const CONTROL_PLANE = {
   ...GROUP,
   version: text('spec.version'),
   template: reference({
@@ -41,8 +42,11 @@ export const controlPlaneView = view({
     { v1beta1: 'spec.rolloutStrategy', v1beta2: 'spec.rollout.strategy' },
     { type: STRATEGY.type, maxSurge: STRATEGY.maxSurge },
   ),
-});
-export type GroupFields = Omit<Viewed<typeof controlPlaneView>, 'object'>;
+};
+export const controlPlaneView = view(CONTROL_PLANE);
+export type GroupFields = Omit<Viewed<typeof controlPlaneView>, 'object' | 'strategy'> & {
+  strategy: Json | undefined;
+};
 
 /** A MachineDeployment, MachineSet or MachinePool. */
 export const workersView = view({

@@ -1,3 +1,4 @@
+import { asStoredControlPlane } from '../control-planes/registry.js';
 import type { KubeObject } from '../kube/objects.js';
 import { parseDuration, SECOND } from '../support/duration.js';
 import { mapTexts } from '../support/fields.js';
@@ -11,7 +12,7 @@ const USER_DATA = /\.(variables|patches)\b|xtraArgs/;
 
 /** Normalises versions and durations as Cluster API stores them, so that a write can be recognised afterwards. */
 export function asStored(file: KubeObject): KubeObject {
-  if (!generationOf(file)) return file;
+  if (!generationOf(file)) return asStoredControlPlane(file);
   return mapTexts(file, (text, path) => {
     if (VERSION_FIELD.test(path)) return text.replace(/^(?=\d)/, 'v');
     const isDuration = path.startsWith('spec.') && DURATION_FIELD.test(path) && !USER_DATA.test(path);

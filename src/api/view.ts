@@ -20,6 +20,7 @@ export interface Field<Value = unknown> {
   type?: 'string' | 'number' | 'boolean' | 'object' | 'array';
   /** The fields of an object, or of each item of a list. */
   members?: Shape;
+  isLacking?: true;
   parse(value: Json | undefined, holder?: KubeObject): Value;
 }
 
@@ -44,6 +45,13 @@ export const words = field('array', (value) => (Array.isArray(value) ? value.map
 /** These two return the value as it is written. */
 export const section = field('object', (value) => (isObject(value) ? value : undefined));
 export const anything = field(undefined, (value) => value);
+
+/** For a field that one of several kinds with a common view does not have. */
+export const lacking = (path: string): Field<undefined> => ({
+  path,
+  isLacking: true,
+  parse: () => undefined,
+});
 
 export function list<Item extends Shape>(
   path: Path,

@@ -1,10 +1,16 @@
 import type { KubeObject } from '../kube/objects.js';
 import type { FieldChange } from '../support/fields.js';
+import { k3sPlanner } from './k3s/planner.js';
 import { kubeadmPlanner } from './kubeadm/planner.js';
 import type { ControlPlanePlanner } from './profile.js';
 import { type ProfileName, profileOf } from './registry.js';
+import { rke2Planner } from './rke2/planner.js';
 
-const PLANNERS: Record<ProfileName, ControlPlanePlanner> = { kubeadm: kubeadmPlanner };
+const PLANNERS: Record<ProfileName, ControlPlanePlanner> = {
+  kubeadm: kubeadmPlanner,
+  rke2: rke2Planner,
+  k3s: k3sPlanner,
+};
 
 /** For a control plane, a bootstrap config, or the template of either. Of any other kind, nothing is known. */
 export function rulesFor(type: { kind: string } | undefined): ControlPlanePlanner {
@@ -12,7 +18,9 @@ export function rulesFor(type: { kind: string } | undefined): ControlPlanePlanne
   return profile ? PLANNERS[profile.name] : { rolloutRules: [] };
 }
 
-export const settingFaultsIn = (object: KubeObject) => rulesFor(object).faultsIn?.(object) ?? [];
+/** `version` is the one that its machines are meant to run. */
+export const settingFaultsIn = (object: KubeObject, version?: string) =>
+  rulesFor(object).faultsIn?.(object, version) ?? [];
 
 const TEMPLATE_DEFAULTS = Object.values(PLANNERS).flatMap(({ templateDefaults }) => templateDefaults ?? []);
 

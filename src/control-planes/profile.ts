@@ -19,12 +19,18 @@ import type { ProfileName } from './registry.js';
 export interface ControlPlaneProfile extends Upstream {
   name: ProfileName;
   kind: ResourceType;
-  /** The kind of its workers' bootstrap templates. */
-  bootstrapKind: ResourceType;
+  /** The kind of its workers' bootstrap templates, unless they use another profile's. */
+  bootstrapKind?: ResourceType;
   view: View<GroupFields>;
   /** Where a control plane keeps what its machines are configured from. */
   settingsPath?: string;
-  strategyOf(written: Json | undefined): Strategy;
+  /** The same settings, where they are not all of one section. */
+  settingsOf?(controlPlane: KubeObject): Json | undefined;
+  strategyOf(written: Json | undefined, replicas: number): Strategy;
+  /** The hook on a Machine at which its controller removes the etcd member, which it does not do while held. */
+  cleanupHook?: string;
+  /** A control plane's file with what its webhook or controller would rewrite, so that a write can be recognised. */
+  asStored?(file: KubeObject): KubeObject;
   /** What a snapshot keeps of its state in the workload cluster, without secrets. */
   observeWorkload?(workload: KubeReader, hider: Hider): Promise<KubeObject[]>;
 }
@@ -65,15 +71,22 @@ export interface ControlPlanePlanner {
   /** What `checkSize` reads besides the replicas and the strategy. */
   sizePaths?: string[];
   /** Checks a control plane, a bootstrap config, or the template of either. */
-  faultsIn?(object: KubeObject): SettingFault[];
+  faultsIn?(object: KubeObject, version?: string): SettingFault[];
+  /** What follows the Kubernetes version in the name of a release, where the control plane must name one. */
+  versionSuffix?: { pattern: RegExp; example: string };
   /** Whether Cluster API builds a group's machines only at the control plane's minor. */
   needsEqualMinor?(group: Group): boolean;
   /** By kind, what the API server puts back into a spec when a field is taken out, as v1beta1 spells it. */
   serverDefaults?: Record<string, JsonObject>;
   templateDefaults?: TemplateDefaults;
-  /** Adds the steps that follow its rollouts. `path` is the part of the control plane that they depend on. */
-  followUp?: {
-    path: string;
-    plan(context: PlanContext, change: ClusterChange): { change: ClusterChange; findings: Finding[] };
-  };
+  /**
+   * Has the last word on a cluster's rounds: checks them, settles how the control plane rolls, and adds the steps that
+   * follow. `path` is the part of the control plane that this depends on.
+   */
+  followUp?: { path: string; plan(context: PlanContext, change: ClusterChange): Reviewed };
+}
+
+export interface Reviewed {
+  change: ClusterChange;
+  findings: Finding[];
 }

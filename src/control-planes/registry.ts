@@ -1,12 +1,15 @@
 import { type GroupFields, workersView } from '../api/cluster-api.js';
 import type { View } from '../api/view.js';
 import { Kind } from '../kube/kinds.js';
-import { instanceKind } from '../kube/objects.js';
+import { instanceKind, type KubeObject } from '../kube/objects.js';
+import { type Json, valueAt } from '../support/json.js';
 import { CONTRACT } from './contract.js';
+import { k3s } from './k3s/profile.js';
 import { kubeadm } from './kubeadm/profile.js';
 import type { ControlPlaneProfile } from './profile.js';
+import { rke2 } from './rke2/profile.js';
 
-const BY_NAME = { kubeadm };
+const BY_NAME = { kubeadm, rke2, k3s };
 
 export type ProfileName = keyof typeof BY_NAME;
 export const PROFILES: readonly ControlPlaneProfile[] = Object.values(BY_NAME);
@@ -18,7 +21,7 @@ export const DEFAULT_PROFILE: ControlPlaneProfile = kubeadm;
 export function profileOf(type: { kind: string } | undefined): ControlPlaneProfile | undefined {
   const wanted = type && instanceKind(type);
   return PROFILES.find(({ kind, bootstrapKind }) =>
-    [kind, bootstrapKind].map(instanceKind).some((each) => each === wanted),
+    [kind, bootstrapKind].some((each) => each && instanceKind(each) === wanted),
   );
 }
 
@@ -30,4 +33,15 @@ export function groupViewOf(object: { kind: string }): View<GroupFields> {
   return [Kind.machineDeployment, Kind.machineSet, Kind.machinePool].some(({ kind }) => kind === object.kind)
     ? workersView
     : readerOf(object).view;
+}
+
+/** What a control plane's machines are configured from. Nothing for a kind that refit does not know. */
+export function settingsOf(controlPlane: KubeObject): Json | undefined {
+  const { settingsOf, settingsPath } = profileOf(controlPlane) ?? {};
+  return settingsOf?.(controlPlane) ?? (settingsPath && valueAt(controlPlane, settingsPath));
+}
+
+/** Any other object is returned as it is. */
+export function asStoredControlPlane(file: KubeObject): KubeObject {
+  return PROFILES.find(({ kind }) => kind.kind === file.kind)?.asStored?.(file) ?? file;
 }

@@ -57,7 +57,7 @@ export function readControlPlane(object: KubeObject, machines: Machine[], object
   const { view, strategyOf } = readerOf(object);
   const fields = view.read(object);
   const { version, template } = fields;
-  const strategy = strategyOf(fields.strategy);
+  const strategy = strategyOf(fields.strategy, fields.replicas ?? 1);
   // Only the UpToDate condition shows that a Machine was built with other settings.
   const isUpToDate = (machine: Machine) =>
     machine.version === version &&

@@ -1,6 +1,6 @@
 import { clusterView, workersView } from '../api/cluster-api.js';
 import { groupIn, referenceAt } from '../api/view.js';
-import { profileOf, readerOf } from '../control-planes/registry.js';
+import { asStoredControlPlane, profileOf, readerOf, settingsOf } from '../control-planes/registry.js';
 import { Kind } from '../kube/kinds.js';
 import { isType, type KubeObject, type ObjectRef, type ResourceType, refOf } from '../kube/objects.js';
 import { isDefined } from '../support/collections.js';
@@ -29,7 +29,8 @@ export function referencesOf(object: KubeObject): ObjectRef[] {
   const paths = isType(object, Kind.cluster)
     ? [clusterView.pathOf(object, 'controlPlane'), clusterView.pathOf(object, 'infrastructure')]
     : [...referencePaths(object, 'control-plane'), ...referencePaths(object, 'worker')];
-  return paths.map((path) => referenceAt(object, path)).filter(isDefined);
+  const stored = asStoredControlPlane(object);
+  return paths.map((path) => referenceAt(stored, path)).filter(isDefined);
 }
 
 /** Fields that name an object without saying its kind. */
@@ -48,6 +49,5 @@ export function objectsNamedIn(holder: KubeObject): ObjectRef[] {
     if (name && type) return [refOf(type, textAt(value, 'namespace') ?? holder.metadata.namespace, name)];
     return Object.entries(value).flatMap(([key, member]) => visit(member, key));
   };
-  const roots = ['spec.template.spec', profileOf(holder)?.settingsPath].filter(isDefined);
-  return roots.flatMap((root) => visit(objectAt(holder, root), ''));
+  return [objectAt(holder, 'spec.template.spec'), settingsOf(holder)].flatMap((root) => visit(root, ''));
 }

@@ -1,4 +1,5 @@
 import { apiVersionOf, referenceTo, withFields } from '../api/build.js';
+import { generationOf } from '../api/conversion.js';
 import { clusterApiVersionOf } from '../api/versions.js';
 import { groupViewOf } from '../control-planes/registry.js';
 import { Kind } from '../kube/kinds.js';
@@ -123,7 +124,7 @@ function labelsOf({ cluster, group, owner }: MachineParts): Record<string, strin
 /** A Machine, its infrastructure machine, and its claimed host. */
 function machineOf(name: string, parts: MachineParts): (KubeObject | undefined)[] {
   const { cluster, group, owner, template, host } = parts;
-  const generation = clusterApiVersionOf(group.object);
+  const generation = generationOf(group.object) ?? clusterApiVersionOf(cluster.object);
   const metadata = { name, namespace: cluster.namespace, labels: labelsOf(parts) };
   const claimed = host?.inventory.assumeClaim(host.object, metadata);
   const infrastructure = template && {

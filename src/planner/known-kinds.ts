@@ -13,6 +13,12 @@ export interface PlannedKinds {
   bootstraps?: ReadonlyMap<string | undefined, ResourceType | undefined>;
 }
 
+const kindsOf = (types: ResourceType[]) =>
+  listOf(
+    types.map(({ kind }) => kind),
+    types.length,
+  );
+
 function unknownAmong(types: (ResourceType | undefined)[], known: ResourceType[]): string | undefined {
   const isKnown = (type: ResourceType) =>
     known.some((each) => each.group === type.group && instanceKind(each) === instanceKind(type));
@@ -39,12 +45,12 @@ export function withKnownKinds(
     const isDue = (group: GroupChange) =>
       movesHosts(group) && !(group.target.role === 'control-plane' && group.roll?.pending);
     if (!groups.some(isDue) && rounds.every(({ writes }) => writes.length === 0)) return refused([]);
-    const message = `The control plane of ${cluster} is of the kind ${instanceKind({ kind: controlPlane })}, and refit supports only ${listOf(supported.map(({ kind }) => kind))}. It cannot tell which machines this change replaces, nor pace that. Make the change to ${cluster} without refit, or take it out of the files.`;
+    const message = `The control plane of ${cluster} is of the kind ${instanceKind({ kind: controlPlane })}, and refit supports only ${kindsOf(supported)}. It cannot tell which machines this change replaces, nor pace that. Make the change to ${cluster} without refit, or take it out of the files.`;
     const object = objectName(reference ?? change.object);
     return refused([blocker('kind-unsupported', message, { cluster, object })]);
   }
 
-  const bootstraps = PROFILES.map(({ bootstrapKind }) => bootstrapKind);
+  const bootstraps = PROFILES.flatMap(({ bootstrapKind }) => bootstrapKind ?? []);
   const findings = groups.flatMap((group) => {
     const { target, live } = group;
     const bootstrap = unknownAmong(
@@ -52,7 +58,7 @@ export function withKnownKinds(
       bootstraps,
     );
     if (!bootstrap || (target.edited === 'no' && !movesHosts(group))) return [];
-    const message = `The bootstrap of ${target.group} in ${cluster} is of the kind ${bootstrap}, and refit supports only ${listOf(PROFILES.map(({ title }) => `${title}'s`))}. It cannot tell whether the group's new machines would join. Make the change to ${target.group} without refit, or take it out of the files.`;
+    const message = `The bootstrap of ${target.group} in ${cluster} is of the kind ${bootstrap}, and refit supports only ${kindsOf(bootstraps)}. It cannot tell whether the group's new machines would join. Make the change to ${target.group} without refit, or take it out of the files.`;
     const object = objectName(live ? refTo(live.object) : change.object);
     return [blocker('kind-unsupported', message, { cluster, object })];
   });

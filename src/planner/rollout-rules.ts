@@ -24,7 +24,7 @@ export const MACHINE_SETTINGS = [...TIMEOUTS, 'deletion', 'readinessGates', 'tai
 
 export const under = (parent: string, fields: string[]) => fields.map((field) => `${parent}.${field}`);
 
-const TIMES = ['rolloutAfter', 'rolloutBefore', 'rollout.after', 'rollout.before'];
+const TIMES = ['rolloutAfter', 'rolloutBefore', 'rollout.after', 'rollout.before', 'upgradeAfter'];
 
 /**
  * Whether the change removes a rollout time, or gives one before which nothing was built. Workers go by the age of their

@@ -1,6 +1,6 @@
-import { EksaKind, Kind, KubeadmKind, TinkerbellKind } from '../kube/kinds.js';
+import { EksaKind, Kind, TinkerbellKind } from '../kube/kinds.js';
 import { Label } from '../kube/names.js';
-import { hasCondition, isType, type KubeObject, refTo } from '../kube/objects.js';
+import { hasCondition, type KubeObject, refTo } from '../kube/objects.js';
 import { numberAt } from '../support/json.js';
 import { hasHealthyNode, hasNode, hostOf } from './controllers/cluster-api/machines.js';
 import { Failure, generationsOf, liveControlPlane, readSpec } from './controllers/eks-anywhere/spec.js';
@@ -8,7 +8,7 @@ import { hostBehind } from './controllers/metal/hosts.js';
 import type { Engine } from './engine/engine.js';
 import { patched } from './store/content.js';
 import type { MemoryApi } from './store/memory-api.js';
-import { bootstrapTemplateOf, controlPlaneOf } from './upstream.js';
+import { bootstrapTemplateOf, controlPlaneOf, makesMachines } from './upstream.js';
 
 /** An EKS Anywhere cluster that has a control plane and no `reconciledGeneration` is assumed to be reconciled. */
 function asReconciled(cluster: KubeObject, { cache }: Engine): KubeObject[] {
@@ -35,7 +35,7 @@ function missingBootstrapTemplate(group: KubeObject, { cache }: Engine): KubeObj
 
 function labelledControlPlane(cluster: KubeObject, { cache }: Engine): KubeObject[] {
   const controlPlane = cache.get(controlPlaneOf(cluster));
-  if (!controlPlane || !isType(controlPlane, KubeadmKind.controlPlane)) return [];
+  if (!controlPlane || !makesMachines(controlPlane)) return [];
   return [patched(controlPlane, { metadata: { labels: { [Label.cluster]: cluster.metadata.name } } })];
 }
 

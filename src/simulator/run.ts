@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { type KubeApi, KubeError, type ServedType } from '../kube/api.js';
-import { EksaKind, Kind, KubeadmKind, TinkerbellKind } from '../kube/kinds.js';
+import { EksaKind, Kind, TinkerbellKind } from '../kube/kinds.js';
 import { type ResourceType, typeKey } from '../kube/objects.js';
 import { uniqueBy } from '../support/collections.js';
 import { SECOND } from '../support/duration.js';
@@ -9,6 +9,7 @@ import type { Engine } from './engine/engine.js';
 import type { ControllerOptions } from './engine/pass.js';
 import type { Faults } from './faults.js';
 import type { Log } from './log.js';
+import { CONTROL_PLANE_KINDS } from './upstream.js';
 
 export interface RunningControllers {
   faults: Faults;
@@ -23,7 +24,7 @@ export interface RunningControllers {
 const BUSY_KINDS: ResourceType[] = [
   EksaKind.cluster,
   Kind.cluster,
-  KubeadmKind.controlPlane,
+  ...CONTROL_PLANE_KINDS,
   Kind.machineDeployment,
   Kind.machineSet,
   Kind.machine,

@@ -1,8 +1,9 @@
 // Where upstream keeps the fields that the simulated controllers read. They are spelt again here on purpose: if the
 // planner's paths were reused, a wrong one would be wrong on both sides, and no test would notice.
+import { K0sKind, K3sKind, Rke2Kind, TalosKind } from '../kube/control-plane-kinds.js';
 import { Kind, KubeadmKind } from '../kube/kinds.js';
 import { Label } from '../kube/names.js';
-import { isType, type KubeObject, type ObjectRef, refOf, splitApiVersion } from '../kube/objects.js';
+import { type KubeObject, type ObjectRef, refOf, splitApiVersion } from '../kube/objects.js';
 import { objectAt, objectsAt, textAt, valueAt } from '../support/json.js';
 import { parseVersion } from '../support/version.js';
 
@@ -25,10 +26,37 @@ const PATHS = {
   },
 };
 
-export const generationOf = ({ apiVersion }: KubeObject): Generation =>
+export const generationOf = ({ apiVersion }: Pick<KubeObject, 'apiVersion'>): Generation =>
   apiVersion.endsWith('/v1beta1') ? 'v1beta1' : 'v1beta2';
 
-export const pathsOf = (object: KubeObject) => PATHS[generationOf(object)];
+const IN_SPEC = { controlPlaneTemplate: 'spec.infrastructureTemplate' };
+const IN_MACHINE_TEMPLATE = { controlPlaneTemplate: PATHS.v1beta1.controlPlaneTemplate };
+const ROLLOUT_STRATEGY = { controlPlaneStrategy: PATHS.v1beta1.controlPlaneStrategy };
+
+/** Where the other control planes differ, by kind. Their API versions do not say which contract they follow. */
+const OTHER_PATHS: Record<string, Partial<Record<Generation, Partial<typeof PATHS.v1beta1>>>> = {
+  [Rke2Kind.controlPlane.kind]: { v1beta2: ROLLOUT_STRATEGY },
+  [K3sKind.controlPlane.kind]: {
+    v1beta1: { ...IN_SPEC, rolloutAfter: 'spec.upgradeAfter' },
+    v1beta2: PATHS.v1beta1,
+  },
+  [TalosKind.controlPlane.kind]: { v1beta2: { ...IN_SPEC, ...ROLLOUT_STRATEGY } },
+  [K0sKind.controlPlane.kind]: { v1beta2: IN_MACHINE_TEMPLATE },
+};
+
+export function pathsOf(object: KubeObject) {
+  const generation = generationOf(object);
+  const own = OTHER_PATHS[object.kind]?.[generation];
+  return own ? { ...PATHS[generation], ...own } : PATHS[generation];
+}
+
+/** The kinds of control plane that make Machines. */
+export const CONTROL_PLANE_KINDS = [KubeadmKind, Rke2Kind, K3sKind, TalosKind, K0sKind].map(
+  ({ controlPlane }) => controlPlane,
+);
+
+export const makesMachines = (type: { kind: string } | undefined) =>
+  CONTROL_PLANE_KINDS.some(({ kind }) => kind === type?.kind);
 
 /** What a reference names, in its holder's namespace. */
 function referenceAt(holder: KubeObject, path: string): ObjectRef | undefined {
@@ -54,7 +82,7 @@ export function bootstrapTemplateOf(group: KubeObject): ObjectRef | undefined {
 
 /** A field of a control plane's or a MachineDeployment's rollout strategy. */
 export function strategyAt(group: KubeObject, path: string) {
-  const strategy = isType(group, KubeadmKind.controlPlane) ? 'controlPlaneStrategy' : 'workerStrategy';
+  const strategy = makesMachines(group) ? 'controlPlaneStrategy' : 'workerStrategy';
   return valueAt(group, `${pathsOf(group)[strategy]}.${path}`);
 }
 

@@ -20,7 +20,7 @@ import { hasServerTools, startApiServer } from '../support/api-server.js';
 
 /** The fields of a shape that none of the schemas has, with that type. `resolve` follows a schema's references. */
 function* missingFrom(schemas, shape, generation, resolve = (schema) => schema, at = '') {
-  for (const { path, type, members = {} } of Object.values(shape)) {
+  for (const { path, type, members = {} } of Object.values(shape).filter((field) => !field.isLacking)) {
     const dotted = path[generation] ?? path;
     const found = schemas
       .map((root) => dotted.split('.').reduce((schema, key) => resolve(schema?.properties?.[key]), root))

@@ -27,10 +27,7 @@ describe.skipIf(!REFIT_CASES)('the case', () => {
     ['workflow-wrong-disk', 'workflow-wrong-disk', /w-2.*\/dev\/nvme0n1.*\/dev\/sda/],
     ['hosted-control-plane', 'kind-unsupported', /KamajiControlPlane/],
     ['k0s-in-place', 'kind-unsupported', /K0sControlPlane/],
-    ['kubeadm-steps-on-rke2-class', 'kind-unsupported', /RKE2ControlPlane/],
-    ['other-control-plane-rehearsal', 'kind-unsupported', /KThreesControlPlane/],
     ['other-control-plane-template-lost', 'kind-unsupported', /TalosControlPlane/],
-    ['other-control-plane-vague', 'kind-unsupported', /RKE2ControlPlane/],
   ])('%s blocks with %s alone', async (name, code, pattern) => {
     const errors = errorsOf((await planOf(name)).made);
     expect([...new Set(errors.map((error) => error.code))]).toEqual([code]);
@@ -43,8 +40,11 @@ describe.skipIf(!REFIT_CASES)('the case', () => {
     ['hardware-yaml-added', /1 spare: cp-2/],
     ['ignored-edit-says-no-changes', /warning document-ignored .*Metal3DataTemplate\/net/, /No changes/],
     ['init-and-join-vague', /3 nodes will be replaced/],
+    ['kubeadm-steps-on-rke2-class', /5 nodes will be replaced/, /kubeadm/],
     ['kustomize-ignored', /v1.33.5 → v1.34.2/],
     ['no-bmc', /warning host-without-bmc/],
+    ['other-control-plane-rehearsal', /3 nodes will be replaced/],
+    ['other-control-plane-vague', /3 nodes will be replaced/],
     ['provider-api-version', /warning api-versions-differ/, /be replaced/],
     ['renamed-template-no-diff', /lab-w-2 differs from lab-w-1 in image.checksum and image.url\n/],
     ['shell-variables', /3 nodes will be replaced/],

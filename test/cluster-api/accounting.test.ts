@@ -157,19 +157,19 @@ describe('a live group that the files have lost', () => {
   });
 });
 
-describe('a kind that is not kubeadm', () => {
-  const talos = (site) => {
+describe('a kind that refit does not know', () => {
+  const unknownKind = (site) => {
     const { infrastructureRef } = controlPlane(site).machineTemplate;
-    site.get('Cluster').spec.controlPlaneRef.kind = 'TalosControlPlane';
+    site.get('Cluster').spec.controlPlaneRef.kind = 'MicroK8sControlPlane';
     Object.assign(site.get('KubeadmControlPlane'), {
       apiVersion: 'controlplane.cluster.x-k8s.io/v1alpha3',
-      kind: 'TalosControlPlane',
+      kind: 'MicroK8sControlPlane',
       spec: { version: 'v1.33.5', replicas: 3, infrastructureTemplate: infrastructureRef },
     });
   };
-  const talosWorkers = (site) => {
-    site.get('KubeadmConfigTemplate').kind = 'TalosConfigTemplate';
-    machineSpec(site).bootstrap.configRef.kind = 'TalosConfigTemplate';
+  const unknownWorkers = (site) => {
+    site.get('KubeadmConfigTemplate').kind = 'MicroK8sConfigTemplate';
+    machineSpec(site).bootstrap.configRef.kind = 'MicroK8sConfigTemplate';
   };
   const controlPlaneImage = set((site) => site.get('TinkerbellMachineTemplate').spec.template.spec, {
     imageLookupOSVersion: '24.04',
@@ -178,13 +178,13 @@ describe('a kind that is not kubeadm', () => {
   it.each([
     [
       "the control plane's version",
-      talos,
-      set((site) => site.get('TalosControlPlane').spec, { version: 'v1.33.6' }),
+      unknownKind,
+      set((site) => site.get('MicroK8sControlPlane').spec, { version: 'v1.33.6' }),
     ],
-    ["the control plane's template", talos, controlPlaneImage],
-    ['workers, which are paced by holding the control plane', talos, newImage],
-    ["a group's size", talosWorkers, set(workers, { replicas: 2 })],
-    ['a move to it', undefined, talosWorkers],
+    ["the control plane's template", unknownKind, controlPlaneImage],
+    ['workers, which are paced by holding the control plane', unknownKind, newImage],
+    ["a group's size", unknownWorkers, set(workers, { replicas: 2 })],
+    ['a move to it', undefined, unknownWorkers],
   ])('blocks %s, and predicts nothing', (_, both, edit) => {
     const result = plan(edit, { both });
     expect([result.errors, result.roundsOf()]).toEqual([['kind-unsupported'], []]);
@@ -193,12 +193,12 @@ describe('a kind that is not kubeadm', () => {
   it('has nothing to do for unchanged files, whatever its Machines call their version', () => {
     const live = ({ get }) =>
       Object.assign(get('Machine', 'edge-control-plane-m1').spec, { version: 'v1.33.5+x' });
-    const result = plan(undefined, { both: all(talos, talosWorkers), live });
+    const result = plan(undefined, { both: all(unknownKind, unknownWorkers), live });
     expect([result.findings, result.roundsOf()]).toEqual([[], []]);
   });
 
   it('does not keep the rest of a kubeadm cluster from changing', () => {
-    const result = plan(controlPlaneImage, { both: talosWorkers });
+    const result = plan(controlPlaneImage, { both: unknownWorkers });
     expect([result.errors, result.rolls()]).toEqual([[], { 'control plane': 'certain' }]);
   });
 });

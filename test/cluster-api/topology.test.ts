@@ -475,19 +475,19 @@ describe('checks', () => {
     expect(plan((site) => site.edit(set(machineRef, version), set(selector, version))).errors).toEqual([]);
   });
 
-  it('blocks whatever would touch a bootstrap or a control plane that is not kubeadm', () => {
-    const talos = (site) => {
-      site.get('KubeadmConfigTemplate').kind = 'TalosConfigTemplate';
-      workerClass(site).bootstrap.templateRef.kind = 'TalosConfigTemplate';
+  it('blocks whatever would touch a bootstrap or a control plane that refit does not know', () => {
+    const unknownKind = (site) => {
+      site.get('KubeadmConfigTemplate').kind = 'MicroK8sConfigTemplate';
+      workerClass(site).bootstrap.templateRef.kind = 'MicroK8sConfigTemplate';
     };
-    const rke2 = (site) => {
-      site.get('KubeadmControlPlaneTemplate').kind = 'RKE2ControlPlaneTemplate';
-      classSpec(site).controlPlane.templateRef.kind = 'RKE2ControlPlaneTemplate';
+    const unknownPlane = (site) => {
+      site.get('KubeadmControlPlaneTemplate').kind = 'MicroK8sControlPlaneTemplate';
+      classSpec(site).controlPlane.templateRef.kind = 'MicroK8sControlPlaneTemplate';
     };
-    expect(new Set(plan(talos).errors)).toEqual(new Set(['kind-unsupported']));
-    const upgraded = plan(upgrade, { both: rke2 });
+    expect(new Set(plan(unknownKind).errors)).toEqual(new Set(['kind-unsupported']));
+    const upgraded = plan(upgrade, { both: unknownPlane });
     expect([upgraded.errors, upgraded.roundsOf('staging')]).toEqual([['kind-unsupported'], []]);
-    expect(plan(undefined, { both: rke2 }).findings).toEqual([]);
+    expect(plan(undefined, { both: unknownPlane }).findings).toEqual([]);
   });
 
   it('keeps a health check that a cluster relies on', () => {

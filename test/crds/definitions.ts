@@ -11,8 +11,13 @@ const KINDS = {
     ControlPlaneUpgrade+ MachineDeploymentUpgrade+ NodeUpgrade+`,
   'distro.eks.amazonaws.com/v1alpha1': 'Release',
   'cluster.x-k8s.io/*': 'Cluster+ ClusterClass+ MachineDeployment+ MachineSet+ MachinePool+ Machine+',
-  'controlplane.cluster.x-k8s.io/*': 'KubeadmControlPlane+ KubeadmControlPlaneTemplate',
-  'bootstrap.cluster.x-k8s.io/*': 'KubeadmConfig+ KubeadmConfigTemplate',
+  'controlplane.cluster.x-k8s.io/*': `KubeadmControlPlane+ KubeadmControlPlaneTemplate RKE2ControlPlane+
+    RKE2ControlPlaneTemplate KThreesControlPlane+ K0sControlPlane+ K0smotronControlPlane+`,
+  'controlplane.cluster.x-k8s.io/v1alpha3': 'TalosControlPlane+',
+  'controlplane.cluster.x-k8s.io/v1alpha2': 'KamajiControlPlane+',
+  'bootstrap.cluster.x-k8s.io/*': `KubeadmConfig+ KubeadmConfigTemplate RKE2ConfigTemplate
+    KThreesConfigTemplate K0sWorkerConfigTemplate`,
+  'bootstrap.cluster.x-k8s.io/v1alpha3': 'TalosConfig+ TalosConfigTemplate',
   'clusterctl.cluster.x-k8s.io/v1alpha3': 'Provider',
   'infrastructure.cluster.x-k8s.io/v1beta1':
     'TinkerbellCluster+ TinkerbellMachine+ TinkerbellMachineTemplate',
@@ -54,7 +59,7 @@ export function testCrds(generation: ClusterApiVersion): KubeObject[] {
     return kinds
       .split(/\s+/)
       .map((entry) => minimalCrd(group, version, entry.replace('+', ''), entry.endsWith('+')))
-      .map((crd) => upstreamCrd(crd.metadata.name, generation) ?? crd);
+      .map((crd) => upstreamCrd(crd.metadata.name, generation, version) ?? crd);
   });
 }
 
@@ -63,8 +68,8 @@ const parsed = new Map();
 /** Descriptions are most of a CRD's weight, and validate nothing. */
 const withoutProse = (key, value) => (key === 'description' && typeof value === 'string' ? undefined : value);
 
-/** Serves the storage version alone, since no conversion webhook runs here. */
-function upstreamCrd(name: string, generation: ClusterApiVersion): KubeObject | undefined {
+/** Serves one version alone, since no conversion webhook runs here. */
+function upstreamCrd(name: string, generation: ClusterApiVersion, version: string): KubeObject | undefined {
   if (!process.env.REFIT_UPSTREAM) return undefined;
   const root = join(process.env.REFIT_UPSTREAM, 'crds');
   const file = readdirSync(root)
@@ -74,6 +79,9 @@ function upstreamCrd(name: string, generation: ClusterApiVersion): KubeObject | 
   if (!file) return undefined;
   if (!parsed.has(file)) parsed.set(file, parse(readFileSync(file, 'utf8'), withoutProse));
   const { apiVersion, kind, spec } = parsed.get(file);
-  const versions = spec.versions.filter(({ storage }) => storage);
+  const isOwnVersion = /^(RKE2|KThrees|K0s)/.test(spec.names.kind);
+  const versions = spec.versions
+    .filter((each) => (isOwnVersion ? each.name === version : each.storage))
+    .map((each) => ({ ...each, storage: true }));
   return { apiVersion, kind, metadata: { name }, spec: { ...spec, conversion: undefined, versions } };
 }

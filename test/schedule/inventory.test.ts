@@ -56,9 +56,9 @@ describe('a host that the CSV lacks', () => {
 });
 
 test.each([
-  ['control plane', 'cp-02', /\bKubeadmControlPlane\b/g, 'TalosControlPlane'],
-  ['bootstrap', 'w-02', /\bKubeadmConfigTemplate\b/g, 'TalosConfigTemplate'],
-])('a host in use is not retired from a %s that is not kubeadm', (_, host, kubeadm, other) => {
+  ['control plane', 'cp-02', /\bKubeadmControlPlane\b/g, 'MicroK8sControlPlane'],
+  ['bootstrap', 'w-02', /\bKubeadmConfigTemplate\b/g, 'MicroK8sConfigTemplate'],
+])('a host in use is not retired from a %s that refit does not know', (_, host, kubeadm, other) => {
   const current = edited(new Site('cluster-api').files, kubeadm, other);
   const pruning = (name) => {
     const inputs = inputsFrom(edited(current, new RegExp(`^${name},.*\n`, 'm'), ''));

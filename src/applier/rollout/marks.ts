@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { type Workers, workersView } from '../../api/cluster-api.js';
-import { groupViewOf, profileOf } from '../../control-planes/registry.js';
+import { groupViewOf, settingsOf } from '../../control-planes/registry.js';
 import { failedWith, type KubeApi } from '../../kube/api.js';
 import { Annotation } from '../../kube/names.js';
 import { type KubeObject, objectKey, refTo } from '../../kube/objects.js';
@@ -10,7 +10,6 @@ import { type Group, machineTemplateKey } from '../../model/group.js';
 import { annotationOf, Mark } from '../../model/marks.js';
 import { digestOfJson, shortDigest } from '../../plan/digest.js';
 import { isDefined } from '../../support/collections.js';
-import { valueAt } from '../../support/json.js';
 import { memoized } from '../../support/memoized.js';
 
 /** The value of a mark: whose it is. It outlives a run, so this is a stored format. */
@@ -99,14 +98,13 @@ const templateDigests = new WeakMap<KubeObject, string>();
 function templateDigestOf({ object, role, version, infrastructureTemplate }: Group): string {
   const known = templateDigests.get(object);
   if (known) return known;
-  const { settingsPath = 'spec' } = profileOf(object) ?? {};
   const template =
     role === 'worker'
       ? machineTemplateKey(workersView.read(object))
       : {
           version,
           machines: infrastructureTemplate && objectKey(infrastructureTemplate),
-          settings: valueAt(object, settingsPath),
+          settings: settingsOf(object),
         };
   const { rolloutAfter, strategy } = groupViewOf(object).read(object);
   const digest = shortDigest(digestOfJson({ template, rolloutAfter, strategy }));

@@ -1,5 +1,6 @@
 import { controlPlaneView } from '../../api/cluster-api.js';
 import { KubeadmKind } from '../../kube/kinds.js';
+import { Annotation } from '../../kube/names.js';
 import { CONTRACT } from '../contract.js';
 import type { ControlPlaneProfile } from '../profile.js';
 import { readKubeadmObjects, trimKubeadmObjects } from './workload.js';
@@ -12,6 +13,7 @@ export const kubeadm: ControlPlaneProfile = {
   views: [[KubeadmKind.controlPlane, controlPlaneView]],
   kind: KubeadmKind.controlPlane,
   bootstrapKind: KubeadmKind.bootstrapTemplate,
+  cleanupHook: Annotation.controlPlaneCleanup,
   settingsPath: 'spec.kubeadmConfigSpec',
   observeWorkload: async (workload, hider) => trimKubeadmObjects(await readKubeadmObjects(workload), hider),
 };

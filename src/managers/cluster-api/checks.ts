@@ -92,7 +92,7 @@ function* checkMachineInputs(scope: Scope, plan: GroupPlan): Generator<Finding> 
   for (const { object, document } of inputs) {
     const subject = objectName(document?.object ?? object);
     const at = (path: string) => ({ ...placeIn(document, path), object: subject });
-    for (const { code, path, problem } of settingFaultsIn(object))
+    for (const { code, path, problem } of settingFaultsIn(object, after.version))
       yield blocker(code, `In ${subject}, ${problem}.`, at(path));
     if (isImageOrVersionNew && after.version && object.kind === after.infrastructureTemplate?.kind)
       yield* checkImageVersion(object, after.version, at('spec.template.spec'));

@@ -4,8 +4,9 @@ import { Kind } from '../../kube/kinds.js';
 import { Label } from '../../kube/names.js';
 import { isType } from '../../kube/objects.js';
 import type { Cluster } from '../../model/cluster.js';
+import { slotIn } from '../../model/cluster-class.js';
 import type { Group } from '../../model/group.js';
-import { controlPlaneStrategy, POOL_STRATEGY, type Strategy, workerStrategy } from '../../model/strategy.js';
+import { POOL_STRATEGY, type Strategy, workerStrategy } from '../../model/strategy.js';
 import {
   classSettings,
   defaultedSize,
@@ -119,7 +120,7 @@ function createdGroup(source: GroupSource): GroupChange {
   return {
     target: { role, group: entry?.name, edited: 'created', version, replicas: replicasOf(source) },
     replicas: { from: 0, to },
-    strategy: strategyFrom(writtenStrategy(source), source.entry, to),
+    strategy: strategyFrom(writtenStrategy(source), source, to),
     templates: [],
     machineTemplate: generated(source, 'infrastructure')?.template,
   };
@@ -143,9 +144,7 @@ function editedGroup(unchanged: GroupChange, sides: Sides): GroupChange {
     live,
     replicas,
     strategy:
-      edited === 'no'
-        ? unchanged.strategy
-        : strategyFrom(strategyAfter(sides, live), after.entry, replicas.to),
+      edited === 'no' ? unchanged.strategy : strategyFrom(strategyAfter(sides, live), after, replicas.to),
     roll: roll ?? unchanged.roll,
     templates: [],
   };
@@ -204,8 +203,12 @@ function strategyAfter({ before, after }: Sides, live: Group | undefined): Json 
   return groupViewOf(live.object).read(live.object).strategy;
 }
 
-function strategyFrom(written: Json | undefined, entry: Entry | undefined, replicas: number): Strategy {
-  if (!entry) return controlPlaneStrategy(written);
+const controlPlaneTypeOf = ({ blueprint }: GroupSource) =>
+  slotIn(blueprint?.object, 'controlPlane')?.template;
+
+function strategyFrom(written: Json | undefined, source: GroupSource, replicas: number): Strategy {
+  const { entry } = source;
+  if (!entry) return readerOf(controlPlaneTypeOf(source)).strategyOf(written, replicas);
   return entry.list === 'machinePools' ? POOL_STRATEGY : workerStrategy(written, replicas);
 }
 

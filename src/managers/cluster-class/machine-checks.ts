@@ -39,7 +39,7 @@ export function* checkMachineInputs(
     if (!group || part === 'infrastructureCluster') continue;
     const template = known(use);
     // `checkRendering` reports those that the API server refuses.
-    const faults = settingFaultsIn(template).filter(({ isRefused }) => !isRefused);
+    const faults = settingFaultsIn(template, group.target.version).filter(({ isRefused }) => !isRefused);
     const holder = `the ${template.kind} for ${subject} of ${name}`;
     yield* faults.map(({ code, problem }) => blocker(code, `In ${holder}, ${problem}.`, place));
 

@@ -65,9 +65,9 @@ export function checkNamedObjects(
   });
 }
 
-/** A snapshot includes every object that the files describe. Of other kinds, except Secrets, it has all or none. */
+/** A snapshot includes every object that the files describe. Of other kinds, except core ones, it has all or none. */
 function wasLookedFor({ snapshot, fleet, documentFor }: Scope, ref: ObjectRef): boolean {
   if (snapshot.unreadable.includes(typeKey(ref))) return false;
   if (documentFor(ref)) return true;
-  return typeKey(ref) !== typeKey(Kind.secret) && fleet.objects.ofType(ref).length > 0;
+  return ref.group !== Kind.secret.group && fleet.objects.ofType(ref).length > 0;
 }

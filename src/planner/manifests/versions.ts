@@ -41,6 +41,7 @@ export function* checkVersions(groups: VersionPlan[], rounds: Round[]): Generato
     }
     yield* checkDowngrade(group, version);
     if (group === controlPlane) {
+      yield* checkSuffix(group, version);
       const [oldest] = running(live);
       if (!oldest || minor(version) <= minor(oldest) + 1) continue;
       const message = `The control plane has machines that run ${oldest}, and can move up only one minor version at a time. Upgrade to 1.${minor(oldest) + 1} before ${minorOf(version)}.`;
@@ -59,6 +60,14 @@ function checkUnusable(group: VersionPlan): Finding[] {
     version === undefined
       ? `${groupLabel(group)} runs ${live?.version}, and would be rebuilt with no version at all. Put its version back.`
       : `${version} is not a full Kubernetes version. Write one like v1.34.2.`;
+  return [blocker('version-invalid', message, place)];
+}
+
+function checkSuffix({ live, after, place }: VersionPlan, version: string): Finding[] {
+  const object = (after ?? live)?.object;
+  const suffix = rulesFor(object).versionSuffix;
+  if (!suffix || version === live?.version || suffix.pattern.test(version)) return [];
+  const message = `${version} is not a release of ${profileOf(object)?.title}. Write one like v${semver.coerce(version)}${suffix.example}.`;
   return [blocker('version-invalid', message, place)];
 }
 

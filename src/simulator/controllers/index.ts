@@ -8,6 +8,8 @@ import { machineController } from './cluster-api/machine.js';
 import { machineDeploymentController } from './cluster-api/machine-deployment.js';
 import { machinePoolController } from './cluster-api/machine-pool.js';
 import { machineSetController } from './cluster-api/machine-set.js';
+import { k3sController } from './control-planes/k3s.js';
+import { rke2Controller } from './control-planes/rke2.js';
 import { deploymentController } from './deployment.js';
 import { eksAnywhereController } from './eks-anywhere/controller.js';
 import {
@@ -26,6 +28,8 @@ export function engineFor(api: KubeApi, now: () => number, settings: Settings): 
     topologyController(),
     clusterController,
     controlPlaneController,
+    rke2Controller,
+    k3sController,
     machineDeploymentController,
     machineSetController,
     machinePoolController,

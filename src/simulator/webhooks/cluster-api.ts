@@ -10,9 +10,11 @@ import { generatedWorkers } from '../controllers/topology/scope.js';
 import { variableProblems, withDefaultVariables } from '../controllers/topology/variables.js';
 import { Index, type Reader } from '../engine/cache.js';
 import {
+  CONTROL_PLANE_KINDS,
   classOf,
   controlPlaneOf,
   generationOf,
+  makesMachines,
   strategyAt,
   templatesOf,
   versionOf,
@@ -128,12 +130,12 @@ function readyClassOf(cluster: KubeObject, reader: Reader): KubeObject | undefin
 function defaultReplicas(group: KubeObject, reader: Reader): number {
   const bound = (annotation: string) => Number(annotationOf(group, annotation));
   const [min, max] = [bound(Annotation.autoscalerMin), bound(Annotation.autoscalerMax)];
-  if (isType(group, KubeadmKind.controlPlane) || Number.isNaN(min + max)) return 1;
+  if (makesMachines(group) || Number.isNaN(min + max)) return 1;
   return Math.min(Math.max(numberAt(reader.get(refTo(group)), 'spec.replicas') ?? min, min), max);
 }
 
 export function withWebhookDefaults(object: KubeObject, reader: Reader): KubeObject {
-  const isGroup = [KubeadmKind.controlPlane, Kind.machineDeployment, Kind.machinePool].some((type) =>
+  const isGroup = [...CONTROL_PLANE_KINDS, Kind.machineDeployment, Kind.machinePool].some((type) =>
     isType(object, type),
   );
   if (isGroup && valueAt(object, 'spec.replicas') === undefined)

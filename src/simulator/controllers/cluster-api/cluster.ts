@@ -1,10 +1,10 @@
-import { Kind, KubeadmKind } from '../../../kube/kinds.js';
+import { Kind } from '../../../kube/kinds.js';
 import { Label } from '../../../kube/names.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
 import { valueAt } from '../../../support/json.js';
 import { Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
-import { controlPlaneOf } from '../../upstream.js';
+import { controlPlaneOf, makesMachines } from '../../upstream.js';
 import { condition, controllerOf } from '../common.js';
 import { hasNode, isPaused, labelAsMember } from './machines.js';
 import { report, reportPaused } from './status.js';
@@ -37,7 +37,7 @@ export const clusterController = controllerOf(Kind.cluster, async (cluster, pass
   const reference = controlPlaneOf(cluster);
   const controlPlane = pass.get(reference);
   if (controlPlane) await labelAsMember(controlPlane, cluster.metadata.name, pass);
-  const hostedElsewhere = reference !== undefined && reference.kind !== KubeadmKind.controlPlane.kind;
+  const hostedElsewhere = reference !== undefined && !makesMachines(reference);
   const initialized =
     isInitialized(cluster) ||
     hostedElsewhere ||

@@ -1,5 +1,5 @@
 // Mirrors `reconcileDelete` in Cluster API's `internal/controllers/machine/machine_controller.go`.
-import { Kind, KubeadmKind } from '../../../kube/kinds.js';
+import { Kind } from '../../../kube/kinds.js';
 import { Annotation } from '../../../kube/names.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
 import { parseDuration, SECOND } from '../../../support/duration.js';
@@ -7,7 +7,7 @@ import { numberAt, textAt } from '../../../support/json.js';
 import { Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
 import { timestamp } from '../../store/content.js';
-import { controlPlaneOf, infrastructureOf } from '../../upstream.js';
+import { controlPlaneOf, infrastructureOf, makesMachines } from '../../upstream.js';
 import { condition } from '../common.js';
 import {
   clusterOf,
@@ -100,7 +100,7 @@ function hasControlPlane(machine: KubeObject, pass: Pass): boolean {
   const controlPlane = pass.get(reference);
   if (isDeleting(cluster) || (controlPlane && isDeleting(controlPlane))) return false;
   const members = pass.find(Index.controlPlaneOf(refTo(cluster)));
-  const isHosted = members.length === 0 && reference?.kind !== KubeadmKind.controlPlane.kind;
+  const isHosted = members.length === 0 && !makesMachines(reference);
   return isHosted || !members.every(isDeleting);
 }
 

@@ -5,7 +5,7 @@ import { annotationOf } from '../../../model/marks.js';
 import { type JsonObject, numberAt, objectAt, textAt, textMap } from '../../../support/json.js';
 import { Index, perVersion } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
-import { clusterNameOf, generationOf } from '../../upstream.js';
+import { clusterNameOf, type Generation, generationOf } from '../../upstream.js';
 import { controlledBy } from '../common.js';
 
 export const MACHINE_FINALIZER = 'machine.cluster.x-k8s.io';
@@ -52,7 +52,7 @@ export function isPaused(object: KubeObject, cluster: KubeObject | undefined): b
 }
 
 /** A reference to `target` in the form that `holder`'s generation takes. */
-export function referenceTo(target: KubeObject, holder: KubeObject): JsonObject {
+export function referenceTo(target: KubeObject, holder: Pick<KubeObject, 'apiVersion'>): JsonObject {
   const { apiVersion, kind, metadata } = target;
   return generationOf(holder) === 'v1beta1'
     ? { apiVersion, kind, name: metadata.name, namespace: metadata.namespace }
@@ -66,6 +66,8 @@ interface NewMachine {
   labels: Record<string, string>;
   annotations?: Record<string, string>;
   spec: JsonObject;
+  /** The Machine's generation, where its owner's API version does not give it. */
+  generation?: Generation;
 }
 
 /**
@@ -92,14 +94,15 @@ export async function createMachine(owner: KubeObject, pass: Pass, wanted: NewMa
     spec: objectAt(template, 'spec.template.spec') ?? {},
   });
   const name = pass.generateName(Kind.machine, namespace, owner.metadata.name);
-  const generation = generationOf(owner);
+  const { generation = generationOf(owner) } = wanted;
+  const holder = { apiVersion: `${Kind.machine.group}/${generation}` };
   const config = {
     apiVersion: `${KubeadmKind.bootstrapTemplate.group}/${generation}`,
     kind: 'KubeadmConfig',
     metadata: { name, namespace },
   };
   return pass.create({
-    apiVersion: `${Kind.machine.group}/${generation}`,
+    ...holder,
     kind: Kind.machine.kind,
     metadata: {
       name,
@@ -112,8 +115,8 @@ export async function createMachine(owner: KubeObject, pass: Pass, wanted: NewMa
     spec: {
       ...wanted.spec,
       clusterName: cluster,
-      bootstrap: { configRef: referenceTo(config, owner) },
-      infrastructureRef: referenceTo(infrastructure, owner),
+      bootstrap: { configRef: referenceTo(config, holder) },
+      infrastructureRef: referenceTo(infrastructure, holder),
     },
   });
 }

@@ -1,3 +1,4 @@
+import { K3sKind } from '../../../kube/control-plane-kinds.js';
 import { KubeadmKind } from '../../../kube/kinds.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
@@ -5,7 +6,7 @@ import { textAt } from '../../../support/json.js';
 import { parseVersion } from '../../../support/version.js';
 import { Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
-import { bootstrapTemplateOf, controlPlaneOf, versionOf, versionRank } from '../../upstream.js';
+import { bootstrapTemplateOf, controlPlaneOf, generationOf, versionOf, versionRank } from '../../upstream.js';
 import { clusterOf } from './machines.js';
 
 /**
@@ -18,7 +19,10 @@ export function failedPreflight(set: KubeObject, pass: Pass): string | undefined
   if (!cluster || pass.unwatched.find(Index.eksaClusterOf(refTo(cluster))).length > 0) return undefined;
   const controlPlane = pass.get(controlPlaneOf(cluster));
   const [own, wanted] = [set, controlPlane].map(versionOf);
-  if (!own || !wanted) return undefined;
+  // K3s's v1beta1 reports no version. It dates from before these checks were on by default.
+  const isTooOld =
+    controlPlane?.kind === K3sKind.controlPlane.kind && generationOf(controlPlane) === 'v1beta1';
+  if (!own || !wanted || isTooOld) return undefined;
 
   const running = textAt(controlPlane, 'status.version');
   const topology = textAt(cluster, 'spec.topology.version');
