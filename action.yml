@@ -24,6 +24,9 @@ inputs:
   name:
     description: Names the artifact and the comment. Give each plan of one pull request its own
     default: refit-plan
+  upload:
+    description: Upload the plan as an artifact. Turn it off on GitHub Enterprise Server, where upload-artifact@v4 does not work
+    default: "true"
   comment:
     description: Keep a comment on the pull request up to date
     default: "true"
@@ -96,7 +99,7 @@ runs:
 
     - name: Upload the plan
       id: upload
-      if: ${{ !cancelled() && steps.plan.outputs.plan }}
+      if: ${{ !cancelled() && steps.plan.outputs.plan && inputs.upload == 'true' }}
       uses: actions/upload-artifact@v4
       with:
         name: ${{ inputs.name }}

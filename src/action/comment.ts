@@ -1,6 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { Response } from 'undici';
 import * as z from 'zod';
+import { dispatcherFor } from '../repository/proxy.js';
 import { SECOND } from '../support/duration.js';
 import { messageOf, RefitError } from '../support/errors.js';
 import { annotate, given, optional, readEnvironment } from './runner.js';
@@ -32,7 +34,7 @@ export async function commentStep(): Promise<boolean> {
     PLAN_FOLDER: given,
     PLAN_URL: optional,
   });
-  const request = client(inputs.GITHUB_API_URL, inputs.INPUT_TOKEN);
+  const request = await client(inputs.GITHUB_API_URL, inputs.INPUT_TOKEN);
   const issues = `/repos/${inputs.GITHUB_REPOSITORY}/issues`;
   const comments = `${issues}/${inputs.PULL_REQUEST}/comments`;
   const marker = `<!-- refit: ${encodeURIComponent(inputs.INPUT_NAME)} -->\n`;
@@ -79,7 +81,8 @@ async function findComment(request: Request, path: string, marker: string): Prom
   }
 }
 
-function client(url: string, token: string): Request {
+async function client(url: string, token: string): Promise<Request> {
+  const { fetch, dispatcher } = await dispatcherFor(new URL(url), process.env);
   const headers = {
     accept: 'application/vnd.github+json',
     authorization: `Bearer ${token}`,
@@ -89,6 +92,7 @@ function client(url: string, token: string): Request {
     fetch(url + path, {
       method,
       headers,
+      dispatcher,
       body: JSON.stringify(body),
       signal: AbortSignal.timeout(DEADLINE),
     }).catch((error) => {

@@ -18,6 +18,7 @@ export async function stackOptionsFor(options: ClusterOptions & ChartOptions): P
     context,
     // Given a server but no context, helm would not use the pod's credentials.
     server: context && server.href.replace(/\/$/, ''),
+    directHost: server.host,
     program: options.helmProgram,
     chartDirectory: options.chartDirectory,
     registryLogin,

@@ -20,6 +20,8 @@ interface HelmSettings {
   /** Context and server are passed explicitly, so that editing the kubeconfig mid-run cannot redirect helm. */
   context?: string;
   server?: string;
+  /** The API server's host and port. refit reaches it without the environment's proxy, and so must helm. */
+  directHost?: string;
   program?: string;
   /** Holds `<chart>-<version>.tgz`, as `helm pull` writes them. With it no registry is contacted. */
   chartDirectory?: string;
@@ -136,9 +138,15 @@ export class HelmCommand implements Helm {
     args: string[],
     rest?: Pick<Invocation, 'input' | 'secrets' | 'signal'>,
   ): Promise<string> {
-    const { program = 'helm', kubeconfig, server, timeout } = this.#settings;
+    const { program = 'helm', kubeconfig, server, directHost, timeout } = this.#settings;
     const inherited = Object.entries(process.env).filter(([name]) => !IGNORED_VARIABLES.test(name));
-    const env = { ...Object.fromEntries(inherited), KUBECONFIG: kubeconfig, HELM_KUBEAPISERVER: server };
+    const NO_PROXY = [process.env.NO_PROXY || process.env.no_proxy, directHost].filter(Boolean).join(',');
+    const env = {
+      ...Object.fromEntries(inherited),
+      KUBECONFIG: kubeconfig,
+      HELM_KUBEAPISERVER: server,
+      NO_PROXY,
+    };
     return runHelm(purpose, { program, args, env, lifetime: helmLifetime(timeout), ...rest });
   }
 }

@@ -61,6 +61,8 @@ export type KubeFailure =
   /** Somebody else wrote first, or the object exists: read again and decide again. */
   | 'conflict'
   | 'not-found'
+  /** The credentials are missing, wrong or expired, which says nothing of what their owner may do. */
+  | 'unauthenticated'
   | 'forbidden'
   /** The server or a webhook rejected the content. Retrying will not help. */
   | 'invalid'

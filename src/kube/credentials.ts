@@ -7,6 +7,7 @@ import * as z from 'zod';
 import { SECOND } from '../support/duration.js';
 import { messageOf } from '../support/errors.js';
 import { KubeError } from './api.js';
+import { runExecPlugin } from './exec-plugin.js';
 import type { Target } from './kubeconfig.js';
 
 /** Certificates, headers, and the pool of connections that were opened with them. */
@@ -44,7 +45,7 @@ export class Credentials {
       const reason =
         error instanceof SyntaxError ? 'the exec plugin printed no credential' : messageOf(error);
       throw new KubeError(
-        'forbidden',
+        'unauthenticated',
         `Cannot get credentials for ${this.#target.server.host}: ${reason.trim()}`,
       );
     }
@@ -99,7 +100,7 @@ async function logIn(target: Target): Promise<Login> {
       proxyUrl: cluster['proxy-url'],
     },
     // Like kubectl, send no credentials without TLS. See `tools/clientcmd/client_config.go` in client-go.
-    plain ? { name: 'user' } : libraryUser(target),
+    plain ? { name: 'user' } : await libraryUser(target),
   );
   const options: RequestOptions = { timeout: IDLE_TIMEOUT };
   await config.applyToHTTPSOptions(options);
@@ -112,35 +113,29 @@ async function logIn(target: Target): Promise<Login> {
   const headers = [...Object.entries(options.headers ?? {}), ...Object.entries(impersonation)];
   return {
     ...options,
-    // Shared, so that the certificates are not parsed again for each connection.
-    secureContext: plain ? undefined : createSecureContext(options),
+    // Shared, so that the certificates are not parsed again for each connection. As in client-go's `rootCertPool`,
+    // every listed authority is trusted, be it a root or not.
+    secureContext: plain ? undefined : createSecureContext({ ...options, allowPartialTrustChain: true }),
     agent: Object.assign(options.agent, { keepAlive: true }),
     headers: Object.fromEntries(headers.filter(([, value]) => value !== undefined)),
   };
 }
 
-function libraryUser(target: Target) {
+async function libraryUser(target: Target) {
   const { user } = target;
+  const given = await runExecPlugin(target);
+  const encoded = (pem: string | undefined) => pem && Buffer.from(pem).toString('base64');
+  const certData = user['client-certificate-data'] || encoded(given?.clientCertificateData);
+  const keyData = user['client-key-data'] || encoded(given?.clientKeyData);
   return {
     name: 'user',
-    token: user.token,
-    certFile: user['client-certificate-data'] ? undefined : user['client-certificate'],
-    certData: user['client-certificate-data'],
-    keyFile: user['client-key-data'] ? undefined : user['client-key'],
-    keyData: user['client-key-data'],
+    token: user.token || given?.token,
+    certFile: certData ? undefined : user['client-certificate'],
+    certData,
+    keyFile: keyData ? undefined : user['client-key'],
+    keyData,
     username: user.username,
     password: user.password,
     authProvider: user['auth-provider'],
-    exec: user.exec && { ...user.exec, env: [...(user.exec.env ?? []), execInfo(target)] },
   };
-}
-
-/**
- * Tells an exec plugin which version of ExecCredential to print, and that it has no terminal.
- * See `plugin/pkg/client/auth/exec/exec.go` in client-go.
- */
-function execInfo({ cluster, user: { exec } }: Target) {
-  const spec = { interactive: false, cluster: exec?.provideClusterInfo ? cluster : undefined };
-  const value = JSON.stringify({ apiVersion: exec?.apiVersion, kind: 'ExecCredential', spec });
-  return { name: 'KUBERNETES_EXEC_INFO', value };
 }

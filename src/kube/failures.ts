@@ -47,7 +47,7 @@ const BY_MESSAGE: [RegExp, KubeFailure][] = [
 ];
 
 const BY_STATUS: Record<number, KubeFailure> = {
-  401: 'forbidden',
+  401: 'unauthenticated',
   403: 'forbidden',
   404: 'not-found',
   408: 'unavailable',

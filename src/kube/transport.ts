@@ -31,10 +31,16 @@ export interface Response {
 }
 
 export interface RetryPolicy {
-  /** The time limit for a request and all its retries, in milliseconds. */
+  /** The time limit for a request and all its retries, in milliseconds. A read's starts again as its answer arrives. */
   deadline: number;
   /** The pause before each retry, unless the server asks for a longer one. */
   pauses: readonly number[];
+}
+
+interface Deadline {
+  signal: AbortSignal;
+  /** Called for each part of an answer. */
+  onData(): void;
 }
 
 /** Sends JSON requests to one server. Retries a request only if that cannot apply a write twice. */
@@ -64,9 +70,11 @@ export class Transport {
     const end = performance.now() + deadline;
     const expiry = new AbortController();
     const timer = setTimeout(() => expiry.abort(), deadline);
+    // A long list may take its time over a slow link. A write may not, since the lock relies on its end.
+    const onData = () => void (request.method === 'GET' && timer.refresh());
     try {
       for (let attempt = 0; ; attempt++) {
-        const outcome = await this.#attempt(request, expiry.signal);
+        const outcome = await this.#attempt(request, { signal: expiry.signal, onData });
         const asked = outcome instanceof Error ? 0 : (outcome.retryAfter ?? 0);
         const pause = Math.max(pauses[attempt] ?? Number.POSITIVE_INFINITY, asked);
         if (canRetry(request, outcome) && performance.now() + pause < end) await sleep(pause);
@@ -78,11 +86,11 @@ export class Transport {
     }
   }
 
-  async #attempt(request: Request, signal: AbortSignal, renewed = false): Promise<Response | Error> {
-    const login = await unlessAborted(this.#credentials.current(), signal);
+  async #attempt(request: Request, deadline: Deadline, renewed = false): Promise<Response | Error> {
+    const login = await unlessAborted(this.#credentials.current(), deadline.signal);
     if (!login) return new Error('the exec plugin is still running');
     try {
-      const response = await this.#exchange(request, login, signal);
+      const response = await this.#exchange(request, login, deadline);
       if (response.status !== 401 || renewed) return response;
     } catch (error) {
       // Close the idle connections too. If the server's address has moved to another node, they are all dead.
@@ -90,10 +98,10 @@ export class Transport {
       return error instanceof Error ? error : new Error(messageOf(error));
     }
     this.#credentials.reject(login);
-    return this.#attempt(request, signal, true);
+    return this.#attempt(request, deadline, true);
   }
 
-  async #exchange(request: Request, login: Login, signal: AbortSignal): Promise<Response> {
+  async #exchange(request: Request, login: Login, { signal, onData }: Deadline): Promise<Response> {
     const { server, cluster } = this.#target;
     const payload = request.body && Buffer.from(JSON.stringify(request.body));
     const headers = {
@@ -113,7 +121,7 @@ export class Transport {
     });
     // A request ignores its abort signal while it waits for a proxy's tunnel, so watch the signal here too.
     const response = await unlessAborted(
-      incoming.then((message) => readResponse(message, request)),
+      incoming.then((message) => readResponse(message, request, onData)),
       signal,
     );
     if (!response) throw new Error('no answer');
@@ -152,8 +160,14 @@ const IN_LARGE_CHUNKS = { chunkSize: 4 * 2 ** 20 };
 async function readResponse(
   message: IncomingMessage,
   { beforeParse = (json) => json }: Request,
+  onData: () => void,
 ): Promise<Response> {
-  const received = Buffer.concat(await message.toArray());
+  const chunks: Buffer[] = [];
+  for await (const chunk of message) {
+    chunks.push(chunk);
+    onData();
+  }
+  const received = Buffer.concat(chunks);
   const isCompressed = message.headers['content-encoding'] === 'gzip';
   const content = isCompressed ? await promisify(gunzip)(received, IN_LARGE_CHUNKS) : received;
   // API warnings have the code 299. See `rest/warnings.go` in client-go.

@@ -19,6 +19,8 @@ export const Mark = {
   fenced: 'refit.dev/fenced',
   /** Changing its value makes EKS Anywhere's controller reconcile the Cluster. */
   wake: 'refit.dev/wake',
+  /** Permanent, on a BMC: a count that rises with each new login, since Rufio watches BMCs and not their Secrets. */
+  recheck: 'refit.dev/recheck',
   /** Permanent, on a regenerated template: the name that it has in the user's files. */
   templateOf: 'refit.dev/template-of',
   /** Permanent, on a Cluster API object that refit wrote: the fields that the user's file set, without their values. */

@@ -2,6 +2,8 @@ import { Kind } from '../kube/kinds.js';
 import type { KubeObject, ObjectRef } from '../kube/objects.js';
 
 import { MINUTE, SECOND } from '../support/duration.js';
+import { textsOf } from '../support/fields.js';
+import type { Json } from '../support/json.js';
 
 import { annotationOf } from './marks.js';
 
@@ -68,4 +70,14 @@ export function isKept(object: KubeObject | undefined): boolean {
 
 export function isPending(status: string): boolean {
   return status.startsWith('pending-');
+}
+
+/** Where each generation of the chart serves a host its user data. */
+export const MetadataPort = { stack: 50061, tinkerbell: 7172 } as const;
+
+/** A metadata port that some text of this workflow names without also naming the one that is served. */
+export function closedPortIn(workflow: Json, served: number): number | undefined {
+  const names = (text: string, port: number) => new RegExp(`//[^\\s/,]+:${port}\\b`).test(text);
+  const unserved = [...textsOf(workflow).values()].filter((text) => !names(text, served));
+  return Object.values(MetadataPort).find((port) => unserved.some((text) => names(text, port)));
 }

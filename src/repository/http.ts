@@ -2,6 +2,7 @@ import type { Response } from 'undici';
 import { formatDuration, MINUTE, SECOND } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
 import type { Network } from './network.js';
+import { dispatcherFor } from './proxy.js';
 
 interface Download {
   accept?: string;
@@ -75,17 +76,6 @@ function causeOf(error: unknown): string {
   return error.cause instanceof Error && 'code' in error.cause ? String(error.cause.code) : 'no answer';
 }
 
-/** As in Go, a proxy without a scheme is HTTP. */
-function proxiesOf({ env = {} }: Network) {
-  const read = (name: string) => env[name] || env[name.toLowerCase()] || '';
-  const proxy = (name: string) => {
-    const url = read(name).replace(/^(?!$|\w+:\/\/)/, 'http://');
-    if (url === '' || (URL.canParse(url) && /^https?:/i.test(url))) return url;
-    throw new RefitError('bad-input', `${name} must be a URL such as http://proxy.example:3128.`);
-  };
-  return { httpProxy: proxy('HTTP_PROXY'), httpsProxy: proxy('HTTPS_PROXY'), noProxy: read('NO_PROXY') };
-}
-
 interface Reply {
   bytes: Buffer;
   /** The `Link` header. */
@@ -94,12 +84,10 @@ interface Reply {
 
 async function attempt(url: URL, options: Download, network: Network): Promise<Reply | Failure | undefined> {
   const [target, headers] = [network.route(url), headersOf(options)];
-  // Node's own fetch ignores proxy variables. undici is large, so it is loaded only for a download.
-  const { default: undici } = await import('undici');
-  const dispatcher = new undici.EnvHttpProxyAgent(proxiesOf(network));
+  const { fetch, dispatcher } = await dispatcherFor(target, network.env ?? {});
   try {
     // fetch drops the token when a redirect leads to another origin, as downloads of release assets do.
-    const response = await undici.fetch(target, {
+    const response = await fetch(target, {
       headers,
       dispatcher,
       signal: AbortSignal.timeout(TIMEOUT),

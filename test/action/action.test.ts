@@ -1,7 +1,11 @@
 import { execFile, execFileSync } from 'node:child_process';
+import { once } from 'node:events';
 import { cpSync, existsSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { pipeline } from 'node:stream';
 import { expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
 import { readPlan } from '../../src/plan/file.js';
@@ -27,7 +31,7 @@ async function pullRequest(options = {}) {
     return Object.fromEntries([...entries].map(([, name, , value]) => [name, value]));
   };
 
-  const run = (name, given = {}) => {
+  const run = (name, given = {}, variables = {}) => {
     const step = action.runs.steps.find((each) => each.name === name);
     const inputs = { files: './site\n', token: 'test-token', ...given };
     const context = {
@@ -43,6 +47,7 @@ async function pullRequest(options = {}) {
       ...Object.fromEntries(
         Object.entries(step.env).map(([key, value]) => [key, context[value.slice(4, -3)]]),
       ),
+      ...variables,
       PATH: process.env.PATH,
       HOME: temp,
       RUNNER_TEMP: temp,
@@ -141,6 +146,21 @@ test("a fork's read-only token gives a warning, a bad token an error, and a bad 
     code: 1,
     stdout: '::error ::GitHub answered 401 for /user.\n',
   });
+});
+
+test("the comment goes through the runner's proxy", async () => {
+  const { github, run } = await pullRequest();
+  const tunnels = [];
+  const proxy = createServer().on('connect', ({ url }, client) => {
+    tunnels.push(url);
+    client.write('HTTP/1.1 200 OK\r\n\r\n');
+    pipeline(client, connect(Number(new URL(github.url).port), '127.0.0.1'), client, () => undefined);
+  });
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => proxy.close());
+  await run('Plan');
+  expect((await run('Comment', {}, { http_proxy: `127.0.0.1:${proxy.address().port}` })).code).toBe(0);
+  expect(tunnels).toContain(new URL(github.url).host);
 });
 
 test('the base is what the pull request was merged into, though its branch has moved on', () => {

@@ -1,10 +1,15 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:https';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { afterAll, afterEach, describe, expect, it, vi } from 'vitest';
+import { afterAll, afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { stringify } from 'yaml';
 import { Credentials } from '../../src/kube/credentials.js';
 import { findTarget } from '../../src/kube/kubeconfig.js';
+import { Transport } from '../../src/kube/transport.js';
+import { findTool } from '../support/tools.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'refit-kubeconfig-'));
 afterAll(() => rmSync(folder, { recursive: true }));
@@ -91,6 +96,75 @@ describe('credentials', () => {
       await credentials.current();
     }
     expect(readFileSync(runs, 'utf8')).toBe('xx');
+  });
+
+  it("passes a plugin's prompt on while the plugin still waits", async () => {
+    const kubeconfig = save(
+      'prompting',
+      config('c', plugin('console.error("Enter WXYZ"); setTimeout(() => {}, 3000)')),
+    );
+    const command = spawn(process.execPath, ['bin/refit.js', 'status', '--kubeconfig', kubeconfig]);
+    const [first] = await once(command.stderr, 'data');
+    command.kill('SIGKILL');
+    expect(String(first)).toBe('Enter WXYZ\n');
+  });
+
+  it.each([
+    ['fails', plugin('process.exit(3)'), /ended with exit code 3$/],
+    ['is missing', { exec: { command: 'no-such-plugin' } }, /ENOENT/],
+  ])('reports a plugin that %s as a failed login', async (_, user, message) => {
+    await expect((await credentialsFor(user)).current()).rejects.toMatchObject({
+      failure: 'unauthenticated',
+      message: expect.stringMatching(message),
+    });
+  });
+
+  it.skipIf(!findTool('openssl'))('trusts an intermediate authority without its root', async () => {
+    const issue = (name, issuer, ...more) => {
+      const signer = issuer ? ['-CA', `${issuer}.crt`, '-CAkey', `${issuer}.key`] : [];
+      const key = [
+        '-newkey',
+        'ec',
+        '-pkeyopt',
+        'ec_paramgen_curve:P-256',
+        '-nodes',
+        '-keyout',
+        `${name}.key`,
+      ];
+      const args = [
+        'req',
+        '-x509',
+        ...key,
+        '-subj',
+        `/CN=${name}`,
+        '-out',
+        `${name}.crt`,
+        ...signer,
+        ...more,
+      ];
+      execFileSync('openssl', args, { cwd: folder, stdio: 'pipe' });
+      return {
+        cert: readFileSync(join(folder, `${name}.crt`)),
+        key: readFileSync(join(folder, `${name}.key`)),
+      };
+    };
+    issue('root');
+    issue('middle', 'root');
+    issue('other', 'root');
+    const leaf = issue('leaf', 'middle', '-addext', 'subjectAltName=IP:127.0.0.1');
+    const server = createServer(leaf, (_, response) => response.end('{}'));
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => server.close().closeAllConnections());
+    const reach = async (authority) => {
+      const cluster = {
+        server: `https://127.0.0.1:${server.address().port}`,
+        'certificate-authority': authority,
+      };
+      const target = await findTarget({ kubeconfig: save('chain', config('c', {}, cluster)) });
+      return new Transport(target, { deadline: 10_000, pauses: [] }).send({ method: 'GET', path: '/' });
+    };
+    expect((await reach('middle.crt')).status).toBe(200);
+    await expect(reach('other.crt')).rejects.toThrow(/certificate/);
   });
 
   it('does not repeat what a faulty plugin printed', async () => {

@@ -1,7 +1,9 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { unlessForbidden } from '../../src/kube/api.js';
 import { KubeClient } from '../../src/kube/client.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { Transport } from '../../src/kube/transport.js';
@@ -60,6 +62,22 @@ describe('the client against a troubled server', () => {
     expect(await api.get(ref)).toEqual(node('n1'));
     await expect(api.get(ref)).rejects.toThrow(/wrong or have expired/);
     expect(seen.requests).toHaveLength(4);
+  });
+
+  it('takes a 401 for a failed login, and not for a kind that may not be read', async () => {
+    const { api } = await serve([reply(401)]);
+    await expect(unlessForbidden(api.list(Kind.node), () => [])).rejects.toThrow(/wrong or have expired/);
+  });
+
+  it('waits for a read for as long as it keeps arriving, and for a write only until the deadline', async () => {
+    const trickle = async (response) => {
+      for (let part = 0; part < 12; part++) await sleep(100, response.write(' '));
+      response.end(JSON.stringify(node('n1')));
+    };
+    const { api } = await serve([trickle], { deadline: 1000 });
+    const writing = api.write({ verb: 'create', object: node('n1') }).catch(String);
+    expect(await api.get(ref)).toEqual(node('n1'));
+    expect(await writing).toContain('no answer within 1s');
   });
 
   it('gives up when told to wait past its deadline', async () => {

@@ -101,7 +101,10 @@ describe('clusterctl.yaml', () => {
     const http_proxy = new URL(proxy.origin).host;
     expect((await read({ http_proxy })).variables.WHERE).toBe('web');
     await read({ http_proxy, NO_PROXY: '127.0.0.1' });
+    await read({ http_proxy, NO_PROXY: '.corp, 10.0.0.0/99, 127.0.0.0/8' });
     expect(tunnels).toEqual([new URL(origin).host]);
+    await read({ http_proxy, NO_PROXY: '10.0.0.0/8,fd00::/8' });
+    expect(tunnels).toHaveLength(2);
     await expect(read({ HTTP_PROXY: `http://me:${TOKEN}@[` })).rejects.toThrow(/^HTTP_PROXY must be a URL/);
   });
 

@@ -28,10 +28,11 @@ describe('a CSV alone', () => {
     expect(JSON.stringify(plan)).not.toMatch(/first-password|Zmlyc3QtcGFzc3dvcmQ/);
   });
 
-  it('rotates the password of a host in use, and touches nothing else', () => {
+  it("rotates the password of a host in use, and wakes its BMC's controller", () => {
     const plan = planBetween(fleet, edited('w-01', { password: 'second-password' }));
     expect(stepOf(plan, 'hardware/update').writes).toMatchObject([
       { object: { kind: 'Secret' }, secrets: { source: 'host/w-01', paths: ['data.password'] } },
+      { object: { name: 'bmc-w-01' }, after: { metadata: { annotations: { 'refit.dev/recheck': '1' } } } },
     ]);
     expect(messagesOf(plan, 'host-edit-deferred')).toEqual([]);
   });

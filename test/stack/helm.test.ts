@@ -38,6 +38,15 @@ describe.skipIf(!findTool('helm'))('the real helm', () => {
     expect(readFileSync(log, 'utf8')).not.toContain('hunter2');
   });
 
+  test('reaches the API server without the proxy, as refit does', async () => {
+    const program = join(folder, 'telling-helm');
+    writeFileSync(program, '#!/bin/sh\necho "bypassing $NO_PROXY" >&2\nexit 1\n', { mode: 0o755 });
+    vi.stubEnv('NO_PROXY', '.corp');
+    const failure = await local({ program, directHost: '10.0.0.10:6443' }).uninstall(release).catch(String);
+    vi.unstubAllEnvs();
+    expect(failure).toContain('bypassing .corp,10.0.0.10:6443');
+  });
+
   test('is not repeated when it quotes a secret', async () => {
     const values = { refuse: 'registry_password=hunter2' };
     await expect(local().render({ release, chart, values })).rejects.toThrow('will not have (secret)');

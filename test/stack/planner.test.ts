@@ -163,6 +163,33 @@ describe('values', () => {
     expect(JSON.stringify(step)).not.toContain('hunter2');
   });
 
+  test('a registry that the mirror does not stand in for is left alone, and is not offered its login', () => {
+    const files = [
+      cluster({ registryMirrorConfiguration: { endpoint: 'mirror.example', authenticate: true } }),
+    ];
+    const { chart, values } = stackStep(plan({ files, releases: installed(90) }));
+    expect([chart.repository, chart.mirror]).toEqual(['oci://registry.example/eksa/stack', undefined]);
+    expect(values.smee.tinkWorkerImage).toMatch(/^registry\.example\//);
+  });
+
+  test('what was set by hand in a chart that is replaced is shown as removed', () => {
+    const move = (extra) => plan({ files: [bundles(100)], releases: installed(90, { extra }) });
+    expect(codes(move({}))).toEqual([]);
+    const edited = move({ smee: { logLevel: 'debug' }, stack: { relay: { enabled: false } } });
+    const values = { 'smee.logLevel': 'debug', 'stack.relay.enabled': false };
+    expect(edited.steps[0].effects).toEqual([
+      { subject: 'HelmRelease/stack', before: { version: versionIn(90), values }, after: null },
+    ]);
+    expect(edited.findings).toMatchObject([
+      { code: 'stack-values-dropped', message: expect.stringContaining('smee.logLevel') },
+    ]);
+  });
+
+  test('a stack two minors above the management cluster is refused', () => {
+    const result = plan({ files: [bundles(95, 'v0.24.0')], releases: installed(90) });
+    expect([ids(result), codes(result)]).toEqual([[], ['release-skipped']]);
+  });
+
   test("the installer's own address and an operator's argument are no difference, and outlive the chart", () => {
     const additionalKernelArgs = [...kernelArguments, `NO_PROXY=${bypass},10.9.9.9`, 'console=ttyS0'];
     const live = [behindWalls];
@@ -188,9 +215,12 @@ describe('values', () => {
 });
 
 describe("EKS Anywhere's releases", () => {
+  const annotations = { 'anywhere.eks.amazonaws.com/management-components-version': 'v0.22.0' };
+  const recentManager = applyMergePatch(cluster({ eksaVersion: 'v0.24.0' }), { metadata: { annotations } });
+
   /** A site whose controllers and stack both come from these Bundles. */
   function siteAt(number, version, others = []) {
-    const live = [...controllers(bundles(number, version)), ...others];
+    const live = [recentManager, ...controllers(bundles(number, version)), ...others];
     return { live, releases: installed(number, { live, version }) };
   }
   const upgraded = (version, site = siteAt(92, 'v0.22.0')) =>

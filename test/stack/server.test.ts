@@ -60,7 +60,13 @@ describe.skipIf(!hasServerTools)('with the real helm and a real API server', () 
     await installCrds(api, [...definitions, legacyBmcCrd]);
     const objects = [
       ...[NAMESPACE, 'lab'].map((name) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } })),
-      cluster({ registryMirrorConfiguration: { endpoint: 'mirror.example', authenticate: true } }),
+      cluster({
+        registryMirrorConfiguration: {
+          endpoint: 'mirror.example',
+          authenticate: true,
+          ociNamespaces: [{ registry: 'registry.example' }],
+        },
+      }),
       datacenter(),
       ...controllers(bundles(90)),
       ...HOSTS.flatMap((name) => legacyHost(name)),

@@ -1,9 +1,12 @@
 import { INVENTORIES } from '../../hosts/registry.js';
 import { Kind } from '../../kube/kinds.js';
 import { readFleet } from '../../model/fleet.js';
-import type { StepOf } from '../../plan/step.js';
-import { MINUTE } from '../../support/duration.js';
+import { Mark } from '../../model/marks.js';
+import type { Step, StepOf } from '../../plan/step.js';
+import type { ObjectWrite } from '../../plan/write.js';
+import { MINUTE, SECOND } from '../../support/duration.js';
 import { RefitError } from '../../support/errors.js';
+import { objectAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { Handler } from '../handler.js';
 import type { PacedRun } from '../run.js';
@@ -19,11 +22,28 @@ const REMOVAL_ORDER = ARRIVAL_ORDER.toReversed();
 /** As long as EKS Anywhere's own CLI waits for a BMC. */
 const BMC_PATIENCE = 5 * MINUTE;
 
+/** A little over Rufio's own timeout for a connection. */
+const BMC_ATTEMPT = 75 * SECOND;
+
 const liveOf = (states: readonly WriteState[]) => readFleet(states.flatMap(({ live }) => live ?? []));
 
 /** A step of a thousand hosts is read once a turn: `advance` goes by what `inspect` has just seen. */
-function lastSeen(step: { id: string }, run: PacedRun): { states: WriteState[] } {
+function lastSeen(step: { id: string }, run: PacedRun): { states: WriteState[]; hasOldAnswer?: boolean } {
   return run.once(`writes of ${step.id}`, () => ({ states: [] }));
+}
+
+const changesAccess = ({ after }: ObjectWrite) =>
+  after?.spec !== undefined || objectAt(after, 'metadata.annotations')?.[Mark.recheck] !== undefined;
+
+const RECHECKING = { state: 'running', message: 'waiting for the BMCs to be tried again' } as const;
+
+/**
+ * A BMC's status does not show which address or login it was reached with. So one that answered before this run changed
+ * it must go on answering for as long as a failed attempt takes.
+ */
+function isAnswerOld(step: Step, run: PacedRun): boolean {
+  if (!lastSeen(step, run).hasOldAnswer) return false;
+  return run.clock.now() < run.once(`BMCs of ${step.id} written`, () => run.clock.now()) + BMC_ATTEMPT;
 }
 
 export const hardwareHandler: Handler<StepOf<'hardware.add' | 'hardware.update'>, PacedRun> = {
@@ -34,15 +54,22 @@ export const hardwareHandler: Handler<StepOf<'hardware.add' | 'hardware.update'>
     if (state.state !== 'done') return state;
     const { bmcs } = liveOf(states);
     const unanswered = bmcs.filter(({ contact }) => contact === 'unchecked' || contact === 'unreachable');
-    if (unanswered.length === 0) return state;
+    if (unanswered.length === 0) return isAnswerOld(step, run) ? RECHECKING : state;
     const names = unanswered.map(({ object }) => object.metadata.name);
     const message = `waiting for an answer from ${listOf(names, 4)}`;
     return { state: 'running', message, done: bmcs.length - unanswered.length, total: bmcs.length };
   },
-  advance: (step, run) => makeWritesByKind(lastSeen(step, run).states, run, ARRIVAL_ORDER),
+  advance(step, run) {
+    const seen = lastSeen(step, run);
+    const { bmcs } = liveOf(
+      seen.states.filter(({ state, write }) => state === 'pending' && changesAccess(write)),
+    );
+    seen.hasOldAnswer ||= bmcs.some(({ contact }) => contact === 'reachable');
+    return makeWritesByKind(seen.states, run, ARRIVAL_ORDER);
+  },
   explain: async () =>
     `Check each BMC's address and credentials, and that ${INVENTORIES.map(({ bmcController }) => bmcController).join(' or ')} is running.`,
-  patience: (_step, run) => Math.min(BMC_PATIENCE, run.hostTimeout),
+  patience: (_step, run) => Math.min(BMC_PATIENCE, run.hostTimeout) + BMC_ATTEMPT,
 };
 
 export const hardwareRemovalHandler: Handler<StepOf<'hardware.remove'>, PacedRun> = {

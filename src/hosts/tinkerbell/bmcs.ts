@@ -3,15 +3,17 @@ import { Kind, TinkerbellKind } from '../../kube/kinds.js';
 import { TinkerbellLabel } from '../../kube/names.js';
 import { type KubeObject, keyOf, objectKey, refTo, typeKey } from '../../kube/objects.js';
 import type { HostRow } from '../../model/desired.js';
+import type { Fleet } from '../../model/fleet.js';
 import type { Host } from '../../model/host.js';
 import { annotationOf, Mark } from '../../model/marks.js';
 import { creation, type ObjectWrite, update } from '../../plan/write.js';
 import type { PlanContext } from '../../planner/context.js';
-import type { HostChange } from '../../planner/hardware/host-change.js';
+import type { HostChange, Unwritten } from '../../planner/hardware/host-change.js';
 import { REDACTED } from '../../secrets/placeholders.js';
 import { hostSource } from '../../secrets/redact.js';
 import { isDefined } from '../../support/collections.js';
 import { type JsonObject, objectAt } from '../../support/json.js';
+import { perObject } from '../../support/memoized.js';
 import { editFields, type FieldEdit, labelEdit } from './field-edits.js';
 import { tinkerbell } from './inventory.js';
 import { bmcObjects } from './row-objects.js';
@@ -84,4 +86,34 @@ function hasLostSecret({ snapshot }: PlanContext, bmc: KubeObject, wanted: KubeO
     !snapshot.unreadable.includes(typeKey(Kind.secret)) &&
     !bmcView.read(bmc).rpc
   );
+}
+
+const WITHOUT_RPC: Unwritten = {
+  severity: 'warning',
+  message:
+    "the new BMC is reached directly, while others here go through an RPC consumer, so it may never answer. If it must go that way too, give its Machine as YAML, with the others' providerOptions.rpc",
+};
+
+/** A CSV cannot say how a BMC is reached, and upstream's CLI takes that from flags. */
+export function rpcCaution({ fleet }: PlanContext, writes: readonly ObjectWrite[]): Unwritten[] {
+  const isNew = writes.some(
+    ({ object, before }) => before === null && object.kind === TinkerbellKind.bmc.kind,
+  );
+  return isNew && usesRpc(fleet.bmcs) ? [WITHOUT_RPC] : [];
+}
+
+const usesRpc = perObject((bmcs: Fleet['bmcs']) => bmcs.some(({ object }) => bmcView.read(object).rpc));
+
+/**
+ * Rufio would try a new login only at its next check, up to half an hour later. A change to the BMC itself wakes it:
+ * see `SetupWithManager` in Tinkerbell's `rufio/internal/controller/machine.go`.
+ */
+export function recheckOf(
+  bmc: KubeObject | undefined,
+  writes: readonly ObjectWrite[],
+): ObjectWrite | undefined {
+  const isWritten = ({ kind }: { kind: string }) => writes.some(({ object }) => object.kind === kind);
+  if (!bmc || !isWritten(Kind.secret) || isWritten(TinkerbellKind.bmc)) return undefined;
+  const value = String((Number(annotationOf(bmc, Mark.recheck)) || 0) + 1);
+  return editFields(bmc, [{ path: ['metadata', 'annotations', Mark.recheck], value }]);
 }

@@ -15,7 +15,7 @@ import {
 } from '../../planner/hardware/host-change.js';
 import { unique } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
-import { compareBmc } from './bmcs.js';
+import { compareBmc, recheckOf, rpcCaution } from './bmcs.js';
 import { editFields, type FieldEdit, type FieldPath, fieldOf, labelEdit } from './field-edits.js';
 import { tinkerbell } from './inventory.js';
 import { dhcpOf, hardwareOf } from './row-objects.js';
@@ -58,10 +58,11 @@ export function compareRow(
     writes,
     credentials,
     touchesBmc: writes.length > 0,
+    recheck: recheckOf(live?.bmc?.object, writes),
   };
   if (!live) {
     writes.push(creation(hardware));
-    return { ...change, labels: row.labels, bootFields: [], unwritten: [] };
+    return { ...change, labels: row.labels, bootFields: [], unwritten: rpcCaution(context, writes) };
   }
 
   const { dropped, kept } = missingLabels(live.labels, row.labels, selectorKeys);
@@ -82,6 +83,7 @@ export function compareRow(
     unwritten: [
       ...keptMetadata(context, TinkerbellKind.hardware.kind, kept),
       ...(hasLiveBmc && !row.bmcIp ? [KEPT_BMC] : []),
+      ...rpcCaution(context, writes),
     ],
   };
 }

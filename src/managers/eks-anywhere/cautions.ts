@@ -5,6 +5,7 @@ import { annotationOf } from '../../model/marks.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import type { Round } from '../../planner/change.js';
+import { checkSkippedByFlux } from '../../planner/manifests/rounds.js';
 import { diffFields } from '../../support/fields.js';
 import { sameJson, valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
@@ -90,8 +91,15 @@ export function* checkMirrorLogin({ context, current, desired }: Subject): Gener
 }
 
 /** A GitOps tool sends the files as they are, in one write. */
-export function* checkGitOps({ desired: { cluster }, gitOps }: Subject, rounds: Round[]): Generator<Finding> {
+export function* checkGitOps(subject: Subject, rounds: Round[]): Generator<Finding> {
+  const { context, gitOps } = subject;
+  const { cluster } = subject.desired;
   if (!gitOps) return;
+  // Upstream's CLI switches Flux off during an upgrade, and one that fails leaves it so.
+  const awaited = rounds.flatMap(({ writes }) =>
+    writes.flatMap(({ object }) => context.fleet.objects.get(object) ?? []),
+  );
+  yield* checkSkippedByFlux(awaited, placeOf(cluster));
   const [first, ...later] = rounds;
   if (first && later.length > 0) {
     const titles = rounds.map(({ title }) => title).join(', then ');

@@ -7,7 +7,13 @@ import { checkImmutable } from './immutable.js';
 import { checkKubeletSettings } from './kubelet.js';
 import { checkLatentChanges, checkLiveState, checkSharedConfigs } from './live-state.js';
 import { checkBlanks, checkKeptFields } from './omissions.js';
-import { checkAgainstManager, checkLicense, checkRelease, checkReleaseFeatures } from './releases.js';
+import {
+  checkAgainstManager,
+  checkLicense,
+  checkManagedClusters,
+  checkRelease,
+  checkReleaseFeatures,
+} from './releases.js';
 import { leftoverRounds, roundsOf } from './rounds.js';
 import type { Specs, Subject } from './specs.js';
 import { stagingOf } from './stages.js';
@@ -56,6 +62,7 @@ function planEdits(subject: Subject, isValid: boolean): PlannedRounds {
     ...stages.flatMap(({ specs }) => checkRelease(subject, specs)),
     ...checkLicense(subject, stages),
     ...checkAgainstManager(subject),
+    ...checkManagedClusters(subject),
     ...checkSharedConfigs(subject),
     ...missingImages,
     ...onTheWay.flatMap(({ specs }, index) => checkRound(rounds[index]?.title, specs)),

@@ -1,14 +1,18 @@
+import { machineTemplateView } from '../../api/tinkerbell.js';
 import { KubeadmKind, TinkerbellKind } from '../../kube/kinds.js';
 import { EksaAnnotation } from '../../kube/names.js';
 import type { ObjectRef, ResourceType } from '../../kube/objects.js';
 import type { Group } from '../../model/group.js';
 import { annotationOf } from '../../model/marks.js';
+import { closedPortIn, MetadataPort } from '../../model/stack.js';
+import type { PlanContext } from '../../planner/context.js';
+import { revealed } from '../../planner/secrets.js';
 import type { Cause } from './causes.js';
 import { blindSpots, type Comparison, machineDifferences, type Parts } from './live-templates.js';
 import { isReconciled } from './objects.js';
-import { isNewer } from './releases.js';
+import { isNewer, SINCE } from './releases.js';
 import { findNodeGroup, type NodeGroup, nameOf, type Subject } from './specs.js';
-import { statusView } from './views.js';
+import { readIf, statusView } from './views.js';
 
 /** Whether the specs hold an edit that the controller has not yet carried through to every group. */
 export function isUnreconciled({ context, current }: Subject): boolean {
@@ -20,6 +24,16 @@ export function isUnreconciled({ context, current }: Subject): boolean {
 /** The controller's release, if it is newer than the one that the cluster was rendered by. */
 export function newerController({ controller, current }: Subject): string | undefined {
   return isNewer(controller, current.cluster.spec.eksaVersion) ? controller : undefined;
+}
+
+/** The default workflow is compiled into the controller, whichever release the cluster names. */
+export function hasOldMetadataPort(context: PlanContext, controller: string, live: Group): boolean {
+  if (!isNewer(controller, `${SINCE.newMetadataPort}-0`)) return false;
+  const { workflow = '' } = readIf(
+    machineTemplateView,
+    context.fleet.objects.get(live.infrastructureTemplate),
+  );
+  return closedPortIn(revealed(context, workflow), MetadataPort.tinkerbell) !== undefined;
 }
 
 /** Setting an annotation does not trigger a reconcile, so one that was set by hand takes effect with the next edit. */
@@ -106,6 +120,10 @@ function* latentCauses(subject: Subject, { group, live }: Comparison, unseen: Pa
   if (controller) {
     const message = `EKS Anywhere ${controller} renders this cluster for the first time`;
     yield { machine: 'possible', config: 'possible', reason: { message } };
+  }
+  if (controller && !group.template && hasOldMetadataPort(subject.context, controller, live)) {
+    const message = `EKS Anywhere ${controller} puts the new metadata port into its workflow`;
+    yield { machine: 'certain', reason: { message } };
   }
   if (awaitsBootstrapIp(subject, group, live)) {
     const message = `the Cluster's annotation ${EksaAnnotation.bootstrapIp} has yet to reach its template`;

@@ -1,11 +1,12 @@
 import semver from 'semver';
 import { EksaKind } from '../../kube/kinds.js';
 import { EksaAnnotation } from '../../kube/names.js';
-import { type KubeObject, refOf } from '../../kube/objects.js';
+import { type KubeObject, refOf, refTo } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import { annotationOf } from '../../model/marks.js';
 import type { Objects } from '../../model/objects.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
+import { documentFor } from '../../planner/scope.js';
 import { unique } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
@@ -21,6 +22,7 @@ import {
   type Specs,
   type Subject,
 } from './specs.js';
+import { minorsBetween } from './versions.js';
 import { bundlesView, datacenterView, eksaClusterView, readIf } from './views.js';
 
 const INSTALL_COMMAND = '`eksctl anywhere upgrade management-components`';
@@ -36,6 +38,7 @@ export const SINCE = {
   skipContactCheck: 'v0.24.1',
   hardwareAffinity: 'v0.25.0',
   selectorChange: 'v0.25.0',
+  newMetadataPort: 'v0.25.0',
 };
 
 /** False for a release that is not known. A pre-release counts as the release that it leads to. */
@@ -176,6 +179,28 @@ export function* checkAgainstManager({ context, desired }: Subject): Generator<F
     const message = `tinkerbellIP must be ${address}, the same as that of the manager ${name}.`;
     yield blocker('spec-invalid', message, placeOf(datacenter, 'spec', 'tinkerbellIP'));
   }
+}
+
+/** Only upstream's documentation asks for this, in clustermgmt/cluster-upgrades/version-skew.md. */
+export function* checkManagedClusters({ context, current, desired }: Subject): Generator<Finding> {
+  const { cluster } = desired;
+  const release = cluster.spec.eksaVersion;
+  if (!isSelfManaged(desired) || !isNewer(release, current.cluster.spec.eksaVersion)) return;
+  const behind = context.fleet.objects
+    .ofType(EksaKind.cluster)
+    .filter((other) => other !== current.cluster.object)
+    .map((other) => {
+      const { object, release } = eksaClusterView.read(other);
+      return {
+        object,
+        release: readIf(eksaClusterView, documentFor(context, refTo(other))?.object).release ?? release,
+      };
+    })
+    .filter((other) => minorsBetween(other.release, release) > 1)
+    .map((other) => `${other.object.metadata.name} (${other.release})`);
+  if (behind.length === 0) return;
+  const message = `eksaVersion ${release} is more than one minor above ${listOf(behind)}, which EKS Anywhere does not support. Raise theirs first.`;
+  yield warning('version-skew', message, placeOf(cluster, 'spec', 'eksaVersion'));
 }
 
 function missingManager({ cluster }: Specs, isFromFiles: boolean): Finding {

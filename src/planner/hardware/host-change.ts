@@ -24,6 +24,8 @@ export interface HostChange {
   /** Absent for a host without a BMC, and for one whose credentials are as the files have them. */
   credentials?: 'changed' | 'unknown';
   touchesBmc: boolean;
+  /** Has the BMC's controller try a new login at once. It changes nothing that a file or a GitOps tool sets. */
+  recheck?: ObjectWrite;
   unwritten: Unwritten[];
 }
 

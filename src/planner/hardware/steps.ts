@@ -18,7 +18,10 @@ function stepFor(
     ...blankStep(),
     ...step,
     hosts: items.map(idOf),
-    writes: items.flatMap(({ writes }) => writes),
+    writes: items.flatMap((item) => [
+      ...item.writes,
+      ...('recheck' in item && item.recheck ? [item.recheck] : []),
+    ]),
     reasons: reasons
       .filter(([, some]) => some.length > 0)
       .map(([why, some]) => ({ message: `${why} ${listOf(some.map(idOf))}` })),

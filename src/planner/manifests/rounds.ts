@@ -58,10 +58,10 @@ export function* checkRounds(
   const awaited = new Set(
     gitOps ? rounds.flatMap(({ writes }) => writes.map(({ object }) => objectKey(object))) : [],
   );
-  for (const object of present.filter((each) => isSkippedByFlux(each) && awaited.has(keyOf(each)))) {
-    const message = `Flux skips ${objectName(object)}, so a merge would not arrive. Take kustomize.toolkit.fluxcd.io/reconcile off it, and plan again.`;
-    yield blocker('gitops-disabled', message, place);
-  }
+  yield* checkSkippedByFlux(
+    present.filter((each) => awaited.has(keyOf(each))),
+    place,
+  );
 
   // A merge is applied as it stands, all at once.
   if (gitOps && rounds.length > 1) {
@@ -69,6 +69,14 @@ export function* checkRounds(
     const message = `${gitOps} would apply this change at once, and it needs ${rounds.length} rounds. Commit and apply them one by one: ${commits.join('; ')}.`;
     yield blocker('gitops-several-rounds', message, place);
   }
+}
+
+/** For the live objects that a merge has to change. */
+export function checkSkippedByFlux(awaited: KubeObject[], place: FindingPlace): Finding[] {
+  return awaited.filter(isSkippedByFlux).map((object) => {
+    const message = `Flux skips ${objectName(object)}, so a merge would not arrive. Take kustomize.toolkit.fluxcd.io/reconcile off it, and plan again.`;
+    return blocker('gitops-disabled', message, place);
+  });
 }
 
 function describeCommit({ groups }: Round): string {

@@ -10,7 +10,7 @@ import { parseImage } from '../../support/image.js';
 import { type JsonObject, valueAt } from '../../support/json.js';
 import type { PlanContext } from '../context.js';
 import { documentsOf } from '../scope.js';
-import { type Management, type Mirror, mirrored } from './site.js';
+import { isInMirror, type Management, type Mirror, mirrored } from './site.js';
 
 const ARTIFACT = { name: text('name'), uri: text('uri') };
 
@@ -63,11 +63,13 @@ export function chartOf(
   const { name: release, uri } = parseFields(ARTIFACT, valueAt(tinkerbell, `tinkerbellStack.${key}`));
   const image = uri === undefined ? undefined : parseImage(uri);
   if (release === undefined || !image?.repository || !image.tag) return undefined;
+  const source = mirrored(`${image.repository}/${image.name}`, mirror);
   const chart = {
-    repository: `oci://${mirrored(`${image.repository}/${image.name}`, mirror)}`,
+    repository: `oci://${source}`,
     // A registry's tags cannot hold a plus.
     version: image.tag.replaceAll('_', '+'),
-    mirror: mirror?.access,
+    // The mirror's login must not be offered to another registry.
+    mirror: mirror && isInMirror(source, mirror) ? mirror.access : undefined,
   };
   return { release, chart };
 }

@@ -4,7 +4,7 @@ import { applyMergePatch, type JsonObject, nested } from '../../support/json.js'
 import type { Site } from './site.js';
 
 /** Everything that a chart's values are worked out from. */
-type Facts = Site & { osieUrl?: string; isoUrl?: string };
+type Facts = Partial<Site> & { osieUrl?: string; isoUrl?: string };
 
 type Derived = Record<string, string | boolean | string[] | undefined>;
 

@@ -1,3 +1,4 @@
+import semver from 'semver';
 import type { KubeObject } from '../../kube/objects.js';
 import type { HelmRelease } from '../../model/snapshot.js';
 import { crdRef, HELM_RELEASES, isPending, releaseOf, STACK_CRDS, StackRelease } from '../../model/stack.js';
@@ -6,10 +7,12 @@ import type { Precondition } from '../../plan/precondition.js';
 import type { Step } from '../../plan/step.js';
 import { isDefined } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
+import { listOf } from '../../support/words.js';
 import type { Contribution, PlanContext } from '../context.js';
 import {
   type ChartEntry,
   chartOf,
+  controllersBundles,
   mayBeNewerChart,
   newestBundles,
   releaseIn,
@@ -18,6 +21,7 @@ import {
 import { CHARTS, rulesFor } from './charts.js';
 import { findManagement, type Management } from './site.js';
 import { adoptStep, protectStep, stackStep, uninstallStep, upgradeStep } from './steps.js';
+import { ownValues } from './values.js';
 
 /** What there is of Tinkerbell in the cluster. A migration that was cut short may have left only CRDs. */
 interface Installed {
@@ -48,7 +52,9 @@ export function readInstalled({ snapshot, fleet }: PlanContext): Installed {
 /** The releases that these steps install or upgrade, at their new versions. */
 export function upgradesIn(steps: readonly Step[]) {
   return steps.flatMap((step) =>
-    step.kind === 'chart.upgrade' ? { ...step.release, version: step.chart.version } : [],
+    step.kind === 'chart.upgrade'
+      ? { ...step.release, version: step.chart.version, values: step.values }
+      : [],
   );
 }
 
@@ -97,6 +103,9 @@ function planCharts(context: PlanContext, management: Management, installed: Ins
   // An upgrade that stopped halfway leaves the CRDs ahead of the stack, and older ones would prune stored fields.
   const downgrade = downgradeOf(stack, target, context) ?? downgradeOf(named(crds.release), crds, context);
   if (downgrade) return noSteps(downgrade);
+  const skew =
+    bundles === controllersBundles(context, management) ? undefined : skewOf(releaseIn(bundles), management);
+  if (skew) return noSteps(skew);
 
   const steps: Step[] = [];
   if (legacy) {
@@ -117,7 +126,31 @@ function planCharts(context: PlanContext, management: Management, installed: Ins
     upgradeStep(crds, named(crds.release)),
     stackStep({ ...management, tinkerbell, target, rules, installed: stack }, named(target.release)),
   );
-  return { steps: steps.filter((step) => step.reasons.length > 0), findings: [] };
+  const findings = superseded.flatMap((release) => droppedValues(release, target.release));
+  return { steps: steps.filter((step) => step.reasons.length > 0), findings };
+}
+
+/** See `ValidateManagementComponentsVersionSkew` in pkg/validations/cluster.go. */
+export function skewOf(release: string | undefined, { live }: Management): Finding | undefined {
+  const [from, to] = [live.release, release].map((version) => semver.coerce(version));
+  if (!from || !to || from.version === '0.0.0' || (to.major === from.major && to.minor <= from.minor + 1))
+    return undefined;
+  const { name } = live.object.metadata;
+  const next = `v${from.major}.${from.minor + 1}`;
+  const message =
+    `The components of EKS Anywhere v${to.version} may be one minor above the management cluster at most, and ${name} has eksaVersion ${live.release}. ` +
+    `First install a release of ${next} and raise that eksaVersion to it.`;
+  return blocker('release-skipped', message, { cluster: name });
+}
+
+/** The two charts share no value, so what was set by hand in one cannot be carried over to the other. */
+function droppedValues(release: HelmRelease, successor: string): Finding[] {
+  const paths = Object.keys(ownValues(release));
+  if (paths.length === 0) return [];
+  const message =
+    `Release ${release.name} has values that EKS Anywhere did not set, and they go with it: ${listOf(paths, 20)}. ` +
+    `Set what they stood for in release ${successor} afterwards, with helm upgrade --reuse-values. Later plans keep that.`;
+  return [warning('stack-values-dropped', message, { object: `HelmRelease/${release.name}` })];
 }
 
 function downgradeOf(

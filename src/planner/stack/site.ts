@@ -18,6 +18,7 @@ import type { PlanContext } from '../context.js';
 import { documentFor, documentsOf } from '../scope.js';
 
 const ALWAYS_DIRECT = ['localhost', '127.0.0.1', '.svc'];
+const OWN_REGISTRY = 'public.ecr.aws';
 const TAINTS = { effect: text('effect') };
 
 /** What the stack depends on in EKS Anywhere's Cluster and datacenter config. */
@@ -111,19 +112,28 @@ function readSite(cluster: Cluster, datacenter: KubeObject | undefined) {
 function readMirror(cluster: Cluster) {
   const { endpoint, port, namespaces, ...access } = parseFields(MIRROR, cluster.mirror);
   if (endpoint === undefined) return undefined;
+  const registries = namespaces.length > 0 ? namespaces : [{ registry: OWN_REGISTRY, namespace: '' }];
   return {
     address: `${endpoint.includes(':') ? `[${endpoint}]` : endpoint}:${port || 443}`,
     /** By the registry that it stands in for. */
     namespaces: Object.fromEntries(
-      namespaces.map(({ registry = '', namespace = '' }) => [registry, namespace]),
+      registries.map(({ registry = '', namespace = '' }) => [registry, namespace]),
     ),
     access,
   };
 }
 
-/** Where the mirror keeps an image or a chart. */
+/**
+ * Where an image or a chart is fetched from. A mirror stands in only for the registries that it lists: see
+ * `ReplaceRegistry` in pkg/registrymirror/registrymirror.go.
+ */
 export function mirrored(reference: string, mirror: Mirror | undefined): string {
-  if (!mirror) return reference;
   const [registry = '', ...path] = reference.split('/');
+  if (!mirror || !Object.hasOwn(mirror.namespaces, registry)) return reference;
   return [mirror.address, mirror.namespaces[registry], ...path].filter(Boolean).join('/');
+}
+
+/** Bundles that were made for a site may name its mirror themselves, with or without the usual port. */
+export function isInMirror(reference: string, { address }: Mirror): boolean {
+  return [address, address.replace(/:443$/, '')].some((host) => reference.startsWith(`${host}/`));
 }

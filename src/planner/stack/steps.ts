@@ -8,7 +8,7 @@ import { isDefined, unique } from '../../support/collections.js';
 import { textsOf } from '../../support/fields.js';
 import { type JsonObject, sameJson } from '../../support/json.js';
 import type { ChartEntry } from './bundles.js';
-import { desiredValues, imagesIn, type ValueSources } from './values.js';
+import { desiredValues, imagesIn, ownValues, type ValueSources } from './values.js';
 
 const subjectOf = (release: string) => `HelmRelease/${release}`;
 
@@ -82,10 +82,13 @@ export function protectStep(entry: ChartEntry, legacy: HelmRelease): StepOf<'cha
 }
 
 export function uninstallStep(
-  { namespace, name, version }: HelmRelease,
+  release: HelmRelease,
   successor: string,
   upgradedTo?: string,
 ): StepOf<'chart.uninstall'> {
+  const { namespace, name, version } = release;
+  const values = ownValues(release);
+  const before = { version: upgradedTo ?? version, ...(Object.keys(values).length > 0 && { values }) };
   return {
     ...blankStep(),
     id: `chart/${name}/uninstall`,
@@ -94,7 +97,7 @@ export function uninstallStep(
     release: { namespace, name },
     versions: unique([version, upgradedTo].filter(isDefined)),
     reasons: [{ message: `release ${successor} takes its place` }],
-    effects: [{ subject: subjectOf(name), before: { version: upgradedTo ?? version }, after: null }],
+    effects: [{ subject: subjectOf(name), before, after: null }],
     irreversible: `The history of release ${name} is deleted, and no host can be provisioned until ${successor} is installed.`,
   };
 }

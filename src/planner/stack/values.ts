@@ -122,3 +122,26 @@ export function imagesIn(values: JsonObject, { images, tags }: ChartRules): stri
   });
   return unique(references).sort();
 }
+
+/** By dotted path, the installed values that no release of EKS Anywhere sets. Of the legacy chart, all of them. */
+export function ownValues({ name, values }: HelmRelease): JsonObject {
+  const chart = CHARTS.get(name);
+  if (!chart) return values;
+  const { first, revisions } = chart;
+  const all = [first, ...revisions];
+  const derived = [
+    ...Object.keys(first.settings({ osieUrl: 'https://any' })),
+    ...Object.keys(first.images),
+    ...Object.values(first.tags),
+    ...all.flatMap(({ loadBalancerInterface = [] }) => loadBalancerInterface),
+    first.kernelArguments,
+  ];
+  const isUpstreams = (value: Json, path: string) =>
+    derived.includes(path) || all.some(({ defaults }) => sameJson(valueAt(defaults, path), value));
+  const ownAt = (path: string, value: Json = null): [string, Json][] => {
+    if (isUpstreams(value, path)) return [];
+    if (!isObject(value)) return [[path, value]];
+    return Object.entries(value).flatMap(([key, member]) => ownAt(`${path}.${key}`, member));
+  };
+  return Object.fromEntries(Object.entries(values).flatMap(([key, value]) => ownAt(key, value)));
+}

@@ -55,7 +55,13 @@ async function recordRelease({ api }: Site, release: string): Promise<void> {
   bundles.metadata.namespace = NAMESPACE;
   for (const object of controllers(bundles, `eksa-${release.replaceAll('.', '-')}`))
     await api.write({ verb: 'create', object });
-  await api.write({ verb: 'patch', ref: refTo(cluster()), patch: { spec: { eksaVersion: release } } });
+  // These tests pass over some minors, which refit allows only if the cluster's own release is close enough.
+  const metadata = { annotations: { 'anywhere.eks.amazonaws.com/management-components-version': release } };
+  await api.write({
+    verb: 'patch',
+    ref: refTo(cluster()),
+    patch: { metadata, spec: { eksaVersion: 'v0.26.1' } },
+  });
 }
 
 const host = (name: string) => ({

@@ -4,6 +4,7 @@ import { isType, type KubeObject, objectKey, objectName, refOf, refTo } from '..
 import { sourceApiOf } from '../../../managers/registry.js';
 import { groupLabel } from '../../../model/group.js';
 import { annotationOf, Mark } from '../../../model/marks.js';
+import { MetadataPort } from '../../../model/stack.js';
 import type { GroupTarget } from '../../../plan/cluster.js';
 import { blocker, type Finding, type FindingPlace, note, warning } from '../../../plan/finding.js';
 import { approvedServers } from '../../../plan/servers.js';
@@ -15,11 +16,13 @@ import { isUncertain, renderedAt } from '../../../planner/manifests/unknowns.js'
 import type { Move } from '../../../planner/schedule/work.js';
 import { documentFor } from '../../../planner/scope.js';
 import { revealed } from '../../../planner/secrets.js';
+import { metadataPortAfter } from '../../../planner/stack/metadata-port.js';
 import { placeholdersIn } from '../../../secrets/placeholders.js';
 import { groupBy, unique, uniqueBy } from '../../../support/collections.js';
 import type { Json } from '../../../support/json.js';
 import { listOf } from '../../../support/words.js';
 import type { Server } from '../../inventory.js';
+import { checkMetadataPort, warnOfMovedPort } from './metadata.js';
 import { type Reading, readWorkflow, readWorkflowText } from './read.js';
 import { devicesOf, faultsOf, strayDevice } from './rules.js';
 
@@ -40,6 +43,7 @@ export function checkWorkflows(
 ): Finding[] {
   const uses = usesOf(context, steps, moves);
   const servers = uses.length > 0 ? approvedServers(context.fleet, steps) : {};
+  const port = metadataPortAfter(context, steps);
   const readings = new Map<Json, Reading>();
   const findings = uses.flatMap(({ step, holder, path, isGenerated }): Finding[] => {
     const ref = { ...refTo(holder), name: annotationOf(holder, Mark.templateOf) ?? holder.metadata.name };
@@ -51,9 +55,12 @@ export function checkWorkflows(
     const reading = readings.get(workflow) ?? read(revealed(context, workflow));
     readings.set(workflow, reading);
     const refusal = isGenerated ? undefined : refusalOf(reading, place);
-    if (refusal || !('workflow' in reading)) return refusal ? [refusal] : [];
-    return wrongDisks(devicesOf(reading.workflow), servers, step, place);
+    const closed = checkMetadataPort(revealed(context, workflow), port, place);
+    if (refusal || !('workflow' in reading)) return [...(refusal ? [refusal] : []), ...closed];
+    return [...wrongDisks(devicesOf(reading.workflow), servers, step, place), ...closed];
   });
+  const isPortMoving = port === MetadataPort.tinkerbell && port !== metadataPortAfter(context, []);
+  if (isPortMoving) findings.push(...warnOfMovedPort(context, port, moves));
   return uniqueBy(findings, ({ message }) => message);
 }
 

@@ -12,7 +12,7 @@ import { controllerOf, withConditions } from '../common.js';
 import { conditionsOf } from './conditions.js';
 import { writeControlPlane, writeWorkers } from './groups.js';
 import { checkHardware } from './hardware-gate.js';
-import { releaseOf } from './releases.js';
+import { isControllerBefore, releaseOf } from './releases.js';
 import { type Renderer, render } from './rendering.js';
 import {
   type ClusterSpec,
@@ -32,7 +32,8 @@ const NO_FAILURE = { failureReason: null, failureMessage: null };
 
 function rendererFor(spec: ClusterSpec, newerController: boolean, pass: Pass): Renderer {
   const release = releaseOf(spec.cluster, pass.unwatched);
-  return { spec, release, clusterApi: pass.settings.clusterApi, newerController };
+  const metadataPort = isControllerBefore('v0.25.0', pass.unwatched) ? 50061 : 7172;
+  return { spec, release, clusterApi: pass.settings.clusterApi, newerController, metadataPort };
 }
 
 /** What the provider finds wrong only after the write has been accepted. See `pkg/providers/tinkerbell/assert.go`. */

@@ -25,6 +25,8 @@ export interface Renderer {
   release: Release;
   clusterApi: Generation;
   newerController: boolean;
+  /** Compiled into the controller's default workflow. */
+  metadataPort: number;
 }
 
 export interface Rendering {
@@ -99,11 +101,12 @@ function defaultWorkflow(renderer: Renderer, part: Part, version: string): JsonO
   const image =
     imageOf(renderer.spec, part) ??
     `https://images.example/bottlerocket-${version}-${renderer.release.name}.img.gz`;
-  const port = renderer.newerController ? 7172 : 50061;
+  const port = renderer.metadataPort;
   const metadata = tinkerbellAddresses(renderer).map((address) => `http://${address}:${port}`);
   const actions = [
     { name: 'stream image to disk', environment: { IMG_URL: image, ...proxyOf(renderer) } },
     { name: `configure ${osFamilyOf(part)}`, environment: { METADATA_URLS: metadata.join(',') } },
+    ...(renderer.newerController ? [{ name: 'reboot' }] : []),
   ];
   return { name: renderer.spec.cluster.metadata.name, tasks: [{ name: 'install', actions }] };
 }
