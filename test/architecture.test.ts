@@ -44,7 +44,7 @@ const IO =
   /^src\/(inputs|observe|applier|repository|helm|engine|cli|simulator)\/|^src\/kube\/(client|transport)/;
 /** Every other module, Node's or a package, counts as I/O until it is listed. Of `node:net`, `isIP` is used. */
 const IMPURE_MODULE =
-  /^(?!src\/|(zod|semver|yaml|json-canonicalize|fastest-levenshtein|rfc6902|@cfworker.json-schema|node:(crypto|net))(\/|$))/;
+  /^(?!src\/|(zod|semver|yaml|json-canonicalize|fastest-levenshtein|rfc6902|re2js|@cfworker.json-schema|node:(crypto|net))(\/|$))/;
 const AMBIENT =
   /\bDate\.now\b|\bnew Date\b(?!\([^)])|\bMath\.random\b|\brandom(UUID|Bytes|Int)\b|\b(console|performance|process)\.\w|\bset(Timeout|Interval)\(|\blocaleCompare\(|\btoLocale\w+\(/;
 const SOCKETS =
