@@ -11,7 +11,7 @@ import type { Strategy } from '../model/strategy.js';
 import type { GroupTarget, PlannedCluster, PlannedRound } from '../plan/cluster.js';
 import type { Precondition } from '../plan/precondition.js';
 import type { ClusterStep } from '../plan/step.js';
-import type { Certainty, Reason } from '../plan/steps/base.js';
+import type { Certainty, Effect, Reason } from '../plan/steps/base.js';
 import type { ObjectWrite } from '../plan/write.js';
 import type { Contribution } from './context.js';
 
@@ -70,6 +70,8 @@ export interface GroupChange {
   startsWithSpec?: boolean;
   /** `pending`: only the Machines that are already outdated go, and those on the `retired` hosts. */
   roll?: { certainty: Certainty; reasons: Reason[]; pending?: boolean; retired?: string[] };
+  /** What the rollout changes, where no write shows that. */
+  effects?: Effect[];
   /** The Machines, by name, that are rebuilt at the operator's word. */
   replace?: { machines: string[]; reasons: Reason[] };
   templates: TemplateChange[];

@@ -20,6 +20,7 @@ import {
   placeholdersIn,
   REDACTED,
   replacePlaceholders,
+  textBehind,
   unhidden,
 } from '../secrets/placeholders.js';
 import { redact } from '../secrets/redact.js';
@@ -27,6 +28,7 @@ import { variableShower } from '../secrets/variables.js';
 import { groupBy } from '../support/collections.js';
 import { mapTexts, textsOf } from '../support/fields.js';
 import type { Json } from '../support/json.js';
+import { perObject } from '../support/memoized.js';
 import { listOf } from '../support/words.js';
 import type { PlanContext } from './context.js';
 
@@ -36,6 +38,18 @@ type Sides = Pick<PlanContext, 'desired' | 'snapshot'>;
 export function revealed<Value extends Json>({ desired, snapshot }: Sides, value: Value): Value {
   return unhidden(value, desired.vault, snapshot.vault);
 }
+
+const keepersOf = perObject(({ vault }: Desired) =>
+  perObject(
+    (snapshot: Snapshot): HiddenTexts => ({
+      hide: (text) => (vault ?? snapshot.vault)?.hide(text) ?? REDACTED,
+      textOf: (placeholder) => textBehind(placeholder, [vault, snapshot.vault]),
+    }),
+  ),
+);
+
+/** The hidden text of both sides, to which the planner can add what it derives from that. */
+export const hiddenTextsOf = ({ desired, snapshot }: Sides) => keepersOf(desired)(snapshot);
 
 /** Adjusts the placeholders in the files and the snapshot so that an ordinary diff of the two is right. */
 export function comparable(files: Desired, current: Snapshot): Sides & { findings: Finding[] } {

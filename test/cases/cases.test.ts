@@ -36,6 +36,7 @@ describe.skipIf(!REFIT_CASES)('the case', () => {
 
   test.for([
     ['added-hosts-fate-unsaid', /cp-2 and cp-3 stay spares/],
+    ['class-go-template-vague', /2 nodes will be replaced.*image.url: "\S+b1.raw" → "\S+b2.raw"/s],
     ['false-new-machines-only', /no node is replaced/, /built afterwards/],
     ['hardware-yaml-added', /1 spare: cp-2/],
     ['ignored-edit-says-no-changes', /warning document-ignored .*Metal3DataTemplate\/net/, /No changes/],

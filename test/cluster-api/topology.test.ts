@@ -130,18 +130,13 @@ describe('which groups roll', () => {
       undefined,
       {},
     ],
-    [
-      'a variable in a Go template',
-      newImage,
-      byTemplate('{{ .workerImage | lower }}'),
-      { web: 'possible', batch: 'possible' },
-    ],
+    ['a variable in a Go template', newImage, byTemplate('{{ .workerImage | lower }}'), WORKERS],
     ['a variable that no template mentions', newImage, byTemplate('{{ .builtin.cluster.name }}'), {}],
     [
       'a variable behind a condition',
       newImage,
       set(patch, { enabledIf: '{{ ne .workerImage "" }}' }),
-      { web: 'possible', batch: 'possible' },
+      WORKERS,
     ],
     [
       'a variable with an external patch',
@@ -159,15 +154,17 @@ describe('which groups roll', () => {
     [
       'scaling, with a Go template that loops over another variable',
       set(entry(0), { replicas: 3 }),
-      byTemplate('{{ range .workerImage }}{{ . }}{{ end }}'),
+      byTemplate('{{ range fromJson .workerImage }}{{ . }}{{ end }}'),
       {},
     ],
-    ...['{{.}}', '{{ toYaml $ }}', '{{ with .a }}{{ else }}{{ . }}{{ end }}'].map((text) => [
-      `a variable, with a Go template that takes them all as ${text}`,
-      newImage,
-      byTemplate(text),
-      { web: 'possible', batch: 'possible' },
-    ]),
+    ...['{{toPrettyJson .}}', '{{ toYaml $ }}', '{{ with .a }}{{ else }}{{ toYaml . }}{{ end }}'].map(
+      (text) => [
+        `a variable, with a Go template that takes them all as ${text}`,
+        newImage,
+        byTemplate(text),
+        { web: 'possible', batch: 'possible' },
+      ],
+    ),
     [
       'a rebase onto a class whose patch holds another secret',
       (site) => {
@@ -241,7 +238,7 @@ describe('which groups roll', () => {
 
   it('admits any template name where a patch depends on the version', () => {
     const [round] = plan(upgrade, {
-      both: byTemplate('node:{{ .builtin.machineDeployment.version }}'),
+      both: byTemplate('node:{{ nospace .builtin.machineDeployment.version }}'),
     }).roundsOf('staging');
     expect(round.groups[1]).toMatchObject({
       target: { infrastructureTemplate: { otherThan: [] } },

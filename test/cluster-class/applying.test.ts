@@ -126,7 +126,7 @@ describe('a stalled topology', () => {
       'bootstrap',
       'ntp/enabled',
       { value: true },
-      { enabledIf: '{{ ne .workerImage "" }}' },
+      { enabledIf: '{{ ne (camelcase .workerImage) "" }}' },
     );
     const { outcome, message } = await (await planOn(world, staging(hidden, ...edits).files)).apply();
     expect([outcome, message]).toEqual(['halted', expect.stringContaining('ReconcileFailed')]);
@@ -141,28 +141,25 @@ describe('a patch that reads a built-in variable', () => {
 
   const name = 'builtin.machineDeployment.infrastructureRef.name';
   it.each([
-    ['possible', command(`{{ .${name} }}`)],
+    ['a Go template', command(`{{ .${name} }}`)],
     [
-      'certain',
+      'a variable',
       all(
         set(bootstrap, { preKubeadmCommands: ['true'] }),
         patching('bootstrap', 'preKubeadmCommands/-', fromVariable(name)),
       ),
     ],
-  ])(
-    "rolls once for the machine template whose name it reads, with the other's change %s",
-    async (certainty, reads) => {
-      const world = await worldOf(reads);
-      const plan = await converge(
-        world,
-        reads,
-        set(entry(0), { variables: { overrides: [{ name: 'workerImage', value: 'node:next' }] } }),
-      );
-      const regenerated = plan.steps.filter(({ kind }) => kind === 'template.regenerate');
-      expect(regenerated.map((step) => step.certainty).sort()).toEqual(['certain', certainty]);
-      expect([rollsOf(plan), world.log.drained.length]).toEqual([{ web: 'certain' }, 2]);
-    },
-  );
+  ])('rolls once for the machine template whose name it reads through %s', async (_, reads) => {
+    const world = await worldOf(reads);
+    const plan = await converge(
+      world,
+      reads,
+      set(entry(0), { variables: { overrides: [{ name: 'workerImage', value: 'node:next' }] } }),
+    );
+    const regenerated = plan.steps.filter(({ kind }) => kind === 'template.regenerate');
+    expect(regenerated.map((step) => step.certainty).sort()).toEqual(['certain', 'certain']);
+    expect([rollsOf(plan), world.log.drained.length]).toEqual([{ web: 'certain' }, 2]);
+  });
 
   describe("and so sees refit's record of fields", () => {
     const reads = all(

@@ -95,7 +95,7 @@ describe('a patch that the controller cannot apply', () => {
   });
 
   it('only warns where it depends on a condition that refit cannot work out', () => {
-    const edit = all(missingParent, set(lastPatch, { enabledIf: '{{ ne .workerImage "" }}' }));
+    const edit = all(missingParent, set(lastPatch, { enabledIf: '{{ ne (camelcase .workerImage) "" }}' }));
     expect(findingsOf(plan(edit))).toMatchObject([{ severity: 'warning', code: 'patch-fails' }]);
   });
 
@@ -108,7 +108,7 @@ describe('a patch that the controller cannot apply', () => {
     [
       'a Go template makes its parent',
       all(
-        patching('bootstrap', 'ntp', fromTemplate('{{ .workerImage }}')),
+        patching('bootstrap', 'ntp', fromTemplate('{{ fromJson .workerImage }}')),
         patching('bootstrap', 'ntp/enabled', { value: true }),
       ),
       MAYBE_WORKERS,
@@ -122,7 +122,7 @@ describe('a patch that the controller cannot apply', () => {
           enabledIf: '{{ if .level }}true{{ end }}',
         }),
       ),
-      MAYBE_WORKERS,
+      {},
     ],
   ])('is none when %s', (_, edit, rolls) => {
     const result = plan(edit);
@@ -182,6 +182,8 @@ describe("the class's webhook", () => {
       'not a built-in',
       'variable: builtin.cluster.metadata.labels.a',
     ],
+    [from({ template: '{{ .a-b }}' }), 'not a Go template, at its line 1', 'template: "{{ .a-b }}"'],
+    [set(lastPatch, { enabledIf: '{{ end }}' }), 'not a Go template', 'enabledIf: "{{ end }}"'],
     [names('general', 'gpu'), 'names[1] names no worker class', '- gpu'],
     [names(), 'selects nothing', 'matchResources:'],
     [
@@ -231,7 +233,7 @@ describe('built-in variables', () => {
       'the label that a Go template looks up',
       siteLabel,
       set(clusterMetadata, { labels: { site: 'b' } }),
-      MAYBE_WORKERS,
+      WORKERS,
     ],
     ['another label', siteLabel, set(clusterMetadata, { labels: { team: 'b' } }), {}],
     [
@@ -311,7 +313,7 @@ describe('hidden text', () => {
       'in a variable that a hidden part of a Go template reads',
       all(word, patching('bootstrap', 'files', script)),
       give('word', 'close sesame'),
-      MAYBE_WORKERS,
+      WORKERS,
     ],
   ])('%s', (_, both, edit, rolls) => {
     const result = planFromFiles(edit, both);

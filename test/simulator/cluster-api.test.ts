@@ -2,7 +2,6 @@ import { describe, expect, it } from 'vitest';
 import { Kind, KubeadmKind } from '../../src/kube/kinds.js';
 import { Annotation, Label } from '../../src/kube/names.js';
 import { conditionOf, refTo } from '../../src/kube/objects.js';
-import { expandTemplate } from '../../src/simulator/controllers/topology/go-template.js';
 import { simulate } from '../../src/simulator/simulation.js';
 import { memoryWorld } from '../support/world.js';
 import { classObjects, topologyOf } from './class.js';
@@ -228,15 +227,6 @@ describe('Cluster API on its own', () => {
     await lab.runUntilIdle();
     expect(lab.order()).toBe('CRDG');
   });
-});
-
-it.each([
-  ['{{ .a.b | replace "+" "_" }}', 'x_y'],
-  ['{{ ne .empty "" }}', 'false'],
-  ['{{ if eq .a.b "z" }}1{{ else if (not .empty) }}2{{ else }}3{{ end }}', '2'],
-  ['a {{- if semverCompare "< v1.25-0" .version }}old{{ end }}', 'a'],
-])('expands %s', (template, text) => {
-  expect(expandTemplate(template, { a: { b: 'x+y' }, empty: '', version: 'v1.33.0' })).toBe(text);
 });
 
 it.each([

@@ -8,6 +8,7 @@ import { causeOf, causeOfSetting, isBlankChange, rollOf } from '../../planner/ma
 import { tokenFor } from '../../planner/manifests/unknowns.js';
 import type { Cause } from '../../planner/rollout-rules.js';
 import type { Scope } from '../../planner/scope.js';
+import { unique } from '../../support/collections.js';
 import { diffFields, type FieldChange, isWithin } from '../../support/fields.js';
 import {
   applyMergePatch,
@@ -195,7 +196,9 @@ function fieldCauses({ scope, live }: Sides, part: Part, old: Generated, next: G
     const fields = judged
       .filter((cause) => cause.certainty === certainty)
       .map(({ field = '' }) => field.replace(/^spec\./, ''));
-    const message = `its ${template.kind} ${certainty === 'certain' ? 'changes' : 'may change'} in ${listOf(fields, 3)}`;
+    const doubts = unique([...old.doubts, ...next.doubts]);
+    const why = certainty === 'possible' && doubts.length > 0 ? `: ${doubts.join('; ')}` : '';
+    const message = `its ${template.kind} ${certainty === 'certain' ? 'changes' : 'may change'} in ${listOf(fields, 3)}${why}`;
     return fields.length > 0 ? [{ certainty, message }] : [];
   });
 }

@@ -32,7 +32,8 @@ export function* checkClass(scope: Scope, { edit, templates, users }: ClassPlan)
   for (const slot of slotsOf(document.object)) yield* checkSlot(document, slot);
   yield* checkWorkerClasses(document, clusterApiVersionOf(next));
   yield* checkKubernetesVersions(document);
-  const faults = [...patchFaults(document.object), ...definitionFaults(revealed(scope, document.object))];
+  const inClear = revealed(scope, document.object);
+  const faults = [...patchFaults(inClear), ...definitionFaults(inClear)];
   for (const [path, problem] of faults) yield invalid(document, path, problem);
   for (const template of templates.values()) {
     yield* template.findings;

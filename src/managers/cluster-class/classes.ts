@@ -17,6 +17,8 @@ import {
   templatesInUse,
 } from '../../planner/manifests/templates.js';
 import { documentsOf, placeIn, type Scope } from '../../planner/scope.js';
+import { hiddenTextsOf } from '../../planner/secrets.js';
+import type { HiddenTexts } from '../../secrets/placeholders.js';
 import { sortedBy, unique } from '../../support/collections.js';
 import { withValue } from '../../support/json.js';
 import { count } from '../../support/words.js';
@@ -25,6 +27,8 @@ import { count } from '../../support/words.js';
 export interface Blueprint {
   object: KubeObject;
   templates: ReadonlyMap<string, KubeObject | undefined>;
+  /** Its Go templates are run with their hidden text. */
+  texts: HiddenTexts;
 }
 
 /** A ClusterClass that the files describe, and what they do to it. */
@@ -45,12 +49,14 @@ export function isWritten(plan: ClassPlan | undefined): plan is ClassPlan {
   return plan !== undefined && plan.writes.length > 0;
 }
 
-export function liveBlueprint({ fleet }: Scope, ref: ObjectRef | undefined): Blueprint | undefined {
+export function liveBlueprint(scope: Scope, ref: ObjectRef | undefined): Blueprint | undefined {
+  const { fleet } = scope;
   const object = fleet.objects.get(ref);
   if (!object) return undefined;
   return {
     object,
     templates: new Map(slotsOf(object).map(({ id, template }) => [id, fleet.objects.get(template)])),
+    texts: hiddenTextsOf(scope),
   };
 }
 
@@ -108,7 +114,11 @@ function planClass(outer: Scope, document: Document, predecessor?: KubeObject): 
   const write = writeOf(edit);
   return {
     edit,
-    after: { object: next, templates: new Map([...templates].map(([id, { object }]) => [id, object])) },
+    after: {
+      object: next,
+      templates: new Map([...templates].map(([id, { object }]) => [id, object])),
+      texts: hiddenTextsOf(scope),
+    },
     templates,
     writes: distinctWrites([
       ...templateWrites,

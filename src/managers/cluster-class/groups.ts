@@ -27,6 +27,7 @@ import { type Json, sameJson, valueAt } from '../../support/json.js';
 import type { Backlog } from './backlog.js';
 import type { GeneratedNames } from './builtins.js';
 import { type CausesByPart, predict, type Sides } from './causes.js';
+import { effectsOn } from './effects.js';
 import { type GroupSource, generated, type State } from './rendering.js';
 import { readGroupSettings, versionOf } from './views.js';
 
@@ -146,6 +147,7 @@ function editedGroup(unchanged: GroupChange, sides: Sides): GroupChange {
     strategy:
       edited === 'no' ? unchanged.strategy : strategyFrom(strategyAfter(sides, live), after, replicas.to),
     roll: roll ?? unchanged.roll,
+    effects: roll && effectsOn(sides),
     templates: [],
   };
   // A pool has no templates, and its provider decides what an edit does.

@@ -1,7 +1,9 @@
+import { syntaxFaultOf } from '../../go-template/template.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { variableSchemas } from '../../model/class-variables.js';
 import { CONTROL_PLANE_MACHINES, slotIn, WORKER_LISTS, workerSlotId } from '../../model/cluster-class.js';
 import { workerClassesOf } from '../../model/topology.js';
+import { placeholdersIn } from '../../secrets/placeholders.js';
 import { listOf } from '../../support/words.js';
 import { BUILTIN_VARIABLES } from './builtins.js';
 import { matchesClassName, matchesReference, OPERATIONS } from './patches.js';
@@ -10,22 +12,30 @@ import { classView, DEFINITION, type Definition, type Operation, WORKER_PARTS } 
 /** A field of a class, and what is wrong with it in words that complete its name. */
 export type ClassFault = [path: string, problem: string];
 
-/** The rules of upstream's `patch_validation.go`, except that Go templates are left to the server to parse. */
+/** The rules of upstream's `patch_validation.go`. The class must have its hidden text, which no fault quotes. */
 export function* patchFaults(clusterClass: KubeObject): Generator<ClassFault> {
   const names = new Set<string>();
-  for (const [index, { name, definitions, written }] of classView.read(clusterClass).patches.entries()) {
+  for (const [index, { name, enabledIf, definitions, written }] of classView
+    .read(clusterClass)
+    .patches.entries()) {
     const path = `spec.patches.${index}`;
     if (!name || name === 'inline') yield [`${path}.name`, 'must be set, to anything but "inline"'];
     else if (names.has(name)) yield [`${path}.name`, `repeats the name ${name}. Give each patch its own`];
     else names.add(name);
     if ((written.definitions === undefined) === (written.external === undefined))
       yield [path, 'must have either definitions or external'];
+    yield* templateFaults(enabledIf, `${path}.enabledIf`);
     for (const [at, definition] of definitions.entries())
       yield* selectorFaults(clusterClass, definition, `${path}.definitions.${at}`);
     for (const [outer, { operations }] of definitions.entries())
       for (const [inner, operation] of operations.entries())
         yield* operationFaults(clusterClass, operation, `${path}.definitions.${outer}.jsonPatches.${inner}`);
   }
+}
+
+function templateFaults(template: string | undefined, path: string): ClassFault[] {
+  const fault = template && placeholdersIn(template).size === 0 && syntaxFaultOf(template);
+  return fault ? [[path, `is not a Go template, at its ${fault}`]] : [];
 }
 
 function* selectorFaults(
@@ -75,6 +85,7 @@ function* operationFaults(
   const sources = [value, variable, template].filter((source) => source !== undefined);
   if (sources.length > 1 || (sources.length === 0 && valueFrom))
     yield [path, 'must have just one of value, valueFrom.variable and valueFrom.template'];
+  yield* templateFaults(operation.template, `${path}.valueFrom.template`);
   if (typeof variable !== 'string') return;
   const [name = ''] = variable.split(/[.[]/);
   const field = `${path}.valueFrom.variable`;

@@ -1,8 +1,11 @@
 import { applyPatch, Pointer } from 'rfc6902';
 import type { KubeObject } from '../../kube/objects.js';
 import type { WorkerList } from '../../model/cluster-class.js';
-import { isToken, renderedAt, tokenFor, tokenOfTemplate } from '../../planner/manifests/unknowns.js';
+import { isToken, renderedAt, tokenFor } from '../../planner/manifests/unknowns.js';
+import type { HiddenTexts } from '../../secrets/placeholders.js';
+import { placeOfPointer } from '../../secrets/places.js';
 import { isObject, type Json, type JsonObject, valueAt } from '../../support/json.js';
+import { type Evaluation, evaluateCondition, evaluateValue } from './evaluation.js';
 import { classView, type Definition, type Operation } from './views.js';
 
 /** Whom a template is for: a worker class, or a part of the cluster. */
@@ -15,16 +18,19 @@ interface PatchTarget {
   user: TemplateUser;
   /** With the built-in ones under `builtin`. */
   variables: JsonObject;
+  texts: HiddenTexts;
 }
 
 /** An operation that the controller cannot apply, which stops it for the whole cluster. */
 export interface PatchFault {
   patch: string;
-  /** Of the operation, in the patch. */
+  /** Of the operation or the condition, in the patch. */
   path: string;
   problem: string;
   /** A token, where the operation depends on an `enabledIf` that refit cannot work out. */
   condition?: string;
+  /** refit may be wrong about the problem itself. */
+  isDoubtful?: boolean;
 }
 
 export interface Rendering {
@@ -33,14 +39,17 @@ export interface Rendering {
   /** Stands for whatever external patches do. */
   external?: string;
   faults: PatchFault[];
+  /** Why Go templates were not evaluated, each as a clause. */
+  doubts: string[];
   isPatched: boolean;
 }
 
 /** Applies a class's patches to one of its templates. See upstream's `topology/cluster/patches/engine.go`. */
 export function render(clusterClass: KubeObject, target: PatchTarget): Rendering {
-  const { template, variables } = target;
+  const { template, variables, texts } = target;
   const document = structuredClone({ spec: template.spec });
   const faults: PatchFault[] = [];
+  const doubts: string[] = [];
   const external: JsonObject[] = [];
   let isPatched = false;
   for (const patch of classView.readField(clusterClass, 'patches')) {
@@ -48,21 +57,36 @@ export function render(clusterClass: KubeObject, target: PatchTarget): Rendering
     if (patch.external?.generateExtension ?? patch.external?.generatePatchesExtension)
       external.push(patch.written);
     const operations = operationsFor(patch.definitions, target);
-    const enabled = operations.length > 0 && decide(patch.enabledIf, variables);
+    if (operations.length === 0) continue;
+    const report = (path: string, problem: string, rest: Partial<PatchFault>) =>
+      faults.push({ patch: String(patch.name), path, problem, ...rest });
+    const noted = ({ value, doubt, failure }: Evaluation, path: string, condition?: string) => {
+      if (doubt) doubts.push(`the patch ${patch.name} ${doubt}`);
+      if (failure)
+        report(path, `has a Go template that ${failure.problem}`, {
+          condition,
+          isDoubtful: !failure.isCertain,
+        });
+      return value;
+    };
+    const enabled =
+      !patch.enabledIf || noted(evaluateCondition(patch.enabledIf, variables, texts), 'enabledIf');
     if (enabled === false) continue;
     isPatched = true;
-    const condition = enabled === true ? undefined : enabled;
+    const condition = enabled === true ? undefined : String(enabled);
     for (const { operation, path } of operations) {
-      const problem = applyOperation(document, operation, variables, condition);
+      const evaluation = operandOf(operation, target);
+      const operand = evaluation && noted(evaluation, path, condition);
+      const problem = applyOperation(document, operation, operand, condition);
       // An external patch may have added what the operation needs.
-      if (problem && external.length === 0)
-        faults.push({ patch: String(patch.name), path, problem, condition });
+      if (problem && external.length === 0) report(path, problem, { condition });
     }
   }
   return {
-    spec: renderedAt(document, 'spec.template.spec'),
+    spec: withoutNulls(renderedAt(document, 'spec.template.spec')),
     external: external.length > 0 ? tokenFor(external, variables) : undefined,
     faults,
+    doubts,
     isPatched: isPatched || external.length > 0,
   };
 }
@@ -96,30 +120,31 @@ function operationsFor(definitions: Definition[], target: PatchTarget) {
   );
 }
 
-/** Whether a patch is enabled, or a token. Only a constant and a single boolean variable are worked out. */
-function decide(condition: string | undefined, variables: JsonObject): boolean | string {
-  if (condition === undefined) return true;
-  if (/^\s*(true|false)\s*$/.test(condition)) return condition.trim() === 'true';
-  const [, path] = /^\s*\{\{-?\s*\.([\w.]+)\s*-?\}\}\s*$/.exec(condition) ?? [];
-  const value = path === undefined ? undefined : valueAt(variables, path);
-  return typeof value === 'boolean' ? value : tokenOfTemplate(condition, variables);
+/** Nothing for a variable that has no value. */
+function operandOf(operation: Operation, { variables, texts }: PatchTarget): Evaluation | undefined {
+  const { op, path = '', value = null, variable, template } = operation;
+  if (op === 'remove') return { value: null };
+  if (template !== undefined) return evaluateValue(template, variables, placeOfPointer(path), texts);
+  const found = variable === undefined ? value : valueAt(variables, variable.replace(/\[(\d+)\]/g, '.$1'));
+  return found === undefined ? undefined : { value: found };
 }
 
-function operandOf({ value, variable, template }: Operation, variables: JsonObject): Json | undefined {
-  if (template !== undefined) return tokenOfTemplate(template, variables);
-  if (variable === undefined) return value ?? null;
-  return valueAt(variables, variable.replace(/\[(\d+)\]/g, '.$1'));
+/** The API server drops a field that is null, as one is whose Go template writes nothing. */
+function withoutNulls(value: Json | undefined): Json | undefined {
+  if (Array.isArray(value)) return value.map((item) => withoutNulls(item) ?? null);
+  if (!isObject(value)) return value;
+  const members = Object.entries(value).filter(([, member]) => member !== null);
+  return Object.fromEntries(members.map(([key, member]) => [key, withoutNulls(member)]));
 }
 
 /** Changes the document in place, and says what the controller would fail on. */
 function applyOperation(
   document: JsonObject,
   operation: Operation,
-  variables: JsonObject,
+  operand: Json | undefined,
   condition: string | undefined,
 ): string | undefined {
   const pointer = Pointer.fromJSON(String(operation.path));
-  const operand = operation.op === 'remove' ? null : operandOf(operation, variables);
   const value = operand === undefined ? tokenFor(operation.valueFrom) : operand;
   const hiddenParent = parentsOf(pointer).find((parent) => isToken(parent.get(document)));
   const unknown = (at: Pointer) => tokenFor(at.get(document), operation.op, operation.path, value, condition);

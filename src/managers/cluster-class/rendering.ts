@@ -88,6 +88,7 @@ function generate(source: GroupSource, part: Part): Generated | undefined {
     reference,
     user: isForCluster ? part : (entry ?? 'controlPlane'),
     variables: { ...ownVariables(source, part), builtin },
+    texts: blueprint.texts,
   });
   const patched = inGeneration(
     withValue(template, 'spec.template.spec', rendering.spec),

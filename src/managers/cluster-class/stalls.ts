@@ -10,6 +10,7 @@ import { blocker, type Finding, type FindingPlace, warning } from '../../plan/fi
 import { knownSpec } from '../../planner/input/known-fields.js';
 import { isToken } from '../../planner/manifests/unknowns.js';
 import { placeIn, type Scope } from '../../planner/scope.js';
+import { placeholdersIn } from '../../secrets/placeholders.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { withBrackets } from '../../support/fields.js';
 import { listOf } from '../../support/words.js';
@@ -32,11 +33,11 @@ interface Fault {
 }
 
 function patchFaultsOf({ faults, template, isConverted, subject }: Use): Fault[] {
-  return faults.map(({ patch, path, problem, condition }) => ({
+  return faults.map(({ patch, path, problem, condition, isDoubtful }) => ({
     problem: `For a ${template.kind}, the patch ${patch} ${problem}`,
     condition,
     origin: { patch, path },
-    isCertain: condition === undefined && !isConverted,
+    isCertain: condition === undefined && !isConverted && !isDoubtful,
     subject,
   }));
 }
@@ -57,6 +58,10 @@ function objectFaultsOf({ snapshot }: Scope, use: Use): Fault[] {
     }));
 }
 
+/** A schema's pattern or choices cannot be held against hidden text. */
+const isUnknown = (value: unknown) =>
+  isToken(value) || (typeof value === 'string' && placeholdersIn(value).size > 0);
+
 function refusalsOf(template: KubeObject, { part, entry }: Use, schemas: Snapshot['schemas']) {
   const ref = refTo(template);
   const [live, known] = [schemas?.[typeKey(ref)]?.[ref.version ?? ''], knownSpec(ref)];
@@ -68,7 +73,7 @@ function refusalsOf(template: KubeObject, { part, entry }: Use, schemas: Snapsho
   );
   const invalid = [live, known]
     .flatMap((schema) => (schema ? invalidValues(schema, spec) : []))
-    .filter(({ path }) => !isToken(new Pointer(['', ...path.map(String)]).get(spec)));
+    .filter(({ path }) => !isUnknown(new Pointer(['', ...path.map(String)]).get(spec)));
   const described = ({ path, message }: SchemaFault) => `${withBrackets(path.slice(2).join('.'))} ${message}`;
   const repeats = settingFaultsIn(template).filter(({ isRefused }) => isRefused);
   return [

@@ -3,8 +3,8 @@ import { type FieldChange, textsOf } from '../../support/fields.js';
 import { isObject, type Json, type JsonObject, valueAt } from '../../support/json.js';
 
 /**
- * refit does not run Go templates or call extensions. Where a patch needs one, the value becomes a token made
- * from all that it could depend on: equal tokens mean no change, and different ones a possible change.
+ * refit calls no extension, and cannot evaluate every Go template. Where a patch needs that, the value becomes a token
+ * made from all that it could depend on: equal tokens mean no change, and different ones a possible change.
  */
 const TOKEN = '\0unknown:';
 

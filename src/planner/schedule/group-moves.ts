@@ -147,6 +147,7 @@ function roll(start: Start): Omit<Move, 'work'> | undefined {
     kind: 'nodes.rollout',
     summary: `${isInPlace ? 'Upgrade in place' : 'Replace'} ${count(outdated.length, 'node')} of ${group.target.group ?? 'the control plane'}`,
     reasons: group.roll.reasons,
+    effects: group.effects ?? [],
     strategy: ROLLOUT_STRATEGIES.find((known) => known === type) ?? 'RollingUpdate',
     maxSurge,
     maxUnavailable,

@@ -208,13 +208,41 @@ const v1beta2: Scenario[] = [
       {
         name: 'a variable that a template reads',
         edit: give('word', 'two'),
-        expect: { ...NEW_BOOTSTRAP, ...MAYBE },
+        expect: NEW_BOOTSTRAP,
       },
-      { name: 'other text with the same result', edit: echo('{{ .word | lower }}'), expect: MAYBE },
+      { name: 'other text with the same result', edit: echo('{{ .word | lower }}'), expect: {} },
+      { name: 'a function that refit lacks', edit: echo('{{ .word | nospace }}'), expect: MAYBE },
+      { name: 'and back', edit: echo('{{ .word }}'), expect: MAYBE },
       {
         name: 'a condition that is false',
         edit: theClass({ 'patches.0.enabledIf': '{{ eq .word "one" }}' }),
-        expect: { ...NEW_BOOTSTRAP, ...MAYBE },
+        expect: NEW_BOOTSTRAP,
+      },
+      {
+        name: 'a condition whose "true" is quoted',
+        edit: theClass({ 'patches.0.enabledIf': '{{ eq .word "two" | quote }}' }),
+        expect: {},
+      },
+      ...stalls('a number compared with an integer', [
+        define('level', { type: 'integer', default: 3 }),
+        echo('{{ eq .level 3 }}'),
+      ]),
+      { name: 'an action with no end', edit: echo('{{ if .word }}'), expect: { refused: 'upstream' } },
+    ],
+  },
+  {
+    name: 'Go templates that write what was there',
+    start: topology({ web: 1 }, [
+      define('size', { type: 'integer', default: 1000000 }),
+      define('flags', { type: 'array', items: { type: 'string' }, default: ['b', 'a'] }),
+      bootstrap({ postKubeadmCommands: ['echo 1e+06 <no value> 1.33 a,b'] }),
+    ]),
+    acts: [
+      {
+        edit: echo(
+          '{{ .size }} {{ .unset.field }} {{ with semver .builtin.machineDeployment.version }}{{ .Major }}.{{ .Minor }}{{ end }} {{ sortAlpha .flags | join `,` }}',
+        ),
+        expect: {},
       },
     ],
   },
@@ -228,12 +256,12 @@ const v1beta2: Scenario[] = [
       {
         name: "the worker class's label",
         edit: workerClass({ 'metadata.labels.rack': 'b' }),
-        expect: { ...NEW_BOOTSTRAP, ...MAYBE },
+        expect: NEW_BOOTSTRAP,
       },
       {
         name: 'its size',
         edit: entry(0, { replicas: 2 }),
-        expect: { ...NEW_BOOTSTRAP, ...MAYBE, sizes: { web: 2 } },
+        expect: { ...NEW_BOOTSTRAP, sizes: { web: 2 } },
       },
     ],
   },
@@ -290,7 +318,7 @@ const v1beta2: Scenario[] = [
     acts: [
       {
         name: "halts the run with the controller's reason",
-        edit: patch('bootstrap', 'ntp/enabled', { value: true }, '{{ ne (sha1sum .word) "" }}'),
+        edit: patch('bootstrap', 'ntp/enabled', { value: true }, '{{ ne (camelcase .word) "" }}'),
         expect: { ...MAYBE, outcome: 'halted', message: /ReconcileFailed/, also: expectStalled },
       },
       { name: 'and is undone', edit: noPatch, expect: {} },

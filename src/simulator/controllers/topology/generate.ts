@@ -1,5 +1,5 @@
 // Mirrors `internal/controllers/topology/cluster/reconcile_state.go` in Cluster API.
-import { Kind, KubeadmKind } from '../../../kube/kinds.js';
+import { Kind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import { instanceKind, type KubeObject, keyOf, objectKey, refTo } from '../../../kube/objects.js';
 import { isDefined } from '../../../support/collections.js';
@@ -14,7 +14,7 @@ import {
 import { Index } from '../../engine/cache.js';
 import { ReconcileError } from '../../engine/pass.js';
 import { abandonedFields, patched, transmitted } from '../../store/content.js';
-import { bootstrapTemplateOf, machineTemplateOf, pathsOf } from '../../upstream.js';
+import { bootstrapTemplateOf, CONTROL_PLANE_KINDS, machineTemplateOf, pathsOf } from '../../upstream.js';
 import { referenceTo } from '../cluster-api/machines.js';
 import { contentOf, patchBetween } from '../common.js';
 import {
@@ -144,7 +144,7 @@ export async function writeWorker(scope: Scope, member: Member, version: string)
 /** Deletes the generated templates that nothing refers to. See `internal/controllers/topology/machineset/`. */
 export async function deleteUnusedTemplates({ cluster, pass }: Scope): Promise<void> {
   const id = refTo(cluster);
-  const inUse = [KubeadmKind.controlPlane, Kind.machineDeployment, Kind.machineSet]
+  const inUse = [...CONTROL_PLANE_KINDS, Kind.machineDeployment, Kind.machineSet]
     .flatMap((type) => pass.find(Index.inCluster(type, id)))
     .flatMap((user) => [machineTemplateOf(user), bootstrapTemplateOf(user)])
     .filter(isDefined);

@@ -1,8 +1,11 @@
 // Mirrors `engine.go` and `inline/json_patch_generator.go` in `internal/controllers/topology/cluster/patches/`.
+import { hash } from 'node:crypto';
 import { applyPatch, type Operation, Pointer } from 'rfc6902';
-import { parseDocument } from 'yaml';
+import { readOutput } from '../../../go-template/output.js';
+import { expand } from '../../../go-template/template.js';
 import { KubeadmKind } from '../../../kube/kinds.js';
 import { isType, type KubeObject } from '../../../kube/objects.js';
+import { REDACTED } from '../../../secrets/placeholders.js';
 import {
   applyMergePatch,
   type Json,
@@ -16,7 +19,6 @@ import {
 } from '../../../support/json.js';
 import { ReconcileError } from '../../engine/pass.js';
 import { generationOf } from '../../upstream.js';
-import { expandTemplate } from './go-template.js';
 
 /** What a template is being rendered for, as a patch's `matchResources` names it. */
 export interface Target {
@@ -26,7 +28,7 @@ export interface Target {
 
 /**
  * The patch operations that a snapshot's Clusters were reconciling with, noted while `isLearning`. If one fails here,
- * the simulator is at fault, since it has no provider's defaults and only part of Go's templates.
+ * the simulator is at fault, since it has no provider's defaults.
  */
 export interface Proven {
   operations: Set<string>;
@@ -51,10 +53,22 @@ function operandOf(operation: JsonObject, values: JsonObject): Json | undefined 
   const variable = textAt(operation, 'valueFrom.variable');
   const template = textAt(operation, 'valueFrom.template');
   if (variable) return valueAt(values, variable.replace(/\[(\d+)\]/g, '.$1'));
-  if (!template) return operation.value;
-  const text = expandTemplate(template, values);
-  const document = parseDocument(text, { logLevel: 'error' });
-  return document.errors.length === 0 ? document.toJS() : text;
+  return template ? outputOf(template, values, () => standInFor(template, values)) : operation.value;
+}
+
+/** See `renderValueTemplate`. A rehearsal has placeholders for hidden text, so a failure may be due to those. */
+function outputOf(template: string, values: JsonObject, otherwise: () => Json): Json {
+  const result = expand(template, values);
+  const output = result.is === 'text' ? readOutput(result.text) : undefined;
+  if (output !== undefined) return output;
+  if (result.is !== 'failed' || JSON.stringify([template, values]).includes(REDACTED)) return otherwise();
+  throw new ReconcileError(`failed to render template: ${result.problem}`);
+}
+
+/** For a template that cannot be run here: a text that changes with the template, and with what it mentions. */
+function standInFor(template: string, values: JsonObject): string {
+  const mentioned = [...template.matchAll(/\.([\w.]+)/g)].map(([, path = '']) => valueAt(values, path));
+  return `unknown-${hash('sha256', JSON.stringify([template, mentioned])).slice(0, 12)}`;
 }
 
 /** Changes the document in place, or says why it cannot. */
@@ -85,10 +99,11 @@ export function patchedContent(
 ): JsonObject {
   const document = structuredClone({ spec: storedSpec(template) });
   for (const patch of objectsAt(clusterClass, 'spec.patches')) {
-    if (expandTemplate(textAt(patch, 'enabledIf') ?? 'true', values).trim() !== 'true') continue;
     const operations = objectsAt(patch, 'definitions')
       .filter((definition) => selects(definition.selector, template, target))
       .flatMap((definition) => objectsAt(definition, 'jsonPatches'));
+    const isEnabled = () => outputOf(textAt(patch, 'enabledIf') || 'true', values, () => true) === true;
+    if (operations.length === 0 || !isEnabled()) continue;
     for (const operation of operations) {
       const value = operandOf(operation, values);
       const failure = operate(document, operation, value);
