@@ -8,6 +8,7 @@ import { childrenOf } from './children.js';
 import { requireCommands } from './earlier-runs.js';
 import { type Ending, endingOf, halt, withRetries } from './ending.js';
 import { handlerOf } from './handlers/index.js';
+import { keepHistory } from './journal/history.js';
 import { readJournals } from './journal/stored.js';
 import { DEFAULT_LOCK_TIMEOUT, isLocked, Lock } from './lock.js';
 import { Loop } from './loop.js';
@@ -109,7 +110,8 @@ async function work(run: PacedRun, lock: Lock, operator: string): Promise<ApplyR
     run.emit({ type: 'step-done', step, already: true });
   }
 
-  const ending = await withRetries(run, () => holdStalled(run))
+  const ending = await addToHistory(run)
+    .then(() => withRetries(run, () => holdStalled(run)))
     .then(() => new Loop(run, lock).toEnd())
     .then((end) =>
       end.outcome === 'interrupted' && leave?.reason instanceof RefitError
@@ -119,17 +121,31 @@ async function work(run: PacedRun, lock: Lock, operator: string): Promise<ApplyR
     .catch((error) => halt(error, run));
   await childrenOf(run).end();
   await recordEnding(ending, run);
+  // A run that must leave has little time, and its journal is saved. The next run brings the history up to date.
+  if (ending.outcome !== 'interrupted') await addToHistory(run);
   return { ...ending, record: run.journal.record };
 }
 
-async function recordEnding({ outcome, message }: Ending, run: PacedRun): Promise<void> {
-  run.journal.endRun(outcome, message);
+async function recordEnding({ outcome, message, cause }: Ending, run: PacedRun): Promise<void> {
+  run.journal.endRun(outcome, message, cause);
   const save = () => run.journal.save(run.api);
   try {
     await (outcome === 'interrupted' ? save() : withRetries(run, save));
   } catch (error) {
     if (!(error instanceof RefitError)) throw error;
     run.notice('warning', `The journal does not show how this run ended: ${error.message}`);
+  }
+}
+
+/** The work does not depend on the history, so it goes on without it. */
+async function addToHistory(run: PacedRun): Promise<void> {
+  if (run.simulated) return;
+  const { api, plan, journal, options } = run;
+  try {
+    await withRetries(run, () => keepHistory(api, { plan, record: journal.record }, options.onlyParks));
+  } catch (error) {
+    if (!(error instanceof RefitError)) throw error;
+    run.notice('warning', `The history lacks this run, so keep the plan file: ${error.message}`);
   }
 }
 

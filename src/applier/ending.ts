@@ -17,6 +17,8 @@ export interface Ending {
   outcome: Outcome;
   /** What happened and what to do next. It may run over several lines. */
   message: string;
+  /** The part of the message that says why the run halted, or found the plan stale. */
+  cause?: string;
 }
 
 const MOST_ATTEMPTS = 5;
@@ -59,9 +61,10 @@ function whatStillDrains(run: PacedRun): string {
 export async function halt(error: unknown, run: PacedRun): Promise<Ending> {
   const leftovers = await leave(run);
   if (!(error instanceof RefitError)) throw error;
-  if (error.code === 'plan-stale') return ending('stale', error.message, ...leftovers);
+  const cause = error.message;
+  if (error.code === 'plan-stale') return { ...ending('stale', cause, ...leftovers), cause };
   const next = 'Halted, with any brakes still on. Fix the cause, then run the same command to carry on.';
-  return ending('halted', error.message, ...leftovers, next);
+  return { ...ending('halted', cause, ...leftovers, next), cause };
 }
 
 /** Retries after a conflict or an outage. For work outside the loop, which no next turn would repeat. */

@@ -1,4 +1,5 @@
 import type { ApplyOptions } from '../engine/options.js';
+import { DRILL_FORMS } from '../simulator/drills.js';
 import { approveFlags } from './confirm.js';
 import {
   clusterFlags,
@@ -13,7 +14,7 @@ import {
 import { runFlags, runOptionsFrom } from './running.js';
 import { durationFlag, parseUntil, timeoutFlag } from './times.js';
 
-export const applyFlags = {
+export const resumeFlags = {
   ...approveFlags,
   ...digestFlags,
   window: {
@@ -24,8 +25,6 @@ export const applyFlags = {
   until: { ...textFlag, describe: 'The same, up to a time such as 04:30 or 2027-01-09T04:30Z' },
   'merge-timeout': defaultsTo('30m', 'Under GitOps, how long to wait for the merge'),
   report: { ...textFlag, describe: 'Write the record of the run, as .html, .md, .json or text' },
-  rehearse: { type: 'boolean', describe: 'Apply to a simulation of the cluster, which contacts nothing' },
-  current: { ...currentFlags.current, implies: 'rehearse', describe: 'What the rehearsal starts from' },
   ...runFlags,
   ...fileFlags,
   ...clusterFlags,
@@ -43,7 +42,20 @@ export const applyFlags = {
   'helm-timeout': defaultsTo('10m', 'How long helm waits for a release'),
 } as const;
 
-export function applyOptionsFrom(flags: Parsed<typeof applyFlags>): ApplyOptions {
+export const rehearsalFlags = {
+  rehearse: { type: 'boolean', describe: 'Apply to a simulation of the cluster, which contacts nothing' },
+  current: { ...currentFlags.current, implies: 'rehearse', describe: 'What the rehearsal starts from' },
+  fault: {
+    ...textFlag,
+    array: true,
+    implies: 'rehearse',
+    describe: `What goes wrong in the rehearsal: ${DRILL_FORMS.join(', ')}`,
+  },
+} as const;
+
+export type ApplyFlags = Parsed<typeof resumeFlags & typeof rehearsalFlags>;
+
+export function applyOptionsFrom(flags: ApplyFlags): ApplyOptions {
   // clusterctl's flag of the same name takes a bare number of seconds.
   const providerTimeout = flags.waitProviderTimeout?.replace(/^\d+$/, '$&s');
   return {

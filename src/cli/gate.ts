@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { accessSync, closeSync, constants, existsSync, openSync, readSync, statSync } from 'node:fs';
-import { GATE_GRACE, type Gate } from '../applier/options.js';
+import { GATE_GRACE, type Gate, type GateRequest } from '../applier/options.js';
+import type { Notifier } from '../engine/options.js';
 import { redactWithin } from '../secrets/text.js';
 import { runChild } from '../support/child.js';
 import { RefitError } from '../support/errors.js';
@@ -11,26 +12,19 @@ const MAX_OUTPUT = 2000;
 const CANNOT_RUN = [126, 127];
 
 /**
- * Runs the operator's `--gate` command in a shell. Names from the cluster are passed only as environment
- * variables, so the shell never parses them.
+ * Checks one of the operator's commands, and gives a way to run it in a shell. Names from the cluster are passed only as
+ * environment variables or as input, so the shell never parses them.
  */
-export function commandGate(command: string): Gate {
+function shellCommand(flag: string, command: string) {
   const fault = faultIn(command);
-  if (fault) throw new RefitError('usage', `--gate takes a command, and ${fault}.`);
+  if (fault) throw new RefitError('usage', `--${flag} takes a command, and ${fault}.`);
 
-  return async ({ cluster, group, host, node = '' }, signal) => {
-    const env = {
-      ...process.env,
-      REFIT_CLUSTER: cluster,
-      REFIT_GROUP: group,
-      REFIT_HOST: host,
-      REFIT_NODE: node,
-    };
+  return async (variables: Record<string, string>, signal: AbortSignal, input?: string) => {
     let output = '';
     const onOutput = (text: string) => {
       output = (output + text).slice(-MAX_OUTPUT);
     };
-    const options = { env, signal, grace: GATE_GRACE, onOutput };
+    const options = { env: { ...process.env, ...variables }, input, signal, grace: GATE_GRACE, onOutput };
     const { code, killedBy } = await runChild(SHELL, ['-c', command], options);
     const lastLine = output.trim().split('\n').at(-1);
     return {
@@ -38,6 +32,24 @@ export function commandGate(command: string): Gate {
       detail: lastLine ? redactWithin(lastLine) : (killedBy ?? `exit code ${code}`),
       ...(CANNOT_RUN.includes(code ?? 0) && { isBroken: true }),
     };
+  };
+}
+
+function variablesOf({ cluster, group, host, node = '' }: GateRequest) {
+  return { REFIT_CLUSTER: cluster, REFIT_GROUP: group, REFIT_HOST: host, REFIT_NODE: node };
+}
+
+export function commandGate(command: string): Gate {
+  const run = shellCommand('gate', command);
+  return (request, signal) => run(variablesOf(request), signal);
+}
+
+export function commandNotifier(command: string, { isRehearsal = false } = {}): Notifier {
+  const run = shellCommand('notify', command);
+  return async (event, signal) => {
+    const variables = { REFIT_EVENT: event.type, REFIT_REHEARSAL: String(isRehearsal) };
+    const { passed, detail } = await run(variables, signal, `${JSON.stringify(event)}\n`);
+    if (!passed) throw new Error(detail);
   };
 }
 

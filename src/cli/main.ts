@@ -11,9 +11,12 @@ const COMMANDS: [usage: string, summary: string, load: () => Promise<{ command: 
   ['show <plan>', 'Print a saved plan', () => import('./show.js')],
   ['verify <plan>', 'Check that a saved plan still holds. Changes nothing', () => import('./verify.js')],
   ['apply <plan>', 'Apply a saved plan, or resume it', () => import('./apply.js')],
+  ['resume', 'Carry on an unfinished plan, with no plan file', () => import('./resume.js')],
   ['status', 'Show what is done, moving and held', () => import('./status.js')],
   ['park', 'Finish the hosts that a crashed or halted run left moving', () => import('./park.js')],
   ['abandon', "Remove refit's holds and brakes, after saying what will roll", () => import('./abandon.js')],
+  ['history', 'List the runs that this management cluster has seen', () => import('./history.js')],
+  ['report', 'Write the report of a past run', () => import('./report.js')],
   ['snapshot', 'Save what plan would read from the cluster, without secrets', () => import('./snapshot.js')],
   ['providers', 'List the available Cluster API provider upgrades', () => import('./providers.js')],
 ];

@@ -8,7 +8,7 @@ import { eventLine } from '../render/events.js';
 import type { Watcher } from '../render/live.js';
 import { plainText } from '../support/terminal.js';
 import { Exit, type ExitCode } from './command.js';
-import { commandGate, nameOfCommand } from './gate.js';
+import { commandGate, commandNotifier, nameOfCommand } from './gate.js';
 import { defaultsTo, type Parsed, textFlag } from './options.js';
 import { print, styleOf, tell } from './output.js';
 import { durationFlag } from './times.js';
@@ -17,7 +17,7 @@ export const lockFlags = {
   'lock-timeout': defaultsTo('60s', "How long to wait for another run's lock"),
 } as const satisfies Record<string, Options>;
 
-/** The flags of both `apply` and `park`, the two commands that let hosts go. */
+/** The flags of `apply`, `resume` and `park`, the commands that let hosts go. */
 export const runFlags = {
   gate: {
     ...textFlag,
@@ -25,16 +25,23 @@ export const runFlags = {
       'A shell command that must succeed before each host is let go. It gets REFIT_CLUSTER, REFIT_GROUP, REFIT_HOST and REFIT_NODE. --no-gate carries on without the gate that an earlier run had',
   },
   'gate-timeout': defaultsTo('30m', 'How long to retry the gate for one host'),
+  notify: {
+    ...textFlag,
+    describe:
+      'A shell command that gets each event as JSON on stdin, and its type in REFIT_EVENT. It never holds the run',
+  },
   'host-timeout': defaultsTo('1h', 'Halt when no machine of a group has moved for this long'),
   ...lockFlags,
   json: { type: 'boolean', describe: 'Print one JSON event a line' },
 } as const satisfies Record<string, Options>;
 
-export function runOptionsFrom(flags: Parsed<typeof runFlags>): RunOptions {
+export function runOptionsFrom(flags: Parsed<typeof runFlags> & { rehearse?: boolean }): RunOptions {
+  const { notify, rehearse: isRehearsal } = flags;
   // yargs reads `--no-gate` as false, whatever the flag's type.
   const gate = flags.gate as string | false | undefined;
   return {
     ...(typeof gate === 'string' ? { gate: commandGate(gate), gateName: nameOfCommand(gate) } : { gate }),
+    notify: typeof notify === 'string' ? commandNotifier(notify, { isRehearsal }) : undefined,
     gateTimeout: durationFlag('gate-timeout', flags.gateTimeout),
     hostTimeout: durationFlag('host-timeout', flags.hostTimeout),
     lockTimeout: durationFlag('lock-timeout', flags.lockTimeout),

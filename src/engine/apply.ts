@@ -10,20 +10,24 @@ import { lastingPaths } from '../inputs/files.js';
 import { readInputs } from '../inputs/inputs.js';
 import type { KubeApi } from '../kube/api.js';
 import { clusterIdentity, whoAmI } from '../kube/identity.js';
-import { objectName } from '../kube/objects.js';
+import { type KubeObject, objectName } from '../kube/objects.js';
+import { readFleet } from '../model/fleet.js';
 import { Objects } from '../model/objects.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { firstOf, withClassSecrets } from '../observe/classes.js';
 import { observeFiles } from '../observe/files.js';
 import { Bindings } from '../plan/bindings.js';
 import type { Plan } from '../plan/plan.js';
-import { traitsOf } from '../plan/step-traits.js';
+import { drainedBy, hostsAtRisk, traitsOf } from '../plan/step-traits.js';
 import { keyIn } from '../secrets/key.js';
 import { unhidden } from '../secrets/placeholders.js';
 import type { SecretSource } from '../secrets/redact.js';
+import type { Drill } from '../simulator/drills.js';
+import type { Faults } from '../simulator/faults.js';
 import { systemClock } from '../support/clock.js';
 import { RefitError } from '../support/errors.js';
 import { beforeExpiry } from './expiry.js';
+import { notifying } from './notify.js';
 import type {
   ApplyOptions,
   RehearseOptions,
@@ -88,7 +92,9 @@ export async function apply(plan: Plan, options: ApplyOptions = {}): Promise<App
     clusterctl: { path: options.config },
     secrets: await secretsFor(plan, options),
   };
-  return beforeExpiry(settings, (guarded) => applyPlan(plan, guarded));
+  return notifying(options, (onEvent) =>
+    beforeExpiry({ ...settings, onEvent }, (guarded) => applyPlan(plan, guarded)),
+  );
 }
 
 /** Reads files that stand in for the cluster, with their hidden text and, if they have it, the plan's key. */
@@ -116,10 +122,14 @@ export async function rehearse(plan: Plan, options: RehearseOptions = {}): Promi
   const { simulate } = await import('../simulator/simulation.js');
   const { objects = [], identity, workloads, unreadable = [] } = snapshot ?? {};
   const site = { identity, workloads, endlessHosts: areHostsUnreadable({ unreadable }) };
-  const { api, clock } = await simulate(objects, { ...site, minutesPerHost: plan.policy.minutesPerHost });
+  const { api, clock, faults } = await simulate(objects, {
+    ...site,
+    minutesPerHost: plan.policy.minutesPerHost,
+  });
   const { rehearsalStack } = await import('../simulator/helm.js');
   const { window } = options;
-  return applyPlan(plan, {
+  const drills = await drillsFor(plan, objects, options.faults);
+  const settings: ApplierOptions = {
     ...options,
     ...(await rehearsalStack({ api, clock }, snapshot ?? { objects: [] })),
     api,
@@ -130,7 +140,30 @@ export async function rehearse(plan: Plan, options: RehearseOptions = {}): Promi
     operator: 'rehearsal',
     gate: undefined,
     deadline: deadlineOf(window instanceof Date ? window.getTime() - Date.now() : window, clock.now()),
-  });
+  };
+  return notifying(options, (onEvent) =>
+    applyPlan(plan, {
+      ...settings,
+      onEvent(event) {
+        onEvent?.(event);
+        // Any sooner, and the plan would only be refused as stale.
+        if (event.type === 'run-started') drills(faults);
+      },
+    }),
+  );
+}
+
+/** Checks the faults against what the rehearsal has, and gives a way to start them. */
+async function drillsFor(plan: Plan, objects: readonly KubeObject[], drills: readonly Drill[] = []) {
+  const { checkDrill, startDrill } = await import('../simulator/drills.js');
+  if (drills.length > 0) {
+    const named = plan.steps.flatMap((step) => [...drainedBy(step), ...hostsAtRisk(step)]);
+    const hosts = [...readFleet(objects).hosts.keys(), ...named];
+    for (const drill of drills) checkDrill(drill, { hosts, specs: JSON.stringify([plan.steps, objects]) });
+  }
+  return (faults: Faults) => {
+    for (const drill of drills) startDrill(drill, faults);
+  };
 }
 
 /** Whether a plan would still apply, and if not, each reason why. It sends only reads and dry runs. */

@@ -1,6 +1,7 @@
 // The library's options for a run. They are public, so each field is written out. Durations are in milliseconds.
 import type { ApplyEvent } from '../applier/events.js';
 import type { Gate } from '../applier/options.js';
+import type { Drill } from '../simulator/drills.js';
 import type { ClusterOptions } from './snapshot.js';
 import type { VariableOptions } from './variables.js';
 
@@ -15,9 +16,14 @@ export interface CurrentOptions {
   current?: readonly string[];
 }
 
+/** Sends an event somewhere slow, such as a chat. It should end when its signal is aborted. */
+export type Notifier = (event: ApplyEvent, signal: AbortSignal) => unknown;
+
 /** How a run is watched and stopped. */
 export interface RunOptions {
   onEvent?: (event: ApplyEvent) => void;
+  /** Gets each event in order, once it is done with the one before. The run neither waits for it nor fails with it. */
+  notify?: Notifier;
   /** Who to name in the lock and the journal. */
   operator?: string;
   /** Work that was begun with a gate carries on only with a gate, or with `false`. */
@@ -60,7 +66,11 @@ export interface ApplyOptions extends ClusterOptions, SecretOptions, RunOptions,
 
 export interface RehearseOptions
   extends CurrentOptions,
-    Pick<RunOptions, 'onEvent' | 'hostTimeout' | 'park' | 'leave'>,
-    TimeOptions {}
+    Pick<RunOptions, 'onEvent' | 'notify' | 'hostTimeout' | 'park' | 'leave'>,
+    Pick<ClusterOptions, 'onWarning'>,
+    TimeOptions {
+  /** What goes wrong once the run has started. */
+  faults?: readonly Drill[];
+}
 
 export interface VerifyOptions extends ClusterOptions, CurrentOptions, SecretOptions {}

@@ -4,6 +4,7 @@ import { parkRuns } from '../applier/park.js';
 import { readStatus, type Status } from '../applier/status.js';
 import { runOptionsFor } from './apply.js';
 import { beforeExpiry } from './expiry.js';
+import { notifying } from './notify.js';
 import type { RunOptions } from './options.js';
 import { type ClusterOptions, reach } from './snapshot.js';
 
@@ -21,7 +22,10 @@ export interface ParkOptions extends ClusterOptions, ClusterChoice, Omit<RunOpti
 
 /** Parks what a crashed or halted run left moving. Returns a result for each plan that was involved. */
 export async function park(options: ParkOptions = {}): Promise<ApplyResult[]> {
-  return beforeExpiry(await runOptionsFor(options), (guarded) => parkRuns(guarded, options.clusters));
+  const settings = await runOptionsFor(options);
+  return notifying(options, (onEvent) =>
+    beforeExpiry({ ...settings, onEvent }, (guarded) => parkRuns(guarded, options.clusters)),
+  );
 }
 
 export interface AbandonOptions

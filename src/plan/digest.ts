@@ -12,6 +12,14 @@ export function digestOf<Content extends { findings: readonly object[] }>(plan: 
   return digestOfJson({ ...plan, findings, digest: undefined, context: undefined });
 }
 
+/** As people paste it: in either case, and with or without the name of the hash. */
+export function digestAsTyped(text: string): string {
+  return `sha256:${text
+    .trim()
+    .toLowerCase()
+    .replace(/^sha256:/, '')}`;
+}
+
 export function shortDigest(digest: string): string {
   return digest.slice('sha256:'.length, 'sha256:'.length + 12);
 }

@@ -24,6 +24,8 @@ export const runRecordSchema = z.object({
       endedAt: z.string().optional(),
       outcome: outcomeSchema.optional(),
       message: z.string().optional(),
+      /** Why it halted or was refused, without the advice that follows in `message`. */
+      cause: z.string().optional(),
     }),
   ),
   steps: z.array(
@@ -41,3 +43,14 @@ export const runRecordSchema = z.object({
 });
 
 export type RunRecord = z.infer<typeof runRecordSchema>;
+
+/** How long one host took in a group, on an earlier run. A control plane has no `group`. */
+export const measuredTimeSchema = z.object({
+  namespace: z.string(),
+  cluster: z.string(),
+  group: z.string().optional(),
+  minutes: z.number().positive(),
+  /** How many hosts were timed. */
+  hosts: z.number(),
+});
+export type MeasuredTime = z.infer<typeof measuredTimeSchema>;

@@ -127,7 +127,7 @@ function codeSpan(word: string): string {
     .join('\\|');
 }
 
-function fenced(language: string, lines: string[]): string {
+export function fenced(language: string, lines: string[]): string {
   const body = lines.join('\n');
   const fence = '`'.repeat(Math.max(3, longestTicks(body) + 1));
   return `${fence}${language}\n${body}\n${fence}`;

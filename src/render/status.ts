@@ -86,6 +86,10 @@ function unfinishedWork(journal: JournalStatus): string[] {
         `claims are still open in ${listOf(openClaims)}: any spare that matches can be wiped.`,
     ),
     ...field('next', nextFor(journal)),
+    ...field(
+      'or',
+      nextFor(journal)?.includes('refit apply') && 'refit resume in place of apply, with no plan file',
+    ),
   ];
 }
 

@@ -95,10 +95,16 @@ export class Journal {
     this.#touchAll();
   }
 
-  endRun(outcome: Outcome, message: string): void {
+  endRun(outcome: Outcome, message: string, cause?: string): void {
     const run = this.record.runs.at(-1);
+    const cut = (text: string) => text.slice(0, MOST_MESSAGE_LENGTH);
     if (run)
-      Object.assign(run, { endedAt: this.#now(), outcome, message: message.slice(0, MOST_MESSAGE_LENGTH) });
+      Object.assign(run, {
+        endedAt: this.#now(),
+        outcome,
+        message: cut(message),
+        cause: cause && cut(cause),
+      });
     this.#touchAll();
   }
 

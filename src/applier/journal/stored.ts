@@ -6,7 +6,7 @@ import { Kind } from '../../kube/kinds.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { ClusterId } from '../../model/cluster.js';
 import { HOME_NAMESPACE } from '../../model/plan-marks.js';
-import { planSchema } from '../../plan/plan.js';
+import { type Plan, planSchema } from '../../plan/plan.js';
 import { type RunRecord, runRecordSchema } from '../../plan/record.js';
 import { clusterIdSchema } from '../../plan/write.js';
 import { sortedBy } from '../../support/collections.js';
@@ -68,25 +68,23 @@ export async function readJournals(api: KubeReader): Promise<StoredJournal[]> {
     labelSelector: JOURNAL_LABEL,
   });
   return sortedBy(configMaps, ({ metadata }) => metadata.name).map((configMap) => {
-    const { formatVersion, namespace, name } = journalView.read(configMap);
-    if (formatVersion !== JOURNAL_FORMAT_VERSION) {
-      throw unreadable(configMap, 'was written by a later refit. Upgrade this one');
-    }
-    return {
-      cluster: clusterIdSchema.safeParse({ namespace, name }).data,
-      plan: unpack(configMap, 'plan', planSchema),
-      record: unpack(configMap, 'record', runRecordSchema),
-    };
+    const { namespace, name } = journalView.read(configMap);
+    return { cluster: clusterIdSchema.safeParse({ namespace, name }).data, ...unpackContent(configMap) };
   });
 }
 
-/** `packedPlan` is `pack(plan)`, which a run computes once and not at every save. */
-export async function writeJournal(api: KubeApi, journal: Omit<StoredJournal, 'plan'>, packedPlan: string) {
-  const { cluster, record } = journal;
-  const object = {
-    apiVersion: 'v1',
-    kind: 'ConfigMap',
-    metadata: { namespace: HOME_NAMESPACE, name: journalName(cluster), labels: { [JOURNAL_LABEL]: '' } },
+/** A journal and an entry of the history hold the same two things. */
+export function unpackContent(configMap: KubeObject): { plan: Plan; record: RunRecord } {
+  if (journalView.readField(configMap, 'formatVersion') !== JOURNAL_FORMAT_VERSION)
+    throw unreadable(configMap, 'was written by a later refit. Upgrade this one');
+  return {
+    plan: unpack(configMap, 'plan', planSchema),
+    record: unpack(configMap, 'record', runRecordSchema),
+  };
+}
+
+export function packedContent(packedPlan: string, record: RunRecord, cluster?: ClusterId) {
+  return {
     data: {
       formatVersion: JOURNAL_FORMAT_VERSION,
       namespace: cluster?.namespace,
@@ -97,6 +95,17 @@ export async function writeJournal(api: KubeApi, journal: Omit<StoredJournal, 'p
       plan: packedPlan,
       record: packWithin(record, MOST_BYTES - Buffer.byteLength(packedPlan, 'base64')),
     },
+  };
+}
+
+/** `packedPlan` is `pack(plan)`, which a run computes once and not at every save. */
+export async function writeJournal(api: KubeApi, journal: Omit<StoredJournal, 'plan'>, packedPlan: string) {
+  const { cluster, record } = journal;
+  const object = {
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { namespace: HOME_NAMESPACE, name: journalName(cluster), labels: { [JOURNAL_LABEL]: '' } },
+    ...packedContent(packedPlan, record, cluster),
   };
   await api.write({ verb: 'apply', object });
 }

@@ -1,4 +1,5 @@
 import type { HostTimes, Outcome, RunRecord } from '../../plan/record.js';
+import { type RunSummary, summaryOf } from '../../plan/run-summary.js';
 import { drainedBy, hostsAtRisk } from '../../plan/step-traits.js';
 import { isDefined, sortedBy, sum, unique } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
@@ -27,14 +28,37 @@ export type RecordView = {
   digest: string;
 };
 
-const OUTCOMES: Record<Outcome | 'unfinished', { words: string; tone: Tone }> = {
-  done: { words: 'done', tone: 'calm' },
-  parked: { words: 'parked', tone: 'caution' },
-  halted: { words: 'halted', tone: 'danger' },
-  stale: { words: 'refused as stale', tone: 'danger' },
-  interrupted: { words: 'interrupted', tone: 'caution' },
-  abandoned: { words: 'abandoned', tone: 'danger' },
-  unfinished: { words: 'with no end recorded', tone: 'caution' },
+export const NO_END = 'no end recorded';
+const MOST_LINES = 6;
+
+const OUTCOMES: Record<Outcome | 'unfinished', { words: string; meaning: string; tone: Tone }> = {
+  done: { words: 'done', meaning: 'Done: the plan has been carried out.', tone: 'calm' },
+  parked: {
+    words: 'parked',
+    meaning: 'Parked between hosts, as intended. Another run can carry on.',
+    tone: 'caution',
+  },
+  halted: {
+    words: 'halted',
+    meaning: 'Halted, with the brakes on. It can carry on once the cause is mended.',
+    tone: 'danger',
+  },
+  stale: {
+    words: 'refused as stale',
+    meaning: 'Stopped, since the plan no longer holds. A new plan is needed.',
+    tone: 'danger',
+  },
+  interrupted: {
+    words: 'interrupted',
+    meaning: 'Interrupted, with the brakes on. Another run can carry on.',
+    tone: 'caution',
+  },
+  abandoned: { words: 'abandoned', meaning: 'Abandoned: refit no longer paces this change.', tone: 'danger' },
+  unfinished: {
+    words: 'with no end recorded',
+    meaning: 'The last run is still at work, or has crashed.',
+    tone: 'caution',
+  },
 };
 
 export function recordViewOf(plan: PlanData, record: RunRecord): RecordView {
@@ -44,14 +68,21 @@ export function recordViewOf(plan: PlanData, record: RunRecord): RecordView {
       startedAt ? [[id, { step: id, start: work(startedAt), end: work(finishedAt) }]] : [],
     ),
   );
-  const last = record.runs.at(-1);
-  const outcome = OUTCOMES[last?.outcome ?? 'unfinished'];
-  const finished = record.steps.filter(({ finishedAt }) => finishedAt).length;
+  const summary = summaryOf(plan, record);
+  const { steps, hosts } = summary;
+  const tallies = [
+    `${steps.done} of ${count(steps.planned, 'step')} finished`,
+    ...(hosts.planned > 0 ? [`${hosts.done} of ${count(hosts.planned, 'host')} done`] : []),
+  ];
   const view: RecordView = {
-    headline: `${record.simulated ? 'Rehearsal' : 'Run'} ${outcome.words}: ${finished} of ${count(plan.steps.length, 'step')} finished.`,
+    headline: `${record.simulated ? 'Rehearsal' : 'Run'} ${OUTCOMES[summary.outcome].words}: ${tallies.join(', ')}.`,
     simulation: record.simulated ? SIMULATION_NOTICE : undefined,
     facts: [
-      { label: 'Outcome', tone: outcome.tone, lines: (last?.message ?? outcome.words).split('\n') },
+      outcomeFact(summary),
+      runsFact(summary),
+      ...(hosts.planned > 0 ? [hostsFact(summary)] : []),
+      remainingFact(plan, summary),
+      haltsFact(summary),
       timeFact(plan, record, work()),
       ...hostFacts(plan, record),
     ],
@@ -85,6 +116,67 @@ function workClockOf({ runs, steps }: RunRecord): (time?: string) => number {
     const until = time ? Date.parse(time) : Number.POSITIVE_INFINITY;
     return sum(spans.map(({ start, end }) => Math.max(0, Math.min(end, until) - start))) / MINUTE;
   };
+}
+
+function outcomeFact({ outcome, clusters }: RunSummary): Fact {
+  const { meaning, tone } = OUTCOMES[outcome];
+  const where =
+    clusters.length > 0 ? [`${clusters.length > 1 ? 'Clusters' : 'Cluster'}: ${foldNames(clusters)}`] : [];
+  return { label: 'Outcome', tone, lines: [meaning, ...where] };
+}
+
+/** `2027-01-09 22:00 to 23:40`, with the second date only if it differs. */
+export function spanOfRun({ startedAt, endedAt }: RunSummary['runs'][number]): string {
+  const [start, end] = [minuteOf(startedAt), minuteOf(endedAt)];
+  return end ? `${start} to ${end.startsWith(start.slice(0, 11)) ? end.slice(11) : end}` : start;
+}
+
+const minuteOf = (time: string | undefined) => timeOf(time).slice(0, 16);
+
+function runsFact({ runs }: RunSummary): Fact {
+  const lines = runs.map((run) => `${run.operator}, ${spanOfRun(run)} UTC`);
+  const earlier = lines.length > MOST_LINES ? lines.splice(1, lines.length - MOST_LINES + 1) : [];
+  if (earlier.length > 0) lines.splice(1, 0, `${count(earlier.length, 'more run')}, listed below`);
+  return { label: 'Run by', tone: 'plain', lines: lines.length > 0 ? lines : ['No run is recorded.'] };
+}
+
+function hostsFact({ hosts }: RunSummary): Fact {
+  return { label: 'Hosts', tone: 'plain', lines: [`${hosts.done} done of ${hosts.planned} planned`] };
+}
+
+/** The steps that move hosts are named, since they are what another window is needed for. */
+function remainingFact(plan: PlanData, { remaining }: RunSummary): Fact {
+  if (remaining.length === 0) return { label: 'Remains', tone: 'plain', lines: ['Nothing.'] };
+  const withHosts = remaining.filter(({ hosts }) => hosts.length > 0);
+  const named = (withHosts.length > 0 ? withHosts : remaining).slice(0, MOST_LINES);
+  const lines = named.map(({ step, hosts }) =>
+    hosts.length > 0
+      ? `${stepTitle(plan, step)}: ${foldNames(hosts, 12)} still to go`
+      : stepTitle(plan, step),
+  );
+  if (remaining.length > named.length)
+    lines.push(`and ${count(remaining.length - named.length, 'other step')}`);
+  return { label: 'Remains', tone: 'caution', lines };
+}
+
+function haltsFact({ halts, outcome }: RunSummary): Fact {
+  if (halts.length === 0) return { label: 'Halts', tone: 'plain', lines: ['None.'] };
+  const lines = halts.flatMap(({ run, at, outcome, cause }) => {
+    const [first, ...rest] = inProse(cause);
+    const words = outcome === 'crashed' ? outcome : OUTCOMES[outcome].words;
+    return [`Run ${run} ${words}${at ? ` at ${minuteOf(at)}` : ''}: ${first ?? ''}`, ...rest];
+  });
+  return { label: 'Halts', tone: outcome === 'done' ? 'caution' : 'danger', lines };
+}
+
+/** A stalled step's cause has a table for the engineer. The board needs only each row's host and likely cause. */
+function inProse(cause: string): string[] {
+  const rows = cause.split('\n').map((line) => line.trim().split(/ {2,}/));
+  const header = rows.findIndex((cells) => cells.length > 2);
+  return rows.flatMap((cells, index) => {
+    if (index === header) return [];
+    return cells.length > 2 ? `${cells[0] === '-' ? cells[1] : cells[0]}: ${cells.at(-1)}` : cells.join(' ');
+  });
 }
 
 function timeFact({ forecast }: PlanData, { runs }: RunRecord, minutes: number): Fact {
@@ -121,7 +213,7 @@ function runTable({ runs }: RunRecord): Table {
     operator,
     timeOf(startedAt),
     timeOf(endedAt),
-    outcome ?? 'no end recorded',
+    outcome ?? NO_END,
   ]);
   return { title: 'Runs', head: ['Operator', 'Started (UTC)', 'Ended', 'Outcome'], rows };
 }

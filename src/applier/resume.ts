@@ -1,0 +1,85 @@
+import type { KubeReader } from '../kube/api.js';
+import { failedWith } from '../kube/api.js';
+import { annotationOf } from '../model/marks.js';
+import { endedOn, PlanMark } from '../model/plan-marks.js';
+import { digestOf, shortDigest } from '../plan/digest.js';
+import type { Plan } from '../plan/plan.js';
+import { RefitError } from '../support/errors.js';
+import { listOf } from '../support/words.js';
+import { splitByCluster } from './journal/by-cluster.js';
+import { readHistory } from './journal/history.js';
+import { isFinished } from './journal/journal.js';
+import { bearersOfOpenPlans, readBearers } from './journal/plan-marks.js';
+import { readJournals } from './journal/stored.js';
+
+export interface PlanChoice {
+  /** Only a plan with steps in one of these clusters. */
+  clusters?: readonly string[];
+  /** Only the plan with this digest. */
+  digest?: string;
+  onWarning?: (message: string) => void;
+}
+
+/** No cluster can be read halfway through a provider upgrade, which is just when a run must be resumed. */
+const unlessUnavailable = <Result>(reading: Promise<Result>) =>
+  reading.catch((error) => {
+    if (!failedWith(error, 'unavailable')) throw error;
+    return undefined;
+  });
+
+/** The one plan that a run has left unfinished, from the history. Nothing if there is none. */
+export async function findUnfinished(api: KubeReader, choice: PlanChoice): Promise<Plan | undefined> {
+  const { clusters, digest } = choice;
+  const plans = (await readHistory(api, choice.onWarning)).map(({ plan }) => plan);
+  const open = await openPlans(api, clusters);
+  const unknown = clusters?.find((name) => !plans.some((plan) => namesIn(plan).includes(name)));
+  if (unknown !== undefined && open.size === 0)
+    throw new RefitError('usage', `The history has no plan for a cluster called ${unknown}.`);
+
+  const unfinished: Plan[] = [];
+  for (const plan of plans)
+    if (open.delete(shortDigest(plan.digest)) && !(await hasEnded(plan, api))) unfinished.push(plan);
+  const chosen = unfinished.filter((plan) => digest === undefined || plan.digest === digest);
+  const [plan, ...others] = chosen;
+  const described = listOf(
+    unfinished.map((each) => `${each.digest} (${listOf(namesIn(each)) || 'no cluster'})`),
+  );
+  if (others.length > 0)
+    throw new RefitError(
+      'usage',
+      `Several plans are unfinished: ${described}. Choose with --cluster or --digest.`,
+    );
+  if (!plan && unfinished.length > 0)
+    throw new RefitError(
+      'plan-altered',
+      `This is not the approved plan: expected ${digest}, found ${described}.`,
+    );
+  const lost = plan ? digestOf(plan) !== plan.digest && shortDigest(plan.digest) : [...open][0];
+  if (!lost) return plan;
+  throw new RefitError(
+    'bad-input',
+    `Plan ${lost} is unfinished, and the history does not hold it whole. Run "refit apply" with its file, or make a new plan.`,
+  );
+}
+
+const namesIn = ({ clusters }: Plan) => clusters.map(({ name }) => name);
+
+/** Short digests. The marks know of a plan whose journal is lost. */
+async function openPlans(api: KubeReader, only?: readonly string[]): Promise<Set<string>> {
+  const journals = (await readJournals(api)).filter(
+    ({ cluster, record }) => !isFinished(record) && (!only || (cluster && only.includes(cluster.name))),
+  );
+  const bearers = (await unlessUnavailable(bearersOfOpenPlans(api, only))) ?? [];
+  return new Set([
+    ...journals.map(({ record }) => shortDigest(record.digest)),
+    ...bearers.flatMap((bearer) => annotationOf(bearer, PlanMark.open) ?? []),
+  ]);
+}
+
+/** One of its clusters was abandoned, or taken over by another plan, so apply would refuse it. */
+async function hasEnded(plan: Plan, api: KubeReader): Promise<boolean> {
+  const bearers = await unlessUnavailable(readBearers(api, splitByCluster(plan)));
+  return [...(bearers?.values() ?? [])]
+    .flatMap(endedOn)
+    .some((ended) => ended.plan === shortDigest(plan.digest) && (ended.by || ended.isAbandoned));
+}
