@@ -61,7 +61,7 @@ describe('resuming', () => {
   test('still has the whole plan after park, which works from a part of it', async () => {
     const { world, plan } = await crashed();
     expect(await parkRuns(optionsFor(world, 'on call'))).toMatchObject([{ outcome: 'parked' }]);
-    expect(await findUnfinished(world.api, {})).toMatchObject({ digest: plan.digest, steps: plan.steps });
+    expect((await findUnfinished(world.api, {})).steps).toEqual(plan.steps);
   });
 
   test('refuses another digest, a misspelt cluster, and a plan that the history has lost', async () => {

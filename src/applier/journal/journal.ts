@@ -103,7 +103,7 @@ export class Journal {
         endedAt: this.#now(),
         outcome,
         message: cut(message),
-        cause: cause && cut(cause),
+        ...(cause && { cause: cut(cause) }),
       });
     this.#touchAll();
   }
