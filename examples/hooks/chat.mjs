@@ -12,7 +12,11 @@ function textOf(event) {
 
 /** A message can quote a name from the cluster, which must not become a link or call a whole channel. */
 function asPlainText(text) {
-  return text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;').replaceAll('@', '@\u200b');
+  return text
+    .replaceAll('&', '&amp;')
+    .replaceAll('<', '&lt;')
+    .replaceAll('>', '&gt;')
+    .replaceAll('@', '@\u200b');
 }
 
 function fail(why) {
