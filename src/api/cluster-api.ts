@@ -71,6 +71,7 @@ export const machineView = view({
   phase: text('status.phase'),
   node: text('status.nodeRef.name'),
   kubeletVersion: text('status.nodeInfo.kubeletVersion'),
+  certificatesExpiry: text('status.certificatesExpiryDate'),
   drainStartedAt: text('status.deletion.nodeDrainStartTime'),
 });
 

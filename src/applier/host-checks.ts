@@ -3,27 +3,18 @@ import { hostRefs } from '../hosts/registry.js';
 import { clusterKey } from '../model/cluster.js';
 import type { Fleet } from '../model/fleet.js';
 import { namesHost } from '../model/host-names.js';
-import { isBraked, type Machine } from '../model/machine.js';
 import { observeDrains } from '../observe/drains.js';
 import { readScope } from '../observe/scope.js';
 import { CLUSTERS_AT_ONCE } from '../observe/workload.js';
-import {
-  acceptsDataLoss,
-  adviceOnData,
-  type Drain,
-  dataLosses,
-  describeData,
-  drainsOf,
-} from '../plan/data-loss.js';
+import { acceptsDataLoss, adviceOnData, type Drain, dataLosses, describeData } from '../plan/data-loss.js';
 import type { Policy } from '../plan/policy.js';
 import { changedServers, hostsTouchedBy } from '../plan/servers.js';
 import { clusterOf } from '../plan/step.js';
-import { type DrainingStep, givesUpDisks } from '../plan/step-traits.js';
+import { givesUpDisks } from '../plan/step-traits.js';
 import { groupBy } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { type Problem, stalePlan } from './preconditions.js';
-import { drainedIn } from './rollout/listed.js';
-import { liveGroup } from './rollout/rounds.js';
+import { drainsLeftIn } from './rollout/listed.js';
 import type { PacedRun } from './run.js';
 
 /** Checks that the hosts of the unfinished steps are still the approved servers, and hold no local data. */
@@ -69,15 +60,8 @@ async function checkServers(run: PacedRun): Promise<Problem[]> {
   return serverProblems(await readScope(run.api, { hardwareNamespace, objects }), run);
 }
 
-function yetToBeDrainedIn(step: DrainingStep, run: PacedRun): (machine: Machine) => boolean {
-  const isDrained = drainedIn(step, run);
-  return (machine) => (!machine.deleting || isBraked(machine)) && isDrained(machine);
-}
-
 async function checkData(run: PacedRun): Promise<Problem[]> {
-  const drains = run.unfinished
-    .filter(givesUpDisks)
-    .flatMap((step) => drainsOf(step, liveGroup(step, run), yetToBeDrainedIn(step, run)));
+  const drains = run.unfinished.filter(givesUpDisks).flatMap((step) => drainsLeftIn(step, run));
   const byCluster = groupBy(drains, ({ step }) => clusterKey(clusterOf(step)));
   return (await pLimit(CLUSTERS_AT_ONCE).map(byCluster.values(), (each) => checkCluster(each, run))).flat();
 }

@@ -1,6 +1,10 @@
 import { describeProblems } from '../applier/preconditions.js';
+import type { Verification } from '../applier/verify.js';
 import { verify } from '../engine/apply.js';
 import { readPlan } from '../plan/file.js';
+import { isBlocked, type Plan } from '../plan/plan.js';
+import { SEVERITY_WORDS } from '../render/view/findings.js';
+import { sortedBy } from '../support/collections.js';
 import { count, listOf } from '../support/words.js';
 import { defineCommand, Exit } from './command.js';
 import {
@@ -34,13 +38,30 @@ export const command = defineCommand(
     const plan = await readPlan(argv.plan);
     requireDigest(plan, argv.digest);
     const options = { ...inputOptionsFrom(argv), current: argv.current };
-    const { problems, done, unchecked, untried } = await verify(plan, options);
+    const verification = await verify(plan, options);
+    const { problems, done, unchecked, untried, readiness } = verification;
     if (unchecked.length > 0) warn(`Could not be read, and so not checked: ${listOf(unchecked)}.`);
     for (const writes of untried) warn(`The server was not asked about ${writes}.`);
     const holds = problems.length === 0;
+    const ready = holds && !isBlocked({ findings: readiness });
     const verdict = `The plan still holds${unchecked.length + untried.length > 0 ? ' as far as it could be checked' : ''}, with ${done.length} of ${count(plan.steps.length, 'step')} done.`;
-    if (argv.output === 'json') printJson({ digest: plan.digest, holds, problems, done, unchecked, untried });
-    else print(holds ? verdict : describeProblems(problems));
-    return holds ? Exit.done : Exit.refused;
+    if (argv.output === 'json') printJson({ digest: plan.digest, holds, ready, ...verification });
+    else
+      print([holds ? verdict : describeProblems(problems), ...readinessLines(verification, plan)].join('\n'));
+    return ready ? Exit.done : Exit.refused;
   },
 );
+
+function readinessLines({ problems, done, readiness, artifacts }: Verification, { steps }: Plan): string[] {
+  const errors = readiness.filter(({ severity }) => severity === 'error').length;
+  const isClear = errors === 0 && problems.length === 0 && done.length < steps.length;
+  const found = artifacts?.filter(({ status }) => status === 'found');
+  return [
+    ...(artifacts ? [`Found ${found?.length} of ${count(artifacts.length, 'artifact')}.`] : []),
+    ...(errors > 0 ? [`Not ready: ${count(errors, 'thing')} would stop the window.`] : []),
+    ...(isClear ? ['Nothing was found that would stop the window.'] : []),
+    ...sortedBy(readiness, ({ severity }) => severity).map(
+      ({ severity, code, message }) => `  ${SEVERITY_WORDS[severity]} ${code}: ${message}`,
+    ),
+  ];
+}

@@ -74,6 +74,8 @@ export interface ControlPlanePlanner {
   faultsIn?(object: KubeObject, version?: string): SettingFault[];
   /** What follows the Kubernetes version in the name of a release, where the control plane must name one. */
   versionSuffix?: { pattern: RegExp; example: string };
+  /** The container images that it is known to run at that version. Unless `isComplete`, a manager may add to its spec. */
+  imagesOf?(controlPlane: KubeObject, version: string, isComplete: boolean): string[];
   /** Whether Cluster API builds a group's machines only at the control plane's minor. */
   needsEqualMinor?(group: Group): boolean;
   /** By kind, what the API server puts back into a spec when a field is taken out, as v1beta1 spells it. */

@@ -4,7 +4,7 @@ import { findTarget } from '../kube/kubeconfig.js';
 import type { ChartOptions } from './options.js';
 import type { ClusterOptions } from './snapshot.js';
 
-function loginFromEnvironment(): ChartOptions['registryLogin'] {
+export function loginFromEnvironment(): ChartOptions['registryLogin'] {
   const { REGISTRY_USERNAME: username, REGISTRY_PASSWORD: password } = process.env;
   return username && password ? { username, password } : undefined;
 }

@@ -55,6 +55,8 @@ export interface KubeApi extends KubeReader {
   write(write: KubeWrite): Promise<KubeObject | undefined>;
   /** When the credentials will stop working, if that is known. */
   credentialsExpiry?(): Promise<number | undefined>;
+  /** The server's own metrics, in Prometheus's text format. */
+  metrics?(): Promise<string>;
 }
 
 export type KubeFailure =

@@ -15,7 +15,7 @@ import { Kind } from './kinds.js';
 import { embeddedTarget } from './kubeconfig.js';
 import { type KubeObject, type ObjectRef, type ResourceType, refTo, typeKey } from './objects.js';
 import { describeRef, listRequest, objectPath, writeRequest } from './requests.js';
-import { type Request, type Response, type RetryPolicy, Transport } from './transport.js';
+import { PLAIN_TEXT, type Request, type Response, type RetryPolicy, Transport } from './transport.js';
 
 export interface ClientOptions {
   /** Called once for each distinct warning from the server, such as a deprecated API or an unknown field. */
@@ -30,6 +30,8 @@ const listSchema = z.object({
   metadata: z.object({ continue: z.string().optional() }).optional(),
   items: z.array(objectSchema).nullable(),
 });
+
+const textSchema = z.object({ text: z.string() });
 
 /** See `util/secret/consts.go` in Cluster API. */
 const kubeconfigSecretSchema = z.object({ data: z.object({ value: z.string() }) });
@@ -59,6 +61,13 @@ export class KubeClient implements KubeApi {
 
   discover(): Promise<ServedType[]> {
     return this.#discovery.all();
+  }
+
+  async metrics(): Promise<string> {
+    // A refusal comes as JSON.
+    const accept = `${PLAIN_TEXT},application/json`;
+    const response = await this.#transport.send({ method: 'GET', path: '/metrics', accept });
+    return parseBody(response, textSchema, { action: 'read /metrics' }).text;
   }
 
   async list(type: ResourceType, options: ListOptions = {}): Promise<KubeObject[]> {

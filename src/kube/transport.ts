@@ -22,6 +22,9 @@ export interface Request {
   beforeParse?: (json: string) => string;
 }
 
+/** Accepting this gives a successful answer's text as `body.text`. */
+export const PLAIN_TEXT = 'text/plain';
+
 export interface Response {
   status: number;
   /** Absent when the body is not a JSON object, as from a proxy or an unknown path. */
@@ -159,7 +162,7 @@ const IN_LARGE_CHUNKS = { chunkSize: 4 * 2 ** 20 };
 
 async function readResponse(
   message: IncomingMessage,
-  { beforeParse = (json) => json }: Request,
+  { accept, beforeParse = (json) => json }: Request,
   onData: () => void,
 ): Promise<Response> {
   const chunks: Buffer[] = [];
@@ -172,9 +175,10 @@ async function readResponse(
   const content = isCompressed ? await promisify(gunzip)(received, IN_LARGE_CHUNKS) : received;
   // API warnings have the code 299. See `rest/warnings.go` in client-go.
   const warnings = [...(message.headers.warning ?? '').matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)];
+  const isText = accept?.startsWith(PLAIN_TEXT) && message.statusCode === 200;
   return {
     status: message.statusCode ?? 0,
-    body: parseObject(beforeParse(content.toString())),
+    body: isText ? { text: content.toString() } : parseObject(beforeParse(content.toString())),
     warnings: warnings.map(([, text = '']) => text.replace(/\\(.)/g, '$1')),
     retryAfter: Number(message.headers['retry-after']) * SECOND || undefined,
   };

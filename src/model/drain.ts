@@ -2,7 +2,8 @@ import { type Budget, budgetView, type Pod, podView } from '../api/kubernetes.js
 import { Kind } from '../kube/kinds.js';
 import { matchesLabels } from '../kube/label-selector.js';
 import { hasCondition, type KubeObject, qualifiedName } from '../kube/objects.js';
-import { groupBy } from '../support/collections.js';
+import { groupBy, unique } from '../support/collections.js';
+import { listOf } from '../support/words.js';
 import { Objects } from './objects.js';
 import { labelSelectorSchema } from './selector.js';
 
@@ -50,6 +51,23 @@ export function refusingBudgets(workload: readonly KubeObject[]): (node: string)
       pods: refused.map(({ pod }) => pod),
     }));
   };
+}
+
+/** Each budget that would hold up one of these drains, and what to say of it. */
+export function blockedEvictions(
+  drains: readonly { host: string; node: string }[],
+  workload: readonly KubeObject[],
+) {
+  const budgetsOn = refusingBudgets(workload);
+  const refusals = drains.flatMap(({ host, node }) =>
+    budgetsOn(node).flatMap(({ budget, pods }) => pods.map((pod) => ({ budget, pod: `${pod} on ${host}` }))),
+  );
+  return [...groupBy(refusals, ({ budget }) => budget)].map(([budget, refused]) => ({
+    budget,
+    message:
+      `PodDisruptionBudget ${budget} allows no eviction and covers ${listOf(unique(refused.map(({ pod }) => pod)).sort())}. ` +
+      'Apply will wait there until the budget allows it: add a replica or relax the budget.',
+  }));
 }
 
 /** No budget protects a pod that is not running. */

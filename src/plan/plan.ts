@@ -6,6 +6,7 @@ import { findingSchema } from './finding.js';
 import { forecastSchema } from './forecast.js';
 import { policySchema } from './policy.js';
 import { anyStepSchema } from './step.js';
+import { mirrorAccessSchema } from './steps/base.js';
 
 export const PLAN_FORMAT_VERSION = 1;
 
@@ -28,6 +29,8 @@ export const planSchema = z.object({
     .optional(),
   /** By host, its value of the policy's `rackLabel`. */
   racks: z.record(z.string(), z.string()).optional(),
+  /** By `host:port`, the registry mirrors that the steps' artifacts are in. */
+  mirrors: z.record(z.string(), mirrorAccessSchema).optional(),
   /** By cluster, the generations of a stalled edit that the plan may start because it moves no host. */
   harmlessEdits: z.record(z.string(), z.array(z.number())).optional(),
   /** Ties each `(secret)<number>` in the steps to its text. */

@@ -1,5 +1,5 @@
 import { clusterKey, findGroup } from '../model/cluster.js';
-import { refusingBudgets } from '../model/drain.js';
+import { blockedEvictions } from '../model/drain.js';
 import { nameInPlan } from '../model/machine.js';
 import type { Workload } from '../model/snapshot.js';
 import {
@@ -38,19 +38,12 @@ export function findObstacles({ fleet, snapshot, policy }: PlanContext, steps: r
 }
 
 function blockingBudgets(drains: Drain[], objects: Workload['objects']): Finding[] {
-  const budgetsOn = refusingBudgets(objects);
-  const refusals = drains.flatMap(({ host, node }) =>
-    budgetsOn(node).flatMap(({ budget, pods }) => pods.map((pod) => ({ budget, pod: `${pod} on ${host}` }))),
-  );
-  return [...groupBy(refusals, ({ budget }) => budget)].map(([budget, refused]) => {
-    const message =
-      `PodDisruptionBudget ${budget} allows no eviction and covers ${listOf(unique(refused.map(({ pod }) => pod)).sort())}. ` +
-      'Apply will wait there until the budget allows it: add a replica or relax the budget.';
-    return warning('drain-blocked', message, {
+  return blockedEvictions(drains, objects).map(({ budget, message }) =>
+    warning('drain-blocked', message, {
       cluster: drains[0]?.step.cluster,
       object: `PodDisruptionBudget/${budget}`,
-    });
-  });
+    }),
+  );
 }
 
 function lostData(drains: Drain[], objects: Workload['objects'], policy: Policy): Finding[] {

@@ -116,6 +116,7 @@ function planCluster(change: ClusterChange, live: Cluster, named: Named[]): Outc
     writes: [],
     preconditions: [{ check: 'not-paused', cluster }],
     groups,
+    controlPlane: change.rounds.length > 0 ? change.rounds.at(-1)?.controlPlane : live.controlPlane?.object,
   };
   const known = withKnownKinds({ ...change, rounds: [round] });
   return {

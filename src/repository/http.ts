@@ -70,9 +70,9 @@ function failureOf(response: Response, { token }: Download, now: number): Failur
   return { problem: `HTTP ${status}`, retryIn: status >= 500 ? SECOND : undefined };
 }
 
-function causeOf(error: unknown): string {
+export function causeOf(error: unknown, timeout = TIMEOUT): string {
   if (!(error instanceof Error)) return 'no answer';
-  if (error.name === 'TimeoutError') return `no answer within ${formatDuration(TIMEOUT)}`;
+  if (error.name === 'TimeoutError') return `no answer within ${formatDuration(timeout)}`;
   return error.cause instanceof Error && 'code' in error.cause ? String(error.cause.code) : 'no answer';
 }
 

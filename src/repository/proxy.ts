@@ -1,9 +1,10 @@
 import { BlockList, isIP } from 'node:net';
 import type { Variables } from '../inputs/variables.js';
+import type { MirrorAccess } from '../plan/steps/base.js';
 import { RefitError } from '../support/errors.js';
 
 /** The connections for a request to this URL, by way of the proxy that the environment names. The caller destroys them. */
-export async function dispatcherFor(url: URL, env: Variables) {
+export async function dispatcherFor(url: URL, env: Variables, mirror?: MirrorAccess) {
   const read = (name: string) => env[name] || env[name.toLowerCase()] || '';
   const proxy = (name: string) => {
     // As in Go, a proxy without a scheme is HTTP.
@@ -15,9 +16,16 @@ export async function dispatcherFor(url: URL, env: Variables) {
   // Node's own fetch ignores proxy variables. undici is large, so it is loaded only for a request.
   const { default: undici } = await import('undici');
   const noProxy = isInRange(url, bypass) ? '*' : bypass;
+  const tls = mirror && { rejectUnauthorized: !mirror.insecure, ca: mirror.certificate };
   return {
     fetch: undici.fetch,
-    dispatcher: new undici.EnvHttpProxyAgent({ httpProxy, httpsProxy, noProxy }),
+    dispatcher: new undici.EnvHttpProxyAgent({
+      httpProxy,
+      httpsProxy,
+      noProxy,
+      connect: tls,
+      requestTls: tls,
+    }),
   };
 }
 

@@ -20,7 +20,8 @@ export function nextToDelete(group: LiveGroup, task: Task): Machine | undefined 
   if (group.role === 'worker' && !group.sets.some(({ isCurrent }) => isCurrent)) return undefined;
   const left = group.machines.filter(mustGo);
   if (task.kind !== 'OnDelete' && left.some(({ upToDate }) => !upToDate)) return undefined;
-  return left.find(({ failed }) => failed) ?? left[0];
+  // An etcd member can be unhealthy on a sound Node, and quorum then lets no other go first.
+  return left.find(({ failed }) => failed) ?? left.find(({ healthy }) => !healthy) ?? left[0];
 }
 
 /** Letting the next host go would make the controller start on another. */

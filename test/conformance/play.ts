@@ -34,7 +34,7 @@ async function play(act: Act, stage: Stage, { isReal }: Backend): Promise<void> 
   await stage.begin(act.faults);
   const files = edited(stage.files, act.edit, stage.site.clock.now());
   if (act.resume !== true)
-    stage.plan = act.resume ? stage.plans[act.resume - 1] : await stage.makePlan(files);
+    stage.plan = act.resume ? stage.plans[act.resume - 1] : await stage.makePlan(files, act.replace);
   stage.plans.push(stage.plan);
   const { plan, site } = stage;
 

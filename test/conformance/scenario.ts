@@ -22,6 +22,8 @@ export interface Start extends Files {
 export interface Act {
   name?: string;
   edit?: Edit;
+  /** Hosts or labels, as `--replace` takes them. A group stands for the host of its newest Machine. */
+  replace?: string[];
   /** The edit is planned, and then written without refit. That holds the plan to what the controllers do alone. */
   byHand?: boolean;
   /** Applies the last act's plan again instead of making one, or that of the act with this number. */

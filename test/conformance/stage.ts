@@ -122,9 +122,12 @@ export class Stage {
     return isAlone ? group : `${cluster.name}/${group}`;
   }
 
-  async makePlan(files = this.files): Promise<Plan> {
+  async makePlan(files = this.files, names: string[] = []): Promise<Plan> {
     const inputs = inputsOf(files);
-    return makePlan(inputs.desired, await observeCluster(this.site.api, inputs));
+    const replace = await Promise.all(
+      names.map((name) => (this.before.has(name) ? this.oldHostOf(name) : name)),
+    );
+    return makePlan(inputs.desired, await observeCluster(this.site.api, inputs, { replace }), { replace });
   }
 
   verify(files = this.files) {

@@ -1,5 +1,4 @@
-import { execFileSync, spawn } from 'node:child_process';
-import { once } from 'node:events';
+import { execFileSync } from 'node:child_process';
 import { copyFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -8,6 +7,7 @@ import { HelmCommand } from '../../src/helm/command.js';
 import { runHelm } from '../../src/helm/process.js';
 import { objectsIn } from '../../src/observe/helm-releases.js';
 import { textAt } from '../../src/support/json.js';
+import { startRegistry } from '../support/registry.js';
 import { findTool } from '../support/tools.js';
 import { writeChart } from './charts.js';
 import { stackCrds } from './fixtures.js';
@@ -84,7 +84,7 @@ describe.skipIf(!findTool('helm'))('the real helm', () => {
   test.skipIf(!findTool('docker-registry') || !findTool('openssl'))(
     'pulls once from a mirror with its own certificate and a password',
     async () => {
-      const { address, certificate, stop } = await startRegistry();
+      const { address, certificate, stop } = await startRegistry(folder);
       try {
         const login = ['--username=ops', '--password=hunter2', `--ca-file=${certificate}`];
         const env = { ...process.env, KUBECONFIG: kubeconfig };
@@ -134,37 +134,3 @@ describe("helm's process", () => {
     );
   });
 });
-
-async function startRegistry() {
-  const [key, certificate, users, config] = ['key', 'certificate', 'users', 'registry.yml'].map((name) =>
-    join(folder, name),
-  );
-  const subject = ['-subj', '/CN=mirror', '-addext', 'subjectAltName=IP:127.0.0.1'];
-  const files = ['-keyout', key, '-out', certificate];
-  execFileSync('openssl', ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', ...subject, ...files], {
-    stdio: 'pipe',
-  });
-  // The bcrypt hash of "hunter2".
-  writeFileSync(users, 'ops:$2b$04$abcdefghijklmnopqrstuuV3duMsC0HpUex6N9qapiuOHHWkwRXVm\n');
-  const settings = {
-    version: '0.1',
-    storage: { inmemory: {} },
-    http: { addr: '127.0.0.1:0', tls: { certificate, key } },
-    auth: { htpasswd: { realm: 'mirror', path: users } },
-  };
-  writeFileSync(config, JSON.stringify(settings));
-
-  const registry = spawn('docker-registry', ['serve', config], { stdio: ['ignore', 'ignore', 'pipe'] });
-  const closed = once(registry, 'close');
-  let log = '';
-  registry.stderr.on('data', (text) => {
-    log += text;
-  });
-  const listening = /listening on (127\.0\.0\.1:\d+)/;
-  await vi.waitFor(() => expect(log).toMatch(listening), { timeout: 60_000 });
-  const stop = async () => {
-    registry.kill();
-    await closed;
-  };
-  return { address: listening.exec(log)[1], certificate, stop };
-}

@@ -22,6 +22,8 @@ export interface ApiServerOptions {
   crds?: ClusterApiVersion | 'none';
   /** False for webhook configurations that name Services which nothing serves. */
   admissionWebhooks?: boolean;
+  /** API versions to serve that are off by default, such as `networking.k8s.io/v1beta1`. */
+  extraApis?: string[];
 }
 
 export interface ApiServer {
@@ -40,7 +42,7 @@ export interface ApiServer {
 
 /** A real etcd and kube-apiserver on loopback, with RBAC and without controllers. */
 export async function startApiServer(options: ApiServerOptions = {}): Promise<ApiServer> {
-  const { crds = 'v1beta2', admissionWebhooks = true } = options;
+  const { crds = 'v1beta2', admissionWebhooks = true, extraApis = [] } = options;
   installTools();
   const folder = mkdtempSync(join(tmpdir(), 'refit-server-'));
   const [port, etcdPort, peerPort] = await freePorts(3);
@@ -50,6 +52,7 @@ export async function startApiServer(options: ApiServerOptions = {}): Promise<Ap
     etcdUrl: `http://127.0.0.1:${etcdPort}`,
     token: randomUUID(),
     admissionWebhooks,
+    extraApis,
   };
   writeCredentials(site);
 
@@ -118,7 +121,14 @@ export async function installCrds(api: KubeApi, crds: KubeObject[]): Promise<voi
   });
 }
 
-type Site = { folder: string; port: number; etcdUrl: string; token: string; admissionWebhooks: boolean };
+type Site = {
+  folder: string;
+  port: number;
+  etcdUrl: string;
+  token: string;
+  admissionWebhooks: boolean;
+  extraApis: string[];
+};
 
 function etcdFlags({ folder, etcdUrl }: Site, peerUrl: string) {
   return {
@@ -132,7 +142,7 @@ function etcdFlags({ folder, etcdUrl }: Site, peerUrl: string) {
   };
 }
 
-function serverFlags({ folder, port, etcdUrl, admissionWebhooks }: Site) {
+function serverFlags({ folder, port, etcdUrl, admissionWebhooks, extraApis }: Site) {
   // Each of these waits for a controller that does not run here.
   const disabled = ['ServiceAccount', 'TaintNodesByCondition', 'StorageObjectInUseProtection'];
   if (!admissionWebhooks) disabled.push('MutatingAdmissionWebhook', 'ValidatingAdmissionWebhook');
@@ -151,6 +161,7 @@ function serverFlags({ folder, port, etcdUrl, admissionWebhooks }: Site) {
     'service-cluster-ip-range': '10.96.0.0/16',
     'allow-privileged': true,
     'enable-priority-and-fairness': false,
+    'runtime-config': extraApis.join(),
     'disable-admission-plugins': disabled.join(),
   };
 }

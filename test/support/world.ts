@@ -77,7 +77,9 @@ export async function memoryWorld(options: WorldOptions & SimulationOptions): Pr
 }
 
 /** Converged clusters on a real API server, where a host takes 0.2 s. The log starts empty. Call `stop` when done. */
-export async function realWorld(options: WorldOptions & { workload?: boolean | string }): Promise<RealWorld> {
+export async function realWorld(
+  options: WorldOptions & { workload?: boolean | string; extraApis?: string[] },
+): Promise<RealWorld> {
   const objects = await worldObjects(options);
   const started: { stop(): Promise<void> }[] = [];
   const keep = <Part extends (typeof started)[number]>(part: Part) => {
@@ -89,7 +91,7 @@ export async function realWorld(options: WorldOptions & { workload?: boolean | s
     await controllers?.stop().finally(() => Promise.all(servers.map((server) => server.stop())));
   };
   try {
-    const server = keep(await startApiServer({ crds: options.clusterApi }));
+    const server = keep(await startApiServer({ crds: options.clusterApi, extraApis: options.extraApis }));
     const workload = options.workload ? keep(await startApiServer({ crds: 'none' })) : undefined;
     for (const object of objects) await server.api.write({ verb: 'create', object });
     const api = await connect({

@@ -1,4 +1,5 @@
-import { type Machine, nameInPlan } from '../../model/machine.js';
+import { isBraked, type Machine, nameInPlan } from '../../model/machine.js';
+import { type Drain, drainsOf } from '../../plan/data-loss.js';
 import { type DrainingStep, isNodeStep } from '../../plan/step-traits.js';
 import { plannedCause } from '../../rollout/causes.js';
 import type * as State from '../../rollout/state.js';
@@ -55,4 +56,14 @@ export function drainedIn(step: DrainingStep, run: PacedRun): (machine: Machine)
     const marks = isReleased ? state.marks : [...state.marks, 'original' as const];
     return plannedCause({ ...state, marks }, { kind: kindOf(step) }) !== undefined;
   };
+}
+
+/** The step's drains that have yet to start. */
+export function drainsLeftIn(step: DrainingStep, run: PacedRun): Drain[] {
+  const isDrained = drainedIn(step, run);
+  return drainsOf(
+    step,
+    liveGroup(step, run),
+    (machine) => (!machine.deleting || isBraked(machine)) && isDrained(machine),
+  );
 }

@@ -17,6 +17,7 @@ import type { ControlPlanePlanner } from '../profile.js';
 import { LOCAL_MODE } from './configuration.js';
 import { faultsIn } from './faults.js';
 import { withKubeadm } from './follow-up.js';
+import { imagesOf } from './images.js';
 import { SERVER_DEFAULTS, TEMPLATE_DEFAULTS } from './template-defaults.js';
 import { CLUSTER_CONFIGURATION, kubeadmView, readSettings } from './views.js';
 
@@ -144,6 +145,7 @@ export const kubeadmPlanner: ControlPlanePlanner = {
   checkSize,
   sizePaths: [`${ETCD}.external`],
   faultsIn,
+  imagesOf,
   needsEqualMinor,
   serverDefaults: SERVER_DEFAULTS,
   templateDefaults: TEMPLATE_DEFAULTS,

@@ -27,8 +27,18 @@ export const artifactSchema = z.object({
   type: z.enum(['chart', 'image', 'file']),
   reference: z.string(),
   digest: z.string().optional(),
+  /** The reference in the site's registry mirror, if a node fetches it from there instead. */
+  mirror: z.string().optional(),
 });
 export type Artifact = z.infer<typeof artifactSchema>;
+
+/** How to reach a registry mirror. */
+export const mirrorAccessSchema = z.object({
+  authenticate: z.boolean(),
+  insecure: z.boolean(),
+  certificate: z.string().optional(),
+});
+export type MirrorAccess = z.infer<typeof mirrorAccessSchema>;
 
 /** What every step has. It is enough to draw any step, so a new kind needs no change to a view. */
 const baseSchema = z.object({

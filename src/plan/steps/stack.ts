@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { jsonObjectSchema } from '../../model/snapshot.js';
-import { stepSchema } from './base.js';
+import { mirrorAccessSchema, stepSchema } from './base.js';
 
 const releaseSchema = z.object({ namespace: z.string(), name: z.string() });
 
@@ -8,10 +8,7 @@ const chartSchema = z.object({
   /** Such as `oci://registry.example/tinkerbell/stack`. Its last part is the chart's name. */
   repository: z.string(),
   version: z.string(),
-  /** How to reach a registry mirror. */
-  mirror: z
-    .object({ authenticate: z.boolean(), insecure: z.boolean(), certificate: z.string().optional() })
-    .optional(),
+  mirror: mirrorAccessSchema.optional(),
 });
 
 /** A release as it was when the plan was made, its values redacted. */

@@ -47,6 +47,11 @@ function namedScaleDown(): Scenario {
 
 export const pacing: Scenario[] = [
   {
+    name: 'a replace of one worker',
+    start: lab({ web: 2 }),
+    acts: [{ replace: ['web'], expect: { gone: ['web'], bounds: { web: { peak: 2, floor: 1 } } } }],
+  },
+  {
     name: 'a surge of 1, of 2 and of 0',
     start: lab({ web: 2, spares: 2 }, IMAGE_PER_GROUP),
     acts: [
