@@ -105,7 +105,7 @@ test('reading a fleet loads no planner', () => {
   expect(chainsTo(/^src\/planner\/|\/planners\.ts$/, ['src/model/fleet.ts'])).toEqual([]);
 });
 
-const UPSTREAM_NAME = /tinkerbell|rufio|kubeadm|eksa|eks.anywhere|anywhere\.eks/i;
+const UPSTREAM_NAME = /tinkerbell|rufio|metal3|baremetalhost|kubeadm|eksa|eks.anywhere|anywhere\.eks/i;
 /** Tinkerbell's kind of host, as a finding or a comparison would spell it. */
 const HOST_KIND = /`Hardware\/|== 'Hardware'/;
 
@@ -122,10 +122,10 @@ const MAY_NAME_UPSTREAM = {
     /^src\/(secrets\/(places|key)|planner\/secrets)\.ts$/,
 };
 
-test('the rest of the code names neither Tinkerbell, kubeadm nor EKS Anywhere', () => {
+test('the rest of the code names neither Tinkerbell, Metal3, kubeadm nor EKS Anywhere', () => {
   const naming = files.filter((file) => [UPSTREAM_NAME, HOST_KIND].some((name) => name.test(codeOf(file))));
   const isOwn = (file) =>
-    /^(tinkerbell|kubeadm|eks-anywhere)$/.test(implementationOf(file)) ||
+    /^(tinkerbell|metal3|kubeadm|eks-anywhere)$/.test(implementationOf(file)) ||
     isRegistry(file) ||
     file.startsWith('src/simulator/');
   const rest = naming.filter((file) => !isOwn(file));

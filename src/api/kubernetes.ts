@@ -32,6 +32,7 @@ export const volumeView = view({
   claimNamespace: text('spec.claimRef.namespace'),
   local: section('spec.local'),
   hostPath: section('spec.hostPath'),
+  driver: text('spec.csi.driver'),
   nodeAffinity: section('spec.nodeAffinity'),
   terms: list('spec.nodeAffinity.required.nodeSelectorTerms', {
     labels: list('matchExpressions', REQUIREMENT),

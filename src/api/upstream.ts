@@ -1,4 +1,4 @@
-import type { ResourceType } from '../kube/objects.js';
+import type { KubeObject, ResourceType } from '../kube/objects.js';
 import type { KnownSpec } from './specs/cluster-api.js';
 import type { Views } from './view.js';
 
@@ -25,4 +25,6 @@ export interface Upstream {
   /** The fields of its specs in one API version, used when no CRD can be read. */
   knownSpecs?(version: string): KnownSpec[];
   endpoints?: EndpointField[];
+  /** One of its objects in another API version, if it is of a kind that refit can convert. */
+  inVersion?(object: KubeObject, version: string): KubeObject | undefined;
 }

@@ -2,6 +2,7 @@ import type { ClusterId } from '../model/cluster.js';
 import { readScope, type Scope } from '../observe/scope.js';
 import { unmet } from '../plan/checks.js';
 import type { Precondition } from '../plan/precondition.js';
+import { hostRefs } from '../plan/servers.js';
 import type { Step } from '../plan/step.js';
 import { groupBy } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
@@ -21,9 +22,12 @@ function scopeOf(conditions: readonly Precondition[], borrowers: readonly Cluste
   const scope = scopeOfClusters(all('spares').length > 0 ? [...clusters, ...borrowers] : clusters, run.plan);
   return {
     ...scope,
-    objects: [...scope.objects, ...all('content').map(({ object }) => object)],
+    objects: [...scope.objects, ...[...all('content'), ...all('addresses')].map(({ object }) => object)],
     selectors: all('spares').map(({ selector }) => selector),
-    hosts: all('bmcs').flatMap(({ hosts }) => hosts ?? []),
+    hosts: hostRefs(
+      run.plan,
+      all('bmcs').flatMap(({ hosts }) => hosts ?? []),
+    ),
     allBmcs: all('bmcs').some(({ hosts }) => hosts === undefined),
   };
 }

@@ -11,18 +11,17 @@ export interface CsvHost {
   credentials?: { username: string; password: string };
 }
 
-const REQUIRED = [
-  'hostname',
-  'ip_address',
-  'netmask',
-  'gateway',
-  'nameservers',
-  'mac',
-  'disk',
-  'labels',
-] as const;
-const BMC = ['bmc_ip', 'bmc_username', 'bmc_password'] as const;
-const COLUMNS = [...REQUIRED, ...BMC, 'vlan_id'] as const;
+const ALWAYS = ['hostname', 'mac', 'labels'] as const;
+/** A CSV with a `bmc_address` column is for a provider that needs none of these. */
+const OF_NETBOOT = ['ip_address', 'netmask', 'gateway', 'nameservers', 'disk'] as const;
+const LOGIN = ['bmc_username', 'bmc_password'] as const;
+const COLUMNS = [...ALWAYS, ...OF_NETBOOT, ...LOGIN, 'bmc_ip', 'bmc_address', 'vlan_id'] as const;
+
+const REQUIRED = ['hostname', 'ip_address', 'netmask', 'gateway', 'nameservers', 'mac', 'disk', 'labels'];
+
+/** Beside `bmc_ip`, a `bmc_address` is one of the operator's own columns. */
+const givesUrls = (columns: readonly string[]) =>
+  columns.includes('bmc_address') && !columns.includes('bmc_ip');
 
 type Column = (typeof COLUMNS)[number];
 type Cells = (column: Column) => string;
@@ -53,23 +52,41 @@ const RULES: [column: Column, accepts: (cell: string) => boolean, expected: stri
     'one or more addresses, with "|" between them',
   ],
   ['mac', (cell) => MAC.test(cell), 'a MAC address such as 3c:ec:ef:00:00:07'],
-  ['disk', (cell) => /^(?:\/dev\/[\w-]+)+$/.test(cell), 'a device such as /dev/sda or /dev/nvme0n1'],
+  [
+    'disk',
+    (cell) => /^(?:\/dev\/[\w-]+)+$|^\/dev\/disk\/by-path\/[\w:.-]+$/.test(cell),
+    'a device such as /dev/sda or /dev/nvme0n1',
+  ],
   ['labels', (cell) => pairsOf(cell).every(isLabel), 'Kubernetes labels, as in type=worker|rack=a'],
   ['bmc_ip', (cell) => cell === '' || isAddress(cell), 'an IP address'],
+  [
+    'bmc_address',
+    (cell) => /^$|^[\w+-]+:\/\/[^\s@]+$/.test(cell),
+    'a URL with no login in it, such as redfish://192.0.2.7/redfish/v1/Systems/1',
+  ],
   ['vlan_id', (cell) => cell === '' || isVlan(cell), 'empty, or a whole number from 1 to 4094'],
 ];
 
-const UNIQUE = { hostname: 'hostname', mac: 'mac', ip_address: 'ip', bmc_ip: 'bmcIp' } as const;
+const UNIQUE = {
+  hostname: 'hostname',
+  mac: 'mac',
+  ip_address: 'ip',
+  bmc_ip: 'bmcIp',
+  bmc_address: 'bmcAddress',
+} as const;
 
-function faultsOf(cell: Cells, typed: Cells): string[] {
-  const faults = RULES.filter(([column, accepts]) => !accepts(cell(column))).map(
+function faultsOf(cell: Cells, typed: Cells, hasUrls: boolean): string[] {
+  const isLeftOut = (column: Column) =>
+    hasUrls && cell(column) === '' && OF_NETBOOT.some((each) => each === column);
+  const faults = RULES.filter(([column, accepts]) => !isLeftOut(column) && !accepts(cell(column))).map(
     ([column, , expected]) => `${column} ${cell(column) === '' ? 'is empty. It ' : ''}must be ${expected}.`,
   );
-  const empty = BMC.filter((column) => cell(column) === '');
-  if (empty.length > 0 && empty.length < BMC.length) {
+  const bmc = [hasUrls ? 'bmc_address' : 'bmc_ip', ...LOGIN] as const;
+  const empty = bmc.filter((column) => cell(column) === '');
+  if (empty.length > 0 && empty.length < bmc.length) {
     faults.push(`a host with a BMC also needs ${empty.join(' and ')}.`);
   }
-  if (BMC.some((column) => cell(column).includes('\ufffd'))) {
+  if (bmc.some((column) => cell(column).includes('\ufffd'))) {
     faults.push('the BMC credentials hold a character that is not UTF-8. Save the file as CSV UTF-8.');
   }
   const isPadded = (column: Column) => typed(column) !== typed(column).trim();
@@ -91,19 +108,21 @@ function hostOf(cell: Cells, location: Location): CsvHost {
     ip: cell('ip_address'),
     netmask: cell('netmask'),
     gateway: cell('gateway'),
-    nameservers: itemsOf(cell('nameservers')),
+    nameservers: itemsOf(cell('nameservers')).filter(Boolean),
     disk: cell('disk'),
     labels: Object.fromEntries(pairsOf(cell('labels'))),
     vlanId: cell('vlan_id') || undefined,
     bmcIp: cell('bmc_ip') || undefined,
+    bmcAddress: cell('bmc_address') || undefined,
     location,
   };
-  if (!row.bmcIp) return { row };
+  if (!row.bmcIp && !row.bmcAddress) return { row };
   return { row, credentials: { username: cell('bmc_username'), password: cell('bmc_password') } };
 }
 
 function readRows(text: string, file: string, problems: Problem[]): CsvHost[] {
-  const { columns, rows } = readSheet(text, file, REQUIRED);
+  const { columns, rows } = readSheet(text, file, (names) => (givesUrls(names) ? ALWAYS : REQUIRED));
+  const hasUrls = givesUrls(columns);
   const twice = COLUMNS.find((column) => columns.indexOf(column) !== columns.lastIndexOf(column));
   if (twice) throw badInput(`the header has two ${twice} columns.`, { file });
   // Other columns are the operator's own. A misspelt optional one would read as "no BMC" or "no VLAN".
@@ -119,7 +138,8 @@ function readRows(text: string, file: string, problems: Problem[]): CsvHost[] {
 
   return rows.flatMap(({ line, cells }) => {
     const location = { file, line };
-    const typed: Cells = (column) => cells[columns.indexOf(column)] ?? '';
+    const typed: Cells = (column) =>
+      column === 'bmc_address' && !hasUrls ? '' : (cells[columns.indexOf(column)] ?? '');
     const cell: Cells = (column) => (column === 'bmc_password' ? typed(column) : typed(column).trim());
     // An unquoted delimiter in a password shifts or cuts it, and nothing else might show that.
     const isRagged = cells.length < width || cells.slice(columns.length).some((extra) => extra.trim() !== '');
@@ -127,7 +147,7 @@ function readRows(text: string, file: string, problems: Problem[]): CsvHost[] {
       ? [
           `this row has ${count(cells.length, 'cell')} and the header has ${width}. Give every column a cell, and quote one that holds the delimiter.`,
         ]
-      : faultsOf(cell, typed);
+      : faultsOf(cell, typed, hasUrls);
     problems.push(...faults.map((message) => ({ location, message })));
     return faults.length === 0 ? [hostOf(cell, location)] : [];
   });

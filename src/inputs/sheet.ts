@@ -24,17 +24,22 @@ function columnName(cell: string): string {
   return (cell.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []).join('_');
 }
 
+/** The columns that a header must have, given those that it has. */
+type RequiredColumns = (columns: readonly string[]) => readonly string[];
+
 /** Title rows may come first, so the header is the line that names the most columns, with any delimiter. */
-function findHeader(text: string, required: readonly string[], file: string) {
+function findHeader(text: string, requiredBy: RequiredColumns, file: string) {
   const candidates = text.split(LINE_BREAK, HEADER_WITHIN_LINES).flatMap((content, index) =>
     DELIMITERS.map((delimiter) => {
       const names = content.split(delimiter, 1000).map(columnName);
-      return { line: index + 1, delimiter, missing: required.filter((column) => !names.includes(column)) };
+      const required = requiredBy(names);
+      const missing = required.filter((column) => !names.includes(column));
+      return { line: index + 1, delimiter, missing, found: required.length - missing.length };
     }),
   );
-  const [best] = candidates.sort((a, b) => a.missing.length - b.missing.length);
-  if (!best || best.missing.length === required.length)
-    throw badInput(`no header row was found. A hardware CSV needs the columns ${listOf(required)}.`, {
+  const [best] = candidates.sort((a, b) => b.found - a.found);
+  if (!best?.found)
+    throw badInput(`no header row was found. A hardware CSV needs the columns ${listOf(requiredBy([]))}.`, {
       file,
     });
   if (best.missing.length > 0)
@@ -42,7 +47,7 @@ function findHeader(text: string, required: readonly string[], file: string) {
   return best;
 }
 
-export function readSheet(text: string, file: string, required: readonly string[]): Sheet {
+export function readSheet(text: string, file: string, required: RequiredColumns): Sheet {
   const refusal = (message: string, line?: number) => badInput(message, { file, line });
   if (text.length > Limit.textBytes)
     throw refusal(`over the limit of ${mebibytes(Limit.textBytes)} for a CSV.`);

@@ -50,6 +50,15 @@ export const TinkerbellKind = {
   legacyBmc: rufio('BaseboardManagement'),
 } as const;
 
+export const Metal3Kind = {
+  cluster: infrastructure('Metal3Cluster'),
+  machine: infrastructure('Metal3Machine'),
+  machineTemplate: infrastructure('Metal3MachineTemplate'),
+  dataTemplate: infrastructure('Metal3DataTemplate'),
+  host: inGroup('metal3.io')('BareMetalHost'),
+  addressPool: inGroup('ipam.metal3.io')('IPPool'),
+} as const;
+
 export const EksaKind = {
   cluster: eksAnywhere('Cluster'),
   datacenterConfig: eksAnywhere('TinkerbellDatacenterConfig'),
@@ -67,6 +76,10 @@ export const EksaKind = {
 /** Where EKS Anywhere keeps its Cluster API objects, hardware and releases. */
 export const EKSA_NAMESPACE = 'eksa-system';
 
-export const KNOWN_KINDS: readonly ResourceType[] = [Kind, KubeadmKind, TinkerbellKind, EksaKind].flatMap(
-  Object.values,
-);
+export const KNOWN_KINDS: readonly ResourceType[] = [
+  Kind,
+  KubeadmKind,
+  TinkerbellKind,
+  Metal3Kind,
+  EksaKind,
+].flatMap(Object.values);

@@ -1,6 +1,8 @@
+export const OPERATORS = ['In', 'NotIn', 'Exists', 'DoesNotExist', 'Gt', 'Lt'] as const;
+
 export type Requirement = {
   key: string;
-  operator: 'In' | 'NotIn' | 'Exists' | 'DoesNotExist';
+  operator: (typeof OPERATORS)[number];
   values?: string[];
 };
 export type LabelSelector = { matchLabels?: Record<string, string>; matchExpressions?: Requirement[] };
@@ -16,6 +18,8 @@ export function requirementsOf({ matchLabels = {}, matchExpressions = [] }: Labe
 export function matchesLabels(selector: LabelSelector, labels: Labels): boolean {
   return requirementsOf(selector).every(({ key, operator, values = [] }) => {
     const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
+    if (operator === 'Gt') return Number(value) > Number(values[0]);
+    if (operator === 'Lt') return Number(value) < Number(values[0]);
     const listed = value !== undefined && values.includes(value);
     return { In: listed, NotIn: !listed, Exists: value !== undefined, DoesNotExist: value === undefined }[
       operator
@@ -31,6 +35,7 @@ export function formatSelector(selector: LabelSelector): string {
 function formatRequirement({ key, operator, values = [] }: Requirement): string {
   if (operator === 'Exists') return key;
   if (operator === 'DoesNotExist') return `!${key}`;
+  if (operator === 'Gt' || operator === 'Lt') return `${key}${operator === 'Gt' ? '>' : '<'}${values[0]}`;
   if (values.length === 1) return `${key}${operator === 'In' ? '=' : '!='}${values[0]}`;
   return `${key} ${operator.toLowerCase()} (${values.join(',')})`;
 }

@@ -30,6 +30,16 @@ export const TinkerbellLabel = {
   skipContactCheck: 'bmc.tinkerbell.org/skip-contact-check',
 } as const;
 
+/** `reuse` is a label, and the others are annotations. */
+export const Metal3Name = {
+  host: 'metal3.io/BareMetalHost',
+  paused: 'baremetalhost.metal3.io/paused',
+  detached: 'baremetalhost.metal3.io/detached',
+  unhealthy: 'capi.metal3.io/unhealthy',
+  newerUnhealthy: 'capm3.metal3.io/unhealthy',
+  reuse: 'infrastructure.cluster.x-k8s.io/node-reuse',
+} as const;
+
 export const EksaAnnotation = {
   paused: 'anywhere.eks.amazonaws.com/paused',
   managedByCli: 'anywhere.eks.amazonaws.com/managed-by-cli',

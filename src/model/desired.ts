@@ -20,6 +20,7 @@ export interface Document {
 export interface HostRow {
   hostname: string;
   mac: string;
+  /** The network columns and the disk are empty if a CSV with a `bmc_address` column leaves them out. */
   ip: string;
   netmask: string;
   gateway: string;
@@ -28,6 +29,8 @@ export interface HostRow {
   labels: Record<string, string>;
   vlanId?: string;
   bmcIp?: string;
+  /** A URL, which also names the protocol. */
+  bmcAddress?: string;
   /** Placeholders for the BMC's login, as a Secret's data. */
   credentials?: { username: string; password: string };
   location: Location;

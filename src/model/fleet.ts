@@ -1,5 +1,5 @@
 import { clusterView, memberView, workersView } from '../api/cluster-api.js';
-import { INVENTORIES } from '../hosts/registry.js';
+import { INVENTORIES, standingOf } from '../hosts/registry.js';
 import { Kind } from '../kube/kinds.js';
 import { Label } from '../kube/names.js';
 import { type KubeObject, qualifiedName, type ResourceType } from '../kube/objects.js';
@@ -53,9 +53,20 @@ export function readFleet(
   const hosts = INVENTORIES.flatMap((inventory) =>
     sortedBy(objects.ofType(inventory.hostKind), qualifiedName).map((object): Host => {
       const bmc = objects.get(inventory.bmcRefOf(object));
-      const { labels = {} } = object.metadata;
+      const { labels, namespace, reservedFor, availability } = standingOf(object, inventory);
       const id = hostId(object.metadata, hardwareNamespace);
-      return { id, object, inventory, labels, owner: inventory.ownerOf(object), bmc: bmc && bmcs.get(bmc) };
+      const owner = inventory.ownerOf(object);
+      return {
+        id,
+        object,
+        inventory,
+        labels,
+        namespace,
+        reservedFor,
+        availability,
+        owner,
+        bmc: bmc && bmcs.get(bmc),
+      };
     }),
   );
   return {

@@ -1,6 +1,7 @@
 import type { HostInventory } from '../hosts/inventory.js';
 import type { Labels } from '../kube/label-selector.js';
 import type { KubeObject, ObjectRef } from '../kube/objects.js';
+import type { Selectable } from './selector.js';
 
 export interface Bmc {
   object: KubeObject;
@@ -12,17 +13,34 @@ export interface Bmc {
   isDead: boolean;
 }
 
+/**
+ * Whether a host that nothing has claimed can be. One that is `preparing` becomes available by itself, and a `faulty`
+ * one may. A `withheld` one does not until somebody changes it.
+ */
+export type Availability = 'available' | 'preparing' | 'faulty' | 'withheld';
+
+/** What decides, beside its labels, which machines can claim a host. */
+export type Standing = Omit<Selectable, 'labels'> & { availability: Availability };
+
 /** A server. */
-export interface Host {
+export interface Host extends Standing {
   /** Its object's name, prefixed with its namespace if that is not the fleet's hardware namespace. */
   id: string;
   object: KubeObject;
   inventory: HostInventory;
   labels: Labels;
-  /** The infrastructure machine that has claimed it. A host without one is a spare. */
+  /** The infrastructure machine that has claimed it. */
   owner?: ObjectRef;
   bmc?: Bmc;
 }
+
+/** A machine could claim it now. */
+export const isSpare = ({ owner, availability }: Pick<Host, 'owner' | 'availability'>) =>
+  !owner && availability === 'available';
+
+/** A machine could claim it now, or as soon as its own controller is done with it. */
+export const isClaimable = ({ owner, availability }: Pick<Host, 'owner' | 'availability'>) =>
+  !owner && availability !== 'withheld';
 
 export function hostId(hardware: { namespace?: string; name: string }, hardwareNamespace: string): string {
   const { namespace = hardwareNamespace, name } = hardware;

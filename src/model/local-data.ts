@@ -1,7 +1,8 @@
 import { type Pod, podView, type Volume, volumeView } from '../api/kubernetes.js';
 import { Kind } from '../kube/kinds.js';
 import { type KubeObject, qualifiedName } from '../kube/objects.js';
-import { groupBy, unique } from '../support/collections.js';
+import { groupBy } from '../support/collections.js';
+import { textAt } from '../support/json.js';
 import { listOf } from '../support/words.js';
 import { staysWithItsNode } from './drain.js';
 import { affinityOf, NodeIndex } from './node-affinity.js';
@@ -13,6 +14,15 @@ const HOOK_OS_CACHE = 'hook-artifacts';
 const UPGRADER_LABEL = 'eks-d-upgrader';
 /** Paths that the kernel or the OS recreates at every boot. Removable disks are mounted under `/run/media`. */
 const NOT_STORAGE = /^\/(proc|sys|(var\/)?run(?!\/media))(\/|$)|^\/etc\/localtime$|\.sock$/;
+
+/** Where other disks are mounted by convention, and the CSI drivers that manage whole disks. */
+const DATA_DISK = { path: /^\/(dev|mnt|var\/mnt)\/./, driver: /lvm|zfs|directpv/ };
+
+export interface LocalData {
+  what: string;
+  /** It seems to be on a disk other than the root disk. No object says for certain. */
+  isOnDataDisk: boolean;
+}
 
 /** The `namespace/name` of the claim that a volume is bound to. A released volume still refers to its last claim. */
 export function boundClaim({ claim, claimNamespace, phase = '' }: Volume): string | undefined {
@@ -54,7 +64,7 @@ export function writableHostPaths(pod: Pod): Pod['volumes'] {
 export function localData(
   workload: readonly KubeObject[],
   leaving: ReadonlySet<string> = new Set(),
-): (node: string) => string[] {
+): (node: string) => LocalData[] {
   const objects = new Objects(workload);
   const pods = objects.ofType(Kind.pod).map(podView.read);
   const nodes = new NodeIndex(objects.ofType(Kind.node));
@@ -75,21 +85,23 @@ export function localData(
         users.length > 0
           ? `used by ${listOf(users.map(({ object }) => qualifiedName(object)).sort(), 3)}`
           : 'used by no pod';
+      const path = textAt(volume.local ?? volume.hostPath, 'path') ?? '';
       return holdersOf(volume, users, nodes, leaving).map((node) => ({
         node,
+        isOnDataDisk: DATA_DISK.path.test(path) || DATA_DISK.driver.test(volume.driver ?? ''),
         what: `claim ${claim} (${by}${node === undefined ? ', so it may be on any node' : ''})`,
       }));
     });
   const inHostPaths = pods.flatMap((pod) => {
     const { node, object } = pod;
-    return (node ? writableHostPaths(pod) : []).map(({ hostPath }) => ({
+    return (node ? writableHostPaths(pod) : []).map(({ hostPath = '' }) => ({
       node,
+      isOnDataDisk: DATA_DISK.path.test(hostPath),
       what: `hostPath ${hostPath} of pod ${qualifiedName(object)}`,
     }));
   });
   const byNode = groupBy([...inVolumes, ...inHostPaths], ({ node }) => node);
-  return (node) =>
-    unique([node, undefined].flatMap((key) => byNode.get(key) ?? []).map(({ what }) => what)).sort();
+  return (node) => [node, undefined].flatMap((key) => byNode.get(key) ?? []);
 }
 
 /** The nodes whose removal loses the volume. `undefined` means that it could be any node. */

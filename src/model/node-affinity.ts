@@ -1,5 +1,5 @@
 import type { Volume } from '../api/kubernetes.js';
-import { type Labels, matchesLabels, type Requirement } from '../kube/label-selector.js';
+import { type Labels, matchesLabels, OPERATORS, type Requirement } from '../kube/label-selector.js';
 import type { KubeObject } from '../kube/objects.js';
 import { groupBy, unique } from '../support/collections.js';
 
@@ -29,13 +29,11 @@ export function affinityOf({ terms }: Volume): NodeAffinity {
 }
 
 function isLabelRequirement(requirement: NodeRequirement): requirement is Required<Requirement> {
-  return ['In', 'NotIn', 'Exists', 'DoesNotExist'].includes(requirement.operator);
+  return OPERATORS.some((operator) => operator === requirement.operator);
 }
 
 function meets(labels: Labels, requirement: NodeRequirement): boolean {
-  if (isLabelRequirement(requirement)) return matchesLabels({ matchExpressions: [requirement] }, labels);
-  const excess = Number(labels[requirement.key]) - Number(requirement.values[0]);
-  return requirement.operator === 'Gt' ? excess > 0 : excess < 0;
+  return isLabelRequirement(requirement) && matchesLabels({ matchExpressions: [requirement] }, labels);
 }
 
 const isIn = ({ operator }: NodeRequirement) => operator === 'In';

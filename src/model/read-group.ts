@@ -122,7 +122,7 @@ function commonParts(fields: GroupFields & { object: KubeObject }, objects: Obje
       (annotations[Annotation.replicasManagedBy] ?? 'false') !== 'false',
     infrastructureTemplate: template,
     inventory: inventoryOf(template),
-    selector: selectorOfTemplate(objects.get(template)),
+    selector: selectorOfTemplate(objects.get(template), object),
     held: Annotation.paused in annotations,
   };
 }

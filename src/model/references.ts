@@ -1,9 +1,10 @@
 import { clusterView, workersView } from '../api/cluster-api.js';
 import { groupIn, referenceAt } from '../api/view.js';
 import { asStoredControlPlane, profileOf, readerOf, settingsOf } from '../control-planes/registry.js';
+import { INVENTORIES } from '../hosts/registry.js';
 import { Kind } from '../kube/kinds.js';
-import { isType, type KubeObject, type ObjectRef, type ResourceType, refOf } from '../kube/objects.js';
-import { isDefined } from '../support/collections.js';
+import { isType, type KubeObject, type ObjectRef, objectKey, refOf } from '../kube/objects.js';
+import { isDefined, uniqueBy } from '../support/collections.js';
 import { isObject, type Json, objectAt, textAt } from '../support/json.js';
 import { slotsOf } from './cluster-class.js';
 import type { Role } from './group.js';
@@ -33,11 +34,8 @@ export function referencesOf(object: KubeObject): ObjectRef[] {
   return paths.map((path) => referenceAt(stored, path)).filter(isDefined);
 }
 
-/** Fields that name an object without saying its kind. */
-const IMPLIED_KINDS = new Map<string, ResourceType>([
-  ['dataTemplate', { group: 'infrastructure.cluster.x-k8s.io', kind: 'Metal3DataTemplate' }],
-  ...['secret', 'userData', 'metaData', 'networkData'].map((field) => [field, Kind.secret] as const),
-]);
+/** Fields that name a Secret without saying its kind. */
+const SECRET_FIELDS = ['secret', 'userData', 'metaData', 'networkData'];
 
 /** The objects, such as Secrets, that a template or a control plane names and that its machines are built from. */
 export function objectsNamedIn(holder: KubeObject): ObjectRef[] {
@@ -45,9 +43,15 @@ export function objectsNamedIn(holder: KubeObject): ObjectRef[] {
     if (Array.isArray(value)) return value.flatMap((item) => visit(item, field));
     if (!isObject(value)) return [];
     const [name, kind] = [textAt(value, 'name'), textAt(value, 'kind')];
-    const type = kind ? { group: groupIn(value), kind } : IMPLIED_KINDS.get(field);
+    const type = kind ? { group: groupIn(value), kind } : SECRET_FIELDS.includes(field) && Kind.secret;
     if (name && type) return [refOf(type, textAt(value, 'namespace') ?? holder.metadata.namespace, name)];
     return Object.entries(value).flatMap(([key, member]) => visit(member, key));
   };
-  return [objectAt(holder, 'spec.template.spec'), settingsOf(holder)].flatMap((root) => visit(root, ''));
+  const found = [objectAt(holder, 'spec.template.spec'), settingsOf(holder)].flatMap((root) =>
+    visit(root, ''),
+  );
+  return uniqueBy(
+    [...INVENTORIES.flatMap(({ objectsNamedBy }) => objectsNamedBy?.(holder) ?? []), ...found],
+    objectKey,
+  );
 }

@@ -2,17 +2,28 @@ import { sum } from '../support/collections.js';
 import { groupsOf } from './cluster.js';
 import type { Fleet } from './fleet.js';
 import type { Group } from './group.js';
-import type { Host } from './host.js';
+import { type Host, isClaimable, isSpare } from './host.js';
 import { type HostSelector, selects } from './selector.js';
 
 // Cached, because every step of a fleet-wide plan asks, and few hosts are spares.
-const sparesByFleet = new WeakMap<Fleet, Host[]>();
+const claimableByFleet = new WeakMap<Fleet, Host[]>();
+
+function claimable(fleet: Fleet, selector: HostSelector): Host[] {
+  const hosts = claimableByFleet.get(fleet) ?? [...fleet.hosts.values()].filter(isClaimable);
+  claimableByFleet.set(fleet, hosts);
+  return hosts.filter((host) => selects(selector, host));
+}
 
 /** The ids of the hosts that a group with this selector could claim now. */
 export function freeHosts(fleet: Fleet, selector: HostSelector): string[] {
-  const spares = sparesByFleet.get(fleet) ?? [...fleet.hosts.values()].filter((host) => !host.owner);
-  sparesByFleet.set(fleet, spares);
-  return spares.filter((host) => selects(selector, host.labels)).map((host) => host.id);
+  return claimable(fleet, selector)
+    .filter(isSpare)
+    .map((host) => host.id);
+}
+
+/** Those, and the hosts that could become free at any moment. */
+export function claimableHosts(fleet: Fleet, selector: HostSelector): string[] {
+  return claimable(fleet, selector).map((host) => host.id);
 }
 
 /** Hosts that a group has beyond its size. Negative while it is short of some. */

@@ -9,7 +9,7 @@ import { MANAGERS } from '../managers/registry.js';
 import { type Cluster, groupsOf, MOST_NODES } from '../model/cluster.js';
 import { readFleet } from '../model/fleet.js';
 import type { Group } from '../model/group.js';
-import type { Host } from '../model/host.js';
+import { type Host, isSpare } from '../model/host.js';
 import { Objects } from '../model/objects.js';
 import { selects } from '../model/selector.js';
 import { isDefined } from '../support/collections.js';
@@ -27,7 +27,7 @@ export function assumeHealthy(known: readonly KubeObject[]): KubeObject[] {
   const rendered = MANAGERS.flatMap((manager) => manager.assume?.(objects) ?? []);
 
   const fleet = readFleet([...known, ...rendered]);
-  const spares = new Set([...fleet.hosts.values()].filter((host) => !host.owner));
+  const spares = new Set([...fleet.hosts.values()].filter(isSpare));
   const machines = [...fleet.clusters.values()]
     .filter((cluster) => groupsOf(cluster).every((group) => group.machines.length === 0))
     .flatMap((cluster) =>
@@ -63,7 +63,7 @@ function claim(
   const candidates: Host[] = [];
   for (const host of spares) {
     if (!weightOf && candidates.length === replicas) break;
-    if (host.inventory === inventory && selects(selector, host.labels)) candidates.push(host);
+    if (host.inventory === inventory && selects(selector, host)) candidates.push(host);
   }
   if (weightOf) candidates.sort((a, b) => weightOf(b) - weightOf(a));
   const best = candidates.slice(0, replicas);
@@ -130,7 +130,10 @@ function machineOf(name: string, parts: MachineParts): (KubeObject | undefined)[
   const infrastructure = template && {
     apiVersion: template.apiVersion,
     kind: template.kind.replace(/(Template|Pool)$/, ''),
-    metadata: { ...metadata, annotations: { [Annotation.clonedFrom]: template.metadata.name } },
+    metadata: {
+      ...metadata,
+      annotations: { [Annotation.clonedFrom]: template.metadata.name, ...claimed?.annotations },
+    },
     spec: claimed?.spec ?? {},
     status: { ready: true },
   };

@@ -74,9 +74,20 @@ function trimBudget(budget: KubeObject): KubeObject {
   return { ...identityOf(budget), spec: budget.spec, status };
 }
 
-function trimVolume({ object, local, hostPath, nodeAffinity, claim, claimNamespace }: Volume): KubeObject {
+function trimVolume({
+  object,
+  local,
+  hostPath,
+  driver,
+  nodeAffinity,
+  claim,
+  claimNamespace,
+}: Volume): KubeObject {
   const claimRef = { namespace: claimNamespace, name: claim };
-  return { ...identityOf(object), spec: { local, hostPath, nodeAffinity, claimRef } };
+  return {
+    ...identityOf(object),
+    spec: { local, hostPath, csi: driver && { driver }, nodeAffinity, claimRef },
+  };
 }
 
 function trimPod(pod: Pod): KubeObject {

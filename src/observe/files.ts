@@ -1,5 +1,5 @@
 import { asStored } from '../api/stored.js';
-import { INVENTORIES, objectsOfRow } from '../hosts/registry.js';
+import { INVENTORIES, inventoryOfRows, namespaceOfHosts } from '../hosts/registry.js';
 import { readFiles } from '../inputs/files.js';
 import { type InputOptions, type Inputs, inputsFrom, isSavedByRefit } from '../inputs/inputs.js';
 import { Vault } from '../inputs/vault.js';
@@ -34,7 +34,11 @@ export function snapshotFrom(current: Inputs): Snapshot {
   const documents = current.desired.documents.map(({ object }) =>
     trimProviderObject(withoutNoise(asApplied(object))),
   );
-  const { hardwareNamespace } = readFleet(documents);
+  const { hardwareNamespace, objects: described } = readFleet(
+    documents,
+    namespaceOfHosts(current.desired.documents),
+  );
+  const { objectsOfRow } = inventoryOfRows(described);
   const inventory = (current.desired.hosts ?? []).flatMap((row) => objectsOfRow(row, hardwareNamespace));
   const assumed = assumeHealthy([...inventory, ...documents]);
   const objects = new Objects([...inventory, ...documents, ...assumed]);

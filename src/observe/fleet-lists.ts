@@ -1,5 +1,5 @@
 import { machineView } from '../api/cluster-api.js';
-import { INVENTORIES, objectsOfRow } from '../hosts/registry.js';
+import { INVENTORIES, namespaceOfHosts } from '../hosts/registry.js';
 import { Kind } from '../kube/kinds.js';
 import {
   isType,
@@ -97,13 +97,14 @@ async function listSecrets(lister: Lister, { documents, hosts = [] }: Desired): 
   // An interrupted run may have left a row's Secret without its BMC.
   const ofRows = new Set(
     hosts.flatMap((row) =>
-      objectsOfRow(row, '')
+      INVENTORIES.flatMap(({ objectsOfRow }) => objectsOfRow(row, ''))
         .filter((object) => isType(object, Kind.secret))
         .map(({ metadata }) => metadata.name),
     ),
   );
   const namespaces = wanted.map(({ namespace }) => namespace);
-  if (ofRows.size > 0 && bmcs.length === 0) namespaces.push(hardwareNamespaceOf(await placesOfHosts(lister)));
+  if (ofRows.size > 0)
+    namespaces.push(namespaceOfHosts(documents) ?? hardwareNamespaceOf(await placesOfHosts(lister)));
 
   const isWanted = (secret: KubeObject) => ofRows.has(secret.metadata.name) || keys.has(keyOf(secret));
   await Promise.all(

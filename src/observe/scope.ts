@@ -1,6 +1,6 @@
 import { clusterView, machineView } from '../api/cluster-api.js';
 import { groupViewOf } from '../control-planes/registry.js';
-import { hostRefs, INVENTORIES, inventoryOf } from '../hosts/registry.js';
+import { INVENTORIES, inventoryOf, inventoryOfSelector } from '../hosts/registry.js';
 import type { KubeReader } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
 import { formatSelector } from '../kube/label-selector.js';
@@ -33,7 +33,7 @@ export interface Scope {
   /** The free hosts that these could claim. */
   selectors?: readonly HostSelector[];
   /** These hosts with their BMCs. */
-  hosts?: readonly string[];
+  hosts?: readonly ObjectRef[];
   allBmcs?: boolean;
   /** The last reading, if it has the same `hardwareNamespace`. */
   earlier?: Fleet;
@@ -72,7 +72,7 @@ export async function readScope(api: KubeReader, scope: Scope): Promise<Fleet> {
   const found = await Promise.all([
     readClusters(api, clusters),
     readWithConfigs(api, objects),
-    readHosts(api, hosts, hardwareNamespace),
+    readHosts(api, hosts),
     ...(scope.allBmcs
       ? INVENTORIES.map(({ bmcKind }) => api.list(bmcKind, { namespace: hardwareNamespace }))
       : []),
@@ -128,19 +128,27 @@ async function listMembers(api: KubeReader, types: readonly ResourceType[], clus
   return joined(await Promise.all(lists));
 }
 
-async function readHosts(api: KubeReader, hosts: readonly string[], hardwareNamespace: string) {
-  const refs = hosts.flatMap((host) => hostRefs(host, hardwareNamespace));
+async function readHosts(api: KubeReader, refs: readonly ObjectRef[]) {
   const hardware = await readObjects(api, refs);
   const bmcs = hardware.flatMap((host) => inventoryOf(refTo(host))?.bmcRefOf(host) ?? []);
-  return [...hardware, ...(await readObjects(api, bmcs))];
+  return [
+    ...hardware,
+    ...(await readObjects(
+      api,
+      bmcs.filter((bmc) => inventoryOf(bmc)?.hostKind.kind !== bmc.kind),
+    )),
+  ];
 }
 
 async function readSpares(api: KubeReader, selectors: readonly HostSelector[]): Promise<KubeObject[]> {
-  const terms = unique(selectors.flat().map(formatSelector));
-  const lists = (terms.length > MOST_SINGLE_READS ? [''] : terms).flatMap((term) =>
-    INVENTORIES.map(({ hostKind, ownerLabels: [owner] }) =>
-      api.list(hostKind, { labelSelector: [term, owner && `!${owner}`].filter(Boolean).join(',') }),
-    ),
-  );
+  const lists = INVENTORIES.flatMap((inventory) => {
+    const [owner] = inventory.ownerLabels;
+    const terms = selectors.filter((selector) => inventoryOfSelector(selector) === inventory).flat();
+    const distinct = uniqueBy(terms, (term) => `${term.namespace} ${formatSelector(term)}`);
+    return (distinct.length > MOST_SINGLE_READS ? [{}] : distinct).map((term: HostSelector[number]) => {
+      const labelSelector = [formatSelector(term), owner && `!${owner}`].filter(Boolean).join(',');
+      return api.list(inventory.hostKind, { namespace: term.namespace, labelSelector });
+    });
+  });
   return joined(await Promise.all(lists));
 }

@@ -1,4 +1,5 @@
 import { pauseView } from '../api/cluster-api.js';
+import { INVENTORIES } from '../hosts/registry.js';
 import { Annotation } from '../kube/names.js';
 import { type KubeObject, objectName } from '../kube/objects.js';
 import { SOURCE_APIS } from '../managers/registry.js';
@@ -7,7 +8,7 @@ import type { Fleet } from '../model/fleet.js';
 import { groupLabel } from '../model/group.js';
 import { annotationOf, isHeldByRefit } from '../model/marks.js';
 import { describeSelector } from '../model/selector.js';
-import { freeHosts, hostsOnLoan } from '../model/spares.js';
+import { claimableHosts, freeHosts, hostsOnLoan } from '../model/spares.js';
 import { isDefined } from '../support/collections.js';
 import { count, listOf } from '../support/words.js';
 import { Bindings } from './bindings.js';
@@ -76,7 +77,9 @@ const CHECKS: { [Name in Precondition['check']]: Check<Name> } = {
       Object.entries(changedBy).flatMap(([step, hosts]) => (progress.isDone(step) ? [] : hosts)),
     );
     const free = freeHosts(fleet, selector).filter((host) => !changing.has(host));
-    const unlisted = free.filter((host) => !allowed.has(host));
+    const unlisted = claimableHosts(fleet, selector).filter(
+      (host) => !changing.has(host) && !allowed.has(host),
+    );
     if (unlisted.length > 0) {
       return `${pool}: expected no spares but those that the plan may wipe, found ${listOf(unlisted)} free as well`;
     }
@@ -85,6 +88,13 @@ const CHECKS: { [Name in Precondition['check']]: Check<Name> } = {
     if (progress.resumed || expected >= needed || expected + hostsOnLoan(fleet, allowed) >= needed)
       return undefined;
     return `${pool}: expected ${count(needed, 'free spare')}, found ${expected}`;
+  },
+
+  addresses({ object, needed }, fleet, { atStart = true }) {
+    const pool = fleet.objects.get(object);
+    const [free = 0] = INVENTORIES.flatMap(({ freeAddresses }) => (pool && freeAddresses?.(pool)) ?? []);
+    if (!atStart || free >= needed) return undefined;
+    return `${objectName(object)}: expected ${count(needed, 'free address', 'free addresses')}, found ${free}`;
   },
 
   bmcs({ hosts }, fleet) {

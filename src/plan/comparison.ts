@@ -58,7 +58,7 @@ function changesFrom(expected: JsonObject, live: KubeObject, exact: boolean): Fi
   const missing = uncovered(found, expected);
   const added = exact && missing.length === 0 ? additions(found, expected) : [];
   return [...missing, ...added].filter(
-    ({ path }) => !INVENTORIES.some(({ volatileFields }) => volatileFields.test(path)),
+    ({ path }) => !INVENTORIES.some(({ volatileFields }) => volatileFields?.test(path)),
   );
 }
 

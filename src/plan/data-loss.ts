@@ -2,9 +2,11 @@ import { type Group, nodesWithoutMachines } from '../model/group.js';
 import { localData } from '../model/local-data.js';
 import { type Machine, nameInPlan } from '../model/machine.js';
 import type { Workload } from '../model/snapshot.js';
+import { unique } from '../support/collections.js';
 import { listOf } from '../support/words.js';
 import { type GroupName, nameInPolicy, namesInPolicy, type Policy } from './policy.js';
 import { type DrainingStep, growthOf } from './step-traits.js';
+import { disksIn } from './steps/nodes.js';
 
 /** A host that a step drains. */
 export interface Drain {
@@ -34,11 +36,22 @@ export function drainsOf(
 
 /** The drains in one cluster that lose data. Plan, verify and apply all use this. */
 export function dataLosses(drains: readonly Drain[], objects: Workload['objects']): DataLoss[] {
+  return dataOf(drains, objects, false);
+}
+
+/** The data that outlives these drains, because its node comes back to the same disks. */
+export function keptData(drains: readonly Drain[], objects: Workload['objects']): DataLoss[] {
+  return drains.some(({ step }) => disksIn(step)?.keepsData) ? dataOf(drains, objects, true) : [];
+}
+
+function dataOf(drains: readonly Drain[], objects: Workload['objects'], isKept: boolean): DataLoss[] {
   const leaving = drains.filter(({ step }) => growthOf(step) !== 0).map(({ node }) => node);
   const dataOn = localData(objects, new Set(leaving));
-  return drains
-    .map((drain) => ({ ...drain, data: dataOn(drain.node) }))
-    .filter(({ data }) => data.length > 0);
+  return drains.flatMap((drain) => {
+    const keepsData = disksIn(drain.step)?.keepsData === true;
+    const data = dataOn(drain.node).filter(({ isOnDataDisk }) => (keepsData && isOnDataDisk) === isKept);
+    return data.length > 0 ? { ...drain, data: unique(data.map(({ what }) => what)).sort() } : [];
+  });
 }
 
 /** `claim db/data (used by db/postgres-0) on web-01`. */

@@ -40,6 +40,8 @@ export const preconditionSchema = z.discriminatedUnion('check', [
     /** By step id, hosts that an earlier step frees or takes away. Checking ahead expects those that may be wiped to be free. */
     changedBy: z.record(z.string(), z.array(z.string())).optional(),
   }),
+  /** Before the plan begins, this pool has so many free addresses. */
+  check('addresses', { object: objectRefSchema, needed: z.number() }),
   /** No BMC is known to be unreachable: those of these hosts, or else all in the hardware namespace. */
   check('bmcs', { hosts: z.array(z.string()).optional() }),
 ]);

@@ -1,22 +1,54 @@
 import type { Server } from '../hosts/inventory.js';
-import { inventoryOf } from '../hosts/registry.js';
-import { type KubeObject, refTo } from '../kube/objects.js';
+import { INVENTORIES, inventoryOf, inventoryOfSelector } from '../hosts/registry.js';
+import { type KubeObject, type ObjectRef, refOf, refTo } from '../kube/objects.js';
 import type { Fleet } from '../model/fleet.js';
 import { hostId } from '../model/host.js';
-import { groupBy, unique } from '../support/collections.js';
+import { groupBy, isDefined, unique } from '../support/collections.js';
 import { rebase } from '../support/fields.js';
 import { isObject, sameJson } from '../support/json.js';
+import { perObject } from '../support/memoized.js';
 import { listOf } from '../support/words.js';
 import type { Plan } from './plan.js';
 import type { Step } from './step.js';
-import { drainedBy, hostsAtRisk } from './step-traits.js';
-import { asObject } from './write.js';
+import { drainedBy, hostsAtRisk, isHardwareStep, isNodeStep } from './step-traits.js';
+import { asObject, type ObjectWrite } from './write.js';
 
 type Servers = NonNullable<Plan['servers']>;
 
 /** The hosts that these steps drain or may wipe. */
 export function hostsTouchedBy(steps: readonly Step[]): string[] {
   return unique(steps.flatMap((step) => [...drainedBy(step), ...hostsAtRisk(step)]));
+}
+
+/** The inventories that a plan's pools and writes show it to use, or all if it shows none. Asking for the others costs requests. */
+const inventoriesIn = perObject(({ steps }: Pick<Plan, 'steps'>) => {
+  const selectors = steps.flatMap((step) => (isNodeStep(step) && step.pool ? [step.pool.selector] : []));
+  const written = steps
+    .filter(isHardwareStep)
+    .flatMap(({ writes }) => writes.map(({ object }) => inventoryOf(object)));
+  const used = unique([...selectors.map(inventoryOfSelector), ...written].filter(isDefined));
+  return used.length > 0 ? used : INVENTORIES;
+});
+
+/** A plan names a host by its id alone, so each of its inventories is a place where the host could be. */
+export function hostRefs(
+  plan: Pick<Plan, 'steps' | 'hardwareNamespace'>,
+  hosts: readonly string[],
+): ObjectRef[] {
+  return hosts.flatMap((id) => {
+    const slash = id.indexOf('/');
+    const namespace = slash < 0 ? plan.hardwareNamespace : id.slice(0, slash);
+    return inventoriesIn(plan).map(({ hostKind }) => refOf(hostKind, namespace, id.slice(slash + 1)));
+  });
+}
+
+/** A deletion leaves the object as it was last seen. */
+export function objectAfter(
+  live: KubeObject | undefined,
+  write: ObjectWrite | undefined,
+): KubeObject | undefined {
+  const content = write && rebase(live, write.before, write.after);
+  return write && isObject(content) ? asObject(write.object, content) : live;
 }
 
 /** Returns a function that gives a host's object as it will be after these steps. */
@@ -30,11 +62,7 @@ export function hardwareAfter(
       .filter(({ object, after }) => after && inventoryOf(object)?.hostKind.kind === object.kind),
     ({ object }) => hostId(object, fleet.hardwareNamespace),
   );
-  return (host) =>
-    (writes.get(host) ?? []).reduce((live, { object, before, after }) => {
-      const content = rebase(live, before, after);
-      return isObject(content) ? asObject(object, content) : live;
-    }, fleet.hosts.get(host)?.object);
+  return (host) => (writes.get(host) ?? []).reduce(objectAfter, fleet.hosts.get(host)?.object);
 }
 
 function serversAfter(fleet: Fleet, steps: readonly Step[]): (host: string) => Server | undefined {
@@ -66,8 +94,8 @@ export function changedServers(
   due: readonly Step[] = [],
 ): Map<string, string> {
   const serverAt = serversAfter(fleet, due);
-  const describe = ({ macs, disks }: Server) =>
-    `MAC ${listOf(macs) || 'none'} with disk ${listOf(disks) || 'none'}`;
+  const describe = ({ macs, bmc, disks }: Server) =>
+    `${bmc ? `BMC ${bmc}` : `MAC ${listOf(macs) || 'none'}`} with disk ${listOf(disks) || 'none'}`;
   const changes = [...fleet.hosts.keys()].flatMap((host) => {
     const [approved, found] = [Object.hasOwn(servers, host) && servers[host], serverAt(host)];
     if (!approved || !found || sameJson(approved, found)) return [];

@@ -1,9 +1,10 @@
-import type { Labels } from '../kube/label-selector.js';
+import { standingOf } from '../hosts/registry.js';
 import { type Cluster, describedBy, groupsOf, isUnrendered } from '../model/cluster.js';
 import type { Fleet } from '../model/fleet.js';
 import type { Group } from '../model/group.js';
+import { isSpare } from '../model/host.js';
 import { isBraked, isWaitingForHost } from '../model/machine.js';
-import { describeSelector, type HostSelector, selects } from '../model/selector.js';
+import { describeSelector, type HostSelector, type Selectable, selects } from '../model/selector.js';
 import { isDefined } from '../support/collections.js';
 import { isPausedByOthers } from './checks.js';
 import { hardwareAfter } from './servers.js';
@@ -37,9 +38,9 @@ function poolsOfUnrenderedEdit(cluster: Cluster): HostSelector[] {
 }
 
 /** Whether relabelling a spare adds it to a pool, or ends its being in several, which also stalls the controller. */
-export function couldServe(pools: readonly HostSelector[], before?: Labels, after?: Labels): boolean {
-  const poolsOf = (labels?: Labels) =>
-    new Set(pools.filter((pool) => labels && selects(pool, labels)).map(describeSelector));
+export function couldServe(pools: readonly HostSelector[], before?: Selectable, after?: Selectable): boolean {
+  const poolsOf = (host?: Selectable) =>
+    new Set(pools.filter((pool) => host && selects(pool, host)).map(describeSelector));
   const [from, to] = [poolsOf(before), poolsOf(after)];
   return [...to].some((pool) => !from.has(pool)) || (from.size > 1 && to.size < from.size);
 }
@@ -49,16 +50,18 @@ export function stepsReleasing(cluster: Cluster, fleet: Fleet, steps: readonly S
   const pools = awaitedPools(cluster);
   if (pools.length === 0) return [];
   return steps.filter((step) => {
-    if (givesUpDisks(step))
-      return step.hosts.some((id) => couldServe(pools, undefined, fleet.hosts.get(id)?.labels));
+    if (givesUpDisks(step)) return step.hosts.some((id) => couldServe(pools, undefined, fleet.hosts.get(id)));
     if (!isHardwareStep(step)) return false;
     const { listsHosts } = traitsOf(step);
     if (cluster.source?.awaitsBmc && listsHosts !== 'added') return true;
     const hardwareOf = hardwareAfter(fleet, [step]);
     return step.hosts.some((id) => {
       const [live, written] = [fleet.hosts.get(id), listsHosts === 'removed' ? undefined : hardwareOf(id)];
-      const labels = written && (written.metadata.labels ?? {});
-      return !live?.owner && couldServe(pools, live?.labels, labels);
+      const before = live && isSpare(live) ? live : undefined;
+      const after = written && standingOf(written);
+      return (
+        !live?.owner && couldServe(pools, before, after?.availability === 'withheld' ? undefined : after)
+      );
     });
   });
 }

@@ -1,5 +1,5 @@
 import { rulesFor } from '../control-planes/planners.js';
-import { INVENTORY_PLANNERS } from '../hosts/planners.js';
+import { namespaceOfHosts } from '../hosts/registry.js';
 import { MANAGER_PLANNERS } from '../managers/planners.js';
 import { clusterKey, groupsOf } from '../model/cluster.js';
 import type { Desired } from '../model/desired.js';
@@ -55,7 +55,7 @@ export function makePlan(files: Desired, current: Snapshot, options: PlannerOpti
   const { desired, snapshot, findings: uncompared } = comparable(files, current);
   const { pruneHardware = false, allowCreate = false, sources = [] } = options;
   const { policy, findings: policyFindings } = readPolicy(desired);
-  const fleet = readFleet(snapshot.objects);
+  const fleet = readFleet(snapshot.objects, namespaceOfHosts(desired.documents));
   const context: PlanContext = { desired, snapshot, fleet, policy, pruneHardware, allowCreate };
 
   const managers = Object.values(MANAGER_PLANNERS).map((manager) => manager.plan(context));
@@ -66,7 +66,7 @@ export function makePlan(files: Desired, current: Snapshot, options: PlannerOpti
   const edits = followed.map(({ change }) => change);
   const { changes, ...replaced } = withReplacements(edits, options.replace ?? [], fleet);
   const ahead = inSequence([...components.map(({ steps }) => steps), managers.flatMap(({ steps }) => steps)]);
-  const { steps, clusters, forecast, moves, racks, ...scheduled } = schedule(context, changes, ahead);
+  const { steps, clusters, forecast, racks, ...scheduled } = schedule(context, changes, ahead);
 
   const findings = [
     ...policyFindings,
@@ -75,7 +75,6 @@ export function makePlan(files: Desired, current: Snapshot, options: PlannerOpti
     ...checkStackSkew(context, steps),
     ...checkStackPlacement(context, steps),
     ...checkStalledEdits(context, changes, steps),
-    ...Object.values(INVENTORY_PLANNERS).flatMap(({ check }) => check(context, steps, moves)),
     ...findObstacles(context, steps),
     ...marksLeft(fleet, clusters),
     ...controllersChange(fleet, steps),

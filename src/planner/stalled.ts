@@ -15,7 +15,7 @@ export function isReleasedByInventory(cluster: Cluster, context: PlanContext): b
   if (pools.length === 0) return false;
   return [...listedHosts(context)].some(([id, labels]) => {
     const live = fleet.hosts.get(id);
-    return !live?.owner && couldServe(pools, live?.labels, labels);
+    return !live?.owner && couldServe(pools, live, { labels });
   });
 }
 

@@ -1,4 +1,4 @@
-import { Kind, KNOWN_KINDS, KubeadmKind, TinkerbellKind } from '../kube/kinds.js';
+import { Kind, KNOWN_KINDS, KubeadmKind, Metal3Kind, TinkerbellKind } from '../kube/kinds.js';
 import { Annotation } from '../kube/names.js';
 import { type ResourceType, typeKey } from '../kube/objects.js';
 import { memoized } from '../support/memoized.js';
@@ -133,6 +133,10 @@ const UNKNOWN_KINDS = [
   Kind.secret,
   Kind.configMap,
   TinkerbellKind.workflow,
+  Metal3Kind.cluster,
+  Metal3Kind.machine,
+  Metal3Kind.machineTemplate,
+  Metal3Kind.dataTemplate,
 ].map(typeKey);
 const READABLE_KINDS = new Set(KNOWN_KINDS.map(typeKey).filter((key) => !UNKNOWN_KINDS.includes(key)));
 

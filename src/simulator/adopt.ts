@@ -1,10 +1,11 @@
-import { EksaKind, Kind, TinkerbellKind } from '../kube/kinds.js';
+import { EksaKind, Kind, Metal3Kind, TinkerbellKind } from '../kube/kinds.js';
 import { Label } from '../kube/names.js';
 import { hasCondition, type KubeObject, refTo } from '../kube/objects.js';
-import { numberAt } from '../support/json.js';
+import { numberAt, objectAt, textAt } from '../support/json.js';
 import { hasHealthyNode, hasNode, hostOf } from './controllers/cluster-api/machines.js';
 import { Failure, generationsOf, liveControlPlane, readSpec } from './controllers/eks-anywhere/spec.js';
 import { hostBehind } from './controllers/metal/hosts.js';
+import { stateOf, statusFor } from './controllers/metal3/host.js';
 import type { Engine } from './engine/engine.js';
 import { patched } from './store/content.js';
 import type { MemoryApi } from './store/memory-api.js';
@@ -39,10 +40,19 @@ function labelledControlPlane(cluster: KubeObject, { cache }: Engine): KubeObjec
   return [patched(controlPlane, { metadata: { labels: { [Label.cluster]: cluster.metadata.name } } })];
 }
 
+/** A BareMetalHost from a file has no status. It is taken to be available, or installed if it is claimed. */
+function asSettled(host: KubeObject): KubeObject[] {
+  if (stateOf(host) !== undefined) return [];
+  const isClaimed = objectAt(host, 'spec.consumerRef') !== undefined;
+  const spec = isClaimed ? { image: objectAt(host, 'spec.image') ?? { url: 'unknown' } } : {};
+  return [patched(host, { spec, status: statusFor(isClaimed ? 'provisioned' : 'available') })];
+}
+
 /** Adds what a snapshot lacks, and injects faults for the Nodes and BMCs that are broken in it. */
 export function adopt(api: MemoryApi, engine: Engine): void {
   const groups = [...api.objects(Kind.machineDeployment), ...api.objects(Kind.machineSet)];
   api.load([
+    ...api.objects(Metal3Kind.host).flatMap(asSettled),
     ...groups.flatMap((group) => missingBootstrapTemplate(group, engine)),
     ...api.objects(Kind.cluster).flatMap((cluster) => labelledControlPlane(cluster, engine)),
     ...api.objects(EksaKind.cluster).flatMap((cluster) => asReconciled(cluster, engine)),
@@ -51,6 +61,10 @@ export function adopt(api: MemoryApi, engine: Engine): void {
     if (!hasNode(machine) || hasHealthyNode(machine)) continue;
     if (hasCondition(machine, 'NodeHealthy', 'False')) engine.faults.failNode(hostOf(machine));
     else engine.faults.silenceNode(hostOf(machine));
+  }
+  for (const host of api.objects(Metal3Kind.host)) {
+    if (/registration|power/.test(textAt(host, 'status.errorType') ?? ''))
+      engine.faults.killBmc(host.metadata.name);
   }
   for (const bmc of api.objects(TinkerbellKind.bmc)) {
     if (hasCondition(bmc, 'Contactable', 'False'))

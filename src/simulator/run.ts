@@ -31,7 +31,7 @@ const BUSY_KINDS: ResourceType[] = [
   TinkerbellKind.bmc,
 ];
 const WATCHED_GROUPS =
-  /(^|infrastructure\.|controlplane\.|bootstrap\.)cluster\.x-k8s\.io$|eks\.amazonaws\.com$|tinkerbell\.org$/;
+  /(^|infrastructure\.|controlplane\.|bootstrap\.)cluster\.x-k8s\.io$|eks\.amazonaws\.com$|tinkerbell\.org$|metal3\.io$/;
 const UNUSED_KINDS = /^(Provider|KubeadmConfig|Template|Task|BaseboardManagement|\w+Upgrade)$/;
 const TURN = 150;
 /** Between turns once nobody else has written for a second. */

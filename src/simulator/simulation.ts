@@ -1,4 +1,4 @@
-import { Kind, TinkerbellKind } from '../kube/kinds.js';
+import { Kind, Metal3Kind, TinkerbellKind } from '../kube/kinds.js';
 import { isType, type KubeObject } from '../kube/objects.js';
 import type { Clock } from '../support/clock.js';
 import { HOUR } from '../support/duration.js';
@@ -45,6 +45,7 @@ const WAKE_NOBODY = [
   TinkerbellKind.machine,
   TinkerbellKind.workflow,
   TinkerbellKind.bmcJob,
+  Metal3Kind.machine,
 ];
 
 const DEFAULT_START = Date.UTC(2026, 0, 1);

@@ -1,7 +1,7 @@
 // Where upstream keeps the fields that the simulated controllers read. They are spelt again here on purpose: if the
 // planner's paths were reused, a wrong one would be wrong on both sides, and no test would notice.
 import { K0sKind, K3sKind, Rke2Kind, TalosKind } from '../kube/control-plane-kinds.js';
-import { Kind, KubeadmKind } from '../kube/kinds.js';
+import { Kind, KubeadmKind, Metal3Kind } from '../kube/kinds.js';
 import { Label } from '../kube/names.js';
 import { type KubeObject, type ObjectRef, refOf, splitApiVersion } from '../kube/objects.js';
 import { objectAt, objectsAt, textAt, valueAt } from '../support/json.js';
@@ -85,6 +85,15 @@ export function strategyAt(group: KubeObject, path: string) {
   const strategy = makesMachines(group) ? 'controlPlaneStrategy' : 'workerStrategy';
   return valueAt(group, `${pathsOf(group)[strategy]}.${path}`);
 }
+
+/** Whether an infrastructure machine is built. The newer contract says so in another field. */
+export const isProvisioned = (machine: KubeObject) =>
+  valueAt(machine, 'status.ready') === true || valueAt(machine, 'status.initialization.provisioned') === true;
+
+export const provisionedStatus = (machine: KubeObject) =>
+  generationOf(machine) === 'v1beta2' && machine.kind === Metal3Kind.machine.kind
+    ? { initialization: { provisioned: true } }
+    : { ready: true };
 
 export function clusterNameOf(object: KubeObject): string | undefined {
   return textAt(object, 'spec.clusterName') ?? object.metadata.labels?.[Label.cluster];

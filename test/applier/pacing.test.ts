@@ -34,7 +34,7 @@ describe('brakes', () => {
     expect(outcome).toBe('halted');
     expect(s.drainedOf('web')).toHaveLength(1);
     expect(s.world.log.wiped.filter((host) => host.startsWith('web'))).toHaveLength(1);
-    expect(message).toMatch(/HOST +MACHINE +WORKFLOW +BMC +NODE +LIKELY CAUSE/);
+    expect(message).toMatch(/HOST +MACHINE +PROGRESS +BMC +NODE +LIKELY CAUSE/);
     expect(message).toMatch(/web-0\d +prod-web-\S+ \w+ +SUCCESS +reachable +none +the image is written, but/);
   });
 

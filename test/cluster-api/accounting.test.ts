@@ -251,7 +251,10 @@ describe('what new machines are built from', () => {
       metadata: { name, namespace: 'metal' },
       spec: {},
     });
-  const names = (name) => set(workerTemplate, { dataTemplate: { name } });
+  const names = (name) =>
+    set(workerTemplate, {
+      dataTemplate: { apiGroup: 'infrastructure.cluster.x-k8s.io', kind: 'Metal3DataTemplate', name },
+    });
   const secretFile = set(kubeadm, {
     files: [{ path: '/etc/key', contentFrom: { secret: { name: 'key', key: 'key' } } }],
   });
@@ -292,7 +295,7 @@ describe('what new machines are built from', () => {
       [],
     ],
     ['an image that names no version of Kubernetes', upgrade, { both: image('os-1.12.3') }, []],
-    ['an object that only the files have', all(data('new'), names('new')), {}, ['error reference-missing']],
+    ['an object that only the files have', all(data('new'), names('new')), {}, []],
     ['an object that nobody has', names('typo'), { old: data('net') }, ['error reference-missing']],
     ['an object that exists', names('net'), { old: data('net') }, []],
     ['a Secret that refit has not read', secretFile, {}, ['info reference-unchecked']],

@@ -23,6 +23,10 @@ const KINDS = {
     'TinkerbellCluster+ TinkerbellMachine+ TinkerbellMachineTemplate',
   'infrastructure.cluster.x-k8s.io/*': `DockerCluster+ DockerClusterTemplate DockerMachine+ DockerMachineTemplate
     DockerMachinePool+ DockerMachinePoolTemplate`,
+  'infrastructure.cluster.x-k8s.io/v1beta2':
+    'Metal3Cluster+ Metal3Machine+ Metal3MachineTemplate Metal3DataTemplate+',
+  'metal3.io/v1alpha1': 'BareMetalHost+',
+  'ipam.metal3.io/v1alpha1': 'IPPool+',
   'tinkerbell.org/v1alpha1': 'Hardware+ Workflow+ Template+',
   'bmc.tinkerbell.org/v1alpha1': 'Machine+ Job+',
 };

@@ -103,6 +103,7 @@ describe.skipIf(!hasServerTools)('a live cluster', () => {
     );
     await observeCluster(counting, inventory());
     expect(asked.filter((request) => /^get|tinkerbell.org$/.test(request)).sort()).toEqual([
+      'get ConfigMap.',
       'get Namespace.',
       'list BaseboardManagement.bmc.tinkerbell.org',
       'list Hardware.tinkerbell.org',

@@ -102,7 +102,7 @@ describe('an edit that EKS Anywhere has not rendered', () => {
       expect((await run('plan -z hardware.csv --out plan.json')).code).toBe(0);
       const halted = await run('apply plan.json --auto-approve --gate false --gate-timeout 1s');
       expect([halted.code, world.log.drained], halted.stdout + halted.stderr).toEqual([1, []]);
-      const done = await run('apply plan.json --auto-approve');
+      const done = await run('apply plan.json --auto-approve --no-gate');
       expect([done.code, world.log.drained], done.stdout + done.stderr).toEqual([0, ['cp-01', 'w-01']]);
       expect(await marksOn(world)).toEqual([]);
     },

@@ -1,9 +1,10 @@
-import { INVENTORIES } from '../../hosts/registry.js';
+import { INVENTORIES, inventoryOf } from '../../hosts/registry.js';
 import { Kind } from '../../kube/kinds.js';
 import { readFleet } from '../../model/fleet.js';
 import { Mark } from '../../model/marks.js';
 import type { Step, StepOf } from '../../plan/step.js';
 import type { ObjectWrite } from '../../plan/write.js';
+import { unique } from '../../support/collections.js';
 import { MINUTE, SECOND } from '../../support/duration.js';
 import { RefitError } from '../../support/errors.js';
 import { objectAt } from '../../support/json.js';
@@ -32,6 +33,8 @@ function lastSeen(step: { id: string }, run: PacedRun): { states: WriteState[]; 
   return run.once(`writes of ${step.id}`, () => ({ states: [] }));
 }
 
+const inventoriesIn = ({ writes }: Step) => unique(writes.flatMap(({ object }) => inventoryOf(object) ?? []));
+
 const changesAccess = ({ after }: ObjectWrite) =>
   after?.spec !== undefined || objectAt(after, 'metadata.annotations')?.[Mark.recheck] !== undefined;
 
@@ -52,8 +55,16 @@ export const hardwareHandler: Handler<StepOf<'hardware.add' | 'hardware.update'>
     lastSeen(step, run).states = states;
     const state = summarise(states);
     if (state.state !== 'done') return state;
-    const { bmcs } = liveOf(states);
+    const { bmcs, hosts } = liveOf(states);
     const unanswered = bmcs.filter(({ contact }) => contact === 'unchecked' || contact === 'unreachable');
+    const preparing = [...hosts.values()].filter(({ availability }) => availability === 'preparing');
+    if (unanswered.length === 0 && preparing.length > 0) {
+      const message = `waiting for ${listOf(
+        preparing.map(({ object }) => object.metadata.name),
+        4,
+      )} to become available`;
+      return { state: 'running', message, done: hosts.size - preparing.length, total: hosts.size };
+    }
     if (unanswered.length === 0) return isAnswerOld(step, run) ? RECHECKING : state;
     const names = unanswered.map(({ object }) => object.metadata.name);
     const message = `waiting for an answer from ${listOf(names, 4)}`;
@@ -67,9 +78,14 @@ export const hardwareHandler: Handler<StepOf<'hardware.add' | 'hardware.update'>
     seen.hasOldAnswer ||= bmcs.some(({ contact }) => contact === 'reachable');
     return makeWritesByKind(seen.states, run, ARRIVAL_ORDER);
   },
-  explain: async () =>
-    `Check each BMC's address and credentials, and that ${INVENTORIES.map(({ bmcController }) => bmcController).join(' or ')} is running.`,
-  patience: (_step, run) => Math.min(BMC_PATIENCE, run.hostTimeout) + BMC_ATTEMPT,
+  explain: async (step) =>
+    `Check each BMC's address and credentials, and that ${listOf(inventoriesIn(step).map(({ bmcController }) => bmcController))} is running.`,
+  patience({ id }, run) {
+    // Inspecting a host boots it, which takes as long as installing it.
+    const { bmcs } = liveOf(lastSeen({ id }, run).states);
+    const haveAnswered = bmcs.length > 0 && bmcs.every(({ contact }) => contact === 'reachable');
+    return (haveAnswered ? run.hostTimeout : Math.min(BMC_PATIENCE, run.hostTimeout)) + BMC_ATTEMPT;
+  },
 };
 
 export const hardwareRemovalHandler: Handler<StepOf<'hardware.remove'>, PacedRun> = {

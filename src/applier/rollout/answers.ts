@@ -1,12 +1,14 @@
 import type { KubeObject } from '../../kube/objects.js';
 import { refusingBudgets } from '../../model/drain.js';
-import { nameInPlan, type Outgoing } from '../../model/machine.js';
+import { type Machine, nameInPlan, type Outgoing } from '../../model/machine.js';
 import { observeDrains } from '../../observe/drains.js';
 import { readScope } from '../../observe/scope.js';
 import { unmet } from '../../plan/checks.js';
 import { acceptsDataLoss, adviceOnData, type Drain, dataLosses, describeData } from '../../plan/data-loss.js';
-import { clusterOf } from '../../plan/step.js';
+import { hostRefs } from '../../plan/servers.js';
+import { clusterOf, type Step } from '../../plan/step.js';
 import { givesUpDisks, isDrainingStep } from '../../plan/step-traits.js';
+import { disksIn } from '../../plan/steps/nodes.js';
 import type { Action, Answer } from '../../rollout/state.js';
 import { RefitError } from '../../support/errors.js';
 import { listOf } from '../../support/words.js';
@@ -41,8 +43,8 @@ export class Answers {
   async #refusal({ question, machine: id, step: stepId }: Extract<Action, { do: 'ask' }>) {
     const run = this.#run;
     const machine = this.#targets.machineIfAny(id) ?? { name: id, node: id };
-    if (question === 'server') return checkHardware(machine, run);
     const step = run.step(stepId);
+    if (question === 'server') return checkHardware(machine, step, run);
     if (!isDrainingStep(step)) throw new Error(`${step.id} drains no host`);
     if (question === 'gate') return checkGate(machine, step, run);
     if (machine.node === undefined) return undefined;
@@ -57,10 +59,22 @@ export class Answers {
  * Checks the host's identity and BMC. The provider powers a host off to release it, does not retry if that fails, and
  * may claim it again at once.
  */
-async function checkHardware({ host }: Outgoing, run: PacedRun): Promise<string | undefined> {
+async function checkHardware(
+  { host, infrastructure }: Outgoing & Pick<Machine, 'infrastructure'>,
+  step: Step,
+  run: PacedRun,
+): Promise<string | undefined> {
   if (host === undefined) return undefined;
-  const fleet = await readScope(run.api, { hardwareNamespace: run.plan.hardwareNamespace, hosts: [host] });
+  const fleet = await readScope(run.api, {
+    hardwareNamespace: run.plan.hardwareNamespace,
+    hosts: hostRefs(run.plan, [host]),
+  });
   requireApprovedServers(fleet, run);
+  const { object, inventory } = fleet.hosts.get(host) ?? {};
+  const obstacle = object && inventory?.whyNotReleasable?.(object, infrastructure);
+  if (obstacle) return `${host} cannot be released: ${obstacle}`;
+  if (object && disksIn(step)?.uncleaned.includes(host) && inventory?.cleansOnRelease?.(object))
+    return `${host} would be cleaned on release, and the plan says that its disks are kept. Turn cleaning off on it, or plan again`;
   const problem = unmet({ check: 'bmcs', hosts: [host] }, fleet, { isDone: () => true });
   return (
     problem && `${host} could not be powered off after its drain: ${problem}. Mend that BMC, and carry on`

@@ -9,6 +9,7 @@ import { hasFailed, isBraked, isNodeUnreachable, type Machine } from '../../mode
 import { describeSelector } from '../../model/selector.js';
 import { freeHosts } from '../../model/spares.js';
 import { readScope } from '../../observe/scope.js';
+import { hostRefs } from '../../plan/servers.js';
 import { clusterOf } from '../../plan/step.js';
 import type { NodeStep } from '../../plan/step-traits.js';
 import { isDefined } from '../../support/collections.js';
@@ -38,7 +39,7 @@ export async function explainStall(step: NodeStep, group: Group, run: PacedRun):
     describeNode(each.node),
     causeOf(each, group, step, run),
   ]);
-  return tableLines([['HOST', 'MACHINE', 'WORKFLOW', 'BMC', 'NODE', 'LIKELY CAUSE'], ...rows]).join('\n');
+  return tableLines([['HOST', 'MACHINE', 'PROGRESS', 'BMC', 'NODE', 'LIKELY CAUSE'], ...rows]).join('\n');
 }
 
 function whyIdle({ object, held }: Group): string {
@@ -57,7 +58,7 @@ async function gather(
   run: PacedRun,
 ): Promise<Evidence> {
   const { name = machine.name, namespace = step.namespace } = machine.infrastructure?.metadata ?? {};
-  const hosts = [machine.host].filter(isDefined);
+  const hosts = hostRefs(run.plan, [machine.host].filter(isDefined));
   const objects = machine.host ? inventory?.evidenceFor({ namespace, name }) : [];
   const { hardwareNamespace } = run.plan;
   const fleet = await readScope(run.api, { hardwareNamespace, hosts, objects });

@@ -1,7 +1,7 @@
 import { groupsOf } from '../../model/cluster.js';
 import { groupLabel } from '../../model/group.js';
 import { describeSelector } from '../../model/selector.js';
-import { freeHosts } from '../../model/spares.js';
+import { claimableHosts } from '../../model/spares.js';
 import { unmet } from '../../plan/checks.js';
 import { clusterOf, type Step } from '../../plan/step.js';
 import { clustersOf, type DrainingStep, isNodeStep, type NodeStep } from '../../plan/step-traits.js';
@@ -111,7 +111,7 @@ async function readTask(step: DrainingStep, run: PacedRun): Promise<State.Task> 
   // A control plane that has moved no host may only have yet to notice a change of its kubeadm settings.
   const mayYetStart =
     step.role === 'control-plane' && step.kind === 'nodes.rollout' && hosts.length + wiped.length === 0;
-  const claims = pool && mayWipe.length > 0 ? pool : undefined;
+  const claims = pool && mayWipe.length > 0 && !step.disks?.claimsNone ? pool : undefined;
   const listed = run.once(`may wipe ${step.id}`, () => new Set(mayWipe));
   return {
     ...task,
@@ -123,7 +123,7 @@ async function readTask(step: DrainingStep, run: PacedRun): Promise<State.Task> 
       hosts: step.kind === 'nodes.scale' ? step.to : claims.needed,
     },
     unlistedSpares:
-      claims && isDue ? freeHosts(run.fleet, claims.selector).filter((host) => !listed.has(host)) : [],
+      claims && isDue ? claimableHosts(run.fleet, claims.selector).filter((host) => !listed.has(host)) : [],
     unlistedMember: task.isBegun || (isDue && !group?.held) ? unlistedMember(step, run) : undefined,
   };
 }

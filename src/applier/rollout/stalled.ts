@@ -1,5 +1,4 @@
 import { groupViewOf, PROFILES } from '../../control-planes/registry.js';
-import { hostRefs } from '../../hosts/registry.js';
 import { unlessForbidden } from '../../kube/api.js';
 import { Kind } from '../../kube/kinds.js';
 import { Label } from '../../kube/names.js';
@@ -7,6 +6,7 @@ import { type KubeObject, type ResourceType, refTo } from '../../kube/objects.js
 import { SOURCE_APIS } from '../../managers/registry.js';
 import { type Cluster, clusterKey, isUnrendered } from '../../model/cluster.js';
 import { readScope } from '../../observe/scope.js';
+import { hostRefs } from '../../plan/servers.js';
 import { awaitedPools, stepsReleasing } from '../../plan/stalled.js';
 import { givesUpDisks, isHardwareStep } from '../../plan/step-traits.js';
 import { sameJson } from '../../support/json.js';
@@ -49,7 +49,10 @@ export async function stalledSincePlanning(run: PacedRun): Promise<Problem[]> {
   const { clusters, sources } = await laggingClusters(run);
   if (clusters.length === 0) return [];
 
-  const hardware = steps.flatMap(({ hosts }) => hosts).flatMap((host) => hostRefs(host, hardwareNamespace));
+  const hardware = hostRefs(
+    run.plan,
+    steps.flatMap(({ hosts }) => hosts),
+  );
   const objects = [...sources, ...hardware];
   const fleet = await readScope(run.api, { hardwareNamespace, clusters, objects });
   return [...fleet.clusters].flatMap(([key, cluster]) => {

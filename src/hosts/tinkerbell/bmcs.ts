@@ -1,20 +1,19 @@
 import { bmcView } from '../../api/tinkerbell.js';
 import { Kind, TinkerbellKind } from '../../kube/kinds.js';
 import { TinkerbellLabel } from '../../kube/names.js';
-import { type KubeObject, keyOf, objectKey, refTo, typeKey } from '../../kube/objects.js';
+import { type KubeObject, refTo, typeKey } from '../../kube/objects.js';
 import type { HostRow } from '../../model/desired.js';
 import type { Fleet } from '../../model/fleet.js';
 import type { Host } from '../../model/host.js';
 import { annotationOf, Mark } from '../../model/marks.js';
-import { creation, type ObjectWrite, update } from '../../plan/write.js';
+import { creation, type ObjectWrite } from '../../plan/write.js';
 import type { PlanContext } from '../../planner/context.js';
+import { compareCredentials } from '../../planner/hardware/credentials.js';
+import { editFields, type FieldEdit, labelEdit } from '../../planner/hardware/field-edits.js';
 import type { HostChange, Unwritten } from '../../planner/hardware/host-change.js';
-import { REDACTED } from '../../secrets/placeholders.js';
-import { hostSource } from '../../secrets/redact.js';
 import { isDefined } from '../../support/collections.js';
-import { type JsonObject, objectAt } from '../../support/json.js';
+import type { JsonObject } from '../../support/json.js';
 import { perObject } from '../../support/memoized.js';
-import { editFields, type FieldEdit, labelEdit } from './field-edits.js';
 import { tinkerbell } from './inventory.js';
 import { bmcObjects } from './row-objects.js';
 
@@ -55,37 +54,11 @@ function compareLiveBmc(context: PlanContext, row: HostRow, bmc: KubeObject, hos
   return { writes: [write, editFields(bmc, edits)].filter(isDefined), credentials };
 }
 
-function compareSecret(
-  context: PlanContext,
-  row: HostRow,
-  bmc: KubeObject,
-  isNewBmc: boolean,
-): Pick<BmcChange, 'credentials'> & { write?: ObjectWrite } {
-  const { fleet } = context;
-  const source = hostSource(row.hostname);
-  const secret = fleet.objects.get(tinkerbell.readBmc(bmc).credentials);
-  if (!secret) {
-    const wanted = bmcObjects(row, fleet.hardwareNamespace).secret;
-    const isNeeded = wanted && (isNewBmc || hasLostSecret(context, bmc, wanted));
-    return isNeeded ? { write: creation(wanted, { source }) } : { credentials: 'unknown' };
-  }
-  const { username, password } = objectAt(secret, 'data') ?? {};
-  // A saved snapshot keeps nothing of a Secret's data.
-  if (password === REDACTED) return { credentials: 'unknown' };
-  const change = { before: { data: { username, password } }, after: { data: row.credentials } };
-  const write = update(secret, change, { source });
-  return write ? { write, credentials: 'changed' } : {};
-}
-
-/** Whether the BMC logs in with the row's own Secret, and that is known to be gone. Over RPC it needs none. */
-function hasLostSecret({ snapshot }: PlanContext, bmc: KubeObject, wanted: KubeObject): boolean {
-  const reference = tinkerbell.readBmc(bmc).credentials;
-  return (
-    reference !== undefined &&
-    objectKey(reference) === keyOf(wanted) &&
-    !snapshot.unreadable.includes(typeKey(Kind.secret)) &&
-    !bmcView.read(bmc).rpc
-  );
+function compareSecret(context: PlanContext, row: HostRow, bmc: KubeObject, isNew: boolean) {
+  const { secret } = bmcObjects(row, context.fleet.hardwareNamespace);
+  // Over RPC a BMC needs no Secret.
+  const needed = isNew || !bmcView.read(bmc).rpc ? secret : undefined;
+  return compareCredentials(context, row, tinkerbell.readBmc(bmc).credentials, { secret: needed, isNew });
 }
 
 const WITHOUT_RPC: Unwritten = {

@@ -43,9 +43,10 @@ export const tinkerbell: HostInventory = {
   // A host can be claimed the moment its Hardware exists, so its BMC comes first.
   writeOrder: [TinkerbellKind.bmc, TinkerbellKind.hardware, TinkerbellKind.bmcJob],
   ownerLabels: [OWNER, OWNER_NAMESPACE],
-  keyPrefix: 'v1alpha1.tinkerbell.org/',
+  controllersKeys: ['v1alpha1.tinkerbell.org/'],
   volatileFields: /\.(netboot|allow_pxe|always_pxe)\b/,
   bmcController: 'Rufio',
+  lostServerAdvice: (host) => `take ${host} out of it and plan with --prune-hardware`,
   serialClaimsFlag: '--tinkerbellmachine-concurrency=1',
   refusesClasses: true,
 

@@ -1,14 +1,14 @@
 import type { InventoryPlanner } from '../inventory.js';
-import { compareDocuments, documentsIn } from './documents.js';
-import { fence, removalsOf } from './retire.js';
+import { documentRules } from './document-rules.js';
+import { belongingsOf, fence, identityOf } from './retire.js';
 import { compareRow } from './rows.js';
 import { checkWorkflows } from './workflows/index.js';
 
 export const tinkerbellPlanner: InventoryPlanner = {
   compareRow,
-  compareDocuments,
-  documentsIn,
+  documentRules,
   fence,
-  removalsOf,
-  check: checkWorkflows,
+  belongingsOf,
+  identityOf,
+  check: (scheduled) => checkWorkflows(scheduled, scheduled.steps, scheduled.moves),
 };

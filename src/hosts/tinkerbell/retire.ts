@@ -6,11 +6,11 @@ import type { Fleet } from '../../model/fleet.js';
 import type { Host } from '../../model/host.js';
 import { Mark } from '../../model/marks.js';
 import { deletion, type ObjectWrite } from '../../plan/write.js';
+import { editFields, type FieldEdit, labelEdit } from '../../planner/hardware/field-edits.js';
 import { withoutLabels } from '../../planner/hardware/host-change.js';
-import { type Fence, fencedBmc, type Removal } from '../../planner/hardware/retire.js';
-import { groupBy, isDefined } from '../../support/collections.js';
+import { type Fence, fencedBmc } from '../../planner/hardware/retire.js';
+import { isDefined } from '../../support/collections.js';
 import type { JsonObject } from '../../support/json.js';
-import { editFields, type FieldEdit, labelEdit } from './field-edits.js';
 import { hasFailedJob, powerOffJobOf, tinkerbell } from './inventory.js';
 
 /** Removes the selector labels. That does not disturb a running host, which the provider finds by its owner labels. */
@@ -36,26 +36,14 @@ function failedPowerOff({ objects }: Fleet, { owner }: Host): ObjectWrite | unde
   return job && hasFailedJob(job) ? deletion(job) : undefined;
 }
 
-/** Deletes hosts: each Hardware, then its BMC, then the Secret, except those that another host uses too. */
-export function removalsOf(fleet: Fleet, hosts: readonly Host[]): Removal[] {
-  if (hosts.length === 0) return [];
-  const belongings = (host: Host): KubeObject[] => {
-    const { namespace } = host.object.metadata;
-    const bmc =
-      host.bmc?.object ??
-      fleet.objects.get({ ...TinkerbellKind.bmc, namespace, name: fencedBmc(host) ?? '' });
-    return [bmc, fleet.objects.get(bmc && tinkerbell.readBmc(bmc).credentials)].filter(isDefined);
-  };
-  const uses = groupBy([...fleet.hosts.values()].flatMap(belongings), (object) => object);
-  return hosts.map((host) => {
-    const unshared = belongings(host).filter((object) => uses.get(object)?.length === 1);
-    const writes = [deletion(host.object, identityOf(host)), ...unshared.map((object) => deletion(object))];
-    return { host, writes };
-  });
+export function belongingsOf({ objects }: Fleet, host: Host): KubeObject[] {
+  const { namespace } = host.object.metadata;
+  const bmc =
+    host.bmc?.object ?? objects.get({ ...TinkerbellKind.bmc, namespace, name: fencedBmc(host) ?? '' });
+  return [bmc, objects.get(bmc && tinkerbell.readBmc(bmc).credentials)].filter(isDefined);
 }
 
-/** The MAC addresses, so that apply does not delete another server that has since been given this name. */
-function identityOf({ object }: Host): JsonObject {
+export function identityOf(object: KubeObject): JsonObject {
   const interfaces = hardwareView.read(object).interfaces.map(({ mac }) => ({ dhcp: { mac } }));
   return { spec: { interfaces } };
 }

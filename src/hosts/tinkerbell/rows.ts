@@ -4,19 +4,25 @@ import type { KubeObject } from '../../kube/objects.js';
 import type { HostRow } from '../../model/desired.js';
 import { addressOf } from '../../model/host.js';
 import { Mark } from '../../model/marks.js';
+import { objectAfter } from '../../plan/servers.js';
 import { creation } from '../../plan/write.js';
 import type { PlanContext } from '../../planner/context.js';
+import {
+  editFields,
+  type FieldEdit,
+  type FieldPath,
+  fieldOf,
+  labelEdit,
+} from '../../planner/hardware/field-edits.js';
 import {
   type HostChange,
   keptMetadata,
   missingLabels,
   type Unwritten,
-  withoutLabels,
 } from '../../planner/hardware/host-change.js';
 import { unique } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
 import { compareBmc, recheckOf, rpcCaution } from './bmcs.js';
-import { editFields, type FieldEdit, type FieldPath, fieldOf, labelEdit } from './field-edits.js';
 import { tinkerbell } from './inventory.js';
 import { dhcpOf, hardwareOf } from './row-objects.js';
 
@@ -62,7 +68,12 @@ export function compareRow(
   };
   if (!live) {
     writes.push(creation(hardware));
-    return { ...change, labels: row.labels, bootFields: [], unwritten: rpcCaution(context, writes) };
+    return {
+      ...change,
+      object: hardware,
+      bootFields: [],
+      unwritten: [...rpcCaution(context, writes), ...notForTinkerbell(row)],
+    };
   }
 
   const { dropped, kept } = missingLabels(live.labels, row.labels, selectorKeys);
@@ -78,14 +89,21 @@ export function compareRow(
   if (write) writes.push(write);
   return {
     ...change,
-    labels: write ? { ...withoutLabels(live.labels, dropped), ...row.labels } : live.labels,
+    object: objectAfter(live.object, write) ?? hardware,
     bootFields: unique(boot.map(({ column }) => column)),
     unwritten: [
       ...keptMetadata(context, TinkerbellKind.hardware.kind, kept),
       ...(hasLiveBmc && !row.bmcIp ? [KEPT_BMC] : []),
       ...rpcCaution(context, writes),
+      ...notForTinkerbell(row),
     ],
   };
+}
+
+function notForTinkerbell({ ip, disk, bmcAddress }: HostRow): Unwritten[] {
+  const message =
+    'the CSV has a bmc_address column, and Tinkerbell needs bmc_ip, the disk and the network columns';
+  return bmcAddress || !ip || !disk ? [{ severity: 'error', message }] : [];
 }
 
 type ColumnEdit = FieldEdit & { column: string };

@@ -2,7 +2,7 @@ import { workersView } from '../../api/cluster-api.js';
 import { clusterApiVersionOf } from '../../api/versions.js';
 import { referenceAt } from '../../api/view.js';
 import { rulesFor, settingFaultsIn } from '../../control-planes/planners.js';
-import { groupViewOf, profileOf } from '../../control-planes/registry.js';
+import { groupViewOf } from '../../control-planes/registry.js';
 import { objectName } from '../../kube/objects.js';
 import { gitOpsOwnerOf, isKeptFromPruning } from '../../model/gitops.js';
 import { type Group, groupLabel, type Role } from '../../model/group.js';
@@ -19,7 +19,7 @@ import {
   checkUnwritten,
 } from '../../planner/manifests/edit-checks.js';
 import type { Edit } from '../../planner/manifests/edits.js';
-import { checkImageVersion, checkNamedObjects } from '../../planner/manifests/machine-checks.js';
+import { checkImageVersion } from '../../planner/manifests/machine-checks.js';
 import { checkRounds } from '../../planner/manifests/rounds.js';
 import { checkVersions, type VersionPlan } from '../../planner/manifests/versions.js';
 import { placeIn, type Scope } from '../../planner/scope.js';
@@ -96,10 +96,6 @@ function* checkMachineInputs(scope: Scope, plan: GroupPlan): Generator<Finding> 
       yield blocker(code, `In ${subject}, ${problem}.`, at(path));
     if (isImageOrVersionNew && after.version && object.kind === after.infrastructureTemplate?.kind)
       yield* checkImageVersion(object, after.version, at('spec.template.spec'));
-  }
-  if (plan.role === 'control-plane') {
-    const place = placeIn(edit.document, profileOf(edit.next)?.settingsPath ?? 'spec');
-    yield* checkNamedObjects(scope, edit.next, edit.live, place);
   }
   // The rest of the plan would build machines from a template that may not be what the file says.
   for (const finding of plan.findings.filter(({ code }) => code === 'api-versions-differ')) {

@@ -12,6 +12,7 @@ import type { Finding } from '../../plan/finding.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import type { GroupChange } from '../../planner/change.js';
 import { changesOf, type Edit, editOf, writeOf } from '../../planner/manifests/edits.js';
+import { planNamedObjects } from '../../planner/manifests/named-objects.js';
 import {
   describeSuccession,
   type ResolvedTemplate,
@@ -35,6 +36,8 @@ export interface GroupPlan {
   templates: TemplatePlan[];
   /** In-place writes to objects that it refers to: a template's labels, or a MachinePool's own objects. */
   sideWrites: ObjectWrite[];
+  /** Writes that any round of the group depends on: to its template in use, and to what its templates name. */
+  groundwork: ObjectWrite[];
   poolParts: Edit[];
   /** Of its templates and its size. */
   findings: Finding[];
@@ -97,6 +100,19 @@ export function planGroup(scope: Scope, role: Role, document: Document, live?: G
   const edit = { ...merged, next };
   const after = groupWith(scope, { role, live, templates }, next);
   const causes = live ? [...specCauses(edit, templates, live), ...poolWrites.flatMap(poolCause)] : [];
+  const named = [
+    ...templates.flatMap(({ object, current, wanted }) =>
+      object
+        ? planNamedObjects(scope, object, scope.fleet.objects.get(current), {
+            ...placeIn(scope.documentFor(wanted), 'spec'),
+            object: objectName(wanted),
+          })
+        : [],
+    ),
+    ...(role === 'control-plane'
+      ? [planNamedObjects(scope, next, edit.live, placeIn(document, profileOf(next)?.settingsPath ?? 'spec'))]
+      : []),
+  ];
   return {
     role,
     live,
@@ -104,8 +120,12 @@ export function planGroup(scope: Scope, role: Role, document: Document, live?: G
     after,
     templates,
     sideWrites: [...templates.flatMap(({ relabel }) => relabel ?? []), ...poolWrites],
+    groundwork: [
+      ...named.flatMap(({ writes }) => writes),
+      ...templates.flatMap(({ inPlace }) => inPlace ?? []),
+    ],
     poolParts,
-    findings: [...templates.flatMap(({ findings }) => findings), ...size.findings],
+    findings: [...[...templates, ...named].flatMap(({ findings }) => findings), ...size.findings],
     ...(live && predictRoll(live, after, causes)),
   };
 }

@@ -1,5 +1,5 @@
 import { groupViewOf } from '../../control-planes/registry.js';
-import { type KubeObject, objectKey, objectName } from '../../kube/objects.js';
+import { type KubeObject, keyOf, objectKey, objectName } from '../../kube/objects.js';
 import { type Cluster, groupsOf } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
 import type { ObjectWrite } from '../../plan/write.js';
@@ -64,10 +64,19 @@ function roundOf(
   const changes = [...parts.map(({ change }) => change), ...leftAlone];
   const groups = withSharedTemplatesOnce(changes).sort((a, b) => isWorker(a) - isWorker(b));
   const ownWrites = carriesEdits(span) ? plan.edits.map((edit) => writeOf(edit)) : [];
-  const templates = plan.groups.flatMap((group) => group.templates.map(({ object }) => object));
+  const groundwork = plan.groups.flatMap((group) => group.groundwork);
+  // The write to a template that is edited in place has its own record of it.
+  const rewritten = new Set(groundwork.map(({ object }) => objectKey(object)));
+  const templates = plan.groups
+    .flatMap((group) => group.templates.flatMap(({ object }) => object ?? []))
+    .filter((template) => !rewritten.has(keyOf(template)));
   const controlPlane = plan.groups.find(({ role }) => role === 'control-plane');
   return {
-    writes: distinctWrites([...ownWrites, ...parts.flatMap(({ writes }) => writes)]),
+    writes: distinctWrites([
+      ...(span.from === UNTOUCHED ? groundwork : []),
+      ...ownWrites,
+      ...parts.flatMap(({ writes }) => writes),
+    ]),
     preconditions: preconditionsOf(scope, plan.live, templates),
     groups,
     controlPlane: controlPlane ? objectBy(scope, controlPlane, span.to) : plan.live?.controlPlane?.object,

@@ -5,11 +5,8 @@ import { objectsNamedIn } from '../../model/references.js';
 import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
 import type { Round } from '../../planner/change.js';
 import { changesOf, editOf } from '../../planner/manifests/edits.js';
-import {
-  buildingGroups,
-  checkImageVersion,
-  checkNamedObjects,
-} from '../../planner/manifests/machine-checks.js';
+import { buildingGroups, checkImageVersion } from '../../planner/manifests/machine-checks.js';
+import { planNamedObjects } from '../../planner/manifests/named-objects.js';
 import { isToken } from '../../planner/manifests/unknowns.js';
 import { placeIn, type Scope } from '../../planner/scope.js';
 import { revealed } from '../../planner/secrets.js';
@@ -53,7 +50,14 @@ export function* checkMachineInputs(
     // What the class's template names by itself has been checked with the class.
     const old = usedToday.find((each) => each.subject === subject && each.part === part);
     const previous = withValue(template, 'spec.template.spec', { old: old?.spec, unpatched: unpatched.spec });
-    yield* checkNamedObjects(scope, template, previous, place);
+    const named = planNamedObjects(scope, template, previous, place);
+    yield* named.findings;
+    for (const { object } of named.writes.filter(({ before }) => !before))
+      yield blocker(
+        'reference-missing',
+        `${place.object} names ${objectName(object)}, which does not exist yet. Apply it with kubectl, and plan again.`,
+        place,
+      );
   }
 }
 

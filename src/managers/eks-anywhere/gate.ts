@@ -80,14 +80,14 @@ export function gateOf(groups: Prediction[]): Round['gate'] {
 
   return (spares) => {
     // By the second count, a control plane that grows has taken its hosts.
-    const taken = spares.filter(({ labels }) => selects(ownPool, labels)).slice(0, growthOf(controlPlane));
+    const taken = spares.filter((host) => selects(ownPool, host)).slice(0, growthOf(controlPlane));
     const isAsked = ({ needed }: Demand) => needed > 0;
     const first = demandsOf(groups, minor).filter(isAsked);
     const second = demandsOf(workers, minor)
       .filter(isAsked)
       .map(({ selector, needed }) => ({
         selector,
-        needed: needed + taken.filter(({ labels }) => selects(selector, labels)).length,
+        needed: needed + taken.filter((host) => selects(selector, host)).length,
       }));
     const byPool = groupBy([...first, ...second], ({ selector }) => describeSelector(selector));
     return [...byPool.values()].map((alike) =>

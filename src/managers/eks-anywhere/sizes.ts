@@ -50,7 +50,7 @@ export function growthNeedsShrinkage(subject: Subject): boolean {
   const released = labelsOfShrinkingGroups(subject);
   return [...pools.values()].some((groups) => {
     const selector = groups.flatMap(selectorOf);
-    const isInPool = (labels: Labels) => selects(selector, labels);
+    const isInPool = (labels: Labels) => selects(selector, { labels });
     const needed = sum(groups.map((group) => machinesGained(subject, group)));
     return released.some(isInPool) && needed > labelsOfSpares(subject.context).filter(isInPool).length;
   });

@@ -6,15 +6,32 @@ import { certaintySchema, inCluster, stepSchema } from './base.js';
 /** Under `OnDelete` refit deletes the Machines, one at a time. `Provider` is a MachinePool's own way. */
 export const ROLLOUT_STRATEGIES = ['RollingUpdate', 'OnDelete', 'InPlace', 'Provider'] as const;
 
+/** What becomes of disks, where a provider can clean them. Without it, a claim writes a disk and a release touches none. */
+const disksSchema = z.object({
+  /** Every disk of some host is erased. */
+  cleans: z.boolean(),
+  /** The drained hosts that are released with their disks as they are. Apply lets none go that would now be cleaned. */
+  uncleaned: z.array(z.string()),
+  /** Each node is rebuilt on the host that it had, and only the root disk is written. */
+  keepsData: z.boolean(),
+  /** All of `mayWipe` is there for being cleaned. */
+  claimsNone: z.boolean(),
+});
+
+export type Disks = z.infer<typeof disksSchema>;
+
+export const disksIn = (step: { kind: string; disks?: Disks }) => step.disks;
+
 const movesHosts = {
   ...inCluster,
   ...groupId,
   /** Those that are drained. Where there are no hosts, these are Machine names. */
   hosts: z.array(z.string()),
-  /** A disk is wiped when its host is claimed, so this is every host that could be. */
+  /** Every host that could be claimed, which writes its disk, and every host that is cleaned when it is released. */
   mayWipe: z.array(z.string()),
   /** Where its hosts come from, and how many must be free for it to start. Absent when hosts are not counted. */
   pool: z.object({ selector: hostSelectorSchema, needed: z.number(), free: z.number() }).optional(),
+  disks: disksSchema.optional(),
 };
 
 export const nodeSteps = [

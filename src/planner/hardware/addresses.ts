@@ -1,3 +1,4 @@
+import { standingOf } from '../../hosts/registry.js';
 import { isType, type KubeObject, objectName, refTo } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import { type Address, addressOf, type Host, hostObjectName } from '../../model/host.js';
@@ -86,7 +87,10 @@ function takenEndpoints(holdings: Holding[], endpoints: Endpoint[], changes: Clu
   return endpoints.flatMap(({ value, description, mayBeAHost, document }) =>
     (byValue.get(value) ?? []).flatMap(({ host, kind, change }) => {
       const isMeant =
-        document && mayBeAHost && kind === 'IP' && controlPlanes.some((each) => selects(each, host.labels));
+        document &&
+        mayBeAHost &&
+        kind === 'IP' &&
+        controlPlanes.some((each) => selects(each, standingOf(host.object)));
       if (isMeant || (!change && !document)) return [];
       const message = `${host.id} has the ${kind} address ${value}, which is ${description}. Both would answer on it. Give one of them another address.`;
       const place = change ? placeOf(change) : { object: hostObjectName(host), location: document?.locate() };

@@ -1,6 +1,7 @@
 import type { HostInventory } from '../../hosts/inventory.js';
 import { INVENTORIES } from '../../hosts/registry.js';
 import type { Labels } from '../../kube/label-selector.js';
+import type { KubeObject } from '../../kube/objects.js';
 import { type Address, type Host, hostObjectName } from '../../model/host.js';
 import type { Finding, FindingPlace } from '../../plan/finding.js';
 import type { ObjectWrite } from '../../plan/write.js';
@@ -15,7 +16,7 @@ export interface HostChange {
   location: Location;
   live?: Host;
   /** These three are as they will be after the writes. */
-  labels: Labels;
+  object: KubeObject;
   addresses: Address[];
   hasBmc: boolean;
   writes: ObjectWrite[];
@@ -26,6 +27,8 @@ export interface HostChange {
   touchesBmc: boolean;
   /** Has the BMC's controller try a new login at once. It changes nothing that a file or a GitOps tool sets. */
   recheck?: ObjectWrite;
+  /** The writes themselves erase its disks. */
+  wipes?: boolean;
   unwritten: Unwritten[];
 }
 
@@ -35,7 +38,7 @@ export type Unwritten = Pick<Finding, 'severity' | 'message'>;
 const CONTROLLERS_PREFIXES = [
   'refit.dev/',
   'kubectl.kubernetes.io/',
-  ...INVENTORIES.map(({ keyPrefix }) => keyPrefix),
+  ...INVENTORIES.flatMap(({ controllersKeys }) => controllersKeys),
 ];
 
 export function isSetByControllers(key: string): boolean {

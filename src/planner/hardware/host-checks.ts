@@ -1,8 +1,9 @@
+import { standingOf } from '../../hosts/registry.js';
 import { objectKey, objectName } from '../../kube/objects.js';
 import type { Fleet } from '../../model/fleet.js';
 import { gitOpsToolOf } from '../../model/gitops.js';
 import type { Host } from '../../model/host.js';
-import { describeSelector, selects } from '../../model/selector.js';
+import { describeSelector, selects, withoutReserved } from '../../model/selector.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { groupBy, unique } from '../../support/collections.js';
@@ -12,8 +13,8 @@ import type { HostConsumer } from './listing.js';
 
 /** Files exported from a cluster may still have the owner labels of that time. */
 export function checkOwnerLabels(change: HostChange): Finding[] {
-  const { id, inventory, labels, live } = change;
-  const keys = inventory.ownerLabels.filter((key) => labels[key] !== live?.labels[key]);
+  const { id, inventory, object, live } = change;
+  const keys = inventory.ownerLabels.filter((key) => object.metadata.labels?.[key] !== live?.labels[key]);
   if (keys.length === 0) return [];
   const message = `The files give ${id} ${listOf(keys)}, with which ${inventory.title}'s provider records who has claimed a host. Take that out of its labels.`;
   return [blocker('host-label-reserved', message, placeOf(change))];
@@ -21,7 +22,7 @@ export function checkOwnerLabels(change: HostChange): Finding[] {
 
 /** Edits that do not affect a host while it runs. */
 export function deferredEdits(change: HostChange, consumer?: HostConsumer): Finding[] {
-  const { id, live, labels, bootFields } = change;
+  const { id, live, object, bootFields } = change;
   if (!live?.owner) return [];
   const messages: string[] = [];
   if (bootFields.length > 0) {
@@ -30,9 +31,9 @@ export function deferredEdits(change: HostChange, consumer?: HostConsumer): Find
     );
   }
   const selector = consumer?.group.selector;
-  if (selector && selects(selector, live.labels) && !selects(selector, labels)) {
+  if (selector && selects(selector, live) && !selects(selector, standingOf(object))) {
     messages.push(
-      `${id} will no longer match ${describeSelector(selector)}, but a label does not move a running host: ` +
+      `${id} will no longer match ${describeSelector(withoutReserved(selector))}, but a label does not move a running host: ` +
         'it stays in its group until its Machine is replaced.',
     );
   }

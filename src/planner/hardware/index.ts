@@ -1,12 +1,20 @@
+import type { HostInventory } from '../../hosts/inventory.js';
 import { INVENTORY_PLANNERS } from '../../hosts/planners.js';
-import { areHostsUnreadable, INVENTORIES, selectorOfTemplate } from '../../hosts/registry.js';
-import { type Requirement, requirementsOf } from '../../kube/label-selector.js';
+import {
+  areHostsUnreadable,
+  INVENTORIES,
+  inventoryOfRows,
+  inventoryOfSelector,
+  selectorOfTemplate,
+} from '../../hosts/registry.js';
+import { OPERATORS, type Requirement, requirementsOf } from '../../kube/label-selector.js';
 import { keyOf, objectKey } from '../../kube/objects.js';
 import { clusterKey, groupsOf } from '../../model/cluster.js';
 import type { Fleet } from '../../model/fleet.js';
 import type { Group } from '../../model/group.js';
-import { hostObjectName } from '../../model/host.js';
+import { hostObjectName, isSpare } from '../../model/host.js';
 import type { Machine } from '../../model/machine.js';
+import { Objects } from '../../model/objects.js';
 import type { HostSelector } from '../../model/selector.js';
 import { type Finding, warning } from '../../plan/finding.js';
 import { chained } from '../../plan/step.js';
@@ -15,7 +23,10 @@ import type { ObjectWrite } from '../../plan/write.js';
 import { groupBy, isDefined, sortedBy } from '../../support/collections.js';
 import type { ClusterChange } from '../change.js';
 import type { PlanContext } from '../context.js';
+import { documentsOf } from '../scope.js';
 import { checkAddresses } from './addresses.js';
+import { compareDocuments } from './documents.js';
+import { type Foreseen, foresee } from './foreseen.js';
 import type { HostChange } from './host-change.js';
 import {
   checkGitOps,
@@ -26,17 +37,19 @@ import {
   uncomparedCredentials,
 } from './host-checks.js';
 import { checkUnlisted, type HostListing, hardwareContext } from './listing.js';
-import { type Pool, Pools, type StockedHost } from './pools.js';
-import { planRemovals } from './removals.js';
-import { checkFence, checkLeftovers, type Fence, fencedBmc } from './retire.js';
+import { type Pool, Pools } from './pools.js';
+import { planRemovals, removalsOf } from './removals.js';
+import { checkFence, checkLeftovers, fencedBmc } from './retire.js';
 import { addStep, fenceStep, removeStep, updateStep } from './steps.js';
+import { reservationsOf, stockAfter } from './stock.js';
 
 export interface HardwarePlan {
   /** They come before every cluster's steps. */
   steps: HardwareStep[];
   findings: Finding[];
-  /** Whether the inventory is known at all. */
-  counted: boolean;
+  /** Whether an inventory's hosts are known at all. */
+  isCounted(inventory: HostInventory | undefined): boolean;
+  foreseen: Foreseen;
   /** Absent when the files list no hosts. */
   listing?: HostListing;
   /** The inventory once those steps are done. */
@@ -61,9 +74,9 @@ export interface HardwarePlan {
   removalAfter(change: ClusterChange): HardwareStep | undefined;
 }
 
-const NOT_COMPARED =
+const notCompared = ({ hostKind }: HostInventory) =>
   'The hosts in the files were not compared with anything, so this plan changes no hardware. ' +
-  'Give the old ones with --current, or let refit list the Hardware of the cluster.';
+  `Give the old ones with --current, or let refit list the cluster's ${hostKind.kind} objects.`;
 
 /** Brings the inventory in line with the CSV and the Hardware documents, after the steps in `needs`. */
 export function planHardware(
@@ -73,17 +86,24 @@ export function planHardware(
 ): HardwarePlan {
   const context = hardwareContext(planContext, changes);
   const { fleet, desired, snapshot, consumers, listing } = context;
-  const counted = !areHostsUnreadable(snapshot);
+  const isCounted = (inventory?: HostInventory) =>
+    inventory !== undefined && !areHostsUnreadable(snapshot, inventory);
   const selectors = selectorsInUse(fleet, changes);
 
-  const readKeys = labelKeys(selectors, ['In', 'Exists', 'NotIn', 'DoesNotExist']);
-  const planners = counted ? Object.values(INVENTORY_PLANNERS) : [];
-  const rows = planners.flatMap(({ compareRow }) =>
-    (desired.hosts ?? []).flatMap((row) => compareRow?.(context, row, readKeys) ?? []),
+  const readKeys = labelKeys(selectors, OPERATORS);
+  const ofRows = inventoryOfRows(fleet.objects, new Objects(desired.documents.map(({ object }) => object)));
+  const rows = (isCounted(ofRows) ? (desired.hosts ?? []) : []).map((row) => {
+    const { name } = fleet.hosts.get(row.hostname)?.inventory ?? ofRows;
+    return INVENTORY_PLANNERS[name].compareRow(context, row, readKeys);
+  });
+  const documented = INVENTORIES.filter(isCounted).flatMap((inventory) =>
+    compareDocuments(context, inventory, INVENTORY_PLANNERS[inventory.name].documentRules, readKeys),
   );
-  const described = combine(
-    rows,
-    planners.flatMap(({ compareDocuments }) => compareDocuments(context, readKeys)),
+  const described = combine(rows, documented);
+  const uncompared = INVENTORIES.find(
+    (inventory) =>
+      !isCounted(inventory) &&
+      ((desired.hosts && inventory === ofRows) || documentsOf(context, inventory.hostKind).length > 0),
   );
   const written = described.filter(({ writes }) => writes.length > 0);
 
@@ -93,9 +113,7 @@ export function planHardware(
   const fences = [...removals.pruned, ...removals.dead].map((host) =>
     INVENTORY_PLANNERS[host.inventory.name].fence(fleet, host, admittingKeys),
   );
-  const deletions = [...groupBy(removals.pruned, ({ inventory }) => inventory.name)].flatMap(
-    ([name, hosts]) => INVENTORY_PLANNERS[name].removalsOf(fleet, hosts),
-  );
+  const deletions = removalsOf(fleet, removals.pruned);
   // A host in use is deleted after the cluster that runs on it has let it go, and a spare at once.
   const removalsAfter = groupBy(deletions, ({ host }) => {
     const consumer = host.owner && consumers.get(host.id);
@@ -116,11 +134,14 @@ export function planHardware(
   const writtenById = new Map(written.map((change) => [change.id, change]));
   const repairs = steps.filter(({ hosts }) => hosts.some((host) => repairedHosts.has(host)));
   const writes = [...written, ...fences].flatMap((each) => each.writes);
-  const pools = new Pools(stockAfter(fleet, written, fences));
+  const foreseen = foresee(fleet, changes, written);
+  const pools = new Pools(
+    stockAfter(fleet, { written, fences, reserved: reservationsOf(changes, foreseen) }),
+  );
   return {
     steps,
     findings: [
-      ...(listing && !counted ? [warning('hardware-unknown', NOT_COMPARED)] : []),
+      ...(uncompared ? [warning('hardware-unknown', notCompared(uncompared))] : []),
       ...checkAddresses(context, written),
       ...written.flatMap((change) => [
         ...checkOwnerLabels(change),
@@ -135,9 +156,11 @@ export function planHardware(
       ...checkLeftovers(context, removals.pruned),
       ...fences.flatMap((each) => checkFence(each, selectors)),
     ],
-    counted,
+    isCounted,
+    foreseen,
     pools,
-    poolOf: (selector) => (selector && counted ? pools.of(selector) : undefined),
+    poolOf: (selector) =>
+      selector && isCounted(inventoryOfSelector(selector)) ? pools.of(selector) : undefined,
     listing,
     retiring,
     hasBmc: (host) => {
@@ -191,25 +214,16 @@ function selectorsInUse(fleet: Fleet, changes: ClusterChange[]): HostSelector[] 
 }
 
 /** The label keys that these selectors test with these operators, except the provider's owner labels. */
-function labelKeys(selectors: HostSelector[], operators: Requirement['operator'][]): Set<string> {
+function labelKeys(selectors: HostSelector[], operators: readonly Requirement['operator'][]): Set<string> {
   const requirements = selectors.flat().flatMap(requirementsOf);
   const keys = requirements.filter(({ operator }) => operators.includes(operator)).map(({ key }) => key);
   return new Set(keys.filter((key) => !INVENTORIES.some(({ ownerLabels }) => ownerLabels.includes(key))));
 }
 
-/** In the order in which the provider claims hosts. */
-function stockAfter(fleet: Fleet, written: HostChange[], fences: Fence[]): StockedHost[] {
-  const stock = new Map<string, StockedHost>();
-  for (const { id, labels, owner } of fleet.hosts.values()) stock.set(id, { id, labels, spare: !owner });
-  for (const { id, live, labels } of written) stock.set(id, { id, labels, spare: !live?.owner });
-  for (const { host } of fences) stock.delete(host.id);
-  return sortedBy(stock.values(), ({ id }) => (id.includes('/') ? id : `${fleet.hardwareNamespace}/${id}`));
-}
-
 function spareChanges(fleet: Fleet, steps: HardwareStep[]): HardwarePlan['sparesChangedBy'] {
   const stepOf = new Map(steps.flatMap(({ id, hosts }) => hosts.map((host) => [host, id])));
   const touched = [...stepOf.keys()].flatMap((id) => fleet.hosts.get(id) ?? []);
-  const today = new Pools(touched.map(({ id, labels, owner }) => ({ id, labels, spare: !owner })));
+  const today = new Pools(touched.map((host) => ({ ...host, spare: isSpare(host) })));
   return (pool) => {
     const before = today.of(pool.selector);
     const entering = pool.spares.filter((host) => stepOf.has(host) && !before.hosts.has(host));

@@ -34,6 +34,13 @@ export function hardwareContext(context: PlanContext, changes: ClusterChange[]):
   const hosts = [...listedHosts(context).keys()];
   const listing = {
     hosts: new Set(hosts),
+    namespaces: new Set([
+      context.fleet.hardwareNamespace,
+      ...documentsOf(
+        context,
+        ...INVENTORIES.filter((each) => each.claimsWithinNamespace).map(({ hostKind }) => hostKind),
+      ).map(({ object }) => object.metadata.namespace),
+    ]),
     onlyAdds: !hosts.some((host) => context.fleet.hosts.get(host)?.owner),
   };
   return {
@@ -47,6 +54,8 @@ export function hardwareContext(context: PlanContext, changes: ClusterChange[]):
 /** The hosts that the files list, as CSV rows or as Hardware documents. */
 export interface HostListing {
   hosts: ReadonlySet<string>;
+  /** The namespaces whose hosts it is taken to list. */
+  namespaces: ReadonlySet<string | undefined>;
   /** It lists none of the hosts in use. Like `eksctl anywhere`, refit then treats it as hosts to add. */
   onlyAdds: boolean;
 }
@@ -73,7 +82,7 @@ export function checkUnlisted(
   const isMissed = ({ id, object }: Host) => {
     const cluster = consumers.get(id)?.cluster;
     if (listing.onlyAdds) return false;
-    return cluster ? covered.has(clusterKey(cluster)) : object.metadata.namespace === fleet.hardwareNamespace;
+    return cluster ? covered.has(clusterKey(cluster)) : listing.namespaces.has(object.metadata.namespace);
   };
   const why = listing.onlyAdds
     ? 'They list no host that is in use, so they only add hosts, and any spare can still be claimed'

@@ -1,11 +1,18 @@
-import { type LabelSelector, type Labels, requirementsOf } from '../../kube/label-selector.js';
-import { describeSelector, type HostSelector, selects } from '../../model/selector.js';
+import { type LabelSelector, requirementsOf } from '../../kube/label-selector.js';
+import {
+  describeSelector,
+  type HostSelector,
+  type Selectable,
+  selects,
+  withoutReserved,
+} from '../../model/selector.js';
 import { groupBy, unique } from '../../support/collections.js';
 
-export interface StockedHost {
+export interface StockedHost extends Selectable {
   id: string;
-  labels: Labels;
   spare: boolean;
+  /** It is no spare yet, and could become one at any moment. */
+  mayBecomeSpare?: boolean;
 }
 
 /** The hosts that one selector admits, in the order in which the provider claims them. */
@@ -39,11 +46,13 @@ export class Pools {
   readonly stock: ReadonlyMap<string, StockedHost>;
   readonly #position: Map<string, number>;
   readonly #byLabel = new Map<string, StockedHost[]>();
+  readonly #reservations: Set<string | undefined>;
   readonly #byName = new Map<string, Pool>();
 
   /** Takes the hosts in claim order. */
   constructor(private readonly hosts: StockedHost[]) {
     this.stock = new Map(hosts.map((host) => [host.id, host]));
+    this.#reservations = new Set(hosts.flatMap(({ reservedFor }) => reservedFor ?? []));
     this.#position = new Map(hosts.map((host, index) => [host.id, index]));
     for (const host of hosts) {
       for (const key of Object.keys(host.labels)) {
@@ -54,13 +63,16 @@ export class Pools {
     }
   }
 
-  /** Equal selectors give the same object. */
-  of(selector: HostSelector): Pool {
+  /** Equal selectors give the same object. Groups share a pool unless some host is reserved for one of them. */
+  of(wanted: HostSelector): Pool {
+    const selector = wanted.some(({ reuses }) => this.#reservations.has(reuses))
+      ? wanted
+      : withoutReserved(wanted);
     const name = describeSelector(selector);
     const known = this.#byName.get(name);
     if (known) return known;
     const hosts = unique(selector.flatMap((term) => this.#candidates(term)))
-      .filter((host) => selects(selector, host.labels))
+      .filter((host) => selects(selector, host))
       .sort((a, b) => this.claimOrder(a.id, b.id));
     const spares = hosts.filter((host) => host.spare).map((host) => host.id);
     const pool = { name, selector, hosts: new Set(hosts.map((host) => host.id)), spares };

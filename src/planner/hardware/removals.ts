@@ -1,11 +1,14 @@
+import { INVENTORY_PLANNERS } from '../../hosts/planners.js';
 import { Annotation } from '../../kube/names.js';
 import { keyOf } from '../../kube/objects.js';
 import { clusterKey, groupsOf } from '../../model/cluster.js';
+import type { Fleet } from '../../model/fleet.js';
 import { type Group, groupLabel } from '../../model/group.js';
 import type { Host } from '../../model/host.js';
 import { hasFailed, type Machine, nameInPlan } from '../../model/machine.js';
 import { annotationOf } from '../../model/marks.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
+import { deletion } from '../../plan/write.js';
 import { compareText, groupBy, sum, unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import { type ClusterChange, type GroupChange, selectorsOf, unchangedGroup } from '../change.js';
@@ -13,7 +16,7 @@ import { withKnownKinds } from '../known-kinds.js';
 import { documentFor } from '../scope.js';
 import type { HardwareContext } from './listing.js';
 import { Pools } from './pools.js';
-import { fencedBmc } from './retire.js';
+import { fencedBmc, type Removal } from './retire.js';
 
 /** The hosts that go out of service, and how they get there. */
 interface HostRemovals {
@@ -99,9 +102,9 @@ function hostsToPrune(context: HardwareContext): { hosts: Host[]; findings: Find
   }
 
   const unlisted = [...fleet.hosts.values()].filter(
-    ({ id, object }) => !listing.hosts.has(id) && object.metadata.namespace === fleet.hardwareNamespace,
+    ({ id, object }) => !listing.hosts.has(id) && listing.namespaces.has(object.metadata.namespace),
   );
-  const pools = new Pools(unlisted.map(({ id, labels }) => ({ id, labels, spare: true })));
+  const pools = new Pools(unlisted.map((host) => ({ ...host, spare: true })));
   const ourPools = unique(described.flatMap(selectorsOf).map((selector) => pools.of(selector)));
   const matching = new Set(ourPools.flatMap((pool) => pool.spares));
   const ours = new Set(described.flatMap(({ live }) => (live ? clusterKey(live) : [])));
@@ -143,4 +146,16 @@ function turnoverOf(rounds: GroupChange[] = []) {
   const early = replacedIn < 0 ? rounds : rounds.slice(0, replacedIn + 1);
   const shrinks = sum(early.map(({ replicas }) => Math.max(0, replicas.from - replicas.to)));
   return { shrinks, replaced: replacedIn >= 0 };
+}
+
+/** Deletes each host, and then its BMC and its Secret, unless another host uses them too. */
+export function removalsOf(fleet: Fleet, hosts: readonly Host[]): Removal[] {
+  if (hosts.length === 0) return [];
+  const belongings = (host: Host) => INVENTORY_PLANNERS[host.inventory.name].belongingsOf(fleet, host);
+  const uses = groupBy([...fleet.hosts.values()].flatMap(belongings), (object) => object);
+  return hosts.map((host) => {
+    const unshared = belongings(host).filter((object) => uses.get(object)?.length === 1);
+    const identity = INVENTORY_PLANNERS[host.inventory.name].identityOf(host.object);
+    return { host, writes: [deletion(host.object, identity), ...unshared.map((object) => deletion(object))] };
+  });
 }

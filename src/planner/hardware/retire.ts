@@ -12,7 +12,8 @@ import type { PlanContext } from '../context.js';
 /** A host taken out of every pool, so that nothing claims it once it is released. */
 export interface Fence {
   host: Host;
-  labels: Labels;
+  /** What is left of them, where a host is fenced by taking its labels off. */
+  labels?: Labels;
   writes: ObjectWrite[];
   /** Its BMC does not answer, so it is released without being powered off. */
   bypassesBmc: boolean;
@@ -22,7 +23,7 @@ export function checkFence({ host, labels, bypassesBmc }: Fence, selectors: Host
   const place = { object: hostObjectName(host) };
   const findings: Finding[] = [];
   // A spare is deleted at once, and only if nothing has claimed it.
-  const open = host.owner && selectors.find((selector) => selects(selector, labels));
+  const open = host.owner && labels && selectors.find((selector) => selects(selector, { labels }));
   if (open) {
     const message =
       `${host.id} would still match "${describeSelector(open)}" with its labels off, so it could be claimed and wiped ` +

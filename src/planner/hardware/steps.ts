@@ -14,10 +14,12 @@ function stepFor(
   reasons: [why: string, items: HostWrites[]][],
 ): HardwareStep | undefined {
   if (items.length === 0) return undefined;
+  const wiped = items.filter((item) => 'wipes' in item && item.wipes).map(idOf);
   return {
     ...blankStep(),
     ...step,
     hosts: items.map(idOf),
+    ...(wiped.length > 0 && { mayWipe: wiped }),
     writes: items.flatMap((item) => [
       ...item.writes,
       ...('recheck' in item && item.recheck ? [item.recheck] : []),

@@ -12,6 +12,7 @@ import { diffFields, uncovered } from '../../support/fields.js';
 import type { JsonObject } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { PlanContext } from '../context.js';
+import { inVersionOf } from '../manifests/edits.js';
 import { mergeFile } from '../manifests/merge.js';
 import { documentFor, documentsOf, placeIn } from '../scope.js';
 
@@ -72,9 +73,10 @@ export function warnNotWritten(context: PlanContext, documents: readonly Documen
   );
 }
 
-function compareWithLive({ object: file }: Document, { fleet }: PlanContext) {
-  const live = fleet.objects.get(refTo(file));
+function compareWithLive({ object }: Document, { fleet }: PlanContext) {
+  const live = fleet.objects.get(refTo(object));
   if (!live) return 'unknown';
+  const file = inVersionOf(live, object);
   const merged = mergeFile(live, asStored(file), false);
   // Cluster API's own kinds have two spellings, which only the merge can compare.
   const [old, next] = [contentOf(live), contentOf(generationOf(file) ? merged : file)];

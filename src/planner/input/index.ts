@@ -1,6 +1,6 @@
-import { INVENTORY_PLANNERS } from '../../hosts/planners.js';
+import { INVENTORIES } from '../../hosts/registry.js';
 import { Kind } from '../../kube/kinds.js';
-import { objectName } from '../../kube/objects.js';
+import { isType, objectName } from '../../kube/objects.js';
 import { pausableIn } from '../../model/cluster.js';
 import { requireWellFormed } from '../../model/upstreams.js';
 import { isPausedByOthers } from '../../plan/checks.js';
@@ -9,8 +9,9 @@ import { traitsOf } from '../../plan/step-traits.js';
 import { uniqueBy } from '../../support/collections.js';
 import type { ClusterChange } from '../change.js';
 import type { Contribution, PlanContext } from '../context.js';
+import { documentsIn } from '../hardware/documents.js';
 import { policyDocuments } from '../schedule/policy.js';
-import { documentsOf } from '../scope.js';
+import { documentFor, documentsOf } from '../scope.js';
 import { STACK_REQUESTS } from '../stack/index.js';
 import { checkReadable, clusterDocuments, warnNotWritten } from './documents.js';
 import { checkApiVersions, checkFieldNames, checkWrites } from './fields.js';
@@ -24,9 +25,16 @@ export function accountForInput(context: PlanContext, { steps, findings }: Contr
   const { desired, snapshot } = context;
   const installed = new Set(steps.map((step) => traitsOf(step).installs));
   const ofClusters = clusterDocuments(context);
-  const ofHosts = Object.values(INVENTORY_PLANNERS).flatMap(({ documentsIn }) => documentsIn(context));
+  const ofHosts = INVENTORIES.flatMap((inventory) => documentsIn(context, inventory));
   for (const { object, locate } of ofHosts) requireWellFormed(object, locate);
-  const compared = new Set([...ofClusters, ...ofHosts]);
+  const written = steps
+    .flatMap(({ writes }) => writes)
+    .flatMap(({ object }) => documentFor(context, object) ?? []);
+  const compared = new Set([
+    ...ofClusters,
+    ...ofHosts,
+    ...written.filter(({ object }) => !STACK_REQUESTS.some((kind) => isType(object, kind))),
+  ]);
   // These ask for something, and describe no object to be written.
   const requests = new Set([
     ...policyDocuments(desired),

@@ -4,6 +4,7 @@ import { type KubeObject, objectKey, objectName, refTo } from '../../kube/object
 import type { Document } from '../../model/desired.js';
 import type { GitOpsTool } from '../../model/gitops.js';
 import { Mark } from '../../model/marks.js';
+import { UPSTREAMS } from '../../model/upstreams.js';
 import { type Finding, warning } from '../../plan/finding.js';
 import { creation, type ObjectWrite, update } from '../../plan/write.js';
 import { documentSource } from '../../secrets/redact.js';
@@ -35,12 +36,19 @@ export interface Edit {
   keepsRecord?: boolean;
 }
 
+/** A provider's object in the API version of the live one, where refit can convert it. */
+export function inVersionOf(live: KubeObject | undefined, file: KubeObject): KubeObject {
+  if (!live || live.apiVersion === file.apiVersion) return file;
+  const { version = '' } = refTo(live);
+  return UPSTREAMS.map(({ inVersion }) => inVersion?.(file, version)).find(isDefined) ?? file;
+}
+
 export function editOf(
   scope: Scope,
   document: Document,
   live = scope.fleet.objects.get(refTo(document.object)),
 ): Edit {
-  const written = asStored(document.object);
+  const written = inVersionOf(live, asStored(document.object));
   const file = inGeneration(written, live ? generationOf(live) : scope.generation);
   const { gitOps } = scope;
   if (!live) return { document, file, next: file, gitOps };

@@ -1,3 +1,4 @@
+import { fieldsEditedInPlace } from '../../hosts/registry.js';
 import { Kind } from '../../kube/kinds.js';
 import { Label } from '../../kube/names.js';
 import {
@@ -20,7 +21,7 @@ import { deletion, type ObjectWrite } from '../../plan/write.js';
 import { blanked, placeholdersIn } from '../../secrets/placeholders.js';
 import { sortedBy, unique } from '../../support/collections.js';
 import { diffFields } from '../../support/fields.js';
-import { sameJson } from '../../support/json.js';
+import { sameJson, valueAt, withValue } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import { placeIn, type Scope } from '../scope.js';
 import {
@@ -32,7 +33,6 @@ import {
   versionsUncompared,
   writeOf,
 } from './edits.js';
-import { checkNamedObjects } from './machine-checks.js';
 
 /** The template that a reference in the user's files resolves to. */
 export interface ResolvedTemplate {
@@ -45,6 +45,8 @@ export interface ResolvedTemplate {
   create?: ObjectWrite;
   /** A change of labels or annotations, which needs no new name. */
   relabel?: ObjectWrite;
+  /** A change to the template in use that must take effect before any machine goes. */
+  inPlace?: ObjectWrite;
   /** The fields in which the file differs from the template in use. */
   edited: string[];
   findings: Finding[];
@@ -103,12 +105,15 @@ export function resolveTemplate(scope: Scope, wanted: ObjectRef, use: TemplateUs
 
   const inUse = current && editOf(scope, document, current);
   const changes = inUse ? [...changesOf(inUse), ...(inUse.uncompared?.shared ?? [])] : [];
-  const edited = unique(changes.map(({ path }) => path));
+  const mutable = fieldsEditedInPlace(wanted);
+  const edited = unique(changes.map(({ path }) => path)).filter((path) => !mutable.includes(path));
+  const inPlace = inUse && inPlaceWrite(inUse, mutable, edited.length > 0);
   const existing = inUse && edited.length === 0 ? inUse : findEqual(scope, document, family, use);
   if (existing) {
     const { next: object } = existing;
     const findings = isMadeFromFile(existing) ? [] : versionsUncompared(existing);
-    return { wanted, edited, name: object.metadata.name, object, relabel: writeOf(existing), findings };
+    const relabel = inPlace && existing === inUse ? undefined : writeOf(existing);
+    return { wanted, edited, name: object.metadata.name, object, relabel, inPlace, findings };
   }
 
   const merged = inUse ?? editOf(scope, document);
@@ -118,8 +123,17 @@ export function resolveTemplate(scope: Scope, wanted: ObjectRef, use: TemplateUs
   const object = regenerated(edit, name);
   const succeeds = succeeding(previous?.kind === wanted.kind ? previous : undefined);
   const create = { ...creationOf(edit, object), succeeds };
-  const named = checkNamedObjects(scope, object, previous, placeIn(document, 'spec'));
-  return { wanted, edited, name, object, create, findings: [...findings, ...named] };
+  return { wanted, edited, name, object, create, inPlace, findings };
+}
+
+/** Writes these fields to the template in use. If it is being replaced, the rest of the edit is left to the new one. */
+function inPlaceWrite(edit: Edit, fields: string[], isReplaced: boolean): ObjectWrite | undefined {
+  const { live, next } = edit;
+  const changed = fields.filter((path) => !sameJson(valueAt(live, path), valueAt(next, path)));
+  if (!live || changed.length === 0) return undefined;
+  if (!isReplaced) return writeOf(edit);
+  const to = changed.reduce((object, path) => withValue(object, path, valueAt(next, path)), live);
+  return writeOf({ ...edit, keepsRecord: true }, { from: live, to });
 }
 
 /** A template that already holds what the document says, and by preference one that machines were built from. */

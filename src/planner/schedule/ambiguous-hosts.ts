@@ -1,6 +1,6 @@
 import { hardwareGateOf } from '../../managers/planners.js';
 import { type Cluster, clusterKey, groupsOf } from '../../model/cluster.js';
-import type { HostSelector } from '../../model/selector.js';
+import { type HostSelector, withoutReserved } from '../../model/selector.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
@@ -41,7 +41,7 @@ function poolsOf({ change, moves, rounds }: ClusterWork): ClusterPools {
 function overlapsIn({ cluster, groups, freeIn }: ClusterPools, { hardware, desired }: Scheduled): Finding[] {
   const { pools, objectOf } = hardware;
   const gate = hardwareGateOf(cluster);
-  const selectors = groups.flatMap(({ selector }) => (selector ? [selector] : []));
+  const selectors = groups.flatMap(({ selector }) => (selector ? [withoutReserved(selector)] : []));
   const distinct = unique((gate?.selectorsAsRead(selectors) ?? selectors).map((each) => pools.of(each)));
   const matches = distinct.flatMap((pool) => freeIn(pool).map((host) => ({ host, pool: pool.name })));
   const ambiguous = [...groupBy(matches, ({ host }) => host)]

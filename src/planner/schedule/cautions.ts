@@ -7,6 +7,7 @@ import { groupLabel } from '../../model/group.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import { minutesPerHostIn, type Policy } from '../../plan/policy.js';
 import { hostsAtRisk, isNodeStep, traitsOf } from '../../plan/step-traits.js';
+import { disksIn } from '../../plan/steps/nodes.js';
 import { unique } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
 import { listOf } from '../../support/words.js';
@@ -62,7 +63,8 @@ export function uncountedSpares({ snapshot, moves }: Scheduled): Finding[] {
   const elsewhere = uncounted.filter(({ group }) => !group.selector);
   const findings: Finding[] = [];
   if (withInventory.length > 0) {
-    const message = `Spares were not counted for ${listMoves(withInventory)}, and no host is named: refit saw no Hardware, so it cannot say what would be wiped. Let it list Hardware, or give the hosts with --current.`;
+    const kinds = listOf(unique(withInventory.flatMap(({ group }) => group.inventory?.hostKind.kind ?? [])));
+    const message = `Spares were not counted for ${listMoves(withInventory)}, and no host is named: refit saw no ${kinds}, so it cannot say what would be wiped. Let it list that kind, or give the hosts with --current.`;
     findings.push((snapshot.assumed ? warning : blocker)('spares-not-counted', message));
   }
   if (elsewhere.length > 0) {
@@ -73,13 +75,24 @@ export function uncountedSpares({ snapshot, moves }: Scheduled): Finding[] {
 }
 
 /** A server that was dropped from the inventory may since have been put to another use. */
-export function unlistedSpares({ hardware: { listing, objectOf }, steps }: Scheduled): Finding[] {
+export function unlistedSpares({
+  hardware: { listing, objectOf },
+  steps,
+  moves,
+  supply,
+}: Scheduled): Finding[] {
   if (!listing || listing.onlyAdds) return [];
-  const hosts = unique(steps.flatMap(hostsAtRisk)).filter((host) => !listing.hosts.has(host));
+  // One that is only cleaned on its way out is a node of this cluster, and so has no other use.
+  const leaving = new Set(moves.flatMap(({ step, released }) => (disksIn(step) ? released : [])));
+  const isClaimed = (host: string) =>
+    moves.some((move) => move.wipes && move.pool && supply.reachOf(move, move.pool).includes(host));
+  const hosts = unique(steps.flatMap(hostsAtRisk)).filter(
+    (host) => !listing.hosts.has(host) && (!leaving.has(host) || isClaimed(host)),
+  );
   if (hosts.length === 0) return [];
   const message =
     `This plan could wipe ${listOf(hosts.sort())}, which the inventory does not list. ` +
-    'A host stays claimable until its Hardware is deleted. Add what is missing, or plan with --prune-hardware.';
+    'A host stays claimable until its object is deleted. Add what is missing, or plan with --prune-hardware.';
   return [blocker('spare-not-listed', message, { object: objectOf(hosts[0]) })];
 }
 

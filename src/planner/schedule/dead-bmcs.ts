@@ -20,7 +20,8 @@ export function checkBmcs({ fleet, works, moves, hardware }: Scheduled): Finding
 
   const harmOf = ({ object, contact }: Bmc, host?: Host) => {
     if (host && released.has(host.id)) return 'The host cannot be released until it is powered off';
-    if (host && claimable.has(host.id)) return 'The host could be claimed, and would never boot';
+    if (host?.availability === 'available' && claimable.has(host.id))
+      return 'The host could be claimed, and would never boot';
     if (!gated || contact === 'exempt' || object.metadata.namespace !== fleet.hardwareNamespace)
       return undefined;
     return `${gated.manager.title}'s controller changes no cluster while any BMC is unreachable`;
@@ -43,9 +44,27 @@ export function checkBmcs({ fleet, works, moves, hardware }: Scheduled): Finding
     }
     const harm = !isRepaired && harmOf(bmc, host);
     const fix = host
-      ? `Repair it, correct its address or password in the inventory, or take ${host.id} out of it and plan with --prune-hardware`
+      ? `Repair it, correct its address or password in the inventory, or ${host.inventory.lostServerAdvice(host.id)}`
       : 'No host uses it, so delete it';
     // The skip label gets a plan past the checks, but it does not make the host answer.
     return harm ? report(hasSkipLabel ? warning : blocker, harm, fix) : [];
   });
+}
+
+/** The hosts that the plan releases and that their provider would never let go. */
+export function checkReleasable({ fleet, moves, hardware }: Scheduled): Finding[] {
+  return moves
+    .flatMap(({ leaving }) => leaving)
+    .flatMap(({ machine }) => {
+      const host = fleet.hosts.get(machine?.host ?? '');
+      const why = host?.inventory.whyNotReleasable?.(
+        hardware.foreseen.host(host.id) ?? host.object,
+        machine?.infrastructure,
+      );
+      return host && why
+        ? blocker('host-not-releasable', `${host.id} cannot be released: ${why}.`, {
+            object: hostObjectName(host),
+          })
+        : [];
+    });
 }

@@ -1,4 +1,5 @@
 import { groupViewOf } from '../../control-planes/registry.js';
+import { INVENTORY_PLANNERS } from '../../hosts/planners.js';
 import { refTo } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
@@ -163,4 +164,17 @@ export function guardAgainstWaiting({ moves, hardware, supply }: Scheduled): Fin
       'as soon as this plan makes it a spare. If that is not meant, scale the waiting group down first.';
     return [warning('host-awaited', message)];
   });
+}
+
+/** Says what becomes of disks where a release can clean them, and adds those hosts to `mayWipe`. It must come last. */
+export function guardDisks(scheduled: Scheduled): void {
+  for (const move of scheduled.moves) {
+    const { step, group, released, pool } = move;
+    const inventory = group.inventory ?? group.live?.inventory;
+    const disks = inventory && INVENTORY_PLANNERS[inventory.name].disksOf?.(move, scheduled);
+    if (!disks || !isNodeStep(step)) continue;
+    const cleaned = pool ? released.filter((host) => !disks.uncleaned.includes(host)) : [];
+    step.disks = { ...disks, claimsNone: step.mayWipe.length === 0 };
+    step.mayWipe = unique([...step.mayWipe, ...cleaned]);
+  }
 }

@@ -1,3 +1,4 @@
+import { INVENTORY_PLANNERS } from '../../hosts/planners.js';
 import { INVENTORIES } from '../../hosts/registry.js';
 import { clusterKey, MOST_NODES } from '../../model/cluster.js';
 import { groupLabel } from '../../model/group.js';
@@ -14,20 +15,19 @@ import { HostAllocator } from './allocator.js';
 import { ambiguousHosts } from './ambiguous-hosts.js';
 import { checkCapacity } from './capacity.js';
 import * as cautions from './cautions.js';
-import { checkBmcs } from './dead-bmcs.js';
+import { checkBmcs, checkReleasable } from './dead-bmcs.js';
 import { forecastOf, tasksOf } from './forecast.js';
-import { guardAgainstWaiting, guardSteps } from './guards.js';
+import { guardAgainstWaiting, guardDisks, guardSteps } from './guards.js';
 import { checkLimits, type Racks, racksOf } from './limits.js';
 import { unknownPolicyNames } from './policy.js';
 import { addRounds } from './rounds.js';
 import { Supply } from './supply.js';
 import { inWaves } from './waves.js';
-import { ClusterWork, type Move, type Scheduled } from './work.js';
+import { ClusterWork, type Scheduled } from './work.js';
 
 interface Schedule extends Contribution {
   clusters: PlannedCluster[];
   forecast: Forecast;
-  moves: Move[];
   racks?: Racks;
 }
 
@@ -56,12 +56,12 @@ export function schedule(context: PlanContext, wanted: ClusterChange[], ahead: S
 
   for (const work of works) guardSteps(work, scheduled);
   const awaited = guardAgainstWaiting(scheduled);
+  guardDisks(scheduled);
   const capacity = checkCapacity(scheduled);
   const racks = racksOf(scheduled);
   const tasks = tasksOf(scheduled, racks);
   return {
     steps,
-    moves,
     racks,
     clusters: works.map(plannedCluster),
     forecast: { ...forecastOf(tasks, policy), pools: capacity.pools },
@@ -72,6 +72,7 @@ export function schedule(context: PlanContext, wanted: ClusterChange[], ahead: S
       ...hardware.findings,
       ...awaited,
       ...checkBmcs(scheduled),
+      ...checkReleasable(scheduled),
       ...ambiguousHosts(scheduled),
       ...cautions.unlistedSpares(scheduled),
       ...cautions.uncountedSpares(scheduled),
@@ -79,6 +80,7 @@ export function schedule(context: PlanContext, wanted: ClusterChange[], ahead: S
       ...cautions.hostsWithoutBmc(scheduled),
       ...INVENTORIES.flatMap((inventory) => cautions.doubleClaims(scheduled, inventory)),
       ...cautions.overlongSteps(tasks, policy),
+      ...Object.values(INVENTORY_PLANNERS).flatMap(({ check }) => check(scheduled)),
       ...unknownPolicyNames(context, wanted, hardware),
     ],
   };

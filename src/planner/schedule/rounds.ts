@@ -52,7 +52,7 @@ function addRound(work: ClusterWork, allocator: HostAllocator, round: Round, pol
     awaiting(each, first > 0 ? work.needs : [], hardware),
   );
   addTemplates(work, groups, ({ create }) => create !== undefined);
-  const gate = hardware.counted && round.gate ? round.gate(allocator.spares()) : [];
+  const gate = hardware.isCounted(groups[0]?.inventory) && round.gate ? round.gate(allocator.spares()) : [];
   work.rounds.push({ groups: groups.map(({ target }) => target), gate });
   if (writes.length > 0) {
     const summary = `${title}: write ${count(writes.length, 'object')}`;

@@ -41,7 +41,10 @@ export class Supply {
         if (machine.deleting && machine.host) releasing.add(machine.host);
       }
     }
-    const isFree = (host: string) => hardware.pools.stock.get(host)?.spare || releasing.has(host);
+    const isFree = (host: string) => {
+      const stocked = hardware.pools.stock.get(host);
+      return stocked?.spare || stocked?.mayBecomeSpare || releasing.has(host);
+    };
     const moves = works.flatMap((work) => work.moves);
     for (const move of moves) {
       for (const { host, claimedFrom } of move.leaving)
@@ -106,8 +109,12 @@ export class Supply {
   #takingsOf(move: Move): Taking[] {
     const [before, after] = [this.#held(move.before), this.#held(move.after)];
     const isSure = move.rollout?.certainty !== 'possible';
+    // A group takes the hosts that are reserved for it first, so it takes no more of the others than its surge.
+    const most = move.pool?.selector.some(({ reuses }) => reuses)
+      ? Math.max(0, move.needed)
+      : Number.POSITIVE_INFINITY;
     return unique([...before.keys(), ...after.keys()])
-      .map((pool) => ({ pool, move, taken: after.of(pool) - before.of(pool) }))
+      .map((pool) => ({ pool, move, taken: Math.min(most, after.of(pool) - before.of(pool)) }))
       .filter(({ taken }) => taken > 0 || (taken < 0 && isSure));
   }
 

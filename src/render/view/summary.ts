@@ -1,7 +1,8 @@
 import { groupLabel } from '../../model/group.js';
 import { isBlocked } from '../../plan/plan.js';
-import { isClusterStep } from '../../plan/step.js';
+import { isClusterStep, type Step } from '../../plan/step.js';
 import { drainedBy, hostsAtRisk, isNodeStep, isRollout, type NodeStep } from '../../plan/step-traits.js';
+import { disksIn } from '../../plan/steps/nodes.js';
 import { groupBy, isDefined, unique } from '../../support/collections.js';
 import { minorOf } from '../../support/version.js';
 import { count, listOf } from '../../support/words.js';
@@ -134,11 +135,20 @@ function noUndo({ steps, clusters }: PlanData): Fact | undefined {
   const losses = unique(
     steps.flatMap(({ summary, irreversible }) => (irreversible ? `${summary}. ${irreversible}` : [])),
   );
-  if (steps.some(canWipe)) losses.push('What is on the disk of a wiped host is lost.');
+  losses.push(...unique(steps.filter(canWipe).map(lossIn)));
   if (clusters.some(({ from, to }) => from && to && minorOf(from) !== minorOf(to))) {
     losses.push('A control plane cannot go back to an older minor.');
   }
   return losses.length > 0 ? { label: 'No undo', tone: 'caution', lines: losses } : undefined;
+}
+
+function lossIn(step: Step): string {
+  const disks = disksIn(step);
+  if (!disks) return 'What is on the disk of a wiped host is lost.';
+  const group = isNodeStep(step) ? ` of ${groupLabel(step)}` : '';
+  return disks.cleans
+    ? 'Cleaning erases every disk of a wiped host, and does so as soon as a host is released.'
+    : `The root disk of each new node${group} is written. Cleaning is off, so its other disks are left as they are.`;
 }
 
 function oddOnes(sections: Section[]): Fact | undefined {

@@ -19,6 +19,8 @@ import {
   workflowController,
 } from './metal/hosts.js';
 import { tinkerbellMachineController } from './metal/tinkerbell-machine.js';
+import { bareMetalHostController } from './metal3/host.js';
+import { metal3MachineController } from './metal3/machine.js';
 import { clusterClassController, topologyController } from './topology/controller.js';
 
 export function engineFor(api: KubeApi, now: () => number, settings: Settings): Engine {
@@ -36,6 +38,8 @@ export function engineFor(api: KubeApi, now: () => number, settings: Settings): 
     machineController,
     healthCheckController,
     tinkerbellMachineController(),
+    metal3MachineController,
+    bareMetalHostController,
     genericMachineController,
     workflowController,
     bmcController,

@@ -1,9 +1,9 @@
 // Mirrors `machine_controller_phases.go` and `machine_controller_status.go` in `internal/controllers/machine/`.
 import { Kind } from '../../../kube/kinds.js';
 import type { KubeObject } from '../../../kube/objects.js';
-import { textAt, valueAt } from '../../../support/json.js';
+import { textAt } from '../../../support/json.js';
 import type { Pass } from '../../engine/pass.js';
-import { infrastructureOf } from '../../upstream.js';
+import { infrastructureOf, isProvisioned } from '../../upstream.js';
 import { condition, controlledBy, controllerOf } from '../common.js';
 import { isInitialized } from './cluster.js';
 import { removeMachine } from './machine-deletion.js';
@@ -72,7 +72,7 @@ async function bringUp(stored: KubeObject, cluster: KubeObject | undefined, pass
     await pass.patch(infrastructure, { metadata: { ownerReferences: controlledBy(stored) } });
 
   const bootstrapped = hasNode(stored) || isControlPlaneMachine(stored) || isInitialized(cluster);
-  const provisioned = hasNode(stored) || valueAt(infrastructure, 'status.ready') === true;
+  const provisioned = hasNode(stored) || (infrastructure !== undefined && isProvisioned(infrastructure));
   const dataSecretName = textAt(stored, 'spec.bootstrap.dataSecretName') ?? stored.metadata.name;
   const machine = await pass.patch(stored, {
     spec: {

@@ -27,10 +27,10 @@ export const isControlPlaneMachine = ({ metadata }: KubeObject) =>
   Label.controlPlane in (metadata.labels ?? {});
 export const replicasOf = (object: KubeObject) => numberAt(object, 'spec.replicas') ?? 1;
 
-/** The name of the Hardware under a Machine, or its own name where it has none. */
+/** The name of the host under a Machine, or its own name where it has none. */
 export function hostOf(machine: KubeObject): string {
   const providerId = textAt(machine, 'spec.providerID') ?? '';
-  return /^tinkerbell:\/\/[^/]+\/(.+)$/.exec(providerId)?.[1] ?? machine.metadata.name;
+  return /^(?:tinkerbell|metal3):\/\/[^/]+\/([^/]+)/.exec(providerId)?.[1] ?? machine.metadata.name;
 }
 
 /** Upstream's webhooks and controllers put this label on every member of a cluster. */

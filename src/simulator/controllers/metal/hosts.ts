@@ -1,9 +1,11 @@
 // The upstream paths here are those of the `tinkerbell/tinkerbell` repository.
-import { Kind, TinkerbellKind } from '../../../kube/kinds.js';
+
+import { Kind, Metal3Kind, TinkerbellKind } from '../../../kube/kinds.js';
 import { conditionOf, type KubeObject } from '../../../kube/objects.js';
-import { textAt, valueAt } from '../../../support/json.js';
+import { textAt } from '../../../support/json.js';
 import { Index, type Named, type Reader } from '../../engine/cache.js';
 import type { Controller, Pass } from '../../engine/pass.js';
+import { isProvisioned, provisionedStatus } from '../../upstream.js';
 import { controllerOf, ownerOf } from '../common.js';
 
 function provisions(host: string, pass: Pass): boolean {
@@ -74,7 +76,7 @@ export const genericMachineController: Controller = {
   manages: ({ group, kind }) =>
     group === TinkerbellKind.machine.group &&
     kind.endsWith('Machine') &&
-    kind !== TinkerbellKind.machine.kind,
+    ![TinkerbellKind.machine.kind, Metal3Kind.machine.kind].includes(kind),
 
   async reconcile(infrastructure, pass) {
     const { deletionTimestamp, finalizers = [], name } = infrastructure.metadata;
@@ -86,12 +88,12 @@ export const genericMachineController: Controller = {
       return;
     }
     await pass.addFinalizer(infrastructure, GENERIC_FINALIZER);
-    if (valueAt(infrastructure, 'status.ready') === true) return;
+    if (isProvisioned(infrastructure)) return;
     const machine = ownerOf(infrastructure, Kind.machine, pass);
     if (!machine || !textAt(machine, 'spec.bootstrap.dataSecretName')) return;
     if (pass.faults.deadHosts.has(machine.metadata.name) || !provisions(machine.metadata.name, pass)) return;
     const providerID = textAt(infrastructure, 'spec.providerID') ?? `simulated:///${name}`;
     await pass.patch(infrastructure, { spec: { providerID } });
-    await pass.patch(infrastructure, { status: { ready: true } }, 'status');
+    await pass.patch(infrastructure, { status: provisionedStatus(infrastructure) }, 'status');
   },
 };

@@ -1,0 +1,121 @@
+// When a host's disks change. See `Delete` in the provider's `baremetal/metal3machine_manager.go`, and `Provision` and
+// `Deprovision` in the operator's `pkg/provisioner/ironic/`.
+
+import { KubeadmKind, Metal3Kind } from '../../kube/kinds.js';
+import { isType, type KubeObject, refOf } from '../../kube/objects.js';
+import { type Group, groupLabel } from '../../model/group.js';
+import { type Machine, templateOf } from '../../model/machine.js';
+import { acceptsDataLoss } from '../../plan/data-loss.js';
+import { blocker, type Finding, note, warning } from '../../plan/finding.js';
+import { nameInPolicy } from '../../plan/policy.js';
+import type { Disks } from '../../plan/steps/nodes.js';
+import type { GroupChange } from '../../planner/change.js';
+import type { Foreseen } from '../../planner/hardware/foreseen.js';
+import type { Move, Scheduled } from '../../planner/schedule/work.js';
+import { isDefined } from '../../support/collections.js';
+import { sameJson } from '../../support/json.js';
+import { listOf } from '../../support/words.js';
+import { reservationFor } from './selector.js';
+import { hostView, machineView, templateView } from './views.js';
+
+const modeOf = (template: KubeObject | undefined) => template && templateView.readField(template, 'cleaning');
+const reuses = (template: KubeObject | undefined) =>
+  template !== undefined && templateView.readField(template, 'reusesHosts');
+
+function builtFrom(machine: Machine, foreseen: Foreseen): KubeObject | undefined {
+  const name = templateOf(machine) ?? '';
+  return foreseen.object(refOf(Metal3Kind.machineTemplate, machine.object.metadata.namespace, name));
+}
+
+/** A worker goes by the template that it was built from. Provider 1.12 reads that of a control plane, and 1.13 its newest. */
+export function reservationOf(
+  machine: Machine,
+  group: Group,
+  change: GroupChange | undefined,
+  foreseen: Foreseen,
+): string | undefined {
+  const newest = group.role === 'control-plane' && change ? foreseen.templateOf(change) : undefined;
+  return reuses(builtFrom(machine, foreseen)) || reuses(newest) ? reservationFor(group.object) : undefined;
+}
+
+/** A template's mode flows to its machines and on to their hosts. Where it has none, a host keeps its own. */
+function cleans(mode: string | undefined, host: KubeObject | undefined): boolean {
+  const {
+    cleaning,
+    softwareRaid = [],
+    hardwareRaid,
+    builtHardwareRaid,
+    state,
+  } = host ? hostView.read(host) : NO_HOST;
+  // Whatever the mode, software RAID is built again after each release, and hardware RAID if it has been edited.
+  const rebuildsRaid =
+    softwareRaid.length > 0 || (state && hardwareRaid && !sameJson(hardwareRaid, builtHardwareRaid));
+  return (mode ?? cleaning) !== 'disabled' || Boolean(rebuildsRaid);
+}
+
+const NO_HOST: Partial<ReturnType<typeof hostView.read>> = {};
+
+export function disksOf(move: Move, { hardware: { foreseen } }: Scheduled): Omit<Disks, 'claimsNone'> {
+  const { group, leaving, claims, pool, rollout } = move;
+  const template = foreseen.templateOf(group);
+  const cleaned = leaving.filter(({ machine, host }) => {
+    const copied = machine?.infrastructure && machineView.readField(machine.infrastructure, 'cleaning');
+    const mode = machine ? (modeOf(builtFrom(machine, foreseen)) ?? copied) : modeOf(template);
+    return cleans(mode, foreseen.host(host));
+  });
+  const candidates = claims > 0 ? [...(pool?.spares ?? [undefined]), ...move.released] : [];
+  const cleansAny =
+    cleaned.length > 0 || candidates.some((host) => cleans(modeOf(template), foreseen.host(host)));
+  const returns = leaving.every(
+    ({ machine, host = '' }) =>
+      reuses(machine ? builtFrom(machine, foreseen) : template) && pool?.hosts.has(host),
+  );
+  // The provider's role may read only kubeadm's control planes, and silently reserves nothing for any other.
+  const { object, role } = group.live ?? {};
+  const isHonoured =
+    role === 'worker' || (object && isType(object, KubeadmKind.controlPlane) && reuses(template));
+  const erased = new Set(cleaned.map(({ host }) => host));
+  return {
+    cleans: cleansAny,
+    uncleaned: move.released.filter((host) => !erased.has(host)).sort(),
+    keepsData: Boolean(
+      rollout?.maxSurge === 0 &&
+        claims === leaving.length &&
+        returns &&
+        isHonoured &&
+        !cleansAny &&
+        !(template && templateView.readField(template, 'customDeploy')),
+    ),
+  };
+}
+
+export function checkDisks(move: Move, { hardware: { foreseen }, policy }: Scheduled): Finding[] {
+  const { step, group, released } = move;
+  const disks = 'disks' in step ? step.disks : undefined;
+  if (!disks) return [];
+  const [name, place] = [`${step.cluster} ${groupLabel(step)}`, { cluster: step.cluster }];
+  const cleaned = released.filter((host) => !disks.uncleaned.includes(host));
+  const isTooLate = move.leaving.some(
+    ({ machine, host = '' }) =>
+      machine && cleaned.includes(host) && modeOf(builtFrom(machine, foreseen)) !== 'disabled',
+  );
+  if (isTooLate && modeOf(foreseen.templateOf(group)) === 'disabled') {
+    const fact = `The new template of ${name} turns cleaning off, but ${listOf(cleaned)} would still be cleaned on release, by the mode in force now. That erases every disk.`;
+    const advice = `First set automatedCleaningMode to disabled on the Metal3MachineTemplate in use, or plan with ${nameInPolicy(step)} in the policy's acceptDataLoss.`;
+    return [
+      acceptsDataLoss(policy, step)
+        ? warning('cleaning-still-on', fact, place)
+        : blocker('cleaning-still-on', `${fact} ${advice}`, place),
+    ];
+  }
+  if (!disks.keepsData) return [];
+  const kept = `With nodeReuse and maxSurge 0, each node of ${name} returns to its own host. Cleaning is off, so the data disks are kept. The root disk is still written.`;
+  const unhinted = released.filter((host) =>
+    [foreseen.host(host)].filter(isDefined).some((each) => !hostView.readField(each, 'rootDevice')),
+  );
+  const doubt = `There are no rootDeviceHints on ${listOf(unhinted)}, so the root disk is whichever is /dev/sda at that boot, and may be a data disk. Give each host hints, such as a serial number.`;
+  return [
+    note('data-disks-kept', kept, place),
+    ...(unhinted.length > 0 ? [warning('root-disk-unhinted', doubt, place)] : []),
+  ];
+}

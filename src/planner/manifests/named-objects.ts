@@ -1,0 +1,74 @@
+import { fieldsEditedInPlace } from '../../hosts/registry.js';
+import { Kind } from '../../kube/kinds.js';
+import { type KubeObject, type ObjectRef, objectKey, objectName, typeKey } from '../../kube/objects.js';
+import { objectsNamedIn } from '../../model/references.js';
+import { blocker, type Finding, type FindingPlace, note } from '../../plan/finding.js';
+import { creation, type ObjectWrite } from '../../plan/write.js';
+import { documentSource } from '../../secrets/redact.js';
+import { placeIn, type Scope } from '../scope.js';
+import { editOf, writeOf } from './edits.js';
+
+export interface NamedObjects {
+  /** In the order in which they are made: each before the object that names it. */
+  writes: ObjectWrite[];
+  findings: Finding[];
+}
+
+/**
+ * Plans the objects, such as Secrets and data templates, that machines built from `next` wait for. One that is missing
+ * is created from the files, or else reported if `previous` did not name it already.
+ */
+export function planNamedObjects(
+  scope: Scope,
+  next: KubeObject,
+  previous: KubeObject | undefined,
+  place: FindingPlace,
+): NamedObjects {
+  const known = new Set(previous && objectsNamedIn(previous).map(objectKey));
+  const seen = new Set<string>();
+  const planned: NamedObjects = { writes: [], findings: [] };
+
+  const visit = (ref: ObjectRef, holder: FindingPlace, isNew: boolean): void => {
+    if (seen.has(objectKey(ref))) return;
+    seen.add(objectKey(ref));
+    const [live, document] = [scope.fleet.objects.get(ref), scope.documentFor(ref)];
+    const isReadable = !scope.snapshot.unreadable.includes(typeKey(ref));
+    const isCreated = !live && document && isReadable && isNew;
+    const object = live ?? document?.object;
+    for (const inner of object ? objectsNamedIn(object) : [])
+      visit(inner, { ...holder, ...placeIn(document), object: objectName(ref) }, isNew && !live);
+
+    if (!live && !isCreated && isNew && !(document && scope.gitOps))
+      planned.findings.push(absence(scope, ref, holder));
+    // A GitOps tool brings these with the rest, and a Secret perhaps from elsewhere.
+    if (!document || scope.gitOps) return;
+    const isEditable = live && fieldsEditedInPlace(ref).includes('spec');
+    const write = isCreated
+      ? creation(document.object, { source: documentSource(document.object) })
+      : isEditable && writeOf({ ...editOf(scope, document), keepsRecord: true });
+    if (write) planned.writes.push(write);
+  };
+  for (const ref of objectsNamedIn(next)) visit(ref, place, !known.has(objectKey(ref)));
+  return planned;
+}
+
+function absence(scope: Scope, ref: ObjectRef, place: FindingPlace): Finding {
+  const fact = `${place.object} names ${objectName(ref)}`;
+  if (!wasLookedFor(scope, ref))
+    return note(
+      'reference-unchecked',
+      `${fact}, which refit has not seen. No machine is built until it exists.`,
+      place,
+    );
+  const message = `${fact}, which is not in namespace ${ref.namespace}, so no new machine could be built. Add it to the files, or correct the name.`;
+  return blocker('reference-missing', message, place);
+}
+
+/** Of a kind that is not a core one, a snapshot has every object or none. */
+function wasLookedFor({ snapshot, fleet }: Scope, ref: ObjectRef): boolean {
+  return (
+    !snapshot.unreadable.includes(typeKey(ref)) &&
+    ref.group !== Kind.secret.group &&
+    fleet.objects.ofType(ref).length > 0
+  );
+}
