@@ -1,7 +1,7 @@
 // The library. Every name here is a promise, and docs/library.md describes each.
 export type { ApplyResult } from './applier/apply.js';
 export type { ApplyEvent } from './applier/events.js';
-export type { Gate } from './applier/options.js';
+export type { AfterHost, Gate } from './applier/options.js';
 export type { Status } from './applier/status.js';
 export type { Verification } from './applier/verify.js';
 export { apply, rehearse, verify } from './engine/apply.js';

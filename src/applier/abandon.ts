@@ -16,6 +16,7 @@ import { bearersOfOpenPlans, endOpenPlans } from './journal/plan-marks.js';
 import { pack, readJournals, type StoredJournal, writeJournal } from './journal/stored.js';
 import { withLock } from './lock.js';
 import type { ApplyOptions } from './options.js';
+import { debtsOf } from './rollout/debts.js';
 import { execute, Targets } from './rollout/execute.js';
 import { isEditedUnderHold, isHeldForClassEdit, markedObjects, NO_OWNER, unmark } from './rollout/marks.js';
 import { stateOf } from './rollout/pace.js';
@@ -67,7 +68,8 @@ async function findLeftovers(api: KubeReader, only: readonly string[] | undefine
   const journals = await readJournals(api);
   const fleet = await readChosenClusters(api, journals, only);
   const clusters = [...fleet.clusters.values()].filter(
-    (cluster) => heldConfigs(cluster, fleet).length + markedObjects(cluster).length > 0,
+    (cluster) =>
+      heldConfigs(cluster, fleet).length + markedObjects(cluster).length + debtsOf(cluster).length > 0,
   );
   const keys = new Set(clusters.map(clusterKey));
   const isChosen = ({ cluster }: StoredJournal) => !only || (cluster && only.includes(cluster.name));
@@ -96,6 +98,8 @@ function consequencesFor(cluster: Cluster): string[] {
   const ofGroups = groupsOf(cluster).flatMap((group) =>
     consequencesForGroup(group).map((line) => `${labelOf(group)}: ${line}`),
   );
+  const owed = debtsOf(cluster).map(({ host }) => host);
+  if (owed.length > 0) ofGroups.push(`the after-host command will not be run for ${listOf(owed)}.`);
   if (!isUnrendered(cluster)) return ofGroups;
   return [
     `${cluster.manager.title} has yet to render its specs as they now stand, so any group may roll.`,

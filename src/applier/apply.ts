@@ -97,8 +97,11 @@ function acquire(lock: Lock, run: PacedRun): Promise<void> {
 }
 
 async function work(run: PacedRun, lock: Lock, operator: string): Promise<ApplyResult> {
-  const { deadline, gate, gateName, leave } = run.options;
-  run.journal.beginRun(operator, { gate: gate ? gateName || 'a function' : undefined });
+  const { deadline, gate, gateName, afterHost, afterHostName, leave } = run.options;
+  run.journal.beginRun(operator, {
+    gate: gate ? gateName || 'a function' : undefined,
+    afterHost: afterHost ? afterHostName || 'a function' : undefined,
+  });
   run.emit({
     type: 'run-started',
     digest: run.plan.digest,

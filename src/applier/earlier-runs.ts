@@ -1,7 +1,7 @@
 import { failedWith } from '../kube/api.js';
 import type { KubeObject } from '../kube/objects.js';
 import { annotationOf } from '../model/marks.js';
-import { COMMAND_KINDS, commandsOn, type EndedPlan, endedOn, PlanMark } from '../model/plan-marks.js';
+import { COMMAND_KINDS, commandsOn, type EndedPlan, endedOn, flagOf, PlanMark } from '../model/plan-marks.js';
 import { shortDigest } from '../plan/digest.js';
 import { isClusterStep, type Step } from '../plan/step.js';
 import { RefitError } from '../support/errors.js';
@@ -51,10 +51,11 @@ export async function requireCommands(run: PacedRun): Promise<void> {
     const commands = applies(part, bearer) ? commandsOn(bearer) : {};
     const kind = missing.find((each) => commands[each] !== undefined);
     if (!kind) continue;
+    const flag = flagOf(kind);
     throw new RefitError(
       'usage',
-      `The unfinished work${part.cluster ? ` in ${part.cluster.name}` : ''} was begun with --${kind} (${commands[kind]}). ` +
-        `Give --${kind} again, since refit never runs a stored command, or --no-${kind} to carry on without it.`,
+      `The unfinished work${part.cluster ? ` in ${part.cluster.name}` : ''} was begun with --${flag} (${commands[kind]}). ` +
+        `Give --${flag} again, since refit never runs a stored command, or --no-${flag} to carry on without it.`,
     );
   }
 }

@@ -4,7 +4,8 @@ import { formatDuration, MINUTE, SECOND } from '../support/duration.js';
 import { messageOf, RefitError } from '../support/errors.js';
 import { childrenOf } from './children.js';
 import type { Wait } from './handler.js';
-import { GATE_GRACE, type Gate, type GateRequest } from './options.js';
+import { type AfterHost, type AfterHostRequest, GATE_GRACE, type Gate } from './options.js';
+import type { StoredDebt } from './rollout/debts.js';
 import type { PacedRun } from './run.js';
 
 const DEFAULT_GATE_TIMEOUT = 30 * MINUTE;
@@ -13,10 +14,11 @@ const PASS_LASTS = MINUTE;
 
 type Answer = Awaited<ReturnType<Gate>>;
 
-/** The operator's check of one host. It runs in the background, so each turn polls for its answer. */
+/** The gate, or the after-host command, for one host. It runs in the background, so each turn polls for its answer. */
 class GateCheck {
-  readonly #gate: Gate;
-  readonly #request: GateRequest;
+  readonly #title: string;
+  readonly #gate: AfterHost;
+  readonly #request: AfterHostRequest;
   readonly #run: PacedRun;
   /** How long the gate, and nothing else, has kept the host waiting. */
   #waited = 0;
@@ -24,7 +26,8 @@ class GateCheck {
   #asking: AbortController | undefined;
   #answer: (Answer & { at: number }) | undefined;
 
-  constructor(gate: Gate, request: GateRequest, run: PacedRun) {
+  constructor(title: string, gate: AfterHost, request: AfterHostRequest, run: PacedRun) {
+    this.#title = title;
     this.#gate = gate;
     this.#request = request;
     this.#run = run;
@@ -44,18 +47,18 @@ class GateCheck {
     }
 
     const said = answer?.detail ? `: ${answer.detail}` : '';
-    if (answer?.isBroken) throw new RefitError('step-failed', `The gate cannot be run${said}`);
+    if (answer?.isBroken) throw new RefitError('step-failed', `The ${this.#title} cannot be run${said}`);
     if (this.#waited > gateTimeout) {
       this.#forget();
       throw new RefitError(
         'step-failed',
-        `The gate did not pass for ${host} within ${formatDuration(gateTimeout)}${said}`,
+        `The ${this.#title} did not pass for ${host} within ${formatDuration(gateTimeout)}${said}`,
       );
     }
     if (!this.#asking && (!answer || now - answer.at >= RETRY_AFTER)) this.#ask();
     return answer
-      ? { for: 'gate', message: `the gate refuses ${host}${said}` }
-      : { for: 'gate', message: `asking the gate about ${host}`, undecided: true };
+      ? { for: 'gate', message: `the ${this.#title} refuses ${host}${said}` }
+      : { for: 'gate', message: `asking the ${this.#title} about ${host}`, undecided: true };
   }
 
   /** Discards an answer that is old, or from before the host last waited for something else. */
@@ -95,5 +98,28 @@ export function checkGate(machine: Outgoing, step: DrainingStep, run: PacedRun):
   if (!gate) return undefined;
   const { cluster, role, group = role } = step;
   const request = { cluster, group, host: nameInPlan(machine), node: machine.node };
-  return run.once(`gate of ${step.id} for ${machine.name}`, () => new GateCheck(gate, request, run)).poll();
+  return run
+    .once(`gate of ${step.id} for ${machine.name}`, () => new GateCheck('gate', gate, request, run))
+    .poll();
+}
+
+export function checkAfterHost(
+  cluster: string,
+  debt: StoredDebt,
+  replacement: Outgoing | undefined,
+  run: PacedRun,
+): Wait | undefined {
+  const { afterHost } = run.options;
+  if (!afterHost) return undefined;
+  const { group = 'control-plane', host, node, machine } = debt;
+  const request = {
+    cluster,
+    group,
+    host,
+    node,
+    newHost: replacement && nameInPlan(replacement),
+    newNode: replacement?.node,
+  };
+  const key = `after ${machine}, replaced by ${replacement?.name}`;
+  return run.once(key, () => new GateCheck('after-host command', afterHost, request, run)).poll();
 }

@@ -26,6 +26,15 @@ export type Gate = (
   isBroken?: boolean;
 }>;
 
+/** `host` and `node` are those that the gate was asked about. The new ones are absent where nothing replaces the host. */
+export interface AfterHostRequest extends GateRequest {
+  newHost?: string;
+  newNode?: string;
+}
+
+/** The operator's own work once a host has gone and its replacement is ready. It is asked again until it passes. */
+export type AfterHost = (request: AfterHostRequest, signal: AbortSignal) => ReturnType<Gate>;
+
 /** How long a gate may take to end once its signal is aborted. */
 export const GATE_GRACE = SECOND;
 
@@ -44,6 +53,8 @@ export interface ApplyOptions extends StackOptions, ProviderOptions {
   deadline?: number;
   gate?: Gate | false;
   gateName?: string;
+  afterHost?: AfterHost | false;
+  afterHostName?: string;
   gateTimeout?: number;
   hostTimeout?: number;
   lockTimeout?: number;

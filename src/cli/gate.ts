@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { accessSync, closeSync, constants, existsSync, openSync, readSync, statSync } from 'node:fs';
-import { GATE_GRACE, type Gate, type GateRequest } from '../applier/options.js';
+import { type AfterHost, GATE_GRACE, type Gate, type GateRequest } from '../applier/options.js';
 import type { Notifier } from '../engine/options.js';
 import { redactWithin } from '../secrets/text.js';
 import { runChild } from '../support/child.js';
@@ -42,6 +42,12 @@ function variablesOf({ cluster, group, host, node = '' }: GateRequest) {
 export function commandGate(command: string): Gate {
   const run = shellCommand('gate', command);
   return (request, signal) => run(variablesOf(request), signal);
+}
+
+export function commandAfterHost(command: string): AfterHost {
+  const run = shellCommand('after-host', command);
+  return ({ newHost = '', newNode = '', ...old }, signal) =>
+    run({ ...variablesOf(old), REFIT_NEW_HOST: newHost, REFIT_NEW_NODE: newNode }, signal);
 }
 
 export function commandNotifier(command: string, { isRehearsal = false } = {}): Notifier {

@@ -8,7 +8,7 @@ import { eventLine } from '../render/events.js';
 import type { Watcher } from '../render/live.js';
 import { plainText } from '../support/terminal.js';
 import { Exit, type ExitCode } from './command.js';
-import { commandGate, commandNotifier, nameOfCommand } from './gate.js';
+import { commandAfterHost, commandGate, commandNotifier, nameOfCommand } from './gate.js';
 import { defaultsTo, type Parsed, textFlag } from './options.js';
 import { print, styleOf, tell } from './output.js';
 import { durationFlag } from './times.js';
@@ -24,7 +24,12 @@ export const runFlags = {
     describe:
       'A shell command that must succeed before each host is let go. It gets REFIT_CLUSTER, REFIT_GROUP, REFIT_HOST and REFIT_NODE. --no-gate carries on without the gate that an earlier run had',
   },
-  'gate-timeout': defaultsTo('30m', 'How long to retry the gate for one host'),
+  'after-host': {
+    ...textFlag,
+    describe:
+      "A shell command that must succeed once each host's replacement is ready, before its group goes on. It gets the gate's variables, REFIT_NEW_HOST and REFIT_NEW_NODE. --no-after-host carries on without it",
+  },
+  'gate-timeout': defaultsTo('30m', 'How long to retry the gate, or --after-host, for one host'),
   notify: {
     ...textFlag,
     describe:
@@ -38,9 +43,12 @@ export const runFlags = {
 export function runOptionsFrom(flags: Parsed<typeof runFlags> & { rehearse?: boolean }): RunOptions {
   const { notify, rehearse: isRehearsal } = flags;
   // yargs reads `--no-gate` as false, whatever the flag's type.
-  const gate = flags.gate as string | false | undefined;
+  const [gate, afterHost] = [flags.gate, flags.afterHost] as (string | false | undefined)[];
   return {
     ...(typeof gate === 'string' ? { gate: commandGate(gate), gateName: nameOfCommand(gate) } : { gate }),
+    ...(typeof afterHost === 'string'
+      ? { afterHost: commandAfterHost(afterHost), afterHostName: nameOfCommand(afterHost) }
+      : { afterHost }),
     notify: typeof notify === 'string' ? commandNotifier(notify, { isRehearsal }) : undefined,
     gateTimeout: durationFlag('gate-timeout', flags.gateTimeout),
     hostTimeout: durationFlag('host-timeout', flags.hostTimeout),

@@ -139,6 +139,7 @@ export async function rehearse(plan: Plan, options: RehearseOptions = {}): Promi
     bindings: standIn?.bindings,
     operator: 'rehearsal',
     gate: undefined,
+    afterHost: undefined,
     deadline: deadlineOf(window instanceof Date ? window.getTime() - Date.now() : window, clock.now()),
   };
   return notifying(options, (onEvent) =>

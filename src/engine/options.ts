@@ -1,6 +1,6 @@
 // The library's options for a run. They are public, so each field is written out. Durations are in milliseconds.
 import type { ApplyEvent } from '../applier/events.js';
-import type { Gate } from '../applier/options.js';
+import type { AfterHost, Gate } from '../applier/options.js';
 import type { Drill } from '../simulator/drills.js';
 import type { ClusterOptions } from './snapshot.js';
 import type { VariableOptions } from './variables.js';
@@ -30,6 +30,9 @@ export interface RunOptions {
   gate?: Gate | false;
   /** What `status` calls the gate. It is stored in the cluster, so it must hold no secret. */
   gateName?: string;
+  /** Remembered as the gate is, and retried for as long. */
+  afterHost?: AfterHost | false;
+  afterHostName?: string;
   gateTimeout?: number;
   hostTimeout?: number;
   lockTimeout?: number;

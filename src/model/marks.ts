@@ -15,6 +15,10 @@ export const Mark = {
   seal: 'refit.dev/seal',
   /** On a Machine that was there before its group was released. */
   original: 'refit.dev/original',
+  /** On a control plane, followed by a digest: a host that was let go, until the after-host command has passed for it. */
+  owedPrefix: 'refit.dev/owed-',
+  /** On a new Machine: the after-host command has passed for it, as the replacement of the Machine that this names. */
+  replacement: 'refit.dev/replacement',
   /** On Hardware whose selector labels refit took off, so that a later plan still knows to remove it. */
   fenced: 'refit.dev/fenced',
   /** Changing its value makes EKS Anywhere's controller reconcile the Cluster. */

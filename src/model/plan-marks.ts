@@ -16,9 +16,12 @@ export const PlanMark = {
 } as const;
 
 /** By option, the mark that names an operator's command for as long as the work that it was given for is unfinished. */
-export const COMMAND_MARKS = { gate: 'refit.dev/gate' } as const;
+export const COMMAND_MARKS = { gate: 'refit.dev/gate', afterHost: 'refit.dev/after-host' } as const;
 export type CommandKind = keyof typeof COMMAND_MARKS;
 export const COMMAND_KINDS = Object.keys(COMMAND_MARKS) as CommandKind[];
+
+/** `after-host` for `afterHost`. */
+export const flagOf = (kind: string) => kind.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
 
 /** The names of a run's commands. They are for people: refit never runs one. */
 export type CommandNames = { [Kind in CommandKind]?: string };

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { KubeObject } from '../kube/objects.js';
+import { measuredTimeSchema } from '../plan/record.js';
 import type { ObservedSecrets } from '../secrets/key.js';
 import { isObject, type JsonObject, textAt } from '../support/json.js';
 
@@ -63,6 +64,8 @@ export const snapshotSchema = z.object({
   workloads: z.record(z.string(), workloadSchema),
   /** Absent when they were not read. */
   helmReleases: z.array(helmReleaseSchema).optional(),
+  /** How long a host took in each group that earlier runs have timed. */
+  hostTimes: z.array(measuredTimeSchema).optional(),
   /** By `typeKey` and then by version, the schema of `spec` in each CRD that could be read. */
   schemas: z.record(z.string(), z.record(z.string(), jsonObjectSchema)).optional(),
 });

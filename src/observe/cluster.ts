@@ -15,6 +15,7 @@ import { sortedBy, unique } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { listOf } from '../support/words.js';
 import { listDefinitions, listHosts, listMachines } from './fleet-lists.js';
+import { observeHostTimes } from './history.js';
 import { Lister } from './lister.js';
 import { withoutNoise } from './noise.js';
 import { observeProviders } from './providers.js';
@@ -54,7 +55,7 @@ export async function observeCluster(
     const fleet = readFleet(lister.objects);
     return replace.flatMap((name) => membersNamed(name, fleet)).map(({ cluster }) => clusterKey(cluster));
   };
-  const [, workloads, schemas, identity, keyCrds, stack, installed, plans] = await Promise.all([
+  const [, workloads, schemas, identity, keyCrds, stack, installed, plans, hostTimes] = await Promise.all([
     longLists,
     definitions.then(async (found) =>
       observeWorkloads(api, found, lister.vault, inputs?.desired, await clustersToRebuild()),
@@ -67,6 +68,7 @@ export async function observeCluster(
     observeStack(api, inputs?.secrets),
     providers ? observeProviders(api) : { objects: [], unreadable: [] },
     unlessForbidden(api.get(PLANS_CONFIG_MAP), () => undefined),
+    observeHostTimes(api),
   ]);
   const forbidden = ESSENTIAL.map(typeKey).filter((type) => lister.unreadable.has(type));
   if (forbidden.length > 0) {
@@ -90,6 +92,7 @@ export async function observeCluster(
     workloads,
     helmReleases: stack.helmReleases,
     schemas,
+    ...(hostTimes && { hostTimes }),
   };
 }
 

@@ -1,8 +1,11 @@
-import type { KubeReader } from '../kube/api.js';
+import * as z from 'zod';
+import { type KubeReader, unlessForbidden } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
 import type { KubeObject } from '../kube/objects.js';
 import { annotationOf } from '../model/marks.js';
 import { HOME_NAMESPACE } from '../model/plan-marks.js';
+import { type MeasuredTime, measuredTimeSchema } from '../plan/record.js';
+import { sortedBy, uniqueBy } from '../support/collections.js';
 
 export const HISTORY_LABEL = 'refit.dev/history';
 
@@ -20,4 +23,20 @@ export const sequenceOf = (entry: KubeObject) => Number(annotationOf(entry, Hist
 export async function listHistory(api: KubeReader): Promise<KubeObject[]> {
   const options = { namespace: HOME_NAMESPACE, labelSelector: HISTORY_LABEL, metadataOnly: true };
   return (await api.list(Kind.configMap, options)).toSorted((a, b) => sequenceOf(a) - sequenceOf(b));
+}
+
+/** For each group, what the last plan that timed it measured. Nothing if there is none, or it may not be read. */
+export async function observeHostTimes(api: KubeReader): Promise<MeasuredTime[] | undefined> {
+  const entries = await unlessForbidden(listHistory(api), () => []);
+  const keyOf = ({ namespace, cluster, group }: MeasuredTime) => [namespace, cluster, group].join('/');
+  const times = sortedBy(uniqueBy(entries.flatMap(timesIn), keyOf), keyOf);
+  return times.length > 0 ? times : undefined;
+}
+
+function timesIn(entry: KubeObject): MeasuredTime[] {
+  try {
+    return z.array(measuredTimeSchema).parse(JSON.parse(annotationOf(entry, HistoryMark.hostTimes) ?? '[]'));
+  } catch {
+    return [];
+  }
 }

@@ -5,7 +5,7 @@ import { DRAIN_SHARE } from './policy.js';
 import type { HostTimes, MeasuredTime, RunRecord } from './record.js';
 import { buildsHosts } from './step-traits.js';
 
-const RECENT_HOSTS = 8;
+export const RECENT_HOSTS = 8;
 /** One host alone may have been the odd one out. */
 const FEWEST_HOSTS = 2;
 /** They are stored in an annotation, and an object's annotations hold 256 KiB together. */

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { Role } from '../model/group.js';
+import { type MeasuredTime, measuredTimeSchema } from './record.js';
 
 /** How the operator wants the work done, with every default filled in. */
 export const policySchema = z.object({
@@ -29,6 +30,8 @@ export const policySchema = z.object({
   rackLabel: z.string().optional(),
   /** By `group` or `cluster/group`. */
   groups: z.record(z.string(), z.object({ minutesPerHost: z.number() })).optional(),
+  /** What earlier runs timed in the plan's groups. It comes from the cluster's history, and no policy file can set it. */
+  measured: z.array(measuredTimeSchema).optional(),
 });
 
 export type Policy = z.infer<typeof policySchema>;
@@ -58,10 +61,20 @@ export function namesInPolicy(id: GroupName): string[] {
   return [id.group ?? id.role, nameInPolicy(id), `${id.namespace}/${nameInPolicy(id)}`];
 }
 
-/** How long one host of the group is expected to take. */
-export function minutesPerHostIn({ groups = {}, minutesPerHost }: Policy, group: GroupName): number {
+type GroupPlace = Omit<GroupName, 'role'>;
+
+export const isSameGroup = (a: GroupPlace, b: GroupPlace) =>
+  a.group === b.group && a.cluster === b.cluster && a.namespace === b.namespace;
+
+export function measuredIn({ measured }: Policy, group: GroupPlace): MeasuredTime | undefined {
+  return measured?.find((each) => isSameGroup(each, group));
+}
+
+/** How long one host of the group is expected to take. What was measured counts for more than what was guessed. */
+export function minutesPerHostIn(policy: Policy, group: GroupName): number {
+  const { groups = {}, minutesPerHost } = policy;
   const name = namesInPolicy(group).findLast((each) => Object.hasOwn(groups, each));
-  return groups[name ?? '']?.minutesPerHost ?? minutesPerHost;
+  return measuredIn(policy, group)?.minutes ?? groups[name ?? '']?.minutesPerHost ?? minutesPerHost;
 }
 
 /** The share of `minutesPerHost` spent draining. The forecast assumes it, and so does apply until it has timed a drain. */

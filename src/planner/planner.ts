@@ -15,10 +15,11 @@ import type { PlannedCluster } from '../plan/cluster.js';
 import { digestOf, shortDigest } from '../plan/digest.js';
 import { blocker, type Finding, note, warning } from '../plan/finding.js';
 import { isBlocked, PLAN_FORMAT_VERSION, type Plan } from '../plan/plan.js';
+import { isSameGroup, type Policy } from '../plan/policy.js';
 import type { Draft } from '../plan/seal.js';
 import { approvedServers } from '../plan/servers.js';
 import type { Step } from '../plan/step.js';
-import { traitsOf } from '../plan/step-traits.js';
+import { isNodeStep, traitsOf } from '../plan/step-traits.js';
 import { isDefined, unique, uniqueBy } from '../support/collections.js';
 import { listOf } from '../support/words.js';
 import type { ClusterChange } from './change.js';
@@ -54,7 +55,8 @@ const SEVERITIES = ['error', 'warning', 'info'];
 export function makePlan(files: Desired, current: Snapshot, options: PlannerOptions = {}): Plan {
   const { desired, snapshot, findings: uncompared } = comparable(files, current);
   const { pruneHardware = false, allowCreate = false, sources = [] } = options;
-  const { policy, findings: policyFindings } = readPolicy(desired);
+  const { policy: written, findings: policyFindings } = readPolicy(desired);
+  const policy = { ...written, measured: snapshot.hostTimes };
   const fleet = readFleet(snapshot.objects, namespaceOfHosts(desired.documents));
   const context: PlanContext = { desired, snapshot, fleet, policy, pruneHardware, allowCreate };
 
@@ -89,7 +91,17 @@ export function makePlan(files: Desired, current: Snapshot, options: PlannerOpti
   const { identity } = snapshot;
   const { hardwareNamespace } = fleet;
   const servers = approvedServers(fleet, steps);
-  const body = { identity, hardwareNamespace, policy, clusters, servers, racks, steps, findings, forecast };
+  const body = {
+    identity,
+    hardwareNamespace,
+    policy: withTimesFor(steps, policy),
+    clusters,
+    servers,
+    racks,
+    steps,
+    findings,
+    forecast,
+  };
   const draft: Draft = {
     formatVersion: PLAN_FORMAT_VERSION,
     ...body,
@@ -100,6 +112,13 @@ export function makePlan(files: Desired, current: Snapshot, options: PlannerOpti
     ? withRevealedSteps(draft, context)
     : sealed(draft, context);
   return distinctFromEnded({ formatVersion, digest: digestOf({ formatVersion, ...rest }), ...rest }, fleet);
+}
+
+/** Keeps only the measured times that the plan uses, so that a run in another cluster does not change its digest. */
+function withTimesFor(steps: readonly Step[], { measured = [], ...policy }: Policy): Policy {
+  const moving = steps.filter(isNodeStep);
+  const used = measured.filter((time) => moving.some((step) => isSameGroup(step, time)));
+  return used.length > 0 ? { ...policy, measured: used } : policy;
 }
 
 /** A plan that has ended never runs again, so the same change made anew needs a digest of its own. */

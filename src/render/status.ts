@@ -1,5 +1,6 @@
 import type { ChalkInstance } from 'chalk';
 import type { JournalStatus, Status } from '../applier/status.js';
+import { flagOf } from '../model/plan-marks.js';
 import { plainText } from '../support/terminal.js';
 import { count, listOf } from '../support/words.js';
 import { paletteOf } from './terminal.js';
@@ -7,7 +8,7 @@ import { paletteOf } from './terminal.js';
 /** What to run next. A command's name stands in angle brackets, since its arguments are not stored. */
 function nextFor({ state, commands, shouldPark, openClaims }: JournalStatus): string | undefined {
   const flags = Object.entries(commands)
-    .map(([kind, name]) => ` --${kind} <${name}>`)
+    .map(([kind, name]) => ` --${flagOf(kind)} <${name}>`)
     .join('');
   const apply = `refit apply <the same plan>${flags}`;
   const resume = {
@@ -78,7 +79,7 @@ function unfinishedWork(journal: JournalStatus): string[] {
     ...field('moving', listOf(moving.map(({ group, host, phase }) => `${host} (${group}, ${phase})`))),
     ...field('held', listOf(held)),
     ...field('brakes', brakes > 0 && `on ${count(brakes, 'machine')}`),
-    ...Object.entries(commands).flatMap(([kind, name]) => field(kind, name)),
+    ...Object.entries(commands).flatMap(([kind, name]) => field(flagOf(kind), name)),
     ...remarksOn(journal),
     ...field(
       'warning',

@@ -16,7 +16,15 @@ export interface Cause {
 export const HOST_CHECKS = ['server', 'data', 'budgets', 'gate'] as const;
 /** The policy's limits on the hosts that are down. */
 export const LIMITS = ['maxHostsDown', 'oneRack'] as const;
-const ROLLOUT = ['parking', 'canary', ...LIMITS, 'quorum', 'minAvailable', ...HOST_CHECKS] as const;
+const ROLLOUT = [
+  'parking',
+  'afterHost',
+  'canary',
+  ...LIMITS,
+  'quorum',
+  'minAvailable',
+  ...HOST_CHECKS,
+] as const;
 const ROUTINE = ['quorum', 'server', 'data'] as const;
 
 /** The first that applies counts. A Machine at its brake with none of them halts the run. */
@@ -38,7 +46,7 @@ export const CAUSES = {
   scaledDown: {
     planned: (machine, { kind }) =>
       kind === 'remove' || (kind === 'shrink' && isNamed(machine, 'scale-down')),
-    checks: ['parking', 'oneAtATime', ...LIMITS, 'quorum', ...HOST_CHECKS],
+    checks: ['parking', 'oneAtATime', 'afterHost', ...LIMITS, 'quorum', ...HOST_CHECKS],
   },
   pooled: {
     planned: (_, { kind }) => kind === 'Provider',

@@ -1,5 +1,6 @@
 import { formatDuration } from '../support/duration.js';
 import { count } from '../support/words.js';
+import { checkAfterHost } from './after-host.js';
 import { DEVIATIONS, type Deviation, type Watched } from './deviations.js';
 import {
   dueToGo,
@@ -47,6 +48,12 @@ const BEFORE_DRAIN = {
       ? 'pass'
       : until('waiting for the first new machine to prove healthy');
   },
+
+  /** A host that is down, or that keeps a control plane from healing, may be what the last one's replacement waits for. */
+  afterHost: (drain) =>
+    isDown(drain) || blocksHealing(drain.machine, drain.group)
+      ? 'pass'
+      : checkAfterHost(drain.group, drain.turn),
 
   oneAtATime: ({ group: { draining } }) =>
     draining.length > 0 ? until(`draining ${namesOf(draining)}`) : 'pass',

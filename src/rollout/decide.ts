@@ -1,5 +1,6 @@
 import { groupBy } from '../support/collections.js';
 import { MINUTE } from '../support/duration.js';
+import { collect } from './after-host.js';
 import { plannedCause } from './causes.js';
 import { CHECKS, type Checks, DEVIATION_CHECKS, firstWait, WRITE_CHECKS } from './checks.js';
 import {
@@ -16,7 +17,7 @@ import {
   wantedBy,
 } from './groups.js';
 import { brakeAll, holdAll, standDown } from './holds.js';
-import { discard, letGo, move, release } from './moves.js';
+import { discard, letGo, move, NEXT_RUN, release } from './moves.js';
 import { isParking } from './next-move.js';
 import type { Decision, RolloutState, Round, Task } from './state.js';
 import { Turn } from './turn.js';
@@ -45,6 +46,8 @@ function secure(round: Round, turn: Turn): void {
 }
 
 function clear(round: Round, turn: Turn): void {
+  for (const { machine } of turn.groupsOf(round).flatMap(({ debts }) => debts))
+    turn.act({ do: 'settle', round: round.id, machine });
   turn.act({
     do: 'clear',
     round: round.id,
@@ -55,6 +58,8 @@ function clear(round: Round, turn: Turn): void {
 function pace(turn: Turn): void {
   const { rounds } = turn.state;
   for (const group of turn.groups) assess(group, turn);
+  for (const group of turn.groups.filter(({ task, round }) => !task && round.isMarked))
+    group.afterHost = collect(group, group.round.stage === 'over', turn);
   for (const round of rounds) {
     if (round.stage === 'over' && !round.isMarked) continue;
     if (round.stage === 'over' && mayClose(round, turn)) clear(round, turn);
@@ -143,9 +148,12 @@ function mayClose(round: Round, turn: Turn): boolean {
   const groups = turn.groupsOf(round);
   const held = groups.find(isHeld);
   const [waiting] = groups.flatMap(({ braked }) => braked);
+  const [debt] = turn.state.hasAfterHost ? groups.flatMap(({ debts }) => debts) : [];
   const awaited =
     (held && `${held.label}: ${held.verdict.message ?? 'lifting its hold'}`) ??
     round.unrendered ??
+    groups.find(({ afterHost }) => afterHost)?.afterHost?.message ??
+    (debt && `waiting to run the after-host command for ${debt.name}`) ??
     (waiting && `${waiting.name} is marked for deletion`);
   turn.notes(round).awaited = awaited;
   // A controller that has just been released needs a moment to show a replacement that nobody planned.
@@ -155,12 +163,17 @@ function mayClose(round: Round, turn: Turn): boolean {
 
 function advance(group: LiveGroup, task: Task, turn: Turn): void {
   const { step } = task;
-  if (isFinished(group, task, turn)) {
+  const hasFinished = isFinished(group, task, turn);
+  const owed = collect(group, hasFinished, turn);
+  group.afterHost = owed;
+  if (hasFinished && !owed) {
     turn.act({ do: 'finish', step });
     return;
   }
   const next = task.kind === 'discard' ? discard : group.isUnderWay ? move : release;
-  const wait = next(group, task, turn);
+  const obstacle = hasFinished ? NEXT_RUN : next(group, task, turn);
+  // A run that is stopping asks once more, and leaves a command that refuses to the next run.
+  const wait = owed && (owed.undecided || !turn.isStopping) ? owed : obstacle;
   turn.act({ do: 'report', step, wait, isPending: !group.isUnderWay, motion: describeMotion(group) });
 }
 

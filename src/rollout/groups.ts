@@ -1,6 +1,6 @@
 import { groupBy, sum } from '../support/collections.js';
 import { listOf } from '../support/words.js';
-import type { Group, Machine, MachineSet, Round, Task } from './state.js';
+import type { Debt, Group, Machine, MachineSet, Round, Task, Wait } from './state.js';
 import { type Pace, timeToWrite } from './window.js';
 
 /** A group, with where its Machines are on their way in or out. */
@@ -18,6 +18,9 @@ export interface LiveGroup extends Group {
   serving: Set<Machine>;
   /** Its controller is free to move hosts for its task, or the task is parking. */
   isUnderWay: boolean;
+  debts: Debt[];
+  /** Set while the after-host command is due for one of its hosts, and has not passed. */
+  afterHost?: Wait;
 }
 
 export function withMotion(group: Group, round: Round): LiveGroup {
@@ -34,6 +37,8 @@ export function withMotion(group: Group, round: Round): LiveGroup {
     building: machines.filter(isBuilding),
     serving: new Set(machines.filter(isServing)),
     isUnderWay: false,
+    debts: [...(group.debts ?? [])],
+    afterHost: undefined,
   };
 }
 
@@ -54,7 +59,7 @@ export function isServing(machine: Machine): boolean {
 }
 
 export const idsOf = (all: readonly { id: string }[]) => all.map(({ id }) => id);
-export const namesOf = (machines: readonly Machine[], most?: number) =>
+export const namesOf = (machines: readonly { name: string }[], most?: number) =>
   listOf(
     machines.map(({ name }) => name),
     most,

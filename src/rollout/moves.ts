@@ -1,4 +1,5 @@
 import { isDefined } from '../support/collections.js';
+import { owe } from './after-host.js';
 import { causeOf, HOST_CHECKS, isDiscarded, LIMITS, plannedCause } from './causes.js';
 import { type DrainCheck, firstWait, RELEASE_CHECKS } from './checks.js';
 import {
@@ -22,7 +23,7 @@ import type { Machine, Task, Wait } from './state.js';
 import type { Turn } from './turn.js';
 import { runsToItsEnd } from './window.js';
 
-const NEXT_RUN: Wait = { for: 'window', message: 'left for the next run' };
+export const NEXT_RUN: Wait = { for: 'window', message: 'left for the next run' };
 
 function check(
   names: readonly DrainCheck[],
@@ -50,6 +51,7 @@ export function letGo(group: LiveGroup, task: Task | undefined, turn: Turn): Wai
     firstObstacle ??= obstacle;
     if (obstacle) continue;
     rememberRack(machine, group, turn);
+    if (task) owe(machine, group, task, turn);
     turn.letGo(machine, group, task);
     const message = `${machine.name} in ${group.label} ${phrase}, so its brake was lifted.`;
     if (phrase) turn.act({ do: 'notice', severity: 'info', message });
@@ -68,6 +70,7 @@ export function release(group: LiveGroup, task: Task, turn: Turn): Wait | undefi
   const unlisted = turn.checks.unlistedSpares({ turn, group });
   if (unlisted !== 'pass') turn.act({ do: 'halt', message: unlisted.message, isStale: true });
   chooseLeavers(group, task, turn);
+  if (hasNoBrakes(task)) for (const machine of checkedAhead(group, task)) owe(machine, group, task, turn);
   turn.act({ do: 'seal', group: group.id, step: task.step });
   if (isHeld(group)) turn.act({ do: 'release', group: group.id });
   return undefined;
@@ -78,14 +81,9 @@ export function release(group: LiveGroup, task: Task, turn: Turn): Wait | undefi
  * one of its Machines waits at one, so the host that it will take first is checked before it is released.
  */
 function clearAhead(group: LiveGroup, task: Task, turn: Turn): Wait | undefined {
-  const planned = runsToItsEnd(paceOf(group, task))
-    ? group.machines.filter((machine) => machine.hasNode && plannedCause(machine, task))
-    : [];
-  const unbraked = hasNoBrakes(task) ? planned : planned.filter(({ failed }) => !failed).slice(0, 1);
-  const bare = task.kind === 'grow' ? [] : (group.bareNodes ?? []).map(standInFor);
   const notes = turn.notes(group);
   const cleared = new Set(notes.cleared);
-  const outgoing = [...unbraked, ...bare];
+  const outgoing = checkedAhead(group, task);
   const checkHost = (machine: Machine) => {
     const checks = HOST_CHECKS.filter((name) =>
       machine.failed ? name === 'data' : name !== 'gate' || !cleared.has(machine.id),
@@ -103,6 +101,15 @@ function clearAhead(group: LiveGroup, task: Task, turn: Turn): Wait | undefined 
   if (wait && cleared.size > 0) notes.cleared = [...cleared];
   else delete notes.cleared;
   return wait && turn.isStopping && !wait.undecided ? { ...wait, for: 'window' } : wait;
+}
+
+function checkedAhead(group: LiveGroup, task: Task): Machine[] {
+  const planned = runsToItsEnd(paceOf(group, task))
+    ? group.machines.filter((machine) => machine.hasNode && plannedCause(machine, task))
+    : [];
+  const unbraked = hasNoBrakes(task) ? planned : planned.filter(({ failed }) => !failed).slice(0, 1);
+  const bare = task.kind === 'grow' ? [] : (group.bareNodes ?? []).map(standInFor);
+  return [...unbraked, ...bare];
 }
 
 function standInFor(node: string): Machine {
@@ -163,7 +170,13 @@ function deleteMachine(machine: Machine, group: LiveGroup, task: Task, turn: Tur
     )
   )
     return { for: 'cluster', message: 'waiting for the last new machine to prove healthy' };
-  const checks: DrainCheck[] = ['quorum', 'minAvailable', ...LIMITS, ...(machine.failed ? [] : HOST_CHECKS)];
+  const checks: DrainCheck[] = [
+    'afterHost',
+    'quorum',
+    'minAvailable',
+    ...LIMITS,
+    ...(machine.failed ? [] : HOST_CHECKS),
+  ];
   const obstacle = check(checks, machine, group, task, turn);
   if (!obstacle) turn.act({ do: 'delete', machine: machine.id, step: task.step });
   return obstacle;

@@ -8,6 +8,8 @@ export interface RolloutState {
   maxHostsDown?: number;
   /** By `Machine.name`. If given, hosts that are down at one time share a rack, and one that has none goes alone. */
   racks?: Record<string, string>;
+  /** The operator has given a command to run after each host. */
+  hasAfterHost?: boolean;
   /** For how many readings in a row a condition must hold before it is believed. */
   readings: number;
   /** At most one for each cluster. */
@@ -96,6 +98,16 @@ export interface Group {
   sets: MachineSet[];
   /** The Nodes of a MachinePool that has no Machines. */
   bareNodes?: string[];
+  debts?: Debt[];
+}
+
+/** A host that refit has let go, and for which the after-host command has yet to pass. */
+export interface Debt {
+  /** Its Machine's id, which may be gone. */
+  machine: string;
+  name: string;
+  /** Otherwise the command is due as soon as the host has gone, as in a scale-down. */
+  isReplaced: boolean;
 }
 
 /**
@@ -145,6 +157,8 @@ export interface Machine {
    */
   listedAs?: 'outdated' | 'retired' | 'replaced' | 'scale-down' | 'discarded';
   marks: MachineMark[];
+  /** The after-host command has passed for it, as the replacement of the Machine with this id. */
+  replaces?: string;
   /** Its brake is from another plan or round. */
   isInherited?: boolean;
 }
@@ -198,7 +212,7 @@ export interface Pool {
 }
 
 /** The checks that need more than the reading. */
-export type Question = 'server' | 'data' | 'budgets' | 'gate';
+export type Question = 'server' | 'data' | 'budgets' | 'gate' | 'afterHost';
 
 export type Answer = 'pass' | Wait;
 
@@ -214,7 +228,15 @@ export interface Wait {
 /** They are carried out in order, up to the first that fails. */
 export type Action =
   /** If a decision has any of these, it has nothing else: answer them and decide again, with the same memory. */
-  | { do: 'ask'; key: string; question: Question; group: string; machine: string; step?: string }
+  | {
+      do: 'ask';
+      key: string;
+      question: Question;
+      group: string;
+      machine: string;
+      step?: string;
+      replacement?: string;
+    }
   /** Check the step's preconditions, and record that it has started. */
   | { do: 'begin'; step: string }
   /** Write the specs, or wait for their merge. The step gets no `report` in the same turn. */
@@ -229,6 +251,10 @@ export type Action =
   /** Lift the brake of a Machine that is marked for deletion, which starts its drain. */
   | { do: 'let-go'; machine: string; step?: string }
   | { do: 'delete'; machine: string; step: string }
+  /** Record a debt, mark the Machine that it was paid with, and remove the record. */
+  | { do: 'owe'; group: string; machine: string; isReplaced: boolean }
+  | { do: 'pair'; machine: string; replaces: string }
+  | { do: 'settle'; round: string; machine: string }
   /** Take the control plane's own hook off a deleted Machine that never had a Node. */
   | { do: 'skip-cleanup'; machine: string }
   | { do: 'scale'; set: string; replicas: number }

@@ -92,11 +92,11 @@ export class Turn {
     group.serving.delete(machine);
   }
 
-  ask(question: Question, machine: string, group: LiveGroup, task?: Task): Answer {
+  ask(question: Question, machine: string, group: LiveGroup, task?: Task, replacement?: string): Answer {
     const key = `${question} ${group.id} ${machine}`;
     const answer = this.state.answers[key];
     if (answer) return answer;
-    this.#asks.push({ do: 'ask', key, question, group: group.id, machine, step: task?.step });
+    this.#asks.push({ do: 'ask', key, question, group: group.id, machine, step: task?.step, replacement });
     return { for: 'cluster', message: `checking ${key}`, undecided: true };
   }
 
@@ -132,6 +132,11 @@ export class Turn {
     if (deadline === undefined) return true;
     if (now + duration <= deadline) this.#wakeBy(deadline - duration + 1);
     return now + duration <= deadline;
+  }
+
+  /** Something that no reading shows may have changed by the next turn. */
+  wakeAtOnce(): void {
+    this.#wakeBy(this.state.now);
   }
 
   #wakeBy(time: number): void {

@@ -22,6 +22,7 @@ test.each(SCENARIOS.map(({ name }) => name))('with no fault, every invariant hol
 test.each<[string, FaultName]>([
   ['surge 1', 'crash'],
   ['surge 0', 'sigterm'],
+  ['after-host, surge 0', 'crash'],
   ['replace workers', 'crash'],
   ['control plane, surge 0', 'failedNode'],
 ])('every invariant holds: %s, with %s', (name, fault) => {
@@ -32,6 +33,7 @@ test.each<[string, FaultName]>([
 const WITNESSES: Record<keyof typeof CHECKS, [scenario: string, faults: FaultName[], broken: string]> = {
   parking: ['surge 1', ['ctrlC'], 'no drain starts after Ctrl-C'],
   canary: ['bad image', [], 'no second host goes'],
+  afterHost: ['after-host, surge 0', ['refusingAfterHost'], 'goes on only when the after-host'],
   oneAtATime: ['scale-down', [], 'one host at a time'],
   maxHostsDown: ['maxHostsDown and groupOrder', [], 'maxHostsDown'],
   oneRack: ['racks', [], 'all in one rack'],

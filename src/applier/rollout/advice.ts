@@ -5,6 +5,7 @@ import { isHeldByRefit } from '../../model/marks.js';
 import { decide } from '../../rollout/decide.js';
 import { minorOf } from '../../support/version.js';
 import { listOf } from '../../support/words.js';
+import { debtsOf } from './debts.js';
 import { markedObjects, NO_OWNER } from './marks.js';
 import { stateOf } from './pace.js';
 import { readUnplanned } from './read.js';
@@ -67,6 +68,8 @@ export function describeLeftovers(cluster: Cluster): string[] {
   if (waiting.length > 0) {
     lines.push(`marked for deletion, and stopped at a brake: ${listOf(waiting.map(nameInPlan))}.`);
   }
+  const owed = debtsOf(cluster).map(({ host }) => host);
+  if (owed.length > 0) lines.push(`the after-host command has yet to pass for ${listOf(owed)}.`);
   return lines.map((line) => `${cluster.name}: ${line}`);
 }
 

@@ -12,7 +12,7 @@ import { disksIn } from '../../plan/steps/nodes.js';
 import type { Action, Answer } from '../../rollout/state.js';
 import { RefitError } from '../../support/errors.js';
 import { listOf } from '../../support/words.js';
-import { checkGate } from '../gate.js';
+import { checkAfterHost, checkGate } from '../gate.js';
 import { requireApprovedServers } from '../host-checks.js';
 import type { PacedRun } from '../run.js';
 import type { Targets } from './execute.js';
@@ -40,8 +40,12 @@ export class Answers {
     return asks.length > 0;
   }
 
-  async #refusal({ question, machine: id, step: stepId }: Extract<Action, { do: 'ask' }>) {
+  async #refusal({ question, machine: id, step: stepId, replacement }: Extract<Action, { do: 'ask' }>) {
     const run = this.#run;
+    if (question === 'afterHost') {
+      const { cluster, debt } = this.#targets.debt(id);
+      return checkAfterHost(cluster.name, debt, this.#targets.machineIfAny(replacement ?? ''), run);
+    }
     const machine = this.#targets.machineIfAny(id) ?? { name: id, node: id };
     const step = run.step(stepId);
     if (question === 'server') return checkHardware(machine, step, run);

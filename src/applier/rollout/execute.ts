@@ -3,11 +3,12 @@ import { Annotation } from '../../kube/names.js';
 import { type KubeObject, qualifiedName, refTo } from '../../kube/objects.js';
 import { type Cluster, groupsOf } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
-import type { Machine } from '../../model/machine.js';
+import { type Machine, nameInPlan } from '../../model/machine.js';
 import { Mark } from '../../model/marks.js';
 import { readObjects } from '../../observe/scope.js';
 import type { Action } from '../../rollout/state.js';
 import { MINUTE } from '../../support/duration.js';
+import { debtsOf, recordDebt, settleDebt } from './debts.js';
 import {
   annotate,
   clear,
@@ -55,6 +56,14 @@ export class Targets {
   /** Nothing for a Node that has no Machine. */
   machineIfAny = (id: string) => this.#allMachines().get(id)?.machine;
 
+  debt(machine: string) {
+    for (const { cluster } of this.#rounds.values()) {
+      const debt = debtsOf(cluster).find((each) => each.machine === machine);
+      if (debt) return { cluster, debt };
+    }
+    throw new Error(`nothing is owed for ${machine}`);
+  }
+
   /** Most turns touch no Machine. */
   #allMachines() {
     if (this.#machines) return this.#machines;
@@ -101,6 +110,28 @@ export async function execute(action: Action, targets: Targets, api: KubeApi, no
       const { object } = targets.machine(action.machine);
       return api.write({ verb: 'delete', ref: refTo(object), preconditions: { uid: object.metadata.uid } });
     }
+    case 'owe': {
+      const { cluster, group } = targets.group(action.group);
+      const { machine, isReplaced } = action;
+      const old = targets.machineIfAny(machine) ?? { name: machine, node: machine };
+      return recordDebt(api, cluster, {
+        machine,
+        group: group.name,
+        host: nameInPlan(old),
+        node: old.node,
+        isReplaced,
+      });
+    }
+    case 'pair': {
+      const { object, owner } = targets.machine(action.machine);
+      return mark(api, object, [Mark.replacement], {
+        plan: owner.plan,
+        round: owner.round,
+        replaces: action.replaces,
+      });
+    }
+    case 'settle':
+      return settleDebt(api, targets.round(action.round).cluster, action.machine);
     case 'skip-cleanup': {
       // It must not have gained a Node since it was read.
       const { object } = targets.machine(action.machine);

@@ -26,6 +26,8 @@ const ownerSchema = z.object({
   /** On a seal: a digest of the group's machine template, and the step that the group was released for. */
   template: z.string().optional(),
   step: z.string().optional(),
+  /** On a replacement: the Machine whose place it took. */
+  replaces: z.string().optional(),
 });
 export type MarkOwner = z.infer<typeof ownerSchema>;
 
@@ -166,6 +168,7 @@ const TRANSIENT_MARKS = [
   Mark.wake,
   Mark.seal,
   Mark.original,
+  Mark.replacement,
 ];
 
 /** Removes every mark. The seals go last: without them, a later run would take new Machines for original ones. */

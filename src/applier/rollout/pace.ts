@@ -59,6 +59,7 @@ export async function paceReadings(readings: readonly Reading[], run: PacedRun, 
     deadline: run.options.deadline,
     maxHostsDown: run.plan.policy.maxHostsDown,
     racks: run.plan.racks,
+    hasAfterHost: Boolean(run.options.afterHost),
     pools,
     memory: keeper.memory,
   };

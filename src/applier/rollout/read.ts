@@ -17,12 +17,14 @@ import type * as State from '../../rollout/state.js';
 import { withoutQuotations } from '../../secrets/text.js';
 import { sortedBy } from '../../support/collections.js';
 import { waitingFor } from './comparison.js';
+import { debtsOf } from './debts.js';
 import {
   isEditedUnderHold,
   isHeldForClassEdit,
   isMarked,
   isMarkedBy,
   type MarkOwner,
+  ownerOfMark,
   sealOf,
 } from './marks.js';
 import { type GroupId, groupKey, idOf } from './rounds.js';
@@ -82,7 +84,10 @@ export function readGroup(
   plan: GroupPlan,
 ): State.Group {
   const { verdict, tasks } = plan;
-  const planned = { id: groupKey(round, id), label: groupLabel(id), role: id.role, verdict, tasks };
+  const debts = debtsOf(cluster)
+    .filter(({ group }) => group === id.group)
+    .map(({ machine, host, isReplaced }) => ({ machine, name: host, isReplaced }));
+  const planned = { id: groupKey(round, id), label: groupLabel(id), role: id.role, verdict, tasks, debts };
   const group = findGroup(cluster, id);
   if (!group) {
     const nothing = { replicas: 0, maxUnavailable: 0, machines: [], sets: [] };
@@ -153,6 +158,7 @@ export function readMachine(
     isChosen: has(Annotation.deleteMachine) && !has(Mark.leaving),
     listedAs,
     marks,
+    replaces: ownerOfMark(object, Mark.replacement)?.replaces,
     isInherited: has(Mark.brake) && !isMarkedBy(object, Mark.brake, owner),
   };
   // Most Machines are healthy, and need no more reading.

@@ -1,25 +1,10 @@
+import { RECENT_HOSTS, turnTime, typicalTime } from '../../plan/host-times.js';
 import { DRAIN_SHARE, minutesPerHostIn } from '../../plan/policy.js';
-import type { HostTimes } from '../../plan/record.js';
 import { type DrainingStep, isNodeStep, type NodeStep } from '../../plan/step-traits.js';
 import { groupBy, sum } from '../../support/collections.js';
 import { MINUTE } from '../../support/duration.js';
 import type { PacedRun } from '../run.js';
 import { nodeStepsOf } from './rounds.js';
-
-const RECENT_HOSTS = 8;
-
-/** The upper quartile of the recent times. Those that span two runs are left out, since they include the gap. */
-function typical(entries: readonly HostTimes[], run: PacedRun): number | undefined {
-  const { runs } = run.journal.record;
-  const isWithinOneRun = ({ startedAt, finishedAt }: HostTimes) =>
-    finishedAt && !runs.some((each) => startedAt < each.startedAt && each.startedAt <= finishedAt);
-  const times = entries
-    .filter(isWithinOneRun)
-    .slice(-RECENT_HOSTS)
-    .map(({ startedAt, finishedAt = startedAt }) => Date.parse(finishedAt) - Date.parse(startedAt))
-    .sort((a, b) => a - b);
-  return times[Math.floor(times.length * 0.75)];
-}
 
 function plannedTime(step: DrainingStep, run: PacedRun): number {
   return run.once(`planned time of ${step.id}`, () => minutesPerHostIn(run.plan.policy, step) * MINUTE);
@@ -34,9 +19,9 @@ function measured(list: 'hosts' | 'wiped', step: DrainingStep, run: PacedRun): n
     (alike.get(plannedTime(step, run)) ?? []).flatMap(
       ({ id }) => run.journal.step(id)?.[list].slice(-RECENT_HOSTS) ?? [],
     );
-  return (
-    typical(run.journal.step(step.id)?.[list].slice(-2 * RECENT_HOSTS) ?? [], run) ?? typical(others(), run)
-  );
+  const { runs } = run.journal.record;
+  const own = run.journal.step(step.id)?.[list].slice(-2 * RECENT_HOSTS) ?? [];
+  return typicalTime(own, runs) ?? typicalTime(others(), runs);
 }
 
 export function drainTime(step: DrainingStep, run: PacedRun): number {
@@ -47,7 +32,7 @@ export function drainTime(step: DrainingStep, run: PacedRun): number {
 export function hostTime(step: DrainingStep, run: PacedRun): number {
   const build = measured('wiped', step, run);
   if (build === undefined) return plannedTime(step, run);
-  return build + (measured('hosts', step, run) ?? (build * DRAIN_SHARE) / (1 - DRAIN_SHARE));
+  return turnTime(build, measured('hosts', step, run));
 }
 
 export function hostsLeft(step: NodeStep, run: PacedRun): number {

@@ -1,4 +1,4 @@
-import { minutesPerHostIn } from '../../plan/policy.js';
+import { measuredIn, minutesPerHostIn } from '../../plan/policy.js';
 import { isNodeStep, isRollout } from '../../plan/step-traits.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
@@ -27,13 +27,17 @@ function assumptionsOf({ policy, steps, clusters }: PlanData): string[] {
   const cap =
     policy.maxHostsDown === undefined ? '' : `, at most ${count(policy.maxHostsDown, 'host')} down at once`;
   const rack = policy.rackLabel === undefined ? '' : `, one ${policy.rackLabel} down at a time`;
-  const byTime = groupBy(steps.filter(isNodeStep), (step) => minutesPerHostIn(policy, step));
-  byTime.delete(policy.minutesPerHost);
+  const usual = `${formatMinutes(policy.minutesPerHost)} a host`;
+  const byTime = groupBy(steps.filter(isNodeStep), (step) => {
+    const source = measuredIn(policy, step) ? ', as earlier runs measured,' : '';
+    return `${formatMinutes(minutesPerHostIn(policy, step))} a host${source}`;
+  });
+  const isUsed = byTime.delete(usual);
   const exceptions = [...byTime].map(
-    ([minutes, alike]) =>
-      `${formatMinutes(minutes)} a host in ${listOf(unique(alike.map((step) => groupTitle(step, clusters))), 4)}`,
+    ([time, alike]) => `${time} in ${listOf(unique(alike.map((step) => groupTitle(step, clusters))), 4)}`,
   );
-  return [`${formatMinutes(policy.minutesPerHost)} a host${cap}${rack}`, ...exceptions];
+  const [first, ...others] = isUsed ? [usual, ...exceptions] : exceptions;
+  return [`${first}${cap}${rack}`, ...others];
 }
 
 function wavesOf({ clusters }: PlanData): string[] {

@@ -132,6 +132,14 @@ const TROUBLES = {
   deadBmc: refusal('server', 'the BMC dies on'),
   refusingGate: refusal('gate', 'the gate starts to refuse'),
 
+  refusingAfterHost: (world, { own }) =>
+    world.groups
+      .filter(({ plan }) => own?.asked?.some((each) => each.startsWith(`afterHost ${plan.name}`)))
+      .map((group) => ({
+        says: `the after-host command starts to refuse in ${group.plan.name}`,
+        world: withGroup(world, group, { refusesAfterHost: true }),
+      })),
+
   outsideDeletion: toMachines(
     (machine) => !isDeleting(machine) && !machine.isDown,
     (world, { id, node, shield }) => {
@@ -232,6 +240,11 @@ export function operatorMoves(world: World): Move[] {
         says: `the ${refuses} check would pass again for ${id}`,
         world: withMachine(world, id, { refuses: undefined }),
       });
+  for (const group of world.groups.filter(({ refusesAfterHost }) => refusesAfterHost))
+    moves.push({
+      says: `the after-host command would pass again in ${group.plan.name}`,
+      world: withGroup(world, group, { refusesAfterHost: false }),
+    });
   if (world.run) return moves;
 
   moves.push({ says: 'the operator runs apply', world: start(world, 'run') });

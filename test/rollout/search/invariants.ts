@@ -143,7 +143,11 @@ export function judgeAsking({ run, outcome }: World, { template, wasPaused }: Gr
 }
 
 export function judgeEnding({ outcome, groups }: World): string | undefined {
-  return firstBroken({ 'a control plane is never parked': outcome !== 'parked' || !groups.some(isMidway) });
+  return firstBroken({
+    'a control plane is never parked': outcome !== 'parked' || !groups.some(isMidway),
+    'no plan is done until the after-host command has passed for every host':
+      outcome !== 'done' || groups.every(({ unfollowed }) => unfollowed === 0),
+  });
 }
 
 /** What must halt a run as soon as it is believed. */
@@ -162,6 +166,8 @@ export function judgeAction(world: World, action: Pending, occasion: Occasion): 
   switch (action.do) {
     case 'let-go':
       return judgeLetGo(world, action.machine, occasion);
+    case 'settle':
+      return judgeSettling(world, action.machine, occasion);
     case 'unmark': {
       const machine = machineNamed(world, action.machine);
       return firstBroken({
@@ -263,9 +269,25 @@ function judgeLetGo(world: World, id: string, { request, passed }: Occasion): st
         !serves(machine) || out < (world.scenario.maxHostsDown ?? Number.POSITIVE_INFINITY),
       'no second host goes before a replacement is healthy':
         machine.template !== 'old' || group.canary !== 'awaited' || mustHeal,
+      'a group goes on only when the after-host command has passed':
+        group.unfollowed < Math.max(1, group.plan.maxUnavailable) || !serves(machine) || mustHeal,
       'a scale-down drains one host at a time': cause !== 'scale-down' || !others.some(isOut),
     })
   );
+}
+
+function judgeSettling(world: World, id: string, { passed }: Occasion): string | undefined {
+  const { plan, machines, unfollowed } = groupOf(world, id);
+  const hasPassed = passed.some((each) => each.startsWith(`afterHost ${plan.name}`));
+  const old = machineNamed(world, id);
+  return firstBroken({
+    'a debt is settled only by a pass of the after-host command':
+      hasPassed || machines.some(({ replaces }) => replaces === 'recorded'),
+    'the after-host command runs only once the host has gone, or has been upgraded in place':
+      !old || (plan.kind === 'InPlace' && old.template === 'planned' && !old.isDown),
+    "the after-host command runs only once the host's replacement is ready":
+      !hasPassed || world.isTroubled || countOf(machines, serves) > plan.to - unfollowed,
+  });
 }
 
 function judgeRelease(world: World, group: Group, { request, passedInRun }: Occasion): string | undefined {

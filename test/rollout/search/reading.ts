@@ -27,6 +27,7 @@ const isHeld = ({ hold }: Group) => hold === 'own' || hold === 'inherited';
 export const isMarked = (group: Group) =>
   isHeld(group) ||
   group.seal !== undefined ||
+  debtsOf(group).length > 0 ||
   group.machines.some((machine) => MARKS.some((mark) => machine[mark]));
 const bearsOwnMark = ({ hold, seal, machines }: Group) =>
   hold === 'own' ||
@@ -66,6 +67,7 @@ export function read(world: World, request: State.Request): State.RolloutState {
     request,
     maxHostsDown: scenario.maxHostsDown,
     racks: scenario.groups.some(({ racks }) => racks) ? racksIn(world) : undefined,
+    hasAfterHost: scenario.hasAfterHost,
     readings: scenario.readings,
     rounds: world.specs.map((_, cluster) => readRound(world, cluster)),
     pools: { [POOL]: { free: listedSpares + unlistedSpares, overlaps: [POOL] } },
@@ -160,6 +162,19 @@ function sealOf({ seal, template, isSealedAsBegun, hold, hasHiddenEdit }: Group)
   return isSealedAsBegun ? 'begun' : 'verified';
 }
 
+/** Machines that have gone are not told apart, so their debts are only numbered. */
+const goneId = ({ plan }: Group, index: number) => `${plan.name}/gone${index}`;
+
+function debtsOf(group: Group): State.Debt[] {
+  const gone = Array.from({ length: group.debts }, (_, index) => goneId(group, index));
+  const present = group.machines.filter(({ isOwed }) => isOwed).map(({ id }) => id);
+  return [...gone, ...present].map((machine) => ({
+    machine,
+    name: machine,
+    isReplaced: group.plan.to >= group.plan.from,
+  }));
+}
+
 function readGroup(world: World, group: Group, isWritten: boolean, isDue: boolean): State.Group {
   const { plan, replicas, hold, template } = group;
   return {
@@ -178,6 +193,7 @@ function readGroup(world: World, group: Group, isWritten: boolean, isDue: boolea
       replicas: size,
       isCurrent: each === template,
     })),
+    debts: debtsOf(group),
     verdict: verdictOn(group, isWritten),
     tasks: tasksOf(world, group, isDue),
   };
@@ -209,6 +225,7 @@ function readMachine(machine: Machine, group: Group): State.Machine {
     awaitsCleanup: machine.hooked,
     listedAs: listingOf(machine, group),
     marks: MARKS.filter((mark) => machine[mark]),
+    replaces: machine.replaces === 'recorded' ? goneId(group, 0) : machine.replaces,
     isInherited: machine.isInherited,
   };
 }

@@ -101,10 +101,12 @@ function decideOn(state: RolloutState, world: World, checks: Checks): Decision &
     const decision = decide(state, checks);
     if (decision.actions[0]?.do !== 'ask') return { ...decision, passed };
     for (const { key, question, machine } of decision.actions as Extract<Action, { do: 'ask' }>[]) {
-      const refuses = machineNamed(world, machine)?.refuses === question;
-      state.answers[key] = refuses
-        ? { for: question === 'gate' ? 'gate' : 'cluster', message: 'refused' }
-        : 'pass';
+      const isCommand = question === 'gate' || question === 'afterHost';
+      const refuses =
+        question === 'afterHost'
+          ? groupOf(world, machine).refusesAfterHost
+          : machineNamed(world, machine)?.refuses === question;
+      state.answers[key] = refuses ? { for: isCommand ? 'gate' : 'cluster', message: 'refused' } : 'pass';
       if (!refuses) passed.push(`${question} ${machine}`);
     }
   }
@@ -136,7 +138,9 @@ function turn(world: World, request: Request, checks: Checks, seen: World): Move
     const { plan, wasReleased } = groupOf(after, id);
     return plan.kind === 'InPlace' && !wasReleased;
   };
-  const kept = allPassed.filter((each) => awaitsRelease(each.split(' ')[1])).sort();
+  const kept = allPassed
+    .filter((each) => !each.startsWith('afterHost') && awaitsRelease(each.split(' ')[1]))
+    .sort();
   const idle = isIdle(actions) ? (run.idle ?? 0) + 1 : undefined;
   const next = withRun(world, {
     pending,
@@ -252,17 +256,41 @@ function perform(world: World, action: Pending): World {
       });
     case 'let-go': {
       const group = groupOf(world, action.machine);
+      const isTaken = Boolean(
+        world.scenario.hasAfterHost && action.step && !machineNamed(world, action.machine)?.wasLetGo,
+      );
       const canary =
         group.canary ?? (action.step?.endsWith('/step') && group.plan.rolls ? 'awaited' : undefined);
       return withGroup(
         withMachine(world, action.machine, { brake: false, isInherited: false, wasLetGo: true }),
         group,
-        { canary, lastRack: machineNamed(world, action.machine)?.rack },
+        {
+          canary,
+          unfollowed: group.unfollowed + Number(isTaken),
+          lastRack: machineNamed(world, action.machine)?.rack,
+        },
       );
     }
     case 'delete': {
       const machine = machineNamed(world, action.machine);
       return machine && !isDeleting(machine) ? withDeleted(world, machine.id, 'refit') : world;
+    }
+    case 'owe':
+      return withMachine(world, action.machine, { isOwed: true });
+    case 'pair':
+      return withMachine(world, action.machine, { replaces: 'recorded' });
+    case 'settle': {
+      const group = groupOf(world, action.machine);
+      const isPresent = machineNamed(world, action.machine) !== undefined;
+      const paired = group.machines.find(({ replaces }) => replaces === 'recorded');
+      const change = {
+        debts: Math.max(0, group.debts - Number(!isPresent)),
+        unfollowed: Math.max(0, group.unfollowed - 1),
+      };
+      const marked = isPresent
+        ? withMachine(world, action.machine, { isOwed: false })
+        : withMachine(world, paired?.id ?? action.machine, { replaces: 'settled' });
+      return withGroup(marked, group, change);
     }
     case 'skip-cleanup':
       return withMachine(world, action.machine, { hooked: false });
@@ -292,9 +320,12 @@ function perform(world: World, action: Pending): World {
       return withGroup(world, groupOf(world, action.group), { seal: undefined, isSealedAsBegun: false });
     case 'release': {
       const group = groupOf(world, action.group);
+      const isUnbraked = world.scenario.hasAfterHost && group.plan.kind === 'InPlace';
       return withGroup(world, group, {
         hold: group.hold === 'foreign' ? 'foreign' : 'none',
         wasReleased: group.wasReleased || group.isRendered,
+        unfollowed:
+          isUnbraked && group.isRendered && !group.wasReleased ? group.machines.length : group.unfollowed,
       });
     }
     case 'unpause':

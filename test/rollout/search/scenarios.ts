@@ -45,6 +45,7 @@ export interface Scenario {
   isOrdered?: boolean;
   /** A GitOps tool writes the specs. */
   isMerged?: boolean;
+  hasAfterHost?: boolean;
   /** Machines of the planned template never join. */
   image?: 'bad';
   /** For how many readings a condition must hold. */
@@ -106,6 +107,11 @@ const TROUBLES: FaultName[] = [
   'newSpare',
 ];
 
+const AFTER_HOST: Partial<Scenario> = {
+  hasAfterHost: true,
+  faults: [...MISHAPS, 'refusingAfterHost', 'failedNode'],
+};
+
 /** Each cluster is a control plane, then its worker groups. Unless told otherwise, any one fault can happen. */
 function scenario(
   name: string,
@@ -161,6 +167,18 @@ export const SCENARIOS: Scenario[] = [
   scenario('replace in two groups', [[still(1), replacing(2, 1), replacing(1, 1)]], 1, {
     maxHostsDown: 1,
     faults: MISHAPS,
+  }),
+  scenario('after-host, surge 1', [[still(1), rolling(2)]], 2, AFTER_HOST),
+  scenario('after-host, surge 0', [[still(1), rolling(2, 0)]], 0, AFTER_HOST),
+  scenario('after-host, unavailable 2', [[still(1), rolling(3, 0, 2)]], 0, {
+    ...AFTER_HOST,
+    faults: ['crash', 'refusingAfterHost'],
+  }),
+  scenario('after-host, control plane', [[rolling(3)]], 1, AFTER_HOST),
+  scenario('after-host, replace', [[still(1), replacing(2, 2)]], 0, AFTER_HOST),
+  scenario('after-host, InPlace and scale-down', [[still(1), inPlace(1), scaling(3, 1)]], 0, {
+    ...AFTER_HOST,
+    faults: ['crash', 'refusingAfterHost'],
   }),
   scenario('bad image', [[still(1), rolling(3, 0, 2), rolling(1)]], 1, { image: 'bad', faults: MISHAPS }),
   scenario('discard of a worker, no Node', [[still(1), reverting(1, 'none')]], 0),

@@ -32,6 +32,10 @@ export interface Machine extends Partial<Record<MachineMark, boolean>> {
   /** The plan takes it out by name. */
   isNamed?: boolean;
   rack?: string;
+  /** The after-host command is owed for it. Once it has gone, its group counts that. */
+  isOwed?: boolean;
+  /** It is marked as a replacement, for a debt that is still recorded or is not. */
+  replaces?: 'recorded' | 'settled';
   /** For the invariants: refit has been able to brake it, and has since let it go. */
   wasBraked?: boolean;
   wasLetGo?: boolean;
@@ -68,6 +72,11 @@ export interface Group {
   wasPaused?: boolean;
   /** For the invariants: the rack of the Machine that was last let go. */
   lastRack?: string;
+  /** The recorded debts for Machines that have gone. */
+  debts: number;
+  refusesAfterHost?: boolean;
+  /** For the invariants: the hosts that the plan has taken, and for which the after-host command has not passed. */
+  unfollowed: number;
   /** A control plane's come oldest first. */
   machines: Machine[];
   code: string;
@@ -207,6 +216,8 @@ export const BLANK_MACHINE: Machine = {
   refuses: undefined,
   isNamed: false,
   rack: undefined,
+  isOwed: false,
+  replaces: undefined,
   wasBraked: false,
   wasLetGo: false,
   code: '',
@@ -230,6 +241,9 @@ export const BLANK_GROUP: Omit<Group, 'plan'> = {
   canary: undefined,
   wasPaused: false,
   lastRack: undefined,
+  debts: 0,
+  refusesAfterHost: false,
+  unfollowed: 0,
   machines: [],
   code: '',
 };
@@ -258,6 +272,11 @@ export function changed(machine: Machine, change: Partial<Machine>): Machine {
 
 export function changedGroup(group: Group, change: Partial<Group>): Group {
   const next = { ...group, ...change };
+  if (change.machines)
+    next.debts += countOf(
+      group.machines,
+      ({ id, isOwed }) => isOwed && !next.machines.some((each) => each.id === id),
+    );
   if (change.machines && !isControlPlane(group))
     next.machines = change.machines.toSorted((a, b) => compareText(a.code, b.code));
   const { plan: _, sets, machines, code, ...fields } = next;
