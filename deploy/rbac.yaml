@@ -48,6 +48,9 @@ rules:
   - apiGroups: [bmc.tinkerbell.org]
     resources: [machines, jobs, baseboardmanagements]
     verbs: [get, list]
+  - apiGroups: [metal3.io, ipam.metal3.io]
+    resources: [baremetalhosts, ippools]
+    verbs: [get, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -84,9 +87,12 @@ rules:
     # Add the templates of any other infrastructure provider.
     resources: [kubeadmcontrolplanetemplates, kubeadmconfigtemplates, tinkerbellmachinetemplates]
     verbs: [create, patch, delete]
-  - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [tinkerbellclusters]
+  - apiGroups: [infrastructure.cluster.x-k8s.io, ipam.metal3.io]
+    resources: [tinkerbellclusters, metal3clusters, metal3datatemplates, ippools]
     verbs: [create, patch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io, metal3.io]
+    resources: [metal3machinetemplates, baremetalhosts]
+    verbs: [create, patch, delete]
   - apiGroups: [tinkerbell.org, bmc.tinkerbell.org]
     resources: [hardware, machines]
     verbs: [create, patch, delete]

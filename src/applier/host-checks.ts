@@ -1,5 +1,4 @@
 import pLimit from 'p-limit';
-import { hostRefs } from '../hosts/registry.js';
 import { clusterKey } from '../model/cluster.js';
 import type { Fleet } from '../model/fleet.js';
 import { namesHost } from '../model/host-names.js';
@@ -8,7 +7,7 @@ import { readScope } from '../observe/scope.js';
 import { CLUSTERS_AT_ONCE } from '../observe/workload.js';
 import { acceptsDataLoss, adviceOnData, type Drain, dataLosses, describeData } from '../plan/data-loss.js';
 import type { Policy } from '../plan/policy.js';
-import { changedServers, hostsTouchedBy } from '../plan/servers.js';
+import { changedServers, hostRefs, hostsTouchedBy } from '../plan/servers.js';
 import { clusterOf } from '../plan/step.js';
 import { givesUpDisks } from '../plan/step-traits.js';
 import { groupBy } from '../support/collections.js';
@@ -56,7 +55,7 @@ function newlyProtected({ protect = [] }: Policy, { hosts }: Fleet): [host: stri
 async function checkServers(run: PacedRun): Promise<Problem[]> {
   const { hardwareNamespace, servers = {} } = run.plan;
   const hosts = hostsTouchedBy(run.unfinished).filter((host) => Object.hasOwn(servers, host));
-  const objects = hosts.flatMap((host) => hostRefs(host, hardwareNamespace));
+  const objects = hostRefs(run.plan, hosts);
   return serverProblems(await readScope(run.api, { hardwareNamespace, objects }), run);
 }
 

@@ -1,12 +1,4 @@
-import {
-  isType,
-  type KubeObject,
-  type ObjectRef,
-  type ResourceType,
-  refOf,
-  refTo,
-  typeKey,
-} from '../kube/objects.js';
+import { isType, type KubeObject, type ResourceType, refTo, typeKey } from '../kube/objects.js';
 import type { Standing } from '../model/host.js';
 import type { Objects } from '../model/objects.js';
 import type { HostSelector, Selectable } from '../model/selector.js';
@@ -83,10 +75,4 @@ export function namespaceOfHosts(documents: readonly { object: KubeObject }[]): 
   const ofTemplates = namespacesOf('templateKind');
   const namespaces = ofTemplates.length > 0 ? ofTemplates : namespacesOf('hostKind');
   return namespaces.length === 1 ? namespaces[0] : undefined;
-}
-
-export function hostRefs(id: string, hardwareNamespace: string): ObjectRef[] {
-  const slash = id.indexOf('/');
-  const namespace = slash < 0 ? hardwareNamespace : id.slice(0, slash);
-  return INVENTORIES.map(({ hostKind }) => refOf(hostKind, namespace, id.slice(slash + 1)));
 }

@@ -9,6 +9,7 @@ import {
   dataLosses,
   describeData,
   drainsOf,
+  keptData,
 } from '../plan/data-loss.js';
 import { blocker, type Finding, note, warning } from '../plan/finding.js';
 import { nameInPolicy, type Policy } from '../plan/policy.js';
@@ -31,7 +32,11 @@ export function findObstacles({ fleet, snapshot, policy }: PlanContext, steps: r
   const found = [...groupBy(drains, clusterKeyOf)].flatMap(([key, ofCluster]) => {
     const objects = snapshot.workloads[key]?.objects ?? [];
     const wiping = ofCluster.filter(losesDisks);
-    return [...blockingBudgets(ofCluster, objects), ...lostData(wiping, objects, policy)];
+    return [
+      ...blockingBudgets(ofCluster, objects),
+      ...lostData(wiping, objects, policy),
+      ...dataOnOtherDisks(wiping, objects),
+    ];
   });
   const guarded = drains.filter((drain) => losesDisks(drain) && !acceptsDataLoss(policy, drain.step));
   return [...found, ...uncheckedData(guarded, snapshot.workloads)];
@@ -57,6 +62,14 @@ function lostData(drains: Drain[], objects: Workload['objects'], policy: Policy)
     return acceptsDataLoss(policy, step)
       ? warning('data-loss-accepted', accepted, place)
       : blocker('local-volumes', refused, place);
+  });
+}
+
+/** No object says which disk a volume is on, so the plan names those that it takes to be safe. */
+function dataOnOtherDisks(drains: Drain[], objects: Workload['objects']): Finding[] {
+  return [...groupBy(keptData(drains, objects), ({ step }) => nameInPolicy(step))].map(([group, kept]) => {
+    const message = `${group} is rebuilt on its own hosts, so this is kept unless it lies on a root disk: ${describeData(kept)}.`;
+    return warning('data-kept-unless-on-root', message, { cluster: kept[0]?.step.cluster });
   });
 }
 

@@ -60,7 +60,7 @@ function fromUpstream() {
   return converge(current, [edited], { ...variables, KUBERNETES_VERSION: 'v1.34.2' });
 }
 
-// Most of the time goes on waiting for controllers to fall silent, so the two run side by side.
+// Most of the time goes on waiting for controllers to fall silent, so they run side by side.
 describe.skipIf(!hasServerTools).concurrent('against a real API server', () => {
   it(
     'upgrades a Tinkerbell cluster, written in v1beta1 and stored in v1beta2, and regenerates its template',
@@ -90,6 +90,21 @@ describe.skipIf(!hasServerTools).concurrent('against a real API server', () => {
         name: 'kubeadm-config',
       });
       expect(config.data.ClusterConfiguration).toContain('v1.34.2');
+    },
+    TIMEOUT,
+  );
+
+  it(
+    'upgrades RKE2 on Metal3 hosts',
+    async () => {
+      const { world, plan } = await converge({ files: 'examples/metal3/current', workload: undefined }, [
+        'examples/metal3/desired',
+      ]);
+      expect(plan.steps.flatMap((step) => step.mayWipe ?? [])).toEqual(
+        expect.arrayContaining(world.log.wiped),
+      );
+      const machines = await world.api.list(Kind.machine);
+      expect(new Set(machines.map(({ spec }) => spec.version))).toEqual(new Set(['v1.34.2+rke2r1']));
     },
     TIMEOUT,
   );

@@ -1,19 +1,19 @@
 import { readFileSync } from 'node:fs';
 import { generationOf, inGeneration } from '../../src/api/conversion.js';
 import type { ClusterApiVersion } from '../../src/api/versions.js';
-import { hostObjects } from '../../src/hosts/tinkerbell/row-objects.js';
+import { inventoryOfRows } from '../../src/hosts/registry.js';
 import type { InputFile } from '../../src/inputs/files.js';
 import { type InputOptions, type Inputs, inputsFrom, readInputs } from '../../src/inputs/inputs.js';
 import { connect } from '../../src/kube/connect.js';
 import { EKSA_NAMESPACE, Kind } from '../../src/kube/kinds.js';
 import { Annotation } from '../../src/kube/names.js';
 import { isType, type KubeObject } from '../../src/kube/objects.js';
+import { Objects } from '../../src/model/objects.js';
 import { REDACTED } from '../../src/secrets/placeholders.js';
 import { documentSource, hostSource } from '../../src/secrets/redact.js';
 import type { Log } from '../../src/simulator/log.js';
 import { type RunningControllers, runControllers } from '../../src/simulator/run.js';
 import { type Simulation, type SimulationOptions, simulate } from '../../src/simulator/simulation.js';
-import { isDefined } from '../../src/support/collections.js';
 import { mapTexts } from '../../src/support/fields.js';
 import { type ApiServer, startApiServer } from './api-server.js';
 import { type SeedOptions, seedObjects } from './seed.js';
@@ -57,8 +57,8 @@ export async function worldObjects(options: WorldOptions): Promise<KubeObject[]>
   const namespace =
     documents.find((object) => isType(object, Kind.cluster))?.metadata.namespace ?? EKSA_NAMESPACE;
   const hosts = (desired.hosts ?? []).flatMap((row) =>
-    Object.values(hostObjects(row, namespace))
-      .filter(isDefined)
+    inventoryOfRows(new Objects(documents))
+      .objectsOfRow(row, namespace)
       .map((object) => revealed(object, hostSource(row.hostname))),
   );
   return seedObjects([...hosts, ...objects, ...documents], { ...options, clusterApi });

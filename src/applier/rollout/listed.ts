@@ -39,7 +39,9 @@ export function listedBy(steps: readonly DrainingStep[], run: PacedRun) {
     const name = nameInPlan(machine);
     for (const { as, hosts, drained, retired, machines } of lists) {
       if (retired?.includes(name)) return 'retired';
-      if (machines ? machines.includes(machine.name) : hosts.has(name) && !drained.has(name)) return as;
+      // A plan that was made where no hosts were known names the Machines themselves.
+      const isListed = hosts.has(machine.name) || hosts.has(name);
+      if (machines ? machines.includes(machine.name) : isListed && !drained.has(name)) return as;
     }
     return undefined;
   };

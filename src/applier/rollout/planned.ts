@@ -129,7 +129,7 @@ async function readTask(step: DrainingStep, run: PacedRun): Promise<State.Task> 
 }
 
 function unlistedMember(step: NodeStep, run: PacedRun): string | undefined {
-  const isNew = step.kind === 'nodes.scale' && step.from === 0;
+  const isNew = step.kind === 'nodes.scale' && step.from === 0 && step.pool !== undefined;
   const { role, group, mayWipe } = step;
   const members = isNew
     ? ({ check: 'members', cluster: clusterOf(step), role, group, within: mayWipe } as const)

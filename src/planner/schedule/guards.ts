@@ -169,11 +169,11 @@ export function guardAgainstWaiting({ moves, hardware, supply }: Scheduled): Fin
 /** Says what becomes of disks where a release can clean them, and adds those hosts to `mayWipe`. It must come last. */
 export function guardDisks(scheduled: Scheduled): void {
   for (const move of scheduled.moves) {
-    const { step, group, released, pool } = move;
+    const { step, group, released } = move;
     const inventory = group.inventory ?? group.live?.inventory;
     const disks = inventory && INVENTORY_PLANNERS[inventory.name].disksOf?.(move, scheduled);
     if (!disks || !isNodeStep(step)) continue;
-    const cleaned = pool ? released.filter((host) => !disks.uncleaned.includes(host)) : [];
+    const cleaned = released.filter((host) => !disks.uncleaned.includes(host));
     step.disks = { ...disks, claimsNone: step.mayWipe.length === 0 };
     step.mayWipe = unique([...step.mayWipe, ...cleaned]);
   }

@@ -12,6 +12,7 @@ import {
   type NodeStep,
   onlyChecks,
 } from '../../plan/step-traits.js';
+import { disksIn } from '../../plan/steps/nodes.js';
 import { isDefined, unique } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
 import { sameJson } from '../../support/json.js';
@@ -104,9 +105,9 @@ export function isPossible(step: Step): boolean {
   return 'certainty' in step && step.certainty === 'possible';
 }
 
-/** It builds machines where hosts are not counted, so it may wipe some that it cannot name. */
+/** It builds or cleans machines where hosts are not counted, so it may wipe some that it cannot name. */
 export function wipesUnnamed(step: Step): boolean {
-  return buildsHosts(step) && step.mayWipe.length === 0;
+  return (buildsHosts(step) || disksIn(step)?.cleans === true) && hostsAtRisk(step).length === 0;
 }
 
 export function canWipe(step: Step): boolean {

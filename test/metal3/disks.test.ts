@@ -1,0 +1,177 @@
+import { describe, expect, test } from 'vitest';
+import { renderPlan } from '../../src/index.js';
+import { Metal3Kind } from '../../src/kube/kinds.js';
+import { MINUTE } from '../../src/support/duration.js';
+import {
+  cell,
+  codesOf,
+  group,
+  machines,
+  newImage,
+  planFiles,
+  resize,
+  running,
+  stepOf,
+  template,
+} from './site.js';
+
+const cleaning = (name, mode) => (site) =>
+  Object.assign(machines(site, name), { automatedCleaningMode: mode });
+const textOf = async (plan) => (await renderPlan(plan)).replace(/\s+/g, ' ');
+
+test('a scale-down wipes the host that it releases, unless cleaning is off', async () => {
+  const world = await running();
+  const cleaned = await world.converge(cell(resize('web', 1)));
+  const { hosts, mayWipe } = stepOf(cleaned, 'workers/web/scale');
+  expect([mayWipe, world.log.wiped]).toEqual([hosts, hosts]);
+  expect(await textOf(cleaned)).toMatch(/Up to 1 host.*every disk/s);
+
+  const kept = await world.converge(cell(resize('web', 1), resize('storage', 1)));
+  expect([stepOf(kept, 'workers/storage/scale').mayWipe, world.log.wiped]).toEqual([[], []]);
+});
+
+describe('cleaning is turned off', () => {
+  test('in place, with no rollout', async () => {
+    const world = await running();
+    const plan = await world.converge(
+      cell(cleaning('web', 'disabled'), (site) => Object.assign(template(site, 'web'), { nodeReuse: true })),
+    );
+    expect(plan.steps.map(({ kind }) => kind)).toEqual(['spec.update']);
+    await world.runUntilIdle();
+    for (const host of world.inUse('web'))
+      expect((await world.host(host)).spec.automatedCleaningMode).toBe('disabled');
+  });
+
+  test('before the hosts that leave in the same plan are released', async () => {
+    const world = await running();
+    const plan = await world.converge(cell(cleaning('web', 'disabled'), newImage('web'), resize('web', 1)));
+    // The one wipe is the new machine's installation.
+    expect([world.log.drained.length, world.log.wiped.length]).toEqual([2, 1]);
+    expect(await textOf(plan)).not.toMatch(/every disk/);
+  });
+
+  test('too late by a template with a new name, which blocks', () => {
+    const renamed = (site) => {
+      site.get('Metal3MachineTemplate', 'web').metadata.name = 'web-2';
+      group(site, 'web').template.spec.infrastructureRef.name = 'web-2';
+    };
+    expect(codesOf(planFiles(cell(), cell(cleaning('web', 'disabled'), renamed)))).toEqual([
+      'cleaning-still-on',
+    ]);
+  });
+});
+
+test('a host on which cleaning has been turned on since planning is not drained', async () => {
+  const own = (site) => delete machines(site, 'storage').automatedCleaningMode;
+  const world = await running(cell(own));
+  const setMode = (automatedCleaningMode) =>
+    Promise.all(
+      world.inUse('storage').map((host) => world.patchHost(host, { spec: { automatedCleaningMode } })),
+    );
+  await setMode('disabled');
+  const { plan, apply } = await world.plan(cell(own, newImage('storage')));
+  expect(stepOf(plan, 'workers/storage/rollout').disks.keepsData).toBe(true);
+  await setMode('metadata');
+  expect((await apply({ hostTimeout: 5 * MINUTE })).message).toMatch(/would be cleaned/);
+  expect(world.log.drained).toEqual([]);
+});
+
+describe('under nodeReuse with cleaning off', () => {
+  const volume = (node, source) => ({
+    apiVersion: 'v1',
+    kind: 'PersistentVolume',
+    metadata: { name: `data-${node}` },
+    spec: {
+      ...source,
+      claimRef: { namespace: 'db', name: 'data' },
+      nodeAffinity: {
+        required: {
+          nodeSelectorTerms: [{ matchFields: [{ key: 'metadata.name', operator: 'In', values: [node] }] }],
+        },
+      },
+    },
+  });
+  async function holding(source, site = cell()) {
+    const world = await running(site);
+    const workload = await world.api.workload({ namespace: 'cell', name: 'cell' });
+    await workload.write({ verb: 'create', object: volume('storage-1', source) });
+    return world;
+  }
+
+  test.each([
+    { local: { path: '/mnt/disks/a' } },
+    { local: { path: '/dev/sdb' } },
+    { csi: { driver: 'topolvm.io' } },
+  ])('each node returns to its host, and %j is kept', async (source) => {
+    const world = await holding(source);
+    const plan = await world.converge(cell(newImage('storage')));
+    expect(world.log.wiped).toEqual(world.log.drained);
+    expect(await textOf(plan)).toMatch(/data disks are kept.*root disk is still written/s);
+    expect(codesOf(plan, 'warning')).toEqual(['data-kept-unless-on-root']);
+  });
+
+  test.each([
+    ['on the root disk', { local: { path: '/var/lib/data' } }, undefined],
+    ['of a driver that may use the root disk', { csi: { driver: 'hostpath.csi.k8s.io' } }, undefined],
+    [
+      'of a group that surges',
+      { local: { path: '/dev/sdb' } },
+      (site) => Object.assign(group(site, 'storage').rollout.strategy.rollingUpdate, { maxSurge: 1 }),
+    ],
+    ['when cleaning comes back on', { local: { path: '/dev/sdb' } }, cleaning('storage', 'metadata')],
+    [
+      'when reuse is turned off',
+      { local: { path: '/dev/sdb' } },
+      (site) => Object.assign(template(site, 'storage'), { nodeReuse: false }),
+    ],
+  ])('data %s still blocks', async (_, source, edit) => {
+    const world = await holding(source);
+    expect(codesOf((await world.plan(cell(newImage('storage'), edit))).plan)).toContain('local-volumes');
+  });
+
+  test('software RAID is rebuilt, so its data still blocks', async () => {
+    const world = await holding({ local: { path: '/dev/md1' } });
+    await world.patchHost('storage-1', { spec: { raid: { softwareRAIDVolumes: [{ level: '1' }] } } });
+    expect(codesOf((await world.plan(cell(newImage('storage')))).plan)).toContain('local-volumes');
+  });
+});
+
+test('a data template and its pool are created before the machines that need them', async () => {
+  const world = await running();
+  const plan = await world.converge(
+    cell((site) => {
+      site.copy('IPPool', 'nodes', 'more').spec.pools = [{ start: '192.0.2.200', end: '192.0.2.201' }];
+      site.copy(
+        'Metal3DataTemplate',
+        'cell-network',
+        'web-network',
+      ).spec.networkData.networks.ipv4[0].ipAddressFromIPPool = 'more';
+      machines(site, 'web').dataTemplate.name = 'web-network';
+    }),
+  );
+  expect(codesOf(plan, 'warning')).toEqual([]);
+  expect(stepOf(plan, 'spec').writes.map(({ object }) => object.kind)).toEqual([
+    'IPPool',
+    'Metal3DataTemplate',
+    'MachineDeployment',
+  ]);
+  const pool = await world.api.get({ ...Metal3Kind.addressPool, namespace: 'cell', name: 'more' });
+  expect(Object.keys(pool.status.indexes)).toHaveLength(2);
+});
+
+test('files in v1beta1 are compared with a cluster that stores v1beta2', async () => {
+  const older = (site) => {
+    for (const object of site.objects.filter(({ kind }) => kind.startsWith('Metal3'))) {
+      object.apiVersion = object.apiVersion.replace('v1beta2', 'v1beta1');
+      const { image } = object.spec.template?.spec ?? {};
+      if (image) [image.format, image.diskFormat] = [image.diskFormat, undefined];
+    }
+  };
+  const world = await running();
+  const { plan } = await world.plan(cell(older));
+  expect([plan.steps, codesOf(plan), codesOf(plan, 'warning')]).toEqual([[], [], []]);
+  await world.converge(
+    cell(older, (site) => Object.assign(machines(site, 'web').image, { format: 'qcow2' })),
+  );
+  expect(world.log.drained).toHaveLength(2);
+});
