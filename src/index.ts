@@ -5,6 +5,7 @@ export type { AfterHost, Gate } from './applier/options.js';
 export type { Status } from './applier/status.js';
 export type { Verification } from './applier/verify.js';
 export { apply, rehearse, verify } from './engine/apply.js';
+export { type Export, type ExportOptions, exportFiles } from './engine/export.js';
 export { history, type ReportOptions, type ResumeOptions, report, resume } from './engine/history.js';
 export type { ApplyOptions, Notifier, RehearseOptions, VerifyOptions } from './engine/options.js';
 export { type PlanOptions, plan } from './engine/plan.js';

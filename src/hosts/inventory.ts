@@ -11,6 +11,7 @@ import type { Finding } from '../plan/finding.js';
 import type { Disks } from '../plan/steps/nodes.js';
 import type { GroupChange } from '../planner/change.js';
 import type { PlanContext } from '../planner/context.js';
+import type { ExportedRow } from '../planner/export.js';
 import type { DocumentRules } from '../planner/hardware/document-writes.js';
 import type { Foreseen } from '../planner/hardware/foreseen.js';
 import type { HostChange } from '../planner/hardware/host-change.js';
@@ -122,6 +123,8 @@ export interface InventoryPlanner {
   ): string | undefined;
   /** Absent if a claim writes one disk and a release touches none. */
   disksOf?(move: Move, scheduled: Scheduled): Omit<Disks, 'claimsNone'>;
+  /** For `refit export`: the host as a row of a hardware CSV. Without one, its objects are written as documents. */
+  rowOf?(host: Host, fleet: Fleet): ExportedRow | undefined;
   /** What would keep the hosts that the finished plan builds from being provisioned. */
   check(scheduled: Scheduled): Finding[];
 }

@@ -29,6 +29,10 @@ type Problem = { location: Location; message: string };
 
 const MAC = /^(?:[\da-f]{2}(?:[:-][\da-f]{2}){5}|[\da-f]{4}(?:\.[\da-f]{4}){2}|[\da-f]{12})$/i;
 
+/** A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Only a user name can. */
+const FORMULA = /^(?='*[=+@\t\r-])/;
+const ESCAPED_FORMULA = /^'(?='*[=+@\t\r-])/;
+
 const itemsOf = (cell: string) => cell.split('|').map((item) => item.trim());
 const pairsOf = (cell: string) =>
   cell === '' ? [] : itemsOf(cell).map((pair) => pair.split('=').map((side) => side.trim()));
@@ -82,8 +86,10 @@ function faultsOf(cell: Cells, typed: Cells, hasUrls: boolean): string[] {
     ([column, , expected]) => `${column} ${cell(column) === '' ? 'is empty. It ' : ''}must be ${expected}.`,
   );
   const bmc = [hasUrls ? 'bmc_address' : 'bmc_ip', ...LOGIN] as const;
-  const empty = bmc.filter((column) => cell(column) === '');
-  if (empty.length > 0 && empty.length < bmc.length) {
+  // An empty password, or login, keeps the cluster's. Whether there is one, only the planner can tell.
+  const filled = bmc.map((column) => cell(column) !== '');
+  const empty = bmc.slice(0, filled.lastIndexOf(true) + 1).filter((column) => cell(column) === '');
+  if (empty.length > 0) {
     faults.push(`a host with a BMC also needs ${empty.join(' and ')}.`);
   }
   if (bmc.some((column) => cell(column).includes('\ufffd'))) {
@@ -117,7 +123,13 @@ function hostOf(cell: Cells, location: Location): CsvHost {
     location,
   };
   if (!row.bmcIp && !row.bmcAddress) return { row };
-  return { row, credentials: { username: cell('bmc_username'), password: cell('bmc_password') } };
+  return {
+    row,
+    credentials: {
+      username: cell('bmc_username').replace(ESCAPED_FORMULA, ''),
+      password: cell('bmc_password'),
+    },
+  };
 }
 
 function readRows(text: string, file: string, problems: Problem[]): CsvHost[] {
@@ -179,4 +191,45 @@ export function readHardware(files: readonly { file: string; text: string }[]): 
     .map(({ location, message }) => `${formatLocation(location)}: ${message}`);
   if (others.length > lines.length) lines.push(`and ${count(others.length - lines.length, 'more problem')}.`);
   throw badInput([first.message, ...lines].join('\n'), first.location);
+}
+
+/** A host with its real login, to be written. */
+type WrittenHost = { row: Omit<HostRow, 'location'>; credentials: { username: string; password: string } };
+
+/** In the order of upstream's own sheets. */
+function cellsOf({ row, credentials }: WrittenHost): Partial<Record<Column, string>> {
+  return {
+    hostname: row.hostname,
+    bmc_ip: row.bmcIp ?? '',
+    bmc_username: credentials.username,
+    bmc_password: credentials.password,
+    mac: row.mac,
+    ip_address: row.ip,
+    netmask: row.netmask,
+    gateway: row.gateway,
+    nameservers: row.nameservers.join('|'),
+    labels: Object.entries(row.labels)
+      .map((pair) => pair.join('='))
+      .join('|'),
+    disk: row.disk,
+    vlan_id: row.vlanId ?? '',
+  };
+}
+
+/** Whether the row would be read back as it is. */
+export function isValidRow(host: WrittenHost): boolean {
+  const cells = cellsOf(host);
+  const cell: Cells = (column) => cells[column] ?? '';
+  return faultsOf(cell, cell, false).length === 0 && cell('bmc_username') === cell('bmc_username').trim();
+}
+
+export function formatHardware(hosts: readonly WrittenHost[]): string {
+  const rows = hosts.map(cellsOf);
+  const hasVlans = rows.some((cells) => cells.vlan_id !== '');
+  const isWanted = ([column]: [string, string]) => column !== 'vlan_id' || hasVlans;
+  const quoted = (cell: string) => (/[",;\r\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell);
+  const table = rows.map((cells) => Object.entries(cells).filter(isWanted));
+  const header = (table[0] ?? []).map(([column]) => column);
+  const lines = table.map((cells) => cells.map(([, cell]) => quoted(cell.replace(FORMULA, "'"))));
+  return [header, ...lines].map((cells) => `${cells.join(',')}\n`).join('');
 }

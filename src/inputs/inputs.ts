@@ -89,7 +89,7 @@ const base64 = (text: string) => Buffer.from(text).toString('base64');
 
 function withCredentials({ row, credentials }: CsvHost, vault: HiddenTexts): HostRow {
   if (!credentials) return row;
-  const hide = (text: string) => vault.hide(base64(text));
+  const hide = (text: string) => (text === '' ? undefined : vault.hide(base64(text)));
   return {
     ...row,
     credentials: { username: hide(credentials.username), password: hide(credentials.password) },
@@ -175,6 +175,6 @@ function secretsOf(documents: Map<string, Document>, hosts: CsvHost[]): SecretSo
     }
     const login = credentials.get(source);
     const text = { 'data.username': login?.username, 'data.password': login?.password }[path];
-    return text && base64(text);
+    return text ? base64(text) : undefined;
   };
 }

@@ -90,4 +90,6 @@ export interface HardwareGate {
 export interface ManagerPlanner {
   plan(context: PlanContext): ClusterContribution;
   gate?: HardwareGate;
+  /** For `refit export`: one of its own objects, without what its tools have filled in. */
+  asWritten?(live: KubeObject): KubeObject;
 }

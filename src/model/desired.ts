@@ -31,8 +31,8 @@ export interface HostRow {
   bmcIp?: string;
   /** A URL, which also names the protocol. */
   bmcAddress?: string;
-  /** Placeholders for the BMC's login, as a Secret's data. */
-  credentials?: { username: string; password: string };
+  /** Placeholders for the BMC's login, as a Secret's data. An empty cell is left out, and keeps what the cluster has. */
+  credentials?: { username?: string; password?: string };
   location: Location;
 }
 

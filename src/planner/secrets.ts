@@ -31,6 +31,7 @@ import type { Json } from '../support/json.js';
 import { perObject } from '../support/memoized.js';
 import { listOf } from '../support/words.js';
 import type { PlanContext } from './context.js';
+import { restoreKeptTexts } from './kept-texts.js';
 
 type Sides = Pick<PlanContext, 'desired' | 'snapshot'>;
 
@@ -58,7 +59,9 @@ export function comparable(files: Desired, current: Snapshot): Sides & { finding
   const show = variableShower(all, [files.vault, observed.vault]);
   const objects = observed.objects.map(show);
   const counterpartOf = counterparts(objects);
-  const compared = files.documents.map((document) =>
+  const liveOf = counterparts(observed.objects);
+  const restored = files.documents.map((document) => restoreKeptTexts(document, liveOf, files, observed));
+  const compared = restored.map(({ document }) =>
     takenAsUnchanged({ ...document, object: show(withoutCopy(document.object)) }, counterpartOf),
   );
   return {
@@ -66,7 +69,7 @@ export function comparable(files: Desired, current: Snapshot): Sides & { finding
     snapshot: { ...observed, objects },
     findings: [
       ...files.documents.flatMap((document) => copiedPlaceholders(document, files)),
-      ...compared.flatMap(({ findings }) => findings),
+      ...[...restored, ...compared].flatMap(({ findings }) => findings),
     ],
   };
 }
@@ -108,10 +111,14 @@ function copiedPlaceholders({ object, locate }: Document, { vault }: Desired): F
 function counterparts(objects: readonly KubeObject[]): (file: KubeObject) => KubeObject | undefined {
   const nameInFiles = (object: KubeObject) => annotationOf(object, Mark.templateOf) ?? object.metadata.name;
   const families = groupBy(objects, (object) => objectKey({ ...refTo(object), name: nameInFiles(object) }));
+  const renamed = new Map(
+    objects.filter((each) => annotationOf(each, Mark.templateOf)).map((each) => [keyOf(each), each]),
+  );
   let inUse: Set<string> | undefined;
   return (file) => {
     const family = families.get(keyOf(file)) ?? [];
-    if (family.length < 2) return family[0];
+    // An exported file calls a regenerated template by its name in the cluster.
+    if (family.length < 2) return family[0] ?? renamed.get(keyOf(file));
     inUse ??= new Set(objects.flatMap(referencesOf).map(objectKey));
     return family.find((template) => inUse?.has(keyOf(template))) ?? family[0];
   };

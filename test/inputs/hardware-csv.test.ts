@@ -56,7 +56,7 @@ test('every bad row is reported with its line, and no cell is quoted', () => {
   const text = csv(
     host(1, { bmc_password: '"two\r\nlines"' }),
     host(2, { mac: 'hunter2', vlan_id: '4095' }),
-    host(3, { bmc_password: '' }),
+    host(3, { bmc_username: '' }),
     host(4, { bmc_password: 'hunter2,hunter2', vlan_id: '7' }),
     host(5, { ip_address: '10.4.0.1' }),
     host(6, { disk: '/dev/disk/by-id/x', labels: 'a=b=c', hostname: 'N6' }),

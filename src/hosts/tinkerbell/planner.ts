@@ -1,5 +1,6 @@
 import type { InventoryPlanner } from '../inventory.js';
 import { documentRules } from './document-rules.js';
+import { rowOf } from './export.js';
 import { belongingsOf, fence, identityOf } from './retire.js';
 import { compareRow } from './rows.js';
 import { checkWorkflows } from './workflows/index.js';
@@ -10,5 +11,6 @@ export const tinkerbellPlanner: InventoryPlanner = {
   fence,
   belongingsOf,
   identityOf,
+  rowOf,
   check: (scheduled) => checkWorkflows(scheduled, scheduled.steps, scheduled.moves),
 };

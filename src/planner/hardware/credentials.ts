@@ -20,15 +20,24 @@ export function compareCredentials(
 ): Pick<HostChange, 'credentials'> & { write?: ObjectWrite } {
   const source = hostSource(row.hostname);
   const live = fleet.objects.get(reference);
+  const given = row.credentials;
+  if (!live && isNew && !given?.password) return { credentials: 'missing' };
+  if (!given?.username) return {};
   if (!live) {
     const isOwn = secret && reference && objectKey(reference) === keyOf(secret);
     const isLost = isOwn && !snapshot.unreadable.includes(typeKey(Kind.secret));
-    return secret && (isNew || isLost) ? { write: creation(secret, { source }) } : { credentials: 'unknown' };
+    return secret && given.password && (isNew || isLost)
+      ? { write: creation(secret, { source }) }
+      : { credentials: 'unknown' };
   }
   const { username, password } = objectAt(live, 'data') ?? {};
   // A saved snapshot keeps nothing of a Secret's data.
   if (password === REDACTED) return { credentials: 'unknown' };
-  const change = { before: { data: { username, password } }, after: { data: row.credentials } };
+  // An empty password is no part of the write, so it stays.
+  const change = {
+    before: { data: { username, password: given.password && password } },
+    after: { data: given },
+  };
   const write = update(live, change, { source });
   return write ? { write, credentials: 'changed' } : {};
 }

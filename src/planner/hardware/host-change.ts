@@ -23,7 +23,7 @@ export interface HostChange {
   /** The columns or fields that differ and that a host reads only while it is provisioned. */
   bootFields: string[];
   /** Absent for a host without a BMC, and for one whose credentials are as the files have them. */
-  credentials?: 'changed' | 'unknown';
+  credentials?: 'changed' | 'unknown' | 'missing';
   touchesBmc: boolean;
   /** Has the BMC's controller try a new login at once. It changes nothing that a file or a GitOps tool sets. */
   recheck?: ObjectWrite;

@@ -73,6 +73,16 @@ export function checkUnwritten(changes: HostChange[]): Finding[] {
   );
 }
 
+/** An empty password keeps the cluster's, so a host that has none there needs one. */
+export function missingCredentials(described: HostChange[]): Finding[] {
+  return described
+    .filter(({ credentials }) => credentials === 'missing')
+    .map((change) => {
+      const message = `${change.id} has no BMC login in the cluster to keep. Fill in its bmc_username and bmc_password.`;
+      return blocker('bmc-login-missing', message, placeOf(change));
+    });
+}
+
 export function uncomparedCredentials(described: HostChange[]): Finding[] {
   const changes = described.filter(({ credentials }) => credentials === 'unknown');
   const [first] = changes;

@@ -33,6 +33,7 @@ import {
   checkOwnerLabels,
   checkUnwritten,
   deferredEdits,
+  missingCredentials,
   sharedCredentials,
   uncomparedCredentials,
 } from './host-checks.js';
@@ -150,6 +151,7 @@ export function planHardware(
       ...sharedCredentials(fleet, rows),
       ...checkGitOps(fleet, writes),
       ...checkUnwritten(described),
+      ...missingCredentials(described),
       ...uncomparedCredentials(described),
       ...checkUnlisted(context, retiring),
       ...removals.findings,
