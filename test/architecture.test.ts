@@ -80,8 +80,8 @@ test('the simulator takes nothing from the planner, the applier, the views or th
 /** `tinkerbell` for the files under src/hosts/tinkerbell/. */
 const implementationOf = (file) => new RegExp(`^src/(?:${SEAMS.join('|')})/([^/]+)/`).exec(file)?.[1];
 const isRegistry = (file) => new RegExp(`^src/(${SEAMS.join('|')})/(registry|planners)\\.ts$`).test(file);
-/** The steps that upgrade EKS Anywhere's Tinkerbell stack are about nothing else. */
-const STACK = /^src\/(planner|model|observe|applier\/handlers)\/stack/;
+/** The steps that install a release of EKS Anywhere, or upgrade its Tinkerbell stack, are about nothing else. */
+const STACK = /^src\/(planner|model|observe|repository|cli|plan\/steps|applier\/handlers)\/(stack|release)/;
 
 test('only a registry imports an implementation', () => {
   const mayImport = (file, name) =>
@@ -115,7 +115,7 @@ const MAY_NAME_UPSTREAM = {
     /^src\/(kube\/(kinds|names)|api\/(tinkerbell|conversion|specs\/.*))\.ts$/,
   'the plan format: a manager and a step kind, with its handler':
     /^src\/(plan\/(cluster|step|step-traits|steps\/kubeadm)|applier\/handlers\/(index|kubeadm))\.ts$/,
-  'the Tinkerbell stack': STACK,
+  'releases and the Tinkerbell stack': STACK,
   'provider upgrades, which know providers by name':
     /^src\/(planner\/providers\/|model\/provider|observe\/providers|repository\/built-in)/,
   'where secrets lie, and which CRD holds the key to them':
@@ -139,7 +139,7 @@ test("only a step's own planner and handler, and the table of traits, branch on 
   // Any mention of a kind, except to make a step or to name its type.
   const mention = new RegExp(`(?<!kind: |StepOf<)'(${kinds})'|step\\.kind\\.\\w+\\(`);
   const branching = files.filter((file) => mention.test(codeOf(file)));
-  const own = /^src\/(planner\/(schedule|stack)\/|applier\/(handlers|rollout)\/|plan\/step)/;
+  const own = /^src\/(planner\/(schedule|stack|release)\/|applier\/(handlers|rollout)\/|plan\/step)/;
   expect(branching.length).toBeGreaterThan(0);
   expect(branching.filter((file) => !own.test(file))).toEqual([]);
 });

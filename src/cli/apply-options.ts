@@ -37,6 +37,10 @@ export const resumeFlags = {
     ...textFlag,
     describe: 'Take charts from this folder, as helm pull names them, and not from a registry',
   },
+  'release-dir': {
+    ...textFlag,
+    describe: "The folder of a release's downloads, if it has moved since the plan",
+  },
   'backup-dir': defaultsTo('refit-backups', 'Where to save objects before a release or a CRD is deleted'),
   helm: defaultsTo('helm', 'The helm program, version 3 or 4'),
   'helm-timeout': defaultsTo('10m', 'How long helm waits for a release'),
@@ -67,6 +71,7 @@ export function applyOptionsFrom(flags: ApplyFlags): ApplyOptions {
     helmProgram: flags.helm,
     helmTimeout: timeoutFlag('helm-timeout', flags.helmTimeout),
     chartDirectory: flags.chartDir,
+    releaseDirectory: flags.releaseDir,
     backupDirectory: flags.backupDir,
   };
 }

@@ -18,6 +18,7 @@ import {
 import { print, printPlan, tell } from './output.js';
 import { checkOutputPath } from './output-path.js';
 import { providerPlanFlags, providerRequestFrom } from './provider-options.js';
+import { releasePlanFlags } from './release-options.js';
 
 const planFlags = {
   out: { ...textFlag, describe: 'Save the plan, for show, verify and apply' },
@@ -38,11 +39,16 @@ export const command = defineCommand(
       .options(mainFlags)
       // Naming this group puts it before the provider flags in the help.
       .group(Object.keys(mainFlags), 'Options:')
+      .options(releasePlanFlags)
       .options(providerPlanFlags)
       .example('$0 plan -f cluster.yaml -z hardware.csv --out plan.json', 'Plan against the live cluster')
       .example('$0 plan -f site --current base/site -o markdown', "Plan against a pull request's base branch")
       .example('$0 plan --replace rack=r4 --out plan.json', 'Rebuild the nodes of one rack, with no edit')
       .example('$0 plan -z hardware.csv --prune-hardware', 'Make the inventory match the CSV')
+      .example(
+        '$0 plan --release v0.25.3 -f site --out plan.json',
+        'Install a release, and then edit the clusters',
+      )
       .example('$0 plan --contract v1beta2 --out plan.json', 'Upgrade the Cluster API providers'),
   async (argv) => {
     const { current, classFrom, pruneHardware, allowCreate, replace } = argv;
@@ -59,7 +65,17 @@ export const command = defineCommand(
     const inputs = inputPathsOf(argv);
     if (argv.out !== undefined) await checkOutputPath({ flag: 'out', path: argv.out, inputs });
     const providers = providerRequestFrom(argv);
-    const request = { ...options, pruneHardware, allowCreate, replace, providers };
+    const { release, releaseDir: releaseDirectory, releaseMirror } = argv;
+    const request = {
+      ...options,
+      release,
+      releaseDirectory,
+      releaseMirror,
+      pruneHardware,
+      allowCreate,
+      replace,
+      providers,
+    };
     const { made, revealed } = argv.reveal ? await planAndReveal(request) : { made: await plan(request) };
     if (argv.out !== undefined) await writePlan(argv.out, made);
     await printPlan(revealed ?? made, argv.output, argv.maxLength);

@@ -51,8 +51,10 @@ export interface TimeOptions {
   providerTimeout?: number;
 }
 
-/** For the steps that change the Tinkerbell stack. */
+/** For the steps that change the Tinkerbell stack, or install a release. */
 export interface ChartOptions {
+  /** The folder of a release's downloads, if it is no longer where the plan was made from. */
+  releaseDirectory?: string;
   /** Helm 3 or 4. Unless given, `helm` on the PATH. */
   helmProgram?: string;
   /** How long helm waits for a release. */

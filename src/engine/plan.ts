@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { readClusterctlConfig } from '../inputs/clusterctl.js';
 import { readInputs } from '../inputs/inputs.js';
 import { isStdin } from '../inputs/text.js';
@@ -9,6 +10,7 @@ import { makePlan } from '../planner/planner.js';
 import { RefitError } from '../support/errors.js';
 import { type ClassOptions, type Observe, observeWithClasses } from './classes.js';
 import { gatherProviderInputs } from './providers.js';
+import { gatherReleaseInputs, releaseRequestOf } from './release.js';
 import { type ClusterOptions, reach } from './snapshot.js';
 import { type VariableOptions, variablesFor } from './variables.js';
 
@@ -24,24 +26,34 @@ export interface PlanOptions extends ClassOptions, ClusterOptions, VariableOptio
   replace?: readonly string[];
   /** Provider upgrades, beside those that `Provider` objects among the files ask for. */
   providers?: ProviderRequest;
+  /** The release of EKS Anywhere to install first, such as `v0.25.3`. */
+  release?: string;
+  /** Read it from this folder of downloads, or from this URL under upstream's paths, and not from upstream. */
+  releaseDirectory?: string;
+  releaseMirror?: string;
 }
 
 /** Reads the files, observes the current side and plans. It sends the cluster nothing but reads. */
 export async function plan(options: PlanOptions): Promise<Plan> {
-  return withVariableChoice(makePlan(...(await gather(options))), options);
+  return withChoices(makePlan(...(await gather(options))), options);
 }
 
 /** Also returns a copy that shows hidden text. The copy does not match its digest, so it cannot be applied. */
 export async function planAndReveal(options: PlanOptions): Promise<{ made: Plan; revealed: Plan }> {
   const [desired, snapshot, settings] = await gather(options);
-  const made = withVariableChoice(makePlan(desired, snapshot, settings), options);
+  const made = withChoices(makePlan(desired, snapshot, settings), options);
   const { steps } = makePlan(desired, snapshot, { ...settings, reveal: true });
   return { made, revealed: { ...made, steps } };
 }
 
-/** Records `--no-variables`. Apply must read the files the same way, or their hidden text would seem edited. */
-function withVariableChoice(made: Plan, { variables }: PlanOptions): Plan {
-  return variables === false ? { ...made, context: { ...made.context, variables } } : made;
+/** Records how the files were read, since apply must read them the same way. */
+function withChoices(made: Plan, { variables, releaseDirectory }: PlanOptions): Plan {
+  const context = {
+    ...made.context,
+    ...(variables === false && { variables }),
+    ...(releaseDirectory !== undefined && { releaseDirectory: resolve(releaseDirectory) }),
+  };
+  return { ...made, context };
 }
 
 async function gather(options: PlanOptions): Promise<Parameters<typeof makePlan>> {
@@ -52,22 +64,24 @@ async function gather(options: PlanOptions): Promise<Parameters<typeof makePlan>
   const inputs = await readInputs(files, { hardwareCsv, variables });
   const { desired, sources } = inputs;
   const request = providerRequestOf(desired, options.providers);
+  const wanted = releaseRequestOf(options);
   if (
     desired.documents.length === 0 &&
     !desired.hosts &&
-    (files.length > 0 || (!request && replace.length === 0))
+    (files.length > 0 || (!request && !wanted && replace.length === 0))
   ) {
     const fault =
       files.length > 0 ? 'the files hold no Kubernetes object and no hardware CSV' : 'nothing to plan';
     throw new RefitError('usage', `${fault}. Give spec files with -f, or a hardware CSV with -z.`);
   }
   const api = options.current ? undefined : await reach(options);
-  const observe: Observe = (known, needsProviders = request !== undefined) =>
+  const observe: Observe = (known, needsProviders = (request ?? wanted) !== undefined) =>
     api
       ? observeCluster(api, known, { providers: needsProviders, replace })
       : observeFiles(options.current ?? [], { variables });
   const { snapshot, inputs: complete } = await observeWithClasses(inputs, observe, { ...options, variables });
   const config = request && (await readClusterctlConfig({ path: options.config }));
   const providers = config && (await gatherProviderInputs(request, snapshot, config, api));
-  return [complete.desired, snapshot, { pruneHardware, allowCreate, replace, sources, providers }];
+  const release = wanted && (await gatherReleaseInputs(wanted, snapshot, api));
+  return [complete.desired, snapshot, { pruneHardware, allowCreate, replace, sources, providers, release }];
 }

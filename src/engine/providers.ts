@@ -1,7 +1,6 @@
 import { type ClusterctlConfig, readClusterctlConfig } from '../inputs/clusterctl.js';
 import type { KubeReader } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
-import { isType } from '../kube/objects.js';
 import { Objects } from '../model/objects.js';
 import { CERT_MANAGER, providerLabel, readInventory } from '../model/provider.js';
 import { readCertManager } from '../model/provider-components.js';
@@ -13,7 +12,6 @@ import {
   releaseKey,
 } from '../model/provider-inputs.js';
 import type { ProviderRequest } from '../model/provider-request.js';
-import { differingSettings } from '../model/provider-settings.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { observeFiles } from '../observe/files.js';
 import { observeProviders } from '../observe/providers.js';
@@ -21,7 +19,6 @@ import { certManagerTarget } from '../planner/providers/cert-manager.js';
 import { observedIn } from '../planner/providers/management.js';
 import { installedProviders, type ProviderReport, providerOffers } from '../planner/providers/offers.js';
 import { chooseRoute, settledRoute } from '../planner/providers/route.js';
-import type { Components } from '../repository/components.js';
 import { RefitError } from '../support/errors.js';
 import type { CurrentOptions } from './options.js';
 import { type ClusterOptions, reach } from './snapshot.js';
@@ -38,23 +35,13 @@ async function readCatalogs(objects: Objects, config: ClusterctlConfig): Promise
 
 type Wanted = { label: string; version: string; namespace: string };
 
-async function comparedWithLive({ objects, release }: Components, namespace: string, api?: KubeReader) {
-  const hiddenChanges: Release['hiddenChanges'] = {};
-  for (const deployment of objects.filter((object) => isType(object, Kind.deployment))) {
-    const { name } = deployment.metadata;
-    const live = await api?.get({ ...Kind.deployment, namespace, name });
-    if (live) hiddenChanges[name] = differingSettings(live, deployment);
-  }
-  return { ...release, hiddenChanges };
-}
-
 /** A mirror need not hold the installed release. Without it, every setting counts as the operator's choice. */
 async function readShipped(
   { label, version, namespace }: Wanted,
   config: ClusterctlConfig,
   api?: KubeReader,
 ) {
-  const { fetchAsShipped } = await import('../repository/components.js');
+  const { comparedWithLive, fetchAsShipped } = await import('../repository/components.js');
   const components = await fetchAsShipped(config, label, version).catch((error) => {
     if (!(error instanceof RefitError)) throw error;
     return undefined;
@@ -78,7 +65,7 @@ async function readRelease(
   { key, vault }: Snapshot,
   api?: KubeReader,
 ): Promise<Release> {
-  const { fetchComponents } = await import('../repository/components.js');
+  const { comparedWithLive, fetchComponents } = await import('../repository/components.js');
   const release = await comparedWithLive(await fetchComponents(config, label, version), namespace, api);
   // A Cluster cannot be read while its provider is being replaced, so only a CRD will do as the key.
   if (!vault || key?.object.kind !== Kind.crd.kind) return release;

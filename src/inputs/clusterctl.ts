@@ -119,8 +119,12 @@ function mergeVariables(fromFile: [string, string][], env: Variables): Variables
   return Object.fromEntries(spellings.map((name) => [name, values.get(canonical(name))]));
 }
 
+export function systemNetwork(env: Variables = process.env): Network {
+  return { route: (url) => url, clock: systemClock, env };
+}
+
 export async function readClusterctlConfig(options: ConfigOptions = {}): Promise<ClusterctlConfig> {
-  const { env = process.env, network = { route: (url: URL) => url, clock: systemClock, env } } = options;
+  const { env = process.env, network = systemNetwork(env) } = options;
   const path = options.path ?? findAtHome('clusterctl.yaml', env);
   const source = path === undefined ? sourceOf('', 'clusterctl.yaml') : await readSource(path, network);
   const [document] = parseDocuments(source);

@@ -28,11 +28,15 @@ export interface Release {
   hiddenChanges: Record<string, string[]>;
   crds: CrdVersions[];
   secrets: string[];
+  /** For one that comes with a release of EKS Anywhere: its file, and by name the images that take the place of its own. */
+  bundled?: { reference: string; images: Record<string, string> };
 }
 
 /** All that the planner needs from outside the cluster to plan provider upgrades. It holds no secret. */
 export interface ProviderInputs {
   request: ProviderRequest;
+  /** The release of EKS Anywhere whose builds these are. */
+  bundledIn?: string;
   catalogs: Catalogs;
   /** By `releaseKey`. */
   releases: ReadonlyMap<string, Release>;

@@ -4,6 +4,7 @@ import { isType, type KubeObject, type ResourceType, typeKey } from '../kube/obj
 import { Clusterctl } from '../model/provider.js';
 import { EKSA_CRD, OPERATOR_KINDS } from '../model/provider-components.js';
 import { concealedSpec } from '../model/provider-settings.js';
+import { CONTROLLER } from '../model/release.js';
 import { isDefined } from '../support/collections.js';
 import { textAt } from '../support/json.js';
 import { withOnly, withoutSchemas } from './components.js';
@@ -17,6 +18,7 @@ const LISTS: [ResourceType, ListOptions][] = [
   [Kind.crd, INSTALLED],
   [Kind.namespace, INSTALLED],
   [Kind.crd, { fieldSelector: `metadata.name=${EKSA_CRD}`, metadataOnly: true }],
+  [Kind.deployment, { namespace: CONTROLLER.namespace, fieldSelector: `metadata.name=${CONTROLLER.name}` }],
   ...OPERATOR_KINDS.map((kind): [ResourceType, ListOptions] => [kind, {}]),
 ];
 

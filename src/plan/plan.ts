@@ -43,6 +43,8 @@ export const planSchema = z.object({
     sources: z.array(z.string()),
     /** They were read with `--no-variables`. */
     variables: z.literal(false).optional(),
+    /** The folder that apply reads a release's files from, unless it is given another. */
+    releaseDirectory: z.string().optional(),
     bindings: oneTimeBindingsSchema.optional(),
     /** What a rehearsal starts from. A real apply never reads it. */
     observed: snapshotSchema.optional(),

@@ -20,6 +20,8 @@ interface Traits {
   /** It reads hidden text from the user's files that its `writes` do not show. */
   readsFiles?: boolean;
   installs?: 'charts' | 'providers';
+  /** The release of the clusters' manager that it installs, and the one before. */
+  release?: { from: string; to: string };
   /** It replaces controllers or what they depend on, so every cluster is braked meanwhile. */
   changesControllers?: boolean;
   /** The forecast's allowance for a step that moves no host. */
@@ -109,6 +111,13 @@ const TRAITS = {
     installs: 'providers',
     changesControllers: true,
     seconds: 300,
+  }),
+  'release.install': ({ from, to }) => ({
+    area: 'providers',
+    installs: 'providers',
+    release: { from, to },
+    changesControllers: true,
+    seconds: 120,
   }),
 } satisfies { [Kind in StepKind]: (step: StepOf<Kind>) => Traits };
 

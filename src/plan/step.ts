@@ -5,6 +5,7 @@ import { hardwareSteps } from './steps/hardware.js';
 import { kubeadmSteps } from './steps/kubeadm.js';
 import { nodeSteps } from './steps/nodes.js';
 import { providerSteps } from './steps/providers.js';
+import { releaseSteps } from './steps/release.js';
 import { stackSteps } from './steps/stack.js';
 
 export const anyStepSchema = z.discriminatedUnion('kind', [
@@ -14,6 +15,7 @@ export const anyStepSchema = z.discriminatedUnion('kind', [
   ...kubeadmSteps,
   ...stackSteps,
   ...providerSteps,
+  ...releaseSteps,
 ]);
 
 export type Step = z.infer<typeof anyStepSchema>;

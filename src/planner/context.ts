@@ -13,6 +13,8 @@ export interface PlanContext {
   policy: Policy;
   pruneHardware: boolean;
   allowCreate: boolean;
+  /** The release that the plan installs first. `snapshot` and `fleet` then already hold its objects. */
+  release?: { from: string; to: string };
 }
 
 /** What one concern adds to the plan. */

@@ -9,6 +9,7 @@ import { isBraked } from '../model/machine.js';
 import { isHeldByRefit } from '../model/marks.js';
 import { bearerRefOf, endedOn, PLANS_CONFIG_MAP } from '../model/plan-marks.js';
 import type { ProviderInputs } from '../model/provider-inputs.js';
+import type { ReleaseInputs } from '../model/release.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { unmet } from '../plan/checks.js';
 import type { PlannedCluster } from '../plan/cluster.js';
@@ -28,6 +29,8 @@ import { accountForInput, warnPaused } from './input/index.js';
 import { observedBy } from './observed.js';
 import { findObstacles } from './obstacles.js';
 import { planProviders } from './providers/index.js';
+import { outlooksOf } from './release/clusters.js';
+import { planRelease } from './release/index.js';
 import { withReplacements } from './replace.js';
 import { schedule } from './schedule/index.js';
 import { readPolicy } from './schedule/policy.js';
@@ -47,6 +50,8 @@ export interface PlannerOptions {
   sources?: readonly string[];
   /** What the provider repositories hold, when an upgrade is asked for. */
   providers?: ProviderInputs;
+  /** The release to install before anything else, as it was fetched. */
+  release?: ReleaseInputs;
 }
 
 const SEVERITIES = ['error', 'warning', 'info'];
@@ -57,11 +62,14 @@ export function makePlan(files: Desired, current: Snapshot, options: PlannerOpti
   const { pruneHardware = false, allowCreate = false, sources = [] } = options;
   const { policy: written, findings: policyFindings } = readPolicy(desired);
   const policy = { ...written, measured: snapshot.hostTimes };
-  const fleet = readFleet(snapshot.objects, namespaceOfHosts(desired.documents));
-  const context: PlanContext = { desired, snapshot, fleet, policy, pruneHardware, allowCreate };
+  const live = readFleet(snapshot.objects, namespaceOfHosts(desired.documents));
+  const found: PlanContext = { desired, snapshot, fleet: live, policy, pruneHardware, allowCreate };
+  const release = options.release && planRelease(found, options.release);
+  const context = release?.context ?? found;
+  const { fleet } = context;
 
   const managers = Object.values(MANAGER_PLANNERS).map((manager) => manager.plan(context));
-  const components = [planStack(context), planProviders(context, options.providers)];
+  const components = [release ?? planStack(context), planProviders(context, options.providers)];
   const followUp = (change: ClusterChange) =>
     rulesFor(change.live?.controlPlane?.object).followUp?.plan(context, change) ?? { change, findings: [] };
   const followed = managers.flatMap(({ clusters }) => clusters).map(followUp);
@@ -80,6 +88,7 @@ export function makePlan(files: Desired, current: Snapshot, options: PlannerOpti
     ...findObstacles(context, steps),
     ...marksLeft(fleet, clusters),
     ...controllersChange(fleet, steps),
+    ...outlooksOf(context, steps),
     ...warnPaused(changes),
     ...limitsOf(snapshot),
   ];
@@ -87,7 +96,7 @@ export function makePlan(files: Desired, current: Snapshot, options: PlannerOpti
   if (!isBlocked({ findings })) findings.push(...unmetNow(steps, context));
   findings.sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
 
-  const observed = steps.length > 0 ? observedBy({ clusters, steps }, context) : undefined;
+  const observed = steps.length > 0 ? observedBy({ clusters, steps }, found) : undefined;
   const { identity } = snapshot;
   const { hardwareNamespace } = fleet;
   const servers = approvedServers(fleet, steps);

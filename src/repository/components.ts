@@ -1,12 +1,13 @@
 import type { ClusterctlConfig } from '../inputs/clusterctl.js';
-import { expand, variablesIn } from '../inputs/variables.js';
+import { expand, type Variables, variablesIn } from '../inputs/variables.js';
 import { parseDocuments, sourceOf } from '../inputs/yaml.js';
+import type { KubeReader } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
 import { isType, type KubeObject, type ResourceType } from '../kube/objects.js';
 import { CERT_MANAGER } from '../model/provider.js';
 import { crdVersionsOf } from '../model/provider-components.js';
 import type { Release } from '../model/provider-inputs.js';
-import { containersOf, imagesOf, settingsOf } from '../model/provider-settings.js';
+import { containersOf, differingSettings, imagesOf, settingsOf } from '../model/provider-settings.js';
 import { kubeObjectSchema } from '../model/snapshot.js';
 import { unique } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
@@ -21,13 +22,16 @@ export interface Components {
   release: Release;
 }
 
+/** Without variables, the file is taken as it is. */
+type Rendering = Pick<ClusterctlConfig, 'images'> & { variables?: Variables };
+
 const runsPods = (object: KubeObject) => isType(object, Kind.deployment) || isType(object, Kind.daemonSet);
 
 /**
  * Applies the image overrides of `clusterctl.yaml`. For each field the most specific one wins, and a digest is
  * kept. See `cmd/clusterctl/client/config/imagemeta_client.go` in Cluster API.
  */
-function overrideImage(reference: string, label: string, { images }: ClusterctlConfig): string {
+function overrideImage(reference: string, label: string, { images }: Rendering): string {
   if (images.size === 0) return reference;
   const image = parseImage(reference);
   if (!image) throw new RefitError('bad-input', `${label} names "${reference}", which is not an image.`);
@@ -44,9 +48,11 @@ function overrideImage(reference: string, label: string, { images }: ClusterctlC
   throw new RefitError('bad-input', message);
 }
 
-function objectsIn({ text, origin }: ReleaseFile, label: string, config: ClusterctlConfig): KubeObject[] {
+function objectsIn({ text, origin }: ReleaseFile, label: string, config: Rendering): KubeObject[] {
   const source = sourceOf(text, origin);
-  const documents = parseDocuments(label === CERT_MANAGER ? source : expand(source, config.variables));
+  const documents = parseDocuments(
+    config.variables && label !== CERT_MANAGER ? expand(source, config.variables) : source,
+  );
   const objects = documents.map(({ value, locate }) => {
     const { data } = kubeObjectSchema.safeParse(value);
     if (data) return structuredClone(data);
@@ -70,7 +76,7 @@ const usesIn = ({ text, origin }: ReleaseFile, label: string) =>
   label === CERT_MANAGER ? [] : variablesIn(text, origin);
 
 export async function fetchComponents(config: ClusterctlConfig, label: string, version: string) {
-  return render(await openRepository(config, label).read(version), label, config);
+  return renderComponents(await openRepository(config, label).read(version), label, config);
 }
 
 /** The components as they are installed when nothing is chosen: no image is overridden, and no default. */
@@ -78,17 +84,19 @@ export async function fetchAsShipped(config: ClusterctlConfig, label: string, ve
   const file = await openRepository(config, label).read(version);
   const required = usesIn(file, label).filter((use) => use.default === undefined);
   const variables = Object.fromEntries(required.map(({ name }) => [name, config.variables[name]]));
-  return render(file, label, { ...config, variables, images: new Map() });
+  return renderComponents(file, label, { ...config, variables, images: new Map() });
 }
 
-function render(file: ReleaseFile, label: string, config: ClusterctlConfig): Components {
-  const uses = usesIn(file, label);
-  const missing = uses.filter((use) => use.default === undefined && config.variables[use.name] === undefined);
+export function renderComponents(file: ReleaseFile, label: string, config: Rendering): Components {
+  const uses = config.variables ? usesIn(file, label) : [];
+  const missing = uses.filter(
+    (use) => use.default === undefined && config.variables?.[use.name] === undefined,
+  );
   const objects = missing.length > 0 ? [] : objectsIn(file, label, config);
   const ofType = (kind: ResourceType) => objects.filter((object) => isType(object, kind));
   const release: Release = {
     file: { reference: file.reference, digest: file.digest },
-    variables: uses.map(({ name }) => name).filter((name) => config.variables[name]),
+    variables: uses.map(({ name }) => name).filter((name) => config.variables?.[name]),
     missingVariables: missing.map(({ name }) => name),
     images: unique(objects.filter(runsPods).flatMap(imagesOf)).sort(),
     deployments: Object.fromEntries(
@@ -99,4 +107,19 @@ function render(file: ReleaseFile, label: string, config: ClusterctlConfig): Com
     secrets: ofType(Kind.secret).map(({ metadata }) => metadata.name),
   };
   return { objects, release };
+}
+
+/** With the cluster at hand, finds which hidden settings of the Deployments would change. */
+export async function comparedWithLive(
+  { objects, release }: Components,
+  namespace: string | undefined,
+  api?: KubeReader,
+) {
+  const hiddenChanges: Release['hiddenChanges'] = {};
+  for (const deployment of objects.filter((object) => isType(object, Kind.deployment))) {
+    const { name } = deployment.metadata;
+    const live = await api?.get({ ...Kind.deployment, namespace, name });
+    if (live) hiddenChanges[name] = differingSettings(live, deployment);
+  }
+  return { ...release, hiddenChanges };
 }

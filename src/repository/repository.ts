@@ -20,6 +20,11 @@ export interface ReleaseFile {
   reference: string;
 }
 
+export function releaseFile(bytes: Buffer, origin: string, reference: string): ReleaseFile {
+  const digest = `sha256:${createHash('sha256').update(bytes).digest('hex')}`;
+  return { text: new TextDecoder().decode(bytes), digest, origin, reference };
+}
+
 interface Repository {
   versions(): Promise<string[]>;
   /** Reads a file of the release, by default its components. Returns undefined if there is no such file. */
@@ -85,12 +90,7 @@ export function openRepository(config: ClusterctlConfig, label: string): Reposit
     const bytes = override ?? (await source.read(version, file));
     if (!bytes) return undefined;
     const origin = override && overridePath ? overridePath : source.locate(version, file);
-    return {
-      text: new TextDecoder().decode(bytes),
-      digest: `sha256:${createHash('sha256').update(bytes).digest('hex')}`,
-      origin,
-      reference: origin.startsWith('https://') ? origin : `${label}/${version}/${file}`,
-    };
+    return releaseFile(bytes, origin, origin.startsWith('https://') ? origin : `${label}/${version}/${file}`);
   }
 
   return {

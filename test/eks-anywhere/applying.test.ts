@@ -137,5 +137,8 @@ test("a BMC's Secret that has gone missing is made again from its row", async ()
   const secret = { ...Kind.secret, version: 'v1', namespace: 'eksa-system', name: 'bmc-n-01-auth' };
   await world.api.write({ verb: 'delete', ref: secret });
   const { plan } = await planOn(world, [HARDWARE]);
-  expect(plan.steps.flatMap(({ writes }) => writes)).toMatchObject([{ object: secret, before: null }]);
+  expect(plan.steps.flatMap(({ writes }) => writes)).toMatchObject([
+    { object: secret, before: null },
+    { object: { kind: 'Machine' } },
+  ]);
 });

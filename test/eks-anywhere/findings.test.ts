@@ -341,7 +341,7 @@ test.each([
         set(all.find(({ kind, spec }) => kind === 'Machine' && spec.version).spec, { version: 'v1.32.1' }),
     },
   ],
-  ['release-not-installed', 'upgrade management-components', { given: installed, edit: release('v0.26.0') }],
+  ['release-not-installed', 'Add --release v0.26.0', { given: installed, edit: release('v0.26.0') }],
   ['version-not-installed', 'it has 1.32 and 1.33', { given: installed, edit: (f) => f.upgrade('1.34') }],
   [
     'template-name-taken',

@@ -260,7 +260,9 @@ describe('hosts as YAML documents', () => {
     await world.api.write({ verb: 'replace', object: withValue(await world.api.get(ref), pxe, false) });
     const files = documented(fleet, 'w-01', setting(kind, path, value));
     const { plan, apply } = await planOn(world, files);
-    expect(stepOf(plan, 'hardware/update').writes).toMatchObject([{ object: { kind } }]);
+    expect(stepOf(plan, 'hardware/update').writes.map(({ object }) => object.kind)).toEqual(
+      kind === 'Secret' ? [kind, 'Machine'] : [kind],
+    );
     expect(JSON.stringify(plan)).not.toMatch(/planted|second-password/);
     expect(await apply()).toMatchObject({ outcome: 'done' });
     expect((await world.api.get(ref)).spec.interfaces[0].netboot.allowPXE).toBe(false);

@@ -9,6 +9,7 @@ import { hardwareHandler, hardwareRemovalHandler } from './hardware.js';
 import { kubeadmHandler } from './kubeadm.js';
 import { nodesHandler } from './nodes.js';
 import { providerHandlers } from './providers/index.js';
+import { releaseHandler } from './release/index.js';
 import { specHandler } from './spec.js';
 import { stackHandlers } from './stack/index.js';
 import { regenerateHandler, removeTemplatesHandler } from './templates.js';
@@ -28,6 +29,7 @@ const HANDLERS: Handlers<StepKind, PacedRun> = {
   'hardware.remove': hardwareRemovalHandler,
   ...stackHandlers,
   ...providerHandlers,
+  'release.install': releaseHandler,
 };
 
 export function handlerOf(step: Step): Handler<Step, PacedRun> {

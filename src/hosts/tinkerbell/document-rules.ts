@@ -2,11 +2,13 @@ import { hardwareView } from '../../api/tinkerbell.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { type DocumentRules, leftToProvider } from '../../planner/hardware/document-writes.js';
 import { withValue } from '../../support/json.js';
+import { recheckOf } from './bmcs.js';
 import { tinkerbell } from './inventory.js';
 
 export const documentRules: DocumentRules = {
   bootFields: ['spec.interfaces', 'spec.disks'],
   defaults: { 'spec.connection.port': 623, 'spec.connection.providerOptions.intelAMT.hostScheme': 'http' },
+  recheck: recheckOf,
   providersFields: () => [
     'spec.userData',
     'spec.metadata.state',

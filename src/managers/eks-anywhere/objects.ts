@@ -2,6 +2,7 @@ import { parseFields } from '../../api/view.js';
 import { EKSA_NAMESPACE, EksaKind, Kind } from '../../kube/kinds.js';
 import { type KubeObject, type ObjectRef, objectKey, type ResourceType, refOf } from '../../kube/objects.js';
 import type { Objects } from '../../model/objects.js';
+import { recordRef } from '../../model/release.js';
 import { isDefined, sum, uniqueBy } from '../../support/collections.js';
 import { type Json, type JsonObject, withValue } from '../../support/json.js';
 import {
@@ -104,8 +105,7 @@ export function withKubeletDefaults<Holder extends JsonObject>(cluster: Holder):
 /** The installed Bundles that a Cluster's spec names, by `bundlesRef` or else by `eksaVersion`. See pkg/cluster/fetch.go. */
 export function bundlesOf(spec: Json | undefined, objects: Objects): KubeObject | undefined {
   const { release: version, bundlesRef } = parseFields(CLUSTER, { spec });
-  const suffix = version?.replaceAll('+', '-plus-').replaceAll('.', '-');
-  const release = objects.get(refOf(EksaKind.release, EKSA_NAMESPACE, `eksa-${suffix}`));
+  const release = version === undefined ? undefined : objects.get(recordRef(version));
   const { name, namespace = EKSA_NAMESPACE } = parseFields(
     REFERENCE,
     bundlesRef ?? readIf(releaseView, release).bundlesRef,

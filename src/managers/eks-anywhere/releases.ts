@@ -1,11 +1,13 @@
 import semver from 'semver';
-import { EksaKind } from '../../kube/kinds.js';
+import { EKSA_NAMESPACE, EksaKind } from '../../kube/kinds.js';
 import { EksaAnnotation } from '../../kube/names.js';
 import { type KubeObject, refOf, refTo } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import { annotationOf } from '../../model/marks.js';
 import type { Objects } from '../../model/objects.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
+import type { PlanContext } from '../../planner/context.js';
+import { isCalled } from '../../planner/schedule/waves.js';
 import { documentFor } from '../../planner/scope.js';
 import { unique } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
@@ -24,8 +26,6 @@ import {
 } from './specs.js';
 import { minorsBetween } from './versions.js';
 import { bundlesView, datacenterView, eksaClusterView, readIf } from './views.js';
-
-const INSTALL_COMMAND = '`eksctl anywhere upgrade management-components`';
 
 /** The first release that has each of these. */
 export const SINCE = {
@@ -91,7 +91,7 @@ export function checkRelease({ context }: Subject, specs: Specs): Finding[] {
   }
   const bundles = bundlesOf(cluster.spec, objects);
   if (!bundles) {
-    const message = `EKS Anywhere ${release} is not installed on the management cluster. Run ${INSTALL_COMMAND} with that release's CLI, then plan again.`;
+    const message = `EKS Anywhere ${release} is not installed on the management cluster. Add --release ${cluster.spec.eksaVersion ?? 'VERSION'} to install it first.`;
     return [blocker('release-not-installed', message, placeOf(cluster, 'spec', 'eksaVersion'))];
   }
   const offered = bundlesView.read(bundles).versions.flatMap(({ minor }) => minor ?? []);
@@ -101,7 +101,7 @@ export function checkRelease({ context }: Subject, specs: Specs): Finding[] {
   return lacking.map((minor) => {
     const message =
       `EKS Anywhere ${release} has no Kubernetes ${minor}; it has ${listOf(offered)}. ` +
-      `Install a release that has it with ${INSTALL_COMMAND}, and set eksaVersion to that release.`;
+      `Install a release that has it with --release, and set eksaVersion to that release.`;
     return blocker('version-not-installed', message, placeOf(cluster, 'spec', 'kubernetesVersion'));
   });
 }
@@ -168,9 +168,12 @@ export function* checkAgainstManager({ context, desired }: Subject): Generator<F
   const manager = managementClusterOf(desired, objects);
   if (!manager) return yield missingManager(desired, context.snapshot.assumed);
   const { name } = manager.metadata;
-  const { release: ceiling, datacenterRef } = eksaClusterView.read(manager);
+  const { release: stored, datacenterRef } = eksaClusterView.read(manager);
+  const raised = readIf(eksaClusterView, documentFor(context, refTo(manager))?.object).release;
+  const ceiling =
+    isNewer(raised, stored) && goesFirst(context, name, cluster.object.metadata.name) ? raised : stored;
   if (isNewer(cluster.spec.eksaVersion, ceiling)) {
-    const message = `eksaVersion ${cluster.spec.eksaVersion} is ahead of the manager ${name}, which is at ${ceiling}. Upgrade the manager first, in a plan of its own.`;
+    const message = `eksaVersion ${cluster.spec.eksaVersion} is ahead of the manager ${name}, which is at ${ceiling}. Raise the manager's too, and have no wave of the policy put it later.`;
     yield blocker('version-skew', message, placeOf(cluster, 'spec', 'eksaVersion'));
   }
   const managerDatacenter = objects.get(configRef(manager, datacenterRef, EksaKind.datacenterConfig));
@@ -179,6 +182,16 @@ export function* checkAgainstManager({ context, desired }: Subject): Generator<F
     const message = `tinkerbellIP must be ${address}, the same as that of the manager ${name}.`;
     yield blocker('spec-invalid', message, placeOf(datacenter, 'spec', 'tinkerbellIP'));
   }
+}
+
+/** A manager that changes its release goes before every wave, unless the policy has put it in one. */
+function goesFirst({ policy }: PlanContext, manager: string, managed: string): boolean {
+  const [own, other] = [manager, managed].map((name) =>
+    policy.waves.findIndex((wave) =>
+      wave.some((entry) => isCalled({ namespace: EKSA_NAMESPACE, name }, entry)),
+    ),
+  );
+  return own === -1 || other === -1 || Number(own) < Number(other);
 }
 
 /** Only upstream's documentation asks for this, in clustermgmt/cluster-upgrades/version-skew.md. */

@@ -2,10 +2,10 @@ import * as z from 'zod';
 import { isReleaseVersion, PROVIDER_TYPES } from '../../model/provider.js';
 import { stepSchema } from './base.js';
 
-const version = z.string().refine(isReleaseVersion, 'expected a version such as v1.2.3');
+export const versionSchema = z.string().refine(isReleaseVersion, 'expected a version such as v1.2.3');
 
 /** Apply fetches and renders the components again, and checks them against this. */
-const pinnedReleaseSchema = z.object({
+export const pinnedReleaseSchema = z.object({
   /** Of the components file as published. */
   digest: z.string(),
   /** The names of the variables that had a value. */
@@ -16,10 +16,12 @@ const pinnedReleaseSchema = z.object({
   deployments: z.record(z.string(), z.record(z.string(), z.string())),
   /** By CRD name, the version in which its objects will be stored. */
   storage: z.record(z.string(), z.string()),
+  /** It is read from this file and gets these images, whatever clusterctl's configuration says. */
+  bundled: z.object({ reference: z.string(), images: z.record(z.string(), z.string()) }).optional(),
 });
 
 /** `from` equals `to` where an earlier installation has to be finished or repaired. */
-const move = { from: version, to: version, release: pinnedReleaseSchema };
+const move = { from: versionSchema, to: versionSchema, release: pinnedReleaseSchema };
 
 export const providerSteps = [
   stepSchema('cert-manager.upgrade', { ...move, timeoutSeconds: z.number() }),

@@ -16,6 +16,8 @@ import { isSetByControllers, keptMetadata, missingLabels, type Unwritten } from 
 
 /** What an inventory's own controllers do to its objects, and what must therefore not be written. */
 export interface DocumentRules {
+  /** Given a host's other writes, the one that has its BMC tried again, if the provider needs that. */
+  recheck?(bmc: KubeObject | undefined, writes: readonly ObjectWrite[]): ObjectWrite | undefined;
   /** The fields that a host reads only while it is provisioned. */
   bootFields: string[];
   /** By path, what the CRDs fill in. */

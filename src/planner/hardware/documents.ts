@@ -71,6 +71,7 @@ export function compareDocuments(
         : undefined;
     const [secret, bmc, host] = [documents.secret, documents.bmc, documents.host].map(compare);
     const parts = [...documents.others.map(compare), secret, bmc, host].filter(isDefined);
+    const writes = parts.flatMap(({ write }) => write ?? []);
     const isUnknown = [documents.secret, documents.bmc, ...documents.others].filter(isDefined).some(isUnseen);
     const edited = host?.write?.before ? diffFields(host.write.before, host.write.after) : [];
     const object = objectAfter(live?.object, host?.write) ?? described.object;
@@ -83,7 +84,8 @@ export function compareDocuments(
       object,
       addresses: [...inventory.addressesOf(described.object), ...addressOf('BMC', address)],
       hasBmc: inventory.bmcRefOf(described.object) !== undefined,
-      writes: parts.flatMap(({ write }) => write ?? []),
+      writes,
+      recheck: rules.recheck?.(live?.bmc?.object, writes),
       bootFields: unique(
         edited.flatMap(({ path }) => rules.bootFields.filter((field) => isWithin(path, field))),
       ),

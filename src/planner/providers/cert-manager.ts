@@ -57,10 +57,11 @@ export function certManagerFor(objects: Objects, { hops }: Route, configured?: s
 export function certManagerTarget(
   objects: Objects,
   route: Route,
-  { request, certManager }: Pick<ProviderInputs, 'request' | 'certManager'>,
+  { request, certManager, bundledIn }: Pick<ProviderInputs, 'request' | 'certManager' | 'bundledIn'>,
 ): string | undefined {
   const installed = readCertManager(objects);
-  if (!installed || isBlocked(route) || managerOf(objects) !== 'clusterctl') return undefined;
+  const isOurs = bundledIn !== undefined || managerOf(objects) === 'clusterctl';
+  if (!installed || isBlocked(route) || !isOurs) return undefined;
   const wanted = certManagerFor(objects, route, certManager.version);
   if (semver.gt(installed.version, wanted)) return installed.interrupted ? installed.version : undefined;
   const isAsked = route.hops.length > 0 || 'contract' in request || certManager.version !== undefined;

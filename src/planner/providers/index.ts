@@ -1,11 +1,11 @@
 import semver from 'semver';
+import type { Fleet } from '../../model/fleet.js';
 import { type InstalledProvider, providerLabel } from '../../model/provider.js';
 import { readCertManager } from '../../model/provider-components.js';
 import type { ProviderInputs } from '../../model/provider-inputs.js';
 import type { ProviderRequest } from '../../model/provider-request.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import { isBlocked } from '../../plan/plan.js';
-import type { Precondition } from '../../plan/precondition.js';
 import { chained, type Step } from '../../plan/step.js';
 import { count, listOf } from '../../support/words.js';
 import type { Contribution, PlanContext } from '../context.js';
@@ -14,7 +14,7 @@ import { quietClusters } from './quiet.js';
 import { chooseRoute, type Route, unseenTargets } from './route.js';
 import { type Replacement, secretFindings, settingFindings } from './settings.js';
 import { certManagerStages, providerStages } from './stages.js';
-import { migrateFor, storageOf } from './storage.js';
+import { crdEffects, migrateFor, storageOf } from './storage.js';
 import { unfinishedVersion } from './targets.js';
 
 function missingVariables({ title, place, release: { missingVariables: names } }: Replacement): Finding[] {
@@ -56,35 +56,49 @@ function uncheckedFromFiles(observed: Observed, { hops }: Route, request: Provid
 }
 
 /** A step's preconditions wait for the step before, so that a later one cannot stop a run whose controllers are down. */
-function inSequence(steps: Step[], preconditions: Precondition[]): Step[] {
+export function inSequence(steps: Step[]): Step[] {
   return chained(steps).map((step) => {
     const awaits = step.needs.length > 0 ? step.needs : undefined;
-    return { ...step, preconditions: preconditions.map((condition) => ({ ...condition, awaits })) };
+    return { ...step, preconditions: step.preconditions.map((condition) => ({ ...condition, awaits })) };
   });
 }
 
-/** cert-manager, then each hop, every one after the storage migrations that it needs. They run one by one. */
-export function planProviders({ fleet, snapshot }: PlanContext, inputs?: ProviderInputs): Contribution {
+export function planProviders(context: PlanContext, inputs?: ProviderInputs): Contribution {
   if (!inputs) return { steps: [], findings: [] };
-  const { objects } = fleet;
-  const observed = observedIn(snapshot, objects);
+  const observed = observedIn(context.snapshot, context.fleet.objects);
   const route = chooseRoute(observed, inputs.request, inputs.catalogs);
-  if (isBlocked(route)) return { steps: [], findings: route.findings };
+  return isBlocked(route)
+    ? { steps: [], findings: route.findings }
+    : planRoute(context.fleet, observed, route, inputs);
+}
 
+/** cert-manager, then each hop, every one after the storage migrations that it needs. They run one by one. */
+export function planRoute(
+  fleet: Fleet,
+  observed: Observed,
+  route: Route,
+  inputs: ProviderInputs,
+): Contribution {
+  const { objects } = fleet;
   const stages = [...certManagerStages(objects, route, inputs), ...providerStages(objects, route, inputs)];
   const replacements = stages.flatMap((stage) => stage.replacements);
   const missing = replacements.flatMap(missingVariables);
   if (missing.length > 0) return { steps: [], findings: missing };
 
   const storage = storageOf(objects);
-  const parts = stages.flatMap((stage) => [
-    ...stage.replacements.map((replacement) => migrateFor(replacement, storage)),
-    { steps: [stage.step], findings: [] },
-  ]);
+  const parts = stages.flatMap(({ step, replacements }) => {
+    const crds = replacements.flatMap(({ release }) => release.crds);
+    const effects = [
+      ...step.effects,
+      ...(observed.isVersionsOnly ? [] : crdEffects(crds, [...storage.values()])),
+    ];
+    const migrations = replacements.map((replacement) => migrateFor(replacement, storage));
+    return [...migrations, { steps: [{ ...step, effects }], findings: [] }];
+  });
   const steps = parts.flatMap((part) => part.steps);
   const quiet = quietClusters(fleet, route);
   return {
-    steps: inSequence(steps, quiet.preconditions),
+    steps: inSequence(steps.map((step) => ({ ...step, preconditions: quiet.preconditions }))),
     findings: [
       ...route.findings,
       ...(steps.length > 0 ? quiet.findings : []),

@@ -36,7 +36,7 @@ export type ProviderManager = 'eks-anywhere' | 'operator' | 'clusterctl' | 'unkn
 
 export const LEFT_ALONE: Record<Exclude<ProviderManager, 'clusterctl'>, string> = {
   'eks-anywhere':
-    "EKS Anywhere runs this cluster's providers, in builds of its own, so refit leaves them alone. Upgrade them with `eksctl anywhere upgrade management-components`.",
+    "EKS Anywhere runs this cluster's providers, in builds of its own, so they change only with its release. Upgrade them with `refit plan --release VERSION`.",
   operator:
     "The Cluster API operator runs this cluster's providers, so refit leaves them alone. Upgrade them by changing spec.version on its CoreProvider and the like.",
   unknown:

@@ -70,6 +70,7 @@ export function settingFindings(replacement: Replacement): Finding[] {
   const doubt = shipped
     ? ''
     : " Some may only be the old release's defaults: its components could not be fetched.";
+  const remedy = release.bundled ? '' : 'set its variable or image override for clusterctl, or ';
   return Object.entries(release.deployments).flatMap(([name, settings]) => {
     const lost = changesOf(replacement, name)
       .filter((change) => isLoss(change) && !isAsShipped(replacement, name, change))
@@ -79,7 +80,7 @@ export function settingFindings(replacement: Replacement): Finding[] {
     );
     const findings: Finding[] = [];
     if (lost.length > 0) {
-      const message = `${title} resets settings of Deployment/${name}: ${listOf(lost, 20)}. To keep one, set its variable or image override for clusterctl, or edit the Deployment again afterwards.${doubt}`;
+      const message = `${title} resets settings of Deployment/${name}: ${listOf(lost, 20)}. To keep one, ${remedy}edit the Deployment again afterwards.${doubt}`;
       findings.push(warning('provider-settings-reset', message, place));
     }
     if (isLive && hidden.length > 0 && !release.hiddenChanges[name]) {

@@ -32,9 +32,9 @@ function settingsByName(deployments: KubeObject[]): Replacement['before'] {
   return Object.fromEntries(sorted.map((deployment) => [deployment.metadata.name, settingsOf(deployment)]));
 }
 
-function pinned({ file, variables, assignments, deployments, crds }: Release): PinnedRelease {
+export function pinned({ file, variables, assignments, deployments, crds, bundled }: Release): PinnedRelease {
   const storage = Object.fromEntries(crds.map((crd) => [crd.name, crd.storage]));
-  return { digest: file.digest, variables, assignments, deployments, storage };
+  return { digest: file.digest, variables, assignments, deployments, storage, bundled };
 }
 
 function replacing(replacements: Replacement[]) {
@@ -94,11 +94,16 @@ function replacementOf({ provider, from, to }: Move, objects: Objects, inputs: P
   };
 }
 
-function reasonFor({ provider, from, to }: Move, isLast: boolean, { request }: ProviderInputs): string {
+function reasonFor(
+  { provider, from, to }: Move,
+  isLast: boolean,
+  { request, bundledIn }: ProviderInputs,
+): string {
   const label = providerLabel(provider);
   if (from === to) return `an earlier upgrade of ${label} was not finished`;
   if (!isLast)
     return `${label} goes from ${from} by way of ${to}, as it may skip ahead ${MAX_MINORS} minors at most`;
+  if (bundledIn) return `${label} goes from ${from} to ${to}, the build in ${bundledIn}`;
   const why = 'contract' in request ? `the newest release for contract ${request.contract}` : 'as asked';
   return `${label} goes from ${from} to ${to}, ${why}`;
 }

@@ -3,8 +3,9 @@ import type { Objects } from '../../model/objects.js';
 import { type CrdVersions, crdVersionsOf } from '../../model/provider-components.js';
 import { blocker, warning } from '../../plan/finding.js';
 import type { StepOf } from '../../plan/step.js';
-import { blankStep } from '../../plan/steps/base.js';
+import { blankStep, type Effect } from '../../plan/steps/base.js';
 import { unique } from '../../support/collections.js';
+import { sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { Contribution } from '../context.js';
 import type { Replacement } from './settings.js';
@@ -41,6 +42,23 @@ export function migrateFor({ title, place, release, isLive }: Replacement, stora
     storage.set(next.name, { ...next, stored: unique([...kept, current.storage, next.storage]) });
   }
   return result;
+}
+
+/** The CRDs that are new, or that change their versions or, where that is known, their fields. */
+export function crdEffects(
+  next: CrdVersions[],
+  live: (CrdVersions & { added?: string[]; removed?: string[] })[],
+): Effect[] {
+  const shown = ({ served, storage }: CrdVersions, fields: string[] = []) => ({
+    served,
+    storage,
+    ...Object.fromEntries(fields.map((field) => [field, 'a field'])),
+  });
+  return next.flatMap((crd) => {
+    const old = live.find(({ name }) => name === crd.name);
+    const [before, after] = [old ? shown(old, old.removed) : null, shown(crd, old?.added)];
+    return sameJson(before, after) ? [] : { subject: `CustomResourceDefinition/${crd.name}`, before, after };
+  });
 }
 
 /** Stores a CRD's objects again as `version`. It runs before the upgrade, while the old conversion webhooks serve. */

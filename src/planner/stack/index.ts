@@ -34,6 +34,6 @@ export function checkStackSkew(context: PlanContext, steps: readonly Step[]): Fi
   // Where the controllers' Bundles name no such chart, only the one that already runs is known to suit them.
   const isAhead = supported ? mayBeNewer(stack, supported, context) : stack.version !== installed?.version;
   if (!isAhead) return [];
-  const message = `The Tinkerbell stack at ${stack.name} ${stack.version} could be newer than EKS Anywhere's controllers, so no node may change. Run "eksctl anywhere upgrade management-components" from the stack's release first, or plan the stack without the node changes.`;
+  const message = `The Tinkerbell stack at ${stack.name} ${stack.version} could be newer than EKS Anywhere's controllers, so no node may change. Install the stack's release with --release, or plan the stack without the node changes.`;
   return [blocker('stack-ahead-of-controllers', message, { cluster: management.live.object.metadata.name })];
 }

@@ -1,6 +1,7 @@
 import semver from 'semver';
 import { MetadataPort, StackRelease } from '../../model/stack.js';
 import type { Step } from '../../plan/step.js';
+import { traitsOf } from '../../plan/step-traits.js';
 import { numberAt } from '../../support/json.js';
 import type { PlanContext } from '../context.js';
 import { CHARTS } from './charts.js';
@@ -17,5 +18,7 @@ export function metadataPortAfter(context: PlanContext, steps: readonly Step[]):
   if (stack?.name === StackRelease.stack) return MetadataPort.stack;
   if (stack) return numberAt(stack.values, BIND_PORT) ?? MetadataPort.tinkerbell;
   // The stack may be ahead of the release that the files name, and never behind it.
-  return semver.satisfies(management.release ?? '', '>=0.25.0') ? MetadataPort.tinkerbell : undefined;
+  const installs = steps.some((step) => traitsOf(step).release);
+  const release = (installs ? undefined : context.release?.from) ?? management.release;
+  return semver.satisfies(release ?? '', '>=0.25.0') ? MetadataPort.tinkerbell : undefined;
 }

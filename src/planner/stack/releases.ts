@@ -90,6 +90,7 @@ function planCharts(context: PlanContext, management: Management, installed: Ins
   const bundles = newestBundles(context, management);
   const tinkerbell = tinkerbellOf(bundles) ?? {};
   const { legacy, stack, releases, named } = installed;
+  const { live } = management;
   const { mirror } = management.desired;
   const target = chartOf(tinkerbell, 'stack', mirror);
   const crds = chartOf(tinkerbell, 'tinkerbellCrds', mirror);
@@ -104,7 +105,9 @@ function planCharts(context: PlanContext, management: Management, installed: Ins
   const downgrade = downgradeOf(stack, target, context) ?? downgradeOf(named(crds.release), crds, context);
   if (downgrade) return noSteps(downgrade);
   const skew =
-    bundles === controllersBundles(context, management) ? undefined : skewOf(releaseIn(bundles), management);
+    bundles === controllersBundles(context, management)
+      ? undefined
+      : skewOf(releaseIn(bundles), { name: live.object.metadata.name, release: live.release });
   if (skew) return noSteps(skew);
 
   const steps: Step[] = [];
@@ -131,11 +134,14 @@ function planCharts(context: PlanContext, management: Management, installed: Ins
 }
 
 /** See `ValidateManagementComponentsVersionSkew` in pkg/validations/cluster.go. */
-export function skewOf(release: string | undefined, { live }: Management): Finding | undefined {
+export function skewOf(
+  release: string | undefined,
+  live: { name: string; release?: string },
+): Finding | undefined {
   const [from, to] = [live.release, release].map((version) => semver.coerce(version));
   if (!from || !to || from.version === '0.0.0' || (to.major === from.major && to.minor <= from.minor + 1))
     return undefined;
-  const { name } = live.object.metadata;
+  const { name } = live;
   const next = `v${from.major}.${from.minor + 1}`;
   const message =
     `The components of EKS Anywhere v${to.version} may be one minor above the management cluster at most, and ${name} has eksaVersion ${live.release}. ` +

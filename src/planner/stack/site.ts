@@ -63,7 +63,7 @@ export interface Management {
   wanted: Cluster;
   /** The release of EKS Anywhere's running controllers. It may be ahead of every cluster's own. */
   release?: string;
-  /** Whether the files hold its Cluster, its datacenter config or a Bundles. If not, its stack is left alone. */
+  /** Whether the plan is for a release, or the files hold its Cluster, its datacenter config or a Bundles. If not, its stack is left alone. */
   described: boolean;
   current: Site;
   desired: Site;
@@ -81,7 +81,8 @@ export function findManagement(context: PlanContext): Management | undefined {
     live,
     wanted,
     release: annotationOf(stored, EksaAnnotation.componentsVersion) ?? live.release,
-    described: (cluster ?? datacenter ?? documentsOf(context, EksaKind.bundles)[0]) !== undefined,
+    described:
+      (context.release ?? cluster ?? datacenter ?? documentsOf(context, EksaKind.bundles)[0]) !== undefined,
     current: readSite(live, liveDatacenter),
     desired: readSite(wanted, datacenter ?? liveDatacenter),
   };

@@ -1,7 +1,7 @@
 import { clusterKey } from '../../model/cluster.js';
 import { isBlocked } from '../../plan/plan.js';
 import { clusterOf } from '../../plan/step.js';
-import { growthOf, isRollout, type RolloutStep } from '../../plan/step-traits.js';
+import { growthOf, isRollout, type RolloutStep, traitsOf } from '../../plan/step-traits.js';
 import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import { versionsOf } from './sections.js';
@@ -13,7 +13,7 @@ const MOST_CLUSTERS_NAMED = 3;
 /** `prod: Kubernetes 1.33 → 1.34. 12 nodes will be replaced in about 2h 00m.` */
 export function headlineOf(plan: PlanData): string {
   if (plan.steps.length === 0) return withoutSteps(plan);
-  const sentences = [upgradesOf(plan), workOf(plan)].filter(isDefined).join(' ');
+  const sentences = [releaseOf(plan), upgradesOf(plan), workOf(plan)].filter(isDefined).join(' ');
   return plan.clusters.length > 0 ? `${namesOf(plan.clusters)}: ${sentences}` : sentences;
 }
 
@@ -28,6 +28,11 @@ function withoutSteps(plan: PlanData): string {
 function namesOf(clusters: PlanData['clusters']): string {
   if (clusters.length > MOST_CLUSTERS_NAMED) return count(clusters.length, 'cluster');
   return listOf(unique(clusters.map(({ name }) => name)));
+}
+
+function releaseOf({ steps }: PlanData): string | undefined {
+  const [release] = steps.flatMap((step) => traitsOf(step).release ?? []);
+  return release && release.from !== release.to ? `Release ${release.from} → ${release.to}.` : undefined;
 }
 
 function upgradesOf({ clusters }: PlanData): string | undefined {

@@ -25,6 +25,8 @@ export const deploymentController = controllerOf(Kind.deployment, async (deploym
   const status = {
     observedGeneration: generation,
     replicas: hasSettled ? wanted : Math.max(running, wanted),
+    updatedReplicas: wanted,
+    availableReplicas: isUp ? wanted : 0,
     conditions: [{ type: 'Available', ...condition }],
   };
   await pass.patch(deployment, { status }, 'status');

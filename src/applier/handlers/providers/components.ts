@@ -1,18 +1,16 @@
 import { readClusterctlConfig } from '../../../inputs/clusterctl.js';
-import { Kind } from '../../../kube/kinds.js';
 import type { KubeObject } from '../../../kube/objects.js';
-import { crdVersionsOf } from '../../../model/provider-components.js';
 import { assignmentOf, type Release } from '../../../model/provider-inputs.js';
-import { containerImages } from '../../../model/provider-settings.js';
 import { unique } from '../../../support/collections.js';
 import { RefitError } from '../../../support/errors.js';
 import { diffFields } from '../../../support/fields.js';
-import { withValue } from '../../../support/json.js';
 import { listOf } from '../../../support/words.js';
 import type { Run } from '../../handler.js';
 import { bindingsOf } from '../../secrets.js';
+import { fetchBundled } from '../release/content.js';
 import type { Installation } from './installation.js';
 import { placeComponents } from './placement.js';
+import { standIns } from './stand-ins.js';
 
 /** Apply may run on another machine, or in another shell, and must not install what nobody reviewed. */
 function checkAgainstPlan(
@@ -46,7 +44,7 @@ function checkAgainstPlan(
   }
 }
 
-async function plannedComponents(installation: Installation, run: Run): Promise<KubeObject[]> {
+async function fetchConfigured(installation: Installation, run: Run): Promise<KubeObject[]> {
   const { label, version } = installation;
   const config = await run.once('clusterctl', () => readClusterctlConfig(run.options.clusterctl));
   const { fetchComponents } = await import('../../../repository/components.js');
@@ -56,6 +54,14 @@ async function plannedComponents(installation: Installation, run: Run): Promise<
     .filter(([name, planned]) => !bindings.match(assignmentOf(name, config.variables), planned)?.isSure)
     .map(([name]) => name);
   checkAgainstPlan(release, installation, edited);
+  return objects;
+}
+
+async function plannedComponents(installation: Installation, run: Run): Promise<KubeObject[]> {
+  const { digest, bundled } = installation.release;
+  const objects = await (bundled
+    ? fetchBundled(installation.label, { digest, bundled }, run)
+    : fetchConfigured(installation, run));
   return placeComponents(objects, installation, await run.once('served kinds', () => run.api.discover()));
 }
 
@@ -64,33 +70,4 @@ export function componentsOf(installation: Installation, run: Run): Promise<Kube
   return run.once(`components of ${installation.title}`, () =>
     run.simulated ? standIns(installation, run) : plannedComponents(installation, run),
   );
-}
-
-/** Builds a release's CRDs and Deployments from the plan alone, so that a rehearsal needs no repository and no variable. */
-async function standIns(installation: Installation, run: Run): Promise<KubeObject[]> {
-  const { title, release, namespace, labels, annotations } = installation;
-  const message = `${title}: a rehearsal fetches no components, so bare Deployments stand in for them.`;
-  run.emit({ type: 'notice', severity: 'info', message });
-
-  const crds = (await run.api.list(Kind.crd)).flatMap((crd) => {
-    const { name, versions } = crdVersionsOf(crd);
-    const storage = release.storage[name];
-    if (!storage) return [];
-    const next = unique([...versions, storage]).map((name) => ({
-      name,
-      served: true,
-      storage: name === storage,
-    }));
-    return { ...withValue(crd, 'spec.versions', next), metadata: { name, labels, annotations } };
-  });
-  const deployments = Object.entries(release.deployments).map(([name, settings]) => {
-    const containers = [...containerImages(settings)].map(([name, image]) => ({ name, image }));
-    return {
-      apiVersion: 'apps/v1',
-      kind: 'Deployment',
-      metadata: { name, namespace, labels, annotations },
-      spec: { replicas: Number(settings.replicas), template: { spec: { containers } } },
-    };
-  });
-  return [...crds, ...deployments];
 }

@@ -39,7 +39,11 @@ async function checkValid(title: string, object: KubeObject, api: KubeApi): Prom
  * Sends each component as a dry run, so that a rejection comes before the controllers are gone. Custom resources other than
  * cert-manager's are left out, since they would be judged by CRDs and webhooks that may be about to change.
  */
-export async function checkAcceptable({ title }: Installation, components: KubeObject[], api: KubeApi) {
+export async function checkAcceptable(
+  { title }: Pick<Installation, 'title'>,
+  components: KubeObject[],
+  api: KubeApi,
+) {
   for (const object of components.filter((each) => isBuiltIn(refTo(each)) || isForCertManager(refTo(each)))) {
     if (isType(object, Kind.crd)) await checkStoredVersions(title, object, api);
     await checkValid(title, object, api);

@@ -8,7 +8,7 @@ import { isType, type KubeObject, keyOf, refTo, typeKey } from '../../../kube/ob
 import { annotationOf, Mark } from '../../../model/marks.js';
 import { CERT_MANAGER, Clusterctl } from '../../../model/provider.js';
 import { uniqueBy } from '../../../support/collections.js';
-import { objectAt, withValue } from '../../../support/json.js';
+import { objectAt, objectsAt, textAt, withValue } from '../../../support/json.js';
 import { type Installation, isBuiltIn, isForCertManager, isWebhookConfiguration } from './installation.js';
 
 const CONCURRENT_LISTS = 8;
@@ -19,9 +19,11 @@ const DERIVED_KINDS = ['Endpoints', 'EndpointSlice.discovery.k8s.io'];
 /** The field managers under which releases are installed. What others set on an object is theirs. */
 const INSTALLERS = ['clusterctl', 'refit'];
 
+const CA_BUNDLE = 'clientConfig.caBundle';
+
 const bindingView = view({ role: text('roleRef.name') });
 
-export function isWritten(object: KubeObject | undefined, { stamp }: Installation): boolean {
+export function isWritten(object: KubeObject | undefined, { stamp }: Pick<Installation, 'stamp'>): boolean {
   return annotationOf(object, Mark.release) === stamp;
 }
 
@@ -74,6 +76,13 @@ function withFilledIn(live: KubeObject, next: KubeObject): KubeObject {
   const { caBundle } = crdView.read(live);
   if (caBundle && crdView.read(next).webhook)
     return withValue(next, crdView.pathOf(next, 'caBundle'), caBundle);
+  const [trusted] = objectsAt(live, 'webhooks').flatMap((hook) => textAt(hook, CA_BUNDLE) ?? []);
+  if (trusted && isWebhookConfiguration(next)) {
+    const filled = objectsAt(next, 'webhooks').map((hook) =>
+      withValue(hook, CA_BUNDLE, textAt(hook, CA_BUNDLE) ?? trusted),
+    );
+    return { ...next, webhooks: filled };
+  }
   return next.aggregationRule ? { ...next, rules: live.rules } : next;
 }
 
@@ -109,7 +118,11 @@ function isAnothers(live: KubeObject | undefined, next: KubeObject): boolean {
 }
 
 /** Gives the object that has to wait for a later turn, if one does. */
-export async function writeComponents(installation: Installation, next: KubeObject[], api: KubeApi) {
+export async function writeComponents(
+  installation: Pick<Installation, 'stamp'>,
+  next: KubeObject[],
+  api: KubeApi,
+) {
   for (const object of next) {
     try {
       const live = await api.get(refTo(object), { managedFields: true });

@@ -68,7 +68,7 @@ async function setMark({ anchor }: Installation, mark: string | null, run: Run):
   await run.api.write({ verb: 'patch', ref: anchor, patch: { metadata: { annotations } } });
 }
 
-function tellOnce(message: string, run: Run): void {
+export function tellOnce(message: string, run: Run): void {
   run.once(message, () => run.emit({ type: 'notice', severity: 'info', message }));
 }
 

@@ -25,7 +25,11 @@ async function probeOf(type: ServedType, namespace: string, api: KubeApi): Promi
  * A pod is available before its certificate is trusted, so only a request shows that a webhook answers. Sends a
  * dry run for each kind that has one, and returns the error if it did not get through. A rejection counts as an answer.
  */
-export async function probeWebhooks(installation: Installation, components: KubeObject[], api: KubeApi) {
+export async function probeWebhooks(
+  installation: Pick<Installation, 'namespace'>,
+  components: KubeObject[],
+  api: KubeApi,
+) {
   const rules = components
     .filter(isWebhookConfiguration)
     .flatMap((configuration) => configurationView.read(configuration).webhooks)
