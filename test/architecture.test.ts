@@ -105,14 +105,15 @@ test('reading a fleet loads no planner', () => {
   expect(chainsTo(/^src\/planner\/|\/planners\.ts$/, ['src/model/fleet.ts'])).toEqual([]);
 });
 
-const UPSTREAM_NAME = /tinkerbell|rufio|metal3|baremetalhost|kubeadm|eksa|eks.anywhere|anywhere\.eks/i;
+const UPSTREAM_NAME =
+  /tinkerbell|rufio|metal3|baremetalhost|kubeadm|rke2|k3s|kthrees|talos|k0s|kamaji|eksa|eks.anywhere|anywhere\.eks/i;
 /** Tinkerbell's kind of host, as a finding or a comparison would spell it. */
 const HOST_KIND = /`Hardware\/|== 'Hardware'/;
 
 /** Besides the simulator, the registries and the implementations themselves. */
 const MAY_NAME_UPSTREAM = {
   "upstream's kinds, labels and fields, as tables":
-    /^src\/(kube\/(kinds|names)|api\/(tinkerbell|conversion|specs\/.*))\.ts$/,
+    /^src\/(kube\/(kinds|control-plane-kinds|names)|api\/(tinkerbell|conversion|specs\/.*))\.ts$/,
   'the plan format: a manager and a step kind, with its handler':
     /^src\/(plan\/(cluster|step|step-traits|steps\/kubeadm)|applier\/handlers\/(index|kubeadm))\.ts$/,
   'releases and the Tinkerbell stack': STACK,
@@ -122,10 +123,10 @@ const MAY_NAME_UPSTREAM = {
     /^src\/(secrets\/(places|key)|planner\/secrets)\.ts$/,
 };
 
-test('the rest of the code names neither Tinkerbell, Metal3, kubeadm nor EKS Anywhere', () => {
+test('the rest of the code names no inventory, control plane or manager', () => {
   const naming = files.filter((file) => [UPSTREAM_NAME, HOST_KIND].some((name) => name.test(codeOf(file))));
   const isOwn = (file) =>
-    /^(tinkerbell|metal3|kubeadm|eks-anywhere)$/.test(implementationOf(file)) ||
+    /^(tinkerbell|metal3|kubeadm|rke2|k3s|talos|k0s|hosted|eks-anywhere)$/.test(implementationOf(file)) ||
     isRegistry(file) ||
     file.startsWith('src/simulator/');
   const rest = naming.filter((file) => !isOwn(file));

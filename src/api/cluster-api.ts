@@ -48,6 +48,12 @@ export type GroupFields = Omit<Viewed<typeof controlPlaneView>, 'object' | 'stra
   strategy: Json | undefined;
 };
 
+/** Whether a control plane says that it has no Nodes, and which version it runs. */
+export const externalView = view({
+  isExternal: flag('status.externalManagedControlPlane'),
+  runningVersion: text('status.version'),
+});
+
 /** A MachineDeployment, MachineSet or MachinePool. */
 export const workersView = view({
   ...GROUP,
@@ -67,6 +73,7 @@ export const pauseView = view({ isPaused: flag('spec.paused') });
 export const machineView = view({
   version: text('spec.version'),
   infrastructure: reference('spec.infrastructureRef'),
+  config: reference('spec.bootstrap.configRef'),
   providerId: text('spec.providerID'),
   phase: text('status.phase'),
   node: text('status.nodeRef.name'),

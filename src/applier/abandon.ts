@@ -116,7 +116,7 @@ function consequencesForGroup(group: Group): string[] {
   const braked = machines.filter(isAtBrake);
   const staying = machines.filter((machine) => !machine.deleting);
   const outdated = staying.filter((machine) => !machine.upToDate);
-  const size = staying.filter((machine) => machine.node).length;
+  const size = staying.filter((machine) => machine.hasJoined).length;
 
   const lines = braked.length > 0 ? [`${names(braked)} will be drained at once.`] : [];
   if (outdated.length > 0) lines.push(`${names(outdated)} will be replaced, with no brake, gate or window.`);

@@ -159,7 +159,7 @@ function marksOn(
   return {
     moving: groups.flatMap((group) =>
       group.machines
-        .filter((machine) => machine.deleting || machine.node === undefined)
+        .filter((machine) => machine.deleting || !machine.hasJoined)
         .map((machine) => ({
           group: labelOf(group),
           host: nameInPlan(machine),

@@ -3,6 +3,7 @@ import type { KubeWrite } from '../kube/api.js';
 import { type KubeObject, objectKey, objectName } from '../kube/objects.js';
 import { clusterKey } from '../model/cluster.js';
 import { Objects } from '../model/objects.js';
+import { withoutSteering } from '../model/steering.js';
 import { readObjects } from '../observe/scope.js';
 import { describeDifferences, differencesFrom, withoutEarlyVariables } from '../plan/comparison.js';
 import type { Step } from '../plan/step.js';
@@ -35,7 +36,8 @@ export function rememberSent(writes: readonly ObjectWrite[], run: Run): void {
 
 export async function readWrites(writes: readonly ObjectWrite[], run: Run): Promise<WriteState[]> {
   const refs = writes.flatMap((write) => [write.object, predecessorOf(write)]).filter(isDefined);
-  const [objects, bindings] = [new Objects(await readObjects(run.api, refs)), await bindingsOf(run)];
+  const objects = new Objects((await readObjects(run.api, refs)).map(withoutSteering));
+  const bindings = await bindingsOf(run);
   return writes.map((write) => {
     const [live, predecessor] = [objects.get(write.object), objects.get(predecessorOf(write))];
     const liveWrite = { write, live, predecessor, bindings };
@@ -172,7 +174,8 @@ export async function send(state: WriteState, run: Run, options: SendOptions = {
   const { write, bindings } = state;
   const { dryRun, annotations } = options;
   const stored = await run.api.write({ ...requestFor(state, run, annotations), dryRun });
-  const dropped = stored && write.after ? differencesFrom(stored, write.after, bindings) : [];
+  const dropped =
+    stored && write.after ? differencesFrom(withoutSteering(stored), write.after, bindings) : [];
   if (dropped.length > 0) {
     throw new RefitError(
       'step-failed',

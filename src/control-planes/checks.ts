@@ -2,13 +2,14 @@
 import { STRATEGY } from '../api/cluster-api.js';
 import { parseFields } from '../api/view.js';
 import { type KubeObject, objectName } from '../kube/objects.js';
+import { hasNeverServed, nameInPlan } from '../model/machine.js';
 import { blocker, type Finding, type FindingPlace, warning } from '../plan/finding.js';
 import type { ClusterChange, GroupChange, Round } from '../planner/change.js';
 import { movesHosts } from '../planner/rounds.js';
 import { uniqueBy } from '../support/collections.js';
 import { textAt } from '../support/json.js';
 import { parseVersion } from '../support/version.js';
-import { count } from '../support/words.js';
+import { count, listOf } from '../support/words.js';
 import type { Reviewed, SettingFault } from './profile.js';
 import { groupViewOf } from './registry.js';
 
@@ -64,6 +65,23 @@ export function checkRollingUpdate({ group, object, place }: PlaneMove): Finding
   }
   const message = `refit paces a control plane one host at a time. Set the maxSurge of ${place.object} to 0 or 1.`;
   return maxSurge === 0 || maxSurge === 1 ? [] : [blocker('strategy-unsupported', message, place)];
+}
+
+/** For a control plane that no brake can stop before it removes a member. */
+export function checkMembers({ group: { live, roll, replicas }, place }: PlaneMove): Finding[] {
+  const unwell =
+    live?.machines.filter((each) => !each.healthy && !each.deleting && !hasNeverServed(each)) ?? [];
+  if (unwell.length === 0 || !(roll || replicas.to < replicas.from)) return [];
+  const message = `${place.object} is not healthy on ${listOf(unwell.map(nameInPlan))}, and no brake can keep it from taking down another member. Repair or delete each such Machine first.`;
+  return [blocker('quorum-at-risk', message, place)];
+}
+
+/** Says what a rollout without brakes gives up. `why` is a clause. */
+export function warnUnbraked({ place }: PlaneMove, why: string): Finding {
+  const message =
+    `${why}. Apply checks every host of ${place.object} once, before the first goes. No check can come between hosts: ` +
+    'not the gate, local data, budgets, the server, quorum or the first replacement. It continues if refit dies.';
+  return warning('rollout-unbraked', message, place);
 }
 
 /** Where a bootstrap config names a release, that is installed whatever the Machine asks for. */

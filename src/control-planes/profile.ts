@@ -29,6 +29,20 @@ export interface ControlPlaneProfile extends Upstream {
   strategyOf(written: Json | undefined, replicas: number): Strategy;
   /** The hook on a Machine at which its controller removes the etcd member, which it does not do while held. */
   cleanupHook?: string;
+  /** It runs as pods of the management cluster, so it has no Machines and no hosts. */
+  isHosted?: boolean;
+  /** It takes a member out of etcd without waiting for hooks, so a brake would only leave the cluster a member short. */
+  isUnbrakable?: boolean;
+  /** The setting under which it replaces nothing by itself, so that refit can roll it by changing its size. */
+  steering?: { path: string; value: string };
+  /** The kind of a Machine's bootstrap config, where nothing else shows what the Machine was built with. */
+  configKind?: ResourceType;
+  /** Whether a Machine has the version and settings that it asks for, where the Machine's own fields do not settle that. */
+  fits?(machine: Machine, controlPlane: KubeObject): boolean;
+  /** Whether its Machines run no kubelet, and so never have a Node. */
+  lacksNodes?(controlPlane: KubeObject, machines: readonly Machine[]): boolean;
+  /** Whether its controller has read its spec, where its status has no `observedGeneration`. */
+  hasObserved?(controlPlane: KubeObject): boolean;
   /** A control plane's file with what its webhook or controller would rewrite, so that a write can be recognised. */
   asStored?(file: KubeObject): KubeObject;
   /** What a snapshot keeps of its state in the workload cluster, without secrets. */
@@ -61,7 +75,7 @@ export interface ControlPlanePlanner {
   /** Adjusts the causes that those rules give, where they depend on the machines. */
   refineCauses?(causes: Cause[], controlPlane: Pick<Group, 'machines'>): Cause[];
   /** Whether its controller finds a Machine's settings outdated. Nothing if the Machine does not say. */
-  hasOutdatedSettings?(machine: Machine): boolean | undefined;
+  hasOutdatedSettings?(machine: Machine, controlPlane: KubeObject): boolean | undefined;
   /** Those of the changed fields that are immutable. */
   immutableFields?(changes: FieldChange[]): string[];
   checkSize?(

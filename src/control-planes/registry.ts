@@ -4,15 +4,23 @@ import { Kind } from '../kube/kinds.js';
 import { instanceKind, type KubeObject } from '../kube/objects.js';
 import { type Json, valueAt } from '../support/json.js';
 import { CONTRACT } from './contract.js';
+import { k0smotron, kamaji } from './hosted/profile.js';
+import { k0s } from './k0s/profile.js';
 import { k3s } from './k3s/profile.js';
 import { kubeadm } from './kubeadm/profile.js';
 import type { ControlPlaneProfile } from './profile.js';
 import { rke2 } from './rke2/profile.js';
+import { talos } from './talos/profile.js';
 
-const BY_NAME = { kubeadm, rke2, k3s };
+const BY_NAME = { kubeadm, rke2, k3s, talos, k0s, kamaji, k0smotron };
 
 export type ProfileName = keyof typeof BY_NAME;
 export const PROFILES: readonly ControlPlaneProfile[] = Object.values(BY_NAME);
+
+export const CLEANUP_HOOKS = PROFILES.flatMap(({ cleanupHook }) => cleanupHook ?? []);
+
+export const isComparedConfig = (type: { kind: string } | undefined) =>
+  PROFILES.some(({ configKind }) => configKind && configKind.kind === type?.kind);
 
 /** What Cluster API's own examples use. */
 export const DEFAULT_PROFILE: ControlPlaneProfile = kubeadm;

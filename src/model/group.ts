@@ -1,4 +1,5 @@
 import { generationView, type Workers, workersView } from '../api/cluster-api.js';
+import { profileOf } from '../control-planes/registry.js';
 import type { HostInventory } from '../hosts/inventory.js';
 import { type KubeObject, type ObjectRef, objectKey } from '../kube/objects.js';
 import type { Machine, Outgoing } from './machine.js';
@@ -26,6 +27,11 @@ export interface Group {
   held: boolean;
   machines: Machine[];
   machineSets: Workers[];
+  /** See `ControlPlaneProfile` for these two. A hosted control plane has no replicas here, since they are pods. */
+  isHosted?: boolean;
+  isUnbrakable?: boolean;
+  /** The size that refit has set for the moment. The other fields, and `object`, are as their owner wrote them. */
+  steeredSize?: number;
   /** As its controller last counted them. */
   readyCount?: number;
   upToDateCount?: number;
@@ -54,7 +60,8 @@ export function groupLabel(group: { role: Role; group?: string }): string {
 
 /** False while a group is held after an edit. The conditions on its Machines then date from before the hold. */
 export function hasObservedGeneration({ object }: Pick<Group, 'object'>): boolean {
-  return (generationView.read(object).observed ?? 0) >= (object.metadata.generation ?? 0);
+  const { observed = 0 } = generationView.read(object);
+  return profileOf(object)?.hasObserved?.(object) ?? observed >= (object.metadata.generation ?? 0);
 }
 
 /** The Nodes of a MachinePool that has no Machines. Its provider may remove any of them. */

@@ -8,9 +8,13 @@ export interface Machine {
   object: KubeObject;
   version?: string;
   infrastructure?: KubeObject;
+  /** Its bootstrap config, where its control plane is compared with that. */
+  config?: KubeObject;
   /** The id of the host it has claimed, where its provider has an inventory. */
   host?: string;
   node?: string;
+  /** It has a Node, or is provisioned and is not meant to have one. */
+  hasJoined: boolean;
   kubeletVersion?: string;
   deleting: boolean;
   /** It has a healthy Node, and is not being deleted. */
@@ -61,12 +65,12 @@ export function hasFailed(machine: Machine): boolean {
 /** It has no Node, or one that has failed and was never seen healthy. A run lifts the shield when it first sees that. */
 export function hasNeverServed(machine: Machine): boolean {
   const isShielded = annotationOf(machine.object, Mark.shield) !== undefined;
-  return machine.node === undefined || (isShielded && hasFailed(machine));
+  return !machine.hasJoined || (isShielded && hasFailed(machine));
 }
 
 /** Such a Machine claims the first spare that matches it. */
-export function isWaitingForHost({ host, node, deleting }: Machine): boolean {
-  return !host && !node && !deleting;
+export function isWaitingForHost({ host, hasJoined, deleting }: Machine): boolean {
+  return !host && !hasJoined && !deleting;
 }
 
 export function isBraked(machine: Machine): boolean {

@@ -13,6 +13,8 @@ export const Mark = {
   leaving: 'refit.dev/leaving',
   /** On a group: the machine template that was compared with the plan, and the step that it was released for. */
   seal: 'refit.dev/seal',
+  /** On a control plane whose strategy and size refit has changed, with what they were. */
+  steered: 'refit.dev/steered',
   /** On a Machine that was there before its group was released. */
   original: 'refit.dev/original',
   /** On a control plane, followed by a digest: a host that was let go, until the after-host command has passed for it. */

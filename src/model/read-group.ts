@@ -6,7 +6,7 @@ import {
   workersView,
 } from '../api/cluster-api.js';
 import { clusterApiVersionOf } from '../api/versions.js';
-import { readerOf } from '../control-planes/registry.js';
+import { profileOf, readerOf } from '../control-planes/registry.js';
 import { INVENTORIES, inventoryOf, selectorOfTemplate } from '../hosts/registry.js';
 import { Kind } from '../kube/kinds.js';
 import { Annotation } from '../kube/names.js';
@@ -16,6 +16,7 @@ import { currentMachineSet, type Group } from './group.js';
 import { hostId } from './host.js';
 import { type Machine, ownerName, templateOf } from './machine.js';
 import type { Objects } from './objects.js';
+import { steeredSizeOf, withoutSteering } from './steering.js';
 import { POOL_STRATEGY, workerStrategy } from './strategy.js';
 
 function withUpToDate(machine: Machine, upToDate: boolean): Machine {
@@ -44,8 +45,10 @@ export function readMachine(object: KubeObject, objects: Objects, hardwareNamesp
     object,
     version,
     infrastructure,
+    config: objects.get(fields.config),
     host,
     node,
+    hasJoined: node !== undefined,
     kubeletVersion,
     deleting,
     healthy,
@@ -53,22 +56,38 @@ export function readMachine(object: KubeObject, objects: Objects, hardwareNamesp
   };
 }
 
-export function readControlPlane(object: KubeObject, machines: Machine[], objects: Objects): Group {
+/** With no Node to go by, such a Machine counts as healthy once it is provisioned. */
+function asNodeless(machine: Machine): Machine {
+  if (machine.node || !machineView.readField(machine.object, 'providerId')) return machine;
+  return { ...machine, hasJoined: true, healthy: !machine.deleting };
+}
+
+export function readControlPlane(stored: KubeObject, members: Machine[], objects: Objects): Group {
+  const object = withoutSteering(stored);
+  const { isHosted, isUnbrakable, fits, lacksNodes } = profileOf(object) ?? {};
   const { view, strategyOf } = readerOf(object);
   const fields = view.read(object);
   const { version, template } = fields;
   const strategy = strategyOf(fields.strategy, fields.replicas ?? 1);
   // Only the UpToDate condition shows that a Machine was built with other settings.
   const isUpToDate = (machine: Machine) =>
-    machine.version === version &&
+    (fits?.(machine, object) ?? machine.version === version) &&
     (strategy.type === 'InPlace' ||
       ((templateOf(machine) ?? template?.name) === template?.name &&
         !hasCondition(machine.object, 'UpToDate', 'False')));
+  const machines = (lacksNodes?.(object, members) ? members.map(asNodeless) : members).map((machine) =>
+    withUpToDate(machine, isUpToDate(machine)),
+  );
   return {
     role: 'control-plane',
     ...commonParts(fields, objects),
+    ...(isHosted && { replicas: 0 }),
+    ...(view.shape.upToDateCount?.isLacking && { upToDateCount: machines.filter(isUpToDate).length }),
+    isHosted,
+    isUnbrakable,
+    steeredSize: steeredSizeOf(stored),
     strategy,
-    machines: machines.map((machine) => withUpToDate(machine, isUpToDate(machine))),
+    machines,
     machineSets: [],
     nodes: [],
   };

@@ -3,7 +3,7 @@ import { parseFields } from '../api/view.js';
 import type { Json } from '../support/json.js';
 
 export interface Strategy {
-  /** `RollingUpdate`, `OnDelete`, EKS Anywhere's `InPlace`, `Provider` for a MachinePool, or one refit does not know. */
+  /** One of the plan's `ROLLOUT_STRATEGIES`, `Hosted` for a control plane of pods, or one that refit does not know. */
   type: string;
   maxSurge: number;
   maxUnavailable: number;

@@ -72,7 +72,9 @@ function claim(
 }
 
 /** Gives the object the status that it has once its controller has finished. */
-function settled(object: KubeObject, { replicas, version, role }: Group): KubeObject {
+function settled(object: KubeObject, group: Group): KubeObject {
+  const { version, role } = group;
+  const replicas = group.isHosted ? (groupViewOf(object).readField(object, 'replicas') ?? 1) : group.replicas;
   const generation = object.metadata.generation ?? 1;
   return withFields(object, {
     'metadata.generation': generation,

@@ -1,4 +1,5 @@
-import { PROFILES } from '../control-planes/registry.js';
+import { clusterView } from '../api/cluster-api.js';
+import { profileOf } from '../control-planes/registry.js';
 import type { Inputs } from '../inputs/inputs.js';
 import { type KubeReader, unlessForbidden } from '../kube/api.js';
 import { clusterIdentity } from '../kube/identity.js';
@@ -23,14 +24,8 @@ import { observeSchemas } from './schemas.js';
 import { observeStack } from './stack.js';
 import { observeWorkloads } from './workload.js';
 
-/** If these cannot be listed, a rollout would seem to touch no machine, so planning fails. */
-const ESSENTIAL = [
-  Kind.cluster,
-  ...PROFILES.map(({ kind }) => kind),
-  Kind.machineDeployment,
-  Kind.machineSet,
-  Kind.machine,
-];
+/** If these or the control planes in use cannot be listed, a rollout would seem to touch no machine, so planning fails. */
+const ESSENTIAL = [Kind.cluster, Kind.machineDeployment, Kind.machineSet, Kind.machine];
 
 /**
  * Lists by kind, so the number of requests does not grow with the number of hosts. With `providers`, it also reads
@@ -70,7 +65,12 @@ export async function observeCluster(
     unlessForbidden(api.get(PLANS_CONFIG_MAP), () => undefined),
     observeHostTimes(api),
   ]);
-  const forbidden = ESSENTIAL.map(typeKey).filter((type) => lister.unreadable.has(type));
+  const controlPlanes = (await lister.list(Kind.cluster)).flatMap(
+    (cluster) => profileOf(clusterView.readField(cluster, 'controlPlane'))?.kind ?? [],
+  );
+  const forbidden = unique([...ESSENTIAL, ...controlPlanes].map(typeKey)).filter((type) =>
+    lister.unreadable.has(type),
+  );
   if (forbidden.length > 0) {
     const message = `you may not list ${listOf(forbidden)}. refit needs to list them in all namespaces.`;
     throw new RefitError('request-failed', message);

@@ -1,4 +1,5 @@
 import { machineView } from '../api/cluster-api.js';
+import { isComparedConfig } from '../control-planes/registry.js';
 import { INVENTORIES, namespaceOfHosts } from '../hosts/registry.js';
 import { Kind } from '../kube/kinds.js';
 import {
@@ -53,7 +54,10 @@ export async function listMachines(lister: Lister): Promise<void> {
     ...INVENTORIES.map(({ machineKind }) => list(machineKind)),
   ]);
   const infrastructure = machines.map((machine) => machineView.readField(machine, 'infrastructure'));
-  await Promise.all(clusterApiKinds(infrastructure).map(list));
+  const configs = machines
+    .map((machine) => machineView.readField(machine, 'config'))
+    .filter(isComparedConfig);
+  await Promise.all(clusterApiKinds([...infrastructure, ...configs]).map(list));
 }
 
 export async function listHosts(lister: Lister, desired: Desired): Promise<void> {

@@ -1,5 +1,5 @@
 import { clusterView, machineView } from '../api/cluster-api.js';
-import { groupViewOf } from '../control-planes/registry.js';
+import { groupViewOf, profileOf } from '../control-planes/registry.js';
 import { INVENTORIES, inventoryOf, inventoryOfSelector } from '../hosts/registry.js';
 import type { KubeReader } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
@@ -101,7 +101,21 @@ async function readClusters(api: KubeReader, clusters: readonly ClusterId[]): Pr
   const templates = groups
     .flatMap((group) => groupViewOf(group).readField(group, 'template') ?? [])
     .filter(inventoryOf);
-  return joined([roots, members, controlPlanes, infrastructure, await readObjects(api, templates)]);
+  const configKinds = controlPlanes.flatMap((each) => profileOf(each)?.configKind ?? []);
+  const rest = await Promise.all([readObjects(api, templates), readConfigs(api, members, configKinds)]);
+  return joined([roots, members, controlPlanes, infrastructure, ...rest]);
+}
+
+/** The bootstrap configs, of these kinds, of the control planes' Machines. */
+async function readConfigs(api: KubeReader, members: KubeObject[], kinds: ResourceType[]) {
+  if (kinds.length === 0) return [];
+  const refs = members
+    .filter((each) => isType(each, Kind.machine) && Label.controlPlane in (each.metadata.labels ?? {}))
+    .flatMap((machine) => machineView.readField(machine, 'config') ?? []);
+  return readObjects(
+    api,
+    refs.filter((ref) => kinds.some(({ kind }) => kind === ref.kind)),
+  );
 }
 
 async function readWithConfigs(api: KubeReader, refs: readonly ObjectRef[]): Promise<KubeObject[]> {

@@ -56,7 +56,9 @@ const CHECKS: { [Name in Precondition['check']]: Check<Name> } = {
   'no-rollout'({ cluster: id }, fleet) {
     const cluster = fleet.clusters.get(clusterKey(id));
     const machines = (cluster ? groupsOf(cluster) : []).flatMap((group) => group.machines);
-    const moving = machines.filter(({ upToDate, deleting, node }) => !upToDate || deleting || !node);
+    const moving = machines.filter(
+      ({ upToDate, deleting, hasJoined }) => !upToDate || deleting || !hasJoined,
+    );
     if (moving.length === 0) return undefined;
     return `${id.name}: expected no rollout under way, found ${listOf(moving.map(({ name }) => name))} outdated or moving`;
   },

@@ -52,9 +52,10 @@ const TRAITS = {
     onlyChecks: length === 0,
     hasOtherWrites: length > 0,
   }),
+  'pods.await': () => ({ area: 'cluster', onlyChecks: true, seconds: 120 }),
   'class.apply': ({ reaches }) => ({ area: 'class', reaches }),
   'nodes.rollout': ({ hosts, mayWipe, role, strategy, maxUnavailable, retires }) => {
-    const hasNoBrakes = strategy === 'InPlace' || strategy === 'Provider';
+    const hasNoBrakes = strategy === 'InPlace' || strategy === 'Provider' || strategy === 'Unbraked';
     const replaces = strategy !== 'InPlace';
     return {
       area: 'nodes',

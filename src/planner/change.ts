@@ -111,7 +111,9 @@ function pendingRoll(live: Group): GroupChange['roll'] {
 /** A group that was parked before it could scale has its new `replicas`, but still its old machines. */
 export function presentSize(live: Group): number {
   const isParkedAtRest =
-    isHeldByRefit(live.object) && !live.autoscaled && live.machines.every(({ upToDate }) => upToDate);
+    (isHeldByRefit(live.object) || live.steeredSize !== undefined) &&
+    !live.autoscaled &&
+    live.machines.every(({ upToDate }) => upToDate);
   return isParkedAtRest ? live.machines.length : live.replicas;
 }
 

@@ -170,7 +170,8 @@ function unmetNow(steps: readonly Step[], { fleet }: PlanContext): Finding[] {
 /** Warns of an earlier run's holds and brakes on clusters that this plan has no steps for, and so does not take over. */
 function marksLeft(fleet: Fleet, planned: readonly PlannedCluster[]): Finding[] {
   const takenOver = new Set(planned.map(clusterKey));
-  const isMarked = (group: Group) => isHeldByRefit(group.object) || group.machines.some(isBraked);
+  const isMarked = (group: Group) =>
+    isHeldByRefit(group.object) || group.steeredSize !== undefined || group.machines.some(isBraked);
   const marked = [...fleet.clusters.values()]
     .filter((cluster) => !takenOver.has(clusterKey(cluster)) && groupsOf(cluster).some(isMarked))
     .map(({ name }) => name);
@@ -184,11 +185,16 @@ function controllersChange(fleet: Fleet, steps: readonly Step[]): Finding[] {
   const changing = steps.map(traitsOf).filter(({ changesControllers }) => changesControllers);
   const names = unique([...fleet.clusters.values()].map(({ name }) => name));
   if (changing.length === 0 || names.length === 0) return [];
-  const guard = `Apply brakes every machine of ${listOf(names)} while the controllers change, and halts if a rollout begins.`;
+  const unbraked = [...fleet.clusters.values()].filter(({ controlPlane }) => controlPlane?.isUnbrakable);
+  const exception =
+    unbraked.length > 0
+      ? ` No brake can stop the control plane of ${listOf(unbraked.map(({ name }) => name))}.`
+      : '';
+  const guard = `Apply brakes every machine of ${listOf(names)} while the controllers change, and halts if a rollout begins.${exception}`;
   if (!changing.some(({ installs }) => installs === 'providers')) return [note('controllers-change', guard)];
   const message =
     'refit cannot know whether the new controllers will find machines outdated, as they do when a field gains a default. ' +
-    `${guard} No node is then drained, but a spare may already have been claimed and wiped.`;
+    `${guard} No braked node is then drained, but a spare may already have been claimed and wiped.`;
   return [warning('controllers-change', message)];
 }
 

@@ -168,7 +168,13 @@ function checkGroup(group: GroupChange, machines: Machine[], rolls: Roll[], clus
   return [warning('replace-only-node', message, { cluster })];
 }
 
-function whyIrreplaceable({ target, strategy, replicas }: GroupChange, machines: Machine[], rolls: Roll[]) {
+function whyIrreplaceable(
+  { target, strategy, replicas, live }: GroupChange,
+  machines: Machine[],
+  rolls: Roll[],
+) {
+  if (live?.isUnbrakable)
+    return 'no brake stops that kind of control plane, so nothing would check a node before it goes. Delete its Machine with kubectl';
   if (strategy.type === 'Provider')
     return "no brake stops a MachinePool's provider, so nothing would check a node before its drain. Use that provider's own tools";
   if (target.role === 'control-plane' && replicas.to < SMALLEST_CONTROL_PLANE)

@@ -12,7 +12,8 @@ type Effect = Certainty | 'in-place';
 /** The first rule that covers a field decides. Both generations' spellings are listed. */
 export interface RolloutRule {
   effect: Effect;
-  fields: string[];
+  /** Without these, it covers every field. */
+  fields?: string[];
   why?: string;
   /** Narrows the rule to some changes of those fields. */
   when?(change: FieldChange, live: Group | undefined): boolean;

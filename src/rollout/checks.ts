@@ -120,6 +120,15 @@ const BEFORE_RELEASE = {
       ? until('somebody else has paused the group, and refit lifts only its own pauses')
       : 'pass',
 
+  /** Once it is released, nothing checks its quorum before each member goes. */
+  membersHealthy({ group: { isUnbrakable, machines }, task }) {
+    const isFree = isUnbrakable && task.kind !== 'Stepwise' && task.kind !== 'grow';
+    const unwell = isFree ? machines.filter(({ healthy }) => !healthy) : [];
+    return unwell.length > 0
+      ? until(`waiting for every member to be healthy: not so on ${namesOf(unwell)}`)
+      : 'pass';
+  },
+
   spares: ({ turn, group, task }) => checkQueue(group, task, turn),
 
   claims: ({ turn, task }) => checkClaims(task, turn),
@@ -164,6 +173,10 @@ export type Checks = Table<typeof BEFORE_DRAIN, Drain> &
 export const RELEASE_CHECKS = Object.keys(BEFORE_RELEASE) as (keyof typeof BEFORE_RELEASE)[];
 export const DEVIATION_CHECKS = Object.keys(DEVIATIONS) as (keyof typeof DEVIATIONS)[];
 export const WRITE_CHECKS = Object.keys(BEFORE_WRITE) as (keyof typeof BEFORE_WRITE)[];
+
+export function checkDrain(names: readonly DrainCheck[], drain: Drain): Wait | undefined {
+  return firstWait(names, (name) => drain.turn.checks[name](drain));
+}
 
 /** Runs the checks up to the first that does not pass, and gives its reason. */
 export function firstWait<Each>(

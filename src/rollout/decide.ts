@@ -20,6 +20,7 @@ import { brakeAll, holdAll, standDown } from './holds.js';
 import { discard, letGo, move, NEXT_RUN, release } from './moves.js';
 import { isParking } from './next-move.js';
 import type { Decision, RolloutState, Round, Task } from './state.js';
+import { mayUnsteer } from './stepwise.js';
 import { Turn } from './turn.js';
 import { runsToItsEnd } from './window.js';
 
@@ -114,6 +115,8 @@ function guard(round: Round, turn: Turn): void {
 
   haltOnDeviation(round, turn);
   for (const group of groups) {
+    if (mayUnsteer(group) && group.steeredSize === group.replicas)
+      turn.act({ do: 'unsteer', group: group.id });
     // A held group cannot scale, and a held control plane cannot heal, so each is released as soon as it may be.
     const isUntouched = group.tasks.length === 0 && turn.notes(group).isVerified && !hasOutdated(group);
     if (isHeld(group) && isUntouched && group.seal !== 'broken') turn.act({ do: 'release', group: group.id });
@@ -186,7 +189,9 @@ function isFinished(group: LiveGroup, task: Task, turn: Turn): boolean {
   const shrinks = (kind === 'shrink' || kind === 'remove') && group.presence === 'present';
   const isYetToShrink =
     shrinks && (isHeld(group) || (!hasOutdated(group) && wantedBy(group) > group.replicas));
-  const isLeftOver = isYetToShrink || group.braked.some((machine) => plannedCause(machine, task));
+  const isSteeredAway = (group.steeredSize ?? group.replicas) !== group.replicas;
+  const isLeftOver =
+    isYetToShrink || isSteeredAway || group.braked.some((machine) => plannedCause(machine, task));
   return turn.stableFor(group, 'complete', isComplete && isKnown && !isLeftOver, completeAfter, step);
 }
 

@@ -78,10 +78,15 @@ export const mustGo = ({ upToDate, listedAs }: Machine) =>
 /** It renews nodes, and keeps its group's size. */
 export const isRollout = (task?: Pick<Task, 'kind'>) => task?.kind === 'replace' || rollsOutdated(task);
 export const rollsOutdated = (task?: Pick<Task, 'kind'>) =>
-  task?.kind === 'RollingUpdate' || task?.kind === 'OnDelete' || hasNoBrakes(task);
-/** Its nodes are not drained through Machines, so they cannot be held back one by one. */
+  task?.kind === 'RollingUpdate' ||
+  task?.kind === 'OnDelete' ||
+  task?.kind === 'Stepwise' ||
+  hasNoBrakes(task);
+/** Its nodes cannot be held back one by one. */
 export const hasNoBrakes = (task?: Pick<Task, 'kind'>) =>
-  task?.kind === 'InPlace' || task?.kind === 'Provider';
+  task?.kind === 'InPlace' || task?.kind === 'Provider' || task?.kind === 'Unbraked';
+
+export const isStepwise = ({ tasks }: Group) => tasks.some(({ kind }) => kind === 'Stepwise');
 
 export function isMoving({ braked, draining, building }: LiveGroup): boolean {
   return braked.length + draining.length + building.length > 0;

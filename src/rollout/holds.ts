@@ -22,7 +22,7 @@ export function brakeAll(round: Round, turn: Turn): void {
       const { marks, deleting, hasNode, healthy } = machine;
       // One that is deleting without a brake has been let go.
       if (deleting && !marks.includes('brake')) continue;
-      const wanted: MachineMark[] = ['brake'];
+      const wanted: MachineMark[] = group.isUnbrakable ? [] : ['brake'];
       if (!hasNode) wanted.push('shield');
       if (isUnreleased) wanted.push('original');
       turn.mark(machine, wanted);
@@ -33,10 +33,12 @@ export function brakeAll(round: Round, turn: Turn): void {
 
 /** Holds every group, so that a write to the cluster's specs moves nothing. */
 export function holdAll(round: Round, turn: Turn): void {
-  for (const { id, role, presence, hold, draining } of turn.groupsOf(round)) {
+  for (const { id, role, presence, hold, draining, isUnbrakable, steeredSize } of turn.groupsOf(round)) {
     // A held control plane would not remove the draining Machine's etcd member. The brakes stop its rollout anyway.
-    if (presence === 'absent' || (role === 'control-plane' && draining.length > 0)) continue;
-    if (hold === 'none' || hold === 'inherited') turn.act({ do: 'hold-for-edit', group: id });
+    if (presence === 'absent' || (role === 'control-plane' && draining.length > 0 && !isUnbrakable)) continue;
+    const isSteeredUnderHold = hold === 'own' && steeredSize !== undefined;
+    if (hold === 'none' || hold === 'inherited' || isSteeredUnderHold)
+      turn.act({ do: 'hold-for-edit', group: id });
   }
 }
 

@@ -1,6 +1,6 @@
 import { sum, unique } from '../support/collections.js';
 import { count } from '../support/words.js';
-import { hasNoBrakes, isRollout, type LiveGroup, outdatedIn } from './groups.js';
+import { hasNoBrakes, isRollout, type LiveGroup, outdatedIn, stayingIn } from './groups.js';
 import { isParking } from './next-move.js';
 import type { Answer, Machine } from './state.js';
 import { rankOf, type Turn } from './turn.js';
@@ -20,7 +20,10 @@ function hostsDownIn(group: LiveGroup, asking: LiveGroup): number {
   const { task, isUnderWay, draining, replicas, serving } = group;
   if (!task || !(isUnderWay || task.isBegun)) return 0;
   if (hasNoBrakes(task)) return Math.max(draining.length, group === asking ? 0 : 1);
-  return isRollout(task) ? Math.max(draining.length, replicas - serving.size) : draining.length;
+  // A control plane that has been told to shrink has as good as lost that host.
+  const leaving =
+    draining.length + Math.max(0, stayingIn(group).length - (group.steeredSize ?? Number.POSITIVE_INFINITY));
+  return isRollout(task) ? Math.max(leaving, replicas - serving.size) : leaving;
 }
 
 /** A group keeps its slots between two hosts, unless it waits for a spare, which a later group may have to give back. */

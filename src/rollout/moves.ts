@@ -1,12 +1,13 @@
 import { isDefined } from '../support/collections.js';
 import { owe } from './after-host.js';
 import { causeOf, HOST_CHECKS, isDiscarded, LIMITS, plannedCause } from './causes.js';
-import { type DrainCheck, firstWait, RELEASE_CHECKS } from './checks.js';
+import { checkDrain, type DrainCheck, firstWait, RELEASE_CHECKS } from './checks.js';
 import {
   hasLostNone,
   hasNoBrakes,
   isAboutToMark,
   isHeld,
+  isStepwise,
   type LiveGroup,
   mustGo,
   namesOf,
@@ -20,6 +21,7 @@ import { brakeAll } from './holds.js';
 import { rememberRack } from './limits.js';
 import { hasMoreToMark, isCanaryHealthy, isParking, nextToDelete } from './next-move.js';
 import type { Machine, Task, Wait } from './state.js';
+import { mayUnsteer, stepOn, takeOver } from './stepwise.js';
 import type { Turn } from './turn.js';
 import { runsToItsEnd } from './window.js';
 
@@ -32,7 +34,7 @@ function check(
   task: Task | undefined,
   turn: Turn,
 ) {
-  return firstWait(names, (name) => turn.checks[name]({ turn, group, task, machine }));
+  return checkDrain(names, { turn, group, task, machine });
 }
 
 /**
@@ -70,8 +72,11 @@ export function release(group: LiveGroup, task: Task, turn: Turn): Wait | undefi
   const unlisted = turn.checks.unlistedSpares({ turn, group });
   if (unlisted !== 'pass') turn.act({ do: 'halt', message: unlisted.message, isStale: true });
   chooseLeavers(group, task, turn);
-  if (hasNoBrakes(task)) for (const machine of checkedAhead(group, task)) owe(machine, group, task, turn);
+  if (hasNoBrakes(task) || group.isUnbrakable)
+    for (const machine of checkedAhead(group, task)) owe(machine, group, task, turn);
   turn.act({ do: 'seal', group: group.id, step: task.step });
+  if (isStepwise(group)) return takeOver(group, task, turn);
+  if (mayUnsteer(group)) turn.act({ do: 'unsteer', group: group.id });
   if (isHeld(group)) turn.act({ do: 'release', group: group.id });
   return undefined;
 }
@@ -104,10 +109,15 @@ function clearAhead(group: LiveGroup, task: Task, turn: Turn): Wait | undefined 
 }
 
 function checkedAhead(group: LiveGroup, task: Task): Machine[] {
+  // One release starts all the tasks of a control plane that cannot be braked, but for one that refit steers.
+  const started = group.isUnbrakable ? group.tasks.filter(({ kind }) => kind !== 'Stepwise') : [task];
   const planned = runsToItsEnd(paceOf(group, task))
-    ? group.machines.filter((machine) => machine.hasNode && plannedCause(machine, task))
+    ? group.machines.filter(
+        (machine) => machine.hasNode && started.some((each) => plannedCause(machine, each)),
+      )
     : [];
-  const unbraked = hasNoBrakes(task) ? planned : planned.filter(({ failed }) => !failed).slice(0, 1);
+  const unbraked =
+    hasNoBrakes(task) || group.isUnbrakable ? planned : planned.filter(({ failed }) => !failed).slice(0, 1);
   const bare = task.kind === 'grow' ? [] : (group.bareNodes ?? []).map(standInFor);
   return [...unbraked, ...bare];
 }
@@ -155,6 +165,7 @@ export function move(group: LiveGroup, task: Task, turn: Turn): Wait | undefined
   // A control plane waits for ever on a Machine without a Node, even an outdated one. It is no member of etcd yet.
   for (const { id, hasNode, marks } of group.role === 'control-plane' ? outdatedIn(group) : [])
     if (!hasNode && marks.includes('original')) turn.act({ do: 'delete', machine: id, step: task.step });
+  if (task.kind === 'Stepwise') return stepOn(group, task, turn);
   if (isParking(group, task, turn)) return park(group, task, turn);
   const next = nextToDelete(group, task);
   return next ? deleteMachine(next, group, task, turn) : letGo(group, task, turn);

@@ -15,6 +15,7 @@ export function isCanaryHealthy(group: LiveGroup, turn: Turn): boolean {
 
 /** The next Machine that only refit will delete: an outdated one under OnDelete, a named one, or one on a retiring host. */
 export function nextToDelete(group: LiveGroup, task: Task): Machine | undefined {
+  if (group.isUnbrakable) return undefined;
   if (!isRollout(task) || isMoving(group) || group.machines.length < group.replicas) return undefined;
   // Until the new MachineSet exists, the old one would build the replacement.
   if (group.role === 'worker' && !group.sets.some(({ isCurrent }) => isCurrent)) return undefined;

@@ -77,6 +77,10 @@ export interface Group {
   replicas: number;
   maxUnavailable: number;
   autoscaled?: boolean;
+  /** A control plane that takes a member out of etcd without waiting for hooks. Its Machines get no brake. */
+  isUnbrakable?: boolean;
+  /** The size that refit has set, under a strategy that replaces nothing. `replicas` is still its owner's. */
+  steeredSize?: number;
   /** `inherited`: refit's, from another plan or round. `foreign`: somebody else's pause. */
   hold: 'none' | 'own' | 'inherited' | 'foreign';
   /** It has been edited under its hold, or is held for an edit to its class. */
@@ -169,12 +173,14 @@ export type MachineMark = 'brake' | 'shield' | 'leaving' | 'original';
 /** A step that moves a group's hosts. */
 export interface Task {
   step: string;
-  /** The first four are the strategies of a rollout. `replace` rolls only named Machines. `remove` shrinks a group to nothing. */
+  /** The first six are the strategies of a rollout. `replace` rolls only named Machines. `remove` shrinks a group to nothing. */
   kind:
     | 'RollingUpdate'
     | 'OnDelete'
     | 'InPlace'
     | 'Provider'
+    | 'Stepwise'
+    | 'Unbraked'
     | 'replace'
     | 'grow'
     | 'shrink'
@@ -257,6 +263,10 @@ export type Action =
   | { do: 'settle'; round: string; machine: string }
   /** Take the control plane's own hook off a deleted Machine that never had a Node. */
   | { do: 'skip-cleanup'; machine: string }
+  /** Set a control plane's size and the strategy under which it replaces nothing, and lift refit's hold. */
+  | { do: 'steer'; group: string; size: number }
+  /** Give it back its own size and strategy. `hold-for-edit` and `clear` do that too. */
+  | { do: 'unsteer'; group: string }
   | { do: 'scale'; set: string; replicas: number }
   /** Remove every mark of refit's: from the manager, then these groups, then their Machines, and the seals last. */
   | { do: 'clear'; round: string; groups: string[] }

@@ -9,7 +9,7 @@ import { stateOf, statusFor } from './controllers/metal3/host.js';
 import type { Engine } from './engine/engine.js';
 import { patched } from './store/content.js';
 import type { MemoryApi } from './store/memory-api.js';
-import { bootstrapTemplateOf, controlPlaneOf, makesMachines } from './upstream.js';
+import { bootstrapTemplateOf, controlPlaneOf } from './upstream.js';
 
 /** An EKS Anywhere cluster that has a control plane and no `reconciledGeneration` is assumed to be reconciled. */
 function asReconciled(cluster: KubeObject, { cache }: Engine): KubeObject[] {
@@ -36,7 +36,7 @@ function missingBootstrapTemplate(group: KubeObject, { cache }: Engine): KubeObj
 
 function labelledControlPlane(cluster: KubeObject, { cache }: Engine): KubeObject[] {
   const controlPlane = cache.get(controlPlaneOf(cluster));
-  if (!controlPlane || !makesMachines(controlPlane)) return [];
+  if (!controlPlane) return [];
   return [patched(controlPlane, { metadata: { labels: { [Label.cluster]: cluster.metadata.name } } })];
 }
 

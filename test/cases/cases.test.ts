@@ -25,9 +25,6 @@ describe.skipIf(!REFIT_CASES)('the case', () => {
     ['stack-loses-last-worker', 'stack-without-node', /maxSurge 1.*v0.22.8/],
     ['workflow-invalid', 'workflow-invalid', /TinkerbellMachineTemplate\/lab-w.*not valid YAML/],
     ['workflow-wrong-disk', 'workflow-wrong-disk', /w-2.*\/dev\/nvme0n1.*\/dev\/sda/],
-    ['hosted-control-plane', 'kind-unsupported', /KamajiControlPlane/],
-    ['k0s-in-place', 'kind-unsupported', /K0sControlPlane/],
-    ['other-control-plane-template-lost', 'kind-unsupported', /TalosControlPlane/],
   ])('%s blocks with %s alone', async (name, code, pattern) => {
     const errors = errorsOf((await planOf(name)).made);
     expect([...new Set(errors.map((error) => error.code))]).toEqual([code]);
@@ -41,6 +38,9 @@ describe.skipIf(!REFIT_CASES)('the case', () => {
     ['hardware-yaml-added', /1 spare: cp-2/],
     ['ignored-edit-says-no-changes', /warning document-ignored .*Metal3DataTemplate\/net/, /No changes/],
     ['init-and-join-vague', /3 nodes will be replaced/],
+    ['hosted-control-plane', /\b1 node will be replaced/],
+    ['k0s-in-place', /Upgrade in place 3 nodes/, /will be replaced/],
+    ['other-control-plane-template-lost', /3 nodes will be replaced/, /nothing refers/],
     ['kubeadm-steps-on-rke2-class', /5 nodes will be replaced/, /kubeadm/],
     ['kustomize-ignored', /v1.33.5 → v1.34.2/],
     ['no-bmc', /warning host-without-bmc/],

@@ -21,6 +21,7 @@ test.each(SCENARIOS.map(({ name }) => name))('with no fault, every invariant hol
 
 test.each<[string, FaultName]>([
   ['surge 1', 'crash'],
+  ['Talos, surge 1', 'crash'],
   ['surge 0', 'sigterm'],
   ['after-host, surge 0', 'crash'],
   ['replace workers', 'crash'],
@@ -46,6 +47,7 @@ const WITNESSES: Record<keyof typeof CHECKS, [scenario: string, faults: FaultNam
   window: ['surge 1', ['window'], 'no worker group starts'],
   asPlanned: ['surge 1', [], 'unless it matches the plan'],
   notPaused: ['surge 1', ['foreignPause'], 'somebody else has paused'],
+  membersHealthy: ['k0s, surge 0', ['failedNode'], 'only while every member serves'],
   spares: ['whole cluster', [], 'a host that is not coming'],
   claims: ['growth beside a rollout', [], 'ask for hosts at once'],
   unbrakedHostsDown: ['InPlace', [], 'maxHostsDown'],

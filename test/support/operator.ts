@@ -63,7 +63,7 @@ export function intercepting(api: KubeApi, around: Interceptor): KubeApi {
 }
 
 const MARK =
-  /^refit\.dev\/(hold|shield|leaving|wake|seal|original|replacement|owed-.*)$|\/refit$|\/(paused|skip-remediation|managed-by-cli)$/;
+  /^refit\.dev\/(hold|shield|leaving|wake|seal|steered|original|replacement|owed-.*)$|\/refit$|\/(paused|skip-remediation|managed-by-cli)$/;
 
 /** Every annotation that pacing sets, with the upstream ones that go with them. */
 export function marksIn(objects: readonly KubeObject[]): string[] {

@@ -8,6 +8,7 @@ import { discardHandler } from './discard.js';
 import { hardwareHandler, hardwareRemovalHandler } from './hardware.js';
 import { kubeadmHandler } from './kubeadm.js';
 import { nodesHandler } from './nodes.js';
+import { podsHandler } from './pods.js';
 import { providerHandlers } from './providers/index.js';
 import { releaseHandler } from './release/index.js';
 import { specHandler } from './spec.js';
@@ -20,6 +21,7 @@ const HANDLERS: Handlers<StepKind, PacedRun> = {
   'template.remove': removeTemplatesHandler,
   'class.apply': classHandler,
   'kubeadm.sync': kubeadmHandler,
+  'pods.await': podsHandler,
   'nodes.rollout': nodesHandler,
   'nodes.replace': nodesHandler,
   'nodes.scale': nodesHandler,

@@ -28,7 +28,7 @@ export const nodesHandler: Handler<NodeStep, PacedRun> = {
     if (edited !== 'removed' && (await isDone(step, group, run))) return { state: 'done' };
     const edit = isRunning ? undefined : editSinceLastRun(step, group, run);
     if (edit) return edit;
-    const isMoving = group.machines.some(({ deleting, node }) => deleting || !node);
+    const isMoving = group.machines.some(({ deleting, hasJoined }) => deleting || !hasJoined);
     const isUnderWay = group.held ? run.stopping && isBegun(step, run) : isMoving || isBegun(step, run);
     if (!isRunning && !isUnderWay) return { state: 'pending' };
     return {
@@ -99,7 +99,7 @@ async function isDone(step: NodeStep, group: Group, run: PacedRun): Promise<bool
 
 /** Changes whenever a machine makes progress. Cluster API does not report a stuck rollout, so refit watches this. */
 function fingerprintOf({ machines, version }: Group): string {
-  const moving = machines.filter(({ deleting, node }) => deleting || !node);
+  const moving = machines.filter(({ deleting, hasJoined }) => deleting || !hasJoined);
   const upgraded = machines.filter((machine) => machine.upToDate && machine.version === version);
   const states = moving.map((machine) => [machine.name, machine.host, machine.deleting, isAtBrake(machine)]);
   return JSON.stringify([machines.length, upgraded.length, states]);

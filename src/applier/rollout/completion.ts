@@ -16,7 +16,7 @@ function mustGo(machine: Machine, step: RolloutStep): boolean {
 }
 
 /** Distributions put different suffixes on the same release. */
-function runs(version: string | undefined, kubeletVersion: string | undefined): boolean {
+export function runs(version: string | undefined, kubeletVersion: string | undefined): boolean {
   const [wanted, kubelet] = [version, kubeletVersion].map(parseVersion);
   if (!wanted || !kubelet) return true;
   return wanted.minor === kubelet.minor && (wanted.patch ?? kubelet.patch) === kubelet.patch;
@@ -85,6 +85,6 @@ export function progressOf(step: NodeStep, { machines }: Group): { done: number;
   const total = step.kind === 'nodes.scale' ? Math.abs(step.to - step.from) : step.hosts.length;
   const left = isRollout(step)
     ? machines.filter((machine) => mustGo(machine, step)).length
-    : Math.abs(step.to - machines.filter((machine) => machine.node).length);
+    : Math.abs(step.to - machines.filter((machine) => machine.hasJoined).length);
   return { done: Math.max(0, total - left), total };
 }

@@ -1,5 +1,5 @@
+import { CLEANUP_HOOKS } from '../../control-planes/registry.js';
 import type { KubeApi } from '../../kube/api.js';
-import { Annotation } from '../../kube/names.js';
 import { type KubeObject, qualifiedName, refTo } from '../../kube/objects.js';
 import { type Cluster, groupsOf } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
@@ -17,6 +17,7 @@ import {
   markedObjects,
   ownerOfMark,
   seal,
+  steer,
   unmark,
   unpredictedDigestOf,
 } from './marks.js';
@@ -137,7 +138,7 @@ export async function execute(action: Action, targets: Targets, api: KubeApi, no
       const { object } = targets.machine(action.machine);
       const metadata = {
         resourceVersion: object.metadata.resourceVersion,
-        annotations: { [Annotation.controlPlaneCleanup]: null },
+        annotations: Object.fromEntries(CLEANUP_HOOKS.map((hook) => [hook, null])),
       };
       return api.write({ verb: 'patch', ref: refTo(object), patch: { metadata } });
     }
@@ -149,10 +150,17 @@ export async function execute(action: Action, targets: Targets, api: KubeApi, no
       };
       return api.write({ verb: 'patch', ref: refTo(object), patch });
     }
+    case 'steer': {
+      const { group, owner } = targets.group(action.group);
+      return steer(api, group, action.size, owner);
+    }
+    case 'unsteer':
+      return unmark(api, targets.group(action.group).object, [Mark.steered]);
     case 'hold':
     case 'hold-for-edit':
     case 'adopt': {
-      const { object, group, owner, isPredicted } = targets.group(action.group);
+      const { group, owner, isPredicted } = targets.group(action.group);
+      const object = action.do === 'hold-for-edit' ? await readyForEdit(group, owner, api) : group.object;
       for (const provider of await providersOf([group], api)) await mark(api, provider, [Mark.hold], owner);
       const isUnverified =
         action.do === 'adopt'
@@ -188,6 +196,18 @@ export async function execute(action: Action, targets: Targets, api: KubeApi, no
     }
   }
   return undefined;
+}
+
+/** A steered control plane gets its own spec back, once it is held, so that the edit is made to that. */
+async function readyForEdit(
+  { object, steeredSize }: Group,
+  owner: MarkOwner,
+  api: KubeApi,
+): Promise<KubeObject> {
+  if (steeredSize === undefined) return object;
+  await mark(api, object, [Mark.hold], owner);
+  await unmark(api, object, [Mark.steered]);
+  return (await api.get(refTo(object))) ?? object;
 }
 
 /**

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { type Workers, workersView } from '../../api/cluster-api.js';
-import { groupViewOf, settingsOf } from '../../control-planes/registry.js';
+import { groupViewOf, profileOf, settingsOf } from '../../control-planes/registry.js';
 import { failedWith, type KubeApi } from '../../kube/api.js';
 import { Annotation } from '../../kube/names.js';
 import { type KubeObject, objectKey, refTo } from '../../kube/objects.js';
@@ -8,8 +8,10 @@ import { holdAnnotationOf, SOURCE_APIS } from '../../managers/registry.js';
 import { type Cluster, groupsOf } from '../../model/cluster.js';
 import { type Group, machineTemplateKey } from '../../model/group.js';
 import { annotationOf, Mark } from '../../model/marks.js';
+import { REPLICAS, steeredFieldsOf, withoutSteering } from '../../model/steering.js';
 import { digestOfJson, shortDigest } from '../../plan/digest.js';
 import { isDefined } from '../../support/collections.js';
+import { type Json, type JsonObject, valueAt, withValue } from '../../support/json.js';
 import { memoized } from '../../support/memoized.js';
 
 /** The value of a mark: whose it is. It outlives a run, so this is a stored format. */
@@ -140,12 +142,22 @@ export function sealOf(group: Group, owner: MarkOwner) {
   return { state: step ? 'begun' : 'verified', step } as const;
 }
 
-export async function annotate(api: KubeApi, object: KubeObject, annotations: Record<string, string | null>) {
+/** `fields` are set by path, in the same request. */
+export async function annotate(
+  api: KubeApi,
+  object: KubeObject,
+  annotations: Record<string, string | null>,
+  fields: Record<string, Json> = {},
+) {
   const changes = Object.entries(annotations).filter(
     ([name, value]) => (annotationOf(object, name) ?? null) !== value,
   );
-  if (changes.length === 0) return;
-  const patch = { metadata: { uid: object.metadata.uid, annotations: Object.fromEntries(changes) } };
+  if (changes.length === 0 && Object.keys(fields).length === 0) return;
+  const metadata = { uid: object.metadata.uid, annotations: Object.fromEntries(changes) };
+  const patch = Object.entries(fields).reduce<JsonObject>(
+    (all, [path, value]) => withValue(all, path, value),
+    { metadata },
+  );
   await api.write({ verb: 'patch', ref: refTo(object), patch }).catch((error) => {
     if (!failedWith(error, 'not-found')) throw error;
   });
@@ -160,7 +172,34 @@ export function mark(
   return annotate(api, object, annotationsFor(object, marks, owner));
 }
 
+/**
+ * Sets a control plane's size, with the strategy under which it replaces nothing, and lifts its hold. It is one request,
+ * so the controller never runs with part of that.
+ */
+export function steer(
+  api: KubeApi,
+  { object, steeredSize = 0 }: Group,
+  size: number,
+  { plan, round }: MarkOwner,
+): Promise<void> {
+  const steering = profileOf(object)?.steering;
+  if (!steering) throw new Error(`${object.kind} cannot be steered`);
+  const values = { [steering.path]: steering.value, [REPLICAS]: size };
+  const fields = Object.fromEntries(
+    Object.entries(values).map(([path, set]) => [path, { set, was: valueAt(object, path) }]),
+  );
+  const annotations = {
+    ...removalOf(object, [Mark.hold]),
+    [Mark.steered]: JSON.stringify({ plan, round, fields }),
+  };
+  // Had the chosen Machine gone since the reading, another would be taken. The status would show that.
+  const { resourceVersion = null } = object.metadata;
+  const unchanged = size < steeredSize && { 'metadata.resourceVersion': resourceVersion };
+  return annotate(api, object, annotations, { ...values, ...unchanged });
+}
+
 const TRANSIENT_MARKS = [
+  Mark.steered,
   Mark.hold,
   Mark.brake,
   Mark.shield,
@@ -182,9 +221,15 @@ export function unmark(
   object: KubeObject,
   marks: readonly string[] = TRANSIENT_MARKS,
 ): Promise<void> {
+  const steered = marks.includes(Mark.steered) ? Object.keys(steeredFieldsOf(object)) : [];
+  const restored = steered.map((path) => [path, valueAt(withoutSteering(object), path) ?? null]);
+  return annotate(api, object, removalOf(object, marks), Object.fromEntries(restored));
+}
+
+function removalOf(object: KubeObject, marks: readonly string[]): Record<string, null> {
   const present = marks.filter((each) => annotationOf(object, each) !== undefined);
   const names = present.flatMap((each) => [each, companionOf(object, each)]).filter(isDefined);
-  return annotate(api, object, Object.fromEntries(names.map((name) => [name, null])));
+  return Object.fromEntries(names.map((name) => [name, null]));
 }
 
 /** The objects of a cluster that bear a mark of refit's, in the order in which it is safe to clear them. */

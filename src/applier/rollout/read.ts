@@ -1,4 +1,5 @@
 import { machineView } from '../../api/cluster-api.js';
+import { CLEANUP_HOOKS } from '../../control-planes/registry.js';
 import { Annotation } from '../../kube/names.js';
 import { conditionOf, hasCondition, type KubeObject, qualifiedName } from '../../kube/objects.js';
 import { type Cluster, clusterKey, findGroup, groupsOf, isUnrendered } from '../../model/cluster.js';
@@ -105,6 +106,8 @@ export function readGroup(
     replicas,
     maxUnavailable: plan.maxUnavailable ?? group.strategy.maxUnavailable,
     autoscaled,
+    isUnbrakable: group.isUnbrakable,
+    steeredSize: group.steeredSize,
     hold: holdOn(group, owner),
     mayBeEdited: isEditedUnderHold(object) || isHeldForClassEdit(object),
     isUnobserved: !hasObservedGeneration(group),
@@ -148,13 +151,13 @@ export function readMachine(
     name: nameInPlan(machine),
     set: set && `${namespace}/${set}`,
     hasHost: machine.host !== undefined,
-    hasNode: machine.node !== undefined,
+    hasNode: machine.hasJoined,
     upToDate,
     deleting,
     healthy,
     // A brake can land just after a drain has begun. That Node no longer serves.
     failed: hasFailed(machine) || (deleting && machineView.readField(object, 'drainStartedAt') !== undefined),
-    awaitsCleanup: has(Annotation.controlPlaneCleanup),
+    awaitsCleanup: CLEANUP_HOOKS.some(has),
     isChosen: has(Annotation.deleteMachine) && !has(Mark.leaving),
     listedAs,
     marks,

@@ -59,6 +59,8 @@ function settledAmong(machines: readonly Machine[], step: NodeStep, run: PacedRu
   // A new group is not held, so its machines can be up before its step begins.
   const isNew = targetOf(roundOf(step, run), step)?.edited === 'created';
   const recorded = new Set(run.journal.step(step.id)?.wiped.map(({ host }) => host));
-  const settled = machines.filter((machine) => machine.node && (!isNew || recorded.has(nameInPlan(machine))));
+  const settled = machines.filter(
+    (machine) => machine.hasJoined && (!isNew || recorded.has(nameInPlan(machine))),
+  );
   return new Set(settled.map(({ name }) => name));
 }

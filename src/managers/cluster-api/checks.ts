@@ -132,7 +132,7 @@ function* checkTemplatesCommitted({ scope, groups }: ClusterPlan): Generator<Fin
   }
 }
 
-const PACEABLE = ['RollingUpdate', 'OnDelete', 'Provider'];
+const PACEABLE = ['RollingUpdate', 'OnDelete', 'Provider', 'Stepwise', 'Unbraked'];
 
 /** Reports a live group that the files do not describe. Its pending rollout is still finished. */
 function* checkLeftAlone(cluster: string, group: Group, described: Edit[]): Generator<Finding> {

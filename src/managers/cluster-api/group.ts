@@ -181,7 +181,7 @@ function afterRevert(live: Group, after: Group, causes: Cause[]): Group | undefi
       ? machine.upToDate
       : machine.version === after.version &&
         templateOf(machine) === after.infrastructureTemplate?.name &&
-        !rulesFor(after.object).hasOutdatedSettings?.(machine);
+        !rulesFor(after.object).hasOutdatedSettings?.(machine, after.object);
   const machines = after.machines.map((machine) => ({ ...machine, upToDate: fits(machine) }));
   const isKept = ({ upToDate }: Machine, index: number) => upToDate && !live.machines[index]?.upToDate;
   return machines.some(isKept) ? { ...live, machines } : undefined;
@@ -193,6 +193,6 @@ function reportsSettings(controlPlane: Group): boolean {
   const { hasOutdatedSettings } = rulesFor(controlPlane.object);
   return (
     hasObservedGeneration(controlPlane) &&
-    kept.every((machine) => hasOutdatedSettings?.(machine) !== undefined)
+    kept.every((machine) => hasOutdatedSettings?.(machine, controlPlane.object) !== undefined)
   );
 }

@@ -19,6 +19,7 @@ interface Size {
 
 /** `next` is the group with the rest of its file applied. */
 export function sizeOf({ document, gitOps }: Edit, next: Group, live: Group | undefined): Size {
+  if (next.isHosted) return { replicas: valueAt(next.object, REPLICAS), findings: [] };
   const written = valueAt(document.object, REPLICAS);
   const place = placeIn(document, REPLICAS);
   // `checkReplicas` reports a value of the wrong type.

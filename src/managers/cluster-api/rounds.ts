@@ -92,8 +92,9 @@ function objectBy(scope: Scope, plan: GroupPlan, stage: Stage): KubeObject | und
   const replicas = replicasAt(stage, live.replicas, after.replicas);
   const object = replicas === base.replicas ? base.object : withValue(base.object, 'spec.replicas', replicas);
   // The webhook refuses maxSurge 0 on a control plane of fewer than three replicas.
+  const { type, maxSurge } = groupWith(scope, plan, object).strategy;
   const mustSurge =
-    plan.role === 'control-plane' && replicas < 3 && groupWith(scope, plan, object).strategy.maxSurge === 0;
+    plan.role === 'control-plane' && replicas < 3 && type === 'RollingUpdate' && maxSurge === 0;
   return mustSurge
     ? withValue(object, `${groupViewOf(object).pathOf(object, 'strategy')}.rollingUpdate.maxSurge`, 1)
     : object;

@@ -1,5 +1,5 @@
 import { pathsOf } from '../../api/versions.js';
-import { groupViewOf, readerOf } from '../../control-planes/registry.js';
+import { groupViewOf, profileOf, readerOf } from '../../control-planes/registry.js';
 import { Kind } from '../../kube/kinds.js';
 import { Label } from '../../kube/names.js';
 import { isType } from '../../kube/objects.js';
@@ -110,13 +110,15 @@ function groupBeforeRound(live?: Group, entry?: Entry, previous?: GroupChange[])
   };
 }
 
-/** Absent when an autoscaler decides. */
-const replicasOf = ({ cluster, entry }: GroupSource) =>
-  readGroupSettings(topologySettings(cluster, entry)).replicas;
+const isHosted = (source: GroupSource) => !source.entry && profileOf(controlPlaneTypeOf(source))?.isHosted;
+
+/** Absent when an autoscaler decides, or they are pods. */
+const replicasOf = (source: GroupSource) =>
+  isHosted(source) ? undefined : readGroupSettings(topologySettings(source.cluster, source.entry)).replicas;
 
 function createdGroup(source: GroupSource): GroupChange {
   const { cluster, blueprint, entry, version } = source;
-  const to = defaultedSize(cluster, blueprint?.object, entry);
+  const to = isHosted(source) ? 0 : defaultedSize(cluster, blueprint?.object, entry);
   const role = entry ? 'worker' : 'control-plane';
   return {
     target: { role, group: entry?.name, edited: 'created', version, replicas: replicasOf(source) },
@@ -168,6 +170,7 @@ function editedBy(
   causes: Cause[],
   replicas: GroupChange['replicas'],
 ): GroupTarget['edited'] {
+  if (isHosted(after) && before.version !== after.version) return 'yes';
   if (replicas.to !== replicas.from || causes.some(({ certainty }) => certainty === 'certain')) return 'yes';
   return causes.length > 0 || backlog?.isStalled || !sameJson(allSettings(before), allSettings(after))
     ? 'maybe'

@@ -15,6 +15,8 @@ export const clusterSteps = [
     to: z.string().optional(),
     certainty: certaintySchema,
   }),
+  /** Waits until the pods of a hosted control plane are ready, and run this version. */
+  stepSchema('pods.await', { ...inCluster, version: z.string().optional() }),
   /** Deletes superseded templates once nothing refers to them. */
   stepSchema('template.remove', inCluster),
   /** Writes a ClusterClass and its templates, with the clusters that it reaches held first. */

@@ -3,8 +3,18 @@ import { hostSelectorSchema } from '../../model/selector.js';
 import { groupId } from '../write.js';
 import { certaintySchema, inCluster, stepSchema } from './base.js';
 
-/** Under `OnDelete` refit deletes the Machines, one at a time. `Provider` is a MachinePool's own way. */
-export const ROLLOUT_STRATEGIES = ['RollingUpdate', 'OnDelete', 'InPlace', 'Provider'] as const;
+/**
+ * Under `OnDelete` refit deletes the Machines, one at a time. `Provider` is a MachinePool's own way. The last two are for
+ * control planes that cannot be braked: refit changes the size for each host, or leaves it all to the controller.
+ */
+export const ROLLOUT_STRATEGIES = [
+  'RollingUpdate',
+  'OnDelete',
+  'InPlace',
+  'Provider',
+  'Stepwise',
+  'Unbraked',
+] as const;
 
 /** What becomes of disks, where a provider can clean them. Without it, a claim writes a disk and a release touches none. */
 const disksSchema = z.object({

@@ -9,7 +9,7 @@ import { hasFailed, type Machine, nameInPlan } from '../../model/machine.js';
 import { annotationOf } from '../../model/marks.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import { deletion } from '../../plan/write.js';
-import { compareText, groupBy, sum, unique } from '../../support/collections.js';
+import { compareText, groupBy, sortedBy, sum, unique } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import { type ClusterChange, type GroupChange, selectorsOf, unchangedGroup } from '../change.js';
 import { withKnownKinds } from '../known-kinds.js';
@@ -123,12 +123,20 @@ function hostsToPrune(context: HardwareContext): { hosts: Host[]; findings: Find
 
 /** Which of a group's Machines a scale-down takes first. */
 function leavingOrder(group: Group, isUnwanted: (host: string) => boolean): Machine[] {
+  // Such a controller takes no hint: the outdated go first, and then the oldest.
+  if (group.strategy.type === 'Unbraked') {
+    return sortedBy(
+      group.machines,
+      ({ deleting, upToDate, object }) =>
+        `${Number(!deleting)}${Number(upToDate)}${object.metadata.creationTimestamp}`,
+    );
+  }
   // refit cannot overrule the first two: the controller deletes those Machines first.
   const preferences: ((machine: Machine) => boolean)[] = [
     (machine) => machine.deleting,
     (machine) => annotationOf(machine.object, Annotation.deleteMachine) !== undefined,
     (machine) => machine.host !== undefined && isUnwanted(machine.host),
-    (machine) => machine.node === undefined || hasFailed(machine),
+    (machine) => !machine.hasJoined || hasFailed(machine),
     (machine) => !machine.upToDate,
     () => true,
   ];

@@ -4,6 +4,7 @@ import { type KubeObject, objectKey, objectName, refTo } from '../../kube/object
 import type { Document } from '../../model/desired.js';
 import type { GitOpsTool } from '../../model/gitops.js';
 import { Mark } from '../../model/marks.js';
+import { withoutSteering } from '../../model/steering.js';
 import { UPSTREAMS } from '../../model/upstreams.js';
 import { type Finding, warning } from '../../plan/finding.js';
 import { creation, type ObjectWrite, update } from '../../plan/write.js';
@@ -46,8 +47,9 @@ export function inVersionOf(live: KubeObject | undefined, file: KubeObject): Kub
 export function editOf(
   scope: Scope,
   document: Document,
-  live = scope.fleet.objects.get(refTo(document.object)),
+  stored = scope.fleet.objects.get(refTo(document.object)),
 ): Edit {
+  const live = stored && withoutSteering(stored);
   const written = inVersionOf(live, asStored(document.object));
   const file = inGeneration(written, live ? generationOf(live) : scope.generation);
   const { gitOps } = scope;

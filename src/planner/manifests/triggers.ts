@@ -57,7 +57,7 @@ const RULES: Record<string, RolloutRule[]> = {
   ],
 };
 
-const UNKNOWN: RolloutRule = { effect: 'possible', fields: [], why: 'and refit has no rule for that field' };
+const UNKNOWN: RolloutRule = { effect: 'possible', why: 'and refit has no rule for that field' };
 
 /** Splits the addition or removal of a whole section into one change for each field in it. */
 export function leavesOf(change: FieldChange): FieldChange[] {
@@ -104,7 +104,8 @@ export function causeOfSetting(change: FieldChange, root: string, live?: Group):
 function judge(change: FieldChange, rules: RolloutRule[], root: string, live?: Group): Cause | undefined {
   const causes = leavesOf(change).flatMap((leaf): Cause[] => {
     const covers = ({ fields, when }: RolloutRule) =>
-      fields.some((field) => isWithin(leaf.path, `${root}.${field}`)) && (when?.(leaf, live) ?? true);
+      (fields?.some((field) => isWithin(leaf.path, `${root}.${field}`)) ?? true) &&
+      (when?.(leaf, live) ?? true);
     const { effect, why } = rules.find(covers) ?? UNKNOWN;
     if (effect === 'in-place') return [];
     const isDoubtful = effect === 'certain' && mayCountAsUnset(leaf);

@@ -25,7 +25,7 @@ const isValid = (version: string | undefined): version is string => semver.parse
  * undone.
  */
 function running(group: Group | undefined): string[] {
-  const joined = group?.machines.filter(({ node }) => node).map(({ version }) => version) ?? [];
+  const joined = group?.machines.filter(({ hasJoined }) => hasJoined).map(({ version }) => version) ?? [];
   return (joined.length > 0 ? joined : [group?.version]).filter(isValid).sort(semver.compare);
 }
 

@@ -120,3 +120,12 @@ export function hostsWithoutBmc({ works, hardware }: Scheduled): Finding[] {
     return warning('host-without-bmc', message, { cluster: change.name });
   });
 }
+
+/** Such a control plane chooses for itself which member goes, and a Machine that refit deleted would get no brake. */
+export function unpacedRetirements({ moves }: Scheduled): Finding[] {
+  return moves.flatMap(({ work: { change }, group: { roll, live, strategy } }) => {
+    if (!roll?.retired || !live?.isUnbrakable || (strategy.type === 'Stepwise' && !change.gitOps)) return [];
+    const message = `refit cannot pace the removal of ${listOf(roll.retired)} from the control plane of ${change.name}. Delete its Machine with kubectl, or put the host back in the inventory.`;
+    return blocker('strategy-unsupported', message, { cluster: change.name });
+  });
+}

@@ -19,7 +19,7 @@ export function groupStep(work: ClusterWork, { target: { role, group } }: GroupC
 
 function namesOf(machines: PlannedMachine[]): string[] {
   return machines
-    .map((planned) => planned.host ?? (planned.machine?.node ? planned.machine.name : undefined))
+    .map((planned) => planned.host ?? (planned.machine?.hasJoined ? planned.machine.name : undefined))
     .filter(isDefined)
     .sort();
 }

@@ -76,6 +76,7 @@ export function schedule(context: PlanContext, wanted: ClusterChange[], ahead: S
       ...ambiguousHosts(scheduled),
       ...cautions.unlistedSpares(scheduled),
       ...cautions.uncountedSpares(scheduled),
+      ...cautions.unpacedRetirements(scheduled),
       ...cautions.idleAdditions(scheduled),
       ...cautions.hostsWithoutBmc(scheduled),
       ...INVENTORIES.flatMap((inventory) => cautions.doubleClaims(scheduled, inventory)),

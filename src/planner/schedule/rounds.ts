@@ -32,7 +32,10 @@ function retirement({ live }: ClusterChange, hardware: HardwarePlan): Round[] {
     const retired = group.live && hardware.strandedIn(group.live);
     if (!retired) return group;
     const reasons = [{ message: `the inventory no longer lists ${listOf(retired)}` }];
-    const strategy = group.roll ? group.strategy : { type: 'OnDelete', maxSurge: 0, maxUnavailable: 1 };
+    const strategy =
+      group.roll || group.live?.isUnbrakable
+        ? group.strategy
+        : { type: 'OnDelete', maxSurge: 0, maxUnavailable: 1 };
     return { ...group, strategy, roll: { certainty: 'certain', reasons, pending: true, retired } };
   });
   return groups.some(({ roll }) => roll?.retired) ? [{ ...unchanged, groups }] : [];

@@ -125,7 +125,13 @@ function signOf(step: Step): StepSign {
   return writes.every(({ before }) => before === null) ? '+' : '~';
 }
 
-const PACES = { OnDelete: 'one at a time', InPlace: 'no reimage', Provider: 'paced by its provider' };
+const PACES = {
+  OnDelete: 'one at a time',
+  InPlace: 'no reimage',
+  Provider: 'paced by its provider',
+  Stepwise: 'one at a time',
+  Unbraked: 'no brakes',
+};
 
 function paceOf(step: Step): string | undefined {
   if (!isRollout(step)) return undefined;

@@ -8,8 +8,11 @@ import { machineController } from './cluster-api/machine.js';
 import { machineDeploymentController } from './cluster-api/machine-deployment.js';
 import { machinePoolController } from './cluster-api/machine-pool.js';
 import { machineSetController } from './cluster-api/machine-set.js';
+import { hostedControllers } from './control-planes/hosted.js';
+import { k0sController } from './control-planes/k0s.js';
 import { k3sController } from './control-planes/k3s.js';
 import { rke2Controller } from './control-planes/rke2.js';
+import { talosController } from './control-planes/talos.js';
 import { deploymentController } from './deployment.js';
 import { eksAnywhereController } from './eks-anywhere/controller.js';
 import {
@@ -32,6 +35,9 @@ export function engineFor(api: KubeApi, now: () => number, settings: Settings): 
     controlPlaneController,
     rke2Controller,
     k3sController,
+    talosController,
+    k0sController,
+    ...hostedControllers,
     machineDeploymentController,
     machineSetController,
     machinePoolController,

@@ -6,7 +6,8 @@ import {
   nextToUnhook,
 } from '../../../src/simulator/controllers/cluster-api/control-plane-moves.js';
 import { onDelete, rollingUpdate } from '../../../src/simulator/controllers/cluster-api/rolling-update.js';
-import { judgeAsking, judgeDrain, judgeStart } from './invariants.js';
+import { k0sMove, talosMove } from '../../../src/simulator/controllers/control-planes/moves.js';
+import { judgeAsking, judgeDrain, judgeRemoval, judgeStart } from './invariants.js';
 import {
   BLANK_MACHINE,
   changed,
@@ -92,6 +93,7 @@ function* controlPlane(world: World, group: Group): Generator<Move> {
     deletedAt: machine.deletedAt,
     hooked: machine.hooked === true,
   }));
+  if (plan.unbrakable) return yield* unbrakable(world, group, members);
   const cleaned = nextToUnhook(members)?.machine;
   if (cleaned && ((cleaned.isDown && !cleaned.brake) || !hasNode(cleaned)))
     yield { says: `${cleaned.id} leaves etcd`, world: withMachine(world, cleaned.id, { hooked: false }) };
@@ -112,6 +114,28 @@ function* controlPlane(world: World, group: Group): Generator<Move> {
       says: `the control plane ${next.type}s ${id}`,
       world: withGroup(deleted, group, { isRemediating: isRemediating || isFailed }),
       breaks: isFailed ? undefined : judgeStart(group),
+    };
+  }
+}
+
+/** The member is out of etcd and out of service by the time that its Machine is seen deleting. */
+function* unbrakable(world: World, group: Group, members): Generator<Move> {
+  const { plan, template, steered } = group;
+  const size = { replicas: steered ?? group.replicas, maxSurge: plan.maxSurge };
+  const judged = steered === undefined ? members : members.map((member) => ({ ...member, outdated: false }));
+  const next = plan.unbrakable === 'talos' ? talosMove(judged, size) : k0sMove(judged, size, false);
+  if (next?.type === 'add') {
+    const isShort = members.length < Math.min(plan.from, size.replicas);
+    yield { ...withNewMachine(world, group, template), breaks: isShort ? undefined : judgeStart(group) };
+  } else if (next) {
+    const { machine } = next.member;
+    yield {
+      says: `${machine.id} leaves etcd, and the control plane deletes it`,
+      world: withMachine(withDeleted(world, machine.id, 'its controller'), machine.id, {
+        hooked: false,
+        isDown: true,
+      }),
+      breaks: judgeStart(group) ?? judgeRemoval(machine, group),
     };
   }
 }
@@ -240,7 +264,7 @@ function* leave(world: World, group: Group, machine: Machine, isBusy: boolean): 
       world: withMachine(world, id, { isDown: true }),
       breaks: hasControlPlane ? judgeDrain(machine) : undefined,
     };
-  } else if (!hooked && !isBusy && refuses !== 'server') {
+  } else if ((!hooked || group.plan.unbrakable) && !isBusy && refuses !== 'server') {
     const machines = group.machines
       .filter((other) => other !== machine)
       .map((other) =>

@@ -129,6 +129,14 @@ export function judgeDrain({ deletedBy, wasBraked, wasLetGo }: Machine): string 
   });
 }
 
+/** A control plane without brakes takes a member out of etcd. */
+export function judgeRemoval({ wasLetGo }: Machine, { plan }: Group): string | undefined {
+  return firstBroken({
+    'a steered control plane removes no member that refit has not checked':
+      plan.kind !== 'Stepwise' || wasLetGo,
+  });
+}
+
 /** A controller acts on a group's spec. */
 export function judgeStart({ isRendered, wasReleased, wasPaused }: Group): string | undefined {
   return firstBroken({
@@ -168,6 +176,13 @@ export function judgeAction(world: World, action: Pending, occasion: Occasion): 
       return judgeLetGo(world, action.machine, occasion);
     case 'settle':
       return judgeSettling(world, action.machine, occasion);
+    case 'mark':
+      return firstBroken({
+        'no brake is set where it would leave etcd a member short':
+          !action.marks.includes('brake') || !groupOf(world, action.machine).plan.unbrakable,
+      });
+    case 'steer':
+      return judgeSteer(world, groupOf(world, action.group), action.size, occasion);
     case 'unmark': {
       const machine = machineNamed(world, action.machine);
       return firstBroken({
@@ -290,10 +305,29 @@ function judgeSettling(world: World, id: string, { passed }: Occasion): string |
   });
 }
 
+function judgeSteer(world: World, group: Group, size: number, { passed }: Occasion): string | undefined {
+  const { steered, machines, replicas, isSealedAsBegun } = group;
+  if (steered === undefined)
+    return firstBroken({ 'no group is released before its step has begun': isSealedAsBegun });
+  if (size >= steered) return size > steered ? judgeClaims(world, group) : undefined;
+  if (size >= countOf(machines, (each) => !isDeleting(each))) return undefined;
+  const machine = machines.find(({ leaving }) => leaving);
+  return firstBroken({
+    'a steered control plane is told which Machine goes': machine,
+    'no drain breaks quorum': keepsQuorum(group, machine),
+    'no member goes without a fresh pass of every check': QUESTIONS.every((each) =>
+      passed.includes(`${each} ${machine?.id}`),
+    ),
+    "no drain takes a group below its strategy's floor": size >= replicas - group.plan.maxUnavailable,
+  });
+}
+
 function judgeRelease(world: World, group: Group, { request, passedInRun }: Occasion): string | undefined {
   const { plan, machines } = group;
   const unbraked =
-    plan.kind === 'InPlace' ? machines.filter((each) => each.template === 'old' && serves(each)) : [];
+    plan.kind === 'InPlace' || plan.kind === 'Unbraked'
+      ? machines.filter((each) => each.template === 'old' && serves(each))
+      : [];
   const rivals = world.groups.filter(
     (other) => other !== group && other.plan.claims && isOpen(other) && other.hold === 'none',
   );
@@ -304,6 +338,8 @@ function judgeRelease(world: World, group: Group, { request, passedInRun }: Occa
       isControlPlane(group) || (request === 'run' && world.window !== 'closed'),
     'groups on one pool do not ask for hosts at once':
       !plan.claims || rivals.every((other) => waitingForHosts(other) === 0),
+    'a control plane without brakes is released only while every member serves':
+      plan.kind !== 'Unbraked' || group.hold === 'none' || machines.every(serves),
     'every host of a group without brakes has passed every check': unbraked.every(({ id }) =>
       QUESTIONS.every((each) => passedInRun.includes(`${each} ${id}`)),
     ),
@@ -322,8 +358,9 @@ function judgeWrite(world: World, cluster: number, { request }: Occasion): strin
   return firstBroken({
     'no spec is written in a run that is stopping': request === 'run' && world.window !== 'closed',
     'no spec is written until every group is held and every Machine braked': groups.every(
-      ({ hold, machines }) =>
-        hold === 'own' && machines.every((machine) => machine.brake || isDeleting(machine)),
+      ({ plan, hold, machines }) =>
+        hold === 'own' &&
+        machines.every((machine) => machine.brake || isDeleting(machine) || plan.unbrakable),
     ),
     'no control plane is held to wait for a spare':
       world.isTroubled || sum([controlPlane, ...promised].map(surgeOf)) <= world.listedSpares,

@@ -28,6 +28,7 @@ export const isMarked = (group: Group) =>
   isHeld(group) ||
   group.seal !== undefined ||
   debtsOf(group).length > 0 ||
+  group.steered !== undefined ||
   group.machines.some((machine) => MARKS.some((mark) => machine[mark]));
 const bearsOwnMark = ({ hold, seal, machines }: Group) =>
   hold === 'own' ||
@@ -185,6 +186,8 @@ function readGroup(world: World, group: Group, isWritten: boolean, isDue: boolea
     replicas,
     maxUnavailable: plan.maxUnavailable,
     autoscaled: plan.autoscaled,
+    isUnbrakable: plan.unbrakable !== undefined,
+    steeredSize: group.steered,
     hold,
     seal: sealOf(group),
     machines: group.machines.map((machine) => readMachine(machine, group)),
@@ -222,7 +225,7 @@ function readMachine(machine: Machine, group: Group): State.Machine {
     failed: hasFailed(machine) || (isDeleting(machine) && machine.isDown),
     unreachable: node === 'unknown',
     needsRemediation: machine.condemned,
-    awaitsCleanup: machine.hooked,
+    awaitsCleanup: machine.hooked && !group.plan.unbrakable,
     listedAs: listingOf(machine, group),
     marks: MARKS.filter((mark) => machine[mark]),
     replaces: machine.replaces === 'recorded' ? goneId(group, 0) : machine.replaces,

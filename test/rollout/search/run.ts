@@ -136,7 +136,7 @@ function turn(world: World, request: Request, checks: Checks, seen: World): Move
 
   const awaitsRelease = (id: string) => {
     const { plan, wasReleased } = groupOf(after, id);
-    return plan.kind === 'InPlace' && !wasReleased;
+    return (plan.kind === 'InPlace' || plan.kind === 'Unbraked') && !wasReleased;
   };
   const kept = allPassed
     .filter((each) => !each.startsWith('afterHost') && awaitsRelease(each.split(' ')[1]))
@@ -190,6 +190,8 @@ function pendingFor(action: Action, seen: World): Pending[] {
       return [{ ...action, read: groupOf(seen, action.group).template }];
     case 'scale':
       return [{ ...action, read: groupOf(seen, action.set).sets[action.set.split('/')[1]] }];
+    case 'steer':
+      return [{ ...action, read: `${groupOf(seen, action.group).machines.map(({ id }) => id)}` }];
     case 'write':
       return seen.specs[Number(action.step.at(-1))] === 'unwritten' ? [action] : [];
     case 'clear': {
@@ -200,6 +202,9 @@ function pendingFor(action: Action, seen: World): Pending[] {
         .flatMap(({ machines }) => machines)
         .filter((machine) => MARKS.some((mark) => machine[mark]));
       return [
+        ...groups
+          .filter(({ steered }) => steered)
+          .map(({ plan }) => ({ do: 'unsteer', group: plan.name }) as const),
         ...held.map(({ plan }) => ({ do: 'release', group: plan.name }) as const),
         ...marked.map(
           (machine): Pending => ({
@@ -301,6 +306,18 @@ function perform(world: World, action: Pending): World {
       if (group.sets[template] !== action.read) return withRun(world, { pending: [] });
       return withGroup(world, group, { sets: { ...group.sets, [template]: action.replicas } });
     }
+    case 'steer': {
+      const group = groupOf(world, action.group);
+      const shrinks = action.size < (group.steered ?? 0);
+      // That write names the version that was read, which changes as Machines come and go.
+      if (shrinks && `${group.machines.map(({ id }) => id)}` !== action.read)
+        return withRun(world, { pending: [] });
+      const chosen = shrinks && group.machines.find(({ leaving }) => leaving);
+      const steered = withGroup(world, group, { steered: action.size, hold: 'none', wasReleased: true });
+      return chosen ? withMachine(steered, chosen.id, { wasLetGo: true }) : steered;
+    }
+    case 'unsteer':
+      return withGroup(world, groupOf(world, action.group), { steered: undefined });
     case 'hold':
     case 'hold-for-edit':
     case 'adopt':
@@ -337,6 +354,7 @@ function perform(world: World, action: Pending): World {
 function describe(action: Pending): string {
   if (action.do === 'mark' || action.do === 'unmark')
     return `${action.do} ${action.machine} (${action.marks.join(', ')})`;
+  if (action.do === 'steer') return `steer ${action.group} to ${action.size}`;
   if (action.do === 'scale') return `scale ${action.set} to ${action.replicas}`;
   const { machine, group, step, round } = action as Record<string, string>;
   return `${action.do} ${machine ?? group ?? step ?? round}`;

@@ -29,6 +29,8 @@ export interface GroupPlan {
   /** A letter for each Machine's rack. With any, the policy has a `rackLabel`. */
   racks?: string;
   autoscaled?: boolean;
+  /** A control plane that takes a member out of etcd as it deletes the Machine. */
+  unbrakable?: 'talos' | 'k0s';
   /** It builds Machines on spares. */
   claims: boolean;
   /** An earlier plan has halted on a bad image, and left one Machine whose Node is like this. */
@@ -74,6 +76,16 @@ const rolling = (size: number, maxSurge = 1, maxUnavailable = maxSurge === 0 ? 1
 });
 const onDelete = (size: number): Sketch => ({ ...rolling(size, 0), kind: 'OnDelete' });
 const inPlace = (size: number): Sketch => ({ ...rolling(size, 0), kind: 'InPlace', claims: false });
+const talos = (size: number, maxSurge = 1): Sketch => ({
+  ...rolling(size, maxSurge),
+  kind: 'Stepwise',
+  unbrakable: 'talos',
+});
+const unbraked = (unbrakable: Sketch['unbrakable'], size: number, maxSurge = 1): Sketch => ({
+  ...rolling(size, maxSurge),
+  kind: 'Unbraked',
+  unbrakable,
+});
 const scaling = (from: number, to: number): Sketch => ({
   ...still(from),
   to,
@@ -140,6 +152,14 @@ export const SCENARIOS: Scenario[] = [
     faults: ['failedNode', 'outsideDeletion', 'crash'],
     mostFaults: 2,
   }),
+  scenario('Talos, surge 1', [[talos(3)]], 1),
+  scenario('Talos, surge 0', [[talos(3, 0)]], 0),
+  scenario('Talos, one member', [[talos(1), rolling(1)]], 1, { faults: MISHAPS }),
+  scenario('Talos, two clusters', [[talos(1)], [talos(1)]], 2, { maxHostsDown: 1, faults: ['crash'] }),
+  scenario('Talos, stale reads', [[talos(3)]], 1, { readings: 2, faults: ['staleRead'] }),
+  scenario('Talos, GitOps', [[unbraked('talos', 3)]], 1, { isMerged: true, faults: MISHAPS }),
+  scenario('k0s, surge 1', [[unbraked('k0s', 3)]], 1, { faults: [...MISHAPS, 'refusingGate'] }),
+  scenario('k0s, surge 0', [[unbraked('k0s', 3, 0)]], 0, { faults: [...MISHAPS, 'failedNode'] }),
   scenario('surge 1', [[still(1), rolling(2), still(1)]], 1),
   scenario('surge 0', [[still(1), rolling(2, 0), still(1)]], 0),
   scenario('surge 2', [[still(1), rolling(2, 2)]], 2, { faults: MISHAPS }),
@@ -219,7 +239,7 @@ function initialGroup(plan: GroupPlan, isHalted: boolean): Group {
       node: 'healthy',
       hooked,
       isNamed,
-      wasBraked: true,
+      wasBraked: !plan.unbrakable,
       ...marks,
     });
   });

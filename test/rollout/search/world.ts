@@ -54,6 +54,8 @@ export interface Group {
   /** The template of the only MachineSet that replaces failed Machines. */
   newest: Template;
   isRemediating?: boolean;
+  /** The size that refit has set, with the strategy that replaces nothing. */
+  steered?: number;
   /** It was edited before its seal, in a field that the plan does not predict. */
   hasHiddenEdit?: boolean;
   /** Somebody has edited its strategy to let all its Machines go at once. */
@@ -84,7 +86,7 @@ export interface Group {
 
 /** An action that has been decided, with what it will write or requires that was read with it. */
 export type Pending =
-  | (Exclude<Action, { do: 'ask' | 'report' | 'notice' | 'clear' }> & { read?: Template | number })
+  | (Exclude<Action, { do: 'ask' | 'report' | 'notice' | 'clear' }> & { read?: string | number })
   | { do: 'unseal'; group: string };
 
 export type Outcome = 'done' | 'parked' | 'halted' | 'interrupted' | 'crashed';
@@ -230,6 +232,7 @@ export const BLANK_GROUP: Omit<Group, 'plan'> = {
   sets: {},
   newest: 'old',
   isRemediating: false,
+  steered: undefined,
   hasHiddenEdit: false,
   isLoosened: false,
   hold: 'none',

@@ -41,6 +41,7 @@ export const clusterController = controllerOf(Kind.cluster, async (cluster, pass
   const initialized =
     isInitialized(cluster) ||
     hostedElsewhere ||
+    valueAt(controlPlane, 'status.initialization.controlPlaneInitialized') === true ||
     pass.find(Index.inCluster(Kind.machine, refTo(cluster))).some(hasNode);
   await report(cluster, pass, {
     fields: { phase: 'Provisioned', observedGeneration: cluster.metadata.generation },

@@ -5,7 +5,15 @@ import { annotationOf } from '../../../model/marks.js';
 import type { Pass } from '../../engine/pass.js';
 import { condition, controllerOf } from '../common.js';
 import { isInitialized } from './cluster.js';
-import { awaitsRemediation, clusterOf, hasHealthyNode, hasNode, isDeleting, isPaused } from './machines.js';
+import {
+  awaitsRemediation,
+  clusterOf,
+  getsNoNode,
+  hasHealthyNode,
+  hasNode,
+  isDeleting,
+  isPaused,
+} from './machines.js';
 import { report } from './status.js';
 
 /** Why the Machine should be replaced, if it has been in trouble for long enough. */
@@ -28,6 +36,7 @@ function failureOf(machine: KubeObject, pass: Pass): string | undefined {
 export const healthCheckController = controllerOf(Kind.machine, async (machine, pass) => {
   const cluster = clusterOf(machine, pass);
   if (pass.settings.healthChecks === false || isDeleting(machine) || !isInitialized(cluster)) return;
+  if (getsNoNode(machine, pass)) return;
   const failure = failureOf(machine, pass);
   if (isPaused(machine, cluster) || annotationOf(machine, Annotation.skipRemediation) !== undefined) return;
   const passes = hasHealthyNode(machine);

@@ -9,6 +9,7 @@ import { isInitialized } from './cluster.js';
 import { removeMachine } from './machine-deletion.js';
 import {
   clusterOf,
+  getsNoNode,
   hasNode,
   hostOf,
   isControlPlaneMachine,
@@ -81,7 +82,9 @@ async function bringUp(stored: KubeObject, cluster: KubeObject | undefined, pass
     },
   });
 
-  const node = nodeOf(machine) ?? (provisioned && registers(machine, pass) ? hostOf(machine) : undefined);
+  const node =
+    nodeOf(machine) ??
+    (provisioned && !getsNoNode(machine, pass) && registers(machine, pass) ? hostOf(machine) : undefined);
   if (node) await runKubelet(machine, node, pass);
   await reportProgress(machine, { bootstrapped, provisioned, node }, pass);
 }

@@ -1,3 +1,4 @@
+import { K0sKind } from '../../../kube/control-plane-kinds.js';
 import { Kind, KubeadmKind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import { conditionOf, hasCondition, type KubeObject, refOf, refTo, typeKey } from '../../../kube/objects.js';
@@ -6,7 +7,7 @@ import { type JsonObject, numberAt, objectAt, textAt, textMap } from '../../../s
 import { Index, perVersion } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
 import { clusterNameOf, type Generation, generationOf } from '../../upstream.js';
-import { controlledBy } from '../common.js';
+import { controlledBy, ownerOf } from '../common.js';
 
 export const MACHINE_FINALIZER = 'machine.cluster.x-k8s.io';
 export const PRE_TERMINATE_HOOK = 'pre-terminate.delete.hook.machine.cluster.x-k8s.io';
@@ -36,6 +37,13 @@ export function hostOf(machine: KubeObject): string {
 /** Upstream's webhooks and controllers put this label on every member of a cluster. */
 export function labelAsMember(object: KubeObject, cluster: string | undefined, pass: Pass) {
   return pass.patch(object, { metadata: { labels: { [Label.cluster]: cluster } } });
+}
+
+/** A k0s controller that is not also a worker runs no kubelet. */
+export function getsNoNode(machine: KubeObject, pass: Pass): boolean {
+  return (
+    objectAt(ownerOf(machine, K0sKind.controlPlane, pass), 'status')?.externalManagedControlPlane === true
+  );
 }
 
 export function machinesOf(owner: KubeObject, pass: Pass): KubeObject[] {

@@ -1,0 +1,89 @@
+// Mirrors `internal/controller/controlplane/` in k0sproject/k0smotron: 1.10 under v1beta1, and 2.1 under v1beta2.
+import { K0sKind } from '../../../kube/control-plane-kinds.js';
+import { hasCondition, type KubeObject } from '../../../kube/objects.js';
+import { objectAt, textAt, textsAt, valueAt } from '../../../support/json.js';
+import type { Pass } from '../../engine/pass.js';
+import { generationOf, versionOf } from '../../upstream.js';
+import { addMachine, hasTemplateOf, membersOf } from '../cluster-api/control-plane-members.js';
+import {
+  hasHealthyNode,
+  hasNode,
+  isDeleting,
+  PRE_TERMINATE_HOOK,
+  replicasOf,
+} from '../cluster-api/machines.js';
+import { report, reportUpToDate } from '../cluster-api/status.js';
+import { condition } from '../common.js';
+import { k0sMove } from './moves.js';
+import { type Judged, lowestVersion, standIn } from './stand-in.js';
+
+const HOOK = `${PRE_TERMINATE_HOOK}/kcp-cleanup`;
+
+/** A snapshot hides the arguments, so there its status and its Machines say. */
+function runsNoKubelet({ object, machines }: Judged): boolean {
+  if (valueAt(object, 'status.externalManagedControlPlane') === true) return true;
+  const isWorker = textsAt(object, 'spec.k0sConfigSpec.args').some((each) =>
+    /^--(enable-worker|single)/.test(each),
+  );
+  return !isWorker && !machines.some(hasNode);
+}
+
+/** Stands in for autopilot, which upgrades one controller after another. */
+async function upgradeInPlace(machine: KubeObject, version: string | undefined, pass: Pass): Promise<void> {
+  if (!pass.waited('in place', pass.timing.inPlace)) return;
+  pass.notes.delete('in place');
+  await pass.patch(machine, { spec: { version } });
+}
+
+export const k0sController = standIn({
+  kind: K0sKind.controlPlane,
+  hook: HOOK,
+  settingsOf(object) {
+    const { k0s: _pushed, ...compared } = objectAt(object, 'spec.k0sConfigSpec') ?? {};
+    return compared;
+  },
+
+  async reconcile(controlPlane, pass) {
+    const { object, machines, outdated, misconfigured } = controlPlane;
+    const [isNodeless, isNew] = [runsNoKubelet(controlPlane), generationOf(object) === 'v1beta2'];
+    const isUp = (machine: KubeObject) =>
+      isNodeless ? hasCondition(machine, 'InfrastructureReady', 'True') : hasHealthyNode(machine);
+    const active = machines.filter((machine) => !isDeleting(machine));
+    const [ready, upToDate] = [
+      active.filter(isUp).length,
+      active.filter((each) => !outdated.includes(each)).length,
+    ];
+    const fields = {
+      replicas: active.length,
+      readyReplicas: ready,
+      version: ready > 0 ? lowestVersion(active) : undefined,
+      externalManagedControlPlane: isNodeless || undefined,
+      initialization: { controlPlaneInitialized: ready > 0 },
+    };
+    await report(object, pass, {
+      fields,
+      conditions: isNew ? [condition('Available', ready > active.length / 2)] : [],
+      v1beta1: { fields: { updatedReplicas: upToDate, initialized: ready > 0, ready: ready > 0 } },
+      v1beta2: { upToDateReplicas: upToDate },
+    });
+    for (const machine of isNew ? active : [])
+      await reportUpToDate([machine], !outdated.includes(machine), pass);
+    // The member leaves as soon as its Machine is seen deleting.
+    for (const machine of machines.filter(isDeleting)) await pass.annotate(machine, { [HOOK]: null });
+
+    const strategy = textAt(object, 'spec.updateStrategy') ?? 'InPlace';
+    const behind = outdated.find(
+      (machine) =>
+        !isDeleting(machine) && !misconfigured.includes(machine) && hasTemplateOf(object, machine, pass),
+    );
+    if (behind && strategy === 'InPlace') return upgradeInPlace(behind, versionOf(object), pass);
+
+    const replicas = replicasOf(object);
+    const members = membersOf(controlPlane).map((member) =>
+      isNodeless && isUp(member.machine) ? { ...member, node: 'healthy' as const } : member,
+    );
+    const maxSurge = strategy === 'RecreateDeleteFirst' && replicas >= 3 ? 0 : 1;
+    const next = k0sMove(members, { replicas, maxSurge }, isNew);
+    if (next) await (next.type === 'add' ? addMachine(controlPlane, pass) : pass.delete(next.member.machine));
+  },
+});

@@ -1,0 +1,32 @@
+import { describe, expect, test } from 'vitest';
+import { refTo } from '../../src/kube/objects.js';
+import { marksIn, planOn } from '../support/operator.js';
+import { filesFor, NEXT, scene } from './site.js';
+
+describe.each(['kamaji', 'k0smotron'])('%s', (name) => {
+  test('an upgrade waits for the pods, and replaces only the workers', async () => {
+    const { plan, codes, apply, world, controlPlane } = await scene(name, { version: NEXT });
+    expect([codes('error'), codes('warning')]).toEqual([[], []]);
+    expect(plan.steps.map(({ kind }) => kind)).toEqual(['spec.update', 'pods.await', 'nodes.rollout']);
+    const versions = new Set();
+    const onEvent = ({ type }) => type === 'host' && versions.add(controlPlane().object.status.version);
+    expect(await apply({ onEvent })).toMatchObject({ outcome: 'done' });
+    expect([...versions]).toEqual([expect.stringContaining(NEXT)]);
+    expect([world.log.wiped, marksIn(world.api.objects())]).toEqual([['web-02'], []]);
+  });
+
+  test('more replicas are more pods, and need no host', async () => {
+    const { plan, apply, controlPlane } = await scene(name, { spec: { replicas: 6 } });
+    expect(plan.steps.map(({ kind }) => kind)).toEqual(['spec.update', 'pods.await']);
+    expect(await apply()).toMatchObject({ outcome: 'done' });
+    expect(controlPlane()).toMatchObject({ machines: [], object: { status: { readyReplicas: 6 } } });
+  });
+});
+
+test('workers are not rolled where Cluster API would skip their brakes', async () => {
+  const { world, controlPlane } = await scene('kamaji');
+  const patch = { status: { externalManagedControlPlane: false } };
+  await world.api.write({ verb: 'patch', ref: refTo(controlPlane().object), patch, subresource: 'status' });
+  const { plan } = await planOn(world, filesFor('kamaji', { version: NEXT }));
+  expect(plan.findings[0]).toMatchObject({ code: 'brakes-skipped', severity: 'error' });
+});
