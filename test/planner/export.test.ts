@@ -20,6 +20,7 @@ test.each([
   ['upgrade', 'v1beta2', ['cluster-prod.yaml', 'hardware.csv']],
   ['cluster-api', 'v1beta1', ['cluster-edge.yaml', 'hardware.csv']],
   ['cluster-api', 'v1beta2', ['cluster-edge.yaml', 'hardware.csv']],
+  ['metal3', 'v1beta2', [expect.stringMatching(/^cluster-/), 'hardware.yaml']],
   ['cluster-class', 'v1beta2', expect.arrayContaining([expect.stringMatching(/^class-/)])],
 ])('the %s example on %s gives tidy files, whose plan is empty', async (name, clusterApi, names) => {
   const world = await memoryWorld({ files: `examples/${name}/current`, clusterApi });
