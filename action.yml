@@ -4,7 +4,8 @@ description: Say in a pull request which hosts a change would wipe, why, and for
 inputs:
   files:
     description: Spec files, hardware CSVs or folders of them, one a line, from the repository's root
-    required: true
+  fleet:
+    description: In place of `files`, the file of a Fleet, whose sites are all planned
   against:
     description: "`base` for the same paths on the base branch, or `cluster` for the live cluster"
     default: base
@@ -36,7 +37,7 @@ inputs:
 
 outputs:
   plan:
-    description: The path of the saved plan
+    description: The path of the saved plan, or of a fleet's folder of plans
     value: ${{ steps.plan.outputs.plan }}
   digest:
     description: The plan's digest, for `refit apply --digest`
@@ -45,7 +46,7 @@ outputs:
     description: Whether the plan has steps
     value: ${{ steps.plan.outputs.changes }}
   blocked:
-    description: Whether an error blocks the plan
+    description: Whether an error blocks the plan, or a fleet has a site that is blocked or unknown
     value: ${{ steps.plan.outputs.blocked }}
 
 runs:
@@ -88,6 +89,7 @@ runs:
       shell: bash
       env:
         INPUT_FILES: ${{ inputs.files }}
+        INPUT_FLEET: ${{ inputs.fleet }}
         INPUT_AGAINST: ${{ inputs.against }}
         INPUT_KUBECONFIG: ${{ inputs.kubeconfig }}
         INPUT_CONTEXT: ${{ inputs.context }}

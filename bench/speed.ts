@@ -9,6 +9,7 @@ import { rehearsalTime } from './schedule/rehearsal.js';
 import { applyNewHosts, waitOnRollout } from './speed/applying.js';
 import { atMost, type Figure, race, run } from './speed/measure.js';
 import { openSite, planAtScale, planBesideDiff, planRequests, type Site } from './speed/planning.js';
+import { planSites } from './speed/sites.js';
 
 async function startUp(): Promise<Figure[]> {
   const [own, bare] = await race(21, [
@@ -35,6 +36,7 @@ const ROWS: Record<string, () => Promise<Figure[]>> = {
   plan: async () => planBesideDiff(await siteOf(1000)),
   scale: async () => planAtScale(await siteOf(1000), await siteOf(10_000)),
   requests: async () => planRequests(await siteOf(1000), await siteOf(10_000)),
+  sites: () => planSites(folder),
   rehearsal: () => rehearsalTime(folder),
   forecast: forecastAccuracy,
   schedule: scheduleQuality,

@@ -1,15 +1,20 @@
 import { existsSync } from 'node:fs';
 import { mkdtemp, writeFile } from 'node:fs/promises';
-import { join, relative, resolve } from 'node:path';
+import { dirname, join, relative, resolve } from 'node:path';
 import { setOutput, summary } from '@actions/core';
 import * as z from 'zod';
-import { type PlanOptions, plan } from '../engine/plan.js';
+import { plan } from '../engine/plan.js';
 import { writePlan } from '../plan/file.js';
-import { isBlocked, type Plan } from '../plan/plan.js';
+import type { Finding } from '../plan/finding.js';
+import { isBlocked } from '../plan/plan.js';
 import { renderHtml } from '../render/html.js';
 import { escapeMarkdown, renderMarkdown } from '../render/markdown.js';
 import { oneLine } from '../render/terminal.js';
 import { renderText } from '../render/text.js';
+import { verdictOf } from '../sites/fleet-plan.js';
+import { writeFleetPlan } from '../sites/folder.js';
+import { planFleet } from '../sites/plan.js';
+import { renderFleetPlan } from '../sites/render.js';
 import { messageOf, RefitError } from '../support/errors.js';
 import { COMMENT_FILE, COMMENT_LIMIT } from './comment.js';
 import { annotate, flag, given, log, optional, readEnvironment } from './runner.js';
@@ -27,35 +32,80 @@ export async function planStep(): Promise<boolean> {
     await summary.addRaw(markdown).write();
   };
 
-  let made: Plan;
+  let made: Planned;
   try {
-    made = await plan(planOptions());
+    const { fleet, ...inputs } = readInputs();
+    made = await (fleet === undefined ? planSite(inputs, folder) : planSites(fleet, inputs, folder));
   } catch (error) {
     await publish(
       `### refit could not make a plan\n\nReason: ${escapeMarkdown(oneLine(messageOf(error)))}\n`,
     );
     throw error;
   }
+  await publish(made.markdown);
+  for (const name of ['plan', 'digest', 'changes', 'blocked'] as const) setOutput(name, made[name]);
+  log(made.text);
+  for (const { severity, code, message, location } of made.findings)
+    annotate(severity, message, location, code);
+  return !made.blocked;
+}
+
+/** The first four are the Action's outputs. */
+interface Planned {
+  plan: string;
+  digest: string;
+  changes: boolean;
+  blocked: boolean;
+  markdown: string;
+  text: string;
+  findings: Finding[];
+}
+
+type Inputs = Omit<ReturnType<typeof readInputs>, 'fleet'>;
+
+const LOG_STYLE = { color: true, width: 120 };
+
+async function planSite({ files, base, ...options }: Inputs, folder: string): Promise<Planned> {
+  const made = await plan({
+    ...options,
+    files,
+    current: base === undefined ? undefined : inBase(files, base),
+  });
   const file = join(folder, 'plan.json');
   await writePlan(file, made);
   await writeFile(join(folder, 'plan.html'), renderHtml(made));
-  await publish(renderMarkdown(made, { limit: COMMENT_LIMIT }));
-  const blocked = isBlocked(made);
-  setOutput('plan', file);
-  setOutput('digest', made.digest);
-  setOutput('changes', made.steps.length > 0);
-  setOutput('blocked', blocked);
-
-  log(renderText(made, { color: true, width: 120 }));
-  for (const { severity, code, message, location } of made.findings) {
-    annotate(severity, message, location, code);
-  }
-  return !blocked;
+  return {
+    plan: file,
+    digest: made.digest,
+    changes: made.steps.length > 0,
+    blocked: isBlocked(made),
+    markdown: renderMarkdown(made, { limit: COMMENT_LIMIT }),
+    text: renderText(made, LOG_STYLE),
+    findings: made.findings,
+  };
 }
 
-function planOptions(): PlanOptions {
+/** A site that is unknown fails the check as a blocked one does. The notes of every site would bury their errors. */
+async function planSites(file: string, { base, ...options }: Inputs, folder: string): Promise<Planned> {
+  const made = await planFleet(file, { ...options, current: base && join(base, dirname(file)) });
+  await writeFleetPlan(folder, made);
+  const verdicts = made.sites.map(verdictOf);
+  const findings = made.sites.flatMap((site) => site.plan?.findings ?? []);
+  return {
+    plan: folder,
+    digest: made.digest,
+    changes: made.sites.some((site) => site.plan?.steps.length),
+    blocked: verdicts.includes('blocked') || verdicts.includes('unknown'),
+    markdown: await renderFleetPlan(made, 'markdown', { maxLength: COMMENT_LIMIT }),
+    text: await renderFleetPlan(made, 'text', LOG_STYLE),
+    findings: findings.filter(({ severity }) => severity !== 'info'),
+  };
+}
+
+function readInputs() {
   const inputs = readEnvironment({
-    INPUT_FILES: given,
+    INPUT_FILES: optional,
+    INPUT_FLEET: optional,
     INPUT_AGAINST: z.enum(['base', 'cluster'], 'must be base or cluster'),
     INPUT_KUBECONFIG: optional,
     INPUT_CONTEXT: optional,
@@ -64,28 +114,31 @@ function planOptions(): PlanOptions {
     INPUT_VARIABLES: flag,
     BASE_CHECKOUT: optional,
   });
-  // Annotations need paths from the repository's root, which is where a step starts.
-  const files = inputs.INPUT_FILES.split(/\s*\n\s*/).map((path) => relative('.', resolve(path)) || '.');
-  return {
-    files,
-    current: inputs.INPUT_AGAINST === 'base' ? inBase(files, inputs.BASE_CHECKOUT) : undefined,
-    kubeconfig: inputs.INPUT_KUBECONFIG,
-    context: inputs.INPUT_CONTEXT,
-    pruneHardware: inputs.INPUT_PRUNE_HARDWARE,
-    allowCreate: inputs.INPUT_ALLOW_CREATE,
-    variables: inputs.INPUT_VARIABLES ? undefined : false,
-    onWarning: (message) => annotate('warning', message),
-  };
-}
-
-/** The same paths in the base branch's checkout, leaving out files that the pull request adds. */
-function inBase(files: string[], checkout: string | undefined): string[] {
-  if (checkout === undefined) {
+  const { INPUT_FILES: files, INPUT_FLEET: fleet, BASE_CHECKOUT: base } = inputs;
+  if ((files === undefined) === (fleet === undefined))
+    throw new RefitError('usage', 'Give either the input files or the input fleet.');
+  if (inputs.INPUT_AGAINST === 'base' && base === undefined)
     throw new RefitError(
       'usage',
       'Only a pull request has a base branch. For other events, set against: cluster.',
     );
-  }
+  // Annotations need paths from the repository's root, which is where a step starts.
+  const fromRoot = (path: string) => relative('.', resolve(path)) || '.';
+  return {
+    files: files?.split(/\s*\n\s*/).map(fromRoot) ?? [],
+    fleet: fleet && fromRoot(fleet),
+    base: inputs.INPUT_AGAINST === 'base' ? base : undefined,
+    kubeconfig: inputs.INPUT_KUBECONFIG,
+    context: inputs.INPUT_CONTEXT,
+    pruneHardware: inputs.INPUT_PRUNE_HARDWARE,
+    allowCreate: inputs.INPUT_ALLOW_CREATE,
+    variables: inputs.INPUT_VARIABLES ? undefined : (false as const),
+    onWarning: (message: string) => annotate('warning', message),
+  };
+}
+
+/** The same paths in the base branch's checkout, leaving out files that the pull request adds. */
+function inBase(files: string[], checkout: string): string[] {
   const paths = files.map((path) => join(checkout, path)).filter(existsSync);
   if (paths.length > 0) return paths;
   throw new RefitError(

@@ -1,6 +1,7 @@
 import type { ApplyOptions } from '../engine/options.js';
 import { DRILL_FORMS } from '../simulator/drills.js';
 import { approveFlags } from './confirm.js';
+import type { Variables } from './gate.js';
 import {
   clusterFlags,
   configFlags,
@@ -14,7 +15,8 @@ import {
 import { runFlags, runOptionsFrom } from './running.js';
 import { durationFlag, parseUntil, timeoutFlag } from './times.js';
 
-export const resumeFlags = {
+/** Those that `fleet apply` has too. */
+export const windowFlags = {
   ...approveFlags,
   ...digestFlags,
   window: {
@@ -24,10 +26,7 @@ export const resumeFlags = {
   },
   until: { ...textFlag, describe: 'The same, up to a time such as 04:30 or 2027-01-09T04:30Z' },
   'merge-timeout': defaultsTo('30m', 'Under GitOps, how long to wait for the merge'),
-  report: { ...textFlag, describe: 'Write the record of the run, as .html, .md, .json or text' },
   ...runFlags,
-  ...fileFlags,
-  ...clusterFlags,
   ...configFlags,
   'wait-provider-timeout': defaultsTo(
     '5m',
@@ -46,6 +45,13 @@ export const resumeFlags = {
   'helm-timeout': defaultsTo('10m', 'How long helm waits for a release'),
 } as const;
 
+export const resumeFlags = {
+  ...windowFlags,
+  report: { ...textFlag, describe: 'Write the record of the run, as .html, .md, .json or text' },
+  ...fileFlags,
+  ...clusterFlags,
+} as const;
+
 export const rehearsalFlags = {
   rehearse: { type: 'boolean', describe: 'Apply to a simulation of the cluster, which contacts nothing' },
   current: { ...currentFlags.current, implies: 'rehearse', describe: 'What the rehearsal starts from' },
@@ -59,11 +65,11 @@ export const rehearsalFlags = {
 
 export type ApplyFlags = Parsed<typeof resumeFlags & typeof rehearsalFlags>;
 
-export function applyOptionsFrom(flags: ApplyFlags): ApplyOptions {
+export function applyOptionsFrom(flags: Parsed<typeof windowFlags>, shared?: Variables): ApplyOptions {
   // clusterctl's flag of the same name takes a bare number of seconds.
   const providerTimeout = flags.waitProviderTimeout?.replace(/^\d+$/, '$&s');
   return {
-    ...runOptionsFrom(flags),
+    ...runOptionsFrom(flags, shared),
     window:
       flags.until === undefined ? durationFlag('window', flags.window) : parseUntil(flags.until, new Date()),
     mergeTimeout: durationFlag('merge-timeout', flags.mergeTimeout),

@@ -11,20 +11,28 @@ const MAX_OUTPUT = 2000;
 /** A shell's exit codes for a program that is not executable, and for one that is not found. */
 const CANNOT_RUN = [126, 127];
 
+export type Variables = Record<string, string>;
+
 /**
  * Checks one of the operator's commands, and gives a way to run it in a shell. Names from the cluster are passed only as
  * environment variables or as input, so the shell never parses them.
  */
-function shellCommand(flag: string, command: string) {
+function shellCommand(flag: string, command: string, shared: Variables = {}) {
   const fault = faultIn(command);
   if (fault) throw new RefitError('usage', `--${flag} takes a command, and ${fault}.`);
 
-  return async (variables: Record<string, string>, signal: AbortSignal, input?: string) => {
+  return async (variables: Variables, signal: AbortSignal, input?: string) => {
     let output = '';
     const onOutput = (text: string) => {
       output = (output + text).slice(-MAX_OUTPUT);
     };
-    const options = { env: { ...process.env, ...variables }, input, signal, grace: GATE_GRACE, onOutput };
+    const options = {
+      env: { ...process.env, ...shared, ...variables },
+      input,
+      signal,
+      grace: GATE_GRACE,
+      onOutput,
+    };
     const { code, killedBy } = await runChild(SHELL, ['-c', command], options);
     const lastLine = output.trim().split('\n').at(-1);
     return {
@@ -39,22 +47,21 @@ function variablesOf({ cluster, group, host, node = '' }: GateRequest) {
   return { REFIT_CLUSTER: cluster, REFIT_GROUP: group, REFIT_HOST: host, REFIT_NODE: node };
 }
 
-export function commandGate(command: string): Gate {
-  const run = shellCommand('gate', command);
+export function commandGate(command: string, shared?: Variables): Gate {
+  const run = shellCommand('gate', command, shared);
   return (request, signal) => run(variablesOf(request), signal);
 }
 
-export function commandAfterHost(command: string): AfterHost {
-  const run = shellCommand('after-host', command);
+export function commandAfterHost(command: string, shared?: Variables): AfterHost {
+  const run = shellCommand('after-host', command, shared);
   return ({ newHost = '', newNode = '', ...old }, signal) =>
     run({ ...variablesOf(old), REFIT_NEW_HOST: newHost, REFIT_NEW_NODE: newNode }, signal);
 }
 
-export function commandNotifier(command: string, { isRehearsal = false } = {}): Notifier {
-  const run = shellCommand('notify', command);
+export function commandNotifier(command: string, shared?: Variables): Notifier {
+  const run = shellCommand('notify', command, shared);
   return async (event, signal) => {
-    const variables = { REFIT_EVENT: event.type, REFIT_REHEARSAL: String(isRehearsal) };
-    const { passed, detail } = await run(variables, signal, `${JSON.stringify(event)}\n`);
+    const { passed, detail } = await run({ REFIT_EVENT: event.type }, signal, `${JSON.stringify(event)}\n`);
     if (!passed) throw new Error(detail);
   };
 }

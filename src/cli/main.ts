@@ -18,6 +18,7 @@ const COMMANDS: [usage: string, summary: string, load: () => Promise<{ command: 
   ['history', 'List the runs that this management cluster has seen', () => import('./history.js')],
   ['report', 'Write the report of a past run', () => import('./report.js')],
   ['export', 'Write the live clusters and inventory as files to edit', () => import('./export.js')],
+  ['fleet', 'Plan, verify, apply and follow one change at many sites', () => import('./fleet/index.js')],
   ['snapshot', 'Save what plan would read from the cluster, without secrets', () => import('./snapshot.js')],
   ['providers', 'List the available Cluster API provider upgrades', () => import('./providers.js')],
 ];

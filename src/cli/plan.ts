@@ -17,17 +17,15 @@ import {
 } from './options.js';
 import { print, printPlan, tell } from './output.js';
 import { checkOutputPath } from './output-path.js';
-import { providerPlanFlags, providerRequestFrom } from './provider-options.js';
+import { changeFlags, planOptionsFrom } from './plan-options.js';
+import { providerPlanFlags } from './provider-options.js';
 import { releasePlanFlags } from './release-options.js';
 
 const planFlags = {
   out: { ...textFlag, describe: 'Save the plan, for show, verify and apply' },
   replace: { ...textsFlag, describe: 'Rebuild the node on this host, or on every host with LABEL=VALUE' },
-  'prune-hardware': { type: 'boolean', describe: 'Remove the hosts that the CSV no longer lists' },
-  'allow-create': { type: 'boolean', describe: 'Create a workload cluster that does not exist yet' },
-  'class-from': { ...textFlag, describe: 'Take a missing ClusterClass from this provider, as name:version' },
+  ...changeFlags,
   reveal: { type: 'boolean', describe: 'Print hidden text, such as commands. It is never saved' },
-  'detailed-exitcode': { type: 'boolean', describe: 'Exit with 2 when there are changes' },
   'list-variables': { type: 'boolean', describe: 'List the variables that the files use, and stop' },
 } as const;
 
@@ -51,7 +49,7 @@ export const command = defineCommand(
       )
       .example('$0 plan --contract v1beta2 --out plan.json', 'Upgrade the Cluster API providers'),
   async (argv) => {
-    const { current, classFrom, pruneHardware, allowCreate, replace } = argv;
+    const { current, classFrom, replace } = argv;
     const options = { ...inputOptionsFrom(argv), current, classFrom };
     if (argv.listVariables) {
       print(formatVariables(await listVariables(options.files ?? [], options)));
@@ -64,18 +62,7 @@ export const command = defineCommand(
     }
     const inputs = inputPathsOf(argv);
     if (argv.out !== undefined) await checkOutputPath({ flag: 'out', path: argv.out, inputs });
-    const providers = providerRequestFrom(argv);
-    const { release, releaseDir: releaseDirectory, releaseMirror } = argv;
-    const request = {
-      ...options,
-      release,
-      releaseDirectory,
-      releaseMirror,
-      pruneHardware,
-      allowCreate,
-      replace,
-      providers,
-    };
+    const request = { ...planOptionsFrom(argv), ...options, replace };
     const { made, revealed } = argv.reveal ? await planAndReveal(request) : { made: await plan(request) };
     if (argv.out !== undefined) await writePlan(argv.out, made);
     await printPlan(revealed ?? made, argv.output, argv.maxLength);

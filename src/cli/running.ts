@@ -1,6 +1,5 @@
 import type { Options } from 'yargs';
 import type { ApplyResult } from '../applier/apply.js';
-import type { ApplyEvent } from '../applier/events.js';
 import type { RunOptions } from '../engine/options.js';
 import type { Plan } from '../plan/plan.js';
 import type { Outcome } from '../plan/record.js';
@@ -8,7 +7,7 @@ import { eventLine } from '../render/events.js';
 import type { Watcher } from '../render/live.js';
 import { plainText } from '../support/terminal.js';
 import { Exit, type ExitCode } from './command.js';
-import { commandAfterHost, commandGate, commandNotifier, nameOfCommand } from './gate.js';
+import { commandAfterHost, commandGate, commandNotifier, nameOfCommand, type Variables } from './gate.js';
 import { defaultsTo, type Parsed, textFlag } from './options.js';
 import { print, styleOf, tell } from './output.js';
 import { durationFlag } from './times.js';
@@ -40,16 +39,25 @@ export const runFlags = {
   json: { type: 'boolean', describe: 'Print one JSON event a line' },
 } as const satisfies Record<string, Options>;
 
-export function runOptionsFrom(flags: Parsed<typeof runFlags> & { rehearse?: boolean }): RunOptions {
-  const { notify, rehearse: isRehearsal } = flags;
+/** Every command also gets the `shared` variables. */
+export function runOptionsFrom(
+  flags: Parsed<typeof runFlags> & { rehearse?: boolean },
+  shared: Variables = {},
+): RunOptions {
+  const { notify, rehearse = false } = flags;
   // yargs reads `--no-gate` as false, whatever the flag's type.
   const [gate, afterHost] = [flags.gate, flags.afterHost] as (string | false | undefined)[];
   return {
-    ...(typeof gate === 'string' ? { gate: commandGate(gate), gateName: nameOfCommand(gate) } : { gate }),
+    ...(typeof gate === 'string'
+      ? { gate: commandGate(gate, shared), gateName: nameOfCommand(gate) }
+      : { gate }),
     ...(typeof afterHost === 'string'
-      ? { afterHost: commandAfterHost(afterHost), afterHostName: nameOfCommand(afterHost) }
+      ? { afterHost: commandAfterHost(afterHost, shared), afterHostName: nameOfCommand(afterHost) }
       : { afterHost }),
-    notify: typeof notify === 'string' ? commandNotifier(notify, { isRehearsal }) : undefined,
+    notify:
+      typeof notify === 'string'
+        ? commandNotifier(notify, { ...shared, REFIT_REHEARSAL: String(rehearse) })
+        : undefined,
     gateTimeout: durationFlag('gate-timeout', flags.gateTimeout),
     hostTimeout: durationFlag('host-timeout', flags.hostTimeout),
     lockTimeout: durationFlag('lock-timeout', flags.lockTimeout),
@@ -65,17 +73,26 @@ export const EXIT_OF_OUTCOME: Record<Outcome, ExitCode> = {
   abandoned: Exit.failed,
 };
 
+export const isLive = (json: boolean | undefined) =>
+  !json && process.stderr.isTTY && process.env.TERM !== 'dumb' && !process.env.CI;
+
 export async function watch(plan: Plan, json: boolean | undefined): Promise<Watcher> {
-  const isLive = !json && process.stderr.isTTY && process.env.TERM !== 'dumb' && !process.env.CI;
-  if (!isLive) return watchByLine(plan, json);
+  if (!isLive(json)) return watchByLine(plan, json);
   const { showLive } = await import('../render/live.js');
   return showLive(plan, { stream: process.stderr, color: styleOf(process.stderr).color });
 }
 
 export function watchByLine(plan: Pick<Plan, 'steps' | 'clusters'>, json: boolean | undefined): Watcher {
-  const { color } = styleOf(process.stderr);
-  const onEvent = (event: ApplyEvent) => {
-    const line = json ? plainText(JSON.stringify(event)) : eventLine(event, plan, { color });
+  const style = styleOf(process.stderr);
+  return watchLines((event) => eventLine(event, plan, style), json);
+}
+
+export function watchLines<Event>(
+  lineOf: (event: Event) => string | undefined,
+  json: boolean | undefined,
+): Watcher<Event> {
+  const onEvent = (event: Event) => {
+    const line = json ? plainText(JSON.stringify(event)) : lineOf(event);
     if (line !== undefined) (json ? process.stdout : process.stderr).write(`${line}\n`);
   };
   return { onEvent, close: async () => {} };

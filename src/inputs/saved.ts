@@ -5,10 +5,16 @@ import { Limit } from './limits.js';
 
 /** One of the JSON files that refit writes. */
 export interface SavedFormat<Value> {
-  name: 'plan' | 'snapshot';
+  name: 'plan' | 'snapshot' | 'fleet index';
   version: number;
   schema: z.ZodType<Value>;
 }
+
+/** A plan has no `kind`. */
+const NAMES = new Map<Json | undefined, string>([
+  ['RefitSnapshot', 'snapshot'],
+  ['RefitFleetIndex', 'fleet index'],
+]);
 
 /** A saved file holds documents, which may be as deep as their own limit allows, some levels down. */
 const MOST_LEVELS = 2 * Limit.nesting;
@@ -32,7 +38,7 @@ export function parseSaved({ name, version }: SavedFormat<unknown>, text: string
     throw refusal(`this is not a refit ${name}: it has no formatVersion number.`);
   if (isDeeperThan(MOST_LEVELS, json))
     throw refusal(`nested deeper than the limit of ${MOST_LEVELS} levels.`);
-  const actual = json.kind === 'RefitSnapshot' ? 'snapshot' : 'plan';
+  const actual = NAMES.get(json.kind) ?? 'plan';
   if (actual !== name) throw refusal(`this is a ${actual}, and a ${name} is needed.`);
   if (json.formatVersion === version) return json;
   const remedy = `Use the refit that wrote it, or make the ${name} again.`;

@@ -25,7 +25,10 @@ export const planSchema = z.object({
   steps: z.array(anyStepSchema),
   /** By host, the server that was approved under that name. Plans of older releases have none. */
   servers: z
-    .record(z.string(), z.object({ macs: z.array(z.string()), disks: z.array(z.string()) }))
+    .record(
+      z.string(),
+      z.object({ macs: z.array(z.string()), disks: z.array(z.string()), bmc: z.string().optional() }),
+    )
     .optional(),
   /** By host, its value of the policy's `rackLabel`. */
   racks: z.record(z.string(), z.string()).optional(),

@@ -27,8 +27,12 @@ const GRAPH_CAPTION =
 
 export function renderHtml(plan: PlanData): string {
   const view = viewOf(plan);
+  return page({ kind: 'refit plan', ...view }, planBody(plan, view));
+}
+
+export function planBody(plan: PlanData, view = viewOf(plan)): Content {
   const hosts = hostRows(plan).map(hostRow);
-  return page({ kind: 'refit plan', ...view }, [
+  return [
     view.mergeWarning ? callout('caution', view.mergeWarning) : undefined,
     factList(view.facts),
     view.verdict && callout(view.verdict.tone, view.verdict.text),
@@ -46,7 +50,7 @@ export function renderHtml(plan: PlanData): string {
       view.artifacts.map((artifact) => html`<div class="names">${artifact}</div>`),
     ),
     part('Hosts', filterableTable('hosts', ['Host', 'Now', 'In this plan', 'Its disk'], hosts)),
-  ]);
+  ];
 }
 
 function finding({ severity, code, message, place, also }: FindingView): Content {

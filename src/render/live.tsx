@@ -8,8 +8,8 @@ import { paletteOf } from './terminal.js';
 import type { PlanData } from './view/view.js';
 
 /** Shows the events of a run. */
-export interface Watcher {
-  onEvent(event: ApplyEvent): void;
+export interface Watcher<Event = ApplyEvent> {
+  onEvent(event: Event): void;
   /** Removes the panel, if there is one. Logged lines stay on the screen. */
   close(): Promise<void>;
 }
@@ -37,20 +37,39 @@ function Frame({ log, panel }: { log: string[]; panel: string[] }) {
   );
 }
 
-/** Draws a run as it goes. It reads no input, so Ctrl-C still reaches the process as a signal. */
 export function showLive(
   plan: PlanData,
   { stream, color }: { stream: NodeJS.WriteStream; color: boolean },
 ): Watcher {
   const progress = new RunProgress(plan);
   const colors = paletteOf(color);
+  return showPanel(stream, {
+    update(event) {
+      progress.update(event);
+      return LOGGED_EVENTS.includes(event.type) ? eventLine(event, plan, { color }) : undefined;
+    },
+    lines: (screen) =>
+      panelLines(plan, progress, progress.simulated ? progress.now : Date.now(), { ...screen, colors }),
+  });
+}
+
+interface Panel<Event> {
+  /** Gives the line to log above the panel, if the event needs one. */
+  update(event: Event): string | undefined;
+  lines(screen: { columns: number; rows: number }): string[];
+}
+
+/** Draws a run as it goes. It reads no input, so Ctrl-C still reaches the process as a signal. */
+export function showPanel<Event>(
+  stream: NodeJS.WriteStream,
+  { update, lines }: Panel<Event>,
+): Watcher<Event> {
   const log: string[] = [];
   const app = render(null, { stdout: stream, exitOnCtrlC: false, patchConsole: false });
   let drawnAt = 0;
 
   const draw = () => {
-    const screen = { colors, columns: stream.columns || 80, rows: (stream.rows || 24) - SPARE_ROWS };
-    const panel = panelLines(plan, progress, progress.simulated ? progress.now : Date.now(), screen);
+    const panel = lines({ columns: stream.columns || 80, rows: (stream.rows || 24) - SPARE_ROWS });
     app.rerender(<Frame log={[...log]} panel={panel} />);
     drawnAt = Date.now();
   };
@@ -58,8 +77,7 @@ export function showLive(
 
   return {
     onEvent(event) {
-      progress.update(event);
-      const line = LOGGED_EVENTS.includes(event.type) ? eventLine(event, plan, { color }) : undefined;
+      const line = update(event);
       if (line !== undefined) log.push(line);
       ticker ??= setInterval(draw, SECOND / 2).unref();
       // Also draw here, because a rehearsal keeps the event loop too busy for the timer to fire.

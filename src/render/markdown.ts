@@ -8,7 +8,7 @@ import type { Fact } from './view/summary.js';
 import { type PlanData, type PlanView, viewOf } from './view/view.js';
 
 /** A GitHub comment holds 65,536 characters. */
-const DEFAULT_MARKDOWN_LIMIT = 65_000;
+export const DEFAULT_MARKDOWN_LIMIT = 65_000;
 
 /** A piece of the page. A block with a `detail` may be dropped to fit the limit, and is then named in a note. */
 interface Block {

@@ -9,6 +9,8 @@ import { pipeline } from 'node:stream';
 import { expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
 import { readPlan } from '../../src/plan/file.js';
+import { readFleetPlan } from '../../src/sites/folder.js';
+import { fleetText } from '../sites/shops.js';
 import { findTool } from '../support/tools.js';
 import { BOT, startGitHub } from './github.js';
 
@@ -96,6 +98,18 @@ test('it plans against the base branch, and keeps its own comment up to date amo
 
   await run('Comment', { name: 'other site' });
   expect(github.comments).toHaveLength(122);
+});
+
+test('it plans a Fleet, and fails while a site is unknown', async () => {
+  const { site, run, outputs, summary } = await pullRequest();
+  const planWith = (...names) => {
+    writeFileSync(join(site, '../fleet.yaml'), fleetText(names.map((name) => ({ name, files: [name] }))));
+    return run('Plan', { files: '', fleet: 'fleet.yaml' });
+  };
+  expect(await planWith('site')).toMatchObject({ code: 0 });
+  expect(outputs()).toMatchObject({ digest: (await readFleetPlan(outputs().plan)).digest, changes: 'true' });
+  expect(await planWith('site', 'missing')).toMatchObject({ code: 1 });
+  expect(summary()).toMatch(/2 sites, 1 with changes and 1 unknown.*12 nodes will be replaced/s);
 });
 
 test('a blocked plan fails, and its findings are annotations on their lines that no text breaks out of', async () => {

@@ -54,7 +54,7 @@ test('the chat example posts what matters, as plain text, and never prints its U
     vi.unstubAllEnvs();
   });
   vi.stubEnv('CHAT_WEBHOOK_URL', `http://127.0.0.1:${server.address().port}/hunter2`);
-  const notify = commandNotifier('examples/hooks/chat.mjs', { isRehearsal: true });
+  const notify = commandNotifier('examples/hooks/chat.mjs', { REFIT_REHEARSAL: 'true' });
 
   await notify({ type: 'estimate', minutesLeft: 3 }, never);
   const ended = { type: 'run-ended', outcome: 'halted', message: 'the gate refuses <!channel> @all' };

@@ -1,12 +1,11 @@
-import { closest } from 'fastest-levenshtein';
 import * as z from 'zod';
-import { toDotPath } from 'zod/v4/core';
 import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import type { Desired, Document, DocumentPath } from '../../model/desired.js';
 import { withVersionsAsTyped } from '../../model/desired.js';
 import { membersOf, namesHost } from '../../model/host-names.js';
 import { nameInPlan } from '../../model/machine.js';
+import { faultsOf, strict } from '../../model/settings.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { DEFAULT_POLICY, namesInPolicy, type Policy } from '../../plan/policy.js';
 import { MINUTE, parseDuration } from '../../support/duration.js';
@@ -20,15 +19,6 @@ import { isCalled } from './waves.js';
 
 const API_GROUP = 'refit.dev';
 const MINUTES_IN_A_WEEK = 7 * 24 * 60;
-
-/** An unknown key is refused: a misspelt cap would otherwise mean no cap. */
-function strict<Shape extends z.ZodRawShape>(shape: Shape) {
-  const unknown = (key: string) => `unknown field ${key}; the nearest is ${closest(key, Object.keys(shape))}`;
-  return z.strictObject(shape, {
-    error: (issue) =>
-      issue.code === 'unrecognized_keys' ? issue.keys.map(unknown).join('; ') : 'expected a mapping',
-  });
-}
 
 const name = z.string('expected a name').min(1, 'expected a name');
 const isDistinct = (names: string[]) => new Set(names).size === names.length;
@@ -109,12 +99,7 @@ export function readPolicy(desired: Desired): { policy: Policy; findings: Findin
   const findings = extra.map((other) => invalid(other, [], 'a plan takes one policy. Merge them'));
   const parsed = documentSchema.safeParse(withVersionsAsTyped(document, 'hopImages').object);
   if (!parsed.success) {
-    const mistakes = parsed.error.issues.map((issue) => {
-      const path = issue.path.filter((key) => typeof key !== 'symbol');
-      const place = issue.code === 'unrecognized_keys' ? [...path, ...issue.keys.slice(0, 1)] : path;
-      const field = path.length > 0 ? `${toDotPath(path)}: ` : '';
-      return invalid(document, place, `${field}${issue.message}`);
-    });
+    const mistakes = faultsOf(parsed.error).map(({ path, problem }) => invalid(document, path, problem));
     return { policy: DEFAULT_POLICY, findings: [...mistakes, ...findings] };
   }
   const { window: windowMinutes = DEFAULT_POLICY.windowMinutes, ...given } = parsed.data.spec ?? {};

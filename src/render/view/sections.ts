@@ -3,10 +3,11 @@ import type { PlannedCluster } from '../../plan/cluster.js';
 import { clusterOf, isClusterStep, type Step } from '../../plan/step.js';
 import { isHardwareStep, isNodeStep, traitsOf } from '../../plan/step-traits.js';
 import { groupBy, isDefined, unique } from '../../support/collections.js';
-import { count, listOf } from '../../support/words.js';
+import { listOf } from '../../support/words.js';
 import { type Causes, causesIn } from './causes.js';
 import { diffsOf, type ObjectDiff } from './diffs.js';
 import { hostDiffsOf } from './hardware.js';
+import { likenessOf, oddityOf, type Trait, traitOf, traitsOfRound } from './likeness.js';
 import { blanking, foldAll } from './names.js';
 import { type Spans, type StepView, stepViews } from './steps.js';
 import type { PlanData } from './view.js';
@@ -31,7 +32,7 @@ interface Outline {
   cluster: PlannedCluster;
   name: string;
   steps: Step[];
-  traits: { key: string; words: string }[];
+  traits: Trait[];
 }
 
 const TITLES: Record<string, string> = { hardware: 'Hardware', class: 'Cluster classes' };
@@ -62,7 +63,7 @@ function clusterSections(plan: PlanData, spans: Spans): Section[] {
     const name = namesakes.get(cluster.name)?.length === 1 ? cluster.name : clusterKey(cluster);
     return outlineOf(cluster, name, stepsOf.get(clusterKey(cluster)) ?? []);
   });
-  const folds = [...groupBy(outlines, ({ traits }) => traits.map(({ key }) => key).join('\n')).values()];
+  const folds = [...groupBy(outlines, likenessOf).values()];
   const usual = folds.find((alike) => alike.length > outlines.length / 2) ?? [];
   const hasWaves = plan.clusters.some(({ wave }) => wave > 1);
   return unique([usual, ...folds]).flatMap((alike) => foldedSection(alike, usual, hasWaves, spans) ?? []);
@@ -82,26 +83,9 @@ function outlineOf(cluster: PlannedCluster, name: string, steps: Step[]): Outlin
   const rounds = roundsOf(cluster, hostless, new Map());
   const templates = steps.flatMap((step) => ('templateKind' in step ? [step.from, step.to] : []));
   const blank = blanking([cluster.name, ...templates.filter(isDefined)]);
-  const traits = [...tagsOf(cluster).map((tag): Trait => [tag, tag]), ...rounds.flatMap(traitsOfRound)];
-  const keyed = traits.map(([statement, words]) => ({ key: blank(JSON.stringify(statement)), words }));
+  const traits = [...tagsOf(cluster).map((tag) => traitOf(tag, tag)), ...rounds.flatMap(traitsOfRound)];
+  const keyed = traits.map(({ key, words }) => ({ key: blank(key), words }));
   return { cluster, name, steps, traits: keyed };
-}
-
-type Trait = [statement: unknown, words: string];
-
-/** Everything that is shown of a round, except its hosts, its free spares and its duration. */
-function traitsOfRound({ diffs, steps }: RoundView): Trait[] {
-  const weightiestFirst = steps.toSorted((a, b) => Number(a.sign === '·') - Number(b.sign === '·'));
-  return [
-    ...weightiestFirst.map(({ summary, pace, isPossible, isShort, reasons, irreversible }): Trait => {
-      const words = [summary, pace, isShort ? 'short of spares' : undefined].filter(isDefined).join(', ');
-      return [[summary, pace, isPossible, isShort, reasons, irreversible], words];
-    }),
-    ...diffs.flatMap(({ fields, ...object }): Trait[] => [
-      [object, object.subject],
-      ...fields.map((field): Trait => [[object.subject, field], `${object.subject} ${field.path}`]),
-    ]),
-  ];
 }
 
 export function versionsOf({ from, to }: PlannedCluster): string | undefined {
@@ -137,7 +121,10 @@ function foldedSection(
     tags: [...tagsOf(shown.cluster), ...(hasWaves ? [wavesOf(alike)] : [])],
     notes,
     clusters,
-    oddity: usual.length > alike.length && usual[0] ? oddityOf(shown, usual[0], usual.length) : undefined,
+    oddity:
+      usual.length > alike.length && usual[0]
+        ? oddityOf(shown.traits, usual[0].traits, usual.length)
+        : undefined,
     rounds: roundsOf(shown.cluster, shown.steps, spans),
   };
 }
@@ -148,15 +135,4 @@ function wavesOf(alike: Outline[]): string {
   if (first === last) return `wave ${first}`;
   const isUnbroken = waves.length > 2 && last - first + 1 === waves.length;
   return `waves ${isUnbroken ? `${first} to ${last}` : listOf(waves.map(String))}`;
-}
-
-function oddityOf(odd: Outline, usual: Outline, many: number): string {
-  const beyond = (outline: Outline, other: Outline) => {
-    const shared = new Set(other.traits.map(({ key }) => key));
-    return unique(outline.traits.filter(({ key }) => !shared.has(key)).map(({ words }) => words));
-  };
-  const [extra, missing] = [beyond(odd, usual), beyond(usual, odd)];
-  const words = extra.length > 0 ? extra : missing.map((each) => `no "${each}"`);
-  const shown = words.length > 3 ? [...words.slice(0, 3), count(words.length - 3, 'more difference')] : words;
-  return `Unlike the ${many} alike: ${shown.join('; ') || 'its steps come in another order'}.`;
 }

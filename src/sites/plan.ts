@@ -1,0 +1,59 @@
+import { existsSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
+import { type PlanOptions, plan } from '../engine/plan.js';
+import { groupBy } from '../support/collections.js';
+import { badInput } from '../support/errors.js';
+import { listOf } from '../support/words.js';
+import { readFleetDocument, type Site } from './document.js';
+import { clusterOptionsFor, type FleetOptions, readEach, reasonOf } from './each-site.js';
+import { digestOfFleet, digestsOf, type FleetPlan, type SitePlan } from './fleet-plan.js';
+
+export interface FleetPlanOptions
+  extends FleetOptions,
+    Omit<PlanOptions, 'files' | 'hardwareCsv' | 'current' | 'context'> {
+  /** The folder that stands for the Fleet's own in an older copy of the files. With it, no cluster is contacted. */
+  current?: string;
+}
+
+/** Plans each site of a Fleet. A site that cannot be reached or read is unknown, and does not stop the others. */
+export async function planFleet(file: string, options: FleetPlanOptions = {}): Promise<FleetPlan> {
+  const { sites: described, ...fleet } = await readFleetDocument(file);
+  const root = options.current;
+  if (root !== undefined && !existsSync(root)) throw badInput('there is no such folder.', { file: root });
+  const planned = await readEach(described, async (site): Promise<SitePlan> => {
+    const { files, ...place } = site;
+    try {
+      const current = root === undefined ? undefined : currentFilesOf(site, dirname(file), root);
+      return {
+        ...place,
+        plan: await plan({ ...options, ...clusterOptionsFor(site, options), files, current }),
+      };
+    } catch (error) {
+      return { ...place, unknown: reasonOf(error) };
+    }
+  });
+  const sites = withoutTwins(planned);
+  return { ...fleet, sites, digest: digestOfFleet(fleet, digestsOf(sites)) };
+}
+
+/** Leaves out the files that are new. */
+function currentFilesOf({ files }: Site, folder: string, root: string): string[] {
+  const paths = files.map((path) => join(root, relative(folder, path)));
+  const same = paths.find((path, index) => relative(path, files[index] ?? '') === '');
+  if (same) throw badInput('this is on both sides, so it would be compared with itself.', { file: same });
+  const found = paths.filter(existsSync);
+  if (found.length > 0) return found;
+  throw badInput(`there is nothing to compare with: ${listOf(paths, 3)} not found.`);
+}
+
+/** A context that is copied and not edited would plan one site's files against another's servers. */
+function withoutTwins(sites: SitePlan[]): SitePlan[] {
+  const byIdentity = groupBy(sites, (site) => site.plan?.identity);
+  return sites.map((site) => {
+    const { plan: made, ...place } = site;
+    const twins = (made?.identity && byIdentity.get(made.identity)) || [];
+    if (twins.length < 2) return site;
+    const names = listOf(twins.map(({ name }) => name));
+    return { ...place, unknown: `${names} reach the same management cluster. Check their contexts.` };
+  });
+}
