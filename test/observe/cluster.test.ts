@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { hostObjects } from '../../src/hosts/tinkerbell/row-objects.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
 import { connect } from '../../src/kube/connect.js';
-import { Kind, TinkerbellKind } from '../../src/kube/kinds.js';
+import { Kind, Metal3Kind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { typeKey } from '../../src/kube/objects.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import { snapshotFrom } from '../../src/observe/files.js';
@@ -85,6 +85,8 @@ describe.skipIf(!hasServerTools)('a live cluster', () => {
       TinkerbellKind.bmc,
       Kind.machine,
       TinkerbellKind.machine,
+      Metal3Kind.host,
+      Metal3Kind.machine,
       Kind.secret,
     ];
     expect(new Set(cached.map(typeKey))).toEqual(new Set(allowed.map(typeKey)));
