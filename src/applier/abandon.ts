@@ -86,12 +86,10 @@ async function findLeftovers(api: KubeReader, only: readonly string[] | undefine
   };
 }
 
+/** With the Cluster, if it is paused between the hops of a chained upgrade. */
 function heldConfigs(cluster: Cluster, fleet: Fleet): KubeObject[] {
-  const children = cluster.source?.configs ?? [];
-  return children
-    .map((child) => fleet.objects.get(child))
-    .filter(isDefined)
-    .filter(isHeldByRefit);
+  const children = (cluster.source?.configs ?? []).map((child) => fleet.objects.get(child));
+  return [...children, cluster.object].filter(isDefined).filter(isHeldByRefit);
 }
 
 function consequencesFor(cluster: Cluster): string[] {
@@ -100,6 +98,8 @@ function consequencesFor(cluster: Cluster): string[] {
   );
   const owed = debtsOf(cluster).map(({ host }) => host);
   if (owed.length > 0) ofGroups.push(`the after-host command will not be run for ${listOf(owed)}.`);
+  if (isHeldByRefit(cluster.object))
+    return ['Its chained upgrade will go on to the end, with no brake, gate or window.', ...ofGroups];
   if (!isUnrendered(cluster)) return ofGroups;
   return [
     `${cluster.manager.title} has yet to render its specs as they now stand, so any group may roll.`,

@@ -169,7 +169,7 @@ function marksOn(
     held: groups.filter((group) => isHeldByRefit(group.object)).map(labelOf),
     brakes: groups.flatMap((group) => group.machines).filter(isBraked).length,
     cautions: fleet
-      ? [...clusters.flatMap(describeStall), ...advice.flatMap(({ cautions }) => cautions)]
+      ? [...clusters.flatMap(describeTopology), ...advice.flatMap(({ cautions }) => cautions)]
       : ['The clusters cannot be read just now, so their holds and brakes are not shown.'],
     commands: Object.assign({}, ...clusters.map((cluster) => commandsOn(bearerIn(fleet, cluster)))),
     openClaims,
@@ -177,7 +177,9 @@ function marksOn(
   };
 }
 
-function describeStall({ name, object }: Cluster): string[] {
+function describeTopology({ name, object }: Cluster): string[] {
+  if (isHeldByRefit(object))
+    return [`the topology of ${name} is paused in a chained upgrade, so no edit to it takes effect.`];
   const trouble = topologyTrouble(object);
   return trouble?.isStalled ? [`the topology of ${name} is stalled. ${trouble.description}.`] : [];
 }

@@ -3,7 +3,7 @@ import type { KubeObject } from '../kube/objects.js';
 
 /** The annotations that refit leaves on objects. They outlive a run, so their names and values are a stored format. */
 export const Mark = {
-  /** Beside a pause that refit set, on a group or an EKS Anywhere Cluster. Only such a pause is refit's to lift. */
+  /** Beside a pause that refit set, on a group or a Cluster. Only such a pause is refit's to lift. */
   hold: 'refit.dev/hold',
   /** On a Machine: its Node is not drained while this stands. */
   brake: `${Annotation.preDrainHookPrefix}/refit`,
@@ -27,6 +27,8 @@ export const Mark = {
   wake: 'refit.dev/wake',
   /** Permanent, on a BMC: a count that rises with each new login, since Rufio watches BMCs and not their Secrets. */
   recheck: 'refit.dev/recheck',
+  /** Permanent, on a Cluster: the control plane's version in the latest hop of a chained upgrade. */
+  hop: 'refit.dev/hop',
   /** Permanent, on a regenerated template: the name that it has in the user's files. */
   templateOf: 'refit.dev/template-of',
   /** Permanent, on a Cluster API object that refit wrote: the fields that the user's file set, without their values. */

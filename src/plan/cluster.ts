@@ -30,6 +30,8 @@ const plannedRoundSchema = z.object({
   groups: z.array(groupTargetSchema),
   /** Spares that EKS Anywhere's controller wants to see free until it has written the worker groups. */
   gate: z.array(z.object({ selector: hostSelectorSchema, needed: z.number() })),
+  /** Its manager would start the next hop by itself. So it is paused, from this control plane's release until that hop. */
+  chained: z.boolean().optional(),
 });
 
 export const plannedClusterSchema = z.object({

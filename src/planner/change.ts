@@ -48,6 +48,7 @@ export interface Round {
   groups: GroupChange[];
   /** The worker groups receive their change one by one, in the order above. */
   oneGroupAtATime?: boolean;
+  chained?: PlannedRound['chained'];
   /** The spares that the cluster's controller demands before it acts, given the hosts that are then free. */
   gate?: (spares: readonly Pick<Host, 'id' | 'labels'>[]) => PlannedRound['gate'];
   /** The control plane as it will be, as far as that can be foreseen. */

@@ -114,6 +114,11 @@ function guard(round: Round, turn: Turn): void {
   if (!isWritten(round)) return;
 
   haltOnDeviation(round, turn);
+  // Before the control plane is released: until then, its manager cannot go further.
+  const pauses =
+    round.wouldChain &&
+    groups.some((group) => group.role === 'control-plane' && turn.notes(group).isVerified);
+  if (pauses) turn.act({ do: 'pause', round: round.id });
   for (const group of groups) {
     if (mayUnsteer(group) && group.steeredSize === group.replicas)
       turn.act({ do: 'unsteer', group: group.id });
@@ -122,7 +127,7 @@ function guard(round: Round, turn: Turn): void {
     if (isHeld(group) && isUntouched && group.seal !== 'broken') turn.act({ do: 'release', group: group.id });
     else if (group.hold === 'inherited') turn.act({ do: 'adopt', group: group.id });
   }
-  if (round.isPaused) turn.act({ do: 'unpause', round: round.id });
+  if (round.isPaused && !pauses) turn.act({ do: 'unpause', round: round.id });
   // After a failure a manager backs off for up to 17 minutes, and a spare coming back does not wake it.
   if (round.failure && !round.failure.isFinal) turn.act({ do: 'wake', round: round.id });
 }

@@ -53,8 +53,10 @@ export interface Round {
   isMerged?: boolean;
   /** Some object of the cluster bears a mark of this round. */
   isMarked: boolean;
-  /** The cluster's manager bears refit's pause. */
+  /** The cluster's manager bears a pause of refit's that this round must lift. */
   isPaused?: boolean;
+  /** Its manager would go on to the next hop once the control plane has rolled, and has yet to be paused for that. */
+  wouldChain?: boolean;
   /** Its manager says that it has yet to render the specs. What to tell the operator of that. */
   unrendered?: string;
   /** What its manager reports. `isFinal` if only another edit can clear it. */
@@ -270,7 +272,7 @@ export type Action =
   | { do: 'scale'; set: string; replicas: number }
   /** Remove every mark of refit's: from the manager, then these groups, then their Machines, and the seals last. */
   | { do: 'clear'; round: string; groups: string[] }
-  | { do: 'unpause' | 'wake'; round: string }
+  | { do: 'pause' | 'unpause' | 'wake'; round: string }
   /** The step is under way, or with `isPending` has yet to start. Without `wait`, nothing is in its way. */
   | { do: 'report'; step: string; wait?: Wait; isPending?: boolean; motion?: string }
   /** The step has done its work. */

@@ -64,17 +64,19 @@ async function runCleanly(scene: Scene): Promise<{ what: string; at: number }[]>
 /**
  * For every write of a clean run: dies just before it, and just after it, then runs again. Each must end in the
  * state that `stateOf` finds after the clean run, with no more wipes than that, none that the plan does not
- * announce, and no mark of refit's left. Gives the number of writes.
+ * announce, and no mark of refit's left. Gives the number of writes. `only` picks writes, as `patch Cluster/a`.
  */
 export async function sweep<Made extends Scene>(
   setUp: () => Promise<Made>,
   stateOf: (scene: Made) => unknown,
+  only = /^/,
 ): Promise<number> {
   const clean = await setUp();
   const writes = await runCleanly(clean);
   const expected = await stateOf(clean);
 
   for (const [index, { what, at }] of writes.entries()) {
+    if (!only.test(what)) continue;
     // With no time between two writes, dying before the second leaves just what dying after the first does.
     const moments: Moment[] = at === writes[index - 1]?.at ? ['after'] : ['before', 'after'];
     for (const moment of moments) {

@@ -8,7 +8,7 @@ import { isDefined } from '../../support/collections.js';
 import { diffFields } from '../../support/fields.js';
 import type { Handler, StepState } from '../handler.js';
 import { unmetPreconditions } from '../preconditions.js';
-import { annotationsFor, mark, markedObjects, unmark } from '../rollout/marks.js';
+import { annotationsFor, mark, markedObjects, pausedManagerOf, unmark } from '../rollout/marks.js';
 import { type ClusterRound, liveCluster, roundOf } from '../rollout/rounds.js';
 import type { PacedRun } from '../run.js';
 import { pendingOf, readWrites, send, summarise, type WriteState } from '../writes.js';
@@ -85,12 +85,14 @@ export function holdNeededBy(
   return isNeeded ? annotationsFor(live, [Mark.hold], round.owner) : undefined;
 }
 
-/** The configs, then the cluster's source, if they still bear refit's hold. */
+/** The configs, then the cluster's manager, if they still bear refit's hold. */
 function pausedObjects(round: ClusterRound, states: readonly WriteState[], run: PacedRun) {
   const configs = states.flatMap(({ live, write }) =>
     live && holdAnnotationOf(live) && !sourceApiOf(write.object) ? [live] : [],
   );
-  return [...configs, liveCluster(round, run)?.source?.object].filter(isDefined).filter(isHeldByRefit);
+  return [...configs, pausedManagerOf(liveCluster(round, run), round.owner)]
+    .filter(isDefined)
+    .filter(isHeldByRefit);
 }
 
 /** Edits to the objects that the round is rendered from and that the plan does not write. Any makes it stale. */

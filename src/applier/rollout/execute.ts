@@ -181,6 +181,10 @@ export async function execute(action: Action, targets: Targets, api: KubeApi, no
       for (const provider of await providersOf([group], api)) await unmark(api, provider, [Mark.hold]);
       return unmark(api, object, [Mark.hold]);
     }
+    case 'pause': {
+      const { object, owner } = targets.round(action.round);
+      return mark(api, object, [Mark.hold], { plan: owner.plan, round: owner.round });
+    }
     case 'unpause':
       return unmark(api, targets.round(action.round).object, [Mark.hold]);
     case 'wake': {

@@ -5,9 +5,9 @@ import { failedWith, type KubeApi } from '../../kube/api.js';
 import { Annotation } from '../../kube/names.js';
 import { type KubeObject, objectKey, refTo } from '../../kube/objects.js';
 import { holdAnnotationOf, SOURCE_APIS } from '../../managers/registry.js';
-import { type Cluster, groupsOf } from '../../model/cluster.js';
+import { type Cluster, describedBy, groupsOf } from '../../model/cluster.js';
 import { type Group, machineTemplateKey } from '../../model/group.js';
-import { annotationOf, Mark } from '../../model/marks.js';
+import { annotationOf, isHeldByRefit, Mark } from '../../model/marks.js';
 import { REPLICAS, steeredFieldsOf, withoutSteering } from '../../model/steering.js';
 import { digestOfJson, shortDigest } from '../../plan/digest.js';
 import { isDefined } from '../../support/collections.js';
@@ -62,6 +62,12 @@ export function isEditedUnderHold(object: KubeObject): boolean {
 /** Nothing on the cluster shows that such an edit is on its way, until its controller has rendered it. */
 export function isHeldForClassEdit(object: KubeObject): boolean {
   return ownerOfMark(object, Mark.hold)?.classEdit === true;
+}
+
+/** The object through which refit has paused the cluster's manager, unless this round did so to keep the next hop back. */
+export function pausedManagerOf(cluster: Cluster | undefined, owner: MarkOwner): KubeObject | undefined {
+  if (!cluster || isMarkedBy(cluster.object, Mark.hold, owner)) return undefined;
+  return [describedBy(cluster)].find(isHeldByRefit);
 }
 
 /** The upstream annotation that is set and removed together with a mark. The mark shows that refit set it. */

@@ -1,5 +1,6 @@
 import { groupsOf } from '../../model/cluster.js';
 import { groupLabel } from '../../model/group.js';
+import { Mark } from '../../model/marks.js';
 import { describeSelector } from '../../model/selector.js';
 import { claimableHosts } from '../../model/spares.js';
 import { unmet } from '../../plan/checks.js';
@@ -13,7 +14,7 @@ import type { PacedRun } from '../run.js';
 import { compareWithPlan } from './comparison.js';
 import { isComplete } from './completion.js';
 import { kindOf, listedBy } from './listed.js';
-import { sealOf } from './marks.js';
+import { isMarkedBy, sealOf } from './marks.js';
 import { doubleClaimIn } from './pools.js';
 import { type Reading, readCluster, readGroup } from './read.js';
 import {
@@ -57,6 +58,7 @@ export async function readRound({ round, stage, writer }: ActiveRound, run: Pace
     stage,
     writer: writer?.id,
     isMerged: round.cluster.gitOps,
+    wouldChain: round.chained && !isMarkedBy(cluster?.object, Mark.hold, owner),
     doubleClaim: doubleClaimIn(round, run),
     reserves: (isOwnWrite ? round.gate : []).map(({ selector, needed }) => ({
       pool: describeSelector(selector),

@@ -26,6 +26,7 @@ import {
   isMarkedBy,
   type MarkOwner,
   ownerOfMark,
+  pausedManagerOf,
   sealOf,
 } from './marks.js';
 import { type GroupId, groupKey, idOf } from './rounds.js';
@@ -56,7 +57,7 @@ export function readCluster(cluster: Cluster | undefined, owner: MarkOwner) {
   const isFinal = topologyTrouble(cluster?.object)?.isStalled === true;
   return {
     isMarked: cluster !== undefined && isMarked(cluster, owner),
-    isPaused: cluster?.source !== undefined && isHeldByRefit(cluster.source.object),
+    isPaused: pausedManagerOf(cluster, owner) !== undefined,
     unrendered: cluster && isUnrendered(cluster) ? waitingFor(cluster) : undefined,
     failure:
       failure !== undefined && (isFinal || cluster?.source) ? { message: failure, isFinal } : undefined,

@@ -31,8 +31,9 @@ import {
   type Part,
   partsOf,
   slotIdOf,
+  versionFor,
 } from './rendering.js';
-import { CONTROL_PLANE_SETTINGS, classView, versionOf, WORKER_PARTS } from './views.js';
+import { CONTROL_PLANE_SETTINGS, classView, WORKER_PARTS } from './views.js';
 
 /** A group before a round, and after it. */
 export interface Sides {
@@ -77,7 +78,7 @@ function causesByPart(sides: Sides): CausesByPart {
 
 function causesIn(sides: Sides, part: Part): Cause[] {
   const { before } = sides;
-  if (before.version !== versionOf(before.cluster))
+  if (before.version !== versionFor(before, before.entry))
     return [possibly('it has been waiting for its version, and other changes may have waited with that')];
   return backlogCauses(sides, part) ?? [...templateCauses(sides, part)];
 }

@@ -22,6 +22,8 @@ import { checkVersions } from '../../planner/manifests/versions.js';
 import { placeIn } from '../../planner/scope.js';
 import { minorOf } from '../../support/version.js';
 import { listOf } from '../../support/words.js';
+import { chainOf } from './chain.js';
+import { chainRefusal, checkChain, warnOfUpgradePlanner } from './chain-checks.js';
 import { checkCompatible } from './class-checks.js';
 import { isWritten } from './classes.js';
 import { checkControlPlane } from './control-plane.js';
@@ -75,7 +77,9 @@ export function* checkCluster(plan: TopologyPlan, rounds: Round[]): Generator<Fi
   yield* checkMachineInputs(plan, rounds, classPlace);
   if (!stallsOnClassAlone(plan)) yield* checkClassWrittenFirst(plan, rounds);
   yield* checkDefaultsLeftBehind(plan, classPlace);
-  yield* checkRounds(scope, { live, written: [wanted.cluster] }, rounds, at());
+  // A chain that a merge would start has its own finding.
+  const isMergedChain = scope.gitOps && rounds.some(({ chained }) => chained);
+  if (!isMergedChain) yield* checkRounds(scope, { live, written: [wanted.cluster] }, rounds, at());
 }
 
 /** A deletion cannot be taken back, so listing the group again would not keep its machines. */
@@ -147,10 +151,13 @@ function* checkWorkerClassChanges({ live, wanted }: TopologyPlan, place: Finding
 }
 
 function checkVersion(plan: TopologyPlan, rounds: Round[], place: FindingPlace): Iterable<Finding> {
-  const refusal = versionRefusal(plan, place);
+  const chain = chainOf(plan);
+  const firstWritten = chain[0]?.goal ?? versionOf(plan.wanted.cluster) ?? '';
+  const refusal = chainRefusal(plan, chain, place) ?? versionRefusal(plan, firstWritten, place);
   if (refusal) return [refusal];
+  if (chain.length > 0) return checkChain(plan, chain, rounds, place);
   const versions = rounds.at(-1)?.groups.map(({ target, live }) => ({ ...target, live, place }));
-  return checkVersions(versions ?? [], rounds);
+  return [...checkVersions(versions ?? [], rounds), ...warnOfUpgradePlanner(plan, place)];
 }
 
 /** A topology's MachineSets build only at the control plane's exact version. `checkVersions` covers another minor. */
@@ -169,8 +176,12 @@ function* checkDeferredRollouts({ groups }: Round, place: FindingPlace): Generat
 const SKIP_VERSION_CHECK = 'unsafe.topology.cluster.x-k8s.io/disable-update-version-check';
 
 /** The Cluster's webhook refuses a lower version, and any new one until every group has reached the current one. */
-function versionRefusal({ live, wanted }: TopologyPlan, place: FindingPlace): Finding | undefined {
-  const [from = '', to = ''] = [live?.object, wanted.cluster].map(versionOf);
+function versionRefusal(
+  { live, wanted }: TopologyPlan,
+  to: string,
+  place: FindingPlace,
+): Finding | undefined {
+  const from = versionOf(live?.object) ?? '';
   if (!live || from === to || !semver.valid(from) || !semver.valid(to)) return undefined;
   if (annotationOf(wanted.cluster, SKIP_VERSION_CHECK) !== undefined) return undefined;
   if (semver.lt(to, from)) {
@@ -224,7 +235,8 @@ function* checkDefaultsLeftBehind(plan: TopologyPlan, place: FindingPlace): Gene
  */
 function* checkClassWrittenFirst(plan: TopologyPlan, rounds: Round[]): Generator<Finding> {
   if (!plan.edit || !isWritten(plan.classPlans.today)) return;
-  const planned = rounds.flatMap(({ groups }) => groups);
+  // Only the first hop of a chained upgrade could take over what the class has begun.
+  const planned = (rounds[0]?.chained ? rounds.slice(0, 1) : rounds).flatMap(({ groups }) => groups);
   // A rollout for another reason is not enough: apply halts on a new template that the plan does not expect.
   const isPlanned = (group: string | undefined, templateKind: string) =>
     planned.some(

@@ -28,8 +28,8 @@ import type { Backlog } from './backlog.js';
 import type { GeneratedNames } from './builtins.js';
 import { type CausesByPart, predict, type Sides } from './causes.js';
 import { effectsOn } from './effects.js';
-import { type GroupSource, generated, type State } from './rendering.js';
-import { readGroupSettings, versionOf } from './views.js';
+import { type GroupSource, generated, type State, versionFor } from './rendering.js';
+import { readGroupSettings } from './views.js';
 
 /** What one round changes. */
 export interface StateChange {
@@ -38,6 +38,10 @@ export interface StateChange {
   /** Absent for a cluster that the round creates. */
   before?: State;
   after: State;
+  /** A hop after the first, which has none of the file's other edits. */
+  isLaterHop?: boolean;
+  /** What the workers were last rendered from, if they have waited through hops since. */
+  workersBefore?: State;
   /** Only for the round that makes the controller catch up. */
   backlog?: Backlog;
 }
@@ -85,14 +89,15 @@ export function namesOf(live: Group | undefined): GeneratedNames {
 function groupChange(change: StateChange, entry: Entry | undefined, previous?: GroupChange[]): GroupChange {
   const live = liveGroup(change.live, entry);
   const names = namesOf(live);
-  const after = { ...change.after, entry, names, version: versionOf(change.after.cluster) };
+  const after = { ...change.after, entry, names, version: versionFor(change.after, entry) };
   const unchanged = groupBeforeRound(live, entry, previous);
   if (!unchanged || !change.before) return createdGroup(after);
   const { version } = unchanged.target;
   // A group that waits for its version is given no other change either.
-  if (entry && isDeferred(after.cluster, entry) && version !== after.version) return unchanged;
-  const oldEntry = entry && (sameEntryIn(change.before.cluster, entry) ?? entry);
-  const before = { ...change.before, entry: oldEntry, names, version };
+  if (entry && (after.hop || isDeferred(after.cluster, entry)) && version !== after.version) return unchanged;
+  const state = (entry && change.workersBefore) ?? change.before;
+  const oldEntry = entry && (sameEntryIn(state.cluster, entry) ?? entry);
+  const before = { ...state, entry: oldEntry, names, version };
   return editedGroup(unchanged, { scope: change.scope, before, after, live, backlog: change.backlog });
 }
 

@@ -32,7 +32,7 @@ export function* checkMachineInputs(
   const usedToday = today ? allGenerated(today) : [];
   for (const use of allGenerated(wanted)) {
     const { entry, part, subject, unpatched } = use;
-    const group = building.find(({ target }) => target.group === entry?.name);
+    const group = building.findLast(({ target }) => target.group === entry?.name);
     if (!group || part === 'infrastructureCluster') continue;
     const template = known(use);
     // `checkRendering` reports those that the API server refuses.

@@ -21,7 +21,12 @@ import { readGroupSettings, variablesOf, versionOf } from './views.js';
 export interface State {
   cluster: KubeObject;
   blueprint?: Blueprint;
+  /** In a chained upgrade, the control plane's version while the workers wait for the topology's. */
+  hop?: string;
 }
+
+/** The version that the controller gives a group in that state. No entry means the control plane. */
+export const versionFor = ({ cluster, hop }: State, entry?: Entry) => (!entry && hop) || versionOf(cluster);
 
 /** One group at one moment: all that the topology controller builds it from. */
 export interface GroupSource extends State {
@@ -116,15 +121,15 @@ export interface Use extends Generated {
   subject: string;
 }
 
-/** All that a class generates for a cluster, at the topology's version. */
-export function allGenerated({ cluster, blueprint }: State): Use[] {
-  const version = versionOf(cluster);
+/** All that a class generates for a cluster. */
+export function allGenerated(state: State): Use[] {
+  const { cluster, blueprint } = state;
   const use = (source: GroupSource, part: Part, subject: string) => {
     const made = generated(source, part);
     return made ? [{ ...made, entry: source.entry, part, subject }] : [];
   };
   const ofGroups = [undefined, ...entriesOf(cluster)].flatMap((entry) => {
-    const source = { cluster, blueprint, entry, version };
+    const source = { cluster, blueprint, entry, version: versionFor(state, entry) };
     return partsOf(source).flatMap((part) => use(source, part, entry?.name ?? 'the control plane'));
   });
   return [...ofGroups, ...use({ cluster, blueprint }, 'infrastructureCluster', 'the infrastructure')];

@@ -22,13 +22,14 @@ import {
 import type { Scope } from '../../planner/scope.js';
 import { type JsonObject, withValue } from '../../support/json.js';
 import type { Backlog } from './backlog.js';
+import { atHop, chainOf, type Hop } from './chain.js';
 import { type Blueprint, type ClassPlan, isWritten } from './classes.js';
 import { predictedControlPlane } from './control-plane.js';
 import { groupChanges, liveGroup, type StateChange } from './groups.js';
-import type { State } from './rendering.js';
+import { type State, versionFor } from './rendering.js';
 import { stallsOnClassAlone } from './stalls.js';
 import { withMissingDefaults } from './stored.js';
-import { CONTROL_PLANE_SETTINGS, readGroupSettings, versionOf } from './views.js';
+import { CONTROL_PLANE_SETTINGS, readGroupSettings } from './views.js';
 
 /** A cluster that is built from a class, as it is and as it will be. */
 export interface TopologyPlan {
@@ -63,13 +64,44 @@ export function roundsOf(plan: TopologyPlan): Round[] {
     rolls: whole.some(({ roll }) => roll),
     rollsAtOnce: mustEditFirst || changesByClassAlone(plan).some(isTouched),
   });
-  return buildRounds(staging, (span, earlier) => [roundOf(plan, span, earlier)]);
+  const chain = chainOf(plan);
+  return buildRounds(staging, function* (span, earlier) {
+    for (const change of changesIn(plan, span, chain)) yield roundOf(plan, change, span, earlier);
+  });
 }
 
-function roundOf(plan: TopologyPlan, span: Span, earlier: readonly DraftRound[]): DraftRound {
+/** The span that carries the edits has a round for each hop of a chained upgrade. The first has all the other edits. */
+function changesIn(plan: TopologyPlan, span: Span, chain: Hop[]): StateChange[] {
+  const whole = stateChangeOf(plan, span);
+  const last = chain.at(-1);
+  if (!last || !span.to.changed) return [whole];
+  if (!carriesEdits(span))
+    return [{ ...whole, before: whole.before && atHop(whole.before, last), after: atHop(whole.after, last) }];
+  const states = chain.map((hop) => atHop(whole.after, hop));
+  return states.map((after, index) => {
+    const rendered = states.slice(0, index).findLast(({ hop }) => !hop);
+    const before = states[index - 1] ?? whole.before;
+    // What waited for the controller reaches the workers only with their version.
+    const backlog = index === 0 || (!rendered && !after.hop) ? whole.backlog : undefined;
+    return {
+      ...whole,
+      before,
+      after,
+      isLaterHop: index > 0,
+      workersBefore: rendered ?? whole.before,
+      backlog,
+    };
+  });
+}
+
+function roundOf(
+  plan: TopologyPlan,
+  change: StateChange,
+  span: Span,
+  earlier: readonly DraftRound[],
+): DraftRound {
   const { scope, live, wanted, classPlans } = plan;
   const previous = earlier.at(-1)?.groups;
-  const change = stateChangeOf(plan, span);
   const groups = groupChanges(change, earlier);
   const write = plan.edit && clusterWrite(plan.edit, change, span, earlier);
   // If the plan writes the class, that write already detects a change to it.
@@ -81,6 +113,7 @@ function roundOf(plan: TopologyPlan, span: Span, earlier: readonly DraftRound[])
     groups,
     oneGroupAtATime: groups.some((group) => upgradesWorkers(group, previous)),
     controlPlane: controlPlaneAt(plan, change.after),
+    chained: change.after.hop === undefined ? undefined : true,
   };
 }
 
@@ -90,11 +123,11 @@ function roundOf(plan: TopologyPlan, span: Span, earlier: readonly DraftRound[])
  */
 function clusterWrite(
   edit: Edit,
-  { before, after }: StateChange,
+  { before, after, isLaterHop }: StateChange,
   span: Span,
   earlier: readonly DraftRound[],
 ): ObjectWrite | undefined {
-  const scalesOnly = !carriesEdits(span);
+  const scalesOnly = !carriesEdits(span) || isLaterHop;
   const write = writeOf(edit, { from: before?.cluster, to: after.cluster, scalesOnly });
   if (!write || !before) return write;
   const stored = ({ cluster, blueprint }: State) => withMissingDefaults(cluster, blueprint?.object);
@@ -112,7 +145,7 @@ function controlPlaneAt({ scope, live, today, backlog }: TopologyPlan, state: St
   if (!live?.controlPlane || !today || backlog?.isStalled) return undefined;
   const { object, version } = live.controlPlane;
   const before = { ...today, version };
-  const after = { ...state, version: versionOf(state.cluster) };
+  const after = { ...state, version: versionFor(state) };
   return predictedControlPlane(object, { scope, before, after });
 }
 

@@ -14,6 +14,7 @@ import { placeholdersIn } from '../../secrets/placeholders.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { withBrackets } from '../../support/fields.js';
 import { listOf } from '../../support/words.js';
+import { atHop, chainOf } from './chain.js';
 import { isWritten } from './classes.js';
 import type { PatchFault } from './patches.js';
 import { allGenerated, type State, type Use } from './rendering.js';
@@ -119,7 +120,8 @@ export function isStalled(scope: Scope, today: State, wanted: State): boolean {
 
 export function* checkRendering(plan: TopologyPlan, fallback: FindingPlace): Generator<Finding> {
   const { name, wanted, classPlans } = plan;
-  const faults = newFaults(plan, wanted);
+  const states = [wanted, ...chainOf(plan).map((hop) => atHop(wanted, hop))];
+  const faults = states.flatMap((state) => newFaults(plan, state));
   const document = classPlans.wanted?.edit.document;
   for (const [problem, alike] of groupBy(faults, ({ problem }) => problem)) {
     const isCertain = alike.some((fault) => fault.isCertain);

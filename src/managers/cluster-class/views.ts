@@ -65,6 +65,7 @@ export const classView = view({
     definitions: list('definitions', DEFINITION),
   }),
   kubernetesVersions: texts('spec.kubernetesVersions'),
+  upgradePlanner: text('spec.upgrade.external.generateUpgradePlanExtension'),
 });
 
 export type Operation = Parsed<typeof OPERATION>;

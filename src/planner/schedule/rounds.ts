@@ -56,7 +56,7 @@ function addRound(work: ClusterWork, allocator: HostAllocator, round: Round, pol
   );
   addTemplates(work, groups, ({ create }) => create !== undefined);
   const gate = hardware.isCounted(groups[0]?.inventory) && round.gate ? round.gate(allocator.spares()) : [];
-  work.rounds.push({ groups: groups.map(({ target }) => target), gate });
+  work.rounds.push({ groups: groups.map(({ target }) => target), gate, chained: round.chained });
   if (writes.length > 0) {
     const summary = `${title}: write ${count(writes.length, 'object')}`;
     work.waitFor([work.add({ ...blankStep(), ...work.place('spec'), kind: 'spec.update', summary, writes })]);

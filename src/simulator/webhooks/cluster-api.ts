@@ -65,7 +65,7 @@ const canMakeProgress: Rule = (next) => {
 };
 
 /**
- * A version may rise by one minor, and only once every group and Machine has the previous one. See
+ * A version may rise by one minor, or by more if the class lists its versions, and only once every group and Machine has the previous one. See
  * `validateTopologyVersionUpdate` in `internal/webhooks/cluster.go`.
  */
 const topologyVersion: Rule = (next, stored, reader) => {
@@ -78,9 +78,10 @@ const topologyVersion: Rule = (next, stored, reader) => {
     ...WORKER_LISTS.flatMap((list) => generatedWorkers(stored, list, reader)),
     ...reader.find(Index.inCluster(Kind.machine, refTo(stored))),
   ];
+  const isChained = valueAt(reader.get(classOf(next)), 'spec.kubernetesVersions') !== undefined;
   const isUpgrading = members.some((member) => versionOf(member) !== before);
   return [
-    oneMinorUp(path, before, after),
+    !isChained && oneMinorUp(path, before, after),
     versionRank(after) < versionRank(before) && `${path}: cannot be decreased`,
     isUpgrading && `${path}: cannot be changed before the previous upgrade is complete`,
   ];

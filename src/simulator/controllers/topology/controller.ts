@@ -22,6 +22,7 @@ import {
   templateInUse,
   WORKER_KINDS,
 } from './scope.js';
+import { nextVersions } from './upgrade-plan.js';
 import { variableProblems, withDefaultVariables } from './variables.js';
 
 const TOPOLOGY = 'topology.cluster.x-k8s.io';
@@ -82,9 +83,8 @@ const runsItsVersion = (controlPlane: KubeObject) =>
  * Groups get a new version in list order, a few at a time. One that waits for it gets no other change either. See
  * `computeMachineDeploymentVersion` in `exp/topology/desiredstate/desired_state.go`.
  */
-async function generateWorkers(scope: Scope, stable: boolean): Promise<Condition> {
+async function generateWorkers(scope: Scope, version: string, stable: boolean): Promise<Condition> {
   const { cluster, workers, pass } = scope;
-  const version = textAt(cluster, 'spec.topology.version') ?? '';
   const concurrency = Number(annotationOf(cluster, `${TOPOLOGY}/upgrade-concurrency`) ?? 1);
   let outcome = reconciled();
   for (const list of WORKER_LISTS) {
@@ -128,13 +128,19 @@ async function generate(scope: Scope): Promise<Condition> {
   }
 
   const { live } = controlPlane;
+  const next = nextVersions(scope);
+  const isWorkersTurn = live !== undefined && next.workers !== version && next.workers === versionOf(live);
   const waits =
     live &&
     versionOf(live) !== version &&
-    (!runsItsVersion(live) || workers.some((member) => isUpgrading(member, pass)));
-  const written = waits ? live : await writeControlPlane(scope, version);
+    (!runsItsVersion(live) || isWorkersTurn || workers.some((member) => isUpgrading(member, pass)));
+  const written = waits ? live : await writeControlPlane(scope, next.controlPlane);
   if (!live) await pass.patch(cluster, { spec: { controlPlaneRef: referenceTo(written, cluster) } });
-  const outcome = await generateWorkers(scope, !waits && runsItsVersion(written));
+  const outcome = await generateWorkers(
+    scope,
+    next.workers,
+    versionOf(written) === next.workers && runsItsVersion(written),
+  );
   await deleteUnusedTemplates(scope);
   return waits ? reconciled('ControlPlaneUpgradePending') : outcome;
 }
