@@ -40,6 +40,7 @@ rules:
       - infrastructure.cluster.x-k8s.io
       - clusterctl.cluster.x-k8s.io
       - operator.cluster.x-k8s.io
+      - runtime.cluster.x-k8s.io
     resources: ["*"]
     verbs: [get, list]
   - apiGroups: [tinkerbell.org]

@@ -141,3 +141,5 @@ export const CONTROL_PLANE_ENDPOINT = {
   name: 'control-plane endpoint',
   mayBeAHost: true,
 };
+
+export const extensionView = view({ handlers: list('status.handlers', { hook: text('requestHook.hook') }) });

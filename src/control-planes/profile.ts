@@ -72,6 +72,8 @@ export interface TemplateDefaults {
 export interface ControlPlanePlanner {
   /** Which fields of the control plane's spec replace its machines. A field without a rule possibly does. */
   rolloutRules: RolloutRule[];
+  /** Its controller asks an extension to update a Machine in place, before it replaces that. */
+  asksToUpdateInPlace?: boolean;
   /** Adjusts the causes that those rules give, where they depend on the machines. */
   refineCauses?(causes: Cause[], controlPlane: Pick<Group, 'machines'>): Cause[];
   /** Whether its controller finds a Machine's settings outdated. Nothing if the Machine does not say. */

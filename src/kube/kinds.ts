@@ -30,6 +30,7 @@ export const Kind = {
   machineSet: clusterApi('MachineSet'),
   machinePool: clusterApi('MachinePool'),
   machine: clusterApi('Machine'),
+  extension: inGroup('runtime.cluster.x-k8s.io')('ExtensionConfig'),
   provider: inGroup('clusterctl.cluster.x-k8s.io')('Provider'),
 } as const;
 

@@ -27,6 +27,7 @@ const DEFINITIONS = [
   Kind.machineSet,
   Kind.machinePool,
   Kind.clusterClass,
+  Kind.extension,
   { group: Kind.cluster.group, kind: 'MachineHealthCheck' },
   ...UPSTREAMS.flatMap(({ definitions = [] }) => definitions),
 ];

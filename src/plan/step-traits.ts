@@ -39,6 +39,8 @@ interface Traits {
   mostDown?: number;
   /** Its nodes are not drained through Machines, so refit cannot hold them back one by one. */
   hasNoBrakes?: boolean;
+  /** An extension may update its nodes without draining them. Those that it does not still have brakes. */
+  mayBeInPlace?: boolean;
   /** It cannot be parked halfway. */
   runsToItsEnd?: boolean;
 }
@@ -54,7 +56,7 @@ const TRAITS = {
   }),
   'pods.await': () => ({ area: 'cluster', onlyChecks: true, seconds: 120 }),
   'class.apply': ({ reaches }) => ({ area: 'class', reaches }),
-  'nodes.rollout': ({ hosts, mayWipe, role, strategy, maxUnavailable, retires }) => {
+  'nodes.rollout': ({ hosts, mayWipe, role, strategy, maxUnavailable, retires, mayBeInPlace }) => {
     const hasNoBrakes = strategy === 'InPlace' || strategy === 'Provider' || strategy === 'Unbraked';
     const replaces = strategy !== 'InPlace';
     return {
@@ -65,6 +67,7 @@ const TRAITS = {
       mostDown: replaces ? Math.max(maxUnavailable, retires ? 1 : 0) : 0,
       mayWipe,
       hasNoBrakes,
+      mayBeInPlace,
       runsToItsEnd: hasNoBrakes || role === 'control-plane',
     };
   },

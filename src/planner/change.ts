@@ -71,6 +71,8 @@ export interface GroupChange {
   startsWithSpec?: boolean;
   /** `pending`: only the Machines that are already outdated go, and those on the `retired` hosts. */
   roll?: { certainty: Certainty; reasons: Reason[]; pending?: boolean; retired?: string[] };
+  /** An extension may update its outdated Machines, which are then not replaced. */
+  mayBeInPlace?: boolean;
   /** What the rollout changes, where no write shows that. */
   effects?: Effect[];
   /** The Machines, by name, that are rebuilt at the operator's word. */

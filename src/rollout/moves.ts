@@ -109,6 +109,7 @@ function clearAhead(group: LiveGroup, task: Task, turn: Turn): Wait | undefined 
 }
 
 function checkedAhead(group: LiveGroup, task: Task): Machine[] {
+  if (task.mayBeInPlace) return group.machines.filter((each) => each.hasNode && plannedCause(each, task));
   // One release starts all the tasks of a control plane that cannot be braked, but for one that refit steers.
   const started = group.isUnbrakable ? group.tasks.filter(({ kind }) => kind !== 'Stepwise') : [task];
   const planned = runsToItsEnd(paceOf(group, task))

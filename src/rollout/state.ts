@@ -188,6 +188,8 @@ export interface Task {
     | 'shrink'
     | 'remove'
     | 'discard';
+  /** An extension may update a Machine that is then never deleted, and so never reaches its brake. */
+  mayBeInPlace?: boolean;
   /** The steps that it needs are done. */
   isDue: boolean;
   /** Its group has been released for it, by this run or an earlier one. */

@@ -10,9 +10,16 @@ import { parseVersion } from '../../support/version.js';
 import type { PacedRun } from '../run.js';
 import { drainedIn } from './listed.js';
 
+const IN_PLACE_UPDATES = 'in-place-updates.internal.cluster.x-k8s.io/';
+
+/** An extension is at work on it. Its spec is the new one already, and so is its MachineSet. */
+function isBeingUpdated({ object }: Machine): boolean {
+  return Object.keys(object.metadata.annotations ?? {}).some((name) => name.startsWith(IN_PLACE_UPDATES));
+}
+
 function mustGo(machine: Machine, step: RolloutStep): boolean {
   if (step.kind === 'nodes.replace') return step.machines.includes(machine.name);
-  return !machine.upToDate || step.retires?.includes(nameInPlan(machine)) === true;
+  return !machine.upToDate || isBeingUpdated(machine) || step.retires?.includes(nameInPlan(machine)) === true;
 }
 
 /** Distributions put different suffixes on the same release. */

@@ -5,7 +5,13 @@ import { describeSelector } from '../../model/selector.js';
 import { claimableHosts } from '../../model/spares.js';
 import { unmet } from '../../plan/checks.js';
 import { clusterOf, type Step } from '../../plan/step.js';
-import { clustersOf, type DrainingStep, isNodeStep, type NodeStep } from '../../plan/step-traits.js';
+import {
+  clustersOf,
+  type DrainingStep,
+  isNodeStep,
+  type NodeStep,
+  traitsOf,
+} from '../../plan/step-traits.js';
 import type * as State from '../../rollout/state.js';
 import { uniqueBy } from '../../support/collections.js';
 import { SECOND } from '../../support/duration.js';
@@ -98,6 +104,7 @@ async function readTask(step: DrainingStep, run: PacedRun): Promise<State.Task> 
   const task = {
     step: step.id,
     kind: kindOf(step),
+    mayBeInPlace: traitsOf(step).mayBeInPlace,
     isDue,
     isBegun: isDue && isBegun(step, run),
     rank: rank < 0 ? undefined : rank,

@@ -137,6 +137,7 @@ function immutableFields(changes: FieldChange[]): string[] {
 }
 
 export const kubeadmPlanner: ControlPlanePlanner = {
+  asksToUpdateInPlace: true,
   rolloutRules: CONTROL_PLANE,
   refineCauses: allowForInitMachine,
   // Its controller lists each difference from the spec here. Nothing else on a Machine shows its settings.

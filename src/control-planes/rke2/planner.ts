@@ -34,6 +34,7 @@ const RULES: RolloutRule[] = [
 ];
 
 export const rke2Planner: ControlPlanePlanner = {
+  asksToUpdateInPlace: true,
   rolloutRules: RULES,
   hasOutdatedSettings: ({ object }) => conditionOf(object, 'UpToDate')?.message?.includes('RKE2Config'),
   immutableFields: (changes) =>

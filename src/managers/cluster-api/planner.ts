@@ -39,7 +39,7 @@ export function planClusterApi(context: PlanContext): ClusterContribution {
   const groups = [...plans.values()].flatMap((plan) => plan.groups.map(({ after }) => after.object));
   const inUse = templatesInUse(scope, groups);
   const outcomes = [...plans].map(([files, plan]) => planCluster(files, plan, inUse));
-  return contributionOf([...refusals, ...outcomes], { steps: [], findings: [] });
+  return contributionOf(scope, [...refusals, ...outcomes], { steps: [], findings: [] });
 }
 
 /** The cluster that a Cluster's document describes, or that a worker group's belongs to. */

@@ -41,7 +41,7 @@ export function planClusterClass(context: PlanContext): ClusterContribution {
     ...[...classes.values()].flatMap((plan) => [...checkClass(scope, plan)]),
     ...written.flatMap((plan) => checkReach(scope, plan)),
   ];
-  return contributionOf(outcomes, { steps: written.map(classStep), findings });
+  return contributionOf(scope, outcomes, { steps: written.map(classStep), findings });
 }
 
 function planCluster(outer: Scope, classes: Classes, object: KubeObject): Outcome {

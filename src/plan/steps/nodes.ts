@@ -53,6 +53,8 @@ export const nodeSteps = [
     maxSurge: z.number(),
     maxUnavailable: z.number(),
     certainty: certaintySchema,
+    /** An extension may update some of its nodes in place, which no brake stops. */
+    mayBeInPlace: z.boolean().optional(),
     /** Hosts that are being taken out of service, so their Machines go even if they are up to date. */
     retires: z.array(z.string()).optional(),
   }),

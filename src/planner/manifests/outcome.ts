@@ -4,6 +4,7 @@ import { uniqueBy } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { ClusterChange, ClusterContribution } from '../change.js';
 import type { Contribution } from '../context.js';
+import { withInPlaceUpdates } from '../in-place-updates.js';
 import { type PlannedKinds, withKnownKinds } from '../known-kinds.js';
 import type { Scope } from '../scope.js';
 
@@ -29,12 +30,13 @@ export function clusterNotFound({ fleet }: Scope, id: ClusterId, place: FindingP
 const UNCOUNTABLE = ['replicas-invalid', 'strategy-invalid', 'group-name-shared'];
 
 /** Puts the clusters' outcomes together with what belongs to no one cluster. */
-export function contributionOf(outcomes: Outcome[], shared: Contribution): ClusterContribution {
+export function contributionOf(scope: Scope, outcomes: Outcome[], shared: Contribution): ClusterContribution {
   const known = outcomes.flatMap(({ change, kinds }) => (change ? [withKnownKinds(change, kinds)] : []));
-  const all = [shared, ...known, ...outcomes].flatMap(({ findings }) => findings);
+  const updated = known.map(({ change }) => withInPlaceUpdates(scope, change));
+  const all = [shared, ...known, ...updated, ...outcomes].flatMap(({ findings }) => findings);
   // Groups that share a template or a version each report its faults.
   const findings = uniqueBy(all, (finding) => JSON.stringify(finding));
-  const changes = known.map(({ change }) => change);
+  const changes = updated.map(({ change }) => change);
   const isCountable = !findings.some(({ code }) => UNCOUNTABLE.includes(code));
   const clusters = isCountable ? changes : changes.map((change) => ({ ...change, rounds: [] }));
   return { steps: shared.steps, clusters, findings };

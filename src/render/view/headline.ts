@@ -83,9 +83,12 @@ function fateOf(rounds: RolloutStep[]): string {
   const replacing = rounds.filter(({ strategy }) => strategy !== 'InPlace');
   if (replacing.length === 0) return `${rounds.every(isPossible) ? 'may' : 'will'} be upgraded in place`;
   const certain = replacing.filter((step) => !isPossible(step));
+  const fate = replacing.some((step) => traitsOf(step).mayBeInPlace)
+    ? 'replaced or updated in place'
+    : 'replaced';
   return certain.length > 0
-    ? `will be replaced${timesOf(certain.length)}`
-    : `may be replaced${timesOf(replacing.length)}`;
+    ? `will be ${fate}${timesOf(certain.length)}`
+    : `may be ${fate}${timesOf(replacing.length)}`;
 }
 
 function timesOf(times: number): string {

@@ -12,6 +12,7 @@ export function isBuiltIn({ group }: ResourceType): boolean {
 }
 
 export function isNamespaced(type: ResourceType): boolean {
+  if (type.group === Kind.extension.group) return false;
   return !isBuiltIn(type) || type.kind === 'PersistentVolumeClaim' || !CLUSTER_SCOPED.test(type.kind);
 }
 

@@ -325,6 +325,22 @@ const v1beta2: Scenario[] = [
     ],
   },
   {
+    name: 'a chained upgrade',
+    start: topology({ web: 1 }, [
+      theClass({ kubernetesVersions: ['v1.31.1', 'v1.32.1', 'v1.32.4', 'v1.33.5'] }),
+      theTopology({ version: 'v1.31.1' }),
+    ]),
+    acts: [
+      {
+        name: 'stays at the hop in which it is parked',
+        edit: theTopology({ version: 'v1.33.5' }),
+        faults: [{ at: { group: 'control-plane', event: 'drained' }, do: 'park' }],
+        expect: { outcome: 'parked', gone: ['control-plane'], findings: ['chained-upgrade'] },
+      },
+      { name: 'and replaces the workers once', resume: true, expect: { gone: ['control-plane', 'web'] } },
+    ],
+  },
+  {
     name: 'a deferred upgrade',
     start: topology({ web: 1 }),
     acts: [
