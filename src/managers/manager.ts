@@ -7,6 +7,7 @@ import type { HostSelector } from '../model/selector.js';
 import type { PlannedCluster } from '../plan/cluster.js';
 import type { ClusterContribution } from '../planner/change.js';
 import type { PlanContext } from '../planner/context.js';
+import type { HiddenTexts } from '../secrets/placeholders.js';
 import type { FieldChange } from '../support/fields.js';
 import type { JsonObject } from '../support/json.js';
 
@@ -90,6 +91,8 @@ export interface HardwareGate {
 export interface ManagerPlanner {
   plan(context: PlanContext): ClusterContribution;
   gate?: HardwareGate;
+  /** As the other half's `assume`, where that takes a prediction. */
+  assume?(objects: Objects, texts: HiddenTexts): KubeObject[];
   /** For `refit export`: one of its own objects, without what its tools have filled in. */
   asWritten?(live: KubeObject): KubeObject;
 }

@@ -5,6 +5,7 @@ import { groupViewOf } from '../control-planes/registry.js';
 import { Kind } from '../kube/kinds.js';
 import { Annotation, Label } from '../kube/names.js';
 import { isType, type KubeObject, type OwnerReference, objectName } from '../kube/objects.js';
+import { MANAGER_PLANNERS } from '../managers/planners.js';
 import { MANAGERS } from '../managers/registry.js';
 import { type Cluster, groupsOf, MOST_NODES } from '../model/cluster.js';
 import { readFleet } from '../model/fleet.js';
@@ -12,6 +13,7 @@ import type { Group } from '../model/group.js';
 import { type Host, isSpare } from '../model/host.js';
 import { Objects } from '../model/objects.js';
 import { selects } from '../model/selector.js';
+import type { HiddenTexts } from '../secrets/placeholders.js';
 import { isDefined } from '../support/collections.js';
 import { badInput } from '../support/errors.js';
 import { objectAt } from '../support/json.js';
@@ -22,9 +24,11 @@ const HEALTHY = ['Ready', 'Available', 'NodeHealthy', 'UpToDate'].map((type) => 
  * Returns the objects that healthy controllers would have made for the clusters of which `known` has only specs.
  * A returned object replaces any in `known` that has the same key.
  */
-export function assumeHealthy(known: readonly KubeObject[]): KubeObject[] {
+export function assumeHealthy(known: readonly KubeObject[], texts: HiddenTexts): KubeObject[] {
   const objects = new Objects(known);
-  const rendered = MANAGERS.flatMap((manager) => manager.assume?.(objects) ?? []);
+  const rendered = [...MANAGERS, ...Object.values(MANAGER_PLANNERS)].flatMap(
+    (manager) => manager.assume?.(objects, texts) ?? [],
+  );
 
   const fleet = readFleet([...known, ...rendered]);
   const spares = new Set([...fleet.hosts.values()].filter(isSpare));

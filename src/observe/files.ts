@@ -40,7 +40,8 @@ export function snapshotFrom(current: Inputs): Snapshot {
   );
   const { objectsOfRow } = inventoryOfRows(described);
   const inventory = (current.desired.hosts ?? []).flatMap((row) => objectsOfRow(row, hardwareNamespace));
-  const assumed = assumeHealthy([...inventory, ...documents]);
+  const vault = current.desired.vault ?? new Vault();
+  const assumed = assumeHealthy([...inventory, ...documents], vault);
   const objects = new Objects([...inventory, ...documents, ...assumed]);
 
   const isAssumed = assumed.length > 0 || inventory.length > 0;
@@ -51,7 +52,7 @@ export function snapshotFrom(current: Inputs): Snapshot {
     assumed: isAssumed,
     objects: [...objects.all],
     unreadable: leftOut(objects, current).map(typeKey),
-    ...secretsOf(current.desired.vault ?? new Vault(), documents),
+    ...secretsOf(vault, documents),
     secretDifferences: {},
     workloads: {},
     schemas: schemasIn(current.desired.documents.map(({ object }) => object)),

@@ -9,7 +9,7 @@ import { stateOf, statusFor } from './controllers/metal3/host.js';
 import type { Engine } from './engine/engine.js';
 import { patched } from './store/content.js';
 import type { MemoryApi } from './store/memory-api.js';
-import { bootstrapTemplateOf, controlPlaneOf } from './upstream.js';
+import { bootstrapTemplateOf, CONTROL_PLANE_KINDS, controlPlaneOf, machineTemplateOf } from './upstream.js';
 
 /** An EKS Anywhere cluster that has a control plane and no `reconciledGeneration` is assumed to be reconciled. */
 function asReconciled(cluster: KubeObject, { cache }: Engine): KubeObject[] {
@@ -24,14 +24,18 @@ function asReconciled(cluster: KubeObject, { cache }: Engine): KubeObject[] {
   }
 }
 
-/** Only a bootstrap template's name matters here, so an empty one stands in for any that the snapshot lacks. */
-function missingBootstrapTemplate(group: KubeObject, { cache }: Engine): KubeObject[] {
-  const ref = bootstrapTemplateOf(group);
-  if (!ref || cache.get(ref)) return [];
-  const { kind, name, namespace } = ref;
-  return [
-    { apiVersion: `${ref.group}/${refTo(group).version}`, kind, metadata: { name, namespace }, spec: {} },
-  ];
+/** An empty template stands in for any that old files leave out. It claims no host, so only its name matters. */
+function missingTemplates(group: KubeObject, { cache }: Engine): KubeObject[] {
+  return [bootstrapTemplateOf(group), machineTemplateOf(group)].flatMap((ref) => {
+    if (!ref || cache.get(ref)) return [];
+    const { kind, name, namespace } = ref;
+    return {
+      apiVersion: `${ref.group}/${refTo(group).version}`,
+      kind,
+      metadata: { name, namespace },
+      spec: {},
+    };
+  });
 }
 
 function labelledControlPlane(cluster: KubeObject, { cache }: Engine): KubeObject[] {
@@ -50,10 +54,12 @@ function asSettled(host: KubeObject): KubeObject[] {
 
 /** Adds what a snapshot lacks, and injects faults for the Nodes and BMCs that are broken in it. */
 export function adopt(api: MemoryApi, engine: Engine): void {
-  const groups = [...api.objects(Kind.machineDeployment), ...api.objects(Kind.machineSet)];
+  const groups = [...CONTROL_PLANE_KINDS, Kind.machineDeployment, Kind.machineSet].flatMap((type) =>
+    api.objects(type),
+  );
   api.load([
     ...api.objects(Metal3Kind.host).flatMap(asSettled),
-    ...groups.flatMap((group) => missingBootstrapTemplate(group, engine)),
+    ...groups.flatMap((group) => missingTemplates(group, engine)),
     ...api.objects(Kind.cluster).flatMap((cluster) => labelledControlPlane(cluster, engine)),
     ...api.objects(EksaKind.cluster).flatMap((cluster) => asReconciled(cluster, engine)),
   ]);

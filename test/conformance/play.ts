@@ -1,6 +1,8 @@
 // Plays scenarios on a back end, and holds it and the plan to their expectations.
+
 import { expect, test } from 'vitest';
 import { isBlocked, type Plan } from '../../src/plan/plan.js';
+import { sum } from '../../src/support/collections.js';
 import { marksIn } from '../support/operator.js';
 import type { Backend } from './backend.js';
 import { edited } from './files.js';
@@ -126,8 +128,12 @@ function expectAsPlanned({ byHand, faults, expect: { possible = [], outcome } }:
   if (!byHand)
     expect([...stage.gated], 'hosts that passed the gate').toEqual(expect.arrayContaining(drained));
   // By hand the controllers choose which Machines a smaller group loses.
-  if (!byHand || !plan.steps.some(({ kind }) => kind === 'nodes.scale'))
-    expect(hosts, 'hosts that the plan drains').toEqual(expect.arrayContaining(drained));
+  if (!byHand || !plan.steps.some(({ kind }) => kind === 'nodes.scale')) {
+    // Without hosts, a plan has no name for a Machine that one of its own rounds builds.
+    const nameless = sum(rollouts.map((step) => (step.pool ? 0 : step.nodes - step.hosts.length)));
+    const unnamed = drained.filter((host) => !hosts.includes(host));
+    expect(unnamed.slice(nameless), 'drained hosts that the plan lacks').toEqual([]);
+  }
   // An upgrade in place leaves no trace in the Machines' log.
   if (!outcome && !faults && rollouts.every(({ strategy }) => strategy !== 'InPlace'))
     for (const name of groupsWith('certain')) expect(ofGroup(name), `the rollout of ${name}`).not.toEqual([]);

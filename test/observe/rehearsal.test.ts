@@ -5,6 +5,7 @@ import { plan } from '../../src/engine/plan.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import { makePlan } from '../../src/planner/planner.js';
+import { Site, upgradeTo } from '../cluster-api/site.js';
 import { exampleFiles } from '../support/operator.js';
 
 async function expectToRehearse(made) {
@@ -40,4 +41,16 @@ test.each(EXAMPLES)('the example %s plans from its files and rehearses to the en
   });
   expect(made.steps).not.toEqual([]);
   await expectToRehearse(made);
+});
+
+test('files that leave out a machine template rehearse all the same', async () => {
+  const site = (...edits) =>
+    new Site('cluster-api').edit(
+      (each) => {
+        each.objects = each.objects.filter(({ kind }) => kind !== 'TinkerbellMachineTemplate');
+        each.csv = undefined;
+      },
+      ...edits,
+    );
+  await expectToRehearse(makePlan(site(upgradeTo('v1.34.2')).inputs.desired, snapshotFrom(site().inputs)));
 });

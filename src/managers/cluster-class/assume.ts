@@ -1,15 +1,22 @@
 import { controlPlaneOf, deploymentOf, referenceTo, withFields } from '../../api/build.js';
+import { clusterView } from '../../api/cluster-api.js';
 import { clusterApiVersionOf } from '../../api/versions.js';
-import { DEFAULT_PROFILE, profileOf } from '../../control-planes/registry.js';
+import { DEFAULT_PROFILE, groupViewOf, profileOf } from '../../control-planes/registry.js';
 import { Kind } from '../../kube/kinds.js';
 import { Annotation, Label } from '../../kube/names.js';
-import { instanceKind, type KubeObject } from '../../kube/objects.js';
+import { instanceKind, type KubeObject, type Metadata } from '../../kube/objects.js';
 import { missingDefaults, variableValues } from '../../model/class-variables.js';
-import { CONTROL_PLANE_MACHINES, classOf, slotIn, workerSlotId } from '../../model/cluster-class.js';
+import { classOf, slotIn } from '../../model/cluster-class.js';
 import type { Objects } from '../../model/objects.js';
 import { annotationsOf, classSettings, defaultedSize, type Entry, entriesOf } from '../../model/topology.js';
+import { isToken } from '../../planner/manifests/unknowns.js';
+import { type HiddenTexts, mapStrings } from '../../secrets/placeholders.js';
+import { variableShower } from '../../secrets/variables.js';
 import { isDefined } from '../../support/collections.js';
 import { type JsonObject, objectAt, textMap } from '../../support/json.js';
+import { perObject } from '../../support/memoized.js';
+import { blueprintIn } from './classes.js';
+import { generated, type Part, type State } from './rendering.js';
 import { variablesOf, versionOf, WORKER_PARTS } from './views.js';
 
 const WORKERS = {
@@ -17,22 +24,43 @@ const WORKERS = {
   machinePools: { type: Kind.machinePool, label: Label.topologyPool },
 };
 
-interface Topology {
-  cluster: KubeObject;
-  clusterClass?: KubeObject;
-  templateIn(slotId: string): KubeObject | undefined;
+/** What the topology controller has made of the Clusters for which files hold only a spec. */
+export function renderTopologies(objects: Objects, texts: HiddenTexts): KubeObject[] {
+  const show = variableShower(objects.ofType(Kind.clusterClass), [texts]);
+  const blueprintOf = perObject((clusterClass: KubeObject) =>
+    blueprintIn(objects, show(clusterClass), texts),
+  );
+  return objects
+    .ofType(Kind.cluster)
+    .map(clusterView.read)
+    .filter(({ topology, controlPlane }) => topology && !controlPlane)
+    .flatMap(({ object }) => {
+      const clusterClass = objects.get(classOf(object));
+      return renderTopology(
+        { cluster: show(object), blueprint: clusterClass && blueprintOf(clusterClass) },
+        objects,
+      );
+    });
 }
 
-/** What the topology controller has made of a Cluster and its class. The class's patches are not applied. */
-export function renderTopology(cluster: KubeObject, objects: Objects): KubeObject[] {
-  const clusterClass = objects.get(classOf(cluster));
-  const templateIn = (slotId: string) => objects.get(slotIn(clusterClass, slotId)?.template);
-  const topology = { cluster, clusterClass, templateIn };
+/** A template of the class as it is patched for a group, whose object and templates are named after `owner`. */
+function patched(state: State, part: Part, owner: Metadata, entry?: Entry): KubeObject | undefined {
+  const names = { group: owner.name, infrastructure: `${owner.name}-1`, bootstrap: `${owner.name}-1` };
+  const template = generated({ ...state, entry, names, version: versionOf(state.cluster) }, part)?.template;
+  return template && mapStrings(template, (text) => (isToken(text) ? 'unknown' : text));
+}
+
+function renderTopology(state: State, objects: Objects): KubeObject[] {
+  const { cluster } = state;
+  const clusterClass = state.blueprint?.object;
   const generation = clusterApiVersionOf(cluster);
   const metadata = { name: `${cluster.metadata.name}-control-plane`, namespace: cluster.metadata.namespace };
 
-  const template = cloneOf(templateIn(CONTROL_PLANE_MACHINES), metadata);
-  const settings = objectAt(templateIn('controlPlane'), 'spec.template.spec');
+  const own = patched(state, 'controlPlane', metadata);
+  const settings = objectAt(own, 'spec.template.spec');
+  // A class that has no machine template for its control plane can have a patch name one.
+  const named = own && groupViewOf(instanceOf(own)).readField(instanceOf(own), 'template');
+  const template = cloneOf(patched(state, 'infrastructure', metadata), metadata) ?? objects.get(named);
   const type = slotIn(clusterClass, 'controlPlane')?.template;
   const built = controlPlaneOf(profileOf(type) ?? DEFAULT_PROFILE, generation, {
     metadata,
@@ -50,12 +78,14 @@ export function renderTopology(cluster: KubeObject, objects: Objects): KubeObjec
     'spec.topology.variables': storedVariables(cluster, clusterClass),
     'status.conditions': [{ type: 'TopologyReconciled', status: 'True' }],
   });
-  const workers = entriesOf(cluster).flatMap((entry) => renderWorkers(entry, topology));
+  const workers = entriesOf(cluster).flatMap((entry) => renderWorkers(entry, state));
   return [reconciled, controlPlane, template, ...workers].filter(isDefined);
 }
 
 /** A MachineDeployment or MachinePool, and the two objects that it refers to. */
-function renderWorkers(entry: Entry, { cluster, clusterClass, templateIn }: Topology) {
+function renderWorkers(entry: Entry, state: State) {
+  const { cluster } = state;
+  const clusterClass = state.blueprint?.object;
   const { type, label } = WORKERS[entry.list];
   const metadata = {
     name: `${cluster.metadata.name}-${entry.name}`,
@@ -64,7 +94,7 @@ function renderWorkers(entry: Entry, { cluster, clusterClass, templateIn }: Topo
     annotations: textMap(annotationsOf(entry, clusterClass)),
   };
   const [template, bootstrap] = WORKER_PARTS.map((part) => {
-    const clone = cloneOf(templateIn(workerSlotId(entry.list, entry.class, part)), metadata);
+    const clone = cloneOf(patched(state, part, metadata, entry), metadata);
     return clone && type === Kind.machinePool ? instanceOf(clone) : clone;
   });
   // The class need not be written in the Cluster's generation.
@@ -80,10 +110,15 @@ function renderWorkers(entry: Entry, { cluster, clusterClass, templateIn }: Topo
     template,
     bootstrap,
   };
-  return [deploymentOf(clusterApiVersionOf(cluster), parts, type), template, bootstrap];
+  const { failureDomain, failureDomains } = { ...classSettings(clusterClass, entry), ...entry.content };
+  const group = withFields(deploymentOf(clusterApiVersionOf(cluster), parts, type), {
+    'spec.template.spec.failureDomain': failureDomain,
+    'spec.failureDomains': failureDomains,
+  });
+  return [group, template, bootstrap];
 }
 
-function cloneOf(template: KubeObject | undefined, owner: KubeObject['metadata']): KubeObject | undefined {
+function cloneOf(template: KubeObject | undefined, owner: Metadata): KubeObject | undefined {
   if (!template) return undefined;
   const annotations = { [Annotation.clonedFrom]: template.metadata.name };
   return { ...template, metadata: { name: `${owner.name}-1`, namespace: owner.namespace, annotations } };

@@ -31,6 +31,7 @@ import { liveGroup } from './groups.js';
 import { checkKeptInTopology } from './kept-fields.js';
 import { checkGroupsFollow, checkReconciled } from './live-checks.js';
 import { checkMachineInputs, checkOutsideTemplates } from './machine-checks.js';
+import { namedObjectsOf } from './named-objects.js';
 import { changesBetween, generated } from './rendering.js';
 import { changesByClassAlone, type TopologyPlan } from './rounds.js';
 import { checkRendering, stallsOnClassAlone } from './stalls.js';
@@ -74,6 +75,7 @@ export function* checkCluster(plan: TopologyPlan, rounds: Round[]): Generator<Fi
   for (const round of rounds) yield* checkDeferredRollouts(round, workersPlace);
   yield* checkDroppedReplicas(plan);
   yield* checkControlPlane(plan, at);
+  yield* namedObjectsOf(plan).findings;
   yield* checkMachineInputs(plan, rounds, classPlace);
   if (!stallsOnClassAlone(plan)) yield* checkClassWrittenFirst(plan, rounds);
   yield* checkDefaultsLeftBehind(plan, classPlace);

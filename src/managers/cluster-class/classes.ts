@@ -4,6 +4,7 @@ import type { Cluster } from '../../model/cluster.js';
 import { classOf, slotIn, slotsOf, usesClass } from '../../model/cluster-class.js';
 import type { Document } from '../../model/desired.js';
 import { gitOpsToolOf } from '../../model/gitops.js';
+import type { Objects } from '../../model/objects.js';
 import { referencesOf } from '../../model/references.js';
 import type { StepOf } from '../../plan/step.js';
 import { blankStep } from '../../plan/steps/base.js';
@@ -49,15 +50,14 @@ export function isWritten(plan: ClassPlan | undefined): plan is ClassPlan {
   return plan !== undefined && plan.writes.length > 0;
 }
 
+export function blueprintIn(objects: Objects, object: KubeObject, texts: HiddenTexts): Blueprint {
+  const templates = new Map(slotsOf(object).map(({ id, template }) => [id, objects.get(template)]));
+  return { object, templates, texts };
+}
+
 export function liveBlueprint(scope: Scope, ref: ObjectRef | undefined): Blueprint | undefined {
-  const { fleet } = scope;
-  const object = fleet.objects.get(ref);
-  if (!object) return undefined;
-  return {
-    object,
-    templates: new Map(slotsOf(object).map(({ id, template }) => [id, fleet.objects.get(template)])),
-    texts: hiddenTextsOf(scope),
-  };
+  const object = scope.fleet.objects.get(ref);
+  return object && blueprintIn(scope.fleet.objects, object, hiddenTextsOf(scope));
 }
 
 export function stepIdOf({ edit }: ClassPlan): string {
@@ -105,7 +105,7 @@ function planClass(outer: Scope, document: Document, predecessor?: KubeObject): 
     if (!template) continue;
     const place = placeIn(document, slotIn(document.object, id)?.path);
     const current = slotIn(merged.live ?? predecessor, id)?.template;
-    const resolved = resolveTemplate(scope, template, { current, place });
+    const resolved = resolveTemplate(scope, template, { current, place, isCopied: true });
     templates.set(id, resolved);
     next = withValue(next, `${path}.name`, resolved.name);
   }

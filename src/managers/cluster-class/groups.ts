@@ -2,7 +2,7 @@ import { pathsOf } from '../../api/versions.js';
 import { groupViewOf, profileOf, readerOf } from '../../control-planes/registry.js';
 import { Kind } from '../../kube/kinds.js';
 import { Label } from '../../kube/names.js';
-import { isType } from '../../kube/objects.js';
+import { isType, type KubeObject } from '../../kube/objects.js';
 import type { Cluster } from '../../model/cluster.js';
 import { slotIn } from '../../model/cluster-class.js';
 import type { Group } from '../../model/group.js';
@@ -28,7 +28,8 @@ import type { Backlog } from './backlog.js';
 import type { GeneratedNames } from './builtins.js';
 import { type CausesByPart, predict, type Sides } from './causes.js';
 import { effectsOn } from './effects.js';
-import { type GroupSource, generated, type State, versionFor } from './rendering.js';
+import { hostsAfter, hostsFor } from './hosts.js';
+import { asBuilt, type GroupSource, generated, type State, versionFor } from './rendering.js';
 import { readGroupSettings } from './views.js';
 
 /** What one round changes. */
@@ -105,12 +106,14 @@ function groupChange(change: StateChange, entry: Entry | undefined, previous?: G
 function groupBeforeRound(live?: Group, entry?: Entry, previous?: GroupChange[]): GroupChange | undefined {
   const last = previous?.find(({ target }) => target.group === entry?.name);
   if (!last) return live && unchangedGroup(live);
-  const { target, replicas, strategy } = last;
+  const { target, replicas, strategy, selector, inventory } = last;
   return {
     target: { ...target, edited: 'no' },
     live,
     replicas: { from: replicas.to, to: replicas.to },
     strategy,
+    selector,
+    inventory,
     templates: [],
   };
 }
@@ -121,6 +124,11 @@ const isHosted = (source: GroupSource) => !source.entry && profileOf(controlPlan
 const replicasOf = (source: GroupSource) =>
   isHosted(source) ? undefined : readGroupSettings(topologySettings(source.cluster, source.entry)).replicas;
 
+function machineTemplateOf(source: GroupSource): KubeObject | undefined {
+  const made = generated(source, 'infrastructure');
+  return made && asBuilt(made, source);
+}
+
 function createdGroup(source: GroupSource): GroupChange {
   const { cluster, blueprint, entry, version } = source;
   const to = isHosted(source) ? 0 : defaultedSize(cluster, blueprint?.object, entry);
@@ -130,7 +138,8 @@ function createdGroup(source: GroupSource): GroupChange {
     replicas: { from: 0, to },
     strategy: strategyFrom(writtenStrategy(source), source, to),
     templates: [],
-    machineTemplate: generated(source, 'infrastructure')?.template,
+    ...hostsFor(source),
+    machineTemplate: machineTemplateOf(source),
   };
 }
 
@@ -166,7 +175,8 @@ function editedGroup(unchanged: GroupChange, sides: Sides): GroupChange {
     ...change,
     target: { ...change.target, infrastructureTemplate, bootstrapTemplate },
     templates: templateChanges(live, parts),
-    machineTemplate: generated(after, 'infrastructure')?.template,
+    ...hostsAfter(unchanged, sides, parts.infrastructure),
+    machineTemplate: machineTemplateOf(after),
   };
 }
 

@@ -6,13 +6,11 @@ import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js'
 import type { Round } from '../../planner/change.js';
 import { changesOf, editOf } from '../../planner/manifests/edits.js';
 import { buildingGroups, checkImageVersion } from '../../planner/manifests/machine-checks.js';
-import { planNamedObjects } from '../../planner/manifests/named-objects.js';
 import { isToken } from '../../planner/manifests/unknowns.js';
 import { placeIn, type Scope } from '../../planner/scope.js';
 import { revealed } from '../../planner/secrets.js';
 import { isPlaceholder } from '../../secrets/placeholders.js';
 import { mapTexts } from '../../support/fields.js';
-import { withValue } from '../../support/json.js';
 import { allGenerated, type Use } from './rendering.js';
 import type { TopologyPlan } from './rounds.js';
 
@@ -23,15 +21,14 @@ const known = ({ template }: Use) => mapTexts(template, (text) => (isUnknown(tex
 
 /** Checks that new machines could join. A group that builds none is skipped, since its faults do no harm yet. */
 export function* checkMachineInputs(
-  { scope, name, today, wanted }: TopologyPlan,
+  { name, wanted }: TopologyPlan,
   rounds: Round[],
   place: FindingPlace,
 ): Generator<Finding> {
   const building = buildingGroups(rounds);
   if (building.length === 0) return;
-  const usedToday = today ? allGenerated(today) : [];
   for (const use of allGenerated(wanted)) {
-    const { entry, part, subject, unpatched } = use;
+    const { entry, part, subject } = use;
     const group = building.findLast(({ target }) => target.group === entry?.name);
     if (!group || part === 'infrastructureCluster') continue;
     const template = known(use);
@@ -46,18 +43,6 @@ export function* checkMachineInputs(
       group.templates.some(({ templateKind }) => templateKind === template.kind);
     if (part === 'infrastructure' && version && isImageOrVersionNew)
       yield* checkImageVersion(template, version, place);
-
-    // What the class's template names by itself has been checked with the class.
-    const old = usedToday.find((each) => each.subject === subject && each.part === part);
-    const previous = withValue(template, 'spec.template.spec', { old: old?.spec, unpatched: unpatched.spec });
-    const named = planNamedObjects(scope, template, previous, place);
-    yield* named.findings;
-    for (const { object } of named.writes.filter(({ before }) => !before))
-      yield blocker(
-        'reference-missing',
-        `${place.object} names ${objectName(object)}, which does not exist yet. Apply it with kubectl, and plan again.`,
-        place,
-      );
   }
 }
 

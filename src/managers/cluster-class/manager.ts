@@ -1,10 +1,8 @@
 import { clusterView } from '../../api/cluster-api.js';
-import { Kind } from '../../kube/kinds.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { topologyTrouble } from '../../model/topology.js';
 import { objectsAt } from '../../support/json.js';
 import type { ClusterManager } from '../manager.js';
-import { renderTopology } from './assume.js';
 
 export const clusterClass: ClusterManager = {
   name: 'cluster-class',
@@ -13,12 +11,6 @@ export const clusterClass: ClusterManager = {
     clusterView.read(cluster).topology && {
       rendering: { hasRead: hasReadTopology(cluster), failure: topologyTrouble(cluster)?.description },
     },
-  assume: (objects) =>
-    objects
-      .ofType(Kind.cluster)
-      .map(clusterView.read)
-      .filter(({ topology, controlPlane }) => topology && !controlPlane)
-      .flatMap(({ object }) => renderTopology(object, objects)),
 };
 
 /** Whether the topology controller has been through the Cluster as it stands. Releases before 1.9 do not say. */

@@ -6,7 +6,7 @@ import { CONTROL_PLANE_MACHINES, slotIn, workerSlotId } from '../../model/cluste
 import { type Entry, entriesOf, topologySettings } from '../../model/topology.js';
 import type { Certainty } from '../../plan/steps/base.js';
 import { leavesOf } from '../../planner/manifests/triggers.js';
-import { isKnown } from '../../planner/manifests/unknowns.js';
+import { isKnown, isToken } from '../../planner/manifests/unknowns.js';
 import type { Scope } from '../../planner/scope.js';
 import { revealed } from '../../planner/secrets.js';
 import { mapStrings, placeholdersIn } from '../../secrets/placeholders.js';
@@ -108,6 +108,15 @@ function generate(source: GroupSource, part: Part): Generated | undefined {
   };
 }
 
+/** The controller makes its copy of a template in the Cluster's namespace, which need not be the class's. */
+export function asBuilt({ template }: Generated, { cluster }: State): KubeObject {
+  return { ...template, metadata: { ...template.metadata, namespace: cluster.metadata.namespace } };
+}
+
+/** A value in a generated object that is unknown, or hidden. */
+export const isUnreadable = (value: unknown) =>
+  isToken(value) || (typeof value === 'string' && placeholdersIn(value).size > 0);
+
 /** The two objects that the controller generates for a group. */
 export function partsOf({ entry }: GroupSource) {
   return ['infrastructure', entry ? 'bootstrap' : 'controlPlane'] as const;
@@ -145,10 +154,12 @@ export function changesBetween(
   return defaultsFor(next.template) ? changes.filter((change) => !togglesDefault(change)) : changes;
 }
 
-/** Changes to a template's kind or its machines' metadata. The controller replaces a template for those too. */
+/** Changes to a template's kind, its own settings or its machines' metadata. The controller replaces a template for those too. */
 export function outerChanges(old: KubeObject, next: KubeObject): FieldChange[] {
   const outer = (template: KubeObject) => ({
+    ...objectAt(template, 'spec'),
     ...objectAt(template, 'spec.template'),
+    template: {},
     kind: template.kind,
     spec: {},
   });

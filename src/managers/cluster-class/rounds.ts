@@ -1,4 +1,5 @@
 import { clusterView } from '../../api/cluster-api.js';
+import { Kind } from '../../kube/kinds.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { Cluster } from '../../model/cluster.js';
 import { WORKER_LISTS } from '../../model/cluster-class.js';
@@ -26,6 +27,7 @@ import { atHop, chainOf, type Hop } from './chain.js';
 import { type Blueprint, type ClassPlan, isWritten } from './classes.js';
 import { predictedControlPlane } from './control-plane.js';
 import { groupChanges, liveGroup, type StateChange } from './groups.js';
+import { namedObjectsOf } from './named-objects.js';
 import { type State, versionFor } from './rendering.js';
 import { stallsOnClassAlone } from './stalls.js';
 import { withMissingDefaults } from './stored.js';
@@ -108,7 +110,7 @@ function roundOf(
   const unwrittenClass = isWritten(classPlans.wanted) ? undefined : wanted.blueprint?.object;
   const templates = wanted.blueprint?.templates.values() ?? [];
   return {
-    writes: write ? [write] : [],
+    writes: [...(earlier.length === 0 ? namedObjectsOf(plan).writes : []), ...(write ? [write] : [])],
     preconditions: preconditionsOf(scope, live, [unwrittenClass, ...templates]),
     groups,
     oneGroupAtATime: groups.some((group) => upgradesWorkers(group, previous)),
@@ -131,7 +133,9 @@ function clusterWrite(
   const write = writeOf(edit, { from: before?.cluster, to: after.cluster, scalesOnly });
   if (!write || !before) return write;
   const stored = ({ cluster, blueprint }: State) => withMissingDefaults(cluster, blueprint?.object);
-  const from = earlier.some(({ writes }) => writes.length > 0) ? stored(before) : before.cluster;
+  const from = earlier.some(({ writes }) => writes.some(({ object }) => object.kind === Kind.cluster.kind))
+    ? stored(before)
+    : before.cluster;
   return writeOf(edit, { from, to: stored(after), scalesOnly });
 }
 

@@ -8,16 +8,14 @@ import type { Snapshot } from '../../model/snapshot.js';
 import { topologyTrouble } from '../../model/topology.js';
 import { blocker, type Finding, type FindingPlace, warning } from '../../plan/finding.js';
 import { knownSpec } from '../../planner/input/known-fields.js';
-import { isToken } from '../../planner/manifests/unknowns.js';
 import { placeIn, type Scope } from '../../planner/scope.js';
-import { placeholdersIn } from '../../secrets/placeholders.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { withBrackets } from '../../support/fields.js';
 import { listOf } from '../../support/words.js';
 import { atHop, chainOf } from './chain.js';
 import { isWritten } from './classes.js';
 import type { PatchFault } from './patches.js';
-import { allGenerated, type State, type Use } from './rendering.js';
+import { allGenerated, isUnreadable, type State, type Use } from './rendering.js';
 import type { TopologyPlan } from './rounds.js';
 import { hasInvalidVariables } from './variable-checks.js';
 import { classView } from './views.js';
@@ -59,10 +57,6 @@ function objectFaultsOf({ snapshot }: Scope, use: Use): Fault[] {
     }));
 }
 
-/** A schema's pattern or choices cannot be held against hidden text. */
-const isUnknown = (value: unknown) =>
-  isToken(value) || (typeof value === 'string' && placeholdersIn(value).size > 0);
-
 function refusalsOf(template: KubeObject, { part, entry }: Use, schemas: Snapshot['schemas']) {
   const ref = refTo(template);
   const [live, known] = [schemas?.[typeKey(ref)]?.[ref.version ?? ''], knownSpec(ref)];
@@ -74,7 +68,7 @@ function refusalsOf(template: KubeObject, { part, entry }: Use, schemas: Snapsho
   );
   const invalid = [live, known]
     .flatMap((schema) => (schema ? invalidValues(schema, spec) : []))
-    .filter(({ path }) => !isUnknown(new Pointer(['', ...path.map(String)]).get(spec)));
+    .filter(({ path }) => !isUnreadable(new Pointer(['', ...path.map(String)]).get(spec)));
   const described = ({ path, message }: SchemaFault) => `${withBrackets(path.slice(2).join('.'))} ${message}`;
   const repeats = settingFaultsIn(template).filter(({ isRefused }) => isRefused);
   return [

@@ -1,15 +1,16 @@
 import { generationOf, inGeneration } from '../../api/conversion.js';
 import { asStored } from '../../api/stored.js';
+import { profileOf } from '../../control-planes/registry.js';
 import { type KubeObject, objectKey, objectName, refTo } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import type { GitOpsTool } from '../../model/gitops.js';
 import { Mark } from '../../model/marks.js';
 import { withoutSteering } from '../../model/steering.js';
 import { UPSTREAMS } from '../../model/upstreams.js';
-import { type Finding, warning } from '../../plan/finding.js';
+import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { creation, type ObjectWrite, update } from '../../plan/write.js';
 import { documentSource } from '../../secrets/redact.js';
-import { isDefined, uniqueBy } from '../../support/collections.js';
+import { isDefined, unique, uniqueBy } from '../../support/collections.js';
 import { diffFields, type FieldChange } from '../../support/fields.js';
 import { type JsonObject, objectAt, sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
@@ -78,9 +79,11 @@ export function changesOf({ live, next }: Edit): FieldChange[] {
 
 export function versionsUncompared({ document, file, live, uncompared }: Edit): Finding[] {
   if (!live || !uncompared) return [];
-  const paths = uncompared.changes.map(({ path }) => path);
+  const paths = unique([...uncompared.shared, ...uncompared.changes].map(({ path }) => path));
   const message = `${objectName(file)} is ${file.apiVersion} in the files and ${live.apiVersion} in the cluster. refit cannot compare the two, which differ in ${listOf(paths, 4)}, and does not write it. Write the file in the cluster's version.`;
-  return [warning('api-versions-differ', message, placeIn(document, 'apiVersion'))];
+  // The rest of the plan would be made for a control plane that stays as it is.
+  const losesEdit = profileOf(live)?.kind.kind === live.kind && uncompared.shared.length > 0;
+  return [(losesEdit ? blocker : warning)('api-versions-differ', message, placeIn(document, 'apiVersion'))];
 }
 
 function sourceOf({ document }: Edit): string {

@@ -56,6 +56,8 @@ interface TemplateUse {
   current?: ObjectRef;
   /** Names that machines of the group were built from. Going back to one of them keeps those machines. */
   builtFrom?: string[];
+  /** Machines are built from a controller's copies of it, so no edit in place would reach them. */
+  isCopied?: boolean;
   /** Of the reference. */
   place: FindingPlace;
 }
@@ -105,7 +107,7 @@ export function resolveTemplate(scope: Scope, wanted: ObjectRef, use: TemplateUs
 
   const inUse = current && editOf(scope, document, current);
   const changes = inUse ? [...changesOf(inUse), ...(inUse.uncompared?.shared ?? [])] : [];
-  const mutable = fieldsEditedInPlace(wanted);
+  const mutable = use.isCopied ? [] : fieldsEditedInPlace(wanted);
   const edited = unique(changes.map(({ path }) => path)).filter((path) => !mutable.includes(path));
   const inPlace = inUse && inPlaceWrite(inUse, mutable, edited.length > 0);
   const existing = inUse && edited.length === 0 ? inUse : findEqual(scope, document, family, use);

@@ -211,8 +211,6 @@ const v1beta2: Scenario[] = [
         expect: NEW_BOOTSTRAP,
       },
       { name: 'other text with the same result', edit: echo('{{ .word | lower }}'), expect: {} },
-      { name: 'a function that refit lacks', edit: echo('{{ .word | nospace }}'), expect: MAYBE },
-      { name: 'and back', edit: echo('{{ .word }}'), expect: MAYBE },
       {
         name: 'a condition that is false',
         edit: theClass({ 'patches.0.enabledIf': '{{ eq .word "one" }}' }),
@@ -223,10 +221,7 @@ const v1beta2: Scenario[] = [
         edit: theClass({ 'patches.0.enabledIf': '{{ eq .word "two" | quote }}' }),
         expect: {},
       },
-      ...stalls('a number compared with an integer', [
-        define('level', { type: 'integer', default: 3 }),
-        echo('{{ eq .level 3 }}'),
-      ]),
+      ...stalls('a text compared with a number', echo('{{ eq .word 3 }}')),
       { name: 'an action with no end', edit: echo('{{ if .word }}'), expect: { refused: 'upstream' } },
     ],
   },
@@ -234,13 +229,12 @@ const v1beta2: Scenario[] = [
     name: 'Go templates that write what was there',
     start: topology({ web: 1 }, [
       define('size', { type: 'integer', default: 1000000 }),
-      define('flags', { type: 'array', items: { type: 'string' }, default: ['b', 'a'] }),
       bootstrap({ postKubeadmCommands: ['echo 1e+06 <no value> 1.33 a,b'] }),
     ]),
     acts: [
       {
         edit: echo(
-          '{{ .size }} {{ .unset.field }} {{ with semver .builtin.machineDeployment.version }}{{ .Major }}.{{ .Minor }}{{ end }} {{ sortAlpha .flags | join `,` }}',
+          '{{ .size }} {{ .unset.field }} {{ with semver .builtin.machineDeployment.version }}{{ .Major }}.{{ .Minor }}{{ end }} {{ list `b` `a` | sortAlpha | join `,` }}',
         ),
         expect: {},
       },

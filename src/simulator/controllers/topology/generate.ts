@@ -74,16 +74,21 @@ async function rotatedTemplate(scope: Scope, member: Member, use: Use, version: 
   const { template, content } = rendered;
   const current = pass.get(templateInUse(member, use));
   const metadata = objectAt(template, 'spec.template.metadata');
+  const ownSettings = (each: KubeObject) => ({ ...objectAt(each, 'spec'), template: undefined });
   const isSame =
     current?.kind === template.kind &&
     sameJson(objectAt(current, 'spec.template.metadata') ?? {}, metadata ?? {}) &&
+    sameJson(ownSettings(current), ownSettings(template)) &&
     sameJson(contentOf(current, pass), content);
   if (isSame) return current;
   const name = nameOf(scope, { ...member, live: undefined }, use);
   const object = blank(scope, template.apiVersion, template.kind, name);
   const { [Annotation.lastApplied]: _lastApplied, ...annotations } = template.metadata.annotations ?? {};
   object.metadata.annotations = { ...annotations, [Annotation.clonedFrom]: template.metadata.name };
-  const created = await pass.create({ ...object, spec: { template: { metadata, spec: content } } });
+  const created = await pass.create({
+    ...object,
+    spec: { ...ownSettings(template), template: { metadata, spec: content } },
+  });
   pass.baselines.set(created.metadata.uid, content);
   return created;
 }

@@ -1,0 +1,158 @@
+import { expect, it } from 'vitest';
+import { rehearse } from '../../src/index.js';
+import { classSpec, set } from '../cluster-api/site.js';
+import { cell, codesOf, machines, planFiles, running, stepOf, template, withoutRow } from './site.js';
+
+const topology = (site) => site.get('Cluster').spec.topology;
+const give = (name, value) => (site) => {
+  topology(site).variables = [
+    ...topology(site).variables.filter((each) => each.name !== name),
+    { name, value },
+  ];
+};
+
+function patch(site, kind, matchResources, path, valueFrom) {
+  const selector = { apiVersion: site.get(kind).apiVersion, kind, matchResources };
+  const jsonPatches = [{ op: 'add', path: `/spec/template/spec/${path}`, valueFrom }];
+  classSpec(site).patches.push({ name: path, definitions: [{ selector, jsonPatches }] });
+}
+
+/** The example as a class, in which variables choose the hosts, the image and the data template of `web`. */
+function asClass(site) {
+  const ref = (kind, name) => ({ templateRef: { apiVersion: site.get(kind).apiVersion, kind, name } });
+  const cluster = site.get('Cluster');
+  const { version, rolloutStrategy } = site.get('RKE2ControlPlane').spec;
+  for (const [kind, spec] of [
+    ['RKE2ControlPlane', { rolloutStrategy }],
+    ['Metal3Cluster', site.get('Metal3Cluster').spec],
+  ])
+    Object.assign(site.get(kind), { kind: `${kind}Template`, spec: { template: { spec } } });
+  const groups = site.objects.filter(({ kind }) => kind === 'MachineDeployment');
+  const values = { role: 'web', build: 'b1', network: 'cell-network' };
+  const spec = {
+    infrastructure: ref('Metal3ClusterTemplate', 'cell'),
+    controlPlane: {
+      ...ref('RKE2ControlPlaneTemplate', 'cell'),
+      machineInfrastructure: ref('Metal3MachineTemplate', 'cp'),
+    },
+    workers: {
+      machineDeployments: groups.map(({ metadata: { name }, spec: { rollout } }) => ({
+        class: name,
+        rollout,
+        bootstrap: ref('RKE2ConfigTemplate', 'agent'),
+        infrastructure: ref('Metal3MachineTemplate', name),
+      })),
+    },
+    variables: Object.keys(values).map((name) => ({
+      name,
+      required: true,
+      schema: { openAPIV3Schema: { type: 'string' } },
+    })),
+    patches: [],
+  };
+  site.objects = [
+    { ...structuredClone(cluster), kind: 'ClusterClass', spec },
+    ...site.objects.filter((each) => !groups.includes(each)),
+  ];
+  cluster.spec = {
+    topology: {
+      classRef: { name: 'cell' },
+      version,
+      controlPlane: { replicas: 1 },
+      workers: {
+        machineDeployments: groups.map(({ metadata: { name } }) => ({ name, class: name, replicas: 2 })),
+      },
+      variables: Object.entries(values).map(([name, value]) => ({ name, value })),
+    },
+  };
+  machines(site, 'web').hostSelector = { matchLabels: { role: 'none' } };
+  const forWeb = (...rest) =>
+    patch(site, 'Metal3MachineTemplate', { machineDeploymentClass: { names: ['web'] } }, ...rest);
+  forWeb('hostSelector/matchLabels', { template: 'role: {{ .role }}' });
+  forWeb('image/url', { template: 'http://192.0.2.5/{{ .build }}.raw' });
+  forWeb('dataTemplate/name', { variable: 'network' });
+}
+
+const classed = (...edits) => cell(asClass, ...edits);
+const planOf = (edit, both?) => planFiles(classed(both), classed(both, edit));
+
+it('names the hosts that a patched selector matches, and keeps to them', async () => {
+  const edit = give('build', 'b2');
+  const expected = { hosts: ['web-1', 'web-2'], mayWipe: ['web-1', 'web-2', 'web-3'], certainty: 'certain' };
+  expect(stepOf(planOf(edit), 'workers/web/rollout')).toMatchObject(expected);
+  const world = await running(classed());
+  await world.converge(classed(edit));
+  expect(world.log.drained).toHaveLength(2);
+});
+
+it('blocks a rollout that has no spare', () => {
+  expect(codesOf(planOf(give('build', 'b2'), withoutRow('web-3')))).toEqual(['spares-short']);
+});
+
+it('takes the spares of the selector that a group moves to', async () => {
+  const world = await running(classed());
+  const plan = await world.converge(classed(give('role', 'cp')));
+  expect(stepOf(plan, 'workers/web/rollout').pool.selector).toMatchObject([{ matchLabels: { role: 'cp' } }]);
+  expect([world.inUse('web'), world.inUse('cp').length]).toEqual([[], 3]);
+});
+
+it('lists every spare if the new selector is unknown', () => {
+  const unknown = (site) => {
+    classSpec(site).patches[0].definitions[0].jsonPatches[0].valueFrom.template = 'role: {{ nospace .role }}';
+  };
+  expect(stepOf(planOf(unknown), 'workers/web/rollout').mayWipe).toEqual(
+    expect.arrayContaining(['cp-4', 'web-3']),
+  );
+});
+
+it('counts the spares of a new group', () => {
+  const added = (replicas) => (site) =>
+    topology(site).workers.machineDeployments.push({ name: 'more', class: 'web', replicas });
+  expect(stepOf(planOf(added(1)), 'workers/more/scale').mayWipe).toEqual(['web-3']);
+  expect(codesOf(planOf(added(2)))).toEqual(['spares-short']);
+});
+
+it('creates a data template that a patch names, and blocks without one', async () => {
+  const named = give('network', 'next');
+  expect(codesOf(planOf(named))).toEqual(['reference-missing']);
+  const world = await running(classed());
+  await world.converge(classed(named, (site) => site.copy('Metal3DataTemplate', 'cell-network', 'next')));
+  expect(world.log.drained).toHaveLength(2);
+});
+
+it('says that turning cleaning off replaces machines, and cleans their hosts first', () => {
+  const edit = set((site) => machines(site, 'web'), { automatedCleaningMode: 'disabled' });
+  expect(codesOf(planOf(edit))).toEqual(['cleaning-still-on']);
+});
+
+it('replaces machines for nodeReuse, since the controller copies the template anew', async () => {
+  const world = await running(classed());
+  await world.converge(classed(set((site) => template(site, 'web'), { nodeReuse: true })));
+  expect(world.log.drained).toHaveLength(2);
+});
+
+it('rehearses from files whose groups have failure domains, or whose control plane a patch gives its template', async () => {
+  const both = (site) => {
+    topology(site).workers.machineDeployments[1].failureDomain = 'rack-a';
+    classSpec(site).controlPlane.machineInfrastructure = undefined;
+    const infrastructureRef = {
+      apiGroup: 'infrastructure.cluster.x-k8s.io',
+      kind: 'Metal3MachineTemplate',
+      name: 'none',
+    };
+    site.get('RKE2ControlPlaneTemplate').spec.template.spec.machineTemplate = { spec: { infrastructureRef } };
+    patch(
+      site,
+      'RKE2ControlPlaneTemplate',
+      { controlPlane: true },
+      'machineTemplate/spec/infrastructureRef/name',
+      { template: 'cp' },
+    );
+  };
+  const edit = set((site) => site.get('RKE2ControlPlaneTemplate').spec.template.spec, {
+    preRKE2Commands: ['true'],
+  });
+  const plan = planOf(edit, both);
+  expect(stepOf(plan, 'control-plane/rollout').hosts).toEqual(['cp-1']);
+  expect(await rehearse(plan)).toMatchObject({ outcome: 'done' });
+});
