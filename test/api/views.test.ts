@@ -55,7 +55,10 @@ const PLANNER_VIEWS = [
   [KubeadmKind.controlPlane, kubeadmView],
 ];
 
-const ADDED_IN_V1BETA2 = ['ClusterClass spec.kubernetesVersions'];
+const ADDED_IN_V1BETA2 = [
+  'ClusterClass spec.kubernetesVersions',
+  'ClusterClass spec.upgrade.external.generateUpgradePlanExtension',
+];
 
 describe("the fields that the views read are upstream's", () => {
   test.skipIf(!process.env.REFIT_UPSTREAM).each(['v1beta1', 'v1beta2'])('in the CRDs of %s', (generation) => {

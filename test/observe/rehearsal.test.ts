@@ -43,11 +43,12 @@ test.each(EXAMPLES)('the example %s plans from its files and rehearses to the en
   await expectToRehearse(made);
 });
 
-test('files that leave out a machine template rehearse all the same', async () => {
+test("files that leave out another provider's machine template rehearse all the same", async () => {
   const site = (...edits) =>
     new Site('cluster-api').edit(
       (each) => {
-        each.objects = each.objects.filter(({ kind }) => kind !== 'TinkerbellMachineTemplate');
+        const others = each.objects.filter(({ kind }) => kind !== 'TinkerbellMachineTemplate');
+        each.objects = JSON.parse(JSON.stringify(others).replaceAll('TinkerbellMachine', 'DockerMachine'));
         each.csv = undefined;
       },
       ...edits,
