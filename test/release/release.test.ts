@@ -6,18 +6,32 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { applyPlan } from '../../src/applier/apply.js';
 import { rehearse } from '../../src/engine/apply.js';
+import { gatherReleaseInputs } from '../../src/engine/release.js';
 import { systemNetwork } from '../../src/inputs/clusterctl.js';
+import { inputsFrom } from '../../src/inputs/inputs.js';
 import { EksaKind, Kind } from '../../src/kube/kinds.js';
 import { EksaAnnotation } from '../../src/kube/names.js';
 import { refTo } from '../../src/kube/objects.js';
 import { isBraked } from '../../src/model/machine.js';
 import { CONTROLLER, UPGRADERS } from '../../src/model/release.js';
+import { observeCluster } from '../../src/observe/cluster.js';
+import { snapshotFrom } from '../../src/observe/files.js';
 import { planSchema } from '../../src/plan/plan.js';
+import { makePlan } from '../../src/planner/planner.js';
 import { renderText } from '../../src/render/text.js';
 import { signedText } from '../../src/repository/release/signature.js';
 import { sweep } from '../support/crash-sweep.js';
 import { intercepting, marksIn, POLL_INTERVAL } from '../support/operator.js';
-import { installedObjects, NEW, OLD, releaseFiles, site, siteFiles, writeRelease } from './site.js';
+import {
+  installedObjects,
+  NEW,
+  OLD,
+  publicKey,
+  releaseFiles,
+  site,
+  siteFiles,
+  writeRelease,
+} from './site.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'refit-release-'));
 afterAll(() => rmSync(folder, { recursive: true }));
@@ -211,6 +225,30 @@ test('one plan goes from the release to the last node, the manager first', async
     Array(2).fill('v1.33.100-eks-1-33-100'),
   );
   expect(ids(await made.planFor({}, files))).toEqual([]);
+});
+
+test('from spec files alone, a release is planned and rehearsed with the edits that follow it', async () => {
+  const snapshot = snapshotFrom(inputsFrom(siteFiles()));
+  const release = await gatherReleaseInputs({ version: NEW, directory, publicKey }, snapshot);
+  const planOf = (files) => makePlan(inputsFrom(files).desired, snapshot, { release });
+  const raised = planOf(siteFiles({ mgmt: NEW }));
+  expect([errorsOf(raised), ids(raised)[0]]).toEqual([[], 'release/install']);
+  expect((await rehearse(raised)).message).toMatch(/^Done/);
+  const newImage = siteFiles().map(({ file, text }) => ({ file, text: text.replace('.gz', '-b.gz') }));
+  expect(errorsOf(planOf(newImage))).toEqual([]);
+});
+
+test('a stack that cannot be read blocks the controller, whose workflows could not run on an old one', async () => {
+  const { world } = await site(directory);
+  const snapshot = {
+    ...(await observeCluster(world.api)),
+    helmReleases: undefined,
+    unreadable: ['HelmRelease'],
+  };
+  const release = await gatherReleaseInputs({ version: NEW, directory, publicKey }, snapshot);
+  expect(errorsOf(makePlan({ documents: [] }, snapshot, { release }))).toEqual([
+    expect.stringMatching(/^stack-unreadable/),
+  ]);
 });
 
 test('an edit that the old controller has left undone blocks, since the new one would take it up', async () => {

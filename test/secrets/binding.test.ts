@@ -264,7 +264,8 @@ describe('the key', () => {
         .replace('admin,example-password', 'same,same')
         .replace('example-password', 'admin');
     });
-    const data = plan.steps.flatMap(({ writes }) => writes.map(({ after }) => Object.values(after.data)));
+    const secrets = plan.steps.flatMap(({ writes }) => writes).filter(({ after }) => after.data);
+    const data = secrets.map(({ after }) => Object.values(after.data));
     expect(data).toEqual([
       ['(secret)<1>', '(secret)<2>'],
       ['(secret)', '(secret)<3>'],

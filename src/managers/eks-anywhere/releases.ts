@@ -83,7 +83,12 @@ export function checkRelease({ context }: Subject, specs: Specs): Finding[] {
   const { objects } = context.fleet;
   const { cluster } = specs;
   const release = cluster.spec.eksaVersion ?? cluster.spec.bundlesRef?.name;
-  if (release === undefined || objects.ofType(EksaKind.bundles).length === 0) {
+  // Spec files hold no Bundles, so those that the plan itself installs say nothing of what else is there.
+  const own = context.release && bundlesOf({ eksaVersion: context.release.to }, objects);
+  const isKnown = objects
+    .ofType(EksaKind.bundles)
+    .some((each) => each !== own || each === bundlesOf(cluster.spec, objects));
+  if (release === undefined || !isKnown) {
     const message =
       'No EKS Anywhere release could be read, so versions are compared by minor. It was not checked that the ' +
       'release is installed and supports them. A plan against the live cluster checks both.';

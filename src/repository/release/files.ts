@@ -61,6 +61,11 @@ export async function readReleaseFile(
   { directory, network }: ReleaseSource,
 ): Promise<ReleaseFile> {
   if (isUrl(reference)) {
+    if (directory !== undefined)
+      throw new RefitError(
+        'usage',
+        'The plan names its files by URL. To read them from a folder, plan with --release-dir too.',
+      );
     const reply = await download(new URL(reference), network);
     if (reply) return releaseFile(reply.bytes, reference, reference);
     throw new FileFault(`${reference} was not found. If that is a mirror, copy the file to it.`);
