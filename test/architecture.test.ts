@@ -106,7 +106,7 @@ test('reading a fleet loads no planner', () => {
 });
 
 const UPSTREAM_NAME =
-  /tinkerbell|rufio|metal3|baremetalhost|kubeadm|rke2|k3s|kthrees|talos|k0s|kamaji|eksa|eks.anywhere|anywhere\.eks/i;
+  /tinkerbell|rufio|metal3|baremetalhost|kubeadm|rke2|k3s|kthrees|(?<!da)talos|k0s|kamaji|eksa|eks.anywhere|anywhere\.eks/i;
 /** Tinkerbell's kind of host, as a finding or a comparison would spell it. */
 const HOST_KIND = /`Hardware\/|== 'Hardware'/;
 

@@ -47,8 +47,9 @@ export class Answers {
       return checkAfterHost(cluster.name, debt, this.#targets.machineIfAny(replacement ?? ''), run);
     }
     const machine = this.#targets.machineIfAny(id) ?? { name: id, node: id };
+    // A Machine that a health check or an autoscaler deletes has no step.
+    if (question === 'server') return checkHardware(machine, stepId ? run.step(stepId) : undefined, run);
     const step = run.step(stepId);
-    if (question === 'server') return checkHardware(machine, step, run);
     if (!isDrainingStep(step)) throw new Error(`${step.id} drains no host`);
     if (question === 'gate') return checkGate(machine, step, run);
     if (machine.node === undefined) return undefined;
@@ -65,7 +66,7 @@ export class Answers {
  */
 async function checkHardware(
   { host, infrastructure }: Outgoing & Pick<Machine, 'infrastructure'>,
-  step: Step,
+  step: Step | undefined,
   run: PacedRun,
 ): Promise<string | undefined> {
   if (host === undefined) return undefined;
@@ -77,7 +78,7 @@ async function checkHardware(
   const { object, inventory } = fleet.hosts.get(host) ?? {};
   const obstacle = object && inventory?.whyNotReleasable?.(object, infrastructure);
   if (obstacle) return `${host} cannot be released: ${obstacle}`;
-  if (object && disksIn(step)?.uncleaned.includes(host) && inventory?.cleansOnRelease?.(object))
+  if (object && step && disksIn(step)?.uncleaned.includes(host) && inventory?.cleansOnRelease?.(object))
     return `${host} would be cleaned on release, and the plan says that its disks are kept. Turn cleaning off on it, or plan again`;
   const problem = unmet({ check: 'bmcs', hosts: [host] }, fleet, { isDone: () => true });
   return (
