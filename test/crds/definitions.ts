@@ -56,12 +56,20 @@ export function minimalCrd(group: string, version: string, kind: string, status 
   };
 }
 
-/** The CRDs of a management cluster. Those in `$REFIT_UPSTREAM/crds` take the place of the minimal ones. */
-export function testCrds(generation: ClusterApiVersion): KubeObject[] {
+/** The providers that few tests need. Their CRDs would double the time that a server takes to start. */
+const UNUSUAL = [/^(Metal3|BareMetalHost|IPPool)/, /^RKE2/, /^KThrees/, /^K0s/, /^Talos/, /^Kamaji/];
+
+/**
+ * The CRDs of a management cluster. Those in `$REFIT_UPSTREAM/crds` take the place of the minimal ones. If `inUse` is
+ * given, an unusual provider's are left out unless it has one of those kinds.
+ */
+export function testCrds(generation: ClusterApiVersion, { inUse }: { inUse?: string[] } = {}): KubeObject[] {
+  const unused = inUse ? UNUSUAL.filter((provider) => !inUse.some((kind) => provider.test(kind))) : [];
   return Object.entries(KINDS).flatMap(([apiVersion, kinds]) => {
     const [group, version] = apiVersion.replace('*', generation).split('/');
     return kinds
       .split(/\s+/)
+      .filter((entry) => !unused.some((provider) => provider.test(entry)))
       .map((entry) => minimalCrd(group, version, entry.replace('+', ''), entry.endsWith('+')))
       .map((crd) => upstreamCrd(crd.metadata.name, generation, version) ?? crd);
   });

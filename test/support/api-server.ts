@@ -20,6 +20,8 @@ export { hasServerTools } from './tools.js';
 
 export interface ApiServerOptions {
   crds?: ClusterApiVersion | 'none';
+  /** The kinds that it will hold, where some are an unusual provider's. */
+  inUse?: string[];
   /** False for webhook configurations that name Services which nothing serves. */
   admissionWebhooks?: boolean;
   /** API versions to serve that are off by default, such as `networking.k8s.io/v1beta1`. */
@@ -70,7 +72,7 @@ export async function startApiServer(options: ApiServerOptions = {}): Promise<Ap
   };
 
   try {
-    const definitions = crds === 'none' ? [] : testCrds(crds);
+    const definitions = crds === 'none' ? [] : testCrds(crds, { inUse: options.inUse ?? [] });
     await ready();
     const kubeconfig = writeKubeconfig(site, 'admin', site.token);
     const api = await connect({ kubeconfig, strictFields: Boolean(process.env.REFIT_UPSTREAM) });

@@ -14,6 +14,10 @@ export interface Scene {
   options?: Partial<ApplyOptions> | ((api: KubeApi) => Partial<ApplyOptions>);
 }
 
+/** `npm run sweep` dies at every write, which takes a quarter of an hour. `npm test` tries a few, evenly spread. */
+export const isWholeSweep = Boolean(process.env.REFIT_WHOLE_SWEEP);
+const WRITES_IN_A_SAMPLE = 8;
+
 type Moment = 'before' | 'after';
 
 class Death extends Error {}
@@ -62,7 +66,7 @@ async function runCleanly(scene: Scene): Promise<{ what: string; at: number }[]>
 }
 
 /**
- * For every write of a clean run: dies just before it, and just after it, then runs again. Each must end in the
+ * For each write of a clean run: dies just before it, and just after it, then runs again. Each must end in the
  * state that `stateOf` finds after the clean run, with no more wipes than that, none that the plan does not
  * announce, and no mark of refit's left. Gives the number of writes. `only` picks writes, as `patch Cluster/a`.
  */
@@ -75,8 +79,9 @@ export async function sweep<Made extends Scene>(
   const writes = await runCleanly(clean);
   const expected = await stateOf(clean);
 
-  for (const [index, { what, at }] of writes.entries()) {
-    if (!only.test(what)) continue;
+  const chosen = [...writes.entries()].filter(([, { what }]) => only.test(what));
+  const stride = isWholeSweep ? 1 : Math.ceil(chosen.length / WRITES_IN_A_SAMPLE);
+  for (const [index, { what, at }] of chosen.filter((_, place) => place % stride === stride >> 1)) {
     // With no time between two writes, dying before the second leaves just what dying after the first does.
     const moments: Moment[] = at === writes[index - 1]?.at ? ['after'] : ['before', 'after'];
     for (const moment of moments) {

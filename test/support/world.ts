@@ -91,7 +91,10 @@ export async function realWorld(
     await controllers?.stop().finally(() => Promise.all(servers.map((server) => server.stop())));
   };
   try {
-    const server = keep(await startApiServer({ crds: options.clusterApi, extraApis: options.extraApis }));
+    const inUse = objects.map(({ kind }) => kind);
+    const server = keep(
+      await startApiServer({ crds: options.clusterApi, inUse, extraApis: options.extraApis }),
+    );
     const workload = options.workload ? keep(await startApiServer({ crds: 'none' })) : undefined;
     for (const object of objects) await server.api.write({ verb: 'create', object });
     const api = await connect({
