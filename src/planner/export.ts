@@ -115,7 +115,8 @@ function rowsOf(hosts: readonly Host[], fleet: Fleet, fitsSheet: (row: ExportedR
   return rows;
 }
 
-const BOOKKEEPING = /^machinedeployment\.clusters\.x-k8s\.io\/|^cluster\.x-k8s\.io\/conversion-data$/;
+const BOOKKEEPING =
+  /^machinedeployment\.clusters\.x-k8s\.io\/|^cluster\.x-k8s\.io\/conversion-data$|\.internal\.cluster\.x-k8s\.io\//;
 
 function ownOf(entries: Record<string, string> = {}, field: 'labels' | 'annotations', others: string[] = []) {
   const isOwn = (key: string) =>
@@ -142,8 +143,12 @@ const KEPT_WHEN_EMPTY = /(^|\.)(spec|template|selector)$|\.(variables|patches)\b
 
 /** Leaves out what a webhook or a controller fills in, as long as a plan would not take that for an edit. */
 function withoutDefaults(live: KubeObject): KubeObject {
+  // In a provider's kind, an empty section can choose between alternatives.
   const isBlank = (value: Json, path: string) =>
-    sameJson(value, {}) && !KEPT_WHEN_EMPTY.test(path) && !KEPT_WHEN_BLANK.test(path);
+    generationOf(live) !== undefined &&
+    sameJson(value, {}) &&
+    !KEPT_WHEN_EMPTY.test(path) &&
+    !KEPT_WHEN_BLANK.test(path);
   const attempts = [
     ...defaultedPaths(live).map((path) => (file: KubeObject) => withValue(file, path, undefined)),
     (file: KubeObject) => ({ ...file, spec: withoutMembers(file.spec ?? {}, isBlank, 'spec') }),

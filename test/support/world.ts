@@ -45,6 +45,9 @@ function asApplied(object: KubeObject, clusterApi: ClusterApiVersion): KubeObjec
   return { ...stored, metadata: { ...stored.metadata, annotations } };
 }
 
+/** An export has no BMC password, and a server refuses such a Secret without one. */
+const ANY_LOGIN = { username: btoa('admin'), password: btoa('simulated') };
+
 /** The objects that the files stand for, with their real secrets in them. */
 export async function worldObjects(options: WorldOptions): Promise<KubeObject[]> {
   const { clusterApi = 'v1beta2', objects = [] } = options;
@@ -58,7 +61,10 @@ export async function worldObjects(options: WorldOptions): Promise<KubeObject[]>
     documents.find((object) => isType(object, Kind.cluster))?.metadata.namespace ?? EKSA_NAMESPACE;
   const hosts = (desired.hosts ?? []).flatMap((row) =>
     inventoryOfRows(new Objects(documents))
-      .objectsOfRow(row, namespace)
+      .objectsOfRow(
+        { ...row, credentials: row.credentials?.password ? row.credentials : ANY_LOGIN },
+        namespace,
+      )
       .map((object) => revealed(object, hostSource(row.hostname))),
   );
   return seedObjects([...hosts, ...objects, ...documents], { ...options, clusterApi });

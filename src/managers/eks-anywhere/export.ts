@@ -5,10 +5,11 @@ import { withoutMembers } from '../../support/fields.js';
 import { type Json, sameJson } from '../../support/json.js';
 import { isFilledInByCli } from './defaults.js';
 
-const SET_BY_THE_CLI: string[] = [
+const SET_BY_ITS_TOOLS: string[] = [
   EksaAnnotation.componentsVersion,
   EksaAnnotation.managedByCli,
   EksaAnnotation.bootstrapIp,
+  'anywhere.eks.amazonaws.com/eksa-cilium',
 ];
 
 /** The CLI may have chosen these too, but it would not choose the same again. */
@@ -30,7 +31,7 @@ function isDefault(value: Json, path: string): boolean {
 export function asWritten(live: KubeObject): KubeObject {
   if (isType(live, EksaKind.templateConfig)) return live;
   const annotations = Object.entries(live.metadata.annotations ?? {}).filter(
-    ([key]) => !SET_BY_THE_CLI.includes(key),
+    ([key]) => !SET_BY_ITS_TOOLS.includes(key),
   );
   return {
     ...live,

@@ -83,7 +83,7 @@ svg .faint { fill: var(--faint); font-size: 11px; }
   .scroll th { position: static; }
   .timeline { min-width: 0; }
   svg { max-height: 22cm; }
-  h2, h3, .object { break-after: avoid; }
+  h2, h3, .object, .filterable > p { break-after: avoid; }
   tr, figure, .callout, .facts > div { break-inside: avoid; }
 }
 `;
