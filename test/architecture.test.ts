@@ -163,3 +163,11 @@ test("planning and applying load the repositories' code and helm's only on deman
   expect(loaded).toContain('src/planner/providers/index.ts');
   expect([...loaded].filter((file) => /^src\/(repository|helm)\/|^undici/.test(file))).toEqual([]);
 });
+
+test('nothing but the commands and their views knows of sites', () => {
+  const users = files.filter((file) => namedBy(file).some((target) => target.startsWith('src/sites/')));
+  expect(users.length).toBeGreaterThan(0);
+  expect(
+    users.filter((file) => !/^src\/(sites|cli\/fleet|render\/sites|action)\/|^src\/index\.ts$/.test(file)),
+  ).toEqual([]);
+});
