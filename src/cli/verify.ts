@@ -27,17 +27,22 @@ export const command = defineCommand(
       .options({
         ...digestFlags,
         ...currentFlags,
+        'check-artifacts': {
+          type: 'boolean',
+          describe: 'Also ask for each OS image, chart and container image',
+        },
         ...textOrJsonFlags,
         ...fileFlags,
         ...configFlags,
         ...clusterFlags,
       })
       .example('$0 verify plan.json', 'Check that an approved plan still matches the cluster')
+      .example('$0 verify plan.json --check-artifacts', 'The same, and check that the mirror is filled')
       .example('$0 verify plan.json --current snapshot.json', 'The same, against a snapshot'),
   async (argv) => {
     const plan = await readPlan(argv.plan);
     requireDigest(plan, argv.digest);
-    const options = { ...inputOptionsFrom(argv), current: argv.current };
+    const options = { ...inputOptionsFrom(argv), current: argv.current, checkArtifacts: argv.checkArtifacts };
     const verification = await verify(plan, options);
     const { problems, done, unchecked, untried, readiness } = verification;
     if (unchecked.length > 0) warn(`Could not be read, and so not checked: ${listOf(unchecked)}.`);

@@ -177,7 +177,14 @@ export async function verify(plan: Plan, options: VerifyOptions = {}): Promise<V
   if (!options.current || (plan.identity && (await clusterIdentity(api))))
     await requireSameCluster(plan, api);
   const secrets = standIn ? undefined : await secretsFor(plan, options);
-  return verifyPlan(plan, { api, secrets, dryRun: !standIn, bindings: standIn?.bindings });
+  const verification = await verifyPlan(plan, {
+    api,
+    secrets,
+    dryRun: !standIn,
+    bindings: standIn?.bindings,
+  });
+  if (!options.checkArtifacts) return verification;
+  return (await import('./artifacts.js')).withArtifactsChecked(verification, plan, options);
 }
 
 /** Serves a snapshot as an API, with no controllers running. */

@@ -78,4 +78,11 @@ export interface RehearseOptions
   faults?: readonly Drill[];
 }
 
-export interface VerifyOptions extends ClusterOptions, CurrentOptions, SecretOptions {}
+export interface VerifyOptions
+  extends ClusterOptions,
+    CurrentOptions,
+    SecretOptions,
+    Pick<ChartOptions, 'registryLogin'> {
+  /** Ask for each artifact of the unfinished steps. Without this, only clusters are contacted. */
+  checkArtifacts?: boolean;
+}

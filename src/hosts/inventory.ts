@@ -8,6 +8,7 @@ import type { Machine } from '../model/machine.js';
 import type { Objects } from '../model/objects.js';
 import type { HostSelector } from '../model/selector.js';
 import type { Finding } from '../plan/finding.js';
+import type { Artifact } from '../plan/steps/base.js';
 import type { Disks } from '../plan/steps/nodes.js';
 import type { GroupChange } from '../planner/change.js';
 import type { PlanContext } from '../planner/context.js';
@@ -125,6 +126,8 @@ export interface InventoryPlanner {
   disksOf?(move: Move, scheduled: Scheduled): Omit<Disks, 'claimsNone'>;
   /** For `refit export`: the host as a row of a hardware CSV. Without one, its objects are written as documents. */
   rowOf?(host: Host, fleet: Fleet): ExportedRow | undefined;
+  /** What the move's new machines download as they are provisioned. One that is no URL or image is left out later. */
+  artifactsOf(move: Move, scheduled: Scheduled): Artifact[];
   /** What would keep the hosts that the finished plan builds from being provisioned. */
   check(scheduled: Scheduled): Finding[];
 }

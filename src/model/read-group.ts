@@ -38,7 +38,11 @@ export function readMachine(object: KubeObject, objects: Objects, hardwareNamesp
   );
   const deleting = object.metadata.deletionTimestamp !== undefined;
   const health = clusterApiVersionOf(object) === 'v1beta1' ? 'NodeHealthy' : 'Available';
-  const healthy = node !== undefined && !deleting && hasCondition(object, health, 'True');
+  // `Available` covers a Machine's etcd member, and `NodeHealthy` does not.
+  const isSound =
+    hasCondition(object, health, 'True') &&
+    (health === 'Available' || !hasCondition(object, 'EtcdMemberHealthy', 'False'));
+  const healthy = node !== undefined && !deleting && isSound;
   const host = claimed && hostId(claimed, hardwareNamespace);
   return {
     name,

@@ -36,6 +36,7 @@ import { schedule } from './schedule/index.js';
 import { readPolicy } from './schedule/policy.js';
 import { comparable, sealed, withRevealedSteps } from './secrets.js';
 import { checkStackSkew, planStack } from './stack/index.js';
+import { withMirrors } from './stack/mirrors.js';
 import { checkStackPlacement } from './stack/placement.js';
 import { checkStalledEdits, harmlessEdits } from './stalled.js';
 
@@ -107,7 +108,7 @@ export function makePlan(files: Desired, current: Snapshot, options: PlannerOpti
     clusters,
     servers,
     racks,
-    steps,
+    ...withMirrors(context, steps, clusters),
     findings,
     forecast,
   };

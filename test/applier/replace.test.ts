@@ -5,7 +5,7 @@ import { refTo } from '../../src/kube/objects.js';
 import { HOUR, MINUTE } from '../../src/support/duration.js';
 import { Site } from '../cluster-api/site.js';
 import { filesOf, hostsOf, upgraded } from '../support/fleet-files.js';
-import { marksIn, planOn } from '../support/operator.js';
+import { intercepting, marksIn, planOn } from '../support/operator.js';
 import { memoryWorld } from '../support/world.js';
 import { HOST_TIME, inSystem, scene, site } from './scene.js';
 
@@ -86,6 +86,24 @@ test('a dead node is replaced', async () => {
   await s.world.clock.sleep(0);
   const { apply } = await planOn(s.world, [], { replace: ['web-03'] });
   expect([(await apply()).outcome, s.world.log.wiped]).toEqual(['done', ['web-03']]);
+});
+
+test("no control-plane node is deleted while another's etcd member is unhealthy", async () => {
+  const s = await scene(SITE, SITE, { clusterApi: 'v1beta1' });
+  const { apply } = await planOn(s.world, [], { replace: ['cp-01'] });
+  const ailing = (object) =>
+    object.kind === 'Machine' && object.spec.providerID.endsWith('cp-02')
+      ? JSON.parse(
+          JSON.stringify(object, (_, value) =>
+            value?.type === 'EtcdMemberHealthy' ? { ...value, status: 'False' } : value,
+          ),
+        )
+      : object;
+  const api = intercepting(s.world.api, async (call) => {
+    const read = await call();
+    return Array.isArray(read) ? read.map(ailing) : read;
+  });
+  expect([(await apply({ api, hostTimeout: MINUTE })).outcome, s.world.log.events]).toEqual(['halted', []]);
 });
 
 test('where there are no hosts, a Machine is named', async () => {

@@ -43,6 +43,7 @@ describe.skipIf(!REFIT_CASES)('the case', () => {
     ['other-control-plane-template-lost', /3 nodes will be replaced/, /nothing refers/],
     ['kubeadm-steps-on-rke2-class', /5 nodes will be replaced/, /kubeadm/],
     ['kustomize-ignored', /v1.33.5 → v1.34.2/],
+    ['no-artifact-list', /Fetched during apply\n file http:\/\/192.0.2.5\/ubuntu-kube-1-34.gz/],
     ['no-bmc', /warning host-without-bmc/],
     ['other-control-plane-rehearsal', /3 nodes will be replaced/],
     ['other-control-plane-vague', /3 nodes will be replaced/],

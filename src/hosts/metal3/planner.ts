@@ -18,7 +18,9 @@ import { isDetached } from './hosts.js';
 import { metal3 } from './inventory.js';
 import { compareRow } from './rows.js';
 import { unknownOperators } from './selector.js';
-import { hostView } from './views.js';
+import { hostView, templateView } from './views.js';
+
+const OCI = 'oci://';
 
 export const metal3Planner: InventoryPlanner = {
   compareRow,
@@ -28,6 +30,14 @@ export const metal3Planner: InventoryPlanner = {
   identityOf: (host) => ({ spec: { bootMACAddress: hostView.readField(host, 'mac') } }),
   reservationOf,
   disksOf,
+
+  artifactsOf({ group }, { hardware }) {
+    const template = hardware.foreseen.templateOf(group);
+    if (!template) return [];
+    const { imageUrl = '', imageChecksum = '' } = templateView.read(template);
+    if (imageUrl.startsWith(OCI)) return [{ type: 'image', reference: imageUrl.slice(OCI.length) }];
+    return [imageUrl, imageChecksum].map((reference) => ({ type: 'file', reference }));
+  },
 
   check(scheduled) {
     const moves = scheduled.moves.filter(({ group }) => group.inventory === metal3);

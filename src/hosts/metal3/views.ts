@@ -32,6 +32,8 @@ export const templateView = view({
   reusesHosts: flag('spec.nodeReuse'),
   cleaning: text('spec.template.spec.automatedCleaningMode'),
   imageUrl: text('spec.template.spec.image.url'),
+  /** The checksum itself, or the URL of a file that has it. */
+  imageChecksum: text('spec.template.spec.image.checksum'),
   customDeploy: section('spec.template.spec.customDeploy'),
   dataTemplate: text('spec.template.spec.dataTemplate.name'),
   dataTemplateNamespace: text('spec.template.spec.dataTemplate.namespace'),

@@ -3,6 +3,7 @@ import { documentRules } from './document-rules.js';
 import { rowOf } from './export.js';
 import { belongingsOf, fence, identityOf } from './retire.js';
 import { compareRow } from './rows.js';
+import { workflowArtifacts } from './workflows/artifacts.js';
 import { checkWorkflows } from './workflows/index.js';
 
 export const tinkerbellPlanner: InventoryPlanner = {
@@ -12,5 +13,6 @@ export const tinkerbellPlanner: InventoryPlanner = {
   belongingsOf,
   identityOf,
   rowOf,
+  artifactsOf: workflowArtifacts,
   check: (scheduled) => checkWorkflows(scheduled, scheduled.steps, scheduled.moves),
 };

@@ -13,6 +13,7 @@ import type { Contribution, PlanContext } from '../context.js';
 import { type HardwarePlan, planHardware } from '../hardware/index.js';
 import { HostAllocator } from './allocator.js';
 import { ambiguousHosts } from './ambiguous-hosts.js';
+import { addArtifacts } from './artifacts.js';
 import { checkCapacity } from './capacity.js';
 import * as cautions from './cautions.js';
 import { checkBmcs, checkReleasable } from './dead-bmcs.js';
@@ -57,6 +58,7 @@ export function schedule(context: PlanContext, wanted: ClusterChange[], ahead: S
   for (const work of works) guardSteps(work, scheduled);
   const awaited = guardAgainstWaiting(scheduled);
   guardDisks(scheduled);
+  addArtifacts(scheduled);
   const capacity = checkCapacity(scheduled);
   const racks = racksOf(scheduled);
   const tasks = tasksOf(scheduled, racks);

@@ -110,7 +110,7 @@ function readSite(cluster: Cluster, datacenter: KubeObject | undefined) {
   };
 }
 
-function readMirror(cluster: Cluster) {
+export function readMirror(cluster: Cluster) {
   const { endpoint, port, namespaces, ...access } = parseFields(MIRROR, cluster.mirror);
   if (endpoint === undefined) return undefined;
   const registries = namespaces.length > 0 ? namespaces : [{ registry: OWN_REGISTRY, namespace: '' }];

@@ -64,7 +64,7 @@ export function checkWorkflows(
   return uniqueBy(findings, ({ message }) => message);
 }
 
-export function usesOf({ fleet }: PlanContext, steps: readonly Step[], moves: readonly Move[]): Use[] {
+function usesOf({ fleet }: PlanContext, steps: readonly Step[], moves: readonly Move[]): Use[] {
   const created = new Map(
     steps.flatMap(({ writes }) => writes).map((write) => [objectKey(write.object), write]),
   );
