@@ -1,4 +1,4 @@
-import { isScalar, parseAllDocuments, visit } from 'yaml';
+import { isCollection, isScalar, parseAllDocuments, visit } from 'yaml';
 import type { Json } from '../support/json.js';
 import { kubectlTags } from '../support/yaml-scalars.js';
 
@@ -19,13 +19,18 @@ export function readOutput(text: string): Json | undefined {
   if (!document) return /^%/m.test(text) ? undefined : null;
   if (document.errors.length + document.warnings.length > 0) return undefined;
   try {
-    let hasOnlyPlainKeys = true;
+    let isReadAlike = true;
     visit(document, {
+      // To Go's parser, a question mark between brackets always starts a key.
+      Scalar(_, { type, source }, path) {
+        const isBracketed = path.some((node) => isCollection(node) && node.flow);
+        isReadAlike &&= !(isBracketed && type === 'PLAIN' && source?.includes('?'));
+      },
       Pair(_, { key }) {
-        hasOnlyPlainKeys &&= isScalar(key) && key.value !== null;
+        isReadAlike &&= isScalar(key) && key.value !== null;
       },
     });
-    return hasOnlyPlainKeys ? JSON.parse(JSON.stringify(document.toJS())) : undefined;
+    return isReadAlike ? JSON.parse(JSON.stringify(document.toJS())) : undefined;
   } catch {
     // An alias that is undefined, holds itself or expands too far.
     return undefined;

@@ -28,9 +28,15 @@ export function unknownFields(schema: JsonObject, value: Json): SchemaFault[] {
       .filter((key) => value[key] !== undefined && !names.includes(key))
       .map((key) => ({
         path: [...path, key],
-        message: `is not a known field. The nearest valid name is ${closest(key, names)}`,
+        message: `is not a known field. The nearest valid name is ${nearest(key, names)}`,
       }));
   });
+}
+
+/** A field that was renamed often keeps its old name as a part, as `diskFormat` does. */
+function nearest(key: string, names: string[]): string {
+  const longer = names.filter((name) => key.length > 3 && name.toLowerCase().endsWith(key.toLowerCase()));
+  return closest(key, longer.length > 0 ? longer : names);
 }
 
 /** Whether the schema declares that field. One that allows anything there does not. */

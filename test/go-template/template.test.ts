@@ -71,6 +71,8 @@ it.each([
   ['a: b: c', undefined],
   ['{{ a }}', undefined],
   ['%d', undefined],
+  ['[http://a/b?c]', undefined],
+  ['["a?"]', ['a?']],
   ['&a [*a]', undefined],
 ])('the output %j is read as %j', (text, value) => {
   expect(readOutput(text)).toEqual(value);

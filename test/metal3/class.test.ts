@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
 import { rehearse } from '../../src/index.js';
+import { nested } from '../../src/support/json.js';
 import { classSpec, set } from '../cluster-api/site.js';
 import { cell, codesOf, machines, planFiles, running, stepOf, template, withoutRow } from './site.js';
 
@@ -131,28 +132,59 @@ it('replaces machines for nodeReuse, since the controller copies the template an
   expect(world.log.drained).toHaveLength(2);
 });
 
-it('rehearses from files whose groups have failure domains, or whose control plane a patch gives its template', async () => {
-  const both = (site) => {
-    topology(site).workers.machineDeployments[1].failureDomain = 'rack-a';
-    classSpec(site).controlPlane.machineInfrastructure = undefined;
-    const infrastructureRef = {
-      apiGroup: 'infrastructure.cluster.x-k8s.io',
-      kind: 'Metal3MachineTemplate',
-      name: 'none',
-    };
-    site.get('RKE2ControlPlaneTemplate').spec.template.spec.machineTemplate = { spec: { infrastructureRef } };
-    patch(
-      site,
-      'RKE2ControlPlaneTemplate',
-      { controlPlane: true },
-      'machineTemplate/spec/infrastructureRef/name',
-      { template: 'cp' },
-    );
-  };
-  const edit = set((site) => site.get('RKE2ControlPlaneTemplate').spec.template.spec, {
-    preRKE2Commands: ['true'],
+/** The class has no machine template for the control plane, and a variable names one at this path. */
+const namedAt = (path) => (site) => {
+  classSpec(site).controlPlane.machineInfrastructure = undefined;
+  classSpec(site).variables.push({
+    name: 'own',
+    required: true,
+    schema: { openAPIV3Schema: { type: 'string' } },
   });
-  const plan = planOf(edit, both);
+  give('own', 'cp')(site);
+  const { apiVersion, kind } = site.get('Metal3MachineTemplate');
+  const type = path.includes('.') ? { apiGroup: apiVersion.split('/')[0], kind } : { apiVersion, kind };
+  Object.assign(controlPlane(site), nested(path, { ...type, name: 'none' }));
+  patch(site, 'RKE2ControlPlaneTemplate', { controlPlane: true }, `${path.replaceAll('.', '/')}/name`, {
+    variable: 'own',
+  });
+};
+const controlPlane = (site) => site.get('RKE2ControlPlaneTemplate').spec.template.spec;
+const inV1beta1 = (site) => {
+  const { templateRef } = classSpec(site).controlPlane;
+  templateRef.apiVersion = templateRef.apiVersion.replace('v1beta2', 'v1beta1');
+  site.get('RKE2ControlPlaneTemplate').apiVersion = templateRef.apiVersion;
+};
+
+it.each([
+  [
+    'a failure domain',
+    (site) => Object.assign(topology(site).workers.machineDeployments[1], { failureDomain: 'a' }),
+  ],
+  ['a machine template that a variable names', namedAt('machineTemplate.spec.infrastructureRef')],
+  ["that name in RKE2's older field", (site) => site.edit(inV1beta1, namedAt('infrastructureRef'))],
+])('names hosts and rehearses from files with %s', async (_, both) => {
+  const plan = planOf(set(controlPlane, { preRKE2Commands: ['true'] }), both);
   expect(stepOf(plan, 'control-plane/rollout').hosts).toEqual(['cp-1']);
   expect(await rehearse(plan)).toMatchObject({ outcome: 'done' });
+});
+
+it('follows a control plane to another template that a variable names, and creates that', async () => {
+  const both = namedAt('machineTemplate.spec.infrastructureRef');
+  const world = await running(classed(both));
+  await world.converge(
+    classed(
+      both,
+      give('own', 'next'),
+      (site) => site.copy('Metal3MachineTemplate', 'web', 'next'),
+      (site) => {
+        machines(site, 'next').hostSelector.matchLabels.role = 'web';
+      },
+    ),
+  );
+  expect([world.inUse('cp'), world.inUse('web').length]).toEqual([[], 3]);
+});
+
+it('suggests the new name of a field that was renamed', () => {
+  const { findings } = planOf((site) => Object.assign(machines(site, 'web').image, { format: 'raw' }));
+  expect(findings.find(({ code }) => code === 'unknown-field').message).toContain('name is diskFormat');
 });

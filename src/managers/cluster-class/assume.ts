@@ -1,7 +1,8 @@
 import { controlPlaneOf, deploymentOf, referenceTo, withFields } from '../../api/build.js';
 import { clusterView } from '../../api/cluster-api.js';
+import { asStored } from '../../api/stored.js';
 import { clusterApiVersionOf } from '../../api/versions.js';
-import { DEFAULT_PROFILE, groupViewOf, profileOf } from '../../control-planes/registry.js';
+import { DEFAULT_PROFILE, profileOf } from '../../control-planes/registry.js';
 import { Kind } from '../../kube/kinds.js';
 import { Annotation, Label } from '../../kube/names.js';
 import { instanceKind, type KubeObject, type Metadata } from '../../kube/objects.js';
@@ -16,6 +17,7 @@ import { isDefined } from '../../support/collections.js';
 import { type JsonObject, objectAt, textMap } from '../../support/json.js';
 import { perObject } from '../../support/memoized.js';
 import { blueprintIn } from './classes.js';
+import { instanceOf, templateNamedBy } from './hosts.js';
 import { generated, type Part, type State } from './rendering.js';
 import { variablesOf, versionOf, WORKER_PARTS } from './views.js';
 
@@ -36,10 +38,8 @@ export function renderTopologies(objects: Objects, texts: HiddenTexts): KubeObje
     .filter(({ topology, controlPlane }) => topology && !controlPlane)
     .flatMap(({ object }) => {
       const clusterClass = objects.get(classOf(object));
-      return renderTopology(
-        { cluster: show(object), blueprint: clusterClass && blueprintOf(clusterClass) },
-        objects,
-      );
+      const state = { cluster: show(object), blueprint: clusterClass && blueprintOf(clusterClass) };
+      return renderTopology(object, state, objects);
     });
 }
 
@@ -50,16 +50,15 @@ function patched(state: State, part: Part, owner: Metadata, entry?: Entry): Kube
   return template && mapStrings(template, (text) => (isToken(text) ? 'unknown' : text));
 }
 
-function renderTopology(state: State, objects: Objects): KubeObject[] {
-  const { cluster } = state;
-  const clusterClass = state.blueprint?.object;
+/** `state` has the variables that the class puts in readable places in clear. The Cluster itself keeps them hidden. */
+function renderTopology(cluster: KubeObject, state: State, objects: Objects): KubeObject[] {
+  const clusterClass = objects.get(classOf(cluster));
   const generation = clusterApiVersionOf(cluster);
   const metadata = { name: `${cluster.metadata.name}-control-plane`, namespace: cluster.metadata.namespace };
 
   const own = patched(state, 'controlPlane', metadata);
   const settings = objectAt(own, 'spec.template.spec');
-  // A class that has no machine template for its control plane can have a patch name one.
-  const named = own && groupViewOf(instanceOf(own)).readField(instanceOf(own), 'template');
+  const named = own && templateNamedBy(asStored(instanceOf(own)));
   const template = cloneOf(patched(state, 'infrastructure', metadata), metadata) ?? objects.get(named);
   const type = slotIn(clusterClass, 'controlPlane')?.template;
   const built = controlPlaneOf(profileOf(type) ?? DEFAULT_PROFILE, generation, {
@@ -132,9 +131,4 @@ function storedVariables(
   const values = variableValues([], clusterClass);
   const defaults = missingDefaults(cluster, clusterClass).map((name) => ({ name, value: values[name] }));
   return defaults.length > 0 ? [...variablesOf(cluster), ...defaults] : undefined;
-}
-
-/** A pool has objects of its own where a MachineDeployment has templates. */
-function instanceOf(template: KubeObject): KubeObject {
-  return { ...template, kind: instanceKind(template), spec: objectAt(template, 'spec.template.spec') };
 }

@@ -28,7 +28,7 @@ import type { Backlog } from './backlog.js';
 import type { GeneratedNames } from './builtins.js';
 import { type CausesByPart, predict, type Sides } from './causes.js';
 import { effectsOn } from './effects.js';
-import { hostsAfter, hostsFor } from './hosts.js';
+import { hostsAfter, hostsFor, newOutsideTemplate } from './hosts.js';
 import { asBuilt, type GroupSource, generated, type State, versionFor } from './rendering.js';
 import { readGroupSettings } from './views.js';
 
@@ -169,7 +169,9 @@ function editedGroup(unchanged: GroupChange, sides: Sides): GroupChange {
   // A pool has no templates, and its provider decides what an edit does.
   if (after.entry?.list === 'machinePools')
     return roll ? { ...change, roll: { ...roll, certainty: 'possible' } } : change;
-  const infrastructureTemplate = templateName(target.infrastructureTemplate, parts.infrastructure);
+  const outside = newOutsideTemplate(sides);
+  const infrastructureTemplate =
+    outside?.name ?? templateName(target.infrastructureTemplate, parts.infrastructure);
   const bootstrapTemplate = templateName(target.bootstrapTemplate, parts.bootstrap);
   return {
     ...change,
@@ -177,6 +179,7 @@ function editedGroup(unchanged: GroupChange, sides: Sides): GroupChange {
     templates: templateChanges(live, parts),
     ...hostsAfter(unchanged, sides, parts.infrastructure),
     machineTemplate: machineTemplateOf(after),
+    ...outside?.hosts,
   };
 }
 

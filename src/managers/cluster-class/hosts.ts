@@ -1,10 +1,11 @@
+import { groupViewOf } from '../../control-planes/registry.js';
 import { inventoryOf, selectorOfTemplate } from '../../hosts/registry.js';
-import { type KubeObject, refTo } from '../../kube/objects.js';
+import { instanceKind, type KubeObject, refTo } from '../../kube/objects.js';
 import { describeSelector, type HostSelector } from '../../model/selector.js';
 import type { GroupChange } from '../../planner/change.js';
 import type { Cause } from '../../planner/rollout-rules.js';
 import { uniqueBy } from '../../support/collections.js';
-import { sameJson } from '../../support/json.js';
+import { objectAt, sameJson } from '../../support/json.js';
 import type { Sides } from './causes.js';
 import { asBuilt, type GroupSource, generated, isUnreadable } from './rendering.js';
 
@@ -42,4 +43,31 @@ export function hostsAfter({ selector, inventory }: Hosts, sides: Sides, causes:
   return isCertain || !selector
     ? next
     : { ...next, selector: uniqueBy([...next.selector, ...selector], (term) => describeSelector([term])) };
+}
+
+/** The object that a template stands for. A pool has such objects where a MachineDeployment has templates. */
+export function instanceOf(template: KubeObject): KubeObject {
+  return { ...template, kind: instanceKind(template), spec: objectAt(template, 'spec.template.spec') };
+}
+
+export const templateNamedBy = (controlPlane: KubeObject) =>
+  groupViewOf(controlPlane).readField(controlPlane, 'template');
+
+/** A class that has no machine template for its control plane can have a patch name one. This is a change of that name. */
+export function newOutsideTemplate({ scope, before, after, live }: Sides) {
+  if (after.entry || generated(after, 'infrastructure')) return undefined;
+  const [old, next] = [before, after].map((source) => {
+    const made = generated(source, 'controlPlane');
+    return made && templateNamedBy(instanceOf(asBuilt(made, source)));
+  });
+  if (!next || next.name === old?.name) return undefined;
+  const template = scope.fleet.objects.get(next) ?? scope.documentFor(next)?.object;
+  return {
+    name: isUnreadable(next.name) ? { otherThan: [] } : { oneOf: [next.name] },
+    hosts: {
+      selector: selectorOfTemplate(template, live?.object),
+      inventory: inventoryOf(next),
+      machineTemplate: template,
+    },
+  };
 }
