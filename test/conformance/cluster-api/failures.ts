@@ -51,6 +51,17 @@ const v1beta2: Scenario[] = [
     acts: badImage('web', 'web', 'w-2', NEVER_READY),
   },
   {
+    name: 'a controller keeps deleting new Machines before they join',
+    start: plain(),
+    acts: [
+      {
+        edit: webMachines({ version: 'v1.33.6' }),
+        faults: [{ do: ({ site }) => site.faults.rewriteMachineSets() }],
+        expect: { outcome: 'halted', message: /Failure domain/, gone: ['web'] },
+      },
+    ],
+  },
+  {
     name: 'a dead worker goes first, with no health check',
     start: plain({ web: 2 }),
     acts: [

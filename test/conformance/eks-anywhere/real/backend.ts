@@ -68,20 +68,21 @@ export function isReconciled(live: KubeObject | undefined, mirror: Mirror): bool
   return live.status.childrenReconciledGeneration === sum;
 }
 
-/** Makes each pass fail before it writes a group, as an admission policy that refuses a machine template does. */
-async function refuseTemplates(api: KubeApi, name: string, text: string): Promise<void> {
+/** Fails each pass that would give this cluster's workers another machine template, before it has written any. */
+async function refuseNewTemplates(api: KubeApi, name: string): Promise<void> {
   const policy = (kind: string, spec: object) =>
     ({ apiVersion: 'admissionregistration.k8s.io/v1', kind, metadata: { name }, spec }) as KubeObject;
-  const templates = {
+  const groups = {
     apiGroups: ['*'],
     apiVersions: ['*'],
-    operations: ['CREATE'],
-    resources: ['tinkerbellmachinetemplates'],
+    operations: ['UPDATE'],
+    resources: ['machinedeployments'],
   };
-  const expression = `!object.spec.template.spec.templateOverride.contains('${text}')`;
+  const template = 'spec.template.spec.infrastructureRef.name';
+  const expression = `object.spec.clusterName != '${name}' || object.${template} == oldObject.${template}`;
   for (const object of [
     policy('ValidatingAdmissionPolicy', {
-      matchConstraints: { resourceRules: [templates] },
+      matchConstraints: { resourceRules: [groups] },
       validations: [{ expression }],
     }),
     policy('ValidatingAdmissionPolicyBinding', { policyName: name, validationActions: ['Deny'] }),
@@ -118,7 +119,7 @@ async function openSite(server: EksAnywhere, start: Start): Promise<Site> {
     pace: PACE,
     faults: {
       ...faultInjector(api, (edit) => edit(faults)),
-      failEksaPass: (text) => refuseTemplates(api, name, text),
+      failEksaPass: () => refuseNewTemplates(api, name),
     },
     accepted: (object) => object,
     async settle() {
