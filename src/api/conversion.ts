@@ -303,7 +303,7 @@ const PLAIN_FLAGS = new Set([
 ]);
 
 /** These sections are required, or mean something, even when they are empty. */
-const KEPT_SECTION = /(^|\.)(spec|selector)$|\.openAPIV3Schema\b/;
+const KEPT_SECTION = /\.selector$|\.openAPIV3Schema\b/;
 
 /** Tells the v1beta1 values that count as unset. If the server stores v1beta2, empty sections do too. */
 export function unsetInV1beta1(stored: ClusterApiVersion): IsUnset {
