@@ -11,6 +11,7 @@ import { MINUTE } from '../../support/duration.js';
 import { debtsOf, recordDebt, settleDebt } from './debts.js';
 import {
   annotate,
+  beforeEdit,
   clear,
   type MarkOwner,
   mark,
@@ -168,7 +169,7 @@ export async function execute(action: Action, targets: Targets, api: KubeApi, no
           : action.do === 'hold-for-edit';
       return mark(api, object, [Mark.hold], {
         ...owner,
-        generation: isUnverified ? object.metadata.generation : undefined,
+        ...(isUnverified && beforeEdit(object)),
         unpredicted: isPredicted && action.do === 'hold-for-edit' ? unpredictedDigestOf(group) : undefined,
       });
     }

@@ -19,8 +19,9 @@ const ownerSchema = z.object({
   /** The plan's short digest. */
   plan: z.string(),
   round: z.number(),
-  /** On a hold whose object has yet to be verified: its generation before the round's write. */
+  /** On a hold whose object has yet to be verified: its generation before the round's write, and a digest of its spec. */
   generation: z.number().optional(),
+  spec: z.string().optional(),
   /** On a hold that was set ahead of an edit to the cluster's class. */
   classEdit: z.boolean().optional(),
   /** On a hold whose round changes none of the group's unpredicted fields: a digest of them. */
@@ -53,10 +54,19 @@ export function isMarkedBy(object: KubeObject | undefined, mark: string, owner: 
   return found?.plan === owner.plan && found.round === owner.round;
 }
 
-/** Whether its spec has been written since it was held, and before anyone verified it. */
+/** What a hold notes of its object, so that an edit shows. */
+export function beforeEdit({ metadata, spec }: KubeObject): Pick<MarkOwner, 'generation' | 'spec'> {
+  return { generation: metadata.generation, spec: shortDigest(digestOfJson(spec ?? null)) };
+}
+
+/**
+ * Whether its spec has changed since it was held, and before anyone verified it. A new generation is no proof: the server
+ * counts one for each write in another API version that holds a value which conversion drops.
+ */
 export function isEditedUnderHold(object: KubeObject): boolean {
-  const { generation } = object.metadata;
-  return (ownerOfMark(object, Mark.hold)?.generation ?? generation) !== generation;
+  const { generation, spec } = ownerOfMark(object, Mark.hold) ?? {};
+  if (generation === undefined || generation === object.metadata.generation) return false;
+  return spec !== beforeEdit(object).spec;
 }
 
 /** Nothing on the cluster shows that such an edit is on its way, until its controller has rendered it. */

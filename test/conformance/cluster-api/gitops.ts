@@ -1,6 +1,8 @@
 // Flux writes the specs, by server-side apply, when refit says that it is safe to merge.
 import { SECOND } from '../../../src/support/duration.js';
+import { edited } from '../files.js';
 import type { Scenario } from '../scenario.js';
+import type { Stage } from '../stage.js';
 import {
   controlPlane,
   entry,
@@ -19,6 +21,12 @@ const RANGE = {
   'cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size': '5',
 };
 const RESET = { findings: ['replicas-reset'] };
+
+async function editAndRevert(stage: Stage): Promise<void> {
+  const { files } = stage.site;
+  await stage.write(edited(files, controlPlane({ 'remediation.maxRetry': 3 })));
+  await stage.write(files);
+}
 
 const eitherVersion: Scenario[] = [
   {
@@ -62,6 +70,17 @@ const v1beta2: Scenario[] = [
     acts: [
       { edit: entry(0, { replicas: undefined }), expect: { gone: ['web'], sizes: { web: 1 } } },
       { edit: theTopology({ version: 'v1.33.6' }), expect: { gone: ['control-plane', 'web'] } },
+    ],
+  },
+  {
+    name: 'a held control plane that is written and ends as it was',
+    start: { ...plain(), flux: true },
+    acts: [
+      {
+        edit: webMachines({ version: 'v1.33.6' }),
+        faults: [{ at: 'held', do: editAndRevert }],
+        expect: { gone: ['web'] },
+      },
     ],
   },
   {
