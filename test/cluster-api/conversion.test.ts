@@ -85,7 +85,8 @@ describe('conversion between generations', () => {
 
 it('leaves out the spec of a template that says nothing, since v1beta2 refuses an empty one', () => {
   const converted = (template) =>
-    inGeneration({ ...new Site('cluster-api').get('KubeadmConfigTemplate'), spec: { template } }, 'v1beta2').spec;
+    inGeneration({ ...new Site('cluster-api').get('KubeadmConfigTemplate'), spec: { template } }, 'v1beta2')
+      .spec;
   const metadata = { labels: { rack: 'a' } };
   expect(converted({ spec: { joinConfiguration: {} } })).toBeUndefined();
   expect(converted({ metadata, spec: {} })).toEqual({ template: { metadata } });

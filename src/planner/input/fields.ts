@@ -1,7 +1,10 @@
 import { toDotPath } from 'zod/v4/core';
+import { droppedFields, generationOf } from '../../api/conversion.js';
 import { mapping, objectMeta } from '../../api/specs/builders.js';
-import { type ObjectRef, objectName, refTo, typeKey } from '../../kube/objects.js';
+import { Kind } from '../../kube/kinds.js';
+import { isType, type KubeObject, type ObjectRef, objectName, refTo, typeKey } from '../../kube/objects.js';
 import { SOURCE_APIS } from '../../managers/registry.js';
+import { slotsOf } from '../../model/cluster-class.js';
 import type { Document, DocumentPath } from '../../model/desired.js';
 import { Mark } from '../../model/marks.js';
 import type { Objects } from '../../model/objects.js';
@@ -11,7 +14,7 @@ import { blocker, type Finding } from '../../plan/finding.js';
 import type { Step } from '../../plan/step.js';
 import type { ObjectWrite } from '../../plan/write.js';
 import { unique, uniqueBy } from '../../support/collections.js';
-import { textsOf } from '../../support/fields.js';
+import { textsOf, withBrackets } from '../../support/fields.js';
 import { type JsonObject, objectAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { PlanContext } from '../context.js';
@@ -30,6 +33,8 @@ function liveSpec(schemas: Schemas, ref: ObjectRef): JsonObject | undefined {
 }
 
 const API_VERSION = /^([\w.-]+\/)?v\d+((alpha|beta)\d+)?$/;
+/** An object's own, or a reference's. A pod's `fieldRef` names no object. */
+const VERSION_FIELD = /(^|(?<!field)[rR]ef\.)apiVersion$/;
 
 /** Objects are matched whatever their API version, so one that does not exist would go unnoticed. */
 export function checkApiVersions({ object, locate }: Document, schemas: Schemas, live: Objects): Finding[] {
@@ -43,9 +48,20 @@ export function checkApiVersions({ object, locate }: Document, schemas: Schemas,
     });
   if (described.length > 0 && !described.includes(ref.version ?? '') && !isInUse)
     return [refusal(`its kind has no API version ${ref.version}, only ${listOf(described)}`)];
-  return [...textsOf(object)]
-    .filter(([path, text]) => /(^|[rR]ef\.)apiVersion$/.test(path) && !API_VERSION.test(text))
-    .map(([path]) => refusal(`${path} must end in a version such as v1beta1`));
+  const malformed = [...textsOf(object)]
+    .filter(([path, text]) => VERSION_FIELD.test(path) && !API_VERSION.test(text))
+    .map(([path]) => `${path} must end in a version such as v1beta1`);
+  return (malformed.length > 0 ? malformed : unservedTemplates(live.get(ref), object, schemas)).map(refusal);
+}
+
+/** Since v1beta2, a class's controller reads each template in the version that the class names, and stops if it cannot. */
+function unservedTemplates(stored: KubeObject | undefined, object: KubeObject, schemas: Schemas): string[] {
+  if (!isType(object, Kind.clusterClass) || generationOf(stored ?? object) !== 'v1beta2') return [];
+  return slotsOf(object).flatMap(({ path, template }) => {
+    const served = template && schemas?.[typeKey(template)];
+    if (!served || liveSpec(schemas, template)) return [];
+    return `${withBrackets(path)} names ${template.kind} in ${template.version}, and the cluster serves only ${listOf(Object.keys(served))}`;
+  });
 }
 
 const TOLERATED = SOURCE_APIS.flatMap(({ toleratedFields }) => toleratedFields);
@@ -64,7 +80,10 @@ export function checkFieldNames({ object, locate }: Document, schemas: Schemas):
   const advice = live ? '' : ' If it is newer than refit, plan against the cluster, whose CRD then decides.';
   // A manager's planner checks the types of its own kinds.
   const isManagers = SOURCE_APIS.some(({ kind }) => kind.group === ref.group);
-  const mistyped = known && !isManagers ? invalidValues(known, object) : [];
+  const mistyped = [
+    ...(known && !isManagers ? invalidValues(known, object) : []),
+    ...(live ? droppedFaults(live, object) : []),
+  ];
   const place = (path: DocumentPath) => ({ object: objectName(ref), location: locate(path) });
   return [
     ...uniqueBy(unknown, ({ path }) => toDotPath(path)).map((fault) =>
@@ -72,6 +91,15 @@ export function checkFieldNames({ object, locate }: Document, schemas: Schemas):
     ),
     ...mistyped.map((fault) => blocker('spec-invalid', describe(ref, fault), place(fault.path))),
   ];
+}
+
+/** No write of refit's holds a field that v1beta2 has dropped, but the server checks it when the file is applied. */
+function droppedFaults(schema: JsonObject, object: KubeObject): SchemaFault[] {
+  if (generationOf(object) !== 'v1beta1') return [];
+  const dropped = droppedFields(object.kind);
+  return invalidValues(schema, object).filter(({ path }) =>
+    dropped.some((field) => `${toDotPath(path)}.`.startsWith(`${field}.`)),
+  );
 }
 
 /** Checks the plan's writes against the CRDs' schemas. */

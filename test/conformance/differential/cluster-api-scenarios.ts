@@ -1,12 +1,16 @@
 // One act for each way in which random edits showed refit and Cluster API's controllers to differ.
 import { atTime, bootstrap, controlPlane, copy, kubeadm, web, webMachines } from '../cluster-api/edits.js';
-import { plain, writtenIn } from '../cluster-api/starts.js';
+import { plain, topology, writtenIn } from '../cluster-api/starts.js';
 import type { Scenario } from '../scenario.js';
 
 const DAY = 86_400;
 const rolloutAfter = (time?: string) =>
   [controlPlane, web].map((group) => group({ rollout: time && { after: time } }));
 const LABELS = 'machineTemplate.metadata.labels';
+const FROM_FIELD = {
+  name: 'POD',
+  valueFrom: { fieldRef: { apiVersion: 'one', fieldPath: 'metadata.name' } },
+};
 
 export const foundInClusterApi: Scenario[] = [
   {
@@ -46,6 +50,21 @@ export const foundInClusterApi: Scenario[] = [
           webMachines({ 'bootstrap.configRef.name': 'empty' }),
         ],
         expect: { gone: ['web'], rotated: ['web/bootstrap'] },
+      },
+    ],
+  },
+  {
+    name: 'a v1beta1 file with a bad value in a field that v1beta2 has dropped',
+    start: { ...writtenIn('v1beta1')(plain({ web: 0 })), clusterApi: 'v1beta2' },
+    acts: [{ edit: kubeadm({ 'joinConfiguration.kind': 1.5 }), expect: { refused: 'upstream' } }],
+  },
+  {
+    name: "an apiVersion in a pod's field reference",
+    start: { ...topology({ web: 0 }), clusterApi: 'v1beta2' },
+    acts: [
+      {
+        edit: bootstrap({ 'clusterConfiguration.scheduler.extraEnvs': [FROM_FIELD] }),
+        expect: { rotated: ['web/bootstrap'] },
       },
     ],
   },

@@ -106,6 +106,7 @@ function described(schema: Schema = {}, value?: Json): Schema {
 /** One walk from an object's root down to the field that it changes. */
 class Walk {
   readonly #dice: Dice;
+  #isDescribed = true;
   change: Omit<Change, 'object'>;
 
   constructor(dice: Dice) {
@@ -114,6 +115,7 @@ class Walk {
 
   editObject(object: KubeObject, schema?: Schema): KubeObject {
     const [key, part] = this.#dice.chance(0.08) ? ['metadata', METADATA] : ['spec', schema];
+    this.#isDescribed = part?.properties !== undefined;
     return {
       ...object,
       [key]: this.#into(described(part, object[key]), object[key], `${object.kind}.${key}`),
@@ -132,7 +134,9 @@ class Walk {
     // A walk passes several sections, so each is removed less often than the field at its end.
     const removal = SHARE.removal * (isLeaf ? 1 : 0.1) * (isRequired ? 0.15 : 1);
     if (value !== undefined && dice.chance(removal)) return this.#made(path, value, undefined);
-    if (isLeaf && dice.chance(SHARE.mistake)) return this.#made(path, value, dice.pick(MISTAKES));
+    // A stand-in's CRD would take a value that any provider's refuses.
+    if (isLeaf && dice.chance(SHARE.mistake) && this.#isDescribed)
+      return this.#made(path, value, dice.pick(MISTAKES));
     if (schema.items && dice.chance(SHARE.emptied)) return this.#made(path, value, []);
     if (isLeaf || (value === undefined && examplesFor(path) && dice.chance(0.8)))
       return this.#made(path, value, this.#fresh(schema, path, value));

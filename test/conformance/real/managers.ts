@@ -13,6 +13,7 @@ import { findTarget } from '../../../src/kube/kubeconfig.js';
 import type { KubeObject } from '../../../src/kube/objects.js';
 import { Transport } from '../../../src/kube/transport.js';
 import { MINUTE } from '../../../src/support/duration.js';
+import { withValue } from '../../../src/support/json.js';
 import { testCrds } from '../../crds/definitions.js';
 import { type ApiServer, freePorts, installCrds, startApiServer } from '../../support/api-server.js';
 import { CLUSTER_API, missingFrom } from './programs.js';
@@ -112,7 +113,9 @@ export async function startManagers(
     );
     const named = (name: string) => crds.find(({ metadata }) => metadata.name === name);
     const clusterApi = named('clusters.cluster.x-k8s.io').spec.versions.find(({ storage }) => storage).name;
-    const standIns = testCrds(clusterApi).filter(({ metadata }) => !named(metadata.name));
+    const standIns = testCrds(clusterApi)
+      .filter(({ metadata }) => !named(metadata.name))
+      .map(withSpec);
     await installCrds(server.api, [...crds, ...standIns].map(withContract));
 
     for (const manager of placed) {
@@ -173,6 +176,15 @@ function withConversion(crd, clientConfig: object) {
   if (versions.length === 1) return { ...crd, spec: { ...crd.spec, versions } };
   const conversion = { strategy: 'Webhook', webhook: { clientConfig, conversionReviewVersions: ['v1'] } };
   return { ...crd, spec: { ...crd.spec, versions, conversion } };
+}
+
+/** Every provider's CRD describes a spec, which is how refit learns the versions that are served. */
+function withSpec(crd) {
+  const spec = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
+  const versions = crd.spec.versions.map((version) =>
+    withValue(version, 'schema.openAPIV3Schema.properties', { spec }),
+  );
+  return { ...crd, spec: { ...crd.spec, versions } };
 }
 
 /** These labels tell Cluster API which version of a provider's kind keeps which contract. */

@@ -1,0 +1,35 @@
+// Disagreements that only a cluster's CRDs can settle. The simulator has none, so these are no scenarios.
+import { expect, test } from 'vitest';
+import { snapshotFrom } from '../../../src/observe/files.js';
+import { makePlan } from '../../../src/planner/planner.js';
+import { withValue } from '../../../src/support/json.js';
+import { kubeadm, workerClass } from '../cluster-api/edits.js';
+import { plain, topology, writtenIn } from '../cluster-api/starts.js';
+import { edited, inputsOf } from '../files.js';
+
+function errorsOf(start, edit, schemas) {
+  const inputs = inputsOf(edited(start, edit));
+  const { findings } = makePlan(inputs.desired, { ...snapshotFrom(inputsOf(start), inputs), schemas });
+  return findings.filter(({ severity }) => severity === 'error').map(({ message }) => message);
+}
+
+test('a class may name its template only in a version that is served', () => {
+  const group = 'infrastructure.cluster.x-k8s.io';
+  const schemas = { [`DockerMachineTemplate.${group}`]: { v1beta1: {}, v1beta2: {} } };
+  const naming = (version) => workerClass({ 'infrastructure.templateRef.apiVersion': `${group}/${version}` });
+  expect(errorsOf(topology({ web: 1 }), naming('v1beta1'), schemas)).toEqual([]);
+  expect(errorsOf(topology({ web: 1 }), naming('v1beta22'), schemas)).toEqual([
+    expect.stringContaining('in v1beta22, and the cluster serves only v1beta1 and v1beta2'),
+  ]);
+});
+
+test('a field that v1beta2 has dropped is held to the schema of v1beta1', () => {
+  const path = 'properties.kubeadmConfigSpec.properties.joinConfiguration.properties.kind';
+  const schemas = {
+    'KubeadmControlPlane.controlplane.cluster.x-k8s.io': { v1beta1: withValue({}, path, { type: 'string' }) },
+  };
+  const errors = (kind) =>
+    errorsOf(plain(), [writtenIn('v1beta1'), kubeadm({ 'joinConfiguration.kind': kind })], schemas).join();
+  expect(errors(1.5)).toContain('joinConfiguration.kind must be text');
+  expect(errors('JoinConfiguration')).not.toContain('must be text');
+});
