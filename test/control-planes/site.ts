@@ -55,6 +55,7 @@ export const PLANES = {
   talos: {
     kind: 'TalosControlPlane',
     bootstrap: 'TalosConfigTemplate',
+    workers: { generateType: 'worker' },
     suffix: '',
     api: 'v1alpha3',
     spec: {
@@ -71,6 +72,7 @@ export const PLANES = {
   kamaji: {
     kind: 'KamajiControlPlane',
     bootstrap: 'KubeadmConfigTemplate',
+    workers: { format: 'cloud-config' },
     suffix: '',
     api: 'v1alpha2',
     spec: {},
@@ -114,7 +116,7 @@ export function filesFor(
     plane.bootstrap,
     'web',
     {
-      template: { spec: name === 'talos' ? { generateType: 'worker', ...bootstrap } : bootstrap },
+      template: { spec: { ...plane.workers, ...bootstrap } },
     },
   );
   const [infrastructure, web] = [
