@@ -76,8 +76,27 @@ rules:
     resources: [clusters, clusterclasses, machinedeployments, machinepools]
     verbs: [create, patch]
   - apiGroups: [controlplane.cluster.x-k8s.io]
-    resources: [kubeadmcontrolplanes]
+    resources:
+      - kubeadmcontrolplanes
+      - rke2controlplanes
+      - kthreescontrolplanes
+      - taloscontrolplanes
+      - k0scontrolplanes
+      - k0smotroncontrolplanes
+      - kamajicontrolplanes
     verbs: [create, patch]
+  - apiGroups: [controlplane.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io]
+    resources:
+      - rke2controlplanetemplates
+      - kthreescontrolplanetemplates
+      - k0scontrolplanetemplates
+      - k0smotroncontrolplanetemplates
+      - kamajicontrolplanetemplates
+      - rke2configtemplates
+      - kthreesconfigtemplates
+      - talosconfigtemplates
+      - k0sworkerconfigtemplates
+    verbs: [create, patch, delete]
   - apiGroups: [cluster.x-k8s.io]
     resources: [machinesets]
     verbs: [patch]

@@ -1,6 +1,9 @@
 import { describe, expect, test } from 'vitest';
+import { inputsFrom } from '../../src/inputs/inputs.js';
+import { snapshotFrom } from '../../src/observe/files.js';
+import { makePlan } from '../../src/planner/planner.js';
 import { marksIn, planOn } from '../support/operator.js';
-import { NEXT, PLANES, scene } from './site.js';
+import { filesFor, NEXT, PLANES, scene } from './site.js';
 
 describe.each(['rke2', 'rke2 v1beta1', 'k3s', 'k3s v1beta1'])('%s', (name) => {
   test.each([
@@ -62,6 +65,18 @@ test.each([
 ])('RKE2 with %s blocks only once it has to roll', async (_, spec, code) => {
   expect((await scene('rke2', {}, { spec })).codes('error')).toEqual([]);
   expect((await scene('rke2', { version: NEXT }, { spec })).codes('error')).toEqual([code]);
+});
+
+test("RKE2's older field for the machine template is followed", () => {
+  const spec = { ...PLANES['rke2 v1beta1'].spec.machineTemplate, machineTemplate: null };
+  const [current, desired] = ['22.04', '24.04'].map((image) =>
+    inputsFrom(filesFor('rke2 v1beta1', { spec, image })),
+  );
+  const { steps, findings } = makePlan(desired.desired, snapshotFrom(current));
+  expect(findings.filter(({ severity }) => severity !== 'info')).toEqual([]);
+  expect(steps.find(({ kind }) => kind === 'nodes.rollout')).toMatchObject({
+    hosts: ['cp-01', 'cp-02', 'cp-03'],
+  });
 });
 
 test('an even number of members gets a warning', async () => {

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { sweep } from '../support/crash-sweep.js';
+import { isWholeSweep, sweep } from '../support/crash-sweep.js';
 import { shapeOf } from '../support/operator.js';
 import { NEXT, PLANES, scene } from './site.js';
 
-/** REFIT_ALL_PLANES adds these, which take minutes. */
+/** `npm run sweep` adds these, which take minutes. */
 const ALL = [
   ...['rke2', 'k3s', 'k0s', 'kamaji', 'k0smotron'].map((name) => [name, { version: NEXT }]),
   ['k3s', { spec: PLANES.k3s.setting }],
@@ -11,7 +11,7 @@ const ALL = [
   ['talos', { image: '24.04' }, { replicas: 3, rolloutStrategy: { rollingUpdate: { maxSurge: 0 } } }],
 ];
 
-test.for([['talos', { spec: PLANES.talos.setting }], ...(process.env.REFIT_ALL_PLANES ? ALL : [])])(
+test.for([['talos', { spec: PLANES.talos.setting }], ...(isWholeSweep ? ALL : [])])(
   '%s survives dying at every write: %j',
   { timeout: 300_000 },
   async ([name, change, spec = { replicas: 1 }]) => {

@@ -1,11 +1,12 @@
 // With REFIT_UPSTREAM, the server has the providers' own CRDs, so their defaults and validation apply to every write.
 import { expect, onTestFinished, test } from 'vitest';
 import { hasServerTools } from '../support/api-server.js';
+import { isWholeSweep } from '../support/crash-sweep.js';
 import { marksIn, planOn } from '../support/operator.js';
 import { realWorld } from '../support/world.js';
 import { filesFor, NEXT } from './site.js';
 
-test.skipIf(!hasServerTools || !process.env.REFIT_ALL_PLANES).each(['talos', 'k0s', 'k3s', 'kamaji'])(
+test.skipIf(!hasServerTools || !isWholeSweep).each(['talos', 'k0s', 'k3s', 'kamaji'])(
   '%s is upgraded on a real API server',
   { timeout: 180_000 },
   async (name) => {

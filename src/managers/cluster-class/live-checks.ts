@@ -20,7 +20,7 @@ export function* checkGroupsFollow(live: Cluster, { scope, today }: TopologyPlan
   for (const entry of [undefined, ...entriesOf(cluster)]) {
     const group = liveGroup(live, entry);
     // A group that waits for its version is given no other change.
-    if (!group || group.version !== version) continue;
+    if (!group || group.isHosted || group.version !== version) continue;
     const label = groupLabel({ role: group.role, group: group.name });
     const place = { cluster: name, object: objectName(group.object) };
     const replicas = readGroupSettings(topologySettings(cluster, entry)).replicas;
