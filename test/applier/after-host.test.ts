@@ -5,6 +5,7 @@ import { Kind } from '../../src/kube/kinds.js';
 import { renderStatus } from '../../src/render/status.js';
 import { renderText } from '../../src/render/text.js';
 import { MINUTE } from '../../src/support/duration.js';
+import { sweep } from '../support/crash-sweep.js';
 import { filesOf, upgraded } from '../support/fleet-files.js';
 import { marksIn, planOn } from '../support/operator.js';
 import { scene, site } from './scene.js';
@@ -66,6 +67,17 @@ test('one that refuses stops the group, and is still owed without the journal', 
   expect(await apply(options)).toMatchObject({ outcome: 'done' });
   expect(calls[0]).toBe(`after ${first} > ${first}`);
 });
+
+test('it passes for every host, with the same replacement, wherever the run is killed', async () => {
+  await sweep(
+    async () => {
+      const { calls, ...options } = hooks();
+      return { ...(await scene(NO_SURGE)), options, calls };
+    },
+    ({ calls }) => [...new Set(calls)],
+    /refit.dev\/(owed-.*web|replacement)|owed-\w+":null/,
+  );
+}, 300_000);
 
 test('Ctrl-C leaves one that refuses to the next run, which may waive it', async () => {
   const { world, apply } = await scene(NO_SURGE);
