@@ -83,6 +83,8 @@ describe.skipIf(!hasServerTools || !findTool('jq'))('a site with Ceph and GPUs',
   beforeEach(() => {
     vi.stubEnv('CHAT_WEBHOOK_URL', `${address}/chat`);
     vi.stubEnv('CEPH', ceph);
+    vi.stubEnv('NO_PROXY', '127.0.0.1');
+    vi.stubEnv('no_proxy', '127.0.0.1');
   });
   afterAll(() => {
     server.close();
@@ -184,6 +186,12 @@ describe.skipIf(!hasServerTools || !findTool('jq'))('a site with Ceph and GPUs',
   test('has a rack rebuilt with no edit, by the times that were measured', async () => {
     const planned = await expectCode(evening.run('plan -f site --replace rack=r3 --out rack.json'), 0);
     expect(planned.stdout).toContain('as earlier runs measured, in ceph');
+    // Checked first, so that the test asks no server but its own.
+    const artifacts = JSON.parse(read('rack.json')).steps.flatMap((step) => step.artifacts ?? []);
+    expect(artifacts.map(({ reference }) => reference)).toEqual([`${address}/ubuntu-kube-1-34.gz`]);
+    const verified = await expectCode(evening.run('verify rack.json --check-artifacts'), 0);
+    expect(verified.stdout).toContain('Found 1 of 1 artifact.');
+
     const before = world.log.drained.length;
     await expectCode(evening.run('apply rack.json --auto-approve', ...HOOKS.slice(0, 4)), 0);
     expect(world.log.drained.slice(before)).toEqual(['ceph-01']);
