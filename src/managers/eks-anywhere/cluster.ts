@@ -6,7 +6,7 @@ import { isUnreconciled } from './drift.js';
 import { checkImmutable } from './immutable.js';
 import { checkKubeletSettings } from './kubelet.js';
 import { checkLatentChanges, checkLiveState, checkSharedConfigs } from './live-state.js';
-import { checkBlanks, checkKeptFields } from './omissions.js';
+import { checkBlanks, checkKeptFields, checkSharedFields } from './omissions.js';
 import {
   checkAgainstManager,
   checkLicense,
@@ -33,7 +33,7 @@ export function planCluster(subject: Subject): PlannedRounds {
   const invalid = [...checkValidity(subject.desired)];
   const hasEdits = editedConfigs(subject).length > 0 || isUnreconciled(subject);
   const { rounds, findings } = hasEdits ? planEdits(subject, !invalid.some(isError)) : planLeftovers(subject);
-  const checks = [checkBlanks, checkKeptFields, checkUnwritable, checkLatentChanges];
+  const checks = [checkBlanks, checkKeptFields, checkSharedFields, checkUnwritable, checkLatentChanges];
   return { rounds, findings: [...invalid, ...checks.flatMap((check) => [...check(subject)]), ...findings] };
 }
 

@@ -1,5 +1,5 @@
 import { STRATEGY } from '../../api/cluster-api.js';
-import { droppedFields, generationOf } from '../../api/conversion.js';
+import { droppedFields } from '../../api/conversion.js';
 import type { ClusterApiVersion } from '../../api/versions.js';
 import { parseFields, section, text, view } from '../../api/view.js';
 import { rulesFor } from '../../control-planes/planners.js';
@@ -113,7 +113,7 @@ export function* checkUnwritten(edit: Edit): Generator<Finding> {
 /** Server-side apply turns a section into null when it takes out the last member, and the CRD then refuses that. */
 export function checkEmptied({ document, live, next, gitOps }: Edit): Finding[] {
   const file = document.object;
-  if (gitOps !== 'Flux' || !generationOf(file) || live?.apiVersion !== file.apiVersion) return [];
+  if (gitOps !== 'Flux' || live?.apiVersion !== file.apiVersion) return [];
   const owned = recordedFields(live, true);
   const hasMembers = (root: Json | undefined, path: string) =>
     Object.keys(objectAt(root, path) ?? {}).length > 0;

@@ -104,8 +104,11 @@ export class Bench {
       );
       if (!hasEnded() && this.#movesControlPlane()) {
         rollsControlPlane = isRollingOut(this.#controlPlane);
-        await this.#finishControlPlane();
-        await this.#until(hasEnded);
+        // An edit to two objects can reach the control plane in two writes.
+        for (let writes = 0; writes < 2 && !hasEnded(); writes++) {
+          await this.#finishControlPlane();
+          await this.#until(() => hasEnded() || !isSeen(this.#controlPlane));
+        }
       }
       if (!generator.hasFinished(this.#cluster, mirror))
         return stall(generator.failureOf(this.#cluster) ?? 'the Cluster was never reconciled');

@@ -81,6 +81,11 @@ export const foundInClusterApi: Scenario[] = [
         edit: controlPlane({ [LABELS]: {} }),
         expect: { blocked: 'spec-invalid', refused: 'upstream' },
       },
+      {
+        name: "a provider's spec, left empty",
+        edit: { TinkerbellCluster: { spec: {} } },
+        expect: { blocked: 'spec-invalid', refused: 'upstream' },
+      },
       { name: 'taken out', edit: controlPlane({ 'machineTemplate.metadata': undefined }), expect: {} },
     ],
   },

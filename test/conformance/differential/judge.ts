@@ -51,6 +51,7 @@ const SAFETY_BLOCKS = new Set([
     'kind-unsupported',
     'field-kept',
     'image-version',
+    'cluster-paused',
   ],
 ]);
 

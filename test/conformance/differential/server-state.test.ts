@@ -1,10 +1,11 @@
-// Disagreements that only a cluster's CRDs can settle. The simulator has none, so these are no scenarios.
+// Disagreements that only a cluster's CRDs or field managers can settle. The simulator has neither, so these are no scenarios.
 import { expect, test } from 'vitest';
 import { snapshotFrom } from '../../../src/observe/files.js';
 import { makePlan } from '../../../src/planner/planner.js';
 import { withValue } from '../../../src/support/json.js';
 import { kubeadm, workerClass } from '../cluster-api/edits.js';
 import { plain, topology, writtenIn } from '../cluster-api/starts.js';
+import { lab } from '../eks-anywhere/starts.js';
 import { edited, inputsOf } from '../files.js';
 
 function errorsOf(start, edit, schemas) {
@@ -32,4 +33,23 @@ test('a field that v1beta2 has dropped is held to the schema of v1beta1', () => 
     errorsOf(plain(), [writtenIn('v1beta1'), kubeadm({ 'joinConfiguration.kind': kind })], schemas).join();
   expect(errors(1.5)).toContain('joinConfiguration.kind must be text');
   expect(errors('JoinConfiguration')).not.toContain('must be text');
+});
+
+test.each([
+  ['eks-a-cli', [expect.stringMatching(/drop spec.hostOSConfiguration of .*, which eks-a-cli also owns/)]],
+  ['kubectl-client-side-apply', []],
+])('a field that Flux is to remove, and that %s also owns', (other, errors) => {
+  const ntp = (servers) => ({
+    'TinkerbellMachineConfig/cp': {
+      'spec.hostOSConfiguration': servers && { ntpConfiguration: { servers } },
+    },
+  });
+  const labels = { 'kustomize.toolkit.fluxcd.io/name': 'site' };
+  const start = lab({ web: 1 }, [ntp(['ntp.example.com']), { Cluster: { 'metadata.labels': labels } }]);
+  const fieldsV1 = { 'f:spec': { 'f:osFamily': {}, 'f:hostOSConfiguration': { 'f:ntpConfiguration': {} } } };
+  const managedFields = ['kustomize-controller', other].map((manager) => ({ manager, fieldsV1 }));
+  const live = edited(start, { TinkerbellMachineConfig: { 'metadata.managedFields': managedFields } });
+  const inputs = inputsOf(edited(start, ntp(undefined)));
+  const { findings } = makePlan(inputs.desired, snapshotFrom(inputsOf(live), inputs));
+  expect(findings.filter(({ code }) => code === 'field-kept').map(({ message }) => message)).toEqual(errors);
 });
