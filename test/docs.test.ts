@@ -57,7 +57,7 @@ describe.each(PAGES.filter((page) => page !== 'docs/tutorial.md' && commandsIn(p
     test.each(commandsIn(page))('$line', async ({ args, code }) => {
       const result = await refit(args, { cwd: folderWithExamples() });
       if (args.some((arg) => arg.startsWith('examples/'))) expect(result.code, result.stderr).toBe(code);
-      else expect(result.stderr).toMatch(/no such file|is not found|no kubeconfig/i);
+      else expect(result.stderr).toMatch(/no such file|is not found|not a folder|no kubeconfig/i);
     });
   },
 );
