@@ -74,10 +74,13 @@ describe('a run of a chained upgrade', () => {
   const versionsIn = (world) => world.api.objects(Kind.machine).map(({ spec }) => spec.version);
 
   async function finish(world, files) {
-    const { plan, apply } = await planOn(world, files);
+    const { plan, apply, events } = await planOn(world, files);
     expect(codesOf(plan).filter((code) => code !== 'class-reach')).toEqual([]);
     expect(await apply({ gate: false })).toMatchObject({ outcome: 'done' });
     expect([marksIn(world.api.objects()), (await planOn(world, files)).plan.steps]).toEqual([[], []]);
+    // A later hop's Machines have no names in the plan, and are counted all the same.
+    const totals = events.flatMap(({ total }) => total ?? []);
+    expect(Math.min(...totals)).toBe(1);
     return plan;
   }
 

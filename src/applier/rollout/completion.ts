@@ -9,6 +9,7 @@ import { isRollout, type NodeStep, type RolloutStep } from '../../plan/step-trai
 import { parseVersion } from '../../support/version.js';
 import type { PacedRun } from '../run.js';
 import { drainedIn } from './listed.js';
+import { hostsInAll } from './timing.js';
 
 const IN_PLACE_UPDATES = 'in-place-updates.internal.cluster.x-k8s.io/';
 
@@ -89,7 +90,7 @@ export async function isComplete(step: NodeStep, group: Group, run: PacedRun): P
 }
 
 export function progressOf(step: NodeStep, { machines }: Group): { done: number; total: number } {
-  const total = step.kind === 'nodes.scale' ? Math.abs(step.to - step.from) : step.hosts.length;
+  const total = hostsInAll(step);
   const left = isRollout(step)
     ? machines.filter((machine) => mustGo(machine, step)).length
     : Math.abs(step.to - machines.filter((machine) => machine.hasJoined).length);

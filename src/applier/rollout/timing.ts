@@ -35,10 +35,13 @@ export function hostTime(step: DrainingStep, run: PacedRun): number {
   return turnTime(build, measured('hosts', step, run));
 }
 
+/** Its `hosts` may be fewer: a Machine that is yet to be built has no name. */
+export const hostsInAll = (step: NodeStep) =>
+  step.kind === 'nodes.scale' ? Math.abs(step.to - step.from) : step.nodes;
+
 export function hostsLeft(step: NodeStep, run: PacedRun): number {
-  const total = step.kind === 'nodes.scale' ? Math.abs(step.to - step.from) : step.nodes;
   const gone = run.journal.step(step.id)?.hosts.filter((entry) => entry.finishedAt).length ?? 0;
-  return Math.max(0, total - gone);
+  return Math.max(0, hostsInAll(step) - gone);
 }
 
 /** The plan's forecast, less what is done, at the pace measured so far. */
@@ -50,7 +53,7 @@ export function minutesLeft(run: PacedRun): number {
       const step = byId.get(id);
       if (!step || run.done.has(id)) return [id, 0];
       if (!isNodeStep(step) || !run.running.has(id)) return [id, end - start];
-      return [id, ((end - start) * hostsLeft(step, run)) / Math.max(1, step.hosts.length)];
+      return [id, ((end - start) * hostsLeft(step, run)) / Math.max(1, hostsInAll(step))];
     }),
   );
   const planned = Math.max(sum(forecast.criticalPath.map((id) => left.get(id) ?? 0)), ...left.values());
