@@ -18,6 +18,8 @@ export interface PlaneMove {
   group: GroupChange;
   /** The control plane as the round leaves it. */
   object: KubeObject;
+  /** If not, a class's patch hides it, and `object` is the live one. */
+  isForeseen: boolean;
   place: FindingPlace;
 }
 
@@ -30,7 +32,8 @@ export function reviewMoves(
   const reviewed = ({ controlPlane }: Round, group: GroupChange) => {
     const object = controlPlane ?? group.live?.object;
     if (!object || group.target.role !== 'control-plane' || !movesHosts(group)) return group;
-    const move = { group, object, place: { cluster: change.name, object: objectName(object) } };
+    const place = { cluster: change.name, object: objectName(object) };
+    const move = { group, object, isForeseen: controlPlane !== undefined, place };
     const outcome = review(move);
     findings.push(...outcome.findings, ...checkQuorum({ ...move, group: outcome.group ?? group }));
     return outcome.group ?? group;

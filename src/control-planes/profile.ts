@@ -7,6 +7,7 @@ import type { Group } from '../model/group.js';
 import type { Machine } from '../model/machine.js';
 import type { Strategy } from '../model/strategy.js';
 import type { Finding, FindingPlace } from '../plan/finding.js';
+import type { Step } from '../plan/step.js';
 import type { ClusterChange } from '../planner/change.js';
 import type { PlanContext } from '../planner/context.js';
 import type { Cause, RolloutRule } from '../planner/rollout-rules.js';
@@ -45,6 +46,10 @@ export interface ControlPlaneProfile extends Upstream {
   hasObserved?(controlPlane: KubeObject): boolean;
   /** A control plane's file with what its webhook or controller would rewrite, so that a write can be recognised. */
   asStored?(file: KubeObject): KubeObject;
+  /** By path, the values that its controller keeps writing into this spec, given the host of the cluster's endpoint. */
+  rewrites?(controlPlane: KubeObject, endpoint: string): Record<string, Json | undefined>;
+  /** What is safe depends on its provider's release, so a snapshot needs clusterctl's inventory. */
+  needsRelease?: boolean;
   /** What a snapshot keeps of its state in the workload cluster, without secrets. */
   observeWorkload?(workload: KubeReader, hider: Hider): Promise<KubeObject[]>;
 }
@@ -99,9 +104,12 @@ export interface ControlPlanePlanner {
   templateDefaults?: TemplateDefaults;
   /**
    * Has the last word on a cluster's rounds: checks them, settles how the control plane rolls, and adds the steps that
-   * follow. `path` is the part of the control plane that this depends on.
+   * follow. `path` is the part of the control plane that this depends on. `ahead` are the steps before any round.
    */
-  followUp?: { path: string; plan(context: PlanContext, change: ClusterChange): Reviewed };
+  followUp?: {
+    path: string;
+    plan(context: PlanContext, change: ClusterChange, ahead: readonly Step[]): Reviewed;
+  };
 }
 
 export interface Reviewed {

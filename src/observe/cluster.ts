@@ -65,10 +65,11 @@ export async function observeCluster(
     unlessForbidden(api.get(PLANS_CONFIG_MAP), () => undefined),
     observeHostTimes(api),
   ]);
-  const controlPlanes = (await lister.list(Kind.cluster)).flatMap(
-    (cluster) => profileOf(clusterView.readField(cluster, 'controlPlane'))?.kind ?? [],
+  const profiles = (await lister.list(Kind.cluster)).flatMap(
+    (cluster) => profileOf(clusterView.readField(cluster, 'controlPlane')) ?? [],
   );
-  const forbidden = unique([...ESSENTIAL, ...controlPlanes].map(typeKey)).filter((type) =>
+  if (!providers && profiles.some(({ needsRelease }) => needsRelease)) await lister.list(Kind.provider);
+  const forbidden = unique([...ESSENTIAL, ...profiles.map(({ kind }) => kind)].map(typeKey)).filter((type) =>
     lister.unreadable.has(type),
   );
   if (forbidden.length > 0) {

@@ -71,12 +71,14 @@ export function makePlan(files: Desired, current: Snapshot, options: PlannerOpti
 
   const managers = Object.values(MANAGER_PLANNERS).map((manager) => manager.plan(context));
   const components = [release ?? planStack(context), planProviders(context, options.providers)];
-  const followUp = (change: ClusterChange) =>
-    rulesFor(change.live?.controlPlane?.object).followUp?.plan(context, change) ?? { change, findings: [] };
+  const ahead = inSequence([...components.map(({ steps }) => steps), managers.flatMap(({ steps }) => steps)]);
+  const followUp = (change: ClusterChange) => {
+    const { followUp } = rulesFor(change.live?.controlPlane?.object);
+    return followUp?.plan(context, change, ahead) ?? { change, findings: [] };
+  };
   const followed = managers.flatMap(({ clusters }) => clusters).map(followUp);
   const edits = followed.map(({ change }) => change);
   const { changes, ...replaced } = withReplacements(edits, options.replace ?? [], fleet);
-  const ahead = inSequence([...components.map(({ steps }) => steps), managers.flatMap(({ steps }) => steps)]);
   const { steps, clusters, forecast, racks, ...scheduled } = schedule(context, changes, ahead);
 
   const findings = [

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { refTo } from '../../src/kube/objects.js';
 import { marksIn, planOn } from '../support/operator.js';
-import { filesFor, NEXT, scene } from './site.js';
+import { filesFor, NEXT, PLANES, scene } from './site.js';
 
 describe.each(['kamaji', 'k0smotron'])('%s', (name) => {
   test('an upgrade waits for the pods, and replaces only the workers', async () => {
@@ -20,6 +20,32 @@ describe.each(['kamaji', 'k0smotron'])('%s', (name) => {
     expect(plan.steps.map(({ kind }) => kind)).toEqual(['spec.update', 'pods.await']);
     expect(await apply()).toMatchObject({ outcome: 'done' });
     expect(controlPlane()).toMatchObject({ machines: [], object: { status: { readyReplicas: 6 } } });
+  });
+
+  const { kind, api } = PLANES[name];
+  const selector = {
+    apiVersion: `controlplane.cluster.x-k8s.io/${api}`,
+    kind: `${kind}Template`,
+    matchResources: { controlPlane: true },
+  };
+  const jsonPatches = [{ op: 'add', path: '/spec/template/spec/image', valueFrom: { variable: 'image' } }];
+  const withImage = (value) => ({
+    variables: [{ name: 'image', required: true, schema: { openAPIV3Schema: { type: 'string' } } }],
+    patches: [{ name: 'image', definitions: [{ selector, jsonPatches }] }],
+    values: [{ name: 'image', value }],
+  });
+
+  test.each([
+    ['no edit', {}, []],
+    ['more replicas', { spec: { replicas: 5 } }, ['spec.update', 'pods.await']],
+    ['a patched setting', { classed: withImage('two') }, ['spec.update', 'pods.await']],
+    ['a new version', { version: NEXT }, ['spec.update', 'pods.await', 'nodes.rollout']],
+  ])('under a class, its pods are not taken for hand scaling: %s', async (_, change, kinds) => {
+    const { plan, apply, world, files } = await scene(name, change, { classed: withImage('one') });
+    expect(plan.findings.filter(({ severity }) => severity !== 'info')).toEqual([]);
+    expect(plan.steps.map((step) => step.kind)).toEqual(kinds);
+    if (kinds.length > 0) expect(await apply()).toMatchObject({ outcome: 'done' });
+    expect((await planOn(world, files)).plan).toMatchObject({ steps: [], findings: [] });
   });
 });
 

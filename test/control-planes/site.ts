@@ -82,10 +82,44 @@ export const PLANES = {
 
 export const NEXT = 'v1.34.2';
 
+/** The same cluster, made by a class. `patches` and `variables` go into the class, and `values` into the topology. */
+function asClass([cluster, group, infrastructure, controlPlane, ...templates], { values, ...ofClass }) {
+  const [config, web, cp] = templates;
+  const { version, replicas, machineTemplate: _generated, ...settings } = controlPlane.spec;
+  const templateOf = (object, spec) => ({
+    ...object,
+    kind: `${object.kind}Template`,
+    spec: { template: { spec } },
+  });
+  const [ofCluster, ofPlane] = [templateOf(infrastructure, {}), templateOf(controlPlane, settings)];
+  const ref = ({ apiVersion, kind, metadata }) => ({ ref: { apiVersion, kind, name: metadata.name } });
+  const spec = {
+    infrastructure: ref(ofCluster),
+    controlPlane: { ...ref(ofPlane), machineInfrastructure: cp && ref(cp) },
+    workers: {
+      machineDeployments: [{ class: 'web', template: { bootstrap: ref(config), infrastructure: ref(web) } }],
+    },
+    ...ofClass,
+  };
+  const topology = {
+    class: 'edge',
+    version,
+    controlPlane: { replicas },
+    workers: { machineDeployments: [{ name: 'web', class: 'web', replicas: group.spec.replicas }] },
+    variables: values,
+  };
+  const { controlPlaneEndpoint } = cluster.spec;
+  return [
+    { ...cluster, kind: 'ClusterClass', spec },
+    { ...cluster, spec: { controlPlaneEndpoint, topology } },
+    ...[ofCluster, ofPlane, ...templates],
+  ];
+}
+
 /** The files of a cluster with one worker, and one spare for each group. `spec` is merged into the control plane's. */
 export function filesFor(
   name,
-  { version = 'v1.33.5', spec = {}, image = '22.04', bootstrap = {}, labels } = {},
+  { version = 'v1.33.5', spec = {}, image = '22.04', bootstrap = {}, labels, classed } = {},
 ) {
   const plane = PLANES[name];
   const document = (apiVersion, kind, name, spec) => ({
@@ -151,7 +185,11 @@ export function filesFor(
       ...(['kamaji', 'k0smotron'].includes(name) ? [] : [machines('cp', image)]),
     ],
   ];
-  const text = documents.map((each) => stringify(each, { version: '1.1', aliasDuplicateObjects: false }));
+  const text = (classed ? asClass(documents, classed) : documents).map((each) =>
+    stringify(each, { version: '1.1', aliasDuplicateObjects: false }),
+  );
+  // Tinkerbell cannot back a class.
+  if (classed) return [{ file: 'edge.yaml', text: text.join('---\n').replaceAll('Tinkerbell', 'Docker') }];
   return [
     { file: 'edge.yaml', text: text.join('---\n') },
     ...filesOf({ clusters: [], hosts: hostsOf({ cp: 4, web: 2 }) }),
@@ -159,9 +197,9 @@ export function filesFor(
 }
 
 /** A running cluster made from `both`, and the plan that adds `change` to that. */
-export async function scene(name, change = {}, both = {}) {
+export async function scene(name, change = {}, { objects, ...both } = {}) {
   const clusterApi = name.endsWith('v1beta1') ? 'v1beta1' : 'v1beta2';
-  const world = await memoryWorld({ files: filesFor(name, both), minutesPerHost: 2, clusterApi });
+  const world = await memoryWorld({ files: filesFor(name, both), objects, minutesPerHost: 2, clusterApi });
   const files = filesFor(name, { ...both, ...change, spec: { ...both.spec, ...change.spec } });
   const planned = await planOn(world, files);
   const groups = () => groupsOf(readFleet(world.api.objects()).clusters.get('metal/edge'));

@@ -1,6 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { abandonRuns, previewAbandonment } from '../../src/applier/abandon.js';
+import { releaseIn } from '../../src/control-planes/k0s/release.js';
 import { refTo } from '../../src/kube/objects.js';
+import { readFleet } from '../../src/model/fleet.js';
 import { isBraked } from '../../src/model/machine.js';
 import { HOUR, MINUTE } from '../../src/support/duration.js';
 import { marksIn, planOn } from '../support/operator.js';
@@ -169,6 +171,115 @@ describe('k0s', () => {
     await made.world.api.write({ verb: 'patch', ref: refTo(made.controlPlane().object), patch });
     await made.world.runUntilIdle();
     expect(made.record().fewestAvailable).toBe(1);
+  });
+
+  const installed = (version) => ({
+    apiVersion: 'clusterctl.cluster.x-k8s.io/v1alpha3',
+    kind: 'Provider',
+    metadata: { name: 'control-plane-k0sproject-k0smotron', namespace: 'k0smotron' },
+    providerName: 'k0sproject-k0smotron',
+    type: 'ControlPlaneProvider',
+    version,
+  });
+  const replacing = (version, spec = {}) =>
+    scene('k0s', { spec: { ...PLANES.k0s.setting, ...spec } }, { objects: [installed(version)] });
+
+  test("a replacement keeps every member where clusterctl's inventory says 2.0", async () => {
+    const made = await replacing('v2.0.4');
+    expect([made.codes('error'), made.codes('warning')]).toEqual([[], ['rollout-unbraked']]);
+    await applyGated(made);
+    expect([marked(made).length, made.record().fewestAvailable]).toEqual([3, 3]);
+  });
+
+  test('that plan is stale once k0smotron is upgraded, and a new one blocks', async () => {
+    const made = await replacing('v2.0.4');
+    await made.world.api.write({ verb: 'patch', ref: refTo(installed('')), patch: { version: 'v2.1.0' } });
+    expect(await made.apply()).toMatchObject({ outcome: 'stale' });
+    expect(marked(made)).toEqual([]);
+    expect((await planOn(made.world, made.files)).plan.findings[0]).toMatchObject({
+      code: 'quorum-at-risk',
+      message: expect.stringContaining('v2.1.0'),
+    });
+  });
+
+  test('the release that counts is the one that the plan upgrades to', async () => {
+    const { world } = await replacing('v2.0.4');
+    const providers = [{ name: 'k0sproject-k0smotron', type: 'ControlPlaneProvider', to: 'v2.1.0' }];
+    const ahead = [{ kind: 'provider.upgrade', providers }];
+    expect(releaseIn(readFleet(world.api.objects()), ahead).version).toBe('2.1.0');
+  });
+
+  test('on 2.1, the way through one replica works', async () => {
+    const made = await replacing('v2.1.0', { replicas: 1 });
+    await applyGated(made);
+    const files = filesFor('k0s', { spec: PLANES.k0s.setting });
+    await applyGated({ ...made, files, ...(await planOn(made.world, files)) });
+    expect(made.controlPlane().machines.map(({ upToDate }) => upToDate)).toEqual([true, true, true]);
+  });
+
+  const configured = (api, enabled) => ({
+    spec: { k0sConfigSpec: { k0s: { spec: { api, network: { nodeLocalLoadBalancing: { enabled } } } } } },
+  });
+
+  test.each([
+    ['names that lack the endpoint, in any order', { sans: ['b.example', 'a.example'] }, true],
+    ['another external address', { externalAddress: 'a.example' }, false],
+  ])('what its controller rewrites is no edit: %s', async (_, api, isBalanced) => {
+    const made = await scene('k0s', {}, configured(api, isBalanced));
+    expect((await stored(made)).spec.k0sConfigSpec.k0s.spec.api).not.toEqual(api);
+    expect(made.plan.steps).toEqual([]);
+  });
+
+  test('a name that is added or dropped is written once', async () => {
+    const [from, to] = [['a.example'], ['b.example']].map((sans) => configured({ sans }, true));
+    const made = await scene('k0s', to, from);
+    expect(made.plan.steps.map(({ kind }) => kind)).toEqual(['spec.update']);
+    await applyGated(made);
+    expect((await stored(made)).spec.k0sConfigSpec.k0s.spec.api.sans).toEqual(['192.0.2.10', 'b.example']);
+  });
+
+  const patched = (kind, path, template) => {
+    const apiVersion = kind.startsWith('K0s')
+      ? 'controlplane.cluster.x-k8s.io/v1beta2'
+      : 'infrastructure.cluster.x-k8s.io/v1beta1';
+    const selector = { apiVersion, kind, matchResources: { controlPlane: true } };
+    const jsonPatches = [{ op: 'add', path: `/spec/template/spec/${path}`, valueFrom: { template } }];
+    return { patches: [{ name: 'by-version', definitions: [{ selector, jsonPatches }] }] };
+  };
+  const VERSION = '.builtin.controlPlane.version';
+  const image = patched('DockerMachineTemplate', 'customImage', `node:{{ ${VERSION} }}`);
+  const download = patched(
+    'K0sControlPlaneTemplate',
+    'k0sConfigSpec/downloadURL',
+    `http://mirror/{{ ${VERSION} }}`,
+  );
+
+  test.each([
+    ['a version alone', {}, {}, 'InPlace'],
+    ['a version, with Recreate', { updateStrategy: 'Recreate' }, {}, 'Unbraked'],
+    ['a version that a patch puts in the image', {}, image, 'Unbraked'],
+    ['a version that a patch puts in a setting', {}, download, 'Unbraked'],
+  ])('under a class, %s', async (_, spec, classed, strategy) => {
+    const made = await scene('k0s', { version: NEXT }, { spec, classed, objects: [installed('v2.0.4')] });
+    expect([made.codes('error'), made.rollout.strategy]).toEqual([[], strategy]);
+    expect(await made.apply()).toMatchObject({ outcome: 'done' });
+    expect(made.world.log.events.filter(({ type }) => type === 'marked')).toHaveLength(
+      strategy === 'InPlace' ? 1 : 4,
+    );
+  });
+
+  test('under a class, a strategy that cannot be evaluated is not taken to stay in place', async () => {
+    const classed = patched('K0sControlPlaneTemplate', 'updateStrategy', '{{ nospace "Re create" }}');
+    const made = await scene('k0s', { version: NEXT, classed }, { classed: {} });
+    expect([made.codes('error'), made.rollout.strategy]).toEqual([['quorum-at-risk'], 'Unbraked']);
+  });
+
+  test.each([
+    ['useSystemHostname', false],
+    ['k0sInstallDir', '/usr/local/bin'],
+  ])('dropping %s, which the server puts back, replaces nothing', async (field, value) => {
+    const [to, from] = [null, value].map((each) => ({ spec: { k0sConfigSpec: { [field]: each } } }));
+    expect((await scene('k0s', to, from)).plan.steps).toEqual([]);
   });
 
   test('a scale-down names the oldest, which are the ones that it takes', async () => {

@@ -1,9 +1,11 @@
+import { K0sKind } from '../../kube/control-plane-kinds.js';
 import { conditionOf } from '../../kube/objects.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import { type RolloutRule, under } from '../../planner/rollout-rules.js';
 import { checkMembers, type PlaneMove, pinnedVersionIn, reviewMoves, warnUnbraked } from '../checks.js';
 import type { ControlPlanePlanner } from '../profile.js';
 import { k0sView } from './profile.js';
+import { checkReplacement, type Release, releaseIn, withReleasePinned } from './release.js';
 
 /** See `calculateMachineState` in k0smotron's internal/controller/controlplane/. */
 const RULES: RolloutRule[] = [
@@ -21,13 +23,31 @@ const RULES: RolloutRule[] = [
   { effect: 'certain', fields: ['version', 'k0sConfigSpec', 'machineTemplate.infrastructureRef'] },
 ];
 
+/** From its CRD. */
+const DEFAULTS = {
+  updateStrategy: 'InPlace',
+  k0sConfigSpec: {
+    k0sInstallDir: '/usr/local/bin',
+    useSystemHostname: false,
+    provisioner: { platform: 'linux', type: 'cloud-config' },
+    tunneling: { enabled: false, mode: 'tunnel', serverNodePort: 31700, tunnelingNodePort: 31443 },
+  },
+};
+
 const VERSION = /^spec\.(topology\.)?version$/;
 
-/** Only a change of version alone is made in place. A Machine that is outdated already does not say in what. */
-function isInPlace({ group: { roll, live }, object }: PlaneMove): boolean {
+/**
+ * Only a change of version alone is made in place. A template that a class derives from the version is a second reason,
+ * with the same field. A Machine that is outdated already does not say in what.
+ */
+function isInPlace({ group: { roll, live, target }, object, isForeseen }: PlaneMove): boolean {
+  const [reason, ...others] = roll?.reasons ?? [];
   return (
+    isForeseen &&
     (k0sView.readField(object, 'strategy') ?? 'InPlace') === 'InPlace' &&
-    roll?.reasons.every(({ field = '' }) => VERSION.test(field)) === true &&
+    VERSION.test(reason?.field ?? '') &&
+    others.length === 0 &&
+    target.version !== live?.version &&
     live?.machines.every(({ upToDate }) => upToDate) === true
   );
 }
@@ -39,20 +59,7 @@ function checkAvailable({ group: { live }, place }: PlaneMove): Finding[] {
   return [blocker('quorum-at-risk', message, place)];
 }
 
-/**
- * From 2.1, a deleting Machine keeps `isNeededScaleUp` false, and `isNeededScaleDown` then takes the next member. No
- * object says which release runs, but only k0smotron 2 serves v1beta2.
- */
-function checkReplacement({ group: { live, replicas }, place }: PlaneMove): Finding[] {
-  if (!live || live.object.apiVersion.endsWith('/v1beta1') || replicas.to < 2) return [];
-  const message =
-    `This replaces the machines of ${place.object}. While one is being deleted, k0smotron 2.1 goes on deleting the others, ` +
-    'down to one etcd member, and refit cannot tell it from 2.0. Change the version alone, with updateStrategy InPlace, ' +
-    'or back up etcd and make this change without refit.';
-  return [blocker('quorum-at-risk', message, place)];
-}
-
-function review(move: PlaneMove) {
+function review(move: PlaneMove, release: Release) {
   const { group } = move;
   const findings = checkMembers(move);
   if (!group.roll) return { findings };
@@ -67,15 +74,23 @@ function review(move: PlaneMove) {
     };
   }
   const why = 'k0s takes a member out of etcd without waiting for a brake';
-  return { findings: [...findings, ...checkReplacement(move), warnUnbraked(move, why)] };
+  return { findings: [...findings, ...checkReplacement(move, release), warnUnbraked(move, why)] };
 }
 
 export const k0sPlanner: ControlPlanePlanner = {
   rolloutRules: RULES,
+  serverDefaults: { [K0sKind.controlPlane.kind]: DEFAULTS },
   faultsIn: (object, version) =>
     object.kind.includes('WorkerConfig')
       ? pinnedVersionIn(object, 'spec.template.spec.version', version)
       : [],
   versionSuffix: { pattern: /\+k0s\.\d/, example: '+k0s.0' },
-  followUp: { path: 'spec.updateStrategy', plan: (_, change) => reviewMoves(change, review) },
+  followUp: {
+    path: 'spec.updateStrategy',
+    plan({ fleet }, edited, ahead) {
+      const release = releaseIn(fleet, ahead);
+      const { change, findings } = reviewMoves(edited, (move) => review(move, release));
+      return { change: withReleasePinned(change, release), findings };
+    },
+  },
 };

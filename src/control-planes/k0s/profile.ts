@@ -2,7 +2,9 @@ import { CONTROL_PLANE, externalView } from '../../api/cluster-api.js';
 import { lacking, reference, text, view } from '../../api/view.js';
 import { K0sKind } from '../../kube/control-plane-kinds.js';
 import { Annotation } from '../../kube/names.js';
-import { objectAt, withValue } from '../../support/json.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { unique } from '../../support/collections.js';
+import { objectAt, textAt, textsAt, valueAt, withValue } from '../../support/json.js';
 import { hasObservedByConditions } from '../contract.js';
 import type { ControlPlaneProfile } from '../profile.js';
 
@@ -16,6 +18,20 @@ export const k0sView = view({
 });
 
 const withSuffix = (version: string) => (version.includes('k0s.') ? version : `${version}+k0s.0`);
+
+/** See `reconcileConfig`. The endpoint is the external address, unless each node has a load balancer of its own. */
+function addressesIn(object: KubeObject, endpoint: string) {
+  const config = `${SETTINGS}.k0s`;
+  if (!objectAt(object, config)) return {};
+  const [address, sans] = [`${config}.spec.api.externalAddress`, `${config}.spec.api.sans`];
+  const isBalanced = valueAt(object, `${config}.spec.network.nodeLocalLoadBalancing.enabled`) === true;
+  const tunnel = textAt(object, `${SETTINGS}.tunneling.serverAddress`);
+  const added = [...(isBalanced ? [endpoint] : []), ...(tunnel ? [tunnel] : [])];
+  return {
+    ...(!isBalanced && { [address]: endpoint }),
+    ...(added.length > 0 && { [sans]: unique([...textsAt(object, sans), ...added]).sort() }),
+  };
+}
 
 /** See internal/controller/controlplane/ in k0smotron. */
 export const k0s: ControlPlaneProfile = {
@@ -47,6 +63,8 @@ export const k0s: ControlPlaneProfile = {
   // It says so in its status. Its arguments would too, but they are hidden text.
   lacksNodes: (object, machines) =>
     externalView.read(object).isExternal || machines.every(({ node }) => !node),
+  rewrites: addressesIn,
+  needsRelease: true,
   hasObserved: hasObservedByConditions,
   asStored(file) {
     const version = k0sView.readField(file, 'version');

@@ -1,7 +1,8 @@
+import { CONTROL_PLANE_ENDPOINT } from '../../api/cluster-api.js';
 import { generationOf, inGeneration } from '../../api/conversion.js';
 import { asStored } from '../../api/stored.js';
 import { profileOf } from '../../control-planes/registry.js';
-import { type KubeObject, objectKey, objectName, refTo } from '../../kube/objects.js';
+import { type KubeObject, keyOf, objectKey, objectName, refTo } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import type { GitOpsTool } from '../../model/gitops.js';
 import { Mark } from '../../model/marks.js';
@@ -12,7 +13,7 @@ import { creation, type ObjectWrite, update } from '../../plan/write.js';
 import { documentSource } from '../../secrets/redact.js';
 import { isDefined, unique, uniqueBy } from '../../support/collections.js';
 import { diffFields, type FieldChange } from '../../support/fields.js';
-import { type JsonObject, objectAt, sameJson } from '../../support/json.js';
+import { type JsonObject, objectAt, sameJson, textAt, valueAt, withValue } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import { placeIn, type Scope } from '../scope.js';
 import { fieldsOf, lastAppliedTo } from './field-record.js';
@@ -55,8 +56,26 @@ export function editOf(
   const file = inGeneration(written, live ? generationOf(live) : scope.generation);
   const { gitOps } = scope;
   if (!live) return { document, file, next: file, gitOps };
-  const edit = { document, file, live, next: mergeFile(live, written, Boolean(gitOps)), gitOps };
+  const next = asRewritten(scope, live, mergeFile(live, written, Boolean(gitOps)));
+  const edit = { document, file, live, next, gitOps };
   return file.apiVersion === live.apiVersion ? edit : acrossVersions(edit, live);
+}
+
+/** A control plane's controller may undo an edit. Only what outlasts that is a change, and it is written as it will stay. */
+function asRewritten({ fleet }: Scope, live: KubeObject, next: KubeObject): KubeObject {
+  const { rewrites } = profileOf(live) ?? {};
+  if (!rewrites) return next;
+  const cluster = [...fleet.clusters.values()].find(
+    ({ controlPlane }) => controlPlane && keyOf(controlPlane.object) === keyOf(live),
+  );
+  const endpoint = textAt(cluster?.object, CONTROL_PLANE_ENDPOINT.field);
+  if (!endpoint) return next;
+  const before = rewrites(live, endpoint);
+  return Object.entries(rewrites(next, endpoint)).reduce(
+    (object, [path, value]) =>
+      withValue(object, path, sameJson(value, before[path]) ? valueAt(live, path) : value),
+    next,
+  );
 }
 
 /** A provider may rename fields between its API versions, so a field that only one side has need not be an edit. */

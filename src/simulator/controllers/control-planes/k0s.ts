@@ -1,11 +1,14 @@
-// Mirrors `internal/controller/controlplane/` in k0sproject/k0smotron: 1.10 under v1beta1, and 2.1 under v1beta2.
+// Mirrors `internal/controller/controlplane/` in k0sproject/k0smotron: 1.10 under v1beta1, and 2.0 or 2.1 under v1beta2.
 import { K0sKind } from '../../../kube/control-plane-kinds.js';
+import { Kind } from '../../../kube/kinds.js';
 import { hasCondition, type KubeObject } from '../../../kube/objects.js';
-import { objectAt, textAt, textsAt, valueAt } from '../../../support/json.js';
+import { nested, objectAt, textAt, textsAt, valueAt } from '../../../support/json.js';
+import { Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
 import { generationOf, versionOf } from '../../upstream.js';
 import { addMachine, hasTemplateOf, membersOf } from '../cluster-api/control-plane-members.js';
 import {
+  clusterOf,
   hasHealthyNode,
   hasNode,
   isDeleting,
@@ -26,6 +29,25 @@ function runsNoKubelet({ object, machines }: Judged): boolean {
     /^--(enable-worker|single)/.test(each),
   );
   return !isWorker && !machines.some(hasNode);
+}
+
+/** Without an entry in clusterctl's inventory, it is the newest release that serves the API version. */
+function countsDeleting(object: KubeObject, pass: Pass): boolean {
+  const entry = pass
+    .find(Index.all(Kind.provider))
+    .find(({ metadata }) => /^control-plane-.*k0smotron/.test(metadata.name));
+  return generationOf(object) === 'v1beta2' && !textAt(entry, 'version')?.startsWith('v2.0.');
+}
+
+/** See `reconcileConfig`, which saves the endpoint in the control plane's own spec. */
+async function addEndpoint(object: KubeObject, pass: Pass): Promise<void> {
+  const config = objectAt(object, 'spec.k0sConfigSpec.k0s');
+  const host = textAt(clusterOf(object, pass), 'spec.controlPlaneEndpoint.host');
+  if (!config || !host) return;
+  const api = valueAt(config, 'spec.network.nodeLocalLoadBalancing.enabled')
+    ? { sans: [...new Set([...textsAt(config, 'spec.api.sans'), host])].sort() }
+    : { externalAddress: host };
+  await pass.patch(object, nested('spec.k0sConfigSpec.k0s.spec.api', api));
 }
 
 /** Stands in for autopilot, which upgrades one controller after another. */
@@ -71,6 +93,8 @@ export const k0sController = standIn({
     // The member leaves as soon as its Machine is seen deleting.
     for (const machine of machines.filter(isDeleting)) await pass.annotate(machine, { [HOOK]: null });
 
+    await addEndpoint(object, pass);
+
     const strategy = textAt(object, 'spec.updateStrategy') ?? 'InPlace';
     const behind = outdated.find(
       (machine) =>
@@ -83,7 +107,7 @@ export const k0sController = standIn({
       isNodeless && isUp(member.machine) ? { ...member, node: 'healthy' as const } : member,
     );
     const maxSurge = strategy === 'RecreateDeleteFirst' && replicas >= 3 ? 0 : 1;
-    const next = k0sMove(members, { replicas, maxSurge }, isNew);
+    const next = k0sMove(members, { replicas, maxSurge }, countsDeleting(object, pass));
     if (next) await (next.type === 'add' ? addMachine(controlPlane, pass) : pass.delete(next.member.machine));
   },
 });
