@@ -36,6 +36,7 @@ import type {
   TimeOptions,
   VerifyOptions,
 } from './options.js';
+import { timeAsPlanned } from './rehearsal-times.js';
 import { type ClusterOptions, reach } from './snapshot.js';
 import { variablesFor } from './variables.js';
 
@@ -122,10 +123,12 @@ export async function rehearse(plan: Plan, options: RehearseOptions = {}): Promi
   const { simulate } = await import('../simulator/simulation.js');
   const { objects = [], identity, workloads, unreadable = [] } = snapshot ?? {};
   const site = { identity, workloads, endlessHosts: areHostsUnreadable({ unreadable }) };
-  const { api, clock, faults } = await simulate(objects, {
+  const simulation = await simulate(objects, {
     ...site,
     minutesPerHost: plan.policy.minutesPerHost,
   });
+  timeAsPlanned(plan.policy, simulation);
+  const { api, clock, faults } = simulation;
   const { rehearsalStack } = await import('../simulator/helm.js');
   const { window } = options;
   const drills = await drillsFor(plan, objects, options.faults);

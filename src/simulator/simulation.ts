@@ -5,7 +5,7 @@ import { HOUR } from '../support/duration.js';
 import { adopt } from './adopt.js';
 import { engineFor } from './controllers/index.js';
 import type { Engine } from './engine/engine.js';
-import type { ControllerOptions } from './engine/pass.js';
+import type { ControllerOptions, MinutesOf } from './engine/pass.js';
 import type { Faults } from './faults.js';
 import type { Log } from './log.js';
 import { MemoryApi, namespaceObject } from './store/memory-api.js';
@@ -30,6 +30,8 @@ export interface Simulation {
   clock: Clock;
   faults: Faults;
   log: Log;
+  /** From now on, hosts can differ in how long they take. */
+  timeHosts(minutesOf: MinutesOf): void;
   /** Lets time pass until no controller has anything left to wait for. False if `limit` passes first. */
   runUntilIdle(limit?: number): Promise<boolean>;
 }
@@ -124,6 +126,7 @@ export async function simulate(
     api,
     faults: engine.faults,
     log: engine.log,
+    timeHosts: (minutesOf) => engine.timeHosts(minutesOf),
     clock: { now, sleep },
     runUntilIdle: (limit = 1000 * HOUR) => advance(time + limit, true),
   };

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { verifyPlan } from '../../src/applier/verify.js';
+import { rehearse } from '../../src/engine/apply.js';
 import { refTo } from '../../src/kube/objects.js';
 import { MINUTE } from '../../src/support/duration.js';
 import { HOST_TIME, scene, site } from '../applier/scene.js';
@@ -118,6 +119,20 @@ describe("a group's own time", () => {
     const [usual, { plan }] = [(await scene(siteWith({}))).plan, await scene(siteWith({ groups }))];
     expect([lengthOf(plan, 'db'), lengthOf(plan, 'web')]).toEqual([60, lengthOf(usual, 'web')]);
     expect(messagesOf(plan, 'policy-unknown-name')).toEqual([expect.stringContaining('groups names gpu')]);
+  });
+
+  test.each([
+    ['a slow group', { db: { minutesPerHost: 55 } }, GROUPS],
+    ['a slow control plane', { 'control-plane': { minutesPerHost: 55 } }, GROUPS],
+    ['a slow group that is new', { gpu: { minutesPerHost: 55 } }, [...GROUPS, { name: 'gpu', count: 1 }]],
+  ])('a rehearsal takes as long as the forecast, with %s', async (_, groups, wanted) => {
+    const desired = site(wanted, 1, { groups });
+    const current = { ...desired, clusters: site(GROUPS).clusters };
+    const { plan } = await scene(current, wanted === GROUPS ? upgraded(desired) : desired);
+    const times = [];
+    const { outcome } = await rehearse(plan, { onEvent: ({ at }) => times.push(new Date(at).getTime()) });
+    expect(outcome).toBe('done');
+    expect(Math.abs((times.at(-1) - times[0]) / MINUTE / plan.forecast.minutes - 1)).toBeLessThan(0.15);
   });
 
   test('apply leaves a slow group for a longer window, however fast the others have been', async () => {

@@ -4,7 +4,15 @@ import { ActiveFaults, type Faults, faultInjector } from '../faults.js';
 import { Log } from '../log.js';
 import { timingFor } from '../timing.js';
 import { Cache, type Change } from './cache.js';
-import { type Controller, FAULTS, Pass, ReconcileError, type Settings, type World } from './pass.js';
+import {
+  type Controller,
+  FAULTS,
+  type MinutesOf,
+  Pass,
+  ReconcileError,
+  type Settings,
+  type World,
+} from './pass.js';
 
 /** One controller's work on one object, kept for as long as the object exists. */
 interface Task {
@@ -45,6 +53,10 @@ export class Engine {
     });
   }
 
+  timeHosts(minutesOf: MinutesOf): void {
+    this.#world.minutesOf = minutesOf;
+  }
+
   /** When there may next be work, if nothing changes from outside. */
   get nextDue(): number {
     if (this.#queue.size > 0) return this.#now();
@@ -70,7 +82,7 @@ export class Engine {
     const object = this.cache.byKey(task.key);
     this.#forget(task);
     if (!object) return undefined;
-    const pass = new Pass(this.#world, now, task.notes, (subject) => this.#watch(task, subject));
+    const pass = new Pass(this.#world, object, now, task.notes, (subject) => this.#watch(task, subject));
     try {
       await task.controller.reconcile(object, pass);
       if (task.failures > 0) this.log.errors.delete(task.key);

@@ -12,10 +12,11 @@ import { applyMergePatch, type JsonObject, mergePatchBetween } from '../../suppo
 import type { ActiveFaults } from '../faults.js';
 import type { Log } from '../log.js';
 import { isApplied } from '../store/content.js';
-import type { Timing } from '../timing.js';
+import { type Timing, timingFor } from '../timing.js';
 import type { Generation } from '../upstream.js';
 import { clusterNameOf } from '../upstream.js';
 import type { Cache, Reader } from './cache.js';
+import { machineBehind } from './machine-behind.js';
 
 export interface ControllerOptions {
   /** One host's whole cycle: provision, join, drain and release. 20 unless given. */
@@ -33,12 +34,16 @@ export interface ControllerOptions {
 /** `clusterApi` is the generation in which new Cluster API objects are written. */
 export type Settings = ControllerOptions & { clusterApi: Generation };
 
+/** The time of a Machine's host, in place of `minutesPerHost`. */
+export type MinutesOf = (machine: KubeObject) => number | undefined;
+
 /** What all passes share. */
 export interface World {
   api: KubeApi;
   cache: Cache;
   settings: Settings;
   timing: Timing;
+  minutesOf?: MinutesOf;
   faults: ActiveFaults;
   log: Log;
   /**
@@ -66,7 +71,6 @@ const NAME_LETTERS = 'bcdfghjklmnpqrstvwxz2456789';
 export class Pass implements Reader {
   readonly now: number;
   readonly settings: Settings;
-  readonly timing: Timing;
   readonly log: Log;
   readonly baselines: World['baselines'];
   readonly latentFaults: ActiveFaults['latent'];
@@ -76,19 +80,37 @@ export class Pass implements Reader {
   readonly notes: Map<string, unknown>;
   wakeAt = Number.POSITIVE_INFINITY;
   readonly #world: World;
+  readonly #object: KubeObject;
   readonly #watch: (subject: string) => void;
 
-  constructor(world: World, now: number, notes: Pass['notes'], watch: (subject: string) => void) {
+  constructor(
+    world: World,
+    object: KubeObject,
+    now: number,
+    notes: Pass['notes'],
+    watch: (subject: string) => void,
+  ) {
     this.#world = world;
+    this.#object = object;
     this.#watch = watch;
     this.now = now;
     this.notes = notes;
     this.settings = world.settings;
-    this.timing = world.timing;
     this.log = world.log;
     this.baselines = world.baselines;
     this.latentFaults = world.faults.latent;
     this.unwatched = world.cache;
+  }
+
+  get timing(): Timing {
+    return this.timingOf(this.#object);
+  }
+
+  timingOf(object: KubeObject): Timing {
+    const { timing, minutesOf, cache } = this.#world;
+    const machine = minutesOf && machineBehind(object, cache);
+    const minutes = machine && minutesOf(machine);
+    return minutes === undefined ? timing : timingFor(minutes);
   }
 
   get faults(): ActiveFaults {

@@ -13,7 +13,7 @@ export async function upgradeInPlace(group: KubeObject, marker: string, outdated
   const [version, template] = [versionOf(group), machineTemplateOf(group)?.name];
   const [machine] = sortedBy(outdated, ({ metadata }) => metadata.name);
   await pass.annotate(group, { [marker]: machine ? 'true' : null });
-  if (!machine || !pass.waited('in place', pass.timing.inPlace)) return undefined;
+  if (!machine || !pass.waited('in place', pass.timingOf(machine).inPlace)) return undefined;
   pass.notes.delete('in place');
   // The next Machine's turn starts now, even if this one's upgrade turns out to write nothing.
   pass.reached(pass.now + 1);
