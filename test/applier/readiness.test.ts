@@ -60,11 +60,11 @@ const withEtcdDown =
     }
   };
 const expiringIn =
-  (hours) =>
-  ({ machineOn, setStatus, world }) =>
-    setStatus(machineOn('cp-01').object, {
-      certificatesExpiryDate: new Date(world.clock.now() + hours * HOUR).toISOString(),
-    });
+  (hours, hosts = ['cp-01']) =>
+  async ({ machineOn, setStatus, world }) => {
+    const certificatesExpiryDate = new Date(world.clock.now() + hours * HOUR).toISOString();
+    for (const host of hosts) await setStatus(machineOn(host).object, { certificatesExpiryDate });
+  };
 const budgetOn =
   (host) =>
   ({ machineOn, store }) =>
@@ -104,6 +104,14 @@ test.each([
   ],
   ['expired certificates', ['web-01'], expiringIn(-1), [/^error certificate-expired .*cp-01/]],
   ['certificates with a day left', ['web-01'], expiringIn(24), [/^warning certificate-expiring/]],
+  ['a day left, on the node to be rebuilt', ['cp-01'], expiringIn(24), [/^warning certificate-expiring/]],
+  ['expired certificates on the one node to be rebuilt', ['cp-01'], expiringIn(-1), []],
+  [
+    'expired certificates on a quorum, though it is to be rebuilt',
+    ['type=cp'],
+    expiringIn(-1, ['cp-01', 'cp-02']),
+    Array(2).fill(/^error certificate-expired/),
+  ],
   ['certificates with a month left', ['web-01'], expiringIn(720), []],
   ['a budget on a drained host', ['web-01'], budgetOn('web-01'), [/^error drain-blocked .*db\/pg on web-01/]],
   ['a budget elsewhere', ['web-01'], budgetOn('web-02'), []],

@@ -88,12 +88,30 @@ function checkExpiry(what: string, expiry: number, now: number, advice: string):
     : [warning('certificate-expiring', `${what} will expire at ${when}. Finish the plan before then.`)];
 }
 
-export function checkMachineCertificates({ cluster, members, now }: Subject): Finding[] {
-  return members.flatMap(({ machine }) => {
-    const expiry = Date.parse(machineView.readField(machine.object, 'certificatesExpiry') ?? '');
-    const what = `The certificates of ${nameInPlan(machine)} in ${cluster.name}`;
-    return checkExpiry(what, expiry, now, 'Renew them on the host first');
-  });
+const expiryOf = ({ object }: Machine) =>
+  Date.parse(machineView.readField(object, 'certificatesExpiry') ?? '');
+
+/** Cluster API reads the date once. See `reconcileCertificateExpiries` in `controlplane/kubeadm/internal/controllers`. */
+const RENEW =
+  "Renew them on the host first, then remove the annotation machine.cluster.x-k8s.io/certificates-expiry from its Machine's bootstrap config";
+
+export function checkMachineCertificates({
+  cluster: { name, controlPlane },
+  members,
+  now,
+}: Subject): Finding[] {
+  const machines = controlPlane?.machines.filter(({ deleting }) => !deleting) ?? [];
+  const expired = machines.filter((machine) => expiryOf(machine) <= now);
+  // Those of a node that the plan takes away may have expired, as long as the rest have a quorum.
+  const isExcused = (machine: Machine) =>
+    expired.includes(machine) &&
+    expired.length < machines.length / 2 &&
+    !members.some((member) => member.machine === machine);
+  return machines
+    .filter((machine) => !isExcused(machine))
+    .flatMap((machine) =>
+      checkExpiry(`The certificates of ${nameInPlan(machine)} in ${name}`, expiryOf(machine), now, RENEW),
+    );
 }
 
 export async function checkKubeconfig({ cluster, workload, now }: Subject): Promise<Finding[]> {
