@@ -2,9 +2,11 @@ import { describe, expect, test } from 'vitest';
 import { verifyPlan } from '../../src/applier/verify.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { refTo } from '../../src/kube/objects.js';
+import { snapshotFrom } from '../../src/observe/files.js';
+import { makePlan } from '../../src/planner/planner.js';
 import { HOUR, MINUTE } from '../../src/support/duration.js';
 import { Site } from '../cluster-api/site.js';
-import { filesOf, hostsOf, upgraded } from '../support/fleet-files.js';
+import { filesOf, hostsOf, inputsOf, upgraded } from '../support/fleet-files.js';
 import { intercepting, marksIn, planOn } from '../support/operator.js';
 import { memoryWorld } from '../support/world.js';
 import { HOST_TIME, inSystem, scene, site } from './scene.js';
@@ -78,6 +80,21 @@ describe('a rack', () => {
     expect(await s.apply()).toMatchObject({ outcome: 'done' });
     expect(s.world.log.drained.toSorted()).toEqual(['web-01', 'web-02', 'web-03', 'web-04']);
   });
+});
+
+test("a group's only node is rebuilt, after a warning", async () => {
+  const s = await replacing(['web-01'], [], site([{ name: 'web', count: 1 }]));
+  expect(s.plan.findings).toContainEqual(expect.objectContaining({ code: 'replace-only-node' }));
+  expect([(await s.apply()).outcome, s.world.log.drained]).toEqual(['done', ['web-01']]);
+});
+
+test('from old files, a policy alone drops no cluster if the plan is a rebuild', () => {
+  const { desired } = inputsOf({ clusters: [], policy: SITE.policy });
+  const isLeftAlone = (replace) =>
+    makePlan(desired, snapshotFrom(inputsOf(SITE)), { replace }).findings.some(
+      ({ code }) => code === 'cluster-left-alone',
+    );
+  expect([isLeftAlone(['web-02']), isLeftAlone([])]).toEqual([false, true]);
 });
 
 test('a dead node is replaced', async () => {

@@ -61,7 +61,7 @@ export function accountForInput(context: PlanContext, { steps, findings }: Contr
     ...checkReadable(context, ofClusters),
     ...warnNotWritten(context, others),
     ...checkPruned(context, ofClusters),
-    ...checkClustersLeftOut(context),
+    ...checkClustersLeftOut(context, steps),
   ];
 }
 

@@ -7,10 +7,13 @@ import { type Cluster, describedBy, groupsOf } from '../../model/cluster.js';
 import type { Desired, Document } from '../../model/desired.js';
 import { type GitOpsTool, gitOpsOwnerOf, isKeptFromPruning } from '../../model/gitops.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
+import type { Step } from '../../plan/step.js';
+import { isRollout } from '../../plan/step-traits.js';
 import { isDefined, uniqueBy } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { PlanContext } from '../context.js';
+import { policyDocuments } from '../schedule/policy.js';
 import { documentFor } from '../scope.js';
 import { partsOf } from './documents.js';
 
@@ -66,9 +69,11 @@ function dropped(needed: KubeObject, tool: GitOpsTool): Finding {
 }
 
 /** Between old files and new, a cluster that is gone may have been deleted, or only not given. */
-export function checkClustersLeftOut(context: PlanContext): Finding[] {
+export function checkClustersLeftOut(context: PlanContext, steps: readonly Step[]): Finding[] {
   const { desired, fleet, snapshot } = context;
-  if (!snapshot.assumed || desired.documents.length === 0) return [];
+  // A policy alone can roll nodes only with --replace, and then it does not stand for the new files.
+  const specs = desired.documents.length - (steps.some(isRollout) ? policyDocuments(desired).length : 0);
+  if (!snapshot.assumed || specs === 0) return [];
   const absent = [...fleet.clusters.values()].filter(
     (cluster) => !documentFor(context, refTo(describedBy(cluster))),
   );
