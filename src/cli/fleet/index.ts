@@ -9,6 +9,9 @@ export const command: Command = (parser, usage, summary) => {
     verifyCommand(fleet, 'verify <folder>', "Check that each site's plan still holds. Changes nothing");
     applyCommand(fleet, 'apply <folder>', "Apply the sites' plans in waves, or resume them");
     statusCommand(fleet, 'status <folder>', "Show how far each site's plan has come");
-    return fleet.demandCommand(1, 'Name a command of refit fleet');
+    return fleet
+      .demandCommand(1, 'Name a command of refit fleet')
+      .example('$0 fleet plan fleet.yaml --out plans', 'A plan for each site, and one summary to review')
+      .example('$0 fleet apply plans --until 04:30', 'Apply them in waves. Run it again to resume');
   });
 };
