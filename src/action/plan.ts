@@ -90,7 +90,9 @@ async function planSites(file: string, { base, ...options }: Inputs, folder: str
   const made = await planFleet(file, { ...options, current: base && join(base, dirname(file)) });
   await writeFleetPlan(folder, made);
   const verdicts = made.sites.map(verdictOf);
-  const findings = made.sites.flatMap((site) => site.plan?.findings ?? []);
+  const findings = made.sites.flatMap(({ name, plan }) =>
+    (plan?.findings ?? []).map((finding) => ({ ...finding, message: `${name}: ${finding.message}` })),
+  );
   return {
     plan: folder,
     digest: made.digest,

@@ -71,6 +71,10 @@ export const planOutputFlags = {
   },
 } as const satisfies Record<string, Options>;
 
+export const artifactFlags = {
+  'check-artifacts': { type: 'boolean', describe: 'Also ask for each OS image, chart and container image' },
+} as const satisfies Record<string, Options>;
+
 export const digestFlags = {
   digest: { ...textFlag, describe: 'Refuse the plan unless it has this digest' },
 } as const satisfies Record<string, Options>;

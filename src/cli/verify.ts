@@ -8,6 +8,7 @@ import { sortedBy } from '../support/collections.js';
 import { count, listOf } from '../support/words.js';
 import { defineCommand, Exit } from './command.js';
 import {
+  artifactFlags,
   clusterFlags,
   configFlags,
   currentFlags,
@@ -27,10 +28,7 @@ export const command = defineCommand(
       .options({
         ...digestFlags,
         ...currentFlags,
-        'check-artifacts': {
-          type: 'boolean',
-          describe: 'Also ask for each OS image, chart and container image',
-        },
+        ...artifactFlags,
         ...textOrJsonFlags,
         ...fileFlags,
         ...configFlags,

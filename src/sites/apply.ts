@@ -4,6 +4,7 @@ import type { ApplyResult } from '../applier/apply.js';
 import type { ApplyEvent } from '../applier/events.js';
 import { requireIdentity } from '../applier/refusals.js';
 import { apply, rehearse } from '../engine/apply.js';
+import { notifying } from '../engine/notify.js';
 import type { ApplyOptions } from '../engine/options.js';
 import type { Plan } from '../plan/plan.js';
 import type { Outcome } from '../plan/record.js';
@@ -102,7 +103,7 @@ export async function applyFleet(fleet: FleetPlan, options: FleetApplyOptions = 
       bySite.get(site.name) ?? {
         site: site.name,
         outcome: 'not-started',
-        message: `Not started: ${whyStopped}.`,
+        message: `Not started in this run: ${whyStopped}.`,
       }
     );
   });
@@ -117,11 +118,13 @@ async function applySite(site: SiteWithWork, options: FleetApplyOptions): Promis
   const run: (plan: Plan, options: ApplyOptions) => Promise<ApplyResult> = options.rehearse
     ? rehearse
     : apply;
+  let own: SiteOptions = {};
+  const place = clusterOptionsFor(site, options);
   try {
-    const own = forSite?.(site.name) ?? {};
+    own = forSite?.(site.name) ?? {};
     const { outcome, message } = await run(site.plan, {
       ...own,
-      ...clusterOptionsFor(site, options),
+      ...place,
       window,
       park,
       leave,
@@ -130,6 +133,11 @@ async function applySite(site: SiteWithWork, options: FleetApplyOptions): Promis
     });
     return { site: site.name, outcome, message };
   } catch (error) {
-    return { site: site.name, outcome: isRefusal(error) ? 'stale' : 'failed', message: reasonOf(error) };
+    const [isStale, message] = [isRefusal(error), reasonOf(error)];
+    // A run that cannot begin sends no event. Here that can stop the fleet hours after anybody last watched it.
+    await notifying({ notify: own.notify, onWarning: place.onWarning }, async (send) =>
+      send?.({ at: now(), type: 'run-ended', outcome: isStale ? 'stale' : 'halted', message }),
+    );
+    return { site: site.name, outcome: isStale ? 'stale' : 'failed', message };
   }
 }

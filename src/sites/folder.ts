@@ -43,7 +43,7 @@ type Index = z.infer<typeof indexSchema>;
 
 const FORMAT: SavedFormat<Index> = { name: 'fleet index', version: 1, schema: indexSchema };
 
-export const planFileOf = (folder: string, site: string) => join(folder, `${site}.json`);
+const planFileOf = (folder: string, site: string) => join(folder, `${site}.json`);
 
 async function readIndex(folder: string): Promise<Index> {
   const file = join(folder, INDEX);
@@ -57,23 +57,25 @@ async function readIndex(folder: string): Promise<Index> {
 /** Saves each site's plan, the summary, and an index. An earlier plan goes if its site now has none, so that nobody applies it. */
 export async function writeFleetPlan(folder: string, planned: FleetPlan): Promise<void> {
   const { sites, ...fleet } = planned;
-  const earlier = existsSync(join(folder, INDEX)) ? (await readIndex(folder)).sites : [];
+  const isFleets = existsSync(join(folder, INDEX));
+  const earlier = isFleets ? (await readIndex(folder)).sites : [];
+  const inTheWay = (what: string, file: string) =>
+    badInput(`this is not ${what}, and would be overwritten. Save the plans in another folder.`, { file });
+  const summary = SUMMARIES.map(([, name]) => join(folder, name)).find(existsSync);
+  if (summary && !isFleets) throw inTheWay("a fleet's summary", summary);
   const present = [...sites, ...earlier].map(({ name }) => planFileOf(folder, name)).filter(existsSync);
   for (const file of present) {
-    if (!/^\{\s*"formatVersion"/.test(await readText(file)))
-      throw badInput('this is not a plan, and would be overwritten. Save the plans in another folder.', {
-        file,
-      });
+    if (!/^\{\s*"formatVersion"/.test(await readText(file))) throw inTheWay('a plan', file);
   }
   await mkdir(folder, { recursive: true }).catch(failingAt(folder));
   await readEach(sites, async ({ name, plan }) => plan && writePlan(planFileOf(folder, name), plan));
   const kept = new Set(sites.filter(({ plan }) => plan).map(({ name }) => planFileOf(folder, name)));
   for (const file of present) if (!kept.has(file)) await rm(file, { force: true });
-  for (const [format, name] of SUMMARIES)
-    await writeText(join(folder, name), await renderFleetPlan(planned, format));
   const entries = sites.map(({ plan, ...site }) => ({ ...site, digest: plan?.digest }));
   const index: Index = { kind: 'RefitFleetIndex', formatVersion: 1, ...fleet, sites: entries };
   await writeText(join(folder, INDEX), `${JSON.stringify(index, null, 2)}\n`);
+  for (const [format, name] of SUMMARIES)
+    await writeText(join(folder, name), await renderFleetPlan(planned, format));
 }
 
 /** Refuses a folder in which any plan is not the one that was made with the others. */

@@ -79,6 +79,25 @@ describe('fleet plan', () => {
     expect(await foldsOf(await site.plan())).toHaveLength(1);
   });
 
+  test('takes a new address for a difference, even if the old one begins with it', async () => {
+    const site = checkout(2);
+    for (const [name, address] of [
+      ['shop-001', '192.0.2.1'],
+      ['shop-002', '192.0.2.12'],
+    ]) {
+      site.edit(`base/sites/${name}/${name}.yaml`, 'images.example.com', '192.0.2.123');
+      site.edit(`sites/${name}/${name}.yaml`, 'images.example.com', address);
+    }
+    expect(await foldsOf(await site.plan())).toHaveLength(2);
+  });
+
+  test("does not take a site's number for a count or a version", async () => {
+    const site = checkout(3);
+    for (const [index, name] of ['1', '34', '7'].entries())
+      site.edit('fleet.yaml', `name: shop-00${index + 1}`, `name: "${name}"`);
+    expect(await foldsOf(await site.plan())).toHaveLength(1);
+  });
+
   test('calls a site that cannot be read unknown, plans the others, and removes its old plan', async () => {
     const { at, run, edit } = checkout(3);
     await run('plan fleet.yaml --current base --out plans');
@@ -87,6 +106,7 @@ describe('fleet plan', () => {
     const { code, stdout } = await run('plan fleet.yaml --current base --out plans');
     expect(code).toBe(1);
     expect(stdout).toMatch(/1 with changes, 1 blocked and 1 unknown/);
+    expect(stdout).toContain('Up to 4 hosts at 1 site\n');
     expect(stdout).toMatch(/Unknown: sites\/shop-002\/shop-002.yaml:\d+/);
     expect(['shop-001', 'shop-002'].map((name) => existsSync(at(`plans/${name}.json`)))).toEqual([
       true,
@@ -120,6 +140,8 @@ describe('fleet plan', () => {
     await expect(readFleetPlan(folder)).rejects.toThrow('index was changed');
     writeFileSync(site.at('plans/shop-002.json'), '{"mine": true}');
     await expect(writeFleetPlan(folder, fleet)).rejects.toThrow('this is not a plan');
+    writeFileSync(site.at('summary.md'), 'My notes');
+    await expect(writeFleetPlan(site.at('.'), fleet)).rejects.toThrow("this is not a fleet's summary");
   });
 
   test.each([
@@ -142,7 +164,9 @@ describe('fleet plan', () => {
       name: `far-${name}`,
       unknown: `<script>x${index}</script> @all \x1b[2J`,
     }));
-    const crowded = { ...fleet, sites: [...fleet.sites, ...unknown] };
+    const findings = [{ severity: 'warning', code: 'data-loss-accepted', message: 'It loses data.' }];
+    const losing = { name: 'depot', plan: { ...fleet.sites[0].plan, findings } };
+    const crowded = { ...fleet, sites: [...fleet.sites, ...unknown, losing] };
     const [text, markdown, page] = await Promise.all(
       ['text', 'markdown', 'html'].map((format) => renderFleetPlan(crowded, format, { maxLength: 8000 })),
     );
@@ -153,6 +177,7 @@ describe('fleet plan', () => {
     ]);
     expect(markdown.length).toBeLessThanOrEqual(8000);
     expect(markdown).toMatch(/far-shop-001\.\.far-shop-150.*Left out to fit/s);
+    expect(markdown).toContain('data-loss-accepted: depot');
   });
 });
 
@@ -215,6 +240,25 @@ describe('fleet apply', () => {
       code: 0,
       stdout: expect.stringMatching(/shop-002 +done.*2 done\./s),
     });
+  });
+
+  test('tells --notify which site each event is of', async () => {
+    const { at, run } = checkout(2);
+    await run('plan fleet.yaml --current base --out plans');
+    const script = '#!/bin/sh\n[ "$REFIT_EVENT" != run-ended ] || echo "$REFIT_SITE" >> ended\n';
+    writeFileSync(at('tell'), script, { mode: 0o755 });
+    await run('apply plans --rehearse --notify ./tell');
+    expect(readFileSync(at('ended'), 'utf8')).toBe('shop-001\nshop-002\n');
+  });
+
+  test('notifies of a site whose run cannot begin', async () => {
+    const heard = [];
+    const results = await applyFleet(await checkout(1).plan(), {
+      rehearse: true,
+      forSite: () => ({ current: ['nowhere'], notify: (event) => heard.push(event) }),
+    });
+    expect(results).toMatchObject([{ outcome: 'failed' }]);
+    expect(heard).toMatchObject([{ type: 'run-ended', outcome: 'halted', message: results[0].message }]);
   });
 
   test('the live view fits the screen with 200 sites at work', async () => {

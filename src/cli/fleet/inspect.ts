@@ -4,7 +4,14 @@ import { hasWork } from '../../sites/fleet-plan.js';
 import { readFleetPlan } from '../../sites/folder.js';
 import { fleetStatus, verifyFleet } from '../../sites/inspect.js';
 import { defineCommand, Exit } from '../command.js';
-import { configFlags, digestFlags, requireDigest, textFlag, textOrJsonFlags } from '../options.js';
+import {
+  artifactFlags,
+  configFlags,
+  digestFlags,
+  requireDigest,
+  textFlag,
+  textOrJsonFlags,
+} from '../options.js';
 import { warn } from '../output.js';
 import { timeoutFlag } from '../times.js';
 import { EXIT_OF_SITE, folderArgument, kubeconfigFlags, printSites, worstOf } from './common.js';
@@ -13,12 +20,12 @@ export const verifyCommand = defineCommand(
   (parser) =>
     parser
       .positional('folder', folderArgument)
-      .options({ ...digestFlags, ...textOrJsonFlags, ...configFlags, ...kubeconfigFlags })
+      .options({ ...digestFlags, ...artifactFlags, ...textOrJsonFlags, ...configFlags, ...kubeconfigFlags })
       .example('$0 fleet verify plans', 'A line for each site'),
-  async ({ folder, digest, output, kubeconfig, config }) => {
+  async ({ folder, digest, output, kubeconfig, config, checkArtifacts }) => {
     const fleet = await readFleetPlan(folder);
     requireDigest(fleet, digest);
-    const sites = await verifyFleet(fleet, { kubeconfig, config, onWarning: warn });
+    const sites = await verifyFleet(fleet, { kubeconfig, config, checkArtifacts, onWarning: warn });
     printSites(fleet.digest, sites, output);
     return worstOf(sites.map(({ outcome }) => EXIT_OF_SITE[outcome]));
   },

@@ -1,13 +1,21 @@
 import { isClusterStep } from '../../plan/step.js';
 import { hostsAtRisk, isHardwareStep } from '../../plan/step-traits.js';
-import { type FleetPlan, type SitePlan, type Verdict, verdictOf, wavesOf } from '../../sites/fleet-plan.js';
+import {
+  type FleetPlan,
+  hasWork,
+  type SitePlan,
+  type Verdict,
+  verdictOf,
+  wavesOf,
+} from '../../sites/fleet-plan.js';
 import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
 import { perObject } from '../../support/memoized.js';
 import { count, listOf } from '../../support/words.js';
 import { oneLine } from '../terminal.js';
+import type { FieldDiff, ObjectDiff } from '../view/diffs.js';
 import { likenessOf, oddityOf, type Trait, traitOf, traitsOfRound } from '../view/likeness.js';
 import { blanking, foldAll, foldNames } from '../view/names.js';
-import { formatMinutes, wipesUnnamed } from '../view/steps.js';
+import { formatMinutes, type StepView, wipesUnnamed } from '../view/steps.js';
 import type { Fact, Tone } from '../view/summary.js';
 import { type PlanData, type PlanView, viewOf } from '../view/view.js';
 
@@ -44,13 +52,15 @@ const TONES: Record<Verdict, Tone> = {
   'no-steps': 'calm',
 };
 const ADDRESS = /\b\d{1,3}(?:\.\d{1,3}){3}\b|\b(?:[\da-f]{2}:){5}[\da-f]{2}\b/g;
+/** A site may be called 3 or 34. Masking that would also mask a count of nodes, or part of a version. */
+const SMALL_NUMBER = /^(?:0|[1-9]\d{0,2})$/;
 
 /** The sites are compared once, however many formats are drawn. */
 export const fleetViewOf = perObject((fleet: FleetPlan): FleetView => {
   const outlines = fleet.sites.map(outlineOf);
   const folds = [...groupBy(outlines, likenessOf).values()].sort((a, b) => b.length - a.length);
   const usual = folds.find(([first]) => first?.verdict === 'changes') ?? [];
-  const facts = [...standings(outlines), ...wipes(fleet), ...order(fleet)];
+  const facts = [...standings(outlines), ...wipes(fleet), ...warnings(outlines), ...order(fleet)];
   return {
     headline: oneLine(`${fleet.name}: ${tallyOf(outlines)}.`),
     mergeWarning: outlines.find(({ view }) => view?.mergeWarning)?.view?.mergeWarning,
@@ -74,13 +84,14 @@ function outlineOf(site: SitePlan): Outline {
     ...plan.clusters.map((cluster) => cluster.name),
     ...plan.findings.map(({ cluster }) => cluster),
   ];
-  const blank = blanking(unique([name, ...clusters, ...templates, ...hosts].filter(isDefined)));
+  const names = unique([name, ...clusters, ...templates, ...hosts].filter(isDefined));
+  const blank = blanking(names.filter((each) => !SMALL_NUMBER.test(each)));
   const wiped = new Set(plan.steps.flatMap(hostsAtRisk)).size;
   const traits = [
     ...view.sections.flatMap(({ tags, clusters: alike, rounds }) => [
       ...tags.map((tag) => traitOf(tag, tag)),
       ...(alike.length > 1 ? [traitOf(alike.length, `${alike.length} clusters alike`)] : []),
-      ...rounds.flatMap((round) => withoutOwnAddresses(traitsOfRound(round), plan, round.steps)),
+      ...rounds.flatMap((round) => withoutOwnAddresses(round, plan)),
     ]),
     traitOf(['wipes', wiped], `may wipe ${count(wiped, 'host')}`),
     ...seriousIn(view).map(({ severity, code, message }) =>
@@ -94,15 +105,25 @@ function outlineOf(site: SitePlan): Outline {
  * Every site has addresses of its own. Those of hosts are masked, and so is one that stands on both sides of a change,
  * such as a mirror's. An address that changes is compared like any other value.
  */
-function withoutOwnAddresses(traits: Trait[], plan: PlanData, steps: { id: string }[]): Trait[] {
+function withoutOwnAddresses(round: { diffs: ObjectDiff[]; steps: StepView[] }, plan: PlanData): Trait[] {
+  const { diffs, steps } = round;
   const isOfHosts = plan.steps.some(
     (step) => isHardwareStep(step) && step.id === steps[0]?.id && !isClusterStep(step),
   );
-  const isKept = (address: string) => isOfHosts || traits.some(({ key }) => key.split(address).length > 2);
-  return traits.map(({ key, words }) => ({
+  const fields = diffs.flatMap((diff) => diff.fields);
+  const addressesOn = (side: '-' | '+') =>
+    new Set(fields.flatMap((field) => textOn(side, field).match(ADDRESS) ?? []));
+  const [before, after] = [addressesOn('-'), addressesOn('+')];
+  const isKept = (address: string) => isOfHosts || (before.has(address) && after.has(address));
+  return traitsOfRound(round).map(({ key, words }) => ({
     key: key.replace(ADDRESS, (address) => (isKept(address) ? '*' : address)),
     words,
   }));
+}
+
+function textOn(side: '-' | '+', { before, after, lines }: FieldDiff): string {
+  const own = lines.filter(({ sign }) => sign === side || sign === ' ').map(({ text }) => text);
+  return [side === '-' ? before : after, ...own].join('\n');
 }
 
 const seriousIn = ({ findings }: PlanView) => findings.filter(({ severity }) => severity !== 'info');
@@ -162,7 +183,7 @@ function standings(outlines: Outline[]): Fact[] {
 }
 
 function wipes({ sites }: FleetPlan): Fact[] {
-  const plans = sites.flatMap(({ plan }) => (plan?.steps.length ? plan : []));
+  const plans = sites.filter(hasWork).map(({ plan }) => plan);
   const counts = plans
     .map(({ steps }) => new Set(steps.flatMap(hostsAtRisk)).size)
     .filter((hosts) => hosts > 0);
@@ -172,6 +193,21 @@ function wipes({ sites }: FleetPlan): Fact[] {
   if (counts.length === 0 && !unnamed) return [];
   const line = `Up to ${count(sum(counts), 'host')} at ${count(counts.length, 'site')}${unnamed}`;
   return [{ label: 'Wipes', tone: 'danger', lines: [line] }];
+}
+
+/** A short summary leaves folds out, and one of them may be the only site that is to lose its data. */
+function warnings(outlines: Outline[]): Fact[] {
+  const warned = outlines.flatMap(({ site, view }) =>
+    (view?.findings ?? []).flatMap(({ severity, code }) => (severity === 'warning' ? { code, site } : [])),
+  );
+  const lines = [...groupBy(warned, ({ code }) => code)].map(
+    ([code, all]) =>
+      `${code}: ${foldNames(
+        all.map(({ site }) => site.name),
+        12,
+      )}`,
+  );
+  return lines.length > 0 ? [{ label: 'Warnings', tone: 'caution', lines }] : [];
 }
 
 function order(fleet: FleetPlan): Fact[] {
