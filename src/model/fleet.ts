@@ -53,7 +53,10 @@ export function readFleet(
   const hosts = INVENTORIES.flatMap((inventory) =>
     sortedBy(objects.ofType(inventory.hostKind), qualifiedName).map((object): Host => {
       const bmc = objects.get(inventory.bmcRefOf(object));
-      const { labels, namespace, reservedFor, availability } = standingOf(object, inventory);
+      const { labels, namespace, reservedFor, availability, isInstalledByOthers } = standingOf(
+        object,
+        inventory,
+      );
       const id = hostId(object.metadata, hardwareNamespace);
       const owner = inventory.ownerOf(object);
       return {
@@ -64,6 +67,7 @@ export function readFleet(
         namespace,
         reservedFor,
         availability,
+        isInstalledByOthers,
         owner,
         bmc: bmc && bmcs.get(bmc),
       };

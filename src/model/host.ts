@@ -20,7 +20,11 @@ export interface Bmc {
 export type Availability = 'available' | 'preparing' | 'faulty' | 'withheld';
 
 /** What decides, beside its labels, which machines can claim a host. */
-export type Standing = Omit<Selectable, 'labels'> & { availability: Availability };
+export type Standing = Omit<Selectable, 'labels'> & {
+  availability: Availability;
+  /** It runs a system that no machine put there, which deleting the host would erase or power off. */
+  isInstalledByOthers?: boolean;
+};
 
 /** A server. */
 export interface Host extends Standing {

@@ -1,12 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { Kind } from '../../src/kube/kinds.js';
 import { formatPlan } from '../../src/plan/file.js';
-import { cell, codesOf, newImage, resize, running, withoutRow, withRow } from './site.js';
+import { cell, codesOf, inRow, newImage, planFiles, resize, running, withoutRow, withRow } from './site.js';
 
 const secret = (world, name) => world.api.get({ ...Kind.secret, namespace: 'cell', name });
-const inRow = (host, from, to) => (site) => {
-  site.csv = site.csv.replace(new RegExp(`^${host},.*`, 'm'), (row) => row.replace(from, to));
-};
 
 describe('from the CSV', () => {
   test('a host is added, inspected, and then used by the same plan', async () => {
@@ -54,6 +51,25 @@ describe('from the CSV', () => {
   });
 });
 
+describe.each([{ image: { url: 'http://192.0.2.5/database.raw' } }, { externallyProvisioned: true }])(
+  'an unlisted host with %j and no Machine',
+  (spec) => {
+    test('is not pruned, whether it is installed before planning or after', async () => {
+      const world = await running();
+      const host = world.spare('web');
+      const prune = () => world.plan(cell(withoutRow(host)), { pruneHardware: true });
+      const earlier = await prune();
+      await world.patchHost(host, { spec });
+      await world.runUntilIdle();
+
+      const { plan } = await prune();
+      expect([plan.steps, codesOf(plan, 'info')]).toEqual([[], ['prune-skipped']]);
+      expect((await earlier.apply()).outcome).toBe('stale');
+      expect(await world.host(host)).toMatchObject({ spec });
+    });
+  },
+);
+
 describe('from YAML', () => {
   const asYaml = (site) => {
     for (const row of site.csv.trim().split('\n').slice(1)) {
@@ -97,6 +113,23 @@ describe('from YAML', () => {
     await world.converge(swapped, { pruneHardware: true });
     expect(world.spare('web')).toBe('web-4');
     expect([await secret(world, 'bmc'), await secret(world, 'web-4-network')]).not.toContain(undefined);
+  });
+
+  test("one namespace's documents prune nothing in another", () => {
+    const elsewhere = (site) => {
+      const { metadata, spec } = site.copy('BareMetalHost', 'web-3', 'lab-1');
+      metadata.namespace = 'lab';
+      Object.assign(spec, { bootMACAddress: '00:00:5e:00:53:40', bmc: undefined });
+    };
+    const onlyElsewhere = (site) => {
+      site.objects = site.objects.filter(
+        ({ kind, metadata }) => kind !== 'BareMetalHost' || metadata.namespace === 'lab',
+      );
+    };
+    const plan = planFiles(cell(asYaml, elsewhere), cell(asYaml, elsewhere, onlyElsewhere), {
+      pruneHardware: true,
+    });
+    expect([plan.steps, codesOf(plan)]).toEqual([[], []]);
   });
 
   test('what would install, restart or power off a running host is never written', async () => {

@@ -22,6 +22,10 @@ export const withRow = (host, role, serial) => (site) => {
   site.csv += `${host},00:00:5e:00:53:${serial},,role=${role},ipmi://198.51.100.${serial},admin,another-password\n`;
 };
 
+export const inRow = (host, from, to) => (site) => {
+  site.csv = site.csv.replace(new RegExp(`^${host},.*`, 'm'), (row) => row.replace(from, to));
+};
+
 export const codesOf = ({ findings }, severity = 'error') =>
   findings.filter((each) => each.severity === severity).map(({ code }) => code);
 export const stepOf = ({ steps }, id) => steps.find((step) => step.id === `cell/${id}`);

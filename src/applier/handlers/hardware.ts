@@ -94,7 +94,9 @@ export const hardwareRemovalHandler: Handler<StepOf<'hardware.remove'>, PacedRun
   /** Each deletion is guarded by the version that was seen to be free, so a claim in between makes it fail. */
   async advance(step, run) {
     const states = await readWrites(step.writes, run);
-    const claimed = [...liveOf(states).hosts.values()].filter(({ owner }) => owner);
+    const claimed = [...liveOf(states).hosts.values()].filter(
+      (host) => host.owner || host.isInstalledByOthers,
+    );
     if (claimed.length > 0) {
       const names = listOf(claimed.map(({ object }) => object.metadata.name));
       throw new RefitError('plan-stale', `${step.id}: expected ${names} to be free, found a machine on it.`);

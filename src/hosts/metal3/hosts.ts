@@ -6,6 +6,7 @@ import { conditionOf, type KubeObject, type ObjectRef, refOf, splitApiVersion } 
 import type { Availability, Bmc, Standing } from '../../model/host.js';
 import { annotationOf } from '../../model/marks.js';
 import type { Server } from '../inventory.js';
+import { DEFAULT_ROOT_DISK } from './root-disk.js';
 import { hostView } from './views.js';
 
 const BMC_ERRORS = ['registration error', 'provisioned registration error', 'power management error'];
@@ -20,6 +21,8 @@ const PASSING_STATES = [
   'deprovisioning',
 ];
 
+const isReady = (state: string | undefined) => state === 'available' || state === 'ready';
+
 export const isDetached = (host: KubeObject) => annotationOf(host, Metal3Name.detached) !== undefined;
 
 /** From provider 1.14, a host that is reserved for a group refers to its Cluster. */
@@ -33,7 +36,17 @@ export function ownerOf(host: KubeObject): ObjectRef | undefined {
 
 export function standingOf(host: KubeObject): Standing {
   const { namespace = 'default', labels = {} } = host.metadata;
-  return { namespace, reservedFor: labels[Metal3Name.reuse], availability: availabilityOf(host) };
+  return {
+    namespace,
+    reservedFor: labels[Metal3Name.reuse],
+    availability: availabilityOf(host),
+    isInstalledByOthers: isInstalledByOthers(host),
+  };
+}
+
+function isInstalledByOthers(host: KubeObject): boolean {
+  const { state, isExternal, image, customDeploy } = hostView.read(host);
+  return !ownerOf(host) && Boolean(isExternal || ((image || customDeploy) && !isReady(state)));
 }
 
 /** See `chooseHost`. It does not look at the `detached` annotation. */
@@ -44,7 +57,7 @@ function availabilityOf(host: KubeObject): Availability {
     return 'withheld';
   if (error) return 'faulty';
   // A host in use is judged as it will be once it is released.
-  if (state === 'available' || state === 'ready' || ownerOf(host)) return 'available';
+  if (isReady(state) || ownerOf(host)) return 'available';
   // Somebody else has installed it, or it has no BMC.
   if (image || customDeploy || !PASSING_STATES.includes(state)) return 'withheld';
   // A host in a file has no status, and is taken to become available.
@@ -71,7 +84,7 @@ export function serverOf(host: KubeObject): Server {
   const hints = Object.entries(rootDevice)
     .map(([hint, value]) => (hint === 'deviceName' ? `${value}` : `${hint}=${value}`))
     .sort();
-  const disks = [hints.join(',') || '/dev/sda'];
+  const disks = [hints.join(',') || DEFAULT_ROOT_DISK];
   return mac ? { macs: [mac.toLowerCase()], disks } : { macs: [], disks, bmc: bmcAddress };
 }
 

@@ -34,13 +34,7 @@ export function hardwareContext(context: PlanContext, changes: ClusterChange[]):
   const hosts = [...listedHosts(context).keys()];
   const listing = {
     hosts: new Set(hosts),
-    namespaces: new Set([
-      context.fleet.hardwareNamespace,
-      ...documentsOf(
-        context,
-        ...INVENTORIES.filter((each) => each.claimsWithinNamespace).map(({ hostKind }) => hostKind),
-      ).map(({ object }) => object.metadata.namespace),
-    ]),
+    namespaces: listedNamespaces(context),
     onlyAdds: !hosts.some((host) => context.fleet.hosts.get(host)?.owner),
   };
   return {
@@ -58,6 +52,17 @@ export interface HostListing {
   namespaces: ReadonlySet<string | undefined>;
   /** It lists none of the hosts in use. Like `eksctl anywhere`, refit then treats it as hosts to add. */
   onlyAdds: boolean;
+}
+
+/** Where each namespace has hosts of its own, the documents of one say nothing of another's. */
+function listedNamespaces(context: PlanContext): Set<string | undefined> {
+  const { hardwareNamespace } = context.fleet;
+  const ofDocuments = INVENTORIES.flatMap(({ hostKind, claimsWithinNamespace }) =>
+    documentsOf(context, hostKind).map(({ object }) =>
+      claimsWithinNamespace ? object.metadata.namespace : hardwareNamespace,
+    ),
+  );
+  return new Set([...ofDocuments, ...(context.desired.hosts ? [hardwareNamespace] : [])]);
 }
 
 /** The labels of each host in the files. A CSV row takes precedence over a document. */

@@ -109,6 +109,7 @@ function hostsToPrune(context: HardwareContext): { hosts: Host[]; findings: Find
   const matching = new Set(ourPools.flatMap((pool) => pool.spares));
   const ours = new Set(described.flatMap(({ live }) => (live ? clusterKey(live) : [])));
   const isOurs = (host: Host) => {
+    if (host.isInstalledByOthers) return false;
     if (!host.owner) return matching.has(host.id) || fencedBmc(host) !== undefined;
     const cluster = consumers.get(host.id)?.cluster;
     return cluster !== undefined && ours.has(clusterKey(cluster));
