@@ -22,6 +22,14 @@ export interface LocalData {
   what: string;
   /** It seems to be on a disk other than the root disk. No object says for certain. */
   isOnDataDisk: boolean;
+  /** Empty for a CSI driver's volume. */
+  path: string;
+}
+
+/** Whether a path is this disk or one of its partitions: `sda1`, `nvme0n1p1`, or `…-part1` under `/dev/disk`. */
+export function isPartOfDisk(path: string, disk: string): boolean {
+  const partition = /\d$/.test(disk) ? /^((p|-part)\d+)?$/ : /^((-part)?\d+)?$/;
+  return path.startsWith(disk) && partition.test(path.slice(disk.length));
 }
 
 /** The `namespace/name` of the claim that a volume is bound to. A released volume still refers to its last claim. */
@@ -88,6 +96,7 @@ export function localData(
       const path = textAt(volume.local ?? volume.hostPath, 'path') ?? '';
       return holdersOf(volume, users, nodes, leaving).map((node) => ({
         node,
+        path,
         isOnDataDisk: DATA_DISK.path.test(path) || DATA_DISK.driver.test(volume.driver ?? ''),
         what: `claim ${claim} (${by}${node === undefined ? ', so it may be on any node' : ''})`,
       }));
@@ -96,6 +105,7 @@ export function localData(
     const { node, object } = pod;
     return (node ? writableHostPaths(pod) : []).map(({ hostPath = '' }) => ({
       node,
+      path: hostPath,
       isOnDataDisk: DATA_DISK.path.test(hostPath),
       what: `hostPath ${hostPath} of pod ${qualifiedName(object)}`,
     }));

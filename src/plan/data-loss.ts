@@ -1,5 +1,5 @@
 import { type Group, nodesWithoutMachines } from '../model/group.js';
-import { localData } from '../model/local-data.js';
+import { isPartOfDisk, type LocalData, localData } from '../model/local-data.js';
 import { type Machine, nameInPlan } from '../model/machine.js';
 import type { Workload } from '../model/snapshot.js';
 import { unique } from '../support/collections.js';
@@ -48,10 +48,15 @@ function dataOf(drains: readonly Drain[], objects: Workload['objects'], isKept: 
   const leaving = drains.filter(({ step }) => growthOf(step) !== 0).map(({ node }) => node);
   const dataOn = localData(objects, new Set(leaving));
   return drains.flatMap((drain) => {
-    const keepsData = disksIn(drain.step)?.keepsData === true;
-    const data = dataOn(drain.node).filter(({ isOnDataDisk }) => (keepsData && isOnDataDisk) === isKept);
+    const data = dataOn(drain.node).filter((each) => outlives(each, drain) === isKept);
     return data.length > 0 ? { ...drain, data: unique(data.map(({ what }) => what)).sort() } : [];
   });
+}
+
+function outlives({ isOnDataDisk, path }: LocalData, { step, host }: Drain): boolean {
+  const { keepsData = false, rootDisks = {} } = disksIn(step) ?? {};
+  const root = Object.hasOwn(rootDisks, host) ? rootDisks[host] : undefined;
+  return keepsData && isOnDataDisk && !(root && isPartOfDisk(path, root));
 }
 
 /** `claim db/data (used by db/postgres-0) on web-01`. */

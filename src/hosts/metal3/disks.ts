@@ -2,6 +2,7 @@
 // `Deprovision` in the operator's `pkg/provisioner/ironic/`.
 
 import { KubeadmKind, Metal3Kind } from '../../kube/kinds.js';
+import { Metal3Name } from '../../kube/names.js';
 import { isType, type KubeObject, refOf } from '../../kube/objects.js';
 import { type Group, groupLabel } from '../../model/group.js';
 import { type Machine, templateOf } from '../../model/machine.js';
@@ -11,10 +12,11 @@ import { nameInPolicy } from '../../plan/policy.js';
 import type { Disks } from '../../plan/steps/nodes.js';
 import type { GroupChange } from '../../planner/change.js';
 import type { Foreseen } from '../../planner/hardware/foreseen.js';
-import type { Move, Scheduled } from '../../planner/schedule/work.js';
-import { isDefined } from '../../support/collections.js';
+import { endsBefore, type Move, type Scheduled } from '../../planner/schedule/work.js';
+import { isDefined, sum } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
+import { DEFAULT_ROOT_DISK, keepsRootDisk, rootDiskOf } from './root-disk.js';
 import { reservationFor } from './selector.js';
 import { hostView, machineView, templateView } from './views.js';
 
@@ -55,17 +57,27 @@ function cleans(mode: string | undefined, host: KubeObject | undefined): boolean
 
 const NO_HOST: Partial<ReturnType<typeof hostView.read>> = {};
 
-export function disksOf(move: Move, { hardware: { foreseen } }: Scheduled): Omit<Disks, 'claimsNone'> {
-  const { group, leaving, claims, pool, rollout } = move;
-  const template = foreseen.templateOf(group);
+function cleaningOf(move: Move, foreseen: Foreseen): Pick<Disks, 'cleans' | 'uncleaned'> {
+  const { group, leaving, claims, pool, released } = move;
+  const newMode = modeOf(foreseen.templateOf(group));
   const cleaned = leaving.filter(({ machine, host }) => {
     const copied = machine?.infrastructure && machineView.readField(machine.infrastructure, 'cleaning');
-    const mode = machine ? (modeOf(builtFrom(machine, foreseen)) ?? copied) : modeOf(template);
+    const mode = machine ? (modeOf(builtFrom(machine, foreseen)) ?? copied) : newMode;
     return cleans(mode, foreseen.host(host));
   });
-  const candidates = claims > 0 ? [...(pool?.spares ?? [undefined]), ...move.released] : [];
-  const cleansAny =
-    cleaned.length > 0 || candidates.some((host) => cleans(modeOf(template), foreseen.host(host)));
+  const candidates = claims > 0 ? [...(pool?.spares ?? [undefined]), ...released] : [];
+  const erased = new Set(cleaned.map(({ host }) => host));
+  return {
+    cleans: cleaned.length > 0 || candidates.some((host) => cleans(newMode, foreseen.host(host))),
+    uncleaned: released.filter((host) => !erased.has(host)).sort(),
+  };
+}
+
+/** Whether the group's settings are those that rebuild each node on its own host, and write only a root disk. */
+function isSetToKeepData(move: Move, foreseen: Foreseen): boolean {
+  const { group, leaving, claims, pool, rollout } = move;
+  if (rollout?.maxSurge !== 0 || claims !== leaving.length) return false;
+  const template = foreseen.templateOf(group);
   const returns = leaving.every(
     ({ machine, host = '' }) =>
       reuses(machine ? builtFrom(machine, foreseen) : template) && pool?.hosts.has(host),
@@ -73,23 +85,63 @@ export function disksOf(move: Move, { hardware: { foreseen } }: Scheduled): Omit
   // The provider's role may read only kubeadm's control planes, and silently reserves nothing for any other.
   const { object, role } = group.live ?? {};
   const isHonoured =
-    role === 'worker' || (object && isType(object, KubeadmKind.controlPlane) && reuses(template));
-  const erased = new Set(cleaned.map(({ host }) => host));
-  return {
-    cleans: cleansAny,
-    uncleaned: move.released.filter((host) => !erased.has(host)).sort(),
-    keepsData: Boolean(
-      rollout?.maxSurge === 0 &&
-        claims === leaving.length &&
-        returns &&
-        isHonoured &&
-        !cleansAny &&
-        !(template && templateView.readField(template, 'customDeploy')),
-    ),
-  };
+    role === 'worker' ||
+    (object !== undefined && isType(object, KubeadmKind.controlPlane) && reuses(template));
+  const isCustom = template && templateView.readField(template, 'customDeploy');
+  return returns && isHonoured && !isCustom && !cleaningOf(move, foreseen).cleans;
 }
 
-export function checkDisks(move: Move, { hardware: { foreseen }, policy }: Scheduled): Finding[] {
+/** The free hosts that the group has reserved when this step starts. The provider may take one in place of a node's own. */
+function otherReservedHosts(move: Move, { hardware, moves }: Scheduled): string[] {
+  const today = [...(move.pool?.hosts ?? [])].filter((id) => {
+    const { reservedFor, spare, mayBecomeSpare } = hardware.pools.stock.get(id) ?? {};
+    return reservedFor && (spare || mayBecomeSpare);
+  });
+  const resizes = moves.filter(
+    (other) =>
+      other.work === move.work &&
+      other.step.group === move.step.group &&
+      other.claims !== other.leaving.length &&
+      endsBefore(other, move),
+  );
+  const hosts = [...today, ...resizes.flatMap(({ released }) => released)];
+  return hosts.length > sum(resizes.map(({ claims }) => claims)) ? hosts.sort() : [];
+}
+
+/** Why such settings still do not keep the data disks, each with what to do. */
+function hindrances(move: Move, scheduled: Scheduled): string[] {
+  const { fleet, hardware } = scheduled;
+  const reserved = otherReservedHosts(move, scheduled);
+  const rehinted = move.released.filter((id) => {
+    const [live, next] = [fleet.hosts.get(id)?.object, hardware.foreseen.host(id)];
+    return live && next && !keepsRootDisk(live, next);
+  });
+  return [
+    reserved.length > 0 &&
+      `The group also has ${listOf(reserved)} reserved, so a node may be built there and leave its data behind. Once that is free, take its ${Metal3Name.reuse} label off, and then plan the rollout.`,
+    rehinted.length > 0 &&
+      `The rootDeviceHints of ${listOf(rehinted)} are not known to pick the disk that was installed, so a data disk may be written. Put them back.`,
+  ].filter((each) => each !== false);
+}
+
+export function disksOf(move: Move, scheduled: Scheduled): Omit<Disks, 'claimsNone'> {
+  const { foreseen } = scheduled.hardware;
+  const cleaning = cleaningOf(move, foreseen);
+  if (!isSetToKeepData(move, foreseen) || hindrances(move, scheduled).length > 0)
+    return { ...cleaning, keepsData: false };
+  const roots = move.released.toSorted().flatMap((id) => {
+    const host = foreseen.host(id);
+    const disk = host && rootDiskOf(host);
+    return disk ? [[id, disk]] : [];
+  });
+  return { ...cleaning, keepsData: true, rootDisks: Object.fromEntries(roots) };
+}
+
+export function checkDisks(move: Move, scheduled: Scheduled): Finding[] {
+  const {
+    hardware: { foreseen },
+    policy,
+  } = scheduled;
   const { step, group, released } = move;
   const disks = 'disks' in step ? step.disks : undefined;
   if (!disks) return [];
@@ -108,12 +160,17 @@ export function checkDisks(move: Move, { hardware: { foreseen }, policy }: Sched
         : blocker('cleaning-still-on', `${fact} ${advice}`, place),
     ];
   }
-  if (!disks.keepsData) return [];
+  if (!isSetToKeepData(move, foreseen)) return [];
+  if (!disks.keepsData) {
+    return hindrances(move, scheduled).map((why) =>
+      warning('data-disks-not-kept', `${name} may not get its data disks back. ${why}`, place),
+    );
+  }
   const kept = `With nodeReuse and maxSurge 0, each node of ${name} returns to its own host. Cleaning is off, so the data disks are kept. The root disk is still written.`;
   const unhinted = released.filter((host) =>
     [foreseen.host(host)].filter(isDefined).some((each) => !hostView.readField(each, 'rootDevice')),
   );
-  const doubt = `There are no rootDeviceHints on ${listOf(unhinted)}, so the root disk is whichever is /dev/sda at that boot, and may be a data disk. Give each host hints, such as a serial number.`;
+  const doubt = `There are no rootDeviceHints on ${listOf(unhinted)}, so the root disk is whichever is ${DEFAULT_ROOT_DISK} at that boot, and may be a data disk. Give each host hints, such as a serial number.`;
   return [
     note('data-disks-kept', kept, place),
     ...(unhinted.length > 0 ? [warning('root-disk-unhinted', doubt, place)] : []),

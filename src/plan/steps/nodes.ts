@@ -24,6 +24,8 @@ const disksSchema = z.object({
   uncleaned: z.array(z.string()),
   /** Each node is rebuilt on the host that it had, and only the root disk is written. */
   keepsData: z.boolean(),
+  /** Where data is kept: by host, the device that is written, if it has a name. */
+  rootDisks: z.record(z.string(), z.string()).optional(),
   /** All of `mayWipe` is there for being cleaned. */
   claimsNone: z.boolean(),
 });
