@@ -23,7 +23,9 @@ const SMALLEST_CONTROL_PLANE = 3;
 
 const RUNS_SHORT =
   'Each node is drained before its replacement is built, so its group runs one node short meanwhile. ' +
-  'The provider builds on any free host of the pool. If it takes a spare, the drained host stays free, and is not wiped.';
+  'The provider builds on any free host of the pool.';
+const STAYS_FREE = 'If it takes a spare, the drained host stays free, and is not wiped.';
+const IS_CLEANED = 'Unless cleaning is off, the drained host is erased even if it takes a spare.';
 
 /**
  * Gives each cluster that has a named node one more round, which rebuilds those nodes. It comes last, so that they are
@@ -41,12 +43,15 @@ export function withReplacements(
     return change ? planCluster(change, live, ofCluster) : planUndescribed(live, ofCluster);
   });
   for (const { change } of outcomes) described.set(clusterKey(change), change);
-  const rebuilds = outcomes.some(({ change }) => change.rounds.at(-1)?.groups.some(({ replace }) => replace));
+  const rebuilt = outcomes
+    .flatMap(({ change }) => change.rounds.at(-1)?.groups ?? [])
+    .filter(({ replace }) => replace);
+  const fate = rebuilt.some(({ live }) => live?.inventory?.cleansOnRelease) ? IS_CLEANED : STAYS_FREE;
   return {
     changes: named.length > 0 ? [...described.values()] : changes,
     findings: [
       ...outcomes.flatMap(({ findings }) => findings),
-      ...(rebuilds ? [note('replace-runs-short', RUNS_SHORT)] : []),
+      ...(rebuilt.length > 0 ? [note('replace-runs-short', `${RUNS_SHORT} ${fate}`)] : []),
     ],
   };
 }

@@ -3,7 +3,8 @@ import { namesHost } from '../../model/host-names.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { hostsTouchedBy } from '../../plan/servers.js';
 import { drainedBy, hasNoBrakes, hostsAtRisk } from '../../plan/step-traits.js';
-import { isDefined, unique } from '../../support/collections.js';
+import { disksIn } from '../../plan/steps/nodes.js';
+import { isDefined, sum, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import { policyDocuments } from './policy.js';
 import type { Move, Scheduled } from './work.js';
@@ -56,13 +57,19 @@ function protectedHosts(scheduled: Scheduled): Finding[] {
 function tooManyWiped(scheduled: Scheduled): Finding[] {
   const { policy, steps, moves } = scheduled;
   if (policy.maxHostsWiped === undefined) return [];
-  const unnamed = moves.reduce((total, { pool, claims }) => total + (pool ? 0 : claims), 0);
-  const most = new Set(steps.flatMap(hostsAtRisk)).size + unnamed;
+  const most = new Set(steps.flatMap(hostsAtRisk)).size + sum(moves.map(unnamedWipes));
   if (most <= policy.maxHostsWiped) return [];
   const message =
     `This plan could wipe ${count(most, 'host')}, counting every spare that could be claimed, and the policy's ` +
     `maxHostsWiped is ${policy.maxHostsWiped}. Make the change in smaller parts, or raise the limit.`;
   return [blocker('too-many-wiped', message, placeOf(scheduled, 'maxHostsWiped'))];
+}
+
+/** Where hosts are not known, each claim may write another, and each release that cleans erases one. */
+function unnamedWipes({ step, pool, claims, leaving }: Move): number {
+  if (pool) return 0;
+  const cleaned = disksIn(step)?.cleans ? leaving.filter(({ machine }) => machine && !machine.host) : [];
+  return claims + cleaned.length;
 }
 
 /** For the hosts that the plan drains or builds on. Nothing unless the policy has a `rackLabel`. */
