@@ -61,6 +61,8 @@ export interface HostInventory extends Upstream {
   claimsWithinNamespace?: boolean;
   /** By kind, the fields that take effect where they are edited. `spec` stands for all of them. */
   editedInPlace?: [ResourceType, string[]][];
+  /** By kind, the fields that its webhook lets nobody edit, in an object that a template names. */
+  immutable?: [ResourceType, string[]][];
   /** Without this argument, its provider can give one host to two machines that ask at once. */
   serialClaimsFlag?: string;
   /** Its provider has no cluster template, so no ClusterClass can use it. */

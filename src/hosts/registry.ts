@@ -56,11 +56,15 @@ export function inventoryOfRows(...sources: Objects[]): HostInventory {
   return INVENTORIES.find(isInUse) ?? tinkerbell;
 }
 
-/** The fields of this kind of object that take effect where they are edited. Other edits to a template need a new one. */
-export function fieldsEditedInPlace(type: ResourceType): string[] {
-  const rows = INVENTORIES.flatMap(({ editedInPlace = [] }) => editedInPlace);
+function fieldsOf(type: ResourceType, table: 'editedInPlace' | 'immutable'): string[] {
+  const rows = INVENTORIES.flatMap((inventory) => inventory[table] ?? []);
   return rows.find(([kind]) => typeKey(kind) === typeKey(type))?.[1] ?? [];
 }
+
+/** The fields of this kind of object that take effect where they are edited. Other edits to a template need a new one. */
+export const fieldsEditedInPlace = (type: ResourceType) => fieldsOf(type, 'editedInPlace');
+
+export const fieldsNeverEdited = (type: ResourceType) => fieldsOf(type, 'immutable');
 
 /** Where machines claim only their own namespace's hosts, a CSV's hosts belong in the namespace that the files are about. */
 export function namespaceOfHosts(documents: readonly { object: KubeObject }[]): string | undefined {

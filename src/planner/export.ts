@@ -13,7 +13,7 @@ import { isGitOpsMark } from '../model/gitops.js';
 import type { Host } from '../model/host.js';
 import { annotationOf, isHeldByRefit, Mark } from '../model/marks.js';
 import type { Objects } from '../model/objects.js';
-import { referencePaths } from '../model/references.js';
+import { objectsNamedIn, referencePaths } from '../model/references.js';
 import { groupBy, isDefined, unique } from '../support/collections.js';
 import { withoutMembers } from '../support/fields.js';
 import { isObject, type Json, sameJson, valueAt, withValue } from '../support/json.js';
@@ -75,7 +75,7 @@ function documentsOf(cluster: Cluster, objects: Objects): KubeObject[] {
   return withParts([cluster.object, ...workers.map(({ object }) => object)], objects);
 }
 
-/** Each object is followed by what it refers to. */
+/** Each object is followed by what it refers to, apart from Secrets and ConfigMaps. */
 function withParts(
   roots: readonly KubeObject[],
   objects: Objects,
@@ -83,8 +83,9 @@ function withParts(
 ): KubeObject[] {
   for (const root of roots.filter((each) => !found.has(each))) {
     found.add(root);
+    const named = objectsNamedIn(root).filter(({ group }) => group !== Kind.secret.group);
     withParts(
-      partsOf(root, objects).flatMap((ref) => objects.get(ref) ?? []),
+      [...partsOf(root, objects), ...named].flatMap((ref) => objects.get(ref) ?? []),
       objects,
       found,
     );

@@ -1,11 +1,13 @@
 import { describe, expect, test } from 'vitest';
 import { renderPlan } from '../../src/index.js';
-import { Metal3Kind } from '../../src/kube/kinds.js';
+import { Kind, Metal3Kind } from '../../src/kube/kinds.js';
+import { Metal3Name } from '../../src/kube/names.js';
 import { MINUTE } from '../../src/support/duration.js';
 import {
   cell,
   codesOf,
   group,
+  inRow,
   machines,
   newImage,
   planFiles,
@@ -13,6 +15,7 @@ import {
   running,
   stepOf,
   template,
+  withRow,
 } from './site.js';
 
 const cleaning = (name, mode) => (site) =>
@@ -28,6 +31,29 @@ test('a scale-down wipes the host that it releases, unless cleaning is off', asy
 
   const kept = await world.converge(cell(resize('web', 1), resize('storage', 1)));
   expect([stepOf(kept, 'workers/storage/scale').mayWipe, world.log.wiped]).toEqual([[], []]);
+});
+
+test('--replace says that the drained host is erased wherever the new node goes', async () => {
+  const world = await running();
+  const { plan } = await world.plan(cell(), { replace: world.inUse('web').slice(0, 1) });
+  expect(await textOf(plan)).toMatch(/the drained host is erased even if it takes a spare/);
+});
+
+test('maxHostsWiped counts a scale-down whose hosts are not known', () => {
+  const withoutHosts = (site) => Object.assign(site, { csv: undefined });
+  const limited = (site) =>
+    site.objects.push({
+      apiVersion: 'refit.dev/v1',
+      kind: 'Policy',
+      metadata: { name: 'site' },
+      spec: { maxHostsWiped: 1 },
+    });
+  const codesFor = (edit) => codesOf(planFiles(cell(withoutHosts), cell(withoutHosts, limited, edit)));
+  expect([resize('web', 0), resize('web', 1), resize('storage', 0)].map(codesFor)).toEqual([
+    ['too-many-wiped'],
+    [],
+    [],
+  ]);
 });
 
 describe('cleaning is turned off', () => {
@@ -100,7 +126,7 @@ describe('under nodeReuse with cleaning off', () => {
 
   test.each([
     { local: { path: '/mnt/disks/a' } },
-    { local: { path: '/dev/sdb' } },
+    { local: { path: '/dev/nvme0n10' } },
     { csi: { driver: 'topolvm.io' } },
   ])('each node returns to its host, and %j is kept', async (source) => {
     const world = await holding(source);
@@ -112,6 +138,12 @@ describe('under nodeReuse with cleaning off', () => {
 
   test.each([
     ['on the root disk', { local: { path: '/var/lib/data' } }, undefined],
+    ['on a partition of the root disk', { local: { path: '/dev/nvme0n1p5' } }, undefined],
+    [
+      'on a disk that becomes the root disk',
+      { local: { path: '/mnt/a' } },
+      inRow('storage-1', 'nvme0n1', 'sdb'),
+    ],
     ['of a driver that may use the root disk', { csi: { driver: 'hostpath.csi.k8s.io' } }, undefined],
     [
       'of a group that surges',
@@ -127,6 +159,38 @@ describe('under nodeReuse with cleaning off', () => {
   ])('data %s still blocks', async (_, source, edit) => {
     const world = await holding(source);
     expect(codesOf((await world.plan(cell(newImage('storage'), edit))).plan)).toContain('local-volumes');
+  });
+
+  test('a hint may change to another name of the disk that was installed', async () => {
+    const world = await holding({ local: { path: '/mnt/a' } });
+    const storage = [
+      { name: '/dev/nvme0n1', alternateNames: ['/dev/disk/by-path/a'], serialNumber: 'A' },
+      { name: '/dev/sdb', alternateNames: ['/dev/disk/by-path/b'], serialNumber: 'B' },
+    ];
+    const provisioning = { rootDeviceHints: { serialNumber: 'A' } };
+    await world.patchHost('storage-1', { status: { hardware: { storage }, provisioning } }, 'status');
+    const codesFor = async (disk) =>
+      codesOf((await world.plan(cell(newImage('storage'), inRow('storage-1', 'nvme0n1', disk)))).plan);
+    expect([await codesFor('disk/by-path/a'), await codesFor('disk/by-path/b')]).toEqual([
+      [],
+      ['local-volumes'],
+    ]);
+  });
+
+  test('a host that a scale-down leaves reserved could take the place of one with data', async () => {
+    const third = withRow('storage-3', 'storage', 40);
+    const world = await holding({ local: { path: '/dev/sdb' } }, cell(third, resize('storage', 3)));
+    const verdict = async () => {
+      const { plan } = await world.plan(cell(third, newImage('storage')));
+      return [codesOf(plan), codesOf(plan, 'warning')];
+    };
+    expect(await verdict()).toEqual([['local-volumes'], ['data-disks-not-kept']]);
+    await world.converge(cell(third));
+    expect(await verdict()).toEqual([['local-volumes'], ['data-disks-not-kept']]);
+
+    await world.patchHost('storage-3', { metadata: { labels: { [Metal3Name.reuse]: null } } });
+    await world.converge(cell(third, newImage('storage')));
+    expect(world.inUse('storage')).toEqual(['storage-1', 'storage-2']);
   });
 
   test('software RAID is rebuilt, so its data still blocks', async () => {
@@ -157,6 +221,53 @@ test('a data template and its pool are created before the machines that need the
   ]);
   const pool = await world.api.get({ ...Metal3Kind.addressPool, namespace: 'cell', name: 'more' });
   expect(Object.keys(pool.status.indexes)).toHaveLength(2);
+});
+
+test('an edit to a data template, which Metal3 refuses, blocks, and a default that the server adds does not', async () => {
+  const mtu = (value) => (site) => {
+    site.get('Metal3DataTemplate').spec.networkData.links.ethernets[0].mtu = value;
+  };
+  const world = await running(cell(mtu(1500)));
+  expect(codesOf((await world.plan(cell(mtu(9000), newImage('web')))).plan)).toEqual(['immutable-field']);
+  expect(codesOf((await world.plan(cell(newImage('web')))).plan)).toEqual([]);
+});
+
+describe('under GitOps', () => {
+  const byFlux = (site) => {
+    for (const { metadata } of site.objects) metadata.labels = { 'kustomize.toolkit.fluxcd.io/name': 'cell' };
+  };
+  const poolEnds = (end) => (site) => Object.assign(site.get('IPPool').spec.pools[0], { end });
+
+  test('one merge can grow a pool and use it', async () => {
+    const world = await running(cell(byFlux, poolEnds('192.0.2.106')));
+    const desired = cell(byFlux, resize('web', 3));
+    const { plan, apply } = await world.plan(desired);
+    expect([codesOf(plan), codesOf(plan, 'warning')]).toEqual([[], []]);
+    const merge = () =>
+      [
+        [Metal3Kind.addressPool, 'nodes', { pools: desired.get('IPPool').spec.pools }],
+        [Kind.machineDeployment, 'web', { replicas: 3 }],
+      ].map(([kind, name, spec]) =>
+        world.api.write({ verb: 'patch', ref: { ...kind, namespace: 'cell', name }, patch: { spec } }),
+      );
+    const { outcome, message } = await apply({
+      onEvent: (event) => event.message?.includes('safe to merge') && merge(),
+    });
+    expect(outcome, message).toBe('done');
+    expect(world.inUse('web')).toHaveLength(3);
+  });
+
+  test('the pool of a data template that the merge brings is counted', async () => {
+    const full = poolEnds('192.0.2.106');
+    const renamed = (site) => {
+      site.copy('Metal3DataTemplate', 'cell-network', 'web-network');
+      site.copy('Metal3MachineTemplate', 'web', 'web-2');
+      machines(site, 'web-2').dataTemplate.name = 'web-network';
+      group(site, 'web').template.spec.infrastructureRef.name = 'web-2';
+    };
+    const world = await running(cell(byFlux, full));
+    expect(codesOf((await world.plan(cell(byFlux, full, renamed))).plan)).toEqual(['addresses-short']);
+  });
 });
 
 test('files in v1beta1 are compared with a cluster that stores v1beta2', async () => {

@@ -50,6 +50,7 @@ export const metal3: HostInventory = {
     [Metal3Kind.machineTemplate, ['spec.nodeReuse', 'spec.template.spec.automatedCleaningMode']],
     [Metal3Kind.addressPool, ['spec']],
   ],
+  immutable: [[Metal3Kind.dataTemplate, ['spec.metaData', 'spec.networkData']]],
 
   objectsNamedBy(object) {
     if (isType(object, Metal3Kind.dataTemplate)) return poolsNamedIn(object);

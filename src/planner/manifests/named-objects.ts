@@ -1,12 +1,23 @@
-import { fieldsEditedInPlace } from '../../hosts/registry.js';
+import { fieldsEditedInPlace, fieldsNeverEdited } from '../../hosts/registry.js';
 import { Kind } from '../../kube/kinds.js';
-import { type KubeObject, type ObjectRef, objectKey, objectName, typeKey } from '../../kube/objects.js';
+import {
+  type KubeObject,
+  type ObjectRef,
+  objectKey,
+  objectName,
+  refTo,
+  typeKey,
+} from '../../kube/objects.js';
+import type { Document } from '../../model/desired.js';
+import { gitOpsToolOf } from '../../model/gitops.js';
 import { objectsNamedIn } from '../../model/references.js';
 import { blocker, type Finding, type FindingPlace, note } from '../../plan/finding.js';
 import { creation, type ObjectWrite } from '../../plan/write.js';
 import { documentSource } from '../../secrets/redact.js';
+import { uncovered } from '../../support/fields.js';
+import { valueAt } from '../../support/json.js';
 import { placeIn, type Scope } from '../scope.js';
-import { editOf, writeOf } from './edits.js';
+import { editOf, inVersionOf, writeOf } from './edits.js';
 
 export interface NamedObjects {
   /** In the order in which they are made: each before the object that names it. */
@@ -40,8 +51,10 @@ export function planNamedObjects(
 
     if (!live && !isCreated && isNew && !(document && scope.gitOps))
       planned.findings.push(absence(scope, ref, holder));
-    // A GitOps tool brings these with the rest, and a Secret perhaps from elsewhere.
-    if (!document || scope.gitOps) return;
+    if (!document) return;
+    if (live) planned.findings.push(...refusedEdit(live, document));
+    // A merge is waited for until it has brought all its writes, and these may come from elsewhere.
+    if (scope.gitOps && (live ? !gitOpsToolOf(live) : ref.group === Kind.secret.group)) return;
     const isEditable = live && fieldsEditedInPlace(ref).includes('spec');
     const write = isCreated
       ? creation(document.object, { source: documentSource(document.object) })
@@ -50,6 +63,19 @@ export function planNamedObjects(
   };
   for (const ref of objectsNamedIn(next)) visit(ref, place, !known.has(objectKey(ref)));
   return planned;
+}
+
+/** Left alone, such an edit would have every new machine built from the old content. */
+function refusedEdit(live: KubeObject, document: Document): Finding[] {
+  const file = inVersionOf(live, document.object);
+  const isConverted = document.object.apiVersion !== live.apiVersion;
+  // A server adds defaults, and a conversion may drop a field.
+  const [change] = fieldsNeverEdited(refTo(live))
+    .flatMap((path) => uncovered(valueAt(live, path), valueAt(file, path), path))
+    .filter(({ after: found }) => found !== undefined || !isConverted);
+  if (!change) return [];
+  const message = `${change.path} of ${objectName(live)} cannot be edited. Give it a new name, there and in the machine templates that name it, which replaces their machines.`;
+  return [blocker('immutable-field', message, placeIn(document, 'spec'))];
 }
 
 function absence(scope: Scope, ref: ObjectRef, place: FindingPlace): Finding {
