@@ -4,10 +4,14 @@ import type { Fleet } from './fleet.js';
 import type { Group } from './group.js';
 import { type Machine, nameInPlan } from './machine.js';
 
-/** Whether an operator's `n-03` or `rack=r4` means this host. */
-export function namesHost(name: string, host: { id: string; labels?: Labels }): boolean {
+/**
+ * Whether an operator's `n-03`, `lab/n-03` or `rack=r4` means this host. Where each namespace has hosts of its own,
+ * whether an id has the namespace depends on the files, so the long form always counts.
+ */
+export function namesHost(name: string, host: { id: string; namespace?: string; labels?: Labels }): boolean {
   const [, key, value] = /^(.+?)=(.*)$/.exec(name) ?? [];
-  if (key === undefined || value === undefined) return name === host.id;
+  if (key === undefined || value === undefined)
+    return name === host.id || (host.namespace !== undefined && name === `${host.namespace}/${host.id}`);
   return matchesLabels({ matchLabels: { [key]: value } }, host.labels ?? {});
 }
 
@@ -21,11 +25,11 @@ export function membersOf({ clusters }: Fleet): Member[] {
 
 /** The Machines on the hosts that a name means. If no host has that name, a Machine or a Node may. */
 export function membersNamed(name: string, fleet: Fleet): Member[] {
-  const isOfHosts = name.includes('=') || fleet.hosts.has(name);
+  const isOfHosts = name.includes('=') || [...fleet.hosts.values()].some((host) => namesHost(name, host));
   return membersOf(fleet).filter(({ machine }) => {
     const id = nameInPlan(machine);
     return isOfHosts
-      ? namesHost(name, { id, labels: fleet.hosts.get(id)?.labels })
+      ? namesHost(name, fleet.hosts.get(id) ?? { id })
       : [id, machine.name, machine.node].includes(name);
   });
 }

@@ -11,6 +11,7 @@ import {
   machines,
   newImage,
   planFiles,
+  policy,
   resize,
   running,
   stepOf,
@@ -41,13 +42,7 @@ test('--replace says that the drained host is erased wherever the new node goes'
 
 test('maxHostsWiped counts a scale-down whose hosts are not known', () => {
   const withoutHosts = (site) => Object.assign(site, { csv: undefined });
-  const limited = (site) =>
-    site.objects.push({
-      apiVersion: 'refit.dev/v1',
-      kind: 'Policy',
-      metadata: { name: 'site' },
-      spec: { maxHostsWiped: 1 },
-    });
+  const limited = policy({ maxHostsWiped: 1 });
   const codesFor = (edit) => codesOf(planFiles(cell(withoutHosts), cell(withoutHosts, limited, edit)));
   expect([resize('web', 0), resize('web', 1), resize('storage', 0)].map(codesFor)).toEqual([
     ['too-many-wiped'],

@@ -1,7 +1,18 @@
 import { describe, expect, test } from 'vitest';
 import { Kind } from '../../src/kube/kinds.js';
 import { formatPlan } from '../../src/plan/file.js';
-import { cell, codesOf, inRow, newImage, planFiles, resize, running, withoutRow, withRow } from './site.js';
+import {
+  cell,
+  codesOf,
+  inRow,
+  newImage,
+  planFiles,
+  policy,
+  resize,
+  running,
+  withoutRow,
+  withRow,
+} from './site.js';
 
 const secret = (world, name) => world.api.get({ ...Kind.secret, namespace: 'cell', name });
 
@@ -69,6 +80,12 @@ describe.each([{ image: { url: 'http://192.0.2.5/database.raw' } }, { externally
     });
   },
 );
+
+test('a host can be named with its namespace, whichever namespaces the files are about', () => {
+  const codesFor = (name) =>
+    codesOf(planFiles(cell(), cell(policy({ protect: [name] })), { replace: ['cell/web-1'] }));
+  expect(['cell/web-1', 'lab/web-1'].map(codesFor)).toEqual([['host-protected'], []]);
+});
 
 describe('from YAML', () => {
   const asYaml = (site) => {

@@ -26,6 +26,10 @@ export const inRow = (host, from, to) => (site) => {
   site.csv = site.csv.replace(new RegExp(`^${host},.*`, 'm'), (row) => row.replace(from, to));
 };
 
+export const policy = (spec) => (site) => {
+  site.objects.push({ apiVersion: 'refit.dev/v1', kind: 'Policy', metadata: { name: 'site' }, spec });
+};
+
 export const codesOf = ({ findings }, severity = 'error') =>
   findings.filter((each) => each.severity === severity).map(({ code }) => code);
 export const stepOf = ({ steps }, id) => steps.find((step) => step.id === `cell/${id}`);

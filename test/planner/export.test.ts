@@ -33,6 +33,11 @@ test.each([
   );
 });
 
+test('the files of a Metal3 cluster have its data template and its pool', async () => {
+  const { files } = await exportFrom((await memoryWorld({ files: 'examples/metal3/current' })).api);
+  expect(textOf(files)).toMatch(/^kind: Metal3DataTemplate$.*^kind: IPPool$/ms);
+});
+
 describe('hidden text', () => {
   const COMMANDS = '$&    preKubeadmCommands: ["login hunter2", "echo $$$${HOME}"]\n';
   const withCommands = () =>

@@ -1,4 +1,3 @@
-import type { Labels } from '../../kube/label-selector.js';
 import { namesHost } from '../../model/host-names.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { hostsTouchedBy } from '../../plan/servers.js';
@@ -21,9 +20,9 @@ function placeOf({ desired }: Scheduled, field: string) {
   return { location: policyDocuments(desired)[0]?.locate(['spec', field]) };
 }
 
-/** Today's, and those that the plan gives it. */
-function labelsOf(host: string, { fleet, hardware }: Scheduled): Labels[] {
-  return [fleet.hosts.get(host)?.labels, hardware.pools.stock.get(host)?.labels].filter(isDefined);
+/** The host as it is today, and as the plan leaves it. */
+function statesOf(host: string, { fleet, hardware }: Scheduled) {
+  return [fleet.hosts.get(host), hardware.pools.stock.get(host)].filter(isDefined);
 }
 
 function protectedHosts(scheduled: Scheduled): Finding[] {
@@ -31,7 +30,7 @@ function protectedHosts(scheduled: Scheduled): Finding[] {
   return (policy.protect ?? []).flatMap((name) => {
     // A label that this same plan takes off still protects.
     const isProtected = (id: string) =>
-      [{}, ...labelsOf(id, scheduled)].some((labels) => namesHost(name, { id, labels }));
+      [{ id }, ...statesOf(id, scheduled)].some((host) => namesHost(name, host));
     const draining = moves.filter(({ step }) => drainedBy(step).some(isProtected));
     const drained = unique(draining.flatMap(({ step }) => drainedBy(step)).filter(isProtected)).sort();
     const claimed = unique(steps.flatMap(hostsAtRisk)).filter(
@@ -79,7 +78,9 @@ export function racksOf(scheduled: Scheduled): Racks | undefined {
   const entries = hostsTouchedBy(scheduled.steps)
     .sort()
     .flatMap((host) => {
-      const labels = labelsOf(host, scheduled).findLast((each) => Object.hasOwn(each, rackLabel));
+      const labels = statesOf(host, scheduled).findLast((each) =>
+        Object.hasOwn(each.labels, rackLabel),
+      )?.labels;
       return labels ? [[host, labels[rackLabel]]] : [];
     });
   return Object.fromEntries(entries);
