@@ -12,7 +12,7 @@ const ARGO_TRACKING_ID = 'argocd.argoproj.io/tracking-id';
 /** The tracking label that Argo CD's own chart configures. Nothing else sets it. */
 const ARGO_LABEL = 'argocd.argoproj.io/instance';
 /** Argo CD's default tracking label, which most Helm charts set too. */
-const INSTANCE_LABEL = 'app.kubernetes.io/instance';
+export const INSTANCE_LABEL = 'app.kubernetes.io/instance';
 const ARGO_MANAGER = /^argocd-(application-)?controller$/;
 
 const MARKS = [
@@ -57,14 +57,18 @@ function applicationInId(object: KubeObject): string | undefined {
   return id?.endsWith(`:${group}/${kind}:${namespace}/${name}`) ? id.slice(0, id.indexOf(':')) : undefined;
 }
 
+export function fieldsSetByArgo({ metadata }: KubeObject) {
+  return metadata.managedFields?.filter(({ manager }) => ARGO_MANAGER.test(String(manager))) ?? [];
+}
+
 /** A site may choose any label for tracking, so each one that Argo CD has set counts. */
-function applicationInLabel({ metadata }: KubeObject): string | undefined {
-  const entries = metadata.managedFields?.filter(({ manager }) => ARGO_MANAGER.test(String(manager))) ?? [];
+function applicationInLabel(object: KubeObject): string | undefined {
+  const entries = fieldsSetByArgo(object);
   if (entries.length === 0) return undefined;
   const fields = entries.flatMap(({ fieldsV1 }) =>
     Object.keys(objectAt(fieldsV1, 'f:metadata.f:labels') ?? {}),
   );
-  return metadata.labels?.[INSTANCE_LABEL] ?? (fields.some((field) => field !== '.') ? '' : undefined);
+  return object.metadata.labels?.[INSTANCE_LABEL] ?? (fields.some((field) => field !== '.') ? '' : undefined);
 }
 
 /** Whether its tool has been told to leave the object in the cluster once git no longer has it. */

@@ -1,6 +1,7 @@
 import { Annotation } from '../kube/names.js';
 import { type KubeObject, type ResourceType, refTo } from '../kube/objects.js';
 import { SOURCE_APIS, sourceApiOf } from '../managers/registry.js';
+import { fieldsSetByArgo } from '../model/gitops.js';
 
 /** The kinds for which the planner must know which fields the user's file last set. No file describes Machines. */
 export function isMergedWithFile({ group, kind }: ResourceType): boolean {
@@ -20,10 +21,11 @@ export function keepsFieldHistory(type: ResourceType): boolean {
 export function withoutNoise(object: KubeObject): KubeObject {
   const { resourceVersion: _resourceVersion, managedFields, ...rest } = object.metadata;
   const type = refTo(object);
-  const metadata =
-    managedFields && keepsFieldHistory(type)
-      ? { ...rest, managedFields: managedFields.filter(({ subresource }) => subresource !== 'status') }
-      : rest;
+  const ofArgo = fieldsSetByArgo(object);
+  const kept = keepsFieldHistory(type)
+    ? managedFields?.filter(({ subresource }) => subresource !== 'status')
+    : ofArgo.length > 0 && ofArgo;
+  const metadata = kept ? { ...rest, managedFields: kept } : rest;
   if (isMergedWithFile(type) || metadata.annotations?.[Annotation.lastApplied] === undefined)
     return { ...object, metadata };
   const { [Annotation.lastApplied]: _lastApplied, ...annotations } = metadata.annotations;
