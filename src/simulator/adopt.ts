@@ -74,6 +74,6 @@ export function adopt(api: MemoryApi, engine: Engine): void {
   }
   for (const bmc of api.objects(TinkerbellKind.bmc)) {
     if (hasCondition(bmc, 'Contactable', 'False'))
-      engine.faults.killBmc(hostBehind(bmc.metadata, engine.cache));
+      engine.faults.refuseLogin(hostBehind(bmc.metadata, engine.cache), bmc);
   }
 }

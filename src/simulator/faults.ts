@@ -1,5 +1,6 @@
 import type { KubeApi } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
+import type { KubeObject } from '../kube/objects.js';
 
 interface LatentFaults {
   newerController?: boolean;
@@ -12,6 +13,8 @@ interface LatentFaults {
 /** The faults that are injected at present. The controllers read these. */
 export class ActiveFaults {
   readonly deadBmcs = new Set<string>();
+  /** By host, its BMC as it was when the login was refused. */
+  readonly refusedLogins = new Map<string, KubeObject>();
   readonly deadHosts = new Set<string>();
   readonly badImages = new Set<string>();
   readonly unreadyImages = new Set<string>();
@@ -30,6 +33,9 @@ export function faultInjector(api: KubeApi, change: (edit: (faults: ActiveFaults
   return {
     /** The BMC stops answering, so the host can be neither netbooted nor powered off. */
     killBmc: (host: string) => change(({ deadBmcs }) => deadBmcs.add(host)),
+    /** As `killBmc`, until the spec or the annotations of `bmc` change, as they do for a new address or login. */
+    refuseLogin: (host: string, bmc: KubeObject) =>
+      change(({ refusedLogins }) => refusedLogins.set(host, bmc)),
     /** The host's Workflow never starts. */
     neverBoot: (host: string) => change(({ deadHosts }) => deadHosts.add(host)),
     /** Hosts take an image whose URL contains this text, and then never join. */

@@ -1,5 +1,6 @@
 // Where a plan depends on what Rufio, Flux or the Tinkerbell stack will do.
 import { describe, expect, test } from 'vitest';
+import { rehearse } from '../../src/engine/apply.js';
 import { TinkerbellKind } from '../../src/kube/kinds.js';
 import { refTo } from '../../src/kube/objects.js';
 import { planFromFiles } from '../schedule/plans.js';
@@ -38,6 +39,13 @@ describe('a BMC', () => {
 
   test('is tried again at once when its password is corrected', async () => {
     expect(await rotate(true, false)).toEqual(['done', 'True']);
+  });
+
+  test('that does not answer is taken to do so in the rehearsal of a corrected password', async () => {
+    const world = await memoryWorld({ files: filesOf(fleet) });
+    world.faults.killBmc('cp-02');
+    await world.clock.sleep(0);
+    expect((await rehearse((await planOn(world, withPassword)).plan)).message).toMatch(/^Done/);
   });
 
   test('does not pass on its old answer when its new password is wrong', async () => {

@@ -1,8 +1,8 @@
 // The upstream paths here are those of the `tinkerbell/tinkerbell` repository.
 
 import { Kind, Metal3Kind, TinkerbellKind } from '../../../kube/kinds.js';
-import { conditionOf, type KubeObject } from '../../../kube/objects.js';
-import { textAt } from '../../../support/json.js';
+import { conditionOf, type KubeObject, refTo } from '../../../kube/objects.js';
+import { sameJson, textAt } from '../../../support/json.js';
 import { Index, type Named, type Reader } from '../../engine/cache.js';
 import type { Controller, Pass } from '../../engine/pass.js';
 import { isProvisioned, provisionedStatus } from '../../upstream.js';
@@ -18,13 +18,24 @@ export function hostBehind(bmc: Named, reader: Reader): string {
   return hardware?.metadata.name ?? bmc.name.replace(/^bmc-/, '');
 }
 
-const isDead = (bmc: Named, pass: Pass) => pass.faults.deadBmcs.has(hostBehind(bmc, pass));
+const accessOf = (bmc: KubeObject | undefined) => ({
+  spec: bmc?.spec,
+  annotations: bmc?.metadata.annotations,
+});
+
+function isOutOfReach(host: string, pass: Pass): boolean {
+  const refused = pass.faults.refusedLogins.get(host);
+  const isRefused = refused !== undefined && sameJson(accessOf(refused), accessOf(pass.get(refTo(refused))));
+  return isRefused || pass.faults.deadBmcs.has(host);
+}
+
+const isDead = (bmc: Named, pass: Pass) => isOutOfReach(hostBehind(bmc, pass), pass);
 
 function stateOf(workflow: KubeObject, pass: Pass): string {
   const host = textAt(workflow, 'spec.hardwareRef') ?? '';
   const providerId = textAt(ownerOf(workflow, TinkerbellKind.machine, pass), 'spec.providerID');
   const contested = providerId !== undefined && pass.find(Index.claimantsOf(providerId)).length > 1;
-  if (pass.faults.deadBmcs.has(host) && !pass.notes.has('provision')) return 'PREPARING';
+  if (isOutOfReach(host, pass) && !pass.notes.has('provision')) return 'PREPARING';
   if (pass.faults.deadHosts.has(host) || contested) return 'PENDING';
   return provisions(host, pass) ? 'SUCCESS' : 'RUNNING';
 }
