@@ -36,10 +36,11 @@ async function pullRequest(options = {}) {
   const run = (name, given = {}, variables = {}) => {
     const step = action.runs.steps.find((each) => each.name === name);
     const inputs = { files: './site\n', token: 'test-token', ...given };
+    const uploads = (inputs.upload ?? action.inputs.upload.default) === 'true';
     const context = {
       'steps.base.outputs.folder': join(temp, 'base'),
       'steps.plan.outputs.folder': name === 'Comment' && outputs().folder,
-      'steps.upload.outputs.artifact-url': 'https://forge.example/artifacts/1',
+      'steps.upload.outputs.artifact-url': uploads ? 'https://forge.example/artifacts/1' : '',
       'github.event.pull_request.number': '7',
     };
     for (const [input, { default: fallback = '' }] of Object.entries(action.inputs)) {
@@ -160,6 +161,18 @@ test("a fork's read-only token gives a warning, a bad token an error, and a bad 
     code: 1,
     stdout: '::error ::GitHub answered 401 for /user.\n',
   });
+});
+
+test('with the upload turned off, the comment is still made, and offers no download', async () => {
+  const { github, run } = await pullRequest();
+  const conditionOf = (name) => action.runs.steps.find((step) => step.name === name).if;
+  expect(conditionOf('Upload the plan')).toContain("&& inputs.upload == 'true'");
+  expect(conditionOf('Comment')).not.toContain('upload');
+  await run('Plan');
+  for (const upload of [undefined, 'false']) {
+    expect((await run('Comment', { upload })).code).toBe(0);
+    expect(github.comments.at(-1).body.includes('Download the plan')).toBe(upload === undefined);
+  }
 });
 
 test("the comment goes through the runner's proxy", async () => {
