@@ -4,6 +4,7 @@ import { type Cluster, clusterKey, groupsOf, isUnrendered } from '../model/clust
 import type { Fleet } from '../model/fleet.js';
 import type { Group } from '../model/group.js';
 import { isAtBrake, type Machine, nameInPlan } from '../model/machine.js';
+import { NO_OWNER } from '../model/mark-owner.js';
 import { isHeldByRefit } from '../model/marks.js';
 import { decide } from '../rollout/decide.js';
 import { systemClock } from '../support/clock.js';
@@ -18,7 +19,7 @@ import { withLock } from './lock.js';
 import type { ApplyOptions } from './options.js';
 import { debtsOf } from './rollout/debts.js';
 import { execute, Targets } from './rollout/execute.js';
-import { isEditedUnderHold, isHeldForClassEdit, markedObjects, NO_OWNER, unmark } from './rollout/marks.js';
+import { isEditedUnderHold, isHeldForClassEdit, markedObjects, unmark } from './rollout/marks.js';
 import { stateOf } from './rollout/pace.js';
 import { readUnplanned } from './rollout/read.js';
 import { labelOf } from './rollout/rounds.js';

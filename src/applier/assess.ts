@@ -1,5 +1,6 @@
 import { failedWith } from '../kube/api.js';
 import { objectKey } from '../kube/objects.js';
+import { ownerOfMark } from '../model/mark-owner.js';
 import { Mark } from '../model/marks.js';
 import type { EndedPlan } from '../model/plan-marks.js';
 import type { Plan } from '../plan/plan.js';
@@ -11,7 +12,7 @@ import type { StepState } from './handler.js';
 import { handlerOf } from './handlers/index.js';
 import { checkHostsAhead } from './host-checks.js';
 import { type Problem, unmetPreconditions } from './preconditions.js';
-import { isMarked, markedObjects, ownerOfMark } from './rollout/marks.js';
+import { isMarked, markedObjects } from './rollout/marks.js';
 import { type ClusterRound, liveCluster, roundOf, roundsOf } from './rollout/rounds.js';
 import { stalledSincePlanning } from './rollout/stalled.js';
 import type { PacedRun } from './run.js';

@@ -1,4 +1,5 @@
 import { type Cluster, clusterKey } from '../model/cluster.js';
+import { type MarkOwner, ownerOfMark } from '../model/mark-owner.js';
 import { Mark } from '../model/marks.js';
 import { decide } from '../rollout/decide.js';
 import { systemClock } from '../support/clock.js';
@@ -11,7 +12,7 @@ import { readJournals } from './journal/stored.js';
 import { withLock } from './lock.js';
 import type { ApplyOptions } from './options.js';
 import { execute, Targets } from './rollout/execute.js';
-import { type MarkOwner, markedObjects, ownerOfMark } from './rollout/marks.js';
+import { markedObjects } from './rollout/marks.js';
 import { stateOf } from './rollout/pace.js';
 import { readUnplanned } from './rollout/read.js';
 import { readChosenClusters } from './scope.js';

@@ -16,13 +16,17 @@ function scopeOf(conditions: readonly Precondition[], borrowers: readonly Cluste
     conditions.filter(
       (condition): condition is Extract<Precondition, { check: Name }> => condition.check === name,
     );
-  const clusters = [...all('not-paused'), ...all('no-rollout'), ...all('members')].map(
+  const clusters = [...all('not-paused'), ...all('no-rollout'), ...all('rendered'), ...all('members')].map(
     ({ cluster }) => cluster,
   );
   const scope = scopeOfClusters(all('spares').length > 0 ? [...clusters, ...borrowers] : clusters, run.plan);
   return {
     ...scope,
-    objects: [...scope.objects, ...[...all('content'), ...all('addresses')].map(({ object }) => object)],
+    objects: [
+      ...scope.objects,
+      ...[...all('content'), ...all('addresses')].map(({ object }) => object),
+      ...all('rendered').map(({ source }) => source),
+    ],
     selectors: all('spares').map(({ selector }) => selector),
     hosts: hostRefs(
       run.plan,

@@ -3,7 +3,7 @@ import { INVENTORIES } from '../hosts/registry.js';
 import { Annotation } from '../kube/names.js';
 import { type KubeObject, objectName } from '../kube/objects.js';
 import { SOURCE_APIS } from '../managers/registry.js';
-import { clusterKey, findGroup, groupsOf, pausableIn } from '../model/cluster.js';
+import { clusterKey, findGroup, groupsOf, isUnrendered, pausableIn } from '../model/cluster.js';
 import type { Fleet } from '../model/fleet.js';
 import { groupLabel } from '../model/group.js';
 import { annotationOf, isHeldByRefit } from '../model/marks.js';
@@ -61,6 +61,13 @@ const CHECKS: { [Name in Precondition['check']]: Check<Name> } = {
     );
     if (moving.length === 0) return undefined;
     return `${id.name}: expected no rollout under way, found ${listOf(moving.map(({ name }) => name))} outdated or moving`;
+  },
+
+  rendered({ cluster: id }, fleet) {
+    const cluster = fleet.clusters.get(clusterKey(id));
+    if (!cluster?.source || !isUnrendered(cluster) || isPausedByOthers(cluster.source.object))
+      return undefined;
+    return `${id.name}: expected no unfinished edit, found one that the new controller would take up`;
   },
 
   members({ cluster, within, mayWipeOf = [], ...id }, fleet, progress) {

@@ -6,6 +6,7 @@ import { findingSchema } from './finding.js';
 import { forecastSchema } from './forecast.js';
 import { policySchema } from './policy.js';
 import { anyStepSchema } from './step.js';
+import { traitsOf } from './step-traits.js';
 import { mirrorAccessSchema } from './steps/base.js';
 
 export const PLAN_FORMAT_VERSION = 1;
@@ -58,4 +59,15 @@ export type Plan = z.infer<typeof planSchema>;
 
 export function isBlocked(plan: Pick<Plan, 'findings'>): boolean {
   return plan.findings.some((finding) => finding.severity === 'error');
+}
+
+/**
+ * Whether it takes over the brakes that an earlier plan set for a change of controllers. Any other plan might lift them
+ * before those controllers have started.
+ */
+export function finishesComponents({ steps, findings }: Pick<Plan, 'steps' | 'findings'>): boolean {
+  return (
+    steps.some((step) => traitsOf(step).installs === 'providers') &&
+    !findings.some(({ code }) => code === 'provider-upgrade-unfinished')
+  );
 }

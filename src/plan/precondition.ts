@@ -23,6 +23,8 @@ export const preconditionSchema = z.discriminatedUnion('check', [
   check('not-paused', { cluster: clusterIdSchema }),
   /** No machine of the cluster is outdated, being built or being deleted. */
   check('no-rollout', { cluster: clusterIdSchema }),
+  /** The manager has no unfinished edit of the cluster that it would take up. `source` is what it renders it from. */
+  check('rendered', { cluster: clusterIdSchema, source: objectRefSchema }),
   /** Every host that the group runs on is one of `within`, or in the `mayWipe` of one of the steps `mayWipeOf`. */
   check('members', {
     cluster: clusterIdSchema,

@@ -5,7 +5,8 @@ import { clusterKey, groupsOf } from '../model/cluster.js';
 import type { Desired } from '../model/desired.js';
 import { type Fleet, readFleet } from '../model/fleet.js';
 import type { Group } from '../model/group.js';
-import { isBraked } from '../model/machine.js';
+import { isBraked, type Machine } from '../model/machine.js';
+import { isBrakedForControllers } from '../model/mark-owner.js';
 import { isHeldByRefit } from '../model/marks.js';
 import { bearerRefOf, endedOn, PLANS_CONFIG_MAP } from '../model/plan-marks.js';
 import type { ProviderInputs } from '../model/provider-inputs.js';
@@ -15,7 +16,7 @@ import { unmet } from '../plan/checks.js';
 import type { PlannedCluster } from '../plan/cluster.js';
 import { digestOf, shortDigest } from '../plan/digest.js';
 import { blocker, type Finding, note, warning } from '../plan/finding.js';
-import { isBlocked, PLAN_FORMAT_VERSION, type Plan } from '../plan/plan.js';
+import { finishesComponents, isBlocked, PLAN_FORMAT_VERSION, type Plan } from '../plan/plan.js';
 import { isSameGroup, type Policy } from '../plan/policy.js';
 import type { Draft } from '../plan/seal.js';
 import { approvedServers } from '../plan/servers.js';
@@ -89,7 +90,7 @@ export function makePlan(files: Desired, current: Snapshot, options: PlannerOpti
     ...checkStackPlacement(context, steps),
     ...checkStalledEdits(context, changes, steps),
     ...findObstacles(context, steps),
-    ...marksLeft(fleet, clusters),
+    ...marksLeft(fleet, clusters, components.some(finishesComponents)),
     ...controllersChange(fleet, steps),
     ...outlooksOf(context, steps),
     ...warnPaused(changes),
@@ -170,11 +171,13 @@ function unmetNow(steps: readonly Step[], { fleet }: PlanContext): Finding[] {
   );
 }
 
-/** Warns of an earlier run's holds and brakes on clusters that this plan has no steps for, and so does not take over. */
-function marksLeft(fleet: Fleet, planned: readonly PlannedCluster[]): Finding[] {
+/** Warns of an earlier run's holds and brakes that this plan does not take over. */
+function marksLeft(fleet: Fleet, planned: readonly PlannedCluster[], finishesUpgrade: boolean): Finding[] {
   const takenOver = new Set(planned.map(clusterKey));
+  const staysBraked = (machine: Machine) =>
+    isBraked(machine) && !(finishesUpgrade && isBrakedForControllers(machine));
   const isMarked = (group: Group) =>
-    isHeldByRefit(group.object) || group.steeredSize !== undefined || group.machines.some(isBraked);
+    isHeldByRefit(group.object) || group.steeredSize !== undefined || group.machines.some(staysBraked);
   const marked = [...fleet.clusters.values()]
     .filter((cluster) => !takenOver.has(clusterKey(cluster)) && groupsOf(cluster).some(isMarked))
     .map(({ name }) => name);

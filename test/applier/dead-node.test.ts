@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { NO_OWNER } from '../../src/applier/rollout/marks.js';
 import { readMachine } from '../../src/applier/rollout/read.js';
 import { refTo } from '../../src/kube/objects.js';
+import { NO_OWNER } from '../../src/model/mark-owner.js';
 import * as rollout from '../../src/rollout/groups.js';
 import { sortedBy } from '../../src/support/collections.js';
 import { MINUTE } from '../../src/support/duration.js';

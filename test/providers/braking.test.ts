@@ -30,6 +30,10 @@ async function planned() {
     'cert-manager': 'v1.14.4',
   });
   const world = await memoryWorld({ files: new Site('cluster-api').files, objects, minutesPerHost: 1 });
+  return planAgain(world);
+}
+
+async function planAgain(world) {
   const snapshot = await observeCluster(world.api);
   const config = await readClusterctlConfig(site.clusterctl);
   const providers = await gatherProviderInputs({ contract: 'v1beta2' }, snapshot, config, world.api);
@@ -97,4 +101,15 @@ test('a rollout that the new controllers begin halts the run, and drains nothing
     { state: 'halted', held: [expect.any(String)], openClaims: [], shouldPark: false },
   ]);
   expect((await apply((call) => call())).outcome).not.toBe('done');
+});
+
+test('a new plan that finishes a halted upgrade takes over its brakes, and lifts them', async () => {
+  const { world, apply } = await planned();
+  world.faults.breakImage('capt:v0.7.0');
+  expect((await apply((call) => call())).outcome).toBe('halted');
+  const next = await planAgain(world);
+  expect(next.plan.findings.map(({ code }) => code)).not.toContain('marks-left');
+  world.faults.repair();
+  const { outcome, message } = await next.apply((call) => call());
+  expect([outcome, marksIn(world.api.objects())], message).toEqual(['done', []]);
 });

@@ -13,7 +13,8 @@ import { EksaKind, Kind } from '../../src/kube/kinds.js';
 import { EksaAnnotation } from '../../src/kube/names.js';
 import { refTo } from '../../src/kube/objects.js';
 import { isBraked } from '../../src/model/machine.js';
-import { CONTROLLER, UPGRADERS } from '../../src/model/release.js';
+import { Objects } from '../../src/model/objects.js';
+import { CONTROLLER, runningRelease, UPGRADERS } from '../../src/model/release.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import { planSchema } from '../../src/plan/plan.js';
@@ -253,6 +254,7 @@ test('a stack that cannot be read blocks the controller, whose workflows could n
 
 test('an edit that the old controller has left undone blocks, since the new one would take it up', async () => {
   const made = await site(directory);
+  const earlier = await made.planFor();
   made.world.faults.failEksaPass('broken', 'before-writing');
   const ref = { ...EksaKind.datacenterConfig, namespace: 'default', name: 'edge' };
   await made.world.api.write({
@@ -263,6 +265,54 @@ test('an edit that the old controller has left undone blocks, since the new one 
   await made.world.clock.sleep(60_000);
   expect(errorsOf(await made.planFor())).toEqual([
     expect.stringMatching(/^release-rolls-now: .* an edit to edge/),
+  ]);
+  expect(await apply(made, earlier)).toMatchObject({
+    outcome: 'stale',
+    message: expect.stringMatching(/cert-manager.*: edge: expected no unfinished edit/),
+  });
+  const annotations = { [EksaAnnotation.paused]: 'true' };
+  await made.world.api.write({
+    verb: 'patch',
+    ref: { ...ref, ...EksaKind.cluster },
+    patch: { metadata: { annotations } },
+  });
+  expect((await apply(made, earlier)).message).toMatch(/^Done/);
+});
+
+test('an edit that is left undone during the run stops it before the new controller starts', async () => {
+  const made = await site(directory, { hasStack: false });
+  const { api, faults } = made.world;
+  faults.failEksaPass('broken', 'before-writing');
+  const ref = { ...EksaKind.datacenterConfig, namespace: 'default', name: 'edge' };
+  const patch = { spec: { osImageURL: 'https://images.example.com/broken-1-33.gz' } };
+  const { outcome, message } = await apply(made, await made.planFor(), async (call, write) => {
+    if (write?.object?.metadata.name === 'cluster-api-manager' && !write.dryRun)
+      await api.write({ verb: 'patch', ref, patch });
+    return call();
+  });
+  expect([outcome, runningRelease(new Objects(api.objects()))], message).toEqual(['stale', OLD]);
+});
+
+test('no host is rebuilt from a default workflow that still names the old metadata port', async () => {
+  const made = await site(directory);
+  await apply(made, await made.planFor());
+  const snapshot = await observeCluster(made.world.api);
+  expect(errorsOf(makePlan({ documents: [] }, snapshot, { replace: ['edge-01'] }))).toContainEqual(
+    expect.stringMatching(/^workflow-metadata-port: .*raise the cluster's eksaVersion/),
+  );
+});
+
+test("a workflow of the user's own is not said to change with the release", async () => {
+  const { world } = await site(directory);
+  const snapshot = await observeCluster(world.api, undefined, { providers: true });
+  snapshot.objects = JSON.parse(JSON.stringify(snapshot.objects));
+  for (const { kind, metadata, spec } of snapshot.objects)
+    if (kind === EksaKind.machineConfig.kind && metadata.name.startsWith('edge'))
+      spec.templateRef = { name: 'own' };
+  const release = await gatherReleaseInputs({ version: NEW, directory, publicKey }, snapshot);
+  expect(outlooks(makePlan({ documents: [] }, snapshot, { release }))).toEqual([
+    expect.stringMatching(/leaves mgmt alone now, and replaces nodes/),
+    expect.stringMatching(/leaves edge alone now.*cannot know/),
   ]);
 });
 
@@ -282,6 +332,20 @@ test('a controller that does not start halts the run unrecorded, and there is th
   expect(ids(await made.planFor())).toEqual(['release/install']);
   expect((await apply(made, plan)).message).toMatch(/^Done/);
   expect(marksIn(made.world.api.objects())).toEqual([]);
+});
+
+test('a new plan takes over the brakes of a halted one, and lifts them once nothing rolls', async () => {
+  const made = await site(directory, { hasStack: false });
+  const { api, faults } = made.world;
+  faults.breakImage('eksa/controller:v0.25.0');
+  await apply(made, await made.planFor());
+  const next = await made.planFor();
+  expect(next.findings.map(({ code }) => code)).not.toContain('marks-left');
+  expect((await apply(made, next)).outcome).toBe('halted');
+  expect(api.objects(Kind.machine).map((object) => isBraked({ object }))).toEqual([true, true]);
+  faults.repair();
+  expect((await apply(made, next)).message).toMatch(/^Done/);
+  expect(marksIn(api.objects())).toEqual([]);
 });
 
 test('a release survives a crash at every write', async () => {

@@ -1,5 +1,6 @@
 import type { Group } from '../../model/group.js';
 import { isAtBrake, nameInPlan } from '../../model/machine.js';
+import { ownerOfMark } from '../../model/mark-owner.js';
 import { Mark } from '../../model/marks.js';
 import type { NodeStep } from '../../plan/step-traits.js';
 import { listOf } from '../../support/words.js';
@@ -7,7 +8,7 @@ import type { Handler, StepState } from '../handler.js';
 import { whyUnverified } from '../rollout/comparison.js';
 import { isComplete, progressOf } from '../rollout/completion.js';
 import { explainStall } from '../rollout/explain.js';
-import { isMarked, isMarkedBy, ownerOfMark, sealOf } from '../rollout/marks.js';
+import { isMarked, isMarkedBy, sealOf } from '../rollout/marks.js';
 import { isBegun } from '../rollout/planned.js';
 import { liveCluster, liveGroup, roundOf, stepsLeftFor, targetOf } from '../rollout/rounds.js';
 import { trackHosts } from '../rollout/tracking.js';

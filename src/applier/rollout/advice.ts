@@ -1,12 +1,13 @@
 import { type Cluster, groupsOf } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
 import { isAtBrake, isBraked, nameInPlan } from '../../model/machine.js';
+import { NO_OWNER } from '../../model/mark-owner.js';
 import { isHeldByRefit } from '../../model/marks.js';
 import { decide } from '../../rollout/decide.js';
 import { minorOf } from '../../support/version.js';
 import { listOf } from '../../support/words.js';
 import { debtsOf } from './debts.js';
-import { markedObjects, NO_OWNER } from './marks.js';
+import { markedObjects } from './marks.js';
 import { stateOf } from './pace.js';
 import { readUnplanned } from './read.js';
 import { labelOf } from './rounds.js';

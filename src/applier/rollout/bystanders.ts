@@ -1,13 +1,15 @@
 import { groupsOf } from '../../model/cluster.js';
 import type { Fleet } from '../../model/fleet.js';
 import type { Group } from '../../model/group.js';
-import { isBraked } from '../../model/machine.js';
+import { isBraked, type Machine } from '../../model/machine.js';
+import { isBrakedForControllers, type MarkOwner } from '../../model/mark-owner.js';
 import { Mark } from '../../model/marks.js';
 import { shortDigest } from '../../plan/digest.js';
+import { finishesComponents } from '../../plan/plan.js';
 import type { Request } from '../../rollout/state.js';
 import type { PacedRun } from '../run.js';
 import { longSilence } from './comparison.js';
-import { isMarkedBy, type MarkOwner, markedObjects } from './marks.js';
+import { isMarkedBy, markedObjects } from './marks.js';
 import { paceReadings } from './pace.js';
 import { type Reading, readUnplanned } from './read.js';
 
@@ -23,9 +25,11 @@ export function hasBystanderMarks(fleet: Fleet, run: PacedRun): boolean {
  */
 export async function paceBystanders(fleet: Fleet, phase: 'before' | 'after', run: PacedRun): Promise<void> {
   const owner = ownerOf(run);
+  const takesOver = finishesComponents(run.plan);
+  const isOwn = (machine: Machine) =>
+    takesOver ? isBrakedForControllers(machine) : isMarkedBy(machine.object, Mark.brake, owner);
   const isFree = ({ held, object, machines }: Group) =>
-    (!held || isMarkedBy(object, Mark.hold, owner)) &&
-    machines.every((machine) => !isBraked(machine) || isMarkedBy(machine.object, Mark.brake, owner));
+    (!held || isMarkedBy(object, Mark.hold, owner)) && machines.filter(isBraked).every(isOwn);
   const readings = [...fleet.clusters.values()].map((cluster): Reading => {
     // Its manager, and any group that another round has stopped, are not this step's to touch.
     const reading = readUnplanned(

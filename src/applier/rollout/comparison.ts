@@ -1,5 +1,6 @@
 import { type Cluster, findGroup } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
+import { ownerOfMark } from '../../model/mark-owner.js';
 import { Mark } from '../../model/marks.js';
 import type { GroupTarget, TemplateName } from '../../plan/cluster.js';
 import type { ClusterStep } from '../../plan/step.js';
@@ -7,7 +8,7 @@ import type { Verdict } from '../../rollout/state.js';
 import { MINUTE, SECOND } from '../../support/duration.js';
 import { isVersion } from '../../support/version.js';
 import type { PacedRun } from '../run.js';
-import { isEditedUnderHold, isHeldForClassEdit, ownerOfMark } from './marks.js';
+import { isEditedUnderHold, isHeldForClassEdit } from './marks.js';
 import { type ClusterRound, type GroupId, groupKey, liveCluster, roundOf, targetOf } from './rounds.js';
 
 /** How long a controller must leave a group unedited before refit assumes that it needs no change. */

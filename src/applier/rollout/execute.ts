@@ -4,6 +4,7 @@ import { type KubeObject, qualifiedName, refTo } from '../../kube/objects.js';
 import { type Cluster, groupsOf } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
 import { type Machine, nameInPlan } from '../../model/machine.js';
+import { type MarkOwner, ownerOfMark } from '../../model/mark-owner.js';
 import { Mark } from '../../model/marks.js';
 import { readObjects } from '../../observe/scope.js';
 import type { Action } from '../../rollout/state.js';
@@ -13,10 +14,8 @@ import {
   annotate,
   beforeEdit,
   clear,
-  type MarkOwner,
   mark,
   markedObjects,
-  ownerOfMark,
   seal,
   steer,
   unmark,

@@ -1,4 +1,3 @@
-import * as z from 'zod';
 import { type Workers, workersView } from '../../api/cluster-api.js';
 import { groupViewOf, profileOf, settingsOf } from '../../control-planes/registry.js';
 import { failedWith, type KubeApi } from '../../kube/api.js';
@@ -7,47 +6,12 @@ import { type KubeObject, objectKey, refTo } from '../../kube/objects.js';
 import { holdAnnotationOf, SOURCE_APIS } from '../../managers/registry.js';
 import { type Cluster, describedBy, groupsOf } from '../../model/cluster.js';
 import { type Group, machineTemplateKey } from '../../model/group.js';
+import { type MarkOwner, ownerOfMark } from '../../model/mark-owner.js';
 import { annotationOf, isHeldByRefit, Mark } from '../../model/marks.js';
 import { REPLICAS, steeredFieldsOf, withoutSteering } from '../../model/steering.js';
 import { digestOfJson, shortDigest } from '../../plan/digest.js';
 import { isDefined } from '../../support/collections.js';
 import { type Json, type JsonObject, valueAt, withValue } from '../../support/json.js';
-import { memoized } from '../../support/memoized.js';
-
-/** The value of a mark: whose it is. It outlives a run, so this is a stored format. */
-const ownerSchema = z.object({
-  /** The plan's short digest. */
-  plan: z.string(),
-  round: z.number(),
-  /** On a hold whose object has yet to be verified: its generation before the round's write, and a digest of its spec. */
-  generation: z.number().optional(),
-  spec: z.string().optional(),
-  /** On a hold that was set ahead of an edit to the cluster's class. */
-  classEdit: z.boolean().optional(),
-  /** On a hold whose round changes none of the group's unpredicted fields: a digest of them. */
-  unpredicted: z.string().optional(),
-  /** On a seal: a digest of the group's machine template, and the step that the group was released for. */
-  template: z.string().optional(),
-  step: z.string().optional(),
-  /** On a replacement: the Machine whose place it took. */
-  replaces: z.string().optional(),
-});
-export type MarkOwner = z.infer<typeof ownerSchema>;
-
-export const NO_OWNER: MarkOwner = { plan: 'unknown', round: 0 };
-
-const parseOwner = memoized((value) => {
-  try {
-    return ownerSchema.parse(JSON.parse(value));
-  } catch {
-    return NO_OWNER;
-  }
-});
-
-export function ownerOfMark(object: KubeObject | undefined, mark: string): MarkOwner | undefined {
-  const value = annotationOf(object, mark);
-  return value === undefined ? undefined : parseOwner(value);
-}
 
 export function isMarkedBy(object: KubeObject | undefined, mark: string, owner: MarkOwner): boolean {
   const found = ownerOfMark(object, mark);

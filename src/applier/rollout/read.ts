@@ -12,6 +12,7 @@ import {
   needsRemediation,
   ownerName,
 } from '../../model/machine.js';
+import { type MarkOwner, ownerOfMark } from '../../model/mark-owner.js';
 import { annotationOf, isHeldByRefit, Mark } from '../../model/marks.js';
 import { topologyTrouble } from '../../model/topology.js';
 import type * as State from '../../rollout/state.js';
@@ -24,8 +25,6 @@ import {
   isHeldForClassEdit,
   isMarked,
   isMarkedBy,
-  type MarkOwner,
-  ownerOfMark,
   pausedManagerOf,
   sealOf,
 } from './marks.js';

@@ -1,5 +1,6 @@
 import { type Cluster, type ClusterId, clusterKey, findGroup } from '../../model/cluster.js';
 import { type Group, groupLabel, type Role } from '../../model/group.js';
+import type { MarkOwner } from '../../model/mark-owner.js';
 import type { HostSelector } from '../../model/selector.js';
 import type { GroupTarget, PlannedRound } from '../../plan/cluster.js';
 import { shortDigest } from '../../plan/digest.js';
@@ -15,7 +16,6 @@ import type { Round } from '../../rollout/state.js';
 import { groupBy, isDefined, unique } from '../../support/collections.js';
 import { RefitError } from '../../support/errors.js';
 import type { PacedRun } from '../run.js';
-import type { MarkOwner } from './marks.js';
 
 /** One round of one cluster, with its steps. Marks are set as it opens and are gone when it closes. */
 export interface ClusterRound extends PlannedRound {

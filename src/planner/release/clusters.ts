@@ -1,10 +1,14 @@
+import { EksaKind } from '../../kube/kinds.js';
 import { EksaAnnotation } from '../../kube/names.js';
+import { type KubeObject, refTo } from '../../kube/objects.js';
 import { hasOldMetadataPort } from '../../managers/eks-anywhere/drift.js';
-import { isReconciled } from '../../managers/eks-anywhere/objects.js';
+import { templateRefOf } from '../../managers/eks-anywhere/objects.js';
 import { eksaClusterView, statusView } from '../../managers/eks-anywhere/views.js';
-import { type Cluster, clusterKey, groupsOf, pausableIn } from '../../model/cluster.js';
+import { type Cluster, clusterKey, groupsOf, isUnrendered, pausableIn } from '../../model/cluster.js';
+import type { Fleet } from '../../model/fleet.js';
 import { isPausedByOthers } from '../../plan/checks.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
+import type { Precondition } from '../../plan/precondition.js';
 import type { Step } from '../../plan/step.js';
 import { specsWrittenBy } from '../../plan/step-traits.js';
 import { groupBy, isDefined } from '../../support/collections.js';
@@ -45,6 +49,24 @@ const OUTLOOKS = {
     ),
 };
 
+/** Spec files have none, and so cannot show an unfinished edit. */
+const hasStatus = (source: KubeObject) => statusView.read(source).reconciledGeneration !== undefined;
+
+/** An edit may be made between plan and apply, so apply looks again for what `release-rolls-now` blocks. */
+export function renderedClusters({ clusters }: Fleet): Precondition[] {
+  return [...clusters.values()].flatMap(({ namespace, name, source }) =>
+    source && hasStatus(source.object)
+      ? { check: 'rendered', cluster: { namespace, name }, source: refTo(source.object) }
+      : [],
+  );
+}
+
+/** No release changes a workflow that is the user's own. */
+function hasDefaultWorkflow({ source }: Cluster, { objects }: Fleet): boolean {
+  const configs = source?.configs.filter(({ kind }) => kind === EksaKind.machineConfig.kind) ?? [];
+  return configs.some((config) => source && !templateRefOf(source.object, objects.get(config)));
+}
+
 /** Says of every cluster when the new controller will roll it. `context` has the release installed. */
 export function outlooksOf(context: PlanContext, steps: readonly Step[]): Finding[] {
   const { release, fleet } = context;
@@ -55,11 +77,11 @@ export function outlooksOf(context: PlanContext, steps: readonly Step[]): Findin
     const source = cluster.source?.object;
     if (!source) return 'never';
     if (isPausedByOthers(source)) return 'paused';
-    const hasStatus = statusView.read(source).reconciledGeneration !== undefined;
-    if (hasStatus && !isReconciled(source, fleet.objects)) return 'now';
+    if (hasStatus(source) && isUnrendered(cluster)) return 'now';
     if (written.has(clusterKey(cluster))) return 'planned';
     if (pausableIn(cluster).some(isPausedByOthers)) return 'paused';
-    if (groupsOf(cluster).some((group) => hasOldMetadataPort(context, to, group))) return 'certain';
+    const hasOldPort = groupsOf(cluster).some((group) => hasOldMetadataPort(context, to, group));
+    if (hasOldPort && hasDefaultWorkflow(cluster, fleet)) return 'certain';
     return from === to && eksaClusterView.read(source).release === to ? 'never' : 'unknown';
   }
 

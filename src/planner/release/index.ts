@@ -9,6 +9,7 @@ import type { Contribution, PlanContext } from '../context.js';
 import { inSequence } from '../providers/index.js';
 import { quietClusters } from '../providers/quiet.js';
 import { planStack } from '../stack/index.js';
+import { renderedClusters } from './clusters.js';
 import { type Installing, planInstall } from './install.js';
 import { managerIn, recordedRelease } from './obstacles.js';
 import { planBundledProviders } from './providers.js';
@@ -50,7 +51,14 @@ export function planRelease(
     ...(isUnchecked ? quiet.findings : []),
     ...(install.steps.length > 0 ? fluxLeft(manager) : []),
   ];
-  return { context, steps: inSequence(steps), findings };
+  // Before anything is replaced, and again just before the new controller starts.
+  const rendered = install.steps.length > 0 ? renderedClusters(before.fleet) : [];
+  const guarded = steps.map((step, index) =>
+    index === 0 || index === steps.length - 1
+      ? { ...step, preconditions: [...step.preconditions, ...rendered] }
+      : step,
+  );
+  return { context, steps: inSequence(guarded), findings };
 }
 
 function afterInstalling(context: PlanContext, installing: Installing): PlanContext {

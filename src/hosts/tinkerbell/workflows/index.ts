@@ -55,7 +55,7 @@ export function checkWorkflows(
     const reading = readings.get(workflow) ?? read(revealed(context, workflow));
     readings.set(workflow, reading);
     const refusal = isGenerated ? undefined : refusalOf(reading, place);
-    const closed = checkMetadataPort(revealed(context, workflow), port, place);
+    const closed = checkMetadataPort(revealed(context, workflow), port, place, isGenerated);
     if (refusal || !('workflow' in reading)) return [...(refusal ? [refusal] : []), ...closed];
     return [...wrongDisks(devicesOf(reading.workflow), servers, step, place), ...closed];
   });

@@ -24,17 +24,22 @@ function closedPortOf(workflow: Json, served: number): number | undefined {
   return closedPortIn(settings?.map(({ environment = {} }) => environment) ?? workflow, served);
 }
 
+const RENDER_ANEW =
+  "EKS Anywhere made that template: correct its TinkerbellTemplateConfig if it has one, or else raise the cluster's eksaVersion, which renders it anew.";
+
 /** For a workflow that a step of the plan runs. */
 export function checkMetadataPort(
   workflow: Json,
   served: number | undefined,
   place: FindingPlace,
+  isGenerated: boolean,
 ): Finding[] {
   const closed = served && closedPortOf(workflow, served);
   if (!closed) return [];
+  const remedy = `Put ${served} in its metadata_urls or HEGEL_URLS, alone or beside the other.`;
   const message =
     `The workflow of ${place.object} asks for user data on port ${closed}, and the Tinkerbell stack serves it on ${served}. ` +
-    `A host would be wiped and never join. Put ${served} in its metadata_urls or HEGEL_URLS, alone or beside the other.`;
+    `A host would be wiped and never join. ${isGenerated ? RENDER_ANEW : remedy}`;
   return [blocker('workflow-metadata-port', message, place)];
 }
 
