@@ -4,6 +4,9 @@ import type { Json } from '../support/json.js';
 import { infrastructureView } from './cluster-api.js';
 import { anything, list, number, parseFields, section, text, type Views, view } from './view.js';
 
+/** How the names of the images that HookOS has in it begin. */
+export const EMBEDDED = '127.0.0.1/embedded/';
+
 export const hardwareView = view({
   bmcName: text('spec.bmcRef.name'),
   bmcKind: text('spec.bmcRef.kind'),

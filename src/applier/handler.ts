@@ -42,6 +42,8 @@ export interface Run {
   /** The clusters under way and the spares that they could claim, as read at the start of this turn. */
   readonly fleet: Fleet;
   emit(event: EventBody): void;
+  /** Each message is sent only once a run. */
+  notice(severity: 'info' | 'warning', message: string, step?: string): void;
   /** Makes a value once a run for each key. A crash loses it, so it must not decide whether a step is done. */
   once<Value>(key: string, make: () => Value): Value;
   /** Starts slow work, such as helm, unless it is under way or finished. If it fails, the run halts. */

@@ -100,7 +100,6 @@ export class PacedRun implements Run {
     this.options.onEvent?.({ at: new Date(this.clock.now()).toISOString(), ...event });
   }
 
-  /** Each message is sent only once a run. */
   notice(severity: 'info' | 'warning', message: string, step?: string): void {
     this.once(`notice ${message}`, () => this.emit({ type: 'notice', severity, message, step }));
   }

@@ -72,7 +72,11 @@ export function recordRef(version: string): ObjectRef {
 
 export const distributionRef = (name: string) => refOf(EksaKind.eksdRelease, EKSA_NAMESPACE, name);
 
-export function controllerImages(deployment: KubeObject | undefined): string[] {
+/** The entries that a release adds to `UPGRADERS`. */
+export const upgradersOf = (distributions: readonly Distribution[]) =>
+  distributions.flatMap(({ version, upgrader }) => (upgrader ? [[version, upgrader]] : []));
+
+function controllerImages(deployment: KubeObject | undefined): string[] {
   return deployment ? deploymentView.read(deployment).containers.flatMap(({ image }) => image ?? []) : [];
 }
 

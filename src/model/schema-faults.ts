@@ -2,6 +2,7 @@ import { type OutputUnit, type Schema, validate } from '@cfworker/json-schema';
 import { closest } from 'fastest-levenshtein';
 import { REDACTED } from '../secrets/placeholders.js';
 import { isObject, type Json, type JsonObject, objectAt, TYPE_NAMES, textsAt } from '../support/json.js';
+import { perObject } from '../support/memoized.js';
 import { listOf } from '../support/words.js';
 import type { DocumentPath } from './desired.js';
 
@@ -97,16 +98,12 @@ function repeatedKeys(root: JsonObject, instance: Json): SchemaFault[] {
 /** The formats that the validator and an API server judge alike. */
 const SHARED_FORMATS: Json[] = ['ipv4', 'ipv6'];
 
-const translations = new WeakMap<JsonObject, JsonObject>();
-
-function asJsonSchema(schema: JsonObject): JsonObject {
-  const known = translations.get(schema);
-  if (known) return known;
+const asJsonSchema = perObject((schema: JsonObject): JsonObject => {
   const inner = (member: Json | undefined) => (isObject(member) ? asJsonSchema(member) : undefined);
   const properties = objectAt(schema, 'properties') ?? {};
   const { type, pattern, format = null } = schema;
   const types = schema['x-kubernetes-int-or-string'] ? ['integer', 'string'] : type ? [type] : undefined;
-  const translated = {
+  return {
     ...schema,
     type: types && schema.nullable ? [...types, 'null'] : types,
     properties: Object.fromEntries(
@@ -123,9 +120,7 @@ function asJsonSchema(schema: JsonObject): JsonObject {
     oneOf: undefined,
     not: undefined,
   };
-  translations.set(schema, translated);
-  return translated;
-}
+});
 
 /** Patterns are written for Go, and JavaScript refuses those that use syntax of Go's own. */
 function isPortable(pattern: string): boolean {

@@ -1,4 +1,5 @@
 import { sum } from '../support/collections.js';
+import { perObject } from '../support/memoized.js';
 import { groupsOf } from './cluster.js';
 import type { Fleet } from './fleet.js';
 import type { Group } from './group.js';
@@ -6,12 +7,10 @@ import { type Host, isClaimable, isSpare } from './host.js';
 import { type HostSelector, selects } from './selector.js';
 
 // Cached, because every step of a fleet-wide plan asks, and few hosts are spares.
-const claimableByFleet = new WeakMap<Fleet, Host[]>();
+const claimableIn = perObject(({ hosts }: Fleet) => [...hosts.values()].filter(isClaimable));
 
 function claimable(fleet: Fleet, selector: HostSelector): Host[] {
-  const hosts = claimableByFleet.get(fleet) ?? [...fleet.hosts.values()].filter(isClaimable);
-  claimableByFleet.set(fleet, hosts);
-  return hosts.filter((host) => selects(selector, host));
+  return claimableIn(fleet).filter((host) => selects(selector, host));
 }
 
 /** The ids of the hosts that a group with this selector could claim now. */
@@ -27,7 +26,7 @@ export function claimableHosts(fleet: Fleet, selector: HostSelector): string[] {
 }
 
 /** Hosts that a group has beyond its size. Negative while it is short of some. */
-export function surplusOf(group: Group): number {
+function surplusOf(group: Group): number {
   return group.machines.filter((machine) => machine.host !== undefined).length - group.replicas;
 }
 

@@ -5,6 +5,7 @@ import { isType, keyOf, type ObjectRef, objectKey, objectName, type ResourceType
 import { type Document, keysOf } from '../model/desired.js';
 import type { GitOpsTool } from '../model/gitops.js';
 import type { FindingPlace } from '../plan/finding.js';
+import { perObject } from '../support/memoized.js';
 import type { PlanContext } from './context.js';
 
 /** The context in which a manager plans. */
@@ -25,12 +26,12 @@ export function scopeOf(context: PlanContext): Scope {
   };
 }
 
-const indexes = new WeakMap<Document[], Map<string, Document>>();
+const byKey = perObject(
+  (documents: Document[]) => new Map(documents.map((each) => [keyOf(each.object), each])),
+);
 
 export function documentFor({ desired: { documents } }: PlanContext, ref: ObjectRef | undefined) {
-  const byKey = indexes.get(documents) ?? new Map(documents.map((each) => [keyOf(each.object), each]));
-  indexes.set(documents, byKey);
-  return ref && byKey.get(objectKey(ref));
+  return ref && byKey(documents).get(objectKey(ref));
 }
 
 export function documentsOf(context: PlanContext, ...kinds: ResourceType[]): Document[] {

@@ -1,7 +1,8 @@
 import type { ApplyEvent, HostPhase } from '../applier/events.js';
 import { shortDigest } from '../plan/digest.js';
 import type { Plan } from '../plan/plan.js';
-import { isClusterStep, type Step } from '../plan/step.js';
+import { isClusterStep } from '../plan/step.js';
+import { perObject } from '../support/memoized.js';
 import { oneLine, type Paint, paletteOf } from './terminal.js';
 import { formatMinutes } from './view/steps.js';
 
@@ -19,13 +20,11 @@ const PHASE_WORDS: Record<HostPhase, string | undefined> = {
   released: 'is released',
 };
 
-const stepsById = new WeakMap<Outline, Map<string, Step>>();
+const stepsById = perObject(({ steps }: Outline) => new Map(steps.map((step) => [step.id, step])));
 
 /** A step's summary, led by its cluster where the plan has several. */
 export function stepTitle(plan: Outline, id: string): string {
-  const steps = stepsById.get(plan) ?? new Map(plan.steps.map((step) => [step.id, step]));
-  stepsById.set(plan, steps);
-  const step = steps.get(id);
+  const step = stepsById(plan).get(id);
   if (!step) return id;
   return isClusterStep(step) && plan.clusters.length > 1 ? `${step.cluster}: ${step.summary}` : step.summary;
 }

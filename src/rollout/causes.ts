@@ -28,7 +28,7 @@ const ROLLOUT = [
 const ROUTINE = ['quorum', 'server', 'data'] as const;
 
 /** The first that applies counts. A Machine at its brake with none of them halts the run. */
-export const CAUSES = {
+const CAUSES = {
   remediated: {
     routine: ({ needsRemediation }) => needsRemediation === true,
     phrase: 'has failed',

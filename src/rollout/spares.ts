@@ -11,7 +11,7 @@ interface Demand {
   hosts: number;
 }
 
-export function demandOf(group: Group, { step, kind, isBegun, claims }: Task): Demand[] {
+function demandOf(group: Group, { step, kind, isBegun, claims }: Task): Demand[] {
   if (!claims) return [];
   // Before the write every machine looks current. After it, the need falls as the outdated ones run out.
   const outdated = isBegun ? group.machines.filter(mustGo).length : claims.hosts;

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import pLimit from 'p-limit';
 import type { ApplyResult } from '../applier/apply.js';
 import type { ApplyEvent } from '../applier/events.js';
+import { DEFAULT_BACKUP_DIRECTORY } from '../applier/handlers/stack/options.js';
 import { requireIdentity } from '../applier/refusals.js';
 import { apply, rehearse } from '../engine/apply.js';
 import { notifying } from '../engine/notify.js';
@@ -128,7 +129,7 @@ async function applySite(site: SiteWithWork, options: FleetApplyOptions): Promis
       window,
       park,
       leave,
-      backupDirectory: join(own.backupDirectory ?? 'refit-backups', site.name),
+      backupDirectory: join(own.backupDirectory ?? DEFAULT_BACKUP_DIRECTORY, site.name),
       onEvent: (event) => onEvent?.({ ...event, site: site.name }),
     });
     return { site: site.name, outcome, message };

@@ -5,6 +5,7 @@ import { describeSelector } from '../../model/selector.js';
 import { freeHosts } from '../../model/spares.js';
 import type * as State from '../../rollout/state.js';
 import { groupBy, unique, uniqueBy } from '../../support/collections.js';
+import { perObject } from '../../support/memoized.js';
 import { listOf } from '../../support/words.js';
 import type { PacedRun } from '../run.js';
 import { type ClusterRound, liveCluster, nodeStepsOf, selectorsOf } from './rounds.js';
@@ -28,23 +29,17 @@ export function doubleClaimIn(round: ClusterRound, run: PacedRun): string | unde
   return undefined;
 }
 
-const claimsByFleet = new WeakMap<Fleet, Map<string | undefined, Machine[]>>();
-
 /** For each host that is being built, the Machines that have it. */
-function claimsIn(fleet: Fleet) {
-  const known = claimsByFleet.get(fleet);
-  if (known) return known;
+const claimsIn = perObject((fleet: Fleet) => {
   const groups = [...fleet.clusters.values()].flatMap(groupsOf);
   const where = (holds: (machine: Machine) => unknown) =>
     groups.flatMap(({ machines }) => machines.filter(holds));
   const hosts = new Set(where(({ healthy }) => !healthy).map(({ host }) => host));
-  const claims = groupBy(
+  return groupBy(
     where(({ host, deleting }) => !deleting && hosts.has(host)),
     ({ host }) => host,
   );
-  claimsByFleet.set(fleet, claims);
-  return claims;
-}
+});
 
 /** With no spare free, only `mayWipe` shows that two pools overlap. */
 export function readPools(rounds: readonly ClusterRound[], run: PacedRun): State.RolloutState['pools'] {

@@ -4,7 +4,7 @@ import { annotationOf } from '../../model/marks.js';
 import type { Objects } from '../../model/objects.js';
 import type { Release } from '../../model/provider-inputs.js';
 import { type Settings, settingsOf } from '../../model/provider-settings.js';
-import { CONTROLLER, type FetchedRelease, lackingOf, UPGRADERS } from '../../model/release.js';
+import { CONTROLLER, type FetchedRelease, lackingOf, UPGRADERS, upgradersOf } from '../../model/release.js';
 import { note } from '../../plan/finding.js';
 import type { StepOf } from '../../plan/step.js';
 import { type Artifact, blankStep, type Effect } from '../../plan/steps/base.js';
@@ -136,7 +136,7 @@ function recordingWrites({ to, manager, record }: Installing, objects: Objects) 
 function objectEffects({ bundles, distributions }: Installing, objects: Objects): Effect[] {
   const kubernetes = distributions.map(({ version }) => version);
   const added = distributions.filter(({ object }) => !objects.get(refTo(object)));
-  const upgraders = distributions.flatMap(({ version, upgrader }) => (upgrader ? [[version, upgrader]] : []));
+  const upgraders = upgradersOf(distributions);
   return [
     { subject: objectName(bundles), before: objects.get(refTo(bundles)) ? {} : null, after: { kubernetes } },
     ...added.map(({ object, version }) => ({

@@ -1,4 +1,5 @@
 import semver from 'semver';
+import { EMBEDDED } from '../../api/tinkerbell.js';
 import { StackRelease } from '../../model/stack.js';
 import { applyMergePatch, type JsonObject, nested } from '../../support/json.js';
 import type { Site } from './site.js';
@@ -31,7 +32,6 @@ interface Revision extends Partial<Pick<ChartRules, 'defaults' | 'embedded' | 'l
   releases: string;
 }
 
-export const EMBEDDED = '127.0.0.1/embedded/';
 /** The releases whose `stack` chart may run on control-plane nodes. */
 export const TOLERATING = '~0.22.8 || >=0.23.1';
 

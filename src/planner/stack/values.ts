@@ -1,3 +1,4 @@
+import { EMBEDDED } from '../../api/tinkerbell.js';
 import { parseFields, text } from '../../api/view.js';
 import type { HelmRelease } from '../../model/snapshot.js';
 import { redactValues } from '../../model/stack-values.js';
@@ -15,7 +16,7 @@ import {
   valueAt,
 } from '../../support/json.js';
 import type { ChartEntry } from './bundles.js';
-import { CHARTS, type ChartRules, EMBEDDED } from './charts.js';
+import { CHARTS, type ChartRules } from './charts.js';
 import { kernelArguments } from './kernel-arguments.js';
 import { type Management, mirrored, type Site } from './site.js';
 

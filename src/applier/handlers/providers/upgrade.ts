@@ -68,10 +68,6 @@ async function setMark({ anchor }: Installation, mark: string | null, run: Run):
   await run.api.write({ verb: 'patch', ref: anchor, patch: { metadata: { annotations } } });
 }
 
-export function tellOnce(message: string, run: Run): void {
-  run.once(message, () => run.emit({ type: 'notice', severity: 'info', message }));
-}
-
 async function begin(all: UpgradeState[], run: Run): Promise<void> {
   for (const { installation } of all) await setMark(installation, installing(installation), run);
 }
@@ -88,7 +84,7 @@ async function install(all: UpgradeState[], run: Run): Promise<void> {
     const components = await componentsOf(installation, run);
     await deleteOldComponents(installation, components, run.api);
     const waiting = await writeComponents(installation, components, run.api);
-    if (waiting) return tellOnce(`${objectName(waiting.object)} has to wait: ${waiting.reason}`, run);
+    if (waiting) return run.notice('info', `${objectName(waiting.object)} has to wait: ${waiting.reason}`);
     const annotations = { [Mark.upgrading]: starting(installation), [Mark.release]: installation.stamp };
     const patch = { ...installation.record, metadata: { annotations } };
     await run.api.write({ verb: 'patch', ref: installation.anchor, patch });
@@ -99,7 +95,8 @@ async function finish(all: UpgradeState[], run: Run): Promise<void> {
   // Probing discovers the API anew, so later steps find each kind in the version that is stored from now on.
   for (const { installation } of all) {
     const problem = await probeWebhooks(installation, await componentsOf(installation, run), run.api);
-    if (problem) return tellOnce(`The webhooks of ${installation.title} do not answer yet: ${problem}`, run);
+    if (problem)
+      return run.notice('info', `The webhooks of ${installation.title} do not answer yet: ${problem}`);
   }
   for (const { installation } of all) await setMark(installation, null, run);
 }

@@ -4,7 +4,7 @@ import { EKSA_NAMESPACE, Kind } from '../../../kube/kinds.js';
 import { hasCondition, isType, type KubeObject, objectName } from '../../../kube/objects.js';
 import { hasObservedGeneration } from '../../../model/group.js';
 import { Objects } from '../../../model/objects.js';
-import { CONTROLLER, lackingOf, runningRelease, UPGRADERS } from '../../../model/release.js';
+import { CONTROLLER, lackingOf, runningRelease, UPGRADERS, upgradersOf } from '../../../model/release.js';
 import { readObjects } from '../../../observe/scope.js';
 import { installedBy } from '../../../plan/steps/release.js';
 import { asObject } from '../../../plan/write.js';
@@ -13,7 +13,6 @@ import type { Handler, Run, StepState } from '../../handler.js';
 import { inspectWrites, makeWrites } from '../../writes.js';
 import { checkAcceptable } from '../providers/preflight.js';
 import { isWritten, writeComponents } from '../providers/replace.js';
-import { tellOnce } from '../providers/upgrade.js';
 import { probeWebhooks } from '../providers/webhooks.js';
 import { contentOf, type Install, installationOf } from './content.js';
 
@@ -67,12 +66,12 @@ async function writeController(step: Install, run: Run): Promise<void> {
   const { components } = await contentOf(step, run);
   const replaced = components.filter((object) => !isMerged(object));
   const waiting = await writeComponents(installationOf(step, run), replaced, run.api);
-  if (waiting) return tellOnce(`${objectName(waiting.object)} has to wait: ${waiting.reason}`, run);
+  if (waiting) return run.notice('info', `${objectName(waiting.object)} has to wait: ${waiting.reason}`);
   for (const object of components.filter(isMerged)) await run.api.write({ verb: 'apply', object });
 }
 
 async function writeUpgraders({ distributions }: Install, { api }: Run): Promise<void> {
-  const images = distributions.flatMap(({ version, upgrader }) => (upgrader ? [[version, upgrader]] : []));
+  const images = upgradersOf(distributions);
   if (images.length === 0) return;
   const patch = { data: Object.fromEntries(images) };
   const object = asObject({ ...UPGRADERS, version: 'v1' }, patch);
@@ -96,7 +95,8 @@ export const releaseHandler: Handler<Install> = {
     if (!isRolledOut(deployment)) return;
     const { components, objects } = await contentOf(step, run);
     const problem = await probeWebhooks(installation, components, run.api);
-    if (problem) return tellOnce(`The webhooks of ${installation.title} do not answer yet: ${problem}`, run);
+    if (problem)
+      return run.notice('info', `The webhooks of ${installation.title} do not answer yet: ${problem}`);
     await writeUpgraders(step, run);
     for (const object of objects) await run.api.write({ verb: 'apply', object });
     await makeWrites(step.writes, run);

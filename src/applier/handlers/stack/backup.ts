@@ -11,6 +11,7 @@ import { isDefined } from '../../../support/collections.js';
 import { messageOf, RefitError } from '../../../support/errors.js';
 import { count } from '../../../support/words.js';
 import type { Run } from '../../handler.js';
+import { DEFAULT_BACKUP_DIRECTORY } from './options.js';
 
 /** No Workflow and no Job: restored without its status, it would run again, and wipe or reboot a host in use. */
 const INVENTORY = [
@@ -25,7 +26,7 @@ const HEADER = `# Holds secrets. Restore with: kubectl apply --server-side -f TH
 `;
 
 function folderOf(run: Run): string {
-  return resolve(run.options.backupDirectory ?? 'refit-backups');
+  return resolve(run.options.backupDirectory ?? DEFAULT_BACKUP_DIRECTORY);
 }
 
 function unwritable(cause: unknown): never {

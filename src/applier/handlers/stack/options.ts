@@ -1,5 +1,7 @@
 import type { Helm, RegistryLogin } from '../../../helm/helm.js';
 
+export const DEFAULT_BACKUP_DIRECTORY = 'refit-backups';
+
 export interface StackOptions {
   /** A plan with chart steps cannot be applied without it. It must reach the same cluster as the API. */
   helm?: Helm;

@@ -1,4 +1,4 @@
-import { machineTemplateView } from '../../../api/tinkerbell.js';
+import { EMBEDDED, machineTemplateView } from '../../../api/tinkerbell.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import type { Artifact } from '../../../plan/steps/base.js';
 import { renderedAt } from '../../../planner/manifests/unknowns.js';
@@ -9,8 +9,6 @@ import { type Reading, readWorkflow, readWorkflowText } from './read.js';
 
 /** The settings by which Tinkerbell's stock actions are told what to download. */
 const DOWNLOADS = ['IMG_URL', 'IMAGE_URL', 'ARCHIVE_URL'];
-/** HookOS has these in it. */
-const EMBEDDED = '127.0.0.1/embedded/';
 
 function artifactsIn(reading: Reading): Artifact[] {
   const tasks = ('workflow' in reading && reading.workflow.tasks) || [];
