@@ -136,14 +136,18 @@ const UNKNOWN_KINDS = [
   Metal3Kind.cluster,
   Metal3Kind.machine,
   Metal3Kind.machineTemplate,
-  Metal3Kind.dataTemplate,
 ].map(typeKey);
 const READABLE_KINDS = new Set(KNOWN_KINDS.map(typeKey).filter((key) => !UNKNOWN_KINDS.includes(key)));
+
+/** A data template's `networkData` names interfaces and pools. Its `metaData` can hold anything. */
+const DATA_TEMPLATE_SPEC = place('amount', (field) => (field === 'networkData' ? KNOWN : UNKNOWN.at(field)));
+const DATA_TEMPLATE = place('amount', (field) => (field === 'spec' ? DATA_TEMPLATE_SPEC : UNKNOWN.at(field)));
 
 /** The place of an object itself. */
 export function placeOfKind(type: ResourceType): Place {
   const key = typeKey(type);
   if (key === typeKey(Kind.crd)) return PUBLIC;
+  if (key === typeKey(Metal3Kind.dataTemplate)) return DATA_TEMPLATE;
   return READABLE_KINDS.has(key) || KNOWN_GROUPS.test(type.group) ? KNOWN : UNKNOWN;
 }
 

@@ -33,9 +33,14 @@ test.each([
   );
 });
 
-test('the files of a Metal3 cluster have its data template and its pool', async () => {
-  const { files } = await exportFrom((await memoryWorld({ files: 'examples/metal3/current' })).api);
-  expect(textOf(files)).toMatch(/^kind: Metal3DataTemplate$.*^kind: IPPool$/ms);
+test('the files of a Metal3 cluster have its pool, and its data template with only the metadata hidden', async () => {
+  const withMetaData = (text) =>
+    text.replace('  networkData:', '  metaData: { strings: [{ key: join, value: hunter2 }] }\n$&');
+  const world = await memoryWorld({ files: exampleFiles('metal3/current', withMetaData) });
+  const { files } = await exportFrom(world.api);
+  expect(textOf(files)).toMatch(/^kind: Metal3DataTemplate$.*value: \(kept\).*link: eno1$.*^kind: IPPool$/ms);
+  expect(textOf(files)).not.toContain('hunter2');
+  await expectEmptyPlan(world, files);
 });
 
 describe('hidden text', () => {

@@ -13,9 +13,10 @@ import { gitOpsToolOf } from '../../model/gitops.js';
 import { objectsNamedIn } from '../../model/references.js';
 import { blocker, type Finding, type FindingPlace, note } from '../../plan/finding.js';
 import { creation, type ObjectWrite } from '../../plan/write.js';
+import { isPlaceholder } from '../../secrets/placeholders.js';
 import { documentSource } from '../../secrets/redact.js';
 import { uncovered } from '../../support/fields.js';
-import { valueAt } from '../../support/json.js';
+import { type Json, valueAt } from '../../support/json.js';
 import { placeIn, type Scope } from '../scope.js';
 import { editOf, inVersionOf, writeOf } from './edits.js';
 
@@ -65,6 +66,8 @@ export function planNamedObjects(
   return planned;
 }
 
+const isHidden = (value: Json | undefined) => typeof value === 'string' && isPlaceholder(value);
+
 /** Left alone, such an edit would have every new machine built from the old content. */
 function refusedEdit(live: KubeObject, document: Document): Finding[] {
   const file = inVersionOf(live, document.object);
@@ -72,7 +75,9 @@ function refusedEdit(live: KubeObject, document: Document): Finding[] {
   // A server adds defaults, and a conversion may drop a field.
   const [change] = fieldsNeverEdited(refTo(live))
     .flatMap((path) => uncovered(valueAt(live, path), valueAt(file, path), path))
-    .filter(({ after: found }) => found !== undefined || !isConverted);
+    .filter(({ after: found }) => found !== undefined || !isConverted)
+    // A saved snapshot may hide what the file shows.
+    .filter(({ before: wanted, after: found }) => !isHidden(found) || isHidden(wanted));
   if (!change) return [];
   const message = `${change.path} of ${objectName(live)} cannot be edited. Give it a new name, there and in the machine templates that name it, which replaces their machines.`;
   return [blocker('immutable-field', message, placeIn(document, 'spec'))];
