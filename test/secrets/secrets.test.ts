@@ -131,6 +131,9 @@ async function eksAnywhere() {
   expect(await operator.run('apply plan.json --auto-approve', 4)).toContain('httpProxy');
   await patch(spec, { proxyConfiguration: before });
   await world.runUntilIdle();
+  // If this BMC had answered all along, apply would watch it for over a minute after its password changes.
+  world.faults.refuseLogin('cp-01', await get(TinkerbellKind.bmc, 'bmc-cp-01'));
+  await world.runUntilIdle();
   await operator.plan('-f desired');
 
   const refusals = [
