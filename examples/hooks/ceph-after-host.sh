@@ -3,11 +3,12 @@
 # Lets Ceph recover the data of the host that has gone, and passes once it has.
 set -eu
 ceph=${CEPH:-ceph}
-bucket=$(printf %s "${REFIT_NODE:-$REFIT_HOST}" | tr . -)
 
 tree=$($ceph osd tree --format json)
-found=$(printf %s "$tree" | jq -r --arg name "$bucket" '.nodes[] | select(.type == "host" and .name == $name) | .name')
-[ -n "$found" ] || exit 0
+bucket=$(printf %s "$tree" | jq -rn --arg node "${REFIT_NODE:-$REFIT_HOST}" '
+  [input.nodes[] | select(.type == "host") | .name] as $hosts
+  | first($node | ., gsub("[.]"; "-"), split(".")[0] | select(IN($hosts[])))')
+[ -n "$bucket" ] || exit 0
 
 $ceph osd unset-group noout "$bucket"
 

@@ -6,17 +6,26 @@
 #   CEPH='kubectl --context prod -n rook-ceph exec deploy/rook-ceph-tools -- ceph'
 set -eu
 ceph=${CEPH:-ceph}
-# Rook names a CRUSH host after its Node, with dashes for dots.
-bucket=$(printf %s "${REFIT_NODE:-$REFIT_HOST}" | tr . -)
 
 # If Ceph cannot be asked, this fails, and the host stays.
+# Rook names a CRUSH host after its Node, with dashes for dots. Ceph's own tools use the short name.
 tree=$($ceph osd tree --format json)
-osds=$(printf %s "$tree" | jq -r --arg name "$bucket" \
-  '.nodes[] | select(.type == "host" and .name == $name) | .children[]?')
-[ -n "$osds" ] || exit 0
+bucket=$(printf %s "$tree" | jq -rn --arg node "${REFIT_NODE:-$REFIT_HOST}" '
+  [input.nodes[] | select(.type == "host") | .name] as $hosts
+  | first($node | ., gsub("[.]"; "-"), split(".")[0] | select(IN($hosts[])))')
+[ -n "$bucket" ] || exit 0
 
-$ceph osd ok-to-stop $osds >/dev/null || {
-  echo "Ceph cannot spare the OSDs of $bucket yet"
+# refit can ask about several hosts at once, and one that has passed may not be down yet. So the gates take turns, and
+# each asks about its own OSDs together with those of every host that has noout.
+exec 9<"$0"
+flock 9
+map=$($ceph osd dump --format json)
+osds=$(printf '%s\n' "$map" "$tree" | jq -rn --arg bucket "$bucket" '
+  (input.crush_node_flags // {} | map_values(index("noout"))) as $going
+  | input.nodes[] | select(.type == "host" and (.name == $bucket or $going[.name])) | .children[]?')
+
+[ -z "$osds" ] || $ceph osd ok-to-stop $osds >/dev/null || {
+  echo "Ceph cannot spare the OSDs of $bucket yet, beside those of any host that has noout"
   exit 1
 }
 # For this host alone, so that another group's host does not take the flag away.

@@ -13,7 +13,7 @@ afterAll(() => rmSync(folder, { recursive: true }));
 afterEach(() => vi.unstubAllEnvs());
 
 async function ask(hook, node, state = 'healthy') {
-  vi.stubEnv('CEPH', writeFakeCeph(folder, ['st-01-example-com']));
+  vi.stubEnv('CEPH', writeFakeCeph(folder, ['st-01-example-com', 'st-02']));
   writeFileSync(join(folder, 'ceph.state'), state);
   const answer = await hook(
     { cluster: 'prod', group: 'storage', host: 'st-01', node },
@@ -26,7 +26,7 @@ const gate = commandGate('examples/hooks/ceph-gate.sh');
 const afterHost = commandAfterHost('examples/hooks/ceph-after-host.sh');
 const NODE = 'st-01.example.com';
 
-describe.skipIf(!findTool('jq'))('the examples for Ceph', () => {
+describe.skipIf(!findTool('jq') || !findTool('flock'))('the examples for Ceph', () => {
   test('set noout on the host before it goes, and unset it afterwards', async () => {
     expect(await ask(gate, NODE)).toMatchObject({ passed: true, flags: 'set-group noout st-01-example-com' });
     expect(await ask(afterHost, NODE)).toMatchObject({
@@ -42,6 +42,20 @@ describe.skipIf(!findTool('jq'))('the examples for Ceph', () => {
       detail: '8 placement groups are not yet active+clean',
       flags: 'unset-group noout st-01-example-com',
     });
+  });
+
+  test("know a host by its short name, as Ceph's own tools do", async () => {
+    expect(await ask(gate, 'st-02.example.com', 'degraded')).toMatchObject({ passed: false });
+    expect(await ask(afterHost, 'st-02.example.com')).toMatchObject({ flags: 'unset-group noout st-02' });
+  });
+
+  test('let only one of two hosts go, when Ceph can spare either but not both', async () => {
+    vi.stubEnv('CEPH', writeFakeCeph(folder, ['st-01', 'st-02']));
+    const { signal } = new AbortController();
+    const answers = await Promise.all(
+      ['st-01', 'st-02'].map((host) => gate({ cluster: 'prod', group: host, host }, signal)),
+    );
+    expect(answers.map(({ passed }) => passed).sort()).toEqual([false, true]);
   });
 
   test.each([gate, afterHost])(

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 
 /**
  * Writes a stand-in for `ceph`, with one OSD on each of these hosts, and gives its path. It reads `healthy`, `degraded`
- * or `down` from `ceph.state`, and adds each flag that is set or unset to `ceph.log`.
+ * or `down` from `ceph.state`, and adds each flag that is set or unset to `ceph.log`. It can spare one OSD at a time.
  */
 export function writeFakeCeph(folder: string, hosts: string[]): string {
   const nodes = hosts.flatMap((name, id) => [
@@ -22,7 +22,10 @@ cd "$(dirname "$0")"
 case "$(cat ceph.state) $*" in
   down*) echo 'error connecting to the cluster' >&2; exit 1 ;;
   *' osd tree --format json') echo '${JSON.stringify({ nodes })}' ;;
-  'healthy osd ok-to-stop '[0-9]*) ;;
+  *' osd dump --format json')
+    jq -Rn 'reduce (inputs / " ") as [$verb, $flag, $host] ({}; .[$host] = [select($verb == "set-group") | $flag])
+      | {crush_node_flags: .}' ceph.log ;;
+  'healthy osd ok-to-stop '[0-9]) ;;
   *' osd '*'set-group noout '*) shift; echo "$*" >> ceph.log ;;
   'healthy status --format json') echo '${statusWith('active+clean+scrubbing')}' ;;
   'degraded status --format json') echo '${statusWith('active+undersized+degraded')}' ;;
