@@ -4,10 +4,11 @@ import { annotationOf } from '../model/marks.js';
 import { endedOn, PlanMark } from '../model/plan-marks.js';
 import { digestOf, shortDigest } from '../plan/digest.js';
 import type { Plan } from '../plan/plan.js';
+import { summaryOf } from '../plan/run-summary.js';
 import { RefitError } from '../support/errors.js';
 import { listOf } from '../support/words.js';
 import { splitByCluster } from './journal/by-cluster.js';
-import { readHistory } from './journal/history.js';
+import { type PastPlan, readHistory } from './journal/history.js';
 import { isFinished } from './journal/journal.js';
 import { bearersOfOpenPlans, readBearers } from './journal/plan-marks.js';
 import { readJournals } from './journal/stored.js';
@@ -30,15 +31,20 @@ const unlessUnavailable = <Result>(reading: Promise<Result>) =>
 /** The one plan that a run has left unfinished, from the history. Nothing if there is none. */
 export async function findUnfinished(api: KubeReader, choice: PlanChoice): Promise<Plan | undefined> {
   const { clusters, digest } = choice;
-  const plans = (await readHistory(api, choice.onWarning)).map(({ plan }) => plan);
+  const history = await readHistory(api, choice.onWarning);
+  const plans = history.map(({ plan }) => plan);
   const open = await openPlans(api, clusters);
   const unknown = clusters?.find((name) => !plans.some((plan) => namesIn(plan).includes(name)));
   if (unknown !== undefined && open.size === 0)
     throw new RefitError('usage', `The history has no plan for a cluster called ${unknown}.`);
 
   const unfinished: Plan[] = [];
-  for (const plan of plans)
-    if (open.delete(shortDigest(plan.digest)) && !(await hasEnded(plan, api))) unfinished.push(plan);
+  const stranded: string[] = [];
+  for (const plan of plans.filter((each) => open.delete(shortDigest(each.digest)))) {
+    const { hasEnded, openIn } = await standingOf(plan, api);
+    if (hasEnded) stranded.push(...openIn.filter((name) => clusters?.includes(name) ?? true));
+    else unfinished.push(plan);
+  }
   const chosen = unfinished.filter((plan) => digest === undefined || plan.digest === digest);
   const [plan, ...others] = chosen;
   const described = listOf(
@@ -55,11 +61,29 @@ export async function findUnfinished(api: KubeReader, choice: PlanChoice): Promi
       `This is not the approved plan: expected ${digest}, found ${described}.`,
     );
   const lost = plan ? digestOf(plan) !== plan.digest && shortDigest(plan.digest) : [...open][0];
-  if (!lost) return plan;
-  throw new RefitError(
-    'bad-input',
-    `Plan ${lost} is unfinished, and the history does not hold it whole. Run "refit apply" with its file, or make a new plan.`,
-  );
+  if (lost)
+    throw new RefitError(
+      'bad-input',
+      `Plan ${lost} is unfinished, and the history does not hold it whole. Run "refit apply" with its file, or make a new plan.`,
+    );
+  if (plan) return plan;
+  if (stranded.length > 0)
+    throw new RefitError(
+      'plan-stale',
+      `The work in ${listOf(stranded)} is unfinished, but its plan was abandoned or taken over in another cluster. Make a new plan, or run "refit abandon".`,
+    );
+  // With a choice of clusters, the plan may be open in others.
+  if (digest !== undefined && !(clusters && (await openPlans(api)).has(shortDigest(digest))))
+    requireDone(digest, history);
+  return undefined;
+}
+
+/** To whoever names a plan, "nothing to resume" says that it has been carried out. */
+function requireDone(digest: string, history: readonly PastPlan[]): void {
+  const past = history.find(({ plan }) => plan.digest === digest);
+  if (past && summaryOf(past.plan, past.record).outcome === 'done') return;
+  const why = past ? 'it is not done, and has been abandoned or taken over' : 'the history does not have it';
+  throw new RefitError('plan-stale', `Plan ${digest} cannot be resumed: ${why}.`);
 }
 
 const namesIn = ({ clusters }: Plan) => clusters.map(({ name }) => name);
@@ -76,10 +100,16 @@ async function openPlans(api: KubeReader, only?: readonly string[]): Promise<Set
   ]);
 }
 
-/** One of its clusters was abandoned, or taken over by another plan, so apply would refuse it. */
-async function hasEnded(plan: Plan, api: KubeReader): Promise<boolean> {
-  const bearers = await unlessUnavailable(readBearers(api, splitByCluster(plan)));
-  return [...(bearers?.values() ?? [])]
-    .flatMap(endedOn)
-    .some((ended) => ended.plan === shortDigest(plan.digest) && (ended.by || ended.isAbandoned));
+/** `hasEnded`: one of its clusters was abandoned, or taken over by another plan, so apply would refuse it. */
+async function standingOf(plan: Plan, api: KubeReader) {
+  const digest = shortDigest(plan.digest);
+  const bearers = [...((await unlessUnavailable(readBearers(api, splitByCluster(plan)))) ?? [])];
+  return {
+    hasEnded: bearers
+      .flatMap(([, bearer]) => endedOn(bearer))
+      .some((ended) => ended.plan === digest && (ended.by || ended.isAbandoned)),
+    openIn: bearers.flatMap(([{ cluster }, bearer]) =>
+      cluster && annotationOf(bearer, PlanMark.open) === digest ? cluster.name : [],
+    ),
+  };
 }

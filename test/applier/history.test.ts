@@ -9,7 +9,7 @@ import { Kind } from '../../src/kube/kinds.js';
 import { summaryOf } from '../../src/plan/run-summary.js';
 import { renderHistory } from '../../src/render/history.js';
 import { renderReport } from '../../src/render/report.js';
-import { filesOf, upgraded } from '../support/fleet-files.js';
+import { filesOf, hostsOf, upgraded } from '../support/fleet-files.js';
 import { intercepting, POLL_INTERVAL, planOn } from '../support/operator.js';
 import { HOST_TIME, scene, site } from './scene.js';
 
@@ -55,7 +55,7 @@ describe('resuming', () => {
         hosts: { planned: 4, done: 4 },
       },
     ]);
-    expect(await findUnfinished(world.api, {})).toBeUndefined();
+    expect(await findUnfinished(world.api, { digest: plan.digest })).toBeUndefined();
   });
 
   test('still has the whole plan after park, which works from a part of it', async () => {
@@ -73,10 +73,22 @@ describe('resuming', () => {
   });
 
   test('has nothing to do once the plan is abandoned', async () => {
-    const { world } = await parked();
+    const { world, plan } = await parked();
     await abandonRuns(await previewAbandonment(world.api), optionsFor(world, 'lead'));
     expect(await findUnfinished(world.api, {})).toBeUndefined();
     expect(await summaries(world)).toMatchObject([{ outcome: 'abandoned' }]);
+    await expect(findUnfinished(world.api, { digest: plan.digest })).rejects.toThrow('it is not done');
+    await expect(findUnfinished(world.api, { digest: 'sha256:00' })).rejects.toThrow('does not have it');
+  });
+
+  test('names a cluster that is left halfway, when its plan was abandoned in another', async () => {
+    const clusters = ['east', 'west'].map((name) => ({ ...SITE.clusters[0], name }));
+    const { world, apply } = await scene({ ...SITE, clusters, hosts: hostsOf({ cp: 4, web: 8 }) });
+    expect(await apply({ deadline: world.clock.now() + 3.2 * HOST_TIME })).toMatchObject({
+      outcome: 'parked',
+    });
+    await abandonRuns(await previewAbandonment(world.api, ['west']), optionsFor(world, 'lead'), ['west']);
+    await expect(findUnfinished(world.api, {})).rejects.toThrow('The work in east is unfinished');
   });
 });
 
