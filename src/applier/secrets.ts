@@ -1,6 +1,7 @@
 import { type KubeObject, type ObjectRef, objectName } from '../kube/objects.js';
 import { Bindings } from '../plan/bindings.js';
 import type { ObjectWrite } from '../plan/write.js';
+import { hasKeptText } from '../secrets/kept.js';
 import { keyIn } from '../secrets/key.js';
 import { placeholdersIn, REDACTED, replacePlaceholders } from '../secrets/placeholders.js';
 import { isDefined } from '../support/collections.js';
@@ -46,6 +47,8 @@ export function faultInFiles({ write, bindings }: LiveWrite, run: Run): RefitErr
     const [text, shown] = [run.secrets(secrets.source, path), planned.get(path) ?? REDACTED];
     const field = `${path} of ${objectName(object)}`;
     if (text === undefined && run.secrets(secrets.source, 'kind') === undefined) return missingSecret(field);
+    // An export has only a stand-in, which a plan without digests would take for the text.
+    if (text !== undefined && hasKeptText(text)) return missingSecret(field);
     const match = bindings.match(text, shown);
     // A plan from an older refit has no digests of its hidden text to compare with.
     if (match?.isSure || match?.texts.some(([placeholder]) => placeholder === REDACTED)) return undefined;

@@ -26,7 +26,7 @@ export const command = defineCommand(
       );
     if (withKeptText.length > 0)
       warn(
-        `the hidden text of ${listOf(withKeptText)} is written as "(kept)", which only refit understands.`,
+        `the hidden text of ${listOf(withKeptText)} is written as "(kept)", which only refit understands. For other tools, export with --reveal.`,
       );
     if (argv.output === 'json') printJson(result);
     else

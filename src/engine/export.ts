@@ -13,14 +13,8 @@ import type { Snapshot } from '../model/snapshot.js';
 import { observeCluster } from '../observe/cluster.js';
 import { type ExportedRow, exportFleet } from '../planner/export.js';
 import { makePlan } from '../planner/planner.js';
-import { keptText } from '../secrets/kept.js';
-import {
-  mapStrings,
-  placeholdersIn,
-  REDACTED,
-  replacePlaceholders,
-  unhidden,
-} from '../secrets/placeholders.js';
+import { hasKeptText, KEPT_KEY, keptText } from '../secrets/kept.js';
+import { mapStrings, placeholdersIn, replacePlaceholders, unhidden } from '../secrets/placeholders.js';
 import { variableShower } from '../secrets/variables.js';
 import { unique } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
@@ -46,7 +40,7 @@ export interface Export {
 }
 
 const KEPT_NOTE = `# Each (kept) stands for text that could hold a secret, and tells refit to leave it as the cluster has it.
-# Other tools would write it as it stands. For them, fill in the real text, or export with --reveal.
+# Other tools cannot use it. For them, put the real text in place of each ${KEPT_KEY}, or export with --reveal.
 `;
 
 /** Writes the live clusters and inventory as files for `plan`. It sends the cluster only reads. */
@@ -94,7 +88,8 @@ export async function exportFrom(api: KubeReader, { reveal, onWarning }: Omit<Ex
   const standIn = (placeholder: string) => {
     const text = unhidden(placeholder, vault);
     if (reveal) return text;
-    return vault?.key ? keptText(vault.key.digest(text)) : REDACTED;
+    // Without a key, no text has this digest, so the plan asks for the real one.
+    return keptText(vault?.key?.digest(text) ?? '0');
   };
   const isKept = (object: KubeObject) => !reveal && placeholdersIn(object).size > 0;
   const files: InputFile[] = exported.files.map(({ name, objects }) => {
@@ -133,13 +128,14 @@ function withLogin(row: ExportedRow, { vault }: Snapshot) {
 
 const FIRST_KEYS = ['apiVersion', 'kind', 'name', 'metadata'];
 
-/** An API server sorts the keys, which buries the name of a list's item. */
-function namesFirst(_key: unknown, value: unknown): unknown {
+function asWritten(field: unknown, value: unknown): unknown {
+  if (typeof value === 'string' && field !== KEPT_KEY && hasKeptText(value)) return { [KEPT_KEY]: value };
   if (!isObject(value)) return value;
+  // An API server sorts the keys, which buries the name of a list's item.
   const first = FIRST_KEYS.filter((key) => key in value).map((key) => [key, value[key]]);
   return { ...Object.fromEntries(first), ...value };
 }
 
 /** Quoted wherever kubectl, which reads YAML 1.1, would take a text for something else. */
 const asYaml = (object: KubeObject) =>
-  stringify(object, namesFirst, { compat: 'yaml-1.1', lineWidth: 0, aliasDuplicateObjects: false });
+  stringify(object, asWritten, { compat: 'yaml-1.1', lineWidth: 0, aliasDuplicateObjects: false });

@@ -1,6 +1,7 @@
 import { Kind, KNOWN_KINDS } from '../kube/kinds.js';
 import { isType, type KubeObject, type ResourceType, refTo } from '../kube/objects.js';
 import type { Document, DocumentPath } from '../model/desired.js';
+import { faultInStandIn, KEPT_KEY } from '../secrets/kept.js';
 import { badInput, type RefitError } from '../support/errors.js';
 import { isObject, type Json, type JsonObject, objectAt, textAt, valueAt } from '../support/json.js';
 import { Limit } from './limits.js';
@@ -45,9 +46,17 @@ function readObject(parsed: ParsedDocument): Document {
   return { object, locate: parsed.locate, sourceText: parsed.sourceText };
 }
 
-/** Returns a deep copy without null members, which a server drops too. Values shared through an alias are copied. */
+/**
+ * Returns a deep copy without null members, which a server drops too, and with an export's marked texts as texts. Values
+ * shared through an alias are copied.
+ */
 function withoutNulls(value: Json, parsed: ParsedDocument, path: DocumentPath = []): Json {
-  const fault = misreadText(value, path, textAt(parsed.value, 'apiVersion'));
+  const marked = isObject(value) && Object.keys(value).length === 1 ? value[KEPT_KEY] : undefined;
+  if (typeof marked === 'string') return withoutNulls(marked, parsed, [...path, KEPT_KEY]);
+  const fault =
+    typeof value === 'string'
+      ? faultInStandIn(value, path.at(-1) === KEPT_KEY)
+      : misreadText(value, path, textAt(parsed.value, 'apiVersion'));
   if (fault) throw refusal(parsed, fault, path);
   if (typeof value !== 'object' || value === null) return value;
   if (path.length > Limit.nesting)

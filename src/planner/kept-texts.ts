@@ -1,8 +1,9 @@
 import { Kind } from '../kube/kinds.js';
 import { isType, type KubeObject, objectName } from '../kube/objects.js';
 import type { Desired, Document } from '../model/desired.js';
+import { gitOpsToolOf } from '../model/gitops.js';
 import type { Snapshot } from '../model/snapshot.js';
-import { blocker, type Finding } from '../plan/finding.js';
+import { blocker, type Finding, warning } from '../plan/finding.js';
 import { hasKeptText, withKeptTexts } from '../secrets/kept.js';
 import { idOf, isUncomparable, placeholdersIn, unhidden } from '../secrets/placeholders.js';
 import { redact } from '../secrets/redact.js';
@@ -41,13 +42,16 @@ export function restoreKeptTexts(
   const unknown = [...textsOf(written)].filter(
     ([path, text]) => hasKeptText(text) && !isKnown(restored.get(path)),
   );
-  if (unknown.length === 0) return { document: { ...document, object }, findings: [] };
   const name = objectName(object);
+  const place = { object: name, location: document.locate() };
+  if (unknown.length === 0) {
+    const tool = gitOpsToolOf(live);
+    const advice = `${tool} applies ${name}, and cannot use the "(kept)" in this file. Put the real text there before you merge it.`;
+    const findings = tool ? [warning('kept-under-gitops', advice, place)] : [];
+    return { document: { ...document, object }, findings };
+  }
   const message =
     `${name} has "(kept)" at ${listOf(unknown.map(([path]) => path))}, for text that this object does not have in the cluster. ` +
     'Put the real text in the whole field, or export again.';
-  return {
-    document,
-    findings: [blocker('secret-placeholder', message, { object: name, location: document.locate() })],
-  };
+  return { document, findings: [blocker('secret-placeholder', message, place)] };
 }
