@@ -48,7 +48,7 @@ const HOOKS = [
   `[ $REFIT_EVENT != run-ended ] || ${hook('chat.mjs')}`,
 ];
 
-describe.skipIf(!hasServerTools || !findTool('jq'))('a site with Ceph and GPUs', () => {
+describe.skipIf(!hasServerTools || !findTool('jq') || !findTool('flock'))('a site with Ceph and GPUs', () => {
   let world;
   let evening;
   let night;
