@@ -3,6 +3,7 @@ import { text, view } from '../api/view.js';
 import { EksaKind, TinkerbellKind } from '../kube/kinds.js';
 import type { KubeObject, ObjectRef } from '../kube/objects.js';
 import { type JsonObject, objectAt } from '../support/json.js';
+import type { Objects } from './objects.js';
 
 const stackClusterView = view({
   datacenterKind: text('spec.datacenterRef.kind'),
@@ -15,6 +16,8 @@ export function runsStack(cluster: KubeObject): boolean {
   const { datacenterKind, managedBy = cluster.metadata.name } = stackClusterView.read(cluster);
   return datacenterKind === EksaKind.datacenterConfig.kind && managedBy === cluster.metadata.name;
 }
+
+export const managerIn = (objects: Objects) => objects.ofType(EksaKind.cluster).find(runsStack);
 
 export function datacenterOf(cluster: KubeObject): ObjectRef {
   const { datacenter: name = '' } = stackClusterView.read(cluster);

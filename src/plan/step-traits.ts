@@ -1,4 +1,5 @@
 import type { ClusterId } from '../model/cluster.js';
+import type { ProviderId } from '../model/provider.js';
 import { clusterOf, isClusterStep, type Step, type StepKind, type StepOf } from './step.js';
 
 /** What general code needs to know about a step. An absent trait does not apply. */
@@ -20,6 +21,8 @@ interface Traits {
   /** It reads hidden text from the user's files that its `writes` do not show. */
   readsFiles?: boolean;
   installs?: 'charts' | 'providers';
+  /** The providers that it upgrades. */
+  upgrades?: (ProviderId & { to: string })[];
   /** The release of the clusters' manager that it installs, and the one before. */
   release?: { from: string; to: string };
   /** It replaces controllers or what they depend on, so every cluster is braked meanwhile. */
@@ -41,8 +44,6 @@ interface Traits {
   hasNoBrakes?: boolean;
   /** An extension may update its nodes without draining them. Those that it does not still have brakes. */
   mayBeInPlace?: boolean;
-  /** It cannot be parked halfway. */
-  runsToItsEnd?: boolean;
 }
 
 const TRAITS = {
@@ -56,7 +57,7 @@ const TRAITS = {
   }),
   'pods.await': () => ({ area: 'cluster', onlyChecks: true, seconds: 120 }),
   'class.apply': ({ reaches }) => ({ area: 'class', reaches }),
-  'nodes.rollout': ({ hosts, mayWipe, role, strategy, maxUnavailable, retires, mayBeInPlace }) => {
+  'nodes.rollout': ({ hosts, mayWipe, strategy, maxUnavailable, retires, mayBeInPlace }) => {
     const hasNoBrakes = strategy === 'InPlace' || strategy === 'Provider' || strategy === 'Unbraked';
     const replaces = strategy !== 'InPlace';
     return {
@@ -68,26 +69,23 @@ const TRAITS = {
       mayWipe,
       hasNoBrakes,
       mayBeInPlace,
-      runsToItsEnd: hasNoBrakes || role === 'control-plane',
     };
   },
-  'nodes.replace': ({ hosts, mayWipe, role }) => ({
+  'nodes.replace': ({ hosts, mayWipe }) => ({
     area: 'nodes',
     drains: hosts,
     givesUpDisks: true,
     buildsHosts: true,
     mostDown: 1,
     mayWipe,
-    runsToItsEnd: role === 'control-plane',
   }),
-  'nodes.scale': ({ hosts, mayWipe, role, from, to }) => ({
+  'nodes.scale': ({ hosts, mayWipe, from, to }) => ({
     area: 'nodes',
     drains: hosts,
     givesUpDisks: to < from,
     buildsHosts: to > from,
     mayWipe,
     resizes: { from, to },
-    runsToItsEnd: role === 'control-plane',
   }),
   'nodes.discard': ({ hosts }) => ({
     area: 'cluster',
@@ -110,9 +108,10 @@ const TRAITS = {
   'crd.migrate': () => ({ area: 'stack' }),
   'crd.delete': () => ({ area: 'stack' }),
   'cert-manager.upgrade': () => ({ area: 'providers', changesControllers: true, seconds: 180 }),
-  'provider.upgrade': () => ({
+  'provider.upgrade': ({ providers }) => ({
     area: 'providers',
     installs: 'providers',
+    upgrades: providers,
     changesControllers: true,
     seconds: 300,
   }),
@@ -150,7 +149,6 @@ export const isHardwareStep = (step: Step): step is HardwareStep => traitsOf(ste
 export const givesUpDisks = (step: Step): step is DrainingStep => traitsOf(step).givesUpDisks === true;
 export const buildsHosts = (step: Step): step is NodeStep => traitsOf(step).buildsHosts === true;
 export const hasNoBrakes = (step: Step) => traitsOf(step).hasNoBrakes === true;
-export const runsToItsEnd = (step: Step) => traitsOf(step).runsToItsEnd === true;
 export const onlyChecks = (step: Step) => traitsOf(step).onlyChecks === true;
 export const drainedBy = (step: Step) => traitsOf(step).drains ?? [];
 export const hostsAtRisk = (step: Step) => traitsOf(step).mayWipe ?? [];

@@ -48,7 +48,7 @@ export interface GroupPlan extends Pick<State.Group, 'verdict' | 'tasks'> {
   overdueBefore?: number;
 }
 
-export const UNPLANNED: GroupPlan = { verdict: { is: 'as-planned' }, tasks: [] };
+const UNPLANNED: GroupPlan = { verdict: { is: 'as-planned' }, tasks: [] };
 
 /** What the objects alone say of a cluster. */
 export function readCluster(cluster: Cluster | undefined, owner: MarkOwner) {

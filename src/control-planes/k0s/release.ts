@@ -7,6 +7,7 @@ import { type InstalledProvider, type ProviderId, readInventory } from '../../mo
 import { blocker, type Finding } from '../../plan/finding.js';
 import type { Precondition } from '../../plan/precondition.js';
 import type { Step } from '../../plan/step.js';
+import { traitsOf } from '../../plan/step-traits.js';
 import type { ClusterChange, GroupChange } from '../../planner/change.js';
 import type { PlaneMove } from '../checks.js';
 
@@ -23,7 +24,7 @@ const isK0smotron = ({ type, name }: ProviderId) =>
 
 export function releaseIn({ objects }: Fleet, ahead: readonly Step[]): Release {
   const installed = readInventory(objects).find(isK0smotron);
-  const moves = ahead.flatMap((step) => (step.kind === 'provider.upgrade' ? step.providers : []));
+  const moves = ahead.flatMap((step) => traitsOf(step).upgrades ?? []);
   return {
     installed,
     version: semver.valid(moves.findLast(isK0smotron)?.to ?? installed?.version) ?? undefined,

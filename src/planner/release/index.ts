@@ -3,6 +3,7 @@ import { type KubeObject, keyOf } from '../../kube/objects.js';
 import { eksaClusterView } from '../../managers/eks-anywhere/views.js';
 import { readFleet } from '../../model/fleet.js';
 import type { ReleaseInputs } from '../../model/release.js';
+import { managerIn } from '../../model/stack-objects.js';
 import { type Finding, note } from '../../plan/finding.js';
 import type { Step } from '../../plan/step.js';
 import type { Contribution, PlanContext } from '../context.js';
@@ -11,7 +12,7 @@ import { quietClusters } from '../providers/quiet.js';
 import { planStack } from '../stack/index.js';
 import { renderedClusters } from './clusters.js';
 import { type Installing, planInstall } from './install.js';
-import { managerIn, recordedRelease } from './obstacles.js';
+import { recordedRelease } from './obstacles.js';
 import { planBundledProviders } from './providers.js';
 
 /** The findings that say the stack is left as it is. The new controller's workflows could not run on an old one. */

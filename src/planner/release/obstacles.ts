@@ -1,5 +1,4 @@
 import semver from 'semver';
-import { EksaKind } from '../../kube/kinds.js';
 import { EksaAnnotation } from '../../kube/names.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { bundlesOf } from '../../managers/eks-anywhere/objects.js';
@@ -9,14 +8,12 @@ import type { Objects } from '../../model/objects.js';
 import { isReleaseVersion } from '../../model/provider.js';
 import { runningRelease } from '../../model/release.js';
 import type { Snapshot } from '../../model/snapshot.js';
-import { runsStack } from '../../model/stack-objects.js';
+import { managerIn } from '../../model/stack-objects.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import { isDefined } from '../../support/collections.js';
 import { inventoryFaults, observedIn, unreadableKinds } from '../providers/management.js';
 import { releaseIn } from '../stack/bundles.js';
 import { skewOf } from '../stack/releases.js';
-
-export const managerIn = (objects: Objects) => objects.ofType(EksaKind.cluster).find(runsStack);
 
 /** The release that the cluster's own spec names. */
 function ownRelease(manager: KubeObject, objects: Objects): string | undefined {

@@ -13,7 +13,7 @@ import { EksaKind } from '../../kube/kinds.js';
 import { EksaAnnotation } from '../../kube/names.js';
 import { type KubeObject, refTo } from '../../kube/objects.js';
 import { annotationOf } from '../../model/marks.js';
-import { datacenterOf, runsStack } from '../../model/stack-objects.js';
+import { datacenterOf, managerIn } from '../../model/stack-objects.js';
 import type { PlanContext } from '../context.js';
 import { documentFor, documentsOf } from '../scope.js';
 
@@ -71,7 +71,7 @@ export interface Management {
 
 export function findManagement(context: PlanContext): Management | undefined {
   const { objects } = context.fleet;
-  const stored = objects.ofType(EksaKind.cluster).find(runsStack);
+  const stored = managerIn(objects);
   if (!stored) return undefined;
   const cluster = documentFor(context, refTo(stored))?.object;
   const datacenter = documentFor(context, datacenterOf(cluster ?? stored))?.object;
