@@ -56,3 +56,28 @@ test('workers are not rolled where Cluster API would skip their brakes', async (
   const { plan } = await planOn(world, filesFor('kamaji', { version: NEXT }));
   expect(plan.findings[0]).toMatchObject({ code: 'brakes-skipped', severity: 'error' });
 });
+
+describe('a chained upgrade of a hosted control plane', () => {
+  const kubernetesVersions = ['v1.30.1', 'v1.31.2', 'v1.32.4', 'v1.33.5', NEXT];
+  const chained = (patches?) =>
+    scene('kamaji', { version: NEXT }, { version: 'v1.30.1', classed: { kubernetesVersions, patches } });
+
+  test('waits for the pods at each minor, and replaces the workers twice', async () => {
+    const { plan, apply, world } = await chained();
+    const awaited = plan.steps.filter(({ kind }) => kind === 'pods.await').map(({ version }) => version);
+    expect(awaited).toEqual(kubernetesVersions.slice(1));
+    expect(await apply()).toMatchObject({ outcome: 'done' });
+    expect(world.log.events.filter(({ type }) => type === 'marked')).toHaveLength(2);
+  });
+
+  test('blocks where the workers would be rebuilt on the way from the last image', async () => {
+    const selector = {
+      apiVersion: 'infrastructure.cluster.x-k8s.io/v1beta1',
+      kind: 'DockerMachineTemplate',
+      matchResources: { machineDeploymentClass: { names: ['web'] } },
+    };
+    const jsonPatches = [{ op: 'add', path: '/spec/template/spec/customImage', value: `node:${NEXT}` }];
+    const { codes } = await chained([{ name: 'image', definitions: [{ selector, jsonPatches }] }]);
+    expect(codes('error')).toEqual(['hop-image-missing']);
+  });
+});

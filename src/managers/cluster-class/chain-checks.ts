@@ -49,7 +49,10 @@ export function* checkChain(
 ): Generator<Finding> {
   const versionsIn = (round: Round | undefined) =>
     round?.groups.map(({ target, live }) => ({ ...target, live, place })) ?? [];
-  const hops = rounds.filter(({ groups }) => groups[0]?.roll);
+  // A hosted control plane takes its version without a rollout.
+  const hops = rounds.filter(
+    ({ groups: [own] }) => own?.roll || (own?.live?.isHosted && own.target.edited === 'yes'),
+  );
   yield* [...checkVersions(versionsIn(hops[0]), hops.slice(0, 1))].filter(
     ({ code }) => code !== 'version-left-behind',
   );
@@ -66,6 +69,6 @@ export function* checkChain(
   }
 
   if (chain.length < 2 || entriesOf(wanted.cluster).length === 0) return;
-  const message = `The control plane of ${name} is replaced at each of ${listOf(chain.map(({ version }) => version))}, and its workers only at ${listOf(unique(chain.map(({ goal }) => goal)))}. While they are behind it, Cluster API replaces no worker that fails.`;
+  const message = `The control plane of ${name} is upgraded to each of ${listOf(chain.map(({ version }) => version))}, and its workers only to ${listOf(unique(chain.map(({ goal }) => goal)))}. While they are behind it, Cluster API replaces no worker that fails.`;
   yield note('chained-upgrade', message, place);
 }
