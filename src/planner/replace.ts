@@ -149,11 +149,14 @@ function groupsAfter({ rounds }: ClusterChange, live: Cluster): GroupChange[] {
 
 type Roll = NonNullable<GroupChange['roll']>;
 
-/** The rollouts of the plan's edits that build the group new machines. */
+/** The rollouts of the plan's edits that build the group new machines. One that may be made in place only possibly does. */
 function rollsOf(group: Group, { rounds }: ClusterChange): Roll[] {
   return rounds
     .flatMap(({ groups }) => groups)
-    .flatMap((each) => (isChangeOf(each, group) && each.strategy.type !== 'InPlace' && each.roll) || []);
+    .filter((each) => isChangeOf(each, group) && each.strategy.type !== 'InPlace')
+    .flatMap(({ roll, mayBeInPlace }): Roll[] =>
+      roll ? [mayBeInPlace ? { ...roll, certainty: 'possible', pending: undefined } : roll] : [],
+    );
 }
 
 function goesAnyway(machine: Machine, rolls: Roll[]): boolean {
@@ -168,6 +171,10 @@ function checkGroup(group: GroupChange, machines: Machine[], rolls: Roll[], clus
   const obstacle = whyIrreplaceable(group, machines, rolls);
   if (obstacle)
     return [blocker('replace-unsafe', `refit cannot rebuild ${subject}: ${obstacle}.`, { cluster })];
+  if (group.target.role === 'control-plane' && group.replicas.to === SMALLEST_CONTROL_PLANE) {
+    const message = `The control plane of ${cluster} has two members while a node is rebuilt, and stops if either fails. A rollout that surges keeps all three.`;
+    return [note('replace-runs-short', message, { cluster })];
+  }
   if (group.replicas.to > 1) return [];
   const message = `${subject} is the group's only node, so the group has none until it is rebuilt. Raise its count first if it must keep serving.`;
   return [warning('replace-only-node', message, { cluster })];
@@ -185,7 +192,7 @@ function whyIrreplaceable(
   if (target.role === 'control-plane' && replicas.to < SMALLEST_CONTROL_PLANE)
     return `a node goes before its replacement is built, which a control plane of fewer than ${SMALLEST_CONTROL_PLANE} does not survive. Grow it first, or make an edit that rolls it`;
   if (rolls.some(({ certainty }) => certainty === 'possible'))
-    return 'the files may roll that group too, and a host would then go twice. Apply them first, and plan --replace afterwards';
+    return 'the files may or may not replace the nodes of that group, so a host could go twice. Apply them first, and plan --replace afterwards';
   const unjoined = machines.filter(({ node }) => node === undefined).map(({ name }) => name);
   return unjoined.length > 0
     ? `Machine ${listOf(unjoined)} has no Node yet. Wait until it has joined, or delete it`

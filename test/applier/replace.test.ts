@@ -40,6 +40,9 @@ describe('a rack', () => {
         mayWipe: ['web-02', 'web-03', 'web-05'],
       },
     ]);
+    expect(s.plan.findings).toContainEqual(
+      expect.objectContaining({ message: expect.stringContaining('has two members') }),
+    );
     const gated = new Set();
     const gate = async ({ host }) => ({ passed: gated.add(host) && !s.world.log.drained.includes(host) });
     expect(await s.apply({ gate })).toMatchObject({ outcome: 'done' });

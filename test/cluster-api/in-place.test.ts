@@ -44,6 +44,15 @@ it.each([
 
 const { files } = small(set(bootstrap, { verbosity: 5 }));
 
+it('does not take such a rollout for the rebuild that --replace asks for', async () => {
+  const world = await worldWith('CanUpdateMachineSet');
+  const { hosts } = (await planOn(world, files)).plan.steps.find(({ kind }) => kind === 'nodes.rollout');
+  const { findings } = (await planOn(world, files, { replace: [hosts[0]] })).plan;
+  expect(findings.filter(({ severity }) => severity === 'error')).toMatchObject([
+    { code: 'replace-unsafe' },
+  ]);
+});
+
 it('checks every host before the group starts, and again at its brake', async () => {
   const world = await worldWith('CanUpdateMachineSet');
   const { plan, apply } = await planOn(world, files);
