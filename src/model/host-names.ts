@@ -33,3 +33,14 @@ export function membersNamed(name: string, fleet: Fleet): Member[] {
       : [id, machine.name, machine.node].includes(name);
   });
 }
+
+/** For `protect`, a name means all that it could: a host in any namespace, and that of a Machine or a Node. */
+export function hostsProtectedBy(name: string, fleet: Fleet): string[] {
+  const hosts = [...fleet.hosts.values()].filter(
+    (host) => namesHost(name, host) || host.id.endsWith(`/${name}`),
+  );
+  const members = membersOf(fleet).filter(({ machine }) =>
+    [machine.host, machine.name, machine.node].includes(name),
+  );
+  return [...hosts.map(({ id }) => id), ...members.map(({ machine }) => nameInPlan(machine))];
+}

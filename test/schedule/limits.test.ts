@@ -1,10 +1,13 @@
 import { describe, expect, test } from 'vitest';
 import { verifyPlan } from '../../src/applier/verify.js';
 import { rehearse } from '../../src/engine/apply.js';
-import { refTo } from '../../src/kube/objects.js';
+import { TinkerbellKind } from '../../src/kube/kinds.js';
+import { refTo, typeKey } from '../../src/kube/objects.js';
+import { observeCluster } from '../../src/observe/cluster.js';
+import { makePlan } from '../../src/planner/planner.js';
 import { MINUTE } from '../../src/support/duration.js';
 import { HOST_TIME, scene, site } from '../applier/scene.js';
-import { filesOf, upgraded } from '../support/fleet-files.js';
+import { filesOf, inputsOf, upgraded } from '../support/fleet-files.js';
 import { planOn } from '../support/operator.js';
 
 const GROUPS = [
@@ -40,6 +43,41 @@ describe('protect', () => {
         location: { file: 'policy.yaml' },
       },
     ]);
+  });
+
+  test("a Machine's or a Node's name protects its host", async () => {
+    const s = await scene(siteWith({}));
+    const { name, node, host } = s.group('db').machines[0];
+    for (const protect of [[name], [node]]) {
+      const { plan } = await planOn(s.world, filesOf(upgraded(siteWith({ protect }))));
+      expect(messagesOf(plan, 'host-protected')).toEqual([expect.stringContaining(`would drain ${host}`)]);
+      expect(messagesOf(plan, 'policy-unknown-name')).toEqual([]);
+    }
+  });
+
+  const shrunk = (sketch) => ({
+    ...sketch,
+    clusters: site([{ ...GROUPS[0], count: 3 }, GROUPS[1]]).clusters,
+  });
+
+  test('a scale-down takes another host', async () => {
+    const sketch = siteWith({ protect: ['db-04'] });
+    const s = await scene(sketch, shrunk(sketch));
+    expect([(await s.apply()).outcome, s.world.log.drained]).toEqual(['done', ['db-03']]);
+  });
+
+  test('labels that may not be read block a scale-down', async () => {
+    const sketch = siteWith({ protect: ['role=primary'] }, labelled);
+    const { world } = await scene(sketch);
+    const inputs = inputsOf({ ...shrunk(sketch), hosts: undefined });
+    const seen = await observeCluster(world.api, inputs);
+    const objects = seen.objects.filter(({ kind }) => kind !== 'Hardware');
+    const { findings } = makePlan(inputs.desired, {
+      ...seen,
+      objects,
+      unreadable: [typeKey(TinkerbellKind.hardware)],
+    });
+    expect(findings).toContainEqual(expect.objectContaining({ code: 'host-protected', severity: 'error' }));
   });
 
   test('a label still protects in the plan that takes it off', async () => {

@@ -5,6 +5,7 @@ import { clusterKey, groupsOf } from '../../model/cluster.js';
 import type { Fleet } from '../../model/fleet.js';
 import { type Group, groupLabel } from '../../model/group.js';
 import type { Host } from '../../model/host.js';
+import { hostsProtectedBy } from '../../model/host-names.js';
 import { hasFailed, type Machine, nameInPlan } from '../../model/machine.js';
 import { annotationOf } from '../../model/marks.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
@@ -31,14 +32,15 @@ interface HostRemovals {
 }
 
 export function planRemovals(context: HardwareContext): HostRemovals {
-  const { fleet, changes, listing } = context;
+  const { fleet, changes, listing, policy } = context;
+  const kept = new Set(policy.protect?.flatMap((name) => hostsProtectedBy(name, fleet)));
   const { hosts: pruned, findings } = hostsToPrune(context);
   const isPruned = new Set(pruned.map(({ id }) => id));
   const listed = listing?.hosts ?? new Set();
   const inOrder = (group: Group) => {
     // A CSV that lists none of the group's hosts does not say which should go.
     const isListed = group.machines.some(({ host }) => host && listed.has(host));
-    return leavingOrder(group, (host) => isPruned.has(host) || (isListed && !listed.has(host)));
+    return leavingOrder(group, (host) => isPruned.has(host) || (isListed && !listed.has(host)), kept);
   };
   const isWrittenOff = (machine: Machine, host: Host) =>
     host.bmc?.isDead && !isPruned.has(host.id) && (listing ? !listed.has(host.id) : hasFailed(machine));
@@ -123,7 +125,11 @@ function hostsToPrune(context: HardwareContext): { hosts: Host[]; findings: Find
 }
 
 /** Which of a group's Machines a scale-down takes first. */
-function leavingOrder(group: Group, isUnwanted: (host: string) => boolean): Machine[] {
+function leavingOrder(
+  group: Group,
+  isUnwanted: (host: string) => boolean,
+  kept: ReadonlySet<string>,
+): Machine[] {
   // Such a controller takes no hint: the outdated go first, and then the oldest.
   if (group.strategy.type === 'Unbraked') {
     return sortedBy(
@@ -139,6 +145,7 @@ function leavingOrder(group: Group, isUnwanted: (host: string) => boolean): Mach
     (machine) => machine.host !== undefined && isUnwanted(machine.host),
     (machine) => !machine.hasJoined || hasFailed(machine),
     (machine) => !machine.upToDate,
+    (machine) => !kept.has(nameInPlan(machine)),
     () => true,
   ];
   return group.machines

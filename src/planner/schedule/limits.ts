@@ -1,4 +1,4 @@
-import { namesHost } from '../../model/host-names.js';
+import { hostsProtectedBy, namesHost } from '../../model/host-names.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { hostsTouchedBy } from '../../plan/servers.js';
 import { drainedBy, hasNoBrakes, hostsAtRisk } from '../../plan/step-traits.js';
@@ -6,14 +6,19 @@ import { disksIn } from '../../plan/steps/nodes.js';
 import { isDefined, sum, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import { policyDocuments } from './policy.js';
-import type { Move, Scheduled } from './work.js';
+import { listMoves, type Move, type Scheduled } from './work.js';
 
 /** By host. */
 export type Racks = Record<string, string>;
 
 /** Holds the plan to the policy's `protect` and `maxHostsWiped`, and says where `rackLabel` finds no rack. */
 export function checkLimits(scheduled: Scheduled, racks: Racks | undefined): Finding[] {
-  return [...protectedHosts(scheduled), ...tooManyWiped(scheduled), ...unknownRacks(scheduled, racks)];
+  return [
+    ...protectedHosts(scheduled),
+    ...unreadLabels(scheduled),
+    ...tooManyWiped(scheduled),
+    ...unknownRacks(scheduled, racks),
+  ];
 }
 
 function placeOf({ desired }: Scheduled, field: string) {
@@ -29,8 +34,9 @@ function protectedHosts(scheduled: Scheduled): Finding[] {
   const { policy, steps, moves } = scheduled;
   return (policy.protect ?? []).flatMap((name) => {
     // A label that this same plan takes off still protects.
+    const today = new Set(hostsProtectedBy(name, scheduled.fleet));
     const isProtected = (id: string) =>
-      [{ id }, ...statesOf(id, scheduled)].some((host) => namesHost(name, host));
+      today.has(id) || namesHost(name, scheduled.hardware.pools.stock.get(id) ?? { id });
     const draining = moves.filter(({ step }) => drainedBy(step).some(isProtected));
     const drained = unique(draining.flatMap(({ step }) => drainedBy(step)).filter(isProtected)).sort();
     const claimed = unique(steps.flatMap(hostsAtRisk)).filter(
@@ -52,6 +58,19 @@ function protectedHosts(scheduled: Scheduled): Finding[] {
   });
 }
 
+/** A plan from files alone can never be applied, so there it only warns. */
+function unreadLabels(scheduled: Scheduled): Finding[] {
+  const { policy, moves, hardware, snapshot } = scheduled;
+  const labels = policy.protect?.filter((name) => name.includes('=')) ?? [];
+  const unread = moves.filter(({ step, group }) => {
+    const inventory = group.inventory ?? group.live?.inventory;
+    return inventory && !hardware.isCounted(inventory) && drainedBy(step).length > 0;
+  });
+  if (labels.length === 0 || unread.length === 0) return [];
+  const message = `The policy protects ${listOf(labels)}, and refit cannot see the labels of the hosts that leave ${listMoves(unread)}. Let it list the hosts, or give them with --current.`;
+  return [(snapshot.assumed ? warning : blocker)('host-protected', message, placeOf(scheduled, 'protect'))];
+}
+
 /** It counts what the plan's summary does: every host that could be claimed, since the provider chooses among them. */
 function tooManyWiped(scheduled: Scheduled): Finding[] {
   const { policy, steps, moves } = scheduled;
@@ -60,7 +79,7 @@ function tooManyWiped(scheduled: Scheduled): Finding[] {
   if (most <= policy.maxHostsWiped) return [];
   const message =
     `This plan could wipe ${count(most, 'host')}, counting every spare that could be claimed, and the policy's ` +
-    `maxHostsWiped is ${policy.maxHostsWiped}. Make the change in smaller parts, or raise the limit.`;
+    `maxHostsWiped is ${policy.maxHostsWiped}. Make the change in smaller parts, take spares out of its pools, or raise the limit.`;
   return [blocker('too-many-wiped', message, placeOf(scheduled, 'maxHostsWiped'))];
 }
 

@@ -3,8 +3,7 @@ import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
 import type { Desired, Document, DocumentPath } from '../../model/desired.js';
 import { withVersionsAsTyped } from '../../model/desired.js';
-import { membersOf, namesHost } from '../../model/host-names.js';
-import { nameInPlan } from '../../model/machine.js';
+import { hostsProtectedBy, namesHost } from '../../model/host-names.js';
 import { faultsOf, strict } from '../../model/settings.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { DEFAULT_POLICY, namesInPolicy, type Policy } from '../../plan/policy.js';
@@ -137,8 +136,8 @@ export function unknownPolicyNames(
   const inAnyForm = new Set(groups.flatMap(namesInPolicy));
   const clusters = [...live, ...changes];
   const isHost = (name: string) =>
-    [...fleet.hosts.values(), ...pools.stock.values()].some((host) => namesHost(name, host)) ||
-    membersOf(fleet).some(({ machine }) => nameInPlan(machine) === name);
+    hostsProtectedBy(name, fleet).length > 0 ||
+    [...pools.stock.values()].some((host) => namesHost(name, host));
   const unknown = {
     acceptDataLoss: (policy.acceptDataLoss ?? []).filter((name) => !inAnyForm.has(name)),
     groups: Object.keys(policy.groups ?? {}).filter((name) => !inAnyForm.has(name)),
