@@ -48,9 +48,7 @@ it('does not take such a rollout for the rebuild that --replace asks for', async
   const world = await worldWith('CanUpdateMachineSet');
   const { hosts } = (await planOn(world, files)).plan.steps.find(({ kind }) => kind === 'nodes.rollout');
   const { findings } = (await planOn(world, files, { replace: [hosts[0]] })).plan;
-  expect(findings.filter(({ severity }) => severity === 'error')).toMatchObject([
-    { code: 'replace-unsafe' },
-  ]);
+  expect(findings.filter(({ severity }) => severity === 'error')).toMatchObject([{ code: 'replace-unsafe' }]);
 });
 
 it('checks every host before the group starts, and again at its brake', async () => {
