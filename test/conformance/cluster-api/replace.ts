@@ -30,7 +30,7 @@ export const replaceScenarios: Scenario[] = [
   },
   {
     name: 'a replace under a class, which its lone control plane would not survive',
-    start: topology({ web: 2 }),
+    start: { ...topology({ web: 2 }), clusterApi: 'v1beta2' },
     acts: [
       { replace: ['control-plane'], expect: { blocked: 'replace-unsafe' } },
       { replace: ['web'], expect: { gone: ['web'], bounds: { web: { peak: 2, floor: 1 } } } },

@@ -121,8 +121,19 @@ export const writtenIn = (version: ClusterApiVersion) => (files: Files) => {
     /^(ClusterClass|Docker)/.test(object.kind)
       ? JSON.parse(JSON.stringify(object).replace(/\/v1beta\d"/g, `/${version}"`))
       : object;
-  return { ...files, objects: files.objects.map((object) => renamed(inGeneration(object, version))) };
+  const converted = (object: KubeObject) =>
+    version === 'v1beta1' && object.spec?.checks ? olderHealthCheck(object) : inGeneration(object, version);
+  return { ...files, objects: files.objects.map((object) => renamed(converted(object))) };
 };
+
+/** refit converts no MachineHealthCheck, since it writes none. */
+function olderHealthCheck({ spec: { checks, ...spec }, ...object }: KubeObject): KubeObject {
+  const unhealthyConditions = checks.unhealthyNodeConditions.map(({ timeoutSeconds, ...condition }) => ({
+    ...condition,
+    timeout: `${timeoutSeconds}s`,
+  }));
+  return { ...object, apiVersion: 'cluster.x-k8s.io/v1beta1', spec: { ...spec, unhealthyConditions } };
+}
 
 /** The cluster `edge` of the class `standard`, on a provider without an inventory. Its groups are of the class `general`. */
 export function topology({ controlPlane = 1, ...groups }: Record<string, number>, edit?: Edit): Files {
