@@ -32,7 +32,7 @@ export async function endingOf(end: LoopEnd, run: PacedRun): Promise<Ending> {
     case 'done':
       return ending('done', `Done: ${tally}.`);
     case 'parked': {
-      const leftovers = await withRetries(run, () => standDown(run, ['rest', 'rest']));
+      const leftovers = await withRetries(run, () => leaveAtRest(run, ['rest', 'rest']));
       const reasons = run.options.park?.aborted ? [] : end.waits.slice(0, MOST_REASONS);
       const next = 'Run the same command to carry on.';
       return ending('parked', `Parked with ${tally} done.`, ...reasons, ...leftovers, next);
@@ -81,14 +81,14 @@ export async function withRetries<Result>(run: PacedRun, work: () => Promise<Res
 
 /** Holds the worker groups and keeps every brake, so that nothing moves until the next run. */
 function leave(run: PacedRun): Promise<string[]> {
-  return withRetries(run, () => standDown(run, ['leave'])).catch((failure) => [
+  return withRetries(run, () => leaveAtRest(run, ['leave'])).catch((failure) => [
     `The worker groups could not be held: ${messageOf(failure)}`,
     'Claims are still open: a new spare can be wiped. Run "refit park" as soon as you can.',
   ]);
 }
 
 /** Decides each request on a fresh reading. Gives what the operator must know about the marks that are left. */
-async function standDown(run: PacedRun, requests: readonly ('rest' | 'leave')[]): Promise<string[]> {
+async function leaveAtRest(run: PacedRun, requests: readonly ('rest' | 'leave')[]): Promise<string[]> {
   const steps = activeSteps(run);
   const stages = new Map<Step, WriteStage>();
   for (const { writer } of activeRounds(run, () => 'due')) {

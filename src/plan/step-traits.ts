@@ -171,3 +171,16 @@ export function clustersOf(step: Step): ClusterId[] {
 export function specsWrittenBy(step: Step): ClusterId | undefined {
   return traitsOf(step).writesSpecs ? clustersOf(step)[0] : undefined;
 }
+
+type Strategy = Extract<Step, { kind: 'nodes.rollout' }>['strategy'];
+/** `replace` rolls only named Machines. `remove` shrinks a group to nothing. */
+export type TaskKind = Strategy | 'replace' | 'grow' | 'shrink' | 'remove' | 'discard';
+
+/** How the step moves its machines. The forecast and apply both pace by this. */
+export function taskKindOf(step: DrainingStep): TaskKind {
+  if (step.kind === 'nodes.discard') return 'discard';
+  if (step.kind === 'nodes.replace') return 'replace';
+  if (step.kind === 'nodes.rollout') return step.strategy;
+  if (step.to === 0) return 'remove';
+  return step.to < step.from ? 'shrink' : 'grow';
+}

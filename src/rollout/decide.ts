@@ -16,7 +16,7 @@ import {
   titleOf,
   wantedBy,
 } from './groups.js';
-import { brakeAll, holdAll, standDown } from './holds.js';
+import { brakeAll, holdAll, leaveAtRest } from './holds.js';
 import { discard, letGo, move, NEXT_RUN, release } from './moves.js';
 import { isParking } from './next-move.js';
 import type { Decision, RolloutState, Round, Task } from './state.js';
@@ -39,7 +39,7 @@ export function decide(state: RolloutState, checks: Checks = CHECKS): Decision {
   return turn.decision;
 }
 
-const ONCE = { secure, brake: brakeAll, rest: standDown, leave: standDown, abandon: clear };
+const ONCE = { secure, brake: brakeAll, rest: leaveAtRest, leave: leaveAtRest, abandon: clear };
 
 function secure(round: Round, turn: Turn): void {
   brakeAll(round, turn);

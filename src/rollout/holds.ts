@@ -53,7 +53,7 @@ function wouldClaim(group: LiveGroup): boolean {
 }
 
 /** Leaves a round so that nothing moves until the next run. */
-export function standDown(round: Round, turn: Turn): void {
+export function leaveAtRest(round: Round, turn: Turn): void {
   const groups = turn.groupsOf(round);
   const isWritten = round.stage === 'written';
   if (!isWritten && !round.isMarked) return;

@@ -1,5 +1,7 @@
 /** What `decide` is given and what it answers. It is all plain JSON. Times are in milliseconds. */
 
+import type { TaskKind } from '../plan/step-traits.js';
+
 export interface RolloutState {
   now: number;
   /** When the window closes. */
@@ -175,19 +177,7 @@ export type MachineMark = 'brake' | 'shield' | 'leaving' | 'original';
 /** A step that moves a group's hosts. */
 export interface Task {
   step: string;
-  /** The first six are the strategies of a rollout. `replace` rolls only named Machines. `remove` shrinks a group to nothing. */
-  kind:
-    | 'RollingUpdate'
-    | 'OnDelete'
-    | 'InPlace'
-    | 'Provider'
-    | 'Stepwise'
-    | 'Unbraked'
-    | 'replace'
-    | 'grow'
-    | 'shrink'
-    | 'remove'
-    | 'discard';
+  kind: TaskKind;
   /** An extension may update a Machine that is then never deleted, and so never reaches its brake. */
   mayBeInPlace?: boolean;
   /** The steps that it needs are done. */

@@ -46,7 +46,8 @@ async function verifySite(plan: Plan, options: VerifyOptions): Promise<Omit<Site
   const tally = `${done.length} of ${count(plan.steps.length, 'step')} done.`;
   if (done.length === plan.steps.length) return { outcome: 'done', message: tally };
   const gaps = [...unchecked, ...untried];
-  return { outcome: 'holds', message: gaps.length > 0 ? `${tally} Not checked: ${listOf(gaps, 3)}.` : tally };
+  const first = gaps.length > 0 ? `${tally} Not checked: ${listOf(gaps, 3)}.` : tally;
+  return { outcome: 'holds', message: [first, ...readiness.map(({ message }) => message)].join('\n') };
 }
 
 export interface SiteStatus {

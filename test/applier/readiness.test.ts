@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { verifyPlan } from '../../src/applier/verify.js';
+import { KubeError } from '../../src/kube/api.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { refTo } from '../../src/kube/objects.js';
 import { observeCluster } from '../../src/observe/cluster.js';
@@ -122,6 +123,18 @@ test.each([
 test("the workload cluster's kubeconfig has expired", async () => {
   expect(await readiness(['web-01'], () => {}, { credentialsExpiry: async () => 0 })).toEqual([
     expect.stringMatching(/^error certificate-expired .*prod-kubeconfig/),
+  ]);
+});
+
+test.each([
+  ['does not answer would stop the window', 'unavailable', 'error'],
+  ['this role may not read would not', 'forbidden', 'warning'],
+])('a workload cluster that %s', async (_, failure, severity) => {
+  const list = () => Promise.reject(new KubeError(failure, 'No luck.'));
+  expect(await readiness(['web-01'], () => {}, { list })).toEqual([
+    expect.stringMatching(
+      new RegExp(`^${severity} readiness-unchecked Not checked in prod: Nodes.* No luck`),
+    ),
   ]);
 });
 

@@ -1,7 +1,8 @@
 import pLimit from 'p-limit';
+import { failedWith } from '../../kube/api.js';
 import { clusterKey } from '../../model/cluster.js';
 import { CLUSTERS_AT_ONCE } from '../../observe/workload.js';
-import { type Finding, warning } from '../../plan/finding.js';
+import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { clusterOf } from '../../plan/step.js';
 import { isDrainingStep } from '../../plan/step-traits.js';
 import { groupBy } from '../../support/collections.js';
@@ -49,14 +50,16 @@ async function checkCluster(subject: Subject): Promise<Finding[]> {
         return { what, found: await check(subject) };
       } catch (error) {
         if (!(error instanceof RefitError)) throw error;
-        return { what, found: [], failure: error.message };
+        return { what, found: [], failure: error.message, isSilent: failedWith(error, 'unavailable') };
       }
     }),
   );
   findings.push(...outcomes.flatMap(({ found }) => found));
   for (const [failure, alike] of groupBy(outcomes, ({ failure }) => failure)) {
     const message = `Not checked in ${name}: ${listOf(alike.map(({ what }) => what))}. ${failure}`;
-    if (failure !== undefined) findings.push(warning('readiness-unchecked', message));
+    // Every drain waits for a cluster that does not answer. A refusal may be only of the role that verifies.
+    const finding = alike[0]?.isSilent && subject.drains.length > 0 ? blocker : warning;
+    if (failure !== undefined) findings.push(finding('readiness-unchecked', message));
   }
   return findings.map((finding) => ({ ...finding, cluster: name }));
 }

@@ -1,20 +1,12 @@
 import { isBraked, type Machine, nameInPlan } from '../../model/machine.js';
 import { type Drain, drainsOf } from '../../plan/data-loss.js';
-import { type DrainingStep, isNodeStep } from '../../plan/step-traits.js';
+import { type DrainingStep, isNodeStep, taskKindOf } from '../../plan/step-traits.js';
 import { plannedCause } from '../../rollout/causes.js';
 import type * as State from '../../rollout/state.js';
 import type { PacedRun } from '../run.js';
 import { sealOf } from './marks.js';
 import { readMachine } from './read.js';
 import { liveGroup, roundOf } from './rounds.js';
-
-export function kindOf(step: DrainingStep): State.Task['kind'] {
-  if (step.kind === 'nodes.discard') return 'discard';
-  if (step.kind === 'nodes.replace') return 'replace';
-  if (step.kind === 'nodes.rollout') return step.strategy;
-  if (step.to === 0) return 'remove';
-  return step.to < step.from ? 'shrink' : 'grow';
-}
 
 const LISTED_AS = {
   'nodes.rollout': 'outdated',
@@ -56,7 +48,7 @@ export function drainedIn(step: DrainingStep, run: PacedRun): (machine: Machine)
   return (machine) => {
     const state = readMachine(machine, owner, { listed });
     const marks = isReleased ? state.marks : [...state.marks, 'original' as const];
-    return plannedCause({ ...state, marks }, { kind: kindOf(step) }) !== undefined;
+    return plannedCause({ ...state, marks }, { kind: taskKindOf(step) }) !== undefined;
   };
 }
 

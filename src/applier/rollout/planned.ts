@@ -10,6 +10,7 @@ import {
   type DrainingStep,
   isNodeStep,
   type NodeStep,
+  taskKindOf,
   traitsOf,
 } from '../../plan/step-traits.js';
 import type * as State from '../../rollout/state.js';
@@ -19,7 +20,7 @@ import { diffFields } from '../../support/fields.js';
 import type { PacedRun } from '../run.js';
 import { compareWithPlan } from './comparison.js';
 import { isComplete } from './completion.js';
-import { kindOf, listedBy } from './listed.js';
+import { listedBy } from './listed.js';
 import { isMarkedBy, sealOf } from './marks.js';
 import { doubleClaimIn } from './pools.js';
 import { type Reading, readCluster, readGroup } from './read.js';
@@ -103,7 +104,7 @@ async function readTask(step: DrainingStep, run: PacedRun): Promise<State.Task> 
   const rank = step.group === undefined ? -1 : run.plan.policy.groupOrder.indexOf(step.group);
   const task = {
     step: step.id,
-    kind: kindOf(step),
+    kind: taskKindOf(step),
     mayBeInPlace: traitsOf(step).mayBeInPlace,
     isDue,
     isBegun: isDue && isBegun(step, run),

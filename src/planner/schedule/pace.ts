@@ -1,5 +1,5 @@
 import { DRAIN_SHARE, IN_PLACE_SHARE } from '../../plan/policy.js';
-import { type DrainingStep, isRollout } from '../../plan/step-traits.js';
+import { taskKindOf } from '../../plan/step-traits.js';
 import type { Pace as WindowPace } from '../../rollout/window.js';
 import type { Move } from './work.js';
 
@@ -30,16 +30,10 @@ export function hostTimes(minutesPerHost: number): Pick<Pace, 'build' | 'drain'>
   return { build: turn - drain, drain };
 }
 
-function kindOf(step: DrainingStep): WindowPace['kind'] {
-  if (isRollout(step)) return step.strategy;
-  if (step.kind === 'nodes.discard') return 'discard';
-  return step.to > step.from ? 'grow' : 'shrink';
-}
-
 export function paceOf({ step, rollout, group, leaving, claims }: Move, minutesPerHost: number): Pace {
   const { build, drain } = hostTimes(minutesPerHost);
   const { maxSurge, maxUnavailable } = group.strategy;
-  const kind = kindOf(step);
+  const kind = taskKindOf(step);
   const window = {
     kind,
     isControlPlane: step.role === 'control-plane',
@@ -50,7 +44,7 @@ export function paceOf({ step, rollout, group, leaving, claims }: Move, minutesP
   };
   const pace = { leaving: leaving.length, arriving: claims, build, drain, window };
   if (!rollout) {
-    const [oneBuild, oneDrain] = [window.isControlPlane, kind === 'shrink'];
+    const [oneBuild, oneDrain] = [window.isControlPlane, kind === 'shrink' || kind === 'remove'];
     return { ...pace, surge: claims, unavailable: pace.leaving, oneBuild, oneDrain };
   }
   if (kind === 'InPlace' || kind === 'Provider') {
