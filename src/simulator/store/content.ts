@@ -62,13 +62,16 @@ export function abandonedFields(live: JsonObject, applied: JsonObject, next: Jso
   return patch;
 }
 
-export function withEncodedStringData(object: KubeObject): KubeObject {
-  if (!isObject(object.stringData) || !isType(object, Kind.secret)) return object;
+/** A server gives every Secret a type, and moves its `stringData` into `data`. */
+export function withSecretDefaults(object: KubeObject): KubeObject {
+  if (!isType(object, Kind.secret)) return object;
+  const typed = { ...object, type: object.type ?? 'Opaque' };
+  if (!isObject(object.stringData)) return typed;
   const encoded = Object.entries(object.stringData).map(([key, text]) => [
     key,
     Buffer.from(String(text)).toString('base64'),
   ]);
-  return patched(object, { stringData: null, data: Object.fromEntries(encoded) });
+  return patched(typed, { stringData: null, data: Object.fromEntries(encoded) });
 }
 
 /** A CRD keeps a list of every version that it has ever stored. */

@@ -24,7 +24,7 @@ import {
   patched,
   timestamp,
   transmitted,
-  withEncodedStringData,
+  withSecretDefaults,
   withStoredVersion,
 } from './content.js';
 import { countsGenerations, isBuiltIn, isNamespaced, servedTypes } from './served.js';
@@ -72,7 +72,7 @@ export class MemoryApi implements KubeApi {
   /** Puts objects in as they are, status and all, as a restore from backup would. */
   load(objects: readonly KubeObject[]): void {
     for (const given of objects) {
-      const object = withEncodedStringData(transmitted(given));
+      const object = withSecretDefaults(transmitted(given));
       const fresh = this.#newMetadata(object);
       const { uid, generation, creationTimestamp, deletionTimestamp } = { ...fresh, ...object.metadata };
       if (fresh.namespace && !this.#hasNamespace(fresh.namespace))
@@ -217,7 +217,7 @@ export class MemoryApi implements KubeApi {
   }
 
   #defaulted(object: KubeObject): KubeObject {
-    return withEncodedStringData(this.#options.defaulting?.(object) ?? object);
+    return withSecretDefaults(this.#options.defaulting?.(object) ?? object);
   }
 
   #admitted(next: KubeObject, stored: KubeObject | undefined): KubeObject {
