@@ -38,6 +38,8 @@ export const Metal3Name = {
   unhealthy: 'capi.metal3.io/unhealthy',
   newerUnhealthy: 'capm3.metal3.io/unhealthy',
   reuse: 'infrastructure.cluster.x-k8s.io/node-reuse',
+  /** The operator labels each Secret that it reads, and watches only those. */
+  watched: 'environment.metal3.io',
 } as const;
 
 export const EksaAnnotation = {

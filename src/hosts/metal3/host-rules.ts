@@ -6,7 +6,7 @@ import type { Fleet } from '../../model/fleet.js';
 import { annotationOf } from '../../model/marks.js';
 import type { DocumentRules } from '../../planner/hardware/document-writes.js';
 import type { Unwritten } from '../../planner/hardware/host-change.js';
-import { sameJson } from '../../support/json.js';
+import { sameJson, textAt } from '../../support/json.js';
 import { isDetached, ownerOf } from './hosts.js';
 import { hostView, machineView } from './views.js';
 
@@ -22,6 +22,7 @@ const refusal = (message: string): Unwritten => ({ severity: 'error', message })
 export const hostRules: DocumentRules = {
   bootFields: ['spec.rootDeviceHints', 'spec.raid', 'spec.firmware', 'spec.bootMode'],
   defaults: { 'spec.automatedCleaningMode': 'metadata' },
+  discovered: ['spec.architecture'],
   fenceMarks: (live) => (annotationOf(live, Metal3Name.unhealthy) === FENCE ? [Metal3Name.unhealthy] : []),
 
   providersFields(live, fleet) {
@@ -36,7 +37,10 @@ export const hostRules: DocumentRules = {
   // The provider turns a host on when it claims it, and off when it lets it go.
   restlessFields: ['spec.online'],
 
-  refusals: (next, live, fleet) => (live ? refusedEdits(next, live) : refusedCreation(next, fleet)),
+  refusals: (next, live, fleet) => [
+    ...(live ? refusedEdits(next, live) : refusedCreation(next, fleet)),
+    ...refusedRootDisk(next, live),
+  ],
 
   /** The operator builds a free host's volumes at once. See `actionPreparing` in `baremetalhost_controller.go`. */
   wipes(next, live) {
@@ -61,10 +65,20 @@ function refusedCreation(host: KubeObject, { objects }: Fleet): Unwritten[] {
   return isHeld ? [refusal(message)] : [];
 }
 
+/** See `validateRootDeviceHints` in the operator's `baremetalhost_validation.go`. */
+function refusedRootDisk(next: KubeObject, live: KubeObject | undefined): Unwritten[] {
+  const diskOf = (host: KubeObject) => textAt(host, 'spec.rootDeviceHints.deviceName');
+  const disk = diskOf(next);
+  if (!disk || disk === (live && diskOf(live)) || /^\/dev\/(disk\/by-path\/)?[^/]*$/.test(disk)) return [];
+  const message = `the root disk is ${disk}, but Metal3 takes only a name directly under /dev or /dev/disk/by-path. Use one of those, or a BareMetalHost document with a wwn or serialNumber hint`;
+  return [refusal(message)];
+}
+
 /** The first three mirror `validateChanges` in the operator's `baremetalhost_validation.go`. */
 function refusedEdits(next: KubeObject, live: KubeObject): Unwritten[] {
   const [old, wanted] = [hostView.read(live), hostView.read(next)];
-  const mayMove = old.state === 'registering' || isDetached(live) || isDetached(next);
+  // The webhook goes by the status, so an annotation in the same write comes too late.
+  const mayMove = old.state === 'registering' || isDetached(live);
   const added = Object.keys(next.metadata.annotations ?? {}).filter(
     (key) => annotationOf(live, key) === undefined,
   );

@@ -39,7 +39,7 @@ export const metal3: HostInventory = {
   templateKind: Metal3Kind.machineTemplate,
   writeOrder: [Metal3Kind.host],
   ownerLabels: [],
-  controllersKeys: [Label.cluster, Metal3Name.reuse, 'baremetalhost.metal3.io/status'],
+  controllersKeys: [Label.cluster, Metal3Name.reuse, Metal3Name.watched, 'baremetalhost.metal3.io/status'],
   bmcController: "Metal3's bare-metal operator",
   lostServerAdvice: (host) =>
     `annotate ${host} with ${Metal3Name.detached}, and then delete it and its Machine, if the server is gone for good`,

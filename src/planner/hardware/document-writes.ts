@@ -22,6 +22,8 @@ export interface DocumentRules {
   bootFields: string[];
   /** By path, what the CRDs fill in. */
   defaults: Record<string, Json>;
+  /** The fields that a controller fills in from the hardware, where a document has none. */
+  discovered?: string[];
   /** The fields of this live object that its provider sets. A document that differs in one gets a warning. */
   providersFields(live: KubeObject, fleet: Fleet): string[];
   /** More of those, in which a host that has been used differs from its document as a matter of course. */
@@ -142,10 +144,10 @@ function keptFields(
   kind: string,
   content: JsonObject,
   merged: Json | undefined,
-  { defaults }: DocumentRules,
+  { defaults, discovered = [] }: DocumentRules,
 ): Unwritten[] {
   const paths = uncovered(content, merged)
-    .filter(({ path, before }) => defaults[path] !== before)
+    .filter(({ path, before }) => defaults[path] !== before && !discovered.includes(path))
     .map(({ path }) => path);
   if (paths.length === 0) return [];
   const message = `the ${kind} keeps ${listOf(paths)}, which its document lacks. Add that to the document, or remove it with kubectl`;

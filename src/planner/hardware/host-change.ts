@@ -54,12 +54,13 @@ export function withoutLabels(labels: Labels, keys: readonly string[]): Labels {
 }
 
 /**
- * Splits the live labels that the files lack into those to drop and those to keep. A label with a prefix is taken to
- * be another tool's and is kept, unless a selector reads it.
+ * Splits the live labels that the files lack into those to drop and those to keep. A controller's label is kept, and
+ * so is one with a prefix, which is taken to be another tool's, unless a selector reads it.
  */
 export function missingLabels(live: Labels, wanted: Labels, selectorKeys: ReadonlySet<string>) {
   const missing = Object.keys(live).filter((key) => !Object.hasOwn(wanted, key));
-  const dropped = missing.filter((key) => !key.includes('/') || selectorKeys.has(key));
+  const isForeign = (key: string) => key.includes('/') || isSetByControllers(key);
+  const dropped = missing.filter((key) => !isForeign(key) || selectorKeys.has(key));
   return { dropped, kept: missing.filter((key) => !dropped.includes(key)) };
 }
 

@@ -1,7 +1,7 @@
 // Mirrors `host_state_machine.go` in the `internal/controller/metal3.io/` of `baremetal-operator`. Ironic is only time.
-import { Metal3Kind } from '../../../kube/kinds.js';
+import { Kind, Metal3Kind } from '../../../kube/kinds.js';
 import { Metal3Name } from '../../../kube/names.js';
-import type { KubeObject } from '../../../kube/objects.js';
+import { type KubeObject, refOf } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
 import { objectAt, textAt } from '../../../support/json.js';
 import type { Pass } from '../../engine/pass.js';
@@ -47,6 +47,14 @@ function nextState(host: KubeObject, state: string, pass: Pass): string {
   }
 }
 
+/** What the operator has written by the time that it has inspected a host. See also its `pkg/secretutils/`. */
+async function markInspected(host: KubeObject, pass: Pass): Promise<void> {
+  const login = textAt(host, 'spec.bmc.credentialsName') ?? '';
+  const secret = pass.get(refOf(Kind.secret, host.metadata.namespace, login));
+  if (secret) await pass.patch(secret, { metadata: { labels: { [Metal3Name.watched]: 'baremetal' } } });
+  await pass.patch(host, { spec: { architecture: textAt(host, 'spec.architecture') ?? 'x86_64' } });
+}
+
 export const bareMetalHostController = controllerOf(Metal3Kind.host, async (host, pass) => {
   if ([Metal3Name.paused, Metal3Name.detached].some((name) => annotationOf(host, name) !== undefined)) return;
   const state = stateOf(host) || (textAt(host, 'spec.bmc.address') ? 'registering' : 'unmanaged');
@@ -63,6 +71,7 @@ export const bareMetalHostController = controllerOf(Metal3Kind.host, async (host
   if (/inspection|preparation|provisioning|servicing/.test(textAt(host, 'status.errorType') ?? '')) return;
   const next = nextState(host, state, pass);
   if (next !== state) pass.notes.delete(state);
+  if (state === 'inspecting' && next !== state) await markInspected(host, pass);
   if (next !== stateOf(host) || textAt(host, 'status.errorMessage'))
     await pass.patch(host, { status: statusFor(next) }, 'status');
 });
