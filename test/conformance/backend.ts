@@ -9,6 +9,8 @@ import type { Start } from './scenario.js';
 /** The simulator, or upstream's controllers. */
 export interface Backend {
   isReal: boolean;
+  /** Its controllers cannot serve two scenarios at once. */
+  takesTurns?: boolean;
   /** Builds the clusters, and waits until they run. Gives nothing if this back end stores the other API version. */
   open(start: Start): Promise<Site | undefined>;
 }

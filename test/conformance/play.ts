@@ -12,7 +12,7 @@ import { Stage } from './stage.js';
 /** One test for each scenario. Real controllers mostly wait, so there the scenarios run side by side. */
 export function playAll(scenarios: Scenario[], backend: Backend): void {
   for (const scenario of scenarios) {
-    test(scenario.name, { concurrent: backend.isReal }, async ({ skip }) => {
+    test(scenario.name, { concurrent: backend.isReal && !backend.takesTurns }, async ({ skip }) => {
       const site = (await backend.open(scenario.start)) ?? skip('needs the other API version');
       const stage = new Stage(site, scenario.start.flux);
       try {
@@ -36,7 +36,9 @@ async function play(act: Act, stage: Stage, { isReal }: Backend): Promise<void> 
   await stage.begin(act.faults);
   const files = edited(stage.files, act.edit, stage.site.clock.now());
   if (act.resume !== true)
-    stage.plan = act.resume ? stage.plans[act.resume - 1] : await stage.makePlan(files, act.replace);
+    stage.plan = act.resume
+      ? stage.plans[act.resume - 1]
+      : await stage.makePlan(files, act.replace, act.pruneHardware);
   stage.plans.push(stage.plan);
   const { plan, site } = stage;
 
@@ -70,7 +72,7 @@ async function play(act: Act, stage: Stage, { isReal }: Backend): Promise<void> 
   if (!blocked) expectAsPlanned(act, stage);
   if (outcome === 'done') {
     expect(marksIn(await stage.objects()), 'marks left').toEqual([]);
-    const again = await stage.makePlan();
+    const again = await stage.makePlan(stage.files, [], act.pruneHardware);
     expect([...again.steps.map(({ summary }) => summary), ...errorsOf(again)], 'a second plan').toEqual([]);
   }
   await also?.(stage);

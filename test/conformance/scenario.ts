@@ -24,6 +24,8 @@ export interface Act {
   edit?: Edit;
   /** Hosts or labels, as `--replace` takes them. A group stands for the host of its newest Machine. */
   replace?: string[];
+  /** As `--prune-hardware`. */
+  pruneHardware?: boolean;
   /** The edit is planned, and then written without refit. That holds the plan to what the controllers do alone. */
   byHand?: boolean;
   /** Applies the last act's plan again instead of making one, or that of the act with this number. */

@@ -122,12 +122,15 @@ export class Stage {
     return isAlone ? group : `${cluster.name}/${group}`;
   }
 
-  async makePlan(files = this.files, names: string[] = []): Promise<Plan> {
+  async makePlan(files = this.files, names: string[] = [], pruneHardware = false): Promise<Plan> {
     const inputs = inputsOf(files);
     const replace = await Promise.all(
       names.map((name) => (this.before.has(name) ? this.oldHostOf(name) : name)),
     );
-    return makePlan(inputs.desired, await observeCluster(this.site.api, inputs, { replace }), { replace });
+    return makePlan(inputs.desired, await observeCluster(this.site.api, inputs, { replace }), {
+      replace,
+      pruneHardware,
+    });
   }
 
   verify(files = this.files) {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { generationOf, inGeneration } from '../../../src/api/conversion.js';
 import { Kind } from '../../../src/kube/kinds.js';
-import { type KubeObject, refTo } from '../../../src/kube/objects.js';
+import { type KubeObject, type ResourceType, refTo } from '../../../src/kube/objects.js';
 import { ActiveFaults, faultInjector } from '../../../src/simulator/faults.js';
 import { Log } from '../../../src/simulator/log.js';
 import { systemClock } from '../../../src/support/clock.js';
@@ -18,7 +18,7 @@ import type { ManagementCluster } from './managers.js';
 import { nodes } from './nodes.js';
 import { POOL_KINDS, pools } from './pools.js';
 import { CLUSTER_API_KINDS, hasReconciledTopology, unfinished } from './rest.js';
-import { runStandIns } from './stand-in.js';
+import { runStandIns, type StandIn } from './stand-in.js';
 import { tenantOf } from './tenant.js';
 import { type Mirror, watch } from './watch.js';
 
@@ -34,14 +34,25 @@ export const QUIET = 3 * SECOND;
 const STANDSTILL = 60 * SECOND;
 const SETTLE_LIMIT = 15 * MINUTE;
 
+/** What lies under Cluster API: the kinds to watch, and the stand-ins of one scenario. */
+interface Infrastructure {
+  kinds: ResourceType[];
+  standIns(): StandIn[];
+}
+
+const STOOD_IN: Infrastructure = {
+  kinds: [...HOST_KINDS, ...POOL_KINDS],
+  standIns: () => [nodes(), hosts, pools, admission],
+};
+
 /** Cluster API's controllers, with a namespace for each scenario. */
-export function realClusterApi(management: () => ManagementCluster): Backend {
+export function realClusterApi(management: () => ManagementCluster, infrastructure = STOOD_IN): Backend {
   let opened = 0;
   return {
     isReal: true,
     async open(start) {
       if ((start.clusterApi ?? management().clusterApi) !== management().clusterApi) return undefined;
-      return openSite(management(), start, `site-${++opened}`);
+      return openSite(management(), infrastructure, start, `site-${++opened}`);
     },
   };
 }
@@ -59,20 +70,20 @@ export const waitingOn =
     }
   };
 
-async function openSite(server: ManagementCluster, start: Start, namespace: string): Promise<Site> {
+async function openSite(
+  server: ManagementCluster,
+  infrastructure: Infrastructure,
+  start: Start,
+  namespace: string,
+): Promise<Site> {
   const api = tenantOf(server.api, namespace);
   const objects = start.objects.map((object) => withValue(object, 'metadata.namespace', namespace));
   const files = { objects, csv: start.csv };
   const over = new AbortController();
-  const mirror = await watch(
-    server,
-    namespace,
-    [...CLUSTER_API_KINDS, ...HOST_KINDS, ...POOL_KINDS],
-    over.signal,
-  );
+  const mirror = await watch(server, namespace, [...CLUSTER_API_KINDS, ...infrastructure.kinds], over.signal);
   const [faults, log] = [new ActiveFaults(), new Log()];
   const room = { api, mirror, faults, log, certificate: server.certificate, signal: over.signal };
-  const standIns = runStandIns([nodes(), hosts, pools, admission], room);
+  const standIns = runStandIns(infrastructure.standIns(), room);
   mirror.on('change', (before, after) => log.observe(Date.now(), before, after));
 
   const until = waitingOn(server, mirror, standIns);
