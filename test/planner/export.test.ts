@@ -38,7 +38,9 @@ test('the files of a Metal3 cluster have its pool, and its data template with on
     text.replace('  networkData:', '  metaData: { strings: [{ key: join, value: hunter2 }] }\n$&');
   const world = await memoryWorld({ files: exampleFiles('metal3/current', withMetaData) });
   const { files } = await exportFrom(world.api);
-  expect(textOf(files)).toMatch(/^kind: Metal3DataTemplate$.*value: \(kept\).*link: eno1$.*^kind: IPPool$/ms);
+  expect(textOf(files)).toMatch(
+    /^kind: Metal3DataTemplate$.*value:\s+onlyForRefit: \(kept\).*link: eno1$.*^kind: IPPool$/ms,
+  );
   expect(textOf(files)).not.toContain('hunter2');
   await expectEmptyPlan(world, files);
 });
