@@ -56,7 +56,9 @@ export async function writeAll(
     try {
       await server.api.write({ ...(await writer(object, server)), dryRun });
     } catch (error) {
-      if (!failedWith(error, 'invalid', 'forbidden')) throw error;
+      // The server answers a failed conversion with an internal error.
+      const isUnconvertible = error.message.includes('conversion webhook');
+      if (!isUnconvertible && !failedWith(error, 'invalid', 'forbidden')) throw error;
       refusals.push(`${keyOf(object)}: ${error.message}`);
     }
   }

@@ -78,11 +78,7 @@ export class Bench {
     const api = { ...site.api, write: (write) => this.#noting(site.api.write(write)) };
     for (const object of objects.filter((each) => !site.files.objects.some((old) => sameJson(old, each)))) {
       const written = (writer !== flux && generator?.asWritten?.(object)) || object;
-      const [refused] = await writeAll([written], writer, { ...site, api }).catch((error) => {
-        // The server answers a failed conversion with an internal error.
-        if (!error.message.includes('conversion webhook')) throw error;
-        return [error.message];
-      });
+      const [refused] = await writeAll([written], writer, { ...site, api });
       if (refused) return { refused, rolled: [], sizes: {} };
     }
     await this.#until(() => true);
