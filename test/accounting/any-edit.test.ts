@@ -89,9 +89,12 @@ const EDITS = {
   },
 };
 
-/** The examples spell out these defaults, so the files mean the same without them. */
+/** The examples spell out these defaults, so the files mean the same without them. An empty BMC password is kept. */
 function isDefault(value, path) {
-  return ['', 0, 'ec2-user'].includes(value) || /^spec\.(managementCluster|strategy)\b/.test(path);
+  return (
+    ['', 0, 'ec2-user', 'example-password'].includes(value) ||
+    /^spec\.(managementCluster|strategy)\b/.test(path)
+  );
 }
 
 /** The old files, or what the simulated controllers have made of them, in the other API version where there is one. */

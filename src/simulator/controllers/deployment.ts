@@ -26,6 +26,7 @@ export const deploymentController = controllerOf(Kind.deployment, async (deploym
     observedGeneration: generation,
     replicas: hasSettled ? wanted : Math.max(running, wanted),
     updatedReplicas: wanted,
+    readyReplicas: isUp ? wanted : 0,
     availableReplicas: isUp ? wanted : 0,
     conditions: [{ type: 'Available', ...condition }],
   };
