@@ -178,6 +178,8 @@ test.skipIf(!hasServerTools)(
     const world = await realWorld({ files: filesOf(WEB) });
     onTestFinished(world.stop);
     const { apply } = await planOn(world, filesOf(upgraded(WEB)));
+    // The second replacement must still be on its way when the run leaves, or there is nothing left to hold.
+    for (const host of ['web-01', 'web-02']) world.faults.slowHost(host, 1000);
     const options = { pollInterval: 200 };
     expect(await apply({ ...options, ...signalling('leave', atWorker('draining')) })).toMatchObject({
       outcome: 'interrupted',

@@ -2,10 +2,14 @@
 import { Kind } from '../../../kube/kinds.js';
 import { Annotation, Label } from '../../../kube/names.js';
 import { instanceKind, type KubeObject, keyOf, objectKey, refTo } from '../../../kube/objects.js';
+import { isPlaceholder, REDACTED } from '../../../secrets/placeholders.js';
 import { isDefined } from '../../../support/collections.js';
 import {
   applyMergePatch,
+  isObject,
+  type Json,
   type JsonObject,
+  keysOfBoth,
   nested,
   objectAt,
   sameJson,
@@ -79,7 +83,7 @@ async function rotatedTemplate(scope: Scope, member: Member, use: Use, version: 
     current?.kind === template.kind &&
     sameJson(objectAt(current, 'spec.template.metadata') ?? {}, metadata ?? {}) &&
     sameJson(ownSettings(current), ownSettings(template)) &&
-    sameJson(contentOf(current, pass), content);
+    (pass.baselines.has(current.metadata.uid) ? sameJson : couldBeSame)(contentOf(current, pass), content);
   if (isSame) return current;
   const name = nameOf(scope, { ...member, live: undefined }, use);
   const object = blank(scope, template.apiVersion, template.kind, name);
@@ -160,4 +164,17 @@ export async function deleteUnusedTemplates({ cluster, pass }: Scope): Promise<v
       if (isGenerated && !kept.has(keyOf(template))) await pass.delete(template);
     }
   }
+}
+
+/** A snapshot hides a text whole, while a Go template puts it together from hidden parts, so those two cannot be compared. */
+function couldBeSame(found: Json | undefined, rendered: Json | undefined): boolean {
+  if (typeof rendered === 'string' && rendered.includes(REDACTED) && !isPlaceholder(rendered))
+    return typeof found === 'string' && found.includes(REDACTED);
+  if (Array.isArray(found) && Array.isArray(rendered))
+    return (
+      found.length === rendered.length && found.every((item, index) => couldBeSame(item, rendered[index]))
+    );
+  if (isObject(found) && isObject(rendered))
+    return keysOfBoth(found, rendered).every((key) => couldBeSame(found[key], rendered[key]));
+  return found === rendered;
 }
