@@ -146,6 +146,13 @@ function readRows(text: string, file: string, problems: Problem[]): CsvHost[] {
     const message = `the header has a column ${near} and no ${absent}. Correct it, or give it a name that is less alike.`;
     throw badInput(message, { file });
   }
+  // Only an empty cell keeps the cluster's login. Under a mangled header, a new password would go unnoticed.
+  const lacking = LOGIN.filter((column) => !columns.includes(column));
+  const bmcAt = columns.indexOf(hasUrls ? 'bmc_address' : 'bmc_ip');
+  if (lacking.length > 0 && rows.some(({ cells }) => cells[bmcAt]?.trim())) {
+    const message = `hosts have a BMC, and the header has no ${lacking.join(' or ')}. Add it. An empty cell keeps the cluster's.`;
+    throw badInput(message, { file });
+  }
   const width = columns.findLastIndex((column) => column !== '') + 1;
 
   return rows.flatMap(({ line, cells }) => {

@@ -144,3 +144,8 @@ test('damage anywhere gives hosts or a refusal, never a crash', () => {
   });
   fc.assert(property, { seed: 1, numRuns: 1000 });
 });
+
+test('a header that has lost bmc_password is refused, since it would read as "keep every password"', () => {
+  expect(() => read(csv(host(1)).replace('bmc_password', 'secret'))).toThrow(/header has no bmc_password/);
+  expect(read(csv(host(1, { bmc_password: '' })))[0].credentials.password).toBe('');
+});
