@@ -25,3 +25,6 @@ export function isVersion(actual: string | undefined, expected: string): boolean
     ? minorOf(actual) === minorOf(expected)
     : actual === expected;
 }
+
+/** NaN for what is no version, so that every comparison with it is false. */
+export const minorNumberOf = (version: string | undefined) => parseVersion(version)?.minor ?? Number.NaN;

@@ -1,7 +1,7 @@
 import { blocker, type Finding } from '../../plan/finding.js';
 import { unique } from '../../support/collections.js';
 import { RefitError } from '../../support/errors.js';
-import { minorOf, parseVersion } from '../../support/version.js';
+import { minorNumberOf, minorOf } from '../../support/version.js';
 import { listOf } from '../../support/words.js';
 import type { Subject } from './subject.js';
 
@@ -10,8 +10,6 @@ import type { Subject } from './subject.js';
  * `deprecatedRequestGauge` in `pkg/endpoints/metrics/metrics.go` of k8s.io/apiserver.
  */
 const REQUESTED = /^apiserver_requested_deprecated_apis\{(.*)\} 1$/gm;
-
-const minorNumberOf = (version: string | undefined) => parseVersion(version)?.minor ?? Number.NaN;
 
 export async function checkRemovedApis({ cluster, from, to = '', workload }: Subject): Promise<Finding[]> {
   if (!(minorNumberOf(to) > minorNumberOf(from))) return [];

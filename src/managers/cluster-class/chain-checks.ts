@@ -4,8 +4,9 @@ import type { Round } from '../../planner/change.js';
 import { checkImageVersion } from '../../planner/manifests/machine-checks.js';
 import { checkVersions } from '../../planner/manifests/versions.js';
 import { unique } from '../../support/collections.js';
+import { minorNumberOf } from '../../support/version.js';
 import { listOf } from '../../support/words.js';
-import { type Hop, minorNumberOf } from './chain.js';
+import type { Hop } from './chain.js';
 import type { TopologyPlan } from './rounds.js';
 import { classView, versionOf } from './views.js';
 

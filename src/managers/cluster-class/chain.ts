@@ -3,7 +3,7 @@ import type { KubeObject } from '../../kube/objects.js';
 import { isHeldByRefit, Mark } from '../../model/marks.js';
 import { entriesOf } from '../../model/topology.js';
 import { withValue } from '../../support/json.js';
-import { parseVersion } from '../../support/version.js';
+import { minorNumberOf } from '../../support/version.js';
 import { liveGroup } from './groups.js';
 import type { State } from './rendering.js';
 import type { TopologyPlan } from './rounds.js';
@@ -19,8 +19,6 @@ export interface Hop {
 
 /** How many minors a kubelet may be behind its control plane. */
 const MOST_SKEW = 3;
-
-export const minorNumberOf = (version: string | undefined) => parseVersion(version)?.minor ?? Number.NaN;
 
 /**
  * The hops by which Cluster API takes a cluster to its wanted version, or none for an ordinary upgrade. The control plane
