@@ -8,6 +8,8 @@ export interface ReadOptions {
 }
 
 export interface ListOptions extends ReadOptions {
+  /** Keeps the managed fields of just those objects that a manager whose name begins so has written. */
+  managedFieldsOf?: string;
   /** All namespaces when absent. */
   namespace?: string;
   labelSelector?: string;

@@ -180,9 +180,10 @@ function isMissingObject(response: Response): boolean {
 }
 
 /** Sets `apiVersion` and `kind`, which are missing in a built-in kind's list and generic in a metadata list. */
-function toObject(item: JsonObject, { group, version, kind }: ServedType, options: ReadOptions): KubeObject {
+function toObject(item: JsonObject, { group, version, kind }: ServedType, options: ListOptions): KubeObject {
   const { managedFields, ...lean } = isObject(item.metadata) ? item.metadata : {};
-  const metadata = options.managedFields && managedFields ? { ...lean, managedFields } : lean;
+  const isKept = (options.managedFields || options.managedFieldsOf) && Array.isArray(managedFields);
+  const metadata = isKept && managedFields.length > 0 ? { ...lean, managedFields } : lean;
   const apiVersion = group === '' ? version : `${group}/${version}`;
   // The server has validated the metadata. Adding keys after a spread would be thirty times slower on Node 20.
   return Object.assign(item, { apiVersion, kind, metadata }) as KubeObject;

@@ -8,7 +8,14 @@ const MANAGED_FIELDS = new RegExp(
   'g',
 );
 
-/** Managed fields are half of a list's JSON text, and cutting them out is much faster than parsing them. */
-export function withManagedFieldsEmptied(json: string): string {
-  return json.replace(MANAGED_FIELDS, '"managedFields":[]');
+const EMPTIED = '"managedFields":[]';
+
+/**
+ * Managed fields are half of a list's JSON text, and cutting them out is much faster than parsing them. Those that name
+ * a manager beginning with `spared` stay.
+ */
+export function withManagedFieldsEmptied(json: string, spared?: string): string {
+  const mark = `"manager":"${spared}`;
+  if (spared === undefined || !json.includes(mark)) return json.replace(MANAGED_FIELDS, EMPTIED);
+  return json.replace(MANAGED_FIELDS, (fields) => (fields.includes(mark) ? fields : EMPTIED));
 }

@@ -27,14 +27,15 @@ export function objectPath(type: ServedType, ref: ObjectRef): string {
 }
 
 export function listRequest(type: ServedType, options: ListOptions, limit: number, token?: string): Request {
-  const { namespace, labelSelector, fieldSelector, metadataOnly, fromCache } = options;
+  const { namespace, labelSelector, fieldSelector, metadataOnly, fromCache, managedFields, managedFieldsOf } =
+    options;
   const resourceVersion = fromCache && !token ? '0' : undefined;
   return {
     method: 'GET',
     path: namespace === undefined ? `${versionPath(type)}/${type.plural}` : collectionPath(type, namespace),
     query: { labelSelector, fieldSelector, resourceVersion, limit: String(limit), continue: token },
     accept: metadataOnly ? METADATA_ONLY : undefined,
-    beforeParse: options.managedFields ? undefined : withManagedFieldsEmptied,
+    beforeParse: managedFields ? undefined : (json) => withManagedFieldsEmptied(json, managedFieldsOf),
   };
 }
 

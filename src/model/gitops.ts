@@ -2,6 +2,7 @@ import { type KubeObject, refTo } from '../kube/objects.js';
 import { isDefined } from '../support/collections.js';
 import { objectAt } from '../support/json.js';
 import { annotationOf } from './marks.js';
+import { HelmAnnotation, isKept } from './stack.js';
 
 export const GITOPS_TOOLS = ['Flux', 'Argo CD'] as const;
 
@@ -12,14 +13,15 @@ const ARGO_TRACKING_ID = 'argocd.argoproj.io/tracking-id';
 /** The tracking label that Argo CD's own chart configures. Nothing else sets it. */
 const ARGO_LABEL = 'argocd.argoproj.io/instance';
 /** Argo CD's default tracking label, which most Helm charts set too. */
-export const INSTANCE_LABEL = 'app.kubernetes.io/instance';
-const ARGO_MANAGER = /^argocd-(application-)?controller$/;
+const INSTANCE_LABEL = 'app.kubernetes.io/instance';
+export const ARGO_MANAGER_PREFIX = 'argocd-';
+const ARGO_MANAGERS = ['controller', 'application-controller'].map((name) => ARGO_MANAGER_PREFIX + name);
 
 const MARKS = [
   ...FLUX_CONTROLLERS.flatMap((prefix) => [`labels.${prefix}/name`, `labels.${prefix}/namespace`]),
   ...[ARGO_LABEL, INSTANCE_LABEL, 'app.kubernetes.io/managed-by'].map((label) => `labels.${label}`),
   ...[ARGO_TRACKING_ID, 'argocd.argoproj.io/installation-id'].map((name) => `annotations.${name}`),
-  ...['name', 'namespace'].map((part) => `annotations.meta.helm.sh/release-${part}`),
+  ...[HelmAnnotation.release, HelmAnnotation.namespace].map((name) => `annotations.${name}`),
 ].map((path) => `metadata.${path}`);
 
 /** Whether a tool adds this field to what it applies, so that no file has it. */
@@ -58,7 +60,7 @@ function applicationInId(object: KubeObject): string | undefined {
 }
 
 export function fieldsSetByArgo({ metadata }: KubeObject) {
-  return metadata.managedFields?.filter(({ manager }) => ARGO_MANAGER.test(String(manager))) ?? [];
+  return metadata.managedFields?.filter(({ manager }) => ARGO_MANAGERS.includes(String(manager))) ?? [];
 }
 
 /** A site may choose any label for tracking, so each one that Argo CD has set counts. */
@@ -76,7 +78,7 @@ export function isKeptFromPruning(object: KubeObject): boolean {
   return (
     fluxSetting(object, 'prune') === 'disabled' ||
     isSkippedByFlux(object) ||
-    annotationOf(object, 'helm.sh/resource-policy') === 'keep' ||
+    isKept(object) ||
     /\bPrune=false\b/.test(annotationOf(object, 'argocd.argoproj.io/sync-options') ?? '')
   );
 }

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { Vault } from '../inputs/vault.js';
 import { type KubeReader, type ListOptions, unlessForbidden } from '../kube/api.js';
 import { type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
-import { INSTANCE_LABEL } from '../model/gitops.js';
+import { ARGO_MANAGER_PREFIX } from '../model/gitops.js';
 import { redact } from '../secrets/redact.js';
 import { keepsFieldHistory, withoutNoise } from './noise.js';
 
@@ -49,24 +49,12 @@ export class Lister {
   }
 
   async #read(type: ResourceType, options: ListOptions, isWanted: Filter): Promise<KubeObject[]> {
-    const reading = this.#api.list(type, { ...options, managedFields: keepsFieldHistory(type) });
+    // Where Argo CD tracks by a label, only an object's managed fields show that it applies the object.
+    const history = { managedFields: keepsFieldHistory(type), managedFieldsOf: ARGO_MANAGER_PREFIX };
+    const reading = this.#api.list(type, { ...options, ...history });
     const listed = (await this.unreadable.unlessForbidden(typeKey(type), reading)) ?? [];
-    const wanted = await this.#withManagers(type, options, listed.filter(isWanted));
-    const objects = wanted.map((object) => redact(withoutNoise(object), this.vault));
+    const objects = listed.filter(isWanted).map((object) => redact(withoutNoise(object), this.vault));
     for (const object of objects) this.objects.push(object);
     return objects;
-  }
-
-  /** Only managed fields tell Argo CD's label from a chart's. They are large, so they are read only where it is set. */
-  async #withManagers(type: ResourceType, { namespace }: ListOptions, objects: KubeObject[]) {
-    const isLabelled = ({ metadata }: KubeObject) => metadata.labels?.[INSTANCE_LABEL] !== undefined;
-    if (keepsFieldHistory(type) || !objects.some(isLabelled)) return objects;
-    const only = { namespace, labelSelector: INSTANCE_LABEL, metadataOnly: true, managedFields: true };
-    const labelled = await this.#api.list(type, only);
-    const managers = new Map(labelled.map(({ metadata }) => [metadata.uid, metadata.managedFields]));
-    return objects.map((object) => ({
-      ...object,
-      metadata: { ...object.metadata, managedFields: managers.get(object.metadata.uid) },
-    }));
   }
 }

@@ -63,25 +63,28 @@ describe.skipIf(!hasServerTools)('a live cluster', () => {
     expect(keeping.map(({ metadata }) => metadata.name)).toEqual(['workers-2']);
   });
 
-  test("a host with Argo CD's default label is not written, unless a chart set that label", async () => {
-    const label = (host, value, manager) =>
-      server.kubectl([
-        'label',
-        '-n',
-        'eksa-system',
-        'hardware',
-        host,
-        `app.kubernetes.io/instance${value}`,
-        `--field-manager=${manager}`,
+  test.each(['app.kubernetes.io/instance', 'example.com/app'])(
+    'a host that Argo CD tracks by %s is not written, unless a chart set that label',
+    async (key) => {
+      const label = (host, value, manager) =>
+        server.kubectl([
+          'label',
+          '-n',
+          'eksa-system',
+          'hardware',
+          host,
+          `${key}${value}`,
+          `--field-manager=${manager}`,
+        ]);
+      await Promise.all([label('cp-01', '=hosts', 'argocd-controller'), label('cp-02', '=hosts', 'helm')]);
+      const inputs = inventory(CSV.replace(/\/dev\/\w+/g, '/dev/sdz'));
+      const { findings } = makePlan(inputs.desired, await observeCluster(server.api, inputs));
+      await Promise.all(['cp-01', 'cp-02'].map((host) => label(host, '-', 'test')));
+      expect(findings.filter(({ code }) => code === 'host-in-git')).toMatchObject([
+        { message: expect.stringContaining('Argo CD applies Hardware/cp-01 from git') },
       ]);
-    await Promise.all([label('cp-01', '=hosts', 'argocd-controller'), label('cp-02', '=hosts', 'helm')]);
-    const inputs = inventory(CSV.replace(/\/dev\/\w+/g, '/dev/sdz'));
-    const { findings } = makePlan(inputs.desired, await observeCluster(server.api, inputs));
-    await Promise.all(['cp-01', 'cp-02'].map((host) => label(host, '-', 'test')));
-    expect(findings.filter(({ code }) => code === 'host-in-git')).toMatchObject([
-      { message: expect.stringContaining('Argo CD applies Hardware/cp-01 from git') },
-    ]);
-  });
+    },
+  );
 
   test('a changed BMC password has another placeholder, and the others have the same', async () => {
     const { hosts } = inventory(CSV.replace('example-password', 'new')).desired;
