@@ -79,7 +79,8 @@ const documentSchema = strict({
   }),
 });
 
-export async function readFleetDocument(file: string): Promise<FleetDocument> {
+/** Its relative paths are read from `folder`. */
+export async function readFleetDocument(file: string, folder = dirname(file)): Promise<FleetDocument> {
   const documents = parseDocuments(sourceOf((await readText(file)).replace(/\r\n?/g, '\n'), file));
   const [document, another] = documents;
   if (another) throw badInput('a Fleet is the only document in its file.', another.locate());
@@ -93,7 +94,7 @@ export async function readFleetDocument(file: string): Promise<FleetDocument> {
   }
 
   const { sites, waves, parallel, maxFailures } = parsed.data.spec;
-  const beside = (each: string) => (isAbsolute(each) ? each : join(dirname(file), each));
+  const beside = (each: string) => (isAbsolute(each) ? each : join(folder, each));
   return {
     name: parsed.data.metadata.name,
     sites: sites.map(({ name, files, kubeconfig, context }) => ({

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { dirname, join, relative } from 'node:path';
+import { basename, dirname, join, relative } from 'node:path';
 import { type PlanOptions, plan } from '../engine/plan.js';
 import { groupBy } from '../support/collections.js';
 import { badInput } from '../support/errors.js';
@@ -18,12 +18,11 @@ export interface FleetPlanOptions
 /** Plans each site of a Fleet. A site that cannot be reached or read is unknown, and does not stop the others. */
 export async function planFleet(file: string, options: FleetPlanOptions = {}): Promise<FleetPlan> {
   const { sites: described, ...fleet } = await readFleetDocument(file);
-  const root = options.current;
-  if (root !== undefined && !existsSync(root)) throw badInput('there is no such folder.', { file: root });
+  const currentFilesOf = options.current === undefined ? undefined : await olderCopy(file, options.current);
   const planned = await readEach(described, async (site): Promise<SitePlan> => {
     const { files, ...place } = site;
     try {
-      const current = root === undefined ? undefined : currentFilesOf(site, dirname(file), root);
+      const current = currentFilesOf?.(site);
       return {
         ...place,
         plan: await plan({ ...options, ...clusterOptionsFor(site, options), files, current }),
@@ -36,8 +35,17 @@ export async function planFleet(file: string, options: FleetPlanOptions = {}): P
   return { ...fleet, sites, digest: digestOfFleet(fleet, digestsOf(sites)) };
 }
 
+/** A change may point a site at other files. So where the older copy has the Fleet too, that says which the site had. */
+async function olderCopy(file: string, root: string): Promise<(site: Site) => string[]> {
+  if (!existsSync(root)) throw badInput('there is no such folder.', { file: root });
+  const [folder, older] = [dirname(file), join(root, basename(file))];
+  const sites = existsSync(older) ? (await readFleetDocument(older, folder)).sites : [];
+  const byName = new Map(sites.map((site) => [site.name, site]));
+  return (site) => filesUnder(byName.get(site.name) ?? site, folder, root);
+}
+
 /** Leaves out the files that are new. */
-function currentFilesOf({ files }: Site, folder: string, root: string): string[] {
+function filesUnder({ files }: Site, folder: string, root: string): string[] {
   const paths = files.map((path) => join(root, relative(folder, path)));
   const same = paths.find((path, index) => relative(path, files[index] ?? '') === '');
   if (same) throw badInput('this is on both sides, so it would be compared with itself.', { file: same });

@@ -1,4 +1,4 @@
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -56,7 +56,7 @@ describe('fleet plan', () => {
   });
 
   test.each([
-    ['another image', 'shop-003.yaml', 'kube-1-34', 'kube-1-34-test', /osImageURL/],
+    ['another image', 'shop-003.yaml', 'kube-1-34', 'kube-1-34-test', /osImageURL: .* → ".*kube-1-34-test/],
     ['a new password', 'hardware.csv', 'first-password', 'second', /Update 1 host/],
     ['a host fewer', 'hardware.csv', /^shop-003-web-02.*\n/m, '', /host-not-listed|spare-not-listed/],
   ])('names the one site with %s', async (_, file, from, to, difference) => {
@@ -98,6 +98,12 @@ describe('fleet plan', () => {
     expect(await foldsOf(await site.plan())).toHaveLength(1);
   });
 
+  test('shows sites that match as one, whether their names are numbers or not', async () => {
+    const site = checkout(2, { change: (each) => each });
+    site.edit('fleet.yaml', 'name: shop-001', 'name: "1"');
+    expect(await foldsOf(await site.plan())).toHaveLength(1);
+  });
+
   test('calls a site that cannot be read unknown, plans the others, and removes its old plan', async () => {
     const { at, run, edit } = checkout(3);
     await run('plan fleet.yaml --current base --out plans');
@@ -112,6 +118,16 @@ describe('fleet plan', () => {
       true,
       false,
     ]);
+  });
+
+  test('compares a site that is pointed at other files with those that it had', async () => {
+    const site = checkout(2);
+    for (const side of ['.', 'base'])
+      cpSync(site.at('sites/shop-001'), site.at(`${side}/next`), { recursive: true });
+    cpSync(site.at('fleet.yaml'), site.at('base/fleet.yaml'));
+    const { digest } = await site.plan();
+    site.edit('fleet.yaml', 'sites/shop-001', 'next');
+    expect((await site.plan()).digest).toBe(digest);
   });
 
   test('takes a site that names no context to have one of its own name', async () => {
