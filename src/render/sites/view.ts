@@ -219,7 +219,7 @@ function order(fleet: FleetPlan): Fact[] {
     12,
   );
   const lines = [
-    `${count(waves.length, 'wave')} of ${sizes} sites, ${fleet.parallel} at a time. First: ${foldNames(first.map(({ name }) => name))}`,
+    `${count(waves.length, 'wave')} of ${sizes} ${sizes === '1' ? 'site' : 'sites'}, ${fleet.parallel} at a time. First: ${foldNames(first.map(({ name }) => name))}`,
     `Nothing new starts after ${count(fleet.maxFailures + 1, 'failure')}`,
   ];
   const minutes = sum(waves.map((wave) => minutesFor(wave, fleet.parallel)));

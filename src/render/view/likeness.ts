@@ -1,7 +1,7 @@
 // What lets clusters, or whole sites, that change in the same way be shown once.
 import { isDefined, unique } from '../../support/collections.js';
 import { count } from '../../support/words.js';
-import type { ObjectDiff } from './diffs.js';
+import { changeOf, type FieldDiff, type ObjectDiff } from './diffs.js';
 import type { StepView } from './steps.js';
 
 /** One thing that is shown. Two traits are alike if their keys are, in which their owners' names are masked. */
@@ -23,10 +23,16 @@ export function traitsOfRound({ diffs, steps }: { diffs: ObjectDiff[]; steps: St
       return traitOf([summary, pace, isPossible, isShort, reasons, irreversible], words);
     }),
     ...diffs.flatMap(({ fields, ...object }) => [
-      traitOf(object, object.subject),
-      ...fields.map((field) => traitOf([object.subject, field], `${object.subject} ${field.path}`)),
+      traitOf(object, object.note ? `${object.subject} (${object.note})` : object.subject),
+      ...fields.map((field) => traitOf([object.subject, field], `${object.subject} ${wordsFor(field)}`)),
     ]),
   ];
+}
+
+/** A change of several lines is too long to quote. */
+function wordsFor(field: FieldDiff): string {
+  if (field.lines.length > 0) return field.path;
+  return `${field.path}: ${field.sign === '-' ? 'removed' : changeOf(field)}`;
 }
 
 export function oddityOf(odd: Trait[], usual: Trait[], many: number): string {

@@ -48,6 +48,7 @@ export function foldAll(names: Iterable<string>): string {
 
 /** Returns a function that masks these names, so that the texts of two clusters can be compared. */
 export function blanking(names: readonly string[]): (text: string) => string {
+  if (names.length === 0) return String;
   const literals = names
     .toSorted((a, b) => b.length - a.length)
     .map((name) => name.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
