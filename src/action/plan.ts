@@ -1,6 +1,6 @@
-import { existsSync } from 'node:fs';
+import { existsSync, realpathSync } from 'node:fs';
 import { mkdtemp, writeFile } from 'node:fs/promises';
-import { dirname, join, relative, resolve } from 'node:path';
+import { dirname, join, relative, resolve, sep } from 'node:path';
 import { setOutput, summary } from '@actions/core';
 import * as z from 'zod';
 import { plan } from '../engine/plan.js';
@@ -11,11 +11,12 @@ import { renderHtml } from '../render/html.js';
 import { escapeMarkdown, renderMarkdown } from '../render/markdown.js';
 import { oneLine } from '../render/terminal.js';
 import { renderText } from '../render/text.js';
+import { readFleetDocument } from '../sites/document.js';
 import { verdictOf } from '../sites/fleet-plan.js';
 import { writeFleetPlan } from '../sites/folder.js';
 import { planFleet } from '../sites/plan.js';
 import { renderFleetPlan } from '../sites/render.js';
-import { messageOf, RefitError } from '../support/errors.js';
+import { badInput, messageOf, RefitError } from '../support/errors.js';
 import { COMMENT_FILE, COMMENT_LIMIT } from './comment.js';
 import { annotate, flag, given, log, optional, readEnvironment } from './runner.js';
 
@@ -87,6 +88,7 @@ async function planSite({ files, base, ...options }: Inputs, folder: string): Pr
 
 /** A site that is unknown fails the check as a blocked one does. The notes of every site would bury their errors. */
 async function planSites(file: string, { base, ...options }: Inputs, folder: string): Promise<Planned> {
+  if (base === undefined) await refuseKubeconfigsInCheckout(file);
   const made = await planFleet(file, { ...options, current: base && join(base, dirname(file)) });
   await writeFleetPlan(folder, made);
   const verdicts = made.sites.map(verdictOf);
@@ -102,6 +104,17 @@ async function planSites(file: string, { base, ...options }: Inputs, folder: str
     text: await renderFleetPlan(made, 'text', LOG_STYLE),
     findings: findings.filter(({ severity }) => severity !== 'info'),
   };
+}
+
+/** A kubeconfig can run any program, and a pull request can edit both the Fleet and the files that it names. */
+async function refuseKubeconfigsInCheckout(file: string): Promise<void> {
+  const { sites } = await readFleetDocument(file);
+  const site = sites.find(
+    ({ kubeconfig = '' }) => existsSync(kubeconfig) && realpathSync(kubeconfig).startsWith(resolve() + sep),
+  );
+  if (!site) return;
+  const message = `the kubeconfig of ${site.name} is in the checkout, where a pull request could make it run any program. Keep it outside, such as in $RUNNER_TEMP, and name it or a link to it.`;
+  throw badInput(message, { file });
 }
 
 function readInputs() {

@@ -1,6 +1,15 @@
 import { execFile, execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, existsSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  mkdtempSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { createServer } from 'node:http';
 import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
@@ -111,6 +120,19 @@ test('it plans a Fleet, and fails while a site is unknown', async () => {
   expect(outputs()).toMatchObject({ digest: (await readFleetPlan(outputs().plan)).digest, changes: 'true' });
   expect(await planWith('site', 'missing')).toMatchObject({ code: 1 });
   expect(summary()).toMatch(/2 sites, 1 with changes and 1 unknown.*12 nodes will be replaced/s);
+});
+
+test("a site's kubeconfig must lie outside the checkout", async () => {
+  const { site, run, summary } = await pullRequest();
+  const [inside, outside] = [join(site, '../key'), join(site, '../../key')];
+  const planFleet = () => run('Plan', { files: '', fleet: 'fleet.yaml', against: 'cluster' });
+  writeFileSync(join(site, '../fleet.yaml'), fleetText([{ name: 'shop', files: 'site', kubeconfig: 'key' }]));
+  writeFileSync(inside, 'kind: Config');
+  expect((await planFleet()).stdout).toContain('the kubeconfig of shop is in the checkout');
+  renameSync(inside, outside);
+  symlinkSync(outside, inside);
+  await planFleet();
+  expect(summary()).toContain('The kubeconfig has no current context');
 });
 
 test('a blocked plan fails, and its findings are annotations on their lines that no text breaks out of', async () => {
