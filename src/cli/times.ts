@@ -1,4 +1,4 @@
-import { parseDuration } from '../support/duration.js';
+import { formatDuration, HOUR, parseDuration } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
 
 export function durationFlag(name: string, text: string | undefined): number | undefined {
@@ -18,6 +18,9 @@ export function timeoutFlag(name: string, text: string | undefined): number | un
   return timeout;
 }
 
+/** A command that is run again just after its window has closed must not work on through the next day. */
+const JUST_PASSED = 4 * HOUR;
+
 /** `04:30` means the next 04:30 in local time. A date must be ISO 8601, and in the future. */
 export function parseUntil(text: string, now: Date): Date {
   const [, hours, minutes] = /^([01]?\d|2[0-3]):([0-5]\d)$/.exec(text.trim()) ?? [];
@@ -25,7 +28,10 @@ export function parseUntil(text: string, now: Date): Date {
     const until = new Date(now);
     until.setHours(Number(hours), Number(minutes), 0, 0);
     if (until <= now) until.setDate(until.getDate() + 1);
-    return until;
+    const since = now.getTime() - new Date(until).setDate(until.getDate() - 1);
+    if (since >= JUST_PASSED) return until;
+    const message = `--until ${text} was ${formatDuration(since)} ago. If you mean the next one, give its date too, or use --window.`;
+    throw new RefitError('usage', message);
   }
   const isIso = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?$/.test(text.trim());
   const until = new Date(isIso ? text.trim().replace(' ', 'T') : Number.NaN);

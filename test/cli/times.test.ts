@@ -44,6 +44,12 @@ describe('--until', () => {
     expect(parseUntil('23:30', now)).toEqual(new Date(2027, 0, 8, 23, 30));
   });
 
+  test('one that has just passed is refused, even across midnight', () => {
+    expect(() => parseUntil('22:55', now)).toThrow('--until 22:55 was 5m ago');
+    expect(() => parseUntil('23:30', new Date(2027, 0, 9, 0, 30))).toThrow('was 1h 00m ago');
+    expect(parseUntil('19:00', now)).toEqual(new Date(2027, 0, 9, 19, 0));
+  });
+
   test('a date must be ISO 8601, and still to come', () => {
     expect(parseUntil('2027-02-01T04:30+01:00', now)).toEqual(new Date('2027-02-01T03:30Z'));
     expect(() => parseUntil('01/02/2027 04:30', now)).toThrow(/takes a time such as/);
