@@ -172,6 +172,19 @@ describe('under nodeReuse with cleaning off', () => {
     ]);
   });
 
+  test('data on a host without hints blocks, unless only one disk can be the default', async () => {
+    const unhinted = inRow('storage-1', '/dev/nvme0n1', '');
+    const world = await holding({ local: { path: '/mnt/a' } }, cell(unhinted));
+    const codesWith = async (...names) => {
+      const storage = names.map((name) => ({ name: `/dev/${name}` }));
+      await world.patchHost('storage-1', { status: { hardware: { storage } } }, 'status');
+      return codesOf((await world.plan(cell(unhinted, newImage('storage')))).plan);
+    };
+    expect(await codesWith()).toEqual(['local-volumes']);
+    expect(await codesWith('sda', 'sdb')).toEqual(['local-volumes']);
+    expect(await codesWith('sda', 'nvme0n1')).toEqual([]);
+  });
+
   test('a host that a scale-down leaves reserved could take the place of one with data', async () => {
     const third = withRow('storage-3', 'storage', 40);
     const world = await holding({ local: { path: '/dev/sdb' } }, cell(third, resize('storage', 3)));

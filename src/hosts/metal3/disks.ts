@@ -13,10 +13,10 @@ import type { Disks } from '../../plan/steps/nodes.js';
 import type { GroupChange } from '../../planner/change.js';
 import type { Foreseen } from '../../planner/hardware/foreseen.js';
 import { endsBefore, type Move, type Scheduled } from '../../planner/schedule/work.js';
-import { isDefined, sum } from '../../support/collections.js';
+import { sum } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import { DEFAULT_ROOT_DISK, keepsRootDisk, rootDiskOf } from './root-disk.js';
+import { DEFAULT_ROOT_DISK, isRootDiskLeftToChance, keepsRootDisk, rootDiskOf } from './root-disk.js';
 import { reservationFor } from './selector.js';
 import { hostView, machineView, templateView } from './views.js';
 
@@ -116,11 +116,17 @@ function hindrances(move: Move, scheduled: Scheduled): string[] {
     const [live, next] = [fleet.hosts.get(id)?.object, hardware.foreseen.host(id)];
     return live && next && !keepsRootDisk(live, next);
   });
+  const unhinted = move.released.filter((id) => {
+    const host = hardware.foreseen.host(id);
+    return host && isRootDiskLeftToChance(host);
+  });
   return [
     reserved.length > 0 &&
       `The group also has ${listOf(reserved)} reserved, so a node may be built there and leave its data behind. Once that is free, take its ${Metal3Name.reuse} label off, and then plan the rollout.`,
     rehinted.length > 0 &&
       `The rootDeviceHints of ${listOf(rehinted)} are not known to pick the disk that was installed, so a data disk may be written. Put them back.`,
+    unhinted.length > 0 &&
+      `There are no rootDeviceHints on ${listOf(unhinted)}, so the root disk is whichever is ${DEFAULT_ROOT_DISK} at that boot, and may be a data disk. Give each host hints, such as a serial number.`,
   ].filter((each) => each !== false);
 }
 
@@ -167,12 +173,5 @@ export function checkDisks(move: Move, scheduled: Scheduled): Finding[] {
     );
   }
   const kept = `With nodeReuse and maxSurge 0, each node of ${name} returns to its own host. Cleaning is off, so the data disks are kept. The root disk is still written.`;
-  const unhinted = released.filter((host) =>
-    [foreseen.host(host)].filter(isDefined).some((each) => !hostView.readField(each, 'rootDevice')),
-  );
-  const doubt = `There are no rootDeviceHints on ${listOf(unhinted)}, so the root disk is whichever is ${DEFAULT_ROOT_DISK} at that boot, and may be a data disk. Give each host hints, such as a serial number.`;
-  return [
-    note('data-disks-kept', kept, place),
-    ...(unhinted.length > 0 ? [warning('root-disk-unhinted', doubt, place)] : []),
-  ];
+  return [note('data-disks-kept', kept, place)];
 }

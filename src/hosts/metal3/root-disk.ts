@@ -32,6 +32,13 @@ export function rootDiskOf(host: KubeObject): string | undefined {
   return textAt(hintsOf(host), 'deviceName') ?? inspectedDisk(host, hintsOf(host));
 }
 
+/** Linux names SCSI disks in the order in which they answer, so the default is sure only on a host that has just one. */
+export function isRootDiskLeftToChance(host: KubeObject): boolean {
+  if (hintsAt(host, 'spec.rootDeviceHints')) return false;
+  const names = objectsAt(host, 'status.hardware.storage').map((disk) => textAt(disk, 'name'));
+  return names.filter((name) => name?.startsWith('/dev/sd')).length !== 1;
+}
+
 /** Whether a claim of `next` is known to write the disk that `live` was installed on. */
 export function keepsRootDisk(live: KubeObject, next: KubeObject): boolean {
   const [old, wanted] = [
