@@ -234,6 +234,18 @@ describe('an address pool', () => {
     await world.converge(cell(endingAt(107), newImage('storage'), newImage('web')));
   });
 
+  test('may shrink only as far as its addresses are free, and keeps its prefix', async () => {
+    const world = await running();
+    const { plan } = await world.plan(cell(endingAt(105)));
+    expect(codesOf(plan)).toEqual(['addresses-in-use']);
+    expect(JSON.stringify(plan.findings)).toContain('refuses: 192.0.2.106.');
+    const renamed = (site) => Object.assign(site.get('IPPool').spec, { namePrefix: 'other' });
+    expect(
+      [endingAt(105), endingAt(106), renamed].map((edit) => codesOf(planFiles(cell(), cell(edit)))),
+    ).toEqual([['addresses-in-use'], [], ['immutable-field']]);
+    await world.converge(cell(endingAt(106)));
+  });
+
   test('that has filled up since planning stops the plan before it begins', async () => {
     const world = await running(cell(endingAt(107)));
     const { apply } = await world.plan(cell(endingAt(107), newImage('web')));

@@ -5,6 +5,7 @@ import {
   objectKey,
   objectName,
   refOf,
+  refTo,
   typeKey,
 } from '../../kube/objects.js';
 import { groupsOf } from '../../model/cluster.js';
@@ -12,9 +13,11 @@ import { type Machine, templateOf } from '../../model/machine.js';
 import { blocker, type Finding, note } from '../../plan/finding.js';
 import type { Foreseen } from '../../planner/hardware/foreseen.js';
 import { endsBefore, listMoves, type Move, type Scheduled } from '../../planner/schedule/work.js';
+import { documentFor, placeIn } from '../../planner/scope.js';
 import { groupBy, sum } from '../../support/collections.js';
-import { count } from '../../support/words.js';
-import { freeAddresses, namesPoolByAnnotation, poolsNamedIn } from './address-pools.js';
+import { sameJson } from '../../support/json.js';
+import { count, listOf } from '../../support/words.js';
+import { freeAddresses, namesPoolByAnnotation, poolsNamedIn, usageOf } from './address-pools.js';
 import { dataTemplateOf } from './inventory.js';
 import { poolView } from './views.js';
 
@@ -69,12 +72,26 @@ function hasFixedAddresses(pool: KubeObject, { step }: Move): boolean {
   return hosts.length > 0 && hosts.every((id) => `${id.split('/').at(-1)}-${pool.metadata.name}` in setAside);
 }
 
-/** A pool in a file has no status, so each Machine that draws on it is counted instead. */
-function freeIn(pool: KubeObject, key: string, { fleet, hardware }: Scheduled): number {
-  if (pool.metadata.uid !== undefined || poolView.readField(pool, 'taken')) return freeAddresses(pool);
+/** A pool in a file has no status to say what is taken, so the Machines that draw on it are counted. */
+function unrecordedIn(pool: KubeObject, { fleet, hardware }: Scheduled): number {
+  if (pool.metadata.uid !== undefined || poolView.readField(pool, 'taken')) return 0;
   const machines = [...fleet.clusters.values()].flatMap(groupsOf).flatMap((group) => group.machines);
   const held = machines.flatMap((machine) => poolsHeldBy(machine, hardware.foreseen));
-  return Math.max(0, freeAddresses(pool) - held.filter((each) => objectKey(each) === key).length);
+  return held.filter((each) => objectKey(each) === objectKey(refTo(pool))).length;
+}
+
+/** Mirrors `ValidateUpdate` in `internal/webhooks/v1alpha1/ippool_webhook.go` of `ip-address-manager`. */
+export function checkPoolEdits(scheduled: Scheduled): Finding[] {
+  return scheduled.fleet.objects.ofType(Metal3Kind.addressPool).flatMap((live) => {
+    const pool = scheduled.hardware.foreseen.object(refTo(live));
+    if (!pool || sameJson(pool.spec, live.spec)) return [];
+    const [{ size, outside }, held] = [usageOf(pool), unrecordedIn(pool, scheduled)];
+    if (outside.length === 0 && held <= size) return [];
+    const lost = outside.length > 0 ? listOf(outside) : `${held - size} of the ${held}`;
+    const message = `${objectName(live)} would leave out addresses that are in use or set aside, which Metal3 refuses: ${lost}. Keep them in its ranges until an earlier plan has freed them.`;
+    const place = placeIn(documentFor(scheduled, refTo(live)), 'spec.pools');
+    return [blocker('addresses-in-use', message, place)];
+  });
 }
 
 /**
@@ -91,7 +108,7 @@ export function guardAddresses(moves: Move[], scheduled: Scheduled): Finding[] {
     const data = move.claims > 0 && dataTemplateIn(foreseen.templateOf(move.group), foreseen);
     return data && namesPoolByAnnotation(data);
   });
-  const findings = [...byPool].flatMap(([key, all]) => {
+  const findings = [...byPool.values()].flatMap((all) => {
     const ref = all[0]?.pool;
     const pool = ref && typeKey(ref) === typeKey(Metal3Kind.addressPool) ? foreseen.object(ref) : undefined;
     const uses = all.filter(({ move }) => !pool || !hasFixedAddresses(pool, move));
@@ -100,7 +117,8 @@ export function guardAddresses(moves: Move[], scheduled: Scheduled): Finding[] {
     if (!pool) uncounted.push(...takers);
     if (!ref || !pool || !first) return [];
 
-    const [needed, free] = [mostNeeded(uses), freeIn(pool, key, scheduled)];
+    const needed = mostNeeded(uses);
+    const free = Math.max(0, freeAddresses(pool) - unrecordedIn(pool, scheduled));
     const live = scheduled.fleet.objects.get(ref);
     // What the plan itself adds to the pool is not there yet when apply counts.
     const neededNow = live ? needed - (freeAddresses(pool) - freeAddresses(live)) : 0;

@@ -35,7 +35,7 @@ export function namesPoolByAnnotation(dataTemplate: KubeObject): boolean {
 const PLENTY = 1_000_000n;
 
 /** See `allocateAddress` in `ipam/ippool_manager.go` of `ip-address-manager`. The gateway is not left out. */
-export function freeAddresses(pool: KubeObject): number {
+export function usageOf(pool: KubeObject): { size: number; free: number; outside: string[] } {
   const { ranges, setAside, taken } = poolView.read(pool);
   const spans = ranges.flatMap((range) => spanOf(range) ?? []).sort((a, b) => Number(a.first - b.first));
   let [size, reached] = [0n, -1n];
@@ -44,16 +44,19 @@ export function freeAddresses(pool: KubeObject): number {
     size += last - (first > reached ? first : reached + 1n) + 1n;
     reached = last;
   }
-  const used = [setAside, taken]
-    .flatMap((addresses) => Object.values(textMap(addresses) ?? {}))
-    .map(numberOf);
-  const inSpans = [...new Set(used)].filter(
-    (address) =>
-      address !== undefined && spans.some(({ first, last }) => first <= address && address <= last),
+  const used = uniqueBy(
+    [setAside, taken].flatMap((addresses) => Object.values(textMap(addresses) ?? {})),
+    (address) => String(numberOf(address)),
   );
-  const free = size - BigInt(inSpans.length);
-  return Number(free < PLENTY ? free : PLENTY);
+  const outside = used.filter((address) => {
+    const number = numberOf(address);
+    return number === undefined || !spans.some(({ first, last }) => first <= number && number <= last);
+  });
+  const counted = (amount: bigint) => Number(amount < PLENTY ? amount : PLENTY);
+  return { size: counted(size), free: counted(size - BigInt(used.length - outside.length)), outside };
 }
+
+export const freeAddresses = (pool: KubeObject) => usageOf(pool).free;
 
 /** See `GetIPAddress` in `api/v1alpha1/utils.go`. */
 function spanOf({ start, end, subnet = '' }: { start?: string; end?: string; subnet?: string }) {
@@ -61,7 +64,7 @@ function spanOf({ start, end, subnet = '' }: { start?: string; end?: string; sub
   const first = start ? numberOf(start) : network && network.base + 1n;
   if (first === undefined) return undefined;
   const limits = [end ? numberOf(end) : undefined, network?.last].filter((limit) => limit !== undefined);
-  const [last = first] = [...limits, first + PLENTY].sort((a, b) => Number(a - b));
+  const [last = first + PLENTY] = limits.sort((a, b) => Number(a - b));
   return last < first ? undefined : { first, last };
 }
 

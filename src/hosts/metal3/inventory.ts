@@ -50,7 +50,10 @@ export const metal3: HostInventory = {
     [Metal3Kind.machineTemplate, ['spec.nodeReuse', 'spec.template.spec.automatedCleaningMode']],
     [Metal3Kind.addressPool, ['spec']],
   ],
-  immutable: [[Metal3Kind.dataTemplate, ['spec.metaData', 'spec.networkData']]],
+  immutable: [
+    [Metal3Kind.dataTemplate, ['spec.metaData', 'spec.networkData']],
+    [Metal3Kind.addressPool, ['spec.namePrefix']],
+  ],
 
   objectsNamedBy(object) {
     if (isType(object, Metal3Kind.dataTemplate)) return poolsNamedIn(object);

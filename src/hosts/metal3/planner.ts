@@ -11,7 +11,7 @@ import type { Move, Scheduled } from '../../planner/schedule/work.js';
 import { isDefined, unique, uniqueBy } from '../../support/collections.js';
 import { listOf } from '../../support/words.js';
 import type { InventoryPlanner } from '../inventory.js';
-import { guardAddresses } from './address-needs.js';
+import { checkPoolEdits, guardAddresses } from './address-needs.js';
 import { checkDisks, disksOf, reservationOf } from './disks.js';
 import { FENCE, hostRules } from './host-rules.js';
 import { isDetached } from './hosts.js';
@@ -48,6 +48,7 @@ export const metal3Planner: InventoryPlanner = {
       ),
       ...checkDetachedSpares(moves, scheduled),
       ...moves.flatMap((move) => checkDisks(move, scheduled)),
+      ...checkPoolEdits(scheduled),
       ...guardAddresses(moves, scheduled),
     ];
   },

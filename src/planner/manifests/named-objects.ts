@@ -79,7 +79,7 @@ function refusedEdit(live: KubeObject, document: Document): Finding[] {
     // A saved snapshot may hide what the file shows.
     .filter(({ before: wanted, after: found }) => !isHidden(found) || isHidden(wanted));
   if (!change) return [];
-  const message = `${change.path} of ${objectName(live)} cannot be edited. Give it a new name, there and in the machine templates that name it, which replaces their machines.`;
+  const message = `${change.path} of ${objectName(live)} cannot be edited. Give it a new name, there and in the templates that name it, which replaces their machines.`;
   return [blocker('immutable-field', message, placeIn(document, 'spec'))];
 }
 
