@@ -10,7 +10,7 @@ import { type Cluster, describedBy } from '../model/cluster.js';
 import type { HostRow } from '../model/desired.js';
 import type { Fleet } from '../model/fleet.js';
 import { isGitOpsMark } from '../model/gitops.js';
-import type { Host } from '../model/host.js';
+import { type Host, isClaimable } from '../model/host.js';
 import { annotationOf, isHeldByRefit, Mark } from '../model/marks.js';
 import type { Objects } from '../model/objects.js';
 import { objectsNamedIn, referencePaths } from '../model/references.js';
@@ -93,13 +93,20 @@ function withParts(
   return [...found];
 }
 
-function withoutProviders(live: KubeObject, { inventory }: Host, fleet: Fleet): KubeObject {
-  const { providersFields, defaults } = INVENTORY_PLANNERS[inventory.name].documentRules;
+function withoutProviders(live: KubeObject, host: Host, fleet: Fleet): KubeObject {
+  const {
+    providersFields,
+    defaults,
+    whileInUse = {},
+  } = INVENTORY_PLANNERS[host.inventory.name].documentRules;
   const defaulted = Object.keys(defaults).filter((path) => sameJson(valueAt(live, path), defaults[path]));
-  return [...providersFields(live, fleet), ...defaulted].reduce(
+  const own = [...providersFields(live, fleet), ...defaulted].reduce(
     (rest, path) => withValue(rest, path, undefined),
     live,
   );
+  // A spare's document must still be true once the spare is claimed.
+  const claimed = isClaimable(host) ? Object.entries(whileInUse) : [];
+  return claimed.reduce((rest, [path, value]) => withValue(rest, path, value), own);
 }
 
 function rowsOf(hosts: readonly Host[], fleet: Fleet, fitsSheet: (row: ExportedRow) => boolean) {

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { exportFrom } from '../../src/engine/export.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { formatPlan } from '../../src/plan/file.js';
 import {
@@ -108,6 +109,16 @@ describe('from YAML', () => {
     site.csv = undefined;
   };
   const edited = (name, edit) => cell(asYaml, (site) => edit(site.get('BareMetalHost', name)));
+
+  test('an export still matches once a spare that was off has been claimed', async () => {
+    const world = await running(cell(asYaml));
+    await world.patchHost(world.spare('web'), { spec: { online: false } });
+    const { files } = await exportFrom(world.api);
+    const rebuilt = files.map(({ file, text }) => ({ file, text: text.replaceAll('.5.raw', '.5-2.raw') }));
+    expect(rebuilt).not.toEqual(files);
+    await world.converge({ files: rebuilt });
+    expect(codesOf((await world.plan({ files: rebuilt })).plan, 'warning')).toEqual([]);
+  });
 
   test('unchanged documents match after hosts have been claimed and released', async () => {
     const world = await running(cell(asYaml));

@@ -35,7 +35,7 @@ export const hostRules: DocumentRules = {
     ];
   },
   // The provider turns a host on when it claims it, and off when it lets it go.
-  restlessFields: ['spec.online'],
+  whileInUse: { 'spec.online': true },
 
   refusals: (next, live, fleet) => [
     ...(live ? refusedEdits(next, live) : refusedCreation(next, fleet)),

@@ -26,8 +26,8 @@ export interface DocumentRules {
   discovered?: string[];
   /** The fields of this live object that its provider sets. A document that differs in one gets a warning. */
   providersFields(live: KubeObject, fleet: Fleet): string[];
-  /** More of those, in which a host that has been used differs from its document as a matter of course. */
-  restlessFields?: string[];
+  /** More of those, each with its value on a host in use. In these a spare differs from its document as a matter of course. */
+  whileInUse?: Record<string, Json>;
   /** The document with the provider's settings that a path cannot name, and what differed. */
   withProviders?(
     wanted: KubeObject,
@@ -70,7 +70,8 @@ export function compareDocument(
   const liveLabels = live.metadata.labels ?? {};
   const { dropped, kept } = missingLabels(liveLabels, labels, selectorKeys);
   const adjusted = rules.withProviders?.(object, live, context);
-  const providers = [...rules.providersFields(live, context.fleet), ...(rules.restlessFields ?? [])];
+  const ofClaim = Object.keys(rules.whileInUse ?? {});
+  const providers = [...rules.providersFields(live, context.fleet), ...ofClaim];
   const [content, old] = [contentOf(adjusted?.object ?? object, providers), contentOf(live, providers)];
   const fence = [Mark.fenced, ...(rules.fenceMarks?.(live) ?? [])];
   const before = {
@@ -87,7 +88,7 @@ export function compareDocument(
   const keptAnnotations = Object.keys(live.metadata.annotations ?? {}).filter(
     (key) => !(key in annotations || fence.includes(key)),
   );
-  const isUsual = (path: string) => rules.restlessFields?.includes(path) && !inventory.ownerOf(live);
+  const isUsual = (path: string) => ofClaim.includes(path) && !inventory.ownerOf(live);
   const differing = providers.filter(
     (path) => uncovered(valueAt(live, path), valueAt(object, path)).length > 0,
   );
