@@ -14,5 +14,5 @@ export const tinkerbellPlanner: InventoryPlanner = {
   identityOf,
   rowOf,
   artifactsOf: workflowArtifacts,
-  check: (scheduled) => checkWorkflows(scheduled, scheduled.steps, scheduled.moves),
+  check: checkWorkflows,
 };

@@ -8,12 +8,10 @@ import { MetadataPort } from '../../../model/stack.js';
 import type { GroupTarget } from '../../../plan/cluster.js';
 import { blocker, type Finding, type FindingPlace, note, warning } from '../../../plan/finding.js';
 import { approvedServers } from '../../../plan/servers.js';
-import type { Step } from '../../../plan/step.js';
 import { buildsHosts, type NodeStep } from '../../../plan/step-traits.js';
 import { asObject } from '../../../plan/write.js';
-import type { PlanContext } from '../../../planner/context.js';
 import { isUncertain, renderedAt } from '../../../planner/manifests/unknowns.js';
-import type { Move } from '../../../planner/schedule/work.js';
+import type { Scheduled } from '../../../planner/schedule/work.js';
 import { documentFor } from '../../../planner/scope.js';
 import { revealed } from '../../../planner/secrets.js';
 import { metadataPortAfter } from '../../../planner/stack/metadata-port.js';
@@ -36,12 +34,9 @@ interface Use {
 }
 
 /** Tinkerbell reads a workflow only once a host is claimed, and by then the host that it replaces may be drained. */
-export function checkWorkflows(
-  context: PlanContext,
-  steps: readonly Step[],
-  moves: readonly Move[],
-): Finding[] {
-  const uses = usesOf(context, steps, moves);
+export function checkWorkflows(context: Scheduled): Finding[] {
+  const { steps, moves } = context;
+  const uses = usesOf(context);
   const servers = uses.length > 0 ? approvedServers(context.fleet, steps) : {};
   const port = metadataPortAfter(context, steps);
   const readings = new Map<Json, Reading>();
@@ -64,7 +59,7 @@ export function checkWorkflows(
   return uniqueBy(findings, ({ message }) => message);
 }
 
-function usesOf({ fleet }: PlanContext, steps: readonly Step[], moves: readonly Move[]): Use[] {
+function usesOf({ fleet, steps, moves }: Scheduled): Use[] {
   const created = new Map(
     steps.flatMap(({ writes }) => writes).map((write) => [objectKey(write.object), write]),
   );
