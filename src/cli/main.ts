@@ -23,12 +23,16 @@ const COMMANDS: [usage: string, summary: string, load: () => Promise<{ command: 
   ['providers', 'List the available Cluster API provider upgrades', () => import('./providers.js')],
 ];
 
-/** yargs turns a repeated flag into a list, whatever its type. */
-function refuseRepeats(argv: Arguments, declared: Record<string, string | string[]>): true {
-  const repeated = [declared.string ?? [], declared.number ?? []]
-    .flat()
-    .find((flag) => Array.isArray(argv[flag]) && !declared.array?.includes(flag));
-  if (repeated) throw new RefitError('usage', `--${repeated} can be given only once.`);
+const NEGATABLE = ['gate', 'after-host'];
+
+/** Whatever a flag's type, yargs gives a list if it is repeated, and `false` if it has `--no-` in front. */
+function requireTexts(argv: Arguments, declared: Record<string, string | string[]>): true {
+  for (const flag of [declared.string ?? []].flat()) {
+    if (Array.isArray(argv[flag]) && !declared.array?.includes(flag))
+      throw new RefitError('usage', `--${flag} can be given only once.`);
+    if ([argv[flag]].flat().includes(false) && !NEGATABLE.includes(flag))
+      throw new RefitError('usage', `There is no --no-${flag}. Leave --${flag} out instead.`);
+  }
   return true;
 }
 
@@ -55,7 +59,7 @@ async function main(words: string[]): Promise<void> {
     .demandCommand(1, 'Name a command')
     .recommendCommands()
     .strict()
-    .check(refuseRepeats)
+    .check(requireTexts)
     .version(manifest.version)
     .alias('help', 'h')
     .wrap(Math.min(process.stdout.columns || 100, 110))

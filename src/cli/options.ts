@@ -1,4 +1,5 @@
 import type { ArgumentsCamelCase, InferredOptionTypes, Options } from 'yargs';
+import { digestAsTyped } from '../plan/digest.js';
 import { RefitError } from '../support/errors.js';
 import { warn } from './output.js';
 
@@ -102,8 +103,7 @@ export function inputPathsOf({ filename, current, hardwareCsv, kubeconfig, confi
 }
 
 export function requireDigest(plan: { digest: string }, approved: string | undefined): void {
-  const typed = approved?.trim().toLowerCase();
-  if (typed === undefined || plan.digest === typed || plan.digest === `sha256:${typed}`) return;
+  if (approved === undefined || plan.digest === digestAsTyped(approved)) return;
   throw new RefitError(
     'plan-altered',
     `This is not the approved plan: expected ${approved}, found ${plan.digest}.`,

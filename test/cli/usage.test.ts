@@ -28,6 +28,7 @@ test.each([
   [['plna'], 'Did you mean plan?'],
   [[...UPGRADE, '--prune'], 'Unknown argument: prune'],
   [['plan', '-z', 'a.csv', '-z', 'b.csv'], '--hardware-csv can be given only once'],
+  [[...UPGRADE, '--no-out'], 'There is no --no-out'],
   [['plan', '-f'], 'Not enough arguments'],
   [['plan'], 'nothing to plan'],
   [['plan', '-f', '\u001b[2J.yaml'], '\\u001b[2J.yaml: no such file or folder'],
