@@ -97,11 +97,20 @@ describe('protect', () => {
   });
 });
 
-test.each([
-  [10, []],
-  [9, [expect.stringContaining('could wipe 10 hosts')]],
-])('maxHostsWiped %i', async (maxHostsWiped, messages) => {
-  expect(messagesOf((await scene(siteWith({ maxHostsWiped }))).plan, 'too-many-wiped')).toEqual(messages);
+describe('maxHostsWiped', () => {
+  test.each([
+    [9, []],
+    [8, [expect.stringContaining('could wipe 9 hosts')]],
+  ])('%i, in a plan that builds 9 machines', async (maxHostsWiped, messages) => {
+    expect(messagesOf((await scene(siteWith({ maxHostsWiped }))).plan, 'too-many-wiped')).toEqual(messages);
+  });
+
+  test('spares that the plan could choose, and does not need, do not count', async () => {
+    const sketch = site([{ name: 'web', count: 2 }], 30, { maxHostsWiped: 3 });
+    const s = await scene(sketch);
+    expect(new Set(s.plan.steps.flatMap(({ mayWipe = [] }) => mayWipe)).size).toBeGreaterThan(30);
+    expect([(await s.apply()).outcome, s.world.log.wiped.length]).toEqual(['done', 3]);
+  });
 });
 
 describe('rackLabel', () => {

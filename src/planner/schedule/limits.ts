@@ -1,9 +1,10 @@
 import { hostsProtectedBy, namesHost } from '../../model/host-names.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { hostsTouchedBy } from '../../plan/servers.js';
+import type { Step } from '../../plan/step.js';
 import { drainedBy, hasNoBrakes, hostsAtRisk } from '../../plan/step-traits.js';
 import { disksIn } from '../../plan/steps/nodes.js';
-import { isDefined, sum, unique } from '../../support/collections.js';
+import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
 import { policyDocuments } from './policy.js';
 import { listMoves, type Move, type Scheduled } from './work.js';
@@ -71,16 +72,33 @@ function unreadLabels(scheduled: Scheduled): Finding[] {
   return [(snapshot.assumed ? warning : blocker)('host-protected', message, placeOf(scheduled, 'protect'))];
 }
 
-/** It counts what the plan's summary does: every host that could be claimed, since the provider chooses among them. */
 function tooManyWiped(scheduled: Scheduled): Finding[] {
-  const { policy, steps, moves } = scheduled;
-  if (policy.maxHostsWiped === undefined) return [];
-  const most = new Set(steps.flatMap(hostsAtRisk)).size + sum(moves.map(unnamedWipes));
-  if (most <= policy.maxHostsWiped) return [];
+  const { maxHostsWiped } = scheduled.policy;
+  if (maxHostsWiped === undefined) return [];
+  const most = mostWiped(scheduled);
+  if (most <= maxHostsWiped) return [];
   const message =
-    `This plan could wipe ${count(most, 'host')}, counting every spare that could be claimed, and the policy's ` +
-    `maxHostsWiped is ${policy.maxHostsWiped}. Make the change in smaller parts, take spares out of its pools, or raise the limit.`;
+    `This plan could wipe ${count(most, 'host')}, and the policy's maxHostsWiped is ${maxHostsWiped}. ` +
+    'Make the change in smaller parts, or raise the limit.';
   return [blocker('too-many-wiped', message, placeOf(scheduled, 'maxHostsWiped'))];
+}
+
+/** A `mayWipe` lists every host that the provider could choose, but each new machine takes only one of them. */
+function mostWiped({ steps, moves, hardware, supply }: Scheduled): number {
+  const candidates = (some: Step[]) => new Set(some.flatMap(hostsAtRisk)).size;
+  const ofPools = [...groupBy(moves, ({ pool }) => pool)].map(([pool, ofPool]) => {
+    const waiting = (pool ? supply.rivalsOf(pool) : []).map((rival) => supply.waiting.of(rival));
+    const wipes = sum([...waiting, ...ofPool.map((move) => move.claims + cleanedBy(move).length)]);
+    return Math.min(wipes, candidates(ofPool.map(({ step }) => step)));
+  });
+  const named = Math.min(candidates(steps), candidates(hardware.steps) + sum(ofPools));
+  return named + sum(moves.map(unnamedWipes));
+}
+
+function cleanedBy({ step, group, released }: Move): string[] {
+  const uncleaned = disksIn(step)?.uncleaned ?? [];
+  const cleans = (group.inventory ?? group.live?.inventory)?.cleansOnRelease;
+  return cleans ? released.filter((host) => !uncleaned.includes(host)) : [];
 }
 
 /** Where hosts are not known, each claim may write another, and each release that cleans erases one. */
