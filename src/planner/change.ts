@@ -154,7 +154,7 @@ export function unchangedRound(live: Cluster, title: string): Round {
   return {
     title,
     writes: [],
-    preconditions: [],
+    preconditions: [{ check: 'not-paused', cluster: { namespace: live.namespace, name: live.name } }],
     groups: groupsOf(live).map(unchangedGroup),
     controlPlane: live.controlPlane?.object,
   };

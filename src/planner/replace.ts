@@ -8,7 +8,7 @@ import { blocker, type Finding, note, warning } from '../plan/finding.js';
 import { groupBy, unique } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { listOf } from '../support/words.js';
-import { type ClusterChange, type GroupChange, type Round, unchangedGroup } from './change.js';
+import { type ClusterChange, type GroupChange, unchangedGroup, unchangedRound } from './change.js';
 import { withKnownKinds } from './known-kinds.js';
 
 /** A Machine, and the name by which it was asked for. */
@@ -115,14 +115,8 @@ function planCluster(change: ClusterChange, live: Cluster, named: Named[]): Outc
     findings.push(note('replace-included', message, { cluster: live.name }));
   }
   if (rebuilt.size === 0) return { change, findings };
-  const cluster = { namespace: live.namespace, name: live.name };
-  const round: Round = {
-    title: 'Rebuild nodes',
-    writes: [],
-    preconditions: [{ check: 'not-paused', cluster }],
-    groups,
-    controlPlane: change.rounds.length > 0 ? change.rounds.at(-1)?.controlPlane : live.controlPlane?.object,
-  };
+  const round = { ...unchangedRound(live, 'Rebuild nodes'), groups };
+  if (change.rounds.length > 0) round.controlPlane = change.rounds.at(-1)?.controlPlane;
   const known = withKnownKinds({ ...change, rounds: [round] });
   return {
     change: { ...change, rounds: [...change.rounds, ...known.change.rounds] },

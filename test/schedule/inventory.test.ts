@@ -146,6 +146,16 @@ describe('a new row', () => {
   });
 });
 
+test('a host in use is not retired from a cluster that somebody has paused', () => {
+  const inputs = inputsOf(without(fleet, 'w-01'));
+  const snapshot = snapshotFrom(inputsOf(fleet), inputs);
+  const errors = () => errorsOf(makePlan(inputs.desired, snapshot, { pruneHardware: true }));
+  expect(errors()).toEqual([]);
+  const { metadata } = snapshot.objects.find(({ kind }) => kind === 'MachineDeployment');
+  metadata.annotations = { 'cluster.x-k8s.io/paused': 'true' };
+  expect(errors()).toEqual([expect.stringContaining('found one on MachineDeployment/prod-w')]);
+});
+
 test("a new endpoint may not be a live host's address", () => {
   const files = edited(filesOf(fleet), 'tinkerbellIP: 10.0.0.3', `tinkerbellIP: ${rowOf('w-03').ip}`);
   expect(messagesOf(planFromFiles(filesOf(fleet), files), 'host-address-in-use')).toEqual([

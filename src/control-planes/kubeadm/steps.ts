@@ -86,12 +86,10 @@ export function repairRound(cluster: Cluster, state: KubeadmState, drift: Drift[
   };
   const fields = drift.map(({ field }) => field);
   const id = { namespace: cluster.namespace, name: cluster.name };
+  const round = unchangedRound(cluster, 'Repair kubeadm state');
   return {
-    ...unchangedRound(cluster, 'Repair kubeadm state'),
-    preconditions: [
-      { check: 'no-rollout', cluster: id },
-      { check: 'not-paused', cluster: id },
-    ],
+    ...round,
+    preconditions: [{ check: 'no-rollout', cluster: id }, ...round.preconditions],
     followUp: syncStep(cluster, `Repair kubeadm state: ${listOf(fields, 4)}`, {
       reasons: [{ message: 'the cluster has drifted from its KubeadmControlPlane' }],
       repairs: drift,
