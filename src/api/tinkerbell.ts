@@ -20,6 +20,10 @@ export const hardwareView = view({
 
 export const bmcView = view({
   address: text('spec.connection.host'),
+  port: number('spec.connection.port'),
+  ipmiPort: number('spec.connection.providerOptions.ipmitool.port'),
+  redfishPort: number('spec.connection.providerOptions.redfish.port'),
+  redfishSystem: text('spec.connection.providerOptions.redfish.systemName'),
   secretName: text('spec.connection.authSecretRef.name'),
   secretNamespace: text('spec.connection.authSecretRef.namespace'),
   rpc: section('spec.connection.providerOptions.rpc'),

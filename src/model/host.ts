@@ -6,6 +6,8 @@ import type { Selectable } from './selector.js';
 export interface Bmc {
   object: KubeObject;
   address?: string;
+  /** Tells apart the servers behind one address, such as those of a chassis, where the address itself does not. */
+  system?: string;
   credentials?: ObjectRef;
   /** `unchecked` until its controller has tried it. `exempt` when it is marked to be left out of the checks. */
   contact: 'reachable' | 'unreachable' | 'unchecked' | 'exempt';
@@ -59,8 +61,9 @@ export function hostObjectName({ id, inventory }: Pick<Host, 'id' | 'inventory'>
 export interface Address {
   kind: 'MAC' | 'IP' | 'BMC';
   value: string;
+  system?: Bmc['system'];
 }
 
-export function addressOf(kind: Address['kind'], value: string | undefined): Address[] {
-  return value ? [{ kind, value: value.toLowerCase() }] : [];
+export function addressOf(kind: Address['kind'], value: string | undefined, system?: string): Address[] {
+  return value ? [{ kind, value: value.toLowerCase(), system }] : [];
 }

@@ -6,7 +6,7 @@ import { typeKey } from '../../src/kube/objects.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import { makePlan } from '../../src/planner/planner.js';
 import { REDACTED } from '../../src/secrets/placeholders.js';
-import { withValue } from '../../src/support/json.js';
+import { applyMergePatch, withValue } from '../../src/support/json.js';
 import { inSystem, scene, site } from '../applier/scene.js';
 import { Site } from '../cluster-api/site.js';
 import { filesOf, inputsOf, upgraded } from '../support/fleet-files.js';
@@ -154,6 +154,20 @@ test('a host in use is not retired from a cluster that somebody has paused', () 
   const { metadata } = snapshot.objects.find(({ kind }) => kind === 'MachineDeployment');
   metadata.annotations = { 'cluster.x-k8s.io/paused': 'true' };
   expect(errors()).toEqual([expect.stringContaining('found one on MachineDeployment/prod-w')]);
+});
+
+test.each([
+  [{ port: 6231 }, 0],
+  [{ providerOptions: { redfish: { systemName: 'blade-2' } } }, 0],
+  [{ port: 623, providerOptions: { redfish: { port: 443 } } }, 1],
+])("a new host on another's BMC address, with %j, has %i errors", (settings, errors) => {
+  const connection = { host: rowOf('w-01').bmcIp, ...settings };
+  const shared = (object) =>
+    object.kind === 'Machine' ? applyMergePatch(object, { spec: { connection } }) : object;
+  const documents = hostDocuments({ clusters: [], hosts: [NEW] }, NEW.name, shared);
+  const plan = planFromFiles(filesOf(fleet), [documents]);
+  expect(stepOf(plan, 'hardware/add').hosts).toEqual([NEW.name]);
+  expect(errorsOf(plan)).toEqual(Array(errors).fill(expect.stringContaining('belongs to w-01')));
 });
 
 test("a new endpoint may not be a live host's address", () => {

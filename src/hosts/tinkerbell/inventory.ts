@@ -22,6 +22,15 @@ import { hostObjects } from './row-objects.js';
 
 const { owner: OWNER, ownerNamespace: OWNER_NAMESPACE } = TinkerbellLabel;
 
+/** IPMI's and Redfish's. */
+const USUAL_PORTS = [623, 443];
+
+function systemOf(bmc: KubeObject): string | undefined {
+  const { port, ipmiPort, redfishPort, redfishSystem } = bmcView.read(bmc);
+  const ports = new Set([port, ipmiPort, redfishPort].filter((each) => each && !USUAL_PORTS.includes(each)));
+  return [...ports, redfishSystem].filter(Boolean).join(' ') || undefined;
+}
+
 export const hasFailedJob = (job: KubeObject) => hasCondition(job, 'Failed', 'True');
 
 export const powerOffJobOf = ({ namespace, name }: { namespace?: string; name: string }) =>
@@ -71,7 +80,7 @@ export const tinkerbell: HostInventory = {
     const answer = status === 'True' ? 'reachable' : otherwise;
     const credentials =
       secretName === undefined ? undefined : refOf(Kind.secret, secretNamespace, secretName);
-    return { object, address, credentials, isDead, contact: isExempt ? 'exempt' : answer };
+    return { object, address, system: systemOf(object), credentials, isDead, contact: isExempt ? 'exempt' : answer };
   },
 
   serverOf(hardware) {

@@ -75,14 +75,14 @@ export function compareDocuments(
     const isUnknown = [documents.secret, documents.bmc, ...documents.others].filter(isDefined).some(isUnseen);
     const edited = host?.write?.before ? diffFields(host.write.before, host.write.after) : [];
     const object = objectAfter(live?.object, host?.write) ?? described.object;
-    const address = described.bmc && inventory.readBmc(described.bmc).address;
+    const { address, system } = described.bmc ? inventory.readBmc(described.bmc) : {};
     return {
       id,
       inventory,
       location,
       live,
       object,
-      addresses: [...inventory.addressesOf(described.object), ...addressOf('BMC', address)],
+      addresses: [...inventory.addressesOf(described.object), ...addressOf('BMC', address, system)],
       hasBmc: inventory.bmcRefOf(described.object) !== undefined,
       writes,
       recheck: rules.recheck?.(live?.bmc?.object, writes),
