@@ -194,6 +194,16 @@ describe('the step', () => {
     });
   });
 
+  it('is blocked if it would turn off a feature gate that is in use', async () => {
+    const metadata = { name: 'standard', namespace: 'default' };
+    const objects = [...usual(), { apiVersion: 'cluster.x-k8s.io/v1beta1', kind: 'ClusterClass', metadata }];
+    const unset = { env: { ...site.env, CLUSTER_TOPOLOGY: undefined } };
+    expect((await plan(CORE, objects, unset)).message('provider-gate-in-use')).toMatch(
+      /ClusterClass\/standard\. Set CLUSTER_TOPOLOGY=true/,
+    );
+    expect([(await plan(CORE, objects)).errors, (await plan(CORE, usual(), unset)).errors]).toEqual([[], []]);
+  });
+
   describe('where a release changes its own defaults', () => {
     const runWith = (gates) => {
       const objects = usual();

@@ -9,6 +9,7 @@ import { isBlocked } from '../../plan/plan.js';
 import { chained, type Step } from '../../plan/step.js';
 import { count, listOf } from '../../support/words.js';
 import type { Contribution, PlanContext } from '../context.js';
+import { gatesTurnedOff } from './feature-gates.js';
 import { type Observed, observedIn, placeOf } from './management.js';
 import { quietClusters } from './quiet.js';
 import { chooseRoute, type Route, unseenTargets } from './route.js';
@@ -103,7 +104,7 @@ export function planRoute(
       ...route.findings,
       ...(steps.length > 0 ? quiet.findings : []),
       ...(observed.isVersionsOnly ? [] : parts.flatMap((part) => part.findings)),
-      ...replacements.flatMap((each) => [...settingFindings(each), ...secretFindings(each)]),
+      ...replacements.flatMap((each) => [...gatesTurnedOff(each, objects), ...settingFindings(each), ...secretFindings(each)]),
       ...observed.inventory.flatMap((provider) => unfinishedUpgrade(provider, route)),
       ...certManagerElsewhere(observed, route),
       ...uncheckedFromFiles(observed, route, inputs.request),
