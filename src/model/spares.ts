@@ -36,3 +36,9 @@ export function hostsOnLoan(fleet: Fleet, hosts: ReadonlySet<string>): number {
   const borrowers = groups.filter((group) => group.machines.some(({ host }) => host && hosts.has(host)));
   return sum(borrowers.map((group) => Math.max(0, surplusOf(group))));
 }
+
+/** The hosts that some group could claim, were it to roll. */
+export function claimableByAnyGroup(fleet: Fleet): string[] {
+  const selectors = [...fleet.clusters.values()].flatMap(groupsOf).flatMap(({ selector = [] }) => selector);
+  return claimableHosts(fleet, selectors);
+}

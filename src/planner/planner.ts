@@ -21,7 +21,7 @@ import { isSameGroup, type Policy } from '../plan/policy.js';
 import type { Draft } from '../plan/seal.js';
 import { approvedServers } from '../plan/servers.js';
 import type { Step } from '../plan/step.js';
-import { isNodeStep, traitsOf } from '../plan/step-traits.js';
+import { isNodeStep } from '../plan/step-traits.js';
 import { isDefined, unique, uniqueBy } from '../support/collections.js';
 import { listOf } from '../support/words.js';
 import type { ClusterChange } from './change.js';
@@ -29,6 +29,7 @@ import type { PlanContext } from './context.js';
 import { accountForInput, warnPaused } from './input/index.js';
 import { observedBy } from './observed.js';
 import { findObstacles } from './obstacles.js';
+import { controllersChange } from './providers/exposure.js';
 import { planProviders } from './providers/index.js';
 import { outlooksOf } from './release/clusters.js';
 import { planRelease } from './release/index.js';
@@ -184,24 +185,6 @@ function marksLeft(fleet: Fleet, planned: readonly PlannedCluster[], finishesUpg
   if (marked.length === 0) return [];
   const message = `Another run has holds or brakes on ${listOf(marked)}, which this plan leaves in place. "refit status" says how to finish it.`;
   return [warning('marks-left', message)];
-}
-
-/** Only a provider judges whether a Machine is up to date, so the other controllers get a note. */
-function controllersChange(fleet: Fleet, steps: readonly Step[]): Finding[] {
-  const changing = steps.map(traitsOf).filter(({ changesControllers }) => changesControllers);
-  const names = unique([...fleet.clusters.values()].map(({ name }) => name));
-  if (changing.length === 0 || names.length === 0) return [];
-  const unbraked = [...fleet.clusters.values()].filter(({ controlPlane }) => controlPlane?.isUnbrakable);
-  const exception =
-    unbraked.length > 0
-      ? ` No brake can stop the control plane of ${listOf(unbraked.map(({ name }) => name))}.`
-      : '';
-  const guard = `Apply brakes every machine of ${listOf(names)} while the controllers change, and halts if a rollout begins.${exception}`;
-  if (!changing.some(({ installs }) => installs === 'providers')) return [note('controllers-change', guard)];
-  const message =
-    'refit cannot know whether the new controllers will find machines outdated, as they do when a field gains a default. ' +
-    `${guard} No braked node is then drained, but a spare may already have been claimed and wiped.`;
-  return [warning('controllers-change', message)];
 }
 
 function limitsOf({ assumed, unreadable }: Snapshot): Finding[] {

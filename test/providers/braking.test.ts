@@ -3,6 +3,7 @@ import { applyPlan } from '../../src/applier/apply.js';
 import { readStatus } from '../../src/applier/status.js';
 import { gatherProviderInputs } from '../../src/engine/providers.js';
 import { readClusterctlConfig } from '../../src/inputs/clusterctl.js';
+import { inputsFrom } from '../../src/inputs/inputs.js';
 import { KubeError } from '../../src/kube/api.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { refTo } from '../../src/kube/objects.js';
@@ -12,6 +13,7 @@ import { makePlan } from '../../src/planner/planner.js';
 import { renderText } from '../../src/render/text.js';
 import { HOUR } from '../../src/support/duration.js';
 import { Site } from '../cluster-api/site.js';
+import { errorsOf, messagesOf } from '../schedule/plans.js';
 import { intercepting, marksIn, POLL_INTERVAL } from '../support/operator.js';
 import { memoryWorld } from '../support/world.js';
 import { installed, makeSite } from './site.js';
@@ -33,11 +35,11 @@ async function planned() {
   return planAgain(world);
 }
 
-async function planAgain(world) {
+async function planAgain(world, files = []) {
   const snapshot = await observeCluster(world.api);
   const config = await readClusterctlConfig(site.clusterctl);
   const providers = await gatherProviderInputs({ contract: 'v1beta2' }, snapshot, config, world.api);
-  const plan = makePlan({ documents: [] }, snapshot, { providers });
+  const plan = makePlan(inputsFrom(files).desired, snapshot, { providers });
   const apply = (around) =>
     applyPlan(plan, {
       api: intercepting(world.api, around),
@@ -112,4 +114,24 @@ test('a new plan that finishes a halted upgrade takes over its brakes, and lifts
   world.faults.repair();
   const { outcome, message } = await next.apply((call) => call());
   expect([outcome, marksIn(world.api.objects())], message).toEqual(['done', []]);
+});
+
+test('the spares that new controllers could wipe are named, and may be neither protected nor unlisted', async () => {
+  const { world, plan } = await planned();
+  expect(messagesOf(plan, 'controllers-change')).toEqual([expect.stringContaining('any of cp-04 and w-04.')]);
+
+  const errorsWith = async (file, text) => errorsOf((await planAgain(world, [{ file, text }])).plan);
+  const protecting = (host) =>
+    errorsWith(
+      'policy.yaml',
+      `apiVersion: refit.dev/v1\nkind: Policy\nmetadata: { name: site }\nspec: { protect: [${host}] }`,
+    );
+  expect(await protecting('w-01')).toEqual([]);
+  expect(await protecting('w-04')).toEqual([expect.stringMatching(/^host-protected: .* wipes w-04/)]);
+
+  const { csv } = new Site('cluster-api');
+  expect(await errorsWith('hardware.csv', csv)).toEqual([]);
+  expect(await errorsWith('hardware.csv', csv.replace(/^w-04,.*\n/m, ''))).toEqual([
+    expect.stringMatching(/^spare-not-listed: .* w-04,/),
+  ]);
 });

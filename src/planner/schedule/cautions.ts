@@ -12,6 +12,7 @@ import { unique } from '../../support/collections.js';
 import { formatDuration, MINUTE } from '../../support/duration.js';
 import { listOf } from '../../support/words.js';
 import { byPool } from '../hardware/pools.js';
+import { exposedSpares } from '../providers/exposure.js';
 import { Flow } from './flow.js';
 import type { Task } from './timeline.js';
 import { endsBefore, listMoves, type Move, type Scheduled } from './work.js';
@@ -75,24 +76,26 @@ export function uncountedSpares({ snapshot, moves }: Scheduled): Finding[] {
 }
 
 /** A server that was dropped from the inventory may since have been put to another use. */
-export function unlistedSpares({
-  hardware: { listing, objectOf },
-  steps,
-  moves,
-  supply,
-}: Scheduled): Finding[] {
+export function unlistedSpares(scheduled: Scheduled): Finding[] {
+  const { fleet, hardware, steps, moves, supply } = scheduled;
+  const { listing, objectOf } = hardware;
   if (!listing || listing.onlyAdds) return [];
   // One that is only cleaned on its way out is a node of this cluster, and so has no other use.
   const leaving = new Set(moves.flatMap(({ step, released }) => (disksIn(step) ? released : [])));
   const isClaimed = (host: string) =>
     moves.some((move) => move.wipes && move.pool && supply.reachOf(move, move.pool).includes(host));
-  const hosts = unique(steps.flatMap(hostsAtRisk)).filter(
-    (host) => !listing.hosts.has(host) && (!leaving.has(host) || isClaimed(host)),
+  const isUnlisted = (host: string) => !listing.hosts.has(host);
+  // Providers change before any host is removed. Spares of other namespaces are not this inventory's to list.
+  const exposed = exposedSpares(scheduled).filter(
+    (host) => isUnlisted(host) && listing.namespaces.has(fleet.hosts.get(host)?.object.metadata.namespace),
+  );
+  const hosts = unique([...exposed, ...steps.flatMap(hostsAtRisk)]).filter(
+    (host) => isUnlisted(host) && (!leaving.has(host) || isClaimed(host)),
   );
   if (hosts.length === 0) return [];
   const message =
     `This plan could wipe ${listOf(hosts.sort())}, which the inventory does not list. ` +
-    'A host stays claimable until its object is deleted. Add what is missing, or plan with --prune-hardware.';
+    `A host stays claimable until its object is deleted. Add what is missing, or plan with --prune-hardware${exposed.length > 0 ? ' before the providers change' : ''}.`;
   return [blocker('spare-not-listed', message, { object: objectOf(hosts[0]) })];
 }
 

@@ -6,6 +6,7 @@ import { drainedBy, hasNoBrakes, hostsAtRisk } from '../../plan/step-traits.js';
 import { disksIn } from '../../plan/steps/nodes.js';
 import { groupBy, isDefined, sum, unique } from '../../support/collections.js';
 import { count, listOf } from '../../support/words.js';
+import { exposedSpares } from '../providers/exposure.js';
 import { policyDocuments } from './policy.js';
 import { listMoves, type Move, type Scheduled } from './work.js';
 
@@ -33,6 +34,7 @@ function statesOf(host: string, { fleet, hardware }: Scheduled) {
 
 function protectedHosts(scheduled: Scheduled): Finding[] {
   const { policy, steps, moves } = scheduled;
+  const exposed = exposedSpares(scheduled);
   return (policy.protect ?? []).flatMap((name) => {
     // A label that this same plan takes off still protects.
     const today = new Set(hostsProtectedBy(name, scheduled.fleet));
@@ -43,6 +45,7 @@ function protectedHosts(scheduled: Scheduled): Finding[] {
     const claimed = unique(steps.flatMap(hostsAtRisk)).filter(
       (id) => isProtected(id) && !drained.includes(id),
     );
+    const open = exposed.filter((id) => today.has(id));
     const ways = [
       drained.length > 0 &&
         `${listOf(
@@ -51,6 +54,8 @@ function protectedHosts(scheduled: Scheduled): Finding[] {
         )} would drain ${listOf(drained)}. Leave that change out`,
       claimed.length > 0 &&
         `a new Machine could claim and wipe ${listOf(claimed.sort())}. Take off the labels that its group selects by`,
+      open.length > 0 &&
+        `the new providers could begin a rollout that wipes ${listOf(open)}. In an earlier plan, take off the labels that groups select by`,
     ];
     return ways.flatMap((way) => {
       const message = `The policy protects ${name}, and ${way}, or change the policy.`;
