@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { KubeObject } from '../kube/objects.js';
 import { memoized } from '../support/memoized.js';
-import { annotationOf, Mark } from './marks.js';
+import { annotationOf, Mark, parseMark } from './marks.js';
 
 /** The value of a mark: whose it is. It outlives a run, so this is a stored format. */
 const ownerSchema = z.object({
@@ -25,13 +25,7 @@ export type MarkOwner = z.infer<typeof ownerSchema>;
 
 export const NO_OWNER: MarkOwner = { plan: 'unknown', round: 0 };
 
-const parseOwner = memoized((value) => {
-  try {
-    return ownerSchema.parse(JSON.parse(value));
-  } catch {
-    return NO_OWNER;
-  }
-});
+const parseOwner = memoized((value) => parseMark(ownerSchema, value) ?? NO_OWNER);
 
 export function ownerOfMark(object: KubeObject | undefined, mark: string): MarkOwner | undefined {
   const value = annotationOf(object, mark);

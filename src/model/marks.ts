@@ -1,3 +1,4 @@
+import type * as z from 'zod';
 import { Annotation } from '../kube/names.js';
 import type { KubeObject } from '../kube/objects.js';
 
@@ -41,6 +42,15 @@ export const Mark = {
 
 export function annotationOf(object: KubeObject | undefined, name: string): string | undefined {
   return object?.metadata.annotations?.[name];
+}
+
+/** Reads a mark that holds JSON. Anyone may edit an annotation, so a damaged one counts as absent. */
+export function parseMark<Value>(schema: z.ZodType<Value>, text: string | undefined): Value | undefined {
+  try {
+    return text === undefined ? undefined : schema.parse(JSON.parse(text));
+  } catch {
+    return undefined;
+  }
 }
 
 export function isHeldByRefit(object: KubeObject): boolean {

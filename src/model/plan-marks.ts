@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { clusterView } from '../api/cluster-api.js';
 import { Kind } from '../kube/kinds.js';
 import { type KubeObject, type ObjectRef, refTo } from '../kube/objects.js';
-import { annotationOf } from './marks.js';
+import { annotationOf, parseMark } from './marks.js';
 
 /** Where the lock and the journals live. Both are built-in kinds, which work while webhooks are down. */
 export const HOME_NAMESPACE = 'refit-system';
@@ -17,7 +17,7 @@ export const PlanMark = {
 
 /** By option, the mark that names an operator's command for as long as the work that it was given for is unfinished. */
 export const COMMAND_MARKS = { gate: 'refit.dev/gate', afterHost: 'refit.dev/after-host' } as const;
-export type CommandKind = keyof typeof COMMAND_MARKS;
+type CommandKind = keyof typeof COMMAND_MARKS;
 export const COMMAND_KINDS = Object.keys(COMMAND_MARKS) as CommandKind[];
 
 /** `after-host` for `afterHost`. */
@@ -46,14 +46,11 @@ const endedPlanSchema = z.object({
   by: z.string().optional(),
   isAbandoned: z.boolean().optional(),
 });
+const endedPlansSchema = z.array(endedPlanSchema);
 export type EndedPlan = z.infer<typeof endedPlanSchema>;
 
 export function endedOn(bearer: KubeObject | undefined): EndedPlan[] {
-  try {
-    return z.array(endedPlanSchema).parse(JSON.parse(annotationOf(bearer, PlanMark.ended) ?? '[]'));
-  } catch {
-    return [];
-  }
+  return parseMark(endedPlansSchema, annotationOf(bearer, PlanMark.ended)) ?? [];
 }
 
 export function commandsOn(bearer: KubeObject | undefined): CommandNames {

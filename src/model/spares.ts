@@ -1,6 +1,6 @@
 import { sum } from '../support/collections.js';
 import { perObject } from '../support/memoized.js';
-import { groupsOf } from './cluster.js';
+import { type Cluster, groupsOf } from './cluster.js';
 import type { Fleet } from './fleet.js';
 import type { Group } from './group.js';
 import { type Host, isClaimable, isSpare } from './host.js';
@@ -37,8 +37,8 @@ export function hostsOnLoan(fleet: Fleet, hosts: ReadonlySet<string>): number {
   return sum(borrowers.map((group) => Math.max(0, surplusOf(group))));
 }
 
-/** The hosts that some group could claim, were it to roll. */
-export function claimableByAnyGroup(fleet: Fleet): string[] {
-  const selectors = [...fleet.clusters.values()].flatMap(groupsOf).flatMap(({ selector = [] }) => selector);
-  return claimableHosts(fleet, selectors);
+/** The hosts that these clusters could claim, were they to roll. */
+export function claimableBy(fleet: Fleet, clusters: readonly Cluster[]): string[] {
+  const anyGroup = clusters.flatMap(groupsOf).flatMap(({ selector = [] }) => selector);
+  return claimableHosts(fleet, anyGroup);
 }

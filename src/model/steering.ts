@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { KubeObject } from '../kube/objects.js';
 import { numberAt, valueAt, withValue } from '../support/json.js';
-import { annotationOf, Mark } from './marks.js';
+import { annotationOf, Mark, parseMark } from './marks.js';
 
 const value = z.union([z.string(), z.number()]);
 
@@ -9,18 +9,12 @@ const value = z.union([z.string(), z.number()]);
 const steeringSchema = z.object({
   fields: z.record(z.string(), z.object({ set: value, was: value.optional() })),
 });
-export type SteeredFields = z.infer<typeof steeringSchema>['fields'];
+type SteeredFields = z.infer<typeof steeringSchema>['fields'];
 
 export const REPLICAS = 'spec.replicas';
 
 export function steeredFieldsOf(object: KubeObject): SteeredFields {
-  const mark = annotationOf(object, Mark.steered);
-  try {
-    return mark === undefined ? {} : steeringSchema.parse(JSON.parse(mark)).fields;
-  } catch {
-    // Anyone may edit an annotation. Without it, the object is read as it stands.
-    return {};
-  }
+  return parseMark(steeringSchema, annotationOf(object, Mark.steered))?.fields ?? {};
 }
 
 /** The object as its owner wrote it. A field that somebody has changed since refit set it is theirs again. */

@@ -12,6 +12,12 @@ export interface Strategy {
 /** A MachinePool rolls as its provider sees fit. */
 export const POOL_STRATEGY: Strategy = { type: 'Provider', maxSurge: 0, maxUnavailable: 0 };
 
+/** How refit takes single Machines away: each is deleted before its replacement is built. */
+export const ONE_AT_A_TIME: Strategy = { type: 'OnDelete', maxSurge: 0, maxUnavailable: 1 };
+
+/** With fewer members than this, etcd cannot lose one. */
+export const FEWEST_TO_LOSE_ONE = 3;
+
 function resolve(value: Json | undefined, replicas: number, round: (share: number) => number) {
   if (typeof value === 'number') return value;
   const percent = typeof value === 'string' ? /^(\d+)%$/.exec(value)?.[1] : undefined;

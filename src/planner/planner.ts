@@ -1,21 +1,15 @@
 import { rulesFor } from '../control-planes/planners.js';
 import { namespaceOfHosts } from '../hosts/registry.js';
 import { MANAGER_PLANNERS } from '../managers/planners.js';
-import { clusterKey, groupsOf } from '../model/cluster.js';
 import type { Desired } from '../model/desired.js';
 import { type Fleet, readFleet } from '../model/fleet.js';
-import type { Group } from '../model/group.js';
-import { isBraked, type Machine } from '../model/machine.js';
-import { isBrakedForControllers } from '../model/mark-owner.js';
-import { isHeldByRefit } from '../model/marks.js';
 import { bearerRefOf, endedOn, PLANS_CONFIG_MAP } from '../model/plan-marks.js';
 import type { ProviderInputs } from '../model/provider-inputs.js';
 import type { ReleaseInputs } from '../model/release.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { unmet } from '../plan/checks.js';
-import type { PlannedCluster } from '../plan/cluster.js';
 import { digestOf, shortDigest } from '../plan/digest.js';
-import { blocker, type Finding, note, warning } from '../plan/finding.js';
+import { blocker, type Finding, note } from '../plan/finding.js';
 import { finishesComponents, isBlocked, PLAN_FORMAT_VERSION, type Plan } from '../plan/plan.js';
 import { isSameGroup, type Policy } from '../plan/policy.js';
 import type { Draft } from '../plan/seal.js';
@@ -26,7 +20,7 @@ import { isDefined, unique, uniqueBy } from '../support/collections.js';
 import { listOf } from '../support/words.js';
 import type { ClusterChange } from './change.js';
 import type { PlanContext } from './context.js';
-import { accountForInput, warnPaused } from './input/index.js';
+import { accountForInput } from './input/index.js';
 import { observedBy } from './observed.js';
 import { findObstacles } from './obstacles.js';
 import { controllersChange } from './providers/exposure.js';
@@ -41,6 +35,7 @@ import { checkStackSkew, planStack } from './stack/index.js';
 import { withMirrors } from './stack/mirrors.js';
 import { checkStackPlacement } from './stack/placement.js';
 import { checkStalledEdits, harmlessEdits } from './stalled.js';
+import { marksLeft, warnPaused } from './standstills.js';
 
 export interface PlannerOptions {
   pruneHardware?: boolean;
@@ -170,21 +165,6 @@ function unmetNow(steps: readonly Step[], { fleet }: PlanContext): Finding[] {
   return unique(problems.filter(isDefined)).map((problem) =>
     blocker('precondition-unmet', `Apply would refuse this plan. ${problem}.`),
   );
-}
-
-/** Warns of an earlier run's holds and brakes that this plan does not take over. */
-function marksLeft(fleet: Fleet, planned: readonly PlannedCluster[], finishesUpgrade: boolean): Finding[] {
-  const takenOver = new Set(planned.map(clusterKey));
-  const staysBraked = (machine: Machine) =>
-    isBraked(machine) && !(finishesUpgrade && isBrakedForControllers(machine));
-  const isMarked = (group: Group) =>
-    isHeldByRefit(group.object) || group.steeredSize !== undefined || group.machines.some(staysBraked);
-  const marked = [...fleet.clusters.values()]
-    .filter((cluster) => !takenOver.has(clusterKey(cluster)) && groupsOf(cluster).some(isMarked))
-    .map(({ name }) => name);
-  if (marked.length === 0) return [];
-  const message = `Another run has holds or brakes on ${listOf(marked)}, which this plan leaves in place. "refit status" says how to finish it.`;
-  return [warning('marks-left', message)];
 }
 
 function limitsOf({ assumed, unreadable }: Snapshot): Finding[] {

@@ -4,6 +4,7 @@ import type { Fleet } from '../model/fleet.js';
 import { type Group, groupLabel } from '../model/group.js';
 import { type Member, membersNamed, namesHost } from '../model/host-names.js';
 import { isDueToGo, type Machine, nameInPlan } from '../model/machine.js';
+import { FEWEST_TO_LOSE_ONE, ONE_AT_A_TIME } from '../model/strategy.js';
 import { blocker, type Finding, note, warning } from '../plan/finding.js';
 import { groupBy, unique } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
@@ -15,11 +16,6 @@ import { withKnownKinds } from './known-kinds.js';
 type Named = Member & { name: string };
 
 type Outcome = { change: ClusterChange; findings: Finding[] };
-
-/** Each Machine is deleted before its replacement is built. */
-const ONE_AT_A_TIME = { type: 'OnDelete', maxSurge: 0, maxUnavailable: 1 };
-/** etcd cannot lose a member of fewer. */
-const SMALLEST_CONTROL_PLANE = 3;
 
 const RUNS_SHORT =
   'Each node is drained before its replacement is built, so its group runs one node short meanwhile. ' +
@@ -165,7 +161,7 @@ function checkGroup(group: GroupChange, machines: Machine[], rolls: Roll[], clus
   const obstacle = whyIrreplaceable(group, machines, rolls);
   if (obstacle)
     return [blocker('replace-unsafe', `refit cannot rebuild ${subject}: ${obstacle}.`, { cluster })];
-  if (group.target.role === 'control-plane' && group.replicas.to === SMALLEST_CONTROL_PLANE) {
+  if (group.target.role === 'control-plane' && group.replicas.to === FEWEST_TO_LOSE_ONE) {
     const message = `The control plane of ${cluster} has two members while a node is rebuilt, and stops if either fails. A rollout that surges keeps all three.`;
     return [note('replace-runs-short', message, { cluster })];
   }
@@ -183,8 +179,8 @@ function whyIrreplaceable(
     return 'no brake stops that kind of control plane, so nothing would check a node before it goes. Delete its Machine with kubectl';
   if (strategy.type === 'Provider')
     return "no brake stops a MachinePool's provider, so nothing would check a node before its drain. Use that provider's own tools";
-  if (target.role === 'control-plane' && replicas.to < SMALLEST_CONTROL_PLANE)
-    return `a node goes before its replacement is built, which a control plane of fewer than ${SMALLEST_CONTROL_PLANE} does not survive. Grow it first, or make an edit that rolls it`;
+  if (target.role === 'control-plane' && replicas.to < FEWEST_TO_LOSE_ONE)
+    return `a node goes before its replacement is built, which a control plane of fewer than ${FEWEST_TO_LOSE_ONE} does not survive. Grow it first, or make an edit that rolls it`;
   if (rolls.some(({ certainty }) => certainty === 'possible'))
     return 'the files may or may not replace the nodes of that group, so a host could go twice. Apply them first, and plan --replace afterwards';
   const unjoined = machines.filter(({ node }) => node === undefined).map(({ name }) => name);

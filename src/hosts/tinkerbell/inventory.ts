@@ -80,7 +80,14 @@ export const tinkerbell: HostInventory = {
     const answer = status === 'True' ? 'reachable' : otherwise;
     const credentials =
       secretName === undefined ? undefined : refOf(Kind.secret, secretNamespace, secretName);
-    return { object, address, system: systemOf(object), credentials, isDead, contact: isExempt ? 'exempt' : answer };
+    return {
+      object,
+      address,
+      system: systemOf(object),
+      credentials,
+      isDead,
+      contact: isExempt ? 'exempt' : answer,
+    };
   },
 
   serverOf(hardware) {

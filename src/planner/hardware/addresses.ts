@@ -26,14 +26,18 @@ interface Endpoint {
 
 const ENDPOINT_FIELDS = UPSTREAMS.flatMap(({ endpoints = [] }) => endpoints);
 
-const describe = ({ kind, value, system }: Address) => `${kind} address ${value}${system ? ` (${system})` : ''}`;
+const describe = ({ kind, value, system }: Address) =>
+  `${kind} address ${value}${system ? ` (${system})` : ''}`;
 
 /** Blocks an address that the plan would give to two hosts, or to a host and a cluster. */
 export function checkAddresses(context: HardwareContext, written: HostChange[]): Finding[] {
   const endpoints = endpointsOf(context);
   if (written.length === 0 && !endpoints.some(({ document }) => document)) return [];
   const present = [...context.fleet.hosts.values()].flatMap((host) =>
-    [...host.inventory.addressesOf(host.object), ...addressOf('BMC', host.bmc?.address, host.bmc?.system)].map((address) => ({
+    [
+      ...host.inventory.addressesOf(host.object),
+      ...addressOf('BMC', host.bmc?.address, host.bmc?.system),
+    ].map((address) => ({
       ...address,
       host,
     })),

@@ -8,6 +8,7 @@ import type { Host } from '../../model/host.js';
 import { hostsProtectedBy } from '../../model/host-names.js';
 import { hasFailed, type Machine, nameInPlan } from '../../model/machine.js';
 import { annotationOf } from '../../model/marks.js';
+import { FEWEST_TO_LOSE_ONE } from '../../model/strategy.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import { deletion } from '../../plan/write.js';
 import { compareText, groupBy, sortedBy, sum, unique } from '../../support/collections.js';
@@ -80,9 +81,9 @@ function unknownKinds(change: ClusterChange, group: Group): Finding[] {
 
 /** A retired Machine is deleted before its replacement is built, which a small control plane cannot survive. */
 function checkRetirement(cluster: string, group: Group, hosts: string[]): Finding[] {
-  if (group.role !== 'control-plane' || group.replicas >= 3) return [];
+  if (group.role !== 'control-plane' || group.replicas >= FEWEST_TO_LOSE_ONE) return [];
   const message =
-    `Removing ${listOf(hosts)} would take down the ${groupLabel(group)} of ${cluster}, which has fewer than 3 nodes. ` +
+    `Removing ${listOf(hosts)} would take down the ${groupLabel(group)} of ${cluster}, which has fewer than ${FEWEST_TO_LOSE_ONE} nodes. ` +
     'Keep it in the inventory, or remove it along with a change that replaces the control plane.';
   return [blocker('host-irreplaceable', message, { cluster })];
 }

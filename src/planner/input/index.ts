@@ -1,13 +1,10 @@
 import { INVENTORIES } from '../../hosts/registry.js';
 import { Kind } from '../../kube/kinds.js';
 import { isType, objectName } from '../../kube/objects.js';
-import { pausableIn } from '../../model/cluster.js';
 import { requireWellFormed } from '../../model/upstreams.js';
-import { isPausedByOthers } from '../../plan/checks.js';
-import { type Finding, warning } from '../../plan/finding.js';
+import type { Finding } from '../../plan/finding.js';
 import { traitsOf } from '../../plan/step-traits.js';
 import { uniqueBy } from '../../support/collections.js';
-import type { ClusterChange } from '../change.js';
 import type { Contribution, PlanContext } from '../context.js';
 import { documentsIn } from '../hardware/documents.js';
 import { policyDocuments } from '../schedule/policy.js';
@@ -63,17 +60,4 @@ export function accountForInput(context: PlanContext, { steps, findings }: Contr
     ...checkPruned(context, ofClusters),
     ...checkClustersLeftOut(context, steps),
   ];
-}
-
-/** A paused cluster's specs can match the files while its machines follow neither. If it has rounds, its pause blocks instead. */
-export function warnPaused(changes: readonly ClusterChange[]): Finding[] {
-  return changes.flatMap(({ live, rounds, name }) => {
-    if (!live || rounds.length > 0) return [];
-    // A manager may pass its own pause on to the objects that it renders.
-    const paused = pausableIn(live).find(isPausedByOthers);
-    if (!paused) return [];
-    const object = objectName(paused);
-    const message = `${object} is paused, and not by refit, so its machines may not follow its spec. Find out why, and unpause it.`;
-    return [warning('cluster-paused', message, { cluster: name, object })];
-  });
 }

@@ -3,7 +3,8 @@ import { rulesFor } from '../../control-planes/planners.js';
 import { Kind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
 import type { KubeObject } from '../../kube/objects.js';
-import { annotationOf, Mark } from '../../model/marks.js';
+import { annotationOf, Mark, parseMark } from '../../model/marks.js';
+import { jsonObjectSchema } from '../../model/snapshot.js';
 import { isDefined } from '../../support/collections.js';
 import { ITEM_KEYS } from '../../support/fields.js';
 import {
@@ -55,16 +56,7 @@ export function fieldsOf(file: JsonObject): FieldRecord {
   };
 }
 
-function parsedObject(text: string | undefined): JsonObject | undefined {
-  if (text === undefined) return undefined;
-  try {
-    const value: unknown = JSON.parse(text);
-    return isObject(value) ? value : undefined;
-  } catch {
-    // Anyone may edit an annotation, so a damaged one is ignored.
-    return undefined;
-  }
-}
+const parsedObject = (text: string | undefined) => parseMark(jsonObjectSchema, text);
 
 /** In the API server's notation `f:x` is a member, and `k:{"name":"x"}` a list item. */
 function shapeOfManaged(fields: Json | undefined): Json {

@@ -1,5 +1,5 @@
 import type { Fleet } from '../../model/fleet.js';
-import { claimableByAnyGroup } from '../../model/spares.js';
+import { claimableBy } from '../../model/spares.js';
 import { type Finding, note, warning } from '../../plan/finding.js';
 import type { Step } from '../../plan/step.js';
 import { traitsOf } from '../../plan/step-traits.js';
@@ -11,8 +11,11 @@ const changesProviders = (steps: readonly Step[]) =>
   steps.some((step) => traitsOf(step).installs === 'providers');
 
 /** The spares that a rollout could wipe if new providers began one. A brake stops a drain, but not a claim. */
-export function exposedSpares({ fleet, steps }: { fleet: Fleet; steps: readonly Step[] }): string[] {
-  return changesProviders(steps) ? claimableByAnyGroup(fleet) : [];
+export function exposedSpares(
+  { fleet, steps }: { fleet: Fleet; steps: readonly Step[] },
+  clusters = [...fleet.clusters.values()],
+): string[] {
+  return changesProviders(steps) ? claimableBy(fleet, clusters) : [];
 }
 
 /** Says how the clusters are guarded while their controllers change, and what that leaves open. */

@@ -20,7 +20,8 @@ export function gatesTurnedOff({ title, place, before, release }: Replacement, o
   const isTurnedOff = (gate: string) =>
     Object.entries(release.deployments).some(([name, settings]) =>
       Object.entries(settings).some(
-        ([key, value]) => key.endsWith(` --feature-gates ${gate}`) && value === 'false' && before[name]?.[key] === 'true',
+        ([key, value]) =>
+          key.endsWith(` --feature-gates ${gate}`) && value === 'false' && before[name]?.[key] === 'true',
       ),
     );
   return GATES.flatMap(({ gate, variable, kind }) => {

@@ -57,7 +57,7 @@ function uncheckedFromFiles(observed: Observed, { hops }: Route, request: Provid
 }
 
 /** A step's preconditions wait for the step before, so that a later one cannot stop a run whose controllers are down. */
-export function inSequence(steps: Step[]): Step[] {
+export function oneByOne(steps: Step[]): Step[] {
   return chained(steps).map((step) => {
     const awaits = step.needs.length > 0 ? step.needs : undefined;
     return { ...step, preconditions: step.preconditions.map((condition) => ({ ...condition, awaits })) };
@@ -97,14 +97,21 @@ export function planRoute(
     return [...migrations, { steps: [{ ...step, effects }], findings: [] }];
   });
   const steps = parts.flatMap((part) => part.steps);
-  const quiet = quietClusters(fleet, route);
+  const quiet = quietClusters(
+    fleet,
+    route.hops.flat().map(({ provider }) => provider),
+  );
   return {
-    steps: inSequence(steps.map((step) => ({ ...step, preconditions: quiet.preconditions }))),
+    steps: oneByOne(steps.map((step) => ({ ...step, preconditions: quiet.preconditions }))),
     findings: [
       ...route.findings,
       ...(steps.length > 0 ? quiet.findings : []),
       ...(observed.isVersionsOnly ? [] : parts.flatMap((part) => part.findings)),
-      ...replacements.flatMap((each) => [...gatesTurnedOff(each, objects), ...settingFindings(each), ...secretFindings(each)]),
+      ...replacements.flatMap((each) => [
+        ...gatesTurnedOff(each, objects),
+        ...settingFindings(each),
+        ...secretFindings(each),
+      ]),
       ...observed.inventory.flatMap((provider) => unfinishedUpgrade(provider, route)),
       ...certManagerElsewhere(observed, route),
       ...uncheckedFromFiles(observed, route, inputs.request),

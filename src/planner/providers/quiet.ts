@@ -5,7 +5,6 @@ import { providerDeployments } from '../../model/provider-components.js';
 import { unmet } from '../../plan/checks.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import type { Precondition } from '../../plan/precondition.js';
-import type { Route } from './route.js';
 import { isInterrupted } from './targets.js';
 
 /** An upgrade, by refit or by clusterctl, was cut short and has left the provider without its controllers. */
@@ -18,10 +17,10 @@ function isStopped(provider: InstalledProvider, { objects }: Fleet): boolean {
  * No rollout may run while the controllers are replaced. But if some are stopped already, a rollout cannot end until
  * the upgrade has, so it only gets a warning.
  */
-export function quietClusters(fleet: Fleet, { hops }: Route) {
+export function quietClusters(fleet: Fleet, upgraded: readonly InstalledProvider[] = []) {
   const preconditions: Precondition[] = [];
   const findings: Finding[] = [];
-  const report = hops.flat().some(({ provider }) => isStopped(provider, fleet))
+  const report = upgraded.some((provider) => isStopped(provider, fleet))
     ? { finding: warning, remedy: 'Some controllers are stopped already, so the upgrade goes first.' }
     : { finding: blocker, remedy: 'Let it finish, or apply a plan without the providers first.' };
   for (const { namespace, name } of fleet.clusters.values()) {

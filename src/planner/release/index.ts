@@ -7,7 +7,7 @@ import { managerIn } from '../../model/stack-objects.js';
 import { type Finding, note } from '../../plan/finding.js';
 import type { Step } from '../../plan/step.js';
 import type { Contribution, PlanContext } from '../context.js';
-import { inSequence } from '../providers/index.js';
+import { oneByOne } from '../providers/index.js';
 import { quietClusters } from '../providers/quiet.js';
 import { planStack } from '../stack/index.js';
 import { renderedClusters } from './clusters.js';
@@ -36,7 +36,7 @@ export function planRelease(
   const stack = planStack(context);
   const install = planInstall(before, installing);
   // The providers' steps have checked this already, and may have had to let a rollout pass.
-  const quiet = quietClusters(before.fleet, { hops: [], findings: [] });
+  const quiet = quietClusters(before.fleet);
   const isUnchecked = providers.steps.length === 0 && install.steps.length > 0;
   const steps: Step[] = [
     ...providers.steps,
@@ -59,7 +59,7 @@ export function planRelease(
       ? { ...step, preconditions: [...step.preconditions, ...rendered] }
       : step,
   );
-  return { context, steps: inSequence(guarded), findings };
+  return { context, steps: oneByOne(guarded), findings };
 }
 
 function afterInstalling(context: PlanContext, installing: Installing): PlanContext {

@@ -1,3 +1,4 @@
+import { FEWEST_TO_LOSE_ONE } from '../../model/strategy.js';
 import { blocker, type Finding } from '../../plan/finding.js';
 import type { Forecast } from '../../plan/forecast.js';
 import { sortedBy, unique } from '../../support/collections.js';
@@ -92,8 +93,7 @@ function otherWaysOut(short: Need<Move>[], free: number): string[] {
   const names = listMoves(short);
   if (affordable > 0) return [`lower maxSurge to ${affordable} on ${names}`];
   const controlPlanes = short.filter(({ step }) => step.role === 'control-plane');
-  // etcd cannot lose a member of fewer than three.
-  if (controlPlanes.some(({ group }) => group.replicas.to < 3)) return [];
+  if (controlPlanes.some(({ group }) => group.replicas.to < FEWEST_TO_LOSE_ONE)) return [];
   const forWorkers = controlPlanes.length > 0 ? ' for worker groups' : '';
   const unavailable = controlPlanes.length < short.length ? ` (with maxUnavailable 1${forWorkers})` : '';
   return [`set maxSurge 0${unavailable} on ${names} and run one node short while each host is rebuilt`];

@@ -3,7 +3,9 @@ import type { HostInventory } from '../../hosts/inventory.js';
 import { INVENTORIES } from '../../hosts/registry.js';
 import { Kind } from '../../kube/kinds.js';
 import { hardwareGateOf } from '../../managers/planners.js';
+import { type Cluster, groupsOf } from '../../model/cluster.js';
 import { groupLabel } from '../../model/group.js';
+import { hostObjectName } from '../../model/host.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import { minutesPerHostIn, type Policy } from '../../plan/policy.js';
 import { hostsAtRisk, isNodeStep, traitsOf } from '../../plan/step-traits.js';
@@ -85,10 +87,10 @@ export function unlistedSpares(scheduled: Scheduled): Finding[] {
   const isClaimed = (host: string) =>
     moves.some((move) => move.wipes && move.pool && supply.reachOf(move, move.pool).includes(host));
   const isUnlisted = (host: string) => !listing.hosts.has(host);
-  // Providers change before any host is removed. Spares of other namespaces are not this inventory's to list.
-  const exposed = exposedSpares(scheduled).filter(
-    (host) => isUnlisted(host) && listing.namespaces.has(fleet.hosts.get(host)?.object.metadata.namespace),
-  );
+  // New providers reach every cluster, and one that runs on no listed host has an inventory of its own.
+  const isListed = (cluster: Cluster) =>
+    groupsOf(cluster).some(({ machines }) => machines.some(({ host }) => host && listing.hosts.has(host)));
+  const exposed = exposedSpares(scheduled, [...fleet.clusters.values()].filter(isListed)).filter(isUnlisted);
   const hosts = unique([...exposed, ...steps.flatMap(hostsAtRisk)]).filter(
     (host) => isUnlisted(host) && (!leaving.has(host) || isClaimed(host)),
   );
@@ -131,4 +133,22 @@ export function unpacedRetirements({ moves }: Scheduled): Finding[] {
     const message = `refit cannot pace the removal of ${listOf(roll.retired)} from the control plane of ${change.name}. Delete its Machine with kubectl, or put the host back in the inventory.`;
     return blocker('strategy-unsupported', message, { cluster: change.name });
   });
+}
+
+/** The hosts that the plan releases and that their provider would never let go. */
+export function unreleasableHosts({ fleet, moves, hardware }: Scheduled): Finding[] {
+  return moves
+    .flatMap(({ leaving }) => leaving)
+    .flatMap(({ machine }) => {
+      const host = fleet.hosts.get(machine?.host ?? '');
+      const why = host?.inventory.whyNotReleasable?.(
+        hardware.foreseen.host(host.id) ?? host.object,
+        machine?.infrastructure,
+      );
+      return host && why
+        ? blocker('host-not-releasable', `${host.id} cannot be released: ${why}.`, {
+            object: hostObjectName(host),
+          })
+        : [];
+    });
 }

@@ -50,21 +50,3 @@ export function checkBmcs({ fleet, works, moves, hardware }: Scheduled): Finding
     return harm ? report(hasSkipLabel ? warning : blocker, harm, fix) : [];
   });
 }
-
-/** The hosts that the plan releases and that their provider would never let go. */
-export function checkReleasable({ fleet, moves, hardware }: Scheduled): Finding[] {
-  return moves
-    .flatMap(({ leaving }) => leaving)
-    .flatMap(({ machine }) => {
-      const host = fleet.hosts.get(machine?.host ?? '');
-      const why = host?.inventory.whyNotReleasable?.(
-        hardware.foreseen.host(host.id) ?? host.object,
-        machine?.infrastructure,
-      );
-      return host && why
-        ? blocker('host-not-releasable', `${host.id} cannot be released: ${why}.`, {
-            object: hostObjectName(host),
-          })
-        : [];
-    });
-}

@@ -16,7 +16,7 @@ import { ambiguousHosts } from './ambiguous-hosts.js';
 import { addArtifacts } from './artifacts.js';
 import { checkCapacity } from './capacity.js';
 import * as cautions from './cautions.js';
-import { checkBmcs, checkReleasable } from './dead-bmcs.js';
+import { checkBmcs } from './dead-bmcs.js';
 import { forecastOf, tasksOf } from './forecast.js';
 import { guardAgainstWaiting, guardDisks, guardSteps } from './guards.js';
 import { checkLimits, type Racks, racksOf } from './limits.js';
@@ -74,7 +74,7 @@ export function schedule(context: PlanContext, wanted: ClusterChange[], ahead: S
       ...hardware.findings,
       ...awaited,
       ...checkBmcs(scheduled),
-      ...checkReleasable(scheduled),
+      ...cautions.unreleasableHosts(scheduled),
       ...ambiguousHosts(scheduled),
       ...cautions.unlistedSpares(scheduled),
       ...cautions.uncountedSpares(scheduled),

@@ -1,5 +1,6 @@
 import { objectKey } from '../../kube/objects.js';
 import { groupLabel } from '../../model/group.js';
+import { ONE_AT_A_TIME } from '../../model/strategy.js';
 import { minutesPerHostIn, type Policy } from '../../plan/policy.js';
 import type { Precondition } from '../../plan/precondition.js';
 import { blankStep } from '../../plan/steps/base.js';
@@ -32,10 +33,7 @@ function retirement({ live }: ClusterChange, hardware: HardwarePlan): Round[] {
     const retired = group.live && hardware.strandedIn(group.live);
     if (!retired) return group;
     const reasons = [{ message: `the inventory no longer lists ${listOf(retired)}` }];
-    const strategy =
-      group.roll || group.live?.isUnbrakable
-        ? group.strategy
-        : { type: 'OnDelete', maxSurge: 0, maxUnavailable: 1 };
+    const strategy = group.roll || group.live?.isUnbrakable ? group.strategy : ONE_AT_A_TIME;
     return { ...group, strategy, roll: { certainty: 'certain', reasons, pending: true, retired } };
   });
   return groups.some(({ roll }) => roll?.retired) ? [{ ...unchanged, groups }] : [];
