@@ -1,8 +1,10 @@
 // What kubeadm's webhook would refuse, and the other control planes' accept.
+
 import { STRATEGY } from '../api/cluster-api.js';
 import { parseFields } from '../api/view.js';
 import { type KubeObject, objectName } from '../kube/objects.js';
 import { hasNeverServed, nameInPlan } from '../model/machine.js';
+import { FEWEST_TO_LOSE_ONE } from '../model/strategy.js';
 import { blocker, type Finding, type FindingPlace, warning } from '../plan/finding.js';
 import type { ClusterChange, GroupChange, Round } from '../planner/change.js';
 import { movesHosts } from '../planner/rounds.js';
@@ -48,7 +50,12 @@ export function reviewMoves(
 function* checkQuorum({ group: { replicas, roll, strategy }, place }: PlaneMove): Generator<Finding> {
   if (replicas.to < 1) {
     yield blocker('replicas-invalid', 'A control plane needs at least one replica.', place);
-  } else if (roll && strategy.type !== 'InPlace' && strategy.maxSurge === 0 && replicas.to < 3) {
+  } else if (
+    roll &&
+    strategy.type !== 'InPlace' &&
+    strategy.maxSurge === 0 &&
+    replicas.to < FEWEST_TO_LOSE_ONE
+  ) {
     const message = `${place.object} would give up a member before it has built the next, and has ${count(replicas.to, 'replica')}. That needs three. Set its maxSurge to 1.`;
     yield blocker('quorum-at-risk', message, place);
   } else if (replicas.to !== replicas.from && replicas.to % 2 === 0) {

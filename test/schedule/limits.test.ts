@@ -7,7 +7,7 @@ import { observeCluster } from '../../src/observe/cluster.js';
 import { makePlan } from '../../src/planner/planner.js';
 import { MINUTE } from '../../src/support/duration.js';
 import { HOST_TIME, scene, site } from '../applier/scene.js';
-import { filesOf, inputsOf, upgraded } from '../support/fleet-files.js';
+import { filesOf, hostsOf, inputsOf, upgraded } from '../support/fleet-files.js';
 import { planOn } from '../support/operator.js';
 
 const GROUPS = [
@@ -106,8 +106,8 @@ describe('maxHostsWiped', () => {
   });
 
   test('spares that the plan could choose, and does not need, do not count', async () => {
-    const sketch = site([{ name: 'web', count: 2 }], 30, { maxHostsWiped: 3 });
-    const s = await scene(sketch);
+    const sketch = site([{ name: 'web', count: 2 }], 1, { maxHostsWiped: 3 });
+    const s = await scene({ ...sketch, hosts: hostsOf({ cp: 2, web: 32 }) });
     expect(new Set(s.plan.steps.flatMap(({ mayWipe = [] }) => mayWipe)).size).toBeGreaterThan(30);
     expect([(await s.apply()).outcome, s.world.log.wiped.length]).toEqual(['done', 3]);
   });
