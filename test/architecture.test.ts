@@ -77,6 +77,13 @@ test('the simulator takes nothing from the planner, the applier, the views or th
   ).toEqual([]);
 });
 
+test("upstream's objects are described without the seams, the planner or the plan", () => {
+  const forbidden = new RegExp(`^src/(planner|plan|${SEAMS.join('|')})/`);
+  expect(under('api').length).toBeGreaterThan(0);
+  expect(chainsTo(forbidden, under('api'))).toEqual([]);
+  expect(under('api').flatMap(namedBy).filter((file) => forbidden.test(file))).toEqual([]);
+});
+
 /** `tinkerbell` for the files under src/hosts/tinkerbell/. */
 const implementationOf = (file) => new RegExp(`^src/(?:${SEAMS.join('|')})/([^/]+)/`).exec(file)?.[1];
 const isRegistry = (file) => new RegExp(`^src/(${SEAMS.join('|')})/(registry|planners)\\.ts$`).test(file);

@@ -1,4 +1,3 @@
-import type { ControlPlaneProfile } from '../control-planes/profile.js';
 import { Kind } from '../kube/kinds.js';
 import { Label } from '../kube/names.js';
 import { type KubeObject, type Metadata, type ResourceType, splitApiVersion } from '../kube/objects.js';
@@ -8,7 +7,7 @@ import type { ClusterApiVersion } from './versions.js';
 
 type Target = Pick<KubeObject, 'apiVersion' | 'kind' | 'metadata'>;
 
-interface GroupParts {
+export interface GroupParts {
   metadata: Metadata;
   replicas?: number;
   version?: string;
@@ -33,22 +32,6 @@ export function withFields(object: KubeObject, fields: Record<string, Json | und
     value === undefined ? [] : [nested(path, value)],
   );
   return { ...object, ...patches.reduce(applyMergePatch, object) };
-}
-
-export function controlPlaneOf(
-  { kind, view, settingsPath }: ControlPlaneProfile,
-  version: ClusterApiVersion,
-  parts: GroupParts,
-): KubeObject {
-  const { metadata, template } = parts;
-  const object = { apiVersion: apiVersionOf(kind, version), kind: kind.kind, metadata };
-  return withFields(object, {
-    'spec.replicas': parts.replicas ?? 1,
-    'spec.version': parts.version,
-    [settingsPath ?? 'spec']: {},
-    [view.pathOf(object, 'strategy')]: parts.strategy,
-    [view.pathOf(object, 'template')]: template && referenceTo(version, template),
-  });
 }
 
 export function deploymentOf(

@@ -19,6 +19,9 @@ export const STRATEGY = {
   maxUnavailable: anything('rollingUpdate.maxUnavailable'),
 };
 
+/** A control plane's strategy has no `maxUnavailable`. */
+export const SURGE_STRATEGY = { type: STRATEGY.type, maxSurge: STRATEGY.maxSurge };
+
 export const generationView = view({ observed: number('status.observedGeneration') });
 
 /** What a control plane and a worker group both have. */
@@ -40,8 +43,7 @@ export const CONTROL_PLANE = {
   }),
   strategy: section(
     { v1beta1: 'spec.rolloutStrategy', v1beta2: 'spec.rollout.strategy' },
-    { type: STRATEGY.type, maxSurge: STRATEGY.maxSurge },
-  ),
+SURGE_STRATEGY),
 };
 export const controlPlaneView = view(CONTROL_PLANE);
 export type GroupFields = Omit<Viewed<typeof controlPlaneView>, 'object' | 'strategy'> & {

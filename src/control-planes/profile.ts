@@ -19,6 +19,7 @@ import type { ProfileName } from './registry.js';
 /** A kind of control plane, with the bootstrap provider that comes with it. This half only reads. */
 export interface ControlPlaneProfile extends Upstream {
   name: ProfileName;
+  /** This and `view` need not be listed again under `definitions` and `views`. */
   kind: ResourceType;
   /** The kind of its workers' bootstrap templates, unless they use another profile's. */
   bootstrapKind?: ResourceType;

@@ -11,7 +11,12 @@ import { type Location, RefitError } from '../support/errors.js';
 import { withBrackets } from '../support/fields.js';
 import type { DocumentPath } from './desired.js';
 
-export const UPSTREAMS: readonly Upstream[] = [...MANAGERS, ...PROFILES, ...INVENTORIES];
+const CONTROL_PLANES = PROFILES.map((profile): Upstream => {
+  const { kind, view, definitions = [], views = [] } = profile;
+  return { ...profile, definitions: [kind, ...definitions], views: [[kind, view], ...views] };
+});
+
+export const UPSTREAMS: readonly Upstream[] = [...MANAGERS, ...CONTROL_PLANES, ...INVENTORIES];
 
 export const VIEWS: Views = [
   ...KUBERNETES_VIEWS,

@@ -1,4 +1,4 @@
-import { asStored } from '../api/stored.js';
+import { asStored } from '../model/stored.js';
 import { INVENTORIES, inventoryOfRows, namespaceOfHosts } from '../hosts/registry.js';
 import { readFiles } from '../inputs/files.js';
 import { type InputOptions, type Inputs, inputsFrom, isSavedByRefit } from '../inputs/inputs.js';

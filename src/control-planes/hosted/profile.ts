@@ -15,13 +15,9 @@ const hostedView = view({
 
 function hosted(kind: ResourceType): Omit<ControlPlaneProfile, 'name' | 'title'> {
   return {
-    definitions: [kind],
-    views: [
-      [kind, hostedView],
-      [kind, externalView],
-    ],
     kind,
     view: hostedView,
+    views: [[kind, externalView]],
     isHosted: true,
     strategyOf: () => ({ type: 'Hosted', maxSurge: 0, maxUnavailable: 0 }),
     hasObserved: hasObservedByConditions,

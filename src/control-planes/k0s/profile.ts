@@ -37,14 +37,10 @@ function addressesIn(object: KubeObject, endpoint: string) {
 export const k0s: ControlPlaneProfile = {
   name: 'k0s',
   title: 'k0s',
-  definitions: [K0sKind.controlPlane],
-  views: [
-    [K0sKind.controlPlane, k0sView],
-    [K0sKind.controlPlane, externalView],
-  ],
   kind: K0sKind.controlPlane,
   bootstrapKind: K0sKind.bootstrapTemplate,
   view: k0sView,
+  views: [[K0sKind.controlPlane, externalView]],
   settingsPath: SETTINGS,
   // Its controller writes addresses into `k0s`, which it pushes to the running cluster.
   settingsOf: (object) => ({ ...objectAt(object, SETTINGS), k0s: undefined }),

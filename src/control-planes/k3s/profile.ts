@@ -18,8 +18,6 @@ const k3sView = view({
 export const k3s: ControlPlaneProfile = {
   name: 'k3s',
   title: 'K3s',
-  definitions: [K3sKind.controlPlane],
-  views: [[K3sKind.controlPlane, k3sView]],
   kind: K3sKind.controlPlane,
   bootstrapKind: K3sKind.bootstrapTemplate,
   view: k3sView,

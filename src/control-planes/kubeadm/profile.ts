@@ -1,4 +1,3 @@
-import { controlPlaneView } from '../../api/cluster-api.js';
 import { KubeadmKind } from '../../kube/kinds.js';
 import { Annotation } from '../../kube/names.js';
 import { CONTRACT } from '../contract.js';
@@ -9,8 +8,7 @@ export const kubeadm: ControlPlaneProfile = {
   ...CONTRACT,
   name: 'kubeadm',
   title: 'kubeadm',
-  definitions: Object.values(KubeadmKind),
-  views: [[KubeadmKind.controlPlane, controlPlaneView]],
+  definitions: [KubeadmKind.controlPlaneTemplate, KubeadmKind.bootstrapTemplate],
   kind: KubeadmKind.controlPlane,
   bootstrapKind: KubeadmKind.bootstrapTemplate,
   cleanupHook: Annotation.controlPlaneCleanup,

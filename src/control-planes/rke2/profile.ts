@@ -1,4 +1,4 @@
-import { CONTROL_PLANE, STRATEGY } from '../../api/cluster-api.js';
+import { CONTROL_PLANE, SURGE_STRATEGY } from '../../api/cluster-api.js';
 import { lacking, section, view } from '../../api/view.js';
 import { Rke2Kind } from '../../kube/control-plane-kinds.js';
 import type { KubeObject } from '../../kube/objects.js';
@@ -15,7 +15,7 @@ export const SETTINGS = [
 const rke2View = view({
   ...CONTROL_PLANE,
   rolloutAfter: lacking('spec.rolloutAfter'),
-  strategy: section('spec.rolloutStrategy', { type: STRATEGY.type, maxSurge: STRATEGY.maxSurge }),
+  strategy: section('spec.rolloutStrategy', SURGE_STRATEGY),
 });
 
 /** In v1beta1, the webhook fills an empty reference to the machine template from this older field. */
@@ -29,8 +29,6 @@ export const rke2: ControlPlaneProfile = {
   ...CONTRACT,
   name: 'rke2',
   title: 'RKE2',
-  definitions: [Rke2Kind.controlPlane],
-  views: [[Rke2Kind.controlPlane, rke2View]],
   kind: Rke2Kind.controlPlane,
   bootstrapKind: Rke2Kind.bootstrapTemplate,
   view: rke2View,

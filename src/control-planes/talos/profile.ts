@@ -1,4 +1,4 @@
-import { CONTROL_PLANE, STRATEGY } from '../../api/cluster-api.js';
+import { CONTROL_PLANE, SURGE_STRATEGY } from '../../api/cluster-api.js';
 import { lacking, parseFields, reference, section, view } from '../../api/view.js';
 import { TalosKind } from '../../kube/control-plane-kinds.js';
 import type { KubeObject } from '../../kube/objects.js';
@@ -12,7 +12,7 @@ const SETTINGS = 'spec.controlPlaneConfig.controlplane';
 const talosView = view({
   ...CONTROL_PLANE,
   template: reference('spec.infrastructureTemplate'),
-  strategy: section('spec.rolloutStrategy', { type: STRATEGY.type, maxSurge: STRATEGY.maxSurge }),
+  strategy: section('spec.rolloutStrategy', SURGE_STRATEGY),
   rolloutAfter: lacking('spec.rolloutAfter'),
   upToDateCount: lacking('status.updatedReplicas'),
 });
@@ -30,8 +30,6 @@ export function hasOtherConfig({ config }: Machine, controlPlane: KubeObject): b
 export const talos: ControlPlaneProfile = {
   name: 'talos',
   title: 'Talos',
-  definitions: [TalosKind.controlPlane],
-  views: [[TalosKind.controlPlane, talosView]],
   kind: TalosKind.controlPlane,
   bootstrapKind: TalosKind.bootstrapTemplate,
   configKind: TalosKind.config,
@@ -40,7 +38,7 @@ export const talos: ControlPlaneProfile = {
   isUnbrakable: true,
   steering: { path: 'spec.rolloutStrategy.type', value: 'OnDelete' },
   strategyOf(written) {
-    const maxSurge = parseFields(STRATEGY, written).maxSurge === 0 ? 0 : 1;
+    const maxSurge = parseFields(SURGE_STRATEGY, written).maxSurge === 0 ? 0 : 1;
     return { type: 'Stepwise', maxSurge, maxUnavailable: 1 - maxSurge };
   },
   fits: (machine, controlPlane) =>

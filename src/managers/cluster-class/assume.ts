@@ -1,6 +1,7 @@
-import { controlPlaneOf, deploymentOf, referenceTo, withFields } from '../../api/build.js';
+import { controlPlaneOf } from '../../control-planes/build.js';
+import { deploymentOf, referenceTo, withFields } from '../../api/build.js';
 import { clusterView } from '../../api/cluster-api.js';
-import { asStored } from '../../api/stored.js';
+import { asStored } from '../../model/stored.js';
 import { clusterApiVersionOf } from '../../api/versions.js';
 import { DEFAULT_PROFILE, profileOf } from '../../control-planes/registry.js';
 import { Kind } from '../../kube/kinds.js';

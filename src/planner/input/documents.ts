@@ -1,5 +1,5 @@
 import { generationOf } from '../../api/conversion.js';
-import { asStored } from '../../api/stored.js';
+import { asStored } from '../../model/stored.js';
 import { Kind } from '../../kube/kinds.js';
 import { type KubeObject, type ObjectRef, objectName, refTo, typeKey } from '../../kube/objects.js';
 import { configsOf, SOURCE_APIS } from '../../managers/registry.js';

@@ -1,6 +1,6 @@
 import { CONTROL_PLANE_ENDPOINT } from '../../api/cluster-api.js';
 import { generationOf, inGeneration } from '../../api/conversion.js';
-import { asStored } from '../../api/stored.js';
+import { asStored } from '../../model/stored.js';
 import { profileOf } from '../../control-planes/registry.js';
 import { type KubeObject, keyOf, objectKey, objectName, refTo } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';

@@ -6,7 +6,7 @@ import {
   withFieldsMoved,
 } from '../../api/conversion.js';
 import { argumentMap } from '../../api/extra-args.js';
-import { DURATION_FIELD } from '../../api/stored.js';
+import { DURATION_FIELD } from '../../model/stored.js';
 import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
 import { isGitOpsMark } from '../../model/gitops.js';
 import { isDefined } from '../../support/collections.js';

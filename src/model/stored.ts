@@ -2,7 +2,7 @@ import { asStoredControlPlane } from '../control-planes/registry.js';
 import type { KubeObject } from '../kube/objects.js';
 import { parseDuration, SECOND } from '../support/duration.js';
 import { mapTexts } from '../support/fields.js';
-import { generationOf, goDuration } from './conversion.js';
+import { generationOf, goDuration } from '../api/conversion.js';
 
 export const DURATION_FIELD = /(Timeout|\.timeout|\.timeoutForControlPlane|\.ttl|Period)$/;
 
