@@ -20,7 +20,7 @@ export interface Place {
     | 'workflow'
     /** What a controller said, which may quote hidden text. */
     | 'message'
-    /** A copy of the object, as JSON. */
+    /** A copy of an object or of its settings, as JSON. */
     | 'copy';
   /** The place of a field of an object here. */
   at(field: string): Place;
@@ -78,10 +78,13 @@ const ENVIRONMENT: Place = place('hidden', (name) => (ACTION_SETTINGS.test(name)
 const CONTROLLERS =
   /(^|\.)(kubernetes\.io|k8s\.io|x-k8s\.io|amazonaws\.com|tinkerbell\.org|metal3\.io|fluxcd\.io|argoproj\.io|helm\.sh|cert-manager\.io)\//;
 
+/** A control plane's controller records on each Machine the settings that it was built with, commands and all. */
+const RECORDED_SETTINGS = /(^|\.)controlplane\.cluster\.x-k8s\.io\/.*-config(uration)?$/;
+
 const ANNOTATIONS: Place = place('hidden', (name) => {
   // refit's own annotations hold the names of fields, and never their values.
   if (name.startsWith('refit.dev/')) return PUBLIC;
-  if (name === Annotation.lastApplied || name.endsWith('/kubeadm-cluster-configuration')) return COPY;
+  if (name === Annotation.lastApplied || RECORDED_SETTINGS.test(name)) return COPY;
   if (name.endsWith('/conversion-data')) return FREE_TEXT;
   return CONTROLLERS.test(name) ? KNOWN : UNKNOWN.at(name);
 });

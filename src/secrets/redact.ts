@@ -168,7 +168,7 @@ function redactCopy(text: string, hider: Hider): string {
   try {
     const copy: JsonObject = JSON.parse(text);
     const [apiVersion, kind] = [textAt(copy, 'apiVersion'), textAt(copy, 'kind')];
-    const place = apiVersion && kind ? placeOfKind({ ...splitApiVersion(apiVersion), kind }) : KNOWN;
+    const place = apiVersion && kind ? placeOfKind({ ...splitApiVersion(apiVersion), kind }) : UNKNOWN;
     return JSON.stringify(redactAt(place, copy, hider));
   } catch {
     return REDACTED;

@@ -551,3 +551,22 @@ describe('what others say', () => {
     });
   });
 });
+
+test.each([
+  [
+    'k0s.controlplane.cluster.x-k8s.io/k0s-config',
+    { preK0sCommands: ['enrol s3same'], files: [{ content: 's3same' }] },
+  ],
+  [
+    'controlplane.cluster.x-k8s.io/rke2-server-configuration',
+    { etcd: { customConfig: { extraEnv: { A: 's3same' } } } },
+  ],
+  ['controlplane.cluster.x-k8s.io/kthrees-server-configuration', { kubeAPIServerArg: ['oidc=s3same'] }],
+])('the settings that a Machine records in %s are hidden as the control plane has them', (name, settings) => {
+  const metadata = { name: 'a', annotations: { [name]: JSON.stringify(settings) } };
+  const shown = redact(objectOf('cluster.x-k8s.io/v1beta2', 'Machine', { metadata })).metadata.annotations[
+    name
+  ];
+  expect(shown).not.toContain('s3same');
+  expect(Object.keys(JSON.parse(shown))).toEqual(Object.keys(settings));
+});
