@@ -164,6 +164,49 @@ describe('k0s', () => {
     expect(marked(made).sort()).toEqual(made.rollout.hosts);
   });
 
+  const COMMANDS = { spec: { k0sConfigSpec: { preK0sCommands: ['enrol s3same'] } } };
+
+  /** Somebody else has begun the upgrade. Each Machine has k0smotron's record of these settings, if any. */
+  async function midUpgrade(recorded) {
+    const made = await scene('k0s', { version: NEXT }, COMMANDS);
+    const write = ({ object }, patch) => made.world.api.write({ verb: 'patch', ref: refTo(object), patch });
+    const { k0sConfigSpec } = (await stored(made)).spec;
+    const record =
+      recorded && JSON.stringify({ ...k0sConfigSpec, k0s: { spec: {} }, files: [], ...recorded });
+    const annotations = { 'k0s.controlplane.cluster.x-k8s.io/k0s-config': record };
+    for (const machine of made.controlPlane().machines) await write(machine, { metadata: { annotations } });
+    await write(made.controlPlane(), { spec: { version: `${NEXT}+k0s.0` } });
+    await made.world.clock.sleep(1000);
+    return { ...made, ...(await planOn(made.world, made.files)) };
+  }
+
+  test('a plan that is made during an upgrade in place finishes it in place', async () => {
+    const made = await midUpgrade({});
+    expect(made.plan.findings.filter(({ severity }) => severity !== 'info')).toEqual([]);
+    expect(made.plan.steps.find(({ role }) => role === 'control-plane')).toMatchObject({
+      strategy: 'InPlace',
+      mayWipe: [],
+    });
+    await applyGated(made);
+    expect(made.world.log.wiped).toEqual(['web-02']);
+  });
+
+  test.each([
+    ['were built with other commands', { preK0sCommands: ['enrol other'] }],
+    ['have no record of their settings', undefined],
+  ])('that plan takes it for a replacement if the Machines %s', async (_, recorded) => {
+    const { plan } = await midUpgrade(recorded);
+    expect(plan.findings[0]).toMatchObject({ severity: 'error', code: 'quorum-at-risk' });
+  });
+
+  test.each([
+    ['v1.33.5-k0s.1', []],
+    ['v1.33.4-k0s.1', ['version-patch-downgrade']],
+    ['v1.33.5-rc.1', ['version-patch-downgrade']],
+  ])('pods that go from v1.33.5+k0s.0 to %s give %j', async (version, warnings) => {
+    expect((await scene('k0smotron', { spec: { version } })).codes('warning')).toEqual(warnings);
+  });
+
   test('a replacement blocks on k0smotron 2, whose controller goes down to one member', async () => {
     const made = await scene('k0s', { spec: PLANES.k0s.setting });
     expect(made.codes('error')).toEqual(['quorum-at-risk']);

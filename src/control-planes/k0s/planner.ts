@@ -4,7 +4,7 @@ import { blocker, type Finding } from '../../plan/finding.js';
 import { type RolloutRule, under } from '../../planner/rollout-rules.js';
 import { checkMembers, type PlaneMove, pinnedVersionIn, reviewMoves, warnUnbraked } from '../checks.js';
 import type { ControlPlanePlanner } from '../profile.js';
-import { k0sView } from './profile.js';
+import { DEFAULTS, isInPlace } from './in-place.js';
 import { checkReplacement, type Release, releaseIn, withReleasePinned } from './release.js';
 
 /** See `calculateMachineState` in k0smotron's internal/controller/controlplane/. */
@@ -22,35 +22,6 @@ const RULES: RolloutRule[] = [
   },
   { effect: 'certain', fields: ['version', 'k0sConfigSpec', 'machineTemplate.infrastructureRef'] },
 ];
-
-/** From its CRD. */
-const DEFAULTS = {
-  updateStrategy: 'InPlace',
-  k0sConfigSpec: {
-    k0sInstallDir: '/usr/local/bin',
-    useSystemHostname: false,
-    provisioner: { platform: 'linux', type: 'cloud-config' },
-    tunneling: { enabled: false, mode: 'tunnel', serverNodePort: 31700, tunnelingNodePort: 31443 },
-  },
-};
-
-const VERSION = /^spec\.(topology\.)?version$/;
-
-/**
- * Only a change of version alone is made in place. A template that a class derives from the version is a second reason,
- * with the same field. A Machine that is outdated already does not say in what.
- */
-function isInPlace({ group: { roll, live, target }, object, isForeseen }: PlaneMove): boolean {
-  const [reason, ...others] = roll?.reasons ?? [];
-  return (
-    isForeseen &&
-    (k0sView.readField(object, 'strategy') ?? 'InPlace') === 'InPlace' &&
-    VERSION.test(reason?.field ?? '') &&
-    others.length === 0 &&
-    target.version !== live?.version &&
-    live?.machines.every(({ upToDate }) => upToDate) === true
-  );
-}
 
 /** While it is not available, `reconcileInplaceK0sVersionUpdate` does nothing, and the machines are replaced. */
 function checkAvailable({ group: { live }, place }: PlaneMove): Finding[] {

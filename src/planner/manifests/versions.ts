@@ -71,9 +71,13 @@ function checkSuffix({ live, after, place }: VersionPlan, version: string): Find
   return [blocker('version-invalid', message, place)];
 }
 
+/** Any other suffix names a distribution's build, which semver would take for a pre-release. */
+const withoutBuild = (version: string) => version.replace(/^([^-+]*)-(?!alpha|beta|rc).*/, '$1');
+
 function checkDowngrade(group: VersionPlan, version: string): Finding[] {
   const newest = running(group.live).at(-1);
-  if (!newest || version === group.live?.version || semver.gte(version, newest)) return [];
+  if (!newest || version === group.live?.version) return [];
+  if (semver.gte(withoutBuild(version), withoutBuild(newest))) return [];
   const fact = `${groupLabel(group)} has machines that run ${newest}, and ${version} is older`;
   if (minorOf(version) === minorOf(newest)) {
     return [warning('version-patch-downgrade', `${fact}. Check that this is meant.`, group.place)];
