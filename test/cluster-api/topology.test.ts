@@ -589,6 +589,11 @@ describe('checks', () => {
     expect(result.errors).toEqual(['version-cannot-join', 'class-written-first']);
   });
 
+  it('knows the wave of a cluster that the policy names with its namespace', () => {
+    const waves = [['fleet/staging'], ['fleet/shop']];
+    expect(plan(classEdit, { policy: { ...DEFAULT_POLICY, waves } }).errors).toEqual(['class-spans-waves']);
+  });
+
   it('refuses a class edit that spans waves, or that Flux would undo', () => {
     expect(plan(classEdit, { policy: { ...DEFAULT_POLICY, waves: [['staging'], ['shop']] } }).errors).toEqual(
       ['class-spans-waves'],

@@ -13,6 +13,7 @@ import { blocker, type Finding, type FindingPlace, note, warning } from '../../p
 import { checkStrategy } from '../../planner/manifests/edit-checks.js';
 import { changesOf, editOf } from '../../planner/manifests/edits.js';
 import type { ResolvedTemplate } from '../../planner/manifests/templates.js';
+import { listedWaveOf } from '../../planner/schedule/waves.js';
 import { placeIn, type Scope } from '../../planner/scope.js';
 import { revealed } from '../../planner/secrets.js';
 import { unique } from '../../support/collections.js';
@@ -186,7 +187,7 @@ function* checkAgainstUser(
 }
 
 /** An edit to a class reaches all of its clusters in the same moment. */
-export function checkReach({ policy }: Scope, { edit, users }: ClassPlan): Finding[] {
+export function checkReach(scope: Scope, { edit, users }: ClassPlan): Finding[] {
   const subject = objectName(edit.next);
   const place = placeIn(edit.document);
   const instead = 'add the edited class under a new name, and rebase the clusters onto it';
@@ -197,7 +198,7 @@ export function checkReach({ policy }: Scope, { edit, users }: ClassPlan): Findi
   }
   if (users.length === 0) return [];
   const reach = `The edit to ${subject} reaches ${listOf(users.map(clusterKey), users.length)}`;
-  const waves = unique(users.map(({ name }) => policy.waves.findIndex((wave) => wave.includes(name))));
+  const waves = unique(users.map((user) => listedWaveOf(user, scope)));
   if (waves.length > 1) {
     const message = `${reach} at once, and they are in different waves. Instead ${instead}.`;
     return [blocker('class-spans-waves', message, place)];

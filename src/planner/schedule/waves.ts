@@ -10,9 +10,7 @@ const GROWTH = 4;
 /** The policy's waves first. Of the clusters that it leaves out, a canary goes first and wider waves follow. */
 export function inWaves(context: PlanContext, changes: ClusterChange[]): ClusterChange[][] {
   const { waves: listed } = context.policy;
-  const byIndex = groupBy(changes, (change) =>
-    listed.findIndex((names) => names.some((name) => isCalled(change, name))),
-  );
+  const byIndex = groupBy(changes, (change) => listedWaveOf(change, context));
   const named = listed.map((_, index) => byIndex.get(index)).filter(isDefined);
   const rest = byIndex.get(-1) ?? [];
   const managers = new Set(
@@ -30,6 +28,11 @@ export function inWaves(context: PlanContext, changes: ClusterChange[]): Cluster
 
 export function isCalled(cluster: ClusterId, name: string): boolean {
   return name === cluster.name || name === `${cluster.namespace}/${cluster.name}`;
+}
+
+/** The index of the policy's wave that names the cluster, or -1. */
+export function listedWaveOf(cluster: ClusterId, { policy }: PlanContext): number {
+  return policy.waves.findIndex((names) => names.some((name) => isCalled(cluster, name)));
 }
 
 function hostsReplaced({ rounds }: ClusterChange): number {
