@@ -81,7 +81,11 @@ test("upstream's objects are described without the seams, the planner or the pla
   const forbidden = new RegExp(`^src/(planner|plan|${SEAMS.join('|')})/`);
   expect(under('api').length).toBeGreaterThan(0);
   expect(chainsTo(forbidden, under('api'))).toEqual([]);
-  expect(under('api').flatMap(namedBy).filter((file) => forbidden.test(file))).toEqual([]);
+  expect(
+    under('api')
+      .flatMap(namedBy)
+      .filter((file) => forbidden.test(file)),
+  ).toEqual([]);
 });
 
 /** `tinkerbell` for the files under src/hosts/tinkerbell/. */

@@ -1,4 +1,5 @@
 import { Kind } from '../kube/kinds.js';
+import type { KubeObject } from '../kube/objects.js';
 import type { Json } from '../support/json.js';
 import {
   anything,
@@ -41,9 +42,7 @@ export const CONTROL_PLANE = {
     v1beta1: 'spec.machineTemplate.infrastructureRef',
     v1beta2: 'spec.machineTemplate.spec.infrastructureRef',
   }),
-  strategy: section(
-    { v1beta1: 'spec.rolloutStrategy', v1beta2: 'spec.rollout.strategy' },
-SURGE_STRATEGY),
+  strategy: section({ v1beta1: 'spec.rolloutStrategy', v1beta2: 'spec.rollout.strategy' }, SURGE_STRATEGY),
 };
 export const controlPlaneView = view(CONTROL_PLANE);
 export type GroupFields = Omit<Viewed<typeof controlPlaneView>, 'object' | 'strategy'> & {
@@ -68,6 +67,12 @@ export const workersView = view({
   nodes: list('status.nodeRefs', { name: text('name') }),
 });
 export type Workers = Viewed<typeof workersView>;
+
+/** Whether a worker group turns off that one of the checks that Cluster API makes before it builds a Machine. */
+export function skipsPreflight(group: KubeObject | undefined, check: string): boolean {
+  const skipped = group?.metadata.annotations?.['machineset.cluster.x-k8s.io/skip-preflight-checks'] ?? '';
+  return skipped.split(',').some((each) => ['All', check].includes(each.trim()));
+}
 
 export const memberView = view({ clusterName: text('spec.clusterName') });
 export const pauseView = view({ isPaused: flag('spec.paused') });

@@ -19,4 +19,3 @@ export function controlPlaneOf(
     [view.pathOf(object, 'template')]: template && referenceTo(version, template),
   });
 }
-

@@ -5,9 +5,9 @@ import { parse } from './parser.js';
 import { fromJson } from './values.js';
 
 /** `problem` is what Go would fail on. `why` completes "the template ...". Neither quotes a value. */
-export type Trouble = { is: 'failed'; problem: string } | { is: 'undecided'; why: string };
+type Trouble = { is: 'failed'; problem: string } | { is: 'undecided'; why: string };
 
-export type Expansion = { is: 'text'; text: string } | Trouble;
+type Expansion = { is: 'text'; text: string } | Trouble;
 
 function troubleOf(error: unknown): Trouble {
   if (error instanceof Undecided) return { is: 'undecided', why: error.message };

@@ -1,8 +1,8 @@
+import { generationOf, goDuration } from '../api/conversion.js';
 import { asStoredControlPlane } from '../control-planes/registry.js';
 import type { KubeObject } from '../kube/objects.js';
 import { parseDuration, SECOND } from '../support/duration.js';
 import { mapTexts } from '../support/fields.js';
-import { generationOf, goDuration } from '../api/conversion.js';
 
 export const DURATION_FIELD = /(Timeout|\.timeout|\.timeoutForControlPlane|\.ttl|Period)$/;
 

@@ -1,4 +1,3 @@
-import { asStored } from '../model/stored.js';
 import { INVENTORIES, inventoryOfRows, namespaceOfHosts } from '../hosts/registry.js';
 import { readFiles } from '../inputs/files.js';
 import { type InputOptions, type Inputs, inputsFrom, isSavedByRefit } from '../inputs/inputs.js';
@@ -9,6 +8,7 @@ import { type KubeObject, type ResourceType, refTo, typeKey } from '../kube/obje
 import { readFleet } from '../model/fleet.js';
 import { Objects } from '../model/objects.js';
 import type { Snapshot } from '../model/snapshot.js';
+import { asStored } from '../model/stored.js';
 import { requireWellFormed } from '../model/upstreams.js';
 import { secretsOf } from '../secrets/key.js';
 import { badInput } from '../support/errors.js';

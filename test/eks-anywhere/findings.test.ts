@@ -491,6 +491,35 @@ test.each([
   expect(warningCodes).toContain(code);
 });
 
+test('an upgrade in place is no cause for a warning, though it names a new image', () => {
+  const given = (f) => [f.keepGroups(), f.drop('TinkerbellMachineConfig', 'prod-gpu'), f.inPlace()];
+  const edit = (f) => [
+    set(f.cluster, { kubernetesVersion: '1.34' }),
+    set(f.datacenter, { osImageURL: imageFor('1.34') }),
+  ];
+  const { findings } = plan({ given, edit });
+  expect(findings.find(({ code }) => code === 'in-place-no-reimage')).toMatchObject({ severity: 'info' });
+  const kubeletConfiguration = { kind: 'KubeletConfiguration', maxPods: 50 };
+  const both = (f) => [edit(f), set(f.controlPlane, { kubeletConfiguration })];
+  expect(plan({ given, edit: both }).warningCodes).toContain('in-place-no-reimage');
+});
+
+test("only a cluster's first apiServerExtraArgs warn of the feature flag", () => {
+  const args = (v) => (f) => set(f.controlPlane, { apiServerExtraArgs: { v } });
+  expect(plan({ edit: args('4') }).warningCodes).toContain('feature-flag');
+  expect(plan({ stored: args('2'), edit: args('4') }).warningCodes).not.toContain('feature-flag');
+});
+
+test('the bootstrap IP annotation blocks where Flux would write it', () => {
+  const metadata = (more) => (f) => set(f.find('Cluster', 'prod').metadata, more);
+  const given = metadata({ labels: { 'kustomize.toolkit.fluxcd.io/name': 'site' } });
+  const edit = metadata({
+    annotations: { 'anywhere.eks.amazonaws.com/tinkerbell-bootstrap-ip': '10.0.0.9' },
+  });
+  expectOnly(plan({ given, edit }).errors, 'spec-invalid', 'would be written by Flux');
+  expect(plan({ edit }).errors).toEqual([]);
+});
+
 test('an OIDCConfig cannot be edited', () => {
   expectOnly(plan({ stored: oidc('a'), edit: oidc('b') }).errors, 'oidc-edit', 'a new name');
 });

@@ -3,7 +3,7 @@ import type { Effect } from '../../plan/steps/base.js';
 import { formatImage, parseImage } from '../../support/image.js';
 import { isObject, type JsonObject, sameJson } from '../../support/json.js';
 import { configurationAfter, withArgumentsIn, withoutEmptySections } from './configuration.js';
-import { type Intent, ReconcileFailure, repositoryOf, SKIP_KUBE_PROXY } from './intent.js';
+import { type Intent, ReconcileFailure, repositoryOf, SKIP_KUBE_PROXY, tagOf } from './intent.js';
 import { KUBE_PROXY, KUBEADM_CONFIG, KUBELET_CONFIG, type KubeadmState } from './state.js';
 import { KUBELET } from './views.js';
 
@@ -81,7 +81,7 @@ export function proxyImageAfter(
     );
   }
   const repository = repositoryOf(intent)?.replace(/\/+$/, '') ?? image.repository;
-  const next = formatImage({ repository, name: image.name, tag: intent.version.replace(/[^\w.-]/g, '_') });
+  const next = formatImage({ repository, name: image.name, tag: tagOf(intent) });
   return parseImage(next)
     ? next
     : new ReconcileFailure(

@@ -1,5 +1,5 @@
 import type { KubeObject } from '../../kube/objects.js';
-import { intentOf, repositoryOf } from './intent.js';
+import { intentOf, repositoryOf, tagOf } from './intent.js';
 import { readSettings } from './views.js';
 
 const DEFAULT_REPOSITORY = 'registry.k8s.io';
@@ -14,8 +14,7 @@ export function imagesOf(controlPlane: KubeObject, version: string, isComplete: 
   const isRepositoryKnown = isComplete || readSettings(intent.settings).imageRepository !== undefined;
   if (intent.patch === undefined || !isRepositoryKnown) return [];
   const repository = (repositoryOf(intent) || DEFAULT_REPOSITORY).replace(/\/+$/, '');
-  const tag = intent.version.replace(/[^\w.-]/g, '_');
   return [...COMPONENTS, ...(intent.skipsProxy ? [] : ['kube-proxy'])].map(
-    (name) => `${repository}/${name}:${tag}`,
+    (name) => `${repository}/${name}:${tagOf(intent)}`,
   );
 }

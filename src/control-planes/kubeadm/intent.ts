@@ -69,3 +69,6 @@ export function repositoryOf({ settings, release, minor, patch }: Intent): strin
   if (explicit || release > 10 || first === undefined || patch === undefined) return explicit;
   return patch >= first ? 'registry.k8s.io' : 'k8s.gcr.io';
 }
+
+/** The tag of Kubernetes' own images. A tag cannot hold a `+`. */
+export const tagOf = ({ version }: Intent) => version.replace(/[^\w.-]/g, '_');

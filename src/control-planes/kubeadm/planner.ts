@@ -1,8 +1,7 @@
-import { controlPlaneView, STRATEGY } from '../../api/cluster-api.js';
+import { controlPlaneView, STRATEGY, skipsPreflight } from '../../api/cluster-api.js';
 import { parseFields } from '../../api/view.js';
 import { conditionOf, type KubeObject } from '../../kube/objects.js';
 import type { Group } from '../../model/group.js';
-import { annotationOf } from '../../model/marks.js';
 import { blocker, type Finding, type FindingPlace } from '../../plan/finding.js';
 import {
   type Cause,
@@ -107,14 +106,8 @@ function* checkSize(
   }
 }
 
-const SKIP_PREFLIGHT = 'machineset.cluster.x-k8s.io/skip-preflight-checks';
-
-function needsEqualMinor(group: Group): boolean {
-  const skipped = annotationOf(group.object, SKIP_PREFLIGHT) ?? '';
-  return (
-    group.bootstrapTemplate?.kind === 'KubeadmConfigTemplate' && !/\b(All|KubeadmVersionSkew)\b/.test(skipped)
-  );
-}
+const needsEqualMinor = ({ bootstrapTemplate, object }: Group) =>
+  bootstrapTemplate?.kind === 'KubeadmConfigTemplate' && !skipsPreflight(object, 'KubeadmVersionSkew');
 
 /** See `ValidateUpdate` in controlplane/kubeadm/internal/webhooks/kubeadmcontrolplane.go. */
 const IMMUTABLE = under(CLUSTER_CONFIGURATION, [

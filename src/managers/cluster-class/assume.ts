@@ -1,8 +1,7 @@
-import { controlPlaneOf } from '../../control-planes/build.js';
 import { deploymentOf, referenceTo, withFields } from '../../api/build.js';
 import { clusterView } from '../../api/cluster-api.js';
-import { asStored } from '../../model/stored.js';
 import { clusterApiVersionOf } from '../../api/versions.js';
+import { controlPlaneOf } from '../../control-planes/build.js';
 import { DEFAULT_PROFILE, profileOf } from '../../control-planes/registry.js';
 import { Kind } from '../../kube/kinds.js';
 import { Annotation, Label } from '../../kube/names.js';
@@ -10,6 +9,7 @@ import { instanceKind, type KubeObject, type Metadata } from '../../kube/objects
 import { missingDefaults, variableValues } from '../../model/class-variables.js';
 import { classOf, slotIn } from '../../model/cluster-class.js';
 import type { Objects } from '../../model/objects.js';
+import { asStored } from '../../model/stored.js';
 import { annotationsOf, classSettings, defaultedSize, type Entry, entriesOf } from '../../model/topology.js';
 import { isToken } from '../../planner/manifests/unknowns.js';
 import { type HiddenTexts, mapStrings } from '../../secrets/placeholders.js';

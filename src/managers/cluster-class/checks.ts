@@ -1,5 +1,5 @@
 import semver from 'semver';
-import { clusterView } from '../../api/cluster-api.js';
+import { clusterView, skipsPreflight } from '../../api/cluster-api.js';
 import { instanceKind, objectName } from '../../kube/objects.js';
 import { missingDefaults } from '../../model/class-variables.js';
 import { groupsOf } from '../../model/cluster.js';
@@ -168,8 +168,8 @@ function* checkDeferredRollouts({ groups }: Round, place: FindingPlace): Generat
   for (const { target, live, roll } of groups) {
     const { version = required } = target;
     if (!roll || version === required || minorOf(version) !== minorOf(required)) continue;
-    const skipped = annotationOf(live?.object, 'machineset.cluster.x-k8s.io/skip-preflight-checks') ?? '';
-    if (live?.strategy.type === 'Provider' || /\b(All|ControlPlaneVersionSkew)\b/.test(skipped)) continue;
+    if (live?.strategy.type === 'Provider' || skipsPreflight(live?.object, 'ControlPlaneVersionSkew'))
+      continue;
     const message = `${groupLabel(target)} has machines to replace, and Cluster API builds none at ${version} while the control plane is at ${required}. Stop deferring its upgrade, or finish its rollout first.`;
     yield blocker('version-cannot-join', message, place);
   }

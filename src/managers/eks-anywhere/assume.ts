@@ -1,6 +1,6 @@
-import { controlPlaneOf } from '../../control-planes/build.js';
 import { stringify } from 'yaml';
 import { apiVersionOf, deploymentOf, referenceTo } from '../../api/build.js';
+import { controlPlaneOf } from '../../control-planes/build.js';
 import { kubeadm } from '../../control-planes/kubeadm/profile.js';
 import { EKSA_NAMESPACE, Kind, KubeadmKind, TinkerbellKind } from '../../kube/kinds.js';
 import { Annotation, Label } from '../../kube/names.js';

@@ -1,13 +1,9 @@
 import { Kind } from '../../kube/kinds.js';
 import { EksaAnnotation } from '../../kube/names.js';
-import { objectName, typeKey } from '../../kube/objects.js';
+import { typeKey } from '../../kube/objects.js';
 import { annotationOf } from '../../model/marks.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
-import type { ObjectWrite } from '../../plan/write.js';
-import type { Round } from '../../planner/change.js';
-import { checkSkippedByFlux } from '../../planner/manifests/rounds.js';
-import { diffFields } from '../../support/fields.js';
-import { sameJson, valueAt } from '../../support/json.js';
+import { valueAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import { MIRROR_LOGIN } from './objects.js';
 import { CONTROL_PLANE_UNAVAILABLE } from './schema.js';
@@ -19,17 +15,18 @@ const TOOL_ANNOTATIONS =
   /\/(management-components-version|managed-by(-cli)?|skip-ip-check|tinkerbell-bootstrap-ip|last-applied-configuration)$/;
 
 /** Warns of the parts of the files that a plan does not write. */
-export function* checkUnwritable({ desired }: Subject): Generator<Finding> {
+export function* checkUnwritable({ desired, gitOps }: Subject): Generator<Finding> {
   for (const config of configsOf(desired).filter(({ document, stored }) => document && stored)) {
-    yield* unwrittenMetadata(config);
+    yield* unwrittenMetadata(config, gitOps);
   }
   const { cluster } = desired;
   const bootstrapIp = annotationOf(cluster.object, EksaAnnotation.bootstrapIp);
   if (bootstrapIp && bootstrapIp !== annotationOf(cluster.stored?.object, EksaAnnotation.bootstrapIp)) {
     const message =
-      `${EksaAnnotation.bootstrapIp} is not written. It names the machine that created the cluster, and on a ` +
+      `${EksaAnnotation.bootstrapIp} ${gitOps ? `would be written by ${gitOps}` : 'is not written'}. It names the machine that created the cluster, and on a ` +
       'running one it would replace every node with one that boots from there. Remove it from the file.';
-    yield warning('no-effect', message, placeOf(cluster, 'metadata', 'annotations'));
+    const place = placeOf(cluster, 'metadata', 'annotations');
+    yield gitOps ? blocker('spec-invalid', message, place) : warning('no-effect', message, place);
   }
   if (eksaClusterView.read(cluster.object).bundlesRef && !cluster.spec.bundlesRef) {
     const message = `bundlesRef is ignored: the cluster uses eksaVersion ${cluster.spec.eksaVersion}, which cannot be unset.`;
@@ -41,7 +38,7 @@ export function* checkUnwritable({ desired }: Subject): Generator<Finding> {
   }
 }
 
-function* unwrittenMetadata(config: Config): Generator<Finding> {
+function* unwrittenMetadata(config: Config, gitOps: Subject['gitOps']): Generator<Finding> {
   for (const part of ['labels', 'annotations'] as const) {
     const wanted = config.object.metadata[part] ?? {};
     const stored = config.stored?.object.metadata[part] ?? {};
@@ -49,7 +46,10 @@ function* unwrittenMetadata(config: Config): Generator<Finding> {
       (key) => wanted[key] !== stored[key] && !TOOL_ANNOTATIONS.test(key),
     );
     if (keys.length === 0) continue;
-    const message = `refit writes only the spec of ${nameOf(config)}. Set these ${part} with kubectl: ${listOf(keys)}.`;
+    const advice = gitOps
+      ? `It does not check that ${gitOps} sets these ${part}`
+      : `Set these ${part} with kubectl`;
+    const message = `refit writes only the spec of ${nameOf(config)}. ${advice}: ${listOf(keys)}.`;
     yield warning('metadata-not-written', message, placeOf(config, 'metadata', part));
   }
 }
@@ -66,8 +66,11 @@ export function* checkPrerequisites({ current, desired }: Subject): Generator<Fi
       'refuses that in the write that changes the version. So the control plane is replaced once more than the upgrade needs.';
     yield warning('control-plane-rolls-twice', message, at('workerNodeGroupConfigurations'));
   }
-  const extraArgs = next.controlPlaneConfiguration.apiServerExtraArgs;
-  if (extraArgs && !sameJson(extraArgs, old.controlPlaneConfiguration.apiServerExtraArgs)) {
+  // Arguments that are stored have passed the webhook, so the flag is on.
+  if (
+    next.controlPlaneConfiguration.apiServerExtraArgs &&
+    !old.controlPlaneConfiguration.apiServerExtraArgs
+  ) {
     const message =
       "apiServerExtraArgs needs its feature flag on EKS Anywhere's controller. Without it, apply stops at its dry run.";
     yield warning('feature-flag', message, at('controlPlaneConfiguration', 'apiServerExtraArgs'));
@@ -88,38 +91,4 @@ export function* checkMirrorLogin({ context, current, desired }: Subject): Gener
     `and password, and ${isSeenMissing ? 'it was not found' : 'that could not be checked'}. refit does not write it, so create it first.`;
   const place = placeOf(desired.cluster, 'spec', 'registryMirrorConfiguration', 'authenticate');
   yield (isSeenMissing ? blocker : warning)('registry-credentials', message, place);
-}
-
-/** A GitOps tool sends the files as they are, in one write. */
-export function* checkGitOps(subject: Subject, rounds: Round[]): Generator<Finding> {
-  const { context, gitOps } = subject;
-  const { cluster } = subject.desired;
-  if (!gitOps) return;
-  // Upstream's CLI switches Flux off during an upgrade, and one that fails leaves it so.
-  const awaited = rounds.flatMap(({ writes }) =>
-    writes.flatMap(({ object }) => context.fleet.objects.get(object) ?? []),
-  );
-  yield* checkSkippedByFlux(awaited, placeOf(cluster));
-  const [first, ...later] = rounds;
-  if (first && later.length > 0) {
-    const titles = rounds.map(({ title }) => title).join(', then ');
-    const message =
-      `${gitOps} applies a merge in one write, and this change needs ${rounds.length} (${titles}). ` +
-      `First commit only ${listOf(first.writes.flatMap(describeEdits))}. Apply that, then plan the rest.`;
-    yield blocker('gitops-several-rounds', message, placeOf(cluster));
-  }
-  // refit's own write would replace `cni` with `cniConfig`.
-  if (cluster.document && eksaClusterView.read(cluster.object).cni) {
-    const message = `The webhook would refuse ${gitOps}'s write for holding both cni and the stored cniConfig. Replace cni with cniConfig: {cilium: {}}.`;
-    yield blocker('spec-invalid', message, placeOf(cluster, 'spec', 'clusterNetwork', 'cni'));
-  }
-}
-
-function describeEdits({ object, before, after }: ObjectWrite): string[] {
-  if (before === null) return [`the new ${objectName(object)}`];
-  return diffFields(before, after ?? {}).map(({ path, after: value }) => {
-    const field = `${objectName(object)} ${path}`;
-    if (value === undefined) return `${field} removed`;
-    return typeof value === 'object' ? field : `${field}: ${value}`;
-  });
 }

@@ -1,19 +1,15 @@
 import type { Finding } from '../../plan/finding.js';
 import type { Round } from '../../planner/change.js';
 import { checkAuditPolicy } from './add-on-validity.js';
-import { checkGitOps, checkMirrorLogin, checkPrerequisites, checkUnwritable } from './cautions.js';
+import { checkMirrorLogin, checkPrerequisites, checkUnwritable } from './cautions.js';
 import { isUnreconciled } from './drift.js';
+import { checkGitOps, checkSharedFields } from './gitops.js';
 import { checkImmutable } from './immutable.js';
 import { checkKubeletSettings } from './kubelet.js';
 import { checkLatentChanges, checkLiveState, checkSharedConfigs } from './live-state.js';
-import { checkBlanks, checkKeptFields, checkSharedFields } from './omissions.js';
-import {
-  checkAgainstManager,
-  checkLicense,
-  checkManagedClusters,
-  checkRelease,
-  checkReleaseFeatures,
-} from './releases.js';
+import { checkAgainstManager, checkManagedClusters } from './management-cluster.js';
+import { checkBlanks, checkKeptFields } from './omissions.js';
+import { checkLicense, checkRelease, checkReleaseFeatures } from './releases.js';
 import { leftoverRounds, roundsOf } from './rounds.js';
 import type { Specs, Subject } from './specs.js';
 import { stagingOf } from './stages.js';

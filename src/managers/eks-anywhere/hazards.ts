@@ -74,14 +74,19 @@ const overlookedHostSetting: Hazard = ({ group, causes, change }) => {
   return warning('removal-overlooked', message, placeOf(group.machine, 'spec', 'hostOSConfiguration'));
 };
 
-const lostInPlace: Hazard = ({ group, causes }, { specs }) => {
-  const needsReimage = causes.some(
+const IMAGE_FIELD = /\.(osImageURL|IMG_URL)$/;
+
+const lostInPlace: Hazard = ({ old, group, causes }, { specs }) => {
+  const lost = causes.filter(
     ({ machine, config, isVersion }) => !isVersion && [machine, config].includes('certain'),
   );
-  if (group.strategy.type !== 'InPlace' || !needsReimage) return undefined;
+  if (group.strategy.type !== 'InPlace' || lost.length === 0) return undefined;
+  // An upgrade has to name an image for its new version, so that alone is no mistake.
+  const isUpgrade =
+    old?.minor !== group.minor && lost.every(({ reason }) => IMAGE_FIELD.test(reason.field ?? ''));
   const message = `InPlace runs the upgrader on each node of ${describeGroup(group)}, and reimages no host. So a new image, or a setting that kubeadm's upgrade does not apply, reaches only nodes built later.`;
   const place = placeOf(specs.cluster, ...group.path, 'upgradeRolloutStrategy');
-  return warning('in-place-no-reimage', message, place);
+  return (isUpgrade ? note : warning)('in-place-no-reimage', message, place);
 };
 
 const unusedImage: Hazard = (prediction) => {

@@ -3,7 +3,7 @@ import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { isBlank } from '../../planner/manifests/merge.js';
 import { leavesOf } from '../../planner/manifests/triggers.js';
 import { diffFields } from '../../support/fields.js';
-import { isObject, type Json, objectAt, valueAt } from '../../support/json.js';
+import { type Json, valueAt } from '../../support/json.js';
 import { count, listOf } from '../../support/words.js';
 import { isFilledInByCli } from './defaults.js';
 import { sizeOf } from './sizes.js';
@@ -86,40 +86,4 @@ export function* checkKeptFields({ desired, gitOps }: Subject): Generator<Findin
       : `${omission}, so the stored value stays. ${fix}, or remove it with kubectl.`;
     yield (mayRoll ? blocker : warning)('field-kept', message, placeOf(config, 'spec'));
   }
-}
-
-const FLUX = 'kustomize-controller';
-/** Flux takes these managers' fields over. See `fieldManagers` in kustomize-controller's `kustomization_controller.go`. */
-const YIELDS_TO_FLUX = /^(kubectl|before-first-apply|kustomize-controller)/;
-
-/** A server-side apply removes only the fields that nobody else owns, and EKS Anywhere's CLI owns all that it wrote. */
-export function* checkSharedFields({ desired, gitOps }: Subject): Generator<Finding> {
-  for (const config of configsOf(desired)) {
-    const entries = config.stored?.object.metadata.managedFields ?? [];
-    if (!gitOps || !entries.some(({ manager }) => manager === FLUX)) continue;
-    for (const { manager, fieldsV1 } of entries) {
-      if (YIELDS_TO_FLUX.test(String(manager))) continue;
-      const paths = droppedAmong(objectAt(fieldsV1, 'f:spec'), config.stored?.spec, config.spec, 'spec');
-      if (paths.length === 0) continue;
-      const message =
-        `The files drop ${listOf(paths)} of ${nameOf(config)}, which ${manager} also owns, so Flux would leave it. ` +
-        "Delete that manager's entry from the object's metadata.managedFields, and plan again.";
-      yield blocker('field-kept', message, placeOf(config, 'spec'));
-    }
-  }
-}
-
-/** The paths among a manager's fields that have a value now and are to have none. Lists are replaced whole. */
-function droppedAmong(
-  owned: Json | undefined,
-  stored: Json | undefined,
-  next: Json | undefined,
-  path: string,
-): string[] {
-  if (!isObject(owned) || stored === undefined || isBlank(stored)) return [];
-  if (next === undefined) return [path];
-  if (!isObject(stored) || !isObject(next)) return [];
-  return Object.keys(stored).flatMap((key) =>
-    droppedAmong(owned[`f:${key}`], stored[key], next[key], `${path}.${key}`),
-  );
 }

@@ -15,9 +15,9 @@ import { diffFields, isWithin } from '../../support/fields.js';
 import { count, listOf } from '../../support/words.js';
 import { planCluster } from './cluster.js';
 import { type Loaded, loadSpecs } from './load.js';
+import { controllerVersion } from './management-cluster.js';
 import { eksAnywhere } from './manager.js';
 import { isBareMetal } from './objects.js';
-import { controllerVersion } from './releases.js';
 import { configsOf, nameOf, placeOf, type Source, type Specs } from './specs.js';
 import { checkValidity } from './validity.js';
 import { eksaClusterView } from './views.js';
@@ -146,7 +146,7 @@ function changesRelease(rounds: Round[]): boolean {
     .some(({ path }) => isWithin(path, 'spec.eksaVersion') || isWithin(path, 'spec.bundlesRef'));
 }
 
-const managementClusterOf = (cluster: KubeObject) =>
+const managerNameOf = (cluster: KubeObject) =>
   eksaClusterView.read(cluster).managementCluster ?? cluster.metadata.name;
 
 /** Each management cluster has hardware of its own, and one plan would pool the spares of all. */
@@ -156,11 +156,11 @@ function requireOneManagementCluster(context: PlanContext): void {
   // Clusters that were found on one API server do share its hardware.
   if (!snapshot.assumed && documents.every(({ object }) => fleet.objects.get(refTo(object)))) return;
   const assumed = snapshot.assumed ? fleet.objects.ofType(EksaKind.cluster) : [];
-  const managers = unique([...documents.map(({ object }) => object), ...assumed].map(managementClusterOf));
+  const managers = unique([...documents.map(({ object }) => object), ...assumed].map(managerNameOf));
   if (managers.length < 2) return;
   const message =
     `the files describe ${count(managers.length, 'management cluster')}: ${listOf(managers)}. ` +
     'Make a plan for each, from its own files. A workload cluster names its manager in spec.managementCluster.name.';
-  const second = documents.find(({ object }) => managementClusterOf(object) !== managers[0]);
+  const second = documents.find(({ object }) => managerNameOf(object) !== managers[0]);
   throw new RefitError('bad-input', message, { location: second?.locate(['spec', 'managementCluster']) });
 }

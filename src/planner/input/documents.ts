@@ -1,11 +1,11 @@
 import { generationOf } from '../../api/conversion.js';
-import { asStored } from '../../model/stored.js';
 import { Kind } from '../../kube/kinds.js';
 import { type KubeObject, type ObjectRef, objectName, refTo, typeKey } from '../../kube/objects.js';
 import { configsOf, SOURCE_APIS } from '../../managers/registry.js';
 import type { Document } from '../../model/desired.js';
 import { Objects } from '../../model/objects.js';
 import { referencesOf } from '../../model/references.js';
+import { asStored } from '../../model/stored.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { groupBy } from '../../support/collections.js';
 import { diffFields, uncovered } from '../../support/fields.js';

@@ -1,12 +1,12 @@
 import { CONTROL_PLANE_ENDPOINT } from '../../api/cluster-api.js';
 import { generationOf, inGeneration } from '../../api/conversion.js';
-import { asStored } from '../../model/stored.js';
 import { profileOf } from '../../control-planes/registry.js';
 import { type KubeObject, keyOf, objectKey, objectName, refTo } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import type { GitOpsTool } from '../../model/gitops.js';
 import { Mark } from '../../model/marks.js';
 import { withoutSteering } from '../../model/steering.js';
+import { asStored } from '../../model/stored.js';
 import { UPSTREAMS } from '../../model/upstreams.js';
 import { blocker, type Finding, warning } from '../../plan/finding.js';
 import { creation, type ObjectWrite, update } from '../../plan/write.js';

@@ -6,9 +6,9 @@ import {
   withFieldsMoved,
 } from '../../api/conversion.js';
 import { argumentMap } from '../../api/extra-args.js';
-import { DURATION_FIELD } from '../../model/stored.js';
 import { type KubeObject, splitApiVersion } from '../../kube/objects.js';
 import { isGitOpsMark } from '../../model/gitops.js';
+import { DURATION_FIELD } from '../../model/stored.js';
 import { isDefined } from '../../support/collections.js';
 import { parseDuration } from '../../support/duration.js';
 import { type IsUnset, withoutMembers } from '../../support/fields.js';
