@@ -210,7 +210,13 @@ describe('a schedule, from plan to an empty plan', () => {
       const desired = withMissingSpares(wanted, await world.plan(wanted, options));
       const plan = await world.plan(desired, options);
       if (isBlocked(plan)) return;
+      const limited = await world.plan(
+        { ...desired, policy: { ...desired.policy, maxHostsWiped: 0 } },
+        options,
+      );
+      const [, counted = 0] = /could wipe (\d+)/.exec(errorsOf(limited).join()) ?? [];
       await carryOut(world, desired, options, plan);
+      expect(new Set(world.log.wiped).size).toBeLessThanOrEqual(Number(counted));
       applied += 1;
     });
     await fc.assert(property, { seed: 1, numRuns, unbiased: true, endOnFailure: true });
