@@ -28,7 +28,7 @@ export interface ClientOptions {
 const objectSchema = z.custom<JsonObject>(isObject);
 const listSchema = z.object({
   metadata: z.object({ continue: z.string().optional() }).optional(),
-  items: z.array(objectSchema).nullable(),
+  items: z.custom<JsonObject[]>((items) => Array.isArray(items) && items.every(isObject)).nullable(),
 });
 
 const textSchema = z.object({ text: z.string() });
@@ -181,9 +181,8 @@ function isMissingObject(response: Response): boolean {
 
 /** Sets `apiVersion` and `kind`, which are missing in a built-in kind's list and generic in a metadata list. */
 function toObject(item: JsonObject, { group, version, kind }: ServedType, options: ListOptions): KubeObject {
-  const { managedFields, ...lean } = isObject(item.metadata) ? item.metadata : {};
-  const isKept = (options.managedFields || options.managedFieldsOf) && Array.isArray(managedFields);
-  const metadata = isKept && managedFields.length > 0 ? { ...lean, managedFields } : lean;
+  const metadata = isObject(item.metadata) ? item.metadata : {};
+  if (!options.managedFields && !options.managedFieldsOf) delete metadata.managedFields;
   const apiVersion = group === '' ? version : `${group}/${version}`;
   // The server has validated the metadata. Adding keys after a spread would be thirty times slower on Node 20.
   return Object.assign(item, { apiVersion, kind, metadata }) as KubeObject;

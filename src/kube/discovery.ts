@@ -46,7 +46,7 @@ export class Discovery {
   readonly #transport: Transport;
   readonly #groups = new Map<string, ServedType[]>();
   readonly #storageVersions = new Map<string, string | undefined>();
-  readonly #inFlight = new Map<string, Promise<void>>();
+  readonly #inFlight = new Map<string, Promise<unknown>>();
 
   constructor(transport: Transport) {
     this.#transport = transport;
@@ -80,7 +80,7 @@ export class Discovery {
   /** Every kind in every version, each group's preferred version first. */
   async all(): Promise<ServedType[]> {
     await this.#requireReady();
-    const groups = (await this.#read('/apis', groupListSchema))?.groups ?? [];
+    const groups = await this.#listGroups();
     const types = await Promise.all([
       this.#readVersions('', ['v1']),
       ...groups.map(({ name, versions }) => this.#readVersions(name, versions, 503)),
@@ -93,9 +93,13 @@ export class Discovery {
 
   async #readGroup(group: string): Promise<void> {
     await this.#requireReady();
-    const path = `/apis/${encodeURIComponent(group)}`;
-    const versions = group === '' ? ['v1'] : (await this.#read(path, groupSchema, 404))?.versions;
+    const versions =
+      group === '' ? ['v1'] : (await this.#listGroups()).find(({ name }) => name === group)?.versions;
     this.#groups.set(group, await this.#readVersions(group, versions ?? []));
+  }
+
+  #listGroups() {
+    return this.#shared('groups', async () => (await this.#read('/apis', groupListSchema))?.groups ?? []);
   }
 
   /** Throws while the server is starting. It serves no CRDs yet, which would look like a cluster without Machines. */
@@ -136,9 +140,10 @@ export class Discovery {
   }
 
   /** Callers that ask the same thing at the same time share one request. */
-  #shared(key: string, work: () => Promise<void>): Promise<void> {
+  #shared<Result>(key: string, work: () => Promise<Result>): Promise<Result> {
     const pending = this.#inFlight.get(key) ?? work().finally(() => this.#inFlight.delete(key));
     this.#inFlight.set(key, pending);
-    return pending;
+    // A key stands for one question, and so for one type of answer.
+    return pending as Promise<Result>;
   }
 }

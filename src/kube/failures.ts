@@ -59,7 +59,7 @@ const BY_STATUS: Record<number, KubeFailure> = {
 /** Parses the body of a successful response. For any other, throws an error whose message holds no secret. */
 export function parseBody<Body>(response: Response, schema: z.ZodType<Body>, attempt: Attempt): Body {
   const { status, body } = response;
-  const parsed = status < 300 ? schema.safeParse(body) : undefined;
+  const parsed = status < 300 ? schema.safeParse(body, { jitless: true }) : undefined;
   if (parsed?.success) return parsed.data;
   const message =
     statusOf(response).message || `the answer (HTTP ${status}) is not one from a Kubernetes API server`;

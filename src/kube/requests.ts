@@ -1,6 +1,6 @@
 import { KubeError, type KubeWrite, type ListOptions, type ServedType } from './api.js';
 import { versionPath } from './discovery.js';
-import { withManagedFieldsEmptied } from './managed-fields.js';
+import { withoutManagedFields } from './managed-fields.js';
 import { type ObjectRef, objectName } from './objects.js';
 import type { Request } from './transport.js';
 
@@ -35,7 +35,7 @@ export function listRequest(type: ServedType, options: ListOptions, limit: numbe
     path: namespace === undefined ? `${versionPath(type)}/${type.plural}` : collectionPath(type, namespace),
     query: { labelSelector, fieldSelector, resourceVersion, limit: String(limit), continue: token },
     accept: metadataOnly ? METADATA_ONLY : undefined,
-    beforeParse: managedFields ? undefined : (json) => withManagedFieldsEmptied(json, managedFieldsOf),
+    beforeParse: managedFields ? undefined : (json) => withoutManagedFields(json, managedFieldsOf),
   };
 }
 
