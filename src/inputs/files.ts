@@ -1,5 +1,6 @@
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import pLimit from 'p-limit';
 import { sortedBy } from '../support/collections.js';
 import { badInput } from '../support/errors.js';
 import { build, isKustomization, layoutOf } from './kustomize.js';
@@ -27,6 +28,7 @@ interface Entry extends Pick<InputFile, 'isHardware' | 'isFound'> {
 }
 
 const EXTENSIONS = /\.(ya?ml|json|[ct]sv)$/i;
+const FILES_AT_ONCE = 16;
 const SHEET = /\.[ct]sv$/i;
 
 async function* entriesUnder(folder: string, above?: { isKustomized: boolean }): AsyncGenerator<Entry> {
@@ -78,8 +80,7 @@ function hasPolicy(text: string): boolean {
 
 /** Files, folders and standard input. A kustomization is built, and stands for the files that it uses. */
 export async function readFiles(paths: readonly string[], hardwareCsv?: string): Promise<InputFile[]> {
-  const all: (InputFile & Entry)[] = [];
-  for (const entry of await entriesOf(paths, hardwareCsv)) all.push(await read(entry));
+  const all = await pLimit(FILES_AT_ONCE).map(await entriesOf(paths, hardwareCsv), read);
   const { built, used } = layoutOf(all.filter(({ path }) => isKustomization(path)));
   const files: InputFile[] = [];
   for (const { isKustomized, ...file } of all) {

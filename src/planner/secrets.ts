@@ -58,8 +58,10 @@ export function comparable(files: Desired, current: Snapshot): Sides & { finding
   const all = [...files.documents.map(({ object }) => object), ...observed.objects];
   const show = variableShower(all, [files.vault, observed.vault]);
   const objects = observed.objects.map(show);
-  const counterpartOf = counterparts(objects);
-  const liveOf = counterparts(observed.objects);
+  const kinds = new Set(files.documents.map(({ object }) => object.kind));
+  const isDescribable = ({ kind }: KubeObject) => kinds.has(kind);
+  const counterpartOf = counterparts(objects, isDescribable);
+  const liveOf = counterparts(observed.objects, isDescribable);
   const restored = files.documents.map((document) => restoreKeptTexts(document, liveOf, files, observed));
   const compared = restored.map(({ document }) =>
     takenAsUnchanged({ ...document, object: show(withoutCopy(document.object)) }, counterpartOf),
@@ -108,7 +110,11 @@ function copiedPlaceholders({ object, locate }: Document, { vault }: Desired): F
 }
 
 /** The live object that a document describes. For a template that was regenerated, it is the one in use. */
-function counterparts(objects: readonly KubeObject[]): (file: KubeObject) => KubeObject | undefined {
+function counterparts(
+  all: readonly KubeObject[],
+  isDescribable: (object: KubeObject) => boolean,
+): (file: KubeObject) => KubeObject | undefined {
+  const objects = all.filter(isDescribable);
   const nameInFiles = (object: KubeObject) => annotationOf(object, Mark.templateOf) ?? object.metadata.name;
   const families = groupBy(objects, (object) => objectKey({ ...refTo(object), name: nameInFiles(object) }));
   const renamed = new Map(
@@ -119,7 +125,7 @@ function counterparts(objects: readonly KubeObject[]): (file: KubeObject) => Kub
     const family = families.get(keyOf(file)) ?? [];
     // An exported file calls a regenerated template by its name in the cluster.
     if (family.length < 2) return family[0] ?? renamed.get(keyOf(file));
-    inUse ??= new Set(objects.flatMap(referencesOf).map(objectKey));
+    inUse ??= new Set(all.flatMap(referencesOf).map(objectKey));
     return family.find((template) => inUse?.has(keyOf(template))) ?? family[0];
   };
 }

@@ -48,19 +48,19 @@ export function dhcpOf({ hostname, mac, ip: address, netmask, gateway, nameserve
     lease_time: LONGEST_LEASE_SECONDS,
     name_servers: nameservers,
     ip: { address, netmask, gateway, family: 4 },
-    ...(vlanId && { vlan_id: vlanId }),
+    vlan_id: vlanId,
   };
 }
 
 export function hardwareOf(row: HostRow, namespace: string): KubeObject {
   const [bmcName, dhcp] = [bmcNameOf(row), dhcpOf(row)];
-  const { hostname, mac, ip } = dhcp;
+  const { hostname, mac, ip: address, netmask, gateway } = row;
   return {
     apiVersion: 'tinkerbell.org/v1alpha1',
     kind: 'Hardware',
     metadata: { name: hostname, namespace, labels: row.labels },
     spec: {
-      ...(bmcName && { bmcRef: { kind: 'Machine', name: bmcName } }),
+      bmcRef: bmcName && { kind: 'Machine', name: bmcName },
       disks: [{ device: row.disk }],
       interfaces: [{ netboot: { allowPXE: true, allowWorkflow: true }, dhcp }],
       metadata: {
@@ -71,7 +71,7 @@ export function hardwareOf(row: HostRow, namespace: string): KubeObject {
           allow_pxe: true,
           always_pxe: true,
           operating_system: {},
-          ips: [{ ...ip, public: true }],
+          ips: [{ address, netmask, gateway, family: 4, public: true }],
         },
       },
     },

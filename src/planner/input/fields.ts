@@ -39,14 +39,16 @@ const VERSION_FIELD = /(^|(?<!field)[rR]ef\.)apiVersion$/;
 /** Objects are matched whatever their API version, so one that does not exist would go unnoticed. */
 export function checkApiVersions({ object, locate }: Document, schemas: Schemas, live: Objects): Finding[] {
   const ref = refTo(object);
-  const described = unique([...knownVersions(ref), ...Object.keys(schemas?.[typeKey(ref)] ?? {})]);
   const isInUse = live.ofType(ref).some(({ apiVersion }) => apiVersion === object.apiVersion);
+  const described = isInUse
+    ? []
+    : unique([...knownVersions(ref), ...Object.keys(schemas?.[typeKey(ref)] ?? {})]);
   const refusal = (message: string) =>
     blocker('spec-invalid', `${objectName(ref)}: ${message}.`, {
       object: objectName(ref),
       location: locate(['apiVersion']),
     });
-  if (described.length > 0 && !described.includes(ref.version ?? '') && !isInUse)
+  if (described.length > 0 && !described.includes(ref.version ?? ''))
     return [refusal(`its kind has no API version ${ref.version}, only ${listOf(described)}`)];
   const malformed = [...textsOf(object)]
     .filter(([path, text]) => VERSION_FIELD.test(path) && !API_VERSION.test(text))
