@@ -356,6 +356,17 @@ describe('findings', () => {
     expect(plan(set(controlPlane, { version: 'v1.34.0' }), { live }).errors).toEqual(['version-cannot-join']);
   });
 
+  it.each([
+    ['ControlPlaneIsStable, KubeadmVersionSkew', []],
+    ['All', []],
+    ['ControlPlaneIsStable', ['version-cannot-join']],
+  ])('let a group that skips the preflight checks %s build a minor behind: %j', (skipped, errors) => {
+    const annotations = { 'machineset.cluster.x-k8s.io/skip-preflight-checks': skipped };
+    const live = ({ get }) => Object.assign(get('MachineDeployment').metadata, { annotations });
+    const edit = (site) => site.edit(set(controlPlane, { version: 'v1.34.0' }), newImage);
+    expect(plan(edit, { live }).errors).toEqual(errors);
+  });
+
   it('refuse to work on a cluster that is being deleted', () => {
     const live = ({ get }) =>
       Object.assign(get('Cluster').metadata, { deletionTimestamp: '2031-01-01T00:00:00Z' });
