@@ -81,9 +81,7 @@ const BEFORE_DRAIN = {
     const least = group.replicas - Math.max(group.maxUnavailable, isDeletedByRefit ? 1 : 0);
     const serving = servingWithout(machine, group);
     if (serving >= least || isDown(drain) || blocksHealing(machine, group)) return 'pass';
-    return until(
-      `without ${machine.name}, ${count(serving, 'node')} would serve, and the strategy requires ${least}`,
-    );
+    return until(shortfall([machine], serving, least));
   },
 
   server: ({ turn, group, task, machine }) => turn.ask('server', machine.id, group, task),
@@ -129,6 +127,8 @@ const BEFORE_RELEASE = {
       : 'pass';
   },
 
+  stayersServe: ({ group, task }) => checkStayers(group, task),
+
   spares: ({ turn, group, task }) => checkQueue(group, task, turn),
 
   claims: ({ turn, task }) => checkClaims(task, turn),
@@ -157,6 +157,10 @@ const BEFORE_WRITE = {
       ? until(`somebody else has paused ${paused.label}, and refit lifts only its own pauses`)
       : 'pass';
   },
+
+  writeStayersServe: ({ turn, round }) =>
+    firstWait(turn.groupsOf(round), (group) => firstWait(group.tasks, (task) => checkStayers(group, task))) ??
+    'pass',
 
   writeSpares: ({ turn, round }) => checkSpares(demandsOfWriting(round, turn), round, turn),
 } satisfies Record<string, (write: Write) => Answer>;
@@ -194,6 +198,24 @@ function checkWindow(what: string, needed: number, turn: Turn): Answer {
   if (!turn.isStopping && turn.fits(needed)) return 'pass';
   return { for: 'window', message: `${what} needs about ${formatDuration(needed)} of a window` };
 }
+
+/**
+ * A scale-down is checked before it starts, since waiting at a brake would not help: a MachineSet counts the Machines
+ * that are marked for deletion, so it replaces no failed one until they have gone. A control plane has its quorum.
+ */
+function checkStayers(group: LiveGroup, { shrinksTo }: Task): Answer {
+  if (shrinksTo === undefined || group.role !== 'worker') return 'pass';
+  const leavers = group.machines.filter(({ healthy, listedAs }) => healthy && listedAs === 'scale-down');
+  const stayers = stayingIn(group).filter(({ listedAs }) => listedAs !== 'scale-down');
+  const unwell = stayers.filter(({ healthy }) => !healthy);
+  const [serving, least] = [stayers.length - unwell.length, shrinksTo - group.maxUnavailable];
+  if (leavers.length === 0 || serving >= least) return 'pass';
+  const cause = unwell.length > 0 ? `: repair or remove ${namesOf(unwell)}` : '';
+  return until(`${shortfall(leavers, serving, least)}${cause}`);
+}
+
+const shortfall = (leavers: readonly Machine[], serving: number, least: number) =>
+  `without ${namesOf(leavers)}, ${count(serving, 'node')} would serve, and the strategy requires ${least}`;
 
 /** A rollout takes any failed Machine for down, as its controller does. A discard spares one whose Node takes work. */
 function isDown({ machine, task }: Drain): boolean {

@@ -193,6 +193,8 @@ export interface Task {
   /** Its step's place in the plan, which decides among groups of one rank. */
   order?: number;
   hostsLeft: number;
+  /** The size that a scale-down leaves. Until the write, its group's `replicas` is the old one. */
+  shrinksTo?: number;
   /** Estimates of one host's whole turn, and of its drain alone. */
   hostTime: number;
   drainTime: number;

@@ -5,6 +5,7 @@ import { NO_OWNER } from '../../src/model/mark-owner.js';
 import * as rollout from '../../src/rollout/groups.js';
 import { sortedBy } from '../../src/support/collections.js';
 import { MINUTE } from '../../src/support/duration.js';
+import { hostsOf } from '../support/fleet-files.js';
 import { marksIn } from '../support/operator.js';
 import { scene, site } from './scene.js';
 
@@ -80,5 +81,41 @@ describe('a dead Node in a group with no surge', () => {
     expect(await s.apply({ clock, park: park.signal, hostTimeout: 10 * MINUTE })).toMatchObject({
       outcome: 'parked',
     });
+  });
+});
+
+describe('a scale-down, when a Node that stays has failed since the plan', () => {
+  async function start(healthChecks: boolean) {
+    const sized = (count) => ({ ...site([{ name: 'web', count }]), hosts: hostsOf({ cp: 2, web: 2 }) });
+    const s = await scene(sized(2), sized(1), { healthChecks });
+    s.world.faults.failNode('web-01');
+    await s.world.clock.sleep(MINUTE);
+    return s;
+  }
+
+  test('writes nothing and keeps the healthy Node, until the other is repaired', async () => {
+    const s = await start(false);
+    expect((await s.apply({ hostTimeout: 10 * MINUTE })).message).toContain(
+      'without web-02, 0 nodes would serve, and the strategy requires 1: repair or remove web-01',
+    );
+    expect([s.group('web').replicas, s.drainedOf('web'), marksIn(s.world.api.objects())]).toEqual([2, [], []]);
+    s.world.faults.repair();
+    expect(await s.apply()).toMatchObject({ outcome: 'done' });
+    expect(s.drainedOf('web')).toEqual(['web-02']);
+  });
+
+  test('waits while a health check rebuilds that Node', async () => {
+    const s = await start(true);
+    const clock = s.meanwhile(
+      () => s.drainedOf('web').includes('web-01'),
+      () => s.world.faults.repair(),
+    );
+    const healthyAtGate = [];
+    const gate = async () => {
+      healthyAtGate.push(...s.group('web').machines.flatMap(({ healthy, host }) => (healthy ? host : [])));
+      return { passed: true };
+    };
+    expect(await s.apply({ clock, gate })).toMatchObject({ outcome: 'done' });
+    expect([s.drainedOf('web'), healthyAtGate]).toEqual([['web-01', 'web-02'], ['web-01']]);
   });
 });

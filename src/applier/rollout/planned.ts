@@ -128,6 +128,7 @@ async function readTask(step: DrainingStep, run: PacedRun): Promise<State.Task> 
     isComplete: isDue && group !== undefined && (await isComplete(step, group, run)),
     completeAfter: mayYetStart ? TIME_TO_NOTICE : 0,
     hostsLeft: hostsLeft(step, run),
+    shrinksTo: step.kind === 'nodes.scale' && step.to < step.from ? step.to : undefined,
     claims: claims && {
       pool: describeSelector(claims.selector),
       hosts: step.kind === 'nodes.scale' ? step.to : claims.needed,

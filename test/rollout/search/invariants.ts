@@ -56,6 +56,12 @@ const isMidway = (group: Group) =>
   group.hold === 'none' &&
   group.machines.some(({ template, isNamed }) => template !== 'planned' || isNamed);
 
+/** It would take a healthy Node from a group whose other Nodes are too few. */
+const shrinksTooFar = ({ plan, machines }: Group) =>
+  plan.kind === 'shrink' &&
+  machines.some((each) => each.isNamed && serves(each) && !isDeleting(each)) &&
+  countOf(machines, (each) => !each.isNamed && serves(each)) < plan.to - plan.maxUnavailable;
+
 function keepsQuorum({ machines }: Group, leaving?: Machine): boolean {
   const members = machines.filter((machine) => machine !== leaving && hasNode(machine) && machine.hooked);
   return countOf(members, serves) > members.length / 2;
@@ -333,6 +339,7 @@ function judgeRelease(world: World, group: Group, { request, passedInRun }: Occa
   );
   return firstBroken({
     'no group is released unless it matches the plan': group.isRendered && group.template !== 'edited',
+    "no scale-down begins that would go below the strategy's floor": !shrinksTooFar(group),
     'no step begins on a group that somebody else has paused': group.hold !== 'foreign',
     'no worker group starts in a run that is stopping':
       isControlPlane(group) || (request === 'run' && world.window !== 'closed'),
@@ -362,6 +369,7 @@ function judgeWrite(world: World, cluster: number, { request }: Occasion): strin
         hold === 'own' &&
         machines.every((machine) => machine.brake || isDeleting(machine) || plan.unbrakable),
     ),
+    "no scale-down is written that would go below the strategy's floor": !groups.some(shrinksTooFar),
     'no control plane is held to wait for a spare':
       world.isTroubled || sum([controlPlane, ...promised].map(surgeOf)) <= world.listedSpares,
   });

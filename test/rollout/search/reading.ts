@@ -148,6 +148,7 @@ function tasksOf(world: World, group: Group, isDue: boolean): State.Task[] {
         plan.rolls || plan.replaces
           ? countOf(machines, ({ template, isNamed }) => template !== 'planned' || isNamed)
           : Math.abs(plan.to - machines.length),
+      shrinksTo: plan.to < plan.from ? plan.to : undefined,
       claims: plan.claims ? { pool: POOL, hosts: plan.kind === 'grow' ? plan.to : plan.maxSurge } : undefined,
       unlistedSpares: plan.claims && isDue && world.unlistedSpares > 0 ? ['stranger'] : [],
       unlistedMember: isOnUnlisted ? `${plan.name} is on an unlisted host` : undefined,
