@@ -52,6 +52,19 @@ describe('a BMC', () => {
     expect(await rotate(false, true)).toEqual(['halted', 'False']);
   });
 
+  test('does not pass on its old answer in the run after one that was killed while it waited', async () => {
+    const world = await memoryWorld({ files: filesOf(fleet) });
+    const { apply } = await planOn(world, withPassword);
+    let isKilled = false;
+    const api = intercepting(world.api, (call) => (isKilled ? Promise.reject(new Error('killed')) : call()));
+    const isWaiting = ({ message }) => message?.includes('tried again');
+    await expect(apply({ api, onEvent: (event) => (isKilled ||= isWaiting(event)) })).rejects.toThrow(
+      'killed',
+    );
+    const onEvent = (event) => isWaiting(event) && world.faults.killBmc('cp-02');
+    expect(await apply({ onEvent })).toMatchObject({ outcome: 'halted' });
+  });
+
   test('that a row adds is warned of where the others go through RPC', () => {
     const more = filesOf({ clusters: [], hosts: hostsOf({ cp: 3 }) });
     const warnings = (edit) => codesOf(planFromFiles(filesOf(fleet), more, edit), 'warning');

@@ -38,11 +38,15 @@ const inventoriesIn = ({ writes }: Step) => unique(writes.flatMap(({ object }) =
 const changesAccess = ({ after }: ObjectWrite) =>
   after?.spec !== undefined || objectAt(after, 'metadata.annotations')?.[Mark.recheck] !== undefined;
 
+/** The BMCs whose address or login these writes change. One that is new has no earlier answer. */
+const bmcsChangedBy = (states: readonly WriteState[]) =>
+  liveOf(states.filter(({ write }) => write.before && changesAccess(write))).bmcs;
+
 const RECHECKING = { state: 'running', message: 'waiting for the BMCs to be tried again' } as const;
 
 /**
- * A BMC's status does not show which address or login it was reached with. So one that answered before this run changed
- * it must go on answering for as long as a failed attempt takes.
+ * A BMC's status does not show which address or login it was reached with. So one that answered before it was changed
+ * must go on answering for as long as a failed attempt takes.
  */
 function isAnswerOld(step: Step, run: PacedRun): boolean {
   if (!lastSeen(step, run).hasOldAnswer) return false;
@@ -52,7 +56,11 @@ function isAnswerOld(step: Step, run: PacedRun): boolean {
 export const hardwareHandler: Handler<StepOf<'hardware.add' | 'hardware.update'>, PacedRun> = {
   async inspect(step, run) {
     const states = await readWrites(step.writes, run);
-    lastSeen(step, run).states = states;
+    const seen = lastSeen(step, run);
+    seen.states = states;
+    // What an earlier run saw before its writes is lost with it, and so is how long it waited.
+    const { startedAt, finishedAt } = run.journal.step(step.id) ?? {};
+    seen.hasOldAnswer ??= Boolean(startedAt && !finishedAt) && bmcsChangedBy(states).length > 0;
     const state = summarise(states);
     if (state.state !== 'done') return state;
     const { bmcs, hosts } = liveOf(states);
@@ -72,9 +80,7 @@ export const hardwareHandler: Handler<StepOf<'hardware.add' | 'hardware.update'>
   },
   advance(step, run) {
     const seen = lastSeen(step, run);
-    const { bmcs } = liveOf(
-      seen.states.filter(({ state, write }) => state === 'pending' && changesAccess(write)),
-    );
+    const bmcs = bmcsChangedBy(seen.states.filter(({ state }) => state === 'pending'));
     seen.hasOldAnswer ||= bmcs.some(({ contact }) => contact === 'reachable');
     return makeWritesByKind(seen.states, run, ARRIVAL_ORDER);
   },
