@@ -1,3 +1,4 @@
+import { type ClusterId, clusterKey } from '../model/cluster.js';
 import { nameInPlan, type Outgoing } from '../model/machine.js';
 import type { DrainingStep } from '../plan/step-traits.js';
 import { formatDuration, MINUTE, SECOND } from '../support/duration.js';
@@ -104,7 +105,7 @@ export function checkGate(machine: Outgoing, step: DrainingStep, run: PacedRun):
 }
 
 export function checkAfterHost(
-  cluster: string,
+  cluster: ClusterId,
   debt: StoredDebt,
   replacement: Outgoing | undefined,
   run: PacedRun,
@@ -113,13 +114,13 @@ export function checkAfterHost(
   if (!afterHost) return undefined;
   const { group = 'control-plane', host, node, machine } = debt;
   const request = {
-    cluster,
+    cluster: cluster.name,
     group,
     host,
     node,
     newHost: replacement && nameInPlan(replacement),
     newNode: replacement?.node,
   };
-  const key = `after ${machine}, replaced by ${replacement?.name}`;
+  const key = `after ${machine} of ${clusterKey(cluster)}, replaced by ${replacement?.name}`;
   return run.once(key, () => new GateCheck('after-host command', afterHost, request, run)).poll();
 }

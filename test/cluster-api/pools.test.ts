@@ -1,8 +1,11 @@
 import { describe, expect, it } from 'vitest';
+import { Answers } from '../../src/applier/rollout/answers.js';
+import { Targets } from '../../src/applier/rollout/execute.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { Label } from '../../src/kube/names.js';
 import { readFleet } from '../../src/model/fleet.js';
 import { MINUTE } from '../../src/support/duration.js';
+import { RefitError } from '../../src/support/errors.js';
 import { errorsOf } from '../schedule/plans.js';
 import { hostPath, pod } from '../schedule/workloads.js';
 import { intercepting, marksIn, planOn } from '../support/operator.js';
@@ -123,4 +126,16 @@ it("applies a class edit that changes a pool's own objects, and not the MachineP
   });
   const { outcome, message } = await (await planOn(world, fromClass(2, 'v1.33.5', edit))).apply();
   expect(outcome, message).toBe('done');
+});
+
+it("looks for local data on a Node in its own cluster, where another's pool has one of that name", async () => {
+  const run = {
+    plan: { policy: {} },
+    step: (cluster) => ({ kind: 'nodes.rollout', strategy: 'Provider', cluster, role: 'worker', hosts: [] }),
+    api: { workload: ({ name }) => Promise.reject(new RefitError('request-failed', `${name} is down`)) },
+  };
+  const ask = (name) => ({ do: 'ask', question: 'data', key: name, group: name, step: name, machine: 'n-0' });
+  const answers = {};
+  await new Answers(new Targets([]), run).add([ask('east'), ask('west')], answers);
+  expect(answers.west.message).toContain('west is down');
 });

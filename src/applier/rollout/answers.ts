@@ -21,7 +21,7 @@ import type { Targets } from './execute.js';
 export class Answers {
   readonly #targets: Targets;
   readonly #run: PacedRun;
-  /** By Machine, what is on its Node. Its data and its budgets are both judged from that. */
+  /** By group and Machine, what is on its Node. Its data and its budgets are both judged from that. */
   readonly #nodes = new Map<string, KubeObject[] | RefitError>();
 
   constructor(targets: Targets, run: PacedRun) {
@@ -40,11 +40,12 @@ export class Answers {
     return asks.length > 0;
   }
 
-  async #refusal({ question, machine: id, step: stepId, replacement }: Extract<Action, { do: 'ask' }>) {
+  async #refusal(ask: Extract<Action, { do: 'ask' }>) {
+    const { question, group, machine: id, step: stepId, replacement } = ask;
     const run = this.#run;
     if (question === 'afterHost') {
-      const { cluster, debt } = this.#targets.debt(id);
-      return checkAfterHost(cluster.name, debt, this.#targets.machineIfAny(replacement ?? ''), run);
+      const { cluster, debt } = this.#targets.debt(group, id);
+      return checkAfterHost(cluster, debt, this.#targets.machineIfAny(replacement ?? ''), run);
     }
     const machine = this.#targets.machineIfAny(id) ?? { name: id, node: id };
     // A Machine that a health check or an autoscaler deletes has no step.
@@ -54,8 +55,9 @@ export class Answers {
     if (question === 'gate') return checkGate(machine, step, run);
     if (machine.node === undefined) return undefined;
     const drain = { step, host: nameInPlan(machine), node: machine.node };
-    const objects = this.#nodes.get(machine.name) ?? (await readNode(drain, run));
-    this.#nodes.set(machine.name, objects);
+    const key = `${group} ${id}`;
+    const objects = this.#nodes.get(key) ?? (await readNode(drain, run));
+    this.#nodes.set(key, objects);
     return (question === 'data' ? refusalOverData : refusalOverBudgets)(drain, objects, run);
   }
 }

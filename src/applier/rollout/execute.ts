@@ -57,10 +57,11 @@ export class Targets {
   /** Nothing for a Node that has no Machine. */
   machineIfAny = (id: string) => this.#allMachines().get(id)?.machine;
 
-  debt(machine: string) {
-    for (const { cluster } of this.#rounds.values()) {
+  /** Its group may be gone. Nodes that have no Machine can have one name in two clusters. */
+  debt(group: string, machine: string) {
+    for (const [round, { cluster }] of this.#rounds) {
       const debt = debtsOf(cluster).find((each) => each.machine === machine);
-      if (debt) return { cluster, debt };
+      if (debt && group.startsWith(`${round}/`)) return { cluster, debt };
     }
     throw new Error(`nothing is owed for ${machine}`);
   }
