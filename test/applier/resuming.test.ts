@@ -121,6 +121,19 @@ describe('a spare that is registered once the run has gone', () => {
   });
 });
 
+test('a run that leaves a Machine waiting for a host says that it will claim one', async () => {
+  const s = await scene(WEB);
+  const onEvent = ({ type, step }) =>
+    type === 'step-started' &&
+    step.endsWith('web/rollout') &&
+    patch(s.world, inSystem(TinkerbellKind.hardware, 'web-03'), { metadata: { labels: { type: null } } });
+  const { outcome, message } = await s.apply({ onEvent, hostTimeout: 10 * MINUTE });
+  expect([outcome, message]).toEqual([
+    'halted',
+    expect.stringContaining('in web, a Machine waits for a host'),
+  ]);
+});
+
 test("a revert does not let a refused host pass for an autoscaler's surplus", async () => {
   const annotations = { [Annotation.autoscalerMin]: '1', [Annotation.autoscalerMax]: '9' };
   const autoscaled = () =>

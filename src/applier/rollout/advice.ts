@@ -1,6 +1,6 @@
 import { type Cluster, groupsOf } from '../../model/cluster.js';
 import type { Group } from '../../model/group.js';
-import { isAtBrake, isBraked, nameInPlan } from '../../model/machine.js';
+import { isAtBrake, isBraked, isWaitingForHost, nameInPlan } from '../../model/machine.js';
 import { NO_OWNER } from '../../model/mark-owner.js';
 import { isHeldByRefit } from '../../model/marks.js';
 import { decide } from '../../rollout/decide.js';
@@ -12,7 +12,7 @@ import { stateOf } from './pace.js';
 import { readUnplanned } from './read.js';
 import { labelOf } from './rounds.js';
 
-export interface Advice {
+interface Advice {
   cautions: string[];
   /** The groups whose controllers are free to claim any spare that matches them. */
   openClaims: string[];
@@ -68,6 +68,12 @@ export function describeLeftovers(cluster: Cluster): string[] {
   }
   if (waiting.length > 0) {
     lines.push(`marked for deletion, and stopped at a brake: ${listOf(waiting.map(nameInPlan))}.`);
+  }
+  const hostless = held.filter(({ inventory, machines }) => inventory && machines.some(isWaitingForHost));
+  if (hostless.length > 0) {
+    lines.push(
+      `in ${names(hostless)}, a Machine waits for a host. No hold stops it, so it wipes the first spare that matches.`,
+    );
   }
   const owed = debtsOf(cluster).map(({ host }) => host);
   if (owed.length > 0) lines.push(`the after-host command has yet to pass for ${listOf(owed)}.`);
