@@ -128,8 +128,10 @@ test('a journal of 10,000 hosts with long names is stored whole, within the size
       startedAt: at(index * 20 + offset),
       finishedAt: at(index * 20 + offset + 9),
     }));
+  const mac = () => randomBytes(6).toString('hex').match(/../g).join(':');
   const large = {
     ...plan,
+    servers: Object.fromEntries(hosts.map((host) => [host, { macs: [mac()], disks: ['/dev/sda'] }])),
     steps: plan.steps.map((step) => ('mayWipe' in step ? { ...step, hosts, mayWipe: hosts } : step)),
   };
   const steps = [{ ...record.steps[0], hosts: times(0), wiped: times(5) }];

@@ -1,6 +1,7 @@
 import { type ClusterId, clusterKey } from '../../model/cluster.js';
 import { bindingsFor } from '../../plan/bindings.js';
 import type { Plan } from '../../plan/plan.js';
+import { hostsTouchedBy } from '../../plan/servers.js';
 import { clusterOf, isClusterStep, type Step } from '../../plan/step.js';
 import { groupBy, isDefined } from '../../support/collections.js';
 
@@ -32,7 +33,7 @@ export function splitByCluster(plan: Plan): ClusterJournal[] {
           effects: [],
           writes: key === undefined ? [] : step.writes,
         })),
-        servers: undefined,
+        servers: key === undefined ? undefined : plan.servers,
         bindings: key === undefined ? undefined : bindingsFor(steps, plan),
         findings: [],
         forecast,
@@ -42,6 +43,13 @@ export function splitByCluster(plan: Plan): ClusterJournal[] {
   });
 }
 
+/** Leaves out the servers of other clusters. It is done only for a part that is saved, since a fleet has many. */
+export function withOwnServers(part: Plan): Plan {
+  const own = new Set(hostsTouchedBy(part.steps));
+  const servers = part.servers && Object.entries(part.servers).filter(([host]) => own.has(host));
+  return { ...part, servers: servers && Object.fromEntries(servers) };
+}
+
 /** The parts of one plan put together again. */
 export function joinClusterPlans(first: Plan, others: readonly Plan[]): Plan {
   const all = [first, ...others];
@@ -49,6 +57,7 @@ export function joinClusterPlans(first: Plan, others: readonly Plan[]): Plan {
   const digests = Object.fromEntries(bindings.flatMap((each) => Object.entries(each.digests)));
   return {
     ...first,
+    servers: Object.fromEntries(all.flatMap(({ servers = {} }) => Object.entries(servers))),
     bindings: bindings[0] && { ...bindings[0], digests },
     clusters: all.flatMap((plan) => plan.clusters),
     steps: all.flatMap((plan) => plan.steps),

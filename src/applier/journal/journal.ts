@@ -5,7 +5,7 @@ import type { Plan } from '../../plan/plan.js';
 import type { Outcome, RunRecord } from '../../plan/record.js';
 import { isComponentStep } from '../../plan/step-traits.js';
 import type { Clock } from '../../support/clock.js';
-import { type ClusterJournal, splitByCluster } from './by-cluster.js';
+import { type ClusterJournal, splitByCluster, withOwnServers } from './by-cluster.js';
 import { markPlan, type Standing } from './plan-marks.js';
 import { journalName, pack, type StoredJournal, writeJournal } from './stored.js';
 
@@ -145,7 +145,7 @@ export class Journal {
       if (!isReplacing || !failedWith(error, 'unavailable')) throw error;
     });
     for (const part of [...this.#unsaved]) {
-      const packedPlan = this.#packedPlans.get(part) ?? pack(part.plan);
+      const packedPlan = this.#packedPlans.get(part) ?? pack(withOwnServers(part.plan));
       this.#packedPlans.set(part, packedPlan);
       const steps = part.plan.steps.flatMap(({ id }) => this.#steps.get(id) ?? []);
       await writeJournal(api, { cluster: part.cluster, record: { ...this.record, steps } }, packedPlan);
