@@ -12,7 +12,7 @@ import { keepHistory } from './journal/history.js';
 import { readJournals } from './journal/stored.js';
 import { DEFAULT_LOCK_TIMEOUT, isLocked, Lock } from './lock.js';
 import { Loop } from './loop.js';
-import type { ApplyOptions } from './options.js';
+import { type ApplyOptions, operatorOf } from './options.js';
 import { describeProblems } from './preconditions.js';
 import { requireSameCluster, requireSound } from './refusals.js';
 import { holdStalled } from './rollout/stalled.js';
@@ -32,8 +32,8 @@ export async function applyPlan(plan: Plan, options: ApplyOptions): Promise<Appl
 
 /** `applyPlan` without its checks of the plan itself, for the part of a plan that a journal keeps. */
 export async function runPlan(plan: Plan, options: ApplyOptions): Promise<ApplyResult> {
-  const { api, clock = systemClock, operator = 'unknown' } = options;
-  const lock = new Lock(api, clock, operator);
+  const { api, clock = systemClock } = options;
+  const lock = new Lock(api, clock, operatorOf(options));
   const newRun = async () => new PacedRun(plan, options, lock.guard(api), await readJournals(api));
 
   // Before the lock, so that a finished or stale plan is answered without a single write.
@@ -57,11 +57,10 @@ export async function runPlan(plan: Plan, options: ApplyOptions): Promise<ApplyR
       if (answer) return announce(run, answer);
       await prepare(run);
     }
-    return announce(run, await work(run, lock, operator));
+    return announce(run, await work(run, lock));
   } finally {
     await childrenOf(run).end();
-    // A Lease that cannot be deleted expires by itself.
-    await lock.release().catch(() => undefined);
+    await lock.release();
   }
 }
 
@@ -74,8 +73,21 @@ async function answerWithoutWork(run: PacedRun): Promise<ApplyResult | undefined
     return { outcome: 'done', message, record: journal.finishedRecord };
   }
   if (problems.length === 0) return undefined;
-  const record = journal.resumes ? journal.record : journal.finishedRecord;
-  return { outcome: 'stale', message: describeProblems(problems), record };
+  // A refusal stores nothing, but its report must not end with the run before it.
+  const { runs, ...record } = journal.resumes ? journal.record : journal.finishedRecord;
+  const [now, message] = [new Date(run.clock.now()).toISOString(), describeProblems(problems)];
+  const refusal = {
+    operator: operatorOf(run.options),
+    startedAt: now,
+    endedAt: now,
+    message,
+    cause: message,
+  };
+  return {
+    outcome: 'stale',
+    message,
+    record: { ...record, runs: [...runs, { ...refusal, outcome: 'stale' }] },
+  };
 }
 
 /** Fetches all that the steps will need, so that anything missing is found before the first write. */
@@ -96,9 +108,9 @@ function acquire(lock: Lock, run: PacedRun): Promise<void> {
   });
 }
 
-async function work(run: PacedRun, lock: Lock, operator: string): Promise<ApplyResult> {
+async function work(run: PacedRun, lock: Lock): Promise<ApplyResult> {
   const { deadline, gate, gateName, afterHost, afterHostName, leave } = run.options;
-  run.journal.beginRun(operator, {
+  run.journal.beginRun(operatorOf(run.options), {
     gate: gate ? gateName || 'a function' : undefined,
     afterHost: afterHost ? afterHostName || 'a function' : undefined,
   });

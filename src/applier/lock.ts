@@ -8,7 +8,7 @@ import { type Clock, systemClock } from '../support/clock.js';
 import { SECOND } from '../support/duration.js';
 import { RefitError } from '../support/errors.js';
 import { ensureHome } from './home.js';
-import type { ApplyOptions } from './options.js';
+import { type ApplyOptions, operatorOf } from './options.js';
 
 const LEASE = { ...Kind.lease, namespace: HOME_NAMESPACE, name: 'refit' };
 const LEASE_SECONDS = 30;
@@ -109,6 +109,11 @@ export class Lock {
     await this.#renewal?.catch(() => undefined);
     if (this.#renewedAt === undefined) return;
     this.#renewedAt = undefined;
+    // A Lease that cannot be deleted expires by itself.
+    await this.#delete().catch(() => undefined);
+  }
+
+  async #delete(): Promise<void> {
     const lease = await this.#api.get(LEASE);
     if (!lease || leaseView.read(lease).holder !== this.#identity) return;
     const { uid, resourceVersion } = lease.metadata;
@@ -200,14 +205,8 @@ export class Lock {
 
 /** For work that is short and starts no child. It is given an API that cannot write without the lock. */
 export async function withLock(options: ApplyOptions, work: (api: KubeApi) => Promise<void>): Promise<void> {
-  const {
-    api,
-    clock = systemClock,
-    operator = 'unknown',
-    lockTimeout = DEFAULT_LOCK_TIMEOUT,
-    leave,
-  } = options;
-  const lock = new Lock(api, clock, operator);
+  const { api, clock = systemClock, lockTimeout = DEFAULT_LOCK_TIMEOUT, leave } = options;
+  const lock = new Lock(api, clock, operatorOf(options));
   await lock.acquire(lockTimeout, { cancel: leave });
   try {
     await work(lock.guard(api));

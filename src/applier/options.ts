@@ -68,3 +68,5 @@ export interface ApplyOptions extends StackOptions, ProviderOptions {
   /** Leave at once, with the workers held and the brakes on. If its reason is a `RefitError`, the run halts with that. */
   leave?: AbortSignal;
 }
+
+export const operatorOf = ({ operator = 'unknown' }: ApplyOptions) => operator;

@@ -1,32 +1,23 @@
 import type { KubeReader } from '../kube/api.js';
-import { failedWith } from '../kube/api.js';
 import { annotationOf } from '../model/marks.js';
-import { endedOn, PlanMark } from '../model/plan-marks.js';
+import { PlanMark } from '../model/plan-marks.js';
 import { digestOf, shortDigest } from '../plan/digest.js';
 import type { Plan } from '../plan/plan.js';
 import { summaryOf } from '../plan/run-summary.js';
 import { RefitError } from '../support/errors.js';
 import { listOf } from '../support/words.js';
-import { splitByCluster } from './journal/by-cluster.js';
 import { type PastPlan, readHistory } from './journal/history.js';
 import { isFinished } from './journal/journal.js';
-import { bearersOfOpenPlans, readBearers } from './journal/plan-marks.js';
+import { bearersOfOpenPlans, fateOf, unlessUnavailable } from './journal/plan-marks.js';
 import { readJournals } from './journal/stored.js';
 
-export interface PlanChoice {
+interface PlanChoice {
   /** Only a plan with steps in one of these clusters. */
   clusters?: readonly string[];
   /** Only the plan with this digest. */
   digest?: string;
   onWarning?: (message: string) => void;
 }
-
-/** No cluster can be read halfway through a provider upgrade, which is just when a run must be resumed. */
-const unlessUnavailable = <Result>(reading: Promise<Result>) =>
-  reading.catch((error) => {
-    if (!failedWith(error, 'unavailable')) throw error;
-    return undefined;
-  });
 
 /** The one plan that a run has left unfinished, from the history. Nothing if there is none. */
 export async function findUnfinished(api: KubeReader, choice: PlanChoice): Promise<Plan | undefined> {
@@ -41,8 +32,8 @@ export async function findUnfinished(api: KubeReader, choice: PlanChoice): Promi
   const unfinished: Plan[] = [];
   const stranded: string[] = [];
   for (const plan of plans.filter((each) => open.delete(shortDigest(each.digest)))) {
-    const { hasEnded, openIn } = await standingOf(plan, api);
-    if (hasEnded) stranded.push(...openIn.filter((name) => clusters?.includes(name) ?? true));
+    const { end, openIn } = await fateOf(plan, api);
+    if (end) stranded.push(...openIn.filter((name) => clusters?.includes(name) ?? true));
     else unfinished.push(plan);
   }
   const chosen = unfinished.filter((plan) => digest === undefined || plan.digest === digest);
@@ -93,23 +84,9 @@ async function openPlans(api: KubeReader, only?: readonly string[]): Promise<Set
   const journals = (await readJournals(api)).filter(
     ({ cluster, record }) => !isFinished(record) && (!only || (cluster && only.includes(cluster.name))),
   );
-  const bearers = (await unlessUnavailable(bearersOfOpenPlans(api, only))) ?? [];
+  const bearers = await unlessUnavailable(bearersOfOpenPlans(api, only));
   return new Set([
     ...journals.map(({ record }) => shortDigest(record.digest)),
     ...bearers.flatMap((bearer) => annotationOf(bearer, PlanMark.open) ?? []),
   ]);
-}
-
-/** `hasEnded`: one of its clusters was abandoned, or taken over by another plan, so apply would refuse it. */
-async function standingOf(plan: Plan, api: KubeReader) {
-  const digest = shortDigest(plan.digest);
-  const bearers = [...((await unlessUnavailable(readBearers(api, splitByCluster(plan)))) ?? [])];
-  return {
-    hasEnded: bearers
-      .flatMap(([, bearer]) => endedOn(bearer))
-      .some((ended) => ended.plan === digest && (ended.by || ended.isAbandoned)),
-    openIn: bearers.flatMap(([{ cluster }, bearer]) =>
-      cluster && annotationOf(bearer, PlanMark.open) === digest ? cluster.name : [],
-    ),
-  };
 }

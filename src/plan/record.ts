@@ -16,6 +16,10 @@ export const runRecordSchema = z.object({
   digest: z.string(),
   /** True of a rehearsal. */
   simulated: z.boolean(),
+  /** The short digest of the plan that took over one of its clusters before it had finished. */
+  takenOverBy: z.string().optional(),
+  /** One of its clusters was abandoned. Its runs do not say so if the journal was lost by then. */
+  isAbandoned: z.boolean().optional(),
   runs: z.array(
     z.object({
       operator: z.string(),

@@ -12,6 +12,8 @@ export interface RunSummary {
   digest: string;
   /** `unfinished`: its last run has recorded no end, because it is at work or has crashed. */
   outcome: Outcome | 'unfinished';
+  /** The short digest of the plan that has taken over from it, so that no run can carry on. */
+  takenOverBy?: string;
   clusters: string[];
   runs: Run[];
   steps: { planned: number; done: number };
@@ -31,11 +33,12 @@ const CAUSES = {
 export function summaryOf(plan: Pick<Plan, 'steps' | 'clusters'>, record: RunRecord): RunSummary {
   const recorded = new Map(record.steps.map((step) => [step.id, step]));
   const unfinished = plan.steps.filter(({ id }) => !recorded.get(id)?.finishedAt);
-  const outcome = record.runs.at(-1)?.outcome ?? 'unfinished';
+  const outcome = record.isAbandoned ? 'abandoned' : (record.runs.at(-1)?.outcome ?? 'unfinished');
   return {
     digest: record.digest,
     // `refit park` can finish one cluster's steps and leave another's.
     outcome: outcome === 'done' && unfinished.length > 0 ? 'parked' : outcome,
+    takenOverBy: record.takenOverBy,
     clusters: unique(plan.clusters.map(({ name }) => name)),
     runs: record.runs,
     steps: { planned: plan.steps.length, done: plan.steps.length - unfinished.length },

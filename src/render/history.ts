@@ -11,10 +11,12 @@ export function renderHistory(plans: readonly RunSummary[]): string {
   return paragraphs([...plans.map(describe), [next]]).trimEnd();
 }
 
-function describe({ digest, outcome, clusters, steps, hosts, runs, halts }: RunSummary): string[] {
+function describe(summary: RunSummary): string[] {
+  const { digest, outcome, takenOverBy, clusters, steps, hosts, runs, halts } = summary;
   const tallies = [
     `${steps.done} of ${count(steps.planned, 'step')}`,
     ...(hosts.planned > 0 ? [`${hosts.done} of ${count(hosts.planned, 'host')}`] : []),
+    ...(takenOverBy ? [`taken over by ${takenOverBy}`] : []),
   ];
   const rows = runs.map((run, index) => {
     const halt = halts.find((each) => each.run === index + 1);

@@ -84,6 +84,8 @@ async function statusOf(plan: Plan, options: ClusterOptions): Promise<Omit<SiteS
   const tally = `${steps.done} of ${count(steps.planned, 'step')} and ${hosts.done} of ${count(hosts.planned, 'host')} done.`;
   if (own.some(({ state }) => state === 'running'))
     return { outcome: 'running', message: `${tally} Run by ${lockHolder}.` };
+  if (summary.takenOverBy)
+    return { outcome: 'stale', message: `${tally} Plan ${summary.takenOverBy} has taken over.` };
   const cause = halts.find(({ run }) => run === runs.length)?.cause;
   const outcome = summary.outcome === 'unfinished' ? 'crashed' : summary.outcome;
   return { outcome, message: `${tally}${claims}${cause ? ` ${cause}` : ''}` };

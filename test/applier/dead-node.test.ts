@@ -98,7 +98,11 @@ describe('a scale-down, when a Node that stays has failed since the plan', () =>
     expect((await s.apply({ hostTimeout: 10 * MINUTE })).message).toContain(
       'without web-02, 0 nodes would serve, and the strategy requires 1: repair or remove web-01',
     );
-    expect([s.group('web').replicas, s.drainedOf('web'), marksIn(s.world.api.objects())]).toEqual([2, [], []]);
+    expect([s.group('web').replicas, s.drainedOf('web'), marksIn(s.world.api.objects())]).toEqual([
+      2,
+      [],
+      [],
+    ]);
     s.world.faults.repair();
     expect(await s.apply()).toMatchObject({ outcome: 'done' });
     expect(s.drainedOf('web')).toEqual(['web-02']);

@@ -5,15 +5,17 @@ import { keepHistory, MOST_PLANS, readHistory } from '../../src/applier/journal/
 import { parkRuns } from '../../src/applier/park.js';
 import { findUnfinished } from '../../src/applier/resume.js';
 import { KubeError } from '../../src/kube/api.js';
-import { Kind } from '../../src/kube/kinds.js';
+import { Kind, TinkerbellKind } from '../../src/kube/kinds.js';
+import { shortDigest } from '../../src/plan/digest.js';
 import { summaryOf } from '../../src/plan/run-summary.js';
 import { renderHistory } from '../../src/render/history.js';
 import { renderReport } from '../../src/render/report.js';
 import { filesOf, hostsOf, upgraded } from '../support/fleet-files.js';
 import { intercepting, POLL_INTERVAL, planOn } from '../support/operator.js';
-import { HOST_TIME, scene, site } from './scene.js';
+import { HOST_TIME, inSystem, scene, site } from './scene.js';
 
 const SITE = site([{ name: 'web', count: 3 }]);
+const OTHER_DISK = { spec: { disks: [{ device: '/dev/sdb' }] } };
 const inHome = (name) => ({ ...Kind.configMap, namespace: 'refit-system', name });
 const summaries = async ({ api }) =>
   (await readHistory(api)).map(({ plan, record }) => summaryOf(plan, record));
@@ -104,6 +106,24 @@ describe('the history', () => {
     expect(await findUnfinished(world.api, {})).toBeUndefined();
   });
 
+  test('says that a parked plan cannot carry on once another has taken over', async () => {
+    const { world, apply } = await parked();
+    const next = await planOn(world, filesOf(upgraded(SITE)));
+    await next.apply();
+    const by = shortDigest(next.plan.digest);
+    const [, { plan, record }] = await readHistory(world.api);
+    expect(renderReport(plan, record, 'text')).toMatch(new RegExp(`Outcome +Plan ${by} has taken over`));
+    expect(renderHistory(await summaries(world))).toMatch(new RegExp(`parked, .*, taken over by ${by}`));
+    expect(renderReport(plan, (await apply()).record, 'text')).not.toContain('can carry on');
+  });
+
+  test('says that a plan was abandoned after its journal was lost', async () => {
+    const { world } = await parked();
+    await world.api.write({ verb: 'delete', ref: inHome('journal.eksa-system.prod') });
+    await abandonRuns(await previewAbandonment(world.api), optionsFor(world, 'lead'));
+    expect(await summaries(world)).toMatchObject([{ outcome: 'abandoned' }]);
+  });
+
   test('drops the oldest plans, but not one that is unfinished', async () => {
     const { world, plan } = await parked();
     const digests = Array.from({ length: MOST_PLANS + 3 }, (_, index) => `sha256:${index}`);
@@ -142,6 +162,24 @@ describe('the history', () => {
       expect.objectContaining({ message: expect.stringContaining('keep the plan file') }),
     );
   });
+});
+
+test('the report of a refused run ends with the refusal, and not with the run before it', async () => {
+  const { plan, apply, patch } = await parked();
+  await patch(inSystem(TinkerbellKind.hardware, 'web-03'), OTHER_DISK);
+  const report = renderReport(plan, (await apply()).record, 'text');
+  expect(report).toMatch(/^Run refused as stale.*A new plan is needed.*Run 2 refused .*web-03/s);
+});
+
+test('park lets no host go that has become another server', async () => {
+  const { world, apply, patch, drainedOf } = await scene(SITE);
+  await apply({ gate: async ({ group }) => ({ passed: group !== 'web' }), gateTimeout: 0 });
+  for (const host of ['web-01', 'web-02', 'web-03'])
+    await patch(inSystem(TinkerbellKind.hardware, host), OTHER_DISK);
+  expect(await parkRuns({ ...optionsFor(world, 'on call'), gate: false })).toMatchObject([
+    { outcome: 'stale', message: expect.stringContaining('expected the approved server') },
+  ]);
+  expect(drainedOf('web')).toEqual([]);
 });
 
 test("a report's first lines give the outcome, the operators, the hosts, what remains and each halt", async () => {

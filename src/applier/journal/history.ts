@@ -1,4 +1,4 @@
-import type { KubeApi, KubeReader } from '../../kube/api.js';
+import { type KubeApi, type KubeReader, unlessForbidden } from '../../kube/api.js';
 import { type KubeObject, refTo } from '../../kube/objects.js';
 import { annotationOf } from '../../model/marks.js';
 import { HOME_NAMESPACE } from '../../model/plan-marks.js';
@@ -11,6 +11,7 @@ import { RefitError } from '../../support/errors.js';
 import { sameJson } from '../../support/json.js';
 import { joinClusterPlans, splitByCluster } from './by-cluster.js';
 import { isFinished } from './journal.js';
+import { fateOf } from './plan-marks.js';
 import {
   journalName,
   pack,
@@ -42,10 +43,18 @@ export async function readHistory(
   const plans = await Promise.all(
     digests.filter(isDefined).map(async (digest) => {
       const entry = entries.find((each) => digestIn(each) === digest);
-      return withJournals(await readEntry(api, entry, onWarning), digest, journals);
+      const past = withJournals(await readEntry(api, entry, onWarning), digest, journals);
+      return past && withEnd(past, api);
     }),
   );
   return sortedBy(plans.filter(isDefined), lastStartOf).reverse();
+}
+
+/** A plan's own record cannot say what has become of it since its last run. The marks on its clusters do. */
+async function withEnd({ plan, record }: PastPlan, api: KubeReader): Promise<PastPlan> {
+  if (record.steps.every(({ finishedAt }) => finishedAt)) return { plan, record };
+  const end = (await unlessForbidden(fateOf(plan, api), () => undefined))?.end;
+  return { plan, record: { ...record, takenOverBy: end?.by, isAbandoned: end?.isAbandoned } };
 }
 
 async function readEntry(

@@ -1,6 +1,6 @@
 import { failedWith, type KubeApi, type KubeReader, unlessForbidden } from '../../kube/api.js';
 import { Kind } from '../../kube/kinds.js';
-import { isType, type KubeObject, refTo } from '../../kube/objects.js';
+import { isType, type KubeObject } from '../../kube/objects.js';
 import { annotationOf } from '../../model/marks.js';
 import { Objects } from '../../model/objects.js';
 import {
@@ -15,8 +15,10 @@ import {
 } from '../../model/plan-marks.js';
 import { readObjects } from '../../observe/scope.js';
 import { shortDigest } from '../../plan/digest.js';
+import type { Plan } from '../../plan/plan.js';
 import { isDefined, uniqueBy } from '../../support/collections.js';
-import type { ClusterJournal } from './by-cluster.js';
+import { annotate } from '../rollout/marks.js';
+import { type ClusterJournal, splitByCluster } from './by-cluster.js';
 
 const MOST_ENDED = 200;
 
@@ -36,6 +38,27 @@ export async function readBearers(
       return [part, part.cluster ? bearers.get(cluster && bearerRefOf(cluster)) : configMap];
     }),
   );
+}
+
+/** No cluster can be read halfway through a provider upgrade, which is just when a run must be resumed. */
+export const unlessUnavailable = <Item>(reading: Promise<Iterable<Item>>): Promise<Item[]> =>
+  reading.then(
+    (items) => [...items],
+    (error) => (failedWith(error, 'unavailable') ? [] : Promise.reject(error)),
+  );
+
+/** `end`: one of its clusters was abandoned, or taken over by another plan, so apply would refuse it. */
+export async function fateOf(plan: Plan, api: KubeReader): Promise<{ end?: EndedPlan; openIn: string[] }> {
+  const digest = shortDigest(plan.digest);
+  const bearers = await unlessUnavailable(readBearers(api, splitByCluster(plan)));
+  return {
+    end: bearers
+      .flatMap(([, bearer]) => endedOn(bearer))
+      .find((ended) => ended.plan === digest && (ended.by || ended.isAbandoned)),
+    openIn: bearers.flatMap(([{ cluster }, bearer]) =>
+      cluster && annotationOf(bearer, PlanMark.open) === digest ? cluster.name : [],
+    ),
+  };
 }
 
 /** How far a plan has come in one of its parts. */
@@ -81,7 +104,9 @@ export async function markPlan(api: KubeApi, standings: ReadonlyMap<ClusterJourn
   const markable = [...standings].filter(([part]) => !part.cluster || bearers.get(part));
   for (const [part, standing] of markable) {
     const bearer = bearers.get(part);
-    await annotate(api, bearer, annotationsFor(part, standing, bearer));
+    const annotations = annotationsFor(part, standing, bearer);
+    if (Object.keys(annotations).length > 0)
+      await annotate(api, bearer ?? (await createConfigMap(api)), annotations);
   }
   return markable.map(([part]) => part);
 }
@@ -111,21 +136,9 @@ export async function endOpenPlans(api: KubeApi, only?: readonly string[]): Prom
   }
 }
 
-/** Without a bearer, it creates the ConfigMap. */
-async function annotate(api: KubeApi, bearer: KubeObject | undefined, wanted: Record<string, string | null>) {
-  const changes = Object.entries(wanted).filter(
-    ([name, value]) => (annotationOf(bearer, name) ?? null) !== value,
-  );
-  if (changes.length === 0) return;
-  if (!bearer) {
-    const { namespace, name } = PLANS_CONFIG_MAP;
-    await api.write({
-      verb: 'apply',
-      object: { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, name } },
-    });
-  }
-  const patch = { metadata: { annotations: Object.fromEntries(changes) } };
-  await api.write({ verb: 'patch', ref: bearer ? refTo(bearer) : PLANS_CONFIG_MAP, patch }).catch((error) => {
-    if (!failedWith(error, 'not-found')) throw error;
-  });
+async function createConfigMap(api: KubeApi): Promise<KubeObject> {
+  const { namespace, name } = PLANS_CONFIG_MAP;
+  const object = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, name } };
+  await api.write({ verb: 'apply', object });
+  return object;
 }

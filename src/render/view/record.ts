@@ -118,8 +118,11 @@ function workClockOf({ runs, steps }: RunRecord): (time?: string) => number {
   };
 }
 
-function outcomeFact({ outcome, clusters }: RunSummary): Fact {
-  const { meaning, tone } = OUTCOMES[outcome];
+function outcomeFact({ outcome, takenOverBy, clusters }: RunSummary): Fact {
+  const { tone } = OUTCOMES[outcome];
+  const meaning = takenOverBy
+    ? `Plan ${takenOverBy} has taken over from this one, which cannot carry on.`
+    : OUTCOMES[outcome].meaning;
   const where =
     clusters.length > 0 ? [`${clusters.length > 1 ? 'Clusters' : 'Cluster'}: ${foldNames(clusters)}`] : [];
   return { label: 'Outcome', tone, lines: [meaning, ...where] };
