@@ -6,7 +6,6 @@ import type { Group } from '../model/group.js';
 import { isAtBrake, type Machine, nameInPlan } from '../model/machine.js';
 import { NO_OWNER } from '../model/mark-owner.js';
 import { isHeldByRefit } from '../model/marks.js';
-import { decide } from '../rollout/decide.js';
 import { systemClock } from '../support/clock.js';
 import { isDefined } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
@@ -16,13 +15,13 @@ import { isFinished } from './journal/journal.js';
 import { bearersOfOpenPlans, endOpenPlans } from './journal/plan-marks.js';
 import { pack, readJournals, type StoredJournal, writeJournal } from './journal/stored.js';
 import { withLock } from './lock.js';
-import type { ApplyOptions } from './options.js';
+import { type ApplyOptions, operatorOf } from './options.js';
 import { debtsOf } from './rollout/debts.js';
-import { execute, Targets } from './rollout/execute.js';
-import { isEditedUnderHold, isHeldForClassEdit, markedObjects, unmark } from './rollout/marks.js';
-import { stateOf } from './rollout/pace.js';
+import { markedObjects, unmark } from './rollout/marks.js';
+import { paceUnplanned } from './rollout/pace.js';
 import { readUnplanned } from './rollout/read.js';
 import { labelOf } from './rollout/rounds.js';
+import { isEditedUnderHold, isHeldForClassEdit } from './rollout/seals.js';
 import { readChosenClusters } from './scope.js';
 
 /** What the controllers will do to a cluster once refit's marks are removed. */
@@ -39,7 +38,7 @@ export async function abandonRuns(
   options: ApplyOptions,
   only?: readonly string[],
 ) {
-  const { clock = systemClock, operator = 'unknown' } = options;
+  const { clock = systemClock } = options;
   const hasWork = approved.length > 0 || (await findLeftovers(options.api, only)).journals.length > 0;
   if (!hasWork && (await bearersOfOpenPlans(options.api, only)).length === 0) return;
   await withLock(options, async (api) => {
@@ -52,13 +51,16 @@ export async function abandonRuns(
     }
     for (const object of configs) await unmark(api, object);
     const readings = clusters.map((cluster) => readUnplanned(cluster, NO_OWNER));
-    const targets = new Targets(readings);
-    for (const action of decide(stateOf(readings, 'abandon')).actions)
-      await execute(action, targets, api, clock.now());
+    await paceUnplanned(readings, 'abandon', api);
     await endOpenPlans(api, only);
     const now = new Date(clock.now()).toISOString();
     for (const { cluster, plan, record } of journals) {
-      const runs = record.runs.concat({ operator, startedAt: now, endedAt: now, outcome: 'abandoned' });
+      const runs = record.runs.concat({
+        operator: operatorOf(options),
+        startedAt: now,
+        endedAt: now,
+        outcome: 'abandoned',
+      });
       await writeJournal(api, { cluster, record: { ...record, runs } }, pack(plan));
     }
   });

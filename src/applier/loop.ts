@@ -8,6 +8,7 @@ import {
   traitsOf,
 } from '../plan/step-traits.js';
 import type { Decision } from '../rollout/state.js';
+import { NEXT_RUN } from '../rollout/turn.js';
 import { MINUTE, SECOND } from '../support/duration.js';
 import { inspect } from './assess.js';
 import type { StepState, Wait } from './handler.js';
@@ -247,7 +248,7 @@ function isWait(activity: Activity): activity is Wait {
 function waitForNextRun(step: Step, run: PacedRun): Wait | undefined {
   if (!run.stopping) return undefined;
   const isMidway = isComponentStep(step) && step.needs.some((need) => run.advanced.has(need));
-  return isMidway ? undefined : { for: 'window', message: 'left for the next run' };
+  return isMidway ? undefined : NEXT_RUN;
 }
 
 /** Empty unless every step waits for a later window, or for another step that does. */

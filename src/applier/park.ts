@@ -1,8 +1,6 @@
 import { type Cluster, clusterKey } from '../model/cluster.js';
 import { type MarkOwner, ownerOfMark } from '../model/mark-owner.js';
 import { Mark } from '../model/marks.js';
-import { decide } from '../rollout/decide.js';
-import { systemClock } from '../support/clock.js';
 import { groupBy, isDefined } from '../support/collections.js';
 import { listOf } from '../support/words.js';
 import { type ApplyResult, runPlan } from './apply.js';
@@ -11,9 +9,8 @@ import { isFinished } from './journal/journal.js';
 import { readJournals } from './journal/stored.js';
 import { withLock } from './lock.js';
 import type { ApplyOptions } from './options.js';
-import { execute, Targets } from './rollout/execute.js';
 import { markedObjects } from './rollout/marks.js';
-import { stateOf } from './rollout/pace.js';
+import { paceUnplanned } from './rollout/pace.js';
 import { readUnplanned } from './rollout/read.js';
 import { readChosenClusters } from './scope.js';
 
@@ -66,15 +63,12 @@ export function ownerOfMarks(cluster: Cluster): MarkOwner | undefined {
 
 /** What can be done with no plan that holds: it closes the claims, and drains nothing. */
 function holdWorkers(keys: ReadonlySet<string>, options: ApplyOptions): Promise<void> {
-  const { clock = systemClock } = options;
   return withLock(options, async (api) => {
     const { clusters } = await readChosenClusters(api, await readJournals(api));
     const readings = [...clusters.values()].flatMap((cluster) => {
       const owner = keys.has(clusterKey(cluster)) && ownerOfMarks(cluster);
       return owner ? readUnplanned(cluster, owner) : [];
     });
-    const targets = new Targets(readings);
-    for (const action of decide(stateOf(readings, 'leave')).actions)
-      await execute(action, targets, api, clock.now());
+    await paceUnplanned(readings, 'leave', api);
   });
 }

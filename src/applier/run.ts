@@ -64,7 +64,7 @@ export class PacedRun implements Run {
 
   /** Nothing new is to be started: the operator has said so, or the window has closed. */
   get stopping(): boolean {
-    return this.request !== 'run' || !this.fits(0);
+    return this.request !== 'run' || this.clock.now() > (this.options.deadline ?? Number.POSITIVE_INFINITY);
   }
 
   get unfinished(): Step[] {
@@ -90,10 +90,6 @@ export class PacedRun implements Run {
     const step = this.#steps.get(id ?? '');
     if (!step) throw new Error(`step ${id} is not in the plan`);
     return step;
-  }
-
-  fits(milliseconds: number): boolean {
-    return this.clock.now() + milliseconds <= (this.options.deadline ?? Number.POSITIVE_INFINITY);
   }
 
   emit(event: EventBody): void {

@@ -144,17 +144,23 @@ export async function makeWrites(writes: readonly ObjectWrite[], run: Run): Prom
 
 /** Makes pending writes concurrently, one kind after another: a host's Secret, then its BMC, then its Hardware. */
 export async function makeWritesByKind(states: readonly WriteState[], run: Run, kinds: readonly string[]) {
-  const limit = pLimit(CONCURRENT_WRITES);
   const rank = ({ write }: WriteState) => kinds.indexOf(write.object.kind);
   const inOrder = pendingOf(states).sort((a, b) => rank(a) - rank(b));
-  for (const ofKind of groupBy(inOrder, rank).values()) {
-    const failures: unknown[] = [];
-    // After a failure nothing new is sent, and requests in flight are awaited.
-    await limit.map(ofKind, async (state) => {
-      if (failures.length === 0) await send(state, run).catch((error) => failures.push(error));
-    });
-    if (failures.length > 0) throw failures[0];
-  }
+  for (const ofKind of groupBy(inOrder, rank).values())
+    await writeEach(ofKind, CONCURRENT_WRITES, (state) => send(state, run));
+}
+
+/** After a failure nothing new is sent. It is thrown once the requests in flight have ended. */
+export async function writeEach<Item>(
+  items: Item[],
+  atOnce: number,
+  write: (item: Item) => Promise<unknown>,
+) {
+  const failures: unknown[] = [];
+  await pLimit(atOnce).map(items, async (item) => {
+    if (failures.length === 0) await write(item).catch((error) => failures.push(error));
+  });
+  if (failures.length > 0) throw failures[0];
 }
 
 /** Throws if any has gone stale since it was last inspected. */

@@ -159,7 +159,7 @@ export function growthOf(step: Step): number {
   return to - from;
 }
 
-/** The management cluster is not to be left halfway between two of these. */
+/** It changes the management cluster's own components. A run does not park between two of these. */
 export const isComponentStep = (step: Step) => ['stack', 'providers'].includes(traitsOf(step).area);
 
 /** The clusters that a step can leave marks on. */

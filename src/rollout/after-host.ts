@@ -1,6 +1,6 @@
 import { hasNoBrakes, type LiveGroup, namesOf } from './groups.js';
 import type { Answer, Debt, Machine, Task, Wait } from './state.js';
-import type { Turn } from './turn.js';
+import { type Turn, until } from './turn.js';
 
 /** Records that the after-host command is owed for a host. It comes before the drain, so that a crash cannot lose it. */
 export function owe(machine: Machine, group: LiveGroup, task: Task, turn: Turn): void {
@@ -71,5 +71,5 @@ export function checkAfterHost(group: LiveGroup, turn: Turn): Answer {
   if (group.afterHost) return group.afterHost;
   const open = openDebts(group);
   if (open.length < Math.max(1, group.maxUnavailable)) return 'pass';
-  return { for: 'cluster', message: `waiting to run the after-host command for ${namesOf(open)}` };
+  return until(`waiting to run the after-host command for ${namesOf(open)}`);
 }

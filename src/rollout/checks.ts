@@ -17,7 +17,7 @@ import { checkHostsDown, checkRack } from './limits.js';
 import { isCanaryHealthy, isParking, timeToLetGo } from './next-move.js';
 import { checkClaims, checkQueue, checkSpares, demandsOfWriting } from './spares.js';
 import type { Answer, Machine, Round, Task, Wait } from './state.js';
-import type { Turn } from './turn.js';
+import { type Turn, until } from './turn.js';
 import { runsToItsEnd, timeToStart } from './window.js';
 
 /** A Machine that is about to be drained. A routine deletion has no task. */
@@ -26,8 +26,6 @@ export type Drain = { turn: Turn; group: LiveGroup; task?: Task; machine: Machin
 export type Release = { turn: Turn; group: LiveGroup; task: Task };
 /** A round whose specs are about to be written. */
 export type Write = { turn: Turn; round: Round };
-
-const until = (message: string): Wait => ({ for: 'cluster', message });
 
 /** Before a brake is lifted. The Machine's cause says which of them apply. */
 const BEFORE_DRAIN = {

@@ -17,11 +17,11 @@ import {
   wantedBy,
 } from './groups.js';
 import { brakeAll, holdAll, leaveAtRest } from './holds.js';
-import { discard, letGo, move, NEXT_RUN, release } from './moves.js';
+import { discard, letGo, move, release } from './moves.js';
 import { isParking } from './next-move.js';
 import type { Decision, RolloutState, Round, Task } from './state.js';
 import { mayUnsteer } from './stepwise.js';
-import { Turn } from './turn.js';
+import { NEXT_RUN, Turn } from './turn.js';
 import { runsToItsEnd } from './window.js';
 
 /** Long enough for a controller to have retried, and to have seen an edit that mends its failure. */

@@ -22,20 +22,8 @@ import { rememberRack } from './limits.js';
 import { hasMoreToMark, isCanaryHealthy, isParking, nextToDelete } from './next-move.js';
 import type { Machine, Task, Wait } from './state.js';
 import { mayUnsteer, stepOn, takeOver } from './stepwise.js';
-import type { Turn } from './turn.js';
+import { NEXT_RUN, type Turn, until } from './turn.js';
 import { runsToItsEnd } from './window.js';
-
-export const NEXT_RUN: Wait = { for: 'window', message: 'left for the next run' };
-
-function check(
-  names: readonly DrainCheck[],
-  machine: Machine,
-  group: LiveGroup,
-  task: Task | undefined,
-  turn: Turn,
-) {
-  return checkDrain(names, { turn, group, task, machine });
-}
 
 /**
  * The only place where a drain starts. Lifts the brakes that have a cause under this task, or without a task a routine
@@ -47,7 +35,7 @@ export function letGo(group: LiveGroup, task: Task | undefined, turn: Turn): Wai
     const reason = causeOf(machine, group);
     if (!reason || reason.task !== task) continue;
     const { checks, phrase } = reason.cause;
-    const obstacle = check(checks, machine, group, task, turn);
+    const obstacle = checkDrain(checks, { turn, group, task, machine });
     // The gate is asked about the next host only when it has answered for this one.
     if (obstacle?.undecided) return obstacle;
     firstObstacle ??= obstacle;
@@ -93,16 +81,13 @@ function clearAhead(group: LiveGroup, task: Task, turn: Turn): Wait | undefined 
     const checks = HOST_CHECKS.filter((name) =>
       machine.failed ? name === 'data' : name !== 'gate' || !cleared.has(machine.id),
     );
-    const obstacle = check(checks, machine, group, task, turn);
+    const obstacle = checkDrain(checks, { turn, group, task, machine });
     if (!obstacle) cleared.add(machine.id);
     return obstacle;
   };
   // The gate takes the hosts one by one, over many turns. The other checks are made again in the turn of the release.
-  const wait =
-    firstWait(
-      outgoing.filter(({ id }) => !cleared.has(id)),
-      checkHost,
-    ) ?? outgoing.map(checkHost).find(isDefined);
+  const uncleared = outgoing.filter(({ id }) => !cleared.has(id));
+  const wait = firstWait(uncleared, checkHost) ?? outgoing.map(checkHost).find(isDefined);
   if (wait && cleared.size > 0) notes.cleared = [...cleared];
   else delete notes.cleared;
   return wait && turn.isStopping && !wait.undecided ? { ...wait, for: 'window' } : wait;
@@ -137,11 +122,8 @@ function markAsLeaving(machines: readonly Machine[], turn: Turn): void {
  * unreachable Node. A MachineSet takes these for healthy, so it would mark one that the group cannot lose.
  */
 function chooseLeavers(group: LiveGroup, task: Task, turn: Turn): void {
-  if (task.kind === 'RollingUpdate' && group.role === 'worker')
-    markAsLeaving(
-      outdatedIn(group).filter(({ unreachable }) => unreachable),
-      turn,
-    );
+  const silent = outdatedIn(group).filter(({ unreachable }) => unreachable);
+  if (task.kind === 'RollingUpdate' && group.role === 'worker') markAsLeaving(silent, turn);
   if (task.kind !== 'shrink') return;
   const named = group.machines.filter((machine) => plannedCause(machine, task));
   const rivals = stayingIn(group).filter(
@@ -174,14 +156,9 @@ export function move(group: LiveGroup, task: Task, turn: Turn): Wait | undefined
 
 /** A deletion cannot be taken back, so it passes the checks first. Its brake has them run again before the drain. */
 function deleteMachine(machine: Machine, group: LiveGroup, task: Task, turn: Turn): Wait | undefined {
-  if (
-    !turn.stableFor(
-      group,
-      'steady',
-      group.machines.every((other) => other.healthy || mustGo(other)),
-    )
-  )
-    return { for: 'cluster', message: 'waiting for the last new machine to prove healthy' };
+  const isSteady = group.machines.every((other) => other.healthy || mustGo(other));
+  if (!turn.stableFor(group, 'steady', isSteady))
+    return until('waiting for the last new machine to prove healthy');
   const checks: DrainCheck[] = [
     'afterHost',
     'quorum',
@@ -189,7 +166,7 @@ function deleteMachine(machine: Machine, group: LiveGroup, task: Task, turn: Tur
     ...LIMITS,
     ...(machine.failed ? [] : HOST_CHECKS),
   ];
-  const obstacle = check(checks, machine, group, task, turn);
+  const obstacle = checkDrain(checks, { turn, group, task, machine });
   if (!obstacle) turn.act({ do: 'delete', machine: machine.id, step: task.step });
   return obstacle;
 }

@@ -6,11 +6,8 @@ import { runsToItsEnd, timeToCarryOn } from './window.js';
 
 /** The new machine template has made a machine, and that machine has stayed healthy for several readings. */
 export function isCanaryHealthy(group: LiveGroup, turn: Turn): boolean {
-  return turn.stableFor(
-    group,
-    'canary',
-    group.machines.some(({ upToDate, healthy }) => upToDate && healthy),
-  );
+  const hasOne = group.machines.some(({ upToDate, healthy }) => upToDate && healthy);
+  return turn.stableFor(group, 'canary', hasOne);
 }
 
 /** The next Machine that only refit will delete: an outdated one under OnDelete, a named one, or one on a retiring host. */

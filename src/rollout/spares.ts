@@ -127,13 +127,7 @@ export function checkClaims(task: Task, turn: Turn): Answer {
     (other) => other.task !== task && overlaps(pool, other.task?.claims?.pool, turn) && canClaim(other),
   );
   // A group that has just been released has not had time to ask.
-  const [claiming] = rivals.filter(
-    (other) =>
-      !turn.stableFor(
-        other,
-        'claims',
-        other.building.every(({ hasHost }) => hasHost),
-      ),
-  );
+  const hasClaimed = ({ building }: LiveGroup) => building.every(({ hasHost }) => hasHost);
+  const [claiming] = rivals.filter((other) => !turn.stableFor(other, 'claims', hasClaimed(other)));
   return claiming ? { for: 'turn', message: `waiting for ${claiming.task?.step} to claim its host` } : 'pass';
 }

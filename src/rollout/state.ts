@@ -309,7 +309,7 @@ export type TimerName =
   'verdict' | 'deviation' | 'failure' | 'canary' | 'claims' | 'steady' | 'complete' | 'rest' | 'quiet';
 
 /** A condition has held since then, for that many readings. It starts again when `subject` changes. */
-export interface Timer {
+interface Timer {
   since: number;
   readings: number;
   subject?: string | number;

@@ -6,9 +6,7 @@ import { checkDrain } from './checks.js';
 import { isMoving, isStepwise, type LiveGroup, mustGo, namesOf, stayingIn } from './groups.js';
 import { rememberRack } from './limits.js';
 import type { Task, Wait } from './state.js';
-import type { Turn } from './turn.js';
-
-const until = (message: string): Wait => ({ for: 'cluster', message });
+import { type Turn, until } from './turn.js';
 
 function steer(group: LiveGroup, size: number, turn: Turn): undefined {
   turn.act({ do: 'steer', group: group.id, size });

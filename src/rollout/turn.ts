@@ -14,6 +14,7 @@ import type {
   Round,
   Task,
   TimerName,
+  Wait,
 } from './state.js';
 
 type Ask = Extract<Action, { do: 'ask' }>;
@@ -146,3 +147,6 @@ export class Turn {
 
 /** Groups that the policy does not name come last. */
 export const rankOf = ({ task }: LiveGroup) => task?.rank ?? Number.MAX_SAFE_INTEGER;
+
+export const until = (message: string): Wait => ({ for: 'cluster', message });
+export const NEXT_RUN: Wait = { for: 'window', message: 'left for the next run' };

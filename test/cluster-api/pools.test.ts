@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { Answers } from '../../src/applier/rollout/answers.js';
-import { Targets } from '../../src/applier/rollout/execute.js';
+import { Targets } from '../../src/applier/rollout/targets.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { Label } from '../../src/kube/names.js';
 import { readFleet } from '../../src/model/fleet.js';

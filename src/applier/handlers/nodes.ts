@@ -8,9 +8,10 @@ import type { Handler, StepState } from '../handler.js';
 import { whyUnverified } from '../rollout/comparison.js';
 import { isComplete, progressOf } from '../rollout/completion.js';
 import { explainStall } from '../rollout/explain.js';
-import { isMarked, isMarkedBy, sealOf } from '../rollout/marks.js';
+import { isMarked, isMarkedBy } from '../rollout/marks.js';
 import { isBegun } from '../rollout/planned.js';
 import { liveCluster, liveGroup, roundOf, stepsLeftFor, targetOf } from '../rollout/rounds.js';
+import { sealOf } from '../rollout/seals.js';
 import { trackHosts } from '../rollout/tracking.js';
 import type { PacedRun } from '../run.js';
 

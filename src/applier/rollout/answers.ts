@@ -15,7 +15,7 @@ import { listOf } from '../../support/words.js';
 import { checkAfterHost, checkGate } from '../gate.js';
 import { requireApprovedServers } from '../host-checks.js';
 import type { PacedRun } from '../run.js';
-import type { Targets } from './execute.js';
+import type { Targets } from './targets.js';
 
 /** Answers what `decide` asks about one reading. */
 export class Answers {

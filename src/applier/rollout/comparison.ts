@@ -8,8 +8,8 @@ import type { Verdict } from '../../rollout/state.js';
 import { MINUTE, SECOND } from '../../support/duration.js';
 import { isVersion } from '../../support/version.js';
 import type { PacedRun } from '../run.js';
-import { isEditedUnderHold, isHeldForClassEdit } from './marks.js';
 import { type ClusterRound, type GroupId, groupKey, liveCluster, roundOf, targetOf } from './rounds.js';
+import { isEditedUnderHold, isHeldForClassEdit } from './seals.js';
 
 /** How long a controller must leave a group unedited before refit assumes that it needs no change. */
 const SILENCE = 20 * SECOND;

@@ -1,111 +1,27 @@
 import { CLEANUP_HOOKS } from '../../control-planes/registry.js';
 import type { KubeApi } from '../../kube/api.js';
-import { type KubeObject, qualifiedName, refTo } from '../../kube/objects.js';
-import { type Cluster, groupsOf } from '../../model/cluster.js';
+import { type KubeObject, refTo } from '../../kube/objects.js';
 import type { Group } from '../../model/group.js';
-import { type Machine, nameInPlan } from '../../model/machine.js';
+import { nameInPlan } from '../../model/machine.js';
 import { type MarkOwner, ownerOfMark } from '../../model/mark-owner.js';
 import { Mark } from '../../model/marks.js';
 import { readObjects } from '../../observe/scope.js';
 import type { Action } from '../../rollout/state.js';
 import { MINUTE } from '../../support/duration.js';
-import { debtsOf, recordDebt, settleDebt } from './debts.js';
-import {
-  annotate,
-  beforeEdit,
-  clear,
-  mark,
-  markedObjects,
-  seal,
-  steer,
-  unmark,
-  unpredictedDigestOf,
-} from './marks.js';
-import type { Reading } from './read.js';
-import { groupKey, idOf } from './rounds.js';
-
-type Found<Part> = { cluster: Cluster; owner: MarkOwner; object: KubeObject } & Part;
-
-/** The objects that a decision's ids stand for. */
-export class Targets {
-  readonly #rounds = new Map<string, Found<unknown>>();
-  readonly #groups = new Map<string, Found<{ group: Group; isPredicted?: boolean }>>();
-  readonly #sets = new Map<string, KubeObject>();
-  #machines: Map<string, Found<{ machine: Machine }>> | undefined;
-
-  constructor(readings: readonly Reading[]) {
-    for (const { round, cluster, owner, isPredicted } of readings) {
-      if (!cluster) continue;
-      this.#rounds.set(round.id, { cluster, owner, object: cluster.source?.object ?? cluster.object });
-      for (const group of groupsOf(cluster)) {
-        this.#groups.set(groupKey(round.id, idOf(group)), {
-          cluster,
-          owner,
-          object: group.object,
-          group,
-          isPredicted,
-        });
-        for (const { object } of group.machineSets) this.#sets.set(qualifiedName(object), object);
-      }
-    }
-  }
-
-  round = (id: string) => find(this.#rounds, id);
-  group = (id: string) => find(this.#groups, id);
-  set = (id: string) => find(this.#sets, id);
-  machine = (id: string) => find(this.#allMachines(), id);
-  /** Nothing for a Node that has no Machine. */
-  machineIfAny = (id: string) => this.#allMachines().get(id)?.machine;
-
-  /** Its group may be gone. Nodes that have no Machine can have one name in two clusters. */
-  debt(group: string, machine: string) {
-    for (const [round, { cluster }] of this.#rounds) {
-      const debt = debtsOf(cluster).find((each) => each.machine === machine);
-      if (debt && group.startsWith(`${round}/`)) return { cluster, debt };
-    }
-    throw new Error(`nothing is owed for ${machine}`);
-  }
-
-  /** Most turns touch no Machine. */
-  #allMachines() {
-    if (this.#machines) return this.#machines;
-    this.#machines = new Map();
-    for (const { cluster, owner, group } of this.#groups.values())
-      for (const machine of group.machines)
-        this.#machines.set(qualifiedName(machine.object), {
-          cluster,
-          owner,
-          object: machine.object,
-          machine,
-        });
-    return this.#machines;
-  }
-}
-
-function find<Value>(all: ReadonlyMap<string, Value>, id: string): Value {
-  const value = all.get(id);
-  if (!value) throw new Error(`${id} was not read`);
-  return value;
-}
+import { recordDebt, settleDebt } from './debts.js';
+import { annotate, clear, mark, markedObjects, steer, unmark } from './marks.js';
+import { beforeEdit, seal, unpredictedDigestOf } from './seals.js';
+import type { Targets } from './targets.js';
 
 /** Makes the write that an action stands for, if it stands for one. */
 export async function execute(action: Action, targets: Targets, api: KubeApi, now: number): Promise<unknown> {
   switch (action.do) {
-    case 'mark': {
+    case 'mark':
+    case 'unmark': {
       const { object, owner } = targets.machine(action.machine);
-      return mark(
-        api,
-        object,
-        action.marks.map((name) => Mark[name]),
-        { plan: owner.plan, round: owner.round },
-      );
+      const marks = action.marks.map((name) => Mark[name]);
+      return action.do === 'mark' ? mark(api, object, marks, owner) : unmark(api, object, marks);
     }
-    case 'unmark':
-      return unmark(
-        api,
-        targets.machine(action.machine).object,
-        action.marks.map((name) => Mark[name]),
-      );
     case 'let-go':
       return unmark(api, targets.machine(action.machine).object, [Mark.brake]);
     case 'delete': {
@@ -126,11 +42,7 @@ export async function execute(action: Action, targets: Targets, api: KubeApi, no
     }
     case 'pair': {
       const { object, owner } = targets.machine(action.machine);
-      return mark(api, object, [Mark.replacement], {
-        plan: owner.plan,
-        round: owner.round,
-        replaces: action.replaces,
-      });
+      return mark(api, object, [Mark.replacement], { ...owner, replaces: action.replaces });
     }
     case 'settle':
       return settleDebt(api, targets.round(action.round).cluster, action.machine);
@@ -160,7 +72,8 @@ export async function execute(action: Action, targets: Targets, api: KubeApi, no
     case 'hold':
     case 'hold-for-edit':
     case 'adopt': {
-      const { group, owner, isPredicted } = targets.group(action.group);
+      const { group, owner: round, isPredicted, isClassEdit } = targets.group(action.group);
+      const owner = isClassEdit ? { ...round, classEdit: true } : round;
       const object = action.do === 'hold-for-edit' ? await readyForEdit(group, owner, api) : group.object;
       for (const provider of await providersOf([group], api)) await mark(api, provider, [Mark.hold], owner);
       const isUnverified =
@@ -184,7 +97,7 @@ export async function execute(action: Action, targets: Targets, api: KubeApi, no
     }
     case 'pause': {
       const { object, owner } = targets.round(action.round);
-      return mark(api, object, [Mark.hold], { plan: owner.plan, round: owner.round });
+      return mark(api, object, [Mark.hold], owner);
     }
     case 'unpause':
       return unmark(api, targets.round(action.round).object, [Mark.hold]);

@@ -4,9 +4,9 @@ import { type DrainingStep, isNodeStep, taskKindOf } from '../../plan/step-trait
 import { plannedCause } from '../../rollout/causes.js';
 import type * as State from '../../rollout/state.js';
 import type { PacedRun } from '../run.js';
-import { sealOf } from './marks.js';
 import { readMachine } from './read.js';
 import { liveGroup, roundOf } from './rounds.js';
+import { sealOf } from './seals.js';
 
 const LISTED_AS = {
   'nodes.rollout': 'outdated',

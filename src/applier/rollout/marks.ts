@@ -1,41 +1,19 @@
-import { type Workers, workersView } from '../../api/cluster-api.js';
-import { groupViewOf, profileOf, settingsOf } from '../../control-planes/registry.js';
+import { profileOf } from '../../control-planes/registry.js';
 import { failedWith, type KubeApi } from '../../kube/api.js';
 import { Annotation } from '../../kube/names.js';
-import { type KubeObject, objectKey, refTo } from '../../kube/objects.js';
+import { type KubeObject, refTo } from '../../kube/objects.js';
 import { holdAnnotationOf, SOURCE_APIS } from '../../managers/registry.js';
 import { type Cluster, describedBy, groupsOf } from '../../model/cluster.js';
-import { type Group, machineTemplateKey } from '../../model/group.js';
+import type { Group } from '../../model/group.js';
 import { type MarkOwner, ownerOfMark } from '../../model/mark-owner.js';
 import { annotationOf, isHeldByRefit, Mark } from '../../model/marks.js';
 import { REPLICAS, steeredFieldsOf, withoutSteering } from '../../model/steering.js';
-import { digestOfJson, shortDigest } from '../../plan/digest.js';
 import { isDefined } from '../../support/collections.js';
 import { type Json, type JsonObject, valueAt, withValue } from '../../support/json.js';
 
 export function isMarkedBy(object: KubeObject | undefined, mark: string, owner: MarkOwner): boolean {
   const found = ownerOfMark(object, mark);
   return found?.plan === owner.plan && found.round === owner.round;
-}
-
-/** What a hold notes of its object, so that an edit shows. */
-export function beforeEdit({ metadata, spec }: KubeObject): Pick<MarkOwner, 'generation' | 'spec'> {
-  return { generation: metadata.generation, spec: shortDigest(digestOfJson(spec ?? null)) };
-}
-
-/**
- * Whether its spec has changed since it was held, and before anyone verified it. A new generation is no proof: the server
- * counts one for each write in another API version that holds a value which conversion drops.
- */
-export function isEditedUnderHold(object: KubeObject): boolean {
-  const { generation, spec } = ownerOfMark(object, Mark.hold) ?? {};
-  if (generation === undefined || generation === object.metadata.generation) return false;
-  return spec !== beforeEdit(object).spec;
-}
-
-/** Nothing on the cluster shows that such an edit is on its way, until its controller has rendered it. */
-export function isHeldForClassEdit(object: KubeObject): boolean {
-  return ownerOfMark(object, Mark.hold)?.classEdit === true;
 }
 
 /** The object through which refit has paused the cluster's manager, unless this round did so to keep the next hop back. */
@@ -76,52 +54,6 @@ function isSet(object: KubeObject, name: string): boolean {
     : value !== undefined;
 }
 
-const templateDigests = new WeakMap<KubeObject, string>();
-
-/** Covers the fields whose change replaces machines, and the strategy. */
-function templateDigestOf({ object, role, version, infrastructureTemplate }: Group): string {
-  const known = templateDigests.get(object);
-  if (known) return known;
-  const template =
-    role === 'worker'
-      ? machineTemplateKey(workersView.read(object))
-      : {
-          version,
-          machines: infrastructureTemplate && objectKey(infrastructureTemplate),
-          settings: settingsOf(object),
-        };
-  const { rolloutAfter, strategy } = groupViewOf(object).read(object);
-  const digest = shortDigest(digestOfJson({ template, rolloutAfter, strategy }));
-  templateDigests.set(object, digest);
-  return digest;
-}
-
-/** Covers those that a plan has no prediction for, so that an edit shows before the group can be compared and sealed. */
-export function unpredictedDigestOf({ object, role }: Group): string {
-  const { failureDomain, bootstrapSecret } =
-    role === 'worker' ? workersView.read(object) : ({} as Partial<Workers>);
-  const rolloutAfter = groupViewOf(object).readField(object, 'rolloutAfter');
-  return shortDigest(digestOfJson({ failureDomain, bootstrapSecret, rolloutAfter }));
-}
-
-export function seal(api: KubeApi, group: Group, { plan, round }: MarkOwner, step?: string): Promise<void> {
-  return mark(api, group.object, [Mark.seal], { plan, round, template: templateDigestOf(group), step });
-}
-
-export function sealOf(group: Group, owner: MarkOwner) {
-  if (!isMarkedBy(group.object, Mark.seal, owner)) {
-    const held =
-      isMarkedBy(group.object, Mark.hold, owner) && ownerOfMark(group.object, Mark.hold)?.unpredicted;
-    return {
-      state: held && held !== unpredictedDigestOf(group) ? 'broken' : 'none',
-      step: undefined,
-    } as const;
-  }
-  const { template, step } = ownerOfMark(group.object, Mark.seal) ?? {};
-  if (template !== templateDigestOf(group)) return { state: 'broken', step } as const;
-  return { state: step ? 'begun' : 'verified', step } as const;
-}
-
 /** `fields` are set by path, in the same request. */
 export async function annotate(
   api: KubeApi,
@@ -160,7 +92,7 @@ export function steer(
   api: KubeApi,
   { object, steeredSize = 0 }: Group,
   size: number,
-  { plan, round }: MarkOwner,
+  owner: MarkOwner,
 ): Promise<void> {
   const steering = profileOf(object)?.steering;
   if (!steering) throw new Error(`${object.kind} cannot be steered`);
@@ -170,7 +102,7 @@ export function steer(
   );
   const annotations = {
     ...removalOf(object, [Mark.hold]),
-    [Mark.steered]: JSON.stringify({ plan, round, fields }),
+    [Mark.steered]: JSON.stringify({ ...owner, fields }),
   };
   // Had the chosen Machine gone since the reading, another would be taken. The status would show that.
   const { resourceVersion = null } = object.metadata;

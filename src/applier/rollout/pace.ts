@@ -1,3 +1,4 @@
+import type { KubeApi } from '../../kube/api.js';
 import { nameInPlan } from '../../model/machine.js';
 import type { Step } from '../../plan/step.js';
 import { decide } from '../../rollout/decide.js';
@@ -5,11 +6,12 @@ import type { Action, Decision, Memory, Request, RolloutState } from '../../roll
 import { RefitError } from '../../support/errors.js';
 import type { PacedRun } from '../run.js';
 import { Answers } from './answers.js';
-import { execute, Targets } from './execute.js';
+import { execute } from './execute.js';
 import { readRound } from './planned.js';
 import { readPools } from './pools.js';
 import type { Reading } from './read.js';
 import type { ActiveRound } from './rounds.js';
+import { Targets } from './targets.js';
 
 export const READINGS = 3;
 
@@ -75,6 +77,17 @@ export async function paceReadings(readings: readonly Reading[], run: PacedRun, 
     await carryOut(action, targets, run, driver);
   }
   return decision;
+}
+
+/** Sets or lifts marks where no plan is in hand. Such a request asks no question, and needs no time. */
+export async function paceUnplanned(
+  readings: readonly Reading[],
+  request: 'leave' | 'abandon',
+  api: KubeApi,
+) {
+  const targets = new Targets(readings);
+  const state = stateOf(readings, request);
+  for (const action of decide(state).actions) await execute(action, targets, api, state.now);
 }
 
 /** With no run in hand. */

@@ -21,7 +21,7 @@ import type { PacedRun } from '../run.js';
 import { compareWithPlan } from './comparison.js';
 import { isComplete } from './completion.js';
 import { listedBy } from './listed.js';
-import { isMarkedBy, sealOf } from './marks.js';
+import { isMarkedBy } from './marks.js';
 import { doubleClaimIn } from './pools.js';
 import { type Reading, readCluster, readGroup } from './read.js';
 import {
@@ -34,6 +34,7 @@ import {
   stepsLeftFor,
   targetOf,
 } from './rounds.js';
+import { sealOf } from './seals.js';
 import { drainTime, hostsLeft, hostTime } from './timing.js';
 
 /** How long a control plane's controller may take to find its Machines outdated. */
@@ -76,7 +77,7 @@ export async function readRound({ round, stage, writer }: ActiveRound, run: Pace
   const isPredicted =
     writer !== undefined &&
     !run.once('changes unpredicted fields', () => run.plan.steps.some(changesUnpredicted));
-  return { round: state, cluster, isPredicted, owner: isOwnWrite ? owner : { ...owner, classEdit: true } };
+  return { round: state, cluster, owner, isPredicted, isClassEdit: !isOwnWrite };
 }
 
 /** Whether a step may change a group's failure domain, bootstrap Secret or time of rollout, even through its class. */

@@ -20,15 +20,9 @@ import { withoutQuotations } from '../../secrets/text.js';
 import { sortedBy } from '../../support/collections.js';
 import { waitingFor } from './comparison.js';
 import { debtsOf } from './debts.js';
-import {
-  isEditedUnderHold,
-  isHeldForClassEdit,
-  isMarked,
-  isMarkedBy,
-  pausedManagerOf,
-  sealOf,
-} from './marks.js';
+import { isMarked, isMarkedBy, pausedManagerOf } from './marks.js';
 import { type GroupId, groupKey, idOf } from './rounds.js';
+import { isEditedUnderHold, isHeldForClassEdit, sealOf } from './seals.js';
 
 /** A round as `decide` sees it, with the objects behind it. */
 export interface Reading {
@@ -37,6 +31,8 @@ export interface Reading {
   cluster?: Cluster;
   /** The plan changes no field of its groups that it has no prediction for. */
   isPredicted?: boolean;
+  /** Its groups are held for an edit to its class, and not to its own specs. */
+  isClassEdit?: boolean;
 }
 
 /** What a plan adds to the objects of a group. */

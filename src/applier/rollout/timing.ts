@@ -47,11 +47,10 @@ export function hostsLeft(step: NodeStep, run: PacedRun): number {
 /** The plan's forecast, less what is done, at the pace measured so far. */
 export function minutesLeft(run: PacedRun): number {
   const { forecast, steps } = run.plan;
-  const byId = run.once('steps by id', () => new Map(steps.map((step) => [step.id, step])));
   const left = new Map(
     forecast.timeline.map(({ step: id, start, end }) => {
-      const step = byId.get(id);
-      if (!step || run.done.has(id)) return [id, 0];
+      const step = run.step(id);
+      if (run.done.has(id)) return [id, 0];
       if (!isNodeStep(step) || !run.running.has(id)) return [id, end - start];
       return [id, ((end - start) * hostsLeft(step, run)) / Math.max(1, hostsInAll(step))];
     }),

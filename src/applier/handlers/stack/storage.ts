@@ -1,10 +1,10 @@
-import pLimit from 'p-limit';
 import { crdView } from '../../../api/kubernetes.js';
 import { failedWith } from '../../../kube/api.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
 import { crdRef } from '../../../model/stack.js';
 import { RefitError } from '../../../support/errors.js';
 import type { Run, StepState } from '../../handler.js';
+import { writeEach } from '../../writes.js';
 
 interface Migration {
   crd: string;
@@ -72,13 +72,10 @@ export async function advanceStorage(migration: Migration, run: Run): Promise<vo
 }
 
 /** An empty patch makes the server encode the object afresh, and cannot undo what a controller writes meanwhile. */
-async function storeAnew(objects: KubeObject[], run: Run): Promise<void> {
-  const failures: unknown[] = [];
-  await pLimit(CONCURRENT_WRITES).map(objects, async (object) => {
-    if (failures.length > 0) return;
-    await run.api.write({ verb: 'patch', ref: refTo(object), patch: {} }).catch((error) => {
-      if (!failedWith(error, 'not-found')) failures.push(error);
-    });
-  });
-  if (failures.length > 0) throw failures[0];
+function storeAnew(objects: KubeObject[], run: Run): Promise<void> {
+  return writeEach(objects, CONCURRENT_WRITES, (object) =>
+    run.api.write({ verb: 'patch', ref: refTo(object), patch: {} }).catch((error) => {
+      if (!failedWith(error, 'not-found')) throw error;
+    }),
+  );
 }
