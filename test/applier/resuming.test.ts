@@ -194,7 +194,9 @@ test.skipIf(!hasServerTools)(
     // The second replacement must still be on its way when the run leaves, or there is nothing left to hold.
     for (const host of ['web-01', 'web-02']) world.faults.slowHost(host, 1000);
     const options = { pollInterval: 200 };
-    expect(await apply({ ...options, ...signalling('leave', atWorker('draining')) })).toMatchObject({
+    // A drain this quick can begin and end between two polls.
+    const hasLetGo = (event) => atWorker('draining')(event) || atWorker('released')(event);
+    expect(await apply({ ...options, ...signalling('leave', hasLetGo) })).toMatchObject({
       outcome: 'interrupted',
     });
     expect(marksIn([await world.api.get(inSystem(Kind.machineDeployment, 'prod-web'))])).toContain(
