@@ -1,7 +1,9 @@
 import { stalePlan } from '../applier/preconditions.js';
 import { requireIdentity, requireSound } from '../applier/refusals.js';
-import { apply, rehearse, verify } from '../engine/apply.js';
+import { apply } from '../engine/apply.js';
 import type { VerifyOptions } from '../engine/options.js';
+import { rehearse } from '../engine/rehearse.js';
+import { verify } from '../engine/verify.js';
 import { readPlan } from '../plan/file.js';
 import type { Plan } from '../plan/plan.js';
 import { parseDrill } from '../simulator/drills.js';

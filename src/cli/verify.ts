@@ -1,6 +1,6 @@
 import { describeProblems } from '../applier/preconditions.js';
 import type { Verification } from '../applier/verify.js';
-import { verify } from '../engine/apply.js';
+import { verify } from '../engine/verify.js';
 import { readPlan } from '../plan/file.js';
 import { isBlocked, type Plan } from '../plan/plan.js';
 import { SEVERITY_WORDS } from '../render/view/findings.js';

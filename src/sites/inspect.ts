@@ -1,10 +1,10 @@
 import { describeProblems } from '../applier/preconditions.js';
 import { requireSameCluster } from '../applier/refusals.js';
-import { verify } from '../engine/apply.js';
 import { history } from '../engine/history.js';
 import type { VerifyOptions } from '../engine/options.js';
 import { status } from '../engine/runs.js';
 import { type ClusterOptions, reach } from '../engine/snapshot.js';
+import { verify } from '../engine/verify.js';
 import type { Plan } from '../plan/plan.js';
 import type { Outcome } from '../plan/record.js';
 import { count, listOf } from '../support/words.js';

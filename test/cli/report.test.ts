@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { checkOutputPath } from '../../src/cli/output-path.js';
 import { writeReport } from '../../src/cli/report.js';
-import { rehearse } from '../../src/engine/apply.js';
+import { rehearse } from '../../src/engine/rehearse.js';
 import { readPlan } from '../../src/plan/file.js';
 import { refit } from '../support/cli.js';
 

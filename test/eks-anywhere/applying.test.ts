@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { rehearse } from '../../src/engine/apply.js';
+import { rehearse } from '../../src/engine/rehearse.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { typeKey } from '../../src/kube/objects.js';

@@ -1,7 +1,7 @@
 // What EKS Anywhere's controller does by itself, and what plan and apply make of that.
 
 import { describe, expect, test } from 'vitest';
-import { rehearse } from '../../src/engine/apply.js';
+import { rehearse } from '../../src/engine/rehearse.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
 import { EksaKind, Kind, TinkerbellKind } from '../../src/kube/kinds.js';
 import { observeCluster } from '../../src/observe/cluster.js';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { rehearse } from '../../src/engine/apply.js';
+import { rehearse } from '../../src/engine/rehearse.js';
 import { EksaKind } from '../../src/kube/kinds.js';
 import { typeKey } from '../../src/kube/objects.js';
 import { errorsOf, planFromFiles } from '../schedule/plans.js';

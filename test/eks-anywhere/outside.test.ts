@@ -1,6 +1,6 @@
 // Where a plan depends on what Rufio, Flux or the Tinkerbell stack will do.
 import { describe, expect, test } from 'vitest';
-import { rehearse } from '../../src/engine/apply.js';
+import { rehearse } from '../../src/engine/rehearse.js';
 import { TinkerbellKind } from '../../src/kube/kinds.js';
 import { refTo } from '../../src/kube/objects.js';
 import { planFromFiles } from '../schedule/plans.js';

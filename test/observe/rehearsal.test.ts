@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { EXAMPLES } from '../../scripts/saved-plans.js';
-import { rehearse } from '../../src/engine/apply.js';
 import { plan } from '../../src/engine/plan.js';
+import { rehearse } from '../../src/engine/rehearse.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import { makePlan } from '../../src/planner/planner.js';

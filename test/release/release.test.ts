@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { applyPlan } from '../../src/applier/apply.js';
-import { rehearse } from '../../src/engine/apply.js';
+import { rehearse } from '../../src/engine/rehearse.js';
 import { gatherReleaseInputs } from '../../src/engine/release.js';
 import { systemNetwork } from '../../src/inputs/clusterctl.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';

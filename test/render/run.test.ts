@@ -1,7 +1,7 @@
 import { PassThrough } from 'node:stream';
 import { stripVTControlCharacters } from 'node:util';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { rehearse } from '../../src/engine/apply.js';
+import { rehearse } from '../../src/engine/rehearse.js';
 import { eventLine } from '../../src/render/events.js';
 import { panelLines } from '../../src/render/live/panel.js';
 import { RunProgress } from '../../src/render/live/progress.js';

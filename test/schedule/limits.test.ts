@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { verifyPlan } from '../../src/applier/verify.js';
-import { rehearse } from '../../src/engine/apply.js';
+import { rehearse } from '../../src/engine/rehearse.js';
 import { TinkerbellKind } from '../../src/kube/kinds.js';
 import { refTo, typeKey } from '../../src/kube/objects.js';
 import { observeCluster } from '../../src/observe/cluster.js';

@@ -1,5 +1,5 @@
 import { applyPlan } from '../../src/applier/apply.js';
-import { rehearse } from '../../src/engine/apply.js';
+import { rehearse } from '../../src/engine/rehearse.js';
 import { isBlocked, type Plan } from '../../src/plan/plan.js';
 import { type Simulation, simulate } from '../../src/simulator/simulation.js';
 import { HOUR, MINUTE } from '../../src/support/duration.js';

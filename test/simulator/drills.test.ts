@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { rehearse } from '../../src/engine/apply.js';
+import { rehearse } from '../../src/engine/rehearse.js';
 import { parseDrill } from '../../src/simulator/drills.js';
 import { scene, site } from '../applier/scene.js';
 
