@@ -71,7 +71,7 @@ async function checkCluster(drains: readonly Drain[], run: PacedRun): Promise<Pr
   if (!first) return [];
   try {
     const objects = await observeDrains(await run.api.workload(clusterOf(first)));
-    const losses = dataLosses(drains, objects).filter(isGuarded);
+    const losses = dataLosses(drains, objects, run.plan.policy).filter(isGuarded);
     return [...groupBy(losses, ({ step }) => step)].map(([step, ofStep]) => ({
       step: step.id,
       message: `expected no local data on the hosts to be drained, found ${describeData(ofStep)}. ${adviceOnData(step)}`,

@@ -15,21 +15,10 @@ const UPGRADER_LABEL = 'eks-d-upgrader';
 /** Paths that the kernel or the OS recreates at every boot. Removable disks are mounted under `/run/media`. */
 const NOT_STORAGE = /^\/(proc|sys|(var\/)?run(?!\/media))(\/|$)|^\/etc\/localtime$|\.sock$/;
 
-/** Where other disks are mounted by convention, and the CSI drivers that manage whole disks. */
-const DATA_DISK = { path: /^\/(dev|mnt|var\/mnt)\/./, driver: /lvm|zfs|directpv/ };
-
 export interface LocalData {
   what: string;
-  /** It seems to be on a disk other than the root disk. No object says for certain. */
-  isOnDataDisk: boolean;
-  /** Empty for a CSI driver's volume. */
-  path: string;
-}
-
-/** Whether a path is this disk or one of its partitions: `sda1`, `nvme0n1p1`, or `…-part1` under `/dev/disk`. */
-export function isPartOfDisk(path: string, disk: string): boolean {
-  const partition = /\d$/.test(disk) ? /^((p|-part)\d+)?$/ : /^((-part)?\d+)?$/;
-  return path.startsWith(disk) && partition.test(path.slice(disk.length));
+  /** Its path on the node, or else the CSI driver that keeps it. */
+  place: string;
 }
 
 /** The `namespace/name` of the claim that a volume is bound to. A released volume still refers to its last claim. */
@@ -93,11 +82,10 @@ export function localData(
         users.length > 0
           ? `used by ${listOf(users.map(({ object }) => qualifiedName(object)).sort(), 3)}`
           : 'used by no pod';
-      const path = textAt(volume.local ?? volume.hostPath, 'path') ?? '';
+      const place = textAt(volume.local ?? volume.hostPath, 'path') ?? volume.driver ?? '';
       return holdersOf(volume, users, nodes, leaving).map((node) => ({
         node,
-        path,
-        isOnDataDisk: DATA_DISK.path.test(path) || DATA_DISK.driver.test(volume.driver ?? ''),
+        place,
         what: `claim ${claim} (${by}${node === undefined ? ', so it may be on any node' : ''})`,
       }));
     });
@@ -105,8 +93,7 @@ export function localData(
     const { node, object } = pod;
     return (node ? writableHostPaths(pod) : []).map(({ hostPath = '' }) => ({
       node,
-      path: hostPath,
-      isOnDataDisk: DATA_DISK.path.test(hostPath),
+      place: hostPath,
       what: `hostPath ${hostPath} of pod ${qualifiedName(object)}`,
     }));
   });

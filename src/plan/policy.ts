@@ -23,6 +23,8 @@ export const policySchema = z.object({
   waves: z.array(z.array(z.string())),
   /** Groups whose hosts may be drained with local data on them, as `group` or `cluster/group`. */
   acceptDataLoss: z.array(z.string()).optional(),
+  /** Folders, devices and CSI drivers that use no root disk. */
+  dataDisks: z.array(z.string()).optional(),
   /** Hosts, by name or as `label=value`, that no plan may drain or wipe. */
   protect: z.array(z.string()).optional(),
   maxHostsWiped: z.number().optional(),

@@ -9,7 +9,6 @@ import {
   dataLosses,
   describeData,
   drainsOf,
-  keptData,
 } from '../plan/data-loss.js';
 import { blocker, type Finding, note, warning } from '../plan/finding.js';
 import { nameInPolicy, type Policy } from '../plan/policy.js';
@@ -31,11 +30,9 @@ export function findObstacles({ fleet, snapshot, policy }: PlanContext, steps: r
   const losesDisks = ({ step }: Drain) => givesUpDisks(step);
   const found = [...groupBy(drains, clusterKeyOf)].flatMap(([key, ofCluster]) => {
     const objects = snapshot.workloads[key]?.objects ?? [];
-    const wiping = ofCluster.filter(losesDisks);
     return [
       ...blockingBudgets(ofCluster, objects),
-      ...lostData(wiping, objects, policy),
-      ...dataOnOtherDisks(wiping, objects),
+      ...lostData(ofCluster.filter(losesDisks), objects, policy),
     ];
   });
   const guarded = drains.filter((drain) => losesDisks(drain) && !acceptsDataLoss(policy, drain.step));
@@ -52,7 +49,7 @@ function blockingBudgets(drains: Drain[], objects: Workload['objects']): Finding
 }
 
 function lostData(drains: Drain[], objects: Workload['objects'], policy: Policy): Finding[] {
-  const byGroup = groupBy(dataLosses(drains, objects), ({ step }) => nameInPolicy(step));
+  const byGroup = groupBy(dataLosses(drains, objects, policy), ({ step }) => nameInPolicy(step));
   return [...byGroup].flatMap(([group, losses]) => {
     const step = losses[0]?.step;
     if (!step) return [];
@@ -62,14 +59,6 @@ function lostData(drains: Drain[], objects: Workload['objects'], policy: Policy)
     return acceptsDataLoss(policy, step)
       ? warning('data-loss-accepted', accepted, place)
       : blocker('local-volumes', refused, place);
-  });
-}
-
-/** No object says which disk a volume is on, so the plan names those that it takes to be safe. */
-function dataOnOtherDisks(drains: Drain[], objects: Workload['objects']): Finding[] {
-  return [...groupBy(keptData(drains, objects), ({ step }) => nameInPolicy(step))].map(([group, kept]) => {
-    const message = `${group} is rebuilt on its own hosts, so this is kept unless it lies on a root disk: ${describeData(kept)}.`;
-    return warning('data-kept-unless-on-root', message, { cluster: kept[0]?.step.cluster });
   });
 }
 

@@ -120,26 +120,35 @@ describe('under nodeReuse with cleaning off', () => {
   }
 
   test.each([
-    { local: { path: '/mnt/disks/a' } },
-    { local: { path: '/dev/nvme0n10' } },
-    { csi: { driver: 'topolvm.io' } },
-  ])('each node returns to its host, and %j is kept', async (source) => {
+    [{ local: { path: '/dev/nvme0n10' } }, []],
+    [{ local: { path: '/dev/disk/by-id/wwn-0x5000c500a1' } }, []],
+    [{ local: { path: '/mnt/disks/a' } }, ['/mnt/disks/']],
+    [{ csi: { driver: 'topolvm.io' } }, ['topolvm.io']],
+  ])('each node returns to its host, and %j is kept with dataDisks %j', async (source, dataDisks) => {
     const world = await holding(source);
-    const plan = await world.converge(cell(newImage('storage')));
+    const plan = await world.converge(cell(newImage('storage'), policy({ dataDisks })));
     expect(world.log.wiped).toEqual(world.log.drained);
     expect(await textOf(plan)).toMatch(/data disks are kept.*root disk is still written/s);
-    expect(codesOf(plan, 'warning')).toEqual(['data-kept-unless-on-root']);
+    expect(codesOf(plan, 'warning')).toEqual([]);
   });
 
   test.each([
     ['on the root disk', { local: { path: '/var/lib/data' } }, undefined],
-    ['on a partition of the root disk', { local: { path: '/dev/nvme0n1p5' } }, undefined],
+    ['in a folder that may be on the root disk', { hostPath: { path: '/mnt/data' } }, undefined],
+    ['beside a listed folder', { local: { path: '/mnt/disks2/a' } }, policy({ dataDisks: ['/mnt/disks'] })],
+    ['on a partition of an unknown disk', { local: { path: '/dev/disk/by-id/wwn-0x5-part4' } }, undefined],
+    ['on a logical volume', { local: { path: '/dev/disk/by-id/dm-name-vg-data' } }, undefined],
+    [
+      'on a partition of the root disk',
+      { local: { path: '/dev/nvme0n1p5' } },
+      policy({ dataDisks: ['/dev'] }),
+    ],
     [
       'on a disk that becomes the root disk',
-      { local: { path: '/mnt/a' } },
+      { local: { path: '/dev/sdc' } },
       inRow('storage-1', 'nvme0n1', 'sdb'),
     ],
-    ['of a driver that may use the root disk', { csi: { driver: 'hostpath.csi.k8s.io' } }, undefined],
+    ['of a driver that may use the root disk', { csi: { driver: 'topolvm.io' } }, undefined],
     [
       'of a group that surges',
       { local: { path: '/dev/sdb' } },
@@ -157,7 +166,7 @@ describe('under nodeReuse with cleaning off', () => {
   });
 
   test('a hint may change to another name of the disk that was installed', async () => {
-    const world = await holding({ local: { path: '/mnt/a' } });
+    const world = await holding({ local: { path: '/dev/sdc' } });
     const storage = [
       { name: '/dev/nvme0n1', alternateNames: ['/dev/disk/by-path/a'], serialNumber: 'A' },
       { name: '/dev/sdb', alternateNames: ['/dev/disk/by-path/b'], serialNumber: 'B' },
@@ -174,7 +183,7 @@ describe('under nodeReuse with cleaning off', () => {
 
   test('data on a host without hints blocks, unless only one disk can be the default', async () => {
     const unhinted = inRow('storage-1', '/dev/nvme0n1', '');
-    const world = await holding({ local: { path: '/mnt/a' } }, cell(unhinted));
+    const world = await holding({ local: { path: '/dev/sdc' } }, cell(unhinted));
     const codesWith = async (...names) => {
       const storage = names.map((name) => ({ name: `/dev/${name}` }));
       await world.patchHost('storage-1', { status: { hardware: { storage } } }, 'status');

@@ -129,7 +129,7 @@ function refusalOverData(
       ? undefined
       : `${host} is not drained until it can be checked for local data: ${objects.message}`;
   }
-  const data = describeData(dataLosses([drain], objects));
+  const data = describeData(dataLosses([drain], objects, run.plan.policy));
   if (data === '') return undefined;
   if (!isAccepted) return `draining ${host} would lose local data: ${data}. ${adviceOnData(step)}`;
   run.notice('warning', `The policy accepts the loss of ${data}.`, step.id);

@@ -26,6 +26,7 @@ const DURATION = 'expected a duration of a minute or more, such as "4h" or "90m"
 const MINOR = 'expected a Kubernetes minor, such as "1.33"';
 
 const HOSTS = 'expected one host or label, such as n-01 or role=db';
+const PLACE = 'expected a folder such as /mnt/disks, or the name of a CSI driver';
 const LABEL = 'expected the name of a label, such as rack';
 
 const minutesPerHost = z
@@ -57,6 +58,10 @@ const specSchema = strict({
     .array(z.array(name, 'expected a list of cluster names, such as [edge-1, edge-2]'), 'expected a list')
     .refine((waves) => isDistinct(waves.flat()), 'a cluster is named twice'),
   acceptDataLoss: z.array(name, 'expected a list of groups, such as [storage, prod/control-plane]'),
+  dataDisks: z.array(
+    z.string(PLACE).regex(/^(\/\w.*|[\w.-]+)$/, PLACE),
+    'expected a list of folders and CSI drivers, such as [/mnt/disks, topolvm.io]',
+  ),
   protect: z.array(
     z.string(HOSTS).regex(/^[\w./-]+(=[\w.-]*)?$/, HOSTS),
     'expected a list of hosts and labels, such as [n-01, role=db]',
