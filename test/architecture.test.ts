@@ -112,6 +112,11 @@ test('only a registry imports an implementation', () => {
   expect(imports.filter(([file, target]) => !mayImport(file, implementationOf(target)))).toEqual([]);
 });
 
+test('the readers of files know nothing of repositories or of what uses their result', () => {
+  const named = foldersOf(under('inputs').flatMap(namedBy));
+  expect(named).toEqual(['api', 'inputs', 'kube', 'managers', 'model', 'secrets', 'support']);
+});
+
 test('reading a fleet loads no planner', () => {
   expect(chainsTo(/^src\/planner\/|\/planners\.ts$/, ['src/model/fleet.ts'])).toEqual([]);
 });

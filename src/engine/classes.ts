@@ -1,10 +1,10 @@
-import { readClusterctlConfig } from '../inputs/clusterctl.js';
 import type { InputFile } from '../inputs/files.js';
 import { type InputOptions, type Inputs, inputsFrom } from '../inputs/inputs.js';
 import { type Variables, variablesIn } from '../inputs/variables.js';
 import type { ObjectRef } from '../kube/objects.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { fetchClasses, missingClasses, releasesFor, withClasses } from '../observe/classes.js';
+import { readClusterctlConfig } from '../observe/clusterctl.js';
 import { observeFiles } from '../observe/files.js';
 import { RefitError } from '../support/errors.js';
 import type { CurrentOptions } from './options.js';

@@ -1,9 +1,9 @@
 import { resolve } from 'node:path';
-import { readClusterctlConfig } from '../inputs/clusterctl.js';
 import { readInputs } from '../inputs/inputs.js';
 import { isStdin } from '../inputs/text.js';
 import { type ProviderRequest, providerRequestOf } from '../model/provider-request.js';
 import { observeCluster } from '../observe/cluster.js';
+import { readClusterctlConfig } from '../observe/clusterctl.js';
 import { observeFiles } from '../observe/files.js';
 import type { Plan } from '../plan/plan.js';
 import { makePlan } from '../planner/planner.js';

@@ -1,4 +1,3 @@
-import { type ClusterctlConfig, readClusterctlConfig } from '../inputs/clusterctl.js';
 import type { KubeReader } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
 import { Objects } from '../model/objects.js';
@@ -13,12 +12,14 @@ import {
 } from '../model/provider-inputs.js';
 import type { ProviderRequest } from '../model/provider-request.js';
 import type { Snapshot } from '../model/snapshot.js';
+import { readClusterctlConfig } from '../observe/clusterctl.js';
 import { observeFiles } from '../observe/files.js';
 import { observeProviders } from '../observe/providers.js';
 import { certManagerTarget } from '../planner/providers/cert-manager.js';
 import { observedIn } from '../planner/providers/management.js';
 import { installedProviders, type ProviderReport, providerOffers } from '../planner/providers/offers.js';
 import { chooseRoute, settledRoute } from '../planner/providers/route.js';
+import type { ClusterctlConfig } from '../repository/repository.js';
 import { RefitError } from '../support/errors.js';
 import type { CurrentOptions } from './options.js';
 import { type ClusterOptions, reach } from './snapshot.js';

@@ -1,8 +1,8 @@
-import { systemNetwork } from '../inputs/clusterctl.js';
 import type { KubeReader } from '../kube/api.js';
 import { Objects } from '../model/objects.js';
 import { parseReleaseVersion, type ReleaseInputs } from '../model/release.js';
 import type { Snapshot } from '../model/snapshot.js';
+import { systemNetwork } from '../observe/clusterctl.js';
 import { installedBundles, releaseObstacles } from '../planner/release/obstacles.js';
 import type { FetchOptions } from '../repository/release/fetch.js';
 import { RefitError } from '../support/errors.js';

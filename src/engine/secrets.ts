@@ -1,7 +1,7 @@
-import { readClusterctlConfig } from '../inputs/clusterctl.js';
 import { lastingPaths } from '../inputs/files.js';
 import { readInputs } from '../inputs/inputs.js';
 import { firstOf, withClassSecrets } from '../observe/classes.js';
+import { readClusterctlConfig } from '../observe/clusterctl.js';
 import type { Plan } from '../plan/plan.js';
 import { traitsOf } from '../plan/step-traits.js';
 import type { SecretSource } from '../secrets/redact.js';

@@ -1,7 +1,7 @@
-import { readClusterctlConfig } from '../inputs/clusterctl.js';
 import { readFiles } from '../inputs/files.js';
 import { isForAnotherProgram, takesVariables } from '../inputs/inputs.js';
 import { lookUp, type Variables, type VariableUse, variablesIn } from '../inputs/variables.js';
+import { readClusterctlConfig } from '../observe/clusterctl.js';
 import { UNKNOWN } from '../secrets/places.js';
 import { redactAt } from '../secrets/redact.js';
 import { groupBy, sortedBy } from '../support/collections.js';

@@ -3,14 +3,11 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { CERT_MANAGER, isReleaseVersion, PROVIDER_TYPES, providerLabel } from '../model/provider.js';
-import type { Network } from '../repository/network.js';
-import { systemClock } from '../support/clock.js';
 import { parseDuration } from '../support/duration.js';
-import { badInput, type Location, RefitError } from '../support/errors.js';
+import { badInput, type Location } from '../support/errors.js';
 import { isObject } from '../support/json.js';
-import { readText } from './text.js';
 import { expand, type Variables } from './variables.js';
-import { type ParsedDocument, parseDocuments, sourceOf } from './yaml.js';
+import { type ParsedDocument, parseSettings, type Source } from './yaml.js';
 
 const imageOverrideSchema = z.object({
   repository: z.string().optional(),
@@ -55,7 +52,7 @@ interface Template {
 }
 
 /** The user's `clusterctl.yaml` and environment. It holds secrets, so none of it goes into a plan as it is. */
-export interface ClusterctlConfig {
+export interface ClusterctlSettings {
   variables: Variables;
   /** By provider label, the repositories that the file names, as URLs or paths. */
   repositories: ReadonlyMap<string, Template>;
@@ -65,33 +62,16 @@ export interface ClusterctlConfig {
   certManager: { version?: string; timeout?: number };
   /** Holds `<label>/<version>/<file>` to be read in place of a published file. */
   overridesFolder?: Template;
-  network: Network;
 }
 
-export interface ConfigOptions {
-  /** A path or a URL. Without one, the file is looked for where clusterctl looks, and need not exist. */
-  path?: string;
-  env?: Variables;
-  network?: Network;
-}
-
-function findAtHome(name: string, env: Variables): string | undefined {
+/** Looks where clusterctl does. */
+export function findAtHome(name: string, env: Variables): string | undefined {
   const home = env.HOME || homedir();
   const folders = [
     join(env.XDG_CONFIG_HOME || join(home, '.config'), 'cluster-api'),
     join(home, '.cluster-api'),
   ];
   return folders.map((folder) => join(folder, name)).find(existsSync);
-}
-
-async function readSource(path: string, network: Network) {
-  if (!/^https?:\/\//i.test(path)) return sourceOf(await readText(path), path);
-  if (!URL.canParse(path)) throw new RefitError('usage', '--config is not a valid URL.');
-  const url = new URL(path);
-  const { download, publicUrl } = await import('../repository/http.js');
-  const reply = await download(url, network);
-  if (!reply) throw badInput(`${publicUrl(url)} was not found.`);
-  return sourceOf(new TextDecoder().decode(reply.bytes), publicUrl(url));
 }
 
 function settingsIn(document: ParsedDocument | undefined): z.infer<typeof fileSchema> {
@@ -119,15 +99,8 @@ function mergeVariables(fromFile: [string, string][], env: Variables): Variables
   return Object.fromEntries(spellings.map((name) => [name, values.get(canonical(name))]));
 }
 
-export function systemNetwork(env: Variables = process.env): Network {
-  return { route: (url) => url, clock: systemClock, env };
-}
-
-export async function readClusterctlConfig(options: ConfigOptions = {}): Promise<ClusterctlConfig> {
-  const { env = process.env, network = systemNetwork(env) } = options;
-  const path = options.path ?? findAtHome('clusterctl.yaml', env);
-  const source = path === undefined ? sourceOf('', 'clusterctl.yaml') : await readSource(path, network);
-  const [document] = parseDocuments(source);
+export function parseClusterctl(source: Source, env: Variables): ClusterctlSettings {
+  const [document] = parseSettings(source);
   const { providers, images, overridesFolder, 'cert-manager': certManager } = settingsIn(document);
 
   const templateAt = (field: (string | number)[], text: string): Template => ({
@@ -146,7 +119,6 @@ export async function readClusterctlConfig(options: ConfigOptions = {}): Promise
     images: new Map(Object.entries(images ?? {})),
     certManager: { version: certManager?.version, timeout: certManager?.timeout },
     overridesFolder: overrides === undefined ? undefined : templateAt(['overridesFolder'], overrides),
-    network,
   };
 }
 

@@ -17,11 +17,12 @@ const OF_NETBOOT = ['ip_address', 'netmask', 'gateway', 'nameservers', 'disk'] a
 const LOGIN = ['bmc_username', 'bmc_password'] as const;
 const COLUMNS = [...ALWAYS, ...OF_NETBOOT, ...LOGIN, 'bmc_ip', 'bmc_address', 'vlan_id'] as const;
 
-const REQUIRED = ['hostname', 'ip_address', 'netmask', 'gateway', 'nameservers', 'mac', 'disk', 'labels'];
-
 /** Beside `bmc_ip`, a `bmc_address` is one of the operator's own columns. */
 const givesUrls = (columns: readonly string[]) =>
   columns.includes('bmc_address') && !columns.includes('bmc_ip');
+
+const requiredAmong = (columns: readonly string[]) =>
+  givesUrls(columns) ? ALWAYS : [...ALWAYS, ...OF_NETBOOT];
 
 type Column = (typeof COLUMNS)[number];
 type Cells = (column: Column) => string;
@@ -133,7 +134,7 @@ function hostOf(cell: Cells, location: Location): CsvHost {
 }
 
 function readRows(text: string, file: string, problems: Problem[]): CsvHost[] {
-  const { columns, rows } = readSheet(text, file, (names) => (givesUrls(names) ? ALWAYS : REQUIRED));
+  const { columns, rows } = readSheet(text, file, requiredAmong);
   const hasUrls = givesUrls(columns);
   const twice = COLUMNS.find((column) => columns.indexOf(column) !== columns.lastIndexOf(column));
   if (twice) throw badInput(`the header has two ${twice} columns.`, { file });

@@ -138,7 +138,7 @@ function documentsOf(input: InputFile, variables: Variables | false): ParsedDocu
     const message = 'this is a saved plan or snapshot, not a spec file. A snapshot goes after --current.';
     throw badInput(message, { file });
   }
-  const source = sourceOf(text.replace(/\r\n?/g, '\n'), file);
+  const source = sourceOf(text, file);
   const expanded = variables && takesVariables(input) ? expand(source, variables) : source;
   if (expanded !== source) refuseCiphertext(expanded);
   return parseDocuments(expanded);

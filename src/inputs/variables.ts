@@ -115,8 +115,10 @@ function shellReferences(parts: Part[], text: string, variables: Variables): (pa
   return (part) => ofShell.has(part);
 }
 
-export function variablesIn(text: string, file: string): VariableUse[] {
-  const parts = parse(sourceOf(text, file));
+export function variablesIn(content: string, file: string): VariableUse[] {
+  const source = sourceOf(content, file);
+  const { text } = source;
+  const parts = parse(source);
   const isForShell = shellReferences(parts, text, {});
   return firstUses(parts.filter((part) => !isForShell(part))).map(({ name, argument, end }) =>
     argument[0] ? { name, default: text.slice(argument[0].start, end - 1) } : { name },

@@ -11,7 +11,7 @@ import {
   Parser,
   type Document as YamlDocument,
 } from 'yaml';
-import type { DocumentPath, RepeatedKey } from '../model/desired.js';
+import { type DocumentPath, faultInRepeat, type RepeatedKey } from '../model/desired.js';
 import { badInput, type Location, type RefitError } from '../support/errors.js';
 import { isObject, type Json, type JsonObject, sameJson } from '../support/json.js';
 import { kubectlTags } from '../support/yaml-scalars.js';
@@ -31,7 +31,8 @@ export interface ParsedDocument {
   sourceText(path: DocumentPath): string | undefined;
 }
 
-export function sourceOf(text: string, file: string): Source {
+export function sourceOf(content: string, file: string): Source {
+  const text = content.replace(/\r\n?/g, '\n');
   const locate = (offset?: number) => {
     if (offset === undefined) return { file };
     let line = 1;
@@ -63,6 +64,14 @@ export function parseDocuments(source: Source): ParsedDocument[] {
     if (content.value !== null)
       documents.push({ ...content, ...positionsIn(slice(source, range[0], range[2])) });
   }
+  return documents;
+}
+
+/** For a file whose faults no plan can report. A repeated key would lose a site or a setting. */
+export function parseSettings(source: Source): ParsedDocument[] {
+  const documents = parseDocuments(source);
+  const [repeated] = documents.flatMap(({ repeatedKey }) => repeatedKey ?? []);
+  if (repeated) throw badInput(faultInRepeat(repeated), repeated.later);
   return documents;
 }
 

@@ -43,6 +43,10 @@ export interface RepeatedKey {
   later: Location;
 }
 
+export function faultInRepeat({ key, earlier }: RepeatedKey): string {
+  return `${key} has another value at line ${earlier.line}, which would be lost. Keep one of the two, or add the "---" or "- " that is missing between them.`;
+}
+
 /** What the user's files ask for. It holds no secret. */
 export interface Desired {
   documents: Document[];

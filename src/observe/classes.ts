@@ -1,4 +1,3 @@
-import type { ClusterctlConfig } from '../inputs/clusterctl.js';
 import { type InputOptions, type Inputs, inputsFrom } from '../inputs/inputs.js';
 import { Kind } from '../kube/kinds.js';
 import { isType, type KubeObject, keyOf, type ObjectRef, objectKey, refOf, refTo } from '../kube/objects.js';
@@ -8,7 +7,7 @@ import { Objects } from '../model/objects.js';
 import { isReleaseVersion, providerLabel, readInventory } from '../model/provider.js';
 import type { Snapshot } from '../model/snapshot.js';
 import type { Step } from '../plan/step.js';
-import type { ReleaseFile } from '../repository/repository.js';
+import type { ClusterctlConfig, ReleaseFile } from '../repository/repository.js';
 import { documentSource, type SecretSource } from '../secrets/redact.js';
 import { isDefined, uniqueBy } from '../support/collections.js';
 import { badInput, RefitError } from '../support/errors.js';

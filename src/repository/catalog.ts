@@ -1,9 +1,9 @@
 import semver from 'semver';
 import * as z from 'zod';
-import type { ClusterctlConfig } from '../inputs/clusterctl.js';
 import { parseYaml } from '../inputs/yaml.js';
 import type { Catalog } from '../model/provider-inputs.js';
 import { RefitError } from '../support/errors.js';
+import type { ClusterctlConfig } from './repository.js';
 import { openRepository, type ReleaseFile } from './repository.js';
 
 const metadataSchema = z.object({

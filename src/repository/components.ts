@@ -1,4 +1,3 @@
-import type { ClusterctlConfig } from '../inputs/clusterctl.js';
 import { expand, type Variables, variablesIn } from '../inputs/variables.js';
 import { parseDocuments, sourceOf } from '../inputs/yaml.js';
 import type { KubeReader } from '../kube/api.js';
@@ -12,6 +11,7 @@ import { kubeObjectSchema } from '../model/snapshot.js';
 import { unique } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { formatImage, parseImage } from '../support/image.js';
+import type { ClusterctlConfig } from './repository.js';
 import { openRepository, type ReleaseFile } from './repository.js';
 
 /** A components file with its variables filled in and its images overridden. */

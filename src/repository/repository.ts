@@ -1,14 +1,19 @@
 import { createHash } from 'node:crypto';
 import { isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { type ClusterctlConfig, fillIn } from '../inputs/clusterctl.js';
+import { type ClusterctlSettings, fillIn } from '../inputs/clusterctl.js';
 import { isReleaseVersion } from '../model/provider.js';
 import { RefitError } from '../support/errors.js';
 import { BUILT_IN_URLS } from './built-in.js';
 import { githubSource } from './github.js';
 import { gitlabSource } from './gitlab.js';
 import { localSource, readLocalFile } from './local.js';
+import type { Network } from './network.js';
 import type { Source } from './source.js';
+
+export interface ClusterctlConfig extends ClusterctlSettings {
+  network: Network;
+}
 
 /** A file of a release, as it was published: no variable is filled in. */
 export interface ReleaseFile {

@@ -2,7 +2,7 @@ import { dirname, isAbsolute, join } from 'node:path';
 import { closest } from 'fastest-levenshtein';
 import * as z from 'zod';
 import { readText } from '../inputs/text.js';
-import { parseDocuments, sourceOf } from '../inputs/yaml.js';
+import { parseSettings, sourceOf } from '../inputs/yaml.js';
 import { faultsOf, strict } from '../model/settings.js';
 import { badInput, formatLocation } from '../support/errors.js';
 import { textAt } from '../support/json.js';
@@ -81,7 +81,7 @@ const documentSchema = strict({
 
 /** Its relative paths are read from `folder`. */
 export async function readFleetDocument(file: string, folder = dirname(file)): Promise<FleetDocument> {
-  const documents = parseDocuments(sourceOf((await readText(file)).replace(/\r\n?/g, '\n'), file));
+  const documents = parseSettings(sourceOf(await readText(file), file));
   const [document, another] = documents;
   if (another) throw badInput('a Fleet is the only document in its file.', another.locate());
   if (!document || !/^fleet$/i.test(textAt(document.value, 'kind') ?? ''))

@@ -1,7 +1,7 @@
 import { afterAll, describe, expect, it } from 'vitest';
 import { placeComponents } from '../../src/applier/handlers/providers/placement.js';
-import { readClusterctlConfig } from '../../src/inputs/clusterctl.js';
 import { settingsOf } from '../../src/model/provider-settings.js';
+import { readClusterctlConfig } from '../../src/observe/clusterctl.js';
 import { trimProviderObject } from '../../src/observe/providers.js';
 import { fetchComponents } from '../../src/repository/components.js';
 import { makeSite, PASSWORD } from './site.js';

@@ -4,7 +4,7 @@ import { connect } from 'node:net';
 import { pipeline } from 'node:stream';
 import { pathToFileURL } from 'node:url';
 import { afterEach, beforeEach, describe, expect, it } from 'vitest';
-import { readClusterctlConfig } from '../../src/inputs/clusterctl.js';
+import { readClusterctlConfig } from '../../src/observe/clusterctl.js';
 import { fetchCatalog } from '../../src/repository/catalog.js';
 import { openRepository } from '../../src/repository/repository.js';
 import { makeSite, noNetwork } from './site.js';
@@ -113,6 +113,7 @@ describe('clusterctl.yaml', () => {
     ['providers:\n- {name: x, type: CoreProvider, url: /x}', /c.yaml:2: .* go only together/],
     ['images:\n  all:\n    tag: 1.30', /c.yaml:3: .*in quotes/],
     ['cert-manager:\n  timeout: long', /c.yaml:2: .*such as 10m/],
+    ['providers: []\rA: b\rproviders: [{}]', /c.yaml:3: providers has another value at line 1/],
     ['- a list', /c.yaml:1: clusterctl configuration/],
   ])('names the line of a mistake in %j', (text, message) => expect(read(text)).rejects.toThrow(message));
 });

@@ -7,7 +7,6 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { applyPlan } from '../../src/applier/apply.js';
 import { rehearse } from '../../src/engine/rehearse.js';
 import { gatherReleaseInputs } from '../../src/engine/release.js';
-import { systemNetwork } from '../../src/inputs/clusterctl.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
 import { EksaKind, Kind } from '../../src/kube/kinds.js';
 import { EksaAnnotation } from '../../src/kube/names.js';
@@ -16,6 +15,7 @@ import { isBraked } from '../../src/model/machine.js';
 import { Objects } from '../../src/model/objects.js';
 import { CONTROLLER, runningRelease, UPGRADERS } from '../../src/model/release.js';
 import { observeCluster } from '../../src/observe/cluster.js';
+import { systemNetwork } from '../../src/observe/clusterctl.js';
 import { snapshotFrom } from '../../src/observe/files.js';
 import { planSchema } from '../../src/plan/plan.js';
 import { makePlan } from '../../src/planner/planner.js';

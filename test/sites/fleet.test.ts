@@ -174,6 +174,12 @@ describe('fleet plan', () => {
     await expect(site.plan()).rejects.toThrow(message);
   });
 
+  test('refuses a site that has lost its dash, which would hide the one before it', async () => {
+    const site = checkout(2);
+    site.edit('fleet.yaml', '- name: shop-002', '  name: shop-002');
+    await expect(site.plan()).rejects.toThrow('fleet.yaml:10: name has another value at line 7');
+  });
+
   test('keeps a reason as text, and Markdown within its limit', async () => {
     const fleet = await checkout(2).plan();
     const unknown = shopNames(150).map((name, index) => ({

@@ -4,7 +4,7 @@ import { Kind } from '../../kube/kinds.js';
 import { isType, type KubeObject, keyOf, objectName, refTo } from '../../kube/objects.js';
 import { SOURCE_APIS } from '../../managers/registry.js';
 import { type Cluster, describedBy, groupsOf } from '../../model/cluster.js';
-import type { Desired, Document } from '../../model/desired.js';
+import { type Desired, type Document, faultInRepeat } from '../../model/desired.js';
 import { type GitOpsTool, gitOpsOwnerOf, isKeptFromPruning } from '../../model/gitops.js';
 import { blocker, type Finding, note, warning } from '../../plan/finding.js';
 import type { Step } from '../../plan/step.js';
@@ -23,10 +23,7 @@ export function checkUnread({ repeatedKeys = [], unlisted = [] }: Desired): Find
     'This file has cluster objects, and the kustomization above it does not use it, so it is not part of the plan. ' +
     'List it there, or give it or its own kustomization with -f.';
   return [
-    ...repeatedKeys.map(({ key, earlier, later }) => {
-      const message = `${key} has another value at line ${earlier.line}, which would be lost. Keep one of the two, or add the "---" or "- " that is missing between them.`;
-      return blocker('key-repeated', message, { location: later });
-    }),
+    ...repeatedKeys.map((each) => blocker('key-repeated', faultInRepeat(each), { location: each.later })),
     ...unlisted.map((file) => warning('file-unlisted', notBuilt, { location: { file } })),
   ];
 }

@@ -1,6 +1,6 @@
-import { readClusterctlConfig } from '../../../inputs/clusterctl.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { assignmentOf, type Release } from '../../../model/provider-inputs.js';
+import { readClusterctlConfig } from '../../../observe/clusterctl.js';
 import { unique } from '../../../support/collections.js';
 import { RefitError } from '../../../support/errors.js';
 import { diffFields } from '../../../support/fields.js';

@@ -1,4 +1,4 @@
-import type { ConfigOptions } from '../../../inputs/clusterctl.js';
+import type { ConfigOptions } from '../../../observe/clusterctl.js';
 
 export interface ProviderOptions {
   /** Milliseconds to wait for each provider's controllers. */

@@ -1,8 +1,8 @@
-import { systemNetwork } from '../../../inputs/clusterctl.js';
 import { EKSA_NAMESPACE, EksaKind, Kind } from '../../../kube/kinds.js';
 import { isType, type KubeObject, type ObjectRef, refOf } from '../../../kube/objects.js';
 import { Mark } from '../../../model/marks.js';
 import { distributionRef, type PinnedFile } from '../../../model/release.js';
+import { systemNetwork } from '../../../observe/clusterctl.js';
 import { shortDigest } from '../../../plan/digest.js';
 import type { StepOf } from '../../../plan/step.js';
 import type { PinnedRelease } from '../../../plan/steps/providers.js';
