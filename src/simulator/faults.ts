@@ -61,7 +61,7 @@ export function faultInjector(api: KubeApi, change: (edit: (faults: ActiveFaults
     failTopology: (text: string, message: string) => lurk({ failingTopology: { text, message } }),
     /**
      * EKS Anywhere's controller fails every pass over a spec that contains `text`, and says why only in its log. A missing
-     * registry Secret does that before it writes the groups, and a health check that Cluster API refuses does it after.
+     * registry Secret does that before it writes the groups.
      */
     failEksaPass: (text: string, when: 'before-writing' | 'after-writing') =>
       lurk({ failingEksaPass: { text, when } }),

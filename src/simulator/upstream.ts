@@ -110,6 +110,10 @@ export function versionRank(version: string | undefined): number {
   return minor * 1000 + patch;
 }
 
+export function lowestVersion(machines: KubeObject[]): string | undefined {
+  return machines.map(versionOf).sort((a, b) => versionRank(a) - versionRank(b))[0];
+}
+
 export function classOf(cluster: KubeObject): ObjectRef | undefined {
   const fields =
     generationOf(cluster) === 'v1beta1'

@@ -11,7 +11,6 @@ import {
   typeKey,
 } from '../../kube/objects.js';
 import { textAt } from '../../support/json.js';
-import { perObject } from '../../support/memoized.js';
 import { clusterNameOf } from '../upstream.js';
 
 export type Named = { namespace?: string; name: string };
@@ -78,9 +77,6 @@ function indexesOf(object: KubeObject): string[] {
   ];
 }
 
-/** For what a controller asks of every member of a group whenever one changes. A cached object is only ever replaced. */
-export const perVersion = <Fact>(derive: (object: KubeObject) => Fact) => perObject(derive);
-
 export interface Reader {
   get(ref: ObjectRef | undefined): KubeObject | undefined;
   /** The members of one of the sets that `Index` names. */
@@ -95,7 +91,7 @@ export interface Change {
   indexes: string[];
 }
 
-/** The controllers' copy of the cluster, as an informer keeps one. */
+/** The controllers' copy of the cluster, as an informer keeps one. A cached object is only ever replaced. */
 export class Cache implements Reader {
   readonly #entries = new Map<string, { object: KubeObject; indexes: string[] }>();
   readonly #indexes = new Map<string, Map<string, KubeObject>>();

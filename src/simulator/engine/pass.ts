@@ -13,8 +13,7 @@ import type { ActiveFaults } from '../faults.js';
 import type { Log } from '../log.js';
 import { isApplied } from '../store/content.js';
 import { type Timing, timingFor } from '../timing.js';
-import type { Generation } from '../upstream.js';
-import { clusterNameOf } from '../upstream.js';
+import { clusterNameOf, type Generation } from '../upstream.js';
 import type { Cache, Reader } from './cache.js';
 import { machineBehind } from './machine-behind.js';
 

@@ -4,6 +4,7 @@ import { Annotation } from '../../kube/names.js';
 import { isType, type KubeObject, type ResourceType, refOf, refTo, typeKey } from '../../kube/objects.js';
 import { annotationOf } from '../../model/marks.js';
 import { numberAt, objectsAt, sameJson, textAt, valueAt, withValue } from '../../support/json.js';
+import { minorNumberOf } from '../../support/version.js';
 import { replicasOf } from '../controllers/cluster-api/machines.js';
 import { isStatusCurrent } from '../controllers/cluster-api/status.js';
 import { generatedWorkers } from '../controllers/topology/scope.js';
@@ -21,7 +22,7 @@ import {
   versionRank,
   WORKER_LISTS,
 } from '../upstream.js';
-import { immutable, minor, oneMinorUp, type Refusal, type Rule } from './rules.js';
+import { immutable, oneMinorUp, type Refusal, type Rule } from './rules.js';
 
 const CLUSTER_CONFIGURATION = 'spec.kubeadmConfigSpec.clusterConfiguration';
 
@@ -35,7 +36,7 @@ export const fixedTemplate: Rule = (next, stored) => immutable(next, stored, ['s
 const controlPlaneLimits: Rule = (next, stored) => {
   const replicas = replicasOf(next);
   const surge = strategyAt(next, 'rollingUpdate.maxSurge');
-  const step = minor(versionOf(next)) - minor(versionOf(stored));
+  const step = minorNumberOf(versionOf(next)) - minorNumberOf(versionOf(stored));
   const externalEtcd = valueAt(next, `${CLUSTER_CONFIGURATION}.etcd.external`);
   return [
     step > 1 && 'spec.version: cannot skip a minor version',

@@ -12,8 +12,9 @@ import {
   textsAt,
   valueAt,
 } from '../../support/json.js';
+import { minorNumberOf } from '../../support/version.js';
 import { isControllerBefore } from '../controllers/eks-anywhere/releases.js';
-import { immutable, minor, oneMinorUp, type Refusal, type Rule } from './rules.js';
+import { immutable, oneMinorUp, type Refusal, type Rule } from './rules.js';
 
 const GROUPS = 'spec.workerNodeGroupConfigurations';
 
@@ -65,7 +66,7 @@ const versionSkew: Rule = (next, stored) => {
   const [before, after] = [clusterVersion(stored), clusterVersion(next)];
   const pinOf = (group: JsonObject) => textAt(group, 'kubernetesVersion');
   const pins = objectsAt(next, GROUPS).map((group) => {
-    const lag = minor(after) - minor(pinOf(group));
+    const lag = minorNumberOf(after) - minorNumberOf(pinOf(group));
     return (lag < 0 || lag > 2) && `${GROUPS}[${group.name}]: must be 0 to 2 minors behind the cluster`;
   });
   const moves = survivingGroups(next, stored).flatMap(({ group, old, path }) => [
@@ -82,7 +83,8 @@ const releaseSkew: Rule = (next, stored) => {
   if (before && !after) return ['spec.eksaVersion: cannot be removed'];
   const exempt =
     next.metadata.annotations?.['anywhere.eks.amazonaws.com/skip-eksa-version-skew-check'] !== undefined ||
-    (textAt(stored, 'status.failureReason') === 'EksaVersionInvalid' && minor(after) < minor(before));
+    (textAt(stored, 'status.failureReason') === 'EksaVersionInvalid' &&
+      minorNumberOf(after) < minorNumberOf(before));
   return [!exempt && oneMinorUp('spec.eksaVersion', before, after)];
 };
 

@@ -1,6 +1,6 @@
 import type { KubeObject } from '../../kube/objects.js';
 import { type JsonObject, sameJson, valueAt } from '../../support/json.js';
-import { parseVersion } from '../../support/version.js';
+import { minorNumberOf } from '../../support/version.js';
 import type { Reader } from '../engine/cache.js';
 import { isEmpty } from '../store/content.js';
 
@@ -9,9 +9,6 @@ export type Refusal = string | false;
 
 /** On creation `stored` is the new object itself, so no check of a change can fail. */
 export type Rule = (next: KubeObject, stored: KubeObject, reader: Reader) => Refusal[];
-
-/** NaN where there is no version, so that no comparison with it holds. */
-export const minor = (version: string | undefined) => parseVersion(version)?.minor ?? Number.NaN;
 
 export function immutable(next: JsonObject, stored: JsonObject, paths: string[], prefix = ''): Refusal[] {
   return paths.map((path) => {
@@ -22,6 +19,6 @@ export function immutable(next: JsonObject, stored: JsonObject, paths: string[],
 }
 
 export function oneMinorUp(path: string, before: string | undefined, after: string | undefined): Refusal {
-  const step = minor(after) - minor(before);
+  const step = minorNumberOf(after) - minorNumberOf(before);
   return (step < 0 || step > 1) && `${path}: only +1 minor version skew is supported`;
 }

@@ -25,7 +25,7 @@ export interface Target {
 
 export type Move<M> = { type: 'add' } | { type: 'delete' | 'remediate'; member: M };
 
-const isDeleting = ({ deletedAt }: Member) => deletedAt !== undefined;
+export const isDeleting = ({ deletedAt }: Member) => deletedAt !== undefined;
 const isHealthy = (member: Member) => member.node === 'healthy' && !isDeleting(member);
 
 /** See `targetEtcdClusterHealthy` in `remediation.go`. A member that is yet to be added counts as unhealthy. */

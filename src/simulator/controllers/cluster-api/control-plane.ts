@@ -3,7 +3,7 @@ import { KubeadmKind } from '../../../kube/kinds.js';
 import { conditionOf, hasCondition, type KubeObject } from '../../../kube/objects.js';
 import { MINUTE } from '../../../support/duration.js';
 import type { Pass } from '../../engine/pass.js';
-import { infrastructureOf, strategyAt, versionOf, versionRank } from '../../upstream.js';
+import { infrastructureOf, lowestVersion, strategyAt, versionOf } from '../../upstream.js';
 import { condition, controllerOf, createdAt } from '../common.js';
 import {
   type ControlPlane,
@@ -70,9 +70,8 @@ async function reportOn({ object, machines, outdated }: ControlPlane, pass: Pass
   const initialized = members > 0;
   const availability = condition('Available', healthy > members / 2);
   const isReady = [machines.length, upToDate, available].every((count) => count === replicas);
-  const [lowest] = machines.map(versionOf).sort((a, b) => versionRank(a) - versionRank(b));
   await report(object, pass, groupStatus(object, machines, upToDate), {
-    fields: { version: initialized ? lowest : undefined },
+    fields: { version: initialized ? lowestVersion(machines) : undefined },
     conditions: [availability, condition('RollingOut', outdated.length > 0)],
     v1beta1: {
       fields: {

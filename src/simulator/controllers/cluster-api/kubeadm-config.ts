@@ -2,7 +2,7 @@
 import type { KubeObject } from '../../../kube/objects.js';
 import { withoutMembers } from '../../../support/fields.js';
 import { isObject, type Json, type JsonObject, objectAt, sameJson, textAt } from '../../../support/json.js';
-import { parseVersion } from '../../../support/version.js';
+import { minorNumberOf } from '../../../support/version.js';
 import { generationOf, versionOf } from '../../upstream.js';
 
 /** Stands in for a control-plane Machine's KubeadmConfig. */
@@ -26,7 +26,7 @@ function isIgnored(value: Json, path: string): boolean {
 /** The kubeadm settings that count. Lists are compared in order, arguments too. */
 export function settingsOf(controlPlane: KubeObject): JsonObject {
   // The newer controllers add this gate to both sides. See `DefaultFeatureGates`.
-  const minor = parseVersion(versionOf(controlPlane))?.minor ?? 0;
+  const minor = minorNumberOf(versionOf(controlPlane));
   const addsGate = generationOf(controlPlane) === 'v1beta2' && minor >= 31 && minor <= 35;
   return withoutMembers(
     objectAt(controlPlane, 'spec.kubeadmConfigSpec') ?? {},

@@ -5,7 +5,7 @@ import { hasCondition, type KubeObject } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
 import { compareText } from '../../../support/collections.js';
 import { objectAt, textAt, textMap } from '../../../support/json.js';
-import { perVersion } from '../../engine/cache.js';
+import { perObject } from '../../../support/memoized.js';
 import type { Pass } from '../../engine/pass.js';
 import { bootstrapTemplateOf, clusterNameOf, machineTemplateOf } from '../../upstream.js';
 import { condition, controllerOf, createdAt, ownerOf } from '../common.js';
@@ -32,10 +32,10 @@ export const NO_NEW_MACHINES = 'cluster.x-k8s.io/disable-machine-create';
 const isUnhealthy = (machine: KubeObject) =>
   !hasNode(machine) ||
   ['NodeHealthy', 'HealthCheckSucceeded'].some((type) => hasCondition(machine, type, 'False'));
-const isUpToDate = perVersion((machine) => hasCondition(machine, 'UpToDate', 'True'));
+const isUpToDate = perObject((machine: KubeObject) => hasCondition(machine, 'UpToDate', 'True'));
 
 const FIRST_TO_GO = [isDeleting, hasDeleteAnnotation, isUnhealthy, () => true];
-const rankOf = perVersion((machine) => FIRST_TO_GO.findIndex((applies) => applies(machine)));
+const rankOf = perObject((machine: KubeObject) => FIRST_TO_GO.findIndex((applies) => applies(machine)));
 const AGE_WEIGHT: Record<string, number> = { Oldest: 1, Newest: -1 };
 
 /** Ties go by name, which makes the default order, `Random`, alphabetical. */

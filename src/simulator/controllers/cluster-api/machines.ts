@@ -4,7 +4,8 @@ import { Annotation, Label } from '../../../kube/names.js';
 import { conditionOf, hasCondition, type KubeObject, refOf, refTo, typeKey } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
 import { type JsonObject, numberAt, objectAt, textAt, textMap } from '../../../support/json.js';
-import { Index, perVersion } from '../../engine/cache.js';
+import { perObject } from '../../../support/memoized.js';
+import { Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
 import { clusterNameOf, type Generation, generationOf } from '../../upstream.js';
 import { controlledBy, ownerOf } from '../common.js';
@@ -15,12 +16,15 @@ export const PRE_TERMINATE_HOOK = 'pre-terminate.delete.hook.machine.cluster.x-k
 export const isDeleting = (object: KubeObject) => object.metadata.deletionTimestamp !== undefined;
 export const nodeOf = (machine: KubeObject) => textAt(machine, 'status.nodeRef.name');
 export const hasNode = (machine: KubeObject) => nodeOf(machine) !== undefined;
-export const hasHealthyNode = perVersion(
-  (machine) => hasNode(machine) && (conditionOf(machine, 'NodeHealthy')?.status ?? 'True') === 'True',
+export const hasHealthyNode = perObject(
+  (machine: KubeObject) =>
+    hasNode(machine) && (conditionOf(machine, 'NodeHealthy')?.status ?? 'True') === 'True',
 );
-export const isAvailable = perVersion((machine) => hasHealthyNode(machine) && !isDeleting(machine));
-export const awaitsRemediation = perVersion(
-  (machine) => hasCondition(machine, 'OwnerRemediated', 'False') && !isDeleting(machine),
+export const isAvailable = perObject(
+  (machine: KubeObject) => hasHealthyNode(machine) && !isDeleting(machine),
+);
+export const awaitsRemediation = perObject(
+  (machine: KubeObject) => hasCondition(machine, 'OwnerRemediated', 'False') && !isDeleting(machine),
 );
 export const hasDeleteAnnotation = (machine: KubeObject) =>
   annotationOf(machine, Annotation.deleteMachine) !== undefined;

@@ -3,7 +3,7 @@ import { KubeadmKind } from '../../../kube/kinds.js';
 import { type KubeObject, refTo } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
 import { textAt } from '../../../support/json.js';
-import { parseVersion } from '../../../support/version.js';
+import { minorNumberOf } from '../../../support/version.js';
 import { Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
 import { bootstrapTemplateOf, controlPlaneOf, generationOf, versionOf, versionRank } from '../../upstream.js';
@@ -26,7 +26,7 @@ export function failedPreflight(set: KubeObject, pass: Pass): string | undefined
 
   const running = textAt(controlPlane, 'status.version');
   const topology = textAt(cluster, 'spec.topology.version');
-  const lag = (parseVersion(wanted)?.minor ?? 0) - (parseVersion(own)?.minor ?? 0);
+  const lag = minorNumberOf(wanted) - minorNumberOf(own);
   const usesKubeadm = bootstrapTemplateOf(set)?.kind === KubeadmKind.bootstrapTemplate.kind;
   const failures = {
     ControlPlaneIsStable:

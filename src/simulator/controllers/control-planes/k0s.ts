@@ -5,7 +5,7 @@ import { hasCondition, type KubeObject } from '../../../kube/objects.js';
 import { nested, objectAt, textAt, textsAt, valueAt } from '../../../support/json.js';
 import { Index } from '../../engine/cache.js';
 import type { Pass } from '../../engine/pass.js';
-import { generationOf, versionOf } from '../../upstream.js';
+import { generationOf, lowestVersion, versionOf } from '../../upstream.js';
 import { addMachine, hasTemplateOf, membersOf } from '../cluster-api/control-plane-members.js';
 import {
   clusterOf,
@@ -18,7 +18,7 @@ import {
 import { report, reportUpToDate } from '../cluster-api/status.js';
 import { condition } from '../common.js';
 import { k0sMove } from './moves.js';
-import { type Judged, lowestVersion, standIn } from './stand-in.js';
+import { type Judged, standIn } from './stand-in.js';
 
 const HOOK = `${PRE_TERMINATE_HOOK}/kcp-cleanup`;
 

@@ -1,12 +1,10 @@
 // The choices of the controllers that take a member out of etcd as they delete its Machine. Members come oldest first.
-import type { Member, Move } from '../cluster-api/control-plane-moves.js';
+import { isDeleting, type Member, type Move } from '../cluster-api/control-plane-moves.js';
 
 export interface Size {
   replicas: number;
   maxSurge: number;
 }
-
-const isDeleting = ({ deletedAt }: Member) => deletedAt !== undefined;
 
 /** See `reconcileMachines` and scale.go in the Talos provider. Under `OnDelete` no member counts as outdated. */
 export function talosMove<M extends Member>(members: M[], { replicas, maxSurge }: Size): Move<M> | undefined {

@@ -1,7 +1,7 @@
 import { conditionOf, type KubeObject, type ResourceType } from '../../../kube/objects.js';
 import { type Json, type JsonObject, sameJson } from '../../../support/json.js';
 import type { Controller, Pass } from '../../engine/pass.js';
-import { generationOf, versionOf, versionRank } from '../../upstream.js';
+import { generationOf, lowestVersion, versionOf } from '../../upstream.js';
 import { type ControlPlane, hasTemplateOf, machinesIn } from '../cluster-api/control-plane-members.js';
 import { isRolloutAfterDue } from '../cluster-api/deployment-sets.js';
 import { clusterOf, hasHealthyNode, hasNode, isPaused } from '../cluster-api/machines.js';
@@ -54,10 +54,6 @@ export function standIn({ kind, hook, settingsOf, recordedFor, reconcile }: Stan
     // The settings of a Machine made just now must be noted before the spec can change again.
     read(object, cluster, pass);
   });
-}
-
-export function lowestVersion(machines: KubeObject[]): string | undefined {
-  return machines.map(versionOf).sort((a, b) => versionRank(a) - versionRank(b))[0];
 }
 
 /** The status that Cluster API's v1beta1 contract asks for, but for the count of up-to-date Machines. */

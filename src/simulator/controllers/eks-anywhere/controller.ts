@@ -4,7 +4,8 @@ import { EksaAnnotation } from '../../../kube/names.js';
 import { hasCondition, type KubeObject } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
 import { unique } from '../../../support/collections.js';
-import { type JsonObject, objectAt, sameJson, textAt, valueAt } from '../../../support/json.js';
+import { parseDuration, SECOND } from '../../../support/duration.js';
+import { type Json, type JsonObject, objectAt, sameJson, textAt, valueAt } from '../../../support/json.js';
 import { type Pass, ReconcileError } from '../../engine/pass.js';
 import { generationOf, versionOf } from '../../upstream.js';
 import { isStatusCurrent } from '../cluster-api/status.js';
@@ -92,6 +93,15 @@ function failIfInjected(spec: ClusterSpec, when: 'before-writing' | 'after-writi
   if (JSON.stringify(specs).includes(fault.text)) throw new ReconcileError(`cannot reconcile ${fault.text}`);
 }
 
+/** Cluster API's webhook refuses such a MachineHealthCheck. See `internal/webhooks/machinehealthcheck.go` there. */
+function checkHealthChecks({ cluster, controlPlane, workers }: ClusterSpec): void {
+  const timeoutOf = (holder: Json | undefined) => textAt(holder, 'machineHealthCheck.nodeStartupTimeout');
+  for (const { config } of [controlPlane, ...workers]) {
+    const timeout = parseDuration(timeoutOf(config) ?? timeoutOf(cluster.spec) ?? '');
+    if (timeout && timeout < 30 * SECOND) throw new ReconcileError('nodeStartupTimeout must be at least 30s');
+  }
+}
+
 /** One pass over a spec that has changed. Gives the fields to set in the status. */
 async function reconcileChange(spec: ClusterSpec, pass: Pass): Promise<JsonObject> {
   const renderer = rendererFor(spec, pass.latentFaults.newerController ?? false, pass);
@@ -118,6 +128,7 @@ async function reconcileChange(spec: ClusterSpec, pass: Pass): Promise<JsonObjec
   for (const deployment of liveDeployments(spec.cluster, pass.unwatched)) {
     if (!spec.workers.some(({ name }) => name === deployment.metadata.name)) await pass.delete(deployment);
   }
+  checkHealthChecks(spec);
   failIfInjected(spec, 'after-writing', pass);
   return { ...NO_FAILURE, ...generationsOf(spec) };
 }

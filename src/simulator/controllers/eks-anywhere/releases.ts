@@ -1,8 +1,7 @@
 // Mirrors `pkg/cluster/fetch.go` in EKS Anywhere.
 import { EKSA_NAMESPACE, EksaKind } from '../../../kube/kinds.js';
 import { EksaAnnotation } from '../../../kube/names.js';
-import type { KubeObject } from '../../../kube/objects.js';
-import { refOf } from '../../../kube/objects.js';
+import { type KubeObject, refOf } from '../../../kube/objects.js';
 import { annotationOf } from '../../../model/marks.js';
 import { objectsAt, textAt } from '../../../support/json.js';
 import { minorOf } from '../../../support/version.js';

@@ -12,8 +12,7 @@ import {
 import { type Pass, ReconcileError } from '../../engine/pass.js';
 import { bootstrapTemplateOf, machineTemplateOf } from '../../upstream.js';
 import { contentOf, patchBetween } from '../common.js';
-import type { Rendering } from './rendering.js';
-import { type Renderer, render } from './rendering.js';
+import { type Renderer, type Rendering, render } from './rendering.js';
 import { liveGroup, type Part } from './spec.js';
 
 /** One part as the controller is about to write it. */

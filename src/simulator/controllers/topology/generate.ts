@@ -70,6 +70,19 @@ async function forceApply({ pass }: Scope, object: KubeObject, fields: JsonObjec
   return written;
 }
 
+/** A snapshot hides a text whole, while a Go template puts it together from hidden parts, so those two cannot be compared. */
+function couldBeSame(found: Json | undefined, rendered: Json | undefined): boolean {
+  if (typeof rendered === 'string' && rendered.includes(REDACTED) && !isPlaceholder(rendered))
+    return typeof found === 'string' && found.includes(REDACTED);
+  if (Array.isArray(found) && Array.isArray(rendered))
+    return (
+      found.length === rendered.length && found.every((item, index) => couldBeSame(item, rendered[index]))
+    );
+  if (isObject(found) && isObject(rendered))
+    return keysOfBoth(found, rendered).every((key) => couldBeSame(found[key], rendered[key]));
+  return found === rendered;
+}
+
 /** Any change of content makes a template with a new name, even a change back. See `reconcileReferencedTemplate`. */
 async function rotatedTemplate(scope: Scope, member: Member, use: Use, version: string) {
   const { pass } = scope;
@@ -164,17 +177,4 @@ export async function deleteUnusedTemplates({ cluster, pass }: Scope): Promise<v
       if (isGenerated && !kept.has(keyOf(template))) await pass.delete(template);
     }
   }
-}
-
-/** A snapshot hides a text whole, while a Go template puts it together from hidden parts, so those two cannot be compared. */
-function couldBeSame(found: Json | undefined, rendered: Json | undefined): boolean {
-  if (typeof rendered === 'string' && rendered.includes(REDACTED) && !isPlaceholder(rendered))
-    return typeof found === 'string' && found.includes(REDACTED);
-  if (Array.isArray(found) && Array.isArray(rendered))
-    return (
-      found.length === rendered.length && found.every((item, index) => couldBeSame(item, rendered[index]))
-    );
-  if (isObject(found) && isObject(rendered))
-    return keysOfBoth(found, rendered).every((key) => couldBeSame(found[key], rendered[key]));
-  return found === rendered;
 }
