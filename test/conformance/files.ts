@@ -37,6 +37,14 @@ function withValues(object: KubeObject, values: Record<string, Json | undefined>
   return Object.entries(values).reduce((next, [path, value]) => withValue(next, path, value), object);
 }
 
+/** The same values, at paths under `prefix`. */
+export const within = (prefix: string, values: Record<string, Json | undefined>) =>
+  Object.fromEntries(Object.entries(values).map(([path, value]) => [`${prefix}.${path}`, value]));
+
+export const withoutHost =
+  (host: string): Edit =>
+  (files) => ({ ...files, csv: files.csv.replace(new RegExp(`^${host},.*\n`, 'm'), '') });
+
 const read = new WeakMap<Files, Inputs>();
 
 /** The files as refit reads them. */

@@ -7,16 +7,20 @@ import { marksIn } from '../support/operator.js';
 import type { Backend } from './backend.js';
 import { edited } from './files.js';
 import type { Act, Expectation, Scenario } from './scenario.js';
-import { Stage } from './stage.js';
+import { CONTROL_PLANE, Stage } from './stage.js';
 
 /** One test for each scenario. Real controllers mostly wait, so there the scenarios run side by side. */
 export function playAll(scenarios: Scenario[], backend: Backend): void {
   for (const scenario of scenarios) {
     test(scenario.name, { concurrent: backend.isReal && !backend.takesTurns }, async ({ skip }) => {
+      const isPlayed = ({ expect: { refused, blocked } }: Act) =>
+        backend.isReal || refused !== 'upstream' || blocked;
+      if (!scenario.acts.some(isPlayed)) skip('needs a real server');
       const site = (await backend.open(scenario.start)) ?? skip('needs the other API version');
       const stage = new Stage(site, scenario.start.flux);
       try {
         for (const [index, act] of scenario.acts.entries()) {
+          if (!isPlayed(act)) continue;
           await play(act, stage, backend).catch((error) => {
             error.message = `Act ${index + 1}${act.name ? `, ${act.name}` : ''}: ${error.message}`;
             throw error;
@@ -32,7 +36,7 @@ export function playAll(scenarios: Scenario[], backend: Backend): void {
 const errorsOf = (plan: Plan) => plan.findings.filter(({ severity }) => severity === 'error');
 
 async function play(act: Act, stage: Stage, { isReal }: Backend): Promise<void> {
-  const { blocked, refused, findings = [], outcome = 'done', message = /^/, also } = act.expect;
+  const { blocked, refused, findings = [], outcome = 'done', stall, message = /^/, also } = act.expect;
   await stage.begin(act.faults);
   const files = edited(stage.files, act.edit, stage.site.clock.now());
   if (act.resume !== true)
@@ -70,7 +74,8 @@ async function play(act: Act, stage: Stage, { isReal }: Backend): Promise<void> 
 
   await expectSeen(act.expect, stage);
   if (!blocked) expectAsPlanned(act, stage);
-  if (outcome === 'done') {
+  if (stall || outcome === 'done') expect(await stage.stall(), "the controllers' stall").toBe(stall);
+  if (outcome === 'done' && !stall) {
     expect(marksIn(await stage.objects()), 'marks left').toEqual([]);
     const again = await stage.makePlan(stage.files, [], act.pruneHardware);
     expect([...again.steps.map(({ summary }) => summary), ...errorsOf(again)], 'a second plan').toEqual([]);
@@ -116,9 +121,7 @@ function expectAsPlanned({ byHand, faults, expect: { possible = [], outcome } }:
   const { plan, site, before } = stage;
   const rollouts = plan.steps.filter(({ kind }) => kind === 'nodes.rollout');
   const groupsWith = (certainty: string) =>
-    rollouts
-      .filter((step) => step.certainty === certainty)
-      .map((step) => stage.nameOf(step.cluster, step.group));
+    rollouts.filter((step) => step.certainty === certainty).map((step) => step.group ?? CONTROL_PLANE);
   expect(groupsWith('possible').sort(), 'rollouts that are only possible').toEqual(possible.toSorted());
 
   const hosts = plan.steps.flatMap((step) => step.hosts ?? []);

@@ -51,8 +51,8 @@ export type Moment =
   | 'spec written'
   | 'released'
   | 'brake lifted'
-  /** When the nth Machine of the group, or the first, gets that far. */
-  | { group: string; event: MachineEvent['type']; nth?: number };
+  /** When the first Machine of the group gets that far. */
+  | { group: string; event: MachineEvent['type'] };
 
 export type Action =
   /** As SIGKILL: none of the run's later requests is sent. The controllers go on alone, and then it is run again. */
@@ -66,18 +66,25 @@ export type Action =
   /** A host, or a group: then its newest Machine among those from before the act that are not being deleted. */
   | { failNode: string }
   | { silenceNode: string }
+  | { killBmc: string }
   | ((stage: Stage) => unknown);
+
+/** The reason that a controller gives, or else what shows: a Machine with no Node, or a spec that is never reconciled. */
+export type Stall = 'ReconcileFailed' | 'ClusterInvalid' | 'HardwareInvalid' | 'no Node' | 'silent';
 
 export interface Expectation {
   /** The code of an error that blocks the plan. The edit is then undone, unless it is written by hand. */
   blocked?: string;
   /**
    * The server refuses the files, and so does `plan` or `verify`. The edit is then undone. `upstream` is for a schema
-   * or a webhook's rule that the simulator lacks, so only the real server is asked.
+   * or a webhook's rule that the simulator lacks, so only the real server is asked. Without `blocked`, such an act is
+   * left out on the simulator.
    */
   refused?: true | 'upstream';
-  /** How the run ends, or `stalled` for a write by hand that the controllers cannot finish. `done` unless given. */
-  outcome?: Outcome | 'stalled';
+  /** How the run ends. `done` unless given. */
+  outcome?: Outcome;
+  /** Why the controllers cannot finish. Unless it is given, they must finish a run that is done or a write by hand. */
+  stall?: Stall;
   /** Matches the message with which the run ends. */
   message?: RegExp;
   /** Every group whose template has another name afterwards, as `web/infrastructure` or `web/bootstrap`. */
@@ -97,3 +104,15 @@ export interface Expectation {
 }
 
 export const times = (count: number, group: string): string[] => Array(count).fill(group);
+
+export const killedAt = (...moments: Moment[]): Fault[] => moments.map((at) => ({ at, do: 'kill' }));
+
+/** The moments of one replacement in a group that surges. */
+export const through = (group: string): Moment[] =>
+  (['created', 'ready', 'marked', 'drained'] as const).map((event) => ({ group, event }));
+
+/** So many Machines of `web` go, within these bounds. */
+export const rolls = (count: number, peak: number, floor: number) => ({
+  gone: times(count, 'web'),
+  bounds: { web: { peak, floor } },
+});

@@ -1,21 +1,20 @@
 import { type ApplyResult, applyPlan } from '../../src/applier/apply.js';
-import type { ApplyEvent } from '../../src/applier/events.js';
 import type { ApplyOptions } from '../../src/applier/options.js';
 import { verifyPlan } from '../../src/applier/verify.js';
 import type { KubeWrite } from '../../src/kube/api.js';
 import { EksaKind, Kind, KubeadmKind } from '../../src/kube/kinds.js';
-import type { KubeObject } from '../../src/kube/objects.js';
+import { conditionOf, isType, type KubeObject } from '../../src/kube/objects.js';
 import { groupsOf } from '../../src/model/cluster.js';
 import { readFleet } from '../../src/model/fleet.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import type { Plan } from '../../src/plan/plan.js';
 import { makePlan } from '../../src/planner/planner.js';
-import { hostOf, isDeleting } from '../../src/simulator/controllers/cluster-api/machines.js';
+import { hasNode, hostOf, isDeleting } from '../../src/simulator/controllers/cluster-api/machines.js';
 import { MINUTE } from '../../src/support/duration.js';
 import { intercepting } from '../support/operator.js';
 import type { Site } from './backend.js';
 import { type Files, inputsOf } from './files.js';
-import type { Action, Fault, Moment } from './scenario.js';
+import type { Action, Fault, Moment, Stall } from './scenario.js';
 import { flux, kubectl, writeAll } from './writers.js';
 
 export interface GroupState {
@@ -62,7 +61,6 @@ export class Stage {
   readonly plans: Plan[] = [];
   /** The groups as they were when the act began. */
   before = new Map<string, GroupState>();
-  events: ApplyEvent[] = [];
   /** Hosts for which a run has asked its gate, which is the last check before a drain. */
   readonly gated = new Set<string>();
   /** Hosts whose Nodes were made to fail. */
@@ -81,7 +79,8 @@ export class Stage {
   async begin(faults: Fault[] = []): Promise<void> {
     this.before = await this.groups();
     this.site.log.reset();
-    this.events = [];
+    this.gated.clear();
+    this.failed.clear();
     this.#patches = [];
     this.faults = faults.filter(({ at }) => at);
     const early = faults.filter(({ at }) => !at);
@@ -94,7 +93,7 @@ export class Stage {
     return (await Promise.all(PACED_KINDS.map((type) => this.site.api.list(type)))).flat();
   }
 
-  /** By name. Where there are several clusters, a name is `cluster/group`. */
+  /** By name. */
   async groups(): Promise<Map<string, GroupState>> {
     const clusters = [...readFleet(await this.objects()).clusters.values()];
     const created = ({ metadata }: KubeObject) => Date.parse(metadata.creationTimestamp);
@@ -108,18 +107,22 @@ export class Stage {
           bootstrap: group.bootstrapTemplate?.name,
           machines: group.machines.map(({ object }) => object).sort((a, b) => created(a) - created(b)),
         };
-        return [
-          this.nameOf(cluster, group === cluster.controlPlane ? undefined : group.name),
-          state,
-        ] as const;
+        return [group === cluster.controlPlane ? CONTROL_PLANE : group.name, state] as const;
       }),
     );
     return new Map(states);
   }
 
-  nameOf(cluster: { name: string }, group = CONTROL_PLANE): string {
-    const isAlone = this.site.files.objects.filter(({ kind }) => kind === 'Cluster').length === 1;
-    return isAlone ? group : `${cluster.name}/${group}`;
+  async stall(): Promise<Stall | undefined> {
+    const objects = await this.objects();
+    const [eksa, cluster] = [EksaKind.cluster, Kind.cluster].map((type) =>
+      objects.find((each) => isType(each, type)),
+    );
+    if (eksa?.status.failureReason) return eksa.status.failureReason;
+    if (conditionOf(cluster, 'TopologyReconciled')?.reason?.endsWith('ReconcileFailed'))
+      return 'ReconcileFailed';
+    if (objects.some((object) => isType(object, Kind.machine) && !hasNode(object))) return 'no Node';
+    return eksa?.status.reconciledGeneration === eksa?.metadata.generation ? undefined : 'silent';
   }
 
   async makePlan(files = this.files, names: string[] = [], pruneHardware = false): Promise<Plan> {
@@ -180,7 +183,6 @@ export class Stage {
       leave: run.leave.signal,
       gate: async ({ host }) => ({ passed: Boolean(run.isKilled || this.gated.add(host)) }),
       onEvent: (event) => {
-        this.events.push(event);
         mayMerge ||= merges && event.type === 'notice' && event.message.includes('It is safe to merge');
       },
       ...options,
@@ -200,8 +202,7 @@ export class Stage {
   #hasCome(moment: Moment): boolean {
     if (typeof moment === 'string') return this.#patches.some((patch) => WRITE_MOMENTS[moment].test(patch));
     const { key } = this.before.get(moment.group);
-    const seen = this.site.log.events.filter(({ group, type }) => group === key && type === moment.event);
-    return seen.length >= (moment.nth ?? 1);
+    return this.site.log.events.some(({ group, type }) => group === key && type === moment.event);
   }
 
   async #strike(action: Action): Promise<void> {
@@ -214,7 +215,7 @@ export class Stage {
     else {
       const [[fault, name]] = Object.entries(action);
       const host = this.before.has(name) ? await this.oldHostOf(name) : name;
-      this.failed.add(host);
+      if (fault !== 'killBmc') this.failed.add(host);
       faults[fault](host);
     }
   }

@@ -1,7 +1,5 @@
 // Which edits replace the machines of a cluster with a ClusterClass, and which stall its topology.
 import { expect } from 'vitest';
-import { Kind } from '../../../src/kube/kinds.js';
-import { objectsAt } from '../../../src/support/json.js';
 import { type Edit, edited } from '../files.js';
 import type { Act, Scenario } from '../scenario.js';
 import type { Stage } from '../stage.js';
@@ -13,7 +11,9 @@ import {
   entry,
   fromVariable,
   give,
+  nodeImage,
   noPatch,
+  optional,
   patch,
   reorderedKubeletArgs,
   theClass,
@@ -32,23 +32,17 @@ const imageVariable = [
   define('image', { type: 'string', default: 'node:1' }),
   patch('machines', 'customImage', fromVariable('image')),
 ];
-const generalMachines = (values) => ({ 'DockerMachineTemplate/general': values });
 
-async function expectStalled({ site }: Stage): Promise<void> {
-  const [cluster] = await site.api.list(Kind.cluster);
-  const conditions = [
-    ...objectsAt(cluster, 'status.conditions'),
-    ...objectsAt(cluster, 'status.v1beta2.conditions'),
-  ];
-  const reason = expect.stringContaining('ReconcileFailed');
-  expect(conditions).toContainEqual(
-    expect.objectContaining({ type: 'TopologyReconciled', status: 'False', reason }),
-  );
+/** A client-side apply of the unchanged files drops the stored default, and the new one then replaces the worker. */
+async function expectKubectlToRoll(stage: Stage): Promise<void> {
+  await stage.write();
+  await stage.site.settle();
+  expect(stage.site.log.drained).toHaveLength(1);
 }
 
 /** The plan blocks it, the server takes it, the topology stops, and undoing it replaces nothing. */
 const stalls = (name: string, edit: Edit, undo: Edit = noPatch, blocked = 'patch-fails'): Act[] => [
-  { name, edit, byHand: true, expect: { blocked, outcome: 'stalled', also: expectStalled } },
+  { name, edit, byHand: true, expect: { blocked, stall: 'ReconcileFailed' } },
   { name: `${name}, undone`, edit: undo, byHand: true, expect: { findings: ['topology-stalled'] } },
 ];
 
@@ -64,7 +58,7 @@ const eitherVersion: Scenario[] = [
       },
       {
         name: 'a machine template',
-        edit: generalMachines({ 'spec.template.spec.customImage': 'node:2' }),
+        edit: nodeImage('general', 'node:2'),
         expect: NEW_MACHINES,
       },
       {
@@ -143,7 +137,7 @@ const eitherVersion: Scenario[] = [
         name: 'and once more',
         edit: NO_PARENT,
         byHand: true,
-        expect: { blocked: 'patch-fails', outcome: 'stalled' },
+        expect: { blocked: 'patch-fails', stall: 'ReconcileFailed' },
       },
       { name: 'undone by refit', edit: noPatch, expect: {} },
     ],
@@ -152,25 +146,50 @@ const eitherVersion: Scenario[] = [
     name: 'edits to a class or a topology that the server refuses',
     start: topology({ web: 0 }, define('size', { type: 'string', enum: ['small'] })),
     acts: [
-      { name: 'a skipped minor', edit: theTopology({ version: 'v1.35.0' }), expect: { refused: true } },
-      { name: 'a lower version', edit: theTopology({ version: 'v1.33.4' }), expect: { refused: true } },
-      { name: 'an unknown worker class', edit: entry(0, { class: 'gpu' }), expect: { refused: true } },
+      {
+        name: 'a skipped minor',
+        edit: theTopology({ version: 'v1.35.0' }),
+        expect: { blocked: 'version-skips-minor', refused: true },
+      },
+      {
+        name: 'a lower version',
+        edit: theTopology({ version: 'v1.33.4' }),
+        expect: { blocked: 'version-downgrade', refused: true },
+      },
+      {
+        name: 'an unknown worker class',
+        edit: entry(0, { class: 'gpu' }),
+        expect: { blocked: 'topology-invalid', refused: true },
+      },
       {
         name: 'a worker class that is in use',
         edit: workerClass({ class: 'other' }),
-        expect: { refused: true },
+        expect: { blocked: 'class-in-use', refused: true },
       },
-      { name: 'an undefined variable', edit: give('colour', 'red'), expect: { refused: true } },
-      { name: 'a value outside its schema', edit: give('size', 'large'), expect: { refused: 'upstream' } },
+      {
+        name: 'an undefined variable',
+        edit: give('colour', 'red'),
+        expect: { blocked: 'variable-unknown', refused: true },
+      },
+      {
+        name: 'a value outside its schema',
+        edit: give('size', 'large'),
+        expect: { blocked: 'variable-invalid', refused: true },
+      },
       {
         name: 'a patch that copies one label',
         edit: patch('machines', 'customImage', fromVariable('builtin.cluster.metadata.labels.image')),
-        expect: { refused: 'upstream' },
+        expect: { blocked: 'class-invalid', refused: 'upstream' },
+      },
+      {
+        name: 'a patch that copies one item of a built-in list',
+        edit: patch('machines', 'customImage', fromVariable('builtin.cluster.network.pods[0]')),
+        expect: { blocked: 'class-invalid', refused: 'upstream' },
       },
       {
         name: 'a patch of an undefined variable',
         edit: patch('machines', 'customImage', fromVariable('image')),
-        expect: { refused: 'upstream' },
+        expect: { blocked: 'class-invalid', refused: 'upstream' },
       },
     ],
   },
@@ -222,7 +241,11 @@ const v1beta2: Scenario[] = [
         expect: {},
       },
       ...stalls('a text compared with a number', echo('{{ eq .word 3 }}')),
-      { name: 'an action with no end', edit: echo('{{ if .word }}'), expect: { refused: 'upstream' } },
+      {
+        name: 'an action with no end',
+        edit: echo('{{ if .word }}'),
+        expect: { blocked: 'class-invalid', refused: 'upstream' },
+      },
     ],
   },
   {
@@ -239,6 +262,23 @@ const v1beta2: Scenario[] = [
         expect: {},
       },
     ],
+  },
+  {
+    name: 'a Go template that refit cannot evaluate',
+    start: topology({ web: 1 }, [
+      define('word', { type: 'string' }),
+      give('word', 'one'),
+      echo('{{ camelcase .word }}'),
+    ]),
+    acts: [{ edit: give('word', 'two'), expect: { ...NEW_BOOTSTRAP, ...MAYBE } }],
+  },
+  {
+    name: "a patch that reads the Cluster's label",
+    start: topology({ web: 1 }, [
+      { Cluster: { 'metadata.labels.rack': 'a' } },
+      echo('{{ .builtin.cluster.metadata.labels.rack }}'),
+    ]),
+    acts: [{ edit: { Cluster: { 'metadata.labels.rack': 'b' } }, expect: NEW_BOOTSTRAP }],
   },
   {
     name: "a patch that reads a group's labels and size",
@@ -264,7 +304,7 @@ const v1beta2: Scenario[] = [
     start: topology({ web: 1 }, echo('{{ .builtin.machineDeployment.infrastructureRef.name }}')),
     acts: [
       {
-        edit: generalMachines({ 'spec.template.spec.customImage': 'node:2' }),
+        edit: nodeImage('general', 'node:2'),
         expect: { gone: ['web'], rotated: ['web/infrastructure', 'web/bootstrap'] },
       },
     ],
@@ -284,14 +324,26 @@ const v1beta2: Scenario[] = [
   },
   {
     name: "a variable's new default",
-    start: topology({ web: 1 }, imageVariable),
+    start: topology({ web: 1 }, [
+      imageVariable,
+      theClass({
+        variables: [
+          optional('image', { type: 'string', default: 'node:1' }),
+          optional('word', { type: 'string' }),
+        ],
+      }),
+      give('word', 'one'),
+    ]),
     acts: [
       {
         name: 'reaches no existing Cluster',
-        edit: define('image', { type: 'string', default: 'node:2' }),
+        edit: theClass({ 'variables.0.schema.openAPIV3Schema.default': 'node:2' }),
         expect: {},
       },
-      { name: 'and the plan says so', expect: { findings: ['default-not-followed'] } },
+      {
+        name: 'until kubectl applies it, as the plan says',
+        expect: { findings: ['default-not-followed'], also: expectKubectlToRoll },
+      },
     ],
   },
   {
@@ -313,7 +365,7 @@ const v1beta2: Scenario[] = [
       {
         name: "halts the run with the controller's reason",
         edit: patch('bootstrap', 'ntp/enabled', { value: true }, '{{ ne (camelcase .word) "" }}'),
-        expect: { ...MAYBE, outcome: 'halted', message: /ReconcileFailed/, also: expectStalled },
+        expect: { ...MAYBE, outcome: 'halted', message: /ReconcileFailed/, stall: 'ReconcileFailed' },
       },
       { name: 'and is undone', edit: noPatch, expect: {} },
     ],

@@ -1,12 +1,12 @@
 // Edits that several scenarios make. Their paths are v1beta2's.
 import type { Json } from '../../../src/support/json.js';
-import { type Edit, edited } from '../files.js';
+import { type Edit, edited, within } from '../files.js';
 import { args } from './starts.js';
 
 type Values = Record<string, Json | undefined>;
 
 const under = (target: string, prefix: string) => (values: Values) => ({
-  [target]: Object.fromEntries(Object.entries(values).map(([path, value]) => [`${prefix}.${path}`, value])),
+  [target]: within(prefix, values),
 });
 
 export const controlPlane = under('KubeadmControlPlane', 'spec');
@@ -27,6 +27,10 @@ export const reorderedKubeletArgs = { [KUBELET_ARGS]: args({ v: '2', 'max-pods':
 
 export const image = (template: string, version: string) =>
   under(`TinkerbellMachineTemplate/${template}`, 'spec.template.spec')({ imageLookupOSVersion: version });
+
+/** Of a class's machine template. */
+export const nodeImage = (template: string, customImage: string) =>
+  under(`DockerMachineTemplate/${template}`, 'spec.template.spec')({ customImage });
 
 export const upgrade = (version: string): Edit => [controlPlane({ version }), webMachines({ version })];
 
@@ -95,6 +99,10 @@ export const fromVariable = (variable: string) => ({ valueFrom: { variable } });
 export const echo = (template: string) =>
   patch('bootstrap', 'postKubeadmCommands', { valueFrom: { template: `["echo ${template}"]` } });
 
-export const define = (name: string, openAPIV3Schema: Values) =>
-  theClass({ variables: [{ name, required: false, schema: { openAPIV3Schema } }] });
+export const optional = (name: string, openAPIV3Schema: Values) => ({
+  name,
+  required: false,
+  schema: { openAPIV3Schema },
+});
+export const define = (name: string, schema: Values) => theClass({ variables: [optional(name, schema)] });
 export const give = (name: string, value: Json) => theTopology({ variables: [{ name, value }] });

@@ -4,25 +4,25 @@ import { Kind } from '../../../src/kube/kinds.js';
 import { refTo } from '../../../src/kube/objects.js';
 import { HOME_NAMESPACE } from '../../../src/model/plan-marks.js';
 import { marksIn } from '../../support/operator.js';
-import { type Edit, edited } from '../files.js';
-import { type Fault, type Moment, type Scenario, times } from '../scenario.js';
+import { type Edit, edited, withoutHost } from '../files.js';
+import { killedAt, rolls, type Scenario, through, times } from '../scenario.js';
 import type { Stage } from '../stage.js';
-import { controlPlane, copy, image, strategy, theTopology, upgrade, web, webMachines } from './edits.js';
+import {
+  controlPlane,
+  copy,
+  entry,
+  image,
+  nodeImage,
+  strategy,
+  theTopology,
+  upgrade,
+  web,
+  webMachines,
+} from './edits.js';
 import { plain, topology } from './starts.js';
 import { inBothVersions, inVersion } from './versions.js';
 
 const NEXT = webMachines({ version: 'v1.33.6' });
-const killedAt = (...moments: Moment[]): Fault[] => moments.map((at) => ({ at, do: 'kill' }));
-const through = (group: string): Moment[] =>
-  (['created', 'ready', 'marked', 'drained', 'gone'] as const).map((event) => ({ group, event }));
-const rolls = (size: number, peak: number, floor: number) => ({
-  gone: times(size, 'web'),
-  bounds: { web: { peak, floor } },
-});
-
-const withoutHost =
-  (host: string): Edit =>
-  (files) => ({ ...files, csv: files.csv.replace(new RegExp(`^${host},.*\n`, 'm'), '') });
 
 const policy = (spec: object): Edit => ({
   'Policy/site': {
@@ -93,14 +93,7 @@ const eitherVersion: Scenario[] = [
     acts: [
       {
         edit: upgrade('v1.34.2'),
-        faults: killedAt(
-          'braked',
-          'held',
-          'spec written',
-          'released',
-          'brake lifted',
-          ...through('web').slice(0, -1),
-        ),
+        faults: killedAt('braked', 'held', 'spec written', 'released', 'brake lifted', ...through('web')),
         expect: { gone: ['cp-1', 'w-1'] },
       },
     ],
@@ -121,11 +114,28 @@ const v1beta2: Scenario[] = [
     acts: [
       {
         edit: theTopology({ version: 'v1.34.2' }),
-        faults: killedAt('held', 'spec written', ...through('control-plane'), {
-          group: 'web',
-          event: 'marked',
-        }),
+        faults: killedAt(
+          'held',
+          'spec written',
+          ...through('control-plane'),
+          { group: 'control-plane', event: 'gone' },
+          { group: 'web', event: 'marked' },
+        ),
         expect: { gone: ['control-plane', 'web'] },
+      },
+    ],
+  },
+  {
+    name: 'a surge of 2 and of 0 under a class',
+    start: topology({ web: 2 }),
+    acts: [
+      {
+        edit: [entry(0, strategy(2, 0)), nodeImage('general', 'node:2')],
+        expect: { ...rolls(2, 4, 2), rotated: ['web/infrastructure'] },
+      },
+      {
+        edit: [entry(0, strategy(0, 1)), nodeImage('general', 'node:3')],
+        expect: { ...rolls(2, 2, 1), rotated: ['web/infrastructure'] },
       },
     ],
   },

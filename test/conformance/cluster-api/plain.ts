@@ -1,5 +1,6 @@
 // Which edits replace the machines of a cluster without a class, and which the server refuses.
-import { type Act, type Scenario, times } from '../scenario.js';
+import type { Edit } from '../files.js';
+import { type Act, type Expectation, type Scenario, times } from '../scenario.js';
 import {
   API_ARGS,
   atTime,
@@ -21,10 +22,15 @@ import { inBothVersions, inVersion } from './versions.js';
 const CONTROL_PLANE = { gone: ['control-plane'] };
 const WEB = { gone: ['web'] };
 const untainted = (run: string) => kubeadm({ [`${run}Configuration.nodeRegistration.taints`]: [] });
-const refused = (name: string, edit, by: true | 'upstream' = 'upstream'): Act => ({
+const refused = (
+  name: string,
+  edit: Edit,
+  blocked?: string,
+  by: Expectation['refused'] = 'upstream',
+): Act => ({
   name,
   edit,
-  expect: { refused: by },
+  expect: { blocked, refused: by },
 });
 
 const eitherVersion: Scenario[] = [
@@ -119,15 +125,28 @@ const eitherVersion: Scenario[] = [
     name: 'edits that the server refuses',
     start: plain({ web: 0 }),
     acts: [
-      refused('an even control plane', controlPlane({ replicas: 2 }), true),
-      refused('a skipped minor', controlPlane({ version: 'v1.35.0' }), true),
-      refused('no surge in a control plane of one', controlPlane(strategy(0)), true),
-      refused('another certificatesDir', kubeadm({ 'clusterConfiguration.certificatesDir': '/pki' }), true),
-      refused('a control-plane surge of 2', controlPlane(strategy(2))),
+      refused('an even control plane', controlPlane({ replicas: 2 }), 'replicas-invalid', true),
+      refused('a skipped minor', controlPlane({ version: 'v1.35.0' }), 'version-skips-minor', true),
+      refused('no surge in a control plane of one', controlPlane(strategy(0)), 'strategy-invalid', true),
+      refused(
+        'another certificatesDir',
+        kubeadm({ 'clusterConfiguration.certificatesDir': '/pki' }),
+        'immutable-field',
+        true,
+      ),
+      refused('a control-plane surge of 2', controlPlane(strategy(2)), 'strategy-invalid'),
       refused('an invalid etcd tag', kubeadm({ 'clusterConfiguration.etcd.local.imageTag': 'not a tag' })),
       refused('a naming template without its random part', controlPlane({ 'machineNaming.template': 'cp' })),
-      refused('two files at one path', kubeadm({ files: times(2, '/etc/motd').map((path) => ({ path })) })),
-      refused('a selector that misses its template', web({ 'selector.matchLabels.pool': 'other' })),
+      refused(
+        'two files at one path',
+        kubeadm({ files: times(2, '/etc/motd').map((path) => ({ path })) }),
+        'kubeadm-invalid',
+      ),
+      refused(
+        'a selector that misses its template',
+        web({ 'selector.matchLabels.pool': 'other' }),
+        'group-invalid',
+      ),
       refused('an unknown order of deletion', web({ ...strategy(1, 0), 'deletion.order': 'Largest' })),
       refused('an invalid pod network', {
         Cluster: { 'spec.clusterNetwork.pods.cidrBlocks': ['10.0.0.0/99'] },
@@ -168,10 +187,11 @@ const v1beta2: Scenario[] = [
         ],
         expect: {},
       },
-      refused('neither surge nor unavailability', web(strategy(0, 0)), true),
+      refused('neither surge nor unavailability', web(strategy(0, 0)), 'strategy-invalid', true),
       refused(
         'two arguments of one name',
         kubeadm({ [KUBELET_ARGS]: [...args({ v: '1' }), ...args({ v: '2' })] }),
+        'kubeadm-invalid',
       ),
     ],
   },
@@ -210,6 +230,11 @@ const v1beta2: Scenario[] = [
         name: 'a smaller size',
         edit: { MachinePool: { 'spec.replicas': 1 } },
         expect: { gone: ['pool'], sizes: { pool: 1 } },
+      },
+      {
+        name: "its provider's object, which this provider does not follow",
+        edit: { DockerMachinePool: { 'spec.template.customImage': 'node:2' } },
+        expect: { possible: ['pool'] },
       },
       {
         name: 'an upgrade, in which it waits for the control plane',

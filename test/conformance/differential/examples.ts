@@ -1,5 +1,6 @@
 // Values for the fields of which a schema says too little, such as "a string".
 import type { Json } from '../../../src/support/json.js';
+import { optional } from '../cluster-api/edits.js';
 import { args } from '../cluster-api/starts.js';
 
 const KUBEADM = '/spec/template/spec/kubeadmConfigSpec';
@@ -18,12 +19,6 @@ export function patch(name: string, target: keyof typeof SELECTORS, path: string
   const selector = { apiVersion: `${group}.cluster.x-k8s.io/v1beta2`, kind, matchResources };
   return { name, ...rest, definitions: [{ selector, jsonPatches: [{ op: 'add', path, ...source }] }] };
 }
-
-export const variable = (name: string, openAPIV3Schema: object, required = false) => ({
-  name,
-  required,
-  schema: { openAPIV3Schema },
-});
 
 const PATCHES = [
   patch('verbose', 'controlPlane', `${KUBEADM}/verbosity`, { value: 4 }),
@@ -47,7 +42,7 @@ const EXAMPLES: [RegExp, Json[]][] = [
   [/^ClusterClass\.spec\.patches\[\]$/, PATCHES],
   [
     /^ClusterClass\.spec\.variables\[\]$/,
-    [variable('zone', { type: 'string' }), variable('disks', { type: 'integer', default: 2 })],
+    [optional('zone', { type: 'string' }), optional('disks', { type: 'integer', default: 2 })],
   ],
   [
     /(variables|overrides)\[\]$/,

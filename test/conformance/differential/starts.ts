@@ -1,5 +1,6 @@
 // The clusters that are edited. A furnished one has many optional fields, so that edits also change and remove them.
 import { inGeneration } from '../../../src/api/conversion.js';
+import { optional } from '../cluster-api/edits.js';
 import { args, plain, topology, writtenIn } from '../cluster-api/starts.js';
 import {
   config,
@@ -9,11 +10,9 @@ import {
   WEB,
   withWorkflow,
 } from '../eks-anywhere/starts.js';
+import { within } from '../files.js';
 import type { Start } from '../scenario.js';
-import { image, KEY, patch, variable } from './examples.js';
-
-const under = (root: string, values: object) =>
-  Object.fromEntries(Object.entries(values).map(([path, value]) => [`${root}.${path}`, value]));
+import { image, KEY, patch } from './examples.js';
 
 const NODE = {
   files: [
@@ -25,7 +24,7 @@ const NODE = {
   ntp: { enabled: true, servers: ['ntp1.example.com', 'ntp2.example.com'] },
 };
 const CONTROL_PLANE = {
-  ...under('kubeadmConfigSpec', {
+  ...within('kubeadmConfigSpec', {
     ...NODE,
     'clusterConfiguration.apiServer.certSANs': ['api.example.com', '192.0.2.10'],
     'clusterConfiguration.scheduler.extraArgs': args({ profiling: 'false' }),
@@ -47,9 +46,9 @@ const NETWORK = {
 
 const FURNISHED = {
   Cluster: NETWORK,
-  KubeadmControlPlane: under('spec', CONTROL_PLANE),
-  KubeadmConfigTemplate: under('spec.template.spec', NODE),
-  MachineDeployment: under('spec', { ...GROUP, 'template.spec.deletion.nodeDrainTimeoutSeconds': 300 }),
+  KubeadmControlPlane: within('spec', CONTROL_PLANE),
+  KubeadmConfigTemplate: within('spec.template.spec', NODE),
+  MachineDeployment: within('spec', { ...GROUP, 'template.spec.deletion.nodeDrainTimeoutSeconds': 300 }),
 };
 
 export const plainStarts = (): Record<string, Start> => ({
@@ -61,13 +60,13 @@ export const plainStarts = (): Record<string, Start> => ({
 });
 
 const FURNISHED_CLASS = {
-  KubeadmControlPlaneTemplate: under('spec.template.spec', CONTROL_PLANE),
-  KubeadmConfigTemplate: under('spec.template.spec', NODE),
+  KubeadmControlPlaneTemplate: within('spec.template.spec', CONTROL_PLANE),
+  KubeadmConfigTemplate: within('spec.template.spec', NODE),
   ClusterClass: {
     'spec.variables': [
-      variable('image', { type: 'string' }, true),
-      variable('motd', { type: 'string', default: 'hello' }),
-      variable('audit', { type: 'boolean', default: false }),
+      { ...optional('image', { type: 'string' }), required: true },
+      optional('motd', { type: 'string', default: 'hello' }),
+      optional('audit', { type: 'boolean', default: false }),
     ],
     'spec.patches': [
       patch('image', 'machines', '/spec/template/spec/customImage', { valueFrom: { variable: 'image' } }),
@@ -91,7 +90,7 @@ const FURNISHED_CLASS = {
       { name: 'motd', value: 'hello' },
       { name: 'audit', value: true },
     ],
-    ...under('spec.topology.workers.machineDeployments.0', GROUP),
+    ...within('spec.topology.workers.machineDeployments.0', GROUP),
   },
 };
 
@@ -115,8 +114,8 @@ const FURNISHED_LAB = {
   TinkerbellDatacenterConfig: { 'spec.osImageURL': image('a'), 'spec.hookImagesURLPath': HOOK_IMAGES },
   TinkerbellMachineConfig: { 'spec.hostOSConfiguration.ntpConfiguration.servers': NODE.ntp.servers },
   Cluster: {
-    ...under(LAB_CONTROL_PLANE, { certSans: ['api.example.com', '192.0.2.9'], labels: { role: 'control' } }),
-    ...under(WEB, {
+    ...within(LAB_CONTROL_PLANE, { certSans: ['api.example.com', '192.0.2.9'], labels: { role: 'control' } }),
+    ...within(WEB, {
       labels: { tier: 'web' },
       taints: [{ key: 'web', value: 'only', effect: 'PreferNoSchedule' }],
       kubeletConfiguration: KUBELET,
@@ -126,7 +125,7 @@ const FURNISHED_LAB = {
 };
 const CONNECTED_LAB = {
   'OIDCConfig/sso': config('OIDCConfig', 'sso', { clientId: 'lab', issuerUrl: 'https://id.example.com' }),
-  Cluster: under('spec', {
+  Cluster: within('spec', {
     identityProviderRefs: [{ kind: 'OIDCConfig', name: 'sso' }],
     registryMirrorConfiguration: { endpoint: 'mirror.example.com', port: '443' },
     proxyConfiguration: {

@@ -58,12 +58,15 @@ const selecting = (spec: (pools: string) => object) => (files: Files) => {
   return files;
 };
 
-/** Every Machine has this version, and was checked before it was let go. */
-const upgraded = (minor: string) => async (stage: Stage) => {
-  const machines = [...(await stage.groups()).values()].flatMap((each) => each.machines);
-  expect(machines.map(({ spec }) => minorOf(spec.version))).toEqual([minor, minor]);
-  expect([...stage.gated]).toEqual(machines.map(hostOf));
-};
+/** Every Machine has this version, and the hosts of these groups, and no others, passed the gate in this act. */
+const upgraded =
+  (minor: string, names = ['control-plane', 'web']) =>
+  async (stage: Stage) => {
+    const groups = await stage.groups();
+    const machines = [...groups.values()].flatMap((each) => each.machines);
+    expect(machines.map(({ spec }) => minorOf(spec.version))).toEqual([minor, minor]);
+    expect([...stage.gated]).toEqual(names.flatMap((name) => groups.get(name).machines.map(hostOf)));
+  };
 
 export const edits: Scenario[] = [
   {
@@ -311,7 +314,9 @@ export const edits: Scenario[] = [
     acts: [
       { edit: newImage('b'), expect: { rotated: BOTH_REIMAGED.rotated, also: upgraded('1.33') } },
       { edit: upgrade('1.34'), expect: { rotated: BOTH_REIMAGED.rotated, also: upgraded('1.34') } },
-      setting('Cluster', `${CONTROL_PLANE}.certSans`, ['api.example.com'], { also: upgraded('1.34') }),
+      setting('Cluster', `${CONTROL_PLANE}.certSans`, ['api.example.com'], {
+        also: upgraded('1.34', ['control-plane']),
+      }),
     ],
   },
 ];

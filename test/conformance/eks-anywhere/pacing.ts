@@ -1,6 +1,6 @@
 import { SECOND } from '../../../src/support/duration.js';
-import type { Files } from '../files.js';
-import { type Fault, type Moment, type Scenario, times } from '../scenario.js';
+import { withoutHost } from '../files.js';
+import { killedAt, rolls, type Scenario, through, times } from '../scenario.js';
 import { BOTH_REIMAGED, CONTROL_PLANE_REIMAGED, WEB_REIMAGED } from './outcomes.js';
 import {
   CONTROL_PLANE,
@@ -15,30 +15,22 @@ import {
   WEB,
 } from './starts.js';
 
-const rolls = (count: number, peak: number, floor: number) => ({
+const reimages = (count: number, peak: number, floor: number) => ({
   ...WEB_REIMAGED,
-  gone: times(count, 'web'),
-  bounds: { web: { peak, floor } },
+  ...rolls(count, peak, floor),
 });
-const killedAt = (...moments: Moment[]): Fault[] => moments.map((at) => ({ at, do: 'kill' }));
-const through = (group: string): Moment[] =>
-  (['created', 'ready', 'marked', 'drained'] as const).map((event) => ({ group, event }));
 
 const QUICK_HEALTH_CHECK = { Cluster: { 'spec.machineHealthCheck.unhealthyMachineTimeout': '20s' } };
 
 function namedScaleDown(): Scenario {
   const start = lab({ web: 3, spares: 0 });
   const host = `${clusterNameOf(start)}-web-2`;
-  const withoutHost = (files: Files) => ({
-    ...files,
-    csv: files.csv.replace(new RegExp(`^${host},.*\n`, 'm'), ''),
-  });
   return {
     name: 'a scale-down that names its host',
     start,
     acts: [
       {
-        edit: [{ Cluster: { [`${WEB}.count`]: 2 } }, withoutHost],
+        edit: [{ Cluster: { [`${WEB}.count`]: 2 } }, withoutHost(host)],
         expect: { gone: [host], sizes: { web: 2 } },
       },
     ],
@@ -55,14 +47,14 @@ export const pacing: Scenario[] = [
     name: 'a surge of 1, of 2 and of 0',
     start: lab({ web: 2, spares: 2 }, IMAGE_PER_GROUP),
     acts: [
-      { edit: imageOf('web', 'b'), expect: rolls(2, 3, 2) },
+      { edit: imageOf('web', 'b'), expect: reimages(2, 3, 2) },
       {
         edit: [imageOf('web', 'c'), strategy(WEB, { maxSurge: 2, maxUnavailable: 0 })],
-        expect: rolls(2, 4, 2),
+        expect: reimages(2, 4, 2),
       },
       {
         edit: [imageOf('web', 'd'), strategy(WEB, { maxSurge: 0, maxUnavailable: 1 })],
-        expect: rolls(2, 2, 1),
+        expect: reimages(2, 2, 1),
       },
     ],
   },
@@ -108,7 +100,7 @@ export const pacing: Scenario[] = [
       {
         edit: imageOf('web', 'b'),
         faults: [{ at: { group: 'web', event: 'drained' }, do: 'park' }],
-        expect: { outcome: 'parked', ...rolls(1, 3, 2) },
+        expect: { outcome: 'parked', ...reimages(1, 3, 2) },
       },
       { resume: true, expect: { gone: ['web'] } },
     ],

@@ -2,7 +2,7 @@
 import { expect } from 'vitest';
 import { EksaKind } from '../../../src/kube/kinds.js';
 import { type Edit, edited, type Files } from '../files.js';
-import type { Act, Expectation, Scenario } from '../scenario.js';
+import type { Act, Expectation, Scenario, Stall } from '../scenario.js';
 import type { Stage } from '../stage.js';
 import { BOTH_REIMAGED, WEB_REIMAGED } from './outcomes.js';
 import {
@@ -26,20 +26,11 @@ const webMachines = (path: string, value: unknown) =>
 const refused = (blocked: string, edits: Record<string, Edit>, by: Expectation['refused'] = true): Act[] =>
   Object.entries(edits).map(([name, edit]) => ({ name, edit, expect: { blocked, refused: by } }));
 
-/** The controller has not finished the edit, and gives this reason, or none. */
-const reports =
-  (reason?: string) =>
-  async ({ site, files }: Stage) => {
-    const name = clusterNameOf(files);
-    const { status } = await site.api.get({ ...EksaKind.cluster, namespace: name, name });
-    expect(status.failureReason).toBe(reason);
-  };
-
 /** The plan is blocked. Written all the same, the edit stalls. */
-const stalls = (blocked: string, edit: Edit, reason?: string, seen: Expectation = {}): Act => ({
+const stalls = (blocked: string, edit: Edit, stall: Stall, seen: Expectation = {}): Act => ({
   edit,
   byHand: true,
-  expect: { blocked, outcome: 'stalled', also: reports(reason), ...seen },
+  expect: { blocked, stall, ...seen },
 });
 
 const LOGIN = {
@@ -145,7 +136,7 @@ export const refusals: Scenario[] = [
   {
     name: 'a health check that Cluster API refuses stalls the controller, which gives no reason',
     start: lab({ web: 0 }),
-    acts: [stalls('spec-invalid', cluster('spec.machineHealthCheck.nodeStartupTimeout', '10s'))],
+    acts: [stalls('spec-invalid', cluster('spec.machineHealthCheck.nodeStartupTimeout', '10s'), 'silent')],
   },
   {
     name: 'a mirror without its Secret stalls the controller, which gives no reason',
@@ -154,6 +145,7 @@ export const refusals: Scenario[] = [
       stalls(
         'registry-credentials',
         cluster('spec.registryMirrorConfiguration', { endpoint: 'mirror.example.com', authenticate: true }),
+        'silent',
       ),
     ],
   },
@@ -164,7 +156,7 @@ export const refusals: Scenario[] = [
       stalls(
         'value-misread',
         (files) => edited(files, webMachines(`spec.hardwareSelector.${clusterNameOf(files)}`, '01')),
-        undefined,
+        'no Node',
         { rotated: WEB_REIMAGED.rotated, also: ({ site }) => expect(site.log.wiped).toEqual([]) },
       ),
     ],
@@ -176,7 +168,7 @@ export const refusals: Scenario[] = [
       stalls(
         'spares-short',
         cluster(`${WEB}.kubeletConfiguration`, { kind: 'KubeletConfiguration', maxPods: 50 }),
-        undefined,
+        'no Node',
         {
           rotated: ['web/bootstrap'],
         },

@@ -1,12 +1,16 @@
 // Metal3's provider, and the bare-metal operator in its test mode, which needs no Ironic and no hardware.
-import { mkdirSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
 import { Kind, Metal3Kind } from '../../../src/kube/kinds.js';
 import { isType, type KubeObject, refTo } from '../../../src/kube/objects.js';
 import { cleans, stateOf } from '../../../src/simulator/controllers/metal3/host.js';
 import type { Backend } from '../backend.js';
 import { realClusterApi } from '../real/backend.js';
-import { clusterApiManagers, type ManagementCluster, type Manager, startManagers } from '../real/managers.js';
+import {
+  clusterApiManagers,
+  homeWith,
+  type ManagementCluster,
+  type Manager,
+  startManagers,
+} from '../real/managers.js';
 import { nodes } from '../real/nodes.js';
 import type { StandIn } from '../real/stand-in.js';
 import type { WorkloadCluster } from '../real/workload/cluster.js';
@@ -19,13 +23,7 @@ const operator: Manager = {
     `--health-addr=${healthAddress}`,
     '--metrics-addr=0',
   ],
-  async prepare(_api, certificates) {
-    // No flag says where its certificate is.
-    const home = join(certificates, 'baremetal-operator');
-    mkdirSync(join(home, 'k8s-webhook-server'), { recursive: true });
-    symlinkSync(certificates, join(home, 'k8s-webhook-server', 'serving-certs'));
-    return { TMPDIR: home };
-  },
+  prepare: async (_api, certificates) => ({ TMPDIR: homeWith(certificates, 'baremetal-operator') }),
 };
 
 const provider: Manager = {

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { Kind, Metal3Kind } from '../../../src/kube/kinds.js';
 import { Metal3Name } from '../../../src/kube/names.js';
-import type { Edit } from '../files.js';
+import { type Edit, withoutHost } from '../files.js';
 import { type Scenario, times } from '../scenario.js';
 import type { Stage } from '../stage.js';
 import { imageOf, onMetal3, rowOf } from './starts.js';
@@ -11,7 +11,6 @@ const newImage = (name: string): Edit => ({ [TEMPLATE]: { 'spec.template.spec.im
 const inCsv =
   (change: (csv: string) => string): Edit =>
   (files) => ({ ...files, csv: change(files.csv) });
-const withoutRow = (host: string) => inCsv((csv) => csv.replace(new RegExp(`^${host},.*\n`, 'm'), ''));
 
 const hostsOf = async ({ site }: Stage) =>
   (await site.api.list(Metal3Kind.host)).filter(({ metadata }) => metadata.name.startsWith('web-'));
@@ -129,7 +128,7 @@ const inventory: Scenario = {
     },
     {
       name: 'the row and the document are removed',
-      edit: [withoutRow('web-2'), { BareMetalHost: null, Secret: null }],
+      edit: [withoutHost('web-2'), { BareMetalHost: null, Secret: null }],
       pruneHardware: true,
       expect: {
         async also(stage) {
@@ -177,12 +176,12 @@ const rollout: Scenario = {
 const retirement: Scenario = {
   name: 'a host in use is pruned',
   // With no spare at first, the worker is known to be on `web-1`.
-  start: onMetal3(1, withoutRow('web-2')),
+  start: onMetal3(1, withoutHost('web-2')),
   acts: [
     { name: 'with no spare', edit: newImage('second'), expect: { blocked: 'spares-short' } },
     {
       name: 'for a host that the same plan adds',
-      edit: [withoutRow('web-1'), inCsv((csv) => csv + rowOf('web-2', 40)), newImage('second')],
+      edit: [withoutHost('web-1'), inCsv((csv) => csv + rowOf('web-2', 40)), newImage('second')],
       pruneHardware: true,
       expect: {
         rotated: ['web/infrastructure'],

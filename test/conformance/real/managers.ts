@@ -1,7 +1,7 @@
 // Starts upstream's managers on an API server of their own, with their CRDs and webhooks.
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, openSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, openSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { networkInterfaces, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -64,6 +64,14 @@ export const clusterApiManagers = (featureGates = 'ClusterTopology=true', newerG
       '--v=0',
     ],
   }));
+
+/** For a manager with no flag that says where its certificate is. Gives the folder to use as its TMPDIR. */
+export function homeWith(certificates: string, name: string): string {
+  const home = join(certificates, name);
+  mkdirSync(join(home, 'k8s-webhook-server'), { recursive: true });
+  symlinkSync(certificates, join(home, 'k8s-webhook-server', 'serving-certs'));
+  return home;
+}
 
 /** The project's minimal CRDs stand in for the kinds that no manager brings. */
 export async function startManagers(

@@ -9,35 +9,27 @@ import type { WorkloadCluster } from '../../real/workload/cluster.js';
 const statusPatch = (object: KubeObject, status) =>
   ({ verb: 'patch', ref: refTo(object), patch: { status }, subresource: 'status' }) as const;
 
-export const hardware: StandIn = ({ api, mirror, faults, log }) => {
+export const hardware: StandIn = ({ api, mirror, log }) => {
   /** By uid, the Workflows that have begun to write a disk. */
   const begun = new Set<string>();
-
-  const answers = (bmc: string) =>
-    !mirror
-      .all(TinkerbellKind.hardware)
-      .some(({ metadata, spec }) => spec.bmcRef?.name === bmc && faults.deadBmcs.has(metadata.name));
 
   async function run(workflow: KubeObject): Promise<void> {
     const { uid, name } = workflow.metadata;
     const host = workflow.spec.hardwareRef;
     const machine = mirror.all(Kind.machine).find(({ spec }) => spec.infrastructureRef.name === name);
-    if (!machine || workflow.status?.state === 'SUCCESS' || faults.deadBmcs.has(host)) return;
+    if (!machine || workflow.status?.state === 'SUCCESS') return;
     if (!begun.has(uid)) log.record(Date.now(), 'wiped', machine, host);
     await api.write(statusPatch(workflow, { state: begun.has(uid) ? 'SUCCESS' : 'RUNNING' }));
     begun.add(uid);
   }
 
   return async () => {
-    for (const bmc of mirror.all(TinkerbellKind.bmc)) {
-      const status = answers(bmc.metadata.name) ? 'True' : 'False';
-      if (conditionOf(bmc, 'Contactable')?.status !== status)
-        await api.write(statusPatch(bmc, { conditions: [{ type: 'Contactable', status }] }));
-    }
-    for (const job of mirror.all(TinkerbellKind.bmcJob).filter(({ status }) => !status?.conditions)) {
-      const type = answers(job.spec.machineRef.name) ? 'Completed' : 'Failed';
-      await api.write(statusPatch(job, { conditions: [{ type, status: 'True' }] }));
-    }
+    const report = (object: KubeObject, type: string) =>
+      api.write(statusPatch(object, { conditions: [{ type, status: 'True' }] }));
+    for (const bmc of mirror.all(TinkerbellKind.bmc))
+      if (!conditionOf(bmc, 'Contactable')) await report(bmc, 'Contactable');
+    for (const job of mirror.all(TinkerbellKind.bmcJob))
+      if (!job.status?.conditions) await report(job, 'Completed');
     for (const workflow of mirror.all(TinkerbellKind.workflow)) await run(workflow);
   };
 };

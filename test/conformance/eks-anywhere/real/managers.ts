@@ -1,12 +1,13 @@
 // Starts EKS Anywhere's controller, its own build of Cluster API, and Tinkerbell's provider.
 import { once } from 'node:events';
-import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { EKSA_NAMESPACE, Kind, TinkerbellKind } from '../../../../src/kube/kinds.js';
 import type { KubeObject } from '../../../../src/kube/objects.js';
 import {
   clusterApiManagers,
+  homeWith,
   type ManagementCluster,
   type Manager,
   startManagers,
@@ -50,10 +51,7 @@ const controller: Manager = {
     const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: EKSA_NAMESPACE } };
     for (const object of [namespace, PROVIDER, UPGRADERS, ...RELEASES] as KubeObject[])
       await api.write({ verb: 'create', object });
-    // No flag says where its certificate is.
-    const home = join(certificates, 'eks-anywhere');
-    mkdirSync(join(home, 'k8s-webhook-server'), { recursive: true });
-    symlinkSync(certificates, join(home, 'k8s-webhook-server', 'serving-certs'));
+    const home = homeWith(certificates, 'eks-anywhere');
     // It renders Cilium's chart with helm. This one renders nothing.
     writeFileSync(join(home, 'helm'), '#!/bin/sh\n', { mode: 0o755 });
     return { TMPDIR: home, PATH: home, API_SERVER_EXTRA_ARGS_ENABLED: 'true' };

@@ -1,4 +1,5 @@
-// Cluster API's controllers with a stand-in for an extension that can update any bootstrap setting in place.
+// Cluster API's controllers with a stand-in for an extension, which the simulator lacks. It can update any bootstrap
+// setting in place, and as an external patch it sets the workers' image from a variable.
 import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { json } from 'node:stream/consumers';
@@ -8,8 +9,8 @@ import { Kind } from '../../../src/kube/kinds.js';
 import { playAll } from '../play.js';
 import { realClusterApi } from '../real/backend.js';
 import { clusterApiManagers, startManagers } from '../real/managers.js';
-import { bootstrap } from './edits.js';
-import { plain } from './starts.js';
+import { bootstrap, give, optional, theClass } from './edits.js';
+import { plain, topology } from './starts.js';
 import { inVersion } from './versions.js';
 
 const HOOKS_API = 'hooks.runtime.cluster.x-k8s.io/v1alpha1';
@@ -18,12 +19,24 @@ const UPDATE_TIME = 20_000;
 /** When each Machine's update began, and whether the controller has been told that it is over. */
 const updates = new Map();
 
-const toDesired = (part) => ({
+const replacing = (path: string, value) => ({
   patchType: 'JSONPatch',
-  patch: btoa(JSON.stringify([{ op: 'replace', path: '/spec', value: part.spec }])),
+  patch: btoa(JSON.stringify([{ op: 'replace', path, value }])),
 });
+const toDesired = (part) => replacing('/spec', part.spec);
 
 const ANSWERS = {
+  DiscoverVariables: () => ({ variables: [optional('image', { type: 'string' })] }),
+  GeneratePatches({ variables, items }) {
+    const image = variables.find(({ name }) => name === 'image').value;
+    const ofWorkers = items.filter(
+      ({ holderReference, object }) =>
+        holderReference.kind === 'MachineDeployment' && object.kind === 'DockerMachineTemplate',
+    );
+    return {
+      items: ofWorkers.map(({ uid }) => ({ uid, ...replacing('/spec/template/spec/customImage', image) })),
+    };
+  },
   CanUpdateMachine: ({ desired }) => ({ bootstrapConfigPatch: toDesired(desired.bootstrapConfig) }),
   CanUpdateMachineSet: ({ desired }) => ({
     bootstrapConfigTemplatePatch: toDesired(desired.bootstrapConfigTemplate),
@@ -73,6 +86,10 @@ afterAll(async () => {
   extension?.close();
 });
 
+const external = {
+  generatePatchesExtension: 'generatepatches.updater',
+  discoverVariablesExtension: 'discovervariables.updater',
+};
 const allAreOver = () => expect([...updates.values()].map(({ isOver }) => isOver)).toEqual([true, true]);
 
 playAll(
@@ -89,6 +106,19 @@ playAll(
             findings: ['in-place-possible'],
             also: allAreOver,
           },
+        },
+      ],
+    },
+    {
+      name: 'an external patch reads a variable',
+      start: topology({ web: 1 }, [
+        theClass({ patches: [{ name: 'image', external }] }),
+        give('image', 'node:2'),
+      ]),
+      acts: [
+        {
+          edit: give('image', 'node:3'),
+          expect: { gone: ['web'], rotated: ['web/infrastructure'], possible: ['control-plane', 'web'] },
         },
       ],
     },
