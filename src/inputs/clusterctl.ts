@@ -8,6 +8,7 @@ import { badInput, type Location } from '../support/errors.js';
 import { isObject } from '../support/json.js';
 import { expand, type Variables } from './variables.js';
 import { type ParsedDocument, parseSettings, type Source } from './yaml.js';
+import { damageTo } from './yaml-faults.js';
 
 const imageOverrideSchema = z.object({
   repository: z.string().optional(),
@@ -87,7 +88,12 @@ function variablesIn(document: ParsedDocument | undefined): [string, string][] {
   if (!isObject(document?.value)) return [];
   return Object.entries(document.value)
     .filter(([, value]) => typeof value !== 'object')
-    .map(([name, value]) => [name, document.sourceText([name]) ?? String(value)]);
+    .map(([name, value]) => {
+      const text = document.sourceText([name]) ?? String(value);
+      const damage = damageTo(text);
+      if (damage) throw badInput(damage, document.locate([name]));
+      return [name, text];
+    });
 }
 
 /** The environment wins, even with an empty value. `github-token` and `GITHUB_TOKEN` are one variable. */

@@ -1,11 +1,13 @@
 import { Kind, KNOWN_KINDS } from '../kube/kinds.js';
 import { isType, type KubeObject, type ResourceType, refTo } from '../kube/objects.js';
 import type { Document, DocumentPath } from '../model/desired.js';
+import { WRITTEN_GROUPS } from '../model/upstreams.js';
 import { faultInStandIn, KEPT_KEY } from '../secrets/kept.js';
 import { badInput, type RefitError } from '../support/errors.js';
 import { isObject, type Json, type JsonObject, objectAt, textAt, valueAt } from '../support/json.js';
 import { Limit } from './limits.js';
 import type { ParsedDocument } from './yaml.js';
+import { damageTo } from './yaml-faults.js';
 
 const CLUSTER_SCOPED = [
   'Namespace',
@@ -55,7 +57,7 @@ function withoutNulls(value: Json, parsed: ParsedDocument, path: DocumentPath = 
   if (typeof marked === 'string') return withoutNulls(marked, parsed, [...path, KEPT_KEY]);
   const fault =
     typeof value === 'string'
-      ? faultInStandIn(value, path.at(-1) === KEPT_KEY)
+      ? (faultInStandIn(value, path.at(-1) === KEPT_KEY) ?? damageIn(parsed.value, value))
       : misreadText(value, path, textAt(parsed.value, 'apiVersion'));
   if (fault) throw refusal(parsed, fault, path);
   if (typeof value !== 'object' || value === null) return value;
@@ -68,6 +70,14 @@ function withoutNulls(value: Json, parsed: ParsedDocument, path: DocumentPath = 
     copy[key] = withoutNulls(member, parsed, [...path, key]);
   }
   return copy;
+}
+
+/** It matters only in what refit may write. A server's own objects are taken as they are. */
+function damageIn(document: Json, text: string): string | undefined {
+  const damage = damageTo(text);
+  if (!damage || valueAt(document, 'metadata.resourceVersion')) return undefined;
+  const isWritten = new RegExp(`(${WRITTEN_GROUPS})/`).test(textAt(document, 'apiVersion') ?? '');
+  return isWritten || textAt(document, 'kind') === Kind.secret.kind ? damage : undefined;
 }
 
 /** Refuses what was meant as text but is parsed as something else, because only text can be hidden. */

@@ -64,11 +64,22 @@ async function entriesOf(paths: readonly string[], hardwareCsv?: string): Promis
   return [...entries.values()];
 }
 
+/** What can lie in a file's place. Skipped, it would plan as "no changes", or with no policy. */
+const NOT_THE_FILE: [RegExp, string][] = [
+  [/^\s*$/, 'this file is empty. Fill it in, or leave it out.'],
+  [/^version https:\/\/git-lfs\./, 'this is a Git LFS pointer. Fetch the file with "git lfs pull".'],
+  [
+    /^\$ANSIBLE_VAULT;/,
+    'this is an Ansible vault, which refit does not decrypt. Give it the decrypted file.',
+  ],
+];
+
 async function read(entry: Entry): Promise<InputFile & Entry> {
   const { path, isFound } = entry;
   const [file, text] = [isStdin(path) ? STDIN : path, await readText(path)];
-  // A failed command can leave an empty file, which would plan as "no changes".
-  if (!isFound && text.trim() === '') throw badInput('this file is empty.', { file });
+  const [, fault] = NOT_THE_FILE.find(([pattern]) => pattern.test(text)) ?? [];
+  // With `refit plan -f . -o json > plan.json`, the shell has made an empty file there.
+  if (fault && !(isFound && /\.json$/i.test(path))) throw badInput(fault, { file });
   return { ...entry, file, text };
 }
 

@@ -4,7 +4,7 @@ import type { HostRow } from '../model/desired.js';
 import { isValidLabel, SUBDOMAIN } from '../model/node-labels.js';
 import { badInput, formatLocation, type Location } from '../support/errors.js';
 import { count } from '../support/words.js';
-import { readSheet } from './sheet.js';
+import { readSheet, type Sheet } from './sheet.js';
 
 export interface CsvHost {
   row: HostRow;
@@ -133,27 +133,30 @@ function hostOf(cell: Cells, location: Location): CsvHost {
   };
 }
 
-function readRows(text: string, file: string, problems: Problem[]): CsvHost[] {
-  const { columns, rows } = readSheet(text, file, requiredAmong);
-  const hasUrls = givesUrls(columns);
+function faultInHeader({ columns, rows }: Sheet): string | undefined {
   const twice = COLUMNS.find((column) => columns.indexOf(column) !== columns.lastIndexOf(column));
-  if (twice) throw badInput(`the header has two ${twice} columns.`, { file });
+  if (twice) return `the header has two ${twice} columns.`;
   // Other columns are the operator's own. A misspelt optional one would read as "no BMC" or "no VLAN".
   for (const absent of COLUMNS.filter((column) => !columns.includes(column))) {
     const near = columns.find(
       (column) => distance(column, absent) === 1 && !COLUMNS.some((known) => known === column),
     );
-    if (near === undefined) continue;
-    const message = `the header has a column ${near} and no ${absent}. Correct it, or give it a name that is less alike.`;
-    throw badInput(message, { file });
+    if (near !== undefined)
+      return `the header has a column ${near} and no ${absent}. Correct it, or give it a name that is less alike.`;
   }
   // Only an empty cell keeps the cluster's login. Under a mangled header, a new password would go unnoticed.
   const lacking = LOGIN.filter((column) => !columns.includes(column));
-  const bmcAt = columns.indexOf(hasUrls ? 'bmc_address' : 'bmc_ip');
-  if (lacking.length > 0 && rows.some(({ cells }) => cells[bmcAt]?.trim())) {
-    const message = `hosts have a BMC, and the header has no ${lacking.join(' or ')}. Add it. An empty cell keeps the cluster's.`;
-    throw badInput(message, { file });
-  }
+  const bmcAt = columns.indexOf(givesUrls(columns) ? 'bmc_address' : 'bmc_ip');
+  if (lacking.length === 0 || !rows.some(({ cells }) => cells[bmcAt]?.trim())) return undefined;
+  return `hosts have a BMC, and the header has no ${lacking.join(' or ')}. Add it. An empty cell keeps the cluster's.`;
+}
+
+function readRows(text: string, file: string, problems: Problem[]): CsvHost[] {
+  const sheet = readSheet(text, file, requiredAmong);
+  const fault = faultInHeader(sheet);
+  if (fault) throw badInput(fault, { file, line: sheet.headerLine });
+  const { columns, rows } = sheet;
+  const hasUrls = givesUrls(columns);
   const width = columns.findLastIndex((column) => column !== '') + 1;
 
   return rows.flatMap(({ line, cells }) => {

@@ -4,9 +4,10 @@ import { listOf } from '../support/words.js';
 import { Limit, mebibytes } from './limits.js';
 
 /** A table as a spreadsheet saves it, from its header down. */
-interface Sheet {
+export interface Sheet {
   /** In lower case, with `_` between words. */
   columns: string[];
+  headerLine: number;
   rows: { line: number; cells: string[] }[];
 }
 
@@ -77,5 +78,12 @@ export function readSheet(text: string, file: string, required: RequiredColumns)
     const fault = QUOTING_FAULTS[error.code] ?? 'this row cannot be read';
     throw refusal(`${fault}. Put the whole cell in quotes, and double each quote inside it.`, line);
   }
-  return { columns: rows[0]?.cells.map(columnName) ?? [], rows: rows.slice(1) };
+  const columns = rows[0]?.cells.map(columnName) ?? [];
+  // A spreadsheet that expects another delimiter takes each line for one cell, and saves it in quotes.
+  if (required(columns).some((column) => !columns.includes(column)))
+    throw refusal(
+      'the whole header is one cell. Split the sheet into columns, and save it again.',
+      header.line,
+    );
+  return { columns, headerLine: header.line, rows: rows.slice(1) };
 }

@@ -32,7 +32,8 @@ export interface ParsedDocument {
 }
 
 export function sourceOf(content: string, file: string): Source {
-  const text = content.replace(/\r\n?/g, '\n');
+  // Files that were joined with `cat` keep each one's byte-order mark.
+  const text = content.replace(/\r\n?/g, '\n').replace(/^\ufeff+/gm, '');
   const locate = (offset?: number) => {
     if (offset === undefined) return { file };
     let line = 1;

@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
 import { readText } from '../inputs/text.js';
-import { parseYaml } from '../inputs/yaml.js';
-import { RefitError } from '../support/errors.js';
+import { parseDocuments, sourceOf } from '../inputs/yaml.js';
+import { badInput } from '../support/errors.js';
 import { listOf } from '../support/words.js';
 
 /** Go writes what is unset as `null` or `""`. */
@@ -69,16 +69,15 @@ export async function readKubeconfig(file: string): Promise<Kubeconfig | undefin
 
 /** Errors name the field but never quote its value, which may be a private key. */
 export function parseKubeconfig(content: string, file: string): Kubeconfig {
-  const [document = {}] = parseYaml(content, file);
+  const [document] = parseDocuments(sourceOf(content, file));
   // Compiling the schema takes longer than the few parses that it would speed up.
-  const { data, error } = kubeconfigSchema.safeParse(document, { jitless: true });
+  const { data, error } = kubeconfigSchema.safeParse(document?.value ?? {}, { jitless: true });
   if (data) return data;
   const problems = error.issues.map(
     ({ path, message }) => `${path.join('.') || 'the top level'}: ${message}`,
   );
-  throw new RefitError('bad-input', `this is not a kubeconfig (${listOf(problems, 3)})`, {
-    location: { file },
-  });
+  const location = document?.locate(error.issues[0]?.path.map(String));
+  throw badInput(`this is not a kubeconfig (${listOf(problems, 3)})`, location);
 }
 
 /** Paths are relative to the kubeconfig. See `ResolveLocalPaths` in client-go's `tools/clientcmd/loader.go`. */

@@ -61,6 +61,31 @@ test('a missing, empty, binary or huge file is refused by name', async () => {
   await expect(readInputs([folder])).rejects.toThrow('huge.yaml: over the limit of 256 MiB');
 });
 
+test.each([
+  ['policy.yaml', '', 'this file is empty'],
+  ['more.csv', 'version https://git-lfs.github.com/spec/v1\noid sha256:ab\n', 'this is a Git LFS pointer'],
+  ['more.csv', '$ANSIBLE_VAULT;1.1;AES256\n6231\n', 'this is an Ansible vault'],
+])('%s in a folder is not passed over when it holds %j', async (name, text, cause) => {
+  write(name, text);
+  await expect(readInputs([folder])).rejects.toThrow(`${name}: ${cause}`);
+});
+
+test('the empty file that a shell makes for the plan is passed over', async () => {
+  write('plan.json', '');
+  expect((await readInputs([folder])).sources).toHaveLength(2);
+});
+
+test('text that was saved as Windows-1252 is refused where refit would write it', async () => {
+  const read = (apiVersion, kind, metadata = '') => {
+    const text = `apiVersion: ${apiVersion}\nkind: ${kind}\nmetadata: {name: a${metadata}} # café\nspec: {motd: Orléans}`;
+    return readInputs([write('a.yaml', Buffer.from(text, 'latin1'))]);
+  };
+  const template = ['bootstrap.cluster.x-k8s.io/v1beta2', 'KubeadmConfigTemplate'];
+  await expect(read(...template)).rejects.toThrow(/a.yaml:4: .* not UTF-8/);
+  await expect(read(...template, ', resourceVersion: "7"')).resolves.toBeDefined();
+  await expect(read('example.com/v1', 'Dashboard')).resolves.toBeDefined();
+});
+
 test('only a regular file is replaced by a write', async () => {
   await expect(writeText(join(folder, 'site'), 'x')).rejects.toThrow('site: this is not a regular file');
   await expect(writeText(join(folder, 'none/a.json'), 'x')).rejects.toThrow('a.json: no such file or folder');

@@ -67,6 +67,11 @@ describe('documents', () => {
     expect(cluster.locate(['spec', 'absent', 'deeper']).line).toBe(9);
   });
 
+  test('files that were joined with their byte-order marks are read as they were apart', () => {
+    const joined = `\ufeff${CLUSTER}---\n\ufeff${CLUSTER.replace('prod', 'edge')}`;
+    expect(documentsOf(joined).map(({ object }) => object.metadata.name)).toEqual(['prod', 'edge']);
+  });
+
   test('a List gives its items, in the default namespace', () => {
     const item = (name) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, labels: null } });
     const list = JSON.stringify({ apiVersion: 'v1', kind: 'List', items: [item('a'), item('b')] }, null, 1);
@@ -103,6 +108,7 @@ describe('documents', () => {
     [CLUSTER.replace('kind: Cluster', 'kind: cluster'), 'a.yaml:2: write the kind exactly as Cluster'],
     [`\`\`\`yaml\n${CLUSTER}`, 'Markdown code fence'],
     [CLUSTER.replace(': ', ':\u00a0'), 'non-breaking space'],
+    [CLUSTER.replace('name: b', 'name: “b”'), 'a.yaml:9: this text is in curly quotes'],
     ['just words', 'not a Kubernetes object'],
     [
       'apiVersion: v1\nkind: A\nmetadata:\n  name: a\n  labels:\n    rack: 7',

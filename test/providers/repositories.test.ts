@@ -114,6 +114,7 @@ describe('clusterctl.yaml', () => {
     ['images:\n  all:\n    tag: 1.30', /c.yaml:3: .*in quotes/],
     ['cert-manager:\n  timeout: long', /c.yaml:2: .*such as 10m/],
     ['providers: []\rA: b\rproviders: [{}]', /c.yaml:3: providers has another value at line 1/],
+    ['A: b\nPASSWORD: p\ufffdss', /c.yaml:2: .* not UTF-8/],
     ['- a list', /c.yaml:1: clusterctl configuration/],
   ])('names the line of a mistake in %j', (text, message) => expect(read(text)).rejects.toThrow(message));
 });
