@@ -1,7 +1,7 @@
 import { crdView } from '../api/kubernetes.js';
 import { type KubeReader, unlessForbidden } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
-import { isType, type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
+import { instanceKind, isType, type KubeObject, type ResourceType, typeKey } from '../kube/objects.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { UPSTREAMS, WRITTEN_GROUPS } from '../model/upstreams.js';
 import { isDefined, uniqueBy } from '../support/collections.js';
@@ -18,9 +18,15 @@ const NEVER_WRITTEN = [
   ...UPSTREAMS.flatMap(({ readOnly = [] }) => readOnly),
 ].map(typeKey);
 
+/** A class turns such a template into an object of another kind, which its patches must fit. */
+const withInstance = (type: ResourceType) =>
+  /(Cluster|ControlPlane|MachinePool)Template$/.test(type.kind)
+    ? [type, { ...type, kind: instanceKind(type) }]
+    : [type];
+
 /** Reads the schemas of these kinds' CRDs, skipping any that RBAC forbids. */
 export async function observeSchemas(api: KubeReader, types: ResourceType[]): Promise<Snapshot['schemas']> {
-  const wanted = uniqueBy(types, typeKey).filter(
+  const wanted = uniqueBy(types.flatMap(withInstance), typeKey).filter(
     (type) => IS_WRITTEN.test(type.group) && !NEVER_WRITTEN.includes(typeKey(type)),
   );
   const crds = await Promise.all(wanted.map((type) => unlessForbidden(readCrd(api, type), () => undefined)));

@@ -1,7 +1,6 @@
 import { Pointer } from 'rfc6902';
 import { settingFaultsIn } from '../../control-planes/planners.js';
-import { profileOf } from '../../control-planes/registry.js';
-import { type KubeObject, refTo, typeKey } from '../../kube/objects.js';
+import { instanceKind, type KubeObject, type ResourceType, refTo, typeKey } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import { invalidValues, type SchemaFault, unknownFields } from '../../model/schema-faults.js';
 import type { Snapshot } from '../../model/snapshot.js';
@@ -11,6 +10,7 @@ import { knownSpec } from '../../planner/input/known-fields.js';
 import { placeIn, type Scope } from '../../planner/scope.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { withBrackets } from '../../support/fields.js';
+import { objectAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import { atHop, chainOf } from './chain.js';
 import { isWritten } from './classes.js';
@@ -57,23 +57,35 @@ function objectFaultsOf({ snapshot }: Scope, use: Use): Fault[] {
     }));
 }
 
-function refusalsOf(template: KubeObject, { part, entry }: Use, schemas: Snapshot['schemas']) {
+/** The CRD's schema, and the fields that refit itself knows. */
+function schemasOf(type: ResourceType, schemas: Snapshot['schemas']) {
+  return { live: schemas?.[typeKey(type)]?.[type.version ?? ''], known: knownSpec(type) };
+}
+
+/** Without a CRD, a field may be newer than refit. */
+function unknownFieldsOf(template: KubeObject, { part, entry }: Use, schemas: Snapshot['schemas']) {
   const ref = refTo(template);
-  const [live, known] = [schemas?.[typeKey(ref)]?.[ref.version ?? ''], knownSpec(ref)];
-  const spec = template.spec ?? {};
   // Any other part becomes an object of another kind, which may have more fields than its template.
   const isCloned = (part === 'infrastructure' || part === 'bootstrap') && entry?.list !== 'machinePools';
-  const unknown = unknownFields(live ?? known ?? {}, spec).filter(
-    ({ path }) => isCloned || `spec.${path[2]}` === profileOf(template)?.settingsPath,
-  );
+  const { live, known } = schemasOf(isCloned ? ref : { ...ref, kind: instanceKind(template) }, schemas);
+  const spec = objectAt(template, isCloned ? 'spec' : 'spec.template.spec') ?? {};
+  return unknownFields(live ?? known ?? {}, spec).map(({ path, message }) => ({
+    problem: described({ path: isCloned ? path : ['template', 'spec', ...path], message }),
+    isCertain: live !== undefined,
+  }));
+}
+
+const described = ({ path, message }: SchemaFault) => `${withBrackets(path.slice(2).join('.'))} ${message}`;
+
+function refusalsOf(template: KubeObject, use: Use, schemas: Snapshot['schemas']) {
+  const { live, known } = schemasOf(refTo(template), schemas);
+  const spec = template.spec ?? {};
   const invalid = [live, known]
     .flatMap((schema) => (schema ? invalidValues(schema, spec) : []))
     .filter(({ path }) => !isUnreadable(new Pointer(['', ...path.map(String)]).get(spec)));
-  const described = ({ path, message }: SchemaFault) => `${withBrackets(path.slice(2).join('.'))} ${message}`;
   const repeats = settingFaultsIn(template).filter(({ isRefused }) => isRefused);
   return [
-    // Without a CRD, a field may be newer than refit.
-    ...unknown.map((fault) => ({ problem: described(fault), isCertain: live !== undefined })),
+    ...unknownFieldsOf(template, use, schemas),
     ...(repeats.length > 0 ? repeats.map(({ problem }) => problem) : invalid.map(described)).map(
       (problem) => ({ problem, isCertain: true }),
     ),

@@ -28,7 +28,7 @@ export interface Answer {
   sizes: Record<string, number>;
   /** It warns that it keeps a stored value in place of the file's. */
   keeps?: boolean;
-  /** What `verify` found, if the plan was not blocked. */
+  /** What `verify` found, if the plan had no objection. */
   problems?: string[];
 }
 
@@ -78,19 +78,23 @@ export async function answerTo(files: Files, api: KubeReader): Promise<{ answer:
   }
 }
 
+/** The errors about the edit itself. `gitops-class-edited` is only about who writes it, so the rest must still be right. */
+export const objectionsOf = ({ errors }: Answer) =>
+  errors.filter(({ code }) => code !== 'gitops-class-edited');
+
 /** The kind of disagreement, if there is one. */
 export function disagreementOf(
   answer: Answer,
   { refused, stalled, rolled, sizes }: Verdict,
 ): string | undefined {
   const { errors, certain, possible, problems = [] } = answer;
-  const isStopped = errors.length > 0 || problems.length > 0;
+  const objections = objectionsOf(answer);
+  const isStopped = objections.length > 0 || problems.length > 0;
   if (errors.some(({ code }) => code === 'crash')) return 'crash';
   if (refused) return isStopped || answer.keeps ? undefined : 'missed refusal';
   if (stalled) return isStopped ? undefined : 'missed stall';
   if (errors.some(({ code }) => !SAFETY_BLOCKS.has(code)) || problems.length > 0) return 'false block';
-  // That block is about who writes the class, so the plan still says what would roll.
-  if (errors.some(({ code }) => code !== 'gitops-class-edited')) return undefined;
+  if (objections.length > 0) return undefined;
   if (!rolled.every((group) => certain.includes(group) || possible.includes(group))) return 'missed rollout';
   if (!sameJson(sizes, answer.sizes)) return 'wrong size';
   return certain.every((group) => rolled.includes(group)) ? undefined : 'false certain';
@@ -110,7 +114,7 @@ export function tally(trials: { answer: Answer; verdict: Verdict }[]): Record<st
       resized: Object.keys(verdict.sizes).length,
       'refused by verify alone': verdict.refused && answer.problems?.length,
       'safety block': works && !disagreement && answer.errors.length,
-      'only possible': !answer.errors.length && !answer.problems?.length && answer.possible.length,
+      'only possible': !objectionsOf(answer).length && !answer.problems?.length && answer.possible.length,
       ...(disagreement && { [disagreement]: true }),
     };
     for (const [fact, holds] of Object.entries(facts)) counts[fact] = (counts[fact] ?? 0) + (holds ? 1 : 0);

@@ -2,7 +2,7 @@
 // without the controllers. `verify` needs a server, so its saved answer stands.
 import { readFileSync } from 'node:fs';
 import type { KubeApi } from '../../../src/kube/api.js';
-import { answerTo, tally } from './judge.js';
+import { answerTo, objectionsOf, tally } from './judge.js';
 import { remembering } from './reads.js';
 import { describeDisagreements, type Recording, type Trial } from './recording.js';
 
@@ -22,7 +22,7 @@ for (const file of process.argv.slice(2)) {
   const api = remembering(reads, async () => emptyServer);
   for (const trial of trials) {
     const { answer } = await answerTo({ objects: trial.objects, csv }, api);
-    const problems = answer.errors.length === 0 ? trial.answer.problems : undefined;
+    const problems = objectionsOf(answer).length === 0 ? trial.answer.problems : undefined;
     judged.push({ ...trial, answer: { ...answer, problems } });
   }
 }

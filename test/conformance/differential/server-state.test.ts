@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { snapshotFrom } from '../../../src/observe/files.js';
 import { makePlan } from '../../../src/planner/planner.js';
 import { withValue } from '../../../src/support/json.js';
-import { kubeadm, workerClass } from '../cluster-api/edits.js';
+import { kubeadm, patch, workerClass } from '../cluster-api/edits.js';
 import { plain, topology, writtenIn } from '../cluster-api/starts.js';
 import { lab } from '../eks-anywhere/starts.js';
 import { edited, inputsOf } from '../files.js';
@@ -22,6 +22,23 @@ test('a class may name its template only in a version that is served', () => {
   expect(errorsOf(topology({ web: 1 }), naming('v1beta22'), schemas)).toEqual([
     expect.stringContaining('in v1beta22, and the cluster serves only v1beta1 and v1beta2'),
   ]);
+});
+
+test("a patch to a control plane's template is held to the schema of the control plane", () => {
+  const group = 'controlplane.cluster.x-k8s.io';
+  const withFields = (...names) => ({ properties: Object.fromEntries(names.map((name) => [name, {}])) });
+  const schemas = {
+    [`KubeadmControlPlane.${group}`]: { v1beta2: withFields('kubeadmConfigSpec', 'machineNaming') },
+    [`KubeadmControlPlaneTemplate.${group}`]: {
+      v1beta2: withValue({}, 'properties.template.properties.spec', withFields('kubeadmConfigSpec')),
+    },
+  };
+  const errors = (path, value) =>
+    errorsOf(topology({ web: 1 }), patch('controlPlane', path, { value }), schemas);
+  expect(errors('postKubeadmCommands', ['true'])).toEqual([
+    expect.stringContaining('postKubeadmCommands is not a known field'),
+  ]);
+  expect(errors('machineNaming', { template: 'cp-{{ .random }}' })).toEqual([]);
 });
 
 test('a field that v1beta2 has dropped is held to the schema of v1beta1', () => {

@@ -14,7 +14,7 @@ import { Bench, type Setup } from './bench.js';
 import { Dice } from './dice.js';
 import { randomEdit } from './edits.js';
 import { freezeMachines } from './freeze.js';
-import { answerTo, tally } from './judge.js';
+import { answerTo, objectionsOf, tally } from './judge.js';
 import { remembering } from './reads.js';
 import { describeDisagreements, type Recording, type Trial } from './recording.js';
 
@@ -59,7 +59,7 @@ async function runTrials(name: string, setup: Setup, amount: number): Promise<Tr
     const edit = randomEdit(site.files.objects, { dice: new Dice(id), schemaOf });
     const files = { ...site.files, objects: edit.objects };
     const { plan, answer } = await answerTo(files, api);
-    if (answer.errors.length === 0) {
+    if (objectionsOf(answer).length === 0) {
       const { secrets } = inputsFrom(inputFiles(files));
       const { problems } = await verifyPlan(plan, { api, clock: site.clock, secrets, dryRun: true }).catch(
         (error) => ({ problems: [error] }),
