@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { rehearse } from '../../src/engine/rehearse.js';
 import { KubeError } from '../../src/kube/api.js';
 import { EksaKind, Kind } from '../../src/kube/kinds.js';
 import { HOUR, MINUTE } from '../../src/support/duration.js';
@@ -41,6 +42,11 @@ test('apply writes no spec, waits for the merge, and then paces the rollout', as
   });
   expect(await s.apply({ api, clock: s.merge() })).toMatchObject({ outcome: 'done' });
   expect([specs, s.world.log.drained.length, marksIn(s.world.api.objects())]).toEqual([[], 3, []]);
+});
+
+test('a rehearsal takes the change as merged', async () => {
+  const { plan } = await underFlux();
+  expect(await rehearse(plan)).toMatchObject({ outcome: 'done' });
 });
 
 test('a merge that comes after the deadline moves nothing, until an apply paces it', async () => {

@@ -64,8 +64,6 @@ describe.skipIf(!REFIT_RECORDINGS).each(['eks-anywhere', 'cluster-api'])('%s', (
       expect(Object.fromEntries(sizes)).toEqual(real.resized ?? {});
     }
     if (real.name.endsWith('unchanged')) expect(made.steps).toEqual([]);
-    // Under GitOps a rehearsal has nobody to merge.
-    if (made.steps.length > 0 && !made.clusters.some(({ gitOps }) => gitOps))
-      expect(await rehearse(made)).toMatchObject({ outcome: 'done' });
+    if (made.steps.length > 0) expect(await rehearse(made)).toMatchObject({ outcome: 'done' });
   });
 });

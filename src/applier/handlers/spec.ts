@@ -59,7 +59,10 @@ export const specHandler: Handler<SpecUpdate, PacedRun> = {
     // Unpaused, its manager could render a half-written set and roll every node twice.
     const source = liveCluster(round, run)?.source;
     if (source) await mark(run.api, source.object, [Mark.hold], round.owner);
-    await (round.cluster.gitOps ? awaitMerge(round, states, run) : writeAll(step, round, run));
+    // A rehearsal has nobody to merge, so it makes the writes that the merge would.
+    await (round.cluster.gitOps && !run.simulated
+      ? awaitMerge(round, states, run)
+      : writeAll(step, round, run));
   },
 
   patience(step, run) {
