@@ -50,7 +50,7 @@ describe.skipIf(!REFIT_CASES)('the case', () => {
     ['provider-api-version', /^No changes/],
     ['referenced-object-not-created', /\+ Metal3DataTemplate\/net-2/, /document-ignored/],
     ['metal3-hosts-unnamed', /3 in use: srv-1 srv-2 srv-3\n 1 spare: srv-4/],
-    ['metal3-node-reuse', /no rootDeviceHints.*returns to its own host/s, /disk of a wiped host is lost/],
+    ['metal3-node-reuse', /returns to its own host.*no rootDeviceHints/s, /disk of a wiped host is lost/],
     ['renamed-template-no-diff', /lab-w-2 differs from lab-w-1 in image.checksum and image.url\n/],
     ['shell-variables', /3 nodes will be replaced/],
     ['stack-worker-image', /^No changes/],

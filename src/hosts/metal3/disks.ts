@@ -126,7 +126,7 @@ function hindrances(move: Move, scheduled: Scheduled): string[] {
     rehinted.length > 0 &&
       `The rootDeviceHints of ${listOf(rehinted)} are not known to pick the disk that was installed, so a data disk may be written. Put them back.`,
     unhinted.length > 0 &&
-      `There are no rootDeviceHints on ${listOf(unhinted)}, so the root disk is whichever is ${DEFAULT_ROOT_DISK} at that boot, and may be a data disk. Give each host hints, such as a serial number.`,
+      `With nodeReuse each node returns to its own host, and cleaning is off, so only the root disk is written. But there are no rootDeviceHints on ${listOf(unhinted)}, so that is whichever disk is ${DEFAULT_ROOT_DISK} at that boot, and may be a data disk. Give each host hints, such as a serial number.`,
   ].filter((each) => each !== false);
 }
 
