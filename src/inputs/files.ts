@@ -68,6 +68,7 @@ async function entriesOf(paths: readonly string[], hardwareCsv?: string): Promis
 const NOT_THE_FILE: [RegExp, string][] = [
   [/^\s*$/, 'this file is empty. Fill it in, or leave it out.'],
   [/^version https:\/\/git-lfs\./, 'this is a Git LFS pointer. Fetch the file with "git lfs pull".'],
+  [/^\s*<(!doctype html|html)\b/i, 'this is a web page, as a failed download leaves. Fetch the file again.'],
   [
     /^\$ANSIBLE_VAULT;/,
     'this is an Ansible vault, which refit does not decrypt. Give it the decrypted file.',

@@ -64,6 +64,7 @@ test('a missing, empty, binary or huge file is refused by name', async () => {
 test.each([
   ['policy.yaml', '', 'this file is empty'],
   ['more.csv', 'version https://git-lfs.github.com/spec/v1\noid sha256:ab\n', 'this is a Git LFS pointer'],
+  ['policy.yaml', '<!DOCTYPE html>\n<title>404</title>', 'this is a web page'],
   ['more.csv', '$ANSIBLE_VAULT;1.1;AES256\n6231\n', 'this is an Ansible vault'],
 ])('%s in a folder is not passed over when it holds %j', async (name, text, cause) => {
   write(name, text);
