@@ -41,13 +41,18 @@ async function olderCopy(file: string, root: string): Promise<(site: Site) => st
   const [folder, older] = [dirname(file), join(root, basename(file))];
   const sites = existsSync(older) ? (await readFleetDocument(older, folder)).sites : [];
   const byName = new Map(sites.map((site) => [site.name, site]));
-  return (site) => filesUnder(byName.get(site.name) ?? site, folder, root);
+  return (site) => {
+    const { files } = byName.get(site.name) ?? site;
+    return currentAmong(
+      files.map((path) => join(root, relative(folder, path))),
+      site,
+    );
+  };
 }
 
 /** Leaves out the files that are new. */
-function filesUnder({ files }: Site, folder: string, root: string): string[] {
-  const paths = files.map((path) => join(root, relative(folder, path)));
-  const same = paths.find((path, index) => relative(path, files[index] ?? '') === '');
+function currentAmong(paths: string[], { files }: Site): string[] {
+  const same = paths.find((path) => files.some((file) => relative(path, file) === ''));
   if (same) throw badInput('this is on both sides, so it would be compared with itself.', { file: same });
   const found = paths.filter(existsSync);
   if (found.length > 0) return found;
