@@ -1,5 +1,5 @@
 // What must hold, stated from the world as it is. It takes only types from `src/rollout/`. Each function gives the
-// words of the invariant that is broken, or nothing. docs/search.md lists them.
+// words of the invariant that is broken, or nothing. docs/search.md sums them up.
 
 import type { Action, Question, Request } from '../../../src/rollout/state.js';
 import { sum } from '../../../src/support/collections.js';
