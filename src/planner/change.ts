@@ -159,3 +159,20 @@ export function unchangedRound(live: Cluster, title: string): Round {
     controlPlane: live.controlPlane?.object,
   };
 }
+
+/** The same, for work that follows the cluster's rounds. Its groups are as those leave them, with nothing more to do. */
+export function roundAfter({ rounds }: ClusterChange, live: Cluster, title: string): Round {
+  const unchanged = unchangedRound(live, title);
+  const { groups, controlPlane } = rounds.at(-1) ?? unchanged;
+  const atRest = (group: GroupChange): GroupChange => ({
+    ...group,
+    target: { ...group.target, edited: 'no', replicas: undefined },
+    replicas: { from: group.replicas.to, to: group.replicas.to },
+    roll: undefined,
+    replace: undefined,
+    startsWithSpec: undefined,
+    templates: [],
+  });
+  const staying = groups.filter(({ target }) => target.edited !== 'removed');
+  return { ...unchanged, groups: staying.map(atRest), controlPlane };
+}

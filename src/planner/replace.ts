@@ -9,7 +9,7 @@ import { blocker, type Finding, note, warning } from '../plan/finding.js';
 import { groupBy, unique } from '../support/collections.js';
 import { RefitError } from '../support/errors.js';
 import { listOf } from '../support/words.js';
-import { type ClusterChange, type GroupChange, unchangedGroup, unchangedRound } from './change.js';
+import { type ClusterChange, type GroupChange, roundAfter, unchangedGroup } from './change.js';
 import { withKnownKinds } from './known-kinds.js';
 
 /** A Machine, and the name by which it was asked for. */
@@ -84,7 +84,8 @@ function planUndescribed(live: Cluster, named: Named[]): Outcome {
 
 function planCluster(change: ClusterChange, live: Cluster, named: Named[]): Outcome {
   const findings: Finding[] = [];
-  const groups = groupsAfter(change, live).map((after): GroupChange => {
+  const last = roundAfter(change, live, 'Rebuild nodes');
+  const groups = last.groups.map((after): GroupChange => {
     const ofGroup = named.filter(({ group }) => isChangeOf(after, group));
     const [first] = ofGroup;
     const rolls = first ? rollsOf(first.group, change) : [];
@@ -111,9 +112,7 @@ function planCluster(change: ClusterChange, live: Cluster, named: Named[]): Outc
     findings.push(note('replace-included', message, { cluster: live.name }));
   }
   if (rebuilt.size === 0) return { change, findings };
-  const round = { ...unchangedRound(live, 'Rebuild nodes'), groups };
-  if (change.rounds.length > 0) round.controlPlane = change.rounds.at(-1)?.controlPlane;
-  const known = withKnownKinds({ ...change, rounds: [round] });
+  const known = withKnownKinds({ ...change, rounds: [{ ...last, groups }] });
   return {
     change: { ...change, rounds: [...change.rounds, ...known.change.rounds] },
     findings: [...findings, ...known.findings],
@@ -122,20 +121,6 @@ function planCluster(change: ClusterChange, live: Cluster, named: Named[]): Outc
 
 const isChangeOf = ({ target }: GroupChange, { role, name }: Group) =>
   target.role === role && target.group === name;
-
-/** The cluster's groups as its rounds leave them, with nothing more to do. */
-function groupsAfter({ rounds }: ClusterChange, live: Cluster): GroupChange[] {
-  return (rounds.at(-1)?.groups ?? groupsOf(live).map(unchangedGroup))
-    .filter(({ target }) => target.edited !== 'removed')
-    .map((group) => ({
-      ...group,
-      target: { ...group.target, edited: 'no', replicas: undefined },
-      replicas: { from: group.replicas.to, to: group.replicas.to },
-      roll: undefined,
-      startsWithSpec: undefined,
-      templates: [],
-    }));
-}
 
 type Roll = NonNullable<GroupChange['roll']>;
 

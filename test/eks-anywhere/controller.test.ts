@@ -4,6 +4,8 @@ import { describe, expect, test } from 'vitest';
 import { rehearse } from '../../src/engine/rehearse.js';
 import { inputsFrom } from '../../src/inputs/inputs.js';
 import { EksaKind, Kind, TinkerbellKind } from '../../src/kube/kinds.js';
+import { findGroup } from '../../src/model/cluster.js';
+import { readFleet } from '../../src/model/fleet.js';
 import { observeCluster } from '../../src/observe/cluster.js';
 import { parseSnapshot } from '../../src/observe/snapshot-file.js';
 import { sealedSnapshot } from '../../src/plan/seal.js';
@@ -42,6 +44,31 @@ async function expectNothingLeft(world, files) {
   expect([plan.steps, plan.findings.filter(({ severity }) => severity !== 'info')]).toEqual([[], []]);
   expect(marksIn(world.api.objects())).toEqual([]);
 }
+
+test('a host that is pruned while the controller has yet to render an edit is released after that edit', async () => {
+  const wider = (f) => [f.addGroup('batch', 1), set(f.group('general'), { count: 1 })];
+  const world = await worldOf(specs(wider), csv('cp-01', 'cp-02', 'n-01', 'n-02'));
+  const edited = specs(wider, (f) => [
+    set(f.controlPlane, { certSans: ['api.example.com'] }),
+    set(f.group('batch'), kubelet({ maxPods: 50 })),
+  ]);
+  const all = csv('cp-01', 'cp-02', 'n-01', 'n-02', 'n-03');
+  expect(await (await planOn(world, [edited, all])).apply(refusing)).toMatchObject({ outcome: 'halted' });
+
+  const [{ host }] = findGroup(readFleet(world.api.objects()).clusters.get('eksa-system/prod'), {
+    role: 'worker',
+    group: 'general',
+  }).machines;
+  const files = [
+    edited,
+    csv(...['cp-01', 'cp-02', 'n-01', 'n-02', 'n-03', 'n-04'].filter((each) => each !== host)),
+  ];
+  const { plan, apply } = await planOn(world, files, { pruneHardware: true });
+  expect(errorsOf(plan)).toEqual([]);
+  const { outcome, message } = await apply({ gate: false });
+  expect(outcome, message).toBe('done');
+  await expectNothingLeft(world, files);
+});
 
 describe('with kubelet settings', () => {
   const tuned = (f) =>
@@ -97,6 +124,25 @@ describe('under InPlace', () => {
     const world = await memoryWorld({ files: [specs(four), HARDWARE], minutesPerHost: 4 });
     const { apply } = await planOn(world, [specs(four, (f) => f.newImage())]);
     expect(await apply({ hostTimeout: 2 * MINUTE })).toMatchObject({ outcome: 'done' });
+  });
+
+  test.each([
+    ['its own group is held', 'general'],
+    ['the control plane is held', 'control-plane'],
+  ])('a host that is pruned in mid-upgrade, while %s, is released once that is over', async (_, refused) => {
+    const two = (f) => [f.inPlace(), set(f.group('general'), { count: 2 })];
+    const world = await worldOf(specs(two), csv('cp-01', 'n-01', 'n-02'));
+    const upgraded = specs(two, (f) => f.upgrade('1.34'));
+    const gate = async ({ group }) => ({ passed: group !== refused });
+    await (await planOn(world, [upgraded])).apply({ ...refusing, gate });
+
+    const files = [upgraded, csv('cp-01', 'n-02', 'n-03')];
+    const { plan, apply } = await planOn(world, files, { pruneHardware: true });
+    expect(errorsOf(plan)).toEqual([]);
+    const { outcome, message } = await apply({ gate: false });
+    expect(outcome, message).toBe('done');
+    expect([world.log.drained, world.log.wiped]).toEqual([['n-01'], ['n-03']]);
+    await expectNothingLeft(world, files);
   });
 
   test('a group that was held before its upgrader ran is still to roll in the next plan', async () => {

@@ -10,6 +10,7 @@ import {
   type ClusterChange,
   type GroupChange,
   type Round,
+  roundAfter,
   type TemplateChange,
   unchangedRound,
 } from '../change.js';
@@ -21,22 +22,32 @@ import type { ClusterWork } from './work.js';
 
 /** Turns a cluster's rounds into steps. */
 export function addRounds(work: ClusterWork, allocator: HostAllocator, policy: Policy): void {
-  for (const round of [...retirement(work.change, allocator.hardware), ...work.change.rounds])
+  for (const round of withRetirement(work.change, allocator.hardware))
     addRound(work, allocator, round, policy);
 }
 
-/** A round for the pruned hosts that no scale-down or rollout takes away. It runs before any spec changes. */
-function retirement({ live }: ClusterChange, hardware: HardwarePlan): Round[] {
-  if (!live) return [];
-  const unchanged = unchangedRound(live, 'Retire hosts');
-  const groups = unchanged.groups.map((group): GroupChange => {
+/**
+ * Adds a round for the pruned hosts that no scale-down or rollout takes away. It runs before any spec changes, unless a
+ * change is under way that cannot wait for it: an upgrade in place, or an edit that comes with no write of the plan's.
+ */
+function withRetirement(change: ClusterChange, hardware: HardwarePlan): Round[] {
+  const { live, rounds } = change;
+  if (!live) return rounds;
+  const before = unchangedRound(live, 'Retire hosts');
+  const [first] = rounds;
+  const goesLast =
+    before.groups.some(({ roll, strategy }) => roll && strategy.type === 'InPlace') ||
+    (first?.writes.length === 0 && first.groups.some(({ target }) => target.edited !== 'no'));
+  const round = goesLast ? roundAfter(change, live, before.title) : before;
+  const groups = round.groups.map((group): GroupChange => {
     const retired = group.live && hardware.strandedIn(group.live);
     if (!retired) return group;
     const reasons = [{ message: `the inventory no longer lists ${listOf(retired)}` }];
     const strategy = group.roll || group.live?.isUnbrakable ? group.strategy : ONE_AT_A_TIME;
     return { ...group, strategy, roll: { certainty: 'certain', reasons, pending: true, retired } };
   });
-  return groups.some(({ roll }) => roll?.retired) ? [{ ...unchanged, groups }] : [];
+  if (!groups.some(({ roll }) => roll?.retired)) return rounds;
+  return goesLast ? [...rounds, { ...round, groups }] : [{ ...round, groups }, ...rounds];
 }
 
 /** Discards, new templates, specs, the control plane, the workers, old templates. Each stage waits for the one before. */
