@@ -29,7 +29,12 @@ export interface Release {
   crds: CrdVersions[];
   secrets: string[];
   /** For one that comes with a release of EKS Anywhere: its file, and by name the images that take the place of its own. */
-  bundled?: { reference: string; images: Record<string, string> };
+  bundled?: {
+    reference: string;
+    images: Record<string, string>;
+    /** The variables that are set to keep feature gates on. */
+    gates?: string[];
+  };
 }
 
 /** All that the planner needs from outside the cluster to plan provider upgrades. It holds no secret. */

@@ -376,3 +376,43 @@ test('the signed text is the typed object as Go writes it, without the component
       '"kindNode":{},"name":"a\\u0026b","ova":{"bottlerocket":{}},"raw":{"bottlerocket":{}}},"kubeVersion":"1.31"}]}}',
   );
 });
+
+describe('a feature gate that somebody has turned on', () => {
+  const CORE = { ...Kind.deployment, namespace: 'capi-system', name: 'cluster-api-manager' };
+  const metadata = { name: 'standard', namespace: 'default' };
+  const CLASS = { apiVersion: 'cluster.x-k8s.io/v1beta1', kind: 'ClusterClass', metadata };
+  const EXTENSION = {
+    apiVersion: 'runtime.cluster.x-k8s.io/v1alpha1',
+    kind: 'ExtensionConfig',
+    metadata: { name: 'hooks' },
+  };
+  const withGate = (gate, ...users) => {
+    const installed = JSON.parse(
+      JSON.stringify(installedObjects(OLD)).replace(`${gate}=false`, `${gate}=true`),
+    );
+    return site(directory, { objects: [...installed, ...users], hasStack: false });
+  };
+
+  test('stays on while it is in use', async () => {
+    const made = await withGate('ClusterTopology', CLASS);
+    const plan = planSchema.parse(await made.planFor());
+    expect(plan.findings.filter(({ code }) => code.startsWith('provider-'))).toEqual([]);
+    expect(await apply(made, plan)).toMatchObject({ outcome: 'done' });
+    expect(JSON.stringify(await made.world.api.get(CORE))).toMatch(
+      new RegExp(`ClusterTopology=true.*${NEW}|${NEW}.*ClusterTopology=true`),
+    );
+  });
+
+  test('is reset with a warning if nothing uses it', async () => {
+    const plan = await (await withGate('ClusterTopology')).planFor();
+    expect(errorsOf(plan)).toEqual([]);
+    expect(found(plan, 'warning').map(({ code }) => code)).toContain('provider-settings-reset');
+  });
+
+  test('blocks if it is in use, and the release has no variable for it', async () => {
+    const plan = await (await withGate('RuntimeSDK', EXTENSION)).planFor();
+    expect(errorsOf(plan)).toEqual([
+      expect.stringMatching(/^provider-gate-in-use: .*ExtensionConfig\/hooks/),
+    ]);
+  });
+});

@@ -67,8 +67,13 @@ function componentsOf(
   [label, namespace = 'unused', name = label],
   image = `upstream.example/${name}:dev`,
   ttl = '${KUBEADM_BOOTSTRAP_TOKEN_TTL:=15m}',
+  topology = '${CLUSTER_TOPOLOGY:=false}',
 ) {
-  const args = label === 'bootstrap-kubeadm' ? [`--bootstrap-ttl=${ttl}`] : [];
+  const args =
+    {
+      'bootstrap-kubeadm': [`--bootstrap-ttl=${ttl}`],
+      'cluster-api': [`--feature-gates=ClusterTopology=${topology},RuntimeSDK=false`],
+    }[label] ?? [];
   return [
     object('v1', 'Namespace', undefined, namespace),
     deployment(namespace, `${label}-manager`, { image, args }),
@@ -155,7 +160,7 @@ export function installedObjects(release, controllerEnv = []) {
   const version = partVersion(release);
   const parts = INSTALLED.flatMap((part) => {
     const [label, namespace, image, type, providerName] = part;
-    const objects = componentsOf(part, builtImage(image, release), '120m');
+    const objects = componentsOf(part, builtImage(image, release), '120m', 'false');
     if (type)
       objects.push(
         object('clusterctl.cluster.x-k8s.io/v1alpha3', 'Provider', namespace, label, {

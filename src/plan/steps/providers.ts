@@ -17,7 +17,13 @@ export const pinnedReleaseSchema = z.object({
   /** By CRD name, the version in which its objects will be stored. */
   storage: z.record(z.string(), z.string()),
   /** It is read from this file and gets these images, whatever clusterctl's configuration says. */
-  bundled: z.object({ reference: z.string(), images: z.record(z.string(), z.string()) }).optional(),
+  bundled: z
+    .object({
+      reference: z.string(),
+      images: z.record(z.string(), z.string()),
+      gates: z.array(z.string()).optional(),
+    })
+    .optional(),
 });
 
 /** `from` equals `to` where an earlier installation has to be finished or repaired. */

@@ -139,16 +139,21 @@ export function readBundles(bundles: KubeObject) {
 const VARIABLES = { TINKERBELL_IP: 'IGNORED', KUBEADM_BOOTSTRAP_TOKEN_TTL: '120m' };
 
 /** Renders a provider or cert-manager as upstream's CLI does, whatever the environment and clusterctl.yaml hold. */
-export function renderPart(file: ReleaseFile, label: string, images: Part['images']): Components {
+export function renderPart(
+  file: ReleaseFile,
+  label: string,
+  { images, gates = [] }: Pick<Part, 'images'> & { gates?: string[] },
+): Components {
   const overrides = Object.entries(images).map(([name, reference]) => {
     const { repository, tag } = parseImage(reference) ?? {};
     return [`${label}/${name}`, { repository, tag }] as const;
   });
   const { objects, release } = renderComponents(file, label, {
-    variables: VARIABLES,
+    variables: { ...VARIABLES, ...Object.fromEntries(gates.map((name) => [name, 'true'])) },
     images: new Map(overrides),
   });
-  return { objects, release: { ...release, bundled: { reference: file.reference, images } } };
+  const bundled = { reference: file.reference, images, gates: gates.length > 0 ? gates : undefined };
+  return { objects, release: { ...release, bundled } };
 }
 
 /** The controller's manifest has no variables, and names its own image. */

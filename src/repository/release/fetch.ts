@@ -3,6 +3,7 @@ import { crdView } from '../../api/kubernetes.js';
 import { type KubeReader, unlessForbidden } from '../../kube/api.js';
 import { EksaKind, Kind } from '../../kube/kinds.js';
 import { isType, type KubeObject, refTo } from '../../kube/objects.js';
+import { gateVariablesToKeep } from '../../model/feature-gates.js';
 import type { Objects } from '../../model/objects.js';
 import { CERT_MANAGER, providerLabel, readInventory } from '../../model/provider.js';
 import { crdVersionsOf, readCertManager } from '../../model/provider-components.js';
@@ -184,12 +185,16 @@ async function fetchProviders(
     ...inventory.map((provider) => ({ label: providerLabel(provider), namespace: provider.namespace })),
   ];
   const [releases, shipped] = [new Map<string, Release>(), new Map<string, Release>()];
+  const keptGates = gateVariablesToKeep(objects);
   const fetches = installed.map(async ({ label, namespace }) => {
     const [next, old] = [parts.get(label), former?.get(label)];
-    const render = (file: ReleaseFile, { images }: Part) =>
-      comparedWithLive(renderPart(file, label, images), namespace, api);
+    const render = (file: ReleaseFile, { images }: Part, gates?: string[]) =>
+      comparedWithLive(renderPart(file, label, { images, gates }), namespace, api);
     if (next)
-      releases.set(releaseKey(label, next.version), await render(await readAt(next.address, options), next));
+      releases.set(
+        releaseKey(label, next.version),
+        await render(await readAt(next.address, options), next, keptGates),
+      );
     const before = old && (await asShipped(old, options, (file) => render(file, old)));
     if (before) shipped.set(releaseKey(label, old.version), before);
   });

@@ -43,7 +43,7 @@ export async function fetchBundled(
   run: Run,
 ) {
   const { read, renderPart } = await reader(run);
-  return renderPart(await read({ reference: bundled.reference, digest }), label, bundled.images).objects;
+  return renderPart(await read({ reference: bundled.reference, digest }), label, bundled).objects;
 }
 
 interface Content {
