@@ -1,9 +1,11 @@
 import { describe, expect, it } from 'vitest';
 import { Answers } from '../../src/applier/rollout/answers.js';
 import { Targets } from '../../src/applier/rollout/targets.js';
+import { PacedRun } from '../../src/applier/run.js';
 import { Kind } from '../../src/kube/kinds.js';
 import { Label } from '../../src/kube/names.js';
 import { readFleet } from '../../src/model/fleet.js';
+import { Mark } from '../../src/model/marks.js';
 import { MINUTE } from '../../src/support/duration.js';
 import { RefitError } from '../../src/support/errors.js';
 import { errorsOf } from '../schedule/plans.js';
@@ -138,4 +140,36 @@ it("looks for local data on a Node in its own cluster, where another's pool has 
   const answers = {};
   await new Answers(new Targets([]), run).add([ask('east'), ask('west')], answers);
   expect(answers.west.message).toContain('west is down');
+});
+
+it('runs the after-host command for each cluster, where both are owed it for a Node of one name', async () => {
+  const debt = JSON.stringify({ machine: 'n-0', group: 'pool', host: 'n-0', isReplaced: false });
+  const readings = ['east', 'west'].map((name) => ({
+    round: { id: name },
+    cluster: {
+      namespace: 'metal',
+      name,
+      workers: [],
+      object: { metadata: { annotations: { [`${Mark.owedPrefix}0`]: debt } } },
+    },
+  }));
+  const world = await memoryWorld({ files: plain(1, 'v1.33.5') });
+  const { plan } = await planOn(world, plain(1, 'v1.33.5'));
+  const asked = [];
+  const afterHost = async ({ cluster }) => ({ passed: asked.push(cluster) > 0 && cluster === 'east' });
+  const run = new PacedRun(plan, { api: world.api, clock: world.clock, afterHost }, world.api, []);
+  const asks = ['east', 'west'].map((key) => ({
+    do: 'ask',
+    question: 'afterHost',
+    key,
+    group: `${key}/pool`,
+    machine: 'n-0',
+  }));
+  const answers = {};
+  const turn = () => new Answers(new Targets(readings), run).add(asks, answers);
+  await turn();
+  await world.clock.sleep(1);
+  await turn();
+  expect(asked).toEqual(['east', 'west']);
+  expect(answers).toMatchObject({ east: 'pass', west: { message: expect.stringContaining('after-host') } });
 });

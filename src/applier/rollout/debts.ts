@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { KubeApi } from '../../kube/api.js';
 import type { Cluster } from '../../model/cluster.js';
-import { Mark } from '../../model/marks.js';
+import { Mark, parseMark } from '../../model/marks.js';
 import { digestOfJson, shortDigest } from '../../plan/digest.js';
 import { memoized } from '../../support/memoized.js';
 import { annotate } from './marks.js';
@@ -18,13 +18,7 @@ const debtSchema = z.object({
 });
 export type StoredDebt = z.infer<typeof debtSchema>;
 
-const parseDebt = memoized((value): StoredDebt[] => {
-  try {
-    return [debtSchema.parse(JSON.parse(value))];
-  } catch {
-    return [];
-  }
-});
+const parseDebt = memoized((value) => parseMark(debtSchema, value) ?? []);
 
 /** Not the host's own group, which may be removed together with its last host. */
 const bearerOf = ({ controlPlane, object }: Cluster) => controlPlane?.object ?? object;

@@ -3,7 +3,8 @@
 import type { KubeObject } from '../../kube/objects.js';
 import type { Group } from '../../model/group.js';
 import { type Machine, templateOf } from '../../model/machine.js';
-import { annotationOf } from '../../model/marks.js';
+import { annotationOf, parseMark } from '../../model/marks.js';
+import { jsonObjectSchema } from '../../model/snapshot.js';
 import { withoutMembers } from '../../support/fields.js';
 import { applyMergePatch, isObject, type Json, sameJson } from '../../support/json.js';
 import type { PlaneMove } from '../checks.js';
@@ -44,7 +45,7 @@ export function isInPlace({ group: { roll, live, target }, object, isForeseen }:
 
 /** A Machine with no record of its settings may be outdated in those too. */
 function lacksOnlyVersion(machine: Machine, { object, infrastructureTemplate }: Group): boolean {
-  const built = comparable(recordOf(machine));
+  const built = comparable(parseMark(jsonObjectSchema, annotationOf(machine.object, BUILT_WITH)));
   return (
     allowsInPlace(object) &&
     !k0s.fits?.(machine, object) &&
@@ -52,14 +53,6 @@ function lacksOnlyVersion(machine: Machine, { object, infrastructureTemplate }: 
     built !== undefined &&
     sameJson(built, comparable(settingsOf(object)))
   );
-}
-
-function recordOf({ object }: Machine): Json | undefined {
-  try {
-    return JSON.parse(annotationOf(object, BUILT_WITH) ?? '');
-  } catch {
-    return undefined;
-  }
 }
 
 /** See `isBootstrapConfigUpToDate`, which fills in defaults and ignores `k0s`. Go writes out some unset fields. */
