@@ -194,6 +194,17 @@ describe('under nodeReuse with cleaning off', () => {
     expect(await codesWith('sda', 'nvme0n1')).toEqual([]);
   });
 
+  test('a hint of /dev/sda is as unsure on a host with several such disks, and one by path is not', async () => {
+    const byPath = '/dev/disk/by-path/pci-0000:00:11.5-ata-1';
+    const hinted = (disk) => inRow('storage-1', '/dev/nvme0n1', disk);
+    const world = await holding({ local: { path: '/dev/sdb' } }, cell(hinted('/dev/sda')));
+    const storage = [{ name: '/dev/sda', alternateNames: [byPath] }, { name: '/dev/sdb' }];
+    await world.patchHost('storage-1', { status: { hardware: { storage } } }, 'status');
+    const codesWith = async (disk) =>
+      codesOf((await world.plan(cell(hinted(disk), newImage('storage')))).plan);
+    expect([await codesWith('/dev/sda'), await codesWith(byPath)]).toEqual([['local-volumes'], []]);
+  });
+
   test('a host that a scale-down leaves reserved could take the place of one with data', async () => {
     const third = withRow('storage-3', 'storage', 40);
     const world = await holding({ local: { path: '/dev/sdb' } }, cell(third, resize('storage', 3)));

@@ -16,7 +16,7 @@ import { endsBefore, type Move, type Scheduled } from '../../planner/schedule/wo
 import { sum } from '../../support/collections.js';
 import { sameJson } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
-import { DEFAULT_ROOT_DISK, isRootDiskLeftToChance, keepsRootDisk, rootDiskOf } from './root-disk.js';
+import { isRootDiskLeftToChance, keepsRootDisk, rootDiskOf } from './root-disk.js';
 import { reservationFor } from './selector.js';
 import { hostView, machineView, templateView } from './views.js';
 
@@ -116,7 +116,7 @@ function hindrances(move: Move, scheduled: Scheduled): string[] {
     const [live, next] = [fleet.hosts.get(id)?.object, hardware.foreseen.host(id)];
     return live && next && !keepsRootDisk(live, next);
   });
-  const unhinted = move.released.filter((id) => {
+  const leftToChance = move.released.filter((id) => {
     const host = hardware.foreseen.host(id);
     return host && isRootDiskLeftToChance(host);
   });
@@ -125,8 +125,8 @@ function hindrances(move: Move, scheduled: Scheduled): string[] {
       `The group also has ${listOf(reserved)} reserved, so a node may be built there and leave its data behind. Once that is free, take its ${Metal3Name.reuse} label off, and then plan the rollout.`,
     rehinted.length > 0 &&
       `The rootDeviceHints of ${listOf(rehinted)} are not known to pick the disk that was installed, so a data disk may be written. Put them back.`,
-    unhinted.length > 0 &&
-      `With nodeReuse each node returns to its own host, and cleaning is off, so only the root disk is written. But there are no rootDeviceHints on ${listOf(unhinted)}, so that is whichever disk is ${DEFAULT_ROOT_DISK} at that boot, and may be a data disk. Give each host hints, such as a serial number.`,
+    leftToChance.length > 0 &&
+      `With nodeReuse each node returns to its own host, and cleaning is off, so only the root disk is written. But no rootDeviceHints pin that disk on ${listOf(leftToChance)}: a name such as /dev/sda can be a data disk after a reboot. Give each host a serial number, or a name under /dev/disk/by-path.`,
   ].filter((each) => each !== false);
 }
 

@@ -32,12 +32,18 @@ export function rootDiskOf(host: KubeObject): string | undefined {
   return textAt(hintsOf(host), 'deviceName') ?? inspectedDisk(host, hintsOf(host));
 }
 
-/** Linux names SCSI disks in the order in which they answer, so the default is sure only on a host that has just one. */
+/**
+ * Linux names SCSI disks in the order in which they answer, so such a name is sure only on a host that has just one.
+ * Where no inspection says, a hint that somebody has written is believed, and the default is not.
+ */
 export function isRootDiskLeftToChance(host: KubeObject): boolean {
-  if (hintsAt(host, 'spec.rootDeviceHints')) return false;
-  const names = objectsAt(host, 'status.hardware.storage').map((disk) => textAt(disk, 'name'));
-  return names.filter((name) => name?.startsWith('/dev/sd')).length !== 1;
+  const { deviceName, ...others } = hintsOf(host);
+  if (!isScsiName(deviceName) || Object.keys(others).length > 0) return false;
+  const disks = objectsAt(host, 'status.hardware.storage').filter(({ name }) => isScsiName(name));
+  return disks.length > 1 || (disks.length === 0 && !hintsAt(host, 'spec.rootDeviceHints'));
 }
+
+const isScsiName = (name: unknown) => typeof name === 'string' && name.startsWith('/dev/sd');
 
 /** Whether a claim of `next` is known to write the disk that `live` was installed on. */
 export function keepsRootDisk(live: KubeObject, next: KubeObject): boolean {
