@@ -1,7 +1,8 @@
 import { mkdir, readdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { stringify } from 'yaml';
+import { Scalar, stringify } from 'yaml';
 import { areHostsUnreadable } from '../hosts/registry.js';
+import { damageTo } from '../inputs/damage.js';
 import type { InputFile } from '../inputs/files.js';
 import { formatHardware, isValidRow } from '../inputs/hardware-csv.js';
 import { inputsFrom, takesVariables } from '../inputs/inputs.js';
@@ -130,12 +131,17 @@ const FIRST_KEYS = ['apiVersion', 'kind', 'name', 'metadata'];
 
 function asWritten(field: unknown, value: unknown): unknown {
   if (typeof value === 'string' && field !== KEPT_KEY && hasKeptText(value)) return { [KEPT_KEY]: value };
+  if (typeof value === 'string' && damageTo(value))
+    return Object.assign(new Scalar(value), { type: Scalar.QUOTE_DOUBLE });
   if (!isObject(value)) return value;
   // An API server sorts the keys, which buries the name of a list's item.
   const first = FIRST_KEYS.filter((key) => key in value).map((key) => [key, value[key]]);
   return { ...Object.fromEntries(first), ...value };
 }
 
-/** Quoted wherever kubectl, which reads YAML 1.1, would take a text for something else. */
+/** Quoted or escaped wherever kubectl, which reads YAML 1.1, would misread a text, or a plan would take it for damaged. */
 const asYaml = (object: KubeObject) =>
-  stringify(object, asWritten, { compat: 'yaml-1.1', lineWidth: 0, aliasDuplicateObjects: false });
+  stringify(object, asWritten, { compat: 'yaml-1.1', lineWidth: 0, aliasDuplicateObjects: false }).replaceAll(
+    '\ufffd',
+    '\\uFFFD',
+  );

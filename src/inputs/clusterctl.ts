@@ -6,9 +6,9 @@ import { CERT_MANAGER, isReleaseVersion, PROVIDER_TYPES, providerLabel } from '.
 import { parseDuration } from '../support/duration.js';
 import { badInput, type Location } from '../support/errors.js';
 import { isObject } from '../support/json.js';
+import { refuseDamage } from './damage.js';
 import { expand, type Variables } from './variables.js';
 import { type ParsedDocument, parseSettings, type Source } from './yaml.js';
-import { damageTo } from './yaml-faults.js';
 
 const imageOverrideSchema = z.object({
   repository: z.string().optional(),
@@ -90,8 +90,7 @@ function variablesIn(document: ParsedDocument | undefined): [string, string][] {
     .filter(([, value]) => typeof value !== 'object')
     .map(([name, value]) => {
       const text = document.sourceText([name]) ?? String(value);
-      const damage = damageTo(text);
-      if (damage) throw badInput(damage, document.locate([name]));
+      refuseDamage(text, document, [name]);
       return [name, text];
     });
 }

@@ -1,13 +1,11 @@
 import { Kind, KNOWN_KINDS } from '../kube/kinds.js';
 import { isType, type KubeObject, type ResourceType, refTo } from '../kube/objects.js';
 import type { Document, DocumentPath } from '../model/desired.js';
-import { WRITTEN_GROUPS } from '../model/upstreams.js';
 import { faultInStandIn, KEPT_KEY } from '../secrets/kept.js';
 import { badInput, type RefitError } from '../support/errors.js';
 import { isObject, type Json, type JsonObject, objectAt, textAt, valueAt } from '../support/json.js';
 import { Limit } from './limits.js';
 import type { ParsedDocument } from './yaml.js';
-import { damageTo } from './yaml-faults.js';
 
 const CLUSTER_SCOPED = [
   'Namespace',
@@ -20,8 +18,10 @@ const CLUSTER_SCOPED = [
   'ValidatingWebhookConfiguration',
 ];
 
+type Located = Pick<ParsedDocument, 'value' | 'locate' | 'sourceText'>;
+
 /** The objects in a document, as an API server would store them. They still hold their secrets. */
-export function objectsIn(parsed: ParsedDocument): Document[] {
+export function objectsIn(parsed: Located): Document[] {
   const { value } = parsed;
   const items = valueAt(value, 'items');
   if (!textAt(value, 'kind')?.endsWith('List') || items === undefined) return [readObject(parsed)];
@@ -36,11 +36,11 @@ export function objectsIn(parsed: ParsedDocument): Document[] {
   );
 }
 
-function refusal(parsed: ParsedDocument, message: string, path?: DocumentPath): RefitError {
+function refusal(parsed: Located, message: string, path?: DocumentPath): RefitError {
   return badInput(message, parsed.locate(path));
 }
 
-function readObject(parsed: ParsedDocument): Document {
+function readObject(parsed: Located): Document {
   const object = validated(withoutNulls(parsed.value, parsed), parsed);
   checkKind(object, parsed);
   if (!CLUSTER_SCOPED.includes(object.kind)) object.metadata.namespace ||= 'default';
@@ -52,12 +52,12 @@ function readObject(parsed: ParsedDocument): Document {
  * Returns a deep copy without null members, which a server drops too, and with an export's marked texts as texts. Values
  * shared through an alias are copied.
  */
-function withoutNulls(value: Json, parsed: ParsedDocument, path: DocumentPath = []): Json {
+function withoutNulls(value: Json, parsed: Located, path: DocumentPath = []): Json {
   const marked = isObject(value) && Object.keys(value).length === 1 ? value[KEPT_KEY] : undefined;
   if (typeof marked === 'string') return withoutNulls(marked, parsed, [...path, KEPT_KEY]);
   const fault =
     typeof value === 'string'
-      ? (faultInStandIn(value, path.at(-1) === KEPT_KEY) ?? damageIn(parsed.value, value))
+      ? faultInStandIn(value, path.at(-1) === KEPT_KEY)
       : misreadText(value, path, textAt(parsed.value, 'apiVersion'));
   if (fault) throw refusal(parsed, fault, path);
   if (typeof value !== 'object' || value === null) return value;
@@ -70,14 +70,6 @@ function withoutNulls(value: Json, parsed: ParsedDocument, path: DocumentPath = 
     copy[key] = withoutNulls(member, parsed, [...path, key]);
   }
   return copy;
-}
-
-/** It matters only in what refit may write. A server's own objects are taken as they are. */
-function damageIn(document: Json, text: string): string | undefined {
-  const damage = damageTo(text);
-  if (!damage || valueAt(document, 'metadata.resourceVersion')) return undefined;
-  const isWritten = new RegExp(`(${WRITTEN_GROUPS})/`).test(textAt(document, 'apiVersion') ?? '');
-  return isWritten || textAt(document, 'kind') === Kind.secret.kind ? damage : undefined;
 }
 
 /** Refuses what was meant as text but is parsed as something else, because only text can be hidden. */
@@ -95,7 +87,7 @@ function misreadText(value: Json, path: DocumentPath, apiVersion = ''): string |
     : undefined;
 }
 
-function validated(value: Json, parsed: ParsedDocument): KubeObject {
+function validated(value: Json, parsed: Located): KubeObject {
   if (!isObject(value))
     throw refusal(
       parsed,
@@ -125,14 +117,14 @@ const looseKey = ({ group, kind }: ResourceType) =>
 const BY_LOOSE_KEY = new Map(KNOWN_KINDS.map((type) => [looseKey(type), type]));
 
 /** Refuses a misspelt kind such as `cluster`, which the planner would ignore as another program's. */
-function checkKind(object: KubeObject, parsed: ParsedDocument): void {
+function checkKind(object: KubeObject, parsed: Located): void {
   const meant = BY_LOOSE_KEY.get(looseKey(refTo(object)));
   if (!meant || isType(object, meant)) return;
   const message = `write the kind exactly as ${meant.kind}, and its apiVersion in lower case.`;
   throw refusal(parsed, message, ['kind']);
 }
 
-function foldStringData(secret: KubeObject, parsed: ParsedDocument): void {
+function foldStringData(secret: KubeObject, parsed: Located): void {
   const data: JsonObject = {};
   for (const field of ['data', 'stringData']) {
     for (const [key, text] of Object.entries(objectAt(secret, field) ?? {})) {

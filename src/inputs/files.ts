@@ -19,9 +19,11 @@ export interface InputFile {
   isFound?: boolean;
   /** It lies under a kustomization that does not use it. */
   isUnlisted?: boolean;
+  /** It is of the current side, so a slip in it must not stop the change that corrects it. */
+  isCurrent?: boolean;
 }
 
-interface Entry extends Pick<InputFile, 'isHardware' | 'isFound'> {
+interface Entry extends Pick<InputFile, 'isHardware' | 'isFound' | 'isCurrent'> {
   path: string;
   /** It lies under a kustomization, which decides whether it is used, and how. */
   isKustomized?: boolean;
@@ -66,7 +68,6 @@ async function entriesOf(paths: readonly string[], hardwareCsv?: string): Promis
 
 /** What can lie in a file's place. Skipped, it would plan as "no changes", or with no policy. */
 const NOT_THE_FILE: [RegExp, string][] = [
-  [/^\s*$/, 'this file is empty. Fill it in, or leave it out.'],
   [/^version https:\/\/git-lfs\./, 'this is a Git LFS pointer. Fetch the file with "git lfs pull".'],
   [/^\s*<(!doctype html|html)\b/i, 'this is a web page, as a failed download leaves. Fetch the file again.'],
   [
@@ -75,12 +76,20 @@ const NOT_THE_FILE: [RegExp, string][] = [
   ],
 ];
 
+function faultIn(text: string, { path, isFound, isCurrent }: Entry): string | undefined {
+  if (text.trim() !== '') return NOT_THE_FILE.find(([pattern]) => pattern.test(text))?.[1];
+  // A failed command can leave an empty file.
+  if (!isFound) return 'this file is empty.';
+  // With `refit plan -f . -o json > plan.json`, the shell has made one there.
+  if (isCurrent || /\.json$/i.test(path)) return undefined;
+  return 'this file is empty. Fill it in or delete it. If it is meant to be empty, give it a line with only a # in it.';
+}
+
 async function read(entry: Entry): Promise<InputFile & Entry> {
-  const { path, isFound } = entry;
+  const { path } = entry;
   const [file, text] = [isStdin(path) ? STDIN : path, await readText(path)];
-  const [, fault] = NOT_THE_FILE.find(([pattern]) => pattern.test(text)) ?? [];
-  // With `refit plan -f . -o json > plan.json`, the shell has made an empty file there.
-  if (fault && !(isFound && /\.json$/i.test(path))) throw badInput(fault, { file });
+  const fault = faultIn(text, entry);
+  if (fault) throw badInput(fault, { file });
   return { ...entry, file, text };
 }
 
@@ -91,8 +100,12 @@ function hasPolicy(text: string): boolean {
 }
 
 /** Files, folders and standard input. A kustomization is built, and stands for the files that it uses. */
-export async function readFiles(paths: readonly string[], hardwareCsv?: string): Promise<InputFile[]> {
-  const all = await pLimit(FILES_AT_ONCE).map(await entriesOf(paths, hardwareCsv), read);
+export async function readFiles(
+  paths: readonly string[],
+  { hardwareCsv, isCurrent }: { hardwareCsv?: string; isCurrent?: boolean } = {},
+): Promise<InputFile[]> {
+  const entries = await entriesOf(paths, hardwareCsv);
+  const all = await pLimit(FILES_AT_ONCE).map(entries, (entry) => read({ ...entry, isCurrent }));
   const { built, used } = layoutOf(all.filter(({ path }) => isKustomization(path)));
   const files: InputFile[] = [];
   for (const { isKustomized, ...file } of all) {

@@ -10,6 +10,7 @@ import { documentSource, hostSource, redact, type SecretSource } from '../secret
 import { badInput, formatLocation } from '../support/errors.js';
 import { textsOf } from '../support/fields.js';
 import { sameJson } from '../support/json.js';
+import { refuseDamagedObjects } from './damage.js';
 import { objectsIn } from './documents.js';
 import { type InputFile, readFiles } from './files.js';
 import { type CsvHost, readHardware } from './hardware-csv.js';
@@ -39,7 +40,7 @@ export async function readInputs(
   paths: readonly string[],
   options: InputOptions & { hardwareCsv?: string } = {},
 ): Promise<Inputs> {
-  return inputsFrom(await readFiles(paths, options.hardwareCsv), options);
+  return inputsFrom(await readFiles(paths, options), options);
 }
 
 export function inputsFrom(
@@ -141,7 +142,9 @@ function documentsOf(input: InputFile, variables: Variables | false): ParsedDocu
   const source = sourceOf(text, file);
   const expanded = variables && takesVariables(input) ? expand(source, variables) : source;
   if (expanded !== source) refuseCiphertext(expanded);
-  return parseDocuments(expanded);
+  const documents = parseDocuments(expanded);
+  if (!input.isCurrent) documents.forEach(refuseDamagedObjects);
+  return documents;
 }
 
 /** Identical copies of an object are allowed, since clusters often repeat a shared config. */

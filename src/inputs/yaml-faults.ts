@@ -22,11 +22,3 @@ export function causeOf({ code }: YAMLError, text: string): string {
   const [, debris] = DEBRIS.find(([pattern]) => pattern.test(text)) ?? [];
   return debris ?? FAULTS[code] ?? 'check the indentation, quotes and brackets';
 }
-
-/** Damage by an editor that YAML accepts. It would be written to the cluster, and could replace every node. */
-export function damageTo(text: string): string | undefined {
-  if (text.includes('\ufffd'))
-    return 'this text holds a character that is not UTF-8. Save the file as UTF-8.';
-  if (!/^[“‘].*[”’]$/.test(text)) return undefined;
-  return 'this text is in curly quotes, which would become part of it. Use straight ones.';
-}

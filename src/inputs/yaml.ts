@@ -29,6 +29,8 @@ export interface ParsedDocument {
   repeatedKey?: RepeatedKey;
   locate(path?: DocumentPath): Location;
   sourceText(path: DocumentPath): string | undefined;
+  /** A scalar with its quotes and escapes. */
+  asTyped(path: DocumentPath): string | undefined;
 }
 
 export function sourceOf(content: string, file: string): Source {
@@ -125,7 +127,7 @@ type Written = Map<string, { value: Json; offset: number }>;
 /** As in kubectl, the later of two equal keys wins, and a `<<` merge overrides the keys before it. */
 function converter(
   source: Source,
-): (root: ParsedNode | null) => Omit<ParsedDocument, 'locate' | 'sourceText'> {
+): (root: ParsedNode | null) => Pick<ParsedDocument, 'value' | 'repeatedKey'> {
   const anchors = new Map<string, { value: Json; size: number }>();
   let [values, aliased] = [0, 0];
   let repeatedKey: RepeatedKey | undefined;
@@ -215,6 +217,10 @@ function positionsIn(source: Source): Omit<ParsedDocument, 'value'> {
     sourceText: (path) => {
       const { node } = find(path);
       return isScalar(node) ? node.source : undefined;
+    },
+    asTyped: (path) => {
+      const { node } = find(path);
+      return isScalar(node) && node.range ? source.text.slice(node.range[0], node.range[1]) : undefined;
     },
   };
 }

@@ -20,7 +20,7 @@ import { parseSnapshot } from './snapshot-file.js';
 
 /** Reads a saved snapshot, the output of `kubectl get`, or the old spec files and CSV. */
 export async function observeFiles(paths: readonly string[], options?: InputOptions): Promise<Snapshot> {
-  const files = await readFiles(paths);
+  const files = await readFiles(paths, { isCurrent: true });
   const saved = files.find(({ text, isFound }) => isSavedByRefit(text) && (!isFound || files.length === 1));
   if (!saved) return snapshotFrom(inputsFrom(files, options));
   const snapshot = parseSnapshot(saved.text, saved.file);

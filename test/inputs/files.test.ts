@@ -13,6 +13,7 @@ import { join, relative } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { readInputs } from '../../src/inputs/inputs.js';
 import { writeText } from '../../src/inputs/text.js';
+import { observeFiles } from '../../src/observe/files.js';
 
 let folder;
 const write = (name, content) => {
@@ -65,6 +66,7 @@ test.each([
   ['policy.yaml', '', 'this file is empty'],
   ['more.csv', 'version https://git-lfs.github.com/spec/v1\noid sha256:ab\n', 'this is a Git LFS pointer'],
   ['policy.yaml', '<!DOCTYPE html>\n<title>404</title>', 'this is a web page'],
+  ['more.json', 'version https://git-lfs.github.com/spec/v1\n', 'this is a Git LFS pointer'],
   ['more.csv', '$ANSIBLE_VAULT;1.1;AES256\n6231\n', 'this is an Ansible vault'],
 ])('%s in a folder is not passed over when it holds %j', async (name, text, cause) => {
   write(name, text);
@@ -75,6 +77,30 @@ test('the empty file that a shell makes for the plan is passed over', async () =
   write('plan.json', '');
   expect((await readInputs([folder])).sources).toHaveLength(2);
 });
+
+test('a file that is meant to be empty says so with a comment', async () => {
+  write('values.yaml', '#\n');
+  write('notes.csv', '#\n');
+  expect((await readInputs([folder])).sources).toHaveLength(2);
+});
+
+const motd = (typed) =>
+  write('a.yaml', `apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData:\n  motd: ${typed}\n`);
+
+test('an empty or damaged file on the current side does not stop the change that corrects it', async () => {
+  write('policy.yaml', '');
+  motd('“Hello”');
+  await expect(observeFiles([folder])).resolves.toBeDefined();
+});
+
+test.each(['“Red” or “Blue”', 'echo “Hello”', '"“Hello”"', '|-\n    “Hello”', '"\\uFFFD"'])(
+  'the text %j is taken as meant',
+  (typed) => expect(readInputs([motd(typed)])).resolves.toBeDefined(),
+);
+
+test.each(['“Hello”', '‘it’s me’', '“Hello\n    again”'])('the text %j is taken for damaged', (typed) =>
+  expect(readInputs([motd(typed)])).rejects.toThrow('a.yaml:5: this text is in curly quotes'),
+);
 
 test('text that was saved as Windows-1252 is refused where refit would write it', async () => {
   const read = (apiVersion, kind, metadata = '') => {

@@ -137,3 +137,18 @@ describe('the inventory', () => {
     ]);
   });
 });
+
+test.each(['“Hello”', 'Orl\ufffdans'])(
+  'a live text of %s is exported so that a plan takes it as meant',
+  async (content) => {
+    const withFile = (text) =>
+      text.replace(
+        /^( +)kubeadmConfigSpec:\n/m,
+        `$&$1  files: [{ path: /etc/motd, content: "${content.replace('\ufffd', '\\uFFFD')}" }]\n`,
+      );
+    const world = await memoryWorld({ files: exampleFiles('cluster-api/current', withFile) });
+    const { files } = await exportFrom(world.api, { reveal: true });
+    expect(textOf(files)).toContain('/etc/motd');
+    await expectEmptyPlan(world, files);
+  },
+);
