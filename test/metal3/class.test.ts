@@ -188,3 +188,12 @@ it('suggests the new name of a field that was renamed', () => {
   const { findings } = planOf((site) => Object.assign(machines(site, 'web').image, { format: 'raw' }));
   expect(findings.find(({ code }) => code === 'unknown-field').message).toContain('name is diskFormat');
 });
+
+it('retires a pruned host of one group after a class edit that rolls another', async () => {
+  const world = await running(classed());
+  const [pruned] = world.inUse('web');
+  const newImage = (site) =>
+    Object.assign(machines(site, 'storage').image, { url: 'http://192.0.2.5/b2.raw' });
+  await world.converge(classed(newImage, withoutRow(pruned)), { pruneHardware: true });
+  expect(world.log.drained.at(-1)).toBe(pruned);
+});
