@@ -19,10 +19,11 @@ const kindsOf = (types: ResourceType[]) =>
     types.length,
   );
 
+/** Its API group is named too, where only that is wrong. */
 function unknownAmong(types: (ResourceType | undefined)[], known: ResourceType[]): string | undefined {
-  const isKnown = (type: ResourceType) =>
-    known.some((each) => each.group === type.group && instanceKind(each) === instanceKind(type));
-  return types.find((type) => type && !isKnown(type))?.kind;
+  const namesakes = (type: ResourceType) => known.filter((each) => instanceKind(each) === instanceKind(type));
+  const unknown = types.find((type) => type && !namesakes(type).some(({ group }) => group === type.group));
+  return unknown && namesakes(unknown).length > 0 ? `${unknown.kind} of ${unknown.group}` : unknown?.kind;
 }
 
 /**

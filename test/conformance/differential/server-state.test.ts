@@ -1,4 +1,4 @@
-// Disagreements that only a cluster's CRDs or field managers can settle. The simulator has neither, so these are no scenarios.
+// What random edits found and no scenario can hold. Most need a cluster's CRDs or field managers, which the simulator lacks.
 import { expect, test } from 'vitest';
 import { snapshotFrom } from '../../../src/observe/files.js';
 import { makePlan } from '../../../src/planner/planner.js';
@@ -39,6 +39,13 @@ test("a patch to a control plane's template is held to the schema of the control
     expect.stringContaining('postKubeadmCommands is not a known field'),
   ]);
   expect(errors('machineNaming', { template: 'cp-{{ .random }}' })).toEqual([]);
+});
+
+test('a known kind in another API group is named with that group', () => {
+  const edit = { Cluster: { 'spec.controlPlaneRef.apiGroup': 'example.com' } };
+  expect(errorsOf(plain(), edit, {}).join()).toContain(
+    'KubeadmControlPlane of example.com, and refit supports',
+  );
 });
 
 test('a field that v1beta2 has dropped is held to the schema of v1beta1', () => {
