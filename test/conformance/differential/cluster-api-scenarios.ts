@@ -69,6 +69,19 @@ export const foundInClusterApi: Scenario[] = [
     ],
   },
   {
+    name: 'certificate settings reach kubeadm-config',
+    start: { ...plain({ web: 0 }), clusterApi: 'v1beta2' },
+    acts: [
+      {
+        edit: kubeadm({
+          'clusterConfiguration.encryptionAlgorithm': 'ECDSA-P384',
+          'clusterConfiguration.certificateValidityPeriodDays': 90,
+        }),
+        expect: { gone: ['control-plane'] },
+      },
+    ],
+  },
+  {
     name: 'a section that loses its last member under Flux',
     start: {
       ...plain({ web: 0 }, controlPlane({ [LABELS]: { rack: 'a' } })),

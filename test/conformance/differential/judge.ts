@@ -82,6 +82,8 @@ export async function answerTo(files: Files, api: KubeReader): Promise<{ answer:
 export const objectionsOf = ({ errors }: Answer) =>
   errors.filter(({ code }) => code !== 'gitops-class-edited');
 
+const isStopped = (answer: Answer) => objectionsOf(answer).length > 0 || answer.problems?.length > 0;
+
 /** The kind of disagreement, if there is one. */
 export function disagreementOf(
   answer: Answer,
@@ -89,10 +91,9 @@ export function disagreementOf(
 ): string | undefined {
   const { errors, certain, possible, problems = [] } = answer;
   const objections = objectionsOf(answer);
-  const isStopped = objections.length > 0 || problems.length > 0;
   if (errors.some(({ code }) => code === 'crash')) return 'crash';
-  if (refused) return isStopped || answer.keeps ? undefined : 'missed refusal';
-  if (stalled) return isStopped ? undefined : 'missed stall';
+  if (refused) return isStopped(answer) || answer.keeps ? undefined : 'missed refusal';
+  if (stalled) return isStopped(answer) ? undefined : 'missed stall';
   if (errors.some(({ code }) => !SAFETY_BLOCKS.has(code)) || problems.length > 0) return 'false block';
   if (objections.length > 0) return undefined;
   if (!rolled.every((group) => certain.includes(group) || possible.includes(group))) return 'missed rollout';
@@ -113,8 +114,9 @@ export function tally(trials: { answer: Answer; verdict: Verdict }[]): Record<st
       rolled: verdict.rolled.length,
       resized: Object.keys(verdict.sizes).length,
       'refused by verify alone': verdict.refused && answer.problems?.length,
+      'refused, and refit keeps the stored value': verdict.refused && answer.keeps && !isStopped(answer),
       'safety block': works && !disagreement && answer.errors.length,
-      'only possible': !objectionsOf(answer).length && !answer.problems?.length && answer.possible.length,
+      'only possible': !isStopped(answer) && answer.possible.length,
       ...(disagreement && { [disagreement]: true }),
     };
     for (const [fact, holds] of Object.entries(facts)) counts[fact] = (counts[fact] ?? 0) + (holds ? 1 : 0);

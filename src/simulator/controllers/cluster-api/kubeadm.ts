@@ -9,6 +9,7 @@ import {
   isObject,
   type Json,
   type JsonObject,
+  numberAt,
   objectAt,
   objectsAt,
   sameJson,
@@ -16,7 +17,7 @@ import {
 } from '../../../support/json.js';
 import { parseVersion } from '../../../support/version.js';
 import { type Pass, ReconcileError } from '../../engine/pass.js';
-import { versionOf } from '../../upstream.js';
+import { generationOf, versionOf } from '../../upstream.js';
 import { nodeOf, replicasOf } from './machines.js';
 
 const NAMESPACE = 'kube-system';
@@ -73,8 +74,17 @@ function configured(stored: JsonObject, controlPlane: KubeObject): JsonObject {
   const localMode = settings && minor >= 31 && minor <= 35 ? { ControlPlaneKubeletLocalMode: true } : {};
   const featureGates = { ...localMode, ...objectAt(source, 'featureGates') };
   const etcd = objectAt(settings, 'etcd') ?? objectAt(stored, 'etcd');
+  const days = numberAt(settings, 'certificateValidityPeriodDays');
+  // Only the newer controllers have these, and only kubeadm's v1beta4 takes them.
+  const certificates = settings &&
+    generationOf(controlPlane) === 'v1beta2' &&
+    minor >= 31 && {
+      encryptionAlgorithm: settings.encryptionAlgorithm,
+      certificateValidityPeriod: days && `${days * 24}h0m0s`,
+    };
   return {
     ...stored,
+    ...certificates,
     apiVersion: `kubeadm.k8s.io/${kubeadmApiOf(minor)}`,
     kind: 'ClusterConfiguration',
     kubernetesVersion: version,
