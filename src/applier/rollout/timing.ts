@@ -1,5 +1,6 @@
 import { RECENT_HOSTS, turnTime, typicalTime } from '../../plan/host-times.js';
 import { DRAIN_SHARE, minutesPerHostIn } from '../../plan/policy.js';
+import type { Step } from '../../plan/step.js';
 import { type DrainingStep, isNodeStep, type NodeStep } from '../../plan/step-traits.js';
 import { groupBy, sum } from '../../support/collections.js';
 import { MINUTE } from '../../support/duration.js';
@@ -47,13 +48,13 @@ export function hostsLeft(step: NodeStep, run: PacedRun): number {
 /** The plan's forecast, less what is done, at the pace measured so far. */
 export function minutesLeft(run: PacedRun): number {
   const { forecast, steps } = run.plan;
+  const lengths = new Map(forecast.timeline.map(({ step, start, end }) => [step, end - start]));
+  const shareLeft = (step: Step) =>
+    isNodeStep(step) && run.running.has(step.id) ? hostsLeft(step, run) / Math.max(1, hostsInAll(step)) : 1;
   const left = new Map(
-    forecast.timeline.map(({ step: id, start, end }) => {
-      const step = run.step(id);
-      if (run.done.has(id)) return [id, 0];
-      if (!isNodeStep(step) || !run.running.has(id)) return [id, end - start];
-      return [id, ((end - start) * hostsLeft(step, run)) / Math.max(1, hostsInAll(step))];
-    }),
+    steps
+      .filter(({ id }) => !run.done.has(id))
+      .map((step) => [step.id, (lengths.get(step.id) ?? 0) * shareLeft(step)]),
   );
   const planned = Math.max(sum(forecast.criticalPath.map((id) => left.get(id) ?? 0)), ...left.values());
   const timed = steps.find(isNodeStep);
