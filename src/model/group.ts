@@ -40,9 +40,24 @@ export interface Group {
 }
 
 /** The fields of a MachineDeployment or MachineSet whose change replaces machines. */
-export function machineTemplateKey(set: Workers): string {
-  const references = [set.template, set.bootstrap].map((ref) => ref && objectKey(ref));
-  return JSON.stringify([...references, set.version, set.failureDomain, set.bootstrapSecret]);
+function machineFieldsOf(set: Workers) {
+  return {
+    'Machine template': set.template && objectKey(set.template),
+    'Bootstrap template': set.bootstrap && objectKey(set.bootstrap),
+    Version: set.version,
+    'Failure domain': set.failureDomain,
+    'Bootstrap Secret': set.bootstrapSecret,
+  };
+}
+
+export const machineTemplateKey = (set: Workers) => JSON.stringify(Object.values(machineFieldsOf(set)));
+
+/** The names of those in which a MachineSet differs from its group. */
+export function fieldsApart(set: Workers, { object }: Pick<Group, 'object'>): string[] {
+  const wanted = new Map(Object.entries(machineFieldsOf(workersView.read(object))));
+  return Object.entries(machineFieldsOf(set)).flatMap(([name, value]) =>
+    value === wanted.get(name) ? [] : name,
+  );
 }
 
 /** The newest MachineSet that matches the group's machine template. After a forced rollout, an older one does too. */

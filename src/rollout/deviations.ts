@@ -43,6 +43,14 @@ export const DEVIATIONS = {
 
   /** No brake stops a Machine without a Node, so a controller that rejects its own Machines wipes a spare for each. */
   lostNewcomers({ turn, group }) {
+    // When no MachineSet matches, Cluster API makes one a second, and their Machines come and go between two readings.
+    const rewritten = trackSets(group, turn).filter(Boolean);
+    if (rewritten.length >= 2) {
+      return {
+        message: `In ${titleOf(group)}, one MachineSet is made after another, and each can wipe a spare. Something, such as an admission policy, changes this in each: ${rewritten.at(-1)}.`,
+        mustHold: true,
+      };
+    }
     const newcomers = trackNewcomers(group, turn);
     const kept = new Set(
       idsOf(group.machines.filter(({ hasNode, upToDate, deleting }) => !hasNode && upToDate && !deleting)),
@@ -86,6 +94,23 @@ function trackNewcomers(group: LiveGroup, turn: Turn): [string, string][] {
   }
   notes.newcomers = newcomers;
   return Object.entries(newcomers);
+}
+
+/** How each MachineSet that has appeared during the rollout differs from the group, and '' for each older one. */
+function trackSets(group: LiveGroup, turn: Turn): string[] {
+  const notes = turn.notes(group);
+  const known = notes.sets;
+  if (!group.isUnderWay || group.seal !== 'begun') {
+    notes.sets = undefined;
+    return [];
+  }
+  // Those of the first reading may be older than the rollout.
+  const seen = group.sets.flatMap(({ id, difference }) =>
+    difference ? [[id, known ? difference : '']] : [],
+  );
+  const sets: Record<string, string> = { ...Object.fromEntries(seen), ...known };
+  notes.sets = sets;
+  return Object.values(sets);
 }
 
 function suspicionOf(group: LiveGroup): string | undefined {

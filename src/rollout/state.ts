@@ -131,6 +131,8 @@ export interface MachineSet {
   replicas: number;
   /** It matches the group's machine template. */
   isCurrent: boolean;
+  /** The fields in which it does not. */
+  difference?: string;
 }
 
 export interface Machine {
@@ -303,6 +305,8 @@ export interface Notes {
   rack?: string;
   /** New Machines that have never been seen with a Node, each with its `difference`. */
   newcomers?: Record<string, string>;
+  /** MachineSets that do not match the group, each with its `difference`, or '' if it was there at the first reading. */
+  sets?: Record<string, string>;
 }
 
 export type TimerName =

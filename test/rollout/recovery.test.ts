@@ -12,7 +12,7 @@ import { desk, marksOn } from '../e2e/support.js';
 import { errorsOf } from '../schedule/plans.js';
 import { hasServerTools } from '../support/api-server.js';
 import { filesOf, hostsOf, imageFor } from '../support/fleet-files.js';
-import { marksIn, planOn } from '../support/operator.js';
+import { intercepting, marksIn, planOn } from '../support/operator.js';
 import { memoryWorld, realWorld } from '../support/world.js';
 
 const hostTimeout = 5 * MINUTE;
@@ -194,6 +194,22 @@ test.each(GENERATIONS)(
     expect(world.log.drained).toEqual([]);
   },
 );
+
+test('a controller that makes MachineSets faster than their Machines appear halts the run too', async () => {
+  const world = await memoryWorld({ files: new Site('cluster-api').files, minutesPerHost: 2 });
+  world.faults.rewriteMachineSets();
+  const desired = new Site('cluster-api').edit(set(workerTemplate, { imageLookupOSVersion: '24.04' }));
+  const isSeen = ({ spec }) => spec?.failureDomain === undefined;
+  const api = intercepting(world.api, async (call) => {
+    const result = await call();
+    return Array.isArray(result) ? result.filter(isSeen) : result;
+  });
+  const { outcome, message } = await (await planOn(world, desired.files)).apply({
+    api,
+    clock: impatient(world),
+  });
+  expect([outcome, message]).toEqual(['halted', expect.stringMatching(/one MachineSet .* Failure domain/)]);
+});
 
 describe('a discarded Machine whose Node has come to serve', () => {
   /** The revert of an image whose Node never became ready. That Machine, on web-03, is waiting at its brake. */

@@ -3,7 +3,13 @@ import { CLEANUP_HOOKS } from '../../control-planes/registry.js';
 import { Annotation } from '../../kube/names.js';
 import { conditionOf, hasCondition, type KubeObject, qualifiedName } from '../../kube/objects.js';
 import { type Cluster, clusterKey, findGroup, groupsOf, isUnrendered } from '../../model/cluster.js';
-import { currentMachineSet, type Group, groupLabel, hasObservedGeneration } from '../../model/group.js';
+import {
+  currentMachineSet,
+  fieldsApart,
+  type Group,
+  groupLabel,
+  hasObservedGeneration,
+} from '../../model/group.js';
 import {
   hasFailed,
   isNodeUnreachable,
@@ -113,6 +119,7 @@ export function readGroup(
       id: qualifiedName(set.object),
       replicas: set.replicas ?? 0,
       isCurrent: set === current,
+      difference: fieldsApart(set, group).join(', '),
     })),
     bareNodes: machines.length === 0 ? group.nodes : [],
   };
