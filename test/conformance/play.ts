@@ -84,7 +84,8 @@ async function play(act: Act, stage: Stage, { isReal }: Backend): Promise<void> 
 }
 
 /** What the controllers did. */
-async function expectSeen({ rotated = [], gone = [], sizes = {}, bounds = {} }: Expectation, stage: Stage) {
+async function expectSeen(expected: Expectation, stage: Stage) {
+  const { rotated = [], gone = [], wipesAtMost, sizes = {}, bounds = {} } = expected;
   const { before, site } = stage;
   const after = await stage.groups();
   const groups = new Map([...before, ...after]);
@@ -102,8 +103,13 @@ async function expectSeen({ rotated = [], gone = [], sizes = {}, bounds = {} }: 
   expect(Object.fromEntries(resized), 'new sizes').toEqual(sizes);
 
   const names = new Map([...groups].map(([name, { key }]) => [key, name]));
+  const isRace = wipesAtMost !== undefined;
+  if (isRace) expect(site.log.wiped.length, 'wipes').toBeLessThanOrEqual(wipesAtMost);
+  const racing = site.log.events
+    .filter(({ type }) => isRace && type === 'created')
+    .map(({ machine }) => machine);
   const went = site.log.events
-    .filter(({ type }) => type === 'gone')
+    .filter(({ type, machine }) => type === 'gone' && !racing.includes(machine))
     .map(({ host, group }) => (gone.flat().includes(host) ? host : names.get(group)));
   const turns = gone.map((turn) => [turn].flat().sort());
   const seen = [...turns.map(({ length }) => went.splice(0, length).sort()), went];

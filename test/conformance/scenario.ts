@@ -91,6 +91,8 @@ export interface Expectation {
   rotated?: string[];
   /** Every Machine that goes, in order, by its host or its group. Those in an inner list go in any order. */
   gone?: (string | string[])[];
+  /** Where new Machines race with refit's halt: at most so many hosts are wiped, and only new Machines may go. */
+  wipesAtMost?: number;
   /** Every group that has another size afterwards. */
   sizes?: Record<string, number>;
   /** Every group whose rollout the plan calls only possible. */

@@ -108,7 +108,7 @@ const v1beta2: Scenario[] = [
       {
         edit: webMachines({ version: 'v1.33.6' }),
         faults: [{ do: ({ site }) => site.faults.rewriteMachineSets() }],
-        expect: { outcome: 'halted', message: /Failure domain/, gone: ['web'] },
+        expect: { outcome: 'halted', message: /Failure domain/, wipesAtMost: 2 },
       },
     ],
   },
