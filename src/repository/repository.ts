@@ -25,7 +25,7 @@ export interface ReleaseFile {
   reference: string;
 }
 
-export function releaseFile(bytes: Buffer, origin: string, reference: string): ReleaseFile {
+export function releaseFile(bytes: Uint8Array, origin: string, reference: string): ReleaseFile {
   const digest = `sha256:${createHash('sha256').update(bytes).digest('hex')}`;
   return { text: new TextDecoder().decode(bytes), digest, origin, reference };
 }
