@@ -66,26 +66,20 @@ test('they use no clock, randomness, locale, environment or console', () => {
   expect(isAmbient('src/support/clock.ts')).toBe(true);
 });
 
+/** The folder reaches no such file, and names none even for a type. */
+function expectApart(folder, forbidden) {
+  const files = under(folder);
+  expect(files.length).toBeGreaterThan(0);
+  expect(chainsTo(forbidden, files)).toEqual([]);
+  expect(files.flatMap(namedBy).filter((file) => forbidden.test(file))).toEqual([]);
+}
+
 test('the simulator takes nothing from the planner, the applier, the views or the seams, not even a type', () => {
-  const forbidden = new RegExp(`^src/(planner|applier|rollout|api|${SEAMS.join('|')})/`);
-  expect(under('simulator').length).toBeGreaterThan(0);
-  expect(chainsTo(forbidden, under('simulator'))).toEqual([]);
-  expect(
-    under('simulator')
-      .flatMap(namedBy)
-      .filter((file) => forbidden.test(file)),
-  ).toEqual([]);
+  expectApart('simulator', new RegExp(`^src/(planner|applier|rollout|api|${SEAMS.join('|')})/`));
 });
 
 test("upstream's objects are described without the seams, the planner or the plan", () => {
-  const forbidden = new RegExp(`^src/(planner|plan|${SEAMS.join('|')})/`);
-  expect(under('api').length).toBeGreaterThan(0);
-  expect(chainsTo(forbidden, under('api'))).toEqual([]);
-  expect(
-    under('api')
-      .flatMap(namedBy)
-      .filter((file) => forbidden.test(file)),
-  ).toEqual([]);
+  expectApart('api', new RegExp(`^src/(planner|plan|${SEAMS.join('|')})/`));
 });
 
 /** `tinkerbell` for the files under src/hosts/tinkerbell/. */

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { type KubeReader, unlessForbidden } from '../kube/api.js';
 import { Kind } from '../kube/kinds.js';
 import type { KubeObject } from '../kube/objects.js';
-import { annotationOf } from '../model/marks.js';
+import { annotationOf, parseMark } from '../model/marks.js';
 import { HOME_NAMESPACE } from '../model/plan-marks.js';
 import { type MeasuredTime, measuredTimeSchema } from '../plan/record.js';
 import { sortedBy, uniqueBy } from '../support/collections.js';
@@ -33,10 +33,6 @@ export async function observeHostTimes(api: KubeReader): Promise<MeasuredTime[] 
   return times.length > 0 ? times : undefined;
 }
 
-function timesIn(entry: KubeObject): MeasuredTime[] {
-  try {
-    return z.array(measuredTimeSchema).parse(JSON.parse(annotationOf(entry, HistoryMark.hostTimes) ?? '[]'));
-  } catch {
-    return [];
-  }
-}
+const timesSchema = z.array(measuredTimeSchema);
+const timesIn = (entry: KubeObject) =>
+  parseMark(timesSchema, annotationOf(entry, HistoryMark.hostTimes)) ?? [];

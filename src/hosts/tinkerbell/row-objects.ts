@@ -54,7 +54,7 @@ export function dhcpOf({ hostname, mac, ip: address, netmask, gateway, nameserve
 
 export function hardwareOf(row: HostRow, namespace: string): KubeObject {
   const [bmcName, dhcp] = [bmcNameOf(row), dhcpOf(row)];
-  const { hostname, mac, ip: address, netmask, gateway } = row;
+  const { hostname, mac, ip } = dhcp;
   return {
     apiVersion: 'tinkerbell.org/v1alpha1',
     kind: 'Hardware',
@@ -71,7 +71,7 @@ export function hardwareOf(row: HostRow, namespace: string): KubeObject {
           allow_pxe: true,
           always_pxe: true,
           operating_system: {},
-          ips: [{ address, netmask, gateway, family: 4, public: true }],
+          ips: [{ ...ip, public: true }],
         },
       },
     },

@@ -1,8 +1,9 @@
 import { clusterView } from '../../api/cluster-api.js';
 import { defaultsFor, togglesDefault } from '../../control-planes/planners.js';
-import { objectName, refTo, typeKey } from '../../kube/objects.js';
+import { objectName, refTo } from '../../kube/objects.js';
 import { defaulted, variableSchemas, variableValues } from '../../model/class-variables.js';
 import { type Finding, note, warning } from '../../plan/finding.js';
+import { liveSpec } from '../../planner/input/known-fields.js';
 import { type Edit, editOf } from '../../planner/manifests/edits.js';
 import { recordedFields } from '../../planner/manifests/field-record.js';
 import type { ResolvedTemplate } from '../../planner/manifests/templates.js';
@@ -50,7 +51,7 @@ export function checkKeptInTemplate(scope: Scope, { wanted, object }: ResolvedTe
   if (!document || !live || (!defaultsFor(live) && recordedFields(live, false))) return [];
   const edit = editOf(scope, document, live);
   if (edit.uncompared) return [];
-  const schema = scope.snapshot.schemas?.[typeKey(wanted)]?.[refTo(live).version ?? ''];
+  const schema = liveSpec(scope.snapshot.schemas, { ...wanted, version: refTo(live).version });
   return warnKept(edit, keptPaths(defaulted(edit.file.spec, schema), edit.next.spec, 'spec', togglesDefault));
 }
 

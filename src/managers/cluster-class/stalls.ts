@@ -1,12 +1,12 @@
 import { Pointer } from 'rfc6902';
 import { settingFaultsIn } from '../../control-planes/planners.js';
-import { instanceKind, type KubeObject, type ResourceType, refTo, typeKey } from '../../kube/objects.js';
+import { instanceKind, type KubeObject, type ResourceType, refTo } from '../../kube/objects.js';
 import type { Document } from '../../model/desired.js';
 import { invalidValues, type SchemaFault, unknownFields } from '../../model/schema-faults.js';
 import type { Snapshot } from '../../model/snapshot.js';
 import { topologyTrouble } from '../../model/topology.js';
 import { blocker, type Finding, type FindingPlace, warning } from '../../plan/finding.js';
-import { knownSpec } from '../../planner/input/known-fields.js';
+import { knownSpec, liveSpec } from '../../planner/input/known-fields.js';
 import { placeIn, type Scope } from '../../planner/scope.js';
 import { groupBy, unique } from '../../support/collections.js';
 import { withBrackets } from '../../support/fields.js';
@@ -59,7 +59,7 @@ function objectFaultsOf({ snapshot }: Scope, use: Use): Fault[] {
 
 /** The CRD's schema, and the fields that refit itself knows. */
 function schemasOf(type: ResourceType, schemas: Snapshot['schemas']) {
-  return { live: schemas?.[typeKey(type)]?.[type.version ?? ''], known: knownSpec(type) };
+  return { live: liveSpec(schemas, type), known: knownSpec(type) };
 }
 
 /** Without a CRD, a field may be newer than refit. */

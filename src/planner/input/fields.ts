@@ -19,7 +19,7 @@ import { type JsonObject, objectAt } from '../../support/json.js';
 import { listOf } from '../../support/words.js';
 import type { PlanContext } from '../context.js';
 import { documentFor } from '../scope.js';
-import { knownSpec, knownVersions } from './known-fields.js';
+import { knownSpec, knownVersions, liveSpec } from './known-fields.js';
 
 type Schemas = Snapshot['schemas'];
 
@@ -27,10 +27,6 @@ const around = (spec: JsonObject) => mapping('apiVersion kind status', { metadat
 
 /** Only the metadata is the same in every kind. */
 const ANY_KIND = { properties: { metadata: objectMeta }, additionalProperties: true };
-
-function liveSpec(schemas: Schemas, ref: ObjectRef): JsonObject | undefined {
-  return schemas?.[typeKey(ref)]?.[ref.version ?? ''];
-}
 
 const API_VERSION = /^([\w.-]+\/)?v\d+((alpha|beta)\d+)?$/;
 /** An object's own, or a reference's. A pod's `fieldRef` names no object. */
